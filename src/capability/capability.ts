@@ -1,0 +1,67 @@
+import type { z } from "zod";
+import type { Answer, Call } from "../core/answer.js";
+import type { ErrorCode } from "../core/errors.js";
+import type { Json, JsonObject } from "../core/json.js";
+import type { Effect, Tier } from "../core/row.js";
+import type { Transaction } from "../store/store.js";
+import type { Caller } from "./caller.js";
+
+export type Progress = { progress: number; total?: number; message?: string };
+
+export interface CallContext {
+  caller: Caller;
+  /** Aborted, with a GrammarError as its reason, when the row's time is up or the caller cancels. */
+  readonly signal: AbortSignal;
+  /** Where this caller reaches the server, with no trailing slash. */
+  baseUrl: string;
+  /** Calls another row as the same caller. Its receipt goes under this call's. */
+  call(call: Call): Promise<Answer>;
+  progress(update: Progress): void;
+}
+
+/** A change to stored state. The dispatcher applies it in the transaction that records the call. */
+export class Change {
+  constructor(readonly apply: (transaction: Transaction) => Promise<Json>) {}
+}
+
+export type Outcome = Json | Change;
+
+interface Declaration<Shape extends z.ZodRawShape> {
+  key: string;
+  what: string;
+  whenToUse: string;
+  /** In positional order, each with a `.describe()`. */
+  args: Shape;
+  /** The body of the EX tag. */
+  example: string;
+  /** What a passing call returns, then any `expect` lines. */
+  tests: string[];
+  effect: Effect;
+  ontology: string;
+  tier?: Tier;
+  sensitive?: boolean;
+  timeoutMs?: number;
+  /** REST aliases, such as `GET /api/directory/:key`. */
+  routes?: string[];
+  /** Reshapes a REST body into the named arguments. */
+  fromRestBody?: (body: JsonObject) => JsonObject;
+  /** Who reaches it beyond a scope: every token, also keyless readers of an open directory, or anyone. */
+  openTo?: "tokens" | "directory_readers" | "anyone";
+  /** Arguments and result fields that are never recorded. */
+  secret?: string[];
+  /** It acts outside the database, or calls other rows, so it is recorded before it starts. */
+  reachesOutside?: boolean;
+  /** The error for arguments that do not fit, when `bad_arguments` is not the right one. */
+  misfit?: ErrorCode;
+  run(args: z.output<z.ZodObject<Shape>>, context: CallContext): Outcome | Promise<Outcome>;
+}
+
+export type Capability = Declaration<z.ZodRawShape>;
+
+/** Declares one of the server's own rows. Its block, schema, tool, routes and OpenAPI entry derive from this. */
+export function capability<Shape extends z.ZodRawShape>(declaration: Declaration<Shape>): Capability {
+  return declaration as unknown as Capability;
+}
+
+/** The name by which `fn` rows target a capability. */
+export const functionName = (declared: Capability): string => declared.key.toLowerCase();

@@ -1,0 +1,39 @@
+import { type ErrorCode, GrammarError, statusOf } from "./errors.js";
+import type { Json, JsonObject } from "./json.js";
+
+/** One invocation. Its arguments are either `body` (positional, split on pipes) or `args`. */
+export type Call = {
+  key: string;
+  body?: string;
+  args?: Json[] | JsonObject;
+  /** JMESPath applied to the result. The receipt keeps the whole result. */
+  select?: string;
+  /** Show the redacted request and run nothing. */
+  shape?: boolean;
+};
+
+export type Success = { ok: true; ran: boolean; key: string; result: Json; receipt?: string; ms: number };
+
+export type Failure = JsonObject & {
+  ok: false;
+  ran: boolean;
+  error: ErrorCode;
+  message: string;
+  fix: string;
+  receipt?: string;
+};
+
+export type Answer = Success | Failure;
+
+export function failureOf(error: GrammarError): Failure {
+  const { code, message, fix, details } = error;
+  return { ok: false, ran: false, error: code, message, fix, ...details };
+}
+
+/** Turns a failed answer back into the error that it came from. */
+export function errorOf(failure: Failure): GrammarError {
+  const { ok: _ok, error, message, fix, ...details } = failure;
+  return new GrammarError(error, message, fix, details);
+}
+
+export const statusOfAnswer = (answer: { ok: true } | Failure): number => (answer.ok ? 200 : statusOf(answer.error));

@@ -1,0 +1,57 @@
+import type { Json } from "./json.js";
+
+// What the server needs from the machine that it runs on. `src/node/` implements each.
+
+export interface OutboundRequest {
+  method: string;
+  url: URL;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  body?: Uint8Array | string;
+  signal: AbortSignal;
+  /** A caller chose the address, so private and link-local ones are refused unless the owner allows them. */
+  callerChosen?: boolean;
+  /** The request changes nothing, so it may be sent again if a reused connection turns out to be dead. */
+  repeatable?: boolean;
+}
+
+export interface OutboundResponse {
+  status: number;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  /** Already decompressed. */
+  body: Uint8Array;
+}
+
+/** One HTTP exchange: redirects are not followed. Fails with a GrammarError, or the signal's reason. */
+export type SendRequest = (request: OutboundRequest) => Promise<OutboundResponse>;
+
+export interface ProcessRequest {
+  /** A program and its arguments, or one command line for the platform's shell. */
+  command: { argv: string[] } | { shell: string };
+  /** Added to a scrubbed environment. */
+  env?: Record<string, string>;
+  /** Aborting it ends the whole process tree. */
+  signal: AbortSignal;
+}
+
+export interface ProcessOutcome {
+  exitCode: number;
+  stdout: Uint8Array;
+  stderr: Uint8Array;
+}
+
+/** Runs a process in the workspace. Fails with a GrammarError, or the signal's reason. */
+export type RunProcess = (request: ProcessRequest) => Promise<ProcessOutcome>;
+
+/** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
+export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
+
+export interface Host {
+  sendRequest: SendRequest;
+  /** Absent unless the owner started the server with --allow-exec. */
+  runProcess?: RunProcess;
+  runQuery: RunQuery;
+  /** Reports a fault of the server's own, which callers see only as `internal`. */
+  reportFault(error: unknown): void;
+}

@@ -1,0 +1,90 @@
+import { isInteger, parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
+import { DEFAULT_LIMITS, overLimit } from "./limits.js";
+
+/** A JSON value. Integers that a double cannot hold are `bigint`, so that they keep their digits. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export type JsonObject = { [name: string]: Json | undefined };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads a member by a user's name for it, so that `constructor` finds nothing. */
+export function member(object: JsonObject, name: string): Json | undefined {
+  return Object.hasOwn(object, name) ? object[name] : undefined;
+}
+
+export function parseNumber(digits: string): number | bigint {
+  const value = Number(digits);
+  return isInteger(digits) && !Number.isSafeInteger(value) ? BigInt(digits) : value;
+}
+
+export const withoutBom = (text: string): string => (text.startsWith("\uFEFF") ? text.slice(1) : text);
+
+const MAY_HOLD_LONG_INTEGER = /(?:^|[\s[:,-])\d{16}/;
+
+/** Throws SyntaxError for malformed text, and `too_large` for text nested past `maxDepth`. */
+export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth): Json {
+  const text = withoutBom(source);
+  if (text.length > maxDepth && nestsDeeperThan(text, maxDepth)) {
+    throw overLimit("The JSON's nesting", "json_depth", maxDepth);
+  }
+  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text) as Json;
+  return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
+}
+
+/** The parsed value, or undefined when the text is not JSON. */
+export function tryParseJson(text: string, maxDepth?: number): Json | undefined {
+  try {
+    return parseJson(text, maxDepth);
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+/** For JSON that this program wrote, whose depth was checked on its way in. */
+export const parseStored = <T = Json>(text: string): T => parseJson(text, Number.POSITIVE_INFINITY) as T;
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, null, indent) ?? "null";
+  } catch {
+    // The native writer is much faster, and fails only on a bigint.
+    return stringifyLossless(value, null, indent) ?? "null";
+  }
+}
+
+/** A value as a person or a model reads it: text as it is, anything else as JSON. */
+export const textOf = (value: Json): string => (typeof value === "string" ? value : stringifyJson(value));
+
+/** Rebuilds a value with every scalar, and optionally every member name, replaced. */
+export function mapScalars(
+  value: Json,
+  replace: (scalar: Exclude<Json, Json[] | JsonObject>) => Json,
+  rename: (name: string) => string = (name) => name,
+): Json {
+  if (Array.isArray(value)) return value.map((item) => mapScalars(item, replace, rename));
+  if (!isJsonObject(value)) return replace(value);
+  return Object.fromEntries(
+    Object.entries(value).map(([name, item]) => [
+      rename(name),
+      item === undefined ? item : mapScalars(item, replace, rename),
+    ]),
+  );
+}
+
+function nestsDeeperThan(text: string, maxDepth: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (inString) {
+      if (char === "\\") index++;
+      else if (char === '"') inString = false;
+    } else if (char === '"') inString = true;
+    else if (char === "]" || char === "}") depth--;
+    else if ((char === "[" || char === "{") && ++depth > maxDepth) return true;
+  }
+  return false;
+}

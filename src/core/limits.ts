@@ -1,0 +1,25 @@
+import { GrammarError } from "./errors.js";
+
+const MB = 1024 * 1024;
+
+export const DEFAULT_LIMITS = {
+  request_bytes: 8 * MB,
+  description_bytes: 64 * MB,
+  upstream_bytes: 32 * MB,
+  json_depth: 100,
+  tags: 50,
+  call_depth: 8,
+  model_result_chars: 20_000,
+};
+
+export type Limits = typeof DEFAULT_LIMITS;
+export type LimitName = keyof Limits;
+
+export function overLimit(subject: string, limit: LimitName, maximum: number): GrammarError {
+  return new GrammarError(
+    "too_large",
+    `${subject} is over the limit ${limit} (${maximum}).`,
+    `Use less, or ask the owner to raise it with --limit ${limit}=N.`,
+    { limit, maximum },
+  );
+}

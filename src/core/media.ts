@@ -1,0 +1,33 @@
+import { isJsonObject, type Json, tryParseJson } from "./json.js";
+
+/** How bytes travel in a result or an argument. */
+export type Binary = { mime_type: string; base64: string };
+
+export function isBinary(value: Json | undefined): value is Binary {
+  return isJsonObject(value) && typeof value.mime_type === "string" && typeof value.base64 === "string";
+}
+
+const JSON_TYPE = /[/+]json$/;
+const BINARY_TYPE = /^(?:image|audio|video|font)\/|^application\/(?:octet-stream|pdf|zip|gzip|x-tar)$/;
+
+/** Bytes as a result: parsed where they are JSON, else text, else base64. */
+export function resultOfBytes(bytes: Uint8Array, contentType: string | undefined, maxDepth: number): Json {
+  if (bytes.length === 0) return "";
+  const mimeType = contentType?.split(";")[0]?.trim().toLowerCase() ?? "";
+  const charset = /charset="?([\w-]+)/i.exec(contentType ?? "")?.[1];
+  const text = BINARY_TYPE.test(mimeType) ? undefined : decodeText(bytes, charset);
+  if (text === undefined) {
+    return { mime_type: mimeType || "application/octet-stream", base64: Buffer.from(bytes).toString("base64") };
+  }
+  // Many servers, and all programs, send JSON without saying so.
+  const parsed = JSON_TYPE.test(mimeType) || /^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined;
+  return parsed === undefined ? text : parsed;
+}
+
+function decodeText(bytes: Uint8Array, charset = "utf-8"): string | undefined {
+  try {
+    return new TextDecoder(charset, { fatal: true }).decode(bytes);
+  } catch {
+    return charset === "utf-8" ? undefined : decodeText(bytes);
+  }
+}
