@@ -36,4 +36,5 @@ export function errorOf(failure: Failure): GrammarError {
   return new GrammarError(error, message, fix, details);
 }
 
-export const statusOfAnswer = (answer: { ok: true } | Failure): number => (answer.ok ? 200 : statusOf(answer.error));
+export const statusOfAnswer = (answer: { ok: true } | Failure): number =>
+  answer.ok ? 200 : statusOf(answer.error);

@@ -17,7 +17,10 @@ export function resultOfBytes(bytes: Uint8Array, contentType: string | undefined
   const charset = /charset="?([\w-]+)/i.exec(contentType ?? "")?.[1];
   const text = BINARY_TYPE.test(mimeType) ? undefined : decodeText(bytes, charset);
   if (text === undefined) {
-    return { mime_type: mimeType || "application/octet-stream", base64: Buffer.from(bytes).toString("base64") };
+    return {
+      mime_type: mimeType || "application/octet-stream",
+      base64: Buffer.from(bytes).toString("base64"),
+    };
   }
   // Many servers, and all programs, send JSON without saying so.
   const parsed = JSON_TYPE.test(mimeType) || /^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined;

@@ -1,0 +1,69 @@
+import { GrammarError, messageOf, quoted } from "./errors.js";
+import { type Json, mapScalars, stringifyJson, textOf, tryParseJson } from "./json.js";
+import { compileSelect } from "./select.js";
+
+/** Returns why a value fails the check, or undefined when it passes. */
+export type Check = (value: Json) => string | undefined;
+
+const FORMS = 'Write contains "text", not contains "text", matches /pattern/, or JMESPath that gives true.';
+
+/** The one check language. Throws `invalid` for a line that is not in it. */
+export async function compileCheck(line: string): Promise<Check> {
+  const source = line.trim();
+  try {
+    const [, negation, literal] = /^(not\s+)?contains\s+(["'].*)$/is.exec(source) ?? [];
+    if (literal !== undefined) return containsCheck(textOfLiteral(literal), negation === undefined);
+    const [, pattern, flags = ""] = /^matches\s+\/(.*)\/([ims]*)$/is.exec(source) ?? [];
+    return pattern === undefined ? expressionCheck(source) : await matchesCheck(pattern, flags.toLowerCase());
+  } catch (error) {
+    throw new GrammarError(
+      "invalid",
+      `The check ${quoted(source)} cannot be read. ${messageOf(error)}`,
+      FORMS,
+    );
+  }
+}
+
+function textOfLiteral(literal: string): string {
+  const text = /^'(.*)'$/s.exec(literal)?.[1] ?? tryParseJson(literal);
+  if (typeof text !== "string") throw new Error("Its text is not one quoted string.");
+  return text;
+}
+
+/** The value as text, and each string within it, since JSON escapes would hide quotes and new lines. */
+function textsOf(value: Json): string[] {
+  const texts = [textOf(value)];
+  if (typeof value === "object")
+    mapScalars(value, (scalar) => typeof scalar === "string" && texts.push(scalar));
+  return texts;
+}
+
+function containsCheck(needle: string, wanted: boolean): Check {
+  return (value) => {
+    if (textsOf(value).some((text) => text.includes(needle)) === wanted) return undefined;
+    return `The result ${wanted ? "does not contain" : "contains"} ${quoted(needle)}.`;
+  };
+}
+
+async function matchesCheck(pattern: string, flags: string): Promise<Check> {
+  const { RE2JS } = await import("re2js");
+  const expression = RE2JS.compile(`${flags && `(?${flags})`}${RE2JS.translateRegExp(pattern)}`);
+  return (value) =>
+    textsOf(value).some((text) => expression.test(text))
+      ? undefined
+      : `The result does not match /${pattern}/${flags}.`;
+}
+
+function expressionCheck(expression: string): Check {
+  const select = compileSelect(expression);
+  return (value) => {
+    try {
+      const outcome = select(value);
+      return outcome === true
+        ? undefined
+        : `${expression} gave ${stringifyJson(outcome).slice(0, 200)}, not true.`;
+    } catch (error) {
+      return messageOf(error);
+    }
+  };
+}

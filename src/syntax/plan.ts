@@ -1,0 +1,53 @@
+import { GrammarError } from "../core/errors.js";
+import type { RowDefinition } from "../core/row.js";
+import { type ExecTemplate, parseExecTemplate, slotsOfCommand } from "./exec-template.js";
+import { type HttpTemplate, parseHttpTemplate, slotsOfRequest } from "./http-template.js";
+import { type JsonTemplate, parseJsonTemplate, type Slot, slotsOfJson } from "./template.js";
+
+/** What a row does when called, parsed once from its target, template and auth. */
+export type Plan =
+  | { kind: "http"; request: HttpTemplate }
+  | { kind: "exec"; command: ExecTemplate }
+  /** Without `args`, the row's arguments pass through. */
+  | { kind: "fn"; name: string; args?: JsonTemplate[] };
+
+export function parsePlan(row: Pick<RowDefinition, "type" | "target" | "auth">, template: string): Plan {
+  if (row.type === "http")
+    return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
+  if (row.type !== "fn") {
+    throw new GrammarError(
+      "invalid_row",
+      `This version cannot run ${row.type} rows.`,
+      "Use type fn or http.",
+    );
+  }
+  const args = template === "" ? undefined : parseArgumentList(template);
+  if (row.target === "exec") return { kind: "exec", command: parseExecTemplate(args ?? []) };
+  if (args?.flatMap(slotsOfJson).some((slot) => "secret" in slot)) {
+    throw new GrammarError(
+      "invalid_row",
+      "A vault variable can go only into an HTTP request or a process's environment.",
+      "Remove it, or write $$ for a dollar sign.",
+    );
+  }
+  return { kind: "fn", name: row.target, args };
+}
+
+function parseArgumentList(template: string): JsonTemplate[] {
+  const parsed = template.startsWith("[") ? parseJsonTemplate(template) : undefined;
+  if (parsed && "items" in parsed) return parsed.items;
+  throw new GrammarError(
+    "invalid_row",
+    "A fn row's template must be a JSON array of the function's arguments.",
+    'Write it as ["$1"], or leave it out to pass the arguments through.',
+  );
+}
+
+export function slotsOfPlan(plan: Plan): Slot[] {
+  if (plan.kind === "http") return slotsOfRequest(plan.request);
+  return plan.kind === "exec" ? slotsOfCommand(plan.command) : (plan.args ?? []).flatMap(slotsOfJson);
+}
+
+export function secretsOfPlan(plan: Plan): string[] {
+  return [...new Set(slotsOfPlan(plan).flatMap((slot) => ("secret" in slot ? slot.secret : [])))];
+}
