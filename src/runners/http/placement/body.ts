@@ -1,0 +1,62 @@
+import { isJsonObject, type Json, stringifyJson } from "../../../core/json.js";
+import { bodyKindOf, type Placement, placementOf } from "../../../syntax/placement.js";
+import { fileOf, isOneMediaType } from "./file.js";
+import { encodeMultipart } from "./multipart.js";
+import { badArgument } from "./refusal.js";
+import { percentEncode, styledPairs } from "./styles.js";
+
+export type Placed = [Placement, Json];
+
+interface Body {
+  contentType: string;
+  content: Uint8Array | string;
+}
+
+/** Encodes the arguments whose place is `body` or `field`. */
+export function encodeBody(mediaType: string, placed: Placed[]): Body {
+  const kind = bodyKindOf(mediaType);
+  const whole = placed.find(([{ place }]) => place === "body");
+  if (kind === "raw") return rawBody(mediaType, whole);
+  if (kind === "json") {
+    const value =
+      whole && placed.length === 1
+        ? whole[1]
+        : Object.fromEntries(fieldsOf(placed).map(([{ name }, item]) => [name, item]));
+    return { contentType: mediaType, content: stringifyJson(value) };
+  }
+  if (kind === "multipart") {
+    const { boundary, bytes } = encodeMultipart(fieldsOf(placed));
+    return { contentType: `${mediaType}; boundary=${boundary}`, content: bytes };
+  }
+  const pairs = fieldsOf(placed).flatMap(([placement, value]) => {
+    // A form has no nesting, and servers that take an object in one field take it as JSON.
+    const isPlain = placement.style === "form" && placement.explode && placement.mediaType === undefined;
+    return styledPairs(
+      placement,
+      isPlain && isJsonObject(value) ? stringifyJson(value) : value,
+      percentEncode,
+    );
+  });
+  return { contentType: mediaType, content: pairs.map((pair) => pair.join("=")).join("&") };
+}
+
+function rawBody(mediaType: string, whole: Placed | undefined): Body {
+  const file = whole ? fileOf(whole[0].argument, whole[1]) : { bytes: "", mimeType: undefined };
+  const contentType = isOneMediaType(mediaType) ? mediaType : (file.mimeType ?? "application/octet-stream");
+  return { contentType, content: file.bytes };
+}
+
+/** The fields, then those members of a whole-body argument that no field has given. */
+function fieldsOf(placed: Placed[]): Placed[] {
+  const fields = placed.filter(([{ place }]) => place === "field");
+  const [whole, value] = placed.find(([{ place }]) => place === "body") ?? [];
+  if (whole === undefined) return fields;
+  if (!isJsonObject(value))
+    throw badArgument(whole.argument, "is not an object", "Give it as a JSON object.");
+  const others = Object.entries(value).flatMap(([name, item]): Placed[] =>
+    item === undefined || fields.some(([field]) => field.name === name)
+      ? []
+      : [[placementOf(whole.argument, { "x-name": name }, "field"), item]],
+  );
+  return [...fields, ...others];
+}

@@ -1,0 +1,85 @@
+import { type JsonObject, member } from "../../../core/json.js";
+import type { InputSchema } from "../../../core/row.js";
+import {
+  HEADER_VALUE,
+  PATH_PLACEHOLDER,
+  type Place,
+  placementsOf,
+  type RequestKeywords,
+} from "../../../syntax/placement.js";
+import type { RequestParts } from "../request.js";
+import { encodeBody, type Placed } from "./body.js";
+import { badArgument } from "./refusal.js";
+import { percentEncode, styledPairs, styledText } from "./styles.js";
+
+/** Puts each argument whose property has `x-in` into the request. Only what the caller gave is sent. */
+export function placeArguments(parts: RequestParts, schema: InputSchema, args: JsonObject): void {
+  const keywords = schema as RequestKeywords;
+  const placed = placementsOf(schema).flatMap((placement): Placed[] => {
+    const value = member(args, placement.argument);
+    return value === undefined ? [] : [[placement, value]];
+  });
+  const placedIn = (...places: Place[]): Placed[] => placed.filter(([{ place }]) => places.includes(place));
+  // Only a body can say null. Elsewhere it means that the argument is left out.
+  const valuesIn = (place: Place): Placed[] => placedIn(place).filter(([, value]) => value !== null);
+
+  parts.path = fillPath(parts.path, placedIn("path"));
+  for (const pair of pairsOf(valuesIn("query"), percentEncode)) parts.query.push(pair);
+  for (const [name, value] of Object.entries(keywords["x-headers"] ?? {})) {
+    parts.headers[name.toLowerCase()] = value;
+  }
+  const inBody = placedIn("body", "field");
+  if (inBody.length > 0 || keywords["x-body-required"]) {
+    const { contentType, content } = encodeBody(keywords["x-body-type"] ?? "application/json", inBody);
+    parts.headers["content-type"] = contentType;
+    parts.body = content;
+  }
+  for (const header of valuesIn("header")) parts.headers[header[0].name.toLowerCase()] = headerValue(header);
+  const cookies = pairsOf(valuesIn("cookie"), encodeCookie);
+  if (cookies.length > 0) parts.headers.cookie = [parts.headers.cookie ?? [], cookies].flat().join("; ");
+}
+
+const pairsOf = (placed: Placed[], encode: (text: string) => string): string[] =>
+  placed.flatMap(([placement, value]) => styledPairs(placement, value, encode)).map((pair) => pair.join("="));
+
+/** Many servers do not decode cookies, so only what a cookie cannot hold is encoded. */
+const encodeCookie = (text: string): string => text.replace(/[^\x21-\x7e]+|[",;\\%]/g, percentEncode);
+
+function fillPath(path: string, placed: Placed[]): string {
+  if (placed.length === 0) return path;
+  return path
+    .split("/")
+    .map((segment) => fillSegment(segment, placed))
+    .join("/");
+}
+
+function fillSegment(segment: string, placed: Placed[]): string {
+  const refuse = (argument: string): never => {
+    throw badArgument(
+      argument,
+      'would make a path segment that is empty, "." or ".."',
+      "Give the name or id of one resource.",
+    );
+  };
+  let argument: string | undefined;
+  const filled = segment.replace(PATH_PLACEHOLDER, (placeholder, name) => {
+    const [placement, value = null] = placed.find(([candidate]) => candidate.name === name) ?? [];
+    if (placement === undefined) return placeholder;
+    argument = placement.argument;
+    const text = styledText(placement, value, percentEncode) || refuse(argument);
+    return placement.keepsSlashes ? text.replaceAll("%2F", "/") : text;
+  });
+  return argument !== undefined && filled.split("/").some((piece) => /^\.{0,2}$/.test(piece))
+    ? refuse(argument)
+    : filled;
+}
+
+function headerValue([placement, value]: Placed): string {
+  const text = styledText(placement, value, (item) => item);
+  if (HEADER_VALUE.test(text)) return text;
+  throw badArgument(
+    placement.argument,
+    "goes in a header, which cannot hold new lines, control characters or letters outside Latin-1",
+    "Remove those characters, or percent-encode them if the API expects that.",
+  );
+}
