@@ -1,0 +1,112 @@
+import { GrammarError, messageOf, quoted } from "../../core/errors.js";
+import { type RowDraft, TIERS } from "../../core/row.js";
+import { parseAuth } from "../../syntax/auth.js";
+import { parseHttpTemplate } from "../../syntax/http-template.js";
+import { secretsOfPlan } from "../../syntax/plan.js";
+import { loadDescription, nameOf, operationsOf, type Skipped } from "./description.js";
+import { keysOf, prefixOf } from "./keys.js";
+import type { Read } from "./references.js";
+import { type RowOptions, rowOf } from "./row.js";
+import { SchemaReader } from "./schema/read.js";
+import { checkBaseUrl } from "./target.js";
+
+export interface ConvertOptions extends RowOptions {
+  read: Read;
+  /** Called after each operation. */
+  onProgress?: (done: number, total: number) => void;
+}
+
+/** A vault variable that the rows need. `holds` says what the user must put in it. */
+export type Secret = { name: string; hosts: string[]; holds: string };
+
+export interface Conversion {
+  /** The same on every import of this description, so that a second one can be merged with the first. */
+  source: string;
+  rows: RowDraft[];
+  skipped: Skipped[];
+  secrets: Secret[];
+}
+
+/** Makes one `http` row for each operation of an OpenAPI 2.0, 3.0 or 3.1 description. */
+export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
+  const options = checkedOptions(given);
+  const description = await loadDescription(location, options.read);
+  const { operations, skipped } = operationsOf(description);
+  const context = { description, options, schemas: new SchemaReader(description.refs) };
+  const rows: RowDraft[] = [];
+  const secrets = new Map<string, Secret>();
+  for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
+    try {
+      const { row, holds } = rowOf(context, operation, key);
+      noteSecrets(secrets, row, holds);
+      rows.push(row);
+    } catch (error) {
+      skipped.push({ item: nameOf(operation), reason: messageOf(error) });
+    }
+    options.onProgress?.(done + 1, operations.length);
+  }
+  if (rows.length === 0) throw nothingToImport(skipped);
+  return {
+    source: `openapi:${options.provider}:${description.title}`,
+    rows,
+    skipped,
+    secrets: [...secrets.values()],
+  };
+}
+
+function checkedOptions(options: ConvertOptions): ConvertOptions {
+  if (options.baseUrl !== undefined) checkBaseUrl(options.baseUrl);
+  if (options.tier !== undefined && !TIERS.includes(options.tier)) {
+    throw new GrammarError(
+      "bad_request",
+      `${quoted(options.tier)} is not a tier.`,
+      `Give one of ${TIERS.join(", ")}.`,
+    );
+  }
+  parseAuth(options.auth ?? null);
+  return {
+    ...options,
+    provider: axis("--provider", options.provider),
+    ontology: options.ontology && axis("--ontology", options.ontology),
+  };
+}
+
+function axis(flag: string, written: string): string {
+  const name = written.trim().toLowerCase().replace(/\s+/g, "-");
+  if (/^[a-z0-9][a-z0-9._-]{0,63}$/.test(name)) return name;
+  throw new GrammarError(
+    "bad_request",
+    `${flag} ${quoted(written)} is not a usable name.`,
+    "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.",
+  );
+}
+
+function noteSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Record<string, string>): void {
+  const request = parseHttpTemplate(row.target, "", row.auth ?? null);
+  const { host } = new URL(request.origin);
+  for (const name of secretsOfPlan({ kind: "http", request })) {
+    const secret = secrets.get(name) ?? {
+      name,
+      hosts: [],
+      holds: holds[name] ?? "the credential that --auth names",
+    };
+    if (!secret.hosts.includes(host)) secret.hosts.push(host);
+    secrets.set(name, secret);
+  }
+}
+
+function nothingToImport(skipped: Skipped[]): GrammarError {
+  const [first] = skipped;
+  return first
+    ? new GrammarError(
+        "invalid",
+        `No operation could be imported. ${first.item}: ${first.reason}`,
+        "Correct that, and import again.",
+        { skipped },
+      )
+    : new GrammarError(
+        "invalid",
+        "The description has no operations.",
+        'Give the main file of the description: the one with "paths".',
+      );
+}

@@ -1,0 +1,53 @@
+import { LRUCache } from "lru-cache";
+import RandExp from "randexp";
+import { RE2JS } from "re2js";
+
+const tests = new LRUCache<string, (text: string) => boolean>({
+  max: 1000,
+  memoMethod(pattern) {
+    try {
+      const expression = RE2JS.compile(RE2JS.translateRegExp(pattern));
+      return (text) => expression.test(text);
+    } catch {
+      return () => true;
+    }
+  },
+});
+
+/** In linear time. As in a call, a pattern that RE2 cannot compile accepts everything. */
+export const matches = (pattern: string, text: string): boolean => tests.memo(pattern)(text);
+
+const REPETITIONS = [1, 3, 8, 20, 64];
+const MOST_CHOICES = 5000;
+
+/** Texts made from a pattern, short ones first, and the same on every run. */
+export function* textsMatching(pattern: string): Generator<string> {
+  for (const repetitions of REPETITIONS) {
+    for (const branch of [0, 1]) {
+      try {
+        yield generate(pattern, repetitions, branch);
+      } catch {
+        return;
+      }
+    }
+  }
+}
+
+function generate(pattern: string, repetitions: number, branch: number): string {
+  const generator = new RandExp(pattern);
+  let choices = 0;
+  let seed = repetitions + branch;
+  generator.max = repetitions;
+  // Where a pattern allows any character, take a letter.
+  generator.defaultRange.subtract(32, 126);
+  generator.defaultRange.add(48, 57);
+  generator.defaultRange.add(65, 90);
+  generator.defaultRange.add(97, 122);
+  generator.randInt = (least, most) => {
+    choices += 1 + least;
+    if (choices > MOST_CHOICES) throw new Error("The pattern asks for too long a text.");
+    seed = (seed * 75 + 74) % 65537;
+    return least + (seed % (Math.min(most - least, repetitions * 8) + 1));
+  };
+  return generator.gen();
+}

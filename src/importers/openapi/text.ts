@@ -1,0 +1,59 @@
+const HTML_TAG =
+  /<\/?(?:a|b|i|u|p|br|hr|em|strong|code|pre|tt|ul|ol|li|dl|dt|dd|div|span|small|sup|sub|img|blockquote|h[1-6]|table|thead|tbody|t[rdh]|details|summary)(?:\s[^<>]*)?\/?>/gi;
+const ENTITIES: Record<string, string> = {
+  amp: "&",
+  lt: "<",
+  gt: ">",
+  quot: '"',
+  apos: "'",
+  "#39": "'",
+  nbsp: " ",
+};
+/** More than any label shows, so a very long text costs no more than a short one. */
+const MOST_READ = 3000;
+
+/** Markdown or HTML as one line of plain text. */
+export function plainText(markup: string): string {
+  return markup
+    .slice(0, MOST_READ)
+    .replace(/```.*?(?:```|$)/gs, " ")
+    .replace(/^[ \t]*(?:#{1,6} |\|).*$/gm, " ")
+    .replace(/^[ \t]*(?:>|[*+-] )/gm, " ")
+    .replace(HTML_TAG, (tag) => (/^<\/?(?:a|b|i|u|em|strong|code|tt|span)\b/i.test(tag) ? "" : " "))
+    .replace(/!?\[([^[\]]*)\]\([^()]*\)/g, "$1")
+    .replace(/`|\*\*/g, "")
+    .replace(/&(amp|lt|gt|quot|apos|#39|nbsp);/g, (entity, name) => ENTITIES[name] ?? entity)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim()
+    .toWellFormed();
+}
+
+const SENTENCE_END = /(?<!\b(?:e\.g|i\.e|etc|vs))[.!?](?= |$)|。/g;
+
+export function firstSentence(text: string): string {
+  const [end] = text.matchAll(SENTENCE_END);
+  return end ? text.slice(0, end.index + 1) : text;
+}
+
+/** Cuts at the end of a sentence where one is near, else between words. */
+export function shorten(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const end = [...text.matchAll(SENTENCE_END)].findLast(({ index }) => index < length)?.index ?? 0;
+  if (end > length / 4) return text.slice(0, end + 1);
+  return `${text.slice(0, length - 1).replace(/[\s,;:]+\S{0,20}$|[\ud800-\udbff]$/, "")}…`;
+}
+
+export const asSentence = (text: string): string =>
+  /(?:^|[.!?…。])$/.test(text) ? text : `${text.replace(/[:,;]$/, "")}.`;
+
+/** The ASCII words of an identifier or a phrase, in lower case. */
+export function wordsOf(text: string): string[] {
+  return text
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/([a-z\d])([A-Z])/g, "$1 $2")
+    .replace(/([A-Z]{2})([A-Z][a-z]{2})/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^a-z\d]+/)
+    .filter(Boolean);
+}
