@@ -5,14 +5,14 @@ import { errorCode } from "../error-code.js";
 import { untilAborted } from "../in-flight.js";
 import { openCursor } from "./postgres-cursor.js";
 import { decodeValue } from "./postgres-values.js";
-import { RowCollector, resultTooLarge } from "./rows.js";
+import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";
 import { badSql } from "./statement.js";
 
 const CANCEL_TIMEOUT_MS = 5_000;
 /** What the protocol may add to a result: blobs come as hex, and there are messages besides rows. */
 const wireLimit = (maxBytes: number): number => 2 * maxBytes + 256 * 1024;
 /** The SQLSTATE classes of connections, resources, shutdowns and the system, which are not the query's fault. */
-const SERVER_FAULT = /^(?:08|53|57P|58)/;
+const SERVER_FAULT = /^(?:080|53|57P|58)/;
 
 interface PostgresQuery {
   url: string;
@@ -72,7 +72,7 @@ async function select(client: Client, sql: string, maxBytes: number): Promise<Js
       collector.add(fields.map(({ dataTypeID }, index) => decodeValue(row[index] ?? null, dataTypeID)));
     }
   }
-  return collector.rows;
+  return unpackRows(collector.finish());
 }
 
 /** Fails once too much has arrived, since the driver would buffer a batch of any size before showing it. */

@@ -1,6 +1,23 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { deserialize, serialize } from "node:v8";
 import type { GrammarError } from "../../core/errors.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import { overLimit } from "../../core/limits.js";
+
+const ROWS_PER_PACK = 1000;
+
+/** Serialized rows. They take a fraction of the memory of objects, which a runaway query would waste. */
+export type PackedRows = Uint8Array[];
+
+/** Yields between packs, so that other callers are served meanwhile. */
+export async function unpackRows(packs: PackedRows): Promise<Json[]> {
+  const rows: Json[] = [];
+  for (const pack of packs) {
+    rows.push(...(deserialize(pack) as Json[]));
+    await nextTurn();
+  }
+  return rows;
+}
 
 export function resultTooLarge(maxBytes: number): GrammarError {
   return overLimit("The query's result", "upstream_bytes", maxBytes).withDetails({ ran: true });
@@ -8,7 +25,8 @@ export function resultTooLarge(maxBytes: number): GrammarError {
 
 /** Builds the same JSON from either database's rows, and fails as soon as it is too large. */
 export class RowCollector {
-  readonly rows: Json[] = [];
+  readonly #packs: PackedRows = [];
+  readonly #unpacked: Json[] = [];
   readonly #names: string[];
   #bytes = "[".length;
 
@@ -23,7 +41,12 @@ export class RowCollector {
     const row = Object.fromEntries(this.#names.map((name, index) => [name, jsonOf(values[index] ?? null)]));
     this.#bytes += Buffer.byteLength(stringifyJson(row)) + ",".length;
     if (this.#bytes > this.maxBytes) throw resultTooLarge(this.maxBytes);
-    this.rows.push(row);
+    this.#unpacked.push(row);
+    if (this.#unpacked.length === ROWS_PER_PACK) this.#packs.push(serialize(this.#unpacked.splice(0)));
+  }
+
+  finish(): PackedRows {
+    return [...this.#packs, serialize(this.#unpacked)];
   }
 }
 

@@ -7,7 +7,7 @@ import type { SqliteQuery, SqliteReply } from "./sqlite.js";
 
 const MB = 1024 * 1024;
 const WORKING_MEMORY = 256 * MB;
-/** A result is held as objects, and copied on its way out. */
+/** A result is copied several times on its way out. */
 const MEMORY_PER_RESULT_BYTE = 8;
 const MEMORY_CHECK_MS = 20;
 

@@ -5,7 +5,7 @@ import { failureOf } from "../../core/answer.js";
 import { GrammarError, messageOf } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import { errorCode } from "../error-code.js";
-import { RowCollector, resultTooLarge } from "./rows.js";
+import { type PackedRows, RowCollector, resultTooLarge } from "./rows.js";
 import type { SqliteQuery, SqliteReply } from "./sqlite.js";
 import { badSql, notReadOnly } from "./statement.js";
 
@@ -22,7 +22,7 @@ function answer(query: SqliteQuery): SqliteReply {
   }
 }
 
-function select({ file, sql, maxBytes }: SqliteQuery): Json[] {
+function select({ file, sql, maxBytes }: SqliteQuery): PackedRows {
   // Opening is cheap, and an idle reader then holds nothing that a checkpoint or a restore waits for.
   const database = new Sqlite(file, { readonly: true, fileMustExist: true });
   try {
@@ -33,7 +33,7 @@ function select({ file, sql, maxBytes }: SqliteQuery): Json[] {
     const names = statement.columns().map(({ name }) => name);
     const collector = new RowCollector(names, maxBytes);
     for (const values of statement.safeIntegers().raw().iterate()) collector.add(values);
-    return collector.rows;
+    return collector.finish();
   } finally {
     database.close();
   }

@@ -5,6 +5,7 @@ import { GrammarError } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import { untilAborted } from "../in-flight.js";
 import { scrubbedEnvironment } from "../processes/environment.js";
+import { type PackedRows, unpackRows } from "./rows.js";
 
 const IDLE_MS = 30_000;
 
@@ -14,7 +15,7 @@ export interface SqliteQuery {
   maxBytes: number;
 }
 
-export type SqliteReply = { ok: true; rows: Json[] } | Failure;
+export type SqliteReply = { ok: true; rows: PackedRows } | Failure;
 
 /** Child processes that run one query at a time. SQLite cannot be interrupted, but they can be killed. */
 export class SqliteReaders {
@@ -27,7 +28,7 @@ export class SqliteReaders {
     let reply: SqliteReply | undefined;
     try {
       reply = await untilAborted(ask(reader, query), signal);
-      if (reply.ok) return reply.rows;
+      if (reply.ok) return unpackRows(reply.rows);
       throw errorOf(reply);
     } finally {
       // A reader that went over a limit may still be running, or holding the memory.

@@ -1,0 +1,73 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { createRunProcess } from "../../src/node/processes.js";
+import { temporaryFolder } from "../support/loopback.js";
+import { childrenOf, isRunning } from "../support/processes.js";
+
+const PATIENCE = { timeout: 10_000 };
+
+describe("commands", () => {
+  const { signal } = new AbortController();
+
+  it("are ended by close, and refused after it", async () => {
+    const workspace = temporaryFolder();
+    const { run, close } = createRunProcess({ workspace, maxBytes: 1000 });
+    const outcome = run({ command: { shell: "sleep 60 & echo $! > pid; wait" }, signal }).catch(
+      (error) => error,
+    );
+    const pid = () => Number(readFileSync(join(workspace, "pid"), "utf8"));
+    await vi.waitFor(() => expect(isRunning(pid())).toBe(true), PATIENCE);
+    await close();
+    expect(isRunning(pid())).toBe(false);
+    expect(await outcome).toMatchObject({ code: "unavailable", details: { ran: true } });
+    await expect(run({ command: { shell: "true" }, signal })).rejects.toMatchObject({ code: "unavailable" });
+  });
+
+  it("tell a missing workspace from a missing program", async () => {
+    const { run } = createRunProcess({ workspace: join(temporaryFolder(), "gone"), maxBytes: 1000 });
+    await expect(run({ command: { argv: ["true"] }, signal })).rejects.toThrow(/workspace folder/);
+  });
+});
+
+describe("the SQLite reader", { timeout: 30_000 }, () => {
+  /** Runs a script with `query(sql)` in a process of its own, until it first prints. */
+  async function startParent(script: string) {
+    const file = join(temporaryFolder(), "test.db");
+    new Sqlite(file).close();
+    const preamble = `
+      import { createRunQuery } from "${new URL("../../dist/node/query.js", import.meta.url)}";
+      const { run } = createRunQuery({ database: { file: process.argv[1] }, maxBytes: 1000 });
+      const query = (sql) => run(sql, new AbortController().signal);`;
+    const parent = spawn(process.execPath, ["--input-type=module", "-e", preamble + script, file]);
+    onTestFinished(() => void parent.kill());
+    await once(parent.stdout, "data");
+    return { parent, readers: childrenOf(parent.pid) };
+  }
+
+  it("is reused, and does not keep its parent alive", async () => {
+    const { parent, readers } = await startParent(`
+      await query("SELECT 1");
+      await query("SELECT nonsense").catch(() => {});
+      await query("SELECT 2");
+      console.log("done");
+      process.stdin.resume();`);
+    expect(readers.filter(isRunning)).toHaveLength(1);
+    parent.stdin.end();
+    await vi.waitFor(() => expect(parent.exitCode).toBe(0), PATIENCE);
+    await vi.waitFor(() => expect(readers.filter(isRunning)).toEqual([]), PATIENCE);
+  });
+
+  it("ends when its parent is killed in the middle of a query", async () => {
+    const { parent, readers } = await startParent(`
+      await query("SELECT 1");
+      query("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e9) SELECT MAX(i) FROM n");
+      setTimeout(() => console.log("running"), 200);`);
+    expect(readers.filter(isRunning)).toHaveLength(1);
+    parent.kill("SIGKILL");
+    await vi.waitFor(() => expect(readers.filter(isRunning)).toEqual([]), PATIENCE);
+  });
+});
