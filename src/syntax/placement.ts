@@ -45,6 +45,8 @@ export interface Placement {
   name: string;
   style: Style;
   explode: boolean;
+  /** False when the style is only the default, and an object in a form is then sent as JSON. */
+  isStyled: boolean;
   mediaType?: string;
   isFile: boolean;
   keepsSlashes: boolean;
@@ -73,6 +75,7 @@ export function placementOf(argument: string, keywords: PlacementKeywords, place
     name: keywords["x-name"] ?? argument,
     style,
     explode: keywords["x-explode"] ?? style === "form",
+    isStyled: (keywords["x-style"] ?? keywords["x-explode"]) !== undefined,
     mediaType: keywords["x-media-type"],
     isFile: keywords["x-file"] === true,
     keepsSlashes: keywords["x-path"] === true,

@@ -1,4 +1,4 @@
-import { textOf } from "../../core/json.js";
+import { type Json, textOf } from "../../core/json.js";
 import { joinBody } from "../../syntax/body.js";
 import { formatTag } from "../../syntax/tags.js";
 import type { NamedArgument } from "./argument.js";
@@ -9,7 +9,7 @@ import { wordsOfOperation } from "./keys.js";
 import type { Success } from "./responses.js";
 import { typeOf, variantsOf } from "./schema/merge.js";
 import type { Schema } from "./schema/schema.js";
-import { asSentence, firstSentence, plainText, shorten } from "./text.js";
+import { asSentence, plainText, sentencesOf, shorten } from "./text.js";
 
 interface Subject {
   key: string;
@@ -21,6 +21,7 @@ interface Subject {
 
 /** Clients cut a tool's description at 2 KB. */
 const MOST_BLOCK_CHARS = 2000;
+const LEAST_REST_CHARS = 100;
 const MOST_ENUM_CHARS = 70;
 /** Characters for the description of a required argument and of an optional one, tried until the block fits. */
 const DETAIL = [
@@ -28,7 +29,6 @@ const DETAIL = [
   [100, 60],
   [80, 36],
   [60, 0],
-  [0, 0],
 ] as const;
 
 /** Each line starts with a label or `$n`, and text from the description is one line, so it can forge neither. */
@@ -40,7 +40,7 @@ export function docBlockOf(subject: Subject): string {
   const head = purposeLines(subject);
   const tail = [
     `# EX: ${formatTag(key, joinBody(pieces, list.length))}`,
-    `# TESTS: status ${success.status}${success.description ? `: ${asSentence(shorten(firstSentence(success.description), 100))}` : "."}`,
+    `# TESTS: status ${success.status}${success.description ? `: ${asSentence(shorten(sentencesOf(success.description)[0] ?? "", 100))}` : "."}`,
   ];
   const room = MOST_BLOCK_CHARS - [...head, ...tail].join("\n").length - 12;
   return [...head, `# ARGS: ${argsText(list, room)}`, ...tail].join("\n");
@@ -48,20 +48,22 @@ export function docBlockOf(subject: Subject): string {
 
 function purposeLines({ description: { refs, title }, operation }: Subject): string[] {
   const { definition, pathItem } = operation;
-  const summary = plainText(refs.text(definition.summary));
-  const details = plainText(refs.text(definition.description));
-  const named = wordsOfOperation(operation)
-    .join(" ")
-    .replace(/^./, (letter) => letter.toUpperCase());
-  const what = firstSentence(summary || details || plainText(refs.text(pathItem.summary)) || named);
-  const withoutWhat = (text: string): string =>
-    asSentence(firstSentence(text)) === asSentence(what)
-      ? text.slice(firstSentence(text).length).trim()
-      : text;
-  const more = [...new Set([summary, details].map(withoutWhat))];
+  const sentencesIn = (node: Json | undefined): string[] =>
+    sentencesOf(plainText(refs.text(node))).map(asSentence);
+  const summary = sentencesIn(definition.summary);
+  const details = sentencesIn(definition.description);
+  const words = wordsOfOperation(operation);
+  const opening =
+    [summary, details, sentencesIn(pathItem.summary)].find((sentences) => sentences.length > 0) ?? [];
+  // A notice may come first, so a sentence that starts with the operation's own verb is the better choice.
+  const what =
+    opening.slice(0, 5).find((sentence) => sentence.toLowerCase().startsWith(words[0] ?? "")) ??
+    opening[0] ??
+    words.join(" ").replace(/^./, (letter) => letter.toUpperCase());
+  const more = [...new Set([...summary, ...details])].filter((sentence) => sentence !== what);
   const when = [
     definition.deprecated === true ? "Deprecated." : "",
-    asSentence(shorten(more.filter(Boolean).map(asSentence).join(" "), 240)),
+    asSentence(shorten(more.join(" "), 240)),
     `Calls ${plainText(nameOf(operation))}${title && ` (${shorten(title, 60)})`}.`,
   ];
   return [`# WHAT: ${asSentence(shorten(what, 160))}`, `# WHEN_TO_USE: ${when.filter(Boolean).join(" ")}`];
@@ -87,13 +89,22 @@ function argsText(list: NamedArgument[], room: number): string {
     });
     if (entries.join(separator).length <= room) return entries.join(separator);
   }
-  const withRest = (shown: number): string =>
-    [...entries.slice(0, shown), `and ${list.length - shown} more, all in input_schema (DIR_GET).`].join(
+  const withRest = (shown: number): string => {
+    const names = list.slice(shown).map(({ name }) => name);
+    return [...entries.slice(0, shown), `and ${names.length} more, optional: ${names.join(", ")}.`].join(
       separator,
     );
-  let shown = Math.max(1, facts.filter(({ isNeeded }) => isNeeded).length);
-  while (shown < list.length && withRest(shown + 1).length <= room) shown++;
-  return shown === list.length ? entries.join(separator) : withRest(shown);
+  };
+  const neededCount = Math.max(1, facts.filter(({ isNeeded }) => isNeeded).length);
+  if (neededCount === list.length) return entries.join(separator);
+  let shown = neededCount;
+  while (shown < list.length - 1 && withRest(shown + 1).length <= room) shown++;
+  const least = entries.slice(0, shown).join(separator).length + LEAST_REST_CHARS;
+  return withRest(shown).length <= room
+    ? withRest(shown)
+    : `${withRest(shown)
+        .slice(0, Math.max(room, least))
+        .replace(/, [\w-]*\.?$/, "")}…`;
 }
 
 function typeText(schema: Schema): string {

@@ -52,11 +52,9 @@ export class References {
       chain.push(current);
       current = this.targetOf(current);
     }
-    if (!isJsonObject(current)) return current;
-    return chain.reduceRight<JsonObject>(
-      (merged, { $ref: _, ...beside }) => ({ ...merged, ...beside }),
-      current,
-    );
+    if (!isJsonObject(current) || chain.length === 0) return current;
+    const { $ref: _, ...merged }: JsonObject = Object.assign({}, current, ...chain.reverse());
+    return merged;
   }
 
   object(node: Json | undefined): JsonObject {

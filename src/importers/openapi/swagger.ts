@@ -23,7 +23,10 @@ export const upgradeParameter = (parameter: JsonObject): JsonObject => ({
 
 /** The OpenAPI 3 request body that a Swagger 2.0 operation's `body` or `formData` parameters amount to. */
 export function upgradeBody(parameters: JsonObject[], consumes: Json | undefined): JsonObject | undefined {
-  const mediaTypes = stringsOf(consumes);
+  const header = parameters.find(
+    ({ in: place, name }) => place === "header" && /^content-type$/i.test(String(name)),
+  );
+  const mediaTypes = stringsOf(header?.enum ?? consumes);
   const body = parameters.find((parameter) => parameter.in === "body");
   if (body) {
     const isBinary = (body.schema as JsonObject | undefined)?.format === "binary";

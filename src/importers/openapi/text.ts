@@ -17,7 +17,7 @@ export function plainText(markup: string): string {
   return markup
     .slice(0, MOST_READ)
     .replace(/```.*?(?:```|$)/gs, " ")
-    .replace(/^[ \t]*(?:#{1,6} |\|).*$/gm, " ")
+    .replace(/^[ \t]*(?:#{1,6} |\||---).*$/gm, " ")
     .replace(/^[ \t]*(?:>|[*+-] )/gm, " ")
     .replace(HTML_TAG, (tag) => (/^<\/?(?:a|b|i|u|em|strong|code|tt|span)\b/i.test(tag) ? "" : " "))
     .replace(/!?\[([^[\]]*)\]\([^()]*\)/g, "$1")
@@ -30,9 +30,9 @@ export function plainText(markup: string): string {
 
 const SENTENCE_END = /(?<!\b(?:e\.g|i\.e|etc|vs))[.!?](?= |$)|。/g;
 
-export function firstSentence(text: string): string {
-  const [end] = text.matchAll(SENTENCE_END);
-  return end ? text.slice(0, end.index + 1) : text;
+export function sentencesOf(text: string): string[] {
+  const ends = [...text.matchAll(SENTENCE_END)].map(({ index }) => index + 1);
+  return [0, ...ends].map((start, position) => text.slice(start, ends[position]).trim()).filter(Boolean);
 }
 
 /** Cuts at the end of a sentence where one is near, else between words. */

@@ -9,9 +9,8 @@ import { matches } from "./pattern.js";
  * Whether a request may hold this value. It judges candidates for examples, of which a description has
  * thousands: compiling a validator for each would take most of an import's time.
  */
-export function fits(schema: Schema, value: Json, entered: Schema[] = []): boolean {
-  if (entered.includes(schema)) return true;
-  const fitsPart = (part: Schema): boolean => fits(part, value, [...entered, schema]);
+export function fits(schema: Schema, value: Json): boolean {
+  const fitsPart = (part: Schema): boolean => fits(part, value);
   return (
     (schema.type?.some((type) => hasType(value, type)) ?? true) &&
     (schema.enum?.some((item) => canonicalJson(item) === canonicalJson(value)) ?? true) &&

@@ -24,7 +24,7 @@ const MOST_DEPTH = 10;
 const MOST_STEPS = 2000;
 const MOST_ITEMS = 100;
 /** Names of the member that usually carries the point of a call, though it is optional. */
-export const MAIN_MEMBER = /^(?:text|message|content|body|name|title|query|q)$/i;
+const MAIN_MEMBER = /^(?:text|message|content|body|name|title|query|q)$/i;
 
 const sizeOf = (value: Json): number => stringifyJson(value).length;
 
@@ -36,8 +36,19 @@ export function exampleFor(schema: Schema, wish: Wish): Json {
 class ExampleMaker {
   private steps = 0;
 
+  /** The schemas now being made up. One that is met again inside itself would never end. */
+  private readonly entered = new Set<Schema>();
+
   make(schema: Schema, wish: Wish, depth: number): Json {
-    if (depth > MOST_DEPTH || ++this.steps > MOST_STEPS) return null;
+    const isEndless = wish.hints.length === 0 && this.entered.has(schema);
+    if (isEndless || depth > MOST_DEPTH || ++this.steps > MOST_STEPS) return null;
+    this.entered.add(schema);
+    const value = this.best(schema, wish, depth);
+    this.entered.delete(schema);
+    return value;
+  }
+
+  private best(schema: Schema, wish: Wish, depth: number): Json {
     let fallback: Json | undefined;
     for (const candidate of this.candidates(schema, wish, depth)) {
       if (candidate !== "" && candidate !== null && fits(schema, candidate)) {
@@ -77,9 +88,10 @@ class ExampleMaker {
     else if (type === "object") {
       if (isJsonObject(value)) yield this.object(view, value, wish, depth);
     } else if (sizeOf(value) <= Math.max(wish.room, 100)) {
-      // A top-level text goes on EX's one line as it is.
-      if (typeof value === "string") yield depth > 1 ? value : value.replace(/[\s\p{Cc}]+/gu, " ").trim();
-      else yield type === "string" && typeof value !== "object" ? String(value) : value;
+      // A text that is a whole argument goes on EX's one line as it is.
+      if (typeof value === "string") {
+        if (depth > 1 || !/\p{Cc}/u.test(value.trim())) yield value.trim();
+      } else yield type === "string" && typeof value !== "object" ? String(value) : value;
     }
   }
 
@@ -119,6 +131,8 @@ class ExampleMaker {
       const schema = memberSchema(view, name);
       if (members.has(name) || isReadOnly(schema) || (view.properties && !propertyOf(view, name))) return;
       const isNeeded = members.size < (view.minProperties ?? (depth < 3 ? 1 : 0));
+      const given = hint && member(hint, name);
+      if (!isNeeded && typeof given === "string" && depth === 0 && given.trim().includes("\n")) return;
       if (!isNeeded && room() < name.length + 10) return;
       const value = valueFor(name);
       if (

@@ -8,8 +8,6 @@ export function viewOf(schema: Schema): Schema {
   const known = views.get(schema);
   if (known) return known;
   const { allOf = [], anyOf, oneOf, ...own } = schema;
-  // A schema that includes itself finds this, and so ends.
-  views.set(schema, own);
   const parts = [...allOf];
   const view: Schema = { ...own };
   for (const [keyword, list] of [

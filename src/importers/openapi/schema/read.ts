@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../core/json.js";
 import { stringsOf } from "../description.js";
 import { isReference, type References } from "../references.js";
+import { breakLoops } from "./loops.js";
 import { NOTHING, type Notes, type Schema } from "./schema.js";
 
 const TYPES = ["string", "number", "integer", "boolean", "array", "object", "null"];
@@ -13,30 +14,32 @@ const BOUNDS = [
 /** Reads the schemas of any OpenAPI version. A keyword with a value of the wrong kind is left out. */
 export class SchemaReader {
   private readonly known = new Map<JsonObject, Schema>();
+  /** Kept apart until the reading succeeds, so that a half-read schema never reaches another operation. */
+  private readonly fresh = new Map<JsonObject, Schema>();
 
   constructor(private readonly refs: References) {}
 
   read(node: Json | undefined): Schema {
-    const knownBefore = this.known.size;
     try {
-      return this.convert(node);
-    } catch (error) {
-      // Half-read schemas must not reach the next operation.
-      for (const source of [...this.known.keys()].slice(knownBefore)) this.known.delete(source);
-      throw error;
+      const schema = this.convert(node);
+      breakLoops([...this.fresh.values()]);
+      for (const [source, converted] of this.fresh) this.known.set(source, converted);
+      return schema;
+    } finally {
+      this.fresh.clear();
     }
   }
 
   private convert(node: Json | undefined, name?: string): Schema {
     if (!isJsonObject(node)) return node === false ? NOTHING : {};
-    const known = this.known.get(node);
+    const known = this.known.get(node) ?? this.fresh.get(node);
     if (known) return known;
     if (isReference(node) && Object.keys(node).length === 1) {
       this.refs.resolve(node); // Throws when the references form a ring.
       return this.target(node);
     }
     const schema: Schema = { ...valueKeywords(node), notes: this.notesOf(node, name) };
-    this.known.set(node, schema);
+    this.fresh.set(node, schema);
     this.addSubschemas(schema, node);
     if (node.nullable === true || node["x-nullable"] === true) allowNull(schema);
     return schema;

@@ -49,6 +49,10 @@ export interface Notes {
 /** The schema `false`. */
 export const NOTHING: Schema = { not: {} };
 
+/** The schemas that apply to the same value as this one. */
+export const partsOf = ({ allOf, anyOf, oneOf, not }: Schema): Schema[] =>
+  [allOf, anyOf, oneOf, not].flatMap((part) => part ?? []);
+
 export const alternativesOf = (schema: Schema): Schema[] => schema.oneOf ?? schema.anyOf ?? [];
 
 export function propertyOf({ properties = {} }: Schema, name: string): Schema | undefined {

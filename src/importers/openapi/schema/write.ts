@@ -1,6 +1,6 @@
 import { type Json, type JsonObject, stringifyJson } from "../../../core/json.js";
 import { isReadOnly, requiredOf, viewOf } from "./merge.js";
-import { NOTHING, propertyOf, type Schema } from "./schema.js";
+import { NOTHING, partsOf, propertyOf, type Schema } from "./schema.js";
 
 /** Past this many characters, a schema's deepest levels keep only their type. */
 const MOST_CHARS = 24_000;
@@ -46,7 +46,7 @@ class SchemaWriter {
         const inside = innerSchemas(schema);
         if (depth >= maxDepth && inside.length > 0) this.cut.add(schema);
         else {
-          level.push(...[schema.allOf, schema.anyOf, schema.oneOf, schema.not].flatMap((part) => part ?? []));
+          level.push(...partsOf(schema));
           next.push(...inside);
         }
       }
@@ -121,11 +121,8 @@ class SchemaWriter {
     return withParts(written, parts);
   }
 
-  private isCut(schema: Schema, seen = new Set<Schema>()): boolean {
-    if (seen.has(schema)) return false;
-    seen.add(schema);
-    const parts = [schema.allOf, schema.anyOf, schema.oneOf].flatMap((part) => part ?? []);
-    return this.cut.has(schema) || parts.some((part) => this.isCut(part, seen));
+  private isCut(schema: Schema): boolean {
+    return this.cut.has(schema) || partsOf(schema).some((part) => this.isCut(part));
   }
 }
 

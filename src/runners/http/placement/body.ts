@@ -30,7 +30,7 @@ export function encodeBody(mediaType: string, placed: Placed[]): Body {
   }
   const pairs = fieldsOf(placed).flatMap(([placement, value]) => {
     // A form has no nesting, and servers that take an object in one field take it as JSON.
-    const isPlain = placement.style === "form" && placement.explode && placement.mediaType === undefined;
+    const isPlain = !placement.isStyled && placement.mediaType === undefined;
     return styledPairs(
       placement,
       isPlain && isJsonObject(value) ? stringifyJson(value) : value,

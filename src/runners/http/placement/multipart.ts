@@ -25,11 +25,11 @@ export function encodeMultipart(fields: [Placement, Json][]): { boundary: string
 }
 
 function partsOf(placement: Placement, value: Json): Part[] {
-  const { name, mediaType, isFile, style, explode } = placement;
+  const { name, mediaType, isFile, isStyled } = placement;
   if (!isFile && mediaType !== undefined && bodyKindOf(mediaType) === "json") {
     return [{ name, content: stringifyJson(value), mimeType: mediaType }];
   }
-  if (!isFile && (style !== "form" || !explode)) {
+  if (!isFile && isStyled) {
     return styledPairs(placement, value, (text) => text).map(([key, content]) => ({ name: key, content }));
   }
   const declaredType = isOneMediaType(mediaType) ? mediaType : undefined;
