@@ -24,7 +24,15 @@ export class Change {
   constructor(readonly apply: (transaction: Transaction) => Promise<Json>) {}
 }
 
-export type Outcome = Json | Change;
+/** Hands the call on to another row, whose answer and receipt stand in for this one's. */
+export class Forward {
+  constructor(
+    readonly call: Call,
+    readonly readOnly: boolean,
+  ) {}
+}
+
+export type Outcome = Json | Change | Forward;
 
 interface Declaration<Shape extends z.ZodRawShape> {
   key: string;

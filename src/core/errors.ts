@@ -19,6 +19,7 @@ const STATUS_BY_CODE = {
   invalid: 422,
   rate_limited: 429,
   token_exhausted: 429,
+  cancelled: 499,
   internal: 500,
   upstream_error: 502,
   unavailable: 503,

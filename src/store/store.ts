@@ -8,7 +8,7 @@ export interface Transaction {
   /** Inserts rows that all have the same columns, in the fastest way that this database has. */
   insert<Table extends keyof Schema>(table: Table, rows: Insertable<Schema[Table]>[]): Promise<void>;
   /** Runs once the commit is durable and before the answer leaves. Caches change only here. */
-  afterCommit(action: () => void | Promise<void>): void;
+  afterCommit(action: () => void): void;
 }
 
 export interface Store {

@@ -1,5 +1,5 @@
 import { GrammarError, quoted } from "../core/errors.js";
-import { type Json, type JsonObject, tryParseJson } from "../core/json.js";
+import { type Json, type JsonObject, textOf, tryParseJson } from "../core/json.js";
 import type { InputSchema } from "../core/row.js";
 import { oneLine } from "./doc-block.js";
 
@@ -94,3 +94,17 @@ function defaultValue(text: string, type: string): Json {
 
 const invalidArgs = (message: string, fix: string): GrammarError =>
   new GrammarError("invalid_row", message, fix);
+
+/** The ARGS text for a schema: the reverse of `schemaOfArgs`. */
+export function describeArguments(schema: InputSchema): string {
+  const entries = schema["x-arg-order"].map((name, index) => {
+    const { type, default: fallback, description } = schema.properties[name] ?? {};
+    const notes = [
+      typeof type === "string" && type !== "string" && type,
+      fallback === undefined ? !schema.required?.includes(name) && "optional" : `default ${textOf(fallback)}`,
+    ].filter(Boolean);
+    const described = typeof description === "string" ? ` - ${oneLine(description).replace(/\.$/, "")}` : "";
+    return `$${index + 1} = ${name}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}${described}.`;
+  });
+  return entries.join("\n") || "none.";
+}

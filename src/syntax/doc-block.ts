@@ -1,7 +1,7 @@
 import { withoutBom } from "../core/json.js";
 import { scanTags, type Tag } from "./tags.js";
 
-const LABELS = ["WHAT", "WHEN_TO_USE", "ARGS", "EX", "TESTS", "TOOLS"] as const;
+export const LABELS = ["WHAT", "WHEN_TO_USE", "ARGS", "EX", "TESTS", "TOOLS"] as const;
 export type Label = (typeof LABELS)[number];
 
 export interface DocBlock {
@@ -49,4 +49,11 @@ export function expectationsOf(block: DocBlock): string[] {
   return (block.labels.TESTS ?? "")
     .split("\n")
     .flatMap((line) => /^expect:?\s+(.*)$/is.exec(line)?.[1] ?? []);
+}
+
+export function formatDocBlock(labels: DocBlock["labels"]): string {
+  return LABELS.flatMap((label) => {
+    const text = labels[label];
+    return text === undefined ? [] : `# ${label}: ${text.replaceAll("\n", "\n#   ")}`;
+  }).join("\n");
 }

@@ -1,0 +1,95 @@
+import { GrammarError } from "../core/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../core/json.js";
+import { isBinary } from "../core/media.js";
+import { hostMatches } from "./hosts.js";
+import { spellingsOf } from "./spellings.js";
+
+export interface Secret {
+  name: string;
+  value: string;
+  hosts: string[];
+}
+
+/** The vault values that one call uses, with the two rules about them: where they go, and that none comes back. */
+export class Secrets {
+  static readonly NONE = new Secrets([]);
+
+  private readonly hidden: Pick<Secret, "name" | "value">[];
+  private pattern?: RegExp;
+
+  constructor(private readonly secrets: Secret[]) {
+    this.hidden = [...secrets];
+  }
+
+  valueOf(name: string): string | undefined {
+    return this.secrets.find((secret) => secret.name === name)?.value;
+  }
+
+  /** Also blanks a text that was made from secrets, such as a Basic credential. */
+  hideToo(name: string, value: string): void {
+    this.hidden.push({ name, value });
+    this.pattern = undefined;
+  }
+
+  /** The name of a secret that may not be sent to this address, if there is one. */
+  barredFrom(url: URL): string | undefined {
+    return this.secrets.find(({ hosts }) => !hosts.some((host) => hostMatches(host, url)))?.name;
+  }
+
+  appearIn(text: string): boolean {
+    return this.blankText(text) !== text;
+  }
+
+  blank(value: Json): Json {
+    if (this.hidden.length === 0) return value;
+    if (Array.isArray(value)) return value.map((item) => this.blank(item));
+    if (isBinary(value)) {
+      const bytes = Buffer.from(value.base64, "base64").toString("latin1");
+      const base64 = this.appearIn(bytes)
+        ? Buffer.from(this.blankText(bytes), "latin1").toString("base64")
+        : value.base64;
+      return this.blankMembers({ ...value, base64 });
+    }
+    if (isJsonObject(value)) return this.blankMembers(value);
+    const blanked = this.blankText(String(value));
+    return blanked === String(value) ? value : blanked;
+  }
+
+  /** An unexpected error is blanked too, since it goes to the log. */
+  blankFault(error: unknown): unknown {
+    if (this.hidden.length === 0) return error;
+    if (!(error instanceof GrammarError)) {
+      return new Error(
+        this.blankText(error instanceof Error ? (error.stack ?? error.message) : String(error)),
+      );
+    }
+    const details = Object.entries(error.details).map(([name, item]) => [name, item && this.blank(item)]);
+    return new GrammarError(
+      error.code,
+      this.blankText(error.message),
+      this.blankText(error.fix),
+      Object.fromEntries(details),
+    );
+  }
+
+  private blankMembers(object: JsonObject): JsonObject {
+    return Object.fromEntries(
+      Object.entries(object).map(([name, item]) => [this.blankText(name), item && this.blank(item)]),
+    );
+  }
+
+  private blankText(text: string): string {
+    if (this.hidden.length === 0) return text;
+    // Longest first, so that a secret which contains another goes whole.
+    this.pattern ??= new RegExp(
+      this.hidden
+        .sort((first, second) => second.value.length - first.value.length)
+        .map(({ value }) => `(${spellingsOf(value)})`)
+        .join("|"),
+      "g",
+    );
+    return text.replace(this.pattern, (_found, ...groups: unknown[]) => {
+      return `[secret:${this.hidden[groups.findIndex((group) => group !== undefined)]?.name}]`;
+    });
+  }
+}

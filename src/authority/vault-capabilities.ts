@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { type Capability, Change, capability } from "../capability/capability.js";
+import { GrammarError } from "../core/errors.js";
+import { parseStored } from "../core/json.js";
+import type { Store } from "../store/store.js";
+import { normalHost } from "./hosts.js";
+import type { Vault } from "./vault.js";
+
+const MAX_SECRET_CHARS = 8192;
+
+const name = z
+  .string()
+  .regex(/^[A-Z][A-Z0-9_]{0,63}$/, "use upper-case letters, digits and underscores")
+  .describe("the vault name, as rows write it");
+
+export function vaultCapabilities(store: Store, vault: Vault): Capability[] {
+  return [
+    capability({
+      key: "VAULT_SET",
+      what: "Store a secret, encrypted, with the hosts that it may be sent to.",
+      whenToUse: "a row needs an API key or password that the vault lacks.",
+      args: {
+        name,
+        value: z.string().min(1).max(MAX_SECRET_CHARS).describe("the secret, which can never be read back"),
+        hosts: z
+          .array(z.string())
+          .max(100)
+          .default([])
+          .describe("where it may go; with none, only into exec rows' environments"),
+      },
+      example: 'EXAMPLE_KEY|not-a-real-key|["api.example.com"]',
+      tests: ["the name and its hosts.", "expect name != null"],
+      effect: "write",
+      ontology: "secrets",
+      sensitive: true,
+      secret: ["value"],
+      routes: ["PUT /api/vault/:name"],
+      run({ name, value, hosts: written }) {
+        const hosts = [...new Set(written.map(normalHost))];
+        return new Change(async ({ db }) => {
+          await vault.put(db, { name, value, hosts });
+          return { name, hosts };
+        });
+      },
+    }),
+    capability({
+      key: "VAULT_LIST",
+      what: "List the vault's names and their hosts, without values.",
+      whenToUse: "you want to know which secrets are set.",
+      args: {},
+      example: "",
+      tests: ["the names.", "expect type(secrets) == 'array'"],
+      effect: "read",
+      ontology: "secrets",
+      sensitive: true,
+      routes: ["GET /api/vault"],
+      async run() {
+        const records = await store.db.selectFrom("vault").select(["name", "hosts", "updated_at"]).execute();
+        const secrets = records
+          .map((record) => ({ ...record, hosts: parseStored(record.hosts) }))
+          .sort((first, second) => (first.name < second.name ? -1 : 1));
+        return { total: secrets.length, secrets, next: null };
+      },
+    }),
+    capability({
+      key: "VAULT_DELETE",
+      what: "Remove a secret from the vault.",
+      whenToUse: "a key is no longer needed, or has leaked.",
+      args: { name },
+      example: "EXAMPLE_KEY",
+      tests: ["the name removed.", "expect deleted"],
+      effect: "destructive",
+      ontology: "secrets",
+      sensitive: true,
+      routes: ["DELETE /api/vault/:name"],
+      run: ({ name }) =>
+        new Change(async ({ db }) => {
+          const deleted = await db
+            .deleteFrom("vault")
+            .where("name", "=", name)
+            .returning("name")
+            .executeTakeFirst();
+          if (!deleted)
+            throw new GrammarError(
+              "not_found",
+              `The vault has no ${name}.`,
+              "See the names with VAULT_LIST.",
+            );
+          return { name, deleted: true };
+        }),
+    }),
+  ];
+}

@@ -1,0 +1,62 @@
+import type { Caller } from "../capability/caller.js";
+import { GrammarError } from "../core/errors.js";
+import { canonicalJson } from "../core/hash.js";
+import { DEFINITION_FIELDS, isReservedKey, type RowDefinition } from "../core/row.js";
+import type { DirectoryRecord } from "../store/schema.js";
+import { type Defined, defineRow } from "./define.js";
+import type { Directory } from "./directory.js";
+import type { Draft } from "./draft.js";
+import { definitionOf, Row, SERVER } from "./row.js";
+
+/** Without these, a disabled row could not be enabled again. */
+const ALWAYS_ENABLED = ["DIR_GET", "DIR_PATCH"];
+
+/** Every write of a row by a caller passes here. `current` is the row that it replaces. */
+export async function authorRow(
+  directory: Directory,
+  caller: Caller,
+  draft: Draft,
+  current?: DirectoryRecord,
+): Promise<Defined> {
+  const previous = current && definitionOf(current);
+  if (previous && current.author === SERVER) return adjustShipped(draft, previous);
+  if (isReservedKey(draft.key) && !current) {
+    throw new GrammarError(
+      "invalid_row",
+      `The key ${draft.key} is reserved for the server's own rows.`,
+      "Choose another key.",
+    );
+  }
+  return defineRow(draft, caller.actor, directory.functions, previous);
+}
+
+export function checkDeletable(directory: Directory, current: DirectoryRecord): void {
+  if (current.author === SERVER && directory.functions.has(current.target))
+    throw belongsToServer(current.key);
+}
+
+function adjustShipped(draft: Draft, shipped: RowDefinition): Defined {
+  const adjusted = {
+    ...shipped,
+    tier: draft.tier ?? shipped.tier,
+    enabled: draft.enabled ?? shipped.enabled,
+  };
+  const differs = (field: keyof RowDefinition): boolean =>
+    draft[field] !== undefined && canonicalJson(draft[field]) !== canonicalJson(adjusted[field]);
+  if (DEFINITION_FIELDS.some(differs)) throw belongsToServer(draft.key);
+  if (!adjusted.enabled && ALWAYS_ENABLED.includes(draft.key)) {
+    throw new GrammarError(
+      "invalid_row",
+      `${draft.key} is needed to enable rows again.`,
+      "Leave it enabled.",
+    );
+  }
+  return { row: new Row(adjusted, SERVER), warnings: [] };
+}
+
+const belongsToServer = (key: string): GrammarError =>
+  new GrammarError(
+    "invalid_row",
+    `${key} is reserved: it is one of the server's own rows.`,
+    "Change only its tier or enabled, or write your row under another key.",
+  );

@@ -1,0 +1,70 @@
+import { distance } from "fastest-levenshtein";
+import type { Caller } from "../capability/caller.js";
+import { GrammarError, quoted } from "../core/errors.js";
+import type { DirectoryRecord } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { Catalog, type Summary } from "./catalog.js";
+import type { Functions } from "./define.js";
+import type { Row } from "./row.js";
+
+const SUGGESTIONS = 3;
+const LONGEST_KEY = 64;
+
+/** Reads of the directory, cut down to what a caller may see. */
+export class Directory {
+  readonly catalog: Catalog;
+
+  constructor(
+    readonly store: Store,
+    readonly functions: Functions,
+  ) {
+    this.catalog = new Catalog(store.db);
+  }
+
+  /** The rows that the caller sees, in key order. */
+  async visibleTo(caller: Caller): Promise<Summary[]> {
+    return (await this.catalog.all()).filter((summary) => caller.sees(summary));
+  }
+
+  /** The row with this key, in any letter case, whether or not the caller may call it. */
+  async require(key: string, caller: Caller): Promise<Row> {
+    const row = await this.catalog.find(key.toUpperCase());
+    if (!row) throw await this.unknownKey(key, caller);
+    return row;
+  }
+
+  async requireRecord(key: string, caller: Caller): Promise<DirectoryRecord> {
+    const [record] = await this.records([key]);
+    if (!record) throw await this.unknownKey(key, caller);
+    return record;
+  }
+
+  /** Stored rows as they are now, in the order of `keys`. */
+  async records(keys: string[], db = this.store.db): Promise<DirectoryRecord[]> {
+    if (keys.length === 0) return [];
+    const records = await db.selectFrom("directory").selectAll().where("key", "in", keys).execute();
+    const byKey = new Map(records.map((record) => [record.key, record]));
+    return keys.flatMap((key) => byKey.get(key) ?? []);
+  }
+
+  async unknownKey(key: string, caller: Caller): Promise<GrammarError> {
+    const wanted = key.slice(0, LONGEST_KEY).toUpperCase();
+    const slips = Math.min(3, Math.ceil(wanted.length / 4));
+    const misspelt = (await this.visibleTo(caller))
+      .filter((summary) => Math.abs(summary.key.length - wanted.length) <= slips)
+      .map((summary) => ({ key: summary.key, slips: distance(summary.key, wanted) }))
+      .filter((near) => near.slips <= slips)
+      .sort((first, second) => first.slips - second.slips);
+    const related = await this.catalog.search(wanted, SUGGESTIONS, (summary) => caller.sees(summary));
+    const did_you_mean = [...new Set([...misspelt, ...related].map((row) => row.key))].slice(0, SUGGESTIONS);
+    const search = "find the row with DIR_SEARCH and a few words about the job";
+    return new GrammarError(
+      "unknown_key",
+      `No row has the key ${quoted(key)}.`,
+      did_you_mean.length > 0
+        ? `Try ${did_you_mean.join(" or ")}, or ${search}.`
+        : `Do not guess: ${search}.`,
+      { did_you_mean },
+    );
+  }
+}

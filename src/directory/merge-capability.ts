@@ -1,0 +1,165 @@
+import { z } from "zod";
+import { parseArguments } from "../capability/arguments.js";
+import type { Caller } from "../capability/caller.js";
+import { type Capability, Change, capability } from "../capability/capability.js";
+import { NEW } from "../core/compare-and-swap.js";
+import { GrammarError } from "../core/errors.js";
+import { type JsonObject, parseStored } from "../core/json.js";
+import type { Transaction } from "../store/store.js";
+import { authorRow, checkDeletable } from "./authoring.js";
+import type { Directory } from "./directory.js";
+import { draftWithHash, rowBatch } from "./draft.js";
+import { editedParts, mergeRow, type PartHashes, partHashesOf } from "./merge.js";
+import { definitionOf, type Row } from "./row.js";
+import { DirectoryWriter } from "./writer.js";
+
+type Noted = { key: string; reason: string };
+
+/** Works out one batch of an import against the directory as it is, and can then apply it. */
+class Import {
+  readonly report = {
+    added: [] as string[],
+    changed: [] as string[],
+    unchanged: [] as string[],
+    removed: [] as string[],
+    kept: [] as Noted[],
+    skipped: [] as Noted[],
+  };
+  private readonly puts: { row: Row; expected: string }[] = [];
+  private readonly deletes: { key: string; expected: string }[] = [];
+  /** What the next import compares with. Null forgets the key. */
+  private readonly nextBases = new Map<string, PartHashes | null>();
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly caller: Caller,
+    private readonly source: string,
+    private readonly overwrite: boolean,
+  ) {}
+
+  async planRow(written: JsonObject): Promise<void> {
+    const { expected_hash, ...draft } = parseArguments(draftWithHash, written, "invalid_row");
+    const { key } = draft;
+    if (this.nextBases.has(key))
+      throw new GrammarError("invalid_row", "It appears twice.", "Give each row its own key.");
+    const [current] = await this.directory.records([key]);
+    const stored = await this.bases().where("key", "=", key).executeTakeFirst();
+    const base = stored && !this.overwrite ? parseStored<PartHashes>(stored.part_hashes) : undefined;
+    const incoming = (await authorRow(this.directory, this.caller, draft, current)).row;
+    let row: Row | undefined = incoming;
+    if (!current && base) {
+      row = undefined;
+      this.report.kept.push({ key, reason: "It was deleted here since the last import." });
+    } else if (current && !this.overwrite && ![incoming.hash, expected_hash].includes(current.hash)) {
+      if (!base) {
+        throw new GrammarError(
+          "exists",
+          "A different row has this key.",
+          "Delete or rename it, or import with overwrite.",
+        );
+      }
+      const merged = mergeRow(base, definitionOf(current), incoming.definition);
+      if (merged.kept.length > 0) {
+        row = (await authorRow(this.directory, this.caller, merged.draft, current)).row;
+        this.report.kept.push({ key, reason: `Edited here: ${merged.kept.join(", ")}.` });
+      }
+    }
+    this.nextBases.set(key, partHashesOf(incoming.definition));
+    if (!row) return;
+    this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
+    if (current?.hash !== row.hash) this.puts.push({ row, expected: current?.hash ?? NEW });
+  }
+
+  /** Removes what the source brought before and no longer has, unless it was edited here. */
+  async planRemovals(keys: string[]): Promise<void> {
+    const remaining = new Set(keys.map((key) => key.toUpperCase()));
+    for (const { key, part_hashes } of await this.bases().execute()) {
+      if (remaining.has(key) || this.nextBases.has(key)) continue;
+      this.nextBases.set(key, null);
+      const [current] = await this.directory.records([key]);
+      if (!current) continue;
+      if (editedParts(parseStored(part_hashes), definitionOf(current)).length > 0) {
+        this.report.kept.push({ key, reason: "The source no longer has it, but it was edited here." });
+        continue;
+      }
+      await this.orSkip(key, async () => {
+        checkDeletable(this.directory, current);
+        this.deletes.push({ key, expected: current.hash });
+        this.report.removed.push(key);
+      });
+    }
+  }
+
+  /** One item that cannot be imported does not stop the others. */
+  async orSkip(key: string, step: () => Promise<void>): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      this.report.skipped.push({ key, reason: `${error.message.replace(`${key}: `, "")} ${error.fix}` });
+    }
+  }
+
+  async apply(transaction: Transaction): Promise<void> {
+    const { source } = this;
+    const writer = await DirectoryWriter.begin(this.directory, transaction);
+    for (const { row, expected } of this.puts) await writer.put(row, expected);
+    for (const { key, expected } of this.deletes) await writer.delete(key, expected);
+    for (const [key, hashes] of this.nextBases) {
+      await transaction.db
+        .deleteFrom("imported_rows")
+        .where("source", "=", source)
+        .where("key", "=", key)
+        .execute();
+      if (hashes)
+        await transaction.insert("imported_rows", [{ source, key, part_hashes: JSON.stringify(hashes) }]);
+    }
+  }
+
+  private bases() {
+    return this.directory.store.db.selectFrom("imported_rows").selectAll().where("source", "=", this.source);
+  }
+}
+
+export function directoryMerge(directory: Directory): Capability {
+  return capability({
+    key: "DIR_MERGE",
+    what: "Import rows from a named source, merged against that source's last import.",
+    whenToUse: "rows come from a description or file that will be imported again. Edits made here are kept.",
+    args: {
+      source: z.string().min(1).max(500).describe("a lasting name for where the rows come from"),
+      rows: rowBatch.describe("one batch of rows, each with the fields of DIR_PUT"),
+      keys: z
+        .array(z.string())
+        .optional()
+        .describe("with the last batch, every key that the source has; others are removed"),
+      overwrite: z.boolean().default(false).describe("let the source win over edits made here"),
+      dry_run: z.boolean().default(false).describe("only report"),
+    },
+    example: "my-rows|[]|||true",
+    tests: [
+      "the keys added, changed, unchanged, removed, kept and skipped.",
+      "expect type(added) == 'array'",
+    ],
+    effect: "destructive",
+    ontology: "directory",
+    tier: "deep",
+    sensitive: true,
+    timeoutMs: 120_000,
+    routes: ["POST /api/directory/merge"],
+    async run({ source, rows, keys, overwrite, dry_run }, { caller }) {
+      const batch = new Import(directory, caller, source, overwrite);
+      for (const [index, row] of rows.entries()) {
+        await batch.orSkip(typeof row.key === "string" ? row.key : `row ${index + 1}`, () =>
+          batch.planRow(row),
+        );
+      }
+      if (keys) await batch.planRemovals(keys);
+      if (dry_run) return batch.report;
+      return new Change(async (transaction) => {
+        await batch.apply(transaction);
+        return batch.report;
+      });
+    },
+  });
+}

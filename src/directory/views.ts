@@ -1,0 +1,47 @@
+import type { CallContext } from "../capability/capability.js";
+import { type JsonObject, parseStored } from "../core/json.js";
+import type { DirectoryRecord } from "../store/schema.js";
+import type { Summary } from "./catalog.js";
+import { Row } from "./row.js";
+
+/** A row, flat and complete. Without a credential, how it runs is left out. */
+export function fullView(record: DirectoryRecord, { caller, baseUrl }: CallContext): JsonObject {
+  const row = Row.fromRecord(record);
+  const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } = record;
+  const view = {
+    ...row.definition,
+    hash,
+    test_state,
+    tested_at,
+    invocation_curl: row.curl(baseUrl),
+    created_at,
+    updated_at,
+  };
+  if (caller.kind === "anonymous") {
+    const input_schema = { ...row.definition.input_schema, "x-headers": undefined };
+    return {
+      ...view,
+      content: row.block.text,
+      input_schema,
+      target: undefined,
+      auth: undefined,
+      server: undefined,
+    };
+  }
+  if (caller.kind !== "owner") return view;
+  return {
+    ...view,
+    author,
+    test_receipt,
+    last_response: last_response === null ? null : parseStored(last_response),
+  };
+}
+
+export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): JsonObject {
+  return { key, type, ontology, provider, tier, test_state, what };
+}
+
+/** Enough to choose a row and call it. */
+export function searchView({ key, what, whenToUse, effect, test_state }: Summary, row: Row): JsonObject {
+  return { key, what, when_to_use: whenToUse, ...row.usage(), effect, test_state };
+}

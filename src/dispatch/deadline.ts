@@ -1,0 +1,59 @@
+import { GrammarError } from "../core/errors.js";
+
+/** Ends a call when its time is up or its caller cancels. Most calls never need the signal, so it is made on demand. */
+export class Deadline {
+  private controller?: AbortController;
+
+  constructor(
+    private readonly timeoutMs: number,
+    private readonly cancelled?: AbortSignal,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    return this.controller.signal;
+  }
+
+  async run<T>(work: () => T | Promise<T>): Promise<T> {
+    if (this.cancelled?.aborted) throw this.cancellation(false);
+    const working = work();
+    if (!(working instanceof Promise)) return working;
+    let stop = (_reason: GrammarError): void => {};
+    const stopped = new Promise<never>((_resolve, reject) => {
+      stop = (reason) => {
+        reject(reason);
+        this.controller ??= new AbortController();
+        this.controller.abort(reason);
+      };
+    });
+    const timer = setTimeout(() => stop(this.timeout()), this.timeoutMs);
+    const onCancel = (): void => stop(this.cancellation(true));
+    this.cancelled?.addEventListener("abort", onCancel);
+    try {
+      return await Promise.race([stopped, working]);
+    } finally {
+      clearTimeout(timer);
+      this.cancelled?.removeEventListener("abort", onCancel);
+    }
+  }
+
+  private timeout(): GrammarError {
+    return new GrammarError(
+      "timeout",
+      `The call did not finish within ${this.timeoutMs} ms, and was stopped.`,
+      "If it changes something, check whether it took effect before you repeat it. Otherwise ask for less, or raise the row's timeout_ms.",
+      { ran: true, timeout_ms: this.timeoutMs },
+    );
+  }
+
+  private cancellation(ran: boolean): GrammarError {
+    const reason: unknown = this.cancelled?.reason;
+    if (reason instanceof GrammarError) return reason.withDetails({ ran });
+    return new GrammarError(
+      "cancelled",
+      "The caller cancelled the call.",
+      "Check whether it took effect before you repeat it.",
+      { ran },
+    );
+  }
+}

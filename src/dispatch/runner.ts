@@ -1,0 +1,30 @@
+import type { Secrets } from "../authority/secrets.js";
+import type { CallContext, Outcome } from "../capability/capability.js";
+import { type Json, type JsonObject, member } from "../core/json.js";
+import type { Row } from "../directory/row.js";
+import type { Lookup } from "../syntax/fill.js";
+import type { Slot } from "../syntax/template.js";
+
+/** One call of one row, with its arguments bound. Until `prepare`'s function runs, nothing has happened. */
+export interface Execution {
+  /** What would be sent or run, with vault names in place of their values. */
+  shape(): Json;
+  /** It may change something outside the database, so it is recorded before it starts. */
+  reachesOutside: boolean;
+  /** Where the row's secrets are bound for. */
+  secretsHost?: string;
+  prepare(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;
+}
+
+export type Runner = (row: Row, args: JsonObject) => Execution;
+
+/** Gives a template its values. Without secrets, vault variables stand for themselves. */
+export function lookupFor(row: Row, args: JsonObject, secrets?: Secrets): Lookup {
+  return (slot) => {
+    if ("secret" in slot) return secrets ? secrets.valueOf(slot.secret) : `$${slot.secret}`;
+    return member(args, argumentName(row, slot));
+  };
+}
+
+export const argumentName = (row: Row, slot: Slot): string =>
+  "secret" in slot ? `$${slot.secret}` : (row.definition.input_schema["x-arg-order"][slot.argument] ?? "");

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { noCredential } from "../../authority/authority.js";
+import { callArguments, parseArguments } from "../../capability/arguments.js";
+import { GrammarError } from "../../core/errors.js";
+import type { Limits } from "../../core/limits.js";
+import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import { runTags } from "../../dispatch/emit.js";
+import type { Visit } from "./entrance.js";
+import { requireObject, respond } from "./io.js";
+
+export const dispatchRequest = z.strictObject({
+  key: z.string().optional().describe("the row to call"),
+  body: z.string().optional().describe("its arguments in ARGS order, split on |"),
+  args: callArguments.optional().describe("in place of body: an array, or an object by name"),
+  select: z.string().optional().describe("JMESPath over the result"),
+  shape: z.boolean().optional().describe("show the redacted request and run nothing"),
+  emit: z.string().optional().describe("in place of key: text whose [KEY]body[/KEY] tags are run in order"),
+});
+
+/** `POST /api/dispatch`: the HTTP, curl and tag spellings. */
+export async function serveDispatch(
+  dispatcher: Dispatcher,
+  limits: Limits,
+  { occasion, readBody }: Visit,
+): Promise<Response> {
+  if (occasion.caller.kind === "anonymous") throw noCredential();
+  const { key, body, args, select, shape, emit } = parseArguments(
+    dispatchRequest,
+    requireObject(await readBody()),
+    "bad_request",
+  );
+  if (emit !== undefined) {
+    if ([key, body, args, select].some((field) => field !== undefined)) {
+      throw badRequest("emit cannot be sent with key, body, args or select.");
+    }
+    return respond({
+      ok: true,
+      ...(await runTags(dispatcher, emit, occasion, { maxTags: limits.tags, shape })),
+    });
+  }
+  if (key === undefined) throw badRequest("The request has no key.");
+  if (body !== undefined && args !== undefined) throw badRequest("The request has both body and args.");
+  return respond(await dispatcher.dispatch({ key, body, args, select, shape }, occasion));
+}
+
+const badRequest = (message: string): GrammarError =>
+  new GrammarError("bad_request", message, 'Send {"key", "body"}, {"key", "args"} or {"emit"}.');

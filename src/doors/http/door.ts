@@ -1,0 +1,102 @@
+import { Hono } from "hono";
+import { noCredential } from "../../authority/authority.js";
+import type { Capability } from "../../capability/capability.js";
+import { failureOf } from "../../core/answer.js";
+import { GrammarError, quoted } from "../../core/errors.js";
+import type { Json } from "../../core/json.js";
+import type { Grammar } from "../../directory/grammar-capability.js";
+import type { Occasion } from "../../dispatch/dispatcher.js";
+import { serveDispatch } from "./dispatch-route.js";
+import { createEntrance, type EntranceParts } from "./entrance.js";
+import { frontPage } from "./front-page.js";
+import { respond } from "./io.js";
+import { describeApi } from "./openapi.js";
+import { restRoutes, serveAlias, serveRow } from "./rest.js";
+
+/** Serves one MCP request from a known caller. `readBody` keeps long integers, and throws a GrammarError. */
+export type McpDoor = (
+  request: Request,
+  readBody: () => Promise<Json | undefined>,
+  occasion: Occasion,
+) => Promise<Response>;
+
+export interface HttpDoorParts extends EntranceParts {
+  capabilities: Capability[];
+  version: string;
+  mcp: McpDoor;
+  /** Resolves when the database answers. */
+  checkHealth(): Promise<unknown>;
+}
+
+export function createHttpDoor(parts: HttpDoorParts): Hono {
+  const { dispatcher, limits, capabilities, version, mcp, checkHealth } = parts;
+  const enter = createEntrance(parts);
+  const routes = restRoutes(capabilities);
+  const door = new Hono({ strict: false });
+
+  door.post(
+    "/api/dispatch",
+    enter({}, (visit) => serveDispatch(dispatcher, limits, visit)),
+  );
+  door.get(
+    "/api/dispatch",
+    enter({}, ({ context, occasion }) => {
+      const id = context.req.query("receipt");
+      if (id === undefined)
+        throw new GrammarError(
+          "bad_request",
+          "A GET here only reads a receipt.",
+          "POST the call, or add ?receipt=inv_….",
+        );
+      return serveRow(dispatcher, "RECEIPT_GET", { id }, { ...occasion, plainRead: true });
+    }),
+  );
+  const serveMcp = enter({ atMcpDoor: true }, ({ context, occasion, readBody }) => {
+    if (occasion.caller.kind === "anonymous") throw noCredential();
+    return mcp(context.req.raw, readBody, occasion);
+  });
+  door.all("/api/mcp", serveMcp).all("/mcp", serveMcp);
+  for (const route of routes) {
+    door.on(
+      route.method,
+      route.path,
+      enter({ key: route.declared.key }, (visit) => serveAlias(dispatcher, route, visit)),
+    );
+  }
+
+  door.get(
+    "/api/openapi.json",
+    enter({}, async ({ occasion }) => Response.json(describeApi(routes, occasion.baseUrl, version))),
+  );
+  door.get(
+    "/",
+    enter({}, async ({ occasion }) => {
+      const answer = await dispatcher.dispatch({ key: "GRAMMAR" }, { ...occasion, plainRead: true });
+      return answer.ok ? frontPage(answer.result as Grammar) : respond(answer);
+    }),
+  );
+  // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
+  door.get("/healthz", () =>
+    checkHealth().then(
+      () => respond({ ok: true }),
+      () =>
+        respond(
+          failureOf(
+            new GrammarError("unavailable", "The database does not answer.", "Check that it is running."),
+          ),
+        ),
+    ),
+  );
+  door.notFound(({ req }) =>
+    respond(
+      failureOf(
+        new GrammarError(
+          "not_found",
+          `There is no route ${req.method} ${quoted(req.path)}.`,
+          "See the routes in /api/openapi.json.",
+        ),
+      ),
+    ),
+  );
+  return door;
+}

@@ -1,0 +1,60 @@
+import type { Context } from "hono";
+import { type Failure, statusOfAnswer } from "../../core/answer.js";
+import { GrammarError, messageOf } from "../../core/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../core/json.js";
+import { type Limits, overLimit } from "../../core/limits.js";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** Every answer can hold private data, and none should ever be taken for a page. */
+export const PRIVATE_HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
+
+export function respond(answer: ({ ok: true } & Record<string, unknown>) | Failure): Response {
+  return new Response(stringifyJson(answer), {
+    status: statusOfAnswer(answer),
+    headers: { "content-type": "application/json", ...PRIVATE_HEADERS },
+  });
+}
+
+/** The request's JSON, with long integers intact, or undefined when it has no body. */
+export async function readJson(context: Context, limits: Limits): Promise<Json | undefined> {
+  if (context.req.method === "GET" || context.req.method === "HEAD") return undefined;
+  const bytes = await readBytes(context, limits.request_bytes);
+  if (bytes.length === 0) return undefined;
+  try {
+    return parseJson(utf8.decode(bytes), limits.json_depth);
+  } catch (error) {
+    if (error instanceof GrammarError) throw error;
+    // The parser's own words quote the text, which may hold a secret.
+    const position = /position \d+/.exec(messageOf(error))?.[0];
+    const message = `The request's body is not valid JSON in UTF-8${position ? `, at ${position}` : ""}.`;
+    throw new GrammarError(
+      "bad_request",
+      message,
+      'Send one JSON object, such as {"key":"ECHO","body":"hello"}.',
+    );
+  }
+}
+
+export function requireObject(body: Json | undefined): JsonObject {
+  if (body === undefined || isJsonObject(body)) return body ?? {};
+  throw new GrammarError(
+    "bad_request",
+    "The request's body is not a JSON object.",
+    "Send an object with named fields.",
+  );
+}
+
+async function readBytes({ req }: Context, maximum: number): Promise<Uint8Array> {
+  const declared = req.header("content-length");
+  if (Number(declared) > maximum) throw overLimit("The request's body", "request_bytes", maximum);
+  if (declared !== undefined) return new Uint8Array(await req.arrayBuffer());
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of req.raw.body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > maximum) throw overLimit("The request's body", "request_bytes", maximum);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}

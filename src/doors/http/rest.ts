@@ -1,0 +1,72 @@
+import { noCredential } from "../../authority/authority.js";
+import type { Capability } from "../../capability/capability.js";
+import { GrammarError, quoted } from "../../core/errors.js";
+import { isJsonObject, type JsonObject, textOf } from "../../core/json.js";
+import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import type { Visit } from "./entrance.js";
+import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
+
+export interface RestRoute {
+  method: string;
+  path: string;
+  declared: Capability;
+}
+
+/** Every declared alias. Those with fewer parameters come first, so that `/search` is not taken for a key. */
+export function restRoutes(capabilities: Capability[]): RestRoute[] {
+  return capabilities
+    .flatMap((declared) =>
+      (declared.routes ?? []).map((route) => {
+        const [method = "", path = ""] = route.split(" ");
+        return { method, path, declared };
+      }),
+    )
+    .sort((first, second) => first.path.split(":").length - second.path.split(":").length);
+}
+
+/** Calls a row with named arguments from path, query and body, and answers with its result's fields. */
+export async function serveAlias(
+  dispatcher: Dispatcher,
+  { method, declared }: RestRoute,
+  visit: Visit,
+): Promise<Response> {
+  const { context, occasion, readBody } = visit;
+  if (occasion.caller.kind === "anonymous" && method !== "GET" && declared.openTo !== "anyone")
+    throw noCredential();
+  const body = requireObject(await readBody());
+  const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
+  return serveRow(dispatcher, declared.key, args, { ...occasion, plainRead: method === "GET" });
+}
+
+export async function serveRow(
+  dispatcher: Dispatcher,
+  key: string,
+  args: JsonObject,
+  occasion: Visit["occasion"],
+): Promise<Response> {
+  const answer = await dispatcher.dispatch({ key, args }, occasion);
+  if (!answer.ok) return respond(answer);
+  const { result, receipt } = answer;
+  if (args.format === "markdown" && typeof result === "string") {
+    return new Response(result, {
+      headers: { "content-type": "text/markdown; charset=utf-8", ...PRIVATE_HEADERS },
+    });
+  }
+  return respond({ ok: true, ...(isJsonObject(result) ? result : { result }), ...(receipt && { receipt }) });
+}
+
+function combine(sources: JsonObject[]): JsonObject {
+  const args = new Map<string, JsonObject[string]>();
+  for (const [name, value] of sources.flatMap((source) => Object.entries(source))) {
+    const earlier = args.get(name);
+    if (earlier !== undefined && textOf(earlier).toUpperCase() !== textOf(value ?? null).toUpperCase()) {
+      throw new GrammarError(
+        "bad_request",
+        `${quoted(name)} is given twice, with different values.`,
+        "Give it once: in the path, the query or the body.",
+      );
+    }
+    args.set(name, value);
+  }
+  return Object.fromEntries(args);
+}

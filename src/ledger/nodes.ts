@@ -1,0 +1,78 @@
+import type { Store } from "../store/store.js";
+import type { Ledger } from "./ledger.js";
+
+export const HEARTBEAT_MS = 5000;
+const SILENCE_BEFORE_GONE_MS = 60_000;
+
+/** This process, and what it can tell about others on the same machine. */
+export interface Machine {
+  node: string;
+  name: string;
+  pid: number;
+  isRunning(node: { id: string; pid: number }): boolean;
+}
+
+/** Says that this node is alive, and marks the running calls of nodes that are gone as `interrupted`. */
+export function heartbeat(store: Store, ledger: Ledger, machine: Machine): Promise<void> {
+  return store.transaction(async (transaction) => {
+    const { db } = transaction;
+    const seen_at = new Date().toISOString();
+    await db
+      .insertInto("nodes")
+      .values({ id: ledger.node, machine: machine.name, pid: machine.pid, seen_at })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet({ seen_at }))
+      .execute();
+    const others = await db
+      .selectFrom("nodes")
+      .selectAll()
+      .where("id", "!=", ledger.node)
+      .orderBy("id")
+      .execute();
+    const gone = others.filter(
+      (node) =>
+        Date.now() - Date.parse(node.seen_at) > SILENCE_BEFORE_GONE_MS ||
+        (node.machine === machine.name && !machine.isRunning(node)),
+    );
+    if (gone.length === 0) return;
+    // Only the node whose delete takes effect goes on, so two that notice together record it once.
+    const claimed = await db
+      .deleteFrom("nodes")
+      .where(
+        "id",
+        "in",
+        gone.map(({ id }) => id),
+      )
+      .returning("id")
+      .execute();
+    if (claimed.length === 0) return;
+    const cutShort = await db
+      .selectFrom("receipts")
+      .selectAll()
+      .where(
+        "node",
+        "in",
+        claimed.map(({ id }) => id),
+      )
+      .execute();
+    await ledger.recordIn(
+      transaction,
+      cutShort.map((receipt) => ({
+        call: { ...receipt, action: "call", args: null },
+        continues: true,
+        state: "interrupted",
+      })),
+    );
+  });
+}
+
+/** A node that stops with calls still recorded as running stays listed, so that they are found later. */
+export function retire(store: Store, ledger: Ledger): Promise<void> {
+  return store.transaction(async ({ db }) => {
+    const running = await db
+      .selectFrom("receipts")
+      .select("id")
+      .where("node", "=", ledger.node)
+      .executeTakeFirst();
+    if (!running) await db.deleteFrom("nodes").where("id", "=", ledger.node).execute();
+  });
+}

@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { GrammarError, messageOf } from "../core/errors.js";
+import { isJsonObject, tryParseJson, withoutBom } from "../core/json.js";
+import { isProcessRunning } from "./machine.js";
+
+const OWNER_ONLY = 0o600;
+
+/** The folder that holds the keys, the SQLite database and the address of a running server. */
+export class DataFolder {
+  readonly databaseFile: string;
+  private readonly addressFile: string;
+
+  constructor(readonly path: string) {
+    this.databaseFile = join(path, "grammar.db");
+    this.addressFile = join(path, "server.json");
+  }
+
+  /** Makes the folder if need be, and refuses one that cannot be written. */
+  prepare(): void {
+    this.orExplain(() => {
+      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      accessSync(this.path, constants.R_OK | constants.W_OK);
+    });
+  }
+
+  /** SQLite gives its journal files the database's mode, so the file is made private before it is opened. */
+  prepareDatabaseFile(): string {
+    this.orExplain(() => {
+      if (!existsSync(this.databaseFile))
+        writeFileSync(this.databaseFile, "", { flag: "a", mode: OWNER_ONLY });
+    });
+    return this.databaseFile;
+  }
+
+  /** The key in the named file, made on first use. */
+  key(name: "owner" | "vault"): string {
+    const file = join(this.path, `${name}.key`);
+    if (!existsSync(file)) {
+      this.prepare();
+      this.orExplain(() =>
+        createOnce(file, `${name === "owner" ? "tk_" : "vk_"}${randomBytes(32).toString("base64url")}\n`),
+      );
+    }
+    const key = withoutBom(this.orExplain(() => readFileSync(file, "utf8"))).trim();
+    if (key !== "") return key;
+    throw new GrammarError(
+      "unavailable",
+      `${file} is empty.`,
+      "Restore it from a backup, or delete it to have a new key made.",
+    );
+  }
+
+  announce(url: string): void {
+    this.orExplain(() =>
+      writeFileSync(this.addressFile, JSON.stringify({ url, pid: process.pid }), { mode: OWNER_ONLY }),
+    );
+  }
+
+  withdraw(url: string): void {
+    if (this.runningServer() === url) rmSync(this.addressFile, { force: true });
+  }
+
+  /** The address of the server that last started on this folder, if its process is still there. */
+  runningServer(): string | undefined {
+    const record = existsSync(this.addressFile)
+      ? tryParseJson(this.orExplain(() => readFileSync(this.addressFile, "utf8")))
+      : undefined;
+    return isJsonObject(record) && typeof record.url === "string" && isProcessRunning(Number(record.pid))
+      ? record.url
+      : undefined;
+  }
+
+  private orExplain<T>(action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      throw new GrammarError(
+        "unavailable",
+        `The data folder ${this.path} cannot be used: ${messageOf(error)}`,
+        "Make it a folder that you can write to, or choose another with --data.",
+      );
+    }
+  }
+}
+
+/** Linking fails if the name is taken, so two processes that start together agree on one whole file. */
+function createOnce(file: string, content: string): void {
+  const draft = `${file}.${randomBytes(6).toString("hex")}`;
+  writeFileSync(draft, content, { mode: OWNER_ONLY, flush: true });
+  try {
+    linkSync(draft, file);
+  } catch {
+    // Some file systems have no links.
+    if (!existsSync(file)) writeFileSync(file, content, { mode: OWNER_ONLY, flag: "wx", flush: true });
+  } finally {
+    rmSync(draft);
+  }
+}

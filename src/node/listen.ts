@@ -1,0 +1,76 @@
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import type { Capability } from "../capability/capability.js";
+import { GrammarError } from "../core/errors.js";
+import { DataFolder } from "./data-folder.js";
+import { type OpenServer, openServer } from "./open.js";
+import type { Settings } from "./settings.js";
+
+/** Longer than the idle time of clients and proxies, so that they are the ones to close a connection. */
+const KEEP_ALIVE_MS = 65_000;
+
+export interface RunningServer {
+  url: string;
+  ownerKey: string;
+  /** Stops listening, lets running calls finish, and closes the database. */
+  close(): Promise<void>;
+}
+
+export async function listen(settings: Settings, capabilities: Capability[] = []): Promise<RunningServer> {
+  // The port is taken first, so that a server which cannot have it changes nothing.
+  let opened: OpenServer | undefined;
+  let opening: Promise<OpenServer>;
+  const listener = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS },
+    getRequestListener(
+      (request, bindings) =>
+        opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings)),
+    ),
+  );
+  const url = await bind(listener, settings);
+  try {
+    opening = openServer(settings, capabilities);
+    opened = await opening;
+  } catch (error) {
+    listener.close().closeAllConnections();
+    throw error;
+  }
+  const server = opened;
+  const folder = new DataFolder(settings.data);
+  folder.announce(url);
+  let closing: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    folder.withdraw(url);
+    listener.close();
+    await server.close();
+    listener.closeAllConnections();
+  };
+  return { url, ownerKey: server.ownerKey, close: () => (closing ??= close()) };
+}
+
+/** Resolves with the address at which this machine reaches the listener. */
+function bind(listener: Server, { host, port }: Settings): Promise<string> {
+  return new Promise((resolve, reject) => {
+    listener.once("error", (error: NodeJS.ErrnoException) => {
+      const inUse = error.code === "EADDRINUSE";
+      const message = inUse
+        ? `Port ${port} on ${host} is already in use.`
+        : `The server cannot listen on ${host}, port ${port}: ${error.message}`;
+      const fix = inUse
+        ? "Stop the program that has it, or choose another with --port."
+        : "Choose another --host or --port.";
+      reject(new GrammarError("unavailable", message, fix));
+    });
+    listener.listen(port, host, () => {
+      const { address, family, port: bound } = listener.address() as AddressInfo;
+      const local =
+        address === "0.0.0.0" || address === "::"
+          ? "127.0.0.1"
+          : family === "IPv6"
+            ? `[${address}]`
+            : address;
+      resolve(`http://${local}:${bound}`);
+    });
+  });
+}

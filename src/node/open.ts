@@ -1,0 +1,120 @@
+import { mkdirSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { type App, createApp } from "../app.js";
+import type { Capability } from "../capability/capability.js";
+import { GrammarError, messageOf } from "../core/errors.js";
+import type { Host } from "../core/host.js";
+import type { Store } from "../store/store.js";
+import { DataFolder } from "./data-folder.js";
+import { joinMachine } from "./machine.js";
+import { createSendRequest } from "./outbound.js";
+import { createRunProcess } from "./processes.js";
+import { createRunQuery } from "./query.js";
+import type { Settings } from "./settings.js";
+import { VERSION } from "./version.js";
+
+const DRAIN_MS = 10_000;
+
+export interface OpenServer extends Pick<App, "fetch" | "close"> {
+  ownerKey: string;
+}
+
+export const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i.test(host);
+
+/** The whole server on Node, without a listener: requests go to `fetch`. */
+export async function openServer(settings: Settings, capabilities: Capability[] = []): Promise<OpenServer> {
+  const folder = new DataFolder(settings.data);
+  folder.prepare();
+  const ownerKey = settings.ownerKey ?? folder.key("owner");
+  const vaultKey = settings.vaultKey ?? folder.key("vault");
+  const host = createHost(settings, folder);
+  const machine = joinMachine();
+  const loopbackOnly = isLoopback(settings.host);
+  let store: Store | undefined;
+  try {
+    store = await openStore(settings, folder);
+    const app = await createApp({
+      store,
+      host,
+      machine,
+      ownerKey,
+      vaultKey,
+      capabilities,
+      version: VERSION,
+      limits: settings.limits,
+      openDirectory:
+        settings.publicDirectory || (loopbackOnly && !settings.publicUrl && settings.allowHost.length === 0),
+      exposure: {
+        loopbackOnly,
+        publicUrl: settings.publicUrl,
+        hostNames: [...settings.allowHost, ...(loopbackOnly ? [] : [settings.host, hostname()])],
+      },
+    });
+    const close = async (): Promise<void> => {
+      await withinDrainTime(app.idle());
+      await host.close();
+      await app.close();
+      await store?.close();
+      machine.leave();
+    };
+    return { fetch: app.fetch, ownerKey, close };
+  } catch (error) {
+    machine.leave();
+    await store?.close();
+    throw error instanceof GrammarError ? error : unusableDatabase(error, settings, folder);
+  }
+}
+
+async function openStore({ databaseUrl }: Settings, folder: DataFolder): Promise<Store> {
+  if (databaseUrl) return (await import("./postgres.js")).openPostgres(databaseUrl);
+  return (await import("./sqlite.js")).openSqlite(folder.prepareDatabaseFile());
+}
+
+function createHost(settings: Settings, folder: DataFolder): Host & { close(): Promise<unknown> } {
+  const { allowExec, allowPrivate, databaseUrl, queryDatabaseUrl, limits } = settings;
+  const maxBytes = limits.upstream_bytes;
+  if (settings.workspace && !statSync(settings.workspace, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new GrammarError(
+      "invalid",
+      `The workspace ${settings.workspace} is not a folder.`,
+      "Create it, or correct --workspace.",
+    );
+  }
+  const workspace = settings.workspace ?? join(folder.path, "workspace");
+  if (allowExec) mkdirSync(workspace, { recursive: true });
+  const requests = createSendRequest({ maxBytes, allowPrivate });
+  const processes = allowExec ? createRunProcess({ workspace, maxBytes }) : undefined;
+  const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
+  const queries = createRunQuery({ database, maxBytes });
+  return {
+    sendRequest: requests.send,
+    runProcess: processes?.run,
+    runQuery: queries.run,
+    reportFault: (error) =>
+      console.error(`${new Date().toISOString()} fault:`, error instanceof Error ? error.stack : error),
+    close: () => Promise.all([requests.close(), processes?.close(), queries.close()]),
+  };
+}
+
+function withinDrainTime(idle: Promise<void>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, DRAIN_MS);
+    void idle.then(() => resolve(clearTimeout(timer)));
+  });
+}
+
+function unusableDatabase(error: unknown, { databaseUrl }: Settings, folder: DataFolder): GrammarError {
+  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  return databaseUrl
+    ? new GrammarError(
+        "unavailable",
+        `PostgreSQL cannot be used: ${cause}`,
+        "Check that it is running, and that --database-url names a database whose role may create tables.",
+      )
+    : new GrammarError(
+        "unavailable",
+        `The database ${folder.databaseFile} cannot be used: ${cause}`,
+        "Check the file and the disk, or choose another folder with --data.",
+      );
+}

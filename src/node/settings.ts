@@ -1,0 +1,131 @@
+import { resolve } from "node:path";
+import envPaths from "env-paths";
+import { GrammarError, quoted } from "../core/errors.js";
+import { DEFAULT_LIMITS, type LimitName, type Limits } from "../core/limits.js";
+
+export interface Settings {
+  data: string;
+  port: number;
+  host: string;
+  publicUrl?: string;
+  databaseUrl?: string;
+  queryDatabaseUrl?: string;
+  workspace?: string;
+  allowExec: boolean;
+  /** True, or the hosts and ranges allowed. */
+  allowPrivate: boolean | string[];
+  allowHost: string[];
+  publicDirectory: boolean;
+  limits: Limits;
+  /** Without these, the keys are kept in the data folder. */
+  ownerKey?: string;
+  vaultKey?: string;
+}
+
+/** The flags of `grammar serve`. Each is also the variable `GRAMMAR_` + its name. */
+export const SETTING_FLAGS = [
+  {
+    flag: "data",
+    value: "<dir>",
+    help: "the data folder (default: one per user, in the platform's usual place)",
+  },
+  { flag: "port", value: "<port>", help: "the port to listen on (default: 8787)" },
+  { flag: "host", value: "<address>", help: "the address to listen on (default: 127.0.0.1)" },
+  { flag: "public-url", value: "<url>", help: "the address at which others reach the server" },
+  { flag: "database-url", value: "<url>", help: "use PostgreSQL in place of SQLite" },
+  { flag: "query-database-url", value: "<url>", help: "a restricted PostgreSQL role for D1_QUERY" },
+  { flag: "workspace", value: "<dir>", help: "the folder that commands run in" },
+  { flag: "allow-exec", value: "", help: "let LOCAL_EXEC and exec rows run commands" },
+  {
+    flag: "allow-private",
+    value: "[hosts]",
+    help: "let HTTP_FETCH reach private addresses: all, or these, comma-separated",
+  },
+  { flag: "allow-host", value: "<names>", help: "further host names to answer to, comma-separated" },
+  {
+    flag: "public-directory",
+    value: "",
+    help: "let anyone read the directory, though the server is not on loopback only",
+  },
+  {
+    flag: "limit",
+    value: "<name=N>",
+    help: `change limits, comma-separated: ${Object.keys(DEFAULT_LIMITS).join(", ")}`,
+  },
+] as const;
+
+export type SettingFlag = (typeof SETTING_FLAGS)[number]["flag"];
+export type GivenFlags = Partial<Record<SettingFlag, string | boolean>>;
+
+export const variableOf = (flag: SettingFlag): string => `GRAMMAR_${flag.toUpperCase().replaceAll("-", "_")}`;
+
+const YES = /^(?:1|true|yes|on)$/i;
+const NO = /^(?:0|false|no|off)$/i;
+
+/** Flags win over variables, and variables over defaults. */
+export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Settings {
+  const text = (flag: SettingFlag): string | undefined =>
+    String(flags[flag] ?? env[variableOf(flag)] ?? "").trim() || undefined;
+  const list = (flag: SettingFlag): string[] =>
+    text(flag)
+      ?.split(/[\s,]+/)
+      .filter(Boolean) ?? [];
+  const checked = (
+    flag: SettingFlag,
+    fits: (value: string) => boolean,
+    wanted: string,
+  ): string | undefined => {
+    const value = text(flag);
+    if (value === undefined || fits(value)) return value;
+    throw badSetting(flag, wanted);
+  };
+  const switched = (flag: SettingFlag): boolean =>
+    YES.test(checked(flag, (value) => YES.test(value) || NO.test(value), "true or false") ?? "");
+  const postgresUrl = (flag: SettingFlag): string | undefined =>
+    checked(
+      flag,
+      (value) => /^postgres(?:ql)?:\/\//i.test(value),
+      "an address such as postgres://user:password@host/database",
+    );
+  const privateHosts = text("allow-private") ?? "no";
+  const workspace = text("workspace");
+  return {
+    data: resolve(text("data") ?? envPaths("build-grammar", { suffix: "" }).data),
+    port: Number(
+      checked("port", (value) => /^\d+$/.test(value) && Number(value) < 65536, "a number from 0 to 65535") ??
+        8787,
+    ),
+    host: text("host") ?? "127.0.0.1",
+    publicUrl: checked(
+      "public-url",
+      (value) => /^https?:\/\/[^?#]+$/i.test(value) && URL.canParse(value),
+      "an address such as https://grammar.example.com",
+    )?.replace(/\/+$/, ""),
+    databaseUrl: postgresUrl("database-url"),
+    queryDatabaseUrl: postgresUrl("query-database-url"),
+    workspace: workspace && resolve(workspace),
+    allowExec: switched("allow-exec"),
+    allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
+    allowHost: list("allow-host"),
+    publicDirectory: switched("public-directory"),
+    limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(list("limit").map(parseLimit)) },
+    ownerKey: env.TERMINAL_KEY?.trim() || undefined,
+    vaultKey: env.GRAMMAR_VAULT_KEY?.trim() || undefined,
+  };
+}
+
+function parseLimit(setting: string): [LimitName, number] {
+  const [, name = "", value] = /^(\w+)=([1-9]\d{0,14})$/.exec(setting) ?? [];
+  if (Object.hasOwn(DEFAULT_LIMITS, name)) return [name as LimitName, Number(value)];
+  throw badSetting(
+    "limit",
+    `NAME=N in place of ${quoted(setting)}, where NAME is one of ${Object.keys(DEFAULT_LIMITS).join(", ")}`,
+  );
+}
+
+const badSetting = (flag: SettingFlag, wanted: string): GrammarError =>
+  new GrammarError(
+    "invalid",
+    `--${flag} (or ${variableOf(flag)}) has a value that cannot be used.`,
+    `Give it ${wanted}.`,
+  );

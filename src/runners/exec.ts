@@ -1,0 +1,69 @@
+import type { Secrets } from "../authority/secrets.js";
+import type { Host } from "../core/host.js";
+import { type JsonObject, textOf } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
+import { requireProcesses, resultOfProcess } from "../core/process-result.js";
+import type { Row } from "../directory/row.js";
+import { badArgument } from "../dispatch/bind.js";
+import { argumentName, type Execution, lookupFor } from "../dispatch/runner.js";
+import type { ExecTemplate } from "../syntax/exec-template.js";
+import { fillText, isAbsent } from "../syntax/fill.js";
+
+const END_OF_OPTIONS = ["--", "--end-of-options"];
+
+/** One program, with no shell: each argument is one element of its vector, whatever it holds. */
+export function programCall(
+  row: Row,
+  command: ExecTemplate,
+  args: JsonObject,
+  host: Host,
+  limits: Limits,
+): Execution {
+  const argv = vectorOf(row, command, args);
+  const environment = (secrets?: Secrets): Record<string, string> =>
+    Object.fromEntries(
+      command.env.map(([name, value]) => [name, fillText(value, lookupFor(row, args, secrets))]),
+    );
+  return {
+    shape: () => ({ argv, env: environment() }),
+    reachesOutside: row.definition.effect !== "read",
+    prepare(secrets) {
+      const runProcess = requireProcesses(host);
+      const env = environment(secrets);
+      return async ({ signal }) =>
+        resultOfProcess(await runProcess({ command: { argv }, env, signal }), limits.json_depth);
+    },
+  };
+}
+
+function vectorOf(row: Row, command: ExecTemplate, args: JsonObject): string[] {
+  const lookup = lookupFor(row, args);
+  const argv = [command.program];
+  let optionsEnded = false;
+  for (const word of command.args) {
+    const template = Array.isArray(word) ? word : [word];
+    if (isAbsent(template, lookup)) continue;
+    const whole = Array.isArray(word) ? undefined : lookup(word);
+    const elements = Array.isArray(whole) ? whole.map(textOf) : [fillText(template, lookup)];
+    const [first] = template;
+    if (typeof first === "string") optionsEnded ||= template.length === 1 && END_OF_OPTIONS.includes(first);
+    else if (
+      first &&
+      !optionsEnded &&
+      !isChosenByAuthor(row, argumentName(row, first)) &&
+      elements.some(looksLikeOption)
+    ) {
+      throw badArgument(
+        argumentName(row, first),
+        'starts with a dash, so the program would take it for an option (a "--" in the template allows it)',
+      );
+    }
+    argv.push(...elements);
+  }
+  return argv;
+}
+
+const looksLikeOption = (element: string): boolean => /^-(?:-|[^\s\d.])/.test(element);
+
+const isChosenByAuthor = (row: Row, name: string): boolean =>
+  row.definition.input_schema.properties[name]?.enum !== undefined;

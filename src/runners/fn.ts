@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { parseArguments } from "../capability/arguments.js";
+import type { Capability } from "../capability/capability.js";
+import { inputSchemaOf } from "../capability/row-of.js";
+import { GrammarError, quoted } from "../core/errors.js";
+import { type JsonObject, member } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
+import type { Functions } from "../directory/define.js";
+import { type Row, SERVER } from "../directory/row.js";
+import { bindArguments } from "../dispatch/bind.js";
+import { type Execution, lookupFor } from "../dispatch/runner.js";
+import { fillJson } from "../syntax/fill.js";
+import type { JsonTemplate } from "../syntax/template.js";
+
+const parsers = new WeakMap<Capability, z.ZodObject>();
+
+export function functionCall(
+  row: Row,
+  plan: { name: string; args?: JsonTemplate[] },
+  rowArgs: JsonObject,
+  functions: Functions,
+  limits: Limits,
+): Execution {
+  const declared = functions.get(plan.name);
+  if (!declared) {
+    throw new GrammarError(
+      "unavailable",
+      `This server has no function ${quoted(plan.name)}.`,
+      "Ask the owner to correct or delete the row.",
+    );
+  }
+  let named = rowArgs;
+  if (row.author !== SERVER) {
+    const lookup = lookupFor(row, rowArgs);
+    const values =
+      plan.args?.map((template) => fillJson(template, lookup)) ??
+      row.definition.input_schema["x-arg-order"].map((name) => member(rowArgs, name));
+    const schema = inputSchemaOf(declared);
+    const args = Object.fromEntries(
+      values.map((value, index) => [schema["x-arg-order"][index] ?? `$${index + 1}`, value]),
+    );
+    named = bindArguments(schema, { args }, { maxDepth: limits.json_depth });
+  }
+  const parser = parsers.get(declared) ?? z.strictObject(declared.args);
+  parsers.set(declared, parser);
+  const args = parseArguments(parser, named, declared.misfit ?? "bad_arguments");
+  const shown = Object.entries(named).map(([name, value]) => [
+    name,
+    declared.secret?.includes(name) ? "[secret]" : value,
+  ]);
+  return {
+    shape: () => ({ function: plan.name, args: Object.fromEntries(shown) }),
+    reachesOutside: declared.reachesOutside === true,
+    prepare: () => (context) => declared.run(args, context),
+  };
+}

@@ -1,0 +1,55 @@
+import { GrammarError } from "../../core/errors.js";
+import type { Host } from "../../core/host.js";
+import type { JsonObject } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
+import { resultOfBytes } from "../../core/media.js";
+import type { Row } from "../../directory/row.js";
+import type { Execution } from "../../dispatch/runner.js";
+import type { HttpTemplate } from "../../syntax/http-template.js";
+import { addressOf, buildRequest } from "./build.js";
+import { exchange } from "./exchange.js";
+
+export function httpCall(
+  row: Row,
+  template: HttpTemplate,
+  args: JsonObject,
+  host: Host,
+  limits: Limits,
+): Execution {
+  const onlyReads = row.definition.effect === "read";
+  const destination = new URL(template.origin);
+  return {
+    reachesOutside: !onlyReads,
+    secretsHost: destination.hostname,
+    shape() {
+      const request = buildRequest(row, template, args);
+      const { method, headers, body } = request;
+      const shown =
+        body === undefined
+          ? null
+          : resultOfBytes(Buffer.from(body), headers["content-type"], Number.POSITIVE_INFINITY);
+      return { method, url: addressOf(request), headers, body: shown };
+    },
+    prepare(secrets) {
+      const barred = secrets.barredFrom(destination);
+      if (barred) {
+        throw new GrammarError(
+          "scope_mismatch",
+          `The secret ${barred} may not be sent to ${destination.host}.`,
+          `If it should be, ask the owner to run: grammar vault set ${barred} --host ${destination.hostname}`,
+        );
+      }
+      const request = buildRequest(row, template, args, secrets);
+      const { method, headers, body } = request;
+      const url = new URL(addressOf(request));
+      const repeatable = onlyReads && ["GET", "HEAD"].includes(method);
+      return ({ signal }) =>
+        exchange(
+          host.sendRequest,
+          { method, url, headers, body, signal, repeatable },
+          secrets,
+          limits.json_depth,
+        );
+    },
+  };
+}

@@ -1,0 +1,94 @@
+import type { Secrets } from "../../authority/secrets.js";
+import { GrammarError } from "../../core/errors.js";
+import type { OutboundRequest, OutboundResponse, SendRequest } from "../../core/host.js";
+import type { Json } from "../../core/json.js";
+import { resultOfBytes } from "../../core/media.js";
+
+const MAX_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** Sends a request, follows its redirects, and gives the result or the upstream's refusal. */
+export async function exchange(
+  send: SendRequest,
+  first: OutboundRequest,
+  secrets: Secrets,
+  maxDepth: number,
+): Promise<Json> {
+  let request = first;
+  for (let hops = 0; ; hops++) {
+    try {
+      const response = await send(request);
+      const { location } = response.headers;
+      if (!REDIRECTS.includes(response.status) || location === undefined) return resultOf(response, maxDepth);
+      if (hops === MAX_REDIRECTS)
+        throw refusedRedirect(response, `It redirected more than ${MAX_REDIRECTS} times.`);
+      request = redirected(request, response, location, secrets);
+    } catch (error) {
+      throw error instanceof GrammarError && hops > 0 ? error.withDetails({ ran: true }) : error;
+    }
+  }
+}
+
+function redirected(
+  request: OutboundRequest,
+  response: OutboundResponse,
+  location: string,
+  secrets: Secrets,
+): OutboundRequest {
+  const url = URL.canParse(location, request.url.href) ? new URL(location, request.url) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw refusedRedirect(response, "It redirected to something that is not an HTTP address.");
+  const becomesGet =
+    response.status === 303 ? request.method !== "HEAD" : response.status < 303 && request.method === "POST";
+  const { "content-type": _contentType, ...bodiless } = request.headers;
+  const next = {
+    ...request,
+    url,
+    ...(becomesGet ? { method: "GET", body: undefined, headers: bodiless } : {}),
+  };
+  if (url.origin === request.url.origin) return next;
+
+  // An address that a public upstream chose is trusted no more than one that a caller chose.
+  next.callerChosen ||= url.hostname !== request.url.hostname && isDomainName(request.url.hostname);
+  const staysSecure = url.protocol === "https:" || request.url.protocol === "http:";
+  const secretsFollow = staysSecure && secrets.barredFrom(url) === undefined;
+  if (
+    !secretsFollow &&
+    (secrets.appearIn(url.href) || secrets.appearIn(Buffer.from(next.body ?? "").toString()))
+  ) {
+    throw refusedRedirect(response, `It redirected to ${url.host}, where the request's secret may not go.`);
+  }
+  const headers = Object.entries(next.headers).filter(([name, value]) =>
+    secrets.appearIn(value) ? secretsFollow : name !== "authorization" && name !== "cookie",
+  );
+  return { ...next, headers: Object.fromEntries(headers) };
+}
+
+const isDomainName = (hostname: string): boolean => /\.[a-z][a-z0-9-]*\.?$/.test(hostname);
+
+const refusedRedirect = ({ status }: OutboundResponse, reason: string): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    `The upstream's redirect was not followed. ${reason}`,
+    "Call the final address, or ask the owner to correct the row.",
+    {
+      ran: true,
+      status,
+    },
+  );
+
+function resultOf({ status, headers, body: bytes }: OutboundResponse, maxDepth: number): Json {
+  const body = resultOfBytes(bytes, headers["content-type"], maxDepth);
+  if (status < 300 || status === 304) return body;
+  const details = { ran: true, status, retry_after: headers["retry-after"], body };
+  throw new GrammarError("upstream_error", `The upstream answered ${status}.`, fixFor(status), details);
+}
+
+function fixFor(status: number): string {
+  if (status === 401 || status === 403)
+    return "The upstream refused the row's credential. Ask the owner to check it in the vault.";
+  if (status === 429) return "Wait, for retry_after if it is given, and call again.";
+  if (status >= 500)
+    return "The fault is the upstream's. Check whether the call took effect before you repeat it.";
+  return "Read body for the cause, and correct the arguments.";
+}

@@ -1,0 +1,55 @@
+import { sql } from "kysely";
+import { GrammarError } from "../core/errors.js";
+import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
+import type { Dialect, Migration } from "./migrations/migration.js";
+import type { Store } from "./store.js";
+
+const MIGRATIONS: Migration[] = [directoryAndLedger];
+
+const DIALECTS: Record<Store["kind"], Dialect> = {
+  sqlite: {
+    long: "integer",
+    appendOnly: (table) =>
+      ["update", "delete"].map(
+        (change) => `create trigger ${table}_refuses_${change} before ${change} on ${table}
+          begin select raise(abort, '${table} is append-only'); end`,
+      ),
+  },
+  postgres: {
+    long: "bigint",
+    appendOnly: (table) => [
+      `create function ${table}_refuse() returns trigger language plpgsql
+        as $$ begin raise exception '${table} is append-only'; end $$`,
+      `create trigger ${table}_refuses_change before update or delete or truncate on ${table}
+        for each statement execute function ${table}_refuse()`,
+    ],
+  },
+};
+
+const MIGRATION_LOCK = 0x6772616d;
+
+/** Brings the schema up to date in one transaction, so that nodes may start at the same moment. */
+export function migrate(store: Store): Promise<void> {
+  return store.transaction(async ({ db }) => {
+    if (store.kind === "postgres") await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(db);
+    await sql`create table if not exists migrations (version integer primary key, applied_at text not null)`.execute(
+      db,
+    );
+    const applied = (await db.selectFrom("migrations").select("version").execute()).length;
+    if (applied > MIGRATIONS.length) {
+      throw new GrammarError(
+        "unavailable",
+        `The database is at format ${applied}, and this version of grammar knows only ${MIGRATIONS.length}.`,
+        "Upgrade grammar. The database was not changed.",
+      );
+    }
+    for (const [index, migration] of MIGRATIONS.entries()) {
+      if (index < applied) continue;
+      for (const statement of migration(DIALECTS[store.kind])) await sql.raw(statement).execute(db);
+      await db
+        .insertInto("migrations")
+        .values({ version: index + 1, applied_at: new Date().toISOString() })
+        .execute();
+    }
+  });
+}

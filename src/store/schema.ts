@@ -1,0 +1,84 @@
+import type { Effect, RowType, TestState, Tier } from "../core/row.js";
+
+// Both databases use the same plain types: times are ISO text, JSON is text, and booleans are 0 or 1.
+
+export interface DirectoryRecord {
+  key: string;
+  type: RowType;
+  target: string;
+  ontology: string;
+  provider: string;
+  tier: Tier;
+  effect: Effect;
+  sensitive: number;
+  enabled: number;
+  timeout_ms: number;
+  hash: string;
+  author: string;
+  test_state: TestState;
+  tested_at: string | null;
+  test_receipt: string | null;
+  created_at: string;
+  updated_at: string;
+  auth: string | null;
+  server: string | null;
+  content: string;
+  invocation_curl: string;
+  last_response: string | null;
+  input_schema: string;
+}
+
+export type ReceiptState = "pending" | "running" | "ok" | "failed" | "denied" | "expired" | "interrupted";
+
+/** One link of the chain. `hash` covers every other field. */
+export type AuditEntry = {
+  v: number;
+  seq: number;
+  at: string;
+  actor: string;
+  action: string;
+  subject: string | null;
+  receipt: string | null;
+  state: string | null;
+  task: string | null;
+  input_digest: string | null;
+  output_digest: string | null;
+  supersedes: number | null;
+  prev_hash: string;
+  hash: string;
+};
+
+/** A call's present state. It only indexes the chain, which holds the history. */
+export interface ReceiptRecord {
+  /** The call's first entry, whose payload has the input. */
+  first_seq: number;
+  /** Its latest entry, whose payload has the output. */
+  seq: number;
+  id: string;
+  key: string | null;
+  row_hash: string | null;
+  actor: string;
+  state: ReceiptState;
+  error: string | null;
+  at: string;
+  ms: number | null;
+  parent: string | null;
+  /** The node that is running it. */
+  node: string | null;
+}
+
+export interface Schema {
+  migrations: { version: number; applied_at: string };
+  settings: { name: string; value: string };
+  counters: { name: "directory" | "chain"; value: number };
+  directory: DirectoryRecord;
+  /** The directory's version when each key last changed or was deleted, so that caches can catch up. */
+  directory_changes: { key: string; version: number };
+  /** What each import last brought, as a hash for each part of the row, to tell its changes from local ones. */
+  imported_rows: { source: string; key: string; part_hashes: string };
+  audit: AuditEntry;
+  payloads: { seq: number; salt: string; input: string | null; output: string | null };
+  receipts: ReceiptRecord;
+  nodes: { id: string; machine: string; pid: number; seen_at: string };
+  vault: { name: string; hosts: string; sealed: string; updated_at: string };
+}

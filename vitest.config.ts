@@ -1,0 +1,31 @@
+import { defineConfig } from "vitest/config";
+import { findPostgres } from "./test/support/postgres.js";
+
+// Tests in test/server and test/data run once on each database.
+const onDatabase = (name: string, globalSetup: string[] = []) => ({
+  extends: true as const,
+  test: {
+    name,
+    include: ["test/{server,data}/**/*.test.ts"],
+    env: { GRAMMAR_TEST_DATABASE: name },
+    globalSetup,
+  },
+});
+
+const postgresFound = findPostgres() !== undefined;
+if (!postgresFound && process.env.CI)
+  throw new Error("PostgreSQL's initdb was not found, and CI may not skip it.");
+if (!postgresFound) console.warn("PostgreSQL's initdb was not found, so the tests run on SQLite only.");
+
+export default defineConfig({
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+    maxWorkers: "100%",
+    projects: [
+      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"] } },
+      onDatabase("sqlite"),
+      ...(postgresFound ? [onDatabase("postgres", ["test/support/postgres.ts"])] : []),
+    ],
+  },
+});
