@@ -1,0 +1,54 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { importOpenApi } from "../../src/cli/import-openapi.js";
+import type { Conversion } from "../../src/importers/openapi/convert.js";
+import type { clientOf } from "./client.js";
+import { temporaryFolder } from "./storage.js";
+
+type Client = ReturnType<typeof clientOf>;
+
+const BATCH_ROWS = 200;
+const FILES = {
+  slack: "slack.swagger2.json",
+  docker: "docker-engine.swagger2.yaml",
+  twilio: "twilio.json",
+  paypal: "paypal-orders.json",
+  xero: "xero-accounting.yaml",
+  openai: "openai.yaml",
+  discord: "discord.json",
+  resend: "resend.yaml",
+};
+
+/** The folder of real data, which is not part of the project. Tests that need it skip without it. */
+export const realData = process.env.GRAMMAR_TEST_DATA;
+
+/** The value that `storeConversion` puts in the vault under a name. */
+export const secretFor = (name: string) => `test-value-of-${name.toLowerCase()}`;
+
+/** Puts a conversion's rows in a server, all of them or the test fails, and sets their vault names. */
+export async function storeConversion(server: Client, { source, rows, secrets }: Conversion) {
+  for (let start = 0; start < rows.length; start += BATCH_ROWS) {
+    const report = await server.result("DIR_MERGE", { source, rows: rows.slice(start, start + BATCH_ROWS) });
+    expect(report.skipped).toEqual([]);
+  }
+  for (const { name, hosts } of secrets) await server.setSecret(name, secretFor(name), hosts);
+}
+
+/** Imports the nine real descriptions. They name live hosts, so each is pointed at `mockUrl/<provider>`. */
+export async function importRealApis(server: Client, mockUrl: string, cleanUp = onTestFinished) {
+  if (!realData) throw new Error("Set GRAMMAR_TEST_DATA to the folder that holds openapi/.");
+  const unpacked = temporaryFolder(cleanUp);
+  execFileSync("tar", ["-xzf", join(realData, "openapi", "digitalocean.tar.gz"), "-C", unpacked]);
+  const files = [
+    ...Object.entries(FILES).map(([provider, name]) => [provider, join(realData, "openapi", name)]),
+    ["digitalocean", join(unpacked, "specification", "DigitalOcean-public.v2.yaml")],
+  ];
+  const imported: (Conversion & { provider: string; file: string })[] = [];
+  for (const [provider, file] of files) {
+    const [conversion] = await importOpenApi([file], { provider, baseUrl: `${mockUrl}/${provider}` });
+    await storeConversion(server, conversion);
+    imported.push({ ...conversion, provider, file });
+  }
+  return imported;
+}
