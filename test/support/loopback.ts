@@ -1,22 +1,16 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, type RequestListener, request } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, connect, type Server, type Socket } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { temporaryFolder } from "./storage.js";
 
 // Servers that show what happens on the wire. Each lasts for one test.
 
 type Certificate = { key: string; cert: string };
-
-export function temporaryFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), "grammar-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
 
 export async function listen(server: Server, scheme = "http") {
   const sockets: Socket[] = [];

@@ -16,33 +16,43 @@ export interface ProcessEntry {
  * spawned the root, which is then still listed even if it has exited.
  */
 export function processTable(root: number, mark: string): () => Promise<ProcessEntry[]> {
-  try {
-    const { startedAt } = parseStat(readFileSync(`/proc/${root}/stat`, "latin1"));
-    return () => listFromProc(startedAt, mark);
-  } catch {
-    return listFromPs;
-  }
+  const since = readStat(root)?.startedAt;
+  return since === undefined ? listFromPs : () => listFromProc(since, mark);
 }
 
-function parseStat(text: string): { dead: boolean; parent: number; group: number; startedAt: number } {
-  // The program's name comes first, in parentheses, and may hold anything.
-  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
-  const [state, parent, group] = fields;
-  return { dead: state === "Z", parent: Number(parent), group: Number(group), startedAt: Number(fields[19]) };
+type Stat = Omit<ProcessEntry, "marked"> & { dead: boolean; startedAt: number };
+
+/** Synchronous, since /proc is in memory, and a busy server would take seconds to await every process. */
+function readStat(pid: number): Stat | undefined {
+  try {
+    const text = readFileSync(`/proc/${pid}/stat`, "latin1");
+    // The program's name comes first, in parentheses, and may hold anything.
+    const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+    const [state, parent, group] = fields;
+    return {
+      pid,
+      parent: Number(parent),
+      group: Number(group),
+      dead: state === "Z",
+      startedAt: Number(fields[19]),
+    };
+  } catch {
+    return undefined;
+  }
 }
 
 async function listFromProc(since: number, mark: string): Promise<ProcessEntry[]> {
-  const entries: ProcessEntry[] = [];
-  for (const pid of (await readdir("/proc")).filter((name) => /^\d+$/.test(name))) {
-    // A process may exit meanwhile, or belong to another user.
-    const read = (file: string) => readFile(`/proc/${pid}/${file}`, "latin1").catch(() => "");
-    const stat = await read("stat");
-    if (!stat) continue;
-    const { dead, parent, group, startedAt } = parseStat(stat);
-    if (dead || startedAt < since) continue;
-    entries.push({ pid: Number(pid), parent, group, marked: (await read("environ")).includes(mark) });
-  }
-  return entries;
+  const candidates = (await readdir("/proc"))
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((name) => readStat(Number(name)) ?? [])
+    .filter(({ dead, startedAt }) => !dead && startedAt >= since);
+  return Promise.all(
+    candidates.map(async ({ pid, parent, group }) => {
+      // It may have exited meanwhile, or belong to another user.
+      const environment = await readFile(`/proc/${pid}/environ`, "latin1").catch(() => "");
+      return { pid, parent, group, marked: environment.includes(mark) };
+    }),
+  );
 }
 
 async function listFromPs(): Promise<ProcessEntry[]> {

@@ -5,7 +5,7 @@ import { type ProcessEntry, processTable } from "./table.js";
 /** Descendants inherit it, so it identifies one that has left both its parent and its group. */
 export const TREE_VARIABLE = "PROCESS_TREE_ID";
 
-const POLL_MS = 25;
+const POLL_MS = 50;
 /** Time to remove lock files and the like, between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
 /** A process that is stuck in the kernel, or is another user's, must not hold the call for ever. */

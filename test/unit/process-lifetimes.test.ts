@@ -5,8 +5,8 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createRunProcess } from "../../src/node/processes.js";
-import { temporaryFolder } from "../support/loopback.js";
 import { childrenOf, isRunning } from "../support/processes.js";
+import { temporaryFolder } from "../support/storage.js";
 
 const PATIENCE = { timeout: 10_000 };
 
