@@ -13,8 +13,9 @@ import { directoryTest } from "./directory/test-capability.js";
 import { directoryWrites } from "./directory/write-capabilities.js";
 import { Dispatcher } from "./dispatch/dispatcher.js";
 import { dispatchWrappers } from "./dispatch/wrappers.js";
-import { createHttpDoor, type McpDoor } from "./doors/http/door.js";
+import { createHttpDoor } from "./doors/http/door.js";
 import type { Exposure } from "./doors/http/guard.js";
+import { createMcpDoor } from "./doors/mcp/door.js";
 import { ledgerCapabilities } from "./ledger/capabilities.js";
 import { readHead } from "./ledger/chain.js";
 import { Ledger } from "./ledger/ledger.js";
@@ -85,7 +86,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     beating = heartbeat(store, ledger, machine).catch(reportFault);
   }, HEARTBEAT_MS).unref();
 
-  const mcp: McpDoor = async () => new Response(null, { status: 404 });
+  const mcp = createMcpDoor({ directory, dispatcher, limits, version });
   const checkHealth = (): Promise<unknown> => readHead(store.db);
   const door = createHttpDoor({
     authority,

@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto";
+import { createMcpHandler } from "@modelcontextprotocol/server";
+import { statusOfAnswer } from "../../core/answer.js";
+import { GrammarError } from "../../core/errors.js";
+import { isJsonObject, type Json } from "../../core/json.js";
+import type { McpDoor } from "../http/door.js";
+import { Cancellations } from "./cancellations.js";
+import { instructionsFor } from "./instructions.js";
+import { errorResponse, INVALID_REQUEST, PARSE_ERROR, requestIdOf } from "./json-rpc.js";
+import type { McpDoorParts } from "./parts.js";
+import { createServer, type Exchange } from "./server.js";
+import { parseWidening } from "./widening.js";
+
+const SESSION_HEADER = "mcp-session-id";
+
+/** Serves every revision at one address, and keeps nothing between requests but the calls now running. */
+export function createEndpoint(parts: McpDoorParts): McpDoor {
+  const { directory, dispatcher } = parts;
+  const cancellations = new Cancellations();
+  const exchanges = new WeakMap<Request, Exchange>();
+  const handler = createMcpHandler(({ era, requestInfo }) =>
+    createServer(parts, exchanges.get(requestInfo as Request) as Exchange, era),
+  );
+
+  return async (request, readBody, occasion) => {
+    const { caller } = occasion;
+    let body: Json | undefined;
+    try {
+      body = await readBody();
+      if (body === undefined && request.method === "POST")
+        throw new GrammarError("bad_request", "The request has no body.", "Send one JSON-RPC message.");
+      const method = isJsonObject(body) ? body.method : undefined;
+      const opens = method === "initialize" || method === "server/discover";
+      exchanges.set(request, {
+        occasion,
+        widening: parseWidening(new URL(request.url).searchParams),
+        instructions: opens ? await instructionsFor(directory, caller) : undefined,
+        calls: cancellations.of(caller.actor, request.headers.get(SESSION_HEADER)),
+        isBatch: Array.isArray(body),
+      });
+      const response = await handler.fetch(request, { parsedBody: body });
+      // Only a label, which tells apart clients that share a credential when one of them cancels.
+      if (method === "initialize" && response.ok) response.headers.set(SESSION_HEADER, randomUUID());
+      return response;
+    } catch (error) {
+      const failure = await dispatcher.refuse(caller, null, error);
+      const unparsed = request.method === "POST" && body === undefined && failure.error === "bad_request";
+      const refusal = unparsed
+        ? errorResponse(null, PARSE_ERROR, { ...failure, fix: "Send one JSON-RPC message." })
+        : errorResponse(requestIdOf(body), INVALID_REQUEST, failure);
+      return Response.json(refusal, { status: statusOfAnswer(failure) });
+    }
+  };
+}

@@ -1,0 +1,135 @@
+import { type Failure, failureOf } from "../../../core/answer.js";
+import { GrammarError } from "../../../core/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseStored } from "../../../core/json.js";
+import { errorResponse, INTERNAL_ERROR, PARSE_ERROR, type RequestId, requestIdOf } from "../json-rpc.js";
+import { noAnswer, refusalIn, unreachable } from "./failures.js";
+import { at, modernHeaders } from "./headers.js";
+import { messagesOf } from "./streams.js";
+
+const CONTENT_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+
+interface Destination {
+  send(request: Request): Promise<Response>;
+  url: string;
+  headers: Record<string, string>;
+}
+
+/** A message on its way to the door, or waiting for its answer. */
+interface Exchange {
+  /** Requests in it that the client still waits for. */
+  unanswered: Set<RequestId>;
+  isModern: boolean;
+  connection: AbortController;
+  /** Settles once the door has the message. */
+  delivered: Promise<Response>;
+}
+
+/** Carries one client's messages to the HTTP door, and writes back what the door answers. */
+export class Relay {
+  private readonly exchanges = new Map<Exchange, Promise<void>>();
+  /** What `initialize` settled, to be sent with every later message. */
+  private readonly session: Record<string, string> = {};
+  private initialized?: Promise<void>;
+
+  constructor(
+    private readonly destination: Destination,
+    private readonly write: (message: Json) => void,
+  ) {}
+
+  accept(line: string): void {
+    const message = parseLine(line);
+    if (message === undefined) {
+      const error = new GrammarError(
+        "bad_request",
+        "A line is not JSON.",
+        "Send one JSON-RPC message a line.",
+      );
+      this.write(errorResponse(null, PARSE_ERROR, failureOf(error)));
+    } else if (at(message, "method") === "notifications/cancelled") this.cancel(line, message);
+    else this.forward(line, message, this.initialized);
+  }
+
+  /** Resolves when every message so far has been answered. */
+  async drain(): Promise<void> {
+    await Promise.all(this.exchanges.values());
+  }
+
+  private cancel(line: string, message: Json): void {
+    const id = at(message, "params", "requestId") as RequestId;
+    for (const { unanswered, isModern, connection, delivered } of this.exchanges.keys()) {
+      if (!unanswered.delete(id)) continue;
+      // Since 2026-07-28, closing the request cancels it. Before that it takes a notice, which must not overtake it.
+      if (isModern) connection.abort();
+      else this.forward(line, message, delivered);
+    }
+  }
+
+  /** The line goes on as it came, so that no digit or character can change. */
+  private forward(line: string, message: Json, after: Promise<unknown> | undefined): void {
+    const { send, url, headers } = this.destination;
+    const modern = modernHeaders(message);
+    const connection = new AbortController();
+    const deliver = (): Promise<Response> =>
+      send(
+        new Request(url, {
+          method: "POST",
+          headers: { ...headers, ...CONTENT_HEADERS, ...(modern ?? this.session) },
+          body: line,
+          signal: connection.signal,
+        }),
+      );
+    const exchange: Exchange = {
+      unanswered: new Set([message].flat().flatMap((item) => requestIdOf(item) ?? [])),
+      isModern: modern !== undefined,
+      connection,
+      delivered: Promise.resolve(after).then(deliver, deliver),
+    };
+    const isHandshake = at(message, "method") === "initialize";
+    const finished = this.answer(exchange, isHandshake).finally(() => this.exchanges.delete(exchange));
+    this.exchanges.set(exchange, finished);
+    if (isHandshake) this.initialized = finished;
+  }
+
+  private async answer({ delivered, unanswered }: Exchange, isHandshake: boolean): Promise<void> {
+    const { url } = this.destination;
+    let failure: Failure | undefined;
+    let response: Response | undefined;
+    try {
+      response = await delivered;
+      for await (const reply of messagesOf(response)) {
+        if (isHandshake) this.noteSession(response, reply);
+        if (isJsonObject(reply) && reply.jsonrpc === "2.0") this.pass(reply, unanswered);
+        else failure = refusalIn(reply);
+      }
+    } catch (error) {
+      failure = response ? undefined : unreachable(url, error);
+    }
+    for (const id of unanswered)
+      this.write(errorResponse(id, INTERNAL_ERROR, failure ?? noAnswer(url, response?.status)));
+  }
+
+  private pass(reply: JsonObject, unanswered: Set<RequestId>): void {
+    if (reply.method !== undefined || (reply.id === null && unanswered.size === 0)) this.write(reply);
+    // HTTP can refuse a request without its id, which a client on stdio could not match.
+    else if (reply.id === null) {
+      for (const id of unanswered) this.write({ ...reply, id });
+      unanswered.clear();
+    } else if (unanswered.delete(reply.id as RequestId)) this.write(reply);
+  }
+
+  private noteSession(response: Response, reply: Json): void {
+    const version = at(reply, "result", "protocolVersion");
+    const id = response.headers.get("mcp-session-id");
+    if (typeof version === "string") this.session["mcp-protocol-version"] = version;
+    if (id !== null) this.session["mcp-session-id"] = id;
+  }
+}
+
+/** The door enforces the limit on nesting. Here, text too deep to parse is only malformed. */
+function parseLine(line: string): Json | undefined {
+  try {
+    return parseStored(line);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,96 @@
+import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
+import type { Progress } from "../../capability/capability.js";
+import type { JsonObject } from "../../core/json.js";
+import type { Occasion } from "../../dispatch/dispatcher.js";
+import type { Calls } from "./cancellations.js";
+import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
+import { listedRows } from "./listing.js";
+import type { McpDoorParts } from "./parts.js";
+import { toolResult } from "./result.js";
+import { withOwnNames } from "./schema/names.js";
+import { toolsOf } from "./tools.js";
+import type { Widening } from "./widening.js";
+
+/** What one HTTP request brings to the SDK server that answers it. */
+export interface Exchange {
+  occasion: Occasion;
+  widening: Widening | undefined;
+  instructions: string | undefined;
+  calls: Calls;
+  isBatch: boolean;
+}
+
+/** Both depend on the caller, and rows change at any time. */
+const UNCACHED = { ttlMs: 0, cacheScope: "private" } as const;
+
+export function createServer(parts: McpDoorParts, exchange: Exchange, era: "legacy" | "modern"): Server {
+  const { directory, dispatcher, version } = parts;
+  const { occasion, widening, instructions, calls, isBatch } = exchange;
+  const server = new Server(
+    { name: "grammar", version },
+    {
+      capabilities: { tools: {} },
+      instructions,
+      cacheHints: { "tools/list": UNCACHED, "server/discover": UNCACHED },
+    },
+  );
+
+  server.setRequestHandler("tools/list", async () => {
+    try {
+      return { tools: await toolsOf(directory, await listedRows(directory, occasion.caller, widening)) };
+    } catch (error) {
+      const failure = await dispatcher.refuse(occasion.caller, null, error);
+      const code = failure.error === "bad_request" ? INVALID_PARAMS : INTERNAL_ERROR;
+      throw new ProtocolError(code, messageWithFix(failure), failure);
+    }
+  });
+
+  server.setRequestHandler("tools/call", ({ params }, context) => {
+    const call = (signal: AbortSignal): Promise<CallToolResult> =>
+      callTool(parts, params.name, (params.arguments ?? {}) as JsonObject, {
+        ...occasion,
+        signal,
+        onProgress: progressSender(context),
+      });
+    // The SDK's signal follows the connection, whose loss is a cancellation only since 2026-07-28.
+    if (era === "modern") return call(context.mcpReq.signal);
+    return calls.run(context.mcpReq.id, (signal) =>
+      // A cancelled request gets no response, unless others share its stream.
+      call(signal).finally(() => (signal.aborted && !isBatch ? server.close() : undefined)),
+    );
+  });
+
+  server.setNotificationHandler("notifications/cancelled", ({ params: { requestId } }) => {
+    if (requestId !== undefined) calls.cancel(requestId);
+  });
+  return server;
+}
+
+async function callTool(
+  { directory, dispatcher, limits }: McpDoorParts,
+  key: string,
+  given: JsonObject,
+  occasion: Occasion,
+): Promise<CallToolResult> {
+  // The dispatcher meets the same fault, and reports it.
+  const row = await directory.catalog.find(key.toUpperCase()).catch(() => undefined);
+  const args = row ? withOwnNames(given, row.definition.input_schema["x-arg-order"]) : given;
+  const answer = await dispatcher.dispatch({ key, args }, occasion);
+  // A tool that exists can fail with unknown_key too, as DISPATCH does, and that is for the model to read.
+  if (!row && !answer.ok && answer.error === "unknown_key")
+    throw new ProtocolError(INVALID_PARAMS, messageWithFix(answer), answer);
+  return toolResult(answer, limits.model_result_chars);
+}
+
+function progressSender({ mcpReq }: ServerContext): Occasion["onProgress"] {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let reached = Number.NEGATIVE_INFINITY;
+  return (update: Progress) => {
+    // MCP requires a rising count, and each nested call starts its own.
+    if (update.progress <= reached) return;
+    reached = update.progress;
+    // A client that has gone is no reason for the call to fail.
+    mcpReq.notify({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
+  };
+}
