@@ -14,6 +14,7 @@ describe("schemas", () => {
     [{ allOf: [{ type: "integer" }], nullable: true }, [null, 1], ["a"]],
     [{ type: "integer", minimum: 2, exclusiveMinimum: true }, [3], [2]],
     [{ type: "integer", exclusiveMinimum: 2 }, [3], [2]],
+    [{ type: "integer", maximum: "5" }, [5], [6]],
     [{ type: "integer", maximum: 9223372036854775807n }, [9007199254741001n], [1e19]],
     [{ type: "string", enum: [1, true] }, ["1", "true"], [1]],
     [{ type: "string", format: "uri", required: true, minLength: "3" }, ["https://a.example"], ["a b"]],

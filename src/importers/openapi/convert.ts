@@ -17,7 +17,7 @@ export interface ConvertOptions extends RowOptions {
 }
 
 /** A vault variable that the rows need. `holds` says what the user must put in it. */
-export type Secret = { name: string; hosts: string[]; holds: string };
+type Secret = { name: string; hosts: string[]; holds: string };
 
 export interface Conversion {
   /** The same on every import of this description, so that a second one can be merged with the first. */

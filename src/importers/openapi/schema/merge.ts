@@ -24,7 +24,7 @@ export function viewOf(schema: Schema): Schema {
 }
 
 /** The view of a value that takes one of a view's alternatives. */
-export function narrow(view: Schema, branch: Schema): Schema {
+function narrow(view: Schema, branch: Schema): Schema {
   const { notes: _notes, ...rest } = view;
   delete rest[view.oneOf ? "oneOf" : "anyOf"];
   return combine(viewOf(branch), rest);

@@ -122,7 +122,7 @@ function enumOf(values: Json[], type: string[]): Json[] {
 }
 
 function numberOf(value: Json | undefined): number | undefined {
-  const isNumeric = typeof value === "number" || typeof value === "bigint";
+  const isNumeric = typeof value !== "object" && /^-?\d/.test(String(value));
   return isNumeric && Number.isFinite(Number(value)) ? Number(value) : undefined;
 }
 
