@@ -1,0 +1,101 @@
+import { connect as openSocket } from "node:net";
+import { GrammarError } from "../core/errors.js";
+import { DataFolder } from "../node/data-folder.js";
+import type { Settings } from "../node/settings.js";
+import { type Send, sendInProcess, sendOverHttp } from "./transport.js";
+
+export interface Connection {
+  /** The server's address, with no slash at the end. */
+  url: string;
+  /** The credential. */
+  headers: Record<string, string>;
+  /** What to do when the server refuses that credential. */
+  ifRefused: string;
+  send: Send;
+  close(): Promise<void>;
+}
+
+type Credential = Pick<Connection, "headers" | "ifRefused">;
+
+/** Reaches GRAMMAR_URL, or else the local server, or else a server opened in this process on the data folder. */
+export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
+  const folder = new DataFolder(settings.data);
+  const named = env.GRAMMAR_URL?.trim() ? checkedUrl(env.GRAMMAR_URL.trim()) : undefined;
+  const given = givenCredential(settings, env);
+  const overHttp = (url: string, credential: Credential): Connection => ({
+    url,
+    ...credential,
+    send: sendOverHttp,
+    close: async () => {},
+  });
+  if (named && given) return overHttp(named, given);
+
+  const local = folder.runningServer();
+  // The data folder's key goes only to the address that the folder's own server announced.
+  if (named && named.replace("//localhost:", "//127.0.0.1:") !== local) {
+    return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
+  }
+  if (local && (named || (await isListening(local)))) {
+    return overHttp(local, given ?? ownerCredential(folder.key("owner"), IF_FOLDER_KEY_REFUSED));
+  }
+
+  const { openServer } = await import("../node/open.js");
+  const { fetch, ownerKey, close } = await openServer(settings);
+  return {
+    url: `http://127.0.0.1:${settings.port}`,
+    ...(given ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
+    send: sendInProcess(fetch),
+    close,
+  };
+}
+
+const IF_FOLDER_KEY_REFUSED = "The server was started with its own TERMINAL_KEY. Set the same one here.";
+
+const ownerCredential = (key: string, ifRefused: string): Credential => ({
+  headers: { "x-terminal-key": key },
+  ifRefused,
+});
+
+function givenCredential({ ownerKey }: Settings, env: NodeJS.ProcessEnv): Credential | undefined {
+  const token = env.GRAMMAR_TOKEN?.trim();
+  if (!/^[ -~]*$/.test(token || ownerKey || "")) {
+    throw new GrammarError(
+      "bad_request",
+      `${token ? "GRAMMAR_TOKEN" : "TERMINAL_KEY"} holds characters that no credential has.`,
+      "Set it again, on one line.",
+    );
+  }
+  if (token) {
+    return {
+      headers: { authorization: `Bearer ${token}` },
+      ifRefused:
+        "Set GRAMMAR_TOKEN to a token of this server, or unset it. The owner key goes in TERMINAL_KEY.",
+    };
+  }
+  return ownerKey
+    ? ownerCredential(
+        ownerKey,
+        "Set TERMINAL_KEY to this server's owner key, or unset it to use the local one.",
+      )
+    : undefined;
+}
+
+function checkedUrl(text: string): string {
+  if (/^https?:\/\/[^?#@]+$/i.test(text) && URL.canParse(text)) return new URL(text).href.replace(/\/+$/, "");
+  throw new GrammarError(
+    "bad_request",
+    "GRAMMAR_URL is not a server's address.",
+    "Write it like http://127.0.0.1:8787, or unset it to use the local server.",
+  );
+}
+
+/** A killed server leaves its address behind, and its process id may since have gone to another program. */
+function isListening(url: string): Promise<boolean> {
+  const { hostname, port } = new URL(url);
+  return new Promise((resolve) => {
+    const socket = openSocket(Number(port || 80), hostname.replace(/^\[|\]$/g, ""), () => {
+      socket.destroy();
+      resolve(true);
+    }).on("error", () => resolve(false));
+  });
+}

@@ -1,0 +1,55 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { GrammarError } from "../core/errors.js";
+import { VERSION } from "../node/version.js";
+import { addSharedOptions, examples } from "./command.js";
+import { addKey } from "./commands/key.js";
+import { addMcp } from "./commands/mcp.js";
+import { addServe } from "./commands/serve.js";
+import { Output, surviveClosedPipes } from "./output.js";
+
+/** In the order of `--help`. Each loads what is slow to load only when it runs. */
+const COMMAND_GROUPS = [addServe, addKey, addMcp];
+
+function createProgram(): Command {
+  const program = new Command("grammar")
+    .description("One server between your AI agents and their tools.")
+    .version(VERSION)
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => {} })
+    .addHelpText(
+      "after",
+      `
+Commands reach GRAMMAR_URL with GRAMMAR_TOKEN, or else TERMINAL_KEY. With none set
+they find the local server, and with none running they work on the data folder.
+${examples("grammar serve", "grammar search run a sql query", "grammar call ECHO hello")}`,
+    );
+  addSharedOptions(program);
+  for (const addGroup of COMMAND_GROUPS) addGroup(program);
+  throwUsageErrors(program, "grammar");
+  return program;
+}
+
+function throwUsageErrors(command: Command, path: string): void {
+  command.exitOverride((error) => {
+    if (error.exitCode === 0) throw error;
+    const problem =
+      error.code === "commander.help" ? `${path} needs a command` : error.message.replace(/^error: /, "");
+    const [first = "", suggestion] = problem.split("\n");
+    throw new GrammarError(
+      "bad_request",
+      `${first.replace(/\.?$/, ".").replace(/^(?!grammar)./, (letter) => letter.toUpperCase())}`,
+      [suggestion?.slice(1, -1), `See \`${path} --help\`.`].filter(Boolean).join(" "),
+    );
+  });
+  for (const child of command.commands) throwUsageErrors(child, `${path} ${child.name()}`);
+}
+
+surviveClosedPipes();
+const program = createProgram();
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander ends --help and --version by throwing.
+  if (!(error instanceof CommanderError)) new Output(program.opts().json === true).fail(error);
+}

@@ -1,0 +1,60 @@
+import { Readable } from "node:stream";
+import type { ReadableStream } from "node:stream/web";
+
+export interface Outgoing {
+  method: string;
+  headers: Record<string, string>;
+  body?: string;
+  signal?: AbortSignal;
+}
+
+export interface Incoming {
+  status: number;
+  headers: [string, string][];
+  body: Readable;
+}
+
+export type Send = (url: string, request: Outgoing) => Promise<Incoming>;
+
+/** Unlike `fetch`, this loads quickly, waits as long as a call takes, and takes no credential through a redirect. */
+export const sendOverHttp: Send = async (url, { body, ...options }) => {
+  const { request } = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
+  const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+  return new Promise((resolve, reject) => {
+    request(url, { ...options, headers: { ...options.headers, ...length } }, (response) =>
+      resolve({
+        status: response.statusCode ?? 502,
+        headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
+        body: response,
+      }),
+    )
+      .on("error", reject)
+      .end(body);
+  });
+};
+
+/** Sends to a server that runs in this process. */
+export const sendInProcess =
+  (fetch: (request: Request) => Response | Promise<Response>): Send =>
+  async (url, request) => {
+    const { status, headers, body } = await fetch(new Request(url, request));
+    return {
+      status,
+      headers: [...headers],
+      body: body ? Readable.fromWeb(body as ReadableStream) : Readable.from([]),
+    };
+  };
+
+export const asFetch =
+  (send: Send) =>
+  async (request: Request): Promise<Response> => {
+    const { status, headers, body } = await send(request.url, {
+      method: request.method,
+      headers: Object.fromEntries(request.headers),
+      body: request.body ? await request.text() : undefined,
+      signal: request.signal,
+    });
+    const isEmpty = [204, 205, 304].includes(status);
+    if (isEmpty) body.resume();
+    return new Response(isEmpty ? null : body, { status, headers });
+  };

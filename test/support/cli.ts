@@ -1,0 +1,59 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+import { tryParseJson } from "../../src/core/json.js";
+import { DataFolder } from "../../src/node/data-folder.js";
+import { newStorage, temporaryFolder } from "./storage.js";
+
+export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** The variables that point the command line at a storage from `newStorage`. */
+export const envOf = ({ data, databaseUrl }) => ({
+  GRAMMAR_DATA: data,
+  ...(databaseUrl && { GRAMMAR_DATABASE_URL: databaseUrl }),
+});
+
+/** Starts the built command with a home of its own, and none of the developer's variables but PATH. */
+export function spawnCli(args, { env = {}, cwd, cleanUp = onTestFinished } = {}) {
+  const home = temporaryFolder(cleanUp);
+  const child = spawn(process.execPath, [CLI, ...args], {
+    cwd: cwd ?? home,
+    env: { PATH: process.env.PATH, HOME: home, ...env },
+  });
+  const exited = once(child, "exit");
+  cleanUp(async () => {
+    child.kill();
+    await exited;
+  });
+  return child;
+}
+
+/** Runs one command to its end. `json` is its standard output parsed, if that is JSON. */
+export async function runCli(args, { input = "", ...options } = {}) {
+  const child = spawnCli(args, options);
+  child.stdin.on("error", () => {}).end(input);
+  const [stdout, stderr, [code]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "exit"),
+  ]);
+  return { code, stdout, stderr, json: tryParseJson(stdout) };
+}
+
+/** `grammar serve` in its own process, on the database under test. Its `env` leads other commands to it. */
+export async function spawnServer(
+  flags = [],
+  { env: moreEnv, storage: given, cleanUp = onTestFinished } = {},
+) {
+  const storage = given ?? (await newStorage(cleanUp));
+  const env = { ...envOf(storage), ...moreEnv };
+  const child = spawnCli(["serve", "--json", "--port", "0", ...flags], { env, cleanUp });
+  const stderr = text(child.stderr);
+  const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
+  const { url, data } = JSON.parse(line ?? "{}");
+  if (!url) throw new Error(`The server did not start: ${line ?? (await stderr)}`);
+  return { url, ownerKey: env.TERMINAL_KEY ?? new DataFolder(data).key("owner"), child, storage, env };
+}
