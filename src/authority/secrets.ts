@@ -15,7 +15,7 @@ export class Secrets {
   static readonly NONE = new Secrets([]);
 
   private readonly hidden: Pick<Secret, "name" | "value">[];
-  private pattern?: RegExp;
+  private patterns?: [pattern: RegExp, placeholder: string][];
 
   constructor(private readonly secrets: Secret[]) {
     this.hidden = [...secrets];
@@ -28,7 +28,7 @@ export class Secrets {
   /** Also blanks a text that was made from secrets, such as a Basic credential. */
   hideToo(name: string, value: string): void {
     this.hidden.push({ name, value });
-    this.pattern = undefined;
+    this.patterns = undefined;
   }
 
   /** The name of a secret that may not be sent to this address, if there is one. */
@@ -79,17 +79,15 @@ export class Secrets {
   }
 
   private blankText(text: string): string {
-    if (this.hidden.length === 0) return text;
     // Longest first, so that a secret which contains another goes whole.
-    this.pattern ??= new RegExp(
-      this.hidden
-        .sort((first, second) => second.value.length - first.value.length)
-        .map(({ value }) => `(${spellingsOf(value)})`)
-        .join("|"),
-      "g",
+    this.patterns ??= this.hidden
+      .toSorted((first, second) => second.value.length - first.value.length)
+      .flatMap(({ name, value }) =>
+        spellingsOf(value).map((pattern): [RegExp, string] => [pattern, `[secret:${name}]`]),
+      );
+    return this.patterns.reduce(
+      (blanked, [pattern, placeholder]) => blanked.replace(pattern, placeholder),
+      text,
     );
-    return text.replace(this.pattern, (_found, ...groups: unknown[]) => {
-      return `[secret:${this.hidden[groups.findIndex((group) => group !== undefined)]?.name}]`;
-    });
   }
 }

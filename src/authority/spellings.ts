@@ -1,13 +1,23 @@
 /** Below this length a value is likely to be part of ordinary words, such as the user name `api`. */
 const SHORT = 6;
+/** Past this length, V8 runs an expression hundreds of times slower. */
+const LONGEST_SOURCE = 16_000;
 const HTML_NAMES: Record<string, string> = { "&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos" };
 const JSON_ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t" };
 
 /**
- * A regular expression's source for a secret as an upstream may echo it: plain, percent-encoded,
- * escaped for JSON or HTML, in hex, or anywhere inside base64.
+ * Expressions that find a secret as an upstream may echo it: plain, percent-encoded, escaped for JSON or
+ * HTML, in hex, or anywhere inside base64. A very long secret is found in pieces.
  */
-export function spellingsOf(value: string): string {
+export function spellingsOf(value: string): RegExp[] {
+  const source = sourceOf(value);
+  if (source.length <= LONGEST_SOURCE) return [new RegExp(source, "g")];
+  const characters = [...value];
+  const half = Math.floor(characters.length / 2);
+  return [characters.slice(0, half), characters.slice(half)].flatMap((part) => spellingsOf(part.join("")));
+}
+
+function sourceOf(value: string): string {
   const plain = [...value].map(spellingsOfCharacter).join("");
   if (value.length < SHORT) return `(?<![A-Za-z0-9])${plain}(?![A-Za-z0-9])`;
   const bytes = Buffer.from(value);
@@ -17,7 +27,8 @@ export function spellingsOf(value: string): string {
   ];
   return [
     plain,
-    eitherCase(bytes.toString("hex")),
+    bytes.toString("hex"),
+    bytes.toString("hex").toUpperCase(),
     ...base64.map((text) => text.replace(/[+/]/g, (char) => `(?:${spellingsOfCharacter(char)}|[-_])`)),
   ].join("|");
 }

@@ -49,7 +49,7 @@ export class Directory {
 
   async unknownKey(key: string, caller: Caller): Promise<GrammarError> {
     const wanted = key.slice(0, LONGEST_KEY).toUpperCase();
-    const slips = Math.min(3, Math.ceil(wanted.length / 4));
+    const slips = Math.min(3, Math.ceil(wanted.length / 3));
     const misspelt = (await this.visibleTo(caller))
       .filter((summary) => Math.abs(summary.key.length - wanted.length) <= slips)
       .map((summary) => ({ key: summary.key, slips: distance(summary.key, wanted) }))

@@ -20,7 +20,7 @@ export interface OpenServer extends Pick<App, "fetch" | "close"> {
   ownerKey: string;
 }
 
-export const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i.test(host);
+const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i.test(host);
 
 /** The whole server on Node, without a listener: requests go to `fetch`. */
 export async function openServer(settings: Settings, capabilities: Capability[] = []): Promise<OpenServer> {

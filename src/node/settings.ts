@@ -57,7 +57,7 @@ export const SETTING_FLAGS = [
 export type SettingFlag = (typeof SETTING_FLAGS)[number]["flag"];
 export type GivenFlags = Partial<Record<SettingFlag, string | boolean>>;
 
-export const variableOf = (flag: SettingFlag): string => `GRAMMAR_${flag.toUpperCase().replaceAll("-", "_")}`;
+const variableOf = (flag: SettingFlag): string => `GRAMMAR_${flag.toUpperCase().replaceAll("-", "_")}`;
 
 const YES = /^(?:1|true|yes|on)$/i;
 const NO = /^(?:0|false|no|off)$/i;

@@ -1,0 +1,72 @@
+import { expect, test } from "vitest";
+import { block, startServer } from "../support/server.js";
+
+const row = (key, labels = {}, fields = {}) => ({
+  key,
+  type: "fn",
+  target: "echo",
+  content: block({ WHEN_TO_USE: "always.", ARGS: "$1 = text", ...labels }),
+  ...fields,
+});
+
+async function setUp() {
+  const server = await startServer();
+  const merge = (rows, options) =>
+    server.result("DIR_MERGE", { source: "test", rows, keys: rows.map(({ key }) => key), ...options });
+  const edit = async (key, fields, method = "PATCH") =>
+    server.request(method, `/api/directory/${key}`, {
+      expected_hash: (await server.get(`/api/directory/${key}`)).hash,
+      ...fields,
+    });
+  return { server, merge, edit };
+}
+
+test("a second import reports what was added, changed and removed", async () => {
+  const { server, merge } = await setUp();
+  await merge([row("SAME"), row("CHANGED"), row("GONE")]);
+  const second = [row("SAME"), row("CHANGED", { WHAT: "Newer." }), row("NEW")];
+  const report = {
+    added: ["NEW"],
+    changed: ["CHANGED"],
+    unchanged: ["SAME"],
+    removed: ["GONE"],
+    kept: [],
+    skipped: [],
+  };
+  expect(await merge(second, { dry_run: true })).toEqual(report);
+  expect((await server.get("/api/directory/NEW")).error).toBe("unknown_key");
+  expect(await merge(second)).toEqual(report);
+  expect((await server.get("/api/directory?provider=local")).rows.map(({ key }) => key)).toEqual([
+    "CHANGED",
+    "NEW",
+    "SAME",
+  ]);
+});
+
+test("edits made here survive, label by label, import after import", async () => {
+  const { server, merge, edit } = await setUp();
+  await merge([row("EDITED"), row("DELETED"), row("ORPHAN")]);
+  await edit("EDITED", { tier: "core", content: row("EDITED", { WHEN_TO_USE: "my own words." }).content });
+  await edit("DELETED", {}, "DELETE");
+  await edit("ORPHAN", { tier: "core" });
+
+  const newer = [row("EDITED", { ARGS: "$1 = words" }, { timeout_ms: 99 }), row("DELETED")];
+  expect((await merge(newer)).kept.map(({ key }) => key)).toEqual(["EDITED", "DELETED", "ORPHAN"]);
+  expect(await merge(newer)).toMatchObject({ added: [], changed: [], removed: [] });
+  expect(await server.get("/api/directory/EDITED")).toMatchObject({
+    tier: "core",
+    timeout_ms: 99,
+    content: row("EDITED", { WHEN_TO_USE: "my own words.", ARGS: "$1 = words" }).content.trim(),
+    input_schema: { "x-arg-order": ["words"] },
+  });
+  expect(await merge(newer, { overwrite: true })).toMatchObject({ added: ["DELETED"], changed: ["EDITED"] });
+});
+
+test("a bad item, or one whose key is someone else's, is reported and stops no other", async () => {
+  const { server, merge } = await setUp();
+  const mine = await server.putRow(row("MINE", { WHAT: "Written here." }));
+  const report = await merge([row("MINE"), row("BAD", {}, { target: "nothing" }), row("GOOD"), row("GOOD")]);
+  expect(report.added).toEqual(["GOOD"]);
+  expect(report.skipped.map(({ key }) => key)).toEqual(["MINE", "BAD", "GOOD"]);
+  expect((await server.get("/api/directory/MINE")).hash).toBe(mine.hash);
+});

@@ -1,0 +1,68 @@
+// The calls and queries that the published grammar shows must work as typed, apart from the host.
+import { expect, test } from "vitest";
+import { startServer } from "../support/server.js";
+import { paste, SHELLS } from "../support/spellings.js";
+
+test("the reads", async () => {
+  const { keyless } = await startServer();
+  const { total } = await keyless.get("/api/directory");
+  expect((await keyless.get("/api/grammar")).counts.total).toBe(total);
+  expect((await keyless.get("/api/grammar?format=markdown")).http.text).toMatch(/^# /);
+  expect(await keyless.get("/api/directory/STRIPE_BALANCE")).toMatchObject({
+    type: "http",
+    provider: "stripe",
+    test_state: "untested",
+  });
+  expect((await keyless.get("/api/directory?brief=1")).rows).toHaveLength(total);
+  expect(await keyless.get("/api/directory?brief=1&type=agent")).toMatchObject({ ok: true, rows: [] });
+  expect(await keyless.get("/api/directory?ontology=browser&tier=core")).toMatchObject({
+    ok: true,
+    total: 0,
+  });
+  expect((await keyless.get("/api/directory/search?q=stripe balance")).rows[0].key).toBe("STRIPE_BALANCE");
+});
+
+test("the calls", async () => {
+  const server = await startServer();
+  const values = ({ result }) => result.flatMap(Object.values);
+  const emit = async (text) => (await server.dispatch({ emit: text })).runs[0];
+  const { total } = await server.get("/api/directory");
+  expect(values(await emit("[D1_QUERY]SELECT 1[/D1_QUERY]"))).toEqual([1]);
+  expect(await emit("[D1_QUERY]SELECT * FROM directory WHERE key = 'ROUTER'[/D1_QUERY]")).toMatchObject({
+    ok: true,
+    result: [],
+  });
+  expect((await emit("[DIR_LIST][/DIR_LIST]")).result.total).toBe(total);
+  expect(values(await server.dispatch({ key: "D1_QUERY", body: "SELECT 1" }))).toEqual([1]);
+  expect(await server.result("D1_QUERY", "SELECT key FROM directory WHERE key LIKE '__%'")).toHaveLength(
+    total,
+  );
+  expect(await server.request("POST", "/api/directory/D1_QUERY/test")).toMatchObject({ test_state: "green" });
+  expect(
+    (
+      await server.keyless.dispatch(
+        { key: "D1_QUERY", body: "SELECT 1" },
+        { authorization: `Bearer ${server.ownerKey}` },
+      )
+    ).http.status,
+  ).toBe(401);
+  expect((await server.get("/api/work/audit")).entries.at(-1)).toMatchObject({
+    subject: "DIR_TEST",
+    state: "ok",
+  });
+
+  const curl = [
+    `curl -sS -X POST '${server.url}/api/dispatch'`,
+    "-H 'content-type: application/json'",
+    '-H "x-terminal-key: $TERMINAL_KEY"',
+    `--data '{"key":"D1_QUERY","body":"SELECT COUNT(*) FROM directory"}'`,
+  ].join(" \\\n  ");
+  for (const shell of SHELLS) expect(values(await paste(shell, curl, server))).toEqual([total]);
+});
+
+test("the directory table has a row's fields as columns", async () => {
+  const server = await startServer();
+  const [record] = await server.result("D1_QUERY", "SELECT * FROM directory WHERE key = 'ECHO'");
+  const { ok: _ok, ...row } = await server.get("/api/directory/ECHO");
+  expect(Object.keys(record).sort()).toEqual(Object.keys(row).sort());
+});

@@ -1,0 +1,100 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { hostMatches, normalHost } from "../../src/authority/hosts.js";
+import { Secrets } from "../../src/authority/secrets.js";
+import { canonicalJson } from "../../src/core/hash.js";
+import { parseJson, stringifyJson } from "../../src/core/json.js";
+import { compileSelect } from "../../src/core/select.js";
+import { SearchIndex } from "../../src/directory/search/index.js";
+
+fc.configureGlobal({ seed: 20_261_225, numRuns: 300 });
+
+test("integers of any length keep their digits, beside any other JSON", () => {
+  fc.assert(
+    fc.property(fc.bigInt(), fc.json({ maxDepth: 3, stringUnit: "binary" }), (integer, other) => {
+      const text = `[${integer},${JSON.stringify(JSON.parse(other))}]`;
+      expect(stringifyJson(parseJson(text))).toBe(text);
+    }),
+  );
+});
+
+test("JSON with a long integer reads like any other", () => {
+  const text = '{"__proto__":{"a":1},"isLosslessNumber":true,"toJSON":1,"id":12345678901234567890}';
+  expect(stringifyJson(parseJson(text))).toBe(text);
+  expect(parseJson('{"a":1,"a":12345678901234567890}')).toEqual({ a: 12345678901234567890n });
+});
+
+test("canonical JSON sorts by UTF-16 unit and writes numbers as ECMAScript does", () => {
+  expect(canonicalJson({ "\ufb33": 1e21, "😀": 0.000001, 10: -0, 9: [null], a: undefined })).toBe(
+    '{"10":0,"9":[null],"😀":0.000001,"\ufb33":1e+21}',
+  );
+});
+
+test("select compares long integers, sees no prototype, and refuses to grow without bound", () => {
+  const value = { items: [{ id: 9007199254741001n }, { id: 3 }] };
+  expect(compileSelect("items[?id > `9007199254741000`].to_string(id)")(value)).toEqual(["9007199254741001"]);
+  expect(compileSelect("constructor")(value)).toBeNull();
+  expect(() => compileSelect(Array(100).fill("[@,@]").join("|"))(value)).toThrow("too large");
+});
+
+test.each([
+  ["API.Example.com", "https://api.example.com:8443/x", true],
+  ["api.example.com", "https://api.example.com.evil.test/", false],
+  ["example.com", "https://api.example.com/", false],
+  ["*.example.com", "https://a.b.example.com/", true],
+  ["*.example.com", "https://badexample.com/", false],
+  ["example.com:443", "https://example.com/", true],
+  ["example.com:443", "http://example.com/", false],
+  ["[::1]", "http://[::1]:9/", true],
+])("a secret for %s may go to %s: %s", (host, url, allowed) => {
+  expect(hostMatches(normalHost(host), new URL(url))).toBe(allowed);
+});
+
+test("any secret is blanked plain, percent-encoded, in JSON and at any place in base64", () => {
+  fc.assert(
+    fc.property(fc.string({ minLength: 8, unit: "grapheme" }), fc.nat(5), (value, lead) => {
+      const secrets = new Secrets([{ name: "KEY", value, hosts: [] }]);
+      for (const echo of [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)])
+        expect(secrets.blank(echo)).toContain("[secret:KEY]");
+      for (const alphabet of ["base64", "base64url"]) {
+        expect(secrets.blank(Buffer.from(`${"x".repeat(lead)}${value}!`).toString(alphabet))).toContain(
+          "[secret:KEY]",
+        );
+      }
+    }),
+    { numRuns: 40 },
+  );
+});
+
+test("the longest secret that the vault takes is blanked whole", () => {
+  const value = Array.from({ length: 700 }, (_, line) => `!@#$%é*${line}\n`).join("");
+  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).blank(value).replaceAll("[secret:KEY]", "")).toBe(
+    "",
+  );
+});
+
+test("a short secret is blanked only as a whole word, and a number as well as text", () => {
+  const secrets = new Secrets([
+    { name: "USER", value: "api", hosts: [] },
+    { name: "PIN", value: "123456", hosts: [] },
+  ]);
+  expect(secrets.blank(["rapid api", 123456, 12345])).toEqual(["rapid [secret:USER]", "[secret:PIN]", 12345]);
+});
+
+test("an index ranks the same whatever changes led to its contents", () => {
+  const text = fc
+    .array(fc.constantFrom("send", "sending", "mail", "list", "user", "the"), { maxLength: 6 })
+    .map((words) => words.join(" "));
+  const change = fc.tuple(
+    fc.constantFrom("A", "B", "C", "D"),
+    fc.option(fc.tuple(text, text, text, text, text)),
+  );
+  fc.assert(
+    fc.property(fc.array(change), text, (changes, query) => {
+      const [changed, fresh] = [new SearchIndex(), new SearchIndex()];
+      for (const [key, fields] of changes) fields ? changed.set(key, fields) : changed.delete(key);
+      for (const [key, fields] of [...new Map(changes)].reverse()) if (fields) fresh.set(key, fields);
+      expect(changed.search(query, 5, () => true)).toEqual(fresh.search(query, 5, () => true));
+    }),
+  );
+});
