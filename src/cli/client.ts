@@ -1,10 +1,10 @@
 import { text } from "node:stream/consumers";
 import { type Call, errorOf, type Failure, type Success } from "../core/answer.js";
-import { GrammarError, messageOf } from "../core/errors.js";
+import { GrammarError, messageOf, quoted } from "../core/errors.js";
 import { isJsonObject, type JsonObject, stringifyJson, tryParseJson } from "../core/json.js";
 import type { Connection } from "./connection.js";
 
-export type Query = Record<string, string | number | boolean | undefined>;
+type Query = Record<string, string | number | boolean | undefined>;
 
 const NEVER_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(?:HOST|NET)UNREACH)$|CERT|SSL|TLS|EPROTO/;
 
@@ -12,6 +12,16 @@ export function withQuery(path: string, query: Query): string {
   const pairs = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams(pairs.map(([name, value]): [string, string] => [name, String(value)]));
   return pairs.length > 0 ? `${path}?${search}` : path;
+}
+
+/** A user's word as one segment of a route. */
+export function segment(word: string): string {
+  if (!/^\.{0,2}$/.test(word)) return encodeURIComponent(word);
+  throw new GrammarError(
+    "bad_request",
+    `${quoted(word)} is not a key, name or id.`,
+    "Check the command's arguments.",
+  );
 }
 
 /** The HTTP door. A failed answer is thrown as the error that it describes. */

@@ -1,8 +1,15 @@
 import { type Command, Option } from "commander";
-import { type GivenFlags, resolveSettings, SETTING_FLAGS, type Settings } from "../node/settings.js";
+import {
+  type GivenFlags,
+  resolveSettings,
+  SETTING_FLAGS,
+  type SettingFlag,
+  type Settings,
+} from "../node/settings.js";
 import { Client } from "./client.js";
 import type { Connection } from "./connection.js";
 import { Output } from "./output.js";
+import { shellWord } from "./text.js";
 
 type SettingDeclaration = (typeof SETTING_FLAGS)[number];
 
@@ -13,18 +20,30 @@ export interface Context<Options = object> {
   output: Output;
   client: Client;
   connection(): Promise<Connection>;
+  /** A command to suggest, written so that it reaches the same data as this one. */
+  commandLine(...words: string[]): string;
 }
 
-export const isSharedSetting = ({ flag }: SettingDeclaration): boolean =>
-  flag === "data" || flag === "database-url";
+/** An option that sets a server setting, unlike the --limit of `search` or the --host of `vault set`. */
+class SettingOption extends Option {
+  constructor(readonly setting: SettingDeclaration) {
+    super(`--${setting.flag} ${setting.value}`.trim(), setting.help);
+  }
+}
 
-export const optionOf = ({ flag, value, help }: SettingDeclaration): Option =>
-  new Option(`--${flag} ${value}`.trim(), help);
+export const SHARED_SETTINGS: SettingFlag[] = ["data", "database-url"];
 
-/** Options of the program itself, which may stand anywhere on any command's line. */
-export function addSharedOptions(program: Command): void {
-  program.option("--json", "print JSON, failures too");
-  for (const setting of SETTING_FLAGS.filter(isSharedSetting)) program.addOption(optionOf(setting));
+export function addSettings(command: Command, isWanted: (flag: SettingFlag) => boolean): void {
+  for (const setting of SETTING_FLAGS)
+    if (isWanted(setting.flag)) command.addOption(new SettingOption(setting));
+}
+
+function givenFlags(command: Command | null): GivenFlags {
+  if (!command) return {};
+  const own = command.options
+    .filter((option) => option instanceof SettingOption)
+    .map((option) => [option.setting.flag, command.getOptionValue(option.attributeName())]);
+  return { ...givenFlags(command.parent), ...Object.fromEntries(own) };
 }
 
 /** Makes a commander action of a function that takes the context and then the command's arguments. */
@@ -33,9 +52,7 @@ export function action<Options, Operands extends unknown[]>(
 ): (this: Command) => Promise<void> {
   return async function () {
     const options = this.optsWithGlobals();
-    const flags: GivenFlags = Object.fromEntries(
-      SETTING_FLAGS.map((setting) => [setting.flag, options[optionOf(setting).attributeName()]]),
-    );
+    const flags = givenFlags(this);
     const settings = resolveSettings(flags, process.env);
     const output = new Output(options.json === true);
     let connecting: Promise<Connection> | undefined;
@@ -43,7 +60,14 @@ export function action<Options, Operands extends unknown[]>(
       (connecting ??= import("./connection.js").then(({ connect }) => connect(settings, process.env)));
     try {
       await run(
-        { options: options as Options, settings, output, connection, client: new Client(connection) },
+        {
+          options: options as Options,
+          settings,
+          output,
+          connection,
+          client: new Client(connection),
+          commandLine: (...words) => commandLine(words, flags),
+        },
         ...(this.processedArgs as Operands),
       );
     } finally {
@@ -52,6 +76,17 @@ export function action<Options, Operands extends unknown[]>(
     }
   };
 }
+
+function commandLine(words: string[], flags: GivenFlags): string {
+  const shared = SHARED_SETTINGS.flatMap((flag) => {
+    const value = flags[flag];
+    return typeof value === "string" ? [`--${flag}`, withoutPassword(value)] : [];
+  });
+  return ["grammar", ...words, ...shared].map(shellWord).join(" ");
+}
+
+const withoutPassword = (address: string): string =>
+  address.replace(/^(\w+:\/\/[^:/]*:).*@/, "$1PASSWORD@").replace(/([?&]password=)[^&]*/i, "$1PASSWORD");
 
 export const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;

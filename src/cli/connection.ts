@@ -45,8 +45,22 @@ export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promi
     url: `http://127.0.0.1:${settings.port}`,
     ...(given ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
     send: sendInProcess(fetch),
-    close,
+    close: closeOnSignal(close),
   };
+}
+
+/** Commands that a call started are in process groups of their own, and would outlive an interrupted process. */
+function closeOnSignal(close: () => Promise<void>): () => Promise<void> {
+  let closing: Promise<void> | undefined;
+  const closeOnce = (): Promise<void> => (closing ??= close());
+  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+    process.once(signal, () => {
+      if (process.stderr.isTTY)
+        process.stderr.write("\nStopping. Press Ctrl-C again not to wait for running calls.\n");
+      void closeOnce().finally(() => process.kill(process.pid, signal));
+    });
+  }
+  return closeOnce;
 }
 
 const IF_FOLDER_KEY_REFUSED = "The server was started with its own TERMINAL_KEY. Set the same one here.";

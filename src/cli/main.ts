@@ -2,14 +2,36 @@
 import { Command, CommanderError } from "commander";
 import { GrammarError } from "../core/errors.js";
 import { VERSION } from "../node/version.js";
-import { addSharedOptions, examples } from "./command.js";
+import { addSettings, examples, SHARED_SETTINGS } from "./command.js";
+import { addCall } from "./commands/call.js";
+import { addEdit } from "./commands/edit.js";
+import { addExport } from "./commands/export.js";
+import { addImport } from "./commands/import.js";
 import { addKey } from "./commands/key.js";
 import { addMcp } from "./commands/mcp.js";
+import { addReceipt } from "./commands/receipt.js";
+import { addSearch } from "./commands/search.js";
 import { addServe } from "./commands/serve.js";
+import { addShow } from "./commands/show.js";
+import { addTest } from "./commands/test.js";
+import { addVault } from "./commands/vault.js";
 import { Output, surviveClosedPipes } from "./output.js";
 
 /** In the order of `--help`. Each loads what is slow to load only when it runs. */
-const COMMAND_GROUPS = [addServe, addKey, addMcp];
+const COMMAND_GROUPS = [
+  addServe,
+  addKey,
+  addSearch,
+  addShow,
+  addCall,
+  addTest,
+  addEdit,
+  addImport,
+  addExport,
+  addVault,
+  addReceipt,
+  addMcp,
+];
 
 function createProgram(): Command {
   const program = new Command("grammar")
@@ -24,7 +46,9 @@ Commands reach GRAMMAR_URL with GRAMMAR_TOKEN, or else TERMINAL_KEY. With none s
 they find the local server, and with none running they work on the data folder.
 ${examples("grammar serve", "grammar search run a sql query", "grammar call ECHO hello")}`,
     );
-  addSharedOptions(program);
+  // The program's own options may stand anywhere on any command's line.
+  program.option("--json", "print JSON, failures too");
+  addSettings(program, (flag) => SHARED_SETTINGS.includes(flag));
   for (const addGroup of COMMAND_GROUPS) addGroup(program);
   throwUsageErrors(program, "grammar");
   return program;
@@ -38,7 +62,7 @@ function throwUsageErrors(command: Command, path: string): void {
     const [first = "", suggestion] = problem.split("\n");
     throw new GrammarError(
       "bad_request",
-      `${first.replace(/\.?$/, ".").replace(/^(?!grammar)./, (letter) => letter.toUpperCase())}`,
+      first.replace(/\.?$/, ".").replace(/^(?!grammar)./, (letter) => letter.toUpperCase()),
       [suggestion?.slice(1, -1), `See \`${path} --help\`.`].filter(Boolean).join(" "),
     );
   });

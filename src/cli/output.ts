@@ -1,6 +1,6 @@
 import { failureOf } from "../core/answer.js";
 import { GrammarError, messageOf } from "../core/errors.js";
-import { type Json, stringifyJson } from "../core/json.js";
+import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
 
 /** Every control character but tab and line feed, and the marks that reorder text. */
 const CONTROLS = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -70,6 +70,13 @@ export class Output {
     this.progressDrawn = false;
   }
 
+  /** The outcome of work on many items. With a `failure`, the report is still given, and the command fails. */
+  report(report: JsonObject, inWords: () => string, failure?: GrammarError): void {
+    if (failure && this.json) throw failure.withDetails(report);
+    this.result({ ok: true, ...report }, inWords);
+    if (failure) throw failure;
+  }
+
   fail(error: unknown): void {
     process.exitCode = 1;
     const known =
@@ -87,7 +94,7 @@ export class Output {
   }
 }
 
-export function describeFailure({ code, message, fix, details }: GrammarError): string {
+function describeFailure({ code, message, fix, details }: GrammarError): string {
   const { ran: _ran, key: _key, ...shown } = details;
   const lines = Object.entries(shown).flatMap(([name, value]) => {
     const text = value === undefined ? "" : detailOf(value).trim();

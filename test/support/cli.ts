@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { tryParseJson } from "../../src/core/json.js";
 import { DataFolder } from "../../src/node/data-folder.js";
+import { startServer } from "./server.js";
 import { newStorage, temporaryFolder } from "./storage.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -56,4 +57,12 @@ export async function spawnServer(
   const { url, data } = JSON.parse(line ?? "{}");
   if (!url) throw new Error(`The server did not start: ${line ?? (await stderr)}`);
   return { url, ownerKey: env.TERMINAL_KEY ?? new DataFolder(data).key("owner"), child, storage, env };
+}
+
+/** A server in the test's own process, which starts sooner, and a `runCli` that finds it by its data folder. */
+export async function serverAndCli(settings) {
+  const server = await startServer(settings);
+  const grammar = (args, { env, ...options } = {}) =>
+    runCli(args, { ...options, env: { ...envOf(server.storage), ...env } });
+  return { server, grammar };
 }

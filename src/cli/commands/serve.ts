@@ -1,7 +1,6 @@
 import { relative } from "node:path";
 import type { Command } from "commander";
-import { SETTING_FLAGS } from "../../node/settings.js";
-import { action, type Context, examples, isSharedSetting, optionOf } from "../command.js";
+import { action, addSettings, type Context, examples, SHARED_SETTINGS } from "../command.js";
 import { isOnPath } from "../on-path.js";
 import { shellWord } from "../text.js";
 
@@ -21,7 +20,7 @@ ${examples(
 )}`,
     )
     .action(action(serve));
-  for (const setting of SETTING_FLAGS) if (!isSharedSetting(setting)) command.addOption(optionOf(setting));
+  addSettings(command, (flag) => !SHARED_SETTINGS.includes(flag));
 }
 
 async function serve(context: Context<{ data?: string }>): Promise<void> {

@@ -1,0 +1,107 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { hostMatches } from "../../authority/hosts.js";
+import { GrammarError } from "../../core/errors.js";
+import { action, addSettings, type Context, examples, repeated } from "../command.js";
+import type { ImportOptions } from "../import-openapi.js";
+import { emptyReport, type MergeOptions, mergeSource, type SourceRow } from "../rows/merge.js";
+import { type MissingSecret, printReport, type Secret } from "../rows/report.js";
+import type { VaultEntry } from "./vault.js";
+
+type OpenApiOptions = MergeOptions &
+  Pick<ImportOptions, "provider" | "baseUrl" | "auth" | "tier" | "ontology"> & { header?: string[] };
+
+const MERGING = `
+A second import is merged against the first: it adds, changes and removes rows, and
+keeps what was edited here since. An item that cannot be imported stops no others.`;
+
+const withMergeOptions = (command: Command): Command =>
+  command
+    .option("--dry-run", "only report what would change")
+    .option("--overwrite", "let the source win over edits made here");
+
+export function addImport(program: Command): void {
+  const group = program
+    .command("import")
+    .description("bring in an API description, or a file of rows")
+    .addHelpText(
+      "after",
+      examples("grammar import openapi slack.json --provider slack", "grammar import rows examples/git.yaml"),
+    );
+  const openApi = group
+    .command("openapi")
+    .description("make one row for each operation of OpenAPI 2.0, 3.0 or 3.1 descriptions")
+    .argument("<file-or-url...>", "JSON or YAML")
+    .requiredOption("--provider <name>", "whose API it is; each key starts with this")
+    .option("--base-url <url>", "replace the description's server address, base path included")
+    .option("--auth <auth>", "replace its security schemes, as in bearer:VAR")
+    .option("--header <header>", "'Name: value', sent only to fetch the description", repeated)
+    .option("--tier <tier>", "core, standard or deep, for every row")
+    .option("--ontology <job>", "the job of every row")
+    .addHelpText(
+      "after",
+      `${MERGING}\n${examples(
+        "grammar import openapi slack.json --provider slack",
+        "grammar import openapi https://shop.example/openapi.yaml --provider shop --auth bearer:SHOP_KEY",
+      )}`,
+    )
+    .action(action(importDescriptions));
+  addSettings(withMergeOptions(openApi), (flag) => flag === "limit");
+  withMergeOptions(group.command("rows"))
+    .description("import rows from a YAML or JSON file")
+    .argument("<file>", "one row, a list of rows, or {rows: […]}")
+    .addHelpText(
+      "after",
+      `${MERGING}\n${examples("grammar import rows examples/git.yaml", "grammar import rows rows.json --dry-run")}`,
+    )
+    .action(action(importRows));
+}
+
+async function importRows(context: Context<MergeOptions>, file: string): Promise<void> {
+  const { readRowsFile } = await import("../rows/read.js");
+  const report = emptyReport();
+  await mergeSource(context, `rows:${resolve(file)}`, await readRowsFile(file), report);
+  printReport(context, report);
+}
+
+async function importDescriptions(context: Context<OpenApiOptions>, locations: string[]): Promise<void> {
+  const { output, options, settings } = context;
+  const { provider, baseUrl, auth, tier, ontology, header: headers } = options;
+  const { importOpenApi } = await import("../import-openapi.js");
+  const conversions = await importOpenApi(locations, {
+    ...{ provider, baseUrl, auth, tier, ontology, headers },
+    maxBytes: settings.limits.description_bytes,
+    onProgress: (done, total) => output.progress(`Converting operations: ${done} of ${total}`),
+  });
+  const report = emptyReport();
+  // Descriptions with one title are one source. Merged apart, each would remove the other's rows.
+  const sources = new Map<string, SourceRow[]>();
+  for (const { source, rows, skipped } of conversions) {
+    sources.set(source, [...(sources.get(source) ?? []), ...rows.map((row) => ({ row }))]);
+    for (const { item, reason } of skipped) report.skipped.push({ key: item, reason });
+  }
+  for (const [source, rows] of sources) await mergeSource(context, source, rows, report);
+  const needed = conversions.flatMap(({ secrets }) => secrets);
+  printReport(context, report, await missingSecrets(context, needed));
+}
+
+/** The secrets that the vault lacks, or holds only for other hosts, each with the command that sets it. */
+async function missingSecrets({ client, commandLine }: Context, needed: Secret[]): Promise<MissingSecret[]> {
+  const { secrets: held } = await client
+    .get<{ secrets: VaultEntry[] }>("/api/vault")
+    .catch((error: unknown) => {
+      if (error instanceof GrammarError && error.code === "scope_mismatch") return { secrets: [] };
+      throw error;
+    });
+  return [...new Map(needed.map(({ name, holds }) => [name, holds]))].flatMap(([name, holds]) => {
+    const allowed = held.find((entry) => entry.name === name)?.hosts;
+    const wanted = needed.filter((secret) => secret.name === name).flatMap(({ hosts }) => hosts);
+    const lacking = wanted.filter(
+      (host) => !allowed?.some((pattern) => hostMatches(pattern, new URL(`https://${host}`))),
+    );
+    if (allowed && lacking.length === 0) return [];
+    const hosts = [...new Set([...(allowed ?? []), ...lacking])];
+    const command = commandLine("vault", "set", name, ...hosts.flatMap((host) => ["--host", host]));
+    return { name, hosts, holds, command };
+  });
+}

@@ -1,0 +1,68 @@
+import type { Command } from "commander";
+import { segment } from "../client.js";
+import { action, type Context, examples } from "../command.js";
+import { readSecret } from "../secret-input.js";
+import { table } from "../text.js";
+
+export type VaultEntry = { name: string; hosts: string[]; updated_at: string };
+
+export function addVault(program: Command): void {
+  const vault = program
+    .command("vault")
+    .description("keep the secrets that rows send")
+    .addHelpText(
+      "after",
+      examples("grammar vault set GITHUB_TOKEN --host api.github.com", "grammar vault list"),
+    );
+  vault
+    .command("set")
+    .description("store a secret, read from standard input")
+    .argument("<name>", "the name that rows use")
+    .option("--host <hosts...>", "where it may be sent; with none, only exec rows get it")
+    .addHelpText(
+      "after",
+      `
+On a terminal it asks for the value and hides it. A value can never be read back.
+${examples(
+  "grammar vault set GITHUB_TOKEN --host api.github.com --host uploads.github.com",
+  "grammar vault set STRIPE_SECRET_KEY --host api.stripe.com < key.txt",
+)}`,
+    )
+    .action(action(set));
+  vault
+    .command("list")
+    .description("list the names and their hosts")
+    .addHelpText("after", examples("grammar vault list"))
+    .action(action(list));
+  vault
+    .command("delete")
+    .description("remove a secret")
+    .argument("<name>", "its name")
+    .addHelpText("after", examples("grammar vault delete GITHUB_TOKEN"))
+    .action(action(remove));
+}
+
+const pathOf = (name: string): string => `/api/vault/${segment(name)}`;
+
+const placesOf = (hosts: string[]): string => hosts.join(", ") || "exec rows only (no --host)";
+
+async function set({ client, output, options }: Context<{ host?: string[] }>, name: string): Promise<void> {
+  const value = await readSecret(`Value of ${name} (hidden): `);
+  const hosts = options.host?.flatMap((listed) => listed.split(","));
+  const answer = await client.request<VaultEntry>("PUT", pathOf(name), { value, hosts });
+  output.result(answer, () => `Stored ${answer.name}, for ${placesOf(answer.hosts)}.`);
+}
+
+async function list({ client, output }: Context): Promise<void> {
+  const answer = await client.get<{ secrets: VaultEntry[] }>("/api/vault");
+  output.result(
+    answer,
+    () =>
+      table(answer.secrets.map(({ name, hosts, updated_at }) => [name, updated_at, placesOf(hosts)])) ||
+      "The vault is empty.",
+  );
+}
+
+async function remove({ client, output }: Context, name: string): Promise<void> {
+  output.result(await client.request("DELETE", pathOf(name)), () => `Deleted ${name}.`);
+}

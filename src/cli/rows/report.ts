@@ -1,0 +1,58 @@
+import { GrammarError } from "../../core/errors.js";
+import type { Conversion } from "../../importers/openapi/convert.js";
+import type { Context } from "../command.js";
+import { acceptedIn, type MergeOptions, type Noted, type Report } from "./merge.js";
+
+export type Secret = Conversion["secrets"][number];
+export type MissingSecret = Secret & { command: string };
+
+const MOST_KEYS_SHOWN = 10;
+
+/** Tells what an import did, and fails the command when nothing could be imported. */
+export function printReport(
+  { output, options }: Context<MergeOptions>,
+  report: Report,
+  secrets: MissingSecret[] = [],
+): void {
+  const dryRun = options.dryRun === true;
+  const failure =
+    acceptedIn(report) > 0
+      ? undefined
+      : new GrammarError(
+          "invalid_row",
+          "Nothing could be imported.",
+          "Correct what was skipped, and import again.",
+        );
+  output.report(
+    { ...report, dry_run: dryRun, missing_secrets: secrets },
+    () => [...describeChanges(report, dryRun), ...describeSecrets(failure ? [] : secrets)].join("\n"),
+    failure,
+  );
+}
+
+function describeChanges(report: Report, dryRun: boolean): string[] {
+  const counts = Object.entries(report).map(([name, items]) => `${items.length} ${name}`);
+  const keysLine = (name: "added" | "changed" | "removed"): string[] => {
+    const keys = report[name];
+    const shown = dryRun || name === "removed" ? keys : keys.slice(0, MOST_KEYS_SHOWN);
+    const more = keys.length > shown.length ? ` and ${keys.length - shown.length} more` : "";
+    return keys.length > 0 ? [`  ${name}: ${shown.join(", ")}${more}`] : [];
+  };
+  const noted = (name: string, { key, line, reason }: Noted): string =>
+    `  ${name} ${key}${line ? ` (line ${line})` : ""}: ${reason}`;
+  return [
+    `${dryRun ? "Dry run, so nothing was written. Rows" : "Rows"}: ${counts.join(", ")}.`,
+    ...(["added", "changed", "removed"] as const).flatMap(keysLine),
+    ...report.kept.map((item) => noted("kept", item)),
+    ...report.skipped.map((item) => noted("skipped", item)),
+  ];
+}
+
+function describeSecrets(secrets: MissingSecret[]): string[] {
+  if (secrets.length === 0) return [];
+  return [
+    "",
+    "These rows need secrets that the vault lacks:",
+    ...secrets.flatMap(({ name, holds, command }) => [`  # ${name}: ${holds}`, `  ${command}`]),
+  ];
+}
