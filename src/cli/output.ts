@@ -52,7 +52,7 @@ export class Output {
     const { isTTY, columns } = process.stderr;
     if (Date.now() - this.progressAt < (isTTY ? DRAW_PROGRESS_MS : LOG_PROGRESS_MS)) return;
     this.progressAt = Date.now();
-    if (isTTY) process.stderr.write(ERASE_LINE + text.replace(CONTROLS, "").slice(0, columns - 1));
+    if (isTTY) process.stderr.write(ERASE_LINE + text.replace(CONTROLS, "").slice(0, (columns || 80) - 1));
     else this.note(text);
     this.progressDrawn = isTTY;
   }

@@ -82,6 +82,7 @@ describe("import rows", () => {
     for (const [content, problem] of [
       ["- key: A\n  type: fn\n  key: B\n", /line 3: .*unique/],
       ['[\n{"key": "A"}\n{"key": "B"}]', /line 3: /],
+      ["```yaml\nkey: A\n```\n", /line 1: .*\nNext: Remove the ```/],
       ["\nkey: A\ncontent: # WHAT: Lost.\n", /line 2: .*comment/],
     ]) {
       const { code, stderr } = await grammar(["import", "rows", fileWith(content)]);

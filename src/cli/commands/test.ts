@@ -6,7 +6,13 @@ import { type Filters, queryOf, rowPath, usersRows, withFilters } from "../direc
 import { counted } from "../text.js";
 
 type TestContext = Context<Filters & { force?: boolean }>;
-type Outcome = { key: string; test_state: TestState; failures: string[]; error?: ErrorCode };
+type Outcome = {
+  key: string;
+  test_state: TestState;
+  failures: string[];
+  test_receipt?: string | null;
+  error?: ErrorCode;
+};
 
 /** The next row would meet the same refusal. */
 const ENDS_THE_RUN: ErrorCode[] = [
@@ -52,7 +58,7 @@ async function test(context: TestContext, named: string[]): Promise<void> {
   const failure = new GrammarError(
     "invalid",
     `Not green: ${red + untested} of ${counted(keys.length, "row")}.`,
-    "Mend what each row's failures name, with `grammar edit KEY` or `grammar vault set`, and test again.",
+    "Read a red row's answer with `grammar receipt ID`, mend it with `grammar edit KEY`, and test again.",
     { ran: green + red > 0 },
   );
   output.report(
@@ -97,5 +103,8 @@ const notRun = (key: string, { code, message, fix }: GrammarError): Outcome => (
   failures: [`${message} ${fix}`],
 });
 
-const describe = ({ key, test_state, failures }: Outcome): string =>
-  [`${test_state.padEnd(8)} ${key}`, ...failures].join("\n           ");
+const describe = ({ key, test_state, failures, test_receipt }: Outcome): string =>
+  [
+    `${test_state.padEnd(8)} ${key}${test_state === "red" && test_receipt ? `, receipt ${test_receipt}` : ""}`,
+    ...failures,
+  ].join("\n           ");

@@ -35,13 +35,11 @@ export async function readRowsFile(file: string): Promise<SourceRow[]> {
   const lineAt = (offset = 0): number => lines.linePos(offset).line;
   const refuse = (offset: number | undefined, problem: string, fix: string): never => {
     const line = lineAt(offset);
-    throw new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix, {
-      line,
-    });
+    throw new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix);
   };
   const rows = documents.flatMap((document) => {
     const [error] = document.errors;
-    if (error) refuse(error.pos[0], error.message, "Correct the YAML or JSON there.");
+    if (error) refuse(error.pos[0], error.message, syntaxFix(text));
     let value: Json;
     try {
       value = jsonOf(document);
@@ -65,6 +63,14 @@ export async function readRowsFile(file: string): Promise<SourceRow[]> {
   });
   if (rows.length === 0) throw new GrammarError("bad_request", `${file} has no rows.`, SHAPES);
   return rows;
+}
+
+/** Text pasted from a page or a chat has faults that the parser's message does not point to. */
+function syntaxFix(text: string): string {
+  if (/^\s*```/.test(text)) return "Remove the ``` lines around the rows.";
+  if (/(?:^ *|[:-])\u00a0/m.test(text)) return "Replace the file's no-break spaces (U+00A0) with plain ones.";
+  if (!/^\s*[{[]/.test(text) && /^\t/m.test(text)) return "Indent with spaces, since YAML allows no tabs.";
+  return "Correct the YAML or JSON there.";
 }
 
 /** Editors allow // and block comments in JSON. They are blanked, so that every line keeps its number. */
