@@ -1,9 +1,9 @@
-import { fileURLToPath } from "node:url";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { onTestFinished } from "vitest";
-
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+import { expect, onTestFinished } from "vitest";
+import { z } from "zod";
+import { capability } from "../../src/capability/capability.js";
+import { CLI } from "./cli.js";
 
 /** The last revision that opens with `initialize`, and the first that does not. */
 export const REVISIONS = ["2025-11-25", "2026-07-28"];
@@ -31,4 +31,75 @@ export function connectMcp(server, { headers, query, revision } = {}) {
 export function connectMcpStdio(server, { revision } = {}) {
   const env = { GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
   return connect(new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], env }), revision);
+}
+
+/** One of the server's own rows, for `startServer({capabilities})`. */
+export const toolRow = (key, run, more = {}) =>
+  capability({
+    key,
+    what: "Do a thing for a test.",
+    whenToUse: "a test needs it.",
+    args: {},
+    example: "",
+    tests: ["anything."],
+    effect: "read",
+    ontology: "testing",
+    run,
+    ...more,
+  });
+
+/** The row HOLD, whose calls report progress once and then run until they are finished, by name. */
+export function heldCalls() {
+  const calls = new Map();
+  const run = ({ name }, { signal, progress }) =>
+    new Promise((resolve) => {
+      calls.set(name, { signal, finish: () => resolve(name) });
+      progress({ progress: 1, total: 2, message: name });
+    });
+  return {
+    row: toolRow("HOLD", run, { args: { name: z.string().describe("its name") }, example: "a" }),
+    async started(name) {
+      await eventually(() => calls.has(name)).toBe(true);
+      return calls.get(name);
+    },
+  };
+}
+
+export const eventually = (read) => expect.poll(read, { timeout: 30_000 });
+
+/** A JSON-RPC request as a revision writes it. */
+export function rpc(id, method, params = {}, revision = REVISIONS[0]) {
+  const _meta = {
+    "io.modelcontextprotocol/protocolVersion": revision,
+    "io.modelcontextprotocol/clientInfo": { name: "test", version: "1" },
+    "io.modelcontextprotocol/clientCapabilities": {},
+  };
+  return { jsonrpc: "2.0", id, method, params: revision >= "2026" ? { ...params, _meta } : params };
+}
+
+const PORTABLE_KEYWORDS =
+  "type description properties required items enum anyOf minimum maximum minLength maxLength minItems maxItems";
+
+/** What Claude, OpenAI or Gemini would refuse in a tool's schema. */
+export function refusalsOf(schema, path = "") {
+  const { type, anyOf, items, properties = {}, required = [], enum: values = [] } = schema;
+  const problems = [
+    ...Object.keys(schema).filter((keyword) => !PORTABLE_KEYWORDS.split(" ").includes(keyword)),
+    path === "" && (type !== "object" || anyOf) && "a root that is not a flat object",
+    !anyOf && !/^(string|number|integer|boolean|object|array)$/.test(type) && "no single type",
+    type === "array" && !items && "no items",
+    values.some((value) => typeof value !== "string" || value === "") && "an enum that is not of words",
+    Object.values(schema).some((value) => typeof value === "bigint") && "a bigint",
+    ...Object.keys(properties).filter((name) => !/^[A-Za-z0-9_-]{1,64}$/.test(name)),
+    ...required.filter((name) => !Object.hasOwn(properties, name)),
+  ];
+  const inner = [
+    ...Object.entries(properties),
+    ...Object.entries(anyOf ?? []),
+    ...(items ? [["[]", items]] : []),
+  ];
+  return [
+    ...problems.filter(Boolean).map((problem) => `${path}: ${problem}`),
+    ...inner.flatMap(([name, child]) => refusalsOf(child, `${path}/${name}`)),
+  ];
 }

@@ -18,8 +18,10 @@ export function createEndpoint(parts: McpDoorParts): McpDoor {
   const { directory, dispatcher } = parts;
   const cancellations = new Cancellations();
   const exchanges = new WeakMap<Request, Exchange>();
-  const handler = createMcpHandler(({ era, requestInfo }) =>
-    createServer(parts, exchanges.get(requestInfo as Request) as Exchange, era),
+  const handler = createMcpHandler(
+    ({ era, requestInfo }) => createServer(parts, exchanges.get(requestInfo as Request) as Exchange, era),
+    // A stream starts at once and is kept alive. Clients and proxies give up on a minute of silence.
+    { responseMode: "sse" },
   );
 
   return async (request, readBody, occasion) => {

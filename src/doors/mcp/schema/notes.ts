@@ -33,6 +33,11 @@ export function notesOn(form: JsonObject): string[] {
   ];
 }
 
+export function withNotes(text: string, notes: string[]): string {
+  const needsStop = notes.length > 0 && /[^.!?…]$/.test(text);
+  return [needsStop ? `${text}.` : text, ...new Set(notes)].join(" ").trim();
+}
+
 /** The choice between sets of arguments that a combinator at the root asks for. */
 export function choiceNote(root: JsonObject, aliases: Map<string, string>): string | undefined {
   const choices = listOf(root.oneOf ?? root.anyOf).map((branch) =>

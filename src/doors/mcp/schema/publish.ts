@@ -2,7 +2,7 @@ import { type Json, type JsonObject, member, stringifyJson } from "../../../core
 import type { InputSchema } from "../../../core/row.js";
 import { acceptsAnyType, createFlattener, type Forms, listOf, objectOf } from "./forms.js";
 import { isLegalName, publishedNames } from "./names.js";
-import { choiceNote, clipped, listNote, notesOn } from "./notes.js";
+import { choiceNote, clipped, listNote, notesOn, withNotes } from "./notes.js";
 
 const SCHEMA_CHARS = 6000;
 const MAX_ENUM_VALUES = 50;
@@ -78,7 +78,7 @@ class Writer {
     if (forms.has("null") && !acceptsAnyType(forms)) notes.push("May be null.");
     const { descriptionChars } = this.detail;
     const written = shown.map(([, form]) => form.description).find((text) => typeof text === "string");
-    const description = [clipped(written ?? "", descriptionChars), ...new Set(notes)].join(" ").trim();
+    const description = withNotes(clipped(written?.trim() ?? "", descriptionChars), notes);
     return defined({
       ...(branches.length > 1 ? { anyOf: branches } : (branches[0] ?? { type: "string" })),
       description: descriptionChars > 0 && description ? description : undefined,

@@ -1,0 +1,119 @@
+import { countTokens } from "gpt-tokenizer";
+import { expect, test } from "vitest";
+import { connectMcp, REVISIONS, refusalsOf } from "../support/mcp.js";
+import { block, startServer } from "../support/server.js";
+
+const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ"];
+const row = (key, more = {}) => ({
+  key,
+  type: "http",
+  target: "GET http://127.0.0.1/x",
+  content: block({}).trim(),
+  ...more,
+});
+const many = (count, make) => Array.from({ length: count }, (_, index) => make(100 + index));
+const toolsOf = async (server, options) => (await (await connectMcp(server, options)).listTools()).tools;
+const namesOf = async (server, query) => (await toolsOf(server, { query })).map(({ name }) => name);
+
+test.each(["2025-03-26", "2025-06-18", ...REVISIONS])(
+  "%s: the list and instructions stay small",
+  async (revision) => {
+    const server = await startServer();
+    const before = await toolsOf(server, { revision });
+    const rows = many(200, (n) =>
+      row(`ROW_${n}`, { provider: `provider-${n}`, ontology: `job-number-${n}` }),
+    );
+    await server.result("DIR_IMPORT", { rows });
+    const client = await connectMcp(server, { revision });
+    const { tools } = await client.listTools();
+    expect(client.getNegotiatedProtocolVersion()).toBe(revision);
+    expect(tools).toEqual(before);
+    expect(tools.slice(0, 4).map(({ name }) => name)).toEqual(FIXED);
+    expect(countTokens(JSON.stringify(tools))).toBeLessThan(4000);
+    expect(client.getInstructions()).toMatch(/provider-100.* more.*job-number-100.* more/s);
+    expect(Buffer.byteLength(client.getInstructions())).toBeLessThan(2000);
+  },
+);
+
+test("core rows fill the list up to 40, and a change shows at once", async () => {
+  const server = await startServer();
+  await server.result("DIR_IMPORT", { rows: many(45, (n) => row(`A_${n}`, { tier: "core" })) });
+  expect(await namesOf(server)).toEqual([...FIXED, "RECEIPT_READ", ...many(35, (n) => `A_${n}`)]);
+  const patch = async (key, change) => {
+    const { hash } = await server.get(`/api/directory/${key}`);
+    await server.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, ...change });
+  };
+  await patch("A_100", { enabled: false });
+  await patch("A_101", { content: "# WHAT: Changed." });
+  expect((await toolsOf(server))[5]).toMatchObject({ name: "A_101", description: "# WHAT: Changed." });
+});
+
+test("filters add rows to the list, on one page", async () => {
+  const server = await startServer();
+  const usual = await namesOf(server);
+  await server.result("DIR_IMPORT", {
+    rows: [
+      row("MAIL_SEND", { provider: "mail", ontology: "letters" }),
+      row("MAIL_OLD", { provider: "mail", ontology: "archive", tier: "deep" }),
+      row("MAIL_OFF", { provider: "mail", enabled: false }),
+      ...many(150, (n) => row(`SHOP_${n}`, { provider: "shop", ontology: "orders" })),
+    ],
+  });
+  for (const [query, added] of [
+    ["provider=MAIL", ["MAIL_OLD", "MAIL_SEND"]],
+    ["ontology=letters,archive", ["MAIL_OLD", "MAIL_SEND"]],
+    ["provider=mail&tier=deep", ["MAIL_OLD"]],
+    ["tier=core", []],
+    ["all=0", []],
+  ])
+    expect(await namesOf(server, query), query).toEqual([...usual, ...added]);
+  const page = await (await connectMcp(server, { query: "all=1" })).request({ method: "tools/list" });
+  const { total } = await server.get("/api/directory?brief=1");
+  const disabled = await server.result("D1_QUERY", "select key from directory where enabled = 0");
+  expect([page.tools.length, page.nextCursor]).toEqual([total - disabled.length, undefined]);
+  expect(
+    page.tools.flatMap(({ name, inputSchema }) => refusalsOf(inputSchema).map((text) => name + text)),
+  ).toEqual([]);
+});
+
+test.each([
+  ["tier=gold", /no tier .*gold.*core, standard, deep/],
+  ["all=please", /all=1/],
+  ["providr=stripe", /no filter .*providr.*provider/],
+  ["provider=strpe", /strpe.*choices are: .*stripe/],
+  ["ontology=constructor", /constructor.*choices are/],
+])("the filter %s is refused with the choices", async (query, message) => {
+  await expect(namesOf(await startServer(), query)).rejects.toThrow(message);
+});
+
+test("a tool is its row's block, effect and arguments, and nothing private", async () => {
+  const server = await startServer();
+  const content = block({ ARGS: "$1 = id - which." }).trim();
+  for (const method of ["GET", "POST", "DELETE"]) {
+    const template = method === "POST" ? '\n{"private":true}' : "";
+    await server.putRow(
+      row(`A_${method}`, {
+        target: `${method} http://127.0.0.1/$1`,
+        content: content + template,
+        tier: "core",
+      }),
+    );
+  }
+  const tool = (name, readOnlyHint, destructiveHint) => ({
+    name,
+    description: content,
+    inputSchema: {
+      type: "object",
+      properties: { id: { type: "string", description: expect.stringContaining("which") } },
+      required: ["id"],
+    },
+    annotations: { readOnlyHint, destructiveHint },
+  });
+  const tools = await toolsOf(server);
+  expect(tools.slice(5, 8)).toEqual([
+    tool("A_DELETE", false, true),
+    tool("A_GET", true, false),
+    tool("A_POST", false, false),
+  ]);
+  expect(tools[2].inputSchema.properties.args.type).toBe("object");
+});
