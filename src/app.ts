@@ -1,9 +1,15 @@
 import { Authority } from "./authority/authority.js";
-import { Vault } from "./authority/vault.js";
-import { vaultCapabilities } from "./authority/vault-capabilities.js";
+import { ownerCapabilities } from "./authority/owner-capabilities.js";
+import { tokenCapabilities } from "./authority/tokens/capabilities.js";
+import { vaultCapabilities } from "./authority/vault/capabilities.js";
+import { Vault } from "./authority/vault/vault.js";
 import { type Capability, functionName } from "./capability/capability.js";
 import type { Host } from "./core/host.js";
+import type { KeySource } from "./core/key-source.js";
 import type { Limits } from "./core/limits.js";
+import type { RowFacts } from "./core/row.js";
+import { secondsFromNow } from "./core/time.js";
+import { startUpkeep } from "./core/upkeep.js";
 import { Directory } from "./directory/directory.js";
 import { grammarCapability } from "./directory/grammar-capability.js";
 import { directoryMerge } from "./directory/merge-capability.js";
@@ -11,27 +17,40 @@ import { directoryReads } from "./directory/read-capabilities.js";
 import { shipRows } from "./directory/shipped.js";
 import { directoryTest } from "./directory/test-capability.js";
 import { directoryWrites } from "./directory/write-capabilities.js";
+import { approvalCapabilities } from "./dispatch/approval.js";
 import { Dispatcher } from "./dispatch/dispatcher.js";
+import { forgetOldKeys } from "./dispatch/idempotency.js";
+import { receiptReplay } from "./dispatch/replay.js";
 import { dispatchWrappers } from "./dispatch/wrappers.js";
 import { createHttpDoor } from "./doors/http/door.js";
 import type { Exposure } from "./doors/http/guard.js";
 import { createMcpDoor } from "./doors/mcp/door.js";
-import { ledgerCapabilities } from "./ledger/capabilities.js";
+import { auditCapabilities } from "./ledger/audit-capabilities.js";
 import { readHead } from "./ledger/chain.js";
+import { receiptHistory } from "./ledger/history.js";
 import { Ledger } from "./ledger/ledger.js";
 import { HEARTBEAT_MS, heartbeat, type Machine, retire } from "./ledger/nodes.js";
+import { expirePending } from "./ledger/pending.js";
+import { prunePayloads } from "./ledger/prune.js";
+import { receiptCapabilities } from "./ledger/receipt-capabilities.js";
 import { createRunner } from "./runners/runner.js";
 import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
 import { systemCapabilities } from "./system/capabilities.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
 
+const HOUR_MS = 60 * 60 * 1000;
+const DAY_SECONDS = 24 * 60 * 60;
+
 export interface AppOptions {
   store: Store;
   host: Host;
   machine: Machine;
-  ownerKey: string;
-  vaultKey: string;
+  ownerKey: KeySource;
+  vaultKey: KeySource;
+  /** Payloads older than this are pruned. */
+  retainDays?: number;
+  addressOf(bindings: unknown): string;
   limits: Limits;
   exposure: Exposure;
   /** Directory reads need no credential. */
@@ -50,18 +69,17 @@ export interface App {
 
 /** Wires the layers together, by hand. */
 export async function createApp(options: AppOptions): Promise<App> {
-  const { store, host, machine, limits, exposure, version } = options;
+  const { store, host, machine, limits, exposure, version, ownerKey, openDirectory, retainDays, addressOf } =
+    options;
   const { reportFault } = host;
   await migrate(store);
   const ledger = new Ledger(store, machine.node);
-  const vault = await Vault.unlock(store, options.vaultKey);
+  const { vault, signer } = await Vault.unlock(store, options.vaultKey);
   const functions = new Map<string, Capability>();
   const directory = new Directory(store, functions);
-  const authority = new Authority(
-    options.ownerKey,
-    options.openDirectory,
-    (key) => functions.get(key.toLowerCase())?.openTo,
-  );
+  const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
+  const openTo = (key: string): Capability["openTo"] => functions.get(key.toLowerCase())?.openTo;
+  const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, openTo, allRows });
   const runner = createRunner(functions, host, limits);
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
@@ -72,7 +90,13 @@ export async function createApp(options: AppOptions): Promise<App> {
     directoryTest(directory),
     grammarCapability(directory, limits),
     ...dispatchWrappers,
-    ...ledgerCapabilities(store, limits),
+    ...receiptCapabilities(store.db, signer, limits),
+    receiptHistory(store.db),
+    receiptReplay(store.db),
+    ...approvalCapabilities(dispatcher, authority, directory, ledger),
+    ...auditCapabilities(ledger, signer),
+    ...tokenCapabilities(store, allRows),
+    ...ownerCapabilities(authority),
     ...vaultCapabilities(store, vault),
     ...systemCapabilities(host, limits),
     ...options.capabilities,
@@ -81,10 +105,18 @@ export async function createApp(options: AppOptions): Promise<App> {
   await shipRows(directory, ledger, STARTER_ROWS);
 
   await heartbeat(store, ledger, machine);
-  let beating: Promise<void> | undefined;
-  const pulse = setInterval(() => {
-    beating = heartbeat(store, ledger, machine).catch(reportFault);
-  }, HEARTBEAT_MS).unref();
+  const stopUpkeep = startUpkeep(
+    [
+      { everyMs: HEARTBEAT_MS, run: () => heartbeat(store, ledger, machine) },
+      { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
+      { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
+      {
+        everyMs: HOUR_MS,
+        run: async () => retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS)),
+      },
+    ],
+    reportFault,
+  );
 
   const mcp = createMcpDoor({ directory, dispatcher, limits, version });
   const checkHealth = (): Promise<unknown> => readHead(store.db);
@@ -97,14 +129,14 @@ export async function createApp(options: AppOptions): Promise<App> {
     version,
     mcp,
     checkHealth,
+    addressOf,
   });
 
   return {
     fetch: door.fetch,
     idle: () => dispatcher.idle(),
     async close() {
-      clearInterval(pulse);
-      await Promise.all([beating, dispatcher.idle(), ledger.idle()]);
+      await Promise.all([stopUpkeep(), dispatcher.idle(), ledger.idle()]);
       await retire(store, ledger).catch(reportFault);
     },
   };

@@ -1,64 +1,160 @@
-import { timingSafeEqual } from "node:crypto";
-import type { Caller } from "../capability/caller.js";
+import { LRUCache } from "lru-cache";
+import { type Caller, OWNER_ACTOR } from "../capability/caller.js";
 import type { Capability } from "../capability/capability.js";
-import { GrammarError } from "../core/errors.js";
-import { sha256 } from "../core/hash.js";
+import type { GrammarError } from "../core/errors.js";
+import type { KeySource } from "../core/key-source.js";
+import type { Limits } from "../core/limits.js";
 import type { RowFacts } from "../core/row.js";
+import type { Database } from "../store/store.js";
+import { OwnerKey } from "./owner-key.js";
+import { RateCounter, rateLimited } from "./rate.js";
+import { noCredential, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import { Sessions } from "./sessions.js";
+import type { Token } from "./tokens/token.js";
+import { TokenCaller, type TokenRules } from "./tokens/token-caller.js";
+import { findToken, looksLikeToken } from "./tokens/tokens.js";
 
-/** What a request presents, and where. */
-export interface Credentials {
-  terminalKey?: string;
-  bearer?: string;
-  /** MCP clients can send only a Bearer header, so there it may carry the owner key. */
-  atMcpDoor?: boolean;
+const URL_TOKEN_MS = 60 * 60 * 1000;
+/** Enough to show that a dead token is still being tried, and too few to fill a disk. */
+const RECORDED_REFUSALS = 20;
+
+/** What a request presents, and where. MCP clients can send only Bearer, so there it may be the owner key. */
+export type Credential = {
+  in: "x-terminal-key" | "bearer" | "mcp-bearer" | "body" | "url" | "cookie" | "link";
+  value: string;
+};
+
+/** A refused request keeps its caller only when the refusal should have a receipt. */
+export type Identity = { caller: Caller; refusal?: GrammarError };
+
+export interface AuthorityParts {
+  db: Database;
+  ownerKey: KeySource;
+  /** Directory reads need no credential. */
+  openDirectory: boolean;
+  limits: Limits;
+  openTo(key: string): Capability["openTo"];
+  allRows(): Promise<RowFacts[]>;
 }
 
-const OWNER: Caller = { kind: "owner", actor: "owner", sees: () => true, mayCall: () => true };
-
-const SEND_THE_KEY = "Send the owner key in the x-terminal-key header. `grammar key` prints it.";
-
-export const noCredential = (): GrammarError =>
-  new GrammarError("unauthorized", "This needs a credential.", SEND_THE_KEY);
+const OWNER: Caller = {
+  kind: "owner",
+  actor: OWNER_ACTOR,
+  sees: () => true,
+  mayCall: () => true,
+  admit: () => ({}),
+};
 
 /** Decides who a request comes from, and so what it may do. */
 export class Authority {
-  private readonly ownerDigest: Buffer;
+  readonly ownerKey: OwnerKey;
+  readonly sessions: Sessions;
   readonly anonymous: Caller;
+  private readonly rules: TokenRules;
+  private readonly failures = new RateCounter();
+  private readonly ownerAddresses = new LRUCache<string, true>({ max: 1000 });
+  private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
 
-  constructor(ownerKey: string, openDirectory: boolean, openTo: (key: string) => Capability["openTo"]) {
-    this.ownerDigest = Buffer.from(sha256(ownerKey));
-    this.anonymous = {
-      kind: "anonymous",
-      actor: "anonymous",
-      sees: () => openDirectory,
-      mayCall: ({ key }: RowFacts) =>
-        openTo(key) === "anyone" || (openTo(key) === "directory_readers" && openDirectory),
+  constructor(private readonly parts: AuthorityParts) {
+    const { db, openTo, openDirectory } = parts;
+    this.ownerKey = new OwnerKey(parts.ownerKey);
+    this.sessions = new Sessions(this.ownerKey);
+    this.rules = { db, rates: new RateCounter(), isFree: (key) => openTo(key) !== undefined };
+    const mayCall = ({ key }: RowFacts): boolean =>
+      openTo(key) === "anyone" || (openTo(key) === "directory_readers" && openDirectory);
+    const admit = (row: RowFacts): object => {
+      if (!mayCall(row)) throw noCredential();
+      return {};
     };
+    this.anonymous = { kind: "anonymous", actor: "anonymous", sees: () => openDirectory, mayCall, admit };
   }
 
   /** A request with no credential is anonymous; one with a wrong credential is refused. */
-  async identify({ terminalKey, bearer, atMcpDoor }: Credentials): Promise<Caller> {
-    if (terminalKey !== undefined) {
-      if (this.isOwnerKey(terminalKey)) return OWNER;
-      throw new GrammarError(
-        "unauthorized",
-        "The x-terminal-key header is not this server's owner key.",
-        SEND_THE_KEY,
+  async identify(credential: Credential | undefined, address: string): Promise<Identity> {
+    if (!credential) return { caller: this.anonymous };
+    const { value, in: place } = credential;
+    if (place === "cookie") {
+      // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
+      return {
+        caller: (await this.sessions.isValid(this.parts.db, "session", value)) ? OWNER : this.anonymous,
+      };
+    }
+    if (place === "link") {
+      return (await this.sessions.isValid(this.parts.db, "link", value))
+        ? { caller: OWNER }
+        : this.fail(address, spentLink());
+    }
+    if (looksLikeToken(value)) {
+      if (place === "x-terminal-key")
+        return this.fail(
+          address,
+          unauthorized("A token goes in Authorization: Bearer, not in x-terminal-key."),
+        );
+      const token = await findToken(this.parts.db, { secret: value });
+      if (token) return this.identifyToken(token, place === "url", address);
+    }
+    if (!this.isOwnerKey(value, address)) {
+      return this.fail(
+        address,
+        unauthorized(
+          place === "x-terminal-key" ? "That is not this server's owner key." : "The token is not known.",
+        ),
       );
     }
-    if (bearer === undefined) return this.anonymous;
-    if (!this.isOwnerKey(bearer))
-      throw new GrammarError("unauthorized", "The Bearer token is not known.", SEND_THE_KEY);
-    if (atMcpDoor) return OWNER;
-    throw new GrammarError(
-      "unauthorized",
-      "Here the owner key goes in x-terminal-key, not in Authorization.",
-      SEND_THE_KEY,
-    );
+    if (place !== "x-terminal-key" && place !== "mcp-bearer") {
+      return this.fail(
+        address,
+        unauthorized("Here the owner key goes in the x-terminal-key header, and nowhere else."),
+      );
+    }
+    this.ownerAddresses.set(address, true);
+    return { caller: OWNER };
   }
 
-  /** Digests are compared, in constant time, so that neither the key's length nor its start can be learned. */
-  isOwnerKey(text: string): boolean {
-    return timingSafeEqual(Buffer.from(sha256(text)), this.ownerDigest);
+  /**
+   * A strong key is always checked, so a misconfigured agent cannot lock the owner out. A guessable one is not,
+   * from an address that keeps failing and has never had it.
+   */
+  private isOwnerKey(text: string, address: string): boolean {
+    const isGuessing =
+      this.ownerKey.isGuessable && this.secondsToWait(address) > 0 && !this.ownerAddresses.has(address);
+    return !isGuessing && this.ownerKey.matches(text);
+  }
+
+  /** The caller that the ledger knows by this name, with the authority that it has now. */
+  async callerNamed(actor: string): Promise<Caller> {
+    if (actor === OWNER.actor) return OWNER;
+    const token = await findToken(this.parts.db, { id: actor });
+    return token ? new TokenCaller(token, this.rules) : this.anonymous;
+  }
+
+  private async identifyToken(token: Token, inUrl: boolean, address: string): Promise<Identity> {
+    const caller = new TokenCaller(token, this.rules, inUrl);
+    const refusal = token.refusal ?? (inUrl ? await this.refusalInUrl(token) : undefined);
+    if (!refusal) return { caller };
+    const refusals = (this.refusalsByToken.get(caller.actor) ?? 0) + 1;
+    this.refusalsByToken.set(caller.actor, refusals);
+    return refusals <= RECORDED_REFUSALS ? { caller, refusal } : this.fail(address, refusal);
+  }
+
+  private async refusalInUrl({ record, scope }: Token): Promise<GrammarError | undefined> {
+    if (!record.expires_at || Date.parse(record.expires_at) - Date.parse(record.created_at) > URL_TOKEN_MS) {
+      return unfitForUrl("it lasts more than an hour");
+    }
+    if (!scope.isSharp) return unfitForUrl("its scope is broad");
+    const sensitive = (await this.parts.allRows()).find((row) => row.sensitive && scope.named.has(row.key));
+    return sensitive && unfitForUrl(`it reaches ${sensitive.key}, which is sensitive`);
+  }
+
+  /** Failures are counted in memory and never stored. */
+  private fail(address: string, refusal: GrammarError): Identity {
+    const seconds = this.secondsToWait(address);
+    this.failures.count(address);
+    const tooMany = `Too many wrong credentials have come from this address. ${refusal.message}`;
+    return { caller: this.anonymous, refusal: seconds > 0 ? rateLimited(tooMany, seconds) : refusal };
+  }
+
+  private secondsToWait(address: string): number {
+    return this.failures.wait(address, this.parts.limits.auth_failures_per_minute);
   }
 }

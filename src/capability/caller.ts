@@ -1,14 +1,26 @@
 import { GrammarError } from "../core/errors.js";
 import type { RowFacts } from "../core/row.js";
+import type { Transaction } from "../store/store.js";
+
+export const OWNER_ACTOR = "owner";
+
+/** The terms on which one call may go ahead. */
+export interface Admission {
+  needsApproval?: boolean;
+  /** Spends a use, in the transaction that records the call's start. */
+  spend?: (transaction: Transaction) => Promise<void>;
+}
 
 /** Who is calling. Only `authority` makes these; everything else asks them. */
 export interface Caller {
   readonly kind: "owner" | "token" | "anonymous";
-  /** The name under which the ledger records this caller. */
+  /** The name under which the ledger records this caller: `owner`, `anonymous` or a token's id. */
   readonly actor: string;
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;
+  /** Throws unless the caller may call the row at this moment. */
+  admit(row: RowFacts): Admission | Promise<Admission>;
 }
 
 export function outOfScope(key: string): GrammarError {
@@ -17,4 +29,10 @@ export function outOfScope(key: string): GrammarError {
     `Your token does not reach ${key}.`,
     `Find a row that it does reach with DIR_SEARCH, or ask the owner for a token with the scope row:${key}.`,
   );
+}
+
+/** For what would hand a token power that it lacks, even when its scope names the row. */
+export function requireOwner(caller: Caller, act: string): void {
+  if (caller.kind !== "owner")
+    throw new GrammarError("scope_mismatch", `Only the owner may ${act}.`, "Ask the owner to do it.");
 }

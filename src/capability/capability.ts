@@ -19,16 +19,19 @@ export interface CallContext {
   progress(update: Progress): void;
 }
 
+/** What a change can add to the entry that records it. */
+export type EntryLinks = { supersedes?: number };
+
 /** A change to stored state. The dispatcher applies it in the transaction that records the call. */
 export class Change {
-  constructor(readonly apply: (transaction: Transaction) => Promise<Json>) {}
+  constructor(readonly apply: (transaction: Transaction, entry: EntryLinks) => Promise<Json>) {}
 }
 
 /** Hands the call on to another row, whose answer and receipt stand in for this one's. */
 export class Forward {
   constructor(
     readonly call: Call,
-    readonly readOnly: boolean,
+    readonly options: { readOnly?: boolean; replayOf?: string; amend?(answer: Answer): Promise<Answer> },
   ) {}
 }
 

@@ -10,9 +10,18 @@ export type Call = {
   select?: string;
   /** Show the redacted request and run nothing. */
   shape?: boolean;
+  /** The receipt of a failure that this call mends. */
+  repairs?: string;
 };
 
-export type Success = { ok: true; ran: boolean; key: string; result: Json; receipt?: string; ms: number };
+export type Success = JsonObject & {
+  ok: true;
+  ran: boolean;
+  key: string;
+  result: Json;
+  receipt?: string;
+  ms: number;
+};
 
 export type Failure = JsonObject & {
   ok: false;

@@ -10,6 +10,7 @@ const STATUS_BY_CODE = {
   scope_mismatch: 403,
   disabled: 403,
   forbidden: 403,
+  denied: 403,
   unknown_key: 404,
   not_found: 404,
   STALE: 409,

@@ -10,6 +10,8 @@ export const DEFAULT_LIMITS = {
   tags: 50,
   call_depth: 8,
   model_result_chars: 20_000,
+  approval_seconds: 3600,
+  auth_failures_per_minute: 20,
 };
 
 export type Limits = typeof DEFAULT_LIMITS;

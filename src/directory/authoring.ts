@@ -1,7 +1,13 @@
-import type { Caller } from "../capability/caller.js";
+import { type Caller, requireOwner } from "../capability/caller.js";
 import { GrammarError } from "../core/errors.js";
 import { canonicalJson } from "../core/hash.js";
-import { DEFINITION_FIELDS, isReservedKey, type RowDefinition } from "../core/row.js";
+import {
+  DEFINITION_FIELDS,
+  EFFECTS,
+  effectOfMethod,
+  isReservedKey,
+  type RowDefinition,
+} from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";
@@ -18,6 +24,7 @@ export async function authorRow(
   draft: Draft,
   current?: DirectoryRecord,
 ): Promise<Defined> {
+  if (current) checkOwnRow(caller, current);
   const previous = current && definitionOf(current);
   if (previous && current.author === SERVER) return adjustShipped(draft, previous);
   if (isReservedKey(draft.key) && !current) {
@@ -27,10 +34,27 @@ export async function authorRow(
       "Choose another key.",
     );
   }
-  return defineRow(draft, caller.actor, directory.functions, previous);
+  if (draft.type === "fn" || draft.type === "mcp") requireOwner(caller, `write ${draft.type} rows`);
+  const defined = await defineRow(draft, caller.actor, directory.functions, previous);
+  checkGainsNothing(caller, defined.row);
+  return defined;
 }
 
-export function checkDeletable(directory: Directory, current: DirectoryRecord): void {
+export function checkOwnRow(caller: Caller, { key, author }: DirectoryRecord): void {
+  if (author !== caller.actor) requireOwner(caller, `change ${key}, which another author wrote`);
+}
+
+function checkGainsNothing(caller: Caller, { definition, secrets, plan }: Row): void {
+  if (secrets.length > 0) requireOwner(caller, "write rows that name a vault variable");
+  if (definition.sensitive) requireOwner(caller, "mark a row sensitive");
+  // Scopes and approvals go by effect, so a token could slip past both by understating one.
+  const least = plan.kind === "http" ? effectOfMethod(plan.request.method) : "read";
+  if (EFFECTS.indexOf(definition.effect) < EFFECTS.indexOf(least))
+    requireOwner(caller, "give a row a weaker effect than its method's");
+}
+
+export function checkDeletable(directory: Directory, caller: Caller, current: DirectoryRecord): void {
+  checkOwnRow(caller, current);
   if (current.author === SERVER && directory.functions.has(current.target))
     throw belongsToServer(current.key);
 }

@@ -83,7 +83,7 @@ class Import {
         continue;
       }
       await this.orSkip(key, async () => {
-        checkDeletable(this.directory, current);
+        checkDeletable(this.directory, this.caller, current);
         this.deletes.push({ key, expected: current.hash });
         this.report.removed.push(key);
       });
@@ -148,7 +148,13 @@ export function directoryMerge(directory: Directory): Capability {
     timeoutMs: 120_000,
     routes: ["POST /api/directory/merge"],
     async run({ source, rows, keys, overwrite, dry_run }, { caller }) {
-      const batch = new Import(directory, caller, source, overwrite);
+      // A token's sources are its own, so it cannot touch what the owner's imports remember.
+      const batch = new Import(
+        directory,
+        caller,
+        caller.kind === "owner" ? source : `${caller.actor} ${source}`,
+        overwrite,
+      );
       for (const [index, row] of rows.entries()) {
         await batch.orSkip(typeof row.key === "string" ? row.key : `row ${index + 1}`, () =>
           batch.planRow(row),

@@ -1,3 +1,4 @@
+import { OWNER_ACTOR } from "../capability/caller.js";
 import { rowOf } from "../capability/row-of.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
@@ -47,7 +48,7 @@ export async function shipRows(directory: Directory, ledger: Ledger, starters: R
     if (await setOnce(transaction.db, STARTERS_ADDED, "yes")) {
       for (const starter of starters) {
         changes.push({
-          row: new Row(withDefaults(starter, derivedSchema(starter.content), functions), "owner"),
+          row: new Row(withDefaults(starter, derivedSchema(starter.content), functions), OWNER_ACTOR),
           expected: NEW,
         });
       }

@@ -72,7 +72,7 @@ export function directoryTest(directory: Directory): Capability {
         !answer.ok &&
         (NOT_THE_ROWS_FAULT.includes(answer.error) || (args && answer.error === "bad_arguments"))
       ) {
-        throw errorOf({ ...answer, receipt: undefined });
+        throw errorOf({ ...answer, test_receipt: answer.receipt });
       }
       const failures = await judge(row, answer);
       const response = stringifyJson(answer.ok ? answer.result : answer);

@@ -7,7 +7,7 @@ import { GrammarError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import type { Effect, RowDefinition } from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
-import { authorRow, checkDeletable } from "./authoring.js";
+import { authorRow, checkDeletable, checkOwnRow } from "./authoring.js";
 import type { Defined } from "./define.js";
 import type { Directory } from "./directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "./draft.js";
@@ -63,6 +63,7 @@ export function directoryWrites(directory: Directory): Capability[] {
       routes: ["PATCH /api/directory/:key"],
       async run({ key, expected_hash, ...fields }, context) {
         const current = await directory.requireRecord(key, context.caller);
+        checkOwnRow(context.caller, current);
         // Otherwise the fields would be judged against a row that their writer has not seen.
         requireUnchanged(`The row ${key}`, expected_hash, swapStateOf(current));
         const previous = definitionOf(current);
@@ -82,7 +83,7 @@ export function directoryWrites(directory: Directory): Capability[] {
       routes: ["DELETE /api/directory/:key"],
       async run({ key, expected_hash }, { caller }) {
         const current = await directory.requireRecord(key, caller);
-        checkDeletable(directory, current);
+        checkDeletable(directory, caller, current);
         return new Change(async (transaction) => {
           await (await DirectoryWriter.begin(directory, transaction)).delete(key, expected_hash);
           return { key, deleted: true, row: definitionOf(current) };

@@ -1,8 +1,9 @@
-import type { Answer } from "../core/answer.js";
+import { type Answer, errorOf } from "../core/answer.js";
 import { GrammarError } from "../core/errors.js";
 import { overLimit } from "../core/limits.js";
 import { type IgnoredTag, scanTags } from "../syntax/tags.js";
-import type { Dispatcher, Occasion } from "./dispatcher.js";
+import type { Dispatcher } from "./dispatcher.js";
+import type { Occasion } from "./occasion.js";
 
 /** Runs the tags in a model's text, in order. A text with too many runs none of them. */
 export async function runTags(
@@ -14,12 +15,19 @@ export async function runTags(
   const { tags, ignored } = scanTags(text, maxTags);
   if (tags.length > maxTags) throw overLimit("The number of tags", "tags", maxTags);
   const runs: Answer[] = [];
-  for (const { key, body, surplusCloser } of tags) {
+  for (const [index, { key, body, surplusCloser }] of tags.entries()) {
+    // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
+    const idempotency = occasion.idempotency && {
+      key: occasion.idempotency.key + "\n".repeat(index),
+      context: text,
+    };
     runs.push(
       await (surplusCloser
         ? dispatcher.refuse(occasion.caller, key, ambiguous(key))
-        : dispatcher.dispatch({ key, body, shape }, occasion)),
+        : dispatcher.dispatch({ key, body, shape }, { ...occasion, idempotency })),
     );
+    const [first] = runs;
+    if (idempotency && first && !first.ok && first.idempotency_key_reused) throw errorOf(first);
   }
   return { runs, ignored };
 }

@@ -1,46 +1,58 @@
-import type { Caller } from "../capability/caller.js";
-import type { Change } from "../capability/capability.js";
-import type { Call, Failure } from "../core/answer.js";
-import { type ErrorCode, statusOf } from "../core/errors.js";
+import type { Change, EntryLinks } from "../capability/capability.js";
+import { type Call, type Failure, failureOf } from "../core/answer.js";
+import { type ErrorCode, GrammarError, statusOf } from "../core/errors.js";
 import { newId } from "../core/hash.js";
 import { isJsonObject, type Json, type JsonObject } from "../core/json.js";
 import { type Row, SERVER } from "../directory/row.js";
-import type { CallFacts, Ledger, StateChange } from "../ledger/ledger.js";
-import type { Store } from "../store/store.js";
+import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
+import { claimPending, NotPending } from "../ledger/pending.js";
+import type { Transaction } from "../store/store.js";
+import type { Occasion, Position } from "./occasion.js";
+import { databaseDown, unexpected } from "./refusals.js";
 
-const WITHHELD = "[not recorded]";
 const LONGEST_KEY = 64;
+const WITHHELD = "[not recorded]";
 
 const isDenial = (code: ErrorCode): boolean => [401, 403, 429].includes(statusOf(code));
+
+type Step = (transaction: Transaction) => Promise<void>;
+type Entry = Omit<StateChange, "call" | "input">;
 
 /** One call's receipt, from admission to its last entry. */
 export class Recording {
   readonly facts: CallFacts;
   /** Something outside has happened, whatever fails from here on. */
   ran = false;
+  /** Until the row is known, nothing says which of the arguments are secret. */
+  private input: CallInput = { args: null, withheld: true };
   private readonly startedAt = performance.now();
   private secretFields: string[] = [];
   private withholdsAllArguments = false;
-  private opened = false;
+  private opened: boolean;
+  /** False for a call that leaves no receipt unless it changes something. */
+  private readonly wanted: boolean;
+  /** Set while the call is still recorded as pending. Its next entry claims it, in this actor's name. */
+  private approvedBy?: string;
 
   constructor(
-    private readonly ledger: Ledger,
-    /** False for a call that leaves no receipt unless it changes something. */
-    private readonly wanted: boolean,
-    { key, shape }: { key: string | null; shape?: boolean },
-    caller: Caller,
-    parent: string | null = null,
+    private readonly parts: { ledger: Ledger; reportFault(error: unknown): void },
+    private readonly call: Call,
+    { caller, plainRead }: Pick<Occasion, "caller" | "plainRead">,
+    { receipt, parent, replayOf, approval }: Position,
   ) {
-    this.facts = {
-      id: newId("inv"),
-      key: key?.slice(0, LONGEST_KEY).toUpperCase() ?? null,
+    this.facts = approval?.pending ?? {
+      id: receipt ?? newId("inv"),
+      key: call.key.slice(0, LONGEST_KEY).toUpperCase() || null,
       row_hash: null,
       actor: caller.actor,
-      action: shape ? "shape" : "call",
-      parent,
-      // Until the row is known, nothing says which of the arguments are secret.
-      args: null,
+      parent: parent ?? null,
+      task: null,
+      replay_of: replayOf ?? null,
+      repairs: null,
     };
+    this.wanted = !plainRead && caller.kind !== "anonymous";
+    this.opened = approval !== undefined;
+    this.approvedBy = approval?.by;
   }
 
   /** The id, once there is an entry to find under it. */
@@ -52,52 +64,108 @@ export class Recording {
     return Math.round((performance.now() - this.startedAt) * 100) / 100;
   }
 
-  noteRow(row: Row, secretFields: string[], { body, args }: Call): void {
+  get withholdsArguments(): boolean {
+    return this.input.withheld === true;
+  }
+
+  noteRow(row: Row, secretFields: string[]): void {
+    const { body, args } = this.call;
     this.secretFields = secretFields;
     // A row that wraps a function with secret arguments may pass them under any name.
     this.withholdsAllArguments = secretFields.length > 0 && row.author !== SERVER;
-    this.facts.row_hash = row.hash;
-    this.facts.args = secretFields.length > 0 ? WITHHELD : (args ?? body ?? null);
+    this.facts.row_hash ??= row.hash;
+    this.input =
+      secretFields.length > 0 ? { args: WITHHELD, withheld: true } : { args: args ?? body ?? null };
   }
 
   noteArguments(args: JsonObject): void {
-    this.facts.args = this.withholdsAllArguments ? WITHHELD : this.withoutSecrets(args);
+    const recorded = this.withholdsAllArguments ? WITHHELD : this.withoutSecrets(args);
+    this.input = recorded === args ? { args } : { args: recorded, withheld: true };
   }
 
-  start(): Promise<void> {
-    return this.record({ state: "running" });
+  /** `step` commits with the entry, or neither does. */
+  start(step?: Step): Promise<void> {
+    return this.record({ state: "running" }, step);
   }
 
-  succeed(result: Json): Promise<void> | undefined {
-    return this.wanted || this.opened ? this.record(this.success(result)) : undefined;
+  hold(request: Json, expiresAt: string): Promise<void> {
+    return this.record({ state: "pending", output: request, expiresAt });
   }
 
-  fail(failure: Failure): Promise<void> | undefined {
-    if (!this.wanted && !this.opened) return undefined;
-    const state = isDenial(failure.error) && !failure.ran ? "denied" : "failed";
-    return this.record({ state, output: failure, error: failure.error, ms: this.ms });
+  async succeed(result: Json): Promise<Json> {
+    if (this.wanted || this.opened) await this.record(this.success(result));
+    return result;
+  }
+
+  /** Records any error, and gives the answer for it. */
+  async fail(error: unknown): Promise<Failure> {
+    const { reportFault } = this.parts;
+    if (!(error instanceof GrammarError)) reportFault(error);
+    const failure = failureOf(error instanceof GrammarError ? error : unexpected());
+    failure.ran ||= this.ran;
+    // An approved call that can no longer start has been denied, whatever the reason.
+    const denied = (isDenial(failure.error) && !failure.ran) || this.approvedBy !== undefined;
+    try {
+      if (this.wanted || this.opened) {
+        await this.record({
+          state: denied ? "denied" : "failed",
+          output: failure,
+          error: failure.error,
+          ms: this.ms,
+        });
+      }
+      return { ...failure, receipt: this.receipt };
+    } catch (ledgerError) {
+      // Someone else has decided this pending call, and the receipt is theirs to finish.
+      if (ledgerError instanceof NotPending) return failureOf(ledgerError);
+      reportFault(ledgerError);
+      return { ...failureOf(databaseDown()), ran: failure.ran, receipt: this.receipt };
+    }
   }
 
   /** Applies a change and records it in one transaction. */
-  async commit(store: Store, change: Change): Promise<Json> {
-    const result = await store.transaction(async (transaction) => {
-      const changed = await change.apply(transaction);
-      await this.ledger.recordIn(transaction, [
-        { call: this.facts, continues: this.opened, ...this.success(changed) },
-      ]);
+  async commit(change: Change): Promise<Json> {
+    const { ledger } = this.parts;
+    const result = await ledger.store.transaction(async (transaction) => {
+      const links: EntryLinks = {};
+      const changed = await change.apply(transaction, links);
+      await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
       return changed;
     });
     this.opened = true;
     return result;
   }
 
-  private success(result: Json): Pick<StateChange, "state" | "output" | "ms"> {
-    return { state: "ok", output: this.withoutSecrets(result), ms: this.ms };
+  private success(result: Json): Entry {
+    const output = this.withoutSecrets(result);
+    if (output !== result) this.input.withheld = true;
+    return { state: "ok", output, ms: this.ms };
   }
 
-  private async record(change: Omit<StateChange, "call" | "continues">): Promise<void> {
-    await this.ledger.record({ call: this.facts, continues: this.opened, ...change });
+  private async record(entry: Entry, step?: Step): Promise<void> {
+    const { approvedBy } = this;
+    const { ledger } = this.parts;
+    if (!step && approvedBy === undefined) await ledger.record(this.changeOf(entry));
+    else {
+      await ledger.store.transaction(async (transaction) => {
+        if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);
+        await step?.(transaction);
+        await ledger.recordIn(transaction, [this.changeOf(entry)]);
+      });
+    }
     this.opened = true;
+    this.approvedBy = undefined;
+  }
+
+  private changeOf(entry: Entry): StateChange {
+    const { facts, approvedBy, call } = this;
+    const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
+    return {
+      call: facts,
+      input: this.opened ? undefined : this.input,
+      by: { actor: approvedBy ?? facts.actor, action },
+      ...entry,
+    };
   }
 
   private withoutSecrets(value: Json): Json {

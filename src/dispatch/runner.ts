@@ -1,4 +1,4 @@
-import type { Secrets } from "../authority/secrets.js";
+import type { Secrets } from "../authority/vault/secrets.js";
 import type { CallContext, Outcome } from "../capability/capability.js";
 import { type Json, type JsonObject, member } from "../core/json.js";
 import type { Row } from "../directory/row.js";

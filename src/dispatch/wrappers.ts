@@ -16,9 +16,9 @@ const args = {
 
 /** Models often send the object as JSON text. Any other text is a positional body. */
 function forward(key: string, given: Json[] | JsonObject | string | undefined, readOnly: boolean): Forward {
-  if (typeof given !== "string") return new Forward({ key, args: given }, readOnly);
+  if (typeof given !== "string") return new Forward({ key, args: given }, { readOnly });
   const parsed = tryParseJson(given);
-  return new Forward(isJsonObject(parsed) ? { key, args: parsed } : { key, body: given }, readOnly);
+  return new Forward(isJsonObject(parsed) ? { key, args: parsed } : { key, body: given }, { readOnly });
 }
 
 const WRAPPER = {

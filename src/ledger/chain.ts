@@ -17,7 +17,7 @@ export interface EntryDraft
 }
 
 /** The SHA-256 of the entry's other fields as RFC 8785 JSON. They are all scalars, so sorted order is enough. */
-function hashOfEntry(entry: Omit<AuditEntry, "hash">): string {
+export function hashOfEntry(entry: Omit<AuditEntry, "hash">): string {
   const {
     action,
     actor,
@@ -53,7 +53,7 @@ function hashOfEntry(entry: Omit<AuditEntry, "hash">): string {
 }
 
 /** The salt keeps a short payload from being guessed once it has been pruned. */
-const digestOf = (salt: string, payload: string | null): string | null =>
+export const digestOf = (salt: string, payload: string | null): string | null =>
   payload === null ? null : sha256(salt + payload);
 
 export async function readHead(db: Database): Promise<Head> {

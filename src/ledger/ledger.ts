@@ -5,28 +5,40 @@ import type { Store, Transaction } from "../store/store.js";
 import { appendEntries, type EntryDraft } from "./chain.js";
 
 /** What is known of a call when it is first recorded. */
-export interface CallFacts extends Pick<ReceiptRecord, "id" | "key" | "row_hash" | "actor" | "parent"> {
-  action: "call" | "shape";
+export type CallFacts = Pick<
+  ReceiptRecord,
+  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs"
+>;
+
+/** The payload of a call's first entry. Beside the arguments, it puts the receipt's links on the chain. */
+export type CallInput = {
   args: Json;
-}
+  /** Some of the arguments or result are secret, and are not recorded. */
+  withheld?: true;
+};
 
 /** One change of a receipt's state, which is one entry on the chain. */
 export interface StateChange {
   call: CallFacts;
-  /** True when the receipt has an earlier entry. */
-  continues: boolean;
+  /** Present on a receipt's first entry, and only there. */
+  input?: CallInput;
   state: ReceiptState;
+  /** By default, the caller's `call`. */
+  by?: Pick<EntryDraft, "actor" | "action">;
   /** The result, or the failure. */
   output?: Json;
   error?: string;
   ms?: number;
+  /** When a pending call lapses. */
+  expiresAt?: string;
+  supersedes?: number;
 }
 
 export class Ledger {
   private readonly appends: Batcher<StateChange, void>;
 
   constructor(
-    private readonly store: Store,
+    readonly store: Store,
     /** Names this server on the receipts that it is running. */
     readonly node: string,
   ) {
@@ -46,17 +58,42 @@ export class Ledger {
     const entries = await appendEntries(this.store.kind, transaction, changes.map(draftOf));
     const opened: ReceiptRecord[] = [];
     for (const [index, { seq, at }] of entries.entries()) {
-      const { call, continues, state, error = null, ms = null } = changes[index] as StateChange;
+      const {
+        call,
+        input,
+        state,
+        error = null,
+        ms = null,
+        expiresAt: expires_at = null,
+      } = changes[index] as StateChange;
+      const { id, key, row_hash, actor, parent, task, replay_of, repairs } = call;
       const node = state === "running" ? this.node : null;
-      const { id, key, row_hash, actor, parent } = call;
-      if (!continues)
-        opened.push({ first_seq: seq, seq, id, key, row_hash, actor, state, error, at, ms, parent, node });
-      else
+      if (input) {
+        opened.push({
+          first_seq: seq,
+          seq,
+          id,
+          key,
+          row_hash,
+          actor,
+          state,
+          error,
+          at,
+          ms,
+          parent,
+          node,
+          task,
+          replay_of,
+          repairs,
+          expires_at,
+        });
+      } else {
         await transaction.db
           .updateTable("receipts")
-          .set({ seq, state, error, ms, node })
+          .set({ seq, state, error, ms, node, task, expires_at })
           .where("id", "=", id)
           .execute();
+      }
     }
     await transaction.insert("receipts", opened);
   }
@@ -73,15 +110,25 @@ export class Ledger {
   }
 }
 
-function draftOf({ call, continues, state, output }: StateChange): EntryDraft {
-  const { id, key, actor, action, row_hash, parent, args } = call;
+function draftOf({ call, input, state, by, output, supersedes }: StateChange): EntryDraft {
+  const { row_hash, parent, replay_of, repairs } = call;
   return {
-    actor,
-    action,
-    subject: key,
-    receipt: id,
+    actor: by?.actor ?? call.actor,
+    action: by?.action ?? "call",
+    subject: call.key,
+    receipt: call.id,
     state,
-    input: continues ? undefined : stringifyJson({ row_hash, parent, args }),
+    task: call.task,
+    supersedes,
+    input:
+      input &&
+      stringifyJson({
+        row_hash,
+        parent: parent ?? undefined,
+        replay_of: replay_of ?? undefined,
+        repairs: repairs ?? undefined,
+        ...input,
+      }),
     output: output === undefined ? undefined : stringifyJson(output),
   };
 }

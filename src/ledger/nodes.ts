@@ -56,11 +56,7 @@ export function heartbeat(store: Store, ledger: Ledger, machine: Machine): Promi
       .execute();
     await ledger.recordIn(
       transaction,
-      cutShort.map((receipt) => ({
-        call: { ...receipt, action: "call", args: null },
-        continues: true,
-        state: "interrupted",
-      })),
+      cutShort.map((call) => ({ call, state: "interrupted", by: { actor: "server", action: "interrupt" } })),
     );
   });
 }

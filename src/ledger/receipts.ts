@@ -1,48 +1,106 @@
 import type { Caller } from "../capability/caller.js";
 import { GrammarError, quoted } from "../core/errors.js";
 import { type Json, type JsonObject, parseStored } from "../core/json.js";
+import { now } from "../core/time.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
+import type { CallInput } from "./ledger.js";
 
-export type Receipt = JsonObject & { id: string; state: ReceiptRecord["state"]; result: Json };
-
-export function summaryOf({ id, key, actor, state, error, at, ms, parent, seq }: ReceiptRecord): JsonObject {
-  return { id, key, actor, state, error, at, ms, parent, seq };
+/** A receipt with its payloads, which are missing once pruned. For a failed call, `output` is the failure. */
+export interface StoredCall {
+  record: ReceiptRecord;
+  input?: CallInput;
+  output?: Json;
 }
 
-/** A whole receipt. For a failed call, `result` is the failure. */
-export async function readReceipt(db: Database, caller: Caller, id: string): Promise<Receipt> {
-  const record = await db.selectFrom("receipts").selectAll().where("id", "=", id).executeTakeFirst();
-  if (!record || (caller.kind !== "owner" && record.actor !== caller.actor)) {
-    throw new GrammarError(
-      "not_found",
-      `You have no receipt ${quoted(id)}.`,
-      "Use the id, starting inv_, from one of your own answers.",
-    );
-  }
+export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
+
+export const noSuchReceipt = (id: string): GrammarError =>
+  new GrammarError(
+    "not_found",
+    `You have no receipt ${quoted(id)}.`,
+    "Use the id, starting inv_, from one of your own answers.",
+  );
+
+export function findReceipt(db: Database, id: string): Promise<ReceiptRecord | undefined> {
+  return db.selectFrom("receipts").selectAll().where("id", "=", id).executeTakeFirst();
+}
+
+/** A receipt is the owner's to read, and its maker's. To anyone else it does not exist. */
+export async function ownReceipt(db: Database, caller: Caller, id: string): Promise<ReceiptRecord> {
+  const record = await findReceipt(db, id);
+  if (record && (caller.kind === "owner" || (caller.kind === "token" && record.actor === caller.actor)))
+    return record;
+  throw noSuchReceipt(id);
+}
+
+export async function withPayloads(db: Database, record: ReceiptRecord): Promise<StoredCall> {
   const payloads = await db
     .selectFrom("payloads")
     .selectAll()
     .where("seq", "in", [record.first_seq, record.seq])
     .execute();
-  const children = await db
-    .selectFrom("receipts")
-    .select("id")
-    .where("parent", "=", id)
-    .orderBy("first_seq")
-    .execute();
   const input = payloads.find(({ seq }) => seq === record.first_seq)?.input;
   const output = payloads.find(({ seq }) => seq === record.seq)?.output;
   return {
-    ...summaryOf(record),
-    id,
-    state: record.state,
-    row_hash: record.row_hash,
-    args: input ? parseStored<JsonObject>(input).args : null,
-    result: output ? parseStored(output) : null,
-    children: children.map((child) => child.id),
-    replay_of: null,
-    repairs: null,
-    repaired_by: [],
+    record,
+    input: input ? parseStored<CallInput>(input) : undefined,
+    output: output ? parseStored(output) : undefined,
   };
 }
+
+/** A pending call is over from the moment that it lapses, though its entry follows a little later. */
+export const stateOf = ({ state, expires_at }: ReceiptRecord): ReceiptRecord["state"] =>
+  state === "pending" && expires_at !== null && expires_at <= now() ? "expired" : state;
+
+export function summaryOf(record: ReceiptRecord): JsonObject {
+  const { id, key, actor, error, at, ms, parent, task, seq, expires_at } = record;
+  return {
+    id,
+    key,
+    actor,
+    state: stateOf(record),
+    error,
+    at,
+    ms,
+    parent,
+    task,
+    seq,
+    expires_at: expires_at ?? undefined,
+  };
+}
+
+export async function receiptView(
+  db: Database,
+  { record, input, output = null }: StoredCall,
+): Promise<JsonObject> {
+  const linked = async (column: "parent" | "repairs"): Promise<string[]> =>
+    (
+      await db
+        .selectFrom("receipts")
+        .select("id")
+        .where(column, "=", record.id)
+        .orderBy("first_seq")
+        .execute()
+    ).map(({ id }) => id);
+  const isPending = record.state === "pending";
+  return {
+    ...summaryOf(record),
+    row_hash: record.row_hash,
+    args: input?.args ?? null,
+    request: isPending ? output : undefined,
+    result: isPending ? null : output,
+    pruned: input ? undefined : true,
+    children: await linked("parent"),
+    replay_of: record.replay_of,
+    repairs: record.repairs,
+    repaired_by: await linked("repairs"),
+  };
+}
+
+export const pruned = (id: string): GrammarError =>
+  new GrammarError(
+    "not_found",
+    `The arguments and result of ${id} have been pruned.`,
+    "Make the call afresh.",
+  );

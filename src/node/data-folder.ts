@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
 import {
   accessSync,
+  closeSync,
   constants,
   existsSync,
+  fsyncSync,
   linkSync,
   mkdirSync,
+  openSync,
   readFileSync,
   rmSync,
   writeFileSync,
@@ -15,6 +18,8 @@ import { isJsonObject, tryParseJson, withoutBom } from "../core/json.js";
 import { isProcessRunning } from "./machine.js";
 
 const OWNER_ONLY = 0o600;
+
+type KeyName = "owner" | "vault";
 
 /** The folder that holds the keys, the SQLite database and the address of a running server. */
 export class DataFolder {
@@ -43,15 +48,36 @@ export class DataFolder {
     return this.databaseFile;
   }
 
+  keyFile(name: KeyName): string {
+    return join(this.path, `${name}.key`);
+  }
+
   /** The key in the named file, made on first use. */
-  key(name: "owner" | "vault"): string {
-    const file = join(this.path, `${name}.key`);
-    if (!existsSync(file)) {
-      this.prepare();
-      this.orExplain(() =>
-        createOnce(file, `${name === "owner" ? "tk_" : "vk_"}${randomBytes(32).toString("base64url")}\n`),
-      );
-    }
+  key(name: KeyName): string {
+    const file = this.keyFile(name);
+    if (!existsSync(file)) this.writeKeyOnce(file, this.newKey(name));
+    return this.readKey(file);
+  }
+
+  newKey(name: KeyName): string {
+    return `${name === "owner" ? "tk_" : "vk_"}${randomBytes(32).toString("base64url")}`;
+  }
+
+  writeKeyOnce(file: string, key: string): void {
+    this.prepare();
+    this.orExplain(() => createOnce(file, `${key}\n`));
+    this.sync();
+  }
+
+  /** Makes new and renamed files survive a power cut. Windows cannot open a folder to do so. */
+  sync(): void {
+    if (process.platform === "win32") return;
+    const descriptor = openSync(this.path, "r");
+    fsyncSync(descriptor);
+    closeSync(descriptor);
+  }
+
+  readKey(file: string): string {
     const key = withoutBom(this.orExplain(() => readFileSync(file, "utf8"))).trim();
     if (key !== "") return key;
     throw new GrammarError(

@@ -1,12 +1,14 @@
 import { mkdirSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import type { HttpBindings } from "@hono/node-server";
 import { type App, createApp } from "../app.js";
 import type { Capability } from "../capability/capability.js";
 import { GrammarError, messageOf } from "../core/errors.js";
 import type { Host } from "../core/host.js";
 import type { Store } from "../store/store.js";
 import { DataFolder } from "./data-folder.js";
+import { keySources } from "./key-sources.js";
 import { joinMachine } from "./machine.js";
 import { createSendRequest } from "./outbound.js";
 import { createRunProcess } from "./processes.js";
@@ -26,8 +28,7 @@ const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i
 export async function openServer(settings: Settings, capabilities: Capability[] = []): Promise<OpenServer> {
   const folder = new DataFolder(settings.data);
   folder.prepare();
-  const ownerKey = settings.ownerKey ?? folder.key("owner");
-  const vaultKey = settings.vaultKey ?? folder.key("vault");
+  const { ownerKey, vaultKey } = keySources(settings, folder);
   const host = createHost(settings, folder);
   const machine = joinMachine();
   const loopbackOnly = isLoopback(settings.host);
@@ -41,6 +42,9 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       ownerKey,
       vaultKey,
       capabilities,
+      retainDays: settings.retainDays,
+      addressOf: (bindings) =>
+        (bindings as HttpBindings | undefined)?.incoming?.socket.remoteAddress ?? "local",
       version: VERSION,
       limits: settings.limits,
       openDirectory:
@@ -58,7 +62,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       await store?.close();
       machine.leave();
     };
-    return { fetch: app.fetch, ownerKey, close };
+    return { fetch: app.fetch, ownerKey: ownerKey.read()[0], close };
   } catch (error) {
     machine.leave();
     await store?.close();

@@ -16,10 +16,13 @@ export interface Settings {
   allowPrivate: boolean | string[];
   allowHost: string[];
   publicDirectory: boolean;
+  retainDays?: number;
   limits: Limits;
   /** Without these, the keys are kept in the data folder. */
   ownerKey?: string;
   vaultKey?: string;
+  /** The vault key being rotated away from. */
+  oldVaultKey?: string;
 }
 
 /** The flags of `grammar serve`. Each is also the variable `GRAMMAR_` + its name. */
@@ -46,6 +49,11 @@ export const SETTING_FLAGS = [
     flag: "public-directory",
     value: "",
     help: "let anyone read the directory, though the server is not on loopback only",
+  },
+  {
+    flag: "retain-days",
+    value: "<days>",
+    help: "prune calls' arguments and results after this long (default: never)",
   },
   {
     flag: "limit",
@@ -108,8 +116,17 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Sett
     allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
     allowHost: list("allow-host"),
     publicDirectory: switched("public-directory"),
+    retainDays:
+      Number(
+        checked(
+          "retain-days",
+          (value) => Number(value) > 0 && Number(value) < 1e5,
+          "a number of days above 0",
+        ),
+      ) || undefined,
     limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(list("limit").map(parseLimit)) },
     ownerKey: env.TERMINAL_KEY?.trim() || undefined,
+    oldVaultKey: env.GRAMMAR_OLD_VAULT_KEY?.trim() || undefined,
     vaultKey: env.GRAMMAR_VAULT_KEY?.trim() || undefined,
   };
 }

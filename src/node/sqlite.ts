@@ -39,6 +39,8 @@ export async function openSqlite(file: string): Promise<Store> {
   const writer = new Connection(file);
   await enableWriteAheadLog(writer.native);
   writer.native.pragma("synchronous = FULL");
+  // A pruned payload or a replaced secret should not linger in the file's free pages.
+  writer.native.pragma("secure_delete = ON");
   const reader = new Connection(file);
 
   const insert: Transaction["insert"] = async (table, rows) => {

@@ -1,4 +1,4 @@
-import type { Secrets } from "../authority/secrets.js";
+import type { Secrets } from "../authority/vault/secrets.js";
 import type { Host } from "../core/host.js";
 import { type JsonObject, textOf } from "../core/json.js";
 import type { Limits } from "../core/limits.js";

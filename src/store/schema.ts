@@ -28,7 +28,16 @@ export interface DirectoryRecord {
   input_schema: string;
 }
 
-export type ReceiptState = "pending" | "running" | "ok" | "failed" | "denied" | "expired" | "interrupted";
+export const RECEIPT_STATES = [
+  "pending",
+  "running",
+  "ok",
+  "failed",
+  "denied",
+  "expired",
+  "interrupted",
+] as const;
+export type ReceiptState = (typeof RECEIPT_STATES)[number];
 
 /** One link of the chain. `hash` covers every other field. */
 export type AuditEntry = {
@@ -65,6 +74,29 @@ export interface ReceiptRecord {
   parent: string | null;
   /** The node that is running it. */
   node: string | null;
+  task: string | null;
+  replay_of: string | null;
+  repairs: string | null;
+  /** Set only while it waits for approval. */
+  expires_at: string | null;
+}
+
+export interface TokenRecord {
+  id: string;
+  hash: string;
+  name: string | null;
+  scope: string;
+  parent: string | null;
+  /** The ids from its root down to itself, separated by spaces. */
+  lineage: string;
+  approve: "write" | "destructive" | null;
+  rate: number | null;
+  uses: number | null;
+  uses_left: number | null;
+  created_at: string;
+  /** Never later than its parent's. */
+  expires_at: string | null;
+  revoked_at: string | null;
 }
 
 export interface Schema {
@@ -80,5 +112,8 @@ export interface Schema {
   payloads: { seq: number; salt: string; input: string | null; output: string | null };
   receipts: ReceiptRecord;
   nodes: { id: string; machine: string; pid: number; seen_at: string };
+  tokens: TokenRecord;
+  sessions: { hash: string; kind: "link" | "session"; expires_at: string };
+  idempotency_keys: { hash: string; request_hash: string; receipt: string; node: string; at: string };
   vault: { name: string; hosts: string; sealed: string; updated_at: string };
 }

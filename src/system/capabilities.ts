@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Secrets } from "../authority/secrets.js";
+import { Secrets } from "../authority/vault/secrets.js";
 import { type Capability, capability } from "../capability/capability.js";
 import type { Host } from "../core/host.js";
 import type { Limits } from "../core/limits.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { hostMatches, normalHost } from "../../src/authority/hosts.js";
-import { Secrets } from "../../src/authority/secrets.js";
+import { hostMatches, normalHost } from "../../src/authority/vault/hosts.js";
+import { Secrets } from "../../src/authority/vault/secrets.js";
 import { canonicalJson } from "../../src/core/hash.js";
 import { parseJson, stringifyJson } from "../../src/core/json.js";
 import { compileSelect } from "../../src/core/select.js";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { hostMatches } from "../../authority/hosts.js";
+import { hostMatches } from "../../authority/vault/hosts.js";
 import { GrammarError } from "../../core/errors.js";
 import { action, addSettings, type Context, examples, repeated } from "../command.js";
 import type { ImportOptions } from "../import-openapi.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { noCredential } from "../../authority/authority.js";
+import { noCredential } from "../../authority/refusals.js";
 import { callArguments, parseArguments } from "../../capability/arguments.js";
 import { GrammarError } from "../../core/errors.js";
 import type { Limits } from "../../core/limits.js";
@@ -14,6 +14,8 @@ export const dispatchRequest = z.strictObject({
   args: callArguments.optional().describe("in place of body: an array, or an object by name"),
   select: z.string().optional().describe("JMESPath over the result"),
   shape: z.boolean().optional().describe("show the redacted request and run nothing"),
+  repairs: z.string().optional().describe("the receipt of a failure that this call mends"),
+  replay: z.string().optional().describe("in place of key: a receipt whose call is made again"),
   emit: z.string().optional().describe("in place of key: text whose [KEY]body[/KEY] tags are run in order"),
 });
 
@@ -24,24 +26,30 @@ export async function serveDispatch(
   { occasion, readBody }: Visit,
 ): Promise<Response> {
   if (occasion.caller.kind === "anonymous") throw noCredential();
-  const { key, body, args, select, shape, emit } = parseArguments(
-    dispatchRequest,
-    requireObject(await readBody()),
-    "bad_request",
-  );
+  const request = parseArguments(dispatchRequest, requireObject(await readBody()), "bad_request");
+  const { key, body, args, select, shape, repairs, replay, emit } = request;
   if (emit !== undefined) {
-    if ([key, body, args, select].some((field) => field !== undefined)) {
-      throw badRequest("emit cannot be sent with key, body, args or select.");
-    }
+    refuseOthers(request, ["emit", "shape"]);
     return respond({
       ok: true,
       ...(await runTags(dispatcher, emit, occasion, { maxTags: limits.tags, shape })),
     });
   }
+  if (replay !== undefined) {
+    refuseOthers(request, ["replay", "select", "repairs"]);
+    return respond(
+      await dispatcher.dispatch({ key: "RECEIPT_REPLAY", args: [replay], select, repairs }, occasion),
+    );
+  }
   if (key === undefined) throw badRequest("The request has no key.");
   if (body !== undefined && args !== undefined) throw badRequest("The request has both body and args.");
-  return respond(await dispatcher.dispatch({ key, body, args, select, shape }, occasion));
+  return respond(await dispatcher.dispatch({ key, body, args, select, shape, repairs }, occasion));
+}
+
+function refuseOthers(request: object, allowed: string[]): void {
+  const other = Object.keys(request).find((field) => !allowed.includes(field));
+  if (other) throw badRequest(`${allowed[0]} cannot be sent with ${other}.`);
 }
 
 const badRequest = (message: string): GrammarError =>
-  new GrammarError("bad_request", message, 'Send {"key", "body"}, {"key", "args"} or {"emit"}.');
+  new GrammarError("bad_request", message, 'Send {"key", "body"}, {"key", "args"}, {"emit"} or {"replay"}.');

@@ -1,17 +1,19 @@
 import { Hono } from "hono";
-import { noCredential } from "../../authority/authority.js";
+import { noCredential } from "../../authority/refusals.js";
 import type { Capability } from "../../capability/capability.js";
 import { failureOf } from "../../core/answer.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import type { Grammar } from "../../directory/grammar-capability.js";
-import type { Occasion } from "../../dispatch/dispatcher.js";
+import type { Occasion } from "../../dispatch/occasion.js";
 import { serveDispatch } from "./dispatch-route.js";
 import { createEntrance, type EntranceParts } from "./entrance.js";
 import { frontPage } from "./front-page.js";
 import { respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
+import { addSessionRoutes } from "./session-routes.js";
+import { serveUrlLane } from "./url-lane.js";
 
 /** Serves one MCP request from a known caller. `readBody` keeps long integers, and throws a GrammarError. */
 export type McpDoor = (
@@ -38,20 +40,24 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     "/api/dispatch",
     enter({}, (visit) => serveDispatch(dispatcher, limits, visit)),
   );
-  door.get(
-    "/api/dispatch",
-    enter({}, ({ context, occasion }) => {
-      const id = context.req.query("receipt");
-      if (id === undefined)
-        throw new GrammarError(
-          "bad_request",
-          "A GET here only reads a receipt.",
-          "POST the call, or add ?receipt=inv_….",
-        );
-      return serveRow(dispatcher, "RECEIPT_GET", { id }, { ...occasion, plainRead: true });
-    }),
+  const serveLane = enter({ door: "url-lane" }, (visit) => serveUrlLane(dispatcher, visit));
+  const serveReceipt = enter({}, ({ context, occasion }) => {
+    const id = context.req.query("receipt");
+    if (id === undefined) {
+      throw new GrammarError(
+        "bad_request",
+        "A GET here needs ?receipt= or ?invoke=.",
+        "POST the call, or add one of them.",
+      );
+    }
+    return serveRow(dispatcher, "RECEIPT_GET", { id }, { ...occasion, plainRead: true });
+  });
+  door.get("/web/run/:key", serveLane);
+  door.get("/api/dispatch", (context) =>
+    (context.req.query("invoke") === undefined ? serveReceipt : serveLane)(context),
   );
-  const serveMcp = enter({ atMcpDoor: true }, ({ context, occasion, readBody }) => {
+  addSessionRoutes(door, enter, dispatcher);
+  const serveMcp = enter({ door: "mcp" }, ({ context, occasion, readBody }) => {
     if (occasion.caller.kind === "anonymous") throw noCredential();
     return mcp(context.req.raw, readBody, occasion);
   });

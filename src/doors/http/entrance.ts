@@ -2,30 +2,36 @@ import type { Context } from "hono";
 import type { Authority } from "../../authority/authority.js";
 import type { Caller } from "../../capability/caller.js";
 import { GrammarError } from "../../core/errors.js";
-import type { Json } from "../../core/json.js";
+import { isJsonObject, type Json } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
-import type { Dispatcher, Occasion } from "../../dispatch/dispatcher.js";
+import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import type { Occasion } from "../../dispatch/occasion.js";
+import { credentialOf, type Door, isRead, refuseCredentialsInUrl } from "./credentials.js";
 import { createGuard, type Exposure } from "./guard.js";
 import { readJson, respond } from "./io.js";
+
+const LONGEST_IDEMPOTENCY_KEY = 255;
 
 export interface EntranceParts {
   authority: Authority;
   dispatcher: Dispatcher;
   limits: Limits;
   exposure: Exposure;
+  /** The client's address, from what the listener passed beside the request. */
+  addressOf(bindings: unknown): string;
 }
 
 export interface Visit {
   context: Context;
   occasion: Occasion;
-  /** Reads the request's JSON. Call it only once the caller is worth reading. */
+  /** The request's JSON, less any credential. */
   readBody(): Promise<Json | undefined>;
 }
 
 export interface RouteTraits {
   /** The row that a refusal is recorded against. */
   key?: string;
-  atMcpDoor?: boolean;
+  door?: Door;
 }
 
 export type Entrance = (
@@ -34,40 +40,55 @@ export type Entrance = (
 ) => (context: Context) => Promise<Response>;
 
 /** What every route does first and last: check the host, name the caller, and turn a refusal into an answer. */
-export function createEntrance({ authority, dispatcher, limits, exposure }: EntranceParts): Entrance {
+export function createEntrance({
+  authority,
+  dispatcher,
+  limits,
+  exposure,
+  addressOf,
+}: EntranceParts): Entrance {
   const guard = createGuard(exposure);
-  return ({ key, atMcpDoor }, serve) =>
+  return ({ key, door = "api" }, serve) =>
     async (context) => {
       const { req } = context;
       let caller: Caller = authority.anonymous;
+      let reading: Promise<Json | undefined> | undefined;
+      const readWholeBody = (): Promise<Json | undefined> => (reading ??= readJson(context, limits));
       try {
         const baseUrl = guard(req.header("host") ?? new URL(req.url).host, req.header("origin"));
-        if (
-          req.url.includes("?") &&
-          Object.values(req.queries())
-            .flat()
-            .some((value) => authority.isOwnerKey(value))
-        ) {
-          throw new GrammarError(
-            "unauthorized",
-            "The owner key is never accepted in a URL, where logs would keep it.",
-            "Send it in the x-terminal-key header.",
-          );
-        }
-        const bearer = req.header("authorization")?.replace(/^bearer +/i, "");
-        caller = await authority.identify({ terminalKey: req.header("x-terminal-key"), bearer, atMcpDoor });
+        refuseCredentialsInUrl(context, door, authority);
+        const identity = await authority.identify(
+          await credentialOf(context, door, readWholeBody),
+          addressOf(context.env),
+        );
+        caller = identity.caller;
+        if (identity.refusal) throw identity.refusal;
+        // An MCP client sends the same headers with every call.
+        const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
         return await serve({
           context,
-          occasion: { caller, baseUrl },
-          readBody: () => readJson(context, limits),
+          occasion: { caller, baseUrl, idempotency },
+          readBody: () => readWholeBody().then(withoutCredential),
         });
       } catch (error) {
-        const isRead = req.method === "GET" || req.method === "HEAD";
-        const response = respond(
-          await dispatcher.refuse(isRead ? authority.anonymous : caller, key ?? null, error),
-        );
-        if (response.status === 401) response.headers.set("www-authenticate", 'Bearer realm="grammar"');
-        return response;
+        const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);
+        return respond(await dispatcher.refuse(isCall ? caller : authority.anonymous, key, error));
       }
     };
+}
+
+function withoutCredential(body: Json | undefined): Json | undefined {
+  if (!isJsonObject(body) || body.capability_token === undefined) return body;
+  const { capability_token: _token, ...rest } = body;
+  return rest;
+}
+
+function idempotencyOf(key: string | undefined): Occasion["idempotency"] {
+  if (key === undefined) return undefined;
+  if (key !== "" && key.length <= LONGEST_IDEMPOTENCY_KEY) return { key };
+  throw new GrammarError(
+    "bad_request",
+    `An Idempotency-Key has from 1 to ${LONGEST_IDEMPOTENCY_KEY} characters.`,
+    "Use a UUID.",
+  );
 }

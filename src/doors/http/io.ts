@@ -6,14 +6,20 @@ import { type Limits, overLimit } from "../../core/limits.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-/** Every answer can hold private data, and none should ever be taken for a page. */
-export const PRIVATE_HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
+/** Any answer can hold private data, and its address can hold a token. */
+export const PRIVATE_HEADERS = {
+  "cache-control": "no-store",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+};
 
 export function respond(answer: ({ ok: true } & Record<string, unknown>) | Failure): Response {
-  return new Response(stringifyJson(answer), {
-    status: statusOfAnswer(answer),
-    headers: { "content-type": "application/json", ...PRIVATE_HEADERS },
-  });
+  const status = statusOfAnswer(answer);
+  const headers: Record<string, string> = { "content-type": "application/json", ...PRIVATE_HEADERS };
+  if (status === 401) headers["www-authenticate"] = 'Bearer realm="grammar"';
+  if (status === 429 && typeof answer.retry_after === "number")
+    headers["retry-after"] = String(answer.retry_after);
+  return new Response(stringifyJson(answer), { status, headers });
 }
 
 /** The request's JSON, with long integers intact, or undefined when it has no body. */

@@ -1,4 +1,4 @@
-import { noCredential } from "../../authority/authority.js";
+import { noCredential } from "../../authority/refusals.js";
 import type { Capability } from "../../capability/capability.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../core/json.js";

@@ -45,7 +45,7 @@ export function createEndpoint(parts: McpDoorParts): McpDoor {
       if (method === "initialize" && response.ok) response.headers.set(SESSION_HEADER, randomUUID());
       return response;
     } catch (error) {
-      const failure = await dispatcher.refuse(caller, null, error);
+      const failure = await dispatcher.refuse(caller, undefined, error);
       const unparsed = request.method === "POST" && body === undefined && failure.error === "bad_request";
       const refusal = unparsed
         ? errorResponse(null, PARSE_ERROR, { ...failure, fix: "Send one JSON-RPC message." })

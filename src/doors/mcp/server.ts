@@ -1,7 +1,7 @@
 import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
 import type { Progress } from "../../capability/capability.js";
 import type { JsonObject } from "../../core/json.js";
-import type { Occasion } from "../../dispatch/dispatcher.js";
+import type { Occasion } from "../../dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { listedRows } from "./listing.js";
@@ -39,7 +39,7 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
     try {
       return { tools: await toolsOf(directory, await listedRows(directory, occasion.caller, widening)) };
     } catch (error) {
-      const failure = await dispatcher.refuse(occasion.caller, null, error);
+      const failure = await dispatcher.refuse(occasion.caller, undefined, error);
       const code = failure.error === "bad_request" ? INVALID_PARAMS : INTERNAL_ERROR;
       throw new ProtocolError(code, messageWithFix(failure), failure);
     }

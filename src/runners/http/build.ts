@@ -1,4 +1,4 @@
-import type { Secrets } from "../../authority/secrets.js";
+import type { Secrets } from "../../authority/vault/secrets.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
 import type { Row } from "../../directory/row.js";
 import { badArgument } from "../../dispatch/bind.js";

@@ -1,3 +1,4 @@
+import { OWNER_ACTOR } from "../../capability/caller.js";
 import { GrammarError } from "../../core/errors.js";
 import type { Host } from "../../core/host.js";
 import type { JsonObject } from "../../core/json.js";
@@ -42,11 +43,13 @@ export function httpCall(
       const request = buildRequest(row, template, args, secrets);
       const { method, headers, body } = request;
       const url = new URL(addressOf(request));
+      // Only the owner may point a row at a private address.
+      const callerChosen = row.author !== OWNER_ACTOR;
       const repeatable = onlyReads && ["GET", "HEAD"].includes(method);
       return ({ signal }) =>
         exchange(
           host.sendRequest,
-          { method, url, headers, body, signal, repeatable },
+          { method, url, headers, body, signal, repeatable, callerChosen },
           secrets,
           limits.json_depth,
         );

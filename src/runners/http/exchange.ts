@@ -1,4 +1,4 @@
-import type { Secrets } from "../../authority/secrets.js";
+import type { Secrets } from "../../authority/vault/secrets.js";
 import { GrammarError } from "../../core/errors.js";
 import type { OutboundRequest, OutboundResponse, SendRequest } from "../../core/host.js";
 import type { Json } from "../../core/json.js";

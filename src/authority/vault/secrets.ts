@@ -1,6 +1,6 @@
-import { GrammarError } from "../core/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../core/json.js";
-import { isBinary } from "../core/media.js";
+import { GrammarError } from "../../core/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import { isBinary } from "../../core/media.js";
 import { hostMatches } from "./hosts.js";
 import { spellingsOf } from "./spellings.js";
 

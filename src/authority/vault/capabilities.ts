@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type Capability, Change, capability } from "../capability/capability.js";
-import { GrammarError } from "../core/errors.js";
-import { parseStored } from "../core/json.js";
-import type { Store } from "../store/store.js";
+import { requireOwner } from "../../capability/caller.js";
+import { type Capability, Change, capability } from "../../capability/capability.js";
+import { GrammarError } from "../../core/errors.js";
+import { parseStored } from "../../core/json.js";
+import type { Store } from "../../store/store.js";
 import { normalHost } from "./hosts.js";
 import type { Vault } from "./vault.js";
 
@@ -88,6 +89,25 @@ export function vaultCapabilities(store: Store, vault: Vault): Capability[] {
             );
           return { name, deleted: true };
         }),
+    }),
+    capability({
+      key: "VAULT_KEY_ROTATE",
+      what: "Replace the vault key, and encrypt every secret under the new one.",
+      whenToUse: "the vault key may have leaked. Back up the new key file afterwards.",
+      args: {},
+      example: "",
+      tests: ["how many secrets were encrypted anew.", "expect resealed >= `0`"],
+      effect: "destructive",
+      ontology: "secrets",
+      tier: "deep",
+      sensitive: true,
+      reachesOutside: true,
+      routes: ["POST /api/keys/vault/rotate"],
+      run(_args, { caller }) {
+        requireOwner(caller, "rotate the vault key");
+        vault.beginRotation();
+        return new Change(async (transaction) => ({ resealed: await vault.reseal(transaction) }));
+      },
     }),
   ];
 }

@@ -1,4 +1,4 @@
-import { GrammarError, quoted } from "../core/errors.js";
+import { GrammarError, quoted } from "../../core/errors.js";
 
 const DEFAULT_PORTS: Record<string, string> = { "http:": "80", "https:": "443" };
 

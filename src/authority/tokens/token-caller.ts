@@ -1,0 +1,77 @@
+import { type Admission, type Caller, outOfScope } from "../../capability/caller.js";
+import type { RowFacts } from "../../core/row.js";
+import type { Database } from "../../store/store.js";
+import { type RateCounter, rateLimited } from "../rate.js";
+import { exhausted, type Token } from "./token.js";
+import { findToken, spendUse } from "./tokens.js";
+
+/** A token read this recently, for the request that is still being admitted, need not be read again. */
+const STILL_FRESH_MS = 50;
+
+export interface TokenRules {
+  db: Database;
+  rates: RateCounter;
+  /** Whether the row comes with every token. Such rows spend no use and need no approval. */
+  isFree(key: string): boolean;
+}
+
+export class TokenCaller implements Caller {
+  readonly kind = "token";
+  readonly actor: string;
+  private admitted = false;
+
+  constructor(
+    public token: Token,
+    private readonly rules: TokenRules,
+    /** It came in a URL, where anyone may have seen it. */
+    private readonly inUrl = false,
+  ) {
+    this.actor = token.record.id;
+  }
+
+  sees(row: RowFacts): boolean {
+    return this.mayCall(row);
+  }
+
+  mayCall(row: RowFacts): boolean {
+    if (this.rules.isFree(row.key)) return !this.inUrl || row.effect === "read";
+    return this.token.reaches(row) && !(this.inUrl && row.sensitive);
+  }
+
+  /** Whether it could make this call by itself, with nobody's approval. */
+  mayCallUnasked(row: RowFacts): boolean {
+    return this.mayCall(row) && (this.rules.isFree(row.key) || !this.token.needsApproval(row.effect));
+  }
+
+  async admit(row: RowFacts): Promise<Admission> {
+    // One request can make many calls over a long time, and a revocation must stop the next of them.
+    if (this.admitted || performance.now() - this.token.readAt > STILL_FRESH_MS) {
+      this.token = (await findToken(this.rules.db, { id: this.actor })) as Token;
+    }
+    this.admitted = true;
+    const { token } = this;
+    if (token.refusal) throw token.refusal;
+    if (!this.mayCall(row)) throw outOfScope(row.key);
+    if (this.rules.isFree(row.key)) return {};
+    if (token.usesLeft === 0) throw exhausted();
+    this.countAgainstRates();
+    return {
+      needsApproval: token.needsApproval(row.effect),
+      spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),
+    };
+  }
+
+  private countAgainstRates(): void {
+    const { rates } = this.rules;
+    const limited = this.token.chain.flatMap(({ id, rate }) => (rate === null ? [] : { id, rate }));
+    for (const { id, rate } of limited) {
+      const seconds = rates.wait(id, rate);
+      if (seconds > 0) throw rateLimited(`The token is limited to ${rate} calls a minute.`, seconds);
+    }
+    for (const { id } of limited) rates.count(id);
+  }
+}
+
+/** The caller's token, or undefined for the owner. */
+export const tokenOf = (caller: Caller): Token | undefined =>
+  caller instanceof TokenCaller ? caller.token : undefined;

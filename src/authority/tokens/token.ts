@@ -1,0 +1,72 @@
+import { GrammarError } from "../../core/errors.js";
+import { type JsonObject, parseStored } from "../../core/json.js";
+import type { Effect, RowFacts } from "../../core/row.js";
+import { now } from "../../core/time.js";
+import type { TokenRecord } from "../../store/schema.js";
+import { Scope } from "./scope.js";
+
+const ASK_AGAIN = "Ask whoever gave you the token for a new one.";
+
+export const exhausted = (): GrammarError =>
+  new GrammarError(
+    "token_exhausted",
+    "The token, or one that it was minted from, has no uses left.",
+    ASK_AGAIN,
+  );
+
+/** A token with its ancestors, as they were when read. Every one of them limits it. */
+export class Token {
+  readonly readAt = performance.now();
+  readonly record: TokenRecord;
+  readonly scope: Scope;
+  private readonly scopes: Scope[];
+
+  /** The root comes first, and the token itself last. */
+  constructor(readonly chain: TokenRecord[]) {
+    this.scopes = chain.map(({ scope }) => new Scope(parseStored<string[]>(scope)));
+    this.record = chain.at(-1) as TokenRecord;
+    this.scope = this.scopes.at(-1) as Scope;
+  }
+
+  reaches(row: RowFacts): boolean {
+    return this.scopes.every((scope) => scope.reaches(row));
+  }
+
+  needsApproval(effect: Effect): boolean {
+    return effect !== "read" && this.chain.some(({ approve }) => approve === "write" || approve === effect);
+  }
+
+  /** Null when nothing limits it. */
+  get usesLeft(): number | null {
+    const counts = this.chain.flatMap(({ uses_left }) => uses_left ?? []);
+    return counts.length > 0 ? Math.min(...counts) : null;
+  }
+
+  /** Why it can no longer be used at all. */
+  get refusal(): GrammarError | undefined {
+    if (this.chain.some(({ revoked_at }) => revoked_at !== null))
+      return new GrammarError("revoked", "The token was revoked.", ASK_AGAIN);
+    const { expires_at } = this.record;
+    if (expires_at === null || expires_at > now()) return undefined;
+    return new GrammarError("token_expired", `The token expired at ${expires_at}.`, ASK_AGAIN);
+  }
+
+  view(): JsonObject {
+    const { id, name, parent, approve, rate, uses, created_at, expires_at } = this.record;
+    const dead = this.refusal?.code;
+    return {
+      id,
+      name,
+      scope: this.scope.terms,
+      state: dead === "revoked" ? dead : dead ? "expired" : this.usesLeft === 0 ? "exhausted" : "active",
+      parent,
+      ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
+      approve,
+      rate,
+      uses,
+      uses_left: this.usesLeft,
+      created_at,
+      expires_at,
+    };
+  }
+}

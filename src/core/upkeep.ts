@@ -1,0 +1,27 @@
+export interface Chore {
+  everyMs: number;
+  run(): Promise<unknown>;
+}
+
+/** Does each chore now and then at its interval, never two of one at once. Returns how to stop. */
+export function startUpkeep(chores: Chore[], reportFault: (error: unknown) => void): () => Promise<void> {
+  const running = new Map<Chore, Promise<unknown>>();
+  const timers = chores.map((chore) => {
+    const run = (): void => {
+      if (running.has(chore)) return;
+      running.set(
+        chore,
+        chore
+          .run()
+          .catch(reportFault)
+          .finally(() => running.delete(chore)),
+      );
+    };
+    run();
+    return setInterval(run, chore.everyMs).unref();
+  });
+  return async () => {
+    for (const timer of timers) clearInterval(timer);
+    await Promise.all(running.values());
+  };
+}

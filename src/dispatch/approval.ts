@@ -1,0 +1,102 @@
+import { z } from "zod";
+import type { Authority } from "../authority/authority.js";
+import { TokenCaller } from "../authority/tokens/token-caller.js";
+import type { Caller } from "../capability/caller.js";
+import { type Capability, Change, capability } from "../capability/capability.js";
+import { errorOf, failureOf } from "../core/answer.js";
+import { GrammarError } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
+import { MAX_TIMEOUT_MS } from "../core/row.js";
+import type { Directory } from "../directory/directory.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { claimPending, NotPending } from "../ledger/pending.js";
+import { EXAMPLE_RECEIPT, findReceipt, noSuchReceipt, stateOf, withPayloads } from "../ledger/receipts.js";
+import type { ReceiptRecord } from "../store/schema.js";
+import type { Dispatcher } from "./dispatcher.js";
+
+const id = z.string().describe("the pending receipt's id");
+
+const DECIDES = { ontology: "audit", sensitive: true, example: EXAMPLE_RECEIPT } as const;
+
+export function approvalCapabilities(
+  dispatcher: Dispatcher,
+  authority: Authority,
+  directory: Directory,
+  ledger: Ledger,
+): Capability[] {
+  const { db } = ledger.store;
+
+  /** A token may decide only what it could have done by itself, so deciding gains it nothing. */
+  async function pendingFor(caller: Caller, receipt: string): Promise<ReceiptRecord> {
+    const pending = await findReceipt(db, receipt);
+    if (!pending) throw noSuchReceipt(receipt);
+    if (caller instanceof TokenCaller) {
+      const row = await directory.catalog.find(pending.key ?? "");
+      if (!row || !caller.mayCallUnasked(row.definition))
+        throw new GrammarError(
+          "scope_mismatch",
+          "You may decide only calls that you could make without approval.",
+          "Leave it to the owner.",
+        );
+    }
+    if (stateOf(pending) !== "pending") throw new NotPending(receipt, stateOf(pending));
+    return pending;
+  }
+
+  return [
+    capability({
+      ...DECIDES,
+      key: "RECEIPT_APPROVE",
+      what: "Approve a call that is waiting, and run it, once, as the token that made it.",
+      whenToUse: "you have read a pending receipt's request and want it to go ahead.",
+      args: { id },
+      tests: ["the receipt's new state.", "expect state != 'pending'"],
+      effect: "destructive",
+      reachesOutside: true,
+      timeoutMs: MAX_TIMEOUT_MS,
+      routes: ["POST /api/receipts/:id/approve"],
+      async run({ id }, { caller, baseUrl }) {
+        const pending = await pendingFor(caller, id);
+        const { input } = await withPayloads(db, pending);
+        const answer = await dispatcher.dispatch(
+          { key: pending.key ?? "", args: input?.args as JsonObject },
+          { caller: await authority.callerNamed(pending.actor), baseUrl },
+          { depth: 0, approval: { pending, by: caller.actor } },
+        );
+        // An answer with no receipt means that someone else decided first.
+        if (!answer.ok && !answer.receipt) throw errorOf(answer);
+        // The result is for the token that asked, and for the owner, who can both read the receipt.
+        const why = answer.ok ? undefined : { error: answer.error, message: answer.message };
+        return { id, key: pending.key, state: (await findReceipt(db, id))?.state, failure: why };
+      },
+    }),
+    capability({
+      ...DECIDES,
+      key: "RECEIPT_DENY",
+      what: "Deny a call that is waiting for approval, so that it never runs.",
+      whenToUse: "a pending receipt's request should not go ahead.",
+      args: { id, reason: z.string().max(2000).optional().describe("what to tell the caller") },
+      tests: ["the receipt's new state.", "expect state == 'denied'"],
+      effect: "write",
+      routes: ["POST /api/receipts/:id/deny"],
+      async run({ id, reason }, { caller }) {
+        const call = await pendingFor(caller, id);
+        const output = failureOf(
+          new GrammarError(
+            "denied",
+            "The call was denied, and did not run.",
+            "Do not make it again unless you are asked to.",
+            { reason },
+          ),
+        );
+        return new Change(async (transaction) => {
+          await claimPending(transaction.db, id);
+          await ledger.recordIn(transaction, [
+            { call, state: "denied", by: { actor: caller.actor, action: "deny" }, output, error: "denied" },
+          ]);
+          return { id, key: call.key, state: "denied" };
+        });
+      },
+    }),
+  ];
+}

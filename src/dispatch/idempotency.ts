@@ -1,0 +1,95 @@
+import type { Answer, Call } from "../core/answer.js";
+import { GrammarError } from "../core/errors.js";
+import { hashJson, newId } from "../core/hash.js";
+import { now, secondsFromNow, sleep } from "../core/time.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { findReceipt, withPayloads } from "../ledger/receipts.js";
+import type { Schema } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { answerOf, selecting } from "./answers.js";
+
+const KEPT_SECONDS = 24 * 60 * 60;
+const FIRST_POLL_MS = 10;
+const SLOWEST_POLL_MS = 500;
+
+type Claim = Schema["idempotency_keys"];
+
+/**
+ * Runs a call once for each key. The first request claims the key for a receipt; repeats, on any node, wait for
+ * that receipt and answer from it. A call that did not run gives the key back.
+ */
+export async function runOnce(
+  ledger: Ledger,
+  { actor, key, context }: { actor: string; key: string; context?: string },
+  call: Call,
+  run: (receipt: string) => Promise<Answer>,
+): Promise<Answer> {
+  const { store } = ledger;
+  const { body, args, repairs } = call;
+  // Arguments may be secret, and the key salts their hash.
+  const request_hash = hashJson({ salt: key, context, key: call.key.toUpperCase(), body, args, repairs });
+  const mine: Claim = {
+    hash: hashJson([actor, key]),
+    request_hash,
+    receipt: newId("inv"),
+    node: ledger.node,
+    at: now(),
+  };
+  for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
+    const held = await store.db
+      .selectFrom("idempotency_keys")
+      .selectAll()
+      .where("hash", "=", mine.hash)
+      .executeTakeFirst();
+    if (!held) {
+      if (!(await claim(store, mine))) continue;
+      const answer = await run(mine.receipt);
+      const keepsKey =
+        answer.receipt !== undefined && (answer.ok || answer.ran || answer.error === "approval_required");
+      if (!keepsKey) await release(store, mine);
+      return answer;
+    }
+    if (held.request_hash !== request_hash) {
+      throw new GrammarError(
+        "invalid",
+        "This Idempotency-Key was already used for another request.",
+        "Use a new key for each different call.",
+        { idempotency_key_reused: true },
+      );
+    }
+    const record = await findReceipt(store.db, held.receipt);
+    if (record && record.state !== "running") {
+      const answer = answerOf(await withPayloads(store.db, record));
+      return { ...(answer.ok ? selecting(call.select)(answer) : answer), repeated: true };
+    }
+    // With no receipt, nothing has been changed yet; with no node, nothing will be.
+    const isAlive =
+      record ??
+      (await store.db.selectFrom("nodes").select("id").where("id", "=", held.node).executeTakeFirst());
+    if (isAlive) await sleep(pause);
+    else if (!(await findReceipt(store.db, held.receipt))) await release(store, held);
+  }
+}
+
+function claim(store: Store, mine: Claim): Promise<unknown> {
+  return store.transaction(({ db }) =>
+    db
+      .insertInto("idempotency_keys")
+      .values(mine)
+      .onConflict((conflict) => conflict.doNothing())
+      .returning("hash")
+      .executeTakeFirst(),
+  );
+}
+
+function release(store: Store, { hash, receipt }: Claim): Promise<unknown> {
+  return store.transaction(({ db }) =>
+    db.deleteFrom("idempotency_keys").where("hash", "=", hash).where("receipt", "=", receipt).execute(),
+  );
+}
+
+export async function forgetOldKeys(store: Store): Promise<void> {
+  await store.transaction(({ db }) =>
+    db.deleteFrom("idempotency_keys").where("at", "<", secondsFromNow(-KEPT_SECONDS)).execute(),
+  );
+}

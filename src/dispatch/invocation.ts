@@ -1,0 +1,158 @@
+import { Secrets } from "../authority/vault/secrets.js";
+import type { Vault } from "../authority/vault/vault.js";
+import type { Admission } from "../capability/caller.js";
+import { type CallContext, Change, Forward, type Outcome } from "../capability/capability.js";
+import type { Answer, Call } from "../core/answer.js";
+import { GrammarError } from "../core/errors.js";
+import type { Json } from "../core/json.js";
+import { type Limits, overLimit } from "../core/limits.js";
+import { secondsFromNow } from "../core/time.js";
+import type { Directory } from "../directory/directory.js";
+import { type Row, SERVER } from "../directory/row.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { ownReceipt } from "../ledger/receipts.js";
+import { approvalRequired, selecting } from "./answers.js";
+import { bindArguments, validateArguments } from "./bind.js";
+import { Deadline } from "./deadline.js";
+import type { Occasion, Position } from "./occasion.js";
+import { Recording } from "./recording.js";
+import { cannotBeHeld, checkCallable } from "./refusals.js";
+import type { Execution, Runner } from "./runner.js";
+
+export interface Pipeline {
+  directory: Directory;
+  ledger: Ledger;
+  vault: Vault;
+  runner: Runner;
+  limits: Limits;
+  reportFault(error: unknown): void;
+}
+
+/** The one way to call a row: find it, admit the caller, bind arguments, run, blank secrets, record, answer. */
+export class Invocation {
+  private readonly recording: Recording;
+  private row?: Row;
+
+  constructor(
+    private readonly pipeline: Pipeline,
+    private readonly call: Call,
+    private readonly occasion: Occasion,
+    private readonly position: Position,
+  ) {
+    this.recording = new Recording(pipeline, call, occasion, position);
+  }
+
+  /** Never throws: a failure is an answer. */
+  async answer(): Promise<Answer> {
+    try {
+      return await this.proceed();
+    } catch (error) {
+      const repeatsUsage =
+        error instanceof GrammarError && error.code === "bad_arguments" && !error.details.ex;
+      return this.recording.fail(repeatsUsage && this.row ? error.withDetails(this.row.usage()) : error);
+    }
+  }
+
+  private async proceed(): Promise<Answer> {
+    const { call, recording, position } = this;
+    const { caller } = this.occasion;
+    const { directory, limits, runner } = this.pipeline;
+    if (position.depth > limits.call_depth)
+      throw overLimit("The depth of calls", "call_depth", limits.call_depth);
+    const row = await directory.require(call.key, caller);
+    const declared = row.plan.kind === "fn" ? directory.functions.get(row.plan.name) : undefined;
+    recording.noteRow(row, declared?.secret ?? []);
+    const admission = await caller.admit(row.definition);
+    checkCallable(row, position);
+    this.row = row;
+    if (call.repairs)
+      recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
+    const select = selecting(call.select);
+
+    const isOwnRow = row.author === SERVER;
+    const misfit = isOwnRow ? declared?.misfit : undefined;
+    const args = bindArguments(row.definition.input_schema, call, { maxDepth: limits.json_depth, misfit });
+    recording.noteArguments(args);
+    // A capability checks its own arguments, against the declaration that its schema came from.
+    if (!isOwnRow) await validateArguments(row, args);
+    const execution = runner(row, args);
+    if (admission.needsApproval && !position.approval && !call.shape) return this.hold(row, execution);
+
+    const outcome = call.shape ? execution.shape() : await this.execute(row, execution, admission);
+    if (outcome instanceof Forward) return this.forward(outcome);
+    const result = await (outcome instanceof Change ? recording.commit(outcome) : recording.succeed(outcome));
+    return select({
+      ok: true,
+      ran: !call.shape,
+      key: row.definition.key,
+      result,
+      receipt: recording.receipt,
+      ms: recording.ms,
+    });
+  }
+
+  private async hold({ definition: { key } }: Row, execution: Execution): Promise<Answer> {
+    const { recording } = this;
+    if (recording.withholdsArguments) throw cannotBeHeld(key);
+    const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
+    await recording.hold(execution.shape(), expiresAt);
+    return approvalRequired(key, recording.facts.id, expiresAt);
+  }
+
+  private async execute(row: Row, execution: Execution, { spend }: Admission): Promise<Outcome> {
+    const { recording, pipeline } = this;
+    const secrets =
+      row.secrets.length > 0 ? await pipeline.vault.open(row.secrets, execution.secretsHost) : Secrets.NONE;
+    const deadline = new Deadline(row.definition.timeout_ms, this.occasion.signal);
+    try {
+      const run = execution.prepare(secrets);
+      if (execution.reachesOutside || spend || this.position.approval) await recording.start(spend);
+      const outcome = await deadline.run(() => run(this.contextWith(deadline)));
+      recording.ran = execution.reachesOutside;
+      return outcome instanceof Change || outcome instanceof Forward
+        ? outcome
+        : secrets.blank((outcome as Json) ?? null);
+    } catch (error) {
+      throw secrets.blankFault(error);
+    }
+  }
+
+  private contextWith(deadline: Deadline): CallContext {
+    const { pipeline, occasion, recording } = this;
+    const { depth, readOnly } = this.position;
+    return {
+      caller: occasion.caller,
+      baseUrl: occasion.baseUrl,
+      get signal() {
+        return deadline.signal;
+      },
+      call: (child) => {
+        const position = { depth: depth + 1, readOnly, parent: recording.facts.id };
+        return new Invocation(pipeline, child, { ...occasion, signal: deadline.signal }, position).answer();
+      },
+      progress: (update) => occasion.onProgress?.(update),
+    };
+  }
+
+  private async forward({ call, options }: Forward): Promise<Answer> {
+    const { position, recording } = this;
+    const onward = {
+      depth: position.depth + 1,
+      parent: position.parent,
+      readOnly: position.readOnly || options.readOnly,
+      replayOf: options.replayOf,
+      receipt: position.receipt,
+    };
+    // A wrapper that spent a use or was approved has a receipt of its own already, which must end.
+    if (recording.receipt) Object.assign(onward, { parent: recording.receipt, receipt: undefined });
+    const answer = await new Invocation(
+      this.pipeline,
+      { ...call, repairs: this.call.repairs },
+      this.occasion,
+      onward,
+    ).answer();
+    if (recording.receipt) await recording.succeed({ forwarded_to: answer.receipt });
+    const amended = options.amend ? await options.amend(answer) : answer;
+    return amended.ok ? selecting(this.call.select)(amended) : amended;
+  }
+}

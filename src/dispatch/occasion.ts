@@ -1,0 +1,28 @@
+import type { Caller } from "../capability/caller.js";
+import type { Progress } from "../capability/capability.js";
+import type { ReceiptRecord } from "../store/schema.js";
+
+/** What a door knows about a call, beside the call itself. */
+export interface Occasion {
+  caller: Caller;
+  baseUrl: string;
+  /** Aborting it cancels the call. */
+  signal?: AbortSignal;
+  onProgress?: (update: Progress) => void;
+  /** A plain REST read, which leaves no receipt. */
+  plainRead?: boolean;
+  /** The `Idempotency-Key`, and anything beside the call that a repeat must match. */
+  idempotency?: { key: string; context?: string };
+}
+
+/** Where a call stands among other calls. */
+export interface Position {
+  depth: number;
+  parent?: string;
+  readOnly?: boolean;
+  replayOf?: string;
+  /** The id that its receipt must have. */
+  receipt?: string;
+  /** The pending call that this one carries out, and who approved it. */
+  approval?: { pending: ReceiptRecord; by: string };
+}

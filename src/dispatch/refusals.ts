@@ -1,0 +1,55 @@
+import { GrammarError } from "../core/errors.js";
+import type { Row } from "../directory/row.js";
+import type { Position } from "./occasion.js";
+
+/** What can stop a call that is within its caller's scope. */
+export function checkCallable(
+  { definition: { key, enabled, effect }, hash }: Row,
+  { readOnly, approval }: Position,
+): void {
+  if (!enabled) {
+    throw new GrammarError(
+      "disabled",
+      `${key} is disabled.`,
+      "Find another row with DIR_SEARCH, or ask the owner to enable it.",
+    );
+  }
+  if (readOnly && effect !== "read") {
+    throw new GrammarError(
+      "scope_mismatch",
+      `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows.`,
+      "Call it with DISPATCH.",
+    );
+  }
+  if (approval && approval.pending.row_hash !== hash) {
+    throw new GrammarError(
+      "STALE",
+      `${key} changed while the call waited for approval, so it did not run.`,
+      "Make the call afresh.",
+      {
+        current_hash: hash,
+      },
+    );
+  }
+}
+
+export const cannotBeHeld = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `Your token needs approval for ${key}, but its arguments are secret and cannot be kept for the owner to see.`,
+    "Ask the owner to make this call.",
+  );
+
+export const unexpected = (): GrammarError =>
+  new GrammarError(
+    "internal",
+    "The server failed unexpectedly.",
+    "Try again. If it fails again, tell the owner, who can read the cause in the server's log.",
+  );
+
+export const databaseDown = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "The server cannot write to its database.",
+    "Try again shortly; if ran is true, check first whether the call took effect. The owner can read the cause in the server's log.",
+  );

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { type Capability, capability, Forward } from "../capability/capability.js";
+import type { Answer } from "../core/answer.js";
+import { GrammarError } from "../core/errors.js";
+import { canonicalJson } from "../core/hash.js";
+import type { Json } from "../core/json.js";
+import {
+  EXAMPLE_RECEIPT,
+  findReceipt,
+  ownReceipt,
+  pruned,
+  type StoredCall,
+  withPayloads,
+} from "../ledger/receipts.js";
+import type { Database } from "../store/store.js";
+import { answerOf } from "./answers.js";
+
+const outcomeOf = (answer: Answer): Json =>
+  answer.ok ? { result: answer.result } : { error: answer.error, message: answer.message };
+
+export function receiptReplay(db: Database): Capability {
+  async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
+    const record = answer.receipt ? await findReceipt(db, answer.receipt) : undefined;
+    return {
+      ...answer,
+      replay_of: earlier.record.id,
+      row_changed: record?.row_hash !== earlier.record.row_hash,
+      result_changed: canonicalJson(outcomeOf(answer)) !== canonicalJson(outcomeOf(answerOf(earlier))),
+    };
+  }
+
+  return capability({
+    key: "RECEIPT_REPLAY",
+    what: "Make an earlier call of yours again, under today's scope, and say whether its row and result changed.",
+    whenToUse: "you want to retry a call, or to see whether it still gives the same result. It really runs.",
+    args: { id: z.string().describe("the earlier receipt's id") },
+    example: EXAMPLE_RECEIPT,
+    tests: ["the row's own answer, with row_changed and result_changed."],
+    effect: "destructive",
+    ontology: "audit",
+    openTo: "tokens",
+    async run({ id }, { caller }) {
+      const earlier = await withPayloads(db, await ownReceipt(db, caller, id));
+      const { record, input } = earlier;
+      if (!input) throw pruned(id);
+      if (input.withheld || record.key === null) {
+        throw new GrammarError(
+          "invalid",
+          `${id} cannot be replayed: it holds something that was not recorded, such as a secret.`,
+          "Make the call afresh.",
+        );
+      }
+      if (record.state === "pending" || record.state === "running") {
+        throw new GrammarError(
+          "invalid",
+          `${id} cannot be replayed while it is ${record.state}.`,
+          "Read its receipt again later.",
+        );
+      }
+      const { args } = input;
+      const given = typeof args === "object" ? { args: args ?? undefined } : { body: String(args) };
+      // A call that only showed its request must not come back as one that sends it.
+      const { action } = await db
+        .selectFrom("audit")
+        .select("action")
+        .where("seq", "=", record.first_seq)
+        .executeTakeFirstOrThrow();
+      return new Forward(
+        { key: record.key, ...given, shape: action === "shape" },
+        { replayOf: id, amend: (answer) => compared(earlier, answer) },
+      );
+    },
+  });
+}

@@ -1,0 +1,75 @@
+import type { Context } from "hono";
+import { getCookie } from "hono/cookie";
+import type { Authority, Credential } from "../../authority/authority.js";
+import { unauthorized } from "../../authority/refusals.js";
+import { looksLikeToken } from "../../authority/tokens/tokens.js";
+import { GrammarError } from "../../core/errors.js";
+import { isJsonObject, type Json } from "../../core/json.js";
+
+export const SESSION_COOKIE = "grammar_session";
+
+/** Which credentials a route takes. A URL lane and a sign-in link take their own and no other. */
+export type Door = "api" | "mcp" | "url-lane" | "sign-in-link";
+
+export const isRead = ({ req }: Context): boolean => req.method === "GET" || req.method === "HEAD";
+
+export async function credentialOf(
+  context: Context,
+  door: Door,
+  readBody: () => Promise<Json | undefined>,
+): Promise<Credential | undefined> {
+  const { req } = context;
+  if (door === "url-lane") return given("url", req.query("share"));
+  if (door === "sign-in-link") return given("link", req.query("code") ?? "");
+  const bearer = req.header("authorization")?.replace(/^bearer +/i, "");
+  // When a token and the owner key both come, the narrower one is meant.
+  if (bearer !== undefined && looksLikeToken(bearer)) return given("bearer", bearer);
+  const body = door === "api" ? await readBody().catch(() => undefined) : undefined;
+  const inBody =
+    isJsonObject(body) && body.capability_token !== undefined ? String(body.capability_token) : undefined;
+  return (
+    given("body", inBody) ??
+    given("x-terminal-key", req.header("x-terminal-key")) ??
+    given(door === "mcp" ? "mcp-bearer" : "bearer", bearer) ??
+    (door === "api" ? sessionOf(context) : undefined)
+  );
+}
+
+const given = (place: Credential["in"], value: string | undefined): Credential | undefined =>
+  value === undefined ? undefined : { in: place, value };
+
+/** A browser sends the cookie whoever asks, so it counts only when the server's own page is asking. */
+function sessionOf(context: Context): Credential | undefined {
+  const cookie = given("cookie", getCookie(context, SESSION_COOKIE));
+  const site = context.req.header("sec-fetch-site");
+  if (!cookie || isRead(context)) return site === "cross-site" || site === "same-site" ? undefined : cookie;
+  // An Origin that got this far is the server's own.
+  if (site === "same-origin" || (site === undefined && context.req.header("origin") !== undefined))
+    return cookie;
+  throw new GrammarError(
+    "forbidden",
+    "A session can change things only from the server's own pages.",
+    "From a program, send the owner key or a token instead of the cookie.",
+  );
+}
+
+/** Logs, histories and receipts would keep a credential that came in a URL. */
+export function refuseCredentialsInUrl({ req }: Context, door: Door, authority: Authority): void {
+  if (!req.url.includes("?")) return;
+  for (const [name, values] of Object.entries(req.queries())) {
+    if (door === "url-lane" && name === "share" && values.length === 1) continue;
+    if (values.some(looksLikeToken)) {
+      throw unauthorized(
+        "A token is taken in a URL only as share= on a URL lane.",
+        "Send it as Authorization: Bearer, or use /web/run/KEY?body=…&share=….",
+      );
+    }
+    // A key that could be guessed is not compared here, where a wrong guess would go uncounted.
+    if (!authority.ownerKey.isGuessable && values.some((value) => authority.ownerKey.matches(value))) {
+      throw unauthorized(
+        "The owner key is never accepted in a URL, where logs would keep it.",
+        "Send it in the x-terminal-key header.",
+      );
+    }
+  }
+}

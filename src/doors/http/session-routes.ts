@@ -1,0 +1,60 @@
+import type { Hono } from "hono";
+import { generateCookie, getCookie } from "hono/cookie";
+import { LIFETIME_SECONDS } from "../../authority/sessions.js";
+import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import { SESSION_COOKIE } from "./credentials.js";
+import type { Entrance, Visit } from "./entrance.js";
+import { PRIVATE_HEADERS, respond } from "./io.js";
+
+type Started = { session: string; expires_at: string };
+
+function withCookie(response: Response, { occasion }: Visit, value: string): Response {
+  const maxAge = value === "" ? 0 : LIFETIME_SECONDS.session;
+  const secure = occasion.baseUrl.startsWith("https:");
+  response.headers.set(
+    "set-cookie",
+    generateCookie(SESSION_COOKIE, value, { path: "/", httpOnly: true, sameSite: "Strict", secure, maxAge }),
+  );
+  return response;
+}
+
+/** These call the SESSION_ rows like any alias, but carry the session in a cookie, where no script can read it. */
+export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispatcher): void {
+  door.post(
+    "/api/session",
+    enter({ key: "SESSION_START" }, async (visit) => {
+      const answer = await dispatcher.dispatch(
+        { key: "SESSION_START" },
+        { ...visit.occasion, idempotency: undefined },
+      );
+      if (!answer.ok) return respond(answer);
+      const { session, expires_at } = answer.result as Started;
+      return withCookie(respond({ ok: true, expires_at, receipt: answer.receipt }), visit, session);
+    }),
+  );
+  door.get(
+    "/web/open",
+    enter({ door: "sign-in-link" }, async (visit) => {
+      const { context, occasion } = visit;
+      if (context.req.method === "HEAD") return new Response(null, { headers: PRIVATE_HEADERS });
+      const answer = await dispatcher.dispatch(
+        { key: "SESSION_START", args: { code: context.req.query("code") } },
+        occasion,
+      );
+      if (!answer.ok) return respond(answer);
+      const onward = new Response(null, {
+        status: 303,
+        headers: { ...PRIVATE_HEADERS, location: `${occasion.baseUrl}/` },
+      });
+      return withCookie(onward, visit, (answer.result as Started).session);
+    }),
+  );
+  door.delete(
+    "/api/session",
+    enter({ key: "SESSION_END" }, async (visit) => {
+      const session = getCookie(visit.context, SESSION_COOKIE) ?? "";
+      const answer = await dispatcher.dispatch({ key: "SESSION_END", args: { session } }, visit.occasion);
+      return withCookie(respond(answer.ok ? { ok: true, receipt: answer.receipt } : answer), visit, "");
+    }),
+  );
+}
