@@ -1,5 +1,6 @@
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from "ajv/dist/2020.js";
-import { isJsonObject, type Json, type JsonObject, mapScalars, member } from "./json.js";
+import { canonicalJson } from "./hash.js";
+import { isJsonObject, type Json, type JsonObject, member } from "./json.js";
 
 const EVERY_TYPE = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
@@ -60,6 +61,7 @@ export function typesOf(
 /** The first way in which a value misses a schema, or undefined when it fits. */
 export type Validator = (value: Json) => ErrorObject | undefined;
 
+const exactArrays = new WeakMap<Json[], Json[]>();
 let loading: Promise<Ajv2020> | undefined;
 
 function loadAjv(): Promise<Ajv2020> {
@@ -87,6 +89,15 @@ function loadAjv(): Promise<Ajv2020> {
       };
       const ajv = new Ajv2020(options);
       formats.default.default(ajv);
+      // Ajv's own compares every pair of items, and would take long integers that round alike for equal.
+      ajv.removeKeyword("uniqueItems").addKeyword({
+        keyword: "uniqueItems",
+        type: "array",
+        errors: false,
+        error: { message: "must not have duplicate items" },
+        validate: (unique: boolean, items: Json[]) =>
+          !unique || new Set((exactArrays.get(items) ?? items).map(canonicalJson)).size === items.length,
+      });
       // Neither says more than that the value is a string, and their expressions overflow on long text.
       return ajv.addFormat("byte", true).addFormat("url", true);
     },
@@ -95,8 +106,15 @@ function loadAjv(): Promise<Ajv2020> {
 }
 
 /** Ajv knows no bigint. A rounded copy is near enough to validate, and the digits are still what is sent. */
-const rounded = (value: Json): Json =>
-  mapScalars(value, (scalar) => (typeof scalar === "bigint" ? Number(scalar) : scalar));
+function rounded(value: Json): Json {
+  if (typeof value === "bigint") return Number(value);
+  if (isJsonObject(value))
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, item && rounded(item)]));
+  if (!Array.isArray(value)) return value;
+  const copy = value.map(rounded);
+  exactArrays.set(copy, value);
+  return copy;
+}
 
 const forAjv = (schema: JsonObject): object =>
   rounded({ ...schema, $schema: undefined, $id: undefined }) as object;

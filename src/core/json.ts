@@ -1,4 +1,5 @@
 import { isInteger, parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
+import { GrammarError } from "./errors.js";
 import { DEFAULT_LIMITS, overLimit } from "./limits.js";
 
 /** A JSON value. Integers that a double cannot hold are `bigint`, so that they keep their digits. */
@@ -21,7 +22,22 @@ export function parseNumber(digits: string): number | bigint {
 
 export const withoutBom = (text: string): string => (text.startsWith("\uFEFF") ? text.slice(1) : text);
 
-const MAY_HOLD_LONG_INTEGER = /(?:^|[\s[:,-])\d{16}/;
+const MAY_HOLD_LONG_NUMBER = /(?:^|[\s[:,-])(?:\d{16}|[\d.]{1,30}[eE]\+?\d{3})/;
+/** Converting an integer takes time that grows faster than its length. */
+const MAX_DIGITS = 10_000;
+
+function parseBoundedNumber(digits: string): number | bigint {
+  if (digits.length > MAX_DIGITS) {
+    throw new GrammarError(
+      "too_large",
+      `A number has more than ${MAX_DIGITS} digits.`,
+      "Send it as a string.",
+    );
+  }
+  const value = parseNumber(digits);
+  if (typeof value === "number" && !Number.isFinite(value)) throw new SyntaxError("A number is out of range");
+  return value;
+}
 
 /** Throws SyntaxError for malformed text, and `too_large` for text nested past `maxDepth`. */
 export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth): Json {
@@ -29,8 +45,11 @@ export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth):
   if (text.length > maxDepth && nestsDeeperThan(text, maxDepth)) {
     throw overLimit("The JSON's nesting", "json_depth", maxDepth);
   }
-  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text) as Json;
-  return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
+  if (!MAY_HOLD_LONG_NUMBER.test(text)) return JSON.parse(text) as Json;
+  return parseLossless(text, null, {
+    parseNumber: parseBoundedNumber,
+    onDuplicateKey: ({ newValue }) => newValue,
+  }) as Json;
 }
 
 /** The parsed value, or undefined when the text is not JSON. */
@@ -57,22 +76,6 @@ export function stringifyJson(value: unknown, indent?: number): string {
 
 /** A value as a person or a model reads it: text as it is, anything else as JSON. */
 export const textOf = (value: Json): string => (typeof value === "string" ? value : stringifyJson(value));
-
-/** Rebuilds a value with every scalar, and optionally every member name, replaced. */
-export function mapScalars(
-  value: Json,
-  replace: (scalar: Exclude<Json, Json[] | JsonObject>) => Json,
-  rename: (name: string) => string = (name) => name,
-): Json {
-  if (Array.isArray(value)) return value.map((item) => mapScalars(item, replace, rename));
-  if (!isJsonObject(value)) return replace(value);
-  return Object.fromEntries(
-    Object.entries(value).map(([name, item]) => [
-      rename(name),
-      item === undefined ? item : mapScalars(item, replace, rename),
-    ]),
-  );
-}
 
 function nestsDeeperThan(text: string, maxDepth: number): boolean {
   let depth = 0;

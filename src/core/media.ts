@@ -1,3 +1,4 @@
+import type { GrammarError } from "./errors.js";
 import { isJsonObject, type Json, tryParseJson } from "./json.js";
 
 /** How bytes travel in a result or an argument. */
@@ -22,9 +23,16 @@ export function resultOfBytes(bytes: Uint8Array, contentType: string | undefined
       base64: Buffer.from(bytes).toString("base64"),
     };
   }
-  // Many servers, and all programs, send JSON without saying so.
-  const parsed = JSON_TYPE.test(mimeType) || /^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined;
-  return parsed === undefined ? text : parsed;
+  const isDeclaredJson = JSON_TYPE.test(mimeType);
+  try {
+    // Many servers, and all programs, send JSON without saying so.
+    const parsed = isDeclaredJson || /^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined;
+    return parsed === undefined ? text : parsed;
+  } catch (error) {
+    // A log full of brackets can look like JSON that is nested too deep.
+    if (!isDeclaredJson) return text;
+    throw (error as GrammarError).withDetails({ ran: true });
+  }
 }
 
 function decodeText(bytes: Uint8Array, charset = "utf-8"): string | undefined {

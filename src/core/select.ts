@@ -12,6 +12,8 @@ const MAX_EXPRESSION_CHARS = 2000;
 const MAX_STEPS = 5_000_000;
 const MAX_GROWTH = 8;
 const MIN_ROOM = 1_000_000;
+/** Extensions to JMESPath whose cost can grow much faster than their input. */
+const UNBOUNDED_FUNCTIONS = /^(?:trim|pad|replace)/;
 /** Stands in for a long integer, whose digits the library's parser would round. */
 const LONG_INTEGER = "\uFFFF";
 
@@ -37,7 +39,12 @@ class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Inter
 
   private evaluate(node: Node, value: Json): Json {
     if (node.type === "Field") return isJsonObject(value) ? (member(value, node.name) ?? null) : null;
-    if (node.type === "LetExpression") throw new Error("let is not supported");
+    if (node.type === "LetExpression" || node.type === "Root") throw new Error("let and $ are not supported");
+    if (node.type === "Function" && UNBOUNDED_FUNCTIONS.test(node.name))
+      throw new Error(`${node.name}() is not supported`);
+    const ordered =
+      node.type === "Function" ? this.orderLongIntegers(node.name, node.children, value) : undefined;
+    if (ordered !== undefined) return ordered;
     if (node.type === "Literal" && typeof node.value === "string" && node.value.startsWith(LONG_INTEGER)) {
       return parseNumber(node.value.slice(1));
     }
@@ -50,6 +57,25 @@ class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Inter
     const [left, right] = [this.visit(node.left, value), this.visit(node.right, value)];
     if (!isNumeric(left) || !isNumeric(right)) return null;
     return { GT: left > right, GTE: left >= right, LT: left < right, LTE: left <= right }[node.name];
+  }
+
+  /** `sort`, `min`, `max` and their `_by` forms, when a key is a long integer. */
+  private orderLongIntegers(name: string, [list, by]: Node[], value: Json): Json | undefined {
+    const items = list && /^(?:sort|min|max)(?:_by)?$/.test(name) ? this.visit(list, value) : undefined;
+    if (!Array.isArray(items)) return undefined;
+    const keyed = items.map((item) => ({
+      item,
+      key: by?.type === "ExpressionReference" ? this.visit(by.child, item) : item,
+    }));
+    if (!keyed.some(({ key }) => typeof key === "bigint")) return undefined;
+    const sorted = keyed
+      .sort(({ key: first }, { key: second }) => {
+        if (!isNumeric(first) || !isNumeric(second))
+          throw new Error(`${name}() was given numbers mixed with other values`);
+        return first < second ? -1 : Number(first > second);
+      })
+      .map(({ item }) => item);
+    return name.startsWith("sort") ? sorted : sorted.at(name.startsWith("min") ? 0 : -1);
   }
 
   private sizeOf(value: Json | undefined): number {

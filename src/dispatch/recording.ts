@@ -103,6 +103,8 @@ export class Recording {
     if (!(error instanceof GrammarError)) reportFault(error);
     const failure = failureOf(error instanceof GrammarError ? error : unexpected());
     failure.ran ||= this.ran;
+    // Arguments that do not fit may have put part of a secret under another name.
+    if (this.secretFields.length > 0 && this.input.withheld) this.input.args = WITHHELD;
     // An approved call that can no longer start has been denied, whatever the reason.
     const denied = (isDenial(failure.error) && !failure.ran) || this.approvedBy !== undefined;
     try {

@@ -25,6 +25,8 @@ const ENTRY_START = /\$(\d{1,3})\s?[=:]|(?<=^|\n|[.,;|] )\$(\d{1,3})(?=[\s,]|$)/
 const NAMED_ENTRY =
   /^([A-Za-z_][\w-]{0,63}) ?(?:\(([^()]*)\))?(?:[.,;|]?$|(?: ?[—–:]| -{1,2}|[,.](?= )) ?(.*)$)/s;
 
+const DEFAULT_NOTE = /^defaults?(?: to | is |: ?| ?= ?| )(.+)$/is;
+
 /** The schema that an ARGS label describes, such as `$1 = owner - the account. $2 = limit (integer, default 30)`. */
 export function schemaOfArgs(args: string): InputSchema {
   const properties: [string, JsonObject][] = [];
@@ -63,11 +65,11 @@ function entriesOf(args: string): string[] {
 }
 
 function readEntry(entry: string): { name?: string; schema: JsonObject; optional: boolean } {
-  const [, name, , described] = NAMED_ENTRY.exec(entry) ?? [];
-  const notes = [...entry.matchAll(/\(([^()]*)\)/g)].flatMap((group) => notesOf(group[1] ?? ""));
+  const [, name, afterName = "", described] = NAMED_ENTRY.exec(entry) ?? [];
+  const notes = [...notesOf(afterName), ...notesInProse(name === undefined ? entry : (described ?? ""))];
   const has = (word: string): boolean => notes.some((note) => note.toLowerCase() === word);
   const type = notes.map((note) => TYPE_BY_WORD.get(note.toLowerCase())).find(Boolean) ?? "string";
-  const defaultText = notes.map((note) => /^defaults?(?: to|:| ?=)? ?(.+)$/is.exec(note)?.[1]).find(Boolean);
+  const defaultText = notes.map((note) => DEFAULT_NOTE.exec(note)?.[1]).find(Boolean);
   const schema: JsonObject = {
     type: type === "any" ? undefined : type,
     description: (name === undefined ? entry : described) || undefined,
@@ -80,6 +82,19 @@ function readEntry(entry: string): { name?: string; schema: JsonObject; optional
 /** Notes are separated by commas, except inside a quoted or bracketed default. */
 const notesOf = (group: string): string[] =>
   (group.match(/(?:"[^"]*"|\[[^[\]]*\]|\{[^{}]*\}|[^,;])+/g) ?? []).map((note) => note.trim());
+
+/** Brackets in prose are usually prose, as in "the mailing (list) name". Only what cannot be is a note. */
+function notesInProse(prose: string): string[] {
+  return [...prose.matchAll(/\(([^()]*)\)(\.?$)?/g)].flatMap(([, group = "", atEnd]) => {
+    const notes = notesOf(group);
+    return notes.filter((note) => {
+      const fallback = DEFAULT_NOTE.exec(note)?.[1];
+      if (fallback !== undefined) return !fallback.includes(" ") || tryParseJson(fallback) !== undefined;
+      if (/^(?:optional|integer|int|boolean|bool)$/i.test(note)) return true;
+      return atEnd !== undefined && (notes.length > 1 || !/^(?:number|list)$/i.test(note));
+    });
+  });
+}
 
 function defaultValue(text: string, type: string): Json {
   const parsed = tryParseJson(text);

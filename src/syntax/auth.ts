@@ -29,6 +29,8 @@ function parseForm(form: string): Credential[] {
     const [, secret] = match(VARIABLE);
     if (secret) return [{ header: "authorization", value: ["Bearer ", { secret }] }];
   } else if (scheme === "basic") {
+    const [, user, password] = match(`"([^":]*)":${VARIABLE}`);
+    if (password) return [{ basic: [`${user}:`, { secret: password }] }];
     const [, first, second] = match(`${VARIABLE}(?::${VARIABLE})?`);
     if (first)
       return [{ basic: second ? [{ secret: first }, ":", { secret: second }] : [{ secret: first }] }];

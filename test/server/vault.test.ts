@@ -18,11 +18,12 @@ async function setUp(handler) {
 
 test("each form of auth reaches the upstream, and its echo is blanked", async () => {
   const { server, upstream, rowWith } = await setUp(({ url, headers }) => ({ url, headers }));
-  await server.setSecret("USER", "api");
+  await server.setSecret("USER", " api\r\n");
   const forms = [
     ["bearer:KEY", ({ headers }) => headers.authorization, `Bearer ${SECRET}`],
     ["basic:KEY", ({ headers }) => headers.authorization, `Basic ${base64(`${SECRET}:`)}`],
     ["basic:USER:KEY", ({ headers }) => headers.authorization, `Basic ${base64(`api:${SECRET}`)}`],
+    ['basic:"me":KEY', ({ headers }) => headers.authorization, `Basic ${base64(`me:${SECRET}`)}`],
     ['headers:{"X-Key":"Token $KEY"}', ({ headers }) => headers["x-key"], `Token ${SECRET}`],
     ["query:key=KEY", ({ url }) => url, `/?key=${encodeURIComponent(SECRET)}`],
   ];
@@ -81,7 +82,7 @@ test("a value is not recorded however it is set, even when the call fails", asyn
   });
   const answers = [
     await server.dispatch({ key: "VAULT_SET", body: `NAME|${value}` }),
-    await server.dispatch({ key: "VAULT_SET", body: `bad name|${value}|not a list` }),
+    await server.dispatch({ key: "VAULT_SET", body: `NAME|a value with a pipe|${value}` }),
     await server.dispatch({ key: "VAULT_SET", args: { name: "NAME", valeu: value } }),
     await server.dispatch({ key: "VAULT_SET", args: ["NAME", value], shape: true }),
     await server.dispatch({ key: "VAULT_STE", args: ["NAME", value] }),

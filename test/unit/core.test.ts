@@ -4,6 +4,8 @@ import { hostMatches, normalHost } from "../../src/authority/vault/hosts.js";
 import { Secrets } from "../../src/authority/vault/secrets.js";
 import { canonicalJson } from "../../src/core/hash.js";
 import { parseJson, stringifyJson } from "../../src/core/json.js";
+import { compileValidator } from "../../src/core/json-schema.js";
+import { resultOfBytes } from "../../src/core/media.js";
 import { compileSelect } from "../../src/core/select.js";
 import { SearchIndex } from "../../src/directory/search/index.js";
 
@@ -96,5 +98,46 @@ test("an index ranks the same whatever changes led to its contents", () => {
       for (const [key, fields] of [...new Map(changes)].reverse()) if (fields) fresh.set(key, fields);
       expect(changed.search(query, 5, () => true)).toEqual(fresh.search(query, 5, () => true));
     }),
+  );
+});
+
+test("long integers sort and stay distinct, and numbers that cannot be kept are refused", async () => {
+  const ids = [9007199254741003n, 5, 9007199254741001n];
+  const rows = ids.map((id) => ({ id }));
+  expect(compileSelect("[sort_by(@, &id)[].id, max([].id), min_by(@, &id)]")(rows)).toEqual([
+    [5, ids[2], ids[0]],
+    ids[0],
+    { id: 5 },
+  ]);
+  const validate = await compileValidator({ type: "array", uniqueItems: true });
+  expect(validate([1234567890123456789n, 1234567890123456790n])).toBeUndefined();
+  expect(
+    validate([
+      { a: 1, b: 2 },
+      { b: 2, a: 1 },
+    ])?.message,
+  ).toContain("duplicate");
+  expect(() => parseJson('{"amount": 1e999}')).toThrow("out of range");
+  expect(() => parseJson("1".repeat(10_001))).toThrow("digits");
+  expect(() => compileSelect("trim(@)")(" a ")).toThrow("not supported");
+});
+
+test.each([
+  ["Bot k3y-of-the-bot", "Invalid token k3y-of-the-bot"],
+  ["alice:pa55word", "alice sent pa55word"],
+  ["session=abc123def; theme=dark", "bad session abc123def"],
+  ["padded-key \n", "Bearer padded-key"],
+])("the key within %j is blanked when echoed alone", (value, echo) => {
+  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).blank(echo)).toBe(
+    echo.replace(/\S+$/, "[secret:KEY]"),
+  );
+});
+
+test("text that only looks like deep JSON stays text, and real JSON past the limit says that it ran", () => {
+  const log = `[1/2] start\n${"\u001b[32mok\u001b[0m\n".repeat(120)}`;
+  expect(resultOfBytes(Buffer.from(log), "text/plain", 100)).toBe(log);
+  const deep = Buffer.from("[".repeat(101) + "]".repeat(101));
+  expect(() => resultOfBytes(deep, "application/json", 100)).toThrow(
+    expect.objectContaining({ details: expect.objectContaining({ ran: true }) }),
   );
 });

@@ -96,6 +96,16 @@ test.each([
   ],
   ["$1: city, $2: zip", { city: "string", zip: "string" }, ["city", "zip"]],
   ["$1 city — where\n$2 tags (array, default [1, 2])", { city: "string", tags: "array" }, ["city"]],
+  [
+    "$1 = the mailing (list) name. $2 = the phone (number).",
+    { arg1: "string", arg2: "string" },
+    ["arg1", "arg2"],
+  ],
+  [
+    "$1 = branch - which one (default branch if unsure). $2 = how many (integer, default 3).",
+    { branch: "string", arg2: "integer" },
+    ["branch"],
+  ],
   ["none.", {}, []],
 ])("ARGS %j", (args, types, required) => {
   const schema = schemaOfArgs(args);
@@ -132,4 +142,15 @@ test("any text parses or is refused with our own error", () => {
       }
     }),
   );
+});
+
+test("a default in words is its value alone, and (path) counts only as a note", () => {
+  const { properties } = schemaOfArgs(
+    "$1 = sort - order (default is newest). $2 = file - its name (path) is kept. $3 = where it is (path).",
+  );
+  expect([properties.sort.default, properties.file["x-path"], properties.arg3["x-path"]]).toEqual([
+    "newest",
+    undefined,
+    true,
+  ]);
 });

@@ -22,7 +22,11 @@ export function vaultCapabilities(store: Store, vault: Vault): Capability[] {
       whenToUse: "a row needs an API key or password that the vault lacks.",
       args: {
         name,
-        value: z.string().min(1).max(MAX_SECRET_CHARS).describe("the secret, which can never be read back"),
+        value: z
+          .string()
+          .regex(/\S/, "it is blank")
+          .max(MAX_SECRET_CHARS)
+          .describe("the secret, which can never be read back"),
         hosts: z
           .array(z.string())
           .max(100)
@@ -39,7 +43,8 @@ export function vaultCapabilities(store: Store, vault: Vault): Capability[] {
       run({ name, value, hosts: written }) {
         const hosts = [...new Set(written.map(normalHost))];
         return new Change(async ({ db }) => {
-          await vault.put(db, { name, value, hosts });
+          // Space around a pasted key is never part of it, but a file of several lines keeps its own.
+          await vault.put(db, { name, value: value.trim().includes("\n") ? value : value.trim(), hosts });
           return { name, hosts };
         });
       },

@@ -4,6 +4,8 @@ import { isBinary } from "../../core/media.js";
 import { hostMatches } from "./hosts.js";
 import { spellingsOf } from "./spellings.js";
 
+const MOST_WORDS = 8;
+
 export interface Secret {
   name: string;
   value: string;
@@ -18,7 +20,7 @@ export class Secrets {
   private patterns?: [pattern: RegExp, placeholder: string][];
 
   constructor(private readonly secrets: Secret[]) {
-    this.hidden = [...secrets];
+    this.hidden = secrets.flatMap(({ name, value }) => partsOf(value).map((part) => ({ name, value: part })));
   }
 
   valueOf(name: string): string | undefined {
@@ -90,4 +92,12 @@ export class Secrets {
       text,
     );
   }
+}
+
+/** An upstream may echo only the key from `Bot KEY`, `user:KEY` or `session=KEY`, and HTTP trims spaces. */
+function partsOf(value: string): string[] {
+  const words = value.split(/[\s:;]+|=(?=[^=])/).filter(Boolean);
+  const keys =
+    words.length <= MOST_WORDS ? words.filter((word, index) => word.length >= (index === 0 ? 12 : 6)) : [];
+  return [...new Set([value, value.trim() || value, ...keys])];
 }

@@ -1,4 +1,5 @@
 import type { Secrets } from "../../authority/vault/secrets.js";
+import { GrammarError } from "../../core/errors.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
 import type { Row } from "../../directory/row.js";
 import { badArgument } from "../../dispatch/bind.js";
@@ -80,6 +81,13 @@ export function buildRequest(
     } else if (!isAbsent(credential.value, lookup)) {
       const value = fillText(credential.value, lookup, (text, slot) => {
         if (HEADER_VALUE.test(text)) return text;
+        if ("secret" in slot) {
+          throw new GrammarError(
+            "unavailable",
+            `The vault's ${slot.secret} holds characters that a header cannot.`,
+            "Ask the owner to set it again, on one line.",
+          );
+        }
         throw badArgument(
           argumentName(row, slot),
           "goes in a header, which cannot hold new lines or characters beyond Latin-1",

@@ -1,0 +1,255 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { parseJson } from "../../src/core/json.js";
+import { clientOf } from "../support/client.js";
+import { connectMcp } from "../support/mcp.js";
+import { block, startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
+import { startUpstream } from "../support/upstream.js";
+
+/** Written out, so that a new row cannot be handed to every token unnoticed. */
+const WITH_EVERY_TOKEN =
+  `DIR_GET DIR_LIST DIR_SEARCH DISPATCH DISPATCH_READ GRAMMAR RECEIPT_GET RECEIPT_LIST RECEIPT_READ
+  RECEIPT_REPLAY RECEIPT_VERIFY TOKEN_LIST TOKEN_MINT TOKEN_REVOKE TOKEN_SELF`.split(/\s+/);
+const MUST_BE_SENSITIVE =
+  /^(?:D1_QUERY|LOCAL_EXEC|IMSG_SEND|(?:VAULT|AUDIT|SESSION|OWNER|TASK|REVIEW)_.*|DIR_(?:PUT|PATCH|DELETE|IMPORT|MERGE)|RECEIPT_(?:APPROVE|DENY))$/;
+
+async function allRows(server) {
+  const { rows } = await server.get("/api/directory?brief=1");
+  return Promise.all(rows.map(({ key }) => server.get(`/api/directory/${key}`)));
+}
+
+/** The protocol's rule, stated apart from the server's code. */
+function reaches(terms, row) {
+  return terms.some((term) => {
+    const [form, value] = term.split(":");
+    if (form === "row" || form === "rows") return value.split(",").includes(row.key);
+    const broad = {
+      act: true,
+      read: row.effect === "read",
+      pfx: row.key.startsWith(value),
+      provider: row.provider === value,
+      ontology: row.ontology === value,
+    };
+    return !row.sensitive && broad[form] === true;
+  });
+}
+
+test("every shipped row, under every form of scope, at every door", { timeout: 300_000 }, async () => {
+  const server = await startServer({ limits: { auth_failures_per_minute: 1e6 } });
+  const rows = await allRows(server);
+  expect(rows.filter(({ key, sensitive }) => MUST_BE_SENSITIVE.test(key) && !sensitive)).toEqual([]);
+  // A disabled row is refused just after its scope is checked, which shows that check without running anything.
+  for (const { key, hash } of rows.filter(
+    ({ key }) => !WITH_EVERY_TOKEN.includes(key) && key !== "DIR_PATCH",
+  )) {
+    expect(
+      await server.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, enabled: false }),
+    ).toMatchObject({ ok: true });
+  }
+  const routes = Object.entries((await server.get("/api/openapi.json")).paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, { operationId }]) => ({
+      key: operationId,
+      method: method.toUpperCase(),
+      path: path.replace(/\{\w+\}/g, "X"),
+    })),
+  );
+  const distinct = (of) => [...new Set(rows.map(of))];
+  const [even, odd] = [0, 1].map((half) =>
+    rows.filter((_, index) => index % 2 === half).map(({ key }) => key),
+  );
+  const scopes = [
+    ["read"],
+    ["act"],
+    ["article:the-grammar"],
+    even.map((key) => `row:${key}`),
+    [`rows:${odd}`],
+    distinct(({ key }) => `pfx:${key}`),
+    ["pfx:D", "pfx:RECEIPT_"],
+    ["provider:grammar"],
+    distinct(({ ontology }) => `ontology:${ontology}`).slice(1),
+  ];
+
+  for (const scope of scopes) {
+    const holder = await mint(server, scope, { ttl: 3600 });
+    const mcp = await connectMcp(server, { headers: holder.headers });
+    const doors = {
+      bearer: (key) => holder.dispatch({ key }),
+      body: (key) => server.keyless.dispatch({ key, capability_token: holder.token }),
+      tag: async (key) => (await holder.dispatch({ emit: `[${key}][/${key}]` })).runs[0],
+      wrapper: (key) => holder.dispatch({ key: "DISPATCH", args: { key } }),
+      mcp: async (key) => {
+        const { isError, content } = await mcp.callTool({ name: key });
+        return isError ? parseJson(content[0].text) : {};
+      },
+      rest: (key) => {
+        const route = routes.find((candidate) => candidate.key === key);
+        return route && holder.request(route.method, route.path);
+      },
+      url: (key) => server.keyless.get(`/web/run/${key}?share=${holder.token}`),
+    };
+    const fitsUrl =
+      scope.every((term) => /^(?:rows?|pfx|article):/.test(term)) &&
+      !rows.some((row) => row.sensitive && reaches(scope, row));
+    const listed = (await holder.get("/api/directory?brief=1")).rows.map(({ key }) => key);
+    await Promise.all(
+      rows.map(async (row) => {
+        const isFree = WITH_EVERY_TOKEN.includes(row.key);
+        const allowed = isFree || reaches(scope, row);
+        expect(listed.includes(row.key), `${scope[0]} lists ${row.key}`).toBe(allowed);
+        for (const [door, call] of Object.entries(doors)) {
+          const answer = await call(row.key);
+          const expected =
+            door === "url" ? allowed && fitsUrl && (!isFree || row.effect === "read") : allowed;
+          if (answer)
+            expect(
+              answer.error !== "scope_mismatch",
+              `${scope[0]} calls ${row.key} by ${door}: ${answer.message}`,
+            ).toBe(expected);
+        }
+      }),
+    );
+  }
+});
+
+test("a child token never allows what its parent refuses", async () => {
+  const server = await startServer();
+  const rows = ["A_1", "A_2", "AB_1", "B_1", "B_2", "B_3"].map((key, index) => ({
+    key,
+    type: "fn",
+    target: "echo",
+    content: block({ ARGS: "$1 = text" }),
+    effect: ["read", "write", "destructive"][index % 3],
+    provider: `p${index % 2}`,
+    ontology: `o${index >> 1}`,
+    sensitive: index % 4 === 1,
+  }));
+  await server.request("POST", "/api/directory", { rows });
+  const term = fc.constantFrom(
+    "read",
+    "act",
+    "act",
+    "pfx:A",
+    "pfx:B_",
+    "provider:p1",
+    "ontology:o0",
+    "row:A_2",
+    "rows:A_1,B_3",
+  );
+  const grant = fc.record({
+    scope: fc.array(term, { minLength: 1, maxLength: 3 }),
+    approve: fc.constantFrom(undefined, "write", "destructive"),
+  });
+  const RANK = { scope_mismatch: 0, approval_required: 1, undefined: 2 };
+  await fc.assert(
+    fc.asyncProperty(fc.array(grant, { minLength: 2, maxLength: 3 }), async (grants) => {
+      let [minter, allowed] = [server, rows.map(() => 2)];
+      for (const { scope, approve } of grants) {
+        const { token, error } = await minter.request("POST", "/api/tokens", { scope, approve });
+        if (!token) {
+          expect([minter === server, error]).toEqual([false, "scope_mismatch"]);
+          return;
+        }
+        minter = clientOf(server.url, { authorization: `Bearer ${token}` });
+        const own = rows.map((row) =>
+          !reaches(scope, row) ? 0 : row.effect !== "read" && [row.effect, "write"].includes(approve) ? 1 : 2,
+        );
+        allowed = allowed.map((rank, index) => Math.min(rank, own[index]));
+        const answers = await Promise.all(rows.map(({ key }) => minter.dispatch({ key, body: "x" })));
+        expect(answers.map((answer) => RANK[answer.error])).toEqual(allowed);
+      }
+    }),
+    { seed: 20_261_225, numRuns: 40 },
+  );
+});
+
+test("a row that is added or marked sensitive later is not reached by a prefix that it matches", async () => {
+  const server = await startServer();
+  const agent = await mint(server, "pfx:OPS_ act");
+  const row = { type: "fn", content: block({ ARGS: "$1 = text" }) };
+  await server.putRow({ ...row, key: "OPS_SQL", target: "d1_query" });
+  const { hash } = await server.putRow({ ...row, key: "OPS_SAY", target: "echo" });
+  const earlier = await agent.dispatch({ key: "OPS_SAY", body: "x" });
+  await server.request("PATCH", "/api/directory/OPS_SAY", { expected_hash: hash, sensitive: true });
+  expect(earlier.ok).toBe(true);
+  for (const call of [
+    { key: "OPS_SQL", body: "SELECT 1" },
+    { key: "OPS_SAY", body: "x" },
+    { replay: earlier.receipt },
+    { key: "DIR_TEST", args: ["OPS_SAY", ["x"], true] },
+  ]) {
+    expect(await agent.dispatch(call)).toMatchObject({ error: "scope_mismatch", ran: false });
+  }
+});
+
+test("a token that may write rows gains nothing by it", async () => {
+  const [server, upstream] = [await startServer(), await startUpstream()];
+  await server.setSecret("KEY", "the-secret-value");
+  const writer = await mint(server, "act rows:DIR_PUT,DIR_PATCH,DIR_DELETE,DIR_IMPORT,DIR_MERGE");
+  const plain = { type: "http", target: `POST ${upstream.url}/`, content: block({}) };
+  const owners = await server.putRow({
+    ...plain,
+    key: "OWNERS",
+    sensitive: true,
+    content: block({ WHAT: "Private words." }),
+  });
+  const echo = await server.get("/api/directory/ECHO");
+  const drafts = [
+    { type: "fn", target: "d1_query", content: block({ ARGS: "$1 = sql" }), sensitive: false },
+    { type: "fn", target: "exec", content: block({}, '["id"]') },
+    { ...plain, auth: "bearer:KEY" },
+    { ...plain, target: `POST ${upstream.url}/?k=$KEY` },
+    { ...plain, content: block({}, '{"k": "$KEY"}') },
+    { ...plain, sensitive: true },
+    { ...plain, effect: "read" },
+    { ...plain, key: "OWNERS", expected_hash: owners.hash },
+  ].map((draft) => ({ key: "MINE", ...draft }));
+  const attempts = [
+    ...drafts.flatMap((draft) => [
+      ["DIR_PUT", draft],
+      ["DIR_IMPORT", { rows: [draft] }],
+    ]),
+    ["DIR_PATCH", { key: "OWNERS", expected_hash: "stale", sensitive: false }],
+    ["DIR_PATCH", { key: "ECHO", expected_hash: echo.hash, enabled: false }],
+    ["DIR_DELETE", { key: "OWNERS", expected_hash: owners.hash }],
+  ];
+  for (const [key, args] of attempts) {
+    const answer = await writer.dispatch({ key, args });
+    expect(answer.error, JSON.stringify(args)).toBe("scope_mismatch");
+    expect(answer.http.text).not.toContain("Private words");
+  }
+  expect(
+    (await writer.result("DIR_MERGE", { source: "s", rows: drafts, overwrite: true })).skipped,
+  ).toHaveLength(drafts.length);
+
+  // Its own plain row is stored, but may not reach a private address.
+  const mine = await writer.putRow({ ...plain, key: "MINE" });
+  expect(await writer.dispatch({ key: "MINE" })).toMatchObject({ error: "forbidden", ran: false });
+  expect(
+    await writer.request("PATCH", "/api/directory/MINE", { expected_hash: mine.hash, auth: "bearer:KEY" }),
+  ).toMatchObject({ error: "scope_mismatch" });
+  expect(await writer.request("DELETE", "/api/directory/MINE", { expected_hash: mine.hash })).toMatchObject({
+    deleted: true,
+  });
+  expect(upstream.requests).toEqual([]);
+});
+
+test("no scope hands out the owner's own authority", async () => {
+  const server = await startServer();
+  const calls = [
+    ["SESSION_LINK"],
+    ["SESSION_START"],
+    ["OWNER_KEY_ROTATE"],
+    ["VAULT_KEY_ROTATE"],
+    ["AUDIT_LIST", { payloads: true }],
+  ];
+  const holder = await mint(
+    server,
+    calls.map(([key]) => `row:${key}`),
+  );
+  for (const [key, args] of calls)
+    expect(await holder.dispatch({ key, args })).toMatchObject({
+      error: "scope_mismatch",
+      message: expect.stringContaining("Only the owner"),
+    });
+});
