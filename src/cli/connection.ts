@@ -19,6 +19,13 @@ type Credential = Pick<Connection, "headers" | "ifRefused">;
 
 /** Reaches GRAMMAR_URL, or else the local server, or else a server opened in this process on the data folder. */
 export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
+  return (await connectToRunning(settings, env)) ?? openInProcess(settings, env);
+}
+
+export async function connectToRunning(
+  settings: Settings,
+  env: NodeJS.ProcessEnv,
+): Promise<Connection | undefined> {
   const folder = new DataFolder(settings.data);
   const named = env.GRAMMAR_URL?.trim() ? checkedUrl(env.GRAMMAR_URL.trim()) : undefined;
   const given = givenCredential(settings, env);
@@ -30,7 +37,7 @@ export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promi
   });
   if (named && given) return overHttp(named, given);
 
-  const local = folder.runningServer();
+  const local = folder.runningServer(named ? undefined : settings.databaseUrl);
   // The data folder's key goes only to the address that the folder's own server announced.
   if (named && named.replace("//localhost:", "//127.0.0.1:") !== local) {
     return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
@@ -38,12 +45,15 @@ export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promi
   if (local && (named || (await isListening(local)))) {
     return overHttp(local, given ?? ownerCredential(folder.key("owner"), IF_FOLDER_KEY_REFUSED));
   }
+  return undefined;
+}
 
+async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
   const { openServer } = await import("../node/open.js");
   const { fetch, ownerKey, close } = await openServer(settings);
   return {
     url: `http://127.0.0.1:${settings.port}`,
-    ...(given ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
+    ...(givenCredential(settings, env) ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
     send: sendInProcess(fetch),
     close: closeOnSignal(close),
   };

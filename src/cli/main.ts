@@ -3,17 +3,20 @@ import { Command, CommanderError } from "commander";
 import { GrammarError } from "../core/errors.js";
 import { VERSION } from "../node/version.js";
 import { addSettings, examples, SHARED_SETTINGS } from "./command.js";
+import { addAudit } from "./commands/audit.js";
 import { addCall } from "./commands/call.js";
 import { addEdit } from "./commands/edit.js";
 import { addExport } from "./commands/export.js";
 import { addImport } from "./commands/import.js";
 import { addKey } from "./commands/key.js";
 import { addMcp } from "./commands/mcp.js";
+import { addOpen } from "./commands/open.js";
 import { addReceipt } from "./commands/receipt.js";
 import { addSearch } from "./commands/search.js";
 import { addServe } from "./commands/serve.js";
 import { addShow } from "./commands/show.js";
 import { addTest } from "./commands/test.js";
+import { addToken } from "./commands/token.js";
 import { addVault } from "./commands/vault.js";
 import { Output, surviveClosedPipes } from "./output.js";
 
@@ -21,6 +24,7 @@ import { Output, surviveClosedPipes } from "./output.js";
 const COMMAND_GROUPS = [
   addServe,
   addKey,
+  addOpen,
   addSearch,
   addShow,
   addCall,
@@ -29,7 +33,9 @@ const COMMAND_GROUPS = [
   addImport,
   addExport,
   addVault,
+  addToken,
   addReceipt,
+  addAudit,
   addMcp,
 ];
 

@@ -8,6 +8,12 @@ const ERASE_LINE = "\r\x1b[K";
 const LOG_PROGRESS_MS = 2000;
 const DRAW_PROGRESS_MS = 80;
 const MOST_DETAIL_CHARS = 2000;
+/** A script can tell a call that waits from one that failed. */
+const EXIT_WAITING = 2;
+
+/** Controls in JSON text are escaped and not dropped, so the value is the same on a terminal and in a pipe. */
+export const escapeControls = (json: string): string =>
+  json.replace(CONTROLS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** A reader that leaves early, as `head` does, neither fails the command nor stops it halfway. */
 export function surviveClosedPipes(): void {
@@ -37,10 +43,8 @@ export class Output {
     this.write(process.stdout, text);
   }
 
-  /** Controls are escaped and not dropped, so the value is the same on a terminal and in a pipe. */
   printJson(value: unknown, indent?: number): void {
-    const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-    this.print(stringifyJson(value, indent).replace(CONTROLS, escaped));
+    this.print(escapeControls(stringifyJson(value, indent)));
   }
 
   note(text: string): void {
@@ -78,13 +82,14 @@ export class Output {
   }
 
   fail(error: unknown): void {
-    process.exitCode = 1;
     const known =
       error instanceof GrammarError
         ? error
         : new GrammarError("internal", messageOf(error), "Try again, and report it if it happens again.");
+    const isWaiting = known.code === "approval_required";
+    process.exitCode = isWaiting ? EXIT_WAITING : 1;
     if (this.json) this.printJson(failureOf(known));
-    else this.note(describeFailure(known));
+    else this.note(isWaiting ? describeWait(known) : describeFailure(known));
   }
 
   private write(stream: NodeJS.WriteStream, text: string): void {
@@ -92,6 +97,16 @@ export class Output {
     const safe = stream.isTTY ? text.replace(CONTROLS, "") : text;
     if (safe !== "") stream.write(safe.endsWith("\n") ? safe : `${safe}\n`);
   }
+}
+
+function describeWait({ message, details: { receipt, expires_at } }: GrammarError): string {
+  return [
+    `Pending: ${message}`,
+    `  receipt: ${receipt}`,
+    `  expires_at: ${expires_at}`,
+    `Next: Do not call it again. The owner runs \`grammar receipt approve ${receipt}\`,`,
+    `and \`grammar receipt show ${receipt}\` then has the outcome.`,
+  ].join("\n");
 }
 
 function describeFailure({ code, message, fix, details }: GrammarError): string {

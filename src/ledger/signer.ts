@@ -35,6 +35,8 @@ export class Signer {
 }
 
 export function hasValidSignature({ signature, ...signed }: Signed<JsonObject>): boolean {
+  // Buffer stops at the first character that is not hex, and would let what follows it pass unseen.
+  if (!/^[0-9a-f]{128}$/.test(signature) || !/^[0-9a-f]{64}$/.test(signed.public_key)) return false;
   try {
     const x = Buffer.from(signed.public_key, "hex").toString("base64url");
     const key = createPublicKey({ key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" });

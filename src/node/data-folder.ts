@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { GrammarError, messageOf } from "../core/errors.js";
+import { sha256 } from "../core/hash.js";
 import { isJsonObject, tryParseJson, withoutBom } from "../core/json.js";
 import { isProcessRunning } from "./machine.js";
 
@@ -87,24 +88,27 @@ export class DataFolder {
     );
   }
 
-  announce(url: string): void {
-    this.orExplain(() =>
-      writeFileSync(this.addressFile, JSON.stringify({ url, pid: process.pid }), { mode: OWNER_ONLY }),
-    );
+  /** The database's address may hold a password, so only its digest is written. */
+  announce(url: string, databaseUrl: string | undefined): void {
+    const record = { url, pid: process.pid, database: databaseUrl ? sha256(databaseUrl) : null };
+    this.orExplain(() => writeFileSync(this.addressFile, JSON.stringify(record), { mode: OWNER_ONLY }));
   }
 
   withdraw(url: string): void {
     if (this.runningServer() === url) rmSync(this.addressFile, { force: true });
   }
 
-  /** The address of the server that last started on this folder, if its process is still there. */
-  runningServer(): string | undefined {
+  /**
+   * The address of the server that last started on this folder, if its process is still there and, when a
+   * database is named, it uses that one.
+   */
+  runningServer(databaseUrl?: string): string | undefined {
     const record = existsSync(this.addressFile)
       ? tryParseJson(this.orExplain(() => readFileSync(this.addressFile, "utf8")))
       : undefined;
-    return isJsonObject(record) && typeof record.url === "string" && isProcessRunning(Number(record.pid))
-      ? record.url
-      : undefined;
+    if (!isJsonObject(record) || typeof record.url !== "string") return undefined;
+    if (databaseUrl && record.database !== sha256(databaseUrl)) return undefined;
+    return isProcessRunning(Number(record.pid)) ? record.url : undefined;
   }
 
   private orExplain<T>(action: () => T): T {

@@ -38,7 +38,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   }
   const server = opened;
   const folder = new DataFolder(settings.data);
-  folder.announce(url);
+  folder.announce(url, settings.databaseUrl);
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     folder.withdraw(url);

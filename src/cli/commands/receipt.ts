@@ -1,20 +1,23 @@
 import type { Command } from "commander";
-import { type Json, type JsonObject, stringifyJson, textOf } from "../../core/json.js";
-import { segment } from "../client.js";
+import { type Json, stringifyJson, textOf } from "../../core/json.js";
 import { action, type Context, examples } from "../command.js";
+import { escapeControls } from "../output.js";
 import { deliverResult, type ResultOptions } from "../result.js";
 import { table } from "../text.js";
+import { timeOf } from "../times.js";
+import { addReceiptActions, type Receipt, receiptPath } from "./receipt-actions.js";
 
-type Receipt = JsonObject & { args: Json; result: Json };
 type Summary = Record<"id" | "at" | "key" | "actor" | "state" | "error", string | null>;
-type ListOptions = { key?: string; limit?: string; cursor?: string };
+type ListOptions = Partial<
+  Record<"key" | "outcome" | "actor" | "task" | "since" | "until" | "search" | "limit" | "cursor", string>
+>;
 
 const MOST_SHOWN_CHARS = 4000;
 
 export function addReceipt(program: Command): void {
   const receipt = program
     .command("receipt")
-    .description("look at the records of calls")
+    .description("read, approve, replay and verify the records of calls")
     .addHelpText(
       "after",
       examples("grammar receipt list", "grammar receipt inv_…   # short for receipt show"),
@@ -29,9 +32,22 @@ export function addReceipt(program: Command): void {
     .command("list")
     .description("list receipts, newest first")
     .option("--key <key>", "only calls of this row")
+    .option("--outcome <state>", "only pending, running, ok, failed, denied, expired or interrupted")
+    .option("--actor <actor>", "only calls by owner, or by this token's id")
+    .option("--task <id>", "only calls made for this task")
+    .option("--since <time>", "at or after this time, or this long ago, such as 2h", timeOf)
+    .option("--until <time>", "before this time", timeOf)
+    .option("--search <text>", "only calls with this text in their arguments or result")
     .option("--limit <count>", "how many (default: 50)")
     .option("--cursor <next>", "go on from an earlier page")
-    .addHelpText("after", examples("grammar receipt list --key ECHO --limit 5"))
+    .addHelpText(
+      "after",
+      examples(
+        "grammar receipt list --key ECHO --limit 5",
+        "grammar receipt list --outcome pending",
+        "grammar receipt list --since 2h --search invoice",
+      ),
+    )
     .action(action(list));
   receipt
     .command("read")
@@ -41,24 +57,33 @@ export function addReceipt(program: Command): void {
     .option("-o, --output <file>", "save it, binary or not")
     .addHelpText("after", examples("grammar receipt read inv_… --select 'items[0]'"))
     .action(action(read));
+  addReceiptActions(receipt);
 }
 
-const pathOf = (id: string): string => `/api/receipts/${segment(id)}`;
-
 async function show({ client, output, commandLine }: Context, id: string): Promise<void> {
-  const receipt = await client.get<Receipt>(pathOf(id));
-  const { ok: _ok, args, result, ...facts } = receipt;
+  const receipt = await client.get<Receipt>(receiptPath(id));
+  const { ok: _ok, args, request, result, ...facts } = receipt;
   const shortened = (value: Json, whole: string): string => {
-    const text = stringifyJson(value, 2);
+    const text = escapeControls(stringifyJson(value, 2));
     return text.length > MOST_SHOWN_CHARS ? `${text.slice(0, MOST_SHOWN_CHARS)}…\nThe rest: ${whole}` : text;
+  };
+  const payloads = (): string[] => {
+    if (receipt.pruned && result === null) return ["The arguments and result have been pruned."];
+    const shownArgs = `args: ${shortened(args, commandLine("receipt", id, "--json"))}`;
+    if (request === undefined)
+      return [shownArgs, `result: ${shortened(result, commandLine("receipt", "read", id))}`];
+    // What someone is asked to approve is never cut short.
+    const shownRequest = `request: ${escapeControls(stringifyJson(request, 2))}`;
+    if (receipt.state !== "pending") return [shownArgs, shownRequest];
+    const [approve, deny] = ["approve", "deny"].map((decision) => commandLine("receipt", decision, id));
+    return [shownArgs, shownRequest, `To run it: ${approve}\nTo refuse it: ${deny}`];
   };
   output.result(receipt, () =>
     [
       table(
         Object.entries(facts).flatMap(([name, value]) => (inWords(value) ? [[name, inWords(value)]] : [])),
       ),
-      `args: ${shortened(args, commandLine("receipt", id, "--json"))}`,
-      `result: ${shortened(result, commandLine("receipt", "read", id))}`,
+      ...payloads(),
     ].join("\n\n"),
   );
 }
@@ -66,21 +91,18 @@ async function show({ client, output, commandLine }: Context, id: string): Promi
 const inWords = (value: Json | undefined): string => [value ?? []].flat().map(textOf).join(", ");
 
 async function list({ client, output, options }: Context<ListOptions>): Promise<void> {
-  const { key, limit, cursor } = options;
-  const page = await client.get<{ receipts: Summary[]; total: number; next: number | null }>(
+  const { key, outcome, actor, task, since, until, search, limit, cursor } = options;
+  const page = await client.get<{ receipts: Summary[]; total: number | null; next: number | null }>(
     "/api/receipts",
-    {
-      key,
-      limit,
-      cursor,
-    },
+    { key, outcome, actor, task, since, until, q: search, limit, cursor },
   );
   const lines = page.receipts.map(({ id, at, key, actor, state, error }) =>
     [id, at, key, actor, state, error].map(inWords),
   );
-  output.result(page, () => table(lines) || "There are no receipts.");
+  output.result(page, () => table(lines) || "No receipts were found.");
   if (!output.json && page.next !== null) {
-    output.note(`${lines.length} of ${page.total}. For older ones, add --cursor ${page.next}.`);
+    const shown = page.total === null ? `${lines.length} found so far` : `${lines.length} of ${page.total}`;
+    output.note(`${shown}. For older ones, add --cursor ${page.next}.`);
   }
 }
 
@@ -88,6 +110,6 @@ async function list({ client, output, options }: Context<ListOptions>): Promise<
 async function read(context: Context<ResultOptions>, id: string): Promise<void> {
   const { select } = context.options;
   const pick = select ? (await import("../../core/select.js")).compileSelect(select) : undefined;
-  const { result } = await context.client.get<Receipt>(pathOf(id));
+  const { result } = await context.client.get<Receipt>(receiptPath(id));
   await deliverResult(context, { ok: true, receipt: id, result: pick ? pick(result) : result });
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { segment } from "../client.js";
 import { action, type Context, examples } from "../command.js";
 import { readSecret } from "../secret-input.js";
-import { table } from "../text.js";
+import { counted, table } from "../text.js";
 
 export type VaultEntry = { name: string; hosts: string[]; updated_at: string };
 
@@ -40,6 +40,11 @@ ${examples(
     .argument("<name>", "its name")
     .addHelpText("after", examples("grammar vault delete GITHUB_TOKEN"))
     .action(action(remove));
+  vault
+    .command("rotate")
+    .description("replace the vault key, and encrypt every secret under the new one")
+    .addHelpText("after", examples("grammar vault rotate"))
+    .action(action(rotate));
 }
 
 const pathOf = (name: string): string => `/api/vault/${segment(name)}`;
@@ -65,4 +70,14 @@ async function list({ client, output }: Context): Promise<void> {
 
 async function remove({ client, output }: Context, name: string): Promise<void> {
   output.result(await client.request("DELETE", pathOf(name)), () => `Deleted ${name}.`);
+}
+
+async function rotate({ client, output }: Context): Promise<void> {
+  const answer = await client.request<{ resealed: number }>("POST", "/api/keys/vault/rotate");
+  output.result(answer, () =>
+    [
+      `The vault key is replaced, and ${counted(answer.resealed, "secret")} encrypted under the new one.`,
+      "Next: Back up vault.key from the server's data folder. Earlier backups of the database need the old key.",
+    ].join("\n"),
+  );
 }

@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import type { Command } from "commander";
+import { GrammarError } from "../../core/errors.js";
+import { Client } from "../client.js";
+import { action, type Context, examples } from "../command.js";
+
+export function addOpen(program: Command): void {
+  program
+    .command("open")
+    .description("sign a browser in as the owner, with a one-time link")
+    .option("--print", "only print the link")
+    .addHelpText("after", examples("grammar open", "grammar open --print"))
+    .action(action(open));
+}
+
+async function open({ settings, options, output, commandLine }: Context<{ print?: boolean }>): Promise<void> {
+  const { connectToRunning } = await import("../connection.js");
+  const running = await connectToRunning(settings, process.env);
+  if (!running) {
+    throw new GrammarError(
+      "unavailable",
+      "No server is running, and a browser needs one.",
+      `Start it with \`${commandLine("serve")}\`, or set GRAMMAR_URL.`,
+    );
+  }
+  const client = new Client(async () => running);
+  const link = await client.request<{ url: string; expires_at: string }>("POST", "/api/session/link");
+  output.result(link, () => link.url);
+  if (output.json) return;
+  output.note(`The link signs one browser in as the owner, once, until ${link.expires_at}.`);
+  if (!options.print && process.stdout.isTTY) openBrowser(link.url);
+}
+
+function browserCommand(): string[] {
+  if (process.platform === "darwin") return ["open"];
+  if (process.platform === "win32") return ["rundll32", "url.dll,FileProtocolHandler"];
+  return process.env.DISPLAY || process.env.WAYLAND_DISPLAY ? ["xdg-open"] : [];
+}
+
+function openBrowser(url: string): void {
+  const [program, ...words] = browserCommand();
+  // These programs open files and applications too, and the address comes from the server.
+  if (!program || !/^https?:\/\//.test(url)) return;
+  // The link is already printed, so a missing program is no failure.
+  spawn(program, [...words, url], { stdio: "ignore", detached: true })
+    .on("error", () => {})
+    .unref();
+}
