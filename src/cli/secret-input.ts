@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { GrammarError } from "../core/errors.js";
-import { decodeUnicode } from "./text.js";
+import { decodeUnicode } from "../core/unicode.js";
 
 /** Reads a secret from standard input, so that it is in no process list and no shell history. */
 export async function readSecret(prompt: string): Promise<string> {

@@ -8,6 +8,15 @@ import { isDerived } from "./input-schema.js";
 /** A hash for each part of a row that can be edited by itself. */
 export type PartHashes = Record<string, string>;
 
+/**
+ * What an import remembers of a row. One from an API description also has its `route`, and its `series`: an id
+ * shared by the imports of one description, which tells it from another that has the same title.
+ */
+export type Base = PartHashes & { route?: string; series?: string };
+
+/** The method and path of an `http` target, whatever its host. */
+export const routeOf = ({ target }: RowDefinition): string => target.replace(/\w+:\/\/[^/?#]*/, "");
+
 const WHOLE_FIELDS = DEFINITION_FIELDS.filter((field) => field !== "content");
 
 /** The block's labels are parts of their own, so a mended WHEN_TO_USE does not hold back new ARGS. */

@@ -150,6 +150,66 @@ test("import openapi reports rows, and the secrets that the vault lacks", async 
   expect(refused).toMatchObject({ code: 1, json: { ok: false, fix: expect.any(String) } });
 });
 
+describe("a second import of a description", () => {
+  const get = (operationId, more = {}) => ({ get: { operationId, ...more } });
+  const pathsOf = (...names) => Object.fromEntries(names.map((name) => [`/${name}`, get(name)]));
+  async function setUp() {
+    const { server, grammar } = await serverAndCli();
+    const run = async (paths, title = "Shop", ...more) => {
+      const file = fileWith(stringify(describeApi(paths, { info: { title } })));
+      return (await grammar(["import", "openapi", file, "--provider", "shop", "--json", ...more])).json;
+    };
+    return { server, run };
+  }
+
+  test("keeps the row of an operation that is only skipped", async () => {
+    const { run } = await setUp();
+    const missing = { $ref: "missing.yaml" };
+    await run(pathsOf("a", "b", "c"));
+    expect((await run({ "/a": get("a"), "/b": missing })).removed).toEqual([]);
+    expect((await run({ "/a": get("a"), "/b": get("b", { parameters: [missing] }) })).removed).toEqual([
+      "SHOP_C",
+    ]);
+    expect((await run(pathsOf("a"))).removed).toEqual(["SHOP_B"]);
+  });
+
+  test("leaves the rows of another description with the same title, turn after turn", async () => {
+    const { run } = await setUp();
+    await run(pathsOf("a", "b"));
+    const { removed, kept } = await run(pathsOf("x", "y"));
+    expect([removed, kept.length, kept[0].reason]).toEqual([[], 2, expect.stringContaining("shares no key")]);
+    expect((await run(pathsOf("a"))).removed).toEqual(["SHOP_B"]);
+    expect((await run(pathsOf("x"))).removed).toEqual(["SHOP_Y"]);
+  });
+
+  test("--source stands for the title", async () => {
+    const { run } = await setUp();
+    await run(pathsOf("ping", "a"), "Shop", "--source", "one");
+    expect((await run(pathsOf("ping", "b"), "Shop", "--source", "two")).removed).toEqual([]);
+    expect((await run(pathsOf("b"), "Store", "--source", "two")).removed).toEqual(["SHOP_PING"]);
+  });
+
+  test("under a new title takes over the same operations, with what was done to them here", async () => {
+    const { server, run } = await setUp();
+    await run(pathsOf("a", "deleted", "moved"));
+    await patch(server, "SHOP_A", { tier: "core" });
+    await server.result("DIR_DELETE", {
+      key: "SHOP_DELETED",
+      expected_hash: (await stored(server, "SHOP_DELETED")).hash,
+    });
+    const paths = { ...pathsOf("deleted"), "/a": get("a", { summary: "Newer" }), "/other": get("moved") };
+    expect(await run(paths, "Store")).toMatchObject({
+      added: [],
+      changed: ["SHOP_A"],
+      skipped: [{ key: "SHOP_MOVED" }],
+    });
+    expect(await stored(server, "SHOP_A")).toMatchObject({
+      tier: "core",
+      content: expect.stringContaining("Newer"),
+    });
+  });
+});
+
 describe("edit", () => {
   /** An editor that replaces text, after running any other code. */
   function editor(from, to, meanwhile = "") {

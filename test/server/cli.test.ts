@@ -140,6 +140,28 @@ describe("call", () => {
     expect(upstream.requests).toHaveLength(1);
   });
 
+  test("converts a word as a body piece, and keeps an empty one", async () => {
+    const { server, grammar } = await serverAndCli();
+    const upstream = await startUpstream(({ body }, response) => response.end(body));
+    const field = (type) => ({ type, "x-in": "field" });
+    const properties = { to: field(["string", "array"]), any: field(undefined), text: field("string") };
+    const target = `POST ${upstream.url}/`;
+    await server.putRow({
+      key: "SEND",
+      type: "http",
+      target,
+      content: block({}),
+      input_schema: { properties },
+    });
+    const sent = async (...words) => (await grammar(["call", "SEND", "--json", ...words])).json.result;
+    const words = ['["x@y.co","z@y.co"]', '{"a":1}', "[1]"];
+    const expected = { to: ["x@y.co", "z@y.co"], any: { a: 1 }, text: "[1]" };
+    expect((await server.dispatch({ key: "SEND", body: words.join("|") })).result).toEqual(expected);
+    expect(await sent(...words)).toEqual(expected);
+    expect(await sent("--arg", `to=${words[0]}`, "--arg", 'any:="a"')).toEqual({ to: expected.to, any: "a" });
+    expect(await sent("[a\\|b\\\\", "1.10", "")).toEqual({ to: "[a\\|b\\\\", any: "1.10", text: "" });
+  });
+
   test("saves bytes, from the receipt if the first try fails", async () => {
     const { server, grammar } = await serverAndCli();
     const bytes = Buffer.from([0x89, 0, 0xff, 0x0a]);

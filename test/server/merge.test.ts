@@ -70,3 +70,28 @@ test("a bad item, or one whose key is someone else's, is reported and stops no o
   expect(report.skipped.map(({ key }) => key)).toEqual(["MINE", "BAD", "GOOD"]);
   expect((await server.get("/api/directory/MINE")).hash).toBe(mine.hash);
 });
+
+test("members that only root branches declare become arguments, and the branches still hold", async () => {
+  const { server, merge, edit } = await setUp();
+  const input_schema = {
+    type: "object",
+    oneOf: [
+      { properties: { sku: { type: "string", minLength: 2 } }, required: ["sku"] },
+      { $ref: "#/$defs/byEan" },
+    ],
+    allOf: [{ properties: { count: { type: "integer" } } }, { properties: { count: { minimum: 1 } } }],
+    $defs: { byEan: { properties: { ean: { type: "string", default: "0" } }, required: ["ean"] } },
+  };
+  const item = row("ITEM", {}, { input_schema, content: block({ ARGS: "$1 = sku. $2 = ean." }, '["$1$2"]') });
+  await merge([item]);
+  const stored = await server.get("/api/directory/ITEM");
+  expect(stored.input_schema).toEqual({
+    ...input_schema,
+    properties: { sku: { type: "string" }, ean: { type: "string" }, count: { type: "integer" } },
+    "x-arg-order": ["sku", "ean", "count"],
+  });
+  expect((await edit("ITEM", { ...item, input_schema: stored.input_schema }, "PUT")).hash).toBe(stored.hash);
+  const accepted = async (body) => (await server.dispatch({ key: "ITEM", body })).ok;
+  expect(await Promise.all(["12", "|34|2"].map(accepted))).toEqual([true, true]);
+  expect(await Promise.all(["", "1", "12|34", "12||0"].map(accepted))).toEqual([false, false, false, false]);
+});

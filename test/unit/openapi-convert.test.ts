@@ -68,7 +68,11 @@ paths:
     ]);
     expect(skipped).toEqual([
       { item: "/ring", reason: expect.stringContaining("leads to itself") },
-      { item: "PUT /a", reason: expect.stringContaining('"gone.yaml" cannot be followed') },
+      {
+        item: "PUT /a",
+        key: "SHOP_PUT_A",
+        reason: expect.stringContaining('"gone.yaml" cannot be followed'),
+      },
     ]);
   });
 

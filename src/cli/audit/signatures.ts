@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import { InvalidArgumentError } from "commander";
 import { GrammarError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject, tryParseJson } from "../../core/json.js";
+import { decodeUnicode } from "../../core/unicode.js";
 import type { Signed } from "../../ledger/signer.js";
 import type { Checkpoint } from "../../ledger/verify.js";
-import { decodeUnicode } from "../text.js";
 import { unreadable } from "./read-file.js";
 
 /** The parser of --public-key. */

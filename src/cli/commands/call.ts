@@ -2,12 +2,17 @@ import type { Command } from "commander";
 import type { Call } from "../../core/answer.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import { type Json, tryParseJson } from "../../core/json.js";
-import type { Client } from "../client.js";
+import type { InputSchema } from "../../core/row.js";
 import { action, type Context, examples, repeated } from "../command.js";
 import { rowPath, type ShownRow } from "../directory.js";
 import { deliverResult, type ResultOptions } from "../result.js";
 
 type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };
+/** A shell word, whose type the row decides, or the value of a `:=`. */
+type Given = { word: string } | { json: Json };
+
+/** Any other word is converted the same way in `args` as in a body, so the row need not be read. */
+const MAY_BE_JSON = /^(?:\s*[[{]|-?\d|true$|false$)/;
 
 export function addCall(program: Command): void {
   program
@@ -22,6 +27,7 @@ export function addCall(program: Command): void {
     .addHelpText(
       "after",
       `
+Each word is converted to its argument's type, so '["a","b"]' is a list where the row takes one.
 Unnamed arguments fill the places that --arg leaves. Put -- before any that start with a dash.
 ${examples(
   "grammar call ECHO 'pipes | stay | as typed'",
@@ -36,14 +42,14 @@ ${examples(
 async function call(context: Context<CallOptions>, key: string, words: string[]): Promise<void> {
   const { client, output, options } = context;
   const { arg = [], select, shape } = options;
-  const args = await argumentsOf(client, key, words, namedArguments(arg));
+  const args = await argumentsOf(context, key, words, namedArguments(arg));
   const answer = await output.during(`Calling ${key}`, client.dispatch({ key, args, select, shape }));
   await deliverResult(context, answer);
   if (!output.json && answer.receipt) output.note(`receipt ${answer.receipt}, ${answer.ms} ms`);
 }
 
-function namedArguments(pairs: string[]): Map<string, Json> {
-  const named = new Map<string, Json>();
+function namedArguments(pairs: string[]): Map<string, Given> {
+  const named = new Map<string, Given>();
   for (const pair of pairs) {
     const [, name, asJson, text = ""] = /^([^=]+?)(:?)=(.*)$/s.exec(pair) ?? [];
     if (name === undefined) throw badArguments("An --arg has no name.", "Write it as --arg name=value.");
@@ -60,20 +66,24 @@ function namedArguments(pairs: string[]): Map<string, Json> {
         "Correct it, or write = in place of := for text.",
       );
     }
-    named.set(name, value);
+    named.set(name, asJson ? { json: value } : { word: text });
   }
   return named;
 }
 
-/** A call's arguments are all positional or all named, so a mix needs the row's order. */
+/** The row is read only when needed: for its order, in a mix of named and unnamed words, or for its types. */
 async function argumentsOf(
-  client: Client,
+  { client, settings }: Context<CallOptions>,
   key: string,
   words: string[],
-  named: Map<string, Json>,
+  named: Map<string, Given>,
 ): Promise<Call["args"]> {
-  if (named.size === 0) return words;
-  if (words.length === 0) return Object.fromEntries(named);
+  const unnamed = words.map((word): Given => ({ word }));
+  if (![...unnamed, ...named.values()].some(mayBeJson)) {
+    if (named.size === 0) return words;
+    if (words.length === 0)
+      return Object.fromEntries([...named].map(([name, given]) => [name, asGiven(given)]));
+  }
   const { input_schema } = await client.get<ShownRow>(rowPath(key));
   const order = input_schema["x-arg-order"];
   const free = order.filter((name) => !named.has(name));
@@ -83,8 +93,20 @@ async function argumentsOf(
       "Give each one once, and put quotes around a value that has spaces.",
     );
   }
-  return Object.fromEntries([...words.map((word, index) => [free[index], word]), ...named]);
+  const { bindArguments } = await import("../../dispatch/bind.js");
+  // A body cannot carry an empty word or a `:=` value, so each word is bound alone, as a body of one piece.
+  const converted = (name: string, given: Given): Json | undefined => {
+    if (!mayBeJson(given) || !order.includes(name)) return asGiven(given);
+    const alone: InputSchema = { ...input_schema, "x-arg-order": [name] };
+    return bindArguments(alone, { body: given.word }, { maxDepth: settings.limits.json_depth })[name];
+  };
+  const all = [...unnamed.map((given, index) => [free[index] ?? "", given] as const), ...named];
+  return Object.fromEntries(all.map(([name, given]) => [name, converted(name, given)]));
 }
+
+const mayBeJson = (given: Given): given is { word: string } =>
+  "word" in given && MAY_BE_JSON.test(given.word);
+const asGiven = (given: Given): Json => ("word" in given ? given.word : given.json);
 
 const badArguments = (message: string, fix: string): GrammarError =>
   new GrammarError("bad_arguments", message, fix);

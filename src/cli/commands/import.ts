@@ -4,12 +4,14 @@ import { hostMatches } from "../../authority/vault/hosts.js";
 import { GrammarError } from "../../core/errors.js";
 import { action, addSettings, type Context, examples, repeated } from "../command.js";
 import type { ImportOptions } from "../import-openapi.js";
-import { emptyReport, type MergeOptions, mergeSource, type SourceRow } from "../rows/merge.js";
+import { emptyReport, type MergeOptions, mergeSource } from "../rows/merge.js";
 import { type MissingSecret, printReport, type Secret } from "../rows/report.js";
 import type { VaultEntry } from "./vault.js";
 
 type OpenApiOptions = MergeOptions &
-  Pick<ImportOptions, "provider" | "baseUrl" | "auth" | "tier" | "ontology"> & { header?: string[] };
+  Pick<ImportOptions, "provider" | "source" | "baseUrl" | "auth" | "tier" | "ontology"> & {
+    header?: string[];
+  };
 
 const MERGING = `
 A second import is merged against the first: it adds, changes and removes rows, and
@@ -33,6 +35,7 @@ export function addImport(program: Command): void {
     .description("make one row for each operation of OpenAPI 2.0, 3.0 or 3.1 descriptions")
     .argument("<file-or-url...>", "JSON or YAML")
     .requiredOption("--provider <name>", "whose API it is; each key starts with this")
+    .option("--source <name>", "what a later import is merged with; by default the description's title")
     .option("--base-url <url>", "replace the description's server address, base path included")
     .option("--auth <auth>", "replace its security schemes, as in bearer:VAR")
     .option("--header <header>", "'Name: value', sent only to fetch the description", repeated)
@@ -66,21 +69,31 @@ async function importRows(context: Context<MergeOptions>, file: string): Promise
 
 async function importDescriptions(context: Context<OpenApiOptions>, locations: string[]): Promise<void> {
   const { output, options, settings } = context;
-  const { provider, baseUrl, auth, tier, ontology, header: headers } = options;
+  const { provider, source, baseUrl, auth, tier, ontology, header: headers } = options;
   const { importOpenApi } = await import("../import-openapi.js");
   const conversions = await importOpenApi(locations, {
-    ...{ provider, baseUrl, auth, tier, ontology, headers },
+    ...{ provider, source, baseUrl, auth, tier, ontology, headers },
     maxBytes: settings.limits.description_bytes,
     onProgress: (done, total) => output.progress(`Converting operations: ${done} of ${total}`),
   });
   const report = emptyReport();
   // Descriptions with one title are one source. Merged apart, each would remove the other's rows.
-  const sources = new Map<string, SourceRow[]>();
-  for (const { source, rows, skipped } of conversions) {
-    sources.set(source, [...(sources.get(source) ?? []), ...rows.map((row) => ({ row }))]);
-    for (const { item, reason } of skipped) report.skipped.push({ key: item, reason });
+  for (const name of new Set(conversions.map(({ source }) => source))) {
+    const parts = conversions.filter(({ source }) => source === name);
+    const skipped = parts.flatMap((part) => part.skipped);
+    for (const { item, reason, key } of skipped) {
+      const held = key === undefined ? " No row is removed until it can be read." : "";
+      report.skipped.push({ key: item, reason: reason + held });
+    }
+    const rows = parts.flatMap((part) => part.rows.map((row) => ({ row })));
+    await mergeSource(
+      context,
+      name,
+      rows,
+      report,
+      skipped.map(({ key }) => key ?? ""),
+    );
   }
-  for (const [source, rows] of sources) await mergeSource(context, source, rows, report);
   const needed = conversions.flatMap(({ secrets }) => secrets);
   printReport(context, report, await missingSecrets(context, needed));
 }

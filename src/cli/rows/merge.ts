@@ -26,12 +26,16 @@ export const acceptedIn = ({ added, changed, unchanged, kept }: Report): number 
 const keyOf = ({ row }: SourceRow): string =>
   typeof row.key === "string" ? row.key.trim().toUpperCase() : "";
 
-/** Sends one source's rows through DIR_MERGE, and adds what became of them to the report. */
+/**
+ * Sends one source's rows through DIR_MERGE, and adds what became of them to the report. `skippedKeys` are those
+ * of items that the source still has but that gave no row this time, each empty where it is unknown.
+ */
 export async function mergeSource(
   { client, output, options }: Context<MergeOptions>,
   source: string,
   given: SourceRow[],
   report: Report,
+  skippedKeys: string[] = [],
 ): Promise<void> {
   const byKey = indexByKey(given, report.skipped);
   const skip = (key: string, reason: string): void => {
@@ -68,7 +72,8 @@ export async function mergeSource(
     output.progress(`Importing rows: ${sent} of ${byKey.size}`);
   }
   // A source that is broken, or has a row whose key cannot be read, cannot say which rows are gone.
-  if (acceptedIn(report) > acceptedBefore && given.every(keyOf)) await send([], [...byKey.keys()]);
+  const keys = [...given.map(keyOf), ...skippedKeys];
+  if (acceptedIn(report) > acceptedBefore && keys.every(Boolean)) await send([], keys);
 }
 
 /** The server sees one batch at a time, so it can notice neither a key in two batches nor a keyless row's line. */

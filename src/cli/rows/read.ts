@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { type Document, isMap, isNode, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import { GrammarError, messageOf } from "../../core/errors.js";
 import { isJsonObject, type Json, parseNumber, tryParseJson } from "../../core/json.js";
-import { decodeUnicode } from "../text.js";
+import { decodeTextFile } from "../../core/unicode.js";
 import type { SourceRow } from "./merge.js";
 
 const SHAPES = "Write one row, a list of rows, or {rows: […]}, as `grammar export rows` does.";
@@ -21,7 +21,7 @@ export const readBytes = (file: string): Promise<Buffer> =>
 /** The rows of a YAML or JSON file, each with its line. Whether they are good rows is the server's to say. */
 export async function readRowsFile(file: string): Promise<SourceRow[]> {
   const bytes = await readBytes(file);
-  const text = decodeUnicode(bytes) ?? new TextDecoder("windows-1252").decode(bytes);
+  const text = decodeTextFile(bytes);
   const lines = new LineCounter();
   const documents = parseAllDocuments(withoutJsonComments(text.replace(/\r\n?/g, "\n")), {
     lineCounter: lines,

@@ -43,9 +43,19 @@ function describeChanges(report: Report, dryRun: boolean): string[] {
   return [
     `${dryRun ? "Dry run, so nothing was written. Rows" : "Rows"}: ${counts.join(", ")}.`,
     ...(["added", "changed", "removed"] as const).flatMap(keysLine),
-    ...report.kept.map((item) => noted("kept", item)),
+    ...folded(report.kept).map((item) => noted("kept", item)),
     ...report.skipped.map((item) => noted("skipped", item)),
   ];
+}
+
+/** One line for a reason that very many rows share. */
+function folded(items: Noted[]): Noted[] {
+  return [...new Set(items.map(({ reason }) => reason))].flatMap((reason) => {
+    const alike = items.filter((item) => item.reason === reason);
+    if (alike.length <= MOST_KEYS_SHOWN) return alike;
+    const keys = alike.slice(0, MOST_KEYS_SHOWN).map(({ key }) => key);
+    return { key: `${keys.join(", ")} and ${alike.length - keys.length} more`, reason };
+  });
 }
 
 function describeSecrets(secrets: MissingSecret[]): string[] {

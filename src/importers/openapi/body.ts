@@ -1,8 +1,9 @@
-import { type JsonObject, member } from "../../core/json.js";
+import { type Json, type JsonObject, member } from "../../core/json.js";
 import { type BodyKind, bodyKindOf, type RequestKeywords } from "../../syntax/placement.js";
 import { type Argument, examplesOf } from "./argument.js";
 import { objectOr } from "./description.js";
 import { exampleFor } from "./example/value.js";
+import { isXml, xmlExample } from "./example/xml.js";
 import { choiceOf, FILE, fieldsOf } from "./fields.js";
 import type { References } from "./references.js";
 import { typeOf, variantsOf, viewOf } from "./schema/merge.js";
@@ -37,12 +38,14 @@ export function bodyOf(requestBody: JsonObject, refs: References, schemas: Schem
   const { mediaType, kind, media } = offer;
   const hints = examplesOf(media, refs);
   const keywords: RequestKeywords = mediaType === "application/json" ? {} : { "x-body-type": mediaType };
-  const whole = (schema: Schema, description: string): Body => {
-    const example = exampleFor(schema, {
-      name: "body",
-      hints: schema === FILE ? hints.filter((hint) => typeof hint === "string") : hints,
-      room: EXAMPLE_ROOM,
-    });
+  const whole = (schema: Schema, description: string, given?: Json): Body => {
+    const example =
+      given ??
+      exampleFor(schema, {
+        name: "body",
+        hints: schema === FILE ? hints.filter((hint) => typeof hint === "string") : hints,
+        room: EXAMPLE_ROOM,
+      });
     const required = requestBody.required === true;
     return {
       keywords,
@@ -50,6 +53,10 @@ export function bodyOf(requestBody: JsonObject, refs: References, schemas: Schem
     };
   };
   const description = refs.text(requestBody.description) || (viewOf(offer.schema).notes?.description ?? "");
+  if (isXml(mediaType)) {
+    const example = xmlExample(offer.schema, hints, EXAMPLE_ROOM);
+    return whole(FILE, `The request body, as XML text (${mediaType}). ${description}`, example);
+  }
   if (kind === "raw") return whole(FILE, `The request body, as ${mediaType}. ${description}`);
   const variants = variantsOf(offer.schema);
   if (

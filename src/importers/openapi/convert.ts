@@ -12,6 +12,8 @@ import { checkBaseUrl } from "./target.js";
 
 export interface ConvertOptions extends RowOptions {
   read: Read;
+  /** Names the source in place of the description's title. */
+  source?: string;
   /** Called after each operation. */
   onProgress?: (done: number, total: number) => void;
 }
@@ -41,13 +43,13 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
       noteSecrets(secrets, row, holds);
       rows.push(row);
     } catch (error) {
-      skipped.push({ item: nameOf(operation), reason: messageOf(error) });
+      skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
     }
     options.onProgress?.(done + 1, operations.length);
   }
   if (rows.length === 0) throw nothingToImport(skipped);
   return {
-    source: `openapi:${options.provider}:${description.title}`,
+    source: `openapi:${options.provider}:${options.source ?? description.title}`,
     rows,
     skipped,
     secrets: [...secrets.values()],
@@ -61,6 +63,13 @@ function checkedOptions(options: ConvertOptions): ConvertOptions {
       "bad_request",
       `${quoted(options.tier)} is not a tier.`,
       `Give one of ${TIERS.join(", ")}.`,
+    );
+  }
+  if (options.source?.trim() === "") {
+    throw new GrammarError(
+      "bad_request",
+      "--source is empty.",
+      "Give a name, or leave it out to use the title.",
     );
   }
   parseAuth(options.auth ?? null);

@@ -20,7 +20,8 @@ export interface Operation {
   definition: JsonObject;
 }
 
-export type Skipped = { item: string; reason: string };
+/** `key` is the one that its row would have. It is unknown when the definition could not be read at all. */
+export type Skipped = { item: string; reason: string; key?: string };
 
 const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 const WHAT_TO_GIVE = "Give an OpenAPI 2.0, 3.0 or 3.1 description, in JSON or YAML.";

@@ -5,7 +5,9 @@ import { type Argument, examplesOf, styleKeywords } from "./argument.js";
 import type { Operation } from "./description.js";
 import { exampleFor } from "./example/value.js";
 import type { References } from "./references.js";
+import { variantsOf } from "./schema/merge.js";
 import type { SchemaReader } from "./schema/read.js";
+import { plainPlaceholder, requiresSlash } from "./slashes.js";
 import { upgradeParameter } from "./swagger.js";
 
 const PLACES = ["path", "query", "header", "cookie"] as const;
@@ -27,14 +29,19 @@ export function parameterArguments(
   refs: References,
   schemas: SchemaReader,
 ): Argument[] {
-  const placeholders = new Set([...path.matchAll(PATH_PLACEHOLDER)].map((found) => found[1]));
-  const inPath = [...placeholders].map((name) => ({
-    ...(declared.find((parameter) => parameter.in === "path" && String(parameter.name) === name) ?? {
+  const placeholders = new Map(
+    [...path.matchAll(PATH_PLACEHOLDER)].map(([, written = ""]) => [plainPlaceholder(written), written]),
+  );
+  const inPath = [...placeholders].map(([name, written]) => ({
+    ...(declared.find(
+      (parameter) => parameter.in === "path" && plainPlaceholder(String(parameter.name)) === name,
+    ) ?? {
       in: "path",
-      name,
       type: "string",
     }),
+    name,
     required: true,
+    ...(written !== name && { allowReserved: true }),
   }));
   const others = declared.filter(({ in: place, name }) => {
     if (place === "header")
@@ -55,6 +62,9 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
   const holder = media === undefined ? parameter : refs.object(media);
   const schema = schemas.read(holder.schema);
   const required = parameter.required === true;
+  const keepsSlashes = (): boolean =>
+    parameter.allowReserved === true ||
+    variantsOf(schema).every(({ pattern }) => requiresSlash(pattern ?? ""));
   const hints = examplesOf({ ...parameter, ...holder }, refs).filter(
     (hint) => place !== "header" || !/[^ -~]/.test(String(hint)),
   );
@@ -67,7 +77,7 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
     keywords: {
       ...styleKeywords(STYLES_BY_PLACE[place], parameter.style, parameter.explode),
       ...(mediaType && { "x-media-type": mediaType }),
-      ...(place === "path" && parameter.allowReserved === true && { "x-path": true }),
+      ...(place === "path" && keepsSlashes() && { "x-path": true }),
     },
     // Optional parameters stay out of EX: a made-up cursor or filter would spoil a real call.
     example: required ? exampleFor(schema, { name: wireName, hints, room: 120 }) : undefined,

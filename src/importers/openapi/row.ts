@@ -1,10 +1,11 @@
 import type { JsonObject } from "../../core/json.js";
-import { effectOfMethod, type RowDraft, type Tier } from "../../core/row.js";
+import type { RowDraft, Tier } from "../../core/row.js";
 import { checkPlacement } from "../../syntax/placement.js";
 import { type NamedArgument, nameArguments } from "./argument.js";
 import { type Body, bodyOf } from "./body.js";
 import type { Description, Operation } from "./description.js";
 import { docBlockOf } from "./doc-block.js";
+import { effectOf } from "./effect.js";
 import { inputSchemaOf } from "./input-schema.js";
 import { prefixOf } from "./keys.js";
 import { ontologyOf } from "./ontology.js";
@@ -73,7 +74,7 @@ export function rowOf(
     ontology: options.ontology ?? ontologyOf(operation),
     provider: options.provider,
     tier: options.tier ?? (definition.deprecated === true ? "deep" : "standard"),
-    effect: effectOfMethod(method),
+    effect: effectOf(operation, description.refs),
   };
   return { row, holds };
 }

@@ -2,6 +2,7 @@ import { GrammarError, quoted } from "../../core/errors.js";
 import { member } from "../../core/json.js";
 import { PATH_PLACEHOLDER } from "../../syntax/placement.js";
 import { type Description, type Operation, stringsOf } from "./description.js";
+import { plainPlaceholder } from "./slashes.js";
 
 const isWebAddress = (text: string): boolean =>
   /^https?:\/\/[^/{}$]+(?:\/[^{}]*)?$/i.test(text) && URL.canParse(text);
@@ -27,7 +28,7 @@ export function targetOf(
   const search = [base.search.slice(1), query].filter(Boolean).join("&");
   const address = `${base.pathname.replace(/\/+$/, "")}/${path}${search && `?${search}`}`;
   const encoded = address.replace(/\{[^{}/]+\}|[^\x21-\x7e]+/g, (text) =>
-    /^\{/.test(text) ? text : encodeURIComponent(text.toWellFormed()),
+    /^\{/.test(text) ? `{${plainPlaceholder(text.slice(1, -1))}}` : encodeURIComponent(text.toWellFormed()),
   );
   return `${operation.method} ${base.origin}${encoded.replaceAll("$", "$$$$")}`;
 }

@@ -65,6 +65,7 @@ export class SchemaReader {
       readOnly: node.readOnly === true || undefined,
       binary: isBinary || (node.contentMediaType !== undefined && !node.contentEncoding) || undefined,
       discriminated: node.discriminator !== undefined || undefined,
+      xml: isJsonObject(node.xml) ? node.xml : undefined,
     });
   }
 
