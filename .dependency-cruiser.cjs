@@ -9,7 +9,7 @@ const LAYERS = [
   ["directory"],
   ["dispatch"],
   ["runners"],
-  ["system", "importers"],
+  ["system", "objects", "importers"],
   ["doors"],
   ["app"],
   ["node"],

@@ -33,6 +33,8 @@ import { HEARTBEAT_MS, heartbeat, type Machine, retire } from "./ledger/nodes.js
 import { expirePending } from "./ledger/pending.js";
 import { prunePayloads } from "./ledger/prune.js";
 import { receiptCapabilities } from "./ledger/receipt-capabilities.js";
+import { objectCapabilities } from "./objects/capabilities.js";
+import { forgetExpiredClaims } from "./objects/claims.js";
 import { createRunner } from "./runners/runner.js";
 import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
@@ -95,6 +97,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
     ...auditCapabilities(ledger, signer),
+    ...objectCapabilities(directory, host.workspace, limits),
     ...tokenCapabilities(store, allRows),
     ...ownerCapabilities(authority),
     ...vaultCapabilities(store, vault),
@@ -109,6 +112,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     [
       { everyMs: HEARTBEAT_MS, run: () => heartbeat(store, ledger, machine) },
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
+      { everyMs: HOUR_MS, run: () => store.transaction(({ db }) => forgetExpiredClaims(db)) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       {
         everyMs: HOUR_MS,

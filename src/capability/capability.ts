@@ -10,6 +10,8 @@ export type Progress = { progress: number; total?: number; message?: string };
 
 export interface CallContext {
   caller: Caller;
+  /** The id of this call's receipt. */
+  receipt: string;
   /** Aborted, with a GrammarError as its reason, when the row's time is up or the caller cancels. */
   readonly signal: AbortSignal;
   /** Where this caller reaches the server, with no trailing slash. */
@@ -17,6 +19,8 @@ export interface CallContext {
   /** Calls another row as the same caller. Its receipt goes under this call's. */
   call(call: Call): Promise<Answer>;
   progress(update: Progress): void;
+  /** The actor who approved this call, if it had to wait. */
+  approvedBy?: string;
 }
 
 /** What a change can add to the entry that records it. */
@@ -61,7 +65,7 @@ interface Declaration<Shape extends z.ZodRawShape> {
   /** Arguments and result fields that are never recorded. */
   secret?: string[];
   /** It acts outside the database, or calls other rows, so it is recorded before it starts. */
-  reachesOutside?: boolean;
+  reachesOutside?: boolean | ((args: z.output<z.ZodObject<Shape>>) => boolean);
   /** The error for arguments that do not fit, when `bad_arguments` is not the right one. */
   misfit?: ErrorCode;
   run(args: z.output<z.ZodObject<Shape>>, context: CallContext): Outcome | Promise<Outcome>;

@@ -47,7 +47,22 @@ export type RunProcess = (request: ProcessRequest) => Promise<ProcessOutcome>;
 /** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
 export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
 
+/**
+ * The text files under --workspace, by names with forward slashes. Each step fails with a GrammarError.
+ * All but `list` are synchronous, so that they can be part of a transaction.
+ */
+export interface Workspace {
+  /** The name with every link followed. Throws if it is out of reach. */
+  realName(name: string): string;
+  read(name: string): string | undefined;
+  /** Gives false, and changes nothing, unless the file holds `before`. `undefined` is no file. */
+  replace(name: string, before: string | undefined, after: string | undefined): boolean;
+  list(start: string, signal: AbortSignal): Promise<string[]>;
+}
+
 export interface Host {
+  /** Absent unless the owner started the server with --workspace. */
+  workspace?: Workspace;
   sendRequest: SendRequest;
   /** Absent unless the owner started the server with --allow-exec. */
   runProcess?: RunProcess;

@@ -6,6 +6,7 @@ export const DEFAULT_LIMITS = {
   request_bytes: 8 * MB,
   description_bytes: 64 * MB,
   upstream_bytes: 32 * MB,
+  object_bytes: 4 * MB,
   json_depth: 100,
   tags: 50,
   call_depth: 8,

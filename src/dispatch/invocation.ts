@@ -122,6 +122,7 @@ export class Invocation {
     const { depth, readOnly } = this.position;
     return {
       caller: occasion.caller,
+      receipt: recording.facts.id,
       baseUrl: occasion.baseUrl,
       get signal() {
         return deadline.signal;
@@ -131,6 +132,7 @@ export class Invocation {
         return new Invocation(pipeline, child, { ...occasion, signal: deadline.signal }, position).answer();
       },
       progress: (update) => occasion.onProgress?.(update),
+      approvedBy: this.position.approval?.by,
     };
   }
 

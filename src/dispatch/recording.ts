@@ -21,7 +21,7 @@ type Entry = Omit<StateChange, "call" | "input">;
 /** One call's receipt, from admission to its last entry. */
 export class Recording {
   readonly facts: CallFacts;
-  /** Something outside has happened, whatever fails from here on. */
+  /** Something outside has happened, whatever fails from here on, unless the error says that it has not. */
   ran = false;
   /** Until the row is known, nothing says which of the arguments are secret. */
   private input: CallInput = { args: null, withheld: true };
@@ -102,7 +102,7 @@ export class Recording {
     const { reportFault } = this.parts;
     if (!(error instanceof GrammarError)) reportFault(error);
     const failure = failureOf(error instanceof GrammarError ? error : unexpected());
-    failure.ran ||= this.ran;
+    if (!(error instanceof GrammarError && error.details.ran === false)) failure.ran ||= this.ran;
     // Arguments that do not fit may have put part of a secret under another name.
     if (this.secretFields.length > 0 && this.input.withheld) this.input.args = WITHHELD;
     // An approved call that can no longer start has been denied, whatever the reason.

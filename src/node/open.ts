@@ -15,6 +15,7 @@ import { createRunProcess } from "./processes.js";
 import { createRunQuery } from "./query.js";
 import type { Settings } from "./settings.js";
 import { VERSION } from "./version.js";
+import { createWorkspace } from "./workspace.js";
 
 const DRAIN_MS = 10_000;
 
@@ -92,6 +93,7 @@ function createHost(settings: Settings, folder: DataFolder): Host & { close(): P
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   return {
+    workspace: settings.workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
     sendRequest: requests.send,
     runProcess: processes?.run,
     runQuery: queries.run,

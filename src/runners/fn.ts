@@ -48,9 +48,10 @@ export function functionCall(
     name,
     declared.secret?.includes(name) ? "[secret]" : value,
   ]);
+  const { reachesOutside = false } = declared;
   return {
     shape: () => ({ function: plan.name, args: Object.fromEntries(shown) }),
-    reachesOutside: declared.reachesOutside === true,
+    reachesOutside: typeof reachesOutside === "function" ? reachesOutside(args) : reachesOutside,
     prepare: () => (context) => declared.run(args, context),
   };
 }

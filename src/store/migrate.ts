@@ -2,10 +2,11 @@ import { sql } from "kysely";
 import { GrammarError } from "../core/errors.js";
 import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
 import { authority } from "./migrations/0002-authority.js";
+import { objects } from "./migrations/0003-objects.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Store } from "./store.js";
 
-const MIGRATIONS: Migration[] = [directoryAndLedger, authority];
+const MIGRATIONS: Migration[] = [directoryAndLedger, authority, objects];
 
 const DIALECTS: Record<Store["kind"], Dialect> = {
   sqlite: {

@@ -99,6 +99,30 @@ export interface TokenRecord {
   revoked_at: string | null;
 }
 
+/** An object's latest version. Writers lock this. A deleted object has no hash or content. */
+export interface ObjectRecord {
+  path: string;
+  version: number;
+  /** The nearest version, at or before this one, that is stored whole. */
+  whole_version: number;
+  hash: string | null;
+  content: string | null;
+}
+
+export interface ObjectVersionRecord extends Omit<ObjectRecord, "content"> {
+  bytes: number;
+  /** Null, like the receipt, for a change made from outside. */
+  actor: string | null;
+  receipt: string | null;
+  at: string;
+  /** The content is this many UTF-16 units from each end of the version before, with `middle` between. */
+  kept_start: number;
+  kept_end: number;
+  middle: string;
+}
+
+export type ClaimRecord = { path: string; actor: string; holder: string; expires_at: string };
+
 export interface Schema {
   migrations: { version: number; applied_at: string };
   settings: { name: string; value: string };
@@ -112,6 +136,9 @@ export interface Schema {
   payloads: { seq: number; salt: string; input: string | null; output: string | null };
   receipts: ReceiptRecord;
   nodes: { id: string; machine: string; pid: number; seen_at: string };
+  objects: ObjectRecord;
+  object_versions: ObjectVersionRecord;
+  claims: ClaimRecord;
   tokens: TokenRecord;
   sessions: { hash: string; kind: "link" | "session"; expires_at: string };
   idempotency_keys: { hash: string; request_hash: string; receipt: string; node: string; at: string };

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { startServer } from "../support/server.js";
 import { paste, SHELLS } from "../support/spellings.js";
+import { hashOf, serverWithFiles } from "../support/workspace.js";
 
 test("the reads", async () => {
   const { keyless } = await startServer();
@@ -58,6 +59,12 @@ test("the calls", async () => {
     `--data '{"key":"D1_QUERY","body":"SELECT COUNT(*) FROM directory"}'`,
   ].join(" \\\n  ");
   for (const shell of SHELLS) expect(values(await paste(shell, curl, server))).toEqual([total]);
+});
+
+test("the object read", async () => {
+  const [path, content] = ["functions/_lib/build_grammar_object.js", "export const shapes = 6;\n"];
+  const server = await serverWithFiles({ [path]: content });
+  expect(await server.result("OBJECT_READ", path)).toMatchObject({ content, current_hash: hashOf(content) });
 });
 
 test("the directory table has a row's fields as columns", async () => {

@@ -1,0 +1,31 @@
+import type { Capability } from "../capability/capability.js";
+import type { PathFamily } from "../capability/path-family.js";
+import type { Workspace } from "../core/host.js";
+import type { Limits } from "../core/limits.js";
+import type { Directory } from "../directory/directory.js";
+import { claimCapability } from "./claim-capability.js";
+import { fileFamily } from "./families/file.js";
+import { rowFamily } from "./families/row.js";
+import { storedFamily } from "./families/stored.js";
+import { Objects } from "./objects.js";
+import { Paths } from "./paths.js";
+import { objectReads } from "./read-capabilities.js";
+import { objectWrites } from "./write-capabilities.js";
+
+/** `otherFamilies` are the kinds of path that other features own. */
+export function objectCapabilities(
+  directory: Directory,
+  workspace: Workspace | undefined,
+  limits: Limits,
+  otherFamilies: PathFamily[] = [],
+): Capability[] {
+  const { store } = directory;
+  const files = workspace ? [fileFamily(workspace)] : [];
+  const paths = new Paths([storedFamily(store.db), ...files, rowFamily(directory, limits), ...otherFamilies]);
+  const objects = new Objects(store, limits);
+  return [
+    ...objectReads(store.db, paths, objects),
+    ...objectWrites(paths, objects),
+    claimCapability(store.db, paths),
+  ];
+}

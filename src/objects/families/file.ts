@@ -1,0 +1,25 @@
+import type { PathFamily } from "../../capability/path-family.js";
+import type { Workspace } from "../../core/host.js";
+import { inStyleOf } from "../line-ends.js";
+import { mergeLines } from "../merge.js";
+import { tidyName, tidyStart } from "../names.js";
+
+export function fileFamily(workspace: Workspace): PathFamily {
+  return {
+    prefix: "file",
+    reachesOutside: true,
+    async open(given) {
+      const name = workspace.realName(tidyName(given));
+      return {
+        name,
+        read: async () => workspace.read(name),
+        async prepare(before, after) {
+          const content = after && inStyleOf(before ?? "", after);
+          return { content, apply: async () => workspace.replace(name, before, content) };
+        },
+        merge: (base, mine, theirs) => mergeLines(base, inStyleOf(base, mine), theirs),
+      };
+    },
+    list: (start, { signal }) => workspace.list(tidyStart(start), signal),
+  };
+}

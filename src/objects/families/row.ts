@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { TokenCaller } from "../../authority/tokens/token-caller.js";
+import { parseArguments } from "../../capability/arguments.js";
+import { type Caller, OWNER_ACTOR, outOfScope, requireOwner } from "../../capability/caller.js";
+import type { CallContext } from "../../capability/capability.js";
+import type { PathFamily, Swap } from "../../capability/path-family.js";
+import { NEW } from "../../core/compare-and-swap.js";
+import { GrammarError } from "../../core/errors.js";
+import { canonicalJson } from "../../core/hash.js";
+import { isJsonObject, type JsonObject, member, tryParseJson } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
+import { DEFINITION_FIELDS, KEY_PATTERN } from "../../core/row.js";
+import { authorRow, checkDeletable } from "../../directory/authoring.js";
+import type { Directory } from "../../directory/directory.js";
+import { DRAFT_FIELDS, type Draft } from "../../directory/draft.js";
+import { definitionOf } from "../../directory/row.js";
+import { DirectoryWriter } from "../../directory/writer.js";
+import { checkCallable } from "../../dispatch/refusals.js";
+import type { DirectoryRecord } from "../../store/schema.js";
+import { badPath } from "../names.js";
+
+const draftFields = z.strictObject(DRAFT_FIELDS);
+
+const contentOf = (record: DirectoryRecord | undefined): string | undefined =>
+  record && canonicalJson(definitionOf(record));
+
+export function rowFamily(directory: Directory, limits: Limits): PathFamily {
+  /** The OBJECT_ call has the same effect, so it has already spent the use and waited for any approval. */
+  async function requireRightTo(key: string, { caller, approvedBy }: CallContext): Promise<void> {
+    const row = await directory.require(key, caller);
+    if (!caller.mayCall(row.definition)) throw outOfScope(key);
+    checkCallable(row, { depth: 0 });
+    if (
+      caller instanceof TokenCaller &&
+      !caller.mayCallUnasked(row.definition) &&
+      approvedBy !== OWNER_ACTOR
+    ) {
+      throw new GrammarError(
+        "scope_mismatch",
+        `Your token needs approval for ${key}, and the owner has not approved this call.`,
+        `Call ${key} itself.`,
+      );
+    }
+  }
+
+  async function prepare(key: string, caller: Caller, before?: string, after?: string): Promise<Swap> {
+    const [record] = await directory.records([key]);
+    const draft = after === undefined ? undefined : draftOf(key, fieldsOf(after, limits));
+    const row = draft && (await authorRow(directory, caller, draft, record)).row;
+    if (!row && record) checkDeletable(directory, caller, record);
+    return {
+      content: row && canonicalJson(row.definition),
+      async apply(transaction) {
+        const writer = await DirectoryWriter.begin(directory, transaction);
+        if (contentOf(await writer.current(key)) !== before) return false;
+        const judged = record?.hash ?? NEW;
+        await (row ? writer.put(row, judged) : writer.delete(key, judged));
+        return true;
+      },
+    };
+  }
+
+  return {
+    prefix: "row",
+    async open(name, intent, context) {
+      const { caller } = context;
+      const key = name.toUpperCase();
+      if (!KEY_PATTERN.test(key)) throw badPath(`row:${name}`, "has no row's key", "Write it like row:ECHO.");
+      // An earlier row under the same key may have been one that the caller could not see.
+      if (intent === "history") requireOwner(caller, "read a row's history");
+      if (intent === "write") await requireRightTo("DIR_PUT", context);
+      if (intent === "delete") await requireRightTo("DIR_DELETE", context);
+      const visible = ([record]: DirectoryRecord[]): DirectoryRecord | undefined => {
+        if (record && record.author !== caller.actor && !caller.sees(definitionOf(record)))
+          throw outOfScope(key);
+        return record;
+      };
+      visible(await directory.records([key]));
+      return {
+        name: key,
+        read: async (db) => contentOf(visible(await directory.records([key], db))),
+        prepare: (before, after) => prepare(key, caller, before, after),
+        merge: (base, mine, theirs) =>
+          mergeFields(fieldsOf(base, limits), { key, ...fieldsOf(mine, limits) }, fieldsOf(theirs, limits)),
+      };
+    },
+    async list(start, { caller }) {
+      const keys = (await directory.visibleTo(caller)).map(({ key }) => key);
+      return keys.filter((key) => key.startsWith(start.toUpperCase()));
+    },
+  };
+}
+
+function fieldsOf(content: string, limits: Limits): JsonObject {
+  const fields = tryParseJson(content, limits.json_depth);
+  if (isJsonObject(fields)) return fields;
+  throw new GrammarError(
+    "invalid_row",
+    "The content of a row: path is not a JSON object.",
+    "Send the JSON that OBJECT_READ gives, with your changes.",
+  );
+}
+
+function draftOf(key: string, fields: JsonObject): Draft {
+  const draft = parseArguments(draftFields, { key, ...fields }, "invalid_row");
+  if (draft.key === key) return draft;
+  throw new GrammarError(
+    "invalid_row",
+    `The content has the key ${draft.key}, and the path has ${key}.`,
+    "Make them the same. To rename a row, create the new one and delete the old.",
+  );
+}
+
+/** A row's JSON is one line, so it is merged field by field. */
+function mergeFields(base: JsonObject, mine: JsonObject, theirs: JsonObject): string | undefined {
+  const merged = { ...mine };
+  for (const field of DEFINITION_FIELDS) {
+    const changedIn = (fields: JsonObject): boolean =>
+      canonicalJson(member(fields, field) ?? null) !== canonicalJson(member(base, field) ?? null);
+    if (changedIn(theirs) && changedIn(mine)) return undefined;
+    if (changedIn(theirs)) merged[field] = theirs[field];
+  }
+  return canonicalJson(merged);
+}

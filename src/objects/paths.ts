@@ -1,0 +1,57 @@
+import type { CallContext } from "../capability/capability.js";
+import type { Intent, PathFamily, SharedObject } from "../capability/path-family.js";
+import { badPath } from "./names.js";
+
+export type OpenObject = SharedObject & { path: string };
+
+const PREFIX = /^([a-z]+):(.*)$/is;
+
+/** Leads each path to its family. */
+export class Paths {
+  private readonly byPrefix: Map<string, PathFamily>;
+
+  constructor(families: PathFamily[]) {
+    this.byPrefix = new Map(families.map((family) => [family.prefix, family]));
+  }
+
+  async open(path: string, intent: Intent, context: CallContext): Promise<OpenObject> {
+    const { family, name } = this.require(path);
+    const object = await family.open(name, intent, context);
+    return { ...object, path: `${family.prefix}:${object.name}` };
+  }
+
+  async list(start: string, context: CallContext): Promise<string[]> {
+    const { family, name } = this.require(start);
+    return (await family.list(name, context)).map((found) => `${family.prefix}:${found}`).sort();
+  }
+
+  /** The start of a path, with the prefix that a bare one stands for. */
+  withPrefix(start: string): string {
+    const { family, name } = this.require(start);
+    return `${family.prefix}:${name}`;
+  }
+
+  reachesOutside(path: string): boolean {
+    return this.byPrefix.get(this.split(path).prefix)?.reachesOutside === true;
+  }
+
+  private split(path: string): { prefix: string; name: string } {
+    const [, prefix = this.byPrefix.has("file") ? "file" : "db", name = path] = PREFIX.exec(path) ?? [];
+    return { prefix: prefix.toLowerCase(), name };
+  }
+
+  private require(path: string): { family: PathFamily; name: string } {
+    const { prefix, name } = this.split(path);
+    const family = this.byPrefix.get(prefix);
+    if (family) return { family, name };
+    if (prefix === "file") {
+      throw badPath(
+        path,
+        "names a file, and this server has no workspace",
+        "Use db: for a stored object, or ask the owner to start the server with --workspace.",
+      );
+    }
+    const known = [...this.byPrefix.keys()].map((other) => `${other}:`).join(", ");
+    throw badPath(path, "has an unknown prefix", `Start it with one of ${known}.`);
+  }
+}
