@@ -9,7 +9,7 @@ const LAYERS = [
   ["directory"],
   ["dispatch"],
   ["runners"],
-  ["system", "objects", "importers"],
+  ["system", "objects", "work", "importers"],
   ["doors"],
   ["app"],
   ["node"],

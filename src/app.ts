@@ -40,6 +40,8 @@ import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
 import { systemCapabilities } from "./system/capabilities.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
+import { workCapabilities } from "./work/capabilities.js";
+import { reclaimExpired } from "./work/leases.js";
 
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_SECONDS = 24 * 60 * 60;
@@ -80,8 +82,8 @@ export async function createApp(options: AppOptions): Promise<App> {
   const functions = new Map<string, Capability>();
   const directory = new Directory(store, functions);
   const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
-  const openTo = (key: string): Capability["openTo"] => functions.get(key.toLowerCase())?.openTo;
-  const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, openTo, allRows });
+  const declared = (key: string): Capability | undefined => functions.get(key.toLowerCase());
+  const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, declared, allRows });
   const runner = createRunner(functions, host, limits);
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
@@ -102,9 +104,10 @@ export async function createApp(options: AppOptions): Promise<App> {
     ...ownerCapabilities(authority),
     ...vaultCapabilities(store, vault),
     ...systemCapabilities(host, limits),
+    ...workCapabilities({ ledger, authority, directory, host }),
     ...options.capabilities,
   ];
-  for (const declared of capabilities) functions.set(functionName(declared), declared);
+  for (const each of capabilities) functions.set(functionName(each), each);
   await shipRows(directory, ledger, STARTER_ROWS);
 
   await heartbeat(store, ledger, machine);
@@ -112,6 +115,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     [
       { everyMs: HEARTBEAT_MS, run: () => heartbeat(store, ledger, machine) },
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
+      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger) },
       { everyMs: HOUR_MS, run: () => store.transaction(({ db }) => forgetExpiredClaims(db)) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       {

@@ -33,7 +33,8 @@ export interface AuthorityParts {
   /** Directory reads need no credential. */
   openDirectory: boolean;
   limits: Limits;
-  openTo(key: string): Capability["openTo"];
+  /** The declaration of one of the server's own rows. */
+  declared(key: string): Capability | undefined;
   allRows(): Promise<RowFacts[]>;
 }
 
@@ -56,10 +57,16 @@ export class Authority {
   private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
 
   constructor(private readonly parts: AuthorityParts) {
-    const { db, openTo, openDirectory } = parts;
+    const { db, declared, openDirectory } = parts;
+    const openTo = (key: string): Capability["openTo"] => declared(key)?.openTo;
     this.ownerKey = new OwnerKey(parts.ownerKey);
     this.sessions = new Sessions(this.ownerKey);
-    this.rules = { db, rates: new RateCounter(), isFree: (key) => openTo(key) !== undefined };
+    this.rules = {
+      db,
+      rates: new RateCounter(),
+      isFree: (key) => openTo(key) !== undefined,
+      comesWithLease: (key) => declared(key)?.withLease === true,
+    };
     const mayCall = ({ key }: RowFacts): boolean =>
       openTo(key) === "anyone" || (openTo(key) === "directory_readers" && openDirectory);
     const admit = (row: RowFacts): object => {

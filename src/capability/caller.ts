@@ -16,6 +16,8 @@ export interface Caller {
   readonly kind: "owner" | "token" | "anonymous";
   /** The name under which the ledger records this caller: `owner`, `anonymous` or a token's id. */
   readonly actor: string;
+  /** The task whose lease this credential is, or was minted from. */
+  readonly task?: string;
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;

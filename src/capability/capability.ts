@@ -8,6 +8,20 @@ import type { Caller } from "./caller.js";
 
 export type Progress = { progress: number; total?: number; message?: string };
 
+/** How one row's call of another differs from a call at a door. No door can set these. */
+export interface CallTerms {
+  /** Lends this caller's authority, in place of the present caller's. */
+  caller?: Caller;
+  task?: string;
+  /** Its receipt is linked to no parent and no task. */
+  unlinked?: boolean;
+  timeoutMs?: number;
+  /** Variables for a command. */
+  env?: Record<string, string>;
+  /** The caller wrote the address beforehand, so if that is the owner, it may be a private one. */
+  addressIsAuthors?: boolean;
+}
+
 export interface CallContext {
   caller: Caller;
   /** The id of this call's receipt. */
@@ -17,7 +31,11 @@ export interface CallContext {
   /** Where this caller reaches the server, with no trailing slash. */
   baseUrl: string;
   /** Calls another row as the same caller. Its receipt goes under this call's. */
-  call(call: Call): Promise<Answer>;
+  call(call: Call, terms?: CallTerms): Promise<Answer>;
+  /** The terms on which this call was made. */
+  terms: CallTerms;
+  /** Puts this call's later entries in a task's audit trail. */
+  tieToTask(task: string): void;
   progress(update: Progress): void;
   /** The actor who approved this call, if it had to wait. */
   approvedBy?: string;
@@ -62,6 +80,8 @@ interface Declaration<Shape extends z.ZodRawShape> {
   fromRestBody?: (body: JsonObject) => JsonObject;
   /** Who reaches it beyond a scope: every token, also keyless readers of an open directory, or anyone. */
   openTo?: "tokens" | "directory_readers" | "anyone";
+  /** It comes with a lease's token, and keeps that token to its own task. */
+  withLease?: boolean;
   /** Arguments and result fields that are never recorded. */
   secret?: string[];
   /** It acts outside the database, or calls other rows, so it is recorded before it starts. */

@@ -1,5 +1,5 @@
 import { GrammarError, messageOf, quoted } from "./errors.js";
-import { type Json, stringifyJson, textOf, tryParseJson } from "./json.js";
+import { type Json, stringifyJson, stringsIn, textOf, tryParseJson } from "./json.js";
 import { compileSelect } from "./select.js";
 
 /** Returns why a value fails the check, or undefined when it passes. */
@@ -33,11 +33,6 @@ function textOfLiteral(literal: string): string {
 /** The value as text, and each string within it, since JSON escapes would hide quotes and new lines. */
 const textsOf = (value: Json): string[] =>
   typeof value === "object" ? [textOf(value), ...stringsIn(value)] : [textOf(value)];
-
-function stringsIn(value: Json | undefined): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
-}
 
 function containsCheck(needle: string, wanted: boolean): Check {
   return (value) => {

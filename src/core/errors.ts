@@ -15,6 +15,7 @@ const STATUS_BY_CODE = {
   not_found: 404,
   STALE: 409,
   exists: 409,
+  lease_lost: 409,
   too_large: 413,
   invalid_row: 422,
   invalid: 422,

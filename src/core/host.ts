@@ -67,6 +67,8 @@ export interface Host {
   /** Absent unless the owner started the server with --allow-exec. */
   runProcess?: RunProcess;
   runQuery: RunQuery;
+  /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
+  fingerprint?(paths: string[]): Promise<Record<string, string>>;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
   reportFault(error: unknown): void;
 }

@@ -77,6 +77,11 @@ export function stringifyJson(value: unknown, indent?: number): string {
 /** A value as a person or a model reads it: text as it is, anything else as JSON. */
 export const textOf = (value: Json): string => (typeof value === "string" ? value : stringifyJson(value));
 
+export function stringsIn(value: Json | undefined): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}
+
 function nestsDeeperThan(text: string, maxDepth: number): boolean {
   let depth = 0;
   let inString = false;

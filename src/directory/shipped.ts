@@ -55,6 +55,6 @@ export async function shipRows(directory: Directory, ledger: Ledger, starters: R
     }
     for (const { row, expected } of changes) await writer.put(row, expected);
     const hashes = Object.fromEntries(changes.map(({ row }) => [row.definition.key, row.hash]));
-    if (changes.length > 0) await ledger.noteIn(transaction, "ship_rows", hashes);
+    if (changes.length > 0) await ledger.noteIn(transaction, [{ action: "ship_rows", details: hashes }]);
   });
 }

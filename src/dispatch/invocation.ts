@@ -103,7 +103,10 @@ export class Invocation {
     const { recording, pipeline } = this;
     const secrets =
       row.secrets.length > 0 ? await pipeline.vault.open(row.secrets, execution.secretsHost) : Secrets.NONE;
-    const deadline = new Deadline(row.definition.timeout_ms, this.occasion.signal);
+    const deadline = new Deadline(
+      this.position.terms?.timeoutMs ?? row.definition.timeout_ms,
+      this.occasion.signal,
+    );
     try {
       const run = execution.prepare(secrets);
       if (execution.reachesOutside || spend || this.position.approval) await recording.start(spend);
@@ -127,9 +130,20 @@ export class Invocation {
       get signal() {
         return deadline.signal;
       },
-      call: (child) => {
-        const position = { depth: depth + 1, readOnly, parent: recording.facts.id };
-        return new Invocation(pipeline, child, { ...occasion, signal: deadline.signal }, position).answer();
+      terms: this.position.terms ?? {},
+      call: (child, terms = {}) => {
+        const { caller = occasion.caller, unlinked, task = recording.facts.task ?? undefined } = terms;
+        const links = unlinked ? { terms } : { parent: recording.facts.id, terms: { ...terms, task } };
+        const position = { depth: depth + 1, readOnly, ...links };
+        return new Invocation(
+          pipeline,
+          child,
+          { ...occasion, caller, signal: deadline.signal },
+          position,
+        ).answer();
+      },
+      tieToTask: (task) => {
+        recording.facts.task = task;
       },
       progress: (update) => occasion.onProgress?.(update),
       approvedBy: this.position.approval?.by,
@@ -141,6 +155,7 @@ export class Invocation {
     const onward = {
       depth: position.depth + 1,
       parent: position.parent,
+      terms: position.terms,
       readOnly: position.readOnly || options.readOnly,
       replayOf: options.replayOf,
       receipt: position.receipt,

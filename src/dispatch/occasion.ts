@@ -1,5 +1,5 @@
 import type { Caller } from "../capability/caller.js";
-import type { Progress } from "../capability/capability.js";
+import type { CallTerms, Progress } from "../capability/capability.js";
 import type { ReceiptRecord } from "../store/schema.js";
 
 /** What a door knows about a call, beside the call itself. */
@@ -19,6 +19,7 @@ export interface Occasion {
 export interface Position {
   depth: number;
   parent?: string;
+  terms?: CallTerms;
   readOnly?: boolean;
   replayOf?: string;
   /** The id that its receipt must have. */

@@ -38,7 +38,7 @@ export class Recording {
     private readonly parts: { ledger: Ledger; reportFault(error: unknown): void },
     private readonly call: Call,
     { caller, plainRead }: Pick<Occasion, "caller" | "plainRead">,
-    { receipt, parent, replayOf, approval }: Position,
+    { receipt, parent, replayOf, approval, terms }: Position,
   ) {
     this.facts = approval?.pending ?? {
       id: receipt ?? newId("inv"),
@@ -46,7 +46,7 @@ export class Recording {
       row_hash: null,
       actor: caller.actor,
       parent: parent ?? null,
-      task: null,
+      task: terms?.task ?? caller.task ?? null,
       replay_of: replayOf ?? null,
       repairs: null,
     };

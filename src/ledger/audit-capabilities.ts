@@ -34,8 +34,16 @@ export function auditCapabilities(ledger: Ledger, signer: Signer): Capability[] 
       tests: ["the head's hash and a page of entries.", "expect length(head_hash) == `64`"],
       effect: "read",
       routes: ["GET /api/work/audit"],
+      withLease: true,
       secret: ["payloads"],
       async run({ after, limit: asked, task, cursor, payloads }, { caller }) {
+        if (caller.task && task !== caller.task) {
+          throw new GrammarError(
+            "scope_mismatch",
+            "A lease may read only its own task's entries.",
+            `Set task to ${caller.task}.`,
+          );
+        }
         if (payloads) requireOwner(caller, "read other callers' arguments and results");
         const limit = payloads ? Math.min(asked, ENTRIES_WITH_PAYLOADS) : asked;
         const head = await readHead(db);

@@ -34,6 +34,8 @@ export interface StateChange {
   supersedes?: number;
 }
 
+export type Note = Pick<EntryDraft, "action" | "subject" | "task"> & { details: Json };
+
 export class Ledger {
   private readonly appends: Batcher<StateChange, void>;
 
@@ -98,11 +100,14 @@ export class Ledger {
     await transaction.insert("receipts", opened);
   }
 
-  /** Records something that the server did by itself, which has no receipt. */
-  async noteIn(transaction: Transaction, action: string, details: Json): Promise<void> {
-    await appendEntries(this.store.kind, transaction, [
-      { actor: "server", action, input: stringifyJson(details) },
-    ]);
+  /** Records what the server did by itself, or in consequence of a call. A note has no receipt. */
+  async noteIn(transaction: Transaction, notes: Note[]): Promise<void> {
+    const drafts = notes.map(({ details, ...note }) => ({
+      ...note,
+      actor: "server",
+      input: stringifyJson(details),
+    }));
+    if (drafts.length > 0) await appendEntries(this.store.kind, transaction, drafts);
   }
 
   idle(): Promise<void> {

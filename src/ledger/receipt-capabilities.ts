@@ -7,7 +7,15 @@ import { pageOfText } from "../core/paging.js";
 import { compileSelect } from "../core/select.js";
 import type { Database } from "../store/store.js";
 import { hashOfEntry } from "./chain.js";
-import { EXAMPLE_RECEIPT, findReceipt, ownReceipt, pruned, receiptView, withPayloads } from "./receipts.js";
+import {
+  EXAMPLE_RECEIPT,
+  findReceipt,
+  lentStepView,
+  ownReceipt,
+  pruned,
+  receiptView,
+  withPayloads,
+} from "./receipts.js";
 import type { Signer } from "./signer.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
@@ -27,6 +35,7 @@ export function receiptCapabilities(db: Database, signer: Signer, limits: Limits
       openTo: "tokens",
       routes: ["GET /api/receipts/:id"],
       run: async ({ id }, { caller }) =>
+        (await lentStepView(db, caller, id)) ??
         receiptView(db, await withPayloads(db, await ownReceipt(db, caller, id))),
     }),
     capability({

@@ -34,6 +34,19 @@ export async function ownReceipt(db: Database, caller: Caller, id: string): Prom
   throw noSuchReceipt(id);
 }
 
+/** Of a step that ran under its call on someone else's authority, a token sees only the outcome. */
+export async function lentStepView(
+  db: Database,
+  caller: Caller,
+  id: string,
+): Promise<JsonObject | undefined> {
+  const step = caller.kind === "token" ? await findReceipt(db, id) : undefined;
+  if (!step?.parent || step.actor === caller.actor) return undefined;
+  return (await findReceipt(db, step.parent))?.actor === caller.actor
+    ? { ...summaryOf(step), lent: true }
+    : undefined;
+}
+
 export async function withPayloads(db: Database, record: ReceiptRecord): Promise<StoredCall> {
   const payloads = await db
     .selectFrom("payloads")

@@ -1,7 +1,9 @@
 import { GrammarError } from "../core/errors.js";
 
 export const serverStopping = (): GrammarError =>
-  new GrammarError("unavailable", "The server is stopping.", "Call again once it is back.");
+  new GrammarError("unavailable", "The server is stopping.", "Call again once it is back.", {
+    stopping: true,
+  });
 
 /** Work that has started, so that closing can stop it and wait for it to clean up. */
 export class InFlight {

@@ -8,6 +8,7 @@ import { GrammarError, messageOf } from "../core/errors.js";
 import type { Host } from "../core/host.js";
 import type { Store } from "../store/store.js";
 import { DataFolder } from "./data-folder.js";
+import { fingerprint } from "./fingerprint.js";
 import { keySources } from "./key-sources.js";
 import { joinMachine } from "./machine.js";
 import { createSendRequest } from "./outbound.js";
@@ -97,6 +98,7 @@ function createHost(settings: Settings, folder: DataFolder): Host & { close(): P
     sendRequest: requests.send,
     runProcess: processes?.run,
     runQuery: queries.run,
+    fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
     reportFault: (error) =>
       console.error(`${new Date().toISOString()} fault:`, error instanceof Error ? error.stack : error),
     close: () => Promise.all([requests.close(), processes?.close(), queries.close()]),

@@ -3,10 +3,11 @@ import { GrammarError } from "../core/errors.js";
 import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
 import { authority } from "./migrations/0002-authority.js";
 import { objects } from "./migrations/0003-objects.js";
+import { work } from "./migrations/0004-work.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Store } from "./store.js";
 
-const MIGRATIONS: Migration[] = [directoryAndLedger, authority, objects];
+const MIGRATIONS: Migration[] = [directoryAndLedger, authority, objects, work];
 
 const DIALECTS: Record<Store["kind"], Dialect> = {
   sqlite: {

@@ -1,4 +1,5 @@
 import type { Effect, RowType, TestState, Tier } from "../core/row.js";
+import type { WorkSchema } from "./work-schema.js";
 
 // Both databases use the same plain types: times are ISO text, JSON is text, and booleans are 0 or 1.
 
@@ -97,6 +98,9 @@ export interface TokenRecord {
   /** Never later than its parent's. */
   expires_at: string | null;
   revoked_at: string | null;
+  /** For a lease's token: its task, and the token of the worker that took it. */
+  task: string | null;
+  holder: string | null;
 }
 
 /** An object's latest version. Writers lock this. A deleted object has no hash or content. */
@@ -123,10 +127,10 @@ export interface ObjectVersionRecord extends Omit<ObjectRecord, "content"> {
 
 export type ClaimRecord = { path: string; actor: string; holder: string; expires_at: string };
 
-export interface Schema {
+export interface Schema extends WorkSchema {
   migrations: { version: number; applied_at: string };
   settings: { name: string; value: string };
-  counters: { name: "directory" | "chain"; value: number };
+  counters: { name: "directory" | "chain" | "work"; value: number };
   directory: DirectoryRecord;
   /** The directory's version when each key last changed or was deleted, so that caches can catch up. */
   directory_changes: { key: string; version: number };

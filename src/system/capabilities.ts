@@ -53,10 +53,17 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
       effect: "read",
       ontology: "web",
       tier: "core",
-      run: ({ url }, { signal }) =>
+      run: ({ url }, { signal, caller, terms }) =>
         exchange(
           host.sendRequest,
-          { method: "GET", url: new URL(url), headers: {}, signal, callerChosen: true, repeatable: true },
+          {
+            method: "GET",
+            url: new URL(url),
+            headers: {},
+            signal,
+            callerChosen: !(terms.addressIsAuthors && caller.kind === "owner"),
+            repeatable: true,
+          },
           Secrets.NONE,
           limits.json_depth,
         ),
@@ -74,9 +81,9 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
       sensitive: true,
       reachesOutside: true,
       timeoutMs: 120_000,
-      run: async ({ command }, { signal }) =>
+      run: async ({ command }, { signal, terms }) =>
         resultOfProcess(
-          await requireProcesses(host)({ command: { shell: command }, signal }),
+          await requireProcesses(host)({ command: { shell: command }, env: terms.env, signal }),
           limits.json_depth,
         ),
     }),

@@ -67,6 +67,21 @@ test("the object read", async () => {
   expect(await server.result("OBJECT_READ", path)).toMatchObject({ content, current_hash: hashOf(content) });
 });
 
+test("the work routes", async () => {
+  const server = await startServer();
+  await server.result("TASK_CREATE", {
+    task_id: "one",
+    objective: "Echo.",
+    acceptance: [{ call: "ECHO", args: ["hi"] }],
+  });
+  for (const shell of SHELLS)
+    expect((await paste(shell, `curl -sS ${server.url}/api/work/bootstrap`, server)).counts.open).toBe(1);
+  const { lease_token } = await server.request("POST", "/api/work/lease");
+  expect(await server.request("POST", "/api/work/task/one/submit", { lease_token })).toMatchObject({
+    accepted: true,
+  });
+});
+
 test("the directory table has a row's fields as columns", async () => {
   const server = await startServer();
   const [record] = await server.result("D1_QUERY", "SELECT * FROM directory WHERE key = 'ECHO'");

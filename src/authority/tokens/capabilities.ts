@@ -97,7 +97,10 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       routes: ["GET /api/tokens"],
       async run({ limit, cursor }, { caller }) {
         const lineage = tokenOf(caller)?.record.lineage;
-        let beneath = db.selectFrom("tokens");
+        // Every lease leaves a dead token behind, and they would bury the rest.
+        let beneath = db
+          .selectFrom("tokens")
+          .where((where) => where.or([where("task", "is", null), where("revoked_at", "is", null)]));
         if (lineage) beneath = beneath.where("lineage", "like", `${lineage} %`);
         const { total } = await beneath
           .select(db.fn.countAll<number>().as("total"))

@@ -13,11 +13,14 @@ export interface TokenRules {
   rates: RateCounter;
   /** Whether the row comes with every token. Such rows spend no use and need no approval. */
   isFree(key: string): boolean;
+  /** Whether the row comes, on the same terms, with a lease's token. */
+  comesWithLease(key: string): boolean;
 }
 
 export class TokenCaller implements Caller {
   readonly kind = "token";
   readonly actor: string;
+  readonly task?: string;
   private admitted = false;
 
   constructor(
@@ -27,6 +30,7 @@ export class TokenCaller implements Caller {
     private readonly inUrl = false,
   ) {
     this.actor = token.record.id;
+    this.task = token.task;
   }
 
   sees(row: RowFacts): boolean {
@@ -34,13 +38,13 @@ export class TokenCaller implements Caller {
   }
 
   mayCall(row: RowFacts): boolean {
-    if (this.rules.isFree(row.key)) return !this.inUrl || row.effect === "read";
+    if (this.isFree(row)) return !this.inUrl || (row.effect === "read" && !row.sensitive);
     return this.token.reaches(row) && !(this.inUrl && row.sensitive);
   }
 
   /** Whether it could make this call by itself, with nobody's approval. */
   mayCallUnasked(row: RowFacts): boolean {
-    return this.mayCall(row) && (this.rules.isFree(row.key) || !this.token.needsApproval(row.effect));
+    return this.mayCall(row) && (this.isFree(row) || !this.token.needsApproval(row.effect));
   }
 
   async admit(row: RowFacts): Promise<Admission> {
@@ -52,13 +56,17 @@ export class TokenCaller implements Caller {
     const { token } = this;
     if (token.refusal) throw token.refusal;
     if (!this.mayCall(row)) throw outOfScope(row.key);
-    if (this.rules.isFree(row.key)) return {};
+    if (this.isFree(row)) return {};
     if (token.usesLeft === 0) throw exhausted();
     this.countAgainstRates();
     return {
       needsApproval: token.needsApproval(row.effect),
       spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),
     };
+  }
+
+  private isFree({ key }: RowFacts): boolean {
+    return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 
   private countAgainstRates(): void {

@@ -5,6 +5,7 @@ import { now } from "../../core/time.js";
 import type { TokenRecord } from "../../store/schema.js";
 import { Scope } from "./scope.js";
 
+export const MAX_GENERATIONS = 8;
 const ASK_AGAIN = "Ask whoever gave you the token for a new one.";
 
 export const exhausted = (): GrammarError =>
@@ -22,7 +23,11 @@ export class Token {
   private readonly scopes: Scope[];
 
   /** The root comes first, and the token itself last. */
-  constructor(readonly chain: TokenRecord[]) {
+  constructor(
+    readonly chain: TokenRecord[],
+    /** Under a lease, the worker that took it. The lease dies with that worker's token. */
+    private readonly holder?: Token,
+  ) {
     this.scopes = chain.map(({ scope }) => new Scope(parseStored<string[]>(scope)));
     this.record = chain.at(-1) as TokenRecord;
     this.scope = this.scopes.at(-1) as Scope;
@@ -36,6 +41,14 @@ export class Token {
     return effect !== "read" && this.chain.some(({ approve }) => approve === "write" || approve === effect);
   }
 
+  get task(): string | undefined {
+    return this.chain.find(({ task }) => task !== null)?.task ?? undefined;
+  }
+
+  get canMint(): boolean {
+    return this.chain.length < MAX_GENERATIONS;
+  }
+
   /** Null when nothing limits it. */
   get usesLeft(): number | null {
     const counts = this.chain.flatMap(({ uses_left }) => uses_left ?? []);
@@ -46,8 +59,10 @@ export class Token {
   get refusal(): GrammarError | undefined {
     if (this.chain.some(({ revoked_at }) => revoked_at !== null))
       return new GrammarError("revoked", "The token was revoked.", ASK_AGAIN);
-    const { expires_at } = this.record;
-    if (expires_at === null || expires_at > now()) return undefined;
+    if (this.holder?.refusal) return this.holder.refusal;
+    // A heartbeat can shorten a lease, so an ancestor may come to expire first.
+    const [expires_at] = this.chain.flatMap((token) => token.expires_at ?? []).sort();
+    if (expires_at === undefined || expires_at > now()) return undefined;
     return new GrammarError("token_expired", `The token expired at ${expires_at}.`, ASK_AGAIN);
   }
 
@@ -60,6 +75,7 @@ export class Token {
       scope: this.scope.terms,
       state: dead === "revoked" ? dead : dead ? "expired" : this.usesLeft === 0 ? "exhausted" : "active",
       parent,
+      task: this.task,
       ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
       approve,
       rate,

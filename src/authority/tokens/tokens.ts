@@ -5,9 +5,7 @@ import { now } from "../../core/time.js";
 import type { TokenRecord } from "../../store/schema.js";
 import type { Database, Transaction } from "../../store/store.js";
 import type { Scope } from "./scope.js";
-import { exhausted, Token } from "./token.js";
-
-const MAX_GENERATIONS = 8;
+import { exhausted, MAX_GENERATIONS, Token } from "./token.js";
 
 export const looksLikeToken = (text: string): boolean => /^gt_[\w-]{43}$/.test(text);
 
@@ -19,6 +17,7 @@ export interface Grant {
   uses?: number;
   rate?: number;
   approve?: "write" | "destructive";
+  lease?: { task: string; holder?: string };
 }
 
 /** Makes a token. Only its hash is stored, so the secret can be shown just this once. */
@@ -28,7 +27,7 @@ export async function mintToken(
   parent?: Token,
 ): Promise<{ secret: string; token: Token }> {
   const ancestors = parent?.chain ?? [];
-  if (ancestors.length >= MAX_GENERATIONS) {
+  if (parent?.canMint === false) {
     throw new GrammarError(
       "too_large",
       `Tokens go at most ${MAX_GENERATIONS} generations deep.`,
@@ -54,6 +53,8 @@ export async function mintToken(
     expires_at:
       [ownExpiry, parent?.record.expires_at].filter((time) => typeof time === "string").sort()[0] ?? null,
     revoked_at: null,
+    task: grant.lease?.task ?? null,
+    holder: grant.lease?.holder ?? null,
   };
   await transaction.insert("tokens", [record]);
   return { secret, token: new Token([...ancestors, record]) };
@@ -69,7 +70,9 @@ export async function findToken(
     ? query.where("id", "=", by.id)
     : query.where("hash", "=", sha256(by.secret))
   ).executeTakeFirst();
-  return record && (await withAncestors(db, [record]))[0];
+  const [token] = record ? await withAncestors(db, [record]) : [];
+  const holder = token?.chain.find((link) => link.holder !== null)?.holder;
+  return token && holder ? new Token(token.chain, await findToken(db, { id: holder })) : token;
 }
 
 export async function withAncestors(db: Database, records: TokenRecord[]): Promise<Token[]> {

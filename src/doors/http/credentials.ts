@@ -31,7 +31,8 @@ export async function credentialOf(
     given("body", inBody) ??
     given("x-terminal-key", req.header("x-terminal-key")) ??
     given(door === "mcp" ? "mcp-bearer" : "bearer", bearer) ??
-    (door === "api" ? sessionOf(context) : undefined)
+    (door === "api" ? sessionOf(context) : undefined) ??
+    given("body", isJsonObject(body) && typeof body.lease_token === "string" ? body.lease_token : undefined)
   );
 }
 

@@ -1,0 +1,148 @@
+import type { Caller } from "../capability/caller.js";
+import type { CallContext, CallTerms } from "../capability/capability.js";
+import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../core/answer.js";
+import { compileCheck } from "../core/checks.js";
+import { type Json, type JsonObject, textOf } from "../core/json.js";
+import type { Directory } from "../directory/directory.js";
+import { splitBody } from "../syntax/body.js";
+import { asSqlText, environmentOf, fillEvidence, withEvidence } from "./evidence.js";
+import { type AcceptanceTest, checksOf, keyOf } from "./spec.js";
+
+const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
+const OUTPUT_CHARS = 4000;
+/** How a shell says that it could not find or start the program. */
+const NOT_STARTED = [126, 127];
+
+export type TestResult = {
+  passed: boolean;
+  status: "passed" | "failed" | "could_not_run";
+  invariant: string;
+  layer: string;
+  failure_class?: "expectation" | "error" | "timeout" | "missing_evidence" | "protected_changed";
+  message?: string;
+  output?: string;
+  receipt?: string;
+  hidden?: boolean;
+};
+
+export interface TestRun {
+  directory: Directory;
+  context: CallContext;
+  /** The task's creator, on whose authority the tests run. */
+  creator: Caller;
+  /** Absent before the task exists. */
+  task?: string;
+  evidence: JsonObject;
+}
+
+/** A hidden test's row and checks would give it away, so it has other defaults. */
+export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
+  test.invariant ?? `hidden test ${index + 1} passes`;
+
+/** Runs tests one after another, each as a call with its own receipt, and holds no transaction meanwhile. */
+export async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResult[]> {
+  const results: TestResult[] = [];
+  for (const [index, test] of tests.entries()) {
+    run.context.progress({ progress: index, total: tests.length });
+    const { call, terms } = await callOf(test, run);
+    // A hidden test's receipt is linked to nothing that the worker can read.
+    const links = test.hidden ? { unlinked: true } : { task: run.task };
+    const answer = await run.context.call(call, {
+      caller: run.creator,
+      timeoutMs: test.timeout_ms,
+      ...links,
+      ...terms,
+    });
+    // Neither is a verdict on the work, so the run can simply be repeated.
+    run.context.signal.throwIfAborted();
+    if (!answer.ok && answer.stopping) throw errorOf(answer);
+    const { check, ...verdict } = await judge(test, answer);
+    const described =
+      check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);
+    results.push({
+      ...verdict,
+      passed: verdict.status === "passed",
+      invariant: test.hidden ? hiddenInvariant(test, index) : (test.invariant ?? described),
+      layer: test.layer ?? (test.hidden ? "hidden test" : keyOf(test)),
+      receipt: answer.receipt,
+      hidden: test.hidden || undefined,
+    });
+  }
+  return results;
+}
+
+async function callOf(
+  test: AcceptanceTest,
+  { directory, task = "", evidence }: TestRun,
+): Promise<{ call: Call; terms?: CallTerms }> {
+  const key = keyOf(test);
+  const { command, url } = test;
+  if (command)
+    return {
+      call: { key, args: [command] },
+      terms: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
+    };
+  if (url) {
+    const isWorkersChoice = /^\$evidence\.\w+$/.test(url);
+    const address = fillEvidence(url, evidence, (text) =>
+      isWorkersChoice ? text : encodeURIComponent(text.toWellFormed()),
+    );
+    return { call: { key, args: [address] }, terms: { addressIsAuthors: !isWorkersChoice } };
+  }
+  const row = await directory.catalog.find(key);
+  // A body is split before evidence goes in, so a pipe in the evidence stays data.
+  const count = row?.definition.input_schema["x-arg-order"].length ?? 1;
+  const { args = [] } = test;
+  const values = typeof args === "string" ? splitBody(args, count).map((piece) => piece || null) : args;
+  if (key === "D1_QUERY")
+    return {
+      call: {
+        key,
+        args: Object.values(values).map((sql) => fillEvidence(textOf(sql ?? ""), evidence, asSqlText)),
+      },
+    };
+  return { call: { key, args: withEvidence(values, evidence) as Call["args"] } };
+}
+
+type Verdict = Pick<TestResult, "status" | "failure_class" | "message" | "output"> & { check?: string };
+
+async function judge(test: AcceptanceTest, answer: Answer): Promise<Verdict> {
+  if (!answer.ok)
+    return {
+      ...kindOfFailure(answer),
+      message: answer.message,
+      output: outputOf([answer.stdout, answer.stderr, answer.body]),
+    };
+  for (const check of checksOf(test)) {
+    const message = (await compileCheck(check))(answer.result);
+    if (message)
+      return {
+        status: "failed",
+        failure_class: "expectation",
+        check,
+        message,
+        output: outputOf([answer.result]),
+      };
+  }
+  return { status: "passed" };
+}
+
+function kindOfFailure({ error, exit_code, status }: FailedCall): Verdict {
+  if (error === "timeout") return { status: "could_not_run", failure_class: "timeout" };
+  if (typeof exit_code === "number" && !NOT_STARTED.includes(exit_code))
+    return { status: "failed", failure_class: "expectation" };
+  // The thing under test answered, and its answer was no.
+  return {
+    status: status !== undefined || error === "not_found" ? "failed" : "could_not_run",
+    failure_class: "error",
+  };
+}
+
+/** The end of each output, where test runners put their verdict. */
+function outputOf(outputs: (Json | undefined)[]): string | undefined {
+  const texts = outputs.map((output) => textOf(output ?? "")).filter(Boolean);
+  return (
+    texts.map((text) => (text.length > OUTPUT_CHARS ? `…${text.slice(-OUTPUT_CHARS)}` : text)).join("\n") ||
+    undefined
+  );
+}

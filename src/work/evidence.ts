@@ -1,0 +1,111 @@
+import { findToken } from "../authority/tokens/tokens.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  member,
+  stringifyJson,
+  stringsIn,
+  textOf,
+} from "../core/json.js";
+import { findReceipt } from "../ledger/receipts.js";
+import type { Database } from "../store/store.js";
+import type { AcceptanceTest, Spec } from "./spec.js";
+
+export const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
+
+const variableOf = (name: string): string => `EVIDENCE_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;
+
+/** The evidence that a test's arguments or address refer to. */
+export const namesUsedBy = ({ args, url }: AcceptanceTest): string[] =>
+  stringsIn([args ?? null, url ?? null]).flatMap((text) =>
+    [...text.matchAll(EVIDENCE_REFERENCE)].map(([, name = ""]) => name),
+  );
+
+/** The names that a worker is told to give. Hidden tests need theirs too, and a name tells nothing of a test. */
+export const namesRequiredBy = (spec: Spec): string[] => [
+  ...new Set([...spec.evidence_required, ...spec.acceptance.flatMap(namesUsedBy)]),
+];
+
+export function isBlank(value: Json | undefined): boolean {
+  if (typeof value === "string") return value.trim() === "";
+  return (
+    value === undefined || value === null || (typeof value === "object" && Object.keys(value).length === 0)
+  );
+}
+
+/** One pass, so evidence is never expanded again. `escape` gets the text before the reference too. */
+export function fillEvidence(
+  text: string,
+  evidence: JsonObject,
+  escapeFor: (value: string, before: string) => string,
+): string {
+  return text.replace(EVIDENCE_REFERENCE, (_found, name: string, at: number) =>
+    escapeFor(textOf(member(evidence, name) ?? ""), text.slice(0, at)),
+  );
+}
+
+/** A string that is one reference and nothing else becomes that value, whatever its type. */
+export function withEvidence(value: Json, evidence: JsonObject): Json {
+  if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence));
+  if (isJsonObject(value))
+    return Object.fromEntries(
+      Object.entries(value).map(([name, item]) => [name, item && withEvidence(item, evidence)]),
+    );
+  if (typeof value !== "string") return value;
+  const whole = /^\$evidence\.(\w+)$/.exec(value)?.[1];
+  return whole ? (member(evidence, whole) ?? null) : fillEvidence(value, evidence, (text) => text);
+}
+
+/** Inside a quoted SQL string or outside one, evidence stays one string. */
+export function asSqlText(value: string, before: string): string {
+  const escaped = value.replaceAll("'", "''");
+  return before.split("'").length % 2 === 0 ? escaped : `'${escaped}'`;
+}
+
+/** The prefix keeps a worker from setting PATH or the like. */
+export function environmentOf(task: string, evidence: JsonObject): Record<string, string> {
+  const variables = Object.entries(evidence).map(([name, value]) => [
+    variableOf(name),
+    textOf(value ?? null),
+  ]);
+  return {
+    ...Object.fromEntries(variables),
+    GRAMMAR_TASK_ID: task,
+    GRAMMAR_EVIDENCE: stringifyJson(evidence),
+  };
+}
+
+/** The names whose values should be receipts made under this lease, and are not. */
+export async function namesWithFalseReceipts(
+  db: Database,
+  evidence: JsonObject,
+  leaseId: string,
+): Promise<string[]> {
+  const names: string[] = [];
+  for (const [name, value] of Object.entries(evidence)) {
+    const mustBeReceipts = /(?:^|_)receipts?(?:_ids?)?$/i.test(name) && !isBlank(value);
+    const cited = mustBeReceipts
+      ? [value].flat()
+      : stringsIn(value).filter((text) => /^\s*inv_\w+\s*$/.test(text));
+    for (const id of new Set(cited)) {
+      if (typeof id === "string" && (await isMadeUnder(db, id.trim(), leaseId))) continue;
+      names.push(name);
+      break;
+    }
+  }
+  return names;
+}
+
+async function isMadeUnder(db: Database, id: string, leaseId: string): Promise<boolean> {
+  const receipt = await findReceipt(db, id);
+  // A heartbeat, a refused submission or a shown request proves no work.
+  if (receipt?.state !== "ok" || receipt.key?.startsWith("WORK_")) return false;
+  const entry = await db
+    .selectFrom("audit")
+    .select("action")
+    .where("seq", "=", receipt.first_seq)
+    .executeTakeFirst();
+  const maker = await findToken(db, { id: receipt.actor });
+  return entry?.action === "call" && maker?.chain.some((token) => token.id === leaseId) === true;
+}

@@ -1,0 +1,208 @@
+import { z } from "zod";
+import type { Token } from "../authority/tokens/token.js";
+import { type CallContext, type Capability, Change, capability } from "../capability/capability.js";
+import { GrammarError } from "../core/errors.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  member,
+  parseStored,
+  stringifyJson,
+} from "../core/json.js";
+import { MAX_TIMEOUT_MS } from "../core/row.js";
+import { startUpkeep } from "../core/upkeep.js";
+import { findReceipt } from "../ledger/receipts.js";
+import type { Database } from "../store/store.js";
+import type { TaskRecord } from "../store/work-schema.js";
+import { runTests, type TestResult } from "./acceptance.js";
+import { Board, blockersOf } from "./board.js";
+import { isBlank, namesRequiredBy, namesWithFalseReceipts } from "./evidence.js";
+import { findingsOf, recordFailure } from "./failures.js";
+import { extendLease, heldTask, leaseOf } from "./leases.js";
+import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "./parts.js";
+import { specOf } from "./spec.js";
+import { fingerprintsOf } from "./vetting.js";
+import { resultsView } from "./views.js";
+
+/** It must fit in a command's environment. */
+const EVIDENCE_BYTES = 100_000;
+const RENEWALS_IN_A_TTL = 4;
+
+export function workSubmit(parts: WorkParts): Capability {
+  const { ledger, host } = parts;
+  const { store } = ledger;
+  const onBoard = <T>(work: (board: Board) => Promise<T>): Promise<T> =>
+    store.transaction((transaction) => Board.change(ledger, transaction, work));
+
+  /** Marks the run on the task. After a crash its receipt reads `interrupted`, and the task can be submitted again. */
+  const begin = (id: string, lease: Token | undefined, receipt: string): Promise<TaskRecord> =>
+    onBoard(async (board) => {
+      const task = await submittable(board.db, id, lease);
+      if (task.submission && (await findReceipt(board.db, task.submission))?.state === "running") {
+        throw new GrammarError(
+          "exists",
+          `The tests of an earlier submission, ${task.submission}, are still running.`,
+          "Wait for its answer, or watch the task with WORK_GET.",
+        );
+      }
+      await board.update(task, { submission: receipt });
+      await extendLease(board, task);
+      return task;
+    });
+
+  async function judgeKeepingAlive(
+    task: TaskRecord,
+    lease: Token | undefined,
+    evidence: JsonObject,
+    context: CallContext,
+  ): Promise<TestResult[]> {
+    const renew = (): Promise<void> =>
+      onBoard(async (board) => extendLease(board, await heldTask(board.db, task.task_id, lease)));
+    // A lease that was lost meanwhile is reported when the run ends.
+    const onFault = (error: unknown): unknown => error instanceof GrammarError || host.reportFault(error);
+    const stop = startUpkeep(
+      [{ everyMs: ((task.lease_ttl ?? 1) * 1000) / RENEWALS_IN_A_TTL, run: renew }],
+      onFault,
+    );
+    try {
+      return await judge(parts, task, evidence, context);
+    } finally {
+      await stop();
+    }
+  }
+
+  return capability({
+    ...WORK,
+    key: "WORK_SUBMIT",
+    what: "Hand in a leased task. The server runs its acceptance tests, and only they can complete it.",
+    whenToUse: "you believe that the work is done. If it is refused, read results, mend it and submit again.",
+    args: {
+      ...HELD_TASK,
+      evidence: z
+        .custom<Json>()
+        .optional()
+        .describe("an object with each name in the task's evidence_required"),
+    },
+    example: `${EXAMPLE_TASK}|gt_from-your-lease|{"commit":"4f2a9c1"}`,
+    tests: ["whether it was accepted, and each test's result.", "expect accepted != null"],
+    effect: "write",
+    withLease: true,
+    secret: ["lease_token"],
+    reachesOutside: true,
+    timeoutMs: MAX_TIMEOUT_MS,
+    routes: ["POST /api/work/task/:task_id/submit"],
+    async run({ task_id, lease_token, evidence: given }, context) {
+      const evidence = isJsonObject(given) ? given : isBlank(given) ? {} : { note: given };
+      if (Buffer.byteLength(stringifyJson(evidence)) > EVIDENCE_BYTES) {
+        throw new GrammarError(
+          "too_large",
+          `Evidence may be at most ${EVIDENCE_BYTES} bytes.`,
+          "Cite a file or a receipt in place of its content.",
+        );
+      }
+      const lease = await leaseOf(store.db, context.caller, lease_token);
+      const tested = await begin(task_id, lease, context.receipt);
+      context.tieToTask(task_id);
+      const results = await judgeKeepingAlive(tested, lease, evidence, context);
+      return new Change((transaction) =>
+        Board.change(ledger, transaction, async (board) => {
+          const task = await submittable(board.db, task_id, lease);
+          if (task.revision !== tested.revision)
+            throw new GrammarError(
+              "STALE",
+              "The task was revised while its tests ran.",
+              "Read it with WORK_GET, and submit again.",
+            );
+          await board.update(task, { evidence: stringifyJson(evidence), results: stringifyJson(results) });
+          const findings = findingsOf(specOf(task), results);
+          const accepted = findings.length === 0;
+          if (accepted) await board.move(task, "completed");
+          const children = accepted ? [] : await recordFailure(board, task, findings, context.receipt);
+          const { state, lease_expires_at } = task;
+          return {
+            task_id,
+            accepted,
+            state,
+            results: resultsView(results, false),
+            failure_task: children[0] ?? null,
+            failure_tasks: children,
+            lease_expires_at,
+          };
+        }),
+      );
+    },
+  });
+}
+
+async function submittable(db: Database, id: string, lease: Token | undefined): Promise<TaskRecord> {
+  const task = await heldTask(db, id, lease);
+  const blocked_by = await blockersOf(db, id);
+  if (blocked_by.length === 0) return task;
+  throw new GrammarError(
+    "invalid",
+    `${id} now waits for ${blocked_by.join(", ")}.`,
+    "Release it, and lease again.",
+    { blocked_by },
+  );
+}
+
+/** The tests' results, in order, unless the evidence or a protected file already refuses the submission. */
+async function judge(
+  { ledger, host, directory, authority }: WorkParts,
+  task: TaskRecord,
+  evidence: JsonObject,
+  context: CallContext,
+): Promise<TestResult[]> {
+  const spec = specOf(task);
+  const refusal = (
+    failure_class: TestResult["failure_class"],
+    layer: string,
+    invariant: string,
+    message: string,
+  ): TestResult[] => [{ passed: false, status: "failed", failure_class, layer, invariant, message }];
+  const checkProtected = async (): Promise<TestResult[] | undefined> => {
+    const before = parseStored<JsonObject>(task.fingerprints);
+    const after = parseStored<JsonObject>(await fingerprintsOf(host, spec.protected));
+    const changed = Object.keys({ ...before, ...after }).filter(
+      (path) => member(before, path) !== member(after, path),
+    );
+    if (changed.length === 0) return undefined;
+    return refusal(
+      "protected_changed",
+      "workspace",
+      "protected paths are as they were when the task was made",
+      `Put these back: ${changed.slice(0, 50).join(", ")}.`,
+    );
+  };
+
+  const missing = namesRequiredBy(spec).filter((name) => isBlank(member(evidence, name)));
+  if (missing.length > 0)
+    return refusal(
+      "missing_evidence",
+      "evidence",
+      `the evidence has ${namesRequiredBy(spec).join(", ")}`,
+      `Add ${missing.join(", ")} to the evidence.`,
+    );
+  const unproved = await namesWithFalseReceipts(ledger.store.db, evidence, task.lease_id ?? "");
+  if (unproved.length > 0) {
+    return refusal(
+      "missing_evidence",
+      "evidence",
+      "each receipt given is real, successful and made under this lease",
+      `Make the call again with the lease token as your credential, for: ${unproved.join(", ")}.`,
+    );
+  }
+  const changedBefore = await checkProtected();
+  if (changedBefore) return changedBefore;
+  const creator = await authority.callerNamed(task.creator);
+  const results = await runTests(spec.acceptance, {
+    directory,
+    context,
+    creator,
+    task: task.task_id,
+    evidence,
+  });
+  // The workspace is live, so the files may have been changed while the tests ran.
+  return (await checkProtected()) ?? results;
+}

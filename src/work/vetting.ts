@@ -1,0 +1,85 @@
+import { TokenCaller } from "../authority/tokens/token-caller.js";
+import { type Caller, outOfScope } from "../capability/caller.js";
+import { compileCheck } from "../core/checks.js";
+import { GrammarError } from "../core/errors.js";
+import type { Host } from "../core/host.js";
+import { requireProcesses } from "../core/process-result.js";
+import { namesUsedBy } from "./evidence.js";
+import { leaseScope } from "./leases.js";
+import type { WorkParts } from "./parts.js";
+import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
+
+/** Evidence would become a command, or choose a row, on the creator's authority. */
+const TAKES_CODE = ["local_exec", "dispatch", "dispatch_read", "receipt_replay"];
+
+/** A worker's lease may reach a TASK_ row through its capabilities, and must still not use it. */
+export function refuseWorker(caller: Caller): void {
+  if (caller.task)
+    throw new GrammarError(
+      "scope_mismatch",
+      "A lease cannot create or change tasks.",
+      "Report what is wrong with WORK_FAIL.",
+    );
+}
+
+/** Refuses a task that could never pass, or that would lend more than its author has. Gives warnings. */
+export async function vetSpec({ directory, host }: WorkParts, author: Caller, spec: Spec): Promise<string[]> {
+  const warnings: string[] = [];
+  for (const test of spec.acceptance) await vetTest(test, host);
+  const tested = spec.acceptance.map(keyOf);
+  for (const key of new Set([...tested, ...leaseScope(spec).named])) {
+    const row = await directory.catalog.find(key);
+    if (!row) warnings.push(`No row has the key ${key} yet.`);
+    if (!row || key === "WORK_GET") continue;
+    const mayUse =
+      author instanceof TokenCaller && tested.includes(key)
+        ? author.mayCallUnasked(row.definition)
+        : author.mayCall(row.definition);
+    if (!mayUse) throw outOfScope(key);
+    const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
+    if (takesCode && spec.acceptance.some((test) => test.call === key && namesUsedBy(test).length > 0)) {
+      throw invalidTest(
+        `Evidence in the arguments of ${key} would run as code.`,
+        "Call the row itself, or use a command test, which gets evidence in variables.",
+      );
+    }
+  }
+  return warnings;
+}
+
+async function vetTest(test: AcceptanceTest, host: Host): Promise<void> {
+  for (const check of checksOf(test)) await compileCheck(check);
+  if (checksOf(test).some((check) => check.includes("$evidence."))) {
+    throw invalidTest(
+      "A check cannot use $evidence, or the worker would write its own test.",
+      "Put the evidence in args.",
+    );
+  }
+  if (test.command) requireProcesses(host);
+  if (test.command?.includes("$evidence.")) {
+    throw invalidTest(
+      "A command gets evidence in variables, not as $evidence.name.",
+      'Write "$EVIDENCE_NAME", in quotes.',
+    );
+  }
+  if (test.url && !/^(?:\$evidence\.\w+$|https?:\/\/[^/?#$\\]+(?:[/?#]|$))/i.test(test.url)) {
+    throw invalidTest(
+      "A test's url needs a fixed host, or must be one piece of evidence.",
+      "Write https://host/path/$evidence.name, or $evidence.url.",
+    );
+  }
+}
+
+/** The hash of each protected file, as stored on a task. */
+export async function fingerprintsOf(host: Host, paths: string[]): Promise<string> {
+  if (paths.length === 0) return "{}";
+  if (host.fingerprint) return JSON.stringify(await host.fingerprint(paths));
+  throw new GrammarError(
+    "invalid",
+    "Protected paths need a workspace.",
+    "Ask the owner to start the server with --workspace.",
+  );
+}
+
+const invalidTest = (message: string, fix: string): GrammarError =>
+  new GrammarError("invalid", message, fix, { argument: "acceptance" });
