@@ -32,6 +32,13 @@ test("a row is an object whose hash is the row's, merged field by field", async 
   });
 });
 
+test("a row's derived schema follows an edit to its ARGS", async () => {
+  const server = await startServer();
+  await server.putRow({ ...PLAIN, key: "MINE", content: block({ ARGS: "$1 = first - a word" }) });
+  await objectsOf(server).patch("row:MINE", await contentOf(server, "row:MINE"), "$1 = first", "$1 = second");
+  expect((await server.get("/api/directory/MINE")).input_schema["x-arg-order"]).toEqual(["second"]);
+});
+
 test("the OBJECT_ rows give a token no right to rows that it lacks", async () => {
   const server = await startServer();
   await server.putRow({ ...PLAIN, key: "OPEN" });
