@@ -1,4 +1,5 @@
 import type { Json } from "./json.js";
+import type { Markdown } from "./markdown.js";
 
 // What the server needs from the machine that it runs on. `src/node/` implements each.
 
@@ -67,6 +68,7 @@ export interface Host {
   /** Absent unless the owner started the server with --allow-exec. */
   runProcess?: RunProcess;
   runQuery: RunQuery;
+  markdown: Markdown;
   /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
   fingerprint?(paths: string[]): Promise<Record<string, string>>;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
