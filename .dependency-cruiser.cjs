@@ -9,7 +9,7 @@ const LAYERS = [
   ["directory"],
   ["dispatch"],
   ["runners"],
-  ["system", "objects", "work", "importers"],
+  ["system", "objects", "work", "blocks", "importers"],
   ["doors"],
   ["app"],
   ["node"],

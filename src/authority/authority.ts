@@ -53,6 +53,7 @@ export class Authority {
   readonly anonymous: Caller;
   private readonly rules: TokenRules;
   private readonly failures = new RateCounter();
+  private readonly keylessWrites = new RateCounter();
   private readonly ownerAddresses = new LRUCache<string, true>({ max: 1000 });
   private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
 
@@ -68,7 +69,9 @@ export class Authority {
       comesWithLease: (key) => declared(key)?.withLease === true,
     };
     const mayCall = ({ key }: RowFacts): boolean =>
-      openTo(key) === "anyone" || (openTo(key) === "directory_readers" && openDirectory);
+      declared(key)?.keyless === true ||
+      openTo(key) === "anyone" ||
+      (openTo(key) === "directory_readers" && openDirectory);
     const admit = (row: RowFacts): object => {
       if (!mayCall(row)) throw noCredential();
       return {};
@@ -78,12 +81,14 @@ export class Authority {
 
   /** A request with no credential is anonymous; one with a wrong credential is refused. */
   async identify(credential: Credential | undefined, address: string): Promise<Identity> {
-    if (!credential) return { caller: this.anonymous };
+    if (!credential) return { caller: this.visitor(address) };
     const { value, in: place } = credential;
     if (place === "cookie") {
       // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
       return {
-        caller: (await this.sessions.isValid(this.parts.db, "session", value)) ? OWNER : this.anonymous,
+        caller: (await this.sessions.isValid(this.parts.db, "session", value))
+          ? OWNER
+          : this.visitor(address),
       };
     }
     if (place === "link") {
@@ -118,6 +123,24 @@ export class Authority {
     return { caller: OWNER };
   }
 
+  /** A write counts even if it is then refused, since checking it is most of its cost. */
+  private visitor(address: string): Caller {
+    const admit: Caller["admit"] = (row) => {
+      const admission = this.anonymous.admit(row);
+      if (row.effect === "read") return admission;
+      const perMinute = this.parts.limits.keyless_writes_per_minute;
+      const seconds = this.keylessWrites.wait(address, perMinute);
+      if (seconds > 0)
+        throw rateLimited(
+          `This address is over the limit keyless_writes_per_minute (${perMinute}).`,
+          seconds,
+        );
+      this.keylessWrites.count(address);
+      return admission;
+    };
+    return { ...this.anonymous, admit };
+  }
+
   /**
    * A strong key is always checked, so a misconfigured agent cannot lock the owner out. A guessable one is not,
    * from an address that keeps failing and has never had it.
@@ -145,6 +168,7 @@ export class Authority {
   }
 
   private async refusalInUrl({ record, scope }: Token): Promise<GrammarError | undefined> {
+    if (record.invitation !== null) return undefined;
     if (!record.expires_at || Date.parse(record.expires_at) - Date.parse(record.created_at) > URL_TOKEN_MS) {
       return unfitForUrl("it lasts more than an hour");
     }

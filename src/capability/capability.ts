@@ -49,6 +49,9 @@ export class Change {
   constructor(readonly apply: (transaction: Transaction, entry: EntryLinks) => Promise<Json>) {}
 }
 
+/** Thrown by a change whose groundwork another writer has outdated. The dispatcher runs the row afresh. */
+export class Overtaken extends Error {}
+
 /** Hands the call on to another row, whose answer and receipt stand in for this one's. */
 export class Forward {
   constructor(
@@ -80,6 +83,8 @@ interface Declaration<Shape extends z.ZodRawShape> {
   fromRestBody?: (body: JsonObject) => JsonObject;
   /** Who reaches it beyond a scope: every token, also keyless readers of an open directory, or anyone. */
   openTo?: "tokens" | "directory_readers" | "anyone";
+  /** A visitor with no credential may call it. A token still needs it in scope. */
+  keyless?: boolean;
   /** It comes with a lease's token, and keeps that token to its own task. */
   withLease?: boolean;
   /** Arguments and result fields that are never recorded. */

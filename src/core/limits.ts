@@ -7,12 +7,16 @@ export const DEFAULT_LIMITS = {
   description_bytes: 64 * MB,
   upstream_bytes: 32 * MB,
   object_bytes: 4 * MB,
+  article_bytes: 2 * MB,
+  image_bytes: 5 * MB,
+  comment_chars: 10_000,
   json_depth: 100,
   tags: 50,
   call_depth: 8,
   model_result_chars: 20_000,
   approval_seconds: 3600,
   auth_failures_per_minute: 20,
+  keyless_writes_per_minute: 30,
 };
 
 export type Limits = typeof DEFAULT_LIMITS;

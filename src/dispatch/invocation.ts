@@ -1,12 +1,12 @@
 import { Secrets } from "../authority/vault/secrets.js";
 import type { Vault } from "../authority/vault/vault.js";
 import type { Admission } from "../capability/caller.js";
-import { type CallContext, Change, Forward, type Outcome } from "../capability/capability.js";
+import { type CallContext, Change, Forward, type Outcome, Overtaken } from "../capability/capability.js";
 import type { Answer, Call } from "../core/answer.js";
 import { GrammarError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { type Limits, overLimit } from "../core/limits.js";
-import { secondsFromNow } from "../core/time.js";
+import { secondsFromNow, sleep } from "../core/time.js";
 import type { Directory } from "../directory/directory.js";
 import { type Row, SERVER } from "../directory/row.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -16,8 +16,11 @@ import { bindArguments, validateArguments } from "./bind.js";
 import { Deadline } from "./deadline.js";
 import type { Occasion, Position } from "./occasion.js";
 import { Recording } from "./recording.js";
-import { cannotBeHeld, checkCallable } from "./refusals.js";
+import { cannotBeHeld, checkCallable, tooBusy } from "./refusals.js";
 import type { Execution, Runner } from "./runner.js";
+
+const MOST_ATTEMPTS = 40;
+const BACKOFF_MS = 10;
 
 export interface Pipeline {
   directory: Directory;
@@ -80,7 +83,7 @@ export class Invocation {
 
     const outcome = call.shape ? execution.shape() : await this.execute(row, execution, admission);
     if (outcome instanceof Forward) return this.forward(outcome);
-    const result = await (outcome instanceof Change ? recording.commit(outcome) : recording.succeed(outcome));
+    const result = await this.conclude(outcome, () => this.execute(row, execution));
     return select({
       ok: true,
       ran: !call.shape,
@@ -91,6 +94,21 @@ export class Invocation {
     });
   }
 
+  private async conclude(first: Json | Change, again: () => Promise<Outcome>): Promise<Json> {
+    let outcome = first;
+    for (let attempt = 1; outcome instanceof Change; attempt++) {
+      try {
+        return await this.recording.commit(outcome);
+      } catch (error) {
+        if (!(error instanceof Overtaken)) throw error;
+        if (attempt === MOST_ATTEMPTS) throw tooBusy();
+      }
+      await sleep(Math.random() * BACKOFF_MS * attempt);
+      outcome = (await again()) as Json | Change;
+    }
+    return this.recording.succeed(outcome);
+  }
+
   private async hold({ definition: { key } }: Row, execution: Execution): Promise<Answer> {
     const { recording } = this;
     if (recording.withholdsArguments) throw cannotBeHeld(key);
@@ -99,7 +117,8 @@ export class Invocation {
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
 
-  private async execute(row: Row, execution: Execution, { spend }: Admission): Promise<Outcome> {
+  /** With no admission, it is another attempt at a call that has already started. */
+  private async execute(row: Row, execution: Execution, admission?: Admission): Promise<Outcome> {
     const { recording, pipeline } = this;
     const secrets =
       row.secrets.length > 0 ? await pipeline.vault.open(row.secrets, execution.secretsHost) : Secrets.NONE;
@@ -109,7 +128,8 @@ export class Invocation {
     );
     try {
       const run = execution.prepare(secrets);
-      if (execution.reachesOutside || spend || this.position.approval) await recording.start(spend);
+      if (admission && (execution.reachesOutside || admission.spend || this.position.approval))
+        await recording.start(admission.spend);
       const outcome = await deadline.run(() => run(this.contextWith(deadline)));
       recording.ran = execution.reachesOutside;
       return outcome instanceof Change || outcome instanceof Forward

@@ -53,3 +53,10 @@ export const databaseDown = (): GrammarError =>
     "The server cannot write to its database.",
     "Try again shortly; if ran is true, check first whether the call took effect. The owner can read the cause in the server's log.",
   );
+
+export const tooBusy = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "Other writers kept changing the same thing, so nothing was changed.",
+    "Send the same call again in a moment.",
+  );

@@ -1,4 +1,5 @@
 import type { Effect, RowType, TestState, Tier } from "../core/row.js";
+import type { BlockSchema } from "./block-schema.js";
 import type { WorkSchema } from "./work-schema.js";
 
 // Both databases use the same plain types: times are ISO text, JSON is text, and booleans are 0 or 1.
@@ -101,6 +102,8 @@ export interface TokenRecord {
   /** For a lease's token: its task, and the token of the worker that took it. */
   task: string | null;
   holder: string | null;
+  /** The article that it invites its holder to criticise. */
+  invitation: string | null;
 }
 
 /** An object's latest version. Writers lock this. A deleted object has no hash or content. */
@@ -127,10 +130,10 @@ export interface ObjectVersionRecord extends Omit<ObjectRecord, "content"> {
 
 export type ClaimRecord = { path: string; actor: string; holder: string; expires_at: string };
 
-export interface Schema extends WorkSchema {
+export interface Schema extends WorkSchema, BlockSchema {
   migrations: { version: number; applied_at: string };
   settings: { name: string; value: string };
-  counters: { name: "directory" | "chain" | "work"; value: number };
+  counters: { name: "directory" | "chain" | "work" | "blocks"; value: number };
   directory: DirectoryRecord;
   /** The directory's version when each key last changed or was deleted, so that caches can catch up. */
   directory_changes: { key: string; version: number };

@@ -2,7 +2,7 @@ import { GrammarError, quoted } from "../../core/errors.js";
 import { KEY_PATTERN, type RowFacts } from "../../core/row.js";
 
 const MAX_TERMS = 500;
-const SLUG = /^[a-z0-9][a-z0-9-]*$/;
+export const SLUG = /^[a-z0-9][a-z0-9-]*$/;
 
 /** What one token reaches. Its terms add up. */
 export class Scope {
@@ -10,6 +10,8 @@ export class Scope {
   readonly terms: string[];
   /** The keys that it names exactly. */
   readonly named = new Set<string>();
+  /** If there are any, its rights on blocks and articles hold only in these. */
+  readonly articles = new Set<string>();
   private readonly prefixes: string[] = [];
   private readonly broad = new Set<string>();
 
@@ -54,7 +56,10 @@ export class Scope {
       this.broad.add(lower);
       return lower;
     }
-    if (form === "article" && SLUG.test(value)) return lower;
+    if (form === "article" && SLUG.test(value)) {
+      this.articles.add(value);
+      return lower;
+    }
     if (!keys.every((key) => KEY_PATTERN.test(key))) throw badScope(`${quoted(term)} is not a scope.`);
     if (form === "row" || form === "rows") for (const key of keys) this.named.add(key);
     else if (form === "pfx") this.prefixes.push(...keys);

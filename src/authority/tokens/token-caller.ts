@@ -27,7 +27,7 @@ export class TokenCaller implements Caller {
     public token: Token,
     private readonly rules: TokenRules,
     /** It came in a URL, where anyone may have seen it. */
-    private readonly inUrl = false,
+    readonly inUrl = false,
   ) {
     this.actor = token.record.id;
     this.task = token.task;
@@ -66,6 +66,7 @@ export class TokenCaller implements Caller {
   }
 
   private isFree({ key }: RowFacts): boolean {
+    if (this.token.record.invitation !== null) return false;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 

@@ -37,6 +37,14 @@ export class Token {
     return this.scopes.every((scope) => scope.reaches(row));
   }
 
+  get isNarrowedToArticles(): boolean {
+    return this.scopes.some(({ articles }) => articles.size > 0);
+  }
+
+  coversArticle(slug: string): boolean {
+    return this.scopes.every(({ articles }) => articles.size === 0 || articles.has(slug));
+  }
+
   needsApproval(effect: Effect): boolean {
     return effect !== "read" && this.chain.some(({ approve }) => approve === "write" || approve === effect);
   }
@@ -76,6 +84,7 @@ export class Token {
       state: dead === "revoked" ? dead : dead ? "expired" : this.usesLeft === 0 ? "exhausted" : "active",
       parent,
       task: this.task,
+      invitation: this.record.invitation ?? undefined,
       ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
       approve,
       rate,

@@ -18,6 +18,8 @@ export interface Grant {
   rate?: number;
   approve?: "write" | "destructive";
   lease?: { task: string; holder?: string };
+  /** The slug of an article. Such a token may travel in a URL, and no row comes free with it. */
+  invitation?: string;
 }
 
 /** Makes a token. Only its hash is stored, so the secret can be shown just this once. */
@@ -55,6 +57,7 @@ export async function mintToken(
     revoked_at: null,
     task: grant.lease?.task ?? null,
     holder: grant.lease?.holder ?? null,
+    invitation: grant.invitation ?? null,
   };
   await transaction.insert("tokens", [record]);
   return { secret, token: new Token([...ancestors, record]) };

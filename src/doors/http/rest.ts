@@ -31,8 +31,8 @@ export async function serveAlias(
   visit: Visit,
 ): Promise<Response> {
   const { context, occasion, readBody } = visit;
-  if (occasion.caller.kind === "anonymous" && method !== "GET" && declared.openTo !== "anyone")
-    throw noCredential();
+  const isOpen = method === "GET" || declared.keyless || declared.openTo === "anyone";
+  if (occasion.caller.kind === "anonymous" && !isOpen) throw noCredential();
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
   return serveRow(dispatcher, declared.key, args, { ...occasion, plainRead: method === "GET" });

@@ -1,0 +1,68 @@
+// A `revision` is the value of the counter `blocks` when the record last changed.
+
+export type ArticleRecord = {
+  slug: string;
+  title: string;
+  public: number;
+  body_hash: string;
+  block_count: number;
+  revision: number;
+  updated_at: string;
+};
+
+export type BlockRecord = {
+  block_id: string;
+  current_version: number;
+  content: string;
+  content_hash: string;
+  /** It also moves when an article takes or drops the block. */
+  revision: number;
+};
+
+/** Who could see something when it was written: the public or not, and which articles, with spaces between. */
+export type Exposure = { public: number; audience: string };
+
+export type BlockVersionRecord = Exposure & {
+  block_id: string;
+  version: number;
+  content: string;
+  content_hash: string;
+  action: string;
+  actor: string;
+  receipt: string | null;
+  at: string;
+};
+
+export type FeedbackRecord = Exposure & {
+  id: string;
+  seq: number;
+  type: "comment" | "verdict" | "proposal" | "reply";
+  block_id: string;
+  version: number;
+  content_hash: string;
+  body: string;
+  /** A verdict's value, or a proposal's kind. */
+  kind: string | null;
+  article_slug: string | null;
+  payload: string | null;
+  reply_to: string | null;
+  actor: string;
+  verified: number;
+  state: "open" | "resolved" | "accepted" | "rejected";
+  hidden: number;
+  /** Set where sending the same thing again must record nothing. */
+  fingerprint: string | null;
+  receipt: string;
+  at: string;
+};
+
+export interface BlockSchema {
+  articles: ArticleRecord;
+  article_blocks: { slug: string; position: number; block_id: string; separator_after: string };
+  /** Each article's file as it was last imported. */
+  article_imports: { slug: string; markdown: string };
+  article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
+  blocks: BlockRecord;
+  block_versions: BlockVersionRecord;
+  block_feedback: FeedbackRecord;
+}
