@@ -11,6 +11,7 @@ import { DataFolder } from "./data-folder.js";
 import { fingerprint } from "./fingerprint.js";
 import { keySources } from "./key-sources.js";
 import { joinMachine } from "./machine.js";
+import { createMarkdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { createRunProcess } from "./processes.js";
 import { createRunQuery } from "./query.js";
@@ -93,15 +94,17 @@ function createHost(settings: Settings, folder: DataFolder): Host & { close(): P
   const processes = allowExec ? createRunProcess({ workspace, maxBytes }) : undefined;
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
+  const parsers = createMarkdown();
   return {
     workspace: settings.workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
     sendRequest: requests.send,
     runProcess: processes?.run,
     runQuery: queries.run,
+    markdown: parsers.markdown,
     fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
     reportFault: (error) =>
       console.error(`${new Date().toISOString()} fault:`, error instanceof Error ? error.stack : error),
-    close: () => Promise.all([requests.close(), processes?.close(), queries.close()]),
+    close: () => Promise.all([requests.close(), processes?.close(), queries.close(), parsers.close()]),
   };
 }
 

@@ -1,0 +1,19 @@
+import type { MarkdownOperations } from "../../core/markdown.js";
+import { checkContent } from "./content.js";
+import { isolate, split } from "./cut.js";
+import { definitionsFor } from "./definitions.js";
+import { divide } from "./divide.js";
+import { fit } from "./fit.js";
+import { imagePaths } from "./images.js";
+import { render } from "./render/render.js";
+
+export const operations: MarkdownOperations = {
+  divide,
+  split,
+  isolate,
+  checkContent,
+  fit,
+  definitionsFor,
+  render,
+  imagePaths,
+};

@@ -1,0 +1,79 @@
+import type { RootContent } from "mdast";
+import { beforeSpace, lineEnd, lineStart } from "./lines.js";
+import { bodyStart, endOf, hasFrontMatter, parseStructure, startOf, walk } from "./parse.js";
+
+/** The parser's time grows faster than its input, so it is given about this many characters at once. */
+const WINDOW = 8192;
+
+/** Something at the top level of a text. A list counts as its items. */
+export interface Unit {
+  node: RootContent;
+  /** From the start of its first line to its last visible character. */
+  start: number;
+  end: number;
+  source: string;
+  /** What to add to the offsets within `node`. */
+  shift: number;
+}
+
+export function outline(text: string, window = WINDOW): Unit[] {
+  const body = bodyStart(text);
+  const units: Unit[] = [];
+  if (hasFrontMatter(text)) {
+    const source = text.slice(0, body);
+    units.push({ node: { type: "yaml", value: source }, start: 0, end: body, source, shift: 0 });
+  }
+  for (let from = body, size = window; from < text.length; ) {
+    const to = lineEnd(text, from + size);
+    const found = unitsBetween(text, from, to);
+    const settled = to === text.length ? found.length : countSettled(found);
+    if (settled <= 0 && to < text.length) size = (to - from) * 4;
+    else {
+      for (const unit of found.slice(0, settled)) units.push(unit);
+      from = found[settled]?.start ?? to;
+      size = window;
+    }
+  }
+  return units;
+}
+
+/** The last two units may change with the next line, and text just under a definition is read as part of it. */
+function countSettled(units: Unit[]): number {
+  return units.findLastIndex(({ node }, index) => {
+    const previous = units[index - 1]?.node;
+    const touches = (node.position?.start.line ?? 0) - (previous?.position?.end.line ?? 0) < 2;
+    const leansOnPrevious = touches && node.type !== "definition" && previous?.type === "definition";
+    return index < units.length - 1 && !leansOnPrevious;
+  });
+}
+
+function unitsBetween(text: string, from: number, to: number): Unit[] {
+  const part = text.slice(from, to);
+  const nodes = parseStructure(part).children.flatMap((node): RootContent[] =>
+    node.type === "list" ? node.children : [node],
+  );
+  let previousEnd = 0;
+  return nodes.map((node) => {
+    // An underlined heading is said to start at the definitions just above it.
+    const first = node.type === "heading" && startOf(node) < previousEnd ? (node.children[0] ?? node) : node;
+    const start = lineStart(part, startOf(first));
+    const end = beforeSpace(part, endOf(node));
+    previousEnd = end;
+    return { node, start: from + start, end: from + end, source: part.slice(start, end), shift: from };
+  });
+}
+
+/** Items are of one list when they are neighbours and this is the same: a bullet, or what follows the number. */
+export const markerOf = (unit: Unit | undefined): string | undefined =>
+  unit?.node.type === "listItem" ? /[-+*.)]/.exec(unit.source)?.[0] : undefined;
+
+export const inOneList = (first: Unit | undefined, second: Unit | undefined): boolean =>
+  markerOf(first) !== undefined && markerOf(first) === markerOf(second);
+
+const LEAVES = new Set("paragraph heading code math html table thematicBreak definition yaml".split(" "));
+
+/** The kinds of a text's innermost blocks, in order. */
+export const leafKinds = (text: string): string[] =>
+  outline(text)
+    .flatMap(({ node }) => [...walk(node)].map(({ type }) => type))
+    .filter((type) => LEAVES.has(type));

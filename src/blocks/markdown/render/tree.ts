@@ -1,0 +1,97 @@
+import type { Element, ElementContent, Nodes, Properties } from "hast";
+import { raw } from "hast-util-raw";
+import { defaultSchema, type Schema, sanitize } from "hast-util-sanitize";
+import type { Definition, FootnoteDefinition, FootnoteReference, ImageReference, LinkReference } from "mdast";
+import { defaultHandlers, type Handlers, toHast } from "mdast-util-to-hast";
+import type { Definitions } from "../definitions.js";
+import { parseFully, walk } from "../parse.js";
+import { shapeCallouts } from "./callouts.js";
+
+/** What the blocks of one article share. */
+export interface Article {
+  definitions: Definitions;
+  /** Footnotes are numbered as they are first met. */
+  footnotes: Map<string, number>;
+}
+
+const OWN_CLASS: [string, RegExp] = [
+  "className",
+  /^(?:callout(?:-[a-z]+)?|footnote(?:-number)?|definition)$/,
+];
+// A block's text must not take the keyboard, nor pose as one of the page's controls.
+const WITHHELD = new Set(["accessKey", "tabIndex", "action", "method", "htmlFor"]);
+const attributes = defaultSchema.attributes ?? {};
+const tagNames = defaultSchema.tagNames ?? [];
+
+const SCHEMA: Schema = {
+  ...defaultSchema,
+  strip: ["script", "style"],
+  // A source's srcset is not checked for its protocol. The picture's img shows instead.
+  tagNames: [
+    ...tagNames.filter((name) => name !== "source"),
+    ..."figure figcaption caption cite mark small abbr u".split(" "),
+  ],
+  attributes: {
+    ...attributes,
+    "*": (attributes["*"] ?? []).filter((name) => !WITHHELD.has(String(name))),
+    code: [["className", /^language-./, "math-inline", "math-display"]],
+    ...Object.fromEntries(["div", "p", "span", "details"].map((name) => [name, [OWN_CLASS]])),
+  },
+};
+
+const text = (value: string): ElementContent => ({ type: "text", value });
+
+const element = (tagName: string, properties: Properties, children: ElementContent[]): Element => ({
+  type: "element",
+  tagName,
+  properties,
+  children,
+});
+
+function handlersFor({ definitions, footnotes }: Article): Handlers {
+  const targetOf = (label: string): Pick<Definition, "url" | "title"> => {
+    const node = definitions.get(label)?.node;
+    return node?.type === "definition" ? { url: node.url, title: node.title } : { url: "" };
+  };
+  const numberOf = (label: string): number => {
+    const number = footnotes.get(label) ?? footnotes.size + 1;
+    footnotes.set(label, number);
+    return number;
+  };
+  return {
+    linkReference: (state, node: LinkReference) =>
+      defaultHandlers.link(state, { type: "link", children: node.children, ...targetOf(node.identifier) }),
+    imageReference: (state, node: ImageReference) =>
+      defaultHandlers.image(state, { type: "image", alt: node.alt, ...targetOf(node.identifier) }),
+    footnoteReference(_state, { identifier }: FootnoteReference) {
+      const number = numberOf(identifier);
+      return element("sup", {}, [element("a", { href: `#fn-${number}` }, [text(String(number))])]);
+    },
+    // Shown where it is written, since it is a block that can be read and criticised like any other.
+    footnoteDefinition(state, node: FootnoteDefinition) {
+      const number = numberOf(node.identifier);
+      const mark = element("span", { className: ["footnote-number"] }, [text(`${number}.`)]);
+      return element("div", { className: ["footnote"], id: `fn-${number}` }, [mark, ...state.all(node)]);
+    },
+  };
+}
+
+export function safeTree(markdown: string, article: Article): Nodes {
+  const tree = parseFully(markdown, (label) => article.definitions.has(label));
+  shapeCallouts(tree);
+  const { children } = tree;
+  // Definitions show only in a block that would otherwise be blank.
+  if (children.every((node) => node.type === "definition")) {
+    tree.children = children.map(({ label, url }) => ({
+      type: "paragraph",
+      data: { hProperties: { className: ["definition"] } },
+      children: [
+        { type: "text", value: `${label}: ` },
+        { type: "link", url, children: [{ type: "text", value: url }] },
+      ],
+    }));
+  }
+  const unsafe = toHast(tree, { allowDangerousHtml: true, handlers: handlersFor(article) });
+  const hasHtml = [...walk(tree)].some(({ type }) => type === "html");
+  return sanitize(hasHtml ? raw(unsafe) : unsafe, SCHEMA);
+}
