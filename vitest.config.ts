@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { findChromium } from "./test/support/chromium.js";
 import { findPostgres } from "./test/support/postgres.js";
 
 // Tests in test/server and test/data run once on each database.
@@ -17,6 +18,14 @@ if (!postgresFound && process.env.CI)
   throw new Error("PostgreSQL's initdb was not found, and CI may not skip it.");
 if (!postgresFound) console.warn("PostgreSQL's initdb was not found, so the tests run on SQLite only.");
 
+const chromiumFound = findChromium() !== undefined;
+if (!chromiumFound && process.env.CI) throw new Error("Chromium was not found, and CI may not skip it.");
+if (!chromiumFound) console.warn("Chromium was not found on PATH, so the browser tests are skipped.");
+const inBrowser = {
+  extends: true as const,
+  test: { name: "browser", include: ["test/browser/**/*.test.ts"] },
+};
+
 export default defineConfig({
   test: {
     testTimeout: 60_000,
@@ -25,6 +34,7 @@ export default defineConfig({
     projects: [
       { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"] } },
       onDatabase("sqlite"),
+      ...(chromiumFound ? [inBrowser] : []),
       ...(postgresFound ? [onDatabase("postgres", ["test/support/postgres.ts"])] : []),
     ],
   },

@@ -136,6 +136,8 @@ export async function createApp(options: AppOptions): Promise<App> {
     capabilities,
     version,
     mcp,
+    directory,
+    host,
     checkHealth,
     addressOf,
   });

@@ -71,6 +71,8 @@ export interface Host {
   markdown: Markdown;
   /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
   fingerprint?(paths: string[]): Promise<Record<string, string>>;
+  /** A built script, style sheet or icon of the pages, by its file name. */
+  readAsset(name: string): Promise<string | undefined>;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
   reportFault(error: unknown): void;
 }

@@ -7,6 +7,7 @@ import type { Capability } from "../capability/capability.js";
 import { GrammarError, messageOf } from "../core/errors.js";
 import type { Host } from "../core/host.js";
 import type { Store } from "../store/store.js";
+import { readAsset } from "./assets.js";
 import { DataFolder } from "./data-folder.js";
 import { fingerprint } from "./fingerprint.js";
 import { keySources } from "./key-sources.js";
@@ -102,6 +103,7 @@ function createHost(settings: Settings, folder: DataFolder): Host & { close(): P
     runQuery: queries.run,
     markdown: parsers.markdown,
     fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
+    readAsset,
     reportFault: (error) =>
       console.error(`${new Date().toISOString()} fault:`, error instanceof Error ? error.stack : error),
     close: () => Promise.all([requests.close(), processes?.close(), queries.close(), parsers.close()]),

@@ -4,11 +4,10 @@ import type { Capability } from "../../capability/capability.js";
 import { failureOf } from "../../core/answer.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
-import type { Grammar } from "../../directory/grammar-capability.js";
 import type { Occasion } from "../../dispatch/occasion.js";
+import { addPageRoutes, type PageParts } from "../pages/routes.js";
 import { serveDispatch } from "./dispatch-route.js";
 import { createEntrance, type EntranceParts } from "./entrance.js";
-import { frontPage } from "./front-page.js";
 import { respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
@@ -22,7 +21,7 @@ export type McpDoor = (
   occasion: Occasion,
 ) => Promise<Response>;
 
-export interface HttpDoorParts extends EntranceParts {
+export interface HttpDoorParts extends EntranceParts, PageParts {
   capabilities: Capability[];
   version: string;
   mcp: McpDoor;
@@ -74,13 +73,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     "/api/openapi.json",
     enter({}, async ({ occasion }) => Response.json(describeApi(routes, occasion.baseUrl, version))),
   );
-  door.get(
-    "/",
-    enter({}, async ({ occasion }) => {
-      const answer = await dispatcher.dispatch({ key: "GRAMMAR" }, { ...occasion, plainRead: true });
-      return answer.ok ? frontPage(answer.result as Grammar) : respond(answer);
-    }),
-  );
+  addPageRoutes(door, enter, parts);
   // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
   door.get("/healthz", () =>
     checkHealth().then(

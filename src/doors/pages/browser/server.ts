@@ -1,0 +1,46 @@
+export interface Call {
+  key: string;
+  args: Record<string, unknown>;
+}
+
+export type Answer =
+  | { ok: true; result: unknown; receipt?: string }
+  | { ok: false; error: string; message: string; fix: string };
+
+const TOKEN = "grammar-token";
+
+/** A pasted token lasts as long as the tab. */
+export const pastedToken = {
+  get: (): string | null => sessionStorage.getItem(TOKEN),
+  set: (token: string): void => sessionStorage.setItem(TOKEN, token),
+  forget: (): void => sessionStorage.removeItem(TOKEN),
+};
+
+export const root = document.body.dataset.root ?? "";
+
+export async function request(url: string, init: RequestInit = {}): Promise<Response> {
+  const token = pastedToken.get();
+  const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
+  try {
+    return await fetch(url, { headers, ...init });
+  } catch {
+    throw new Error("The server did not answer. What you typed is still here: try again.");
+  }
+}
+
+export async function dispatch(call: Call): Promise<Answer> {
+  const response = await request(`${root}/api/dispatch`, { method: "POST", body: JSON.stringify(call) });
+  return response.json().catch(() => {
+    throw new Error(`The server answered ${response.status}. What you typed is still here: try again.`);
+  });
+}
+
+/** One of the server's pages, as the holder of any pasted token sees it. */
+export async function fetchPage(url: string): Promise<Document> {
+  const response = await request(url);
+  const text = await response.text();
+  if (response.headers.get("content-type")?.includes("json")) throw new Error(JSON.parse(text).message);
+  const page = new DOMParser().parseFromString(text, "text/html");
+  if (!response.ok) throw new Error(page.querySelector("main p")?.textContent ?? response.statusText);
+  return page;
+}

@@ -1,0 +1,46 @@
+import { expect } from "vitest";
+import { startServer } from "./server.js";
+
+export const GUIDE =
+  "Check the backups first.\n\nDrain the node. Then restart it.\n\nTell the team when it is done.\n";
+
+/** A server with two articles, `guide` and `handbook`, that share the guide's first block. */
+export async function startWithArticles() {
+  const server = await startServer();
+  const put = (slug, markdown, rest = {}) =>
+    server.result("ARTICLE_PUT", { slug, title: `The ${slug}`, markdown, ...rest });
+  const blocks = async (slug) => (await server.result("BLOCK_GRAPH", { slug })).blocks;
+  const text = (slug) => server.result("ARTICLE_GET", { slug, format: "markdown" });
+  await put("guide", GUIDE);
+  await put("handbook", "Welcome aboard.\n\nRotate the keys monthly.\n");
+  const [{ block_id, content_hash }] = await blocks("guide");
+  const shared = { block_id, expected_hash: content_hash };
+  await server.result("BLOCK_REUSE", { ...shared, slug: "handbook", position: 1 });
+  return { ...server, put, blocks, text, shared };
+}
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+
+/** Opens the panel of the block that shows this text. */
+export async function openBlock(page, text) {
+  const id = await page
+    .locator(".block", { has: page.locator(".prose", { hasText: text }) })
+    .getAttribute("id");
+  await page.locator(`#${id} > .handle`).click();
+  const panel = page.locator(`#${id}.open > .panel`);
+  await panel.waitFor();
+  return panel;
+}
+
+export async function openForm(scope, name) {
+  await button(scope, name).click();
+  return scope.locator(`form[data-action="${name.toLowerCase()}"]`);
+}
+
+/** Sends a form, and waits until the page has caught up with its success. */
+export async function send(form) {
+  const sent = await form.elementHandle();
+  await form.locator("button").click();
+  await form.page().waitForFunction((element) => element.ariaBusy !== "true", sent);
+  expect(await form.page().locator(".problem:not(:empty)").allTextContents()).toEqual([]);
+}
