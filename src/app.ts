@@ -3,6 +3,9 @@ import { ownerCapabilities } from "./authority/owner-capabilities.js";
 import { tokenCapabilities } from "./authority/tokens/capabilities.js";
 import { vaultCapabilities } from "./authority/vault/capabilities.js";
 import { Vault } from "./authority/vault/vault.js";
+import { blockCapabilities } from "./blocks/capabilities.js";
+import { blockFamilies } from "./blocks/families.js";
+import { shipArticle } from "./blocks/shipped.js";
 import { type Capability, functionName } from "./capability/capability.js";
 import type { Host } from "./core/host.js";
 import type { KeySource } from "./core/key-source.js";
@@ -87,6 +90,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   const runner = createRunner(functions, host, limits);
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
+  const blockParts = { db: store.db, markdown: host.markdown, limits };
   const capabilities = [
     ...directoryReads(directory),
     ...directoryWrites(directory),
@@ -99,7 +103,8 @@ export async function createApp(options: AppOptions): Promise<App> {
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
     ...auditCapabilities(ledger, signer),
-    ...objectCapabilities(directory, host.workspace, limits),
+    ...objectCapabilities(directory, host.workspace, limits, blockFamilies(blockParts, directory)),
+    ...blockCapabilities(blockParts, directory),
     ...tokenCapabilities(store, allRows),
     ...ownerCapabilities(authority),
     ...vaultCapabilities(store, vault),
@@ -109,6 +114,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   ];
   for (const each of capabilities) functions.set(functionName(each), each);
   await shipRows(directory, ledger, STARTER_ROWS);
+  await shipArticle(blockParts, ledger);
 
   await heartbeat(store, ledger, machine);
   const stopUpkeep = startUpkeep(

@@ -124,6 +124,8 @@ export type Feedback = {
   state: FeedbackState;
   at: string;
   replies: Reply[];
+  /** The same thing had been sent before, and nothing new was recorded. */
+  repeated?: boolean;
 };
 
 /** BLOCK_COMMENTS {block_id, limit, cursor}: GET /api/blocks/block/:block_id/comments. Oldest first. */
@@ -141,6 +143,8 @@ export type ActionResult = {
   current_version: number;
   /** Other blocks that it made or brought: later pieces of a cut, or definitions. */
   new_blocks: { block_id: string; content_hash: string }[];
+  /** From BLOCK_ISOLATE: the block that is now the selected text. */
+  selected_block_id?: string;
   /** Every article that it changed. */
   articles: { slug: string; body_hash: string }[];
 };

@@ -5,7 +5,7 @@ import { formatDocBlock } from "../syntax/doc-block.js";
 import { formatTag } from "../syntax/tags.js";
 import { type Capability, functionName } from "./capability.js";
 
-export function inputSchemaOf(declared: Capability): InputSchema {
+export function inputSchemaOf(declared: Pick<Capability, "args">): InputSchema {
   const { properties, required = [] } = z.toJSONSchema(z.object(declared.args), {
     io: "input",
     unrepresentable: "any",

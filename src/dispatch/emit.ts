@@ -32,7 +32,7 @@ export async function runTags(
   return { runs, ignored };
 }
 
-const ambiguous = (key: string): GrammarError =>
+export const ambiguous = (key: string): GrammarError =>
   new GrammarError(
     "bad_request",
     `[${key}] is followed by more than one [/${key}], so where its body ends is unclear.`,

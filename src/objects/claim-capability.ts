@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { type CallContext, type Capability, Change, capability } from "../capability/capability.js";
+import { numberCursor, oneLine } from "../capability/fields.js";
 import { GrammarError } from "../core/errors.js";
 import { secondsFromNow } from "../core/time.js";
 import type { ClaimRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { claimsOn, liveClaims, putClaim, releaseClaims } from "./claims.js";
-import { limit, numberCursor, oneLine, pathStart } from "./fields.js";
+import { limit, pathStart } from "./fields.js";
 import { badPath } from "./names.js";
 import type { Paths } from "./paths.js";
 

@@ -3,9 +3,9 @@ import { requireUnchanged } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { sha256 } from "../core/hash.js";
 import { type Limits, overLimit } from "../core/limits.js";
+import { mergeLines } from "../core/merge-lines.js";
 import type { Database, Store } from "../store/store.js";
 import { claimsOn } from "./claims.js";
-import { mergeLines } from "./merge.js";
 import type { OpenObject } from "./paths.js";
 import { contentOfVersion, keepVersion, latestContent, lockLatest, OUTSIDE } from "./versions.js";
 

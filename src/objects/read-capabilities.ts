@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { type Capability, capability } from "../capability/capability.js";
+import { numberCursor } from "../capability/fields.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { sha256 } from "../core/hash.js";
 import type { Database } from "../store/store.js";
 import { claimsOn } from "./claims.js";
-import { cursor, limit, numberCursor, path, pathStart } from "./fields.js";
+import { cursor, limit, path, pathStart } from "./fields.js";
 import type { Objects } from "./objects.js";
 import type { Paths } from "./paths.js";
 import { contentOfVersion, pageOfHistory } from "./versions.js";

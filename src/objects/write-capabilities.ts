@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type CallContext, type Capability, type Change, capability } from "../capability/capability.js";
+import { text } from "../capability/fields.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
-import { path, text } from "./fields.js";
+import { path } from "./fields.js";
 import type { Edit, Objects } from "./objects.js";
 import { patched } from "./patch.js";
 import type { Paths } from "./paths.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mergeLines } from "../../src/objects/merge.js";
+import { mergeLines } from "../../src/core/merge-lines.js";
 import { patched } from "../../src/objects/patch.js";
 
 const RUNS = { seed: 20_261_225, numRuns: 2000 };

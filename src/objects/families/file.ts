@@ -1,7 +1,7 @@
 import type { PathFamily } from "../../capability/path-family.js";
 import type { Workspace } from "../../core/host.js";
+import { mergeLines } from "../../core/merge-lines.js";
 import { inStyleOf } from "../line-ends.js";
-import { mergeLines } from "../merge.js";
 import { tidyName, tidyStart } from "../names.js";
 
 export function fileFamily(workspace: Workspace): PathFamily {

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { TokenCaller } from "../../authority/tokens/token-caller.js";
 import { parseArguments } from "../../capability/arguments.js";
-import { type Caller, OWNER_ACTOR, outOfScope, requireOwner } from "../../capability/caller.js";
-import type { CallContext } from "../../capability/capability.js";
+import { type Caller, outOfScope, requireOwner } from "../../capability/caller.js";
 import type { PathFamily, Swap } from "../../capability/path-family.js";
 import { NEW } from "../../core/compare-and-swap.js";
 import { GrammarError } from "../../core/errors.js";
@@ -15,7 +13,7 @@ import type { Directory } from "../../directory/directory.js";
 import { DRAFT_FIELDS, type Draft } from "../../directory/draft.js";
 import { definitionOf } from "../../directory/row.js";
 import { DirectoryWriter } from "../../directory/writer.js";
-import { checkCallable } from "../../dispatch/refusals.js";
+import { requireRightTo } from "../../dispatch/right-to.js";
 import type { DirectoryRecord } from "../../store/schema.js";
 import { badPath } from "../names.js";
 
@@ -25,24 +23,6 @@ const contentOf = (record: DirectoryRecord | undefined): string | undefined =>
   record && canonicalJson(definitionOf(record));
 
 export function rowFamily(directory: Directory, limits: Limits): PathFamily {
-  /** The OBJECT_ call has the same effect, so it has already spent the use and waited for any approval. */
-  async function requireRightTo(key: string, { caller, approvedBy }: CallContext): Promise<void> {
-    const row = await directory.require(key, caller);
-    if (!caller.mayCall(row.definition)) throw outOfScope(key);
-    checkCallable(row, { depth: 0 });
-    if (
-      caller instanceof TokenCaller &&
-      !caller.mayCallUnasked(row.definition) &&
-      approvedBy !== OWNER_ACTOR
-    ) {
-      throw new GrammarError(
-        "scope_mismatch",
-        `Your token needs approval for ${key}, and the owner has not approved this call.`,
-        `Call ${key} itself.`,
-      );
-    }
-  }
-
   async function prepare(key: string, caller: Caller, before?: string, after?: string): Promise<Swap> {
     const [record] = await directory.records([key]);
     const draft = after === undefined ? undefined : draftOf(key, fieldsOf(after, limits));
@@ -68,8 +48,8 @@ export function rowFamily(directory: Directory, limits: Limits): PathFamily {
       if (!KEY_PATTERN.test(key)) throw badPath(`row:${name}`, "has no row's key", "Write it like row:ECHO.");
       // An earlier row under the same key may have been one that the caller could not see.
       if (intent === "history") requireOwner(caller, "read a row's history");
-      if (intent === "write") await requireRightTo("DIR_PUT", context);
-      if (intent === "delete") await requireRightTo("DIR_DELETE", context);
+      if (intent === "write") await requireRightTo(directory, "DIR_PUT", context);
+      if (intent === "delete") await requireRightTo(directory, "DIR_DELETE", context);
       const visible = ([record]: DirectoryRecord[]): DirectoryRecord | undefined => {
         if (record && record.author !== caller.actor && !caller.sees(definitionOf(record)))
           throw outOfScope(key);

@@ -5,9 +5,9 @@ const MOST_LINES = 100_000;
 const DIFF_BOUNDS = { maxEditLength: 1000, timeout: 200 };
 
 /** Lines `start` to `end` of the base become `lines`. */
-type Hunk = { start: number; end: number; lines: string[] };
+export type Hunk = { start: number; end: number; lines: string[] };
 
-const linesOf = (text: string): string[] => (text === "" ? [] : text.split(/(?<=\n)/, MOST_LINES + 1));
+export const linesOf = (text: string): string[] => (text === "" ? [] : text.split(/(?<=\n)/, MOST_LINES + 1));
 
 /**
  * Both sets of changes, unless they overlap. The same change made twice is an overlap: two writers who each
@@ -29,12 +29,12 @@ export function mergeLines(base: string, mine: string, theirs: string): string |
 }
 
 /** Nothing says which side of another change an insertion belongs on, so there touching is overlapping. */
-function overlap(earlier: Hunk, later: Hunk): boolean {
+export function overlap(earlier: Hunk, later: Hunk): boolean {
   const inserts = earlier.start === earlier.end || later.start === later.end;
   return later.start < earlier.end || (inserts && later.start === earlier.end);
 }
 
-function hunksBetween(base: string[], changed: string[]): Hunk[] | undefined {
+export function hunksBetween(base: string[], changed: string[]): Hunk[] | undefined {
   if (Math.max(base.length, changed.length) > MOST_LINES) return undefined;
   const parts = diffArrays(base, changed, DIFF_BOUNDS);
   if (!parts) return undefined;

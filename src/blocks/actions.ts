@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { text } from "../capability/fields.js";
+import type { JsonObject } from "../core/json.js";
+import type { Editor } from "./editor.js";
+import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, slug } from "./fields.js";
+import type { ActionResult } from "./views.js";
+
+interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
+  what: string;
+  whenToUse: string;
+  args: Shape;
+  example: string;
+  apply(editor: Editor, args: z.output<z.ZodObject<Shape>>): Promise<ActionResult>;
+}
+
+const action = <Shape extends z.ZodRawShape>(declared: Action<Shape>): Action =>
+  declared as unknown as Action;
+
+const placed = { slug, block_id, expected_hash };
+const PLACED = `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}`;
+const position = z.int().min(0).describe("where it goes, counting from 0");
+const content = text.describe("the block's whole Markdown");
+
+export const ACTIONS = {
+  edit: action({
+    what: "Replace a block's words, in every article that holds it.",
+    whenToUse: "a passage is wrong everywhere. To change one article alone, use BLOCK_COPY first.",
+    args: { block_id, expected_hash, content },
+    example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
+    apply: (editor, args) => editor.edit(args),
+  }),
+  split: action({
+    what: "Cut a block in two in every article that holds it, changing no byte. The first piece keeps the id.",
+    whenToUse: "a block holds two thoughts that each stand alone.",
+    args: { ...placed, split_at: z.int().describe("how many code points come before the cut") },
+    example: `${PLACED}|22`,
+    apply: (editor, args) => editor.split(args),
+  }),
+  isolate: action({
+    what: "Make a stretch of a block into a block of its own, changing no byte. The first piece keeps the id.",
+    whenToUse: "one claim inside a block is to be criticised, edited or reused by itself.",
+    args: { ...placed, selected_text: text.min(1).describe("exact text that is in the block once") },
+    example: `${PLACED}|Drain the node first.`,
+    apply: (editor, args) => editor.isolate(args),
+  }),
+  merge: action({
+    what: "Join a block and the one after it into a new block, in one article, changing no byte.",
+    whenToUse: "two neighbouring blocks make sense only together.",
+    args: { ...placed, next_hash: hash.describe("the content_hash of the block after it") },
+    example: `${PLACED}|${EXAMPLE_HASH}`,
+    apply: (editor, args) => editor.merge(args),
+  }),
+  move: action({
+    what: "Move a block to another position in an article.",
+    whenToUse: "a passage is in the wrong place.",
+    args: { ...placed, to_position: position },
+    example: `${PLACED}|0`,
+    apply: (editor, args) => editor.move(args),
+  }),
+  reuse: action({
+    what: "Add an existing block to an article by reference, with the definitions and images that it needs.",
+    whenToUse: "an article should share a passage and follow its later edits. Find it with BLOCK_SEARCH.",
+    args: { ...placed, position },
+    example: `${PLACED}|1`,
+    apply: (editor, args) => editor.reuse(args),
+  }),
+  insert: action({
+    what: "Add a new block to an article.",
+    whenToUse: "an article lacks a passage that no other article has.",
+    args: { slug, position, content },
+    example: "runbook|1|Drain the node first.",
+    apply: (editor, args) => editor.insert(args),
+  }),
+  copy: action({
+    what: "Give an article its own copy of a shared block, which no longer follows the original.",
+    whenToUse: "one article needs different words from the others that hold the block.",
+    args: placed,
+    example: PLACED,
+    apply: (editor, args) => editor.copy(args),
+  }),
+  delete: action({
+    what: "Take a block out of one article. Its words, history and other articles stay.",
+    whenToUse: "a passage does not belong in an article. BLOCK_REUSE puts it back.",
+    args: placed,
+    example: PLACED,
+    apply: (editor, args) => editor.delete(args),
+  }),
+};
+
+export const PROPOSAL_KINDS = ["isolate", "move", "edit", "delete", "reuse", "split", "merge"] as const;
+export type ProposalKind = (typeof PROPOSAL_KINDS)[number];
+
+/** The arguments of an action that a proposal carries in its payload. */
+export function payloadSchema(kind: ProposalKind): z.ZodObject {
+  return z.strictObject(
+    Object.fromEntries(Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed))),
+  );
+}
+
+export async function applyProposal(
+  editor: Editor,
+  kind: ProposalKind,
+  target: { slug: string; block_id: string; expected_hash: string },
+  payload: JsonObject,
+): Promise<ActionResult> {
+  // An edit names no article, but it was proposed for one.
+  if (kind === "edit") await editor.locate(target);
+  return ACTIONS[kind].apply(editor, { ...payload, ...target });
+}

@@ -1,0 +1,239 @@
+import { requireUnchanged } from "../core/compare-and-swap.js";
+import { GrammarError } from "../core/errors.js";
+import type { Identified, Piece } from "../core/markdown.js";
+import type { Draft } from "./draft.js";
+import { type Article, type Block, readable, textOf } from "./queries.js";
+import { outsideArticles, type Rights } from "./rights.js";
+import type { ActionResult } from "./views.js";
+
+type Pinned = { block_id: string; expected_hash: string };
+type Placed = Pinned & { slug: string };
+type Located = { article: Article; block: Block; position: number };
+
+const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
+
+export function requireCurrent(
+  { block_id, content, content_hash, current_version }: Block,
+  hash: string,
+): void {
+  requireUnchanged(`The block ${block_id}`, hash, { current_hash: content_hash, current_version, content });
+}
+
+function requirePosition(position: number, last: number, argument: string): void {
+  if (position > last)
+    throw invalid(`${argument} ${position} is past the end.`, `Give a position from 0 to ${last}.`);
+}
+
+/** The nine direct actions, each as changes to a draft. */
+export class Editor {
+  constructor(
+    readonly draft: Draft,
+    private readonly rights: Rights,
+    /** It only tries a proposal out, on what its author can read, and the draft is thrown away. */
+    private readonly isTrial = false,
+  ) {}
+
+  async edit(args: Pinned & { content: string }): Promise<ActionResult> {
+    const block = await this.draft.block(args.block_id, this.rights);
+    const holders = await this.holders(block);
+    requireCurrent(block, args.expected_hash);
+    const content = args.content === block.content ? block.content : await this.checked(args.content);
+    if (content === block.content) return this.result(block);
+    this.draft.revise(block.block_id, block.current_version, content, "edit");
+    for (const article of holders) {
+      const edited = article.entries.map((entry) =>
+        entry.id === block.block_id ? { ...entry, content } : entry,
+      );
+      await this.draft.arrange(article, edited);
+    }
+    return this.result(block);
+  }
+
+  async split(args: Placed & { split_at: number }): Promise<ActionResult> {
+    const { block } = await this.locate(args);
+    return this.cut(block, await this.draft.parts.markdown.split(block.content, args.split_at), "split");
+  }
+
+  async isolate(args: Placed & { selected_text: string }): Promise<ActionResult> {
+    const { block } = await this.locate(args);
+    const { pieces, selected } = await this.draft.parts.markdown.isolate(block.content, args.selected_text);
+    const result = await this.cut(block, pieces, "isolate");
+    return { ...result, selected_block_id: [result, ...result.new_blocks][selected]?.block_id };
+  }
+
+  async merge(args: Placed & { next_hash: string }): Promise<ActionResult> {
+    const { article, position } = await this.locate(args);
+    const [first, next] = article.entries.slice(position, position + 2);
+    if (!first || !next)
+      throw invalid("The last block has none after it to merge with.", "Name the first of the two blocks.");
+    requireUnchanged(`The block after ${first.id}`, args.next_hash, {
+      block_id: next.id,
+      current_hash: next.content_hash,
+      content: next.content,
+    });
+    const content = textOf([first]) + next.content;
+    const merged = {
+      id: this.draft.create(content, "merge"),
+      content,
+      separator_after: next.separator_after,
+    };
+    const { entries } = article;
+    this.draft.rewrite(article, [...entries.slice(0, position), merged, ...entries.slice(position + 2)]);
+    return this.result(merged.id);
+  }
+
+  async move(args: Placed & { to_position: number }): Promise<ActionResult> {
+    const { article, block, position } = await this.locate(args);
+    requirePosition(args.to_position, article.entries.length - 1, "to_position");
+    if (args.to_position === position) return this.result(block);
+    const entries = [...article.entries];
+    entries.splice(args.to_position, 0, ...entries.splice(position, 1));
+    await this.draft.arrange(article, entries);
+    return this.result(block);
+  }
+
+  async reuse(args: Placed & { position: number }): Promise<ActionResult> {
+    const article = await this.target(args.slug);
+    const block = await this.draft.block(args.block_id, this.rights);
+    requireCurrent(block, args.expected_hash);
+    if (article.entries.some(({ id }) => id === block.block_id))
+      throw invalid(
+        `${article.slug} already holds this block.`,
+        "A block appears once in an article. Move it instead.",
+      );
+    const blocks = withBlockAt(article, args.position, { id: block.block_id, content: block.content });
+    const definitions = await this.bringAlong(block, article);
+    if (definitions) blocks.push({ id: this.draft.create(definitions, "reuse"), content: definitions });
+    await this.draft.arrange(article, blocks);
+    return this.result(block);
+  }
+
+  async insert(args: { slug: string; position: number; content: string }): Promise<ActionResult> {
+    const article = await this.target(args.slug);
+    const content = await this.checked(args.content);
+    const id = this.draft.create(content, "insert");
+    await this.draft.arrange(article, withBlockAt(article, args.position, { id, content }));
+    return this.result(id);
+  }
+
+  async copy(args: Placed): Promise<ActionResult> {
+    const { article, block } = await this.locate(args);
+    const id = this.draft.create(block.content, "copy");
+    this.draft.rewrite(
+      article,
+      article.entries.map((entry) => (entry.id === block.block_id ? { ...entry, id } : entry)),
+    );
+    return this.result(id);
+  }
+
+  async delete(args: Placed): Promise<ActionResult> {
+    const { article, block } = await this.locate(args);
+    await this.draft.arrange(
+      article,
+      article.entries.filter(({ id }) => id !== block.block_id),
+    );
+    return this.result(block);
+  }
+
+  async locate({ slug, block_id, expected_hash }: Placed): Promise<Located> {
+    const article = await this.target(slug);
+    const position = article.entries.findIndex(({ id }) => id === block_id);
+    if (position < 0) {
+      throw new GrammarError(
+        "not_found",
+        `${slug} does not hold the block ${block_id}.`,
+        "Read the article's graph again with BLOCK_GRAPH.",
+      );
+    }
+    const block = await this.draft.block(block_id, this.rights);
+    requireCurrent(block, expected_hash);
+    return { article, block, position };
+  }
+
+  private async target(slug: string): Promise<Article> {
+    if (!this.rights.isVisitor) this.rights.require(slug);
+    return readable(await this.draft.article(slug), slug, this.rights);
+  }
+
+  private async holders({ holders }: Block): Promise<Article[]> {
+    const { rights } = this;
+    const coversEach =
+      holders.length > 0 ? holders.every(({ slug }) => rights.covers(slug)) : rights.coversAll;
+    if (!this.isTrial && !coversEach) {
+      const { code, message } = outsideArticles("every article that holds this block");
+      throw new GrammarError(
+        code,
+        message,
+        "Change your own copy, made by BLOCK_COPY, or use BLOCK_SUGGEST.",
+      );
+    }
+    const articles: Article[] = [];
+    for (const holder of holders.filter((each) => rights.reads(each))) {
+      const article = await this.draft.article(holder.slug);
+      if (article) articles.push(article);
+    }
+    return articles;
+  }
+
+  private checked(content: string): Promise<string> {
+    this.draft.checkSize(content);
+    return this.draft.parts.markdown.checkContent(content);
+  }
+
+  private async cut(block: Block, pieces: Piece[], action: string): Promise<ActionResult> {
+    const { block_id } = block;
+    const parts = pieces.map((piece, index) => {
+      if (index > 0) return { ...piece, id: this.draft.create(piece.content, action) };
+      this.draft.revise(block_id, block.current_version, piece.content, action);
+      return { ...piece, id: block_id };
+    });
+    for (const article of await this.holders(block)) {
+      const entries = article.entries.flatMap(({ id, content, separator_after }) =>
+        id === block_id
+          ? parts.map((part) => (part === parts.at(-1) ? { ...part, separator_after } : part))
+          : { id, content, separator_after },
+      );
+      this.draft.rewrite(article, entries);
+    }
+    return this.result(block);
+  }
+
+  /** Brings the block's images, and gives the definitions that it needs. */
+  private async bringAlong({ holders, content }: Block, target: Article): Promise<string> {
+    const { markdown } = this.draft.parts;
+    const sources = holders.filter((holder) => this.rights.reads(holder));
+    // A public source first, so that accepting a visitor's proposal publishes nothing private.
+    const from = (sources.find((holder) => holder.public) ?? sources[0])?.slug;
+    const source = from && (await this.draft.article(from));
+    if (!source) return "";
+    const definitions = await markdown.definitionsFor(
+      content,
+      textOf(source.entries),
+      textOf(target.entries),
+    );
+    const paths = await markdown.imagePaths(`${content}\n\n${definitions}`);
+    this.draft.images.push({ from: source.slug, to: target.slug, paths });
+    return definitions;
+  }
+
+  private result(subject: Block | string): ActionResult {
+    const { versions, rewrites } = this.draft;
+    const block = typeof subject === "string" ? undefined : subject;
+    const block_id = block?.block_id ?? String(subject);
+    const written = versions.get(block_id);
+    return {
+      block_id,
+      content_hash: written?.content_hash ?? block?.content_hash ?? "",
+      current_version: written?.version ?? block?.current_version ?? 1,
+      new_blocks: [...versions]
+        .filter(([id]) => id !== block_id)
+        .map(([id, { content_hash }]) => ({ block_id: id, content_hash })),
+      articles: [...rewrites.values()].map(({ record: { slug, body_hash } }) => ({ slug, body_hash })),
+    };
+  }
+}
+
+function withBlockAt({ entries }: Article, position: number, block: Identified): Identified[] {
+  requirePosition(position, entries.length, "position");
+  return [...entries.slice(0, position), block, ...entries.slice(position)];
+}

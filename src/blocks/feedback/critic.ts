@@ -1,0 +1,155 @@
+import type { z } from "zod";
+import { parseArguments } from "../../capability/arguments.js";
+import { GrammarError } from "../../core/errors.js";
+import { hashJson } from "../../core/hash.js";
+import { type JsonObject, stringifyJson } from "../../core/json.js";
+import { type Limits, overLimit } from "../../core/limits.js";
+import { applyProposal, payloadSchema } from "../actions.js";
+import { Draft } from "../draft.js";
+import { Editor, requireCurrent } from "../editor.js";
+import type { BlockParts } from "../parts.js";
+import { requireBlock } from "../queries.js";
+import { exposureIn, outsideArticles, type Rights } from "../rights.js";
+import type { CRITIQUE_ARGS, CritiqueKey } from "./arguments.js";
+import { findRepeat, type NewFeedback } from "./records.js";
+
+type Args<Key extends CritiqueKey> = z.output<z.ZodObject<(typeof CRITIQUE_ARGS)[Key]>>;
+type Remark = Args<"BLOCK_COMMENT"> | Args<"BLOCK_VERDICT">;
+type Substance = Omit<NewFeedback, "actor" | "verified" | "fingerprint" | "receipt" | "reply_to">;
+
+const MOVES_A_BOUNDARY = ["split", "isolate", "merge"];
+
+export interface Voice {
+  rights: Rights;
+  receipt: string;
+  /** The name to show, unverified, when none is given. Without it the credential's own is shown. */
+  name?: string;
+  /** The one article that it may criticise. */
+  only?: string;
+  /** The same critique under the same value is recorded once. */
+  onceUnder?: string;
+}
+
+export function checkLength(subject: string, text: string, { comment_chars }: Limits, allowance = 0): void {
+  const most = comment_chars + allowance;
+  if (text.length > most && (text.length > 2 * most || [...text].length > most))
+    throw overLimit(subject, "comment_chars", comment_chars);
+}
+
+/** Checks comments, verdicts and proposals, and gives what is to be recorded. */
+export class Critic {
+  constructor(
+    private readonly parts: BlockParts,
+    private readonly voice: Voice,
+  ) {}
+
+  /** `args` must already fit the row's schema. */
+  async prepare(key: CritiqueKey, args: JsonObject): Promise<NewFeedback> {
+    const { rights, receipt, name, onceUnder } = this.voice;
+    const fingerprint = onceUnder === undefined ? null : hashJson([onceUnder, key, args]);
+    const earlier = await findRepeat(this.parts.db, fingerprint);
+    if (earlier) return earlier;
+    const substance = await (key === "BLOCK_SUGGEST"
+      ? this.proposal(args as Args<"BLOCK_SUGGEST">)
+      : this.remark(args as Remark));
+    const claimed = (args.actor as string | undefined) || name;
+    const verified = Number(!claimed && !rights.isVisitor);
+    return {
+      ...substance,
+      actor: claimed ?? rights.caller.actor,
+      verified,
+      fingerprint,
+      receipt,
+      reply_to: null,
+    };
+  }
+
+  private async remark(args: Remark): Promise<Substance> {
+    const { db, limits } = this.parts;
+    const { rights, only } = this.voice;
+    const body = "verdict" in args ? (args.note ?? "") : args.body;
+    checkLength("The text", body, limits);
+    const block = await requireBlock(db, args.block_id, rights);
+    const places = block.holders.filter(
+      (holder) => rights.mayCriticise(holder) && (only ?? holder.slug) === holder.slug,
+    );
+    if (places.length === 0) {
+      if (block.holders.length > 0 && !only) throw outsideArticles("an article that holds this block");
+      throw notHeld(only);
+    }
+    const { block_id } = block;
+    const content_hash = args.expected_hash || block.content_hash;
+    const versions = await db
+      .selectFrom("block_versions")
+      .select(["version", "public", "audience"])
+      .where("block_id", "=", block_id)
+      .where("content_hash", "=", content_hash)
+      .orderBy("version", "desc")
+      .execute();
+    const read = versions.find((each) => each.version === block.current_version || rights.sees(each));
+    if (!read) requireCurrent(block, content_hash);
+    return {
+      ...exposureIn(places),
+      ...(!read?.public && { public: 0 }),
+      ...("verdict" in args ? { type: "verdict", kind: args.verdict } : { type: "comment", kind: null }),
+      block_id,
+      version: read?.version ?? block.current_version,
+      content_hash,
+      body,
+      article_slug: null,
+      payload: null,
+    };
+  }
+
+  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<Substance> {
+    const { limits } = this.parts;
+    const { rights, only } = this.voice;
+    const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
+    if (only && only !== slug)
+      throw new GrammarError("invalid", `The proposal is for ${slug}, not ${only}.`, `Record it on ${slug}.`);
+    checkLength("The note", note, limits);
+    const payload = parseArguments(
+      payloadSchema(kind),
+      args.payload ?? {},
+      "bad_arguments",
+      "payload.",
+    ) as JsonObject;
+    if (MOVES_A_BOUNDARY.includes(kind) && note.trim() === "") {
+      throw new GrammarError(
+        "invalid",
+        `A proposal to ${kind} moves a boundary, so it needs a note.`,
+        "Say in note why the blocks would stand better that way.",
+        { argument: "note" },
+      );
+    }
+    const draft = await Draft.begin(this.parts);
+    const block = await draft.block(block_id, rights);
+    // A long block can be rewritten whole, but not made much longer.
+    for (const value of Object.values(payload))
+      checkLength("The payload", String(value), limits, block.content.length);
+    const trial = new Editor(draft, rights, true);
+    const { articles } = await applyProposal(trial, kind, { slug, block_id, expected_hash }, payload);
+    if (articles.length === 0)
+      throw new GrammarError("invalid", "The proposal would change nothing.", "Propose something different.");
+    requireCurrent(block, expected_hash);
+    return {
+      type: "proposal",
+      block_id,
+      version: block.current_version,
+      content_hash: block.content_hash,
+      body: note,
+      kind,
+      article_slug: slug,
+      payload: stringifyJson(payload),
+      public: 0,
+      audience: slug,
+    };
+  }
+}
+
+const notHeld = (slug: string | undefined): GrammarError =>
+  new GrammarError(
+    "not_found",
+    slug ? `${slug} does not hold this block.` : "No article holds this block any more.",
+    "Read the article's graph again, and use a block_id from it.",
+  );

@@ -1,0 +1,122 @@
+import { z } from "zod";
+import { type Capability, capability } from "../../capability/capability.js";
+import { oneLine, text } from "../../capability/fields.js";
+import { NEW } from "../../core/compare-and-swap.js";
+import { changeOf } from "../commit.js";
+import { Draft } from "../draft.js";
+import { EXAMPLE_HASH, hash, pageOf, paging, slug } from "../fields.js";
+import type { BlockParts } from "../parts.js";
+import { putArticle, requireArticleUnchanged } from "../put.js";
+import { findArticle, readable, summaryOf, textOf } from "../queries.js";
+import { Rights } from "../rights.js";
+import { SHIPPED_SLUG } from "../shipped.js";
+import type { ArticleList, ArticleText } from "../views.js";
+import { visibleImages } from "./images.js";
+
+export const ARTICLE_FIELDS = {
+  slug,
+  title: oneLine.max(300).optional().describe("its title; by default the present one, or the first heading"),
+  markdown: text.describe("the whole text"),
+};
+
+export function articleRows(parts: BlockParts): Capability[] {
+  const { db } = parts;
+  return [
+    capability({
+      key: "ARTICLE_LIST",
+      what: "List the articles that you can read, by slug.",
+      whenToUse: "you need an article's slug.",
+      args: paging,
+      example: "",
+      tests: ["a page of articles.", "expect type(articles) == 'array'"],
+      effect: "read",
+      ontology: "articles",
+      keyless: true,
+      routes: ["GET /api/articles"],
+      async run(wanted, { caller }): Promise<ArticleList> {
+        const rights = new Rights(caller);
+        const all = await db.selectFrom("articles").selectAll().execute();
+        const visible = all.filter((each) => rights.reads(each)).sort((a, b) => (a.slug < b.slug ? -1 : 1));
+        const { items, ...page } = pageOf(visible, wanted);
+        return { ...page, articles: items.map(summaryOf) };
+      },
+    }),
+    capability({
+      key: "ARTICLE_GET",
+      what: "Read an article as Markdown, with the hash needed to replace it.",
+      whenToUse: "you want the whole text. For its blocks, use BLOCK_GRAPH.",
+      args: {
+        slug,
+        format: z.enum(["json", "markdown"]).default("json").describe("markdown gives the text alone"),
+      },
+      example: SHIPPED_SLUG,
+      tests: ["the title, text, body_hash and images.", "expect body_hash != null"],
+      effect: "read",
+      ontology: "articles",
+      keyless: true,
+      routes: ["GET /api/articles/:slug"],
+      async run({ slug, format }, { caller }): Promise<ArticleText | string> {
+        const rights = new Rights(caller);
+        const article = readable(await findArticle(db, slug), slug, rights);
+        const markdown = textOf(article.entries);
+        if (format === "markdown") return markdown;
+        return { ...summaryOf(article), images: await visibleImages(parts, article, rights), markdown };
+      },
+    }),
+    capability({
+      key: "ARTICLE_PUT",
+      what: "Create an article from Markdown, or replace its text. Blocks that stay keep their ids and comments.",
+      whenToUse:
+        "you have a whole document. To change a passage in every article that shares it, use BLOCK_EDIT.",
+      args: {
+        ...ARTICLE_FIELDS,
+        public: z
+          .boolean()
+          .optional()
+          .describe("whether anyone may read it; a new article is public by default"),
+        expected_hash: hash.optional().describe("the body_hash that you read, unless the article is new"),
+      },
+      example: "runbook|Runbook|Drain the node first.",
+      tests: ["the body_hash, and which blocks were edited, removed or copied.", "expect body_hash != null"],
+      effect: "write",
+      ontology: "articles",
+      routes: ["PUT /api/articles/:slug"],
+      async run({ expected_hash, ...put }, context) {
+        new Rights(context.caller).require(put.slug);
+        const draft = await Draft.begin(parts);
+        const before = await draft.article(put.slug);
+        requireArticleUnchanged(put.slug, expected_hash || NEW, before);
+        const isPublic = put.public ?? (before ? undefined : true);
+        return changeOf(
+          draft,
+          context,
+          await putArticle(draft, { ...put, public: isPublic }, context.baseUrl),
+        );
+      },
+    }),
+    capability({
+      key: "ARTICLE_DELETE",
+      what: "Delete an article and its images. Its blocks keep their words and history, and stay in other articles.",
+      whenToUse: "an article should no longer exist.",
+      args: { slug, expected_hash: hash.describe("the body_hash that you read") },
+      example: `runbook|${EXAMPLE_HASH}`,
+      tests: ["the slug, and the ids of the blocks that it held.", "expect deleted"],
+      effect: "destructive",
+      ontology: "articles",
+      routes: ["DELETE /api/articles/:slug"],
+      async run({ slug, expected_hash }, context) {
+        const rights = new Rights(context.caller);
+        rights.require(slug);
+        const draft = await Draft.begin(parts);
+        const article = readable(await draft.article(slug), slug, rights);
+        requireArticleUnchanged(slug, expected_hash, article);
+        draft.deletions.push(article);
+        return changeOf(draft, context, {
+          slug,
+          deleted: true,
+          block_ids: article.entries.map(({ id }) => id),
+        });
+      },
+    }),
+  ];
+}

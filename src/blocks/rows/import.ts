@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { type Capability, Change, capability, Overtaken } from "../../capability/capability.js";
+import { GrammarError } from "../../core/errors.js";
+import type { Database } from "../../store/store.js";
+import { authorOf, commitDraft } from "../commit.js";
+import { Draft } from "../draft.js";
+import type { BlockParts } from "../parts.js";
+import { putArticle } from "../put.js";
+import { textOf } from "../queries.js";
+import { mergeImport } from "../reimport.js";
+import { Rights } from "../rights.js";
+import type { ArticleImport } from "../views.js";
+import { ARTICLE_FIELDS } from "./articles.js";
+
+async function lastImport(db: Database, slug: string): Promise<string | undefined> {
+  const imports = db.selectFrom("article_imports").select("markdown");
+  return (await imports.where("slug", "=", slug).executeTakeFirst())?.markdown;
+}
+
+const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
+  new GrammarError(
+    "exists",
+    wasImported
+      ? `The file and the article ${slug} have both changed, by too much to merge.`
+      : `The article ${slug} already exists, and did not come from an import.`,
+    "Export the article and merge by hand, choose another slug, or import with overwrite to replace its text.",
+  );
+
+export const importRow = (parts: BlockParts): Capability =>
+  capability({
+    key: "ARTICLE_IMPORT",
+    what: "Bring in a Markdown file as an article, keeping the edits made to the article since its last import.",
+    whenToUse: "the text also lives in a file, which `grammar import markdown` sends.",
+    args: {
+      ...ARTICLE_FIELDS,
+      public: z
+        .boolean()
+        .optional()
+        .describe("whether anyone may read it; a new article is private by default"),
+      overwrite: z.boolean().default(false).describe("take the file as it is, dropping those edits"),
+    },
+    example: "runbook|Runbook|Drain the node first.",
+    tests: ["the body_hash, and any lines that both sides changed.", "expect type(conflicts) == 'array'"],
+    effect: "write",
+    ontology: "articles",
+    routes: ["POST /api/articles/:slug/import"],
+    async run({ overwrite, ...put }, context) {
+      const { slug, markdown: file } = put;
+      new Rights(context.caller).require(slug);
+      const draft = await Draft.begin(parts);
+      draft.checkSize(file);
+      const before = await draft.article(slug);
+      const imported = await lastImport(parts.db, slug);
+      const held = before && !overwrite ? textOf(before.entries) : file;
+      if (imported === undefined && held !== file) throw cannotMerge(slug, false);
+      const merged = mergeImport(imported ?? file, file, held);
+      if (!merged) throw cannotMerge(slug, true);
+      const answer = await putArticle(draft, { ...put, markdown: merged.text }, context.baseUrl);
+      return new Change(async (transaction): Promise<ArticleImport> => {
+        const { db } = transaction;
+        await commitDraft(transaction, draft, authorOf(context));
+        if ((await lastImport(db, slug)) !== imported) throw new Overtaken();
+        await db
+          .insertInto("article_imports")
+          .values({ slug, markdown: file })
+          .onConflict((conflict) => conflict.column("slug").doUpdateSet({ markdown: file }))
+          .execute();
+        return { ...answer, kept_edits: merged.text !== file, conflicts: merged.conflicts };
+      });
+    },
+  });

@@ -1,0 +1,24 @@
+import { TokenCaller } from "../authority/tokens/token-caller.js";
+import { OWNER_ACTOR, outOfScope } from "../capability/caller.js";
+import type { CallContext } from "../capability/capability.js";
+import { GrammarError } from "../core/errors.js";
+import type { Directory } from "../directory/directory.js";
+import { checkCallable } from "./refusals.js";
+
+/** For a call that does what the row `key` does. That call has already spent the use and waited for any approval. */
+export async function requireRightTo(
+  directory: Directory,
+  key: string,
+  { caller, approvedBy }: CallContext,
+): Promise<void> {
+  const row = await directory.require(key, caller);
+  if (!caller.mayCall(row.definition)) throw outOfScope(key);
+  checkCallable(row, { depth: 0 });
+  if (caller instanceof TokenCaller && !caller.mayCallUnasked(row.definition) && approvedBy !== OWNER_ACTOR) {
+    throw new GrammarError(
+      "scope_mismatch",
+      `Your token needs approval for ${key}, and the owner has not approved this call.`,
+      `Call ${key} itself.`,
+    );
+  }
+}
