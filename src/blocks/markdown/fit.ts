@@ -1,10 +1,10 @@
 import type { Identified, Piece } from "../../core/markdown.js";
 import { unclosed } from "./content.js";
 import { countLineEnds, EMPTY_COMMENT, lineEndOf } from "./lines.js";
-import { inOneList, outline } from "./outline.js";
+import { outline } from "./outline.js";
 import { BYTE_ORDER_MARK, bodyStart, hasFrontMatter } from "./parse.js";
 import { refusal } from "./refusal.js";
-import { flowsOn, staysApart } from "./seams.js";
+import { flowsOn, listsMeet, staysApart } from "./seams.js";
 
 type Placed = Identified & Piece;
 
@@ -40,8 +40,7 @@ export function fit(before: Placed[], after: Identified[]): string[] {
   function between(text: string, block: Arrival, next: Arrival, kept: string | undefined): string {
     const blank = newLine + newLine;
     const firm = blank + EMPTY_COMMENT + blank;
-    const listsMeet = inOneList(outline(text).at(-1), outline(next.content)[0]);
-    const usual = listsMeet ? listSpacing(before, block, next, newLine) : blank;
+    const usual = listsMeet(text, next.content) ? listSpacing(before, block, next, newLine) : blank;
     const found = [kept, usual, firm].find(
       (each) => each !== undefined && staysApart(text, each, next.content),
     );
@@ -88,7 +87,7 @@ function withinParagraph(before: Placed[], block: Arrival, next: Arrival): strin
 }
 
 const areItems = (a: Piece, b: Piece): boolean =>
-  a.separator_after.trim() === "" && inOneList(outline(a.content).at(-1), outline(b.content)[0]);
+  a.separator_after.trim() === "" && listsMeet(a.content, b.content);
 
 /** An item takes the spacing of the list that it joins. Two lists that merely meet get none, and stay two. */
 function listSpacing(before: Placed[], block: Arrival, next: Arrival, newLine: string): string | undefined {

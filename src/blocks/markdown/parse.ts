@@ -8,6 +8,14 @@ import { containers, containersInTree, type IsDefined, labelsInForce, mathWithou
 export const BYTE_ORDER_MARK = "\uFEFF";
 
 const extensions = [gfm(), mathWithoutPrices(), containers];
+// Bare addresses are looked for at every letter, which is slow, so only where there may be one.
+const MAY_HOLD_ADDRESS = /@|www\.|:\/\//i;
+const withoutAddresses = extensions.map(({ text = {}, ...rest }) => ({
+  ...rest,
+  text: Object.fromEntries(
+    Object.entries(text).filter(([code]) => /[![\]~$]/.test(String.fromCharCode(Number(code)))),
+  ),
+}));
 // GFM's one transform looks for addresses a second time, slowly, and drops offsets as it does.
 const mdastExtensions = [
   ...gfmFromMarkdown().map((extension) => ({ ...extension, transforms: [] })),
@@ -16,12 +24,12 @@ const mdastExtensions = [
 ];
 
 const INLINE_CONSTRUCTS =
-  `attention autolink codeText htmlText labelEnd labelStartImage labelStartLink mathText
-  strikethrough emailAutolink protocolAutolink wwwAutolink gfmFootnoteCall gfmPotentialFootnoteCall`.split(
-    /\s+/,
-  );
+  "attention autolink codeText htmlText labelEnd labelStartImage labelStartLink".split(" ");
 const WITHOUT_INLINES: Options = {
-  extensions: [...extensions, { disable: { null: INLINE_CONSTRUCTS } }],
+  extensions: [
+    ...extensions.map((extension) => ({ ...extension, text: {} })),
+    { disable: { null: INLINE_CONSTRUCTS } },
+  ],
   mdastExtensions,
 };
 
@@ -35,7 +43,10 @@ export const endOf = (node: Nodes): number => (node.position?.end.offset ?? 1) -
 export const parseStructure = (text: string): Root => parse(text, WITHOUT_INLINES);
 
 export const parseFully = (text: string, isDefined: IsDefined): Root =>
-  parse(text, { extensions: [...extensions, labelsInForce(isDefined)], mdastExtensions });
+  parse(text, {
+    extensions: [...(MAY_HOLD_ADDRESS.test(text) ? extensions : withoutAddresses), labelsInForce(isDefined)],
+    mdastExtensions,
+  });
 
 /** The node and all within it, in reading order. */
 export function* walk(root: Nodes): Generator<Nodes> {

@@ -1,6 +1,22 @@
 // What the parser makes of two texts side by side.
+import { LRUCache } from "lru-cache";
 import { countLineEnds } from "./lines.js";
-import { leafKinds, outline, type Unit } from "./outline.js";
+import { leafKinds, markerOf, outline, type Unit } from "./outline.js";
+
+const listMarkers = new LRUCache<string, { opening?: string; closing?: string }>({
+  maxSize: 8_000_000,
+  sizeCalculation: (_markers, text) => text.length + 100,
+  memoMethod(text) {
+    const units = outline(text);
+    return { opening: markerOf(units[0]), closing: markerOf(units.at(-1)) };
+  },
+});
+
+/** The first text ends with an item of the kind that the second starts with. */
+export function listsMeet(first: string, second: string): boolean {
+  const { closing } = listMarkers.memo(first);
+  return closing !== undefined && closing === listMarkers.memo(second).opening;
+}
 
 /** The second text carries on the paragraph that ends the first, and nothing else about either changes. */
 export function flowsOn(first: string, separator: string, second: string): boolean {

@@ -2,7 +2,8 @@
 import { enclosuresOf } from "./enclosures.js";
 import { inOneList, type Unit } from "./outline.js";
 
-export type Tie = "container" | "html" | "attribution" | "caption" | "heading" | "list" | "definitions";
+export type Tie =
+  "container" | "html" | "attribution" | "caption" | "heading" | "list" | "definitions" | "blank";
 
 const ATTRIBUTION = /^\s*[*_]{0,2}(?:[—–―]|--|~ |&mdash;|<cite\b|(?:source|from|by):)/i;
 const NAMED_CAPTION =
@@ -31,6 +32,7 @@ function isCaption(unit: Unit, previous: Unit, previousTie: Tie | undefined): bo
 /** A heading does not name these, so it waits for what follows them. */
 const isAside = ({ node, source }: Unit): boolean =>
   node.type === "definition" ||
+  source.trim() === "" ||
   (node.type === "html" && source.trimStart().startsWith("<!--") && source.endsWith("-->")) ||
   ANCHOR.test(source);
 
@@ -64,6 +66,7 @@ export function tiesOf(units: Unit[]): (Tie | undefined)[] {
   let headingWaits = false;
 
   function tieOf(unit: Unit, previous: Unit): Tie | undefined {
+    if (unit.source.trim() === "" || (previous === units[0] && previous.source.trim() === "")) return "blank";
     if (previous.node.type === "blockquote" && isProse(unit) && ATTRIBUTION.test(unit.source))
       return "attribution";
     if (isCaption(unit, previous, ties.at(-1))) return "caption";

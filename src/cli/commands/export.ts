@@ -7,7 +7,7 @@ import { counted } from "../text.js";
 export function addExport(program: Command): void {
   const group = program
     .command("export")
-    .description("write rows out, for review and version control")
+    .description("write rows or articles out, for review and version control")
     .addHelpText("after", examples("grammar export rows > rows.yaml"));
   withFilters(group.command("rows"))
     .description("print rows as YAML or JSON, without the server's own")
@@ -19,6 +19,18 @@ Secrets are not exported: rows only name them.
 ${examples("grammar export rows > rows.yaml", "grammar export rows --provider github --json > github.json")}`,
     )
     .action(action(exportRows));
+  group
+    .command("markdown")
+    .description("write every article to a folder, byte for byte, with its images")
+    .argument("<dir>", "made if it does not exist")
+    .option("--overwrite", "replace files that differ")
+    .addHelpText("after", examples("grammar export markdown articles"))
+    .action(action(exportArticles));
+}
+
+async function exportArticles(context: Context<{ overwrite?: boolean }>, folder: string): Promise<void> {
+  const { exportMarkdown } = await import("../markdown/export.js");
+  await exportMarkdown(context, folder);
 }
 
 async function exportRows(context: Context<Filters>): Promise<void> {

@@ -4,6 +4,7 @@ import { hostMatches } from "../../authority/vault/hosts.js";
 import { GrammarError } from "../../core/errors.js";
 import { action, addSettings, type Context, examples, repeated } from "../command.js";
 import type { ImportOptions } from "../import-openapi.js";
+import type { MarkdownImportOptions } from "../markdown/import.js";
 import { emptyReport, type MergeOptions, mergeSource } from "../rows/merge.js";
 import { type MissingSecret, printReport, type Secret } from "../rows/report.js";
 import type { VaultEntry } from "./vault.js";
@@ -25,7 +26,7 @@ const withMergeOptions = (command: Command): Command =>
 export function addImport(program: Command): void {
   const group = program
     .command("import")
-    .description("bring in an API description, or a file of rows")
+    .description("bring in an API description, a file of rows, or Markdown")
     .addHelpText(
       "after",
       examples("grammar import openapi slack.json --provider slack", "grammar import rows examples/git.yaml"),
@@ -58,6 +59,23 @@ export function addImport(program: Command): void {
       `${MERGING}\n${examples("grammar import rows examples/git.yaml", "grammar import rows rows.json --dry-run")}`,
     )
     .action(action(importRows));
+  group
+    .command("markdown")
+    .description("make an article of each Markdown file, with the images that it shows")
+    .argument("<path...>", "files or folders")
+    .option("--public", "let anyone read them; new articles are otherwise private")
+    .option("--prefix <name>", "put this before each slug, to keep folders apart")
+    .option("--overwrite", "let the files win over edits made here")
+    .addHelpText(
+      "after",
+      `\nA second import keeps the edits that were accepted here since the first.\n${examples("grammar import markdown runbooks", "grammar import markdown README.md --prefix shop --public")}`,
+    )
+    .action(action(importArticles));
+}
+
+async function importArticles(context: Context<MarkdownImportOptions>, paths: string[]): Promise<void> {
+  const { importMarkdown } = await import("../markdown/import.js");
+  await importMarkdown(context, paths);
 }
 
 async function importRows(context: Context<MergeOptions>, file: string): Promise<void> {

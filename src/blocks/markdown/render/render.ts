@@ -3,9 +3,8 @@ import { toHtml } from "hast-util-to-html";
 import type { Piece, RenderedBlock, RenderOptions } from "../../../core/markdown.js";
 import { definitionsIn } from "../definitions.js";
 import { elementsOf, relativePath } from "../images.js";
-import { inOneList, outline } from "../outline.js";
 import { bodyStart, hasFrontMatter } from "../parse.js";
-import { flowsOn } from "../seams.js";
+import { flowsOn, listsMeet } from "../seams.js";
 import { Anchors } from "./anchors.js";
 import { renderPlain } from "./plain.js";
 import { safeTree } from "./tree.js";
@@ -47,8 +46,7 @@ export function render(pieces: Piece[], { imageBase }: RenderOptions): RenderedB
 
 function continuation({ content, separator_after }: Piece, next: string): RenderedBlock["continues"] {
   if (!LIST_ITEM.test(next)) return flowsOn(content, separator_after, next) ? "paragraph" : undefined;
-  const sameList = separator_after.trim() === "" && inOneList(outline(content).at(-1), outline(next)[0]);
-  return sameList ? "list" : undefined;
+  return separator_after.trim() === "" && listsMeet(content, next) ? "list" : undefined;
 }
 
 /** Numbers a list that spans blocks as one. Gives the number of the next item, if the block ends in such a list. */

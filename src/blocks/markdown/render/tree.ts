@@ -1,6 +1,7 @@
 import type { Element, ElementContent, Nodes, Properties } from "hast";
 import { raw } from "hast-util-raw";
 import { defaultSchema, type Schema, sanitize } from "hast-util-sanitize";
+import { LRUCache } from "lru-cache";
 import type { Definition, FootnoteDefinition, FootnoteReference, ImageReference, LinkReference } from "mdast";
 import { defaultHandlers, type Handlers, toHast } from "mdast-util-to-hast";
 import type { Definitions } from "../definitions.js";
@@ -76,7 +77,27 @@ function handlersFor({ definitions, footnotes }: Article): Handlers {
   };
 }
 
+/** An edit changes one block, so the rest of its page is seldom parsed again. Trees are kept as JSON. */
+const trees = new LRUCache<string, string>({
+  maxSize: 48_000_000,
+  sizeCalculation: (json, key) => json.length + key.length,
+});
+
+/** Sanitised, and the caller's to change. */
 export function safeTree(markdown: string, article: Article): Nodes {
+  const known = trees.get(markdown);
+  if (known) return JSON.parse(known);
+  const tree = buildTree(markdown, article);
+  const mayUseLabel = /\](?!\()/.test(markdown);
+  if (!mayUseLabel)
+    trees.set(
+      markdown,
+      JSON.stringify(tree, (key, value) => (key === "position" ? undefined : value)),
+    );
+  return tree;
+}
+
+function buildTree(markdown: string, article: Article): Nodes {
   const tree = parseFully(markdown, (label) => article.definitions.has(label));
   shapeCallouts(tree);
   const { children } = tree;
