@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { definitionsFor } from "../../src/blocks/markdown/definitions.js";
 import { divide } from "../../src/blocks/markdown/divide.js";
-import { fit } from "../../src/blocks/markdown/fit.js";
+import { fit as separatorsFor } from "../../src/blocks/markdown/fit.js";
 import { CLOSED_UNITS, contentsOf, leavesOf, ruleBroken } from "../support/markdown.js";
 
 /** `order` holds old positions, new text, or [position, edited text]. */
@@ -14,7 +14,7 @@ function rearranged(article, order) {
       ? { ...before[each[0]], content: each[1] }
       : (before[each] ?? { id: `new${index}`, content: each }),
   );
-  return fit(before, after)
+  return separatorsFor(before, after)
     .map((separator, index) => after[index].content + separator)
     .join("");
 }
