@@ -50,7 +50,8 @@ export function expectSoundDivision(text) {
     expect(separator_after).toMatch(/^(?:\s|<!-- -->)+$/);
     end += content.length;
     expect(leaves.find((leaf) => leaf.start < end && end < leaf.end)).toBeUndefined();
-    expect(leaves.find((leaf) => leaf.end === end && /^#+ /.test(leaf.source))?.type).not.toBe("heading");
+    const endsWithHeading = /(?:^|[\r\n])#+ .*$/.test(content) && leaves.some((leaf) => leaf.end === end && leaf.type === "heading");
+    expect(endsWithHeading, content).toBe(false);
     end += separator_after.length;
   }
   return pieces;
