@@ -25,18 +25,16 @@ export function leavesOf(text) {
   const body = bodyStart(text);
   const tree = fromMarkdown(text.slice(body), {
     extensions: [gfm(), math()],
-    mdastExtensions: [gfmFromMarkdown(), mathFromMarkdown()],
+    mdastExtensions: [gfmFromMarkdown().map((each) => ({ ...each, transforms: [] })), mathFromMarkdown()],
   });
   return [...walk(tree)]
     .filter(({ type }) => /^(?:paragraph|heading|code|math|table|thematicBreak|definition)$/.test(type))
-    .map(({ type, position }) => {
-      const source = text.slice(body + position.start.offset, body + position.end.offset).trimEnd();
-      return {
-        type,
-        source,
-        start: body + position.start.offset,
-        end: body + position.start.offset + source.length,
-      };
+    .map(({ type, position, children }) => {
+      // The parser starts an underlined heading at the definitions above it.
+      const isUnderlined = type === "heading" && position.end.line > position.start.line;
+      const start = body + (isUnderlined ? children[0].position : position).start.offset;
+      const source = text.slice(start, body + position.end.offset).trimEnd();
+      return { type, source, start, end: start + source.length };
     });
 }
 
