@@ -76,7 +76,9 @@ async function measureSlow(name, content) {
   const waits = [];
   while (!outcome) {
     const markdown = `Note ${waits.length} on ${name}.`;
-    waits.push(await msOf("PUT", `/api/articles/n${content.length}-${waits.length}`, { title: "Note", markdown }));
+    waits.push(
+      await msOf("PUT", `/api/articles/n${content.length}-${waits.length}`, { title: "Note", markdown }),
+    );
   }
   await slow;
   return {

@@ -48,7 +48,9 @@ export function expectSoundDivision(text) {
     expect(separator_after).toMatch(/^(?:\s|<!-- -->)+$/);
     end += content.length;
     expect(leaves.find((leaf) => leaf.start < end && end < leaf.end)).toBeUndefined();
-    const endsWithHeading = /(?:^|[\r\n])#+ .*$/.test(content) && leaves.some((leaf) => leaf.end === end && leaf.type === "heading");
+    const endsWithHeading =
+      /(?:^|[\r\n])#+ .*$/.test(content) &&
+      leaves.some((leaf) => leaf.end === end && leaf.type === "heading");
     expect(endsWithHeading, content).toBe(false);
     end += separator_after.length;
   }

@@ -55,7 +55,7 @@ test("generated documents come back whole, and parsing in pieces finds what one 
       else expectSoundDivision(text);
       expect(shape(outline(text, window))).toEqual(shape(outline(text)));
     }),
-    { seed: 5, numRuns: Number(process.env.RUNS ?? 200) },
+    { seed: 5, numRuns: 200 },
   );
 });
 

@@ -75,7 +75,7 @@ test("in any order, every block is read as it is alone", () => {
         order.flatMap((each) => read(pieces[each]?.content ?? each)),
       );
     }),
-    { seed: 5, numRuns: Number(process.env.RUNS ?? 100) },
+    { seed: 5, numRuns: 100 },
   );
 });
 
