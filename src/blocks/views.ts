@@ -18,7 +18,12 @@ export type ArticleList = Page & { articles: ArticleSummary[] };
 export type ImageSummary = { path: string; mime_type: string; hash: string };
 
 /** ARTICLE_GET {slug, format}: GET /api/articles/:slug. With `format: "markdown"` it gives the text alone. */
-export type ArticleText = ArticleSummary & { markdown: string; images: ImageSummary[] };
+export type ArticleText = ArticleSummary & {
+  markdown: string;
+  images: ImageSummary[];
+  /** The path that it was imported from, for a reader with rights on it. */
+  file?: string;
+};
 
 /** ARTICLE_IMAGE_GET {slug, path}: GET /api/articles/:slug/image. ARTICLE_IMAGE_PUT adds `base64`. */
 export type Image = ImageSummary & { base64: string };
@@ -40,7 +45,7 @@ export type ArticlePut = ArticleSummary & {
 /** Lines that the file and the article both changed. The article's are kept. */
 export type ImportConflict = { line: number; file: string; article: string };
 
-/** ARTICLE_IMPORT {slug, title, markdown, public, overwrite}: POST /api/articles/:slug/import. */
+/** ARTICLE_IMPORT {slug, title, markdown, public, overwrite, file}: POST /api/articles/:slug/import. */
 export type ArticleImport = ArticlePut & { kept_edits: boolean; conflicts: ImportConflict[] };
 
 export type Verdict = "positive" | "negative" | "edit" | "delete";

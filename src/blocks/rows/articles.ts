@@ -60,7 +60,10 @@ export function articleRows(parts: BlockParts): Capability[] {
         const article = readable(await findArticle(db, slug), slug, rights);
         const markdown = textOf(article.entries);
         if (format === "markdown") return markdown;
-        return { ...summaryOf(article), images: await visibleImages(parts, article, rights), markdown };
+        const images = await visibleImages(parts, article, rights);
+        const imports = db.selectFrom("article_imports").select("file").where("slug", "=", slug);
+        const file = rights.covers(slug) && (await imports.executeTakeFirst())?.file;
+        return { ...summaryOf(article), ...(file && { file }), images, markdown };
       },
     }),
     capability({

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Capability, Change, capability, Overtaken } from "../../capability/capability.js";
+import { oneLine } from "../../capability/fields.js";
 import { GrammarError } from "../../core/errors.js";
 import type { Database } from "../../store/store.js";
 import { authorOf, commitDraft } from "../commit.js";
@@ -38,13 +39,17 @@ export const importRow = (parts: BlockParts): Capability =>
         .optional()
         .describe("whether anyone may read it; a new article is private by default"),
       overwrite: z.boolean().default(false).describe("take the file as it is, dropping those edits"),
+      file: oneLine
+        .max(1000)
+        .optional()
+        .describe("its path within the imported folder, where an export puts it"),
     },
     example: "runbook|Runbook|Drain the node first.",
     tests: ["the body_hash, and any lines that both sides changed.", "expect type(conflicts) == 'array'"],
     effect: "write",
     ontology: "articles",
     routes: ["POST /api/articles/:slug/import"],
-    async run({ overwrite, ...put }, context) {
+    async run({ overwrite, file: path, ...put }, context) {
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);
       const draft = await Draft.begin(parts);
@@ -62,8 +67,8 @@ export const importRow = (parts: BlockParts): Capability =>
         if ((await lastImport(db, slug)) !== imported) throw new Overtaken();
         await db
           .insertInto("article_imports")
-          .values({ slug, markdown: file })
-          .onConflict((conflict) => conflict.column("slug").doUpdateSet({ markdown: file }))
+          .values({ slug, markdown: file, file: path })
+          .onConflict((conflict) => conflict.column("slug").doUpdateSet({ markdown: file, file: path }))
           .execute();
         return { ...answer, kept_edits: merged.text !== file, conflicts: merged.conflicts };
       });

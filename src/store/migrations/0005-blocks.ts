@@ -19,7 +19,7 @@ export const blocks: Migration = ({ long }) => [
     primary key (slug, position)
   )`,
   "create unique index block_holders on article_blocks (block_id, slug)",
-  "create table article_imports (slug text primary key, markdown text not null)",
+  "create table article_imports (slug text primary key, markdown text not null, file text)",
   `create table article_images (
     slug text not null,
     path text not null,
