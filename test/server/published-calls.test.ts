@@ -88,3 +88,49 @@ test("the directory table has a row's fields as columns", async () => {
   const { ok: _ok, ...row } = await server.get("/api/directory/ECHO");
   expect(Object.keys(record).sort()).toEqual(Object.keys(row).sort());
 });
+
+test("the block calls, and those that /api/blocks offers to copy", async () => {
+  const server = await startServer();
+  const { keyless } = server;
+  const guide = await keyless.get("/api/blocks");
+  const { blocks, procedure } = await keyless.get("/api/blocks/article/the-grammar");
+  expect(procedure.div_constitution).toEqual(guide.div_constitution);
+  const [{ block_id, content_hash: expected_hash }] = blocks;
+  const [note, actor] = ["A note.", "a model"];
+  const bodies = {
+    comment: { block_id, body: "A comment.", actor },
+    verdict: { block_id, verdict: "positive", note, actor },
+    suggest: {
+      article_slug: "the-grammar",
+      block_id,
+      expected_hash,
+      kind: "move",
+      payload: { to_position: 1 },
+      note,
+      actor,
+    },
+  };
+  let receipt = "";
+  for (const [name, body] of Object.entries(bodies)) {
+    ({ receipt } = await keyless.request("POST", `/api/blocks/${name}`, body));
+    expect(receipt, name).toMatch(/^inv_/);
+  }
+  const values = { SLUG: "the-grammar", BLOCK_ID: block_id, CONTENT_HASH: expected_hash, RECEIPT: receipt };
+  const run = (curl) =>
+    paste(
+      SHELLS[0],
+      curl.replace(/\b(?:SLUG|BLOCK_ID|CONTENT_HASH|RECEIPT)\b/g, (name) => values[name]),
+      server,
+    );
+  const { token } = await run(guide.token.mint);
+  for (const { key, curl } of [...guide.reads, ...guide.keyless, guide.actions[0]])
+    expect(await run(curl.replace("$TOKEN", token)), key).toMatchObject({ ok: true });
+  const { runs } = await server.dispatch({
+    emit: guide.actions
+      .map(({ tag }) => tag)
+      .join("\n")
+      .replaceAll("SLUG", "a"),
+    shape: true,
+  });
+  expect(runs.filter(({ ok }) => ok)).toHaveLength(9);
+});

@@ -1,0 +1,166 @@
+import { expect, test } from "vitest";
+import { blocksOf, markdownOf, pin, post, putArticle, sharedPair, succeeded } from "../support/articles.js";
+import { clientOf } from "../support/client.js";
+import { startServer } from "../support/server.js";
+
+const suggest = (client, article_slug, block, kind, payload, note = "It stands alone.") =>
+  post(client, "suggest", { article_slug, ...pin(block), kind, payload, note, actor: "owner" });
+
+test("each kind of proposal changes nothing until accepted, and applies once", async () => {
+  const server = await startServer();
+  const [foreign] = (await putArticle(server, "other", "Borrowed.\n")).blocks;
+  const kinds = {
+    edit: [() => ({ content: "New." }), ["New.", "End."]],
+    delete: [() => undefined, ["End."]],
+    move: [() => ({ to_position: 1 }), ["End.", "One. Two. Three."]],
+    split: [() => ({ split_at: 5 }), ["One.", "Two. Three.", "End."]],
+    isolate: [() => ({ selected_text: "Two." }), ["One.", "Two.", "Three.", "End."]],
+    merge: [(next) => ({ next_hash: next.content_hash }), ["One. Two. Three.\n\nEnd."]],
+    reuse: [() => ({ position: 2 }), ["One. Two. Three.", "End.", "Borrowed."]],
+  };
+  for (const [kind, [payload, expected]] of Object.entries(kinds)) {
+    const { blocks } = await putArticle(server, kind, "One. Two. Three.\n\nEnd.\n");
+    const proposal = succeeded(
+      await suggest(server.keyless, kind, kind === "reuse" ? foreign : blocks[0], kind, payload(blocks[1])),
+    );
+    expect(proposal).toMatchObject({ actor: "owner", verified: false, state: "open" });
+    expect(await blocksOf(server, kind)).toEqual(blocks);
+    const answers = await Promise.all([1, 2].map(() => post(server, `proposals/${proposal.id}/accept`)));
+    expect(answers.map(({ http }) => http.status).sort(), kind).toEqual([200, 409]);
+    expect((await blocksOf(server, kind)).map(({ content }) => content.trim())).toEqual(expected);
+    expect(await server.keyless.get(`/api/blocks/proposals/${proposal.receipt}`)).toMatchObject({
+      state: "accepted",
+    });
+    expect(await server.keyless.get(`/api/receipts/${proposal.receipt}/verify`)).toMatchObject({
+      key: "BLOCK_SUGGEST",
+      state: "ok",
+    });
+  }
+});
+
+test("proposals are checked when submitted, and never apply to a block that has changed", async () => {
+  const server = await startServer();
+  const [block] = await sharedPair(server);
+  const { keyless } = server;
+  expect(await suggest(keyless, "a", block, "split", { split_at: 2 })).toMatchObject({
+    error: "invalid",
+    rule: expect.any(String),
+  });
+  expect(await suggest(keyless, "a", block, "split", { split_at: 16 }, "")).toMatchObject({
+    argument: "note",
+  });
+  expect(await suggest(keyless, "a", block, "move", { to_position: 9 })).toMatchObject({ error: "invalid" });
+  expect(await suggest(keyless, "a", block, "move", { slug: "b" })).toMatchObject({
+    error: "bad_arguments",
+    argument: "slug",
+  });
+  expect(await suggest(keyless, "a", { ...block, content_hash: "0" }, "delete")).toMatchObject({
+    error: "STALE",
+  });
+  expect((await server.get("/api/blocks/proposals")).total).toBe(0);
+
+  const { id } = await suggest(keyless, "a", block, "delete");
+  for (const answer of [
+    await keyless.get("/api/blocks/proposals"),
+    await keyless.get("/api/blocks/inbox"),
+    await post(keyless, `proposals/${id}/accept`),
+  ])
+    expect(answer.http.status).toBe(401);
+  const edited = await post(server, "edit", { ...pin(block), content: "For a moment." });
+  await post(server, "edit", { ...pin(edited), content: block.content });
+  expect(await post(server, `proposals/${id}/accept`)).toMatchObject({ error: "STALE" });
+});
+
+test("keyless writes are limited in size and rate, and reads are not", async () => {
+  const server = await startServer({ limits: { keyless_writes_per_minute: 3 } });
+  const [block] = await sharedPair(server);
+  const comment = (client, body) => post(client, "comment", { block_id: block.block_id, body });
+  succeeded(await comment(server.keyless, "😀".repeat(10_000)));
+  expect(await comment(server.keyless, "x".repeat(10_001))).toMatchObject({ limit: "comment_chars" });
+  expect(await suggest(server.keyless, "a", block, "edit", { content: "x".repeat(11_000) })).toMatchObject({
+    error: "too_large",
+  });
+  expect(await comment(server.keyless, "More.")).toMatchObject({ error: "rate_limited" });
+  expect(await comment(server, "Mine.")).toMatchObject({ actor: "owner", verified: true });
+  expect((await blocksOf(server.keyless, "a"))[0].comment_count).toBe(2);
+});
+
+test("the inbox is grouped by block, and the owner replies, resolves, rejects and hides", async () => {
+  const server = await startServer();
+  const [first, second] = await sharedPair(server);
+  const question = await post(server.keyless, "comment", { block_id: first.block_id, body: "Why?" });
+  const proposal = await suggest(server.keyless, "a", second, "delete");
+  const abuse = await post(server.keyless, "comment", { block_id: first.block_id, body: "Spam." });
+  const inbox = async (query = "") =>
+    (await server.get(`/api/blocks/inbox${query}`)).blocks.map(({ items }) => items.map(({ id }) => id));
+  expect(await inbox()).toEqual([[question.id, abuse.id], [proposal.id]]);
+  expect(await inbox("?slug=b")).toEqual([[question.id, abuse.id]]);
+  await post(server, `inbox/${question.id}/reply`, { body: "Because." });
+  await post(server, `inbox/${question.id}/resolve`);
+  await post(server, `inbox/${abuse.id}/hide`);
+  await post(server, `proposals/${proposal.id}/reject`, { note: "It is needed." });
+  expect(await inbox()).toEqual([]);
+  expect(await inbox("?state=hidden")).toEqual([[abuse.id]]);
+  expect((await server.keyless.get(`/api/blocks/block/${first.block_id}/comments`)).comments).toMatchObject([
+    { state: "resolved", replies: [{ body: "Because.", verified: true }] },
+  ]);
+  expect(await server.keyless.get(`/api/blocks/proposals/${proposal.receipt}`)).toMatchObject({
+    state: "rejected",
+    replies: [{ body: "It is needed." }],
+  });
+});
+
+test("an invitation criticises one article, by GET once, and does nothing else", async () => {
+  const server = await startServer();
+  const { blocks } = await putArticle(server, "a", "A private draft.\n", { public: false });
+  const [elsewhere] = await blocksOf(server, "the-grammar");
+  const { id, token, expires_at, receipt } = await server.request("POST", "/api/articles/a/invite");
+  expect(Math.round((Date.parse(expires_at) - Date.now()) / 86_400_000)).toBe(7);
+  expect((await server.get(`/api/receipts/${receipt}`)).http.text).not.toContain(token);
+  const open = (key, body = "") =>
+    server.keyless.get(`/web/run/${key}?body=${encodeURIComponent(body)}&share=${token}`);
+  const { examples } = (await open("BLOCK_INVITATION")).result;
+  for (const { link } of [...examples, ...examples])
+    expect((await fetch(`${link}&share=${token}`)).status).toBe(200);
+  expect((await server.get("/api/blocks/inbox")).blocks[0].items).toMatchObject(
+    ["comment", "verdict", "proposal"].map((type) => ({ type, verified: false })),
+  );
+  const holder = clientOf(server.url, { authorization: `Bearer ${token}` });
+  for (const answer of [
+    await open("BLOCK_COMMENT", `${elsewhere.block_id}|Hi.`),
+    await suggest(holder, "the-grammar", elsewhere, "delete"),
+    await post(holder, "edit", { ...pin(blocks[0]), content: "Mine." }),
+    await holder.request("POST", "/api/tokens", { scope: "act" }),
+    await open("DIR_LIST"),
+  ])
+    expect(answer).toMatchObject({ error: "scope_mismatch" });
+  await server.request("DELETE", `/api/tokens/${id}`);
+  expect(await open("BLOCK_INVITATION")).toMatchObject({ error: "revoked" });
+});
+
+test("a pasted answer is recorded once, runs no other tag, and reports what it refused", async () => {
+  const server = await startServer();
+  const [{ block_id, content_hash }] = await sharedPair(server);
+  const [elsewhere] = await blocksOf(server, "the-grammar");
+  const before = await markdownOf(server, "a");
+  const text = [
+    "```text",
+    `[BLOCK_COMMENT]${block_id}|Use a \\| here.[/BLOCK_COMMENT]`,
+    `[BLOCK_SUGGEST]a|${block_id}|${content_hash}|edit|{"content":"Better."}|Shorter.[/BLOCK_SUGGEST]`,
+    `[BLOCK_VERDICT]${block_id}|splendid[/BLOCK_VERDICT]`,
+    `[BLOCK_COMMENT]${elsewhere.block_id}|Off topic.[/BLOCK_COMMENT]`,
+    `[BLOCK_EDIT]${block_id}|${content_hash}|Mine.[/BLOCK_EDIT]`,
+    "```",
+  ].join("\n");
+  const paste = () => server.request("POST", "/api/articles/a/answers", { text, actor: "a model" });
+  expect(await paste()).toMatchObject({
+    recorded: [{ body: "Use a | here.", actor: "a model", verified: false }, { kind: "edit" }],
+    refused: [
+      { error: "bad_arguments" },
+      { error: "not_found" },
+      { key: "BLOCK_EDIT", error: "scope_mismatch" },
+    ],
+  });
+  expect((await paste()).recorded).toMatchObject([{ repeated: true }, { repeated: true }]);
+  expect(await markdownOf(server, "a")).toBe(before);
+});
