@@ -4,6 +4,7 @@ import { checkContent } from "../../src/blocks/markdown/content.js";
 import { isolate, split } from "../../src/blocks/markdown/cut.js";
 import { divide } from "../../src/blocks/markdown/divide.js";
 import { outline } from "../../src/blocks/markdown/outline.js";
+import { titleOf } from "../../src/blocks/markdown/title.js";
 import {
   contentsOf,
   expectSoundDivision,
@@ -132,4 +133,8 @@ test("content must be something, and close what it opens", () => {
       ruleBroken(() => checkContent(open)),
       open,
     ).toBe("unclosed");
+});
+
+test.each(["\n", "\r\n", "\r"])("the front matter's title comes before a heading, with %j", (newLine) => {
+  expect(titleOf(["---", "title: Stated", "---", "# Heading"].join(newLine))).toBe("Stated");
 });

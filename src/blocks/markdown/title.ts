@@ -9,7 +9,7 @@ const LONGEST_TITLE = 200;
 export function titleOf(text: string): string | undefined {
   const opening = text.slice(0, OPENING_CHARACTERS);
   const frontMatter = opening.slice(0, bodyStart(opening)).replace(/^\uFEFF?---|---[ \t]*$/g, "");
-  const stated = parseDocument(frontMatter, { schema: "failsafe" }).get("title");
+  const stated = parseDocument(frontMatter.replace(/\r\n?/g, "\n"), { schema: "failsafe" }).get("title");
   const heading = outline(opening).find(
     ({ node }, index) => node.type === "heading" && (node.depth === 1 || index === 0),
   );
