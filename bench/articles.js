@@ -40,7 +40,7 @@ async function timed(method, path, body) {
   const started = performance.now();
   const response = await fetch(server.url + path, {
     method,
-    headers: { authorization: `Bearer ${OWNER_KEY}`, "content-type": "application/json" },
+    headers: { "x-terminal-key": OWNER_KEY, "content-type": "application/json" },
     body: body && JSON.stringify(body),
   });
   const text = await response.text();
