@@ -1,7 +1,6 @@
 import { html, raw } from "hono/html";
 import { LRUCache } from "lru-cache";
 import type { Graph, GraphBlock } from "../../blocks/views.js";
-import { GrammarError } from "../../core/errors.js";
 import { sha256 } from "../../core/hash.js";
 import type { Markdown, RenderedBlock } from "../../core/markdown.js";
 import type { Html } from "./layout.js";
@@ -20,7 +19,6 @@ export function createRender(markdown: Markdown): Render {
     if (!rendering) {
       const pieces = blocks.map(({ content, separator_after }) => ({ content, separator_after }));
       rendering = markdown.render(pieces, { imageBase }).catch((error: unknown) => {
-        if (error instanceof GrammarError && error.code === "too_large") return pieces.map(asPlainText);
         cache.delete(key);
         throw error;
       });
@@ -32,11 +30,6 @@ export function createRender(markdown: Markdown): Render {
     return blocks.map((block, index) => ({ ...block, ...(rendered[index] as RenderedBlock) }));
   };
 }
-
-const asPlainText = ({ content }: { content: string }): RenderedBlock => ({
-  html: String(html`<pre>${content}</pre>`),
-  headings: [],
-});
 
 export const proseOf = (block: ShownBlock): Html =>
   html`<div class="prose" dir="auto">${raw(block.html)}</div>`;
