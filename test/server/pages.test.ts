@@ -48,7 +48,7 @@ describe("pages over HTTP", () => {
     const { id, url } = await server.result("ARTICLE_INVITE", { slug: "guide" });
     const path = url.slice(server.url.length);
     const { text, headers } = (await server.keyless.get(path)).http;
-    expect(text).toContain(`expected_hash: ${server.shared.expected_hash}`);
+    expect(text).toContain(`content_hash: ${server.shared.expected_hash}`);
     expect(Object.fromEntries(headers)).toMatchObject({
       "cache-control": "no-store",
       "referrer-policy": "no-referrer",

@@ -43,7 +43,7 @@ ${examples.map(({ what, tag, link }) => html`<h3>${what}</h3><pre>${tag}</pre><p
 <p>Opening one of the links under a block casts that vote, so open only those that you mean.</p>
 ${blocks.map(
   (block) => html`<h3>Position ${block.position}</h3>
-<p class="links">block_id: ${block.block_id}<br>expected_hash: ${block.content_hash}</p>
+<p class="links">block_id: ${block.block_id}<br>content_hash: ${block.content_hash}</p>
 <pre dir="auto">\n${block.content}</pre><ul class="links">${votes(block)}</ul>\n`,
 )}
 </main></body>
