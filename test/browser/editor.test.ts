@@ -24,7 +24,7 @@ describe("an editor", () => {
     expect(await shown()).toEqual(["Tell", "Test", "Drain"]);
     await act("Drain", "Reuse", async (form) => {
       await form.getByRole("searchbox").fill("rotate keys");
-      await form.getByRole("radio").check();
+      await form.getByRole("radio", { name: "Rotate the keys" }).check();
     });
     expect(await shown()).toEqual(["Tell", "Test", "Drain", "Rotate"]);
     await act("Test", "Copy");
@@ -59,7 +59,8 @@ describe("an editor", () => {
       "Rest now.",
     ]);
     expect(await server.text("day")).toBe(markdown);
-    expect(await page.locator(".run").innerText()).toMatch(/Get out\. Walk on\. Sit down\. Rest now\./);
+    const tops = await page.locator(".prose p").evaluateAll((all) => all.map(({ offsetTop }) => offsetTop));
+    expect(tops, "the pieces still read as one line").toEqual(Array(4).fill(tops[0]));
   });
 
   it("keeps what was typed when an edit is stale, and sees what changed", async () => {

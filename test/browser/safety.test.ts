@@ -14,9 +14,9 @@ describe("the pages", () => {
     const [{ block_id, content_hash, content }] = await server.blocks("odd");
     const from = { block_id, expected_hash: content_hash, actor: HOSTILE };
     const edit = { article_slug: "odd", kind: "edit", payload: { content: `Now \`${HOSTILE}\`` } };
-    const { id } = await server.keyless.result("BLOCK_COMMENT", { ...from, body: HOSTILE });
-    await server.keyless.result("BLOCK_VERDICT", { ...from, verdict: "edit", note: HOSTILE });
-    await server.keyless.result("BLOCK_SUGGEST", { ...from, ...edit, note: HOSTILE });
+    const { id } = await server.keyless.request("POST", "/api/blocks/comment", { ...from, body: HOSTILE });
+    await server.keyless.request("POST", "/api/blocks/verdict", { ...from, verdict: "edit", note: HOSTILE });
+    await server.keyless.request("POST", "/api/blocks/suggest", { ...from, ...edit, note: HOSTILE });
     await server.result("REVIEW_REPLY", { id, body: HOSTILE });
     const { url } = await server.result("ARTICLE_INVITE", { slug: "odd", name: HOSTILE });
 

@@ -101,7 +101,7 @@ describe("a visitor", () => {
         await form.locator("[data-pick]").evaluate((area) => area.setSelectionRange(16, 16));
       if (name === "Reuse") {
         await form.getByRole("searchbox").fill("keys");
-        await form.getByRole("radio").check();
+        await form.getByRole("radio", { name: "Rotate the keys" }).check();
       }
       await form.getByLabel("Why").fill("It reads better.");
       await send(form);

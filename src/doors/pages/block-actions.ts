@@ -56,7 +56,7 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
   const next = blocks[position + 1];
   const everywhere =
     reference_count > 1 &&
-    html`<p class="quiet">This changes all ${counted(reference_count, "article")} that use the block.</p>`;
+    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.</p>`;
   const changes: (Change | false | undefined)[] = [
     {
       opener: "Edit",

@@ -28,11 +28,21 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
   }
 }
 
+/** The rows that take no credential are called at their own routes, since /api/dispatch wants one. */
+export const KEYLESS_ROUTES: Record<string, string> = {
+  BLOCK_COMMENT: "/api/blocks/comment",
+  BLOCK_VERDICT: "/api/blocks/verdict",
+  BLOCK_SUGGEST: "/api/blocks/suggest",
+};
+
 export async function dispatch(call: Call): Promise<Answer> {
-  const response = await request(`${root}/api/dispatch`, { method: "POST", body: JSON.stringify(call) });
-  return response.json().catch(() => {
+  const route = KEYLESS_ROUTES[call.key];
+  const body = JSON.stringify(route ? call.args : call);
+  const response = await request(root + (route ?? "/api/dispatch"), { method: "POST", body });
+  const answer = await response.json().catch(() => {
     throw new Error(`The server answered ${response.status}. What you typed is still here: try again.`);
   });
+  return route ? { ...answer, result: answer } : answer;
 }
 
 /** One of the server's pages, as the holder of any pasted token sees it. */

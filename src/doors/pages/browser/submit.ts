@@ -3,9 +3,8 @@ import { announce, announceFailure, closest, element } from "./dom.js";
 import { callOf, rememberName, showForm } from "./fields.js";
 import { announcementOf, reportOf } from "./outcomes.js";
 import { loadPanel, refreshPage } from "./panels.js";
-import { dispatch } from "./server.js";
+import { dispatch, KEYLESS_ROUTES } from "./server.js";
 
-const STAY_IN_PANEL = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"];
 const STALE =
   "Nothing was changed, because someone else changed the text first. What you typed is kept: compare, then send it again.";
 
@@ -45,7 +44,7 @@ async function send(form: HTMLFormElement): Promise<void> {
   if (call.key !== "REVIEW_PASTE") form.reset();
   if (form.dataset.folded !== undefined) showForm(form, false);
   announce(announcementOf(call, answer.result));
-  if (block && STAY_IN_PANEL.includes(call.key)) {
+  if (block && call.key in KEYLESS_ROUTES) {
     await loadPanel(block);
     block.querySelector<HTMLElement>(".panel")?.focus({ preventScroll: true });
   } else if (block?.dataset.url && ["BLOCK_DELETE", "BLOCK_MERGE", "BLOCK_COPY"].includes(call.key)) {
