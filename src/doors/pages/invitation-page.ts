@@ -10,14 +10,13 @@ const HEADERS = { ...HTML_HEADERS, "x-robots-tag": "noindex, nofollow" };
 export async function serveInvitation(reading: Reading): Promise<Response> {
   const { slug, title, blocks, instructions, examples, expires_at, procedure } =
     await reading.read<Invitation>("BLOCK_INVITATION");
-  const ready = (link: string): Html => {
-    const url = `${link}&share=${encodeURIComponent(reading.query("share") ?? "")}`;
-    return html`<a href="${url}" rel="nofollow">${url}</a>`;
-  };
+  const withToken = (link: string): string =>
+    `${link}&share=${encodeURIComponent(reading.query("share") ?? "")}`;
   const votes = ({ block_id, content_hash }: GraphBlock): Html[] =>
     Object.entries(VERDICTS).map(([verdict, label]) => {
       const body = encodeURIComponent([block_id, verdict, "", "", content_hash].join("|"));
-      return html`<li>${label}: ${ready(`${reading.baseUrl}/web/run/BLOCK_VERDICT?body=${body}`)}</li>`;
+      const url = withToken(`${reading.baseUrl}/web/run/BLOCK_VERDICT?body=${body}`);
+      return html`<li>${label}: <a href="${url}" rel="nofollow">${url}</a></li>`;
     });
   const page = await html`<!doctype html>
 <html lang="en">
@@ -35,7 +34,7 @@ export async function serveInvitation(reading: Reading): Promise<Response> {
 <h2>Instructions</h2>
 <ol>${instructions.map((instruction) => html`<li>${instruction}</li>`)}</ol>
 <h2>How to answer</h2>
-${examples.map(({ what, tag, link }) => html`<h3>${what}</h3><pre>${tag}</pre><p class="links">As a link: ${ready(link)}</p>`)}
+${examples.map(({ what, tag, link }) => html`<h3>${what}</h3><pre>${tag}</pre><p class="links">As a link, once you have put in your own values: ${withToken(link)}</p>`)}
 <h2>What makes a good block</h2>
 <p>${procedure.div_constitution.definition}</p>
 <ul>${procedure.div_constitution.rules.map(({ rule }) => html`<li>${rule}</li>`)}</ul>
