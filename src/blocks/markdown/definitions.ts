@@ -34,7 +34,7 @@ export function definitionsIn(texts: string[]): Definitions {
 }
 
 /** The nodes of the units that `isWanted` picks by their source, with inline markup parsed. */
-export function* inlineNodes(
+function* inlineNodes(
   text: string,
   isDefined: IsDefined,
   isWanted: (source: string) => boolean,
