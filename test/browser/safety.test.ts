@@ -26,7 +26,7 @@ describe("the pages", () => {
     expect(await panel.locator("li bdi, .words").allTextContents()).toSatisfy(
       (texts) => texts.filter((text) => text === HOSTILE).length === 5,
     );
-    expect(await panel.locator('[name="content"]').inputValue()).toBe(content);
+    expect(await panel.getByLabel(/^Markdown/).inputValue()).toBe(content);
     const intruders = '#bad, main script, [onclick], [href^="javascript"], .prose .panel, .prose [style]';
     expect(await page.locator(intruders).count()).toBe(0);
     for (const path of ["/a", "/inbox", "/a/guide/reusable?q=quoted", url.slice(server.url.length)]) {

@@ -22,6 +22,7 @@ describe("a visitor", () => {
     const server = await startWithArticles();
     const visitor = await open(server, "/a");
     await visitor.getByRole("link", { name: "The guide" }).click();
+    await visitor.waitForURL("**/a/guide");
     const panel = await openBlock(visitor, "Check the backups");
     expect(await panel.innerText()).toContain("Also used in The handbook");
     const comment = await openForm(panel, "Comment");

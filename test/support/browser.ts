@@ -19,7 +19,6 @@ export function useBrowser() {
 
   return async (server, path, { owner = false, refusals = [], ...options } = {}) => {
     const context = await browser.newContext(options);
-    context.setDefaultTimeout(15_000);
     await context.route(
       ({ hostname }) => hostname !== "127.0.0.1",
       (route) => route.fulfill({ status: 204 }),
