@@ -113,8 +113,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     ...options.capabilities,
   ];
   for (const each of capabilities) functions.set(functionName(each), each);
-  await shipRows(directory, ledger, STARTER_ROWS);
-  await shipArticle(blockParts, ledger);
+  await shipRows(directory, ledger, STARTER_ROWS, (transaction) => shipArticle(host.markdown, transaction));
 
   await heartbeat(store, ledger, machine);
   const stopUpkeep = startUpkeep(

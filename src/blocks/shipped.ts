@@ -1,9 +1,10 @@
+import type { JsonObject } from "../core/json.js";
 import { DEFAULT_LIMITS } from "../core/limits.js";
-import type { Ledger } from "../ledger/ledger.js";
-import { readSetting, setOnce } from "../store/settings.js";
+import type { Markdown } from "../core/markdown.js";
+import { setOnce } from "../store/settings.js";
+import type { Transaction } from "../store/store.js";
 import { commitDraft } from "./commit.js";
 import { Draft } from "./draft.js";
-import type { BlockParts } from "./parts.js";
 
 export const SHIPPED_SLUG = "the-grammar";
 const ADDED = "shipped_article_added";
@@ -23,19 +24,16 @@ const BLOCKS = [
 ];
 
 /** Adds the article once, so that the owner's edits stay and a deleted one stays deleted. */
-export async function shipArticle(parts: BlockParts, ledger: Ledger): Promise<void> {
-  if (await readSetting(parts.db, ADDED)) return;
-  const draft = await Draft.begin({ ...parts, limits: DEFAULT_LIMITS });
+export async function shipArticle(markdown: Markdown, transaction: Transaction): Promise<JsonObject> {
+  const { db } = transaction;
+  if (!(await setOnce(db, ADDED, "yes"))) return {};
+  const draft = await Draft.begin({ db, markdown, limits: DEFAULT_LIMITS });
   const entries = BLOCKS.map((content, index) => ({
     id: draft.create(content, "put"),
     content,
     separator_after: index === BLOCKS.length - 1 ? "\n" : "\n\n",
   }));
   const { record } = draft.rewrite({ slug: SHIPPED_SLUG, title: "The grammar", public: 1 }, entries);
-  await ledger.store.transaction(async (transaction) => {
-    if (!(await setOnce(transaction.db, ADDED, "yes"))) return;
-    await commitDraft(transaction, draft, { actor: "server", receipt: null });
-    const details = { body_hash: record.body_hash };
-    await ledger.noteIn(transaction, [{ action: "ship_article", subject: SHIPPED_SLUG, details }]);
-  });
+  await commitDraft(transaction, draft, { actor: "server", receipt: null });
+  return { [`article:${SHIPPED_SLUG}`]: record.body_hash };
 }

@@ -2,10 +2,12 @@ import { OWNER_ACTOR } from "../capability/caller.js";
 import { rowOf } from "../capability/row-of.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
 import type { InputSchema, RowDraft } from "../core/row.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { readSetting, setOnce } from "../store/settings.js";
+import type { Transaction } from "../store/store.js";
 import { withDefaults } from "./define.js";
 import type { Directory } from "./directory.js";
 import { derivedSchema } from "./input-schema.js";
@@ -16,9 +18,15 @@ const STARTERS_ADDED = "starter_rows_added";
 
 /**
  * Refreshes the capabilities' rows, keeping the owner's tier and enabled. Starters are ordinary rows, added
- * once, so one that the owner deletes stays deleted.
+ * once, so one that the owner deletes stays deleted. `shipAlongside` adds what comes with new rows, and
+ * gives its hashes for the same entry.
  */
-export async function shipRows(directory: Directory, ledger: Ledger, starters: RowDraft[]): Promise<void> {
+export async function shipRows(
+  directory: Directory,
+  ledger: Ledger,
+  starters: RowDraft[],
+  shipAlongside: (transaction: Transaction) => Promise<JsonObject>,
+): Promise<void> {
   const { store, functions } = directory;
   const drafts = [...functions.values()].map(rowOf);
   const outdated = (records: DirectoryRecord[]): { row: Row; expected: string }[] =>
@@ -55,6 +63,7 @@ export async function shipRows(directory: Directory, ledger: Ledger, starters: R
     }
     for (const { row, expected } of changes) await writer.put(row, expected);
     const hashes = Object.fromEntries(changes.map(({ row }) => [row.definition.key, row.hash]));
-    if (changes.length > 0) await ledger.noteIn(transaction, [{ action: "ship_rows", details: hashes }]);
+    const details = { ...hashes, ...(await shipAlongside(transaction)) };
+    if (Object.keys(details).length > 0) await ledger.noteIn(transaction, [{ action: "ship_rows", details }]);
   });
 }
