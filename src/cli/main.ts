@@ -18,6 +18,7 @@ import { addShow } from "./commands/show.js";
 import { addTest } from "./commands/test.js";
 import { addToken } from "./commands/token.js";
 import { addVault } from "./commands/vault.js";
+import { addWork } from "./commands/work.js";
 import { Output, surviveClosedPipes } from "./output.js";
 
 /** In the order of `--help`. Each loads what is slow to load only when it runs. */
@@ -34,6 +35,7 @@ const COMMAND_GROUPS = [
   addExport,
   addVault,
   addToken,
+  addWork,
   addReceipt,
   addAudit,
   addMcp,

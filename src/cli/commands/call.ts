@@ -1,15 +1,13 @@
 import type { Command } from "commander";
 import type { Call } from "../../core/answer.js";
-import { GrammarError, quoted } from "../../core/errors.js";
-import { type Json, tryParseJson } from "../../core/json.js";
+import type { Json } from "../../core/json.js";
 import type { InputSchema } from "../../core/row.js";
 import { action, type Context, examples, repeated } from "../command.js";
 import { rowPath, type ShownRow } from "../directory.js";
+import { asGiven, badArguments, type Given, namedValues } from "../pairs.js";
 import { deliverResult, type ResultOptions } from "../result.js";
 
 type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };
-/** A shell word, whose type the row decides, or the value of a `:=`. */
-type Given = { word: string } | { json: Json };
 
 /** Any other word is converted the same way in `args` as in a body, so the row need not be read. */
 const MAY_BE_JSON = /^(?:\s*[[{]|-?\d|true$|false$)/;
@@ -42,33 +40,10 @@ ${examples(
 async function call(context: Context<CallOptions>, key: string, words: string[]): Promise<void> {
   const { client, output, options } = context;
   const { arg = [], select, shape } = options;
-  const args = await argumentsOf(context, key, words, namedArguments(arg));
+  const args = await argumentsOf(context, key, words, namedValues("--arg", arg));
   const answer = await output.during(`Calling ${key}`, client.dispatch({ key, args, select, shape }));
   await deliverResult(context, answer);
   if (!output.json && answer.receipt) output.note(`receipt ${answer.receipt}, ${answer.ms} ms`);
-}
-
-function namedArguments(pairs: string[]): Map<string, Given> {
-  const named = new Map<string, Given>();
-  for (const pair of pairs) {
-    const [, name, asJson, text = ""] = /^([^=]+?)(:?)=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined) throw badArguments("An --arg has no name.", "Write it as --arg name=value.");
-    if (named.has(name)) {
-      throw badArguments(
-        `${quoted(name)} is named twice.`,
-        `Name it once. A list is JSON, such as '["a","b"]'.`,
-      );
-    }
-    const value = asJson ? tryParseJson(text) : text;
-    if (value === undefined) {
-      throw badArguments(
-        `The value of ${quoted(name)} is not JSON.`,
-        "Correct it, or write = in place of := for text.",
-      );
-    }
-    named.set(name, asJson ? { json: value } : { word: text });
-  }
-  return named;
 }
 
 /** The row is read only when needed: for its order, in a mix of named and unnamed words, or for its types. */
@@ -106,7 +81,3 @@ async function argumentsOf(
 
 const mayBeJson = (given: Given): given is { word: string } =>
   "word" in given && MAY_BE_JSON.test(given.word);
-const asGiven = (given: Given): Json => ("word" in given ? given.word : given.json);
-
-const badArguments = (message: string, fix: string): GrammarError =>
-  new GrammarError("bad_arguments", message, fix);

@@ -29,7 +29,7 @@ ${examples("grammar edit STRIPE_BALANCE", "EDITOR='code --wait' grammar edit MY_
 async function edit(context: EditContext, given: string): Promise<void> {
   const { options, output } = context;
   const key = given.trim().toUpperCase();
-  const { readBytes } = await import("../rows/read.js");
+  const { readBytes } = await import("../data-file.js");
   if (options.resume !== undefined) {
     await readBytes(options.resume);
     await runEditor(options.resume);

@@ -1,0 +1,30 @@
+import type { Json } from "../../core/json.js";
+import type { TaskState } from "../../store/work-schema.js";
+import type { TestResult } from "../../work/acceptance.js";
+import type { Failure, Spec } from "../../work/spec.js";
+import { segment } from "../client.js";
+
+export type TaskSummary = {
+  task_id: string;
+  objective: string;
+  state: TaskState;
+  ready: boolean;
+  priority: number;
+  attempts: number;
+  failure: Failure | null;
+} & Record<"parent_task" | "agent" | "lease_expires_at" | "reason", string | null>;
+
+/** Of a hidden test, a worker is told only these two. */
+export type ShownResult = Pick<TestResult, "passed" | "invariant"> & Partial<TestResult>;
+
+export type Task = TaskSummary &
+  Spec & {
+    results: ShownResult[];
+    superseded_by: string | null;
+    completed_at: string | null;
+    blocked_by?: string[];
+    evidence?: Json;
+    submission?: { receipt: string; state: string } | null;
+  };
+
+export const taskPath = (id: string): string => `/api/work/task/${segment(id)}`;
