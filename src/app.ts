@@ -17,7 +17,7 @@ import { directoryReads } from "./directory/read-capabilities.js";
 import { shipRows } from "./directory/shipped.js";
 import { directoryTest } from "./directory/test-capability.js";
 import { directoryWrites } from "./directory/write-capabilities.js";
-import { approvalCapabilities } from "./dispatch/approval.js";
+import { approvalCapabilities, mayApprove } from "./dispatch/approval.js";
 import { Dispatcher } from "./dispatch/dispatcher.js";
 import { forgetOldKeys } from "./dispatch/idempotency.js";
 import { receiptReplay } from "./dispatch/replay.js";
@@ -94,7 +94,9 @@ export async function createApp(options: AppOptions): Promise<App> {
     directoryTest(directory),
     grammarCapability(directory, limits),
     ...dispatchWrappers,
-    ...receiptCapabilities(store.db, signer, limits),
+    ...receiptCapabilities(store.db, signer, limits, (caller, receipt) =>
+      mayApprove(directory, caller, receipt),
+    ),
     receiptHistory(store.db),
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),

@@ -43,6 +43,7 @@ const OWNER: Caller = {
   actor: OWNER_ACTOR,
   sees: () => true,
   mayCall: () => true,
+  mayCallUnasked: () => true,
   admit: () => ({}),
 };
 
@@ -73,7 +74,14 @@ export class Authority {
       if (!mayCall(row)) throw noCredential();
       return {};
     };
-    this.anonymous = { kind: "anonymous", actor: "anonymous", sees: () => openDirectory, mayCall, admit };
+    this.anonymous = {
+      kind: "anonymous",
+      actor: "anonymous",
+      sees: () => openDirectory,
+      mayCall,
+      mayCallUnasked: mayCall,
+      admit,
+    };
   }
 
   /** A request with no credential is anonymous; one with a wrong credential is refused. */

@@ -54,7 +54,10 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       example: "a-cookie",
       tests: ["whether there was such a session.", "expect ended != null"],
       secret: ["session"],
-      run: ({ session }) => new Change(async ({ db }) => ({ ended: await sessions.end(db, session) })),
+      run({ session }, { caller }) {
+        requireOwner(caller, "end a session");
+        return new Change(async ({ db }) => ({ ended: await sessions.end(db, session) }));
+      },
     }),
     capability({
       ...OWNERS,

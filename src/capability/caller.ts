@@ -21,8 +21,10 @@ export interface Caller {
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;
-  /** Throws unless the caller may call the row at this moment. */
-  admit(row: RowFacts): Admission | Promise<Admission>;
+  /** Whether it could make this call with nobody's approval. */
+  mayCallUnasked(row: RowFacts): boolean;
+  /** Throws unless the caller may call the row at this moment. A call that waited has been counted against a rate already. */
+  admit(row: RowFacts, hasWaited?: boolean): Admission | Promise<Admission>;
 }
 
 export function outOfScope(key: string): GrammarError {

@@ -82,6 +82,13 @@ const ownerCredential = (key: string, ifRefused: string): Credential => ({
 
 function givenCredential({ ownerKey }: Settings, env: NodeJS.ProcessEnv): Credential | undefined {
   const token = env.GRAMMAR_TOKEN?.trim();
+  // This is what a failed `GRAMMAR_TOKEN=$(grammar token mint …)` leaves, and it must not fall back to the owner.
+  if (token === "")
+    throw new GrammarError(
+      "bad_request",
+      "GRAMMAR_TOKEN is set, but empty.",
+      "Set it to a token, or unset it to act as the owner.",
+    );
   if (!/^[ -~]*$/.test(token || ownerKey || "")) {
     throw new GrammarError(
       "bad_request",

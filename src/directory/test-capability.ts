@@ -17,7 +17,6 @@ const LAST_RESPONSE_CHARS = 20_000;
 
 /** Refusals that say something about the tester, and nothing about the row. */
 const NOT_THE_ROWS_FAULT: ErrorCode[] = [
-  "approval_required",
   "disabled",
   "rate_limited",
   "revoked",
@@ -50,6 +49,13 @@ export function directoryTest(directory: Directory): Capability {
     async run({ key, args, force }, { caller, call }) {
       const row = await directory.require(key, caller);
       if (!caller.mayCall(row.definition)) throw outOfScope(key);
+      if (!caller.mayCallUnasked(row.definition)) {
+        throw new GrammarError(
+          "scope_mismatch",
+          `Your token needs approval for ${key}, so it cannot test it.`,
+          "Ask the owner to test it.",
+        );
+      }
       const example = exampleOf(row.block);
       if (row.definition.effect !== "read" && !force) {
         throw new GrammarError(
@@ -72,10 +78,13 @@ export function directoryTest(directory: Directory): Capability {
         !answer.ok &&
         (NOT_THE_ROWS_FAULT.includes(answer.error) || (args && answer.error === "bad_arguments"))
       ) {
-        throw errorOf({ ...answer, test_receipt: answer.receipt });
+        throw errorOf(answer);
       }
       const failures = await judge(row, answer);
-      const response = stringifyJson(answer.ok ? answer.result : answer);
+      // Such a function's result may hold a credential, which is never stored.
+      const holdsSecrets =
+        row.plan.kind === "fn" && directory.functions.get(row.plan.name)?.secret !== undefined;
+      const response = stringifyJson(answer.ok ? (holdsSecrets ? null : answer.result) : answer);
       const outcome = {
         test_state: failures.length === 0 ? ("green" as const) : ("red" as const),
         tested_at: new Date().toISOString(),

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Authority } from "../authority/authority.js";
-import { TokenCaller } from "../authority/tokens/token-caller.js";
 import type { Caller } from "../capability/caller.js";
 import { type Capability, Change, capability } from "../capability/capability.js";
 import { errorOf, failureOf } from "../core/answer.js";
@@ -18,6 +17,22 @@ const id = z.string().describe("the pending receipt's id");
 
 const DECIDES = { ontology: "audit", sensitive: true, example: EXAMPLE_RECEIPT } as const;
 
+/** A token may decide only what it could have done by itself, so deciding gains it nothing. */
+async function couldMake(directory: Directory, caller: Caller, { key }: ReceiptRecord): Promise<boolean> {
+  const row = await directory.catalog.find(key ?? "");
+  return caller.kind === "owner" || (row !== undefined && caller.mayCallUnasked(row.definition));
+}
+
+/** Whoever may approve a call must be able to see what it is. */
+export async function mayApprove(
+  directory: Directory,
+  caller: Caller,
+  receipt: ReceiptRecord,
+): Promise<boolean> {
+  const approve = receipt.state === "pending" ? await directory.catalog.find("RECEIPT_APPROVE") : undefined;
+  return approve !== undefined && caller.mayCall(approve.definition) && couldMake(directory, caller, receipt);
+}
+
 export function approvalCapabilities(
   dispatcher: Dispatcher,
   authority: Authority,
@@ -26,18 +41,15 @@ export function approvalCapabilities(
 ): Capability[] {
   const { db } = ledger.store;
 
-  /** A token may decide only what it could have done by itself, so deciding gains it nothing. */
   async function pendingFor(caller: Caller, receipt: string): Promise<ReceiptRecord> {
     const pending = await findReceipt(db, receipt);
     if (!pending) throw noSuchReceipt(receipt);
-    if (caller instanceof TokenCaller) {
-      const row = await directory.catalog.find(pending.key ?? "");
-      if (!row || !caller.mayCallUnasked(row.definition))
-        throw new GrammarError(
-          "scope_mismatch",
-          "You may decide only calls that you could make without approval.",
-          "Leave it to the owner.",
-        );
+    if (!(await couldMake(directory, caller, pending))) {
+      throw new GrammarError(
+        "scope_mismatch",
+        "You may decide only calls that you could make without approval.",
+        "Leave it to the owner.",
+      );
     }
     if (stateOf(pending) !== "pending") throw new NotPending(receipt, stateOf(pending));
     return pending;

@@ -12,6 +12,11 @@ const KEPT_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 500;
 
+const LONGEST_WAIT_MS = 60_000;
+
+/** Claims that this process could not give back while the database was down. */
+const unreleased = new Set<string>();
+
 type Claim = Schema["idempotency_keys"];
 
 /**
@@ -44,10 +49,17 @@ export async function runOnce(
     if (!held) {
       if (!(await claim(store, mine))) continue;
       const answer = await run(mine.receipt);
+      // Later tags of a text may have run, so its key stays taken.
       const keepsKey =
-        answer.receipt !== undefined && (answer.ok || answer.ran || answer.error === "approval_required");
-      if (!keepsKey) await release(store, mine);
+        answer.receipt !== undefined &&
+        (context !== undefined || answer.ok || answer.ran || answer.error === "approval_required");
+      if (!keepsKey) await release(store, mine).catch(() => unreleased.add(mine.receipt));
       return answer;
+    }
+    if (unreleased.has(held.receipt) && !(await findReceipt(store.db, held.receipt))) {
+      await release(store, held);
+      unreleased.delete(held.receipt);
+      continue;
     }
     if (held.request_hash !== request_hash) {
       throw new GrammarError(
@@ -60,12 +72,24 @@ export async function runOnce(
     const record = await findReceipt(store.db, held.receipt);
     if (record && record.state !== "running") {
       const answer = answerOf(await withPayloads(store.db, record));
-      return { ...(answer.ok ? selecting(call.select)(answer) : answer), repeated: true };
+      return {
+        ...(answer.ok ? selecting(call.select)(answer) : answer),
+        replay_of: record.replay_of ?? undefined,
+        repeated: true,
+      };
     }
     // With no receipt, nothing has been changed yet; with no node, nothing will be.
     const isAlive =
       record ??
       (await store.db.selectFrom("nodes").select("id").where("id", "=", held.node).executeTakeFirst());
+    if (isAlive && Date.now() - Date.parse(mine.at) > LONGEST_WAIT_MS) {
+      throw new GrammarError(
+        "unavailable",
+        "The first request with this Idempotency-Key has not finished.",
+        "Send it again later, with the same key.",
+        { first_receipt: record?.id },
+      );
+    }
     if (isAlive) await sleep(pause);
     else if (!(await findReceipt(store.db, held.receipt))) await release(store, held);
   }

@@ -62,7 +62,7 @@ export class Invocation {
     const row = await directory.require(call.key, caller);
     const declared = row.plan.kind === "fn" ? directory.functions.get(row.plan.name) : undefined;
     recording.noteRow(row, declared?.secret ?? []);
-    const admission = await caller.admit(row.definition);
+    const admission = await caller.admit(row.definition, position.approval !== undefined);
     checkCallable(row, position);
     this.row = row;
     if (call.repairs)

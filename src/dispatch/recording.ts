@@ -2,7 +2,14 @@ import type { Change, EntryLinks } from "../capability/capability.js";
 import { type Call, type Failure, failureOf } from "../core/answer.js";
 import { type ErrorCode, GrammarError, statusOf } from "../core/errors.js";
 import { newId } from "../core/hash.js";
-import { isJsonObject, type Json, type JsonObject } from "../core/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseStored,
+  stringifyJson,
+  stringsIn,
+} from "../core/json.js";
 import { type Row, SERVER } from "../directory/row.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
@@ -12,6 +19,8 @@ import { databaseDown, unexpected } from "./refusals.js";
 
 const LONGEST_KEY = 64;
 const WITHHELD = "[not recorded]";
+
+const CREDENTIAL = /(?:gt|tk)_[\w-]{43}(?![\w-])/g;
 
 const isDenial = (code: ErrorCode): boolean => [401, 403, 429].includes(statusOf(code));
 
@@ -65,7 +74,7 @@ export class Recording {
   }
 
   get withholdsArguments(): boolean {
-    return this.input.withheld === true;
+    return withoutCredentials(this.input).withheld === true;
   }
 
   noteRow(row: Row, secretFields: string[]): void {
@@ -111,7 +120,7 @@ export class Recording {
       if (this.wanted || this.opened) {
         await this.record({
           state: denied ? "denied" : "failed",
-          output: failure,
+          output: withoutCredentials({ args: failure }).args,
           error: failure.error,
           ms: this.ms,
         });
@@ -121,6 +130,7 @@ export class Recording {
       // Someone else has decided this pending call, and the receipt is theirs to finish.
       if (ledgerError instanceof NotPending) return failureOf(ledgerError);
       reportFault(ledgerError);
+      if (this.opened) this.parts.ledger.unfinished.add(this.facts.id);
       return { ...failureOf(databaseDown()), ran: failure.ran, receipt: this.receipt };
     }
   }
@@ -164,7 +174,7 @@ export class Recording {
     const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
     return {
       call: facts,
-      input: this.opened ? undefined : this.input,
+      input: this.opened ? undefined : withoutCredentials(this.input),
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,
     };
@@ -175,4 +185,10 @@ export class Recording {
     if (present.length === 0) return value;
     return { ...(value as JsonObject), ...Object.fromEntries(present.map((name) => [name, WITHHELD])) };
   }
+}
+
+/** A token or owner key that is passed where none belongs must not be kept either. */
+function withoutCredentials(input: CallInput): CallInput {
+  if (!stringsIn(input.args).some((text) => text.search(CREDENTIAL) !== -1)) return input;
+  return { args: parseStored(stringifyJson(input.args).replace(CREDENTIAL, WITHHELD)), withheld: true };
 }

@@ -20,6 +20,8 @@ const outcomeOf = (answer: Answer): Json =>
 
 export function receiptReplay(db: Database): Capability {
   async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
+    if (!answer.ok && answer.error === "approval_required")
+      return { ...answer, replay_of: earlier.record.id };
     const record = answer.receipt ? await findReceipt(db, answer.receipt) : undefined;
     return {
       ...answer,

@@ -19,7 +19,8 @@ export const time = z
     (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)),
     "write a date or time, such as 2026-01-31T12:00Z",
   )
-  .transform((text) => new Date(text).toISOString());
+  // A time with no zone is UTC, as a bare date is.
+  .transform((text) => new Date(/[T ][\d:.]+$/.test(text) ? `${text}Z` : text).toISOString());
 
 async function newestFirst(matching: Matching, cursor: number | undefined, limit: number): Promise<Page> {
   const from = cursor === undefined ? matching : matching.where("first_seq", "<=", cursor);

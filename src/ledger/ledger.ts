@@ -37,6 +37,8 @@ export interface StateChange {
 export type Note = Pick<EntryDraft, "action" | "subject" | "task"> & { details: Json };
 
 export class Ledger {
+  /** Receipts whose last entry could not be written. The next heartbeat that succeeds ends them. */
+  readonly unfinished = new Set<string>();
   private readonly appends: Batcher<StateChange, void>;
 
   constructor(

@@ -33,31 +33,28 @@ export function heartbeat(store: Store, ledger: Ledger, machine: Machine): Promi
         Date.now() - Date.parse(node.seen_at) > SILENCE_BEFORE_GONE_MS ||
         (node.machine === machine.name && !machine.isRunning(node)),
     );
-    if (gone.length === 0) return;
+    const unfinished = [...ledger.unfinished];
+    if (gone.length === 0 && unfinished.length === 0) return;
     // Only the node whose delete takes effect goes on, so two that notice together record it once.
     const claimed = await db
       .deleteFrom("nodes")
-      .where(
-        "id",
-        "in",
-        gone.map(({ id }) => id),
-      )
+      .where("id", "in", ["", ...gone.map(({ id }) => id)])
       .returning("id")
       .execute();
-    if (claimed.length === 0) return;
     const cutShort = await db
       .selectFrom("receipts")
       .selectAll()
-      .where(
-        "node",
-        "in",
-        claimed.map(({ id }) => id),
-      )
+      .where("node", "in", [ledger.node, ...claimed.map(({ id }) => id)])
       .execute();
     await ledger.recordIn(
       transaction,
-      cutShort.map((call) => ({ call, state: "interrupted", by: { actor: "server", action: "interrupt" } })),
+      cutShort
+        .filter(({ id, node }) => node !== ledger.node || unfinished.includes(id))
+        .map((call) => ({ call, state: "interrupted", by: { actor: "server", action: "interrupt" } })),
     );
+    transaction.afterCommit(() => {
+      for (const id of unfinished) ledger.unfinished.delete(id);
+    });
   });
 }
 

@@ -1,19 +1,23 @@
 import { z } from "zod";
+import type { Caller } from "../capability/caller.js";
 import { type Capability, capability } from "../capability/capability.js";
 import { GrammarError, quoted } from "../core/errors.js";
 import { textOf } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import { pageOfText } from "../core/paging.js";
 import { compileSelect } from "../core/select.js";
+import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { hashOfEntry } from "./chain.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
-  lentStepView,
+  isReaderOf,
+  noSuchReceipt,
   ownReceipt,
   pruned,
   receiptView,
+  summaryOf,
   withPayloads,
 } from "./receipts.js";
 import type { Signer } from "./signer.js";
@@ -21,7 +25,12 @@ import type { Signer } from "./signer.js";
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;
 
-export function receiptCapabilities(db: Database, signer: Signer, limits: Limits): Capability[] {
+export function receiptCapabilities(
+  db: Database,
+  signer: Signer,
+  limits: Limits,
+  mayApprove: (caller: Caller, receipt: ReceiptRecord) => Promise<boolean>,
+): Capability[] {
   return [
     capability({
       key: "RECEIPT_GET",
@@ -34,9 +43,16 @@ export function receiptCapabilities(db: Database, signer: Signer, limits: Limits
       ontology: "audit",
       openTo: "tokens",
       routes: ["GET /api/receipts/:id"],
-      run: async ({ id }, { caller }) =>
-        (await lentStepView(db, caller, id)) ??
-        receiptView(db, await withPayloads(db, await ownReceipt(db, caller, id))),
+      async run({ id }, { caller }) {
+        const record = await findReceipt(db, id);
+        if (record && (isReaderOf(caller, record) || (await mayApprove(caller, record)))) {
+          return receiptView(db, await withPayloads(db, record));
+        }
+        // Of a step that ran under its call on someone else's authority, a token sees only the outcome.
+        const parent = record?.parent ? await findReceipt(db, record.parent) : undefined;
+        if (record && parent && isReaderOf(caller, parent)) return { ...summaryOf(record), lent: true };
+        throw noSuchReceipt(id);
+      },
     }),
     capability({
       key: "RECEIPT_READ",

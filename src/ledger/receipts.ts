@@ -27,24 +27,13 @@ export function findReceipt(db: Database, id: string): Promise<ReceiptRecord | u
 }
 
 /** A receipt is the owner's to read, and its maker's. To anyone else it does not exist. */
+export const isReaderOf = (caller: Caller, { actor }: ReceiptRecord): boolean =>
+  caller.kind === "owner" || (caller.kind === "token" && actor === caller.actor);
+
 export async function ownReceipt(db: Database, caller: Caller, id: string): Promise<ReceiptRecord> {
   const record = await findReceipt(db, id);
-  if (record && (caller.kind === "owner" || (caller.kind === "token" && record.actor === caller.actor)))
-    return record;
+  if (record && isReaderOf(caller, record)) return record;
   throw noSuchReceipt(id);
-}
-
-/** Of a step that ran under its call on someone else's authority, a token sees only the outcome. */
-export async function lentStepView(
-  db: Database,
-  caller: Caller,
-  id: string,
-): Promise<JsonObject | undefined> {
-  const step = caller.kind === "token" ? await findReceipt(db, id) : undefined;
-  if (!step?.parent || step.actor === caller.actor) return undefined;
-  return (await findReceipt(db, step.parent))?.actor === caller.actor
-    ? { ...summaryOf(step), lent: true }
-    : undefined;
 }
 
 export async function withPayloads(db: Database, record: ReceiptRecord): Promise<StoredCall> {

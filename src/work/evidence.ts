@@ -12,7 +12,7 @@ import { findReceipt } from "../ledger/receipts.js";
 import type { Database } from "../store/store.js";
 import type { AcceptanceTest, Spec } from "./spec.js";
 
-export const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
+const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
 
 const variableOf = (name: string): string => `EVIDENCE_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;
 

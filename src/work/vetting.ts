@@ -1,4 +1,3 @@
-import { TokenCaller } from "../authority/tokens/token-caller.js";
 import { type Caller, outOfScope } from "../capability/caller.js";
 import { compileCheck } from "../core/checks.js";
 import { GrammarError } from "../core/errors.js";
@@ -31,10 +30,9 @@ export async function vetSpec({ directory, host }: WorkParts, author: Caller, sp
     const row = await directory.catalog.find(key);
     if (!row) warnings.push(`No row has the key ${key} yet.`);
     if (!row || key === "WORK_GET") continue;
-    const mayUse =
-      author instanceof TokenCaller && tested.includes(key)
-        ? author.mayCallUnasked(row.definition)
-        : author.mayCall(row.definition);
+    const mayUse = tested.includes(key)
+      ? author.mayCallUnasked(row.definition)
+      : author.mayCall(row.definition);
     if (!mayUse) throw outOfScope(key);
     const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
     if (takesCode && spec.acceptance.some((test) => test.call === key && namesUsedBy(test).length > 0)) {

@@ -26,7 +26,7 @@ async function setUp(limits = { approve: "write" }, settings = {}) {
 }
 
 test("a held call shows its exact request, runs once however often it is approved, and its maker reads the outcome", async () => {
-  const { server, upstream, agent, decide, read } = await setUp({ approve: "write", uses: 1 });
+  const { server, upstream, agent, decide, read } = await setUp({ approve: "write", uses: 1, rate: 1 });
   const held = await agent.dispatch({ key: "PAY", body: "9007199254741001" });
   expect([held.http.status, held.error, held.ran]).toEqual([202, "approval_required", false]);
   const { receipt: id } = held;
@@ -81,10 +81,10 @@ test("what is held depends on the effect, at every door, and a child cannot shed
   const answers = [
     await child.dispatch({ key: "DISPATCH", body: "WIPE|1" }),
     (await child.dispatch({ emit: "[WIPE]1[/WIPE]" })).runs[0],
-    await child.dispatch({ key: "DIR_TEST", args: ["WIPE", [1], true] }),
     JSON.parse((await mcp.callTool({ name: "WIPE", arguments: { amount: 1 } })).content[0].text),
   ];
-  expect(answers.map(({ error }) => error)).toEqual(Array(4).fill("approval_required"));
+  expect(answers.map(({ error }) => error)).toEqual(Array(3).fill("approval_required"));
+  expect((await child.dispatch({ key: "DIR_TEST", args: ["WIPE", [1], true] })).error).toBe("scope_mismatch");
   expect(upstream.requests.map(({ url }) => url)).toEqual(["/pay"]);
 });
 
@@ -152,9 +152,10 @@ test("a token may decide only what it could do unasked, and secret arguments are
   ]) {
     expect((await decide(id, "approve", unfit)).ok).toBe(false);
   }
-  expect(await decide(id, "approve", await mint(server, `row:PAY ${deciders}`))).toMatchObject({
-    state: "ok",
-  });
+  const decider = await mint(server, `row:PAY ${deciders}`);
+  expect((await decider.get(`/api/receipts/${id}`)).request.method).toBe("POST");
+  expect(await decide(id, "approve", decider)).toMatchObject({ state: "ok" });
+  expect((await decider.get(`/api/receipts/${id}`)).error).toBe("not_found");
   expect(await agent.dispatch({ key: "VAULT_SET", body: "NAME|value" })).toMatchObject({
     error: "scope_mismatch",
   });

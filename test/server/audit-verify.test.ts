@@ -203,3 +203,10 @@ describe("the database", () => {
     }
   });
 });
+
+test("a line that repeats a name, to show a reader another value, is named as edited", async () => {
+  const { entries } = await (await serverAndCli()).server.get("/api/work/audit");
+  const input = JSON.stringify(entries[0]).replace("{", '{"actor":"someone else",');
+  const { code, stderr } = await runCli(["audit", "verify", "-"], { input });
+  expect([code, stderr]).toEqual([1, expect.stringContaining("Entry 1 ")]);
+});

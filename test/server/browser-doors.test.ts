@@ -14,6 +14,7 @@ describe("an owner's session", () => {
     const server = await startServer();
     const link = (await server.request("POST", "/api/session/link")).url.slice(server.url.length);
     expect((await server.keyless.request("HEAD", link)).http.headers.get("set-cookie")).toBeNull();
+    await server.keyless.get(link, { "sec-purpose": "prefetch" });
     const visits = await Promise.all([1, 2, 3].map(() => server.keyless.get(link)));
     expect(visits.map(({ http }) => http.status).sort()).toEqual([303, 401, 401]);
     const opened = visits.find(({ http }) => http.status === 303);

@@ -164,6 +164,28 @@ describe("Idempotency-Key", () => {
     expect(upstream.requests).toHaveLength(1);
   });
 
+  test("a text keeps its key though its first tag did not run", async () => {
+    const { server, upstream } = await setUp();
+    await server.dispatch({ emit: "[NOPE][/NOPE][PAY]1[/PAY]" }, keyed);
+    expect(await server.dispatch({ emit: "[PAY]1[/PAY]" }, keyed)).toMatchObject({ error: "invalid" });
+    expect(upstream.requests).toHaveLength(1);
+  });
+
+  test("a call whose end could not be recorded reads interrupted once the database is back", async () => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    const rename = (from, to) => runSql(server.storage, `alter table ${from} rename to ${to}`);
+    const { server, upstream } = await setUp(() => rename("payloads", "away").then(() => ({ paid: true })));
+    expect(await server.dispatch(PAY, keyed)).toMatchObject({ error: "unavailable", ran: true });
+    await rename("away", "payloads");
+    expect(await server.dispatch(PAY, keyed)).toMatchObject({
+      state: "interrupted",
+      ran: true,
+      repeated: true,
+    });
+    expect(upstream.requests).toHaveLength(1);
+    logged.mockRestore();
+  });
+
   test("it covers tags, REST writes and calls that wait for approval", async () => {
     const { server, upstream } = await setUp();
     const twice = async (send) => [await send(), await send()];

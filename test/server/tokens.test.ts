@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { verifiedChain } from "../support/chain.js";
+import { runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";
@@ -229,4 +230,30 @@ test("a short owner key cannot be found by trying from an address that keeps fai
   for (let guess = 0; guess < 30; guess++)
     guesses.push(await clientOf(server.url, { "x-terminal-key": `key-${guess}` }).dispatch(ECHO));
   expect(guesses.filter(({ ok }) => ok)).toEqual([]);
+});
+
+test("a credential is not stored when a test mints it, or when it is passed where none belongs", async () => {
+  const server = await startServer();
+  const leaked = await mint(server, "act provider:nobody");
+  expect(leaked.minted.warnings).toEqual(["No row matches provider:nobody yet."]);
+  await server.dispatch({ key: "ECHO", args: { text: "x", capability_token: leaked.token } });
+  await server.dispatch({ key: "RECEIPT_GET", body: server.ownerKey });
+  expect(await server.request("DELETE", `/api/tokens/${leaked.token}`)).toMatchObject({
+    id: leaked.id,
+    revoked: true,
+  });
+  for (const key of ["TOKEN_MINT", "SESSION_START", "SESSION_LINK", "OWNER_KEY_ROTATE"]) {
+    expect(await server.request("POST", `/api/directory/${key}/test`, { force: true })).toMatchObject({
+      test_state: "green",
+    });
+  }
+  expect(await storedText(server.storage)).not.toMatch(/(?:gt|tk)_[\w-]{43}|[\w-]{32}\.[\w-]{43}/);
+});
+
+test("an empty GRAMMAR_TOKEN does not make a command the owner", async () => {
+  const { url, ownerKey } = await startServer();
+  const { json } = await runCli(["token", "self", "--json"], {
+    env: { GRAMMAR_URL: url, TERMINAL_KEY: ownerKey, GRAMMAR_TOKEN: "" },
+  });
+  expect(json).toMatchObject({ ok: false, message: expect.stringContaining("empty") });
 });

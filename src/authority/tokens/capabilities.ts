@@ -6,7 +6,7 @@ import type { RowFacts } from "../../core/row.js";
 import type { Store } from "../../store/store.js";
 import { Scope } from "./scope.js";
 import { tokenOf } from "./token-caller.js";
-import { findToken, mintToken, revokeToken, withAncestors } from "./tokens.js";
+import { findToken, looksLikeToken, mintToken, revokeToken, withAncestors } from "./tokens.js";
 
 const HUNDRED_YEARS = 100 * 365 * 24 * 60 * 60;
 const SHOWN_KEYS = 40;
@@ -25,6 +25,19 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
     return unreached.map(
       (key) => `No row has the key ${key} yet. The token will reach whichever row takes it.`,
     );
+  }
+
+  async function idleTerms({ terms }: Scope, caller: Caller): Promise<string[]> {
+    const rows = (await allRows()).filter((row) => caller.sees(row));
+    return terms
+      .filter((term) => /^(?:provider|ontology):/.test(term))
+      .filter(
+        (term) =>
+          !rows.some(
+            ({ provider, ontology }) => term === `provider:${provider}` || term === `ontology:${ontology}`,
+          ),
+      )
+      .map((term) => `No row matches ${term} yet.`);
   }
 
   return [
@@ -53,7 +66,7 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       routes: ["POST /api/tokens"],
       async run({ scope: written, ...limits }, { caller }) {
         const scope = new Scope(written);
-        const warnings = await checkNamedRows(scope, caller);
+        const warnings = [...(await checkNamedRows(scope, caller)), ...(await idleTerms(scope, caller))];
         return new Change(async (transaction) => {
           const { secret, token } = await mintToken(transaction, { scope, ...limits }, tokenOf(caller));
           return { token: secret, ...token.view(), warnings };
@@ -120,23 +133,24 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       key: "TOKEN_REVOKE",
       what: "Revoke a token, and every token minted from it, at once.",
       whenToUse: "a token has leaked or its job is done. A token may revoke itself and those beneath it.",
-      args: { id: z.string().describe("the token's id, starting tok_") },
+      args: { id: z.string().describe("the token's id, starting tok_, or the token itself") },
       example: "tok_0mjk2f9qz5d41402abc4b2a76b971",
       tests: ["the id.", "expect revoked"],
       effect: "destructive",
       routes: ["DELETE /api/tokens/:id"],
-      async run({ id }, { caller }) {
-        const token = await findToken(db, { id });
+      async run({ id: given }, { caller }) {
+        const token = await findToken(db, looksLikeToken(given) ? { secret: given } : { id: given });
         if (
           !token ||
           (caller.kind !== "owner" && !token.chain.some((ancestor) => ancestor.id === caller.actor))
         ) {
           throw new GrammarError(
             "not_found",
-            `You have no token with the id ${quoted(id, 12)}.`,
+            `You have no token with the id ${quoted(given, 12)}.`,
             "Find its id, which starts tok_, with TOKEN_LIST.",
           );
         }
+        const { id } = token.record;
         return new Change(async (transaction) => {
           await revokeToken(transaction, id);
           return { id, revoked: true };

@@ -42,12 +42,11 @@ export class TokenCaller implements Caller {
     return this.token.reaches(row) && !(this.inUrl && row.sensitive);
   }
 
-  /** Whether it could make this call by itself, with nobody's approval. */
   mayCallUnasked(row: RowFacts): boolean {
     return this.mayCall(row) && (this.isFree(row) || !this.token.needsApproval(row.effect));
   }
 
-  async admit(row: RowFacts): Promise<Admission> {
+  async admit(row: RowFacts, hasWaited = false): Promise<Admission> {
     // One request can make many calls over a long time, and a revocation must stop the next of them.
     if (this.admitted || performance.now() - this.token.readAt > STILL_FRESH_MS) {
       this.token = (await findToken(this.rules.db, { id: this.actor })) as Token;
@@ -58,7 +57,7 @@ export class TokenCaller implements Caller {
     if (!this.mayCall(row)) throw outOfScope(row.key);
     if (this.isFree(row)) return {};
     if (token.usesLeft === 0) throw exhausted();
-    this.countAgainstRates();
+    if (!hasWaited) this.countAgainstRates();
     return {
       needsApproval: token.needsApproval(row.effect),
       spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),

@@ -1,6 +1,8 @@
 import { createReadStream } from "node:fs";
+import { parse as parseStrictly } from "lossless-json";
 import { GrammarError, messageOf } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
+import { encodingOf } from "../../core/unicode.js";
 
 /** Undefined stands for a line that is not JSON. */
 export type Lines = (Json | undefined)[];
@@ -40,11 +42,6 @@ async function* decoded(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   yield decoder?.decode() ?? start.toString();
 }
 
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
-  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
-}
-
 const parsed = (lines: string[]): Lines =>
   lines
     .map((line) => line.trim())
@@ -53,7 +50,10 @@ const parsed = (lines: string[]): Lines =>
 
 function parseLine(line: string): Json | undefined {
   try {
-    return JSON.parse(line) as Json;
+    const value = JSON.parse(line) as Json;
+    // A repeated name would show a reader one value and the hash another. Only the slow parser refuses it.
+    if (JSON.stringify(value) !== line) parseStrictly(line);
+    return value;
   } catch {
     return undefined;
   }

@@ -22,6 +22,13 @@ export function respond(answer: ({ ok: true } & Record<string, unknown>) | Failu
   return new Response(stringifyJson(answer), { status, headers });
 }
 
+/** Link checkers and browsers look ahead at links that nobody has chosen to open. That must run nothing. */
+export function declineLookAhead({ req }: Context): Response | undefined {
+  if (req.method === "HEAD") return new Response(null, { headers: PRIVATE_HEADERS });
+  const isPrefetch = /prefetch|preview/i.test(req.header("sec-purpose") ?? req.header("purpose") ?? "");
+  return isPrefetch ? new Response(null, { status: 503, headers: PRIVATE_HEADERS }) : undefined;
+}
+
 /** The request's JSON, with long integers intact, or undefined when it has no body. */
 export async function readJson(context: Context, limits: Limits): Promise<Json | undefined> {
   if (context.req.method === "GET" || context.req.method === "HEAD") return undefined;

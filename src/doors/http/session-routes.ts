@@ -4,7 +4,7 @@ import { LIFETIME_SECONDS } from "../../authority/sessions.js";
 import type { Dispatcher } from "../../dispatch/dispatcher.js";
 import { SESSION_COOKIE } from "./credentials.js";
 import type { Entrance, Visit } from "./entrance.js";
-import { PRIVATE_HEADERS, respond } from "./io.js";
+import { declineLookAhead, PRIVATE_HEADERS, respond } from "./io.js";
 
 type Started = { session: string; expires_at: string };
 
@@ -36,7 +36,8 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
     "/web/open",
     enter({ door: "sign-in-link" }, async (visit) => {
       const { context, occasion } = visit;
-      if (context.req.method === "HEAD") return new Response(null, { headers: PRIVATE_HEADERS });
+      const declined = declineLookAhead(context);
+      if (declined) return declined;
       const answer = await dispatcher.dispatch(
         { key: "SESSION_START", args: { code: context.req.query("code") } },
         occasion,

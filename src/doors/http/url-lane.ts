@@ -3,7 +3,7 @@ import { unauthorized } from "../../authority/refusals.js";
 import { parseArguments } from "../../capability/arguments.js";
 import type { Dispatcher } from "../../dispatch/dispatcher.js";
 import type { Visit } from "./entrance.js";
-import { PRIVATE_HEADERS, respond } from "./io.js";
+import { declineLookAhead, respond } from "./io.js";
 
 const laneQuery = z.strictObject({
   share: z.string(),
@@ -14,19 +14,12 @@ const laneQuery = z.strictObject({
 });
 
 /** A call by GET, for models that can only open links. */
-export async function serveUrlLane(
-  dispatcher: Dispatcher,
-  { context: { req }, occasion }: Visit,
-): Promise<Response> {
+export async function serveUrlLane(dispatcher: Dispatcher, { context, occasion }: Visit): Promise<Response> {
   if (occasion.caller.kind === "anonymous")
     throw unauthorized("This link has no token.", "Add &share= and a short-lived token.");
-  // Link checkers and browsers look ahead at links that nobody has chosen to open.
-  if (
-    req.method === "HEAD" ||
-    /prefetch|preview/i.test(req.header("sec-purpose") ?? req.header("purpose") ?? "")
-  ) {
-    return new Response(null, { status: req.method === "HEAD" ? 200 : 503, headers: PRIVATE_HEADERS });
-  }
+  const declined = declineLookAhead(context);
+  if (declined) return declined;
+  const { req } = context;
   const { invoke, body, select, repairs } = parseArguments(laneQuery, req.query(), "bad_request");
   return respond(
     await dispatcher.dispatch({ key: req.param("key") ?? invoke ?? "", body, select, repairs }, occasion),

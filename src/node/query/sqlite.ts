@@ -8,6 +8,7 @@ import { scrubbedEnvironment } from "../processes/environment.js";
 import { type PackedRows, unpackRows } from "./rows.js";
 
 const IDLE_MS = 30_000;
+const require = createRequire(import.meta.url);
 
 export interface SqliteQuery {
   file: string;
@@ -43,7 +44,7 @@ export class SqliteReaders {
 
   #start(): ChildProcess {
     // package.json maps this name into dist/, so it is found when this file runs from source too.
-    const reader = fork(createRequire(import.meta.url).resolve("#sqlite-reader"), {
+    const reader = fork(require.resolve("#sqlite-reader"), {
       env: scrubbedEnvironment(),
       execArgv: [],
       serialization: "advanced",
