@@ -41,7 +41,7 @@ import type { Store } from "./store/store.js";
 import { systemCapabilities } from "./system/capabilities.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
 import { workCapabilities } from "./work/capabilities.js";
-import { reclaimExpired } from "./work/leases.js";
+import { reclaimExpired, reclaimRevoked } from "./work/leases.js";
 
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_SECONDS = 24 * 60 * 60;
@@ -117,7 +117,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     [
       { everyMs: HEARTBEAT_MS, run: () => heartbeat(store, ledger, machine) },
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
-      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger) },
+      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
       { everyMs: HOUR_MS, run: () => store.transaction(({ db }) => forgetExpiredClaims(db)) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       {

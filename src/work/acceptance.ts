@@ -5,7 +5,8 @@ import { compileCheck } from "../core/checks.js";
 import { type Json, type JsonObject, textOf } from "../core/json.js";
 import type { Directory } from "../directory/directory.js";
 import { splitBody } from "../syntax/body.js";
-import { asSqlText, environmentOf, fillEvidence, withEvidence } from "./evidence.js";
+import { ESCAPES_BY_KEY } from "../syntax/escapes.js";
+import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
 import { type AcceptanceTest, checksOf, keyOf } from "./spec.js";
 
 const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
@@ -63,7 +64,7 @@ export async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<T
       ...verdict,
       passed: verdict.status === "passed",
       invariant: test.hidden ? hiddenInvariant(test, index) : (test.invariant ?? described),
-      layer: test.layer ?? (test.hidden ? "hidden test" : keyOf(test)),
+      layer: test.hidden ? "hidden test" : (test.layer ?? keyOf(test)),
       receipt: answer.receipt,
       hidden: test.hidden || undefined,
     });
@@ -82,26 +83,18 @@ async function callOf(
       call: { key, args: [command] },
       terms: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
     };
-  if (url) {
-    const isWorkersChoice = /^\$evidence\.\w+$/.test(url);
-    const address = fillEvidence(url, evidence, (text) =>
-      isWorkersChoice ? text : encodeURIComponent(text.toWellFormed()),
-    );
-    return { call: { key, args: [address] }, terms: { addressIsAuthors: !isWorkersChoice } };
-  }
+  const escapeFor = ESCAPES_BY_KEY.get(key);
+  if (url)
+    return {
+      call: { key, args: [withEvidence(url, evidence, escapeFor)] },
+      terms: { addressIsAuthors: !WHOLE_REFERENCE.test(url) },
+    };
   const row = await directory.catalog.find(key);
   // A body is split before evidence goes in, so a pipe in the evidence stays data.
   const count = row?.definition.input_schema["x-arg-order"].length ?? 1;
   const { args = [] } = test;
   const values = typeof args === "string" ? splitBody(args, count).map((piece) => piece || null) : args;
-  if (key === "D1_QUERY")
-    return {
-      call: {
-        key,
-        args: Object.values(values).map((sql) => fillEvidence(textOf(sql ?? ""), evidence, asSqlText)),
-      },
-    };
-  return { call: { key, args: withEvidence(values, evidence) as Call["args"] } };
+  return { call: { key, args: withEvidence(values, evidence, escapeFor) as Call["args"] } };
 }
 
 type Verdict = Pick<TestResult, "status" | "failure_class" | "message" | "output"> & { check?: string };

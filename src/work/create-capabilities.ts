@@ -10,8 +10,9 @@ import { Board, requireTask } from "./board.js";
 import { namesRequiredBy } from "./evidence.js";
 import { addTasks, type NewTask } from "./graph.js";
 import { AUTHORS_ONLY, type WorkParts } from "./parts.js";
+import { fingerprintsOf } from "./protected.js";
 import { SPEC_FIELDS, taskId, withDefaults } from "./spec.js";
-import { fingerprintsOf, refuseWorker, vetSpec } from "./vetting.js";
+import { refuseWorker, vetSpec } from "./vetting.js";
 import { summaryOf, taskView } from "./views.js";
 
 const NEW_TASK = {

@@ -10,9 +10,12 @@ import {
 } from "../core/json.js";
 import { findReceipt } from "../ledger/receipts.js";
 import type { Database } from "../store/store.js";
+import type { Escape } from "../syntax/escapes.js";
 import type { AcceptanceTest, Spec } from "./spec.js";
 
 const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
+
+export const WHOLE_REFERENCE = /^\$evidence\.(\w+)$/;
 
 const variableOf = (name: string): string => `EVIDENCE_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;
 
@@ -34,33 +37,20 @@ export function isBlank(value: Json | undefined): boolean {
   );
 }
 
-/** One pass, so evidence is never expanded again. `escape` gets the text before the reference too. */
-export function fillEvidence(
-  text: string,
-  evidence: JsonObject,
-  escapeFor: (value: string, before: string) => string,
-): string {
-  return text.replace(EVIDENCE_REFERENCE, (_found, name: string, at: number) =>
-    escapeFor(textOf(member(evidence, name) ?? ""), text.slice(0, at)),
-  );
-}
-
-/** A string that is one reference and nothing else becomes that value, whatever its type. */
-export function withEvidence(value: Json, evidence: JsonObject): Json {
-  if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence));
-  if (isJsonObject(value))
+/** One pass, so evidence is never expanded again. A string that is one reference becomes that value, whatever its type. */
+export function withEvidence(value: Json, evidence: JsonObject, escapeFor: Escape = (text) => text): Json {
+  if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence, escapeFor));
+  if (isJsonObject(value)) {
     return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [name, item && withEvidence(item, evidence)]),
+      Object.entries(value).map(([name, item]) => [name, item && withEvidence(item, evidence, escapeFor)]),
     );
+  }
   if (typeof value !== "string") return value;
-  const whole = /^\$evidence\.(\w+)$/.exec(value)?.[1];
-  return whole ? (member(evidence, whole) ?? null) : fillEvidence(value, evidence, (text) => text);
-}
-
-/** Inside a quoted SQL string or outside one, evidence stays one string. */
-export function asSqlText(value: string, before: string): string {
-  const escaped = value.replaceAll("'", "''");
-  return before.split("'").length % 2 === 0 ? escaped : `'${escaped}'`;
+  const whole = WHOLE_REFERENCE.exec(value)?.[1];
+  if (whole) return member(evidence, whole) ?? null;
+  return value.replace(EVIDENCE_REFERENCE, (_found, name: string, at: number) =>
+    escapeFor(textOf(member(evidence, name) ?? ""), value.slice(0, at)),
+  );
 }
 
 /** The prefix keeps a worker from setting PATH or the like. */

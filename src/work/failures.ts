@@ -2,7 +2,7 @@ import { canonicalJson } from "../core/hash.js";
 import type { TaskRecord } from "../store/work-schema.js";
 import type { TestResult } from "./acceptance.js";
 import { type Board, childrenOf, isFinished } from "./board.js";
-import { addTasks } from "./graph.js";
+import { addTasks, reviseTask } from "./graph.js";
 import { type AcceptanceTest, type Failure, type Spec, specOf } from "./spec.js";
 
 const MAX_DEPTH = 3;
@@ -82,4 +82,15 @@ export function findingsOf({ acceptance }: Spec, results: TestResult[]): Finding
           tests: isOfTest ? acceptance.slice(index, index + 1) : undefined,
         };
   });
+}
+
+export async function passDownPriority(
+  board: Board,
+  { task_id, priority }: TaskRecord,
+  receipt: string,
+): Promise<void> {
+  for (const child of (await childrenOf(board.db, task_id)).filter((child) => !isFinished(child))) {
+    await reviseTask(board, child, { ...specOf(child), priority }, receipt);
+    await passDownPriority(board, child, receipt);
+  }
 }

@@ -77,7 +77,7 @@ export async function reviseTask(
   await board.review(task_id);
 }
 
-async function setDependencies(board: Board, task_id: string, dependencies: string[]): Promise<void> {
+export async function refuseDeadDependencies(board: Board, dependencies: string[]): Promise<void> {
   for (const id of dependencies) {
     const dependency = await findTask(board.db, id);
     if (!dependency || dependency.state === "superseded") {
@@ -87,6 +87,10 @@ async function setDependencies(board: Board, task_id: string, dependencies: stri
       });
     }
   }
+}
+
+async function setDependencies(board: Board, task_id: string, dependencies: string[]): Promise<void> {
+  await refuseDeadDependencies(board, dependencies);
   await board.transaction.insert(
     "task_dependencies",
     dependencies.map((depends_on) => ({ task_id, depends_on })),

@@ -115,3 +115,22 @@ export async function reclaimExpired(ledger: Ledger): Promise<void> {
     }),
   );
 }
+
+/** Frees the tasks whose lease has died before its time, as when its worker is revoked. */
+export async function reclaimRevoked(ledger: Ledger): Promise<void> {
+  const { store } = ledger;
+  for (const { task_id, lease_id } of await store.db
+    .selectFrom("tasks")
+    .select(["task_id", "lease_id"])
+    .where("state", "=", "leased")
+    .execute()) {
+    if (!(await findToken(store.db, { id: lease_id ?? "" }))?.refusal) continue;
+    await store.transaction((transaction) =>
+      Board.change(ledger, transaction, async (board) => {
+        const task = await requireTask(board.db, task_id);
+        if (task.lease_id === lease_id && (task.lease_expires_at ?? "") > now())
+          await board.move(task, "open");
+      }),
+    );
+  }
+}

@@ -53,12 +53,13 @@ export function workReads({ ledger }: WorkParts): Capability[] {
       effect: "read",
       withLease: true,
       routes: ["GET /api/work/task/:task_id"],
-      async run({ task_id }, { caller }) {
+      async run({ task_id }, { caller, terms }) {
         await reclaimExpired(ledger);
         const task = await requireTask(db, task_id);
         if (caller.task && caller.task !== task_id && caller.task !== task.parent_task)
           throw noSuchTask(task_id);
-        const showsHidden = isAuthor(caller, task);
+        // As a test, this row runs as the creator, but its output goes to the worker.
+        const showsHidden = isAuthor(caller, task) && terms.caller === undefined;
         const revisions = await db
           .selectFrom("task_revisions")
           .selectAll()
@@ -84,7 +85,8 @@ export function workReads({ ledger }: WorkParts): Capability[] {
             revision,
             at,
             receipt,
-            ...specView(specOf({ spec }), showsHidden),
+            // A test that is hidden now may not have been then.
+            ...(showsHidden ? specView(specOf({ spec }), true) : { objective: specOf({ spec }).objective }),
           })),
           children: (await childrenOf(db, task_id)).map(summaryOf),
           receipts: receipts.reverse().map(receiptSummary),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { tokenOf } from "../authority/tokens/token-caller.js";
 import { type CallContext, type Capability, capability } from "../capability/capability.js";
+import { GrammarError } from "../core/errors.js";
 import { type JsonObject, parseStored, stringifyJson } from "../core/json.js";
 import { MAX_TIMEOUT_MS } from "../core/row.js";
 import type { TaskRecord } from "../store/work-schema.js";
@@ -8,13 +9,14 @@ import { runTests } from "./acceptance.js";
 import { Board, requireTask } from "./board.js";
 import { findingsOf, openChildren } from "./failures.js";
 import { AUTHORS_ONLY, type WorkParts } from "./parts.js";
+import { changedPaths, fingerprintsOf } from "./protected.js";
 import { specOf, taskId } from "./spec.js";
-import { fingerprintsOf, refuseWorker } from "./vetting.js";
+import { refuseWorker } from "./vetting.js";
 
 export function taskRecheck({ ledger, authority, directory, host }: WorkParts): Capability {
   const { store } = ledger;
 
-  /** Gives the children that a regression opened, or undefined when the creator's authority has ended. */
+  /** Gives the children that a regression opened, or undefined when the tests could not say. */
   async function recheck(checked: TaskRecord, context: CallContext): Promise<string[] | undefined> {
     const { task_id } = checked;
     const spec = specOf(checked);
@@ -24,8 +26,9 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts): 
     const results = await runTests(spec.acceptance, { directory, context, creator, task: task_id, evidence });
     const findings = findingsOf(spec, results);
     if (findings.length === 0) return [];
-    // Later tasks may rightly have changed these files, so the repair protects them as they are now.
-    const fingerprints = await fingerprintsOf(host, spec.protected);
+    if (!results.some(({ status }) => status === "failed")) return undefined;
+    // Later tasks may rightly have changed these files, or may have broken them, so the repair allows either.
+    const fingerprints = await fingerprintsOf(host, spec.protected, checked.fingerprints);
     return store.transaction((transaction) =>
       Board.change(ledger, transaction, async (board) => {
         const task = await requireTask(board.db, task_id);
@@ -62,8 +65,16 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts): 
         .selectFrom("tasks")
         .where("state", "=", "completed")
         .where("parent_task", "is", null);
-      if (task_id)
-        completed = completed.where("task_id", "=", (await requireTask(store.db, task_id)).task_id);
+      if (task_id) {
+        const { state } = await requireTask(store.db, task_id);
+        if (state !== "completed")
+          throw new GrammarError(
+            "invalid",
+            `${task_id} is ${state}, not completed.`,
+            "Recheck it once it has completed.",
+          );
+        completed = completed.where("task_id", "=", task_id);
+      }
       if (caller.kind !== "owner") completed = completed.where("creator", "=", caller.actor);
       const tasks = await completed
         .selectAll()
@@ -73,7 +84,10 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts): 
         .execute();
       const regressions: JsonObject[] = [];
       const unchecked: string[] = [];
+      const protected_changed: JsonObject[] = [];
       for (const task of tasks.slice(0, limit)) {
+        const paths = await changedPaths(host, task);
+        if (paths.length > 0) protected_changed.push({ task_id: task.task_id, paths });
         const children = await recheck(task, context);
         if (!children) unchecked.push(task.task_id);
         else if (children.length > 0)
@@ -83,6 +97,7 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts): 
         checked: Math.min(tasks.length, limit) - unchecked.length,
         regressions,
         unchecked,
+        protected_changed,
         next: tasks[limit]?.seq ?? null,
       };
     },

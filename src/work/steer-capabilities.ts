@@ -8,12 +8,13 @@ import { stringifyJson } from "../core/json.js";
 import type { Database } from "../store/store.js";
 import type { TaskRecord } from "../store/work-schema.js";
 import { Board, isFinished, requireTask } from "./board.js";
-import { dropChildren } from "./failures.js";
-import { reviseTask } from "./graph.js";
+import { dropChildren, passDownPriority } from "./failures.js";
+import { refuseDeadDependencies, reviseTask } from "./graph.js";
 import { leaseScope } from "./leases.js";
 import { AUTHORS_ONLY, EXAMPLE_TASK, type WorkParts } from "./parts.js";
+import { fingerprintsOf } from "./protected.js";
 import { SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "./spec.js";
-import { fingerprintsOf, refuseWorker, vetSpec } from "./vetting.js";
+import { refuseWorker, vetSpec } from "./vetting.js";
 import { hashOf, isAuthor, taskView } from "./views.js";
 
 const STEERS = { ...AUTHORS_ONLY, effect: "write" } as const;
@@ -33,7 +34,7 @@ async function steerable(db: Database, caller: Caller, id: string): Promise<Task
 }
 
 export function taskSteering(parts: WorkParts): Capability[] {
-  const { ledger, host } = parts;
+  const { ledger, host, authority } = parts;
   const steer = (
     id: string,
     context: CallContext,
@@ -67,12 +68,15 @@ export function taskSteering(parts: WorkParts): Capability[] {
         const { caller, receipt } = context;
         const read = await steerable(ledger.store.db, caller, task_id);
         const spec = withDefaults({ ...specOf(read), ...fields });
-        const changesTests =
-          fields.acceptance !== undefined ||
-          fields.protected !== undefined ||
-          fields.evidence_required !== undefined;
-        const changesAuthority = fields.acceptance !== undefined || fields.capabilities !== undefined;
-        if (changesAuthority) await vetSpec(parts, caller, spec);
+        const {
+          objective: _objective,
+          detail: _detail,
+          priority,
+          max_attempts: _attempts,
+          ...terms
+        } = fields;
+        // The task keeps its creator's authority, whoever revises it.
+        await vetSpec(parts, await authority.callerNamed(read.creator), spec);
         const fingerprints = fields.protected
           ? await fingerprintsOf(host, spec.protected)
           : read.fingerprints;
@@ -80,11 +84,9 @@ export function taskSteering(parts: WorkParts): Capability[] {
           const current = { current_hash: hashOf(task), content: stringifyJson(specOf(task)) };
           for (const hash of [expected_hash ?? hashOf(read), hashOf(read)])
             requireUnchanged(`The task ${task_id}`, hash, current);
-          await reviseTask(board, task, spec, receipt, {
-            fingerprints,
-            creator: changesAuthority ? caller.actor : task.creator,
-          });
-          if (changesTests) await dropChildren(board, task, "Its parent's tests were revised.");
+          await reviseTask(board, task, spec, receipt, { fingerprints });
+          if (Object.keys(terms).length > 0) await dropChildren(board, task, "Its parent was revised.");
+          if (priority !== undefined) await passDownPriority(board, task, receipt);
           const scope = JSON.stringify(leaseScope(spec).terms);
           if (task.lease_id)
             await board.db.updateTable("tokens").set({ scope }).where("id", "=", task.lease_id).execute();
@@ -96,15 +98,28 @@ export function taskSteering(parts: WorkParts): Capability[] {
       key: "TASK_RETRY",
       what: "Put a task back in the queue with fresh attempts, ending its lease and dropping its repairs.",
       whenToUse: "a task needs the owner, and you have mended the cause.",
-      args: { task_id: taskId },
+      args: {
+        task_id: taskId,
+        adopt: z
+          .boolean()
+          .default(false)
+          .describe("run its tests and lend its capabilities on your authority from now on"),
+      },
       example: EXAMPLE_TASK,
       tests: ["the task.", "expect task.state == 'open'"],
       routes: ["POST /api/work/task/:task_id/retry"],
-      run: ({ task_id }, context) =>
+      run: ({ task_id, adopt }, context) =>
         steer(task_id, context, async (board, task) => {
-          const isOrphan = (await findToken(board.db, { id: task.creator }))?.refusal !== undefined;
+          if (!adopt && (await findToken(board.db, { id: task.creator }))?.refusal) {
+            throw new GrammarError(
+              "invalid",
+              `The token that created ${task_id} has died.`,
+              "Read its tests and capabilities, then retry it with adopt to lend them your authority.",
+            );
+          }
+          await refuseDeadDependencies(board, specOf(task).depends_on);
           await dropChildren(board, task, "Its parent was retried.");
-          const creator = isOrphan ? context.caller.actor : task.creator;
+          const creator = adopt ? context.caller.actor : task.creator;
           await board.move(await requireTask(board.db, task_id), "open", {
             attempts: 0,
             lapses: 0,

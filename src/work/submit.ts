@@ -2,27 +2,21 @@ import { z } from "zod";
 import type { Token } from "../authority/tokens/token.js";
 import { type CallContext, type Capability, Change, capability } from "../capability/capability.js";
 import { GrammarError } from "../core/errors.js";
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  member,
-  parseStored,
-  stringifyJson,
-} from "../core/json.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { MAX_TIMEOUT_MS } from "../core/row.js";
 import { startUpkeep } from "../core/upkeep.js";
 import { findReceipt } from "../ledger/receipts.js";
 import type { Database } from "../store/store.js";
 import type { TaskRecord } from "../store/work-schema.js";
-import { runTests, type TestResult } from "./acceptance.js";
+import type { TestResult } from "./acceptance.js";
 import { Board, blockersOf } from "./board.js";
-import { isBlank, namesRequiredBy, namesWithFalseReceipts } from "./evidence.js";
+import { isBlank } from "./evidence.js";
 import { findingsOf, recordFailure } from "./failures.js";
+import { judge } from "./judge.js";
 import { extendLease, heldTask, leaseOf } from "./leases.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "./parts.js";
 import { specOf } from "./spec.js";
-import { fingerprintsOf } from "./vetting.js";
+
 import { resultsView } from "./views.js";
 
 /** It must fit in a command's environment. */
@@ -145,64 +139,4 @@ async function submittable(db: Database, id: string, lease: Token | undefined): 
     "Release it, and lease again.",
     { blocked_by },
   );
-}
-
-/** The tests' results, in order, unless the evidence or a protected file already refuses the submission. */
-async function judge(
-  { ledger, host, directory, authority }: WorkParts,
-  task: TaskRecord,
-  evidence: JsonObject,
-  context: CallContext,
-): Promise<TestResult[]> {
-  const spec = specOf(task);
-  const refusal = (
-    failure_class: TestResult["failure_class"],
-    layer: string,
-    invariant: string,
-    message: string,
-  ): TestResult[] => [{ passed: false, status: "failed", failure_class, layer, invariant, message }];
-  const checkProtected = async (): Promise<TestResult[] | undefined> => {
-    const before = parseStored<JsonObject>(task.fingerprints);
-    const after = parseStored<JsonObject>(await fingerprintsOf(host, spec.protected));
-    const changed = Object.keys({ ...before, ...after }).filter(
-      (path) => member(before, path) !== member(after, path),
-    );
-    if (changed.length === 0) return undefined;
-    return refusal(
-      "protected_changed",
-      "workspace",
-      "protected paths are as they were when the task was made",
-      `Put these back: ${changed.slice(0, 50).join(", ")}.`,
-    );
-  };
-
-  const missing = namesRequiredBy(spec).filter((name) => isBlank(member(evidence, name)));
-  if (missing.length > 0)
-    return refusal(
-      "missing_evidence",
-      "evidence",
-      `the evidence has ${namesRequiredBy(spec).join(", ")}`,
-      `Add ${missing.join(", ")} to the evidence.`,
-    );
-  const unproved = await namesWithFalseReceipts(ledger.store.db, evidence, task.lease_id ?? "");
-  if (unproved.length > 0) {
-    return refusal(
-      "missing_evidence",
-      "evidence",
-      "each receipt given is real, successful and made under this lease",
-      `Make the call again with the lease token as your credential, for: ${unproved.join(", ")}.`,
-    );
-  }
-  const changedBefore = await checkProtected();
-  if (changedBefore) return changedBefore;
-  const creator = await authority.callerNamed(task.creator);
-  const results = await runTests(spec.acceptance, {
-    directory,
-    context,
-    creator,
-    task: task.task_id,
-    evidence,
-  });
-  // The workspace is live, so the files may have been changed while the tests ran.
-  return (await checkProtected()) ?? results;
 }

@@ -2,14 +2,17 @@ import { type Caller, outOfScope } from "../capability/caller.js";
 import { compileCheck } from "../core/checks.js";
 import { GrammarError } from "../core/errors.js";
 import type { Host } from "../core/host.js";
+import { stringifyJson, stringsIn } from "../core/json.js";
 import { requireProcesses } from "../core/process-result.js";
-import { namesUsedBy } from "./evidence.js";
+import { namesUsedBy, WHOLE_REFERENCE } from "./evidence.js";
 import { leaseScope } from "./leases.js";
 import type { WorkParts } from "./parts.js";
+import { fingerprintsOf } from "./protected.js";
 import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
 
 /** Evidence would become a command, or choose a row, on the creator's authority. */
 const TAKES_CODE = ["local_exec", "dispatch", "dispatch_read", "receipt_replay"];
+const READS_EVERYTHING = ["D1_QUERY", "LOCAL_EXEC"];
 
 /** A worker's lease may reach a TASK_ row through its capabilities, and must still not use it. */
 export function refuseWorker(caller: Caller): void {
@@ -25,6 +28,21 @@ export function refuseWorker(caller: Caller): void {
 export async function vetSpec({ directory, host }: WorkParts, author: Caller, spec: Spec): Promise<string[]> {
   const warnings: string[] = [];
   for (const test of spec.acceptance) await vetTest(test, host);
+  for (const name of spec.evidence_required.filter((name) => /\W/.test(name))) {
+    if (stringifyJson(spec.acceptance).includes(`$evidence.${name}`)) {
+      throw invalidTest(
+        `$evidence.${name} would be read only up to its first dash or dot.`,
+        "Name it with letters, digits and underscores.",
+      );
+    }
+  }
+  for (const key of READS_EVERYTHING.filter((key) => leaseScope(spec).named.has(key))) {
+    warnings.push(`With ${key} among its capabilities, a worker can read every task's hidden tests.`);
+  }
+  for (const path of spec.protected) {
+    if ((await fingerprintsOf(host, [path])) === "[{}]")
+      warnings.push(`The protected path ${path} holds no file, and must stay so.`);
+  }
   const tested = spec.acceptance.map(keyOf);
   for (const key of new Set([...tested, ...leaseScope(spec).named])) {
     const row = await directory.catalog.find(key);
@@ -35,7 +53,13 @@ export async function vetSpec({ directory, host }: WorkParts, author: Caller, sp
       : author.mayCall(row.definition);
     if (!mayUse) throw outOfScope(key);
     const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
-    if (takesCode && spec.acceptance.some((test) => test.call === key && namesUsedBy(test).length > 0)) {
+    const isWholeQuery = (test: AcceptanceTest): boolean =>
+      key === "D1_QUERY" && stringsIn(test.args).some((sql) => WHOLE_REFERENCE.test(sql));
+    if (
+      spec.acceptance.some(
+        (test) => test.call === key && ((takesCode && namesUsedBy(test).length > 0) || isWholeQuery(test)),
+      )
+    ) {
       throw invalidTest(
         `Evidence in the arguments of ${key} would run as code.`,
         "Call the row itself, or use a command test, which gets evidence in variables.",
@@ -66,17 +90,6 @@ async function vetTest(test: AcceptanceTest, host: Host): Promise<void> {
       "Write https://host/path/$evidence.name, or $evidence.url.",
     );
   }
-}
-
-/** The hash of each protected file, as stored on a task. */
-export async function fingerprintsOf(host: Host, paths: string[]): Promise<string> {
-  if (paths.length === 0) return "{}";
-  if (host.fingerprint) return JSON.stringify(await host.fingerprint(paths));
-  throw new GrammarError(
-    "invalid",
-    "Protected paths need a workspace.",
-    "Ask the owner to start the server with --workspace.",
-  );
 }
 
 const invalidTest = (message: string, fix: string): GrammarError =>

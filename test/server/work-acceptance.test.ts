@@ -238,3 +238,45 @@ test("a run that a crash cuts short reads interrupted, costs no attempt, and can
     accepted: true,
   });
 });
+
+test("evidence cannot step out of a URL's path, or into SQL by way of a comment", async () => {
+  const { create, tryCreate, lease } = await startWork({ allowPrivate: true });
+  const upstream = await startUpstream();
+  const sql = "SELECT key FROM directory -- the worker's row, $evidence.id\nWHERE key = '$evidence.id'";
+  await create({
+    acceptance: [
+      { call: "HTTP_FETCH", args: [`${upstream.url}/releases/$evidence.id/status`] },
+      { call: "D1_QUERY", args: [sql], expect: "length(@) > `0`" },
+    ],
+  });
+  const { submit } = await lease();
+  expect(await submit({ id: ".." })).toMatchObject({ error: "bad_arguments" });
+  expect((await submit({ id: "\n OR 1=1 OR '/../" })).results[1]).toMatchObject({
+    failure_class: "expectation",
+  });
+  expect((await submit({ id: "ECHO" })).accepted).toBe(true);
+  expect(upstream.requests.map(({ url }) => url)).toEqual([
+    "/releases/%0A%20OR%201%3D1%20OR%20'%2F..%2F/status",
+    "/releases/ECHO/status",
+  ]);
+  expect(await tryCreate({ acceptance: [{ call: "D1_QUERY", args: "$evidence.sql" }] })).toMatchObject({
+    error: "invalid",
+  });
+});
+
+test("a hidden test shows neither in an earlier revision nor through a test that reads the task", async () => {
+  const { server, worker, create, tryCreate, lease } = await startWork();
+  const secret = { command: "echo xyzzy; exit 1", layer: "xyzzy" };
+  const reader = { call: "WORK_GET", args: ["one"], expect: 'contains "never"' };
+  await create({ task_id: "one", acceptance: [secret] });
+  await server.result("TASK_REVISE", { task_id: "one", acceptance: [{ ...secret, hidden: true }, reader] });
+  const seen = [
+    await (await lease()).submit(),
+    await worker.get("/api/work/task/one"),
+    await worker.get("/api/work"),
+  ];
+  expect(seen.map(({ http }) => http.text).join()).not.toContain("xyzzy");
+  const { warnings } = await tryCreate({ capabilities: ["D1_QUERY"], protected: ["tset"] });
+  expect(warnings).toEqual([expect.stringContaining("hidden tests"), expect.stringContaining("tset")]);
+  expect(await tryCreate({ protected: ["db:spec"] })).toMatchObject({ error: "invalid" });
+});

@@ -128,7 +128,10 @@ test("revoking a worker ends its lease's token, and a token lends through a task
   expect([next.id, (await task(planned)).state]).toEqual([owners, "needs_owner"]);
   await server.request("DELETE", `/api/tokens/${worker.id}`);
   expect((await next.client.get(`/api/work/task/${owners}`)).error).toBe("revoked");
-  await server.request("POST", `/api/work/task/${planned}/retry`);
+  await expect.poll(async () => (await task(owners)).state, { timeout: 30_000 }).toBe("open");
+  const retry = (body) => server.request("POST", `/api/work/task/${planned}/retry`, body);
+  expect(await retry()).toMatchObject({ error: "invalid", fix: expect.stringContaining("adopt") });
+  await retry({ adopt: true });
   expect((await leaseAs(server)).id).toBe(planned);
 });
 

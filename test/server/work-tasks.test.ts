@@ -156,7 +156,40 @@ describe("failures", () => {
   });
 });
 
+test("a recheck reports changed protected files, lets a repair restore them, and blames no test that could not run", async () => {
+  const { server, create, lease, task, workspace } = await startWork();
+  const check = (script) => writeFileSync(join(workspace, "check.sh"), script);
+  const recheck = () => server.request("POST", "/api/work/recheck");
+  check("exit 0");
+  const id = await create({ protected: ["check.sh"], acceptance: [{ command: "sh check.sh" }] });
+  expect(await server.request("POST", "/api/work/recheck", { task_id: id })).toMatchObject({
+    error: "invalid",
+  });
+  await (await lease()).submit();
+  check("no-such-program");
+  expect(await recheck()).toMatchObject({
+    unchecked: [id],
+    regressions: [],
+    protected_changed: [{ task_id: id, paths: ["check.sh"] }],
+  });
+  check("exit 1");
+  expect((await recheck()).regressions).toHaveLength(1);
+  check("exit 0");
+  for (const _ of ["the repair", "its parent"]) await (await lease()).submit();
+  expect((await task(id)).state).toBe("completed");
+});
+
 describe("steering", () => {
+  test("a revision reaches the task's repairs", async () => {
+    const { server, create, lease, task } = await startWork();
+    const task_id = await create({ capabilities: ["ECHO"] });
+    const { failure_task } = await (await lease()).fail(FAILURE);
+    await server.result("TASK_REVISE", { task_id, priority: 1 });
+    expect(await task(failure_task)).toMatchObject({ priority: 1, ready: true });
+    await server.result("TASK_REVISE", { task_id, capabilities: [] });
+    expect([(await task(failure_task)).state, (await task(task_id)).ready]).toEqual(["superseded", true]);
+  });
+
   test("revisions are kept, swap on a hash, and cannot make a cycle", async () => {
     const { server, create, task } = await startWork();
     await create({ task_id: "a" });
@@ -202,6 +235,7 @@ describe("steering", () => {
       state: "needs_owner",
       reason: expect.stringContaining("superseded"),
     });
-    expect(await server.request("POST", "/api/work/task/a/retry")).toMatchObject({ error: "invalid" });
+    for (const id of ["a", "after-b"])
+      expect(await server.request("POST", `/api/work/task/${id}/retry`)).toMatchObject({ error: "invalid" });
   });
 });

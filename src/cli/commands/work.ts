@@ -14,6 +14,7 @@ type Recheck = {
   checked: number;
   regressions: { task_id: string; failure_tasks: string[] }[];
   unchecked: string[];
+  protected_changed: { task_id: string; paths: string[] }[];
 };
 
 export function addWork(program: Command): void {
@@ -47,6 +48,7 @@ export function addWork(program: Command): void {
     .command("retry")
     .description("queue a task again with fresh attempts, ending its lease and dropping its repairs")
     .argument("<id>", "the task's id")
+    .option("--adopt", "run its tests and lend its capabilities on your authority, in place of its creator's")
     .addHelpText("after", examples("grammar work retry fix-login"))
     .action(action(retry));
   work
@@ -94,8 +96,11 @@ async function show({ client, output }: Context, id: string): Promise<void> {
   );
 }
 
-async function retry({ client, output }: Context, id: string): Promise<void> {
-  const answer = await client.request("POST", `${taskPath(id)}/retry`, {});
+async function retry(
+  { client, output, options: { adopt } }: Context<{ adopt?: boolean }>,
+  id: string,
+): Promise<void> {
+  const answer = await client.request("POST", `${taskPath(id)}/retry`, { adopt });
   output.result(answer, () => `${id} is back in the queue, with fresh attempts.`);
 }
 
@@ -108,7 +113,7 @@ async function supersede(
 }
 
 async function recheck({ client, output, commandLine }: Context, task_id: string | undefined): Promise<void> {
-  const all: Recheck = { checked: 0, regressions: [], unchecked: [] };
+  const all: Recheck = { checked: 0, regressions: [], unchecked: [], protected_changed: [] };
   let cursor: number | undefined;
   do {
     const page = await output.during(
@@ -118,9 +123,10 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
     all.checked += page.checked;
     all.regressions.push(...page.regressions);
     all.unchecked.push(...page.unchecked);
+    all.protected_changed.push(...page.protected_changed);
     cursor = page.next ?? undefined;
   } while (cursor !== undefined);
-  const { checked, regressions, unchecked } = all;
+  const { checked, regressions, unchecked, protected_changed } = all;
   const [first] = regressions;
   output.report(
     all,
@@ -130,7 +136,10 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
         ...regressions.map(
           (found) => `${found.task_id} has regressed. Its repair: ${found.failure_tasks.join(", ")}`,
         ),
-        ...unchecked.map((id) => `${id} was not checked, because its creator's authority has ended.`),
+        ...unchecked.map((id) => `${id} was not checked, because its tests could not run.`),
+        ...protected_changed.map(
+          (found) => `${found.task_id} protects files that have changed: ${found.paths.join(", ")}`,
+        ),
       ].join("\n"),
     first &&
       new GrammarError(

@@ -1,0 +1,36 @@
+import { GrammarError } from "../core/errors.js";
+import type { Host } from "../core/host.js";
+import { type JsonObject, member, parseStored } from "../core/json.js";
+import type { TaskRecord } from "../store/work-schema.js";
+import { specOf } from "./spec.js";
+
+/** The protected files' hashes as a task stores them: a list of snapshots, any of which a file may match. */
+export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"): Promise<string> {
+  const stored = paths.find((path) => /^(?:db|row|block|article):/.test(path));
+  if (stored)
+    throw new GrammarError(
+      "invalid",
+      `${stored} is not a workspace file, so it cannot be protected.`,
+      "Name files and folders.",
+    );
+  if (paths.length > 0 && !host.fingerprint) {
+    throw new GrammarError(
+      "invalid",
+      "Protected paths need a workspace.",
+      "Ask the owner to start the server with --workspace.",
+    );
+  }
+  return JSON.stringify([
+    ...parseStored<JsonObject[]>(earlier).slice(0, 1),
+    (await host.fingerprint?.(paths)) ?? {},
+  ]);
+}
+
+export async function changedPaths(host: Host, task: TaskRecord): Promise<string[]> {
+  const snapshots = parseStored<JsonObject[]>(task.fingerprints);
+  const [current = {}] = parseStored<JsonObject[]>(await fingerprintsOf(host, specOf(task).protected));
+  const paths = new Set([...snapshots, current].flatMap(Object.keys));
+  return [...paths].filter((path) =>
+    snapshots.every((snapshot) => member(snapshot, path) !== member(current, path)),
+  );
+}
