@@ -20,7 +20,7 @@ import { directoryReads } from "./directory/read-capabilities.js";
 import { shipRows } from "./directory/shipped.js";
 import { directoryTest } from "./directory/test-capability.js";
 import { directoryWrites } from "./directory/write-capabilities.js";
-import { approvalCapabilities } from "./dispatch/approval.js";
+import { approvalCapabilities, mayApprove } from "./dispatch/approval.js";
 import { Dispatcher } from "./dispatch/dispatcher.js";
 import { forgetOldKeys } from "./dispatch/idempotency.js";
 import { receiptReplay } from "./dispatch/replay.js";
@@ -44,7 +44,7 @@ import type { Store } from "./store/store.js";
 import { systemCapabilities } from "./system/capabilities.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
 import { workCapabilities } from "./work/capabilities.js";
-import { reclaimExpired } from "./work/leases.js";
+import { reclaimExpired, reclaimRevoked } from "./work/leases.js";
 
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_SECONDS = 24 * 60 * 60;
@@ -98,7 +98,9 @@ export async function createApp(options: AppOptions): Promise<App> {
     directoryTest(directory),
     grammarCapability(directory, limits),
     ...dispatchWrappers,
-    ...receiptCapabilities(store.db, signer, limits),
+    ...receiptCapabilities(store.db, signer, limits, (caller, receipt) =>
+      mayApprove(directory, caller, receipt),
+    ),
     receiptHistory(store.db),
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
@@ -120,7 +122,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     [
       { everyMs: HEARTBEAT_MS, run: () => heartbeat(store, ledger, machine) },
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
-      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger) },
+      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
       { everyMs: HOUR_MS, run: () => store.transaction(({ db }) => forgetExpiredClaims(db)) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       {
