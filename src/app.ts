@@ -84,7 +84,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
   const declared = (key: string): Capability | undefined => functions.get(key.toLowerCase());
   const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, declared, allRows });
-  const runner = createRunner(functions, host, limits);
+  const runner = createRunner({ directory, authority, host, limits });
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
   const capabilities = [

@@ -44,6 +44,7 @@ const OWNER: Caller = {
   sees: () => true,
   mayCall: () => true,
   mayCallUnasked: () => true,
+  confirm: () => {},
   admit: () => ({}),
 };
 
@@ -80,6 +81,7 @@ export class Authority {
       sees: () => openDirectory,
       mayCall,
       mayCallUnasked: mayCall,
+      confirm: () => {},
       admit,
     };
   }

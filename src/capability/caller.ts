@@ -1,12 +1,12 @@
 import { GrammarError } from "../core/errors.js";
-import type { RowFacts } from "../core/row.js";
+import type { Effect, RowFacts } from "../core/row.js";
 import type { Transaction } from "../store/store.js";
 
 export const OWNER_ACTOR = "owner";
 
 /** The terms on which one call may go ahead. */
 export interface Admission {
-  needsApproval?: boolean;
+  needsApproval?(effect: Effect): boolean;
   /** Spends a use, in the transaction that records the call's start. */
   spend?: (transaction: Transaction) => Promise<void>;
 }
@@ -21,6 +21,8 @@ export interface Caller {
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;
+  /** Throws if its credential has died. */
+  confirm(): Promise<void> | void;
   /** Whether it could make this call with nobody's approval. */
   mayCallUnasked(row: RowFacts): boolean;
   /** Throws unless the caller may call the row at this moment. A call that waited has been counted against a rate already. */

@@ -6,12 +6,22 @@ import type { Effect, Tier } from "../core/row.js";
 import type { Transaction } from "../store/store.js";
 import type { Caller } from "./caller.js";
 
-export type Progress = { progress: number; total?: number; message?: string };
+/** Without a `progress` of its own, an update counts as one more. */
+export type Progress = { progress?: number; total?: number; message?: string };
+
+/** What a whole tree of calls has used so far. */
+export type Tally = { steps: number; turns: number; tokens: number };
 
 /** How one row's call of another differs from a call at a door. No door can set these. */
 export interface CallTerms {
   /** Lends this caller's authority, in place of the present caller's. */
   caller?: Caller;
+  /** Admits this one call in the caller's place. Whatever the row does, it still does as the caller. */
+  lender?: Caller;
+  /** The caller sees only the outcome of this call, and of all beneath it. */
+  isLent?: boolean;
+  /** Stops the call, in place of the present call's signal. */
+  signal?: AbortSignal;
   task?: string;
   /** Its receipt is linked to no parent and no task. */
   unlinked?: boolean;
@@ -37,6 +47,9 @@ export interface CallContext {
   /** Puts this call's later entries in a task's audit trail. */
   tieToTask(task: string): void;
   progress(update: Progress): void;
+  tally: Tally;
+  /** Keeps what a model used on the receipt, however the call ends. */
+  recordUsage(usage: JsonObject): void;
   /** The actor who approved this call, if it had to wait. */
   approvedBy?: string;
 }

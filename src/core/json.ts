@@ -82,6 +82,16 @@ export function stringsIn(value: Json | undefined): string[] {
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
+/** About how long a value's text would be. `known` makes it quick for one that holds the same part many times. */
+export function sizeOf(value: Json | undefined, known: WeakMap<object, number>): number {
+  if (typeof value === "string") return value.length + 1;
+  if (typeof value !== "object" || value === null) return 1;
+  const size =
+    known.get(value) ?? Object.values(value).reduce<number>((sum, item) => sum + sizeOf(item, known), 1);
+  known.set(value, size);
+  return size;
+}
+
 function nestsDeeperThan(text: string, maxDepth: number): boolean {
   let depth = 0;
   let inString = false;

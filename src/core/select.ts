@@ -1,6 +1,6 @@
 import { compile, TreeInterpreter } from "@jmespath-community/jmespath";
 import { GrammarError, messageOf, quoted } from "./errors.js";
-import { isJsonObject, type Json, member, parseNumber, stringifyJson } from "./json.js";
+import { isJsonObject, type Json, member, parseNumber, sizeOf, stringifyJson } from "./json.js";
 
 type Node = ReturnType<typeof compile>;
 interface Interpreter {
@@ -20,7 +20,7 @@ const LONG_INTEGER = "\uFFFF";
 /** The library's interpreter, taught about long integers and held to a budget of steps and size. */
 class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Interpreter) {
   private steps = 0;
-  private readonly sizes = new Map<object, number>();
+  private readonly sizes = new WeakMap<object, number>();
 
   constructor(private readonly input: Json) {
     super();
@@ -31,8 +31,8 @@ class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Inter
     const result = this.evaluate(node, value);
     const builds =
       node.type === "Function" || node.type.startsWith("MultiSelect") || node.type.endsWith("Projection");
-    const size = builds ? this.sizeOf(result) : 0;
-    if (size > MIN_ROOM && size > MAX_GROWTH * this.sizeOf(this.input))
+    const size = builds ? sizeOf(result, this.sizes) : 0;
+    if (size > MIN_ROOM && size > MAX_GROWTH * sizeOf(this.input, this.sizes))
       throw new Error("its result grows too large");
     return result;
   }
@@ -76,15 +76,6 @@ class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Inter
       })
       .map(({ item }) => item);
     return name.startsWith("sort") ? sorted : sorted.at(name.startsWith("min") ? 0 : -1);
-  }
-
-  private sizeOf(value: Json | undefined): number {
-    if (typeof value === "string") return value.length + 1;
-    if (typeof value !== "object" || value === null) return 1;
-    const size =
-      this.sizes.get(value) ?? Object.values(value).reduce<number>((sum, item) => sum + this.sizeOf(item), 1);
-    this.sizes.set(value, size);
-    return size;
   }
 }
 

@@ -12,6 +12,7 @@ import type { DirectoryRecord } from "../store/schema.js";
 import { type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
+import { linkFlow, type Siblings } from "./flows.js";
 import { definitionOf, Row, SERVER } from "./row.js";
 
 /** Without these, a disabled row could not be enabled again. */
@@ -23,6 +24,7 @@ export async function authorRow(
   caller: Caller,
   draft: Draft,
   current?: DirectoryRecord,
+  siblings?: Siblings,
 ): Promise<Defined> {
   if (current) checkOwnRow(caller, current);
   const previous = current && definitionOf(current);
@@ -36,8 +38,10 @@ export async function authorRow(
   }
   if (draft.type === "fn" || draft.type === "mcp") requireOwner(caller, `write ${draft.type} rows`);
   const defined = await defineRow(draft, caller.actor, directory.functions, previous);
-  checkGainsNothing(caller, defined.row);
-  return defined;
+  const { row, warnings } = defined;
+  checkGainsNothing(caller, row);
+  if (row.plan.kind !== "flow") return defined;
+  return { row: await linkFlow(directory, caller, draft, row, row.plan.flow, siblings), warnings };
 }
 
 export function checkOwnRow(caller: Caller, { key, author }: DirectoryRecord): void {

@@ -22,7 +22,7 @@ export interface Defined {
 export function withDefaults(draft: Draft, input_schema: InputSchema, functions: Functions): RowDefinition {
   const { key, type, target, content } = draft;
   const auth = draft.auth?.trim() || null;
-  const plan = parsePlan({ type, target, auth }, parseDocBlock(content).rest);
+  const plan = parsePlan({ type, target, auth }, parseDocBlock(content));
   return {
     key,
     type,
@@ -97,6 +97,8 @@ function checkPlan({ plan, definition }: Row, functions: Functions): void {
       `Use exec, or one of: ${[...functions.keys()].join(", ")}.`,
     );
   }
+  if (plan.kind === "flow" && target !== "")
+    throw invalid("A flow has no target.", "Leave it out, and write the steps after the block.");
   if (auth !== null && plan.kind !== "http")
     throw invalid("auth applies only to http rows.", "Leave it out.");
   if (server !== null) throw invalid("server applies only to mcp rows.", "Leave it out.");

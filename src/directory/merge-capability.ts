@@ -6,10 +6,13 @@ import { type Capability, Change, capability } from "../capability/capability.js
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { type JsonObject, parseStored } from "../core/json.js";
+import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
+import { stepsFirst } from "../syntax/flow/order.js";
 import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
 import { draftWithHash, rowBatch } from "./draft.js";
+import { refuseIfNeeded } from "./flows.js";
 import { type Base, editedParts, mergeRow, partHashesOf, routeOf } from "./merge.js";
 import { definitionOf, type Row } from "./row.js";
 import { DirectoryWriter } from "./writer.js";
@@ -35,6 +38,7 @@ class Import {
   private readonly deletes: { key: string; expected: string }[] = [];
   /** What the next import compares with. Null forgets the key. */
   private readonly nextBases = new Map<string, Base | null>();
+  private readonly siblings = new Map<string, Row>();
   private readonly takenOver: Remembered[] = [];
   private readonly source: string;
   /** Set for an API description: what its source shares with those that it may take rows over from. */
@@ -60,7 +64,7 @@ class Import {
     if (this.nextBases.has(key))
       throw new GrammarError("invalid_row", "It appears twice.", "Give each row its own key.");
     const [current] = await this.directory.records([key]);
-    const incoming = (await authorRow(this.directory, this.caller, draft, current)).row;
+    const incoming = (await authorRow(this.directory, this.caller, draft, current, this.siblings)).row;
     const route = this.family && routeOf(incoming.definition);
     const [own] = await this.bases(key);
     const inherited = own ? undefined : await this.baseElsewhere(key, route);
@@ -79,7 +83,7 @@ class Import {
       }
       const merged = mergeRow(base, definitionOf(current), incoming.definition);
       if (merged.kept.length > 0) {
-        row = (await authorRow(this.directory, this.caller, merged.draft, current)).row;
+        row = (await authorRow(this.directory, this.caller, merged.draft, current, this.siblings)).row;
         this.report.kept.push({ key, reason: `Edited here: ${merged.kept.join(", ")}.` });
       }
     }
@@ -92,7 +96,10 @@ class Import {
     });
     if (!row) return;
     this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
-    if (current?.hash !== row.hash) this.puts.push({ row, expected: current?.hash ?? NEW });
+    this.siblings.set(key, row);
+    // Flows are written first, since writing a step can raise them and so change their hashes.
+    if (current?.hash !== row.hash)
+      this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW });
   }
 
   /** Removes what the source brought before and no longer has, unless it was edited here. */
@@ -101,6 +108,7 @@ class Import {
     const bases = await this.bases();
     const stays = ({ key }: Remembered): boolean => remaining.has(key) || this.nextBases.has(key);
     const series = this.family ? this.joinSeries(bases.filter(stays)) : undefined;
+    const going: DirectoryRecord[] = [];
     for (const { key, base } of bases.filter((remembered) => !stays(remembered))) {
       if (series && !series.has(base.series ?? "")) {
         if (series.size === 0) this.report.kept.push({ key, reason: UNRELATED });
@@ -113,12 +121,18 @@ class Import {
         this.report.kept.push({ key, reason: "The source no longer has it, but it was edited here." });
         continue;
       }
+      going.push(current);
+    }
+    for (const current of stepsFirst(going).reverse()) {
+      const { key } = current;
       await this.orSkip(key, async () => {
         checkDeletable(this.directory, this.caller, current);
+        await refuseIfNeeded(this.directory.store.db, key, this.report.removed);
         this.deletes.push({ key, expected: current.hash });
         this.report.removed.push(key);
       });
     }
+    this.report.removed.sort();
   }
 
   /** Puts all of this import's rows in one series, and gives the earlier series that it continues. */
@@ -219,8 +233,8 @@ export function directoryMerge(directory: Directory): Capability {
     routes: ["POST /api/directory/merge"],
     async run({ source, rows, keys, overwrite, dry_run }, { caller }) {
       const batch = new Import(directory, caller, source, overwrite);
-      for (const [index, row] of rows.entries()) {
-        await batch.orSkip(typeof row.key === "string" ? row.key : `row ${index + 1}`, () =>
+      for (const row of stepsFirst(rows)) {
+        await batch.orSkip(typeof row.key === "string" ? row.key : `row ${rows.indexOf(row) + 1}`, () =>
           batch.planRow(row),
         );
       }

@@ -26,7 +26,7 @@ export class Row {
     hash?: string,
   ) {
     this.block = parseDocBlock(definition.content);
-    this.plan = parsePlan(definition, this.block.rest);
+    this.plan = parsePlan(definition, this.block);
     this.secrets = secretsOfPlan(this.plan);
     this.hash = hash ?? hashJson(definition);
   }

@@ -7,11 +7,12 @@ import { GrammarError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import type { Effect, RowDefinition } from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
+import { stepsFirst } from "../syntax/flow/order.js";
 import { authorRow, checkDeletable, checkOwnRow } from "./authoring.js";
 import type { Defined } from "./define.js";
 import type { Directory } from "./directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "./draft.js";
-import { definitionOf } from "./row.js";
+import { definitionOf, type Row } from "./row.js";
 import { fullView } from "./views.js";
 import { DirectoryWriter, swapStateOf } from "./writer.js";
 
@@ -67,7 +68,10 @@ export function directoryWrites(directory: Directory): Capability[] {
         // Otherwise the fields would be judged against a row that their writer has not seen.
         requireUnchanged(`The row ${key}`, expected_hash, swapStateOf(current));
         const previous = definitionOf(current);
-        const draft = { ...previous, effect: effectAfter(previous, fields.target), ...fields };
+        // New steps must not keep the old ones' effect and sensitivity by accident.
+        const ofNewSteps = previous.type === "flow" &&
+          fields.content !== undefined && { effect: undefined, sensitive: previous.sensitive || undefined };
+        const draft = { ...previous, effect: effectAfter(previous, fields.target), ...ofNewSteps, ...fields };
         return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
       },
     }),
@@ -104,14 +108,15 @@ export function directoryWrites(directory: Directory): Capability[] {
       fromRestBody: (body) => ("rows" in body ? body : { rows: [body] }),
       async run({ rows }, { caller }) {
         const writes: (Defined & { expected: string })[] = [];
-        for (const [index, written] of rows.entries()) {
+        const siblings = new Map<string, Row>();
+        for (const written of stepsFirst(rows)) {
           const { expected_hash = NEW, ...draft } = parseArguments(
             draftWithHash,
             written,
             "invalid_row",
-            `rows[${index}].`,
+            `rows[${rows.indexOf(written)}].`,
           );
-          if (writes.some(({ row }) => row.definition.key === draft.key)) {
+          if (siblings.has(draft.key)) {
             throw new GrammarError(
               "invalid_row",
               `${draft.key} appears twice.`,
@@ -119,7 +124,10 @@ export function directoryWrites(directory: Directory): Capability[] {
             );
           }
           const [current] = await directory.records([draft.key]);
-          writes.push({ ...(await authorRow(directory, caller, draft, current)), expected: expected_hash });
+          const defined = await authorRow(directory, caller, draft, current, siblings);
+          siblings.set(draft.key, defined.row);
+          // Flows are written first, since writing a step can raise them and so change their hashes.
+          writes[draft.type === "flow" ? "unshift" : "push"]({ ...defined, expected: expected_hash });
         }
         return new Change(async (transaction) => {
           const writer = await DirectoryWriter.begin(directory, transaction);

@@ -1,8 +1,10 @@
 import { type Current, requireUnchanged } from "../core/compare-and-swap.js";
+import type { RowDefinition } from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import type { Directory } from "./directory.js";
-import { behaviourHash, definitionOf, type Row } from "./row.js";
+import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
+import { behaviourHash, definitionOf, Row } from "./row.js";
 
 type TestColumns = Pick<DirectoryRecord, "test_state" | "tested_at" | "test_receipt" | "last_response">;
 
@@ -51,6 +53,7 @@ export class DirectoryWriter {
     if (current) {
       const stillTested = behaviourHash(definitionOf(current)) === behaviourHash(row.definition);
       await this.update(key, { ...row.columns(), ...(stillTested ? {} : UNTESTED), updated_at });
+      await this.raiseFlowsAbove(definitionOf(current), row.definition);
       return "updated";
     }
     await this.transaction.insert("directory", [
@@ -62,6 +65,7 @@ export class DirectoryWriter {
 
   async delete(key: string, expectedHash: string): Promise<void> {
     await this.expect(key, expectedHash);
+    await refuseIfNeeded(this.transaction.db, key);
     await this.transaction.db.deleteFrom("directory").where("key", "=", key).execute();
     await this.noteChange(key);
   }
@@ -72,6 +76,24 @@ export class DirectoryWriter {
     if (!current || behaviourHash(definitionOf(current)) !== behaviourHash(tested.definition)) return false;
     await this.update(current.key, outcome);
     return true;
+  }
+
+  /** A step that becomes sensitive, or stronger in effect, must not stay within reach through its flows. */
+  private async raiseFlowsAbove(before: RowDefinition, after: RowDefinition): Promise<void> {
+    const gained = strongest([before.effect, after.effect]) === before.effect ? "read" : after.effect;
+    const turnedSensitive = after.sensitive && !before.sensitive;
+    if (gained === "read" && !turnedSensitive) return;
+    for (const {
+      definition: { key },
+    } of await flowsCalling(this.transaction.db, after.key)) {
+      // Raising one flow can raise another in this list.
+      const { definition, author, hash } = Row.fromRecord((await this.current(key)) as DirectoryRecord);
+      const raised = {
+        effect: strongest([definition.effect, gained]),
+        sensitive: definition.sensitive || turnedSensitive,
+      };
+      await this.put(new Row({ ...definition, ...raised }, author), hash);
+    }
   }
 
   private async expect(key: string, expectedHash: string): Promise<DirectoryRecord | undefined> {

@@ -1,6 +1,6 @@
 import { Secrets } from "../authority/vault/secrets.js";
 import type { Vault } from "../authority/vault/vault.js";
-import type { Admission } from "../capability/caller.js";
+import type { Admission, Caller } from "../capability/caller.js";
 import { type CallContext, Change, Forward, type Outcome } from "../capability/capability.js";
 import type { Answer, Call } from "../core/answer.js";
 import { GrammarError } from "../core/errors.js";
@@ -16,7 +16,7 @@ import { bindArguments, validateArguments } from "./bind.js";
 import { Deadline } from "./deadline.js";
 import type { Occasion, Position } from "./occasion.js";
 import { Recording } from "./recording.js";
-import { cannotBeHeld, checkCallable } from "./refusals.js";
+import { cannotBeHeld, checkCallable, lenderLacks } from "./refusals.js";
 import type { Execution, Runner } from "./runner.js";
 
 export interface Pipeline {
@@ -62,7 +62,10 @@ export class Invocation {
     const row = await directory.require(call.key, caller);
     const declared = row.plan.kind === "fn" ? directory.functions.get(row.plan.name) : undefined;
     recording.noteRow(row, declared?.secret ?? []);
-    const admission = await caller.admit(row.definition, position.approval !== undefined);
+    const lender = position.terms?.lender;
+    const admission = await (lender
+      ? lend(lender, row)
+      : caller.admit(row.definition, position.approval !== undefined));
     checkCallable(row, position);
     this.row = row;
     if (call.repairs)
@@ -76,7 +79,10 @@ export class Invocation {
     // A capability checks its own arguments, against the declaration that its schema came from.
     if (!isOwnRow) await validateArguments(row, args);
     const execution = runner(row, args);
-    if (admission.needsApproval && !position.approval && !call.shape) return this.hold(row, execution);
+    if (admission.needsApproval && !position.approval && !call.shape) {
+      const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
+      if (admission.needsApproval(effect)) return this.hold(row, execution);
+    }
 
     const outcome = call.shape ? execution.shape() : await this.execute(row, execution, admission);
     if (outcome instanceof Forward) return this.forward(outcome);
@@ -122,7 +128,7 @@ export class Invocation {
 
   private contextWith(deadline: Deadline): CallContext {
     const { pipeline, occasion, recording } = this;
-    const { depth, readOnly } = this.position;
+    const { depth, readOnly, tally = { steps: 0, turns: 0, tokens: 0 } } = this.position;
     return {
       caller: occasion.caller,
       receipt: recording.facts.id,
@@ -134,16 +140,21 @@ export class Invocation {
       call: (child, terms = {}) => {
         const { caller = occasion.caller, unlinked, task = recording.facts.task ?? undefined } = terms;
         const links = unlinked ? { terms } : { parent: recording.facts.id, terms: { ...terms, task } };
-        const position = { depth: depth + 1, readOnly, ...links };
+        const lentBy = this.position.lentBy ?? (terms.isLent ? terms.lender?.actor : undefined);
+        const position = { depth: depth + 1, readOnly, tally, lentBy, ...links };
         return new Invocation(
           pipeline,
           child,
-          { ...occasion, caller, signal: deadline.signal },
+          { ...occasion, caller, signal: terms.signal ?? deadline.signal },
           position,
         ).answer();
       },
       tieToTask: (task) => {
         recording.facts.task = task;
+      },
+      tally,
+      recordUsage: (usage) => {
+        recording.usage = usage;
       },
       progress: (update) => occasion.onProgress?.(update),
       approvedBy: this.position.approval?.by,
@@ -155,7 +166,10 @@ export class Invocation {
     const onward = {
       depth: position.depth + 1,
       parent: position.parent,
-      terms: position.terms,
+      // A key that is picked at run time is never lent.
+      terms: { ...position.terms, lender: undefined },
+      tally: position.tally,
+      lentBy: position.lentBy,
       readOnly: position.readOnly || options.readOnly,
       replayOf: options.replayOf,
       receipt: position.receipt,
@@ -172,4 +186,11 @@ export class Invocation {
     const amended = options.amend ? await options.amend(answer) : answer;
     return amended.ok ? selecting(this.call.select)(amended) : amended;
   }
+}
+
+/** The flow that lends a step has been approved and counted as a whole. */
+async function lend(lender: Caller, { definition }: Row): Promise<Admission> {
+  await lender.confirm();
+  if (!lender.mayCallUnasked(definition)) throw lenderLacks(definition.key);
+  return {};
 }

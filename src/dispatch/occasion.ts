@@ -1,5 +1,5 @@
 import type { Caller } from "../capability/caller.js";
-import type { CallTerms, Progress } from "../capability/capability.js";
+import type { CallTerms, Progress, Tally } from "../capability/capability.js";
 import type { ReceiptRecord } from "../store/schema.js";
 
 /** What a door knows about a call, beside the call itself. */
@@ -20,6 +20,8 @@ export interface Position {
   depth: number;
   parent?: string;
   terms?: CallTerms;
+  tally?: Tally;
+  lentBy?: string;
   readOnly?: boolean;
   replayOf?: string;
   /** The id that its receipt must have. */

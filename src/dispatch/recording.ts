@@ -10,6 +10,7 @@ import {
   stringifyJson,
   stringsIn,
 } from "../core/json.js";
+import { keysCalledBy } from "../directory/flows.js";
 import { type Row, SERVER } from "../directory/row.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
@@ -32,11 +33,14 @@ export class Recording {
   readonly facts: CallFacts;
   /** Something outside has happened, whatever fails from here on, unless the error says that it has not. */
   ran = false;
+  usage?: JsonObject;
   /** Until the row is known, nothing says which of the arguments are secret. */
   private input: CallInput = { args: null, withheld: true };
   private readonly startedAt = performance.now();
   private secretFields: string[] = [];
   private withholdsAllArguments = false;
+  /** Its result is made of other calls' results, and may pass on a token that one of them minted. */
+  private relaysResults = false;
   private opened: boolean;
   /** False for a call that leaves no receipt unless it changes something. */
   private readonly wanted: boolean;
@@ -47,7 +51,7 @@ export class Recording {
     private readonly parts: { ledger: Ledger; reportFault(error: unknown): void },
     private readonly call: Call,
     { caller, plainRead }: Pick<Occasion, "caller" | "plainRead">,
-    { receipt, parent, replayOf, approval, terms }: Position,
+    { receipt, parent, replayOf, approval, terms, lentBy }: Position,
   ) {
     this.facts = approval?.pending ?? {
       id: receipt ?? newId("inv"),
@@ -58,6 +62,7 @@ export class Recording {
       task: terms?.task ?? caller.task ?? null,
       replay_of: replayOf ?? null,
       repairs: null,
+      lent_by: lentBy ?? null,
     };
     this.wanted = !plainRead && caller.kind !== "anonymous";
     this.opened = approval !== undefined;
@@ -81,10 +86,14 @@ export class Recording {
     const { body, args } = this.call;
     this.secretFields = secretFields;
     // A row that wraps a function with secret arguments may pass them under any name.
-    this.withholdsAllArguments = secretFields.length > 0 && row.author !== SERVER;
+    this.withholdsAllArguments =
+      (secretFields.length > 0 && row.author !== SERVER) || keysCalledBy(row).includes("VAULT_SET");
+    this.relaysResults = row.definition.type === "flow" || row.definition.type === "agent";
     this.facts.row_hash ??= row.hash;
     this.input =
-      secretFields.length > 0 ? { args: WITHHELD, withheld: true } : { args: args ?? body ?? null };
+      secretFields.length > 0 || this.withholdsAllArguments
+        ? { args: WITHHELD, withheld: true }
+        : { args: args ?? body ?? null };
   }
 
   noteArguments(args: JsonObject): void {
@@ -149,7 +158,9 @@ export class Recording {
   }
 
   private success(result: Json): Entry {
-    const output = this.withoutSecrets(result);
+    const output = this.relaysResults
+      ? withoutCredentials({ args: result }).args
+      : this.withoutSecrets(result);
     if (output !== result) this.input.withheld = true;
     return { state: "ok", output, ms: this.ms };
   }
@@ -174,6 +185,7 @@ export class Recording {
     const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
     return {
       call: facts,
+      usage: this.usage,
       input: this.opened ? undefined : withoutCredentials(this.input),
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,

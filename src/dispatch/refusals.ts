@@ -53,3 +53,10 @@ export const databaseDown = (): GrammarError =>
     "The server cannot write to its database.",
     "Try again shortly; if ran is true, check first whether the call took effect. The owner can read the cause in the server's log.",
   );
+
+export const lenderLacks = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `The flow's author can no longer call ${key}, and so cannot lend it.`,
+    "Ask the owner to write the flow again.",
+  );

@@ -1,6 +1,7 @@
 import type { Secrets } from "../authority/vault/secrets.js";
 import type { CallContext, Outcome } from "../capability/capability.js";
 import { type Json, type JsonObject, member } from "../core/json.js";
+import type { Effect } from "../core/row.js";
 import type { Row } from "../directory/row.js";
 import type { Lookup } from "../syntax/fill.js";
 import type { Slot } from "../syntax/template.js";
@@ -11,6 +12,8 @@ export interface Execution {
   shape(): Json;
   /** It may change something outside the database, so it is recorded before it starts. */
   reachesOutside: boolean;
+  /** The effect that decides whether the call waits for approval, where that is not the row's own. */
+  approvalEffect?(): Effect | Promise<Effect>;
   /** Where the row's secrets are bound for. */
   secretsHost?: string;
   prepare(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;

@@ -103,6 +103,8 @@ export function receiptHistory(db: Database): Capability {
       ] as const) {
         if (value) matching = matching.where(column, "=", value);
       }
+      // Whether a lent step matches would tell what it holds.
+      if (q && caller.kind !== "owner") matching = matching.where("lent_by", "is", null);
       if (since) matching = matching.where("at", ">=", since);
       if (until) matching = matching.where("at", "<", until);
       const { records, next } = await (q

@@ -7,7 +7,7 @@ import { appendEntries, type EntryDraft } from "./chain.js";
 /** What is known of a call when it is first recorded. */
 export type CallFacts = Pick<
   ReceiptRecord,
-  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs"
+  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs" | "lent_by"
 >;
 
 /** The payload of a call's first entry. Beside the arguments, it puts the receipt's links on the chain. */
@@ -29,6 +29,7 @@ export interface StateChange {
   output?: Json;
   error?: string;
   ms?: number;
+  usage?: Json;
   /** When a pending call lapses. */
   expiresAt?: string;
   supersedes?: number;
@@ -70,7 +71,9 @@ export class Ledger {
         ms = null,
         expiresAt: expires_at = null,
       } = changes[index] as StateChange;
-      const { id, key, row_hash, actor, parent, task, replay_of, repairs } = call;
+      const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by } = call;
+      const used = changes[index]?.usage;
+      const usage = used === undefined ? null : stringifyJson(used);
       const node = state === "running" ? this.node : null;
       if (input) {
         opened.push({
@@ -89,12 +92,14 @@ export class Ledger {
           task,
           replay_of,
           repairs,
+          lent_by,
+          usage,
           expires_at,
         });
       } else {
         await transaction.db
           .updateTable("receipts")
-          .set({ seq, state, error, ms, node, task, expires_at })
+          .set({ seq, state, error, ms, node, task, usage, expires_at })
           .where("id", "=", id)
           .execute();
       }

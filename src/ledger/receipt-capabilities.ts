@@ -50,7 +50,8 @@ export function receiptCapabilities(
         }
         // Of a step that ran under its call on someone else's authority, a token sees only the outcome.
         const parent = record?.parent ? await findReceipt(db, record.parent) : undefined;
-        if (record && parent && isReaderOf(caller, parent)) return { ...summaryOf(record), lent: true };
+        if (record && (record.actor === caller.actor || (parent && isReaderOf(caller, parent))))
+          return { ...summaryOf(record), lent: true };
         throw noSuchReceipt(id);
       },
     }),

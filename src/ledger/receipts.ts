@@ -27,8 +27,8 @@ export function findReceipt(db: Database, id: string): Promise<ReceiptRecord | u
 }
 
 /** A receipt is the owner's to read, and its maker's. To anyone else it does not exist. */
-export const isReaderOf = (caller: Caller, { actor }: ReceiptRecord): boolean =>
-  caller.kind === "owner" || (caller.kind === "token" && actor === caller.actor);
+export const isReaderOf = (caller: Caller, { actor, lent_by }: ReceiptRecord): boolean =>
+  caller.kind === "owner" || (caller.kind === "token" && actor === caller.actor && lent_by === null);
 
 export async function ownReceipt(db: Database, caller: Caller, id: string): Promise<ReceiptRecord> {
   const record = await findReceipt(db, id);
@@ -89,6 +89,8 @@ export async function receiptView(
   return {
     ...summaryOf(record),
     row_hash: record.row_hash,
+    lent_by: record.lent_by ?? undefined,
+    usage: record.usage === null ? undefined : parseStored(record.usage),
     args: input?.args ?? null,
     request: isPending ? output : undefined,
     result: isPending ? null : output,

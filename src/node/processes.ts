@@ -2,7 +2,8 @@ import type { ChildProcess } from "node:child_process";
 import { constants } from "node:os";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../core/host.js";
 import { overLimit } from "../core/limits.js";
-import { InFlight, untilAborted } from "./in-flight.js";
+import { untilAborted } from "../core/until-aborted.js";
+import { InFlight } from "./in-flight.js";
 import { startProcess } from "./processes/start.js";
 
 /** How long output is awaited after the command exits, when something that it left behind holds the pipes. */

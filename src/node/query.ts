@@ -1,7 +1,7 @@
 import type { RunQuery } from "../core/host.js";
+import { Slots } from "../core/slots.js";
 import { InFlight } from "./in-flight.js";
 import { queryPostgres } from "./query/postgres.js";
-import { Slots } from "./query/slots.js";
 import { SqliteReaders } from "./query/sqlite.js";
 import { refuseAllButSelect } from "./query/statement.js";
 

@@ -1,12 +1,13 @@
 import type { Host } from "../core/host.js";
-import type { Limits } from "../core/limits.js";
-import type { Functions } from "../directory/define.js";
 import type { Runner } from "../dispatch/runner.js";
 import { programCall } from "./exec.js";
+import { type FlowParts, flowCall } from "./flow/call.js";
 import { functionCall } from "./fn.js";
 import { httpCall } from "./http/call.js";
 
-export function createRunner(functions: Functions, host: Host, limits: Limits): Runner {
+export function createRunner(parts: FlowParts & { host: Host }): Runner {
+  const { host, limits } = parts;
+  const { functions } = parts.directory;
   return (row, args) => {
     const { plan } = row;
     switch (plan.kind) {
@@ -14,6 +15,8 @@ export function createRunner(functions: Functions, host: Host, limits: Limits): 
         return functionCall(row, plan, args, functions, limits);
       case "exec":
         return programCall(row, plan.command, args, host, limits);
+      case "flow":
+        return flowCall(row, plan.flow, args, parts);
       case "http":
         return httpCall(row, plan.request, args, host, limits);
     }

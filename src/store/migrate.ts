@@ -4,10 +4,11 @@ import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
 import { authority } from "./migrations/0002-authority.js";
 import { objects } from "./migrations/0003-objects.js";
 import { work } from "./migrations/0004-work.js";
+import { callTrees } from "./migrations/0006-call-trees.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Store } from "./store.js";
 
-const MIGRATIONS: Migration[] = [directoryAndLedger, authority, objects, work];
+const MIGRATIONS: Migration[] = [directoryAndLedger, authority, objects, work, callTrees];
 
 const DIALECTS: Record<Store["kind"], Dialect> = {
   sqlite: {

@@ -78,6 +78,10 @@ export interface ReceiptRecord {
   task: string | null;
   replay_of: string | null;
   repairs: string | null;
+  /** Set when it ran within a flow that lent its caller a step. That caller sees only the outcome. */
+  lent_by: string | null;
+  /** What a model used, as JSON. */
+  usage: string | null;
   /** Set only while it waits for approval. */
   expires_at: string | null;
 }

@@ -11,6 +11,8 @@ export interface DocBlock {
   labels: Partial<Record<Label, string>>;
   /** What follows the block: the template, prompt or flow. */
   rest: string;
+  /** The line of the content on which that starts, from 1. */
+  restLine: number;
 }
 
 const LABEL_LINE = /^(what|when[_ ]to[_ ]use|args|ex|tests|tools)[ \t]?::?(.*)$/is;
@@ -32,7 +34,9 @@ export function parseDocBlock(content: string): DocBlock {
     const text = (isLabel ? (labelled ?? "") : afterHash).trim();
     labels[current] = labels[current] ? `${labels[current]}\n${text}` : text;
   }
-  return { text: blockLines.join("\n"), labels, rest: lines.slice(blockLines.length).join("\n").trim() };
+  const rest = lines.slice(blockLines.length).join("\n");
+  const restLine = content.split("\n").length - rest.trimStart().split("\n").length + 1;
+  return { text: blockLines.join("\n"), labels, rest: rest.trim(), restLine };
 }
 
 /** A label's text on one line. */

@@ -1,24 +1,32 @@
 import { GrammarError } from "../core/errors.js";
 import type { RowDefinition } from "../core/row.js";
+import type { DocBlock } from "./doc-block.js";
 import { type ExecTemplate, parseExecTemplate, slotsOfCommand } from "./exec-template.js";
+import { parseFlow } from "./flow/parse.js";
+import type { Sequence } from "./flow/tree.js";
 import { type HttpTemplate, parseHttpTemplate, slotsOfRequest } from "./http-template.js";
 import { type JsonTemplate, parseJsonTemplate, type Slot, slotsOfJson } from "./template.js";
 
 /** What a row does when called, parsed once from its target, template and auth. */
 export type Plan =
   | { kind: "http"; request: HttpTemplate }
+  | { kind: "flow"; flow: Sequence }
   | { kind: "exec"; command: ExecTemplate }
   /** Without `args`, the row's arguments pass through. */
   | { kind: "fn"; name: string; args?: JsonTemplate[] };
 
-export function parsePlan(row: Pick<RowDefinition, "type" | "target" | "auth">, template: string): Plan {
+export function parsePlan(
+  row: Pick<RowDefinition, "type" | "target" | "auth">,
+  { rest: template, restLine }: DocBlock,
+): Plan {
+  if (row.type === "flow") return { kind: "flow", flow: parseFlow(template, restLine) };
   if (row.type === "http")
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
   if (row.type !== "fn") {
     throw new GrammarError(
       "invalid_row",
       `This version cannot run ${row.type} rows.`,
-      "Use type fn or http.",
+      "Use type fn, http or flow.",
     );
   }
   const args = template === "" ? undefined : parseArgumentList(template);
@@ -44,6 +52,7 @@ function parseArgumentList(template: string): JsonTemplate[] {
 }
 
 export function slotsOfPlan(plan: Plan): Slot[] {
+  if (plan.kind === "flow") return [];
   if (plan.kind === "http") return slotsOfRequest(plan.request);
   return plan.kind === "exec" ? slotsOfCommand(plan.command) : (plan.args ?? []).flatMap(slotsOfJson);
 }

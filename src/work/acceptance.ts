@@ -5,7 +5,8 @@ import { compileCheck } from "../core/checks.js";
 import { type Json, type JsonObject, textOf } from "../core/json.js";
 import type { Directory } from "../directory/directory.js";
 import { splitBody } from "../syntax/body.js";
-import { asSqlText, environmentOf, fillEvidence, withEvidence } from "./evidence.js";
+import { asSqlText } from "../syntax/escapes.js";
+import { environmentOf, fillEvidence, withEvidence } from "./evidence.js";
 import { type AcceptanceTest, checksOf, keyOf } from "./spec.js";
 
 const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;

@@ -57,12 +57,6 @@ export function withEvidence(value: Json, evidence: JsonObject): Json {
   return whole ? (member(evidence, whole) ?? null) : fillEvidence(value, evidence, (text) => text);
 }
 
-/** Inside a quoted SQL string or outside one, evidence stays one string. */
-export function asSqlText(value: string, before: string): string {
-  const escaped = value.replaceAll("'", "''");
-  return before.split("'").length % 2 === 0 ? escaped : `'${escaped}'`;
-}
-
 /** The prefix keeps a worker from setting PATH or the like. */
 export function environmentOf(task: string, evidence: JsonObject): Record<string, string> {
   const variables = Object.entries(evidence).map(([name, value]) => [

@@ -130,9 +130,9 @@ test("any text parses or is refused with our own error", () => {
       for (const parse of [
         () => parseDocBlock(text),
         () => schemaOfArgs(text),
-        () => parsePlan({ type: "fn", target: "exec", auth: null }, text),
-        () => parsePlan({ type: "http", target: `POST http://x/${text}`, auth: null }, text),
-        () => parsePlan({ type: "http", target: "GET http://x/", auth: `headers:${text}` }, ""),
+        () => parsePlan({ type: "fn", target: "exec", auth: null }, { rest: text }),
+        () => parsePlan({ type: "http", target: `POST http://x/${text}`, auth: null }, { rest: text }),
+        () => parsePlan({ type: "http", target: "GET http://x/", auth: `headers:${text}` }, { rest: "" }),
       ]) {
         try {
           parse();

@@ -46,20 +46,24 @@ export class TokenCaller implements Caller {
     return this.mayCall(row) && (this.isFree(row) || !this.token.needsApproval(row.effect));
   }
 
-  async admit(row: RowFacts, hasWaited = false): Promise<Admission> {
+  async confirm(): Promise<void> {
     // One request can make many calls over a long time, and a revocation must stop the next of them.
     if (this.admitted || performance.now() - this.token.readAt > STILL_FRESH_MS) {
       this.token = (await findToken(this.rules.db, { id: this.actor })) as Token;
     }
     this.admitted = true;
+    if (this.token.refusal) throw this.token.refusal;
+  }
+
+  async admit(row: RowFacts, hasWaited = false): Promise<Admission> {
+    await this.confirm();
     const { token } = this;
-    if (token.refusal) throw token.refusal;
     if (!this.mayCall(row)) throw outOfScope(row.key);
     if (this.isFree(row)) return {};
     if (token.usesLeft === 0) throw exhausted();
     if (!hasWaited) this.countAgainstRates();
     return {
-      needsApproval: token.needsApproval(row.effect),
+      needsApproval: token.needsApproval("destructive") ? (effect) => token.needsApproval(effect) : undefined,
       spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),
     };
   }

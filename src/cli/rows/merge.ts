@@ -1,5 +1,6 @@
 import { GrammarError } from "../../core/errors.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
+import { stepsFirst } from "../../syntax/flow/order.js";
 import type { Context } from "../command.js";
 
 export type MergeOptions = { dryRun?: boolean; overwrite?: boolean };
@@ -66,7 +67,9 @@ export async function mergeSource(
 
   const acceptedBefore = acceptedIn(report);
   let sent = 0;
-  for (const batch of batchesOf(byKey.values())) {
+  for (const batch of batchesOf(
+    stepsFirst([...byKey.values()].map(({ row }) => row)).map((row) => ({ row })),
+  )) {
     await sendOrSplit(batch);
     sent += batch.length;
     output.progress(`Importing rows: ${sent} of ${byKey.size}`);

@@ -85,12 +85,15 @@ async function callTool(
 function progressSender({ mcpReq }: ServerContext): Occasion["onProgress"] {
   const progressToken = mcpReq._meta?.progressToken;
   if (progressToken === undefined) return undefined;
-  let reached = Number.NEGATIVE_INFINITY;
+  let reached: number | undefined;
   return (update: Progress) => {
     // MCP requires a rising count, and each nested call starts its own.
-    if (update.progress <= reached) return;
-    reached = update.progress;
+    const { progress = (reached ?? 0) + 1 } = update;
+    if (reached !== undefined && progress <= reached) return;
+    reached = progress;
     // A client that has gone is no reason for the call to fail.
-    mcpReq.notify({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
+    mcpReq
+      .notify({ method: "notifications/progress", params: { ...update, progress, progressToken } })
+      .catch(() => {});
   };
 }

@@ -1,7 +1,7 @@
 import type { Client } from "undici";
 import type { GrammarError } from "../../core/errors.js";
 import type { OutboundRequest, OutboundResponse } from "../../core/host.js";
-import { untilAborted } from "../in-flight.js";
+import { untilAborted } from "../../core/until-aborted.js";
 import { ProxyRefusal } from "./failures.js";
 import { forwardingProxy, type Route } from "./route.js";
 

@@ -1,8 +1,8 @@
 import type { Client } from "pg";
 import { GrammarError, messageOf } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
+import { untilAborted } from "../../core/until-aborted.js";
 import { errorCode } from "../error-code.js";
-import { untilAborted } from "../in-flight.js";
 import { openCursor } from "./postgres-cursor.js";
 import { decodeValue } from "./postgres-values.js";
 import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";

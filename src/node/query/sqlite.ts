@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { errorOf, type Failure } from "../../core/answer.js";
 import { GrammarError } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
-import { untilAborted } from "../in-flight.js";
+import { untilAborted } from "../../core/until-aborted.js";
 import { scrubbedEnvironment } from "../processes/environment.js";
 import { type PackedRows, unpackRows } from "./rows.js";
 

@@ -1,4 +1,4 @@
-import { untilAborted } from "../in-flight.js";
+import { untilAborted } from "./until-aborted.js";
 
 /** Bounds how much work runs at once. The rest waits in order, and leaves the queue when aborted. */
 export class Slots {

@@ -1,0 +1,33 @@
+import { type Caller, outOfScope } from "../capability/caller.js";
+import type { RowFacts } from "../core/row.js";
+
+/** Enough to find rows, call them and read long results. Tokens and other receipts are not among them. */
+const ALWAYS = new Set([
+  "DIR_SEARCH",
+  "DIR_GET",
+  "DIR_LIST",
+  "GRAMMAR",
+  "DISPATCH",
+  "DISPATCH_READ",
+  "RECEIPT_READ",
+]);
+/** These act with the caller's whole identity, so a broad term must not bring them in. */
+const IDENTITY_ROWS = /^(?:TOKEN|RECEIPT)_/;
+
+/** The same caller, held to the rows that `reaches` also allows. */
+export function narrowed(caller: Caller, reaches: (row: RowFacts) => boolean): Caller {
+  const allows = (row: RowFacts): boolean =>
+    ALWAYS.has(row.key) || (reaches(row) && !IDENTITY_ROWS.test(row.key));
+  const limits: Partial<Caller> = {
+    sees: (row) => allows(row) && caller.sees(row),
+    mayCall: (row) => allows(row) && caller.mayCall(row),
+    mayCallUnasked: (row) => allows(row) && caller.mayCallUnasked(row),
+    admit(row, hasWaited) {
+      if (!allows(row)) throw outOfScope(row.key);
+      return caller.admit(row, hasWaited);
+    },
+    confirm: () => caller.confirm(),
+  };
+  // It inherits the rest, and so is still known as the token that it is.
+  return Object.assign(Object.create(caller), limits);
+}

@@ -1,0 +1,95 @@
+import type { Authority } from "../../authority/authority.js";
+import { narrowed } from "../../authority/narrowed.js";
+import { OWNER_ACTOR } from "../../capability/caller.js";
+import type { CallContext } from "../../capability/capability.js";
+import { errorOf, type Failure } from "../../core/answer.js";
+import { GrammarError } from "../../core/errors.js";
+import { type Json, type JsonObject, member } from "../../core/json.js";
+import { type Limits, overLimit } from "../../core/limits.js";
+import { Slots } from "../../core/slots.js";
+import type { Directory } from "../../directory/directory.js";
+import { rowsReached, strongest } from "../../directory/flows.js";
+import type { Row } from "../../directory/row.js";
+import type { Execution } from "../../dispatch/runner.js";
+import { keysOf, type Sequence } from "../../syntax/flow/tree.js";
+import { planOf } from "./plan.js";
+import { type CallStep, FlowRun } from "./run.js";
+import { argumentsOf } from "./values.js";
+
+export interface FlowParts {
+  directory: Directory;
+  authority: Authority;
+  limits: Limits;
+}
+
+export function flowCall(
+  row: Row,
+  flow: Sequence,
+  args: JsonObject,
+  { directory, authority, limits }: FlowParts,
+): Execution {
+  async function run(context: CallContext): Promise<Json> {
+    const { caller, tally } = context;
+    const lender = await authority.callerNamed(row.author);
+    // Were a token's flow to act as whoever calls it, its writer would gain that caller's power.
+    const actsAs = [OWNER_ACTOR, caller.actor].includes(row.author)
+      ? caller
+      : narrowed(lender, (other) => caller.mayCallUnasked(other));
+    const steps = new Map<string, Row>();
+    for (const key of keysOf(flow)) steps.set(key, await directory.require(key, caller));
+    // One step's result is the next one's argument, so if one is lent, the caller may read none.
+    const isLent = [...steps.values()].some(({ definition }) => !caller.mayCall(definition));
+    const slots = new Slots(limits.flow_parallel);
+    let ran = false;
+
+    const callStep: CallStep = async (step, values, signal) => {
+      const call = { key: step.key, args: argumentsOf(step, steps.get(step.key) as Row, values) };
+      const answer = await slots.run(signal, async () => {
+        await caller.confirm();
+        context.progress({ message: step.key });
+        return context.call(call, { caller: actsAs, lender, isLent, signal });
+      });
+      ran ||= answer.ran;
+      if (answer.ok) return answer.result;
+      throw failureOfStep(answer, isLent);
+    };
+    const countStep = (): void => {
+      if (++tally.steps > limits.flow_steps)
+        throw overLimit("The number of steps", "flow_steps", limits.flow_steps);
+    };
+    const values = {
+      args: row.definition.input_schema["x-arg-order"].map((name) => member(args, name)),
+      bound: new Map(),
+    };
+    try {
+      return await new FlowRun(callStep, limits, countStep).sequence(flow, values, context.signal);
+    } catch (error) {
+      throw error instanceof GrammarError ? error.withDetails({ ran }) : error;
+    }
+  }
+
+  return {
+    reachesOutside: true,
+    shape: () => ({ args, plan: planOf(flow) }),
+    // Worked out now, since the owner may have declared a weaker one.
+    async approvalEffect() {
+      const reached = [...(await rowsReached(directory, keysOf(flow))).values()];
+      return strongest([
+        row.definition.effect,
+        ...reached.flatMap((step) => step.row?.definition.effect ?? []),
+      ]);
+    },
+    prepare: () => run,
+  };
+}
+
+/** The step's ARGS and EX would mislead the flow's caller, and what a lent step answered is not theirs to see. */
+function failureOfStep(
+  { receipt, args: _args, ex: _ex, step: _step, ...failure }: Failure,
+  isLent: boolean,
+): GrammarError {
+  const error = isLent
+    ? new GrammarError(failure.error, failure.message, failure.fix, { status: failure.status })
+    : errorOf(failure as Failure);
+  return error.withDetails({ step_receipt: receipt });
+}
