@@ -1,6 +1,6 @@
 import { type Caller, outOfScope, requireOwner } from "../capability/caller.js";
 import { GrammarError } from "../core/errors.js";
-import { EFFECTS, type Effect } from "../core/row.js";
+import { EFFECTS, type Effect, type RowDefinition } from "../core/row.js";
 import type { Database } from "../store/store.js";
 import { checkFlow } from "../syntax/flow/check.js";
 import { flowError, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
@@ -44,6 +44,7 @@ export async function linkFlow(
   const { key, input_schema } = row.definition;
   const reached = await rowsReached(directory, keysOf(flow), siblings);
   const cycle = reached.get(key)?.path;
+  const steps = new Map<string, RowDefinition>();
   for (const step of stepsOf(flow)) {
     if (step.key === cycle?.[0])
       throw flowError(
@@ -58,17 +59,17 @@ export async function linkFlow(
     }
     // A flow lends its steps, so its writer must have them to lend.
     if (!author.mayCallUnasked(definition)) throw outOfScope(step.key);
+    steps.set(step.key, definition);
   }
   checkFlow(
     flow,
     input_schema["x-arg-order"].length,
-    (step) => (reached.get(step.key)?.row as Row).definition.input_schema,
+    (step) => (steps.get(step.key) as RowDefinition).input_schema,
   );
 
-  const steps = keysOf(flow).flatMap((step) => reached.get(step)?.row?.definition ?? []);
   const ofSteps = {
-    effect: strongest(steps.map(({ effect }) => effect)),
-    sensitive: steps.some(({ sensitive }) => sensitive),
+    effect: strongest([...steps.values()].map(({ effect }) => effect)),
+    sensitive: [...steps.values()].some(({ sensitive }) => sensitive),
   };
   const { effect = ofSteps.effect, sensitive = ofSteps.sensitive } = draft;
   if (ofSteps.sensitive) requireOwner(author, "write a flow with a sensitive step");

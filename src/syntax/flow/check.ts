@@ -2,7 +2,7 @@ import type { InputSchema } from "../../core/row.js";
 import { operandsOf } from "./operands.js";
 import { type FlowNode, flowError, type Operand, PREV, type Sequence, type Step } from "./tree.js";
 
-/** Refuses unbound names and wrong numbers of arguments. `schemaOf` refuses an unknown key. */
+/** Refuses unbound names and wrong numbers of arguments. */
 export function checkFlow(
   flow: Sequence,
   argumentCount: number,
