@@ -41,7 +41,11 @@ export async function authorRow(
   const { row, warnings } = defined;
   checkGainsNothing(caller, row);
   if (row.plan.kind !== "flow") return defined;
-  return { row: await linkFlow(directory, caller, draft, row, row.plan.flow, siblings), warnings };
+  const linked = await linkFlow(directory, caller, draft, row, row.plan.flow, {
+    previous: current && Row.fromRecord(current),
+    siblings,
+  });
+  return { row: linked.row, warnings: [...warnings, ...linked.warnings] };
 }
 
 export function checkOwnRow(caller: Caller, { key, author }: DirectoryRecord): void {

@@ -4,6 +4,7 @@ import { EFFECTS, type Effect, type RowDefinition } from "../core/row.js";
 import type { Database } from "../store/store.js";
 import { checkFlow } from "../syntax/flow/check.js";
 import { flowError, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
+import type { Defined } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
 import { Row } from "./row.js";
@@ -39,8 +40,8 @@ export async function linkFlow(
   draft: Draft,
   row: Row,
   flow: Sequence,
-  siblings?: Siblings,
-): Promise<Row> {
+  { previous, siblings }: { previous?: Row; siblings?: Siblings },
+): Promise<Defined> {
   const { key, input_schema } = row.definition;
   const reached = await rowsReached(directory, keysOf(flow), siblings);
   const cycle = reached.get(key)?.path;
@@ -71,11 +72,25 @@ export async function linkFlow(
     effect: strongest([...steps.values()].map(({ effect }) => effect)),
     sensitive: [...steps.values()].some(({ sensitive }) => sensitive),
   };
-  const { effect = ofSteps.effect, sensitive = ofSteps.sensitive } = draft;
+  let { effect = ofSteps.effect, sensitive = ofSteps.sensitive } = draft;
+  if (previous?.definition.type === "flow") {
+    // An edit carries the old values along, and they say nothing about a step that is new.
+    const added = [...steps.values()].filter((step) => !keysCalledBy(previous).includes(step.key));
+    if (effect === previous.definition.effect)
+      effect = strongest([effect, ...added.map((step) => step.effect)]);
+    if (sensitive === previous.definition.sensitive) sensitive ||= added.some((step) => step.sensitive);
+  }
+  const warnings: string[] = [];
   if (ofSteps.sensitive) requireOwner(author, "write a flow with a sensitive step");
-  if (strongest([effect, ofSteps.effect]) !== effect)
+  if (ofSteps.sensitive && !sensitive)
+    warnings.push(
+      "It has a sensitive step and is not sensitive itself, so broad scopes reach that step through it.",
+    );
+  if (strongest([effect, ofSteps.effect]) !== effect) {
     requireOwner(author, "give a flow a weaker effect than its steps'");
-  return new Row({ ...row.definition, effect, sensitive }, row.author);
+    warnings.push(`Its effect is ${effect}, though a step's is ${ofSteps.effect}.`);
+  }
+  return { row: new Row({ ...row.definition, effect, sensitive }, row.author), warnings };
 }
 
 /** The flows that name this row as a step. */

@@ -35,6 +35,10 @@ export class Row {
     return new Row(definitionOf(record), record.author, record.hash);
   }
 
+  get callsOthers(): boolean {
+    return this.definition.type === "flow" || this.definition.type === "agent";
+  }
+
   validator(): Promise<Validator> {
     this.compiling ??= compileValidator(this.definition.input_schema);
     return this.compiling;

@@ -68,10 +68,7 @@ export function directoryWrites(directory: Directory): Capability[] {
         // Otherwise the fields would be judged against a row that their writer has not seen.
         requireUnchanged(`The row ${key}`, expected_hash, swapStateOf(current));
         const previous = definitionOf(current);
-        // New steps must not keep the old ones' effect and sensitivity by accident.
-        const ofNewSteps = previous.type === "flow" &&
-          fields.content !== undefined && { effect: undefined, sensitive: previous.sensitive || undefined };
-        const draft = { ...previous, effect: effectAfter(previous, fields.target), ...ofNewSteps, ...fields };
+        const draft = { ...previous, effect: effectAfter(previous, fields.target), ...fields };
         return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
       },
     }),

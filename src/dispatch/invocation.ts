@@ -111,7 +111,7 @@ export class Invocation {
       row.secrets.length > 0 ? await pipeline.vault.open(row.secrets, execution.secretsHost) : Secrets.NONE;
     const deadline = new Deadline(
       this.position.terms?.timeoutMs ?? row.definition.timeout_ms,
-      this.occasion.signal,
+      this.occasion.signal ?? (row.callsOthers ? this.occasion.hungUp?.() : undefined),
     );
     try {
       const run = execution.prepare(secrets);

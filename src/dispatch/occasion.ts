@@ -8,6 +8,8 @@ export interface Occasion {
   baseUrl: string;
   /** Aborting it cancels the call. */
   signal?: AbortSignal;
+  /** Aborts when the caller hangs up. That stops only a flow or an agent: one request is better finished. */
+  hungUp?(): AbortSignal;
   onProgress?: (update: Progress) => void;
   /** A plain REST read, which leaves no receipt. */
   plainRead?: boolean;

@@ -88,7 +88,7 @@ export class Recording {
     // A row that wraps a function with secret arguments may pass them under any name.
     this.withholdsAllArguments =
       (secretFields.length > 0 && row.author !== SERVER) || keysCalledBy(row).includes("VAULT_SET");
-    this.relaysResults = row.definition.type === "flow" || row.definition.type === "agent";
+    this.relaysResults = row.callsOthers;
     this.facts.row_hash ??= row.hash;
     this.input =
       secretFields.length > 0 || this.withholdsAllArguments

@@ -1,20 +1,66 @@
-// For rows whose argument is itself code. Each gets the value, and the author's text that stands before it.
+import { GrammarError } from "../core/errors.js";
 
-/** Inside a quoted SQL string or outside one, a value stays one value. */
-export function asSqlText(value: string, before: string): string {
-  const escaped = value.replaceAll("'", "''");
-  if (before.split("'").length % 2 === 0) return escaped;
-  return /^\d+(?:\.\d+)?$/.test(value) ? value : `'${escaped}'`;
+/** Joins an author's texts with the values that go between them. There is one more text than values. */
+export type Composer = (texts: string[], values: string[]) => string;
+
+/** Strings, quoted names and comments. */
+const SQL_QUOTING = /'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*\n|\/\*.*?\*\/|(?:['"`]|--|\/\*).*/gs;
+const SHELL_QUOTING = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=^|\s)#[^\n]*\n|['"].*/gs;
+
+/** `write` gets each value's index, and the first character of the quoting that it stands in. */
+function joinWithin(
+  quoting: RegExp,
+  texts: string[],
+  write: (index: number, open: string) => string,
+): string {
+  const skeleton = texts.join("x");
+  const regions = [...skeleton.matchAll(quoting)];
+  let [at, region] = [-1, 0];
+  const parts = texts.map((text, index) => {
+    at += text.length + 1;
+    while (regions[region] && (regions[region]?.index ?? 0) + (regions[region]?.[0].length ?? 0) <= at)
+      region++;
+    const within = regions[region];
+    return index === texts.length - 1
+      ? text
+      : text + write(index, within && within.index < at ? within[0].charAt(0) : "");
+  });
+  return parts.join("");
 }
 
-/** Within single quotes, double quotes or neither, a value stays part of one word of a POSIX shell. */
-export function asShellText(value: string, before: string): string {
-  const word = `'${value.replaceAll("'", "'\\''")}'`;
-  const [openQuote = ""] =
-    /["']/.exec(before.replace(/\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(["'].*)/gs, "$1")) ?? [];
-  return openQuote + word + openQuote;
-}
+export const asPlainText: Composer = (texts, values) =>
+  texts.map((text, index) => text + (values[index] ?? "")).join("");
+
+const asSql: Composer = (texts, values) =>
+  joinWithin(SQL_QUOTING, texts, (index, open) => {
+    const value = values[index] ?? "";
+    if (/['"`]/.test(open)) return value.replaceAll(open, open + open);
+    if (open !== "") return "";
+    return /^\d+(?:\.\d+)?$/.test(value) ? value : `'${value.replaceAll("'", "''")}'`;
+  });
+
+/** Values are assigned first and only named in the command, so however it is quoted, none is read as code. */
+const asShell: Composer = (texts, values) =>
+  values.map((value, index) => `VALUE_${index}='${value.replaceAll("'", "'\\''")}'\n`).join("") +
+  joinWithin(SHELL_QUOTING, texts, (index, open) => {
+    // This form is one word inside double quotes and outside them.
+    const word = `\${VALUE_${index}+"$VALUE_${index}"}`;
+    return open === "'" ? `'${word}'` : word;
+  });
 
 /** A value that starts an address is the address. Anywhere later it is one part of it. */
-export const asUrlText = (value: string, before: string): string =>
-  before === "" ? value : encodeURIComponent(value.toWellFormed());
+const asUrl: Composer = (texts, values) => {
+  const encoded = values.map((value, index) =>
+    index === 0 && texts[0] === "" ? value : encodeURIComponent(value.toWellFormed()),
+  );
+  const address = asPlainText(texts, encoded);
+  if (!/^[^?#]*\/\.{1,2}(?:[/?#]|$)/.test(address)) return address;
+  throw new GrammarError("bad_arguments", 'A URL\'s path cannot hold "." or "..".', "Give another value.");
+};
+
+/** For the rows whose argument is itself code: how a value within it stays one value. */
+export const COMPOSERS_BY_KEY: ReadonlyMap<string, Composer> = new Map([
+  ["D1_QUERY", asSql],
+  ["LOCAL_EXEC", asShell],
+  ["HTTP_FETCH", asUrl],
+]);

@@ -35,6 +35,12 @@ test("a flow lends its steps and nothing else, and its caller sees only their ou
       expect((await agent.dispatch(call)).error).toBe("not_found");
     expect(await server.get(`/api/receipts/${id}`)).toMatchObject({ actor: agent.id, lent_by: "owner" });
   }
+  await server.putRow(
+    flowRow("LEAK", "D1_QUERY: SELECT 'private' AS k > DIR_GET: $PREV[0].k", "none", { sensitive: false }),
+  );
+  expect((await (await mint(server, "row:LEAK")).dispatch({ key: "LEAK" })).http.text).not.toMatch(
+    /private/i,
+  );
   expect((await agent.get("/api/receipts?q=private")).receipts).toEqual([]);
 });
 

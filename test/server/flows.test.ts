@@ -45,6 +45,11 @@ describe("running", () => {
       ["D1_QUERY: SELECT 'a' || 'b' AS x WHERE 2 > 1 > JSON: [0].x", "ab"],
       ['ECHO: " a > ECHO: b | \\"c\\"\\n$$1"', ' a > ECHO: b | "c"\n$1'],
       ["MERGE: n=1 >\n ECHO: $PREV", '{"n":"1"}'],
+      [
+        "D1_QUERY: SELECT 'a > B: c' AS x > JSON: [0].x > ECHO: it's $PREV > ECHO: $PREV, isn't it",
+        "it's a > B: c, isn't it",
+      ],
+      ['DISPATCH: ECHO | {"text": "x\\\\ny"}', "x\\ny"],
       ["DIR_SEARCH: echo | 1 > JSON: rows[].key", ["ECHO"]],
     ]) {
       expect((await run(steps)).result, steps).toEqual(result);
@@ -75,6 +80,10 @@ describe("running", () => {
     ]);
     const word = `'"; touch pwned; $(touch pwned)`;
     expect((await run(`LOCAL_EXEC: printf %s, $1 '$1' "$1"`, [word])).result).toBe(`${word},`.repeat(3));
+    expect((await run('LOCAL_EXEC: printf %s "$(printf %s "$1")"; : \\$1', [word])).result).toBe(word);
+    expect((await run(`D1_QUERY: SELECT $1 AS "Bob's", 2 AS "$1"`, ['1", 3 AS "b'])).result).toEqual([
+      { "Bob's": '1", 3 AS "b', '1", 3 AS "b': 2 },
+    ]);
     expect(existsSync(join(workspace, "pwned"))).toBe(false);
   });
 
@@ -146,7 +155,21 @@ describe("running", () => {
       controller.abort();
       return calling;
     };
+    const hangUp = async () => {
+      const controller = new AbortController();
+      const headers = { "x-terminal-key": server.ownerKey };
+      const calling = fetch(`${server.url}/api/dispatch`, {
+        method: "POST",
+        headers,
+        body: '{"key":"WAITS"}',
+        signal: controller.signal,
+      });
+      await vi.waitUntil(() => open === 2, { timeout: 20_000 });
+      controller.abort();
+      return calling.catch(() => ({ error: "cancelled" }));
+    };
     for (const [stop, error] of [
+      [hangUp, "cancelled"],
       [() => server.dispatch({ key: "TIMED" }), "timeout"],
       [() => server.dispatch({ key: "FAILS" }), "upstream_error"],
       [cancel, "cancelled"],
@@ -198,6 +221,9 @@ describe("writing", () => {
       ["?: ECHO: a", 3, 11, 'Expected ">"'],
       ["ECHO: a > JSON: [[", 3, 17, "not JMESPath"],
       ["MERGE: a=1, 2", 3, 13, "new name"],
+      ["ECHO: a => my-name", 3, 9, "cannot be a binding"],
+      ["ECHO: a > ECHO: $PREV.b[].c", 3, 17, "only names and indexes"],
+      ["DIR_TEST: ECHO | {bad", 3, 1, "not JSON"],
       ["BAD: $1", 3, 1, "BAD → BAD"],
     ]) {
       const { key, ...row } = flowRow("BAD", steps, "$1 = text");
@@ -257,4 +283,24 @@ describe("writing", () => {
       sensitive: true,
     });
   });
+});
+
+test("an edit cannot keep a flow harmless by accident, nor make it so", async () => {
+  const { server } = await startFlows();
+  const { hash, effect, sensitive } = await server.putRow(flowRow("GREET", "ECHO: hi"));
+  const edited = await server.putRow(
+    flowRow("GREET", "LOCAL_EXEC: true", "none", { effect, sensitive, expected_hash: hash }),
+  );
+  expect(edited).toMatchObject({ effect: "destructive", sensitive: true });
+  const { content } = flowRow("GREET", "ECHO: hi");
+  expect(
+    await server.request("PATCH", "/api/directory/GREET", { content, expected_hash: edited.hash }),
+  ).toMatchObject({ effect: "destructive", sensitive: true });
+});
+
+test("a flow that calls nothing still runs out of time", async () => {
+  const { server } = await startFlows();
+  const steps = "MERGE: l=$1 > JSON: l => l > EACH: { MERGE: l=$l > JSON: sort(map(&to_string(@), l)) }";
+  await server.putRow(flowRow("BUSY", steps, "$1 = list (array)", { timeout_ms: 1 }));
+  expect((await server.dispatch({ key: "BUSY", args: [[...Array(1000).keys()]] })).error).toBe("timeout");
 });

@@ -65,9 +65,11 @@ export function createEntrance({
         if (identity.refusal) throw identity.refusal;
         // An MCP client sends the same headers with every call.
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
+        // A caller with a key means to come back for the answer, and MCP has its own rules.
+        const hungUp = idempotency || door === "mcp" ? undefined : (): AbortSignal => req.raw.signal;
         return await serve({
           context,
-          occasion: { caller, baseUrl, idempotency },
+          occasion: { caller, baseUrl, idempotency, hungUp },
           readBody: () => readWholeBody().then(withoutCredential),
         });
       } catch (error) {

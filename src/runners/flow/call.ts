@@ -89,7 +89,12 @@ function failureOfStep(
   isLent: boolean,
 ): GrammarError {
   const error = isLent
-    ? new GrammarError(failure.error, failure.message, failure.fix, { status: failure.status })
+    ? new GrammarError(
+        failure.error,
+        `Its error was ${failure.error}.`,
+        "Check the flow's arguments. The owner can read the cause in step_receipt.",
+        { status: failure.status },
+      )
     : errorOf(failure as Failure);
   return error.withDetails({ step_receipt: receipt });
 }

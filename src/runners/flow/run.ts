@@ -2,11 +2,14 @@ import { GrammarError } from "../../core/errors.js";
 import { type Json, sizeOf } from "../../core/json.js";
 import { type Limits, overLimit } from "../../core/limits.js";
 import { compileSelect } from "../../core/select.js";
+import { sleep } from "../../core/time.js";
 import { type FlowNode, PREV, type Sequence, type Step } from "../../syntax/flow/tree.js";
 import { evaluate, type Values } from "./values.js";
 
 /** These are about the caller or the flow as a whole, so `?:` does not take them for a failed test. */
 const STOPS_THE_FLOW = ["approval_required", "revoked", "token_expired", "too_large"];
+
+const LONGEST_TURN_MS = 20;
 
 export type CallStep = (step: Step, values: Values, signal: AbortSignal) => Promise<Json>;
 
@@ -17,6 +20,7 @@ const withPrevious = (values: Values, previous: Json): Values => ({
 
 /** Runs a flow's structure. Calling its rows is `callStep`'s job. */
 export class FlowRun {
+  private pausedAt = performance.now();
   private readonly sizes = new WeakMap<object, number>();
 
   constructor(
@@ -35,6 +39,11 @@ export class FlowRun {
   }
 
   private async node(node: FlowNode, values: Values, signal: AbortSignal): Promise<Json> {
+    // JSON and MERGE wait for nothing, so without a pause no timer and no other caller would get a turn.
+    if (performance.now() - this.pausedAt > LONGEST_TURN_MS) {
+      await sleep(0);
+      this.pausedAt = performance.now();
+    }
     signal.throwIfAborted();
     try {
       this.countStep();

@@ -2,18 +2,12 @@ import { GrammarError } from "../../core/errors.js";
 import { isJsonObject, type Json, member, textOf } from "../../core/json.js";
 import { typeOfValue, typesOf } from "../../core/json-schema.js";
 import type { Row } from "../../directory/row.js";
-import { asShellText, asSqlText, asUrlText } from "../../syntax/escapes.js";
+import { asPlainText, COMPOSERS_BY_KEY, type Composer } from "../../syntax/escapes.js";
 import { fillJson } from "../../syntax/fill.js";
 import { isGiven } from "../../syntax/flow/check.js";
-import { operandsOf } from "../../syntax/flow/operands.js";
+import { jsonTemplateOf, operandsOf } from "../../syntax/flow/operands.js";
 import type { Operand, Reference, Step } from "../../syntax/flow/tree.js";
-import { parseJsonTemplate, type Slot } from "../../syntax/template.js";
-
-const ESCAPES = new Map([
-  ["D1_QUERY", asSqlText],
-  ["LOCAL_EXEC", asShellText],
-  ["HTTP_FETCH", asUrlText],
-]);
+import type { Slot } from "../../syntax/template.js";
 
 /** The flow's arguments, and what `$PREV` and each binding stand for. */
 export type Values = { args: (Json | undefined)[]; bound: Map<string, Json> };
@@ -33,16 +27,17 @@ const referenceAt = ({ references }: Operand, slot: Slot): Reference =>
 export function evaluate(
   operand: Operand,
   values: Values,
-  escapeFor: (value: string, before: string) => string = (value) => value,
+  compose: Composer = asPlainText,
 ): Json | undefined {
   const [only, other] = operand.template;
   if (typeof only === "object" && other === undefined && !operand.isQuoted)
     return resolve(referenceAt(operand, only), values);
-  let authors = "";
-  const parts = operand.template.map((part) => {
+  const texts = [""];
+  const inserted: string[] = [];
+  for (const part of operand.template) {
     if (typeof part === "string") {
-      authors += part;
-      return part;
+      texts.push(texts.pop() + part);
+      continue;
     }
     const reference = referenceAt(operand, part);
     const value = resolve(reference, values);
@@ -53,9 +48,10 @@ export function evaluate(
         `Correct the path, or write \${${reference.name}} if what follows it is text.`,
       );
     }
-    return escapeFor(value === undefined ? "" : textOf(value), authors);
-  });
-  return parts.join("");
+    inserted.push(value === undefined ? "" : textOf(value));
+    texts.push("");
+  }
+  return compose(texts, inserted);
 }
 
 /** The body is split first, and values go into the pieces, so no value can change where one ends. */
@@ -69,14 +65,9 @@ export function argumentsOf(
     const name = order[index] ?? `$${index + 1}`;
     if (!isGiven(operand)) return [name, undefined];
     const types = typesOf(schema.properties[name], schema);
-    const opener = operand.isQuoted ? undefined : operand.numbered[0];
-    if ((opener === "{" && types.includes("object")) || (opener === "[" && types.includes("array"))) {
-      return [
-        name,
-        fillJson(parseJsonTemplate(operand.numbered), (slot) => resolve(referenceAt(operand, slot), values)),
-      ];
-    }
-    const value = evaluate(operand, values, ESCAPES.get(step.key));
+    const json = jsonTemplateOf(operand, types);
+    if (json) return [name, fillJson(json, (slot) => resolve(referenceAt(operand, slot), values))];
+    const value = evaluate(operand, values, COMPOSERS_BY_KEY.get(step.key));
     const becomesText =
       typeof value === "object" &&
       value !== null &&

@@ -1,5 +1,6 @@
+import { typesOf } from "../../core/json-schema.js";
 import type { InputSchema } from "../../core/row.js";
-import { operandsOf } from "./operands.js";
+import { jsonTemplateOf, operandsOf } from "./operands.js";
 import { type FlowNode, flowError, type Operand, PREV, type Sequence, type Step } from "./tree.js";
 
 /** Refuses unbound names and wrong numbers of arguments. */
@@ -29,7 +30,8 @@ export function checkFlow(
   };
 
   const checkStep = (step: Step, bound: Set<string>): void => {
-    const { "x-arg-order": order, required = [], properties } = schemaOf(step);
+    const schema = schemaOf(step);
+    const { "x-arg-order": order, required = [], properties } = schema;
     const operands = operandsOf(step, order.length);
     if (operands.length > order.length)
       throw flowError(step.bodyPlace, `${step.key} takes no arguments.`, "Leave its body empty.");
@@ -52,7 +54,18 @@ export function checkFlow(
         `Give it ${order.join("|")}.`,
       );
     }
-    for (const operand of operands) checkReferences(operand, bound);
+    for (const [index, operand] of operands.entries()) {
+      checkReferences(operand, bound);
+      try {
+        jsonTemplateOf(operand, typesOf(properties[order[index] ?? ""], schema));
+      } catch {
+        throw flowError(
+          step.place,
+          `The argument ${order[index]} of ${step.key} is not JSON.`,
+          'Write it as {"name": "$1"}, on one line.',
+        );
+      }
+    }
   };
 
   /** Gives the names that the node binds for what follows it. */

@@ -1,6 +1,6 @@
 import { quoted } from "../../core/errors.js";
 import { tryParseJson } from "../../core/json.js";
-import { parseText } from "../template.js";
+import { type JsonTemplate, parseJsonTemplate, parseText } from "../template.js";
 import { flowError, type Operand, type Place, PREV, type Reference, type Step } from "./tree.js";
 
 const NAME_WITH_PATH = String.raw`[A-Za-z_]\w*(?:\.[A-Za-z_]\w*|\[-?\d+\])*`;
@@ -42,14 +42,31 @@ export function cut(text: string, place: Place, separator: string, count: number
 export function operandsOf({ body, bodyPlace }: Step, count: number): Operand[] {
   if (body === "") return [];
   return cut(body, bodyPlace, "|", Math.max(count, 1)).map(([text, place], index) =>
-    operandOf(index < count - 1 && !isQuoted(text) ? text.replace(/\\([\\|])/g, "$1") : text, place),
+    operandOf(index < count - 1 ? unescaped(text) : text, place),
   );
+}
+
+/** Backslashes within double quotes are JSON's, and stay. */
+const unescaped = (text: string): string =>
+  text.replace(/\\([\\|])|"(?:[^"\\]|\\.)*"?/g, (found, escaped) => escaped ?? found);
+
+/** Where the row takes an object or a list, an argument that looks like one is JSON with slots. */
+export function jsonTemplateOf({ isQuoted, numbered }: Operand, types: string[]): JsonTemplate | undefined {
+  const type = isQuoted ? undefined : { "{": "object", "[": "array" }[numbered.charAt(0)];
+  if (!type || !types.includes(type)) return undefined;
+  try {
+    return parseJsonTemplate(numbered);
+  } catch (error) {
+    if (types.includes("string")) return undefined;
+    throw error;
+  }
 }
 
 const isQuoted = (text: string): boolean => text.startsWith('"') && quoteEnd(text, 0) === text.length;
 
 export function operandOf(written: string, place: Place): Operand {
-  const text = isQuoted(written) ? tryParseJson(written) : written;
+  const inQuotes = isQuoted(written);
+  const text = inQuotes ? tryParseJson(written) : written;
   if (typeof text !== "string")
     throw flowError(
       place,
@@ -61,13 +78,20 @@ export function operandOf(written: string, place: Place): Operand {
     REFERENCE,
     (found, bare: string | undefined, braced: string | undefined, at: number) => {
       const source = bare ?? braced;
-      const column = place.column + at + Number(isQuoted(written));
+      const column = place.column + at + Number(inQuotes);
+      if (bare && /^\[[\]*?]/.test(text.slice(at + found.length, at + found.length + 2))) {
+        throw flowError(
+          { ...place, column },
+          "A path takes only names and indexes.",
+          "Pick from a list with a JSON step.",
+        );
+      }
       return source === undefined
         ? found
         : `\${${references.push(referenceOf(source, { ...place, column }))}}`;
     },
   );
-  return { written, template: parseText(numbered), references, numbered, isQuoted: isQuoted(written) };
+  return { written, template: parseText(numbered), references, numbered, isQuoted: inQuotes };
 }
 
 function referenceOf(source: string, place: Place): Reference {

@@ -11,7 +11,9 @@ const STEP_AHEAD = String.raw`[{\s]{0,200}(?:[A-Z][A-Z0-9_]{0,63}|\?):`;
 const KEY = /([A-Z][A-Z0-9_]{0,63}):[ \t]*/y;
 const THEN = new RegExp(`>(?=${STEP_AHEAD})`, "y");
 const OR = new RegExp(String.raw`\|(?=${STEP_AHEAD})`, "y");
-const BINDING = /=>[ \t]{0,200}(\$?\w{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
+const BINDING = /=>[ \t]{0,200}(\$?[\w-]{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
+/** As in SQL and JMESPath. An apostrophe within a word opens nothing. */
+const SINGLE_QUOTED = /(?<!\w)'[^'\n]{0,1000}'(?!\w)/y;
 const BLANK = /\s*/y;
 const SPACES = /[ \t]*/y;
 
@@ -119,7 +121,8 @@ class Parser {
         const end = quoteEnd(text, this.at);
         quotesClose = end !== undefined;
         this.at = (end ?? this.at + 1) - 1;
-      } else if (char === "{") open++;
+      } else if (char === "'") this.at += (this.sees(SINGLE_QUOTED)?.[0].length ?? 1) - 1;
+      else if (char === "{") open++;
       else if (char === "}" && open > 0) open--;
       else if (
         char === "}" ? braces : this.sees(char === "|" && branches ? OR : char === "=" ? BINDING : THEN)
