@@ -4,6 +4,7 @@ import { tokenCapabilities } from "./authority/tokens/capabilities.js";
 import { vaultCapabilities } from "./authority/vault/capabilities.js";
 import { Vault } from "./authority/vault/vault.js";
 import { type Capability, functionName } from "./capability/capability.js";
+import type { PathFamily } from "./capability/path-family.js";
 import type { Host } from "./core/host.js";
 import type { KeySource } from "./core/key-source.js";
 import type { Limits } from "./core/limits.js";
@@ -35,10 +36,13 @@ import { prunePayloads } from "./ledger/prune.js";
 import { receiptCapabilities } from "./ledger/receipt-capabilities.js";
 import { objectCapabilities } from "./objects/capabilities.js";
 import { forgetExpiredClaims } from "./objects/claims.js";
+import { articleReader } from "./runners/agent/articles.js";
 import { createRunner } from "./runners/runner.js";
 import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
+import type { ModelSettings } from "./syntax/agent/model.js";
 import { systemCapabilities } from "./system/capabilities.js";
+import { ROUTER } from "./system/router.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
 import { workCapabilities } from "./work/capabilities.js";
 import { reclaimExpired, reclaimRevoked } from "./work/leases.js";
@@ -56,6 +60,7 @@ export interface AppOptions {
   retainDays?: number;
   addressOf(bindings: unknown): string;
   limits: Limits;
+  models: ModelSettings;
   exposure: Exposure;
   /** Directory reads need no credential. */
   openDirectory: boolean;
@@ -84,7 +89,9 @@ export async function createApp(options: AppOptions): Promise<App> {
   const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
   const declared = (key: string): Capability | undefined => functions.get(key.toLowerCase());
   const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, declared, allRows });
-  const runner = createRunner({ directory, authority, host, limits });
+  const families: PathFamily[] = [];
+  const readArticle = articleReader(families, authority, store.db);
+  const runner = createRunner({ directory, authority, host, limits, models: options.models, readArticle });
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
   const capabilities = [
@@ -101,7 +108,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
     ...auditCapabilities(ledger, signer),
-    ...objectCapabilities(directory, host.workspace, limits),
+    ...objectCapabilities(directory, host.workspace, limits, families),
     ...tokenCapabilities(store, allRows),
     ...ownerCapabilities(authority),
     ...vaultCapabilities(store, vault),
@@ -110,7 +117,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     ...options.capabilities,
   ];
   for (const each of capabilities) functions.set(functionName(each), each);
-  await shipRows(directory, ledger, STARTER_ROWS);
+  await shipRows(directory, ledger, [ROUTER], STARTER_ROWS);
 
   await heartbeat(store, ledger, machine);
   const stopUpkeep = startUpkeep(

@@ -10,7 +10,7 @@ import type { Caller } from "./caller.js";
 export type Progress = { progress?: number; total?: number; message?: string };
 
 /** What a whole tree of calls has used so far. */
-export type Tally = { steps: number; turns: number; tokens: number };
+export type Tally = { steps: number; turns: number; tokens: number; agentsEndAt?: number };
 
 /** How one row's call of another differs from a call at a door. No door can set these. */
 export interface CallTerms {
@@ -46,6 +46,8 @@ export interface CallContext {
   terms: CallTerms;
   /** Puts this call's later entries in a task's audit trail. */
   tieToTask(task: string): void;
+  /** It runs as, or beneath, a lent step, whose workings the caller may not see. */
+  isLent: boolean;
   progress(update: Progress): void;
   tally: Tally;
   /** Keeps what a model used on the receipt, however the call ends. */

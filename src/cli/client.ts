@@ -1,7 +1,10 @@
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import type { Progress } from "../capability/capability.js";
 import { type Call, errorOf, type Failure, type Success } from "../core/answer.js";
 import { GrammarError, messageOf, quoted } from "../core/errors.js";
-import { isJsonObject, type JsonObject, stringifyJson, tryParseJson } from "../core/json.js";
+import { isJsonObject, type JsonObject, parseStored, stringifyJson, tryParseJson } from "../core/json.js";
 import type { Connection } from "./connection.js";
 
 type Query = Record<string, string | number | boolean | undefined>;
@@ -36,14 +39,31 @@ export class Client {
     return this.request("POST", "/api/dispatch", call);
   }
 
-  async request<Answer = JsonObject>(method: string, path: string, body?: object): Promise<Answer> {
+  /** A call whose updates are heard as they happen. */
+  watch(call: Call, onUpdate: (update: Progress) => void): Promise<Success> {
+    return this.request("POST", "/api/dispatch", { ...call, stream: true }, async (input) => {
+      let answer = "";
+      for await (const line of createInterface({ input })) {
+        if (line.startsWith('{"update":')) onUpdate(parseStored<{ update: Progress }>(line).update);
+        else answer += line;
+      }
+      return answer;
+    });
+  }
+
+  async request<Answer = JsonObject>(
+    method: string,
+    path: string,
+    body?: object,
+    read: (body: Readable) => Promise<string> = text,
+  ): Promise<Answer> {
     const { url, headers, ifRefused, send } = await this.connection();
     const { status, content } = await send(url + path, {
       method,
       headers: { ...headers, ...(body && { "content-type": "application/json" }) },
       body: body && stringifyJson(body),
     })
-      .then(async (response) => ({ status: response.status, content: await text(response.body) }))
+      .then(async (response) => ({ status: response.status, content: await read(response.body) }))
       .catch((error: NodeJS.ErrnoException) => {
         throw unreachable(url, error, method);
       });

@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { GrammarError } from "../core/errors.js";
 import { VERSION } from "../node/version.js";
 import { addSettings, examples, SHARED_SETTINGS } from "./command.js";
+import { addAsk } from "./commands/ask.js";
 import { addAudit } from "./commands/audit.js";
 import { addCall } from "./commands/call.js";
 import { addEdit } from "./commands/edit.js";
@@ -29,6 +30,7 @@ const COMMAND_GROUPS = [
   addSearch,
   addShow,
   addCall,
+  addAsk,
   addTest,
   addEdit,
   addImport,

@@ -36,7 +36,7 @@ export async function authorRow(
       "Choose another key.",
     );
   }
-  if (draft.type === "fn" || draft.type === "mcp") requireOwner(caller, `write ${draft.type} rows`);
+  if (["fn", "mcp", "agent"].includes(draft.type)) requireOwner(caller, `write ${draft.type} rows`);
   const defined = await defineRow(draft, caller.actor, directory.functions, previous);
   const { row, warnings } = defined;
   checkGainsNothing(caller, row);
@@ -63,7 +63,7 @@ function checkGainsNothing(caller: Caller, { definition, secrets, plan }: Row): 
 
 export function checkDeletable(directory: Directory, caller: Caller, current: DirectoryRecord): void {
   checkOwnRow(caller, current);
-  if (current.author === SERVER && directory.functions.has(current.target))
+  if (current.author === SERVER && (current.type === "agent" || directory.functions.has(current.target)))
     throw belongsToServer(current.key);
 }
 

@@ -1,3 +1,4 @@
+import { Scope } from "../authority/tokens/scope.js";
 import type { Capability } from "../capability/capability.js";
 import { compileCheck } from "../core/checks.js";
 import { GrammarError, quoted } from "../core/errors.js";
@@ -10,6 +11,7 @@ import { derivedSchema, givenSchema, isDerived } from "./input-schema.js";
 import { Row } from "./row.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
+const AGENT_TIMEOUT_MS = 300_000;
 
 export type Functions = ReadonlyMap<string, Capability>;
 
@@ -37,12 +39,13 @@ export function withDefaults(draft: Draft, input_schema: InputSchema, functions:
     effect: draft.effect ?? (plan.kind === "http" ? effectOfMethod(plan.request.method) : "write"),
     sensitive: draft.sensitive ?? (plan.kind === "fn" && functions.get(plan.name)?.sensitive === true),
     enabled: draft.enabled ?? true,
-    timeout_ms: draft.timeout_ms ?? DEFAULT_TIMEOUT_MS,
+    timeout_ms: draft.timeout_ms ?? (type === "agent" ? AGENT_TIMEOUT_MS : DEFAULT_TIMEOUT_MS),
   };
 }
 
 /** `github` for api.github.com. */
 function providerOf(plan: Plan): string {
+  if (plan.kind === "agent") return plan.agent.model?.provider ?? "local";
   const labels = plan.kind === "http" ? new URL(plan.request.origin).hostname.split(".") : [];
   if (labels.length < 2 || /^\d+$/.test(labels.at(-1) ?? "")) return "local";
   return (/^(?:co|com|org|net|gov|ac)$/.test(labels.at(-2) ?? "") ? labels.at(-3) : labels.at(-2)) ?? "local";
@@ -99,8 +102,10 @@ function checkPlan({ plan, definition }: Row, functions: Functions): void {
   }
   if (plan.kind === "flow" && target !== "")
     throw invalid("A flow has no target.", "Leave it out, and write the steps after the block.");
-  if (auth !== null && plan.kind !== "http")
-    throw invalid("auth applies only to http rows.", "Leave it out.");
+  if (auth !== null && plan.kind !== "http" && plan.kind !== "agent")
+    throw invalid("auth applies only to http and agent rows.", "Leave it out.");
+  // Reading the scope refuses a term that is not one.
+  if (plan.kind === "agent" && plan.agent.tools.length > 0) new Scope(plan.agent.tools);
   if (server !== null) throw invalid("server applies only to mcp rows.", "Leave it out.");
   const [problem] = plan.kind === "http" ? checkPlacement(target, input_schema) : [];
   if (problem) throw invalid(problem, "Correct the target, or the x-in keywords of input_schema.");
@@ -122,6 +127,8 @@ function warningsFor({ block, plan, definition }: Row, draft: Draft): string[] {
       `Arguments reach ${plan.name} as code, unescaped. To pass them as data to a program, use the target exec.`,
     );
   }
+  if (plan.kind === "agent" && /\$1\b/.test(block.rest))
+    warnings.push("$1 is not filled in a prompt: the model gets the arguments as the user's message.");
   return warnings;
 }
 

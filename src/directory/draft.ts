@@ -23,7 +23,7 @@ export const DRAFT_FIELDS = {
     .regex(KEY_PATTERN, "use up to 64 letters, digits and underscores, starting with a letter")
     .describe("the row's key"),
   type: z.enum(ROW_TYPES).describe("the kind of row"),
-  target: text.trim().max(8000).default("").describe("a function's name, or METHOD url"),
+  target: text.trim().max(8000).default("").describe("a function's name, METHOD url, or provider/model"),
   content: text.max(MAX_CONTENT_CHARS).describe("the documentation block, then the template"),
   auth: text.max(8000).nullable().optional().describe("how a vault name is sent, such as bearer:VAR"),
   server: z.custom<Json>().optional().describe("how to reach an upstream MCP server"),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Caller } from "../capability/caller.js";
 import { type Capability, capability } from "../capability/capability.js";
 import type { Limits } from "../core/limits.js";
 import type { Summary } from "./catalog.js";
@@ -35,7 +36,19 @@ export function namesWithin(counts: Record<string, number>, room: number): strin
   return shown.join(", ") + (shown.length < names.length ? ` and ${names.length - shown.length} more` : "");
 }
 
-function markdownOf({ shapes, traps, counts, ontologies, providers }: Grammar): string {
+export async function grammarFor(directory: Directory, caller: Caller, limits: Limits): Promise<Grammar> {
+  const rows = await directory.visibleTo(caller);
+  return {
+    shapes: SHAPES,
+    traps: TRAPS,
+    counts: { total: rows.length, core: 0, standard: 0, deep: 0, ...countBy(rows, "tier") },
+    ontologies: countBy(rows, "ontology"),
+    providers: countBy(rows, "provider"),
+    limits,
+  };
+}
+
+export function markdownOf({ shapes, traps, counts, ontologies, providers }: Grammar): string {
   return [
     "# The build grammar",
     `You can call ${counts.total} rows: ${counts.core} core, ${counts.standard} standard and ${counts.deep} deep.`,
@@ -58,15 +71,7 @@ export function grammarCapability(directory: Directory, limits: Limits): Capabil
     openTo: "directory_readers",
     routes: ["GET /api/grammar"],
     async run({ format }, { caller }) {
-      const rows = await directory.visibleTo(caller);
-      const grammar: Grammar = {
-        shapes: SHAPES,
-        traps: TRAPS,
-        counts: { total: rows.length, core: 0, standard: 0, deep: 0, ...countBy(rows, "tier") },
-        ontologies: countBy(rows, "ontology"),
-        providers: countBy(rows, "provider"),
-        limits,
-      };
+      const grammar = await grammarFor(directory, caller, limits);
       return format === "markdown" ? markdownOf(grammar) : grammar;
     },
   });

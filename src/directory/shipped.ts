@@ -2,7 +2,7 @@ import { OWNER_ACTOR } from "../capability/caller.js";
 import { rowOf } from "../capability/row-of.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
-import type { InputSchema, RowDraft } from "../core/row.js";
+import type { RowDraft } from "../core/row.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { readSetting, setOnce } from "../store/settings.js";
@@ -15,12 +15,17 @@ import { DirectoryWriter } from "./writer.js";
 const STARTERS_ADDED = "starter_rows_added";
 
 /**
- * Refreshes the capabilities' rows, keeping the owner's tier and enabled. Starters are ordinary rows, added
+ * Refreshes the capabilities' rows and the server's `others`, keeping the owner's tier and enabled. Starters are ordinary rows, added
  * once, so one that the owner deletes stays deleted.
  */
-export async function shipRows(directory: Directory, ledger: Ledger, starters: RowDraft[]): Promise<void> {
+export async function shipRows(
+  directory: Directory,
+  ledger: Ledger,
+  others: RowDraft[],
+  starters: RowDraft[],
+): Promise<void> {
   const { store, functions } = directory;
-  const drafts = [...functions.values()].map(rowOf);
+  const drafts = [...[...functions.values()].map(rowOf), ...others];
   const outdated = (records: DirectoryRecord[]): { row: Row; expected: string }[] =>
     drafts.flatMap((draft) => {
       const current = records.find((record) => record.key === draft.key);
@@ -33,7 +38,7 @@ export async function shipRows(directory: Directory, ledger: Ledger, starters: R
       }
       const kept = current && { tier: current.tier, enabled: current.enabled === 1 };
       const row = new Row(
-        withDefaults({ ...draft, ...kept }, draft.input_schema as InputSchema, functions),
+        withDefaults({ ...draft, ...kept }, draft.input_schema ?? derivedSchema(draft.content), functions),
         SERVER,
       );
       return row.hash === current?.hash ? [] : { row, expected: current?.hash ?? NEW };

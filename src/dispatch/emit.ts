@@ -23,7 +23,7 @@ export async function runTags(
     };
     runs.push(
       await (surplusCloser
-        ? dispatcher.refuse(occasion.caller, key, ambiguous(key))
+        ? dispatcher.refuse(occasion.caller, key, ambiguousTag(key))
         : dispatcher.dispatch({ key, body, shape }, { ...occasion, idempotency })),
     );
     const [first] = runs;
@@ -32,7 +32,7 @@ export async function runTags(
   return { runs, ignored };
 }
 
-const ambiguous = (key: string): GrammarError =>
+export const ambiguousTag = (key: string): GrammarError =>
   new GrammarError(
     "bad_request",
     `[${key}] is followed by more than one [/${key}], so where its body ends is unclear.`,

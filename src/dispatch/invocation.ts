@@ -77,7 +77,7 @@ export class Invocation {
     const args = bindArguments(row.definition.input_schema, call, { maxDepth: limits.json_depth, misfit });
     recording.noteArguments(args);
     // A capability checks its own arguments, against the declaration that its schema came from.
-    if (!isOwnRow) await validateArguments(row, args);
+    if (!isOwnRow || !declared) await validateArguments(row, args);
     const execution = runner(row, args);
     if (admission.needsApproval && !position.approval && !call.shape) {
       const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
@@ -107,8 +107,9 @@ export class Invocation {
 
   private async execute(row: Row, execution: Execution, { spend }: Admission): Promise<Outcome> {
     const { recording, pipeline } = this;
+    const { secretNames = row.secrets, secretsHost } = execution;
     const secrets =
-      row.secrets.length > 0 ? await pipeline.vault.open(row.secrets, execution.secretsHost) : Secrets.NONE;
+      secretNames.length > 0 ? await pipeline.vault.open(secretNames, secretsHost) : Secrets.NONE;
     const deadline = new Deadline(
       this.position.terms?.timeoutMs ?? row.definition.timeout_ms,
       this.occasion.signal ?? (row.callsOthers ? this.occasion.hungUp?.() : undefined),
@@ -129,6 +130,7 @@ export class Invocation {
   private contextWith(deadline: Deadline): CallContext {
     const { pipeline, occasion, recording } = this;
     const { depth, readOnly, tally = { steps: 0, turns: 0, tokens: 0 } } = this.position;
+    const isLent = this.position.lentBy !== undefined;
     return {
       caller: occasion.caller,
       receipt: recording.facts.id,
@@ -156,7 +158,8 @@ export class Invocation {
       recordUsage: (usage) => {
         recording.usage = usage;
       },
-      progress: (update) => occasion.onProgress?.(update),
+      isLent,
+      progress: (update) => occasion.onProgress?.(isLent ? { ...update, message: undefined } : update),
       approvedBy: this.position.approval?.by,
     };
   }

@@ -14,6 +14,8 @@ export interface Execution {
   reachesOutside: boolean;
   /** The effect that decides whether the call waits for approval, where that is not the row's own. */
   approvalEffect?(): Effect | Promise<Effect>;
+  /** The vault names that it needs, where the row alone does not say. */
+  secretNames?: string[];
   /** Where the row's secrets are bound for. */
   secretsHost?: string;
   prepare(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;

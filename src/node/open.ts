@@ -49,6 +49,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
         (bindings as HttpBindings | undefined)?.incoming?.socket.remoteAddress ?? "local",
       version: VERSION,
       limits: settings.limits,
+      models: settings.models,
       openDirectory:
         settings.publicDirectory || (loopbackOnly && !settings.publicUrl && settings.allowHost.length === 0),
       exposure: {

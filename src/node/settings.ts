@@ -2,6 +2,14 @@ import { resolve } from "node:path";
 import envPaths from "env-paths";
 import { GrammarError, quoted } from "../core/errors.js";
 import { DEFAULT_LIMITS, type LimitName, type Limits } from "../core/limits.js";
+import {
+  isBaseUrl,
+  isProvider,
+  type ModelChoice,
+  type ModelSettings,
+  PROVIDERS,
+  parseModel,
+} from "../syntax/agent/model.js";
 
 export interface Settings {
   data: string;
@@ -18,6 +26,7 @@ export interface Settings {
   publicDirectory: boolean;
   retainDays?: number;
   limits: Limits;
+  models: ModelSettings;
   /** Without these, the keys are kept in the data folder. */
   ownerKey?: string;
   vaultKey?: string;
@@ -55,6 +64,8 @@ export const SETTING_FLAGS = [
     value: "<days>",
     help: "prune calls' arguments and results after this long (default: never)",
   },
+  { flag: "model", value: "<provider/model>", help: "the model that ROUTER uses" },
+  { flag: "model-url", value: "<provider=url>", help: "other base addresses for providers, comma-separated" },
   {
     flag: "limit",
     value: "<name=N>",
@@ -125,6 +136,10 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Sett
         ),
       ) || undefined,
     limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(list("limit").map(parseLimit)) },
+    models: {
+      defaultModel: parseDefaultModel(text("model")),
+      urls: Object.fromEntries(list("model-url").map(parseModelUrl)),
+    },
     ownerKey: env.TERMINAL_KEY?.trim() || undefined,
     oldVaultKey: env.GRAMMAR_OLD_VAULT_KEY?.trim() || undefined,
     vaultKey: env.GRAMMAR_VAULT_KEY?.trim() || undefined,
@@ -138,6 +153,21 @@ function parseLimit(setting: string): [LimitName, number] {
     "limit",
     `NAME=N in place of ${quoted(setting)}, where NAME is one of ${Object.keys(DEFAULT_LIMITS).join(", ")}`,
   );
+}
+
+function parseDefaultModel(text: string | undefined): ModelChoice | undefined {
+  try {
+    return text === undefined ? undefined : parseModel(text);
+  } catch (error) {
+    const { message, fix } = error as GrammarError;
+    throw new GrammarError("invalid", `--model (or ${variableOf("model")}): ${message}`, fix);
+  }
+}
+
+function parseModelUrl(setting: string): [provider: string, url: string] {
+  const [, provider = "", url = ""] = /^([^=]*)=(.*)$/.exec(setting) ?? [];
+  if (isProvider(provider) && isBaseUrl(url)) return [provider, url];
+  throw badSetting("model-url", `PROVIDER=https://host/v1, where PROVIDER is one of ${PROVIDERS.join(", ")}`);
 }
 
 const badSetting = (flag: SettingFlag, wanted: string): GrammarError =>

@@ -1,11 +1,11 @@
-import type { Host } from "../core/host.js";
 import type { Runner } from "../dispatch/runner.js";
+import { type AgentParts, agentCall } from "./agent/call.js";
 import { programCall } from "./exec.js";
 import { type FlowParts, flowCall } from "./flow/call.js";
 import { functionCall } from "./fn.js";
 import { httpCall } from "./http/call.js";
 
-export function createRunner(parts: FlowParts & { host: Host }): Runner {
+export function createRunner(parts: FlowParts & AgentParts): Runner {
   const { host, limits } = parts;
   const { functions } = parts.directory;
   return (row, args) => {
@@ -17,6 +17,8 @@ export function createRunner(parts: FlowParts & { host: Host }): Runner {
         return programCall(row, plan.command, args, host, limits);
       case "flow":
         return flowCall(row, plan.flow, args, parts);
+      case "agent":
+        return agentCall(row, plan.agent, args, parts);
       case "http":
         return httpCall(row, plan.request, args, host, limits);
     }

@@ -1,5 +1,6 @@
 import { GrammarError } from "../core/errors.js";
 import type { RowDefinition } from "../core/row.js";
+import { type AgentPlan, parseAgent } from "./agent/plan.js";
 import type { DocBlock } from "./doc-block.js";
 import { type ExecTemplate, parseExecTemplate, slotsOfCommand } from "./exec-template.js";
 import { parseFlow } from "./flow/parse.js";
@@ -10,15 +11,15 @@ import { type JsonTemplate, parseJsonTemplate, type Slot, slotsOfJson } from "./
 /** What a row does when called, parsed once from its target, template and auth. */
 export type Plan =
   | { kind: "http"; request: HttpTemplate }
+  | { kind: "agent"; agent: AgentPlan }
   | { kind: "flow"; flow: Sequence }
   | { kind: "exec"; command: ExecTemplate }
   /** Without `args`, the row's arguments pass through. */
   | { kind: "fn"; name: string; args?: JsonTemplate[] };
 
-export function parsePlan(
-  row: Pick<RowDefinition, "type" | "target" | "auth">,
-  { rest: template, restLine }: DocBlock,
-): Plan {
+export function parsePlan(row: Pick<RowDefinition, "type" | "target" | "auth">, block: DocBlock): Plan {
+  const { rest: template, restLine } = block;
+  if (row.type === "agent") return { kind: "agent", agent: parseAgent(row.target, row.auth, block) };
   if (row.type === "flow") return { kind: "flow", flow: parseFlow(template, restLine) };
   if (row.type === "http")
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
@@ -26,7 +27,7 @@ export function parsePlan(
     throw new GrammarError(
       "invalid_row",
       `This version cannot run ${row.type} rows.`,
-      "Use type fn, http or flow.",
+      "Use type fn, http, flow or agent.",
     );
   }
   const args = template === "" ? undefined : parseArgumentList(template);
@@ -52,7 +53,7 @@ function parseArgumentList(template: string): JsonTemplate[] {
 }
 
 export function slotsOfPlan(plan: Plan): Slot[] {
-  if (plan.kind === "flow") return [];
+  if (plan.kind === "flow" || plan.kind === "agent") return [];
   if (plan.kind === "http") return slotsOfRequest(plan.request);
   return plan.kind === "exec" ? slotsOfCommand(plan.command) : (plan.args ?? []).flatMap(slotsOfJson);
 }

@@ -197,6 +197,7 @@ test("a token that may write rows gains nothing by it", async () => {
   const drafts = [
     { type: "fn", target: "d1_query", content: block({ ARGS: "$1 = sql" }), sensitive: false },
     { type: "fn", target: "exec", content: block({}, '["id"]') },
+    { type: "agent", target: `ollama/m url=${upstream.url}`, content: block({}) },
     { ...plain, auth: "bearer:KEY" },
     { ...plain, target: `POST ${upstream.url}/?k=$KEY` },
     { ...plain, content: block({}, '{"k": "$KEY"}') },

@@ -15,7 +15,10 @@ test("the reads", async () => {
     test_state: "untested",
   });
   expect((await keyless.get("/api/directory?brief=1")).rows).toHaveLength(total);
-  expect(await keyless.get("/api/directory?brief=1&type=agent")).toMatchObject({ ok: true, rows: [] });
+  expect(await keyless.get("/api/directory?brief=1&type=agent")).toMatchObject({
+    ok: true,
+    rows: [{ key: "ROUTER" }],
+  });
   expect(await keyless.get("/api/directory?ontology=browser&tier=core")).toMatchObject({
     ok: true,
     total: 0,
@@ -31,7 +34,7 @@ test("the calls", async () => {
   expect(values(await emit("[D1_QUERY]SELECT 1[/D1_QUERY]"))).toEqual([1]);
   expect(await emit("[D1_QUERY]SELECT * FROM directory WHERE key = 'ROUTER'[/D1_QUERY]")).toMatchObject({
     ok: true,
-    result: [],
+    result: [{ key: "ROUTER", type: "agent" }],
   });
   expect((await emit("[DIR_LIST][/DIR_LIST]")).result.total).toBe(total);
   expect(values(await server.dispatch({ key: "D1_QUERY", body: "SELECT 1" }))).toEqual([1]);

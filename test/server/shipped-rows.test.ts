@@ -11,7 +11,15 @@ test("every shipped row has all five labels and three axes, and its example fits
   const server = await startServer();
   const rows = await allRows(server);
   expect(rows.map(({ key }) => key)).toEqual(
-    expect.arrayContaining(["ECHO", "D1_QUERY", "HTTP_FETCH", "LOCAL_EXEC", "STRIPE_BALANCE", "IMSG_SEND"]),
+    expect.arrayContaining([
+      "ECHO",
+      "D1_QUERY",
+      "HTTP_FETCH",
+      "LOCAL_EXEC",
+      "STRIPE_BALANCE",
+      "IMSG_SEND",
+      "ROUTER",
+    ]),
   );
   for (const { key, content, ontology, provider, tier } of rows) {
     expect(content.match(/^# [A-Z_]+(?=:)/gm), key).toEqual([
@@ -20,6 +28,7 @@ test("every shipped row has all five labels and three axes, and its example fits
       "# ARGS",
       "# EX",
       "# TESTS",
+      ...(key === "ROUTER" ? ["# TOOLS"] : []),
     ]);
     expect([ontology, provider, tier], key).not.toContain("general");
     const { runs } = await server.dispatch({ emit: /^# EX: (.*)$/m.exec(content)[1], shape: true });

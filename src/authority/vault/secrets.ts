@@ -38,6 +38,17 @@ export class Secrets {
     return this.secrets.find(({ hosts }) => !hosts.some((host) => hostMatches(host, url)))?.name;
   }
 
+  requireAllowedAt(destination: URL): void {
+    const barred = this.barredFrom(destination);
+    if (barred) {
+      throw new GrammarError(
+        "scope_mismatch",
+        `The secret ${barred} may not be sent to ${destination.host}.`,
+        `If it should be, ask the owner to run: grammar vault set ${barred} --host ${destination.hostname}`,
+      );
+    }
+  }
+
   appearIn(text: string): boolean {
     return this.blankText(text) !== text;
   }

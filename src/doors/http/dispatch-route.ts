@@ -7,6 +7,7 @@ import type { Dispatcher } from "../../dispatch/dispatcher.js";
 import { runTags } from "../../dispatch/emit.js";
 import type { Visit } from "./entrance.js";
 import { requireObject, respond } from "./io.js";
+import { respondInLines } from "./stream.js";
 
 export const dispatchRequest = z.strictObject({
   key: z.string().optional().describe("the row to call"),
@@ -15,6 +16,7 @@ export const dispatchRequest = z.strictObject({
   select: z.string().optional().describe("JMESPath over the result"),
   shape: z.boolean().optional().describe("show the redacted request and run nothing"),
   repairs: z.string().optional().describe("the receipt of a failure that this call mends"),
+  stream: z.boolean().optional().describe("answer in JSON Lines: each update as it happens, then the answer"),
   replay: z.string().optional().describe("in place of key: a receipt whose call is made again"),
   emit: z.string().optional().describe("in place of key: text whose [KEY]body[/KEY] tags are run in order"),
 });
@@ -27,7 +29,7 @@ export async function serveDispatch(
 ): Promise<Response> {
   if (occasion.caller.kind === "anonymous") throw noCredential();
   const request = parseArguments(dispatchRequest, requireObject(await readBody()), "bad_request");
-  const { key, body, args, select, shape, repairs, replay, emit } = request;
+  const { key, body, args, select, shape, repairs, replay, emit, stream } = request;
   if (emit !== undefined) {
     refuseOthers(request, ["emit", "shape"]);
     return respond({
@@ -43,7 +45,9 @@ export async function serveDispatch(
   }
   if (key === undefined) throw badRequest("The request has no key.");
   if (body !== undefined && args !== undefined) throw badRequest("The request has both body and args.");
-  return respond(await dispatcher.dispatch({ key, body, args, select, shape, repairs }, occasion));
+  const call = { key, body, args, select, shape, repairs };
+  if (stream) return respondInLines((watch) => dispatcher.dispatch(call, { ...occasion, ...watch }));
+  return respond(await dispatcher.dispatch(call, occasion));
 }
 
 function refuseOthers(request: object, allowed: string[]): void {

@@ -1,14 +1,14 @@
 import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
 import type { Progress } from "../../capability/capability.js";
 import type { JsonObject } from "../../core/json.js";
+import { toolsOf } from "../../directory/tools/published.js";
+import { withOwnNames } from "../../directory/tools/schema/names.js";
 import type { Occasion } from "../../dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { listedRows } from "./listing.js";
 import type { McpDoorParts } from "./parts.js";
 import { toolResult } from "./result.js";
-import { withOwnNames } from "./schema/names.js";
-import { toolsOf } from "./tools.js";
 import type { Widening } from "./widening.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */

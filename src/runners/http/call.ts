@@ -1,5 +1,4 @@
 import { OWNER_ACTOR } from "../../capability/caller.js";
-import { GrammarError } from "../../core/errors.js";
 import type { Host } from "../../core/host.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
@@ -32,14 +31,7 @@ export function httpCall(
       return { method, url: addressOf(request), headers, body: shown };
     },
     prepare(secrets) {
-      const barred = secrets.barredFrom(destination);
-      if (barred) {
-        throw new GrammarError(
-          "scope_mismatch",
-          `The secret ${barred} may not be sent to ${destination.host}.`,
-          `If it should be, ask the owner to run: grammar vault set ${barred} --host ${destination.hostname}`,
-        );
-      }
+      secrets.requireAllowedAt(destination);
       const request = buildRequest(row, template, args, secrets);
       const { method, headers, body } = request;
       const url = new URL(addressOf(request));

@@ -1,9 +1,9 @@
 import type { Tool, ToolAnnotations } from "@modelcontextprotocol/server";
 import type { Effect, InputSchema, RowDefinition } from "../../core/row.js";
-import type { Summary } from "../../directory/catalog.js";
-import type { Directory } from "../../directory/directory.js";
-import { definitionOf } from "../../directory/row.js";
 import { parseDocBlock } from "../../syntax/doc-block.js";
+import type { Summary } from "../catalog.js";
+import type { Directory } from "../directory.js";
+import { definitionOf } from "../row.js";
 import { publishSchema } from "./schema/publish.js";
 
 const ROWS_PER_READ = 200;

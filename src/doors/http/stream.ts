@@ -1,0 +1,28 @@
+import type { Answer } from "../../core/answer.js";
+import { stringifyJson } from "../../core/json.js";
+import type { Occasion } from "../../dispatch/occasion.js";
+import { PRIVATE_HEADERS } from "./io.js";
+
+/** JSON Lines: each update as it happens, then the answer. A reader who leaves cancels the call. */
+export function respondInLines(
+  run: (watch: Pick<Occasion, "signal" | "onProgress">) => Promise<Answer>,
+): Response {
+  const ended = new AbortController();
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      let isAnswered = false;
+      const write = (line: object): void => {
+        if (!isAnswered && !ended.signal.aborted) controller.enqueue(Buffer.from(`${stringifyJson(line)}\n`));
+      };
+      void run({ signal: ended.signal, onProgress: (update) => write({ update }) }).then((answer) => {
+        write(answer);
+        isAnswered = true;
+        if (!ended.signal.aborted) controller.close();
+      });
+    },
+    cancel: () => ended.abort(),
+  });
+  // The last header asks a proxy not to hold lines back.
+  const headers = { "content-type": "application/x-ndjson", ...PRIVATE_HEADERS, "x-accel-buffering": "no" };
+  return new Response(body, { headers });
+}

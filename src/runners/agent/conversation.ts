@@ -1,0 +1,122 @@
+import type {
+  LanguageModelV3Content,
+  LanguageModelV3GenerateResult,
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultPart,
+} from "@ai-sdk/provider";
+import type { Caller } from "../../capability/caller.js";
+import { GrammarError } from "../../core/errors.js";
+import { type Limits, overLimit } from "../../core/limits.js";
+import { readTurn } from "../../syntax/agent/turn.js";
+import type { Budget } from "./budget.js";
+import type { AskModel, ModelRequest } from "./model.js";
+import { argumentsIn, type Toolbox } from "./toolbox.js";
+import { withDigitsKept } from "./transport.js";
+
+/** How Ollama, llama.cpp, vLLM and OpenRouter say that a model takes no tools. */
+const TAKES_NO_TOOLS = /not support tools|requires --jinja|enable-auto-tool-choice|support tool use/i;
+
+type Calls = "native" | "tags";
+type AssistantMessage = Extract<LanguageModelV3Message, { role: "assistant" }>;
+
+export interface ConversationParts {
+  ask: AskModel;
+  budget: Budget;
+  caller: Caller;
+  limits: Limits;
+  /** Absent for an agent that calls nothing. */
+  toolbox?: Toolbox;
+  systemPrompt(calls: Calls): string;
+  /** Left open, it is native until the provider refuses that. */
+  calls?: Calls;
+}
+
+/** Asks the model, makes the calls that it asks for and shows it their results, until it replies. */
+export class Conversation {
+  private readonly history: LanguageModelV3Message[] = [];
+  private tools: ModelRequest["tools"];
+
+  constructor(private readonly parts: ConversationParts) {}
+
+  async run(message: string): Promise<string> {
+    const { toolbox, budget, limits } = this.parts;
+    if (this.parts.calls !== "tags") this.tools = await toolbox?.tools();
+    this.say(message);
+    for (;;) {
+      const { content, finishReason } = await this.takeTurn();
+      const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
+      const { tags, reply } = readTurn(text, limits.tags);
+      const toolCalls = content.filter((part) => part.type === "tool-call");
+      // Beside a native call a tag only narrates it, and would make the same call twice.
+      const count = toolCalls.length || tags.length;
+      if (!toolbox || count === 0) {
+        if (reply === "" || finishReason.unified === "content-filter") throw noAnswer(finishReason.raw);
+        return reply;
+      }
+      if (count > limits.tags) throw overLimit("The number of calls in one turn", "tags", limits.tags);
+      // A call whose result no turn is left to read is not made.
+      budget.check();
+      this.history.push({ role: "assistant", content: content.flatMap((part) => remembered(part, limits)) });
+      if (toolCalls.length > 0) {
+        const results: LanguageModelV3ToolResultPart[] = [];
+        for (const call of toolCalls) {
+          const output = { type: "text", value: await toolbox.callNatively(call) } as const;
+          results.push({ type: "tool-result", toolCallId: call.toolCallId, toolName: call.toolName, output });
+        }
+        this.history.push({ role: "tool", content: results });
+      } else {
+        const results: string[] = [];
+        for (const tag of tags) results.push(await toolbox.callByTag(tag));
+        this.say(results.join("\n\n"));
+      }
+    }
+  }
+
+  private async takeTurn(): Promise<LanguageModelV3GenerateResult> {
+    const { ask, budget, caller, calls } = this.parts;
+    await caller.confirm();
+    const room = budget.beginTurn();
+    const result = await ask(this.request(room)).catch((error: unknown) => {
+      const refusesTools = error instanceof GrammarError && TAKES_NO_TOOLS.test(error.message);
+      if (!refusesTools || calls || !this.tools) throw error;
+      this.tools = undefined;
+      return ask(this.request(room));
+    });
+    budget.endTurn(this.request(room), result);
+    // Half an answer would pass for a whole one, and half a call must not run.
+    if (result.finishReason.unified === "length") throw budget.cutOff(room);
+    return result;
+  }
+
+  private request(maxOutputTokens: number): ModelRequest {
+    const { tools, history } = this;
+    const content = this.parts.systemPrompt(tools ? "native" : "tags");
+    // Every turn repeats the tools and this prompt, and Anthropic caches only when asked.
+    const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
+    const prompt = content ? [{ role: "system", content, providerOptions } as const, ...history] : history;
+    return { prompt, tools, maxOutputTokens };
+  }
+
+  private say(text: string): void {
+    this.history.push({ role: "user", content: [{ type: "text", text }] });
+  }
+}
+
+/** A part of the model's turn, with the signatures that its provider wants back. */
+function remembered(part: LanguageModelV3Content, limits: Limits): AssistantMessage["content"] {
+  const providerOptions = part.providerMetadata;
+  if (part.type === "reasoning" || (part.type === "text" && part.text.trim() !== ""))
+    return [{ type: part.type, text: part.text, providerOptions }];
+  if (part.type !== "tool-call") return [];
+  const input: unknown = JSON.parse(withDigitsKept(argumentsIn(part.input, limits) ?? {}));
+  return [
+    { type: "tool-call", toolCallId: part.toolCallId, toolName: part.toolName, input, providerOptions },
+  ];
+}
+
+const noAnswer = (reason = "none given"): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    `The model stopped without an answer (reason: ${reason}).`,
+    "See in the receipt which calls took effect, then ask again in other words.",
+  );

@@ -1,0 +1,95 @@
+import type { LanguageModelV3FunctionTool, LanguageModelV3ToolCall } from "@ai-sdk/provider";
+import type { Caller } from "../../capability/caller.js";
+import type { CallContext } from "../../capability/capability.js";
+import { type Answer, type Call, failureOf } from "../../core/answer.js";
+import { GrammarError } from "../../core/errors.js";
+import { isJsonObject, type JsonObject, stringifyJson, tryParseJson } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
+import type { Directory } from "../../directory/directory.js";
+import { toolsOf } from "../../directory/tools/published.js";
+import { withOwnNames } from "../../directory/tools/schema/names.js";
+import { callableRows, usualRows } from "../../directory/tools/usual.js";
+import { ambiguousTag } from "../../dispatch/emit.js";
+import type { Tag } from "../../syntax/tags.js";
+import { asData } from "./prompt.js";
+
+const SHOWN_CHARS = 200;
+
+/** The rows that one agent may call. Each call gives the text that the model reads. */
+export class Toolbox {
+  /** The receipt of each row's last call, where that was refused for its arguments. */
+  private readonly misfits = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly parts: { directory: Directory; limits: Limits },
+    private readonly context: CallContext,
+    /** The agent's caller, cut down to its TOOLS. */
+    private readonly caller: Caller,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async tools(): Promise<LanguageModelV3FunctionTool[]> {
+    const { directory } = this.parts;
+    const rows = usualRows(directory, await callableRows(directory, this.caller), true);
+    return (await toolsOf(directory, rows)).map(({ name, description, inputSchema }) => ({
+      type: "function",
+      name,
+      description,
+      inputSchema: inputSchema as LanguageModelV3FunctionTool["inputSchema"],
+    }));
+  }
+
+  async callByTag({ key, body, surplusCloser }: Tag): Promise<string> {
+    return this.show(key, surplusCloser ? failureOf(ambiguousTag(key)) : await this.call({ key, body }));
+  }
+
+  async callNatively({ toolName: key, input }: LanguageModelV3ToolCall): Promise<string> {
+    const given = argumentsIn(input, this.parts.limits);
+    if (!given) return this.show(key, failureOf(notAnObject()));
+    const row = await this.parts.directory.catalog.find(key.toUpperCase());
+    const args = withOwnNames(given, row?.definition.input_schema["x-arg-order"] ?? []);
+    return this.show(key, await this.call({ key, args }));
+  }
+
+  private async call(call: Call): Promise<Answer> {
+    const { context, caller, signal, misfits } = this;
+    signal.throwIfAborted();
+    const { key, given } = aimOf(call);
+    context.progress({ message: `${key} ${given}`.replace(/\s+/g, " ").slice(0, SHOWN_CHARS).trim() });
+    const answer = await context.call({ ...call, repairs: misfits.get(key) }, { caller, signal });
+    if (!answer.ok) context.progress({ message: `${key} failed (${answer.error}): ${answer.message}` });
+    // Beneath a lent step the caller cannot read its receipts, and so cannot name one as repaired.
+    const isMisfit = !answer.ok && answer.error === "bad_arguments" && !context.isLent;
+    misfits.set(key, isMisfit ? answer.receipt : undefined);
+    return answer;
+  }
+
+  private show(key: string, answer: Answer): string {
+    return asData(key, answer, this.parts.limits.model_result_chars);
+  }
+}
+
+/** A native call's arguments, or undefined when the model wrote something other than a JSON object. */
+export function argumentsIn(input: string, { json_depth }: Limits): JsonObject | undefined {
+  try {
+    const parsed = tryParseJson(input.trim() || "{}", json_depth);
+    return isJsonObject(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The row that a call is meant for, seen through a DISPATCH wrapper. */
+function aimOf({ key, body, args }: Call): { key: string; given: string } {
+  const isWrapped = /^DISPATCH(?:_READ)?$/i.test(key) && isJsonObject(args) && typeof args.key === "string";
+  return isWrapped
+    ? { key: String(args.key).toUpperCase(), given: stringifyJson(args.args ?? {}) }
+    : { key: key.toUpperCase(), given: body ?? stringifyJson(args) };
+}
+
+const notAnObject = (): GrammarError =>
+  new GrammarError(
+    "bad_arguments",
+    "The call's arguments are not a JSON object that can be read.",
+    "Call again, with one object of arguments by name.",
+  );

@@ -1,0 +1,88 @@
+import type { Secrets } from "../../authority/vault/secrets.js";
+import { GrammarError } from "../../core/errors.js";
+import type { SendRequest } from "../../core/host.js";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import { fillText } from "../../syntax/fill.js";
+import { exchange } from "../http/exchange.js";
+import type { Endpoint } from "./endpoint.js";
+import { isSpent, type Patience, withRetries } from "./retry.js";
+
+/** The provider packages are given this for a key, so they neither hold a real one nor look in the environment. */
+export const NO_KEY = "no-key";
+
+const REASON_CHARS = 500;
+
+export interface Transport extends Patience {
+  send: SendRequest;
+  secrets: Secrets;
+  maxDepth: number;
+}
+
+/** Without `secrets`, vault variables stand for themselves. */
+export function keyHeaders({ headers }: Endpoint, secrets?: Secrets): Record<string, string> {
+  return Object.fromEntries(
+    headers.map(({ header, value }) => [
+      header,
+      fillText(value, (slot) =>
+        "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : "",
+      ),
+    ]),
+  );
+}
+
+/** The `fetch` of a provider package. It goes out as any row's request does, and its answer is blanked. */
+export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch {
+  const { send, secrets, signal, maxDepth } = transport;
+  return async (address, init) => {
+    const given = [...new Headers(init?.headers)].filter(([, value]) => !value.endsWith(NO_KEY));
+    const request = {
+      method: "POST",
+      url: new URL(String(address)),
+      headers: { ...Object.fromEntries(given), ...keyHeaders(endpoint, secrets) },
+      body: String(init?.body),
+      signal,
+      repeatable: true,
+    };
+    try {
+      const answer = await withRetries(() => exchange(send, request, secrets, maxDepth), transport);
+      return new Response(withDigitsKept(secrets.blank(answer)));
+    } catch (error) {
+      // Blanked before it is shortened, since half a key would no longer be recognised.
+      const blanked = secrets.blankFault(error);
+      throw blanked instanceof GrammarError && blanked.details.body !== undefined
+        ? refusal(endpoint, blanked.details)
+        : blanked;
+    }
+  };
+}
+
+/** The packages would round a long integer. As text it keeps its digits, and binding converts it back. */
+export const withDigitsKept = (value: Json): string =>
+  JSON.stringify(value, (_name, item: unknown) => (typeof item === "bigint" ? String(item) : item));
+
+function refusal(endpoint: Endpoint, details: JsonObject): GrammarError {
+  const { body, status } = details;
+  const error = isJsonObject(body) ? body.error : undefined;
+  const reason = isJsonObject(error) ? error.message : error;
+  const said = typeof reason === "string" ? `: ${reason.slice(0, REASON_CHARS)}` : ".";
+  const message = `${endpoint.provider}/${endpoint.model} answered ${status}${said}`;
+  return new GrammarError("upstream_error", message, fixFor(endpoint, details), details);
+}
+
+function fixFor({ provider, secretNames }: Endpoint, details: JsonObject): string {
+  const { status, attempts } = details;
+  if (status === 402 || isSpent(details))
+    return "The account's credit or quota is spent. Ask the owner to check it with the provider.";
+  if (status === 401 || status === 403) {
+    return secretNames.length > 0
+      ? `Ask the owner to check ${secretNames.join(" and ")} in the vault.`
+      : "Ask the owner to put a key in the vault, and add key=ITS_NAME after the model.";
+  }
+  if (status === 404) {
+    const hint = provider === "openai" ? " For Chat Completions, the provider is openai-compatible." : "";
+    return `Ask the owner to check the model's name, and its address, which usually ends in /v1.${hint}`;
+  }
+  return attempts
+    ? "The provider is busy. Wait for retry_after seconds, and call again."
+    : "Read body for the cause. If the conversation grew too long, ask for less.";
+}
