@@ -38,10 +38,13 @@ import { prunePayloads } from "./ledger/prune.js";
 import { receiptCapabilities } from "./ledger/receipt-capabilities.js";
 import { objectCapabilities } from "./objects/capabilities.js";
 import { forgetExpiredClaims } from "./objects/claims.js";
+import { articleReader } from "./runners/agent/articles.js";
 import { createRunner } from "./runners/runner.js";
 import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
+import type { ModelSettings } from "./syntax/agent/model.js";
 import { systemCapabilities } from "./system/capabilities.js";
+import { ROUTER } from "./system/router.js";
 import { STARTER_ROWS } from "./system/starter-rows.js";
 import { workCapabilities } from "./work/capabilities.js";
 import { reclaimExpired, reclaimRevoked } from "./work/leases.js";
@@ -59,6 +62,7 @@ export interface AppOptions {
   retainDays?: number;
   addressOf(bindings: unknown): string;
   limits: Limits;
+  models: ModelSettings;
   exposure: Exposure;
   /** Directory reads need no credential. */
   openDirectory: boolean;
@@ -87,10 +91,12 @@ export async function createApp(options: AppOptions): Promise<App> {
   const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
   const declared = (key: string): Capability | undefined => functions.get(key.toLowerCase());
   const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, declared, allRows });
-  const runner = createRunner(functions, host, limits);
+  const blockParts = { db: store.db, markdown: host.markdown, limits };
+  const families = blockFamilies(blockParts, directory);
+  const readArticle = articleReader(families, authority, store.db);
+  const runner = createRunner({ directory, authority, host, limits, models: options.models, readArticle });
   const dispatcher = new Dispatcher({ directory, ledger, vault, runner, limits, reportFault });
 
-  const blockParts = { db: store.db, markdown: host.markdown, limits };
   const capabilities = [
     ...directoryReads(directory),
     ...directoryWrites(directory),
@@ -105,7 +111,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     receiptReplay(store.db),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
     ...auditCapabilities(ledger, signer),
-    ...objectCapabilities(directory, host.workspace, limits, blockFamilies(blockParts, directory)),
+    ...objectCapabilities(directory, host.workspace, limits, families),
     ...blockCapabilities(blockParts, directory),
     ...tokenCapabilities(store, allRows),
     ...ownerCapabilities(authority),
@@ -115,7 +121,9 @@ export async function createApp(options: AppOptions): Promise<App> {
     ...options.capabilities,
   ];
   for (const each of capabilities) functions.set(functionName(each), each);
-  await shipRows(directory, ledger, STARTER_ROWS, (transaction) => shipArticle(host.markdown, transaction));
+  await shipRows(directory, ledger, [ROUTER], STARTER_ROWS, (transaction) =>
+    shipArticle(host.markdown, transaction),
+  );
 
   await heartbeat(store, ledger, machine);
   const stopUpkeep = startUpkeep(

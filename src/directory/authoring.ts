@@ -12,6 +12,7 @@ import type { DirectoryRecord } from "../store/schema.js";
 import { type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
+import { linkFlow, type Siblings } from "./flows.js";
 import { definitionOf, Row, SERVER } from "./row.js";
 
 /** Without these, a disabled row could not be enabled again. */
@@ -23,6 +24,7 @@ export async function authorRow(
   caller: Caller,
   draft: Draft,
   current?: DirectoryRecord,
+  siblings?: Siblings,
 ): Promise<Defined> {
   if (current) checkOwnRow(caller, current);
   const previous = current && definitionOf(current);
@@ -34,10 +36,16 @@ export async function authorRow(
       "Choose another key.",
     );
   }
-  if (draft.type === "fn" || draft.type === "mcp") requireOwner(caller, `write ${draft.type} rows`);
+  if (["fn", "mcp", "agent"].includes(draft.type)) requireOwner(caller, `write ${draft.type} rows`);
   const defined = await defineRow(draft, caller.actor, directory.functions, previous);
-  checkGainsNothing(caller, defined.row);
-  return defined;
+  const { row, warnings } = defined;
+  checkGainsNothing(caller, row);
+  if (row.plan.kind !== "flow") return defined;
+  const linked = await linkFlow(directory, caller, draft, row, row.plan.flow, {
+    previous: current && Row.fromRecord(current),
+    siblings,
+  });
+  return { row: linked.row, warnings: [...warnings, ...linked.warnings] };
 }
 
 export function checkOwnRow(caller: Caller, { key, author }: DirectoryRecord): void {
@@ -55,7 +63,7 @@ function checkGainsNothing(caller: Caller, { definition, secrets, plan }: Row): 
 
 export function checkDeletable(directory: Directory, caller: Caller, current: DirectoryRecord): void {
   checkOwnRow(caller, current);
-  if (current.author === SERVER && directory.functions.has(current.target))
+  if (current.author === SERVER && (current.type === "agent" || directory.functions.has(current.target)))
     throw belongsToServer(current.key);
 }
 

@@ -26,13 +26,17 @@ export class Row {
     hash?: string,
   ) {
     this.block = parseDocBlock(definition.content);
-    this.plan = parsePlan(definition, this.block.rest);
+    this.plan = parsePlan(definition, this.block);
     this.secrets = secretsOfPlan(this.plan);
     this.hash = hash ?? hashJson(definition);
   }
 
   static fromRecord(record: DirectoryRecord): Row {
     return new Row(definitionOf(record), record.author, record.hash);
+  }
+
+  get callsOthers(): boolean {
+    return this.definition.type === "flow" || this.definition.type === "agent";
   }
 
   validator(): Promise<Validator> {

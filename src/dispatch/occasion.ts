@@ -1,5 +1,5 @@
 import type { Caller } from "../capability/caller.js";
-import type { CallTerms, Progress } from "../capability/capability.js";
+import type { CallTerms, Progress, Tally } from "../capability/capability.js";
 import type { ReceiptRecord } from "../store/schema.js";
 
 /** What a door knows about a call, beside the call itself. */
@@ -8,6 +8,8 @@ export interface Occasion {
   baseUrl: string;
   /** Aborting it cancels the call. */
   signal?: AbortSignal;
+  /** Aborts when the caller hangs up. That stops only a flow or an agent: one request is better finished. */
+  hungUp?(): AbortSignal;
   onProgress?: (update: Progress) => void;
   /** A plain REST read, which leaves no receipt. */
   plainRead?: boolean;
@@ -20,6 +22,8 @@ export interface Position {
   depth: number;
   parent?: string;
   terms?: CallTerms;
+  tally?: Tally;
+  lentBy?: string;
   readOnly?: boolean;
   replayOf?: string;
   /** The id that its receipt must have. */

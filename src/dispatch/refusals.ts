@@ -60,3 +60,10 @@ export const tooBusy = (): GrammarError =>
     "Other writers kept changing the same thing, so nothing was changed.",
     "Send the same call again in a moment.",
   );
+
+export const lenderLacks = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `The flow's author can no longer call ${key}, and so cannot lend it.`,
+    "Ask the owner to write the flow again.",
+  );

@@ -1,41 +1,66 @@
 import { GrammarError } from "../core/errors.js";
 
-/** Gets a value, and the author's text that stands before it. */
-export type Escape = (value: string, before: string) => string;
+/** Joins an author's texts with the values that go between them. There is one more text than values. */
+export type Composer = (texts: string[], values: string[]) => string;
 
-/** Closed strings, names and comments, and then, captured, one that is still open where the text ends. */
-const SQL_QUOTING = /'[^']*'|"[^"]*"|--[^\n]*\n|\/\*.*?\*\/|('|"|--|\/\*).*/gs;
-const SHELL_QUOTING = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=^|\s)#[^\n]*\n|('|"|(?<=^|\s)#).*/gs;
+/** Strings, quoted names and comments. */
+const SQL_QUOTING = /'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*\n|\/\*.*?\*\/|(?:['"`]|--|\/\*).*/gs;
+const SHELL_QUOTING = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=^|\s)#[^\n]*\n|['"].*/gs;
 
-const stillOpen = (before: string, quoting: RegExp): string =>
-  [...before.matchAll(quoting)].at(-1)?.[1] ?? "";
+/** `write` gets each value's index, and the first character of the quoting that it stands in. */
+function joinWithin(
+  quoting: RegExp,
+  texts: string[],
+  write: (index: number, open: string) => string,
+): string {
+  const skeleton = texts.join("x");
+  const regions = [...skeleton.matchAll(quoting)];
+  let [at, region] = [-1, 0];
+  const parts = texts.map((text, index) => {
+    at += text.length + 1;
+    while (regions[region] && (regions[region]?.index ?? 0) + (regions[region]?.[0].length ?? 0) <= at)
+      region++;
+    const within = regions[region];
+    return index === texts.length - 1
+      ? text
+      : text + write(index, within && within.index < at ? within[0].charAt(0) : "");
+  });
+  return parts.join("");
+}
 
-const asSqlText: Escape = (value, before) => {
-  const open = stillOpen(before, SQL_QUOTING);
-  if (open === "'" || open === '"') return value.replaceAll(open, open + open);
-  if (open !== "") return "";
-  return /^\d+(?:\.\d+)?$/.test(value) ? value : `'${value.replaceAll("'", "''")}'`;
-};
+export const asPlainText: Composer = (texts, values) =>
+  texts.map((text, index) => text + (values[index] ?? "")).join("");
 
-const asShellText: Escape = (value, before) => {
-  const open = stillOpen(before, SHELL_QUOTING);
-  return open === "#" ? "" : `${open}'${value.replaceAll("'", "'\\''")}'${open}`;
-};
+const asSql: Composer = (texts, values) =>
+  joinWithin(SQL_QUOTING, texts, (index, open) => {
+    const value = values[index] ?? "";
+    if (/['"`]/.test(open)) return value.replaceAll(open, open + open);
+    if (open !== "") return "";
+    return /^\d+(?:\.\d+)?$/.test(value) ? value : `'${value.replaceAll("'", "''")}'`;
+  });
+
+/** Values are assigned first and only named in the command, so however it is quoted, none is read as code. */
+const asShell: Composer = (texts, values) =>
+  values.map((value, index) => `VALUE_${index}='${value.replaceAll("'", "'\\''")}'\n`).join("") +
+  joinWithin(SHELL_QUOTING, texts, (index, open) => {
+    // This form is one word inside double quotes and outside them.
+    const word = `\${VALUE_${index}+"$VALUE_${index}"}`;
+    return open === "'" ? `'${word}'` : word;
+  });
 
 /** A value that starts an address is the address. Anywhere later it is one part of it. */
-const asUrlText: Escape = (value, before) => {
-  if (before === "") return value;
-  if (!/^\.{1,2}$/.test(value) || before.includes("?")) return encodeURIComponent(value.toWellFormed());
-  throw new GrammarError(
-    "bad_arguments",
-    'A value in a URL\'s path cannot be "." or "..".',
-    "Give another value.",
+const asUrl: Composer = (texts, values) => {
+  const encoded = values.map((value, index) =>
+    index === 0 && texts[0] === "" ? value : encodeURIComponent(value.toWellFormed()),
   );
+  const address = asPlainText(texts, encoded);
+  if (!/^[^?#]*\/\.{1,2}(?:[/?#]|$)/.test(address)) return address;
+  throw new GrammarError("bad_arguments", 'A URL\'s path cannot hold "." or "..".', "Give another value.");
 };
 
 /** For the rows whose argument is itself code: how a value within it stays one value. */
-export const ESCAPES_BY_KEY: ReadonlyMap<string, Escape> = new Map([
-  ["D1_QUERY", asSqlText],
-  ["LOCAL_EXEC", asShellText],
-  ["HTTP_FETCH", asUrlText],
+export const COMPOSERS_BY_KEY: ReadonlyMap<string, Composer> = new Map([
+  ["D1_QUERY", asSql],
+  ["LOCAL_EXEC", asShell],
+  ["HTTP_FETCH", asUrl],
 ]);

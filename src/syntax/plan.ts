@@ -1,24 +1,33 @@
 import { GrammarError } from "../core/errors.js";
 import type { RowDefinition } from "../core/row.js";
+import { type AgentPlan, parseAgent } from "./agent/plan.js";
+import type { DocBlock } from "./doc-block.js";
 import { type ExecTemplate, parseExecTemplate, slotsOfCommand } from "./exec-template.js";
+import { parseFlow } from "./flow/parse.js";
+import type { Sequence } from "./flow/tree.js";
 import { type HttpTemplate, parseHttpTemplate, slotsOfRequest } from "./http-template.js";
 import { type JsonTemplate, parseJsonTemplate, type Slot, slotsOfJson } from "./template.js";
 
 /** What a row does when called, parsed once from its target, template and auth. */
 export type Plan =
   | { kind: "http"; request: HttpTemplate }
+  | { kind: "agent"; agent: AgentPlan }
+  | { kind: "flow"; flow: Sequence }
   | { kind: "exec"; command: ExecTemplate }
   /** Without `args`, the row's arguments pass through. */
   | { kind: "fn"; name: string; args?: JsonTemplate[] };
 
-export function parsePlan(row: Pick<RowDefinition, "type" | "target" | "auth">, template: string): Plan {
+export function parsePlan(row: Pick<RowDefinition, "type" | "target" | "auth">, block: DocBlock): Plan {
+  const { rest: template, restLine } = block;
+  if (row.type === "agent") return { kind: "agent", agent: parseAgent(row.target, row.auth, block) };
+  if (row.type === "flow") return { kind: "flow", flow: parseFlow(template, restLine) };
   if (row.type === "http")
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
   if (row.type !== "fn") {
     throw new GrammarError(
       "invalid_row",
       `This version cannot run ${row.type} rows.`,
-      "Use type fn or http.",
+      "Use type fn, http, flow or agent.",
     );
   }
   const args = template === "" ? undefined : parseArgumentList(template);
@@ -44,6 +53,7 @@ function parseArgumentList(template: string): JsonTemplate[] {
 }
 
 export function slotsOfPlan(plan: Plan): Slot[] {
+  if (plan.kind === "flow" || plan.kind === "agent") return [];
   if (plan.kind === "http") return slotsOfRequest(plan.request);
   return plan.kind === "exec" ? slotsOfCommand(plan.command) : (plan.args ?? []).flatMap(slotsOfJson);
 }

@@ -5,7 +5,7 @@ import { compileCheck } from "../core/checks.js";
 import { type Json, type JsonObject, textOf } from "../core/json.js";
 import type { Directory } from "../directory/directory.js";
 import { splitBody } from "../syntax/body.js";
-import { ESCAPES_BY_KEY } from "../syntax/escapes.js";
+import { COMPOSERS_BY_KEY } from "../syntax/escapes.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
 import { type AcceptanceTest, checksOf, keyOf } from "./spec.js";
 
@@ -83,10 +83,10 @@ async function callOf(
       call: { key, args: [command] },
       terms: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
     };
-  const escapeFor = ESCAPES_BY_KEY.get(key);
+  const compose = COMPOSERS_BY_KEY.get(key);
   if (url)
     return {
-      call: { key, args: [withEvidence(url, evidence, escapeFor)] },
+      call: { key, args: [withEvidence(url, evidence, compose)] },
       terms: { addressIsAuthors: !WHOLE_REFERENCE.test(url) },
     };
   const row = await directory.catalog.find(key);
@@ -94,7 +94,7 @@ async function callOf(
   const count = row?.definition.input_schema["x-arg-order"].length ?? 1;
   const { args = [] } = test;
   const values = typeof args === "string" ? splitBody(args, count).map((piece) => piece || null) : args;
-  return { call: { key, args: withEvidence(values, evidence, escapeFor) as Call["args"] } };
+  return { call: { key, args: withEvidence(values, evidence, compose) as Call["args"] } };
 }
 
 type Verdict = Pick<TestResult, "status" | "failure_class" | "message" | "output"> & { check?: string };

@@ -10,7 +10,7 @@ import {
 } from "../core/json.js";
 import { findReceipt } from "../ledger/receipts.js";
 import type { Database } from "../store/store.js";
-import type { Escape } from "../syntax/escapes.js";
+import { asPlainText, type Composer } from "../syntax/escapes.js";
 import type { AcceptanceTest, Spec } from "./spec.js";
 
 const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
@@ -38,18 +38,21 @@ export function isBlank(value: Json | undefined): boolean {
 }
 
 /** One pass, so evidence is never expanded again. A string that is one reference becomes that value, whatever its type. */
-export function withEvidence(value: Json, evidence: JsonObject, escapeFor: Escape = (text) => text): Json {
-  if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence, escapeFor));
+export function withEvidence(value: Json, evidence: JsonObject, compose: Composer = asPlainText): Json {
+  if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence, compose));
   if (isJsonObject(value)) {
     return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [name, item && withEvidence(item, evidence, escapeFor)]),
+      Object.entries(value).map(([name, item]) => [name, item && withEvidence(item, evidence, compose)]),
     );
   }
   if (typeof value !== "string") return value;
   const whole = WHOLE_REFERENCE.exec(value)?.[1];
   if (whole) return member(evidence, whole) ?? null;
-  return value.replace(EVIDENCE_REFERENCE, (_found, name: string, at: number) =>
-    escapeFor(textOf(member(evidence, name) ?? ""), value.slice(0, at)),
+  const pieces = value.split(EVIDENCE_REFERENCE);
+  const names = pieces.filter((_piece, index) => index % 2 === 1);
+  return compose(
+    pieces.filter((_piece, index) => index % 2 === 0),
+    names.map((name) => textOf(member(evidence, name) ?? "")),
   );
 }
 

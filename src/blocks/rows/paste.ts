@@ -7,7 +7,7 @@ import { GrammarError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { overLimit } from "../../core/limits.js";
 import { bindArguments } from "../../dispatch/bind.js";
-import { ambiguous } from "../../dispatch/emit.js";
+import { ambiguousTag } from "../../dispatch/emit.js";
 import { scanTags, type Tag } from "../../syntax/tags.js";
 import { CRITIQUE_ARGS, isCritique } from "../feedback/arguments.js";
 import { Critic } from "../feedback/critic.js";
@@ -45,7 +45,7 @@ export function pasteRow(parts: BlockParts): Capability {
         `Use only ${Object.keys(CRITIQUE_ARGS).join(", ")}.`,
       );
     }
-    if (surplusCloser) throw ambiguous(key);
+    if (surplusCloser) throw ambiguousTag(key);
     const args = CRITIQUE_ARGS[key];
     const bound = bindArguments(
       inputSchemaOf({ args }),

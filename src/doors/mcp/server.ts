@@ -1,14 +1,14 @@
 import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
 import type { Progress } from "../../capability/capability.js";
 import type { JsonObject } from "../../core/json.js";
+import { toolsOf } from "../../directory/tools/published.js";
+import { withOwnNames } from "../../directory/tools/schema/names.js";
 import type { Occasion } from "../../dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { listedRows } from "./listing.js";
 import type { McpDoorParts } from "./parts.js";
 import { toolResult } from "./result.js";
-import { withOwnNames } from "./schema/names.js";
-import { toolsOf } from "./tools.js";
 import type { Widening } from "./widening.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */
@@ -85,12 +85,15 @@ async function callTool(
 function progressSender({ mcpReq }: ServerContext): Occasion["onProgress"] {
   const progressToken = mcpReq._meta?.progressToken;
   if (progressToken === undefined) return undefined;
-  let reached = Number.NEGATIVE_INFINITY;
+  let reached: number | undefined;
   return (update: Progress) => {
     // MCP requires a rising count, and each nested call starts its own.
-    if (update.progress <= reached) return;
-    reached = update.progress;
+    const { progress = (reached ?? 0) + 1 } = update;
+    if (reached !== undefined && progress <= reached) return;
+    reached = progress;
     // A client that has gone is no reason for the call to fail.
-    mcpReq.notify({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
+    mcpReq
+      .notify({ method: "notifications/progress", params: { ...update, progress, progressToken } })
+      .catch(() => {});
   };
 }
