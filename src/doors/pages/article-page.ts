@@ -50,7 +50,7 @@ export async function articlePage(reading: Reading, render: Render): Promise<Pag
     head: html`<link rel="alternate" type="application/json" title="Block graph" href="${graphUrl}">
 <link rel="alternate" type="text/markdown" href="${textUrl}">`,
     main: html`<article${direct && html` data-direct`}>
-<div class="dateline quiet">${dateline(graph)}${contents(blocks)}</div>
+<div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
 ${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: reading, graph, direct }, "start", 0))}
@@ -76,7 +76,7 @@ function paragraphRuns(blocks: ShownBlock[]): ShownBlock[][] {
 function blockSection(block: ShownBlock, url: string): Html {
   const { block_id, content_hash, position, comment_count } = block;
   const label = `Block ${position + 1}: ${comment_count > 0 ? counted(comment_count, "comment") : "comment or change"}`;
-  return html`<section class="block${block.html.trim() === "" && " unseen"}" id="${block_id}" data-hash="${content_hash}">${proseOf(
+  return html`<section class="block${block.html.trim() === "" && " unseen"}${block.continues === "list" && " continues-list"}" id="${block_id}" data-hash="${content_hash}">${proseOf(
     block,
   )}<a class="handle" href="${url}" rel="nofollow" aria-label="${label}">${comment_count || ""}</a></section>\n`;
 }

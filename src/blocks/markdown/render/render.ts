@@ -25,6 +25,8 @@ export function render(pieces: Piece[], { imageBase }: RenderOptions): RenderedB
     nextNumber = numberLists(tree, continues, nextNumber);
     const elements = [...elementsOf(tree)];
     for (const element of elements) adjustAddress(element, imageBase);
+    for (const { tagName, properties } of elements)
+      if (tagName === "input") properties.ariaLabel = properties.checked ? "Done" : "Not done";
     const headings = anchors.apply(elements);
     const frontMatter =
       !previous && hasFrontMatter(content)

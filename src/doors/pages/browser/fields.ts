@@ -2,7 +2,7 @@ import type { Call } from "./server.js";
 
 type Field = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
 
-export const fieldsOf = (form: Element): Field[] => [
+const fieldsOf = (form: Element): Field[] => [
   ...form.querySelectorAll<Field>("input[name], textarea[name], select[name]"),
 ];
 
@@ -12,7 +12,7 @@ const argumentOf = ({ name }: Field): string => name.replace("payload.", "");
 const isRadio = (field: Field): field is HTMLInputElement => field.type === "radio";
 
 /** A text area turns every line end into LF, so the block's exact text comes beside it. */
-export const sourceOf = (field: HTMLElement): string => JSON.parse(field.dataset.source ?? '""');
+const sourceOf = (field: HTMLElement): string => JSON.parse(field.dataset.source ?? '""');
 
 function sourceOffset(source: string, shownOffset: number): number {
   let offset = 0;
