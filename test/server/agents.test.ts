@@ -46,6 +46,25 @@ test("an agent row is checked when it is written, and only the owner writes one"
   });
 });
 
+test("one edit of a shared block reaches every agent whose prompt includes it", async () => {
+  const { server, requests, script } = await serverWithModel();
+  await server.request("PUT", "/api/articles/style", {
+    title: "Style",
+    markdown: "Answer in French.\n",
+    public: false,
+  });
+  const [{ block_id, content_hash }] = (await server.get("/api/blocks/article/style")).blocks;
+  for (const key of ["ONE", "TWO"])
+    await server.putRow(agentRow(key, { tools: "none", prompt: `I am ${key}. {{article:style}}` }));
+  await server.result("BLOCK_EDIT", [block_id, content_hash, "Answer in Welsh."]);
+  const caller = await mint(server, "rows:ONE,TWO");
+  for (const key of ["ONE", "TWO"]) {
+    script("Iawn.");
+    await caller.result(key, "Go.");
+    expect(requests.at(-1).json.messages[0].content).toContain(`I am ${key}. Answer in Welsh.`);
+  }
+});
+
 test("an agent with no tools gets its own prompt alone, and its text runs nothing", async () => {
   const { server, requests, script } = await serverWithModel();
   await server.putRow(agentRow("PLAIN", { tools: "none", prompt: "It costs $5 in $HOME." }));

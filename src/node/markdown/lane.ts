@@ -4,9 +4,11 @@ import { Worker } from "node:worker_threads";
 import { errorOf, type Failure } from "../../core/answer.js";
 import { GrammarError } from "../../core/errors.js";
 import type { MarkdownOperations } from "../../core/markdown.js";
+import { Slots } from "../../core/slots.js";
 import { errorCode } from "../error-code.js";
 import { InFlight } from "../in-flight.js";
-import { Slots } from "../query/slots.js";
+
+const require = createRequire(import.meta.url);
 
 export interface Job {
   name: keyof MarkdownOperations;
@@ -75,7 +77,7 @@ export class Lane {
 
 async function startThread(): Promise<Worker> {
   // package.json maps this name into dist/, so it is found when this file runs from source too.
-  const worker = new Worker(createRequire(import.meta.url).resolve("#markdown-thread"), {
+  const worker = new Worker(require.resolve("#markdown-thread"), {
     execArgv: [],
     resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
   });
