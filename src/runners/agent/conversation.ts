@@ -10,11 +10,10 @@ import { type Limits, overLimit } from "../../core/limits.js";
 import { readTurn } from "../../syntax/agent/turn.js";
 import type { Budget } from "./budget.js";
 import type { AskModel, ModelRequest } from "./model.js";
+import { strayTag, UNREADABLE_CALL } from "./prompt.js";
+import { TAKES_NO_TOOLS } from "./retry.js";
 import { argumentsIn, type Toolbox } from "./toolbox.js";
-import { withDigitsKept } from "./transport.js";
-
-/** How Ollama, llama.cpp, vLLM and OpenRouter say that a model takes no tools. */
-const TAKES_NO_TOOLS = /not support tools|requires --jinja|enable-auto-tool-choice|support tool use/i;
+import { markIntegers } from "./transport.js";
 
 type Calls = "native" | "tags";
 type AssistantMessage = Extract<LanguageModelV3Message, { role: "assistant" }>;
@@ -35,27 +34,34 @@ export interface ConversationParts {
 export class Conversation {
   private readonly history: LanguageModelV3Message[] = [];
   private tools: ModelRequest["tools"];
+  private wasJustCorrected = false;
 
   constructor(private readonly parts: ConversationParts) {}
 
   async run(message: string): Promise<string> {
-    const { toolbox, budget, limits } = this.parts;
-    if (this.parts.calls !== "tags") this.tools = await toolbox?.tools();
+    const { toolbox, budget, limits, calls } = this.parts;
+    if (calls !== "tags") this.tools = await toolbox?.tools();
     this.say(message);
     for (;;) {
       const { content, finishReason } = await this.takeTurn();
       const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
-      const { tags, reply } = readTurn(text, limits.tags);
+      const { tags, strays, reply } = readTurn(text, limits.tags);
+      if (finishReason.raw === "MALFORMED_FUNCTION_CALL" && this.correct(text, UNREADABLE_CALL)) continue;
+      // The provider broke the turn off, so neither its text nor its calls are whole.
+      if (["content-filter", "error"].includes(finishReason.unified)) throw noAnswer(finishReason.raw);
       const toolCalls = content.filter((part) => part.type === "tool-call");
       // Beside a native call a tag only narrates it, and would make the same call twice.
-      const count = toolCalls.length || tags.length;
+      const count = toolCalls.length || (calls === "native" ? 0 : tags.length);
       if (!toolbox || count === 0) {
-        if (reply === "" || finishReason.unified === "content-filter") throw noAnswer(finishReason.raw);
+        const stray = this.tools ? undefined : await toolbox?.firstMeant(strays);
+        if (stray && this.correct(text, strayTag(stray))) continue;
+        if (reply === "") throw noAnswer(finishReason.raw);
         return reply;
       }
       if (count > limits.tags) throw overLimit("The number of calls in one turn", "tags", limits.tags);
       // A call whose result no turn is left to read is not made.
       budget.check();
+      this.wasJustCorrected = false;
       this.history.push({ role: "assistant", content: content.flatMap((part) => remembered(part, limits)) });
       if (toolCalls.length > 0) {
         const results: LanguageModelV3ToolResultPart[] = [];
@@ -83,6 +89,7 @@ export class Conversation {
       return ask(this.request(room));
     });
     budget.endTurn(this.request(room), result);
+    if (result.finishReason.raw === "model_context_window_exceeded") throw contextFull();
     // Half an answer would pass for a whole one, and half a call must not run.
     if (result.finishReason.unified === "length") throw budget.cutOff(room);
     return result;
@@ -97,6 +104,15 @@ export class Conversation {
     return { prompt, tools, maxOutputTokens };
   }
 
+  /** Tells the model why its turn made no call. Never twice running, since it may have meant what it wrote. */
+  private correct(text: string, advice: string): boolean {
+    if (this.wasJustCorrected) return false;
+    this.wasJustCorrected = true;
+    if (text.trim() !== "") this.history.push({ role: "assistant", content: [{ type: "text", text }] });
+    this.say(advice);
+    return true;
+  }
+
   private say(text: string): void {
     this.history.push({ role: "user", content: [{ type: "text", text }] });
   }
@@ -108,11 +124,18 @@ function remembered(part: LanguageModelV3Content, limits: Limits): AssistantMess
   if (part.type === "reasoning" || (part.type === "text" && part.text.trim() !== ""))
     return [{ type: part.type, text: part.text, providerOptions }];
   if (part.type !== "tool-call") return [];
-  const input: unknown = JSON.parse(withDigitsKept(argumentsIn(part.input, limits) ?? {}));
+  const input: unknown = JSON.parse(markIntegers(argumentsIn(part.input, limits) ?? {}));
   return [
     { type: "tool-call", toolCallId: part.toolCallId, toolName: part.toolName, input, providerOptions },
   ];
 }
+
+const contextFull = (): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    "The conversation filled the model's context window.",
+    "See in the receipt which calls took effect, then ask for less.",
+  );
 
 const noAnswer = (reason = "none given"): GrammarError =>
   new GrammarError(

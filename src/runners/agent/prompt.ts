@@ -2,6 +2,7 @@ import type { Answer } from "../../core/answer.js";
 import { randomHex } from "../../core/hash.js";
 import { type JsonObject, stringifyJson, textOf } from "../../core/json.js";
 import { textForModel } from "../../dispatch/model-view.js";
+import type { IgnoredTag } from "../../syntax/tags.js";
 
 const HOW_TO_CALL = {
   native:
@@ -21,6 +22,12 @@ When you are done, write your answer between [REPLY] and [/REPLY], and make no c
 /** What follows an agent's own prompt when it may call rows. */
 export const workingRules = (grammar: string, calls: "native" | "tags"): string =>
   `${grammar}\n## Calling\n${HOW_TO_CALL[calls]}\n\n${RULES}`;
+
+export const UNREADABLE_CALL =
+  "Your call could not be read, and did not run. Call again, with valid JSON arguments.";
+
+export const strayTag = ({ key, reason }: IgnoredTag): string =>
+  `Your [${key}] did not run. ${reason} If you meant it as a call, write it again. If that was your answer, put it between [REPLY] and [/REPLY].`;
 
 /** Arguments are the user's message and never part of the system prompt, which is the author's alone. */
 export function firstMessage(args: JsonObject, names: string[]): string {

@@ -1,8 +1,10 @@
 import { GrammarError } from "../../core/errors.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
 
-/** 529 is Anthropic's for overload. */
-const PASSING_STATUSES = [408, 409, 429, 500, 502, 503, 504, 529];
+/** With these and every 5xx, the providers' own SDKs try again. */
+const PASSING_STATUSES = [408, 409, 429];
+/** How Ollama, llama.cpp, vLLM and OpenRouter say that a model takes no tools. The status may be 500. */
+export const TAKES_NO_TOOLS = /not support tools|requires --jinja|enable-auto-tool-choice|support tool use/i;
 /** These come with a 429 too, but mean that the money or the day's quota is gone. */
 const SPENT = /insufficient_quota|credit_balance_exhausted|spend_limit|"quotaId":"[^"]*PerDay/;
 const FIRST_WAIT_MS = 500;
@@ -17,6 +19,11 @@ export interface Patience {
 
 export const isSpent = ({ body }: JsonObject): boolean => SPENT.test(stringifyJson(body));
 
+const willPass = (details: JsonObject): boolean =>
+  (PASSING_STATUSES.includes(Number(details.status)) || Number(details.status) >= 500) &&
+  !isSpent(details) &&
+  !TAKES_NO_TOOLS.test(stringifyJson(details.body));
+
 /** Sends again after a rate limit or an overload, waiting as long as the provider asks or else ever longer. */
 export async function withRetries<T>(send: () => Promise<T>, patience: Patience): Promise<T> {
   for (let attempt = 0; ; attempt++) {
@@ -25,7 +32,7 @@ export async function withRetries<T>(send: () => Promise<T>, patience: Patience)
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
       const { details } = error;
-      if (!PASSING_STATUSES.includes(Number(details.status)) || isSpent(details)) throw error;
+      if (!willPass(details)) throw error;
       const waitMs = askedWaitMs(details) ?? backoffMs(attempt);
       if (attempt >= patience.retries || waitMs > LONGEST_WAIT_MS)
         throw error.withDetails({ attempts: attempt + 1, retry_after: Math.ceil(waitMs / 1000) });

@@ -10,8 +10,9 @@ import { toolsOf } from "../../directory/tools/published.js";
 import { withOwnNames } from "../../directory/tools/schema/names.js";
 import { callableRows, usualRows } from "../../directory/tools/usual.js";
 import { ambiguousTag } from "../../dispatch/emit.js";
-import type { Tag } from "../../syntax/tags.js";
+import type { IgnoredTag, Tag } from "../../syntax/tags.js";
 import { asData } from "./prompt.js";
+import { unmarkIntegers } from "./transport.js";
 
 const SHOWN_CHARS = 200;
 
@@ -37,6 +38,13 @@ export class Toolbox {
       description,
       inputSchema: inputSchema as LanguageModelV3FunctionTool["inputSchema"],
     }));
+  }
+
+  /** The first that names a row within reach, and so is more than a word in brackets. */
+  async firstMeant(strays: IgnoredTag[]): Promise<IgnoredTag | undefined> {
+    if (strays.length === 0) return undefined;
+    const rows = await callableRows(this.parts.directory, this.caller);
+    return strays.find((stray) => rows.some(({ key }) => key === stray.key.toUpperCase()));
   }
 
   async callByTag({ key, body, surplusCloser }: Tag): Promise<string> {
@@ -72,7 +80,7 @@ export class Toolbox {
 /** A native call's arguments, or undefined when the model wrote something other than a JSON object. */
 export function argumentsIn(input: string, { json_depth }: Limits): JsonObject | undefined {
   try {
-    const parsed = tryParseJson(input.trim() || "{}", json_depth);
+    const parsed = tryParseJson(unmarkIntegers(input).trim() || "{}", json_depth);
     return isJsonObject(parsed) ? parsed : undefined;
   } catch {
     return undefined;

@@ -1,5 +1,6 @@
 import type { Secrets } from "../../authority/vault/secrets.js";
 import { GrammarError } from "../../core/errors.js";
+import { randomHex } from "../../core/hash.js";
 import type { SendRequest } from "../../core/host.js";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
 import { fillText } from "../../syntax/fill.js";
@@ -11,6 +12,10 @@ import { isSpent, type Patience, withRetries } from "./retry.js";
 export const NO_KEY = "no-key";
 
 const REASON_CHARS = 500;
+/** It never leaves the process, so no text can pass for a marked integer. */
+const INTEGER_MARK = randomHex(16);
+/** The quotes are escaped where an API holds a call's arguments as JSON text. */
+const MARKED_INTEGER = new RegExp(`(\\\\?)"${INTEGER_MARK}(-?\\d+)\\1"`, "g");
 
 export interface Transport extends Patience {
   send: SendRequest;
@@ -39,13 +44,16 @@ export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch
       method: "POST",
       url: new URL(String(address)),
       headers: { ...Object.fromEntries(given), ...keyHeaders(endpoint, secrets) },
-      body: String(init?.body),
+      body: unmarkIntegers(String(init?.body)),
       signal,
       repeatable: true,
     };
     try {
-      const answer = await withRetries(() => exchange(send, request, secrets, maxDepth), transport);
-      return new Response(withDigitsKept(secrets.blank(answer)));
+      const answer = await withRetries(
+        () => exchange(send, request, secrets, maxDepth).then(unlessRefused),
+        transport,
+      );
+      return new Response(markIntegers(secrets.blank(answer)));
     } catch (error) {
       // Blanked before it is shortened, since half a key would no longer be recognised.
       const blanked = secrets.blankFault(error);
@@ -56,9 +64,18 @@ export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch
   };
 }
 
-/** The packages would round a long integer. As text it keeps its digits, and binding converts it back. */
-export const withDigitsKept = (value: Json): string =>
-  JSON.stringify(value, (_name, item: unknown) => (typeof item === "bigint" ? String(item) : item));
+/** A gateway that has sent its 200 already reports the model's failure in the body. */
+function unlessRefused(body: Json): Json {
+  if (!isJsonObject(body) || !isJsonObject(body.error)) return body;
+  const status = typeof body.error.code === "number" ? body.error.code : 200;
+  throw new GrammarError("upstream_error", "The model failed.", "Call again.", { ran: true, status, body });
+}
+
+/** The packages would round a long integer, so it passes through them as marked text. */
+export const markIntegers = (value: Json): string =>
+  JSON.stringify(value, (_name, item: unknown) => (typeof item === "bigint" ? INTEGER_MARK + item : item));
+
+export const unmarkIntegers = (json: string): string => json.replace(MARKED_INTEGER, "$2");
 
 function refusal(endpoint: Endpoint, details: JsonObject): GrammarError {
   const { body, status } = details;
