@@ -1,4 +1,5 @@
-import { type Caller, outOfScope } from "../capability/caller.js";
+import type { Caller } from "../capability/caller.js";
+import { GrammarError } from "../core/errors.js";
 import type { RowFacts } from "../core/row.js";
 
 /** Enough to find rows, call them and read long results. Tokens and other receipts are not among them. */
@@ -19,11 +20,17 @@ export function narrowed(caller: Caller, reaches: (row: RowFacts) => boolean): C
   const allows = (row: RowFacts): boolean =>
     ALWAYS.has(row.key) || (reaches(row) && !IDENTITY_ROWS.test(row.key));
   const limits: Partial<Caller> = {
+    isNarrowed: true,
     sees: (row) => allows(row) && caller.sees(row),
     mayCall: (row) => allows(row) && caller.mayCall(row),
     mayCallUnasked: (row) => allows(row) && caller.mayCallUnasked(row),
     admit(row, hasWaited) {
-      if (!allows(row)) throw outOfScope(row.key);
+      if (!allows(row))
+        throw new GrammarError(
+          "scope_mismatch",
+          `${row.key} is not among the rows that you may use here.`,
+          "Find one that is with DIR_SEARCH, or say that it cannot be done.",
+        );
       return caller.admit(row, hasWaited);
     },
     confirm: () => caller.confirm(),

@@ -18,6 +18,8 @@ export interface Caller {
   readonly actor: string;
   /** The task whose lease this credential is, or was minted from. */
   readonly task?: string;
+  /** It is held to fewer rows than its actor has, as an agent is by its TOOLS. */
+  readonly isNarrowed?: boolean;
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;

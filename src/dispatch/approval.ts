@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Authority } from "../authority/authority.js";
+import { narrowed } from "../authority/narrowed.js";
 import type { Caller } from "../capability/caller.js";
 import { type Capability, Change, capability } from "../capability/capability.js";
 import { errorOf, failureOf } from "../core/answer.js";
@@ -70,9 +71,12 @@ export function approvalCapabilities(
       async run({ id }, { caller, baseUrl }) {
         const pending = await pendingFor(caller, id);
         const { input } = await withPayloads(db, pending);
+        const maker = await authority.callerNamed(pending.actor);
+        // What narrowed the maker is gone by now, and approval must not widen it.
+        const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
         const answer = await dispatcher.dispatch(
           { key: pending.key ?? "", args: input?.args as JsonObject },
-          { caller: await authority.callerNamed(pending.actor), baseUrl },
+          { caller: asMaker, baseUrl },
           { depth: 0, approval: { pending, by: caller.actor } },
         );
         // An answer with no receipt means that someone else decided first.

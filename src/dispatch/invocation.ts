@@ -119,7 +119,7 @@ export class Invocation {
     const { recording } = this;
     if (recording.withholdsArguments) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    await recording.hold(execution.shape(), expiresAt);
+    await recording.hold(execution.shape(), expiresAt, this.occasion.caller.isNarrowed);
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
 

@@ -106,7 +106,8 @@ export class Recording {
     return this.record({ state: "running" }, step);
   }
 
-  hold(request: Json, expiresAt: string): Promise<void> {
+  hold(request: Json, expiresAt: string, narrowed?: boolean): Promise<void> {
+    this.input.narrowed = narrowed;
     return this.record({ state: "pending", output: request, expiresAt });
   }
 

@@ -15,6 +15,8 @@ export type CallInput = {
   args: Json;
   /** Some of the arguments or result are secret, and are not recorded. */
   withheld?: true;
+  /** It waits for approval, and was made by a narrowed caller. */
+  narrowed?: boolean;
 };
 
 /** One change of a receipt's state, which is one entry on the chain. */

@@ -166,6 +166,27 @@ test("a model that obeys such text is held to its TOOLS and to its caller's scop
   expect([(await server.get(`/api/receipts/${pending}`)).state, upstream.requests]).toEqual(["pending", []]);
 });
 
+test("TOOLS still holds after an approval, and for rows read as objects", async () => {
+  const { server, requests, script } = await serverWithModel();
+  const upstream = await startUpstream();
+  await server.putRow({
+    key: "OUTSIDE",
+    type: "http",
+    target: `POST ${upstream.url}/`,
+    content: "# WHAT: Act.",
+  });
+  await server.putRow(flow("VIA", "DISPATCH: $1"));
+  await server.putRow(agentRow("HELD", { tools: "rows:VIA,OBJECT_READ" }));
+  script(calling("VIA", { text: "OUTSIDE" }), ({ results }) => results[0].value.receipt);
+  const pending = await (await mint(server, "act", { approve: "destructive" })).result("HELD", "Go.");
+  expect((await server.request("POST", `/api/receipts/${pending}/approve`)).failure.error).toBe(
+    "scope_mismatch",
+  );
+  script(calling("OBJECT_READ", { path: "row:OUTSIDE" }), "Done.");
+  await server.result("HELD", "Go.");
+  expect([requests.at(-1).results[0].value.error, upstream.requests]).toEqual(["scope_mismatch", []]);
+});
+
 test("revoking the caller's token ends the conversation", async () => {
   const { server, requests, script } = await serverWithModel();
   const holder = await mint(server, "act");

@@ -51,8 +51,8 @@ export function rowFamily(directory: Directory, limits: Limits): PathFamily {
       if (intent === "write") await requireRightTo(directory, "DIR_PUT", context);
       if (intent === "delete") await requireRightTo(directory, "DIR_DELETE", context);
       const visible = ([record]: DirectoryRecord[]): DirectoryRecord | undefined => {
-        if (record && record.author !== caller.actor && !caller.sees(definitionOf(record)))
-          throw outOfScope(key);
+        const isOwn = record?.author === caller.actor && !caller.isNarrowed;
+        if (record && !isOwn && !caller.sees(definitionOf(record))) throw outOfScope(key);
         return record;
       };
       visible(await directory.records([key]));
