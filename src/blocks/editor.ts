@@ -1,6 +1,7 @@
 import { requireUnchanged } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import type { Identified, Piece } from "../core/markdown.js";
+import { bringAlong, type Occasion, requireNoClash, spreadEdit } from "./belongings.js";
 import type { Draft } from "./draft.js";
 import { type Article, type Block, readable, textOf } from "./queries.js";
 import { outsideArticles, type Rights } from "./rights.js";
@@ -29,8 +30,7 @@ export class Editor {
   constructor(
     readonly draft: Draft,
     private readonly rights: Rights,
-    /** It only tries a proposal out, on what its author can read, and the draft is thrown away. */
-    private readonly isTrial = false,
+    private readonly occasion: Occasion = "direct",
   ) {}
 
   async edit(args: Pinned & { content: string }): Promise<ActionResult> {
@@ -40,12 +40,7 @@ export class Editor {
     const content = args.content === block.content ? block.content : await this.checked(args.content);
     if (content === block.content) return this.result(block);
     this.draft.revise(block.block_id, block.current_version, content, "edit");
-    for (const article of holders) {
-      const edited = article.entries.map((entry) =>
-        entry.id === block.block_id ? { ...entry, content } : entry,
-      );
-      await this.draft.arrange(article, edited);
-    }
+    await spreadEdit(this.draft, block, content, holders, this.occasion);
     return this.result(block);
   }
 
@@ -102,8 +97,7 @@ export class Editor {
         "A block appears once in an article. Move it instead.",
       );
     const blocks = withBlockAt(article, args.position, { id: block.block_id, content: block.content });
-    const definitions = await this.bringAlong(block, article);
-    if (definitions) blocks.push({ id: this.draft.create(definitions, "reuse"), content: definitions });
+    blocks.push(...(await bringAlong(this.draft, block, article, this.rights, this.occasion)));
     await this.draft.arrange(article, blocks);
     return this.result(block);
   }
@@ -111,6 +105,7 @@ export class Editor {
   async insert(args: { slug: string; position: number; content: string }): Promise<ActionResult> {
     const article = await this.target(args.slug);
     const content = await this.checked(args.content);
+    await requireNoClash(this.draft, content, article);
     const id = this.draft.create(content, "insert");
     await this.draft.arrange(article, withBlockAt(article, args.position, { id, content }));
     return this.result(id);
@@ -159,7 +154,7 @@ export class Editor {
     const { rights } = this;
     const coversEach =
       holders.length > 0 ? holders.every(({ slug }) => rights.covers(slug)) : rights.coversAll;
-    if (!this.isTrial && !coversEach) {
+    if (this.occasion !== "trial" && !coversEach) {
       const { code, message } = outsideArticles("every article that holds this block");
       throw new GrammarError(
         code,
@@ -196,24 +191,6 @@ export class Editor {
       this.draft.rewrite(article, entries);
     }
     return this.result(block);
-  }
-
-  /** Brings the block's images, and gives the definitions that it needs. */
-  private async bringAlong({ holders, content }: Block, target: Article): Promise<string> {
-    const { markdown } = this.draft.parts;
-    const sources = holders.filter((holder) => this.rights.reads(holder));
-    // A public source first, so that accepting a visitor's proposal publishes nothing private.
-    const from = (sources.find((holder) => holder.public) ?? sources[0])?.slug;
-    const source = from && (await this.draft.article(from));
-    if (!source) return "";
-    const definitions = await markdown.definitionsFor(
-      content,
-      textOf(source.entries),
-      textOf(target.entries),
-    );
-    const paths = await markdown.imagePaths(`${content}\n\n${definitions}`);
-    this.draft.images.push({ from: source.slug, to: target.slug, paths });
-    return definitions;
   }
 
   private result(subject: Block | string): ActionResult {

@@ -1,11 +1,23 @@
 import type { Piece } from "../core/markdown.js";
-import { groupBy, textOf } from "./queries.js";
+import { groupBy } from "./queries.js";
 
 const ALIKE = 0.4;
-/** How far ahead an edited block is looked for, which keeps the work in proportion to the article. */
-const LOOK_AHEAD = 20;
+/** How far from its place an edited block is looked for, which keeps the work in proportion to the article. */
+const REACH = 20;
+/** In a short run it is looked for further, up to about this many comparisons in all. */
+const COMPARISONS = 10_000;
 
-const wordsOf = ({ content }: Piece): Set<string> => new Set(content.toLowerCase().match(/[\p{L}\p{N}]+/gu));
+/** Scripts that put no space between words, whose characters are compared instead. */
+const UNSPACED =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
+
+const wordsOf = ({ content }: Piece): Set<string> =>
+  new Set(
+    content
+      .toLowerCase()
+      .replace(UNSPACED, " $& ")
+      .match(/[\p{L}\p{N}]+/gu),
+  );
 
 function likeness(first: Set<string>, second: Set<string>): number {
   const [smaller, larger] = first.size < second.size ? [first, second] : [second, first];
@@ -54,12 +66,15 @@ function matchUnchanged(old: Piece[], pieces: Piece[]): (number | undefined)[] {
 function matchEdited(old: Piece[], pieces: Piece[]): (number | undefined)[] {
   if (old.length === 0) return [];
   const oldWords = old.map(wordsOf);
+  const reach = Math.max(REACH, Math.floor(COMPARISONS / pieces.length));
+  const indexes = [...old.keys()];
+  const around = (place: number): number[] =>
+    indexes.slice(Math.max(0, place - reach), Math.max(0, place + reach));
   const pairs = pieces.flatMap((piece, index) => {
     const words = wordsOf(piece);
-    const first = Math.max(0, index - LOOK_AHEAD);
-    return oldWords
-      .slice(first, index + LOOK_AHEAD)
-      .map((other, offset) => ({ index, found: first + offset, score: likeness(words, other) }))
+    // Its place is counted from both ends of the run, since blocks may have come or gone on either side.
+    return [...new Set([...around(index), ...around(index + old.length - pieces.length)])]
+      .map((found) => ({ index, found, score: likeness(words, oldWords[found] as Set<string>) }))
       .filter(({ score, found }) => score >= ALIKE || (old.length === pieces.length && found === index));
   });
   const matches: (number | undefined)[] = pieces.map(() => undefined);
@@ -70,44 +85,4 @@ function matchEdited(old: Piece[], pieces: Piece[]): (number | undefined)[] {
     taken.add(found);
   }
   return matches;
-}
-
-type Recut = { divided: Piece[]; stored: Piece[] };
-
-/** The stretches where an article's blocks differ from its plain division, because of splits and merges. */
-function recutsOf(stored: Piece[], divided: Piece[]): Recut[] {
-  const recuts: Recut[] = [];
-  let recut: Recut = { divided: [], stored: [] };
-  let [storedAt, dividedAt, lead] = [0, 0, 0];
-  while (storedAt < stored.length || dividedAt < divided.length) {
-    const side = lead <= 0 ? "stored" : "divided";
-    const piece = side === "stored" ? stored[storedAt++] : divided[dividedAt++];
-    if (!piece) break;
-    recut[side].push(piece);
-    lead += (side === "stored" ? 1 : -1) * (piece.content.length + piece.separator_after.length);
-    if (lead !== 0) continue;
-    if (recut.stored.length + recut.divided.length > 2) recuts.push(recut);
-    recut = { divided: [], stored: [] };
-  }
-  return recuts;
-}
-
-const endingWith = (pieces: Piece[], separator_after: string): Piece[] =>
-  pieces.map((piece, index) => (index === pieces.length - 1 ? { ...piece, separator_after } : piece));
-
-/** The new pieces, with the boundaries that were set by hand wherever their text has not changed. */
-export function keepBoundaries(stored: Piece[], divided: Piece[], pieces: Piece[]): Piece[] {
-  const recuts = groupBy(recutsOf(stored, divided).reverse(), (recut) => recut.divided[0]?.content ?? "");
-  const kept: Piece[][] = [];
-  for (let index = 0; index < pieces.length; ) {
-    const waiting = recuts.get(pieces[index]?.content ?? "");
-    const recut = waiting?.at(-1);
-    const stretch = pieces.slice(index, index + (recut?.divided.length ?? 1));
-    const restored = endingWith(recut?.stored ?? [], stretch.at(-1)?.separator_after ?? "");
-    const fits = recut !== undefined && textOf(restored) === textOf(stretch);
-    if (fits) waiting?.pop();
-    kept.push(fits ? restored : stretch.slice(0, 1));
-    index += fits ? stretch.length : 1;
-  }
-  return kept.flat();
 }

@@ -1,7 +1,8 @@
 import { requireUnchanged } from "../core/compare-and-swap.js";
 import type { Piece } from "../core/markdown.js";
+import { keepBoundaries } from "./boundaries.js";
 import type { Draft } from "./draft.js";
-import { keepBoundaries, matchPieces } from "./matching.js";
+import { matchPieces } from "./matching.js";
 import { type Article, type Entry, holdersOf, summaryOf, textOf } from "./queries.js";
 import type { ArticlePut } from "./views.js";
 
@@ -68,7 +69,7 @@ async function piecesOf({ parts: { markdown } }: Draft, old: Piece[], text: stri
   const oldText = textOf(old);
   if (text === oldText) return old;
   const pieces = await markdown.divide(text);
-  return old.length === 0 ? pieces : keepBoundaries(old, await markdown.divide(oldText), pieces);
+  return old.length === 0 ? pieces : keepBoundaries(markdown, old, await markdown.divide(oldText), pieces);
 }
 
 function firstHeading(pieces: Piece[]): string | undefined {

@@ -131,6 +131,8 @@ export type Feedback = {
   replies: Reply[];
   /** The same thing had been sent before, and nothing new was recorded. */
   repeated?: boolean;
+  /** With `repeated`: the receipt that recorded it, which is the one that BLOCK_PROPOSAL knows. */
+  first_receipt?: string;
 };
 
 /** BLOCK_COMMENTS {block_id, limit, cursor}: GET /api/blocks/block/:block_id/comments. Oldest first. */

@@ -164,3 +164,17 @@ test("a pasted answer is recorded once, runs no other tag, and reports what it r
   expect((await paste()).recorded).toMatchObject([{ repeated: true }, { repeated: true }]);
   expect(await markdownOf(server, "a")).toBe(before);
 });
+
+test("a repeat names the first receipt, which shows a stranger only the state of a private proposal", async () => {
+  const server = await startServer();
+  const [block] = (await putArticle(server, "a", "A private draft.\n", { public: false })).blocks;
+  const { token } = succeeded(await server.request("POST", "/api/articles/a/invite", {}));
+  const body = encodeURIComponent(`a|${block.block_id}|${block.content_hash}|edit|{"content":"Secret."}`);
+  const open = () => server.keyless.get(`/web/run/BLOCK_SUGGEST?body=${body}&share=${token}`);
+  const { receipt, result } = succeeded(await open());
+  expect((await open()).result).toMatchObject({ repeated: true, first_receipt: receipt });
+  const path = `/api/blocks/proposals/${receipt}`;
+  const seen = JSON.parse((await server.keyless.get(path)).http.text);
+  expect(seen).toEqual({ ok: true, id: result.id, kind: "edit", state: "open" });
+  expect(await server.get(path)).toMatchObject({ article_slug: "a", payload: { content: "Secret." } });
+});

@@ -294,3 +294,64 @@ test("the shipped article is divided by the rules, and is added once", async () 
     error: "not_found",
   });
 });
+
+test("pieces of a paragraph keep their ids when another piece is edited, if the cuts are still legal", async () => {
+  const server = await startServer();
+  const [one, two, three] = ["Drain the node first.", "Restart it afterwards.", "Then tell the team."];
+  const cases = [
+    [
+      [one, two, "Then tell the crew."],
+      [0, 1, 2],
+    ],
+    [
+      [one, "Restart it later.", three],
+      [0, 1, 2],
+    ],
+    [
+      ["Drain the host first.", two, "Then tell the crew."],
+      [0, 1, 2],
+    ],
+    [
+      [one, three],
+      [0, 2],
+    ],
+    [
+      [one, `*${two} Then* tell the team.`],
+      [0, expect.any(Number)],
+    ],
+  ];
+  for (const [index, [contents, origins]] of cases.entries()) {
+    const slug = `case-${index}`;
+    const [whole] = (await putArticle(server, slug, `${one} ${two} ${three}\n`)).blocks;
+    succeeded(await post(server, "isolate", { slug, ...pin(whole), selected_text: two }));
+    const before = idsOf(await blocksOf(server, slug));
+    const { blocks } = await putArticle(server, slug, `${contents.join(" ")}\n`);
+    expect(blocks.map(({ content }) => content)).toEqual(contents);
+    expect(idsOf(blocks).map((id) => before.indexOf(id))).toEqual(origins);
+  }
+});
+
+test("an edited block keeps its id in an unspaced script, and among many new blocks", async () => {
+  const server = await startServer();
+  const added = (count) => Array.from({ length: count }, (_, index) => `Filler ${index}.\n\n`).join("");
+  const [old, edited] = ["Drain the node first.\n\n", "Drain the host first.\n\n"];
+  const cases = [
+    ["先排空节点然后重新启动服务器。\n", "先排空节点然后重新启动数据库服务器。\n\n另起一段。\n", 0],
+    [old, added(21) + edited, 21],
+    [old, added(30) + edited + added(30), 30],
+    [old, added(300) + edited, 300],
+  ];
+  for (const [index, [first, second, position]] of cases.entries()) {
+    const [{ block_id }] = (await putArticle(server, `case-${index}`, first)).blocks;
+    expect((await putArticle(server, `case-${index}`, second)).blocks[position].block_id).toBe(block_id);
+  }
+});
+
+test("a moved item keeps its marker, and the page numbers the list from the first", async () => {
+  const server = await startServer();
+  const { blocks } = await putArticle(server, "a", "1. One.\n2. Two.\n3. Three.\n");
+  succeeded(await post(server, "move", { slug: "a", ...pin(blocks[2]), to_position: 0 }));
+  expect(await markdownOf(server, "a")).toBe("3. Three.\n1. One.\n2. Two.\n");
+  const page = (await server.keyless.get("/a/a")).http.text;
+  expect(page.match(/(?<=<ol start=")\d+/g)).toEqual(["3", "4", "5"]);
+});

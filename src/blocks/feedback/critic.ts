@@ -127,7 +127,7 @@ export class Critic {
     // A long block can be rewritten whole, but not made much longer.
     for (const value of Object.values(payload))
       checkLength("The payload", String(value), limits, block.content.length);
-    const trial = new Editor(draft, rights, true);
+    const trial = new Editor(draft, rights, "trial");
     const { articles } = await applyProposal(trial, kind, { slug, block_id, expected_hash }, payload);
     if (articles.length === 0)
       throw new GrammarError("invalid", "The proposal would change nothing.", "Propose something different.");

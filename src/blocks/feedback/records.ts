@@ -29,7 +29,7 @@ export async function addFeedback(transaction: Transaction, draft: NewFeedback):
   const { db } = transaction;
   const seq = await takeTurn(db);
   const earlier = await findRepeat(db, draft.fingerprint);
-  if (earlier) return { ...(await viewOf(db, earlier)), repeated: true };
+  if (earlier) return { ...(await viewOf(db, earlier)), repeated: true, first_receipt: earlier.receipt };
   const id = newId(ID_PREFIXES[draft.type]);
   const record: FeedbackRecord = { ...draft, id, seq, state: "open", hidden: 0, at: now() };
   await transaction.insert("block_feedback", [record]);

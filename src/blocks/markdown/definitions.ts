@@ -84,5 +84,5 @@ const clash = (label: string, reason: string): Error =>
   refusal(
     "label_clash",
     `The block needs the label ${quoted(`[${label}]`)}, but ${reason}.`,
-    "Rename the label in one of the two articles, or write the link inline, and reuse the block again.",
+    "Rename the label in the block or in the article, or write the link inline, and try again.",
   );

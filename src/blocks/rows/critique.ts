@@ -8,6 +8,7 @@ import { Critic, type Voice } from "../feedback/critic.js";
 import { addFeedback, viewOf } from "../feedback/records.js";
 import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
 import type { BlockParts } from "../parts.js";
+import { findRecord } from "../queries.js";
 import { Rights } from "../rights.js";
 
 const WORDS = {
@@ -69,10 +70,16 @@ export const proposalRow = ({ db }: BlockParts): Capability =>
     ontology: "articles",
     keyless: true,
     routes: ["GET /api/blocks/proposals/:receipt"],
-    async run({ receipt }) {
+    async run({ receipt }, { caller }) {
       const proposals = db.selectFrom("block_feedback").selectAll().where("type", "=", "proposal");
       const record = await proposals.where("receipt", "=", receipt).executeTakeFirst();
-      if (record) return viewOf(db, record);
+      if (record) {
+        const view = await viewOf(db, record);
+        const slug = record.article_slug ?? "";
+        const article = (await findRecord(db, slug)) ?? { slug, public: 0 };
+        // A receipt is no secret, so it opens nothing of a private article.
+        return new Rights(caller).reads(article) ? view : { id: view.id, kind: view.kind, state: view.state };
+      }
       throw new GrammarError(
         "not_found",
         `No proposal has the receipt ${quoted(receipt)}.`,

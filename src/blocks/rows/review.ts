@@ -107,7 +107,7 @@ export function reviewRows(parts: BlockParts): Capability[] {
         const { block_id, content_hash, article_slug, kind, payload } = proposal;
         requireSameVersion(proposal, await draft.block(block_id, rights));
         const applied = await applyProposal(
-          new Editor(draft, rights),
+          new Editor(draft, rights, "acceptance"),
           kind as ProposalKind,
           { slug: article_slug ?? "", block_id, expected_hash: content_hash },
           parseStored<JsonObject>(payload ?? "{}"),
