@@ -7,6 +7,7 @@ import { compileCheck } from "../core/checks.js";
 import { type ErrorCode, GrammarError } from "../core/errors.js";
 import { isJsonObject, type Json, stringifyJson } from "../core/json.js";
 import { MAX_TIMEOUT_MS } from "../core/row.js";
+import { now } from "../core/time.js";
 import { exampleOf, expectationsOf } from "../syntax/doc-block.js";
 import type { Directory } from "./directory.js";
 import { rowKey } from "./draft.js";
@@ -87,7 +88,7 @@ export function directoryTest(directory: Directory): Capability {
       const response = stringifyJson(answer.ok ? (holdsSecrets ? null : answer.result) : answer);
       const outcome = {
         test_state: failures.length === 0 ? ("green" as const) : ("red" as const),
-        tested_at: new Date().toISOString(),
+        tested_at: now(),
         test_receipt: answer.receipt ?? null,
       };
       const last_response =

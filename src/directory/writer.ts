@@ -1,5 +1,6 @@
 import { type Current, requireUnchanged } from "../core/compare-and-swap.js";
 import type { RowDefinition } from "../core/row.js";
+import { now } from "../core/time.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import type { Directory } from "./directory.js";
@@ -49,7 +50,7 @@ export class DirectoryWriter {
     const { key } = row.definition;
     const current = await this.expect(key, expectedHash);
     if (current?.hash === row.hash) return "unchanged";
-    const updated_at = new Date().toISOString();
+    const updated_at = now();
     if (current) {
       const stillTested = behaviourHash(definitionOf(current)) === behaviourHash(row.definition);
       await this.update(key, { ...row.columns(), ...(stillTested ? {} : UNTESTED), updated_at });

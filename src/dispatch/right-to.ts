@@ -1,4 +1,3 @@
-import { TokenCaller } from "../authority/tokens/token-caller.js";
 import { OWNER_ACTOR, outOfScope } from "../capability/caller.js";
 import type { CallContext } from "../capability/capability.js";
 import { GrammarError } from "../core/errors.js";
@@ -14,7 +13,7 @@ export async function requireRightTo(
   const row = await directory.require(key, caller);
   if (!caller.mayCall(row.definition)) throw outOfScope(key);
   checkCallable(row, { depth: 0 });
-  if (caller instanceof TokenCaller && !caller.mayCallUnasked(row.definition) && approvedBy !== OWNER_ACTOR) {
+  if (!caller.mayCallUnasked(row.definition) && approvedBy !== OWNER_ACTOR) {
     throw new GrammarError(
       "scope_mismatch",
       `Your token needs approval for ${key}, and the owner has not approved this call.`,

@@ -1,4 +1,5 @@
 import { randomHex, sha256 } from "../core/hash.js";
+import { now } from "../core/time.js";
 import type { AuditEntry, Schema } from "../store/schema.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 
@@ -78,7 +79,7 @@ export async function appendEntries(
   if (kind === "postgres")
     await db.selectFrom("counters").select("name").where("name", "=", "chain").forUpdate().execute();
   let head = await readHead(db);
-  const at = new Date().toISOString();
+  const at = now();
   const payloads: Schema["payloads"][] = [];
   const entries = drafts.map((draft) => {
     const payload = {

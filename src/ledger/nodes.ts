@@ -1,3 +1,4 @@
+import { now } from "../core/time.js";
 import type { Store } from "../store/store.js";
 import type { Ledger } from "./ledger.js";
 
@@ -16,7 +17,7 @@ export interface Machine {
 export function heartbeat(store: Store, ledger: Ledger, machine: Machine): Promise<void> {
   return store.transaction(async (transaction) => {
     const { db } = transaction;
-    const seen_at = new Date().toISOString();
+    const seen_at = now();
     await db
       .insertInto("nodes")
       .values({ id: ledger.node, machine: machine.name, pid: machine.pid, seen_at })

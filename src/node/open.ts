@@ -6,6 +6,7 @@ import { type App, createApp } from "../app.js";
 import type { Capability } from "../capability/capability.js";
 import { GrammarError, messageOf } from "../core/errors.js";
 import type { Host } from "../core/host.js";
+import { now } from "../core/time.js";
 import type { Store } from "../store/store.js";
 import { readAsset } from "./assets.js";
 import { DataFolder } from "./data-folder.js";
@@ -105,8 +106,7 @@ function createHost(settings: Settings, folder: DataFolder): Host & { close(): P
     markdown: parsers.markdown,
     fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
     readAsset,
-    reportFault: (error) =>
-      console.error(`${new Date().toISOString()} fault:`, error instanceof Error ? error.stack : error),
+    reportFault: (error) => console.error(`${now()} fault:`, error instanceof Error ? error.stack : error),
     close: () => Promise.all([requests.close(), processes?.close(), queries.close(), parsers.close()]),
   };
 }

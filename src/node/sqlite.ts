@@ -2,6 +2,7 @@ import Sqlite from "better-sqlite3";
 import { Kysely, SqliteDialect, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
 import { Batcher } from "../core/batcher.js";
+import { sleep } from "../core/time.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
@@ -104,7 +105,7 @@ async function enableWriteAheadLog(database: Sqlite.Database): Promise<void> {
     } catch (error) {
       const busy = error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
       if (!busy || tries === 100) throw error;
-      await new Promise((resolve) => setTimeout(resolve, 50));
+      await sleep(50);
     }
   }
 }

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { GrammarError } from "../core/errors.js";
+import { now } from "../core/time.js";
 import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
 import { authority } from "./migrations/0002-authority.js";
 import { objects } from "./migrations/0003-objects.js";
@@ -53,7 +54,7 @@ export function migrate(store: Store): Promise<void> {
       for (const statement of migration(DIALECTS[store.kind])) await sql.raw(statement).execute(db);
       await db
         .insertInto("migrations")
-        .values({ version: index + 1, applied_at: new Date().toISOString() })
+        .values({ version: index + 1, applied_at: now() })
         .execute();
     }
   });

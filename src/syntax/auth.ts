@@ -1,5 +1,6 @@
 import { GrammarError } from "../core/errors.js";
 import { isJsonObject, tryParseJson } from "../core/json.js";
+import { HEADER_NAME } from "./placement.js";
 import { parseText, type Slot, slotsOfText, type TextTemplate } from "./template.js";
 
 export type Credential =
@@ -9,7 +10,6 @@ export type Credential =
   | { basic: TextTemplate };
 
 const VARIABLE = String.raw`\$?([A-Z][A-Z0-9_]{0,63})`;
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** Reads a row's `auth`. Forms that apply together go on separate lines. */
 export function parseAuth(auth: string | null): Credential[] {

@@ -3,6 +3,7 @@ import { requireOwner } from "../../capability/caller.js";
 import { type Capability, Change, capability } from "../../capability/capability.js";
 import { GrammarError } from "../../core/errors.js";
 import { parseStored } from "../../core/json.js";
+import { VAULT_NAME_PATTERN } from "../../core/row.js";
 import type { Store } from "../../store/store.js";
 import { normalHost } from "./hosts.js";
 import type { Vault } from "./vault.js";
@@ -11,7 +12,7 @@ const MAX_SECRET_CHARS = 8192;
 
 const name = z
   .string()
-  .regex(/^[A-Z][A-Z0-9_]{0,63}$/, "use upper-case letters, digits and underscores")
+  .regex(VAULT_NAME_PATTERN, "use upper-case letters, digits and underscores")
   .describe("the vault name, as rows write it");
 
 export function vaultCapabilities(store: Store, vault: Vault): Capability[] {

@@ -1,4 +1,5 @@
 import { GrammarError, quoted } from "../../core/errors.js";
+import { VAULT_NAME_PATTERN } from "../../core/row.js";
 
 export const PROVIDERS = ["anthropic", "openai", "google", "ollama", "openai-compatible"] as const;
 export type Provider = (typeof PROVIDERS)[number];
@@ -40,7 +41,7 @@ export function parseModel(text: string): ModelChoice {
 function parseOption(option: string, index: number): Partial<ModelChoice> {
   const [, name, value = ""] = /^(\w+)=(.*)$/.exec(option) ?? [];
   if (name === "url" && isBaseUrl(value)) return { url: value };
-  if (name === "key" && /^[A-Z][A-Z0-9_]{0,63}$/.test(value)) return { key: value };
+  if (name === "key" && VAULT_NAME_PATTERN.test(value)) return { key: value };
   if (name === "calls" && (value === "native" || value === "tags")) return { calls: value };
   // The text is not repeated, since it may be a pasted key.
   throw new GrammarError(
