@@ -70,7 +70,7 @@ test("every shipped row, under every form of scope, at every door", { timeout: 3
     distinct(({ ontology }) => `ontology:${ontology}`).slice(1),
   ];
 
-  for (const [round, scope] of scopes.entries()) {
+  for (const scope of scopes) {
     const holder = await mint(server, scope, { ttl: 3600 });
     const mcp = await connectMcp(server, { headers: holder.headers });
     const doors = {
@@ -93,13 +93,11 @@ test("every shipped row, under every form of scope, at every door", { timeout: 3
       !rows.some((row) => row.sensitive && reaches(scope, row));
     const listed = (await holder.get("/api/directory?brief=1")).rows.map(({ key }) => key);
     await Promise.all(
-      rows.map(async (row, index) => {
+      rows.map(async (row) => {
         const isFree = WITH_EVERY_TOKEN.includes(row.key);
         const allowed = isFree || reaches(scope, row);
         expect(listed.includes(row.key), `${scope[0]} lists ${row.key}`).toBe(allowed);
-        const all = Object.entries(doors);
-        // The many rows of articles take the doors in turn, and so meet each under some scope.
-        for (const [door, call] of row.ontology === "articles" ? [all[(round + index) % all.length]] : all) {
+        for (const [door, call] of Object.entries(doors)) {
           const answer = await call(row.key);
           const expected =
             door === "url" ? allowed && fitsUrl && (!isFree || row.effect === "read") : allowed;
