@@ -14,6 +14,10 @@ import { receiptFilters } from "./migrations/0010-receipt-filters.js";
 import { embeddings } from "./migrations/0011-embeddings.js";
 import { nodeKeys } from "./migrations/0012-node-keys.js";
 import { importOrigins } from "./migrations/0013-import-origins.js";
+import { replays } from "./migrations/0014-replays.js";
+import { audiences } from "./migrations/0015-audiences.js";
+import { effects } from "./migrations/0016-effects.js";
+import { rowVersions } from "./migrations/0017-row-versions.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -31,6 +35,10 @@ export const MIGRATIONS: Migration[] = [
   embeddings,
   nodeKeys,
   importOrigins,
+  replays,
+  audiences,
+  effects,
+  rowVersions,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {
