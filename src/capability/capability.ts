@@ -57,6 +57,8 @@ export interface CallContext {
   tally: Tally;
   /** Keeps what a model used on the receipt, however the call ends. */
   recordUsage(usage: JsonObject): void;
+  /** Gives the caller an upstream's response headers, beside the result or the failure. */
+  noteHeaders(headers: Record<string, string>): void;
   /** The actor who approved this call, if it had to wait. */
   approvedBy?: string;
 }

@@ -64,6 +64,10 @@ export class RunningCall implements CallContext {
     this.recording.usage = usage;
   };
 
+  readonly noteHeaders = (headers: Record<string, string>): void => {
+    this.recording.headers = Object.keys(headers).length > 0 ? headers : undefined;
+  };
+
   readonly progress = (update: Progress): void => {
     this.deadline.noteProgress();
     this.occasion.onProgress?.(this.isLent ? { ...update, message: undefined } : update);

@@ -110,6 +110,7 @@ export class Invocation {
       ran: !call.shape,
       key: row.definition.key,
       result,
+      headers: recording.headers,
       receipt: recording.receipt,
       ms: recording.ms,
       ...(this.toolResult && { [TOOL_RESULT]: this.toolResult }),
@@ -165,6 +166,8 @@ export class Invocation {
       return execution.fromToolResult(this.toolResult);
     } catch (error) {
       throw secrets.blankFault(error);
+    } finally {
+      recording.headers &&= secrets.blank(recording.headers) as JsonObject;
     }
   }
 

@@ -24,6 +24,7 @@ export class Recording {
   /** Something outside has happened, whatever fails from here on, unless the error says that it has not. */
   ran = false;
   usage?: JsonObject;
+  headers?: JsonObject;
   /** Until the row is known, nothing says which of the arguments are secret. */
   private input: CallInput = { args: null, withheld: true };
   private readonly startedAt = performance.now();
@@ -122,6 +123,7 @@ export class Recording {
   /** Records any error, and gives the answer for it. */
   async fail(error: unknown): Promise<Failure> {
     const failure = failureOf(error instanceof GrammarError ? error : unexpected());
+    if (this.headers) failure.headers = this.headers;
     if (!(error instanceof GrammarError && error.details.ran === false)) failure.ran ||= this.ran;
     // Arguments that do not fit may have put part of a secret under another name.
     if (this.input.withheld) this.input.args = this.withholding.unbound(this.input.args);
