@@ -38,7 +38,7 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       },
       example: "shop|https://shop.example/openapi.yaml",
       tests: [
-        "the keys added, changed, unchanged, removed, kept and skipped, and the secrets missing.",
+        "the keys added, changed, unchanged, removed, kept and skipped, any warnings, and the secrets missing.",
         "expect type(added) == 'array'",
       ],
       secret: ["text"],
@@ -49,12 +49,18 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         const { convertGiven } = await import("./openapi/given.js");
         const terms = { host, maxBytes: limits.request_bytes, signal: context.signal };
         const conversion = await convertGiven({ url, text }, { ...options, baseUrl }, terms);
-        const { report, missing } = await mergeDescriptions(
+        const { report, missing, warnings } = await mergeDescriptions(
           ownDestination(context, directory),
           { overwrite, dryRun: dry_run },
           [{ ...conversion, location: url === undefined ? undefined : new URL(url) }],
         );
-        return { ...report, provider: conversion.settings.provider, missing_secrets: missing, dry_run };
+        return {
+          ...report,
+          provider: conversion.settings.provider,
+          missing_secrets: missing,
+          warnings,
+          dry_run,
+        };
       },
     }),
     capability({

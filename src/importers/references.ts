@@ -7,9 +7,15 @@ export type Read = (url: URL) => Promise<Uint8Array>;
 
 /** Members that hold data or that no row uses, so the files they refer to are never read. */
 const UNUSED = /^(?:x-.*|default|enum|const|callbacks|links|headers|externalDocs)$/;
-const UNUSED_IN_RESPONSES = /^(?:x-.*|schema|examples?|headers|links)$/;
+const UNUSED_IN_RESPONSES = /^(?:x-.*|schema|itemSchema|examples?|links)$/;
 /** Members whose own members are named by the author. */
-const NAME_MAPS = new Set(["properties", "patternProperties", "dependentSchemas", "examples"]);
+const NAME_MAPS = new Set([
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "examples",
+  "additionalOperations",
+]);
 
 interface Scope {
   base: URL;
@@ -20,7 +26,12 @@ interface Scope {
 export class References {
   private readonly documents = new Map<string, Promise<Json>>();
   private readonly targets = new WeakMap<JsonObject, Json | Error>();
-  private readonly visited = new WeakSet<object>();
+  /** One for each scope, since a part that a response shares with a request is read further there. */
+  private readonly visited = new Map(
+    [UNUSED, UNUSED_IN_RESPONSES].map((unused) => [unused, new WeakSet<object>()]),
+  );
+  /** The address that the root document gives itself with `$self`. */
+  private readonly self?: URL;
 
   constructor(
     private readonly location: URL,
@@ -29,6 +40,8 @@ export class References {
     private readonly parse: Parse = parseDocument,
   ) {
     this.documents.set(withoutFragment(location).href, Promise.resolve(root));
+    if (typeof root.$self === "string" && URL.canParse(root.$self, location.href))
+      this.self = withoutFragment(new URL(root.$self, location));
   }
 
   /** Reads every file that this part of the root document leads to. */
@@ -84,11 +97,14 @@ export class References {
   }
 
   private walk(node: Json | undefined, scope: Scope, pending: Promise<void>[], isNameMap = false): void {
-    if (typeof node !== "object" || node === null || this.visited.has(node)) return;
-    this.visited.add(node);
+    const visited = this.visited.get(scope.unused);
+    if (typeof node !== "object" || node === null || visited?.has(node)) return;
+    visited?.add(node);
     if (isReference(node)) pending.push(this.link(node, scope, pending));
     for (const [name, child] of Object.entries(node)) {
       if (isNameMap) this.walk(child, scope, pending);
+      // Only the names of a response's headers are used.
+      else if (name === "headers" && !isReference(child)) continue;
       else if (name === "responses") this.walk(child, { ...scope, unused: UNUSED_IN_RESPONSES }, pending);
       else if (!scope.unused.test(name)) this.walk(child, scope, pending, NAME_MAPS.has(name));
     }
@@ -96,7 +112,7 @@ export class References {
 
   private async link(reference: Reference, scope: Scope, pending: Promise<void>[]): Promise<void> {
     try {
-      const url = new URL(reference.$ref, scope.base);
+      const url = this.addressOf(reference.$ref, scope.base);
       if (
         !/^https?:$/.test(url.protocol) &&
         (url.protocol !== "file:" || scope.base.protocol !== "file:" || url.host)
@@ -115,6 +131,20 @@ export class References {
         new Error(`The reference ${quoted(reference.$ref, 200)} cannot be followed: ${cause}.`),
       );
     }
+  }
+
+  /** Where to read what a reference names. A local description's files are beside it, wherever it is published. */
+  private addressOf(reference: string, base: URL): URL {
+    const { self, location } = this;
+    if (!self || reference.startsWith("#")) return new URL(reference, base);
+    const isInRoot = withoutFragment(base).href === withoutFragment(location).href;
+    const url = new URL(reference, isInRoot && URL.canParse(reference, self.href) ? self : base);
+    if (withoutFragment(url).href === self.href) return new URL(url.hash, location);
+    if (base.protocol !== "file:") return url;
+    const folder = self.href.replace(/[^/]*$/, "");
+    return folder && url.href.startsWith(folder) && URL.canParse(reference)
+      ? new URL(`./${url.href.slice(folder.length)}`, location)
+      : new URL(reference, base);
   }
 
   private async find(url: URL): Promise<Json> {

@@ -22,11 +22,21 @@ export interface HttpTemplate {
   credentials: Credential[];
 }
 
-const TARGET =
-  /^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE|QUERY)\s+(https?:\/\/[^/?#\s]+)([^?#]*)(?:\?([^#]*))?/i;
+const TARGET = /^(\S+)\s+(https?:\/\/[^/?#\s]+)([^?#]*)(?:\?([^#]*))?/i;
+const COMMON_METHOD = /^(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE|QUERY)$/i;
+/** JSON, a form or one argument. Other text after a GET's block is more likely a line that lacks its `#`. */
+const DELIBERATE_BODY = /^(?:[[{]|form:|\$\{\d+\}$)/i;
+
+/** A method as it is sent, if a row can send it. Methods are case-sensitive, so only the common ones are corrected. */
+export function methodNamed(written: string): string | undefined {
+  if (COMMON_METHOD.test(written)) return written.toUpperCase();
+  // CONNECT opens a tunnel, and curl is a pasted command.
+  return /^(?!connect$|curl$)[a-z][\w.-]*$/i.test(written) ? written : undefined;
+}
 
 export function parseHttpTemplate(target: string, template: string, auth: string | null): HttpTemplate {
-  const [, method, origin, path = "", query = ""] = TARGET.exec(target.trim()) ?? [];
+  const [, written = "", origin, path = "", query = ""] = TARGET.exec(target.trim()) ?? [];
+  const method = methodNamed(written);
   if (!method || !origin || !URL.canParse(origin)) {
     throw invalidTarget(
       `The target ${quoted(target)} is not a method and an address.`,
@@ -45,15 +55,15 @@ export function parseHttpTemplate(target: string, template: string, auth: string
       "Put it in the vault, and set auth to basic:VAR.",
     );
   }
-  if (template !== "" && /^(?:GET|HEAD)$/i.test(method)) {
+  if (template !== "" && /^(?:GET|HEAD)$/.test(method) && !DELIBERATE_BODY.test(template)) {
     throw new GrammarError(
       "invalid_row",
-      `A ${method.toUpperCase()} request has no body, but text follows the documentation block.`,
+      `A ${method} request has no body of plain text, but text follows the documentation block.`,
       "Move arguments into the target's query, and start every line of the block with #.",
     );
   }
   return {
-    method: method.toUpperCase(),
+    method,
     origin: new URL(origin).origin,
     segments: path.slice(1).split("/").map(parseText),
     query: parsePairs(query),

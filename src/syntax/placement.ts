@@ -2,14 +2,17 @@ import { quoted } from "../core/errors.js";
 import { isJsonObject, type JsonObject } from "../core/json.js";
 import type { InputSchema } from "../core/row.js";
 
-const FORM_STYLES = ["form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"] as const;
+const DELIMITED_STYLES = ["spaceDelimited", "pipeDelimited", "tabDelimited"] as const;
+const FORM_STYLES = ["form", ...DELIMITED_STYLES, "deepObject"] as const;
 
 /** Where `x-in` can put an argument, and the styles of each place, its default first. */
 export const STYLES_BY_PLACE = {
-  path: ["simple", "label", "matrix"],
+  path: ["simple", "label", "matrix", ...DELIMITED_STYLES],
   query: FORM_STYLES,
-  header: ["simple"],
-  cookie: ["form"],
+  /** The whole query. */
+  querystring: ["form"],
+  header: ["simple", ...DELIMITED_STYLES],
+  cookie: ["form", "cookie"],
   /** One member of the body. */
   field: FORM_STYLES,
   /** The whole body. Beside fields, it holds the members that have no argument of their own. */
@@ -28,6 +31,9 @@ export type PlacementKeywords = {
   "x-media-type"?: string;
   "x-file"?: boolean;
   "x-path"?: boolean;
+  "x-allow-reserved"?: boolean;
+  /** For a whole query that is a form, the keywords of its members. */
+  "x-encoding"?: Record<string, PlacementKeywords>;
 };
 
 /** The keywords at the root of a schema. */
@@ -35,6 +41,7 @@ export type RequestKeywords = {
   "x-body-type"?: string;
   "x-body-required"?: boolean;
   "x-headers"?: Record<string, string>;
+  "x-response-headers"?: string[];
 };
 
 /** A property's keywords with their defaults filled in. */
@@ -50,6 +57,8 @@ export interface Placement {
   mediaType?: string;
   isFile: boolean;
   keepsSlashes: boolean;
+  allowsReserved: boolean;
+  encoding: Record<string, PlacementKeywords>;
 }
 
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -67,6 +76,15 @@ export function bodyKindOf(mediaType: string): BodyKind {
   return /^multipart\//i.test(mediaType) ? "multipart" : "raw";
 }
 
+/** What goes before each item, in a media type that is a sequence of JSON values with a line for each. */
+export function itemPrefixOf(mediaType: string): string | undefined {
+  if (/^[^;]*[/+]json-seq\s*(?:;|$)/i.test(mediaType)) return "\x1e";
+  return /^[^;]*[/+](?:x-)?(?:ndjson|jsonl|jsonlines)\s*(?:;|$)/i.test(mediaType) ? "" : undefined;
+}
+
+export const explodesByDefault = (style: Style | undefined): boolean =>
+  style === "form" || style === "cookie";
+
 export function placementOf(argument: string, keywords: PlacementKeywords, place: Place): Placement {
   const style = keywords["x-style"] ?? STYLES_BY_PLACE[place][0];
   return {
@@ -74,11 +92,13 @@ export function placementOf(argument: string, keywords: PlacementKeywords, place
     place,
     name: keywords["x-name"] ?? argument,
     style,
-    explode: keywords["x-explode"] ?? style === "form",
+    explode: keywords["x-explode"] ?? explodesByDefault(style),
     isStyled: (keywords["x-style"] ?? keywords["x-explode"]) !== undefined,
     mediaType: keywords["x-media-type"],
     isFile: keywords["x-file"] === true,
     keepsSlashes: keywords["x-path"] === true,
+    allowsReserved: keywords["x-allow-reserved"] === true,
+    encoding: keywords["x-encoding"] ?? {},
   };
 }
 
@@ -98,7 +118,7 @@ export function checkPlacement(target: string, schema: InputSchema): string[] {
   if (malformed.length > 0) return malformed;
   const placements = placementsOf(schema);
   if (placements.length === 0) return [];
-  return [...pathProblems(target, schema, placements), ...bodyProblems(target, schema, placements)];
+  return [...pathProblems(target, schema, placements), ...bodyProblems(schema, placements)];
 }
 
 const KEYWORD_TYPES = {
@@ -106,6 +126,7 @@ const KEYWORD_TYPES = {
   "x-media-type": "string",
   "x-explode": "boolean",
   "x-file": "boolean",
+  "x-allow-reserved": "boolean",
 };
 
 function keywordProblems(argument: string, property: JsonObject): string[] {
@@ -128,13 +149,25 @@ function keywordProblems(argument: string, property: JsonObject): string[] {
   if (place === "header" && !isSettableHeader(String(name))) {
     problems.push(`${subject} cannot be sent as the header ${quoted(String(name))}.`);
   }
+  const { "x-encoding": encoding = {} } = property;
+  for (const keywords of isJsonObject(encoding) ? Object.values(encoding) : [null]) {
+    if (isJsonObject(keywords)) problems.push(...keywordProblems(argument, { ...keywords, "x-in": "field" }));
+    else problems.push(`${subject} has an x-encoding that is not an object of keywords for each member.`);
+  }
   return problems;
 }
 
 const isSettableHeader = (name: string): boolean => HEADER_NAME.test(name) && !FRAMING_HEADER.test(name);
 const isHeaderValue = (value: unknown): boolean => typeof value === "string" && HEADER_VALUE.test(value);
 
-function rootProblems({ "x-headers": headers = {}, "x-body-type": bodyType = "" }: InputSchema): string[] {
+function rootProblems(schema: InputSchema): string[] {
+  const {
+    "x-headers": headers = {},
+    "x-body-type": bodyType = "",
+    "x-response-headers": wanted = [],
+  } = schema;
+  if (!Array.isArray(wanted) || !wanted.every((name) => typeof name === "string" && HEADER_NAME.test(name)))
+    return ["x-response-headers is not a list of header names."];
   if (!isHeaderValue(bodyType)) return ["x-body-type is not a media type."];
   if (!isJsonObject(headers)) return ["x-headers is not an object of names and values."];
   return Object.entries(headers)
@@ -160,18 +193,11 @@ function pathProblems(target: string, schema: InputSchema, placements: Placement
   ];
 }
 
-function bodyProblems(
-  target: string,
-  schema: RequestKeywords & InputSchema,
-  placements: Placement[],
-): string[] {
+function bodyProblems(schema: RequestKeywords & InputSchema, placements: Placement[]): string[] {
   const bodies = placements.filter(({ place }) => place === "body").length;
   const hasFields = placements.some(({ place }) => place === "field");
   const bodyType = schema["x-body-type"];
   if (bodies > 1) return ["Only one argument can have x-in body."];
-  if ((bodies > 0 || hasFields) && /^\s*(?:GET|HEAD)\s/i.test(target)) {
-    return ["A GET or HEAD request has no body, so no argument can have x-in body or field."];
-  }
   return hasFields && bodyType !== undefined && bodyKindOf(bodyType) === "raw"
     ? [`A body of type ${quoted(bodyType)} has no fields; use one argument with x-in body.`]
     : [];

@@ -5,6 +5,7 @@ import type { Host } from "../core/host.js";
 import type { Limits } from "../core/limits.js";
 import { requireProcesses, resultOfProcess } from "../core/process-result.js";
 import { exchange } from "../runners/http/exchange.js";
+import { headersForCaller } from "../runners/http/headers.js";
 
 export function systemCapabilities(host: Host, limits: Limits): Capability[] {
   return [
@@ -53,7 +54,7 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
       effect: "read",
       ontology: "web",
       tier: "core",
-      run: ({ url }, { signal, caller, terms }) =>
+      run: ({ url }, { signal, caller, terms, noteHeaders }) =>
         exchange(
           host.sendRequest,
           {
@@ -66,6 +67,7 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
           },
           Secrets.NONE,
           limits.json_depth,
+          (received) => noteHeaders(headersForCaller(received, "GET")),
         ),
     }),
     capability({

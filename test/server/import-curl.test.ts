@@ -19,6 +19,15 @@ curl 'http://HOST/repos/{owner}/{repo}/v{n}.json?page_token=abc'
 curl -I --url http://HOST/a -A 'Agent/1.0 (x)' -e http://127.0.0.1/from -r 0-9
 curl -XDELETE http://HOST/a/1 -H 'Accept: application/vnd.x+json' -H 'X-Empty;' -H 'X-A: 1' -H 'x-a: $B'
 curl -X POST http://HOST/a
+curl 'http://HOST/l\[0\]/\{id\}?f\[a\]=1&q=\{"a":\[1,2\]\}&b=\c'
+curl $'http://HOST/l?f\[a\]=it\'s'
+curl --globoff 'http://HOST/l?f\[a\]=1'
+curl -X GET http://HOST/_search --json '{"query":{"match_all":{}}}'
+curl -X GET http://HOST/a -d a=1
+curl -X GET http://HOST/a -H 'Content-Type: text/plain' -d 'some text'
+curl -X PROPFIND http://HOST/a -H 'Depth: 1'
+curl -X PUT http://HOST/a -H 'If-None-Match: *' -d a=1
+curl -X PUT http://HOST/a -H 'If-Match: "v1"' -d a=1
 curl http://HOST/a -d ''
 curl http://HOST/a -H 'Authorization: Bearer hush-bearer'
 curl http://HOST/a -H 'authorization: token hush-token' -H 'X-Api-Key: hush$KEY'

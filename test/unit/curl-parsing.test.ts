@@ -127,7 +127,9 @@ test.each([
   ["--digest -u a:hunter2", "--digest"],
   ["-H Authorization: Bearer hunter2", "3 words"],
   ["-H 'Host: hunter2'", "Host"],
-  ["-X GET -d a=hunter2", "body with GET"],
+  ["-I -d a=hunter2", "-I cannot"],
+  ["-G -X POST -d @hunter2", "-G cannot"],
+  ["-X CONNECT", "--request"],
   ["-F password=hunter2", "--form"],
   ["-d 'hunter2", "never closed"],
 ])("%s is refused by name, without its value", (option, cause) => {

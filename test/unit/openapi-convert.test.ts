@@ -189,7 +189,8 @@ describe("security", () => {
   });
 
   test("a scheme that cannot be sent asks for --auth", async () => {
-    await expect(convert(secured({ a: { type: "mutualTLS" } }))).rejects.toThrow("--auth");
+    const { rows, warnings } = await convert(secured({ a: { type: "mutualTLS" } }));
+    expect([rows[0].auth, warnings[0].reason]).toEqual([null, expect.stringContaining("--auth")]);
   });
 });
 

@@ -192,7 +192,11 @@ test.each([
   ["GET https://a.example/", { "x-in": "path" }, /no \{a\}/],
   ["GET https://a.example/{a}", { "x-in": "path" }, /must be required/],
   ["GET https://a.example/{b}", { "x-in": "query" }, /fills \{b\}/],
-  ["GET https://a.example/", { "x-in": "field" }, /has no body/],
+  [
+    "GET https://a.example/",
+    { "x-in": "querystring", "x-encoding": { b: { "x-style": "label" } } },
+    /x-style/,
+  ],
 ])("checkPlacement refuses %s with %j", (target, a, problem) => {
   const schema: InputSchema = { type: "object", properties: { a }, "x-arg-order": ["a"] };
   expect(checkPlacement(target, schema)).toEqual([expect.stringMatching(problem)]);

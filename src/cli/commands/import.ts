@@ -34,7 +34,7 @@ export function addImport(program: Command): void {
     );
   const openApi = group
     .command("openapi")
-    .description("make one row for each operation of OpenAPI 2.0, 3.0 or 3.1 descriptions")
+    .description("make one row for each operation of OpenAPI 2.0 to 3.2 descriptions")
     .argument("<file-or-url...>", "JSON or YAML")
     .requiredOption("--provider <name>", "whose API it is; each key starts with this")
     .option("--source <name>", "what a later import is merged with; by default the description's title")
@@ -103,6 +103,6 @@ async function importDescriptions(context: Context<OpenApiOptions>, locations: s
     maxBytes: settings.limits.description_bytes,
     onProgress: (done, total) => output.progress(`Converting operations: ${done} of ${total}`),
   });
-  const { report, missing } = await mergeDescriptions(destinationOf(context), options, conversions);
-  printReport(context, report, withCommands(context, missing));
+  const { report, missing, warnings } = await mergeDescriptions(destinationOf(context), options, conversions);
+  printReport(context, report, withCommands(context, missing), warnings);
 }

@@ -13,6 +13,7 @@ export function printReport(
   { output, options }: Context<MergeOptions>,
   report: Report,
   secrets: MissingSecret[] = [],
+  warnings: string[] = [],
 ): void {
   const dryRun = options.dryRun === true;
   const failure =
@@ -24,8 +25,13 @@ export function printReport(
           "Correct what was skipped, and import again.",
         );
   output.report(
-    { ...report, dry_run: dryRun, missing_secrets: secrets },
-    () => [...describeChanges(report, dryRun), ...describeSecrets(failure ? [] : secrets)].join("\n"),
+    { ...report, dry_run: dryRun, missing_secrets: secrets, warnings },
+    () =>
+      [
+        ...describeChanges(report, dryRun),
+        ...describeWarnings(warnings),
+        ...describeSecrets(failure ? [] : secrets),
+      ].join("\n"),
     failure,
   );
 }
@@ -47,6 +53,9 @@ export function describeChanges(report: Report, dryRun: boolean): string[] {
     ...report.skipped.map((item) => noted("skipped", item)),
   ];
 }
+
+export const describeWarnings = (warnings: string[]): string[] =>
+  warnings.map((warning) => `  warning: ${warning}`);
 
 /** One line for a reason that very many rows share. */
 function folded(items: Noted[]): Noted[] {

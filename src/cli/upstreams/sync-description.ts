@@ -7,7 +7,7 @@ import type { OriginView } from "../../importers/openapi/origins.js";
 import type { Context } from "../command.js";
 import { importOpenApi } from "../import-openapi.js";
 import { destinationOf } from "../rows/destination.js";
-import { describeChanges, describeSecrets, withCommands } from "../rows/report.js";
+import { describeChanges, describeSecrets, describeWarnings, withCommands } from "../rows/report.js";
 
 /** Why a description is passed over, if it is. */
 export function obstacleTo({ locations, taken_over }: OriginView): string | undefined {
@@ -24,7 +24,7 @@ export async function syncDescription(context: Context<MergeOptions>, origin: Or
   const maxBytes = context.settings.limits.description_bytes;
   const conversions = await importOpenApi(locations, { provider, baseUrl, auth, tier, ontology, maxBytes });
   const { dryRun = false } = context.options;
-  const { report, missing } = await mergeDescriptions(
+  const { report, missing, warnings } = await mergeDescriptions(
     destinationOf(context),
     { dryRun },
     conversions.map((conversion) => ({ ...conversion, source })),
@@ -36,7 +36,7 @@ export async function syncDescription(context: Context<MergeOptions>, origin: Or
   }
   const secrets = withCommands(context, missing);
   return {
-    report: { ...report, missing_secrets: secrets },
-    lines: [...describeChanges(report, dryRun), ...describeSecrets(secrets)],
+    report: { ...report, missing_secrets: secrets, warnings },
+    lines: [...describeChanges(report, dryRun), ...describeWarnings(warnings), ...describeSecrets(secrets)],
   };
 }

@@ -1,10 +1,12 @@
 import type { Draft } from "./draft.js";
-import { asTemplate, hasMark, percentDecoded, refusal } from "./marks.js";
+import { asTemplate, hasMark, percentDecoded, percentEncoded, refusal } from "./marks.js";
 import type { CurlCommand } from "./options.js";
 
 const PLACEHOLDER = /\{\{([\w.-]+)\}\}|\{([\w.-]+)\}|<([\w -]+)>|^:([A-Za-z_]\w*)$/;
 const MOST_ADDRESS_CHARS = 8000;
 const GLOB = /\{[^{}"]*,[^{}]*\}|\[\w+-\w+(?::\d+)?\]/;
+/** Browsers write a backslash before these, so that curl does not take them for a pattern. */
+const ESCAPED_GLOB = /\\([[\]{}])/g;
 /** A webhook's address is its credential, which is the last segment. */
 const WEBHOOK = /^\/(?:services\/T\w+\/B\w+|api\/webhooks\/\d+)\/[\w-]{20,}$/;
 
@@ -15,7 +17,7 @@ export interface Address {
   query: string;
 }
 
-export function addressOf({ urls, flags }: CurlCommand, { notes }: Draft): Address {
+export function addressOf({ urls, flags, uploadName }: CurlCommand, { notes }: Draft): Address {
   const [url] = urls;
   if (url === undefined || urls.length > 1) {
     throw refusal(
@@ -30,23 +32,33 @@ export function addressOf({ urls, flags }: CurlCommand, { notes }: Draft): Addre
   if (url.length > MOST_ADDRESS_CHARS)
     throw refusal(`The address is longer than ${MOST_ADDRESS_CHARS} characters.`, "Shorten its values.");
   const at = authority.lastIndexOf("@");
-  const origin = `${scheme ?? "http"}://${authority.slice(at + 1)}`;
+  const globs = !flags.has("globoff");
+  const unescaped = (text: string): string => (globs ? text.replace(ESCAPED_GLOB, "$1") : text);
+  const origin = `${scheme ?? "http"}://${unescaped(authority.slice(at + 1))}`;
   if (!/^https?:\/\/[^{}<>$\\]+$/i.test(origin) || hasMark(origin) || !URL.canParse(origin)) {
     throw refusal(
       "The address does not start with a fixed http or https host.",
       "Write the host in full, with no variable or placeholder, as in https://api.example.com/.",
     );
   }
-  if (!flags.has("globoff") && GLOB.test(path))
+  if (globs && GLOB.test(path.replace(ESCAPED_GLOB, "")))
     throw refusal(
       "The address is a pattern for several requests.",
       "Write one, with {name} for a part that varies.",
     );
-  if (!flags.has("globoff") && (GLOB.test(query) || /\{.*\}/.test(query)))
+  if (globs && [GLOB, /\{.*\}/].some((glob) => glob.test(query.replace(ESCAPED_GLOB, ""))))
     notes.push("Braces and ranges in the query are sent as they are, as with --globoff.");
   if (!scheme) notes.push("The address has no scheme, so it is http, as for curl.");
-  const user = at === -1 ? undefined : authority.slice(0, at);
-  return { origin: new URL(origin), user: user && (percentDecoded(user) ?? user), path, query };
+  const user = at === -1 ? undefined : unescaped(authority.slice(0, at));
+  // An escaped brace is text, so it must not be read as a placeholder.
+  const plainPath =
+    unescaped(globs ? path.replace(/\\([{}])/g, (_, brace) => percentEncoded(brace)) : path) || "/";
+  return {
+    origin: new URL(origin),
+    user: user && (percentDecoded(user) ?? user),
+    path: plainPath.endsWith("/") ? plainPath + percentEncoded(uploadName ?? "") : plainPath,
+    query: unescaped(query),
+  };
 }
 
 export function pathTemplate(path: string, draft: Draft): string {

@@ -1,13 +1,13 @@
 import { effectOfMethod, type RowDraft, type Tier } from "../../core/row.js";
 import { formatDocBlock } from "../../syntax/doc-block.js";
-import { parseHttpTemplate, slotsOfRequest } from "../../syntax/http-template.js";
+import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../syntax/http-template.js";
 import { formatTag } from "../../syntax/tags.js";
 import { ontologyOf } from "../openapi/ontology.js";
 import { addressOf, pathTemplate } from "./address.js";
 import { bodyOf } from "./body.js";
 import { Credentials } from "./credentials.js";
 import { Draft } from "./draft.js";
-import { headersOf, placeHeaders } from "./headers.js";
+import { dropCacheConditions, headersOf, placeHeaders } from "./headers.js";
 import { refusal } from "./marks.js";
 import { type CurlCommand, readOptions } from "./options.js";
 import { describeDraft } from "./schema.js";
@@ -61,17 +61,16 @@ function methodOf({ method, flags, data, forms, readsFile }: CurlCommand): strin
         : sendsBody
           ? "POST"
           : "GET";
-  const chosen = method ?? implied;
-  if (!/^(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE|QUERY)$/.test(chosen))
+  const chosen = methodNamed(method ?? implied);
+  if (chosen === undefined)
+    throw refusal("--request names a method that a row cannot send.", "Give one word other than CONNECT.");
+  if (sendsBody && flags.has("get"))
     throw refusal(
-      "--request names a method that a row cannot send.",
-      "Use GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, TRACE or QUERY.",
+      "-G cannot move a file or a --form to the query.",
+      "Write each value with -d, or leave out -G.",
     );
-  if (sendsBody && /^(?:GET|HEAD)$/.test(chosen))
-    throw refusal(
-      `A row cannot send a body with ${chosen}.`,
-      "Add -G to send the data as a query, or use -X POST if the API takes it.",
-    );
+  if (sendsBody && flags.has("head"))
+    throw refusal("-I cannot be given with a body.", "Add -G to send the data as a query, or leave out -I.");
   return chosen;
 }
 
@@ -91,6 +90,7 @@ function rowOf(
     "query",
   );
   const headers = headersOf(command);
+  dropCacheConditions(headers, method, draft);
   const body = movesData ? undefined : bodyOf(command, headers.get("content-type"), draft);
   if (body) headers.set("content-type", body.contentType);
   const { auth, fixed } = placeHeaders(headers, command.user ?? address.user, host, draft);

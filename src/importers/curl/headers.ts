@@ -4,6 +4,9 @@ import type { Draft } from "./draft.js";
 import { asTemplate, hasMark, MARK, markedName, refusal } from "./marks.js";
 import type { CurlCommand } from "./options.js";
 
+const CONDITION = /^if-(?:(?:none-)?match|(?:un)?modified-since|range)$/;
+const WRITE_GUARD = /^if-(?:match|unmodified-since)$/;
+
 /** The headers by their names in lower case. One that the command takes away is undefined. */
 export function headersOf({ headers, impliedHeaders }: CurlCommand): Map<string, string | undefined> {
   const given = new Map<string, string | undefined>();
@@ -18,6 +21,22 @@ export function headersOf({ headers, impliedHeaders }: CurlCommand): Map<string,
     given.set(name, values.length > 0 ? values.join(name === "cookie" ? "; " : ", ") : undefined);
   }
   return new Map([...impliedHeaders, ...given]);
+}
+
+/** A browser adds these for the copy in its cache. A row has no such copy, so it would be answered with nothing. */
+export function dropCacheConditions(
+  headers: Map<string, string | undefined>,
+  method: string,
+  { notes }: Draft,
+): void {
+  const reads = ["GET", "HEAD", "QUERY"].includes(method);
+  for (const [name, text] of headers) {
+    // On a write, these keep it from replacing someone else's version.
+    const isGuard = WRITE_GUARD.test(name) || (name === "if-none-match" && text === "*");
+    if (!CONDITION.test(name) || (isGuard && !reads)) continue;
+    headers.delete(name);
+    notes.push(`The header ${name} was left out: it names a cached copy, which a row does not have.`);
+  }
 }
 
 /** Parts the headers into the row's `auth` and those that it sends as they are. */
@@ -43,9 +62,10 @@ export function placeHeaders(
         `The header ${name} holds characters that a header cannot.`,
         "Remove or percent-encode them.",
       );
-    if (/idempotency/.test(name) && !hasMark(text)) {
-      // Were it fixed, the upstream would take every call for a repeat of the first.
-      draft.add({ wireName: name, place: "header", example: text, keywords: { "x-in": "header" } });
+    const required = WRITE_GUARD.test(name) && text !== "*";
+    if ((required || /idempotency/.test(name)) && !hasMark(text)) {
+      // Were it fixed, the upstream would take every call for a repeat of the first, or refuse it as out of date.
+      draft.add({ wireName: name, place: "header", example: text, required, keywords: { "x-in": "header" } });
       continue;
     }
     const pair = name === "authorization" ? basicPairIn(text) : undefined;

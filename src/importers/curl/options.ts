@@ -11,6 +11,8 @@ export interface CurlCommand {
   data?: string;
   /** The body would have been read from a file. */
   readsFile?: boolean;
+  /** The name of the file to upload, which curl adds to a path that ends in a slash. */
+  uploadName?: string;
   forms: { text: string; isLiteral: boolean }[];
   query: string[];
   user?: string;
@@ -64,7 +66,7 @@ const fileRead = (option: string): Error =>
 const WITH_VALUE = new Map<string, Apply>(
   Object.entries({
     url: ({ urls }, value) => urls.push(value),
-    request: (command, value) => Object.assign(command, { method: value.toUpperCase() }),
+    request: (command, value) => Object.assign(command, { method: value }),
     header({ headers }, value) {
       if (value.startsWith("@")) throw fileRead("--header");
       headers.push(value);
@@ -78,7 +80,10 @@ const WITH_VALUE = new Map<string, Apply>(
       command.impliedHeaders.set("content-type", "application/json").set("accept", "application/json");
       dataOrFile(command, value, "");
     },
-    "upload-file": (command) => Object.assign(command, { readsFile: true }).flags.add("upload-file"),
+    "upload-file"(command, file) {
+      const uploadName = /^[-.]$/.test(file) ? undefined : file.split(/[\\/]/).at(-1);
+      Object.assign(command, { readsFile: true, uploadName }).flags.add("upload-file");
+    },
     "url-query": ({ query }, value) =>
       query.push(value.startsWith("+") ? value.slice(1) : encodedPair(value, "--url-query")),
     form: ({ forms }, text) => forms.push({ text, isLiteral: false }),

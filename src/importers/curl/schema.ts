@@ -10,6 +10,7 @@ const MOST_EXAMPLE_CHARS = 500;
 const DESCRIPTIONS = {
   path: "part of the path",
   query: "sent in the query",
+  querystring: "the whole query",
   header: "sent as a header",
   cookie: "sent as a cookie",
   field: "a field of the body",

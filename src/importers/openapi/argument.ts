@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../core/json.js";
-import type { Place, PlacementKeywords, Style } from "../../syntax/placement.js";
+import { explodesByDefault, type Place, type PlacementKeywords, type Style } from "../../syntax/placement.js";
 import { objectOr } from "../loose.js";
 import type { References } from "../references.js";
 import type { Schema } from "../schema/schema.js";
@@ -27,7 +27,7 @@ export function styleKeywords(
   const style = styles.find((name) => name === written) ?? styles[0];
   return {
     ...(style !== styles[0] && { "x-style": style }),
-    ...(typeof explode === "boolean" && explode !== (style === "form") && { "x-explode": explode }),
+    ...(typeof explode === "boolean" && explode !== explodesByDefault(style) && { "x-explode": explode }),
   };
 }
 
@@ -36,7 +36,9 @@ export function examplesOf(holder: JsonObject, refs: References): Json[] {
   const named = Object.values(objectOr(refs.optional(holder.examples)));
   return [
     refs.optional(holder.example),
-    ...named.map((example) => objectOr(refs.optional(example)).value),
+    ...named
+      .map((example) => objectOr(refs.optional(example)))
+      .map(({ dataValue, value }) => dataValue ?? value),
   ].filter((example) => example !== undefined);
 }
 

@@ -1,5 +1,6 @@
+import { quoted } from "../../core/errors.js";
 import { type Json, type JsonObject, member } from "../../core/json.js";
-import { type BodyKind, bodyKindOf, type RequestKeywords } from "../../syntax/placement.js";
+import { type BodyKind, bodyKindOf, itemPrefixOf, type RequestKeywords } from "../../syntax/placement.js";
 import { exampleFor } from "../example/value.js";
 import { objectOr } from "../loose.js";
 import type { References } from "../references.js";
@@ -7,6 +8,7 @@ import { typeOf, variantsOf, viewOf } from "../schema/merge.js";
 import type { SchemaReader } from "../schema/read.js";
 import type { Schema } from "../schema/schema.js";
 import { type Argument, examplesOf } from "./argument.js";
+import type { Warn } from "./description.js";
 import { choiceOf, FILE, fieldsOf } from "./fields.js";
 import { isXml, xmlExample } from "./xml-example.js";
 
@@ -21,10 +23,18 @@ const PREFERENCE: BodyKind[] = ["json", "form", "multipart", "raw"];
 const EXAMPLE_ROOM = 320;
 
 /** An object becomes one argument for each member. Any other body is one argument. */
-export function bodyOf(requestBody: JsonObject, refs: References, schemas: SchemaReader): Body | undefined {
+export function bodyOf(
+  requestBody: JsonObject,
+  refs: References,
+  schemas: SchemaReader,
+  warn: Warn,
+): Body | undefined {
   const offers = Object.entries(refs.object(requestBody.content)).map(([written, node]) => {
     const media = refs.object(node);
-    const schema = schemas.read(media.schema);
+    const schema: Schema =
+      media.schema === undefined && media.itemSchema !== undefined
+        ? { type: ["array"], items: schemas.read(media.itemSchema) }
+        : schemas.read(media.schema);
     const isStructured = ["object", "array"].includes(typeOf(variantsOf(schema)[0] ?? {}) ?? "");
     const isJson = /\*\+json/.test(written) || (written.includes("*") && isStructured);
     const mediaType = isJson ? "application/json" : written.replace(/^(multipart\/[^;]*);.*/i, "$1");
@@ -56,6 +66,18 @@ export function bodyOf(requestBody: JsonObject, refs: References, schemas: Schem
   if (isXml(mediaType)) {
     const example = xmlExample(offer.schema, hints, EXAMPLE_ROOM);
     return whole(FILE, `The request body, as XML text (${mediaType}). ${description}`, example);
+  }
+  const isList = typeOf(viewOf(offer.schema)) === "array";
+  if (isList && itemPrefixOf(mediaType) !== undefined) {
+    const example = exampleFor(offer.schema, { name: "body", hints, room: EXAMPLE_ROOM });
+    const told = `The request body: a list of items, which is sent as ${mediaType}, or that text. ${description}`;
+    return whole({ anyOf: [offer.schema, FILE] }, told, example);
+  }
+  if (isList && kind === "multipart")
+    throw new Error(`Its ${mediaType} body is a list of parts without names, which a row cannot send.`);
+  for (const [name, encoding] of Object.entries(kind === "multipart" ? refs.object(media.encoding) : {})) {
+    const headers = Object.keys(objectOr(objectOr(encoding).headers)).join(", ");
+    if (headers) warn(`The part ${quoted(name)} is sent without its headers ${quoted(headers)}.`);
   }
   if (kind === "raw") return whole(FILE, `The request body, as ${mediaType}. ${description}`);
   const variants = variantsOf(offer.schema);

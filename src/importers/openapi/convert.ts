@@ -6,7 +6,7 @@ import { secretsOfPlan } from "../../syntax/plan.js";
 import { prefixOf } from "../keys.js";
 import type { Parse, Read } from "../references.js";
 import { SchemaReader } from "../schema/read.js";
-import { loadDescription, nameOf, operationsOf, type Skipped } from "./description.js";
+import { loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
 import { keysOf } from "./keys.js";
 import type { Origin } from "./origins.js";
 import { type RowOptions, rowOf } from "./row.js";
@@ -33,22 +33,25 @@ export interface Conversion {
   location?: URL;
   rows: RowDraft[];
   skipped: Skipped[];
+  warnings: Warning[];
   secrets: Secret[];
 }
 
-/** Makes one `http` row for each operation of an OpenAPI 2.0, 3.0 or 3.1 description. */
+/** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
 export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
   const options = checkedOptions(given);
   const description = await loadDescription(location, options.read, options.parse);
-  const { operations, skipped } = operationsOf(description);
+  const { operations, skipped, unread: warnings } = operationsOf(description);
   const context = { description, options, schemas: new SchemaReader(description.refs) };
   const rows: RowDraft[] = [];
   const secrets = new Map<string, Secret>();
   for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
     try {
-      const { row, holds } = rowOf(context, operation, key);
+      const reasons = new Set<string>();
+      const { row, holds } = rowOf(context, operation, key, (reason) => reasons.add(reason));
       noteSecrets(secrets, row, holds);
       rows.push(row);
+      for (const reason of reasons) warnings.push({ item: nameOf(operation), reason });
     } catch (error) {
       skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
     }
@@ -61,6 +64,7 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
     settings: { provider, base_url: baseUrl, auth, tier, ontology: ontology || undefined },
     rows,
     skipped,
+    warnings,
     secrets: [...secrets.values()],
   };
 }

@@ -1,5 +1,6 @@
 import { GrammarError, messageOf, quoted } from "../../core/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import { methodNamed } from "../../syntax/http-template.js";
 import { objectOr } from "../loose.js";
 import { parseDocument } from "../parse.js";
 import { type Parse, type Read, References } from "../references.js";
@@ -14,18 +15,24 @@ export interface Description {
 }
 
 export interface Operation {
-  /** In upper case. */
+  /** As it is sent. */
   method: string;
   path: string;
   pathItem: JsonObject;
   definition: JsonObject;
 }
 
+export type Warning = { item: string; reason: string };
+
+/** Tells the user of something that a row does not do as its description says. */
+export type Warn = (reason: string) => void;
+
 /** `key` is the one that its row would have. It is unknown when the definition could not be read at all. */
 export type Skipped = { item: string; reason: string; key?: string };
 
 const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
-const WHAT_TO_GIVE = "Give an OpenAPI 2.0, 3.0 or 3.1 description, in JSON or YAML.";
+const PATH_ITEM_FIELD = /^(?:summary|description|servers|parameters|additionalOperations|x-.*)$/;
+const WHAT_TO_GIVE = "Give an OpenAPI 2.0 to 3.2 description, in JSON or YAML.";
 
 export async function loadDescription(
   location: URL,
@@ -71,7 +78,13 @@ export async function loadDescription(
 
 export const nameOf = ({ method, path }: Pick<Operation, "method" | "path">): string => `${method} ${path}`;
 
-export function operationsOf({ root, refs }: Description): { operations: Operation[]; skipped: Skipped[] } {
+/** `unread` are the parts that look like operations, and that never had a row. */
+export function operationsOf({ root, refs }: Description): {
+  operations: Operation[];
+  skipped: Skipped[];
+  unread: Warning[];
+} {
+  const unread: Warning[] = [];
   const operations: Operation[] = [];
   const skipped: Skipped[] = [];
   const resolve = (item: string, node: Json | undefined): JsonObject | undefined => {
@@ -86,12 +99,28 @@ export function operationsOf({ root, refs }: Description): { operations: Operati
   };
   for (const [path, node] of Object.entries(resolve("paths", root.paths ?? {}) ?? {})) {
     const pathItem = path.startsWith("x-") ? {} : (resolve(path, node) ?? {});
-    for (const [written, operation] of Object.entries(pathItem)) {
-      if (!METHODS.includes(written.toLowerCase())) continue;
-      const method = written.toUpperCase();
+    const add = (method: string, operation: Json | undefined): void => {
       const definition = resolve(nameOf({ method, path }), operation);
       if (definition) operations.push({ method, path, pathItem, definition });
+    };
+    for (const [field, operation] of Object.entries(pathItem)) {
+      if (METHODS.includes(field.toLowerCase())) add(field.toUpperCase(), operation);
+      else if (isJsonObject(operation) && !PATH_ITEM_FIELD.test(field))
+        unread.push({
+          item: nameOf({ method: field, path }),
+          reason:
+            "It was left out: a path has no such field. Another method belongs in additionalOperations.",
+        });
+      else if (/^x-.*(?:any-method|additionalOperations)$/.test(field))
+        unread.push({ item: path, reason: `The operations in the extension ${field} were left out.` });
     }
+    const additional = resolve(`${path} additionalOperations`, pathItem.additionalOperations ?? {});
+    for (const [written, operation] of Object.entries(additional ?? {}))
+      add(methodNamed(written) ?? written, operation);
   }
-  return { operations, skipped };
+  for (const name of Object.keys(objectOr(root.webhooks)))
+    unread.push({ item: name, reason: "A webhook is a request that the API sends, so it has no row." });
+  for (const path of Object.keys(objectOr(root["x-ms-paths"])))
+    unread.push({ item: path, reason: "The operations in the extension x-ms-paths were left out." });
+  return { operations, skipped, unread };
 }

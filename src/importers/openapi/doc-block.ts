@@ -55,6 +55,6 @@ function purposeOf({ description: { refs, title }, operation }: Subject): { what
 }
 
 function fileType(schema: Schema): string | undefined {
-  if (schema === FILE || schema.anyOf?.includes(FILE)) return "text or {mime_type, base64}";
+  if (schema === FILE || schema.anyOf?.[0] === FILE) return "text or {mime_type, base64}";
   return schema.items === FILE ? "array of text or {mime_type, base64}" : undefined;
 }

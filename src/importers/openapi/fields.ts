@@ -72,8 +72,8 @@ function filesSchema(declared: Schema): Schema | undefined {
   return isFileList(declared) ? list : undefined;
 }
 
-function encodingKeywords(
-  { style, explode, contentType }: JsonObject,
+export function encodingKeywords(
+  { style, explode, contentType, allowReserved }: JsonObject,
   kind: BodyKind,
   schema: Schema,
 ): PlacementKeywords {
@@ -91,6 +91,7 @@ function encodingKeywords(
       explode !== false &&
       (style === "form" || (style === undefined && explode === true)) && { "x-style": "form" }),
     ...(usesType && style === undefined && { "x-media-type": contentType }),
+    ...(allowReserved === true && kind === "form" && { "x-allow-reserved": true }),
   };
 }
 

@@ -5,12 +5,13 @@ import type { Destination } from "../destination.js";
 import { Hidden, isMarked } from "../mcp/hidden.js";
 import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } from "../merge.js";
 import type { Conversion, Secret } from "./convert.js";
+import type { Warning } from "./description.js";
 
 export async function mergeDescriptions(
   destination: Destination,
   options: MergeOptions,
   conversions: Conversion[],
-): Promise<{ report: Report; missing: Secret[] }> {
+): Promise<{ report: Report; missing: Secret[]; warnings: string[] }> {
   const report = emptyReport();
   // Descriptions with one title are one source. Merged apart, each would remove the other's rows.
   for (const [name, settings] of new Map(conversions.map(({ source, settings }) => [source, settings]))) {
@@ -36,7 +37,24 @@ export async function mergeDescriptions(
         .catch(unlessOwners);
   }
   const needed = conversions.flatMap(({ secrets }) => secrets);
-  return { report, missing: await missingSecrets(destination, needed) };
+  const warnings = byReason(conversions.flatMap((conversion) => conversion.warnings));
+  return { report, missing: await missingSecrets(destination, needed), warnings };
+}
+
+const MOST_ITEMS_NAMED = 5;
+
+/** One line for each reason, since one may hold for every operation. */
+function byReason(warnings: Warning[]): string[] {
+  const itemsByReason = new Map<string, string[]>();
+  for (const { item, reason } of warnings) {
+    const items = itemsByReason.get(reason) ?? [];
+    items.push(item);
+    itemsByReason.set(reason, items);
+  }
+  return [...itemsByReason].map(([reason, items]) => {
+    const more = items.length > MOST_ITEMS_NAMED ? ` and ${items.length - MOST_ITEMS_NAMED} more` : "";
+    return `${items.slice(0, MOST_ITEMS_NAMED).join(", ")}${more}: ${reason}`;
+  });
 }
 
 /** A token may import, and then does without what is the owner's alone. */

@@ -1,16 +1,24 @@
 import { quoted } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
-import { FRAMING_HEADER, PATH_PLACEHOLDER, STYLES_BY_PLACE } from "../../syntax/placement.js";
+import {
+  bodyKindOf,
+  FRAMING_HEADER,
+  PATH_PLACEHOLDER,
+  type PlacementKeywords,
+  STYLES_BY_PLACE,
+} from "../../syntax/placement.js";
 import { exampleFor } from "../example/value.js";
 import type { References } from "../references.js";
-import { variantsOf } from "../schema/merge.js";
+import { variantsOf, viewOf } from "../schema/merge.js";
 import type { SchemaReader } from "../schema/read.js";
+import { propertyOf, type Schema } from "../schema/schema.js";
 import { type Argument, examplesOf, styleKeywords } from "./argument.js";
-import type { Operation } from "./description.js";
+import type { Operation, Warn } from "./description.js";
+import { encodingKeywords } from "./fields.js";
 import { plainPlaceholder, requiresSlash } from "./slashes.js";
 import { upgradeParameter } from "./swagger.js";
 
-const PLACES = ["path", "query", "header", "cookie"] as const;
+const PLACES = ["path", "query", "querystring", "header", "cookie"] as const;
 /** The row sets these from the body's and the answer's media types. */
 const NEGOTIATED_HEADER = /^(?:accept|content-type)$/i;
 
@@ -28,6 +36,7 @@ export function parameterArguments(
   declared: JsonObject[],
   refs: References,
   schemas: SchemaReader,
+  warn: Warn,
 ): Argument[] {
   const placeholders = new Map(
     [...path.matchAll(PATH_PLACEHOLDER)].map(([, written = ""]) => [plainPlaceholder(written), written]),
@@ -41,17 +50,21 @@ export function parameterArguments(
     }),
     name,
     required: true,
-    ...(written !== name && { allowReserved: true }),
+    ...(written !== name && { "x-path": true }),
   }));
   const others = declared.filter(({ in: place, name }) => {
-    if (place === "header")
-      return !NEGOTIATED_HEADER.test(String(name)) && !FRAMING_HEADER.test(String(name));
+    if (place === "header" && (NEGOTIATED_HEADER.test(String(name)) || FRAMING_HEADER.test(String(name)))) {
+      warn(`The header ${String(name).toLowerCase()} is not an argument, since the row sets it itself.`);
+      return false;
+    }
+    if (place === "path" && !placeholders.has(plainPlaceholder(String(name))))
+      warn(`The path parameter ${quoted(String(name))} was left out, since the path has no place for it.`);
     return place !== "path" && place !== "body" && place !== "formData";
   });
-  return [...inPath, ...others].map((parameter) => argumentOf(parameter, refs, schemas));
+  return [...inPath, ...others].map((parameter) => argumentOf(parameter, refs, schemas, warn));
 }
 
-function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader): Argument {
+function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader, warn: Warn): Argument {
   const parameter = written.schema || written.content ? written : upgradeParameter(written);
   const place = PLACES.find((name) => name === parameter.in);
   if (parameter.name === undefined) throw new Error("One of its parameters has no name.");
@@ -62,8 +75,15 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
   const holder = media === undefined ? parameter : refs.object(media);
   const schema = schemas.read(holder.schema);
   const required = parameter.required === true;
+  const styles = STYLES_BY_PLACE[place];
+  if (parameter.style !== undefined && !styles.some((style) => style === parameter.style))
+    warn(
+      `The ${place} parameter ${quoted(wireName)} cannot have the style ${quoted(String(parameter.style))}, and is sent as ${styles[0]}.`,
+    );
+  const allowsReserved = parameter.allowReserved === true && (place === "path" || place === "query");
   const keepsSlashes = (): boolean =>
-    parameter.allowReserved === true ||
+    allowsReserved ||
+    parameter["x-path"] === true ||
     variantsOf(schema).every(({ pattern }) => requiresSlash(pattern ?? ""));
   const hints = examplesOf({ ...parameter, ...holder }, refs).filter(
     (hint) => place !== "header" || !/[^ -~]/.test(String(hint)),
@@ -75,11 +95,24 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
     required,
     description: refs.text(parameter.description),
     keywords: {
-      ...styleKeywords(STYLES_BY_PLACE[place], parameter.style, parameter.explode),
+      ...styleKeywords(styles, parameter.style, parameter.explode),
       ...(mediaType && { "x-media-type": mediaType }),
       ...(place === "path" && keepsSlashes() && { "x-path": true }),
+      ...(allowsReserved && { "x-allow-reserved": true }),
+      ...(place === "querystring" &&
+        bodyKindOf(mediaType ?? "") === "form" &&
+        memberKeywords(holder, schema, refs)),
     },
     // Optional parameters stay out of EX: a made-up cursor or filter would spoil a real call.
     example: required ? exampleFor(schema, { name: wireName, hints, room: 120 }) : undefined,
   };
+}
+
+/** How the members of a whole query are written, where its media type says. */
+function memberKeywords(media: JsonObject, schema: Schema, refs: References): PlacementKeywords {
+  const members = Object.entries(refs.object(media.encoding)).map(([name, encoding]) => [
+    name,
+    encodingKeywords(refs.object(encoding), "form", propertyOf(viewOf(schema), name) ?? {}),
+  ]);
+  return members.length > 0 ? { "x-encoding": Object.fromEntries(members) } : {};
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../core/json.js";
-import { bodyKindOf, HEADER_VALUE } from "../../syntax/placement.js";
+import { bodyKindOf, HEADER_NAME, HEADER_VALUE } from "../../syntax/placement.js";
 import { objectOr, stringsOf } from "../loose.js";
 import { plainText } from "../text.js";
 import type { Description, Operation } from "./description.js";
@@ -29,4 +29,14 @@ export function successOf({ root, refs, isSwagger }: Description, { definition }
       types.find((type) => bodyKindOf(type) === "json") ??
       (types.join(", ") || undefined),
   };
+}
+
+/** The headers that any of an operation's responses declares. OpenAPI says to ignore Content-Type there. */
+export function responseHeadersOf({ refs }: Description, { definition }: Operation): string[] {
+  const names = Object.values(objectOr(refs.optional(definition.responses)))
+    .flatMap((response) => Object.keys(objectOr(refs.optional(objectOr(refs.optional(response)).headers))))
+    .map((name) => name.toLowerCase());
+  return [...new Set(names)].filter(
+    (name) => HEADER_NAME.test(name) && !/^(?:content-type$|set-cookie)/.test(name),
+  );
 }

@@ -1,6 +1,7 @@
 import { quoted } from "../../core/errors.js";
-import { type JsonObject, member, stringifyJson } from "../../core/json.js";
+import { type Json, type JsonObject, member, stringifyJson } from "../../core/json.js";
 import { parseAuth } from "../../syntax/auth.js";
+import { objectOr } from "../loose.js";
 import { plainText, shorten, wordsOf } from "../text.js";
 import type { Description, Operation } from "./description.js";
 
@@ -10,6 +11,8 @@ export interface Security {
   holds: Record<string, string>;
   /** The operation's parameters without those that only carry the credential. */
   parameters: JsonObject[];
+  /** Why each scheme that the operation asks for, and that `auth` lacks, cannot be sent. */
+  unsent: string[];
 }
 
 type Kind = "TOKEN" | "API_KEY" | "LOGIN";
@@ -24,7 +27,8 @@ export function securityOf(
   prefix: string,
   override?: string,
 ): Security {
-  const schemes = override === undefined ? chosenSchemes(description, operation, prefix) : [];
+  const { schemes, unsent } =
+    override === undefined ? chosenSchemes(description, operation, prefix) : { schemes: [], unsent: [] };
   const declared = Object.values(schemesOf(description)).filter((scheme) => kindOf(scheme) === "API_KEY");
   const overridden = parseAuth(override ?? null).map((form) =>
     "query" in form
@@ -39,7 +43,7 @@ export function securityOf(
         (isSecured || (parameter.required === true && parameter.in !== "formData"))),
   );
   const rest = parameters.filter((parameter) => !carriers.includes(parameter));
-  if (override !== undefined) return { auth: override, holds: {}, parameters: rest };
+  if (override !== undefined) return { auth: override, holds: {}, parameters: rest, unsent };
 
   const bearer = schemes.find(({ scheme }) => kindOf(scheme) === "TOKEN");
   for (const carrier of carriers.filter(({ required }) => required === true)) {
@@ -62,6 +66,7 @@ export function securityOf(
     auth: schemes.map(authOf).join("\n") || null,
     holds: Object.assign({}, ...schemes.map(contentsOf).reverse()),
     parameters: rest,
+    unsent,
   };
 }
 
@@ -82,31 +87,40 @@ interface Chosen {
 }
 
 function schemesOf({ root, refs }: Description): Record<string, JsonObject> {
-  const declared = refs.object(root.securityDefinitions ?? refs.object(root.components).securitySchemes);
-  return Object.fromEntries(Object.entries(declared).map(([name, scheme]) => [name, refs.object(scheme)]));
+  const object = (node: Json | undefined): JsonObject => objectOr(refs.optional(node));
+  const declared = object(root.securityDefinitions ?? object(root.components).securitySchemes);
+  return Object.fromEntries(Object.entries(declared).map(([name, scheme]) => [name, object(scheme)]));
 }
 
-function kindOf({ type, scheme }: JsonObject): Kind | undefined {
+function kindOf({ type, scheme, name: keyName }: JsonObject): Kind | undefined {
   const name = String(type === "http" ? scheme : type).toLowerCase();
   if (name === "basic") return "LOGIN";
-  if (name === "apikey") return "API_KEY";
+  if (name === "apikey") return keyName === undefined ? undefined : "API_KEY";
   return ["bearer", "oauth2", "openidconnect"].includes(name) ? "TOKEN" : undefined;
 }
 
-/** The first of the operation's alternatives whose schemes can all be sent. */
-function chosenSchemes(description: Description, { definition }: Operation, prefix: string): Chosen[] {
+/** The first of the operation's alternatives whose schemes can all be sent, or else the one that lacks the fewest. */
+function chosenSchemes(
+  description: Description,
+  { definition }: Operation,
+  prefix: string,
+): { schemes: Chosen[]; unsent: string[] } {
   const schemes = schemesOf(description);
   const schemeNamed = (name: string): JsonObject => (member(schemes, name) ?? {}) as JsonObject;
   const alternatives = description.refs
     .list(definition.security ?? description.root.security)
-    .map(Object.keys);
-  const usable = alternatives.filter((names) => names.every((name) => kindOf(schemeNamed(name))));
-  if (alternatives.length > 0 && usable.length === 0) {
-    throw new Error(
-      `Its security scheme ${quoted(alternatives.flat().join(", "))} is undefined or of a kind that cannot be sent. Give --auth.`,
+    // OpenAPI 3.2 can also name a scheme by its address.
+    .map((requirement) =>
+      Object.keys(requirement).map((name) => name.replace(/^#\/components\/securitySchemes\//, "")),
     );
-  }
-  return (usable.find((names) => names.length > 0) ?? []).map((name) => {
+  const lacking = (names: string[]): string[] => names.filter((name) => !kindOf(schemeNamed(name)));
+  const sendable = (names: string[]): string[] => names.filter((name) => kindOf(schemeNamed(name)));
+  const [names = []] = alternatives.sort(
+    (first, second) =>
+      lacking(first).length - lacking(second).length ||
+      Math.sign(sendable(second).length) - Math.sign(sendable(first).length),
+  );
+  const chosen = sendable(names).map((name) => {
     const scheme = schemeNamed(name);
     const kind = kindOf(scheme);
     const isFirstOfKind = Object.values(schemes).find((other) => kindOf(other) === kind) === scheme;
@@ -115,6 +129,14 @@ function chosenSchemes(description: Description, { definition }: Operation, pref
     const suffix = isFirstOfKind ? kind : /^(?:TOKEN|API_KEY|LOGIN|)$/.test(own) ? `${own}_2` : own;
     return { scheme, variable: `${prefix}_${suffix}` };
   });
+  return { schemes: chosen, unsent: lacking(names).map((name) => whyUnsent(name, schemeNamed(name))) };
+}
+
+function whyUnsent(name: string, { type, scheme }: JsonObject): string {
+  const kind = quoted(String(type === "http" ? scheme : type));
+  const cause =
+    type === undefined ? "is not defined" : `is of the kind ${kind}, in a form that a row cannot send`;
+  return `The security scheme ${quoted(name)} ${cause}`;
 }
 
 const loginNames = (variable: string): string[] =>

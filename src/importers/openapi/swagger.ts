@@ -1,6 +1,8 @@
+import { quoted } from "../../core/errors.js";
 import type { Json, JsonObject } from "../../core/json.js";
 import { bodyKindOf } from "../../syntax/placement.js";
 import { stringsOf } from "../loose.js";
+import type { Warn } from "./description.js";
 
 const STYLE_BY_FORMAT: Record<string, string> = {
   ssv: "spaceDelimited",
@@ -22,13 +24,21 @@ export const upgradeParameter = (parameter: JsonObject): JsonObject => ({
 });
 
 /** The OpenAPI 3 request body that a Swagger 2.0 operation's `body` or `formData` parameters amount to. */
-export function upgradeBody(parameters: JsonObject[], consumes: Json | undefined): JsonObject | undefined {
+export function upgradeBody(
+  parameters: JsonObject[],
+  consumes: Json | undefined,
+  warn: Warn,
+): JsonObject | undefined {
   const header = parameters.find(
     ({ in: place, name }) => place === "header" && /^content-type$/i.test(String(name)),
   );
   const mediaTypes = stringsOf(header?.enum ?? consumes);
   const body = parameters.find((parameter) => parameter.in === "body");
   if (body) {
+    for (const { name } of parameters.filter(
+      (other) => other !== body && /^(?:body|formData)$/.test(String(other.in)),
+    ))
+      warn(`The parameter ${quoted(String(name))} was left out, since another one is the whole body.`);
     const isBinary = (body.schema as JsonObject | undefined)?.format === "binary";
     const usable = mediaTypes.filter((type) => !isBinary || bodyKindOf(type) === "raw");
     const types = usable.length > 0 ? usable : [isBinary ? "application/octet-stream" : "application/json"];

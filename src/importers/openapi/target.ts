@@ -1,8 +1,9 @@
 import { GrammarError, quoted } from "../../core/errors.js";
 import { member } from "../../core/json.js";
+import { methodNamed } from "../../syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../syntax/placement.js";
-import { stringsOf } from "../loose.js";
-import type { Description, Operation } from "./description.js";
+import { objectOr, stringsOf } from "../loose.js";
+import type { Description, Operation, Warn } from "./description.js";
 import { plainPlaceholder } from "./slashes.js";
 
 const isWebAddress = (text: string): boolean =>
@@ -22,7 +23,12 @@ export function targetOf(
   description: Description,
   operation: Operation,
   baseUrl: string | undefined,
+  warn: Warn,
 ): string {
+  if (!methodNamed(operation.method))
+    throw new Error(`A row cannot send the method ${quoted(operation.method)}.`);
+  if (baseUrl !== undefined && hasOwnServer(description, operation))
+    warn("It has a server of its own, which --base-url replaces too.");
   const base = new URL(baseUrl ?? serverOf(description, operation));
   // Descriptions add a query or a fragment to a path to tell operations apart.
   const [, path = "", query] = /^\/?([^?#]*)(?:\?([^#]*))?/.exec(operation.path) ?? [];
@@ -32,6 +38,16 @@ export function targetOf(
     /^\{/.test(text) ? `{${plainPlaceholder(text.slice(1, -1))}}` : encodeURIComponent(text.toWellFormed()),
   );
   return `${operation.method} ${base.origin}${encoded.replaceAll("$", "$$$$")}`;
+}
+
+function hasOwnServer({ root, refs }: Description, { definition, pathItem }: Operation): boolean {
+  const [own, shared] = [definition.servers ?? pathItem.servers, root.servers].map((servers) =>
+    [refs.optional(servers)]
+      .flat()
+      .map((server) => objectOr(server).url)
+      .filter(Boolean),
+  );
+  return Boolean(own?.length && shared?.length && !shared.includes(own[0]));
 }
 
 function serverOf(description: Description, operation: Operation): string {

@@ -8,8 +8,10 @@ import { onwardTrace } from "../../core/trace.js";
 import type { Row } from "../../directory/row.js";
 import type { Execution } from "../../dispatch/runner.js";
 import type { HttpTemplate } from "../../syntax/http-template.js";
+import type { RequestKeywords } from "../../syntax/placement.js";
 import { addressOf, buildRequest } from "./build.js";
 import { exchange } from "./exchange.js";
+import { headersForCaller } from "./headers.js";
 import type { RequestParts } from "./request.js";
 
 export function httpCall(
@@ -39,8 +41,10 @@ export function httpCall(
       // Only the owner may point a row at a private address.
       const callerChosen = row.author !== OWNER_ACTOR;
       const repeatable = onlyReads && ["GET", "HEAD"].includes(first.method);
-      return async ({ signal, trace }) => {
+      return async (context) => {
+        const { signal, trace } = context;
         let requests = 0;
+        let received: Record<string, string> = {};
         const counted: SendRequest = (request) => {
           requests++;
           return host.sendRequest(request);
@@ -54,7 +58,9 @@ export function httpCall(
               : request.headers;
           const url = new URL(addressOf(request));
           const outbound = { method, url, headers, body, signal, repeatable, callerChosen };
-          return exchange(counted, outbound, secrets, limits.json_depth);
+          return exchange(counted, outbound, secrets, limits.json_depth, (answered) => {
+            received = answered;
+          });
         };
         try {
           return await send(first);
@@ -62,7 +68,10 @@ export function httpCall(
           const wasRefused = error instanceof GrammarError && error.details.status === 401;
           // A request that was answered with a redirect may have taken effect.
           if (!wasRefused || (requests > 1 && !repeatable) || !(await secrets.renew())) throw error;
-          return send(buildRequest(row, template, args, secrets));
+          return await send(buildRequest(row, template, args, secrets));
+        } finally {
+          const { "x-response-headers": declared } = row.definition.input_schema as RequestKeywords;
+          context.noteHeaders(headersForCaller(received, first.method, declared));
         }
       };
     },

@@ -7,23 +7,32 @@ import { resultOfBytes } from "../../core/media.js";
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-/** Sends a request, follows its redirects, and gives the result or the upstream's refusal. */
+/**
+ * Sends a request, follows its redirects, and gives the result or the upstream's refusal. `onAnswer` is given the
+ * last answer's headers, whichever it is.
+ */
 export async function exchange(
   send: SendRequest,
   first: OutboundRequest,
   secrets: Secrets,
   maxDepth: number,
+  onAnswer?: (headers: Record<string, string>) => void,
 ): Promise<Json> {
   let request = first;
+  /** Where the upstream put the outcome of a write, which the answer from there does not repeat. */
+  let outcome: { location: string } | undefined;
   for (let hops = 0; ; hops++) {
     try {
       const response = await send(request);
+      onAnswer?.({ ...outcome, ...response.headers });
       const { location } = response.headers;
       if (!REDIRECTS.includes(response.status) || location === undefined)
         return resultOf(response, maxDepth, secrets.login);
       if (hops === MAX_REDIRECTS)
         throw refusedRedirect(response, `It redirected more than ${MAX_REDIRECTS} times.`);
-      request = redirected(request, response, location, secrets);
+      const next = redirected(request, response, location, secrets);
+      if (next.method !== request.method) outcome = { location };
+      request = next;
     } catch (error) {
       throw error instanceof GrammarError && hops > 0 ? error.withDetails({ ran: true }) : error;
     }
@@ -41,7 +50,11 @@ function redirected(
     throw refusedRedirect(response, "It redirected to something that is not an HTTP address.");
   const becomesGet =
     response.status === 303 ? request.method !== "HEAD" : response.status < 303 && request.method === "POST";
-  const { "content-type": _contentType, ...bodiless } = request.headers;
+  if (becomesGet && hasMoved(request.url, url, response.status))
+    throw refusedRedirect(response, "The address has moved, and a GET of the new one would lose the POST.");
+  const bodiless = Object.fromEntries(
+    Object.entries(request.headers).filter(([name]) => !name.startsWith("content-")),
+  );
   const next = {
     ...request,
     url,
@@ -65,6 +78,12 @@ function redirected(
   return { ...next, headers: Object.fromEntries(headers) };
 }
 
+/** A 302 usually points to a POST's outcome, but not when it only corrects the scheme, the host or a last slash. */
+function hasMoved(from: URL, to: URL, status: number): boolean {
+  const resourceOf = ({ pathname, search }: URL): string => pathname.replace(/\/$/, "") + search;
+  return status === 301 || (status === 302 && from.href !== to.href && resourceOf(from) === resourceOf(to));
+}
+
 const isDomainName = (hostname: string): boolean => /\.[a-z][a-z0-9-]*\.?$/.test(hostname);
 
 const refusedRedirect = ({ status }: OutboundResponse, reason: string): GrammarError =>
@@ -84,7 +103,7 @@ function resultOf(
   login?: string,
 ): Json {
   const body = resultOfBytes(bytes, headers["content-type"], maxDepth);
-  if (status < 300 || status === 304) return body;
+  if (status < 300) return body;
   const details = { ran: true, status, retry_after: headers["retry-after"], body };
   throw new GrammarError(
     "upstream_error",
@@ -99,6 +118,8 @@ function fixFor(status: number, login?: string): string {
     return `The upstream refused the login, which may lack a scope. Ask the owner to run: grammar login ${login}`;
   if (status === 401 || status === 403)
     return "The upstream refused the row's credential. Ask the owner to check it in the vault.";
+  if (status === 304)
+    return "Nothing has changed since the version that the request named, so no content was sent. To get it, leave out If-None-Match and If-Modified-Since.";
   if (status === 429) return "Wait, for retry_after if it is given, and call again.";
   if (status >= 500)
     return "The fault is the upstream's. Check whether the call took effect before you repeat it.";

@@ -20,7 +20,7 @@ export const OPENAPI_FORM = actionForm({
       input("file", "File", { type: "file" }),
       input("url", "Or its URL", { placeholder: "https://shop.example/openapi.yaml" }),
     ),
-    textArea("text", "Or its text", { source: true, hint: "OpenAPI 2.0, 3.0 or 3.1, in JSON or YAML." }),
+    textArea("text", "Or its text", { source: true, hint: "OpenAPI 2.0 to 3.2, in JSON or YAML." }),
     fieldRow(
       input("base_url", "Base URL", { hint: "Optional. Replaces the description's address." }),
       input("auth", "Auth", {
@@ -40,18 +40,17 @@ export const importOpenApi: Action = async (desk, fields) => {
       field: "text",
     });
   const terms = termsOf(fields);
-  const report = await desk.call<Report & { provider: string; missing_secrets: Secret[] }>(
-    "DIR_IMPORT_OPENAPI",
-    {
-      provider: fields.text("provider"),
-      text,
-      url: fields.optional("url"),
-      base_url: fields.optional("base_url"),
-      auth: fields.optional("auth"),
-      ...terms,
-    },
-  );
+  const report = await desk.call<
+    Report & { provider: string; missing_secrets: Secret[]; warnings: string[] }
+  >("DIR_IMPORT_OPENAPI", {
+    provider: fields.text("provider"),
+    text,
+    url: fields.optional("url"),
+    base_url: fields.optional("base_url"),
+    auth: fields.optional("auth"),
+    ...terms,
+  });
   return {
-    show: html`${changes(desk, report, report.provider, terms.dry_run)}${secretsToSet(desk, report.missing_secrets)}`,
+    show: html`${changes(desk, report, report.provider, terms.dry_run, report.warnings)}${secretsToSet(desk, report.missing_secrets)}`,
   };
 };

@@ -35,7 +35,13 @@ export function some<Item>(items: Item[], show: (item: Item) => Content): Conten
   );
 }
 
-export function changes(desk: Desk, report: Report, provider: string, dryRun: boolean): Html {
+export function changes(
+  desk: Desk,
+  report: Report,
+  provider: string,
+  dryRun: boolean,
+  warnings: string[] = [],
+): Html {
   const plain = (key: string): Content => html`<span class="key">${key}</span>`;
   const linked = (key: string): Content => (dryRun ? plain(key) : rowLink(desk, key));
   const noted = ({ key, reason }: Report["kept"][number]): Content => html`${plain(key)} ${reason}`;
@@ -48,6 +54,7 @@ ${facts({
   Removed: some(report.removed, plain),
   Kept: some(report.kept, noted),
   Skipped: some(report.skipped, noted),
+  Warnings: some(warnings, (warning) => warning),
 })}
 ${hasRows && !dryRun && html`<p><a class="button" href="${desk.link("directory", { provider })}">See the rows</a></p>`}`;
 }

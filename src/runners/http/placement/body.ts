@@ -1,9 +1,9 @@
-import { isJsonObject, type Json, stringifyJson } from "../../../core/json.js";
-import { bodyKindOf, type Placement, placementOf } from "../../../syntax/placement.js";
+import { isJsonObject, type Json, stringifyJson, textOf } from "../../../core/json.js";
+import { bodyKindOf, itemPrefixOf, type Placement, placementOf } from "../../../syntax/placement.js";
 import { fileOf, isOneMediaType } from "./file.js";
 import { encodeMultipart } from "./multipart.js";
 import { badArgument } from "./refusal.js";
-import { percentEncode, styledPairs } from "./styles.js";
+import { encodedPairs, percentEncode } from "./styles.js";
 
 export type Placed = [Placement, Json];
 
@@ -28,19 +28,35 @@ export function encodeBody(mediaType: string, placed: Placed[]): Body {
     const { boundary, bytes } = encodeMultipart(fieldsOf(placed));
     return { contentType: `${mediaType}; boundary=${boundary}`, content: bytes };
   }
+  return { contentType: mediaType, content: encodeForm(placed) };
+}
+
+/** Encodes an argument that is the whole query. */
+export function encodeQuery([placement, value]: Placed): string {
+  const kind = placement.mediaType === undefined ? "form" : bodyKindOf(placement.mediaType);
+  if (kind === "form") return encodeForm([[{ ...placement, place: "body" }, value]]);
+  return percentEncode(kind === "json" ? stringifyJson(value) : textOf(value));
+}
+
+function encodeForm(placed: Placed[]): string {
+  const [only, text] = (placed.length === 1 && placed[0]) || [];
+  // Such a text is a form already, so only what a form cannot hold is encoded.
+  if (only?.place === "body" && typeof text === "string")
+    return text.replace(/[^\x21-\x7e]+|#/g, percentEncode);
   const pairs = fieldsOf(placed).flatMap(([placement, value]) => {
     // A form has no nesting, and servers that take an object in one field take it as JSON.
     const isPlain = !placement.isStyled && placement.mediaType === undefined;
-    return styledPairs(
-      placement,
-      isPlain && isJsonObject(value) ? stringifyJson(value) : value,
-      percentEncode,
-    );
+    return encodedPairs(placement, isPlain && isJsonObject(value) ? stringifyJson(value) : value);
   });
-  return { contentType: mediaType, content: pairs.map((pair) => pair.join("=")).join("&") };
+  return pairs.join("&");
 }
 
 function rawBody(mediaType: string, whole: Placed | undefined): Body {
+  const prefix = itemPrefixOf(mediaType);
+  if (prefix !== undefined && Array.isArray(whole?.[1])) {
+    const lines = whole[1].map((item) => `${prefix}${stringifyJson(item)}\n`);
+    return { contentType: mediaType, content: lines.join("") };
+  }
   const file = whole ? fileOf(whole[0].argument, whole[1]) : { bytes: "", mimeType: undefined };
   const contentType = isOneMediaType(mediaType) ? mediaType : (file.mimeType ?? "application/octet-stream");
   return { contentType, content: file.bytes };
@@ -56,7 +72,7 @@ function fieldsOf(placed: Placed[]): Placed[] {
   const others = Object.entries(value).flatMap(([name, item]): Placed[] =>
     item === undefined || fields.some(([field]) => field.name === name)
       ? []
-      : [[placementOf(whole.argument, { "x-name": name }, "field"), item]],
+      : [[placementOf(whole.argument, { ...whole.encoding[name], "x-name": name }, "field"), item]],
   );
   return [...fields, ...others];
 }

@@ -8,9 +8,9 @@ import {
   type RequestKeywords,
 } from "../../../syntax/placement.js";
 import type { RequestParts } from "../request.js";
-import { encodeBody, type Placed } from "./body.js";
+import { encodeBody, encodeQuery, type Placed } from "./body.js";
 import { badArgument } from "./refusal.js";
-import { percentEncode, styledPairs, styledText } from "./styles.js";
+import { encodedPairs, encoderOf, percentEncode, styledPairs, styledText } from "./styles.js";
 
 /** Puts each argument whose property has `x-in` into the request. Only what the caller gave is sent. */
 export function placeArguments(parts: RequestParts, schema: InputSchema, args: JsonObject): void {
@@ -24,7 +24,11 @@ export function placeArguments(parts: RequestParts, schema: InputSchema, args: J
   const valuesIn = (place: Place): Placed[] => placedIn(place).filter(([, value]) => value !== null);
 
   parts.path = fillPath(parts.path, placedIn("path"));
-  for (const pair of pairsOf(valuesIn("query"), percentEncode)) parts.query.push(pair);
+  parts.query = [
+    ...parts.query,
+    ...valuesIn("querystring").map(encodeQuery).filter(Boolean),
+    ...valuesIn("query").flatMap(([placement, value]) => encodedPairs(placement, value)),
+  ];
   for (const [name, value] of Object.entries(keywords["x-headers"] ?? {})) {
     parts.headers[name.toLowerCase()] = value;
   }
@@ -35,12 +39,21 @@ export function placeArguments(parts: RequestParts, schema: InputSchema, args: J
     parts.body = content;
   }
   for (const header of valuesIn("header")) parts.headers[header[0].name.toLowerCase()] = headerValue(header);
-  const cookies = pairsOf(valuesIn("cookie"), encodeCookie);
+  const cookies = valuesIn("cookie").flatMap(cookiesOf);
   if (cookies.length > 0) parts.headers.cookie = [parts.headers.cookie ?? [], cookies].flat().join("; ");
 }
 
-const pairsOf = (placed: Placed[], encode: (text: string) => string): string[] =>
-  placed.flatMap(([placement, value]) => styledPairs(placement, value, encode)).map((pair) => pair.join("="));
+function cookiesOf([placement, value]: Placed): string[] {
+  const encode = placement.style === "cookie" ? (text: string) => text : encodeCookie;
+  return styledPairs(placement, value, encode).map(([name, text]) => {
+    if (!/[=;]/.test(name) && !text.includes(";") && HEADER_VALUE.test(name + text)) return `${name}=${text}`;
+    throw badArgument(
+      placement.argument,
+      'goes in a cookie as it is, which cannot hold ";", new lines or letters outside Latin-1, nor "=" in its name',
+      "Escape those characters as the API expects, which is usually by percent-encoding.",
+    );
+  });
+}
 
 /** Many servers do not decode cookies, so only what a cookie cannot hold is encoded. */
 const encodeCookie = (text: string): string => text.replace(/[^\x21-\x7e]+|[",;\\%]/g, percentEncode);
@@ -66,10 +79,10 @@ function fillSegment(segment: string, placed: Placed[]): string {
     const [placement, value = null] = placed.find(([candidate]) => candidate.name === name) ?? [];
     if (placement === undefined) return placeholder;
     argument = placement.argument;
-    const text = styledText(placement, value, percentEncode) || refuse(argument);
-    return placement.keepsSlashes ? text.replaceAll("%2F", "/") : text;
+    const text = styledText(placement, value, encoderOf(placement)) || refuse(argument);
+    return placement.keepsSlashes && !placement.allowsReserved ? text.replaceAll("%2F", "/") : text;
   });
-  return argument !== undefined && filled.split("/").some((piece) => /^\.{0,2}$/.test(piece))
+  return argument !== undefined && filled.split("/").some((piece) => /^(?:\.|%2e){0,2}$/i.test(piece))
     ? refuse(argument)
     : filled;
 }

@@ -6,6 +6,21 @@ type Encode = (text: string) => string;
 
 export const percentEncode: Encode = (text) => encodeURIComponent(text.toWellFormed());
 
+/** Leaves escapes and reserved characters as they are, except those that would end the value or change its sense. */
+const encodeReserved: Encode = (text) => text.replace(/%(?![\da-f]{2})|[^%:/?@$,;=]+/gi, percentEncode);
+
+/** How a value is escaped in an address or a form. */
+export function encoderOf({ allowsReserved, place }: Placement): Encode {
+  if (!allowsReserved) return percentEncode;
+  return place === "path" ? (text) => encodeReserved(text).replaceAll("?", "%3F") : encodeReserved;
+}
+
+/** The pairs of a query or a form. */
+export const encodedPairs = (placement: Placement, value: Json): string[] =>
+  styledPairs(placement, value, encoderOf(placement)).map(
+    ([name, text]) => `${name.replaceAll("=", "%3D")}=${text}`,
+  );
+
 const scalarText = (value: Json): string => (value === null ? "" : textOf(value));
 
 const membersOf = (value: Json): [string, Json][] =>
@@ -36,10 +51,17 @@ export function styledText(placement: Placement, given: Json, encode: Encode): s
     explode && isJsonObject(value)
       ? styledPairs(placement, value, encode).map((pair) => pair.join("="))
       : itemsOf(value, encode);
-  return style === "label" ? `.${items.join(explode ? "." : ",")}` : items.join(",");
+  return style === "label"
+    ? `.${items.join(explode ? "." : ",")}`
+    : items.join(delimiterOf(placement, encode));
 }
 
 const DELIMITERS: Record<string, string> = { spaceDelimited: " ", pipeDelimited: "|", tabDelimited: "\t" };
+
+function delimiterOf({ style }: Placement, encode: Encode): string {
+  const delimiter = DELIMITERS[style];
+  return delimiter ? encode(delimiter) : ",";
+}
 
 /** The styles that give `name=value` pairs, for a query, a cookie or a form. */
 export function styledPairs(placement: Placement, given: Json, encode: Encode): Pair[] {
@@ -52,8 +74,7 @@ export function styledPairs(placement: Placement, given: Json, encode: Encode): 
     return encoded(membersOf(value).flatMap(([key, item]) => repeated(key, item)));
   }
   if (explode) return encoded(repeated(name, value));
-  const delimiter = DELIMITERS[style];
-  return [[encode(name), itemsOf(value, encode).join(delimiter ? encode(delimiter) : ",")]];
+  return [[encode(name), itemsOf(value, encode).join(delimiterOf(placement, encode))]];
 }
 
 const repeated = (name: string, value: Json): [string, Json][] =>
