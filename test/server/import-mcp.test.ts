@@ -5,7 +5,7 @@ import { tryParseJson } from "../../src/core/json.js";
 import { runCli } from "../support/cli.js";
 import { clientHome, launch, realServer } from "../support/client-home.js";
 import { connectMcp, connectMcpStdio } from "../support/mcp.js";
-import { httpUpstream, tool } from "../support/mcp-upstream.js";
+import { httpUpstream, stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { beginLogin, MACHINE, startProvider } from "../support/oauth.js";
 import { SPELLINGS } from "../support/spellings.js";
 import { storedText } from "../support/stored-text.js";
@@ -58,6 +58,18 @@ test("three real servers import from one file, and answer in every spelling as t
       expect([...plain, { content, structuredContent }], `${key} by ${spelling}`).toContainEqual(result);
     }
   }
+});
+
+test("a stock password goes to the vault like any other", async () => {
+  const { server, grammar, write, vaultNames } = await clientHome();
+  const env = { PGPASSWORD: "postgres", DATABASE_URL: "postgres://app:dev@localhost/shop" };
+  const file = write("mcp.json", { mcpServers: { db: stdioUpstream({ tools: [tool("whoami")] }, { env }) } });
+  expect((await grammar(["import", "mcp", file])).code).toBe(0);
+  expect(await vaultNames()).toEqual(["DB_PASSWORD", "DB_PGPASSWORD"]);
+  expect((await server.get("/api/directory/DB_WHOAMI")).server.env).toMatchObject({
+    PGPASSWORD: `\${DB_PGPASSWORD}`,
+    DATABASE_URL: `postgres://app:\${DB_PASSWORD}@localhost/shop`,
+  });
 });
 
 test("secrets reach their own server through the vault, and replace no other value", async () => {

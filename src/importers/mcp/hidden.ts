@@ -1,4 +1,4 @@
-import { isStockPassword, looksRandom, namesIdentifier, namesSecret } from "./secrecy.js";
+import { looksRandom, namesIdentifier, namesSecret } from "./secrecy.js";
 
 /** A value bound for the vault. One that the configuration only names has no `value`. */
 export type HiddenValue = { label: string; value?: string };
@@ -35,7 +35,6 @@ export class Hidden {
   private readonly values: HiddenValue[] = [];
 
   mark(label: string, value?: string): string {
-    if (value !== undefined && isStockPassword(value)) return value;
     // The vault trims what it stores, so the space around a value stays in the text.
     const core = value?.trim();
     const known = this.values.findIndex(

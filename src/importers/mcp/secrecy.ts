@@ -16,8 +16,6 @@ const WITH_SCHEME = /^(?:Bearer +\S+|Basic +[A-Za-z\d+/]{12,}=*)$/;
 const PATH = /^(?:~?\/|\.\.?[\\/]|[a-z]:[\\/]|\\\\)/i;
 const ISSUED =
   /^(?:[sprx]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|AKIA|AIza|eyJ|hf_|ntn_)\S{12,}$/;
-const STOCK_PASSWORD =
-  /^(?:postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|neo4j|oracle|elastic|root|admin|guest|user|default|password|example|test|dev|local)$/;
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i;
 
 const wordsOf = (name: string): string[] =>
@@ -46,9 +44,6 @@ export const namesIdentifier = (name: string, value: string): boolean =>
   /^[\w.,-]+$/.test(value) &&
   !ISSUED.test(value) &&
   !wordsOf(name).some((word) => PASSWORD_WORD.test(word) || SECRET_WORD.test(word));
-
-/** A password that software ships with keeps nobody out, and blanking it would spoil the results that hold the word. */
-export const isStockPassword = (value: string): boolean => STOCK_PASSWORD.test(value);
 
 /** Whether a value with no telling name was made by a machine, as keys are and settings are not. */
 export function looksRandom(value: string): boolean {
