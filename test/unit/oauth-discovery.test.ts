@@ -12,6 +12,7 @@ const metadataAt = (issuer, more) => ({
   token_endpoint: `${issuer}/t`,
   registration_endpoint: `${issuer}/r`,
   response_types_supported: ["code"],
+  code_challenge_methods_supported: ["S256"],
   ...more,
 });
 
@@ -74,10 +75,9 @@ test("an older MCP server is its own authorization server", async () => {
     [`${origin}/.well-known/oauth-authorization-server`]: metadataAt(origin),
   });
   expect(published.terms.tokenUrl).toBe(`${origin}/t`);
-  expect((await prepare({})).terms).toMatchObject({
-    tokenUrl: `${origin}/token`,
-    client: { client_id: "new" },
-  });
+  await expect(prepare({})).rejects.toThrow(/does not advertise PKCE/);
+  const machine = { client_credentials: true, client_id: "mine", client_secret: "secret" };
+  expect((await prepare({}, machine)).terms.tokenUrl).toBe(`${origin}/token`);
 });
 
 test("a stored client's secret does not follow a provider that has moved", async () => {

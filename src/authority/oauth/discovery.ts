@@ -92,7 +92,6 @@ async function atOrigin({ url, type }: Resource, fetchFn: Fetch): Promise<Metada
     (await metadataOf(url.origin, fetchFn)) ?? {
       authorization_endpoint: `${url.origin}/authorize`,
       token_endpoint: `${url.origin}/token`,
-      registration_endpoint: `${url.origin}/register`,
     }
   );
 }

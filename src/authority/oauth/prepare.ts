@@ -52,7 +52,10 @@ export async function prepareLogin(given: LoginRequest, situation: Situation): P
       "If you expect that, log in with --client-id again.",
     );
   }
-  if (!request.client_credentials) checkConsentPage(metadata, ownersHosts);
+  if (!request.client_credentials) {
+    checkConsentPage(metadata, ownersHosts);
+    if (!(request.authorization_url && request.token_url)) requirePkce(metadata);
+  }
   const scope = scopeOf(request, asked.scope, metadata);
   const client = await clientFor(request, metadata, scope, fetchFn);
   const resource =
@@ -100,6 +103,16 @@ function checkConsentPage({ authorization_endpoint }: Metadata, ownersHosts: str
       "If that is right, give it with --authorization-url.",
     );
   }
+}
+
+/** A server that does not know PKCE ignores the challenge, and a stolen code would then be enough to log in. */
+function requirePkce(metadata: Metadata): void {
+  if (metadata.code_challenge_methods_supported?.includes("S256")) return;
+  throw new GrammarError(
+    "upstream_error",
+    `The authorization server ${quoted(metadata.issuer ?? metadata.token_endpoint)} does not advertise PKCE with S256, so the login was not started.`,
+    "If its documentation says that it supports PKCE, give its addresses with --authorization-url and --token-url, along with --issuer or --client-id.",
+  );
 }
 
 /** OpenID providers give a refresh token only for `offline_access`. Alone, it would displace their default scope. */
