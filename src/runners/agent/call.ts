@@ -45,6 +45,9 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
     const grammar = caller && markdownOf(await grammarFor(directory, caller, limits));
     const budget = new Budget(nameOf(endpoint), context, limits);
     const { signal } = budget;
+    const toolbox = caller && new Toolbox(parts, context, caller, signal);
+    // A flow or another agent gives its calls a signal, and may hand on a result as the message.
+    if (context.terms.signal) toolbox?.seen.addText(message);
     try {
       const ask = await openModel(endpoint, {
         send: host.sendRequest,
@@ -60,7 +63,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
         limits,
         caller: context.caller,
         calls: endpoint.calls,
-        toolbox: caller && new Toolbox(parts, context, caller, signal),
+        toolbox,
         systemPrompt: (calls) => (grammar ? `${prompt}\n\n${workingRules(grammar, calls)}`.trim() : prompt),
       }).run(message);
     } catch (error) {

@@ -1,6 +1,5 @@
 import type {
   LanguageModelV3Content,
-  LanguageModelV3GenerateResult,
   LanguageModelV3Message,
   LanguageModelV3ToolResultPart,
 } from "@ai-sdk/provider";
@@ -9,13 +8,15 @@ import { GrammarError } from "../../core/errors.js";
 import { type Limits, overLimit } from "../../core/limits.js";
 import { readTurn } from "../../syntax/agent/turn.js";
 import type { Budget } from "./budget.js";
+import { type Ending, endingOf } from "./ending.js";
 import type { AskModel, ModelRequest } from "./model.js";
-import { strayTag, UNREADABLE_CALL } from "./prompt.js";
+import { repeatedTag, strayTag, UNREADABLE_CALL } from "./prompt.js";
 import { TAKES_NO_TOOLS } from "./retry.js";
 import { argumentsIn, type Toolbox } from "./toolbox.js";
 import { markIntegers } from "./transport.js";
 
 type Calls = "native" | "tags";
+type Mistake = "unreadable" | "stray" | "repeated";
 type AssistantMessage = Extract<LanguageModelV3Message, { role: "assistant" }>;
 
 export interface ConversationParts {
@@ -34,7 +35,8 @@ export interface ConversationParts {
 export class Conversation {
   private readonly history: LanguageModelV3Message[] = [];
   private tools: ModelRequest["tools"];
-  private wasJustCorrected = false;
+  /** What the model has been told of since its last call. */
+  private readonly corrected = new Set<Mistake>();
 
   constructor(private readonly parts: ConversationParts) {}
 
@@ -43,25 +45,29 @@ export class Conversation {
     if (calls !== "tags") this.tools = await toolbox?.tools();
     this.say(message);
     for (;;) {
-      const { content, finishReason } = await this.takeTurn();
+      const { content, ending } = await this.takeTurn();
       const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
-      const { tags, strays, reply } = readTurn(text, limits.tags);
-      if (finishReason.raw === "MALFORMED_FUNCTION_CALL" && this.correct(text, UNREADABLE_CALL)) continue;
-      // The provider broke the turn off, so neither its text nor its calls are whole.
-      if (["content-filter", "error"].includes(finishReason.unified)) throw noAnswer(finishReason.raw);
       const toolCalls = content.filter((part) => part.type === "tool-call");
+      if (ending.kind === "malformed_call" || (ending.kind === "calls" && toolCalls.length === 0)) {
+        if (this.correct("unreadable", text, UNREADABLE_CALL)) continue;
+        throw noAnswer(ending.reason);
+      }
+      const { tags: written, strays, reply } = readTurn(text, limits.tags);
       // Beside a native call a tag only narrates it, and would make the same call twice.
-      const count = toolCalls.length || (calls === "native" ? 0 : tags.length);
-      if (!toolbox || count === 0) {
+      const tags = toolCalls.length > 0 || calls === "native" ? [] : written;
+      const repeated = (await toolbox?.repeatedAmong(tags)) ?? [];
+      const count = toolCalls.length + tags.length;
+      if (!toolbox || count === repeated.length) {
+        if (repeated[0] && this.correct("repeated", text, repeatedTag(repeated[0].key, this.way))) continue;
         const stray = this.tools ? undefined : await toolbox?.firstMeant(strays);
-        if (stray && this.correct(text, strayTag(stray))) continue;
-        if (reply === "") throw noAnswer(finishReason.raw);
+        if (stray && this.correct("stray", text, strayTag(stray))) continue;
+        if (reply === "") throw noAnswer(ending.reason);
         return reply;
       }
       if (count > limits.tags) throw overLimit("The number of calls in one turn", "tags", limits.tags);
       // A call whose result no turn is left to read is not made.
       budget.check();
-      this.wasJustCorrected = false;
+      this.corrected.clear();
       this.history.push({ role: "assistant", content: content.flatMap((part) => remembered(part, limits)) });
       if (toolCalls.length > 0) {
         const results: LanguageModelV3ToolResultPart[] = [];
@@ -72,13 +78,20 @@ export class Conversation {
         this.history.push({ role: "tool", content: results });
       } else {
         const results: string[] = [];
-        for (const tag of tags) results.push(await toolbox.callByTag(tag));
+        for (const tag of tags)
+          results.push(
+            repeated.includes(tag) ? repeatedTag(tag.key, this.way) : await toolbox.callByTag(tag),
+          );
         this.say(results.join("\n\n"));
       }
     }
   }
 
-  private async takeTurn(): Promise<LanguageModelV3GenerateResult> {
+  private get way(): Calls {
+    return this.tools ? "native" : "tags";
+  }
+
+  private async takeTurn(): Promise<{ content: LanguageModelV3Content[]; ending: Ending }> {
     const { ask, budget, caller, calls } = this.parts;
     await caller.confirm();
     const room = budget.beginTurn();
@@ -89,15 +102,17 @@ export class Conversation {
       return ask(this.request(room));
     });
     budget.endTurn(this.request(room), result);
-    if (result.finishReason.raw === "model_context_window_exceeded") throw contextFull();
+    const ending = endingOf(result);
     // Half an answer would pass for a whole one, and half a call must not run.
-    if (result.finishReason.unified === "length") throw budget.cutOff(room);
-    return result;
+    if (ending.kind === "context_full") throw contextFull();
+    if (ending.kind === "length") throw budget.cutOff(room);
+    if (ending.kind === "broken") throw noAnswer(ending.reason);
+    return { content: result.content, ending };
   }
 
   private request(maxOutputTokens: number): ModelRequest {
     const { tools, history } = this;
-    const content = this.parts.systemPrompt(tools ? "native" : "tags");
+    const content = this.parts.systemPrompt(this.way);
     // Every turn repeats the tools and this prompt, and Anthropic caches only when asked.
     const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
     const prompt = content ? [{ role: "system", content, providerOptions } as const, ...history] : history;
@@ -105,9 +120,9 @@ export class Conversation {
   }
 
   /** Tells the model why its turn made no call. Never twice running, since it may have meant what it wrote. */
-  private correct(text: string, advice: string): boolean {
-    if (this.wasJustCorrected) return false;
-    this.wasJustCorrected = true;
+  private correct(mistake: Mistake, text: string, advice: string): boolean {
+    if (this.corrected.has(mistake)) return false;
+    this.corrected.add(mistake);
     if (text.trim() !== "") this.history.push({ role: "assistant", content: [{ type: "text", text }] });
     this.say(advice);
     return true;
@@ -137,7 +152,7 @@ const contextFull = (): GrammarError =>
     "See in the receipt which calls took effect, then ask for less.",
   );
 
-const noAnswer = (reason = "none given"): GrammarError =>
+const noAnswer = (reason: string): GrammarError =>
   new GrammarError(
     "upstream_error",
     `The model stopped without an answer (reason: ${reason}).`,

@@ -12,12 +12,14 @@ import { callableRows, usualRows } from "../../directory/tools/usual.js";
 import { ambiguousTag } from "../../dispatch/emit.js";
 import type { IgnoredTag, Tag } from "../../syntax/tags.js";
 import { asData } from "./prompt.js";
+import { SeenResults } from "./seen-results.js";
 import { unmarkIntegers } from "./transport.js";
 
 const SHOWN_CHARS = 200;
 
 /** The rows that one agent may call. Each call gives the text that the model reads. */
 export class Toolbox {
+  readonly seen = new SeenResults();
   /** The receipt of each row's last call, where that was refused for its arguments. */
   private readonly misfits = new Map<string, string | undefined>();
 
@@ -47,6 +49,11 @@ export class Toolbox {
     return strays.find((stray) => rows.some(({ key }) => key === stray.key.toUpperCase()));
   }
 
+  async repeatedAmong(tags: Tag[]): Promise<Tag[]> {
+    const rows = await Promise.all(tags.map(({ key }) => this.parts.directory.catalog.find(key)));
+    return tags.filter((tag, index) => this.seen.isRepeated(tag, rows[index]));
+  }
+
   async callByTag({ key, body, surplusCloser }: Tag): Promise<string> {
     return this.show(key, surplusCloser ? failureOf(ambiguousTag(key)) : await this.call({ key, body }));
   }
@@ -65,6 +72,7 @@ export class Toolbox {
     const { key, given } = aimOf(call);
     context.progress({ message: `${key} ${given}`.replace(/\s+/g, " ").slice(0, SHOWN_CHARS).trim() });
     const answer = await context.call({ ...call, repairs: misfits.get(key) }, { caller, signal });
+    this.seen.addAnswer(key, answer);
     if (!answer.ok) context.progress({ message: `${key} failed (${answer.error}): ${answer.message}` });
     // Beneath a lent step the caller cannot read its receipts, and so cannot name one as repaired.
     const isMisfit = !answer.ok && answer.error === "bad_arguments" && !context.isLent;
