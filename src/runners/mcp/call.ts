@@ -4,7 +4,7 @@ import { onwardTrace } from "../../core/trace.js";
 import type { Row } from "../../directory/row.js";
 import type { Execution } from "../../dispatch/runner.js";
 import type { McpServer } from "../../syntax/mcp-server.js";
-import { resultOfTool, withFilesBlanked } from "./result.js";
+import { resultOfTool, withFilesBlanked, withStrayFieldsAsText } from "./result.js";
 import { Upstream } from "./target.js";
 import type { Upstreams } from "./upstreams.js";
 
@@ -45,7 +45,7 @@ export function toolCall(
                 progress({ progress: reached, total, message: message && String(secrets.blank(message)) }),
             },
           )
-          .then((given) => withFilesBlanked(given, secrets));
+          .then((given) => withFilesBlanked(withStrayFieldsAsText(given), secrets));
     },
   };
 }

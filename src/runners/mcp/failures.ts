@@ -1,9 +1,11 @@
 import { GrammarError } from "../../core/errors.js";
-import type { Json } from "../../core/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
 
 const SEE_STATUS = "Ask the owner to run `grammar status`, which shows why.";
 const CHECK_SERVER = "The owner should check that the server works by itself, with these settings.";
 const CHECK_EFFECT = "Check whether the call took effect before you repeat it.";
+/** No such method, invalid parameters and internal error: what a server says of a request that it has read. */
+const REQUEST_ERRORS = [-32_601, -32_602, -32_603];
 
 /** The upstream turned a request away unread, since it no longer knows the session. It may be sent again. */
 export class SessionLost extends Error {}
@@ -25,7 +27,23 @@ export const wentAway = (name: string, how: string, ran: boolean): GrammarError 
     },
   );
 
+export const refusedRequest = (name: string, reason: string, details: JsonObject): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    `The MCP server ${name} refused the request: ${reason}`,
+    "Correct the arguments. If the tool has changed or gone, ask the owner to run `grammar sync`.",
+    { ran: true, ...details },
+  );
+
+/** The JSON-RPC error in a 400 or 404 that is about one request, and says nothing of the session or the server. */
+export function requestErrorIn({ status, body }: JsonObject): JsonObject | undefined {
+  const error = (status === 400 || status === 404) && isJsonObject(body) ? body.error : undefined;
+  return isJsonObject(error) && REQUEST_ERRORS.includes(Number(error.code)) ? error : undefined;
+}
+
 export function refusedWith(name: string, status: number, body: Json): GrammarError {
+  const error = requestErrorIn({ status, body });
+  if (error) return refusedRequest(name, String(error.message), { status, body });
   const fix =
     status === 401 || status === 403
       ? "Ask the owner to check its credential in the vault, or to run `grammar login`."

@@ -1,15 +1,15 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Secrets } from "../../authority/vault/secrets.js";
 import { GrammarError } from "../../core/errors.js";
-import type { OpenStream, StreamedResponse } from "../../core/host.js";
-import { tryParseJson } from "../../core/json.js";
+import { randomHex } from "../../core/hash.js";
+import type { OpenStream, OutboundRequest, StreamedResponse } from "../../core/host.js";
+import { isJsonObject, type Json, tryParseJson } from "../../core/json.js";
 import { type LineLimit, linesOf } from "../../core/lines.js";
-import { refusedWith, SessionLost } from "./failures.js";
+import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
 import { markedText, unmarkedText } from "./long-integers.js";
 import type { Upstream } from "./target.js";
 
 const BODILESS = [204, 205, 304];
-const MOST_SHOWN_CHARS = 20_000;
 
 export interface HttpParts {
   upstream: Upstream;
@@ -34,20 +34,19 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
     const secrets = parts.secrets();
     secrets.requireAllowedAt(url);
     const repeatable = !body?.includes('"method":"tools/call"');
-    const send = (): Promise<StreamedResponse> =>
-      openStream({
-        method,
-        url,
-        headers: { ...traceHeaders(body), ...upstream.address(secrets).headers, ...headers },
-        body,
-        signal,
-        repeatable,
-      });
-    let response = await send();
+    const request = (): OutboundRequest => ({
+      method,
+      url,
+      headers: { ...traceHeaders(body), ...upstream.address(secrets).headers, ...headers },
+      body,
+      signal,
+      repeatable,
+    });
+    let response = await openStream(request());
     if (response.status === 401) {
       const refusal = await wholeText(response, parts.limit);
       if (!(await secrets.renew())) throw refusalOf(upstream, 401, refusal);
-      response = await send();
+      response = await openStream(request());
     }
 
     const { status } = response;
@@ -55,9 +54,8 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
       return new Response(eventsOf(response, parts), { status, headers: response.headers });
     const text = await wholeText(response, parts.limit);
     if (status >= 400 && (method === "POST" || (isSse && method === "GET"))) {
-      // The specification says 404, and many servers say 400.
       const inSession = isSse ? method === "POST" : "mcp-session-id" in headers;
-      if (inSession && (status === 404 || status === 400))
+      if (inSession && (await isForgotten(parts, request(), status, text)))
         throw new SessionLost("", { cause: refusalOf(upstream, status, text) });
       // Since 2026-07-28 a 400 can carry a JSON-RPC error, which the SDK reads.
       if (status !== 400 || !("mcp-method" in headers)) throw refusalOf(upstream, status, text);
@@ -69,6 +67,45 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
   };
 }
 
+/**
+ * The specification says 404 for a forgotten session, and many servers say 400. Both also refuse single calls, which
+ * must not be sent twice. So a session counts as forgotten only if a ping in it is refused in the same way.
+ */
+async function isForgotten(
+  { openStream, limit }: HttpParts,
+  refused: OutboundRequest,
+  status: number,
+  text: string,
+): Promise<boolean> {
+  if (status !== 404 && status !== 400) return false;
+  const { id, code } = rpcErrorIn(text);
+  const wasRead =
+    requestErrorIn({ status, body: tryParseJson(text) }) && id === JSON.parse(String(refused.body)).id;
+  if (wasRead && status === 400 && !/session/i.test(text)) return false;
+  const done = new AbortController();
+  try {
+    const answer = await openStream({
+      ...refused,
+      body: JSON.stringify({ jsonrpc: "2.0", id: `ping-${randomHex(8)}`, method: "ping" }),
+      signal: AbortSignal.any([refused.signal, done.signal]),
+      repeatable: true,
+    });
+    return answer.status === status && rpcErrorIn(await wholeText(answer, limit)).code === code;
+  } catch {
+    // The refusal of the call says more than the failure of the ping.
+    return false;
+  } finally {
+    done.abort();
+  }
+}
+
+function rpcErrorIn(text: string): { id?: Json; code?: Json } {
+  const message = tryParseJson(text);
+  return isJsonObject(message) && isJsonObject(message.error)
+    ? { id: message.id, code: message.error.code }
+    : {};
+}
+
 /** Gateways and HTTP instrumentation look for a call's trace in the headers, and not in its `_meta`. */
 function traceHeaders(body: string | undefined): Record<string, string> {
   if (!body?.includes('"traceparent"')) return {};
@@ -77,7 +114,7 @@ function traceHeaders(body: string | undefined): Record<string, string> {
 }
 
 export const refusalOf = ({ name }: Upstream, status: number, text: string): GrammarError =>
-  refusedWith(name, status, text.length > MOST_SHOWN_CHARS ? "" : (tryParseJson(text) ?? text));
+  refusedWith(name, status, tryParseJson(text) ?? text);
 
 async function wholeText({ body }: StreamedResponse, limit: LineLimit): Promise<string> {
   let text = "";

@@ -13,8 +13,8 @@ import { GrammarError } from "../../core/errors.js";
 import { sleep } from "../../core/time.js";
 import { wentAway } from "./failures.js";
 import { type HttpParts, upstreamFetch } from "./http-fetch.js";
+import { withReadableResult } from "./lenient.js";
 import { marked, unmarked } from "./long-integers.js";
-import { withoutNulls } from "./nulls.js";
 
 /** The JSON-RPC code under which a request is failed here when its stream ends with no answer. */
 export const STREAM_ENDED = -32_990;
@@ -43,7 +43,7 @@ export class HttpTransport implements Transport {
     this.inner = isSse
       ? new SSEClientTransport(url, { fetch })
       : new StreamableHTTPClientTransport(url, { fetch });
-    this.inner.onmessage = (message: JSONRPCMessage) => this.receive(withoutNulls(unmarked(message)));
+    this.inner.onmessage = (message: JSONRPCMessage) => this.receive(withReadableResult(unmarked(message)));
     this.inner.onclose = () => this.onclose?.();
     // It would reconnect by itself, to a session that was never initialised.
     this.inner.onerror = (error) => {

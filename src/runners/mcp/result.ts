@@ -1,7 +1,7 @@
 import type { Secrets } from "../../authority/vault/secrets.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import { canonicalJson } from "../../core/hash.js";
-import { isJsonObject, type Json, type JsonObject, tryParseJson } from "../../core/json.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../core/json.js";
 
 /** A tool's result as a row's. One that failed becomes the error for it. */
 export function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {
@@ -13,6 +13,14 @@ export function resultOfTool(tool: string, given: JsonObject, maxDepth: number):
     "Read body for the cause, and correct the arguments.",
     { ran: true, body: result },
   );
+}
+
+/** A tool that answers outside `content`, as with the early `toolResult`, would seem to have said nothing. */
+export function withStrayFieldsAsText(given: JsonObject): JsonObject {
+  const { content, structuredContent, isError: _, _meta, resultType: __, ...stray } = given;
+  const hasAnswer = (Array.isArray(content) && content.length > 0) || structuredContent !== undefined;
+  if (hasAnswer || Object.keys(stray).length === 0) return given;
+  return { ...given, content: [{ type: "text", text: stringifyJson(stray) }] };
 }
 
 /** Blanks the bytes of a result's files. Blanked as text, their base64 would no longer decode. */
@@ -33,7 +41,7 @@ export function withFilesBlanked(given: JsonObject, secrets: Secrets): JsonObjec
 function plainValue({ content, structuredContent }: JsonObject, maxDepth: number): Json {
   const blocks = (content ?? []) as JsonObject[];
   const [only] = blocks;
-  if (!only) return structuredContent ?? "";
+  if (!only) return structuredContent === undefined ? "" : structuredContent;
   const value = blocks.length === 1 ? valueOfBlock(only, maxDepth) : undefined;
   if (value !== undefined && (structuredContent === undefined || repeats(structuredContent, value, only)))
     return value;

@@ -1,24 +1,21 @@
 import { Client, ProtocolError, SdkHttpError, type Tool, type Transport } from "@modelcontextprotocol/client";
-import { z } from "zod";
 import type { Secrets } from "../../authority/vault/secrets.js";
 import type { Progress } from "../../capability/capability.js";
 import { GrammarError, messageOf } from "../../core/errors.js";
 import type { Host, UpstreamProcess } from "../../core/host.js";
-import { isJsonObject, type Json, type JsonObject, sizeOf } from "../../core/json.js";
+import type { Json, JsonObject } from "../../core/json.js";
 import { type Limits, overLimit } from "../../core/limits.js";
 import { NEW_REVISION } from "../../core/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../core/row.js";
 import { untilAborted } from "../../core/until-aborted.js";
-import { beforeAnyCall, SessionLost, WrongDialect, wentAway } from "./failures.js";
+import { beforeAnyCall, refusedRequest, SessionLost, WrongDialect, wentAway } from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
 import { StdioTransport } from "./stdio-transport.js";
 import type { Upstream } from "./target.js";
+import { allTools, TOOLS_PAGE } from "./tool-list.js";
 
 const SHOWN_OUTPUT_CHARS = 2000;
-const MOST_PAGES = 10_000;
-/** Loose, so that one malformed tool does not hide the others. */
-const TOOLS_PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
 /** `old` opens with `initialize`, `new` with `server/discover`, and `sse` is `old` over the older HTTP transport. */
 export type Dialect = "old" | "new" | "sse";
@@ -106,28 +103,11 @@ export class Session {
     ) as Promise<JsonObject>;
   }
 
-  /** Every page of `tools/list`, with each tool as the upstream gave it. */
   async listTools(signal: AbortSignal): Promise<JsonObject[]> {
-    const { upstream_bytes } = this.parts.limits;
-    const tools: JsonObject[] = [];
-    const cursors = new Set<string | undefined>();
-    let size = 0;
-    let cursor: string | undefined;
-    while (this.client.getServerCapabilities()?.tools && !cursors.has(cursor)) {
-      cursors.add(cursor);
-      const asking = this.client.request(
-        { method: "tools/list", params: cursor ? { cursor } : {} },
-        TOOLS_PAGE,
-        { signal },
-      );
-      const page = await this.answerOf(asking, signal);
-      size += sizeOf(page.tools as Json, new WeakMap());
-      if (size > upstream_bytes || cursors.size > MOST_PAGES)
-        throw overLimit("The list of tools", "upstream_bytes", upstream_bytes);
-      for (const tool of page.tools) if (isJsonObject(tool)) tools.push(tool);
-      cursor = page.nextCursor || undefined;
-    }
-    return tools;
+    if (!this.client.getServerCapabilities()?.tools) return [];
+    return allTools(this.parts.limits, (params) =>
+      this.answerOf(this.client.request({ method: "tools/list", params }, TOOLS_PAGE, { signal }), signal),
+    );
   }
 
   async close(reason: GrammarError): Promise<void> {
@@ -180,11 +160,7 @@ export class Session {
       return wentAway(upstream.name, `gave an answer that cannot be used: ${messageOf(error)}`, true);
     if (error.code === STREAM_ENDED)
       return wentAway(upstream.name, "dropped the connection before it answered", true);
-    return new GrammarError(
-      "upstream_error",
-      `The MCP server ${upstream.name} refused the request: ${error.message}`,
-      "Correct the arguments. If the tool has changed or gone, ask the owner to run `grammar sync`.",
-      { ran: true, body: { code: error.code, message: error.message, data: error.data as Json } },
-    );
+    const { code, message, data } = error;
+    return refusedRequest(upstream.name, message, { body: { code, message, data: data as Json } });
   }
 }

@@ -8,7 +8,7 @@ import type { Limits } from "../../core/limits.js";
 import { sleep } from "../../core/time.js";
 import { untilAborted } from "../../core/until-aborted.js";
 import { parseMcpServer } from "../../syntax/mcp-server.js";
-import { backingOff, SessionLost, wentAway } from "./failures.js";
+import { backingOff, requestErrorIn, SessionLost, wentAway } from "./failures.js";
 import { Health } from "./health.js";
 import { Pool, type Seat } from "./pool.js";
 import type { Session, ToolCall } from "./session.js";
@@ -188,9 +188,10 @@ export class Upstreams {
     if (!(error instanceof GrammarError)) return error;
     const output = seat.session?.errorOutput ?? (error.details.last_output as string | undefined);
     // A tool's own refusal, or a caller's change of mind, says nothing of the upstream's health.
+    const { details } = error;
     const isUpstreams =
       error.code === "timeout" ||
-      (error.code === "upstream_error" && (error.details.status || !error.details.body));
+      (error.code === "upstream_error" && (details.status || !details.body) && !requestErrorIn(details));
     if (isUpstreams && !seat.closing)
       this.healthOf(upstream).failed(seat.key, secrets.blankFault(error) as GrammarError, output ?? null);
     return error.withDetails({
