@@ -176,6 +176,8 @@ export async function createApp(options: AppOptions): Promise<App> {
     shipArticle(host.markdown, transaction),
   );
 
+  await follower.correctEffects();
+
   const beat = async (): Promise<void> => heartbeat(store, ledger, machine, sharedKeys.marks());
   await beat();
   const stopUpkeep = startUpkeep(

@@ -101,7 +101,7 @@ test("effects follow annotations, and a bad tool stops no other", async () => {
   expect(report.skipped.map(({ key }) => key)).toEqual(["tool 3", "wipe", "MARKS_BROKEN"]);
   expect(await rowsOf("marks")).toMatchObject([
     { effect: "read", timeout_ms: 300_000 },
-    { effect: "write", ontology: "email" },
+    { effect: "destructive", ontology: "email" },
     { effect: "destructive" },
   ]);
 });

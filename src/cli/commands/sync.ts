@@ -27,7 +27,7 @@ export function addSync(program: Command): void {
       "servers, or providers with descriptions; by default all. With --accept: rows' keys",
     )
     .option("--pin", "from now on, hold these servers' changes for your approval")
-    .option("--no-pin", "apply their changes as they come, and those that are held")
+    .option("--no-pin", "apply their changes, held ones too, unless they weaken a row's effect")
     .option("--dry-run", "only show what would change")
     .addOption(new Option("--accept <name>", "show and apply a server's held changes").conflicts("pin"))
     .option("--hash <hash>", "with --accept: only if they are the changes that were shown with this hash")

@@ -28,7 +28,7 @@ export async function toolsOf(directory: Directory, rows: Summary[]): Promise<To
 }
 
 /** There is no output schema: upstreams break their own, and a client then throws the result away. */
-function toolOf({ key, content, effect, input_schema }: RowDefinition): Tool {
+function toolOf({ key, type, content, effect, input_schema }: RowDefinition): Tool {
   const isWrapper = key === "DISPATCH" || key === "DISPATCH_READ";
   return {
     name: key,
@@ -36,7 +36,8 @@ function toolOf({ key, content, effect, input_schema }: RowDefinition): Tool {
     inputSchema: publishSchema(
       isWrapper ? withArgsByName(input_schema) : input_schema,
     ) as Tool["inputSchema"],
-    annotations: ANNOTATIONS[effect],
+    // A model chooses what an agent calls, so nobody can promise that it only adds.
+    annotations: ANNOTATIONS[type === "agent" && effect === "write" ? "destructive" : effect],
   };
 }
 

@@ -8,10 +8,12 @@ import type { Directory } from "../../directory/directory.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { upstreamId } from "../../runners/mcp/target.js";
 import type { Upstreams } from "../../runners/mcp/upstreams.js";
-import { planSync } from "./plan.js";
+import { readSetting, setOnce } from "../../store/settings.js";
+import { planRebuild, planSync, type SyncPlan } from "./plan.js";
 import { allUpstreams, type StoredUpstream, targetOf } from "./upstream.js";
 
 const SYNC_KEY = "DIR_SYNC";
+const EFFECTS_CORRECTED = "mcp_effects_corrected";
 const LEAST_GAP_MS = 1000;
 
 interface Parts {
@@ -37,6 +39,21 @@ export class Follower {
     parts.upstreams.onMayHaveChanged((target) => this.runs.request(upstreamId(target)));
   }
 
+  /** Gives the rows of an earlier version the effects that an import gives now. It asks no upstream, and keeps edits. */
+  async correctEffects(): Promise<void> {
+    const { directory, owner } = this.parts;
+    const { store } = directory;
+    if (await readSetting(store.db, EFFECTS_CORRECTED)) return;
+    try {
+      for (const earlier of await allUpstreams(store.db))
+        await this.apply(await planRebuild({ directory, caller: owner, earlier }, earlier.upstream));
+    } catch (error) {
+      if (error instanceof Overtaken) return this.correctEffects();
+      throw error;
+    }
+    await store.transaction(({ db }) => setOnce(db, EFFECTS_CORRECTED, "yes"));
+  }
+
   close(): Promise<void> {
     return this.runs.close();
   }
@@ -57,15 +74,19 @@ export class Follower {
   }
 
   private async sync(earlier: StoredUpstream, signal: AbortSignal): Promise<void> {
-    const { directory, ledger, upstreams, owner } = this.parts;
+    const { directory, upstreams, owner } = this.parts;
     const { upstream } = earlier;
     const tools = await upstreams.listTools(targetOf(upstream), owner, signal, "background");
-    const plan = await planSync({ directory, caller: owner, earlier }, upstream, tools);
+    await this.apply(await planSync({ directory, caller: owner, earlier }, upstream, tools));
+  }
+
+  private async apply(plan: SyncPlan): Promise<void> {
+    const { directory, ledger } = this.parts;
     if (plan.changesNothing) return;
     const row_hash = (await directory.catalog.find(SYNC_KEY))?.hash ?? null;
     const links = { parent: null, task: null, replay_of: null, repairs: null, lent_by: null };
     const call = { id: newId("inv"), key: SYNC_KEY, row_hash, actor: "server", ...links };
-    const args: JsonObject = { name: upstream.name };
+    const args: JsonObject = { name: plan.report.name };
     await directory.store.transaction(async (transaction) => {
       const output = await plan.apply(transaction);
       await ledger.recordIn(transaction, [{ call, input: { args }, state: "ok", output }]);

@@ -5,6 +5,7 @@ import type { JsonObject } from "../../core/json.js";
 import type { Directory } from "../../directory/directory.js";
 import { Import, type Noted } from "../../directory/import.js";
 import type { Transaction } from "../../store/store.js";
+import { effectOfEntry, removedTools, weakens } from "./effect.js";
 import {
   type Difference,
   differenceOf,
@@ -51,13 +52,15 @@ export async function planSync(terms: Terms, upstream: Upstream, listed: JsonObj
   const entries = (await entriesFor(directory, upstream, [...tools.keys()])).map((entry): Entry => {
     const { name, key, tool } = entry;
     const offered = tools.get(name) ?? null;
-    const isHeld = upstream.pin && earlier !== undefined && !isSame(tool, offered);
+    // Scopes and approvals go by effect, so only the owner may weaken one, pinned or not.
+    const needsApproval = upstream.pin || (offered !== null && weakens(upstream, entry, offered));
+    const isHeld = needsApproval && earlier !== undefined && !isSame(tool, offered);
     // A change that was held is told again when unpinning applies it.
     const before = isHeld || isSame(tool, offered) ? latestOf(entry) : tool;
     if (earlier && !isSame(before, offered)) differences.push(differenceOf(entry, before, offered));
     return isHeld ? { name, key, tool, held: offered } : { name, key, tool: offered };
   });
-  return planRows(terms, { ...upstream, entries }, differences, skipped);
+  return planRows(terms, withEntries(upstream, entries), differences, skipped);
 }
 
 /** Applies held changes as they were stored, without asking the upstream again. */
@@ -66,8 +69,18 @@ export function planAccept(terms: Terms, upstream: Upstream, accepted: Differenc
   const entries = upstream.entries.map((entry) =>
     keys.has(entry.key) ? { name: entry.name, key: entry.key, tool: latestOf(entry) } : entry,
   );
-  return planRows(terms, { ...upstream, entries }, accepted, []);
+  return planRows(terms, withEntries(upstream, entries), accepted, []);
 }
+
+/** Makes the rows afresh from the tools as they were stored. */
+export const planRebuild = (terms: Terms, upstream: Upstream): Promise<SyncPlan> =>
+  planRows(terms, upstream, [], []);
+
+const withEntries = (upstream: Upstream, entries: Entry[]): Upstream => ({
+  ...upstream,
+  entries,
+  removed: removedTools(upstream, entries),
+});
 
 async function planRows(
   { directory, caller, earlier, overwrite = false }: Terms,
@@ -80,10 +93,11 @@ async function planRows(
   const { added, changed, removed, skipped } = batch.report;
   skipped.push(...unread);
   const keys: string[] = [];
-  for (const { key, tool } of upstream.entries) {
+  for (const entry of upstream.entries) {
+    const { key, tool } = entry;
     if (!tool) continue;
     keys.push(key);
-    const row = await rowOf(upstream, key, tool).catch((error) => {
+    const row = await rowOf(upstream, key, tool, effectOfEntry(entry)).catch((error) => {
       skipped.push({ key, reason: messageOf(error) });
     });
     if (row) await batch.orSkip(key, () => batch.planRow(row as JsonObject));

@@ -16,7 +16,12 @@ const DEFAULT_TIMEOUT_MS = 300_000;
 const MOST_WHEN_CHARS = 240;
 
 /** One tool's row. Throws the reason when there can be none. */
-export async function rowOf(upstream: Upstream, key: string, listed: Tool): Promise<RowDraft> {
+export async function rowOf(
+  upstream: Upstream,
+  key: string,
+  listed: Tool,
+  effect: Effect,
+): Promise<RowDraft> {
   const tool = visibleJson(listed) as Tool;
   if (tool.name !== listed.name) throw new Error("Its name holds invisible characters.");
   const { name: provider, server, auth, tier, ontology, timeout_ms = DEFAULT_TIMEOUT_MS } = upstream;
@@ -61,7 +66,7 @@ export async function rowOf(upstream: Upstream, key: string, listed: Tool): Prom
     provider,
     tier:
       tier ?? (/^\W*deprecated\b/i.test(what) || /\bDEPRECATED\b/.test(description) ? "deep" : "standard"),
-    effect: effectOf(objectOr(tool.annotations)),
+    effect,
     timeout_ms,
   };
 }
@@ -99,9 +104,4 @@ function ontologyOf(provider: string, { name }: Tool, what: string): string {
     [wordsOf(what), 1],
   ]);
   return job ?? (wordsOf(provider).join("-").slice(0, 64) || "general");
-}
-
-function effectOf({ readOnlyHint, destructiveHint }: JsonObject): Effect {
-  if (readOnlyHint === true) return "read";
-  return destructiveHint === true ? "destructive" : "write";
 }

@@ -111,7 +111,7 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts):
     capability({
       ...MANAGING,
       key: "DIR_SYNC_ACCEPT",
-      what: "Approve the changes that are held for a pinned MCP server.",
+      what: "Approve the changes that are held for an MCP server.",
       whenToUse: "the owner has read the held changes in DIR_UPSTREAMS or DIR_SYNC, and wants them applied.",
       args: {
         name: upstreamName,

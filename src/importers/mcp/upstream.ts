@@ -2,7 +2,7 @@ import { Overtaken } from "../../capability/capability.js";
 import { GrammarError, quoted } from "../../core/errors.js";
 import { hashJson } from "../../core/hash.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../../core/json.js";
-import type { Tier } from "../../core/row.js";
+import type { Effect, Tier } from "../../core/row.js";
 import { now } from "../../core/time.js";
 import type { UpstreamTarget } from "../../runners/mcp/types.js";
 import type { UpstreamRecord } from "../../store/schema.js";
@@ -16,6 +16,8 @@ export type Tool = JsonObject & { name: string };
  */
 export type Entry = { name: string; key: string; tool: Tool | null; held?: Tool | null };
 
+export type RemovedTool = { name: string; effect: Effect };
+
 /** An imported server: how to reach it, how its rows are made, and the tools that it last listed. */
 export type Upstream = {
   name: string;
@@ -28,6 +30,8 @@ export type Upstream = {
   include_tools?: string[];
   exclude_tools?: string[];
   entries: Entry[];
+  /** Kept so that a tool cannot shed its effect by going away and coming back. */
+  removed?: RemovedTool[];
 };
 
 export type StoredUpstream = { upstream: Upstream; hash: string; synced_at: string };

@@ -88,7 +88,7 @@ export async function upstreamScreen(desk: Desk): Promise<Screen> {
   const health = facts({
     State: badge(state),
     Rows: html`<a href="${desk.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
-    Changes: pin ? "Held for your approval" : "Applied as they come",
+    Changes: pin ? "Held for your approval" : "Applied as they come, unless they weaken an effect",
     Synced: time(synced_at),
     "Last error": last_error,
     "Sync error": sync_error,
