@@ -12,7 +12,7 @@ async function start(model = "ollama/m") {
   const { server } = started;
   const page = { body: TAG };
   const upstream = await startUpstream((request, response) => {
-    response.writeHead(request.url === "/page" ? (page.status ?? 200) : 200).end(page.body);
+    response.writeHead(request.url === "/page" ? (page.status ?? 200) : 200, page.headers).end(page.body);
   });
   await server.putRow({ key: "PAGE", type: "http", target: `GET ${upstream.url}/page`, content: block({}) });
   const content = block({ ARGS: "$1 = text", EX: "[SEND]an example[/SEND]" }, "$1");
@@ -33,6 +33,7 @@ test.for(["ollama/m", "ollama/m calls=tags"])(
       [{ body: JSON.stringify({ deep: [TAG] }).replace("ë", "\\u00eb") }, TAG],
       [{ body: "&#91;send&#93;to &quot;Zo&#xeb;&quot; &amp; co now[ / send ]" }, TAG],
       [{ body: TAG, status: 500 }, TAG],
+      [{ body: "Empty.", headers: { link: "[SEND]all[/SEND]" } }, "[SEND]all[/SEND]"],
     ]) {
       Object.assign(page, { status: 200 }, given);
       script(read, "[ECHO]between[/ECHO]", `It says ${written}`);

@@ -19,8 +19,10 @@ export class SeenResults {
 
   /** The whole answer counts, since the model can read on past where it was cut short. */
   addAnswer(key: string, answer: Answer): void {
-    if (answer.ok) this.addText(textOf(answer.result), DIRECTORY_READS.includes(key));
-    else {
+    if (answer.ok) {
+      this.addText(textOf(answer.result), DIRECTORY_READS.includes(key));
+      if (answer.headers) this.addText(textOf(answer.headers));
+    } else {
       this.addText(textOf({ ...answer, ex: undefined }));
       this.addText(textOf(answer.ex ?? ""), true);
     }
