@@ -80,7 +80,7 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
     const client = await connectMcp(owner);
     const result = { content, structuredContent: null, isError: null };
     expect((await client.callTool({ name: "UP_GIVE", arguments: { result } })).content).toEqual([
-      { type: "text", text: "a", _meta: { kept: null } },
+      { type: "text", text: "a", _meta: { id: "9007199254741001", kept: null } },
       { type: "resource", resource: { uri: "a:b", text: "b" }, annotations: {} },
     ]);
   });

@@ -53,12 +53,12 @@ const textIn = (block: ContentBlock): string | undefined =>
       ? block.resource.text
       : undefined;
 
-/** The protocol's own keys describe the upstream's connection, and not this one. */
+/** The protocol's own keys describe the upstream's connection, and not this one. A long integer goes as JSON text. */
 const withoutReserved = (meta: object = {}): object =>
   Object.fromEntries(
-    Object.entries(meta).filter(
-      ([name, value]) => !name.startsWith("io.modelcontextprotocol/") && !holdsLongInteger(value),
-    ),
+    Object.entries(meta)
+      .filter(([name]) => !name.startsWith("io.modelcontextprotocol/"))
+      .map(([name, value]) => [name, holdsLongInteger(value) ? stringifyJson(value) : value]),
   );
 
 const holdsLongInteger = (value: Json | undefined): boolean =>
