@@ -107,3 +107,19 @@ test("an upload to a folder is named after its file", async () => {
   await server.result("SEND", ["text"]);
   expect(upstream.requests).toMatchObject([{ method: "PUT", url: "/files/a%20b.txt", body: "text" }]);
 });
+
+test("a row with two bodies sends neither", async () => {
+  const [server, upstream] = await Promise.all([startServer(), startUpstream()]);
+  await server.putRow({
+    key: "SAVE",
+    type: "http",
+    target: `POST ${upstream.url}/items`,
+    content: '# WHAT: Save.\n\n{"kind": "note"}',
+    input_schema: { type: "object", properties: { text: { type: "string", "x-in": "field" } } },
+  });
+  expect(await server.dispatch({ key: "SAVE", args: { text: "a" } })).toMatchObject({
+    error: "invalid_row",
+    ran: false,
+  });
+  expect(upstream.requests).toEqual([]);
+});

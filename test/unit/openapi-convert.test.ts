@@ -171,6 +171,14 @@ describe("security", () => {
     );
   });
 
+  test("two schemes for one header ask for one credential, with a warning unless both are tokens", async () => {
+    const tokens = await convert(secured({ a: { type: "oauth2" }, b: { type: "openIdConnect" } }));
+    expect([tokens.rows[0].auth, tokens.warnings]).toEqual(["bearer:SHOP_B", []]);
+    const mixed = await convert(secured({ a: { type: "http", scheme: "basic" }, b: { type: "oauth2" } }));
+    expect(mixed.rows[0].auth).toBe("bearer:SHOP_TOKEN");
+    expect(mixed.warnings).toEqual([{ item: "GET /a", reason: expect.stringContaining("the same place") }]);
+  });
+
   test("a parameter that only carries the credential is never asked for", async () => {
     const description = secured({ a: { type: "oauth2" } }, [
       { in: "header", name: "token", required: true },

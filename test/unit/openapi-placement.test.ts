@@ -113,7 +113,8 @@ describe("bodies", () => {
     const row = await postRow({
       requestBody: jsonBody({ properties: { a: {} }, additionalProperties: true }),
     });
-    expect(row.send({ a: null, other_fields: { a: 1, b: 2 } }).body).toBe('{"a":null,"b":2}');
+    expect(row.send({ a: null, other_fields: { a: null, b: 2 } }).body).toBe('{"a":null,"b":2}');
+    expect(() => row.send({ a: null, other_fields: { a: 1 } })).toThrow(refusalOf("other_fields"));
     expect(row.send({}).body).toBe("{}");
   });
 

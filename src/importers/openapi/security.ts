@@ -120,17 +120,38 @@ function chosenSchemes(
       lacking(first).length - lacking(second).length ||
       Math.sign(sendable(second).length) - Math.sign(sendable(first).length),
   );
-  const chosen = sendable(names).map((name) => {
-    const scheme = schemeNamed(name);
-    const kind = kindOf(scheme);
-    const isFirstOfKind = Object.values(schemes).find((other) => kindOf(other) === kind) === scheme;
-    const own = wordsOf(name).join("_").toUpperCase().slice(0, 30);
-    // A later scheme that is itself called "token" must not share the first one's name.
-    const suffix = isFirstOfKind ? kind : /^(?:TOKEN|API_KEY|LOGIN|)$/.test(own) ? `${own}_2` : own;
-    return { scheme, variable: `${prefix}_${suffix}` };
-  });
-  return { schemes: chosen, unsent: lacking(names).map((name) => whyUnsent(name, schemeNamed(name))) };
+  const wanted = sendable(names);
+  const lastInPlaceOf = (name: string): string =>
+    wanted.findLast((other) => isSamePlace(placeOf(schemeNamed(other)), placeOf(schemeNamed(name)))) ?? name;
+  // One access token can satisfy several schemes. Any other two credentials cannot share a place.
+  const displaced = wanted.filter(
+    (name) =>
+      lastInPlaceOf(name) !== name &&
+      [name, lastInPlaceOf(name)].some((each) => kindOf(schemeNamed(each)) !== "TOKEN"),
+  );
+  const chosen = wanted
+    .filter((name) => lastInPlaceOf(name) === name)
+    .map((name) => {
+      const scheme = schemeNamed(name);
+      const kind = kindOf(scheme);
+      const isFirstOfKind = Object.values(schemes).find((other) => kindOf(other) === kind) === scheme;
+      const own = wordsOf(name).join("_").toUpperCase().slice(0, 30);
+      // A later scheme that is itself called "token" must not share the first one's name.
+      const suffix = isFirstOfKind ? kind : /^(?:TOKEN|API_KEY|LOGIN|)$/.test(own) ? `${own}_2` : own;
+      return { scheme, variable: `${prefix}_${suffix}` };
+    });
+  const unsent = [
+    ...lacking(names).map((name) => whyUnsent(name, schemeNamed(name))),
+    ...displaced.map(
+      (name) =>
+        `The security scheme ${quoted(name)} goes in the same place as ${quoted(lastInPlaceOf(name))}`,
+    ),
+  ];
+  return { schemes: chosen, unsent };
 }
+
+const placeOf = (scheme: JsonObject): JsonObject =>
+  kindOf(scheme) === "API_KEY" ? scheme : { in: "header", name: "authorization" };
 
 function whyUnsent(name: string, { type, scheme }: JsonObject): string {
   const kind = quoted(String(type === "http" ? scheme : type));

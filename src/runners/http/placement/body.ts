@@ -1,3 +1,5 @@
+import { quoted } from "../../../core/errors.js";
+import { canonicalJson } from "../../../core/hash.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../../../core/json.js";
 import { bodyKindOf, itemPrefixOf, type Placement, placementOf } from "../../../syntax/placement.js";
 import { fileOf, isOneMediaType } from "./file.js";
@@ -69,10 +71,17 @@ function fieldsOf(placed: Placed[]): Placed[] {
   if (whole === undefined) return fields;
   if (!isJsonObject(value))
     throw badArgument(whole.argument, "is not an object", "Give it as a JSON object.");
-  const others = Object.entries(value).flatMap(([name, item]): Placed[] =>
-    item === undefined || fields.some(([field]) => field.name === name)
-      ? []
-      : [[placementOf(whole.argument, { ...whole.encoding[name], "x-name": name }, "field"), item]],
-  );
+  const others = Object.entries(value).flatMap(([name, item]): Placed[] => {
+    if (item === undefined) return [];
+    const twin = fields.find(([field]) => field.name === name);
+    if (!twin)
+      return [[placementOf(whole.argument, { ...whole.encoding[name], "x-name": name }, "field"), item]];
+    if (canonicalJson(twin[1]) === canonicalJson(item)) return [];
+    throw badArgument(
+      whole.argument,
+      `gives ${quoted(name)} another value than the argument ${quoted(twin[0].argument)} does`,
+      "Give it in one of the two.",
+    );
+  });
   return [...fields, ...others];
 }

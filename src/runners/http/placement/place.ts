@@ -1,3 +1,4 @@
+import { GrammarError } from "../../../core/errors.js";
 import { type JsonObject, member } from "../../../core/json.js";
 import type { InputSchema } from "../../../core/row.js";
 import {
@@ -33,7 +34,14 @@ export function placeArguments(parts: RequestParts, schema: InputSchema, args: J
     parts.headers[name.toLowerCase()] = value;
   }
   const inBody = placedIn("body", "field");
-  if (inBody.length > 0 || keywords["x-body-required"]) {
+  if (inBody.length > 0 && parts.body !== undefined) {
+    throw new GrammarError(
+      "invalid_row",
+      "The row has a body template, and also places an argument in the body with x-in. Only one could be sent.",
+      "Ask the owner to remove the template, or the x-in.",
+    );
+  }
+  if (inBody.length > 0 || (keywords["x-body-required"] && parts.body === undefined)) {
     const { contentType, content } = encodeBody(keywords["x-body-type"] ?? "application/json", inBody);
     parts.headers["content-type"] = contentType;
     parts.body = content;
