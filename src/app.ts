@@ -22,6 +22,7 @@ import { startUpkeep } from "./core/upkeep.js";
 import { directoryBrowse } from "./directory/browse-capability.js";
 import { Directory } from "./directory/directory.js";
 import { grammarCapability } from "./directory/grammar-capability.js";
+import { withAuthor } from "./directory/history.js";
 import { openMeaning } from "./directory/meaning/open.js";
 import { meaningStatus } from "./directory/meaning/status-capability.js";
 import { directoryMerge } from "./directory/merge-capability.js";
@@ -171,7 +172,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     ...workCapabilities(workParts),
     ...options.capabilities,
   ];
-  for (const each of capabilities) functions.set(functionName(each), each);
+  for (const each of capabilities) functions.set(functionName(each), withAuthor(each));
   await shipRows(directory, ledger, [ROUTER], STARTER_ROWS, (transaction) =>
     shipArticle(host.markdown, transaction),
   );

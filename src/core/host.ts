@@ -83,6 +83,8 @@ export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
 /** Reads JSON or YAML away from other callers. Fails with a plain error that says where it is malformed. */
 export type ParseDocument = (bytes: Uint8Array, signal: AbortSignal) => Promise<Json>;
 
+export type Displaced = { content: string; discard(): void };
+
 /**
  * The text files under --workspace, by names with forward slashes. Each step fails with a GrammarError.
  * All but `list` are synchronous, so that they can be part of a transaction.
@@ -91,8 +93,13 @@ export interface Workspace {
   /** The name with every link followed. Throws if it is out of reach. */
   realName(name: string): string;
   read(name: string): string | undefined;
-  /** Gives false, and changes nothing, unless the file holds `before`. `undefined` is no file. */
-  replace(name: string, before: string | undefined, after: string | undefined): boolean;
+  /**
+   * Gives false, and changes nothing, unless the file holds `before`. `undefined` is no file. Otherwise it gives what
+   * an editor saved after that comparison, which stays on disk until it is discarded.
+   */
+  replace(name: string, before: string | undefined, after: string | undefined): Displaced[] | false;
+  /** Puts back a file that a crash left set aside. No `replace` of it may be under way. */
+  recover(name: string): void;
   list(start: string, signal: AbortSignal): Promise<string[]>;
 }
 

@@ -1,4 +1,4 @@
-import { hashJson } from "../core/hash.js";
+import { canonicalJson, hashJson, sha256 } from "../core/hash.js";
 import { type JsonObject, parseStored, stringifyJson } from "../core/json.js";
 import { compileValidator, type Validator } from "../core/json-schema.js";
 import type { InputSchema, RowDefinition } from "../core/row.js";
@@ -18,6 +18,7 @@ export class Row {
   /** The vault names that a call needs. */
   readonly secrets: string[];
   readonly hash: string;
+  private canonical?: string;
   private compiling?: Promise<Validator>;
 
   constructor(
@@ -28,11 +29,17 @@ export class Row {
     this.block = parseDocBlock(definition.content);
     this.plan = parsePlan(definition, this.block);
     this.secrets = secretsOfPlan(this.plan);
-    this.hash = hash ?? hashJson(definition);
+    this.hash = hash ?? sha256(this.json);
   }
 
   static fromRecord(record: DirectoryRecord): Row {
     return new Row(definitionOf(record), record.author, record.hash);
+  }
+
+  /** The text that its hash covers, and that its versions hold. */
+  get json(): string {
+    this.canonical ??= canonicalJson(this.definition);
+    return this.canonical;
   }
 
   get callsOthers(): boolean {
@@ -88,6 +95,9 @@ export function definitionOf(record: DirectoryRecord): RowDefinition {
     timeout_ms,
   };
 }
+
+export const jsonOf = (record: DirectoryRecord | undefined): string | undefined =>
+  record && canonicalJson(definitionOf(record));
 
 /** A hash of what a test vouches for: everything but the axes and `enabled`. */
 export function behaviourHash(definition: RowDefinition): string {

@@ -5,7 +5,8 @@ import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import type { Directory } from "./directory.js";
 import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
-import { behaviourHash, definitionOf, Row } from "./row.js";
+import { keepRowVersion } from "./history.js";
+import { behaviourHash, definitionOf, jsonOf, Row } from "./row.js";
 
 type TestColumns = Pick<DirectoryRecord, "test_state" | "tested_at" | "test_receipt" | "last_response">;
 
@@ -22,7 +23,7 @@ export function swapStateOf(record: DirectoryRecord): Current {
   return { current_hash: record.hash, content: record.content, row: definitionOf(record) };
 }
 
-/** Changes rows inside one transaction. */
+/** Changes rows inside one transaction, and keeps each change as a version. */
 export class DirectoryWriter {
   private constructor(
     private readonly directory: Directory,
@@ -50,6 +51,7 @@ export class DirectoryWriter {
     const { key } = row.definition;
     const current = await this.expect(key, expectedHash);
     if (current?.hash === row.hash) return "unchanged";
+    await keepRowVersion(this.transaction, key, jsonOf(current), row);
     const updated_at = now();
     if (current) {
       const stillTested = behaviourHash(definitionOf(current)) === behaviourHash(row.definition);
@@ -65,8 +67,9 @@ export class DirectoryWriter {
   }
 
   async delete(key: string, expectedHash: string): Promise<void> {
-    await this.expect(key, expectedHash);
+    const current = await this.expect(key, expectedHash);
     await refuseIfNeeded(this.transaction.db, key);
+    await keepRowVersion(this.transaction, key, jsonOf(current), undefined);
     await this.transaction.db.deleteFrom("directory").where("key", "=", key).execute();
     await this.noteChange(key);
   }

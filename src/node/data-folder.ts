@@ -6,7 +6,6 @@ import {
   existsSync,
   fsyncSync,
   linkSync,
-  mkdirSync,
   openSync,
   readFileSync,
   rmSync,
@@ -16,6 +15,7 @@ import { join } from "node:path";
 import { GrammarError, messageOf } from "../core/errors.js";
 import { sha256 } from "../core/hash.js";
 import { isJsonObject, tryParseJson, withoutBom } from "../core/json.js";
+import { makeFolder } from "./folders.js";
 import { isProcessRunning } from "./machine.js";
 
 const OWNER_ONLY = 0o600;
@@ -35,7 +35,7 @@ export class DataFolder {
   /** Makes the folder if need be, and refuses one that cannot be written. */
   prepare(): void {
     this.orExplain(() => {
-      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      makeFolder(this.path, 0o700);
       accessSync(this.path, constants.R_OK | constants.W_OK);
     });
   }

@@ -4,11 +4,10 @@ import { LRUCache } from "lru-cache";
 import { Batcher } from "../core/batcher.js";
 import { sleep } from "../core/time.js";
 import type { Database, Store, Transaction } from "../store/store.js";
+import { connectSqlite } from "./sqlite-connection.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
 type Settled = { value: unknown; afterCommit: (() => void)[] } | { error: unknown };
-
-const BUSY_TIMEOUT_MS = 15_000;
 
 class Connection {
   readonly native: Sqlite.Database;
@@ -16,7 +15,7 @@ class Connection {
   private readonly statements = new LRUCache<string, Sqlite.Statement>({ max: 200 });
 
   constructor(file: string) {
-    this.native = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
+    this.native = connectSqlite(file);
     const database = { prepare: (sql: string) => this.prepare(sql) as SqliteStatement, close: () => {} };
     this.db = new Kysely({ dialect: new SqliteDialect({ database }) });
   }

@@ -4,7 +4,7 @@ import { errorCode } from "./error-code.js";
 import { Boundary } from "./workspace/boundary.js";
 import { listFiles } from "./workspace/list.js";
 import { readText } from "./workspace/read.js";
-import { replaceFile } from "./workspace/write.js";
+import { recoverFile, replaceFile } from "./workspace/write.js";
 
 export function createWorkspace(folder: string, dataFolder: string, maxBytes: number): Workspace {
   const boundary = new Boundary(folder, dataFolder);
@@ -23,7 +23,10 @@ export function createWorkspace(folder: string, dataFolder: string, maxBytes: nu
     realName: (name) => at(name, (path) => boundary.nameOf(path)),
     read,
     replace: (name, before, after) =>
-      at(name, (path) => replaceFile(path, after, () => read(name) === before)),
+      at(name, (path) =>
+        replaceFile(path, { before, after }, (from) => (from ? readText(from, name, maxBytes) : read(name))),
+      ),
+    recover: (name) => at(name, recoverFile),
     list: (start, signal) =>
       listFiles(boundary, start, signal).catch((error: unknown) => Promise.reject(explained(error, start))),
   };

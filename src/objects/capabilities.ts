@@ -20,7 +20,7 @@ export function objectCapabilities(
   otherFamilies: PathFamily[] = [],
 ): Capability[] {
   const { store } = directory;
-  const files = workspace ? [fileFamily(workspace)] : [];
+  const files = workspace ? [fileFamily(workspace, store.db)] : [];
   const paths = new Paths([storedFamily(store.db), ...files, rowFamily(directory, limits), ...otherFamilies]);
   const objects = new Objects(store, limits);
   return [

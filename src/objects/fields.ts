@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { oneLine } from "../capability/fields.js";
+import { text } from "../capability/fields.js";
 
 const LONGEST_PATH = 600;
 
-export const pathStart = oneLine.max(LONGEST_PATH);
+/** It is never trimmed, since a space can be all that tells two files apart. */
+export const pathStart = text.max(LONGEST_PATH).refine((value) => !value.includes("\0"), "it holds a NUL");
 
 export const path = pathStart
   .min(1)

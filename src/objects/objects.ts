@@ -3,11 +3,18 @@ import { requireUnchanged } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { sha256 } from "../core/hash.js";
 import { type Limits, overLimit } from "../core/limits.js";
-import { mergeLines } from "../core/merge-lines.js";
 import type { Database, Store } from "../store/store.js";
+import {
+  contentOfVersion,
+  hashOfContent,
+  keepVersion,
+  latestHash,
+  lockLatest,
+  OUTSIDE,
+} from "../store/versions.js";
 import { claimsOn } from "./claims.js";
+import { mergeText } from "./line-ends.js";
 import type { OpenObject } from "./paths.js";
-import { contentOfVersion, keepVersion, latestContent, lockLatest, OUTSIDE } from "./versions.js";
 
 /** The content that a writer wants in place of the content that it read. `undefined` is no object. */
 export type Edit = (before: string | undefined) => string | undefined;
@@ -25,9 +32,10 @@ export class Objects {
   async current(object: OpenObject): Promise<string | undefined> {
     const { db } = this.store;
     const content = await object.read(db);
-    if (content === (await latestContent(db, object.path))) return content;
+    if (hashOfContent(content) === (await latestHash(db, object.path))) return content;
     return this.store.transaction(async (transaction) => {
       const latest = await lockLatest(transaction, object.path);
+      object.recover?.();
       const settled = await object.read(transaction.db);
       await keepVersion(transaction, latest, settled, OUTSIDE);
       return settled;
@@ -46,7 +54,7 @@ export class Objects {
 
     return new Change(async (transaction) => {
       const { db } = transaction;
-      const latest = await lockLatest(transaction, path);
+      const locked = object.keepsVersions ? undefined : await lockLatest(transaction, path);
       try {
         // An editor, or a row such as DIR_PUT, takes no part in the lock, so a swap looks once more.
         do await compare(db, attempt, await object.read(db));
@@ -54,9 +62,13 @@ export class Objects {
       } catch (error) {
         throw error instanceof GrammarError ? error.withDetails({ ran: false }) : error;
       }
-      const replaced = await keepVersion(transaction, latest, before, OUTSIDE);
-      const author = { actor: caller.actor, receipt };
-      const { hash, version } = await keepVersion(transaction, replaced, swap.content, author);
+      let latest = locked ?? (await lockLatest(transaction, path));
+      if (locked) {
+        for (const found of [before, ...(swap.displaced ?? [])])
+          latest = await keepVersion(transaction, latest, found, OUTSIDE);
+        latest = await keepVersion(transaction, latest, swap.content, { actor: caller.actor, receipt });
+      }
+      const { hash, version } = latest;
       const outcome = hash === null ? { deleted: true } : { current_hash: hash };
       return { path, ...outcome, version, claims: await claimsOn(db, path) };
     });
@@ -91,7 +103,7 @@ async function mergedWith(db: Database, attempt: Attempt, theirs: string): Promi
   if (base === undefined) return undefined;
   try {
     const mine = edit(base);
-    return mine === undefined ? undefined : (object.merge ?? mergeLines)(base, mine, theirs);
+    return mine === undefined ? undefined : (object.merge ?? mergeText)(base, mine, theirs);
   } catch (error) {
     // An edit that does not fit the version that it was made for has nothing to merge.
     if (error instanceof GrammarError) return undefined;

@@ -1,17 +1,18 @@
 import type { CallContext } from "../capability/capability.js";
-import type { Intent, PathFamily, SharedObject } from "../capability/path-family.js";
+import type { Intent } from "../capability/path-family.js";
 import type { Names } from "../store/paging.js";
+import type { Family, FamilyObject } from "./family.js";
 import { badPath } from "./names.js";
 
-export type OpenObject = SharedObject & { path: string };
+export type OpenObject = FamilyObject & { path: string };
 
 const PREFIX = /^([a-z]+):(.*)$/is;
 
 /** Leads each path to its family. */
 export class Paths {
-  private readonly byPrefix: Map<string, PathFamily>;
+  private readonly byPrefix: Map<string, Family>;
 
-  constructor(families: PathFamily[]) {
+  constructor(families: Family[]) {
     this.byPrefix = new Map(families.map((family) => [family.prefix, family]));
   }
 
@@ -44,10 +45,12 @@ export class Paths {
 
   private split(path: string): { prefix: string; name: string } {
     const [, prefix = this.byPrefix.has("file") ? "file" : "db", name = path] = PREFIX.exec(path) ?? [];
-    return { prefix: prefix.toLowerCase(), name };
+    const family = prefix.toLowerCase();
+    // A key, an id or a slug has no spaces, so those around one can mean nothing else.
+    return { prefix: family, name: ["file", "db"].includes(family) ? name : name.trim() };
   }
 
-  private require(path: string): { family: PathFamily; name: string } {
+  private require(path: string): { family: Family; name: string } {
     const { prefix, name } = this.split(path);
     const family = this.byPrefix.get(prefix);
     if (family) return { family, name };
@@ -59,6 +62,10 @@ export class Paths {
       );
     }
     const known = [...this.byPrefix.keys()].map((other) => `${other}:`).join(", ");
-    throw badPath(path, "has an unknown prefix", `Start it with one of ${known}.`);
+    throw badPath(
+      path,
+      "has an unknown prefix",
+      `Start it with one of ${known}. A name that holds a colon needs its prefix too.`,
+    );
   }
 }

@@ -5,11 +5,11 @@ import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { sha256 } from "../core/hash.js";
 import type { Database } from "../store/store.js";
+import { contentOfVersion, pageOfHistory } from "../store/versions.js";
 import { claimsOn } from "./claims.js";
 import { cursor, limit, path, pathStart } from "./fields.js";
 import type { Objects } from "./objects.js";
 import type { Paths } from "./paths.js";
-import { contentOfVersion, pageOfHistory } from "./versions.js";
 
 const READS = { effect: "read", ontology: "objects" } as const;
 

@@ -119,6 +119,7 @@ export interface ObjectRecord {
   /** The nearest version, at or before this one, that is stored whole. */
   whole_version: number;
   hash: string | null;
+  /** Also null while a row is at its first version, which has the content. */
   content: string | null;
 }
 

@@ -5,6 +5,8 @@ export type Database = Kysely<Schema>;
 
 export interface Transaction {
   db: Database;
+  /** The call whose change this is. Absent when the server acts by itself. */
+  author?: { actor: string; receipt: string };
   /** Inserts rows that all have the same columns, in the fastest way that this database has. */
   insert<Table extends keyof Schema>(table: Table, rows: Insertable<Schema[Table]>[]): Promise<void>;
   /** Runs once the commit is durable and before the answer leaves. Caches change only here. */

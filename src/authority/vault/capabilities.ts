@@ -28,8 +28,10 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins): C
         hosts: z
           .array(z.string())
           .max(100)
-          .default([])
-          .describe("where it may go; with none, only into exec rows' environments"),
+          .optional()
+          .describe(
+            "where it may go; left out, it keeps its hosts; with [], only into exec rows' environments",
+          ),
       },
       example: 'EXAMPLE_KEY|not-a-real-key|["api.example.com"]',
       tests: ["the name and its hosts.", "expect name != null"],
@@ -39,8 +41,11 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins): C
       secret: ["value"],
       routes: ["PUT /api/vault/:name"],
       run({ name, value, hosts: written }) {
-        const hosts = [...new Set(written.map(normalHost))];
+        const given = written && [...new Set(written.map(normalHost))];
         return new Change(async ({ db }) => {
+          await vault.excludeWriters(db);
+          // Only hosts that were sealed with the old value carry over, and not any that were written beside it.
+          const hosts = given ?? (await vault.find([name], db))[0]?.hosts ?? [];
           // Space around a pasted key is never part of it, but a file of several lines keeps its own.
           await vault.put(db, { name, value: value.trim().includes("\n") ? value : value.trim(), hosts });
           await requireNotLogin(db, name);

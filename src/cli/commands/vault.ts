@@ -23,7 +23,8 @@ export function addVault(program: Command): void {
     .command("set")
     .description("store a secret, read from standard input")
     .argument("<name>", "the name that rows use")
-    .option("--host <hosts...>", "where it may be sent; with none, only exec rows get it")
+    .option("--host <hosts...>", "where it may be sent (default: the hosts that it has)")
+    .option("--no-host", "clear its hosts, so that only exec rows get it")
     .addHelpText(
       "after",
       `
@@ -61,9 +62,12 @@ function loginNote({ name, login }: VaultEntry): string {
   return login.ended ? ` (login ended: run grammar login ${name})` : ` (login at ${login.provider})`;
 }
 
-async function set({ client, output, options }: Context<{ host?: string[] }>, name: string): Promise<void> {
+async function set(
+  { client, output, options }: Context<{ host?: string[] | false }>,
+  name: string,
+): Promise<void> {
   const value = await readSecret(`Value of ${name} (hidden): `);
-  const hosts = options.host?.flatMap((listed) => listed.split(","));
+  const hosts = options.host === false ? [] : options.host?.flatMap((listed) => listed.split(","));
   const answer = await client.request<VaultEntry>("PUT", pathOf(name), { value, hosts });
   output.result(answer, () => `Stored ${answer.name}, for ${placesOf(answer.hosts)}.`);
 }

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
+import type Sqlite from "better-sqlite3";
 import { Kysely, SqliteDialect } from "kysely";
 import type { Database } from "../../store/store.js";
+import { connectSqlite } from "../sqlite-connection.js";
 import { insertInto, type Link, type Row, selectAll, type Table } from "./link.js";
 
-const BUSY_TIMEOUT_MS = 15_000;
 const ROWS_A_TURN = 1000;
 
 export class SqliteLink implements Link {
@@ -13,7 +13,7 @@ export class SqliteLink implements Link {
   readonly native: Sqlite.Database;
 
   constructor(file: string, { readonly = false } = {}) {
-    this.native = new Sqlite(file, { readonly, fileMustExist: true, timeout: BUSY_TIMEOUT_MS });
+    this.native = connectSqlite(file, { readonly, fileMustExist: true });
     this.db = new Kysely({ dialect: new SqliteDialect({ database: this.native }) });
   }
 

@@ -10,6 +10,12 @@ export const DRAFT_PREFIX = ".grammar-draft-";
 /** Windows ignores final dots and spaces, and reads what follows a colon as a stream of the same file. */
 const PRIVATE_NAME = /^(?:\.env|\.git[. ]*(?::|$)|git~\d+$)/;
 
+/** Projects commit these to show which variables there are, and they hold no real values. */
+const ENV_TEMPLATE = /^\.env[\w.-]*[._-](?:example|sample|template|tmpl|tpl|dist|schema)$/;
+
+const isPrivate = (segment: string): boolean =>
+  (PRIVATE_NAME.test(segment) && !ENV_TEMPLATE.test(segment)) || segment.startsWith(DRAFT_PREFIX);
+
 /** Some file systems ignore letter case, Unicode form and invisible characters. */
 const folded = (text: string): string =>
   text
@@ -20,7 +26,7 @@ const folded = (text: string): string =>
 const outOfReach = (name: string): GrammarError =>
   new GrammarError(
     "forbidden",
-    `${quoted(name)} is out of reach: it is, or links to, .git, .env*, the server's data, or somewhere not in the workspace.`,
+    `${quoted(name)} is out of reach: it is, or links to, .git, a .env file, the server's data, or somewhere not in the workspace.`,
     "Choose a file that OBJECT_LIST shows, or a new one beside those.",
   );
 
@@ -53,7 +59,7 @@ export class Boundary {
     if (!isWithin(this.root, path)) return false;
     if (this.dataFolder && isWithin(this.dataFolder, folded(path))) return false;
     const segments = folded(this.nameOf(path)).split("/");
-    return !segments.some((segment) => PRIVATE_NAME.test(segment) || segment.startsWith(DRAFT_PREFIX));
+    return !segments.some(isPrivate);
   }
 }
 

@@ -2,42 +2,119 @@ import {
   accessSync,
   closeSync,
   constants,
+  existsSync,
   fchmodSync,
   fchownSync,
   fsyncSync,
+  linkSync,
   lstatSync,
-  mkdirSync,
   openSync,
   renameSync,
   rmSync,
   type Stats,
-  unlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
-import { randomHex } from "../../core/hash.js";
+import { basename, dirname, join } from "node:path";
+import { randomHex, sha256 } from "../../core/hash.js";
+import type { Displaced } from "../../core/host.js";
+import { errorCode } from "../error-code.js";
+import { makeFolder, syncFolder } from "../folders.js";
 import { DRAFT_PREFIX } from "./boundary.js";
+import { displacedBy, type Read } from "./displaced.js";
+
+const draftBeside = (path: string): string => join(dirname(path), DRAFT_PREFIX + randomHex(8));
+
+/** Where a file is in the instant before its successor takes its name. The name is fixed, for `recoverFile`. */
+const asideOf = (path: string): string =>
+  join(dirname(path), `${DRAFT_PREFIX}aside-${sha256(basename(path)).slice(0, 16)}`);
 
 /**
  * Puts a whole new file in place, or with no content removes it, so that a reader never sees half of one.
- * `isUnchanged` is asked after all the slow steps, to leave an editor as little time as can be.
+ * A rename over the file would destroy whatever an editor had just saved, and Node has no call that exchanges two
+ * files. So the file is renamed aside, where it can still be read, and the new one takes only a free name.
  */
-export function replaceFile(path: string, content: string | undefined, isUnchanged: () => boolean): boolean {
-  const folder = dirname(path);
-  const draft = join(folder, DRAFT_PREFIX + randomHex(8));
+export function replaceFile(
+  path: string,
+  { before, after }: Record<"before" | "after", string | undefined>,
+  read: Read,
+): Displaced[] | false {
+  const draft = draftBeside(path);
   const replaced = lstatSync(path, { throwIfNoEntry: false });
-  // Renaming asks only for the right to the folder, and would pass over a file that is read-only.
-  if (replaced) accessSync(path, constants.W_OK);
-  else if (content !== undefined) mkdirSync(folder, { recursive: true });
+  if (replaced) requireWritable(path, replaced);
+  else if (after !== undefined) makeFolder(dirname(path));
+  let setAside: string[] | false;
   try {
-    if (content !== undefined) writeDraft(draft, content, replaced);
-    if (!isUnchanged()) return false;
-    if (content === undefined) unlinkSync(path);
-    else renameSync(draft, path);
+    if (after !== undefined) writeDraft(draft, after, replaced);
+    // This comes after all the slow steps, so that nearly every save gives STALE.
+    if (read() !== before) return false;
+    if (before === undefined) setAside = takeName(draft, path) && [];
+    else if (after !== undefined) setAside = swapIn(draft, path);
+    else setAside = move(path, draft) && [retire(draft)];
   } finally {
     rmSync(draft, { force: true });
   }
-  syncFolder(folder);
+  if (!setAside) return false;
+  syncFolder(dirname(path));
+  return setAside.flatMap((old) => displacedBy(old, path, before, read) ?? []);
+}
+
+export function recoverFile(path: string): void {
+  const aside = asideOf(path);
+  if (!existsSync(aside)) return;
+  takeName(aside, path);
+  rmSync(aside, { force: true });
+}
+
+/** Renaming asks only for the right to the folder, and root passes every check of access. */
+function requireWritable(path: string, { mode }: Stats): void {
+  accessSync(path, constants.W_OK);
+  if ((mode & 0o222) === 0) throw Object.assign(new Error("The file is read-only."), { code: "EACCES" });
+}
+
+/** Gives the files that it set aside, oldest first, or false if the file has been deleted. */
+function swapIn(draft: string, path: string): string[] | false {
+  const aside = asideOf(path);
+  if (!move(path, aside)) return false;
+  const setAside: string[] = [];
+  try {
+    while (!takeName(draft, path)) {
+      const between = draftBeside(path);
+      if (move(path, between)) setAside.push(between);
+    }
+  } catch (error) {
+    renameSync(aside, path);
+    throw error;
+  }
+  return [retire(aside), ...setAside];
+}
+
+/** Moves a file that is set aside to a name that nothing else will use. */
+function retire(path: string): string {
+  const retired = draftBeside(path);
+  renameSync(path, retired);
+  return retired;
+}
+
+/** False if there is no such file. */
+function move(from: string, to: string): boolean {
+  try {
+    renameSync(from, to);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return false;
+    throw error;
+  }
+}
+
+/** Unlike renaming, linking fails if the name is taken. */
+function takeName(file: string, path: string): boolean {
+  try {
+    linkSync(file, path);
+  } catch (error) {
+    if (errorCode(error) === "EEXIST" || existsSync(path)) return false;
+    // Some file systems have no links.
+    renameSync(file, path);
+  }
   return true;
 }
 
@@ -62,17 +139,5 @@ function keepOwner(descriptor: number, { uid, gid }: Stats): boolean {
     return true;
   } catch {
     return false;
-  }
-}
-
-function syncFolder(folder: string): void {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(folder, "r");
-    fsyncSync(descriptor);
-  } catch {
-    // Windows and some network disks cannot, and the file is in place all the same.
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
   }
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseArguments } from "../../capability/arguments.js";
 import { type Caller, outOfScope, requireOwner } from "../../capability/caller.js";
-import type { PathFamily, Swap } from "../../capability/path-family.js";
+import type { Swap } from "../../capability/path-family.js";
 import { NEW } from "../../core/compare-and-swap.js";
 import { GrammarError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/hash.js";
@@ -11,28 +11,26 @@ import { DEFINITION_FIELDS, KEY_PATTERN } from "../../core/row.js";
 import { authorRow, checkDeletable } from "../../directory/authoring.js";
 import type { Directory } from "../../directory/directory.js";
 import { DRAFT_FIELDS, type Draft } from "../../directory/draft.js";
-import { definitionOf } from "../../directory/row.js";
+import { definitionOf, jsonOf } from "../../directory/row.js";
 import { DirectoryWriter } from "../../directory/writer.js";
 import { requireRightTo } from "../../dispatch/right-to.js";
 import type { DirectoryRecord } from "../../store/schema.js";
+import type { Family } from "../family.js";
 import { badPath, pageOfAll } from "../names.js";
 
 const draftFields = z.strictObject(DRAFT_FIELDS);
 
-const contentOf = (record: DirectoryRecord | undefined): string | undefined =>
-  record && canonicalJson(definitionOf(record));
-
-export function rowFamily(directory: Directory, limits: Limits): PathFamily {
+export function rowFamily(directory: Directory, limits: Limits): Family {
   async function prepare(key: string, caller: Caller, before?: string, after?: string): Promise<Swap> {
     const [record] = await directory.records([key]);
     const draft = after === undefined ? undefined : draftOf(key, fieldsOf(after, limits));
     const row = draft && (await authorRow(directory, caller, draft, record)).row;
     if (!row && record) checkDeletable(directory, caller, record);
     return {
-      content: row && canonicalJson(row.definition),
+      content: row?.json,
       async apply(transaction) {
         const writer = await DirectoryWriter.begin(directory, transaction);
-        if (contentOf(await writer.current(key)) !== before) return false;
+        if (jsonOf(await writer.current(key)) !== before) return false;
         const judged = record?.hash ?? NEW;
         await (row ? writer.put(row, judged) : writer.delete(key, judged));
         return true;
@@ -58,7 +56,8 @@ export function rowFamily(directory: Directory, limits: Limits): PathFamily {
       visible(await directory.records([key]));
       return {
         name: key,
-        read: async (db) => contentOf(visible(await directory.records([key], db))),
+        keepsVersions: true,
+        read: async (db) => jsonOf(visible(await directory.records([key], db))),
         prepare: (before, after) => prepare(key, caller, before, after),
         merge: (base, mine, theirs) =>
           mergeFields(fieldsOf(base, limits), { key, ...fieldsOf(mine, limits) }, fieldsOf(theirs, limits)),

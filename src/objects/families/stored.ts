@@ -1,8 +1,8 @@
 import type { PathFamily } from "../../capability/path-family.js";
 import { pageOfNames } from "../../store/paging.js";
 import type { Database } from "../../store/store.js";
-import { tidyName, tidyStart } from "../names.js";
-import { latestContent } from "../versions.js";
+import { hasHistory, latestContent } from "../../store/versions.js";
+import { requireMeant, tidyName, tidyStart } from "../names.js";
 
 /** A stored object is the latest version in its history, so keeping a version is all of a write. */
 export function storedFamily(db: Database): PathFamily {
@@ -10,6 +10,7 @@ export function storedFamily(db: Database): PathFamily {
     prefix: "db",
     async open(given) {
       const name = tidyName(given);
+      await requireMeant(name, () => hasHistory(db, `db:${name}`));
       return {
         name,
         read: (db) => latestContent(db, `db:${name}`),

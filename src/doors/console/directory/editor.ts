@@ -7,7 +7,7 @@ import { actionForm, button, fieldRow, input, select, textArea } from "../kit/fo
 import { card, region } from "../kit/parts.js";
 import type { Desk, Screen } from "../kit/screen.js";
 import { seenOf, type Texts, textsOf } from "./draft.js";
-import { type FullRow, keepVersion, readRow, rowFrame } from "./row-frame.js";
+import { countVersions, type FullRow, readRow, rowFrame } from "./row-frame.js";
 
 const BLANK_BLOCK = "# WHAT: \n# WHEN_TO_USE: \n# ARGS: \n# EX: \n# TESTS: \n";
 
@@ -24,7 +24,7 @@ export async function editScreen(desk: Desk): Promise<Screen> {
       : allFields(seen.texts),
     buttons: button("Save", { look: "primary" }),
   });
-  const versions = await keepVersion(desk, row.key);
+  const versions = await countVersions(desk, row.key);
   const history = html`<a href="${desk.link(["directory", row.key, "history"])}">${versions ? counted(versions, "version") : "History"}</a>`;
   return rowFrame(desk, row, "edit", [
     card("Edit", form, region("versions", history)),

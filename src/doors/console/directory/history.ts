@@ -9,14 +9,12 @@ import { readRow, rowFrame } from "./row-frame.js";
 import { versionsOf } from "./versions.js";
 
 const SHOWN = 10;
-const EDITING_ROWS = ["DIR_PUT", "DIR_PATCH", "DIR_DELETE"];
 
 export async function historyScreen(desk: Desk): Promise<Screen> {
   const row = await readRow(desk);
   const { key } = row;
-  const [versions, edits, calls, tests] = await Promise.all([
+  const [versions, calls, tests] = await Promise.all([
     versionsOf(desk, key),
-    editsOf(desk, key),
     callsOf(desk, key),
     testsOf(desk, key),
   ]);
@@ -25,7 +23,7 @@ export async function historyScreen(desk: Desk): Promise<Screen> {
     desk,
     row,
     "history",
-    html`<div class="columns"><div>${card("Latest calls", calls, all)}${card("Tests", tests)}</div><div>${edits}${card("Versions", versions)}</div></div>`,
+    html`<div class="columns"><div>${card("Latest calls", calls, all)}${card("Tests", tests)}</div><div>${card("Versions", versions)}</div></div>`,
   );
 }
 
@@ -45,28 +43,6 @@ async function callsOf(desk: Desk, key: string): Promise<Content> {
     { label: "By", look: ["wide", "minor"], cell: ({ actor }) => nameOf(actor) },
     { label: "Took", look: ["number", "minor"], cell: ({ ms }) => duration(ms) },
     { label: "Outcome", cell: ({ state }) => badge(state) },
-  ]);
-}
-
-/** Versions are kept only when somebody looks, so who changed the row, and when, comes from the receipts. */
-async function editsOf(desk: Desk, key: string): Promise<Content> {
-  const wanted = { rows: EDITING_ROWS, fields: "written: written", most: SHOWN };
-  const { found } = await receiptsAbout<{ written: string | null }>(desk, key, wanted);
-  const edits = found.filter(({ written }) => written !== "unchanged");
-  const nameOf = await namesOf(
-    desk,
-    edits.map(({ actor }) => actor),
-  );
-  const list =
-    edits.length > 0 &&
-    table("Latest edits", edits, [
-      { label: "When", cell: ({ id, at }) => receiptLink(desk, id, time(at)) },
-      { label: "By", look: ["wide"], cell: ({ actor }) => nameOf(actor) },
-      { label: "Edit", cell: ({ written }) => badge(written ?? "deleted") },
-    ]);
-  return card("Latest edits", [
-    list,
-    html`<p class="quiet">${!list && "None was found. "}These come from recent receipts, and leave out imports, syncs and merges. <a href="${desk.link("receipts", { q: key })}">Search all receipts for it</a></p>`,
   ]);
 }
 

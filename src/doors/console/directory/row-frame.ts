@@ -24,8 +24,7 @@ const TABS = { "": "Use", edit: "Edit", history: "History" };
 export const readRow = (desk: Desk, key = desk.param("key")): Promise<FullRow> =>
   desk.read<FullRow>("DIR_GET", { key });
 
-/** Reading a row's history keeps the row as it stands. Gives how many versions there then are. */
-export const keepVersion = (desk: Desk, key: string): Promise<number | undefined> =>
+export const countVersions = (desk: Desk, key: string): Promise<number | undefined> =>
   desk.read<{ total: number }>("OBJECT_HISTORY", { path: `row:${key}`, limit: 1 }).then(
     ({ total }) => total,
     // The editor is where a disabled OBJECT_HISTORY is enabled again.

@@ -17,7 +17,7 @@ import {
   textsOf,
   typedTexts,
 } from "./draft.js";
-import { type FullRow, keepVersion } from "./row-frame.js";
+import type { FullRow } from "./row-frame.js";
 
 type Written = FullRow & { written: string; warnings: string[] };
 
@@ -56,8 +56,6 @@ export const saveRow: Action = async (desk, fields) => {
   } catch (error) {
     if (!(error instanceof GrammarError && error.code === "STALE")) return inPlace(error);
     const { row, current_hash } = error.details;
-    // The owner may be about to save over it.
-    await keepVersion(desk, fields.text("key"));
     return { show: conflict(base.texts, mine, seenOf(row as RowDefinition, String(current_hash))) };
   }
 };

@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { parseStored } from "../../../core/json.js";
 import type { RowDefinition } from "../../../core/row.js";
 import type { Content } from "../../pages/layout.js";
-import { pager, time } from "../kit/parts.js";
+import { pager, receiptLink, time } from "../kit/parts.js";
 import type { Desk } from "../kit/screen.js";
 import { namesOf } from "../tokens/names.js";
 import { type Texts, textsOf } from "./draft.js";
@@ -10,7 +10,13 @@ import { fieldDifferences } from "./save.js";
 
 const VERSIONS_SHOWN = 5;
 
-type Version = { version: number; at: string; actor: string | null; deleted: boolean };
+type Version = {
+  version: number;
+  at: string;
+  actor: string | null;
+  receipt: string | null;
+  deleted: boolean;
+};
 
 export async function versionsOf(desk: Desk, key: string): Promise<Content> {
   const path = `row:${key}`;
@@ -30,20 +36,20 @@ export async function versionsOf(desk: Desk, key: string): Promise<Content> {
     desk,
     shown.map(({ actor }) => actor),
   );
-  const entries = shown.map(({ version, at, actor }, index) => {
+  const entries = shown.map(({ version, at, actor, receipt }, index) => {
     const [after, before] = [texts[index], texts[index + 1]];
     const change =
       after && before
         ? fieldDifferences(before, after)
-        : html`<p class="quiet">${after ? "Nothing earlier is kept to compare it with." : "Deleted."}</p>`;
+        : html`<p class="quiet">${after ? (actor ? "Created." : "Nothing earlier is kept to compare it with.") : "Deleted."}</p>`;
     const earlier = versions[index + 1];
-    // Without an actor, the time is only when somebody looked.
+    // A state from before rows had a history has no actor, and its time is when it was found.
     const origin = actor
-      ? html`by ${nameOf(actor)} ${time(at)}`
+      ? html`by ${nameOf(actor)} ${receipt ? receiptLink(desk, receipt, time(at)) : time(at)}`
       : earlier
         ? html`all that changed between ${time(earlier.at)} and ${time(at)}`
         : html`as it stood at ${time(at)}`;
     return html`<h3>Version ${version} <span class="quiet">· ${origin}</span></h3>${change}`;
   });
-  return html`${entries}${pager(desk, versions.length > VERSIONS_SHOWN ? shown.at(-1)?.version : null, "A version is kept when this page or the editor sees it, so it may hold several edits, and an edit that was undone leaves none.")}`;
+  return html`${entries}${pager(desk, versions.length > VERSIONS_SHOWN ? shown.at(-1)?.version : null, "Each write is a version.")}`;
 }

@@ -66,7 +66,7 @@ export async function editScreen(desk: Desk): Promise<Screen> {
 }
 
 export const saveObject: Action = async (desk, fields) => {
-  const [path, choice] = [fields.text("path").trim(), fields.text("choice")];
+  const [path, choice] = [fields.text("path"), fields.text("choice")];
   const current_hash = fields.text(choice === "overwrite" ? "their_hash" : "current_hash");
   const stored = await findObject(desk, path);
   const content = withLineEndsOf(stored?.content ?? "", fields.text("content"));

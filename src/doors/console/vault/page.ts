@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { GrammarError } from "../../../core/errors.js";
 import { counted } from "../../../core/wording.js";
 import type { Content } from "../../pages/layout.js";
-import { actionForm, button, input } from "../kit/forms.js";
+import { actionForm, button, checkbox, input } from "../kit/forms.js";
 import { badge, card, empty, pager, region, table, time } from "../kit/parts.js";
 import type { Action, Desk, Screen } from "../kit/screen.js";
 
@@ -56,8 +56,9 @@ export async function vaultScreen(desk: Desk): Promise<Screen> {
       input("hosts", "Hosts", {
         value: hosts,
         placeholder: "api.github.com",
-        hint: "Where it may be sent. With none, only exec rows get it.",
+        hint: "Where it may be sent. Left blank, a secret keeps those that it has.",
       }),
+      checkbox("unbound", "Send it nowhere: only exec rows get it"),
     ],
     buttons: button("Store", { look: "primary" }),
   });
@@ -91,10 +92,11 @@ export const setSecret: Action = async (desk, fields) => {
     throw new GrammarError("bad_arguments", "There is both a typed secret and a file.", "Give only one.", {
       argument: "value",
     });
+  const listed = hostsIn(fields.text("hosts"));
   const { name } = await desk.call<Secret>("VAULT_SET", {
     name: fields.text("name").trim(),
     value: typed || file,
-    hosts: hostsIn(fields.text("hosts")),
+    hosts: fields.text("unbound") ? [] : listed.length > 0 ? listed : undefined,
   });
   return { notice: `${name} is stored.`, reset: true, refresh: true };
 };

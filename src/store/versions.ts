@@ -1,16 +1,17 @@
 import { sha256 } from "../core/hash.js";
 import type { JsonObject } from "../core/json.js";
 import { now } from "../core/time.js";
-import type { ObjectRecord, ObjectVersionRecord } from "../store/schema.js";
-import type { Database, Transaction } from "../store/store.js";
 import { applyDelta, deltaBetween } from "./delta.js";
+import { prepared } from "./prepared.js";
+import type { ObjectRecord, ObjectVersionRecord } from "./schema.js";
+import type { Database, Transaction } from "./store.js";
 
 /** Reading a version applies no more deltas than this. */
 const LONGEST_RUN = 32;
 
-type Author = Pick<ObjectVersionRecord, "actor" | "receipt">;
+export type Author = Pick<ObjectVersionRecord, "actor" | "receipt">;
 
-/** A version that was found, not written through the OBJECT_ rows. */
+/** A version that was found, and not written by a call. */
 export const OUTSIDE: Author = { actor: null, receipt: null };
 
 /** Makes other writers of the path wait, in every process, whether or not the object exists yet. */
@@ -28,6 +29,42 @@ export async function latestContent(db: Database, path: string): Promise<string 
   return latest?.content ?? undefined;
 }
 
+export async function latestHash(db: Database, path: string): Promise<string | null> {
+  const latest = await db.selectFrom("objects").select("hash").where("path", "=", path).executeTakeFirst();
+  return latest?.hash ?? null;
+}
+
+export async function hasHistory(db: Database, path: string): Promise<boolean> {
+  const kept = db.selectFrom("objects").select("path").where("path", "=", path).where("version", ">", 0);
+  return (await kept.executeTakeFirst()) !== undefined;
+}
+
+export const hashOfContent = (content: string | undefined): string | null =>
+  content === undefined ? null : sha256(content);
+
+const startHistory = prepared((db) =>
+  db
+    .insertInto("objects")
+    .values({ path: "", version: 1, whole_version: 1, hash: "" })
+    .onConflict((conflict) => conflict.column("path").doNothing())
+    .returning("path"),
+);
+
+/**
+ * Keeps version 1, or gives false if the path has a history. An import makes thousands of these, so it takes two
+ * statements and stores no second copy of the content.
+ */
+export async function keepFirstVersion(
+  { db, insert }: Transaction,
+  { path, content, hash }: Record<"path" | "content" | "hash", string>,
+  author: Author,
+): Promise<boolean> {
+  if ((await startHistory(db, path, 1, 1, hash)).length === 0) return false;
+  const facts = { path, version: 1, whole_version: 1, hash, bytes: Buffer.byteLength(content) };
+  await insert("object_versions", [{ ...facts, ...author, at: now(), ...deltaBetween("", content) }]);
+  return true;
+}
+
 /** Adds a version after the locked `latest`, unless that has this content already. */
 export async function keepVersion(
   { db, insert }: Transaction,
@@ -35,19 +72,19 @@ export async function keepVersion(
   content: string | undefined,
   author: Author,
 ): Promise<ObjectRecord> {
-  if ((content ?? null) === latest.content) return latest;
+  const hash = hashOfContent(content);
+  if (hash === latest.hash) return latest;
   const { path } = latest;
   const version = latest.version + 1;
   const text = content ?? "";
-  const delta = deltaBetween(
-    version - latest.whole_version < LONGEST_RUN ? (latest.content ?? "") : "",
-    text,
-  );
+  const continues = latest.hash !== null && version - latest.whole_version < LONGEST_RUN;
+  const base = continues ? (latest.content ?? (await contentOfVersion(db, path, latest.version))) : "";
+  const delta = deltaBetween(base ?? "", text);
   const isWhole = delta.middle.length * 2 >= text.length;
   const facts = {
     version,
     whole_version: isWhole ? version : latest.whole_version,
-    hash: content === undefined ? null : sha256(content),
+    hash,
   };
   const stored = isWhole ? deltaBetween("", text) : delta;
   await insert("object_versions", [

@@ -1,4 +1,4 @@
-import type { ObjectVersionRecord } from "../store/schema.js";
+import type { ObjectVersionRecord } from "./schema.js";
 
 /** A text as the one before it, with all but its first and last characters replaced. */
 type Delta = Pick<ObjectVersionRecord, "kept_start" | "kept_end" | "middle">;
