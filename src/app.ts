@@ -6,6 +6,7 @@ import { SharedKeys } from "./authority/shared-keys.js";
 import { tokenCapabilities } from "./authority/tokens/capabilities.js";
 import { vaultCapabilities } from "./authority/vault/capabilities.js";
 import { Keyring } from "./authority/vault/keyring.js";
+import { missingSecrets } from "./authority/vault/missing.js";
 import { Vault } from "./authority/vault/vault.js";
 import { blockCapabilities } from "./blocks/capabilities.js";
 import { blockFamilies } from "./blocks/families.js";
@@ -62,6 +63,7 @@ import { articleReader } from "./runners/agent/articles.js";
 import { namedUpstreams } from "./runners/mcp/named.js";
 import { Upstreams } from "./runners/mcp/upstreams.js";
 import { createRunner } from "./runners/runner.js";
+import { secretsUsedBy } from "./runners/secrets.js";
 import { migrate } from "./store/migrate.js";
 import type { Store } from "./store/store.js";
 import type { ModelSettings } from "./syntax/agent/model.js";
@@ -122,7 +124,10 @@ export async function createApp(options: AppOptions): Promise<App> {
   const logins = new Logins(store, vault, host.sendRequest);
   const keyring = new Keyring(vault, logins);
   const functions = new Map<string, Capability>();
-  const directory = new Directory(store, functions);
+  const directory = new Directory(store, functions, {
+    usedBy: (plan) => secretsUsedBy(plan, options.models),
+    missing: (secrets, caller) => missingSecrets(store.db, logins, secrets, caller),
+  });
   const allRows = (): Promise<RowFacts[]> => directory.catalog.all();
   const declared = (key: string): Capability | undefined => functions.get(key.toLowerCase());
   const authority = new Authority({ db: store.db, ownerKey, openDirectory, limits, declared, allRows });

@@ -15,6 +15,7 @@ export type ShownRow = RowDefinition & {
   hash: string;
   author?: string;
   test_state: TestState;
+  needs?: string[];
   tested_at: string | null;
   invocation_curl: string;
 };

@@ -5,7 +5,7 @@ import { EFFECTS } from "../core/row.js";
 import type { Summary } from "./catalog.js";
 import type { Directory } from "./directory.js";
 import { FILTERS } from "./read-capabilities.js";
-import { briefView } from "./views.js";
+import { briefView, needsField } from "./views.js";
 
 const FACETS = ["provider", "ontology", "tier", "test_state", "effect", "type", "enabled"] as const;
 const MOST_VALUES = 100;
@@ -16,7 +16,7 @@ type Chosen = Partial<Record<Facet, string | boolean>>;
 
 export type Browsed = {
   total: number;
-  rows: Omit<Summary, "whenToUse" | "args" | "sensitive">[];
+  rows: (Omit<Summary, "whenToUse" | "args" | "sensitive" | "uses"> & { needs?: string[] })[];
   next: number | null;
   facets: Record<Facet, FacetCount[]>;
 };
@@ -42,13 +42,23 @@ export function directoryBrowse(directory: Directory): Capability {
     routes: ["GET /api/directory/-/browse"],
     async run({ q, limit, cursor, ...chosen }, { caller }) {
       const candidates = q ? await found(directory, caller, q) : await directory.visibleTo(caller);
-      const { matching, facets } = narrow(candidates, chosen);
+      const needs = await directory.needs(caller);
+      const { matching, facets } = narrow(
+        candidates.map((row) => needs.shown(row)),
+        chosen,
+      );
       const end = cursor + limit;
       return {
         total: matching.length,
         rows: matching
           .slice(cursor, end)
-          .map((row) => ({ ...briefView(row), effect: row.effect, enabled: row.enabled, hash: row.hash })),
+          .map((row) => ({
+            ...briefView(row),
+            ...needsField(row.key, needs, caller),
+            effect: row.effect,
+            enabled: row.enabled,
+            hash: row.hash,
+          })),
         next: end < matching.length ? end : null,
         facets,
       };

@@ -2,15 +2,16 @@ import { pacer } from "../core/pace.js";
 import type { RowDefinition, RowFacts, TestState } from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
-import { oneLine, parseDocBlock } from "../syntax/doc-block.js";
+import { type DocBlock, oneLine, parseDocBlock } from "../syntax/doc-block.js";
 import { ChangeFeed } from "./change-feed.js";
+import { type SecretLookup, type Uses, usesReader } from "./needs.js";
 import { ParsedRows } from "./parsed-rows.js";
 import type { Row } from "./row.js";
 import { SearchIndex } from "./search/index.js";
 
 const ROWS_PER_READ = 200;
 const FACTS = ["key", "type", "ontology", "provider", "tier", "effect", "sensitive", "enabled"] as const;
-const COLUMNS = [...FACTS, "test_state", "hash", "content"] as const;
+const COLUMNS = [...FACTS, "test_state", "hash", "content", "target", "auth", "server"] as const;
 
 type Summarised = Pick<DirectoryRecord, (typeof COLUMNS)[number]>;
 
@@ -22,6 +23,7 @@ export type Summary = RowFacts &
     what: string;
     whenToUse: string;
     args: string;
+    uses: Uses;
   };
 
 /**
@@ -30,13 +32,20 @@ export type Summary = RowFacts &
  */
 export class Catalog {
   private readonly summaries = new Map<string, Summary>();
+  /** Every secret that a row has named. */
+  private readonly secrets = new Set<string>();
+  private readonly readUses: ReturnType<typeof usesReader>;
   private readonly feed: ChangeFeed;
   private readonly parsed: ParsedRows;
   private sorted?: Summary[];
   private index?: SearchIndex;
   private indexing?: Promise<SearchIndex>;
 
-  constructor(private readonly db: Database) {
+  constructor(
+    private readonly db: Database,
+    lookup: SecretLookup,
+  ) {
+    this.readUses = usesReader(lookup);
     this.feed = new ChangeFeed(db, { start: () => this.readAll(), apply: (keys) => this.readAgain(keys) });
     this.parsed = new ParsedRows(db);
   }
@@ -52,6 +61,11 @@ export class Catalog {
     // They were read in key order, so this is little more than one pass.
     this.sorted ??= [...this.summaries.values()].sort((first, second) => (first.key < second.key ? -1 : 1));
     return this.sorted;
+  }
+
+  async uses(): Promise<{ secrets: Iterable<string>; byKey: (key: string) => Uses | undefined }> {
+    await this.feed.catchUp();
+    return { secrets: this.secrets, byKey: (key) => this.summaries.get(key)?.uses };
   }
 
   find(key: string): Promise<Row | undefined> {
@@ -94,7 +108,7 @@ export class Catalog {
     this.summaries.clear();
     for (let after: string | undefined = ""; after !== undefined; await pace()) {
       const records: Summarised[] = await page.where("key", ">", after).execute();
-      for (const record of records) this.summaries.set(record.key, summarise(record));
+      for (const record of records) this.summaries.set(record.key, this.summarise(record));
       after = records[ROWS_PER_READ - 1]?.key;
     }
   }
@@ -118,10 +132,17 @@ export class Catalog {
     this.parsed.feed.invalidate();
   }
 
+  private summarise(record: Summarised): Summary {
+    const block = parseDocBlock(record.content);
+    const uses = this.readUses(record, block);
+    for (const secret of uses.secrets) this.secrets.add(secret);
+    return summaryOf(record, block, uses);
+  }
+
   private replace(key: string, record: Summarised | undefined): void {
     this.sorted = undefined;
     if (record) {
-      const summary = summarise(record);
+      const summary = this.summarise(record);
       this.summaries.set(key, summary);
       this.index?.set(summary);
     } else {
@@ -131,8 +152,8 @@ export class Catalog {
   }
 }
 
-function summarise(record: Summarised): Summary {
-  const { WHAT, WHEN_TO_USE, ARGS } = parseDocBlock(record.content).labels;
+function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
+  const { WHAT, WHEN_TO_USE, ARGS } = block.labels;
   // Joining copies them. As slices of the content they would keep all of it in memory.
   const [what = "", whenToUse = "", args = ""] = [WHAT, WHEN_TO_USE, ARGS]
     .map(oneLine)
@@ -152,5 +173,6 @@ function summarise(record: Summarised): Summary {
     what,
     whenToUse,
     args,
+    uses,
   };
 }

@@ -7,6 +7,7 @@ import type { DirectoryRecord } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { Catalog, type Summary } from "./catalog.js";
 import type { Functions } from "./define.js";
+import { Needs, type SecretLookup, type Uses, usesOf } from "./needs.js";
 import type { Row } from "./row.js";
 
 const SUGGESTIONS = 3;
@@ -18,13 +19,33 @@ export class Directory {
   constructor(
     readonly store: Store,
     readonly functions: Functions,
+    private readonly secrets: SecretLookup,
   ) {
-    this.catalog = new Catalog(store.db);
+    this.catalog = new Catalog(store.db, secrets);
   }
 
   /** The rows that the caller sees, in key order. */
   async visibleTo(caller: Caller): Promise<Summary[]> {
     return (await this.catalog.all()).filter((summary) => caller.sees(summary));
+  }
+
+  /** What every row lacks for this caller. */
+  async needs(caller: Caller): Promise<Needs> {
+    const { secrets, byKey } = await this.catalog.uses();
+    return new Needs(await this.secrets.missing(secrets, caller), byKey);
+  }
+
+  /** The same for one row, which need not be stored yet. It does not wait for the catalog to be read. */
+  async needsOf(row: Row, caller: Caller): Promise<Needs> {
+    const reached = new Map<string, Uses>([[row.definition.key, usesOf(row.plan, this.secrets)]]);
+    for (const { steps } of reached.values()) {
+      for (const key of steps) {
+        const step = reached.has(key) ? undefined : await this.catalog.find(key);
+        if (step) reached.set(key, usesOf(step.plan, this.secrets));
+      }
+    }
+    const secrets = new Set([...reached.values()].flatMap((uses) => uses.secrets));
+    return new Needs(await this.secrets.missing(secrets, caller), (key) => reached.get(key));
   }
 
   /** The row with this key, in any letter case, whether or not the caller may call it. */

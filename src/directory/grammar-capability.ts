@@ -44,7 +44,8 @@ export function namesWithin(counts: Record<string, number>, room: number): strin
 }
 
 export async function grammarFor(directory: Directory, caller: Caller, limits: Limits): Promise<Grammar> {
-  const rows = await directory.visibleTo(caller);
+  const needs = await directory.needs(caller);
+  const rows = (await directory.visibleTo(caller)).map((row) => needs.shown(row));
   return {
     shapes: SHAPES,
     traps: TRAPS,

@@ -5,9 +5,9 @@ import type { Summary } from "./catalog.js";
 import type { Directory } from "./directory.js";
 import { rowKey } from "./draft.js";
 import type { Meaning } from "./meaning/meaning.js";
-import { definitionOf } from "./row.js";
+import { definitionOf, Row } from "./row.js";
 import { fitted } from "./search/answer.js";
-import { briefView, fullView, type SearchView, searchView } from "./views.js";
+import { briefView, fullView, needsField, type SearchView, searchView } from "./views.js";
 
 const BRIEF_PAGE = 2000;
 const FULL_PAGE = 50;
@@ -47,14 +47,16 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       routes: ["GET /api/directory/search"],
       async run({ q, limit, ...filters }, { caller }) {
         const matches = filterBy(filters);
+        const needs = await directory.needs(caller);
         const rows: SearchView[] = [];
         for (const found of await (meaning ?? directory.catalog).search(
           q,
           limit,
-          (row) => row.enabled && matches(row) && caller.sees(row),
+          (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
         )) {
           const row = await directory.catalog.find(found.key);
-          if (row) rows.push(searchView(found, row));
+          if (row)
+            rows.push({ ...searchView(needs.shown(found), row), ...needsField(found.key, needs, caller) });
         }
         return { rows: fitted(rows, limit) };
       },
@@ -74,7 +76,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       async run({ key }, context) {
         const record = await directory.requireRecord(key, context.caller);
         if (!context.caller.sees(definitionOf(record))) throw await directory.unknownKey(key, context.caller);
-        return fullView(record, context);
+        return fullView(record, await directory.needsOf(Row.fromRecord(record), context.caller), context);
       },
     }),
     capability({
@@ -98,12 +100,18 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       openTo: "directory_readers",
       routes: ["GET /api/directory"],
       async run({ brief, limit = BRIEF_PAGE, cursor = "", ...filters }, context) {
-        const matching = (await directory.visibleTo(context.caller)).filter(filterBy(filters));
+        const { caller } = context;
+        const needs = await directory.needs(caller);
+        const matching = (await directory.visibleTo(caller))
+          .map((row) => needs.shown(row))
+          .filter(filterBy(filters));
         const remaining = matching.filter(({ key }) => key > cursor);
         const page = remaining.slice(0, Math.min(limit, brief ? BRIEF_PAGE : FULL_PAGE));
         const rows = brief
-          ? page.map(briefView)
-          : (await directory.records(page.map(({ key }) => key))).map((record) => fullView(record, context));
+          ? page.map((row) => ({ ...briefView(row), ...needsField(row.key, needs, caller) }))
+          : (await directory.records(page.map(({ key }) => key))).map((record) =>
+              fullView(record, needs, context),
+            );
         return {
           total: matching.length,
           rows,

@@ -5,7 +5,7 @@ import { type Capability, Change, capability } from "../capability/capability.js
 import { type Answer, errorOf } from "../core/answer.js";
 import { compileCheck } from "../core/checks.js";
 import { type ErrorCode, GrammarError } from "../core/errors.js";
-import { isJsonObject, type Json, stringifyJson } from "../core/json.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { MAX_TIMEOUT_MS } from "../core/row.js";
 import { now } from "../core/time.js";
 import { exampleOf, expectationsOf } from "../syntax/doc-block.js";
@@ -74,6 +74,9 @@ export function directoryTest(directory: Directory): Capability {
           { argument: "args" },
         );
       }
+      const lacking = async (): Promise<string[]> => (await directory.needsOf(row, caller)).of(key);
+      const needs = await lacking();
+      if (needs.length > 0) return notTested(key, needs);
       const answer = await call(args ? { key, args } : { key, body: example?.body ?? "" });
       if (
         !answer.ok &&
@@ -81,6 +84,9 @@ export function directoryTest(directory: Directory): Capability {
       ) {
         throw errorOf(answer);
       }
+      // A login can end in this very call, and a secret be deleted during it.
+      const lost = answer.ok ? [] : await lacking();
+      if (lost.length > 0) return notTested(key, lost);
       const failures = await judge(row, answer);
       // Such a function's result may hold a credential, which is never stored.
       const holdsSecrets = directory.functionOf(row)?.secret !== undefined;
@@ -103,6 +109,12 @@ export function directoryTest(directory: Directory): Capability {
       });
     },
   });
+}
+
+/** The row is not at fault, so the outcome of its last test is left as it is. */
+function notTested(key: string, needs: string[]): JsonObject {
+  const reason = `It was not tested: the vault has no ${needs.join(" or ")}. Ask the owner to run grammar vault set, or grammar login for a login.`;
+  return { key, test_state: "untested", needs, tested_at: null, test_receipt: null, failures: [reason] };
 }
 
 /** Why the answer is not green. */

@@ -1,17 +1,25 @@
+import type { Caller } from "../capability/caller.js";
 import type { CallContext } from "../capability/capability.js";
 import { type JsonObject, parseStored } from "../core/json.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Summary } from "./catalog.js";
+import type { Needs } from "./needs.js";
 import { Row } from "./row.js";
 
 /** A row, flat and complete. Without a credential, how it runs is left out. */
-export function fullView(record: DirectoryRecord, { caller, baseUrl }: CallContext): JsonObject {
+export function fullView(
+  record: DirectoryRecord,
+  needs: Needs,
+  { caller, baseUrl }: CallContext,
+): JsonObject {
   const row = Row.fromRecord(record);
-  const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } = record;
+  const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } =
+    needs.shown(record);
   const view = {
     ...row.definition,
     hash,
     test_state,
+    needs: needs.of(record.key),
     tested_at,
     invocation_curl: row.curl(baseUrl),
     created_at,
@@ -25,6 +33,7 @@ export function fullView(record: DirectoryRecord, { caller, baseUrl }: CallConte
       input_schema,
       target: undefined,
       auth: undefined,
+      needs: undefined,
       server: undefined,
     };
   }
@@ -35,6 +44,12 @@ export function fullView(record: DirectoryRecord, { caller, baseUrl }: CallConte
     test_receipt,
     last_response: last_response === null ? null : parseStored(last_response),
   };
+}
+
+/** A short view spends no room on an empty list. Vault names are part of how a row runs, so they need a credential. */
+export function needsField(key: string, needs: Needs, caller: Caller): { needs?: string[] } {
+  const names = caller.kind === "anonymous" ? [] : needs.of(key);
+  return names.length > 0 ? { needs: names } : {};
 }
 
 export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): JsonObject {

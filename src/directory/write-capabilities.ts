@@ -25,13 +25,15 @@ const CHANGEABLE_FIELDS = z
 const WRITES_ROWS = { ontology: "directory", sensitive: true, misfit: "invalid_row" } as const;
 
 export function directoryWrites(directory: Directory): Capability[] {
-  const swap = ({ row, warnings }: Defined, expected: string, context: CallContext): Change =>
-    new Change(async (transaction) => {
+  async function swap({ row, warnings }: Defined, expected: string, context: CallContext): Promise<Change> {
+    const needs = await directory.needsOf(row, context.caller);
+    return new Change(async (transaction) => {
       const writer = await DirectoryWriter.begin(directory, transaction);
       const written = await writer.put(row, expected);
       const record = (await writer.current(row.definition.key)) as DirectoryRecord;
-      return { ...fullView(record, context), last_response: undefined, written, warnings };
+      return { ...fullView(record, needs, context), last_response: undefined, written, warnings };
     });
+  }
 
   return [
     capability({

@@ -13,17 +13,15 @@ test("a row's history names who edited it, even when the edit was undone before 
   const patch = async (client, tier) => {
     ({ hash } = await client.result("DIR_PATCH", { key: "SHOP", expected_hash: hash, tier }));
   };
-  expect(await history()).toContain("as it stood at");
+  expect(await history()).toContain("Created.");
   await patch(agent, "deep");
   await patch(agent, "standard");
   await patch(server, "core");
   await patch(server, "core");
   const page = await history();
-  const [edits] = /<caption[^>]*>Latest edits.*?<\/table>/s.exec(page);
-  expect(edits.match(/owner|Night agent|created|updated/g).join()).toBe(
-    "owner,updated,Night agent,updated,Night agent,updated,Night agent,created",
+  expect(page.match(/(?<=Version \d .{0,40}by )(?:owner|Night agent)/g).join()).toBe(
+    "owner,Night agent,Night agent,Night agent",
   );
-  expect(page).toMatch(/Version 2 .*all that changed between/);
 });
 
 test("a proposal for an article that has been deleted does not break the inbox", async () => {

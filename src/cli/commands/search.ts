@@ -6,7 +6,7 @@ import { type Filters, queryOf, withFilters } from "../directory.js";
 import { describeMisses } from "../search-reports.js";
 
 type Options = Filters & { limit?: string; missed?: boolean; days?: string };
-type Found = Record<"key" | "what" | "args" | "ex" | "effect" | "test_state", string>;
+type Found = Record<"key" | "what" | "args" | "ex" | "effect" | "test_state", string> & { needs?: string[] };
 
 export function addSearch(program: Command): void {
   withFilters(program.command("search"))
@@ -58,7 +58,12 @@ async function search(context: Context<Options>, words: string[]): Promise<void>
   );
 }
 
-const describe = ({ key, what, args, ex, effect, test_state }: Found): string =>
-  [`${key} (${effect}, ${test_state})`, what, `ARGS: ${args}`, ex && `EX: ${ex}`]
+const describe = ({ key, what, args, ex, effect, test_state, needs }: Found): string =>
+  [
+    `${key} (${effect}, ${needs ? `needs ${needs.join(" and ")}` : test_state})`,
+    what,
+    `ARGS: ${args}`,
+    ex && `EX: ${ex}`,
+  ]
     .filter(Boolean)
     .join("\n  ");

@@ -32,7 +32,11 @@ function describe(row: ShownRow): string {
     tier,
     effect: row.sensitive ? `${effect}, sensitive` : effect,
     timeout: `${row.timeout_ms} ms`,
-    test: row.tested_at ? `${row.test_state} at ${row.tested_at}` : row.test_state,
+    test:
+      row.tested_at && row.test_state !== "untested"
+        ? `${row.test_state} at ${row.tested_at}`
+        : row.test_state,
+    needs: row.needs?.join(", "),
     hash,
   }).flatMap(([name, value]) => (value ? [[name, value]] : []));
   return [table(facts), row.content.trimEnd(), row.invocation_curl].join("\n\n");

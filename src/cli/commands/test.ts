@@ -3,10 +3,10 @@ import { type ErrorCode, GrammarError } from "../../core/errors.js";
 import type { TestState } from "../../core/row.js";
 import { action, type Context, examples } from "../command.js";
 import { type Filters, queryOf, rowPath, type ShownRow, usersRows, withFilters } from "../directory.js";
-import type { Lacking } from "../rows/missing-secrets.js";
 import { counted } from "../text.js";
 
 type TestContext = Context<Filters & { force?: boolean }>;
+type Lacking = { key: string; vault_names: string[] };
 type Outcome = {
   key: string;
   test_state: TestState;
@@ -33,7 +33,7 @@ export function addTest(program: Command): void {
       "after",
       `
 A test really calls the row. The command fails unless every row that it tests is green.
-With no keys or filters, it skips rows that were never tested and whose secrets are not set.
+With no keys or filters, it skips rows that need a secret or a login which the vault lacks.
 ${examples("grammar test ECHO", "grammar test --provider github", "grammar test SLACK_POST --force")}`,
     )
     .action(action(test));
@@ -61,7 +61,9 @@ async function test(context: TestContext, named: string[]): Promise<void> {
   const failure = new GrammarError(
     "invalid",
     `Not green: ${red + untested} of ${counted(keys.length, "row")}.`,
-    "Read a red row's answer with `grammar receipt ID`, mend it with `grammar edit KEY`, and test again.",
+    red > 0
+      ? "Read a red row's answer with `grammar receipt ID`, mend it with `grammar edit KEY`, and test again."
+      : "Give each untested row what its line asks for, and test again.",
     { ran: green + red > 0 },
   );
   output.report(
@@ -96,17 +98,11 @@ async function rowsToTest(
       "No enabled read row matches.",
       "Check the filters, or name the rows to test.",
     );
-  const skipped = isFiltered ? [] : await notSetUp(context, rows);
+  const skipped = isFiltered
+    ? []
+    : rows.flatMap(({ key, needs }) => (needs?.length ? { key, vault_names: needs } : []));
   const skippedKeys = new Set(skipped.map(({ key }) => key));
   return { keys: rows.map(({ key }) => key).filter((key) => !skippedKeys.has(key)), skipped };
-}
-
-/** A row that has been tested before is never among them, so a secret that goes missing still fails the run. */
-async function notSetUp({ client }: TestContext, rows: ShownRow[]): Promise<Lacking[]> {
-  // Only the owner is told authors. A token may have secrets of its own, and cannot list the vault.
-  const fresh = rows.filter(({ author, test_state }) => author && test_state === "untested");
-  if (fresh.length === 0) return [];
-  return (await import("../rows/missing-secrets.js")).rowsLackingSecrets(client, fresh);
 }
 
 async function testRow({ client, options, commandLine }: TestContext, key: string): Promise<Outcome> {

@@ -47,11 +47,14 @@ function rowTable(desk: Desk, { rows, next, total }: Browsed): Html {
     {
       label: "Row",
       look: ["wide"],
-      cell: ({ key, enabled, effect, what }) =>
-        html`${rowLink(desk, key)} ${!enabled && badge("disabled", "wait")} ${effect === "destructive" && badge(effect)}<p class="quiet">${openingOf(what, 140)}</p>`,
+      cell: ({ key, enabled, effect, what, needs }) =>
+        html`${rowLink(desk, key)} ${!enabled && badge("disabled", "wait")} ${effect === "destructive" && badge(effect)}<p class="quiet">${openingOf(what, 140)}${needs && ` Needs ${needs.join(" and ")}.`}</p>`,
     },
     { label: "Provider", look: ["minor"], cell: ({ provider }) => openingOf(provider, 16) },
     { label: "Tier", look: ["minor"], cell: ({ tier }) => tier },
-    { label: "Test", cell: ({ test_state }) => badge(test_state) },
+    {
+      label: "Test",
+      cell: ({ test_state, needs }) => (needs ? badge("needs secret", "wait") : badge(test_state)),
+    },
   ])}${pager(desk, next, `${first.toLocaleString("en")}–${(next ?? total).toLocaleString("en")} of ${total.toLocaleString("en")}`)}`;
 }

@@ -12,6 +12,7 @@ export type FullRow = RowDefinition & {
   hash: string;
   author: string;
   test_state: TestState;
+  needs: string[];
   tested_at: string | null;
   test_receipt: string | null;
   last_response: Json;
@@ -31,6 +32,9 @@ export const countVersions = (desk: Desk, key: string): Promise<number | undefin
     () => undefined,
   );
 
+const testBadge = ({ test_state, needs }: FullRow): Content =>
+  needs.length > 0 ? badge("needs secret", "wait") : badge(test_state);
+
 /** The heading and tabs that a row's pages share. */
 export function rowFrame(desk: Desk, row: FullRow, tab: keyof typeof TABS, main: Content): Screen {
   const links = Object.entries(TABS).map(([segment, label]) => ({
@@ -40,7 +44,7 @@ export function rowFrame(desk: Desk, row: FullRow, tab: keyof typeof TABS, main:
   }));
   return {
     title: tab ? `${row.key}: ${tab}` : row.key,
-    heading: html`${row.key} ${badge(row.test_state)} ${!row.enabled && badge("disabled", "wait")} ${row.effect === "destructive" && badge(row.effect)} ${row.sensitive && badge("sensitive")}`,
+    heading: html`${row.key} ${testBadge(row)} ${!row.enabled && badge("disabled", "wait")} ${row.effect === "destructive" && badge(row.effect)} ${row.sensitive && badge("sensitive")}`,
     lead: openingOf(oneLine(parseDocBlock(row.content).labels.WHAT), 300),
     trail: [["Directory", desk.link("directory")]],
     main: html`${tabs("This row", links)}${main}`,

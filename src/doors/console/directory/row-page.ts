@@ -48,13 +48,17 @@ function details(desk: Desk, row: FullRow): Html {
 }
 
 function testPanel(desk: Desk, row: FullRow): Html {
-  const { key, effect, test_state, tested_at, test_receipt, last_response } = row;
+  const { key, effect, test_state, tested_at, test_receipt, last_response, needs } = row;
+  const toSet = needs.map(
+    (name) =>
+      html`<p>It needs <a class="key" href="${desk.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
+  );
   const state = tested_at
     ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(desk, test_receipt)}</p>
 <details><summary>What it answered</summary>${code(last_response)}</details>`
     : html`<p class="quiet">Not tested as it now stands. A test runs its EX and checks its TESTS.</p>`;
   const changesThings = effect !== "read";
-  return html`${region("test-state", state)}${actionForm({
+  return html`${region("test-state", needs.length > 0 ? toSet : state)}${actionForm({
     id: "test",
     action: "row-test",
     fixed: { key, force: String(changesThings) },

@@ -1,0 +1,11 @@
+import { GrammarError } from "../core/errors.js";
+import type { ModelSettings } from "../syntax/agent/model.js";
+import { type Plan, secretsOfPlan } from "../syntax/plan.js";
+import { endpointOf } from "./agent/endpoint.js";
+
+/** The secrets that a call opens before it runs. An agent's are those of the model that it would ask. */
+export function secretsUsedBy(plan: Plan, models: ModelSettings): string[] {
+  if (plan.kind !== "agent") return secretsOfPlan(plan);
+  const endpoint = endpointOf(plan.agent, models);
+  return endpoint instanceof GrammarError ? [] : endpoint.secretNames;
+}
