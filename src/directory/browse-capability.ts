@@ -50,15 +50,13 @@ export function directoryBrowse(directory: Directory): Capability {
       const end = cursor + limit;
       return {
         total: matching.length,
-        rows: matching
-          .slice(cursor, end)
-          .map((row) => ({
-            ...briefView(row),
-            ...needsField(row.key, needs, caller),
-            effect: row.effect,
-            enabled: row.enabled,
-            hash: row.hash,
-          })),
+        rows: matching.slice(cursor, end).map((row) => ({
+          ...briefView(row),
+          ...needsField(row.key, needs, caller),
+          effect: row.effect,
+          enabled: row.enabled,
+          hash: row.hash,
+        })),
         next: end < matching.length ? end : null,
         facets,
       };
