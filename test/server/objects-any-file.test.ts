@@ -62,7 +62,8 @@ test.runIf(process.platform === "linux")(
         const label = JSON.stringify({ spelling, name, before, after });
         server.save(name, before);
         const current_hash = hashOf(before);
-        expect((await call("OBJECT_READ", { path })).result, label).toMatchObject({
+        // A body escapes a pipe only in an argument that is not its last.
+        expect((await call("OBJECT_READ", { path, version: undefined })).result, label).toMatchObject({
           path,
           content: before,
           current_hash,

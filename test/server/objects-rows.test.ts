@@ -25,7 +25,7 @@ test("a row is an object whose hash is the row's, merged field by field", async 
   expect(await list("row:mi")).toEqual(["row:MINE"]);
   await remove("row:MINE", stale.content);
   expect(await server.get("/api/directory/MINE")).toMatchObject({ error: "unknown_key" });
-  expect(await history("row:MINE")).toMatchObject([{ deleted: true }, { receipt }, { hash, outside: true }]);
+  expect(await history("row:MINE")).toMatchObject([{ deleted: true }, { receipt }, { hash, actor: "owner" }]);
   expect((await read("row:MINE", 1)).result.content).toBe(base);
   expect(await remove("row:ECHO", await contentOf(server, "row:ECHO"))).toMatchObject({
     error: "invalid_row",

@@ -142,7 +142,11 @@ test("small changes to a large object cost little, and each version reads back",
   for (const [index, content] of versions.entries()) await write("a", versions[index - 1] ?? null, content);
   for (const [index, content] of versions.entries())
     expect((await read("a", index + 1)).result.content).toBe(content);
-  const [{ size }] = await runSql(server.storage, "select sum(length(middle)) as size from object_versions");
+  const [{ size }] = await runSql(
+    server.storage,
+    "select sum(length(middle)) as size from object_versions where path = 'db:a'",
+  );
+  expect(Number(size)).toBeGreaterThan(versions[0].length / 2);
   expect(Number(size)).toBeLessThan(versions[0].length * 4);
 });
 

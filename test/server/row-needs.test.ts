@@ -81,7 +81,7 @@ test("what a row needs follows a token's own names, logins and a model's key", a
   expect((await server.result("DIR_PATCH", patch)).needs).toEqual(["SHOP_KEY"]);
   await server.result("VAULT_DELETE", ["SHOP_KEY"]);
   const provider = await startProvider();
-  const request = { ...MACHINE, client_credentials: true, issuer: provider.url, hosts };
+  const request = { ...MACHINE, client_credentials: true, issuer: provider.issuer, hosts };
   const login = await beginLogin(server, "SHOP_KEY", { ...request, redirect_uri: undefined });
   expect(login.ok, login.http.text).toBe(true);
   expect(await stateOf(server, "SHOP")).toEqual(["untested"]);

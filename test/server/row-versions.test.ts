@@ -23,7 +23,7 @@ test("each write of a row is a version with its author and receipt, by every pat
     return hash;
   };
   const merge = (rows) => ({ source: "file", rows, keys: rows.map(({ key }) => key), overwrite: true });
-  let hash = await write(agent, "DIR_PUT", { ...row("SHOP", "One."), type: "fn", target: "echo" });
+  let hash = await write(agent, "DIR_PUT", row("SHOP", "One."));
   hash = await write(agent, "DIR_PATCH", { key: "SHOP", expected_hash: hash, tier: "deep" });
   hash = await write(server, "DIR_PATCH", { key: "SHOP", expected_hash: hash, tier: "standard" });
   hash = await write(server, "DIR_IMPORT", { rows: [{ ...row("SHOP", "Two."), expected_hash: hash }] });
