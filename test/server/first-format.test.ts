@@ -1,7 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { FORMAT } from "../../src/store/migrate.js";
 import { markdownOf } from "../support/articles.js";
@@ -9,23 +6,11 @@ import { envOf, runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { startServer } from "../support/server.js";
 import { newStorage, onPostgres, runSql, temporaryFolder } from "../support/storage.js";
+import { storedFormat } from "../support/stored-format.js";
 import { startUpstream } from "../support/upstream.js";
 import { leaseAs } from "../support/work.js";
 
-const stored = (name) => fileURLToPath(new URL(`../fixtures/first-format/${name}`, import.meta.url));
-const facts = JSON.parse(readFileSync(stored("facts.json"), "utf8"));
-
-function withKeys(storage) {
-  writeFileSync(join(storage.data, "owner.key"), facts.owner_key);
-  writeFileSync(join(storage.data, "vault.key"), facts.vault_key);
-  return storage;
-}
-
-function unpack() {
-  const data = temporaryFolder();
-  writeFileSync(join(data, "grammar.db"), gunzipSync(readFileSync(stored("grammar.db.gz"))));
-  return withKeys({ data });
-}
+const { facts, withKeys, unpack, expectChainVerifies } = storedFormat("first-format");
 
 async function expectWhole(storage) {
   const server = await startServer(storage);
@@ -57,15 +42,7 @@ async function expectWhole(storage) {
     { body: "Which logs?" },
   ]);
 
-  const checkpoint = JSON.parse(readFileSync(stored("checkpoint.json"), "utf8"));
-  expect((await server.get("/api/work/audit/checkpoint")).checkpoint.public_key).toBe(checkpoint.public_key);
-  const verified = await runCli(
-    ["audit", "verify", "--payloads", "--checkpoint", stored("checkpoint.json")],
-    {
-      env: envOf(storage),
-    },
-  );
-  expect(verified.code, verified.stderr).toBe(0);
+  await expectChainVerifies(server);
 }
 
 test.skipIf(onPostgres)("a data folder of the first format opens whole", () => expectWhole(unpack()));

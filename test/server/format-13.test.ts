@@ -1,0 +1,152 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { FORMAT } from "../../src/store/migrate.js";
+import { markdownOf } from "../support/articles.js";
+import { envOf, runCli } from "../support/cli.js";
+import { clientOf } from "../support/client.js";
+import { startServer } from "../support/server.js";
+import { newStorage, onPostgres, runSql } from "../support/storage.js";
+import { storedFormat } from "../support/stored-format.js";
+import { startUpstream } from "../support/upstream.js";
+import { leaseAs } from "../support/work.js";
+
+const { facts, pathOf, withKeys, unpack, unpackFile, expectChainVerifies } = storedFormat("format-13");
+const { receipts, tokens } = facts;
+
+const holder = (server, name) => clientOf(server.url, { authorization: `Bearer ${tokens[name]}` });
+
+async function expectRowsAndSecrets(server) {
+  expect(await server.result("SAY_AGAIN", ["twice"])).toBe("twice");
+  expect(await server.result("GREET", ["Ada"])).toBe("Hello, Ada");
+  expect(await server.result("DIR_GET", ["HELPER"])).toMatchObject({ type: "agent" });
+  expect(await server.result("DIR_GET", ["WEATHER"])).toMatchObject({ test_state: "green" });
+  expect((await server.dispatch({ key: "GONE" })).http.status).toBe(404);
+  expect((await server.dispatch({ key: "NOTES_SHARE" })).ok).toBe(false);
+  expect(JSON.stringify(await server.result("DIR_UPSTREAMS", { holding: true }))).toContain("NOTES_SHARE");
+  expect(await server.result("NOTES_LOOK", {})).toBe("look");
+  expect((await server.get("/api/directory/-/origins")).http.text).toContain('"provider":"shop"');
+
+  // The upstream that the rows were made with is gone.
+  const upstream = await startUpstream();
+  for (const key of ["WEATHER", "ISSUES"]) {
+    const { hash } = await server.result("DIR_GET", [key]);
+    await server.result("DIR_PATCH", { key, expected_hash: hash, target: `GET ${upstream.url}/` });
+    await server.result(key, []);
+  }
+  await holder(server, "child").result("WEATHER", []);
+  expect(upstream.requests.map(({ headers }) => headers.authorization)).toEqual(
+    [facts.secret, facts.access_token, `${facts.secret}-of-the-bot`].map((secret) => `Bearer ${secret}`),
+  );
+  expect((await holder(server, "child").dispatch({ key: "NOTE", args: ["x"] })).error).toBe("scope_mismatch");
+  expect((await holder(server, "revoked").dispatch({ key: "ECHO", args: ["x"] })).error).toBe("revoked");
+}
+
+async function expectReceipts(server) {
+  const receipt = (name) => server.result("RECEIPT_GET", [receipts[name]]);
+  expect(await receipt("ok")).toMatchObject({ state: "ok", result: facts.text });
+  expect(await receipt("pruned")).toMatchObject({ pruned: true });
+  expect(await receipt("failed")).toMatchObject({ state: "failed", repaired_by: [receipts.repair] });
+  expect(await receipt("replay")).toMatchObject({ replay_of: receipts.failed });
+  expect(await receipt("denied")).toMatchObject({ state: "denied" });
+  expect(await receipt("approved")).toMatchObject({ state: "ok", result: "approved" });
+  expect((await receipt("flow")).children).toHaveLength(2);
+  for (const id of Object.values(receipts))
+    expect(await server.result("RECEIPT_CHECK", [id]), id).toMatchObject({
+      hashes: true,
+      links: true,
+      record: true,
+    });
+  expect(
+    await server.dispatch({ key: "NOTE", args: ["once"] }, { "idempotency-key": "only-once" }),
+  ).toMatchObject({
+    repeated: true,
+    receipt: receipts.keyed,
+  });
+  await server.result("RECEIPT_APPROVE", [receipts.pending]);
+  expect(await receipt("pending")).toMatchObject({ state: "ok", result: "waiting" });
+}
+
+async function expectObjectsAndTasks(server) {
+  const content = async (...args) => (await server.result("OBJECT_READ", args)).content;
+  expect(await content("db:plan.md")).toBe("First, the docs.");
+  expect(await content("db:plan.md", 1)).toBe("First, the tests.");
+  expect(await content("db:dropped.md", 2)).toBe("First, the docs.");
+  expect(await content("row:SAY_AGAIN", 1)).toContain("ECHO: $PREV");
+  expect(JSON.stringify(await server.result("FILE_CLAIM", ["check", "db:plan.md"]))).toContain("the bot");
+
+  const task = async (id) => (await server.get(`/api/work/task/${id}`)).task;
+  expect(await task("done")).toMatchObject({
+    state: "completed",
+    evidence: { word: "fine" },
+    landing: { branch: "grammar/accepted", files: 1 },
+  });
+  expect(await task("dropped")).toMatchObject({ state: "superseded" });
+  expect(await task("leased")).toMatchObject({ state: "leased", attempts: 1 });
+  expect(
+    await holder(server, "lease").result("WORK_SUBMIT", { task_id: "leased", evidence: { word: "fine" } }),
+  ).toMatchObject({ accepted: true });
+  expect((await leaseAs(server)).id).toBe("next");
+}
+
+async function expectArticles(server) {
+  for (const [slug, markdown] of Object.entries(facts.articles)) {
+    expect(await markdownOf(server, slug)).toBe(markdown);
+    expect((await server.keyless.get(`/a/${slug}`)).http.status, slug).toBe(slug === "guide" ? 200 : 404);
+  }
+  expect((await server.keyless.get("/a/guide/images/dot.svg")).http.text).toBe(atob(facts.image));
+  expect((await server.keyless.get(`/a/draft/invite?share=${tokens.invitation}`)).http.text).toContain(
+    "A private plan.",
+  );
+  for (const [id, before] of Object.entries(facts.comments)) {
+    const bodies = async (client) =>
+      ((await client.get(`/api/blocks/block/${id}/comments`)).comments ?? []).map(({ body }) => body);
+    expect(await bodies(server)).toEqual(before.owner);
+    const shown = await bodies(server.keyless);
+    expect(before.visitor).toEqual(expect.arrayContaining(shown));
+    expect(shown.includes("A visitor asks.")).toBe(before.visitor.includes("A visitor asks."));
+  }
+  await server.result("REVIEW_ACCEPT", [facts.proposals.edit]);
+  for (const slug of ["guide", "draft"]) expect(await markdownOf(server, slug)).toContain("Now told.");
+}
+
+async function expectWhole(storage) {
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(facts.stored_at), shouldAdvanceTime: true });
+  onTestFinished(() => vi.useRealTimers());
+  const server = await startServer(storage);
+  await expectReceipts(server);
+  await expectRowsAndSecrets(server);
+  await expectObjectsAndTasks(server);
+  await expectArticles(server);
+  await expectChainVerifies(server);
+}
+
+/** No migration may drop a record, or touch the history. */
+async function expectRecordsKept(storage) {
+  const old = unpack();
+  const tables = await runSql(old, "select name from sqlite_master where type = 'table'");
+  for (const { name } of tables) {
+    const count = async (of) => Number((await runSql(of, `select count(*) as n from ${name}`))[0].n);
+    const before = await count(old);
+    expect(before > 0, name).toBe(!["landings_under_way", "nodes"].includes(name));
+    expect(await count(storage), name).toBeGreaterThanOrEqual(before);
+  }
+  const hashes = (of) => runSql(of, "select hash from audit order by seq");
+  const before = await hashes(old);
+  expect((await hashes(storage)).slice(0, before.length)).toEqual(before);
+}
+
+test.skipIf(onPostgres)("a data folder of format 13 opens whole", () => expectWhole(unpack()));
+
+// A restore copies the records into tables of their own format, and only then runs the later migrations.
+test("a backup of format 13 is migrated as it is restored, and opens whole", async () => {
+  const target = withKeys(await newStorage());
+  const restored = await runCli(["restore", unpackFile("grammar.backup")], { env: envOf(target) });
+  expect(restored.stdout, restored.stderr).toContain(`migrated from format 13 to ${FORMAT}`);
+  await expectRecordsKept(target);
+  await expectWhole(target);
+});
+
+test.skipIf(onPostgres)("an audit export of format 13 verifies against its checkpoint", async () => {
+  const checkpoint = pathOf("checkpoint.json");
+  const verified = await runCli(["audit", "verify", unpackFile("audit.jsonl"), "--checkpoint", checkpoint]);
+  expect(verified.code, verified.stderr).toBe(0);
+});
