@@ -57,7 +57,11 @@ function seeded(state) {
 
 async function photograph(browser, server, look, pages, { pathOf, fullPage }) {
   const context = await browser.newContext(look);
-  await context.request.post(`${server.url}/api/session`, { headers: { "x-terminal-key": server.ownerKey } });
+  const signedIn = await context.request.post(`${server.url}/api/session`, {
+    headers: { "x-terminal-key": server.ownerKey },
+  });
+  // With the proof on every request, a page that fails answers with its own status.
+  await context.setExtraHTTPHeaders({ "x-session-proof": (await signedIn.json()).proof });
   const page = await context.newPage();
   for (const [name, address] of Object.entries(pages)) {
     try {

@@ -20,10 +20,9 @@ const URL_TOKEN_MS = 60 * 60 * 1000;
 const RECORDED_REFUSALS = 20;
 
 /** What a request presents, and where. MCP clients can send only Bearer, so there it may be the owner key. */
-export type Credential = {
-  in: "x-terminal-key" | "bearer" | "mcp-bearer" | "body" | "url" | "cookie" | "link";
-  value: string;
-};
+export type Credential =
+  | { in: "x-terminal-key" | "bearer" | "mcp-bearer" | "body" | "url" | "link"; value: string }
+  | { in: "cookie"; value: string; proof: string };
 
 /** A refused request keeps its caller only when the refusal should have a receipt. */
 export type Identity = { caller: Caller; refusal?: GrammarError };
@@ -99,7 +98,7 @@ export class Authority {
     if (place === "cookie") {
       // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
       return {
-        caller: (await this.sessions.isValid(this.parts.db, "session", value))
+        caller: (await this.sessions.isProven(this.parts.db, value, credential.proof))
           ? OWNER
           : this.visitor(address),
       };

@@ -34,14 +34,14 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       whenToUse: "a browser trades the owner key or a link for a cookie, at POST /api/session or /web/open.",
       args: { code: z.string().optional().describe("a sign-in link's code, to use up") },
       example: "",
-      tests: ["the cookie's value.", "expect session != null"],
-      secret: ["code", "session"],
+      tests: ["the cookie's value, and the proof that goes with it.", "expect session != null"],
+      secret: ["code", "session", "proof"],
       run({ code }, { caller }) {
         requireOwner(caller, "start a session");
         return new Change(async ({ db }) => {
           if (code !== undefined && !(await sessions.end(db, code))) throw spentLink();
           const { value, expires_at } = await sessions.issue(db, "session");
-          return { session: value, expires_at };
+          return { session: value, proof: sessions.proofOf(value), expires_at };
         });
       },
     }),

@@ -39,6 +39,18 @@ export class Sessions {
     return stored !== undefined && stored.expires_at > now();
   }
 
+  /**
+   * A browser sends a cookie to every port of a host, so a session has a second half, which it keeps where only
+   * this origin's script can read it. Nothing but the start of a session may give it out.
+   */
+  proofOf(session: string): string {
+    return this.ownerKey.sign(`proof ${session}`);
+  }
+
+  async isProven(db: Database, session: string, proof: string): Promise<boolean> {
+    return sameSecret(proof, this.proofOf(session)) && this.isValid(db, "session", session);
+  }
+
   /** True for the one caller that ended it. */
   async end(db: Database, value: string): Promise<boolean> {
     return (

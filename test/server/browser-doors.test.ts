@@ -7,7 +7,9 @@ import { startUpstream } from "../support/upstream.js";
 
 const ECHO = { key: "ECHO", body: "hi" };
 const cookieOf = ({ http }) => http.headers.get("set-cookie").split(";")[0];
-const browserOf = (server, answer) => clientOf(server.url, { cookie: cookieOf(answer) });
+const proofOf = ({ proof, http }) => proof ?? /data-proof="(.+?)"/.exec(http.text)[1];
+const browserOf = (server, answer) =>
+  clientOf(server.url, { cookie: cookieOf(answer), "x-session-proof": proofOf(answer) });
 
 describe("an owner's session", () => {
   test("starts from a link that works once, which a HEAD does not use up", async () => {
@@ -16,30 +18,48 @@ describe("an owner's session", () => {
     expect((await server.keyless.request("HEAD", link)).http.headers.get("set-cookie")).toBeNull();
     await server.keyless.get(link, { "sec-purpose": "prefetch" });
     const visits = await Promise.all([1, 2, 3].map(() => server.keyless.get(link)));
-    expect(visits.map(({ http }) => http.status).sort()).toEqual([303, 401, 401]);
-    const opened = visits.find(({ http }) => http.status === 303);
+    expect(visits.map(({ http }) => http.status).sort()).toEqual([200, 401, 401]);
+    const opened = visits.find(({ http }) => http.status === 200);
     expect(opened.http.headers.get("set-cookie")).toMatch(/HttpOnly.*SameSite=Strict/);
     expect(await browserOf(server, opened).get("/api/vault")).toMatchObject({ ok: true });
     const stored = await storedText(server.storage);
     for (const secret of [link, cookieOf(opened)]) expect(stored).not.toContain(secret.split("=")[1]);
+    expect(stored).not.toContain(proofOf(opened));
   });
 
-  test("changes things only from the server's own pages", async () => {
+  test("needs both its cookie and its own proof, and counts only on the server's own pages", async () => {
     const server = await startServer();
-    const browser = browserOf(server, await server.request("POST", "/api/session"));
+    const [started, other] = [
+      await server.request("POST", "/api/session"),
+      await server.request("POST", "/api/session"),
+    ];
+    const cookie = cookieOf(started);
     for (const headers of [
       {},
       { origin: "https://evil.example" },
       { origin: "http://127.0.0.1:1" },
       { "sec-fetch-site": "same-site" },
       { "sec-fetch-site": "cross-site", origin: server.url },
+      { "sec-fetch-site": "same-origin", origin: server.url },
     ]) {
-      expect(await browser.dispatch(ECHO, headers)).toMatchObject({ error: "forbidden" });
+      expect(await server.keyless.dispatch(ECHO, { cookie, ...headers })).toMatchObject({
+        error: "forbidden",
+      });
+      expect((await server.keyless.get("/api/vault", { cookie, ...headers })).ok).toBe(false);
     }
-    for (const headers of [{ origin: server.url }, { "sec-fetch-site": "same-origin" }])
-      expect((await browser.dispatch(ECHO, headers)).ok).toBe(true);
-    expect((await browser.get("/api/vault", { "sec-fetch-site": "cross-site" })).http.status).toBe(401);
+    for (const headers of [
+      { cookie, "x-session-proof": other.proof },
+      { cookie, "x-session-proof": "" },
+      { cookie, "x-session-proof": cookie.split(".")[1] },
+      { "x-session-proof": started.proof },
+    ]) {
+      expect(await server.keyless.dispatch(ECHO, headers)).toMatchObject({ error: "unauthorized" });
+    }
+    const browser = browserOf(server, started);
+    expect((await browser.dispatch(ECHO, { origin: server.url })).ok).toBe(true);
+    expect((await browser.dispatch(ECHO, { origin: "http://127.0.0.1:1" })).error).toBe("forbidden");
     expect((await browser.get("/web/run/ECHO?body=hi")).http.status).toBe(401);
+    expect((await browser.request("POST", "/api/mcp", {})).http.status).toBe(401);
   });
 
   test("ends at sign-out, with time, and when the owner key changes; a token or a forgery starts none", async () => {

@@ -38,6 +38,11 @@ async function expectRowsAndSecrets(server) {
   );
   expect((await holder(server, "child").dispatch({ key: "NOTE", args: ["x"] })).error).toBe("scope_mismatch");
   expect((await holder(server, "revoked").dispatch({ key: "ECHO", args: ["x"] })).error).toBe("revoked");
+
+  // Other programs may hold such a cookie, and its browser was given no proof.
+  const browser = clientOf(server.url, { cookie: facts.cookie, "sec-fetch-site": "same-origin" });
+  expect((await browser.dispatch({ key: "ECHO", args: ["x"] })).error).toBe("forbidden");
+  expect((await browser.get("/api/receipts")).error).toBe("unauthorized");
 }
 
 async function expectReceipts(server) {

@@ -82,9 +82,11 @@ test.skipIf(isMissing && !process.env.CI)(
     expect(logged).toHaveBeenCalledWith(expect.objectContaining({ receipt, address: CLIENT }));
     expect(await call(owner, "x".repeat(2 ** 21))).toMatchObject({ ok: true });
 
-    const cookie = (await send("/api/session", { method: "POST", headers: owner })).headers.get("set-cookie");
+    const signedIn = await send("/api/session", { method: "POST", headers: owner });
+    const cookie = signedIn.headers.get("set-cookie");
     expect(cookie).toMatch(/; HttpOnly; Secure/);
-    expect((await send("/console", { headers: { cookie: cookie.split(";")[0] } })).status).toBe(200);
+    const session = { cookie: cookie.split(";")[0], "x-session-proof": (await signedIn.json()).proof };
+    expect(await (await send("/console", { headers: session })).text()).toContain("Sign out");
 
     const { token, headers } = await mint(server, "rows:ECHO,HELD", { ttl: 600 });
     const client = new Client({ name: "test", version: "1" });

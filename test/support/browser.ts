@@ -23,10 +23,6 @@ export function useBrowser() {
       ({ hostname }) => hostname !== "127.0.0.1",
       (route) => route.fulfill({ status: 204 }),
     );
-    if (owner)
-      await context.request.post(`${server.url}/api/session`, {
-        headers: { "x-terminal-key": server.ownerKey },
-      });
     const page = await context.newPage();
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
@@ -40,9 +36,17 @@ export function useBrowser() {
       await context.close();
       expect(errors).toEqual([]);
     });
+    if (owner) await signIn(page, server);
     await page.goto(server.url + path);
     return page;
   };
+}
+
+/** Follows the link that `grammar open` would print. */
+export async function signIn(page, server) {
+  const { url } = await server.request("POST", "/api/session/link");
+  await page.goto(url, { waitUntil: "commit" });
+  await page.waitForURL("**/console");
 }
 
 export async function seriousFindings(page) {

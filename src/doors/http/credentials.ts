@@ -8,6 +8,7 @@ import { isJsonObject, type Json } from "../../core/json.js";
 import { NoRoom } from "./room.js";
 
 export const SESSION_COOKIE = "grammar_session";
+const PROOF_HEADER = "x-session-proof";
 
 /** Which credentials a route takes. A URL lane and a sign-in link take their own and no other. */
 export type Door = "api" | "mcp" | "url-lane" | "sign-in-link";
@@ -50,23 +51,28 @@ function unlessNoRoom(error: unknown): undefined {
   return undefined;
 }
 
-const given = (place: Credential["in"], value: string | undefined): Credential | undefined =>
-  value === undefined ? undefined : { in: place, value };
+const given = (
+  place: Exclude<Credential["in"], "cookie">,
+  value: string | undefined,
+): Credential | undefined => (value === undefined ? undefined : { in: place, value });
 
-/** A browser sends the cookie whoever asks, so it counts only when the server's own page is asking. */
+/** Any program on this host may have been sent the cookie, and can forge `Origin`, so alone it counts for nothing. */
 function sessionOf(context: Context): Credential | undefined {
-  const cookie = given("cookie", getCookie(context, SESSION_COOKIE));
-  const site = context.req.header("sec-fetch-site");
-  if (!cookie || isRead(context)) return site === "cross-site" || site === "same-site" ? undefined : cookie;
-  // An Origin that got this far is the server's own.
-  if (site === "same-origin" || (site === undefined && context.req.header("origin") !== undefined))
-    return cookie;
+  const value = getCookie(context, SESSION_COOKIE);
+  const proof = context.req.header(PROOF_HEADER);
+  if (value === undefined) return undefined;
+  if (proof !== undefined) return { in: "cookie", value, proof };
+  if (isRead(context)) return undefined;
   throw new GrammarError(
     "forbidden",
-    "A session can change things only from the server's own pages.",
-    "From a program, send the owner key or a token instead of the cookie.",
+    "A session's cookie can change nothing by itself.",
+    "In a browser, reload the page. From a program, send the owner key or a token instead of the cookie.",
   );
 }
+
+/** A browser that follows a link, or loads an image, sends the cookie and cannot add the proof. */
+export const lacksOnlyProof = (context: Context): boolean =>
+  getCookie(context, SESSION_COOKIE) !== undefined && context.req.header(PROOF_HEADER) === undefined;
 
 /** Logs, histories and receipts would keep a credential that came in a URL. */
 export function refuseCredentialsInUrl({ req }: Context, door: Door, authority: Authority): void {

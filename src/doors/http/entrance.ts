@@ -19,6 +19,7 @@ import {
 import { createGuard, type Exposure } from "./guard.js";
 import { declaredBytes, readJson, respond } from "./io.js";
 import { NoRoom, type Room, Seat } from "./room.js";
+import { withSessionLoader } from "./session-pages.js";
 
 const LONGEST_IDEMPOTENCY_KEY = 255;
 
@@ -97,11 +98,14 @@ export function createEntrance({
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
         // A caller with a key means to come back for the answer, and MCP has its own rules.
         const hungUp = idempotency || door === "mcp" ? undefined : (): AbortSignal => req.raw.signal;
-        return await serve({
+        const response = await serve({
           context,
           occasion: { caller, baseUrl, idempotency, hungUp, address, trace, seat },
           readBody: () => readWholeBody().then(withoutCredential),
         });
+        return door === "api" && caller.kind === "anonymous"
+          ? await withSessionLoader(context, baseUrl, response)
+          : response;
       } catch (error) {
         if (error instanceof NoRoom) return respond(failureOf(error));
         const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);

@@ -4,9 +4,10 @@ import { LIFETIME_SECONDS } from "../../authority/sessions.js";
 import type { Dispatcher } from "../../dispatch/dispatcher.js";
 import { SESSION_COOKIE } from "./credentials.js";
 import type { Entrance, Visit } from "./entrance.js";
-import { declineLookAhead, PRIVATE_HEADERS, respond } from "./io.js";
+import { declineLookAhead, respond } from "./io.js";
+import { signedInPage } from "./session-pages.js";
 
-type Started = { session: string; expires_at: string };
+type Started = { session: string; proof: string; expires_at: string };
 
 function withCookie(response: Response, { occasion }: Visit, value: string): Response {
   const maxAge = value === "" ? 0 : LIFETIME_SECONDS.session;
@@ -18,7 +19,7 @@ function withCookie(response: Response, { occasion }: Visit, value: string): Res
   return response;
 }
 
-/** These call the SESSION_ rows like any alias, but carry the session in a cookie, where no script can read it. */
+/** These call the SESSION_ rows like any alias, but put the session in a cookie, and give script only its proof. */
 export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispatcher): void {
   door.post(
     "/api/session",
@@ -28,8 +29,8 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
         { ...visit.occasion, idempotency: undefined },
       );
       if (!answer.ok) return respond(answer);
-      const { session, expires_at } = answer.result as Started;
-      return withCookie(respond({ ok: true, expires_at, receipt: answer.receipt }), visit, session);
+      const { session, proof, expires_at } = answer.result as Started;
+      return withCookie(respond({ ok: true, proof, expires_at, receipt: answer.receipt }), visit, session);
     }),
   );
   door.get(
@@ -43,11 +44,8 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
         occasion,
       );
       if (!answer.ok) return respond(answer);
-      const onward = new Response(null, {
-        status: 303,
-        headers: { ...PRIVATE_HEADERS, location: `${occasion.baseUrl}/console` },
-      });
-      return withCookie(onward, visit, (answer.result as Started).session);
+      const { session, proof } = answer.result as Started;
+      return withCookie(await signedInPage(occasion.baseUrl, proof), visit, session);
     }),
   );
   door.delete(
@@ -55,7 +53,8 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
     enter({ key: "SESSION_END" }, async (visit) => {
       const session = getCookie(visit.context, SESSION_COOKIE) ?? "";
       const answer = await dispatcher.dispatch({ key: "SESSION_END", args: { session } }, visit.occasion);
-      return withCookie(respond(answer.ok ? { ok: true, receipt: answer.receipt } : answer), visit, "");
+      if (!answer.ok) return respond(answer);
+      return withCookie(respond({ ok: true, receipt: answer.receipt }), visit, "");
     }),
   );
 }

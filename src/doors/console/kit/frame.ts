@@ -45,7 +45,7 @@ ${sheets.map((name) => html`<link rel="stylesheet" href="${root}/assets/${name}.
 <main id="main" tabindex="-1">
 ${trail.length > 0 && html`<nav class="trail" aria-label="Breadcrumb">${trail.map(([label, address]) => html`<a href="${address}">${label}</a>`)}</nav>`}
 <div class="top" id="top" data-region><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>
-<noscript><p class="notice">Without script, the console can be read but cannot change anything.</p></noscript>
+<noscript><p class="notice">The console needs script, which holds half of your session.</p></noscript>
 ${main}
 </main>
 <div id="announcement" role="status"></div>

@@ -1,6 +1,6 @@
 import { announce } from "./dom.js";
 import { refreshPage } from "./panels.js";
-import { pastedToken, request, root } from "./server.js";
+import { endSession, pastedToken, request, root } from "./server.js";
 
 export async function useToken(form: HTMLFormElement): Promise<void> {
   const token = form.querySelector("input")?.value.trim() ?? "";
@@ -24,6 +24,6 @@ export async function showAsTokenHolder(): Promise<void> {
 
 export async function signOut(): Promise<void> {
   if (pastedToken.get()) pastedToken.forget();
-  else await request(`${root}/api/session`, { method: "DELETE" });
+  else await endSession();
   location.reload();
 }

@@ -16,16 +16,37 @@ export const pastedToken = {
   forget: (): void => sessionStorage.removeItem(TOKEN),
 };
 
+/** `load-page.ts`, which can import nothing, reads the same item. */
+const PROOF = "grammar-proof";
+
+/** The half of the owner's session that is not its cookie. All tabs share it, and no other origin can read it. */
+export const sessionProof = {
+  get: (): string | null => localStorage.getItem(PROOF),
+  set: (proof: string): void => localStorage.setItem(PROOF, proof),
+};
+
 export const root = document.body.dataset.root ?? "";
 
 export async function request(url: string, init: RequestInit = {}): Promise<Response> {
   const token = pastedToken.get();
-  const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
+  const headers = {
+    "content-type": "application/json",
+    "x-session-proof": sessionProof.get() ?? "none",
+    ...(token && { authorization: `Bearer ${token}` }),
+  };
   try {
     return await fetch(url, { headers, ...init });
   } catch {
     throw new Error("The server did not answer. What you typed is still here: try again.");
   }
+}
+
+export async function endSession(): Promise<void> {
+  const response = await request(`${root}/api/session`, { method: "DELETE" });
+  // A 401 means that it had ended already.
+  if (!response.ok && response.status !== 401)
+    throw new Error(`The server answered ${response.status}, and did not end the session. Try again.`);
+  localStorage.removeItem(PROOF);
 }
 
 /** The rows that take no credential are called at their own routes, since /api/dispatch wants one. */

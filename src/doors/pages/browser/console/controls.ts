@@ -1,4 +1,4 @@
-import { request, root } from "../server.js";
+import { endSession, request, root, sessionProof } from "../server.js";
 import { showProblem } from "./actions.js";
 import { refresh } from "./regions.js";
 
@@ -41,12 +41,16 @@ export async function signIn(form: HTMLFormElement): Promise<void> {
   const answer = await (
     await request(`${root}/api/session`, { method: "POST", headers: { "x-terminal-key": key } })
   ).json();
-  if (answer.ok) location.reload();
-  else
-    showProblem(form, { message: `${answer.message} \`grammar key\` prints the right one.`, field: "key" });
+  if (!answer.ok)
+    return showProblem(form, {
+      message: `${answer.message} \`grammar key\` prints the right one.`,
+      field: "key",
+    });
+  sessionProof.set(answer.proof);
+  location.reload();
 }
 
 export async function signOut(): Promise<void> {
-  await request(`${root}/api/session`, { method: "DELETE" });
+  await endSession();
   location.reload();
 }
