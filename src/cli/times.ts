@@ -11,7 +11,11 @@ export function secondsOf(text: string): number {
 }
 
 /** The parser of an option that takes a time, or a length of time before now. The server checks the former. */
-export const timeOf = (text: string): string =>
-  /^\d{1,5}(?:\.\d+)? ?[smhdw]$/.test(text.trim())
-    ? new Date(Date.now() - secondsOf(text) * 1000).toISOString()
-    : text.trim();
+export function timeOf(given: string): string {
+  const text = given.trim();
+  if (/^\d{1,5}(?:\.\d+)? ?[smhdw]$/.test(text))
+    return new Date(Date.now() - secondsOf(text) * 1000).toISOString();
+  // A time with no zone is meant in this machine's, which need not be the server's.
+  const lacksZone = /^\d{4}-\d\d-\d\d[T ][\d:.]+$/.test(text) && !Number.isNaN(Date.parse(text));
+  return lacksZone ? new Date(text).toISOString() : text;
+}

@@ -6,6 +6,6 @@ export interface KeySource {
   read(): [current: string, ...previous: string[]];
   /** Puts a new key in force, keeping the old one until `finishRotation`. Throws for a key that is a setting. */
   beginRotation(): void;
-  /** Forgets the old key, provided that `current` is still the one in force. */
+  /** Stops using the old key, provided that `current` is still the one in force. */
   finishRotation(current: string): void;
 }

@@ -18,10 +18,10 @@ export async function embedServer(options: ServerOptions & { listen?: boolean })
   });
   const capabilities = Object.entries(rows).map(([key, row]) => capabilityOf(key, row));
   if (listens) {
-    const { url, ownerKey, close } = await listen(settings, capabilities);
+    const { url, ownerKey, close } = await listen({ ...settings, isEmbedded: true }, capabilities);
     return { url, ownerKey, close: () => close() };
   }
-  const server = await openServer(settings, capabilities);
+  const server = await openServer({ ...settings, hasNoListener: true }, capabilities);
   let closing: Promise<void> | undefined;
   return {
     fetch: async (request, bindings) => server.fetch(request, bindings),

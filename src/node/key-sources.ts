@@ -1,6 +1,7 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { GrammarError } from "../core/errors.js";
 import type { KeySource } from "../core/key-source.js";
+import { now } from "../core/time.js";
 import type { DataFolder } from "./data-folder.js";
 import type { Settings } from "./settings.js";
 
@@ -54,7 +55,19 @@ function keyFile(folder: DataFolder, name: "owner" | "vault", previous: string[]
       folder.sync();
     },
     finishRotation(current) {
-      if (folder.key(name) === current) rmSync(oldFile, { force: true });
+      if (folder.key(name) !== current) return;
+      if (name === "owner") rmSync(oldFile, { force: true });
+      else retire(oldFile, `${file}.until-${now().replaceAll(":", "-")}`);
     },
   };
+}
+
+/** Earlier backups, and any other database that used the folder, are still sealed under a former vault key. */
+function retire(file: string, keptAs: string): void {
+  try {
+    renameSync(file, keptAs);
+  } catch (error) {
+    // There was no rotation, or another process has finished it.
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+  }
 }

@@ -32,10 +32,12 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   const requestTimeout = Math.min(settings.limits.request_seconds * 1000, 2 ** 31 - 1);
   const listener = createServer(
     { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout, connectionsCheckingInterval: 1000 },
-    getRequestListener((request, bindings) =>
-      closing
-        ? refuseWhileStopping()
-        : (opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings))),
+    getRequestListener(
+      (request, bindings) =>
+        closing
+          ? refuseWhileStopping()
+          : (opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings))),
+      { overrideGlobalObjects: !settings.isEmbedded },
     ),
   );
   const untilSent = trackResponses(listener);

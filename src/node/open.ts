@@ -44,6 +44,8 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
   const host = createHost(settings, folder, log);
   const machine = joinMachine();
   const loopbackOnly = isLoopback(settings.host);
+  const isLocalOnly =
+    loopbackOnly && !settings.hasNoListener && !settings.publicUrl && settings.allowHost.length === 0;
   let store: Store | undefined;
   try {
     store = await openStore(settings, folder);
@@ -62,8 +64,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       limits: settings.limits,
       models: settings.models,
       embeddings: settings.embeddings,
-      openDirectory:
-        settings.publicDirectory || (loopbackOnly && !settings.publicUrl && settings.allowHost.length === 0),
+      openDirectory: settings.publicDirectory || isLocalOnly,
       exposure: {
         loopbackOnly,
         publicUrl: settings.publicUrl,

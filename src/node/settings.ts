@@ -42,6 +42,10 @@ export interface Settings {
   oldVaultKey?: string;
   /** The server is opened for one command, and takes no other callers. */
   isCommand?: boolean;
+  /** The server shares its process with another program, whose globals it must leave alone. */
+  isEmbedded?: boolean;
+  /** Requests come through that program's listener, which anyone may be able to reach. */
+  hasNoListener?: boolean;
 }
 
 /** The flags of `grammar serve`. Each is also the variable `GRAMMAR_` + its name. */

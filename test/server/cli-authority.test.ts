@@ -179,6 +179,24 @@ describe("rotation", () => {
     expect(await publicKeyOf(restarted)).toBe(publicKey);
   });
 
+  test("of the vault key keeps each former key, so that an earlier backup still restores", async () => {
+    const { server, grammar, upstream } = await withSendRow();
+    const backup = join(temporaryFolder(), "monday.backup");
+    await grammar(["backup", backup]);
+    await server.result("VAULT_KEY_ROTATE");
+    await server.result("VAULT_KEY_ROTATE");
+    const { data } = server.storage;
+    const kept = readdirSync(data).filter((name) => name.startsWith("vault.key.until-"));
+    expect(kept).toHaveLength(2);
+    const vaultKey = readFileSync(join(data, kept.sort()[0]), "utf8").trim();
+    const target = { data: temporaryFolder() };
+    const restored = await runCli(["restore", backup], {
+      env: { ...envOf(target), GRAMMAR_VAULT_KEY: vaultKey },
+    });
+    expect(restored.code, restored.stderr).toBe(0);
+    await expectSecretWorks(await startServer({ ...target, vaultKey }), upstream);
+  });
+
   test("of the vault key, cut short, is finished at the next start", async () => {
     const { server, upstream } = await withSendRow();
     await server.close();
@@ -215,4 +233,19 @@ test("a command that names another database does not reach the folder's running 
   for (const env of [envOf(server.storage), envOf({ data })])
     expect((await runCli(["open"], { env })).stdout).toContain(server.url);
   expect(readFileSync(join(data, "server.json"), "utf8")).not.toContain("postgres");
+});
+
+test("a time with no zone is the user's, whatever the server's zone", async () => {
+  const { server, grammar } = await serverAndCli();
+  const { receipt } = await server.dispatch({ key: "ECHO", body: "hi" });
+  const anHourAgo = new Date(Date.now() - 3_600_000);
+  for (const timeZone of ["Pacific/Kiritimati", "Pacific/Pago_Pago"]) {
+    const [since, until] = [anHourAgo, new Date(Date.now() + 3_600_000)].map((time) =>
+      time.toLocaleString("sv", { timeZone }).replace(" ", "T"),
+    );
+    const listed = await grammar(["receipt", "list", "--since", since, "--until", until], {
+      env: { TZ: timeZone },
+    });
+    expect(listed.stdout, timeZone).toContain(receipt);
+  }
 });

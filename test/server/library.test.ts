@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { type Client, createClient, createServer, type Server } from "../../src/index.js";
 import { freePort } from "../support/free-port.js";
-import { newStorage, onPostgres } from "../support/storage.js";
+import { newStorage, onPostgres, temporaryFolder } from "../support/storage.js";
 
 const row = (run, more = {}) => ({
   what: "Do a thing for a test.",
@@ -157,3 +157,28 @@ test.skipIf(onPostgres)("the package exports two names, and the client loads no 
   const words = ["--input-type=module", "-e", program, JSON.stringify(server)];
   expect((await promisify(execFile)(process.execPath, words)).stdout).toBe("createClient,createServer hi\n");
 });
+
+test("a server that listens leaves the program's globals alone", async () => {
+  const program = `
+    const before = [Request, Response];
+    const { createServer } = await import("build-grammar");
+    const server = await createServer({ data: process.argv[1], port: 0 });
+    const { status } = await fetch(server.url + "/healthz");
+    console.log(JSON.stringify([status, Request === before[0], Response === before[1]]));
+    await server.close();`;
+  const args = ["--input-type=module", "--eval", program, temporaryFolder()];
+  const { stdout } = await promisify(execFile)(process.execPath, args);
+  expect(JSON.parse(stdout)).toEqual([200, true, true]);
+});
+
+test.each([
+  [undefined, 401],
+  [true, 200],
+])(
+  "behind the program's listener, with publicDirectory %s, a keyless read gets %i",
+  async (publicDirectory, status) => {
+    const handler = await createServer({ ...(await newStorage()), listen: false, rows, publicDirectory });
+    onTestFinished(handler.close);
+    expect((await handler.fetch(new Request("http://localhost/api/directory/COUNTS"))).status).toBe(status);
+  },
+);

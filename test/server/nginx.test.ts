@@ -31,7 +31,7 @@ async function startNginx({ port, plainPort, server, certificate }) {
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
     (name) => `${name}_temp_path ${name};`,
   );
-  const main = `daemon off; master_process off; pid pid; events {} http { ${temporary.join(" ")}\n${site} }`;
+  const main = `daemon off; error_log errors.log; master_process off; pid pid; events {} http { ${temporary.join(" ")}\n${site} }`;
   const files = { "main.conf": main, "fullchain.pem": certificate.cert, "privkey.pem": certificate.key };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
   const child = spawn("nginx", ["-p", folder, "-c", "main.conf", "-e", "stderr"], {
@@ -43,7 +43,8 @@ async function startNginx({ port, plainPort, server, certificate }) {
     child.kill();
     await exited;
   });
-  return { accessLog: () => readFileSync(join(folder, "grammar.log"), "utf8") };
+  const reader = (name) => () => readFileSync(join(folder, name), "utf8");
+  return { accessLog: reader("grammar.log"), errorLog: reader("errors.log") };
 }
 
 test.skipIf(isMissing && !process.env.CI)(
@@ -102,5 +103,11 @@ test.skipIf(isMissing && !process.env.CI)(
     expect(nginx.accessLog()).not.toContain(token);
     const plain = await send(`http://127.0.0.1:${plainPort}/console`);
     expect(plain.headers.get("location")).toBe("https://grammar.example.com/console");
+
+    await client.close();
+    await server.close();
+    expect((await send(`/web/run/ECHO?share=${token}`)).status).toBe(502);
+    await expect.poll(nginx.accessLog).toContain("GET /web/run/ECHO 502");
+    expect(nginx.errorLog()).not.toContain(token);
   },
 );

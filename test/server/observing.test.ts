@@ -63,6 +63,21 @@ describe("the log", () => {
     expect(lines[0].fault).toContain('Bad: {"text":"[not logged]"}');
   });
 
+  test("hides the part of an argument that a fault quotes, and keeps the stack", async () => {
+    const lines = captureLog();
+    const parses = toolRow("PARSES", ({ text }) => JSON.parse(text), {
+      args: { text: z.string().describe("the JSON") },
+      example: "1",
+    });
+    const server = await startServer({ logLevel: "error", capabilities: [parses] });
+    await server.dispatch({
+      key: "PARSES",
+      args: ["salary-of-Ada is in observing.test.ts, and goes on at length"],
+    });
+    expect(lines[0].fault).toMatch(/"\[not logged\]"\.\.\. is not valid JSON\n[\s\S]*observing\.test\.ts/);
+    expect(lines[0].fault).not.toContain("salary");
+  });
+
   test("a reader who pauses or leaves costs only lines, and a command logs no calls", async () => {
     const env = { ...envOf(await newStorage(onTestFinished)), TERMINAL_KEY: "k".repeat(32) };
     const command = await runCli(["call", "NO_SUCH_ROW"], { env });

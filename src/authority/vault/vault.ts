@@ -124,7 +124,7 @@ export class Vault {
     throw new GrammarError(
       "unavailable",
       "The vault key is not the one that this database's secrets are sealed under.",
-      "Set GRAMMAR_VAULT_KEY to that key, or put its vault.key file back in the data folder.",
+      "Set GRAMMAR_VAULT_KEY to that key, or put its vault.key file back in the data folder. After a rotation, it is in a vault.key.until-… file there: give it once as GRAMMAR_OLD_VAULT_KEY.",
     );
   }
 

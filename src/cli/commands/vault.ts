@@ -96,7 +96,7 @@ async function rotate({ client, output }: Context): Promise<void> {
   output.result(answer, () =>
     [
       `The vault key is replaced, and ${counted(answer.resealed, "secret")} encrypted under the new one.`,
-      "Next: Back up vault.key from the server's data folder. Earlier backups of the database need the old key.",
+      "Next: Back up vault.key from the server's data folder. Earlier backups need the old key, which is kept beside it as vault.key.until-….",
     ].join("\n"),
   );
 }

@@ -49,6 +49,6 @@ export async function keyForRestore(
       : "This backup does not hold its vault key, and there is none here.",
     carried
       ? `${clear}, and the key that the backup holds will be written to ${file}. Nothing was restored.`
-      : `Copy the vault.key that the server had at the time of the backup to ${file}, or set GRAMMAR_VAULT_KEY to it. Nothing was restored.`,
+      : `Copy the vault.key that the server had at the time of the backup to ${file}, or set GRAMMAR_VAULT_KEY to it. A rotation keeps it in the server's data folder, as vault.key.until-…. Nothing was restored.`,
   );
 }
