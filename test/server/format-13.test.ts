@@ -1,10 +1,11 @@
+import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { FORMAT } from "../../src/store/migrate.js";
 import { markdownOf } from "../support/articles.js";
 import { envOf, runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { startServer } from "../support/server.js";
-import { newStorage, onPostgres, runSql } from "../support/storage.js";
+import { newStorage, onPostgres, runSql, temporaryFolder } from "../support/storage.js";
 import { storedFormat } from "../support/stored-format.js";
 import { startUpstream } from "../support/upstream.js";
 import { leaseAs } from "../support/work.js";
@@ -117,6 +118,7 @@ async function expectWhole(storage) {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(facts.stored_at), shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
   const server = await startServer(storage);
+  await expectRecordsKept(storage);
   await expectReceipts(server);
   await expectRowsAndSecrets(server);
   await expectObjectsAndTasks(server);
@@ -124,19 +126,47 @@ async function expectWhole(storage) {
   await expectChainVerifies(server);
 }
 
-/** No migration may drop a record, or touch the history. */
+/** These follow from other records, or from the program's version. */
+const DERIVED = ["counters", "directory_changes", "embeddings", "embedding_models"];
+
+/** All that an upgrade may change in a stored record: its new values, or `ANY`. */
+const ANY = Symbol();
+const relabelled = (effect) => ({ effect, hash: ANY, updated_at: ANY });
+const INTENDED = {
+  "directory SHOP_GET_DELETE_WIDGET": relabelled("destructive"),
+  "directory SHOP_GET_QUOTE_LIKE_TOGGLE": relabelled("write"),
+  "directory NOTES_WIPE": relabelled("destructive"),
+  "block_feedback The owner, on a shared block.": { public: 0, audience: "" },
+};
+
+/** Compares every column of every record with what the upgraded server holds, read from a backup of it. */
 async function expectRecordsKept(storage) {
-  const old = unpack();
-  const tables = await runSql(old, "select name from sqlite_master where type = 'table'");
-  for (const { name } of tables) {
-    const count = async (of) => Number((await runSql(of, `select count(*) as n from ${name}`))[0].n);
-    const before = await count(old);
-    expect(before > 0, name).toBe(!["landings_under_way", "nodes"].includes(name));
-    expect(await count(storage), name).toBeGreaterThanOrEqual(before);
+  const [old, upgraded] = [unpack(), { data: temporaryFolder() }];
+  const saved = await runCli(["backup", join(upgraded.data, "grammar.db")], { env: envOf(storage) });
+  expect(saved.code, saved.stderr).toBe(0);
+  const unintended = [];
+  for (const { name: table } of await runSql(old, "select name from sqlite_master where type = 'table'")) {
+    const records = await runSql(old, `select * from ${table}`);
+    expect(records.length > 0, table).toBe(!["landings_under_way", "nodes"].includes(table));
+    if (DERIVED.includes(table)) continue;
+    const keys = await runSql(old, `select name from pragma_table_info('${table}') where pk > 0`);
+    const idOf = (record) => keys.map(({ name }) => record[name]).join(" ");
+    const kept = new Map(
+      (await runSql(upgraded, `select * from ${table}`)).map((each) => [idOf(each), each]),
+    );
+    for (const before of records) {
+      // The server's own rows are declared anew at each start.
+      if (table === "directory" && before.author === "server") continue;
+      const name = `${table} ${before.body || idOf(before)}`;
+      const after = kept.get(idOf(before));
+      for (const [column, value] of Object.entries(before)) {
+        const allowed = [value, INTENDED[name]?.[column]];
+        if (!after || !(allowed.includes(after[column]) || allowed.includes(ANY)))
+          unintended.push(`${name}: ${column} was ${value}, and is ${after?.[column]}`.slice(0, 300));
+      }
+    }
   }
-  const hashes = (of) => runSql(of, "select hash from audit order by seq");
-  const before = await hashes(old);
-  expect((await hashes(storage)).slice(0, before.length)).toEqual(before);
+  expect(unintended).toEqual([]);
 }
 
 test.skipIf(onPostgres)("a data folder of format 13 opens whole", () => expectWhole(unpack()));
@@ -146,7 +176,6 @@ test("a backup of format 13 is migrated as it is restored, and opens whole", asy
   const target = withKeys(await newStorage());
   const restored = await runCli(["restore", unpackFile("grammar.backup")], { env: envOf(target) });
   expect(restored.stdout, restored.stderr).toContain(`migrated from format 13 to ${FORMAT}`);
-  await expectRecordsKept(target);
   await expectWhole(target);
 });
 
