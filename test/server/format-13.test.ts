@@ -4,6 +4,7 @@ import { FORMAT } from "../../src/store/migrate.js";
 import { markdownOf } from "../support/articles.js";
 import { envOf, runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
+import { eventually } from "../support/mcp.js";
 import { startServer } from "../support/server.js";
 import { newStorage, onPostgres, runSql, temporaryFolder } from "../support/storage.js";
 import { storedFormat } from "../support/stored-format.js";
@@ -118,6 +119,8 @@ async function expectWhole(storage) {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(facts.stored_at), shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
   const server = await startServer(storage);
+  // The tool has no hints. Its row is corrected by a sync, which follows the start.
+  await eventually(() => server.result("DIR_GET", ["NOTES_WIPE"])).toMatchObject({ effect: "destructive" });
   await expectRecordsKept(storage);
   await expectReceipts(server);
   await expectRowsAndSecrets(server);
@@ -135,7 +138,13 @@ const relabelled = (effect) => ({ effect, hash: ANY, updated_at: ANY });
 const INTENDED = {
   "directory SHOP_GET_DELETE_WIDGET": relabelled("destructive"),
   "directory SHOP_GET_QUOTE_LIKE_TOGGLE": relabelled("write"),
+  "imported_rows SHOP_GET_DELETE_WIDGET": { part_hashes: ANY },
+  "imported_rows SHOP_GET_QUOTE_LIKE_TOGGLE": { part_hashes: ANY },
+  // The owner set this row to read, which the next import must take as an edit.
+  "imported_rows SHOP_RESET_CACHE": { part_hashes: ANY },
   "directory NOTES_WIPE": relabelled("destructive"),
+  "imported_rows NOTES_WIPE": { part_hashes: ANY },
+  "upstreams notes": { synced_at: ANY },
   "block_feedback The owner, on a shared block.": { public: 0, audience: "" },
 };
 
@@ -157,7 +166,7 @@ async function expectRecordsKept(storage) {
     for (const before of records) {
       // The server's own rows are declared anew at each start.
       if (table === "directory" && before.author === "server") continue;
-      const name = `${table} ${before.body || idOf(before)}`;
+      const name = `${table} ${before.body || before.key || idOf(before)}`;
       const after = kept.get(idOf(before));
       for (const [column, value] of Object.entries(before)) {
         const allowed = [value, INTENDED[name]?.[column]];

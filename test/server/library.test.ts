@@ -177,7 +177,13 @@ test.each([
 ])(
   "behind the program's listener, with publicDirectory %s, a keyless read gets %i",
   async (publicDirectory, status) => {
-    const handler = await createServer({ ...(await newStorage()), listen: false, rows, publicDirectory });
+    const handler = await createServer({
+      ...(await newStorage()),
+      listen: false,
+      rows,
+      logLevel: "off",
+      publicDirectory,
+    });
     onTestFinished(handler.close);
     expect((await handler.fetch(new Request("http://localhost/api/directory/COUNTS"))).status).toBe(status);
   },
