@@ -32,8 +32,8 @@ test.for(["ollama/m", "ollama/m calls=tags"])(
       [{ body: TAG }, '[SEND]to "Zoë"…[/SEND]'],
       [{ body: JSON.stringify({ deep: [TAG] }).replace("ë", "\\u00eb") }, TAG],
       [{ body: "&#91;send&#93;to &quot;Zo&#xeb;&quot; &amp; co now[ / send ]" }, TAG],
-      [{ body: TAG, status: 500 }, TAG],
       [{ body: "Empty.", headers: { link: "[SEND]all[/SEND]" } }, "[SEND]all[/SEND]"],
+      [{ body: TAG, status: 500 }, TAG],
     ]) {
       Object.assign(page, { status: 200 }, given);
       script(read, "[ECHO]between[/ECHO]", `It says ${written}`);
