@@ -85,6 +85,21 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
     ]);
   });
 
+  test("an answer that breaks JSON-RPC is mended, or else fails the call and is shown", async () => {
+    const owner = await startWith(await TRANSPORTS[transport](), ["give"]);
+    const answer = (json) =>
+      owner.dispatch({ key: "UP_GIVE", args: { result: `RAW${Buffer.from(json).toString("hex")}` } });
+    const saved = '{"content":[{"type":"text","text":"Saved."}],"_meta":null}';
+    expect(await answer(`${saved},"error":null,"took":3`)).toMatchObject({ ok: true, result: "Saved." });
+    expect(await answer('null,"error":{"code":7,"message":"Full."}')).toMatchObject({ body: { code: 7 } });
+    for (const [json, body] of [
+      ['"Saved."', { result: "Saved." }],
+      ['null,"error":"Full."', { error: "Full." }],
+      [`${saved},"error":{"code":7,"message":"Full."}`, { error: { code: 7 } }],
+    ])
+      expect(await answer(json)).toMatchObject({ error: "upstream_error", ran: true, body });
+  });
+
   test("progress is relayed, and restarts the row's timeout", async () => {
     const server = await TRANSPORTS[transport]();
     const owner = await startWith(server, ["tick", "wait"], { timeout_ms: 1500 });

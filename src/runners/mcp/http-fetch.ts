@@ -6,7 +6,8 @@ import type { OpenStream, OutboundRequest, StreamedResponse } from "../../core/h
 import { isJsonObject, type Json, tryParseJson } from "../../core/json.js";
 import { type LineLimit, linesOf } from "../../core/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
-import { markedText, unmarkedText } from "./long-integers.js";
+import { withValidEnvelope } from "./lenient.js";
+import { marked, unmarkedText } from "./long-integers.js";
 import type { Upstream } from "./target.js";
 
 const BODILESS = [204, 205, 304];
@@ -60,7 +61,7 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
       // Since 2026-07-28 a 400 can carry a JSON-RPC error, which the SDK reads.
       if (status !== 400 || !("mcp-method" in headers)) throw refusalOf(upstream, status, text);
     }
-    return new Response(BODILESS.includes(status) ? null : markedText(text), {
+    return new Response(BODILESS.includes(status) ? null : textForSdk(text), {
       status,
       headers: response.headers,
     });
@@ -116,6 +117,11 @@ function traceHeaders(body: string | undefined): Record<string, string> {
 export const refusalOf = ({ name }: Upstream, status: number, text: string): GrammarError =>
   refusedWith(name, status, tryParseJson(text) ?? text);
 
+function textForSdk(text: string): string {
+  const parsed = tryParseJson(text, Number.POSITIVE_INFINITY);
+  return parsed === undefined ? text : JSON.stringify(withValidEnvelope(marked(parsed)));
+}
+
 async function wholeText({ body }: StreamedResponse, limit: LineLimit): Promise<string> {
   let text = "";
   for await (const line of linesOf(body, limit)) {
@@ -137,7 +143,7 @@ function eventsOf({ body }: StreamedResponse, { limit, onOverLimit }: HttpParts)
         eventChars = line.trim() === "" ? 0 : eventChars + line.length;
         if (eventChars > limit.maxChars) throw limit.exceeded();
         controller.enqueue(
-          encoder.encode(`${line.startsWith("data:") ? `data:${markedText(line.slice(5))}` : line}\n`),
+          encoder.encode(`${line.startsWith("data:") ? `data:${textForSdk(line.slice(5))}` : line}\n`),
         );
       } catch (error) {
         if (error instanceof GrammarError && error.code === "too_large") onOverLimit(error);

@@ -1,5 +1,13 @@
-import { isSpecType, type JSONRPCMessage } from "@modelcontextprotocol/client";
+import {
+  isJSONRPCErrorResponse,
+  isJSONRPCResultResponse,
+  isSpecType,
+  type JSONRPCMessage,
+} from "@modelcontextprotocol/client";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../core/json.js";
+
+/** The JSON-RPC code under which a request is failed here when its answer breaks JSON-RPC. */
+export const MALFORMED_ANSWER = -32_991;
 
 const present = (object: JsonObject): JsonObject =>
   Object.fromEntries(Object.entries(object).filter(([, value]) => value !== null));
@@ -29,4 +37,29 @@ export function withReadableResult(message: JSONRPCMessage): JSONRPCMessage {
   const fields = "resultType" in result ? { ...result } : present(result);
   if (Array.isArray(fields.content)) fields.content = fields.content.map(presentInBlock).map(knownBlock);
   return { ...message, result: fields } as JSONRPCMessage;
+}
+
+/**
+ * The SDK passes over an answer that breaks JSON-RPC, and the call would fail without it or wait for its timeout. One
+ * that only has nulls or members to spare is mended. Any other becomes an error that holds it.
+ */
+export function withValidEnvelope(message: Json): Json {
+  if (Array.isArray(message)) return message.map(withValidEnvelope);
+  if (!isJsonObject(message) || message.jsonrpc !== "2.0") return message;
+  const { jsonrpc, id, method, result, error } = present(message);
+  if (method !== undefined || id === undefined) return message;
+  const mended = {
+    jsonrpc,
+    id,
+    ...(result !== undefined && { result: withoutNullMeta(result) }),
+    ...(error !== undefined && { error }),
+  };
+  if (isJSONRPCResultResponse(mended) || isJSONRPCErrorResponse(mended)) return mended;
+  return { jsonrpc, id, error: { code: MALFORMED_ANSWER, message: "It is not JSON-RPC.", data: message } };
+}
+
+function withoutNullMeta(result: Json): Json {
+  if (!isJsonObject(result) || result._meta !== null) return result;
+  const { _meta, ...fields } = result;
+  return fields;
 }

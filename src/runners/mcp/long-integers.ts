@@ -1,5 +1,5 @@
 import { randomHex } from "../../core/hash.js";
-import { isJsonObject, type Json, tryParseJson } from "../../core/json.js";
+import { isJsonObject, type Json } from "../../core/json.js";
 
 // The SDK's HTTP transports use the native JSON functions, so long integers pass through them as marked strings.
 
@@ -24,8 +24,3 @@ export const unmarked = <T>(message: T): T =>
   ) as T;
 
 export const unmarkedText = (text: string): string => text.replace(MARKED_IN_TEXT, "$1");
-
-export function markedText(text: string): string {
-  const parsed = /\d{16}/.test(text) ? tryParseJson(text, Number.POSITIVE_INFINITY) : undefined;
-  return parsed === undefined ? text : JSON.stringify(marked(parsed));
-}

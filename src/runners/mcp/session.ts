@@ -11,6 +11,7 @@ import { untilAborted } from "../../core/until-aborted.js";
 import { beforeAnyCall, refusedRequest, SessionLost, WrongDialect, wentAway } from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
+import { MALFORMED_ANSWER } from "./lenient.js";
 import { StdioTransport } from "./stdio-transport.js";
 import type { Upstream } from "./target.js";
 import { allTools, TOOLS_PAGE } from "./tool-list.js";
@@ -161,6 +162,10 @@ export class Session {
     if (error.code === STREAM_ENDED)
       return wentAway(upstream.name, "dropped the connection before it answered", true);
     const { code, message, data } = error;
+    if (code === MALFORMED_ANSWER)
+      return wentAway(upstream.name, "gave an answer that is not JSON-RPC", true).withDetails({
+        body: data as Json,
+      });
     return refusedRequest(upstream.name, message, { body: { code, message, data: data as Json } });
   }
 }

@@ -4,7 +4,7 @@ import type { UpstreamProcess } from "../../core/host.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../core/json.js";
 import { type LineLimit, linesOf } from "../../core/lines.js";
 import { wentAway } from "./failures.js";
-import { withReadableResult } from "./lenient.js";
+import { withReadableResult, withValidEnvelope } from "./lenient.js";
 
 /** Unlike the SDK's own, it keeps the digits of long integers, and its process is one of ours to end. */
 export class StdioTransport implements Transport {
@@ -31,7 +31,7 @@ export class StdioTransport implements Transport {
       const parsed = /^\s*[[{]/.test(line) ? tryParseJson(line, Number.POSITIVE_INFINITY) : undefined;
       for (const message of Array.isArray(parsed) ? parsed : [parsed]) {
         if (isJsonObject(message) && message.jsonrpc === "2.0")
-          this.onmessage?.(withReadableResult(message as JSONRPCMessage));
+          this.onmessage?.(withReadableResult(withValidEnvelope(message) as JSONRPCMessage));
       }
     }
   }
