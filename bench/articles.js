@@ -62,7 +62,7 @@ async function measureSize(size) {
     KB: size,
     blocks,
     "divide, CPU ms": Math.round((user + system) / 1000),
-    "put, ms": await msOf("PUT", `/api/articles/a${size}`, { title: "Steps", markdown }),
+    "put, ms": await msOf("PUT", `/api/articles/a${size}`, { title: "Steps", markdown, public: true }),
     "graph, ms": await msOf("GET", `/api/blocks/article/a${size}`),
     "first page, ms": await msOf("GET", `/a/a${size}`),
   };
@@ -77,7 +77,11 @@ async function measureSlow(name, content) {
   while (!outcome) {
     const markdown = `Note ${waits.length} on ${name}.`;
     waits.push(
-      await msOf("PUT", `/api/articles/n${content.length}-${waits.length}`, { title: "Note", markdown }),
+      await msOf("PUT", `/api/articles/n${content.length}-${waits.length}`, {
+        title: "Note",
+        markdown,
+        public: true,
+      }),
     );
   }
   await slow;

@@ -67,7 +67,7 @@ export async function addObjects(server, agent) {
 }
 
 export async function addArticle(server, critic) {
-  await server.call("ARTICLE_PUT", { slug: "refunds", title: "Refunds", markdown: RUNBOOK });
+  await server.call("ARTICLE_PUT", { slug: "refunds", title: "Refunds", markdown: RUNBOOK, public: true });
   const { blocks } = await server.call("BLOCK_GRAPH", { slug: "refunds" });
   const about = (word) => {
     const { block_id, content_hash } = blocks.find(({ content }) => content.includes(word));

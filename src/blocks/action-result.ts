@@ -12,7 +12,7 @@ export function resultOf({ versions, rewrites }: Draft, subject: Block | string)
     content_hash: written?.content_hash ?? block?.content_hash ?? "",
     current_version: written?.version ?? block?.current_version ?? 1,
     new_blocks: [...versions]
-      .filter(([id]) => id !== block_id)
+      .filter(([id, { version }]) => id !== block_id && version === 1)
       .map(([id, { content_hash }]) => ({ block_id: id, content_hash })),
     articles: [...rewrites.values()].map(({ record: { slug, body_hash } }) => ({ slug, body_hash })),
   };

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { text } from "../capability/fields.js";
 import type { JsonObject } from "../core/json.js";
 import type { Editor } from "./editor.js";
-import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, slug } from "./fields.js";
+import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, id, slug } from "./fields.js";
 import type { ActionResult } from "./views.js";
 
 interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
@@ -18,7 +18,11 @@ const action = <Shape extends z.ZodRawShape>(declared: Action<Shape>): Action =>
 
 const placed = { slug, block_id, expected_hash };
 const PLACED = `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}`;
-const position = z.int().min(0).describe("where it goes, counting from 0");
+const position = z.int().min(0).optional().describe("where it goes, counting from 0, unless after is given");
+const neighbour = {
+  after: id.optional().describe('the id of the block that it follows, or "" for the top'),
+  after_hash: hash.optional().describe("that block's content_hash, to be refused if it was cut since"),
+};
 const content = text.describe("the block's whole Markdown");
 
 export const ACTIONS = {
@@ -53,21 +57,26 @@ export const ACTIONS = {
   move: action({
     what: "Move a block to another position in an article.",
     whenToUse: "a passage is in the wrong place.",
-    args: { ...placed, to_position: position },
+    args: { ...placed, to_position: position, ...neighbour },
     example: `${PLACED}|0`,
     apply: (editor, args) => editor.move(args),
   }),
   reuse: action({
     what: "Add an existing block to an article by reference, with the definitions and images that it needs.",
     whenToUse: "an article should share a passage and follow its later edits. Find it with BLOCK_SEARCH.",
-    args: { ...placed, position },
+    args: {
+      ...placed,
+      position,
+      ...neighbour,
+      publish: z.boolean().optional().describe("true lets private text and images into a public article"),
+    },
     example: `${PLACED}|1`,
     apply: (editor, args) => editor.reuse(args),
   }),
   insert: action({
     what: "Add a new block to an article.",
     whenToUse: "an article lacks a passage that no other article has.",
-    args: { slug, position, content },
+    args: { slug, position: position.unwrap().describe("where it goes, counting from 0"), content },
     example: "runbook|1|Drain the node first.",
     apply: (editor, args) => editor.insert(args),
   }),
@@ -92,18 +101,19 @@ export type ProposalKind = (typeof PROPOSAL_KINDS)[number];
 
 /** The arguments of an action that a proposal carries in its payload. */
 export function payloadSchema(kind: ProposalKind): z.ZodObject {
+  // Whether to publish is not for a proposal's author to say.
   return z.strictObject(
-    Object.fromEntries(Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed))),
+    Object.fromEntries(
+      Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed) && name !== "publish"),
+    ),
   );
 }
 
-export async function applyProposal(
+export function applyProposal(
   editor: Editor,
   kind: ProposalKind,
   target: { slug: string; block_id: string; expected_hash: string },
   payload: JsonObject,
 ): Promise<ActionResult> {
-  // An edit names no article, but it was proposed for one.
-  if (kind === "edit") await editor.subjects.locate(target);
   return ACTIONS[kind].apply(editor, { ...payload, ...target });
 }

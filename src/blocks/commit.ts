@@ -2,6 +2,7 @@ import { type CallContext, Change, Overtaken } from "../capability/capability.js
 import type { Json } from "../core/json.js";
 import { now } from "../core/time.js";
 import type { Database, Transaction } from "../store/store.js";
+import { forgetArticle, updateFeedbackAudience } from "./audiences.js";
 import type { Draft, Rewrite } from "./draft.js";
 import { type Article, type Entry, findRecord, holdersOf, inChunks } from "./queries.js";
 import { exposureIn } from "./rights.js";
@@ -26,7 +27,9 @@ export async function commitDraft(transaction: Transaction, draft: Draft, author
   for (const rewrite of draft.rewrites.values()) await writeArticle(transaction, rewrite, revision);
   await writeVersions(transaction, draft, author, revision);
   for (const rewrite of draft.rewrites.values()) await publish(db, rewrite);
-  for (const article of draft.deletions) await deleteArticle(db, article, revision);
+  for (const rewrite of draft.rewrites.values()) await writeDepartures(transaction, draft, rewrite, revision);
+  for (const merge of draft.merges) await writeOrigins(transaction, merge, revision);
+  for (const article of draft.deletions) await deleteArticle(transaction, article, revision);
   for (const { from, to, paths } of draft.images) await copyImages(db, from, to, paths);
 }
 
@@ -121,8 +124,46 @@ async function writeVersions(
   );
 }
 
+async function writeDepartures(
+  transaction: Transaction,
+  draft: Draft,
+  { before, record: { slug, public: isPublic }, entries }: Rewrite,
+  revision: number,
+): Promise<void> {
+  if (!before) return;
+  const { db } = transaction;
+  await inChunks(idsOnlyIn(entries, before.entries), (some) =>
+    db.deleteFrom("block_departures").where("slug", "=", slug).where("block_id", "in", some).execute(),
+  );
+  if (before.public && !isPublic)
+    await db.updateTable("block_departures").set({ public: 0 }).where("slug", "=", slug).execute();
+  await transaction.insert(
+    "block_departures",
+    idsOnlyIn(before.entries, entries).map((block_id) => ({
+      block_id,
+      slug,
+      ...draft.howLeft(slug, block_id),
+      public: before.public && isPublic,
+      revision,
+    })),
+  );
+}
+
+async function writeOrigins(
+  transaction: Transaction,
+  { block_id, origins }: Draft["merges"][number],
+  revision: number,
+): Promise<void> {
+  const stored = transaction.db.selectFrom("block_origins").select(["origin_id", "revision"]);
+  const earlier = await stored.where("block_id", "in", origins).orderBy("revision").execute();
+  const all = [...earlier, ...origins.map((origin_id) => ({ origin_id, revision }))];
+  const distinct = new Map(all.map((origin) => [origin.origin_id, { block_id, ...origin }]));
+  await transaction.insert("block_origins", [...distinct.values()]);
+}
+
 /** What a public article shows has been public from then on. Earlier versions stay as they were. */
 async function publish(db: Database, { before, record, entries }: Rewrite): Promise<void> {
+  if (before && before.public !== record.public) await updateFeedbackAudience(db, record.slug);
   if (!record.public) return;
   await inChunks(idsOnlyIn(entries, before?.public ? before.entries : []), (some) =>
     db
@@ -139,9 +180,22 @@ async function publish(db: Database, { before, record, entries }: Rewrite): Prom
   );
 }
 
-async function deleteArticle(db: Database, { slug, entries }: Article, revision: number): Promise<void> {
-  for (const table of ["articles", "article_blocks", "article_imports", "article_images"] as const)
-    await db.deleteFrom(table).where("slug", "=", slug).execute();
+const BY_SLUG = [
+  "articles",
+  "article_blocks",
+  "article_imports",
+  "article_images",
+  "block_departures",
+] as const;
+
+async function deleteArticle(
+  transaction: Transaction,
+  { slug, entries }: Article,
+  revision: number,
+): Promise<void> {
+  const { db } = transaction;
+  for (const table of BY_SLUG) await db.deleteFrom(table).where("slug", "=", slug).execute();
+  await forgetArticle(transaction, slug);
   await touch(db, idsOnlyIn(entries, []), revision);
 }
 

@@ -1,7 +1,7 @@
 import { newId, sha256 } from "../core/hash.js";
 import { overLimit } from "../core/limits.js";
 import { now } from "../core/time.js";
-import type { ArticleRecord } from "../store/block-schema.js";
+import type { ArticleRecord, DepartureRecord } from "../store/block-schema.js";
 import type { BlockParts } from "./parts.js";
 import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "./queries.js";
 import type { Rights } from "./rights.js";
@@ -9,6 +9,7 @@ import type { Rights } from "./rights.js";
 type Heading = Pick<ArticleRecord, "slug" | "title" | "public">;
 
 export type Rewrite = { before?: Article; record: Omit<ArticleRecord, "revision">; entries: Entry[] };
+export type Leaving = Partial<Pick<DepartureRecord, "fate" | "successor" | "definitions">>;
 export type NewVersion = { version: number; content: string; content_hash: string; action: string };
 
 /**
@@ -20,6 +21,9 @@ export class Draft {
   readonly blocksRead = new Set<string>();
   readonly rewrites = new Map<string, Rewrite>();
   readonly versions = new Map<string, NewVersion>();
+  /** By `SLUG BLOCK_ID`. A block that leaves an article with no entry here was deleted from it. */
+  private readonly leavings = new Map<string, Leaving>();
+  readonly merges: { block_id: string; origins: string[] }[] = [];
   readonly deletions: Article[] = [];
   readonly images: { from: string; to: string; paths: string[] }[] = [];
 
@@ -56,6 +60,14 @@ export class Draft {
     this.versions.set(id, { version: currentVersion + 1, content, content_hash: sha256(content), action });
   }
 
+  leave(slug: string, id: string, how: Leaving): void {
+    this.leavings.set(`${slug} ${id}`, how);
+  }
+
+  howLeft(slug: string, id: string): Required<Leaving> {
+    return { fate: "deleted", successor: null, definitions: "", ...this.leavings.get(`${slug} ${id}`) };
+  }
+
   rewrite({ slug, title, public: isPublic }: Heading, entries: Entry[]): Rewrite {
     const text = textOf(entries);
     this.checkSize(text);
@@ -73,12 +85,12 @@ export class Draft {
   }
 
   /** Gives an article these blocks, with separators that keep them apart. */
-  async arrange(article: Article, blocks: { id: string; content: string }[]): Promise<void> {
+  async arrange(article: Article, blocks: { id: string; content: string }[]): Promise<Rewrite> {
     const separators = await this.parts.markdown.fit(
       article.entries.map(({ id, content, separator_after }) => ({ id, content, separator_after })),
       blocks.map(({ id, content }) => ({ id, content })),
     );
-    this.rewrite(
+    return this.rewrite(
       article,
       blocks.map(({ id, content }, index) => ({ id, content, separator_after: separators[index] ?? "" })),
     );

@@ -2,19 +2,16 @@ import { requireUnchanged } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import type { Identified, Piece } from "../core/markdown.js";
 import { resultOf } from "./action-result.js";
-import { bringAlong, type Occasion, requireNoClash, spreadEdit } from "./belongings.js";
+import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./belongings.js";
+import { heldByNone } from "./departures.js";
 import type { Draft } from "./draft.js";
+import { indexOfPlace, type Place } from "./places.js";
 import { type Article, type Block, textOf } from "./queries.js";
 import type { Rights } from "./rights.js";
 import { type Pinned, type Placed, requireCurrent, Subjects } from "./subjects.js";
 import type { ActionResult } from "./views.js";
 
 const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
-
-function requirePosition(position: number, last: number, argument: string): void {
-  if (position > last)
-    throw invalid(`${argument} ${position} is past the end.`, `Give a position from 0 to ${last}.`);
-}
 
 /** The nine direct actions, each as changes to a draft. */
 export class Editor {
@@ -28,8 +25,11 @@ export class Editor {
     this.subjects = new Subjects(draft, rights, occasion);
   }
 
-  async edit(args: Pinned & { content: string }): Promise<ActionResult> {
-    const block = await this.draft.block(args.block_id, this.rights);
+  async edit({ slug, ...args }: Pinned & { content: string; slug?: string }): Promise<ActionResult> {
+    const block = slug
+      ? (await this.subjects.locate({ ...args, slug })).block
+      : await this.draft.block(args.block_id, this.rights);
+    if (block.holders.length === 0) throw await heldByNone(this.draft.parts.db, block.block_id, this.rights);
     const holders = await this.subjects.holders(block);
     requireCurrent(block, args.expected_hash);
     const content = args.content === block.content ? block.content : await this.checked(args.content);
@@ -69,40 +69,44 @@ export class Editor {
     };
     const { entries } = article;
     this.draft.rewrite(article, [...entries.slice(0, position), merged, ...entries.slice(position + 2)]);
-    return resultOf(this.draft, merged.id);
+    const origins = [first.id, next.id];
+    this.draft.merges.push({ block_id: merged.id, origins });
+    const sharing = await this.replace(article, origins, "merged", merged.id);
+    return { ...resultOf(this.draft, merged.id), merged_from: origins, ...sharing };
   }
 
-  async move(args: Placed & { to_position: number }): Promise<ActionResult> {
+  async move(args: Placed & Place): Promise<ActionResult> {
     const { article, block, position } = await this.subjects.locate(args);
-    requirePosition(args.to_position, article.entries.length - 1, "to_position");
-    if (args.to_position === position) return resultOf(this.draft, block);
+    const index = await indexOfPlace(this.draft.parts.db, article, args, this.rights, block.block_id);
+    if (index === position) return resultOf(this.draft, block);
     const entries = [...article.entries];
-    entries.splice(args.to_position, 0, ...entries.splice(position, 1));
-    await this.draft.arrange(article, entries);
+    entries.splice(index, 0, ...entries.splice(position, 1));
+    await this.reorder(article, entries, block.block_id);
     return resultOf(this.draft, block);
   }
 
-  async reuse(args: Placed & { position: number }): Promise<ActionResult> {
+  async reuse(args: Placed & Place & { publish?: boolean }): Promise<ActionResult> {
+    const { draft, rights, occasion } = this;
     const article = await this.subjects.target(args.slug);
-    const block = await this.draft.block(args.block_id, this.rights);
+    const block = await draft.block(args.block_id, rights);
     requireCurrent(block, args.expected_hash);
     if (article.entries.some(({ id }) => id === block.block_id))
       throw invalid(
         `${article.slug} already holds this block.`,
         "A block appears once in an article. Move it instead.",
       );
-    const blocks = withBlockAt(article, args.position, { id: block.block_id, content: block.content });
-    blocks.push(...(await bringAlong(this.draft, block, article, this.rights, this.occasion)));
-    await this.draft.arrange(article, blocks);
-    return resultOf(this.draft, block);
+    const blocks = await this.withBlockAt(article, args, { id: block.block_id, content: block.content });
+    blocks.push(...(await bringAlong(draft, block, article, { rights, occasion, publish: args.publish })));
+    await this.reorder(article, blocks, block.block_id);
+    return resultOf(draft, block);
   }
 
-  async insert(args: { slug: string; position: number; content: string }): Promise<ActionResult> {
+  async insert(args: Place & { slug: string; content: string }): Promise<ActionResult> {
     const article = await this.subjects.target(args.slug);
     const content = await this.checked(args.content);
-    await requireNoClash(this.draft, content, article);
+    await this.draft.parts.markdown.checkNewLabels("", content, textOf(article.entries));
     const id = this.draft.create(content, "insert");
-    await this.draft.arrange(article, withBlockAt(article, args.position, { id, content }));
+    await this.reorder(article, await this.withBlockAt(article, args, { id, content }), id);
     return resultOf(this.draft, id);
   }
 
@@ -113,16 +117,61 @@ export class Editor {
       article,
       article.entries.map((entry) => (entry.id === block.block_id ? { ...entry, id } : entry)),
     );
-    return resultOf(this.draft, id);
+    return { ...resultOf(this.draft, id), ...(await this.replace(article, [block.block_id], "copied", id)) };
   }
 
   async delete(args: Placed): Promise<ActionResult> {
     const { article, block } = await this.subjects.locate(args);
-    await this.draft.arrange(
-      article,
-      article.entries.filter(({ id }) => id !== block.block_id),
-    );
+    const others = article.entries.filter(({ id }) => id !== block.block_id);
+    const { blocks, dropped } = await withoutBrought(this.draft, block.content, others);
+    this.draft.leave(article.slug, block.block_id, { definitions: dropped });
+    await this.reorder(article, blocks, block.block_id);
     return resultOf(this.draft, block);
+  }
+
+  private async withBlockAt(article: Article, place: Place, block: Identified): Promise<Identified[]> {
+    const index = await indexOfPlace(this.draft.parts.db, article, place, this.rights);
+    return [...article.entries.slice(0, index), block, ...article.entries.slice(index)];
+  }
+
+  /** Arranges the blocks after one was moved, added or removed, and keeps each list's first number. */
+  private async reorder(article: Article, blocks: Identified[], changed: string): Promise<void> {
+    const { draft } = this;
+    const { entries } = await draft.arrange(article, blocks);
+    const heads = new Map<string, string>();
+    for (const { id, content } of await draft.parts.markdown.keepListStarts(
+      article.entries,
+      entries,
+      changed,
+    )) {
+      const stored = draft.versions.has(id) ? undefined : await draft.block(id, this.rights);
+      // A new marker would change the other articles too.
+      if (stored?.holders.some(({ slug }) => slug !== article.slug)) continue;
+      draft.revise(id, stored?.current_version ?? 0, content, stored ? "renumber" : "insert");
+      heads.set(id, content);
+    }
+    if (heads.size === 0) return;
+    await draft.arrange(
+      article,
+      blocks.map(({ id, content }) => ({ id, content: heads.get(id) ?? content })),
+    );
+  }
+
+  /** Notes that a new block took the place of these, and says which articles it no longer shares them with. */
+  private async replace(
+    { slug }: Article,
+    ids: string[],
+    fate: "merged" | "copied",
+    successor: string,
+  ): Promise<Pick<ActionResult, "unshared">> {
+    const unshared: ActionResult["unshared"] = [];
+    for (const block_id of ids) {
+      this.draft.leave(slug, block_id, { fate, successor });
+      const { holders } = await this.draft.block(block_id, this.rights);
+      const others = holders.filter((holder) => holder.slug !== slug && this.rights.reads(holder));
+      if (others.length > 0) unshared.push({ block_id, articles: others.map((holder) => holder.slug) });
+    }
+    return { unshared };
   }
 
   private checked(content: string): Promise<string> {
@@ -147,9 +196,4 @@ export class Editor {
     }
     return resultOf(this.draft, block);
   }
-}
-
-function withBlockAt({ entries }: Article, position: number, block: Identified): Identified[] {
-  requirePosition(position, entries.length, "position");
-  return [...entries.slice(0, position), block, ...entries.slice(position)];
 }

@@ -6,7 +6,7 @@ import type { Graph, GraphBlock, Verdict } from "./views.js";
 
 type Tally = Pick<GraphBlock, "comment_count" | "verdicts">;
 
-/** Counts the comments on any version of a block, and the verdicts on the given one. */
+/** Counts the comments on any version of a block or of those merged into it, and the verdicts on the given one. */
 export async function talliesOf(
   db: Database,
   ids: string[],
@@ -23,8 +23,21 @@ export async function talliesOf(
       .groupBy(columns)
       .execute(),
   );
+  const inherited = await inChunks(ids, (some) =>
+    db
+      .selectFrom("block_origins as origins")
+      .innerJoin("block_feedback as said", "said.block_id", "origins.origin_id")
+      .select(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .select(db.fn.countAll<number>().as("count"))
+      .where("origins.block_id", "in", some)
+      .whereRef("said.seq", "<", "origins.revision")
+      .where("type", "=", "comment")
+      .where("hidden", "=", 0)
+      .groupBy(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .execute(),
+  );
   const byBlock = groupBy(
-    counts.filter((count) => rights.sees(count)),
+    [...counts, ...inherited].filter((count) => rights.sees(count)),
     ({ block_id }) => block_id,
   );
   return (id, current) => {

@@ -19,7 +19,11 @@ const SAMPLE_VALUES: JsonObject = {
 };
 
 const sampleOf = (shape: object): JsonObject =>
-  Object.fromEntries(Object.keys(shape).map((name) => [name, SAMPLE_VALUES[name]]));
+  Object.fromEntries(
+    Object.keys(shape)
+      .filter((name) => name in SAMPLE_VALUES)
+      .map((name) => [name, SAMPLE_VALUES[name]]),
+  );
 
 /** The constitution, with a call to copy for everything that can be done to a block. */
 export function guideOf(baseUrl: string, limits: Limits): JsonObject {
@@ -36,7 +40,8 @@ export function guideOf(baseUrl: string, limits: Limits): JsonObject {
   const { article_bytes, comment_chars, keyless_writes_per_minute } = limits;
   return {
     div_constitution: CONSTITUTION,
-    how_to_use: "Read an article's graph, then put its values in place of the words in capitals.",
+    how_to_use:
+      "Read an article's graph, then put its values in place of the words in capitals. In place of a position you can give after, the id of the block to follow, which other writers' changes do not shift.",
     reads: [
       get("BLOCK_GRAPH", `article/${SHIPPED_SLUG}`),
       get("BLOCK_SEARCH", "search?q=receipt"),

@@ -35,6 +35,7 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
     let id = source?.id ?? draft.create(content, "put");
     if (source && (holders.get(id)?.length ?? 0) > 1) {
       id = draft.create(content, "copy");
+      draft.leave(slug, source.id, { fate: "copied", successor: id });
       copied.push({ block_id: id, copied_from: source.id });
     } else if (source && source.content !== content) {
       draft.revise(id, source.current_version, content, "put");

@@ -11,7 +11,11 @@ export type Entry = Piece & { id: string };
 export type StoredEntry = Entry & Pick<BlockRecord, "content_hash" | "current_version">;
 export type Article = ArticleRecord & { entries: StoredEntry[] };
 export type Holding = Holder & { block_id: string; public: number };
-export type Block = BlockRecord & { holders: Holding[] };
+export type Block = BlockRecord & {
+  /** Whether a public article has ever shown its current version. */
+  public: number;
+  holders: Holding[];
+};
 
 export const textOf = (pieces: Piece[]): string =>
   pieces.map(({ content, separator_after }) => content + separator_after).join("");

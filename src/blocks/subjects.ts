@@ -1,6 +1,7 @@
 import { requireUnchanged } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import type { Occasion } from "./belongings.js";
+import { notHeld } from "./departures.js";
 import type { Draft } from "./draft.js";
 import { type Article, type Block, readable } from "./queries.js";
 import { outsideArticles, type Rights } from "./rights.js";
@@ -27,13 +28,7 @@ export class Subjects {
   async locate({ slug, block_id, expected_hash }: Placed): Promise<Located> {
     const article = await this.target(slug);
     const position = article.entries.findIndex(({ id }) => id === block_id);
-    if (position < 0) {
-      throw new GrammarError(
-        "not_found",
-        `${slug} does not hold the block ${block_id}.`,
-        "Read the article's graph again with BLOCK_GRAPH.",
-      );
-    }
+    if (position < 0) throw await notHeld(this.draft.parts.db, block_id, slug, this.rights);
     const block = await this.draft.block(block_id, this.rights);
     requireCurrent(block, expected_hash);
     return { article, block, position };
@@ -46,9 +41,7 @@ export class Subjects {
 
   async holders({ holders }: Block): Promise<Article[]> {
     const { rights } = this;
-    const coversEach =
-      holders.length > 0 ? holders.every(({ slug }) => rights.covers(slug)) : rights.coversAll;
-    if (this.occasion !== "trial" && !coversEach) {
+    if (this.occasion !== "trial" && !holders.every(({ slug }) => rights.covers(slug))) {
       const { code, message } = outsideArticles("every article that holds this block");
       throw new GrammarError(
         code,

@@ -11,6 +11,8 @@ export type ArticleSummary = {
   updated_at: string;
 };
 
+// ARTICLE_UPDATE {slug, title, public, expected_hash}, at PATCH /api/articles/:slug, answers an ArticleSummary.
+
 /** ARTICLE_LIST {limit, cursor}: GET /api/articles. */
 export type ArticleList = Page & { articles: ArticleSummary[] };
 
@@ -92,6 +94,8 @@ export type BlockView = {
   comment_count: number;
   verdicts: Record<Verdict, number>;
   articles: Holder[];
+  /** The blocks that were merged into it. Each still has its history. */
+  merged_from: string[];
 };
 
 export type Version = {
@@ -104,7 +108,7 @@ export type Version = {
 };
 
 /** BLOCK_HISTORY {block_id, limit, cursor}: GET /api/blocks/block/:block_id/history. Newest first. */
-export type History = Page & { block_id: string; versions: Version[] };
+export type History = Page & { block_id: string; merged_from: string[]; versions: Version[] };
 
 export type Reply = { id: string; body: string; actor: string; verified: boolean; at: string };
 
@@ -136,6 +140,7 @@ export type Feedback = {
 };
 
 /** BLOCK_COMMENTS {block_id, limit, cursor}: GET /api/blocks/block/:block_id/comments. Oldest first. */
+// They include those that the blocks merged into it had by then, each under its own `block_id`.
 export type Comments = Page & { block_id: string; comments: Feedback[]; verdicts: Feedback[] };
 
 /** BLOCK_SEARCH {q, limit, cursor}: GET /api/blocks/search. Best first. */
@@ -152,6 +157,10 @@ export type ActionResult = {
   new_blocks: { block_id: string; content_hash: string }[];
   /** From BLOCK_ISOLATE: the block that is now the selected text. */
   selected_block_id?: string;
+  /** From BLOCK_MERGE: the two blocks that the new one replaces. */
+  merged_from?: string[];
+  /** From BLOCK_MERGE and BLOCK_COPY: the articles that keep an old block, and no longer share it with this one. */
+  unshared?: { block_id: string; articles: string[] }[];
   /** Every article that it changed. */
   articles: { slug: string; body_hash: string }[];
 };

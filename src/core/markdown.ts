@@ -43,6 +43,22 @@ export interface MarkdownOperations {
    * `target` lacks, as the content of one block to add to it, or "". Refuses a label that clashes.
    */
   definitionsFor(content: string, source: string, target: string): string;
+  /** Refuses an edit that newly defines a label which the `rest` of the article defines or has as plain text. */
+  checkNewLabels(before: string, content: string, rest: string): void;
+  /**
+   * Each block of `definitions` without those that `removed` used and the `rest` of the article does not,
+   * and those as the content of one block.
+   */
+  dropDefinitions(removed: string, definitions: string[], rest: string): { kept: string[]; dropped: string };
+  /**
+   * The blocks that need another marker, so that each numbered list starts where it did before the block
+   * `changed` was moved, added or removed.
+   */
+  keepListStarts(
+    before: (Identified & Piece)[],
+    after: (Identified & Piece)[],
+    changed: string,
+  ): Identified[];
   /** One result for each block of a whole article. */
   render(pieces: Piece[], options: RenderOptions): RenderedBlock[];
   /** The paths of the images with relative addresses: decoded, without query or fragment, each once. */

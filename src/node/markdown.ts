@@ -50,6 +50,9 @@ export function createMarkdown(): { markdown: Markdown; close(): Promise<unknown
     divide: offload("divide", lanes.small),
     fit: offload("fit", lanes.small),
     definitionsFor: offload("definitionsFor", lanes.small),
+    checkNewLabels: offload("checkNewLabels", lanes.small),
+    dropDefinitions: offload("dropDefinitions", lanes.small),
+    keepListStarts: offload("keepListStarts", lanes.small),
     imagePaths: offload("imagePaths", lanes.small),
     render: (pieces, options) =>
       offload("render", lanes.small)(pieces, options).catch((error: unknown) => {

@@ -50,19 +50,38 @@ export type FeedbackRecord = Exposure & {
   verified: number;
   state: "open" | "resolved" | "accepted" | "rejected";
   hidden: number;
+  /** `public` is 1 only while this is, and an article of its audience is still public. */
+  made_in_public: number;
   /** Set where sending the same thing again must record nothing. */
   fingerprint: string | null;
   receipt: string;
   at: string;
 };
 
+/** How a block left an article. It is dropped if the block comes back. */
+export type DepartureRecord = {
+  block_id: string;
+  slug: string;
+  fate: "merged" | "copied" | "deleted";
+  /** The block that took its place. */
+  successor: string | null;
+  /** The link and footnote definitions that left with it. */
+  definitions: string;
+  /** Whether the article has been public ever since. */
+  public: number;
+  revision: number;
+};
+
 export interface BlockSchema {
   articles: ArticleRecord;
   article_blocks: { slug: string; position: number; block_id: string; separator_after: string };
   /** Each article's file as it was last imported. */
-  article_imports: { slug: string; markdown: string; file: string | null };
+  article_imports: { slug: string; markdown: string; file: string | null; title: string | null };
   article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
   blocks: BlockRecord;
   block_versions: BlockVersionRecord;
+  block_departures: DepartureRecord;
+  /** Every block that was merged into a block, directly or not, and when. */
+  block_origins: { block_id: string; origin_id: string; revision: number };
   block_feedback: FeedbackRecord;
 }

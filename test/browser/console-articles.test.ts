@@ -39,7 +39,11 @@ test("a private article is created, a critic is invited once, and a model's answ
 
 test("the inbox shows before and after, takes each decision, and keeps a reply that was begun", async () => {
   const server = await startServer();
-  await server.request("PUT", "/api/articles/runbook", { title: HOSTILE, markdown: "Drain the node first." });
+  await server.request("PUT", "/api/articles/runbook", {
+    title: HOSTILE,
+    markdown: "Drain the node first.",
+    public: true,
+  });
   const [{ block_id, content_hash }] = (await server.get("/api/blocks/article/runbook")).blocks;
   const say = async (action, args) => {
     const given = { block_id, expected_hash: content_hash, actor: HOSTILE, ...args };

@@ -14,7 +14,7 @@ test.each([
   await putArticle(server, "src", text + added, { public: false });
   expect(await post(server, `proposals/${id}/accept`)).toMatchObject({ error: "STALE" });
   expect(await markdownOf(server, "dst")).toBe("Target.\n");
-  succeeded(await post(server, "reuse", { slug: "dst", ...pin(block), position: 1 }));
+  succeeded(await post(server, "reuse", { slug: "dst", ...pin(block), position: 1, publish: true }));
 });
 
 test("an insert cannot change a neighbour's link, but can define a reference that waits", async () => {

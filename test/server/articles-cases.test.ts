@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { startServer } from "../support/server.js";
 
 const put = (server, slug, markdown, fields) =>
-  server.request("PUT", `/api/articles/${slug}`, { title: slug, markdown, ...fields });
+  server.request("PUT", `/api/articles/${slug}`, { title: slug, markdown, public: true, ...fields });
 const graph = (server, slug) => server.get(`/api/blocks/article/${slug}`);
 
 test.each([

@@ -200,7 +200,7 @@ test("nothing that was never public shows without a key", async () => {
   await post(server, "comment", { block_id: block.block_id, body: "Remove the zebra." });
   const edited = await post(server, "edit", { ...pin(block), content: "The harmless giraffe." });
   await putArticle(server, "open", "Hello.\n");
-  succeeded(await post(server, "reuse", { slug: "open", ...pin(edited), position: 1 }));
+  succeeded(await post(server, "reuse", { slug: "open", ...pin(edited), position: 1, publish: true }));
   const at = `/api/blocks/block/${block.block_id}`;
   for (const path of [
     at,
@@ -347,11 +347,21 @@ test("an edited block keeps its id in an unspaced script, and among many new blo
   }
 });
 
-test("a moved item keeps its marker, and the page numbers the list from the first", async () => {
+test("a numbered list starts where it did, whichever item comes first", async () => {
   const server = await startServer();
-  const { blocks } = await putArticle(server, "a", "1. One.\n2. Two.\n3. Three.\n");
-  succeeded(await post(server, "move", { slug: "a", ...pin(blocks[2]), to_position: 0 }));
-  expect(await markdownOf(server, "a")).toBe("3. Three.\n1. One.\n2. Two.\n");
-  const page = (await server.keyless.get("/a/a")).http.text;
-  expect(page.match(/(?<=<ol start=")\d+/g)).toEqual(["3", "4", "5"]);
+  const list = "1. One.\n2. Two.\n3. Three.\n";
+  const cases = [
+    [list, "move", 2, { after: "" }, "1. Three.\n1. One.\n2. Two.\n"],
+    [list, "move", 0, { to_position: 2 }, "1. Two.\n3. Three.\n1. One.\n"],
+    [list, "delete", 0, {}, "1. Two.\n3. Three.\n"],
+    ["9. Nine.\n10. Ten.\n    More.\n", "move", 1, { after: "" }, "9.  Ten.\n    More.\n9. Nine.\n"],
+  ];
+  for (const [index, [markdown, action, item, place, expected]] of cases.entries()) {
+    const slug = `case-${index}`;
+    const { blocks } = await putArticle(server, slug, markdown);
+    succeeded(await post(server, action, { slug, ...pin(blocks[item]), ...place }));
+    expect(await markdownOf(server, slug)).toBe(expected);
+  }
+  const page = (await server.keyless.get("/a/case-0")).http.text;
+  expect(page.match(/<ol[^>]*>/g)).toEqual(["<ol>", '<ol start="2">', '<ol start="3">']);
 });

@@ -11,11 +11,16 @@ export const blocksOf = async (client, slug) =>
 export const markdownOf = async (client, slug) =>
   (await client.get(`/api/articles/${slug}?format=markdown`)).http.text;
 
-/** Creates or replaces an article, and gives the answer with the article's blocks. */
+/** Creates a public article or replaces one, and gives the answer with the article's blocks. */
 export async function putArticle(client, slug, markdown, fields = {}) {
-  const { body_hash: expected_hash } = await client.get(`/api/articles/${slug}`);
+  const { body_hash: expected_hash, public: isPublic = true } = await client.get(`/api/articles/${slug}`);
   const put = succeeded(
-    await client.request("PUT", `/api/articles/${slug}`, { markdown, expected_hash, ...fields }),
+    await client.request("PUT", `/api/articles/${slug}`, {
+      markdown,
+      expected_hash,
+      public: isPublic,
+      ...fields,
+    }),
   );
   return { ...put, blocks: await blocksOf(client, slug) };
 }

@@ -8,7 +8,7 @@ export const GUIDE =
 export async function startWithArticles() {
   const server = await startServer();
   const put = (slug, markdown, rest = {}) =>
-    server.result("ARTICLE_PUT", { slug, title: `The ${slug}`, markdown, ...rest });
+    server.result("ARTICLE_PUT", { slug, title: `The ${slug}`, markdown, public: true, ...rest });
   const blocks = async (slug) => (await server.result("BLOCK_GRAPH", { slug })).blocks;
   const text = (slug) => server.result("ARTICLE_GET", { slug, format: "markdown" });
   await put("guide", GUIDE);

@@ -6,10 +6,18 @@ import { actor, block_id, expected_hash, hash, slug } from "../fields.js";
 
 const pin = hash.optional().describe("the content_hash of the version that you read");
 
+const madeIn = slug.optional().describe("the article in which you read it, whose readers may read this");
+
 export const body = text.refine((value) => value.trim() !== "", "it is empty");
 
 export const CRITIQUE_ARGS = {
-  BLOCK_COMMENT: { block_id, body: body.describe("the comment"), actor, expected_hash: pin },
+  BLOCK_COMMENT: {
+    block_id,
+    body: body.describe("the comment"),
+    actor,
+    expected_hash: pin,
+    article_slug: madeIn,
+  },
   BLOCK_VERDICT: {
     block_id,
     verdict: z
@@ -18,6 +26,7 @@ export const CRITIQUE_ARGS = {
     note: text.optional().describe("why"),
     actor,
     expected_hash: pin,
+    article_slug: madeIn,
   },
   BLOCK_SUGGEST: {
     article_slug: slug.describe("the article; for reuse, the one that the block should join"),
@@ -27,7 +36,7 @@ export const CRITIQUE_ARGS = {
     payload: jsonObject
       .optional()
       .describe(
-        "the action's other argument: selected_text, to_position, content, position, split_at or next_hash",
+        "the action's other argument: selected_text, after, to_position, content, position, split_at or next_hash",
       ),
     note: text.optional().describe("why; needed for split, isolate and merge"),
     actor,

@@ -4,11 +4,14 @@ import { GrammarError } from "../../core/errors.js";
 import { hashJson } from "../../core/hash.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
 import { type Limits, overLimit } from "../../core/limits.js";
+import type { Exposure } from "../../store/block-schema.js";
 import { applyProposal, payloadSchema } from "../actions.js";
+import { heldByNone, notHeld } from "../departures.js";
 import { Draft } from "../draft.js";
 import { Editor } from "../editor.js";
 import type { BlockParts } from "../parts.js";
-import { requireBlock } from "../queries.js";
+import { indexOfPlace, neighbourAt } from "../places.js";
+import { type Block, findRecord, type Holding, readable, requireBlock } from "../queries.js";
 import { exposureIn, outsideArticles, type Rights } from "../rights.js";
 import { requireCurrent } from "../subjects.js";
 import type { CRITIQUE_ARGS, CritiqueKey } from "./arguments.js";
@@ -67,17 +70,11 @@ export class Critic {
 
   private async remark(args: Remark): Promise<Substance> {
     const { db, limits } = this.parts;
-    const { rights, only } = this.voice;
+    const { rights } = this.voice;
     const body = "verdict" in args ? (args.note ?? "") : args.body;
     checkLength("The text", body, limits);
     const block = await requireBlock(db, args.block_id, rights);
-    const places = block.holders.filter(
-      (holder) => rights.mayCriticise(holder) && (only ?? holder.slug) === holder.slug,
-    );
-    if (places.length === 0) {
-      if (block.holders.length > 0 && !only) throw outsideArticles("an article that holds this block");
-      throw notHeld(only);
-    }
+    const places = await this.placesOf(block, args.article_slug);
     const { block_id } = block;
     const content_hash = args.expected_hash || block.content_hash;
     const versions = await db
@@ -90,7 +87,7 @@ export class Critic {
     const read = versions.find((each) => each.version === block.current_version || rights.sees(each));
     if (!read) requireCurrent(block, content_hash);
     return {
-      ...exposureIn(places),
+      ...exposureOfRemark(places),
       ...(!read?.public && { public: 0 }),
       ...("verdict" in args ? { type: "verdict", kind: args.verdict } : { type: "comment", kind: null }),
       block_id,
@@ -102,12 +99,32 @@ export class Critic {
     };
   }
 
-  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<Substance> {
-    const { limits } = this.parts;
+  /** The articles in which a remark may have been made. */
+  private async placesOf({ block_id, holders }: Block, named: string | undefined): Promise<Holding[]> {
+    const { db } = this.parts;
     const { rights, only } = this.voice;
-    const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
+    if (named) this.requireWithin(named);
+    const slug = named ?? only;
+    if (slug) readable(await findRecord(db, slug), slug, rights);
+    const held = holders.filter((holder) => (slug ?? holder.slug) === holder.slug);
+    if (held.length === 0)
+      throw await (slug ? notHeld(db, block_id, slug, rights) : heldByNone(db, block_id, rights));
+    const places = held.filter((holder) => rights.mayCriticise(holder));
+    if (places.length === 0) throw outsideArticles("an article that holds this block");
+    return places;
+  }
+
+  private requireWithin(slug: string): void {
+    const { only } = this.voice;
     if (only && only !== slug)
-      throw new GrammarError("invalid", `The proposal is for ${slug}, not ${only}.`, `Record it on ${slug}.`);
+      throw new GrammarError("invalid", `This is for ${slug}, not ${only}.`, `Record it on ${slug}.`);
+  }
+
+  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<Substance> {
+    const { db, limits } = this.parts;
+    const { rights } = this.voice;
+    const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
+    this.requireWithin(slug);
     checkLength("The note", note, limits);
     const payload = parseArguments(
       payloadSchema(kind),
@@ -133,6 +150,15 @@ export class Critic {
     if (articles.length === 0)
       throw new GrammarError("invalid", "The proposal would change nothing.", "Propose something different.");
     requireCurrent(block, expected_hash);
+    const article = await trial.subjects.target(slug);
+    if (kind === "move" || kind === "reuse") {
+      // A position would mean another place by the time that the proposal is accepted.
+      const moving = kind === "move" ? block_id : undefined;
+      Object.assign(
+        payload,
+        neighbourAt(article, await indexOfPlace(db, article, payload, rights, moving), moving),
+      );
+    }
     return {
       type: "proposal",
       block_id,
@@ -142,15 +168,15 @@ export class Critic {
       kind,
       article_slug: slug,
       payload: stringifyJson(payload),
-      public: 0,
+      public: article.public && block.public,
       audience: slug,
     };
   }
 }
 
-const notHeld = (slug: string | undefined): GrammarError =>
-  new GrammarError(
-    "not_found",
-    slug ? `${slug} does not hold this block.` : "No article holds this block any more.",
-    "Read the article's graph again, and use a block_id from it.",
-  );
+/** A remark that may have been made in a private article is private, and in one of several, the owner's alone. */
+function exposureOfRemark(places: Holding[]): Exposure {
+  const closed = places.filter((place) => !place.public);
+  if (closed.length === 0) return exposureIn(places);
+  return exposureIn(closed.length === 1 ? closed : []);
+}

@@ -9,7 +9,7 @@ import { groupBy, inChunks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { Feedback, Reply, Verdict } from "../views.js";
 
-export type NewFeedback = Omit<FeedbackRecord, "id" | "seq" | "state" | "hidden" | "at">;
+export type NewFeedback = Omit<FeedbackRecord, "id" | "seq" | "state" | "hidden" | "made_in_public" | "at">;
 
 const ID_PREFIXES = { comment: "cmt", verdict: "vrd", proposal: "prp", reply: "rpl" };
 
@@ -31,7 +31,15 @@ export async function addFeedback(transaction: Transaction, draft: NewFeedback):
   const earlier = await findRepeat(db, draft.fingerprint);
   if (earlier) return { ...(await viewOf(db, earlier)), repeated: true, first_receipt: earlier.receipt };
   const id = newId(ID_PREFIXES[draft.type]);
-  const record: FeedbackRecord = { ...draft, id, seq, state: "open", hidden: 0, at: now() };
+  const record: FeedbackRecord = {
+    ...draft,
+    id,
+    seq,
+    state: "open",
+    hidden: 0,
+    made_in_public: draft.public,
+    at: now(),
+  };
   await transaction.insert("block_feedback", [record]);
   return viewOf(db, record);
 }

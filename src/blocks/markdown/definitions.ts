@@ -80,6 +80,53 @@ export function definitionsFor(content: string, source: string, target: string):
   return brought.join("\n\n").replace(/\r\n?|\n/g, lineEndOf(target));
 }
 
+/** A block of definitions is how a reference that was written first gets its meaning. */
+const OPENS_WITH_DEFINITION = /^\s*\[[^\]]+\]:/;
+
+export function checkNewLabels(before: string, content: string, rest: string): void {
+  const old = definitionsIn([before]);
+  const added = new Map([...definitionsIn([content])].filter(([label]) => !old.has(label)));
+  if (added.size === 0) return;
+  const others = definitionsIn([rest]);
+  for (const [label, defined] of added) {
+    const present = others.get(label);
+    if (present && meaningOf(present) !== meaningOf(defined))
+      throw clash(label, `the article defines it otherwise, as ${quoted(present.source)}`);
+  }
+  if (OPENS_WITH_DEFINITION.test(content)) return;
+  const [captured] = labelsUsed(rest, (label) => added.has(label) && !others.has(label));
+  if (captured) throw clash(captured, "the article has it as plain text, which would turn into a link");
+}
+
+/** The labels that a text uses, directly or through a footnote. */
+function labelsReached(text: string, definitions: Definitions): Set<string> {
+  const isDefined: IsDefined = (label) => definitions.has(label);
+  const labels = new Set(labelsUsed(text, isDefined));
+  for (const label of labels)
+    for (const further of labelsUsed(definitions.get(label)?.source ?? "", isDefined)) labels.add(further);
+  return labels;
+}
+
+export function dropDefinitions(
+  removed: string,
+  definitions: string[],
+  rest: string,
+): { kept: string[]; dropped: string } {
+  const all = definitionsIn(definitions);
+  const unused = labelsReached(removed, all);
+  if (unused.size > 0) for (const label of labelsReached(rest, all)) unused.delete(label);
+  const joined = (defined: [string, Defined][]): string =>
+    defined.map(([, { source }]) => source).join(lineEndOf(rest).repeat(2));
+  return {
+    kept: definitions.map((text) => {
+      const own = [...definitionsIn([text])];
+      const needed = own.filter(([label]) => !unused.has(label));
+      return needed.length === own.length ? text : joined(needed);
+    }),
+    dropped: joined([...all].filter(([label]) => unused.has(label))),
+  };
+}
+
 const clash = (label: string, reason: string): Error =>
   refusal(
     "label_clash",

@@ -1,10 +1,11 @@
 import type { MarkdownOperations } from "../../core/markdown.js";
 import { checkContent } from "./content.js";
 import { isolate, split } from "./cut.js";
-import { definitionsFor } from "./definitions.js";
+import { checkNewLabels, definitionsFor, dropDefinitions } from "./definitions.js";
 import { divide } from "./divide.js";
 import { fit } from "./fit.js";
 import { imagePaths } from "./images.js";
+import { keepListStarts } from "./numbering.js";
 import { render } from "./render/render.js";
 
 export const operations: MarkdownOperations = {
@@ -14,6 +15,9 @@ export const operations: MarkdownOperations = {
   checkContent,
   fit,
   definitionsFor,
+  checkNewLabels,
+  dropDefinitions,
+  keepListStarts,
   render,
   imagePaths,
 };

@@ -80,7 +80,7 @@ export function articleRows(parts: BlockParts): Capability[] {
         public: z
           .boolean()
           .optional()
-          .describe("whether anyone may read it; a new article is public by default"),
+          .describe("whether anyone may read it; a new article is private by default"),
         expected_hash: hash.optional().describe("the body_hash that you read, unless the article is new"),
       },
       example: "runbook|Runbook|Drain the node first.",
@@ -93,17 +93,42 @@ export function articleRows(parts: BlockParts): Capability[] {
         const draft = await Draft.begin(parts);
         const before = await draft.article(put.slug);
         requireArticleUnchanged(put.slug, expected_hash || NEW, before);
-        const isPublic = put.public ?? (before ? undefined : true);
+        return changeOf(draft, context, await putArticle(draft, put, context.baseUrl));
+      },
+    }),
+    capability({
+      key: "ARTICLE_UPDATE",
+      what: "Publish an article, make it private, or change its title. Its text stays as it is.",
+      whenToUse: "a draft is ready for anyone to read, or should no longer be read without a key.",
+      args: {
+        slug,
+        title: oneLine.min(1).max(300).optional().describe("its new title"),
+        public: z.boolean().optional().describe("whether anyone may read it"),
+        expected_hash: hash.optional().describe("the body_hash that you read, to publish only that text"),
+      },
+      example: "runbook|Runbook|true",
+      tests: ["the article's title and whether it is public.", "expect body_hash != null"],
+      effect: "write",
+      ontology: "articles",
+      routes: ["PATCH /api/articles/:slug"],
+      async run({ slug, title, public: isPublic, expected_hash }, context) {
+        const rights = new Rights(context.caller);
+        rights.require(slug);
+        const draft = await Draft.begin(parts);
+        const article = readable(await draft.article(slug), slug, rights);
+        if (expected_hash) requireArticleUnchanged(slug, expected_hash, article);
+        const heading = { slug, title: title ?? article.title, public: Number(isPublic ?? article.public) };
+        const isSame = heading.title === article.title && heading.public === article.public;
         return changeOf(
           draft,
           context,
-          await putArticle(draft, { ...put, public: isPublic }, context.baseUrl),
+          summaryOf(isSame ? article : draft.rewrite(heading, article.entries).record),
         );
       },
     }),
     capability({
       key: "ARTICLE_DELETE",
-      what: "Delete an article and its images. Its blocks keep their words and history, and stay in other articles.",
+      what: "Delete an article, its images and its invitations. Its blocks keep their words and history, and stay in other articles.",
       whenToUse: "an article should no longer exist.",
       args: { slug, expected_hash: hash.describe("the body_hash that you read") },
       example: `runbook|${EXAMPLE_HASH}`,

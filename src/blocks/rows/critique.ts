@@ -8,7 +8,6 @@ import { Critic, type Voice } from "../feedback/critic.js";
 import { addFeedback, viewOf } from "../feedback/records.js";
 import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
 import type { BlockParts } from "../parts.js";
-import { findRecord } from "../queries.js";
 import { Rights } from "../rights.js";
 
 const WORDS = {
@@ -75,10 +74,8 @@ export const proposalRow = ({ db }: BlockParts): Capability =>
       const record = await proposals.where("receipt", "=", receipt).executeTakeFirst();
       if (record) {
         const view = await viewOf(db, record);
-        const slug = record.article_slug ?? "";
-        const article = (await findRecord(db, slug)) ?? { slug, public: 0 };
-        // A receipt is no secret, so it opens nothing of a private article.
-        return new Rights(caller).reads(article) ? view : { id: view.id, kind: view.kind, state: view.state };
+        // A receipt is no secret, so it opens nothing that was proposed in private.
+        return new Rights(caller).sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
       }
       throw new GrammarError(
         "not_found",

@@ -13,10 +13,8 @@ import { Rights } from "../rights.js";
 import type { ArticleImport } from "../views.js";
 import { ARTICLE_FIELDS } from "./articles.js";
 
-async function lastImport(db: Database, slug: string): Promise<string | undefined> {
-  const imports = db.selectFrom("article_imports").select("markdown");
-  return (await imports.where("slug", "=", slug).executeTakeFirst())?.markdown;
-}
+const lastImport = (db: Database, slug: string) =>
+  db.selectFrom("article_imports").select(["markdown", "title"]).where("slug", "=", slug).executeTakeFirst();
 
 const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
   new GrammarError(
@@ -55,20 +53,24 @@ export const importRow = (parts: BlockParts): Capability =>
       const draft = await Draft.begin(parts);
       draft.checkSize(file);
       const before = await draft.article(slug);
-      const imported = await lastImport(parts.db, slug);
+      const last = await lastImport(parts.db, slug);
+      const imported = last?.markdown;
       const held = before && !overwrite ? textOf(before.entries) : file;
       if (imported === undefined && held !== file) throw cannotMerge(slug, false);
       const merged = mergeImport(imported ?? file, file, held);
       if (!merged) throw cannotMerge(slug, true);
-      const answer = await putArticle(draft, { ...put, markdown: merged.text }, context.baseUrl);
+      // A title that the file has not changed leaves the article's own in place.
+      const title = !overwrite && put.title === last?.title ? undefined : put.title;
+      const source = { markdown: file, file: path, title: put.title };
+      const answer = await putArticle(draft, { ...put, title, markdown: merged.text }, context.baseUrl);
       return new Change(async (transaction): Promise<ArticleImport> => {
         const { db } = transaction;
         await commitDraft(transaction, draft, authorOf(context));
-        if ((await lastImport(db, slug)) !== imported) throw new Overtaken();
+        if ((await lastImport(db, slug))?.markdown !== imported) throw new Overtaken();
         await db
           .insertInto("article_imports")
-          .values({ slug, markdown: file, file: path })
-          .onConflict((conflict) => conflict.column("slug").doUpdateSet({ markdown: file, file: path }))
+          .values({ slug, ...source })
+          .onConflict((conflict) => conflict.column("slug").doUpdateSet(source))
           .execute();
         return { ...answer, kept_edits: merged.text !== file, conflicts: merged.conflicts };
       });

@@ -26,7 +26,13 @@ type Filter = z.output<z.ZodObject<typeof args>>;
 export function inboxRows({ db }: BlockParts): Capability[] {
   function matching(types: FeedbackRecord["type"][], { slug, state }: Filter, rights: Rights) {
     let query = db.selectFrom("block_feedback").where("type", "in", types).where(coveredBy(rights));
-    if (slug) query = query.where(writtenIn(slug));
+    if (slug) {
+      // What was said in no one article is listed under each that holds its block.
+      const held = db.selectFrom("article_blocks").select("block_id").where("slug", "=", slug);
+      query = query.where((said) =>
+        said.or([writtenIn(slug), said.and([said("audience", "=", ""), said("block_id", "in", held)])]),
+      );
+    }
     if (state === "hidden") return query.where("hidden", "=", 1);
     return state === "all" ? query : query.where("hidden", "=", 0).where("state", "=", state);
   }

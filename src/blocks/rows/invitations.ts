@@ -6,6 +6,7 @@ import { oneLine } from "../../capability/fields.js";
 import { GrammarError } from "../../core/errors.js";
 import type { Directory } from "../../directory/directory.js";
 import { requireRightTo } from "../../dispatch/right-to.js";
+import { takeTurn } from "../commit.js";
 import { CRITIQUE_ARGS } from "../feedback/arguments.js";
 import { invitationOf } from "../feedback/invitation.js";
 import { slug } from "../fields.js";
@@ -46,6 +47,9 @@ export const invitationRows = ({ db, limits }: BlockParts, directory: Directory)
         invitation: slug,
       };
       return new Change(async (transaction): Promise<Invite> => {
+        // An article that is deleted meanwhile must not leave a live invitation behind.
+        await takeTurn(transaction.db);
+        readable(await findRecord(transaction.db, slug), slug, rights);
         const { secret, token } = await mintToken(transaction, grant, tokenOf(caller));
         const { id, expires_at } = token.record;
         return { id, token: secret, url: `${baseUrl}/a/${slug}/invite?share=${secret}`, expires_at };

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Capability, capability } from "../../capability/capability.js";
+import { originsOf } from "../departures.js";
 import { viewsOf } from "../feedback/records.js";
 import { block_id, EXAMPLE_BLOCK, slug } from "../fields.js";
 import { graphOf, talliesOf } from "../graph.js";
@@ -54,7 +55,13 @@ export function blockReads({ db, limits }: BlockParts): Capability[] {
         const block = await requireBlock(db, block_id, rights);
         const { current_version } = block;
         const tally = await talliesOf(db, [block_id], rights);
-        return { ...blockSummary(block, rights), current_version, ...tally(block_id, current_version) };
+        const merged_from = await originsOf(db, block_id, rights);
+        return {
+          ...blockSummary(block, rights),
+          current_version,
+          merged_from,
+          ...tally(block_id, current_version),
+        };
       },
     }),
     capability({
@@ -76,7 +83,7 @@ export function blockReads({ db, limits }: BlockParts): Capability[] {
           .where((row) => row.or([row("version", "=", current_version), seenBy(rights)]))
           .orderBy("version", "desc");
         const { items: versions, ...page } = await pageOfQuery(db, visible, wanted);
-        return { block_id, ...page, versions };
+        return { block_id, ...page, merged_from: await originsOf(db, block_id, rights), versions };
       },
     }),
     capability({
@@ -91,19 +98,27 @@ export function blockReads({ db, limits }: BlockParts): Capability[] {
       async run({ block_id, ...wanted }, { caller }): Promise<Comments> {
         const rights = new Rights(caller);
         await requireBlock(db, block_id, rights);
+        const own = db.selectFrom("block_feedback").select("id").where("block_id", "=", block_id);
+        const inherited = db
+          .selectFrom("block_origins as origins")
+          .innerJoin("block_feedback as said", "said.block_id", "origins.origin_id")
+          .select("said.id")
+          .where("origins.block_id", "=", block_id)
+          .whereRef("said.seq", "<", "origins.revision");
         const visible = db
           .selectFrom("block_feedback")
           .select("id")
-          .where("block_id", "=", block_id)
+          .where("id", "in", own.unionAll(inherited))
           .where("type", "in", ["comment", "verdict"])
           .where("hidden", "=", 0)
           .where(seenBy(rights))
           .orderBy("seq");
         const { items, ...page } = await pageOfQuery(db, visible, wanted);
-        const views = await viewsOf(
-          db,
-          items.map(({ id }) => id),
-        );
+        const ids = items.map(({ id }) => id);
+        const views = (await viewsOf(db, ids)).map((view) => ({
+          ...view,
+          outdated: view.outdated || view.block_id !== block_id,
+        }));
         const comments = views.filter(({ type }) => type === "comment");
         return { block_id, ...page, comments, verdicts: views.filter(({ type }) => type === "verdict") };
       },

@@ -13,7 +13,7 @@ import { checkLength } from "../feedback/critic.js";
 import { addFeedback, requireFeedback, viewOf } from "../feedback/records.js";
 import { id as anyId } from "../fields.js";
 import type { BlockParts } from "../parts.js";
-import type { Block } from "../queries.js";
+import type { Article, Block } from "../queries.js";
 import { Rights } from "../rights.js";
 import { REVIEW } from "./inbox.js";
 
@@ -57,6 +57,24 @@ function requireSameVersion(
     "Reject the proposal, and make the change directly if it is still wanted.",
     { current_hash: content_hash, content },
   );
+}
+
+/** The proposal's own arguments, with a place given by its neighbour alone. */
+function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Article | undefined): JsonObject {
+  const outdated = (message: string): GrammarError =>
+    new GrammarError(
+      "STALE",
+      message,
+      "Reject the proposal, and make the change directly if it is still wanted.",
+    );
+  if (!article || audience !== article.slug)
+    throw outdated("The article that this was proposed for was deleted.");
+  const given = parseStored<JsonObject>(payload ?? "{}");
+  const { position, to_position, ...rest } = given;
+  if (rest.after !== undefined || (position ?? to_position) === undefined) return rest;
+  // An older server stored only the position.
+  if (article.revision > seq) throw outdated("The article has changed since this place was proposed.");
+  return given;
 }
 
 export function reviewRows(parts: BlockParts): Capability[] {
@@ -104,13 +122,15 @@ export function reviewRows(parts: BlockParts): Capability[] {
         const draft = await Draft.begin(parts);
         const proposal = await requireFeedback(parts.db, id, rights);
         requireOpenProposal(proposal);
-        const { block_id, content_hash, article_slug, kind, payload } = proposal;
+        const { block_id, content_hash, article_slug, kind } = proposal;
+        const slug = article_slug ?? "";
+        const payload = argumentsOf(proposal, await draft.article(slug));
         requireSameVersion(proposal, await draft.block(block_id, rights));
         const applied = await applyProposal(
           new Editor(draft, rights, "acceptance"),
           kind as ProposalKind,
-          { slug: article_slug ?? "", block_id, expected_hash: content_hash },
-          parseStored<JsonObject>(payload ?? "{}"),
+          { slug, block_id, expected_hash: content_hash },
+          payload,
         );
         const accept: Decide = async (record, transaction) => {
           requireOpenProposal(record);

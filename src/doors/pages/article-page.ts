@@ -54,9 +54,9 @@ export async function articlePage(reading: Reading, render: Render): Promise<Pag
 <div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
-${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: reading, graph, direct }, "start", 0))}
+${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: reading, graph, direct }, "start"))}
 </article>`,
-    footer: html`<p>Anyone who can read this can comment, vote and suggest a change, without signing in: select some text, or
+    footer: html`<p>${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or
 use the mark beside a passage. Also as <a href="${textUrl}">Markdown</a>.</p>
 <p>If you are a model: this article’s blocks, ids and hashes are at <a href="${graphUrl}">${graphUrl}</a>, and
 <a href="${reading.root}/api/blocks">/api/blocks</a> has the calls.</p>`,

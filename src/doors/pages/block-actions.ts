@@ -57,7 +57,9 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
   const next = blocks[position + 1];
   const everywhere =
     reference_count > 1 &&
-    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.</p>`;
+    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.${
+      !desk.graph.public && " Anyone can read it in those that are public."
+    }</p>`;
   const changes: (Change | false | undefined)[] = [
     {
       opener: "Edit",
@@ -79,13 +81,17 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
     blocks.length > 1 && {
       opener: "Move",
       submit: "Move it",
-      fields: (prefix) => destinations(`${prefix}to_position`, blocks, position),
+      fields: (prefix) => destinations(`${prefix}args`, blocks, position),
     },
     next && {
       opener: "Merge",
       submit: "Merge them",
       rest: { next_hash: next.content_hash },
-      fields: () => html`<p>Make one block of this and the next:</p>${excerpt(next.content)}`,
+      fields: () =>
+        html`<p>Make one block of this and the next:</p>${excerpt(next.content)}${
+          reference_count + next.reference_count > 2 &&
+          html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
+        }`,
     },
     desk.direct && {
       opener: "Copy",
@@ -102,15 +108,19 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
   const target = { block_id, expected_hash: content_hash };
   return [
     ...changes.flatMap((change) => (change ? changeForm(desk, block_id, { ...change, target }) : [])),
-    ...additionForms(desk, block_id, position + 1),
+    ...additionForms(desk, block_id, block),
   ];
 }
 
-export function additionForms(desk: Desk, scope: string, position: number): FoldedForm[] {
+/** A place is sent as its neighbour, since a position shifts while the page is open. */
+const placeAfter = (block: GraphBlock | undefined): JsonObject =>
+  block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
+
+export function additionForms(desk: Desk, scope: string, above?: GraphBlock): FoldedForm[] {
   const reuse = changeForm(desk, scope, {
     opener: "Reuse",
     submit: "Add this block",
-    rest: { position },
+    rest: placeAfter(above),
     fields: () => html`<label>Find a block to add below
 <input type="search" data-search="${articlePath(desk.viewer, desk.graph.slug)}/reusable" autocomplete="off"></label>
 <div class="found" aria-live="polite"></div>`,
@@ -118,7 +128,7 @@ export function additionForms(desk: Desk, scope: string, position: number): Fold
   const insert = changeForm(desk, scope, {
     opener: "Insert",
     submit: "Add it",
-    rest: { position },
+    rest: { position: above ? above.position + 1 : 0 },
     fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
   });
   return desk.direct ? [reuse, insert] : [reuse];
@@ -131,7 +141,7 @@ function destinations(name: string, blocks: GraphBlock[], from: number): Content
     if (to === from || (Math.abs(to - from) > FARTHEST_MOVE && to > 0 && to < others.length)) return [];
     const before = others[to - 1];
     const label = before ? `After “${openingOf(before.content, 60)}”` : "To the start";
-    return html`<option value="${to}"${to === suggested && html` selected`}>${label}</option>`;
+    return html`<option value="${JSON.stringify(placeAfter(before))}"${to === suggested && html` selected`}>${label}</option>`;
   });
-  return html`<label>Where to<select name="${name}">${options}</select></label>`;
+  return html`<label>Where to<select name="${name}" required>${options}</select></label>`;
 }

@@ -12,6 +12,7 @@ import { proseOf, type Render } from "./rendering.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "./wording.js";
 
 const VERSIONS_SHOWN = 10;
+const ORIGINS_SHOWN = 20;
 const MATCHES_SHOWN = 8;
 
 /** One block with all that is known of it. The article page's script shows its panel in place. */
@@ -41,9 +42,14 @@ export async function blockPage(reading: Reading, render: Render): Promise<Page>
   const url = blockPath(reading, slug, block_id);
   const place = placeInArticle(reading, slug, block_id);
   const name = `Block ${position + 1}`;
-  const responses = responseForms(reading, block);
+  const responses = responseForms(reading, slug, block);
   const changes = changeForms({ viewer: reading, graph, direct }, block);
   const rows = [openers(responses), [!direct && html`<span class="quiet">Suggest:</span>`, openers(changes)]];
+  const origins = await Promise.all(
+    view.merged_from
+      .slice(0, ORIGINS_SHOWN)
+      .map((id) => reading.read<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
+  );
   const since = reading.query("since") ?? content_hash;
   const elsewhere = view.articles
     .filter((holder) => holder.slug !== slug)
@@ -67,7 +73,7 @@ ${verdictList(feedback, block.verdicts)}
 ${nextPageLink(`${url}?comments=`, feedback.next, "Later comments and verdicts")}
 ${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
 <details${reading.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history)}
-${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}</details>
+${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(reading, origin))}</details>
 </div></section>`,
   };
 }
@@ -97,6 +103,9 @@ const versionList = ({ versions }: History): Html =>
       earlier ? differences(earlier.content, content) : excerpt(content)
     }</li>`;
   })}</ul>`;
+
+const originHistory = ({ root }: Reading, history: History): Html =>
+  html`<p class="quiet">Merged from <a href="${root}/api/blocks/block/${history.block_id}/history">a block with ${counted(history.total, "version")}</a>:</p>${versionList(history)}`;
 
 /** Blocks that an article does not yet hold, as choices for its Reuse form. */
 export async function reusablePage(reading: Reading): Promise<Page> {

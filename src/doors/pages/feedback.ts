@@ -46,8 +46,12 @@ ${words(body)}${detail}${replies.map(
 )}${controls}</li>`;
 }
 
-export function responseForms(viewer: Viewer, { block_id, content_hash }: GraphBlock): FoldedForm[] {
-  const shared = { scope: block_id, args: { block_id, expected_hash: content_hash } };
+export function responseForms(
+  viewer: Viewer,
+  article_slug: string,
+  { block_id, content_hash }: GraphBlock,
+): FoldedForm[] {
+  const shared = { scope: block_id, args: { block_id, expected_hash: content_hash, article_slug } };
   const verdicts = Object.entries(VERDICTS).map(([verdict, label]) => choice("verdict", verdict, label));
   return [
     {

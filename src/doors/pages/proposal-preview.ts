@@ -50,21 +50,23 @@ function unlessDeleted(error: unknown): undefined {
 }
 
 const asSubmitted = (payload: NonNullable<Feedback["payload"]>): Content =>
-  Object.entries(payload).map(([name, value]) =>
-    excerpt(name === "content" ? `${value}` : `${name}: ${value}`),
-  );
+  Object.entries(payload)
+    .filter(([name]) => name !== "after_hash")
+    .map(([name, value]) => excerpt(name === "content" ? `${value}` : `${name}: ${value}`));
 
 function rearrangement({ kind, payload = {} }: Feedback, { block_id, content }: Subject, graph: Graph): Html {
   const { blocks, title } = graph;
   const at = blocks.findIndex((block) => block.block_id === block_id);
   const where = html`<p class="quiet">In <bdi>${title}</bdi>:</p>`;
-  if (kind === "reuse")
-    return html`${where}${excerpt(html`${placeAfter(blocks[Number(payload.position) - 1])}\n\n<ins>${content}</ins>`)}`;
+  const others = blocks.filter((block) => block.block_id !== block_id);
+  const { after = others[Number(payload.position ?? payload.to_position) - 1]?.block_id } = payload;
+  const neighbour = others.find((block) => block.block_id === after);
+  const to = after && !neighbour ? "after a block that is no longer there" : placeAfter(neighbour);
+  if (kind === "reuse") return html`${where}${excerpt(html`${to}\n\n<ins>${content}</ins>`)}`;
   if (kind === "merge")
     return html`${where}${excerpt(html`${content}<del>\n— next block —\n</del>${blocks[at + 1]?.content}`)}`;
   if (kind === "move") {
-    const others = blocks.filter((block) => block.block_id !== block_id);
-    const [from, to] = [blocks[at - 1], others[Number(payload.to_position) - 1]].map(placeAfter);
+    const from = placeAfter(blocks[at - 1]);
     return html`${where}${excerpt(html`<del>${from}</del>\n<ins>${to}</ins>`)}`;
   }
   return html`${where}${excerpt(html`<del>${content}</del>`)}`;

@@ -10,6 +10,15 @@ import type { Action, Desk, Screen } from "../kit/screen.js";
 export async function criticsScreen(desk: Desk): Promise<Screen> {
   const article = await desk.read<ArticleSummary>("ARTICLE_GET", { slug: desk.param("slug") });
   const { slug, title } = article;
+  const access = actionForm({
+    id: "access",
+    action: "article-access",
+    inline: true,
+    fixed: { slug, expected_hash: article.body_hash },
+    buttons: article.public
+      ? button("Make private", { choice: "withdraw" })
+      : button("Publish", { choice: "publish", confirm: "Let anyone read it?" }),
+  });
   const invite = actionForm({
     id: "invite",
     action: "article-invite",
@@ -32,10 +41,18 @@ export async function criticsScreen(desk: Desk): Promise<Screen> {
     title,
     heading: html`<bdi>${title}</bdi> ${badge(article.public ? "public" : "private")}`,
     trail: [["Articles", desk.link("articles")]],
-    tools: html`<a class="button" href="${desk.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(desk, slug)}">Read and edit</a>`,
+    tools: html`${access}<a class="button" href="${desk.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(desk, slug)}">Read and edit</a>`,
     main: html`<div class="columns">${card("Invite a critic", invite)}${card("Paste a model’s answer", paste)}</div>`,
   };
 }
+
+export const setAccess: Action = async (desk, fields) => {
+  const slug = fields.text("slug");
+  const isPublic = fields.text("choice") === "publish";
+  const expected_hash = isPublic ? fields.text("expected_hash") : undefined;
+  await desk.call("ARTICLE_UPDATE", { slug, public: isPublic, expected_hash });
+  return { goto: desk.link("articles"), notice: `The article is ${isPublic ? "public" : "private"}.` };
+};
 
 export const inviteCritic: Action = async (desk, fields) => {
   const { url } = await desk.call<Invite>("ARTICLE_INVITE", {

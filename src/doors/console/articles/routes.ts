@@ -1,5 +1,5 @@
 import type { SectionRoutes } from "../kit/screen.js";
-import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
+import { criticsScreen, inviteCritic, pasteAnswer, setAccess } from "./critics.js";
 import { inboxScreen, review } from "./inbox.js";
 import { createArticle, listScreen, newArticleScreen } from "./list.js";
 
@@ -13,6 +13,7 @@ export const articleRoutes: SectionRoutes = {
   },
   actions: {
     "article-create": createArticle,
+    "article-access": setAccess,
     "article-invite": inviteCritic,
     "article-paste": pasteAnswer,
     "inbox-review": review,

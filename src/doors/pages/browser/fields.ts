@@ -33,8 +33,15 @@ export function callOf(form: HTMLFormElement): Call {
   const call: Call = JSON.parse(form.dataset.call ?? "");
   for (const field of fieldsOf(form)) {
     if (isRadio(field) && !field.checked) continue;
-    if (field.name === "args") {
-      Object.assign(call.args, JSON.parse(field.value));
+    if (field.type === "checkbox") {
+      call.args[field.name] = (field as HTMLInputElement).checked;
+      continue;
+    }
+    if (argumentOf(field) === "args") {
+      Object.assign(
+        field.name === "args" ? call.args : (call.args.payload as object),
+        JSON.parse(field.value),
+      );
       continue;
     }
     const value = field instanceof HTMLTextAreaElement ? textAreaValue(field) : field.value;
@@ -64,7 +71,7 @@ export function carryDrafts(from: Element, to: Element): void {
         const same = next.filter(isRadio).find(({ value }) => value === field.value);
         if (same) same.checked = field.checked;
       } else if (next[0] && field instanceof HTMLSelectElement) {
-        if (field.name === "slug") next[0].value = field.value;
+        if (!field.selectedOptions[0]?.defaultSelected) next[0].value = field.value;
       } else if (next[0] && "defaultValue" in field && field.value !== field.defaultValue) {
         next[0].value = field.value;
       }

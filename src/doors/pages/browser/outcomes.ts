@@ -1,7 +1,7 @@
 import { element } from "./dom.js";
 import { type Call, root } from "./server.js";
 
-type Changed = { articles?: { slug: string }[] };
+type Changed = { articles?: { slug: string }[]; unshared?: { articles: string[] }[] };
 type Invite = { id: string; url: string };
 type Pasted = {
   recorded: unknown[];
@@ -21,7 +21,26 @@ const ANNOUNCEMENTS: Record<string, string> = {
 
 export function announcementOf({ key }: Call, result: unknown): string {
   const slugs = (result as Changed).articles?.map(({ slug }) => slug) ?? [];
-  return ANNOUNCEMENTS[key] ?? (slugs.length > 0 ? `Saved in ${slugs.join(", ")}.` : "Done.");
+  const parted = new Set((result as Changed).unshared?.flatMap(({ articles }) => articles));
+  const sharing = parted.size > 0 ? ` No longer shared with ${[...parted].join(", ")}.` : "";
+  return (
+    ANNOUNCEMENTS[key] ??
+    (slugs.length > 0 ? `Saved in ${slugs.join(", ")}.${sharing}` : "Nothing needed changing.")
+  );
+}
+
+export type Publication = { content: string; definitions: string; images: string[] };
+
+/** All that a reuse would make public, with the box by which to agree. */
+export function consentTo({ content, definitions, images }: Publication): HTMLElement {
+  const all = [content, definitions, ...images.map((path) => `Image: ${path}`)].filter(Boolean);
+  const box = element("input", { type: "checkbox", name: "publish" });
+  return element(
+    "div",
+    { className: "consent" },
+    element("pre", { className: "excerpt", dir: "auto", tabIndex: 0 }, all.join("\n\n")),
+    element("label", { className: "choice" }, box, element("span", {}, "Publish all of this")),
+  );
 }
 
 const paragraph = (...children: (Node | string)[]): HTMLElement => element("p", {}, ...children);

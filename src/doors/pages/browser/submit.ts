@@ -1,12 +1,14 @@
 import { useToken } from "./credentials.js";
 import { announce, announceFailure, closest, element } from "./dom.js";
 import { callOf, rememberName, showForm } from "./fields.js";
-import { announcementOf, reportOf } from "./outcomes.js";
+import { announcementOf, consentTo, type Publication, reportOf } from "./outcomes.js";
 import { loadPanel, refreshPage } from "./panels.js";
 import { dispatch, KEYLESS_ROUTES } from "./server.js";
 
 const STALE =
   "Nothing was changed, because someone else changed the text first. What you typed is kept: compare, then send it again.";
+
+const GONE = "Nothing was changed. Copy what you typed, and load the article again.";
 
 export async function submit(form: HTMLFormElement): Promise<void> {
   if (form.ariaBusy === "true") return;
@@ -30,10 +32,23 @@ async function send(form: HTMLFormElement): Promise<void> {
   if (form.dataset.action === "reuse" && !form.querySelector(":checked"))
     throw new Error("Search for a block, and choose one of the matches.");
   const call = callOf(form);
+  const consent = form.querySelector<HTMLElement>(".consent");
+  const chosen = `${call.args.block_id} ${call.args.expected_hash}`;
+  // Agreeing to publish one block is not agreeing to publish the next that is chosen.
+  if (consent && consent.dataset.block !== chosen) call.args.publish = false;
   const answer = await dispatch(call);
+  consent?.remove();
   const block = closest(form, ".block");
   const panel = closest(form, ".panel");
   if (!answer.ok) {
+    const refusal: typeof answer & { would_publish?: Publication; fate?: string; argument?: string } = answer;
+    if (refusal.would_publish && call.key === "BLOCK_REUSE") {
+      const request = consentTo(refusal.would_publish);
+      request.dataset.block = chosen;
+      form.querySelector(".problem")?.before(request);
+      throw new Error(`${answer.message} Tick the box if anyone may read it.`);
+    }
+    if (refusal.fate || refusal.argument === "after") throw new Error(`${answer.message} ${GONE}`);
     if (answer.error !== "STALE" || !block) throw new Error(`${answer.message} ${answer.fix}`);
     await loadPanel(block);
     current(form).querySelector<HTMLElement>("textarea, input, select, button")?.focus();

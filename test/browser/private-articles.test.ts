@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { useBrowser } from "../support/browser.js";
+import { button, openBlock, openForm, send, startWithArticles } from "../support/pages.js";
+
+const open = useBrowser();
+
+test("what the owner says or keeps in a private article is published only when asked", async () => {
+  const server = await startWithArticles();
+  await server.put("hush", "A zebra.[^1]\n\n[^1]: Its stripes.\n", { public: false });
+  await server.result("BLOCK_REUSE", { ...server.shared, slug: "hush", after: "" });
+  const page = await open(server, "/a/hush", { owner: true, refusals: [422] });
+  const comment = await openForm(await openBlock(page, "Check"), "Comment");
+  await comment.getByLabel("Your comment").fill("Between us.");
+  await send(comment);
+  const comments = `/api/blocks/block/${server.shared.block_id}/comments`;
+  expect([(await server.get(comments)).total, (await server.keyless.get(comments)).total]).toEqual([1, 0]);
+
+  await page.goto(`${server.url}/a/guide`);
+  const reuse = await openForm(await openBlock(page, "Tell"), "Reuse");
+  await reuse.getByRole("searchbox").fill("zebra");
+  await reuse.getByRole("radio", { name: "A zebra" }).check();
+  await button(reuse, "Add this block").click();
+  expect(await reuse.locator(".consent").innerText()).toContain("Its stripes.");
+  expect(await server.text("guide")).not.toContain("zebra");
+  await reuse.getByLabel("Publish all of this").check();
+  await send(reuse);
+  expect(await server.text("guide")).toContain("A zebra.[^1]\n\n[^1]: Its stripes.");
+
+  await page.goto(`${server.url}/console/articles/hush/critics`);
+  await button(page, "Publish").click();
+  await button(page, "Let anyone read it?").click();
+  await page.waitForURL(/console\/articles$/);
+  expect(await server.keyless.get("/api/articles/hush")).toMatchObject({ public: true });
+});
