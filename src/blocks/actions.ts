@@ -23,13 +23,24 @@ const neighbour = {
   after: id.optional().describe('the id of the block that it follows, or "" for the top'),
   after_hash: hash.optional().describe("that block's content_hash, to be refused if it was cut since"),
 };
-const content = text.describe("the block's whole Markdown");
+// Markdown has pipes of its own.
+const content = text.meta({
+  description: "the block's whole Markdown, to the end of a body",
+  "x-rest": true,
+});
 
 export const ACTIONS = {
   edit: action({
     what: "Replace a block's words, in every article that holds it.",
     whenToUse: "a passage is wrong everywhere. To change one article alone, use BLOCK_COPY first.",
-    args: { block_id, expected_hash, content },
+    args: {
+      block_id,
+      expected_hash,
+      content,
+      slug: slug
+        .optional()
+        .describe("by name: the article that you read, to be refused if the block has left it"),
+    },
     example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
     apply: (editor, args) => editor.edit(args),
   }),
@@ -76,7 +87,7 @@ export const ACTIONS = {
   insert: action({
     what: "Add a new block to an article.",
     whenToUse: "an article lacks a passage that no other article has.",
-    args: { slug, position: position.unwrap().describe("where it goes, counting from 0"), content },
+    args: { slug, position, content, ...neighbour },
     example: "runbook|1|Drain the node first.",
     apply: (editor, args) => editor.insert(args),
   }),

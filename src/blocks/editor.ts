@@ -5,6 +5,7 @@ import { resultOf } from "./action-result.js";
 import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./belongings.js";
 import { heldByNone } from "./departures.js";
 import type { Draft } from "./draft.js";
+import { refusal } from "./markdown/refusal.js";
 import { indexOfPlace, type Place } from "./places.js";
 import { type Article, type Block, textOf } from "./queries.js";
 import type { Rights } from "./rights.js";
@@ -145,8 +146,14 @@ export class Editor {
       changed,
     )) {
       const stored = draft.versions.has(id) ? undefined : await draft.block(id, this.rights);
-      // A new marker would change the other articles too.
-      if (stored?.holders.some(({ slug }) => slug !== article.slug)) continue;
+      const others = stored?.holders.filter(({ slug }) => slug !== article.slug) ?? [];
+      if (others.some((holder) => this.occasion !== "trial" || this.rights.reads(holder))) {
+        throw refusal(
+          "list_start",
+          `The list would start at the number of ${id}, and a new number would change other articles that share it.`,
+          "Give that block the list's first number with BLOCK_EDIT, or make it this article's own with BLOCK_COPY, and try again.",
+        );
+      }
       draft.revise(id, stored?.current_version ?? 0, content, stored ? "renumber" : "insert");
       heads.set(id, content);
     }

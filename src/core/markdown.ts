@@ -43,7 +43,7 @@ export interface MarkdownOperations {
    * `target` lacks, as the content of one block to add to it, or "". Refuses a label that clashes.
    */
   definitionsFor(content: string, source: string, target: string): string;
-  /** Refuses an edit that newly defines a label which the `rest` of the article defines or has as plain text. */
+  /** Refuses an edit that takes over a label which the `rest` of the article defines or has as plain text. */
   checkNewLabels(before: string, content: string, rest: string): void;
   /**
    * Each block of `definitions` without those that `removed` used and the `rest` of the article does not,

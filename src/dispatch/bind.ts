@@ -6,7 +6,7 @@ import { type Json, type JsonObject, member, stringifyJson, tryParseJson } from 
 import { typeOfValue, typesOf } from "../core/json-schema.js";
 import type { InputSchema } from "../core/row.js";
 import type { Row } from "../directory/row.js";
-import { splitBody } from "../syntax/body.js";
+import { piecesInBody, splitBody } from "../syntax/body.js";
 
 const BOOLEAN_BY_WORD = new Map(
   Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }),
@@ -35,7 +35,8 @@ export function bindArguments(
   options: BindOptions,
 ): JsonObject {
   const order = schema["x-arg-order"];
-  const given = args ?? splitBody(order.length === 0 ? (body ?? "").trim() : (body ?? ""), order.length);
+  const given =
+    args ?? splitBody(order.length === 0 ? (body ?? "").trim() : (body ?? ""), piecesInBody(schema));
   if (Array.isArray(given) && given.length > order.length) {
     const message = `The row takes ${order.length} argument${order.length === 1 ? "" : "s"}, and was given ${given.length}.`;
     throw new GrammarError("bad_arguments", message, "Leave out the extra ones, following args and ex.");

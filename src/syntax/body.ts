@@ -1,3 +1,11 @@
+import type { InputSchema } from "../core/row.js";
+
+/** How many arguments a body can give. Those after one marked `x-rest` cannot be in it, as that one takes the rest. */
+export function piecesInBody({ "x-arg-order": order, properties }: InputSchema): number {
+  const rest = order.findIndex((name) => properties[name]?.["x-rest"] === true);
+  return rest < 0 ? order.length : rest + 1;
+}
+
 /**
  * Splits a positional body into at most `count` pieces. In the earlier ones `\|` is a pipe and `\\` a
  * backslash; the last takes the rest verbatim.

@@ -4,7 +4,7 @@ import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../
 import { compileCheck } from "../core/checks.js";
 import { type Json, type JsonObject, textOf } from "../core/json.js";
 import type { Directory } from "../directory/directory.js";
-import { splitBody } from "../syntax/body.js";
+import { piecesInBody, splitBody } from "../syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../syntax/escapes.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
 import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
@@ -119,7 +119,7 @@ async function callOf(
     };
   const row = await directory.catalog.find(key);
   // A body is split before evidence goes in, so a pipe in the evidence stays data.
-  const count = row?.definition.input_schema["x-arg-order"].length ?? 1;
+  const count = row ? piecesInBody(row.definition.input_schema) : 1;
   const { args = [] } = test;
   const values = typeof args === "string" ? splitBody(args, count).map((piece) => piece || null) : args;
   return { call: { key, args: withEvidence(values, evidence, compose) as Call["args"] } };

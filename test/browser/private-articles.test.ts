@@ -32,3 +32,23 @@ test("what the owner says or keeps in a private article is published only when a
   await page.waitForURL(/console\/articles$/);
   expect(await server.keyless.get("/api/articles/hush")).toMatchObject({ public: true });
 });
+
+test("a page that was left open neither edits another article's block nor inserts elsewhere", async () => {
+  const server = await startWithArticles();
+  await server.put("notes", "First.\n\nLast.\n");
+  await server.result("BLOCK_REUSE", { ...server.shared, slug: "notes", after: "" });
+  const page = await open(server, "/a/notes", { owner: true, refusals: [409] });
+  const edit = await openForm(await openBlock(page, "Check"), "Edit");
+  await edit.getByLabel("Markdown").fill("Astray.");
+  await server.result("BLOCK_DELETE", { ...server.shared, slug: "notes" });
+  await button(edit, "Save").click();
+  await edit.getByText("was deleted from notes").waitFor();
+  expect(await edit.getByLabel("Markdown").inputValue()).toBe("Astray.");
+  expect(await server.text("guide")).not.toContain("Astray.");
+
+  const insert = await openForm(await openBlock(page, "First"), "Insert");
+  await insert.getByRole("textbox").fill("Second.");
+  await server.result("BLOCK_INSERT", { slug: "notes", position: 0, content: "Top." });
+  await send(insert);
+  expect(await server.text("notes")).toBe("Top.\n\nFirst.\n\nSecond.\n\nLast.\n");
+});

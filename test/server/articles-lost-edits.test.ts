@@ -34,6 +34,46 @@ test("an edit of a block that has left is STALE, and names what became of it", a
   expect(await edit(merged)).toMatchObject({ error: "STALE" });
 });
 
+test("an edit that names its article is STALE once only another article holds the block", async () => {
+  const server = await startServer();
+  const [shared, logs] = await sharedPair(server);
+  const { block_id } = await merge(server, "a", shared, logs);
+  const edit = (slug) => post(server, "edit", { slug, ...pin(shared), content: "Mine." });
+  expect(await edit("a")).toMatchObject({ error: "STALE", fate: "merged", block_id });
+  expect(await markdownOf(server, "b")).not.toContain("Mine.");
+  expect(await edit("b")).toMatchObject({ articles: [{ slug: "b" }] });
+});
+
+test("an insert follows its neighbour, and content keeps its pipes in a tag and in a flow", async () => {
+  const server = await startServer();
+  const [one, two] = (await putArticle(server, "a", "One.\n\nTwo.\n")).blocks;
+  const insert = (after, content) => post(server, "insert", { slug: "a", after, content });
+  succeeded(await insert("", "Top."));
+  succeeded(await insert(one.block_id, "Next."));
+  succeeded(await post(server, "delete", { slug: "a", ...pin(two) }));
+  expect(await insert(two.block_id, "Lost.")).toMatchObject({ error: "STALE", fate: "deleted" });
+  succeeded(await server.dispatch({ key: "BLOCK_INSERT", body: "a|0|x | y \\| z" }));
+  succeeded(await server.dispatch({ key: "BLOCK_EDIT", body: `${one.block_id}|${one.content_hash}|p|a` }));
+  const content = "# WHAT: Adds a line.\n# ARGS: none.\nBLOCK_INSERT: a|0|f|g";
+  await server.putRow({ key: "ADD_LINE", type: "flow", content });
+  await server.result("ADD_LINE", {});
+  expect(await markdownOf(server, "a")).toBe("f|g\n\nx | y \\| z\n\nTop.\n\np|a\n\nNext.\n");
+});
+
+test("a shared item neither restarts a list nor is renumbered in another article", async () => {
+  const server = await startServer();
+  const list = "1. One.\n2. Two.\n3. Three.\n";
+  const [, , three] = (await putArticle(server, "a", list)).blocks;
+  await putArticle(server, "b", "");
+  succeeded(await post(server, "reuse", { slug: "b", ...pin(three), after: "" }));
+  const toTop = (block) => post(server, "move", { slug: "a", ...pin(block), after: "" });
+  expect(await toTop(three)).toMatchObject({ rule: "list_start" });
+  expect(await markdownOf(server, "a")).toBe(list);
+  succeeded(await toTop(await post(server, "copy", { slug: "a", ...pin(three) })));
+  expect(await markdownOf(server, "a")).toBe("1. Three.\n1. One.\n2. Two.\n");
+  expect(await markdownOf(server, "b")).toContain("3. Three.");
+});
+
 test("a place is held by its neighbour, in a call and in a proposal", async () => {
   const server = await startServer();
   const [foreign] = (await putArticle(server, "other", "Borrowed.\n")).blocks;
@@ -103,6 +143,11 @@ test("an edit cannot take over a neighbour's label, but can change its own", asy
     expect(await post(server, "edit", { ...pin(blocks[0]), content }), content).toMatchObject({
       rule: "label_clash",
     });
+  const twin = succeeded(await post(server, "edit", { ...pin(blocks[0]), content: "[docs]: /good" }));
+  expect(await post(server, "edit", { ...pin(twin), content: "[docs]: /other" })).toMatchObject({
+    rule: "label_clash",
+  });
+  succeeded(await post(server, "edit", { ...pin(twin), content: "First." }));
   succeeded(await post(server, "edit", { ...pin(blocks[2]), content: "[docs]: /better" }));
   expect(await markdownOf(server, "a")).toBe("First.\n\nSee [docs] and [1].\n\n[docs]: /better\n");
 });

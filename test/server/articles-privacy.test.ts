@@ -75,6 +75,26 @@ test("a comment or vote has the audience of the article in which it was made", a
   expect(await commentsOn(server.keyless, shared)).toEqual(["In a."]);
 });
 
+test("a reply that is made while an article is withdrawn stays private", async () => {
+  const server = await startServer();
+  const { keyless } = server;
+  const [block] = (await putArticle(server, "a", "One.\n")).blocks;
+  const comment = await post(keyless, "comment", { ...pin(block), body: "Why?" });
+  const proposal = await post(keyless, "suggest", { article_slug: "a", ...pin(block), kind: "delete" });
+  const reply = async (body) => {
+    for (const { id } of [comment, proposal]) succeeded(await post(server, `inbox/${id}/reply`, { body }));
+  };
+  await reply("Open.");
+  await update(server, "a", { public: false });
+  await reply("Zebra.");
+  await update(server, "a", { public: true });
+  for (const path of [`block/${block.block_id}/comments`, `proposals/${proposal.receipt}`]) {
+    const said = async (client) =>
+      (await client.get(`/api/blocks/${path}`)).http.text.match(/Open\.|Zebra\./g);
+    expect([await said(keyless), await said(server)]).toEqual([["Open."], ["Open.", "Zebra."]]);
+  }
+});
+
 test("reusing a private block in public needs publish, and its footnote leaves with it", async () => {
   const server = await startServer();
   const notes = "[^1]: From [the memo][m].\n\n[m]: /memo";

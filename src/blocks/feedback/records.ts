@@ -55,12 +55,12 @@ export async function requireFeedback(db: Database, id: string, rights: Rights):
   );
 }
 
-export async function viewOf(db: Database, record: FeedbackRecord): Promise<Feedback> {
-  return (await viewsOf(db, [record.id]))[0] as Feedback;
+export async function viewOf(db: Database, record: FeedbackRecord, reader?: Rights): Promise<Feedback> {
+  return (await viewsOf(db, [record.id], reader))[0] as Feedback;
 }
 
-/** In the order given. */
-export async function viewsOf(db: Database, ids: string[]): Promise<Feedback[]> {
+/** In the order given. A `reader` gets only the replies that it may see. */
+export async function viewsOf(db: Database, ids: string[], reader?: Rights): Promise<Feedback[]> {
   const records = await inChunks(ids, (some) =>
     db
       .selectFrom("block_feedback")
@@ -74,7 +74,10 @@ export async function viewsOf(db: Database, ids: string[]): Promise<Feedback[]> 
     db.selectFrom("block_feedback").selectAll().where("reply_to", "in", some).orderBy("seq").execute(),
   );
   const byId = groupBy(records, ({ id }) => id);
-  const repliesTo = groupBy(replies, ({ reply_to }) => reply_to ?? "");
+  const repliesTo = groupBy(
+    replies.filter((reply) => reader?.sees(reply) ?? true),
+    ({ reply_to }) => reply_to ?? "",
+  );
   return ids
     .flatMap((id) => byId.get(id) ?? [])
     .map((record) => {

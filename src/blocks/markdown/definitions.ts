@@ -57,6 +57,9 @@ const meaningOf = ({ node, source }: Defined): string =>
         .trim()
         .replace(/\s+/g, " ");
 
+const agree = (first: Defined | undefined, second: Defined): boolean =>
+  first !== undefined && meaningOf(first) === meaningOf(second);
+
 export function definitionsFor(content: string, source: string, target: string): string {
   const own = definitionsIn([content]);
   const inSource = definitionsIn([source, content]);
@@ -69,7 +72,7 @@ export function definitionsFor(content: string, source: string, target: string):
     const needed = own.get(label) ?? inSource.get(label);
     const present = inTarget.get(label);
     if (!needed) continue;
-    if (present && meaningOf(present) !== meaningOf(needed))
+    if (present && !agree(present, needed))
       throw clash(label, `the article defines it otherwise, as ${quoted(present.source)}`);
     if (!present) added.set(label, needed);
     for (const further of labelsUsed(needed.source, isDefined)) labels.add(further);
@@ -85,15 +88,17 @@ const OPENS_WITH_DEFINITION = /^\s*\[[^\]]+\]:/;
 
 export function checkNewLabels(before: string, content: string, rest: string): void {
   const old = definitionsIn([before]);
-  const added = new Map([...definitionsIn([content])].filter(([label]) => !old.has(label)));
-  if (added.size === 0) return;
+  const changed = [...definitionsIn([content])].filter(([label, defined]) => !agree(old.get(label), defined));
+  if (changed.length === 0) return;
   const others = definitionsIn([rest]);
-  for (const [label, defined] of added) {
-    const present = others.get(label);
-    if (present && meaningOf(present) !== meaningOf(defined))
+  for (const [label, defined] of changed) {
+    const [was, present] = [old.get(label), others.get(label)];
+    // Two definitions that already differed are the author's to mend.
+    if (present && !agree(present, defined) && (!was || agree(was, present)))
       throw clash(label, `the article defines it otherwise, as ${quoted(present.source)}`);
   }
-  if (OPENS_WITH_DEFINITION.test(content)) return;
+  const added = new Map(changed.filter(([label]) => !old.has(label)));
+  if (added.size === 0 || OPENS_WITH_DEFINITION.test(content)) return;
   const [captured] = labelsUsed(rest, (label) => added.has(label) && !others.has(label));
   if (captured) throw clash(captured, "the article has it as plain text, which would turn into a link");
 }

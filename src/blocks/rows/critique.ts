@@ -73,9 +73,10 @@ export const proposalRow = ({ db }: BlockParts): Capability =>
       const proposals = db.selectFrom("block_feedback").selectAll().where("type", "=", "proposal");
       const record = await proposals.where("receipt", "=", receipt).executeTakeFirst();
       if (record) {
-        const view = await viewOf(db, record);
+        const rights = new Rights(caller);
+        const view = await viewOf(db, record, rights);
         // A receipt is no secret, so it opens nothing that was proposed in private.
-        return new Rights(caller).sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
+        return rights.sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
       }
       throw new GrammarError(
         "not_found",

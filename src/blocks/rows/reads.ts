@@ -115,7 +115,7 @@ export function blockReads({ db, limits }: BlockParts): Capability[] {
           .orderBy("seq");
         const { items, ...page } = await pageOfQuery(db, visible, wanted);
         const ids = items.map(({ id }) => id);
-        const views = (await viewsOf(db, ids)).map((view) => ({
+        const views = (await viewsOf(db, ids, rights)).map((view) => ({
           ...view,
           outdated: view.outdated || view.block_id !== block_id,
         }));

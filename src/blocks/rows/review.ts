@@ -156,7 +156,7 @@ export function reviewRows(parts: BlockParts): Capability[] {
     capability({
       ...DECISION,
       key: "REVIEW_REPLY",
-      what: "Reply to a comment, verdict or proposal. Whoever can read that can read the reply.",
+      what: "Reply to a comment, verdict or proposal. Whoever can read that now can read the reply.",
       whenToUse: "a critic needs an answer.",
       args: { id, body: body.describe("the reply") },
       example: `${EXAMPLE_ID}|Thank you. It is the primary node.`,

@@ -32,7 +32,7 @@ function changeForm(desk: Desk, scope: string, change: Change): FoldedForm {
   const { slug } = desk.graph;
   const action = opener.toLowerCase();
   if (desk.direct) {
-    const args = { ...(action !== "edit" && { slug }), ...target, ...rest };
+    const args = { slug, ...target, ...rest };
     return { scope, action, opener, submit, key: `BLOCK_${action.toUpperCase()}`, args, fields: fields("") };
   }
   const need = ["split", "isolate", "merge"].includes(action) ? "required" : "optional";
@@ -128,7 +128,7 @@ export function additionForms(desk: Desk, scope: string, above?: GraphBlock): Fo
   const insert = changeForm(desk, scope, {
     opener: "Insert",
     submit: "Add it",
-    rest: { position: above ? above.position + 1 : 0 },
+    rest: placeAfter(above),
     fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
   });
   return desk.direct ? [reuse, insert] : [reuse];

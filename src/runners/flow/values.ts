@@ -2,6 +2,7 @@ import { GrammarError } from "../../core/errors.js";
 import { isJsonObject, type Json, member, textOf } from "../../core/json.js";
 import { typeOfValue, typesOf } from "../../core/json-schema.js";
 import type { Row } from "../../directory/row.js";
+import { piecesInBody } from "../../syntax/body.js";
 import { asPlainText, COMPOSERS_BY_KEY, type Composer } from "../../syntax/escapes.js";
 import { fillJson } from "../../syntax/fill.js";
 import { isGiven } from "../../syntax/flow/check.js";
@@ -61,7 +62,7 @@ export function argumentsOf(
   values: Values,
 ): Record<string, Json | undefined> {
   const order = schema["x-arg-order"];
-  const entries = operandsOf(step, order.length).map((operand, index) => {
+  const entries = operandsOf(step, piecesInBody(schema)).map((operand, index) => {
     const name = order[index] ?? `$${index + 1}`;
     if (!isGiven(operand)) return [name, undefined];
     const types = typesOf(schema.properties[name], schema);

@@ -35,6 +35,8 @@ export const audiences: Migration = ({ long }) => [
       (select count(*) from (${namedIn("block_feedback")} and articles.public = 1) as named))`,
   "alter table block_feedback add column made_in_public integer not null default 0",
   `update block_feedback set made_in_public = 1 where public = 1 or (type = 'proposal' and ${byVisitor})`,
+  `update block_feedback set made_in_public = 1 where reply_to in
+    (select id from block_feedback where type = 'proposal' and made_in_public = 1)`,
   `update block_feedback set public = case when exists (${namedIn("block_feedback")} and articles.public = 1)
     then 1 else 0 end where made_in_public = 1`,
 

@@ -1,5 +1,6 @@
 import { typesOf } from "../../core/json-schema.js";
 import type { InputSchema } from "../../core/row.js";
+import { piecesInBody } from "../body.js";
 import { jsonTemplateOf, operandsOf } from "./operands.js";
 import { type FlowNode, flowError, type Operand, PREV, type Sequence, type Step } from "./tree.js";
 
@@ -32,7 +33,7 @@ export function checkFlow(
   const checkStep = (step: Step, bound: Set<string>): void => {
     const schema = schemaOf(step);
     const { "x-arg-order": order, required = [], properties } = schema;
-    const operands = operandsOf(step, order.length);
+    const operands = operandsOf(step, piecesInBody(schema));
     if (operands.length > order.length)
       throw flowError(step.bodyPlace, `${step.key} takes no arguments.`, "Leave its body empty.");
     const missing = order.find(
