@@ -35,7 +35,7 @@ test("what the owner says or keeps in a private article is published only when a
 
 test("a page that was left open neither edits another article's block nor inserts elsewhere", async () => {
   const server = await startWithArticles();
-  await server.put("notes", "First.\n\nLast.\n");
+  await server.put("notes", "Alpha.\n\nLast.\n");
   await server.result("BLOCK_REUSE", { ...server.shared, slug: "notes", after: "" });
   const page = await open(server, "/a/notes", { owner: true, refusals: [409] });
   const edit = await openForm(await openBlock(page, "Check"), "Edit");
@@ -46,9 +46,9 @@ test("a page that was left open neither edits another article's block nor insert
   expect(await edit.getByLabel("Markdown").inputValue()).toBe("Astray.");
   expect(await server.text("guide")).not.toContain("Astray.");
 
-  const insert = await openForm(await openBlock(page, "First"), "Insert");
+  const insert = await openForm(await openBlock(page, "Alpha"), "Insert");
   await insert.getByRole("textbox").fill("Second.");
   await server.result("BLOCK_INSERT", { slug: "notes", position: 0, content: "Top." });
   await send(insert);
-  expect(await server.text("notes")).toBe("Top.\n\nFirst.\n\nSecond.\n\nLast.\n");
+  expect(await server.text("notes")).toBe("Top.\n\nAlpha.\n\nSecond.\n\nLast.\n");
 });

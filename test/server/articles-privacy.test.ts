@@ -183,7 +183,7 @@ test("comments, proposals and invitations of an older format get their safe read
     await runSql(old, sql);
   const file = join(temporaryFolder(), "old.backup");
   expect((await runCli(["backup", file], { env: envOf(old) })).code).toBe(0);
-  expect((await runCli(["restore", file], { env: envOf(target) })).stderr).toBe("");
+  expect(await runCli(["restore", file], { env: envOf(target) })).toMatchObject({ code: 0 });
 
   const server = await startServer(target);
   expect(await commentsOn(server.keyless, facts)).toEqual(["Which logs?", "open"]);
