@@ -41,7 +41,8 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         "the keys added, changed, unchanged, removed, kept and skipped, any warnings, and the secrets missing.",
         "expect type(added) == 'array'",
       ],
-      secret: ["text"],
+      // An address can hold a key too.
+      secret: ["text", "url"],
       timeoutMs: 600_000,
       routes: ["POST /api/directory/import/openapi"],
       async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {

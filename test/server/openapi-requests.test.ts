@@ -5,6 +5,7 @@ import { serverAndCli } from "../support/cli.js";
 import { describeApi, jsonBody } from "../support/openapi.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
+import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 
 const FORM = "application/x-www-form-urlencoded";
@@ -160,4 +161,23 @@ test("the command warns of security that cannot be sent, and of all that it leav
   expect((await server.get("/api/directory/SHOP_GET_B")).auth).toBe('headers:{"X-Key":"$SHOP_API_KEY"}');
   await server.result("SHOP_POST_A", { q: "x" });
   expect(upstream.requests).toMatchObject([{ url: "/a", body: '{"q":"x"}' }]);
+});
+
+test("a key in a description's address is not stored, whether or not the import succeeds", async () => {
+  const text = JSON.stringify(describeApi({ "/a": { get: {} } }));
+  const bodies = { "/plain": text, "/fenced": `\`\`\`json\n${text}\n\`\`\`` };
+  const upstream = await startUpstream(({ url }, response) => {
+    const body = bodies[url.split("?")[0]];
+    return response.writeHead(body ? 200 : 404).end(body);
+  });
+  const server = await startServer();
+  const importFrom = (path: string) =>
+    server.dispatch({
+      key: "DIR_IMPORT_OPENAPI",
+      args: { provider: "shop", url: `${upstream.url}${path}?api_key=hush-4711` },
+    });
+  expect((await importFrom("/plain")).result.added).toEqual(["SHOP_GET_A"]);
+  expect((await importFrom("/fenced")).message).toContain("code fence");
+  expect((await importFrom("/gone")).message).toContain("404");
+  expect(await storedText(server.storage)).not.toContain("hush-4711");
 });

@@ -54,6 +54,8 @@ export async function loadDescription(
       "Give the JSON or YAML file that the page shows, often linked as raw or openapi.json.",
     );
   }
+  if (/^(?:\xef\xbb\xbf)?\s*```/.test(start))
+    refuse("starts with a Markdown code fence", "Remove the lines of backticks around the description.");
   const root = await parse(bytes).catch((error) =>
     refuse(`is neither JSON nor YAML: ${messageOf(error)}`, `Correct the file. ${WHAT_TO_GIVE}`),
   );
