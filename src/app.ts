@@ -22,6 +22,7 @@ import { secondsFromNow } from "./core/time.js";
 import { startUpkeep } from "./core/upkeep.js";
 import { directoryBrowse } from "./directory/browse-capability.js";
 import { Directory } from "./directory/directory.js";
+import { correctEffects } from "./directory/effect/correct.js";
 import { grammarCapability } from "./directory/grammar-capability.js";
 import { withAuthor } from "./directory/history.js";
 import { openMeaning } from "./directory/meaning/open.js";
@@ -181,6 +182,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   await shipRows(directory, ledger, [ROUTER], STARTER_ROWS, (transaction) =>
     shipArticle(host.markdown, transaction),
   );
+  await correctEffects(directory, ledger);
 
   await follower.correctEffects();
 

@@ -5,6 +5,7 @@ import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
 import { type JsonObject, parseStored } from "../core/json.js";
 import { pacer } from "../core/pace.js";
+import { EFFECTS, type Effect } from "../core/row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/order.js";
@@ -12,11 +13,12 @@ import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
 import { draftWithHash } from "./draft.js";
 import { refuseIfNeeded } from "./flows.js";
-import { type Base, editedParts, mergeRow, partHashesOf, routeOf } from "./merge.js";
-import { definitionOf, type Row } from "./row.js";
+import { type Base, editedParts, effectIn, mergeRow, partHashesOf, routeOf } from "./merge.js";
+import { definitionOf, Row } from "./row.js";
 import { DirectoryWriter } from "./writer.js";
 
-export type Noted = { key: string; reason: string };
+/** `held_effect` is a weaker effect that the source offers, and that waits for the owner. */
+export type Noted = { key: string; reason: string; held_effect?: Effect };
 type Remembered = { source: string; key: string; base: Base };
 
 /** What the sources of one provider's API descriptions start with. */
@@ -43,12 +45,14 @@ export class Import {
   /** Set for an API description: what its source shares with those that it may take rows over from. */
   private readonly family?: string;
   private familyBases?: Promise<Remembered[]>;
+  private finishedBases?: Promise<Remembered[]>;
 
   constructor(
     private readonly directory: Directory,
     private readonly caller: Caller,
     source: string,
     private readonly overwrite: boolean,
+    private readonly accepted: Record<string, Effect> = {},
   ) {
     // A token's sources are its own, so it cannot touch what the owner's imports remember.
     const own = (name: string): string => (caller.kind === "owner" ? name : `${caller.actor} ${name}`);
@@ -63,11 +67,12 @@ export class Import {
     if (this.nextBases.has(key))
       throw new GrammarError("invalid_row", "It appears twice.", "Give each row its own key.");
     const [current] = await this.directory.records([key]);
-    const incoming = (await authorRow(this.directory, this.caller, draft, current, this.siblings)).row;
-    const route = this.family && routeOf(incoming.definition);
+    const offered = (await authorRow(this.directory, this.caller, draft, current, this.siblings)).row;
+    const route = this.family && routeOf(offered.definition);
     const [own] = await this.bases(key);
     const inherited = own ? undefined : await this.baseElsewhere(key, route);
     const base = this.overwrite ? undefined : (own ?? inherited)?.base;
+    const incoming = route && !this.overwrite ? await this.unweakened(offered, route, current, base) : offered;
     let row: Row | undefined = incoming;
     if (!current && base) {
       row = undefined;
@@ -99,6 +104,26 @@ export class Import {
     // Flows are written first, since writing a step can raise them and so change their hashes.
     if (current?.hash !== row.hash)
       this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW });
+  }
+
+  /** Scopes and approvals go by effect, so a description's weaker one waits for the owner. The rest applies. */
+  private async unweakened(offered: Row, route: string, current?: DirectoryRecord, base?: Base): Promise<Row> {
+    const { key, effect, provider } = offered.definition;
+    if (this.accepted[key] === effect) return offered;
+    // An effect that was edited here stays anyway, and so does a deletion.
+    if (base ? current?.effect !== effectIn(base) : current) return offered;
+    const before = current?.effect ?? (await this.effectAt(route));
+    if (!before || EFFECTS.indexOf(before) <= EFFECTS.indexOf(effect)) return offered;
+    const reason = `Its effect stays ${before}, though the description now makes it ${effect}. To accept that: grammar sync --accept ${provider}, or import with overwrite.`;
+    this.report.kept.push({ key, reason, held_effect: effect });
+    return new Row({ ...offered.definition, effect: before }, offered.author);
+  }
+
+  /** The weakest effect that earlier imports gave this request, since a renamed operation has a new key. */
+  private async effectAt(route: string): Promise<Effect | undefined> {
+    this.finishedBases ??= this.basesOfFamily("part_hashes", "like", '%"series":%');
+    const same = (await this.finishedBases).filter(({ base }) => base.route === route);
+    return EFFECTS.find((effect) => same.some(({ base }) => effectIn(base) === effect));
   }
 
   /** Removes what the source brought before and no longer has, unless it was edited here. */
@@ -187,17 +212,21 @@ export class Import {
 
   /** The same operation as another of the provider's descriptions brought it, as before a change of title. */
   private async baseElsewhere(key: string, route: string | undefined): Promise<Remembered | undefined> {
-    const { family } = this;
-    if (!family) return undefined;
-    this.familyBases ??= this.directory.store.db
+    if (!this.family) return undefined;
+    this.familyBases ??= this.basesOfFamily("source", "!=", this.source);
+    return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
+  }
+
+  private async basesOfFamily(...filter: ["source" | "part_hashes", "!=" | "like", string]): Promise<Remembered[]> {
+    const { family = "" } = this;
+    const records = await this.directory.store.db
       .selectFrom("imported_rows")
       .selectAll()
       .where("source", "like", `${family}%`)
-      .where("source", "!=", this.source)
-      .execute()
-      // LIKE takes an underscore for any character.
-      .then((records) => records.filter(({ source }) => source.startsWith(family)).map(rememberedOf));
-    return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
+      .where(...filter)
+      .execute();
+    // LIKE takes an underscore for any character.
+    return records.filter(({ source }) => source.startsWith(family)).map(rememberedOf);
   }
 }
 

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { requireOwner } from "../capability/caller.js";
 import { type Capability, Change, capability } from "../capability/capability.js";
 import { pacer } from "../core/pace.js";
+import { EFFECTS } from "../core/row.js";
 import { stepsFirst } from "../syntax/flow/order.js";
 import type { Directory } from "./directory.js";
 import { rowBatch } from "./draft.js";
@@ -20,6 +22,7 @@ export function directoryMerge(directory: Directory): Capability {
         .describe("with the last batch, every key that the source has; others are removed"),
       overwrite: z.boolean().default(false).describe("let the source win over edits made here"),
       dry_run: z.boolean().default(false).describe("only report"),
+      accept: z.record(z.string(), z.enum(EFFECTS)).optional().describe("the held effects to apply, by key"),
     },
     example: "my-rows|[]|||true",
     tests: [
@@ -32,8 +35,9 @@ export function directoryMerge(directory: Directory): Capability {
     sensitive: true,
     timeoutMs: 120_000,
     routes: ["POST /api/directory/merge"],
-    async run({ source, rows, keys, overwrite, dry_run }, { caller }) {
-      const batch = new Import(directory, caller, source, overwrite);
+    async run({ source, rows, keys, overwrite, dry_run, accept }, { caller }) {
+      if (accept) requireOwner(caller, "accept a weaker effect");
+      const batch = new Import(directory, caller, source, overwrite, accept);
       const pace = pacer();
       for (const row of stepsFirst(rows)) {
         await pace();

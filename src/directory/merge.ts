@@ -1,6 +1,6 @@
 import { hashJson } from "../core/hash.js";
 import type { Json } from "../core/json.js";
-import { DEFINITION_FIELDS, type RowDefinition } from "../core/row.js";
+import { DEFINITION_FIELDS, EFFECTS, type Effect, type RowDefinition } from "../core/row.js";
 import { type DocBlock, formatDocBlock, LABELS, parseDocBlock } from "../syntax/doc-block.js";
 import type { Draft } from "./draft.js";
 import { isDerived } from "./input-schema.js";
@@ -30,9 +30,16 @@ function partsOf(definition: RowDefinition): Record<string, Json> {
   };
 }
 
+const hashOfPart = (part: Json): string => hashJson(part).slice(0, 16);
+
+export const effectIn = (base: PartHashes): Effect | undefined =>
+  EFFECTS.find((effect) => hashOfPart(effect) === base.effect);
+
+export const withEffect = (base: Base, effect: Effect): Base => ({ ...base, effect: hashOfPart(effect) });
+
 export function partHashesOf(definition: RowDefinition): PartHashes {
   return Object.fromEntries(
-    Object.entries(partsOf(definition)).map(([name, part]) => [name, hashJson(part).slice(0, 16)]),
+    Object.entries(partsOf(definition)).map(([name, part]) => [name, hashOfPart(part)]),
   );
 }
 

@@ -1,11 +1,13 @@
 import { GrammarError } from "../core/errors.js";
 import { type JsonObject, stringifyJson } from "../core/json.js";
+import type { Effect } from "../core/row.js";
 import { stepsFirst } from "../syntax/flow/order.js";
 import type { Destination } from "./destination.js";
 
-export type MergeOptions = { dryRun?: boolean; overwrite?: boolean };
+/** `effects` are the held ones that the owner accepts, by key. */
+export type MergeOptions = { dryRun?: boolean; overwrite?: boolean; effects?: Record<string, Effect> };
 export type SourceRow = { row: JsonObject; line?: number };
-export type Noted = { key: string; reason: string; line?: number };
+export type Noted = { key: string; reason: string; line?: number; held_effect?: Effect };
 export type Report = Record<"added" | "changed" | "unchanged" | "removed", string[]> &
   Record<"kept" | "skipped", Noted[]>;
 
@@ -52,6 +54,7 @@ export async function mergeSource(
       keys,
       overwrite: options.overwrite,
       dry_run: options.dryRun,
+      accept: options.effects,
     });
     for (const list of ["added", "changed", "unchanged", "removed"] as const)
       report[list].push(...answer[list]);

@@ -15,7 +15,7 @@ test.each([
   ["/run/{id}", "run", "Run details", "read"],
   ["/issues/open", "openIssues", "Open issues", "read"],
   ["/update-history", "updateHistory", "Update history", "read"],
-  ["/delete", undefined, undefined, "read"],
+  ["/delete", undefined, undefined, "destructive"],
   ["/report", "getReport", "Creates a report of sales", "read"],
 ])("GET %s (%s, %s) is %s", async (path, operationId, summary, effect) => {
   expect((await firstRow(describeApi({ [path]: { get: { operationId, summary } } }))).effect).toBe(effect);

@@ -29,7 +29,7 @@ export function addSync(program: Command): void {
     .option("--pin", "from now on, hold these servers' changes for your approval")
     .option("--no-pin", "apply their changes, held ones too, unless they weaken a row's effect")
     .option("--dry-run", "only show what would change")
-    .addOption(new Option("--accept <name>", "show and apply a server's held changes").conflicts("pin"))
+    .addOption(new Option("--accept <name>", "show and apply what is held for a server or provider").conflicts("pin"))
     .option("--hash <hash>", "with --accept: only if they are the changes that were shown with this hash")
     .addOption(
       new Option("--remove <name>", "remove a server and all of its rows").conflicts([
@@ -69,6 +69,10 @@ async function acceptHeld(context: SyncContext, name: string, words: string[]): 
   const upstream = (await client.get<UpstreamsView>(UPSTREAMS)).upstreams.find(
     (other) => other.name === name,
   );
+  if (!upstream?.held_hash && options.hash === undefined) {
+    const { acceptEffects } = await import("../upstreams/accept-effects.js");
+    return acceptEffects(context, name, keys);
+  }
   if (!upstream?.held_hash)
     throw new GrammarError("not_found", `No change is held for ${quoted(name)}.`, "See `grammar status`.");
   const chosen = upstream.held.filter(({ key }) => keys?.includes(key) ?? true);

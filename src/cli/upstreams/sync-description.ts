@@ -23,10 +23,10 @@ export async function syncDescription(context: Context<MergeOptions>, origin: Or
   const { source, locations, provider, base_url: baseUrl, auth, tier, ontology } = origin;
   const maxBytes = context.settings.limits.description_bytes;
   const conversions = await importOpenApi(locations, { provider, baseUrl, auth, tier, ontology, maxBytes });
-  const { dryRun = false } = context.options;
+  const { dryRun = false, effects } = context.options;
   const { report, missing, warnings } = await mergeDescriptions(
     destinationOf(context),
-    { dryRun },
+    { dryRun, effects },
     conversions.map((conversion) => ({ ...conversion, source })),
   );
   const [skipped] = report.skipped;

@@ -1,6 +1,7 @@
 import { isJsonObject, type Json } from "../../core/json.js";
 import type { Effect, RowDefinition } from "../../core/row.js";
-import { parseDocBlock } from "../../syntax/doc-block.js";
+import { splitBody } from "../../syntax/body.js";
+import { exampleOf, parseDocBlock } from "../../syntax/doc-block.js";
 import { type Evidence, effectOfEvidence, type Parameter } from "./weigh.js";
 
 type Request = Pick<RowDefinition, "target"> & { input_schema?: RowDefinition["input_schema"] };
@@ -14,21 +15,25 @@ function requestOf({ target, input_schema }: Request): Evidence {
       name: textsOf(schema["x-name"])[0] ?? name,
       required: input_schema?.required?.includes(name) ?? false,
       values: [schema, schema.items].flatMap((part) =>
-        isJsonObject(part) ? textsOf(part.enum ?? part.const ?? part.default ?? part.examples) : [],
+        isJsonObject(part) ? textsOf(part.enum ?? part.const) : [],
       ),
     }),
   );
   return { method: method.toUpperCase(), path, parameters };
 }
 
-/** The effect that an `http` row's request shows, whatever its author says of it. */
-export const effectOfRequest = (row: Request): Effect => effectOfEvidence(requestOf(row));
-
 /** For a row made of a curl command. Its key and WHAT are the user's, and EX holds the command's values. */
 export function effectOfCommand(row: Request & Pick<RowDefinition, "key" | "content">): Effect {
-  const { WHAT = "" } = parseDocBlock(row.content).labels;
+  const block = parseDocBlock(row.content);
+  const { WHAT = "" } = block.labels;
+  const names = row.input_schema?.["x-arg-order"] ?? [];
+  const pasted = splitBody(exampleOf(block)?.body ?? "", names.length);
+  const parameters = names.map((name, index) => ({ name, required: true, values: [pasted[index] ?? ""], isFree: true }));
+  const request = requestOf(row);
+  // The arguments stand for the pairs whose values they fill.
+  const path = request.path.replace(/(?<=[?&])[^=&]*=\$\{\d+\}/g, "");
   const summary = /^Send [A-Z]+ \S* to \S+$/.test(WHAT) ? "" : WHAT;
-  return effectOfEvidence({ ...requestOf(row), name: row.key.toLowerCase(), summary });
+  return effectOfEvidence({ ...request, path, parameters, name: row.key.toLowerCase(), summary });
 }
 
 /** For a row made of an API description, from as much of the description as the row holds. */

@@ -1,5 +1,5 @@
 import { type Effect, effectOfMethod } from "../../core/row.js";
-import { destroys, kindOf, reads, wordsOf } from "./verbs.js";
+import { destroys, kindOf, LOOSELY_READING, RECORDS, reads, wordsOf } from "./verbs.js";
 import { type Sign, sideEffectIn, signOfName, signOfSentence } from "./wording.js";
 
 export interface Parameter {
@@ -7,6 +7,8 @@ export interface Parameter {
   required: boolean;
   /** Those that it is known to take. */
   values: string[];
+  /** The values are only examples. */
+  isFree?: boolean;
 }
 
 /** All that is known of what a request does. Texts are plain, without markup. */
@@ -39,12 +41,12 @@ const DECISIVE = 100;
 
 /** A parameter that chooses what the request does. */
 const SELECTOR = /^(?:_?(?:action|method)|op|operation|cmd|command|do|act|func|function|task|verb|x-(?:http-)?method(?:-override)?)$/i;
-const PLACEHOLDER = /\$?\{[^{}]*\}|\$\w+/g;
+const PLACEHOLDER = /\$?\{[^{}]*\}|\$[A-Z\d]\w*/g;
 
-/** The method's effect, or a stronger one if the rest tells of it. A tie between the signs is a doubt. */
+/** The method's effect, unless that is `read` and the rest tells of a change. A tie between the signs is a doubt. */
 export function effectOfEvidence(evidence: Evidence): Effect {
   const least = effectOfMethod(evidence.method);
-  if (least === "destructive") return least;
+  if (least !== "read") return least;
   const signs = [...wordingOf(evidence), ...selectorsOf(evidence), ...declarationsOf(evidence)];
   const forChange = signs.filter(({ weight }) => weight > 0);
   const total = signs.reduce((sum, { weight }) => sum + weight, 0);
@@ -63,15 +65,22 @@ function wordingOf({ path, name = "", summary = "", description = "" }: Evidence
   const named = signOfName(name);
   const told = signOfSentence(firstSentence(summary), names);
   const more = description === summary ? "" : description;
-  const all = [
+  const routed = signOfRoute(route);
+  // A name that repeats its path's doubtful word adds no doubt, if it has a reading verb too.
+  const repeats = named?.says === "may change" && named.verb === routed?.verb && wordsOf(name).some(reads);
+  const all: Weighed[] = [
     // Generators start every name with the method, so `get` says little.
-    ...(named?.verb === "get" ? [{ weight: -1 }] : weighed(named, WEIGHTS.name)),
-    ...weighed(signOfRoute(route), WEIGHTS.path),
+    ...(named?.verb === "get" ? [{ weight: -1 }] : weighed(repeats ? undefined : named, WEIGHTS.name)),
+    ...weighed(routed, WEIGHTS.path),
     ...weighed(told, WEIGHTS.summary),
     ...weighed(signOfSentence(firstSentence(more), names), summary ? WEIGHTS.description : WEIGHTS.summary),
   ];
-  const aside = sideEffectIn(`${summary} ${more}`);
-  return aside ? [...all, { weight: WEIGHTS.description.changes }] : all;
+  if (sideEffectIn(`${summary} ${more}`)) all.push({ weight: WEIGHTS.description.changes });
+  // "Refuel ship", at `/ships/{id}/refuel`, is worded as an action though its verb is not known.
+  const [opening = "", object] = wordsOf(summary || description);
+  if (!told && object && !opening.endsWith("s") && route.endsWith(`}/${opening}`) && !RECORDS.has(object))
+    all.push({ weight: 1 });
+  return all;
 }
 
 function signOfRoute(route: string): Sign | undefined {
@@ -82,6 +91,9 @@ function signOfRoute(route: string): Sign | undefined {
   // In `/transfer/{id}` the word names a collection.
   const isCollection = wordsOf(last).length === 1 && !segments.at(-1)?.includes(last);
   if (sign && !(sign.says === "may change" && isCollection)) return sign;
+  // `/posts/{id}/pin`, and the address that a login or a webhook returns to.
+  const followsItem = segments.at(-1) === last && /[{$]/.test(segments.at(-2) ?? "");
+  if ((followsItem && kindOf(last) === "noun") || /^callback$/i.test(last)) return { says: "may change", verb: last };
   const verb = fixed.map((segment) => wordsOf(segment)[0] ?? "").findLast((word) => kindOf(word) === "verb");
   return verb === undefined ? undefined : { says: "may change", verb };
 }
@@ -99,7 +111,7 @@ function selectorsOf({ path, parameters = [] }: Evidence): Weighed[] {
   ];
 }
 
-function weighSelector({ name, required, values }: Parameter): Weighed[] {
+function weighSelector({ name, required, values, isFree }: Parameter): Weighed[] {
   const known = values.filter((value) => value.replace(PLACEHOLDER, "") !== "");
   // The caller chooses freely what it does.
   if (known.length === 0) return required && !/^task$/i.test(name) ? [{ weight: 1 }] : [];
@@ -108,18 +120,25 @@ function weighSelector({ name, required, values }: Parameter): Weighed[] {
   const verb = changing.map((sign) => sign?.verb ?? "").find(destroys);
   // An optional one may be a filter, as on a list of events, unless one of its choices is to read.
   const chooses = required || signs.some((sign) => sign?.says === "reads");
+  // It was seen to name a command, and a caller can name any other.
+  if (isFree && signs.some(Boolean)) return [{ weight: DECISIVE, verb }];
   if (changing.length > 0) return [{ weight: chooses ? DECISIVE : 1, verb }];
-  if (signs.every(Boolean)) return required ? [{ weight: -2 }] : [];
-  // A command's name starts with its verb, and this one is not known to read.
-  const isCommand = known.some((value) => wordsOf(value).length > 1 && !wordsOf(value).some(reads));
-  return required && isCommand ? [{ weight: 1 }] : [];
+  if (!required) return [];
+  if (known.some(isDoubtfulCommand)) return [{ weight: DECISIVE }];
+  return signs.every(Boolean) ? [{ weight: -2 }] : [];
+}
+
+/** A command such as `PromoteReadReplica` starts with its verb, and only a known one shows that it reads. */
+function isDoubtfulCommand(value: string): boolean {
+  const [verb = "", ...object] = wordsOf(value.replace(/^(?:Batch|Bulk|Admin)/, ""));
+  return /^[A-Z][a-z]+[A-Z]/.test(value) && object.length > 0 && (!reads(verb) || LOOSELY_READING.has(verb));
 }
 
 function declarationsOf({ statuses = [], scopes = [], isUnsafe }: Evidence): Weighed[] {
   const successes = statuses.filter((status) => status.startsWith("2"));
   const writes = (scope: string): boolean => {
     const words = wordsOf(scope);
-    return words.some((word) => /^(?:write|modify|delete|send|create|update)$/.test(word)) && !words.includes("read");
+    return words.some((word) => /^(?:write|modify|delete|send|create|update|execute)$/.test(word)) && !words.includes("read");
   };
   const needsWrite = scopes.length > 0 && scopes.every((list) => list.length > 0 && list.every(writes));
   return [

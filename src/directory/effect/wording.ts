@@ -18,9 +18,13 @@ const isChanging = (word = ""): boolean => (kindOf(word) ?? "noun") !== "noun";
 function namesRecord(words: string[], index: number): boolean {
   const next = words[index + 1] ?? "";
   if (/^(?:set|mark|edit|clear|flush|drop|refresh|make|turn)$/.test(words[index] ?? "")) return next === "of";
-  if (/^(?:update|change)$/.test(words[index] ?? "")) return /^(?:history|logs?|of|for|by|since)$/.test(next);
+  if (/^(?:update|change)$/.test(words[index] ?? "")) return /^(?:history|logs?|check|of|for|by|since)$/.test(next);
   return RECORDS.has(next) || /^(?:of|for|by|since)$/.test(next);
 }
+
+/** "Pin message" acts on one thing, where "Open issues" and "Order status" name something. */
+const actsOnOne = (words: string[]): boolean =>
+  words.length === 2 && kindOf(words[0] ?? "") === "noun" && !/(?:s|ion|ing)$/.test(words[1] ?? "") && !namesRecord(words, 0);
 
 function signOfWords(words: string[]): Sign | undefined {
   const last = words.at(-1) ?? "";
@@ -35,7 +39,8 @@ function signOfWords(words: string[]): Sign | undefined {
   if (isChanging(first) && !namesRecord(words, 0) && words[1] !== "get")
     return { says: "may change", verb: first };
   if (reading) return { says: "reads", verb: reading };
-  return isChanging(last) ? { says: "may change", verb: last } : undefined;
+  if (isChanging(last) && !PREPOSITIONS.has(words.at(-2) ?? "")) return { says: "may change", verb: last };
+  return actsOnOne(words) ? { says: "may change", verb: first } : undefined;
 }
 
 /** The method, as generators add it: `GET_DeleteWidget`, `deleteUsingGET`, `widget_delete_get`. */
@@ -91,12 +96,19 @@ const OTHER_SCRIPTS = [
   ],
 ] as const;
 
+/** Worded as reading, but a credential is issued, or something is marked as verified. */
+const GRANTING =
+  /^(?:(?:obtain|request|generate|issue|(?:get|fetch|retrieve|return) (?:an? )?(?:new|fresh|temporary))\b(?: \w+){0,4} (?:token|otp|api key|auth key|credential)s?\b|verify (?:an? |the |your )?(?:users? (?:s )?)?(?:account|registration|domain|signup)\b)/;
+
 /** What a sentence's opening verb says. `names` are the words of the operation's name and path. */
 export function signOfSentence(sentence: string, names: string[]): Sign | undefined {
   const foreign = OTHER_SCRIPTS.find(([pattern]) => pattern.test(sentence));
   if (foreign) return { says: foreign[1], verb: foreign[2] };
   let text = sentence.slice(0, 300);
   while (PREAMBLE.test(text)) text = text.replace(PREAMBLE, "");
+  // Only the name that follows says anything.
+  const invoked = /^(?:invoke|call) function (\S+)/i.exec(text)?.[1];
+  if (invoked) return signOfName(invoked);
   const words = wordsOf(text);
   const [written = "", next = ""] = words;
   const verb = stemOf(written);
@@ -104,10 +116,14 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
   const hasObject = DETERMINERS.has(next);
   const also = secondVerbOf(words);
   if (also && (reads(verb) || kind || hasObject)) return { says: "changes", verb: also };
+  if (GRANTING.test(words.map(stemOf).join(" "))) return { says: "changes", verb };
   if (reads(verb)) return { says: "reads", verb };
   const isView = words.slice(1, 5).some((word) => VIEWS.has(word));
-  if (/^(?:create|generate|make|build)$/.test(verb) && isView) return { says: "may change", verb };
+  if (verb === "generate" && isView) return undefined;
+  if (/^(?:create|make|build)$/.test(verb) && isView) return { says: "may change", verb };
   if (/^(?:perform|run|execute|make|request)$/.test(verb) && words.slice(1, 6).some(reads)) return undefined;
+  if (verb === "request" && words.slice(1, 5).some((word) => RECORDS.has(word))) return undefined;
+  if (/^(?:send|submit)$/.test(verb) && /^(?:an? )?(?:search|query)\b/.test(words.slice(1).join(" "))) return undefined;
   // "Posts the user wrote", for `/posts`.
   if (written !== verb && kind !== "verb" && names.includes(written))
     if (!/^an?$/.test(next) || names.some(reads)) return undefined;
@@ -117,6 +133,9 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
     if (namesRecord([verb, next], 0) || (written !== verb && PREPOSITIONS.has(next))) return undefined;
     return { says: "may change", verb };
   }
+  // "Statuses the user has saved".
+  if (written.endsWith("s") && names.includes(written) && next === "the") return undefined;
+  if (actsOnOne(words) || (kind && written === verb && next === "that")) return { says: "may change", verb };
   // A word before an article is a verb, and this one is not known to read.
   if (hasObject && !PREPOSITIONS.has(verb) && !DETERMINERS.has(verb) && (kind || /^(?:an?|the)$/.test(next)))
     return { says: "may change", verb };
@@ -125,7 +144,9 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
 
 /** "Gets the next message and deletes it". */
 function secondVerbOf(words: string[]): string | undefined {
-  return words.map(stemOf).find((verb, index) => {
+  // What follows "can" or "which" is about something else.
+  const end = words.findIndex((word) => /^(?:can|which|who|whether)$/.test(word));
+  return words.slice(0, end < 0 ? undefined : end).map(stemOf).find((verb, index) => {
     if (!CONJUNCTIONS.has(words[index - 1] ?? "") || !isChanging(verb)) return false;
     const hasObject = /^(?:it|them|an?|the|one)$/.test(words[index + 1] ?? "");
     return hasObject || (index === 2 && kindOf(verb) === "verb");
@@ -142,7 +163,7 @@ function labelledSign(text: string, names: string[]): Sign | undefined {
 }
 
 const SIDE_EFFECT =
-  /\b(?:(?:this|the) (?:endpoint|method|operation|call|request|action)|calling this(?: \w+)?|this|it) (?:also |will |\w+ly )+(\w+)|\bside[ -]effects?\b/gi;
+  /\b(?:(?:this|the) (?:endpoint|method|operation|call|request|action)|calling this(?: \w+)?|this|it) (?:also |will |\w+ly )+(?!enables? (?:\w+ ){1,3}to\b)(\w+)|\bside[ -]effects?\b/gi;
 
 /** A later sentence such as "This will also delete its files". */
 export function sideEffectIn(text: string): Sign | undefined {

@@ -1,4 +1,5 @@
-import { effectOfMethod, type RowDraft, type Tier } from "../../core/row.js";
+import { type RowDraft, type Tier } from "../../core/row.js";
+import { effectOfCommand } from "../../directory/effect/of-row.js";
 import { formatDocBlock } from "../../syntax/doc-block.js";
 import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../syntax/http-template.js";
 import { formatTag } from "../../syntax/tags.js";
@@ -127,9 +128,8 @@ function rowOf(
     ontology: ontology ?? ontologyOf({ method, path: plainPath, definition: {}, pathItem: {} }),
     provider,
     tier,
-    effect: effectOfMethod(method),
     timeout_ms: command.timeoutMs,
   };
   const slots = slotsOfRequest(parseHttpTemplate(target, body?.template.trim() ?? "", auth));
-  return { row, host, names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))] };
+  return { row: { ...row, effect: effectOfCommand(row) }, host, names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))] };
 }
