@@ -14,7 +14,12 @@ const split = (text) => String(text ?? "").match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g
 function wordsOf({ path, definition: { operationId, summary, description } }) {
   const words = [
     ...split(operationId),
-    ...split(path.split("/").at(-1).replace(/\{.*?\}/g, "")),
+    ...split(
+      path
+        .split("/")
+        .at(-1)
+        .replace(/\{.*?\}/g, ""),
+    ),
     ...split(summary || description).slice(0, 3),
   ].map((word) => word.toLowerCase());
   return [...new Set(words)].filter((word) => !/^(?:get|head|post|put|patch)$/.test(word));
@@ -31,8 +36,8 @@ function resemblance(operations, { ratio, providers }) {
   }
   return (operation) =>
     wordsOf(operation)
-.map((word) => users.get(word))
-.some(({ safe, other }) => other.size >= Math.max(providers, ratio * safe.size));
+      .map((word) => users.get(word))
+      .some(({ safe, other }) => other.size >= Math.max(providers, ratio * safe.size));
 }
 
 /** `uniform` is any GET or HEAD. `enriched` is one that is worded like the other methods. */
@@ -50,6 +55,8 @@ export function draw(operations, { half, seed, uniform, enriched, likeness }) {
     });
   };
   const first = capped(pool, 3).slice(0, uniform);
-  const rest = pool.filter((operation) => !first.includes(operation)).filter(resemblance(operations, likeness));
+  const rest = pool
+    .filter((operation) => !first.includes(operation))
+    .filter(resemblance(operations, likeness));
   return { uniform: first, enriched: capped(rest, 8).slice(0, enriched) };
 }

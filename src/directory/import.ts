@@ -72,7 +72,8 @@ export class Import {
     const [own] = await this.bases(key);
     const inherited = own ? undefined : await this.baseElsewhere(key, route);
     const base = this.overwrite ? undefined : (own ?? inherited)?.base;
-    const incoming = route && !this.overwrite ? await this.unweakened(offered, route, current, base) : offered;
+    const incoming =
+      route && !this.overwrite ? await this.unweakened(offered, route, current, base) : offered;
     let row: Row | undefined = incoming;
     if (!current && base) {
       row = undefined;
@@ -107,7 +108,12 @@ export class Import {
   }
 
   /** Scopes and approvals go by effect, so a description's weaker one waits for the owner. The rest applies. */
-  private async unweakened(offered: Row, route: string, current?: DirectoryRecord, base?: Base): Promise<Row> {
+  private async unweakened(
+    offered: Row,
+    route: string,
+    current?: DirectoryRecord,
+    base?: Base,
+  ): Promise<Row> {
     const { key, effect, provider } = offered.definition;
     if (this.accepted[key] === effect) return offered;
     // An effect that was edited here stays anyway, and so does a deletion.
@@ -217,7 +223,9 @@ export class Import {
     return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
   }
 
-  private async basesOfFamily(...filter: ["source" | "part_hashes", "!=" | "like", string]): Promise<Remembered[]> {
+  private async basesOfFamily(
+    ...filter: ["source" | "part_hashes", "!=" | "like", string]
+  ): Promise<Remembered[]> {
     const { family = "" } = this;
     const records = await this.directory.store.db
       .selectFrom("imported_rows")

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hashJson } from "../../src/core/hash.js";
 import { DEFINITION_FIELDS } from "../../src/core/row.js";
-import { effects } from "../../src/store/migrations/0016-effects.js";
 import { DIALECTS } from "../../src/store/migrate.js";
+import { effects } from "../../src/store/migrations/0016-effects.js";
 import { verifiedChain } from "../support/chain.js";
 import { serverAndCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
@@ -15,22 +15,30 @@ import { startUpstream } from "../support/upstream.js";
 
 const responses = { 200: { description: "Fine." } };
 const apiOf = (operations, url = "http://127.0.0.1:1") =>
-  describeApi(
-    Object.fromEntries(operations.map(([path, get]) => [path, { get: { responses, ...get } }])),
-    { servers: [{ url }] },
-  );
+  describeApi(Object.fromEntries(operations.map(([path, get]) => [path, { get: { responses, ...get } }])), {
+    servers: [{ url }],
+  });
 const choice = (...values) => [{ name: "Action", in: "query", required: true, schema: { enum: values } }];
 const rowOf = (server, key) => server.get(`/api/directory/${key}`);
-const effectsOf = (server, ...keys) => Promise.all(keys.map(async (key) => (await rowOf(server, key)).effect));
+const effectsOf = (server, ...keys) =>
+  Promise.all(keys.map(async (key) => (await rowOf(server, key)).effect));
 const patch = async (server, key, fields) =>
   server.result("DIR_PATCH", { key, expected_hash: (await rowOf(server, key)).hash, ...fields });
 
 const OPERATIONS = [
-  ["/#Action=DeleteWidget", { operationId: "GET_DeleteWidget", parameters: choice("DeleteWidget") }, "destructive"],
+  [
+    "/#Action=DeleteWidget",
+    { operationId: "GET_DeleteWidget", parameters: choice("DeleteWidget") },
+    "destructive",
+  ],
   ["/#Action=VerifyWidget", { operationId: "GET_VerifyWidget", parameters: choice("VerifyWidget") }, "write"],
   ["/#Action=PolishWidget", { operationId: "GET_PolishWidget", parameters: choice("PolishWidget") }, "write"],
   ["/#Action=ListWidgets", { operationId: "GET_ListWidgets", parameters: choice("ListWidgets") }, "read"],
-  ["/api.php", { operationId: "api", summary: "Get data", parameters: choice("list", "purge") }, "destructive"],
+  [
+    "/api.php",
+    { operationId: "api", summary: "Get data", parameters: choice("list", "purge") },
+    "destructive",
+  ],
   ["/scans", { operationId: "StopScansPage" }, "write"],
   ["/contacts/{id}", { operationId: "removeContact" }, "destructive"],
   ["/quote/like/toggle", {}, "write"],
@@ -139,7 +147,9 @@ test("an upgrade raises imported rows and their flows, on the record, and leaves
   const expected = ["destructive", "destructive", "read", "read", "read", "write", "read", "destructive"];
   expect(await effectsOf(server, ...all)).toEqual(expected);
   const raised = await rowOf(server, deletes);
-  expect(raised.hash).toBe(hashJson(Object.fromEntries(DEFINITION_FIELDS.map((name) => [name, raised[name]]))));
+  expect(raised.hash).toBe(
+    hashJson(Object.fromEntries(DEFINITION_FIELDS.map((name) => [name, raised[name]]))),
+  );
   const notes = (await verifiedChain(server)).filter(({ action }) => action === "correct_effect");
   expect(notes.map(({ subject }) => subject).sort()).toEqual([deletes, edited, "LAMP"].sort());
 

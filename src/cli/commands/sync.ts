@@ -29,7 +29,9 @@ export function addSync(program: Command): void {
     .option("--pin", "from now on, hold these servers' changes for your approval")
     .option("--no-pin", "apply their changes, held ones too, unless they weaken a row's effect")
     .option("--dry-run", "only show what would change")
-    .addOption(new Option("--accept <name>", "show and apply what is held for a server or provider").conflicts("pin"))
+    .addOption(
+      new Option("--accept <name>", "show and apply what is held for a server or provider").conflicts("pin"),
+    )
     .option("--hash <hash>", "with --accept: only if they are the changes that were shown with this hash")
     .addOption(
       new Option("--remove <name>", "remove a server and all of its rows").conflicts([

@@ -23,7 +23,8 @@ export async function correctEffects(directory: Directory, ledger: Ledger): Prom
     const { db } = transaction;
     const writer = await DirectoryWriter.begin(directory, transaction);
     // Another node may have been first.
-    if (!(await db.deleteFrom("settings").where("name", "=", DUE).returning("name").executeTakeFirst())) return;
+    if (!(await db.deleteFrom("settings").where("name", "=", DUE).returning("name").executeTakeFirst()))
+      return;
     const imports = await describedRows(db);
     const confirmed = await confirmedAsRead(db);
     const notes: Note[] = [];

@@ -2,11 +2,13 @@ import { isJsonObject, type Json } from "../../core/json.js";
 import type { Effect, RowDefinition } from "../../core/row.js";
 import { splitBody } from "../../syntax/body.js";
 import { exampleOf, parseDocBlock } from "../../syntax/doc-block.js";
+import { wordsOf } from "./verbs.js";
 import { type Evidence, effectOfEvidence, type Parameter } from "./weigh.js";
 
 type Request = Pick<RowDefinition, "target"> & { input_schema?: RowDefinition["input_schema"] };
 
-const textsOf = (node: Json | undefined): string[] => [node].flat().filter((item) => typeof item === "string");
+const textsOf = (node: Json | undefined): string[] =>
+  [node].flat().filter((item) => typeof item === "string");
 
 function requestOf({ target, input_schema }: Request): Evidence {
   const [, method = "", path = ""] = /^\s*(\S+)\s+\w+:\/\/[^/?#]*(.*)/s.exec(target) ?? [];
@@ -28,7 +30,12 @@ export function effectOfCommand(row: Request & Pick<RowDefinition, "key" | "cont
   const { WHAT = "" } = block.labels;
   const names = row.input_schema?.["x-arg-order"] ?? [];
   const pasted = splitBody(exampleOf(block)?.body ?? "", names.length);
-  const parameters = names.map((name, index) => ({ name, required: true, values: [pasted[index] ?? ""], isFree: true }));
+  const parameters = names.map((name, index) => ({
+    name,
+    required: true,
+    values: [pasted[index] ?? ""],
+    isFree: true,
+  }));
   const request = requestOf(row);
   // The arguments stand for the pairs whose values they fill.
   const path = request.path.replace(/(?<=[?&])[^=&]*=\$\{\d+\}/g, "");
@@ -44,5 +51,14 @@ export function effectOfDescribed(row: RowDefinition): Effect {
     /^(?:Deprecated\. )?(.*?) ?Calls [A-Z]+ (\S+?)(?: \(.*\))?\.$/s.exec(WHEN_TO_USE) ?? [];
   const provider = row.provider.replace(/[^a-z\d]+/g, "_");
   const name = row.key.toLowerCase().replace(`${provider}_`, "");
-  return effectOfEvidence({ ...request, path, name, summary: WHAT, description, statuses: /\d{3}/.exec(TESTS) ?? [] });
+  // Where the description had no summary, WHAT only repeats the name.
+  const summary = wordsOf(WHAT).join() === wordsOf(name).join() ? "" : WHAT;
+  return effectOfEvidence({
+    ...request,
+    path,
+    name,
+    summary,
+    description,
+    statuses: /\d{3}/.exec(TESTS) ?? [],
+  });
 }

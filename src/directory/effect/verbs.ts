@@ -31,13 +31,15 @@ const VERBS_AND_NOUNS = setOf(`update edit set register change start stop run tr
   repair enter exit recall retire redact resign rescan seal vacuum wakeup`);
 
 /** Mostly nouns or adjectives, as in "Open issues", so only a sentence can show that one is a verb. */
-const NOUNS = setOf(`post open order book log record comment issue request schedule tag label flag pin star rate
+const NOUNS =
+  setOf(`post open order book log record comment issue request schedule tag label flag pin star rate
   report store link map sign charge capture place process build generate end fire play print email message call
   scan queue mint stake fund deposit credit debit bid review favorite favourite bookmark track answer
   indicate signal specify provide define scale seek mail text ping test load hold limit spawn boot power
   backup control correct cast drain extend pair dim heat feed`);
 
-const READING = setOf(`get list fetch retrieve read find search show describe check preview count is has can are
+const READING =
+  setOf(`get list fetch retrieve read find search show describe check preview count is has can are
   does return query lookup look view display browse download export obtain give provide see inspect compare
   calculate compute estimate convert translate validate verify test determine detect analyze analyse parse render
   watch stream filter select enumerate suggest autocomplete resolve head exists load print report simulate index
@@ -46,7 +48,9 @@ const READING = setOf(`get list fetch retrieve read find search show describe ch
   obtener listar buscar consultar obter retorna devuelve recuperer lister obtenir abrufen`);
 
 /** They often read, but a command that starts with one may also send a mail or start a job. */
-export const LOOSELY_READING = setOf("test verify export index print report load access take provide give resolve");
+export const LOOSELY_READING = setOf(
+  "test verify export index print report load access take provide give resolve",
+);
 
 /** What an ambiguous verb may name, as in "Upload status" and "Update history". */
 export const RECORDS = setOf(`history status details detail info information log logs list preview stats
@@ -60,7 +64,8 @@ const knownKind = (word: string): Kind | undefined => {
   return NOUNS.has(word) ? "noun" : undefined;
 };
 
-const ENDING = /^(?:.?(?:e?[ds]|ing|ings|ion|[eo]rs?|ments?|able|ables|als?|ees?|ance|ive|ure)|..?)$|^(?:ment|at|it|ion|ing|ed|er|d[a-z]|s[a-z]{4})/;
+const ENDING =
+  /^(?:.?(?:e?[ds]|ing|ings|ion|[eo]rs?|ments?|able|ables|als?|ees?|ance|ive|ure)|..?)$|^(?:ment|at|it|ion|ing|ed|er|d[a-z]|s[a-z]{4})/;
 const JOINABLE =
   /^(?:delete|remove|destroy|revoke|create|insert|update|modify|rename|save|send|submit|enable|disable|cancel|reset|toggle|restart|reboot|unlock|add(?!ress|on)|set(?!t|up|list))(?=...)/;
 
@@ -76,7 +81,8 @@ export function kindOf(word: string): Kind | undefined {
 
 export const destroys = (word: string): boolean => DESTROYING.has(JOINABLE.exec(word)?.[0] ?? word);
 
-export const reads = (word: string): boolean => READING.has(word) || /^(?:get|list)(?!en|ing|ed)[a-z]{3}/.test(word);
+export const reads = (word: string): boolean =>
+  READING.has(word) || /^(?:get|list)(?!en|ing|ed)[a-z]{3}/.test(word);
 
 /** The words of a name or a sentence, in lower case and without accents. */
 export const wordsOf = (text: string): string[] =>

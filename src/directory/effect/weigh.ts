@@ -40,7 +40,8 @@ const WEIGHTS = {
 const DECISIVE = 100;
 
 /** A parameter that chooses what the request does. */
-const SELECTOR = /^(?:_?(?:action|method)|op|operation|cmd|command|do|act|func|function|task|verb|x-(?:http-)?method(?:-override)?)$/i;
+const SELECTOR =
+  /^(?:_?(?:action|method)|op|operation|cmd|command|do|act|func|function|task|verb|x-(?:http-)?method(?:-override)?)$/i;
 const PLACEHOLDER = /\$?\{[^{}]*\}|\$[A-Z\d]\w*/g;
 
 /** The method's effect, unless that is `read` and the rest tells of a change. A tie between the signs is a doubt. */
@@ -85,7 +86,9 @@ function wordingOf({ path, name = "", summary = "", description = "" }: Evidence
 
 function signOfRoute(route: string): Sign | undefined {
   const segments = route.split("/").filter(Boolean);
-  const fixed = segments.map((segment) => segment.replace(PLACEHOLDER, "")).filter((text) => /[a-z]/i.test(text));
+  const fixed = segments
+    .map((segment) => segment.replace(PLACEHOLDER, ""))
+    .filter((text) => /[a-z]/i.test(text));
   const last = (fixed.at(-1) ?? "").replace(/\.(?:json|xml|php|aspx?|cgi|do|html?|jsp)$/i, "");
   const sign = signOfName(last);
   // In `/transfer/{id}` the word names a collection.
@@ -93,7 +96,8 @@ function signOfRoute(route: string): Sign | undefined {
   if (sign && !(sign.says === "may change" && isCollection)) return sign;
   // `/posts/{id}/pin`, and the address that a login or a webhook returns to.
   const followsItem = segments.at(-1) === last && /[{$]/.test(segments.at(-2) ?? "");
-  if ((followsItem && kindOf(last) === "noun") || /^callback$/i.test(last)) return { says: "may change", verb: last };
+  if ((followsItem && kindOf(last) === "noun") || /^callback$/i.test(last))
+    return { says: "may change", verb: last };
   const verb = fixed.map((segment) => wordsOf(segment)[0] ?? "").findLast((word) => kindOf(word) === "verb");
   return verb === undefined ? undefined : { says: "may change", verb };
 }
@@ -106,7 +110,9 @@ function selectorsOf({ path, parameters = [] }: Evidence): Weighed[] {
     .map(([name = "", value]) => ({ name, required: true, values: value === undefined ? [] : [value] }));
   const flags = written.filter(({ name, values }) => values.length === 0 && !SELECTOR.test(name));
   return [
-    ...flags.flatMap(({ name }) => (signOfName(name)?.says === "changes" ? weighed(signOfName(name), WEIGHTS.path) : [])),
+    ...flags.flatMap(({ name }) =>
+      signOfName(name)?.says === "changes" ? weighed(signOfName(name), WEIGHTS.path) : [],
+    ),
     ...[...written, ...parameters].filter(({ name }) => SELECTOR.test(name)).flatMap(weighSelector),
   ];
 }
@@ -115,7 +121,9 @@ function weighSelector({ name, required, values, isFree }: Parameter): Weighed[]
   const known = values.filter((value) => value.replace(PLACEHOLDER, "") !== "");
   // The caller chooses freely what it does.
   if (known.length === 0) return required && !/^task$/i.test(name) ? [{ weight: 1 }] : [];
-  const signs = known.map((value) => (/^post$/i.test(value) ? { says: "changes", verb: "post" } : signOfName(value)));
+  const signs = known.map((value) =>
+    /^post$/i.test(value) ? { says: "changes", verb: "post" } : signOfName(value),
+  );
   const changing = signs.filter((sign) => sign !== undefined && sign.says !== "reads");
   const verb = changing.map((sign) => sign?.verb ?? "").find(destroys);
   // An optional one may be a filter, as on a list of events, unless one of its choices is to read.
@@ -138,7 +146,10 @@ function declarationsOf({ statuses = [], scopes = [], isUnsafe }: Evidence): Wei
   const successes = statuses.filter((status) => status.startsWith("2"));
   const writes = (scope: string): boolean => {
     const words = wordsOf(scope);
-    return words.some((word) => /^(?:write|modify|delete|send|create|update|execute)$/.test(word)) && !words.includes("read");
+    return (
+      words.some((word) => /^(?:write|modify|delete|send|create|update|execute)$/.test(word)) &&
+      !words.includes("read")
+    );
   };
   const needsWrite = scopes.length > 0 && scopes.every((list) => list.length > 0 && list.every(writes));
   return [

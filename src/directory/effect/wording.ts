@@ -4,12 +4,16 @@ import { destroys, kindOf, RECORDS, reads, setOf, wordsOf } from "./verbs.js";
 export type Sign = { says: "changes" | "may change" | "reads"; verb: string };
 
 const CONJUNCTIONS = setOf("and or then");
-const DETERMINERS = setOf(`a an the this your its their my all any one each every some specified given existing new
+const DETERMINERS =
+  setOf(`a an the this your its their my all any one each every some specified given existing new
   multiple single current`);
 const PREPOSITIONS = setOf("of for by in since that at per with on from to is are and");
 /** Reading verbs that also name a thing, as in `list_delete`. */
-const READING_NOUNS = setOf("list search query view watch filter stream report export index test access check");
-const VIEWS = setOf(`report list chart graph image pdf preview summary url link playlist thumbnail diff csv json
+const READING_NOUNS = setOf(
+  "list search query view watch filter stream report export index test access check",
+);
+const VIEWS =
+  setOf(`report list chart graph image pdf preview summary url link playlist thumbnail diff csv json
   html code map response`);
 
 const isChanging = (word = ""): boolean => (kindOf(word) ?? "noun") !== "noun";
@@ -18,24 +22,36 @@ const isChanging = (word = ""): boolean => (kindOf(word) ?? "noun") !== "noun";
 function namesRecord(words: string[], index: number): boolean {
   const next = words[index + 1] ?? "";
   if (/^(?:set|mark|edit|clear|flush|drop|refresh|make|turn)$/.test(words[index] ?? "")) return next === "of";
-  if (/^(?:update|change)$/.test(words[index] ?? "")) return /^(?:history|logs?|check|of|for|by|since)$/.test(next);
+  if (/^(?:update|change)$/.test(words[index] ?? ""))
+    return /^(?:history|logs?|check|of|for|by|since)$/.test(next);
   return RECORDS.has(next) || /^(?:of|for|by|since)$/.test(next);
 }
 
 /** "Pin message" acts on one thing, where "Open issues" and "Order status" name something. */
 const actsOnOne = (words: string[]): boolean =>
-  words.length === 2 && kindOf(words[0] ?? "") === "noun" && !/(?:s|ion|ing)$/.test(words[1] ?? "") && !namesRecord(words, 0);
+  words.length === 2 &&
+  kindOf(words[0] ?? "") === "noun" &&
+  !/(?:s|ion|ing)$/.test(words[1] ?? "") &&
+  !namesRecord(words, 0);
 
 function signOfWords(words: string[]): Sign | undefined {
   const last = words.at(-1) ?? "";
   const [first = ""] = words;
-  const second = words.find((word, index) => CONJUNCTIONS.has(words[index - 1] ?? "") && kindOf(word) === "verb");
+  const second = words.find(
+    (word, index) => CONJUNCTIONS.has(words[index - 1] ?? "") && kindOf(word) === "verb",
+  );
   if (second) return { says: "changes", verb: second };
   if (kindOf(first) === "verb") return { says: "changes", verb: first };
+  // In `get_delete_widget` the first word may be only the method.
+  if (first === "get" && kindOf(words[1] ?? "") === "verb" && !namesRecord(words, 1))
+    return { says: "may change", verb: words[1] ?? "" };
   const reading = words.find(reads);
   const verb = words.find((word) => kindOf(word) === "verb");
   if (verb && (!reading || (verb === last && READING_NOUNS.has(reading) && words.length === 2)))
-    return { says: verb === last || !namesRecord(words, words.indexOf(verb)) ? "changes" : "may change", verb };
+    return {
+      says: verb === last || !namesRecord(words, words.indexOf(verb)) ? "changes" : "may change",
+      verb,
+    };
   if (isChanging(first) && !namesRecord(words, 0) && words[1] !== "get")
     return { says: "may change", verb: first };
   if (reading) return { says: "reads", verb: reading };
@@ -114,6 +130,7 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
   const verb = stemOf(written);
   const kind = kindOf(verb);
   const hasObject = DETERMINERS.has(next);
+  const isInfinitive = /\bto\W*$/i.test(sentence.slice(0, 300).slice(0, -text.length));
   const also = secondVerbOf(words);
   if (also && (reads(verb) || kind || hasObject)) return { says: "changes", verb: also };
   if (GRANTING.test(words.map(stemOf).join(" "))) return { says: "changes", verb };
@@ -123,19 +140,23 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
   if (/^(?:create|make|build)$/.test(verb) && isView) return { says: "may change", verb };
   if (/^(?:perform|run|execute|make|request)$/.test(verb) && words.slice(1, 6).some(reads)) return undefined;
   if (verb === "request" && words.slice(1, 5).some((word) => RECORDS.has(word))) return undefined;
-  if (/^(?:send|submit)$/.test(verb) && /^(?:an? )?(?:search|query)\b/.test(words.slice(1).join(" "))) return undefined;
+  if (/^(?:send|submit)$/.test(verb) && /^(?:an? )?(?:search|query)\b/.test(words.slice(1).join(" ")))
+    return undefined;
   // "Posts the user wrote", for `/posts`.
   if (written !== verb && kind !== "verb" && names.includes(written))
     if (!/^an?$/.test(next) || names.some(reads)) return undefined;
   if (kind === "verb") return { says: "changes", verb };
   if (kind === "verb or noun") {
     if (hasObject) return { says: "changes", verb };
-    if (namesRecord([verb, next], 0) || (written !== verb && PREPOSITIONS.has(next))) return undefined;
+    if (namesRecord([verb, next], 0))
+      return written === verb && !isInfinitive ? { says: "reads", verb: next } : undefined;
+    if (written !== verb && PREPOSITIONS.has(next)) return undefined;
     return { says: "may change", verb };
   }
   // "Statuses the user has saved".
   if (written.endsWith("s") && names.includes(written) && next === "the") return undefined;
-  if (actsOnOne(words) || (kind && written === verb && next === "that")) return { says: "may change", verb };
+  if (actsOnOne(words) || (kind && written === verb && (isInfinitive || next === "that")))
+    return { says: "may change", verb };
   // A word before an article is a verb, and this one is not known to read.
   if (hasObject && !PREPOSITIONS.has(verb) && !DETERMINERS.has(verb) && (kind || /^(?:an?|the)$/.test(next)))
     return { says: "may change", verb };
@@ -146,11 +167,14 @@ export function signOfSentence(sentence: string, names: string[]): Sign | undefi
 function secondVerbOf(words: string[]): string | undefined {
   // What follows "can" or "which" is about something else.
   const end = words.findIndex((word) => /^(?:can|which|who|whether)$/.test(word));
-  return words.slice(0, end < 0 ? undefined : end).map(stemOf).find((verb, index) => {
-    if (!CONJUNCTIONS.has(words[index - 1] ?? "") || !isChanging(verb)) return false;
-    const hasObject = /^(?:it|them|an?|the|one)$/.test(words[index + 1] ?? "");
-    return hasObject || (index === 2 && kindOf(verb) === "verb");
-  });
+  return words
+    .slice(0, end < 0 ? undefined : end)
+    .map(stemOf)
+    .find((verb, index) => {
+      if (!CONJUNCTIONS.has(words[index - 1] ?? "") || !isChanging(verb)) return false;
+      const hasObject = /^(?:it|them|an?|the|one)$/.test(words[index + 1] ?? "");
+      return hasObject || (index === 2 && kindOf(verb) === "verb");
+    });
 }
 
 /** "Widgets: delete one", and "Widget delete". */
@@ -169,8 +193,12 @@ const SIDE_EFFECT =
 export function sideEffectIn(text: string): Sign | undefined {
   for (const match of text.matchAll(SIDE_EFFECT)) {
     const verb = stemOf(match[1]?.toLowerCase() ?? "");
-    const isDenied = /\b(?:no|not|without|free)\b/i.test(text.slice(Math.max(0, match.index - 20), match.index));
-    if (match[1] ? kindOf(verb) === "verb" || destroys(verb) || /^(?:mark|update|start)$/.test(verb) : !isDenied)
+    const isDenied = /\b(?:no|not|without|free)\b/i.test(
+      text.slice(Math.max(0, match.index - 20), match.index),
+    );
+    if (
+      match[1] ? kindOf(verb) === "verb" || destroys(verb) || /^(?:mark|update|start)$/.test(verb) : !isDenied
+    )
       return { says: "changes", verb };
   }
   return undefined;

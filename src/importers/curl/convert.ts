@@ -1,4 +1,4 @@
-import { type RowDraft, type Tier } from "../../core/row.js";
+import type { RowDraft, Tier } from "../../core/row.js";
 import { effectOfCommand } from "../../directory/effect/of-row.js";
 import { formatDocBlock } from "../../syntax/doc-block.js";
 import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../syntax/http-template.js";
@@ -131,5 +131,9 @@ function rowOf(
     timeout_ms: command.timeoutMs,
   };
   const slots = slotsOfRequest(parseHttpTemplate(target, body?.template.trim() ?? "", auth));
-  return { row: { ...row, effect: effectOfCommand(row) }, host, names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))] };
+  return {
+    row: { ...row, effect: effectOfCommand(row) },
+    host,
+    names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))],
+  };
 }

@@ -8,7 +8,8 @@ import type { Operation } from "./description.js";
 import { declaredParameters } from "./parameters.js";
 
 /** Extensions that, when true or when false, say that an operation is not safe. */
-const UNSAFE_IF_TRUE = /^x-.*(?:consequential|destructive|mutat|side-?effect|unsafe|long-running-operation$)/i;
+const UNSAFE_IF_TRUE =
+  /^x-.*(?:consequential|destructive|mutat|side-?effect|unsafe|long-running-operation$)/i;
 const UNSAFE_IF_FALSE = /^x-(?:.*[-_])?(?:read-?only(?:-?hint)?|safe|idempotent)$/i;
 /** Extensions that name the operation, or its kind. */
 const NAMING = /^x-(?:.*[-_])?(?:action|effect|operation-?(?:name|type)|method-?name)$/i;
