@@ -232,6 +232,8 @@ export async function createApp(options: AppOptions): Promise<App> {
     async closeUpstreams() {
       meaning?.stop();
       await Promise.all([follower.close(), upstreams.close()]);
+      // The host's connections close next, and a refresh's answer may be the only copy of a rotated token.
+      await logins.idle();
     },
     async close() {
       meaning?.stop();

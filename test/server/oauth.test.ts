@@ -199,6 +199,7 @@ test("a rotated token is kept when its caller gives up and the server stops, but
   const closing = server.close();
   setTimeout(gate.release, 100);
   await closing;
+  expect(refreshesOf(provider)).toBe(1);
 
   const next = await startServer(server.storage);
   expect(await next.result("ME")).toMatchObject({ who: "first" });
