@@ -76,7 +76,13 @@ export interface BlockSchema {
   articles: ArticleRecord;
   article_blocks: { slug: string; position: number; block_id: string; separator_after: string };
   /** Each article's file as it was last imported. */
-  article_imports: { slug: string; markdown: string; file: string | null; title: string | null };
+  article_imports: {
+    slug: string;
+    markdown: string;
+    file: string | null;
+    title: string | null;
+    source: string | null;
+  };
   article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
   blocks: BlockRecord;
   block_versions: BlockVersionRecord;

@@ -66,3 +66,22 @@ test("a second import keeps edits made since, and a bad file stops no others", a
     markdown: "Edited.\n\nTwo.\n\nRewritten.\n",
   });
 });
+
+test("a file of the same name in another folder neither replaces an article nor is published in it", async () => {
+  const { server, grammar } = await serverAndCli();
+  const importing = async (markdown, ...flags) =>
+    (await grammar(["import", "markdown", folderOf({ "README.md": markdown }), "--json", ...flags])).json;
+  const shown = async () => (await server.keyless.get("/api/articles/readme")).markdown;
+  const shop = "# Shop\n\nIt sells tea, and sends it by post.\n";
+  await importing(shop, "--public");
+  const payroll = "# Payroll\n\nAda earns the most.\n";
+  expect((await importing(payroll)).skipped[0].reason).toMatch(/another text.*prefix/);
+  const longer = `${shop}\nWe close in May.\n`;
+  expect((await importing(longer)).skipped[0].reason).toMatch(/public article.*elsewhere/);
+  expect(await shown()).toBe(shop);
+
+  expect((await importing(longer, "--public")).skipped).toEqual([]);
+  expect(await shown()).toBe(longer);
+  expect((await importing(payroll, "--overwrite")).skipped).toEqual([]);
+  expect(await shown()).toBe(payroll);
+});

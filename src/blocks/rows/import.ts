@@ -10,11 +10,16 @@ import { putArticle } from "../put.js";
 import { textOf } from "../queries.js";
 import { mergeImport } from "../reimport.js";
 import { Rights } from "../rights.js";
+import { requireSameFile } from "../same-file.js";
 import type { ArticleImport } from "../views.js";
 import { ARTICLE_FIELDS } from "./articles.js";
 
 const lastImport = (db: Database, slug: string) =>
-  db.selectFrom("article_imports").select(["markdown", "title"]).where("slug", "=", slug).executeTakeFirst();
+  db
+    .selectFrom("article_imports")
+    .select(["markdown", "title", "source"])
+    .where("slug", "=", slug)
+    .executeTakeFirst();
 
 const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
   new GrammarError(
@@ -41,13 +46,18 @@ export const importRow = (parts: BlockParts): Capability =>
         .max(1000)
         .optional()
         .describe("its path within the imported folder, where an export puts it"),
+      source: z
+        .string()
+        .max(4096)
+        .optional()
+        .describe("its whole path, which tells it from another file of that name"),
     },
     example: "runbook|Runbook|Drain the node first.",
     tests: ["the body_hash, and any lines that both sides changed.", "expect type(conflicts) == 'array'"],
     effect: "write",
     ontology: "articles",
     routes: ["POST /api/articles/:slug/import"],
-    async run({ overwrite, file: path, ...put }, context) {
+    async run({ overwrite, file: path, source, ...put }, context) {
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);
       const draft = await Draft.begin(parts);
@@ -57,11 +67,15 @@ export const importRow = (parts: BlockParts): Capability =>
       const imported = last?.markdown;
       const held = before && !overwrite ? textOf(before.entries) : file;
       if (imported === undefined && held !== file) throw cannotMerge(slug, false);
+      if (before && last && !overwrite) {
+        const wouldPublish = Boolean(before.public) && put.public === undefined;
+        requireSameFile(last, { markdown: file, source }, { slug, markdown: held, wouldPublish });
+      }
       const merged = mergeImport(imported ?? file, file, held);
       if (!merged) throw cannotMerge(slug, true);
       // A title that the file has not changed leaves the article's own in place.
       const title = !overwrite && put.title === last?.title ? undefined : put.title;
-      const source = { markdown: file, file: path, title: put.title };
+      const record = { markdown: file, file: path, source, title: put.title };
       const answer = await putArticle(draft, { ...put, title, markdown: merged.text }, context.baseUrl);
       return new Change(async (transaction): Promise<ArticleImport> => {
         const { db } = transaction;
@@ -69,8 +83,8 @@ export const importRow = (parts: BlockParts): Capability =>
         if ((await lastImport(db, slug))?.markdown !== imported) throw new Overtaken();
         await db
           .insertInto("article_imports")
-          .values({ slug, ...source })
-          .onConflict((conflict) => conflict.column("slug").doUpdateSet(source))
+          .values({ slug, ...record })
+          .onConflict((conflict) => conflict.column("slug").doUpdateSet(record))
           .execute();
         return { ...answer, kept_edits: merged.text !== file, conflicts: merged.conflicts };
       });

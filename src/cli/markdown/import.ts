@@ -98,6 +98,7 @@ async function importFile(
       markdown,
       title: titleOf(markdown) ?? stemOf(basename(file.name)),
       file: file.name,
+      source: file.path,
       ...(options.public && { public: true }),
       ...(options.overwrite && { overwrite: true }),
     },
