@@ -103,13 +103,15 @@ async function expectArticles(server) {
   expect((await server.keyless.get(`/a/draft/invite?share=${tokens.invitation}`)).http.text).toContain(
     "A private plan.",
   );
+  const outlived = await server.keyless.get(`/a/again/invite?share=${tokens.outlived_invitation}`);
+  expect(outlived.http.status).toBe(401);
   for (const [id, before] of Object.entries(facts.comments)) {
     const bodies = async (client) =>
       ((await client.get(`/api/blocks/block/${id}/comments`)).comments ?? []).map(({ body }) => body);
     expect(await bodies(server)).toEqual(before.owner);
-    const shown = await bodies(server.keyless);
-    expect(before.visitor).toEqual(expect.arrayContaining(shown));
-    expect(shown.includes("A visitor asks.")).toBe(before.visitor.includes("A visitor asks."));
+    // That one may have been made in the private article.
+    const stillPublic = before.visitor.filter((body) => body !== "The owner, on a shared block.");
+    expect(await bodies(server.keyless)).toEqual(stillPublic);
   }
   await server.result("REVIEW_ACCEPT", [facts.proposals.edit]);
   for (const slug of ["guide", "draft"]) expect(await markdownOf(server, slug)).toContain("Now told.");
@@ -146,6 +148,14 @@ const INTENDED = {
   "imported_rows NOTES_WIPE": { part_hashes: ANY },
   "upstreams notes": { synced_at: ANY },
   "block_feedback The owner, on a shared block.": { public: 0, audience: "" },
+  // Visitors could already follow these proposals and the reply to one. The flag now records that.
+  "block_feedback prp_0my90edyucd655f87a5851da0aaae": { public: 1 },
+  "block_feedback prp_0my90eeajf11973014a42a4a756dd": { public: 1 },
+  "block_feedback prp_0my90eebv0ebede0bbbc14526c53b": { public: 1 },
+  "block_feedback prp_0my90eec6ce135c63c5aac54872da": { public: 1 },
+  "block_feedback It is needed.": { public: 1 },
+  // The invitation that outlived its article.
+  "tokens tok_0my90eeci658b1203355ebc006090": { revoked_at: ANY },
 };
 
 /** Compares every column of every record with what the upgraded server holds, read from a backup of it. */
