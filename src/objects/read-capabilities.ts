@@ -23,7 +23,7 @@ export function objectReads(db: Database, paths: Paths, objects: Objects): Capab
       args: { path, version: z.int().min(1).optional().describe("an old version, from OBJECT_HISTORY") },
       example: "row:OBJECT_READ",
       tests: ["the content, its hash and any claims.", "expect current_hash != null"],
-      routes: ["GET /api/objects/:path{.+}"],
+      routes: ["GET /api/objects/:path{[^]+}"],
       async run({ path: given, version }, context) {
         const object = await paths.open(given, version ? "history" : "read", context);
         const { path } = object;

@@ -47,7 +47,7 @@ export function objectWrites(paths: Paths, objects: Objects): Capability[] {
       example: `db:notes/plan.md|${NEW}|First, write the tests.`,
       tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
       effect: "write",
-      routes: ["PUT /api/objects/:path{.+}"],
+      routes: ["PUT /api/objects/:path{[^]+}"],
       run: (args, context) => change("write", args, context, () => args.content),
     }),
     capability({
@@ -64,7 +64,7 @@ export function objectWrites(paths: Paths, objects: Objects): Capability[] {
       example: `${EXAMPLE}|tests|docs`,
       tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
       effect: "write",
-      routes: ["PATCH /api/objects/:path{.+}"],
+      routes: ["PATCH /api/objects/:path{[^]+}"],
       run: (args, context) =>
         change("write", args, context, (before) =>
           patched(existing(args.path, before), args.find, args.replace),
@@ -79,7 +79,7 @@ export function objectWrites(paths: Paths, objects: Objects): Capability[] {
       example: EXAMPLE,
       tests: ["the path, and the version that records the deletion.", "expect deleted"],
       effect: "destructive",
-      routes: ["DELETE /api/objects/:path{.+}"],
+      routes: ["DELETE /api/objects/:path{[^]+}"],
       run: (args, context) =>
         change("delete", args, context, (before) => {
           existing(args.path, before);

@@ -43,46 +43,46 @@ const overRest =
   };
 
 // Other systems' disks take several of these names for one.
-test.runIf(process.platform === "linux")(
-  "any name is that file and any text is exact, at every spelling",
-  async () => {
-    const files = Object.fromEntries(NAMES.map((name, index) => [name, `file ${index}`]));
-    const server = await serverWithFiles(files);
-    const { list, read, history, remove, write } = objectsOf(server);
-    expect(await list("")).toEqual(NAMES.map((name) => `file:${name}`).sort());
-    let seed = SEED;
-    for (const [spelling, connect] of Object.entries({ ...SPELLINGS, REST: overRest })) {
-      const call = await connect(server);
-      const names = spelling.startsWith("curl")
-        ? fc.sample(fc.constantFrom(...NAMES), { seed, numRuns: 4 })
-        : NAMES;
-      const samples = fc.sample(fc.tuple(texts, texts), { seed: seed++, numRuns: names.length });
-      for (const [index, name] of names.entries()) {
-        const [path, [before, after]] = [`file:${name}`, samples[index]];
-        const label = JSON.stringify({ spelling, name, before, after });
-        server.save(name, before);
-        const current_hash = hashOf(before);
-        // A body escapes a pipe only in an argument that is not its last.
-        expect((await call("OBJECT_READ", { path, version: undefined })).result, label).toMatchObject({
-          path,
-          content: before,
-          current_hash,
-        });
-        files[name] = asStored(before, after);
-        const { result } = await call("OBJECT_MUTATE", { path, current_hash, content: after });
-        expect(result, label).toMatchObject({ path, current_hash: hashOf(files[name]) });
-      }
-      expect(NAMES.map(server.onDisk), spelling).toEqual(NAMES.map((name) => files[name]));
-    }
-    for (const name of NAMES) {
-      const path = `file:${name}`;
-      expect(await remove(path, files[name]), name).toMatchObject({ ok: true });
-      for (const { version, hash } of (await history(path)).slice(1, 4))
-        expect(hashOf((await read(path, version)).result.content)).toBe(hash);
-      expect(await write(path, null, "back"), name).toMatchObject({ ok: true });
-    }
-  },
-);
+const onLinux = test.runIf(process.platform === "linux");
+const allFiles = () => Object.fromEntries(NAMES.map((name, index) => [name, `file ${index}`]));
+const DOORS = Object.entries({ ...SPELLINGS, REST: overRest }).map((door, index) => [...door, SEED + index]);
+
+onLinux.each(DOORS)("any name is that file and any text is exact: %s", async (spelling, connect, seed) => {
+  const files = allFiles();
+  const server = await serverWithFiles(files);
+  const call = await connect(server);
+  const names = spelling.startsWith("curl")
+    ? fc.sample(fc.constantFrom(...NAMES), { seed, numRuns: 4 })
+    : NAMES;
+  const samples = fc.sample(fc.tuple(texts, texts), { seed, numRuns: names.length });
+  for (const [index, name] of names.entries()) {
+    const [path, [before, after]] = [`file:${name}`, samples[index]];
+    const label = JSON.stringify({ name, before, after });
+    server.save(name, before);
+    const current_hash = hashOf(before);
+    // A body escapes a pipe only in an argument that is not its last.
+    const read = await call("OBJECT_READ", { path, version: undefined });
+    expect(read.result, label).toMatchObject({ path, content: before, current_hash });
+    files[name] = asStored(before, after);
+    const { result } = await call("OBJECT_MUTATE", { path, current_hash, content: after });
+    expect(result, label).toMatchObject({ path, current_hash: hashOf(files[name]) });
+  }
+  expect(NAMES.map(server.onDisk)).toEqual(NAMES.map((name) => files[name]));
+});
+
+onLinux("any file is listed, deleted, and restored from its history", async () => {
+  const contents = fc.sample(texts, { seed: SEED, numRuns: NAMES.length });
+  const files = Object.fromEntries(NAMES.map((name, index) => [name, contents[index]]));
+  const server = await serverWithFiles(files);
+  const { list, read, remove, write } = objectsOf(server);
+  expect(await list("")).toEqual(NAMES.map((name) => `file:${name}`).sort());
+  for (const name of NAMES) {
+    const path = `file:${name}`;
+    expect((await remove(path, files[name])).result, name).toMatchObject({ deleted: true, version: 2 });
+    expect(await write(path, null, (await read(path, 1)).result.content), name).toMatchObject({ ok: true });
+  }
+  expect(NAMES.map(server.onDisk)).toEqual(contents);
+});
 
 test("a stray space never leads to another object, and never makes one", async () => {
   const server = await serverWithFiles({ "a.txt": "one" });
