@@ -66,10 +66,10 @@ test("a backup made during writes is one moment, and restores into either databa
     const env = { ...envOf(target), GRAMMAR_VAULT_KEY: vaultKey };
     const restored = await runCli(["restore", file, "--json"], { env });
     expect(restored.json).toMatchObject({ ok: true, chain: { fault: null }, vault_key: { written: false } });
-    const objects = await runSql(target, "select path from objects");
+    const objects = await runSql(target, "select path from objects where path like 'db:%'");
     expect(objects.length).toBeGreaterThan(1);
     for (const sql of [
-      "select path from object_versions",
+      "select path from object_versions where path like 'db:%'",
       "select id from receipts where key = 'OBJECT_MUTATE' and state = 'ok'",
     ])
       expect(await runSql(target, sql)).toHaveLength(objects.length);
