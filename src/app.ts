@@ -163,7 +163,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     receiptHistory(store.db),
     receiptTree(store.db),
     receiptCheck(store.db),
-    receiptReplay(store.db),
+    receiptReplay(store.db, authority),
     ...approvalCapabilities(dispatcher, authority, directory, ledger),
     ...auditCapabilities(ledger, signer),
     ...surveyCapabilities(store.db, statistics),

@@ -21,6 +21,8 @@ export interface CallTerms {
   lender?: Caller;
   /** The caller sees only the outcome of this call, and of all beneath it. */
   isLent?: boolean;
+  /** It handles a secret, so no arguments or results are recorded, here or beneath. */
+  isConfidential?: boolean;
   /** Stops the call, in place of the present call's signal. */
   signal?: AbortSignal;
   task?: string;
@@ -78,7 +80,13 @@ export class Overtaken extends Error {}
 export class Forward {
   constructor(
     readonly call: Call,
-    readonly options: { readOnly?: boolean; replayOf?: string; amend?(answer: Answer): Promise<Answer> },
+    readonly options: {
+      readOnly?: boolean;
+      replayOf?: string;
+      /** As whom it runs, in place of the present caller. */
+      caller?: Caller;
+      amend?(answer: Answer): Promise<Answer>;
+    },
   ) {}
 }
 
@@ -113,6 +121,10 @@ interface Declaration<Shape extends z.ZodRawShape> {
   withLease?: boolean;
   /** Arguments and result fields that are never recorded. */
   secret?: string[];
+  /** It passes `args` to the row `key`. Only that row knows which are secret, so they are left to its receipt. */
+  forwards?: boolean;
+  /** Its arguments define rows, so a key may have been pasted there. They are recorded only once accepted. */
+  definesRows?: boolean | ((given: Json) => boolean);
   /** It acts outside the database, or calls other rows, so it is recorded before it starts. */
   reachesOutside?: boolean | ((args: z.output<z.ZodObject<Shape>>) => boolean);
   /** The error for arguments that do not fit, when `bad_arguments` is not the right one. */

@@ -1,15 +1,16 @@
 import { writeFile } from "node:fs/promises";
 import { GrammarError, messageOf } from "../core/errors.js";
-import { type Json, stringifyJson } from "../core/json.js";
+import { type Json, type JsonObject, stringifyJson, textOf } from "../core/json.js";
 import { isBinary } from "../core/media.js";
 import type { Context } from "./command.js";
+import { escapeControls } from "./output.js";
 
 export type ResultOptions = { select?: string; output?: string };
 
 /** Prints a call's result, or saves it. Bytes go to a file or a pipe as they are, and never to a terminal. */
 export async function deliverResult(
   { options, output, commandLine }: Context<ResultOptions>,
-  answer: { ok: true; result: Json; receipt?: string },
+  answer: { ok: true; result: Json; receipt?: string; preview?: boolean; headers?: JsonObject },
 ): Promise<void> {
   const { result, receipt = "RECEIPT" } = answer;
   const selection = options.select ? ["--select", options.select] : [];
@@ -32,6 +33,10 @@ export async function deliverResult(
   else if (!isBinary(result)) output.printJson(result, 2);
   else if (!process.stdout.isTTY) process.stdout.write(bytesOf(result));
   else output.print(`${bytesOf(result).length} bytes of ${result.mime_type}. To save them: ${saveLater}`);
+  if (output.json) return;
+  for (const [name, value = ""] of Object.entries(answer.headers ?? {}))
+    output.note(escapeControls(`${name}: ${textOf(value)}`));
+  if (answer.preview) output.note("This is a preview: nothing ran.");
 }
 
 function bytesOf(result: Json): Buffer {

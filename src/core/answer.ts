@@ -19,6 +19,8 @@ export type Success = JsonObject & {
   ran: boolean;
   key: string;
   result: Json;
+  /** It was made with `shape`, so `result` is the request and nothing ran. */
+  preview?: true;
   /** The upstream's response headers that a caller may need, such as `link`. */
   headers?: JsonObject;
   receipt?: string;

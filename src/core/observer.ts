@@ -19,6 +19,7 @@ export interface CallReport {
   address?: string;
   trace_id?: string;
   state: "ok" | "failed" | "denied" | "pending";
+  preview?: true;
   error?: ErrorCode;
   ms: number;
 }

@@ -33,6 +33,7 @@ export function directoryMerge(directory: Directory): Capability {
     ontology: "directory",
     tier: "deep",
     sensitive: true,
+    definesRows: true,
     timeoutMs: 120_000,
     routes: ["POST /api/directory/merge"],
     async run({ source, rows, keys, overwrite, dry_run, accept }, { caller }) {

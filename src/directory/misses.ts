@@ -99,6 +99,7 @@ async function ledToCall(
     .select(["key", "at"])
     .where("actor", "=", actor)
     .where("first_seq", ">", first_seq)
+    .where("preview", "=", 0)
     .orderBy("first_seq")
     .limit(FOLLOW_RECEIPTS);
   const call = await db

@@ -8,6 +8,7 @@ import { type ErrorCode, GrammarError } from "../core/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { MAX_TIMEOUT_MS } from "../core/row.js";
 import { now } from "../core/time.js";
+import { findReceipt, withPayloads } from "../ledger/receipts.js";
 import { exampleOf, expectationsOf } from "../syntax/doc-block.js";
 import type { Directory } from "./directory.js";
 import { rowKey } from "./draft.js";
@@ -43,8 +44,7 @@ export function directoryTest(directory: Directory): Capability {
     effect: "write",
     ontology: "directory",
     reachesOutside: true,
-    // The tested call's own receipt has them, less whatever its row declares secret.
-    secret: ["args"],
+    forwards: true,
     timeoutMs: MAX_TIMEOUT_MS,
     routes: ["POST /api/directory/:key/test"],
     async run({ key, args, force }, { caller, call }) {
@@ -88,9 +88,11 @@ export function directoryTest(directory: Directory): Capability {
       const lost = answer.ok ? [] : await lacking();
       if (lost.length > 0) return notTested(key, lost);
       const failures = await judge(row, answer);
-      // Such a function's result may hold a credential, which is never stored.
-      const holdsSecrets = directory.functionOf(row)?.secret !== undefined;
-      const response = stringifyJson(answer.ok ? (holdsSecrets ? null : answer.result) : answer);
+      // The answer may hold a secret, and its receipt does not.
+      const record = await findReceipt(directory.store.db, answer.receipt ?? "");
+      const response = stringifyJson(
+        (record && (await withPayloads(directory.store.db, record)).output) ?? null,
+      );
       const outcome = {
         test_state: failures.length === 0 ? ("green" as const) : ("red" as const),
         tested_at: now(),

@@ -22,7 +22,12 @@ const CHANGEABLE_FIELDS = z
   .object({ ...otherFields, target: target.unwrap().describe(target.description ?? "") })
   .partial().shape;
 
-const WRITES_ROWS = { ontology: "directory", sensitive: true, misfit: "invalid_row" } as const;
+const WRITES_ROWS = {
+  ontology: "directory",
+  sensitive: true,
+  misfit: "invalid_row",
+  definesRows: true,
+} as const;
 
 export function directoryWrites(directory: Directory): Capability[] {
   async function swap({ row, warnings }: Defined, expected: string, context: CallContext): Promise<Change> {

@@ -31,13 +31,14 @@ export function approvalRequired(key: string, receipt: string, expiresAt: string
 }
 
 /** The answer that a call which is no longer running gave, or would give now. */
-export function answerOf({ record, input, output = null }: StoredCall): Answer {
+export function answerOf({ record, input, output = null, headers }: StoredCall): Answer {
   const { id: receipt, ms } = record;
   const key = record.key ?? "";
   const state = stateOf(record);
   if (state === "pending") return approvalRequired(key, receipt, record.expires_at);
   if (!input) return { ...failureOf(pruned(receipt)), ran: state === "ok", receipt };
-  if (state === "ok") return { ok: true, ran: true, key, result: output, receipt, ms: ms ?? 0 };
+  if (state === "ok")
+    return { ok: true, ran: !record.preview, key, result: output, headers, receipt, ms: ms ?? 0 };
   if (isJsonObject(output) && output.ok === false) return { ...(output as Failure), receipt };
   const error =
     state === "expired"

@@ -13,6 +13,7 @@ import { claimPending, NotPending } from "../ledger/pending.js";
 import { EXAMPLE_RECEIPT, findReceipt, noSuchReceipt, stateOf, withPayloads } from "../ledger/receipts.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Dispatcher } from "./dispatcher.js";
+import { argumentsErased } from "./refusals.js";
 
 const id = z.string().describe("the pending receipt's id");
 
@@ -71,13 +72,14 @@ export function approvalCapabilities(
       async run({ id }, { caller, baseUrl }) {
         const pending = await pendingFor(caller, id);
         const { input } = await withPayloads(db, pending);
+        if (input?.withheld) throw argumentsErased(id);
         const maker = await authority.callerNamed(pending.actor);
         // What narrowed the maker is gone by now, and approval must not widen it.
         const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
         const answer = await dispatcher.dispatch(
           { key: pending.key ?? "", args: input?.args as JsonObject },
           { caller: asMaker, baseUrl },
-          { depth: 0, approval: { pending, by: caller.actor } },
+          { depth: 0, approval: { pending, by: caller.actor }, approvedSteps: input?.steps },
         );
         // An answer with no receipt means that someone else decided first.
         if (!answer.ok && !answer.receipt) throw errorOf(answer);

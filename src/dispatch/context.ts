@@ -52,7 +52,16 @@ export class RunningCall implements CallContext {
     return this.invoke(
       child,
       { ...this.occasion, caller, signal: terms.signal ?? this.signal },
-      { depth: position.depth + 1, readOnly: position.readOnly, tally, lentBy, ...links },
+      {
+        depth: position.depth + 1,
+        readOnly: position.readOnly,
+        tally,
+        tree: this.recording.tree,
+        isConfidential: position.isConfidential || terms.isConfidential,
+        approvedSteps: position.approvedSteps,
+        lentBy,
+        ...links,
+      },
     );
   };
 

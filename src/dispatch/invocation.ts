@@ -18,9 +18,9 @@ import { RunningCall } from "./context.js";
 import { Deadline } from "./deadline.js";
 import type { Occasion, Position } from "./occasion.js";
 import { Recording } from "./recording.js";
-import { cannotBeHeld, checkCallable, lenderLacks, tooBusy } from "./refusals.js";
+import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, tooBusy } from "./refusals.js";
 import type { Execution, Runner } from "./runner.js";
-import { withholdingOf } from "./withholding.js";
+import { secrecyOf } from "./secrecy.js";
 
 const MOST_ATTEMPTS = 40;
 const BACKOFF_MS = 10;
@@ -76,7 +76,7 @@ export class Invocation {
     if (position.depth > limits.call_depth)
       throw overLimit("The depth of calls", "call_depth", limits.call_depth);
     const row = await directory.require(call.key, caller);
-    recording.noteRow(row, await withholdingOf(row, directory));
+    recording.noteRow(row, await secrecyOf(row, directory));
     const lender = position.terms?.lender;
     const admission = await (lender
       ? lend(lender, row)
@@ -93,10 +93,11 @@ export class Invocation {
       misfit: declared?.misfit,
       mayBeOpen: row.plan.kind === "mcp",
     });
-    recording.noteArguments(args);
+    await recording.payloads.noteArguments(args);
     // A capability checks its own arguments, against the declaration that its schema came from.
     if (!declared) await validateArguments(row, args);
     const execution = runner(row, args);
+    if (position.approval && execution.steps) checkSteps(await execution.steps(), position.approvedSteps);
     if (admission.needsApproval && !position.approval && !call.shape) {
       const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
       if (admission.needsApproval(effect)) return this.hold(row, execution);
@@ -108,6 +109,7 @@ export class Invocation {
     return select({
       ok: true,
       ran: !call.shape,
+      preview: call.shape || undefined,
       key: row.definition.key,
       result,
       headers: recording.headers,
@@ -134,9 +136,10 @@ export class Invocation {
 
   private async hold({ definition: { key } }: Row, execution: Execution): Promise<Answer> {
     const { recording } = this;
-    if (recording.withholdsArguments) throw cannotBeHeld(key);
+    if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    await recording.hold(execution.shape(), expiresAt, this.occasion.caller.isNarrowed);
+    const terms = { narrowed: this.occasion.caller.isNarrowed, steps: await execution.steps?.() };
+    await recording.hold(execution.shape(), expiresAt, terms);
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
 
@@ -145,7 +148,7 @@ export class Invocation {
     const { recording, pipeline } = this;
     const { secretNames = row.secrets, secretsHost } = execution;
     const secrets =
-      secretNames.length > 0
+      secretNames.length > 0 || secretsHost
         ? await pipeline.keyring.open(secretNames, secretsHost, this.occasion.caller)
         : Secrets.NONE;
     const deadline = new Deadline(
@@ -189,9 +192,13 @@ export class Invocation {
       // A key that is picked at run time is never lent.
       terms: { ...position.terms, lender: undefined },
       tally: position.tally,
+      tree: recording.tree,
+      isConfidential: position.isConfidential,
+      approvedSteps: position.approvedSteps,
       lentBy: position.lentBy,
       readOnly: position.readOnly || options.readOnly,
       replayOf: options.replayOf,
+      replayer: options.caller && this.occasion.caller.actor,
       receipt: position.receipt,
     };
     // A wrapper that spent a use or was approved has a receipt of its own already, which must end.
@@ -199,7 +206,7 @@ export class Invocation {
     const answer = await new Invocation(
       this.pipeline,
       { ...call, repairs: this.call.repairs },
-      this.occasion,
+      options.caller ? { ...this.occasion, caller: options.caller } : this.occasion,
       onward,
     ).answer();
     if (recording.receipt) await recording.succeed({ forwarded_to: answer.receipt });

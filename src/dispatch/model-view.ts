@@ -21,6 +21,13 @@ export function textForModel(answer: Answer, maxChars: number): string {
   );
 }
 
+/** What a model must know beside the result, such as where the next page is. */
+export function notesForModel(answer: Answer): string[] {
+  if (!answer.ok || !answer.headers) return [];
+  const lines = Object.entries(answer.headers).map(([name, value = ""]) => `${name}: ${textOf(value)}`);
+  return [`[Response headers]\n${lines.join("\n")}`];
+}
+
 /** The deepest sketch of a value's structure that is still short. */
 function outlineOf(value: Json): string {
   const sketches = [4, 3, 2, 1].map((depth) => sketch(value, depth));

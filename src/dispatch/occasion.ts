@@ -1,7 +1,9 @@
 import type { Caller } from "../capability/caller.js";
 import type { CallTerms, Progress, Tally } from "../capability/capability.js";
 import type { Trace } from "../core/trace.js";
+import type { RowHashes } from "../ledger/ledger.js";
 import type { ReceiptRecord } from "../store/schema.js";
+import type { CallTree } from "./call-tree.js";
 
 /** Where a request comes from, which is known before its caller is. */
 export interface Source {
@@ -32,9 +34,15 @@ export interface Position {
   parent?: string;
   terms?: CallTerms;
   tally?: Tally;
+  /** Absent for the first call of a request. */
+  tree?: CallTree;
+  isConfidential?: boolean;
+  /** The rows that an approval further up covers, each at the hash that was approved. */
+  approvedSteps?: RowHashes;
   lentBy?: string;
   readOnly?: boolean;
   replayOf?: string;
+  replayer?: string;
   /** The id that its receipt must have. */
   receipt?: string;
   /** The pending call that this one carries out, and who approved it. */

@@ -2,21 +2,23 @@ import type { Change, EntryLinks } from "../capability/capability.js";
 import { type Call, type Failure, failureOf } from "../core/answer.js";
 import { type ErrorCode, GrammarError, statusOf } from "../core/errors.js";
 import { newId } from "../core/hash.js";
-import { type Json, type JsonObject, stringsIn } from "../core/json.js";
+import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import type { CallReport, Observer } from "../core/observer.js";
 import { LONGEST_KEY } from "../core/row.js";
 import type { Row } from "../directory/row.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
 import type { Transaction } from "../store/store.js";
+import { CallTree } from "./call-tree.js";
 import type { Occasion, Position } from "./occasion.js";
+import { Payloads } from "./payloads.js";
 import { databaseDown, unexpected } from "./refusals.js";
-import { NOTHING_WITHHELD, type Withholding, withoutCredentials } from "./withholding.js";
+import type { Secrecy } from "./secrecy.js";
 
 const isDenial = (code: ErrorCode): boolean => [401, 403, 429].includes(statusOf(code));
 
 type Step = (transaction: Transaction) => Promise<void>;
-type Entry = Omit<StateChange, "call" | "input">;
+type Entry = Omit<StateChange, "call" | "isFirst">;
 
 /** One call's receipt, from admission to its last entry. */
 export class Recording {
@@ -25,10 +27,12 @@ export class Recording {
   ran = false;
   usage?: JsonObject;
   headers?: JsonObject;
-  /** Until the row is known, nothing says which of the arguments are secret. */
-  private input: CallInput = { args: null, withheld: true };
+  readonly tree: CallTree;
+  readonly payloads: Payloads;
+  /** What the latest entry to carry the input held. */
+  private storedInput?: CallInput;
+  private readonly replayer?: string;
   private readonly startedAt = performance.now();
-  private withholding = NOTHING_WITHHELD;
   private opened: boolean;
   /** False for a call that leaves no receipt unless it changes something. */
   private readonly wanted: boolean;
@@ -42,7 +46,7 @@ export class Recording {
     private readonly parts: { ledger: Ledger; observer: Observer },
     private readonly call: Call,
     private readonly occasion: Pick<Occasion, "caller" | "plainRead" | "address" | "trace">,
-    { receipt, parent, replayOf, approval, terms, lentBy }: Position,
+    { receipt, parent, replayOf, replayer, approval, terms, lentBy, tree, isConfidential = false }: Position,
   ) {
     const { caller, plainRead } = occasion;
     this.facts = approval?.pending ?? {
@@ -55,10 +59,15 @@ export class Recording {
       replay_of: replayOf ?? null,
       repairs: null,
       lent_by: lentBy ?? null,
+      preview: call.shape ? 1 : 0,
     };
     this.wanted = !plainRead && caller.kind !== "anonymous";
     this.opened = approval !== undefined;
     this.approvedBy = approval?.by;
+    this.replayer = replayer;
+    this.tree = tree ?? new CallTree(parts.ledger);
+    this.tree.add(this.facts.id, parent, this.opened);
+    this.payloads = new Payloads(call, this.facts.id, this.tree, isConfidential);
   }
 
   /** The id, once there is an entry to find under it. */
@@ -68,10 +77,6 @@ export class Recording {
 
   get ms(): number {
     return Math.round((performance.now() - this.startedAt) * 100) / 100;
-  }
-
-  get withholdsArguments(): boolean {
-    return this.storedInput().withheld === true;
   }
 
   /** The call as it now stands, for logs and metrics. */
@@ -86,37 +91,37 @@ export class Recording {
       address: occasion.address,
       trace_id: occasion.trace?.id,
       state: this.state,
+      preview: this.call.shape || undefined,
       error: this.error,
       ms: this.ms,
     };
   }
 
-  noteRow(row: Row, withholding: Withholding): void {
-    const { body, args } = this.call;
-    const given = args ?? body ?? null;
+  noteRow(row: Row, secrecy: Secrecy): void {
     this.row = row;
-    this.withholding = withholding;
     this.facts.row_hash ??= row.hash;
-    this.input = inputOf(given, withholding.unbound(given));
-  }
-
-  noteArguments(args: JsonObject): void {
-    this.input = inputOf(args, this.withholding.bound(args));
+    this.payloads.noteRow(secrecy);
   }
 
   /** `step` commits with the entry, or neither does. */
   start(step?: Step): Promise<void> {
-    return this.record({ state: "running" }, step);
+    return this.record(() => ({ state: "running" }), step);
   }
 
-  hold(request: Json, expiresAt: string, narrowed?: boolean): Promise<void> {
-    this.input.narrowed = narrowed;
+  hold(request: Json, expiresAt: string, terms: Pick<CallInput, "narrowed" | "steps">): Promise<void> {
+    const { payloads } = this;
     this.state = "pending";
-    return this.record({ state: "pending", output: request, expiresAt });
+    return this.record(() => ({
+      state: "pending",
+      input: { ...payloads.input(true), ...terms },
+      output: payloads.redacted(request),
+      expiresAt,
+    }));
   }
 
   async succeed(result: Json): Promise<Json> {
-    if (this.wanted || this.opened) await this.record(this.success(result));
+    if (this.call.shape) await this.payloads.noteRefusal();
+    if (this.wanted || this.opened) await this.record(() => this.success(result));
     return result;
   }
 
@@ -125,20 +130,20 @@ export class Recording {
     const failure = failureOf(error instanceof GrammarError ? error : unexpected());
     if (this.headers) failure.headers = this.headers;
     if (!(error instanceof GrammarError && error.details.ran === false)) failure.ran ||= this.ran;
-    // Arguments that do not fit may have put part of a secret under another name.
-    if (this.input.withheld) this.input.args = this.withholding.unbound(this.input.args);
+    if (this.call.shape) failure.preview = true;
     // An approved call that can no longer start has been denied, whatever the reason.
     const denied = (isDenial(failure.error) && !failure.ran) || this.approvedBy !== undefined;
     this.state = denied ? "denied" : "failed";
     this.error = failure.error;
     try {
       if (this.wanted || this.opened) {
-        await this.record({
+        await this.payloads.noteRefusal(failure);
+        await this.record(() => ({
           state: this.state,
-          output: withoutCredentials(failure),
+          output: this.payloads.failure(failure),
           error: failure.error,
           ms: this.ms,
-        });
+        }));
       }
       return { ...failure, receipt: this.receipt };
     } catch (ledgerError) {
@@ -157,65 +162,70 @@ export class Recording {
   }
 
   private reportFault(error: unknown): void {
-    const { body, args } = this.call;
-    this.parts.observer.callFaulted(
-      error,
-      this.report(),
-      stringsIn([this.input.args ?? null, args ?? body ?? null]),
-    );
+    this.parts.observer.callFaulted(error, this.report(), this.payloads.texts);
   }
 
   /** Applies a change and records it in one transaction. */
   async commit(change: Change): Promise<Json> {
     const { ledger } = this.parts;
-    const result = await ledger.store.transaction(async (transaction) => {
-      const links: EntryLinks = {};
-      const changed = await change.apply(transaction, links);
-      await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
-      return changed;
-    });
+    const result = await this.tree.write(this.facts.id, () =>
+      ledger.store.transaction(async (transaction) => {
+        const links: EntryLinks = {};
+        const changed = await change.apply(transaction, links);
+        await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
+        return changed;
+      }),
+    );
     this.opened = true;
     return result;
   }
 
   private success(result: Json): Entry {
-    const output = this.withholding.result(result);
-    if (output !== result) this.input.withheld = true;
-    return { state: "ok", output, ms: this.ms };
+    const { payloads, ms } = this;
+    return { state: "ok", output: payloads.result(result), headers: payloads.headers(this.headers), ms };
   }
 
-  private async record(entry: Entry, step?: Step): Promise<void> {
+  /** The entry is made only when its turn comes, by when more may be known to be secret. */
+  private async record(entry: () => Entry, step?: Step): Promise<void> {
     const { approvedBy } = this;
     const { ledger } = this.parts;
-    if (!step && approvedBy === undefined) await ledger.record(this.changeOf(entry));
-    else {
-      await ledger.store.transaction(async (transaction) => {
-        if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);
-        await step?.(transaction);
-        await ledger.recordIn(transaction, [this.changeOf(entry)]);
-      });
-    }
+    await this.tree.write(this.facts.id, async () => {
+      const change = this.changeOf(entry());
+      if (!step && approvedBy === undefined) await ledger.record(change);
+      else {
+        await ledger.store.transaction(async (transaction) => {
+          if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);
+          await step?.(transaction);
+          await ledger.recordIn(transaction, [change]);
+        });
+      }
+      this.storedInput = change.input ?? this.storedInput;
+    });
     this.opened = true;
     this.approvedBy = undefined;
   }
 
-  private changeOf(entry: Entry): StateChange {
-    const { facts, approvedBy, call } = this;
+  private changeOf({ input = this.payloads.input(), ...entry }: Entry): StateChange {
+    const { facts, approvedBy, call, replayer } = this;
     const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
     return {
       call: facts,
+      isFirst: !this.opened,
       usage: this.usage,
-      input: this.opened ? undefined : this.storedInput(),
+      input: this.isStored(input) ? undefined : { ...input, replayer },
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,
     };
   }
 
-  private storedInput(): CallInput {
-    const args = withoutCredentials(this.input.args);
-    return args === this.input.args ? this.input : { args, withheld: true };
+  private isStored({ args, withheld }: CallInput): boolean {
+    if (!this.opened || this.tree.wasRewritten(this.facts.id)) return false;
+    if (!this.row) return true;
+    // An approved call's input is in its pending entry, whole.
+    const { storedInput: stored = { args } } = this;
+    return (
+      stored.withheld === withheld &&
+      (stored.args === args || stringifyJson(stored.args) === stringifyJson(args))
+    );
   }
 }
-
-const inputOf = (given: Json, args: Json): CallInput =>
-  args === given ? { args } : { args, withheld: true };

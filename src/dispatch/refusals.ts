@@ -1,11 +1,12 @@
 import { GrammarError } from "../core/errors.js";
 import type { Row } from "../directory/row.js";
+import type { RowHashes } from "../ledger/ledger.js";
 import type { Position } from "./occasion.js";
 
 /** What can stop a call that is within its caller's scope. */
 export function checkCallable(
   { definition: { key, enabled, effect }, hash }: Row,
-  { readOnly, approval }: Position,
+  { readOnly, approval, approvedSteps }: Position,
 ): void {
   if (!enabled) {
     throw new GrammarError(
@@ -21,17 +22,30 @@ export function checkCallable(
       "Call it with DISPATCH.",
     );
   }
-  if (approval && approval.pending.row_hash !== hash) {
-    throw new GrammarError(
-      "STALE",
-      `${key} changed while the call waited for approval, so it did not run.`,
-      "Make the call afresh.",
-      {
-        current_hash: hash,
-      },
-    );
-  }
+  const approved = approval ? approval.pending.row_hash : approvedSteps?.[key];
+  if (approved !== undefined && approved !== hash) throw changedSinceAsked(key, hash);
 }
+
+/** The check is made before the first step runs, so that a flow is not left half done. */
+export function checkSteps(steps: RowHashes, approved: RowHashes = {}): void {
+  const [key, hash] = Object.entries(steps).find(([key, hash]) => approved[key] !== hash) ?? [];
+  if (key && hash) throw changedSinceAsked(key, hash);
+}
+
+const changedSinceAsked = (key: string, current_hash: string): GrammarError =>
+  new GrammarError(
+    "STALE",
+    `${key} changed while the call waited for approval, so it did not run.`,
+    "Make the call afresh.",
+    { current_hash },
+  );
+
+export const argumentsErased = (id: string): GrammarError =>
+  new GrammarError(
+    "invalid",
+    `The arguments of ${id} turned out to hold a secret and were erased, so it cannot run.`,
+    "Deny it, and make the call yourself if it is wanted.",
+  );
 
 export const cannotBeHeld = (key: string): GrammarError =>
   new GrammarError(

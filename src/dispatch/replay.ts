@@ -1,9 +1,12 @@
 import { z } from "zod";
+import type { Authority } from "../authority/authority.js";
+import { requireOwner } from "../capability/caller.js";
 import { type Capability, capability, Forward } from "../capability/capability.js";
 import type { Answer } from "../core/answer.js";
 import { GrammarError } from "../core/errors.js";
 import { canonicalJson } from "../core/hash.js";
 import type { Json } from "../core/json.js";
+import { SERVER } from "../directory/row.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
@@ -18,7 +21,10 @@ import { answerOf } from "./answers.js";
 const outcomeOf = (answer: Answer): Json =>
   answer.ok ? { result: answer.result } : { error: answer.error, message: answer.message };
 
-export function receiptReplay(db: Database): Capability {
+/** The owner's replay of another caller's call can fail where the owner's own call would not. */
+const NOT_ADMITTED = ["scope_mismatch", "revoked", "token_expired", "token_exhausted", "unauthorized"];
+
+export function receiptReplay(db: Database, authority: Authority): Capability {
   async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
     if (!answer.ok && answer.error === "approval_required")
       return { ...answer, replay_of: earlier.record.id };
@@ -35,13 +41,17 @@ export function receiptReplay(db: Database): Capability {
     key: "RECEIPT_REPLAY",
     what: "Make an earlier call of yours again, under today's scope, and say whether its row and result changed.",
     whenToUse: "you want to retry a call, or to see whether it still gives the same result. It really runs.",
-    args: { id: z.string().describe("the earlier receipt's id") },
+    args: {
+      id: z.string().describe("the earlier receipt's id"),
+      as_owner: z.boolean().optional().describe("run a token's call with the owner's reach and accounts"),
+    },
     example: EXAMPLE_RECEIPT,
     tests: ["the row's own answer, with row_changed and result_changed."],
     effect: "destructive",
     ontology: "audit",
     openTo: "tokens",
-    async run({ id }, { caller }) {
+    async run({ id, as_owner }, { caller }) {
+      if (as_owner) requireOwner(caller, "replay a call as the owner");
       const earlier = await withPayloads(db, await ownReceipt(db, caller, id));
       const { record, input } = earlier;
       if (!input) throw pruned(id);
@@ -61,15 +71,19 @@ export function receiptReplay(db: Database): Capability {
       }
       const { args } = input;
       const given = typeof args === "object" ? { args: args ?? undefined } : { body: String(args) };
-      // A call that only showed its request must not come back as one that sends it.
-      const { action } = await db
-        .selectFrom("audit")
-        .select("action")
-        .where("seq", "=", record.first_seq)
-        .executeTakeFirstOrThrow();
+      const isOwn = as_owner || [caller.actor, SERVER].includes(record.actor);
+      const maker = isOwn ? undefined : await authority.callerNamed(record.actor);
+      const withWayOut = (answer: Answer): Answer =>
+        maker && !answer.ok && NOT_ADMITTED.includes(answer.error)
+          ? {
+              ...answer,
+              fix: "A replay has its first caller's reach. To use yours, send as_owner: true (--as-owner).",
+            }
+          : answer;
       return new Forward(
-        { key: record.key, ...given, shape: action === "shape" },
-        { replayOf: id, amend: (answer) => compared(earlier, answer) },
+        // A preview must not come back as a call that is sent.
+        { key: record.key, ...given, shape: record.preview === 1 },
+        { replayOf: id, caller: maker, amend: (answer) => compared(earlier, withWayOut(answer)) },
       );
     },
   });

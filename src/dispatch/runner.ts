@@ -3,6 +3,7 @@ import type { CallContext, Outcome } from "../capability/capability.js";
 import { type Json, type JsonObject, member } from "../core/json.js";
 import type { Effect, RowDefinition } from "../core/row.js";
 import type { Row } from "../directory/row.js";
+import type { RowHashes } from "../ledger/ledger.js";
 import type { Lookup } from "../syntax/fill.js";
 import type { Slot } from "../syntax/template.js";
 
@@ -14,6 +15,8 @@ export interface Execution {
   reachesOutside: boolean;
   /** The effect that decides whether the call waits for approval, where that is not the row's own. */
   approvalEffect?(): Effect | Promise<Effect>;
+  /** The other rows that it is bound to run. An approval holds only while they stay as they are. */
+  steps?(): Promise<RowHashes>;
   /** The vault names that it needs, where the row alone does not say. */
   secretNames?: string[];
   /** Where the row's secrets are bound for. */

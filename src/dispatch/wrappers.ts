@@ -28,8 +28,7 @@ const WRAPPER = {
   ontology: "directory",
   tier: "core",
   openTo: "tokens",
-  // Only the row that is called knows which of them may be recorded.
-  secret: ["args"],
+  forwards: true,
 } satisfies Partial<Capability>;
 
 /** For clients that can call only the tools that they were shown. */

@@ -10,7 +10,7 @@ import { MANAGING } from "./managing.js";
 import { mergeDescriptions } from "./openapi/merge.js";
 import { originCapabilities } from "./openapi/origins.js";
 
-const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true } as const;
+const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, definesRows: true } as const;
 const { key, tier, ontology } = DRAFT_FIELDS;
 const dry_run = z.boolean().default(false).describe("only report");
 

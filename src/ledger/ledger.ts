@@ -8,8 +8,10 @@ import { appendEntries, type EntryDraft } from "./chain.js";
 /** What is known of a call when it is first recorded. */
 export type CallFacts = Pick<
   ReceiptRecord,
-  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs" | "lent_by"
+  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs" | "lent_by" | "preview"
 >;
+
+export type RowHashes = Record<string, string>;
 
 /** The payload of a call's first entry. Beside the arguments, it puts the receipt's links on the chain. */
 export type CallInput = {
@@ -18,13 +20,20 @@ export type CallInput = {
   withheld?: true;
   /** It waits for approval, and was made by a narrowed caller. */
   narrowed?: boolean;
+  /** It waits for approval, which covers these rows at these hashes too. */
+  steps?: RowHashes;
+  /** Who made this call again, in its first caller's name. */
+  replayer?: string;
 };
 
 /** One change of a receipt's state, which is one entry on the chain. */
 export interface StateChange {
   call: CallFacts;
-  /** Present on a receipt's first entry, and only there. */
+  isFirst?: boolean;
+  /** The first entry has it. A later one has it only to replace that. */
   input?: CallInput;
+  /** An upstream's response headers. */
+  headers?: Json;
   state: ReceiptState;
   /** By default, the caller's `call`. */
   by?: Pick<EntryDraft, "actor" | "action">;
@@ -75,17 +84,17 @@ export class Ledger {
     for (const [index, { seq, at }] of entries.entries()) {
       const {
         call,
-        input,
+        isFirst,
         state,
         error = null,
         ms = null,
         expiresAt: expires_at = null,
       } = changes[index] as StateChange;
-      const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by } = call;
+      const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by, preview } = call;
       const used = changes[index]?.usage;
       const usage = used === undefined ? null : stringifyJson(used);
       const node = state === "running" ? this.node : null;
-      if (input) {
+      if (isFirst) {
         opened.push({
           first_seq: seq,
           seq,
@@ -103,6 +112,7 @@ export class Ledger {
           replay_of,
           repairs,
           lent_by,
+          preview,
           usage,
           expires_at,
         });
@@ -128,8 +138,14 @@ export class Ledger {
   }
 }
 
-function draftOf({ call, input, state, by, output, supersedes }: StateChange): EntryDraft {
+function draftOf({ call, input, headers, state, by, output, supersedes }: StateChange): EntryDraft {
   const { row_hash, parent, replay_of, repairs } = call;
+  const links = {
+    parent: parent ?? undefined,
+    replay_of: replay_of ?? undefined,
+    repairs: repairs ?? undefined,
+  };
+  const payload = input ? { row_hash, ...links, ...input } : headers && {};
   return {
     actor: by?.actor ?? call.actor,
     action: by?.action ?? "call",
@@ -138,15 +154,7 @@ function draftOf({ call, input, state, by, output, supersedes }: StateChange): E
     state,
     task: call.task,
     supersedes,
-    input:
-      input &&
-      stringifyJson({
-        row_hash,
-        parent: parent ?? undefined,
-        replay_of: replay_of ?? undefined,
-        repairs: repairs ?? undefined,
-        ...input,
-      }),
+    input: payload ? stringifyJson({ ...payload, headers }) : undefined,
     output: output === undefined ? undefined : stringifyJson(output),
   };
 }

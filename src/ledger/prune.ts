@@ -27,6 +27,7 @@ export async function prunePayloads(ledger: Ledger, before: string): Promise<num
     if (seqs.length > 0) {
       await store.transaction(async (transaction) => {
         await transaction.db.deleteFrom("payloads").where("seq", "in", seqs).execute();
+        transaction.eraseDeleted();
         await ledger.noteIn(transaction, [
           { action: "prune", details: { before, payloads: seqs.length, through: seqs.at(-1) } },
         ]);

@@ -38,7 +38,7 @@ export function receiptCapabilities(
       whenToUse: "you hold an inv_ id and want that call's state or record.",
       args: {
         id: z.string().describe("the receipt's id"),
-        links: z.int().min(1).optional().describe("at most so many children and repairs"),
+        links: z.int().min(1).optional().describe("at most so many children, replays and repairs"),
       },
       example: EXAMPLE_RECEIPT,
       tests: ["the receipt.", "expect id != null"],
@@ -125,7 +125,8 @@ export function receiptCapabilities(
           );
         }
         const { subject: key, at, state, seq, hash: entry_hash } = entry;
-        return signer.sign({ type: "receipt", v: 1, id, key, at, state, seq, entry_hash });
+        const preview = record.preview === 1 && { preview: true };
+        return signer.sign({ type: "receipt", v: 1, id, key, at, state, seq, entry_hash, ...preview });
       },
     }),
   ];

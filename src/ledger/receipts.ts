@@ -11,6 +11,7 @@ export interface StoredCall {
   record: ReceiptRecord;
   input?: CallInput;
   output?: Json;
+  headers?: JsonObject;
 }
 
 export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
@@ -42,12 +43,20 @@ export async function withPayloads(db: Database, record: ReceiptRecord): Promise
     .selectAll()
     .where("seq", "in", [record.first_seq, record.seq])
     .execute();
-  const input = payloads.find(({ seq }) => seq === record.first_seq)?.input;
-  const output = payloads.find(({ seq }) => seq === record.seq)?.output;
+  const [first, last] = [record.first_seq, record.seq].map((at) => payloads.find(({ seq }) => seq === at));
+  const { headers, ...latest } = parseStored<Partial<CallInput> & { headers?: JsonObject }>(
+    last?.input ?? "{}",
+  );
   return {
     record,
-    input: input ? parseStored<CallInput>(input) : undefined,
-    output: output ? parseStored(output) : undefined,
+    input:
+      "args" in latest
+        ? (latest as CallInput)
+        : first?.input
+          ? parseStored<CallInput>(first.input)
+          : undefined,
+    output: last?.output ? parseStored(last.output) : undefined,
+    headers,
   };
 }
 
@@ -62,6 +71,7 @@ export function summaryOf(record: ReceiptRecord): JsonObject {
     key,
     actor,
     state: stateOf(record),
+    preview: record.preview ? true : undefined,
     error,
     at,
     ms,
@@ -74,19 +84,20 @@ export function summaryOf(record: ReceiptRecord): JsonObject {
 
 export async function receiptView(
   db: Database,
-  { record, input, output = null }: StoredCall,
+  { record, input, output = null, headers }: StoredCall,
   mostLinks = Number.MAX_SAFE_INTEGER,
 ): Promise<JsonObject> {
-  const linked = async (column: "parent" | "repairs"): Promise<string[]> =>
-    (
-      await db
-        .selectFrom("receipts")
-        .select("id")
-        .where(column, "=", record.id)
-        .orderBy("first_seq")
-        .limit(mostLinks)
-        .execute()
-    ).map(({ id }) => id);
+  const receipts = db.selectFrom("receipts").selectAll().orderBy("first_seq").limit(mostLinks);
+  // A preview neither mends a call nor makes it again.
+  const real = receipts.where("preview", "<=", record.preview);
+  const children = await receipts.where("parent", "=", record.id).execute();
+  const replays = await real.where("replay_of", "=", record.id).execute();
+  const repairs = await real.where("repairs", "=", record.id).execute();
+  const earlier = await Promise.all(
+    [record.replay_of, record.repairs].map((id) => id && findReceipt(db, id)),
+  );
+  const linked = [...earlier, ...replays, ...repairs].filter((other) => !!other);
+  const idsOf = (records: ReceiptRecord[]): string[] => records.map(({ id }) => id);
   const isPending = record.state === "pending";
   return {
     ...summaryOf(record),
@@ -96,12 +107,17 @@ export async function receiptView(
     args: input?.args ?? null,
     request: isPending ? output : undefined,
     result: isPending ? null : output,
+    headers,
     withheld: input?.withheld,
     pruned: input ? undefined : true,
-    children: await linked("parent"),
+    children: idsOf(children),
     replay_of: record.replay_of,
+    replayer: input?.replayer,
+    replayed_by: idsOf(replays),
     repairs: record.repairs,
-    repaired_by: await linked("repairs"),
+    repaired_by: idsOf(repairs),
+    linked_states:
+      linked.length > 0 ? Object.fromEntries(linked.map((other) => [other.id, stateOf(other)])) : undefined,
   };
 }
 

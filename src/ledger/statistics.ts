@@ -68,7 +68,7 @@ export class RunningStatistics {
   private async update(head: number, isWanted: () => boolean): Promise<void> {
     const { db } = this.store;
     if (head - this.countedThrough >= FEW) await this.loadIfAhead();
-    const receipts = db.selectFrom("receipts").select(COLUMNS).orderBy("first_seq");
+    const receipts = db.selectFrom("receipts").select(COLUMNS).where("preview", "=", 0).orderBy("first_seq");
     for (const seqs = [...this.unended]; seqs.length > 0; await nextTurn())
       this.count(await receipts.where("first_seq", "in", seqs.splice(0, STEP)).execute());
     this.countedThrough = await lastSeqBefore(db, this.periods.week.since, this.countedThrough, head);

@@ -28,10 +28,16 @@ export function connectClient(options: ClientOptions): Client {
       send: (address, request) => send(address, { ...request, signal }),
       close: async () => {},
     }));
-    const { result, receipt } = await door.dispatch({ key, args, select } as Call).catch((error: unknown) => {
-      throw signal?.aborted ? signal.reason : error;
-    });
-    return { result: result as Result, receipt };
+    const { result, receipt, headers } = await door
+      .dispatch({ key, args, select } as Call)
+      .catch((error: unknown) => {
+        throw signal?.aborted ? signal.reason : error;
+      });
+    return {
+      result: result as Result,
+      receipt,
+      ...(headers && { headers: headers as Record<string, string> }),
+    };
   }
 
   const update: Client["update"] = async (path, change, { attempts = 20, signal } = {}) => {

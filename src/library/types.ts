@@ -102,6 +102,8 @@ export interface CallOptions {
 export interface Answer<Result> {
   result: Result;
   receipt?: string;
+  /** An `http` row's response headers, such as `link` and `location`. */
+  headers?: Record<string, string>;
 }
 
 export interface Client {

@@ -22,7 +22,8 @@ export function createObserver(log: Log): Observer {
       inFlight--;
       if (!report) return;
       log.call(report);
-      if (uncounted.push(report) === BATCH) countBatch().catch((error) => log.fault(error));
+      if (!report.preview && uncounted.push(report) === BATCH)
+        countBatch().catch((error) => log.fault(error));
     },
     callFaulted: (error, report, given) => log.fault(error, report, given),
     // The call that asks is itself in flight.

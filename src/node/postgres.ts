@@ -29,6 +29,8 @@ export function openPostgres(url: string): Store {
           db: inside,
           insert: (table, rows) => insertRows(inside, table, rows),
           afterCommit: (action) => afterCommit.push(action),
+          // PostgreSQL vacuums and recycles its log by itself.
+          eraseDeleted: () => {},
         }),
       );
       for (const action of afterCommit) action();

@@ -1,6 +1,6 @@
 import Sqlite from "better-sqlite3";
 
-const BUSY_TIMEOUT_MS = 15_000;
+export const BUSY_TIMEOUT_MS = 15_000;
 
 /** Opens a database so that what it syncs survives a power cut. Even a reader checkpoints, when it closes last. */
 export function connectSqlite(file: string, options: Sqlite.Options = {}): Sqlite.Database {

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { Batcher } from "../core/batcher.js";
 import { sleep } from "../core/time.js";
 import type { Database, Store, Transaction } from "../store/store.js";
-import { connectSqlite } from "./sqlite-connection.js";
+import { BUSY_TIMEOUT_MS, connectSqlite } from "./sqlite-connection.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
 type Settled = { value: unknown; afterCommit: (() => void)[] } | { error: unknown };
@@ -50,11 +50,33 @@ export async function openSqlite(file: string): Promise<Store> {
     for (const row of rows as Record<string, unknown>[]) statement.run(columns.map((column) => row[column]));
   };
 
+  let mustEmptyLog = false;
+  const eraseDeleted = (): void => {
+    mustEmptyLog = true;
+  };
+
+  /** Another process's read can prevent it. That is not waited for: it is tried again after the next commit. */
+  function emptyLog(): void {
+    writer.native.pragma("busy_timeout = 0");
+    try {
+      mustEmptyLog = writer.native.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0;
+    } catch {
+      // The commit has succeeded, and its callers must be told so even on a full disk.
+    } finally {
+      writer.native.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
+    }
+  }
+
   async function attempt(work: Work, alone: boolean): Promise<Settled> {
     const afterCommit: (() => void)[] = [];
     if (!alone) writer.run("savepoint unit");
     try {
-      const value = await work({ db: writer.db, insert, afterCommit: (action) => afterCommit.push(action) });
+      const value = await work({
+        db: writer.db,
+        insert,
+        afterCommit: (action) => afterCommit.push(action),
+        eraseDeleted,
+      });
       return { value, afterCommit };
     } catch (error) {
       // A full disk can end the whole transaction, and take the other units with it.
@@ -72,6 +94,7 @@ export async function openSqlite(file: string): Promise<Store> {
       const settled: Settled[] = [];
       for (const work of works) settled.push(await attempt(work, works.length === 1));
       writer.run("commit");
+      if (mustEmptyLog) emptyLog();
       return settled;
     } finally {
       if (writer.native.inTransaction) writer.run("rollback");

@@ -3,6 +3,7 @@ import { type CallContext, type Capability, type Change, capability } from "../c
 import { text } from "../capability/fields.js";
 import { NEW } from "../core/compare-and-swap.js";
 import { GrammarError } from "../core/errors.js";
+import { isJsonObject, type Json } from "../core/json.js";
 import { path } from "./fields.js";
 import type { Edit, Objects } from "./objects.js";
 import { patched } from "./patch.js";
@@ -17,6 +18,12 @@ type Target = { path: string; current_hash: string };
 function existing(path: string, content: string | undefined): string {
   if (content !== undefined) return content;
   throw new GrammarError("not_found", `${path} does not exist.`, "Look for it with OBJECT_LIST.");
+}
+
+/** The path comes first, however the arguments are spelt. */
+function isOfRow(given: Json): boolean {
+  const path = isJsonObject(given) ? given.path : [given].flat()[0];
+  return typeof path === "string" && path.trimStart().startsWith("row:");
 }
 
 export function objectWrites(paths: Paths, objects: Objects): Capability[] {
@@ -36,6 +43,7 @@ export function objectWrites(paths: Paths, objects: Objects): Capability[] {
     capability({
       ...WRITES,
       key: "OBJECT_MUTATE",
+      definesRows: isOfRow,
       what: "Write or create a shared file or stored object, without overwriting anyone else's change.",
       whenToUse:
         "you have read an object and have its whole new content. On STALE, redo your change on the content in the answer and send it again.",
@@ -53,6 +61,7 @@ export function objectWrites(paths: Paths, objects: Objects): Capability[] {
     capability({
       ...WRITES,
       key: "OBJECT_PATCH",
+      definesRows: isOfRow,
       what: "Edit a shared file or stored object by replacing one piece of its text.",
       whenToUse: "you have read an object and your change is small, so sending it whole would be waste.",
       args: {

@@ -61,7 +61,7 @@ export type AuditEntry = {
 
 /** A call's present state. It only indexes the chain, which holds the history. */
 export interface ReceiptRecord {
-  /** The call's first entry, whose payload has the input. */
+  /** The call's first entry, whose payload has the input unless the latest one's does. */
   first_seq: number;
   /** Its latest entry, whose payload has the output. */
   seq: number;
@@ -81,6 +81,8 @@ export interface ReceiptRecord {
   repairs: string | null;
   /** Set when it ran within a flow that lent its caller a step. That caller sees only the outcome. */
   lent_by: string | null;
+  /** 1 for a call made with `shape`, which ran nothing. */
+  preview: 0 | 1;
   /** What a model used, as JSON. */
   usage: string | null;
   /** Set only while it waits for approval. */

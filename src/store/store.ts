@@ -11,6 +11,8 @@ export interface Transaction {
   insert<Table extends keyof Schema>(table: Table, rows: Insertable<Schema[Table]>[]): Promise<void>;
   /** Runs once the commit is durable and before the answer leaves. Caches change only here. */
   afterCommit(action: () => void): void;
+  /** Asks that what this transaction deletes should not linger in the database's log either. */
+  eraseDeleted(): void;
 }
 
 export interface Store {

@@ -93,12 +93,7 @@ export async function namesWithFalseReceipts(
 async function isMadeUnder(db: Database, id: string, leaseId: string): Promise<boolean> {
   const receipt = await findReceipt(db, id);
   // A heartbeat, a refused submission or a shown request proves no work.
-  if (receipt?.state !== "ok" || receipt.key?.startsWith("WORK_")) return false;
-  const entry = await db
-    .selectFrom("audit")
-    .select("action")
-    .where("seq", "=", receipt.first_seq)
-    .executeTakeFirst();
+  if (receipt?.state !== "ok" || receipt.preview || receipt.key?.startsWith("WORK_")) return false;
   const maker = await findToken(db, { id: receipt.actor });
-  return entry?.action === "call" && maker?.chain.some((token) => token.id === leaseId) === true;
+  return maker?.chain.some((token) => token.id === leaseId) === true;
 }

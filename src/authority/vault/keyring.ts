@@ -1,8 +1,12 @@
 import type { Caller } from "../../capability/caller.js";
 import { loginNamed } from "../../syntax/auth.js";
 import type { Logins } from "../oauth/logins.js";
-import { type Secret, Secrets } from "./secrets.js";
+import { hostMatches } from "./hosts.js";
+import { type Secret, Secrets, SHORTEST_KEY } from "./secrets.js";
 import type { Vault } from "./vault.js";
+
+/** The name of a value that says whose account it is, which results need and which opens nothing. */
+const IDENTIFIER = /(?:^|_)(?:USER(?:NAME)?|LOGIN|E?MAIL|S?ID|ACCOUNT)$/;
 
 /** Gives a call the secrets that its row names, from the account that its caller uses. */
 export class Keyring {
@@ -25,6 +29,18 @@ export class Keyring {
       const login = loginNamed(name);
       if (login) secrets.push({ ...(await this.logins.open(storedName(login))), name });
     }
-    return new Secrets(secrets);
+    return new Secrets(secrets, host ? await this.keysFor(host) : []);
+  }
+
+  /** A host can give back, in any answer, a key that it was sent in another call. */
+  private async keysFor(hostname: string): Promise<Secret[]> {
+    const url = new URL(`http://${hostname}`);
+    return (await this.vault.all()).filter(
+      ({ name, value, hosts }) =>
+        value.length >= SHORTEST_KEY &&
+        !loginNamed(name) &&
+        !IDENTIFIER.test(name) &&
+        hosts.some((host) => hostMatches(host.replace(/:\d+$/, ""), url)),
+    );
   }
 }

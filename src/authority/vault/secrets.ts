@@ -1,10 +1,15 @@
 import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
-import { isBinary } from "../../core/media.js";
+import type { Json } from "../../core/json.js";
+import { partsOf, Redactor } from "../../core/redactor.js";
 import { hostMatches } from "./hosts.js";
-import { spellingsOf } from "./spellings.js";
 
-const MOST_WORDS = 8;
+/**
+ * Passwords that software ships with, and those that stand beside a key which is sent as the user name. They
+ * keep nobody out, and cutting them from results would spoil every one that holds the word.
+ */
+const COMMON_WORD =
+  /^(?:postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|neo4j|oracle|elastic|clickhouse|rabbitmq|grafana|minio(?:admin)?|root|admin(?:istrator)?|guest|user|default|pass(?:word)?|secret|changeme|example|demo|test(?:ing)?|dev(?:elopment)?|local(?:host)?|docker|x|x-oauth-basic|api(?:[_-]?(?:key|token))?|token)$/i;
+export const SHORTEST_KEY = 16;
 
 export interface Secret {
   name: string;
@@ -20,14 +25,21 @@ export interface Secret {
   renew?(): Promise<string>;
 }
 
+type Named = Pick<Secret, "name" | "value">;
+
 /** The vault values that one call uses, with the two rules about them: where they go, and that none comes back. */
 export class Secrets {
   static readonly NONE = new Secrets([]);
 
-  private readonly hidden: Pick<Secret, "name" | "value">[];
-  private patterns?: [pattern: RegExp, placeholder: string][];
+  private readonly hidden: Named[];
+  private readonly userNames = new Set<string>();
+  private redactor?: Redactor;
 
-  constructor(private readonly secrets: Secret[]) {
+  /** `others` are not for the call to use. They are only kept out of what it gets back. */
+  constructor(
+    private readonly secrets: Secret[],
+    private readonly others: Named[] = [],
+  ) {
     this.hidden = secrets.flatMap(({ name, value }) => partsOf(value).map((part) => ({ name, value: part })));
   }
 
@@ -61,7 +73,15 @@ export class Secrets {
   /** Also blanks a text that was made from secrets, such as a Basic credential. */
   hideToo(name: string, value: string): void {
     this.hidden.push({ name, value });
-    this.patterns = undefined;
+    this.redactor = undefined;
+  }
+
+  /** Blanks a Basic credential whole. Its user name is no secret, unless it is a key with no real password beside it. */
+  hideBasic(name: string, pair: string): void {
+    const [, user = "", password = ""] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
+    const isKey = password === "" || (COMMON_WORD.test(password) && user.length >= SHORTEST_KEY);
+    if (!isKey && user !== password) this.userNames.add(user);
+    this.hideToo(name, pair);
   }
 
   /** The name of a secret that may not be sent to this address, if there is one. */
@@ -82,28 +102,18 @@ export class Secrets {
     }
   }
 
+  /** Whether a text holds one of the call's secrets, even one that is too common a word to be blanked. */
   appearIn(text: string): boolean {
-    return this.blankText(text) !== text;
+    return this.hidden.length > 0 && redactorOf(this.hidden).appearIn(text);
   }
 
   blank(value: Json): Json {
-    if (this.hidden.length === 0) return value;
-    if (Array.isArray(value)) return value.map((item) => this.blank(item));
-    if (isBinary(value)) {
-      const bytes = Buffer.from(value.base64, "base64").toString("latin1");
-      const base64 = this.appearIn(bytes)
-        ? Buffer.from(this.blankText(bytes), "latin1").toString("base64")
-        : value.base64;
-      return this.blankMembers({ ...value, base64 });
-    }
-    if (isJsonObject(value)) return this.blankMembers(value);
-    const blanked = this.blankText(String(value));
-    return blanked === String(value) ? value : blanked;
+    return this.isEmpty ? value : this.currentRedactor().json(value);
   }
 
   /** An unexpected error is blanked too, since it goes to the log. */
   blankFault(error: unknown): unknown {
-    if (this.hidden.length === 0) return error;
+    if (this.isEmpty) return error;
     if (!(error instanceof GrammarError)) {
       return new Error(
         this.blankText(error instanceof Error ? (error.stack ?? error.message) : String(error)),
@@ -118,34 +128,27 @@ export class Secrets {
     );
   }
 
-  private blankMembers(object: JsonObject): JsonObject {
-    return Object.fromEntries(
-      Object.entries(object).map(([name, item]) => [this.blankText(name), item && this.blank(item)]),
-    );
+  private get isEmpty(): boolean {
+    return this.hidden.length === 0 && this.others.length === 0;
   }
 
   private blankText(text: string): string {
+    return this.currentRedactor().text(text);
+  }
+
+  private currentRedactor(): Redactor {
     for (const { name, otherValues } of this.secrets) {
       for (const other of otherValues?.() ?? [])
         if (!this.hidden.some(({ value }) => value === other)) this.hideToo(name, other);
     }
-    // Longest first, so that a secret which contains another goes whole.
-    this.patterns ??= this.hidden
-      .toSorted((first, second) => second.value.length - first.value.length)
-      .flatMap(({ name, value }) =>
-        spellingsOf(value).map((pattern): [RegExp, string] => [pattern, `[secret:${name}]`]),
-      );
-    return this.patterns.reduce(
-      (blanked, [pattern, placeholder]) => blanked.replace(pattern, placeholder),
-      text,
+    this.redactor ??= redactorOf(
+      [...this.hidden, ...this.others].filter(
+        ({ value }) => !COMMON_WORD.test(value) && !this.userNames.has(value),
+      ),
     );
+    return this.redactor;
   }
 }
 
-/** An upstream may echo only the key from `Bot KEY`, `user:KEY` or `session=KEY`, and HTTP trims spaces. */
-function partsOf(value: string): string[] {
-  const words = value.split(/[\s:;]+|=(?=[^=])/).filter(Boolean);
-  const keys =
-    words.length <= MOST_WORDS ? words.filter((word, index) => word.length >= (index === 0 ? 12 : 6)) : [];
-  return [...new Set([value, value.trim() || value, ...keys])];
-}
+const redactorOf = (values: Named[]): Redactor =>
+  new Redactor(values.map(({ name, value }) => ({ value, placeholder: `[secret:${name}]` })));

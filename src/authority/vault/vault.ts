@@ -3,6 +3,8 @@ import { parseStored } from "../../core/json.js";
 import type { KeySource } from "../../core/key-source.js";
 import { now } from "../../core/time.js";
 import { newSigningKey, Signer } from "../../ledger/signer.js";
+import { prepared } from "../../store/prepared.js";
+import type { Schema } from "../../store/schema.js";
 import { readSetting, setOnce } from "../../store/settings.js";
 import type { Database, Store, Transaction } from "../../store/store.js";
 import { Cipher } from "./cipher.js";
@@ -10,6 +12,10 @@ import type { Secret } from "./secrets.js";
 
 /** The key that signs checkpoints is sealed like a secret. Opening it also shows that a vault key is the right one. */
 const SIGNING_KEY = "signing_key";
+
+const readVersion = prepared((db) =>
+  db.selectFrom("vault").select(({ fn }) => [fn.countAll().as("count"), fn.max("updated_at").as("latest")]),
+);
 
 /** The one of these keys that the database is sealed under. It writes nothing. */
 export async function findVaultKey(db: Database, keys: string[]): Promise<string | undefined> {
@@ -20,6 +26,8 @@ export async function findVaultKey(db: Database, keys: string[]): Promise<string
 export class Vault {
   /** Every key that this process has seen, so that a read which overlaps a rotation still opens. */
   private readonly ciphers = new Map<string, Cipher>();
+
+  private known?: { version: string; secrets: Secret[] };
 
   private constructor(
     private readonly db: Database,
@@ -51,11 +59,24 @@ export class Vault {
 
   /** Those of the names that have a value. */
   async find(names: string[], db = this.db): Promise<Secret[]> {
-    const records = await db.selectFrom("vault").selectAll().where("name", "in", names).execute();
+    return this.opened(await db.selectFrom("vault").selectAll().where("name", "in", names).execute());
+  }
+
+  private opened(records: Schema["vault"][]): Secret[] {
     return records.flatMap(({ name, hosts, sealed }) => {
       const value = this.unseal(sealed, name + hosts)?.value;
       return value === undefined ? [] : { name, value, hosts: parseStored<string[]>(hosts) };
     });
+  }
+
+  /** Every secret, opened again only when the vault has changed, on whichever node. */
+  async all(): Promise<Secret[]> {
+    const version = JSON.stringify(await readVersion(this.db));
+    if (this.known?.version !== version) {
+      const records = await this.db.selectFrom("vault").selectAll().execute();
+      this.known = { version, secrets: this.opened(records) };
+    }
+    return this.known.secrets;
   }
 
   /** `host` is where the values are bound for, to say how to set a missing one. */

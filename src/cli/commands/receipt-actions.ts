@@ -27,6 +27,7 @@ export function addReceiptActions(receipt: Command): void {
     .option("--reason <text>", "what to tell the caller")
     .action(action(deny));
   subcommand("replay", "really make a call again, and say what changed")
+    .option("--as-owner", "use the owner's reach and accounts, and not the first caller's")
     .option("-o, --output <file>", "save the result, binary or not")
     .action(action(replay));
   subcommand("verify", "fetch the server's signed word for a call, and check the signature")
@@ -65,11 +66,11 @@ async function deny({ client, output, options }: Context<{ reason?: string }>, i
   output.result(decision, () => `Denied ${id}: ${decision.key} will not run.`);
 }
 
-async function replay(context: Context<ResultOptions>, id: string): Promise<void> {
+async function replay(context: Context<ResultOptions & { asOwner?: boolean }>, id: string): Promise<void> {
   const { client, output } = context;
   const answer = await output.during(
     `Replaying ${id}`,
-    client.dispatch({ key: "RECEIPT_REPLAY", args: { id } }),
+    client.dispatch({ key: "RECEIPT_REPLAY", args: { id, as_owner: context.options.asOwner } }),
   );
   await deliverResult(context, answer);
   if (output.json) return;
@@ -94,10 +95,9 @@ async function verify(
       { kind: "forged" },
     );
   }
-  const facts = ["id", "key", "at", "state", "seq", "entry_hash", "public_key"].map((name) => [
-    name,
-    String(statement[name]),
-  ]);
+  const facts = ["id", "key", "at", "state", "preview", "seq", "entry_hash", "public_key"]
+    .filter((name) => name in statement)
+    .map((name) => [name, String(statement[name])]);
   const verdict = options.publicKey
     ? "The signature is valid, and made by the key that you named."
     : "The signature is valid. To check whose it is, add --public-key with the key from a checkpoint that you trust.";

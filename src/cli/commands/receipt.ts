@@ -7,7 +7,7 @@ import { table } from "../text.js";
 import { timeOf } from "../times.js";
 import { addReceiptActions, type Receipt, receiptPath } from "./receipt-actions.js";
 
-type Summary = Record<"id" | "at" | "key" | "actor" | "state" | "error", string | null>;
+type Summary = Record<"id" | "at" | "key" | "actor" | "state" | "error", string | null> & { preview?: true };
 type ListOptions = Partial<
   Record<"key" | "outcome" | "actor" | "task" | "since" | "until" | "search" | "limit" | "cursor", string>
 >;
@@ -96,8 +96,8 @@ async function list({ client, output, options }: Context<ListOptions>): Promise<
     "/api/receipts",
     { key, outcome, actor, task, since, until, q: search, limit, cursor },
   );
-  const lines = page.receipts.map(({ id, at, key, actor, state, error }) =>
-    [id, at, key, actor, state, error].map(inWords),
+  const lines = page.receipts.map(({ id, at, key, actor, state, preview, error }) =>
+    [id, at, key, actor, preview && state === "ok" ? "preview" : state, error].map(inWords),
   );
   output.result(page, () => table(lines) || "No receipts were found.");
   if (!output.json && page.next !== null) {

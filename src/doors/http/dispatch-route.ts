@@ -18,6 +18,7 @@ export const dispatchRequest = z.strictObject({
   repairs: z.string().optional().describe("the receipt of a failure that this call mends"),
   stream: z.boolean().optional().describe("answer in JSON Lines: each update as it happens, then the answer"),
   replay: z.string().optional().describe("in place of key: a receipt whose call is made again"),
+  as_owner: z.boolean().optional().describe("with replay: use the owner's reach, and not the first caller's"),
   emit: z.string().optional().describe("in place of key: text whose [KEY]body[/KEY] tags are run in order"),
 });
 
@@ -29,7 +30,7 @@ export async function serveDispatch(
 ): Promise<Response> {
   if (occasion.caller.kind === "anonymous") throw noCredential();
   const request = parseArguments(dispatchRequest, requireObject(await readBody()), "bad_request");
-  const { key, body, args, select, shape, repairs, replay, emit, stream } = request;
+  const { key, body, args, select, shape, repairs, replay, as_owner, emit, stream } = request;
   if (emit !== undefined) {
     refuseOthers(request, ["emit", "shape"]);
     return respond({
@@ -38,11 +39,15 @@ export async function serveDispatch(
     });
   }
   if (replay !== undefined) {
-    refuseOthers(request, ["replay", "select", "repairs"]);
+    refuseOthers(request, ["replay", "as_owner", "select", "repairs"]);
     return respond(
-      await dispatcher.dispatch({ key: "RECEIPT_REPLAY", args: [replay], select, repairs }, occasion),
+      await dispatcher.dispatch(
+        { key: "RECEIPT_REPLAY", args: { id: replay, as_owner }, select, repairs },
+        occasion,
+      ),
     );
   }
+  if (as_owner !== undefined) throw badRequest("as_owner goes only with replay.");
   if (key === undefined) throw badRequest("The request has no key.");
   if (body !== undefined && args !== undefined) throw badRequest("The request has both body and args.");
   const call = { key, body, args, select, shape, repairs };

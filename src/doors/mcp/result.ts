@@ -2,10 +2,12 @@ import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server"
 import { type Answer, type Success, TOOL_RESULT } from "../../core/answer.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../core/json.js";
 import { type Binary, isBinary } from "../../core/media.js";
-import { textForModel } from "../../dispatch/model-view.js";
+import { notesForModel, textForModel } from "../../dispatch/model-view.js";
 
 /** Models' APIs refuse a whole conversation over an image of any other type. */
 const VIEWABLE_IMAGE = /^image\/(?:png|jpeg|gif|webp)$/;
+
+const textBlock = (text: string): ContentBlock => ({ type: "text", text });
 
 /** Only an upstream's own result has `structuredContent`: clients that find it hide the text. */
 export function toolResult(answer: Answer, maxChars: number): CallToolResult {
@@ -13,7 +15,10 @@ export function toolResult(answer: Answer, maxChars: number): CallToolResult {
   if (given) return relayed(given, answer, maxChars);
   const media = answer.ok ? mediaBlocks(answer, maxChars) : undefined;
   return {
-    content: media ?? [{ type: "text", text: textForModel(answer, maxChars) }],
+    content: [
+      ...(media ?? [textBlock(textForModel(answer, maxChars))]),
+      ...notesForModel(answer).map(textBlock),
+    ],
     isError: !answer.ok,
     _meta: { receipt: answer.receipt },
   };

@@ -84,12 +84,19 @@ export class Follower {
     const { directory, ledger } = this.parts;
     if (plan.changesNothing) return;
     const row_hash = (await directory.catalog.find(SYNC_KEY))?.hash ?? null;
-    const links = { parent: null, task: null, replay_of: null, repairs: null, lent_by: null };
+    const links = {
+      parent: null,
+      task: null,
+      replay_of: null,
+      repairs: null,
+      lent_by: null,
+      preview: 0 as const,
+    };
     const call = { id: newId("inv"), key: SYNC_KEY, row_hash, actor: "server", ...links };
     const args: JsonObject = { name: plan.report.name };
     await directory.store.transaction(async (transaction) => {
       const output = await plan.apply(transaction);
-      await ledger.recordIn(transaction, [{ call, input: { args }, state: "ok", output }]);
+      await ledger.recordIn(transaction, [{ call, isFirst: true, input: { args }, state: "ok", output }]);
     });
   }
 }

@@ -51,6 +51,7 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts):
     capability({
       ...LISTING,
       key: "DIR_IMPORT_MCP",
+      definesRows: true,
       what: "Import an MCP server: one row for each of its tools.",
       whenToUse:
         "the owner adds an upstream MCP server. For a name that is known, what is left out stays as it was.",

@@ -86,6 +86,7 @@ export function originCapabilities(db: Database): Capability[] {
       what: "Record where an imported OpenAPI description came from.",
       whenToUse: "an import has just merged its rows. The importers call it themselves.",
       args: ORIGIN,
+      definesRows: true,
       example: 'openapi:shop:Shop|shop|["https://shop.example/openapi.yaml"]',
       tests: ["the source.", "expect source != null"],
       effect: "write",

@@ -1,7 +1,7 @@
 import type { Answer } from "../../core/answer.js";
 import { randomHex } from "../../core/hash.js";
 import { type JsonObject, stringifyJson, textOf } from "../../core/json.js";
-import { textForModel } from "../../dispatch/model-view.js";
+import { notesForModel, textForModel } from "../../dispatch/model-view.js";
 import type { IgnoredTag } from "../../syntax/tags.js";
 
 const HOW_TO_CALL = {
@@ -46,5 +46,5 @@ export function firstMessage(args: JsonObject, names: string[]): string {
 export function asData(key: string, answer: Answer, maxChars: number): string {
   const id = randomHex(8);
   const label = [key.replace(/\W/g, "").slice(0, 64), answer.ok ? "ok" : "failed", answer.receipt];
-  return `<<<DATA ${id} ${label.join(" ").trim()}>>>\n${textForModel(answer, maxChars)}\n<<<END ${id}>>>`;
+  return `<<<DATA ${id} ${label.join(" ").trim()}>>>\n${[textForModel(answer, maxChars), ...notesForModel(answer)].join("\n\n")}\n<<<END ${id}>>>`;
 }

@@ -11,6 +11,7 @@ import type { Directory } from "../../directory/directory.js";
 import { rowsReached, strongest } from "../../directory/flows.js";
 import type { Row } from "../../directory/row.js";
 import type { Execution } from "../../dispatch/runner.js";
+import { secrecyOf } from "../../dispatch/secrecy.js";
 import { keysOf, type Sequence } from "../../syntax/flow/tree.js";
 import { planOf } from "./plan.js";
 import { type CallStep, FlowRun } from "./run.js";
@@ -37,6 +38,7 @@ export function flowCall(
     for (const key of keysOf(flow)) steps.set(key, await directory.require(key, caller));
     // One step's result is the next one's argument, so if one is lent, the caller may read none.
     const isLent = [...steps.values()].some(({ definition }) => !caller.mayCall(definition));
+    const confidential = (await secrecyOf(row, directory)).steps;
     const slots = new Slots(limits.flow_parallel);
     let ran = false;
 
@@ -45,7 +47,13 @@ export function flowCall(
       const answer = await slots.run(signal, async () => {
         await caller.confirm();
         context.progress({ message: step.key });
-        return context.call(call, { caller: actsAs, lender, isLent, signal });
+        return context.call(call, {
+          caller: actsAs,
+          lender,
+          isLent,
+          isConfidential: confidential?.has(step),
+          signal,
+        });
       });
       ran ||= answer.ran;
       if (answer.ok) return answer.result;
@@ -66,17 +74,18 @@ export function flowCall(
     }
   }
 
+  const reached = async (): Promise<Row[]> =>
+    [...(await rowsReached(directory, keysOf(flow))).values()].flatMap((step) => step.row ?? []);
+
   return {
     reachesOutside: true,
     shape: () => ({ args, plan: planOf(flow) }),
     // Worked out now, since the owner may have declared a weaker one.
     async approvalEffect() {
-      const reached = [...(await rowsReached(directory, keysOf(flow))).values()];
-      return strongest([
-        row.definition.effect,
-        ...reached.flatMap((step) => step.row?.definition.effect ?? []),
-      ]);
+      return strongest([row, ...(await reached())].map(({ definition }) => definition.effect));
     },
+    steps: async () =>
+      Object.fromEntries((await reached()).map(({ definition, hash }) => [definition.key, hash])),
     prepare: () => run,
   };
 }

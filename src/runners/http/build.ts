@@ -75,7 +75,7 @@ export function buildRequest(
       const text = fillText(credential.basic, lookup);
       // Many APIs take their key as the user name, with no password.
       const pair = text.includes(":") ? text : `${text}:`;
-      secrets?.hideToo(row.secrets.at(-1) ?? "", pair);
+      secrets?.hideBasic(row.secrets.at(-1) ?? "", pair);
       request.headers.authorization = `Basic ${secrets ? Buffer.from(pair).toString("base64") : text}`;
     } else if (!isAbsent(credential.value, lookup)) {
       const value = fillText(credential.value, lookup, (text, slot) => {

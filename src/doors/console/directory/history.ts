@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import type { Content } from "../../pages/layout.js";
 import { badge, card, duration, empty, receiptLink, table, time } from "../kit/parts.js";
 import type { Desk, Screen } from "../kit/screen.js";
-import type { Summary } from "../receipts/receipt.js";
+import { labelOfState, type Summary } from "../receipts/receipt.js";
 import { namesOf } from "../tokens/names.js";
 import { receiptsAbout } from "./receipts-about.js";
 import { readRow, rowFrame } from "./row-frame.js";
@@ -42,7 +42,7 @@ async function callsOf(desk: Desk, key: string): Promise<Content> {
     { label: "When", cell: ({ id, at }) => receiptLink(desk, id, time(at)) },
     { label: "By", look: ["wide", "minor"], cell: ({ actor }) => nameOf(actor) },
     { label: "Took", look: ["number", "minor"], cell: ({ ms }) => duration(ms) },
-    { label: "Outcome", cell: ({ state }) => badge(state) },
+    { label: "Outcome", cell: (receipt) => badge(labelOfState(receipt)) },
   ]);
 }
 

@@ -3,9 +3,10 @@ import { type Answer, errorOf } from "../../../core/answer.js";
 import { GrammarError } from "../../../core/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../core/json.js";
 import type { Content } from "../../pages/layout.js";
-import { actionForm, button, textArea } from "../kit/forms.js";
+import { actionForm, button, checkbox, textArea } from "../kit/forms.js";
 import { badge, card, code, receiptLink } from "../kit/parts.js";
 import type { Action, Desk } from "../kit/screen.js";
+import type { NameOf } from "../tokens/names.js";
 import { isOpen, type Receipt } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
@@ -23,8 +24,9 @@ async function effectOf(desk: Desk, key: string): Promise<string | undefined> {
 export async function againCards(
   desk: Desk,
   receipt: Receipt,
+  nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
-  const { id, key, args, state, pruned, withheld } = receipt;
+  const { id, key, actor, args, state, pruned, withheld } = receipt;
   if (isOpen(receipt) || !key) return {};
   const effect = await effectOf(desk, key);
   const obstacle =
@@ -35,7 +37,11 @@ export async function againCards(
     return {
       replay: card("Replay", html`<p class="quiet">It cannot be made again from here: ${obstacle}.</p>`),
     };
-  const confirm = effect === "read" ? undefined : `Really run this ${effect} call?`;
+  const isDone = [...receipt.replayed_by, ...receipt.repaired_by].some(
+    (later) => receipt.linked_states?.[later] === "ok",
+  );
+  const done = isDone && !receipt.preview ? "A later call has already succeeded in its place. " : "";
+  const confirm = effect === "read" ? undefined : `${done}Really run this ${effect} call?`;
   const isBody = typeof args === "string";
   const text = isBody ? args : stringifyJson(args ?? {}, 2);
   return {
@@ -45,8 +51,10 @@ export async function againCards(
         id: "replay-form",
         action: "receipt-replay",
         fixed: { id },
-        fields: html`<p class="quiet">Make the same call again, as the owner, and compare.</p>`,
-        buttons: button("Replay", { confirm }),
+        fields: html`<p class="quiet">${done}Make the same ${receipt.preview ? "preview" : "call"} again, as ${nameOf(actor)}, and compare.</p>${
+          actor !== "owner" && checkbox("as_owner", "Use the owner's reach and accounts")
+        }`,
+        buttons: button("Replay", { confirm: receipt.preview ? undefined : confirm }),
       }),
     ),
     repair:
@@ -75,18 +83,22 @@ export async function againCards(
 }
 
 const outcomeOf = (desk: Desk, answer: Answer): Content =>
-  html`<p>${badge(answer.ok ? "ok" : "failed")} ${answer.receipt && receiptLink(desk, answer.receipt, "Open the new receipt")}</p>${
+  html`<p>${badge(answer.ok ? (answer.preview ? "preview" : "ok") : "failed")} ${answer.receipt && receiptLink(desk, answer.receipt, "Open the new receipt")}</p>${
     answer.ok ? code(answer.result) : html`<p>${answer.message} ${answer.fix}</p>`
   }`;
 
 export const replay: Action = async (desk, fields) => {
-  const answer = await desk.dispatch({ key: "RECEIPT_REPLAY", args: { id: fields.text("id") } });
+  const answer = await desk.dispatch({
+    key: "RECEIPT_REPLAY",
+    args: { id: fields.text("id"), as_owner: fields.has("as_owner") },
+  });
   if (!answer.ok && !answer.replay_of) throw errorOf(answer);
   const [row, result] = [answer.row_changed, answer.result_changed].map((changed) =>
     changed ? "has changed" : "is the same",
   );
   return {
     show: html`<p><strong>The row ${row}, and the result ${result}.</strong></p>${outcomeOf(desk, answer)}`,
+    refresh: true,
   };
 };
 

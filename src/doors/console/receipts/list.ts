@@ -5,7 +5,7 @@ import { fieldRow, filterForm, input, select } from "../kit/forms.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../kit/parts.js";
 import type { Desk, Screen } from "../kit/screen.js";
 import { labelOf, type NameOf, namesOf, type TokenPage } from "../tokens/names.js";
-import { keyOf, type Summary } from "./receipt.js";
+import { keyOf, labelOfState, type Summary } from "./receipt.js";
 
 const PAGE = 50;
 const SPANS: [minutes: string, label: string][] = [
@@ -57,7 +57,7 @@ export async function receiptsScreen(desk: Desk): Promise<Screen> {
 
 const tableOf = (desk: Desk, receipts: Summary[], nameOf: NameOf): Content =>
   table("Receipts", receipts, [
-    { label: "State", cell: ({ state }) => badge(state) },
+    { label: "State", cell: (receipt) => badge(labelOfState(receipt)) },
     {
       label: "Row",
       look: ["wide"],

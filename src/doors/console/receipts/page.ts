@@ -19,11 +19,10 @@ import type { Desk, Screen } from "../kit/screen.js";
 import { type NameOf, namesOf } from "../tokens/names.js";
 import { againCards } from "./again.js";
 import { decisionCard } from "./decision.js";
-import { isOpen, keyOf, type Receipt } from "./receipt.js";
+import { isOpen, keyOf, labelOfState, type Receipt } from "./receipt.js";
 import { verifyCard } from "./verify.js";
 import { waterfall } from "./waterfall.js";
 
-const MOST_REPAIRS = 20;
 const WITHOUT_RESULT: Record<string, string> = {
   running: "It is still running.",
   expired: "Nobody approved it in time, so it did not run.",
@@ -34,7 +33,7 @@ export async function receiptScreen(desk: Desk): Promise<Screen> {
   const receipt = await desk.read<Receipt>("RECEIPT_GET", { id: desk.param("id"), links: 20 });
   const nameOf = await namesOf(desk, [receipt.actor, receipt.lent_by]);
   const liveness = isOpen(receipt) ? "live" : undefined;
-  const again = await againCards(desk, receipt);
+  const again = await againCards(desk, receipt, nameOf);
   const story = [
     receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
     receipt.children.length > 0 && (await waterfall(desk, receipt.id)),
@@ -46,7 +45,7 @@ export async function receiptScreen(desk: Desk): Promise<Screen> {
   ];
   return {
     title: `${keyOf(receipt)} receipt`,
-    heading: html`${keyOf(receipt)} ${badge(receipt.state)}`,
+    heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     trail: [["Receipts", desk.link("receipts")]],
     main: html`<div class="columns aside"><div>${region("story", story, liveness)}${region("repair", again.repair, liveness)}</div>
@@ -54,13 +53,19 @@ export async function receiptScreen(desk: Desk): Promise<Screen> {
   };
 }
 
-function outcomeCard({ state, result, pruned }: Receipt): Content {
+function outcomeCard({ state, result, pruned, preview, headers }: Receipt): Content {
   if (pruned)
     return card(
       "Result",
       html`<p class="quiet">The arguments and result have been pruned. Their digests remain on the chain.</p>`,
     );
-  if (state === "ok") return card("Result", code(result));
+  if (state === "ok" && preview)
+    return card(
+      "Preview",
+      html`<p class="quiet">Nothing ran. This is what the call would have sent.</p>${code(result)}`,
+    );
+  if (state === "ok")
+    return [card("Result", code(result)), headers !== undefined && card("Response headers", code(headers))];
   if (!isJsonObject(result) || result.ok !== false)
     return card("No result", html`<p>${WITHOUT_RESULT[state]}</p>`);
   const { error, message, fix, ran, reason } = result;
@@ -81,6 +86,12 @@ function detailsOf(desk: Desk, receipt: Receipt, nameOf: NameOf): Content {
   const { key, actor, at, ms, task, parent, replay_of, repairs, repaired_by, lent_by, usage, seq } = receipt;
   const isUnknown =
     receipt.state !== "ok" && isJsonObject(receipt.result) && receipt.result.error === "unknown_key";
+  const links = (ids: (string | null)[]): Content =>
+    ids.some(Boolean) &&
+    ids.map(
+      (id) =>
+        !!id && html`<p>${receiptLink(desk, id)} ${badge(receipt.linked_states?.[id] ?? "unknown")}</p>`,
+    );
   return facts({
     Row: key && !isUnknown && rowLink(desk, key),
     Caller: html`<a dir="auto" href="${desk.link("receipts", { actor })}">${nameOf(actor)}</a>`,
@@ -89,11 +100,11 @@ function detailsOf(desk: Desk, receipt: Receipt, nameOf: NameOf): Content {
     Took: duration(ms),
     Task: task && taskLink(desk, task),
     "Step of": parent && receiptLink(desk, parent),
-    "Replay of": replay_of && receiptLink(desk, replay_of),
-    Repairs: repairs && receiptLink(desk, repairs),
-    "Repaired by":
-      repaired_by.length > 0 &&
-      repaired_by.slice(-MOST_REPAIRS).map((id) => html`<p>${receiptLink(desk, id)}</p>`),
+    "Replay of": links([replay_of]),
+    "Replay asked by": receipt.replayer,
+    "Replayed by": links(receipt.replayed_by),
+    Repairs: links([repairs]),
+    "Repaired by": links(repaired_by),
     Model: usage && `${usage.model}, ${counted(usage.turns, "turn")}`,
     Usage:
       usage &&

@@ -6,6 +6,7 @@ export interface Summary {
   key: string | null;
   actor: string;
   state: ReceiptState;
+  preview?: true;
   error: string | null;
   at: string;
   ms: number | null;
@@ -27,9 +28,17 @@ export interface Receipt extends Summary {
   replay_of: string | null;
   repairs: string | null;
   repaired_by: string[];
+  replayed_by: string[];
+  replayer?: string;
+  linked_states?: Record<string, ReceiptState>;
+  headers?: Json;
 }
 
 /** A call may be refused before its row is known. */
 export const keyOf = ({ key }: Summary): string => key ?? "Unknown row";
+
+/** A preview ran nothing, so it must not read as a success. */
+export const labelOfState = ({ state, preview }: Summary): string =>
+  preview && state === "ok" ? "preview" : state;
 
 export const isOpen = ({ state }: Summary): boolean => state === "pending" || state === "running";

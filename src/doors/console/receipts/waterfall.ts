@@ -3,7 +3,7 @@ import { counted } from "../../../core/wording.js";
 import type { Content } from "../../pages/layout.js";
 import { badge, card, duration, receiptLink, table } from "../kit/parts.js";
 import type { Desk } from "../kit/screen.js";
-import { keyOf, type Summary } from "./receipt.js";
+import { keyOf, labelOfState, type Summary } from "./receipt.js";
 
 const DEEPEST_INDENT = 6;
 /** In hundredths of the width, so that an instant call still leaves a mark. */
@@ -25,7 +25,7 @@ export async function waterfall(desk: Desk, id: string): Promise<Content> {
       step.depth > 0
         ? html`<span class="unseen">Level ${step.depth}: </span>${receiptLink(desk, step.id, keyOf(step))}`
         : html`<span class="key">${keyOf(step)}</span>`
-    } ${step.state !== "ok" && badge(step.state)}</span></div>`;
+    } ${labelOfState(step) !== "ok" && badge(labelOfState(step))}</span></div>`;
   return card(
     "Call tree",
     html`<div class="waterfall">${table("Calls", calls, [
