@@ -17,8 +17,7 @@ import { importOrigins } from "./migrations/0013-import-origins.js";
 import { replays } from "./migrations/0014-replays.js";
 import { audiences } from "./migrations/0015-audiences.js";
 import { effects } from "./migrations/0016-effects.js";
-import { rowVersions } from "./migrations/0017-row-versions.js";
-import { articleSources } from "./migrations/0018-article-sources.js";
+import { articleSources } from "./migrations/0017-article-sources.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -39,7 +38,6 @@ export const MIGRATIONS: Migration[] = [
   replays,
   audiences,
   effects,
-  rowVersions,
   articleSources,
 ];
 

@@ -1,3 +1,0 @@
-import type { Migration } from "./migration.js";
-
-export const rowVersions: Migration = () => [];
