@@ -1,6 +1,6 @@
 // Times articles of growing size, then other callers beside text that is built to be slow to parse.
 import { loadavg } from "node:os";
-import { divide } from "../dist/blocks/markdown/divide.js";
+import { divide } from "../dist/features/articles/markdown/divide.js";
 import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
 
 const KB = 1024;

@@ -2,7 +2,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import Database from "better-sqlite3";
 import { countTokens } from "gpt-tokenizer";
-import { isStopWord } from "../dist/directory/search/terms.js";
+import { isStopWord } from "../dist/kernel/search/terms.js";
 import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
 import { importedRows, importLastApi, percent, SETS, scoresOf, searcherOf } from "./search-sets.js";
 

@@ -2,9 +2,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { addCommands, bareProgram } from "../../dist/cli/program.js";
-import { openServer } from "../../dist/node/open.js";
-import { resolveSettings } from "../../dist/node/settings.js";
-import { parseDocBlock } from "../../dist/syntax/doc-block.js";
+import { openServer } from "../../dist/hosts/node/open.js";
+import { resolveSettings } from "../../dist/hosts/node/settings.js";
+import { parseDocBlock } from "../../dist/kernel/syntax/doc-block.js";
 import { code, page, plain, sections, table } from "./markdown.js";
 
 /** The text of each reference page, by its path. */

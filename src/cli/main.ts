@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { CommanderError } from "commander";
-import { parseStored } from "../core/json.js";
-import { Output, surviveClosedPipes } from "./output.js";
+import { parseStored } from "../kernel/json.js";
+import { Output, surviveClosedPipes } from "../doors/cli/output.js";
 import { addCommands, bareProgram, type Outline, throwUsageErrors } from "./program.js";
 
 surviveClosedPipes();

@@ -1,38 +1,38 @@
 import { Command } from "commander";
-import { GrammarError } from "../core/errors.js";
-import { VERSION } from "../node/version.js";
-import { addSettings, examples, SHARED_SETTINGS } from "./command.js";
+import { GrammarError } from "../kernel/errors.js";
+import { VERSION } from "../hosts/node/version.js";
+import { addSettings, examples, SHARED_SETTINGS } from "../doors/cli/command.js";
 
 export type Outline = [term: string, description: string][];
 
 /** In the order of `--help`. Each loads what is slow to load only when it runs. */
 const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
-  serve: async () => (await import("./commands/serve.js")).addServe,
-  stop: async () => (await import("./commands/stop.js")).addStop,
-  connect: async () => (await import("./commands/connect.js")).addConnect,
-  setup: async () => (await import("./commands/setup.js")).addSetup,
-  key: async () => (await import("./commands/key.js")).addKey,
-  open: async () => (await import("./commands/open.js")).addOpen,
-  search: async () => (await import("./commands/search.js")).addSearch,
-  show: async () => (await import("./commands/show.js")).addShow,
-  call: async () => (await import("./commands/call.js")).addCall,
-  ask: async () => (await import("./commands/ask.js")).addAsk,
-  test: async () => (await import("./commands/test.js")).addTest,
-  edit: async () => (await import("./commands/edit.js")).addEdit,
-  import: async () => (await import("./commands/import.js")).addImport,
-  sync: async () => (await import("./commands/sync.js")).addSync,
-  status: async () => (await import("./commands/status.js")).addStatus,
-  export: async () => (await import("./commands/export.js")).addExport,
-  vault: async () => (await import("./commands/vault.js")).addVault,
-  login: async () => (await import("./commands/login.js")).addLogin,
-  logout: async () => (await import("./commands/logout.js")).addLogout,
-  token: async () => (await import("./commands/token.js")).addToken,
-  work: async () => (await import("./commands/work.js")).addWork,
-  receipt: async () => (await import("./commands/receipt.js")).addReceipt,
-  audit: async () => (await import("./commands/audit.js")).addAudit,
-  backup: async () => (await import("./commands/backup.js")).addBackup,
-  restore: async () => (await import("./commands/restore.js")).addRestore,
-  mcp: async () => (await import("./commands/mcp.js")).addMcp,
+  serve: async () => (await import("../programs/server/serve.js")).addServe,
+  stop: async () => (await import("../programs/server/stop.js")).addStop,
+  connect: async () => (await import("../programs/setup/connect-command.js")).addConnect,
+  setup: async () => (await import("../programs/setup/setup-command.js")).addSetup,
+  key: async () => (await import("../features/tokens/commands/key.js")).addKey,
+  open: async () => (await import("../features/tokens/commands/open.js")).addOpen,
+  search: async () => (await import("../features/directory/commands/search.js")).addSearch,
+  show: async () => (await import("../features/directory/commands/show.js")).addShow,
+  call: async () => (await import("../features/directory/commands/call.js")).addCall,
+  ask: async () => (await import("../features/directory/commands/ask.js")).addAsk,
+  test: async () => (await import("../features/directory/commands/test.js")).addTest,
+  edit: async () => (await import("../features/directory/commands/edit.js")).addEdit,
+  import: async () => (await import("../features/import/commands/import.js")).addImport,
+  sync: async () => (await import("../features/import/commands/sync.js")).addSync,
+  status: async () => (await import("../features/import/commands/status.js")).addStatus,
+  export: async () => (await import("../features/directory/commands/export.js")).addExport,
+  vault: async () => (await import("../features/vault/commands/vault.js")).addVault,
+  login: async () => (await import("../features/vault/commands/login.js")).addLogin,
+  logout: async () => (await import("../features/vault/commands/logout.js")).addLogout,
+  token: async () => (await import("../features/tokens/commands/token.js")).addToken,
+  work: async () => (await import("../features/work/commands/work.js")).addWork,
+  receipt: async () => (await import("../features/receipts/commands/receipt.js")).addReceipt,
+  audit: async () => (await import("../features/receipts/commands/audit.js")).addAudit,
+  backup: async () => (await import("../programs/server/backup.js")).addBackup,
+  restore: async () => (await import("../programs/server/restore.js")).addRestore,
+  mcp: async () => (await import("../programs/server/mcp.js")).addMcp,
 };
 
 /** The program without its commands. */

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client as Door } from "../cli/client.js";
-import { sendInProcess, sendOverHttp, serverUrl } from "../cli/transport.js";
-import type { Call } from "../core/answer.js";
-import { type Current, NEW } from "../core/compare-and-swap.js";
-import { GrammarError } from "../core/errors.js";
+import { Client as Door } from "../client/client.js";
+import { sendInProcess, sendOverHttp, serverUrl } from "../client/transport.js";
+import type { Call } from "../kernel/answer.js";
+import { type Current, NEW } from "../kernel/compare-and-swap.js";
+import { GrammarError } from "../kernel/errors.js";
 import type { Answer, Arguments, CallOptions, Client, ClientOptions } from "./types.js";
 
 const FIRST_PAUSE_MS = 10;

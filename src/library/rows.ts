@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { parseArguments } from "../capability/arguments.js";
-import { type CallContext, type Capability, capability } from "../capability/capability.js";
-import { type Call, errorOf } from "../core/answer.js";
-import { GrammarError, quoted } from "../core/errors.js";
-import { type Json, type JsonObject, parseStored, stringifyJson } from "../core/json.js";
-import { EFFECTS, isReservedKey, KEY_PATTERN, MAX_TIMEOUT_MS } from "../core/row.js";
-import { axis } from "../directory/draft.js";
+import { parseArguments } from "../kernel/arguments.js";
+import { type CallContext, type Capability, capability } from "../kernel/capability.js";
+import { type Call, errorOf } from "../kernel/answer.js";
+import { GrammarError, quoted } from "../kernel/errors.js";
+import { type Json, type JsonObject, parseStored, stringifyJson } from "../kernel/json.js";
+import { EFFECTS, isReservedKey, KEY_PATTERN, MAX_TIMEOUT_MS } from "../kernel/row.js";
+import { axis } from "../kernel/rows/draft.js";
 import type { Arguments, FunctionRow, RowContext } from "./types.js";
 
 const sentence = z.string().trim().min(1);

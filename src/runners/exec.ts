@@ -1,13 +1,13 @@
-import type { Secrets } from "../authority/vault/secrets.js";
-import type { Host } from "../core/host.js";
-import { type JsonObject, textOf } from "../core/json.js";
-import type { Limits } from "../core/limits.js";
-import { requireProcesses, resultOfProcess } from "../core/process-result.js";
-import type { Row } from "../directory/row.js";
-import { badArgument } from "../dispatch/bind.js";
-import { argumentName, type Execution, lookupFor } from "../dispatch/runner.js";
-import type { ExecTemplate } from "../syntax/exec-template.js";
-import { fillText, isAbsent } from "../syntax/fill.js";
+import type { Secrets } from "../kernel/vault/secrets.js";
+import type { Host } from "../kernel/host/host.js";
+import { type JsonObject, textOf } from "../kernel/json.js";
+import type { Limits } from "../kernel/limits.js";
+import { requireProcesses, resultOfProcess } from "../kernel/process-result.js";
+import type { Row } from "../kernel/rows/row.js";
+import { badArgument } from "../kernel/dispatch/bind.js";
+import { argumentName, type Execution, lookupFor } from "../kernel/dispatch/runner.js";
+import type { ExecTemplate } from "../kernel/syntax/exec-template.js";
+import { fillText, isAbsent } from "../kernel/syntax/fill.js";
 
 const END_OF_OPTIONS = ["--", "--end-of-options"];
 

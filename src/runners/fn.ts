@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { parseArguments } from "../capability/arguments.js";
-import type { Capability } from "../capability/capability.js";
-import { inputSchemaOf } from "../capability/row-of.js";
-import { GrammarError, quoted } from "../core/errors.js";
-import { type JsonObject, member } from "../core/json.js";
-import type { Limits } from "../core/limits.js";
-import type { Functions } from "../directory/define.js";
-import { type Row, SERVER } from "../directory/row.js";
-import { bindArguments } from "../dispatch/bind.js";
-import { type Execution, lookupFor } from "../dispatch/runner.js";
-import { fillJson } from "../syntax/fill.js";
-import type { JsonTemplate } from "../syntax/template.js";
+import { parseArguments } from "../kernel/arguments.js";
+import type { Capability } from "../kernel/capability.js";
+import { inputSchemaOf } from "../kernel/rows/row-of.js";
+import { GrammarError, quoted } from "../kernel/errors.js";
+import { type JsonObject, member } from "../kernel/json.js";
+import type { Limits } from "../kernel/limits.js";
+import type { Functions } from "../kernel/rows/define.js";
+import { type Row, SERVER } from "../kernel/rows/row.js";
+import { bindArguments } from "../kernel/dispatch/bind.js";
+import { type Execution, lookupFor } from "../kernel/dispatch/runner.js";
+import { fillJson } from "../kernel/syntax/fill.js";
+import type { JsonTemplate } from "../kernel/syntax/template.js";
 
 const parsers = new WeakMap<Capability, z.ZodObject>();
 

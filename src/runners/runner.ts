@@ -1,4 +1,4 @@
-import type { Runner } from "../dispatch/runner.js";
+import type { Runner } from "../kernel/dispatch/runner.js";
 import { type AgentParts, agentCall } from "./agent/call.js";
 import { programCall } from "./exec.js";
 import { type FlowParts, flowCall } from "./flow/call.js";

@@ -1,6 +1,6 @@
-import { GrammarError } from "../core/errors.js";
-import type { ModelSettings } from "../syntax/agent/model.js";
-import { type Plan, secretsOfPlan } from "../syntax/plan.js";
+import { GrammarError } from "../kernel/errors.js";
+import type { ModelSettings } from "../kernel/syntax/agent/model.js";
+import { type Plan, secretsOfPlan } from "../kernel/syntax/plan.js";
 import { endpointOf } from "./agent/endpoint.js";
 
 /** The secrets that a call opens before it runs. An agent's are those of the model that it would ask. */

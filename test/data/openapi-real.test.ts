@@ -1,6 +1,6 @@
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { exampleOf, parseDocBlock } from "../../src/syntax/doc-block.js";
+import { exampleOf, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { importRealApis, realData, secretFor } from "../support/openapi-directory.js";
 import { RequestValidator } from "../support/openapi-validator.js";
 import { startServer } from "../support/server.js";

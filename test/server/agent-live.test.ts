@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../src/node/settings.js";
+import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { childrenOf } from "../support/model.js";
 import { block, startServer } from "../support/server.js";
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { resolveSettings } from "../../src/node/settings.js";
+import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { agentRow, calling, childrenOf, MODEL_KEY, serverWithModel } from "../support/model.js";
 import { block } from "../support/server.js";
 import { storedText } from "../support/stored-text.js";

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { hashOfEntry } from "../../src/ledger/chain.js";
-import { newSigningKey, Signer } from "../../src/ledger/signer.js";
+import { hashOfEntry } from "../../src/kernel/ledger/chain.js";
+import { newSigningKey, Signer } from "../../src/kernel/ledger/signer.js";
 import { runCli, serverAndCli } from "../support/cli.js";
 import { onPostgres, runSql, temporaryFolder } from "../support/storage.js";
 

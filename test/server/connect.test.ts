@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readConfig } from "../../src/cli/clients/config.js";
+import { readConfig } from "../../src/programs/setup/clients/config.js";
 import { endsStartedServer } from "../support/background.js";
 import { runCli, serverAndCli } from "../support/cli.js";
 import { connectMcp, launchEntry } from "../support/mcp.js";

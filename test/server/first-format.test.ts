@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { FORMAT } from "../../src/store/migrate.js";
+import { FORMAT } from "../../src/kernel/store/migrate.js";
 import { markdownOf } from "../support/articles.js";
 import { envOf, runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";

@@ -1,7 +1,7 @@
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { convertOpenApi } from "../../src/importers/openapi/convert.js";
+import { convertOpenApi } from "../../src/features/import/openapi/convert.js";
 import { verifiedChain } from "../support/chain.js";
 import { startServer } from "../support/server.js";
 

@@ -1,9 +1,9 @@
 import { execFile, spawnSync } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { stringifyJson, tryParseJson } from "../../src/core/json.js";
-import { convertCurl } from "../../src/importers/curl/convert.js";
-import { exampleOf, parseDocBlock } from "../../src/syntax/doc-block.js";
+import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
+import { convertCurl } from "../../src/features/import/curl/convert.js";
+import { exampleOf, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";

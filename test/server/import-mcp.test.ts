@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tryParseJson } from "../../src/core/json.js";
+import { tryParseJson } from "../../src/kernel/json.js";
 import { runCli } from "../support/cli.js";
 import { clientHome, launch, realServer } from "../support/client-home.js";
 import { connectMcp, connectMcpStdio } from "../support/mcp.js";

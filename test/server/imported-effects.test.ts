@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hashJson } from "../../src/core/hash.js";
-import { DEFINITION_FIELDS } from "../../src/core/row.js";
-import { DIALECTS } from "../../src/store/migrate.js";
-import { effects } from "../../src/store/migrations/0016-effects.js";
+import { hashJson } from "../../src/util/hash.js";
+import { DEFINITION_FIELDS } from "../../src/kernel/row.js";
+import { DIALECTS } from "../../src/kernel/store/migrate.js";
+import { effects } from "../../src/kernel/store/migrations/0016-effects.js";
 import { verifiedChain } from "../support/chain.js";
 import { serverAndCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";

@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { DEFAULT_LIMITS, type LimitName } from "../../src/core/limits.js";
+import { DEFAULT_LIMITS, type LimitName } from "../../src/kernel/limits.js";
 import { post, putArticle } from "../support/articles.js";
 import { runCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";

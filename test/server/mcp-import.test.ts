@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { isReservedKey, KEY_PATTERN } from "../../src/core/row.js";
-import { parseDocBlock } from "../../src/syntax/doc-block.js";
+import { isReservedKey, KEY_PATTERN } from "../../src/kernel/row.js";
+import { parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { stringifyJson } from "../../src/core/json.js";
+import { stringifyJson } from "../../src/kernel/json.js";
 import { envOf, runCli } from "../support/cli.js";
 import { freePort } from "../support/free-port.js";
 import { connectMcpStdio, eventually, heldCalls, REVISIONS, rpc, toolRow } from "../support/mcp.js";

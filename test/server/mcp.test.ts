@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { stringifyJson } from "../../src/core/json.js";
+import { stringifyJson } from "../../src/kernel/json.js";
 import { connectMcp, eventually, heldCalls, REVISIONS, rpc, toolRow } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";
 import { startUpstream } from "../support/upstream.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson } from "../../src/core/json.js";
+import { parseJson } from "../../src/kernel/json.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";

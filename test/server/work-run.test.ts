@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test, vi } from "vitest";
-import { listRuns, readRun } from "../../src/cli/work/run/journal.js";
+import { listRuns, readRun } from "../../src/programs/worker/journal.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { newStorage, temporaryFolder } from "../support/storage.js";

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { expect, onTestFinished } from "vitest";
-import { announcedServer } from "../../src/cli/background/announced.js";
+import { announcedServer } from "../../src/programs/server/background/announced.js";
 import { isRunning } from "./processes.js";
 
 export async function killServer(pid) {

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { stringifyJson, tryParseJson } from "../../src/core/json.js";
+import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
 
 /** A plain HTTP client of a server. An answer is its JSON, with `http: {status, headers, text}` hidden beside it. */
 export function clientOf(url, credentials = {}) {

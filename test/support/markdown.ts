@@ -5,8 +5,8 @@ import { mathFromMarkdown } from "mdast-util-math";
 import { gfm } from "micromark-extension-gfm";
 import { math } from "micromark-extension-math";
 import { expect } from "vitest";
-import { divide } from "../../src/blocks/markdown/divide.js";
-import { bodyStart, walk } from "../../src/blocks/markdown/parse.js";
+import { divide } from "../../src/features/articles/markdown/divide.js";
+import { bodyStart, walk } from "../../src/features/articles/markdown/parse.js";
 
 export const joined = (pieces) => pieces.map((piece) => piece.content + piece.separator_after).join("");
 export const contentsOf = (text) => divide(text).map(({ content }) => content);

@@ -1,6 +1,6 @@
 // The mock upstream on standard input and output. MOCK holds its options as JSON.
 import { appendFileSync, readFileSync } from "node:fs";
-import { linesOf } from "../../dist/core/lines.js";
+import { linesOf } from "../../dist/util/lines.js";
 import { newState, receive, text, tool } from "./mcp-upstream-peer.js";
 
 const { failing, stubborn, startLog, toolsFile, newOnly, ...options } = JSON.parse(process.env.MOCK ?? "{}");

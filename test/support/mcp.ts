@@ -2,7 +2,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished } from "vitest";
 import { z } from "zod";
-import { capability } from "../../src/capability/capability.js";
+import { capability } from "../../src/kernel/capability.js";
 import { CLI } from "./cli.js";
 
 /** The last revision that opens with `initialize`, and the first that does not. */

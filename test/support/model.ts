@@ -1,6 +1,6 @@
-import { stringifyJson, stringsIn, tryParseJson } from "../../src/core/json.js";
-import { resolveSettings } from "../../src/node/settings.js";
-import { PROVIDERS } from "../../src/syntax/agent/model.js";
+import { stringifyJson, stringsIn, tryParseJson } from "../../src/kernel/json.js";
+import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { PROVIDERS } from "../../src/kernel/syntax/agent/model.js";
 import { block, startServer } from "./server.js";
 import { startUpstream } from "./upstream.js";
 

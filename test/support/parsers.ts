@@ -1,15 +1,15 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are shell variables and vault names
-import { Scope } from "../../src/authority/tokens/scope.js";
-import { compileCheck } from "../../src/core/checks.js";
-import { convertCurl } from "../../src/importers/curl/convert.js";
-import { readTurn } from "../../src/syntax/agent/turn.js";
-import { describeArguments, schemaOfArgs } from "../../src/syntax/args-line.js";
-import { splitBody } from "../../src/syntax/body.js";
-import { exampleOf, expectationsOf, oneLine, parseDocBlock } from "../../src/syntax/doc-block.js";
-import { checkFlow } from "../../src/syntax/flow/check.js";
-import { parseFlow } from "../../src/syntax/flow/parse.js";
-import { parsePlan, slotsOfPlan } from "../../src/syntax/plan.js";
-import { scanTags } from "../../src/syntax/tags.js";
+import { Scope } from "../../src/kernel/authority/tokens/scope.js";
+import { compileCheck } from "../../src/kernel/checks.js";
+import { convertCurl } from "../../src/features/import/curl/convert.js";
+import { readTurn } from "../../src/kernel/syntax/agent/turn.js";
+import { describeArguments, schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
+import { splitBody } from "../../src/kernel/syntax/body.js";
+import { exampleOf, expectationsOf, oneLine, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
+import { checkFlow } from "../../src/kernel/syntax/flow/check.js";
+import { parseFlow } from "../../src/kernel/syntax/flow/parse.js";
+import { parsePlan, slotsOfPlan } from "../../src/kernel/syntax/plan.js";
+import { scanTags } from "../../src/kernel/syntax/tags.js";
 
 const plan = (row, rest = "") => slotsOfPlan(parsePlan({ auth: null, ...row }, { rest, labels: {} }));
 const TWO_ARGUMENTS = schemaOfArgs("$1 = first (optional). $2 = second (optional)");

@@ -1,9 +1,9 @@
 import { execFile, spawnSync } from "node:child_process";
 import { promisify } from "node:util";
-import { parseJson, tryParseJson } from "../../src/core/json.js";
-import { joinBody } from "../../src/syntax/body.js";
-import { curlCommand } from "../../src/syntax/curl.js";
-import { formatTag } from "../../src/syntax/tags.js";
+import { parseJson, tryParseJson } from "../../src/kernel/json.js";
+import { joinBody } from "../../src/kernel/syntax/body.js";
+import { curlCommand } from "../../src/kernel/syntax/curl.js";
+import { formatTag } from "../../src/kernel/syntax/tags.js";
 import { connectMcp, connectMcpStdio } from "./mcp.js";
 
 /** CI may skip neither. */

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { digestOf, GENESIS, hashOfEntry } from "../../src/ledger/chain.js";
-import { hasValidSignature, newSigningKey, Signer } from "../../src/ledger/signer.js";
-import { ChainVerifier } from "../../src/ledger/verify.js";
+import { digestOf, GENESIS, hashOfEntry } from "../../src/kernel/ledger/chain.js";
+import { hasValidSignature, newSigningKey, Signer } from "../../src/kernel/ledger/signer.js";
+import { ChainVerifier } from "../../src/kernel/ledger/verify.js";
 
 const RUNS = { seed: 20_260_131, numRuns: 3000 };
 

@@ -11,9 +11,9 @@ import {
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { configFilesOf, findConfigs } from "../../src/cli/clients/clients.js";
-import { editConfig, parseConfig, readConfig } from "../../src/cli/clients/config.js";
-import { replaceFile } from "../../src/cli/clients/files.js";
+import { configFilesOf, findConfigs } from "../../src/programs/setup/clients/clients.js";
+import { editConfig, parseConfig, readConfig } from "../../src/programs/setup/clients/config.js";
+import { replaceFile } from "../../src/programs/setup/clients/files.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const parsed = (text) => parseConfig("config", Buffer.from(text));

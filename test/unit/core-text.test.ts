@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { messageOf } from "../../src/core/errors.js";
-import { resultOfBytes } from "../../src/core/media.js";
-import { decodeTextFile } from "../../src/core/unicode.js";
+import { messageOf } from "../../src/kernel/errors.js";
+import { resultOfBytes } from "../../src/kernel/media.js";
+import { decodeTextFile } from "../../src/kernel/unicode.js";
 
 test("Windows-1252 keeps the marks that Latin-1 lacks, in files and in answers", () => {
   const bytes = Buffer.from("\x93caf\xe9\x94 \x96 5 \x80", "latin1");

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { sleep } from "../../src/core/time.js";
-import { startUpkeep } from "../../src/core/upkeep.js";
+import { sleep } from "../../src/util/time.js";
+import { startUpkeep } from "../../src/kernel/chores.js";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { withLineEndsOf } from "../../src/doors/console/objects/line-ends.js";
+import { withLineEndsOf } from "../../src/features/objects/pages/line-ends.js";
 
 const text = fc
   .array(fc.constantFrom("a", "b", "\n", "\r\n", "\r"), { maxLength: 30 })

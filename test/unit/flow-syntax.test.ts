@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { GrammarError } from "../../src/core/errors.js";
-import { DEFAULT_LIMITS } from "../../src/core/limits.js";
+import { GrammarError } from "../../src/kernel/errors.js";
+import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { FlowRun } from "../../src/runners/flow/run.js";
 import { argumentsOf } from "../../src/runners/flow/values.js";
-import { schemaOfArgs } from "../../src/syntax/args-line.js";
-import { checkFlow } from "../../src/syntax/flow/check.js";
-import { parseFlow } from "../../src/syntax/flow/parse.js";
+import { schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
+import { checkFlow } from "../../src/kernel/syntax/flow/check.js";
+import { parseFlow } from "../../src/kernel/syntax/flow/parse.js";
 
 const PIECES = [
   "A:",

@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { describe, test } from "vitest";
-import { GrammarError } from "../../src/core/errors.js";
+import { GrammarError } from "../../src/kernel/errors.js";
 import { PARSERS } from "../support/parsers.js";
 
 const seed = Number(process.env.FUZZ_SEED ?? 20_261_225);

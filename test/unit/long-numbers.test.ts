@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson, stringifyJson } from "../../src/core/json.js";
+import { parseJson, stringifyJson } from "../../src/kernel/json.js";
 
 test("a long integer keeps its digits beside any quotes, backslashes and digits in strings", () => {
   const text = fc.string({ unit: fc.constantFrom('"', "\\", " 12345678901234567890", ":", "a") });

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { definitionsFor } from "../../src/blocks/markdown/definitions.js";
-import { divide } from "../../src/blocks/markdown/divide.js";
-import { fit as separatorsFor } from "../../src/blocks/markdown/fit.js";
+import { definitionsFor } from "../../src/features/articles/markdown/definitions.js";
+import { divide } from "../../src/features/articles/markdown/divide.js";
+import { fit as separatorsFor } from "../../src/features/articles/markdown/fit.js";
 import { CLOSED_UNITS, contentsOf, leavesOf, ruleBroken } from "../support/markdown.js";
 
 /** `order` holds old positions, new text, or [position, edited text]. */

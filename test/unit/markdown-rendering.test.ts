@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { divide } from "../../src/blocks/markdown/divide.js";
-import { imagePaths } from "../../src/blocks/markdown/images.js";
-import { render } from "../../src/blocks/markdown/render/render.js";
-import { createMarkdown } from "../../src/node/markdown.js";
+import { divide } from "../../src/features/articles/markdown/divide.js";
+import { imagePaths } from "../../src/features/articles/markdown/images.js";
+import { render } from "../../src/features/articles/markdown/render/render.js";
+import { createMarkdown } from "../../src/hosts/node/markdown.js";
 
 const rendered = (text, options = {}) => render(divide(text), options);
 const htmlOf = (text, options) =>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { publishedNames, withOwnNames } from "../../src/directory/tools/schema/names.js";
-import { publishSchema } from "../../src/directory/tools/schema/publish.js";
+import { publishedNames, withOwnNames } from "../../src/kernel/tools/schema/names.js";
+import { publishSchema } from "../../src/kernel/tools/schema/publish.js";
 import { refusalsOf } from "../support/mcp.js";
 
 function publish(properties, more = {}) {

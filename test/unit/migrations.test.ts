@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { sha256 } from "../../src/core/hash.js";
-import { DIALECTS, MIGRATIONS } from "../../src/store/migrate.js";
+import { sha256 } from "../../src/util/hash.js";
+import { DIALECTS, MIGRATIONS } from "../../src/kernel/store/migrate.js";
 
 /** In order. Add a migration here when it is released, and never change a line: stored databases have run it. */
 const RELEASED = [

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { prepareLogin } from "../../src/authority/oauth/prepare.js";
+import { prepareLogin } from "../../src/features/vault/oauth/prepare.js";
 
 const RESOURCE = "https://mcp.example.com/mcp";
 const ISSUER = "https://id.example.com";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { isReservedKey, KEY_PATTERN } from "../../src/core/row.js";
-import { expectationsOf, parseDocBlock } from "../../src/syntax/doc-block.js";
+import { isReservedKey, KEY_PATTERN } from "../../src/kernel/row.js";
+import { expectationsOf, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { convert, convertFiles, describeApi, firstRow, jsonBody, postRow } from "../support/openapi.js";
 
 const SIMPLE = describeApi({

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { InputSchema } from "../../src/core/row.js";
-import { checkPlacement } from "../../src/syntax/placement.js";
+import type { InputSchema } from "../../src/kernel/row.js";
+import { checkPlacement } from "../../src/kernel/syntax/placement.js";
 import { describeApi, firstRow, formDataOf, jsonBody, postRow } from "../support/openapi.js";
 
 const LIST = ["blue", "black"];

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { stringifyJson } from "../../src/core/json.js";
+import { stringifyJson } from "../../src/kernel/json.js";
 import { jsonBody, postRow } from "../support/openapi.js";
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });

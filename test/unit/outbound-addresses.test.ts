@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { createAddressPolicy, isPublicAddress } from "../../src/node/outbound/addresses.js";
-import { proxyFor } from "../../src/node/outbound/proxies.js";
-import { endpointOf } from "../../src/node/outbound/route.js";
+import { createAddressPolicy, isPublicAddress } from "../../src/hosts/node/outbound/addresses.js";
+import { proxyFor } from "../../src/hosts/node/outbound/proxies.js";
+import { endpointOf } from "../../src/hosts/node/outbound/route.js";
 
 const target = (url: string) => endpointOf(new URL(url));
 

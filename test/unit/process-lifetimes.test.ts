@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { createRunProcess } from "../../src/node/processes.js";
+import { createRunProcess } from "../../src/executor/run.js";
 import { childrenOf, isRunning } from "../support/processes.js";
 import { temporaryFolder } from "../support/storage.js";
 

@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { getCookie } from "hono/cookie";
-import type { Authority, Credential } from "../../authority/authority.js";
-import { unauthorized } from "../../authority/refusals.js";
-import { looksLikeToken } from "../../authority/tokens/tokens.js";
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json } from "../../core/json.js";
+import type { Authority, Credential } from "../../kernel/authority/authority.js";
+import { unauthorized } from "../../kernel/authority/refusals.js";
+import { looksLikeToken } from "../../kernel/authority/tokens/tokens.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json } from "../../kernel/json.js";
 import { NoRoom } from "./room.js";
 
 export const SESSION_COOKIE = "grammar_session";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { noCredential } from "../../authority/refusals.js";
-import { callArguments, parseArguments } from "../../capability/arguments.js";
-import { GrammarError } from "../../core/errors.js";
-import type { Limits } from "../../core/limits.js";
-import type { Dispatcher } from "../../dispatch/dispatcher.js";
-import { runTags } from "../../dispatch/emit.js";
+import { noCredential } from "../../kernel/authority/refusals.js";
+import { callArguments, parseArguments } from "../../kernel/arguments.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Limits } from "../../kernel/limits.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
+import { runTags } from "../../kernel/dispatch/emit.js";
 import type { Visit } from "./entrance.js";
 import { requireObject, respond } from "./io.js";
 import { respondInLines } from "./stream.js";

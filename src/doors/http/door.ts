@@ -1,17 +1,17 @@
 import { Hono } from "hono";
-import { noCredential } from "../../authority/refusals.js";
-import type { Capability } from "../../capability/capability.js";
-import { failureOf } from "../../core/answer.js";
-import { GrammarError, quoted } from "../../core/errors.js";
-import type { Json } from "../../core/json.js";
-import type { Occasion } from "../../dispatch/occasion.js";
-import { addPageRoutes, type PageParts } from "../pages/routes.js";
+import { noCredential } from "../../kernel/authority/refusals.js";
+import type { Capability } from "../../kernel/capability.js";
+import { failureOf } from "../../kernel/answer.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { Json } from "../../kernel/json.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
+import { addPageRoutes, type PageParts } from "../../features/articles/pages/routes.js";
 import { serveDispatch } from "./dispatch-route.js";
 import { createEntrance, type EntranceParts } from "./entrance.js";
 import { PRIVATE_HEADERS, respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
-import { addSessionRoutes } from "./session-routes.js";
+import { addSessionRoutes } from "../../features/tokens/session-routes.js";
 import { serveUrlLane } from "./url-lane.js";
 
 /** Serves one MCP request from a known caller. `readBody` keeps long integers, and throws a GrammarError. */
@@ -84,7 +84,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
   addPageRoutes(door, enter, parts);
   let loadingConsole: Promise<Hono> | undefined;
   door.on(["GET", "POST"], ["/console", "/console/*"], async ({ req, env }) => {
-    loadingConsole ??= import("../console/door.js").then(({ createConsole }) =>
+    loadingConsole ??= import("../web/door.js").then(({ createConsole }) =>
       createConsole(enter, dispatcher, parts.directory),
     );
     return (await loadingConsole).fetch(req.raw, env);

@@ -1,14 +1,14 @@
 import type { Context } from "hono";
-import type { Authority } from "../../authority/authority.js";
-import { shareOf } from "../../authority/tokens/token-caller.js";
-import type { Caller } from "../../capability/caller.js";
-import { failureOf } from "../../core/answer.js";
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json } from "../../core/json.js";
-import type { Limits } from "../../core/limits.js";
-import { parseTrace } from "../../core/trace.js";
-import type { Dispatcher } from "../../dispatch/dispatcher.js";
-import type { Occasion } from "../../dispatch/occasion.js";
+import type { Authority } from "../../kernel/authority/authority.js";
+import { shareOf } from "../../kernel/authority/tokens/token-caller.js";
+import type { Caller } from "../../kernel/caller.js";
+import { failureOf } from "../../kernel/answer.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json } from "../../kernel/json.js";
+import type { Limits } from "../../kernel/limits.js";
+import { parseTrace } from "../../kernel/trace.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import {
   credentialOf,
   type Door,

@@ -1,4 +1,4 @@
-import { GrammarError, quoted } from "../../core/errors.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
 
 const LOOPBACK = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])$/;
 const ADDRESS = /^(?:\d{1,3}(?:\.\d{1,3}){3}|\[[\da-f:.]+\])$/;

@@ -1,8 +1,8 @@
 import type { Context } from "hono";
-import { type Failure, statusOfAnswer } from "../../core/answer.js";
-import { GrammarError, messageOf } from "../../core/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../core/json.js";
-import { type Limits, overLimit } from "../../core/limits.js";
+import { type Failure, statusOfAnswer } from "../../kernel/answer.js";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../kernel/json.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Seat } from "./room.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });

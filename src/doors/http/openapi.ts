@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { inputSchemaOf } from "../../capability/row-of.js";
-import type { JsonObject } from "../../core/json.js";
+import { inputSchemaOf } from "../../kernel/rows/row-of.js";
+import type { JsonObject } from "../../kernel/json.js";
 import { dispatchRequest } from "./dispatch-route.js";
 import type { RestRoute } from "./rest.js";
 

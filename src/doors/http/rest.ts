@@ -1,8 +1,8 @@
-import { noCredential } from "../../authority/refusals.js";
-import type { Capability } from "../../capability/capability.js";
-import { GrammarError, quoted } from "../../core/errors.js";
-import { isJsonObject, type JsonObject, textOf } from "../../core/json.js";
-import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import { noCredential } from "../../kernel/authority/refusals.js";
+import type { Capability } from "../../kernel/capability.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "./entrance.js";
 import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
 

@@ -1,6 +1,6 @@
-import { OWNER_ACTOR } from "../../capability/caller.js";
-import { GrammarError } from "../../core/errors.js";
-import type { LimitName, Limits } from "../../core/limits.js";
+import { OWNER_ACTOR } from "../../kernel/caller.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { LimitName, Limits } from "../../kernel/limits.js";
 
 interface Load {
   requests: number;

@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { HTML_HEADERS } from "../pages/layout.js";
+import { HTML_HEADERS } from "../web/layout.js";
 import { lacksOnlyProof } from "./credentials.js";
 
 /** In a query, it asks for a page as a visitor sees it, whatever the cookie. */

@@ -1,6 +1,6 @@
-import type { Answer } from "../../core/answer.js";
-import { stringifyJson } from "../../core/json.js";
-import type { Occasion } from "../../dispatch/occasion.js";
+import type { Answer } from "../../kernel/answer.js";
+import { stringifyJson } from "../../kernel/json.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import { STREAM_HEADERS } from "./io.js";
 
 /** JSON Lines: each update as it happens, then the answer. A reader who leaves cancels the call. */

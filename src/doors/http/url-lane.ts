@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { unauthorized } from "../../authority/refusals.js";
-import { parseArguments } from "../../capability/arguments.js";
-import type { Dispatcher } from "../../dispatch/dispatcher.js";
+import { unauthorized } from "../../kernel/authority/refusals.js";
+import { parseArguments } from "../../kernel/arguments.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "./entrance.js";
 import { declineLookAhead, respond } from "./io.js";
 

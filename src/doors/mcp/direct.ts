@@ -1,8 +1,8 @@
 import { ProtocolError } from "@modelcontextprotocol/server";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../core/json.js";
-import { NEW_REVISION } from "../../core/mcp-revision.js";
-import { parseTrace, type Trace } from "../../core/trace.js";
-import type { Occasion } from "../../dispatch/occasion.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
+import { NEW_REVISION } from "../../kernel/mcp-revision.js";
+import { parseTrace, type Trace } from "../../kernel/trace.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, type RequestId } from "./json-rpc.js";
 import type { McpDoorParts } from "./parts.js";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { createMcpHandler } from "@modelcontextprotocol/server";
-import { statusOfAnswer } from "../../core/answer.js";
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json } from "../../core/json.js";
+import { statusOfAnswer } from "../../kernel/answer.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json } from "../../kernel/json.js";
 import type { McpDoor } from "../http/door.js";
 import { NoRoom } from "../http/room.js";
 import { Cancellations } from "./cancellations.js";

@@ -1,7 +1,7 @@
-import type { Caller } from "../../capability/caller.js";
-import type { Directory } from "../../directory/directory.js";
-import { countBy, namesWithin } from "../../directory/grammar-capability.js";
-import { callableRows } from "../../directory/tools/usual.js";
+import type { Caller } from "../../kernel/caller.js";
+import type { Directory } from "../../kernel/rows/directory.js";
+import { countBy, namesWithin } from "../../features/directory/rows/grammar.js";
+import { callableRows } from "../../kernel/tools/usual.js";
 
 /** For each list of names. Claude Code cuts instructions at 2 KB. */
 const NAMES_CHARS = 600;

@@ -1,5 +1,5 @@
-import type { Failure } from "../../core/answer.js";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import type { Failure } from "../../kernel/answer.js";
+import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
 
 export const PARSE_ERROR = -32700;
 export const INVALID_REQUEST = -32600;

@@ -1,7 +1,7 @@
-import type { Caller } from "../../capability/caller.js";
-import type { Summary } from "../../directory/catalog.js";
-import type { Directory } from "../../directory/directory.js";
-import { callableRows, usualRows } from "../../directory/tools/usual.js";
+import type { Caller } from "../../kernel/caller.js";
+import type { Summary } from "../../kernel/rows/catalog.js";
+import type { Directory } from "../../kernel/rows/directory.js";
+import { callableRows, usualRows } from "../../kernel/tools/usual.js";
 import { rowsMatching, type Widening } from "./widening.js";
 
 /** The rows that `tools/list` shows, always in the same order. */

@@ -1,6 +1,6 @@
 import { createMcpHandler, type ServerEventBus } from "@modelcontextprotocol/server";
-import type { Json } from "../../core/json.js";
-import { NEW_REVISION } from "../../core/mcp-revision.js";
+import type { Json } from "../../kernel/json.js";
+import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { EVENT_STREAM, KEEP_ALIVE_MS, respondInEvents } from "./event-stream.js";
 import type { Watch } from "./list-changes.js";
 

@@ -1,8 +1,8 @@
 import { type CallToolResult, ProtocolError, Server } from "@modelcontextprotocol/server";
-import type { JsonObject } from "../../core/json.js";
-import { parseTrace } from "../../core/trace.js";
-import { toolsOf } from "../../directory/tools/published.js";
-import type { Occasion } from "../../dispatch/occasion.js";
+import type { JsonObject } from "../../kernel/json.js";
+import { parseTrace } from "../../kernel/trace.js";
+import { toolsOf } from "../../kernel/tools/published.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { listedRows } from "./listing.js";

@@ -1,8 +1,8 @@
 import { type CallToolResult, ProtocolError } from "@modelcontextprotocol/server";
-import type { Progress } from "../../capability/capability.js";
-import type { JsonObject } from "../../core/json.js";
-import { withOwnNames } from "../../directory/tools/schema/names.js";
-import type { Occasion } from "../../dispatch/occasion.js";
+import type { Progress } from "../../kernel/capability.js";
+import type { JsonObject } from "../../kernel/json.js";
+import { withOwnNames } from "../../kernel/tools/schema/names.js";
+import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
 import type { McpDoorParts } from "./parts.js";
 import { toolResult } from "./result.js";

@@ -1,7 +1,7 @@
-import { GrammarError, quoted } from "../../core/errors.js";
-import { TIERS } from "../../core/row.js";
-import type { Summary } from "../../directory/catalog.js";
-import { countBy, namesWithin } from "../../directory/grammar-capability.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { TIERS } from "../../kernel/row.js";
+import type { Summary } from "../../kernel/rows/catalog.js";
+import { countBy, namesWithin } from "../../features/directory/rows/grammar.js";
 
 const AXES = ["tier", "ontology", "provider"] as const;
 const NAMES_CHARS = 400;

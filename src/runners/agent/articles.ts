@@ -1,8 +1,8 @@
-import type { Authority } from "../../authority/authority.js";
-import type { CallContext } from "../../capability/capability.js";
-import type { PathFamily } from "../../capability/path-family.js";
-import { GrammarError } from "../../core/errors.js";
-import type { Database } from "../../store/store.js";
+import type { Authority } from "../../kernel/authority/authority.js";
+import type { CallContext } from "../../kernel/capability.js";
+import type { PathFamily } from "../../kernel/path-family.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Database } from "../../kernel/store/store.js";
 
 /** An article's text as it is now, read on the authority of the row's author. */
 export type ReadArticle = (slug: string, author: string, context: CallContext) => Promise<string>;

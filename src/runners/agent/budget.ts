@@ -1,9 +1,9 @@
 import type { LanguageModelV3GenerateResult } from "@ai-sdk/provider";
-import type { CallContext } from "../../capability/capability.js";
-import { GrammarError } from "../../core/errors.js";
-import { stringifyJson } from "../../core/json.js";
-import { type Limits, overLimit } from "../../core/limits.js";
-import { MAX_TIMEOUT_MS } from "../../core/row.js";
+import type { CallContext } from "../../kernel/capability.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { stringifyJson } from "../../kernel/json.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
+import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { ModelRequest } from "./model.js";
 
 const CHARS_PER_TOKEN = 4;

@@ -3,10 +3,10 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultPart,
 } from "@ai-sdk/provider";
-import type { Caller } from "../../capability/caller.js";
-import { GrammarError } from "../../core/errors.js";
-import { type Limits, overLimit } from "../../core/limits.js";
-import { readTurn } from "../../syntax/agent/turn.js";
+import type { Caller } from "../../kernel/caller.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
+import { readTurn } from "../../kernel/syntax/agent/turn.js";
 import type { Budget } from "./budget.js";
 import { type Ending, endingOf } from "./ending.js";
 import type { AskModel, ModelRequest } from "./model.js";

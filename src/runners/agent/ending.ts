@@ -1,5 +1,5 @@
 import type { LanguageModelV3GenerateResult } from "@ai-sdk/provider";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
 
 /** How a model's turn ended. `reason` is the provider's own word. */
 export interface Ending {

@@ -1,7 +1,7 @@
-import { GrammarError } from "../../core/errors.js";
-import type { ModelChoice, ModelSettings, Provider } from "../../syntax/agent/model.js";
-import type { AgentPlan, Header } from "../../syntax/agent/plan.js";
-import { slotsOfText } from "../../syntax/template.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/agent/model.js";
+import type { AgentPlan, Header } from "../../kernel/syntax/agent/plan.js";
+import { slotsOfText } from "../../kernel/syntax/template.js";
 
 interface Conventions {
   url?: string;

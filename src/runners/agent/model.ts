@@ -3,7 +3,7 @@ import type {
   LanguageModelV3CallOptions,
   LanguageModelV3GenerateResult,
 } from "@ai-sdk/provider";
-import { GrammarError } from "../../core/errors.js";
+import { GrammarError } from "../../kernel/errors.js";
 import type { Endpoint } from "./endpoint.js";
 import { fetchFor, NO_KEY, type Transport } from "./transport.js";
 

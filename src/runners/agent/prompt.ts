@@ -1,8 +1,8 @@
-import type { Answer } from "../../core/answer.js";
-import { randomHex } from "../../core/hash.js";
-import { type JsonObject, stringifyJson, textOf } from "../../core/json.js";
-import { notesForModel, textForModel } from "../../dispatch/model-view.js";
-import type { IgnoredTag } from "../../syntax/tags.js";
+import type { Answer } from "../../kernel/answer.js";
+import { randomHex } from "../../util/hash.js";
+import { type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
+import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
+import type { IgnoredTag } from "../../kernel/syntax/tags.js";
 
 const HOW_TO_CALL = {
   native:

@@ -1,6 +1,6 @@
-import { GrammarError } from "../../core/errors.js";
-import { type JsonObject, stringifyJson } from "../../core/json.js";
-import { sleep } from "../../core/time.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { type JsonObject, stringifyJson } from "../../kernel/json.js";
+import { sleep } from "../../util/time.js";
 
 /** With these and every 5xx, the providers' own SDKs try again. */
 const PASSING_STATUSES = [408, 409, 429];

@@ -1,8 +1,8 @@
-import type { Answer } from "../../core/answer.js";
-import { textOf } from "../../core/json.js";
-import type { Row } from "../../directory/row.js";
-import { holdsTag, normalized } from "../../syntax/agent/quotation.js";
-import { formatTag, type Tag } from "../../syntax/tags.js";
+import type { Answer } from "../../kernel/answer.js";
+import { textOf } from "../../kernel/json.js";
+import type { Row } from "../../kernel/rows/row.js";
+import { holdsTag, normalized } from "../../kernel/syntax/agent/quotation.js";
+import { formatTag, type Tag } from "../../kernel/syntax/tags.js";
 
 const DIRECTORY_READS = ["DIR_SEARCH", "DIR_GET", "DIR_LIST"];
 

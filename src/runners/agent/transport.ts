@@ -1,9 +1,9 @@
-import type { Secrets } from "../../authority/vault/secrets.js";
-import { GrammarError } from "../../core/errors.js";
-import { randomHex } from "../../core/hash.js";
-import type { SendRequest } from "../../core/host.js";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
-import { fillText } from "../../syntax/fill.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { randomHex } from "../../util/hash.js";
+import type { SendRequest } from "../../kernel/host/host.js";
+import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
+import { fillText } from "../../kernel/syntax/fill.js";
 import { exchange } from "../http/exchange.js";
 import type { Endpoint } from "./endpoint.js";
 import { isSpent, type Patience, withRetries } from "./retry.js";

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../core/json.js";
-import type { FlowNode, Sequence } from "../../syntax/flow/tree.js";
+import type { JsonObject } from "../../kernel/json.js";
+import type { FlowNode, Sequence } from "../../kernel/syntax/flow/tree.js";
 
 /** A flow's structure, as `shape` shows it. */
 export function planOf(sequence: Sequence): JsonObject[] {

@@ -1,9 +1,9 @@
-import { GrammarError } from "../../core/errors.js";
-import { type Json, sizeOf } from "../../core/json.js";
-import { type Limits, overLimit } from "../../core/limits.js";
-import { compileSelect } from "../../core/select.js";
-import { sleep } from "../../core/time.js";
-import { type FlowNode, PREV, type Sequence, type Step } from "../../syntax/flow/tree.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { type Json, sizeOf } from "../../kernel/json.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
+import { compileSelect } from "../../kernel/select.js";
+import { sleep } from "../../util/time.js";
+import { type FlowNode, PREV, type Sequence, type Step } from "../../kernel/syntax/flow/tree.js";
 import { evaluate, type Values } from "./values.js";
 
 /** These are about the caller or the flow as a whole, so `?:` does not take them for a failed test. */

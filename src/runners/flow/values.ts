@@ -1,14 +1,14 @@
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json, member, textOf } from "../../core/json.js";
-import { typeOfValue, typesOf } from "../../core/json-schema.js";
-import type { Row } from "../../directory/row.js";
-import { piecesInBody } from "../../syntax/body.js";
-import { asPlainText, COMPOSERS_BY_KEY, type Composer } from "../../syntax/escapes.js";
-import { fillJson } from "../../syntax/fill.js";
-import { isGiven } from "../../syntax/flow/check.js";
-import { jsonTemplateOf, operandsOf } from "../../syntax/flow/operands.js";
-import type { Operand, Reference, Step } from "../../syntax/flow/tree.js";
-import type { Slot } from "../../syntax/template.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json, member, textOf } from "../../kernel/json.js";
+import { typeOfValue, typesOf } from "../../kernel/json-schema.js";
+import type { Row } from "../../kernel/rows/row.js";
+import { piecesInBody } from "../../kernel/syntax/body.js";
+import { asPlainText, COMPOSERS_BY_KEY, type Composer } from "../../kernel/syntax/escapes.js";
+import { fillJson } from "../../kernel/syntax/fill.js";
+import { isGiven } from "../../kernel/syntax/flow/check.js";
+import { jsonTemplateOf, operandsOf } from "../../kernel/syntax/flow/operands.js";
+import type { Operand, Reference, Step } from "../../kernel/syntax/flow/tree.js";
+import type { Slot } from "../../kernel/syntax/template.js";
 
 /** The flow's arguments, and what `$PREV` and each binding stand for. */
 export type Values = { args: (Json | undefined)[]; bound: Map<string, Json> };

@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../core/json.js";
-import type { Limits } from "../../core/limits.js";
-import { onwardTrace } from "../../core/trace.js";
-import type { Row } from "../../directory/row.js";
-import type { Execution } from "../../dispatch/runner.js";
-import type { McpServer } from "../../syntax/mcp-server.js";
+import type { JsonObject } from "../../kernel/json.js";
+import type { Limits } from "../../kernel/limits.js";
+import { onwardTrace } from "../../kernel/trace.js";
+import type { Row } from "../../kernel/rows/row.js";
+import type { Execution } from "../../kernel/dispatch/runner.js";
+import type { McpServer } from "../../kernel/syntax/mcp-server.js";
 import { resultOfTool, withFilesBlanked, withStrayFieldsAsText } from "./result.js";
 import { Upstream } from "./target.js";
 import type { Upstreams } from "./upstreams.js";

@@ -1,5 +1,5 @@
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
 
 const SEE_STATUS = "Ask the owner to run `grammar status`, which shows why.";
 const CHECK_SERVER = "The owner should check that the server works by itself, with these settings.";

@@ -1,5 +1,5 @@
-import type { GrammarError } from "../../core/errors.js";
-import { secondsFromNow } from "../../core/time.js";
+import type { GrammarError } from "../../kernel/errors.js";
+import { secondsFromNow } from "../../util/time.js";
 import type { Dialect } from "./session.js";
 import type { UpstreamHealth } from "./types.js";
 

@@ -1,10 +1,10 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
-import type { Secrets } from "../../authority/vault/secrets.js";
-import { GrammarError } from "../../core/errors.js";
-import { randomHex } from "../../core/hash.js";
-import type { OpenStream, OutboundRequest, StreamedResponse } from "../../core/host.js";
-import { isJsonObject, type Json, tryParseJson } from "../../core/json.js";
-import { type LineLimit, linesOf } from "../../core/lines.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { randomHex } from "../../util/hash.js";
+import type { OpenStream, OutboundRequest, StreamedResponse } from "../../kernel/host/host.js";
+import { isJsonObject, type Json, tryParseJson } from "../../kernel/json.js";
+import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
 import { withValidEnvelope } from "./lenient.js";
 import { marked, unmarkedText } from "./long-integers.js";

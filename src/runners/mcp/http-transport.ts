@@ -9,8 +9,8 @@ import {
   type Transport,
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
-import { GrammarError } from "../../core/errors.js";
-import { sleep } from "../../core/time.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { sleep } from "../../util/time.js";
 import { wentAway } from "./failures.js";
 import { type HttpParts, upstreamFetch } from "./http-fetch.js";
 import { withReadableResult } from "./lenient.js";

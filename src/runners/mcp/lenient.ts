@@ -4,7 +4,7 @@ import {
   isSpecType,
   type JSONRPCMessage,
 } from "@modelcontextprotocol/client";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../core/json.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
 
 /** The JSON-RPC code under which a request is failed here when its answer breaks JSON-RPC. */
 export const MALFORMED_ANSWER = -32_991;

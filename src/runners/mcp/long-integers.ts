@@ -1,5 +1,5 @@
-import { randomHex } from "../../core/hash.js";
-import { isJsonObject, type Json } from "../../core/json.js";
+import { randomHex } from "../../util/hash.js";
+import { isJsonObject, type Json } from "../../kernel/json.js";
 
 // The SDK's HTTP transports use the native JSON functions, so long integers pass through them as marked strings.
 

@@ -1,5 +1,5 @@
-import { parseStored } from "../../core/json.js";
-import type { Directory } from "../../directory/directory.js";
+import { parseStored } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { upstreamId } from "./target.js";
 
 /** Gives the ids of the upstreams that enabled rows name, read again only when the directory has changed. */

@@ -1,5 +1,5 @@
-import type { GrammarError } from "../../core/errors.js";
-import { sleep } from "../../core/time.js";
+import type { GrammarError } from "../../kernel/errors.js";
+import { sleep } from "../../util/time.js";
 import { wentAway } from "./failures.js";
 import type { Session } from "./session.js";
 import type { Upstream } from "./target.js";

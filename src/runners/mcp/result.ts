@@ -1,7 +1,7 @@
-import type { Secrets } from "../../authority/vault/secrets.js";
-import { GrammarError, quoted } from "../../core/errors.js";
-import { canonicalJson } from "../../core/hash.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../core/json.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { canonicalJson } from "../../util/hash.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 
 /** A tool's result as a row's. One that failed becomes the error for it. */
 export function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {

@@ -1,8 +1,8 @@
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
-import { GrammarError } from "../../core/errors.js";
-import type { UpstreamProcess } from "../../core/host.js";
-import { isJsonObject, stringifyJson, tryParseJson } from "../../core/json.js";
-import { type LineLimit, linesOf } from "../../core/lines.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { UpstreamProcess } from "../../kernel/host/host.js";
+import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import { type LineLimit, linesOf } from "../../util/lines.js";
 import { wentAway } from "./failures.js";
 import { withReadableResult, withValidEnvelope } from "./lenient.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { GrammarError } from "../../core/errors.js";
-import { isJsonObject, type Json, type JsonObject, sizeOf } from "../../core/json.js";
-import { type Limits, overLimit } from "../../core/limits.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, sizeOf } from "../../kernel/json.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
 
 const MOST_PAGES = 10_000;
 /** Loose, so that one malformed tool does not hide the others. */

@@ -1,4 +1,4 @@
-import type { Json } from "../../core/json.js";
+import type { Json } from "../../kernel/json.js";
 
 /** An upstream MCP server, as rows name it. Rows with the same `server` and `auth` share its sessions. */
 export type UpstreamTarget = { provider: string; server: Json; auth: string | null };

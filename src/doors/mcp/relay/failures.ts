@@ -1,6 +1,6 @@
-import { type Failure, failureOf } from "../../../core/answer.js";
-import { GrammarError, messageOf } from "../../../core/errors.js";
-import { isJsonObject, type Json } from "../../../core/json.js";
+import { type Failure, failureOf } from "../../../kernel/answer.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { isJsonObject, type Json } from "../../../kernel/json.js";
 
 /** The failure with which the HTTP door turned a request away before MCP saw it. */
 export function refusalIn(reply: Json): Failure | undefined {

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from "../../../core/json.js";
+import { isJsonObject, type Json } from "../../../kernel/json.js";
 
 const VERSION_IN_META = "io.modelcontextprotocol/protocolVersion";
 

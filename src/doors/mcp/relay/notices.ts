@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../core/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
 import { at } from "./headers.js";
 import { messagesOf } from "./streams.js";
 

@@ -1,6 +1,6 @@
-import { type Failure, failureOf } from "../../../core/answer.js";
-import { GrammarError } from "../../../core/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseStored } from "../../../core/json.js";
+import { type Failure, failureOf } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseStored } from "../../../kernel/json.js";
 import { errorResponse, INTERNAL_ERROR, PARSE_ERROR, type RequestId, requestIdOf } from "../json-rpc.js";
 import { noAnswer, refusalIn, unreachable } from "./failures.js";
 import { at, modernHeaders } from "./headers.js";

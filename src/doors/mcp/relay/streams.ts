@@ -1,5 +1,5 @@
-import { type Json, parseStored } from "../../../core/json.js";
-import { linesOf } from "../../../core/lines.js";
+import { type Json, parseStored } from "../../../kernel/json.js";
+import { linesOf } from "../../../util/lines.js";
 
 /** The messages of a response as they arrive. The door writes each event's data on one line. */
 export async function* messagesOf(

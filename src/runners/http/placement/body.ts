@@ -1,7 +1,7 @@
-import { quoted } from "../../../core/errors.js";
-import { canonicalJson } from "../../../core/hash.js";
-import { isJsonObject, type Json, stringifyJson, textOf } from "../../../core/json.js";
-import { bodyKindOf, itemPrefixOf, type Placement, placementOf } from "../../../syntax/placement.js";
+import { quoted } from "../../../kernel/errors.js";
+import { canonicalJson } from "../../../util/hash.js";
+import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
+import { bodyKindOf, itemPrefixOf, type Placement, placementOf } from "../../../kernel/syntax/placement.js";
 import { fileOf, isOneMediaType } from "./file.js";
 import { encodeMultipart } from "./multipart.js";
 import { badArgument } from "./refusal.js";

@@ -1,6 +1,6 @@
-import { type Json, textOf } from "../../../core/json.js";
-import { isBinary } from "../../../core/media.js";
-import { HEADER_VALUE } from "../../../syntax/placement.js";
+import { type Json, textOf } from "../../../kernel/json.js";
+import { isBinary } from "../../../kernel/media.js";
+import { HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import { badArgument } from "./refusal.js";
 
 export interface FileContent {

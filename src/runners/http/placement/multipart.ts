@@ -1,7 +1,7 @@
-import { randomHex } from "../../../core/hash.js";
-import { type Json, stringifyJson, textOf } from "../../../core/json.js";
-import { isBinary } from "../../../core/media.js";
-import { bodyKindOf, type Placement } from "../../../syntax/placement.js";
+import { randomHex } from "../../../util/hash.js";
+import { type Json, stringifyJson, textOf } from "../../../kernel/json.js";
+import { isBinary } from "../../../kernel/media.js";
+import { bodyKindOf, type Placement } from "../../../kernel/syntax/placement.js";
 import { fileOf, isOneMediaType } from "./file.js";
 import { styledPairs } from "./styles.js";
 

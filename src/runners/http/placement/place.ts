@@ -1,13 +1,13 @@
-import { GrammarError } from "../../../core/errors.js";
-import { type JsonObject, member } from "../../../core/json.js";
-import type { InputSchema } from "../../../core/row.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { type JsonObject, member } from "../../../kernel/json.js";
+import type { InputSchema } from "../../../kernel/row.js";
 import {
   HEADER_VALUE,
   PATH_PLACEHOLDER,
   type Place,
   placementsOf,
   type RequestKeywords,
-} from "../../../syntax/placement.js";
+} from "../../../kernel/syntax/placement.js";
 import type { RequestParts } from "../request.js";
 import { encodeBody, encodeQuery, type Placed } from "./body.js";
 import { badArgument } from "./refusal.js";

@@ -1,7 +1,0 @@
-import type { RenderedBlock } from "../../../core/markdown.js";
-
-/** The source itself, for what cannot be parsed within bounds. */
-export const renderPlain = (content: string): RenderedBlock => ({
-  html: `<pre>${content.replaceAll("&", "&amp;").replaceAll("<", "&lt;")}</pre>`,
-  headings: [],
-});

@@ -1,0 +1,160 @@
+import { connect as openSocket } from "node:net";
+import { GrammarError } from "../../kernel/errors.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
+import type { Settings } from "../../hosts/node/settings.js";
+import { type Send, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
+
+export interface Connection {
+  /** The server's address, with no slash at the end. */
+  url: string;
+  /** The credential. */
+  headers: Record<string, string>;
+  /** What to do when the server refuses that credential. */
+  ifRefused: string;
+  /** What to do when no server is there, if GRAMMAR_URL did not give the address. */
+  ifAbsent?: string;
+  send: Send;
+  close(): Promise<void>;
+}
+
+type Credential = Pick<Connection, "headers" | "ifRefused">;
+
+/** Reaches GRAMMAR_URL, or else the local server, or else a server opened in this process on the data folder. */
+export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
+  return (await connectToRunning(settings, env)) ?? openInProcess(settings, env);
+}
+
+export async function connectToRunning(
+  settings: Settings,
+  env: NodeJS.ProcessEnv,
+): Promise<Connection | undefined> {
+  const folder = new DataFolder(settings.data);
+  const named = env.GRAMMAR_URL?.trim() ? checkedUrl(env.GRAMMAR_URL.trim()) : undefined;
+  const given = givenCredential(settings, env);
+  const overHttp = (url: string, credential: Credential): Connection => ({
+    url,
+    ...credential,
+    send: sendOverHttp,
+    close: async () => {},
+  });
+  if (named && given) return overHttp(named, given);
+
+  const local = folder.runningServer(named ? undefined : settings.databaseUrl);
+  // The data folder's key goes only to the address that the folder's own server announced.
+  if (named && named.replace("//localhost:", "//127.0.0.1:") !== local) {
+    return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
+  }
+  if (local && (named || (await isListening(local)))) {
+    return overHttp(local, given ?? ownerCredential(folder.key("owner"), IF_FOLDER_KEY_REFUSED));
+  }
+  return undefined;
+}
+
+/** Reaches the local server for as long as this process lives, and starts it whenever none is running. */
+export async function connectOrStart(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
+  const given = givenCredential(settings, env);
+  const [{ findServer }, { ensureServer }, { followServer }] = await Promise.all([
+    import("../../programs/server/background/find.js"),
+    import("../../programs/server/background/start.js"),
+    import("../../programs/server/background/follow.js"),
+  ]);
+  const finder = { find: () => findServer(settings), ensure: () => ensureServer(settings, env) };
+  const server = await finder.ensure();
+  return {
+    url: server.url,
+    ...(given ?? ownerCredential(new DataFolder(settings.data).key("owner"), IF_FOLDER_KEY_REFUSED)),
+    send: followServer(server, finder),
+    close: async () => {},
+  };
+}
+
+async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
+  const { openServer } = await import("../../hosts/node/open.js");
+  // Embedding and a log of calls are for a server that stays.
+  const logLevel = settings.logLevel === "off" ? "off" : "error";
+  const { fetch, ownerKey, close } = await openServer({
+    ...settings,
+    embeddings: undefined,
+    logLevel,
+    isCommand: true,
+  });
+  return {
+    url: `http://127.0.0.1:${settings.port}`,
+    ...(givenCredential(settings, env) ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
+    send: sendInProcess(fetch),
+    close: closeOnSignal(close),
+  };
+}
+
+/** Commands that a call started are in process groups of their own, and would outlive an interrupted process. */
+function closeOnSignal(close: () => Promise<void>): () => Promise<void> {
+  let closing: Promise<void> | undefined;
+  const closeOnce = (): Promise<void> => (closing ??= close());
+  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+    process.once(signal, () => {
+      if (process.stderr.isTTY)
+        process.stderr.write("\nStopping. Press Ctrl-C again not to wait for running calls.\n");
+      void closeOnce().finally(() => process.kill(process.pid, signal));
+    });
+  }
+  return closeOnce;
+}
+
+const IF_FOLDER_KEY_REFUSED = "The server was started with its own TERMINAL_KEY. Set the same one here.";
+
+const ownerCredential = (key: string, ifRefused: string): Credential => ({
+  headers: { "x-terminal-key": key },
+  ifRefused,
+});
+
+function givenCredential({ ownerKey }: Settings, env: NodeJS.ProcessEnv): Credential | undefined {
+  const token = env.GRAMMAR_TOKEN?.trim();
+  // This is what a failed `GRAMMAR_TOKEN=$(grammar token mint …)` leaves, and it must not fall back to the owner.
+  if (token === "")
+    throw new GrammarError(
+      "bad_request",
+      "GRAMMAR_TOKEN is set, but empty.",
+      "Set it to a token, or unset it to act as the owner.",
+    );
+  if (!/^[ -~]*$/.test(token || ownerKey || "")) {
+    throw new GrammarError(
+      "bad_request",
+      `${token ? "GRAMMAR_TOKEN" : "TERMINAL_KEY"} holds characters that no credential has.`,
+      "Set it again, on one line.",
+    );
+  }
+  if (token) {
+    return {
+      headers: { authorization: `Bearer ${token}` },
+      ifRefused:
+        "Set GRAMMAR_TOKEN to a token of this server, or unset it. The owner key goes in TERMINAL_KEY.",
+    };
+  }
+  return ownerKey
+    ? ownerCredential(
+        ownerKey,
+        "Set TERMINAL_KEY to this server's owner key, or unset it to use the local one.",
+      )
+    : undefined;
+}
+
+function checkedUrl(text: string): string {
+  const url = serverUrl(text);
+  if (url) return url;
+  throw new GrammarError(
+    "bad_request",
+    "GRAMMAR_URL is not a server's address.",
+    "Write it like http://127.0.0.1:8787, or unset it to use the local server.",
+  );
+}
+
+/** A killed server leaves its address behind, and its process id may since have gone to another program. */
+function isListening(url: string): Promise<boolean> {
+  const { hostname, port } = new URL(url);
+  return new Promise((resolve) => {
+    const socket = openSocket(Number(port || 80), hostname.replace(/^\[|\]$/g, ""), () => {
+      socket.destroy();
+      resolve(true);
+    }).on("error", () => resolve(false));
+  });
+}

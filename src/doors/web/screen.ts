@@ -1,0 +1,79 @@
+import type { Answer, Call } from "../../kernel/answer.js";
+import type { JsonObject } from "../../kernel/json.js";
+import type { Content } from "./layout.js";
+import type { Reading } from "./reading.js";
+
+export const SECTIONS = [
+  "overview",
+  "directory",
+  "receipts",
+  "work",
+  "objects",
+  "articles",
+  "tokens",
+  "vault",
+] as const;
+export type Section = (typeof SECTIONS)[number];
+
+type Query = Record<string, string | number | null | undefined>;
+
+/** One request of the owner's. Reads leave no receipt, and calls leave one as at any other door. */
+export interface Desk extends Reading {
+  /** A console address from its path's segments, each encoded, and a query whose empty values are left out. */
+  link(segments: string | string[], query?: Query): string;
+  /** This page's address with some of its query changed. `null` removes a name, and any cursor is dropped. */
+  relink(changes: Query): string;
+  /** Throws the row's refusal. */
+  call<Result>(key: string, args?: JsonObject): Promise<Result>;
+  /** For a call whose failure is to be shown as it is. */
+  dispatch(call: Call): Promise<Answer>;
+}
+
+export interface Screen {
+  title: string;
+  /** The heading, when it is more than the title. */
+  heading?: Content;
+  /** One line under the heading. */
+  lead?: Content;
+  /** Buttons and links beside the heading. */
+  tools?: Content;
+  /** The pages above this one, within its section. */
+  trail?: [label: string, address: string][];
+  main: Content;
+  status?: number;
+}
+
+/** What a form sent. A browser's line ends are LF. */
+export interface Fields {
+  /** The first value, or "". */
+  text(name: string): string;
+  /** Trimmed, or undefined when blank. */
+  optional(name: string): string | undefined;
+  /** Every value, as of checkboxes that share a name. */
+  all(name: string): string[];
+  has(name: string): boolean;
+}
+
+/** What the browser does after an action. A GrammarError is shown in the form, which keeps what was typed. */
+export interface Effect {
+  /** A short confirmation. */
+  notice?: string;
+  /** Shown in the form's own outcome area, until it is sent again. */
+  show?: Content;
+  /** New values for the form's fields, such as a hash. */
+  set?: Record<string, string>;
+  /** Empties the form. */
+  reset?: boolean;
+  /** Fetches the page's regions again. */
+  refresh?: boolean;
+  goto?: string;
+}
+
+export type Action = (desk: Desk, fields: Fields) => Promise<Effect>;
+
+/** One section's pages, by their paths under /console, and its actions, by the names that forms give. */
+export interface SectionRoutes {
+  section: Section;
+  screens: Record<string, (desk: Desk) => Promise<Screen>>;
+  actions?: Record<string, Action>;
+}

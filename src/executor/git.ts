@@ -1,0 +1,64 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { devNull } from "node:os";
+import { text } from "node:stream/consumers";
+import { GrammarError } from "../kernel/errors.js";
+import { errorCode } from "../hosts/node/error-code.js";
+
+export interface GitOptions {
+  input?: string;
+  env?: Record<string, string>;
+  /** Exit codes beside 0 that are answers, and not failures. */
+  allow?: number[];
+}
+
+export interface GitOutcome {
+  code: number;
+  /** Without its last line feed. */
+  output: string;
+}
+
+/** Nobody is there to answer a hook or a key's passphrase, and nothing may be left running. */
+const UNATTENDED = [
+  `core.hooksPath=${devNull}`,
+  "core.fsmonitor=false",
+  "commit.gpgSign=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+  "rerere.enabled=false",
+  // A branch that the database says has moved must still have moved after a power cut.
+  "core.fsync=committed,reference",
+].flatMap((setting) => ["-c", setting]);
+
+/** Set inside a hook or an alias, these would send every command to that repository. */
+export const LOCATING = /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
+/** A filter that a repository names runs with this environment. */
+const OURS = /^(?:TERMINAL_KEY$|GRAMMAR_)/;
+
+export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<GitOutcome> {
+  const inherited = Object.entries(process.env).filter(([name]) => !LOCATING.test(name) && !OURS.test(name));
+  const child = spawn("git", ["-C", cwd, ...UNATTENDED, ...args], {
+    env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env },
+    // Ctrl-C must not stop it half way through a change.
+    detached: process.platform !== "win32",
+    windowsHide: true,
+  });
+  child.stdin.on("error", () => {}).end(options.input);
+  const [[code], output, errors] = await Promise.all([
+    once(child, "close"),
+    text(child.stdout),
+    text(child.stderr),
+  ]).catch((error: unknown) => {
+    throw new GrammarError(
+      "unavailable",
+      `git could not be started (${errorCode(error)}).`,
+      "Install it on the PATH.",
+    );
+  });
+  if (code === 0 || options.allow?.includes(code)) return { code, output: output.replace(/\n$/, "") };
+  throw new GrammarError(
+    "unavailable",
+    `git ${args[0]} failed: ${(errors || output).trim().slice(-1000)}`,
+    "Mend the repository as git says, and try again.",
+  );
+}

@@ -1,0 +1,57 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { StartUpstream, UpstreamProcess } from "../kernel/host/host.js";
+import { startProcess } from "./start.js";
+
+/** Time for a server to exit by itself once its input has ended, before it gets signals. */
+const COURTESY_MS = 1000;
+/** How long output is awaited after the exit, when something that was left behind holds the pipes. */
+const DRAIN_MS = 200;
+const OUTPUT_TAIL_CHARS = 16_384;
+
+/** Starts MCP servers, each in the folder that its row names, or else in its own under `home`. */
+export function createStartUpstream(home: string): StartUpstream {
+  return async ({ argv, env, cwd, ownFolder }): Promise<UpstreamProcess> => {
+    const own = join(home, ownFolder);
+    mkdirSync(own, { recursive: true, mode: 0o700 });
+    const started = await startProcess({ command: { argv }, env }, resolve(own, cwd ?? "."), "pipe");
+    const child = started.child as ChildProcessWithoutNullStreams;
+    let errorOutput = "";
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      errorOutput = (errorOutput + text).slice(-OUTPUT_TAIL_CHARS);
+    });
+    // A broken pipe is followed by the exit, which says more.
+    for (const stream of [child.stdin, child.stderr]) stream.on("error", () => {});
+    const exited = new Promise<string>((done) => {
+      child.once("exit", (code, signal) => {
+        const finish = (): void => done(signal ? `was ended by ${signal}` : `exited with code ${code}`);
+        setTimeout(() => setImmediate(finish), DRAIN_MS).unref();
+        child.once("close", finish);
+      });
+    });
+    let ending: Promise<void> | undefined;
+    const end = async (): Promise<void> => {
+      await started.endTree(() => {
+        child.stdin.end();
+        return Promise.race([exited, new Promise((done) => setTimeout(done, COURTESY_MS).unref())]);
+      });
+      child.stdout.destroy();
+      child.stderr.destroy();
+    };
+    return {
+      write(text) {
+        // Calls that start together go in one write.
+        if (!child.stdin.writableCorked) {
+          child.stdin.cork();
+          process.nextTick(() => child.stdin.uncork());
+        }
+        child.stdin.write(text);
+      },
+      output: child.stdout,
+      errorOutput: () => errorOutput,
+      exited,
+      end: () => (ending ??= end()),
+    };
+  };
+}

@@ -1,0 +1,147 @@
+// The definitions and images that a block needs in each article that holds it.
+import { GrammarError } from "../../kernel/errors.js";
+import type { Identified } from "../../kernel/host/markdown.js";
+import { findDeparture } from "./departures.js";
+import type { Draft } from "./draft.js";
+import { unlessRefused } from "./markdown/refusal.js";
+import { type Article, type Block, inChunks, textOf } from "./queries.js";
+import type { Rights } from "./rights.js";
+
+/** A trial tries a proposal out, on what its author can read, and its draft is thrown away. */
+export type Occasion = "direct" | "trial" | "acceptance";
+
+/** What comes into an article with a reused block. */
+type Needs = { definitions: string; paths: string[]; from?: string; isPublic: boolean };
+
+async function needsOf(draft: Draft, block: Block, target: Article, rights: Rights): Promise<Needs> {
+  const { db, markdown } = draft.parts;
+  const { block_id, holders, content } = block;
+  const text = textOf(target.entries);
+  const sources = holders.filter((holder) => rights.reads(holder));
+  const from = (sources.find((holder) => holder.public) ?? sources[0])?.slug;
+  const source = from && (await draft.article(from));
+  if (source) {
+    const definitions = await markdown.definitionsFor(content, textOf(source.entries), text);
+    const paths = await markdown.imagePaths(`${content}\n\n${definitions}`);
+    return { definitions, paths, from, isPublic: source.public === 1 };
+  }
+  // A block that is put back gets the definitions that left with it.
+  const departure = await findDeparture(db, block_id, target.slug, rights);
+  const definitions = await markdown.definitionsFor(content, departure?.definitions ?? "", text);
+  return { definitions, paths: [], isPublic: departure?.public === 1 };
+}
+
+async function storedImages({ parts: { db } }: Draft, { from = "", paths }: Needs): Promise<string[]> {
+  const images = db.selectFrom("article_images").select("path").where("slug", "=", from);
+  return (await inChunks(paths, (some) => images.where("path", "in", some).execute())).map(
+    ({ path }) => path,
+  );
+}
+
+/** Refuses to make private words or images public unasked, and shows all that would be. */
+async function requireNothingPrivate(
+  draft: Draft,
+  block: Block,
+  needs: Needs,
+  occasion: Occasion,
+): Promise<void> {
+  const { content, content_hash } = block;
+  const { definitions, paths, isPublic } = needs;
+  // A reviewer is shown the block, and not what comes with it.
+  const images = occasion === "acceptance" ? paths : await storedImages(draft, needs);
+  if (block.public && (isPublic || (!definitions && images.length === 0))) return;
+  const would_publish = { content, definitions, images };
+  const message = "This would put private text or images into a public article.";
+  if (occasion === "acceptance") {
+    const fix = "Reject the proposal, and use BLOCK_REUSE with publish if they may be published.";
+    throw new GrammarError("STALE", message, fix, { current_hash: content_hash, content, would_publish });
+  }
+  const fix = "Read would_publish, and send it again with publish: true if anyone may see all of that.";
+  throw new GrammarError("invalid", message, fix, { rule: "publish", argument: "publish", would_publish });
+}
+
+/** Brings a reused block's images, and gives the block of definitions that it needs, if any. */
+export async function bringAlong(
+  draft: Draft,
+  block: Block,
+  target: Article,
+  { rights, occasion, publish }: { rights: Rights; occasion: Occasion; publish?: boolean },
+): Promise<Identified[]> {
+  const needs = await needsOf(draft, block, target, rights);
+  if (target.public && !publish && occasion !== "trial")
+    await requireNothingPrivate(draft, block, needs, occasion);
+  const { definitions, paths, from } = needs;
+  if (from) draft.images.push({ from, to: target.slug, paths });
+  return definitions ? [{ id: draft.create(definitions, "reuse"), content: definitions }] : [];
+}
+
+/**
+ * The blocks without the definitions that were brought for the `removed` text, and that nothing else uses.
+ * Definitions that an author wrote or edited stay.
+ */
+export async function withoutBrought(
+  draft: Draft,
+  removed: string,
+  blocks: Identified[],
+): Promise<{ blocks: Identified[]; dropped: string }> {
+  const { db, markdown } = draft.parts;
+  const candidates = removed.includes("[") ? blocks.filter(({ content }) => content.startsWith("[")) : [];
+  const found = await inChunks(
+    candidates.map(({ id }) => id),
+    (some) =>
+      db
+        .selectFrom("block_versions")
+        .select(["block_id", "content"])
+        .where("block_id", "in", some)
+        .where("version", "=", 1)
+        .where("action", "in", ["reuse", "edit"])
+        .execute(),
+  );
+  const asBrought = new Map(found.map(({ block_id, content }) => [block_id, content]));
+  const brought = candidates.filter(({ id, content }) => asBrought.get(id) === content);
+  if (brought.length === 0) return { blocks, dropped: "" };
+  const rest = blocks.filter((block) => !brought.includes(block)).map(({ content }) => content);
+  const definitions = brought.map(({ content }) => content);
+  const { kept, dropped } = await markdown.dropDefinitions(removed, definitions, rest.join("\n\n"));
+  const remaining = blocks.flatMap((block) => {
+    const content = kept[brought.indexOf(block)] ?? block.content;
+    if (content === block.content) return block;
+    return content ? { id: draft.create(content, "reuse"), content } : [];
+  });
+  return { blocks: remaining, dropped };
+}
+
+/** Gives each holder the block's new content, with the definitions and images that only other holders have. */
+export async function spreadEdit(
+  draft: Draft,
+  block: Block,
+  content: string,
+  holders: Article[],
+  occasion: Occasion,
+): Promise<void> {
+  const { markdown } = draft.parts;
+  const editedIn = ({ entries }: Article) =>
+    entries.map((entry) => (entry.id === block.block_id ? { ...entry, content } : entry));
+  const offers: { source: Article; definitions: string; paths: string[] }[] = [];
+  for (const source of holders.length > 1 ? holders : []) {
+    const definitions = await markdown.definitionsFor(content, textOf(editedIn(source)), "");
+    const paths = await markdown.imagePaths(`${content}\n\n${definitions}`);
+    if (definitions || paths.length > 0) offers.push({ source, definitions, paths });
+  }
+  for (const target of holders) {
+    const text = textOf(target.entries.filter(({ id }) => id !== block.block_id));
+    if (content.includes("]:")) await markdown.checkNewLabels(block.content, content, text);
+    const { blocks } = await withoutBrought(draft, block.content, editedIn(target));
+    // Whoever proposed an edit may have no right to the private text that it names.
+    const takesPrivate = occasion === "direct" && !target.public;
+    const open = offers.filter(({ source }) => source !== target && (source.public || takesPrivate));
+    if (open.length > 0) {
+      // The holder's own definitions come first, so they stay in force.
+      const known = [text, ...open.map(({ definitions }) => definitions)].join("\n\n");
+      const definitions = await unlessRefused(markdown.definitionsFor(content, known, text));
+      if (definitions) blocks.push({ id: draft.create(definitions, "edit"), content: definitions });
+    }
+    for (const { source, paths } of open) draft.images.push({ from: source.slug, to: target.slug, paths });
+    await draft.arrange(target, blocks);
+  }
+}

@@ -1,0 +1,89 @@
+import type { Markdown, Piece } from "../../kernel/host/markdown.js";
+import { unlessRefused } from "./markdown/refusal.js";
+import { matchPieces } from "./matching.js";
+import { textOf } from "./queries.js";
+
+/** `at` is the index of its first piece in the plain division. */
+type Recut = { at: number; divided: Piece[]; stored: Piece[] };
+
+/** The stretches where an article's blocks differ from its plain division, because of splits and merges. */
+function recutsOf(stored: Piece[], divided: Piece[]): Recut[] {
+  const recuts: Recut[] = [];
+  let recut: Recut = { at: 0, divided: [], stored: [] };
+  let [storedAt, dividedAt, lead] = [0, 0, 0];
+  while (storedAt < stored.length || dividedAt < divided.length) {
+    const side = lead <= 0 ? "stored" : "divided";
+    const piece = side === "stored" ? stored[storedAt++] : divided[dividedAt++];
+    if (!piece) break;
+    recut[side].push(piece);
+    lead += (side === "stored" ? 1 : -1) * (piece.content.length + piece.separator_after.length);
+    if (lead !== 0) continue;
+    if (recut.stored.length + recut.divided.length > 2) recuts.push(recut);
+    recut = { at: dividedAt, divided: [], stored: [] };
+  }
+  return recuts;
+}
+
+const endingWith = (pieces: Piece[], separator_after: string): Piece[] =>
+  pieces.map((piece, index) => (index === pieces.length - 1 ? { ...piece, separator_after } : piece));
+
+/** The new pieces, with the boundaries that were set by hand wherever the text beside them has not changed. */
+export async function keepBoundaries(
+  markdown: Markdown,
+  stored: Piece[],
+  divided: Piece[],
+  pieces: Piece[],
+): Promise<Piece[]> {
+  const recuts = recutsOf(stored, divided);
+  if (recuts.length === 0) return pieces;
+  const byStart = new Map(recuts.map((recut) => [recut.at, recut]));
+  const origins = matchPieces(divided, pieces);
+  const kept: Piece[][] = [];
+  for (let index = 0; index < pieces.length; ) {
+    const recut = byStart.get(origins[index] ?? -1);
+    const stretch = pieces.slice(index, index + (recut?.divided.length ?? 1));
+    const restored = endingWith(recut?.stored ?? [], stretch.at(-1)?.separator_after ?? "");
+    if (textOf(restored) === textOf(stretch)) {
+      kept.push(restored);
+      index += stretch.length;
+      continue;
+    }
+    const isInPlace = recut && stretch.every((_, offset) => origins[index + offset] === recut.at + offset);
+    const cut = isInPlace ? await cutAgain(markdown, recut.stored, stretch) : undefined;
+    kept.push(cut ?? stretch.slice(0, 1));
+    index += cut ? stretch.length : 1;
+  }
+  return kept.flat();
+}
+
+/** An edited stretch, cut around the stored pieces that it still has. Undefined if no such cut is legal. */
+async function cutAgain(markdown: Markdown, stored: Piece[], stretch: Piece[]): Promise<Piece[] | undefined> {
+  const text = textOf(endingWith(stretch, ""));
+  const pieces: Piece[] = [];
+  let start = 0;
+  for (const offset of edgesIn(text, endingWith(stored, ""))) {
+    if (offset <= start) continue;
+    const halves = await unlessRefused(markdown.split(text, [...text.slice(0, offset)].length));
+    if (!halves || halves[0].content.length <= start) continue;
+    pieces.push({ ...halves[0], content: halves[0].content.slice(start) });
+    start = text.length - halves[1].content.length;
+  }
+  if (pieces.length === 0) return undefined;
+  return [...pieces, { content: text.slice(start), separator_after: stretch.at(-1)?.separator_after ?? "" }];
+}
+
+/** The inner edges of each piece that is in its place from either end of the text, or is in it only once. */
+function* edgesIn(text: string, stored: Piece[]): Generator<number> {
+  let [from, fromEnd] = [0, text.length - textOf(stored).length];
+  for (const [index, { content, separator_after }] of stored.entries()) {
+    const last = text.lastIndexOf(content);
+    const places = text.indexOf(content, from) === last ? [from, fromEnd, last] : [from, fromEnd];
+    const at = places.find((place) => place >= from && text.startsWith(content, place));
+    fromEnd += content.length + separator_after.length;
+    if (at === undefined) continue;
+    if (index > 0) yield at;
+    from = at + content.length;
+    if (index < stored.length - 1) yield from;
+    if (text.startsWith(separator_after, from)) from += separator_after.length;
+  }
+}

@@ -1,0 +1,104 @@
+import { newId, sha256 } from "../../util/hash.js";
+import { overLimit } from "../../kernel/limits.js";
+import { now } from "../../util/time.js";
+import type { ArticleRecord, DepartureRecord } from "./tables.js";
+import type { BlockParts } from "./parts.js";
+import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "./queries.js";
+import type { Rights } from "./rights.js";
+
+type Heading = Pick<ArticleRecord, "slug" | "title" | "public">;
+
+export type Rewrite = { before?: Article; record: Omit<ArticleRecord, "revision">; entries: Entry[] };
+export type Leaving = Partial<Pick<DepartureRecord, "fate" | "successor" | "definitions">>;
+export type NewVersion = { version: number; content: string; content_hash: string; action: string };
+
+/**
+ * A change worked out in memory, where Markdown may take its time. It notes all that it read, so that
+ * `commitDraft` can tell whether another writer came first.
+ */
+export class Draft {
+  readonly articlesRead = new Map<string, Article | undefined>();
+  readonly blocksRead = new Set<string>();
+  readonly rewrites = new Map<string, Rewrite>();
+  readonly versions = new Map<string, NewVersion>();
+  /** By `SLUG BLOCK_ID`. A block that leaves an article with no entry here was deleted from it. */
+  private readonly leavings = new Map<string, Leaving>();
+  readonly merges: { block_id: string; origins: string[] }[] = [];
+  readonly deletions: Article[] = [];
+  readonly images: { from: string; to: string; paths: string[] }[] = [];
+
+  private constructor(
+    readonly parts: BlockParts,
+    /** The counter's value before anything was read. */
+    readonly since: number,
+  ) {}
+
+  static async begin(parts: BlockParts): Promise<Draft> {
+    const counter = parts.db.selectFrom("counters").select("value").where("name", "=", "blocks");
+    return new Draft(parts, (await counter.executeTakeFirstOrThrow()).value);
+  }
+
+  async article(slug: string): Promise<Article | undefined> {
+    if (!this.articlesRead.has(slug)) this.articlesRead.set(slug, await findArticle(this.parts.db, slug));
+    return this.articlesRead.get(slug);
+  }
+
+  block(id: string, rights: Rights): Promise<Block> {
+    this.blocksRead.add(id);
+    return requireBlock(this.parts.db, id, rights);
+  }
+
+  /** Gives the new block's id. */
+  create(content: string, action: string): string {
+    const id = newId("blk");
+    this.versions.set(id, { version: 1, content, content_hash: sha256(content), action });
+    return id;
+  }
+
+  revise(id: string, currentVersion: number, content: string, action: string): void {
+    this.blocksRead.add(id);
+    this.versions.set(id, { version: currentVersion + 1, content, content_hash: sha256(content), action });
+  }
+
+  leave(slug: string, id: string, how: Leaving): void {
+    this.leavings.set(`${slug} ${id}`, how);
+  }
+
+  howLeft(slug: string, id: string): Required<Leaving> {
+    return { fate: "deleted", successor: null, definitions: "", ...this.leavings.get(`${slug} ${id}`) };
+  }
+
+  rewrite({ slug, title, public: isPublic }: Heading, entries: Entry[]): Rewrite {
+    const text = textOf(entries);
+    this.checkSize(text);
+    const record = {
+      slug,
+      title,
+      public: isPublic,
+      body_hash: sha256(text),
+      block_count: entries.length,
+      updated_at: now(),
+    };
+    const rewrite = { before: this.articlesRead.get(slug), record, entries };
+    this.rewrites.set(slug, rewrite);
+    return rewrite;
+  }
+
+  /** Gives an article these blocks, with separators that keep them apart. */
+  async arrange(article: Article, blocks: { id: string; content: string }[]): Promise<Rewrite> {
+    const separators = await this.parts.markdown.fit(
+      article.entries.map(({ id, content, separator_after }) => ({ id, content, separator_after })),
+      blocks.map(({ id, content }) => ({ id, content })),
+    );
+    return this.rewrite(
+      article,
+      blocks.map(({ id, content }, index) => ({ id, content, separator_after: separators[index] ?? "" })),
+    );
+  }
+
+  checkSize(text: string): void {
+    const { article_bytes } = this.parts.limits;
+    if (Buffer.byteLength(text) > article_bytes)
+      throw overLimit("The article", "article_bytes", article_bytes);
+  }
+}

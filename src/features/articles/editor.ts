@@ -1,0 +1,206 @@
+import { requireUnchanged } from "../../kernel/compare-and-swap.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Identified, Piece } from "../../kernel/host/markdown.js";
+import { resultOf } from "./action-result.js";
+import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./belongings.js";
+import { heldByNone } from "./departures.js";
+import type { Draft } from "./draft.js";
+import { refusal } from "./markdown/refusal.js";
+import { indexOfPlace, type Place } from "./places.js";
+import { type Article, type Block, textOf } from "./queries.js";
+import type { Rights } from "./rights.js";
+import { type Pinned, type Placed, requireCurrent, Subjects } from "./subjects.js";
+import type { ActionResult } from "./views.js";
+
+const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
+
+/** The nine direct actions, each as changes to a draft. */
+export class Editor {
+  readonly subjects: Subjects;
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly rights: Rights,
+    private readonly occasion: Occasion = "direct",
+  ) {
+    this.subjects = new Subjects(draft, rights, occasion);
+  }
+
+  async edit({ slug, ...args }: Pinned & { content: string; slug?: string }): Promise<ActionResult> {
+    const block = slug
+      ? (await this.subjects.locate({ ...args, slug })).block
+      : await this.draft.block(args.block_id, this.rights);
+    if (block.holders.length === 0) throw await heldByNone(this.draft.parts.db, block.block_id, this.rights);
+    const holders = await this.subjects.holders(block);
+    requireCurrent(block, args.expected_hash);
+    const content = args.content === block.content ? block.content : await this.checked(args.content);
+    if (content === block.content) return resultOf(this.draft, block);
+    this.draft.revise(block.block_id, block.current_version, content, "edit");
+    await spreadEdit(this.draft, block, content, holders, this.occasion);
+    return resultOf(this.draft, block);
+  }
+
+  async split(args: Placed & { split_at: number }): Promise<ActionResult> {
+    const { block } = await this.subjects.locate(args);
+    return this.cut(block, await this.draft.parts.markdown.split(block.content, args.split_at), "split");
+  }
+
+  async isolate(args: Placed & { selected_text: string }): Promise<ActionResult> {
+    const { block } = await this.subjects.locate(args);
+    const { pieces, selected } = await this.draft.parts.markdown.isolate(block.content, args.selected_text);
+    const result = await this.cut(block, pieces, "isolate");
+    return { ...result, selected_block_id: [result, ...result.new_blocks][selected]?.block_id };
+  }
+
+  async merge(args: Placed & { next_hash: string }): Promise<ActionResult> {
+    const { article, position } = await this.subjects.locate(args);
+    const [first, next] = article.entries.slice(position, position + 2);
+    if (!first || !next)
+      throw invalid("The last block has none after it to merge with.", "Name the first of the two blocks.");
+    requireUnchanged(`The block after ${first.id}`, args.next_hash, {
+      block_id: next.id,
+      current_hash: next.content_hash,
+      content: next.content,
+    });
+    const content = textOf([first]) + next.content;
+    const merged = {
+      id: this.draft.create(content, "merge"),
+      content,
+      separator_after: next.separator_after,
+    };
+    const { entries } = article;
+    this.draft.rewrite(article, [...entries.slice(0, position), merged, ...entries.slice(position + 2)]);
+    const origins = [first.id, next.id];
+    this.draft.merges.push({ block_id: merged.id, origins });
+    const sharing = await this.replace(article, origins, "merged", merged.id);
+    return { ...resultOf(this.draft, merged.id), merged_from: origins, ...sharing };
+  }
+
+  async move(args: Placed & Place): Promise<ActionResult> {
+    const { article, block, position } = await this.subjects.locate(args);
+    const index = await indexOfPlace(this.draft.parts.db, article, args, this.rights, block.block_id);
+    if (index === position) return resultOf(this.draft, block);
+    const entries = [...article.entries];
+    entries.splice(index, 0, ...entries.splice(position, 1));
+    await this.reorder(article, entries, block.block_id);
+    return resultOf(this.draft, block);
+  }
+
+  async reuse(args: Placed & Place & { publish?: boolean }): Promise<ActionResult> {
+    const { draft, rights, occasion } = this;
+    const article = await this.subjects.target(args.slug);
+    const block = await draft.block(args.block_id, rights);
+    requireCurrent(block, args.expected_hash);
+    if (article.entries.some(({ id }) => id === block.block_id))
+      throw invalid(
+        `${article.slug} already holds this block.`,
+        "A block appears once in an article. Move it instead.",
+      );
+    const blocks = await this.withBlockAt(article, args, { id: block.block_id, content: block.content });
+    blocks.push(...(await bringAlong(draft, block, article, { rights, occasion, publish: args.publish })));
+    await this.reorder(article, blocks, block.block_id);
+    return resultOf(draft, block);
+  }
+
+  async insert(args: Place & { slug: string; content: string }): Promise<ActionResult> {
+    const article = await this.subjects.target(args.slug);
+    const content = await this.checked(args.content);
+    await this.draft.parts.markdown.checkNewLabels("", content, textOf(article.entries));
+    const id = this.draft.create(content, "insert");
+    await this.reorder(article, await this.withBlockAt(article, args, { id, content }), id);
+    return resultOf(this.draft, id);
+  }
+
+  async copy(args: Placed): Promise<ActionResult> {
+    const { article, block } = await this.subjects.locate(args);
+    const id = this.draft.create(block.content, "copy");
+    this.draft.rewrite(
+      article,
+      article.entries.map((entry) => (entry.id === block.block_id ? { ...entry, id } : entry)),
+    );
+    return { ...resultOf(this.draft, id), ...(await this.replace(article, [block.block_id], "copied", id)) };
+  }
+
+  async delete(args: Placed): Promise<ActionResult> {
+    const { article, block } = await this.subjects.locate(args);
+    const others = article.entries.filter(({ id }) => id !== block.block_id);
+    const { blocks, dropped } = await withoutBrought(this.draft, block.content, others);
+    this.draft.leave(article.slug, block.block_id, { definitions: dropped });
+    await this.reorder(article, blocks, block.block_id);
+    return resultOf(this.draft, block);
+  }
+
+  private async withBlockAt(article: Article, place: Place, block: Identified): Promise<Identified[]> {
+    const index = await indexOfPlace(this.draft.parts.db, article, place, this.rights);
+    return [...article.entries.slice(0, index), block, ...article.entries.slice(index)];
+  }
+
+  /** Arranges the blocks after one was moved, added or removed, and keeps each list's first number. */
+  private async reorder(article: Article, blocks: Identified[], changed: string): Promise<void> {
+    const { draft } = this;
+    const { entries } = await draft.arrange(article, blocks);
+    const heads = new Map<string, string>();
+    for (const { id, content } of await draft.parts.markdown.keepListStarts(
+      article.entries,
+      entries,
+      changed,
+    )) {
+      const stored = draft.versions.has(id) ? undefined : await draft.block(id, this.rights);
+      const others = stored?.holders.filter(({ slug }) => slug !== article.slug) ?? [];
+      if (others.some((holder) => this.occasion !== "trial" || this.rights.reads(holder))) {
+        throw refusal(
+          "list_start",
+          `The list would start at the number of ${id}, and a new number would change other articles that share it.`,
+          "Give that block the list's first number with BLOCK_EDIT, or make it this article's own with BLOCK_COPY, and try again.",
+        );
+      }
+      draft.revise(id, stored?.current_version ?? 0, content, stored ? "renumber" : "insert");
+      heads.set(id, content);
+    }
+    if (heads.size === 0) return;
+    await draft.arrange(
+      article,
+      blocks.map(({ id, content }) => ({ id, content: heads.get(id) ?? content })),
+    );
+  }
+
+  /** Notes that a new block took the place of these, and says which articles it no longer shares them with. */
+  private async replace(
+    { slug }: Article,
+    ids: string[],
+    fate: "merged" | "copied",
+    successor: string,
+  ): Promise<Pick<ActionResult, "unshared">> {
+    const unshared: ActionResult["unshared"] = [];
+    for (const block_id of ids) {
+      this.draft.leave(slug, block_id, { fate, successor });
+      const { holders } = await this.draft.block(block_id, this.rights);
+      const others = holders.filter((holder) => holder.slug !== slug && this.rights.reads(holder));
+      if (others.length > 0) unshared.push({ block_id, articles: others.map((holder) => holder.slug) });
+    }
+    return { unshared };
+  }
+
+  private checked(content: string): Promise<string> {
+    this.draft.checkSize(content);
+    return this.draft.parts.markdown.checkContent(content);
+  }
+
+  private async cut(block: Block, pieces: Piece[], action: string): Promise<ActionResult> {
+    const { block_id } = block;
+    const parts = pieces.map((piece, index) => {
+      if (index > 0) return { ...piece, id: this.draft.create(piece.content, action) };
+      this.draft.revise(block_id, block.current_version, piece.content, action);
+      return { ...piece, id: block_id };
+    });
+    for (const article of await this.subjects.holders(block)) {
+      const entries = article.entries.flatMap(({ id, content, separator_after }) =>
+        id === block_id
+          ? parts.map((part) => (part === parts.at(-1) ? { ...part, separator_after } : part))
+          : { id, content, separator_after },
+      );
+      this.draft.rewrite(article, entries);
+    }
+    return resultOf(this.draft, block);
+  }
+}

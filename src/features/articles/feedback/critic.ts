@@ -1,0 +1,182 @@
+import type { z } from "zod";
+import { parseArguments } from "../../../kernel/arguments.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { hashJson } from "../../../util/hash.js";
+import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { type Limits, overLimit } from "../../../kernel/limits.js";
+import type { Exposure } from "../tables.js";
+import { applyProposal, payloadSchema } from "../actions.js";
+import { heldByNone, notHeld } from "../departures.js";
+import { Draft } from "../draft.js";
+import { Editor } from "../editor.js";
+import type { BlockParts } from "../parts.js";
+import { indexOfPlace, neighbourAt } from "../places.js";
+import { type Block, findRecord, type Holding, readable, requireBlock } from "../queries.js";
+import { exposureIn, outsideArticles, type Rights } from "../rights.js";
+import { requireCurrent } from "../subjects.js";
+import type { CRITIQUE_ARGS, CritiqueKey } from "./arguments.js";
+import { findRepeat, type NewFeedback } from "./records.js";
+
+type Args<Key extends CritiqueKey> = z.output<z.ZodObject<(typeof CRITIQUE_ARGS)[Key]>>;
+type Remark = Args<"BLOCK_COMMENT"> | Args<"BLOCK_VERDICT">;
+type Substance = Omit<NewFeedback, "actor" | "verified" | "fingerprint" | "receipt" | "reply_to">;
+
+const MOVES_A_BOUNDARY = ["split", "isolate", "merge"];
+
+export interface Voice {
+  rights: Rights;
+  receipt: string;
+  /** The name to show, unverified, when none is given. Without it the credential's own is shown. */
+  name?: string;
+  /** The one article that it may criticise. */
+  only?: string;
+  /** The same critique under the same value is recorded once. */
+  onceUnder?: string;
+}
+
+export function checkLength(subject: string, text: string, { comment_chars }: Limits, allowance = 0): void {
+  const most = comment_chars + allowance;
+  if (text.length > most && (text.length > 2 * most || [...text].length > most))
+    throw overLimit(subject, "comment_chars", comment_chars);
+}
+
+/** Checks comments, verdicts and proposals, and gives what is to be recorded. */
+export class Critic {
+  constructor(
+    private readonly parts: BlockParts,
+    private readonly voice: Voice,
+  ) {}
+
+  /** `args` must already fit the row's schema. */
+  async prepare(key: CritiqueKey, args: JsonObject): Promise<NewFeedback> {
+    const { rights, receipt, name, onceUnder } = this.voice;
+    const fingerprint = onceUnder === undefined ? null : hashJson([onceUnder, key, args]);
+    const earlier = await findRepeat(this.parts.db, fingerprint);
+    if (earlier) return earlier;
+    const substance = await (key === "BLOCK_SUGGEST"
+      ? this.proposal(args as Args<"BLOCK_SUGGEST">)
+      : this.remark(args as Remark));
+    const claimed = (args.actor as string | undefined) || name;
+    const verified = Number(!claimed && !rights.isVisitor);
+    return {
+      ...substance,
+      actor: claimed ?? rights.caller.actor,
+      verified,
+      fingerprint,
+      receipt,
+      reply_to: null,
+    };
+  }
+
+  private async remark(args: Remark): Promise<Substance> {
+    const { db, limits } = this.parts;
+    const { rights } = this.voice;
+    const body = "verdict" in args ? (args.note ?? "") : args.body;
+    checkLength("The text", body, limits);
+    const block = await requireBlock(db, args.block_id, rights);
+    const places = await this.placesOf(block, args.article_slug);
+    const { block_id } = block;
+    const content_hash = args.expected_hash || block.content_hash;
+    const versions = await db
+      .selectFrom("block_versions")
+      .select(["version", "public", "audience"])
+      .where("block_id", "=", block_id)
+      .where("content_hash", "=", content_hash)
+      .orderBy("version", "desc")
+      .execute();
+    const read = versions.find((each) => each.version === block.current_version || rights.sees(each));
+    if (!read) requireCurrent(block, content_hash);
+    return {
+      ...exposureOfRemark(places),
+      ...(!read?.public && { public: 0 }),
+      ...("verdict" in args ? { type: "verdict", kind: args.verdict } : { type: "comment", kind: null }),
+      block_id,
+      version: read?.version ?? block.current_version,
+      content_hash,
+      body,
+      article_slug: null,
+      payload: null,
+    };
+  }
+
+  /** The articles in which a remark may have been made. */
+  private async placesOf({ block_id, holders }: Block, named: string | undefined): Promise<Holding[]> {
+    const { db } = this.parts;
+    const { rights, only } = this.voice;
+    if (named) this.requireWithin(named);
+    const slug = named ?? only;
+    if (slug) readable(await findRecord(db, slug), slug, rights);
+    const held = holders.filter((holder) => (slug ?? holder.slug) === holder.slug);
+    if (held.length === 0)
+      throw await (slug ? notHeld(db, block_id, slug, rights) : heldByNone(db, block_id, rights));
+    const places = held.filter((holder) => rights.mayCriticise(holder));
+    if (places.length === 0) throw outsideArticles("an article that holds this block");
+    return places;
+  }
+
+  private requireWithin(slug: string): void {
+    const { only } = this.voice;
+    if (only && only !== slug)
+      throw new GrammarError("invalid", `This is for ${slug}, not ${only}.`, `Record it on ${slug}.`);
+  }
+
+  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<Substance> {
+    const { db, limits } = this.parts;
+    const { rights } = this.voice;
+    const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
+    this.requireWithin(slug);
+    checkLength("The note", note, limits);
+    const payload = parseArguments(
+      payloadSchema(kind),
+      args.payload ?? {},
+      "bad_arguments",
+      "payload.",
+    ) as JsonObject;
+    if (MOVES_A_BOUNDARY.includes(kind) && note.trim() === "") {
+      throw new GrammarError(
+        "invalid",
+        `A proposal to ${kind} moves a boundary, so it needs a note.`,
+        "Say in note why the blocks would stand better that way.",
+        { argument: "note" },
+      );
+    }
+    const draft = await Draft.begin(this.parts);
+    const block = await draft.block(block_id, rights);
+    // A long block can be rewritten whole, but not made much longer.
+    for (const value of Object.values(payload))
+      checkLength("The payload", String(value), limits, block.content.length);
+    const trial = new Editor(draft, rights, "trial");
+    const { articles } = await applyProposal(trial, kind, { slug, block_id, expected_hash }, payload);
+    if (articles.length === 0)
+      throw new GrammarError("invalid", "The proposal would change nothing.", "Propose something different.");
+    requireCurrent(block, expected_hash);
+    const article = await trial.subjects.target(slug);
+    if (kind === "move" || kind === "reuse") {
+      // A position would mean another place by the time that the proposal is accepted.
+      const moving = kind === "move" ? block_id : undefined;
+      Object.assign(
+        payload,
+        neighbourAt(article, await indexOfPlace(db, article, payload, rights, moving), moving),
+      );
+    }
+    return {
+      type: "proposal",
+      block_id,
+      version: block.current_version,
+      content_hash: block.content_hash,
+      body: note,
+      kind,
+      article_slug: slug,
+      payload: stringifyJson(payload),
+      public: article.public && block.public,
+      audience: slug,
+    };
+  }
+}
+
+/** A remark that may have been made in a private article is private, and in one of several, the owner's alone. */
+function exposureOfRemark(places: Holding[]): Exposure {
+  const closed = places.filter((place) => !place.public);
+  if (closed.length === 0) return exposureIn(places);
+  return exposureIn(closed.length === 1 ? closed : []);
+}

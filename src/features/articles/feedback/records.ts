@@ -1,0 +1,110 @@
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { newId } from "../../../util/hash.js";
+import { parseStored } from "../../../kernel/json.js";
+import { now } from "../../../util/time.js";
+import type { FeedbackRecord } from "../tables.js";
+import type { Database, Transaction } from "../../../kernel/store/store.js";
+import { takeTurn } from "../commit.js";
+import { groupBy, inChunks } from "../queries.js";
+import type { Rights } from "../rights.js";
+import type { Feedback, Reply, Verdict } from "../views.js";
+
+export type NewFeedback = Omit<FeedbackRecord, "id" | "seq" | "state" | "hidden" | "made_in_public" | "at">;
+
+const ID_PREFIXES = { comment: "cmt", verdict: "vrd", proposal: "prp", reply: "rpl" };
+
+export async function findRepeat(
+  db: Database,
+  fingerprint: string | null,
+): Promise<FeedbackRecord | undefined> {
+  if (fingerprint === null) return undefined;
+  return db
+    .selectFrom("block_feedback")
+    .selectAll()
+    .where("fingerprint", "=", fingerprint)
+    .executeTakeFirst();
+}
+
+export async function addFeedback(transaction: Transaction, draft: NewFeedback): Promise<Feedback> {
+  const { db } = transaction;
+  const seq = await takeTurn(db);
+  const earlier = await findRepeat(db, draft.fingerprint);
+  if (earlier) return { ...(await viewOf(db, earlier)), repeated: true, first_receipt: earlier.receipt };
+  const id = newId(ID_PREFIXES[draft.type]);
+  const record: FeedbackRecord = {
+    ...draft,
+    id,
+    seq,
+    state: "open",
+    hidden: 0,
+    made_in_public: draft.public,
+    at: now(),
+  };
+  await transaction.insert("block_feedback", [record]);
+  return viewOf(db, record);
+}
+
+/** A comment, verdict or proposal that this reviewer has rights on. */
+export async function requireFeedback(db: Database, id: string, rights: Rights): Promise<FeedbackRecord> {
+  const record = await db.selectFrom("block_feedback").selectAll().where("id", "=", id).executeTakeFirst();
+  if (record && record.type !== "reply" && rights.coversAny(record.audience)) return record;
+  throw new GrammarError(
+    "not_found",
+    `There is no comment, verdict or proposal ${quoted(id)}.`,
+    "Take its id from REVIEW_INBOX.",
+  );
+}
+
+export async function viewOf(db: Database, record: FeedbackRecord, reader?: Rights): Promise<Feedback> {
+  return (await viewsOf(db, [record.id], reader))[0] as Feedback;
+}
+
+/** In the order given. A `reader` gets only the replies that it may see. */
+export async function viewsOf(db: Database, ids: string[], reader?: Rights): Promise<Feedback[]> {
+  const records = await inChunks(ids, (some) =>
+    db
+      .selectFrom("block_feedback")
+      .innerJoin("blocks", "blocks.block_id", "block_feedback.block_id")
+      .selectAll("block_feedback")
+      .select("current_version")
+      .where("id", "in", some)
+      .execute(),
+  );
+  const replies = await inChunks(ids, (some) =>
+    db.selectFrom("block_feedback").selectAll().where("reply_to", "in", some).orderBy("seq").execute(),
+  );
+  const byId = groupBy(records, ({ id }) => id);
+  const repliesTo = groupBy(
+    replies.filter((reply) => reader?.sees(reply) ?? true),
+    ({ reply_to }) => reply_to ?? "",
+  );
+  return ids
+    .flatMap((id) => byId.get(id) ?? [])
+    .map((record) => {
+      const { type, block_id, version, content_hash, kind, article_slug, payload } = record;
+      return {
+        ...signed(record),
+        type: type as Feedback["type"],
+        block_id,
+        version,
+        content_hash,
+        outdated: version !== record.current_version,
+        ...(type === "verdict" && { verdict: kind as Verdict }),
+        ...(payload !== null && {
+          kind: kind ?? undefined,
+          article_slug: article_slug ?? undefined,
+          payload: parseStored<Feedback["payload"]>(payload),
+        }),
+        state: record.hidden ? "hidden" : record.state,
+        replies: (repliesTo.get(record.id) ?? []).map(signed),
+      };
+    });
+}
+
+const signed = ({ id, body, actor, verified, at }: FeedbackRecord): Reply => ({
+  id,
+  body,
+  actor,
+  verified: verified === 1,
+  at,
+});

@@ -1,0 +1,84 @@
+import type { Database } from "../../kernel/store/store.js";
+import { CONSTITUTION } from "./constitution.js";
+import { findArticle, groupBy, inChunks, readable, summaryOf } from "./queries.js";
+import type { Rights } from "./rights.js";
+import type { Graph, GraphBlock, Verdict } from "./views.js";
+
+type Tally = Pick<GraphBlock, "comment_count" | "verdicts">;
+
+/** Counts the comments on any version of a block or of those merged into it, and the verdicts on the given one. */
+export async function talliesOf(
+  db: Database,
+  ids: string[],
+  rights: Rights,
+): Promise<(id: string, version: number) => Tally> {
+  const columns = ["block_id", "type", "kind", "version", "public", "audience"] as const;
+  const counts = await inChunks(ids, (some) =>
+    db
+      .selectFrom("block_feedback")
+      .select([...columns, db.fn.countAll<number>().as("count")])
+      .where("block_id", "in", some)
+      .where("type", "in", ["comment", "verdict"])
+      .where("hidden", "=", 0)
+      .groupBy(columns)
+      .execute(),
+  );
+  const inherited = await inChunks(ids, (some) =>
+    db
+      .selectFrom("block_origins as origins")
+      .innerJoin("block_feedback as said", "said.block_id", "origins.origin_id")
+      .select(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .select(db.fn.countAll<number>().as("count"))
+      .where("origins.block_id", "in", some)
+      .whereRef("said.seq", "<", "origins.revision")
+      .where("type", "=", "comment")
+      .where("hidden", "=", 0)
+      .groupBy(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .execute(),
+  );
+  const byBlock = groupBy(
+    [...counts, ...inherited].filter((count) => rights.sees(count)),
+    ({ block_id }) => block_id,
+  );
+  return (id, current) => {
+    const tally = { comment_count: 0, verdicts: { positive: 0, negative: 0, edit: 0, delete: 0 } };
+    for (const { type, kind, version, count } of byBlock.get(id) ?? []) {
+      if (type === "comment") tally.comment_count += count;
+      else if (version === current) tally.verdicts[kind as Verdict] += count;
+    }
+    return tally;
+  };
+}
+
+export async function graphOf(db: Database, slug: string, rights: Rights, baseUrl: string): Promise<Graph> {
+  const article = readable(await findArticle(db, slug), slug, rights);
+  const tally = await talliesOf(
+    db,
+    article.entries.map(({ id }) => id),
+    rights,
+  );
+  const elsewhere = await db
+    .selectFrom("article_blocks as here")
+    .innerJoin("article_blocks as there", "there.block_id", "here.block_id")
+    .innerJoin("articles", "articles.slug", "there.slug")
+    .select(["here.block_id", "articles.slug", "public"])
+    .where("here.slug", "=", slug)
+    .where("there.slug", "!=", slug)
+    .execute();
+  const others = groupBy(
+    elsewhere.filter((holder) => rights.reads(holder)),
+    ({ block_id }) => block_id,
+  );
+  const { block_count: _count, ...summary } = summaryOf(article);
+  return {
+    ...summary,
+    blocks: article.entries.map(({ id, ...entry }, position) => ({
+      block_id: id,
+      position,
+      ...entry,
+      reference_count: 1 + (others.get(id)?.length ?? 0),
+      ...tally(id, entry.current_version),
+    })),
+    procedure: { div_constitution: CONSTITUTION, calls: `${baseUrl}/api/blocks` },
+  };
+}

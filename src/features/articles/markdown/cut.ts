@@ -1,0 +1,126 @@
+import { quoted } from "../../../kernel/errors.js";
+import type { Piece } from "../../../kernel/host/markdown.js";
+import { beforeSpace, countLineEnds, isSpace, lineStart } from "./lines.js";
+import { leafKinds, outline } from "./outline.js";
+import { refusal } from "./refusal.js";
+import { flowsOn } from "./seams.js";
+import { protectedSpans, type Span, UNCUTTABLE } from "./spans.js";
+
+/** The white space at a cut, which becomes the separator. */
+interface Gap {
+  start: number;
+  end: number;
+}
+
+const words = new Intl.Segmenter("und", { granularity: "word" });
+const COMPOUND = /(?:[a-z\d]+[-_/@.:'’]+)+[a-z\d]+/gi;
+const WORD_REACH = 200;
+
+export function split(content: string, splitAt: number): [Piece, Piece] {
+  const points = [...content];
+  const gap = gapAt(content, points.slice(0, Math.max(splitAt, 0)).join("").length);
+  if (isAtEdge(content, gap)) {
+    throw refusal(
+      "empty",
+      `A cut at ${splitAt} would leave one piece empty: the block has ${points.length} code points.`,
+      "Give a split_at with text on both sides of it.",
+    );
+  }
+  return cut(content, gap);
+}
+
+export function isolate(content: string, selectedText: string): { pieces: Piece[]; selected: number } {
+  const { start, end } = findOnce(content, selectedText.trim());
+  const [before, after] = [gapAt(content, start), gapAt(content, end)];
+  const [cutsBefore, cutsAfter] = [!isAtEdge(content, before), !isAtEdge(content, after)];
+  if (!cutsBefore && !cutsAfter)
+    throw refusal(
+      "whole_block",
+      "The selection is the whole block already.",
+      "Use the block as it is, or select less.",
+    );
+  if (!cutsBefore) return { pieces: cut(content, after), selected: 0 };
+  const [first, rest] = cut(content, before);
+  if (!cutsAfter) return { pieces: [first, rest], selected: 1 };
+  const [upToEnd, last] = cut(content, after);
+  return { pieces: [first, { ...upToEnd, content: upToEnd.content.slice(before.end) }, last], selected: 1 };
+}
+
+/** Browsers and models change line ends, so any white space matches any other when nothing matches exactly. */
+function findOnce(content: string, selection: string): Gap {
+  if (selection === "") throw refusal("empty", "The selection is empty.", "Give the text to isolate.");
+  const literal = selection.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const start = content.indexOf(selection);
+  const matches =
+    start >= 0 && start === content.lastIndexOf(selection)
+      ? [{ index: start, 0: selection }]
+      : [...content.matchAll(new RegExp(literal.replace(/\s+/g, "\\s+"), "g"))];
+  const [match] = matches;
+  if (match && matches.length === 1) return { start: match.index, end: match.index + match[0].length };
+  throw match
+    ? refusal(
+        "ambiguous_selection",
+        `${quoted(selection)} is in the block ${matches.length} times.`,
+        "Select more, or split at an offset.",
+      )
+    : refusal(
+        "selection_not_found",
+        `${quoted(selection)} is not in the block.`,
+        "Copy it from the block's content, with its Markdown.",
+      );
+}
+
+function gapAt(content: string, offset: number): Gap {
+  const start = beforeSpace(content, offset);
+  let end = offset;
+  while (isSpace(content[end])) end++;
+  // A line keeps its indentation.
+  const startsLine = end < content.length && countLineEnds(content.slice(start, end)) > 0;
+  return { start, end: startsLine ? lineStart(content, end) : end };
+}
+
+const isAtEdge = (content: string, { start, end }: Gap): boolean =>
+  content.slice(0, start).trim() === "" || content.slice(end).trim() === "";
+
+function cut(content: string, gap: Gap): [Piece, Piece] {
+  for (const spans of [protectedSpans(content), wordsAround(content, gap.start)])
+    for (const span of spans)
+      if (span.start < gap.start && gap.end < span.end) throw cutInside(content, span);
+  const first = { content: content.slice(0, gap.start), separator_after: content.slice(gap.start, gap.end) };
+  const second = content.slice(gap.end);
+  if (!readsTheSame(first, second)) {
+    throw refusal(
+      "syntax",
+      `The cut would break Markdown syntax: apart, the pieces around ${quoted(second, 30)} would be read as something else.`,
+      "Cut between sentences, paragraphs or top-level list items.",
+    );
+  }
+  return [first, { content: second, separator_after: "" }];
+}
+
+function* wordsAround(content: string, offset: number): Generator<Span> {
+  const from = Math.max(0, offset - WORD_REACH);
+  const near = content.slice(from, offset + WORD_REACH);
+  const found = [...near.matchAll(COMPOUND)].map(({ index, 0: segment }) => ({ index, segment }));
+  for (const { index, segment } of [...found, ...words.segment(near)])
+    yield { rule: "word", start: from + index, end: from + index + segment.length };
+}
+
+/** The cut is within a paragraph's text or between top-level units, and no piece becomes another construct. */
+function readsTheSame({ content, separator_after }: Piece, second: string): boolean {
+  if (flowsOn(content, separator_after, second)) return true;
+  const whole = content + separator_after + second;
+  return (
+    outline(whole).some(({ start }) => start === whole.length - second.length) &&
+    leafKinds(whole).join() === [...leafKinds(content), ...leafKinds(second)].join()
+  );
+}
+
+function cutInside(content: string, { rule, start, end }: Span): Error {
+  const points = (offset: number): number => [...content.slice(0, offset)].length;
+  return refusal(
+    rule,
+    `The cut falls inside ${UNCUTTABLE[rule]}: ${quoted(content.slice(start, end))}.`,
+    `Cut outside it: it runs from code point ${points(start)} to ${points(end)}.`,
+  );
+}

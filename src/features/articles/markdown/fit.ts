@@ -1,0 +1,129 @@
+import type { Identified, Piece } from "../../../kernel/host/markdown.js";
+import { unclosed } from "./content.js";
+import { countLineEnds, EMPTY_COMMENT, lineEndOf } from "./lines.js";
+import { outline } from "./outline.js";
+import { BYTE_ORDER_MARK, bodyStart, hasFrontMatter } from "./parse.js";
+import { refusal } from "./refusal.js";
+import { flowsOn, listsMeet, staysApart } from "./seams.js";
+
+type Placed = Identified & Piece;
+
+/** A block of the new order, with what happened to it. */
+interface Arrival extends Identified {
+  /** Its old position, or -1. */
+  was: number;
+  edited: boolean;
+  /** New here, or moved past more than one block. */
+  travelled: boolean;
+}
+
+export function fit(before: Placed[], after: Identified[]): string[] {
+  const arrivals = arrivalsOf(before, after);
+  const newLine = lineEndOf(before.map(({ content, separator_after }) => separator_after + content).join(""));
+  // The blocks since the last blank line: a fragment is read within the list item or quote that it ends.
+  let run = "";
+  const separators = arrivals.map((block, index) => {
+    const next = arrivals[index + 1];
+    if (!next) return before.at(-1)?.separator_after ?? newLine;
+    const kept =
+      block.was >= 0 && next.was === block.was + 1 ? before[block.was]?.separator_after : undefined;
+    const separator =
+      kept !== undefined && !block.edited && !next.edited
+        ? kept
+        : (withinParagraph(before, block, next) ?? between(run + block.content, block, next, kept));
+    run = countLineEnds(separator) > 1 ? "" : run + block.content + separator;
+    return separator;
+  });
+  checkOpening(arrivals, separators);
+  return separators;
+
+  function between(text: string, block: Arrival, next: Arrival, kept: string | undefined): string {
+    const blank = newLine + newLine;
+    const firm = blank + EMPTY_COMMENT + blank;
+    const usual = listsMeet(text, next.content) ? listSpacing(before, block, next, newLine) : blank;
+    const found = [kept, usual, firm].find(
+      (each) => each !== undefined && staysApart(text, each, next.content),
+    );
+    if (found === undefined) throw unclosed(text);
+    return found;
+  }
+}
+
+function arrivalsOf(before: Placed[], after: Identified[]): Arrival[] {
+  const positions = new Map(before.map(({ id }, index) => [id, index]));
+  const staying = new Set(after.map(({ id }) => id));
+  const ranks = new Map(before.filter(({ id }) => staying.has(id)).map(({ id }, rank) => [id, rank]));
+  let rank = 0;
+  return after.map(({ id, content }) => {
+    const was = positions.get(id) ?? -1;
+    const travelled = was < 0 || Math.abs((ranks.get(id) ?? 0) - rank++) > 1;
+    return { id, content, was, travelled, edited: before[was]?.content !== content };
+  });
+}
+
+/** The old separators from one block to the other, if all along the way are `linked`. */
+function linksBetween(
+  before: Placed[],
+  one: number,
+  other: number,
+  linked: (a: Piece, b: Piece) => boolean,
+): string[] {
+  if (one < 0 || other < 0) return [];
+  const way = before.slice(Math.min(one, other), Math.max(one, other) + 1);
+  const unbroken = way.every((piece, index) => index === 0 || linked(way[index - 1] ?? piece, piece));
+  return unbroken ? way.slice(0, -1).map(({ separator_after }) => separator_after) : [];
+}
+
+/** Fragments of one paragraph stay one paragraph. */
+function withinParagraph(before: Placed[], block: Arrival, next: Arrival): string | undefined {
+  const links = linksBetween(before, block.was, next.was, (a, b) =>
+    flowsOn(a.content, a.separator_after, b.content),
+  );
+  if (links.length === 0) return undefined;
+  const wordsTouch = /[a-z\d][.,;:!?]?$/i.test(block.content.slice(-2)) && /^[a-z\d]/i.test(next.content);
+  const beforePunctuation = links.at(-1) === "" && /^[.,;:!?]/.test(next.content);
+  const separator = beforePunctuation ? "" : (links.find((link) => link !== "") ?? (wordsTouch ? " " : ""));
+  return flowsOn(block.content, separator, next.content) ? separator : undefined;
+}
+
+const areItems = (a: Piece, b: Piece): boolean =>
+  a.separator_after.trim() === "" && listsMeet(a.content, b.content);
+
+/** An item takes the spacing of the list that it joins. Two lists that merely meet get none, and stay two. */
+function listSpacing(before: Placed[], block: Arrival, next: Arrival, newLine: string): string | undefined {
+  const [shared] = linksBetween(before, block.was, next.was, areItems);
+  if (shared !== undefined) return shared;
+  const [guest, host] = block.travelled ? [block, next] : [next, block];
+  if (!guest.travelled || outline(guest.content).length > 1) return undefined;
+  const neighbours = [host.was - 1, host.was + 1].filter((position) => position < before.length);
+  return neighbours.flatMap((position) => linksBetween(before, host.was, position, areItems))[0] ?? newLine;
+}
+
+/** Front matter and a byte-order mark mean what they do only at the very start. */
+function checkOpening(arrivals: Arrival[], separators: string[]): void {
+  for (const { content, was } of arrivals.slice(1)) {
+    if (was > 0) continue;
+    if (hasFrontMatter(content))
+      throw refusal(
+        "front_matter",
+        "Front matter can only be an article's first block.",
+        "Leave it at position 0, and put other blocks after it.",
+      );
+    if (content.startsWith(BYTE_ORDER_MARK)) {
+      throw refusal(
+        "byte_order_mark",
+        "A block that starts with its file's byte-order mark can only be an article's first.",
+        "Leave it at position 0, or first edit it to remove the invisible U+FEFF at its start.",
+      );
+    }
+  }
+  const [first] = arrivals;
+  const text = arrivals.map(({ content }, index) => content + separators[index]).join("");
+  if (first && (bodyStart(text) !== bodyStart(first.content) || (first.was > 0 && hasFrontMatter(text)))) {
+    throw refusal(
+      "front_matter",
+      "The article would start with a line of --- or +++ and have another later, which hides all between as front matter.",
+      "Start with another block, or write the rule as ***.",
+    );
+  }
+}

@@ -1,0 +1,93 @@
+import { html } from "hono/html";
+import type { ArticleList, Graph } from "../views.js";
+import { counted } from "../../../util/wording.js";
+import { articlePath, blockPath } from "./addresses.js";
+import { additionForms } from "./block-actions.js";
+import { foldedForms } from "./forms.js";
+import type { Content, Html, Page } from "../../../doors/web/layout.js";
+import type { Reading } from "../../../doors/web/reading.js";
+import { proseOf, type Render, type ShownBlock } from "./rendering.js";
+import { day, nextPageLink } from "../../../doors/web/wording.js";
+
+const FEWEST_SECTIONS_LISTED = 4;
+
+export async function indexPage(reading: Reading): Promise<Page> {
+  const { articles, total, next } = await reading.read<ArticleList>("ARTICLE_LIST", {
+    cursor: reading.query("cursor"),
+  });
+  const entries = articles.map(
+    (article) =>
+      html`<li><a class="entry-title" dir="auto" href="${articlePath(reading, article.slug)}">${article.title}</a>
+<p class="quiet">${dateline(article)} · ${counted(article.block_count, "block")}</p></li>`,
+  );
+  return {
+    title: "Articles",
+    main: html`<h1>Articles</h1>
+<p class="byline quiet">${total > 0 ? counted(total, "article") : "Nothing has been published here yet."}</p>
+<ul class="entries">${entries}</ul>${nextPageLink("?cursor=", next, "More articles")}`,
+    footer: html`<p>For programs and models: <a href="${reading.root}/api/articles">this list as JSON</a>, and
+<a href="${reading.root}/api/blocks">how blocks work</a>.</p>`,
+  };
+}
+
+const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
+  html`${!article.public && html`<span class="badge caution">Private</span> `}Updated ${day(article.updated_at)}`;
+
+export async function articlePage(reading: Reading, render: Render): Promise<Page> {
+  const graph = await reading.read<Graph>("BLOCK_GRAPH", { slug: reading.param("slug") });
+  const { slug, title } = graph;
+  const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
+  const direct = await reading.mayCall("BLOCK_EDIT");
+  const graphUrl = `${reading.baseUrl}/api/blocks/article/${slug}`;
+  const textUrl = `${reading.root}/api/articles/${slug}?format=markdown`;
+  const [opening] = blocks.find((block) => block.html !== "")?.headings ?? [];
+  const hasOwnTitle = opening?.depth === 1 && opening.text.trim() === title.trim();
+  const passages = paragraphRuns(blocks).map((run) => {
+    const sections = run.map((block) => blockSection(block, blockPath(reading, slug, block.block_id)));
+    return run.length > 1 ? html`<div class="run" dir="auto">${sections}</div>` : sections;
+  });
+  return {
+    title,
+    head: html`<link rel="alternate" type="application/json" title="Block graph" href="${graphUrl}">
+<link rel="alternate" type="text/markdown" href="${textUrl}">`,
+    main: html`<article${direct && html` data-direct`}>
+<div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
+${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
+${passages}
+${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: reading, graph, direct }, "start"))}
+</article>`,
+    footer: html`<p>${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or
+use the mark beside a passage. Also as <a href="${textUrl}">Markdown</a>.</p>
+<p>If you are a model: this article’s blocks, ids and hashes are at <a href="${graphUrl}">${graphUrl}</a>, and
+<a href="${reading.root}/api/blocks">/api/blocks</a> has the calls.</p>`,
+  };
+}
+
+/** Blocks that were cut from one paragraph still read as one. */
+function paragraphRuns(blocks: ShownBlock[]): ShownBlock[][] {
+  const runs: ShownBlock[][] = [];
+  for (const block of blocks) {
+    const run = block.continues === "paragraph" ? runs.at(-1) : undefined;
+    if (run) run.push(block);
+    else runs.push([block]);
+  }
+  return runs;
+}
+
+function blockSection(block: ShownBlock, url: string): Html {
+  const { block_id, content_hash, position, comment_count } = block;
+  const label = `Block ${position + 1}: ${comment_count > 0 ? counted(comment_count, "comment") : "comment or change"}`;
+  return html`<section class="block${block.html.trim() === "" && " unseen"}${block.continues === "list" && " continues-list"}" id="${block_id}" data-hash="${content_hash}">${proseOf(
+    block,
+  )}<a class="handle" href="${url}" rel="nofollow" aria-label="${label}">${comment_count || ""}</a></section>\n`;
+}
+
+function contents(blocks: ShownBlock[]): Content {
+  const sections = blocks.flatMap(({ headings }) => headings).filter(({ depth }) => depth <= 2);
+  return (
+    sections.length >= FEWEST_SECTIONS_LISTED &&
+    html`<details><summary>Contents</summary><ul>${sections.map(
+      ({ id, text }) => html`<li dir="auto"><a href="#${id}">${text}</a></li>`,
+    )}</ul></details>`
+  );
+}

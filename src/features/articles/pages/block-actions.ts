@@ -1,0 +1,147 @@
+import { html } from "hono/html";
+import type { Graph, GraphBlock } from "../views.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { counted } from "../../../util/wording.js";
+import { articlePath } from "./addresses.js";
+import { type FoldedForm, nameField, sourceArea, textArea } from "./forms.js";
+import type { Content, Viewer } from "../../../doors/web/layout.js";
+import { excerpt, openingOf } from "../../../doors/web/wording.js";
+
+/** How far one move can go from the page, apart from to either end. */
+const FARTHEST_MOVE = 150;
+
+export interface Desk {
+  viewer: Viewer;
+  graph: Graph;
+  /** Changes are made at once, and not suggested. */
+  direct: boolean;
+}
+
+interface Change {
+  opener: string;
+  submit: string;
+  target?: JsonObject;
+  rest?: JsonObject;
+  /** `prefix` goes before each field's name. */
+  fields(prefix: string): Content;
+}
+
+/** One control makes the change for those who may, and suggests it for everyone else. */
+function changeForm(desk: Desk, scope: string, change: Change): FoldedForm {
+  const { opener, submit, target, rest, fields } = change;
+  const { slug } = desk.graph;
+  const action = opener.toLowerCase();
+  if (desk.direct) {
+    const args = { slug, ...target, ...rest };
+    return { scope, action, opener, submit, key: `BLOCK_${action.toUpperCase()}`, args, fields: fields("") };
+  }
+  const need = ["split", "isolate", "merge"].includes(action) ? "required" : "optional";
+  return {
+    scope,
+    action,
+    opener,
+    submit: "Send suggestion",
+    key: "BLOCK_SUGGEST",
+    args: { article_slug: slug, ...target, kind: action, payload: rest ?? {} },
+    fields: [
+      fields("payload."),
+      textArea("note", need === "required" ? "Why" : "Why (optional)", need),
+      nameField(desk.viewer),
+    ],
+  };
+}
+
+export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
+  const { block_id, content, content_hash, position, reference_count } = block;
+  const { blocks } = desk.graph;
+  const next = blocks[position + 1];
+  const everywhere =
+    reference_count > 1 &&
+    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.${
+      !desk.graph.public && " Anyone can read it in those that are public."
+    }</p>`;
+  const changes: (Change | false | undefined)[] = [
+    {
+      opener: "Edit",
+      submit: "Save",
+      fields: (prefix) => [sourceArea(`${prefix}content`, "Markdown", content), everywhere],
+    },
+    {
+      opener: "Split",
+      submit: "Split here",
+      fields: (prefix) =>
+        sourceArea(`${prefix}split_at`, "Put the cursor where the second block begins", content, "caret"),
+    },
+    {
+      opener: "Isolate",
+      submit: "Make it a block",
+      fields: (prefix) =>
+        sourceArea(`${prefix}selected_text`, "Select the text that stands alone", content, "selection"),
+    },
+    blocks.length > 1 && {
+      opener: "Move",
+      submit: "Move it",
+      fields: (prefix) => destinations(`${prefix}args`, blocks, position),
+    },
+    next && {
+      opener: "Merge",
+      submit: "Merge them",
+      rest: { next_hash: next.content_hash },
+      fields: () =>
+        html`<p>Make one block of this and the next:</p>${excerpt(next.content)}${
+          reference_count + next.reference_count > 2 &&
+          html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
+        }`,
+    },
+    desk.direct && {
+      opener: "Copy",
+      submit: "Make it a copy",
+      fields: () =>
+        html`<p>Give this article a copy of its own, which later edits elsewhere do not reach.</p>`,
+    },
+    {
+      opener: "Delete",
+      submit: "Delete from this article",
+      fields: () => html`<p>Take the block out of this article. Its words and history are kept.</p>`,
+    },
+  ];
+  const target = { block_id, expected_hash: content_hash };
+  return [
+    ...changes.flatMap((change) => (change ? changeForm(desk, block_id, { ...change, target }) : [])),
+    ...additionForms(desk, block_id, block),
+  ];
+}
+
+/** A place is sent as its neighbour, since a position shifts while the page is open. */
+const placeAfter = (block: GraphBlock | undefined): JsonObject =>
+  block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
+
+export function additionForms(desk: Desk, scope: string, above?: GraphBlock): FoldedForm[] {
+  const reuse = changeForm(desk, scope, {
+    opener: "Reuse",
+    submit: "Add this block",
+    rest: placeAfter(above),
+    fields: () => html`<label>Find a block to add below
+<input type="search" data-search="${articlePath(desk.viewer, desk.graph.slug)}/reusable" autocomplete="off"></label>
+<div class="found" aria-live="polite"></div>`,
+  });
+  const insert = changeForm(desk, scope, {
+    opener: "Insert",
+    submit: "Add it",
+    rest: placeAfter(above),
+    fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
+  });
+  return desk.direct ? [reuse, insert] : [reuse];
+}
+
+function destinations(name: string, blocks: GraphBlock[], from: number): Content {
+  const others = blocks.filter(({ position }) => position !== from);
+  const suggested = from === 0 ? 1 : from - 1;
+  const options = blocks.flatMap((_block, to) => {
+    if (to === from || (Math.abs(to - from) > FARTHEST_MOVE && to > 0 && to < others.length)) return [];
+    const before = others[to - 1];
+    const label = before ? `After “${openingOf(before.content, 60)}”` : "To the start";
+    return html`<option value="${JSON.stringify(placeAfter(before))}"${to === suggested && html` selected`}>${label}</option>`;
+  });
+  return html`<label>Where to<select name="${name}" required>${options}</select></label>`;
+}

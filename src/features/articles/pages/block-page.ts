@@ -1,0 +1,127 @@
+import { html } from "hono/html";
+import type { BlockView, Comments, Graph, History, SearchResults, Verdict } from "../views.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { counted } from "../../../util/wording.js";
+import { articlePath, blockPath, placeInArticle } from "./addresses.js";
+import { changeForms } from "./block-actions.js";
+import { feedbackEntry, responseForms, VERDICTS } from "./feedback.js";
+import { choice, foldedForms, openers } from "./forms.js";
+import type { Content, Html, Page } from "../../../doors/web/layout.js";
+import type { Reading } from "../../../doors/web/reading.js";
+import { proseOf, type Render } from "./rendering.js";
+import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
+
+const VERSIONS_SHOWN = 10;
+const ORIGINS_SHOWN = 20;
+const MATCHES_SHOWN = 8;
+
+/** One block with all that is known of it. The article page's script shows its panel in place. */
+export async function blockPage(reading: Reading, render: Render): Promise<Page> {
+  const [slug, block_id] = [reading.param("slug"), reading.param("block")];
+  const graph = await reading.read<Graph>("BLOCK_GRAPH", { slug });
+  const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
+  const block = blocks.find((each) => each.block_id === block_id);
+  if (!block) {
+    throw new GrammarError(
+      "not_found",
+      `The block ${quoted(block_id)} is not in this article, or no longer is.`,
+      "Copy anything that you typed, and load the article again.",
+    );
+  }
+  const [view, feedback, history, direct] = await Promise.all([
+    reading.read<BlockView>("BLOCK_GET", { block_id }),
+    reading.read<Comments>("BLOCK_COMMENTS", { block_id, cursor: reading.query("comments") }),
+    reading.read<History>("BLOCK_HISTORY", {
+      block_id,
+      limit: VERSIONS_SHOWN,
+      cursor: reading.query("history"),
+    }),
+    reading.mayCall("BLOCK_EDIT"),
+  ]);
+  const { content, content_hash, position, comment_count, current_version } = block;
+  const url = blockPath(reading, slug, block_id);
+  const place = placeInArticle(reading, slug, block_id);
+  const name = `Block ${position + 1}`;
+  const responses = responseForms(reading, slug, block);
+  const changes = changeForms({ viewer: reading, graph, direct }, block);
+  const rows = [openers(responses), [!direct && html`<span class="quiet">Suggest:</span>`, openers(changes)]];
+  const origins = await Promise.all(
+    view.merged_from
+      .slice(0, ORIGINS_SHOWN)
+      .map((id) => reading.read<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
+  );
+  const since = reading.query("since") ?? content_hash;
+  const elsewhere = view.articles
+    .filter((holder) => holder.slug !== slug)
+    .map(
+      (holder, index) =>
+        html`${index > 0 && ", "}<a dir="auto" href="${placeInArticle(reading, holder.slug, block_id)}">${holder.title}</a>`,
+    );
+  return {
+    title: `${name} of ${graph.title}`,
+    head: html`<meta name="robots" content="noindex">`,
+    main: html`<h1>${name}</h1><p class="byline quiet">of <a dir="auto" href="${place}">${graph.title}</a></p>
+<section class="block" id="${block_id}" data-hash="${content_hash}" data-url="${url}"${direct && html` data-direct`}>${proseOf(block)}
+<div class="panel" dir="ltr" role="group" aria-label="${name}" tabindex="-1" data-hash="${content_hash}" data-comments="${comment_count || ""}">
+<div class="row quiet"><span>${name} · version ${current_version}</span><a href="${place}">Link</a>
+<button type="button" class="plain" data-close>Close</button></div>
+${since !== content_hash && changeNotice(history, since, content)}
+${foldedForms([...responses, ...changes], rows)}
+${block.html.trim() === "" && excerpt(content)}
+${feedback.comments.length > 0 && html`<h2>Comments</h2><ul class="entries">${feedback.comments.map((item) => feedbackEntry(item))}</ul>`}
+${verdictList(feedback, block.verdicts)}
+${nextPageLink(`${url}?comments=`, feedback.next, "Later comments and verdicts")}
+${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
+<details${reading.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history)}
+${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(reading, origin))}</details>
+</div></section>`,
+  };
+}
+
+function changeNotice({ versions }: History, since: string, content: string): Html {
+  const seen = versions.find(({ content_hash }) => content_hash === since);
+  return html`<div class="notice"><p>This block has changed since you read it.</p>${
+    seen ? differences(seen.content, content) : excerpt(content)
+  }</div>`;
+}
+
+function verdictList({ verdicts }: Comments, tally: Record<Verdict, number>): Content {
+  const current = Object.entries(tally)
+    .filter(([, count]) => count > 0)
+    .map(([verdict, count]) => `${VERDICTS[verdict as Verdict]} (${count})`);
+  return (
+    verdicts.length + current.length > 0 &&
+    html`<details><summary>Verdicts: ${current.join(", ") || "none on this version"}</summary>
+<ul class="entries">${verdicts.map((item) => feedbackEntry(item))}</ul></details>`
+  );
+}
+
+const versionList = ({ versions }: History): Html =>
+  html`<ul class="entries">${versions.map(({ version, action, actor, at, content }, index) => {
+    const earlier = versions[index + 1];
+    return html`<li><p class="quiet"><strong>Version ${version}</strong> · ${action} by <bdi>${actor}</bdi> · ${day(at)}</p>${
+      earlier ? differences(earlier.content, content) : excerpt(content)
+    }</li>`;
+  })}</ul>`;
+
+const originHistory = ({ root }: Reading, history: History): Html =>
+  html`<p class="quiet">Merged from <a href="${root}/api/blocks/block/${history.block_id}/history">a block with ${counted(history.total, "version")}</a>:</p>${versionList(history)}`;
+
+/** Blocks that an article does not yet hold, as choices for its Reuse form. */
+export async function reusablePage(reading: Reading): Promise<Page> {
+  const { blocks } = await reading.read<SearchResults>("BLOCK_SEARCH", { q: reading.query("q"), limit: 50 });
+  const choices = blocks
+    .filter(({ articles }) => !articles.some(({ slug }) => slug === reading.param("slug")))
+    .slice(0, MATCHES_SHOWN)
+    .map(({ block_id, content, content_hash, articles }) =>
+      choice(
+        "args",
+        JSON.stringify({ block_id, expected_hash: content_hash }),
+        html`<bdi>${openingOf(content, 220)}</bdi> <span class="quiet">— ${articles[0]?.title ?? "in no article"}</span>`,
+      ),
+    );
+  return {
+    title: "Blocks to reuse",
+    main: html`<fieldset><legend>${choices.length > 0 ? "Choose one" : "No block outside this article matches."}</legend>${choices}</fieldset>`,
+  };
+}

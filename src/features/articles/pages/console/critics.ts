@@ -1,0 +1,83 @@
+import { html } from "hono/html";
+import type { ArticleSummary, Invite, Pasted } from "../../views.js";
+import { counted } from "../../../../util/wording.js";
+import { articlePath } from "../addresses.js";
+import { ABOUT_INVITATIONS, ABOUT_PASTING } from "../feedback.js";
+import { actionForm, button, input, textArea } from "../../../../doors/web/forms.js";
+import { badge, card, code, copyable } from "../../../../doors/web/parts.js";
+import type { Action, Desk, Screen } from "../../../../doors/web/screen.js";
+
+export async function criticsScreen(desk: Desk): Promise<Screen> {
+  const article = await desk.read<ArticleSummary>("ARTICLE_GET", { slug: desk.param("slug") });
+  const { slug, title } = article;
+  const access = actionForm({
+    id: "access",
+    action: "article-access",
+    inline: true,
+    fixed: { slug, expected_hash: article.body_hash },
+    buttons: article.public
+      ? button("Make private", { choice: "withdraw" })
+      : button("Publish", { choice: "publish", confirm: "Let anyone read it?" }),
+  });
+  const invite = actionForm({
+    id: "invite",
+    action: "article-invite",
+    fixed: { slug },
+    fields: [html`<p class="quiet">${ABOUT_INVITATIONS}</p>`, input("name", "Who it is for (optional)")],
+    buttons: button("Make an invitation", { look: "primary" }),
+  });
+  const paste = actionForm({
+    id: "paste",
+    action: "article-paste",
+    fixed: { slug },
+    fields: [
+      html`<p class="quiet">${ABOUT_PASTING}</p>`,
+      input("actor", "Who wrote it (optional)"),
+      textArea("text", "The answer", { required: true }),
+    ],
+    buttons: button("Record the answer", { look: "primary" }),
+  });
+  return {
+    title,
+    heading: html`<bdi>${title}</bdi> ${badge(article.public ? "public" : "private")}`,
+    trail: [["Articles", desk.link("articles")]],
+    tools: html`${access}<a class="button" href="${desk.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(desk, slug)}">Read and edit</a>`,
+    main: html`<div class="columns">${card("Invite a critic", invite)}${card("Paste a model’s answer", paste)}</div>`,
+  };
+}
+
+export const setAccess: Action = async (desk, fields) => {
+  const slug = fields.text("slug");
+  const isPublic = fields.text("choice") === "publish";
+  const expected_hash = isPublic ? fields.text("expected_hash") : undefined;
+  await desk.call("ARTICLE_UPDATE", { slug, public: isPublic, expected_hash });
+  return { goto: desk.link("articles"), notice: `The article is ${isPublic ? "public" : "private"}.` };
+};
+
+export const inviteCritic: Action = async (desk, fields) => {
+  const { url } = await desk.call<Invite>("ARTICLE_INVITE", {
+    slug: fields.text("slug"),
+    name: fields.optional("name"),
+  });
+  return {
+    reset: true,
+    show: html`${copyable("Invitation link", url)}<p class="quiet">It is shown only this once. Revoke it under <a href="${desk.link("tokens")}">Tokens</a>.</p>`,
+  };
+};
+
+export const pasteAnswer: Action = async (desk, fields) => {
+  const slug = fields.text("slug");
+  const { recorded, refused, ignored } = await desk.call<Pasted>("REVIEW_PASTE", {
+    slug,
+    actor: fields.optional("actor"),
+    text: fields.text("text"),
+  });
+  const repeated = recorded.filter((item) => item.repeated).length;
+  return {
+    // An answer with a refused tag stays, to be mended and sent again.
+    reset: refused.length + ignored.length === 0,
+    show: html`<p>Recorded ${counted(recorded.length - repeated, "item")}${repeated > 0 && `, and had ${repeated} already`}. <a href="${desk.link("inbox", { slug })}">Open the inbox</a></p>
+${refused.map(({ key, body, message, fix }) => html`<p class="notice">${key} was refused. ${message} ${fix}</p>${code(body)}`)}
+${ignored.map(({ key, reason }) => html`<p class="notice">${key} was ignored: ${reason}</p>`)}`,
+  };
+};

@@ -1,0 +1,16 @@
+import type { Image } from "../views.js";
+import { PRIVATE_HEADERS } from "../../../doors/http/io.js";
+import type { Reading } from "../../../doors/web/reading.js";
+
+/** An SVG that is opened by itself is a document, so it gets no script and no origin. */
+const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
+
+export async function serveImage({ read, param }: Reading): Promise<Response> {
+  const { base64, mime_type } = await read<Image>("ARTICLE_IMAGE_GET", {
+    slug: param("slug"),
+    path: param("path"),
+  });
+  return new Response(Buffer.from(base64, "base64"), {
+    headers: { ...PRIVATE_HEADERS, "content-type": mime_type, "content-security-policy": POLICY },
+  });
+}

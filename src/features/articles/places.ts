@@ -1,0 +1,71 @@
+import { GrammarError } from "../../kernel/errors.js";
+import type { Database } from "../../kernel/store/store.js";
+import { notHeld } from "./departures.js";
+import type { Article, StoredEntry } from "./queries.js";
+import type { Rights } from "./rights.js";
+
+/** A place held by the block before it, or by `""` at the top. */
+export type Neighbour = { after?: string; after_hash?: string };
+export type Place = Neighbour & { position?: number; to_position?: number };
+
+/** The index at which a block goes among the article's others. `moving` is that block, if the article holds it. */
+export async function indexOfPlace(
+  db: Database,
+  article: Article,
+  place: Place,
+  rights: Rights,
+  moving?: string,
+): Promise<number> {
+  const others = article.entries.filter(({ id }) => id !== moving);
+  const name = moving ? "to_position" : "position";
+  const { after, after_hash, [name]: position } = place;
+  if ((after === undefined) === (position === undefined)) {
+    throw new GrammarError(
+      "bad_arguments",
+      `The place needs either after or ${name}, and not both.`,
+      'Give after: the id of the block that it should follow, or "" for the top.',
+      { argument: name },
+    );
+  }
+  if (position !== undefined && position > others.length) {
+    const fix = `Give a position from 0 to ${others.length}.`;
+    throw new GrammarError("invalid", `${name} ${position} is past the end.`, fix);
+  }
+  if (!after) return position ?? 0;
+  if (after === moving)
+    throw new GrammarError("invalid", "A block cannot follow itself.", "Give another block's id as after.");
+  const neighbour = others.find(({ id }) => id === after);
+  if (!neighbour) throw asNeighbour(await notHeld(db, after, article.slug, rights));
+  if (after_hash) await requireUncut(db, neighbour, after_hash);
+  return others.indexOf(neighbour) + 1;
+}
+
+/** The same place, in the form that later changes do not shift. */
+export function neighbourAt({ entries }: Article, index: number, moving?: string): Neighbour {
+  const before = entries.filter(({ id }) => id !== moving)[index - 1];
+  return before ? { after: before.id, after_hash: before.content_hash } : { after: "" };
+}
+
+const CHOOSE_AGAIN = "Read the article again, and choose the place anew.";
+
+/** Without the successor's hash, which a caller would take for that of its own block. */
+const asNeighbour = ({ code, message, details }: GrammarError): GrammarError =>
+  new GrammarError(code, `The place is gone. ${message}`, CHOOSE_AGAIN, {
+    argument: "after",
+    fate: details.fate,
+  });
+
+/** The first piece of a cut keeps the id, so the place after it is now inside the text that was read. */
+async function requireUncut(db: Database, { id }: StoredEntry, hash: string): Promise<void> {
+  const versions = await db
+    .selectFrom("block_versions")
+    .select(["content_hash", "action"])
+    .where("block_id", "=", id)
+    .orderBy("version")
+    .execute();
+  const since = versions.slice(versions.findLastIndex(({ content_hash }) => content_hash === hash) + 1);
+  if (since.some(({ action }) => action === "split" || action === "isolate")) {
+    const message = `The place is gone. The block ${id} has been cut into pieces.`;
+    throw new GrammarError("STALE", message, CHOOSE_AGAIN, { argument: "after" });
+  }
+}

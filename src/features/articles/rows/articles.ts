@@ -1,0 +1,154 @@
+import { z } from "zod";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { oneLine, text } from "../../../kernel/fields.js";
+import { NEW } from "../../../kernel/compare-and-swap.js";
+import { byBytes } from "../../../kernel/store/paging.js";
+import { changeOf } from "../commit.js";
+import { Draft } from "../draft.js";
+import { EXAMPLE_HASH, hash, slug } from "../fields.js";
+import { pageOfQuery, paging } from "../paging.js";
+import type { BlockParts } from "../parts.js";
+import { putArticle, requireArticleUnchanged } from "../put.js";
+import { findArticle, readable, summaryOf, textOf } from "../queries.js";
+import { Rights } from "../rights.js";
+import { SHIPPED_SLUG } from "../shipped.js";
+import type { ArticleList, ArticleText } from "../views.js";
+import { readBy } from "../visibility.js";
+import { visibleImages } from "./images.js";
+
+export const ARTICLE_FIELDS = {
+  slug,
+  title: oneLine.max(300).optional().describe("its title; by default the present one, or the first heading"),
+  markdown: text.describe("the whole text"),
+};
+
+export function articleRows(parts: BlockParts): Capability[] {
+  const { db } = parts;
+  return [
+    capability({
+      key: "ARTICLE_LIST",
+      what: "List the articles that you can read, by slug.",
+      whenToUse: "you need an article's slug.",
+      args: paging,
+      example: "",
+      tests: ["a page of articles.", "expect type(articles) == 'array'"],
+      effect: "read",
+      ontology: "articles",
+      keyless: true,
+      routes: ["GET /api/articles"],
+      async run(wanted, { caller }): Promise<ArticleList> {
+        const visible = db
+          .selectFrom("articles")
+          .selectAll()
+          .where(readBy(new Rights(caller)));
+        const { items, ...page } = await pageOfQuery(db, visible.orderBy(byBytes(db, "slug")), wanted);
+        return { ...page, articles: items.map(summaryOf) };
+      },
+    }),
+    capability({
+      key: "ARTICLE_GET",
+      what: "Read an article as Markdown, with the hash needed to replace it.",
+      whenToUse: "you want the whole text. For its blocks, use BLOCK_GRAPH.",
+      args: {
+        slug,
+        format: z.enum(["json", "markdown"]).default("json").describe("markdown gives the text alone"),
+      },
+      example: SHIPPED_SLUG,
+      tests: ["the title, text, body_hash and images.", "expect body_hash != null"],
+      effect: "read",
+      ontology: "articles",
+      keyless: true,
+      routes: ["GET /api/articles/:slug"],
+      async run({ slug, format }, { caller }): Promise<ArticleText | string> {
+        const rights = new Rights(caller);
+        const article = readable(await findArticle(db, slug), slug, rights);
+        const markdown = textOf(article.entries);
+        if (format === "markdown") return markdown;
+        const images = await visibleImages(parts, article, rights);
+        const imports = db.selectFrom("article_imports").select("file").where("slug", "=", slug);
+        const file = rights.covers(slug) && (await imports.executeTakeFirst())?.file;
+        return { ...summaryOf(article), ...(file && { file }), images, markdown };
+      },
+    }),
+    capability({
+      key: "ARTICLE_PUT",
+      what: "Create an article from Markdown, or replace its text. Blocks that stay keep their ids and comments.",
+      whenToUse:
+        "you have a whole document. To change a passage in every article that shares it, use BLOCK_EDIT.",
+      args: {
+        ...ARTICLE_FIELDS,
+        public: z
+          .boolean()
+          .optional()
+          .describe("whether anyone may read it; a new article is private by default"),
+        expected_hash: hash.optional().describe("the body_hash that you read, unless the article is new"),
+      },
+      example: "runbook|Runbook|Drain the node first.",
+      tests: ["the body_hash, and which blocks were edited, removed or copied.", "expect body_hash != null"],
+      effect: "write",
+      ontology: "articles",
+      routes: ["PUT /api/articles/:slug"],
+      async run({ expected_hash, ...put }, context) {
+        new Rights(context.caller).require(put.slug);
+        const draft = await Draft.begin(parts);
+        const before = await draft.article(put.slug);
+        requireArticleUnchanged(put.slug, expected_hash || NEW, before);
+        return changeOf(draft, context, await putArticle(draft, put, context.baseUrl));
+      },
+    }),
+    capability({
+      key: "ARTICLE_UPDATE",
+      what: "Publish an article, make it private, or change its title. Its text stays as it is.",
+      whenToUse: "a draft is ready for anyone to read, or should no longer be read without a key.",
+      args: {
+        slug,
+        title: oneLine.min(1).max(300).optional().describe("its new title"),
+        public: z.boolean().optional().describe("whether anyone may read it"),
+        expected_hash: hash.optional().describe("the body_hash that you read, to publish only that text"),
+      },
+      example: "runbook|Runbook|true",
+      tests: ["the article's title and whether it is public.", "expect body_hash != null"],
+      effect: "write",
+      ontology: "articles",
+      routes: ["PATCH /api/articles/:slug"],
+      async run({ slug, title, public: isPublic, expected_hash }, context) {
+        const rights = new Rights(context.caller);
+        rights.require(slug);
+        const draft = await Draft.begin(parts);
+        const article = readable(await draft.article(slug), slug, rights);
+        if (expected_hash) requireArticleUnchanged(slug, expected_hash, article);
+        const heading = { slug, title: title ?? article.title, public: Number(isPublic ?? article.public) };
+        const isSame = heading.title === article.title && heading.public === article.public;
+        return changeOf(
+          draft,
+          context,
+          summaryOf(isSame ? article : draft.rewrite(heading, article.entries).record),
+        );
+      },
+    }),
+    capability({
+      key: "ARTICLE_DELETE",
+      what: "Delete an article, its images and its invitations. Its blocks keep their words and history, and stay in other articles.",
+      whenToUse: "an article should no longer exist.",
+      args: { slug, expected_hash: hash.describe("the body_hash that you read") },
+      example: `runbook|${EXAMPLE_HASH}`,
+      tests: ["the slug, and the ids of the blocks that it held.", "expect deleted"],
+      effect: "destructive",
+      ontology: "articles",
+      routes: ["DELETE /api/articles/:slug"],
+      async run({ slug, expected_hash }, context) {
+        const rights = new Rights(context.caller);
+        rights.require(slug);
+        const draft = await Draft.begin(parts);
+        const article = readable(await draft.article(slug), slug, rights);
+        requireArticleUnchanged(slug, expected_hash, article);
+        draft.deletions.push(article);
+        return changeOf(draft, context, {
+          slug,
+          deleted: true,
+          block_ids: article.entries.map(({ id }) => id),
+        });
+      },
+    }),
+  ];
+}

@@ -1,0 +1,87 @@
+import { TokenCaller } from "../../../kernel/authority/tokens/token-caller.js";
+import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { EXAMPLE_RECEIPT } from "../../../kernel/ledger/receipts.js";
+import { CRITIQUE_ARGS, type CritiqueKey } from "../feedback/arguments.js";
+import { Critic, type Voice } from "../feedback/critic.js";
+import { addFeedback, viewOf } from "../feedback/records.js";
+import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
+import type { BlockParts } from "../parts.js";
+import { Rights } from "../rights.js";
+
+const WORDS = {
+  BLOCK_COMMENT: {
+    what: "Comment on one version of a block. It needs no credential.",
+    whenToUse: "you have a question or a criticism of a passage.",
+    example: `${EXAMPLE_BLOCK}|Which node is meant?|a reader`,
+    routes: ["POST /api/blocks/comment"],
+  },
+  BLOCK_VERDICT: {
+    what: "Vote on one version of a block. It needs no credential.",
+    whenToUse: "you judge that a passage is good, is bad, needs an edit or should go.",
+    example: `${EXAMPLE_BLOCK}|edit|The order of steps is unclear.|a reader`,
+    routes: ["POST /api/blocks/verdict"],
+  },
+  BLOCK_SUGGEST: {
+    what: "Propose a change to a block, for the owner to accept or reject. It needs no credential.",
+    whenToUse: "you know the change but may not make it. Follow it with BLOCK_PROPOSAL and the receipt.",
+    example: `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|edit|{"content":"Drain the node first."}|It is safer.|a reader`,
+    routes: ["POST /api/blocks/suggest"],
+  },
+};
+
+function voiceOf({ caller, receipt }: CallContext): Voice {
+  const voice = { rights: new Rights(caller), receipt };
+  if (!(caller instanceof TokenCaller)) return voice;
+  const { invitation, name } = caller.token.record;
+  // Whatever fetches a link for a model may fetch it more than once.
+  const onceUnder = invitation !== null || caller.inUrl ? caller.actor : undefined;
+  return { ...voice, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
+}
+
+export const critiqueRows = (parts: BlockParts): Capability[] =>
+  (Object.keys(WORDS) as CritiqueKey[]).map((key) =>
+    capability({
+      ...WORDS[key],
+      key,
+      args: CRITIQUE_ARGS[key],
+      tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
+      effect: "write",
+      ontology: "articles",
+      keyless: true,
+      async run(args, context) {
+        const feedback = await new Critic(parts, voiceOf(context)).prepare(key, args as JsonObject);
+        return new Change((transaction) => addFeedback(transaction, feedback));
+      },
+    }),
+  );
+
+export const proposalRow = ({ db }: BlockParts): Capability =>
+  capability({
+    key: "BLOCK_PROPOSAL",
+    what: "See what became of a proposal, by its receipt. It needs no credential.",
+    whenToUse: "you used BLOCK_SUGGEST and want the owner's decision and replies.",
+    args: { receipt: id.describe("the receipt that BLOCK_SUGGEST answered") },
+    example: EXAMPLE_RECEIPT,
+    tests: ["the proposal, with its state and replies.", "expect state != null"],
+    effect: "read",
+    ontology: "articles",
+    keyless: true,
+    routes: ["GET /api/blocks/proposals/:receipt"],
+    async run({ receipt }, { caller }) {
+      const proposals = db.selectFrom("block_feedback").selectAll().where("type", "=", "proposal");
+      const record = await proposals.where("receipt", "=", receipt).executeTakeFirst();
+      if (record) {
+        const rights = new Rights(caller);
+        const view = await viewOf(db, record, rights);
+        // A receipt is no secret, so it opens nothing that was proposed in private.
+        return rights.sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
+      }
+      throw new GrammarError(
+        "not_found",
+        `No proposal has the receipt ${quoted(receipt)}.`,
+        "Use the receipt, starting inv_, from the answer that first recorded your proposal.",
+      );
+    },
+  });

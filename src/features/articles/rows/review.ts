@@ -1,0 +1,189 @@
+import { z } from "zod";
+import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { type JsonObject, parseStored } from "../../../kernel/json.js";
+import type { FeedbackRecord } from "../tables.js";
+import type { Transaction } from "../../../kernel/store/store.js";
+import { applyProposal, type ProposalKind } from "../actions.js";
+import { authorOf, commitDraft, takeTurn } from "../commit.js";
+import { Draft } from "../draft.js";
+import { Editor } from "../editor.js";
+import { body } from "../feedback/arguments.js";
+import { checkLength } from "../feedback/critic.js";
+import { addFeedback, requireFeedback, viewOf } from "../feedback/records.js";
+import { id as anyId } from "../fields.js";
+import type { BlockParts } from "../parts.js";
+import type { Article, Block } from "../queries.js";
+import { Rights } from "../rights.js";
+import { REVIEW } from "./inbox.js";
+
+const EXAMPLE_ID = "prp_0mjk2f9qz5d41402abc4b2a76b971";
+const DECISION = {
+  ...REVIEW,
+  effect: "write" as const,
+  example: EXAMPLE_ID,
+  tests: ["the item as it is now.", "expect state != null"],
+};
+
+const id = anyId.describe("its id, from REVIEW_INBOX");
+const note = body.optional().describe("a reply to its author");
+const undo = z.boolean().default(false).describe("true to take this back");
+
+type Decided = Partial<Pick<FeedbackRecord, "state" | "hidden">>;
+type Decide = (record: FeedbackRecord, transaction: Transaction) => Decided | Promise<Decided>;
+
+function requireOpenProposal({ id, type, state, hidden }: FeedbackRecord): void {
+  if (type !== "proposal")
+    throw new GrammarError("invalid", `${id} is a ${type}, not a proposal.`, "Close it with REVIEW_RESOLVE.");
+  if (state !== "open")
+    throw new GrammarError(
+      "exists",
+      `${id} was already ${state}.`,
+      "A proposal is decided once. Make a new one.",
+    );
+  if (hidden)
+    throw new GrammarError("invalid", `${id} is hidden.`, "Show it again with REVIEW_HIDE and undo.");
+}
+
+/** By version, since a block that was changed and changed back has its old hash again. */
+function requireSameVersion(
+  { version }: FeedbackRecord,
+  { current_version, content_hash, content }: Block,
+): void {
+  if (version === current_version) return;
+  throw new GrammarError(
+    "STALE",
+    "The block has changed since this was proposed.",
+    "Reject the proposal, and make the change directly if it is still wanted.",
+    { current_hash: content_hash, content },
+  );
+}
+
+/** The proposal's own arguments, with a place given by its neighbour alone. */
+function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Article | undefined): JsonObject {
+  const outdated = (message: string): GrammarError =>
+    new GrammarError(
+      "STALE",
+      message,
+      "Reject the proposal, and make the change directly if it is still wanted.",
+    );
+  if (!article || audience !== article.slug)
+    throw outdated("The article that this was proposed for was deleted.");
+  const given = parseStored<JsonObject>(payload ?? "{}");
+  const { position, to_position, ...rest } = given;
+  if (rest.after !== undefined || (position ?? to_position) === undefined) return rest;
+  // An older server stored only the position.
+  if (article.revision > seq) throw outdated("The article has changed since this place was proposed.");
+  return given;
+}
+
+export function reviewRows(parts: BlockParts): Capability[] {
+  function review(
+    id: string,
+    reply: string | undefined,
+    context: CallContext,
+    decide: Decide,
+    more = {},
+  ): Change {
+    const { caller, receipt } = context;
+    checkLength("The reply", reply ?? "", parts.limits);
+    return new Change(async (transaction) => {
+      const { db } = transaction;
+      await takeTurn(db);
+      const record = await requireFeedback(db, id, new Rights(caller));
+      const { state = record.state, hidden = record.hidden } = await decide(record, transaction);
+      await db.updateTable("block_feedback").set({ state, hidden }).where("id", "=", id).execute();
+      if (reply) {
+        const signature = { actor: caller.actor, verified: 1, receipt, fingerprint: null };
+        await addFeedback(transaction, {
+          ...record,
+          ...signature,
+          type: "reply",
+          reply_to: id,
+          body: reply,
+          kind: null,
+          payload: null,
+        });
+      }
+      return { ...(await viewOf(db, record)), ...more };
+    });
+  }
+
+  return [
+    capability({
+      ...DECISION,
+      key: "REVIEW_ACCEPT",
+      what: "Apply a proposal, once, unless its block has changed since it was made.",
+      whenToUse: "you agree with a proposed change.",
+      args: { id, note },
+      routes: ["POST /api/blocks/proposals/:id/accept"],
+      async run({ id, note }, context) {
+        const rights = new Rights(context.caller);
+        const draft = await Draft.begin(parts);
+        const proposal = await requireFeedback(parts.db, id, rights);
+        requireOpenProposal(proposal);
+        const { block_id, content_hash, article_slug, kind } = proposal;
+        const slug = article_slug ?? "";
+        const payload = argumentsOf(proposal, await draft.article(slug));
+        requireSameVersion(proposal, await draft.block(block_id, rights));
+        const applied = await applyProposal(
+          new Editor(draft, rights, "acceptance"),
+          kind as ProposalKind,
+          { slug, block_id, expected_hash: content_hash },
+          payload,
+        );
+        const accept: Decide = async (record, transaction) => {
+          requireOpenProposal(record);
+          await commitDraft(transaction, draft, authorOf(context));
+          return { state: "accepted" };
+        };
+        return review(id, note, context, accept, { applied, articles: applied.articles });
+      },
+    }),
+    capability({
+      ...DECISION,
+      key: "REVIEW_REJECT",
+      what: "Turn a proposal down.",
+      whenToUse: "you disagree with a proposed change, or it is outdated.",
+      args: { id, note },
+      routes: ["POST /api/blocks/proposals/:id/reject"],
+      run: ({ id, note }, context) =>
+        review(id, note, context, (record) => {
+          requireOpenProposal(record);
+          return { state: "rejected" };
+        }),
+    }),
+    capability({
+      ...DECISION,
+      key: "REVIEW_REPLY",
+      what: "Reply to a comment, verdict or proposal. Whoever can read that now can read the reply.",
+      whenToUse: "a critic needs an answer.",
+      args: { id, body: body.describe("the reply") },
+      example: `${EXAMPLE_ID}|Thank you. It is the primary node.`,
+      routes: ["POST /api/blocks/inbox/:id/reply"],
+      run: ({ id, body }, context) => review(id, body, context, () => ({})),
+    }),
+    capability({
+      ...DECISION,
+      key: "REVIEW_RESOLVE",
+      what: "Take a comment or verdict out of the inbox. It stays on its block, marked as resolved.",
+      whenToUse: "it has been dealt with.",
+      args: { id, undo },
+      routes: ["POST /api/blocks/inbox/:id/resolve"],
+      run: ({ id, undo }, context) =>
+        review(id, undefined, context, ({ type }) => {
+          if (type !== "proposal") return { state: undo ? "open" : "resolved" };
+          throw new GrammarError("invalid", `${id} is a proposal.`, "Use REVIEW_ACCEPT or REVIEW_REJECT.");
+        }),
+    }),
+    capability({
+      ...DECISION,
+      key: "REVIEW_HIDE",
+      what: "Hide a comment, verdict or proposal from every page and count. Its words are kept.",
+      whenToUse: "it is spam or abuse.",
+      args: { id, undo },
+      routes: ["POST /api/blocks/inbox/:id/hide"],
+      run: ({ id, undo }, context) => review(id, undefined, context, () => ({ hidden: Number(!undo) })),
+    }),
+  ];
+}

@@ -1,0 +1,92 @@
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Command } from "commander";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { effectOfMethod } from "../../../kernel/row.js";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { rowPath, type ShownRow } from "./rows.js";
+import { runEditor } from "./editor.js";
+
+type EditContext = Context<{ resume?: string }>;
+
+export function addEdit(program: Command): void {
+  program
+    .command("edit")
+    .description("change a row, or write a new one, in your editor")
+    .argument("<key>", "the row's key; a new one starts from a skeleton")
+    .option("--resume <file>", "go on with a draft that was not saved")
+    .addHelpText(
+      "after",
+      `
+The editor is $VISUAL, or else $EDITOR. If the row is refused, or someone changed it
+meanwhile, your text is kept in a file.
+${examples("grammar edit STRIPE_BALANCE", "EDITOR='code --wait' grammar edit MY_NEW_ROW")}`,
+    )
+    .action(action(edit));
+}
+
+async function edit(context: EditContext, given: string): Promise<void> {
+  const { options, output } = context;
+  const key = given.trim().toUpperCase();
+  const { readBytes } = await import("../../../doors/cli/data-file.js");
+  if (options.resume !== undefined) {
+    await readBytes(options.resume);
+    await runEditor(options.resume);
+    return save(context, key, options.resume).catch(keepDraft(context, key, options.resume));
+  }
+  const original = await startingText(context, key);
+  const folder = await mkdtemp(join(tmpdir(), "grammar-edit-"));
+  const file = join(folder, `${key.replace(/\W/g, "_").slice(0, 64)}.yaml`);
+  await writeFile(file, original);
+  const failure = await runEditor(file).catch((error: unknown) => error);
+  const isEdited = (await readFile(file, "utf8")) !== original;
+  if (isEdited) {
+    await (failure ? Promise.reject(failure) : save(context, key, file)).catch(keepDraft(context, key, file));
+  }
+  await rm(folder, { recursive: true, force: true });
+  if (failure) throw failure;
+  if (!isEdited) output.result({ ok: true, key, written: "unchanged" }, () => "Nothing was changed.");
+}
+
+async function startingText({ client }: Context, key: string): Promise<string> {
+  const { portableRow, skeletonOf, yamlOf } = await import("./write-rows.js");
+  try {
+    const row = await client.get<ShownRow>(rowPath(key));
+    // Left out, the effect follows the method, so a GET that becomes a POST does not stay `read`.
+    const follows = row.type === "http" && row.effect === effectOfMethod(row.target.split(" ")[0] ?? "");
+    return yamlOf({ ...portableRow(row), effect: follows ? undefined : row.effect });
+  } catch (error) {
+    if (error instanceof GrammarError && error.code === "unknown_key") return skeletonOf(key);
+    throw error;
+  }
+}
+
+async function save({ client, output }: Context, key: string, file: string): Promise<void> {
+  const { readRowsFile } = await import("./read-rows.js");
+  const [first, ...others] = await readRowsFile(file);
+  if (others.length > 0 || String(first?.row.key ?? key).toUpperCase() !== key) {
+    throw new GrammarError("invalid_row", `The draft must be one row, with the key ${key}.`, "Correct it.");
+  }
+  const answer = await client.request<{ hash: string; warnings: string[] }>("PUT", rowPath(key), first?.row);
+  output.result(answer, () =>
+    [
+      `Saved ${key}, with the hash ${answer.hash}.`,
+      ...answer.warnings.map((text) => `Warning: ${text}`),
+    ].join("\n"),
+  );
+}
+
+/** Adds to a failure where the typed text is, and how to go on with it. */
+const keepDraft =
+  ({ commandLine }: Context, key: string, draft: string) =>
+  (error: unknown): never => {
+    const { code, message, fix, details } =
+      error instanceof GrammarError ? error : new GrammarError("internal", messageOf(error), "");
+    const step =
+      typeof details.current_hash === "string"
+        ? `Compare with \`${commandLine("show", key)}\`, and set expected_hash in your draft to current_hash.`
+        : fix;
+    const resume = `Your text is kept. To go on: ${commandLine("edit", key, "--resume", draft)}`;
+    throw new GrammarError(code, message, `${step} ${resume}`.trim(), { ...details, draft });
+  };

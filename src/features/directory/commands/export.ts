@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+import type { JsonObject } from "../../../kernel/json.js";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { type Filters, usersRows, withFilters } from "./rows.js";
+import { counted } from "../../../doors/cli/text.js";
+
+export function addExport(program: Command): void {
+  const group = program
+    .command("export")
+    .description("write rows or articles out, for review and version control")
+    .addHelpText("after", examples("grammar export rows > rows.yaml"));
+  withFilters(group.command("rows"))
+    .description("print rows as YAML or JSON, without the server's own")
+    .addHelpText(
+      "after",
+      `
+Each row carries its hash as expected_hash, so an edited file can be imported again.
+Secrets are not exported: rows only name them.
+${examples("grammar export rows > rows.yaml", "grammar export rows --provider github --json > github.json")}`,
+    )
+    .action(action(exportRows));
+  group
+    .command("markdown")
+    .description("write every article to a folder, byte for byte, with its images")
+    .argument("<dir>", "made if it does not exist")
+    .option("--overwrite", "replace files that differ")
+    .addHelpText("after", examples("grammar export markdown articles"))
+    .action(action(exportArticles));
+}
+
+async function exportArticles(context: Context<{ overwrite?: boolean }>, folder: string): Promise<void> {
+  const { exportMarkdown } = await import("../../articles/commands/export.js");
+  await exportMarkdown(context, folder);
+}
+
+async function exportRows(context: Context<Filters>): Promise<void> {
+  const { output } = context;
+  const { portableRow, yamlOf } = await import("./write-rows.js");
+  const rows: JsonObject[] = [];
+  for await (const row of usersRows(context)) rows.push(portableRow(row));
+  if (output.json) return output.printJson({ rows }, 2);
+  output.print(yamlOf(rows));
+  output.note(`Exported ${counted(rows.length, "row")}.`);
+}

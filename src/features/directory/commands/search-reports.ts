@@ -1,0 +1,34 @@
+import type { MeaningStatus } from "../embeddings/search.js";
+import type { Miss, Misses } from "../misses.js";
+import { counted } from "../../../doors/cli/text.js";
+import { indented, shown } from "../../import/commands/upstreams/describe.js";
+
+export function describeMeaning(status: MeaningStatus): string[] {
+  if (status.state === "off") return ["Search: by words."];
+  const { state, model, embedded, rows, error } = status;
+  const how = {
+    ready: `by words and meaning, with ${model}`,
+    catching_up: `by words, and by meaning as ${model} catches up`,
+    failing: `by words whenever ${model} fails, as it last did`,
+  }[state];
+  return [
+    shown(`Search: ${how} (${embedded} of ${rows} rows embedded).`),
+    ...indented(error ? [`Last error: ${error}`] : []),
+  ];
+}
+
+export function describeMisses({ misses, total, searches }: Misses): string {
+  if (total === 0) return `No search has missed, of ${searches} with a receipt.`;
+  const rest = total > misses.length ? [`${total - misses.length} more: raise --limit.`] : [];
+  const advice = "Put the searcher's words in the right row's WHEN_TO_USE, with `grammar edit KEY`.";
+  return [...misses.map(describeMiss), ...rest, advice].join("\n\n");
+}
+
+function describeMiss({ query, count, empty, actors, offered, last_at }: Miss): string {
+  const details = [
+    `Asked by ${actors.join(", ")}, last at ${last_at}`,
+    ...(empty > 0 ? [`Found nothing ${counted(empty, "time")}`] : []),
+    ...(offered.length > 0 ? [`Offered, and not called: ${offered.join(", ")}`] : []),
+  ];
+  return [shown(`${query} (${counted(count, "time")})`), ...indented(details)].join("\n");
+}

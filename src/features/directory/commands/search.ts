@@ -1,0 +1,69 @@
+import type { Command } from "commander";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Misses } from "../misses.js";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { type Filters, queryOf, withFilters } from "./rows.js";
+import { describeMisses } from "./search-reports.js";
+
+type Options = Filters & { limit?: string; missed?: boolean; days?: string };
+type Found = Record<"key" | "what" | "args" | "ex" | "effect" | "test_state", string> & { needs?: string[] };
+
+export function addSearch(program: Command): void {
+  withFilters(program.command("search"))
+    .description("find the rows that do a job, best first")
+    .argument("[words...]", "a few words about the job")
+    .option("--limit <count>", "how many rows (default: 5)")
+    .option("--missed", "list the searches that found nothing, or led to no call")
+    .option("--days <count>", "with --missed: how far back (default: 30)")
+    .addHelpText(
+      "after",
+      examples(
+        "grammar search run a sql query",
+        "grammar search list issues --provider github --limit 10",
+        "grammar search --missed",
+      ),
+    )
+    .action(action(search));
+}
+
+async function listMissed({ client, output, options }: Context<Options>, words: string[]): Promise<void> {
+  if (words.length > 0 || Object.values(queryOf(options)).some(Boolean))
+    throw new GrammarError(
+      "bad_arguments",
+      "--missed takes no words and no filters.",
+      "Run: grammar search --missed",
+    );
+  const { days, limit } = options;
+  const answer = await client.get<Misses>("/api/directory/search/misses", { days, limit });
+  output.result(answer, () => describeMisses(answer));
+}
+
+async function search(context: Context<Options>, words: string[]): Promise<void> {
+  const { client, output, options } = context;
+  if (options.missed) return listMissed(context, words);
+  if (words.length === 0)
+    throw new GrammarError(
+      "bad_arguments",
+      "There are no words to search for.",
+      "Give a few, as in: grammar search run a sql query",
+    );
+  const answer = await client.get<{ rows: Found[] }>("/api/directory/search", {
+    q: words.join(" "),
+    limit: options.limit,
+    ...queryOf(options),
+  });
+  output.result(
+    answer,
+    () => answer.rows.map(describe).join("\n\n") || "No row matches. Try other words, or fewer filters.",
+  );
+}
+
+const describe = ({ key, what, args, ex, effect, test_state, needs }: Found): string =>
+  [
+    `${key} (${effect}, ${needs ? `needs ${needs.join(" and ")}` : test_state})`,
+    what,
+    `ARGS: ${args}`,
+    ex && `EX: ${ex}`,
+  ]
+    .filter(Boolean)
+    .join("\n  ");

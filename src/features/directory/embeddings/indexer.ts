@@ -1,0 +1,135 @@
+import { sha256 } from "../../../util/hash.js";
+import { nextTurn } from "../../../util/pace.js";
+import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
+import { BackOff } from "./back-off.js";
+import type { Model } from "./model.js";
+import { NONSENSE, Space } from "./space.js";
+import type { StoredVectors } from "./stored.js";
+import type { Vector } from "./vector.js";
+
+const LARGEST_BATCH = 32;
+const LOADED_AT_ONCE = 256;
+const BATCH_MS = 60_000;
+const PRUNE_EVERY_MS = 60 * 60 * 1000;
+
+/** The sentence in which an importer repeats the row's name or path. */
+const IMPORTED_CALL = /\bCalls (?:[A-Z]+ )?\S+ \(.*?\)\.(?= |$)/;
+
+/** What a row says of itself. The provider comes once and last, or its rows would all seem alike. */
+function textOf({ key, what, whenToUse, provider }: Summary): string {
+  const name = key.toLowerCase().replaceAll("_", " ");
+  const use = whenToUse === what ? "" : whenToUse.replace(IMPORTED_CALL, "");
+  return `${name.startsWith(`${provider} `) ? name.slice(provider.length + 1) : name}: ${what} ${use} (${provider})`;
+}
+
+/** Gives every row a vector, in the background: a stored one if there is one, else a new one. */
+export class Indexer {
+  readonly backOff = new BackOff();
+  /** Absent until the model has answered once. */
+  space?: Space;
+  private mustProbe = true;
+  private batchSize = LARGEST_BATCH;
+  private finished?: Summary[];
+  private prunedAt = Number.NEGATIVE_INFINITY;
+  /** Rows that failed on their own go last, so that one which the model refuses holds up no other. */
+  private readonly refused = new Set<string>();
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly model: Model,
+    private readonly stored: StoredVectors,
+  ) {}
+
+  /** After a failure the model may have been replaced, so the next round starts by measuring it again. */
+  doubtModel(): void {
+    this.mustProbe = true;
+  }
+
+  async catchUp(signal: AbortSignal): Promise<void> {
+    if (this.backOff.isWaiting) return;
+    try {
+      const space = await this.probedSpace();
+      const rows = await this.catalog.all();
+      if (rows !== this.finished) await this.fill(space, rows, signal);
+      this.finished = rows;
+      if (performance.now() - this.prunedAt > PRUNE_EVERY_MS) await this.prune(signal);
+      this.backOff.succeeded();
+    } catch (error) {
+      this.doubtModel();
+      this.backOff.failed(error);
+    }
+  }
+
+  private async probedSpace(): Promise<Space> {
+    if (this.space && !this.mustProbe) return this.space;
+    const fresh = new Space(await this.model.vectors(NONSENSE, BATCH_MS));
+    await this.stored.noteUse();
+    this.mustProbe = false;
+    if (this.space?.dimensions === fresh.dimensions) return this.space;
+    this.finished = undefined;
+    this.space = fresh;
+    return fresh;
+  }
+
+  private async fill(space: Space, rows: Summary[], signal: AbortSignal): Promise<void> {
+    const lacking = (some: Summary[]): Summary[] =>
+      some.filter(({ hash }) => space.slotOf(hash) === undefined);
+    space.keepOnly(new Set(rows.map(({ hash }) => hash)));
+    const unloaded = lacking(rows);
+    for (let start = 0; start < unloaded.length; start += LOADED_AT_ONCE) {
+      await nextTurn();
+      signal.throwIfAborted();
+      const hashes = unloaded.slice(start, start + LOADED_AT_ONCE).map(({ hash }) => hash);
+      for (const [hash, vector] of await this.stored.find("row_hash", hashes, space.dimensions))
+        space.set(hash, vector);
+    }
+    const unmade = lacking(unloaded);
+    const queue = unmade.filter(({ hash }) => !this.refused.has(hash));
+    while (queue.length > 0) {
+      await nextTurn();
+      signal.throwIfAborted();
+      await this.make(space, queue.splice(-this.batchSize));
+    }
+    const byHash = new Map(unmade.map((row) => [row.hash, row]));
+    for (const hash of [...this.refused]) {
+      this.refused.delete(hash);
+      const row = byHash.get(hash);
+      if (row) await this.make(space, [row]);
+    }
+  }
+
+  /** Looks by text first: the row may have changed in some other way, or another node may have just made it. */
+  private async make(space: Space, batch: Summary[]): Promise<void> {
+    const texts = batch.map((row) => ({ row, text: textOf(row), hash: sha256(textOf(row)) }));
+    const vectors = await this.stored.find(
+      "text_hash",
+      texts.map(({ hash }) => hash),
+      space.dimensions,
+    );
+    const unknown = texts.filter(({ hash }) => !vectors.has(hash));
+    try {
+      const asked = unknown.map(({ text }) => text);
+      const fresh = asked.length > 0 ? await this.model.vectors(asked, BATCH_MS, space.dimensions) : [];
+      for (const [at, { hash }] of unknown.entries()) vectors.set(hash, fresh[at] as Vector);
+    } catch (error) {
+      if (batch.length === 1) this.refused.add((batch[0] as Summary).hash);
+      this.batchSize = Math.ceil(batch.length / 4);
+      throw error;
+    }
+    const made = texts.map(({ row, hash }) => ({
+      row_hash: row.hash,
+      text_hash: hash,
+      vector: vectors.get(hash) as Vector,
+    }));
+    await this.stored.save(made);
+    for (const { row_hash, vector } of made) space.set(row_hash, vector);
+    this.batchSize = Math.min(2 * this.batchSize, LARGEST_BATCH);
+    this.backOff.succeeded();
+  }
+
+  private async prune(signal: AbortSignal): Promise<void> {
+    await this.stored.noteUse();
+    await this.stored.prune(new Set((await this.catalog.all()).map(({ hash }) => hash)), signal);
+    this.prunedAt = performance.now();
+  }
+}

@@ -1,0 +1,17 @@
+import type { Vault } from "../../../kernel/vault/vault.js";
+import type { EmbeddingSettings } from "../../../kernel/host/embeddings.js";
+import type { Host } from "../../../kernel/host/host.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { Meaning } from "./search.js";
+import { remoteEmbed } from "./remote.js";
+
+export function openMeaning(
+  settings: EmbeddingSettings,
+  directory: Directory,
+  vault: Vault,
+  host: Host,
+): Meaning {
+  const embed =
+    "url" in settings ? remoteEmbed(settings, vault, host.sendRequest) : host.localModel(settings.folder);
+  return new Meaning(directory, settings.model, embed);
+}

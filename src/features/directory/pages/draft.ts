@@ -1,0 +1,82 @@
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+  stringifyJson,
+  tryParseJson,
+} from "../../../kernel/json.js";
+import { mergeLines } from "../../../util/merge-lines.js";
+import { DEFINITION_FIELDS, type RowDefinition } from "../../../kernel/row.js";
+import type { Fields } from "../../../doors/web/screen.js";
+
+type Name = Exclude<keyof RowDefinition, "key">;
+
+/** A row's fields as the editor's controls hold them. */
+export type Texts = Record<Name, string>;
+
+/** A row as the editor last saw it. It travels in the form, since the server keeps nothing between requests. */
+export type Seen = { hash: string; texts: Texts };
+
+const NAMES = DEFINITION_FIELDS.filter((name) => name !== "key");
+const JSON_FIELDS: Name[] = ["server", "input_schema"];
+
+const textsFrom = (textOf: (name: Name) => string): Texts =>
+  Object.fromEntries(NAMES.map((name) => [name, textOf(name)])) as Texts;
+
+/** Line ends are as a browser gives them back, so that a field that was not touched is not a change. */
+export const textsOf = (row: Partial<RowDefinition>): Texts =>
+  textsFrom((name) => {
+    const value = row[name] ?? "";
+    return typeof value === "string" ? value.replace(/\r\n?/g, "\n") : stringifyJson(value, 2);
+  });
+
+/** A field that the form does not offer is as it was. */
+export const typedTexts = (fields: Fields, base: Texts): Texts =>
+  textsFrom((name) => (fields.has(name) ? fields.text(name) : base[name]));
+
+export const seenOf = (row: RowDefinition, hash: string): Seen => ({ hash, texts: textsOf(row) });
+
+export function seenIn(fields: Fields, name: string): Seen {
+  const seen = tryParseJson(fields.text(name));
+  if (isJsonObject(seen) && isJsonObject(seen.texts)) return seen as Seen;
+  throw new GrammarError("bad_request", "The form does not say what it was edited from.", "Reload the page.");
+}
+
+export const changedNames = (from: Texts, to: Texts): Name[] =>
+  NAMES.filter((name) => from[name] !== to[name]);
+
+/** The arguments of a write that turns one into the other. */
+export const changesBetween = (from: Texts, to: Texts): JsonObject =>
+  Object.fromEntries(changedNames(from, to).map((name) => [name, valueIn(name, to[name])]));
+
+function valueIn(name: Name, text: string): Json {
+  if (!JSON_FIELDS.includes(name)) return text;
+  try {
+    return text.trim() === "" ? null : parseJson(text);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new GrammarError(
+      "invalid_row",
+      `${name} is not JSON: ${messageOf(error)}.`,
+      "Correct it, or leave it blank.",
+      {
+        field: name,
+      },
+    );
+  }
+}
+
+/** Both sets of changes, and the fields in which they overlap. Those keep `mine`. */
+export function merge(base: Texts, mine: Texts, theirs: Texts): { merged: Texts; overlaps: Name[] } {
+  const overlaps: Name[] = [];
+  const merged = textsFrom((name) => {
+    if (mine[name] === base[name]) return theirs[name];
+    if (theirs[name] === base[name] || theirs[name] === mine[name]) return mine[name];
+    const joined = mergeLines(base[name], mine[name], theirs[name]);
+    if (joined === undefined) overlaps.push(name);
+    return joined ?? mine[name];
+  });
+  return { merged, overlaps };
+}

@@ -1,0 +1,29 @@
+import type { SectionRoutes } from "../../../doors/web/screen.js";
+import { changeRows } from "./bulk.js";
+import { editScreen, newRowScreen } from "./editor.js";
+import { historyScreen } from "./history.js";
+import { listScreen } from "./list.js";
+import { missesScreen } from "./misses.js";
+import { rowScreen, testRow } from "./row-page.js";
+import { createRow, deleteRow, saveRow } from "./save.js";
+import { tryRow } from "./try.js";
+
+export const directoryRoutes: SectionRoutes = {
+  section: "directory",
+  screens: {
+    "/directory": listScreen,
+    "/directory/-/new": newRowScreen,
+    "/directory/-/missed": missesScreen,
+    "/directory/:key": rowScreen,
+    "/directory/:key/edit": editScreen,
+    "/directory/:key/history": historyScreen,
+  },
+  actions: {
+    "rows-change": changeRows,
+    "row-try": tryRow,
+    "row-test": testRow,
+    "row-create": createRow,
+    "row-save": saveRow,
+    "row-delete": deleteRow,
+  },
+};

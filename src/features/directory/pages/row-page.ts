@@ -1,0 +1,82 @@
+import { html } from "hono/html";
+import { stringifyJson } from "../../../kernel/json.js";
+import type { TestState } from "../../../kernel/row.js";
+import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
+import { formatTag } from "../../../kernel/syntax/tags.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import { badge, card, code, copyable, duration, facts, receiptLink, region, time } from "../../../doors/web/parts.js";
+import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
+import { exampleArguments } from "./argument-fields.js";
+import { type FullRow, readRow, rowFrame } from "./row-frame.js";
+import { tryForm } from "./try.js";
+
+export async function rowScreen(desk: Desk): Promise<Screen> {
+  const row = await readRow(desk);
+  const main = html`<div class="columns aside">
+<div>${card("Try it", tryForm(desk, row))}${card("Block", code(row.content))}</div>
+<div>${card("Test", testPanel(desk, row))}${card("Details", details(desk, row))}${card("Four spellings", spellings(row))}</div></div>`;
+  return rowFrame(desk, row, "", main);
+}
+
+function spellings(row: FullRow): Html[] {
+  const { key, content, invocation_curl } = row;
+  const body = exampleOf(parseDocBlock(content))?.body ?? "";
+  return [
+    copyable("Tag", formatTag(key, body)),
+    copyable("HTTP: POST /api/dispatch", stringifyJson({ key, body })),
+    copyable("MCP: tools/call", stringifyJson({ name: key, arguments: exampleArguments(row) })),
+    copyable("curl", invocation_curl),
+  ];
+}
+
+function details(desk: Desk, row: FullRow): Html {
+  const alike = (facet: "provider" | "ontology" | "tier" | "type" | "effect"): Html =>
+    html`<a href="${desk.link("directory", { [facet]: row[facet] })}">${row[facet]}</a>`;
+  return facts({
+    Type: alike("type"),
+    Target: row.target && html`<code>${row.target}</code>`,
+    Auth: row.auth && html`<code>${row.auth}</code>`,
+    Provider: alike("provider"),
+    Job: alike("ontology"),
+    Tier: alike("tier"),
+    Effect: alike("effect"),
+    Timeout: duration(row.timeout_ms),
+    Author: row.author,
+    Changed: time(row.updated_at),
+  });
+}
+
+function testPanel(desk: Desk, row: FullRow): Html {
+  const { key, effect, test_state, tested_at, test_receipt, last_response, needs } = row;
+  const toSet = needs.map(
+    (name) =>
+      html`<p>It needs <a class="key" href="${desk.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
+  );
+  const state = tested_at
+    ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(desk, test_receipt)}</p>
+<details><summary>What it answered</summary>${code(last_response)}</details>`
+    : html`<p class="quiet">Not tested as it now stands. A test runs its EX and checks its TESTS.</p>`;
+  const changesThings = effect !== "read";
+  return html`${region("test-state", needs.length > 0 ? toSet : state)}${actionForm({
+    id: "test",
+    action: "row-test",
+    fixed: { key, force: String(changesThings) },
+    buttons: button("Test", { confirm: changesThings ? "It really runs. Test it?" : undefined }),
+  })}`;
+}
+
+export const testRow: Action = async (desk, fields) => {
+  const { test_state, failures } = await desk.call<{ test_state: TestState; failures: string[] }>(
+    "DIR_TEST",
+    {
+      key: fields.text("key"),
+      force: fields.text("force"),
+    },
+  );
+  return {
+    notice: `The row is ${test_state}.`,
+    show: failures.map((failure) => html`<p class="notice">${failure}</p>`),
+    refresh: true,
+  };
+};

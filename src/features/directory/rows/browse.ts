@@ -1,0 +1,100 @@
+import { z } from "zod";
+import type { Caller } from "../../../kernel/caller.js";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { EFFECTS } from "../../../kernel/row.js";
+import type { Summary } from "../../../kernel/rows/catalog.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { FILTERS } from "./reads.js";
+import { briefView, needsField } from "../views.js";
+
+const FACETS = ["provider", "ontology", "tier", "test_state", "effect", "type", "enabled"] as const;
+const MOST_VALUES = 100;
+
+export type Facet = (typeof FACETS)[number];
+export type FacetCount = { value: string | boolean; count: number };
+type Chosen = Partial<Record<Facet, string | boolean>>;
+
+export type Browsed = {
+  total: number;
+  rows: (Omit<Summary, "whenToUse" | "args" | "sensitive" | "uses"> & { needs?: string[] })[];
+  next: number | null;
+  facets: Record<Facet, FacetCount[]>;
+};
+
+export function directoryBrowse(directory: Directory): Capability {
+  return capability({
+    key: "DIR_BROWSE",
+    what: "Show a page of rows, disabled ones too, with counts for each provider, job, tier and other facet.",
+    whenToUse: "you want to survey the directory or narrow it step by step. To find one row, use DIR_SEARCH.",
+    args: {
+      q: z.string().trim().max(2000).optional().describe("words, or parts of words"),
+      ...FILTERS,
+      effect: z.enum(EFFECTS).optional().describe("only this effect"),
+      enabled: z.boolean().optional().describe("only enabled rows, or only disabled ones"),
+      limit: z.int().min(1).max(200).default(50).describe("rows on a page"),
+      cursor: z.int().min(0).default(0).describe("the next of the previous page"),
+    },
+    example: "sql",
+    tests: ["a page of rows, and the facets.", "expect type(facets.tier) == 'array'"],
+    effect: "read",
+    ontology: "directory",
+    tier: "deep",
+    routes: ["GET /api/directory/-/browse"],
+    async run({ q, limit, cursor, ...chosen }, { caller }) {
+      const candidates = q ? await found(directory, caller, q) : await directory.visibleTo(caller);
+      const needs = await directory.needs(caller);
+      const { matching, facets } = narrow(
+        candidates.map((row) => needs.shown(row)),
+        chosen,
+      );
+      const end = cursor + limit;
+      return {
+        total: matching.length,
+        rows: matching.slice(cursor, end).map((row) => ({
+          ...briefView(row),
+          ...needsField(row.key, needs, caller),
+          effect: row.effect,
+          enabled: row.enabled,
+          hash: row.hash,
+        })),
+        next: end < matching.length ? end : null,
+        facets,
+      };
+    },
+  });
+}
+
+/** The index knows whole words, and someone who is still typing has only part of one. */
+async function found(directory: Directory, caller: Caller, query: string): Promise<Summary[]> {
+  const ranked = await directory.catalog.search(query, Number.POSITIVE_INFINITY, (row) => caller.sees(row));
+  const words = [...new Set(query.toLowerCase().split(/\s+/))];
+  const holdsAll = ({ key, what, provider, ontology }: Summary): boolean => {
+    const text = `${key} ${what} ${provider} ${ontology}`.toLowerCase();
+    return words.every((word) => text.includes(word));
+  };
+  const literal = new Set((await directory.visibleTo(caller)).filter(holdsAll));
+  const inOrder = [...ranked.filter((row) => literal.has(row)), ...literal, ...ranked];
+  return [...new Map(inOrder.map((row) => [row.key, row])).values()];
+}
+
+/** A row that misses one filter still counts for that facet, which shows what changing that filter would give. */
+function narrow(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Browsed["facets"] } {
+  const active = FACETS.filter((facet) => chosen[facet] !== undefined && chosen[facet] !== "");
+  const counts = FACETS.map((facet) => ({ facet, byValue: new Map<string | boolean, number>() }));
+  const matching: Summary[] = [];
+  for (const row of rows) {
+    const [missed, alsoMissed] = active.filter((facet) => row[facet] !== chosen[facet]);
+    if (alsoMissed) continue;
+    if (!missed) matching.push(row);
+    for (const { facet, byValue } of counts)
+      if (!missed || missed === facet) byValue.set(row[facet], (byValue.get(row[facet]) ?? 0) + 1);
+  }
+  const facets = counts.map(({ facet, byValue }) => [facet, commonest(byValue)]);
+  return { matching, facets: Object.fromEntries(facets) };
+}
+
+const commonest = (byValue: Map<string | boolean, number>): FacetCount[] =>
+  [...byValue]
+    .map(([value, count]) => ({ value, count }))
+    .sort((first, second) => second.count - first.count || (first.value < second.value ? -1 : 1))
+    .slice(0, MOST_VALUES);

@@ -1,0 +1,123 @@
+import { z } from "zod";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
+import type { Summary } from "../../../kernel/rows/catalog.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { rowKey } from "../../../kernel/rows/draft.js";
+import type { Meaning } from "../embeddings/search.js";
+import { definitionOf, Row } from "../../../kernel/rows/row.js";
+import { fitted } from "../search-answer.js";
+import { briefView, fullView, needsField, type SearchView, searchView } from "../views.js";
+
+const BRIEF_PAGE = 2000;
+const FULL_PAGE = 50;
+
+export const FILTERS = {
+  type: z.enum(ROW_TYPES).optional().describe("only this kind of row"),
+  ontology: z.string().toLowerCase().optional().describe("only this job"),
+  provider: z.string().toLowerCase().optional().describe("only this provider"),
+  tier: z.enum(TIERS).optional().describe("only this tier"),
+  test_state: z.enum(TEST_STATES).optional().describe("only this test state"),
+};
+
+type Filters = Partial<Record<keyof typeof FILTERS, string>>;
+
+function filterBy(filters: Filters): (summary: Summary) => boolean {
+  const wanted = Object.entries(filters).filter(([, value]) => value) as [keyof Filters, string][];
+  return (summary) => wanted.every(([field, value]) => summary[field] === value);
+}
+
+export function directoryReads(directory: Directory, meaning?: Meaning): Capability[] {
+  return [
+    capability({
+      key: "DIR_SEARCH",
+      what: "Find the rows that do a job, best first, each with its arguments and an example.",
+      whenToUse: "you need a capability and do not know its key. Search; never guess a key.",
+      args: {
+        q: z.string().trim().min(1).max(2000).describe("a few words about the job"),
+        limit: z.int().min(1).max(100).default(5).describe("how many rows"),
+        ...FILTERS,
+      },
+      example: "run a sql query",
+      tests: ["the matching rows.", "expect type(rows) == 'array'"],
+      effect: "read",
+      ontology: "directory",
+      tier: "core",
+      openTo: "directory_readers",
+      routes: ["GET /api/directory/search"],
+      async run({ q, limit, ...filters }, { caller }) {
+        const matches = filterBy(filters);
+        const needs = await directory.needs(caller);
+        const rows: SearchView[] = [];
+        for (const found of await (meaning ?? directory.catalog).search(
+          q,
+          limit,
+          (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
+        )) {
+          const row = await directory.catalog.find(found.key);
+          if (row)
+            rows.push({ ...searchView(needs.shown(found), row), ...needsField(found.key, needs, caller) });
+        }
+        return { rows: fitted(rows, limit) };
+      },
+    }),
+    capability({
+      key: "DIR_GET",
+      what: "Show one row in full, with its schema and the hash needed to change it.",
+      whenToUse: "you know a row's key and need all of its details.",
+      args: { key: rowKey },
+      example: "ECHO",
+      tests: ["the row.", "expect hash != null"],
+      effect: "read",
+      ontology: "directory",
+      tier: "core",
+      openTo: "directory_readers",
+      routes: ["GET /api/directory/:key"],
+      async run({ key }, context) {
+        const record = await directory.requireRecord(key, context.caller);
+        if (!context.caller.sees(definitionOf(record))) throw await directory.unknownKey(key, context.caller);
+        return fullView(record, await directory.needsOf(Row.fromRecord(record), context.caller), context);
+      },
+    }),
+    capability({
+      key: "DIR_LIST",
+      what: "List rows by job, provider or tier, a page at a time.",
+      whenToUse: "you know the job or provider and want its rows. To find one row, use DIR_SEARCH.",
+      args: {
+        ...FILTERS,
+        brief: z.boolean().default(false).describe("one short line for each row"),
+        limit: z
+          .int()
+          .min(1)
+          .optional()
+          .describe(`rows on a page, up to ${BRIEF_PAGE} brief or ${FULL_PAGE} full`),
+        cursor: z.string().optional().describe("the next of the previous page"),
+      },
+      example: "|||core||true",
+      tests: ["a page of rows.", "expect type(rows) == 'array'"],
+      effect: "read",
+      ontology: "directory",
+      openTo: "directory_readers",
+      routes: ["GET /api/directory"],
+      async run({ brief, limit = BRIEF_PAGE, cursor = "", ...filters }, context) {
+        const { caller } = context;
+        const needs = await directory.needs(caller);
+        const matching = (await directory.visibleTo(caller))
+          .map((row) => needs.shown(row))
+          .filter(filterBy(filters));
+        const remaining = matching.filter(({ key }) => key > cursor);
+        const page = remaining.slice(0, Math.min(limit, brief ? BRIEF_PAGE : FULL_PAGE));
+        const rows = brief
+          ? page.map((row) => ({ ...briefView(row), ...needsField(row.key, needs, caller) }))
+          : (await directory.records(page.map(({ key }) => key))).map((record) =>
+              fullView(record, needs, context),
+            );
+        return {
+          total: matching.length,
+          rows,
+          next: page.length < remaining.length ? page.at(-1)?.key : null,
+        };
+      },
+    }),
+  ];
+}

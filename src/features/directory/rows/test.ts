@@ -1,0 +1,154 @@
+import { z } from "zod";
+import { callArguments } from "../../../kernel/arguments.js";
+import { outOfScope } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { type Answer, errorOf } from "../../../kernel/answer.js";
+import { compileCheck } from "../../../kernel/checks.js";
+import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { now } from "../../../util/time.js";
+import { findReceipt, withPayloads } from "../../../kernel/ledger/receipts.js";
+import { exampleOf, expectationsOf } from "../../../kernel/syntax/doc-block.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { rowKey } from "../../../kernel/rows/draft.js";
+import type { Row } from "../../../kernel/rows/row.js";
+import { DirectoryWriter } from "../../../kernel/rows/writer.js";
+
+const LAST_RESPONSE_CHARS = 20_000;
+
+/** Refusals that say something about the tester, and nothing about the row. */
+const NOT_THE_ROWS_FAULT: ErrorCode[] = [
+  "disabled",
+  "rate_limited",
+  "revoked",
+  "token_exhausted",
+  "token_expired",
+];
+
+export function directoryTest(directory: Directory): Capability {
+  return capability({
+    key: "DIR_TEST",
+    what: "Run a row's example and record whether it is green or red.",
+    whenToUse: "you have written or changed a row, or doubt that it works. Nothing else sets test_state.",
+    args: {
+      key: rowKey,
+      args: callArguments.optional().describe("arguments to use in place of EX"),
+      force: z
+        .boolean()
+        .default(false)
+        .describe("needed for a row that is not read-only, since it really runs"),
+    },
+    example: "ECHO",
+    tests: ["the state, and the reasons when it is red.", "expect test_state != null"],
+    effect: "write",
+    ontology: "directory",
+    reachesOutside: true,
+    forwards: true,
+    timeoutMs: MAX_TIMEOUT_MS,
+    routes: ["POST /api/directory/:key/test"],
+    async run({ key, args, force }, { caller, call }) {
+      const row = await directory.require(key, caller);
+      if (!caller.mayCall(row.definition)) throw outOfScope(key);
+      if (!caller.mayCallUnasked(row.definition)) {
+        throw new GrammarError(
+          "scope_mismatch",
+          `Your token needs approval for ${key}, so it cannot test it.`,
+          "Ask the owner to test it.",
+        );
+      }
+      const example = exampleOf(row.block);
+      if (row.definition.effect !== "read" && !force) {
+        throw new GrammarError(
+          "bad_arguments",
+          `The effect of ${key} is ${row.definition.effect}, and a test really runs it.`,
+          "Send force: true if that is what you want.",
+          { argument: "force" },
+        );
+      }
+      if (!args && !example && row.definition.input_schema.required?.length) {
+        throw new GrammarError(
+          "bad_arguments",
+          `${key} has no EX to run.`,
+          "Send args, or add an EX line to the row.",
+          { argument: "args" },
+        );
+      }
+      const lacking = async (): Promise<string[]> => (await directory.needsOf(row, caller)).of(key);
+      const needs = await lacking();
+      if (needs.length > 0) return notTested(key, needs);
+      const answer = await call(args ? { key, args } : { key, body: example?.body ?? "" });
+      if (
+        !answer.ok &&
+        (NOT_THE_ROWS_FAULT.includes(answer.error) || (args && answer.error === "bad_arguments"))
+      ) {
+        throw errorOf(answer);
+      }
+      // A login can end in this very call, and a secret be deleted during it.
+      const lost = answer.ok ? [] : await lacking();
+      if (lost.length > 0) return notTested(key, lost);
+      const failures = await judge(row, answer);
+      // The answer may hold a secret, and its receipt does not.
+      const record = await findReceipt(directory.store.db, answer.receipt ?? "");
+      const response = stringifyJson(
+        (record && (await withPayloads(directory.store.db, record)).output) ?? null,
+      );
+      const outcome = {
+        test_state: failures.length === 0 ? ("green" as const) : ("red" as const),
+        tested_at: now(),
+        test_receipt: answer.receipt ?? null,
+      };
+      const last_response =
+        response.length > LAST_RESPONSE_CHARS
+          ? stringifyJson(`${response.slice(0, LAST_RESPONSE_CHARS)}…`)
+          : response;
+      return new Change(async (transaction) => {
+        const writer = await DirectoryWriter.begin(directory, transaction);
+        if (await writer.recordTest(row, { ...outcome, last_response })) return { key, ...outcome, failures };
+        throw new GrammarError("STALE", `${key} was changed while it was being tested.`, "Test it again.", {
+          ran: true,
+        });
+      });
+    },
+  });
+}
+
+/** The row is not at fault, so the outcome of its last test is left as it is. */
+function notTested(key: string, needs: string[]): JsonObject {
+  const reason = `It was not tested: the vault has no ${needs.join(" or ")}. Ask the owner to run grammar vault set, or grammar login for a login.`;
+  return { key, test_state: "untested", needs, tested_at: null, test_receipt: null, failures: [reason] };
+}
+
+/** Why the answer is not green. */
+async function judge(row: Row, answer: Answer): Promise<string[]> {
+  if (!answer.ok) return [`The call failed with ${answer.error}: ${answer.message} ${answer.fix}`];
+  const { result } = answer;
+  const checks = await Promise.all(expectationsOf(row.block).map(compileCheck));
+  const failures = checks.flatMap((check) => check(result) ?? []);
+  // An empty list or object can be a true answer, but only a check can vouch for that.
+  const isEmpty =
+    typeof result === "string"
+      ? result.trim() === ""
+      : result === null || (checks.length === 0 && !hasContent(result));
+  if (isEmpty) failures.unshift("The call returned nothing.");
+  if (isErrorBody(result)) failures.unshift("The call returned an error body.");
+  return failures;
+}
+
+function hasContent(value: Json | undefined): boolean {
+  return typeof value === "object" && value !== null
+    ? Object.keys(value).length > 0
+    : value !== undefined && value !== null;
+}
+
+/** The usual ways in which an API says "no" with a 200. */
+function isErrorBody(result: Json): boolean {
+  if (!isJsonObject(result)) return false;
+  const { ok, success, status, error, errors } = result;
+  return (
+    ok === false ||
+    success === false ||
+    status === "error" ||
+    [error, errors].some((field) => Boolean(field) && hasContent(field))
+  );
+}

@@ -1,0 +1,158 @@
+import { z } from "zod";
+import { parseArguments } from "../../../kernel/arguments.js";
+import type { CallContext } from "../../../kernel/capability.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { NEW, requireUnchanged } from "../../../kernel/compare-and-swap.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import type { Effect, RowDefinition } from "../../../kernel/row.js";
+import type { DirectoryRecord } from "../../../kernel/store/schema.js";
+import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
+import { authorRow, checkDeletable, checkOwnRow } from "../../../kernel/rows/authoring.js";
+import type { Defined } from "../../../kernel/rows/define.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
+import { definitionOf, type Row } from "../../../kernel/rows/row.js";
+import { fullView } from "../views.js";
+import { DirectoryWriter, swapStateOf } from "../../../kernel/rows/writer.js";
+
+const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
+const { key: _key, target, ...otherFields } = DRAFT_FIELDS;
+const CHANGEABLE_FIELDS = z
+  .object({ ...otherFields, target: target.unwrap().describe(target.description ?? "") })
+  .partial().shape;
+
+const WRITES_ROWS = {
+  ontology: "directory",
+  sensitive: true,
+  misfit: "invalid_row",
+  definesRows: true,
+} as const;
+
+export function directoryWrites(directory: Directory): Capability[] {
+  async function swap({ row, warnings }: Defined, expected: string, context: CallContext): Promise<Change> {
+    const needs = await directory.needsOf(row, context.caller);
+    return new Change(async (transaction) => {
+      const writer = await DirectoryWriter.begin(directory, transaction);
+      const written = await writer.put(row, expected);
+      const record = (await writer.current(row.definition.key)) as DirectoryRecord;
+      return { ...fullView(record, needs, context), last_response: undefined, written, warnings };
+    });
+  }
+
+  return [
+    capability({
+      ...WRITES_ROWS,
+      key: "DIR_PUT",
+      what: "Create a row, or replace one whose hash you have read.",
+      whenToUse: "a capability is missing from the directory, or needs rewriting whole.",
+      args: {
+        ...DRAFT_FIELDS,
+        expected_hash: expectedHash.optional().describe("to replace a row, its current hash"),
+      },
+      example: "GREET|fn|echo|# WHAT: Say a word back. # ARGS: $1 = word",
+      tests: ["the row, with its hash and any warnings.", "expect hash != null"],
+      effect: "write",
+      routes: ["PUT /api/directory/:key"],
+      async run({ expected_hash = NEW, ...draft }, context) {
+        const [current] = await directory.records([draft.key]);
+        return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
+      },
+    }),
+    capability({
+      ...WRITES_ROWS,
+      key: "DIR_PATCH",
+      what: "Change some of a row's fields and keep the rest.",
+      whenToUse: "you have read a row and want to mend its block, move its tier or disable it.",
+      args: { key: rowKey, expected_hash: expectedHash, ...CHANGEABLE_FIELDS },
+      example: `GREET|${EXAMPLE_HASH}|fn`,
+      tests: ["the row, with its new hash.", "expect hash != null"],
+      effect: "write",
+      routes: ["PATCH /api/directory/:key"],
+      async run({ key, expected_hash, ...fields }, context) {
+        const current = await directory.requireRecord(key, context.caller);
+        checkOwnRow(context.caller, current);
+        // Otherwise the fields would be judged against a row that their writer has not seen.
+        requireUnchanged(`The row ${key}`, expected_hash, swapStateOf(current));
+        const previous = definitionOf(current);
+        const draft = { ...previous, effect: effectAfter(previous, fields.target), ...fields };
+        return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
+      },
+    }),
+    capability({
+      ...WRITES_ROWS,
+      key: "DIR_DELETE",
+      what: "Delete a row whose hash you have read.",
+      whenToUse: "a capability should no longer exist. To pause one, set enabled to false.",
+      args: { key: rowKey, expected_hash: expectedHash },
+      example: `GREET|${EXAMPLE_HASH}`,
+      tests: ["the key, and the row as it was.", "expect deleted"],
+      effect: "destructive",
+      routes: ["DELETE /api/directory/:key"],
+      async run({ key, expected_hash }, { caller }) {
+        const current = await directory.requireRecord(key, caller);
+        checkDeletable(directory, caller, current);
+        return new Change(async (transaction) => {
+          await (await DirectoryWriter.begin(directory, transaction)).delete(key, expected_hash);
+          return { key, deleted: true, row: definitionOf(current) };
+        });
+      },
+    }),
+    capability({
+      ...WRITES_ROWS,
+      key: "DIR_IMPORT",
+      what: "Write many rows at once, all or nothing.",
+      whenToUse: "you have several rows to add. One that replaces a row carries its expected_hash.",
+      args: { rows: rowBatch.min(1).describe("the rows, each with the fields of DIR_PUT") },
+      example:
+        '[{"key":"GREET","type":"fn","target":"echo","content":"# WHAT: Say a word back.\\n# ARGS: $1 = word"}]',
+      tests: ["each row's key and hash.", "expect length(rows) > `0`"],
+      effect: "write",
+      routes: ["POST /api/directory"],
+      fromRestBody: (body) => ("rows" in body ? body : { rows: [body] }),
+      async run({ rows }, { caller }) {
+        const writes: (Defined & { expected: string })[] = [];
+        const siblings = new Map<string, Row>();
+        for (const written of stepsFirst(rows)) {
+          const { expected_hash = NEW, ...draft } = parseArguments(
+            draftWithHash,
+            written,
+            "invalid_row",
+            `rows[${rows.indexOf(written)}].`,
+          );
+          if (siblings.has(draft.key)) {
+            throw new GrammarError(
+              "invalid_row",
+              `${draft.key} appears twice.`,
+              "Give each row its own key.",
+            );
+          }
+          const [current] = await directory.records([draft.key]);
+          const defined = await authorRow(directory, caller, draft, current, siblings);
+          siblings.set(draft.key, defined.row);
+          // Flows are written first, since writing a step can raise them and so change their hashes.
+          writes[draft.type === "flow" ? "unshift" : "push"]({ ...defined, expected: expected_hash });
+        }
+        return new Change(async (transaction) => {
+          const writer = await DirectoryWriter.begin(directory, transaction);
+          const results: JsonObject[] = [];
+          for (const { row, expected, warnings } of writes) {
+            results.push({
+              key: row.definition.key,
+              hash: row.hash,
+              written: await writer.put(row, expected),
+              warnings,
+            });
+          }
+          return { total: results.length, rows: results };
+        });
+      },
+    }),
+  ];
+}
+
+/** A row whose method changes must not stay `read` by accident, so its effect then takes its default again. */
+function effectAfter(previous: RowDefinition, target = previous.target): Effect | undefined {
+  const firstWord = (text: string): string | undefined => text.toUpperCase().split(/\s/)[0];
+  return firstWord(target) === firstWord(previous.target) ? previous.effect : undefined;
+}

@@ -1,0 +1,64 @@
+import type { Caller } from "../../kernel/caller.js";
+import type { CallContext } from "../../kernel/capability.js";
+import { type JsonObject, parseStored } from "../../kernel/json.js";
+import type { DirectoryRecord } from "../../kernel/store/schema.js";
+import type { Summary } from "../../kernel/rows/catalog.js";
+import type { Needs } from "../../kernel/rows/needs.js";
+import { Row } from "../../kernel/rows/row.js";
+
+/** A row, flat and complete. Without a credential, how it runs is left out. */
+export function fullView(
+  record: DirectoryRecord,
+  needs: Needs,
+  { caller, baseUrl }: CallContext,
+): JsonObject {
+  const row = Row.fromRecord(record);
+  const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } =
+    needs.shown(record);
+  const view = {
+    ...row.definition,
+    hash,
+    test_state,
+    needs: needs.of(record.key),
+    tested_at,
+    invocation_curl: row.curl(baseUrl),
+    created_at,
+    updated_at,
+  };
+  if (caller.kind === "anonymous") {
+    const input_schema = { ...row.definition.input_schema, "x-headers": undefined };
+    return {
+      ...view,
+      content: row.block.text,
+      input_schema,
+      target: undefined,
+      auth: undefined,
+      needs: undefined,
+      server: undefined,
+    };
+  }
+  if (caller.kind !== "owner") return view;
+  return {
+    ...view,
+    author,
+    test_receipt,
+    last_response: last_response === null ? null : parseStored(last_response),
+  };
+}
+
+/** A short view spends no room on an empty list. Vault names are part of how a row runs, so they need a credential. */
+export function needsField(key: string, needs: Needs, caller: Caller): { needs?: string[] } {
+  const names = caller.kind === "anonymous" ? [] : needs.of(key);
+  return names.length > 0 ? { needs: names } : {};
+}
+
+export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): JsonObject {
+  return { key, type, ontology, provider, tier, test_state, what };
+}
+
+export type SearchView = JsonObject & { args: string };
+
+/** Enough to choose a row and call it. */
+export function searchView({ key, what, whenToUse, effect, test_state }: Summary, row: Row): SearchView {
+  return { key, what, when_to_use: whenToUse, ...row.usage(), effect, test_state };
+}

@@ -1,0 +1,87 @@
+import { html } from "hono/html";
+import { counted, numeral } from "../../../util/wording.js";
+import { type Bucket, PERIODS, type Statistics } from "../../receipts/statistics-periods.js";
+import type { Figures } from "../../receipts/tally.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
+import type { Desk } from "../../../doors/web/screen.js";
+import { chart } from "./chart.js";
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
+const PERCENT = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2 });
+
+const latency = ({ p50_ms, p95_ms }: Figures): string =>
+  p50_ms === null ? "no timed calls" : `median ${duration(p50_ms)}, 95th percentile ${duration(p95_ms)}`;
+const headline = (figure: Content, note: Content): Html =>
+  html`<p class="headline"><strong>${figure}</strong> <span class="quiet">${note}</span></p>`;
+
+export function activity(desk: Desk, statistics: Statistics): Html {
+  const asTable = desk.query("view") === "table";
+  const periods = PERIODS.map((period) => ({
+    label: `Last ${period}`,
+    address: desk.relink({ period }),
+    current: period === statistics.period,
+  }));
+  return html`<div class="periods">${tabs("Period", periods)}<a href="${desk.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
+<div class="charts">${countCard(desk, statistics, "calls")}${countCard(desk, statistics, "failures")}${latencyCard(statistics)}</div>
+${asTable && figuresTable(statistics)}`;
+}
+
+function countCard(desk: Desk, statistics: Statistics, look: "calls" | "failures"): Html {
+  const { period, buckets, calls, failures, bucket_seconds } = statistics;
+  const noun = look.slice(0, -1);
+  const peak = `at most ${numeral(Math.max(...buckets.map((bucket) => bucket[look])))} in ${
+    bucket_seconds > 3600 ? counted(bucket_seconds / 3600, "hour") : counted(bucket_seconds / 60, "minute")
+  }`;
+  const isCalls = look === "calls";
+  const note = isCalls ? peak : `${PERCENT.format(failures / calls)} of calls`;
+  return card(
+    isCalls ? "Calls" : "Failures",
+    [
+      headline(numeral(statistics[look]), calls > 0 && note),
+      chart(statistics, {
+        summary: `${counted(statistics[look], noun)} in the last ${period}, ${peak}`,
+        series: [{ look, shape: "bars", measure: (bucket) => bucket[look] }],
+        tick: (value) => COMPACT.format(value),
+        describe: (bucket) => counted(bucket[look], noun),
+      }),
+    ],
+    html`<a href="${desk.link("receipts", { state: isCalls ? null : "failed" })}">${isCalls ? "All receipts" : "Failed calls"}</a>`,
+  );
+}
+
+const latencyCard = (statistics: Statistics): Html =>
+  card(
+    "Latency",
+    [
+      statistics.p50_ms === null
+        ? headline("–", "no timed calls")
+        : headline(duration(statistics.p50_ms), `median, and 95% within ${duration(statistics.p95_ms)}`),
+      chart(statistics, {
+        summary: `Latency in the last ${statistics.period}: ${latency(statistics)}`,
+        series: [
+          { look: "slowest", shape: "line", measure: ({ p95_ms }) => p95_ms },
+          { look: "median", shape: "line", measure: ({ p50_ms }) => p50_ms },
+        ],
+        tick: (ms) => (ms >= 1000 ? `${ms / 1000} s` : `${ms} ms`),
+        describe: latency,
+      }),
+    ],
+    html`<span class="legend median">median</span><span class="legend slowest">95th percentile</span>`,
+  );
+
+function figuresTable({ buckets, period }: Statistics): Html {
+  const busy = buckets.filter(({ calls }) => calls > 0).reverse();
+  return card(
+    "The charts’ figures",
+    busy.length === 0
+      ? empty(`No calls in the last ${period}`)
+      : table<Bucket>("Calls over time, newest first", busy, [
+          { label: "From", cell: ({ at }) => time(at), look: ["wide"] },
+          { label: "Calls", cell: ({ calls }) => numeral(calls), look: ["number"] },
+          { label: "Failed", cell: ({ failures }) => numeral(failures), look: ["number"] },
+          { label: "Median", cell: ({ p50_ms }) => duration(p50_ms), look: ["number"] },
+          { label: "95th", cell: ({ p95_ms }) => duration(p95_ms), look: ["number"] },
+        ]),
+  );
+}

@@ -1,0 +1,72 @@
+import { html } from "hono/html";
+import { isReservedKey } from "../../../kernel/row.js";
+import type { Grammar } from "../../directory/rows/grammar.js";
+import { STARTER_ROWS } from "../../system/starter-rows.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import { badge, card, copyable } from "../../../doors/web/parts.js";
+import type { Action, Desk } from "../../../doors/web/screen.js";
+import type { Chain } from "./chain.js";
+
+/** Past this many entries, a server is in use, whichever steps its owner has chosen to skip. */
+const NEW_SERVER_ENTRIES = 500;
+
+async function hasOwnRows(desk: Desk): Promise<boolean> {
+  const { counts, providers } = await desk.read<Grammar>("GRAMMAR");
+  const starters = await Promise.allSettled(STARTER_ROWS.map(({ key }) => desk.read("DIR_GET", { key })));
+  const kept = starters.filter(({ status }) => status === "fulfilled").length;
+  return counts.total > (providers.grammar ?? 0) + kept;
+}
+
+async function hasToken(desk: Desk): Promise<boolean> {
+  const { tokens } = await desk.read<{ tokens: { state: string }[] }>("TOKEN_LIST", { limit: 20 });
+  return tokens.some(({ state }) => state === "active");
+}
+
+/** Signing in and importing leave receipts too, but nobody thinks of those as a first call. */
+async function hasCalled(desk: Desk): Promise<boolean> {
+  const { receipts } = await desk.read<{ receipts: { key: string }[] }>("RECEIPT_LIST", {
+    state: "ok",
+    limit: 100,
+    count: false,
+  });
+  return receipts.some(({ key }) => key === "ECHO" || !isReservedKey(key));
+}
+
+const step = (isDone: boolean, title: string, about: string, means: Content): Html =>
+  html`<li class="${isDone && "done"}"><h3>${title} ${isDone && badge("done", "good")}</h3><p class="quiet">${about}</p>${!isDone && means}</li>`;
+
+export async function firstSteps(desk: Desk, chain: Chain): Promise<Content> {
+  if (chain.total > NEW_SERVER_ENTRIES) return false;
+  const done = await Promise.all([hasOwnRows(desk), hasToken(desk), hasCalled(desk)]);
+  if (done.every(Boolean)) return false;
+  const [imported, connected, called] = done;
+  const steps = [
+    step(imported, "Import your tools", "MCP servers, OpenAPI descriptions and curl commands become rows.", [
+      html`<div class="row"><a class="button primary" href="${desk.link("import")}">Import</a></div>`,
+      copyable("Or move your clients’ servers here", "grammar setup"),
+    ]),
+    step(
+      connected,
+      "Connect an agent",
+      "Its client gets one entry for this server, with a token of its own.",
+      copyable("For Claude Code", "grammar connect claude-code --write"),
+    ),
+    step(
+      called,
+      "Make a first call",
+      "ECHO answers with the text that it is given. Like every call, it leaves a receipt.",
+      actionForm({ id: "first-call", action: "first-call", buttons: button("Call ECHO") }),
+    ),
+  ];
+  return card(
+    "Get started",
+    html`<ol class="steps">${steps}</ol>`,
+    html`<span class="quiet">${done.filter(Boolean).length} of ${done.length} done</span>`,
+  );
+}
+
+export const firstCall: Action = async (desk) => ({
+  notice: `ECHO answered “${await desk.call<string>("ECHO", { text: "hello" })}”. Its receipt is under Receipts.`,
+  refresh: true,
+});

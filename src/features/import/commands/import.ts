@@ -1,0 +1,108 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { emptyReport, type MergeOptions, mergeSource } from "../merge.js";
+import { mergeDescriptions } from "../openapi/merge.js";
+import { action, addSettings, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import type { ImportOptions } from "./import-openapi.js";
+import type { MarkdownImportOptions } from "../../articles/commands/import.js";
+import { destinationOf } from "./destination.js";
+import { printReport, withCommands } from "./report.js";
+import { addImportCurl } from "./import-curl.js";
+import { addImportMcp } from "../../../programs/setup/import-command.js";
+
+type OpenApiOptions = MergeOptions &
+  Pick<ImportOptions, "provider" | "source" | "baseUrl" | "auth" | "tier" | "ontology"> & {
+    header?: string[];
+  };
+
+const MERGING = `
+A second import is merged against the first: it adds, changes and removes rows, and
+keeps what was edited here since. An item that cannot be imported stops no others.`;
+
+const withMergeOptions = (command: Command): Command =>
+  command
+    .option("--dry-run", "only report what would change")
+    .option("--overwrite", "let the source win over edits made here");
+
+export function addImport(program: Command): void {
+  const group = program
+    .command("import")
+    .description("bring in an API description, a curl command, MCP servers, rows or Markdown")
+    .addHelpText(
+      "after",
+      examples("grammar import openapi slack.json --provider slack", "grammar import rows examples/git.yaml"),
+    );
+  const openApi = group
+    .command("openapi")
+    .description("make one row for each operation of OpenAPI 2.0 to 3.2 descriptions")
+    .argument("<file-or-url...>", "JSON or YAML")
+    .requiredOption("--provider <name>", "whose API it is; each key starts with this")
+    .option("--source <name>", "what a later import is merged with; by default the description's title")
+    .option("--base-url <url>", "replace the description's server address, base path included")
+    .option("--auth <auth>", "replace its security schemes, as in bearer:VAR")
+    .option("--header <header>", "'Name: value', sent only to fetch the description", repeated)
+    .option("--tier <tier>", "core, standard or deep, for every row")
+    .option("--ontology <job>", "the job of every row")
+    .addHelpText(
+      "after",
+      `${MERGING}\n${examples(
+        "grammar import openapi slack.json --provider slack",
+        "grammar import openapi https://shop.example/openapi.yaml --provider shop --auth bearer:SHOP_KEY",
+      )}`,
+    )
+    .action(action(importDescriptions));
+  addSettings(withMergeOptions(openApi), (flag) => flag === "limit");
+  addImportCurl(group);
+  withMergeOptions(group.command("rows"))
+    .description("import rows from a YAML or JSON file")
+    .argument("<file>", "one row, a list of rows, or {rows: […]}")
+    .addHelpText(
+      "after",
+      `${MERGING}\n${examples("grammar import rows examples/git.yaml", "grammar import rows rows.json --dry-run")}`,
+    )
+    .action(action(importRows));
+  group
+    .command("markdown")
+    .description("make an article of each Markdown file, with the images that it shows")
+    .argument("<path...>", "files or folders")
+    .option("--public", "let anyone read them; new articles are otherwise private")
+    .option("--prefix <name>", "put this before each slug, to keep folders apart")
+    .option("--overwrite", "let the files win over edits made here")
+    .addHelpText(
+      "after",
+      `\nA second import keeps the edits that were accepted here since the first.\n${examples("grammar import markdown runbooks", "grammar import markdown README.md --prefix shop --public")}`,
+    )
+    .action(action(importArticles));
+  addImportMcp(group);
+}
+
+async function importArticles(context: Context<MarkdownImportOptions>, paths: string[]): Promise<void> {
+  const { importMarkdown } = await import("../../articles/commands/import.js");
+  await importMarkdown(context, paths);
+}
+
+async function importRows(context: Context<MergeOptions>, file: string): Promise<void> {
+  const { readRowsFile } = await import("../../directory/commands/read-rows.js");
+  const report = emptyReport();
+  await mergeSource(
+    destinationOf(context),
+    context.options,
+    `rows:${resolve(file)}`,
+    await readRowsFile(file),
+    report,
+  );
+  printReport(context, report);
+}
+
+async function importDescriptions(context: Context<OpenApiOptions>, locations: string[]): Promise<void> {
+  const { output, options, settings } = context;
+  const { provider, source, baseUrl, auth, tier, ontology, header: headers } = options;
+  const { importOpenApi } = await import("./import-openapi.js");
+  const conversions = await importOpenApi(locations, {
+    ...{ provider, source, baseUrl, auth, tier, ontology, headers },
+    maxBytes: settings.limits.description_bytes,
+    onProgress: (done, total) => output.progress(`Converting operations: ${done} of ${total}`),
+  });
+  const { report, missing, warnings } = await mergeDescriptions(destinationOf(context), options, conversions);
+  printReport(context, report, withCommands(context, missing), warnings);
+}

@@ -1,0 +1,96 @@
+import type { Command } from "commander";
+import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
+import type { MeaningStatus } from "../../directory/embeddings/search.js";
+import type { ServerView, UpstreamsView } from "../rows/upstreams.js";
+import { action, type Context } from "../../../doors/cli/command.js";
+import { describeMeaning } from "../../directory/commands/search-reports.js";
+import { counted } from "../../../doors/cli/text.js";
+import { sendOverHttp } from "../../../client/transport.js";
+import { describeHeld, indented, shown } from "./upstreams/describe.js";
+
+export function addStatus(program: Command): void {
+  program
+    .command("status")
+    .description("show the server, its rows, and how each upstream MCP server is doing")
+    .addHelpText("after", "\nIt contacts no upstream. To try each one now, run `grammar sync --dry-run`.")
+    .action(action(status));
+}
+
+async function status(context: Context): Promise<void> {
+  const { client, output, commandLine } = context;
+  const { url, send } = await context.connection();
+  const running = send === sendOverHttp;
+  const { upstreams, hand_written } = await client.get<UpstreamsView>("/api/directory/upstreams");
+  // An older server has no such row, and a token that may read the rest may lack this one.
+  const embeddings = await client
+    .get<MeaningStatus>("/api/directory/search/embeddings")
+    .catch(() => undefined);
+  const count = async (filter = {}): Promise<number> =>
+    (await client.get<{ total: number }>("/api/directory", { ...filter, limit: 1 })).total;
+  const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
+    Object.fromEntries(
+      await Promise.all(values.map(async (value) => [value, await count({ [field]: value })])),
+    );
+  const rows = {
+    total: await count(),
+    by_type: await countsBy("type", ROW_TYPES),
+    by_test_state: await countsBy("test_state", TEST_STATES),
+  };
+  const listed = (counts: Record<string, number>): string =>
+    Object.entries(counts)
+      .flatMap(([name, total]) => (total > 0 ? `${total} ${name}` : []))
+      .join(", ");
+  const lines = [
+    running ? `Server: ${url}` : "Server: none is running.",
+    `Rows: ${rows.total} (${listed(rows.by_type)}; ${listed(rows.by_test_state)})`,
+    ...(embeddings && running ? describeMeaning(embeddings) : []),
+  ];
+  for (const upstream of upstreams) {
+    const { pin, synced_at, sync_error, last_error } = upstream;
+    const more = [
+      ...(sync_error && sync_error !== last_error ? [`Last sync failed: ${sync_error}`] : []),
+      ...(await describeHeld(context, upstream)),
+    ];
+    lines.push("", ...describe(upstream, `${pin ? "pinned, " : ""}synced ${synced_at}`), ...indented(more));
+  }
+  for (const server of hand_written) lines.push("", ...describe(server, "written by hand"));
+  if (upstreams.length + hand_written.length === 0) lines.push("Upstream MCP servers: none.");
+  else if (!running)
+    lines.push(
+      "",
+      `Only a running server knows of failures. To try each one: ${commandLine("sync", "--dry-run")}`,
+    );
+  output.result(
+    {
+      ok: true,
+      running,
+      url: running ? url : null,
+      rows,
+      embeddings: embeddings && { ...embeddings, ok: undefined },
+      upstreams,
+      hand_written,
+    },
+    () => lines.join("\n"),
+  );
+}
+
+function describe(view: ServerView, origin: string): string[] {
+  const { name, state, rows, sessions, revision, failures, last_error, last_output, retry_at } = view;
+  const facts = [
+    state,
+    counted(rows, "row"),
+    counted(sessions, "session"),
+    revision && `MCP ${revision}`,
+    origin,
+  ];
+  const details = [
+    ...(last_error ? [`Last error: ${last_error}`] : []),
+    ...(failures > 0
+      ? [`${counted(failures, "failure")} in a row${retry_at ? `, next try from ${retry_at}` : ""}.`]
+      : []),
+    ...(last_output && (last_error || state === "failing")
+      ? ["Its last error output:", ...indented([last_output.trimEnd()], "| ")]
+      : []),
+  ];
+  return [shown(`${name}: ${facts.filter(Boolean).join(", ")}`), ...indented(details)];
+}

@@ -1,0 +1,139 @@
+import type { RowDraft, Tier } from "../../../kernel/row.js";
+import { effectOfCommand } from "../effect/of-row.js";
+import { formatDocBlock } from "../../../kernel/syntax/doc-block.js";
+import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../../kernel/syntax/http-template.js";
+import { formatTag } from "../../../kernel/syntax/tags.js";
+import { ontologyOf } from "../openapi/ontology.js";
+import { addressOf, pathTemplate } from "./address.js";
+import { bodyOf } from "./body.js";
+import { Credentials } from "./credentials.js";
+import { Draft } from "./draft.js";
+import { dropCacheConditions, headersOf, placeHeaders } from "./headers.js";
+import { refusal } from "./marks.js";
+import { type CurlCommand, readOptions } from "./options.js";
+import { describeDraft } from "./schema.js";
+import { splitCommand } from "./shell.js";
+
+const MOST_COMMAND_CHARS = 100_000;
+const MOST_ARGUMENTS = 200;
+
+export interface CurlOptions {
+  key: string;
+  what?: string;
+  provider?: string;
+  ontology?: string;
+  tier?: Tier;
+}
+
+export interface CurlConversion {
+  row: RowDraft;
+  host: string;
+  /** Every vault name that the row uses, with its value if the command held one. */
+  secrets: { name: string; value?: string }[];
+  notes: string[];
+}
+
+/** Makes a row of a command: pasted text, or words that a shell has already split. */
+export function convertCurl(pasted: string | string[], options: CurlOptions): CurlConversion {
+  if ([pasted].flat().join(" ").length > MOST_COMMAND_CHARS)
+    throw refusal(
+      `The command is longer than ${MOST_COMMAND_CHARS} characters.`,
+      "Shorten its body: it is only an example.",
+    );
+  const { words, notes } = typeof pasted === "string" ? splitCommand(pasted) : { words: pasted, notes: [] };
+  const command = readOptions(words);
+  const credentials = new Credentials(options.key);
+  // The first pass finds the secrets, so that the second also hides one where it stands earlier under a plain name.
+  rowOf(command, new Draft(credentials), options);
+  const draft = new Draft(credentials);
+  const { row, host, names } = rowOf(command, draft, options);
+  const secrets = names.map((name) => ({ name, value: credentials.values.get(name) }));
+  return { row, host, secrets, notes: [...new Set([...notes, ...command.notes, ...draft.notes])] };
+}
+
+function methodOf({ method, flags, data, forms, readsFile }: CurlCommand): string {
+  const sendsBody = forms.length > 0 || readsFile || (data !== undefined && !flags.has("get"));
+  const implied = flags.has("head")
+    ? "HEAD"
+    : flags.has("get")
+      ? "GET"
+      : flags.has("upload-file")
+        ? "PUT"
+        : sendsBody
+          ? "POST"
+          : "GET";
+  const chosen = methodNamed(method ?? implied);
+  if (chosen === undefined)
+    throw refusal("--request names a method that a row cannot send.", "Give one word other than CONNECT.");
+  if (sendsBody && flags.has("get"))
+    throw refusal(
+      "-G cannot move a file or a --form to the query.",
+      "Write each value with -d, or leave out -G.",
+    );
+  if (sendsBody && flags.has("head"))
+    throw refusal("-I cannot be given with a body.", "Add -G to send the data as a query, or leave out -I.");
+  return chosen;
+}
+
+function rowOf(
+  command: CurlCommand,
+  draft: Draft,
+  options: CurlOptions,
+): { row: RowDraft; host: string; names: string[] } {
+  const { key, what, provider, ontology, tier = "standard" } = options;
+  const method = methodOf(command);
+  const address = addressOf(command, draft);
+  const { origin, host } = address.origin;
+  const movesData = command.flags.has("get");
+  const path = pathTemplate(address.path, draft);
+  const query = draft.pairs(
+    [address.query, (movesData && command.data) || "", ...command.query].join("&"),
+    "query",
+  );
+  const headers = headersOf(command);
+  dropCacheConditions(headers, method, draft);
+  const body = movesData ? undefined : bodyOf(command, headers.get("content-type"), draft);
+  if (body) headers.set("content-type", body.contentType);
+  const { auth, fixed } = placeHeaders(headers, command.user ?? address.user, host, draft);
+  if (draft.arguments.length > MOST_ARGUMENTS)
+    throw refusal(
+      `The command has more than ${MOST_ARGUMENTS} arguments.`,
+      "Leave out those that are not needed.",
+    );
+
+  const { schema, args, example } = describeDraft(draft);
+  const plainPath = path.replace(
+    /\$(\$)|\$\{(\w+)\}/g,
+    (_, dollar, slot) => dollar ?? `{${schema["x-arg-order"][slot - 1] ?? slot}}`,
+  );
+  const block = formatDocBlock({
+    WHAT: what?.replace(/\s+/g, " ").trim() || `Send ${method} ${plainPath} to ${host}.`,
+    WHEN_TO_USE: `you need ${method} ${plainPath} of the API at ${host}.`,
+    ARGS: args,
+    EX: formatTag(key, example),
+    TESTS: "a status of 2xx.",
+  });
+  const target = `${method} ${origin}${path}${query && `?${query}`}`;
+  const row: RowDraft = {
+    key,
+    type: "http",
+    target,
+    content: [block, body?.template].filter(Boolean).join("\n"),
+    auth,
+    input_schema: {
+      ...schema,
+      "x-headers": Object.keys(fixed).length > 0 ? fixed : undefined,
+      "x-body-type": body?.bodyType,
+    },
+    ontology: ontology ?? ontologyOf({ method, path: plainPath, definition: {}, pathItem: {} }),
+    provider,
+    tier,
+    timeout_ms: command.timeoutMs,
+  };
+  const slots = slotsOfRequest(parseHttpTemplate(target, body?.template.trim() ?? "", auth));
+  return {
+    row: { ...row, effect: effectOfCommand(row) },
+    host,
+    names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))],
+  };
+}

@@ -1,0 +1,162 @@
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  member,
+  stringifyJson,
+  tryParseJson,
+} from "../../../kernel/json.js";
+import { isReadOnly, requiredOf, typeOf, variantsOf, viewOf } from "../schema/merge.js";
+import { propertyOf, type Schema } from "../schema/schema.js";
+import { fits, memberSchema } from "./fits.js";
+import { scalarsFor } from "./scalars.js";
+
+interface Wish {
+  /** The member's name, which suggests what to make up. */
+  name: string;
+  /** The description's own examples of this value, best first. */
+  hints: Json[];
+  /** Characters to spend. Optional members are dropped to stay within it. */
+  room: number;
+}
+
+const MOST_DEPTH = 10;
+const MOST_STEPS = 2000;
+const MOST_ITEMS = 100;
+/** Names of the member that usually carries the point of a call, though it is optional. */
+const MAIN_MEMBER = /^(?:text|message|content|body|name|title|query|q)$/i;
+
+const sizeOf = (value: Json): number => stringifyJson(value).length;
+
+/** A value for a schema: the description's own example, trimmed and mended where it must be, or a made-up one. */
+export function exampleFor(schema: Schema, wish: Wish): Json {
+  return new ExampleMaker().make(schema, wish, 0);
+}
+
+class ExampleMaker {
+  private steps = 0;
+
+  /** The schemas now being made up. One that is met again inside itself would never end. */
+  private readonly entered = new Set<Schema>();
+
+  make(schema: Schema, wish: Wish, depth: number): Json {
+    const isEndless = wish.hints.length === 0 && this.entered.has(schema);
+    if (isEndless || depth > MOST_DEPTH || ++this.steps > MOST_STEPS) return null;
+    this.entered.add(schema);
+    const value = this.best(schema, wish, depth);
+    this.entered.delete(schema);
+    return value;
+  }
+
+  private best(schema: Schema, wish: Wish, depth: number): Json {
+    let fallback: Json | undefined;
+    for (const candidate of this.candidates(schema, wish, depth)) {
+      if (candidate !== "" && candidate !== null && fits(schema, candidate)) {
+        if (!isAmbiguous(schema, candidate)) return candidate;
+        if (fallback === undefined || !fits(schema, fallback)) fallback = candidate;
+      }
+      fallback ??= candidate;
+    }
+    return fallback ?? null;
+  }
+
+  private *candidates(schema: Schema, wish: Wish, depth: number): Generator<Json> {
+    const variants = variantsOf(schema);
+    for (const hint of [...wish.hints, ...(viewOf(schema).notes?.examples ?? [])]) {
+      const suited = variants.filter((view) => fits(view, hint));
+      for (const view of suited.length > 0 ? suited : variants) yield* this.adapted(view, hint, wish, depth);
+    }
+    for (const view of variants) {
+      for (const hint of [...(view.notes?.examples ?? []), view.notes?.default ?? null]) {
+        yield* this.adapted(view, hint, wish, depth);
+      }
+      const type = typeOf(view);
+      if (view.enum) yield* view.enum;
+      else if (type === "object") yield this.object(view, undefined, wish, depth);
+      else if (type === "array") yield* [this.array(view, [], wish, depth), []];
+      else yield* scalarsFor(view, type, wish.name);
+    }
+  }
+
+  /** Examples are often of the wrong type: JSON in a string, a number for a string, one item for a list. */
+  private *adapted(view: Schema, hint: Json, wish: Wish, depth: number): Generator<Json> {
+    const type = typeOf(view);
+    const isText = type === "string" || type === undefined;
+    const value = typeof hint === "string" && !isText ? (tryParseJson(hint) ?? hint) : hint;
+    if (value === null) return;
+    if (type === "array") yield this.array(view, Array.isArray(value) ? value : [value], wish, depth);
+    else if (type === "object") {
+      if (isJsonObject(value)) yield this.object(view, value, wish, depth);
+    } else if (sizeOf(value) <= Math.max(wish.room, 100)) {
+      // A text that is a whole argument goes on EX's one line as it is.
+      if (typeof value === "string") {
+        if (depth > 1 || !/\p{Cc}/u.test(value.trim())) yield value.trim();
+      } else yield type === "string" && typeof value !== "object" ? String(value) : value;
+    }
+  }
+
+  private array(view: Schema, hints: Json[], wish: Wish, depth: number): Json[] {
+    const least = Math.min(Math.max(view.minItems ?? 1, view.prefixItems?.length ?? 1), MOST_ITEMS);
+    const items: Json[] = [];
+    for (
+      let index = 0;
+      index < Math.min(Math.max(least, hints.length), view.maxItems ?? MOST_ITEMS);
+      index++
+    ) {
+      const schema = view.prefixItems?.[index] ?? view.items ?? {};
+      const room = wish.room - sizeOf(items);
+      if (index >= least && sizeOf(hints[index] ?? null) > room / 2) break;
+      const unlike = view.uniqueItems && index > 0 ? { allOf: [schema], not: { enum: [...items] } } : schema;
+      const spare = index > 0 ? [index + 1] : [];
+      items.push(
+        this.make(unlike, { ...wish, hints: [...hints.slice(index, index + 1), ...spare], room }, depth + 1),
+      );
+    }
+    return items;
+  }
+
+  private object(view: Schema, hint: JsonObject | undefined, wish: Wish, depth: number): JsonObject {
+    const members = new Map<string, Json>();
+    const room = (): number => wish.room - sizeOf(Object.fromEntries(members));
+    const valueFor = (name: string): Json => {
+      const given = hint && member(hint, name);
+      const hints = given === undefined ? [] : [given];
+      return this.make(
+        memberSchema(view, name) ?? {},
+        { name, hints, room: room() - name.length - 10 },
+        depth + 1,
+      );
+    };
+    const offer = (name: string): void => {
+      const schema = memberSchema(view, name);
+      if (members.has(name) || isReadOnly(schema) || (view.properties && !propertyOf(view, name))) return;
+      const isNeeded = members.size < (view.minProperties ?? (depth < 3 ? 1 : 0));
+      const given = hint && member(hint, name);
+      if (!isNeeded && typeof given === "string" && depth === 0 && given.trim().includes("\n")) return;
+      if (!isNeeded && room() < name.length + 10) return;
+      const value = valueFor(name);
+      if (
+        value !== null &&
+        fits(schema ?? {}, value) &&
+        (isNeeded || name.length + sizeOf(value) <= room())
+      ) {
+        members.set(name, value);
+      }
+    };
+    for (const name of requiredOf(view)) members.set(name, valueFor(name));
+    const declared = Object.keys(view.properties ?? {});
+    const wanted = hint
+      ? Object.keys(hint).filter((name) => hint[name] !== null)
+      : declared.filter((name) => MAIN_MEMBER.test(name)).slice(0, 1);
+    for (const name of wanted) offer(name);
+    // An empty object shows nothing, so one near the top gets a member.
+    for (const name of declared.length > 0 || !view.minProperties ? declared : ["key"]) {
+      if (members.size < (view.minProperties ?? (depth < 3 ? 1 : 0))) offer(name);
+    }
+    return Object.fromEntries(members);
+  }
+}
+
+/** A strict API refuses a value that suits several alternatives of a `oneOf`. */
+const isAmbiguous = (schema: Schema, value: Json): boolean =>
+  (viewOf(schema).oneOf?.filter((branch) => fits(branch, value)).length ?? 0) > 1;

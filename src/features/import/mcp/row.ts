@@ -1,0 +1,107 @@
+import { isJsonObject, type JsonObject, member } from "../../../kernel/json.js";
+import type { Effect, InputSchema, RowDraft } from "../../../kernel/row.js";
+import { givenSchema } from "../../../kernel/rows/input-schema.js";
+import { writeDocBlock } from "../doc-block.js";
+import { visibleJson } from "../invisible.js";
+import { objectOr, stringsOf } from "../loose.js";
+import { jobOf } from "../ontology.js";
+import { viewOf } from "../schema/merge.js";
+import { propertyOf } from "../schema/schema.js";
+import { asSentence, plainText, sentencesOf, shorten, wordsOf } from "../text.js";
+import { exampleArguments, readSchema } from "./example.js";
+import { loosen } from "./loosen.js";
+import type { Tool, Upstream } from "./upstream.js";
+
+const DEFAULT_TIMEOUT_MS = 300_000;
+const MOST_WHEN_CHARS = 240;
+
+/** One tool's row. Throws the reason when there can be none. */
+export async function rowOf(
+  upstream: Upstream,
+  key: string,
+  listed: Tool,
+  effect: Effect,
+): Promise<RowDraft> {
+  const tool = visibleJson(listed) as Tool;
+  if (tool.name !== listed.name) throw new Error("Its name holds invisible characters.");
+  const { name: provider, server, auth, tier, ontology, timeout_ms = DEFAULT_TIMEOUT_MS } = upstream;
+  if (tool.name !== tool.name.trim()) throw new Error("Its name starts or ends with white space.");
+  const original = tool.inputSchema ?? {};
+  if (!isJsonObject(original) || !stringsOf(original.type ?? "object").includes("object"))
+    throw new Error("Its inputSchema does not describe an object.");
+  const schema = await argumentsOf(original);
+  const read = await readSchema(schema);
+  const example = await exampleArguments(original, read);
+  const rank = (name: string): number =>
+    schema.required?.includes(name) ? 0 : member(example, name) === undefined ? 2 : 1;
+  const order = schema["x-arg-order"].toSorted((first, second) => rank(first) - rank(second));
+  const list = order.map((name) => {
+    const property = propertyOf(read, name) ?? {};
+    return {
+      name: name.replace(/[\s\p{Cc}]+/gu, " "),
+      schema: property,
+      required: rank(name) === 0,
+      prose: plainText(viewOf(property).notes?.description ?? ""),
+      example: member(example, name),
+    };
+  });
+  const [description = ""] = stringsOf(tool.description);
+  const { what, when } = purposeOf(provider, tool, description);
+  return {
+    key,
+    type: "mcp",
+    target: tool.name,
+    content: writeDocBlock({
+      key,
+      what,
+      when,
+      list,
+      tests: "the tool answers without an error.",
+    }).toWellFormed(),
+    server,
+    auth,
+    // Here the whole text reaches DIR_GET, stays out of search results, and cannot be read as a label.
+    input_schema: { ...schema, ...(description && { description }), "x-arg-order": order },
+    ontology: ontology ?? ontologyOf(provider, tool, what),
+    provider,
+    tier:
+      tier ?? (/^\W*deprecated\b/i.test(what) || /\bDEPRECATED\b/.test(description) ? "deep" : "standard"),
+    effect,
+    timeout_ms,
+  };
+}
+
+async function argumentsOf(original: JsonObject): Promise<InputSchema> {
+  const schema = await givenSchema({ ...loosen(original), type: "object" }, "");
+  const properties = Object.entries(schema.properties).map(([name, property]) => [
+    name,
+    property.default === undefined ? property : { ...property, "x-in": "tool" },
+  ]);
+  // JSON Schema's default, which a row must state outright.
+  return { additionalProperties: true, ...schema, properties: Object.fromEntries(properties) };
+}
+
+function purposeOf(provider: string, tool: Tool, description: string): { what: string; when: string } {
+  const [title = ""] = stringsOf(tool.title ?? objectOr(tool.annotations).title);
+  const spelled = wordsOf(tool.name)
+    .join(" ")
+    .replace(/^./, (letter) => letter.toUpperCase());
+  const [what = plainText(title) || spelled || "Call a tool", ...more] = sentencesOf(plainText(description));
+  const details = shorten(more.join(" "), MOST_WHEN_CHARS);
+  const isWhole = [shorten(what, 160), details].join(" ").trim() === description.replace(/\s+/g, " ").trim();
+  const when = [
+    asSentence(details),
+    `Calls ${shorten(plainText(tool.name), 80)} (${plainText(provider)}).`,
+    description && !isWhole ? "DIR_GET has the whole description." : "",
+  ];
+  return { what, when: when.filter(Boolean).join(" ") };
+}
+
+function ontologyOf(provider: string, { name }: Tool, what: string): string {
+  const job = jobOf([
+    [wordsOf(name), 3],
+    [wordsOf(provider), 2],
+    [wordsOf(what), 1],
+  ]);
+  return job ?? (wordsOf(provider).join("-").slice(0, 64) || "general");
+}

@@ -1,0 +1,134 @@
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import { type RowDraft, TIERS } from "../../../kernel/row.js";
+import { parseAuth } from "../../../kernel/syntax/auth.js";
+import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
+import { secretsOfPlan } from "../../../kernel/syntax/plan.js";
+import { prefixOf } from "../keys.js";
+import type { Parse, Read } from "../references.js";
+import { SchemaReader } from "../schema/read.js";
+import { loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
+import { keysOf } from "./keys.js";
+import type { Origin } from "./origins.js";
+import { type RowOptions, rowOf } from "./row.js";
+import { checkBaseUrl } from "./target.js";
+
+export interface ConvertOptions extends RowOptions {
+  read: Read;
+  /** Replaces parsing on this thread. */
+  parse?: Parse;
+  /** Names the source in place of the description's title. */
+  source?: string;
+  /** Awaited after each operation. */
+  onProgress?: (done: number, total: number) => void | Promise<void>;
+}
+
+/** A vault variable that the rows need. `holds` says what the user must put in it. */
+export type Secret = { name: string; hosts: string[]; holds: string };
+
+export interface Conversion {
+  /** The same on every import of this description, so that a second one can be merged with the first. */
+  source: string;
+  settings: Omit<Origin, "source" | "locations">;
+  /** Where it can be read again with no header. Whoever read it sets this. */
+  location?: URL;
+  rows: RowDraft[];
+  skipped: Skipped[];
+  warnings: Warning[];
+  secrets: Secret[];
+}
+
+/** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
+export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
+  const options = checkedOptions(given);
+  const description = await loadDescription(location, options.read, options.parse);
+  const { operations, skipped, unread: warnings } = operationsOf(description);
+  const context = { description, options, schemas: new SchemaReader(description.refs) };
+  const rows: RowDraft[] = [];
+  const secrets = new Map<string, Secret>();
+  for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
+    try {
+      const reasons = new Set<string>();
+      const { row, holds } = rowOf(context, operation, key, (reason) => reasons.add(reason));
+      noteSecrets(secrets, row, holds);
+      rows.push(row);
+      for (const reason of reasons) warnings.push({ item: nameOf(operation), reason });
+    } catch (error) {
+      skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
+    }
+    await options.onProgress?.(done + 1, operations.length);
+  }
+  if (rows.length === 0) throw nothingToImport(skipped);
+  const { provider, baseUrl, auth, tier, ontology } = options;
+  return {
+    source: `openapi:${provider}:${options.source ?? description.title}`,
+    settings: { provider, base_url: baseUrl, auth, tier, ontology: ontology || undefined },
+    rows,
+    skipped,
+    warnings,
+    secrets: [...secrets.values()],
+  };
+}
+
+function checkedOptions(options: ConvertOptions): ConvertOptions {
+  if (options.baseUrl !== undefined) checkBaseUrl(options.baseUrl);
+  if (options.tier !== undefined && !TIERS.includes(options.tier)) {
+    throw new GrammarError(
+      "bad_request",
+      `${quoted(options.tier)} is not a tier.`,
+      `Give one of ${TIERS.join(", ")}.`,
+    );
+  }
+  if (options.source?.trim() === "") {
+    throw new GrammarError(
+      "bad_request",
+      "--source is empty.",
+      "Give a name, or leave it out to use the title.",
+    );
+  }
+  parseAuth(options.auth ?? null);
+  return {
+    ...options,
+    provider: axis("--provider", options.provider),
+    ontology: options.ontology && axis("--ontology", options.ontology),
+  };
+}
+
+function axis(flag: string, written: string): string {
+  const name = written.trim().toLowerCase().replace(/\s+/g, "-");
+  if (/^[a-z0-9][a-z0-9._-]{0,63}$/.test(name)) return name;
+  throw new GrammarError(
+    "bad_request",
+    `${flag} ${quoted(written)} is not a usable name.`,
+    "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.",
+  );
+}
+
+function noteSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Record<string, string>): void {
+  const request = parseHttpTemplate(row.target, "", row.auth ?? null);
+  const { host } = new URL(request.origin);
+  for (const name of secretsOfPlan({ kind: "http", request })) {
+    const secret = secrets.get(name) ?? {
+      name,
+      hosts: [],
+      holds: holds[name] ?? "the credential that --auth names",
+    };
+    if (!secret.hosts.includes(host)) secret.hosts.push(host);
+    secrets.set(name, secret);
+  }
+}
+
+function nothingToImport(skipped: Skipped[]): GrammarError {
+  const [first] = skipped;
+  return first
+    ? new GrammarError(
+        "invalid",
+        `No operation could be imported. ${first.item}: ${first.reason}`,
+        "Correct that, and import again.",
+        { skipped },
+      )
+    : new GrammarError(
+        "invalid",
+        "The description has no operations.",
+        'Give the main file of the description: the one with "paths".',
+      );
+}

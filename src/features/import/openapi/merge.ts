@@ -1,0 +1,89 @@
+import { hostMatches } from "../../../kernel/vault/hosts.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { loginNamed } from "../../../kernel/syntax/auth.js";
+import type { Destination } from "../destination.js";
+import { Hidden, isMarked } from "../mcp/hidden.js";
+import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } from "../merge.js";
+import type { Conversion, Secret } from "./convert.js";
+import type { Warning } from "./description.js";
+
+export async function mergeDescriptions(
+  destination: Destination,
+  options: MergeOptions,
+  conversions: Conversion[],
+): Promise<{ report: Report; missing: Secret[]; warnings: string[] }> {
+  const report = emptyReport();
+  // Descriptions with one title are one source. Merged apart, each would remove the other's rows.
+  for (const [name, settings] of new Map(conversions.map(({ source, settings }) => [source, settings]))) {
+    const parts = conversions.filter(({ source }) => source === name);
+    const skipped = parts.flatMap((part) => part.skipped);
+    for (const { item, reason, key } of skipped) {
+      const held = key === undefined ? " No row is removed until it can be read." : "";
+      report.skipped.push({ key: item, reason: reason + held });
+    }
+    const rows = parts.flatMap((part) => part.rows.map((row) => ({ row })));
+    const acceptedBefore = acceptedIn(report);
+    await mergeSource(
+      destination,
+      options,
+      name,
+      rows,
+      report,
+      skipped.map(({ key }) => key ?? ""),
+    );
+    if (!options.dryRun && acceptedIn(report) > acceptedBefore)
+      await destination
+        .putOrigin({ source: name, ...settings, locations: locationsOf(parts) })
+        .catch(unlessOwners);
+  }
+  const needed = conversions.flatMap(({ secrets }) => secrets);
+  const warnings = byReason(conversions.flatMap((conversion) => conversion.warnings));
+  return { report, missing: await missingSecrets(destination, needed), warnings };
+}
+
+const MOST_ITEMS_NAMED = 5;
+
+/** One line for each reason, since one may hold for every operation. */
+function byReason(warnings: Warning[]): string[] {
+  const itemsByReason = new Map<string, string[]>();
+  for (const { item, reason } of warnings) {
+    const items = itemsByReason.get(reason) ?? [];
+    items.push(item);
+    itemsByReason.set(reason, items);
+  }
+  return [...itemsByReason].map(([reason, items]) => {
+    const more = items.length > MOST_ITEMS_NAMED ? ` and ${items.length - MOST_ITEMS_NAMED} more` : "";
+    return `${items.slice(0, MOST_ITEMS_NAMED).join(", ")}${more}: ${reason}`;
+  });
+}
+
+/** A token may import, and then does without what is the owner's alone. */
+function unlessOwners(error: unknown): undefined {
+  if (!(error instanceof GrammarError) || error.code !== "scope_mismatch") throw error;
+}
+
+/** All or none, since a part of a source would remove the other parts' rows. */
+function locationsOf(parts: Conversion[]): string[] {
+  const kept = parts.flatMap(({ location }) => (location && !holdsSecret(location) ? location.href : []));
+  return kept.length === parts.length ? kept : [];
+}
+
+const holdsSecret = ({ protocol, username, password, pathname, search }: URL): boolean =>
+  protocol !== "file:" &&
+  (username + password !== "" || isMarked(new Hidden().inPathAndQuery(pathname, search)));
+
+/** The secrets that the vault lacks, or holds only for other hosts. */
+async function missingSecrets(destination: Destination, needed: Secret[]): Promise<Secret[]> {
+  const held = (await destination.secrets().catch(unlessOwners)) ?? [];
+  return [...new Map(needed.map(({ name, holds }) => [name, holds]))].flatMap(([name, holds]) => {
+    const login = loginNamed(name);
+    const allowed = held.find((entry) => entry.name === (login ?? name))?.hosts;
+    const wanted = needed.filter((secret) => secret.name === name).flatMap(({ hosts }) => hosts);
+    const lacking = wanted.filter(
+      (host) => !allowed?.some((pattern) => hostMatches(pattern, new URL(`https://${host}`))),
+    );
+    if (allowed && lacking.length === 0) return [];
+    const hosts = [...new Set([...(allowed ?? []), ...lacking])];
+    return { name, hosts, holds };
+  });
+}

@@ -1,0 +1,130 @@
+import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { parseStored } from "../../../kernel/json.js";
+import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { MANAGING } from "../managing.js";
+
+const ORIGINS = "/api/directory/-/origins";
+const provider = DRAFT_FIELDS.provider.unwrap().describe("whose API it describes");
+
+const ORIGIN = {
+  source: z.string().min(1).max(500).describe("the source that its rows were merged as"),
+  provider,
+  locations: z
+    .array(z.url({ protocol: /^(?:https?|file)$/, error: "give an http, https or file address" }))
+    .describe("the addresses of its files; none if it cannot be read again"),
+  base_url: z.string().optional().describe("what replaced its server address"),
+  auth: z.string().optional().describe("what replaced its security schemes"),
+  tier: DRAFT_FIELDS.tier,
+  ontology: DRAFT_FIELDS.ontology,
+};
+
+/** Where a description was read, and how its rows were made: all that it takes to import it again. */
+export type Origin = z.output<z.ZodObject<typeof ORIGIN>>;
+/** `taken_over`: another description has since claimed some of its rows, and a sync would claim them back. */
+export type OriginView = Origin & { rows: number; taken_over: boolean };
+
+async function rowsOf(db: Database, source: string): Promise<number> {
+  const { count } = await db
+    .selectFrom("imported_rows")
+    .select(({ fn }) => fn.countAll().as("count"))
+    .where("source", "=", source)
+    .executeTakeFirstOrThrow();
+  return Number(count);
+}
+
+async function allOrigins(db: Database): Promise<OriginView[]> {
+  const views: OriginView[] = [];
+  for (const record of await db.selectFrom("import_origins").selectAll().orderBy("source").execute()) {
+    const rows = await rowsOf(db, record.source);
+    if (rows > 0)
+      views.push({ ...parseStored<Origin>(record.origin), rows, taken_over: rows < record.row_count });
+  }
+  return views;
+}
+
+async function saveOrigin(db: Database, origin: Origin): Promise<void> {
+  const { source, provider, locations } = origin;
+  // A file whose title has changed is the same description.
+  for (const other of await allOrigins(db)) {
+    const isRead = other.locations.length > 0 && other.locations.every((file) => locations.includes(file));
+    if (other.taken_over && other.provider === provider && isRead)
+      await db.deleteFrom("import_origins").where("source", "=", other.source).execute();
+  }
+  const columns = { provider, row_count: await rowsOf(db, source), origin: JSON.stringify(origin) };
+  await db
+    .insertInto("import_origins")
+    .values({ source, ...columns })
+    .onConflict((conflict) => conflict.column("source").doUpdateSet(columns))
+    .execute();
+}
+
+/** The owner's `grammar sync` imports whatever an origin names, so no token may write one. */
+export function originCapabilities(db: Database): Capability[] {
+  return [
+    capability({
+      ...MANAGING,
+      key: "DIR_ORIGINS",
+      what: "List where the imported OpenAPI descriptions came from.",
+      whenToUse: "the owner wants to know what `grammar sync` will read again.",
+      args: {},
+      example: "",
+      tests: ["each source, with its addresses and options.", "expect type(origins) == 'array'"],
+      effect: "read",
+      routes: [`GET ${ORIGINS}`],
+      async run(_, { caller }) {
+        requireOwner(caller, "list the descriptions' origins");
+        return { origins: await allOrigins(db) };
+      },
+    }),
+    capability({
+      ...MANAGING,
+      key: "DIR_ORIGIN_PUT",
+      what: "Record where an imported OpenAPI description came from.",
+      whenToUse: "an import has just merged its rows. The importers call it themselves.",
+      args: ORIGIN,
+      definesRows: true,
+      example: 'openapi:shop:Shop|shop|["https://shop.example/openapi.yaml"]',
+      tests: ["the source.", "expect source != null"],
+      effect: "write",
+      routes: [`PUT ${ORIGINS}`],
+      run(origin, { caller }) {
+        requireOwner(caller, "record a description's origin");
+        return new Change(async ({ db }) => {
+          await saveOrigin(db, origin);
+          return { source: origin.source };
+        });
+      },
+    }),
+    capability({
+      ...MANAGING,
+      key: "DIR_ORIGIN_DELETE",
+      what: "Forget where a provider's OpenAPI descriptions came from. Its rows stay.",
+      whenToUse: "`grammar sync` should no longer read them.",
+      args: { provider },
+      example: "shop",
+      tests: ["the sources forgotten.", "expect type(forgotten) == 'array'"],
+      effect: "destructive",
+      routes: [`DELETE ${ORIGINS}/:provider`],
+      run({ provider }, { caller }) {
+        requireOwner(caller, "forget a description's origin");
+        return new Change(async ({ db }) => {
+          const gone = await db
+            .deleteFrom("import_origins")
+            .where("provider", "=", provider)
+            .returning("source")
+            .execute();
+          if (gone.length > 0) return { provider, forgotten: gone.map(({ source }) => source).sort() };
+          throw new GrammarError(
+            "not_found",
+            `No description is remembered for ${quoted(provider)}.`,
+            "See the names with `grammar sync --dry-run`.",
+          );
+        });
+      },
+    }),
+  ];
+}

@@ -1,0 +1,118 @@
+import { quoted } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import {
+  bodyKindOf,
+  FRAMING_HEADER,
+  PATH_PLACEHOLDER,
+  type PlacementKeywords,
+  STYLES_BY_PLACE,
+} from "../../../kernel/syntax/placement.js";
+import { exampleFor } from "../example/value.js";
+import type { References } from "../references.js";
+import { variantsOf, viewOf } from "../schema/merge.js";
+import type { SchemaReader } from "../schema/read.js";
+import { propertyOf, type Schema } from "../schema/schema.js";
+import { type Argument, examplesOf, styleKeywords } from "./argument.js";
+import type { Operation, Warn } from "./description.js";
+import { encodingKeywords } from "./fields.js";
+import { plainPlaceholder, requiresSlash } from "./slashes.js";
+import { upgradeParameter } from "./swagger.js";
+
+const PLACES = ["path", "query", "querystring", "header", "cookie"] as const;
+/** The row sets these from the body's and the answer's media types. */
+const NEGOTIATED_HEADER = /^(?:accept|content-type)$/i;
+
+/** An operation's parameters, which override those of its path. */
+export function declaredParameters({ pathItem, definition }: Operation, refs: References): JsonObject[] {
+  const identity = ({ in: place, name }: JsonObject): string =>
+    `${place} ${place === "header" ? String(name).toLowerCase() : name}`;
+  const all = [...refs.list(pathItem.parameters), ...refs.list(definition.parameters)];
+  return [...new Map(all.map((parameter) => [identity(parameter), parameter])).values()];
+}
+
+/** The arguments outside the body, with those of the path first and in its order. */
+export function parameterArguments(
+  path: string,
+  declared: JsonObject[],
+  refs: References,
+  schemas: SchemaReader,
+  warn: Warn,
+): Argument[] {
+  const placeholders = new Map(
+    [...path.matchAll(PATH_PLACEHOLDER)].map(([, written = ""]) => [plainPlaceholder(written), written]),
+  );
+  const inPath = [...placeholders].map(([name, written]) => ({
+    ...(declared.find(
+      (parameter) => parameter.in === "path" && plainPlaceholder(String(parameter.name)) === name,
+    ) ?? {
+      in: "path",
+      type: "string",
+    }),
+    name,
+    required: true,
+    ...(written !== name && { "x-path": true }),
+  }));
+  const others = declared.filter(({ in: place, name }) => {
+    if (place === "header" && (NEGOTIATED_HEADER.test(String(name)) || FRAMING_HEADER.test(String(name)))) {
+      warn(`The header ${String(name).toLowerCase()} is not an argument, since the row sets it itself.`);
+      return false;
+    }
+    if (place === "path" && !placeholders.has(plainPlaceholder(String(name))))
+      warn(`The path parameter ${quoted(String(name))} was left out, since the path has no place for it.`);
+    return place !== "path" && place !== "body" && place !== "formData";
+  });
+  return [...inPath, ...others].map((parameter) => argumentOf(parameter, refs, schemas, warn));
+}
+
+function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader, warn: Warn): Argument {
+  const parameter = written.schema || written.content ? written : upgradeParameter(written);
+  const place = PLACES.find((name) => name === parameter.in);
+  if (parameter.name === undefined) throw new Error("One of its parameters has no name.");
+  const wireName = String(parameter.name);
+  if (!place)
+    throw new Error(`Its parameter ${quoted(wireName)} is not in the path, query, header or cookie.`);
+  const [mediaType, media] = Object.entries(refs.object(parameter.content))[0] ?? [];
+  const holder = media === undefined ? parameter : refs.object(media);
+  const schema = schemas.read(holder.schema);
+  const required = parameter.required === true;
+  const styles = STYLES_BY_PLACE[place];
+  if (parameter.style !== undefined && !styles.some((style) => style === parameter.style))
+    warn(
+      `The ${place} parameter ${quoted(wireName)} cannot have the style ${quoted(String(parameter.style))}, and is sent as ${styles[0]}.`,
+    );
+  const allowsReserved = parameter.allowReserved === true && (place === "path" || place === "query");
+  const keepsSlashes = (): boolean =>
+    allowsReserved ||
+    parameter["x-path"] === true ||
+    variantsOf(schema).every(({ pattern }) => requiresSlash(pattern ?? ""));
+  const hints = examplesOf({ ...parameter, ...holder }, refs).filter(
+    (hint) => place !== "header" || !/[^ -~]/.test(String(hint)),
+  );
+  return {
+    place,
+    wireName,
+    schema,
+    required,
+    description: refs.text(parameter.description),
+    keywords: {
+      ...styleKeywords(styles, parameter.style, parameter.explode),
+      ...(mediaType && { "x-media-type": mediaType }),
+      ...(place === "path" && keepsSlashes() && { "x-path": true }),
+      ...(allowsReserved && { "x-allow-reserved": true }),
+      ...(place === "querystring" &&
+        bodyKindOf(mediaType ?? "") === "form" &&
+        memberKeywords(holder, schema, refs)),
+    },
+    // Optional parameters stay out of EX: a made-up cursor or filter would spoil a real call.
+    example: required ? exampleFor(schema, { name: wireName, hints, room: 120 }) : undefined,
+  };
+}
+
+/** How the members of a whole query are written, where its media type says. */
+function memberKeywords(media: JsonObject, schema: Schema, refs: References): PlacementKeywords {
+  const members = Object.entries(refs.object(media.encoding)).map(([name, encoding]) => [
+    name,
+    encodingKeywords(refs.object(encoding), "form", propertyOf(viewOf(schema), name) ?? {}),
+  ]);
+  return members.length > 0 ? { "x-encoding": Object.fromEntries(members) } : {};
+}

@@ -1,0 +1,96 @@
+import { GrammarError } from "../../../kernel/errors.js";
+import type { SendRequest } from "../../../kernel/host/host.js";
+
+const MOST_READS_AT_ONCE = 8;
+const MOST_REDIRECTS = 5;
+const FETCH_TIMEOUT_MS = 60_000;
+
+interface ReadTerms {
+  /** Sent only to the description's own origin. */
+  headers: Record<string, string>;
+  maxBytes: number;
+  tooLarge(): GrammarError;
+  send: SendRequest;
+  /** Reads a `file:` address. `admit` is told its size first, and throws if that is too much. */
+  loadFile(url: URL, admit: (bytes: number) => void): Promise<Uint8Array>;
+}
+
+/** Reads one description's files, a few at a time and within one budget of bytes. */
+export class DescriptionReader {
+  private bytesRead = 0;
+  private readsStarted = 0;
+  private readonly lanes: Promise<unknown>[] = [];
+  private main?: { url: URL; bytes: Uint8Array };
+
+  constructor(
+    private readonly location: URL,
+    private readonly terms: ReadTerms,
+  ) {}
+
+  /** Reads the main file, and gives its address after redirects, which its references are relative to. */
+  async open(): Promise<URL> {
+    this.main = await this.load(this.location);
+    return this.main.url;
+  }
+
+  async read(url: URL): Promise<Uint8Array> {
+    if (url.href === this.main?.url.href) return this.main.bytes;
+    const lane = this.readsStarted++ % MOST_READS_AT_ONCE;
+    const loading = Promise.allSettled([this.lanes[lane]]).then(() => this.load(url));
+    this.lanes[lane] = loading;
+    return (await loading).bytes;
+  }
+
+  checkSize(moreBytes = 0): void {
+    this.bytesRead += moreBytes;
+    if (this.bytesRead > this.terms.maxBytes) throw this.terms.tooLarge();
+  }
+
+  private async load(url: URL): Promise<{ url: URL; bytes: Uint8Array }> {
+    this.checkSize();
+    return url.protocol === "file:"
+      ? { url, bytes: await this.terms.loadFile(url, (bytes) => this.checkSize(bytes)) }
+      : this.fetch(url);
+  }
+
+  private async fetch(url: URL, redirects = 0): Promise<{ url: URL; bytes: Uint8Array }> {
+    const isOwn = url.origin === this.location.origin;
+    const address = `${url.origin}${url.pathname}`;
+    const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
+    // The user chose the first host. Any other was chosen by the description, so it must be a public one.
+    const callerChosen = url.hostname !== this.location.hostname;
+    const { status, headers, body } = await this.terms
+      .send({
+        method: "GET",
+        url,
+        headers: isOwn ? this.terms.headers : {},
+        signal,
+        callerChosen,
+        repeatable: true,
+      })
+      .catch((error) => {
+        throw signal.aborted
+          ? new GrammarError(
+              "timeout",
+              `${address} did not answer in time.`,
+              "Try again, or download the file and import that.",
+            )
+          : error;
+      });
+    const next =
+      status >= 300 && status < 400 && headers.location && URL.canParse(headers.location, url.href)
+        ? new URL(headers.location, url)
+        : undefined;
+    if (next && /^https?:$/.test(next.protocol) && redirects < MOST_REDIRECTS)
+      return this.fetch(next, redirects + 1);
+    if (status < 200 || status >= 300) {
+      const fix =
+        status === 401 || status === 403
+          ? "Download the file and import that, or give `grammar import openapi` its credential with --header 'Authorization: Bearer …'."
+          : "Check the address, or download the file and import that.";
+      throw new GrammarError("upstream_error", `${address} answered with status ${status}.`, fix);
+    }
+    this.checkSize(body.length);
+    return { url, bytes: body };
+  }
+}

@@ -1,0 +1,126 @@
+import { html } from "hono/html";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { counted } from "../../../util/wording.js";
+import type {
+  ServerView,
+  UpstreamsView,
+  UpstreamView,
+} from "../rows/upstreams.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import { badge, card, code, empty, facts, pager, region, time } from "../../../doors/web/parts.js";
+import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
+import { heldChange } from "./held-change.js";
+import { listing } from "../../home/pages/listing.js";
+
+const MOST_SERVERS = 8;
+const PAGE = 50;
+
+const errorOf = (server: ServerView | UpstreamView): string | null =>
+  server.last_error ?? ("sync_error" in server ? server.sync_error : null);
+
+/** Those in trouble come first. */
+function serverList(desk: Desk, { upstreams, hand_written }: UpstreamsView): Html {
+  const servers = [...upstreams, ...hand_written];
+  if (servers.length === 0)
+    return empty(
+      "No MCP servers",
+      html`<a href="${desk.link("import")}">Import one</a>, and its health shows here.`,
+    );
+  const rank = (server: ServerView): number => (server.state === "failing" ? 2 : errorOf(server) ? 1 : 0);
+  servers.sort((first, second) => rank(second) - rank(first));
+  return listing(
+    servers.map((server) => {
+      const { name, state, rows } = server;
+      const error = errorOf(server);
+      const address =
+        "pin" in server ? desk.link(["upstreams", name]) : desk.link("directory", { provider: name });
+      return {
+        title: html`<a href="${address}">${name}</a> ${badge(state)}`,
+        aside: counted(rows, "row"),
+        detail: error && `Last error: ${openingOf(error, 200)}`,
+      };
+    }),
+  );
+}
+
+export async function upstreamHealth(desk: Desk): Promise<Html> {
+  const view = await desk.read<UpstreamsView>("DIR_UPSTREAMS", { limit: MOST_SERVERS, brief: true });
+  return card(
+    "Upstream servers",
+    serverList(desk, view),
+    view.next !== null && html`<a href="${desk.link("upstreams")}">All ${view.total}</a>`,
+  );
+}
+
+export async function upstreamsScreen(desk: Desk): Promise<Screen> {
+  const view = await desk.read<UpstreamsView>("DIR_UPSTREAMS", {
+    limit: PAGE,
+    cursor: desk.query("cursor"),
+    holding: desk.query("holding"),
+    brief: true,
+  });
+  const title = desk.query("holding") ? "With held changes" : "Health";
+  const list = [
+    serverList(desk, view),
+    view.total > 0 && pager(desk, view.next, counted(view.total, "server")),
+  ];
+  return {
+    title: "Upstream servers",
+    trail: [["Overview", desk.link("")]],
+    main: region("servers", card(title, list), "live"),
+  };
+}
+
+/** It is not live: the changes that are accepted must be those that were read. */
+export async function upstreamScreen(desk: Desk): Promise<Screen> {
+  const name = desk.param("name");
+  const [server] = (await desk.read<UpstreamsView>("DIR_UPSTREAMS", { name })).upstreams;
+  if (!server)
+    throw new GrammarError(
+      "not_found",
+      `No server is named ${quoted(name)}.`,
+      "Choose one from the overview.",
+    );
+  const { state, rows, pin, synced_at, last_error, sync_error, last_output, retry_at, held, held_hash } =
+    server;
+  const health = facts({
+    State: badge(state),
+    Rows: html`<a href="${desk.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
+    Changes: pin ? "Held for your approval" : "Applied as they come, unless they weaken an effect",
+    Synced: time(synced_at),
+    "Last error": last_error,
+    "Sync error": sync_error,
+    "Next try": retry_at && time(retry_at),
+    "Last output": last_output && code(last_output),
+  });
+  const accept =
+    held_hash &&
+    actionForm({
+      id: "accept",
+      action: "upstream-accept",
+      fixed: { name, expected_hash: held_hash },
+      buttons: button(`Accept ${counted(held.length, "change")}`, {
+        look: "primary",
+        confirm: "Apply them now?",
+      }),
+    });
+  return {
+    title: name,
+    lead: "An imported MCP server.",
+    trail: [["Overview", desk.link("")]],
+    main: region("server", [
+      card("Health", health),
+      accept ? card("Held changes", [held.map((change) => heldChange(desk, change)), accept]) : false,
+    ]),
+  };
+}
+
+export const acceptHeld: Action = async (desk, fields) => {
+  await desk.call("DIR_SYNC_ACCEPT", {
+    name: fields.text("name"),
+    expected_hash: fields.text("expected_hash"),
+  });
+  return { notice: "The changes are applied.", refresh: true };
+};

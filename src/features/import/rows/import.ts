@@ -1,0 +1,106 @@
+import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import type { Host } from "../../../kernel/host/host.js";
+import type { Limits } from "../../../kernel/limits.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
+import { ownDestination } from "../destination.js";
+import { MANAGING } from "../managing.js";
+import { mergeDescriptions } from "../openapi/merge.js";
+import { originCapabilities } from "../openapi/origins.js";
+
+const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, definesRows: true } as const;
+const { key, tier, ontology } = DRAFT_FIELDS;
+const dry_run = z.boolean().default(false).describe("only report");
+
+export function importCapabilities(directory: Directory, host: Host, limits: Limits): Capability[] {
+  return [
+    capability({
+      ...IMPORTING,
+      key: "DIR_IMPORT_OPENAPI",
+      what: "Import an OpenAPI description: one row for each operation.",
+      whenToUse: "the owner adds an HTTP API, or brings its rows up to date. Edits made here are kept.",
+      args: {
+        provider: z.string().describe("whose API it is; each key starts with this"),
+        url: z
+          .url({ protocol: /^https?$/, error: "give an http or https address" })
+          .optional()
+          .describe("where to fetch the description"),
+        text: z.string().optional().describe("the description itself, in JSON or YAML"),
+        base_url: z.string().optional().describe("replaces its server address, base path included"),
+        auth: z.string().optional().describe("replaces its security schemes, as in bearer:VAR"),
+        source: z.string().optional().describe("what a later import is merged with; by default its title"),
+        tier,
+        ontology,
+        overwrite: z.boolean().default(false).describe("let the description win over edits made here"),
+        dry_run,
+      },
+      example: "shop|https://shop.example/openapi.yaml",
+      tests: [
+        "the keys added, changed, unchanged, removed, kept and skipped, any warnings, and the secrets missing.",
+        "expect type(added) == 'array'",
+      ],
+      // An address can hold a key too.
+      secret: ["text", "url"],
+      timeoutMs: 600_000,
+      routes: ["POST /api/directory/import/openapi"],
+      async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
+        requireOwner(context.caller, "import a description on the server");
+        const { convertGiven } = await import("../openapi/given.js");
+        const terms = { host, maxBytes: limits.request_bytes, signal: context.signal };
+        const conversion = await convertGiven({ url, text }, { ...options, baseUrl }, terms);
+        const { report, missing, warnings } = await mergeDescriptions(
+          ownDestination(context, directory),
+          { overwrite, dryRun: dry_run },
+          [{ ...conversion, location: url === undefined ? undefined : new URL(url) }],
+        );
+        return {
+          ...report,
+          provider: conversion.settings.provider,
+          missing_secrets: missing,
+          warnings,
+          dry_run,
+        };
+      },
+    }),
+    capability({
+      ...IMPORTING,
+      key: "DIR_IMPORT_CURL",
+      what: "Make a row of a curl command, and move its credentials to the vault.",
+      whenToUse: "the owner has one working request and no description. Nothing is run or sent.",
+      args: {
+        key,
+        command: z.string().describe("the command, as it would be typed"),
+        what: z.string().optional().describe("what the row does, which search goes by"),
+        provider: DRAFT_FIELDS.provider,
+        tier,
+        ontology,
+        overwrite: z
+          .boolean()
+          .default(false)
+          .describe("replace a row with this key, and vault values with the same names"),
+        dry_run,
+      },
+      example: "SHOP_ITEMS|curl https://shop.example/items",
+      tests: ["the row, and what became of each secret.", "expect row.type == 'http'"],
+      secret: ["command"],
+      routes: ["POST /api/directory/import/curl"],
+      async run({ command, overwrite, dry_run, ...options }, context) {
+        requireOwner(context.caller, "import a curl command on the server");
+        const [{ convertCurl }, { storeCurl }] = await Promise.all([
+          import("../curl/convert.js"),
+          import("../curl/store.js"),
+        ]);
+        const conversion = convertCurl(command, options);
+        const stored = await storeCurl(
+          ownDestination(context, directory),
+          { overwrite, dryRun: dry_run },
+          conversion,
+        );
+        return { key: options.key, row: conversion.row, ...stored, warnings: conversion.notes, dry_run };
+      },
+    }),
+    ...originCapabilities(directory.store.db),
+  ];
+}

@@ -1,0 +1,152 @@
+import { z } from "zod";
+import { jsonObject } from "../../../kernel/arguments.js";
+import { requireOwner } from "../../../kernel/caller.js";
+import {
+  type CallContext,
+  type Capability,
+  Change,
+  capability,
+  type Outcome,
+} from "../../../kernel/capability.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
+import { upstreamId } from "../../../runners/mcp/target.js";
+import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
+import { MANAGING } from "../managing.js";
+import { heldIn } from "../mcp/entries.js";
+import { type SyncParts, upstreamName } from "../mcp/parts.js";
+import { planAccept, planSync } from "../mcp/plan.js";
+import { findUpstream, requireUpstream, type StoredUpstream, targetOf, type Upstream } from "../mcp/upstream.js";
+
+const LISTING = { ...MANAGING, effect: "destructive", reachesOutside: true, timeoutMs: 300_000 } as const;
+const REPORT = "the keys added, changed, unchanged, removed, kept and skipped, and the changes held.";
+const pin = z.boolean().optional().describe("hold the server's later changes for approval");
+const dry_run = z.boolean().default(false).describe("only report");
+
+export function syncCapabilities({ directory, upstreams, follower }: SyncParts): Capability[] {
+  const { db } = directory.store;
+
+  async function refresh(
+    upstream: Upstream,
+    terms: { earlier?: StoredUpstream; overwrite?: boolean; dry_run: boolean },
+    { caller, signal }: CallContext,
+  ): Promise<Outcome> {
+    try {
+      const tools = await upstreams.listTools(targetOf(upstream), caller, signal);
+      const plan = await planSync({ ...terms, directory, caller }, upstream, tools);
+      if (terms.dry_run) return plan.report;
+      follower.failures.delete(upstream.name);
+      return new Change(plan.apply);
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      if (terms.earlier && !terms.dry_run) follower.failures.set(upstream.name, error.message);
+      throw error.withDetails({
+        last_output: upstreams.health(targetOf(upstream)).last_output,
+        ...error.details,
+      });
+    }
+  }
+
+  return [
+    capability({
+      ...LISTING,
+      key: "DIR_IMPORT_MCP",
+      definesRows: true,
+      what: "Import an MCP server: one row for each of its tools.",
+      whenToUse:
+        "the owner adds an upstream MCP server. For a name that is known, what is left out stays as it was.",
+      args: {
+        name: upstreamName,
+        server: jsonObject.describe("how to reach it: command, args and env, or url and headers"),
+        auth: DRAFT_FIELDS.auth,
+        pin,
+        tier: DRAFT_FIELDS.tier,
+        ontology: DRAFT_FIELDS.ontology,
+        timeout_ms: DRAFT_FIELDS.timeout_ms,
+        include_tools: z.array(z.string()).optional().describe("import only the tools with these names"),
+        exclude_tools: z.array(z.string()).optional().describe("leave out the tools with these names"),
+        overwrite: z
+          .boolean()
+          .default(false)
+          .describe("replace another server of this name, and edits made here"),
+        dry_run,
+      },
+      example: 'notes|{"url":"https://mcp.example.com/mcp"}',
+      tests: [REPORT, "expect type(added) == 'array'"],
+      routes: ["POST /api/directory/upstreams"],
+      async run({ overwrite, dry_run, auth: written, ...given }, context) {
+        requireOwner(context.caller, "import an MCP server");
+        const auth = written?.trim() || null;
+        parseMcpServer(given.server, auth);
+        const earlier = await findUpstream(db, given.name);
+        const upstream: Upstream = { pin: false, entries: [], ...earlier?.upstream, ...given, auth };
+        if (earlier && !overwrite && upstreamId(earlier.upstream) !== upstreamId(upstream)) {
+          throw new GrammarError(
+            "exists",
+            `Another server already has the name ${quoted(given.name)}.`,
+            "Give this one another name, or import it with overwrite.",
+          );
+        }
+        return refresh(upstream, { earlier, overwrite, dry_run }, context);
+      },
+    }),
+    capability({
+      ...LISTING,
+      key: "DIR_SYNC",
+      what: "List an imported MCP server's tools again, and refresh its rows.",
+      whenToUse: "a server may have changed its tools without saying so, or is to be pinned or unpinned.",
+      args: { name: upstreamName, pin, dry_run },
+      example: "notes||true",
+      tests: [REPORT, "expect type(differences) == 'array'"],
+      routes: ["POST /api/directory/upstreams/:name/sync"],
+      async run({ name, pin, dry_run }, context) {
+        requireOwner(context.caller, "sync an MCP server");
+        const earlier = await requireUpstream(db, name);
+        return refresh(
+          { ...earlier.upstream, pin: pin ?? earlier.upstream.pin },
+          { earlier, dry_run },
+          context,
+        );
+      },
+    }),
+    capability({
+      ...MANAGING,
+      key: "DIR_SYNC_ACCEPT",
+      what: "Approve the changes that are held for an MCP server.",
+      whenToUse: "the owner has read the held changes in DIR_UPSTREAMS or DIR_SYNC, and wants them applied.",
+      args: {
+        name: upstreamName,
+        expected_hash: z
+          .string()
+          .trim()
+          .toLowerCase()
+          .describe("the held_hash that came with the changes you read"),
+        keys: z.array(rowKey).min(1).optional().describe("only these rows' changes"),
+        dry_run,
+      },
+      example: "notes|9f86d081884c7d659a2feaa0c55ad015",
+      tests: [REPORT, "expect type(held) == 'array'"],
+      effect: "destructive",
+      timeoutMs: 120_000,
+      routes: ["POST /api/directory/upstreams/:name/accept"],
+      async run({ name, expected_hash, keys, dry_run }, { caller }) {
+        requireOwner(caller, "approve a server's changes");
+        const earlier = await requireUpstream(db, name);
+        const { held, held_hash } = heldIn(earlier.upstream);
+        const review = "See what is held now with `grammar sync`.";
+        if (held_hash !== expected_hash)
+          throw new GrammarError(
+            "STALE",
+            `What is held for ${name} is not what you read. Nothing was applied.`,
+            review,
+          );
+        const unheld = keys?.find((key) => !held.some((change) => change.key === key));
+        if (unheld !== undefined)
+          throw new GrammarError("not_found", `No change to ${quoted(unheld)} is held.`, review);
+        const accepted = held.filter(({ key }) => keys?.includes(key) ?? true);
+        const plan = await planAccept({ directory, caller, earlier }, earlier.upstream, accepted);
+        return dry_run ? plan.report : new Change(plan.apply);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,85 @@
+import { html } from "hono/html";
+import { GrammarError } from "../../../kernel/errors.js";
+import { counted } from "../../../util/wording.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { card, code, empty, pager, tabs, time } from "../../../doors/web/parts.js";
+import type { Desk, Screen } from "../../../doors/web/screen.js";
+
+const PAGE_CHARS = 20_000;
+const VIEWS = { content: "Content", edit: "Edit", history: "History" };
+
+export type ObjectText = {
+  path: string;
+  current_hash: string;
+  content: string;
+  claims: { holder: string; actor: string; expires_at: string }[];
+};
+
+export const objectAddress = (
+  desk: Desk,
+  view: keyof typeof VIEWS | "changes",
+  path: string,
+  query: Record<string, string | number> = {},
+): string => desk.link(["objects", view], { path, ...query });
+
+/** Gives nothing for an object that does not exist, or a version that records a deletion. */
+export const findObject = (
+  desk: Desk,
+  path: string,
+  version?: string | number,
+): Promise<ObjectText | undefined> =>
+  desk.read<ObjectText>("OBJECT_READ", { path, version }).catch((error: unknown) => {
+    if (error instanceof GrammarError && error.code === "not_found") return undefined;
+    throw error;
+  });
+
+export function objectScreen(desk: Desk, path: string, current: keyof typeof VIEWS, main: Content): Screen {
+  const views = Object.entries(VIEWS).map(([view, label]) => ({
+    label,
+    address: desk.link(["objects", view], { path }),
+    current: view === current,
+  }));
+  const folder = /^.*\/|^\w+:/s.exec(path)?.[0];
+  const trail: Screen["trail"] = [["Objects", desk.link("objects")]];
+  if (folder) trail.push([folder.replace(/\/$/, ""), desk.link("objects", { prefix: folder })]);
+  return { title: path, trail, main: [tabs("This object", views), main] };
+}
+
+export const claimNotices = (object: ObjectText | undefined): Content =>
+  object?.claims.map(
+    ({ holder, actor, expires_at }) =>
+      html`<p class="notice"><bdi>${holder || actor}</bdi> has claimed this until ${time(expires_at)}.</p>`,
+  );
+
+export async function contentScreen(desk: Desk): Promise<Screen> {
+  const [path = "", version] = ["path", "version"].map(desk.query);
+  const object = await findObject(desk, path, version);
+  if (!object) {
+    const advice = html`If it was deleted, <a href="${objectAddress(desk, "history", path)}">its history</a> has what it held.`;
+    return { ...objectScreen(desk, path, "content", empty("There is nothing here", advice)), status: 404 };
+  }
+  const { content } = object;
+  const start = Math.max(Number(desk.query("cursor")) || 0, 0);
+  const end = endOfPage(content, start);
+  return objectScreen(desk, object.path, "content", [
+    claimNotices(object),
+    card(
+      version ? `Version ${version}` : "As it is now",
+      [
+        content === "" ? empty("It is empty") : code(content.slice(start, end)),
+        pager(desk, end < content.length ? end : null, counted(content.length, "character")),
+      ],
+      version &&
+        html`<a class="button" href="${objectAddress(desk, "edit", path, { version })}">Restore in the editor</a>`,
+    ),
+  ]);
+}
+
+/** After a whole line, where there is one. */
+function endOfPage(content: string, start: number): number {
+  const most = start + PAGE_CHARS;
+  const afterLine = content.lastIndexOf("\n", most - 1) + 1;
+  if (most < content.length && afterLine > start) return afterLine;
+  const splitsSurrogatePair = (content.codePointAt(most - 1) ?? 0) > 0xffff;
+  return splitsSurrogatePair ? most - 1 : most;
+}

@@ -1,0 +1,56 @@
+import { createWriteStream, lstatSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { GrammarError, messageOf } from "../../../../kernel/errors.js";
+import type { Context } from "../../../../doors/cli/command.js";
+import { escapeControls } from "../../../../doors/cli/output.js";
+import { linesOfServer } from "./read-server.js";
+
+export type ExportOptions = { payloads?: boolean; output?: string };
+
+export async function exportChain(context: Context<ExportOptions>): Promise<void> {
+  const { output, options } = context;
+  const file = options.output === "-" ? undefined : options.output;
+  const written = { entries: 0, payloads: 0 };
+  async function* pages(): AsyncGenerator<string> {
+    for await (const lines of linesOfServer(context)) {
+      for (const line of lines) written["salt" in line ? "payloads" : "entries"]++;
+      const text = lines.map((line) => `${JSON.stringify(line)}\n`).join("");
+      yield !file && process.stdout.isTTY ? escapeControls(text) : text;
+    }
+  }
+  if (file) await save(pages(), file);
+  else if (!(await print(pages()))) return;
+
+  if (file && output.json) output.printJson({ ok: true, ...written, saved: file });
+  else if (!output.json) {
+    const payloads = options.payloads ? ` and ${written.payloads} payloads` : "";
+    output.note(`Exported entries 1 to ${written.entries}${payloads}${file ? `, in ${file}` : ""}.`);
+  }
+}
+
+/** Each page waits for the one before it to be taken. False when the reader has left. */
+async function print(pages: AsyncIterable<string>): Promise<boolean> {
+  for await (const text of pages) {
+    if (await new Promise((resolve) => process.stdout.write(text, resolve))) return false;
+  }
+  return true;
+}
+
+/** Half an export would verify as a shorter chain, so a file gets its name only once it is whole. */
+async function save(pages: AsyncIterable<string>, file: string): Promise<void> {
+  const isLinkOrDevice = lstatSync(file, { throwIfNoEntry: false })?.isFile() === false;
+  const draft = isLinkOrDevice ? undefined : `${file}.${process.pid}.partial`;
+  try {
+    await pipeline(pages, createWriteStream(draft ?? file, { mode: 0o600, flush: !isLinkOrDevice }));
+    if (draft) await rename(draft, file);
+  } catch (error) {
+    if (draft) await rm(draft, { force: true });
+    if (error instanceof GrammarError) throw error;
+    throw new GrammarError(
+      "unavailable",
+      `The export was not saved: ${messageOf(error)}`,
+      "Give --output a file that you can write, on a disk with room.",
+    );
+  }
+}

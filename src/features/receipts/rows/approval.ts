@@ -1,0 +1,120 @@
+import { z } from "zod";
+import type { Authority } from "../../../kernel/authority/authority.js";
+import { narrowed } from "../../../kernel/authority/narrowed.js";
+import type { Caller } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { errorOf, failureOf } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import { claimPending, NotPending } from "../../../kernel/ledger/pending.js";
+import { EXAMPLE_RECEIPT, findReceipt, noSuchReceipt, stateOf, withPayloads } from "../../../kernel/ledger/receipts.js";
+import type { ReceiptRecord } from "../../../kernel/store/schema.js";
+import type { Dispatcher } from "../../../kernel/dispatch/dispatcher.js";
+import { argumentsErased } from "../../../kernel/dispatch/refusals.js";
+
+const id = z.string().describe("the pending receipt's id");
+
+const DECIDES = { ontology: "audit", sensitive: true, example: EXAMPLE_RECEIPT } as const;
+
+/** A token may decide only what it could have done by itself, so deciding gains it nothing. */
+async function couldMake(directory: Directory, caller: Caller, { key }: ReceiptRecord): Promise<boolean> {
+  const row = await directory.catalog.find(key ?? "");
+  return caller.kind === "owner" || (row !== undefined && caller.mayCallUnasked(row.definition));
+}
+
+/** Whoever may approve a call must be able to see what it is. */
+export async function mayApprove(
+  directory: Directory,
+  caller: Caller,
+  receipt: ReceiptRecord,
+): Promise<boolean> {
+  const approve = receipt.state === "pending" ? await directory.catalog.find("RECEIPT_APPROVE") : undefined;
+  return approve !== undefined && caller.mayCall(approve.definition) && couldMake(directory, caller, receipt);
+}
+
+export function approvalCapabilities(
+  dispatcher: Dispatcher,
+  authority: Authority,
+  directory: Directory,
+  ledger: Ledger,
+): Capability[] {
+  const { db } = ledger.store;
+
+  async function pendingFor(caller: Caller, receipt: string): Promise<ReceiptRecord> {
+    const pending = await findReceipt(db, receipt);
+    if (!pending) throw noSuchReceipt(receipt);
+    if (!(await couldMake(directory, caller, pending))) {
+      throw new GrammarError(
+        "scope_mismatch",
+        "You may decide only calls that you could make without approval.",
+        "Leave it to the owner.",
+      );
+    }
+    if (stateOf(pending) !== "pending") throw new NotPending(receipt, stateOf(pending));
+    return pending;
+  }
+
+  return [
+    capability({
+      ...DECIDES,
+      key: "RECEIPT_APPROVE",
+      what: "Approve a call that is waiting, and run it, once, as the token that made it.",
+      whenToUse: "you have read a pending receipt's request and want it to go ahead.",
+      args: { id },
+      tests: ["the receipt's new state.", "expect state != 'pending'"],
+      effect: "destructive",
+      reachesOutside: true,
+      timeoutMs: MAX_TIMEOUT_MS,
+      routes: ["POST /api/receipts/:id/approve"],
+      async run({ id }, { caller, baseUrl }) {
+        const pending = await pendingFor(caller, id);
+        const { input } = await withPayloads(db, pending);
+        if (input?.withheld) throw argumentsErased(id);
+        const maker = await authority.callerNamed(pending.actor);
+        // What narrowed the maker is gone by now, and approval must not widen it.
+        const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
+        const answer = await dispatcher.dispatch(
+          { key: pending.key ?? "", args: input?.args as JsonObject },
+          { caller: asMaker, baseUrl },
+          { depth: 0, approval: { pending, by: caller.actor }, approvedSteps: input?.steps },
+        );
+        // An answer with no receipt means that someone else decided first.
+        if (!answer.ok && !answer.receipt) throw errorOf(answer);
+        // The result is for the token that asked, and for the owner, who can both read the receipt.
+        const why = answer.ok ? undefined : { error: answer.error, message: answer.message };
+        return { id, key: pending.key, state: (await findReceipt(db, id))?.state, failure: why };
+      },
+    }),
+    capability({
+      ...DECIDES,
+      key: "RECEIPT_DENY",
+      what: "Deny a call that is waiting for approval, so that it never runs.",
+      whenToUse: "a pending receipt's request should not go ahead.",
+      args: { id, reason: z.string().max(2000).optional().describe("what to tell the caller") },
+      tests: ["the receipt's new state.", "expect state == 'denied'"],
+      effect: "write",
+      routes: ["POST /api/receipts/:id/deny"],
+      async run({ id, reason }, { caller }) {
+        const call = await pendingFor(caller, id);
+        const output = failureOf(
+          new GrammarError(
+            "denied",
+            "The call was denied, and did not run.",
+            "Do not make it again unless you are asked to.",
+            { reason },
+          ),
+        );
+        return new Change(async (transaction) => {
+          await claimPending(transaction.db, id);
+          await ledger.recordIn(transaction, [
+            { call, state: "denied", by: { actor: caller.actor, action: "deny" }, output, error: "denied" },
+          ]);
+          return { id, key: call.key, state: "denied" };
+        });
+      },
+    }),
+  ];
+}

@@ -1,0 +1,140 @@
+import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { now } from "../../../util/time.js";
+import { readHead } from "../../../kernel/ledger/chain.js";
+import { time } from "./history.js";
+import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import { prunePayloads } from "../prune.js";
+import type { Signer } from "../../../kernel/ledger/signer.js";
+import type { Checkpoint } from "../../../kernel/ledger/verify.js";
+
+const ENTRIES_WITH_PAYLOADS = 50;
+
+const AUDIT = { ontology: "audit", sensitive: true } as const;
+
+export function auditCapabilities(ledger: Ledger, signer: Signer): Capability[] {
+  const { db } = ledger.store;
+  return [
+    capability({
+      ...AUDIT,
+      key: "AUDIT_LIST",
+      what: "Read the hash-chained audit log, oldest entry first.",
+      whenToUse: "you want to verify the chain, or follow what was done in order.",
+      args: {
+        after: z.int().min(0).default(0).describe("the seq to start after"),
+        limit: z.int().min(1).max(10_000).default(1000).describe("how many entries"),
+        task: z.string().optional().describe("only this task's entries"),
+        cursor: z.int().min(0).optional().describe("the next of the previous page"),
+        payloads: z.boolean().default(false).describe("for the owner: the entries' payloads and salts too"),
+      },
+      example: "0|20",
+      tests: ["the head's hash and a page of entries.", "expect length(head_hash) == `64`"],
+      effect: "read",
+      routes: ["GET /api/work/audit"],
+      withLease: true,
+      secret: ["payloads"],
+      async run({ after, limit: asked, task, cursor, payloads }, { caller }) {
+        if (caller.task && task !== caller.task) {
+          throw new GrammarError(
+            "scope_mismatch",
+            "A lease may read only its own task's entries.",
+            `Set task to ${caller.task}.`,
+          );
+        }
+        if (payloads) requireOwner(caller, "read other callers' arguments and results");
+        const limit = payloads ? Math.min(asked, ENTRIES_WITH_PAYLOADS) : asked;
+        const head = await readHead(db);
+        let matching = db.selectFrom("audit").where("seq", "<=", head.seq);
+        if (task) matching = matching.where("task", "=", task);
+        const counted = task
+          ? await matching.select(db.fn.countAll<number>().as("total")).executeTakeFirst()
+          : undefined;
+        const found = await matching
+          .selectAll()
+          .where("seq", ">", cursor ?? after)
+          .orderBy("seq")
+          .limit(limit + 1)
+          .execute();
+        const entries = found.slice(0, limit);
+        const seqs = entries.map(({ seq }) => seq);
+        return {
+          head_hash: head.hash,
+          total: counted?.total ?? head.seq,
+          entries,
+          payloads: payloads
+            ? await db
+                .selectFrom("payloads")
+                .selectAll()
+                .where("seq", "in", [0, ...seqs])
+                .orderBy("seq")
+                .execute()
+            : undefined,
+          next: found.length > limit ? seqs.at(-1) : null,
+        };
+      },
+    }),
+    capability({
+      ...AUDIT,
+      key: "AUDIT_CHECKPOINT",
+      what: "Sign the chain's head, to keep somewhere else.",
+      whenToUse: "you want to be able to show later that the log was neither cut nor rewritten.",
+      args: {},
+      example: "",
+      tests: ["a signed checkpoint.", "expect checkpoint.signature != null"],
+      effect: "read",
+      routes: ["GET /api/work/audit/checkpoint"],
+      async run() {
+        const { seq, hash } = await readHead(db);
+        const checkpoint: Checkpoint = signer.sign({ type: "checkpoint", v: 1, seq, hash, at: now() });
+        return { checkpoint };
+      },
+    }),
+    capability({
+      ...AUDIT,
+      key: "AUDIT_CORRECT",
+      what: "Append a correction that supersedes an earlier entry, which stays as it is.",
+      whenToUse: "the log is wrong or incomplete, such as an interrupted call that is now known to have run.",
+      args: {
+        supersedes: z.int().min(1).describe("the earlier entry's seq"),
+        note: z.string().trim().min(1).max(10_000).describe("what is true instead"),
+      },
+      example: "1|The upstream's own log shows that this ran.",
+      tests: ["the seq superseded.", "expect supersedes != null"],
+      effect: "write",
+      routes: ["POST /api/work/audit/correct"],
+      async run({ supersedes, note }) {
+        const { seq } = await readHead(db);
+        if (supersedes > seq)
+          throw new GrammarError(
+            "not_found",
+            `There is no entry ${supersedes}: the last is ${seq}.`,
+            "Find its seq with AUDIT_LIST.",
+          );
+        return new Change(async (_transaction, entry) => {
+          entry.supersedes = supersedes;
+          return { supersedes, note };
+        });
+      },
+    }),
+    capability({
+      ...AUDIT,
+      key: "AUDIT_PRUNE",
+      what: "Delete the arguments and results of old calls. Their entries stay, and the chain still verifies.",
+      whenToUse: "old payloads take too much room, or may not be kept.",
+      args: { before: time.describe("prune what was recorded before this time") },
+      example: "2020-01-01",
+      tests: ["how many payloads were deleted.", "expect pruned >= `0`"],
+      effect: "destructive",
+      tier: "deep",
+      reachesOutside: true,
+      timeoutMs: MAX_TIMEOUT_MS,
+      routes: ["POST /api/work/audit/prune"],
+      run: async ({ before }) => ({
+        pruned: await prunePayloads(ledger, [before, now()].sort()[0] ?? before),
+      }),
+    }),
+  ];
+}

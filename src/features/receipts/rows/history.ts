@@ -1,0 +1,142 @@
+import { type SelectQueryBuilder, sql } from "kysely";
+import { z } from "zod";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { sleep } from "../../../util/time.js";
+import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { summaryOf } from "../../../kernel/ledger/receipts.js";
+
+/** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
+const SCAN_STEP = 200;
+const SCAN_FOR_ONE_PAGE = 50_000;
+const FEW_RECEIPTS = 2000;
+
+type Matching = SelectQueryBuilder<Schema, "receipts", object>;
+type Page = { records: ReceiptRecord[]; next: number | null };
+
+export const time = z
+  .string()
+  .refine(
+    (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)),
+    "write a date or time, such as 2026-01-31T12:00Z",
+  )
+  // A time with no zone is UTC, as a bare date is.
+  .transform((text) => new Date(/[T ][\d:.]+$/.test(text) ? `${text}Z` : text).toISOString());
+
+async function newestFirst(matching: Matching, cursor: number | undefined, limit: number): Promise<Page> {
+  const from = cursor === undefined ? matching : matching.where("first_seq", "<=", cursor);
+  const records = await from
+    .selectAll()
+    .orderBy("first_seq", "desc")
+    .limit(limit + 1)
+    .execute();
+  return { records: records.slice(0, limit), next: records[limit]?.first_seq ?? null };
+}
+
+/** When few receipts are that recent, a walk from the newest must be told where to stop, or it reads them all. */
+async function notBefore(db: Database, matching: Matching, since: string): Promise<Matching> {
+  const recent = db.selectFrom("receipts").select("first_seq").where("at", ">=", since).limit(FEW_RECEIPTS);
+  const { found, first } = await db
+    .selectFrom(recent.as("recent"))
+    .select(({ fn }) => [fn.countAll<number>().as("found"), fn.min<number | null>("first_seq").as("first")])
+    .executeTakeFirstOrThrow();
+  const timely = matching.where("at", ">=", since);
+  if (first === null) return timely.where("first_seq", "<", 0);
+  return found < FEW_RECEIPTS ? timely.where("first_seq", ">=", first) : timely;
+}
+
+async function search(
+  db: Database,
+  matching: Matching,
+  text: string,
+  cursor: number | undefined,
+  limit: number,
+): Promise<Page> {
+  // Payloads are JSON, so the text is looked for as JSON writes it.
+  const pattern = `%${JSON.stringify(text).slice(1, -1).replace(/[!%_]/g, "!$&")}%`;
+  const found: ReceiptRecord[] = [];
+  let next = cursor;
+  for (let scanned = 0; scanned < SCAN_FOR_ONE_PAGE; scanned += SCAN_STEP) {
+    const step = await newestFirst(matching, next, SCAN_STEP);
+    if (step.records.length === 0) return { records: found, next: null };
+    const hits = await db
+      .selectFrom("payloads")
+      .select("seq")
+      .where(
+        "seq",
+        "in",
+        step.records.flatMap(({ first_seq, seq }) => [first_seq, seq]),
+      )
+      .where(
+        sql<boolean>`(lower(input) like lower(${pattern}) escape '!' or lower(output) like lower(${pattern}) escape '!')`,
+      )
+      .execute();
+    const seqs = new Set(hits.map(({ seq }) => seq));
+    found.push(...step.records.filter(({ first_seq, seq }) => seqs.has(first_seq) || seqs.has(seq)));
+    if (found.length > limit || step.next === null)
+      return { records: found.slice(0, limit), next: found[limit]?.first_seq ?? null };
+    next = step.next;
+    await sleep(0);
+  }
+  return { records: found, next: next ?? null };
+}
+
+export function receiptHistory(db: Database): Capability {
+  return capability({
+    key: "RECEIPT_LIST",
+    what: "List or search your receipts, newest first.",
+    whenToUse: "you want to see which calls were made, failed or wait for approval.",
+    args: {
+      key: z.string().toUpperCase().optional().describe("only calls of this row"),
+      limit: z.int().min(1).max(500).default(50).describe("how many"),
+      cursor: z.int().optional().describe("the next of the previous page"),
+      outcome: z.enum(RECEIPT_STATES).optional().describe("only this state"),
+      state: z.enum(RECEIPT_STATES).optional().describe("the same as outcome"),
+      actor: z.string().optional().describe("owner, or a token's id"),
+      task: z.string().optional().describe("only calls made for this task"),
+      since: time.optional().describe("at or after this time"),
+      until: time.optional().describe("before this time"),
+      q: z.string().max(500).optional().describe("text in the arguments or result"),
+      parent: z.string().optional().describe("only the steps of this receipt"),
+      count: z.boolean().default(true).describe("false leaves the total out, which is quicker"),
+    },
+    example: "",
+    tests: ["a page of receipts.", "expect type(receipts) == 'array'"],
+    effect: "read",
+    ontology: "audit",
+    openTo: "tokens",
+    routes: ["GET /api/receipts"],
+    async run(
+      { key, limit, cursor, outcome, state, actor, task, since, until, q, parent, count },
+      { caller },
+    ) {
+      let matching: Matching = db.selectFrom("receipts");
+      if (caller.kind !== "owner") matching = matching.where("actor", "=", caller.actor);
+      for (const [column, value] of [
+        ["key", key],
+        ["state", outcome],
+        ["state", state],
+        ["actor", actor],
+        ["task", task],
+        ["parent", parent],
+      ] as const) {
+        if (value) matching = matching.where(column, "=", value);
+      }
+      // SQLite uses a partial index only when the query spells out its condition.
+      if ((outcome ?? state ?? "ok") !== "ok") matching = matching.where(sql<boolean>`state <> 'ok'`);
+      // Whether a lent step matches would tell what it holds.
+      if (q && caller.kind !== "owner") matching = matching.where("lent_by", "is", null);
+      if (since) matching = await notBefore(db, matching, since);
+      if (until) matching = matching.where("at", "<", until);
+      const { records, next } = await (q
+        ? search(db, matching, q, cursor, limit)
+        : newestFirst(matching, cursor, limit));
+      const receipts = records.map(summaryOf);
+      // Uncounted, the total is known only when one page holds it all.
+      if (q || !count)
+        return { total: next === null && cursor === undefined ? receipts.length : null, receipts, next };
+      const { total } = await matching.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
+      return { total, receipts, next };
+    },
+  });
+}

@@ -1,0 +1,133 @@
+import { z } from "zod";
+import type { Caller } from "../../../kernel/caller.js";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { textOf } from "../../../kernel/json.js";
+import type { Limits } from "../../../kernel/limits.js";
+import { pageOfText } from "../../../kernel/text-pages.js";
+import { compileSelect } from "../../../kernel/select.js";
+import type { ReceiptRecord } from "../../../kernel/store/schema.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { hashOfEntry } from "../../../kernel/ledger/chain.js";
+import {
+  EXAMPLE_RECEIPT,
+  findReceipt,
+  isReaderOf,
+  noSuchReceipt,
+  ownReceipt,
+  pruned,
+  receiptView,
+  summaryOf,
+  withPayloads,
+} from "../../../kernel/ledger/receipts.js";
+import type { Signer } from "../../../kernel/ledger/signer.js";
+
+/** Room for a page's other fields, so that a page is never itself cut short. */
+const PAGE_FIELDS_CHARS = 200;
+
+export function receiptCapabilities(
+  db: Database,
+  signer: Signer,
+  limits: Limits,
+  mayApprove: (caller: Caller, receipt: ReceiptRecord) => Promise<boolean>,
+): Capability[] {
+  return [
+    capability({
+      key: "RECEIPT_GET",
+      what: "Show one receipt: who called what, with which arguments, and how it ended.",
+      whenToUse: "you hold an inv_ id and want that call's state or record.",
+      args: {
+        id: z.string().describe("the receipt's id"),
+        links: z.int().min(1).optional().describe("at most so many children, replays and repairs"),
+      },
+      example: EXAMPLE_RECEIPT,
+      tests: ["the receipt.", "expect id != null"],
+      effect: "read",
+      ontology: "audit",
+      openTo: "tokens",
+      routes: ["GET /api/receipts/:id"],
+      async run({ id, links }, { caller }) {
+        const record = await findReceipt(db, id);
+        if (record && (isReaderOf(caller, record) || (await mayApprove(caller, record)))) {
+          return receiptView(db, await withPayloads(db, record), links);
+        }
+        // Of a step that ran under its call on someone else's authority, a token sees only the outcome.
+        const parent = record?.parent ? await findReceipt(db, record.parent) : undefined;
+        if (record && (record.actor === caller.actor || (parent && isReaderOf(caller, parent))))
+          return { ...summaryOf(record), lent: true };
+        throw noSuchReceipt(id);
+      },
+    }),
+    capability({
+      key: "RECEIPT_READ",
+      what: "Read part of an earlier call's result, without running it again.",
+      whenToUse: "a result was cut short, or you need one field of it.",
+      args: {
+        receipt: z.string().describe("the receipt's id"),
+        select: z.string().optional().describe("JMESPath over the result"),
+        offset: z.int().min(0).optional().describe("the character to read on from"),
+      },
+      example: `${EXAMPLE_RECEIPT}|items[0]`,
+      tests: ["the selected value or, when it is long, {text, next_offset, total_chars}."],
+      effect: "read",
+      ontology: "audit",
+      tier: "core",
+      openTo: "tokens",
+      async run({ receipt, select, offset }, { caller }) {
+        const {
+          record,
+          input,
+          output: result = null,
+        } = await withPayloads(db, await ownReceipt(db, caller, receipt));
+        if (!input) throw pruned(receipt);
+        if (record.state === "pending" || record.state === "running") {
+          throw new GrammarError(
+            "not_found",
+            `${receipt} has no result yet: it is ${record.state}.`,
+            "Watch its state with RECEIPT_GET.",
+          );
+        }
+        const value = select ? compileSelect(select)(result) : result;
+        if (offset === undefined && textOf(value).length <= limits.model_result_chars) return value;
+        return pageOfText(value, offset ?? 0, limits.model_result_chars - PAGE_FIELDS_CHARS);
+      },
+    }),
+    capability({
+      key: "RECEIPT_VERIFY",
+      what: "Give the server's signed word that a call was made, without its arguments or result.",
+      whenToUse: "someone cites a receipt and you want proof of it. It needs no credential.",
+      args: { id: z.string().describe("the receipt's id") },
+      example: EXAMPLE_RECEIPT,
+      tests: ["the key, time, state and entry hash, with a signature.", "expect signature != null"],
+      effect: "read",
+      ontology: "audit",
+      openTo: "anyone",
+      routes: ["GET /api/receipts/:id/verify"],
+      async run({ id }) {
+        const record = await findReceipt(db, id);
+        if (!record)
+          throw new GrammarError(
+            "not_found",
+            `There is no receipt ${quoted(id)}.`,
+            "Check the id, and that this is the server that made it.",
+          );
+        // What is signed comes from the chain, not from the table that indexes it.
+        const entry = await db
+          .selectFrom("audit")
+          .selectAll()
+          .where("seq", "=", record.seq)
+          .executeTakeFirst();
+        if (entry?.receipt !== id || entry.hash !== hashOfEntry(entry)) {
+          throw new GrammarError(
+            "invalid",
+            `The chain's entry for ${id} has been altered.`,
+            "Tell the owner to run `grammar audit verify`.",
+          );
+        }
+        const { subject: key, at, state, seq, hash: entry_hash } = entry;
+        const preview = record.preview === 1 && { preview: true };
+        return signer.sign({ type: "receipt", v: 1, id, key, at, state, seq, entry_hash, ...preview });
+      },
+    }),
+  ];
+}

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import type { Authority } from "../../../kernel/authority/authority.js";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, capability, Forward } from "../../../kernel/capability.js";
+import type { Answer } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { canonicalJson } from "../../../util/hash.js";
+import type { Json } from "../../../kernel/json.js";
+import { SERVER } from "../../../kernel/rows/row.js";
+import {
+  EXAMPLE_RECEIPT,
+  findReceipt,
+  ownReceipt,
+  pruned,
+  type StoredCall,
+  withPayloads,
+} from "../../../kernel/ledger/receipts.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { answerOf } from "../../../kernel/dispatch/answers.js";
+
+const outcomeOf = (answer: Answer): Json =>
+  answer.ok ? { result: answer.result } : { error: answer.error, message: answer.message };
+
+/** The owner's replay of another caller's call can fail where the owner's own call would not. */
+const NOT_ADMITTED = ["scope_mismatch", "revoked", "token_expired", "token_exhausted", "unauthorized"];
+
+export function receiptReplay(db: Database, authority: Authority): Capability {
+  async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
+    if (!answer.ok && answer.error === "approval_required")
+      return { ...answer, replay_of: earlier.record.id };
+    const record = answer.receipt ? await findReceipt(db, answer.receipt) : undefined;
+    return {
+      ...answer,
+      replay_of: earlier.record.id,
+      row_changed: record?.row_hash !== earlier.record.row_hash,
+      result_changed: canonicalJson(outcomeOf(answer)) !== canonicalJson(outcomeOf(answerOf(earlier))),
+    };
+  }
+
+  return capability({
+    key: "RECEIPT_REPLAY",
+    what: "Make an earlier call of yours again, under today's scope, and say whether its row and result changed.",
+    whenToUse: "you want to retry a call, or to see whether it still gives the same result. It really runs.",
+    args: {
+      id: z.string().describe("the earlier receipt's id"),
+      as_owner: z.boolean().optional().describe("run a token's call with the owner's reach and accounts"),
+    },
+    example: EXAMPLE_RECEIPT,
+    tests: ["the row's own answer, with row_changed and result_changed."],
+    effect: "destructive",
+    ontology: "audit",
+    openTo: "tokens",
+    async run({ id, as_owner }, { caller }) {
+      if (as_owner) requireOwner(caller, "replay a call as the owner");
+      const earlier = await withPayloads(db, await ownReceipt(db, caller, id));
+      const { record, input } = earlier;
+      if (!input) throw pruned(id);
+      if (input.withheld || record.key === null) {
+        throw new GrammarError(
+          "invalid",
+          `${id} cannot be replayed: it holds something that was not recorded, such as a secret.`,
+          "Make the call afresh.",
+        );
+      }
+      if (record.state === "pending" || record.state === "running") {
+        throw new GrammarError(
+          "invalid",
+          `${id} cannot be replayed while it is ${record.state}.`,
+          "Read its receipt again later.",
+        );
+      }
+      const { args } = input;
+      const given = typeof args === "object" ? { args: args ?? undefined } : { body: String(args) };
+      const isOwn = as_owner || [caller.actor, SERVER].includes(record.actor);
+      const maker = isOwn ? undefined : await authority.callerNamed(record.actor);
+      const withWayOut = (answer: Answer): Answer =>
+        maker && !answer.ok && NOT_ADMITTED.includes(answer.error)
+          ? {
+              ...answer,
+              fix: "A replay has its first caller's reach. To use yours, send as_owner: true (--as-owner).",
+            }
+          : answer;
+      return new Forward(
+        // A preview must not come back as a call that is sent.
+        { key: record.key, ...given, shape: record.preview === 1 },
+        { replayOf: id, caller: maker, amend: (answer) => compared(earlier, withWayOut(answer)) },
+      );
+    },
+  });
+}

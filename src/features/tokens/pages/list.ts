@@ -1,0 +1,104 @@
+import { html } from "hono/html";
+import { counted } from "../../../util/wording.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
+import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
+import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
+import { labelOf, type NameOf, namesOf, type TokenPage, type TokenView } from "./names.js";
+
+const PAGE = 50;
+const WHEN_EMPTY: Record<string, [string, string]> = {
+  plain: ["No tokens yet", "Mint one for each agent, so that it reaches only the rows it needs."],
+  lease: ["No leases", "A worker gets a token here for as long as it holds a task."],
+  invitation: ["No invitations", "Invite a critic from an article's page."],
+};
+
+export async function tokensScreen(desk: Desk): Promise<Screen> {
+  const kind = desk.query("kind") ?? "plain";
+  const q = desk.query("q");
+  const { total, tokens, next } = await desk.read<TokenPage>("TOKEN_LIST", {
+    kind,
+    q: q?.trim(),
+    limit: PAGE,
+    cursor: desk.query("cursor"),
+  });
+  const nameOf = await namesOf(
+    desk,
+    tokens.map(({ parent }) => parent),
+  );
+  const [title, advice] = (!q && WHEN_EMPTY[kind]) || [
+    "No token matches",
+    "Try other words, or another kind.",
+  ];
+  const list =
+    tokens.length === 0
+      ? empty(title, advice)
+      : html`${table("Tokens", tokens, [
+          { label: "Token", look: ["wide"], cell: (token) => summaryOf(desk, token, nameOf) },
+          { label: "State", cell: ({ state }) => badge(state) },
+          {
+            label: "Uses left",
+            look: ["number", "minor"],
+            cell: ({ uses_left }) => uses_left?.toLocaleString("en") ?? "No limit",
+          },
+          {
+            label: "Expires",
+            look: ["minor"],
+            cell: ({ expires_at }) => (expires_at ? time(expires_at) : "Never"),
+          },
+          { label: html`<span class="unseen">Actions</span>`, cell: revokeForm },
+        ])}${pager(desk, next, counted(total, "token"))}`;
+  return {
+    title: "Tokens",
+    lead: "Who may call what. Revoking a token also ends every token minted from it.",
+    tools: html`<a class="button primary" href="${desk.link(["tokens", "new"])}">Mint a token</a>`,
+    main: html`${filterForm(desk, "tokens", [
+      input("q", "Search", { type: "search", value: q, placeholder: "A name or an id" }),
+      select(
+        "kind",
+        "Kind",
+        [
+          ["", "Tokens"],
+          ["lease", "Task leases"],
+          ["invitation", "Invitations"],
+        ],
+        { value: kind },
+      ),
+    ])}${region("tokens", html`<div class="card">${list}</div>`)}`,
+  };
+}
+
+function summaryOf(desk: Desk, token: TokenView, nameOf: NameOf): Content {
+  const { id, scope, parent, task, invitation, approve, rate, vault, created_at } = token;
+  const notes = [
+    html`Minted ${time(created_at)}${parent && ` by ${nameOf(parent)}`}`,
+    task && html`for ${taskLink(desk, task)}`,
+    invitation && `invites to ${invitation}`,
+    approve && `${approve === "write" ? "writes" : "destructive calls"} wait for approval`,
+    rate !== null && `${counted(rate, "call")} a minute`,
+    openingOf(
+      Object.entries(vault)
+        .map(([name, other]) => `${other} for ${name}`)
+        .join(", "),
+      200,
+    ),
+  ].filter(Boolean);
+  return html`<a class="token" dir="auto" href="${desk.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
+<p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
+}
+
+const revokeForm = ({ id, state }: TokenView): Content =>
+  (state === "active" || state === "exhausted") &&
+  actionForm({
+    id: `revoke-${id}`,
+    action: "token-revoke",
+    fixed: { id },
+    inline: true,
+    buttons: button("Revoke", { look: "danger", confirm: "Revoke it?" }),
+  });
+
+export const revoke: Action = async (desk, fields) => {
+  await desk.call("TOKEN_REVOKE", { id: fields.text("id") });
+  return { notice: "Revoked, with every token minted from it.", refresh: true };
+};

@@ -1,0 +1,113 @@
+import { type Command, Option } from "commander";
+import { openBrowser } from "../../../doors/cli/browser.js";
+import { segment } from "../../../client/client.js";
+import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { readSecret } from "./secret-input.js";
+import type { VaultEntry } from "./vault.js";
+
+export interface LoginOptions {
+  resource?: string;
+  issuer?: string;
+  authorizationUrl?: string;
+  tokenUrl?: string;
+  clientId?: string;
+  clientSecretStdin?: boolean;
+  clientAuth?: string;
+  clientCredentials?: boolean;
+  scope?: string[];
+  host?: string[];
+  port?: string;
+  redirectUri?: string;
+  browser?: boolean;
+}
+
+type LoggedIn = { name: string; hosts: string[]; logged_in: true; refreshes: boolean };
+type Begun =
+  LoggedIn | { logged_in: false; hosts: string[]; url: string; ticket: string; expires_at: string };
+
+export function addLogin(program: Command): void {
+  program
+    .command("login")
+    .description("log in to an upstream by OAuth, for the rows whose auth is oauth:NAME")
+    .argument("<name>", "the login's name in the vault")
+    .option("--resource <url>", "the server to log in to, where no row names it yet")
+    .option("--issuer <url>", "the authorization server, in place of the one that is discovered")
+    .option("--authorization-url <url>", "the consent page of a provider with no metadata")
+    .option("--token-url <url>", "the token endpoint of a provider with no metadata")
+    .option("--client-id <id>", "a client that you registered; with none, one is registered for you")
+    .option("--client-secret-stdin", "read that client's secret from standard input")
+    .addOption(
+      new Option("--client-auth <how>", "send the secret in a header or the body").choices(["basic", "post"]),
+    )
+    .option("--client-credentials", "log in as the client, with no browser; reads its secret")
+    .option("--scope <scopes>", "what to ask for; may be repeated", repeated)
+    .option("--host <host>", "where the token may be sent; may be repeated", repeated)
+    .addOption(
+      new Option("--port <port>", "come back to http://127.0.0.1:PORT/callback").conflicts("redirectUri"),
+    )
+    .option("--redirect-uri <url>", "come back to this loopback address")
+    .option("--no-browser", "only print the address to open")
+    .addHelpText(
+      "after",
+      `
+With the name alone, it repeats the last login, or discovers the provider from the login's rows.
+${examples(
+  "grammar login TRACKER",
+  "grammar login NOTES --resource https://mcp.example.com/mcp",
+  "grammar login BILLING --client-credentials --client-id reports --issuer https://id.example.com < secret.txt",
+)}`,
+    )
+    .action(
+      action(async (context: Context<LoginOptions>, name: string) => {
+        const answer = await logIn(context, name, context.options);
+        const lasting = answer.refreshes
+          ? ""
+          : "\nThe provider gave no refresh token. Log in again when this one expires.";
+        context.output.result(
+          answer,
+          () => `Logged in as ${name}, for ${answer.hosts.join(", ")}.${lasting}`,
+        );
+      }),
+    );
+}
+
+/** Takes the owner through a login, for any command that needs one. It writes only to standard error. */
+async function logIn({ client, output }: Context, name: string, options: LoginOptions): Promise<LoggedIn> {
+  const path = `/api/vault/${segment(name)}/login`;
+  const { resource, issuer, tokenUrl, clientId, clientCredentials } = options;
+  const readsSecret = options.clientSecretStdin || (clientCredentials && clientId);
+  const request = {
+    resource,
+    issuer,
+    authorization_url: options.authorizationUrl,
+    token_url: tokenUrl,
+    client_id: clientId,
+    client_secret: readsSecret ? await readSecret("Client secret (hidden): ") : undefined,
+    client_auth: options.clientAuth,
+    client_credentials: clientCredentials,
+    scope: options.scope?.join(" "),
+    hosts: options.host?.flatMap((listed) => listed.split(",")),
+  };
+  if (clientCredentials) return output.during("Logging in", client.request<LoggedIn>("POST", path, request));
+
+  const isRepeat = !(resource ?? issuer ?? tokenUrl ?? clientId ?? options.port);
+  const held = isRepeat ? (await client.get<{ secrets: VaultEntry[] }>("/api/vault")).secrets : [];
+  const registered = held.find((entry) => entry.name === name)?.login?.redirect_uri;
+  const { listenForRedirect } = await import("./login-redirect.js");
+  const redirect = await listenForRedirect(
+    options.redirectUri ?? registered ?? `http://127.0.0.1:${options.port ?? 0}/callback`,
+  );
+  try {
+    const beginning = client.request<Begun>("POST", path, { ...request, redirect_uri: redirect.uri });
+    const begun = await output.during("Finding the provider", beginning);
+    if (begun.logged_in) return begun;
+    const arrival = redirect.arrival(new URL(begun.url).searchParams.get("state"), begun.expires_at);
+    output.note(`To log in to ${begun.hosts.join(", ")}, open:\n${begun.url}`);
+    if (process.stdin.isTTY)
+      output.note("If the browser is on another machine, paste the address where it ends up.");
+    if (options.browser !== false && process.stderr.isTTY) openBrowser(begun.url);
+    return await client.request("POST", `${path}/finish`, { ticket: begun.ticket, callback: await arrival });
+  } finally {
+    redirect.close();
+  }
+}

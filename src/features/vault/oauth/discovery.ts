@@ -1,0 +1,117 @@
+import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, tryParseJson } from "../../../kernel/json.js";
+import type { LoginRequest } from "../../../kernel/vault/oauth/login.js";
+import { type Fetch, oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
+import type { Resource } from "./resources.js";
+
+/** An open event stream never finishes its answer. */
+const PROBE_MS = 5000;
+const REFUSES_GET = [400, 404, 405, 406];
+const NAME_ENDPOINTS =
+  "Name the authorization server with --issuer, or give --authorization-url and --token-url.";
+
+export type Metadata = Partial<AuthorizationServerMetadata> & {
+  token_endpoint: string;
+  revocation_endpoint?: string;
+};
+
+/** `resource` and `scope` are what the resource itself asks for. */
+export type Discovered = { metadata: Metadata; resource?: string; scope?: string };
+
+/** Finds the authorization server: as the owner names it, or else as the resource does. */
+export async function discover(
+  request: LoginRequest,
+  target: Resource | undefined,
+  fetchFn: Fetch,
+): Promise<Discovered> {
+  const { issuer, token_url, authorization_url } = request;
+  const named = {
+    ...(token_url && { token_endpoint: token_url }),
+    ...(authorization_url && { authorization_endpoint: authorization_url }),
+  };
+  if (issuer) return { metadata: { ...(await requireMetadata(issuer, fetchFn)), ...named } };
+  if (token_url) return { metadata: { ...named, token_endpoint: token_url } };
+  if (!target) {
+    throw new GrammarError(
+      "bad_arguments",
+      "No row has this login as its auth, so there is nowhere to start from.",
+      `Give the server's address with --resource. Or: ${NAME_ENDPOINTS}`,
+    );
+  }
+  const found = await askResource(target, fetchFn);
+  return { ...found, metadata: { ...found.metadata, ...named } };
+}
+
+async function askResource(target: Resource, fetchFn: Fetch): Promise<Discovered> {
+  const library = await oauthLibrary();
+  const { url } = target;
+  const refusal = await probe(target, fetchFn);
+  const challenge = refusal ? library.extractWWWAuthenticateParams(refusal) : {};
+  const described = await library
+    .discoverOAuthProtectedResourceMetadata(url, challenge, fetchFn)
+    .catch((error: unknown) => {
+      if (error instanceof GrammarError || challenge.resourceMetadataUrl) throw error;
+    });
+  const resource = described?.resource;
+  // Otherwise a server could ask for a token that is meant for another, and then be sent it.
+  if (resource && !library.checkResourceAllowed({ requestedResource: url, configuredResource: resource })) {
+    throw new GrammarError(
+      "upstream_error",
+      `${url.href} describes itself as another resource, ${quoted(resource)}.`,
+      "If you trust that address, use it in the rows or with --resource.",
+    );
+  }
+  const [issuer] = described?.authorization_servers ?? [];
+  const metadata = issuer ? await requireMetadata(issuer, fetchFn) : await atOrigin(target, fetchFn);
+  return { metadata, resource, scope: challenge.scope ?? described?.scopes_supported?.join(" ") };
+}
+
+/** Asks with no credential, to be told where to get one. */
+async function probe({ url, type }: Resource, fetchFn: Fetch): Promise<Response | undefined> {
+  const signal = AbortSignal.timeout(PROBE_MS);
+  try {
+    const response = await fetchFn(url, { headers: { accept: "application/json" }, signal });
+    if (type === "http" || !REFUSES_GET.includes(response.status)) return response;
+    return await fetchFn(url, {
+      method: "POST",
+      headers: { accept: "application/json, text/event-stream", "content-type": "application/json" },
+      body: '{"jsonrpc":"2.0","id":0,"method":"ping"}',
+      signal,
+    });
+  } catch (error) {
+    if (signal.aborted) return undefined;
+    throw error;
+  }
+}
+
+/** Older MCP servers are their own authorization servers, at fixed paths if they publish none. */
+async function atOrigin({ url, type }: Resource, fetchFn: Fetch): Promise<Metadata> {
+  if (type === "http") return requireMetadata(url.origin, fetchFn);
+  return (
+    (await metadataOf(url.origin, fetchFn)) ?? {
+      authorization_endpoint: `${url.origin}/authorize`,
+      token_endpoint: `${url.origin}/token`,
+    }
+  );
+}
+
+async function requireMetadata(issuer: string, fetchFn: Fetch): Promise<Metadata> {
+  const metadata = await metadataOf(issuer, fetchFn);
+  if (metadata) return metadata;
+  throw new GrammarError("upstream_error", `${quoted(issuer)} publishes no OAuth metadata.`, NAME_ENDPOINTS);
+}
+
+/** The library drops `revocation_endpoint` from an OpenID document, so that is read on the way. */
+async function metadataOf(issuer: string, fetchFn: Fetch): Promise<Metadata | undefined> {
+  let document: Json | undefined;
+  const metadata = await (await oauthLibrary()).discoverAuthorizationServerMetadata(issuer, {
+    async fetchFn(address, init) {
+      const response = await fetchFn(address, init);
+      document = tryParseJson(await response.clone().text());
+      return response;
+    },
+  });
+  const named = isJsonObject(document) ? document.revocation_endpoint : undefined;
+  return metadata && { ...metadata, ...(typeof named === "string" && { revocation_endpoint: named }) };
+}

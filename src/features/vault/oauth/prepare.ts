@@ -1,0 +1,137 @@
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import type { SendRequest } from "../../../kernel/host/host.js";
+import { normalHost } from "../../../kernel/vault/hosts.js";
+import { clientFor } from "./client.js";
+import { discover, type Metadata } from "./discovery.js";
+import type { Login, LoginRequest, Terms } from "../../../kernel/vault/oauth/login.js";
+import { fetchThrough, isLoopback, isOwnersChoice, secureUrl } from "../../../kernel/vault/oauth/requests.js";
+import type { Resource } from "./resources.js";
+
+export type Prepared = { terms: Terms; hosts: string[]; metadata: Metadata };
+
+interface Situation {
+  rows: Resource[];
+  /** The login that this one replaces. */
+  earlier?: Login;
+  send: SendRequest;
+  signal: AbortSignal;
+}
+
+/** Settles all that a login needs before anyone is asked for a token: the provider, the client, the scope and the hosts. */
+export async function prepareLogin(given: LoginRequest, situation: Situation): Promise<Prepared> {
+  const { rows, earlier, send, signal } = situation;
+  const isRepeat = earlier && !(given.resource ?? given.issuer ?? given.token_url ?? given.client_id);
+  const request = isRepeat ? { ...earlier.request, ...given } : given;
+  checkRequest(request);
+  const endpoints = [request.issuer, request.token_url, request.authorization_url].flatMap((address) =>
+    address ? secureUrl(address) : [],
+  );
+  const isNamed = Boolean(request.issuer ?? request.token_url);
+  const resources: Resource[] = request.resource ? [{ url: new URL(request.resource) }] : rows;
+  const hostsOfRows = [...new Set(resources.map(({ url }) => url.host))].filter(Boolean);
+  const hosts = [...new Set((request.hosts?.length ? request.hosts : hostsOfRows).map(normalHost))];
+  if (!isNamed && hostsOfRows.length > 1)
+    throw misuse(
+      `The login's rows are on several hosts: ${hostsOfRows.join(", ")}.`,
+      "Pick one with --resource, or give --issuer.",
+    );
+  if (isNamed && hosts.length === 0)
+    throw misuse(
+      "No row has this login as its auth, so its token could be sent nowhere.",
+      "Give the API's --host.",
+    );
+
+  const [target] = resources;
+  const ownersHosts = [...endpoints, ...(target && !isNamed ? [target.url] : [])].map((url) => url.hostname);
+  const fetchFn = fetchThrough(send, ownersHosts, signal);
+  const { metadata, ...asked } = await discover(request, target, fetchFn);
+  const tokenUrl = secureUrl(metadata.token_endpoint).href;
+  if (isRepeat && request.client_id && tokenUrl !== earlier.tokenUrl) {
+    throw misuse(
+      `The provider's token endpoint has moved to ${quoted(tokenUrl)}, so the stored client was not sent there.`,
+      "If you expect that, log in with --client-id again.",
+    );
+  }
+  if (!request.client_credentials) {
+    checkConsentPage(metadata, ownersHosts);
+    if (!(request.authorization_url && request.token_url)) requirePkce(metadata);
+  }
+  const scope = scopeOf(request, asked.scope, metadata);
+  const client = await clientFor(request, metadata, scope, fetchFn);
+  const resource =
+    asked.resource ?? request.resource ?? (target?.type === "mcp" ? target.url.href : undefined);
+  const revocationUrl = revocationUrlOf(metadata, tokenUrl);
+  return {
+    terms: { request, ownersHosts, tokenUrl, revocationUrl, client, resource, scope },
+    hosts,
+    metadata,
+  };
+}
+
+/** It is sent the tokens and the client's secret, so it must be where they go already. */
+const revocationUrlOf = (
+  { revocation_endpoint: url = "" }: Metadata,
+  tokenUrl: string,
+): string | undefined =>
+  URL.canParse(url) && new URL(url).origin === new URL(tokenUrl).origin ? url : undefined;
+
+function checkRequest({ client_credentials, client_id, client_secret, redirect_uri }: LoginRequest): void {
+  if (client_credentials && !(client_id && client_secret))
+    throw misuse(
+      "Client credentials need a client's id and secret.",
+      "Give --client-id, and the secret on standard input.",
+    );
+  if (client_secret && !client_id)
+    throw misuse("A client's secret came without its id.", "Give --client-id.");
+  if (client_credentials) return;
+  if (!redirect_uri) throw misuse("redirect_uri is missing.", "Use `grammar login`, which listens at one.");
+  secureUrl(redirect_uri);
+}
+
+/** The owner's browser is sent there. */
+function checkConsentPage({ authorization_endpoint }: Metadata, ownersHosts: string[]): void {
+  if (!authorization_endpoint)
+    throw misuse(
+      "There is no page at which to log in.",
+      "Give --authorization-url, or use --client-credentials.",
+    );
+  const url = secureUrl(authorization_endpoint);
+  if (isLoopback(url.hostname) && !isOwnersChoice(url, ownersHosts)) {
+    throw new GrammarError(
+      "forbidden",
+      `The provider would send the browser to ${url.host}, on your own machine.`,
+      "If that is right, give it with --authorization-url.",
+    );
+  }
+}
+
+/** A server that does not know PKCE ignores the challenge, and a stolen code would then be enough to log in. */
+function requirePkce(metadata: Metadata): void {
+  if (metadata.code_challenge_methods_supported?.includes("S256")) return;
+  throw new GrammarError(
+    "upstream_error",
+    `The authorization server ${quoted(metadata.issuer ?? metadata.token_endpoint)} does not advertise PKCE with S256, so the login was not started.`,
+    "If its documentation says that it supports PKCE, give its addresses with --authorization-url and --token-url, along with --issuer or --client-id.",
+  );
+}
+
+/** OpenID providers give a refresh token only for `offline_access`. Alone, it would displace their default scope. */
+function scopeOf(request: LoginRequest, asked: string | undefined, metadata: Metadata): string | undefined {
+  const scopes = (request.scope ?? asked ?? "").split(/\s+/).filter(Boolean);
+  if (scopes.length === 0) return undefined;
+  const wantsOffline = !request.client_credentials && metadata.scopes_supported?.includes("offline_access");
+  return [...new Set(wantsOffline ? [...scopes, "offline_access"] : scopes)].join(" ");
+}
+
+const misuse = (message: string, fix: string): GrammarError =>
+  new GrammarError("bad_arguments", message, fix);
+
+/** The OAuth library throws plain errors at documents and answers that break the standards. */
+export function asProviderFault(error: unknown): never {
+  if (error instanceof GrammarError) throw error;
+  throw new GrammarError(
+    "upstream_error",
+    `The provider's answer cannot be used: ${messageOf(error).replace(/\s+/g, " ").slice(0, 400)}`,
+    "Check the address, or give --authorization-url and --token-url from the provider's documentation.",
+  );
+}

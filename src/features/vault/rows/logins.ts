@@ -1,0 +1,144 @@
+import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { errorOf } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { randomHex } from "../../../util/hash.js";
+import type { SendRequest } from "../../../kernel/host/host.js";
+import type { Store } from "../../../kernel/store/store.js";
+import { requireNotSecret, vaultName } from "../names.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
+import { askConsent, readConsent } from "../oauth/consent.js";
+import { type Grant, requestTokens } from "../../../kernel/vault/oauth/grants.js";
+import { canRefresh, type Terms } from "../../../kernel/vault/oauth/login.js";
+import type { Logins } from "../../../kernel/vault/oauth/logins.js";
+import { asProviderFault, prepareLogin } from "../oauth/prepare.js";
+import { resourcesOfRows } from "../oauth/resources.js";
+import { revokeTokens } from "../oauth/revoke.js";
+
+const text = z.string().trim().min(1).max(8192);
+const address = text.refine((value) => URL.canParse(value), "write a whole address, with https://");
+
+const shared = {
+  effect: "write",
+  ontology: "secrets",
+  tier: "deep",
+  sensitive: true,
+  reachesOutside: true,
+  timeoutMs: 60_000,
+} as const;
+
+export function loginCapabilities(
+  store: Store,
+  vault: Vault,
+  logins: Logins,
+  send: SendRequest,
+): Capability[] {
+  async function logIn(name: string, terms: Terms, hosts: string[], grant: Grant): Promise<Change> {
+    const login = {
+      ...terms,
+      hosts,
+      id: randomHex(8),
+      tokens: await requestTokens(send, name, terms, grant),
+    };
+    return new Change(async ({ db }) => {
+      await logins.put(db, name, login);
+      await requireNotSecret(db, name);
+      return { name, hosts, logged_in: true, scope: terms.scope ?? null, refreshes: canRefresh(login) };
+    });
+  }
+
+  return [
+    capability({
+      ...shared,
+      key: "VAULT_LOGIN",
+      what: "Log in to an upstream by OAuth, or give the page at which the owner consents.",
+      whenToUse: "rows with auth oauth:NAME have no login, or it has ended.",
+      args: {
+        name: vaultName,
+        resource: address
+          .optional()
+          .describe("the server to log in to; by default, that of the login's rows"),
+        redirect_uri: address.optional().describe("where the browser comes back to"),
+        issuer: address
+          .optional()
+          .describe("the authorization server, in place of the one that is discovered"),
+        authorization_url: address.optional().describe("the consent page of a provider with no metadata"),
+        token_url: address.optional().describe("the token endpoint of a provider with no metadata"),
+        client_id: text.optional().describe("a registered client; with none, one is registered"),
+        client_secret: text.optional().describe("that client's secret"),
+        client_auth: z
+          .enum(["basic", "post"])
+          .optional()
+          .describe("whether the secret goes in a header or the body"),
+        client_credentials: z.boolean().optional().describe("log in as the client itself, with no browser"),
+        scope: text.optional().describe("scopes, with spaces between them"),
+        hosts: z
+          .array(text)
+          .max(100)
+          .optional()
+          .describe("where the token may go; by default, the resource's host"),
+      },
+      example: "EXAMPLE|https://mcp.example.com/mcp|http://127.0.0.1:8976/callback",
+      tests: ["the login, or a url and a ticket for VAULT_LOGIN_FINISH.", "expect logged_in || ticket"],
+      secret: ["client_secret", "ticket", "url"],
+      routes: ["POST /api/vault/:name/login"],
+      async run({ name, ...given }, { caller, signal }) {
+        requireOwner(caller, "log in to an upstream");
+        await requireNotSecret(store.db, name);
+        const situation = { rows: await resourcesOfRows(store.db, name), earlier: await logins.find(name) };
+        const prepared = await prepareLogin(given, { ...situation, send, signal }).catch(asProviderFault);
+        const { terms, hosts } = prepared;
+        if (terms.request.client_credentials)
+          return logIn(name, terms, hosts, { grant_type: "client_credentials", scope: terms.scope });
+        return {
+          name,
+          hosts,
+          logged_in: false,
+          ...(await askConsent(vault, name, prepared).catch(asProviderFault)),
+        };
+      },
+    }),
+    capability({
+      ...shared,
+      key: "VAULT_LOGIN_FINISH",
+      what: "Finish an OAuth login with the browser's answer, and keep its tokens in the vault.",
+      whenToUse: "the owner has consented at the url that VAULT_LOGIN gave.",
+      args: {
+        name: vaultName,
+        ticket: z.string().max(200_000).describe("the ticket that VAULT_LOGIN gave"),
+        callback: address.describe("the whole address to which the browser came back"),
+      },
+      example: "EXAMPLE|not-a-real-ticket|http://127.0.0.1:8976/callback?code=abc&state=def",
+      tests: ["the login's name and hosts.", "expect logged_in"],
+      secret: ["ticket", "callback"],
+      routes: ["POST /api/vault/:name/login/finish"],
+      run({ name, ticket, callback }, { caller }) {
+        requireOwner(caller, "log in to an upstream");
+        const { terms, hosts, grant } = readConsent(vault, name, ticket, callback);
+        return logIn(name, terms, hosts, grant);
+      },
+    }),
+    capability({
+      ...shared,
+      key: "VAULT_LOGOUT",
+      what: "Erase an OAuth login, and ask its provider to revoke the tokens.",
+      whenToUse: "the owner no longer wants a login, or its tokens may have leaked.",
+      args: { name: vaultName },
+      example: "EXAMPLE",
+      tests: ["whether the provider revoked the tokens, and if not, why.", "expect deleted"],
+      effect: "destructive",
+      routes: ["POST /api/vault/:name/logout"],
+      async run({ name }, context) {
+        requireOwner(context.caller, "log out of an upstream");
+        const login = await logins.find(name);
+        if (!login)
+          throw new GrammarError("not_found", `The vault has no login ${name}.`, "See `grammar vault list`.");
+        // Erased first, so that no call uses or refreshes it while a slow provider is asked.
+        const erased = await context.call({ key: "VAULT_DELETE", args: { name } });
+        if (!erased.ok) throw errorOf(erased);
+        return { name, deleted: true, ...(await revokeTokens(send, login)) };
+      },
+    }),
+  ];
+}

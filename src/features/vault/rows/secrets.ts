@@ -1,0 +1,122 @@
+import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Store } from "../../../kernel/store/store.js";
+import { loginSecret } from "../../../kernel/syntax/auth.js";
+import type { Logins } from "../../../kernel/vault/oauth/logins.js";
+import { normalHost } from "../../../kernel/vault/hosts.js";
+import { listSecrets } from "../list.js";
+import { vaultName as name, requireNotLogin } from "../names.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
+
+const MAX_SECRET_CHARS = 8192;
+
+export function vaultCapabilities(store: Store, vault: Vault, logins: Logins): Capability[] {
+  return [
+    capability({
+      key: "VAULT_SET",
+      what: "Store a secret, encrypted, with the hosts that it may be sent to.",
+      whenToUse: "a row needs an API key or password that the vault lacks.",
+      args: {
+        name,
+        value: z
+          .string()
+          .regex(/\S/, "it is blank")
+          .max(MAX_SECRET_CHARS)
+          .describe("the secret, which can never be read back"),
+        hosts: z
+          .array(z.string())
+          .max(100)
+          .optional()
+          .describe(
+            "where it may go; left out, it keeps its hosts; with [], only into exec rows' environments",
+          ),
+      },
+      example: 'EXAMPLE_KEY|not-a-real-key|["api.example.com"]',
+      tests: ["the name and its hosts.", "expect name != null"],
+      effect: "write",
+      ontology: "secrets",
+      sensitive: true,
+      secret: ["value"],
+      routes: ["PUT /api/vault/:name"],
+      run({ name, value, hosts: written }) {
+        const given = written && [...new Set(written.map(normalHost))];
+        return new Change(async ({ db }) => {
+          await vault.excludeWriters(db);
+          // Only hosts that were sealed with the old value carry over, and not any that were written beside it.
+          const hosts = given ?? (await vault.find([name], db))[0]?.hosts ?? [];
+          // Space around a pasted key is never part of it, but a file of several lines keeps its own.
+          await vault.put(db, { name, value: value.trim().includes("\n") ? value : value.trim(), hosts });
+          await requireNotLogin(db, name);
+          return { name, hosts };
+        });
+      },
+    }),
+    capability({
+      key: "VAULT_LIST",
+      what: "List the vault's names and their hosts, without values.",
+      whenToUse: "you want to know which secrets are set.",
+      args: {
+        limit: z.int().min(1).max(1000).optional().describe("how many on a page; by default, all"),
+        cursor: z.string().optional().describe("the next of the previous page"),
+        name: z.string().optional().describe("only this name"),
+      },
+      example: "",
+      tests: ["the names.", "expect type(secrets) == 'array'"],
+      effect: "read",
+      ontology: "secrets",
+      sensitive: true,
+      routes: ["GET /api/vault"],
+      run: (wanted) => listSecrets(store.db, logins, wanted),
+    }),
+    capability({
+      key: "VAULT_DELETE",
+      what: "Remove a secret or an OAuth login from the vault.",
+      whenToUse: "a key is no longer needed, or has leaked.",
+      args: { name },
+      example: "EXAMPLE_KEY",
+      tests: ["the name removed.", "expect deleted"],
+      effect: "destructive",
+      ontology: "secrets",
+      sensitive: true,
+      routes: ["DELETE /api/vault/:name"],
+      run: ({ name }) =>
+        new Change(async ({ db }) => {
+          // A refresh that is under way must not write a login back.
+          await vault.excludeWriters(db);
+          const deleted = await db
+            .deleteFrom("vault")
+            .where("name", "in", [name, loginSecret(name)])
+            .returning("name")
+            .executeTakeFirst();
+          if (!deleted)
+            throw new GrammarError(
+              "not_found",
+              `The vault has no ${name}.`,
+              "See the names with VAULT_LIST.",
+            );
+          return { name, deleted: true };
+        }),
+    }),
+    capability({
+      key: "VAULT_KEY_ROTATE",
+      what: "Replace the vault key, and encrypt every secret under the new one.",
+      whenToUse: "the vault key may have leaked. Back up the new key file afterwards.",
+      args: {},
+      example: "",
+      tests: ["how many secrets were encrypted anew.", "expect resealed >= `0`"],
+      effect: "destructive",
+      ontology: "secrets",
+      tier: "deep",
+      sensitive: true,
+      reachesOutside: true,
+      routes: ["POST /api/keys/vault/rotate"],
+      run(_args, { caller }) {
+        requireOwner(caller, "rotate the vault key");
+        vault.beginRotation();
+        return new Change(async (transaction) => ({ resealed: await vault.reseal(transaction) }));
+      },
+    }),
+  ];
+}

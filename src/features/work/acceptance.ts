@@ -1,0 +1,169 @@
+import type { Caller } from "../../kernel/caller.js";
+import type { CallContext, CallTerms } from "../../kernel/capability.js";
+import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../../kernel/answer.js";
+import { compileCheck } from "../../kernel/checks.js";
+import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
+import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
+import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
+import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
+import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
+
+const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
+const OUTPUT_CHARS = 4000;
+/** How a shell says that it could not find or start the program. */
+const NOT_STARTED = [126, 127];
+
+export type TestResult = {
+  passed: boolean;
+  status: "passed" | "failed" | "could_not_run";
+  invariant: string;
+  layer: string;
+  failure_class?:
+    | "expectation"
+    | "error"
+    | "timeout"
+    | "missing_evidence"
+    | "protected_changed"
+    | "conflict"
+    | "setup";
+  conflicts?: string[];
+  message?: string;
+  output?: string;
+  receipt?: string;
+  hidden?: boolean;
+};
+
+export interface TestRun {
+  directory: Directory;
+  context: CallContext;
+  /** The task's creator, on whose authority the tests run. */
+  creator: Caller;
+  /** Absent before the task exists. */
+  task?: string;
+  evidence: JsonObject;
+  /** A checkout, in place of the workspace. */
+  cwd?: string;
+}
+
+/** The result of a submission that is refused before, or despite, its tests. */
+export const refusal = (
+  failure_class: TestResult["failure_class"],
+  layer: string,
+  invariant: string,
+  message: string,
+): TestResult => ({ passed: false, status: "failed", failure_class, layer, invariant, message });
+
+/** A hidden test's row and checks would give it away, so it has other defaults. */
+export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
+  test.invariant ?? `hidden test ${index + 1} passes`;
+
+/** The tests' results, in order, or else the one result of a `setup` that failed. */
+export async function runSpec(
+  { setup, acceptance }: Pick<Spec, "setup" | "acceptance">,
+  run: TestRun,
+): Promise<TestResult[]> {
+  const [prepared] = setup ? await runTests([{ command: setup, layer: "setup" }], run) : [];
+  return prepared?.passed === false ? [{ ...prepared, failure_class: "setup" }] : runTests(acceptance, run);
+}
+
+/** Runs tests one after another, each as a call with its own receipt, and holds no transaction meanwhile. */
+async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResult[]> {
+  const results: TestResult[] = [];
+  for (const [index, test] of tests.entries()) {
+    run.context.progress({ progress: index, total: tests.length });
+    const { call, terms } = await callOf(test, run);
+    // A hidden test's receipt is linked to nothing that the worker can read.
+    const links = test.hidden ? { unlinked: true } : { task: run.task };
+    const answer = await run.context.call(call, {
+      caller: run.creator,
+      timeoutMs: test.timeout_ms,
+      cwd: run.cwd,
+      ...links,
+      ...terms,
+    });
+    // Neither is a verdict on the work, so the run can simply be repeated.
+    run.context.signal.throwIfAborted();
+    if (!answer.ok && answer.stopping) throw errorOf(answer);
+    const { check, ...verdict } = await judge(test, answer);
+    const described =
+      check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);
+    results.push({
+      ...verdict,
+      passed: verdict.status === "passed",
+      invariant: test.hidden ? hiddenInvariant(test, index) : (test.invariant ?? described),
+      layer: test.hidden ? "hidden test" : (test.layer ?? keyOf(test)),
+      receipt: answer.receipt,
+      hidden: test.hidden || undefined,
+    });
+  }
+  return results;
+}
+
+async function callOf(
+  test: AcceptanceTest,
+  { directory, task = "", evidence }: TestRun,
+): Promise<{ call: Call; terms?: CallTerms }> {
+  const key = keyOf(test);
+  const { command, url } = test;
+  if (command)
+    return {
+      call: { key, args: [command] },
+      terms: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
+    };
+  const compose = COMPOSERS_BY_KEY.get(key);
+  if (url)
+    return {
+      call: { key, args: [withEvidence(url, evidence, compose)] },
+      terms: { addressIsAuthors: !WHOLE_REFERENCE.test(url) },
+    };
+  const row = await directory.catalog.find(key);
+  // A body is split before evidence goes in, so a pipe in the evidence stays data.
+  const count = row ? piecesInBody(row.definition.input_schema) : 1;
+  const { args = [] } = test;
+  const values = typeof args === "string" ? splitBody(args, count).map((piece) => piece || null) : args;
+  return { call: { key, args: withEvidence(values, evidence, compose) as Call["args"] } };
+}
+
+type Verdict = Pick<TestResult, "status" | "failure_class" | "message" | "output"> & { check?: string };
+
+async function judge(test: AcceptanceTest, answer: Answer): Promise<Verdict> {
+  if (!answer.ok)
+    return {
+      ...kindOfFailure(answer),
+      message: answer.message,
+      output: outputOf([answer.stdout, answer.stderr, answer.body]),
+    };
+  for (const check of checksOf(test)) {
+    const message = (await compileCheck(check))(answer.result);
+    if (message)
+      return {
+        status: "failed",
+        failure_class: "expectation",
+        check,
+        message,
+        output: outputOf([answer.result]),
+      };
+  }
+  return { status: "passed" };
+}
+
+function kindOfFailure({ error, exit_code, status }: FailedCall): Verdict {
+  if (error === "timeout") return { status: "could_not_run", failure_class: "timeout" };
+  if (typeof exit_code === "number" && !NOT_STARTED.includes(exit_code))
+    return { status: "failed", failure_class: "expectation" };
+  // The thing under test answered, and its answer was no.
+  return {
+    status: status !== undefined || error === "not_found" ? "failed" : "could_not_run",
+    failure_class: "error",
+  };
+}
+
+/** The end of each output, where test runners put their verdict. */
+function outputOf(outputs: (Json | undefined)[]): string | undefined {
+  const texts = outputs.map((output) => textOf(output ?? "")).filter(Boolean);
+  return (
+    texts.map((text) => (text.length > OUTPUT_CHARS ? `…${text.slice(-OUTPUT_CHARS)}` : text)).join("\n") ||
+    undefined
+  );
+}

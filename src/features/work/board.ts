@@ -1,0 +1,149 @@
+import { revokeToken } from "../../kernel/authority/tokens/tokens.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { JsonObject } from "../../kernel/json.js";
+import { now } from "../../util/time.js";
+import type { Ledger, Note } from "../../kernel/ledger/ledger.js";
+import type { Database, Transaction } from "../../kernel/store/store.js";
+import type { TaskRecord, TaskState } from "./tables.js";
+
+const FINISHED: TaskState[] = ["completed", "superseded"];
+
+export const isFinished = ({ state }: Pick<TaskRecord, "state">): boolean => FINISHED.includes(state);
+
+export function findTask(db: Database, id: string): Promise<TaskRecord | undefined> {
+  return db.selectFrom("tasks").selectAll().where("task_id", "=", id).executeTakeFirst();
+}
+
+export const noSuchTask = (id: string): GrammarError =>
+  new GrammarError(
+    "not_found",
+    `There is no task ${quoted(id)}.`,
+    "Use the task_id from your lease, or find it with WORK_LIST.",
+  );
+
+export async function requireTask(db: Database, id: string): Promise<TaskRecord> {
+  const task = await findTask(db, id);
+  if (!task) throw noSuchTask(id);
+  return task;
+}
+
+/** The task that a repair is ultimately for. */
+export const rootOf = async (db: Database, task: TaskRecord): Promise<TaskRecord> =>
+  task.parent_task ? rootOf(db, await requireTask(db, task.parent_task)) : task;
+
+/** The dependencies that have not completed. */
+export async function blockersOf(db: Database, id: string): Promise<string[]> {
+  const blockers = await db
+    .selectFrom("task_dependencies as edge")
+    .innerJoin("tasks", "tasks.task_id", "edge.depends_on")
+    .select(["tasks.task_id", "tasks.state"])
+    .where("edge.task_id", "=", id)
+    .execute();
+  return blockers
+    .filter(({ state }) => state !== "completed")
+    .map(({ task_id }) => task_id)
+    .sort();
+}
+
+export function childrenOf(db: Database, id: string): Promise<TaskRecord[]> {
+  return db.selectFrom("tasks").selectAll().where("parent_task", "=", id).orderBy("seq").execute();
+}
+
+/**
+ * Changes tasks inside one transaction. Such transactions take turns, as they must for the chain anyway, so each
+ * sees the whole graph as it is. Every change of state goes through `move`, which keeps the neighbours in step.
+ */
+export class Board {
+  readonly db: Database;
+  private readonly notes: Note[] = [];
+
+  private constructor(readonly transaction: Transaction) {
+    this.db = transaction.db;
+  }
+
+  static async change<T>(
+    ledger: Ledger,
+    transaction: Transaction,
+    work: (board: Board) => Promise<T>,
+  ): Promise<T> {
+    const board = new Board(transaction);
+    await board.nextSeq();
+    const result = await work(board);
+    // The chain's lock comes last, after every lock on a token.
+    await ledger.noteIn(transaction, board.notes);
+    return result;
+  }
+
+  /** A change in a transaction of its own, apart from any call's receipt. */
+  static commit<T>(ledger: Ledger, work: (board: Board) => Promise<T>): Promise<T> {
+    return ledger.store.transaction((transaction) => Board.change(ledger, transaction, work));
+  }
+
+  /** Also takes this transaction's turn. */
+  async nextSeq(): Promise<number> {
+    const counter = this.db.updateTable("counters").set((column) => ({ value: column("value", "+", 1) }));
+    return (await counter.where("name", "=", "work").returning("value").executeTakeFirstOrThrow()).value;
+  }
+
+  note(task: string, action: string, details: JsonObject = {}): void {
+    this.notes.push({ action, task, subject: task, details });
+  }
+
+  async update(task: TaskRecord, fields: Partial<TaskRecord>): Promise<void> {
+    const changes = { ...fields, updated_at: now() };
+    Object.assign(task, changes);
+    await this.db.updateTable("tasks").set(changes).where("task_id", "=", task.task_id).execute();
+  }
+
+  /** Gives a task a new state. Leaving `leased` ends the lease, and `open` yields to unfinished children. */
+  async move(task: TaskRecord, wanted: TaskState, fields: Partial<TaskRecord> = {}): Promise<void> {
+    const { db } = this;
+    const { task_id, state: before, lease_id } = task;
+    const children = (await childrenOf(db, task_id)).filter((child) => !isFinished(child));
+    const state = wanted === "open" && children.length > 0 ? "repair_required" : wanted;
+    const endsLease = lease_id !== null && state !== "leased";
+    if (endsLease) await revokeToken(this.transaction, lease_id);
+    const ready = Number(state === "open" && (await this.isUnblocked(task)));
+    const completed_at = state === "completed" ? now() : null;
+    const lease = endsLease
+      ? { lease_id: null, lease_target: null, lease_ttl: null, lease_expires_at: null }
+      : {};
+    await this.update(task, { state, ready, completed_at, ...lease, ...fields });
+    if (state === before) return;
+    this.note(task_id, `task_${state}`, { from: before, reason: task.reason });
+
+    // Children exist to mend their parent, so they end with it: its tests include theirs.
+    for (const child of children) {
+      if (isFinished(task))
+        await this.move(
+          child,
+          state,
+          state === "superseded" ? { reason: "Its parent was superseded." } : { reason: null },
+        );
+      else await this.review(child.task_id);
+    }
+    if (before === "completed" || state === "completed")
+      for (const id of await this.dependentsOf(task_id)) await this.review(id);
+    if (isFinished(task) && task.parent_task) await this.review(task.parent_task);
+  }
+
+  /** Works out again whether a waiting task can be leased. */
+  async review(id: string): Promise<void> {
+    const task = await requireTask(this.db, id);
+    if (task.state === "open" || task.state === "repair_required") await this.move(task, "open");
+  }
+
+  async dependentsOf(id: string): Promise<string[]> {
+    const edges = await this.db
+      .selectFrom("task_dependencies")
+      .select("task_id")
+      .where("depends_on", "=", id)
+      .execute();
+    return edges.map(({ task_id }) => task_id);
+  }
+
+  private async isUnblocked({ task_id, parent_task }: TaskRecord): Promise<boolean> {
+    if (parent_task && (await requireTask(this.db, parent_task)).state !== "repair_required") return false;
+    return (await blockersOf(this.db, task_id)).length === 0;
+  }
+}

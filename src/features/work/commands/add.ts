@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { counted } from "../../../doors/cli/text.js";
+import { taskTable } from "./describe.js";
+import type { Task, TaskSummary } from "./task.js";
+import { addTestFlags, type TestFlag, testsOf } from "./test-flags.js";
+
+type AddOptions = { testFlags?: TestFlag[]; redFirst?: boolean } & Partial<
+  Record<"file" | "id" | "detail" | "priority" | "maxAttempts" | "setup", string> &
+    Record<"dependsOn" | "capability" | "evidence" | "protect", string[]>
+>;
+
+/** Only for names that cannot hold a comma. */
+const commaSeparated = (value: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...value.split(",").map((name) => name.trim()),
+];
+
+export function addWorkAdd(work: Command): void {
+  const command = work
+    .command("add")
+    .description("create a task with its tests, or all the tasks of a file")
+    .argument("[objective-or-file]", "what must be true when it is done, or a YAML or JSON file of tasks");
+  addTestFlags(command);
+  command
+    .option("--id <id>", "a name for the task (default: the server makes one)")
+    .option("--detail <text>", "all else that a worker should know")
+    .option("--priority <number>", "1 is leased before 5, the default")
+    .option("--depends-on <id>", "a task that must complete first; may be repeated", commaSeparated)
+    .option("--capability <key>", "a row or scope that the lease token reaches; may be repeated", repeated)
+    .option("--evidence <name>", "evidence that a submission must have; may be repeated", commaSeparated)
+    .option("--protect <path>", "a workspace file or folder that must not change; may be repeated", repeated)
+    .option("--setup <command>", "a command that runs before the tests, such as npm ci")
+    .option("--max-attempts <count>", "failures before it needs the owner (default: 5)")
+    .option("--red-first", "refuse the task if its tests pass already")
+    .option("--file <file>", "create this file's tasks, all or none")
+    .addHelpText(
+      "after",
+      `
+Each --command, --call or --url adds a test, and the test options after it belong to it.
+Standard output is the new task's id. A file has the fields of TASK_CREATE:
+
+  - id: parser
+    objective: Dates with a zone are parsed
+    acceptance: {command: npm test}
+    protected: test
+  - objective: The notes mention zones
+    depends_on: parser
+    acceptance: {call: OBJECT_READ, args: [NOTES.md], expect: contains "zone"}
+${examples(
+  "grammar work add 'Make the tests pass' --command 'npm test' --protect test --red-first",
+  `grammar work add 'Write the notes' --call OBJECT_READ --args NOTES.md --expect 'contains "1.0"'`,
+  "grammar work add plan.yaml",
+)}`,
+    )
+    .action(action(add));
+}
+
+async function add(context: Context<AddOptions>, word: string | undefined): Promise<void> {
+  const { options } = context;
+  const { file, testFlags = [] } = options;
+  const fields = {
+    task_id: options.id,
+    detail: options.detail,
+    priority: options.priority,
+    depends_on: options.dependsOn,
+    capabilities: options.capability,
+    evidence_required: options.evidence,
+    protected: options.protect,
+    max_attempts: options.maxAttempts,
+    setup: options.setup,
+    red_first: options.redFirst,
+  };
+  const hasFlags = testFlags.length > 0 || Object.values(fields).some((value) => value !== undefined);
+  if (file !== undefined) {
+    if (word === undefined && !hasFlags) return addFile(context, file);
+    throw badUsage(
+      "A file's tasks take no objective or options from the command line.",
+      "Put them in the file.",
+    );
+  }
+  if (word === undefined)
+    throw badUsage("An objective or a file is needed.", "See `grammar work add --help`.");
+  // An objective may well name a file, but it always comes with a test.
+  if (!hasFlags && (existsSync(word) || /^\S+\.(?:ya?ml|json)$/i.test(word))) return addFile(context, word);
+  const acceptance = testsOf(testFlags);
+  if (acceptance.length > 0) return addOne(context, { objective: word, acceptance, ...fields });
+  throw badUsage(
+    "A task needs a test, or nothing could complete it.",
+    "Add --command, --call or --url. A file of tasks is given alone, with no task options.",
+  );
+}
+
+const badUsage = (message: string, fix: string): GrammarError =>
+  new GrammarError("bad_request", message, fix);
+
+async function addOne({ client, output }: Context, fields: JsonObject): Promise<void> {
+  const answer = await output.during(
+    "Creating the task",
+    client.request<{ task: Task; warnings: string[] }>("POST", "/api/work/task", fields),
+  );
+  output.result(answer, () => answer.task.task_id);
+  if (!output.json) output.note(answer.warnings.join("\n"));
+}
+
+async function addFile({ client, output }: Context, file: string): Promise<void> {
+  const { placedInFile, readTasksFile } = await import("./task-file.js");
+  const sources = await readTasksFile(file);
+  const tasks = sources.map(({ task }) => task);
+  const answer = await output
+    .during(
+      `Creating ${counted(tasks.length, "task")}`,
+      client.request<{ tasks: TaskSummary[]; warnings: string[] }>("POST", "/api/work/tasks", { tasks }),
+    )
+    .catch((error: unknown) => {
+      throw error instanceof GrammarError ? placedInFile(error, file, sources) : error;
+    });
+  output.result(answer, () => taskTable(answer.tasks));
+  if (!output.json) output.note([...answer.warnings, `Created ${counted(tasks.length, "task")}.`].join("\n"));
+}

@@ -1,0 +1,92 @@
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../../kernel/json.js";
+import { badLine, readItems } from "../../../doors/cli/data-file.js";
+
+export type SourceTask = { task: JsonObject; line: number };
+
+const SHAPES = "Write one task, a list of tasks, or {tasks: […]}, as `grammar work add --help` shows.";
+const NAME_LISTS = ["depends_on", "capabilities", "evidence_required", "protected"];
+const TEXT_FIELDS = [
+  ...NAME_LISTS,
+  "id",
+  "task_id",
+  "objective",
+  "detail",
+  "command",
+  "setup",
+  "invariant",
+  "layer",
+];
+/** Templates quote every value, and YAML 1.1 wrote yes and no. */
+const NUMBER_FIELDS = ["priority", "max_attempts", "timeout_ms"];
+const SWITCH_FIELDS = ["red_first", "hidden"];
+const SWITCHES: JsonObject = { true: true, yes: true, false: false, no: false };
+const ABOUT_A_TASK = ["invalid", "invalid_row", "exists", "disabled", "not_found"];
+
+/** The tasks of a YAML or JSON file, each with its line. Whether they are good tasks is the server's to say. */
+export async function readTasksFile(file: string): Promise<SourceTask[]> {
+  const lineOfId = new Map<Json, number>();
+  const items = await readItems(file, { wrapper: "tasks", textFields: TEXT_FIELDS });
+  if (items.length === 0) throw new GrammarError("bad_request", `${file} has no tasks.`, SHAPES);
+  return items.map(({ item, line }) => {
+    if (!isJsonObject(item)) throw badLine(file, line, "This is not a task", SHAPES);
+    const { id, task_id = id, acceptance, ...fields } = tidied(item);
+    const refuse = (problem: string, fix: string): GrammarError =>
+      badLine(file, line, `${labelOf(task_id)}${problem}`, fix);
+    if (id !== undefined && id !== task_id) throw refuse("Its id and task_id differ", "Keep one of them.");
+    if (task_id !== undefined) {
+      const earlier = lineOfId.get(task_id);
+      if (earlier) throw refuse(`The task on line ${earlier} has this id too`, "Give each its own id.");
+      lineOfId.set(task_id, line);
+    }
+    const tests = [acceptance ?? []].flat().map((test) => {
+      if (isJsonObject(test)) return tidied(test);
+      throw refuse("A test does not say what kind it is", "Start it with `command:`, `call:` or `url:`.");
+    });
+    return { task: { task_id, ...fields, acceptance: tests }, line };
+  });
+}
+
+function tidied(fields: JsonObject): JsonObject {
+  const tidy = (name: string, value: Json): Json => {
+    if (typeof value !== "string") return value;
+    if (NAME_LISTS.includes(name)) return value === "" ? [] : [value];
+    if (NUMBER_FIELDS.includes(name) && /^\d+$/.test(value)) return Number(value);
+    return SWITCH_FIELDS.includes(name) ? (member(SWITCHES, value.toLowerCase()) ?? value) : value;
+  };
+  return Object.fromEntries(
+    Object.entries(fields).flatMap(([name, value = null]) =>
+      value === null ? [] : [[name, tidy(name, value)]],
+    ),
+  );
+}
+
+const labelOf = (id: Json | undefined): string => (id === undefined ? "" : `task ${textOf(id)}: `);
+
+/** The server's refusal of an import, placed at the task that it is about. */
+export function placedInFile(error: GrammarError, file: string, tasks: SourceTask[]): GrammarError {
+  const { source, problem = error.message } = culpritOf(error, tasks);
+  if (!source) return error;
+  const place = `${file}, line ${source.line}: ${labelOf(source.task.task_id)}`;
+  return new GrammarError(error.code, place + problem, error.fix, error.details);
+}
+
+function culpritOf(
+  { code, message, details: { argument, cycle } }: GrammarError,
+  tasks: SourceTask[],
+): { source?: SourceTask; problem?: string } {
+  const first = (fits: (task: JsonObject) => boolean): SourceTask | undefined =>
+    tasks.find(({ task }) => fits(task));
+  const named = (id: Json | undefined): SourceTask | undefined =>
+    id === undefined ? undefined : first((task) => task.task_id === id);
+
+  const [, index, id, problem] = /^(?:tasks\[(\d+)\](?:\.|: )|([\w.-]+): )(.*)$/s.exec(message) ?? [];
+  const prefixed = index ? tasks[Number(index)] : named(id);
+  if (prefixed) return { source: prefixed, problem };
+  if (tasks.length === 1 && ABOUT_A_TASK.includes(code)) return { source: tasks[0] };
+  if (Array.isArray(cycle)) return { source: named(cycle[0]) };
+  const dependency = /^The dependency (\S+)/.exec(message)?.[1];
+  if (dependency) return { source: first((task) => [task.depends_on].flat().includes(dependency)) };
+  if (typeof argument === "string") return { source: first((task) => Object.hasOwn(task, argument)) };
+  return { source: named(/already a task (\S+)\.$/.exec(message)?.[1]) };
+}

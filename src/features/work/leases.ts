@@ -1,0 +1,134 @@
+import { Scope } from "../../kernel/authority/tokens/scope.js";
+import type { Token } from "../../kernel/authority/tokens/token.js";
+import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
+import { findToken, mintToken } from "../../kernel/authority/tokens/tokens.js";
+import { type Caller, OWNER_ACTOR } from "../../kernel/caller.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { now, secondsFromNow } from "../../util/time.js";
+import type { Ledger } from "../../kernel/ledger/ledger.js";
+import type { Database } from "../../kernel/store/store.js";
+import type { TaskRecord } from "./tables.js";
+import { Board, blockersOf, requireTask } from "./board.js";
+import type { Target } from "./landing/target.js";
+import { type Spec, scopeTermsOf, specOf } from "./spec.js";
+
+/** A task that keeps killing its workers must not stay at the head of the queue for ever. */
+const MAX_LAPSES = 10;
+
+export const leaseScope = (spec: Spec): Scope => new Scope(["row:WORK_GET", ...scopeTermsOf(spec)]);
+
+/** Leases the first ready task. Its token is minted under the task's creator, and so lends nothing more than they have. */
+export async function leaseNext(
+  board: Board,
+  worker: Caller,
+  agent: string,
+  ttl: number,
+  target?: Target,
+): Promise<{ task: TaskRecord; secret: string } | undefined> {
+  for (;;) {
+    const task = await board.db
+      .selectFrom("tasks")
+      .selectAll()
+      .where("ready", "=", 1)
+      .orderBy("priority")
+      .orderBy("seq")
+      .limit(1)
+      .executeTakeFirst();
+    if (!task) return undefined;
+    const creator =
+      task.creator === OWNER_ACTOR ? undefined : await findToken(board.db, { id: task.creator });
+    const unusable =
+      creator?.refusal?.message ??
+      (creator?.canMint === false ? "It cannot mint a lease's token." : undefined);
+    if (unusable) {
+      await board.move(task, "needs_owner", { reason: `Its creator's authority has ended. ${unusable}` });
+      continue;
+    }
+    const lease = { task: task.task_id, holder: tokenOf(worker)?.record.id };
+    const { secret, token } = await mintToken(
+      board.transaction,
+      { scope: leaseScope(specOf(task)), ttl, name: agent, lease },
+      creator,
+    );
+    await board.move(task, "leased", {
+      agent,
+      lease_id: token.record.id,
+      lease_ttl: ttl,
+      lease_target: target ? JSON.stringify(target) : null,
+      lease_expires_at: token.record.expires_at,
+    });
+    return { task, secret };
+  }
+}
+
+/** The lease that a call presents, as an argument or as its own credential. */
+export function leaseOf(
+  db: Database,
+  caller: Caller,
+  secret: string | undefined,
+): Promise<Token | undefined> {
+  if (secret !== undefined) return findToken(db, { secret });
+  if (caller.task) return Promise.resolve(tokenOf(caller));
+  throw new GrammarError(
+    "bad_arguments",
+    "lease_token is missing.",
+    "Send the lease_token that your lease answered with.",
+    { argument: "lease_token" },
+  );
+}
+
+/** The task, provided that this lease still holds it. */
+export async function heldTask(db: Database, id: string, lease: Token | undefined): Promise<TaskRecord> {
+  const task = await requireTask(db, id);
+  const current =
+    lease && task.lease_id === lease.record.id ? await findToken(db, { id: task.lease_id }) : undefined;
+  if (current && !current.refusal) return task;
+  const blockers = await blockersOf(db, id);
+  throw new GrammarError(
+    "lease_lost",
+    `You do not hold the lease on ${id}, which is ${task.state}${blockers.length > 0 ? ` and waits for ${blockers.join(", ")}` : ""}.`,
+    "Stop working on it, and ask for a new lease.",
+    { state: task.state },
+  );
+}
+
+export async function extendLease(board: Board, task: TaskRecord, ttl = task.lease_ttl ?? 0): Promise<void> {
+  const lease = (await findToken(board.db, { id: task.lease_id ?? "" })) as Token;
+  const [expires_at] = [secondsFromNow(ttl), lease.chain.at(-2)?.expires_at]
+    .filter((time) => typeof time === "string")
+    .sort();
+  await board.db.updateTable("tokens").set({ expires_at }).where("id", "=", lease.record.id).execute();
+  await board.update(task, { lease_ttl: ttl, lease_expires_at: expires_at });
+}
+
+/** Returns tasks whose leases have expired to the queue. With none, it writes nothing. */
+export async function reclaimExpired(ledger: Ledger): Promise<void> {
+  const expired = (db: Database): Promise<{ task_id: string }[]> =>
+    db.selectFrom("tasks").select("task_id").where("lease_expires_at", "<=", now()).execute();
+  if ((await expired(ledger.store.db)).length === 0) return;
+  await Board.commit(ledger, async (board) => {
+    for (const { task_id } of await expired(board.db)) {
+      const task = await requireTask(board.db, task_id);
+      const lapses = task.lapses + 1;
+      board.note(task_id, "lease_expired", { agent: task.agent });
+      if (lapses < MAX_LAPSES) await board.move(task, "open", { lapses });
+      else await board.move(task, "needs_owner", { lapses, reason: `Its lease expired ${lapses} times.` });
+    }
+  });
+}
+
+/** Frees the tasks whose lease has died before its time, as when its worker is revoked. */
+export async function reclaimRevoked(ledger: Ledger): Promise<void> {
+  const { store } = ledger;
+  for (const { task_id, lease_id } of await store.db
+    .selectFrom("tasks")
+    .select(["task_id", "lease_id"])
+    .where("state", "=", "leased")
+    .execute()) {
+    if (!(await findToken(store.db, { id: lease_id ?? "" }))?.refusal) continue;
+    await Board.commit(ledger, async (board) => {
+      const task = await requireTask(board.db, task_id);
+      if (task.lease_id === lease_id && (task.lease_expires_at ?? "") > now()) await board.move(task, "open");
+    });
+  }
+}

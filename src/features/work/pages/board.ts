@@ -1,0 +1,110 @@
+import { html } from "hono/html";
+import { counted } from "../../../util/wording.js";
+import { TASK_STATES, type TaskState } from "../tables.js";
+import { isFinished } from "../board.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
+import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { TaskList, TaskSummary } from "./views.js";
+
+const CARDS = 5;
+const PAGE = 50;
+
+const STATES: Record<TaskState, { label: string; whenEmpty: string }> = {
+  open: { label: "Open", whenEmpty: "Nothing waits for a worker." },
+  leased: { label: "Leased", whenEmpty: "No worker holds a task." },
+  repair_required: { label: "Repair required", whenEmpty: "Nothing waits for a repair." },
+  needs_owner: { label: "Needs owner", whenEmpty: "Nothing waits for you." },
+  completed: { label: "Completed", whenEmpty: "Nothing has passed its tests yet." },
+  superseded: { label: "Superseded", whenEmpty: "Nothing was set aside." },
+};
+
+const IN_BOARD_ORDER = new Set<TaskState>(["needs_owner", ...TASK_STATES]);
+
+/** An id that the server made is told from others by its end. */
+const shortId = (id: string): string => id.replace(/^task_\w{20,}(\w{6})$/, "task_…$1");
+
+type Column = TaskList & { state: TaskState };
+
+export async function workScreen(desk: Desk): Promise<Screen> {
+  const [state, waits_for, needed_by] = ["state", "waits_for", "needed_by"].map(desk.query);
+  const isList = Boolean(state ?? waits_for ?? needed_by);
+  const columns: Column[] = [];
+  for (const state of IN_BOARD_ORDER) {
+    const wanted = { state, limit: isList ? 1 : CARDS, latest: !isList && isFinished({ state }) };
+    columns.push({ state, ...(await desk.read<TaskList>("WORK_LIST", wanted)) });
+  }
+  const views = tabs("Tasks by state", [
+    { label: "Board", address: desk.link("work"), current: !isList },
+    ...columns.map((column) => ({
+      label: `${STATES[column.state].label} ${column.total.toLocaleString("en")}`,
+      address: desk.link("work", { state: column.state }),
+      current: column.state === state,
+    })),
+  ]);
+  const related = waits_for ?? needed_by;
+  return {
+    title: "Work",
+    lead: related
+      ? html`${waits_for ? "Tasks that wait for" : "The dependencies of"} ${taskLink(desk, related)}.`
+      : "Workers lease tasks, and only a task’s tests can complete it.",
+    tools: html`<a class="button primary" href="${desk.link(["work", "new"])}">New task</a>`,
+    main: region(
+      "tasks",
+      isList ? [views, await list(desk, { state, waits_for, needed_by })] : board(desk, columns, views),
+      "live",
+    ),
+  };
+}
+
+function board(desk: Desk, columns: Column[], views: Html): Content {
+  if (columns.every(({ total }) => total === 0))
+    return html`<div class="card">${empty(
+      "No tasks yet",
+      html`<a href="${desk.link(["work", "new"])}">Create one</a>, with a test that shows when it is done. Any agent can then lease it.`,
+    )}</div>`;
+  return html`${views}<div class="board">${columns.map(
+    ({ state, total, tasks }) => html`<section class="lane" aria-label="${STATES[state].label}">
+<h2>${STATES[state].label} ${badge(total.toLocaleString("en"), total > 0 && state === "needs_owner" ? "wait" : "plain")}</h2>
+${total === 0 && html`<p class="quiet">${STATES[state].whenEmpty}</p>`}${tasks.map(
+  (task) =>
+    html`<article>${objectiveLink(desk, task)}<p class="quiet"><span class="key">${shortId(task.task_id)}</span> · ${
+      isFinished(task) ? time(task.updated_at) : standingOf(task)
+    }</p></article>`,
+)}${total > tasks.length && html`<a href="${desk.link("work", { state })}">All ${total.toLocaleString("en")}</a>`}</section>`,
+  )}</div>`;
+}
+
+async function list(desk: Desk, filter: Record<string, string | undefined>): Promise<Html> {
+  const state = TASK_STATES.find((each) => each === filter.state);
+  const { tasks, total, next } = await desk.read<TaskList>("WORK_LIST", {
+    ...filter,
+    latest: state && isFinished({ state }),
+    limit: PAGE,
+    cursor: desk.query("cursor"),
+  });
+  if (total === 0)
+    return html`<div class="card">${empty(state ? STATES[state].whenEmpty : "No such tasks.")}</div>`;
+  return html`<div class="card">${table("Tasks", tasks, [
+    {
+      label: "Task",
+      look: ["wide"],
+      cell: (task) =>
+        html`${objectiveLink(desk, task)}<p class="quiet"><span class="key">${task.task_id}</span>${!isFinished(task) && ` · ${standingOf(task)}`}</p>`,
+    },
+    { label: "State", cell: (task) => badge(task.state) },
+    { label: "Priority", look: ["number", "minor"], cell: (task) => String(task.priority) },
+    { label: "Changed", look: ["minor"], cell: (task) => time(task.updated_at) },
+  ])}${pager(desk, next, counted(total, "task"))}</div>`;
+}
+
+export const objectiveLink = (desk: Desk, task: TaskSummary): Html =>
+  taskLink(desk, task.task_id, openingOf(task.objective, 120) || task.task_id);
+
+function standingOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
+  if (state === "leased") return `held by ${agent ?? "a worker"}`;
+  if (state === "needs_owner") return openingOf(reason ?? "waits for you", 100);
+  if (state === "repair_required") return counted(attempts, "failed attempt");
+  return ready ? "ready" : parent_task ? "waits for its parent" : "waits for a dependency";
+}

@@ -1,0 +1,118 @@
+import { html } from "hono/html";
+import type { JsonObject } from "../../../kernel/json.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { actionForm, button, checkbox, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
+import { card } from "../../../doors/web/parts.js";
+import type { Action, Desk, Fields, Screen } from "../../../doors/web/screen.js";
+import type { Task } from "./views.js";
+
+/** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */
+const TEST_NUMBERS = Array.from({ length: 10 }, (_, index) => index + 1);
+
+const KINDS: [string, string][] = [
+  ["command", "Run a command"],
+  ["call", "Call a row"],
+  ["url", "Fetch a URL"],
+];
+
+function testFields(number: number): Html {
+  const named = (name: string): string => `${name}-${number}`;
+  const fields = html`<fieldset class="stack test"><legend>Test ${number}</legend>
+${fieldRow(
+  select(named("kind"), "Kind", KINDS),
+  input(named("invariant"), "What it shows (optional)", { placeholder: "the unit tests pass" }),
+)}
+<div class="for-command">${input(named("command"), "Command", {
+    placeholder: "npm test",
+    hint: "It runs in the workspace, and must exit with 0.",
+  })}</div>
+<div class="for-call">${fieldRow(
+    input(named("call"), "Row", { placeholder: "OBJECT_READ" }),
+    input(named("args"), "Arguments", {
+      hint: "In order, with | between. $evidence.NAME is what the worker hands in.",
+    }),
+  )}</div>
+<div class="for-url">${input(named("url"), "URL", { placeholder: "https://example.com/health" })}</div>
+${textArea(named("expect"), "Checks on the result (optional)", {
+  source: true,
+  hint: html`One a line, such as <code>contains "ready"</code>. With none, it only has to succeed.`,
+})}${checkbox(named("hidden"), "Hide this test from workers")}</fieldset>`;
+  return number === 1
+    ? fields
+    : html`<details class="another"><summary>Add test ${number}</summary>${fields}</details>`;
+}
+
+export async function newTaskScreen(desk: Desk): Promise<Screen> {
+  const goal = [
+    input("objective", "Objective", { required: true, hint: "What must be true when it is done." }),
+    textArea("detail", "Detail (optional)", { hint: "All else that a worker should know." }),
+  ];
+  const tests = [
+    TEST_NUMBERS.map(testFields),
+    checkbox("red_first", "Red first: run the tests now, and refuse the task if they already pass"),
+  ];
+  const terms = [
+    input("task_id", "Id", { placeholder: "fix-login", hint: "Left blank, the server makes one." }),
+    input("depends_on", "Depends on", { hint: "Task ids, with commas or spaces between." }),
+    textArea("protected", "Protected paths", { hint: "Files and folders that must not change, one a line." }),
+    textArea("capabilities", "Rows that the worker may call", { hint: "Keys or scope terms, one a line." }),
+    input("evidence_required", "Evidence to hand in", { hint: "Names, with commas between." }),
+    input("setup", "Setup command", { placeholder: "npm ci", hint: "It runs before the tests." }),
+    fieldRow(
+      input("priority", "Priority", { type: "number", placeholder: "5", hint: "1 is leased first." }),
+      input("max_attempts", "Attempts", { type: "number", placeholder: "5", hint: "Then it waits for you." }),
+    ),
+  ];
+  return {
+    title: "New task",
+    trail: [["Work", desk.link("work")]],
+    main: actionForm({
+      id: "new-task",
+      action: "task-create",
+      fields: html`<div class="columns aside"><div>${card("Goal", goal)}${card("Tests", tests)}</div>${card("Options", terms)}</div>`,
+      buttons: button("Create task", { look: "primary" }),
+    }),
+  };
+}
+
+const LINES = /\n/;
+
+function listOf(text: string, separator: RegExp): string[] | undefined {
+  const items = text
+    .split(separator)
+    .map((item) => item.trim())
+    .filter(Boolean);
+  return items.length > 0 ? items : undefined;
+}
+
+/** A test that was left blank is none. One that is half filled goes to the row, which says what it lacks. */
+function testOf(fields: Fields, number: number): JsonObject[] {
+  const value = (name: string): string | undefined => fields.optional(`${name}-${number}`);
+  const kind = value("kind") ?? "command";
+  const given = Object.entries({
+    [kind]: value(kind),
+    args: kind === "call" ? value("args") : undefined,
+    expect: listOf(value("expect") ?? "", LINES),
+    invariant: value("invariant"),
+  }).filter(([, part]) => part !== undefined);
+  if (fields.has(`hidden-${number}`) && given.length > 0)
+    return [{ ...Object.fromEntries(given), hidden: true }];
+  return given.length > 0 ? [Object.fromEntries(given)] : [];
+}
+
+export const createTask: Action = async (desk, fields) => {
+  const texts = ["objective", "detail", "task_id", "setup", "priority", "max_attempts"];
+  const { task, warnings } = await desk.call<{ task: Task; warnings: string[] }>("TASK_CREATE", {
+    ...Object.fromEntries(texts.map((name) => [name, fields.optional(name)])),
+    acceptance: TEST_NUMBERS.flatMap((number) => testOf(fields, number)),
+    depends_on: listOf(fields.text("depends_on"), /[\s,]/),
+    protected: listOf(fields.text("protected"), LINES),
+    capabilities: listOf(fields.text("capabilities"), LINES),
+    evidence_required: listOf(fields.text("evidence_required"), /,/),
+    red_first: fields.has("red_first"),
+  });
+  return {
+    goto: desk.link(["work", "task", task.task_id]),
+    notice: ["The task is created.", ...warnings].join(" "),
+  };
+};

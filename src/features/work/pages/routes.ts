@@ -1,0 +1,11 @@
+import type { SectionRoutes } from "../../../doors/web/screen.js";
+import { workScreen } from "./board.js";
+import { createTask, newTaskScreen } from "./new-task.js";
+import { retryTask, supersedeTask } from "./steering.js";
+import { taskScreen } from "./task.js";
+
+export const workRoutes: SectionRoutes = {
+  section: "work",
+  screens: { "/work": workScreen, "/work/new": newTaskScreen, "/work/task/:id": taskScreen },
+  actions: { "task-create": createTask, "task-retry": retryTask, "task-supersede": supersedeTask },
+};

@@ -1,0 +1,164 @@
+import { z } from "zod";
+import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { badArgument } from "../../../kernel/dispatch/bind.js";
+import type { TaskRecord } from "../tables.js";
+import { Board } from "../board.js";
+import { recordFailure } from "../failures.js";
+import { settleLandings } from "../landing/settle.js";
+import { openTarget } from "../landing/target.js";
+import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
+import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
+import { taskView } from "../views.js";
+
+const ttl = z
+  .int()
+  .min(1)
+  .max(24 * 60 * 60);
+const named = (most: number): z.ZodString => z.string().trim().min(1).max(most);
+
+const ON_A_LEASE = {
+  ...WORK,
+  effect: "write",
+  withLease: true,
+  secret: ["lease_token"],
+} satisfies Partial<Capability>;
+const EXAMPLE = `${EXAMPLE_TASK}|gt_from-your-lease`;
+
+export function leaseCapabilities(parts: WorkParts): Capability[] {
+  const { ledger, host } = parts;
+  async function onHeldTask(
+    { task_id, lease_token }: { task_id: string; lease_token?: string },
+    context: CallContext,
+    work: (board: Board, task: TaskRecord) => Promise<JsonObject> | Promise<void>,
+  ): Promise<Change> {
+    const lease = await leaseOf(ledger.store.db, context.caller, lease_token);
+    return new Change((transaction) =>
+      Board.change(ledger, transaction, async (board) => {
+        const task = await heldTask(board.db, task_id, lease);
+        context.tieToTask(task_id);
+        const more = await work(board, task);
+        return { task_id, state: task.state, lease_expires_at: task.lease_expires_at, ...more };
+      }),
+    );
+  }
+
+  return [
+    capability({
+      ...WORK,
+      key: "WORK_LEASE",
+      what: "Lease the next task, which the server chooses.",
+      whenToUse: "you are ready for work. A task of null means that none is ready now.",
+      args: {
+        agent: named(200).optional().describe("your name, for the record"),
+        ttl: ttl.default(900).describe("seconds until the lease expires without a heartbeat"),
+        branch: named(200).optional().describe("the git branch that the work is to land on, as a commit"),
+        keep_green: z
+          .boolean()
+          .default(false)
+          .describe("with branch, also rerun the tests of what landed there before"),
+      },
+      example: "worker-1|600",
+      tests: ["the task and its lease_token, or a task of null."],
+      effect: "write",
+      secret: ["lease_token"],
+      routes: ["POST /api/work/lease"],
+      async run({ agent, ttl, branch, keep_green }, { caller, tieToTask }) {
+        if (caller.task)
+          throw new GrammarError(
+            "scope_mismatch",
+            "A lease cannot take another task.",
+            "Lease with your own token.",
+          );
+        if (keep_green && !branch) throw badArgument("keep_green", "goes with branch");
+        await settleLandings(parts);
+        await reclaimExpired(ledger);
+        const git = branch ? await openTarget(host, caller, branch) : undefined;
+        return new Change((transaction) =>
+          Board.change(ledger, transaction, async (board) => {
+            const leased = await leaseNext(
+              board,
+              caller,
+              agent ?? caller.actor,
+              ttl,
+              git && { branch: git.branch, keep_green },
+            );
+            if (!leased) {
+              const held = await board.db
+                .selectFrom("tasks")
+                .select("seq")
+                .where("state", "=", "leased")
+                .limit(1)
+                .executeTakeFirst();
+              return { task: null, others_working: held !== undefined };
+            }
+            const { task, secret } = leased;
+            tieToTask(task.task_id);
+            return {
+              task: taskView(task, false),
+              lease_token: secret,
+              lease_expires_at: task.lease_expires_at,
+              git,
+            };
+          }),
+        );
+      },
+    }),
+    capability({
+      ...ON_A_LEASE,
+      key: "WORK_HEARTBEAT",
+      what: "Extend your lease on a task.",
+      whenToUse: "you are still working, and lease_expires_at is getting near.",
+      args: { ...HELD_TASK, ttl: ttl.optional().describe("seconds from now; by default the lease's own") },
+      example: EXAMPLE,
+      tests: ["the new expiry.", "expect lease_expires_at != null"],
+      routes: ["POST /api/work/task/:task_id/heartbeat"],
+      run: (args, context) => onHeldTask(args, context, (board, task) => extendLease(board, task, args.ttl)),
+    }),
+    capability({
+      ...ON_A_LEASE,
+      key: "WORK_RELEASE",
+      what: "Give a leased task back, without counting an attempt.",
+      whenToUse: "you must stop, and have found nothing wrong. If you have, use WORK_FAIL.",
+      args: {
+        ...HELD_TASK,
+        needs_owner: named(2000).optional().describe("why the owner must look before anyone tries again"),
+      },
+      example: EXAMPLE,
+      tests: ["the task's state.", "expect state != 'leased'"],
+      routes: ["POST /api/work/task/:task_id/release"],
+      run: ({ needs_owner: reason, ...held }, context) =>
+        onHeldTask(held, context, (board, task) =>
+          reason ? board.move(task, "needs_owner", { reason }) : board.move(task, "open"),
+        ),
+    }),
+    capability({
+      ...ON_A_LEASE,
+      key: "WORK_FAIL",
+      what: "Report why a leased task cannot be done. The lease ends, and the failure becomes a child task.",
+      whenToUse: "something must be mended first, and you cannot mend it.",
+      args: {
+        ...HELD_TASK,
+        failure_class: named(200).describe("the kind of failure"),
+        layer: named(200).describe("the part that let it happen"),
+        invariant: named(1000).describe("what should have been true"),
+        note: z.string().max(20_000).optional().describe("what the next worker should know"),
+      },
+      example: `${EXAMPLE}|missing_dependency|build|the lockfile installs cleanly`,
+      tests: ["the child task's id.", "expect state != 'leased'"],
+      routes: ["POST /api/work/task/:task_id/fail"],
+      run: ({ failure_class, layer, invariant, note, ...held }, context) =>
+        onHeldTask(held, context, async (board, task) => {
+          const [child = null] = await recordFailure(
+            board,
+            task,
+            [{ failure: { failure_class, layer, invariant }, note }],
+            context.receipt,
+          );
+          if (task.state === "leased") await board.move(task, "open");
+          return { failure_task: child };
+        }),
+    }),
+  ];
+}

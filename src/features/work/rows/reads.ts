@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { type Capability, capability } from "../../../kernel/capability.js";
+import { findReceipt, summaryOf as receiptSummary } from "../../../kernel/ledger/receipts.js";
+import { TASK_STATES } from "../tables.js";
+import { blockersOf, childrenOf, noSuchTask, requireTask } from "../board.js";
+import { settleLandings } from "../landing/settle.js";
+import { reclaimExpired } from "../leases.js";
+import { EXAMPLE_TASK, WORK, type WorkParts } from "../parts.js";
+import { specOf, taskId } from "../spec.js";
+import { isAuthor, parsed, specView, summaryOf, taskView } from "../views.js";
+
+const LATEST_RECEIPTS = 100;
+
+export function workReads(parts: WorkParts): Capability[] {
+  const { ledger } = parts;
+  const { db } = ledger.store;
+  return [
+    capability({
+      ...WORK,
+      key: "WORK_LIST",
+      what: "List tasks, oldest first.",
+      whenToUse: "you want to see what is open, stuck or done. To get work, use WORK_LEASE.",
+      args: {
+        state: z.enum(TASK_STATES).optional().describe("only this state"),
+        limit: z.int().min(1).max(2000).default(100).describe("how many"),
+        cursor: z.int().optional().describe("the next of the previous page"),
+        latest: z.boolean().default(false).describe("put the most recently changed first instead"),
+        waits_for: taskId.optional().describe("only tasks that depend on this one"),
+        needed_by: taskId.optional().describe("only tasks that this one depends on"),
+      },
+      example: "open",
+      tests: ["a page of tasks.", "expect type(tasks) == 'array'"],
+      effect: "read",
+      routes: ["GET /api/work"],
+      async run({ state, limit, cursor = 0, latest, waits_for, needed_by }) {
+        await settleLandings(parts);
+        await reclaimExpired(ledger);
+        const edges = db.selectFrom("task_dependencies");
+        let matching = db.selectFrom("tasks");
+        if (state) matching = matching.where("state", "=", state);
+        if (waits_for)
+          matching = matching.where(
+            "task_id",
+            "in",
+            edges.select("task_id").where("depends_on", "=", waits_for),
+          );
+        if (needed_by)
+          matching = matching.where(
+            "task_id",
+            "in",
+            edges.select("depends_on").where("task_id", "=", needed_by),
+          );
+        const { total } = await matching
+          .select(db.fn.countAll<number>().as("total"))
+          .executeTakeFirstOrThrow();
+        const ordered = latest
+          ? matching.orderBy("updated_at", "desc").orderBy("seq", "desc").offset(Math.max(cursor, 0))
+          : matching.where("seq", ">=", cursor).orderBy("seq");
+        const found = await ordered
+          .selectAll()
+          .limit(limit + 1)
+          .execute();
+        const following = found[limit];
+        return {
+          total,
+          tasks: found.slice(0, limit).map((task) => ({ ...summaryOf(task), updated_at: task.updated_at })),
+          next: following ? (latest ? Math.max(cursor, 0) + limit : following.seq) : null,
+        };
+      },
+    }),
+    capability({
+      ...WORK,
+      key: "WORK_GET",
+      what: "Show one task, with its tests' last results, revisions, children and receipts.",
+      whenToUse: "you need a task's details, or want to know why it is not done.",
+      args: { task_id: taskId },
+      example: EXAMPLE_TASK,
+      tests: ["the task.", "expect task.state != null"],
+      effect: "read",
+      withLease: true,
+      routes: ["GET /api/work/task/:task_id"],
+      async run({ task_id }, { caller, terms }) {
+        await settleLandings(parts);
+        await reclaimExpired(ledger);
+        const task = await requireTask(db, task_id);
+        if (caller.task && caller.task !== task_id && caller.task !== task.parent_task)
+          throw noSuchTask(task_id);
+        // As a test, this row runs as the creator, but its output goes to the worker.
+        const showsHidden = isAuthor(caller, task) && terms.caller === undefined;
+        const revisions = await db
+          .selectFrom("task_revisions")
+          .selectAll()
+          .where("task_id", "=", task_id)
+          .orderBy("revision")
+          .execute();
+        const receipts = await db
+          .selectFrom("receipts")
+          .selectAll()
+          .where("task", "=", task_id)
+          .orderBy("first_seq", "desc")
+          .limit(LATEST_RECEIPTS)
+          .execute();
+        const submission = task.submission ? await findReceipt(db, task.submission) : undefined;
+        return {
+          task: {
+            ...taskView(task, showsHidden),
+            blocked_by: await blockersOf(db, task_id),
+            evidence: parsed(task.evidence),
+            submission: submission ? { receipt: submission.id, state: submission.state } : null,
+          },
+          revisions: revisions.map(({ revision, at, receipt, spec }) => ({
+            revision,
+            at,
+            receipt,
+            // A test that is hidden now may not have been then.
+            ...(showsHidden ? specView(specOf({ spec }), true) : { objective: specOf({ spec }).objective }),
+          })),
+          children: (await childrenOf(db, task_id)).map(summaryOf),
+          receipts: receipts.reverse().map(receiptSummary),
+        };
+      },
+    }),
+  ];
+}

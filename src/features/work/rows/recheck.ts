@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import { type CallContext, type Capability, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { TaskRecord } from "../tables.js";
+import { runSpec, type TestResult, type TestRun } from "../acceptance.js";
+import { Board, requireTask } from "../board.js";
+import { findingsOf, openChildren } from "../failures.js";
+import { landingOf } from "../landing/target.js";
+import { AUTHORS_ONLY, type WorkParts } from "../parts.js";
+import { changedPaths, fingerprintsOf } from "../protected.js";
+import { type Spec, specOf, taskId } from "../spec.js";
+import { refuseWorker } from "../vetting.js";
+
+export function taskRecheck({ ledger, authority, directory, host }: WorkParts): Capability {
+  const { store } = ledger;
+
+  /** Work that landed is on its branch, and may never have been in the workspace. */
+  async function runOnBranch(branch: string, spec: Spec, run: TestRun): Promise<TestResult[] | undefined> {
+    const tip = await host.repository?.tip(branch).catch(() => undefined);
+    const checkout = tip ? await host.repository?.checkOut(tip) : undefined;
+    return checkout && runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
+  }
+
+  /** Gives the children that a regression opened, or undefined when the tests could not say. */
+  async function recheck(checked: TaskRecord, context: CallContext): Promise<string[] | undefined> {
+    const { task_id } = checked;
+    const spec = specOf(checked);
+    const creator = await authority.callerNamed(checked.creator);
+    if (tokenOf(creator)?.refusal) return undefined;
+    const evidence = parseStored<JsonObject>(checked.evidence ?? "{}");
+    const run = { directory, context, creator, task: task_id, evidence };
+    const branch = landingOf(checked)?.branch;
+    const results = branch ? await runOnBranch(branch, spec, run) : await runSpec(spec, run);
+    if (!results) return undefined;
+    const findings = findingsOf(spec, results);
+    if (findings.length === 0) return [];
+    if (!results.some(({ status }) => status === "failed")) return undefined;
+    // Later tasks may rightly have changed these files, or may have broken them, so the repair allows either.
+    const fingerprints = await fingerprintsOf(host, spec.protected, checked.fingerprints);
+    return Board.commit(ledger, async (board) => {
+      const task = await requireTask(board.db, task_id);
+      if (task.completed_at !== checked.completed_at) return [];
+      await board.update(task, { results: stringifyJson(results), fingerprints, attempts: 0 });
+      const children = await openChildren(board, task, findings, context.receipt);
+      await board.move(task, "open");
+      return children;
+    });
+  }
+
+  return capability({
+    ...AUTHORS_ONLY,
+    key: "TASK_RECHECK",
+    what: "Run completed tasks' tests again. Each regression becomes a child task.",
+    whenToUse: "later work may have broken what was done before.",
+    args: {
+      task_id: taskId.optional().describe("only this task"),
+      limit: z.int().min(1).max(10_000).default(1000).describe("how many tasks"),
+      cursor: z.int().optional().describe("the next of the previous run"),
+    },
+    example: "",
+    tests: ["how many were checked, and the regressions.", "expect type(regressions) == 'array'"],
+    effect: "write",
+    reachesOutside: true,
+    timeoutMs: MAX_TIMEOUT_MS,
+    routes: ["POST /api/work/recheck"],
+    async run({ task_id, limit, cursor = 0 }, context) {
+      const { caller } = context;
+      refuseWorker(caller);
+      // A repair's tests are among its parent's.
+      let completed = store.db
+        .selectFrom("tasks")
+        .where("state", "=", "completed")
+        .where("parent_task", "is", null);
+      if (task_id) {
+        const { state } = await requireTask(store.db, task_id);
+        if (state !== "completed")
+          throw new GrammarError(
+            "invalid",
+            `${task_id} is ${state}, not completed.`,
+            "Recheck it once it has completed.",
+          );
+        completed = completed.where("task_id", "=", task_id);
+      }
+      if (caller.kind !== "owner") completed = completed.where("creator", "=", caller.actor);
+      const tasks = await completed
+        .selectAll()
+        .where("seq", ">=", cursor)
+        .orderBy("seq")
+        .limit(limit + 1)
+        .execute();
+      const regressions: JsonObject[] = [];
+      const unchecked: string[] = [];
+      const protected_changed: JsonObject[] = [];
+      for (const task of tasks.slice(0, limit)) {
+        const paths = task.landing ? [] : await changedPaths(host, task);
+        if (paths.length > 0) protected_changed.push({ task_id: task.task_id, paths });
+        const children = await recheck(task, context);
+        if (!children) unchecked.push(task.task_id);
+        else if (children.length > 0)
+          regressions.push({ task_id: task.task_id, failure_task: children[0], failure_tasks: children });
+      }
+      return {
+        checked: Math.min(tasks.length, limit) - unchecked.length,
+        regressions,
+        unchecked,
+        protected_changed,
+        next: tasks[limit]?.seq ?? null,
+      };
+    },
+  });
+}

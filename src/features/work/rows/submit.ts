@@ -1,0 +1,206 @@
+import { z } from "zod";
+import type { Token } from "../../../kernel/authority/tokens/token.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { startUpkeep } from "../../../kernel/chores.js";
+import { badArgument } from "../../../kernel/dispatch/bind.js";
+import { findReceipt } from "../../../kernel/ledger/receipts.js";
+import type { Database } from "../../../kernel/store/store.js";
+import type { TaskRecord } from "../tables.js";
+import type { TestResult } from "../acceptance.js";
+import { Board, blockersOf, requireTask, rootOf } from "../board.js";
+import { isBlank } from "../evidence.js";
+import { findingsOf, recordFailure } from "../failures.js";
+import { evidenceRefusal, judgeInWorkspace } from "../judge.js";
+import { Lander } from "../landing/land.js";
+import { settleLandings } from "../landing/settle.js";
+import { landingOf, requireRepository, targetOf } from "../landing/target.js";
+import { extendLease, heldTask, leaseOf } from "../leases.js";
+import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
+import { specOf } from "../spec.js";
+import { resultsView } from "../views.js";
+
+/** It must fit in a command's environment. */
+const EVIDENCE_BYTES = 100_000;
+const RENEWALS_IN_A_TTL = 4;
+
+export function workSubmit(parts: WorkParts): Capability {
+  const { ledger, host } = parts;
+  const { store } = ledger;
+  const lander = new Lander(parts);
+
+  /** Marks the run on the task. After a crash its receipt reads `interrupted`, and the task can be submitted again. */
+  const begin = (
+    id: string,
+    lease: Token | undefined,
+    receipt: string,
+    commit?: string,
+  ): Promise<TaskRecord> =>
+    Board.commit(ledger, async (board) => {
+      const task = await submittable(board.db, id, lease);
+      checkCommitFits(task, commit);
+      const landing = await board.db
+        .selectFrom("landings_under_way")
+        .select("receipt")
+        .where("task_id", "=", id)
+        .executeTakeFirst();
+      if (
+        landing ||
+        (task.submission && (await findReceipt(board.db, task.submission))?.state === "running")
+      ) {
+        throw new GrammarError(
+          "exists",
+          `The tests of an earlier submission, ${task.submission}, are still running.`,
+          "Wait for its answer, or watch the task with WORK_GET.",
+        );
+      }
+      await board.update(task, { submission: receipt });
+      await extendLease(board, task);
+      return task;
+    });
+
+  async function keepingAlive<T>(
+    task: TaskRecord,
+    lease: Token | undefined,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    const renew = (): Promise<void> =>
+      Board.commit(ledger, async (board) =>
+        extendLease(board, await heldTask(board.db, task.task_id, lease)),
+      );
+    // A lease that was lost meanwhile is reported when the run ends.
+    const onFault = (error: unknown): unknown => error instanceof GrammarError || host.reportFault(error);
+    const stop = startUpkeep(
+      [{ everyMs: ((task.lease_ttl ?? 1) * 1000) / RENEWALS_IN_A_TTL, run: renew }],
+      onFault,
+    );
+    try {
+      return await work();
+    } finally {
+      await stop();
+    }
+  }
+
+  return capability({
+    ...WORK,
+    key: "WORK_SUBMIT",
+    what: "Hand in a leased task. The server runs its acceptance tests, and only they can complete it.",
+    whenToUse: "you believe that the work is done. If it is refused, read results, mend it and submit again.",
+    args: {
+      ...HELD_TASK,
+      evidence: z
+        .custom<Json>()
+        .optional()
+        .describe("an object with each name in the task's evidence_required"),
+      commit: z
+        .string()
+        .toLowerCase()
+        .regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/, "give the whole hash")
+        .optional()
+        .describe("the git commit, when the lease named a branch"),
+    },
+    example: `${EXAMPLE_TASK}|gt_from-your-lease|{"commit":"4f2a9c1"}`,
+    tests: ["whether it was accepted, and each test's result.", "expect accepted != null"],
+    effect: "write",
+    withLease: true,
+    secret: ["lease_token"],
+    reachesOutside: true,
+    timeoutMs: MAX_TIMEOUT_MS,
+    routes: ["POST /api/work/task/:task_id/submit"],
+    async run({ task_id, lease_token, evidence: given, commit }, context) {
+      const evidence = isJsonObject(given) ? given : isBlank(given) ? {} : { note: given };
+      if (Buffer.byteLength(stringifyJson(evidence)) > EVIDENCE_BYTES) {
+        throw new GrammarError(
+          "too_large",
+          `Evidence may be at most ${EVIDENCE_BYTES} bytes.`,
+          "Cite a file or a receipt in place of its content.",
+        );
+      }
+      const lease = await leaseOf(store.db, context.caller, lease_token);
+      await settleLandings(parts);
+      const tested = await begin(task_id, lease, context.receipt, commit);
+      context.tieToTask(task_id);
+      if (commit && !(await requireRepository(host).hasCommit(commit)))
+        throw badArgument("commit", "is not a commit of the server's repository");
+      const target = targetOf(tested);
+      // A repair has only the tests that failed, and half of a task must not land.
+      const judged = target ? await rootOf(store.db, tested) : tested;
+      const spec = specOf(judged);
+      const confirm = (board: Board): Promise<TaskRecord> => stillAsTested(board.db, tested, lease);
+      const results = await keepingAlive(tested, lease, async () => {
+        const refused = await evidenceRefusal(store.db, spec, tested.lease_id ?? "", evidence);
+        if (refused) return [refused];
+        return target && commit
+          ? lander.land({ task: tested, root: judged, target, commit, evidence, context, confirm })
+          : judgeInWorkspace(parts, tested, evidence, context);
+      });
+      const findings = findingsOf(spec, results);
+      if (target && findings.length === 0) {
+        const landed = await requireTask(store.db, task_id);
+        return { ...verdictOf(landed, results, []), landing: landingOf(landed) };
+      }
+      return new Change((transaction) =>
+        Board.change(ledger, transaction, async (board) => {
+          const task = await confirm(board);
+          await board.update(task, { evidence: stringifyJson(evidence), results: stringifyJson(results) });
+          if (findings.length === 0) await board.move(task, "completed", { landing: null });
+          const children =
+            findings.length === 0 ? [] : await recordFailure(board, task, findings, context.receipt);
+          return verdictOf(task, results, children);
+        }),
+      );
+    },
+  });
+}
+
+const verdictOf = (
+  { task_id, state, lease_expires_at }: TaskRecord,
+  results: TestResult[],
+  children: string[],
+): JsonObject => ({
+  task_id,
+  accepted: results.every(({ passed }) => passed),
+  state,
+  results: resultsView(results, false),
+  failure_task: children[0] ?? null,
+  failure_tasks: children,
+  lease_expires_at,
+});
+
+async function stillAsTested(
+  db: Database,
+  tested: TaskRecord,
+  lease: Token | undefined,
+): Promise<TaskRecord> {
+  const task = await submittable(db, tested.task_id, lease);
+  if (task.revision === tested.revision) return task;
+  throw new GrammarError(
+    "STALE",
+    "The task was revised while its tests ran.",
+    "Read it with WORK_GET, and submit again.",
+  );
+}
+
+async function submittable(db: Database, id: string, lease: Token | undefined): Promise<TaskRecord> {
+  const task = await heldTask(db, id, lease);
+  const blocked_by = await blockersOf(db, id);
+  if (blocked_by.length === 0) return task;
+  throw new GrammarError(
+    "invalid",
+    `${id} now waits for ${blocked_by.join(", ")}.`,
+    "Release it, and lease again.",
+    { blocked_by },
+  );
+}
+
+function checkCommitFits(task: TaskRecord, commit: string | undefined): void {
+  const branch = targetOf(task)?.branch;
+  if (!branch && commit) throw badArgument("commit", "goes only with a lease that named a branch");
+  if (branch && !commit)
+    throw badArgument(
+      "commit",
+      `is missing, and this work lands on ${branch}. Under \`grammar work run\`, just exit, and it is submitted for you`,
+    );
+}

@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { isJsonObject, type Json, type JsonObject, parseStored } from "../../kernel/json.js";
+import { KEY_PATTERN, MAX_TIMEOUT_MS } from "../../kernel/row.js";
+import type { TaskRecord } from "./tables.js";
+
+const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
+
+const acceptanceTest = z
+  .strictObject({
+    call: z.string().trim().toUpperCase().regex(KEY_PATTERN, "it is not a row's key").optional(),
+    args: z
+      .custom<Json[] | JsonObject | string>(
+        (value) => typeof value === "string" || Array.isArray(value) || isJsonObject(value),
+      )
+      .optional(),
+    url: words(8000).optional(),
+    command: words(20_000).optional(),
+    expect: z.union([z.string(), z.array(z.string()).max(50)]).optional(),
+    invariant: words(1000).optional(),
+    layer: words(200).optional(),
+    timeout_ms: z.int().min(1).max(MAX_TIMEOUT_MS).optional(),
+    hidden: z.boolean().optional(),
+  })
+  .refine(
+    ({ call, url, command }) => [call, url, command].filter(Boolean).length === 1,
+    "give exactly one of call, url and command",
+  )
+  .refine(({ call, args }) => call !== undefined || args === undefined, "args goes with call");
+
+export const taskId = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, "use up to 64 letters, digits, dots, dashes and underscores")
+  .describe("the task's id");
+
+/** What an author says about a task, in positional order. */
+export const SPEC_FIELDS = {
+  objective: words(2000).describe("what must be true when it is done"),
+  acceptance: z
+    .array(acceptanceTest)
+    .min(1, "a task needs at least one test, or nothing could complete it")
+    .max(100)
+    .describe(
+      "tests, each {call, args}, {url} or {command}, with expect, invariant, layer, timeout_ms, hidden",
+    ),
+  detail: z.string().max(100_000).optional().describe("all else that a worker should know"),
+  priority: z.int().min(0).max(1_000_000).optional().describe("1 is leased first; the default is 5"),
+  depends_on: z.array(taskId).max(1000).optional().describe("tasks that must complete first"),
+  capabilities: z
+    .array(words(2000))
+    .max(400)
+    .optional()
+    .describe("the keys or scope terms that its lease token reaches"),
+  evidence_required: z.array(words(200)).max(50).optional().describe("the names that evidence must have"),
+  protected: z
+    .array(words(1000))
+    .max(200)
+    .optional()
+    .describe("workspace files and folders that must not change"),
+  max_attempts: z
+    .int()
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("failures before it needs the owner; the default is 5"),
+};
+
+/** It comes last among a row's arguments, whose positions are fixed. */
+export const SETUP_FIELD = {
+  setup: z
+    .string()
+    .trim()
+    .max(20_000)
+    .optional()
+    .describe("a command that runs before the tests, such as npm ci"),
+};
+
+export type AcceptanceTest = z.output<typeof acceptanceTest>;
+export type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof SETUP_FIELD>>;
+export type Spec = Required<Omit<SpecDraft, "setup">> & Pick<SpecDraft, "setup">;
+
+export const withDefaults = (draft: SpecDraft): Spec => ({
+  detail: "",
+  priority: 5,
+  capabilities: [],
+  evidence_required: [],
+  protected: [],
+  max_attempts: 5,
+  ...draft,
+  depends_on: [...new Set(draft.depends_on)],
+});
+
+export const specOf = (task: Pick<TaskRecord, "spec">): Spec => parseStored<Spec>(task.spec);
+
+export type Failure = { failure_class: string; layer: string; invariant: string };
+
+/** The row that runs a test. */
+export const keyOf = ({ call, url }: AcceptanceTest): string => call ?? (url ? "HTTP_FETCH" : "LOCAL_EXEC");
+
+/** People copy checks from TESTS lines, where they start with `expect`. */
+export const checksOf = ({ expect = [] }: AcceptanceTest): string[] =>
+  [expect].flat().map((line) => line.replace(/^\s*expect\s+/i, ""));
+
+/** A bare key among a task's capabilities stands for that row. */
+export const scopeTermsOf = ({ capabilities }: Spec): string[] =>
+  capabilities.map((term) =>
+    term.includes(":") || term === "read" || term === "act" ? term : `row:${term}`,
+  );

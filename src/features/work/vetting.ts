@@ -1,0 +1,97 @@
+import { type Caller, outOfScope } from "../../kernel/caller.js";
+import { compileCheck } from "../../kernel/checks.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Host } from "../../kernel/host/host.js";
+import { stringifyJson, stringsIn } from "../../kernel/json.js";
+import { requireProcesses } from "../../kernel/process-result.js";
+import { namesUsedBy, WHOLE_REFERENCE } from "./evidence.js";
+import { leaseScope } from "./leases.js";
+import type { WorkParts } from "./parts.js";
+import { fingerprintsOf } from "./protected.js";
+import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
+
+/** Evidence would become a command, or choose a row, on the creator's authority. */
+const TAKES_CODE = ["local_exec", "dispatch", "dispatch_read", "receipt_replay"];
+const READS_EVERYTHING = ["D1_QUERY", "LOCAL_EXEC"];
+
+/** A worker's lease may reach a TASK_ row through its capabilities, and must still not use it. */
+export function refuseWorker(caller: Caller): void {
+  if (caller.task)
+    throw new GrammarError(
+      "scope_mismatch",
+      "A lease cannot create or change tasks.",
+      "Report what is wrong with WORK_FAIL.",
+    );
+}
+
+/** Refuses a task that could never pass, or that would lend more than its author has. Gives warnings. */
+export async function vetSpec({ directory, host }: WorkParts, author: Caller, spec: Spec): Promise<string[]> {
+  const warnings: string[] = [];
+  const steps = spec.setup ? [{ command: spec.setup }, ...spec.acceptance] : spec.acceptance;
+  for (const test of steps) await vetTest(test, host);
+  for (const name of spec.evidence_required.filter((name) => /\W/.test(name))) {
+    if (stringifyJson(spec.acceptance).includes(`$evidence.${name}`)) {
+      throw invalidTest(
+        `$evidence.${name} would be read only up to its first dash or dot.`,
+        "Name it with letters, digits and underscores.",
+      );
+    }
+  }
+  for (const key of READS_EVERYTHING.filter((key) => leaseScope(spec).named.has(key))) {
+    warnings.push(`With ${key} among its capabilities, a worker can read every task's hidden tests.`);
+  }
+  for (const path of spec.protected) {
+    if ((await fingerprintsOf(host, [path])) === "[{}]")
+      warnings.push(`The protected path ${path} holds no file, and must stay so.`);
+  }
+  const tested = steps.map(keyOf);
+  for (const key of new Set([...tested, ...leaseScope(spec).named])) {
+    const row = await directory.catalog.find(key);
+    if (!row) warnings.push(`No row has the key ${key} yet.`);
+    if (!row || key === "WORK_GET") continue;
+    const mayUse = tested.includes(key)
+      ? author.mayCallUnasked(row.definition)
+      : author.mayCall(row.definition);
+    if (!mayUse) throw outOfScope(key);
+    const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
+    const isWholeQuery = (test: AcceptanceTest): boolean =>
+      key === "D1_QUERY" && stringsIn(test.args).some((sql) => WHOLE_REFERENCE.test(sql));
+    if (
+      spec.acceptance.some(
+        (test) => test.call === key && ((takesCode && namesUsedBy(test).length > 0) || isWholeQuery(test)),
+      )
+    ) {
+      throw invalidTest(
+        `Evidence in the arguments of ${key} would run as code.`,
+        "Call the row itself, or use a command test, which gets evidence in variables.",
+      );
+    }
+  }
+  return warnings;
+}
+
+async function vetTest(test: AcceptanceTest, host: Host): Promise<void> {
+  for (const check of checksOf(test)) await compileCheck(check);
+  if (checksOf(test).some((check) => check.includes("$evidence."))) {
+    throw invalidTest(
+      "A check cannot use $evidence, or the worker would write its own test.",
+      "Put the evidence in args.",
+    );
+  }
+  if (test.command) requireProcesses(host);
+  if (test.command?.includes("$evidence.")) {
+    throw invalidTest(
+      "A command gets evidence in variables, not as $evidence.name.",
+      'Write "$EVIDENCE_NAME", in quotes.',
+    );
+  }
+  if (test.url && !/^(?:\$evidence\.\w+$|https?:\/\/[^/?#$\\]+(?:[/?#]|$))/i.test(test.url)) {
+    throw invalidTest(
+      "A test's url needs a fixed host, or must be one piece of evidence.",
+      "Write https://host/path/$evidence.name, or $evidence.url.",
+    );
+  }
+}
+
+const invalidTest = (message: string, fix: string): GrammarError =>
+  new GrammarError("invalid", message, fix, { argument: "acceptance" });

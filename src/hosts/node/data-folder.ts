@@ -1,0 +1,149 @@
+import { randomBytes } from "node:crypto";
+import {
+  accessSync,
+  closeSync,
+  constants,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
+import { sha256 } from "../../util/hash.js";
+import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
+import { makeFolder } from "./folders.js";
+import { isProcessRunning } from "./machine.js";
+
+const OWNER_ONLY = 0o600;
+
+type KeyName = "owner" | "vault";
+
+/** The folder that holds the keys, the SQLite database and the address of a running server. */
+export class DataFolder {
+  readonly databaseFile: string;
+  private readonly addressFile: string;
+
+  constructor(readonly path: string) {
+    this.databaseFile = join(path, "grammar.db");
+    this.addressFile = join(path, "server.json");
+  }
+
+  /** Makes the folder if need be, and refuses one that cannot be written. */
+  prepare(): void {
+    this.orExplain(() => {
+      makeFolder(this.path, 0o700);
+      accessSync(this.path, constants.R_OK | constants.W_OK);
+    });
+  }
+
+  /** SQLite gives its journal files the database's mode, so the file is made private before it is opened. */
+  prepareDatabaseFile(): string {
+    this.orExplain(() => {
+      if (!existsSync(this.databaseFile))
+        writeFileSync(this.databaseFile, "", { flag: "a", mode: OWNER_ONLY });
+    });
+    return this.databaseFile;
+  }
+
+  keyFile(name: KeyName): string {
+    return join(this.path, `${name}.key`);
+  }
+
+  /** The key in the named file, made on first use. */
+  key(name: KeyName): string {
+    const file = this.keyFile(name);
+    if (!existsSync(file)) this.writeKeyOnce(file, this.newKey(name));
+    return this.readKey(file);
+  }
+
+  newKey(name: KeyName): string {
+    return `${name === "owner" ? "tk_" : "vk_"}${randomBytes(32).toString("base64url")}`;
+  }
+
+  writeKeyOnce(file: string, key: string): void {
+    this.prepare();
+    this.orExplain(() => createOnce(file, `${key}\n`));
+    this.sync();
+  }
+
+  /** Makes new and renamed files survive a power cut. Windows cannot open a folder to do so. */
+  sync(): void {
+    if (process.platform === "win32") return;
+    const descriptor = openSync(this.path, "r");
+    fsyncSync(descriptor);
+    closeSync(descriptor);
+  }
+
+  readKey(file: string): string {
+    const key = withoutBom(this.orExplain(() => readFileSync(file, "utf8"))).trim();
+    if (key !== "") return key;
+    throw new GrammarError(
+      "unavailable",
+      `${file} is empty.`,
+      "Restore it from a backup, or delete it to have a new key made.",
+    );
+  }
+
+  /** The database's address may hold a password, so only its digest is written. */
+  announce(url: string, databaseUrl: string | undefined): void {
+    const record = { url, pid: process.pid, database: databaseUrl ? sha256(databaseUrl) : null };
+    this.orExplain(() => writeFileSync(this.addressFile, JSON.stringify(record), { mode: OWNER_ONLY }));
+  }
+
+  withdraw(url: string): void {
+    if (this.runningServer() === url) rmSync(this.addressFile, { force: true });
+  }
+
+  /**
+   * The address of the server that last started on this folder, if its process is still there and, when a
+   * database is named, it uses that one.
+   */
+  runningServer(databaseUrl?: string): string | undefined {
+    const record = this.readAddress();
+    if (!isJsonObject(record) || typeof record.url !== "string") return undefined;
+    if (databaseUrl && record.database !== sha256(databaseUrl)) return undefined;
+    return isProcessRunning(Number(record.pid)) ? record.url : undefined;
+  }
+
+  /** Whether a server is running here whose data is not in this folder's own database. */
+  servesPostgres(): boolean {
+    const record = this.readAddress();
+    return isJsonObject(record) && typeof record.database === "string" && this.runningServer() !== undefined;
+  }
+
+  private readAddress(): unknown {
+    return existsSync(this.addressFile)
+      ? tryParseJson(this.orExplain(() => readFileSync(this.addressFile, "utf8")))
+      : undefined;
+  }
+
+  private orExplain<T>(action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      throw new GrammarError(
+        "unavailable",
+        `The data folder ${this.path} cannot be used: ${messageOf(error)}`,
+        "Make it a folder that you can write to, or choose another with --data.",
+      );
+    }
+  }
+}
+
+/** Linking fails if the name is taken, so two processes that start together agree on one whole file. */
+function createOnce(file: string, content: string): void {
+  const draft = `${file}.${randomBytes(6).toString("hex")}`;
+  writeFileSync(draft, content, { mode: OWNER_ONLY, flush: true });
+  try {
+    linkSync(draft, file);
+  } catch {
+    // Some file systems have no links.
+    if (!existsSync(file)) writeFileSync(file, content, { mode: OWNER_ONLY, flag: "wx", flush: true });
+  } finally {
+    rmSync(draft);
+  }
+}

@@ -1,0 +1,63 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { createRequire } from "node:module";
+import type { Embed } from "../../../kernel/host/embeddings.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { untilAborted } from "../../../util/until-aborted.js";
+
+const require = createRequire(import.meta.url);
+
+export type Question = { id: number; text: string };
+export type Reply = { id: number; vector: number[] } | { id: number; error: string; fix: string };
+
+/** Runs a model in a process of its own, since a fault in native code would take a thread's server with it. */
+export class LocalModel {
+  private child?: ChildProcess;
+  private readonly waiting = new Map<number, (reply: Reply) => void>();
+  private lastId = 0;
+
+  constructor(private readonly folder: string) {}
+
+  /** One text at a time, so that a search never waits behind a whole batch of rows. */
+  readonly embed: Embed = async (texts, signal) => {
+    const vectors: number[][] = [];
+    for (const text of texts) vectors.push(await this.ask(text, signal));
+    return vectors;
+  };
+
+  close(): void {
+    this.child?.kill("SIGKILL");
+  }
+
+  private async ask(text: string, signal: AbortSignal): Promise<number[]> {
+    signal.throwIfAborted();
+    const id = ++this.lastId;
+    const replied = new Promise<Reply>((resolve) => this.waiting.set(id, resolve));
+    this.child ??= this.start();
+    this.child.send({ id, text } satisfies Question);
+    const reply = await untilAborted(replied, signal).finally(() => this.waiting.delete(id));
+    if ("vector" in reply) return reply.vector;
+    // The next try starts afresh, and so finds a package or a file that has been added since.
+    this.close();
+    throw new GrammarError("unavailable", reply.error, reply.fix);
+  }
+
+  private start(): ChildProcess {
+    const { PATH, NODE_PATH, SystemRoot } = process.env;
+    const child = fork(require.resolve("#embeddings-process"), [this.folder], {
+      execArgv: [],
+      env: { PATH, NODE_PATH, SystemRoot, ORT_DISABLE_TELEMETRY: "1" },
+      stdio: ["ignore", "ignore", "inherit", "ipc"],
+    });
+    const ended = (): void => {
+      if (this.child !== child) return;
+      this.child = undefined;
+      child.kill("SIGKILL");
+      for (const [id, settle] of this.waiting)
+        settle({ id, error: "The local model's process ended.", fix: "See the server's log." });
+    };
+    return child
+      .on("message", (reply: Reply) => this.waiting.get(reply.id)?.(reply))
+      .on("error", ended)
+      .on("exit", ended);
+  }
+}

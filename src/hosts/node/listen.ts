@@ -1,0 +1,96 @@
+import { createServer, type Server } from "node:http";
+import { type AddressInfo, Server as NetServer } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import type { Capability } from "../../kernel/capability.js";
+import { failureOf } from "../../kernel/answer.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { respond } from "../../doors/http/io.js";
+import { DataFolder } from "./data-folder.js";
+import { serverStopping } from "./in-flight.js";
+import { type OpenServer, openServer } from "./open.js";
+import { trackResponses } from "./responses.js";
+import type { Settings } from "./settings.js";
+
+/** Longer than the idle time of clients and proxies, so that they are the ones to close a connection. */
+const KEEP_ALIVE_MS = 65_000;
+/** How long the last answers have to reach callers that read slowly. */
+const FLUSH_MS = 5000;
+
+export interface RunningServer {
+  url: string;
+  ownerKey: string;
+  /** Stops listening, lets running calls finish, and closes the database. */
+  close(): Promise<void>;
+}
+
+export async function listen(settings: Settings, capabilities: Capability[] = []): Promise<RunningServer> {
+  // The port is taken first, so that a server which cannot have it changes nothing.
+  let opened: OpenServer | undefined;
+  let opening: Promise<OpenServer>;
+  let closing: Promise<void> | undefined;
+  // Node answers 408 to a request that has not all arrived by then. It keeps the time in 32 bits.
+  const requestTimeout = Math.min(settings.limits.request_seconds * 1000, 2 ** 31 - 1);
+  const listener = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout, connectionsCheckingInterval: 1000 },
+    getRequestListener(
+      (request, bindings) =>
+        closing
+          ? refuseWhileStopping()
+          : (opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings))),
+      { overrideGlobalObjects: !settings.isEmbedded },
+    ),
+  );
+  const untilSent = trackResponses(listener);
+  const url = await bind(listener, settings);
+  try {
+    opening = openServer(settings, capabilities);
+    opened = await opening;
+  } catch (error) {
+    listener.close().closeAllConnections();
+    throw error;
+  }
+  const server = opened;
+  const folder = new DataFolder(settings.data);
+  folder.announce(url, settings.databaseUrl);
+  const close = async (): Promise<void> => {
+    folder.withdraw(url);
+    // HTTP's own close would also cut kept connections, under a request that may be on its way.
+    NetServer.prototype.close.call(listener);
+    await server.close();
+    await untilSent(FLUSH_MS);
+    listener.close().closeAllConnections();
+  };
+  return { url, ownerKey: server.ownerKey, close: () => (closing ??= close()) };
+}
+
+function refuseWhileStopping(): Response {
+  const response = respond(failureOf(serverStopping().withDetails({ retry_after: 1 })));
+  response.headers.set("connection", "close");
+  return response;
+}
+
+/** Resolves with the address at which this machine reaches the listener. */
+function bind(listener: Server, { host, port }: Settings): Promise<string> {
+  return new Promise((resolve, reject) => {
+    listener.once("error", (error: NodeJS.ErrnoException) => {
+      const inUse = error.code === "EADDRINUSE";
+      const message = inUse
+        ? `Port ${port} on ${host} is already in use.`
+        : `The server cannot listen on ${host}, port ${port}: ${error.message}`;
+      const fix = inUse
+        ? "Choose another with --port, or stop the program that has it. If that is a grammar server, `grammar stop` does."
+        : "Choose another --host or --port.";
+      reject(new GrammarError("unavailable", message, fix));
+    });
+    listener.listen(port, host, () => {
+      const { address, family, port: bound } = listener.address() as AddressInfo;
+      const local =
+        address === "0.0.0.0" || address === "::"
+          ? "127.0.0.1"
+          : family === "IPv6"
+            ? `[${address}]`
+            : address;
+      resolve(`http://${local}:${bound}`);
+    });
+  });
+}

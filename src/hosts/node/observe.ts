@@ -1,0 +1,32 @@
+import type { CallReport, Observer } from "../../kernel/host/observer.js";
+import type { Instruments } from "./observe/instruments.js";
+import type { Log } from "./observe/log.js";
+
+/** Calls are counted in batches, so that neither a start nor a short command loads the metrics library. */
+const BATCH = 256;
+
+export function createObserver(log: Log): Observer {
+  const uncounted: CallReport[] = [];
+  let inFlight = 0;
+  let loading: Promise<Instruments> | undefined;
+  async function countBatch(): Promise<Instruments> {
+    const batch = uncounted.splice(0);
+    loading ??= import("./observe/instruments.js").then(({ Instruments }) => new Instruments());
+    const instruments = await loading;
+    for (const report of batch) instruments.count(report);
+    return instruments;
+  }
+  return {
+    callBegan: () => void inFlight++,
+    callEnded(report) {
+      inFlight--;
+      if (!report) return;
+      log.call(report);
+      if (!report.preview && uncounted.push(report) === BATCH)
+        countBatch().catch((error) => log.fault(error));
+    },
+    callFaulted: (error, report, given) => log.fault(error, report, given),
+    // The call that asks is itself in flight.
+    metrics: async (upstreamSessions) => (await countBatch()).render(inFlight - 1, upstreamSessions),
+  };
+}

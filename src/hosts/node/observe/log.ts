@@ -1,0 +1,69 @@
+import { type CallReport, CREDENTIAL, LOG_LEVELS, type LogLevel } from "../../../kernel/host/observer.js";
+import { logStream } from "./log-stream.js";
+
+const HIDDEN = "[not logged]";
+const LONGEST_FAULT = 8000;
+/** Shorter texts would match all over a stack. */
+const SHORTEST_HIDDEN = 4;
+const MOST_HIDDEN = 1000;
+/** `JSON.parse` quotes ten characters of its input. */
+const SHORTEST_PART = 8;
+
+/** One JSON line for each call or fault, down to a level. */
+export class Log {
+  private readonly rank: number;
+
+  constructor(level: LogLevel) {
+    this.rank = LOG_LEVELS.indexOf(level);
+  }
+
+  call(report: CallReport): void {
+    const level = report.state === "failed" || report.state === "denied" ? "warn" : "info";
+    if (this.shows(level)) logStream.write({ level, event: "call", ...report });
+  }
+
+  fault(error: unknown, report?: CallReport, given: string[] = []): void {
+    if (this.shows("error"))
+      logStream.write({ level: "error", event: "fault", ...report, fault: faultText(error, given) });
+  }
+
+  private shows(level: LogLevel): boolean {
+    return LOG_LEVELS.indexOf(level) <= this.rank;
+  }
+}
+
+/** An error's own words can quote whatever it was working on, as it is or as JSON. */
+function faultText(error: unknown, given: string[]): string {
+  const whole = error instanceof Error ? (error.stack ?? error.message) : String(error);
+  const hidden = given.filter(({ length }) => length >= SHORTEST_HIDDEN).slice(0, MOST_HIDDEN);
+  const spellings = hidden
+    .flatMap((each) => [...new Set([each, JSON.stringify(each).slice(1, -1)])])
+    .sort((first, second) => second.length - first.length);
+  const text = spellings
+    .reduce((text, each) => text.replaceAll(each, HIDDEN), whole)
+    .replace(CREDENTIAL, HIDDEN)
+    .slice(0, LONGEST_FAULT)
+    .replace(/(:\/\/)[^\s/]*@/g, `$1${HIDDEN}@`)
+    .replace(/(\/[^\s?/]*\?)\S+/g, `$1${HIDDEN}`);
+  // The frames are the program's own words, which an argument can share by chance.
+  const frames = /(?:\n {4}at .*)*$/.exec(text)?.[0] ?? "";
+  return withoutPartsOf(spellings, text.slice(0, text.length - frames.length)) + frames;
+}
+
+/** Hides each stretch of a message that is also a stretch of one of the texts. */
+function withoutPartsOf(texts: string[], message: string): string {
+  const partAt = (text: string, at: number): string => text.slice(at, at + SHORTEST_PART);
+  const characters = message.split("");
+  const unquoted = new Set(characters.map((_, at) => partAt(message, at)));
+  for (const text of texts)
+    for (let at = 0; at + SHORTEST_PART <= text.length; at++) unquoted.delete(partAt(text, at));
+  let hiddenUntil = -1;
+  return characters
+    .map((character, at) => {
+      if (unquoted.has(partAt(message, at))) return at < hiddenUntil ? "" : character;
+      const continues = at <= hiddenUntil;
+      hiddenUntil = at + SHORTEST_PART;
+      return continues ? "" : HIDDEN;
+    })
+    .join("");
+}

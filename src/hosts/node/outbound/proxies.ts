@@ -1,0 +1,40 @@
+import { unescape as percentDecode } from "node:querystring";
+import { GrammarError } from "../../../kernel/errors.js";
+import { canonicalName, coversAddress, coversPort, parseHostPattern } from "./host-patterns.js";
+import { type Endpoint, endpointOf, type ProxyEndpoint } from "./route.js";
+
+/** The proxy that the environment names for a target, by curl's rules. */
+export function proxyFor(target: Endpoint, env: NodeJS.ProcessEnv): ProxyEndpoint | undefined {
+  const read = (name: string) => (env[name.toLowerCase()] || env[name] || "").trim();
+  const variable = target.secure ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const address = read(variable);
+  if (!address) return undefined;
+  const exemptions = read("NO_PROXY").split(/[\s,]+/);
+  return exemptions.some((entry) => exempts(entry, target)) ? undefined : parseProxy(address, variable);
+}
+
+function exempts(entry: string, { hostname, port }: Endpoint): boolean {
+  if (entry === "*") return true;
+  const pattern = parseHostPattern(entry.replace(/^\*?\./, ""));
+  if (!pattern || !coversPort(pattern, port)) return false;
+  if (pattern.name === undefined) return coversAddress(pattern, hostname);
+  return `.${canonicalName(hostname)}`.endsWith(`.${pattern.name}`);
+}
+
+function parseProxy(address: string, variable: string): ProxyEndpoint {
+  const text = address.includes("://") ? address : `http://${address}`;
+  if (!/^https?:/i.test(text) || !URL.canParse(text)) {
+    // The value is left out, since it may hold a password.
+    throw new GrammarError(
+      "unavailable",
+      `The server's ${variable} is not the URL of an HTTP or HTTPS proxy.`,
+      `Ask the owner to set ${variable} to a URL such as http://proxy.example.com:3128, or to unset it.`,
+    );
+  }
+  const url = new URL(text);
+  const credentials = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
+  return {
+    ...endpointOf(url),
+    headers: url.username ? { "proxy-authorization": `Basic ${credentials}` } : {},
+  };
+}

@@ -1,0 +1,38 @@
+import type { RunQuery } from "../../kernel/host/host.js";
+import { Slots } from "../../util/semaphore.js";
+import { InFlight } from "./in-flight.js";
+import { queryPostgres } from "./query/postgres.js";
+import { SqliteReaders } from "./query/sqlite.js";
+import { refuseAllButSelect } from "./query/statement.js";
+
+const MAX_CONCURRENT_QUERIES = 4;
+
+interface QueryOptions {
+  database: { file: string } | { url: string };
+  /** For the rows as JSON. */
+  maxBytes: number;
+}
+
+export function createRunQuery({ database, maxBytes }: QueryOptions): {
+  run: RunQuery;
+  close(): Promise<void>;
+} {
+  const inFlight = new InFlight();
+  const slots = new Slots(MAX_CONCURRENT_QUERIES);
+  const readers = new SqliteReaders();
+  const query: RunQuery = (sql, signal) =>
+    "file" in database
+      ? readers.query({ file: database.file, sql, maxBytes }, signal)
+      : queryPostgres({ url: database.url, sql, maxBytes }, signal);
+
+  return {
+    async run(sql, callerSignal) {
+      refuseAllButSelect(sql);
+      return inFlight.run(callerSignal, (signal) => slots.run(signal, () => query(sql, signal)));
+    },
+    async close() {
+      await inFlight.close();
+      await readers.close();
+    },
+  };
+}

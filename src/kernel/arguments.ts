@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { type ErrorCode, GrammarError, quoted } from "./errors.js";
+import { isJsonObject, type Json, type JsonObject } from "./json.js";
+
+/** Any JSON object, passed on untouched: Zod's own record type would copy it and lose a `__proto__` member. */
+export const jsonObject = z.custom<JsonObject>(isJsonObject, "expected an object").meta({ type: "object" });
+
+/** The arguments of a call that another row makes: by position or by name. */
+export const callArguments = z
+  .custom<Json[] | JsonObject>(
+    (value) => typeof value === "object" && value !== null,
+    "expected an object or an array",
+  )
+  .meta({ type: ["object", "array"] });
+
+const SET_BY_SERVER = [
+  "hash",
+  "test_state",
+  "tested_at",
+  "last_response",
+  "invocation_curl",
+  "created_at",
+  "updated_at",
+];
+
+export function unknownField(name: string, known: string[], code: ErrorCode): GrammarError {
+  const bySelf = code === "invalid_row" && SET_BY_SERVER.includes(name);
+  return new GrammarError(
+    code,
+    bySelf ? `Only the server sets ${name}.` : `${quoted(name)} is not known here.`,
+    bySelf
+      ? "Leave it out. A row's test state comes from DIR_TEST, and its hash goes back as expected_hash."
+      : `Leave it out. ${known.length > 0 ? `The names are: ${known.join(", ")}.` : "There are no arguments."}`,
+    { argument: name.slice(0, 100) },
+  );
+}
+
+/** Checks input against a schema, and refuses it by the name of the first field that does not fit. */
+export function parseArguments<Schema extends z.ZodObject>(
+  schema: Schema,
+  input: JsonObject,
+  code: ErrorCode,
+  prefix = "",
+): z.output<Schema> {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const { issues } = parsed.error;
+  const issue =
+    issues.find((candidate) => candidate.code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue);
+  if (issue.code === "unrecognized_keys" && issue.path.length === 0) {
+    throw unknownField(issue.keys[0] ?? "", Object.keys(schema.shape), code);
+  }
+  const argument = String(issue.path[0]);
+  const problem =
+    input[argument] === undefined
+      ? "is missing"
+      : `does not fit: ${issue.message.replace(/^Invalid input: /, "")}`;
+  throw new GrammarError(
+    code,
+    `${prefix}${z.core.toDotPath(issue.path)} ${problem}.`,
+    `Correct ${argument} and send it again.`,
+    { argument },
+  );
+}

@@ -1,0 +1,203 @@
+import { LRUCache } from "lru-cache";
+import { type Caller, OWNER_ACTOR } from "../caller.js";
+import type { Capability } from "../capability.js";
+import type { GrammarError } from "../errors.js";
+import type { KeySource } from "../host/key-source.js";
+import type { Limits } from "../limits.js";
+import type { RowFacts } from "../row.js";
+import type { Database } from "../store/store.js";
+import { OwnerKey } from "./owner-key.js";
+import { RateCounter, rateLimited } from "./rate.js";
+import { noCredential, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import { Sessions } from "./sessions.js";
+import { createTokenReader } from "./tokens/reader.js";
+import type { Token } from "./tokens/token.js";
+import { TokenCaller, type TokenRules } from "./tokens/token-caller.js";
+import { findToken, looksLikeToken } from "./tokens/tokens.js";
+
+const URL_TOKEN_MS = 60 * 60 * 1000;
+/** Enough to show that a dead token is still being tried, and too few to fill a disk. */
+const RECORDED_REFUSALS = 20;
+
+/** What a request presents, and where. MCP clients can send only Bearer, so there it may be the owner key. */
+export type Credential =
+  | { in: "x-terminal-key" | "bearer" | "mcp-bearer" | "body" | "url" | "link"; value: string }
+  | { in: "cookie"; value: string; proof: string };
+
+/** A refused request keeps its caller only when the refusal should have a receipt. */
+export type Identity = { caller: Caller; refusal?: GrammarError };
+
+export interface AuthorityParts {
+  db: Database;
+  ownerKey: KeySource;
+  /** Directory reads need no credential. */
+  openDirectory: boolean;
+  limits: Limits;
+  /** The declaration of one of the server's own rows. */
+  declared(key: string): Capability | undefined;
+  allRows(): Promise<RowFacts[]>;
+}
+
+export const OWNER: Caller = {
+  kind: "owner",
+  actor: OWNER_ACTOR,
+  sees: () => true,
+  mayCall: () => true,
+  mayCallUnasked: () => true,
+  confirm: () => {},
+  admit: () => ({}),
+};
+
+/** Decides who a request comes from, and so what it may do. */
+export class Authority {
+  readonly ownerKey: OwnerKey;
+  readonly sessions: Sessions;
+  readonly anonymous: Caller;
+  private readonly rules: TokenRules;
+  private readonly failures = new RateCounter();
+  private readonly keylessWrites = new RateCounter();
+  private readonly ownerAddresses = new LRUCache<string, true>({ max: 1000 });
+  private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
+  private readonly readToken: (secret: string) => Promise<Token | undefined>;
+
+  constructor(private readonly parts: AuthorityParts) {
+    const { db, declared, openDirectory } = parts;
+    const openTo = (key: string): Capability["openTo"] => declared(key)?.openTo;
+    this.ownerKey = new OwnerKey(parts.ownerKey);
+    this.readToken = createTokenReader(db);
+    this.sessions = new Sessions(this.ownerKey);
+    this.rules = {
+      db,
+      rates: new RateCounter(),
+      isFree: (key) => openTo(key) !== undefined,
+      comesWithLease: (key) => declared(key)?.withLease === true,
+    };
+    const mayCall = ({ key }: RowFacts): boolean =>
+      declared(key)?.keyless === true ||
+      openTo(key) === "anyone" ||
+      (openTo(key) === "directory_readers" && openDirectory);
+    const admit = (row: RowFacts): object => {
+      if (!mayCall(row)) throw noCredential();
+      return {};
+    };
+    this.anonymous = {
+      kind: "anonymous",
+      actor: "anonymous",
+      sees: () => openDirectory,
+      mayCall,
+      mayCallUnasked: mayCall,
+      confirm: () => {},
+      admit,
+    };
+  }
+
+  /** A request with no credential is anonymous; one with a wrong credential is refused. */
+  async identify(credential: Credential | undefined, address: string): Promise<Identity> {
+    if (!credential) return { caller: this.visitor(address) };
+    const { value, in: place } = credential;
+    if (place === "cookie") {
+      // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
+      return {
+        caller: (await this.sessions.isProven(this.parts.db, value, credential.proof))
+          ? OWNER
+          : this.visitor(address),
+      };
+    }
+    if (place === "link") {
+      return (await this.sessions.isValid(this.parts.db, "link", value))
+        ? { caller: OWNER }
+        : this.fail(address, spentLink());
+    }
+    if (looksLikeToken(value)) {
+      if (place === "x-terminal-key")
+        return this.fail(
+          address,
+          unauthorized("A token goes in Authorization: Bearer, not in x-terminal-key."),
+        );
+      const token = await this.readToken(value);
+      if (token) return this.identifyToken(token, place === "url", address);
+    }
+    if (!this.isOwnerKey(value, address)) {
+      return this.fail(
+        address,
+        unauthorized(
+          place === "x-terminal-key" ? "That is not this server's owner key." : "The token is not known.",
+        ),
+      );
+    }
+    if (place !== "x-terminal-key" && place !== "mcp-bearer") {
+      return this.fail(
+        address,
+        unauthorized("Here the owner key goes in the x-terminal-key header, and nowhere else."),
+      );
+    }
+    this.ownerAddresses.set(address, true);
+    return { caller: OWNER };
+  }
+
+  /** A write counts even if it is then refused, since checking it is most of its cost. */
+  private visitor(address: string): Caller {
+    const admit: Caller["admit"] = (row) => {
+      const admission = this.anonymous.admit(row);
+      if (row.effect === "read") return admission;
+      const perMinute = this.parts.limits.keyless_writes_per_minute;
+      const seconds = this.keylessWrites.wait(address, perMinute);
+      if (seconds > 0)
+        throw rateLimited(
+          `This address is over the limit keyless_writes_per_minute (${perMinute}).`,
+          seconds,
+        );
+      this.keylessWrites.count(address);
+      return admission;
+    };
+    return { ...this.anonymous, admit };
+  }
+
+  /**
+   * A strong key is always checked, so a misconfigured agent cannot lock the owner out. A guessable one is not,
+   * from an address that keeps failing and has never had it.
+   */
+  private isOwnerKey(text: string, address: string): boolean {
+    const isGuessing =
+      this.ownerKey.isGuessable && this.secondsToWait(address) > 0 && !this.ownerAddresses.has(address);
+    return !isGuessing && this.ownerKey.matches(text);
+  }
+
+  /** The caller that the ledger knows by this name, with the authority that it has now. */
+  async callerNamed(actor: string): Promise<Caller> {
+    if (actor === OWNER.actor) return OWNER;
+    const token = await findToken(this.parts.db, { id: actor });
+    return token ? new TokenCaller(token, this.rules) : this.anonymous;
+  }
+
+  private async identifyToken(token: Token, inUrl: boolean, address: string): Promise<Identity> {
+    const caller = new TokenCaller(token, this.rules, inUrl);
+    const refusal = token.refusal ?? (inUrl ? await this.refusalInUrl(token) : undefined);
+    if (!refusal) return { caller };
+    const refusals = (this.refusalsByToken.get(caller.actor) ?? 0) + 1;
+    this.refusalsByToken.set(caller.actor, refusals);
+    return refusals <= RECORDED_REFUSALS ? { caller, refusal } : this.fail(address, refusal);
+  }
+
+  private async refusalInUrl({ record, scope }: Token): Promise<GrammarError | undefined> {
+    if (record.invitation !== null) return undefined;
+    if (!record.expires_at || Date.parse(record.expires_at) - Date.parse(record.created_at) > URL_TOKEN_MS) {
+      return unfitForUrl("it lasts more than an hour");
+    }
+    if (!scope.isSharp) return unfitForUrl("its scope is broad");
+    const sensitive = (await this.parts.allRows()).find((row) => row.sensitive && scope.named.has(row.key));
+    return sensitive && unfitForUrl(`it reaches ${sensitive.key}, which is sensitive`);
+  }
+
+  /** Failures are counted in memory and never stored. */
+  private fail(address: string, refusal: GrammarError): Identity {
+    const seconds = this.secondsToWait(address);
+    this.failures.count(address);
+    const tooMany = `Too many wrong credentials have come from this address. ${refusal.message}`;
+    return { caller: this.anonymous, refusal: seconds > 0 ? rateLimited(tooMany, seconds) : refusal };
+  }
+
+  private secondsToWait(address: string): number {
+    return this.failures.wait(address, this.parts.limits.auth_failures_per_minute);
+  }
+}

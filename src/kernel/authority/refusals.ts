@@ -1,0 +1,19 @@
+import { GrammarError } from "../errors.js";
+
+const WHERE_CREDENTIALS_GO =
+  "Send the owner key in the x-terminal-key header (`grammar key` prints it), or a token as Authorization: Bearer.";
+
+export const unauthorized = (message: string, fix = WHERE_CREDENTIALS_GO): GrammarError =>
+  new GrammarError("unauthorized", message, fix);
+
+export const noCredential = (): GrammarError => unauthorized("This needs a credential.");
+
+export const spentLink = (): GrammarError =>
+  unauthorized("This sign-in link has been used, or has expired.", "Run `grammar open` for a new one.");
+
+export const unfitForUrl = (reason: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `This token cannot be used in a URL: ${reason}.`,
+    "Send it as Authorization: Bearer, or mint one with a ttl of at most 3600, scoped by row:, rows: or pfx: to nothing sensitive.",
+  );

@@ -1,0 +1,96 @@
+import { type Admission, type Caller, outOfScope } from "../../caller.js";
+import type { RowFacts } from "../../row.js";
+import type { Database } from "../../store/store.js";
+import { type RateCounter, rateLimited } from "../rate.js";
+import { exhausted, type Token } from "./token.js";
+import { findToken, spendUse } from "./tokens.js";
+
+/** A token read this recently, for the request that is still being admitted, need not be read again. */
+const STILL_FRESH_MS = 50;
+
+export interface TokenRules {
+  db: Database;
+  rates: RateCounter;
+  /** Whether the row comes with every token. Such rows spend no use and need no approval. */
+  isFree(key: string): boolean;
+  /** Whether the row comes, on the same terms, with a lease's token. */
+  comesWithLease(key: string): boolean;
+}
+
+export class TokenCaller implements Caller {
+  readonly kind = "token";
+  readonly actor: string;
+  readonly task?: string;
+  private admitted = false;
+
+  constructor(
+    public token: Token,
+    private readonly rules: TokenRules,
+    /** It came in a URL, where anyone may have seen it. */
+    readonly inUrl = false,
+  ) {
+    this.actor = token.record.id;
+    this.task = token.task;
+  }
+
+  vaultNameFor(name: string): string {
+    return this.token.vault[name] ?? name;
+  }
+
+  sees(row: RowFacts): boolean {
+    return this.mayCall(row);
+  }
+
+  mayCall(row: RowFacts): boolean {
+    if (this.isFree(row)) return !this.inUrl || (row.effect === "read" && !row.sensitive);
+    return this.token.reaches(row) && !(this.inUrl && row.sensitive);
+  }
+
+  mayCallUnasked(row: RowFacts): boolean {
+    return this.mayCall(row) && (this.isFree(row) || !this.token.needsApproval(row.effect));
+  }
+
+  async confirm(): Promise<void> {
+    // One request can make many calls over a long time, and a revocation must stop the next of them.
+    if (this.admitted || performance.now() - this.token.readAt > STILL_FRESH_MS) {
+      this.token = (await findToken(this.rules.db, { id: this.actor })) as Token;
+    }
+    this.admitted = true;
+    if (this.token.refusal) throw this.token.refusal;
+  }
+
+  async admit(row: RowFacts, hasWaited = false): Promise<Admission> {
+    await this.confirm();
+    const { token } = this;
+    if (!this.mayCall(row)) throw outOfScope(row.key);
+    if (this.isFree(row)) return {};
+    if (token.usesLeft === 0) throw exhausted();
+    if (!hasWaited) this.countAgainstRates();
+    return {
+      needsApproval: token.needsApproval("destructive") ? (effect) => token.needsApproval(effect) : undefined,
+      spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),
+    };
+  }
+
+  private isFree({ key }: RowFacts): boolean {
+    if (this.token.record.invitation !== null) return false;
+    return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
+  }
+
+  private countAgainstRates(): void {
+    const { rates } = this.rules;
+    const limited = this.token.chain.flatMap(({ id, rate }) => (rate === null ? [] : { id, rate }));
+    for (const { id, rate } of limited) {
+      const seconds = rates.wait(id, rate);
+      if (seconds > 0) throw rateLimited(`The token is limited to ${rate} calls a minute.`, seconds);
+    }
+    for (const { id } of limited) rates.count(id);
+  }
+}
+
+/** The caller's token, or undefined for the owner. */
+export const tokenOf = (caller: Caller): Token | undefined =>
+  caller instanceof TokenCaller ? caller.token : undefined;
+
+/** Whose share of a limit a caller uses. A token shares with all that are minted from it, or minting would get it more. */
+export const shareOf = (caller: Caller): string => tokenOf(caller)?.chain[0]?.id ?? caller.actor;

@@ -1,0 +1,126 @@
+import { randomBytes } from "node:crypto";
+import { GrammarError } from "../../errors.js";
+import { newId, sha256 } from "../../../util/hash.js";
+import { parseStored } from "../../json.js";
+import { now } from "../../../util/time.js";
+import { prepared } from "../../store/prepared.js";
+import type { TokenRecord } from "../../store/schema.js";
+import type { Database, Transaction } from "../../store/store.js";
+import type { Scope } from "./scope.js";
+import { exhausted, MAX_GENERATIONS, Token, type VaultMap } from "./token.js";
+
+export const looksLikeToken = (text: string): boolean => /^gt_[\w-]{43}$/.test(text);
+
+export interface Grant {
+  scope: Scope;
+  name?: string;
+  /** In seconds. */
+  ttl?: number;
+  uses?: number;
+  rate?: number;
+  approve?: "write" | "destructive";
+  /** Only the owner may give one. */
+  vault?: VaultMap;
+  lease?: { task: string; holder?: string };
+  /** The slug of an article. Such a token may travel in a URL, and no row comes free with it. */
+  invitation?: string;
+}
+
+/** Makes a token. Only its hash is stored, so the secret can be shown just this once. */
+export async function mintToken(
+  transaction: Transaction,
+  grant: Grant,
+  parent?: Token,
+): Promise<{ secret: string; token: Token }> {
+  const ancestors = parent?.chain ?? [];
+  if (parent?.canMint === false) {
+    throw new GrammarError(
+      "too_large",
+      `Tokens go at most ${MAX_GENERATIONS} generations deep.`,
+      "Mint from a token nearer the owner.",
+    );
+  }
+  const secret = `gt_${randomBytes(32).toString("base64url")}`;
+  const id = newId("tok");
+  const created_at = now();
+  const ownExpiry = grant.ttl && new Date(Date.parse(created_at) + grant.ttl * 1000).toISOString();
+  const record: TokenRecord = {
+    id,
+    hash: sha256(secret),
+    name: grant.name ?? null,
+    scope: JSON.stringify(grant.scope.terms),
+    parent: parent?.record.id ?? null,
+    lineage: [...ancestors.map((ancestor) => ancestor.id), id].join(" "),
+    approve: parent?.record.approve === "write" ? "write" : (grant.approve ?? parent?.record.approve ?? null),
+    rate: grant.rate ?? null,
+    uses: grant.uses ?? null,
+    uses_left: grant.uses ?? null,
+    created_at,
+    expires_at:
+      [ownExpiry, parent?.record.expires_at].filter((time) => typeof time === "string").sort()[0] ?? null,
+    revoked_at: null,
+    task: grant.lease?.task ?? null,
+    holder: grant.lease?.holder ?? null,
+    invitation: grant.invitation ?? null,
+    vault: await vaultMapFor(transaction.db, grant, parent),
+  };
+  await transaction.insert("tokens", [record]);
+  return { secret, token: new Token([...ancestors, record]) };
+}
+
+/** A lease is minted from its task's creator but used by its worker, whose own accounts come first. */
+async function vaultMapFor(db: Database, { vault, lease }: Grant, parent?: Token): Promise<string | null> {
+  const worker = lease?.holder
+    ? await db.selectFrom("tokens").select("vault").where("id", "=", lease.holder).executeTakeFirst()
+    : undefined;
+  const map = { ...vault, ...parent?.vault, ...parseStored<VaultMap>(worker?.vault ?? "{}") };
+  return Object.keys(map).length > 0 ? JSON.stringify(map) : null;
+}
+
+const byId = prepared((db) => db.selectFrom("tokens").selectAll().where("id", "=", ""));
+const byHash = prepared((db) => db.selectFrom("tokens").selectAll().where("hash", "=", ""));
+
+/** Always from the database, so that a revocation holds at once on every node. */
+export async function findToken(
+  db: Database,
+  by: { id: string } | { secret: string },
+): Promise<Token | undefined> {
+  const [record] = await ("id" in by ? byId(db, by.id) : byHash(db, sha256(by.secret)));
+  const [token] = record ? await withAncestors(db, [record]) : [];
+  const holder = token?.chain.find((link) => link.holder !== null)?.holder;
+  return token && holder ? new Token(token.chain, await findToken(db, { id: holder })) : token;
+}
+
+export async function withAncestors(db: Database, records: TokenRecord[]): Promise<Token[]> {
+  const ids = [...new Set(records.flatMap(({ lineage }) => lineage.split(" ").slice(0, -1)))];
+  const ancestors =
+    ids.length > 0 ? await db.selectFrom("tokens").selectAll().where("id", "in", ids).execute() : [];
+  const known = new Map([...ancestors, ...records].map((record) => [record.id, record]));
+  return records.map(
+    ({ lineage }) => new Token(lineage.split(" ").map((id) => known.get(id) as TokenRecord)),
+  );
+}
+
+/** Spends a use of the token and of each ancestor. Root first, so that two spenders cannot deadlock. */
+export async function spendUse({ db }: Transaction, token: Token): Promise<void> {
+  for (const { id } of token.chain.filter(({ uses }) => uses !== null)) {
+    const spent = await db
+      .updateTable("tokens")
+      .set((column) => ({ uses_left: column("uses_left", "-", 1) }))
+      .where("id", "=", id)
+      .where("uses_left", ">", 0)
+      .returning("id")
+      .executeTakeFirst();
+    if (!spent) throw exhausted();
+  }
+}
+
+/** One write revokes all beneath it too, since every use checks the ancestors. */
+export async function revokeToken({ db }: Transaction, id: string): Promise<void> {
+  await db
+    .updateTable("tokens")
+    .set({ revoked_at: now() })
+    .where("id", "=", id)
+    .where("revoked_at", "is", null)
+    .execute();
+}

@@ -1,0 +1,48 @@
+import { GrammarError } from "./errors.js";
+import type { Effect, RowFacts } from "./row.js";
+import type { Transaction } from "./store/store.js";
+
+export const OWNER_ACTOR = "owner";
+
+/** The terms on which one call may go ahead. */
+export interface Admission {
+  needsApproval?(effect: Effect): boolean;
+  /** Spends a use, in the transaction that records the call's start. */
+  spend?: (transaction: Transaction) => Promise<void>;
+}
+
+/** Who is calling. Only `authority` makes these; everything else asks them. */
+export interface Caller {
+  readonly kind: "owner" | "token" | "anonymous";
+  /** The name under which the ledger records this caller: `owner`, `anonymous` or a token's id. */
+  readonly actor: string;
+  /** The task whose lease this credential is, or was minted from. */
+  readonly task?: string;
+  /** It is held to fewer rows than its actor has, as an agent is by its TOOLS. */
+  readonly isNarrowed?: boolean;
+  /** The vault name that stands in for this one in the caller's calls. */
+  vaultNameFor?(name: string): string;
+  /** Whether the row shows in this caller's lists and searches. */
+  sees(row: RowFacts): boolean;
+  mayCall(row: RowFacts): boolean;
+  /** Throws if its credential has died. */
+  confirm(): Promise<void> | void;
+  /** Whether it could make this call with nobody's approval. */
+  mayCallUnasked(row: RowFacts): boolean;
+  /** Throws unless the caller may call the row at this moment. A call that waited has been counted against a rate already. */
+  admit(row: RowFacts, hasWaited?: boolean): Admission | Promise<Admission>;
+}
+
+export function outOfScope(key: string): GrammarError {
+  return new GrammarError(
+    "scope_mismatch",
+    `Your token does not reach ${key}.`,
+    `Find a row that it does reach with DIR_SEARCH, or ask the owner for a token with the scope row:${key}.`,
+  );
+}
+
+/** For what would hand a token power that it lacks, even when its scope names the row. */
+export function requireOwner(caller: Caller, act: string): void {
+  if (caller.kind !== "owner")
+    throw new GrammarError("scope_mismatch", `Only the owner may ${act}.`, "Ask the owner to do it.");
+}

@@ -1,0 +1,57 @@
+import { type Answer, type Failure, failureOf, type Success, TOOL_RESULT } from "../answer.js";
+import { GrammarError } from "../errors.js";
+import { isJsonObject } from "../json.js";
+import { compileSelect } from "../select.js";
+import { pruned, type StoredCall, stateOf } from "../ledger/receipts.js";
+
+/** Compiles a call's `select` before anything runs, to apply to its answer afterwards. */
+export function selecting(expression: string | undefined): (answer: Success) => Answer {
+  if (!expression) return (answer) => answer;
+  const select = compileSelect(expression);
+  return (answer) => {
+    try {
+      return { ...answer, result: select(answer.result), [TOOL_RESULT]: undefined };
+    } catch (error) {
+      const { receipt } = answer;
+      const fix = `The call itself succeeded, so do not repeat it. Select from its result with RECEIPT_READ ${receipt}.`;
+      return { ...failureOf(error as GrammarError), ran: true, fix, receipt };
+    }
+  };
+}
+
+export function approvalRequired(key: string, receipt: string, expiresAt: string | null): Failure {
+  return failureOf(
+    new GrammarError(
+      "approval_required",
+      `${key} has not run: it is waiting for the owner's approval.`,
+      `Do not call it again. Ask the owner to run \`grammar receipt approve ${receipt}\`, then read the outcome with RECEIPT_GET.`,
+      { receipt, state: "pending", expires_at: expiresAt },
+    ),
+  );
+}
+
+/** The answer that a call which is no longer running gave, or would give now. */
+export function answerOf({ record, input, output = null, headers }: StoredCall): Answer {
+  const { id: receipt, ms } = record;
+  const key = record.key ?? "";
+  const state = stateOf(record);
+  if (state === "pending") return approvalRequired(key, receipt, record.expires_at);
+  if (!input) return { ...failureOf(pruned(receipt)), ran: state === "ok", receipt };
+  if (state === "ok")
+    return { ok: true, ran: !record.preview, key, result: output, headers, receipt, ms: ms ?? 0 };
+  if (isJsonObject(output) && output.ok === false) return { ...(output as Failure), receipt };
+  const error =
+    state === "expired"
+      ? new GrammarError(
+          "denied",
+          "The call was not approved in time, and did not run.",
+          "Make it afresh if it is still wanted.",
+        )
+      : new GrammarError(
+          "unavailable",
+          "The server stopped while the call ran.",
+          "Check whether it took effect before you make it afresh.",
+          { ran: true },
+        );
+  return { ...failureOf(error), state, receipt };
+}

@@ -1,0 +1,115 @@
+import { type Json, stringsIn } from "../json.js";
+import { partsOf, Redactor, SHORT_SECRET } from "../vault/redactor.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { findReceipt, withPayloads } from "../ledger/receipts.js";
+import { replacePayloads } from "../ledger/replace-payloads.js";
+
+export const WITHHELD = "[not recorded]";
+
+type Call = { parent?: string; secrets: Set<string>; isStored: boolean; isRewritten?: boolean };
+
+/**
+ * The calls that one request leads to, and the values that have turned out to be secret among them. A secret
+ * is kept out of every later entry, and taken out of the entries that were written before it was known.
+ */
+export class CallTree {
+  private readonly calls = new Map<string, Call>();
+  private readonly secrets = new Set<string>();
+  private readonly writes = new Set<Promise<unknown>>();
+  private rewriting?: Promise<unknown>;
+
+  constructor(private readonly ledger: Ledger) {}
+
+  add(receipt: string, parent: string | undefined, isStored: boolean): void {
+    this.calls.set(receipt, { parent, isStored, secrets: new Set() });
+  }
+
+  /** Gives back the very same value if it holds no secret. */
+  redact(receipt: string, value: Json): Json {
+    const own = this.calls.get(receipt)?.secrets ?? [];
+    const secrets = [...this.secrets, ...own].map((secret) => ({ value: secret, placeholder: WITHHELD }));
+    return secrets.length === 0 ? value : new Redactor(secrets).json(value);
+  }
+
+  /** Whether the receipt has lost its first payload, so that its last entry must carry the input again. */
+  wasRewritten(receipt: string): boolean {
+    return this.calls.get(receipt)?.isRewritten === true;
+  }
+
+  /** An entry is never made up and written while earlier ones are being rewritten. */
+  async write<Result>(receipt: string, work: () => Promise<Result>): Promise<Result> {
+    while (this.rewriting) await this.rewriting;
+    (this.calls.get(receipt) as Call).isStored = true;
+    const writing = work();
+    this.writes.add(writing);
+    return writing.finally(() => this.writes.delete(writing));
+  }
+
+  /** For secrets that the server has just made, which no earlier entry can hold. */
+  hideFromNowOn(values: string[]): void {
+    for (const value of values) this.secrets.add(value);
+  }
+
+  hideEverywhere(values: string[]): Promise<void> {
+    return this.hide(values, [...this.calls.keys()], [this.secrets]);
+  }
+
+  /**
+   * Hides values in a call and in those that it came through. This is for what any caller can have taken for
+   * a secret, and so must not be able to remove from the record of its other calls.
+   */
+  hideUpwards(receipt: string, values: string[]): Promise<void> {
+    const line: string[] = [];
+    for (let id: string | undefined = receipt; id; id = this.calls.get(id)?.parent) line.push(id);
+    return this.hide(
+      values,
+      line,
+      line.flatMap((id) => this.calls.get(id)?.secrets ?? []),
+    );
+  }
+
+  private async hide(values: string[], receipts: string[], known: Set<string>[]): Promise<void> {
+    if (values.length === 0) return;
+    while (this.rewriting) await this.rewriting;
+    const learn = (texts: string[]): void => {
+      for (const secrets of known) for (const text of texts) secrets.add(text);
+    };
+    learn(values.flatMap(partsOf));
+    const rewriting = Promise.allSettled(this.writes).then(() => this.rewrite(receipts, values, learn));
+    this.rewriting = rewriting.catch(() => {});
+    await rewriting.finally(() => {
+      this.rewriting = undefined;
+    });
+  }
+
+  private async rewrite(
+    receipts: string[],
+    values: string[],
+    learn: (texts: string[]) => void,
+  ): Promise<void> {
+    const { db } = this.ledger.store;
+    for (const id of receipts) {
+      const call = this.calls.get(id);
+      const record = call?.isStored ? await findReceipt(db, id) : undefined;
+      const stored = record && (await withPayloads(db, record));
+      if (!call || !stored?.input) continue;
+      const { input, output = null, headers = null } = stored;
+      const before = [input.args, output, headers];
+      // The secret may have been put together from an earlier value, as `Bearer $1` is.
+      learn(
+        stringsIn(before).filter(
+          (text) => text.length >= SHORT_SECRET && values.some((value) => value.includes(text)),
+        ),
+      );
+      const after = this.redact(id, before);
+      if (after === before) continue;
+      const [args = null, redactedOutput, redactedHeaders] = after as Json[];
+      await replacePayloads(this.ledger, stored.record, {
+        input: { ...input, args, withheld: true },
+        output: stored.output === undefined ? undefined : redactedOutput,
+        headers: redactedHeaders ?? undefined,
+      });
+      call.isRewritten = true;
+    }
+  }
+}

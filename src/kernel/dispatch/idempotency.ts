@@ -1,0 +1,135 @@
+import type { Answer, Call } from "../answer.js";
+import { GrammarError } from "../errors.js";
+import { hashJson, newId } from "../../util/hash.js";
+import { now, secondsFromNow, sleep } from "../../util/time.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { findReceipt, withPayloads } from "../ledger/receipts.js";
+import type { Schema } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { answerOf, selecting } from "./answers.js";
+
+const KEPT_SECONDS = 24 * 60 * 60;
+const FIRST_POLL_MS = 10;
+const SLOWEST_POLL_MS = 500;
+
+const LONGEST_WAIT_MS = 60_000;
+
+type Claim = Schema["idempotency_keys"];
+
+/** By receipt: claims that this process may hold and has no call for, because the database failed. */
+const abandoned = new Map<string, Claim>();
+
+/**
+ * Runs a call once for each key. The first request claims the key for a receipt; repeats, on any node, wait for
+ * that receipt and answer from it. A call that did not run gives the key back.
+ */
+export async function runOnce(
+  ledger: Ledger,
+  { actor, key, context }: { actor: string; key: string; context?: string },
+  call: Call,
+  run: (receipt: string) => Promise<Answer>,
+): Promise<Answer> {
+  const { store } = ledger;
+  const { body, args, repairs } = call;
+  // Arguments may be secret, and the key salts their hash.
+  const request_hash = hashJson({ salt: key, context, key: call.key.toUpperCase(), body, args, repairs });
+  const mine: Claim = {
+    hash: hashJson([actor, key]),
+    request_hash,
+    receipt: newId("inv"),
+    node: ledger.node,
+    at: now(),
+  };
+  for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
+    const held = await store.db
+      .selectFrom("idempotency_keys")
+      .selectAll()
+      .where("hash", "=", mine.hash)
+      .executeTakeFirst();
+    if (!held) {
+      const claimed = await claim(store, mine).catch((error) => {
+        // The commit may have gone through all the same.
+        abandoned.set(mine.receipt, mine);
+        throw error;
+      });
+      if (!claimed) continue;
+      const answer = await run(mine.receipt);
+      // Later tags of a text may have run, so its key stays taken.
+      const keepsKey =
+        answer.receipt !== undefined &&
+        (context !== undefined || answer.ok || answer.ran || answer.error === "approval_required");
+      const giveBack = answer.receipt === undefined ? releaseIfUnused : release;
+      if (!keepsKey) await giveBack(store, mine).catch(() => abandoned.set(mine.receipt, mine));
+      return answer;
+    }
+    if (abandoned.has(held.receipt)) {
+      await releaseIfUnused(store, held);
+      continue;
+    }
+    if (held.request_hash !== request_hash) {
+      throw new GrammarError(
+        "invalid",
+        "This Idempotency-Key was already used for another request.",
+        "Use a new key for each different call.",
+        { idempotency_key_reused: true },
+      );
+    }
+    const record = await findReceipt(store.db, held.receipt);
+    if (record && record.state !== "running") {
+      const answer = answerOf(await withPayloads(store.db, record));
+      return {
+        ...(answer.ok ? selecting(call.select)(answer) : answer),
+        replay_of: record.replay_of ?? undefined,
+        repeated: true,
+      };
+    }
+    // With no receipt, nothing has been changed yet; with no node, nothing will be.
+    const isAlive =
+      record ??
+      (await store.db.selectFrom("nodes").select("id").where("id", "=", held.node).executeTakeFirst());
+    if (isAlive && Date.now() - Date.parse(mine.at) > LONGEST_WAIT_MS) {
+      throw new GrammarError(
+        "unavailable",
+        "The first request with this Idempotency-Key has not finished.",
+        "Send it again later, with the same key.",
+        { first_receipt: record?.id },
+      );
+    }
+    if (isAlive) await sleep(pause);
+    else await releaseIfUnused(store, held);
+  }
+}
+
+function claim(store: Store, mine: Claim): Promise<unknown> {
+  return store.transaction(({ db }) =>
+    db
+      .insertInto("idempotency_keys")
+      .values(mine)
+      .onConflict((conflict) => conflict.doNothing())
+      .returning("hash")
+      .executeTakeFirst(),
+  );
+}
+
+function release(store: Store, { hash, receipt }: Claim): Promise<unknown> {
+  return store.transaction(({ db }) =>
+    db.deleteFrom("idempotency_keys").where("hash", "=", hash).where("receipt", "=", receipt).execute(),
+  );
+}
+
+/** A call that was answered without a receipt may have one, if only the word of its commit was lost. */
+async function releaseIfUnused(store: Store, held: Claim): Promise<void> {
+  if (!(await findReceipt(store.db, held.receipt))) await release(store, held);
+  abandoned.delete(held.receipt);
+}
+
+/** Other nodes cannot tell such a claim from one whose call is about to start, and would wait on it. */
+export async function releaseAbandonedKeys({ store, node }: Ledger): Promise<void> {
+  for (const held of abandoned.values()) if (held.node === node) await releaseIfUnused(store, held);
+}
+
+export async function forgetOldKeys(store: Store): Promise<void> {
+  await store.transaction(({ db }) =>
+    db.deleteFrom("idempotency_keys").where("at", "<", secondsFromNow(-KEPT_SECONDS)).execute(),
+  );
+}

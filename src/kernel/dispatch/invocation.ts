@@ -1,0 +1,224 @@
+import type { Keyring } from "../vault/keyring.js";
+import { Secrets } from "../vault/secrets.js";
+import type { Admission, Caller } from "../caller.js";
+import { type CallContext, Change, Forward, type Outcome, Overtaken } from "../capability.js";
+import { type Answer, type Call, TOOL_RESULT } from "../answer.js";
+import { GrammarError } from "../errors.js";
+import type { Json, JsonObject } from "../json.js";
+import { type Limits, overLimit } from "../limits.js";
+import type { Observer } from "../host/observer.js";
+import { secondsFromNow, sleep } from "../../util/time.js";
+import type { Directory } from "../rows/directory.js";
+import { type Row, SERVER } from "../rows/row.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { ownReceipt } from "../ledger/receipts.js";
+import { approvalRequired, selecting } from "./answers.js";
+import { bindArguments, validateArguments } from "./bind.js";
+import { RunningCall } from "./context.js";
+import { Deadline } from "./deadline.js";
+import type { Occasion, Position } from "./occasion.js";
+import { Recording } from "./recording.js";
+import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, tooBusy } from "./refusals.js";
+import type { Execution, Runner } from "./runner.js";
+import { secrecyOf } from "./secrecy.js";
+
+const MOST_ATTEMPTS = 40;
+const BACKOFF_MS = 10;
+
+export interface Pipeline {
+  directory: Directory;
+  ledger: Ledger;
+  keyring: Keyring;
+  runner: Runner;
+  limits: Limits;
+  observer: Observer;
+}
+
+/** The one way to call a row: find it, admit the caller, bind arguments, run, blank secrets, record, answer. */
+export class Invocation {
+  private readonly recording: Recording;
+  private row?: Row;
+  private toolResult?: JsonObject;
+  /** Another call stands for this one, which has no receipt of its own. */
+  private isHandedOn = false;
+
+  constructor(
+    private readonly pipeline: Pipeline,
+    private readonly call: Call,
+    private readonly occasion: Occasion,
+    private readonly position: Position,
+  ) {
+    this.recording = new Recording(pipeline, call, occasion, position);
+  }
+
+  /** Never throws: a failure is an answer. */
+  async answer(): Promise<Answer> {
+    const { observer } = this.pipeline;
+    observer.callBegan();
+    try {
+      return await this.proceed();
+    } catch (error) {
+      const repeatsUsage =
+        error instanceof GrammarError && error.code === "bad_arguments" && !error.details.ex;
+      const failure = await this.recording.fail(
+        repeatsUsage && this.row ? error.withDetails(this.row.usage()) : error,
+      );
+      return this.toolResult?.isError ? { ...failure, [TOOL_RESULT]: this.toolResult } : failure;
+    } finally {
+      observer.callEnded(this.isHandedOn ? undefined : this.recording.report());
+    }
+  }
+
+  private async proceed(): Promise<Answer> {
+    const { call, recording, position } = this;
+    const { caller } = this.occasion;
+    const { directory, limits, runner } = this.pipeline;
+    if (position.depth > limits.call_depth)
+      throw overLimit("The depth of calls", "call_depth", limits.call_depth);
+    const row = await directory.require(call.key, caller);
+    recording.noteRow(row, await secrecyOf(row, directory));
+    const lender = position.terms?.lender;
+    const admission = await (lender
+      ? lend(lender, row)
+      : caller.admit(row.definition, position.approval !== undefined));
+    checkCallable(row, position);
+    this.row = row;
+    if (call.repairs)
+      recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
+    const select = selecting(call.select);
+
+    const declared = row.author === SERVER ? directory.functionOf(row) : undefined;
+    const args = bindArguments(row.definition.input_schema, call, {
+      maxDepth: limits.json_depth,
+      misfit: declared?.misfit,
+      mayBeOpen: row.plan.kind === "mcp",
+    });
+    await recording.payloads.noteArguments(args);
+    // A capability checks its own arguments, against the declaration that its schema came from.
+    if (!declared) await validateArguments(row, args);
+    const execution = runner(row, args);
+    if (position.approval && execution.steps) checkSteps(await execution.steps(), position.approvedSteps);
+    if (admission.needsApproval && !position.approval && !call.shape) {
+      const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
+      if (admission.needsApproval(effect)) return this.hold(row, execution);
+    }
+
+    const outcome = call.shape ? execution.shape() : await this.execute(row, execution, admission);
+    if (outcome instanceof Forward) return this.forward(outcome);
+    const result = await this.conclude(outcome, () => this.execute(row, execution));
+    return select({
+      ok: true,
+      ran: !call.shape,
+      preview: call.shape || undefined,
+      key: row.definition.key,
+      result,
+      headers: recording.headers,
+      receipt: recording.receipt,
+      ms: recording.ms,
+      ...(this.toolResult && { [TOOL_RESULT]: this.toolResult }),
+    });
+  }
+
+  private async conclude(first: Json | Change, again: () => Promise<Outcome>): Promise<Json> {
+    let outcome = first;
+    for (let attempt = 1; outcome instanceof Change; attempt++) {
+      try {
+        return await this.recording.commit(outcome);
+      } catch (error) {
+        if (!(error instanceof Overtaken)) throw error;
+        if (attempt === MOST_ATTEMPTS) throw tooBusy();
+      }
+      await sleep(Math.random() * BACKOFF_MS * attempt);
+      outcome = (await again()) as Json | Change;
+    }
+    return this.recording.succeed(outcome);
+  }
+
+  private async hold({ definition: { key } }: Row, execution: Execution): Promise<Answer> {
+    const { recording } = this;
+    if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
+    const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
+    const terms = { narrowed: this.occasion.caller.isNarrowed, steps: await execution.steps?.() };
+    await recording.hold(execution.shape(), expiresAt, terms);
+    return approvalRequired(key, recording.facts.id, expiresAt);
+  }
+
+  /** With no admission, it is another attempt at a call that has already started. */
+  private async execute(row: Row, execution: Execution, admission?: Admission): Promise<Outcome> {
+    const { recording, pipeline } = this;
+    const { secretNames = row.secrets, secretsHost } = execution;
+    const secrets =
+      secretNames.length > 0 || secretsHost
+        ? await pipeline.keyring.open(secretNames, secretsHost, this.occasion.caller)
+        : Secrets.NONE;
+    const deadline = new Deadline(
+      this.position.terms?.timeoutMs ?? row.definition.timeout_ms,
+      this.occasion.signal ?? (row.callsOthers ? this.occasion.hungUp?.() : undefined),
+      execution.longestMs,
+    );
+    try {
+      const run = execution.prepare(secrets);
+      if (admission && (execution.reachesOutside || admission.spend || this.position.approval))
+        await recording.start(admission.spend);
+      const outcome = await deadline.run(() => run(this.contextWith(deadline)));
+      recording.ran = execution.reachesOutside;
+      if (outcome instanceof Change || outcome instanceof Forward) return outcome;
+      const blanked = secrets.blank((outcome as Json) ?? null);
+      if (!execution.fromToolResult) return blanked;
+      this.toolResult = blanked as JsonObject;
+      return execution.fromToolResult(this.toolResult);
+    } catch (error) {
+      throw secrets.blankFault(error);
+    } finally {
+      recording.headers &&= secrets.blank(recording.headers) as JsonObject;
+    }
+  }
+
+  private contextWith(deadline: Deadline): CallContext {
+    return new RunningCall(
+      this.occasion,
+      this.position,
+      this.recording,
+      deadline,
+      (call, occasion, position) => new Invocation(this.pipeline, call, occasion, position).answer(),
+    );
+  }
+
+  private async forward({ call, options }: Forward): Promise<Answer> {
+    const { position, recording } = this;
+    const onward = {
+      depth: position.depth + 1,
+      parent: position.parent,
+      // A key that is picked at run time is never lent.
+      terms: { ...position.terms, lender: undefined },
+      tally: position.tally,
+      tree: recording.tree,
+      isConfidential: position.isConfidential,
+      approvedSteps: position.approvedSteps,
+      lentBy: position.lentBy,
+      readOnly: position.readOnly || options.readOnly,
+      replayOf: options.replayOf,
+      replayer: options.caller && this.occasion.caller.actor,
+      receipt: position.receipt,
+    };
+    // A wrapper that spent a use or was approved has a receipt of its own already, which must end.
+    if (recording.receipt) Object.assign(onward, { parent: recording.receipt, receipt: undefined });
+    const answer = await new Invocation(
+      this.pipeline,
+      { ...call, repairs: this.call.repairs },
+      options.caller ? { ...this.occasion, caller: options.caller } : this.occasion,
+      onward,
+    ).answer();
+    if (recording.receipt) await recording.succeed({ forwarded_to: answer.receipt });
+    const amended = options.amend ? await options.amend(answer) : answer;
+    this.isHandedOn = !recording.receipt;
+    return amended.ok ? selecting(this.call.select)(amended) : amended;
+  }
+}
+
+/** The flow that lends a step has been approved and counted as a whole. */
+async function lend(lender: Caller, { definition }: Row): Promise<Admission> {
+  await lender.confirm();
+  if (!lender.mayCallUnasked(definition)) throw lenderLacks(definition.key);
+  return {};
+}

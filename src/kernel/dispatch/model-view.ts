@@ -1,0 +1,50 @@
+import type { Answer } from "../answer.js";
+import { isJsonObject, type Json, stringifyJson, textOf } from "../json.js";
+import { pageOfText } from "../text-pages.js";
+
+const OUTLINE_CHARS = 1500;
+const OUTLINE_MEMBERS = 30;
+const NOTICE_CHARS = 600;
+
+/** An answer's result or failure as text for a model. A long one is cut short, with its outline and how to read on. */
+export function textForModel(answer: Answer, maxChars: number): string {
+  const value = answer.ok ? answer.result : answer;
+  const whole = textOf(value);
+  if (whole.length <= maxChars) return whole;
+  const outline = typeof value === "string" ? "" : `Outline: ${outlineOf(value)}\n`;
+  const { text, next_offset } = pageOfText(whole, 0, maxChars - outline.length - NOTICE_CHARS);
+  const { receipt } = answer;
+  return (
+    `${text}\n\n[Cut short: ${text.length} of ${whole.length} characters.\n${outline}` +
+    `Do not call again. RECEIPT_READ takes receipt|select|offset: ${receipt}||${next_offset} reads on, ` +
+    "and a JMESPath select picks out a part. If your call had a select, give the same one.]"
+  );
+}
+
+/** What a model must know beside the result, such as where the next page is. */
+export function notesForModel(answer: Answer): string[] {
+  if (!answer.ok || !answer.headers) return [];
+  const lines = Object.entries(answer.headers).map(([name, value = ""]) => `${name}: ${textOf(value)}`);
+  return [`[Response headers]\n${lines.join("\n")}`];
+}
+
+/** The deepest sketch of a value's structure that is still short. */
+function outlineOf(value: Json): string {
+  const sketches = [4, 3, 2, 1].map((depth) => sketch(value, depth));
+  return (sketches.find((text) => text.length <= OUTLINE_CHARS) ?? sketch(value, 1)).slice(0, OUTLINE_CHARS);
+}
+
+function sketch(value: Json | undefined, depth: number): string {
+  if (Array.isArray(value))
+    return value.length > 0 && depth > 0
+      ? `[${value.length} × ${sketch(value[0], depth - 1)}]`
+      : `[${value.length}]`;
+  if (!isJsonObject(value))
+    return value === null ? "null" : typeof value === "bigint" ? "number" : typeof value;
+  if (depth === 0) return "{…}";
+  const names = Object.keys(value).filter((name) => value[name] !== undefined);
+  const shown = names
+    .slice(0, OUTLINE_MEMBERS)
+    .map((name) => `${/^\w+$/.test(name) ? name : stringifyJson(name)}: ${sketch(value[name], depth - 1)}`);
+  return `{${shown.join(", ")}${names.length > shown.length ? `, … ${names.length - shown.length} more` : ""}}`;
+}

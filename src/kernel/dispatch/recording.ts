@@ -1,0 +1,231 @@
+import type { Change, EntryLinks } from "../capability.js";
+import { type Call, type Failure, failureOf } from "../answer.js";
+import { type ErrorCode, GrammarError, statusOf } from "../errors.js";
+import { newId } from "../../util/hash.js";
+import { type Json, type JsonObject, stringifyJson } from "../json.js";
+import type { CallReport, Observer } from "../host/observer.js";
+import { LONGEST_KEY } from "../row.js";
+import type { Row } from "../rows/row.js";
+import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
+import { claimPending, NotPending } from "../ledger/pending.js";
+import type { Transaction } from "../store/store.js";
+import { CallTree } from "./call-tree.js";
+import type { Occasion, Position } from "./occasion.js";
+import { Payloads } from "./payloads.js";
+import { databaseDown, unexpected } from "./refusals.js";
+import type { Secrecy } from "./secrecy.js";
+
+const isDenial = (code: ErrorCode): boolean => [401, 403, 429].includes(statusOf(code));
+
+type Step = (transaction: Transaction) => Promise<void>;
+type Entry = Omit<StateChange, "call" | "isFirst">;
+
+/** One call's receipt, from admission to its last entry. */
+export class Recording {
+  readonly facts: CallFacts;
+  /** Something outside has happened, whatever fails from here on, unless the error says that it has not. */
+  ran = false;
+  usage?: JsonObject;
+  headers?: JsonObject;
+  readonly tree: CallTree;
+  readonly payloads: Payloads;
+  /** What the latest entry to carry the input held. */
+  private storedInput?: CallInput;
+  private readonly replayer?: string;
+  private readonly startedAt = performance.now();
+  private opened: boolean;
+  /** False for a call that leaves no receipt unless it changes something. */
+  private readonly wanted: boolean;
+  /** Set while the call is still recorded as pending. Its next entry claims it, in this actor's name. */
+  private approvedBy?: string;
+  private row?: Row;
+  private state: CallReport["state"] = "ok";
+  private error?: ErrorCode;
+
+  constructor(
+    private readonly parts: { ledger: Ledger; observer: Observer },
+    private readonly call: Call,
+    private readonly occasion: Pick<Occasion, "caller" | "plainRead" | "address" | "trace">,
+    { receipt, parent, replayOf, replayer, approval, terms, lentBy, tree, isConfidential = false }: Position,
+  ) {
+    const { caller, plainRead } = occasion;
+    this.facts = approval?.pending ?? {
+      id: receipt ?? newId("inv"),
+      key: call.key.slice(0, LONGEST_KEY).toUpperCase() || null,
+      row_hash: null,
+      actor: caller.actor,
+      parent: parent ?? null,
+      task: terms?.task ?? caller.task ?? null,
+      replay_of: replayOf ?? null,
+      repairs: null,
+      lent_by: lentBy ?? null,
+      preview: call.shape ? 1 : 0,
+    };
+    this.wanted = !plainRead && caller.kind !== "anonymous";
+    this.opened = approval !== undefined;
+    this.approvedBy = approval?.by;
+    this.replayer = replayer;
+    this.tree = tree ?? new CallTree(parts.ledger);
+    this.tree.add(this.facts.id, parent, this.opened);
+    this.payloads = new Payloads(call, this.facts.id, this.tree, isConfidential);
+  }
+
+  /** The id, once there is an entry to find under it. */
+  get receipt(): string | undefined {
+    return this.opened ? this.facts.id : undefined;
+  }
+
+  get ms(): number {
+    return Math.round((performance.now() - this.startedAt) * 100) / 100;
+  }
+
+  /** The call as it now stands, for logs and metrics. */
+  report(): CallReport {
+    const { facts, occasion, row } = this;
+    return {
+      receipt: this.receipt,
+      parent: facts.parent ?? undefined,
+      key: row?.definition.key,
+      type: row?.definition.type,
+      actor: facts.actor,
+      address: occasion.address,
+      trace_id: occasion.trace?.id,
+      state: this.state,
+      preview: this.call.shape || undefined,
+      error: this.error,
+      ms: this.ms,
+    };
+  }
+
+  noteRow(row: Row, secrecy: Secrecy): void {
+    this.row = row;
+    this.facts.row_hash ??= row.hash;
+    this.payloads.noteRow(secrecy);
+  }
+
+  /** `step` commits with the entry, or neither does. */
+  start(step?: Step): Promise<void> {
+    return this.record(() => ({ state: "running" }), step);
+  }
+
+  hold(request: Json, expiresAt: string, terms: Pick<CallInput, "narrowed" | "steps">): Promise<void> {
+    const { payloads } = this;
+    this.state = "pending";
+    return this.record(() => ({
+      state: "pending",
+      input: { ...payloads.input(true), ...terms },
+      output: payloads.redacted(request),
+      expiresAt,
+    }));
+  }
+
+  async succeed(result: Json): Promise<Json> {
+    if (this.call.shape) await this.payloads.noteRefusal();
+    if (this.wanted || this.opened) await this.record(() => this.success(result));
+    return result;
+  }
+
+  /** Records any error, and gives the answer for it. */
+  async fail(error: unknown): Promise<Failure> {
+    const failure = failureOf(error instanceof GrammarError ? error : unexpected());
+    if (this.headers) failure.headers = this.headers;
+    if (!(error instanceof GrammarError && error.details.ran === false)) failure.ran ||= this.ran;
+    if (this.call.shape) failure.preview = true;
+    // An approved call that can no longer start has been denied, whatever the reason.
+    const denied = (isDenial(failure.error) && !failure.ran) || this.approvedBy !== undefined;
+    this.state = denied ? "denied" : "failed";
+    this.error = failure.error;
+    try {
+      if (this.wanted || this.opened) {
+        await this.payloads.noteRefusal(failure);
+        await this.record(() => ({
+          state: this.state,
+          output: this.payloads.failure(failure),
+          error: failure.error,
+          ms: this.ms,
+        }));
+      }
+      return { ...failure, receipt: this.receipt };
+    } catch (ledgerError) {
+      // Someone else has decided this pending call, and the receipt is theirs to finish.
+      if (ledgerError instanceof NotPending) return failureOf(ledgerError);
+      this.state = "failed";
+      this.error = "unavailable";
+      this.reportFault(ledgerError);
+      // A first entry may have been committed though the connection was lost before the database said so.
+      this.parts.ledger.unfinished.add(this.facts.id);
+      return { ...failureOf(databaseDown()), ran: failure.ran, receipt: this.receipt };
+    } finally {
+      // By now it is known whether the call has a receipt.
+      if (!(error instanceof GrammarError)) this.reportFault(error);
+    }
+  }
+
+  private reportFault(error: unknown): void {
+    this.parts.observer.callFaulted(error, this.report(), this.payloads.texts);
+  }
+
+  /** Applies a change and records it in one transaction. */
+  async commit(change: Change): Promise<Json> {
+    const { ledger } = this.parts;
+    const result = await this.tree.write(this.facts.id, () =>
+      ledger.store.transaction(async (transaction) => {
+        const links: EntryLinks = {};
+        const changed = await change.apply(transaction, links);
+        await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
+        return changed;
+      }),
+    );
+    this.opened = true;
+    return result;
+  }
+
+  private success(result: Json): Entry {
+    const { payloads, ms } = this;
+    return { state: "ok", output: payloads.result(result), headers: payloads.headers(this.headers), ms };
+  }
+
+  /** The entry is made only when its turn comes, by when more may be known to be secret. */
+  private async record(entry: () => Entry, step?: Step): Promise<void> {
+    const { approvedBy } = this;
+    const { ledger } = this.parts;
+    await this.tree.write(this.facts.id, async () => {
+      const change = this.changeOf(entry());
+      if (!step && approvedBy === undefined) await ledger.record(change);
+      else {
+        await ledger.store.transaction(async (transaction) => {
+          if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);
+          await step?.(transaction);
+          await ledger.recordIn(transaction, [change]);
+        });
+      }
+      this.storedInput = change.input ?? this.storedInput;
+    });
+    this.opened = true;
+    this.approvedBy = undefined;
+  }
+
+  private changeOf({ input = this.payloads.input(), ...entry }: Entry): StateChange {
+    const { facts, approvedBy, call, replayer } = this;
+    const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
+    return {
+      call: facts,
+      isFirst: !this.opened,
+      usage: this.usage,
+      input: this.isStored(input) ? undefined : { ...input, replayer },
+      by: { actor: approvedBy ?? facts.actor, action },
+      ...entry,
+    };
+  }
+
+  private isStored({ args, withheld }: CallInput): boolean {
+    if (!this.opened || this.tree.wasRewritten(this.facts.id)) return false;
+    if (!this.row) return true;
+    // An approved call's input is in its pending entry, whole.
+    const { storedInput: stored = { args } } = this;
+    return (
+      stored.withheld === withheld &&
+      (stored.args === args || stringifyJson(stored.args) === stringifyJson(args))
+    );
+  }
+}

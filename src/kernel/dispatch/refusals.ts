@@ -1,0 +1,83 @@
+import { GrammarError } from "../errors.js";
+import type { Row } from "../rows/row.js";
+import type { RowHashes } from "../ledger/ledger.js";
+import type { Position } from "./occasion.js";
+
+/** What can stop a call that is within its caller's scope. */
+export function checkCallable(
+  { definition: { key, enabled, effect }, hash }: Row,
+  { readOnly, approval, approvedSteps }: Position,
+): void {
+  if (!enabled) {
+    throw new GrammarError(
+      "disabled",
+      `${key} is disabled.`,
+      "Find another row with DIR_SEARCH, or ask the owner to enable it.",
+    );
+  }
+  if (readOnly && effect !== "read") {
+    throw new GrammarError(
+      "scope_mismatch",
+      `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows.`,
+      "Call it with DISPATCH.",
+    );
+  }
+  const approved = approval ? approval.pending.row_hash : approvedSteps?.[key];
+  if (approved !== undefined && approved !== hash) throw changedSinceAsked(key, hash);
+}
+
+/** The check is made before the first step runs, so that a flow is not left half done. */
+export function checkSteps(steps: RowHashes, approved: RowHashes = {}): void {
+  const [key, hash] = Object.entries(steps).find(([key, hash]) => approved[key] !== hash) ?? [];
+  if (key && hash) throw changedSinceAsked(key, hash);
+}
+
+const changedSinceAsked = (key: string, current_hash: string): GrammarError =>
+  new GrammarError(
+    "STALE",
+    `${key} changed while the call waited for approval, so it did not run.`,
+    "Make the call afresh.",
+    { current_hash },
+  );
+
+export const argumentsErased = (id: string): GrammarError =>
+  new GrammarError(
+    "invalid",
+    `The arguments of ${id} turned out to hold a secret and were erased, so it cannot run.`,
+    "Deny it, and make the call yourself if it is wanted.",
+  );
+
+export const cannotBeHeld = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `Your token needs approval for ${key}, but its arguments are secret and cannot be kept for the owner to see.`,
+    "Ask the owner to make this call.",
+  );
+
+export const unexpected = (): GrammarError =>
+  new GrammarError(
+    "internal",
+    "The server failed unexpectedly.",
+    "Try again. If it fails again, tell the owner, who can read the cause in the server's log.",
+  );
+
+export const databaseDown = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "The server cannot write to its database.",
+    "Try again shortly; if ran is true, check first whether the call took effect. The owner can read the cause in the server's log.",
+  );
+
+export const tooBusy = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "Other writers kept changing the same thing, so nothing was changed.",
+    "Send the same call again in a moment.",
+  );
+
+export const lenderLacks = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `The flow's author can no longer call ${key}, and so cannot lend it.`,
+    "Ask the owner to write the flow again.",
+  );

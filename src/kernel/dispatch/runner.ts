@@ -1,0 +1,45 @@
+import type { Secrets } from "../vault/secrets.js";
+import type { CallContext, Outcome } from "../capability.js";
+import { type Json, type JsonObject, member } from "../json.js";
+import type { Effect, RowDefinition } from "../row.js";
+import type { Row } from "../rows/row.js";
+import type { RowHashes } from "../ledger/ledger.js";
+import type { Lookup } from "../syntax/fill.js";
+import type { Slot } from "../syntax/template.js";
+
+/** One call of one row, with its arguments bound. Until `prepare`'s function runs, nothing has happened. */
+export interface Execution {
+  /** What would be sent or run, with vault names in place of their values. */
+  shape(): Json;
+  /** It may change something outside the database, so it is recorded before it starts. */
+  reachesOutside: boolean;
+  /** The effect that decides whether the call waits for approval, where that is not the row's own. */
+  approvalEffect?(): Effect | Promise<Effect>;
+  /** The other rows that it is bound to run. An approval holds only while they stay as they are. */
+  steps?(): Promise<RowHashes>;
+  /** The vault names that it needs, where the row alone does not say. */
+  secretNames?: string[];
+  /** Where the row's secrets are bound for. */
+  secretsHost?: string;
+  /** Set when progress restarts the row's timeout: the longest that the call may take in all. */
+  longestMs?: number;
+  /** Set when it gives an MCP tool's result, to make the row's result of that. */
+  fromToolResult?(given: JsonObject): Json;
+  prepare(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;
+}
+
+export type Runner = (row: Row, args: JsonObject) => Execution;
+
+/** What filling a template needs to know of its row. */
+export type RowInputs = { definition: Pick<RowDefinition, "input_schema">; secrets: string[] };
+
+/** Gives a template its values. Without secrets, vault variables stand for themselves. */
+export function lookupFor(row: RowInputs, args: JsonObject, secrets?: Secrets): Lookup {
+  return (slot) => {
+    if ("secret" in slot) return secrets ? secrets.valueOf(slot.secret) : `$${slot.secret}`;
+    return member(args, argumentName(row, slot));
+  };
+}
+
+export const argumentName = (row: RowInputs, slot: Slot): string =>
+  "secret" in slot ? `$${slot.secret}` : (row.definition.input_schema["x-arg-order"][slot.argument] ?? "");

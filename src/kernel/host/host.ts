@@ -1,0 +1,127 @@
+import type { Embed } from "./embeddings.js";
+import type { Json } from "../json.js";
+import type { Markdown } from "./markdown.js";
+import type { Repository } from "./repository.js";
+
+// What the server needs from the machine that it runs on. `src/node/` implements each.
+
+export interface OutboundRequest {
+  method: string;
+  url: URL;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  body?: Uint8Array | string;
+  signal: AbortSignal;
+  /** A caller chose the address, so private and link-local ones are refused unless the owner allows them. */
+  callerChosen?: boolean;
+  /** The request changes nothing, so it may be sent again if a reused connection turns out to be dead. */
+  repeatable?: boolean;
+}
+
+export interface OutboundResponse {
+  status: number;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  /** Already decompressed. */
+  body: Uint8Array;
+}
+
+/** One HTTP exchange: redirects are not followed. Fails with a GrammarError, or the signal's reason. */
+export type SendRequest = (request: OutboundRequest) => Promise<OutboundResponse>;
+
+export type StreamedResponse = Omit<OutboundResponse, "body"> & { body: AsyncIterable<Uint8Array> };
+
+/** As `SendRequest`, for an answer that is read as it comes. The body must be read to its end, or left by `return`. */
+export type OpenStream = (request: OutboundRequest) => Promise<StreamedResponse>;
+
+export interface UpstreamCommand {
+  argv: string[];
+  /** Added to a scrubbed environment. */
+  env: Record<string, string>;
+  cwd?: string;
+  /** The name of the folder that is made for it, and is its working folder unless `cwd` says otherwise. */
+  ownFolder: string;
+}
+
+/** A running MCP server. */
+export interface UpstreamProcess {
+  write(text: string): void;
+  output: AsyncIterable<Uint8Array>;
+  /** The end of its standard error. */
+  errorOutput(): string;
+  /** How it ended, as in "exited with code 1". */
+  exited: Promise<string>;
+  /** Ends its whole process tree. */
+  end(): Promise<void>;
+}
+
+export type StartUpstream = (command: UpstreamCommand) => Promise<UpstreamProcess>;
+
+export interface ProcessRequest {
+  /** A program and its arguments, or one command line for the platform's shell. */
+  command: { argv: string[] } | { shell: string };
+  /** Added to a scrubbed environment. */
+  env?: Record<string, string>;
+  /** By default, the workspace. */
+  cwd?: string;
+  /** Aborting it ends the whole process tree. */
+  signal: AbortSignal;
+}
+
+export interface ProcessOutcome {
+  exitCode: number;
+  stdout: Uint8Array;
+  stderr: Uint8Array;
+}
+
+/** Runs a process in the workspace. Fails with a GrammarError, or the signal's reason. */
+export type RunProcess = (request: ProcessRequest) => Promise<ProcessOutcome>;
+
+/** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
+export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
+
+/** Reads JSON or YAML away from other callers. Fails with a plain error that says where it is malformed. */
+export type ParseDocument = (bytes: Uint8Array, signal: AbortSignal) => Promise<Json>;
+
+export type Displaced = { content: string; discard(): void };
+
+/**
+ * The text files under --workspace, by names with forward slashes. Each step fails with a GrammarError.
+ * All but `list` are synchronous, so that they can be part of a transaction.
+ */
+export interface Workspace {
+  /** The name with every link followed. Throws if it is out of reach. */
+  realName(name: string): string;
+  read(name: string): string | undefined;
+  /**
+   * Gives false, and changes nothing, unless the file holds `before`. `undefined` is no file. Otherwise it gives what
+   * an editor saved after that comparison, which stays on disk until it is discarded.
+   */
+  replace(name: string, before: string | undefined, after: string | undefined): Displaced[] | false;
+  /** Puts back a file that a crash left set aside. No `replace` of it may be under way. */
+  recover(name: string): void;
+  list(start: string, signal: AbortSignal): Promise<string[]>;
+}
+
+export interface Host {
+  /** Absent unless the owner started the server with --workspace. */
+  workspace?: Workspace;
+  /** Absent without a workspace. It may turn out to be in no repository. */
+  repository?: Repository;
+  sendRequest: SendRequest;
+  openStream: OpenStream;
+  startUpstream: StartUpstream;
+  /** Absent unless the owner started the server with --allow-exec. */
+  runProcess?: RunProcess;
+  runQuery: RunQuery;
+  markdown: Markdown;
+  parseDocument: ParseDocument;
+  /** The embeddings model in this folder, started on first use. */
+  localModel(folder: string): Embed;
+  /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
+  fingerprint?(paths: string[]): Promise<Record<string, string>>;
+  /** A built script, style sheet or icon of the pages, by its file name. */
+  readAsset(name: string): Promise<string | undefined>;
+  /** Reports a fault of the server's own, which callers see only as `internal`. */
+  reportFault(error: unknown): void;
+}

@@ -1,0 +1,160 @@
+import { Batcher } from "../../util/batcher.js";
+import { type Json, stringifyJson } from "../json.js";
+import { prepared } from "../store/prepared.js";
+import type { ReceiptRecord, ReceiptState } from "../store/schema.js";
+import type { Store, Transaction } from "../store/store.js";
+import { appendEntries, type EntryDraft } from "./chain.js";
+
+/** What is known of a call when it is first recorded. */
+export type CallFacts = Pick<
+  ReceiptRecord,
+  "id" | "key" | "row_hash" | "actor" | "parent" | "task" | "replay_of" | "repairs" | "lent_by" | "preview"
+>;
+
+export type RowHashes = Record<string, string>;
+
+/** The payload of a call's first entry. Beside the arguments, it puts the receipt's links on the chain. */
+export type CallInput = {
+  args: Json;
+  /** Some of the arguments or result are secret, and are not recorded. */
+  withheld?: true;
+  /** It waits for approval, and was made by a narrowed caller. */
+  narrowed?: boolean;
+  /** It waits for approval, which covers these rows at these hashes too. */
+  steps?: RowHashes;
+  /** Who made this call again, in its first caller's name. */
+  replayer?: string;
+};
+
+/** One change of a receipt's state, which is one entry on the chain. */
+export interface StateChange {
+  call: CallFacts;
+  isFirst?: boolean;
+  /** The first entry has it. A later one has it only to replace that. */
+  input?: CallInput;
+  /** An upstream's response headers. */
+  headers?: Json;
+  state: ReceiptState;
+  /** By default, the caller's `call`. */
+  by?: Pick<EntryDraft, "actor" | "action">;
+  /** The result, or the failure. */
+  output?: Json;
+  error?: string;
+  ms?: number;
+  usage?: Json;
+  /** When a pending call lapses. */
+  expiresAt?: string;
+  supersedes?: number;
+}
+
+export type Note = Pick<EntryDraft, "action" | "subject" | "task"> & { details: Json };
+
+const moveOn = prepared((db) =>
+  db
+    .updateTable("receipts")
+    .set({ seq: 0, state: "ok", error: "", ms: 0, node: "", task: "", usage: "", expires_at: "" })
+    .where("id", "=", ""),
+);
+
+export class Ledger {
+  /** Receipts whose last entry could not be written. The next heartbeat that succeeds ends them. */
+  readonly unfinished = new Set<string>();
+  private readonly appends: Batcher<StateChange, void>;
+
+  constructor(
+    readonly store: Store,
+    /** Names this server on the receipts that it is running. */
+    readonly node: string,
+  ) {
+    this.appends = new Batcher(async (changes) => {
+      await store.transaction((transaction) => this.recordIn(transaction, changes));
+      return [];
+    });
+  }
+
+  /** Resolves once the entry is durable. Calls that end together share a commit. */
+  record(change: StateChange): Promise<void> {
+    return this.appends.add(change);
+  }
+
+  /** Records as the last step of a transaction, so that a stored change and its entry commit together. */
+  async recordIn(transaction: Transaction, changes: StateChange[]): Promise<void> {
+    const entries = await appendEntries(this.store.kind, transaction, changes.map(draftOf));
+    const opened: ReceiptRecord[] = [];
+    for (const [index, { seq, at }] of entries.entries()) {
+      const {
+        call,
+        isFirst,
+        state,
+        error = null,
+        ms = null,
+        expiresAt: expires_at = null,
+      } = changes[index] as StateChange;
+      const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by, preview } = call;
+      const used = changes[index]?.usage;
+      const usage = used === undefined ? null : stringifyJson(used);
+      const node = state === "running" ? this.node : null;
+      if (isFirst) {
+        opened.push({
+          first_seq: seq,
+          seq,
+          id,
+          key,
+          row_hash,
+          actor,
+          state,
+          error,
+          at,
+          ms,
+          parent,
+          node,
+          task,
+          replay_of,
+          repairs,
+          lent_by,
+          preview,
+          usage,
+          expires_at,
+        });
+      } else {
+        await moveOn(transaction.db, seq, state, error, ms, node, task, usage, expires_at, id);
+      }
+    }
+    await transaction.insert("receipts", opened);
+  }
+
+  /** Records what the server did by itself, or in consequence of a call. A note has no receipt. */
+  async noteIn(transaction: Transaction, notes: Note[]): Promise<void> {
+    const drafts = notes.map(({ details, ...note }) => ({
+      ...note,
+      actor: "server",
+      input: stringifyJson(details),
+    }));
+    if (drafts.length > 0) await appendEntries(this.store.kind, transaction, drafts);
+  }
+
+  idle(): Promise<void> {
+    return this.appends.idle();
+  }
+}
+
+function draftOf({ call, input, headers, state, by, output, supersedes }: StateChange): EntryDraft {
+  const { row_hash, parent, replay_of, repairs } = call;
+  const links = {
+    parent: parent ?? undefined,
+    replay_of: replay_of ?? undefined,
+    repairs: repairs ?? undefined,
+  };
+  const payload = input ? { row_hash, ...links, ...input } : headers && {};
+  return {
+    actor: by?.actor ?? call.actor,
+    action: by?.action ?? "call",
+    subject: call.key,
+    receipt: call.id,
+    state,
+    task: call.task,
+    supersedes,
+    input: payload ? stringifyJson({ ...payload, headers }) : undefined,
+    output: output === undefined ? undefined : stringifyJson(output),
+  };
+}

@@ -1,0 +1,129 @@
+import type { Caller } from "../caller.js";
+import { GrammarError, quoted } from "../errors.js";
+import { type Json, type JsonObject, parseStored } from "../json.js";
+import { now } from "../../util/time.js";
+import type { ReceiptRecord } from "../store/schema.js";
+import type { Database } from "../store/store.js";
+import type { CallInput } from "./ledger.js";
+
+/** A receipt with its payloads, which are missing once pruned. For a failed call, `output` is the failure. */
+export interface StoredCall {
+  record: ReceiptRecord;
+  input?: CallInput;
+  output?: Json;
+  headers?: JsonObject;
+}
+
+export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
+
+export const noSuchReceipt = (id: string): GrammarError =>
+  new GrammarError(
+    "not_found",
+    `You have no receipt ${quoted(id)}.`,
+    "Use the id, starting inv_, from one of your own answers.",
+  );
+
+export function findReceipt(db: Database, id: string): Promise<ReceiptRecord | undefined> {
+  return db.selectFrom("receipts").selectAll().where("id", "=", id).executeTakeFirst();
+}
+
+/** A receipt is the owner's to read, and its maker's. To anyone else it does not exist. */
+export const isReaderOf = (caller: Caller, { actor, lent_by }: ReceiptRecord): boolean =>
+  caller.kind === "owner" || (caller.kind === "token" && actor === caller.actor && lent_by === null);
+
+export async function ownReceipt(db: Database, caller: Caller, id: string): Promise<ReceiptRecord> {
+  const record = await findReceipt(db, id);
+  if (record && isReaderOf(caller, record)) return record;
+  throw noSuchReceipt(id);
+}
+
+export async function withPayloads(db: Database, record: ReceiptRecord): Promise<StoredCall> {
+  const payloads = await db
+    .selectFrom("payloads")
+    .selectAll()
+    .where("seq", "in", [record.first_seq, record.seq])
+    .execute();
+  const [first, last] = [record.first_seq, record.seq].map((at) => payloads.find(({ seq }) => seq === at));
+  const { headers, ...latest } = parseStored<Partial<CallInput> & { headers?: JsonObject }>(
+    last?.input ?? "{}",
+  );
+  return {
+    record,
+    input:
+      "args" in latest
+        ? (latest as CallInput)
+        : first?.input
+          ? parseStored<CallInput>(first.input)
+          : undefined,
+    output: last?.output ? parseStored(last.output) : undefined,
+    headers,
+  };
+}
+
+/** A pending call is over from the moment that it lapses, though its entry follows a little later. */
+export const stateOf = ({ state, expires_at }: ReceiptRecord): ReceiptRecord["state"] =>
+  state === "pending" && expires_at !== null && expires_at <= now() ? "expired" : state;
+
+export function summaryOf(record: ReceiptRecord): JsonObject {
+  const { id, key, actor, error, at, ms, parent, task, seq, expires_at } = record;
+  return {
+    id,
+    key,
+    actor,
+    state: stateOf(record),
+    preview: record.preview ? true : undefined,
+    error,
+    at,
+    ms,
+    parent,
+    task,
+    seq,
+    expires_at: expires_at ?? undefined,
+  };
+}
+
+export async function receiptView(
+  db: Database,
+  { record, input, output = null, headers }: StoredCall,
+  mostLinks = Number.MAX_SAFE_INTEGER,
+): Promise<JsonObject> {
+  const receipts = db.selectFrom("receipts").selectAll().orderBy("first_seq").limit(mostLinks);
+  // A preview neither mends a call nor makes it again.
+  const real = receipts.where("preview", "<=", record.preview);
+  const children = await receipts.where("parent", "=", record.id).execute();
+  const replays = await real.where("replay_of", "=", record.id).execute();
+  const repairs = await real.where("repairs", "=", record.id).execute();
+  const earlier = await Promise.all(
+    [record.replay_of, record.repairs].map((id) => id && findReceipt(db, id)),
+  );
+  const linked = [...earlier, ...replays, ...repairs].filter((other) => !!other);
+  const idsOf = (records: ReceiptRecord[]): string[] => records.map(({ id }) => id);
+  const isPending = record.state === "pending";
+  return {
+    ...summaryOf(record),
+    row_hash: record.row_hash,
+    lent_by: record.lent_by ?? undefined,
+    usage: record.usage === null ? undefined : parseStored(record.usage),
+    args: input?.args ?? null,
+    request: isPending ? output : undefined,
+    result: isPending ? null : output,
+    headers,
+    withheld: input?.withheld,
+    pruned: input ? undefined : true,
+    children: idsOf(children),
+    replay_of: record.replay_of,
+    replayer: input?.replayer,
+    replayed_by: idsOf(replays),
+    repairs: record.repairs,
+    repaired_by: idsOf(repairs),
+    linked_states:
+      linked.length > 0 ? Object.fromEntries(linked.map((other) => [other.id, stateOf(other)])) : undefined,
+  };
+}
+
+export const pruned = (id: string): GrammarError =>
+  new GrammarError(
+    "not_found",
+    `The arguments and result of ${id} have been pruned.`,
+    "Make the call afresh.",
+  );

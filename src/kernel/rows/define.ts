@@ -1,0 +1,139 @@
+import { Scope } from "../authority/tokens/scope.js";
+import type { Capability } from "../capability.js";
+import { compileCheck } from "../checks.js";
+import { GrammarError, quoted } from "../errors.js";
+import { effectOfMethod, type InputSchema, type RowDefinition } from "../row.js";
+import { exampleOf, expectationsOf, parseDocBlock } from "../syntax/doc-block.js";
+import { checkPlacement } from "../syntax/placement.js";
+import { type Plan, parsePlan, slotsOfPlan } from "../syntax/plan.js";
+import type { Draft } from "./draft.js";
+import { derivedSchema, givenSchema, isDerived } from "./input-schema.js";
+import { Row } from "./row.js";
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const AGENT_TIMEOUT_MS = 300_000;
+
+export type Functions = ReadonlyMap<string, Capability>;
+
+export interface Defined {
+  row: Row;
+  warnings: string[];
+}
+
+/** A draft with every default filled in. */
+export function withDefaults(draft: Draft, input_schema: InputSchema, functions: Functions): RowDefinition {
+  const { key, type, target, content } = draft;
+  const auth = draft.auth?.trim() || null;
+  const server = draft.server ?? null;
+  const plan = parsePlan({ type, target, auth, server }, parseDocBlock(content));
+  return {
+    key,
+    type,
+    target,
+    content,
+    auth,
+    server,
+    input_schema,
+    ontology: draft.ontology ?? "general",
+    provider: draft.provider ?? providerOf(plan),
+    tier: draft.tier ?? "standard",
+    effect: draft.effect ?? (plan.kind === "http" ? effectOfMethod(plan.request.method) : "write"),
+    sensitive: draft.sensitive ?? (plan.kind === "fn" && functions.get(plan.name)?.sensitive === true),
+    enabled: draft.enabled ?? true,
+    timeout_ms: draft.timeout_ms ?? (type === "agent" ? AGENT_TIMEOUT_MS : DEFAULT_TIMEOUT_MS),
+  };
+}
+
+/** `github` for api.github.com. */
+function providerOf(plan: Plan): string {
+  if (plan.kind === "agent") return plan.agent.model?.provider ?? "local";
+  const labels = plan.kind === "http" ? new URL(plan.request.origin).hostname.split(".") : [];
+  if (labels.length < 2 || /^\d+$/.test(labels.at(-1) ?? "")) return "local";
+  return (/^(?:co|com|org|net|gov|ac)$/.test(labels.at(-2) ?? "") ? labels.at(-3) : labels.at(-2)) ?? "local";
+}
+
+/** Turns a draft into a row, or refuses it. `previous` is the row that it replaces. */
+export async function defineRow(
+  draft: Draft,
+  author: string,
+  functions: Functions,
+  previous?: RowDefinition,
+): Promise<Defined> {
+  try {
+    if (!parseDocBlock(draft.content).labels.WHAT) {
+      throw invalid(
+        "The documentation block has no WHAT.",
+        'Start content with "# WHAT: " and one sentence.',
+      );
+    }
+    const given = draft.input_schema;
+    const follows =
+      !given || isDerived(given, draft.content) || (previous && isDerived(given, previous.content));
+    const schema = follows ? derivedSchema(draft.content) : await givenSchema(given, draft.content);
+    const row = new Row(withDefaults(draft, schema, functions), author);
+    checkPlan(row, functions);
+    for (const line of expectationsOf(row.block)) await compileCheck(line);
+    return { row, warnings: warningsFor(row, draft) };
+  } catch (error) {
+    if (!(error instanceof GrammarError) || error.code === "too_large") throw error;
+    throw new GrammarError("invalid_row", `${draft.key}: ${error.message}`, error.fix, {
+      ...error.details,
+      key: draft.key,
+    });
+  }
+}
+
+function checkPlan({ plan, definition }: Row, functions: Functions): void {
+  const { target, auth, server, input_schema } = definition;
+  const count = input_schema["x-arg-order"].length;
+  for (const slot of slotsOfPlan(plan)) {
+    if ("argument" in slot && slot.argument >= count) {
+      const name = `$${slot.argument + 1}`;
+      throw invalid(
+        `The row uses ${name}, which ARGS does not give.`,
+        `Add "${name} = name - what it is" to ARGS, or write $$ for a dollar sign.`,
+      );
+    }
+  }
+  if (plan.kind === "fn" && !functions.has(plan.name)) {
+    throw invalid(
+      `The server has no function ${quoted(target)}.`,
+      `Use exec, or one of: ${[...functions.keys()].join(", ")}.`,
+    );
+  }
+  if (plan.kind === "flow" && target !== "")
+    throw invalid("A flow has no target.", "Leave it out, and write the steps after the block.");
+  if (plan.kind === "mcp" && target === "")
+    throw invalid("An mcp row has no target.", "Set it to the name of the upstream's tool.");
+  if (auth !== null && !["http", "mcp", "agent"].includes(plan.kind))
+    throw invalid("auth applies only to http, mcp and agent rows.", "Leave it out.");
+  // Reading the scope refuses a term that is not one.
+  if (plan.kind === "agent" && plan.agent.tools.length > 0) new Scope(plan.agent.tools);
+  if (server !== null && plan.kind !== "mcp")
+    throw invalid("server applies only to mcp rows.", "Leave it out.");
+  const [problem] = plan.kind === "http" ? checkPlacement(target, input_schema) : [];
+  if (problem) throw invalid(problem, "Correct the target, or the x-in keywords of input_schema.");
+}
+
+function warningsFor({ block, plan, definition }: Row, draft: Draft): string[] {
+  const example = exampleOf(block);
+  const warnings = (["WHEN_TO_USE", "ARGS", "EX", "TESTS"] as const)
+    .filter((label) => block.labels[label] === undefined)
+    .map((label) => `The documentation block has no ${label}.`);
+  if (block.labels.EX !== undefined && example?.key !== draft.key) {
+    warnings.push(`EX should be one call in tag form: [${draft.key}]…[/${draft.key}].`);
+  }
+  for (const axis of ["ontology", "provider"] as const) {
+    if (draft[axis] === undefined) warnings.push(`No ${axis} was given, so it is "${definition[axis]}".`);
+  }
+  if (plan.kind === "fn" && ["local_exec", "d1_query"].includes(plan.name) && slotsOfPlan(plan).length > 0) {
+    warnings.push(
+      `Arguments reach ${plan.name} as code, unescaped. To pass them as data to a program, use the target exec.`,
+    );
+  }
+  if (plan.kind === "agent" && /\$1\b/.test(block.rest))
+    warnings.push("$1 is not filled in a prompt: the model gets the arguments as the user's message.");
+  return warnings;
+}
+
+const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid_row", message, fix);

@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { jsonObject } from "../arguments.js";
+import type { Json } from "../json.js";
+import { EFFECTS, KEY_PATTERN, MAX_TIMEOUT_MS, ROW_TYPES, TIERS } from "../row.js";
+
+const MAX_CONTENT_CHARS = 200_000;
+
+/** A database would alter a lone surrogate, and the row would no longer match its hash. */
+const text = z.string().refine((value) => value.isWellFormed(), "it holds a broken Unicode character");
+
+export const axis = text
+  .trim()
+  .toLowerCase()
+  .min(1)
+  .max(64)
+  .refine((value) => !/\p{Cc}/u.test(value), "write it on one line");
+
+export const rowKey = z.string().trim().toUpperCase().describe("the row's key");
+
+/** The fields of a write, in positional order. */
+export const DRAFT_FIELDS = {
+  key: rowKey
+    .regex(KEY_PATTERN, "use up to 64 letters, digits and underscores, starting with a letter")
+    .describe("the row's key"),
+  type: z.enum(ROW_TYPES).describe("the kind of row"),
+  target: text
+    .trim()
+    .max(8000)
+    .default("")
+    .describe("a function's name, METHOD url, provider/model, or an MCP tool"),
+  content: text.max(MAX_CONTENT_CHARS).describe("the documentation block, then the template"),
+  auth: text.max(8000).nullable().optional().describe("how a vault name is sent, such as bearer:VAR"),
+  server: z.custom<Json>().optional().describe("how to reach an upstream MCP server"),
+  input_schema: jsonObject.nullable().optional().describe("JSON Schema; derived from ARGS when left out"),
+  ontology: axis.optional().describe("the job"),
+  provider: axis.optional().describe("whose system it touches"),
+  tier: z.enum(TIERS).optional().describe("core, standard or deep"),
+  effect: z.enum(EFFECTS).optional().describe("read, write or destructive"),
+  sensitive: z.boolean().optional().describe("reached only by the owner, or a scope that names it"),
+  enabled: z.boolean().optional().describe("whether it can be called"),
+  timeout_ms: z.int().min(1).max(MAX_TIMEOUT_MS).optional().describe("how long a call may take"),
+};
+
+export const expectedHash = z.string().describe("the hash that you last read");
+
+export type Draft = z.output<z.ZodObject<typeof DRAFT_FIELDS>>;
+
+export const draftWithHash = z.strictObject({ ...DRAFT_FIELDS, expected_hash: expectedHash.optional() });
+
+export const rowBatch = z.array(jsonObject).max(200);

@@ -1,0 +1,247 @@
+import { randomUUID } from "node:crypto";
+import { parseArguments } from "../arguments.js";
+import type { Caller } from "../caller.js";
+import { NEW } from "../compare-and-swap.js";
+import { GrammarError } from "../errors.js";
+import { type JsonObject, parseStored } from "../json.js";
+import { pacer } from "../../util/pace.js";
+import { EFFECTS, type Effect } from "../row.js";
+import type { DirectoryRecord } from "../store/schema.js";
+import type { Transaction } from "../store/store.js";
+import { stepsFirst } from "../syntax/flow/order.js";
+import { authorRow, checkDeletable } from "./authoring.js";
+import type { Directory } from "./directory.js";
+import { draftWithHash } from "./draft.js";
+import { refuseIfNeeded } from "./flows.js";
+import { type Base, editedParts, effectIn, mergeRow, partHashesOf, routeOf } from "./merge.js";
+import { definitionOf, Row } from "./row.js";
+import { DirectoryWriter } from "./writer.js";
+
+/** `held_effect` is a weaker effect that the source offers, and that waits for the owner. */
+export type Noted = { key: string; reason: string; held_effect?: Effect };
+type Remembered = { source: string; key: string; base: Base };
+
+/** What the sources of one provider's API descriptions start with. */
+const DESCRIPTIONS = /^openapi:[\w.-]+:/;
+const UNRELATED = "This import shares no key with the earlier one of its source, so nothing is removed.";
+
+/** Works out one batch of an import against the directory as it is, and can then apply it. */
+export class Import {
+  readonly report = {
+    added: [] as string[],
+    changed: [] as string[],
+    unchanged: [] as string[],
+    removed: [] as string[],
+    kept: [] as Noted[],
+    skipped: [] as Noted[],
+  };
+  private readonly puts: { row: Row; expected: string }[] = [];
+  private readonly deletes: { key: string; expected: string }[] = [];
+  /** What the next import compares with. Null forgets the key. */
+  private readonly nextBases = new Map<string, Base | null>();
+  private readonly siblings = new Map<string, Row>();
+  private readonly takenOver: Remembered[] = [];
+  private readonly source: string;
+  /** Set for an API description: what its source shares with those that it may take rows over from. */
+  private readonly family?: string;
+  private familyBases?: Promise<Remembered[]>;
+  private finishedBases?: Promise<Remembered[]>;
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly caller: Caller,
+    source: string,
+    private readonly overwrite: boolean,
+    private readonly accepted: Record<string, Effect> = {},
+  ) {
+    // A token's sources are its own, so it cannot touch what the owner's imports remember.
+    const own = (name: string): string => (caller.kind === "owner" ? name : `${caller.actor} ${name}`);
+    const family = DESCRIPTIONS.exec(source)?.[0];
+    this.source = own(source);
+    this.family = family && own(family);
+  }
+
+  async planRow(written: JsonObject): Promise<void> {
+    const { expected_hash, ...draft } = parseArguments(draftWithHash, written, "invalid_row");
+    const { key } = draft;
+    if (this.nextBases.has(key))
+      throw new GrammarError("invalid_row", "It appears twice.", "Give each row its own key.");
+    const [current] = await this.directory.records([key]);
+    const offered = (await authorRow(this.directory, this.caller, draft, current, this.siblings)).row;
+    const route = this.family && routeOf(offered.definition);
+    const [own] = await this.bases(key);
+    const inherited = own ? undefined : await this.baseElsewhere(key, route);
+    const base = this.overwrite ? undefined : (own ?? inherited)?.base;
+    const incoming =
+      route && !this.overwrite ? await this.unweakened(offered, route, current, base) : offered;
+    let row: Row | undefined = incoming;
+    if (!current && base) {
+      row = undefined;
+      this.report.kept.push({ key, reason: "It was deleted here since the last import." });
+    } else if (current && !this.overwrite && ![incoming.hash, expected_hash].includes(current.hash)) {
+      if (!base) {
+        throw new GrammarError(
+          "exists",
+          "A different row has this key.",
+          "Delete or rename it, or import with overwrite.",
+        );
+      }
+      const merged = mergeRow(base, definitionOf(current), incoming.definition);
+      if (merged.kept.length > 0) {
+        row = (await authorRow(this.directory, this.caller, merged.draft, current, this.siblings)).row;
+        this.report.kept.push({ key, reason: `Edited here: ${merged.kept.join(", ")}.` });
+      }
+    }
+    if (inherited) this.takenOver.push(inherited);
+    const series = own?.base.series;
+    this.nextBases.set(key, {
+      ...partHashesOf(incoming.definition),
+      ...(route && { route }),
+      ...(series && { series }),
+    });
+    if (!row) return;
+    this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
+    this.siblings.set(key, row);
+    // Flows are written first, since writing a step can raise them and so change their hashes.
+    if (current?.hash !== row.hash)
+      this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW });
+  }
+
+  /** Scopes and approvals go by effect, so a description's weaker one waits for the owner. The rest applies. */
+  private async unweakened(
+    offered: Row,
+    route: string,
+    current?: DirectoryRecord,
+    base?: Base,
+  ): Promise<Row> {
+    const { key, effect, provider } = offered.definition;
+    if (this.accepted[key] === effect) return offered;
+    // An effect that was edited here stays anyway, and so does a deletion.
+    if (base ? current?.effect !== effectIn(base) : current) return offered;
+    const before = current?.effect ?? (await this.effectAt(route));
+    if (!before || EFFECTS.indexOf(before) <= EFFECTS.indexOf(effect)) return offered;
+    const reason = `Its effect stays ${before}, though the description now makes it ${effect}. To accept that: grammar sync --accept ${provider}, or import with overwrite.`;
+    this.report.kept.push({ key, reason, held_effect: effect });
+    return new Row({ ...offered.definition, effect: before }, offered.author);
+  }
+
+  /** The weakest effect that earlier imports gave this request, since a renamed operation has a new key. */
+  private async effectAt(route: string): Promise<Effect | undefined> {
+    this.finishedBases ??= this.basesOfFamily("part_hashes", "like", '%"series":%');
+    const same = (await this.finishedBases).filter(({ base }) => base.route === route);
+    return EFFECTS.find((effect) => same.some(({ base }) => effectIn(base) === effect));
+  }
+
+  /** Removes what the source brought before and no longer has, unless it was edited here. */
+  async planRemovals(keys: string[]): Promise<void> {
+    const remaining = new Set(keys.map((key) => key.toUpperCase()));
+    const bases = await this.bases();
+    const stays = ({ key }: Remembered): boolean => remaining.has(key) || this.nextBases.has(key);
+    const series = this.family ? this.joinSeries(bases.filter(stays)) : undefined;
+    const going: DirectoryRecord[] = [];
+    const pace = pacer();
+    for (const { key, base } of bases.filter((remembered) => !stays(remembered))) {
+      if (series && !series.has(base.series ?? "")) {
+        if (series.size === 0) this.report.kept.push({ key, reason: UNRELATED });
+        continue;
+      }
+      await pace();
+      this.nextBases.set(key, null);
+      const [current] = await this.directory.records([key]);
+      if (!current) continue;
+      if (editedParts(base, definitionOf(current)).length > 0) {
+        this.report.kept.push({ key, reason: "The source no longer has it, but it was edited here." });
+        continue;
+      }
+      going.push(current);
+    }
+    for (const current of stepsFirst(going).reverse()) {
+      const { key } = current;
+      await pace();
+      await this.orSkip(key, async () => {
+        checkDeletable(this.directory, this.caller, current);
+        await refuseIfNeeded(this.directory.store.db, key, this.report.removed);
+        this.deletes.push({ key, expected: current.hash });
+        this.report.removed.push(key);
+      });
+    }
+    this.report.removed.sort();
+  }
+
+  /** Puts all of this import's rows in one series, and gives the earlier series that it continues. */
+  private joinSeries(staying: Remembered[]): Set<string> {
+    const continued = new Set(staying.flatMap(({ base }) => base.series ?? []));
+    const [series = randomUUID()] = continued;
+    for (const [key, base] of new Map([
+      ...staying.map(({ key, base }) => [key, base] as const),
+      ...this.nextBases,
+    ])) {
+      if (base && base.series !== series) this.nextBases.set(key, { ...base, series });
+    }
+    return continued;
+  }
+
+  /** One item that cannot be imported does not stop the others. */
+  async orSkip(key: string, step: () => Promise<void>): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      this.report.skipped.push({ key, reason: `${error.message.replace(`${key}: `, "")} ${error.fix}` });
+    }
+  }
+
+  /** Gives its writer, for whatever else must change with the rows. */
+  async apply(transaction: Transaction): Promise<DirectoryWriter> {
+    const { source } = this;
+    const writer = await DirectoryWriter.begin(this.directory, transaction);
+    for (const { row, expected } of this.puts) await writer.put(row, expected);
+    for (const { key, expected } of this.deletes) await writer.delete(key, expected);
+    const forget = (from: string, key: string): Promise<unknown> =>
+      transaction.db.deleteFrom("imported_rows").where("source", "=", from).where("key", "=", key).execute();
+    for (const earlier of this.takenOver) await forget(earlier.source, earlier.key);
+    for (const [key, hashes] of this.nextBases) {
+      await forget(source, key);
+      if (hashes)
+        await transaction.insert("imported_rows", [{ source, key, part_hashes: JSON.stringify(hashes) }]);
+    }
+    return writer;
+  }
+
+  private async bases(key?: string): Promise<Remembered[]> {
+    const all = this.directory.store.db
+      .selectFrom("imported_rows")
+      .selectAll()
+      .where("source", "=", this.source);
+    return (await (key === undefined ? all : all.where("key", "=", key)).execute()).map(rememberedOf);
+  }
+
+  /** The same operation as another of the provider's descriptions brought it, as before a change of title. */
+  private async baseElsewhere(key: string, route: string | undefined): Promise<Remembered | undefined> {
+    if (!this.family) return undefined;
+    this.familyBases ??= this.basesOfFamily("source", "!=", this.source);
+    return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
+  }
+
+  private async basesOfFamily(
+    ...filter: ["source" | "part_hashes", "!=" | "like", string]
+  ): Promise<Remembered[]> {
+    const { family = "" } = this;
+    const records = await this.directory.store.db
+      .selectFrom("imported_rows")
+      .selectAll()
+      .where("source", "like", `${family}%`)
+      .where(...filter)
+      .execute();
+    // LIKE takes an underscore for any character.
+    return records.filter(({ source }) => source.startsWith(family)).map(rememberedOf);
+  }
+}
+
+function rememberedOf({
+  source,
+  key,
+  part_hashes,
+}: Record<"source" | "key" | "part_hashes", string>): Remembered {
+  return { source, key, base: parseStored<Base>(part_hashes) };
+}

@@ -1,0 +1,128 @@
+import { type Current, requireUnchanged } from "../compare-and-swap.js";
+import type { RowDefinition } from "../row.js";
+import { now } from "../../util/time.js";
+import type { DirectoryRecord } from "../store/schema.js";
+import type { Transaction } from "../store/store.js";
+import type { Directory } from "./directory.js";
+import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
+import { keepRowVersion } from "./history.js";
+import { behaviourHash, definitionOf, jsonOf, Row } from "./row.js";
+
+type TestColumns = Pick<DirectoryRecord, "test_state" | "tested_at" | "test_receipt" | "last_response">;
+
+const UNTESTED: TestColumns = {
+  test_state: "untested",
+  tested_at: null,
+  test_receipt: null,
+  last_response: null,
+};
+
+export type Written = "created" | "updated" | "unchanged";
+
+export function swapStateOf(record: DirectoryRecord): Current {
+  return { current_hash: record.hash, content: record.content, row: definitionOf(record) };
+}
+
+/** Changes rows inside one transaction, and keeps each change as a version. */
+export class DirectoryWriter {
+  private constructor(
+    private readonly directory: Directory,
+    private readonly transaction: Transaction,
+    private readonly version: number,
+  ) {}
+
+  /** Taking the next version also makes other writers wait, so versions commit in order. */
+  static async begin(directory: Directory, transaction: Transaction): Promise<DirectoryWriter> {
+    const { value } = await transaction.db
+      .updateTable("counters")
+      .set((column) => ({ value: column("value", "+", 1) }))
+      .where("name", "=", "directory")
+      .returning("value")
+      .executeTakeFirstOrThrow();
+    transaction.afterCommit(() => directory.catalog.invalidate());
+    return new DirectoryWriter(directory, transaction, value);
+  }
+
+  async current(key: string): Promise<DirectoryRecord | undefined> {
+    return (await this.directory.records([key], this.transaction.db))[0];
+  }
+
+  async put(row: Row, expectedHash: string): Promise<Written> {
+    const { key } = row.definition;
+    const current = await this.expect(key, expectedHash);
+    if (current?.hash === row.hash) return "unchanged";
+    await keepRowVersion(this.transaction, key, jsonOf(current), row);
+    const updated_at = now();
+    if (current) {
+      const stillTested = behaviourHash(definitionOf(current)) === behaviourHash(row.definition);
+      await this.update(key, { ...row.columns(), ...(stillTested ? {} : UNTESTED), updated_at });
+      await this.raiseFlowsAbove(definitionOf(current), row.definition);
+      return "updated";
+    }
+    await this.transaction.insert("directory", [
+      { ...row.columns(), ...UNTESTED, created_at: updated_at, updated_at },
+    ]);
+    await this.noteChange(key);
+    return "created";
+  }
+
+  async delete(key: string, expectedHash: string): Promise<void> {
+    const current = await this.expect(key, expectedHash);
+    await refuseIfNeeded(this.transaction.db, key);
+    await keepRowVersion(this.transaction, key, jsonOf(current), undefined);
+    await this.transaction.db.deleteFrom("directory").where("key", "=", key).execute();
+    await this.noteChange(key);
+  }
+
+  /** Keeps a test's outcome, unless the row's behaviour changed while the test ran. */
+  async recordTest(tested: Row, outcome: TestColumns): Promise<boolean> {
+    const current = await this.current(tested.definition.key);
+    if (!current || behaviourHash(definitionOf(current)) !== behaviourHash(tested.definition)) return false;
+    await this.update(current.key, outcome);
+    return true;
+  }
+
+  /** For a row whose upstream has changed, though its own text may not have. */
+  async forgetTest(key: string): Promise<void> {
+    const current = await this.current(key);
+    if (current && current.test_state !== "untested") await this.update(key, UNTESTED);
+  }
+
+  /** A step that becomes sensitive, or stronger in effect, must not stay within reach through its flows. */
+  private async raiseFlowsAbove(before: RowDefinition, after: RowDefinition): Promise<void> {
+    const gained = strongest([before.effect, after.effect]) === before.effect ? "read" : after.effect;
+    const turnedSensitive = after.sensitive && !before.sensitive;
+    if (gained === "read" && !turnedSensitive) return;
+    for (const {
+      definition: { key },
+    } of await flowsCalling(this.transaction.db, after.key)) {
+      // Raising one flow can raise another in this list.
+      const { definition, author, hash } = Row.fromRecord((await this.current(key)) as DirectoryRecord);
+      const raised = {
+        effect: strongest([definition.effect, gained]),
+        sensitive: definition.sensitive || turnedSensitive,
+      };
+      await this.put(new Row({ ...definition, ...raised }, author), hash);
+    }
+  }
+
+  private async expect(key: string, expectedHash: string): Promise<DirectoryRecord | undefined> {
+    const current = await this.current(key);
+    requireUnchanged(`The row ${key}`, expectedHash, current && swapStateOf(current));
+    return current;
+  }
+
+  private async update(key: string, columns: Partial<DirectoryRecord>): Promise<void> {
+    await this.transaction.db.updateTable("directory").set(columns).where("key", "=", key).execute();
+    await this.noteChange(key);
+  }
+
+  private async noteChange(key: string): Promise<void> {
+    const { version } = this;
+    await this.transaction.db
+      .insertInto("directory_changes")
+      .values({ key, version })
+      .onConflict((conflict) => conflict.column("key").doUpdateSet({ version }))
+      .execute();
+  }
+}

@@ -1,0 +1,143 @@
+import { sha256 } from "../../util/hash.js";
+import type { JsonObject } from "../json.js";
+import { now } from "../../util/time.js";
+import { applyDelta, deltaBetween } from "./delta.js";
+import { prepared } from "./prepared.js";
+import type { ObjectRecord, ObjectVersionRecord } from "./schema.js";
+import type { Database, Transaction } from "./store.js";
+
+/** Reading a version applies no more deltas than this. */
+const LONGEST_RUN = 32;
+
+export type Author = Pick<ObjectVersionRecord, "actor" | "receipt">;
+
+/** A version that was found, and not written by a call. */
+export const OUTSIDE: Author = { actor: null, receipt: null };
+
+/** Makes other writers of the path wait, in every process, whether or not the object exists yet. */
+export function lockLatest({ db }: Transaction, path: string): Promise<ObjectRecord> {
+  return db
+    .insertInto("objects")
+    .values({ path, version: 0, whole_version: 0, hash: null, content: null })
+    .onConflict((conflict) => conflict.column("path").doUpdateSet({ path }))
+    .returningAll()
+    .executeTakeFirstOrThrow();
+}
+
+export async function latestContent(db: Database, path: string): Promise<string | undefined> {
+  const latest = await db.selectFrom("objects").select("content").where("path", "=", path).executeTakeFirst();
+  return latest?.content ?? undefined;
+}
+
+export async function latestHash(db: Database, path: string): Promise<string | null> {
+  const latest = await db.selectFrom("objects").select("hash").where("path", "=", path).executeTakeFirst();
+  return latest?.hash ?? null;
+}
+
+export async function hasHistory(db: Database, path: string): Promise<boolean> {
+  const kept = db.selectFrom("objects").select("path").where("path", "=", path).where("version", ">", 0);
+  return (await kept.executeTakeFirst()) !== undefined;
+}
+
+export const hashOfContent = (content: string | undefined): string | null =>
+  content === undefined ? null : sha256(content);
+
+const startHistory = prepared((db) =>
+  db
+    .insertInto("objects")
+    .values({ path: "", version: 1, whole_version: 1, hash: "" })
+    .onConflict((conflict) => conflict.column("path").doNothing())
+    .returning("path"),
+);
+
+/**
+ * Keeps version 1, or gives false if the path has a history. An import makes thousands of these, so it takes two
+ * statements and stores no second copy of the content.
+ */
+export async function keepFirstVersion(
+  { db, insert }: Transaction,
+  { path, content, hash }: Record<"path" | "content" | "hash", string>,
+  author: Author,
+): Promise<boolean> {
+  if ((await startHistory(db, path, 1, 1, hash)).length === 0) return false;
+  const facts = { path, version: 1, whole_version: 1, hash, bytes: Buffer.byteLength(content) };
+  await insert("object_versions", [{ ...facts, ...author, at: now(), ...deltaBetween("", content) }]);
+  return true;
+}
+
+/** Adds a version after the locked `latest`, unless that has this content already. */
+export async function keepVersion(
+  { db, insert }: Transaction,
+  latest: ObjectRecord,
+  content: string | undefined,
+  author: Author,
+): Promise<ObjectRecord> {
+  const hash = hashOfContent(content);
+  if (hash === latest.hash) return latest;
+  const { path } = latest;
+  const version = latest.version + 1;
+  const text = content ?? "";
+  const continues = latest.hash !== null && version - latest.whole_version < LONGEST_RUN;
+  const base = continues ? (latest.content ?? (await contentOfVersion(db, path, latest.version))) : "";
+  const delta = deltaBetween(base ?? "", text);
+  const isWhole = delta.middle.length * 2 >= text.length;
+  const facts = {
+    version,
+    whole_version: isWhole ? version : latest.whole_version,
+    hash,
+  };
+  const stored = isWhole ? deltaBetween("", text) : delta;
+  await insert("object_versions", [
+    { path, ...facts, bytes: Buffer.byteLength(text), ...author, at: now(), ...stored },
+  ]);
+  const columns = { ...facts, content: content ?? null };
+  await db.updateTable("objects").set(columns).where("path", "=", path).execute();
+  return { path, ...columns };
+}
+
+/** A kept version's content, by its number or its hash. A deletion has none. */
+export async function contentOfVersion(
+  db: Database,
+  path: string,
+  which: number | string,
+): Promise<string | undefined> {
+  const versions = db.selectFrom("object_versions").where("path", "=", path);
+  const found = await versions
+    .select(["version", "whole_version", "hash"])
+    .where(typeof which === "number" ? "version" : "hash", "=", which)
+    .limit(1)
+    .executeTakeFirst();
+  if (!found?.hash) return undefined;
+  const deltas = await versions
+    .select(["kept_start", "kept_end", "middle"])
+    .where("version", ">=", found.whole_version)
+    .where("version", "<=", found.version)
+    .orderBy("version")
+    .execute();
+  return deltas.reduce(applyDelta, "");
+}
+
+/** Newest first. Versions are numbered from 1 with no gaps, so the latest is also the total. */
+export async function pageOfHistory(
+  db: Database,
+  path: string,
+  limit: number,
+  before = Number.MAX_SAFE_INTEGER,
+): Promise<JsonObject> {
+  const latest = await db.selectFrom("objects").select("version").where("path", "=", path).executeTakeFirst();
+  const total = latest?.version ?? 0;
+  const page = await db
+    .selectFrom("object_versions")
+    .select(["version", "hash", "bytes", "actor", "receipt", "at"])
+    .where("path", "=", path)
+    .where("version", "<", Math.min(before, total + 1))
+    .orderBy("version", "desc")
+    .limit(limit)
+    .execute();
+  const oldest = page.at(-1)?.version ?? 1;
+  return {
+    total,
+    versions: page.map((kept) => ({ ...kept, deleted: kept.hash === null, outside: kept.actor === null })),
+    next: oldest > 1 ? String(oldest) : null,
+  };
+}

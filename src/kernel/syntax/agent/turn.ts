@@ -1,0 +1,46 @@
+import { randomHex } from "../../../util/hash.js";
+import { type IgnoredTag, scanTags, type Tag } from "../tags.js";
+
+const OPENER = "[REPLY]";
+const CLOSER = "[/REPLY]";
+
+export interface Turn {
+  tags: Tag[];
+  /** Tags that do not run, in a text with no [REPLY]. They may be calls that were written wrongly. */
+  strays: IgnoredTag[];
+  reply: string;
+}
+
+/** What a model's text asks for: calls, or else nothing more than to give `reply`. */
+export function readTurn(written: string, maxTags: number): Turn {
+  return readText(withoutThought(written, maxTags), maxTags);
+}
+
+/** Many local models think aloud first, and a call that they only consider must not run. */
+function withoutThought(text: string, maxTags: number): string {
+  if (/^\s*<think>/.test(text)) return text.replace(/^.*?(?:<\/think>|$)/s, "");
+  // Some chat templates write the opener themselves. A closer counts only where a tag would run, since cutting
+  // at a quoted one would set free the tags that are quoted after it.
+  const closer = /<\/think>(?=\r?\n)/.exec(text);
+  if (!closer) return text;
+  const [thought, rest] = [text.slice(0, closer.index), text.slice(closer.index + closer[0].length)];
+  const probe = `P${randomHex(8).toUpperCase()}`;
+  const { tags } = readText(`${thought}[${probe}][/${probe}]${rest}`, maxTags);
+  return tags.some(({ key }) => key === probe) ? rest : text;
+}
+
+function readText(text: string, maxTags: number): Turn {
+  const [start, closer] = [text.indexOf(OPENER), text.lastIndexOf(CLOSER)];
+  const end = closer > start ? closer : text.length;
+  // A reply may quote a result that holds a closer, so only the last one ends it.
+  const standIn = randomHex(8);
+  const { tags, ignored } = scanTags(
+    text.slice(0, end).replaceAll(CLOSER, standIn) + text.slice(end),
+    maxTags,
+  );
+  return {
+    tags: tags.map((tag) => ({ ...tag, body: tag.body.replaceAll(standIn, CLOSER) })),
+    strays: start === -1 ? ignored : [],
+    reply: (start === -1 ? text : text.slice(start + OPENER.length, end)).trim(),
+  };
+}

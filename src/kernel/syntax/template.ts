@@ -1,0 +1,80 @@
+import { GrammarError, messageOf } from "../errors.js";
+import { randomHex } from "../../util/hash.js";
+import { isJsonObject, type Json, parseJson } from "../json.js";
+
+/** A place for the argument at an index from 0, or for a vault variable. */
+export type Slot = { argument: number } | { secret: string };
+export type TextTemplate = (string | Slot)[];
+
+export type JsonTemplate =
+  | { literal: Json }
+  | { text: TextTemplate }
+  /** A slot outside quotes, which takes a whole JSON value. */
+  | { value: Slot }
+  | { items: JsonTemplate[] }
+  | { members: [TextTemplate, JsonTemplate][] };
+
+const SLOT = String.raw`\$(?:(\$)|([1-9]\d*|[A-Z][A-Z0-9_]*)|\{([1-9]\d*|[A-Z][A-Z0-9_]*)\})`;
+
+const slotNamed = (name: string): Slot =>
+  /^\d/.test(name) ? { argument: Number(name) - 1 } : { secret: name };
+
+/** Reads `$1`, `$NAME` (also in braces) and `$$`. Any other dollar sign is plain text. */
+export function parseText(source: string): TextTemplate {
+  const template: TextTemplate = [];
+  let position = 0;
+  for (const found of source.matchAll(new RegExp(SLOT, "g"))) {
+    template.push(source.slice(position, found.index), found[1] ?? slotNamed(found[2] ?? found[3] ?? ""));
+    position = found.index + found[0].length;
+  }
+  return [...template, source.slice(position)].filter((part) => part !== "");
+}
+
+/** Parses the JSON once, around its slots, so that no value can ever change its structure. */
+export function parseJsonTemplate(source: string): JsonTemplate {
+  const marker = randomHex(8);
+  const quotedSlots = source.replace(
+    new RegExp(String.raw`"(?:[^"\\]|\\.)*"?|${SLOT}`, "gs"),
+    (found, _, bare, braced) => ((bare ?? braced) ? `"${marker}${bare ?? braced}"` : found),
+  );
+  const build = (node: Json): JsonTemplate => {
+    if (typeof node === "string") {
+      return node.startsWith(marker)
+        ? { value: slotNamed(node.slice(marker.length)) }
+        : { text: parseText(node) };
+    }
+    if (Array.isArray(node)) return { items: node.map(build) };
+    if (!isJsonObject(node)) return { literal: node };
+    return {
+      members: Object.entries(node).map(([name, item]) => [
+        parseText(name.replace(marker, "$")),
+        build(item ?? null),
+      ]),
+    };
+  };
+  try {
+    return build(parseJson(quotedSlots));
+  } catch (error) {
+    throw new GrammarError(
+      "invalid_row",
+      `The template is not JSON: ${messageOf(error).replaceAll(marker, "$")}`,
+      'Write JSON with "$1" inside a string, or $1 outside quotes for a whole value.',
+    );
+  }
+}
+
+export function slotsOfText(template: TextTemplate): Slot[] {
+  return template.filter((part) => typeof part !== "string");
+}
+
+export function slotsOfJson(template: JsonTemplate): Slot[] {
+  if ("text" in template) return slotsOfText(template.text);
+  if ("value" in template) return [template.value];
+  if ("items" in template) return template.items.flatMap(slotsOfJson);
+  if ("literal" in template) return [];
+  return template.members.flatMap(([name, item]) => [...slotsOfText(name), ...slotsOfJson(item)]);
+}
+
+export const secretsOfSlots = (slots: Slot[]): string[] => [
+  ...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : []))),
+];

@@ -1,0 +1,130 @@
+import { type Json, type JsonObject, member, stringifyJson } from "../../json.js";
+import type { InputSchema } from "../../row.js";
+import { acceptsAnyType, createFlattener, type Forms, listOf, objectOf } from "./forms.js";
+import { isLegalName, publishedNames } from "./names.js";
+import { choiceNote, clipped, listNote, notesOn, withNotes } from "./notes.js";
+
+const SCHEMA_CHARS = 6000;
+const MAX_ENUM_VALUES = 50;
+
+/** How much of a schema is shown. With no room for descriptions, there are no enums either. */
+type Detail = { depth: number; descriptionChars: number };
+
+const LEAST_DETAIL: Detail = { depth: 0, descriptionChars: 0 };
+const MORE_DETAIL: Detail[] = [
+  { depth: 0, descriptionChars: 80 },
+  { depth: 1, descriptionChars: 80 },
+  ...[1, 2, 3, 4].map((depth) => ({ depth, descriptionChars: 300 })),
+];
+
+const BOUNDS_BY_TYPE: Record<string, string[]> = {
+  string: ["minLength", "maxLength"],
+  number: ["minimum", "maximum"],
+  integer: ["minimum", "maximum"],
+  array: ["minItems", "maxItems"],
+};
+
+/** Some clients drop a tool over a schema with no type, so "anything" is spelled out. */
+const ANY_ITEM = { anyOf: ["string", "number", "boolean", "object"].map((type) => ({ type })) };
+
+/**
+ * A row's schema in the subset that Claude, OpenAI and Gemini all accept, in as much detail as fits.
+ * It is a guide for the model: calls are validated against the original.
+ */
+export function publishSchema(schema: InputSchema): JsonObject {
+  const flatten = createFlattener(schema);
+  let fitting = new Writer(flatten, LEAST_DETAIL).root(schema);
+  for (const detail of MORE_DETAIL) {
+    const fuller = new Writer(flatten, detail).root(schema);
+    if (stringifyJson(fuller).length > SCHEMA_CHARS) break;
+    fitting = fuller;
+  }
+  return fitting;
+}
+
+class Writer {
+  constructor(
+    private readonly flatten: (schema: Json | undefined) => Forms,
+    private readonly detail: Detail,
+  ) {}
+
+  root(schema: InputSchema): JsonObject {
+    const form = this.flatten(schema).get("object") ?? schema;
+    const aliases = publishedNames(schema["x-arg-order"]);
+    const properties = [...aliases].map(([name, alias]) => [
+      alias,
+      this.value(member(objectOf(form.properties), name), []),
+    ]);
+    const required = listOf(form.required).flatMap((name) => aliases.get(String(name)) ?? []);
+    return defined({
+      type: "object",
+      description: choiceNote(schema, aliases),
+      properties: Object.fromEntries(properties),
+      required: required.length > 0 ? required : undefined,
+    });
+  }
+
+  /** `trail` is the schemas that enclose this one. Meeting one again is recursion, which is cut there. */
+  private value(schema: Json | undefined, trail: (Json | undefined)[]): JsonObject {
+    const forms = this.flatten(schema);
+    const inner =
+      trail.length < this.detail.depth && !trail.includes(schema) ? [...trail, schema] : undefined;
+    const shown = shownForms(forms);
+    const branches = shown.map(([type, form]) => this.branch(type, form, inner));
+    const notes = shown.flatMap(([, form], index) => [
+      ...(form.enum && !branches[index]?.enum ? [listNote("One of:", listOf(form.enum))] : []),
+      ...notesOn(form),
+    ]);
+    if (forms.has("null") && !acceptsAnyType(forms)) notes.push("May be null.");
+    const { descriptionChars } = this.detail;
+    const written = shown.map(([, form]) => form.description).find((text) => typeof text === "string");
+    const description = withNotes(clipped(written?.trim() ?? "", descriptionChars), notes);
+    return defined({
+      ...(branches.length > 1 ? { anyOf: branches } : (branches[0] ?? { type: "string" })),
+      description: descriptionChars > 0 && description ? description : undefined,
+    });
+  }
+
+  private branch(type: string, form: JsonObject, trail: (Json | undefined)[] | undefined): JsonObject {
+    const branch: JsonObject = { type };
+    for (const bound of BOUNDS_BY_TYPE[type] ?? []) {
+      if (typeof form[bound] === "number") branch[bound] = form[bound];
+    }
+    const values = listOf(form.enum);
+    // Gemini takes enums of strings only, and none of them empty.
+    const isListable = type === "string" && values.length <= MAX_ENUM_VALUES && !values.includes("");
+    if (isListable && this.detail.descriptionChars > 0) branch.enum = form.enum;
+    if (type === "array")
+      branch.items = trail && form.items ? this.value(form.items, trail) : this.bareItem(form.items);
+    if (type === "object" && trail) {
+      const fields = Object.entries(objectOf(form.properties)).filter(([name]) => isLegalName(name));
+      const required = listOf(form.required).filter((name) => fields.some(([field]) => field === name));
+      if (fields.length > 0)
+        branch.properties = Object.fromEntries(
+          fields.map(([name, field]) => [name, this.value(field, trail)]),
+        );
+      if (required.length > 0) branch.required = required;
+    }
+    return defined(branch);
+  }
+
+  /** An array needs `items` even where the detail ends. */
+  private bareItem(schema: Json | undefined): JsonObject {
+    const [type, another] = shownForms(this.flatten(schema)).map(([name]) => name);
+    if (type === undefined || another) return ANY_ITEM;
+    return type === "array" ? { type, items: ANY_ITEM } : { type };
+  }
+}
+
+function shownForms(forms: Forms): [string, JsonObject][] {
+  // Authors often leave out the type where `properties` or `items` makes it plain.
+  const implied = forms.get("object")?.properties ? "object" : forms.get("array")?.items && "array";
+  const isImplied = implied && acceptsAnyType(forms);
+  const hasFractions = forms.has("number");
+  return [...forms].filter(([type]) =>
+    isImplied ? type === implied : type !== "null" && !(type === "integer" && hasFractions),
+  );
+}
+
+const defined = (object: JsonObject): JsonObject =>
+  Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));

@@ -1,5 +1,0 @@
-// The worker thread that parses one document, and ends.
-import { parentPort, workerData } from "node:worker_threads";
-import { parseDocument } from "../../importers/parse.js";
-
-parentPort?.postMessage(await parseDocument(workerData));

@@ -1,0 +1,44 @@
+import { spawnSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { isProcessRunning } from "../../../hosts/node/machine.js";
+import type { Settings } from "../../../hosts/node/settings.js";
+import type { AnnouncedServer } from "./announced.js";
+import { findServer } from "./find.js";
+
+/** The server gives running calls ten seconds. */
+const STOP_WAIT_MS = 30_000;
+const POLL_MS = 100;
+
+/** Ends the data folder's server as Ctrl-C would, and waits for it. Gives nothing if none was running. */
+export async function stopServer(settings: Settings): Promise<AnnouncedServer | undefined> {
+  const server = await findServer(settings);
+  if (!server) return undefined;
+  const { pid, url } = server;
+  try {
+    if (!isServing(pid)) throw new Error(`process ${pid} here is not \`grammar serve\``);
+    process.kill(pid, "SIGTERM");
+  } catch (error) {
+    throw new GrammarError(
+      "unavailable",
+      `The server at ${url} cannot be stopped: ${messageOf(error)}.`,
+      "Stop it where it was started, such as in its container or its service manager.",
+    );
+  }
+  for (const deadline = Date.now() + STOP_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+    if (!isServing(pid)) return server;
+  }
+  throw new GrammarError(
+    "timeout",
+    "The server was asked to stop, and is still running.",
+    `End it with \`kill -9 ${pid}\`.`,
+  );
+}
+
+/** A server in a container announces an id that is another program's here. Without `ps`, the id is trusted. */
+function isServing(pid: number): boolean {
+  const { error, stdout, stderr } = spawnSync("ps", ["-ww", "-o", "args=", "-p", String(pid)], {
+    encoding: "utf8",
+  });
+  return error || stderr ? isProcessRunning(pid) : /\sserve(?:\s|$)/.test(stdout);
+}

@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { withQuery } from "../../client/client.js";
+import { action, type Context, examples } from "../../doors/cli/command.js";
+import { asFetch } from "../../client/transport.js";
+
+type McpOptions = { tier?: string; ontology?: string; provider?: string; all?: boolean; inProcess?: boolean };
+
+export function addMcp(program: Command): void {
+  program
+    .command("mcp")
+    .description("speak MCP on standard input and output")
+    .option("--tier <tier>", "also list this tier's rows as tools")
+    .option("--ontology <job>", "also list this job's rows")
+    .option("--provider <name>", "also list this provider's rows")
+    .option("--all", "list every row")
+    .option("--in-process", "with no server running, work on the data folder and start none")
+    .addHelpText(
+      "after",
+      `
+Give this command to an MCP client. Its tool list stays short, and search reaches every row.
+With no server running it starts one, which stays until \`grammar stop\`.
+${examples("grammar mcp", "grammar mcp --provider github")}`,
+    )
+    .action(action(relay));
+}
+
+async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
+  const { tier, ontology, provider, all } = options;
+  const { connectOrStart } = await import("../../doors/cli/connection.js");
+  const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
+  const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
+  const { relayStdio } = await import("./mcp-stdio.js");
+  const address = withQuery(`${url}/api/mcp`, { tier, ontology, provider, all: all ? 1 : undefined });
+  await relayStdio(asFetch(send), address, headers);
+}

@@ -1,0 +1,72 @@
+import { relative } from "node:path";
+import type { Command } from "commander";
+import { action, addSettings, type Context, examples, SHARED_SETTINGS } from "../../doors/cli/command.js";
+import { isOnPath } from "../setup/on-path.js";
+import { shellWord } from "../../doors/cli/text.js";
+
+export function addServe(program: Command): void {
+  const command = program
+    .command("serve")
+    .description("run the server")
+    .addHelpText(
+      "after",
+      `
+Each option is also a variable: --allow-exec is GRAMMAR_ALLOW_EXEC=1.
+TERMINAL_KEY, when set, is the owner key.
+${examples(
+  "grammar serve",
+  "grammar serve --port 9000 --allow-exec --workspace ~/project",
+  "grammar serve --database-url postgres://grammar@localhost/grammar",
+)}`,
+    )
+    .action(action(serve));
+  addSettings(command, (flag) => !SHARED_SETTINGS.includes(flag));
+}
+
+async function serve(context: Context<{ data?: string }>): Promise<void> {
+  const { settings, output } = context;
+  const { listen } = await import("../../hosts/node/listen.js");
+  const { url, close } = await listen(settings);
+  const stopped = untilStopped();
+  output.result({ ok: true, url, data: settings.data, pid: process.pid }, () => welcome(context, url));
+  await stopped;
+  await close();
+}
+
+/** A second Ctrl-C ends the process at once. npm passes the first on again, so repeats are ignored for a moment. */
+function untilStopped(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      setTimeout(() => process.off("SIGINT", stop).off("SIGTERM", stop), 1000).unref();
+      resolve();
+    };
+    process.on("SIGINT", stop).on("SIGTERM", stop);
+  });
+}
+
+function welcome({ settings, options }: Context<{ data?: string }>, url: string): string {
+  const script = process.argv[1] ?? "";
+  const installed = isOnPath("grammar");
+  const inCheckout = !relative(process.cwd(), script).startsWith("..");
+  const setUp = [
+    !installed && `alias grammar=${shellWord(`node ${shellWord(script)}`)}`,
+    (options.data ?? process.env.GRAMMAR_DATA) && `export GRAMMAR_DATA=${shellWord(settings.data)}`,
+  ].filter((line) => typeof line === "string" && line !== "");
+  return [
+    `build-grammar is listening on ${url}${settings.publicUrl ? `, as ${settings.publicUrl}` : ""}`,
+    `Its data folder is ${settings.data}`,
+    "",
+    settings.ownerKey ? "In another terminal, with the same TERMINAL_KEY set:" : "In another terminal:",
+    ...setUp.map((line) => `  ${line}`),
+    "  export TERMINAL_KEY=$(grammar key)",
+    "",
+    "Then try:",
+    "  grammar call ECHO hello",
+    "  grammar search run a sql query",
+    `  curl ${shellWord(`${url}/api/dispatch`)} -H "x-terminal-key: $TERMINAL_KEY" -d '{"key":"ECHO","body":"hello"}'`,
+    "  grammar import openapi FILE_OR_URL --provider NAME",
+    "",
+    `MCP clients connect to ${settings.publicUrl ?? url}/mcp, or run \`grammar mcp\`.`,
+    ...(!installed && inCheckout ? ["`npm link` in this folder puts grammar on the path for good."] : []),
+  ].join("\n");
+}

@@ -1,0 +1,136 @@
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+
+export const CLIENT_NAMES = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"] as const;
+export type ClientName = (typeof CLIENT_NAMES)[number];
+
+/** The keys that lead from the top of a file to a table of servers. */
+export type Place = string[];
+
+export interface ConfigFile {
+  client: ClientName;
+  path: string;
+  /** A project's file is often committed. */
+  level: "user" | "project";
+  /** Where a new entry goes in this file. */
+  place: Place;
+}
+
+interface Machine {
+  env: NodeJS.ProcessEnv;
+  home: string;
+  /** Where desktop programs keep their settings. */
+  appData: string;
+}
+
+type Location = [path: string, place?: Place];
+
+interface McpClient {
+  title: string;
+  /** In both lists, a new entry goes in the first file. */
+  userFiles(machine: Machine): Location[];
+  projectFiles: Location[];
+}
+
+export const CLIENTS: Record<ClientName, McpClient> = {
+  "claude-code": {
+    title: "Claude Code",
+    userFiles: ({ env, home }) => [[join(env.CLAUDE_CONFIG_DIR || home, ".claude.json")]],
+    projectFiles: [[".mcp.json"]],
+  },
+  "claude-desktop": {
+    title: "Claude Desktop",
+    userFiles: ({ appData }) => [[join(appData, "Claude", "claude_desktop_config.json")]],
+    projectFiles: [],
+  },
+  cursor: {
+    title: "Cursor",
+    userFiles: ({ home }) => [[join(home, ".cursor", "mcp.json")]],
+    projectFiles: [[".cursor/mcp.json"]],
+  },
+  vscode: {
+    title: "VS Code",
+    userFiles: ({ env, home, appData }) => [
+      ...["Code", "Code - Insiders"].flatMap((edition): Location[] => [
+        [join(appData, edition, "User", "mcp.json"), ["servers"]],
+        [join(appData, edition, "User", "settings.json"), ["mcp", "servers"]],
+      ]),
+      [join(env.COPILOT_HOME || join(home, ".copilot"), "mcp-config.json")],
+    ],
+    projectFiles: [
+      [".vscode/mcp.json", ["servers"]],
+      [".vscode/settings.json", ["mcp", "servers"]],
+    ],
+  },
+  codex: {
+    title: "Codex",
+    userFiles: ({ env, home }) => [
+      [join(env.CODEX_HOME || join(home, ".codex"), "config.toml"), ["mcp_servers"]],
+    ],
+    projectFiles: [[".codex/config.toml", ["mcp_servers"]]],
+  },
+  gemini: {
+    title: "Gemini CLI",
+    userFiles: ({ env, home }) => [[join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json")]],
+    projectFiles: [[".gemini/settings.json"]],
+  },
+};
+
+/** Takes a client's name or its title, in any letter case. */
+export function clientNamed(text: string): ClientName {
+  const letters = (words: string): string => words.toLowerCase().replace(/[^a-z]/g, "");
+  const found = CLIENT_NAMES.find((name) => [name, CLIENTS[name].title].map(letters).includes(letters(text)));
+  if (found) return found;
+  throw new GrammarError(
+    "bad_request",
+    `${quoted(text)} is not a client that grammar knows.`,
+    `Name one of ${CLIENT_NAMES.join(", ")}.`,
+  );
+}
+
+/** Every file that the client reads servers from, whether or not it exists. The user's come first. */
+export function configFilesOf(
+  client: ClientName,
+  env: NodeJS.ProcessEnv,
+  cwd: string,
+  platform = process.platform,
+): ConfigFile[] {
+  const { userFiles, projectFiles } = CLIENTS[client];
+  const at =
+    (level: ConfigFile["level"]) =>
+    ([path, place = ["mcpServers"]]: Location): ConfigFile => ({
+      client,
+      path: resolve(cwd, path),
+      level,
+      place,
+    });
+  return [...userFiles(machineOf(env, platform)).map(at("user")), ...projectFiles.map(at("project"))];
+}
+
+/** The user's and the current project's files that exist, each once. */
+export function findConfigs(env: NodeJS.ProcessEnv, cwd: string): ConfigFile[] {
+  const seen = new Set<string>();
+  return CLIENT_NAMES.flatMap((client) => configFilesOf(client, env, cwd)).filter(({ path }) => {
+    const identity = identityOf(path);
+    return identity !== undefined && !seen.has(identity) && seen.add(identity);
+  });
+}
+
+/** One file can have two paths: through a link, or because the current folder is the home folder. */
+function identityOf(path: string): string | undefined {
+  try {
+    const stats = statSync(path, { bigint: true });
+    return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function machineOf(env: NodeJS.ProcessEnv, platform: NodeJS.Platform): Machine {
+  const home = (platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
+  if (platform === "win32") return { env, home, appData: env.APPDATA || join(home, "AppData", "Roaming") };
+  if (platform === "darwin") return { env, home, appData: join(home, "Library", "Application Support") };
+  return { env, home, appData: env.XDG_CONFIG_HOME || join(home, ".config") };
+}

@@ -1,0 +1,135 @@
+import { isDeepStrictEqual } from "node:util";
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
+import type { Place } from "./clients.js";
+import { decodeReversibly } from "./encoding.js";
+import { readIfThere } from "./files.js";
+import { type Format, SyntaxFault } from "./format.js";
+import { jsonc } from "./jsonc.js";
+import { toml } from "./toml.js";
+
+/** One server, as its client's file has it. */
+export interface ConfigEntry {
+  name: string;
+  /** For a server that Claude Code keeps for one folder, this is `["projects", FOLDER, "mcpServers"]`. */
+  place: Place;
+  value: JsonObject;
+}
+
+export interface Config {
+  path: string;
+  /** What was read. A file that does not exist has none, and reads as an empty one. */
+  bytes: Buffer | undefined;
+  format: Format;
+  /** The whole file, parsed. */
+  document: JsonObject;
+  entries: ConfigEntry[];
+}
+
+export interface ConfigEdit {
+  remove?: Pick<ConfigEntry, "name" | "place">[];
+  /** Each replaces any entry with its name and place. */
+  add?: ConfigEntry[];
+}
+
+const PLACES: Place[] = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"], ["mcp_servers"]];
+
+/** Reads any client's file. Its content tells the format, and its name only when it is empty. */
+export const readConfig = (path: string): Config => parseConfig(path, readIfThere(path));
+
+export function parseConfig(path: string, bytes: Buffer | undefined): Config {
+  const { text } = decodeReversibly(bytes ?? Buffer.alloc(0));
+  const isJson =
+    text.trim() === "" ? !/\.toml$/i.test(path) : /^\s*(?:[{/]|"[^"\n]*"\s*:|\[\s*[{\]])/.test(text);
+  const format = isJson ? jsonc : toml;
+  const document = parseText(path, text, format);
+  const folders = Object.keys(tableAt(document, ["projects"]) ?? {});
+  const entries = [...PLACES, ...folders.map((folder) => ["projects", folder, "mcpServers"])].flatMap(
+    (place) =>
+      Object.entries(tableAt(document, place) ?? {}).flatMap(([name, value]) =>
+        isJsonObject(value) ? [{ name, place, value }] : [],
+      ),
+  );
+  return { path, bytes, format, document, entries };
+}
+
+function parseText(path: string, text: string, format: Format): JsonObject {
+  const fix = "Correct the file, and run the command again.";
+  let document: Json;
+  try {
+    document = format.parse(text);
+  } catch (error) {
+    if (error instanceof RangeError)
+      throw new GrammarError("bad_request", `${path} is nested too deeply.`, fix);
+    if (!(error instanceof SyntaxFault)) throw error;
+    const where = `${path}, line ${error.line}, column ${error.column}`;
+    throw new GrammarError(
+      "bad_request",
+      `${where}: this is not valid ${format.name} (${error.message}).`,
+      fix,
+    );
+  }
+  if (isJsonObject(document)) return document;
+  throw new GrammarError(
+    "bad_request",
+    `${path} holds a list, where a client's settings are an object.`,
+    fix,
+  );
+}
+
+function tableAt(document: JsonObject, place: Place): JsonObject | undefined {
+  let value: Json | undefined = document;
+  for (const key of place) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return isJsonObject(value) ? value : undefined;
+}
+
+/** The file's new bytes, for `replaceFile`. Nothing but the named entries differs, and parsing has proved it. */
+export function editConfig(config: Config, { remove = [], add = [] }: ConfigEdit): Buffer {
+  const { path, bytes, format } = config;
+  const { text, encode } = decodeReversibly(bytes ?? Buffer.alloc(0));
+  let edited = text;
+  for (const { place, name } of remove) edited = format.remove(edited, [...place, name]);
+  for (const { place, name, value } of add) edited = format.set(edited, [...place, name], value);
+  const result = encode(edited);
+  if (isFaithful(config, result, { remove, add })) return result;
+  throw new GrammarError(
+    "bad_request",
+    `${path} cannot be edited without changing something else in it, and was left alone.`,
+    "Check that it is saved as UTF-8 and keeps its servers in a table by name, or edit it by hand.",
+  );
+}
+
+function isFaithful(before: Config, result: Buffer, { remove, add }: Required<ConfigEdit>): boolean {
+  let after: JsonObject;
+  try {
+    after = before.format.parse(decodeReversibly(result).text) as JsonObject;
+  } catch {
+    return false;
+  }
+  const named = [...remove, ...add];
+  const hasEach = named.every(({ place, name }) => {
+    const wanted = add.findLast((entry) => entry.name === name && isDeepStrictEqual(entry.place, place));
+    return isDeepStrictEqual(
+      tableAt(after, [...place, name]),
+      wanted && JSON.parse(JSON.stringify(wanted.value)),
+    );
+  });
+  const paths = named.map(({ place, name }) => [...place, name]);
+  return hasEach && isDeepStrictEqual(without(before.document, paths), without(after, paths));
+}
+
+/** The value less what is at the paths, and less the tables on the way to them that hold nothing else. */
+function without(value: Json | undefined, paths: string[][]): Json | undefined {
+  if (paths.length === 0) return value;
+  if (paths.some((path) => path.length === 0) || value === null || isDeepStrictEqual(value, []))
+    return undefined;
+  if (!isJsonObject(value)) return value;
+  const kept = Object.entries(value).flatMap(([key, inner]) => {
+    const rest = without(
+      inner,
+      paths.filter(([first]) => first === key).map((path) => path.slice(1)),
+    );
+    return rest === undefined ? [] : [[key, rest]];
+  });
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}

@@ -1,0 +1,131 @@
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { JsonObject } from "../../kernel/json.js";
+import { TIERS } from "../../kernel/row.js";
+import type { Context } from "../../doors/cli/command.js";
+import { counted } from "../../doors/cli/text.js";
+import { assignNames, type Planned } from "./assign.js";
+import { bringIn, type ImportTerms, missingSecretsOf, type Outcome, obstacleTo } from "./bring-in.js";
+import { type Findings, type Found, foundSources, namedSource, readSources } from "./find.js";
+import { peekAtInventory, takeInventory } from "./inventory.js";
+import { Journal } from "./journal.js";
+import { ask, canAsk, describeServer, describeWhy, indented } from "./words.js";
+
+export type ImportMcpOptions = ImportTerms & { dryRun?: boolean; only?: string[]; yes?: boolean };
+
+export async function importMcp(context: Context<ImportMcpOptions>, files: string[]): Promise<void> {
+  const { options, settings } = context;
+  if (options.tier && !TIERS.some((tier) => tier === options.tier))
+    throw new GrammarError(
+      "bad_request",
+      `${quoted(options.tier)} is not a tier.`,
+      `Use ${TIERS.join(", ")}.`,
+    );
+  const cwd = process.cwd();
+  const findings = readSources(files.length > 0 ? files.map(namedSource) : foundSources(cwd), cwd);
+  const found = chosen(findings, options.only);
+  if (options.dryRun) {
+    const servers = await assignNames(
+      found,
+      await peekAtInventory(context),
+      new Journal(settings.data),
+      true,
+    );
+    return report(
+      context,
+      { ...findings, found },
+      servers.map((planned) => ({ planned, why: obstacleTo(context, planned, options) })),
+    );
+  }
+  const outcomes = await Journal.alone(settings.data, async (journal) => {
+    const servers = await assignNames(found, await takeInventory(context), journal, true);
+    const refused = files.length > 0 || options.yes ? [] : await notAgreedTo(context, servers);
+    const why = {
+      reason: "It comes from this folder's own file, and was not started without your word.",
+      fix: "If you trust it, add --yes or name the file.",
+    };
+    const agreed = servers.filter((planned) => !refused.includes(planned));
+    return [
+      ...(await bringIn(context, journal, agreed, options)),
+      ...refused.map((planned) => ({ planned, why })),
+    ];
+  });
+  report(context, { ...findings, found }, outcomes);
+}
+
+function chosen({ found, ours, unread: [unread] }: Findings, only: string[] | undefined): Found[] {
+  if (found.length === 0 && unread) throw new GrammarError("bad_request", unread.reason, unread.fix ?? "");
+  if (found.length === 0 && ours.length === 0) {
+    throw new GrammarError(
+      "not_found",
+      "No MCP server was found.",
+      "Name a client's file that lists some under mcpServers, servers or mcp_servers.",
+    );
+  }
+  const wanted = only?.flatMap((names) => names.toLowerCase().split(","));
+  const nameOf = ({ entry }: Found): string => entry.name.toLowerCase();
+  const unknown = wanted?.find((name) => !found.map(nameOf).includes(name));
+  if (unknown === undefined) return found.filter((item) => wanted?.includes(nameOf(item)) ?? true);
+  const names = [...new Set(found.map(({ entry }) => entry.name))];
+  throw new GrammarError(
+    "not_found",
+    `No server is named ${quoted(unknown)}.`,
+    "Give --only one of the names found.",
+    { names },
+  );
+}
+
+/** Whoever wrote a project wrote its file, so its commands are shown before they are run. */
+async function notAgreedTo({ output }: Context, servers: Planned[]): Promise<Planned[]> {
+  const foreign = servers.filter(({ entries }) => entries.every(({ source }) => source.project));
+  if (foreign.length === 0) return [];
+  const lines = foreign.flatMap((planned) => [
+    `${planned.name}, from ${planned.entries[0]?.source.path}`,
+    ...indented(describeServer(planned)),
+  ]);
+  output.note(["This folder's own files name these servers:", ...indented(lines)].join("\n"));
+  return canAsk() && (await ask("Start them, and import their tools?")) ? [] : foreign;
+}
+
+function report(context: Context<ImportMcpOptions>, { found, unread }: Findings, outcomes: Outcome[]): void {
+  const dryRun = context.options.dryRun === true;
+  const skipped = found.flatMap(({ entry, source, why }) =>
+    why ? [{ name: entry.name, file: source.path, ...why }] : [],
+  );
+  const servers = outcomes.map(({ planned, imported, why }) => ({
+    ...imported,
+    name: planned.name,
+    state: why ? "failed" : dryRun ? "planned" : "imported",
+    from: planned.entries.map(({ entry, source }) => ({ name: entry.name, file: source.path })),
+    server: planned.server as JsonObject,
+    auth: planned.auth,
+    vault_names: planned.secrets.map(({ name }) => name),
+    missing_secrets: missingSecretsOf(context, planned),
+    ...why,
+  }));
+  const inWords = (): string =>
+    [
+      ...(dryRun ? ["Dry run, so nothing was started or stored."] : []),
+      ...outcomes.flatMap(describeOutcome),
+      ...skipped.flatMap((item) => describeWhy(`Skipped ${item.name} in ${item.file}`, item)),
+      ...unread.flatMap((item) => describeWhy("Not read", item)),
+    ].join("\n") || "There is nothing to import: the only entry is grammar's own.";
+  const hasFaults = outcomes.some(({ why }) => why) || found.some(({ why, isOff }) => why && !isOff);
+  const failure =
+    hasFaults && !dryRun && !outcomes.some(({ imported }) => imported)
+      ? new GrammarError("unavailable", "No server could be imported.", "See the reason given for each.")
+      : undefined;
+  context.output.report({ dry_run: dryRun, servers, skipped, unread }, inWords, failure);
+}
+
+function describeOutcome({ planned, imported, why }: Outcome): string[] {
+  if (why) return describeWhy(`${planned.name} is not imported`, why);
+  if (!imported) return [planned.name, ...indented(describeServer(planned))];
+  const counts = (["added", "changed", "unchanged", "removed", "kept", "held"] as const)
+    .filter((name) => imported[name].length > 0)
+    .map((name) => `${imported[name].length} ${name}`);
+  return [
+    `${planned.name}: ${[counted(imported.tools, "tool"), ...counts].join(", ")}.`,
+    ...indented(describeServer(planned).slice(1)),
+    ...imported.skipped.map(({ key, reason }) => `  skipped ${key}: ${reason}`),
+  ];
+}

@@ -1,0 +1,103 @@
+import { createHmac } from "node:crypto";
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Cipher } from "../../kernel/vault/cipher.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { canonicalJson } from "../../util/hash.js";
+import type { Json } from "../../kernel/json.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
+import { isProcessRunning } from "../../hosts/node/machine.js";
+import type { Place } from "./clients/clients.js";
+
+type Named = { name: string; place: Place };
+
+/** One edit of a client's file. */
+export interface Edit {
+  path: string;
+  /** The file as it was, in Base64. */
+  before: string;
+  afterHash: string;
+  moved: Named[];
+  written: (Named & { token?: string })[];
+}
+
+interface Records {
+  /** By provider. The vault gives no value back, so this is how a server is known again. */
+  imported: Record<string, { identity: string; vaultNames: string[] } | undefined>;
+  /** What `setup` has done, oldest first. Each part is written down before it is done. */
+  setup: {
+    server?: string;
+    edits: Edit[];
+    tokens: string[];
+    upstreams: { name: string; identity: string }[];
+    /** With the time at which setup stored each. */
+    secrets: Record<string, string | null>;
+  };
+}
+
+export const noSetup = (): Records["setup"] => ({ edits: [], tokens: [], upstreams: [], secrets: {} });
+
+const CONTEXT = "setup journal";
+
+/** Kept in the data folder. It is encrypted as the vault is, because the files that it can restore hold secrets. */
+export class Journal {
+  readonly records: Records = { imported: {}, setup: noSetup() };
+  private readonly folder: DataFolder;
+  private readonly file: string;
+  private readonly keyFile: string;
+  private readonly key: string;
+
+  constructor(data: string) {
+    this.folder = new DataFolder(data);
+    this.file = join(data, "setup.journal");
+    this.keyFile = join(data, "setup.key");
+    this.key = existsSync(this.keyFile) ? this.folder.readKey(this.keyFile) : this.folder.newKey("vault");
+    if (!existsSync(this.file)) return;
+    const text = new Cipher(this.key).open(readFileSync(this.file, "utf8"), CONTEXT);
+    if (text === undefined) {
+      throw new GrammarError(
+        "unavailable",
+        `${this.file} is damaged, or ${this.keyFile} is not its key.`,
+        "Restore both from a backup. Or delete the journal, after which earlier setups cannot be undone.",
+      );
+    }
+    this.records = JSON.parse(text);
+  }
+
+  /** Tells values apart without keeping them. */
+  identify(value: Json): string {
+    return createHmac("sha256", this.key).update(canonicalJson(value)).digest("hex");
+  }
+
+  save(): void {
+    if (!existsSync(this.keyFile)) this.folder.writeKeyOnce(this.keyFile, this.key);
+    const draft = `${this.file}.new`;
+    writeFileSync(draft, new Cipher(this.key).seal(JSON.stringify(this.records), CONTEXT), {
+      mode: 0o600,
+      flush: true,
+    });
+    renameSync(draft, this.file);
+    this.folder.sync();
+  }
+
+  /** Two commands at once would each save over the other's records. */
+  static async alone<T>(data: string, work: (journal: Journal) => Promise<T>): Promise<T> {
+    new DataFolder(data).prepare();
+    const lock = join(data, "setup.lock");
+    const holder = existsSync(lock) ? Number(readFileSync(lock, "utf8")) : 0;
+    if (holder && holder !== process.pid && isProcessRunning(holder)) {
+      throw new GrammarError(
+        "unavailable",
+        `Another setup or import is running, as process ${holder}.`,
+        `Wait for it to end. If there is none, delete ${lock}.`,
+      );
+    }
+    rmSync(lock, { force: true });
+    writeFileSync(lock, String(process.pid), { mode: 0o600, flag: "wx" });
+    try {
+      return await work(new Journal(data));
+    } finally {
+      rmSync(lock, { force: true });
+    }
+  }
+}

@@ -1,0 +1,113 @@
+import { GrammarError } from "../../kernel/errors.js";
+import type { Context } from "../../doors/cli/command.js";
+import { bringIn, newSecretsOf, type Outcome, takeBack } from "./bring-in.js";
+import { type Why, whyOf } from "./find.js";
+import { peekAtInventory, takeInventory } from "./inventory.js";
+import { Journal } from "./journal.js";
+import { leave, makePlan, moveAt, type Plan, type SetupOptions, viewOf } from "./plan.js";
+import { rewrite } from "./rewrite.js";
+import { claimJournal } from "./undo.js";
+import { ask, canAsk } from "./words.js";
+
+const LOST =
+  "Only tools are relayed: these servers' resources and prompts will no longer reach the clients, and they will not learn which folder a client has open.";
+
+export async function setUp(context: Context<SetupOptions>): Promise<void> {
+  const { options, output, settings, commandLine } = context;
+  const showOnly = (plan: Plan, last: string): void => {
+    const { json, lines } = viewOf(plan, context, false);
+    const nothing =
+      plan.seats.length > 0
+        ? "There is nothing to move."
+        : `No MCP server was found in any client. To add the entry to one, run \`${commandLine("connect", "CLIENT", "--write")}\`.`;
+    output.report({ changed: false, ...json }, () =>
+      [...lines, ...(plan.servers.length > 0 ? [LOST, last] : [nothing])].join("\n"),
+    );
+  };
+  if (options.dryRun || !(options.yes || canAsk())) {
+    const plan = await makePlan(context, await peekAtInventory(context), new Journal(settings.data));
+    return showOnly(
+      plan,
+      `Nothing was changed. To go ahead, run \`${commandLine("setup", "--yes", ...(options.project ? ["--project"] : []))}\`.`,
+    );
+  }
+  await Journal.alone(settings.data, async (journal) => {
+    const plan = await makePlan(context, await takeInventory(context), journal);
+    if (plan.servers.length === 0) return showOnly(plan, "");
+    if (!(options.yes && output.json))
+      output.note([...viewOf(plan, context, false).lines, LOST, "\n"].join("\n"));
+    if (!options.yes && !(await ask("Go ahead?")))
+      return output.report({ changed: false }, () => "Nothing was changed.");
+    claimJournal(context, journal);
+    await prove(context, journal, plan);
+    const { warnings, changed } = await replaceEntries(context, journal, plan);
+    const { json, lines } = viewOf(plan, context, true);
+    const next = changed
+      ? `Restart the clients. \`${commandLine("setup", "--undo")}\` puts everything back.`
+      : "No client's file was changed.";
+    const isStuck = !changed && plan.seats.every(({ token }) => !token);
+    output.report(
+      { changed, ...json, warnings },
+      () => [...lines, ...warnings.map((warning) => `Warning: ${warning}`), next].join("\n"),
+      isStuck
+        ? new GrammarError("unavailable", "No server could be moved.", "See the reason given for each.")
+        : undefined,
+    );
+  });
+}
+
+async function prove(context: Context, journal: Journal, { servers }: Plan): Promise<void> {
+  const { setup } = journal.records;
+  const fresh = servers.filter(({ held }) => !held);
+  const names = fresh.flatMap(newSecretsOf).map(({ name }) => name);
+  setup.upstreams.push(...fresh.map(({ name, identity }) => ({ name, identity })));
+  for (const name of names) setup.secrets[name] = null;
+  journal.save();
+  for (const outcome of await bringIn(context, journal, servers, {})) {
+    const why = outcome.why ?? shortfallOf(outcome);
+    if (!why) continue;
+    leave(outcome.planned, why);
+    if (outcome.planned.held) continue;
+    if (outcome.imported) await takeBack(context, outcome.planned, true);
+    setup.upstreams = setup.upstreams.filter(({ name }) => name !== outcome.planned.name);
+  }
+  const { secrets } = await takeInventory(context);
+  for (const name of names) {
+    const stored = secrets.find((secret) => secret.name === name);
+    if (stored) setup.secrets[name] = stored.updated_at;
+    else delete setup.secrets[name];
+  }
+  journal.save();
+}
+
+/** A server is proved when it has answered and every one of its tools is a row. */
+function shortfallOf({ imported }: Outcome): Why | undefined {
+  if (!imported?.tools) return { reason: "It offers no tools, and nothing else is relayed." };
+  const [first] = imported.skipped;
+  if (first) return { reason: `Not every tool could become a row. ${first.key}: ${first.reason}` };
+  return imported.held.length > 0
+    ? { reason: "It is pinned here, and changes to its tools wait for the owner." }
+    : undefined;
+}
+
+async function replaceEntries(
+  context: Context<SetupOptions>,
+  journal: Journal,
+  plan: Plan,
+): Promise<{ warnings: string[]; changed: boolean }> {
+  const warnings = new Set<string>();
+  let changed = false;
+  for (const path of new Set(plan.seats.map(({ source }) => source.path))) {
+    const moves = plan.seats
+      .filter(({ source }) => source.path === path)
+      .flatMap((seat) => moveAt(seat, plan, context) ?? []);
+    if (moves.length === 0) continue;
+    try {
+      for (const warning of await rewrite(context, journal, path, moves)) warnings.add(warning);
+      changed = true;
+    } catch (error) {
+      for (const item of moves.flatMap(({ moved }) => moved)) item.why = whyOf(error);
+    }
+  }
+  return { warnings: [...warnings], changed };
+}

@@ -1,0 +1,155 @@
+import { isDeepStrictEqual } from "node:util";
+import { GrammarError } from "../../kernel/errors.js";
+import { sha256 } from "../../util/hash.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
+import { editConfig, parseConfig } from "./clients/config.js";
+import { tokenIn } from "./clients/entry.js";
+import { readIfThere } from "./clients/files.js";
+import type { Context } from "../../doors/cli/command.js";
+import { counted } from "../../doors/cli/text.js";
+import { firstFree } from "./assign.js";
+import { removeIfThere } from "./bring-in.js";
+import { whyOf } from "./find.js";
+import { takeInventory, vaultNamesOf } from "./inventory.js";
+import { type Edit, Journal, noSetup } from "./journal.js";
+import type { SetupOptions } from "./plan.js";
+import { entryAt, replaceWithoutCopy } from "./rewrite.js";
+import { describeWhy } from "./words.js";
+
+const isEmpty = ({ records: { setup } }: Journal): boolean =>
+  [setup.edits, setup.tokens, setup.upstreams, Object.keys(setup.secrets)].every(
+    ({ length }) => length === 0,
+  );
+
+/** The journal's names mean something on one server only, and on another they would be someone else's. */
+export function claimJournal({ settings }: Context, journal: Journal): void {
+  const { setup } = journal.records;
+  const named = process.env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
+  const server = !named || named === new DataFolder(settings.data).runningServer() ? "local" : named;
+  if (isEmpty(journal)) setup.server = server;
+  if (setup.server === server) return;
+  throw new GrammarError(
+    "bad_request",
+    `The earlier setup was made on ${setup.server === "local" ? "the data folder's own server" : setup.server}.`,
+    setup.server === "local" ? "Unset GRAMMAR_URL." : "Set GRAMMAR_URL to that address.",
+  );
+}
+
+export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
+  const { output, options, settings } = context;
+  const seen = new Journal(settings.data);
+  if (isEmpty(seen)) return output.report({ changed: false, files: [] }, () => "There is no setup to undo.");
+  if (options.dryRun) {
+    const { edits, upstreams, secrets } = seen.records.setup;
+    const lists = {
+      files: pathsOf(edits),
+      upstreams: upstreams.map(({ name }) => name),
+      vault_names: Object.keys(secrets),
+    };
+    return output.report({ changed: false, ...lists }, () =>
+      [
+        "Dry run, so nothing was changed.",
+        ...lists.files.map((file) => `Restore ${file}`),
+        `Remove: ${[...lists.upstreams, ...lists.vault_names].join(", ") || "nothing"}`,
+      ].join("\n"),
+    );
+  }
+  await Journal.alone(settings.data, async (journal) => {
+    claimJournal(context, journal);
+    const files = pathsOf(journal.records.setup.edits).map((file) => {
+      try {
+        return { file, exact: restore(journal, file) };
+      } catch (error) {
+        return { file, why: whyOf(error) };
+      }
+    });
+    const lines = files.flatMap(({ file, exact, why }) =>
+      why
+        ? describeWhy(`Not restored, ${file}`, why)
+        : exact
+          ? `Restored ${file}.`
+          : `Put the entries back in ${file}, and kept the later edits.`,
+    );
+    const listed = files.map(({ why, ...rest }) => ({ ...rest, ...why }));
+    // A client that still has the single entry needs what is behind it.
+    if (files.some(({ why }) => why)) {
+      const failure = new GrammarError(
+        "unavailable",
+        "Not every file was restored, so nothing was removed from the server.",
+        "Mend those files, and undo again.",
+      );
+      return output.report({ files: listed }, () => lines.join("\n"), failure);
+    }
+    const removed = await removeAdditions(context, journal);
+    const counts = `Revoked ${counted(removed.tokens.length, "token")}, and removed ${counted(removed.upstreams.length, "upstream")} and ${counted(removed.vault_names.length, "vault value")}.`;
+    output.report({ changed: true, files: listed, ...removed }, () =>
+      [...lines, counts, "Restart the clients."].join("\n"),
+    );
+  });
+}
+
+const pathsOf = (edits: Edit[]): string[] => [...new Set(edits.map(({ path }) => path))];
+
+/** Takes back every edit of one file, newest first. True if the file is again what it was, byte for byte. */
+function restore(journal: Journal, path: string): boolean {
+  const { setup } = journal.records;
+  const edits = setup.edits.filter((edit) => edit.path === path);
+  const bytes = readIfThere(path);
+  const content = edits.reduceRight((later, edit) => takenBack(edit, later), bytes) as Buffer;
+  if (!bytes?.equals(content)) replaceWithoutCopy({ path, bytes }, content);
+  setup.edits = setup.edits.filter((edit) => !edits.includes(edit));
+  journal.save();
+  return content.toString("base64") === edits[0]?.before;
+}
+
+function takenBack({ path, before, afterHash, moved, written }: Edit, bytes: Buffer | undefined): Buffer {
+  const original = Buffer.from(before, "base64");
+  if (!bytes || bytes.equals(original) || sha256(bytes) === afterHash) return original;
+  const [then, now] = [parseConfig(path, original), parseConfig(path, bytes)];
+  const remove = written.filter((entry) => tokenIn(entryAt(now, entry)?.value ?? {}) === entry.token);
+  const isRemoved = (entry: object): boolean => remove.some((gone) => entryAt(now, gone) === entry);
+  const wanted = new Set([...moved, ...remove].flatMap((entry) => entryAt(then, entry) ?? []));
+  const add = [...wanted].flatMap((entry) => {
+    const present = entryAt(now, entry);
+    if (!present || isRemoved(present)) return [entry];
+    if (isDeepStrictEqual(present.value, entry.value)) return [];
+    // The user has used the name again, and the earlier entry may hold the only copy of a key.
+    return [
+      {
+        ...entry,
+        name: firstFree(
+          `${entry.name}-before-setup`,
+          "-",
+          now.entries.map(({ name }) => name),
+        ),
+      },
+    ];
+  });
+  return editConfig(now, { remove, add });
+}
+
+/** What has been replaced or put to other use since is no longer setup's to remove. */
+async function removeAdditions(
+  context: Context,
+  journal: Journal,
+): Promise<Record<"tokens" | "upstreams" | "vault_names", string[]>> {
+  const { setup, imported } = journal.records;
+  const held = await takeInventory(context);
+  const isOurs = (name: string): boolean =>
+    setup.upstreams.some((added) => added.name === name && added.identity === imported[name]?.identity);
+  const upstreams = held.upstreams.map(({ name }) => name).filter(isOurs);
+  const needed = held.upstreams.filter(({ name }) => !isOurs(name)).flatMap(vaultNamesOf);
+  const vault_names = held.secrets
+    .filter(
+      ({ name, updated_at }) =>
+        [null, updated_at].some((time) => time === setup.secrets[name]) && !needed.includes(name),
+    )
+    .map(({ name }) => name);
+  for (const id of setup.tokens) await removeIfThere(context, "/api/tokens", id);
+  for (const name of upstreams) await removeIfThere(context, "/api/directory/upstreams", name);
+  for (const name of vault_names) await removeIfThere(context, "/api/vault", name);
+  for (const name of upstreams) delete imported[name];
+  journal.records.setup = noSetup();
+  journal.save();
+  return { tokens: setup.tokens, upstreams, vault_names };
+}

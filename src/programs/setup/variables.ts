@@ -1,0 +1,79 @@
+import { basename, sep } from "node:path";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Hidden } from "../../features/import/mcp/hidden.js";
+import { namesSecret } from "../../features/import/mcp/secrecy.js";
+
+/** Where an entry was found. */
+export interface Surroundings {
+  /** Undefined for a file that is no known client's. */
+  client?: string;
+  /** The project that the entry belongs to, unless it is the user's everywhere. */
+  project?: string;
+  /** The folders that a relative path may have meant, the current one last. */
+  folders: string[];
+  home: string;
+  env: NodeJS.ProcessEnv;
+}
+
+const VARIABLE = /\$\{([^{}]+)\}|\$([A-Za-z_]\w*)/g;
+const FOLDER = /^(?:workspaceFolder|workspaceRoot|cwd|PWD|CLAUDE_PROJECT_DIR)$/;
+
+/** Fills in an entry's variables as its client does. */
+export class Variables {
+  /** The entry is the user's, yet means whichever folder the client has open. */
+  followsFolder = false;
+
+  constructor(
+    private readonly at: Surroundings,
+    private readonly hidden: Hidden,
+    /** The entry's own `env`, whose names its program may fill in for itself. */
+    private readonly own: string[],
+  ) {}
+
+  get folder(): string {
+    this.followsFolder ||= this.at.project === undefined;
+    return this.at.project ?? this.at.folders.at(-1) ?? this.at.home;
+  }
+
+  expand(text: string, isArgument = false): string {
+    const { client, env } = this.at;
+    if (client === "codex") return text;
+    // Claude Desktop fills in nothing, but a setting that is only a variable can mean nothing else.
+    if (client === "claude-desktop" && (isArgument || !/^\$\{\w+\}$/.test(text))) return text;
+    return text.replace(VARIABLE, (written, braced?: string, bare?: string) => {
+      if (bare && client !== "gemini") return written;
+      const name = braced ?? bare ?? "";
+      if (isArgument && this.own.includes(name) && (client !== "gemini" || !env[name])) return written;
+      return this.valueOf(name) ?? written;
+    });
+  }
+
+  /** As `expand`, and `~` is the home folder. */
+  expandPath(text: string, isArgument = false): string {
+    return this.expand(text, isArgument).replace(/^~(?=$|[\\/])/, () => this.at.home);
+  }
+
+  /** A variable of the user's. One that is not set waits for a vault value, and is never an empty text. */
+  fromEnvironment(name: string, fallback?: string): string {
+    const value = this.at.env[name] || fallback;
+    if (value === undefined) return this.hidden.mark(name);
+    return namesSecret(name, value) && !value.includes("://") ? this.hidden.mark(name, value) : value;
+  }
+
+  private valueOf(written: string): string | undefined {
+    if (written === "userHome") return this.at.home;
+    if (written === "pathSeparator" || written === "/") return sep;
+    if (written === "workspaceFolderBasename") return basename(this.folder);
+    if (written.startsWith("input:")) return this.hidden.mark(written.slice("input:".length));
+    if (/^(?:command|config|workspaceFolder):(?!-)/.test(written)) {
+      throw new GrammarError(
+        "invalid",
+        `Only the editor knows \${${written}}.`,
+        "Write its value in the entry.",
+      );
+    }
+    const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(written) ?? [];
+    if (name === undefined) return undefined;
+    return FOLDER.test(name) ? this.folder : this.fromEnvironment(name, fallback);
+  }
+}

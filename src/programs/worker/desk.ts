@@ -1,0 +1,144 @@
+import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { messageOf } from "../../kernel/errors.js";
+import { git } from "../../executor/git.js";
+import type { Task } from "../../features/work/commands/task.js";
+import { listRuns, readRun } from "./journal.js";
+import type { Lease } from "./lease.js";
+import type { Run } from "./run.js";
+import { guardTarget, requireTargetUntouched } from "./target-guard.js";
+import { Worktree } from "./worktree.js";
+import { dropIfLanded } from "./worktree-branches.js";
+
+const SUBJECT_CHARS = 72;
+
+/** What the next run needs to let go of a task, if this one is killed. */
+export interface Held {
+  task_id: string;
+  lease_token: string;
+  scratch: string;
+  worktree?: { path: string; branch: string; repository?: string };
+}
+
+/** The branch that stays. A task can be accepted without its run's knowing: the command submitted, or the run was killed. */
+export async function branchLeft(worktree: Held["worktree"], task?: Task): Promise<string | undefined> {
+  const submitted = task?.state === "completed" && task.landing?.submitted;
+  if (!worktree?.repository || !submitted) return worktree?.branch;
+  const isDropped = await dropIfLanded(worktree.repository, worktree.branch, submitted).catch(() => false);
+  return isDropped ? undefined : worktree.branch;
+}
+
+export const heldFolder = (runFolder: string): string => join(runFolder, "held");
+
+/** Where one task is worked on: a private folder outside the data folder, and perhaps a worktree in it. */
+export class Desk {
+  scratch = "";
+  /** What the command's environment needs here. */
+  env: Record<string, string> = {};
+  private worktree?: Worktree;
+  private heldFile?: string;
+
+  constructor(
+    private readonly run: Run,
+    private readonly lease: Lease,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.scratch !== "";
+  }
+
+  get cwd(): string {
+    return this.worktree?.path ?? this.run.plan.cwd;
+  }
+
+  async open(): Promise<void> {
+    const { git: target, task } = this.lease;
+    this.scratch = realpathSync(mkdtempSync(join(tmpdir(), "grammar-task-")));
+    this.remember();
+    if (!target) return;
+    const folder = join(this.scratch, "worktree");
+    this.worktree = await Worktree.open({
+      git: target,
+      taskId: task.task_id,
+      folder,
+      resumeFrom: this.keptBranch(),
+    });
+    this.remember();
+    const { path, branch, state } = this.worktree;
+    this.env = await guardTarget(state, join(this.scratch, "hooks"));
+    this.run.record({ type: "worktree_opened", task_id: task.task_id, path, branch });
+  }
+
+  /** Gives the paths that conflict with the target as it is now. */
+  async catchUp(): Promise<string[]> {
+    return (await this.worktree?.catchUp())?.conflicts ?? [];
+  }
+
+  async checkTarget(): Promise<void> {
+    if (this.worktree && this.lease.git)
+      await requireTargetUntouched(this.worktree.state, this.lease.git.tip);
+  }
+
+  async commit(): Promise<{ commit?: string; unchanged?: boolean }> {
+    const { git: target } = this.lease;
+    if (!this.worktree || !target) return {};
+    const { task_id, objective } = this.lease.task;
+    const commit = await this.worktree.commit(
+      `${task_id}: ${objective.replace(/\s+/g, " ")}`.slice(0, SUBJECT_CHARS),
+    );
+    const range = `refs/heads/${target.branch}...${commit}`;
+    const { code } = await git(target.repository, ["diff", "--quiet", "--no-ext-diff", range, "--"], {
+      allow: [1, 128],
+    });
+    return { commit, unchanged: code === 0 };
+  }
+
+  /** Gives the worktree whose branch was kept. Work that git cannot save stays where it is. */
+  async close(isAccepted: boolean): Promise<Held["worktree"]> {
+    try {
+      await this.worktree?.close({ keepBranch: !isAccepted });
+      if (this.isOpen) rmSync(this.scratch, { recursive: true, force: true });
+    } catch (error) {
+      this.run.record({ type: "note", message: `${this.scratch} is left as it is: ${messageOf(error)}` });
+    }
+    return isAccepted ? undefined : this.worktree?.state;
+  }
+
+  /** For when the server has heard that the lease is over. */
+  forget(): void {
+    if (this.heldFile) rmSync(this.heldFile, { force: true });
+  }
+
+  private remember(): void {
+    const { lease, scratch, worktree } = this;
+    const held: Held = {
+      task_id: lease.task.task_id,
+      lease_token: lease.token,
+      scratch,
+      worktree: worktree && {
+        path: worktree.path,
+        branch: worktree.branch,
+        repository: worktree.state.repository,
+      },
+    };
+    mkdirSync(heldFolder(this.run.folder), { recursive: true });
+    this.heldFile = join(heldFolder(this.run.folder), `${basename(scratch)}.json`);
+    writeFileSync(`${this.heldFile}.new`, JSON.stringify(held), { mode: 0o600 });
+    renameSync(`${this.heldFile}.new`, this.heldFile);
+  }
+
+  /** The latest unfinished work for the same target, on this task or else on the one that it repairs. */
+  private keptBranch(): string | undefined {
+    const { data, plan } = this.run;
+    const { task_id, parent_task } = this.lease.task;
+    const ends = listRuns(data)
+      .map((id) => readRun(data, id).events)
+      .filter(([first]) => first?.type === "run_started" && first.branch === plan.branch)
+      .flatMap((events) => events.filter((event) => event.type === "task_ended"))
+      .filter((end) => end.kept_branch || end.state === "completed")
+      .sort((a, b) => a.at.localeCompare(b.at));
+    const lastOf = (id: string | null) => ends.findLast((end) => end.task_id === id);
+    return (lastOf(task_id) ?? lastOf(parent_task))?.kept_branch;
+  }
+}

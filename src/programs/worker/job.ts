@@ -1,0 +1,154 @@
+import { join } from "node:path";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
+import { attempt, type Ending } from "./attempt.js";
+import { branchLeft, Desk } from "./desk.js";
+import { type Lease, readTask } from "./lease.js";
+import type { Feedback } from "./prompt.js";
+import type { Run } from "./run.js";
+import { submit, verdictOf } from "./submission.js";
+import { pause, unlessAborted } from "./waiting.js";
+
+const REASON_CHARS = 2000;
+
+/** One lease, from the first attempt to the last. */
+export class Job {
+  /** The run's clean exits when the last attempt began. */
+  cleanAtStart = 0;
+  private readonly task_id: string;
+  private readonly desk: Desk;
+  private feedback: Feedback;
+  private isAccepted = false;
+
+  constructor(
+    private readonly run: Run,
+    private readonly lease: Lease,
+    slot: number,
+  ) {
+    const { task_id, objective, parent_task, results } = lease.task;
+    this.task_id = task_id;
+    this.feedback = { results, conflicts: [] };
+    this.desk = new Desk(run, lease);
+    run.record({ type: "leased", task_id, objective, parent_task, slot });
+  }
+
+  /** Gives a reason if it has paused, still holding the lease, to let another task be tried. Call it again to go on. */
+  async work(): Promise<string | undefined> {
+    const { run, lease, task_id } = this;
+    try {
+      if (run.setbacks.keepsComingBack(task_id))
+        return await this.end("Its lease kept being given back or lost while the command ran.");
+      await this.open();
+      while (await this.mayStart()) {
+        this.cleanAtStart = run.setbacks.cleanExits;
+        const ending = await this.attempt();
+        const reason = ending.exit === "clean" ? await this.handIn(ending) : ending.reason;
+        this.feedback.cutShort = reason;
+        if (reason === undefined) continue;
+        const remedy = run.setbacks.abnormal(task_id, ending.exit === "rate_limited", this.cleanAtStart);
+        if (remedy.action === "compare") return reason;
+        if (remedy.action === "set_aside") return await this.setAside(reason);
+        if (remedy.action === "stop")
+          throw new GrammarError(
+            "unavailable",
+            `The rate limit has not lifted. ${reason}`,
+            "Run again when it has.",
+          );
+        run.record({
+          type: "backing_off",
+          task_id,
+          reason,
+          until: new Date(Date.now() + remedy.ms).toISOString(),
+        });
+        await pause(remedy.ms, lease.signal);
+      }
+    } catch (error) {
+      run.stop(error);
+    }
+    return this.end();
+  }
+
+  setAside(reason: string): Promise<undefined> {
+    this.run.setbacks.forget(this.task_id);
+    return this.end(`The command kept exiting abnormally on this task. ${reason}`);
+  }
+
+  /** The work is saved before the lease ends, so that whoever is next finds it. */
+  async end(needsOwner?: string): Promise<undefined> {
+    const { run, task_id } = this;
+    const kept = await this.desk.close(this.isAccepted);
+    const task = await this.lease.end(needsOwner && run.secrets.redact(needsOwner).slice(0, REASON_CHARS));
+    if (task?.state === "completed" && !this.isAccepted) {
+      run.setbacks.clean(task_id);
+      run.record({ type: "verdict", task_id, attempt: this.attempts(), ...verdictOf(task) });
+    }
+    run.record({
+      type: "task_ended",
+      task_id,
+      state: task?.state,
+      reason: task?.reason ?? undefined,
+      kept_branch: await branchLeft(kept, task),
+    });
+    if (task) this.desk.forget();
+  }
+
+  private async open(): Promise<void> {
+    if (this.desk.isOpen) return;
+    await this.desk.open();
+    const { parent_task } = this.lease.task;
+    if (parent_task && this.feedback.results.length === 0)
+      this.feedback.results = (await readTask(this.run, parent_task, this.run.signal)).results;
+  }
+
+  private async mayStart(): Promise<boolean> {
+    const { lease, run } = this;
+    while (!lease.signal.aborted && Date.now() < run.setbacks.pausedUntil)
+      await pause(run.setbacks.pausedUntil - Date.now() + 1, lease.signal);
+    return !lease.signal.aborted && lease.renew();
+  }
+
+  private async attempt(): Promise<Ending> {
+    const { run, lease, desk, feedback, task_id } = this;
+    const on = { task_id, attempt: this.attempts() + 1 };
+    const transcript = join(run.folder, `${task_id}.${on.attempt}.log`);
+    feedback.conflicts = await desk.catchUp();
+    run.record({ type: "attempt_started", ...on, transcript });
+    const folder = join(desk.scratch, `attempt-${on.attempt}`);
+    let ending = await attempt(run, { lease, feedback, cwd: desk.cwd, env: desk.env, folder, transcript });
+    if (!lease.signal.aborted && !(await lease.renew()) && !run.signal.aborted)
+      ending = { exit: "lease_lost", evidence: {} };
+    if (ending.exit === "lease_lost") run.setbacks.lost(task_id);
+    run.record({ type: "attempt_ended", ...on, exit: ending.exit, reason: ending.reason });
+    await desk.checkTarget();
+    return ending;
+  }
+
+  /** Gives a reason if the work could not be judged, which is then treated as a crash. */
+  private async handIn({ evidence, problem }: Ending): Promise<string | undefined> {
+    const { run, lease, task_id } = this;
+    const on = { task_id, attempt: this.attempts() };
+    try {
+      const { commit, unchanged } = await this.desk.commit();
+      run.record({ type: "submitted", ...on, commit, unchanged });
+      const verdict = await unlessAborted(submit(run, lease, { evidence, commit }), run.signal);
+      run.setbacks.clean(task_id);
+      if (verdict) run.record({ type: "verdict", ...on, ...verdict });
+      this.isAccepted = verdict?.accepted === true;
+      if (!verdict || verdict.accepted) lease.abandon();
+      else {
+        this.feedback = { results: verdict.results, conflicts: [], evidenceProblem: problem };
+        lease.task = await readTask(run, task_id, run.signal);
+      }
+      return undefined;
+    } catch (error) {
+      // No task can land until the owner frees the branch, so more attempts would only cost money.
+      if (error instanceof GrammarError && error.details.argument === "branch") throw error;
+      return run.signal.aborted ? undefined : `Its work could not be submitted: ${messageOf(error)}`;
+    }
+  }
+
+  private attempts(): number {
+    return this.run.events.filter(
+      (event) => event.type === "attempt_started" && event.task_id === this.task_id,
+    ).length;
+  }
+}

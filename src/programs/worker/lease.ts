@@ -1,0 +1,80 @@
+import type { LeaseGit } from "../../features/work/landing/target.js";
+import { type Task, taskPath } from "../../features/work/commands/task.js";
+import type { Run } from "./run.js";
+import { hasCode } from "./server-link.js";
+import { pause, unlessAborted } from "./waiting.js";
+
+const BEATS_IN_A_TTL = 4;
+const LONGEST_BEAT_MS = 30_000;
+
+export type Leased = { task: Task; lease_token: string; git?: LeaseGit };
+
+/** A held task, kept alive until `end`. */
+export class Lease {
+  task: Task;
+  readonly token: string;
+  readonly git?: LeaseGit;
+  private readonly over = new AbortController();
+  /** Aborts when the lease is lost or the run stops. */
+  readonly signal = this.over.signal;
+  readonly abandon = (): void => this.over.abort();
+
+  constructor(
+    private readonly run: Run,
+    leased: Leased,
+  ) {
+    ({ task: this.task, lease_token: this.token, git: this.git } = leased);
+    run.signal.addEventListener("abort", this.abandon, { signal: this.signal });
+    if (run.signal.aborted) this.abandon();
+    void this.keepAlive();
+  }
+
+  get path(): string {
+    return taskPath(this.task.task_id);
+  }
+
+  /** Whether the lease still holds. The command may have submitted, failed or released it. */
+  async renew(): Promise<boolean> {
+    const body = { lease_token: this.token, ttl: this.run.plan.ttl };
+    await unlessAborted(
+      this.run.server.insist(this.signal, "POST", `${this.path}/heartbeat`, body),
+      this.signal,
+    ).catch((error) => hasCode(error, "lease_lost", "unauthorized", "not_found") && this.abandon());
+    return !this.signal.aborted;
+  }
+
+  /** Gives the task back if it is still held, and tells how it then stands. */
+  async end(needs_owner?: string): Promise<Task | undefined> {
+    this.abandon();
+    const { server, parting } = this.run;
+    const body = { lease_token: this.token, needs_owner };
+    await unlessAborted(server.insist(parting, "POST", `${this.path}/release`, body), parting).catch(
+      () => {},
+    );
+    return unlessAborted(readTask(this.run, this.task.task_id, parting), parting).catch(() => undefined);
+  }
+
+  private async keepAlive(): Promise<void> {
+    const everyMs = Math.min((this.run.plan.ttl * 1000) / BEATS_IN_A_TTL, LONGEST_BEAT_MS);
+    do await pause(everyMs, this.signal);
+    while (!this.signal.aborted && (await this.renew()));
+  }
+}
+
+/** A task as a worker may see it, though the runner may be its owner. */
+export async function readTask(
+  { server }: Pick<Run, "server">,
+  id: string,
+  signal: AbortSignal,
+): Promise<Task> {
+  const { task } = await server.insist<{ task: Task }>(signal, "GET", taskPath(id));
+  return {
+    ...task,
+    acceptance: task.acceptance.map((test, index) =>
+      test.hidden ? { hidden: true, invariant: test.invariant ?? `hidden test ${index + 1} passes` } : test,
+    ),
+    results: task.results.map((result) =>
+      result.hidden ? { hidden: true, invariant: result.invariant, passed: result.passed } : result,
+    ),
+  };
+}

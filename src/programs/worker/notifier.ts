@@ -1,0 +1,71 @@
+import { GrammarError, messageOf } from "../../kernel/errors.js";
+import { segment } from "../../client/client.js";
+import type { TaskSummary } from "../../features/work/commands/task.js";
+import type { Run } from "./run.js";
+import type { ServerLink } from "./server-link.js";
+import { unlessAborted } from "./waiting.js";
+
+const NOTICE_MS = 30_000;
+
+type Row = { input_schema: { properties?: object; required?: string[] } };
+
+/** A notice that cannot be sent should be found out while the owner is still awake. */
+export async function checkNotify(server: ServerLink, key: string): Promise<void> {
+  const { input_schema } = await server.once<Row>("GET", `/api/directory/${segment(key)}`).catch((error) => {
+    if (!(error instanceof GrammarError)) throw error;
+    throw new GrammarError(error.code, `--notify: ${error.message}`, error.fix);
+  });
+  const [first] = Object.keys(input_schema.properties ?? {});
+  if (first !== undefined && (input_schema.required ?? []).every((name) => name === first)) return;
+  throw new GrammarError(
+    "bad_arguments",
+    `--notify calls ${key} with one text, and that row needs other arguments.`,
+    "Name a row whose first argument is the message, and whose others are optional.",
+  );
+}
+
+/** Calls the --notify row, one notice at a time. A failure is only noted. */
+export class Notifier {
+  private queue: Promise<unknown> = Promise.resolve();
+  private waiting?: Set<string>;
+
+  constructor(private readonly run: Run) {}
+
+  /** Tells of the tasks that have come to need the owner since the last look. The first look only learns. */
+  look(): Promise<unknown> {
+    return this.inTurn(async () => {
+      const path = "/api/work?state=needs_owner&limit=2000";
+      const { tasks } = await this.run.server.once<{ tasks: TaskSummary[] }>("GET", path);
+      const fresh = tasks.filter(({ task_id }) => this.waiting?.has(task_id) === false);
+      this.waiting = new Set(tasks.map(({ task_id }) => task_id));
+      for (const { task_id, reason } of fresh)
+        await this.call(`The task ${task_id} needs you. ${reason ?? ""}`.trim());
+    });
+  }
+
+  send(text: string): Promise<unknown> {
+    return this.inTurn(() => this.call(text));
+  }
+
+  private async call(text: string): Promise<void> {
+    const { server, plan, secrets } = this.run;
+    await server
+      .once("POST", "/api/dispatch", { key: plan.notify, args: [secrets.redact(text)] })
+      .catch((error) => this.failed(error));
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<unknown> {
+    if (!this.run.plan.notify) return this.queue;
+    this.queue = this.queue
+      .then(() => unlessAborted(work(), AbortSignal.timeout(NOTICE_MS)))
+      .catch((error) => this.failed(error));
+    return this.queue;
+  }
+
+  private failed(error: unknown): void {
+    this.run.record({
+      type: "note",
+      message: `${this.run.plan.notify} was not notified: ${messageOf(error)}`,
+    });
+  }
+}

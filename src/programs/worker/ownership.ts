@@ -1,0 +1,54 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { sha256 } from "../../util/hash.js";
+import { isProcessRunning } from "../../hosts/node/machine.js";
+import { listRuns, runFolder } from "./journal.js";
+
+// An unfinished run's folder holds one empty file, whose name says which process answers for it.
+const MARK = /^owner-(\d+)-\w+$/;
+
+/** When a living process started, which tells it from a later one with the same id. */
+function birthOf(pid: number): string | undefined {
+  if (!isProcessRunning(pid)) return undefined;
+  if (existsSync("/proc/self/stat")) {
+    try {
+      const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
+        .replace(/^.*\) /s, "")
+        .split(" ");
+      return fields[0] === "Z" ? undefined : fields[19];
+    } catch {
+      return undefined;
+    }
+  }
+  const env = { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" };
+  return spawnSync("ps", ["-o", "lstart=", "-p", String(pid)], { encoding: "utf8", env }).stdout ?? "";
+}
+
+function markOf(pid: number): string | undefined {
+  const birth = birthOf(pid);
+  return birth === undefined ? undefined : `owner-${pid}-${sha256(birth).slice(0, 12)}`;
+}
+
+const ownMark = (folder: string): string => join(folder, markOf(process.pid) ?? "");
+
+export const own = (folder: string): void => writeFileSync(ownMark(folder), "");
+
+export const disown = (folder: string): void => rmSync(ownMark(folder), { force: true });
+
+/** Takes over a run whose process has died. Of two that try at once, only one can rename the mark. */
+export function adoptIfDead(folder: string): boolean {
+  const mark = readdirSync(folder).find((name) => MARK.test(name));
+  if (!mark || markOf(Number(MARK.exec(mark)?.[1])) === mark) return false;
+  try {
+    renameSync(join(folder, mark), ownMark(folder));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function isRunProcess(data: string, pid: number): boolean {
+  const mark = markOf(pid);
+  return mark !== undefined && listRuns(data).some((id) => existsSync(join(runFolder(data, id), mark)));
+}

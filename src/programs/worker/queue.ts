@@ -1,0 +1,120 @@
+import { GrammarError } from "../../kernel/errors.js";
+import { counted } from "../../doors/cli/text.js";
+import { Job } from "./job.js";
+import { Lease, type Leased } from "./lease.js";
+import type { Notifier } from "./notifier.js";
+import type { Run } from "./run.js";
+import { tidyDeadRuns } from "./tidy.js";
+import { pause, unlessAborted } from "./waiting.js";
+
+/** This many tasks that fail with no clean exit between them show that the fault is not theirs. */
+const MOST_SUSPECTS = 3;
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 2000;
+
+type Counts = { counts: Record<"ready" | "leased", number> };
+type Offer = Leased | { task: null; others_working: boolean };
+
+/** It keeps its lease, so that the server offers another task, but gives up its slot. */
+type Suspect = { job: Job; cleanExits: number; reason: string };
+
+/** Keeps the slots full until the run stops or, with --until-empty, nothing is left. */
+export class Queue {
+  private readonly busy = new Map<number, Promise<void>>();
+  private suspects: Suspect[] = [];
+  private news = new AbortController();
+  private wasEmpty = false;
+  private pollMs = FIRST_POLL_MS;
+
+  constructor(
+    private readonly run: Run,
+    private readonly notifier: Notifier,
+  ) {}
+
+  async work(): Promise<void> {
+    const { run } = this;
+    run.signal.addEventListener("abort", () => this.news.abort());
+    try {
+      while (!run.signal.aborted && (await this.step()));
+    } catch (error) {
+      run.stop(error);
+    }
+    await Promise.all(this.busy.values());
+    await Promise.all(this.suspects.map(({ job }) => job.end()));
+  }
+
+  /** Gives false when the work is done. */
+  private async step(): Promise<boolean> {
+    const { plan, setbacks } = this.run;
+    this.news = new AbortController();
+    const isIdle = this.busy.size === 0;
+    if (this.busy.size >= plan.parallel) return this.wait(LONGEST_POLL_MS);
+    if (Date.now() < setbacks.pausedUntil) return this.wait(setbacks.pausedUntil - Date.now());
+
+    const cleared = this.suspects.find(({ cleanExits }) => cleanExits < setbacks.cleanExits);
+    if (cleared) {
+      this.suspects = this.suspects.filter((suspect) => suspect !== cleared);
+      return this.start(() => cleared.job);
+    }
+    const offer = this.suspects.length < MOST_SUSPECTS ? await this.lease() : undefined;
+    if (offer?.task) return this.start((slot) => new Job(this.run, new Lease(this.run, offer), slot));
+    if (this.run.signal.aborted) return false;
+    if (isIdle && this.suspects.length > 0) return this.judgeSuspects();
+    if (isIdle && plan.untilEmpty && !offer?.others_working) return false;
+    this.pollMs = Math.min(this.pollMs * 1.5, LONGEST_POLL_MS);
+    return this.wait(this.pollMs);
+  }
+
+  /** Asking for a lease writes a receipt, so after an empty answer the run only looks until a task is ready. */
+  private async lease(): Promise<Offer | undefined> {
+    const { server, signal, parting, plan } = this.run;
+    if (this.wasEmpty) {
+      const looked = server.insist<Counts>(signal, "GET", "/api/work/bootstrap");
+      const { counts } = (await unlessAborted(looked, signal)) ?? {};
+      // A run that was killed beside this one need not hold its tasks until their leases expire.
+      if (counts && counts.leased > this.busy.size + this.suspects.length)
+        await unlessAborted(tidyDeadRuns(this.run), parting);
+      if (!counts?.ready) return counts && { task: null, others_working: counts.leased > 0 };
+    }
+    const { agent, ttl, branch, keepGreen: keep_green } = plan;
+    const body = { agent, ttl, branch, keep_green };
+    const offer = await unlessAborted(server.insist<Offer>(signal, "POST", "/api/work/lease", body), parting);
+    this.wasEmpty = !offer?.task;
+    return offer;
+  }
+
+  private start(jobFor: (slot: number) => Job): true {
+    let slot = 1;
+    while (this.busy.has(slot)) slot++;
+    const job = jobFor(slot);
+    const working = job.work().then((reason) => {
+      if (reason === undefined) void this.notifier.look();
+      else this.suspects.push({ job, reason, cleanExits: job.cleanAtStart });
+      this.busy.delete(slot);
+      this.pollMs = FIRST_POLL_MS;
+      this.news.abort();
+    });
+    this.busy.set(slot, working);
+    return true;
+  }
+
+  /** No other task is left to compare them with, so the run's earlier exits decide. */
+  private async judgeSuspects(): Promise<true> {
+    const { suspects } = this;
+    if (this.run.setbacks.cleanExits === 0 || suspects.length >= MOST_SUSPECTS) {
+      throw new GrammarError(
+        "unavailable",
+        `The command keeps exiting abnormally, on ${counted(suspects.length, "task")} in a row. ${suspects.at(-1)?.reason}`,
+        `The tasks are back in the queue. Read the transcripts in ${this.run.folder}, and start the run again.`,
+      );
+    }
+    for (const { job, reason } of suspects.splice(0)) await job.setAside(reason);
+    void this.notifier.look();
+    return true;
+  }
+
+  private async wait(ms: number): Promise<true> {
+    await pause(ms, this.news.signal);
+    return true;
+  }
+}

@@ -1,0 +1,102 @@
+import type { Output } from "../../../doors/cli/output.js";
+import { counted, table } from "../../../doors/cli/text.js";
+import type { JournalEntry } from "../journal.js";
+import { Stories, type Story } from "./stories.js";
+import { duration, oneLine } from "./text.js";
+import { tellAcceptance, tellAttempt } from "./words.js";
+
+const REDRAW_MS = 1000;
+const MOST_ID_CHARS = 28;
+/** A line of wide characters is cut by the terminal, so that each row stays one line. */
+const NO_WRAP = "\x1b[?7l";
+const WRAP = "\x1b[?7h";
+
+type Screen = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "rows" | "write">;
+
+/** Shows a run as it goes: a table on a terminal, a line for each event in a log, and nothing under --json. */
+export class LiveTable {
+  private readonly stories = new Stories();
+  private readonly timer?: NodeJS.Timeout;
+  private linesDrawn = 0;
+
+  constructor(
+    private readonly output: Pick<Output, "json">,
+    private readonly screen: Screen = process.stderr,
+  ) {
+    if (!output.json && screen.isTTY && process.env.TERM !== "dumb")
+      this.timer = setInterval(() => this.draw(), REDRAW_MS).unref();
+  }
+
+  add(entry: JournalEntry): void {
+    if (this.output.json) return;
+    this.stories.add(entry);
+    const line = oneLine(this.tell(entry));
+    if (this.timer) this.draw("task_id" in entry ? "" : line);
+    else if (line) this.screen.write(`${new Date(entry.at).toTimeString().slice(0, 8)} ${line}\n`);
+  }
+
+  /** Leaves the table as it stands, for other output to follow. */
+  close(): void {
+    clearInterval(this.timer);
+    this.linesDrawn = 0;
+  }
+
+  private tell(entry: JournalEntry): string {
+    if (entry.type === "note") return entry.message;
+    if (entry.type === "run_started")
+      return `Started ${counted(entry.parallel, "worker")}${entry.branch ? ` for ${entry.branch}` : ""}.`;
+    if (entry.type === "run_ended") return `The run ended (${entry.outcome}). ${entry.reason ?? ""}`;
+    const story = this.stories.byTask.get(entry.task_id);
+    if (!story || entry.type === "worktree_opened") return "";
+    if (entry.type === "attempt_ended" && entry.exit === "clean") return "";
+    if (entry.type === "task_ended" && story.attempts.at(-1)?.outcome === "accepted") return "";
+    if (entry.type === "leased") return `${entry.task_id}: leased: ${entry.objective}`;
+    if (entry.type === "attempt_started")
+      return `${entry.task_id}: attempt ${entry.attempt}, in ${entry.transcript}`;
+    return `${entry.task_id}: ${statusOf(story, entry.at)}`;
+  }
+
+  private draw(above = ""): void {
+    const columns = this.screen.columns || 80;
+    const lines = this.lines((this.screen.rows || 24) - 1).map((line) =>
+      [...line].slice(0, columns - 1).join(""),
+    );
+    const erase = this.linesDrawn > 0 ? `\x1b[${this.linesDrawn}A\r\x1b[J` : "";
+    this.screen.write(`${erase}${above && `${above}\n`}${NO_WRAP}${lines.join("\n")}\n${WRAP}`);
+    this.linesDrawn = lines.length;
+  }
+
+  /** Tasks in hand come first, then the latest to end. */
+  private lines(most: number): string[] {
+    const now = new Date().toISOString();
+    const all = [...this.stories.byTask.values()];
+    const held = all.filter(({ ended }) => !ended);
+    const ended = all
+      .filter(({ ended }) => ended)
+      .sort((a, b) => (b.ended?.at ?? "").localeCompare(a.ended?.at ?? ""));
+    const rows = [...held, ...ended]
+      .slice(0, Math.max(0, most - 2))
+      .map((story) => [
+        oneLine(story.task_id).slice(0, MOST_ID_CHARS),
+        String(story.attempts.length),
+        duration(story.leased_at, story.ended?.at ?? now),
+        oneLine(statusOf(story, now)),
+      ]);
+    const count = (state: string): number => ended.filter((story) => story.ended?.state === state).length;
+    const hidden = all.length > rows.length ? `, ${all.length - rows.length} not shown` : "";
+    return [
+      ...(rows.length > 0 ? table([["TASK", "TRIES", "TIME", "STATUS"], ...rows]).split("\n") : []),
+      `${held.length} in hand, ${count("completed")} accepted, ${count("needs_owner")} for the owner${hidden}`,
+    ];
+  }
+}
+
+function statusOf({ attempts, ended, resumes_at, landing, objective }: Story, now: string): string {
+  const last = attempts.at(-1);
+  if (last?.outcome === "accepted" || ended?.state === "completed") return tellAcceptance(landing);
+  const told = last ? tellAttempt(last) : "starting";
+  if (ended)
+    return `${ended.state === "needs_owner" ? "needs the owner" : "let go"}: ${ended.reason ?? told}`;
+  if (resumes_at) return `waits ${duration(now, resumes_at)}, ${told}`;
+  return last?.outcome === "working" ? `working: ${objective}` : told;
+}

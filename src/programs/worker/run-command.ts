@@ -1,0 +1,83 @@
+import { basename } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { action, addSettings, type Context, examples } from "../../doors/cli/command.js";
+import { badArguments } from "../../features/directory/commands/pairs.js";
+import { secondsOf } from "../../doors/cli/times.js";
+
+const MOST_PARALLEL = 64;
+
+type RunOptions = Partial<
+  Record<"parallel" | "attemptTimeout" | "ttl" | "backoff", number> &
+    Record<"worktree" | "keepGreen" | "untilEmpty", boolean> &
+    Record<"branch" | "notify" | "agent", string>
+>;
+
+export function addWorkRun(work: Command): void {
+  const command = work
+    .command("run")
+    .description("give each task to a command, such as a coding agent, and submit what it does")
+    .usage("[options] -- <command...>")
+    .argument("<command...>", "the program and its arguments, run without a shell")
+    .option("--parallel <count>", "how many tasks at once (default: 1)", parallelOf)
+    .option("--worktree", "give each task a git worktree, and land accepted work on a branch")
+    .option("--branch <name>", "with --worktree, the branch to land on (default: grammar/accepted)")
+    .option("--keep-green", "with --worktree, each change must also pass the tests of tasks landed earlier")
+    .option("--until-empty", "end when no task is ready and nobody is working, and do not wait for new ones")
+    .option("--attempt-timeout <time>", "end a command that runs this long (default: 1h)", secondsOf)
+    .option("--notify <key>", "call this row with one text when a task needs the owner, and at the end")
+    .option("--agent <name>", "the worker's name, for the record (default: the program's)")
+    .option("--ttl <time>", "how long a lease lasts without a heartbeat (default: 5m)", secondsOf)
+    .option("--backoff <time>", "the first wait after an abnormal exit (default: 15s)", secondsOf)
+    .addHelpText(
+      "after",
+      `
+The command reads its task as a prompt on standard input, and exits 0 to have its work submitted.
+It has your environment, without the server's keys, and these:
+  GRAMMAR_TASK_FILE           the task, as JSON
+  GRAMMAR_EVIDENCE_FILE       where to write the evidence, as one JSON object
+  GRAMMAR_URL, GRAMMAR_TOKEN  the server, and the task's lease
+  GRAMMAR_MCP_CONFIG          an MCP configuration for that lease; {mcp_config} in an argument is its path
+
+Without --worktree, it runs in --workspace, or else in this folder.
+With no server running, the run serves by itself, with --workspace and --allow-exec.
+It exits 0 when it has finished, even if tasks need the owner, and 1 when it was stopped or interrupted.
+${examples(
+  "grammar work run --until-empty -- ./agent.sh",
+  "grammar work run --parallel 5 --worktree --until-empty --workspace . --allow-exec -- ./agent.sh",
+)}`,
+    )
+    .action(action(run));
+  addSettings(command, (flag) => flag === "workspace" || flag === "allow-exec");
+}
+
+function parallelOf(text: string): number {
+  const count = /^\d+$/.test(text.trim()) ? Number(text) : 0;
+  if (count >= 1 && count <= MOST_PARALLEL) return count;
+  throw new InvalidArgumentError(`Write a whole number from 1 to ${MOST_PARALLEL}.`);
+}
+
+async function run(context: Context<RunOptions>, command: string[]): Promise<void> {
+  const { options, settings } = context;
+  const { worktree, branch, keepGreen, untilEmpty, notify } = options;
+  if (!worktree && (branch !== undefined || keepGreen))
+    throw badArguments(`${keepGreen ? "--keep-green" : "--branch"} needs --worktree.`, "Add --worktree.");
+  if (branch === "" || notify === "")
+    throw badArguments(
+      `${branch === "" ? "--branch" : "--notify"} is empty.`,
+      "Give it a name, or leave it out.",
+    );
+  const { startRun } = await import("./start.js");
+  await startRun(context, {
+    command,
+    parallel: options.parallel ?? 1,
+    branch: worktree ? (branch ?? "grammar/accepted") : undefined,
+    keepGreen,
+    untilEmpty,
+    attemptTimeout: options.attemptTimeout ?? 3600,
+    notify,
+    agent: options.agent ?? (basename(command[0] ?? "") || "runner"),
+    ttl: options.ttl ?? 300,
+    backoff: options.backoff ?? 15,
+    cwd: settings.workspace ?? process.cwd(),
+  });
+}

@@ -1,0 +1,109 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { GrammarError } from "../../kernel/errors.js";
+import type { RunningServer } from "../../hosts/node/listen.js";
+import type { Settings } from "../../hosts/node/settings.js";
+import { announcedServer } from "../server/background/announced.js";
+import { Client } from "../../client/client.js";
+import { type Connection, connectToRunning } from "../../doors/cli/connection.js";
+import type { Send } from "../../client/transport.js";
+import { isRunProcess } from "./ownership.js";
+import { pause } from "./waiting.js";
+
+const FIRST_RETRY_MS = 200;
+const LONGEST_RETRY_MS = 5000;
+const GATEWAY_STATUSES = [502, 503, 504];
+
+/** No answer came, so the request may or may not have run. */
+export class NoAnswer extends GrammarError {}
+
+export const hasCode = (error: unknown, ...codes: string[]): error is GrammarError =>
+  error instanceof GrammarError && codes.includes(error.code);
+
+/** The run's way to its server, wherever that is now. */
+export class ServerLink {
+  private own?: Promise<RunningServer>;
+  /** Another run's server ends with that run, and nobody will start it again. */
+  private isBorrowed = false;
+  private isAway = false;
+  private connection!: Connection;
+  onNews: (message: string) => void = () => {};
+
+  private constructor(private readonly settings: Settings) {}
+
+  static async open(settings: Settings): Promise<ServerLink> {
+    const link = new ServerLink(settings);
+    await link.find(true);
+    return link;
+  }
+
+  get url(): string {
+    return this.connection.url;
+  }
+
+  async once<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+    const { connection } = this;
+    let isAnswered = false;
+    const send: Send = async (url, request) => {
+      const response = await connection.send(url, request);
+      const content = await buffer(response.body);
+      // A proxy answers for a server that is down, but not in JSON.
+      isAnswered = !GATEWAY_STATUSES.includes(response.status) || content.toString("utf8", 0, 1) === "{";
+      return { ...response, body: Readable.from([content]) };
+    };
+    try {
+      const answer = await new Client(async () => ({ ...connection, send })).request<Answer>(
+        method,
+        path,
+        body,
+      );
+      if (this.isAway) this.onNews(`The server is back, at ${this.url}.`);
+      this.isAway = false;
+      return answer;
+    } catch (error) {
+      if (isAnswered || !(error instanceof GrammarError)) throw error;
+      if (!this.isAway) this.onNews(`The server at ${this.url} has gone away. Waiting for it.`);
+      this.isAway = true;
+      await this.find(this.isBorrowed).catch(() => {});
+      throw new NoAnswer(error.code, error.message, error.fix);
+    }
+  }
+
+  /** Repeats a request until it is answered. A server that is stopping or starting may first refuse a few. */
+  async insist<Answer>(signal: AbortSignal, method: string, path: string, body?: object): Promise<Answer> {
+    for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, LONGEST_RETRY_MS)) {
+      try {
+        return await this.once<Answer>(method, path, body);
+      } catch (error) {
+        const mayPass = hasCode(error, "internal", "unavailable", "timeout") && delay < LONGEST_RETRY_MS;
+        if (!(error instanceof NoAnswer) && !mayPass) throw error;
+        await pause(delay, signal);
+        if (signal.aborted) throw error;
+      }
+    }
+  }
+
+  /** A wrong address or credential is refused at the start, and not waited out. */
+  async check(): Promise<void> {
+    await new Client(async () => this.connection).get("/api/work", { limit: 1 });
+  }
+
+  async close(): Promise<void> {
+    await (await this.own)?.close();
+  }
+
+  private async find(mayServe: boolean): Promise<void> {
+    const { settings } = this;
+    let found = await connectToRunning(settings, process.env);
+    if (!found && mayServe) {
+      this.own ??= import("../../hosts/node/listen.js").then(({ listen }) =>
+        listen({ ...settings, host: "127.0.0.1", port: 0, publicUrl: undefined, isCommand: true }),
+      );
+      found = await connectToRunning(settings, { ...process.env, GRAMMAR_URL: (await this.own).url });
+    }
+    if (!found) return;
+    this.connection = found;
+    const announced = announcedServer(settings.data);
+    if (announced) this.isBorrowed = isRunProcess(settings.data, announced.pid);
+  }
+}

@@ -1,0 +1,58 @@
+import type { JsonObject } from "../../kernel/json.js";
+import type { Landing } from "../../features/work/landing/target.js";
+import type { ShownResult, Task } from "../../features/work/commands/task.js";
+import { type Lease, readTask } from "./lease.js";
+import type { Run } from "./run.js";
+import { hasCode, NoAnswer } from "./server-link.js";
+import { pause } from "./waiting.js";
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 10_000;
+/** Of submissions that the server answered with a fault of its own. */
+const MOST_FAULTS = 3;
+
+export type Verdict = { accepted: boolean; results: ShownResult[]; landing?: Landing };
+
+export const verdictOf = ({ state, results, landing }: Task): Verdict => ({
+  accepted: state === "completed",
+  results,
+  landing: landing ?? undefined,
+});
+
+/** Gives the server's verdict, or nothing when the lease was lost before there was one. */
+export async function submit(
+  run: Run,
+  lease: Lease,
+  work: { evidence: JsonObject; commit?: string },
+): Promise<Verdict | undefined> {
+  const before = await settled(run, lease);
+  for (let faults = 0; !run.signal.aborted; ) {
+    try {
+      const body = { lease_token: lease.token, ...work };
+      const { accepted, results, landing } = await run.server.once<Verdict>(
+        "POST",
+        `${lease.path}/submit`,
+        body,
+      );
+      return { accepted, results, landing };
+    } catch (error) {
+      if (hasCode(error, "lease_lost") || (hasCode(error, "invalid") && error.details.blocked_by)) break;
+      const mayPass = hasCode(error, "exists", "STALE", "unavailable", "internal");
+      if (!(error instanceof NoAnswer) && !(mayPass && ++faults < MOST_FAULTS)) throw error;
+    }
+    await pause(FIRST_POLL_MS, run.signal);
+    const task = await settled(run, lease);
+    if (task.state === "completed") break;
+    if (task.attempts > before.attempts) return verdictOf(task);
+  }
+  return undefined;
+}
+
+/** The task, once no submission of it is running. */
+async function settled(run: Run, lease: Lease): Promise<Task> {
+  for (let delay = FIRST_POLL_MS; ; delay = Math.min(delay * 1.5, LONGEST_POLL_MS)) {
+    const task = await readTask(run, lease.task.task_id, run.signal);
+    if (task.submission?.state !== "running" || task.state !== "leased" || run.signal.aborted) return task;
+    await pause(delay, run.signal);
+  }
+}
