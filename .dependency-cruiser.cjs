@@ -1,53 +1,56 @@
-// Each layer imports only from the layers before it. Those that share a line do not import each other.
+// Each layer imports only from the layers before it.
 const LAYERS = [
-  ["core"],
-  ["syntax"],
-  ["store"],
-  ["capability"],
-  ["ledger"],
-  ["authority"],
-  ["directory"],
-  ["dispatch"],
-  ["runners"],
-  ["system", "objects", "work", "blocks", "importers"],
-  ["doors"],
-  ["app"],
-  ["node"],
-  ["cli"],
-  ["library"],
-  ["index"],
+  "util",
+  "kernel",
+  "runners",
+  "executor",
+  "client",
+  "doors",
+  "services",
+  "features",
+  "app",
+  "hosts",
+  "programs",
+  "cli",
+  "library",
+  "index",
 ];
 
 const within = (layers) => `^src/(${layers.join("|")})[/.]`;
+const rule = (name, from, to) => ({ name, severity: "error", from, to });
+
+/** What runs only on the user's own computer. All else must run on any host. */
+const ON_NODE = [
+  within(["executor", "client", "doors/cli", "hosts", "programs", "cli", "library"]),
+  "^src/features/[^/]+/commands[/.]",
+];
 
 module.exports = {
   forbidden: [
-    ...LAYERS.flatMap((line, index) =>
-      line.map((layer) => ({
-        name: `${layer}-imports-only-earlier-layers`,
-        severity: "error",
-        from: { path: within([layer]) },
-        to: { path: "^src/", pathNot: within([layer, ...LAYERS.slice(0, index).flat()]) },
-      })),
+    ...LAYERS.map((layer, index) =>
+      rule(
+        `${layer}-imports-only-earlier-layers`,
+        { path: within([layer]) },
+        { path: "^src/", pathNot: within(LAYERS.slice(0, index + 1)) },
+      ),
     ),
-    {
-      name: "every-file-is-in-a-layer",
-      severity: "error",
-      from: {},
-      to: { path: "^src/", pathNot: within(LAYERS.flat()) },
-    },
-    {
-      name: "node-apis-stay-in-node-and-cli",
-      severity: "error",
-      from: { pathNot: within(["node", "cli", "library"]) },
-      to: { dependencyTypes: ["core"], pathNot: "^(node:)?crypto$" },
-    },
-    {
-      name: "no-cycles",
-      severity: "error",
-      from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
-    },
+    rule("every-file-is-in-a-layer", {}, { path: "^src/", pathNot: within(LAYERS) }),
+    rule(
+      "features-meet-only-through-rows",
+      { path: "^src/features/([^/]+)/" },
+      { path: "^src/features/[^/]+/", pathNot: "^src/features/$1/" },
+    ),
+    rule(
+      "the-server-uses-no-node-api",
+      { pathNot: ON_NODE },
+      { dependencyTypes: ["core"], pathNot: "^(node:)?crypto$" },
+    ),
+    rule(
+      "processes-start-in-the-executor",
+      { pathNot: within(["executor"]) },
+      { path: "^(node:)?child_process$" },
+    ),
+    rule("no-cycles", {}, { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } }),
   ],
   options: { tsPreCompilationDeps: true, exclude: "node_modules|^dist/" },
 };

@@ -3,9 +3,9 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
-import { newId } from "../dist/util/hash.js";
-import { appendEntries, readHead } from "../dist/kernel/ledger/chain.js";
 import { openSqlite } from "../dist/hosts/node/sqlite.js";
+import { newId } from "../dist/kernel/hash.js";
+import { appendEntries, readHead } from "../dist/kernel/ledger/chain.js";
 import { CLI, machine } from "./harness.js";
 
 const ENTRIES = Number(process.argv[2] ?? 1_000_000);

@@ -3,10 +3,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { newId } from "../dist/util/hash.js";
-import { definitionOf, Row } from "../dist/kernel/rows/row.js";
-import { Ledger } from "../dist/kernel/ledger/ledger.js";
 import { openSqlite } from "../dist/hosts/node/sqlite.js";
+import { newId } from "../dist/kernel/hash.js";
+import { Ledger } from "../dist/kernel/ledger/ledger.js";
+import { definitionOf, Row } from "../dist/kernel/rows/row.js";
 import { CLI, OWNER_KEY } from "./harness.js";
 
 const CACHE = process.env.BENCH_CACHE ?? join(tmpdir(), "grammar-bench-scale");

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { addCommands, bareProgram } from "../../dist/cli/program.js";
+import { loadProgram } from "../../dist/cli/program.js";
 import { openServer } from "../../dist/hosts/node/open.js";
 import { resolveSettings } from "../../dist/hosts/node/settings.js";
 import { parseDocBlock } from "../../dist/kernel/syntax/doc-block.js";
@@ -10,8 +10,7 @@ import { code, page, plain, sections, table } from "./markdown.js";
 /** The text of each reference page, by its path. */
 export async function referencePages() {
   const { rows, api } = await askNewServer();
-  const program = bareProgram();
-  await addCommands(program);
+  const program = await loadProgram();
   return {
     "docs/reference/rows.md": rowsPage(rows),
     "docs/reference/routes.md": routesPage(api),

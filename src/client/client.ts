@@ -1,11 +1,24 @@
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { Progress } from "../kernel/capability.js";
-import { type Call, errorOf, type Failure, type Success } from "../kernel/answer.js";
-import { GrammarError, messageOf, quoted } from "../kernel/errors.js";
-import { isJsonObject, type JsonObject, parseStored, stringifyJson, tryParseJson } from "../kernel/json.js";
-import { linesOf } from "../util/lines.js";
 import type { Connection } from "../doors/cli/connection.js";
+import { type Call, errorOf, type Failure, type Success } from "../kernel/answer.js";
+import type { RowKey, RowParameters, RowResult } from "../kernel/capability.js";
+import type { Progress } from "../kernel/context.js";
+import { GrammarError, messageOf, quoted } from "../kernel/errors.js";
+import {
+  isJsonObject,
+  type JsonObject,
+  parseStored,
+  stringifyJson,
+  textOf,
+  tryParseJson,
+} from "../kernel/json.js";
+import { linesOf } from "../util/lines.js";
+import { declarationOf } from "./declarations.js";
+
+/** A row's answer as its route gives it: the result's fields, beside `ok`. */
+export type Reply<Key extends RowKey> = Flattened<RowResult<Key>> & { ok: true; receipt?: string };
+type Flattened<Result> = Result extends JsonObject ? Result : { result: Result };
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -30,6 +43,27 @@ export function segment(word: string): string {
 /** The HTTP door. A failed answer is thrown as the error that it describes. */
 export class Client {
   constructor(private readonly connection: () => Promise<Connection>) {}
+
+  /** Calls one of the server's own rows by its route, so a read leaves no receipt. */
+  async call<Key extends RowKey>(key: Key, ...[given]: RowParameters<Key>): Promise<Reply<Key>> {
+    const args = (given ?? {}) as JsonObject;
+    const [method, pattern] = declarationOf(key).route?.split(" ") ?? [];
+    if (!method || !pattern) {
+      const { result, receipt } = await this.dispatch({ key, args });
+      return { ok: true, ...(isJsonObject(result) ? result : { result }), receipt } as Reply<Key>;
+    }
+    const rest = { ...args };
+    const path = pattern.replace(/:(\w+)(?:\{.*\})?/g, (_, name: string) => {
+      delete rest[name];
+      return segment(textOf(args[name] ?? ""));
+    });
+    if (method !== "GET") return this.request(method, path, rest);
+    const query = Object.entries(rest).map(([name, value]) => [
+      name,
+      value === undefined ? value : textOf(value),
+    ]);
+    return this.get(path, Object.fromEntries(query));
+  }
 
   get<Answer = JsonObject>(path: string, query: Query = {}): Promise<Answer> {
     return this.request("GET", withQuery(path, query));

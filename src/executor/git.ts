@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { devNull } from "node:os";
 import { text } from "node:stream/consumers";
-import { GrammarError } from "../kernel/errors.js";
 import { errorCode } from "../hosts/node/error-code.js";
+import { GrammarError } from "../kernel/errors.js";
 
 export interface GitOptions {
   input?: string;

@@ -1,9 +1,9 @@
 import type { ChildProcess } from "node:child_process";
 import { constants } from "node:os";
+import { InFlight } from "../hosts/node/in-flight.js";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/until-aborted.js";
-import { InFlight } from "../hosts/node/in-flight.js";
 import { startProcess } from "./start.js";
 
 /** How long output is awaited after the command exits, when something that it left behind holds the pipes. */

@@ -1,76 +1,17 @@
 import type { z } from "zod";
 import type { Answer, Call } from "./answer.js";
+import type { CallContext, CallOptions } from "./context.js";
 import type { ErrorCode } from "./errors.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Effect, Tier } from "./row.js";
-import type { Trace } from "./trace.js";
 import type { Transaction } from "./store/store.js";
-import type { Caller } from "./caller.js";
-
-/** Without a `progress` of its own, an update counts as one more. */
-export type Progress = { progress?: number; total?: number; message?: string };
-
-/** What a whole tree of calls has used so far. */
-export type Tally = { steps: number; turns: number; tokens: number; agentsEndAt?: number };
-
-/** How one row's call of another differs from a call at a door. No door can set these. */
-export interface CallTerms {
-  /** Lends this caller's authority, in place of the present caller's. */
-  caller?: Caller;
-  /** Admits this one call in the caller's place. Whatever the row does, it still does as the caller. */
-  lender?: Caller;
-  /** The caller sees only the outcome of this call, and of all beneath it. */
-  isLent?: boolean;
-  /** It handles a secret, so no arguments or results are recorded, here or beneath. */
-  isConfidential?: boolean;
-  /** Stops the call, in place of the present call's signal. */
-  signal?: AbortSignal;
-  task?: string;
-  /** Its receipt is linked to no parent and no task. */
-  unlinked?: boolean;
-  timeoutMs?: number;
-  /** Variables for a command. */
-  env?: Record<string, string>;
-  /** Where commands run, here and in all beneath it, in place of the workspace. */
-  cwd?: string;
-  /** The caller wrote the address beforehand, so if that is the owner, it may be a private one. */
-  addressIsAuthors?: boolean;
-}
-
-export interface CallContext {
-  caller: Caller;
-  /** The id of this call's receipt. */
-  receipt: string;
-  /** Aborted, with a GrammarError as its reason, when the row's time is up or the caller cancels. */
-  readonly signal: AbortSignal;
-  /** Where this caller reaches the server, with no trailing slash. */
-  baseUrl: string;
-  /** The trace that the caller is part of, to pass on upstream. */
-  readonly trace?: Trace;
-  /** Calls another row as the same caller. Its receipt goes under this call's. */
-  call(call: Call, terms?: CallTerms): Promise<Answer>;
-  /** The terms on which this call was made. */
-  terms: CallTerms;
-  /** Puts this call's later entries in a task's audit trail. */
-  tieToTask(task: string): void;
-  /** It runs as, or beneath, a lent step, whose workings the caller may not see. */
-  isLent: boolean;
-  progress(update: Progress): void;
-  tally: Tally;
-  /** Keeps what a model used on the receipt, however the call ends. */
-  recordUsage(usage: JsonObject): void;
-  /** Gives the caller an upstream's response headers, beside the result or the failure. */
-  noteHeaders(headers: Record<string, string>): void;
-  /** The actor who approved this call, if it had to wait. */
-  approvedBy?: string;
-}
 
 /** What a change can add to the entry that records it. */
 export type EntryLinks = { supersedes?: number };
 
 /** A change to stored state. The dispatcher applies it in the transaction that records the call. */
-export class Change {
-  constructor(readonly apply: (transaction: Transaction, entry: EntryLinks) => Promise<Json>) {}
+export class Change<Result extends Json = Json> {
+  constructor(readonly apply: (transaction: Transaction, entry: EntryLinks) => Promise<Result>) {}
 }
 
 /** Thrown by a change whose groundwork another writer has outdated. The dispatcher runs the row afresh. */
@@ -80,20 +21,27 @@ export class Overtaken extends Error {}
 export class Forward {
   constructor(
     readonly call: Call,
-    readonly options: {
-      readOnly?: boolean;
-      replayOf?: string;
-      /** As whom it runs, in place of the present caller. */
-      caller?: Caller;
-      amend?(answer: Answer): Promise<Answer>;
-    },
+    readonly changes: Partial<CallOptions>,
+    readonly amend?: (answer: Answer) => Promise<Answer>,
   ) {}
 }
 
 export type Outcome = Json | Change | Forward;
 
-interface Declaration<Shape extends z.ZodRawShape> {
-  key: string;
+/**
+ * Who may call a row, beside the owner.
+ * - `owner`: nobody, even with the row in scope, since it would hand a token power that it lacks.
+ * - `scope`: a token whose scope reaches it. This is the default.
+ * - `lease`: those, and a lease's token, which the row keeps to its own task.
+ * - `visitors`: those with it in scope, and anyone with no credential.
+ * - `tokens`: every token. Such a call spends no use and needs no approval.
+ * - `directory_readers`: every token, and visitors if the directory is open.
+ * - `anyone`: every token and every visitor.
+ */
+type Access = "owner" | "scope" | "lease" | "visitors" | "tokens" | "directory_readers" | "anyone";
+
+interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned> {
+  key: Key;
   what: string;
   whenToUse: string;
   /** In positional order, each with a `.describe()`. */
@@ -113,12 +61,7 @@ interface Declaration<Shape extends z.ZodRawShape> {
   routes?: string[];
   /** Reshapes a REST body into the named arguments. */
   fromRestBody?: (body: JsonObject) => JsonObject;
-  /** Who reaches it beyond a scope: every token, also keyless readers of an open directory, or anyone. */
-  openTo?: "tokens" | "directory_readers" | "anyone";
-  /** A visitor with no credential may call it. A token still needs it in scope. */
-  keyless?: boolean;
-  /** It comes with a lease's token, and keeps that token to its own task. */
-  withLease?: boolean;
+  access?: Access;
   /** Arguments and result fields that are never recorded. */
   secret?: string[];
   /** It passes `args` to the row `key`. Only that row knows which are secret, so they are left to its receipt. */
@@ -129,15 +72,63 @@ interface Declaration<Shape extends z.ZodRawShape> {
   reachesOutside?: boolean | ((args: z.output<z.ZodObject<Shape>>) => boolean);
   /** The error for arguments that do not fit, when `bad_arguments` is not the right one. */
   misfit?: ErrorCode;
-  run(args: z.output<z.ZodObject<Shape>>, context: CallContext): Outcome | Promise<Outcome>;
+  run(args: z.output<z.ZodObject<Shape>>, context: CallContext): Returned;
 }
 
-export type Capability = Declaration<z.ZodRawShape>;
+export type Capability = Declaration<string, z.ZodRawShape, Outcome | Promise<Outcome>>;
 
-/** Declares one of the server's own rows. Its block, schema, tool, routes and OpenAPI entry derive from this. */
-export function capability<Shape extends z.ZodRawShape>(declaration: Declaration<Shape>): Capability {
-  return declaration as unknown as Capability;
+/** A row's arguments as its caller gives them, and its result. */
+type Signature = { args: object; result: unknown };
+
+/** `signature` exists only for the compiler. */
+export type TypedCapability<Key extends string, Types extends Signature> = Capability & {
+  key: Key;
+  signature?: Types;
+};
+
+type ResultOf<Returned> =
+  Returned extends Change<infer Result> ? Result : Returned extends Forward ? Json : Returned;
+
+/** Declares one of the server's own rows. Its block, schema, tool, routes, OpenAPI entry and types derive from this. */
+export function capability<
+  const Key extends string,
+  Shape extends z.ZodRawShape,
+  Returned extends Outcome | Promise<Outcome>,
+>(
+  declaration: Declaration<Key, Shape, Returned>,
+): TypedCapability<Key, { args: z.input<z.ZodObject<Shape>>; result: ResultOf<Awaited<Returned>> }> {
+  return declaration as Capability & { key: Key };
 }
+
+/** The signatures of these rows, by key. */
+export type SignaturesOf<Declared> = {
+  [Row in Declared as Row extends { key: infer Key extends string }
+    ? string extends Key
+      ? never
+      : Key
+    : never]: Row extends {
+    signature?: infer Types;
+  }
+    ? Types
+    : never;
+};
+
+/** The server's own rows. `features/index.ts` fills it in, so that the doors and the client are typed without knowing a feature. */
+// biome-ignore lint/suspicious/noEmptyInterface: it is extended by declaration merging.
+export interface Rows {}
+
+export type RowKey = keyof Rows;
+export type RowResult<Key extends RowKey> = Rows[Key]["result"];
+/** Any value may also be given as text, as a form or a command line has it, and the server converts it. */
+export type RowArguments<Key extends RowKey> = {
+  [Name in keyof Rows[Key]["args"]]: Rows[Key]["args"][Name] | string;
+};
+/** The parameters that follow a key. The arguments can be left out if none is required. */
+export type RowParameters<Key extends RowKey> =
+  object extends RowArguments<Key> ? [args?: RowArguments<Key>] : [args: RowArguments<Key>];
+
+export const comesWithEveryToken = (declared: Capability | undefined): boolean =>
+  ["tokens", "directory_readers", "anyone"].includes(declared?.access ?? "scope");
 
 /** The name by which `fn` rows target a capability. */
 export const functionName = (declared: Capability): string => declared.key.toLowerCase();

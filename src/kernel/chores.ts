@@ -6,7 +6,7 @@ export interface Chore {
 }
 
 /** Does each chore now and then at its interval, never two of one at once. Returns how to stop. */
-export function startUpkeep(chores: Chore[], reportFault: (error: unknown) => void): () => Promise<void> {
+export function startChores(chores: Chore[], reportFault: (error: unknown) => void): () => Promise<void> {
   const running = new Map<Chore, Promise<unknown>>();
   const timers = chores.map((chore) => {
     const run = (): void => {

@@ -1,5 +1,5 @@
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from "ajv/dist/2020.js";
-import { canonicalJson } from "../util/hash.js";
+import { canonicalJson } from "./hash.js";
 import { isJsonObject, type Json, type JsonObject, member } from "./json.js";
 
 const EVERY_TYPE = ["string", "number", "integer", "boolean", "array", "object", "null"];

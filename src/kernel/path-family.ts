@@ -1,6 +1,6 @@
+import type { CallContext } from "./context.js";
 import type { NameRange, Names } from "./store/paging.js";
 import type { Database, Transaction } from "./store/store.js";
-import type { CallContext } from "./capability.js";
 
 export type Intent = "read" | "history" | "write" | "delete";
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { parseArguments } from "../kernel/arguments.js";
-import { type CallContext, type Capability, capability } from "../kernel/capability.js";
 import { type Call, errorOf } from "../kernel/answer.js";
+import { parseArguments } from "../kernel/arguments.js";
+import { type Capability, capability } from "../kernel/capability.js";
+import type { CallContext } from "../kernel/context.js";
 import { GrammarError, quoted } from "../kernel/errors.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../kernel/json.js";
 import { EFFECTS, isReservedKey, KEY_PATTERN, MAX_TIMEOUT_MS } from "../kernel/row.js";

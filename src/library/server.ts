@@ -1,7 +1,7 @@
-import { GrammarError, quoted } from "../kernel/errors.js";
 import { listen } from "../hosts/node/listen.js";
 import { openServer } from "../hosts/node/open.js";
 import { type GivenFlags, resolveSettings, SETTING_FLAGS } from "../hosts/node/settings.js";
+import { GrammarError, quoted } from "../kernel/errors.js";
 import { capabilityOf } from "./rows.js";
 import type { Handler, Server, ServerOptions } from "./types.js";
 

@@ -1,13 +1,13 @@
-import type { Secrets } from "../kernel/vault/secrets.js";
+import { badArgument } from "../kernel/dispatch/bind.js";
+import { argumentName, type Execution, lookupFor } from "../kernel/dispatch/runner.js";
 import type { Host } from "../kernel/host/host.js";
 import { type JsonObject, textOf } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../kernel/process-result.js";
 import type { Row } from "../kernel/rows/row.js";
-import { badArgument } from "../kernel/dispatch/bind.js";
-import { argumentName, type Execution, lookupFor } from "../kernel/dispatch/runner.js";
 import type { ExecTemplate } from "../kernel/syntax/exec-template.js";
 import { fillText, isAbsent } from "../kernel/syntax/fill.js";
+import type { Secrets } from "../kernel/vault/secrets.js";
 
 const END_OF_OPTIONS = ["--", "--end-of-options"];
 
@@ -30,7 +30,7 @@ export function programCall(
     prepare(secrets) {
       const runProcess = requireProcesses(host);
       const env = environment(secrets);
-      return async ({ signal, terms: { cwd } }) =>
+      return async ({ signal, cwd }) =>
         resultOfProcess(await runProcess({ command: { argv }, env, cwd, signal }), limits.json_depth);
     },
   };

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { parseArguments } from "../kernel/arguments.js";
 import type { Capability } from "../kernel/capability.js";
-import { inputSchemaOf } from "../kernel/rows/row-of.js";
+import { bindArguments } from "../kernel/dispatch/bind.js";
+import { type Execution, lookupFor } from "../kernel/dispatch/runner.js";
 import { GrammarError, quoted } from "../kernel/errors.js";
 import { type JsonObject, member } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
 import type { Functions } from "../kernel/rows/define.js";
 import { type Row, SERVER } from "../kernel/rows/row.js";
-import { bindArguments } from "../kernel/dispatch/bind.js";
-import { type Execution, lookupFor } from "../kernel/dispatch/runner.js";
+import { inputSchemaOf } from "../kernel/rows/row-of.js";
 import { fillJson } from "../kernel/syntax/fill.js";
 import type { JsonTemplate } from "../kernel/syntax/template.js";
 

@@ -2,13 +2,13 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../../src/util/hash.js";
 import { backUp } from "../../src/hosts/node/backup/backup.js";
 import { checkCopy, copyIn, copyOut } from "../../src/hosts/node/backup/copy.js";
 import { linkPostgres } from "../../src/hosts/node/backup/postgres-link.js";
 import { restore } from "../../src/hosts/node/backup/restore.js";
 import { SqliteLink } from "../../src/hosts/node/backup/sqlite-link.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { sha256 } from "../../src/kernel/hash.js";
 import { envOf, runCli, serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { newStorage, onPostgres, runSql, temporaryFolder } from "../support/storage.js";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { stringifyJson } from "../../src/kernel/json.js";
 import { Dispatcher } from "../../src/kernel/dispatch/dispatcher.js";
+import { stringifyJson } from "../../src/kernel/json.js";
 import { multiply } from "../support/crowd.js";
 import { block, startServer } from "../support/server.js";
 

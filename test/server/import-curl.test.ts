@@ -1,8 +1,8 @@
 import { execFile, spawnSync } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
 import { convertCurl } from "../../src/features/import/curl/convert.js";
+import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
 import { exampleOf, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hashJson } from "../../src/util/hash.js";
+import { hashJson } from "../../src/kernel/hash.js";
 import { DEFINITION_FIELDS } from "../../src/kernel/row.js";
 import { DIALECTS } from "../../src/kernel/store/migrate.js";
 import { effects } from "../../src/kernel/store/migrations/0016-effects.js";

@@ -128,7 +128,7 @@ test.each([
   [{ rows: { A: row(undefined) } }, "A: run is missing"],
   [{ rows: { A: row(() => 1, { effect: "none" }) } }, "A: effect"],
   [{ rows: { A: row(() => 1, { args: { name: "string" } }) } }, "A: args.name"],
-  [{ rows: { A: row(() => 1, { openTo: "anyone" }) } }, '"openTo" is not known'],
+  [{ rows: { A: row(() => 1, { access: "anyone" }) } }, '"access" is not known'],
 ])("createServer refuses %j", async (options, words) => {
   await expect(createServer({ ...(await newStorage()), port: 0, ...options })).rejects.toThrow(words);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hashJson } from "../../src/util/hash.js";
+import { hashJson } from "../../src/kernel/hash.js";
 import { serverAndCli } from "../support/cli.js";
 import { connectMcp, eventually } from "../support/mcp.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";

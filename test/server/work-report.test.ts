@@ -2,9 +2,9 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { fromMarkdown } from "mdast-util-from-markdown";
 import { expect, test, vi } from "vitest";
-import { LiveTable } from "../../src/programs/worker/report/live-table.js";
 import { appendEvent, runFolder } from "../../src/programs/worker/journal.js";
 import { own } from "../../src/programs/worker/ownership.js";
+import { LiveTable } from "../../src/programs/worker/report/live-table.js";
 import { envOf, runCli } from "../support/cli.js";
 import { startWork, wantsWord } from "../support/work.js";
 

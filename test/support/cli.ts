@@ -4,8 +4,8 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { tryParseJson } from "../../src/kernel/json.js";
 import { DataFolder } from "../../src/hosts/node/data-folder.js";
+import { tryParseJson } from "../../src/kernel/json.js";
 import { startServer } from "./server.js";
 import { newStorage, temporaryFolder } from "./storage.js";
 

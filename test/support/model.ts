@@ -1,5 +1,5 @@
-import { stringifyJson, stringsIn, tryParseJson } from "../../src/kernel/json.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { stringifyJson, stringsIn, tryParseJson } from "../../src/kernel/json.js";
 import { PROVIDERS } from "../../src/kernel/syntax/agent/model.js";
 import { block, startServer } from "./server.js";
 import { startUpstream } from "./upstream.js";

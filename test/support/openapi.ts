@@ -1,6 +1,6 @@
+import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
 import { type JsonObject, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator, schemaProblem } from "../../src/kernel/json-schema.js";
-import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
 import { placeArguments } from "../../src/runners/http/placement/place.js";
 import type { RequestParts } from "../../src/runners/http/request.js";
 

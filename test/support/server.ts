@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { listen } from "../../src/hosts/node/listen.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { clientOf } from "./client.js";
 import { newStorage } from "./storage.js";
 

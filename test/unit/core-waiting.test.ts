@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { sleep } from "../../src/util/time.js";
 import { startUpkeep } from "../../src/kernel/chores.js";
+import { sleep } from "../../src/util/time.js";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

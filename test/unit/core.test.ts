@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { hostMatches, normalHost } from "../../src/kernel/vault/hosts.js";
-import { Secrets } from "../../src/kernel/vault/secrets.js";
-import { canonicalJson } from "../../src/util/hash.js";
+import { canonicalJson } from "../../src/kernel/hash.js";
 import { parseJson, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator } from "../../src/kernel/json-schema.js";
 import { resultOfBytes } from "../../src/kernel/media.js";
-import { compileSelect } from "../../src/kernel/select.js";
 import { SearchIndex } from "../../src/kernel/search/index.js";
+import { compileSelect } from "../../src/kernel/select.js";
+import { hostMatches, normalHost } from "../../src/kernel/vault/hosts.js";
+import { Secrets } from "../../src/kernel/vault/secrets.js";
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 300 });
 

@@ -1,9 +1,9 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are shell variables and vault names
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { GrammarError } from "../../src/kernel/errors.js";
 import { convertCurl } from "../../src/features/import/curl/convert.js";
 import { splitCommand } from "../../src/features/import/curl/shell.js";
+import { GrammarError } from "../../src/kernel/errors.js";
 
 const SEEDED = { seed: 7, numRuns: 1500 };
 const convert = (command) => convertCurl(command, { key: "K" });

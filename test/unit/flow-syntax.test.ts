@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { GrammarError } from "../../src/kernel/errors.js";
 import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
-import { FlowRun } from "../../src/runners/flow/run.js";
-import { argumentsOf } from "../../src/runners/flow/values.js";
 import { schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
 import { checkFlow } from "../../src/kernel/syntax/flow/check.js";
 import { parseFlow } from "../../src/kernel/syntax/flow/parse.js";
+import { FlowRun } from "../../src/runners/flow/run.js";
+import { argumentsOf } from "../../src/runners/flow/values.js";
 
 const PIECES = [
   "A:",

@@ -12,7 +12,7 @@ async function listFor(kind, reached) {
     .map((key) => ({ key, enabled: true, tier: [...FIXED, "ECHO"].includes(key) ? "core" : "standard" }));
   const directory = {
     visibleTo: async () => rows,
-    functions: new Map(WITH_EVERY_TOKEN.map((key) => [key.toLowerCase(), { openTo: "tokens" }])),
+    functions: new Map(WITH_EVERY_TOKEN.map((key) => [key.toLowerCase(), { access: "tokens" }])),
   };
   const caller = { kind, mayCall: ({ key }) => [...WITH_EVERY_TOKEN, ...reached].includes(key) };
   return (await listedRows(directory, caller, undefined)).map(({ key }) => key);

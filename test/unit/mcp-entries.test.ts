@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { convertEntry, rowFieldsOf } from "../../src/programs/setup/convert.js";
 import { parseText } from "../../src/kernel/syntax/template.js";
+import { convertEntry, rowFieldsOf } from "../../src/programs/setup/convert.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";

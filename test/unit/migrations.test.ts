@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sha256 } from "../../src/util/hash.js";
+import { sha256 } from "../../src/kernel/hash.js";
 import { DIALECTS, MIGRATIONS } from "../../src/kernel/store/migrate.js";
 
 /** In order. Add a migration here when it is released, and never change a line: stored databases have run it. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mergeLines } from "../../src/util/merge-lines.js";
 import { patched } from "../../src/features/objects/patch.js";
+import { mergeLines } from "../../src/util/merge-lines.js";
 
 const RUNS = { seed: 20_261_225, numRuns: 2000 };
 const word = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b"), minLength: 1, maxLength });

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import type { RequestListener } from "node:http";
 import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import type { OutboundRequest } from "../../src/kernel/host/host.js";
 import { createSendRequest } from "../../src/hosts/node/outbound.js";
+import type { OutboundRequest } from "../../src/kernel/host/host.js";
 import { listen, privateAuthority, serve, startProxy } from "../support/loopback.js";
 
 // The transport by itself, for what depends on the environment or cannot be seen through a door.

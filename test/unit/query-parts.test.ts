@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { Slots } from "../../src/util/semaphore.js";
 import { splitRecord } from "../../src/hosts/node/query/postgres-values.js";
 import { RowCollector, unpackRows } from "../../src/hosts/node/query/rows.js";
+import { Slots } from "../../src/util/semaphore.js";
 
 describe("splitRecord", () => {
   it.each([

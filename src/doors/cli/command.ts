@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { Client } from "../../client/client.js";
 import {
   type GivenFlags,
   resolveSettings,
@@ -6,7 +7,6 @@ import {
   type SettingFlag,
   type Settings,
 } from "../../hosts/node/settings.js";
-import { Client } from "../../client/client.js";
 import type { Connection } from "./connection.js";
 import { Output } from "./output.js";
 import { shellWord } from "./text.js";

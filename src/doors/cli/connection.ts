@@ -1,8 +1,8 @@
 import { connect as openSocket } from "node:net";
-import { GrammarError } from "../../kernel/errors.js";
+import { type Send, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
-import { type Send, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
+import { GrammarError } from "../../kernel/errors.js";
 
 export interface Connection {
   /** The server's address, with no slash at the end. */

@@ -78,14 +78,14 @@ function syntaxFix(text: string): string {
   return "Correct the YAML or JSON there.";
 }
 
-/** Editors allow // and block comments in JSON. They are blanked, so that every line keeps its number. */
+/** Editors allow // and block comments in JSON. They are redacted, so that every line keeps its number. */
 function withoutJsonComments(text: string): string {
   if (!/^\s*[{[/]/.test(text)) return text;
-  const blanked = text.replace(STRING_OR_COMMENT, (found) =>
+  const redacted = text.replace(STRING_OR_COMMENT, (found) =>
     found.startsWith('"') ? found : found.replace(/./g, " "),
   );
-  const isJson = tryParseJson(blanked.replace(/,(?=\s*[\]}])/g, ""), Number.POSITIVE_INFINITY) !== undefined;
-  return isJson ? blanked : text;
+  const isJson = tryParseJson(redacted.replace(/,(?=\s*[\]}])/g, ""), Number.POSITIVE_INFINITY) !== undefined;
+  return isJson ? redacted : text;
 }
 
 function jsonOf(document: Document, textFields: string[]): Json {

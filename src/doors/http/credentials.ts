@@ -5,7 +5,7 @@ import { unauthorized } from "../../kernel/authority/refusals.js";
 import { looksLikeToken } from "../../kernel/authority/tokens/tokens.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
-import { NoRoom } from "./room.js";
+import { Overloaded } from "./load-limiter.js";
 
 export const SESSION_COOKIE = "grammar_session";
 const PROOF_HEADER = "x-session-proof";
@@ -47,7 +47,7 @@ export async function credentialOf(
 
 /** A body that cannot be read is refused later, once there is a caller to record it against. */
 function unlessNoRoom(error: unknown): undefined {
-  if (error instanceof NoRoom) throw error;
+  if (error instanceof Overloaded) throw error;
   return undefined;
 }
 

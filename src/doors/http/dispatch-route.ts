@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { noCredential } from "../../kernel/authority/refusals.js";
 import { callArguments, parseArguments } from "../../kernel/arguments.js";
-import { GrammarError } from "../../kernel/errors.js";
-import type { Limits } from "../../kernel/limits.js";
+import { noCredential } from "../../kernel/authority/refusals.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { runTags } from "../../kernel/dispatch/emit.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Limits } from "../../kernel/limits.js";
 import type { Visit } from "./entrance.js";
 import { requireObject, respond } from "./io.js";
 import { respondInLines } from "./stream.js";
@@ -26,16 +26,16 @@ export const dispatchRequest = z.strictObject({
 export async function serveDispatch(
   dispatcher: Dispatcher,
   limits: Limits,
-  { occasion, readBody }: Visit,
+  { callOptions, readBody }: Visit,
 ): Promise<Response> {
-  if (occasion.caller.kind === "anonymous") throw noCredential();
+  if (callOptions.caller.kind === "anonymous") throw noCredential();
   const request = parseArguments(dispatchRequest, requireObject(await readBody()), "bad_request");
   const { key, body, args, select, shape, repairs, replay, as_owner, emit, stream } = request;
   if (emit !== undefined) {
     refuseOthers(request, ["emit", "shape"]);
     return respond({
       ok: true,
-      ...(await runTags(dispatcher, emit, occasion, { maxTags: limits.tags, shape })),
+      ...(await runTags(dispatcher, emit, callOptions, { maxTags: limits.tags, shape })),
     });
   }
   if (replay !== undefined) {
@@ -43,7 +43,7 @@ export async function serveDispatch(
     return respond(
       await dispatcher.dispatch(
         { key: "RECEIPT_REPLAY", args: { id: replay, as_owner }, select, repairs },
-        occasion,
+        callOptions,
       ),
     );
   }
@@ -53,11 +53,11 @@ export async function serveDispatch(
   const call = { key, body, args, select, shape, repairs };
   if (stream) {
     return respondInLines((watch) => {
-      const answering = dispatcher.dispatch(call, { ...occasion, ...watch });
-      return occasion.seat?.keepFor(answering) ?? answering;
+      const answering = dispatcher.dispatch(call, { ...callOptions, ...watch });
+      return callOptions.keepInFlight?.(answering) ?? answering;
     });
   }
-  return respond(await dispatcher.dispatch(call, occasion));
+  return respond(await dispatcher.dispatch(call, callOptions));
 }
 
 function refuseOthers(request: object, allowed: string[]): void {

@@ -1,36 +1,38 @@
 import { Hono } from "hono";
+import { addPageRoutes, type PageParts } from "../../features/articles/pages/routes.js";
+import { failureOf } from "../../kernel/answer.js";
 import { noCredential } from "../../kernel/authority/refusals.js";
 import type { Capability } from "../../kernel/capability.js";
-import { failureOf } from "../../kernel/answer.js";
+import type { CallOptions } from "../../kernel/context.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
-import type { Occasion } from "../../kernel/dispatch/occasion.js";
-import { addPageRoutes, type PageParts } from "../../features/articles/pages/routes.js";
+import { readHead } from "../../kernel/ledger/chain.js";
+import type { Store } from "../../kernel/store/store.js";
 import { serveDispatch } from "./dispatch-route.js";
-import { createEntrance, type EntranceParts } from "./entrance.js";
-import { PRIVATE_HEADERS, respond } from "./io.js";
+import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
+import { respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
-import { addSessionRoutes } from "../../features/tokens/session-routes.js";
 import { serveUrlLane } from "./url-lane.js";
 
 /** Serves one MCP request from a known caller. `readBody` keeps long integers, and throws a GrammarError. */
 export type McpDoor = (
   request: Request,
   readBody: () => Promise<Json | undefined>,
-  occasion: Occasion,
+  callOptions: CallOptions,
 ) => Promise<Response>;
 
 export interface HttpDoorParts extends EntranceParts, PageParts {
   capabilities: Capability[];
   version: string;
   mcp: McpDoor;
-  /** Resolves when the database answers. */
-  checkHealth(): Promise<unknown>;
+  store: Store;
+  /** Each adds a feature's own routes. */
+  routes: ((door: Hono, enter: Entrance) => void)[];
 }
 
 export function createHttpDoor(parts: HttpDoorParts): Hono {
-  const { dispatcher, limits, capabilities, version, mcp, checkHealth } = parts;
+  const { dispatcher, limits, capabilities, version, mcp, store } = parts;
   const enter = createEntrance(parts);
   const routes = restRoutes(capabilities);
   const door = new Hono({ strict: false });
@@ -40,7 +42,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     enter({}, (visit) => serveDispatch(dispatcher, limits, visit)),
   );
   const serveLane = enter({ door: "url-lane" }, (visit) => serveUrlLane(dispatcher, visit));
-  const serveReceipt = enter({}, ({ context, occasion }) => {
+  const serveReceipt = enter({}, ({ context, callOptions }) => {
     const id = context.req.query("receipt");
     if (id === undefined) {
       throw new GrammarError(
@@ -49,16 +51,16 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
         "POST the call, or add one of them.",
       );
     }
-    return serveRow(dispatcher, "RECEIPT_GET", { id }, { ...occasion, plainRead: true });
+    return serveRow(dispatcher, "RECEIPT_GET", { id }, { ...callOptions, plainRead: true });
   });
   door.get("/web/run/:key", serveLane);
   door.get("/api/dispatch", (context) =>
     (context.req.query("invoke") === undefined ? serveReceipt : serveLane)(context),
   );
-  addSessionRoutes(door, enter, dispatcher);
-  const serveMcp = enter({ door: "mcp" }, ({ context, occasion, readBody }) => {
-    if (occasion.caller.kind === "anonymous") throw noCredential();
-    return mcp(context.req.raw, readBody, occasion);
+  for (const addRoutes of parts.routes) addRoutes(door, enter);
+  const serveMcp = enter({ door: "mcp" }, ({ context, callOptions, readBody }) => {
+    if (callOptions.caller.kind === "anonymous") throw noCredential();
+    return mcp(context.req.raw, readBody, callOptions);
   });
   door.all("/api/mcp", serveMcp).all("/mcp", serveMcp);
   for (const route of routes) {
@@ -71,15 +73,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
 
   door.get(
     "/api/openapi.json",
-    enter({}, async ({ occasion }) => Response.json(describeApi(routes, occasion.baseUrl, version))),
-  );
-  door.get(
-    "/metrics",
-    enter({ key: "AUDIT_METRICS" }, async ({ occasion }) => {
-      const answer = await dispatcher.dispatch({ key: "AUDIT_METRICS" }, { ...occasion, plainRead: true });
-      const headers = { "content-type": "text/plain; version=0.0.4; charset=utf-8", ...PRIVATE_HEADERS };
-      return answer.ok ? new Response(String(answer.result), { headers }) : respond(answer);
-    }),
+    enter({}, async ({ callOptions }) => Response.json(describeApi(routes, callOptions.baseUrl, version))),
   );
   addPageRoutes(door, enter, parts);
   let loadingConsole: Promise<Hono> | undefined;
@@ -91,7 +85,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
   });
   // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
   door.get("/healthz", () =>
-    checkHealth().then(
+    readHead(store.db).then(
       () => respond({ ok: true }),
       () =>
         respond(

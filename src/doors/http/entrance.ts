@@ -1,14 +1,14 @@
 import type { Context } from "hono";
+import { failureOf } from "../../kernel/answer.js";
 import type { Authority } from "../../kernel/authority/authority.js";
 import { shareOf } from "../../kernel/authority/tokens/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
-import { failureOf } from "../../kernel/answer.js";
+import type { CallOptions } from "../../kernel/context.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import { parseTrace } from "../../kernel/trace.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
-import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import {
   credentialOf,
   type Door,
@@ -18,7 +18,7 @@ import {
 } from "./credentials.js";
 import { createGuard, type Exposure } from "./guard.js";
 import { declaredBytes, readJson, respond } from "./io.js";
-import { NoRoom, type Room, Seat } from "./room.js";
+import { type LoadLimiter, Overloaded, RequestLoad } from "./load-limiter.js";
 import { withSessionLoader } from "./session-pages.js";
 
 const LONGEST_IDEMPOTENCY_KEY = 255;
@@ -30,7 +30,7 @@ export interface EntranceParts {
   authority: Authority;
   dispatcher: Dispatcher;
   limits: Limits;
-  room: Room;
+  limiter: LoadLimiter;
   exposure: Exposure;
   /** The client's address, from what the listener passed beside the request. */
   addressOf(bindings: unknown): string;
@@ -38,7 +38,7 @@ export interface EntranceParts {
 
 export interface Visit {
   context: Context;
-  occasion: Occasion;
+  callOptions: CallOptions;
   /** The request's JSON, less any credential. */
   readBody(): Promise<Json | undefined>;
 }
@@ -54,26 +54,26 @@ export type Entrance = (
   serve: (visit: Visit) => Promise<Response>,
 ) => (context: Context) => Promise<Response>;
 
-/** What every route does first and last: check the host, name the caller, find it room, and turn a refusal into an answer. */
+/** What every route does first and last: check the host, name the caller, count its load, and turn a refusal into an answer. */
 export function createEntrance({
   authority,
   dispatcher,
   limits,
-  room,
+  limiter,
   exposure,
   addressOf,
 }: EntranceParts): Entrance {
   const guard = createGuard(exposure);
 
   /** Until its body is read a request counts against its address, or the owner's reserve if its headers allow. */
-  async function seatUnread(seat: Seat, context: Context, address: string): Promise<void> {
+  async function countUnread(load: RequestLoad, context: Context, address: string): Promise<void> {
     try {
-      seat.take(visitorAt(address));
-    } catch (noRoom) {
+      load.chargeTo(visitorAt(address));
+    } catch (overloaded) {
       const inHeaders = await credentialOf(context, "api", async () => undefined);
       const { caller } = await authority.identify(inHeaders, address);
-      if (caller.kind !== "owner") throw noRoom;
-      seat.take(caller.actor);
+      if (caller.kind !== "owner") throw overloaded;
+      load.chargeTo(caller.actor);
     }
   }
 
@@ -83,37 +83,45 @@ export function createEntrance({
       const address = addressOf(context.env);
       const trace = parseTrace(req.header("traceparent"), req.header("tracestate"));
       let caller: Caller = authority.anonymous;
-      const seat = new Seat(room, declaredBytes(context, limits));
+      const load = new RequestLoad(limiter, declaredBytes(context, limits));
       let reading: Promise<Json | undefined> | undefined;
-      const readWholeBody = (): Promise<Json | undefined> => (reading ??= readJson(context, limits, seat));
+      const readWholeBody = (): Promise<Json | undefined> => (reading ??= readJson(context, limits, load));
       try {
         const baseUrl = guard(req.header("host") ?? new URL(req.url).host, req.header("origin"));
         refuseCredentialsInUrl(context, door, authority);
-        if (mayNameCallerInBody(context, door)) await seatUnread(seat, context, address);
+        if (mayNameCallerInBody(context, door)) await countUnread(load, context, address);
         const identity = await authority.identify(await credentialOf(context, door, readWholeBody), address);
         caller = identity.caller;
         if (identity.refusal) throw identity.refusal;
-        seat.take(caller.kind === "anonymous" ? visitorAt(address) : shareOf(caller));
+        load.chargeTo(caller.kind === "anonymous" ? visitorAt(address) : shareOf(caller));
         // An MCP client sends the same headers with every call.
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
         // A caller with a key means to come back for the answer, and MCP has its own rules.
         const hungUp = idempotency || door === "mcp" ? undefined : (): AbortSignal => req.raw.signal;
         const response = await serve({
           context,
-          occasion: { caller, baseUrl, idempotency, hungUp, address, trace, seat },
+          callOptions: {
+            caller,
+            baseUrl,
+            idempotency,
+            hungUp,
+            address,
+            trace,
+            keepInFlight: (call) => load.keepFor(call),
+          },
           readBody: () => readWholeBody().then(withoutCredential),
         });
         return door === "api" && caller.kind === "anonymous"
           ? await withSessionLoader(context, baseUrl, response)
           : response;
       } catch (error) {
-        if (error instanceof NoRoom) return respond(failureOf(error));
+        if (error instanceof Overloaded) return respond(failureOf(error));
         const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);
         return respond(
           await dispatcher.refuse(isCall ? caller : authority.anonymous, key, error, { address, trace }),
         );
       } finally {
-        seat.leave();
+        load.release();
       }
     };
 }
@@ -124,7 +132,7 @@ function withoutCredential(body: Json | undefined): Json | undefined {
   return rest;
 }
 
-function idempotencyOf(key: string | undefined): Occasion["idempotency"] {
+function idempotencyOf(key: string | undefined): CallOptions["idempotency"] {
   if (key === undefined) return undefined;
   if (key !== "" && key.length <= LONGEST_IDEMPOTENCY_KEY) return { key };
   throw new GrammarError(

@@ -3,7 +3,7 @@ import { type Failure, statusOfAnswer } from "../../kernel/answer.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
-import type { Seat } from "./room.js";
+import type { RequestLoad } from "./load-limiter.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -34,9 +34,13 @@ export function declineLookAhead({ req }: Context): Response | undefined {
 }
 
 /** The request's JSON, with long integers intact, or undefined when it has no body. */
-export async function readJson(context: Context, limits: Limits, seat: Seat): Promise<Json | undefined> {
+export async function readJson(
+  context: Context,
+  limits: Limits,
+  load: RequestLoad,
+): Promise<Json | undefined> {
   if (context.req.method === "GET" || context.req.method === "HEAD") return undefined;
-  const bytes = await readBytes(context, limits, seat).catch((error: unknown) => {
+  const bytes = await readBytes(context, limits, load).catch((error: unknown) => {
     throw error instanceof GrammarError ? error : cutShort(limits);
   });
   if (bytes.length === 0) return undefined;
@@ -64,7 +68,7 @@ export function requireObject(body: Json | undefined): JsonObject {
   );
 }
 
-/** A body past the limit is never read, so it takes no room. */
+/** A body past the limit is never read, so it is not counted. */
 export function declaredBytes({ req }: Context, limits: Limits): number {
   const bytes = Number(req.header("content-length"));
   return bytes <= limits.request_bytes ? bytes : 0;
@@ -80,7 +84,7 @@ const cutShort = ({ request_seconds }: Limits): GrammarError =>
 async function readBytes(
   { req }: Context,
   { request_bytes: maximum }: Limits,
-  seat: Seat,
+  load: RequestLoad,
 ): Promise<Uint8Array> {
   const declared = req.header("content-length");
   if (Number(declared) > maximum) throw overLimit("The request's body", "request_bytes", maximum);
@@ -91,7 +95,7 @@ async function readBytes(
     for await (const chunk of req.raw.body?.values({ preventCancel: true }) ?? []) {
       size += chunk.length;
       if (size > maximum) throw overLimit("The request's body", "request_bytes", maximum);
-      seat.grow(chunk.length);
+      load.grow(chunk.length);
       chunks.push(chunk);
     }
   } catch (error) {

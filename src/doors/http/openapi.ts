@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { inputSchemaOf } from "../../kernel/rows/row-of.js";
 import type { JsonObject } from "../../kernel/json.js";
+import { inputSchemaOf } from "../../kernel/rows/row-of.js";
 import { dispatchRequest } from "./dispatch-route.js";
 import type { RestRoute } from "./rest.js";
 
@@ -84,7 +84,7 @@ function operationOf({ method, path: declaredPath, declared }: RestRoute, path: 
     summary: declared.what,
     description: `Use it when ${declared.whenToUse}`,
     tags: [declared.ontology],
-    ...(declared.openTo === "anyone" && { security: [] }),
+    ...(declared.access === "anyone" && { security: [] }),
     parameters: entries
       .filter(([name]) => !inBody(name))
       .map(([name, { description, ...schema }]) => ({

@@ -1,8 +1,8 @@
 import { noCredential } from "../../kernel/authority/refusals.js";
 import type { Capability } from "../../kernel/capability.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "./entrance.js";
 import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
 
@@ -30,21 +30,21 @@ export async function serveAlias(
   { method, declared }: RestRoute,
   visit: Visit,
 ): Promise<Response> {
-  const { context, occasion, readBody } = visit;
-  const isOpen = method === "GET" || declared.keyless || declared.openTo === "anyone";
-  if (occasion.caller.kind === "anonymous" && !isOpen) throw noCredential();
+  const { context, callOptions, readBody } = visit;
+  const isOpen = method === "GET" || declared.access === "visitors" || declared.access === "anyone";
+  if (callOptions.caller.kind === "anonymous" && !isOpen) throw noCredential();
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
-  return serveRow(dispatcher, declared.key, args, { ...occasion, plainRead: method === "GET" });
+  return serveRow(dispatcher, declared.key, args, { ...callOptions, plainRead: method === "GET" });
 }
 
 export async function serveRow(
   dispatcher: Dispatcher,
   key: string,
   args: JsonObject,
-  occasion: Visit["occasion"],
+  callOptions: Visit["callOptions"],
 ): Promise<Response> {
-  const answer = await dispatcher.dispatch({ key, args }, occasion);
+  const answer = await dispatcher.dispatch({ key, args }, callOptions);
   if (!answer.ok) return respond(answer);
   const { result, receipt } = answer;
   if (args.format === "markdown" && typeof result === "string") {

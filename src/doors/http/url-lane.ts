@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { unauthorized } from "../../kernel/authority/refusals.js";
 import { parseArguments } from "../../kernel/arguments.js";
+import { unauthorized } from "../../kernel/authority/refusals.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "./entrance.js";
 import { declineLookAhead, respond } from "./io.js";
@@ -14,14 +14,17 @@ const laneQuery = z.strictObject({
 });
 
 /** A call by GET, for models that can only open links. */
-export async function serveUrlLane(dispatcher: Dispatcher, { context, occasion }: Visit): Promise<Response> {
-  if (occasion.caller.kind === "anonymous")
+export async function serveUrlLane(
+  dispatcher: Dispatcher,
+  { context, callOptions }: Visit,
+): Promise<Response> {
+  if (callOptions.caller.kind === "anonymous")
     throw unauthorized("This link has no token.", "Add &share= and a short-lived token.");
   const declined = declineLookAhead(context);
   if (declined) return declined;
   const { req } = context;
   const { invoke, body, select, repairs } = parseArguments(laneQuery, req.query(), "bad_request");
   return respond(
-    await dispatcher.dispatch({ key: req.param("key") ?? invoke ?? "", body, select, repairs }, occasion),
+    await dispatcher.dispatch({ key: req.param("key") ?? invoke ?? "", body, select, repairs }, callOptions),
   );
 }

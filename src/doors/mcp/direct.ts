@@ -1,8 +1,8 @@
 import { ProtocolError } from "@modelcontextprotocol/server";
+import type { CallOptions } from "../../kernel/context.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { parseTrace, type Trace } from "../../kernel/trace.js";
-import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, type RequestId } from "./json-rpc.js";
 import type { McpDoorParts } from "./parts.js";
@@ -80,17 +80,22 @@ export function answerDirectly(
   parts: McpDoorParts,
   call: PlainCall,
   request: Request,
-  occasion: Occasion,
+  callOptions: CallOptions,
   calls: Calls,
 ): Promise<Response> {
-  const { id, name, args, progressToken, trace = occasion.trace, isNewRevision } = call;
+  const { id, name, args, progressToken, trace = callOptions.trace, isNewRevision } = call;
   const reply = new Reply();
   const text = (message: object): string => stringifyJson({ jsonrpc: "2.0", ...message });
   const onProgress = progressSender(progressToken, (notice) => reply.notify(text(notice)));
   async function answer(signal: AbortSignal): Promise<void> {
     let outcome: object;
     try {
-      const result = await callTool(parts, name, args, { ...occasion, signal, onProgress, trace });
+      const result = await callTool(parts, name, args, {
+        ...callOptions,
+        cancelSignal: signal,
+        onProgress,
+        trace,
+      });
       const identity = { [`${RESERVED}serverInfo`]: { name: "grammar", version: parts.version } };
       outcome = {
         result: isNewRevision

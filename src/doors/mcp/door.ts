@@ -11,9 +11,9 @@ export interface McpEndpoint {
 export function createMcpDoor(parts: McpDoorParts): McpEndpoint {
   let loading: Promise<McpEndpoint> | undefined;
   return {
-    async serve(request, readBody, occasion) {
+    async serve(request, readBody, callOptions) {
       loading ??= import("./endpoint.js").then(({ createEndpoint }) => createEndpoint(parts));
-      return (await loading).serve(request, readBody, occasion);
+      return (await loading).serve(request, readBody, callOptions);
     },
     close: async () => (await loading)?.close(),
   };

@@ -4,7 +4,7 @@ import { statusOfAnswer } from "../../kernel/answer.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 import type { McpDoor } from "../http/door.js";
-import { NoRoom } from "../http/room.js";
+import { Overloaded } from "../http/load-limiter.js";
 import { Cancellations } from "./cancellations.js";
 import { answerDirectly, plainToolCall } from "./direct.js";
 import type { McpEndpoint } from "./door.js";
@@ -32,8 +32,8 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
     { responseMode: "sse" },
   );
 
-  const serve: McpDoor = async (request, readBody, occasion) => {
-    const { caller } = occasion;
+  const serve: McpDoor = async (request, readBody, callOptions) => {
+    const { caller } = callOptions;
     let body: Json | undefined;
     try {
       body = await readBody();
@@ -46,12 +46,12 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
         : undefined;
       const calls = cancellations.of(caller.actor, request.headers.get(SESSION_HEADER));
       const plain = plainToolCall(request, body);
-      if (plain) return await answerDirectly(parts, plain, request, occasion, calls);
+      if (plain) return await answerDirectly(parts, plain, request, callOptions, calls);
       const watch = (): Promise<Watch> =>
         changes.watch(caller, widening, request.headers.get("last-event-id"));
       if (asksForGetStream(request)) return getStream(request, await watch());
       exchanges.set(request, {
-        occasion,
+        callOptions,
         widening,
         instructions: opens ? await instructionsFor(directory, caller) : undefined,
         calls,
@@ -64,8 +64,8 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
       if (method === "initialize" && response.ok) response.headers.set(SESSION_HEADER, randomUUID());
       return response;
     } catch (error) {
-      if (error instanceof NoRoom) throw error;
-      const failure = await dispatcher.refuse(caller, undefined, error, occasion);
+      if (error instanceof Overloaded) throw error;
+      const failure = await dispatcher.refuse(caller, undefined, error, callOptions);
       const unparsed = request.method === "POST" && body === undefined && failure.error === "bad_request";
       const refusal = unparsed
         ? errorResponse(null, PARSE_ERROR, { ...failure, fix: "Send one JSON-RPC message." })

@@ -1,6 +1,6 @@
 import type { Caller } from "../../kernel/caller.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import { countBy, namesWithin } from "../../features/directory/rows/grammar.js";
+import { countBy, namesWithin } from "../../kernel/rows/grammar.js";
 import { callableRows } from "../../kernel/tools/usual.js";
 
 /** For each list of names. Claude Code cuts instructions at 2 KB. */

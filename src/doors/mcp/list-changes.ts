@@ -1,11 +1,11 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import { shareOf } from "../../kernel/authority/tokens/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
+import { startChores } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { overLimit } from "../../kernel/limits.js";
-import { startUpkeep } from "../../kernel/chores.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import { toolsOf } from "../../kernel/tools/published.js";
 import { listedRows } from "./listing.js";
@@ -45,7 +45,7 @@ export class ListChanges {
   private readonly stopLooking: () => Promise<void>;
 
   constructor(private readonly parts: McpDoorParts) {
-    this.stopLooking = startUpkeep([{ everyMs: LOOK_MS, run: () => this.look() }], parts.reportFault);
+    this.stopLooking = startChores([{ everyMs: LOOK_MS, run: () => this.look() }], parts.reportFault);
   }
 
   /** `lastDigest` comes from a client that reconnects, which is then told of a change that it missed. */

@@ -1,6 +1,6 @@
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 
 export interface McpDoorParts {
   directory: Directory;

@@ -1,8 +1,8 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import { type Answer, type Success, TOOL_RESULT } from "../../kernel/answer.js";
+import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
 import { type Binary, isBinary } from "../../kernel/media.js";
-import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
 
 /** Models' APIs refuse a whole conversation over an image of any other type. */
 const VIEWABLE_IMAGE = /^image\/(?:png|jpeg|gif|webp)$/;

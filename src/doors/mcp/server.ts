@@ -1,8 +1,8 @@
 import { type CallToolResult, ProtocolError, Server } from "@modelcontextprotocol/server";
+import type { CallOptions } from "../../kernel/context.js";
 import type { JsonObject } from "../../kernel/json.js";
-import { parseTrace } from "../../kernel/trace.js";
 import { toolsOf } from "../../kernel/tools/published.js";
-import type { Occasion } from "../../kernel/dispatch/occasion.js";
+import { parseTrace } from "../../kernel/trace.js";
 import type { Calls } from "./cancellations.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { listedRows } from "./listing.js";
@@ -12,7 +12,7 @@ import type { Widening } from "./widening.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */
 export interface Exchange {
-  occasion: Occasion;
+  callOptions: CallOptions;
   widening: Widening | undefined;
   instructions: string | undefined;
   calls: Calls;
@@ -24,7 +24,7 @@ const UNCACHED = { ttlMs: 0, cacheScope: "private" } as const;
 
 export function createServer(parts: McpDoorParts, exchange: Exchange, era: "legacy" | "modern"): Server {
   const { directory, dispatcher, version } = parts;
-  const { occasion, widening, instructions, calls, isBatch } = exchange;
+  const { callOptions, widening, instructions, calls, isBatch } = exchange;
   const server = new Server(
     { name: "grammar", version },
     {
@@ -36,9 +36,9 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
 
   server.setRequestHandler("tools/list", async () => {
     try {
-      return { tools: await toolsOf(directory, await listedRows(directory, occasion.caller, widening)) };
+      return { tools: await toolsOf(directory, await listedRows(directory, callOptions.caller, widening)) };
     } catch (error) {
-      const failure = await dispatcher.refuse(occasion.caller, undefined, error, occasion);
+      const failure = await dispatcher.refuse(callOptions.caller, undefined, error, callOptions);
       const code = failure.error === "bad_request" ? INVALID_PARAMS : INTERNAL_ERROR;
       throw new ProtocolError(code, messageWithFix(failure), failure);
     }
@@ -47,10 +47,11 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
   server.setRequestHandler("tools/call", ({ params }, context) => {
     const call = (signal: AbortSignal): Promise<CallToolResult> =>
       callTool(parts, params.name, (params.arguments ?? {}) as JsonObject, {
-        ...occasion,
-        signal,
+        ...callOptions,
+        cancelSignal: signal,
         trace:
-          parseTrace(context.mcpReq._meta?.traceparent, context.mcpReq._meta?.tracestate) ?? occasion.trace,
+          parseTrace(context.mcpReq._meta?.traceparent, context.mcpReq._meta?.tracestate) ??
+          callOptions.trace,
         // A client that has gone is no reason for the call to fail.
         onProgress: progressSender(
           context.mcpReq._meta?.progressToken,

@@ -1,8 +1,7 @@
 import { type CallToolResult, ProtocolError } from "@modelcontextprotocol/server";
-import type { Progress } from "../../kernel/capability.js";
+import type { CallOptions, Progress } from "../../kernel/context.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { withOwnNames } from "../../kernel/tools/schema/names.js";
-import type { Occasion } from "../../kernel/dispatch/occasion.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
 import type { McpDoorParts } from "./parts.js";
 import { toolResult } from "./result.js";
@@ -16,22 +15,22 @@ export function callTool(
   parts: McpDoorParts,
   key: string,
   given: JsonObject,
-  occasion: Occasion,
+  callOptions: CallOptions,
 ): Promise<CallToolResult> {
-  const calling = dispatchTool(parts, key, given, occasion);
-  return occasion.seat?.keepFor(calling) ?? calling;
+  const calling = dispatchTool(parts, key, given, callOptions);
+  return callOptions.keepInFlight?.(calling) ?? calling;
 }
 
 async function dispatchTool(
   { directory, dispatcher, limits }: McpDoorParts,
   key: string,
   given: JsonObject,
-  occasion: Occasion,
+  callOptions: CallOptions,
 ): Promise<CallToolResult> {
   // The dispatcher meets the same fault, and reports it.
   const row = await directory.catalog.find(key.toUpperCase()).catch(() => undefined);
   const args = row ? withOwnNames(given, row.definition.input_schema["x-arg-order"]) : given;
-  const answer = await dispatcher.dispatch({ key, args }, occasion);
+  const answer = await dispatcher.dispatch({ key, args }, callOptions);
   // A tool that exists can fail with unknown_key too, as DISPATCH does, and that is for the model to read.
   if (!row && !answer.ok && answer.error === "unknown_key")
     throw new ProtocolError(INVALID_PARAMS, messageWithFix(answer), answer);
@@ -41,7 +40,7 @@ async function dispatchTool(
 export function progressSender(
   progressToken: RequestId | undefined,
   notify: (notice: ProgressNotice) => void,
-): Occasion["onProgress"] {
+): CallOptions["onProgress"] {
   if (progressToken === undefined) return undefined;
   let reached: number | undefined;
   return (update: Progress) => {

@@ -1,7 +1,7 @@
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { TIERS } from "../../kernel/row.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
-import { countBy, namesWithin } from "../../features/directory/rows/grammar.js";
+import { countBy, namesWithin } from "../../kernel/rows/grammar.js";
 
 const AXES = ["tier", "ontology", "provider"] as const;
 const NAMES_CHARS = 400;

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Content, Html } from "./layout.js";
-import type { Desk } from "./screen.js";
+import type { PageContext } from "./screen.js";
 
 export interface ActionForm {
   /** Unique on its page. */
@@ -37,8 +37,8 @@ ${hidden}${fields}${preview && html`<div class="preview" aria-live="polite"></di
 }
 
 /** A form of filters, which are kept in the address and applied as they change. */
-export const filterForm = (desk: Desk, path: string, fields: Content): Html =>
-  html`<form class="filters" role="search" action="${desk.link(path.split("/"))}" data-filter>${fields}<button class="unseen" tabindex="-1">Apply</button></form>`;
+export const filterForm = (context: PageContext, path: string, fields: Content): Html =>
+  html`<form class="filters" role="search" action="${context.link(path.split("/"))}" data-filter>${fields}<button class="unseen" tabindex="-1">Apply</button></form>`;
 
 interface ButtonOptions {
   look?: "primary" | "danger";

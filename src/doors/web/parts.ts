@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { type Json, stringifyJson } from "../../kernel/json.js";
 import type { Content, Html } from "./layout.js";
-import type { Desk } from "./screen.js";
+import type { PageContext } from "./screen.js";
 
 const MOST_SHOWN_CHARS = 20_000;
 
@@ -71,10 +71,14 @@ export const tabs = (label: string, links: { label: Content; address: string; cu
     (link) => html`<a href="${link.address}"${link.current && html` aria-current="page"`}>${link.label}</a>`,
   )}</nav>`;
 
-export function pager(desk: Desk, next: string | number | null | undefined, summary?: Content): Html {
+export function pager(
+  context: PageContext,
+  next: string | number | null | undefined,
+  summary?: Content,
+): Html {
   return html`<div class="pager"><span>${summary}</span><span class="row">${
-    desk.query("cursor") && html`<a class="button" href="${desk.relink({})}">First page</a>`
-  }${next !== null && next !== undefined && html`<a class="button" href="${desk.relink({ cursor: next })}">Next page</a>`}</span></div>`;
+    context.query("cursor") && html`<a class="button" href="${context.relink({})}">First page</a>`
+  }${next !== null && next !== undefined && html`<a class="button" href="${context.relink({ cursor: next })}">Next page</a>`}</span></div>`;
 }
 
 /** The browser rewrites it in the reader's own zone. */
@@ -88,11 +92,14 @@ export const duration = (ms: number | null | undefined): string =>
       ? `${(ms / 1000).toFixed(1)} s`
       : `${ms < 10 ? ms.toFixed(1) : Math.round(ms)} ms`;
 
-export const rowLink = (desk: Desk, key: string): Html =>
-  html`<a class="key" href="${desk.link(["directory", key])}">${key}</a>`;
+export const rowLink = (context: PageContext, key: string): Html =>
+  html`<a class="key" href="${context.link(["directory", key])}">${key}</a>`;
 
-export const receiptLink = (desk: Desk, id: string, label: Content = `inv_…${id.slice(-6)}`): Html =>
-  html`<a class="key" href="${desk.link(["receipts", id])}">${label}</a>`;
+export const receiptLink = (
+  context: PageContext,
+  id: string,
+  label: Content = `inv_…${id.slice(-6)}`,
+): Html => html`<a class="key" href="${context.link(["receipts", id])}">${label}</a>`;
 
-export const taskLink = (desk: Desk, id: string, label: Content = id): Html =>
-  html`<a href="${desk.link(["work", "task", id])}">${label}</a>`;
+export const taskLink = (context: PageContext, id: string, label: Content = id): Html =>
+  html`<a href="${context.link(["work", "task", id])}">${label}</a>`;

@@ -1,9 +1,10 @@
 import { html } from "hono/html";
 import { errorOf } from "../../kernel/answer.js";
+import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, statusOf } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "../http/entrance.js";
 import type { Page, Viewer } from "./layout.js";
 
@@ -13,25 +14,29 @@ export interface Reading extends Viewer {
   param(name: string): string;
   query(name: string): string | undefined;
   /** Throws the row's refusal. */
-  read<Result>(key: string, args?: JsonObject): Promise<Result>;
+  read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
+  readUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
   mayCall(key: string): Promise<boolean>;
 }
 
 export function readingOf(
   dispatcher: Dispatcher,
   directory: Directory,
-  { context, occasion }: Visit,
+  { context, callOptions }: Visit,
 ): Reading {
-  const { caller, baseUrl } = occasion;
+  const { caller, baseUrl } = callOptions;
   return {
     kind: caller.kind,
     root: new URL(baseUrl).pathname.replace(/\/$/, ""),
     baseUrl,
     param: (name) => context.req.param(name) ?? "",
     query: (name) => context.req.query(name),
-    async read<Result>(key: string, args: JsonObject = {}) {
+    read(key, ...[args]) {
+      return this.readUntyped(key, args as JsonObject);
+    },
+    async readUntyped<Result>(key: string, args: JsonObject = {}) {
       const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-      const answer = await dispatcher.dispatch({ key, args: given }, { ...occasion, plainRead: true });
+      const answer = await dispatcher.dispatch({ key, args: given }, { ...callOptions, plainRead: true });
       if (!answer.ok) throw errorOf(answer);
       return answer.result as Result;
     },

@@ -1,4 +1,5 @@
 import type { Answer, Call } from "../../kernel/answer.js";
+import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Content } from "./layout.js";
 import type { Reading } from "./reading.js";
@@ -18,13 +19,14 @@ export type Section = (typeof SECTIONS)[number];
 type Query = Record<string, string | number | null | undefined>;
 
 /** One request of the owner's. Reads leave no receipt, and calls leave one as at any other door. */
-export interface Desk extends Reading {
+export interface PageContext extends Reading {
   /** A console address from its path's segments, each encoded, and a query whose empty values are left out. */
   link(segments: string | string[], query?: Query): string;
   /** This page's address with some of its query changed. `null` removes a name, and any cursor is dropped. */
   relink(changes: Query): string;
   /** Throws the row's refusal. */
-  call<Result>(key: string, args?: JsonObject): Promise<Result>;
+  call<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
+  callUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
   /** For a call whose failure is to be shown as it is. */
   dispatch(call: Call): Promise<Answer>;
 }
@@ -69,11 +71,11 @@ export interface Effect {
   goto?: string;
 }
 
-export type Action = (desk: Desk, fields: Fields) => Promise<Effect>;
+export type Action = (context: PageContext, fields: Fields) => Promise<Effect>;
 
 /** One section's pages, by their paths under /console, and its actions, by the names that forms give. */
 export interface SectionRoutes {
   section: Section;
-  screens: Record<string, (desk: Desk) => Promise<Screen>>;
+  screens: Record<string, (context: PageContext) => Promise<Screen>>;
   actions?: Record<string, Action>;
 }

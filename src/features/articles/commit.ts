@@ -1,7 +1,8 @@
-import { type CallContext, Change, Overtaken } from "../../kernel/capability.js";
+import { Change, Overtaken } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
 import type { Json } from "../../kernel/json.js";
-import { now } from "../../util/time.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
+import { now } from "../../util/time.js";
 import { forgetArticle, updateFeedbackAudience } from "./audiences.js";
 import type { Draft, Rewrite } from "./draft.js";
 import { type Article, type Entry, findRecord, holdersOf, inChunks } from "./queries.js";

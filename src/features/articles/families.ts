@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { parseArguments } from "../../kernel/arguments.js";
-import type { CallContext } from "../../kernel/capability.js";
-import type { Intent, PathFamily, SharedObject, Swap } from "../../kernel/path-family.js";
 import { NEW } from "../../kernel/compare-and-swap.js";
-import { GrammarError } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
-import type { Directory } from "../../kernel/rows/directory.js";
+import type { CallContext } from "../../kernel/context.js";
 import { requireRightTo } from "../../kernel/dispatch/right-to.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { sha256 } from "../../kernel/hash.js";
+import type { Intent, PathFamily, SharedObject, Swap } from "../../kernel/path-family.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { pageOfNames } from "../../kernel/store/paging.js";
 import { authorOf, commitDraft } from "./commit.js";
 import { Draft } from "./draft.js";

@@ -1,8 +1,8 @@
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Piece } from "../../kernel/host/markdown.js";
-import type { ArticleRecord, BlockRecord } from "./tables.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Rights } from "./rights.js";
+import type { ArticleRecord, BlockRecord } from "./tables.js";
 import type { ArticleSummary, Holder } from "./views.js";
 
 const IDS_PER_QUERY = 2000;

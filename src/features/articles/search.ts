@@ -1,6 +1,6 @@
-import { sleep } from "../../util/time.js";
 import { SearchIndex } from "../../kernel/search/index.js";
 import type { Database } from "../../kernel/store/store.js";
+import { sleep } from "../../util/time.js";
 import { holdersOf, inChunks } from "./queries.js";
 import type { Rights } from "./rights.js";
 

@@ -1,6 +1,6 @@
-import type { Capability } from "../../kernel/capability.js";
-import type { Directory } from "../../kernel/rows/directory.js";
-import type { BlockParts } from "./parts.js";
+import type { Transaction } from "../../kernel/store/store.js";
+import type { Services } from "../../services.js";
+import { blockFamilies } from "./families.js";
 import { actionRows } from "./rows/actions.js";
 import { articleRows } from "./rows/articles.js";
 import { critiqueRows, proposalRow } from "./rows/critique.js";
@@ -11,18 +11,25 @@ import { invitationRows } from "./rows/invitations.js";
 import { pasteRow } from "./rows/paste.js";
 import { blockReads } from "./rows/reads.js";
 import { reviewRows } from "./rows/review.js";
+import { shipArticle } from "./shipped.js";
 
-export const blockCapabilities = (parts: BlockParts, directory: Directory): Capability[] =>
-  [
-    articleRows,
-    importRow,
-    imageRows,
-    blockReads,
-    actionRows,
-    critiqueRows,
-    proposalRow,
-    invitationRows,
-    pasteRow,
-    inboxRows,
-    reviewRows,
-  ].flatMap<Capability>((declare) => declare(parts, directory));
+export function start({ store: { db }, host: { markdown }, limits, directory }: Services) {
+  const parts = { db, markdown, limits };
+  return {
+    rows: [
+      ...articleRows(parts),
+      importRow(parts),
+      ...imageRows(parts),
+      ...blockReads(parts),
+      ...actionRows(parts),
+      ...critiqueRows(parts),
+      proposalRow(parts),
+      ...invitationRows(parts, directory),
+      pasteRow(parts),
+      ...inboxRows(parts),
+      ...reviewRows(parts),
+    ],
+    families: blockFamilies(parts, directory),
+    addWithRows: (transaction: Transaction) => shipArticle(markdown, transaction),
+  };
+}

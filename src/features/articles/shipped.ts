@@ -1,6 +1,6 @@
+import type { Markdown } from "../../kernel/host/markdown.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { DEFAULT_LIMITS } from "../../kernel/limits.js";
-import type { Markdown } from "../../kernel/host/markdown.js";
 import { setOnce } from "../../kernel/store/settings.js";
 import type { Transaction } from "../../kernel/store/store.js";
 import { commitDraft } from "./commit.js";

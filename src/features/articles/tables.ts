@@ -72,22 +72,24 @@ export type DepartureRecord = {
   revision: number;
 };
 
-export interface BlockSchema {
-  articles: ArticleRecord;
-  article_blocks: { slug: string; position: number; block_id: string; separator_after: string };
-  /** Each article's file as it was last imported. */
-  article_imports: {
-    slug: string;
-    markdown: string;
-    file: string | null;
-    title: string | null;
-    source: string | null;
-  };
-  article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
-  blocks: BlockRecord;
-  block_versions: BlockVersionRecord;
-  block_departures: DepartureRecord;
-  /** Every block that was merged into a block, directly or not, and when. */
-  block_origins: { block_id: string; origin_id: string; revision: number };
-  block_feedback: FeedbackRecord;
+declare module "../../kernel/store/schema.js" {
+  interface Schema {
+    articles: ArticleRecord;
+    article_blocks: { slug: string; position: number; block_id: string; separator_after: string };
+    /** Each article's file as it was last imported. */
+    article_imports: {
+      slug: string;
+      markdown: string;
+      file: string | null;
+      title: string | null;
+      source: string | null;
+    };
+    article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
+    blocks: BlockRecord;
+    block_versions: BlockVersionRecord;
+    block_departures: DepartureRecord;
+    /** Every block that was merged into a block, directly or not, and when. */
+    block_origins: { block_id: string; origin_id: string; revision: number };
+    block_feedback: FeedbackRecord;
+  }
 }

@@ -1,9 +1,9 @@
 import { isJsonObject } from "../../kernel/json.js";
-import { nextTurn } from "../../util/pace.js";
-import { secondsFromNow } from "../../util/time.js";
 import { withPayloads } from "../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
+import { nextTurn } from "../../util/pace.js";
+import { secondsFromNow } from "../../util/time.js";
 
 const SEARCH = "DIR_SEARCH";
 const MOST_SEARCHES = 1000;

@@ -1,10 +1,10 @@
 import type { Caller } from "../../kernel/caller.js";
-import type { CallContext } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
 import { type JsonObject, parseStored } from "../../kernel/json.js";
-import type { DirectoryRecord } from "../../kernel/store/schema.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import type { Needs } from "../../kernel/rows/needs.js";
 import { Row } from "../../kernel/rows/row.js";
+import type { DirectoryRecord } from "../../kernel/store/schema.js";
 
 /** A row, flat and complete. Without a credential, how it runs is left out. */
 export function fullView(

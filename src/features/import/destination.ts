@@ -1,9 +1,9 @@
-import type { CallContext } from "../../kernel/capability.js";
 import { errorOf } from "../../kernel/answer.js";
+import type { CallContext } from "../../kernel/context.js";
 import type { JsonObject } from "../../kernel/json.js";
-import { nextTurn } from "../../util/pace.js";
 import type { RowDraft } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
+import { nextTurn } from "../../util/pace.js";
 import type { Report } from "./merge.js";
 import type { Origin } from "./openapi/origins.js";
 

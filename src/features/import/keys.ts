@@ -1,4 +1,4 @@
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import { isReservedKey } from "../../kernel/row.js";
 import { wordsOf } from "./text.js";
 

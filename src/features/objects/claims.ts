@@ -1,7 +1,7 @@
 import type { Caller } from "../../kernel/caller.js";
-import { now } from "../../util/time.js";
 import type { ClaimRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
+import { now } from "../../util/time.js";
 
 /** Every answer about an object carries its claims, so they must not crowd out its content. */
 const MOST_SHOWN = 20;

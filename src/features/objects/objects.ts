@@ -1,7 +1,8 @@
-import { type CallContext, Change } from "../../kernel/capability.js";
+import { Change } from "../../kernel/capability.js";
 import { requireUnchanged } from "../../kernel/compare-and-swap.js";
+import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Database, Store } from "../../kernel/store/store.js";
 import {

@@ -1,4 +1,4 @@
-import type { CallContext } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
 import type { Intent } from "../../kernel/path-family.js";
 import type { Names } from "../../kernel/store/paging.js";
 import type { Family, FamilyObject } from "./family.js";
@@ -10,11 +10,7 @@ const PREFIX = /^([a-z]+):(.*)$/is;
 
 /** Leads each path to its family. */
 export class Paths {
-  private readonly byPrefix: Map<string, Family>;
-
-  constructor(families: Family[]) {
-    this.byPrefix = new Map(families.map((family) => [family.prefix, family]));
-  }
+  constructor(private readonly byPrefix: ReadonlyMap<string, Family>) {}
 
   async open(path: string, intent: Intent, context: CallContext): Promise<OpenObject> {
     const { family, name } = this.require(path);

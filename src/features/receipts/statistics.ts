@@ -1,8 +1,8 @@
-import { nextTurn } from "../../util/pace.js";
+import { readHead } from "../../kernel/ledger/chain.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 import { readSetting } from "../../kernel/store/settings.js";
 import type { Database, Store } from "../../kernel/store/store.js";
-import { readHead } from "../../kernel/ledger/chain.js";
+import { nextTurn } from "../../util/pace.js";
 import { type Period, PeriodTallies, type SavedPeriod, type Statistics } from "./statistics-periods.js";
 import { Tally } from "./tally.js";
 

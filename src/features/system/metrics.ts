@@ -1,6 +1,6 @@
-import { type Capability, capability } from "../../kernel/capability.js";
+import { capability } from "../../kernel/capability.js";
 
-export const metricsCapability = (read: () => Promise<string>): Capability =>
+export const metricsCapability = (read: () => Promise<string>) =>
   capability({
     key: "AUDIT_METRICS",
     what: "Give this node's metrics in Prometheus's text format.",

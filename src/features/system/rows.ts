@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { Secrets } from "../../kernel/vault/secrets.js";
-import { type Capability, capability } from "../../kernel/capability.js";
+import { capability } from "../../kernel/capability.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Limits } from "../../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../../kernel/process-result.js";
+import { Secrets } from "../../kernel/vault/secrets.js";
 import { exchange } from "../../runners/http/exchange.js";
 import { headersForCaller } from "../../runners/http/headers.js";
 
-export function systemCapabilities(host: Host, limits: Limits): Capability[] {
+export function systemCapabilities(host: Host, limits: Limits) {
   return [
     capability({
       key: "ECHO",
@@ -54,7 +54,7 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
       effect: "read",
       ontology: "web",
       tier: "core",
-      run: ({ url }, { signal, caller, terms, noteHeaders }) =>
+      run: ({ url }, { signal, caller, addressIsAuthors, noteHeaders }) =>
         exchange(
           host.sendRequest,
           {
@@ -62,7 +62,7 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
             url: new URL(url),
             headers: {},
             signal,
-            callerChosen: !(terms.addressIsAuthors && caller.kind === "owner"),
+            callerChosen: !(addressIsAuthors && caller.kind === "owner"),
             repeatable: true,
           },
           Secrets.NONE,
@@ -83,12 +83,12 @@ export function systemCapabilities(host: Host, limits: Limits): Capability[] {
       sensitive: true,
       reachesOutside: true,
       timeoutMs: 120_000,
-      run: async ({ command }, { signal, terms }) =>
+      run: async ({ command }, { signal, env, cwd }) =>
         resultOfProcess(
           await requireProcesses(host)({
             command: { shell: command },
-            env: terms.env,
-            cwd: terms.cwd,
+            env,
+            cwd,
             signal,
           }),
           limits.json_depth,

@@ -1,14 +1,14 @@
 import { sql } from "kysely";
 import { z } from "zod";
-import { type Capability, capability } from "../../kernel/capability.js";
-import type { Database } from "../../kernel/store/store.js";
 import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
 import { withAncestors } from "../../kernel/authority/tokens/tokens.js";
+import { capability } from "../../kernel/capability.js";
+import type { Database } from "../../kernel/store/store.js";
 
-export const tokenList = (db: Database): Capability =>
+export const tokenList = (db: Database) =>
   capability({
     ontology: "tokens",
-    openTo: "tokens",
+    access: "tokens",
     key: "TOKEN_LIST",
     what: "List the tokens beneath your credential, newest first.",
     whenToUse: "you want to see who holds what, or need a token's id to revoke it.",

@@ -1,10 +1,10 @@
+import type { Scope } from "../../kernel/authority/tokens/scope.js";
+import type { VaultMap } from "../../kernel/authority/tokens/token.js";
 import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type RowFacts, VAULT_NAME_PATTERN } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
 import { loginSecret } from "../../kernel/syntax/auth.js";
-import type { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { VaultMap } from "../../kernel/authority/tokens/token.js";
 
 const MAX_MAPPED_NAMES = 200;
 

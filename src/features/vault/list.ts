@@ -1,10 +1,20 @@
 import { sql } from "kysely";
-import { type JsonObject, parseStored } from "../../kernel/json.js";
+import { parseStored } from "../../kernel/json.js";
 import { byBytes, countOf } from "../../kernel/store/paging.js";
 import type { Database } from "../../kernel/store/store.js";
 import { loginNamed, loginSecret } from "../../kernel/syntax/auth.js";
 import { hasEnded, type Login } from "../../kernel/vault/oauth/login.js";
 import type { Logins } from "../../kernel/vault/oauth/logins.js";
+
+export type VaultEntry = { name: string; hosts: string[]; updated_at: string; login?: LoginView };
+
+type LoginView = {
+  grant: "client_credentials" | "authorization_code";
+  provider: string;
+  scope: string | null;
+  ended: boolean;
+  redirect_uri?: string;
+};
 
 type Wanted = { limit?: number; cursor?: string; name?: string };
 
@@ -13,7 +23,7 @@ export async function listSecrets(
   db: Database,
   logins: Logins,
   { limit, cursor = "", name }: Wanted,
-): Promise<JsonObject> {
+): Promise<{ total: number; secrets: VaultEntry[]; next: string | null }> {
   const shownName = byBytes(db, sql<string>`replace(name, ${loginSecret("")}, '')`);
   let matching = db.selectFrom("vault").select(["name", "hosts", "updated_at"]);
   if (name) matching = matching.where("name", "in", [name, loginSecret(name)]);
@@ -23,15 +33,15 @@ export async function listSecrets(
     records.slice(0, limit).map(async (record) => {
       const loginName = loginNamed(record.name);
       const login = loginName && (await logins.find(loginName));
-      const shown = { name: loginName ?? record.name, hosts: parseStored(record.hosts) };
-      return { ...record, ...shown, ...(login && { login: viewOf(login) }) };
+      const shown = { name: loginName ?? record.name, hosts: parseStored<string[]>(record.hosts) };
+      return { ...record, ...shown, login: login ? viewOf(login) : undefined };
     }),
   );
-  const next = records.length > secrets.length ? secrets.at(-1)?.name : null;
+  const next = records.length > secrets.length ? (secrets.at(-1)?.name ?? null) : null;
   return { total: await countOf(db, matching), secrets, next };
 }
 
-function viewOf(login: Login): JsonObject {
+function viewOf(login: Login): LoginView {
   const { client_credentials, client_id, redirect_uri } = login.request;
   return {
     grant: client_credentials ? "client_credentials" : "authorization_code",

@@ -1,7 +1,7 @@
-import type { Caller } from "../../kernel/caller.js";
-import type { CallContext, CallTerms } from "../../kernel/capability.js";
 import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../../kernel/answer.js";
+import type { Caller } from "../../kernel/caller.js";
 import { compileCheck } from "../../kernel/checks.js";
+import type { CallContext, CallOptions } from "../../kernel/context.js";
 import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
@@ -72,15 +72,15 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
   const results: TestResult[] = [];
   for (const [index, test] of tests.entries()) {
     run.context.progress({ progress: index, total: tests.length });
-    const { call, terms } = await callOf(test, run);
+    const { call, options } = await callOf(test, run);
     // A hidden test's receipt is linked to nothing that the worker can read.
-    const links = test.hidden ? { unlinked: true } : { task: run.task };
+    const links = test.hidden ? { parent: undefined, task: undefined } : { task: run.task };
     const answer = await run.context.call(call, {
       caller: run.creator,
       timeoutMs: test.timeout_ms,
       cwd: run.cwd,
       ...links,
-      ...terms,
+      ...options,
     });
     // Neither is a verdict on the work, so the run can simply be repeated.
     run.context.signal.throwIfAborted();
@@ -103,19 +103,19 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
 async function callOf(
   test: AcceptanceTest,
   { directory, task = "", evidence }: TestRun,
-): Promise<{ call: Call; terms?: CallTerms }> {
+): Promise<{ call: Call; options?: Partial<CallOptions> }> {
   const key = keyOf(test);
   const { command, url } = test;
   if (command)
     return {
       call: { key, args: [command] },
-      terms: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
+      options: { env: environmentOf(task, evidence), timeoutMs: test.timeout_ms ?? COMMAND_TIMEOUT_MS },
     };
   const compose = COMPOSERS_BY_KEY.get(key);
   if (url)
     return {
       call: { key, args: [withEvidence(url, evidence, compose)] },
-      terms: { addressIsAuthors: !WHOLE_REFERENCE.test(url) },
+      options: { addressIsAuthors: !WHOLE_REFERENCE.test(url) },
     };
   const row = await directory.catalog.find(key);
   // A body is split before evidence goes in, so a pipe in the evidence stays data.

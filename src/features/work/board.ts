@@ -1,9 +1,9 @@
 import { revokeToken } from "../../kernel/authority/tokens/tokens.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
-import { now } from "../../util/time.js";
 import type { Ledger, Note } from "../../kernel/ledger/ledger.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
+import { now } from "../../util/time.js";
 import type { TaskRecord, TaskState } from "./tables.js";
 
 const FINISHED: TaskState[] = ["completed", "superseded"];

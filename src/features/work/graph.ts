@@ -1,10 +1,10 @@
 import { GrammarError } from "../../kernel/errors.js";
-import { newId } from "../../util/hash.js";
+import { newId } from "../../kernel/hash.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { now } from "../../util/time.js";
-import type { TaskRecord } from "./tables.js";
 import { type Board, findTask } from "./board.js";
 import type { Spec } from "./spec.js";
+import type { TaskRecord } from "./tables.js";
 
 export interface NewTask extends Partial<Pick<TaskRecord, "task_id" | "parent_task" | "depth" | "failure">> {
   spec: Spec;

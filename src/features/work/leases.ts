@@ -4,13 +4,13 @@ import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
 import { findToken, mintToken } from "../../kernel/authority/tokens/tokens.js";
 import { type Caller, OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { now, secondsFromNow } from "../../util/time.js";
 import type { Ledger } from "../../kernel/ledger/ledger.js";
 import type { Database } from "../../kernel/store/store.js";
-import type { TaskRecord } from "./tables.js";
+import { now, secondsFromNow } from "../../util/time.js";
 import { Board, blockersOf, requireTask } from "./board.js";
 import type { Target } from "./landing/target.js";
 import { type Spec, scopeTermsOf, specOf } from "./spec.js";
+import type { TaskRecord } from "./tables.js";
 
 /** A task that keeps killing its workers must not stay at the head of the queue for ever. */
 const MAX_LAPSES = 10;

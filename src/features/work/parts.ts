@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Authority } from "../../kernel/authority/authority.js";
 import type { Host } from "../../kernel/host/host.js";
-import type { Directory } from "../../kernel/rows/directory.js";
 import type { Ledger } from "../../kernel/ledger/ledger.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { taskId } from "./spec.js";
 
 export interface WorkParts {

@@ -1,9 +1,9 @@
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import { type JsonObject, member, parseStored } from "../../kernel/json.js";
-import type { TaskRecord } from "./tables.js";
 import { refusal, type TestResult } from "./acceptance.js";
 import { specOf } from "./spec.js";
+import type { TaskRecord } from "./tables.js";
 
 /** The protected files' hashes as a task stores them: a list of snapshots, any of which a file may match. */
 export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"): Promise<string> {

@@ -50,9 +50,11 @@ export interface TaskRecord {
   results: string | null;
 }
 
-export interface WorkSchema {
-  tasks: TaskRecord;
-  landings_under_way: { task_id: string; receipt: string; outcome: string };
-  task_dependencies: { task_id: string; depends_on: string };
-  task_revisions: { task_id: string; revision: number; at: string; receipt: string; spec: string };
+declare module "../../kernel/store/schema.js" {
+  interface Schema {
+    tasks: TaskRecord;
+    landings_under_way: { task_id: string; receipt: string; outcome: string };
+    task_dependencies: { task_id: string; depends_on: string };
+    task_revisions: { task_id: string; revision: number; at: string; receipt: string; spec: string };
+  }
 }

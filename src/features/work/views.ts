@@ -1,10 +1,10 @@
 import type { Caller } from "../../kernel/caller.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import { type Json, type JsonObject, parseStored } from "../../kernel/json.js";
-import type { TaskRecord } from "./tables.js";
 import { hiddenInvariant, type TestResult } from "./acceptance.js";
 import { namesRequiredBy } from "./evidence.js";
 import { type Spec, specOf } from "./spec.js";
+import type { TaskRecord } from "./tables.js";
 
 /** A lease's token is minted under the creator, but is never the creator. */
 export const isAuthor = (caller: Caller, task: TaskRecord): boolean =>

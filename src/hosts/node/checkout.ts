@@ -1,10 +1,10 @@
 import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { sha256 } from "../../util/hash.js";
+import { git } from "../../executor/git.js";
+import { sha256 } from "../../kernel/hash.js";
 import type { ChangeSize, Checkout, Merged, RepositoryPlace } from "../../kernel/host/repository.js";
 import { fingerprint } from "./fingerprint.js";
-import { git } from "../../executor/git.js";
 import { isProcessRunning } from "./machine.js";
 
 const COMMITTER = { GIT_COMMITTER_NAME: "grammar", GIT_COMMITTER_EMAIL: "grammar@localhost" };

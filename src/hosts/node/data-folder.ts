@@ -13,7 +13,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
 import { makeFolder } from "./folders.js";
 import { isProcessRunning } from "./machine.js";

@@ -1,10 +1,10 @@
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, Server as NetServer } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import type { Capability } from "../../kernel/capability.js";
-import { failureOf } from "../../kernel/answer.js";
-import { GrammarError } from "../../kernel/errors.js";
 import { respond } from "../../doors/http/io.js";
+import { failureOf } from "../../kernel/answer.js";
+import type { Capability } from "../../kernel/capability.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { DataFolder } from "./data-folder.js";
 import { serverStopping } from "./in-flight.js";
 import { type OpenServer, openServer } from "./open.js";

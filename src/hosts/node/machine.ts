@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { newId } from "../../util/hash.js";
+import { newId } from "../../kernel/hash.js";
 import type { Machine } from "../../kernel/ledger/nodes.js";
 
 const nodesOfThisProcess = new Set<string>();

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { renderPlain } from "../../features/articles/markdown/render/plain.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
 import type { Markdown } from "../../kernel/host/markdown.js";
 import { type Job, Lane } from "./markdown/lane.js";
 

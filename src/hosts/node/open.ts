@@ -2,6 +2,8 @@ import { mkdirSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { type App, createApp } from "../../app.js";
+import { createRunProcess } from "../../executor/run.js";
+import { createStartUpstream } from "../../executor/upstreams.js";
 import type { Capability } from "../../kernel/capability.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
@@ -18,17 +20,15 @@ import { createMarkdown } from "./markdown.js";
 import { Log } from "./observe/log.js";
 import { createObserver } from "./observe.js";
 import { createSendRequest } from "./outbound.js";
-import { createRunProcess } from "../../executor/run.js";
 import { createRunQuery } from "./query.js";
 import { createRepository } from "./repository.js";
 import type { Settings } from "./settings.js";
-import { createStartUpstream } from "../../executor/upstreams.js";
 import { VERSION } from "./version.js";
 import { createWorkspace } from "./workspace.js";
 
 const DRAIN_MS = 10_000;
 
-export interface OpenServer extends Pick<App, "fetch" | "close"> {
+export interface OpenServer extends Pick<App, "capabilities" | "fetch" | "close"> {
   ownerKey: string;
 }
 
@@ -73,13 +73,13 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
     });
     const close = async (): Promise<void> => {
       await withinDrainTime(app.idle());
-      await app.closeUpstreams();
+      await app.stop();
       await host.close();
       await app.close();
       await store?.close();
       machine.leave();
     };
-    return { fetch: app.fetch, ownerKey: ownerKey.read()[0], close };
+    return { capabilities: app.capabilities, fetch: app.fetch, ownerKey: ownerKey.read()[0], close };
   } catch (error) {
     machine.leave();
     await store?.close();

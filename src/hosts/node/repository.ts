@@ -1,7 +1,7 @@
+import { git } from "../../executor/git.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Repository, RepositoryPlace } from "../../kernel/host/repository.js";
 import { checkOut } from "./checkout.js";
-import { git } from "../../executor/git.js";
 
 const NOT_A_REPOSITORY = 128;
 

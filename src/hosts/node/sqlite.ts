@@ -1,9 +1,9 @@
 import Sqlite from "better-sqlite3";
 import { Kysely, SqliteDialect, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
+import type { Database, Store, Transaction } from "../../kernel/store/store.js";
 import { Batcher } from "../../util/batcher.js";
 import { sleep } from "../../util/time.js";
-import type { Database, Store, Transaction } from "../../kernel/store/store.js";
 import { BUSY_TIMEOUT_MS, connectSqlite } from "./sqlite-connection.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;

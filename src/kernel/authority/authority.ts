@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { type Caller, OWNER_ACTOR } from "../caller.js";
-import type { Capability } from "../capability.js";
+import { type Capability, comesWithEveryToken } from "../capability.js";
 import type { GrammarError } from "../errors.js";
 import type { KeySource } from "../host/key-source.js";
 import type { Limits } from "../limits.js";
@@ -62,20 +62,20 @@ export class Authority {
 
   constructor(private readonly parts: AuthorityParts) {
     const { db, declared, openDirectory } = parts;
-    const openTo = (key: string): Capability["openTo"] => declared(key)?.openTo;
+    const accessTo = (key: string): Capability["access"] => declared(key)?.access;
     this.ownerKey = new OwnerKey(parts.ownerKey);
     this.readToken = createTokenReader(db);
     this.sessions = new Sessions(this.ownerKey);
     this.rules = {
       db,
       rates: new RateCounter(),
-      isFree: (key) => openTo(key) !== undefined,
-      comesWithLease: (key) => declared(key)?.withLease === true,
+      isFree: (key) => comesWithEveryToken(declared(key)),
+      comesWithLease: (key) => accessTo(key) === "lease",
     };
     const mayCall = ({ key }: RowFacts): boolean =>
-      declared(key)?.keyless === true ||
-      openTo(key) === "anyone" ||
-      (openTo(key) === "directory_readers" && openDirectory);
+      accessTo(key) === "visitors" ||
+      accessTo(key) === "anyone" ||
+      (accessTo(key) === "directory_readers" && openDirectory);
     const admit = (row: RowFacts): object => {
       if (!mayCall(row)) throw noCredential();
       return {};

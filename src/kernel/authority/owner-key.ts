@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../hash.js";
 import type { KeySource } from "../host/key-source.js";
 
 /** How long another process's rotation can go unseen. */

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { sha256 } from "../../util/hash.js";
 import { now, secondsFromNow } from "../../util/time.js";
+import { sha256 } from "../hash.js";
 import type { Schema } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type OwnerKey, sameSecret } from "./owner-key.js";

@@ -1,8 +1,8 @@
 import { createHmac, scryptSync } from "node:crypto";
-import { GrammarError } from "../errors.js";
-import { parseStored } from "../json.js";
-import type { KeySource } from "../host/key-source.js";
 import { sleep } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
+import type { KeySource } from "../host/key-source.js";
+import { parseStored } from "../json.js";
 import { announce, HEARTBEAT_MS, isGone, type Machine } from "../ledger/nodes.js";
 import type { Schema } from "../store/schema.js";
 import type { Store } from "../store/store.js";

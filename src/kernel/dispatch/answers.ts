@@ -1,8 +1,8 @@
 import { type Answer, type Failure, failureOf, type Success, TOOL_RESULT } from "../answer.js";
 import { GrammarError } from "../errors.js";
 import { isJsonObject } from "../json.js";
-import { compileSelect } from "../select.js";
 import { pruned, type StoredCall, stateOf } from "../ledger/receipts.js";
+import { compileSelect } from "../select.js";
 
 /** Compiles a call's `select` before anything runs, to apply to its answer afterwards. */
 export function selecting(expression: string | undefined): (answer: Success) => Answer {

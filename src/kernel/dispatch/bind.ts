@@ -1,6 +1,6 @@
 import type { ErrorObject } from "ajv";
-import { unknownField } from "../arguments.js";
 import type { Call } from "../answer.js";
+import { unknownField } from "../arguments.js";
 import { type ErrorCode, GrammarError, messageOf } from "../errors.js";
 import { type Json, type JsonObject, member, stringifyJson, tryParseJson } from "../json.js";
 import { typeOfValue, typesOf } from "../json-schema.js";

@@ -1,8 +1,8 @@
 import { type Json, stringsIn } from "../json.js";
-import { partsOf, Redactor, SHORT_SECRET } from "../vault/redactor.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { findReceipt, withPayloads } from "../ledger/receipts.js";
 import { replacePayloads } from "../ledger/replace-payloads.js";
+import { partsOf, Redactor, SHORT_SECRET } from "../vault/redactor.js";
 
 export const WITHHELD = "[not recorded]";
 
@@ -13,6 +13,12 @@ type Call = { parent?: string; secrets: Set<string>; isStored: boolean; isRewrit
  * is kept out of every later entry, and taken out of the entries that were written before it was known.
  */
 export class CallTree {
+  /** What its flows and agents have used so far, against the limits for one request. */
+  readonly used: { steps: number; turns: number; tokens: number; agentsEndAt?: number } = {
+    steps: 0,
+    turns: 0,
+    tokens: 0,
+  };
   private readonly calls = new Map<string, Call>();
   private readonly secrets = new Set<string>();
   private readonly writes = new Set<Promise<unknown>>();

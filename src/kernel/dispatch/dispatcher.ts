@@ -1,8 +1,8 @@
-import type { Caller } from "../caller.js";
 import type { Answer, Call, Failure } from "../answer.js";
+import type { Caller } from "../caller.js";
+import type { CallOptions } from "../context.js";
 import { runOnce } from "./idempotency.js";
 import { Invocation, type Pipeline } from "./invocation.js";
-import type { Occasion, Position, Source } from "./occasion.js";
 import { Recording } from "./recording.js";
 
 /** Where every door hands in its calls. */
@@ -12,14 +12,14 @@ export class Dispatcher {
   constructor(private readonly pipeline: Pipeline) {}
 
   /** Never throws: a failure is an answer. */
-  async dispatch(call: Call, occasion: Occasion, position: Position = { depth: 0 }): Promise<Answer> {
-    const { caller, idempotency, plainRead } = occasion;
-    const run = (receipt?: string): Promise<Answer> =>
-      new Invocation(this.pipeline, call, occasion, receipt ? { ...position, receipt } : position).answer();
+  async dispatch(call: Call, options: CallOptions): Promise<Answer> {
+    const { caller, idempotency, plainRead } = options;
+    const run = (receiptId?: string): Promise<Answer> =>
+      new Invocation(this.pipeline, call, receiptId ? { ...options, receiptId } : options).answer();
     const answering =
       idempotency && !call.shape && !plainRead && caller.kind !== "anonymous"
         ? runOnce(this.pipeline.ledger, { ...idempotency, actor: caller.actor }, call, run).catch((error) =>
-            this.refuse(caller, call.key, error, occasion),
+            this.refuse(caller, call.key, error, options),
           )
         : run();
     this.inFlight.add(answering);
@@ -33,15 +33,10 @@ export class Dispatcher {
     caller: Caller,
     key: string | undefined,
     error: unknown,
-    { address, trace }: Source = {},
+    { address, trace }: Pick<CallOptions, "address" | "trace"> = {},
   ): Promise<Failure> {
     const { observer } = this.pipeline;
-    const recording = new Recording(
-      this.pipeline,
-      { key: key ?? "" },
-      { caller, address, trace },
-      { depth: 0 },
-    );
+    const recording = new Recording(this.pipeline, { key: key ?? "" }, { caller, address, trace });
     observer.callBegan();
     return recording.fail(error).finally(() => observer.callEnded(recording.report()));
   }

@@ -1,15 +1,15 @@
 import { type Answer, errorOf } from "../answer.js";
+import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import { overLimit } from "../limits.js";
 import { type IgnoredTag, scanTags } from "../syntax/tags.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { Occasion } from "./occasion.js";
 
 /** Runs the tags in a model's text, in order. A text with too many runs none of them. */
 export async function runTags(
   dispatcher: Dispatcher,
   text: string,
-  occasion: Occasion,
+  options: CallOptions,
   { maxTags, shape }: { maxTags: number; shape?: boolean },
 ): Promise<{ runs: Answer[]; ignored: IgnoredTag[] }> {
   const { tags, ignored } = scanTags(text, maxTags);
@@ -17,14 +17,14 @@ export async function runTags(
   const runs: Answer[] = [];
   for (const [index, { key, body, surplusCloser }] of tags.entries()) {
     // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
-    const idempotency = occasion.idempotency && {
-      key: occasion.idempotency.key + "\n".repeat(index),
+    const idempotency = options.idempotency && {
+      key: options.idempotency.key + "\n".repeat(index),
       context: text,
     };
     runs.push(
       await (surplusCloser
-        ? dispatcher.refuse(occasion.caller, key, ambiguousTag(key), occasion)
-        : dispatcher.dispatch({ key, body, shape }, { ...occasion, idempotency })),
+        ? dispatcher.refuse(options.caller, key, ambiguousTag(key), options)
+        : dispatcher.dispatch({ key, body, shape }, { ...options, idempotency })),
     );
     const [first] = runs;
     if (idempotency && first && !first.ok && first.idempotency_key_reused) throw errorOf(first);

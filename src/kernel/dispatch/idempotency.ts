@@ -1,7 +1,7 @@
+import { now, secondsFromNow, sleep } from "../../util/time.js";
 import type { Answer, Call } from "../answer.js";
 import { GrammarError } from "../errors.js";
-import { hashJson, newId } from "../../util/hash.js";
-import { now, secondsFromNow, sleep } from "../../util/time.js";
+import { hashJson, newId } from "../hash.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { findReceipt, withPayloads } from "../ledger/receipts.js";
 import type { Schema } from "../store/schema.js";

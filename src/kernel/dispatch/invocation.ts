@@ -1,25 +1,25 @@
-import type { Keyring } from "../vault/keyring.js";
-import { Secrets } from "../vault/secrets.js";
-import type { Admission, Caller } from "../caller.js";
-import { type CallContext, Change, Forward, type Outcome, Overtaken } from "../capability.js";
-import { type Answer, type Call, TOOL_RESULT } from "../answer.js";
-import { GrammarError } from "../errors.js";
-import type { Json, JsonObject } from "../json.js";
-import { type Limits, overLimit } from "../limits.js";
-import type { Observer } from "../host/observer.js";
 import { secondsFromNow, sleep } from "../../util/time.js";
-import type { Directory } from "../rows/directory.js";
-import { type Row, SERVER } from "../rows/row.js";
+import { type Answer, type Call, TOOL_RESULT } from "../answer.js";
+import { type Admission, type Caller, requireOwner } from "../caller.js";
+import { Change, Forward, type Outcome, Overtaken } from "../capability.js";
+import type { CallContext, CallOptions } from "../context.js";
+import { GrammarError } from "../errors.js";
+import type { Observer } from "../host/observer.js";
+import type { Json, JsonObject } from "../json.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
+import { type Limits, overLimit } from "../limits.js";
+import type { Directory } from "../rows/directory.js";
+import { type Row, SERVER } from "../rows/row.js";
+import type { Keyring } from "../vault/keyring.js";
+import { Secrets } from "../vault/secrets.js";
 import { approvalRequired, selecting } from "./answers.js";
 import { bindArguments, validateArguments } from "./bind.js";
-import { RunningCall } from "./context.js";
 import { Deadline } from "./deadline.js";
-import type { Occasion, Position } from "./occasion.js";
 import { Recording } from "./recording.js";
 import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, tooBusy } from "./refusals.js";
 import type { Execution, Runner } from "./runner.js";
+import { RunningCall } from "./running-call.js";
 import { secrecyOf } from "./secrecy.js";
 
 const MOST_ATTEMPTS = 40;
@@ -34,7 +34,7 @@ export interface Pipeline {
   observer: Observer;
 }
 
-/** The one way to call a row: find it, admit the caller, bind arguments, run, blank secrets, record, answer. */
+/** The one way to call a row: find it, admit the caller, bind arguments, run, redact secrets, record, answer. */
 export class Invocation {
   private readonly recording: Recording;
   private row?: Row;
@@ -45,10 +45,9 @@ export class Invocation {
   constructor(
     private readonly pipeline: Pipeline,
     private readonly call: Call,
-    private readonly occasion: Occasion,
-    private readonly position: Position,
+    private readonly options: CallOptions,
   ) {
-    this.recording = new Recording(pipeline, call, occasion, position);
+    this.recording = new Recording(pipeline, call, options);
   }
 
   /** Never throws: a failure is an answer. */
@@ -70,18 +69,19 @@ export class Invocation {
   }
 
   private async proceed(): Promise<Answer> {
-    const { call, recording, position } = this;
-    const { caller } = this.occasion;
+    const { call, recording, options } = this;
+    const { caller } = this.options;
     const { directory, limits, runner } = this.pipeline;
-    if (position.depth > limits.call_depth)
+    if ((options.depth ?? 0) > limits.call_depth)
       throw overLimit("The depth of calls", "call_depth", limits.call_depth);
     const row = await directory.require(call.key, caller);
     recording.noteRow(row, await secrecyOf(row, directory));
-    const lender = position.terms?.lender;
+    const { lender } = options;
     const admission = await (lender
       ? lend(lender, row)
-      : caller.admit(row.definition, position.approval !== undefined));
-    checkCallable(row, position);
+      : caller.admit(row.definition, options.approval !== undefined));
+    checkCallable(row, options);
+    if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
     this.row = row;
     if (call.repairs)
       recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
@@ -97,8 +97,8 @@ export class Invocation {
     // A capability checks its own arguments, against the declaration that its schema came from.
     if (!declared) await validateArguments(row, args);
     const execution = runner(row, args);
-    if (position.approval && execution.steps) checkSteps(await execution.steps(), position.approvedSteps);
-    if (admission.needsApproval && !position.approval && !call.shape) {
+    if (options.approval && execution.steps) checkSteps(await execution.steps(), options.approvedSteps);
+    if (admission.needsApproval && !options.approval && !call.shape) {
       const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
       if (admission.needsApproval(effect)) return this.hold(row, execution);
     }
@@ -138,7 +138,7 @@ export class Invocation {
     const { recording } = this;
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    const terms = { narrowed: this.occasion.caller.isNarrowed, steps: await execution.steps?.() };
+    const terms = { narrowed: this.options.caller.isNarrowed, steps: await execution.steps?.() };
     await recording.hold(execution.shape(), expiresAt, terms);
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
@@ -149,68 +149,59 @@ export class Invocation {
     const { secretNames = row.secrets, secretsHost } = execution;
     const secrets =
       secretNames.length > 0 || secretsHost
-        ? await pipeline.keyring.open(secretNames, secretsHost, this.occasion.caller)
+        ? await pipeline.keyring.open(secretNames, secretsHost, this.options.caller)
         : Secrets.NONE;
     const deadline = new Deadline(
-      this.position.terms?.timeoutMs ?? row.definition.timeout_ms,
-      this.occasion.signal ?? (row.callsOthers ? this.occasion.hungUp?.() : undefined),
+      this.options.timeoutMs ?? row.definition.timeout_ms,
+      this.options.cancelSignal ?? (row.callsOthers ? this.options.hungUp?.() : undefined),
       execution.longestMs,
     );
     try {
       const run = execution.prepare(secrets);
-      if (admission && (execution.reachesOutside || admission.spend || this.position.approval))
+      if (admission && (execution.reachesOutside || admission.spend || this.options.approval))
         await recording.start(admission.spend);
       const outcome = await deadline.run(() => run(this.contextWith(deadline)));
       recording.ran = execution.reachesOutside;
       if (outcome instanceof Change || outcome instanceof Forward) return outcome;
-      const blanked = secrets.blank((outcome as Json) ?? null);
-      if (!execution.fromToolResult) return blanked;
-      this.toolResult = blanked as JsonObject;
+      const redacted = secrets.redact((outcome as Json) ?? null);
+      if (!execution.fromToolResult) return redacted;
+      this.toolResult = redacted as JsonObject;
       return execution.fromToolResult(this.toolResult);
     } catch (error) {
-      throw secrets.blankFault(error);
+      throw secrets.redactError(error);
     } finally {
-      recording.headers &&= secrets.blank(recording.headers) as JsonObject;
+      recording.headers &&= secrets.redact(recording.headers) as JsonObject;
     }
   }
 
   private contextWith(deadline: Deadline): CallContext {
-    return new RunningCall(
-      this.occasion,
-      this.position,
-      this.recording,
-      deadline,
-      (call, occasion, position) => new Invocation(this.pipeline, call, occasion, position).answer(),
+    return new RunningCall(this.options, this.recording, deadline, (call, options) =>
+      new Invocation(this.pipeline, call, options).answer(),
     );
   }
 
-  private async forward({ call, options }: Forward): Promise<Answer> {
-    const { position, recording } = this;
-    const onward = {
-      depth: position.depth + 1,
-      parent: position.parent,
-      // A key that is picked at run time is never lent.
-      terms: { ...position.terms, lender: undefined },
-      tally: position.tally,
+  private async forward({ call, changes, amend }: Forward): Promise<Answer> {
+    const { options, recording } = this;
+    const onward: CallOptions = {
+      ...options,
+      depth: (options.depth ?? 0) + 1,
       tree: recording.tree,
-      isConfidential: position.isConfidential,
-      approvedSteps: position.approvedSteps,
-      lentBy: position.lentBy,
-      readOnly: position.readOnly || options.readOnly,
-      replayOf: options.replayOf,
-      replayer: options.caller && this.occasion.caller.actor,
-      receipt: position.receipt,
+      // A key that is picked at run time is neither lent nor approved.
+      lender: undefined,
+      approval: undefined,
+      replayOf: undefined,
+      replayer: undefined,
+      // A wrapper that spent a use or was approved has a receipt of its own already, which must end.
+      ...(recording.receipt && { parent: recording.receipt, receiptId: undefined }),
+      ...changes,
     };
-    // A wrapper that spent a use or was approved has a receipt of its own already, which must end.
-    if (recording.receipt) Object.assign(onward, { parent: recording.receipt, receipt: undefined });
     const answer = await new Invocation(
       this.pipeline,
       { ...call, repairs: this.call.repairs },
-      options.caller ? { ...this.occasion, caller: options.caller } : this.occasion,
       onward,
     ).answer();
     if (recording.receipt) await recording.succeed({ forwarded_to: answer.receipt });
-    const amended = options.amend ? await options.amend(answer) : answer;
+    const amended = amend ? await amend(answer) : answer;
     this.isHandedOn = !recording.receipt;
     return amended.ok ? selecting(this.call.select)(amended) : amended;
   }

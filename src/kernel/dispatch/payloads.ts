@@ -1,7 +1,7 @@
 import type { Call, Failure } from "../answer.js";
 import { isJsonObject, type Json, type JsonObject, stringsIn } from "../json.js";
-import { SHORT_SECRET } from "../vault/redactor.js";
 import type { CallInput } from "../ledger/ledger.js";
+import { SHORT_SECRET } from "../vault/redactor.js";
 import { type CallTree, WITHHELD } from "./call-tree.js";
 import { ALL_SECRET, NO_SECRETS, type Secrecy } from "./secrecy.js";
 import {

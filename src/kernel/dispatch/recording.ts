@@ -1,16 +1,16 @@
-import type { Change, EntryLinks } from "../capability.js";
 import { type Call, type Failure, failureOf } from "../answer.js";
+import type { Change, EntryLinks } from "../capability.js";
+import type { CallOptions } from "../context.js";
 import { type ErrorCode, GrammarError, statusOf } from "../errors.js";
-import { newId } from "../../util/hash.js";
-import { type Json, type JsonObject, stringifyJson } from "../json.js";
+import { newId } from "../hash.js";
 import type { CallReport, Observer } from "../host/observer.js";
-import { LONGEST_KEY } from "../row.js";
-import type { Row } from "../rows/row.js";
+import { type Json, type JsonObject, stringifyJson } from "../json.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
+import { LONGEST_KEY } from "../row.js";
+import type { Row } from "../rows/row.js";
 import type { Transaction } from "../store/store.js";
 import { CallTree } from "./call-tree.js";
-import type { Occasion, Position } from "./occasion.js";
 import { Payloads } from "./payloads.js";
 import { databaseDown, unexpected } from "./refusals.js";
 import type { Secrecy } from "./secrecy.js";
@@ -31,7 +31,6 @@ export class Recording {
   readonly payloads: Payloads;
   /** What the latest entry to carry the input held. */
   private storedInput?: CallInput;
-  private readonly replayer?: string;
   private readonly startedAt = performance.now();
   private opened: boolean;
   /** False for a call that leaves no receipt unless it changes something. */
@@ -45,17 +44,16 @@ export class Recording {
   constructor(
     private readonly parts: { ledger: Ledger; observer: Observer },
     private readonly call: Call,
-    private readonly occasion: Pick<Occasion, "caller" | "plainRead" | "address" | "trace">,
-    { receipt, parent, replayOf, replayer, approval, terms, lentBy, tree, isConfidential = false }: Position,
+    private readonly options: Omit<CallOptions, "baseUrl">,
   ) {
-    const { caller, plainRead } = occasion;
+    const { caller, plainRead, receiptId, parent, task, replayOf, approval, lentBy, tree } = options;
     this.facts = approval?.pending ?? {
-      id: receipt ?? newId("inv"),
+      id: receiptId ?? newId("inv"),
       key: call.key.slice(0, LONGEST_KEY).toUpperCase() || null,
       row_hash: null,
       actor: caller.actor,
       parent: parent ?? null,
-      task: terms?.task ?? caller.task ?? null,
+      task: task ?? caller.task ?? null,
       replay_of: replayOf ?? null,
       repairs: null,
       lent_by: lentBy ?? null,
@@ -64,10 +62,9 @@ export class Recording {
     this.wanted = !plainRead && caller.kind !== "anonymous";
     this.opened = approval !== undefined;
     this.approvedBy = approval?.by;
-    this.replayer = replayer;
     this.tree = tree ?? new CallTree(parts.ledger);
     this.tree.add(this.facts.id, parent, this.opened);
-    this.payloads = new Payloads(call, this.facts.id, this.tree, isConfidential);
+    this.payloads = new Payloads(call, this.facts.id, this.tree, options.isConfidential === true);
   }
 
   /** The id, once there is an entry to find under it. */
@@ -81,15 +78,15 @@ export class Recording {
 
   /** The call as it now stands, for logs and metrics. */
   report(): CallReport {
-    const { facts, occasion, row } = this;
+    const { facts, options, row } = this;
     return {
       receipt: this.receipt,
       parent: facts.parent ?? undefined,
       key: row?.definition.key,
       type: row?.definition.type,
       actor: facts.actor,
-      address: occasion.address,
-      trace_id: occasion.trace?.id,
+      address: options.address,
+      trace_id: options.trace?.id,
       state: this.state,
       preview: this.call.shape || undefined,
       error: this.error,
@@ -168,10 +165,11 @@ export class Recording {
   /** Applies a change and records it in one transaction. */
   async commit(change: Change): Promise<Json> {
     const { ledger } = this.parts;
+    const author = { actor: this.options.caller.actor, receipt: this.facts.id };
     const result = await this.tree.write(this.facts.id, () =>
       ledger.store.transaction(async (transaction) => {
         const links: EntryLinks = {};
-        const changed = await change.apply(transaction, links);
+        const changed = await change.apply({ ...transaction, author }, links);
         await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
         return changed;
       }),
@@ -206,13 +204,13 @@ export class Recording {
   }
 
   private changeOf({ input = this.payloads.input(), ...entry }: Entry): StateChange {
-    const { facts, approvedBy, call, replayer } = this;
+    const { facts, approvedBy, call, options } = this;
     const action = approvedBy ? "approve" : call.shape ? "shape" : "call";
     return {
       call: facts,
       isFirst: !this.opened,
       usage: this.usage,
-      input: this.isStored(input) ? undefined : { ...input, replayer },
+      input: this.isStored(input) ? undefined : { ...input, replayer: options.replayer },
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,
     };

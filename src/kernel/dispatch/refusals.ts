@@ -1,12 +1,12 @@
+import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
-import type { Row } from "../rows/row.js";
 import type { RowHashes } from "../ledger/ledger.js";
-import type { Position } from "./occasion.js";
+import type { Row } from "../rows/row.js";
 
 /** What can stop a call that is within its caller's scope. */
 export function checkCallable(
   { definition: { key, enabled, effect }, hash }: Row,
-  { readOnly, approval, approvedSteps }: Position,
+  { readOnly, approval, approvedSteps }: Partial<CallOptions>,
 ): void {
   if (!enabled) {
     throw new GrammarError(

@@ -1,5 +1,5 @@
 import { OWNER_ACTOR, outOfScope } from "../caller.js";
-import type { CallContext } from "../capability.js";
+import type { CallContext } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { Directory } from "../rows/directory.js";
 import { checkCallable } from "./refusals.js";
@@ -8,12 +8,12 @@ import { checkCallable } from "./refusals.js";
 export async function requireRightTo(
   directory: Directory,
   key: string,
-  { caller, approvedBy }: CallContext,
+  { caller, approval }: CallContext,
 ): Promise<void> {
   const row = await directory.require(key, caller);
   if (!caller.mayCall(row.definition)) throw outOfScope(key);
-  checkCallable(row, { depth: 0 });
-  if (!caller.mayCallUnasked(row.definition) && approvedBy !== OWNER_ACTOR) {
+  checkCallable(row, {});
+  if (!caller.mayCallUnasked(row.definition) && approval?.by !== OWNER_ACTOR) {
     throw new GrammarError(
       "scope_mismatch",
       `Your token needs approval for ${key}, and the owner has not approved this call.`,

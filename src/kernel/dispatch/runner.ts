@@ -1,11 +1,12 @@
-import type { Secrets } from "../vault/secrets.js";
-import type { CallContext, Outcome } from "../capability.js";
+import type { Outcome } from "../capability.js";
+import type { CallContext } from "../context.js";
 import { type Json, type JsonObject, member } from "../json.js";
+import type { RowHashes } from "../ledger/ledger.js";
 import type { Effect, RowDefinition } from "../row.js";
 import type { Row } from "../rows/row.js";
-import type { RowHashes } from "../ledger/ledger.js";
 import type { Lookup } from "../syntax/fill.js";
 import type { Slot } from "../syntax/template.js";
+import type { Secrets } from "../vault/secrets.js";
 
 /** One call of one row, with its arguments bound. Until `prepare`'s function runs, nothing has happened. */
 export interface Execution {

@@ -1,13 +1,6 @@
 import type { Failure } from "../answer.js";
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  parseStored,
-  stringifyJson,
-  stringsIn,
-} from "../json.js";
 import { CREDENTIAL } from "../host/observer.js";
+import { isJsonObject, type Json, type JsonObject, parseStored, stringifyJson, stringsIn } from "../json.js";
 import { parseAuth } from "../syntax/auth.js";
 import { WITHHELD } from "./call-tree.js";
 import type { Fields } from "./secrecy.js";

@@ -1,5 +1,5 @@
-import type { Embed } from "./embeddings.js";
 import type { Json } from "../json.js";
+import type { Embed } from "./embeddings.js";
 import type { Markdown } from "./markdown.js";
 import type { Repository } from "./repository.js";
 

@@ -1,5 +1,5 @@
-import { randomHex, sha256 } from "../../util/hash.js";
 import { now } from "../../util/time.js";
+import { randomHex, sha256 } from "../hash.js";
 import { prepared } from "../store/prepared.js";
 import type { AuditEntry, Schema } from "../store/schema.js";
 import type { Database, Store, Transaction } from "../store/store.js";

@@ -1,5 +1,5 @@
-import { GrammarError } from "../errors.js";
 import { now } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
 import type { Database } from "../store/store.js";
 import type { Ledger } from "./ledger.js";
 import { findReceipt, stateOf } from "./receipts.js";

@@ -1,7 +1,7 @@
+import { now } from "../../util/time.js";
 import type { Caller } from "../caller.js";
 import { GrammarError, quoted } from "../errors.js";
 import { type Json, type JsonObject, parseStored } from "../json.js";
-import { now } from "../../util/time.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import type { CallInput } from "./ledger.js";

@@ -6,7 +6,7 @@ import {
   sign,
   verify,
 } from "node:crypto";
-import { canonicalJson } from "../../util/hash.js";
+import { canonicalJson } from "../hash.js";
 import type { JsonObject } from "../json.js";
 
 /** A statement with the raw Ed25519 public key and the signature, both in hex. */

@@ -1,13 +1,7 @@
 import { type Caller, requireOwner } from "../caller.js";
 import { GrammarError } from "../errors.js";
-import { canonicalJson } from "../../util/hash.js";
-import {
-  DEFINITION_FIELDS,
-  EFFECTS,
-  effectOfMethod,
-  isReservedKey,
-  type RowDefinition,
-} from "../row.js";
+import { canonicalJson } from "../hash.js";
+import { DEFINITION_FIELDS, EFFECTS, effectOfMethod, isReservedKey, type RowDefinition } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";

@@ -1,5 +1,6 @@
 import { pacer } from "../../util/pace.js";
 import type { RowDefinition, RowFacts, TestState } from "../row.js";
+import { SearchIndex } from "../search/index.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type DocBlock, oneLine, parseDocBlock } from "../syntax/doc-block.js";
@@ -7,7 +8,6 @@ import { ChangeFeed } from "./change-feed.js";
 import { type SecretLookup, type Uses, usesReader } from "./needs.js";
 import { ParsedRows } from "./parsed-rows.js";
 import type { Row } from "./row.js";
-import { SearchIndex } from "../search/index.js";
 
 const ROWS_PER_READ = 200;
 const FACTS = ["key", "type", "ontology", "provider", "tier", "effect", "sensitive", "enabled"] as const;

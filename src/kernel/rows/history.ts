@@ -1,20 +1,6 @@
-import { type Capability, Change } from "../capability.js";
 import type { Transaction } from "../store/store.js";
 import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
 import { type Row, SERVER } from "./row.js";
-
-/** Tells a capability's change who made the call, so that whatever writes a row for it can name the author. */
-export function withAuthor(declared: Capability): Capability {
-  return {
-    ...declared,
-    async run(args, context) {
-      const outcome = await declared.run(args, context);
-      if (!(outcome instanceof Change)) return outcome;
-      const author = { actor: context.caller.actor, receipt: context.receipt };
-      return new Change((transaction, entry) => outcome.apply({ ...transaction, author }, entry));
-    },
-  };
-}
 
 /** Adds a write to the history of the object `row:KEY`. Without `after`, it is a deletion. */
 export async function keepRowVersion(

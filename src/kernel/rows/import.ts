@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { pacer } from "../../util/pace.js";
 import { parseArguments } from "../arguments.js";
 import type { Caller } from "../caller.js";
 import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
 import { type JsonObject, parseStored } from "../json.js";
-import { pacer } from "../../util/pace.js";
 import { EFFECTS, type Effect } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";

@@ -1,5 +1,5 @@
 import { GrammarError } from "../errors.js";
-import { canonicalJson } from "../../util/hash.js";
+import { canonicalJson } from "../hash.js";
 import { isJsonObject, type Json, type JsonObject } from "../json.js";
 import { resolveRef, schemaProblem, typesOf } from "../json-schema.js";
 import type { InputSchema } from "../row.js";

@@ -1,4 +1,4 @@
-import { hashJson } from "../../util/hash.js";
+import { hashJson } from "../hash.js";
 import type { Json } from "../json.js";
 import { DEFINITION_FIELDS, EFFECTS, type Effect, type RowDefinition } from "../row.js";
 import { type DocBlock, formatDocBlock, LABELS, parseDocBlock } from "../syntax/doc-block.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { type Capability, functionName } from "../capability.js";
 import type { InputSchema, RowDraft } from "../row.js";
 import { describeArguments } from "../syntax/args-line.js";
 import { formatDocBlock } from "../syntax/doc-block.js";
 import { formatTag } from "../syntax/tags.js";
-import { type Capability, functionName } from "../capability.js";
 
 export function inputSchemaOf(declared: Pick<Capability, "args">): InputSchema {
   const { properties, required = [] } = z.toJSONSchema(z.object(declared.args), {

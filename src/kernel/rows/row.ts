@@ -1,4 +1,4 @@
-import { canonicalJson, hashJson, sha256 } from "../../util/hash.js";
+import { canonicalJson, hashJson, sha256 } from "../hash.js";
 import { type JsonObject, parseStored, stringifyJson } from "../json.js";
 import { compileValidator, type Validator } from "../json-schema.js";
 import type { InputSchema, RowDefinition } from "../row.js";

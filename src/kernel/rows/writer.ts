@@ -1,6 +1,6 @@
+import { now } from "../../util/time.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
 import type { RowDefinition } from "../row.js";
-import { now } from "../../util/time.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import type { Directory } from "./directory.js";

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
-import { GrammarError } from "../errors.js";
 import { now } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
 import { directoryAndLedger } from "./migrations/0001-directory-and-ledger.js";
 import { authority } from "./migrations/0002-authority.js";
 import { objects } from "./migrations/0003-objects.js";

@@ -1,6 +1,4 @@
 import type { Effect, RowType, TestState, Tier } from "../row.js";
-import type { BlockSchema } from "../../features/articles/tables.js";
-import type { WorkSchema } from "../../features/work/tables.js";
 
 // Both databases use the same plain types: times are ISO text, JSON is text, and booleans are 0 or 1.
 
@@ -142,7 +140,8 @@ export type ClaimRecord = { path: string; actor: string; holder: string; expires
 /** An imported MCP server. `state` is JSON, and `hash` covers it. */
 export type UpstreamRecord = { name: string; hash: string; synced_at: string; state: string };
 
-export interface Schema extends WorkSchema, BlockSchema {
+/** The tables. A feature adds its own by declaration merging, in its `tables.ts`. */
+export interface Schema {
   migrations: { version: number; applied_at: string };
   settings: { name: string; value: string };
   counters: { name: "directory" | "chain" | "work" | "blocks"; value: number };

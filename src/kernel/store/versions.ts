@@ -1,6 +1,6 @@
-import { sha256 } from "../../util/hash.js";
-import type { JsonObject } from "../json.js";
 import { now } from "../../util/time.js";
+import { sha256 } from "../hash.js";
+import type { JsonObject } from "../json.js";
 import { applyDelta, deltaBetween } from "./delta.js";
 import { prepared } from "./prepared.js";
 import type { ObjectRecord, ObjectVersionRecord } from "./schema.js";

@@ -1,5 +1,5 @@
 import { GrammarError, messageOf } from "../errors.js";
-import { randomHex } from "../../util/hash.js";
+import { randomHex } from "../hash.js";
 import { isJsonObject, type Json, parseJson } from "../json.js";
 
 /** A place for the argument at an index from 0, or for a vault variable. */

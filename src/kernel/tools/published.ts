@@ -1,9 +1,9 @@
 import type { Tool, ToolAnnotations } from "@modelcontextprotocol/server";
 import type { Effect, InputSchema, RowDefinition } from "../row.js";
-import { parseDocBlock } from "../syntax/doc-block.js";
 import type { Summary } from "../rows/catalog.js";
 import type { Directory } from "../rows/directory.js";
 import { definitionOf } from "../rows/row.js";
+import { parseDocBlock } from "../syntax/doc-block.js";
 import { publishSchema } from "./schema/publish.js";
 
 const ROWS_PER_READ = 200;

@@ -1,4 +1,5 @@
 import type { Caller } from "../caller.js";
+import { comesWithEveryToken } from "../capability.js";
 import type { Summary } from "../rows/catalog.js";
 import type { Directory } from "../rows/directory.js";
 
@@ -18,7 +19,7 @@ export function usualRows(directory: Directory, rows: Summary[], isScoped: boole
     keys.flatMap((key) => among.find((row) => row.key === key) ?? []);
   const core = rows.filter(({ tier }) => tier === "core");
   // Rows that come with every token say nothing about how narrow this one is.
-  const granted = rows.filter(({ key }) => !directory.functions.get(key.toLowerCase())?.openTo);
+  const granted = rows.filter(({ key }) => !comesWithEveryToken(directory.functions.get(key.toLowerCase())));
   return isScoped && granted.length <= MAX_TOOLS
     ? [...named([...FIXED_TOOLS, READ_ON], rows), ...granted]
     : [...new Set([...named(FIXED_TOOLS, rows), ...named([READ_ON], core), ...core])].slice(0, MAX_TOOLS);

@@ -1,7 +1,7 @@
 import type { Caller } from "../caller.js";
 import { loginNamed } from "../syntax/auth.js";
-import type { Logins } from "./oauth/logins.js";
 import { hostMatches } from "./hosts.js";
+import type { Logins } from "./oauth/logins.js";
 import { type Secret, Secrets, SHORTEST_KEY } from "./secrets.js";
 import type { Vault } from "./vault.js";
 

@@ -1,6 +1,6 @@
-import { findEncoded, findInBytes, type Search, type Span, unescaped } from "./find-encoded.js";
 import { isJsonObject, type Json, type JsonObject } from "../json.js";
 import { isBinary } from "../media.js";
+import { findEncoded, findInBytes, type Search, type Span, unescaped } from "./find-encoded.js";
 
 /** Below this length a value is likely to be part of ordinary words, so it is found only as a whole word. */
 export const SHORT_SECRET = 6;

@@ -1,7 +1,7 @@
 import { GrammarError } from "../errors.js";
 import type { Json } from "../json.js";
-import { partsOf, Redactor } from "./redactor.js";
 import { hostMatches } from "./hosts.js";
+import { partsOf, Redactor } from "./redactor.js";
 
 /**
  * Passwords that software ships with, and those that stand beside a key which is sent as the user name. They
@@ -70,13 +70,13 @@ export class Secrets {
     return renewed;
   }
 
-  /** Also blanks a text that was made from secrets, such as a Basic credential. */
+  /** Also redacts a text that was made from secrets, such as a Basic credential. */
   hideToo(name: string, value: string): void {
     this.hidden.push({ name, value });
     this.redactor = undefined;
   }
 
-  /** Blanks a Basic credential whole. Its user name is no secret, unless it is a key with no real password beside it. */
+  /** Redacts a Basic credential whole. Its user name is no secret, unless it is a key with no real password beside it. */
   hideBasic(name: string, pair: string): void {
     const [, user = "", password = ""] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
     const isKey = password === "" || (COMMON_WORD.test(password) && user.length >= SHORTEST_KEY);
@@ -102,28 +102,28 @@ export class Secrets {
     }
   }
 
-  /** Whether a text holds one of the call's secrets, even one that is too common a word to be blanked. */
+  /** Whether a text holds one of the call's secrets, even one that is too common a word to be redacted. */
   appearIn(text: string): boolean {
     return this.hidden.length > 0 && redactorOf(this.hidden).appearIn(text);
   }
 
-  blank(value: Json): Json {
+  redact(value: Json): Json {
     return this.isEmpty ? value : this.currentRedactor().json(value);
   }
 
-  /** An unexpected error is blanked too, since it goes to the log. */
-  blankFault(error: unknown): unknown {
+  /** An unexpected error is redacted too, since it goes to the log. */
+  redactError(error: unknown): unknown {
     if (this.isEmpty) return error;
     if (!(error instanceof GrammarError)) {
       return new Error(
-        this.blankText(error instanceof Error ? (error.stack ?? error.message) : String(error)),
+        this.redactText(error instanceof Error ? (error.stack ?? error.message) : String(error)),
       );
     }
-    const details = Object.entries(error.details).map(([name, item]) => [name, item && this.blank(item)]);
+    const details = Object.entries(error.details).map(([name, item]) => [name, item && this.redact(item)]);
     return new GrammarError(
       error.code,
-      this.blankText(error.message),
-      this.blankText(error.fix),
+      this.redactText(error.message),
+      this.redactText(error.fix),
       Object.fromEntries(details),
     );
   }
@@ -132,7 +132,7 @@ export class Secrets {
     return this.hidden.length === 0 && this.others.length === 0;
   }
 
-  private blankText(text: string): string {
+  private redactText(text: string): string {
     return this.currentRedactor().text(text);
   }
 

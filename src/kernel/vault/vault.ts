@@ -1,7 +1,7 @@
-import { GrammarError } from "../errors.js";
-import { parseStored } from "../json.js";
-import type { KeySource } from "../host/key-source.js";
 import { now } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
+import type { KeySource } from "../host/key-source.js";
+import { parseStored } from "../json.js";
 import { newSigningKey, Signer } from "../ledger/signer.js";
 import { prepared } from "../store/prepared.js";
 import type { Schema } from "../store/schema.js";

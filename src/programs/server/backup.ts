@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { GrammarError } from "../../kernel/errors.js";
-import type { BackupOptions, BackupReport } from "../../hosts/node/backup/backup.js";
-import { backupPath, describeContents, LEFT_OUT, NOT_IN_A_BACKUP, refuseRemote } from "./backups.js";
 import { action, type Context, examples } from "../../doors/cli/command.js";
+import type { BackupOptions, BackupReport } from "../../hosts/node/backup/backup.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { backupPath, describeContents, LEFT_OUT, NOT_IN_A_BACKUP, refuseRemote } from "./backups.js";
 
 export function addBackup(program: Command): void {
   program

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
-import { GrammarError } from "../../kernel/errors.js";
+import { counted } from "../../doors/cli/text.js";
 import type { Contents } from "../../hosts/node/backup/file.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
-import { counted } from "../../doors/cli/text.js";
+import { GrammarError } from "../../kernel/errors.js";
 
 export const NOT_IN_A_BACKUP = ["the owner key", "workspace files", "upstreams' folders", "run journals"];
 

@@ -1,6 +1,6 @@
+import { Relay } from "../../doors/mcp/relay/relay.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { linesOf } from "../../util/lines.js";
-import { Relay } from "../../doors/mcp/relay/relay.js";
 
 /** Serves MCP on standard input and output by relaying to the HTTP door, until input ends and all is answered. */
 export async function relayStdio(

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { withQuery } from "../../client/client.js";
-import { action, type Context, examples } from "../../doors/cli/command.js";
 import { asFetch } from "../../client/transport.js";
+import { action, type Context, examples } from "../../doors/cli/command.js";
 
 type McpOptions = { tier?: string; ontology?: string; provider?: string; all?: boolean; inProcess?: boolean };
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { action, type Context, examples } from "../../doors/cli/command.js";
 import type { RestoreOptions } from "../../hosts/node/backup/restore.js";
 import { backupPath, describeContents, LEFT_OUT, NOT_IN_A_BACKUP, refuseRemote } from "./backups.js";
-import { action, type Context, examples } from "../../doors/cli/command.js";
 
 export function addRestore(program: Command): void {
   program

@@ -1,8 +1,8 @@
-import { hostMatches } from "../../kernel/vault/hosts.js";
-import { canonicalJson } from "../../util/hash.js";
-import type { JsonObject } from "../../kernel/json.js";
 import type { HiddenValue } from "../../features/import/mcp/hidden.js";
+import { canonicalJson } from "../../kernel/hash.js";
+import type { JsonObject } from "../../kernel/json.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
+import { hostMatches } from "../../kernel/vault/hosts.js";
 import { type Converted, rowFieldsOf } from "./convert.js";
 import type { Found } from "./find.js";
 import { type HeldUpstream, type Inventory, vaultNamesOf } from "./inventory.js";

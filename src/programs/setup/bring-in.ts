@@ -1,8 +1,8 @@
-import { GrammarError } from "../../kernel/errors.js";
-import { Slots } from "../../util/semaphore.js";
-import type { SyncReport } from "../../features/import/mcp/plan.js";
 import { segment } from "../../client/client.js";
 import type { Context } from "../../doors/cli/command.js";
+import type { SyncReport } from "../../features/import/mcp/plan.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { Slots } from "../../util/semaphore.js";
 import { type Planned, vaultWord } from "./assign.js";
 import { type Why, whyOf } from "./find.js";
 import type { Journal } from "./journal.js";

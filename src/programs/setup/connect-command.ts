@@ -1,7 +1,14 @@
 import type { Command } from "commander";
+import {
+  action,
+  addSettings,
+  type Context,
+  examples,
+  repeated,
+  SHARED_SETTINGS,
+} from "../../doors/cli/command.js";
 import { CLIENT_NAMES } from "./clients/clients.js";
 import type { ConnectOptions } from "./clients/connect.js";
-import { action, addSettings, type Context, examples, repeated, SHARED_SETTINGS } from "../../doors/cli/command.js";
 
 export function addConnect(program: Command): void {
   const command = program

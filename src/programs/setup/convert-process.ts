@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { decodeTextFile } from "../../kernel/unicode.js";
 import { isMarked } from "../../features/import/mcp/hidden.js";
 import { wordsOf } from "../../features/import/mcp/typed-server.js";
+import { decodeTextFile } from "../../kernel/unicode.js";
 import { unfit } from "./entry-fields.js";
 import { expanded, type Marked, type Pairs, type Reader, withoutSecrets } from "./reader.js";
 

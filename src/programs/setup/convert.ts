@@ -1,5 +1,5 @@
-import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import { Hidden, type HiddenValue, withNames } from "../../features/import/mcp/hidden.js";
+import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
 import { processOf } from "./convert-process.js";
 import { remoteOf } from "./convert-remote.js";

@@ -1,8 +1,8 @@
+import type { Context } from "../../doors/cli/command.js";
+import { counted } from "../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { TIERS } from "../../kernel/row.js";
-import type { Context } from "../../doors/cli/command.js";
-import { counted } from "../../doors/cli/text.js";
 import { assignNames, type Planned } from "./assign.js";
 import { bringIn, type ImportTerms, missingSecretsOf, type Outcome, obstacleTo } from "./bring-in.js";
 import { type Findings, type Found, foundSources, namedSource, readSources } from "./find.js";

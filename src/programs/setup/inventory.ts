@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import type { JsonObject } from "../../kernel/json.js";
-import { DataFolder } from "../../hosts/node/data-folder.js";
-import { parseMcpServer, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
 import type { Context } from "../../doors/cli/command.js";
-import type { VaultEntry } from "../../features/vault/commands/vault.js";
+import type { VaultEntry } from "../../features/vault/list.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
+import type { JsonObject } from "../../kernel/json.js";
+import { parseMcpServer, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
 
 export type HeldUpstream = { name: string; server: JsonObject; auth: string | null };
 

@@ -1,12 +1,12 @@
 import { createHmac } from "node:crypto";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Cipher } from "../../kernel/vault/cipher.js";
-import { GrammarError } from "../../kernel/errors.js";
-import { canonicalJson } from "../../util/hash.js";
-import type { Json } from "../../kernel/json.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { isProcessRunning } from "../../hosts/node/machine.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { canonicalJson } from "../../kernel/hash.js";
+import type { Json } from "../../kernel/json.js";
+import { Cipher } from "../../kernel/vault/cipher.js";
 import type { Place } from "./clients/clients.js";
 
 type Named = { name: string; place: Place };

@@ -1,9 +1,9 @@
+import type { Context } from "../../doors/cli/command.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
-import { CLIENTS } from "./clients/clients.js";
-import type { Context } from "../../doors/cli/command.js";
 import { assignNames, type Planned } from "./assign.js";
 import { obstacleTo } from "./bring-in.js";
+import { CLIENTS } from "./clients/clients.js";
 import { type Findings, type Found, foundSources, readSources, type Why } from "./find.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";

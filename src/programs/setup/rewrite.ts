@@ -1,13 +1,13 @@
 import { rmSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { sha256 } from "../../util/hash.js";
+import { sha256 } from "../../kernel/hash.js";
+import { firstFree } from "./assign.js";
+import { removeIfThere } from "./bring-in.js";
 import { type Config, type ConfigEntry, editConfig, readConfig } from "./clients/config.js";
 import { ENTRY_NAME, mintEntry, tokenIn } from "./clients/entry.js";
 import { replaceFile } from "./clients/files.js";
-import type { Context } from "../../doors/cli/command.js";
-import { firstFree } from "./assign.js";
-import { removeIfThere } from "./bring-in.js";
 import type { Found } from "./find.js";
 import type { Journal } from "./journal.js";
 import type { Seat } from "./seats.js";

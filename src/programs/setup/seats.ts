@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { GrammarError } from "../../kernel/errors.js";
 import { Client } from "../../client/client.js";
+import type { Context } from "../../doors/cli/command.js";
+import { GrammarError } from "../../kernel/errors.js";
 import type { Place } from "./clients/clients.js";
 import { tokenIn } from "./clients/entry.js";
-import type { Context } from "../../doors/cli/command.js";
 import type { Findings, Found, Source, Why } from "./find.js";
 
 type TokenView = { id: string; scope: string[] } & Record<

@@ -1,5 +1,5 @@
-import { GrammarError } from "../../kernel/errors.js";
 import type { Context } from "../../doors/cli/command.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { bringIn, newSecretsOf, type Outcome, takeBack } from "./bring-in.js";
 import { type Why, whyOf } from "./find.js";
 import { peekAtInventory, takeInventory } from "./inventory.js";

@@ -1,7 +1,7 @@
 import { basename, sep } from "node:path";
-import { GrammarError } from "../../kernel/errors.js";
 import type { Hidden } from "../../features/import/mcp/hidden.js";
 import { namesSecret } from "../../features/import/mcp/secrecy.js";
+import { GrammarError } from "../../kernel/errors.js";
 
 /** Where an entry was found. */
 export interface Surroundings {

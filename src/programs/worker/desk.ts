@@ -1,9 +1,9 @@
 import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { messageOf } from "../../kernel/errors.js";
 import { git } from "../../executor/git.js";
 import type { Task } from "../../features/work/commands/task.js";
+import { messageOf } from "../../kernel/errors.js";
 import { listRuns, readRun } from "./journal.js";
 import type { Lease } from "./lease.js";
 import type { Run } from "./run.js";

@@ -1,9 +1,9 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
-import type { TaskState } from "../../features/work/tables.js";
-import type { Landing } from "../../features/work/landing/target.js";
 import type { ShownResult } from "../../features/work/commands/task.js";
+import type { Landing } from "../../features/work/landing/target.js";
+import type { TaskState } from "../../features/work/tables.js";
+import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 
 /** How one start of the command ended. Only `clean` is submitted. */
 export type Exit = "clean" | "crashed" | "rate_limited" | "timed_out" | "lease_lost" | "interrupted";

@@ -1,5 +1,5 @@
-import type { LeaseGit } from "../../features/work/landing/target.js";
 import { type Task, taskPath } from "../../features/work/commands/task.js";
+import type { LeaseGit } from "../../features/work/landing/target.js";
 import type { Run } from "./run.js";
 import { hasCode } from "./server-link.js";
 import { pause, unlessAborted } from "./waiting.js";

@@ -1,6 +1,6 @@
-import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { segment } from "../../client/client.js";
 import type { TaskSummary } from "../../features/work/commands/task.js";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Run } from "./run.js";
 import type { ServerLink } from "./server-link.js";
 import { unlessAborted } from "./waiting.js";

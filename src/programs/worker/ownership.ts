@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { sha256 } from "../../util/hash.js";
 import { isProcessRunning } from "../../hosts/node/machine.js";
+import { sha256 } from "../../kernel/hash.js";
 import { listRuns, runFolder } from "./journal.js";
 
 // An unfinished run's folder holds one empty file, whose name says which process answers for it.

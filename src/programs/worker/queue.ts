@@ -1,5 +1,5 @@
-import { GrammarError } from "../../kernel/errors.js";
 import { counted } from "../../doors/cli/text.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { Job } from "./job.js";
 import { Lease, type Leased } from "./lease.js";
 import type { Notifier } from "./notifier.js";

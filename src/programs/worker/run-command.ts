@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { action, addSettings, type Context, examples } from "../../doors/cli/command.js";
-import { badArguments } from "../../features/directory/commands/pairs.js";
 import { secondsOf } from "../../doors/cli/times.js";
+import { badArguments } from "../../features/directory/commands/pairs.js";
 
 const MOST_PARALLEL = 64;
 

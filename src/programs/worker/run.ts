@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
+import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../kernel/json.js";
-import type { Settings } from "../../hosts/node/settings.js";
 import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./journal.js";
 import { own } from "./ownership.js";
 import { Secrets } from "./secrets.js";

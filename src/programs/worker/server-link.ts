@@ -1,12 +1,12 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { GrammarError } from "../../kernel/errors.js";
+import { Client } from "../../client/client.js";
+import type { Send } from "../../client/transport.js";
+import { type Connection, connectToRunning } from "../../doors/cli/connection.js";
 import type { RunningServer } from "../../hosts/node/listen.js";
 import type { Settings } from "../../hosts/node/settings.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { announcedServer } from "../server/background/announced.js";
-import { Client } from "../../client/client.js";
-import { type Connection, connectToRunning } from "../../doors/cli/connection.js";
-import type { Send } from "../../client/transport.js";
 import { isRunProcess } from "./ownership.js";
 import { pause } from "./waiting.js";
 

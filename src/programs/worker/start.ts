@@ -1,13 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { sep } from "node:path";
-import { GrammarError } from "../../kernel/errors.js";
 import type { Context } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
-import { LiveTable } from "./report/live-table.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { checkNotify, Notifier } from "./notifier.js";
 import { disown } from "./ownership.js";
 import { Queue } from "./queue.js";
+import { LiveTable } from "./report/live-table.js";
 import { type Plan, Run } from "./run.js";
 import { ServerLink } from "./server-link.js";
 import { heldFiles, tidyDeadRuns } from "./tidy.js";

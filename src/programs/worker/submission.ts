@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../kernel/json.js";
-import type { Landing } from "../../features/work/landing/target.js";
 import type { ShownResult, Task } from "../../features/work/commands/task.js";
+import type { Landing } from "../../features/work/landing/target.js";
+import type { JsonObject } from "../../kernel/json.js";
 import { type Lease, readTask } from "./lease.js";
 import type { Run } from "./run.js";
 import { hasCode, NoAnswer } from "./server-link.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { GrammarError } from "../../kernel/errors.js";
 import { git } from "../../executor/git.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { tipOf } from "./worktree-branches.js";
 
 // A worktree shares its branches with the repository, so a command could put untested work on the target.

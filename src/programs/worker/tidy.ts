@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../../kernel/errors.js";
 import { taskPath } from "../../features/work/commands/task.js";
+import { messageOf } from "../../kernel/errors.js";
 import { branchLeft, type Held, heldFolder } from "./desk.js";
 import { appendEvent, listRuns, readRun, runFolder } from "./journal.js";
 import { readTask } from "./lease.js";

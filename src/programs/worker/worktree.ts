@@ -10,9 +10,9 @@ import {
 } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { GrammarError } from "../../kernel/errors.js";
 import { git } from "../../executor/git.js";
 import type { LeaseGit } from "../../features/work/landing/target.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { identity, inTurn, isCheckedOut, newBranch, taskBranch, tipOf } from "./worktree-branches.js";
 import { Checkout } from "./worktree-checkout.js";
 import { commitLeftovers } from "./worktree-commit.js";

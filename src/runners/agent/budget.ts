@@ -1,5 +1,5 @@
 import type { LanguageModelV3GenerateResult } from "@ai-sdk/provider";
-import type { CallContext } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
@@ -24,10 +24,11 @@ export class Budget {
   ) {
     this.usage = { model, turns: 0, input_tokens: 0, output_tokens: 0 };
     context.recordUsage(this.usage);
-    context.tally.agentsEndAt ??= performance.now() + Math.min(limits.agent_seconds * 1000, MAX_TIMEOUT_MS);
+    context.tree.used.agentsEndAt ??=
+      performance.now() + Math.min(limits.agent_seconds * 1000, MAX_TIMEOUT_MS);
     const clock = new AbortController();
     const stop = (): void => clock.abort(outOfTime(limits.agent_seconds));
-    const leftMs = context.tally.agentsEndAt - performance.now();
+    const leftMs = context.tree.used.agentsEndAt - performance.now();
     if (leftMs <= 0) stop();
     this.timer = setTimeout(stop, Math.max(0, leftMs));
     this.signal = AbortSignal.any([context.signal, clock.signal]);
@@ -39,7 +40,7 @@ export class Budget {
 
   /** Throws unless there is room for another turn. */
   check(): void {
-    const { turns, tokens } = this.context.tally;
+    const { turns, tokens } = this.context.tree.used;
     const { agent_turns, agent_tokens } = this.limits;
     this.signal.throwIfAborted();
     if (turns >= agent_turns) throw overLimit("The number of model turns", "agent_turns", agent_turns);
@@ -49,10 +50,12 @@ export class Budget {
   /** Counts a turn before it is taken, so that agents running at once cannot all take the last. Gives its room. */
   beginTurn(): number {
     this.check();
-    const { tally } = this.context;
-    tally.turns++;
+    this.context.tree.used.turns++;
     this.usage.turns++;
-    return Math.min(this.limits.agent_output_tokens, this.limits.agent_tokens - tally.tokens);
+    return Math.min(
+      this.limits.agent_output_tokens,
+      this.limits.agent_tokens - this.context.tree.used.tokens,
+    );
   }
 
   /** Some local servers count nothing, and the limit must hold for them too. */
@@ -64,7 +67,7 @@ export class Budget {
     if (!isCounted) this.usage.estimated = true;
     this.usage.input_tokens += input;
     this.usage.output_tokens += output;
-    this.context.tally.tokens += input + output;
+    this.context.tree.used.tokens += input + output;
   }
 
   /** The error for a turn that was cut off at the room which `beginTurn` gave it. */

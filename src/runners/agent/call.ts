@@ -1,18 +1,18 @@
 import { narrowed } from "../../kernel/authority/narrowed.js";
 import { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import type { Caller } from "../../kernel/caller.js";
-import type { CallContext } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
+import type { Execution } from "../../kernel/dispatch/runner.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import { grammarFor, markdownOf } from "../../features/directory/rows/grammar.js";
+import { grammarFor, markdownOf } from "../../kernel/rows/grammar.js";
 import type { Row } from "../../kernel/rows/row.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
 import type { ModelSettings } from "../../kernel/syntax/agent/model.js";
 import type { AgentPlan } from "../../kernel/syntax/agent/plan.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import type { ReadArticle } from "./articles.js";
 import { Budget } from "./budget.js";
 import { Conversation } from "./conversation.js";
@@ -47,7 +47,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
     const { signal } = budget;
     const toolbox = caller && new Toolbox(parts, context, caller, signal);
     // A flow or another agent gives its calls a signal, and may hand on a result as the message.
-    if (context.terms.signal) toolbox?.seen.addText(message);
+    if (context.parent) toolbox?.seen.addText(message);
     try {
       const ask = await openModel(endpoint, {
         send: host.sendRequest,

@@ -1,7 +1,7 @@
 import type { Answer } from "../../kernel/answer.js";
-import { randomHex } from "../../util/hash.js";
-import { type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
 import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
+import { randomHex } from "../../kernel/hash.js";
+import { type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
 import type { IgnoredTag } from "../../kernel/syntax/tags.js";
 
 const HOW_TO_CALL = {

@@ -1,16 +1,16 @@
 import type { LanguageModelV3FunctionTool, LanguageModelV3ToolCall } from "@ai-sdk/provider";
-import type { Caller } from "../../kernel/caller.js";
-import type { CallContext } from "../../kernel/capability.js";
 import { type Answer, type Call, failureOf } from "../../kernel/answer.js";
+import type { Caller } from "../../kernel/caller.js";
+import type { CallContext } from "../../kernel/context.js";
+import { ambiguousTag } from "../../kernel/dispatch/emit.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
+import type { IgnoredTag, Tag } from "../../kernel/syntax/tags.js";
 import { toolsOf } from "../../kernel/tools/published.js";
 import { withOwnNames } from "../../kernel/tools/schema/names.js";
 import { callableRows, usualRows } from "../../kernel/tools/usual.js";
-import { ambiguousTag } from "../../kernel/dispatch/emit.js";
-import type { IgnoredTag, Tag } from "../../kernel/syntax/tags.js";
 import { asData } from "./prompt.js";
 import { SeenResults } from "./seen-results.js";
 import { unmarkIntegers } from "./transport.js";
@@ -71,11 +71,14 @@ export class Toolbox {
     signal.throwIfAborted();
     const { key, given } = aimOf(call);
     context.progress({ message: `${key} ${given}`.replace(/\s+/g, " ").slice(0, SHOWN_CHARS).trim() });
-    const answer = await context.call({ ...call, repairs: misfits.get(key) }, { caller, signal });
+    const answer = await context.call(
+      { ...call, repairs: misfits.get(key) },
+      { caller, cancelSignal: signal },
+    );
     this.seen.addAnswer(key, answer);
     if (!answer.ok) context.progress({ message: `${key} failed (${answer.error}): ${answer.message}` });
     // Beneath a lent step the caller cannot read its receipts, and so cannot name one as repaired.
-    const isMisfit = !answer.ok && answer.error === "bad_arguments" && !context.isLent;
+    const isMisfit = !answer.ok && answer.error === "bad_arguments" && !context.lentBy;
     misfits.set(key, isMisfit ? answer.receipt : undefined);
     return answer;
   }

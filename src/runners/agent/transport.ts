@@ -1,9 +1,9 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { randomHex } from "../../util/hash.js";
+import { randomHex } from "../../kernel/hash.js";
 import type { SendRequest } from "../../kernel/host/host.js";
 import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
 import { fillText } from "../../kernel/syntax/fill.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { exchange } from "../http/exchange.js";
 import type { Endpoint } from "./endpoint.js";
 import { isSpent, type Patience, withRetries } from "./retry.js";
@@ -35,7 +35,7 @@ export function keyHeaders({ headers }: Endpoint, secrets?: Secrets): Record<str
   );
 }
 
-/** The `fetch` of a provider package. It goes out as any row's request does, and its answer is blanked. */
+/** The `fetch` of a provider package. It goes out as any row's request does, and its answer is redacted. */
 export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch {
   const { send, secrets, signal, maxDepth } = transport;
   return async (address, init) => {
@@ -53,13 +53,13 @@ export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch
         () => exchange(send, request, secrets, maxDepth).then(unlessRefused),
         transport,
       );
-      return new Response(markIntegers(secrets.blank(answer)));
+      return new Response(markIntegers(secrets.redact(answer)));
     } catch (error) {
       // Blanked before it is shortened, since half a key would no longer be recognised.
-      const blanked = secrets.blankFault(error);
-      throw blanked instanceof GrammarError && blanked.details.body !== undefined
-        ? refusal(endpoint, blanked.details)
-        : blanked;
+      const redacted = secrets.redactError(error);
+      throw redacted instanceof GrammarError && redacted.details.body !== undefined
+        ? refusal(endpoint, redacted.details)
+        : redacted;
     }
   };
 }

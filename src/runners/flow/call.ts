@@ -1,18 +1,18 @@
+import { errorOf, type Failure } from "../../kernel/answer.js";
 import type { Authority } from "../../kernel/authority/authority.js";
 import { actingFor } from "../../kernel/authority/narrowed.js";
 import { OWNER_ACTOR } from "../../kernel/caller.js";
-import type { CallContext } from "../../kernel/capability.js";
-import { errorOf, type Failure } from "../../kernel/answer.js";
+import type { CallContext } from "../../kernel/context.js";
+import type { Execution } from "../../kernel/dispatch/runner.js";
+import { secrecyOf } from "../../kernel/dispatch/secrecy.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Json, type JsonObject, member } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
-import { Slots } from "../../util/semaphore.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached, strongest } from "../../kernel/rows/flows.js";
 import type { Row } from "../../kernel/rows/row.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
-import { secrecyOf } from "../../kernel/dispatch/secrecy.js";
 import { keysOf, type Sequence } from "../../kernel/syntax/flow/tree.js";
+import { Slots } from "../../util/semaphore.js";
 import { planOf } from "./plan.js";
 import { type CallStep, FlowRun } from "./run.js";
 import { argumentsOf } from "./values.js";
@@ -30,7 +30,7 @@ export function flowCall(
   { directory, authority, limits }: FlowParts,
 ): Execution {
   async function run(context: CallContext): Promise<Json> {
-    const { caller, tally } = context;
+    const { caller, tree } = context;
     const lender = await authority.callerNamed(row.author);
     // Were a token's flow to act as whoever calls it, its writer would gain that caller's power.
     const actsAs = [OWNER_ACTOR, caller.actor].includes(row.author) ? caller : actingFor(lender, caller);
@@ -50,9 +50,9 @@ export function flowCall(
         return context.call(call, {
           caller: actsAs,
           lender,
-          isLent,
-          isConfidential: confidential?.has(step),
-          signal,
+          lentBy: context.lentBy ?? (isLent ? lender.actor : undefined),
+          isConfidential: context.isConfidential || confidential?.has(step),
+          cancelSignal: signal,
         });
       });
       ran ||= answer.ran;
@@ -60,7 +60,7 @@ export function flowCall(
       throw failureOfStep(answer, isLent);
     };
     const countStep = (): void => {
-      if (++tally.steps > limits.flow_steps)
+      if (++tree.used.steps > limits.flow_steps)
         throw overLimit("The number of steps", "flow_steps", limits.flow_steps);
     };
     const values = {

@@ -2,8 +2,8 @@ import { GrammarError } from "../../kernel/errors.js";
 import { type Json, sizeOf } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { compileSelect } from "../../kernel/select.js";
-import { sleep } from "../../util/time.js";
 import { type FlowNode, PREV, type Sequence, type Step } from "../../kernel/syntax/flow/tree.js";
+import { sleep } from "../../util/time.js";
 import { evaluate, type Values } from "./values.js";
 
 /** These are about the caller or the flow as a whole, so `?:` does not take them for a failed test. */

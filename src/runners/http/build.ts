@@ -1,12 +1,12 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
-import { GrammarError } from "../../kernel/errors.js";
-import { type JsonObject, stringifyJson } from "../../kernel/json.js";
 import { badArgument } from "../../kernel/dispatch/bind.js";
 import { argumentName, lookupFor, type RowInputs } from "../../kernel/dispatch/runner.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { type JsonObject, stringifyJson } from "../../kernel/json.js";
 import { fillJson, fillText, isAbsent } from "../../kernel/syntax/fill.js";
 import type { BodyTemplate, HttpTemplate } from "../../kernel/syntax/http-template.js";
 import { HEADER_VALUE } from "../../kernel/syntax/placement.js";
 import { type Slot, slotsOfText, type TextTemplate } from "../../kernel/syntax/template.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { placeArguments } from "./placement/place.js";
 import type { RequestParts } from "./request.js";
 

@@ -1,14 +1,14 @@
 import { OWNER_ACTOR } from "../../kernel/caller.js";
+import type { Execution } from "../../kernel/dispatch/runner.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host, SendRequest } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import { resultOfBytes } from "../../kernel/media.js";
-import { onwardTrace } from "../../kernel/trace.js";
 import type { Row } from "../../kernel/rows/row.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";
 import type { RequestKeywords } from "../../kernel/syntax/placement.js";
+import { onwardTrace } from "../../kernel/trace.js";
 import { addressOf, buildRequest } from "./build.js";
 import { exchange } from "./exchange.js";
 import { headersForCaller } from "./headers.js";

@@ -1,8 +1,8 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { OutboundRequest, OutboundResponse, SendRequest } from "../../kernel/host/host.js";
 import type { Json } from "../../kernel/json.js";
 import { resultOfBytes } from "../../kernel/media.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];

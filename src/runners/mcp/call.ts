@@ -1,9 +1,9 @@
+import type { Execution } from "../../kernel/dispatch/runner.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
-import { onwardTrace } from "../../kernel/trace.js";
 import type { Row } from "../../kernel/rows/row.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
 import type { McpServer } from "../../kernel/syntax/mcp-server.js";
+import { onwardTrace } from "../../kernel/trace.js";
 import { resultOfTool, withFilesBlanked, withStrayFieldsAsText } from "./result.js";
 import { Upstream } from "./target.js";
 import type { Upstreams } from "./upstreams.js";
@@ -42,7 +42,7 @@ export function toolCall(
               schema,
               meta: onwardTrace(trace),
               onProgress: ({ progress: reached, total, message }) =>
-                progress({ progress: reached, total, message: message && String(secrets.blank(message)) }),
+                progress({ progress: reached, total, message: message && String(secrets.redact(message)) }),
             },
           )
           .then((given) => withFilesBlanked(withStrayFieldsAsText(given), secrets));

@@ -1,5 +1,5 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import type { GrammarError } from "../../kernel/errors.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { didNotStart, WrongDialect } from "./failures.js";
 import type { Health } from "./health.js";
 import { type Dialect, Session, type SessionParts } from "./session.js";

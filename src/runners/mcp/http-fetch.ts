@@ -1,9 +1,9 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { randomHex } from "../../util/hash.js";
+import { randomHex } from "../../kernel/hash.js";
 import type { OpenStream, OutboundRequest, StreamedResponse } from "../../kernel/host/host.js";
 import { isJsonObject, type Json, tryParseJson } from "../../kernel/json.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
 import { withValidEnvelope } from "./lenient.js";

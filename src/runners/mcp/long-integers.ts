@@ -1,4 +1,4 @@
-import { randomHex } from "../../util/hash.js";
+import { randomHex } from "../../kernel/hash.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 
 // The SDK's HTTP transports use the native JSON functions, so long integers pass through them as marked strings.

@@ -1,7 +1,7 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import { canonicalJson } from "../../util/hash.js";
+import { canonicalJson } from "../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 
 /** A tool's result as a row's. One that failed becomes the error for it. */
 export function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {
@@ -23,10 +23,10 @@ export function withStrayFieldsAsText(given: JsonObject): JsonObject {
   return { ...given, content: [{ type: "text", text: stringifyJson(stray) }] };
 }
 
-/** Blanks the bytes of a result's files. Blanked as text, their base64 would no longer decode. */
+/** Redacts the bytes of a result's files. Blanked as text, their base64 would no longer decode. */
 export function withFilesBlanked(given: JsonObject, secrets: Secrets): JsonObject {
   const blank = (base64: string): Json | undefined =>
-    (secrets.blank({ mime_type: "application/octet-stream", base64 }) as JsonObject).base64;
+    (secrets.redact({ mime_type: "application/octet-stream", base64 }) as JsonObject).base64;
   const content = ((given.content ?? []) as JsonObject[]).map((block) => {
     const { data, resource } = block;
     if (typeof data === "string") return { ...block, data: blank(data) };

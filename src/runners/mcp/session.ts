@@ -1,12 +1,12 @@
 import { Client, ProtocolError, SdkHttpError, type Tool, type Transport } from "@modelcontextprotocol/client";
-import type { Secrets } from "../../kernel/vault/secrets.js";
-import type { Progress } from "../../kernel/capability.js";
+import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host, UpstreamProcess } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../kernel/row.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { untilAborted } from "../../util/until-aborted.js";
 import { beforeAnyCall, refusedRequest, SessionLost, WrongDialect, wentAway } from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
@@ -66,7 +66,7 @@ export class Session {
   /** Blanked before it is cut, so that no half of a secret is left. */
   get errorOutput(): string | null {
     return (
-      String(this.secrets.blank(this.child?.errorOutput() ?? ""))
+      String(this.secrets.redact(this.child?.errorOutput() ?? ""))
         .trim()
         .slice(-SHOWN_OUTPUT_CHARS) || null
     );

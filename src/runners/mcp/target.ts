@@ -1,10 +1,10 @@
-import type { Secrets } from "../../kernel/vault/secrets.js";
-import { hashJson } from "../../util/hash.js";
+import { hashJson } from "../../kernel/hash.js";
 import type { UpstreamCommand } from "../../kernel/host/host.js";
 import { fillText } from "../../kernel/syntax/fill.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";
 import { type McpServer, type ProcessTemplate, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
 import { secretsOfSlots, type TextTemplate } from "../../kernel/syntax/template.js";
+import type { Secrets } from "../../kernel/vault/secrets.js";
 import { addressOf, buildRequest } from "../http/build.js";
 import type { UpstreamTarget } from "./types.js";
 

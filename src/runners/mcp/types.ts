@@ -12,7 +12,7 @@ export type UpstreamHealth = {
   /** Failures in a row. */
   failures: number;
   last_error: string | null;
-  /** The end of its standard error, with secrets blanked. */
+  /** The end of its standard error, with secrets redacted. */
   last_output: string | null;
   retry_at: string | null;
 };

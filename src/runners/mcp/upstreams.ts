@@ -1,13 +1,13 @@
-import type { Keyring } from "../../kernel/vault/keyring.js";
-import { Secrets } from "../../kernel/vault/secrets.js";
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
+import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
+import type { Keyring } from "../../kernel/vault/keyring.js";
+import { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep } from "../../util/time.js";
 import { untilAborted } from "../../util/until-aborted.js";
-import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
 import { backingOff, requestErrorIn, SessionLost, wentAway } from "./failures.js";
 import { Health } from "./health.js";
 import { Pool, type Seat } from "./pool.js";
@@ -73,9 +73,9 @@ export class Upstreams {
       const list = await this.use({ upstream, caller, secrets, signal }, purpose, (session) =>
         session.listTools(signal),
       );
-      return secrets.blank(list) as JsonObject[];
+      return secrets.redact(list) as JsonObject[];
     } catch (error) {
-      throw secrets.blankFault(error);
+      throw secrets.redactError(error);
     }
   }
 
@@ -172,11 +172,11 @@ export class Upstreams {
       if (isCall) onToolsChanged();
       return session;
     } catch (error) {
-      const blanked = secrets.blankFault(error);
+      const redacted = secrets.redactError(error);
       const failure =
-        blanked instanceof GrammarError
-          ? blanked
-          : wentAway(upstream.name, `failed: ${messageOf(blanked)}`, false);
+        redacted instanceof GrammarError
+          ? redacted
+          : wentAway(upstream.name, `failed: ${messageOf(redacted)}`, false);
       if (!seat.closing)
         health.failed(seat.key, failure, (failure.details.last_output as string | undefined) ?? null);
       throw failure;
@@ -193,7 +193,7 @@ export class Upstreams {
       error.code === "timeout" ||
       (error.code === "upstream_error" && (details.status || !details.body) && !requestErrorIn(details));
     if (isUpstreams && !seat.closing)
-      this.healthOf(upstream).failed(seat.key, secrets.blankFault(error) as GrammarError, output ?? null);
+      this.healthOf(upstream).failed(seat.key, secrets.redactError(error) as GrammarError, output ?? null);
     return error.withDetails({
       last_output: caller.kind === "owner" && (seat.closing || !seat.isOpen) ? output : undefined,
     });

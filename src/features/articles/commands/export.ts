@@ -1,11 +1,11 @@
 import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, posix } from "node:path";
-import type { ArticleList, ArticleText, Image } from "../views.js";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { isWithin } from "../../../hosts/node/is-within.js";
 import type { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
+import { isWithin } from "../../../hosts/node/is-within.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import type { ArticleList, ArticleText, Image } from "../views.js";
 
 /** Contents by path within the folder. The article's own file is the first. */
 type Files = [string, Buffer][];

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { GrammarError } from "../../../kernel/errors.js";
-import { sha256 } from "../../../util/hash.js";
-import { decodeTextFile } from "../../../kernel/unicode.js";
 import { isWithin } from "../../../hosts/node/is-within.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { sha256 } from "../../../kernel/hash.js";
+import { decodeTextFile } from "../../../kernel/unicode.js";
 
 const MARKDOWN = /\.(?:md|markdown|mdown|mkd)$/i;
 const SLUG_LENGTH = 80;

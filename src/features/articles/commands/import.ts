@@ -1,11 +1,11 @@
 import { basename } from "node:path";
-import { titleOf } from "../markdown/title.js";
-import type { ArticleImport, ImportConflict } from "../views.js";
-import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import type { Markdown } from "../../../kernel/host/markdown.js";
-import { createMarkdown } from "../../../hosts/node/markdown.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
+import { createMarkdown } from "../../../hosts/node/markdown.js";
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import type { Markdown } from "../../../kernel/host/markdown.js";
+import { titleOf } from "../markdown/title.js";
+import type { ArticleImport, ImportConflict } from "../views.js";
 import { findMarkdown, type MarkdownFile, readImage, readMarkdown, slugOf, stemOf } from "./files.js";
 
 export interface MarkdownImportOptions {

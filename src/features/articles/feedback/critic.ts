@@ -1,10 +1,9 @@
 import type { z } from "zod";
 import { parseArguments } from "../../../kernel/arguments.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { hashJson } from "../../../util/hash.js";
+import { hashJson } from "../../../kernel/hash.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
 import { type Limits, overLimit } from "../../../kernel/limits.js";
-import type { Exposure } from "../tables.js";
 import { applyProposal, payloadSchema } from "../actions.js";
 import { heldByNone, notHeld } from "../departures.js";
 import { Draft } from "../draft.js";
@@ -14,6 +13,7 @@ import { indexOfPlace, neighbourAt } from "../places.js";
 import { type Block, findRecord, type Holding, readable, requireBlock } from "../queries.js";
 import { exposureIn, outsideArticles, type Rights } from "../rights.js";
 import { requireCurrent } from "../subjects.js";
+import type { Exposure } from "../tables.js";
 import type { CRITIQUE_ARGS, CritiqueKey } from "./arguments.js";
 import { findRepeat, type NewFeedback } from "./records.js";
 

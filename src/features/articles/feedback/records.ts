@@ -1,12 +1,12 @@
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { newId } from "../../../util/hash.js";
+import { newId } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
-import { now } from "../../../util/time.js";
-import type { FeedbackRecord } from "../tables.js";
 import type { Database, Transaction } from "../../../kernel/store/store.js";
+import { now } from "../../../util/time.js";
 import { takeTurn } from "../commit.js";
 import { groupBy, inChunks } from "../queries.js";
 import type { Rights } from "../rights.js";
+import type { FeedbackRecord } from "../tables.js";
 import type { Feedback, Reply, Verdict } from "../views.js";
 
 export type NewFeedback = Omit<FeedbackRecord, "id" | "seq" | "state" | "hidden" | "made_in_public" | "at">;

@@ -1,18 +1,18 @@
 import { html } from "hono/html";
-import type { ArticleList, Graph } from "../views.js";
+import type { Content, Html, Page } from "../../../doors/web/layout.js";
+import type { Reading } from "../../../doors/web/reading.js";
+import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
+import type { ArticleList, Graph } from "../views.js";
 import { articlePath, blockPath } from "./addresses.js";
 import { additionForms } from "./block-actions.js";
 import { foldedForms } from "./forms.js";
-import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
-import { day, nextPageLink } from "../../../doors/web/wording.js";
 
 const FEWEST_SECTIONS_LISTED = 4;
 
 export async function indexPage(reading: Reading): Promise<Page> {
-  const { articles, total, next } = await reading.read<ArticleList>("ARTICLE_LIST", {
+  const { articles, total, next } = await reading.readUntyped<ArticleList>("ARTICLE_LIST", {
     cursor: reading.query("cursor"),
   });
   const entries = articles.map(
@@ -34,7 +34,7 @@ const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
   html`${!article.public && html`<span class="badge caution">Private</span> `}Updated ${day(article.updated_at)}`;
 
 export async function articlePage(reading: Reading, render: Render): Promise<Page> {
-  const graph = await reading.read<Graph>("BLOCK_GRAPH", { slug: reading.param("slug") });
+  const graph = await reading.readUntyped<Graph>("BLOCK_GRAPH", { slug: reading.param("slug") });
   const { slug, title } = graph;
   const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
   const direct = await reading.mayCall("BLOCK_EDIT");

@@ -1,16 +1,16 @@
 import { html } from "hono/html";
-import type { Graph, GraphBlock } from "../views.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { counted } from "../../../util/wording.js";
-import { articlePath } from "./addresses.js";
-import { type FoldedForm, nameField, sourceArea, textArea } from "./forms.js";
 import type { Content, Viewer } from "../../../doors/web/layout.js";
 import { excerpt, openingOf } from "../../../doors/web/wording.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { counted } from "../../../util/wording.js";
+import type { Graph, GraphBlock } from "../views.js";
+import { articlePath } from "./addresses.js";
+import { type FoldedForm, nameField, sourceArea, textArea } from "./forms.js";
 
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;
 
-export interface Desk {
+export interface PageContext {
   viewer: Viewer;
   graph: Graph;
   /** Changes are made at once, and not suggested. */
@@ -27,11 +27,11 @@ interface Change {
 }
 
 /** One control makes the change for those who may, and suggests it for everyone else. */
-function changeForm(desk: Desk, scope: string, change: Change): FoldedForm {
+function changeForm(context: PageContext, scope: string, change: Change): FoldedForm {
   const { opener, submit, target, rest, fields } = change;
-  const { slug } = desk.graph;
+  const { slug } = context.graph;
   const action = opener.toLowerCase();
-  if (desk.direct) {
+  if (context.direct) {
     const args = { slug, ...target, ...rest };
     return { scope, action, opener, submit, key: `BLOCK_${action.toUpperCase()}`, args, fields: fields("") };
   }
@@ -46,19 +46,19 @@ function changeForm(desk: Desk, scope: string, change: Change): FoldedForm {
     fields: [
       fields("payload."),
       textArea("note", need === "required" ? "Why" : "Why (optional)", need),
-      nameField(desk.viewer),
+      nameField(context.viewer),
     ],
   };
 }
 
-export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
+export function changeForms(context: PageContext, block: GraphBlock): FoldedForm[] {
   const { block_id, content, content_hash, position, reference_count } = block;
-  const { blocks } = desk.graph;
+  const { blocks } = context.graph;
   const next = blocks[position + 1];
   const everywhere =
     reference_count > 1 &&
     html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.${
-      !desk.graph.public && " Anyone can read it in those that are public."
+      !context.graph.public && " Anyone can read it in those that are public."
     }</p>`;
   const changes: (Change | false | undefined)[] = [
     {
@@ -93,7 +93,7 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
           html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
         }`,
     },
-    desk.direct && {
+    context.direct && {
       opener: "Copy",
       submit: "Make it a copy",
       fields: () =>
@@ -107,8 +107,8 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
   ];
   const target = { block_id, expected_hash: content_hash };
   return [
-    ...changes.flatMap((change) => (change ? changeForm(desk, block_id, { ...change, target }) : [])),
-    ...additionForms(desk, block_id, block),
+    ...changes.flatMap((change) => (change ? changeForm(context, block_id, { ...change, target }) : [])),
+    ...additionForms(context, block_id, block),
   ];
 }
 
@@ -116,22 +116,22 @@ export function changeForms(desk: Desk, block: GraphBlock): FoldedForm[] {
 const placeAfter = (block: GraphBlock | undefined): JsonObject =>
   block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
 
-export function additionForms(desk: Desk, scope: string, above?: GraphBlock): FoldedForm[] {
-  const reuse = changeForm(desk, scope, {
+export function additionForms(context: PageContext, scope: string, above?: GraphBlock): FoldedForm[] {
+  const reuse = changeForm(context, scope, {
     opener: "Reuse",
     submit: "Add this block",
     rest: placeAfter(above),
     fields: () => html`<label>Find a block to add below
-<input type="search" data-search="${articlePath(desk.viewer, desk.graph.slug)}/reusable" autocomplete="off"></label>
+<input type="search" data-search="${articlePath(context.viewer, context.graph.slug)}/reusable" autocomplete="off"></label>
 <div class="found" aria-live="polite"></div>`,
   });
-  const insert = changeForm(desk, scope, {
+  const insert = changeForm(context, scope, {
     opener: "Insert",
     submit: "Add it",
     rest: placeAfter(above),
     fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
   });
-  return desk.direct ? [reuse, insert] : [reuse];
+  return context.direct ? [reuse, insert] : [reuse];
 }
 
 function destinations(name: string, blocks: GraphBlock[], from: number): Content {

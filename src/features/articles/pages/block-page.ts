@@ -1,15 +1,15 @@
 import { html } from "hono/html";
-import type { BlockView, Comments, Graph, History, SearchResults, Verdict } from "../views.js";
+import type { Content, Html, Page } from "../../../doors/web/layout.js";
+import type { Reading } from "../../../doors/web/reading.js";
+import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
+import type { BlockView, Comments, Graph, History, SearchResults, Verdict } from "../views.js";
 import { articlePath, blockPath, placeInArticle } from "./addresses.js";
 import { changeForms } from "./block-actions.js";
 import { feedbackEntry, responseForms, VERDICTS } from "./feedback.js";
 import { choice, foldedForms, openers } from "./forms.js";
-import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
 import { proseOf, type Render } from "./rendering.js";
-import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 
 const VERSIONS_SHOWN = 10;
 const ORIGINS_SHOWN = 20;
@@ -18,7 +18,7 @@ const MATCHES_SHOWN = 8;
 /** One block with all that is known of it. The article page's script shows its panel in place. */
 export async function blockPage(reading: Reading, render: Render): Promise<Page> {
   const [slug, block_id] = [reading.param("slug"), reading.param("block")];
-  const graph = await reading.read<Graph>("BLOCK_GRAPH", { slug });
+  const graph = await reading.readUntyped<Graph>("BLOCK_GRAPH", { slug });
   const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
   const block = blocks.find((each) => each.block_id === block_id);
   if (!block) {
@@ -29,9 +29,9 @@ export async function blockPage(reading: Reading, render: Render): Promise<Page>
     );
   }
   const [view, feedback, history, direct] = await Promise.all([
-    reading.read<BlockView>("BLOCK_GET", { block_id }),
-    reading.read<Comments>("BLOCK_COMMENTS", { block_id, cursor: reading.query("comments") }),
-    reading.read<History>("BLOCK_HISTORY", {
+    reading.readUntyped<BlockView>("BLOCK_GET", { block_id }),
+    reading.readUntyped<Comments>("BLOCK_COMMENTS", { block_id, cursor: reading.query("comments") }),
+    reading.readUntyped<History>("BLOCK_HISTORY", {
       block_id,
       limit: VERSIONS_SHOWN,
       cursor: reading.query("history"),
@@ -48,7 +48,7 @@ export async function blockPage(reading: Reading, render: Render): Promise<Page>
   const origins = await Promise.all(
     view.merged_from
       .slice(0, ORIGINS_SHOWN)
-      .map((id) => reading.read<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
+      .map((id) => reading.readUntyped<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
   );
   const since = reading.query("since") ?? content_hash;
   const elsewhere = view.articles
@@ -109,7 +109,10 @@ const originHistory = ({ root }: Reading, history: History): Html =>
 
 /** Blocks that an article does not yet hold, as choices for its Reuse form. */
 export async function reusablePage(reading: Reading): Promise<Page> {
-  const { blocks } = await reading.read<SearchResults>("BLOCK_SEARCH", { q: reading.query("q"), limit: 50 });
+  const { blocks } = await reading.readUntyped<SearchResults>("BLOCK_SEARCH", {
+    q: reading.query("q"),
+    limit: 50,
+  });
   const choices = blocks
     .filter(({ articles }) => !articles.some(({ slug }) => slug === reading.param("slug")))
     .slice(0, MATCHES_SHOWN)

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
+import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
+import { day } from "../../../doors/web/wording.js";
 import type { Feedback, FeedbackState, GraphBlock, Inbox, Reply, Verdict } from "../views.js";
 import { placeInArticle } from "./addresses.js";
 import { choice, type FoldedForm, nameField, textArea, textLine } from "./forms.js";
-import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
-import { day } from "../../../doors/web/wording.js";
 
 export const VERDICTS: Record<Verdict, string> = {
   positive: "Good as it is",

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { JsonObject } from "../../../kernel/json.js";
 import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
+import type { JsonObject } from "../../../kernel/json.js";
 
 /** A form that the browser script sends as one call: these arguments, and its fields by their names. */
 export interface CallForm {

@@ -1,18 +1,18 @@
 import { html } from "hono/html";
-import type { ArticleList, Feedback, Inbox } from "../views.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { ABOUT_INVITATIONS, ABOUT_PASTING, FEEDBACK_STATES, feedbackEntry, placesOf } from "./feedback.js";
-import { callForm, type FoldedForm, foldedForms, openers, textArea, textLine } from "./forms.js";
 import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import { createPreview, type Preview } from "./proposal-preview.js";
 import type { Reading } from "../../../doors/web/reading.js";
 import { excerpt, nextPageLink } from "../../../doors/web/wording.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { ArticleList, Feedback, Inbox } from "../views.js";
+import { ABOUT_INVITATIONS, ABOUT_PASTING, FEEDBACK_STATES, feedbackEntry, placesOf } from "./feedback.js";
+import { callForm, type FoldedForm, foldedForms, openers, textArea, textLine } from "./forms.js";
+import { createPreview, type Preview } from "./proposal-preview.js";
 
 export async function inboxPage(reading: Reading): Promise<Page> {
   if (!(await reading.mayCall("REVIEW_INBOX")))
     throw new GrammarError("unauthorized", "The inbox is the owner’s.", "Run “grammar open” to sign in.");
   const state = reading.query("state") ?? "open";
-  const { blocks, next } = await reading.read<Inbox>("REVIEW_INBOX", {
+  const { blocks, next } = await reading.readUntyped<Inbox>("REVIEW_INBOX", {
     state,
     cursor: reading.query("cursor"),
   });
@@ -74,7 +74,7 @@ async function criticForms(reading: Reading): Promise<Content> {
   const articles: ArticleList["articles"] = [];
   let cursor: string | undefined;
   do {
-    const page = await reading.read<ArticleList>("ARTICLE_LIST", { limit: 200, cursor });
+    const page = await reading.readUntyped<ArticleList>("ARTICLE_LIST", { limit: 200, cursor });
     articles.push(...page.articles);
     cursor = page.next ?? undefined;
   } while (cursor);

@@ -1,15 +1,15 @@
 import { html } from "hono/html";
-import type { GraphBlock, Invitation } from "../views.js";
-import { VERDICTS } from "./feedback.js";
 import { HTML_HEADERS, type Html } from "../../../doors/web/layout.js";
 import type { Reading } from "../../../doors/web/reading.js";
+import type { GraphBlock, Invitation } from "../views.js";
+import { VERDICTS } from "./feedback.js";
 
 const HEADERS = { ...HTML_HEADERS, "x-robots-tag": "noindex, nofollow" };
 
 /** For a model that can only open links: no script, and every link written out, since some see only text. */
 export async function serveInvitation(reading: Reading): Promise<Response> {
   const { slug, title, blocks, instructions, examples, expires_at, procedure } =
-    await reading.read<Invitation>("BLOCK_INVITATION");
+    await reading.readUntyped<Invitation>("BLOCK_INVITATION");
   const withToken = (link: string): string =>
     `${link}&share=${encodeURIComponent(reading.query("share") ?? "")}`;
   const votes = ({ block_id, content_hash }: GraphBlock): Html[] =>

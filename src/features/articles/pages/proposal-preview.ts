@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import type { Feedback, Graph, GraphBlock, Inbox } from "../views.js";
-import { GrammarError } from "../../../kernel/errors.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { Reading } from "../../../doors/web/reading.js";
 import { differences, excerpt, openingOf } from "../../../doors/web/wording.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Feedback, Graph, GraphBlock, Inbox } from "../views.js";
 
 type Subject = Inbox["blocks"][number];
 export type Preview = (proposal: Feedback, block: Subject) => Promise<Content>;
@@ -17,7 +17,8 @@ const placeAfter = (block: GraphBlock | undefined): string =>
 export function createPreview(reading: Reading): Preview {
   const graphs = new Map<string, Promise<Graph | undefined>>();
   const graphOf = (slug: string): Promise<Graph | undefined> => {
-    const graph = graphs.get(slug) ?? reading.read<Graph>("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
+    const graph =
+      graphs.get(slug) ?? reading.readUntyped<Graph>("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
     graphs.set(slug, graph);
     return graph;
   };

@@ -1,9 +1,9 @@
 import { html, raw } from "hono/html";
 import { LRUCache } from "lru-cache";
-import type { Graph, GraphBlock } from "../views.js";
-import { sha256 } from "../../../util/hash.js";
-import type { Markdown, RenderedBlock } from "../../../kernel/host/markdown.js";
 import type { Html } from "../../../doors/web/layout.js";
+import { sha256 } from "../../../kernel/hash.js";
+import type { Markdown, RenderedBlock } from "../../../kernel/host/markdown.js";
+import type { Graph, GraphBlock } from "../views.js";
 
 const CACHED_CHARACTERS = 32_000_000;
 

@@ -1,17 +1,17 @@
 import type { Context, Hono } from "hono";
+import type { Entrance, RouteTraits } from "../../../doors/http/entrance.js";
+import { serveAsset } from "../../../doors/web/assets.js";
+import { type Page, servePage } from "../../../doors/web/layout.js";
+import { type Reading, readingOf, refusalPage } from "../../../doors/web/reading.js";
+import type { Dispatcher } from "../../../kernel/dispatch/dispatcher.js";
 import type { Host } from "../../../kernel/host/host.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import type { Dispatcher } from "../../../kernel/dispatch/dispatcher.js";
-import type { Entrance, RouteTraits } from "../../../doors/http/entrance.js";
-import { articlePage, indexPage } from "./article-page.js";
-import { serveAsset } from "../../../doors/web/assets.js";
-import { blockPage, reusablePage } from "./block-page.js";
 import { frontPage } from "../../home/pages/front-page.js";
+import { articlePage, indexPage } from "./article-page.js";
+import { blockPage, reusablePage } from "./block-page.js";
 import { serveImage } from "./image.js";
 import { inboxPage } from "./inbox-page.js";
 import { serveInvitation } from "./invitation-page.js";
-import { type Page, servePage } from "../../../doors/web/layout.js";
-import { type Reading, readingOf, refusalPage } from "../../../doors/web/reading.js";
 import { createRender } from "./rendering.js";
 
 export interface PageParts {

@@ -1,4 +1,4 @@
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { ACTIONS } from "../actions.js";
 import { changeOf } from "../commit.js";
 import { Draft } from "../draft.js";
@@ -6,7 +6,7 @@ import { Editor } from "../editor.js";
 import type { BlockParts } from "../parts.js";
 import { Rights } from "../rights.js";
 
-export const actionRows = (parts: BlockParts): Capability[] =>
+export const actionRows = (parts: BlockParts) =>
   Object.entries(ACTIONS).map(([name, { apply, ...declared }]) =>
     capability({
       ...declared,

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
-import { oneLine, text } from "../../../kernel/fields.js";
+import { capability } from "../../../kernel/capability.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
+import { oneLine, text } from "../../../kernel/fields.js";
 import { byBytes } from "../../../kernel/store/paging.js";
 import { changeOf } from "../commit.js";
 import { Draft } from "../draft.js";
@@ -22,7 +22,7 @@ export const ARTICLE_FIELDS = {
   markdown: text.describe("the whole text"),
 };
 
-export function articleRows(parts: BlockParts): Capability[] {
+export function articleRows(parts: BlockParts) {
   const { db } = parts;
   return [
     capability({
@@ -34,7 +34,7 @@ export function articleRows(parts: BlockParts): Capability[] {
       tests: ["a page of articles.", "expect type(articles) == 'array'"],
       effect: "read",
       ontology: "articles",
-      keyless: true,
+      access: "visitors",
       routes: ["GET /api/articles"],
       async run(wanted, { caller }): Promise<ArticleList> {
         const visible = db
@@ -57,7 +57,7 @@ export function articleRows(parts: BlockParts): Capability[] {
       tests: ["the title, text, body_hash and images.", "expect body_hash != null"],
       effect: "read",
       ontology: "articles",
-      keyless: true,
+      access: "visitors",
       routes: ["GET /api/articles/:slug"],
       async run({ slug, format }, { caller }): Promise<ArticleText | string> {
         const rights = new Rights(caller);

@@ -1,5 +1,6 @@
 import { TokenCaller } from "../../../kernel/authority/tokens/token-caller.js";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { EXAMPLE_RECEIPT } from "../../../kernel/ledger/receipts.js";
@@ -40,7 +41,7 @@ function voiceOf({ caller, receipt }: CallContext): Voice {
   return { ...voice, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
 }
 
-export const critiqueRows = (parts: BlockParts): Capability[] =>
+export const critiqueRows = (parts: BlockParts) =>
   (Object.keys(WORDS) as CritiqueKey[]).map((key) =>
     capability({
       ...WORDS[key],
@@ -49,7 +50,7 @@ export const critiqueRows = (parts: BlockParts): Capability[] =>
       tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
       effect: "write",
       ontology: "articles",
-      keyless: true,
+      access: "visitors",
       async run(args, context) {
         const feedback = await new Critic(parts, voiceOf(context)).prepare(key, args as JsonObject);
         return new Change((transaction) => addFeedback(transaction, feedback));
@@ -57,7 +58,7 @@ export const critiqueRows = (parts: BlockParts): Capability[] =>
     }),
   );
 
-export const proposalRow = ({ db }: BlockParts): Capability =>
+export const proposalRow = ({ db }: BlockParts) =>
   capability({
     key: "BLOCK_PROPOSAL",
     what: "See what became of a proposal, by its receipt. It needs no credential.",
@@ -67,7 +68,7 @@ export const proposalRow = ({ db }: BlockParts): Capability =>
     tests: ["the proposal, with its state and replies.", "expect state != null"],
     effect: "read",
     ontology: "articles",
-    keyless: true,
+    access: "visitors",
     routes: ["GET /api/blocks/proposals/:receipt"],
     async run({ receipt }, { caller }) {
       const proposals = db.selectFrom("block_feedback").selectAll().where("type", "=", "proposal");

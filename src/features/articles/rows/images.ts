@@ -1,16 +1,16 @@
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { oneLine } from "../../../kernel/fields.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { sha256 } from "../../../util/hash.js";
+import { oneLine } from "../../../kernel/fields.js";
+import { sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
-import type { ArticleRecord } from "../tables.js";
 import { takeTurn } from "../commit.js";
 import { slug } from "../fields.js";
 import type { BlockParts } from "../parts.js";
 import { findArticle, findRecord, readable, textOf } from "../queries.js";
 import { Rights } from "../rights.js";
+import type { ArticleRecord } from "../tables.js";
 import type { Image, ImageSummary } from "../views.js";
 
 const TYPES_BY_EXTENSION = new Map(
@@ -61,7 +61,7 @@ function mimeTypeOf(path: string): string {
   );
 }
 
-export function imageRows(parts: BlockParts): Capability[] {
+export function imageRows(parts: BlockParts) {
   const { db, limits } = parts;
   return [
     capability({
@@ -109,7 +109,7 @@ export function imageRows(parts: BlockParts): Capability[] {
       tests: ["the type and the bytes.", "expect base64 != null"],
       effect: "read",
       ontology: "articles",
-      keyless: true,
+      access: "visitors",
       routes: ["GET /api/articles/:slug/image"],
       async run({ slug, path }, { caller }): Promise<Image> {
         const rights = new Rights(caller);

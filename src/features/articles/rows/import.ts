@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type Capability, Change, capability, Overtaken } from "../../../kernel/capability.js";
-import { oneLine } from "../../../kernel/fields.js";
+import { Change, capability, Overtaken } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { oneLine } from "../../../kernel/fields.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { authorOf, commitDraft } from "../commit.js";
 import { Draft } from "../draft.js";
@@ -30,7 +30,7 @@ const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
     "Export the article and merge by hand, choose another slug, or import with overwrite to replace its text.",
   );
 
-export const importRow = (parts: BlockParts): Capability =>
+export const importRow = (parts: BlockParts) =>
   capability({
     key: "ARTICLE_IMPORT",
     what: "Bring in a Markdown file as an article, keeping the edits made to the article since its last import.",

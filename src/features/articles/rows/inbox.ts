@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
-import type { FeedbackRecord } from "../tables.js";
+import { capability } from "../../../kernel/capability.js";
 import { viewsOf } from "../feedback/records.js";
 import { slug } from "../fields.js";
 import { pageOfQuery, paging } from "../paging.js";
 import type { BlockParts } from "../parts.js";
 import { blockSummary, findBlocks, groupBy, inChunks } from "../queries.js";
 import { Rights } from "../rights.js";
+import type { FeedbackRecord } from "../tables.js";
 import type { Inbox } from "../views.js";
 import { coveredBy, writtenIn } from "../visibility.js";
 
@@ -23,7 +23,7 @@ const args = {
 
 type Filter = z.output<z.ZodObject<typeof args>>;
 
-export function inboxRows({ db }: BlockParts): Capability[] {
+export function inboxRows({ db }: BlockParts) {
   function matching(types: FeedbackRecord["type"][], { slug, state }: Filter, rights: Rights) {
     let query = db.selectFrom("block_feedback").where("type", "in", types).where(coveredBy(rights));
     if (slug) {

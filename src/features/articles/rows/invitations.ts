@@ -1,11 +1,11 @@
 import { Scope } from "../../../kernel/authority/tokens/scope.js";
 import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
 import { mintToken } from "../../../kernel/authority/tokens/tokens.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { oneLine } from "../../../kernel/fields.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { Directory } from "../../../kernel/rows/directory.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { requireRightTo } from "../../../kernel/dispatch/right-to.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { oneLine } from "../../../kernel/fields.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
 import { takeTurn } from "../commit.js";
 import { CRITIQUE_ARGS } from "../feedback/arguments.js";
 import { invitationOf } from "../feedback/invitation.js";
@@ -20,7 +20,7 @@ import type { Invite } from "../views.js";
 const WEEK_SECONDS = 7 * 24 * 60 * 60;
 const INVITED_ROWS = [...Object.keys(CRITIQUE_ARGS), "BLOCK_INVITATION"];
 
-export const invitationRows = ({ db, limits }: BlockParts, directory: Directory): Capability[] => [
+export const invitationRows = ({ db, limits }: BlockParts, directory: Directory) => [
   capability({
     key: "ARTICLE_INVITE",
     what: "Make a link, good for a week, by which a critic can read one article and comment, vote and suggest on it.",

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { parseArguments } from "../../../kernel/arguments.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { text } from "../../../kernel/fields.js";
-import { inputSchemaOf } from "../../../kernel/rows/row-of.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { overLimit } from "../../../kernel/limits.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { bindArguments } from "../../../kernel/dispatch/bind.js";
 import { ambiguousTag } from "../../../kernel/dispatch/emit.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { text } from "../../../kernel/fields.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { overLimit } from "../../../kernel/limits.js";
+import { inputSchemaOf } from "../../../kernel/rows/row-of.js";
 import { scanTags, type Tag } from "../../../kernel/syntax/tags.js";
 import { CRITIQUE_ARGS, isCritique } from "../feedback/arguments.js";
 import { Critic } from "../feedback/critic.js";
@@ -20,7 +20,7 @@ import type { Pasted } from "../views.js";
 
 const FENCE_LINE = /^[ \t]*(?:`{3,}|~{3,})\w*[ \t\r]*$/gm;
 
-export function pasteRow(parts: BlockParts): Capability {
+export function pasteRow(parts: BlockParts) {
   const { db, limits } = parts;
 
   function tagsIn(answer: string): ReturnType<typeof scanTags> {

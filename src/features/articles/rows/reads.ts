@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { originsOf } from "../departures.js";
 import { viewsOf } from "../feedback/records.js";
 import { block_id, EXAMPLE_BLOCK, slug } from "../fields.js";
@@ -14,9 +14,9 @@ import { SHIPPED_SLUG } from "../shipped.js";
 import type { BlockView, Comments, History, SearchResults } from "../views.js";
 import { seenBy } from "../visibility.js";
 
-const READS = { effect: "read", ontology: "articles", keyless: true } as const;
+const READS = { effect: "read", ontology: "articles", access: "visitors" } as const;
 
-export function blockReads({ db, limits }: BlockParts): Capability[] {
+export function blockReads({ db, limits }: BlockParts) {
   const search = new BlockSearch(db);
   return [
     capability({

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
-import type { FeedbackRecord } from "../tables.js";
 import type { Transaction } from "../../../kernel/store/store.js";
 import { applyProposal, type ProposalKind } from "../actions.js";
 import { authorOf, commitDraft, takeTurn } from "../commit.js";
@@ -15,6 +15,7 @@ import { id as anyId } from "../fields.js";
 import type { BlockParts } from "../parts.js";
 import type { Article, Block } from "../queries.js";
 import { Rights } from "../rights.js";
+import type { FeedbackRecord } from "../tables.js";
 import { REVIEW } from "./inbox.js";
 
 const EXAMPLE_ID = "prp_0mjk2f9qz5d41402abc4b2a76b971";
@@ -77,7 +78,7 @@ function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Articl
   return given;
 }
 
-export function reviewRows(parts: BlockParts): Capability[] {
+export function reviewRows(parts: BlockParts) {
   function review(
     id: string,
     reply: string | undefined,

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import type { Call } from "../../../kernel/answer.js";
 import type { Json } from "../../../kernel/json.js";
 import type { InputSchema } from "../../../kernel/row.js";
-import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
-import { rowPath, type ShownRow } from "./rows.js";
 import { asGiven, badArguments, type Given, namedValues } from "./pairs.js";
-import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
+import { rowPath, type ShownRow } from "./rows.js";
 
 type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };
 

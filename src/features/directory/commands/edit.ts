@@ -2,11 +2,11 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { effectOfMethod } from "../../../kernel/row.js";
-import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { rowPath, type ShownRow } from "./rows.js";
 import { runEditor } from "./editor.js";
+import { rowPath, type ShownRow } from "./rows.js";
 
 type EditContext = Context<{ resume?: string }>;
 

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { shellWord } from "../../../doors/cli/text.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
 
 /** Opens the user's editor on a file and waits. A shell runs it, since the setting may carry options. */
 export async function runEditor(file: string): Promise<void> {

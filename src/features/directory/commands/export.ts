@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { JsonObject } from "../../../kernel/json.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { type Filters, usersRows, withFilters } from "./rows.js";
 import { counted } from "../../../doors/cli/text.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { type Filters, usersRows, withFilters } from "./rows.js";
 
 export function addExport(program: Command): void {
   const group = program

@@ -1,7 +1,7 @@
+import { badLine, readItems } from "../../../doors/cli/data-file.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject } from "../../../kernel/json.js";
 import type { SourceRow } from "../../import/merge.js";
-import { badLine, readItems } from "../../../doors/cli/data-file.js";
 
 const SHAPES = "Write one row, a list of rows, or {rows: […]}, as `grammar export rows` does.";
 

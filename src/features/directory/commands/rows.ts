@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { segment } from "../../../client/client.js";
+import type { Context } from "../../../doors/cli/command.js";
 import {
   isReservedKey,
   ROW_TYPES,
@@ -7,8 +9,6 @@ import {
   type TestState,
   TIERS,
 } from "../../../kernel/row.js";
-import { segment } from "../../../client/client.js";
-import type { Context } from "../../../doors/cli/command.js";
 
 /** A row as the server shows it. Only the owner is told its `author`. */
 export type ShownRow = RowDefinition & {

@@ -1,7 +1,7 @@
-import type { MeaningStatus } from "../embeddings/search.js";
-import type { Miss, Misses } from "../misses.js";
 import { counted } from "../../../doors/cli/text.js";
 import { indented, shown } from "../../import/commands/upstreams/describe.js";
+import type { MeaningStatus } from "../embeddings/search.js";
+import type { Miss, Misses } from "../misses.js";
 
 export function describeMeaning(status: MeaningStatus): string[] {
   if (status.state === "off") return ["Search: by words."];

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Misses } from "../misses.js";
-import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { type Filters, queryOf, withFilters } from "./rows.js";
 import { describeMisses } from "./search-reports.js";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { rowPath, type ShownRow } from "./rows.js";
 import { table } from "../../../doors/cli/text.js";
+import { rowPath, type ShownRow } from "./rows.js";
 
 export function addShow(program: Command): void {
   program

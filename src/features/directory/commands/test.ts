@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { counted } from "../../../doors/cli/text.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
 import type { TestState } from "../../../kernel/row.js";
-import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { type Filters, queryOf, rowPath, type ShownRow, usersRows, withFilters } from "./rows.js";
-import { counted } from "../../../doors/cli/text.js";
 
 type TestContext = Context<Filters & { force?: boolean }>;
 type Lacking = { key: string; vault_names: string[] };

@@ -1,6 +1,6 @@
-import { sha256 } from "../../../util/hash.js";
-import { nextTurn } from "../../../util/pace.js";
+import { sha256 } from "../../../kernel/hash.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
+import { nextTurn } from "../../../util/pace.js";
 import { BackOff } from "./back-off.js";
 import type { Model } from "./model.js";
 import { NONSENSE, Space } from "./space.js";

@@ -1,5 +1,5 @@
-import type { Embed } from "../../../kernel/host/embeddings.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import type { Embed } from "../../../kernel/host/embeddings.js";
 import { untilAborted } from "../../../util/until-aborted.js";
 import { type Vector, vectorsOf } from "./vector.js";
 

@@ -1,9 +1,9 @@
-import type { Vault } from "../../../kernel/vault/vault.js";
 import type { EmbeddingSettings } from "../../../kernel/host/embeddings.js";
 import type { Host } from "../../../kernel/host/host.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { Meaning } from "./search.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
 import { remoteEmbed } from "./remote.js";
+import { Meaning } from "./search.js";
 
 export function openMeaning(
   settings: EmbeddingSettings,

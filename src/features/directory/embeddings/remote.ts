@@ -1,9 +1,9 @@
-import { Secrets } from "../../../kernel/vault/secrets.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
-import type { Embed, RemoteModel } from "../../../kernel/host/embeddings.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import type { Embed, RemoteModel } from "../../../kernel/host/embeddings.js";
 import type { SendRequest } from "../../../kernel/host/host.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
+import { Secrets } from "../../../kernel/vault/secrets.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
 import { junk } from "./vector.js";
 
 const SHOWN_CHARS = 300;
@@ -21,14 +21,14 @@ export function remoteEmbed({ url: base, model, key }: RemoteModel, vault: Vault
     const body = JSON.stringify({ model, input });
     const response = await send({ method: "POST", url, headers, body, signal, repeatable: true }).catch(
       (error) => {
-        throw signal.aborted ? error : secrets.blankFault(error);
+        throw signal.aborted ? error : secrets.redactError(error);
       },
     );
     const text = new TextDecoder().decode(response.body);
     if (response.status !== 200) {
       throw new GrammarError(
         "upstream_error",
-        `${url.host} answered ${response.status}: ${String(secrets.blank(text)).slice(0, SHOWN_CHARS)}`,
+        `${url.host} answered ${response.status}: ${String(secrets.redact(text)).slice(0, SHOWN_CHARS)}`,
         "Check --embeddings, --embeddings-model and --embeddings-key.",
       );
     }

@@ -1,6 +1,6 @@
+import type { Store } from "../../../kernel/store/store.js";
 import { nextTurn } from "../../../util/pace.js";
 import { now, secondsFromNow } from "../../../util/time.js";
-import type { Store } from "../../../kernel/store/store.js";
 import type { Vector } from "./vector.js";
 
 const PAGE = 500;

@@ -1,4 +1,8 @@
 import { html } from "hono/html";
+import { input, select, textArea } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Fields } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import {
   isJsonObject,
@@ -10,13 +14,9 @@ import {
 } from "../../../kernel/json.js";
 import { resolveRef, typeOfValue, typesOf } from "../../../kernel/json-schema.js";
 import type { InputSchema, RowDefinition } from "../../../kernel/row.js";
-import { counted } from "../../../util/wording.js";
 import { splitBody } from "../../../kernel/syntax/body.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
-import { input, select, textArea } from "../../../doors/web/forms.js";
-import type { Fields } from "../../../doors/web/screen.js";
+import { counted } from "../../../util/wording.js";
 
 type Argument = { name: string; property: JsonObject; types: string[]; choices?: Json[]; required: boolean };
 

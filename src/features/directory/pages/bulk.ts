@@ -1,11 +1,11 @@
 import { html } from "hono/html";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { rowLink } from "../../../doors/web/parts.js";
+import type { Action } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { actionForm, button } from "../../../doors/web/forms.js";
-import { rowLink } from "../../../doors/web/parts.js";
-import type { Action } from "../../../doors/web/screen.js";
 
 export const tickAll = html`<input type="checkbox" data-all="row" aria-label="Tick every row on this page">`;
 
@@ -24,7 +24,7 @@ export const bulkForm = actionForm({
   ],
 });
 
-export const changeRows: Action = async (desk, fields) => {
+export const changeRows: Action = async (context, fields) => {
   const ticked = fields.all("row");
   if (ticked.length === 0)
     throw new GrammarError("bad_request", "No row is ticked.", "Tick the rows to change.");
@@ -32,13 +32,13 @@ export const changeRows: Action = async (desk, fields) => {
   const change = choice === "tier" ? { tier: fields.text("tier") } : { enabled: choice === "enable" };
   const left: Html[] = [];
   for (const [key = "", expected_hash] of ticked.map((value) => value.split(" "))) {
-    const answer = await desk.dispatch({ key: "DIR_PATCH", args: { key, expected_hash, ...change } });
+    const answer = await context.dispatch({ key: "DIR_PATCH", args: { key, expected_hash, ...change } });
     if (answer.ok) continue;
     const reason =
       answer.error === "STALE"
         ? "It changed after this page showed it. Look at it, and tick it again."
         : `${answer.message} ${answer.fix}`;
-    left.push(html`<li>${rowLink(desk, key)}: ${reason}</li>`);
+    left.push(html`<li>${rowLink(context, key)}: ${reason}</li>`);
   }
   const done = choice === "tier" ? `moved to ${fields.text("tier")}` : `${choice}d`;
   return {

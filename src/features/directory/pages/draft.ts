@@ -1,3 +1,4 @@
+import type { Fields } from "../../../doors/web/screen.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import {
   isJsonObject,
@@ -7,9 +8,8 @@ import {
   stringifyJson,
   tryParseJson,
 } from "../../../kernel/json.js";
-import { mergeLines } from "../../../util/merge-lines.js";
 import { DEFINITION_FIELDS, type RowDefinition } from "../../../kernel/row.js";
-import type { Fields } from "../../../doors/web/screen.js";
+import { mergeLines } from "../../../util/merge-lines.js";
 
 type Name = Exclude<keyof RowDefinition, "key">;
 

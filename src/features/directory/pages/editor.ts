@@ -1,18 +1,18 @@
 import { html } from "hono/html";
+import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { card, region } from "../../../doors/web/parts.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import { EFFECTS, ROW_TYPES, TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
-import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
-import { card, region } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
 import { seenOf, type Texts, textsOf } from "./draft.js";
 import { countVersions, type FullRow, readRow, rowFrame } from "./row-frame.js";
 
 const BLANK_BLOCK = "# WHAT: \n# WHEN_TO_USE: \n# ARGS: \n# EX: \n# TESTS: \n";
 
-export async function editScreen(desk: Desk): Promise<Screen> {
-  const row = await readRow(desk);
+export async function editScreen(context: PageContext): Promise<Screen> {
+  const row = await readRow(context);
   const seen = seenOf(row, row.hash);
   const isServers = row.author === "server";
   const form = actionForm({
@@ -24,9 +24,9 @@ export async function editScreen(desk: Desk): Promise<Screen> {
       : allFields(seen.texts),
     buttons: button("Save", { look: "primary" }),
   });
-  const versions = await countVersions(desk, row.key);
-  const history = html`<a href="${desk.link(["directory", row.key, "history"])}">${versions ? counted(versions, "version") : "History"}</a>`;
-  return rowFrame(desk, row, "edit", [
+  const versions = await countVersions(context, row.key);
+  const history = html`<a href="${context.link(["directory", row.key, "history"])}">${versions ? counted(versions, "version") : "History"}</a>`;
+  return rowFrame(context, row, "edit", [
     card("Edit", form, region("versions", history)),
     !isServers && card("Delete", region("delete-row", deleteForm(row))),
   ]);
@@ -41,7 +41,7 @@ const deleteForm = ({ key, hash }: FullRow): Html =>
     buttons: button("Delete this row", { look: "danger", confirm: "Delete it for good?" }),
   });
 
-export async function newRowScreen(desk: Desk): Promise<Screen> {
+export async function newRowScreen(context: PageContext): Promise<Screen> {
   const form = actionForm({
     id: "editor",
     action: "row-create",
@@ -57,8 +57,8 @@ export async function newRowScreen(desk: Desk): Promise<Screen> {
   });
   return {
     title: "New row",
-    lead: html`For a whole API or MCP server, <a href="${desk.link("import")}">import it</a> instead.`,
-    trail: [["Directory", desk.link("directory")]],
+    lead: html`For a whole API or MCP server, <a href="${context.link("import")}">import it</a> instead.`,
+    trail: [["Directory", context.link("directory")]],
     main: html`<div class="card">${form}</div>`,
   };
 }

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
-import type { Browsed, Facet, FacetCount } from "../rows/browse.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { Desk } from "../../../doors/web/screen.js";
+import type { PageContext } from "../../../doors/web/screen.js";
+import type { Browsed, Facet, FacetCount } from "../rows/browse.js";
 
 const UNFOLDED = 6;
 
@@ -17,19 +17,19 @@ const LABELS: Record<Facet, string> = {
 const FACETS = Object.keys(LABELS) as Facet[];
 
 /** The facets that the address sets. */
-export const chosenIn = (desk: Desk): Record<string, string> =>
-  Object.fromEntries(FACETS.map((facet) => [facet, desk.query(facet)]).filter(([, value]) => value));
+export const chosenIn = (context: PageContext): Record<string, string> =>
+  Object.fromEntries(FACETS.map((facet) => [facet, context.query(facet)]).filter(([, value]) => value));
 
-export const facetList = (desk: Desk, { facets, total }: Browsed): Html =>
-  html`<nav class="facets" aria-label="Filters">${FACETS.map((facet) => group(desk, facet, facets[facet], total))}</nav>`;
+export const facetList = (context: PageContext, { facets, total }: Browsed): Html =>
+  html`<nav class="facets" aria-label="Filters">${FACETS.map((facet) => group(context, facet, facets[facet], total))}</nav>`;
 
-function group(desk: Desk, facet: Facet, counts: FacetCount[], total: number): Content {
-  const chosen = desk.query(facet)?.toLowerCase();
+function group(context: PageContext, facet: Facet, counts: FacetCount[], total: number): Content {
+  const chosen = context.query(facet)?.toLowerCase();
   const isChosen = ({ value }: FacetCount): boolean => String(value) === chosen;
   const link = (entry: FacetCount): Html => {
     const value = String(entry.value);
     const label = facet === "enabled" ? ({ true: "enabled", false: "disabled" }[value] ?? value) : value;
-    return html`<a href="${desk.relink({ [facet]: isChosen(entry) ? null : value })}"${isChosen(entry) && html` aria-current="true"`}><span>${label}</span> <span class="count">${entry.count.toLocaleString("en")}</span></a>`;
+    return html`<a href="${context.relink({ [facet]: isChosen(entry) ? null : value })}"${isChosen(entry) && html` aria-current="true"`}><span>${label}</span> <span class="count">${entry.count.toLocaleString("en")}</span></a>`;
   };
   const shown = counts.slice(0, UNFOLDED);
   // The chosen value stays in sight even when it is rare or matches nothing, so that it can be taken off.

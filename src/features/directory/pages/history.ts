@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, duration, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { labelOfState, type Summary } from "../../receipts/pages/receipt.js";
 import { namesOf } from "../../tokens/pages/names.js";
 import { receiptsAbout } from "./receipts-about.js";
@@ -10,46 +10,46 @@ import { versionsOf } from "./versions.js";
 
 const SHOWN = 10;
 
-export async function historyScreen(desk: Desk): Promise<Screen> {
-  const row = await readRow(desk);
+export async function historyScreen(context: PageContext): Promise<Screen> {
+  const row = await readRow(context);
   const { key } = row;
   const [versions, calls, tests] = await Promise.all([
-    versionsOf(desk, key),
-    callsOf(desk, key),
-    testsOf(desk, key),
+    versionsOf(context, key),
+    callsOf(context, key),
+    testsOf(context, key),
   ]);
-  const all = html`<a href="${desk.link("receipts", { key })}">All its receipts</a>`;
+  const all = html`<a href="${context.link("receipts", { key })}">All its receipts</a>`;
   return rowFrame(
-    desk,
+    context,
     row,
     "history",
     html`<div class="columns"><div>${card("Latest calls", calls, all)}${card("Tests", tests)}</div><div>${card("Versions", versions)}</div></div>`,
   );
 }
 
-async function callsOf(desk: Desk, key: string): Promise<Content> {
-  const { receipts } = await desk.read<{ receipts: Summary[] }>("RECEIPT_LIST", {
+async function callsOf(context: PageContext, key: string): Promise<Content> {
+  const { receipts } = await context.readUntyped<{ receipts: Summary[] }>("RECEIPT_LIST", {
     key,
     limit: SHOWN,
     count: false,
   });
   if (receipts.length === 0) return empty("No calls yet", "Try it from the Use tab.");
   const nameOf = await namesOf(
-    desk,
+    context,
     receipts.map(({ actor }) => actor),
   );
   return table("Latest calls", receipts, [
-    { label: "When", cell: ({ id, at }) => receiptLink(desk, id, time(at)) },
+    { label: "When", cell: ({ id, at }) => receiptLink(context, id, time(at)) },
     { label: "By", look: ["wide", "minor"], cell: ({ actor }) => nameOf(actor) },
     { label: "Took", look: ["number", "minor"], cell: ({ ms }) => duration(ms) },
     { label: "Outcome", cell: (receipt) => badge(labelOfState(receipt)) },
   ]);
 }
 
-async function testsOf(desk: Desk, key: string): Promise<Content> {
+async function testsOf(context: PageContext, key: string): Promise<Content> {
   const wanted = { rows: ["DIR_TEST"], fields: "verdict: test_state, reason: failures[0]", most: SHOWN };
   const { found: tests, isPartial } = await receiptsAbout<{ verdict: string; reason: string | null }>(
-    desk,
+    context,
     key,
     wanted,
   );
@@ -57,11 +57,11 @@ async function testsOf(desk: Desk, key: string): Promise<Content> {
     return empty(
       "No recent tests",
       isPartial
-        ? html`<a href="${desk.link("receipts", { key: "DIR_TEST", q: key })}">Search the earlier ones</a>`
+        ? html`<a href="${context.link("receipts", { key: "DIR_TEST", q: key })}">Search the earlier ones</a>`
         : "Test it from the Use tab.",
     );
   return table("Tests", tests, [
-    { label: "When", cell: ({ id, at }) => receiptLink(desk, id, time(at)) },
+    { label: "When", cell: ({ id, at }) => receiptLink(context, id, time(at)) },
     { label: "Why", look: ["wide"], cell: ({ reason }) => reason ?? "It answered, and no check failed." },
     { label: "Verdict", cell: ({ verdict }) => badge(verdict) },
   ]);

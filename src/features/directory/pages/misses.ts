@@ -1,25 +1,25 @@
 import { html } from "hono/html";
-import { counted } from "../../../util/wording.js";
-import type { Miss, Misses } from "../misses.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import { badge, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { counted } from "../../../util/wording.js";
 import { namesOf } from "../../tokens/pages/names.js";
+import type { Miss, Misses } from "../misses.js";
 
-export async function missesScreen(desk: Desk): Promise<Screen> {
-  const { misses, total } = await desk.read<Misses>("DIR_MISSES", {});
+export async function missesScreen(context: PageContext): Promise<Screen> {
+  const { misses, total } = await context.readUntyped<Misses>("DIR_MISSES", {});
   const nameOf = await namesOf(
-    desk,
+    context,
     misses.flatMap(({ actors }) => actors),
   );
   const editLink = (key: string) =>
-    html` <a class="key" href="${desk.link(["directory", key, "edit"])}" aria-label="Edit ${key}">${key}</a>`;
+    html` <a class="key" href="${context.link(["directory", key, "edit"])}" aria-label="Edit ${key}">${key}</a>`;
   const list = table<Miss>("Missed searches", misses, [
     {
       label: "Search",
       look: ["wide"],
       cell: ({ query, empty: foundNothing, offered }) =>
-        html`<a href="${desk.link("directory", { q: query })}">${openingOf(query, 200)}</a> ${foundNothing > 0 && badge("found nothing", "wait")}${
+        html`<a href="${context.link("directory", { q: query })}">${openingOf(query, 200)}</a> ${foundNothing > 0 && badge("found nothing", "wait")}${
           offered.length > 0 && html`<p class="quiet">Offered, and not called:${offered.map(editLink)}</p>`
         }`,
     },
@@ -32,7 +32,7 @@ export async function missesScreen(desk: Desk): Promise<Screen> {
     {
       label: "Latest",
       look: ["minor"],
-      cell: ({ receipt, last_at }) => receiptLink(desk, receipt, time(last_at)),
+      cell: ({ receipt, last_at }) => receiptLink(context, receipt, time(last_at)),
     },
   ]);
   const none = empty(
@@ -41,7 +41,7 @@ export async function missesScreen(desk: Desk): Promise<Screen> {
   );
   return {
     title: "Missed searches",
-    trail: [["Directory", desk.link("directory")]],
+    trail: [["Directory", context.link("directory")]],
     lead: "These found nothing, or nothing that was then called. Put the searcher's words in the right row's WHEN_TO_USE.",
     main: html`<div class="card">${total > 0 ? list : none}${
       total > misses.length &&

@@ -1,4 +1,4 @@
-import type { Desk } from "../../../doors/web/screen.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import type { Summary } from "../../receipts/pages/receipt.js";
 
 /**
@@ -6,14 +6,14 @@ import type { Summary } from "../../receipts/pages/receipt.js";
  * The search also finds calls that only mention the key. `isPartial` says that those may have hidden others.
  */
 export async function receiptsAbout<Fields>(
-  desk: Desk,
+  context: PageContext,
   key: string,
   { rows, fields, most }: { rows: string[]; fields: string; most: number },
 ): Promise<{ found: (Summary & Fields)[]; isPartial: boolean }> {
   const limit = 2 * most;
   const pages = await Promise.all(
     rows.map((row) =>
-      desk.read<{ receipts: Summary[]; next: number | null }>("RECEIPT_LIST", {
+      context.readUntyped<{ receipts: Summary[]; next: number | null }>("RECEIPT_LIST", {
         key: row,
         state: "ok",
         q: key,
@@ -27,7 +27,7 @@ export async function receiptsAbout<Fields>(
   const found: (Summary & Fields)[] = [];
   for (const receipt of mentions.slice(0, limit)) {
     const select = `{about: key, ${fields}}`;
-    const selected = await desk.read<Fields & { about: string }>("RECEIPT_READ", {
+    const selected = await context.readUntyped<Fields & { about: string }>("RECEIPT_READ", {
       receipt: receipt.id,
       select,
     });

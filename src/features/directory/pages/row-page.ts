@@ -1,22 +1,32 @@
 import { html } from "hono/html";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import {
+  badge,
+  card,
+  code,
+  copyable,
+  duration,
+  facts,
+  receiptLink,
+  region,
+  time,
+} from "../../../doors/web/parts.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import type { TestState } from "../../../kernel/row.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { actionForm, button } from "../../../doors/web/forms.js";
-import { badge, card, code, copyable, duration, facts, receiptLink, region, time } from "../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
 import { exampleArguments } from "./argument-fields.js";
 import { type FullRow, readRow, rowFrame } from "./row-frame.js";
 import { tryForm } from "./try.js";
 
-export async function rowScreen(desk: Desk): Promise<Screen> {
-  const row = await readRow(desk);
+export async function rowScreen(context: PageContext): Promise<Screen> {
+  const row = await readRow(context);
   const main = html`<div class="columns aside">
-<div>${card("Try it", tryForm(desk, row))}${card("Block", code(row.content))}</div>
-<div>${card("Test", testPanel(desk, row))}${card("Details", details(desk, row))}${card("Four spellings", spellings(row))}</div></div>`;
-  return rowFrame(desk, row, "", main);
+<div>${card("Try it", tryForm(context, row))}${card("Block", code(row.content))}</div>
+<div>${card("Test", testPanel(context, row))}${card("Details", details(context, row))}${card("Four spellings", spellings(row))}</div></div>`;
+  return rowFrame(context, row, "", main);
 }
 
 function spellings(row: FullRow): Html[] {
@@ -30,9 +40,9 @@ function spellings(row: FullRow): Html[] {
   ];
 }
 
-function details(desk: Desk, row: FullRow): Html {
+function details(context: PageContext, row: FullRow): Html {
   const alike = (facet: "provider" | "ontology" | "tier" | "type" | "effect"): Html =>
-    html`<a href="${desk.link("directory", { [facet]: row[facet] })}">${row[facet]}</a>`;
+    html`<a href="${context.link("directory", { [facet]: row[facet] })}">${row[facet]}</a>`;
   return facts({
     Type: alike("type"),
     Target: row.target && html`<code>${row.target}</code>`,
@@ -47,14 +57,14 @@ function details(desk: Desk, row: FullRow): Html {
   });
 }
 
-function testPanel(desk: Desk, row: FullRow): Html {
+function testPanel(context: PageContext, row: FullRow): Html {
   const { key, effect, test_state, tested_at, test_receipt, last_response, needs } = row;
   const toSet = needs.map(
     (name) =>
-      html`<p>It needs <a class="key" href="${desk.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
+      html`<p>It needs <a class="key" href="${context.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
   );
   const state = tested_at
-    ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(desk, test_receipt)}</p>
+    ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(context, test_receipt)}</p>
 <details><summary>What it answered</summary>${code(last_response)}</details>`
     : html`<p class="quiet">Not tested as it now stands. A test runs its EX and checks its TESTS.</p>`;
   const changesThings = effect !== "read";
@@ -66,8 +76,8 @@ function testPanel(desk: Desk, row: FullRow): Html {
   })}`;
 }
 
-export const testRow: Action = async (desk, fields) => {
-  const { test_state, failures } = await desk.call<{ test_state: TestState; failures: string[] }>(
+export const testRow: Action = async (context, fields) => {
+  const { test_state, failures } = await context.callUntyped<{ test_state: TestState; failures: string[] }>(
     "DIR_TEST",
     {
       key: fields.text("key"),

@@ -1,11 +1,11 @@
 import { html } from "hono/html";
+import { button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import type { Action } from "../../../doors/web/screen.js";
+import { differences } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import type { RowDefinition } from "../../../kernel/row.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { differences } from "../../../doors/web/wording.js";
-import { button } from "../../../doors/web/forms.js";
-import type { Action } from "../../../doors/web/screen.js";
 import {
   changedNames,
   changesBetween,
@@ -21,19 +21,19 @@ import type { FullRow } from "./row-frame.js";
 
 type Written = FullRow & { written: string; warnings: string[] };
 
-export const createRow: Action = async (desk, fields) => {
+export const createRow: Action = async (context, fields) => {
   const blank = textsOf({});
-  const { key, warnings } = await desk
-    .call<Written>("DIR_PUT", {
+  const { key, warnings } = await context
+    .callUntyped<Written>("DIR_PUT", {
       key: fields.text("key"),
       ...changesBetween(blank, typedTexts(fields, blank)),
     })
     .catch(inPlace);
-  return { notice: [`${key} was created.`, ...warnings].join(" "), goto: desk.link(["directory", key]) };
+  return { notice: [`${key} was created.`, ...warnings].join(" "), goto: context.link(["directory", key]) };
 };
 
 /** After STALE, the owner's choice is saved against the change that was shown, and no later one. */
-export const saveRow: Action = async (desk, fields) => {
+export const saveRow: Action = async (context, fields) => {
   const base = seenIn(fields, "base");
   const mine = typedTexts(fields, base.texts);
   const choice = fields.text("choice");
@@ -41,7 +41,7 @@ export const saveRow: Action = async (desk, fields) => {
   const { merged, overlaps } = merge(base.texts, mine, against.texts);
   if (choice === "merge" && overlaps.length > 0) return { show: conflict(base.texts, mine, against) };
   try {
-    const row = await desk.call<Written>("DIR_PATCH", {
+    const row = await context.callUntyped<Written>("DIR_PATCH", {
       key: fields.text("key"),
       expected_hash: against.hash,
       ...changesBetween(against.texts, choice === "merge" ? merged : mine),
@@ -60,13 +60,19 @@ export const saveRow: Action = async (desk, fields) => {
   }
 };
 
-export const deleteRow: Action = async (desk, fields) => {
+export const deleteRow: Action = async (context, fields) => {
   const key = fields.text("key");
-  await desk.call("DIR_DELETE", { key, expected_hash: fields.text("hash") }).catch((error: unknown) => {
-    if (!(error instanceof GrammarError && error.code === "STALE")) throw error;
-    throw new GrammarError("STALE", error.message, "Reload the page to see the change before you delete it.");
-  });
-  return { notice: `${key} was deleted.`, goto: desk.link("directory") };
+  await context
+    .callUntyped("DIR_DELETE", { key, expected_hash: fields.text("hash") })
+    .catch((error: unknown) => {
+      if (!(error instanceof GrammarError && error.code === "STALE")) throw error;
+      throw new GrammarError(
+        "STALE",
+        error.message,
+        "Reload the page to see the change before you delete it.",
+      );
+    });
+  return { notice: `${key} was deleted.`, goto: context.link("directory") };
 };
 
 export const fieldDifferences = (before: Texts, after: Texts): Html[] =>

@@ -1,21 +1,21 @@
 import { html } from "hono/html";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { badge, code, duration, receiptLink } from "../../../doors/web/parts.js";
+import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../../kernel/json.js";
 import { isBinary } from "../../../kernel/media.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { actionForm, button } from "../../../doors/web/forms.js";
-import { badge, code, duration, receiptLink } from "../../../doors/web/parts.js";
-import type { Action, Desk } from "../../../doors/web/screen.js";
 import { argumentFields, fieldNameOf, typedArguments } from "./argument-fields.js";
 import { type FullRow, readRow } from "./row-frame.js";
 
 const MOST_IMAGES = 12;
 
-export function tryForm(desk: Desk, row: FullRow): Html {
+export function tryForm(context: PageContext, row: FullRow): Html {
   const { key, effect, enabled } = row;
   if (!enabled)
-    return html`<p class="quiet">A disabled row cannot be called. <a href="${desk.link(["directory", key, "edit"])}">Enable it</a> first.</p>`;
+    return html`<p class="quiet">A disabled row cannot be called. <a href="${context.link(["directory", key, "edit"])}">Enable it</a> first.</p>`;
   const confirm = effect === "destructive" ? "This is destructive. Run it?" : undefined;
   return actionForm({
     id: "try",
@@ -26,21 +26,21 @@ export function tryForm(desk: Desk, row: FullRow): Html {
   });
 }
 
-export const tryRow: Action = async (desk, fields) => {
-  const { key, effect, input_schema } = await readRow(desk, fields.text("key"));
+export const tryRow: Action = async (context, fields) => {
+  const { key, effect, input_schema } = await readRow(context, fields.text("key"));
   if (effect !== fields.text("effect"))
     throw new GrammarError("STALE", `The effect of ${key} is now ${effect}.`, "Reload the page to run it.");
   const shape = fields.text("choice") === "shape";
-  const answer = await desk.dispatch({ key, args: typedArguments(input_schema, fields), shape });
+  const answer = await context.dispatch({ key, args: typedArguments(input_schema, fields), shape });
   if (!answer.ok && !answer.ran && typeof answer.argument === "string") {
     const { code, message } = errorOf(answer);
     throw new GrammarError(code, message, "Nothing was run.", { argument: fieldNameOf(answer.argument) });
   }
-  return { show: outcome(desk, answer) };
+  return { show: outcome(context, answer) };
 };
 
-function outcome(desk: Desk, answer: Answer): Html {
-  const receipt = answer.receipt && receiptLink(desk, answer.receipt);
+function outcome(context: PageContext, answer: Answer): Html {
+  const receipt = answer.receipt && receiptLink(context, answer.receipt);
   if (answer.ok) {
     const images: Html[] = [];
     const rest = withoutImages(answer.result, images);

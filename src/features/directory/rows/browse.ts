@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Caller } from "../../../kernel/caller.js";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { FILTERS } from "./reads.js";
 import { briefView, needsField } from "../views.js";
+import { FILTERS } from "./reads.js";
 
 const FACETS = ["provider", "ontology", "tier", "test_state", "effect", "type", "enabled"] as const;
 const MOST_VALUES = 100;
@@ -21,7 +21,7 @@ export type Browsed = {
   facets: Record<Facet, FacetCount[]>;
 };
 
-export function directoryBrowse(directory: Directory): Capability {
+export function directoryBrowse(directory: Directory) {
   return capability({
     key: "DIR_BROWSE",
     what: "Show a page of rows, disabled ones too, with counts for each provider, job, tier and other facet.",

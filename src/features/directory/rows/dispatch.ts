@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Capability, capability, Forward } from "../../../kernel/capability.js";
+import type { CallOptions } from "../../../kernel/context.js";
 import { isJsonObject, type Json, type JsonObject, tryParseJson } from "../../../kernel/json.js";
 
 const args = {
@@ -15,10 +16,14 @@ const args = {
 };
 
 /** Models often send the object as JSON text. Any other text is a positional body. */
-function forward(key: string, given: Json[] | JsonObject | string | undefined, readOnly: boolean): Forward {
-  if (typeof given !== "string") return new Forward({ key, args: given }, { readOnly });
+function forward(
+  key: string,
+  given: Json[] | JsonObject | string | undefined,
+  changes: Partial<CallOptions>,
+): Forward {
+  if (typeof given !== "string") return new Forward({ key, args: given }, changes);
   const parsed = tryParseJson(given);
-  return new Forward(isJsonObject(parsed) ? { key, args: parsed } : { key, body: given }, { readOnly });
+  return new Forward(isJsonObject(parsed) ? { key, args: parsed } : { key, body: given }, changes);
 }
 
 const WRAPPER = {
@@ -27,12 +32,12 @@ const WRAPPER = {
   tests: ["the row's own result.", 'expect contains "hello"'],
   ontology: "directory",
   tier: "core",
-  openTo: "tokens",
+  access: "tokens",
   forwards: true,
 } satisfies Partial<Capability>;
 
 /** For clients that can call only the tools that they were shown. */
-export const dispatchWrappers: Capability[] = [
+export const dispatchWrappers = [
   capability({
     ...WRAPPER,
     key: "DISPATCH",
@@ -40,7 +45,7 @@ export const dispatchWrappers: Capability[] = [
     whenToUse:
       "DIR_SEARCH has found the row that you need. For a row whose effect is read, prefer DISPATCH_READ.",
     effect: "destructive",
-    run: ({ key, args }) => forward(key, args, false),
+    run: ({ key, args }) => forward(key, args, {}),
   }),
   capability({
     ...WRAPPER,
@@ -48,6 +53,6 @@ export const dispatchWrappers: Capability[] = [
     what: "Call a row that only reads, by its key.",
     whenToUse: "DIR_SEARCH has found a row whose effect is read. Any other row is refused.",
     effect: "read",
-    run: ({ key, args }) => forward(key, args, true),
+    run: ({ key, args }) => forward(key, args, { readOnly: true }),
   }),
 ];

@@ -1,7 +1,7 @@
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import type { Meaning } from "../embeddings/search.js";
 
-export const meaningStatus = (meaning: Meaning | undefined): Capability =>
+export const meaningStatus = (meaning: Meaning | undefined) =>
   capability({
     key: "DIR_EMBEDDINGS",
     what: "Say whether this server's embeddings model works, and how many rows have a vector.",

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { pacer } from "../../../util/pace.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
-import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowBatch } from "../../../kernel/rows/draft.js";
 import { Import } from "../../../kernel/rows/import.js";
+import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
+import { pacer } from "../../../util/pace.js";
 
-export function directoryMerge(directory: Directory): Capability {
+export function directoryMerge(directory: Directory) {
   return capability({
     key: "DIR_MERGE",
     what: "Import rows from a named source, merged against that source's last import.",

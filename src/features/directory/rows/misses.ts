@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { findMisses } from "../misses.js";
 
-export const directoryMisses = (db: Database): Capability =>
+export const directoryMisses = (db: Database) =>
   capability({
     key: "DIR_MISSES",
     what: "List the missed searches: those that were empty, or whose caller used none of the results.",

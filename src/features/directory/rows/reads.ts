@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
-import type { Meaning } from "../embeddings/search.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
+import type { Meaning } from "../embeddings/search.js";
 import { fitted } from "../search-answer.js";
 import { briefView, fullView, needsField, type SearchView, searchView } from "../views.js";
 
@@ -27,7 +27,7 @@ function filterBy(filters: Filters): (summary: Summary) => boolean {
   return (summary) => wanted.every(([field, value]) => summary[field] === value);
 }
 
-export function directoryReads(directory: Directory, meaning?: Meaning): Capability[] {
+export function directoryReads(directory: Directory, meaning?: Meaning) {
   return [
     capability({
       key: "DIR_SEARCH",
@@ -43,7 +43,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       effect: "read",
       ontology: "directory",
       tier: "core",
-      openTo: "directory_readers",
+      access: "directory_readers",
       routes: ["GET /api/directory/search"],
       async run({ q, limit, ...filters }, { caller }) {
         const matches = filterBy(filters);
@@ -71,7 +71,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       effect: "read",
       ontology: "directory",
       tier: "core",
-      openTo: "directory_readers",
+      access: "directory_readers",
       routes: ["GET /api/directory/:key"],
       async run({ key }, context) {
         const record = await directory.requireRecord(key, context.caller);
@@ -97,7 +97,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning): Capabil
       tests: ["a page of rows.", "expect type(rows) == 'array'"],
       effect: "read",
       ontology: "directory",
-      openTo: "directory_readers",
+      access: "directory_readers",
       routes: ["GET /api/directory"],
       async run({ brief, limit = BRIEF_PAGE, cursor = "", ...filters }, context) {
         const { caller } = context;

@@ -1,19 +1,19 @@
 import { z } from "zod";
+import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { callArguments } from "../../../kernel/arguments.js";
 import { outOfScope } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { type Answer, errorOf } from "../../../kernel/answer.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { compileCheck } from "../../../kernel/checks.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
-import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import { now } from "../../../util/time.js";
 import { findReceipt, withPayloads } from "../../../kernel/ledger/receipts.js";
-import { exampleOf, expectationsOf } from "../../../kernel/syntax/doc-block.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
 import type { Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
+import { exampleOf, expectationsOf } from "../../../kernel/syntax/doc-block.js";
+import { now } from "../../../util/time.js";
 
 const LAST_RESPONSE_CHARS = 20_000;
 
@@ -26,7 +26,7 @@ const NOT_THE_ROWS_FAULT: ErrorCode[] = [
   "token_expired",
 ];
 
-export function directoryTest(directory: Directory): Capability {
+export function directoryTest(directory: Directory) {
   return capability({
     key: "DIR_TEST",
     what: "Run a row's example and record whether it is green or red.",

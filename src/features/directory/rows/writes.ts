@@ -1,20 +1,20 @@
 import { z } from "zod";
 import { parseArguments } from "../../../kernel/arguments.js";
-import type { CallContext } from "../../../kernel/capability.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { NEW, requireUnchanged } from "../../../kernel/compare-and-swap.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Effect, RowDefinition } from "../../../kernel/row.js";
-import type { DirectoryRecord } from "../../../kernel/store/schema.js";
-import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
 import { authorRow, checkDeletable, checkOwnRow } from "../../../kernel/rows/authoring.js";
 import type { Defined } from "../../../kernel/rows/define.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
 import { definitionOf, type Row } from "../../../kernel/rows/row.js";
-import { fullView } from "../views.js";
 import { DirectoryWriter, swapStateOf } from "../../../kernel/rows/writer.js";
+import type { DirectoryRecord } from "../../../kernel/store/schema.js";
+import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
+import { fullView } from "../views.js";
 
 const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
 const { key: _key, target, ...otherFields } = DRAFT_FIELDS;
@@ -29,7 +29,7 @@ const WRITES_ROWS = {
   definesRows: true,
 } as const;
 
-export function directoryWrites(directory: Directory): Capability[] {
+export function directoryWrites(directory: Directory) {
   async function swap({ row, warnings }: Defined, expected: string, context: CallContext): Promise<Change> {
     const needs = await directory.needsOf(row, context.caller);
     return new Change(async (transaction) => {

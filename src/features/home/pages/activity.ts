@@ -1,10 +1,10 @@
 import { html } from "hono/html";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { counted, numeral } from "../../../util/wording.js";
 import { type Bucket, PERIODS, type Statistics } from "../../receipts/statistics-periods.js";
 import type { Figures } from "../../receipts/tally.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
-import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
-import type { Desk } from "../../../doors/web/screen.js";
 import { chart } from "./chart.js";
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
@@ -15,19 +15,19 @@ const latency = ({ p50_ms, p95_ms }: Figures): string =>
 const headline = (figure: Content, note: Content): Html =>
   html`<p class="headline"><strong>${figure}</strong> <span class="quiet">${note}</span></p>`;
 
-export function activity(desk: Desk, statistics: Statistics): Html {
-  const asTable = desk.query("view") === "table";
+export function activity(context: PageContext, statistics: Statistics): Html {
+  const asTable = context.query("view") === "table";
   const periods = PERIODS.map((period) => ({
     label: `Last ${period}`,
-    address: desk.relink({ period }),
+    address: context.relink({ period }),
     current: period === statistics.period,
   }));
-  return html`<div class="periods">${tabs("Period", periods)}<a href="${desk.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
-<div class="charts">${countCard(desk, statistics, "calls")}${countCard(desk, statistics, "failures")}${latencyCard(statistics)}</div>
+  return html`<div class="periods">${tabs("Period", periods)}<a href="${context.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
+<div class="charts">${countCard(context, statistics, "calls")}${countCard(context, statistics, "failures")}${latencyCard(statistics)}</div>
 ${asTable && figuresTable(statistics)}`;
 }
 
-function countCard(desk: Desk, statistics: Statistics, look: "calls" | "failures"): Html {
+function countCard(context: PageContext, statistics: Statistics, look: "calls" | "failures"): Html {
   const { period, buckets, calls, failures, bucket_seconds } = statistics;
   const noun = look.slice(0, -1);
   const peak = `at most ${numeral(Math.max(...buckets.map((bucket) => bucket[look])))} in ${
@@ -46,7 +46,7 @@ function countCard(desk: Desk, statistics: Statistics, look: "calls" | "failures
         describe: (bucket) => counted(bucket[look], noun),
       }),
     ],
-    html`<a href="${desk.link("receipts", { state: isCalls ? null : "failed" })}">${isCalls ? "All receipts" : "Failed calls"}</a>`,
+    html`<a href="${context.link("receipts", { state: isCalls ? null : "failed" })}">${isCalls ? "All receipts" : "Failed calls"}</a>`,
   );
 }
 

@@ -1,14 +1,15 @@
 import { html } from "hono/html";
-import { numeral } from "../../../util/wording.js";
-import type { StoredVerdict } from "../../../kernel/ledger/verify-stored.js";
-import type { Html } from "../../../doors/web/layout.js";
 import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
 import { badge, card, facts, region, time } from "../../../doors/web/parts.js";
-import type { Action, Desk } from "../../../doors/web/screen.js";
+import type { Action, PageContext } from "../../../doors/web/screen.js";
+import type { StoredVerdict } from "../../../kernel/ledger/verify-stored.js";
+import { numeral } from "../../../util/wording.js";
 
 export type Chain = { total: number; head_hash: string };
 
-export const readChain = (desk: Desk): Promise<Chain> => desk.read("AUDIT_LIST", { limit: 1 });
+export const readChain = (context: PageContext): Promise<Chain> =>
+  context.readUntyped("AUDIT_LIST", { limit: 1 });
 
 export const chainCard = ({ total, head_hash }: Chain): Html =>
   card("Audit chain", [
@@ -16,8 +17,8 @@ export const chainCard = ({ total, head_hash }: Chain): Html =>
     actionForm({ id: "verify", action: "chain-verify", buttons: button("Verify the chain") }),
   ]);
 
-export const verifyChain: Action = async (desk) => {
-  const { from, through, payloads, fault } = await desk.read<StoredVerdict>("AUDIT_VERIFY");
+export const verifyChain: Action = async (context) => {
+  const { from, through, payloads, fault } = await context.readUntyped<StoredVerdict>("AUDIT_VERIFY");
   if (fault)
     return {
       show: html`<p>${badge("Broken", "bad")} ${fault.message}</p><p class="quiet">Keep a copy of the database as it is, and compare it with a backup.</p>`,

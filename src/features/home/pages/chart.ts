@@ -1,7 +1,7 @@
 import { html } from "hono/html";
-import type { Bucket, Period, Statistics } from "../../receipts/statistics-periods.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { time } from "../../../doors/web/parts.js";
+import type { Bucket, Period, Statistics } from "../../receipts/statistics-periods.js";
 
 const HEIGHT = 100;
 /** Each divides its period's buckets evenly, so a label stands at a bucket's start. */

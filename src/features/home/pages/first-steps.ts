@@ -1,31 +1,33 @@
 import { html } from "hono/html";
-import { isReservedKey } from "../../../kernel/row.js";
-import type { Grammar } from "../../directory/rows/grammar.js";
-import { STARTER_ROWS } from "../../system/starter-rows.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
 import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, card, copyable } from "../../../doors/web/parts.js";
-import type { Action, Desk } from "../../../doors/web/screen.js";
+import type { Action, PageContext } from "../../../doors/web/screen.js";
+import { isReservedKey } from "../../../kernel/row.js";
+import type { Grammar } from "../../../kernel/rows/grammar.js";
+import { STARTER_ROWS } from "../../system/starter-rows.js";
 import type { Chain } from "./chain.js";
 
 /** Past this many entries, a server is in use, whichever steps its owner has chosen to skip. */
 const NEW_SERVER_ENTRIES = 500;
 
-async function hasOwnRows(desk: Desk): Promise<boolean> {
-  const { counts, providers } = await desk.read<Grammar>("GRAMMAR");
-  const starters = await Promise.allSettled(STARTER_ROWS.map(({ key }) => desk.read("DIR_GET", { key })));
+async function hasOwnRows(context: PageContext): Promise<boolean> {
+  const { counts, providers } = await context.readUntyped<Grammar>("GRAMMAR");
+  const starters = await Promise.allSettled(
+    STARTER_ROWS.map(({ key }) => context.readUntyped("DIR_GET", { key })),
+  );
   const kept = starters.filter(({ status }) => status === "fulfilled").length;
   return counts.total > (providers.grammar ?? 0) + kept;
 }
 
-async function hasToken(desk: Desk): Promise<boolean> {
-  const { tokens } = await desk.read<{ tokens: { state: string }[] }>("TOKEN_LIST", { limit: 20 });
+async function hasToken(context: PageContext): Promise<boolean> {
+  const { tokens } = await context.readUntyped<{ tokens: { state: string }[] }>("TOKEN_LIST", { limit: 20 });
   return tokens.some(({ state }) => state === "active");
 }
 
 /** Signing in and importing leave receipts too, but nobody thinks of those as a first call. */
-async function hasCalled(desk: Desk): Promise<boolean> {
-  const { receipts } = await desk.read<{ receipts: { key: string }[] }>("RECEIPT_LIST", {
+async function hasCalled(context: PageContext): Promise<boolean> {
+  const { receipts } = await context.readUntyped<{ receipts: { key: string }[] }>("RECEIPT_LIST", {
     state: "ok",
     limit: 100,
     count: false,
@@ -36,14 +38,14 @@ async function hasCalled(desk: Desk): Promise<boolean> {
 const step = (isDone: boolean, title: string, about: string, means: Content): Html =>
   html`<li class="${isDone && "done"}"><h3>${title} ${isDone && badge("done", "good")}</h3><p class="quiet">${about}</p>${!isDone && means}</li>`;
 
-export async function firstSteps(desk: Desk, chain: Chain): Promise<Content> {
+export async function firstSteps(context: PageContext, chain: Chain): Promise<Content> {
   if (chain.total > NEW_SERVER_ENTRIES) return false;
-  const done = await Promise.all([hasOwnRows(desk), hasToken(desk), hasCalled(desk)]);
+  const done = await Promise.all([hasOwnRows(context), hasToken(context), hasCalled(context)]);
   if (done.every(Boolean)) return false;
   const [imported, connected, called] = done;
   const steps = [
     step(imported, "Import your tools", "MCP servers, OpenAPI descriptions and curl commands become rows.", [
-      html`<div class="row"><a class="button primary" href="${desk.link("import")}">Import</a></div>`,
+      html`<div class="row"><a class="button primary" href="${context.link("import")}">Import</a></div>`,
       copyable("Or move your clients’ servers here", "grammar setup"),
     ]),
     step(
@@ -66,7 +68,7 @@ export async function firstSteps(desk: Desk, chain: Chain): Promise<Content> {
   );
 }
 
-export const firstCall: Action = async (desk) => ({
-  notice: `ECHO answered “${await desk.call<string>("ECHO", { text: "hello" })}”. Its receipt is under Receipts.`,
+export const firstCall: Action = async (context) => ({
+  notice: `ECHO answered “${await context.callUntyped<string>("ECHO", { text: "hello" })}”. Its receipt is under Receipts.`,
   refresh: true,
 });

@@ -1,12 +1,12 @@
 import { html } from "hono/html";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { counted } from "../../../util/wording.js";
-import type { Grammar } from "../../directory/rows/grammar.js";
-import { SHAPES, TRAPS } from "../../../kernel/rows/grammar-text.js";
-import { type Echo, type SampleCall, sampleCalls } from "./front-calls.js";
 import type { Html, Page } from "../../../doors/web/layout.js";
 import type { Reading } from "../../../doors/web/reading.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import type { Grammar } from "../../../kernel/rows/grammar.js";
+import { SHAPES, TRAPS } from "../../../kernel/rows/grammar.js";
+import { counted } from "../../../util/wording.js";
+import { type Echo, type SampleCall, sampleCalls } from "./front-calls.js";
 
 type Total = { total: number };
 
@@ -45,9 +45,9 @@ const providerList = ({ providers }: Grammar): Html =>
     .map(([name, count]) => `${name} (${count})`)
     .join(", ")}</p>`;
 
-export async function frontPage({ read, kind, root, baseUrl }: Reading): Promise<Page> {
+export async function frontPage({ readUntyped, kind, root, baseUrl }: Reading): Promise<Page> {
   const ifAllowed = <Result>(key: string, args?: JsonObject): Promise<Result | undefined> =>
-    read<Result>(key, args).catch((error: unknown) => {
+    readUntyped<Result>(key, args).catch((error: unknown) => {
       if (error instanceof GrammarError) return undefined;
       throw error;
     });

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
-import { GrammarError } from "../../../kernel/errors.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { card } from "../../../doors/web/parts.js";
+import { GrammarError } from "../../../kernel/errors.js";
 
 /** How many of a kind the overview shows. The rest are a link away. */
 export const SHOWN = 5;

@@ -1,34 +1,36 @@
 import { html } from "hono/html";
-import type { Statistics } from "../../receipts/statistics-periods.js";
 import { region } from "../../../doors/web/parts.js";
-import type { Desk, Screen, SectionRoutes } from "../../../doors/web/screen.js";
+import type { PageContext, Screen, SectionRoutes } from "../../../doors/web/screen.js";
+import { acceptHeld, upstreamHealth, upstreamScreen, upstreamsScreen } from "../../import/pages/upstreams.js";
+import type { Statistics } from "../../receipts/statistics-periods.js";
 import { activity } from "./activity.js";
 import { chainCard, readChain, verifyChain } from "./chain.js";
 import { firstCall, firstSteps } from "./first-steps.js";
 import { orRefusal } from "./listing.js";
 import { failingRows, redRows } from "./trouble.js";
-import { acceptHeld, upstreamHealth, upstreamScreen, upstreamsScreen } from "../../import/pages/upstreams.js";
 import { waiting } from "./waiting.js";
 
-async function overview(desk: Desk): Promise<Screen> {
-  const statistics = desk.read<Statistics>("AUDIT_STATS", { period: desk.query("period") ?? "day" });
-  const chain = readChain(desk);
+async function overview(context: PageContext): Promise<Screen> {
+  const statistics = context.readUntyped<Statistics>("AUDIT_STATS", {
+    period: context.query("period") ?? "day",
+  });
+  const chain = readChain(context);
   const [steps, charts, failing, waits, red, health, audit] = await Promise.all([
     orRefusal(
       "Get started",
-      chain.then((read) => firstSteps(desk, read)),
+      chain.then((read) => firstSteps(context, read)),
     ),
     orRefusal(
       "Calls",
-      statistics.then((read) => activity(desk, read)),
+      statistics.then((read) => activity(context, read)),
     ),
     orRefusal(
       "Failing most",
-      statistics.then((read) => failingRows(desk, read)),
+      statistics.then((read) => failingRows(context, read)),
     ),
-    orRefusal("Waiting for you", waiting(desk)),
-    orRefusal("Red rows", redRows(desk)),
-    orRefusal("Upstream servers", upstreamHealth(desk)),
+    orRefusal("Waiting for you", waiting(context)),
+    orRefusal("Red rows", redRows(context)),
+    orRefusal("Upstream servers", upstreamHealth(context)),
     orRefusal("Audit chain", chain.then(chainCard)),
   ]);
   return {

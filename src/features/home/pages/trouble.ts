@@ -1,33 +1,33 @@
 import { html } from "hono/html";
+import type { Html } from "../../../doors/web/layout.js";
+import { badge, card, empty, rowLink } from "../../../doors/web/parts.js";
+import type { PageContext } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Statistics } from "../../receipts/statistics-periods.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
-import { badge, card, empty, rowLink } from "../../../doors/web/parts.js";
-import type { Desk } from "../../../doors/web/screen.js";
 import { listing, SHOWN } from "./listing.js";
 
-export async function redRows(desk: Desk): Promise<Html> {
+export async function redRows(context: PageContext): Promise<Html> {
   const filter = { test_state: "red" };
-  const { total, rows } = await desk.read<{ total: number; rows: { key: string; what: string }[] }>(
+  const { total, rows } = await context.readUntyped<{ total: number; rows: { key: string; what: string }[] }>(
     "DIR_LIST",
     { ...filter, brief: true, limit: SHOWN },
   );
   if (total === 0) return card("Red rows", empty("No row is red", "A row turns red when its test fails."));
   return card(
     "Red rows",
-    listing(rows.map(({ key, what }) => ({ title: rowLink(desk, key), detail: openingOf(what, 100) }))),
-    html`<a href="${desk.link("directory", filter)}">${counted(total, "red row")}</a>`,
+    listing(rows.map(({ key, what }) => ({ title: rowLink(context, key), detail: openingOf(what, 100) }))),
+    html`<a href="${context.link("directory", filter)}">${counted(total, "red row")}</a>`,
   );
 }
 
-export const failingRows = (desk: Desk, { failing, period }: Statistics): Html | false =>
+export const failingRows = (context: PageContext, { failing, period }: Statistics): Html | false =>
   failing.length > 0 &&
   card(
     `Failing most in the last ${period}`,
     listing(
       failing.map(({ key, failures, last_error }) => ({
-        title: html`<a class="key" href="${desk.link("receipts", { key, state: "failed" })}">${key || "(no key)"}</a> ${last_error && badge(last_error, "plain")}`,
+        title: html`<a class="key" href="${context.link("receipts", { key, state: "failed" })}">${key || "(no key)"}</a> ${last_error && badge(last_error, "plain")}`,
         aside: counted(failures, "failure"),
       })),
     ),

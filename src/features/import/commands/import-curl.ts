@@ -1,11 +1,11 @@
 import { buffer } from "node:stream/consumers";
 import { type Command, Option } from "commander";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { KEY_PATTERN, TIERS } from "../../../kernel/row.js";
 import { decodeUnicode } from "../../../kernel/unicode.js";
 import type { CurlOptions } from "../curl/convert.js";
 import type { MergeOptions } from "../merge.js";
-import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { destinationOf } from "./destination.js";
 
 type CurlContext = Context<CurlOptions & MergeOptions>;

@@ -1,11 +1,11 @@
 import { readFile, stat } from "node:fs/promises";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { createSendRequest } from "../../../hosts/node/outbound.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { DEFAULT_LIMITS, overLimit } from "../../../kernel/limits.js";
+import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import type { Conversion, ConvertOptions } from "../openapi/convert.js";
 import { DescriptionReader } from "../openapi/reader.js";
-import { createSendRequest } from "../../../hosts/node/outbound.js";
-import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 
 export interface ImportOptions extends Omit<ConvertOptions, "read"> {
   /** Each is `Name: value`, and is sent only to the description's own origin. */

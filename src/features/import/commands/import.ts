@@ -1,14 +1,13 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { action, addSettings, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import type { MarkdownImportOptions } from "../../articles/commands/import.js";
 import { emptyReport, type MergeOptions, mergeSource } from "../merge.js";
 import { mergeDescriptions } from "../openapi/merge.js";
-import { action, addSettings, type Context, examples, repeated } from "../../../doors/cli/command.js";
-import type { ImportOptions } from "./import-openapi.js";
-import type { MarkdownImportOptions } from "../../articles/commands/import.js";
 import { destinationOf } from "./destination.js";
-import { printReport, withCommands } from "./report.js";
 import { addImportCurl } from "./import-curl.js";
-import { addImportMcp } from "../../../programs/setup/import-command.js";
+import type { ImportOptions } from "./import-openapi.js";
+import { printReport, withCommands } from "./report.js";
 
 type OpenApiOptions = MergeOptions &
   Pick<ImportOptions, "provider" | "source" | "baseUrl" | "auth" | "tier" | "ontology"> & {
@@ -73,7 +72,6 @@ export function addImport(program: Command): void {
       `\nA second import keeps the edits that were accepted here since the first.\n${examples("grammar import markdown runbooks", "grammar import markdown README.md --prefix shop --public")}`,
     )
     .action(action(importArticles));
-  addImportMcp(group);
 }
 
 async function importArticles(context: Context<MarkdownImportOptions>, paths: string[]): Promise<void> {

@@ -1,8 +1,8 @@
+import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { loginNamed } from "../../../kernel/syntax/auth.js";
 import { acceptedIn, type MergeOptions, type Noted, type Report } from "../merge.js";
 import type { Secret } from "../openapi/convert.js";
-import { loginNamed } from "../../../kernel/syntax/auth.js";
-import type { Context } from "../../../doors/cli/command.js";
 
 type MissingSecret = Secret & { command: string };
 

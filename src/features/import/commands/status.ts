@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { sendOverHttp } from "../../../client/transport.js";
+import { action, type Context } from "../../../doors/cli/command.js";
+import { counted } from "../../../doors/cli/text.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
+import { describeMeaning } from "../../directory/commands/search-reports.js";
 import type { MeaningStatus } from "../../directory/embeddings/search.js";
 import type { ServerView, UpstreamsView } from "../rows/upstreams.js";
-import { action, type Context } from "../../../doors/cli/command.js";
-import { describeMeaning } from "../../directory/commands/search-reports.js";
-import { counted } from "../../../doors/cli/text.js";
-import { sendOverHttp } from "../../../client/transport.js";
 import { describeHeld, indented, shown } from "./upstreams/describe.js";
 
 export function addStatus(program: Command): void {

@@ -1,8 +1,8 @@
 import type { RowDraft, Tier } from "../../../kernel/row.js";
-import { effectOfCommand } from "../effect/of-row.js";
 import { formatDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../../kernel/syntax/http-template.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";
+import { effectOfCommand } from "../effect/of-row.js";
 import { ontologyOf } from "../openapi/ontology.js";
 import { addressOf, pathTemplate } from "./address.js";
 import { bodyOf } from "./body.js";

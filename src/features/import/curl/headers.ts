@@ -90,7 +90,7 @@ function withoutCredentials(name: string, text: string, credentials: Credentials
   return scheme + credentials.take(name === "authorization" ? "token" : name, value);
 }
 
-/** The `user:password` of a Basic header, so that an echo of the password alone is blanked too. */
+/** The `user:password` of a Basic header, so that an echo of the password alone is redacted too. */
 function basicPairIn(header: string): string | undefined {
   const encoded = /^Basic (\S+)$/.exec(header)?.[1] ?? "";
   const pair = Buffer.from(encoded, "base64").toString();

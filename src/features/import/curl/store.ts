@@ -1,6 +1,6 @@
-import { hostMatches } from "../../../kernel/vault/hosts.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { RowDraft } from "../../../kernel/row.js";
+import { hostMatches } from "../../../kernel/vault/hosts.js";
 import type { Destination } from "../destination.js";
 import type { MergeOptions } from "../merge.js";
 import type { CurlConversion } from "./convert.js";

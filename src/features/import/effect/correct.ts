@@ -1,13 +1,13 @@
 import { OWNER_ACTOR } from "../../../kernel/caller.js";
 import { isJsonObject, type Json, parseStored } from "../../../kernel/json.js";
-import type { Effect, RowDefinition } from "../../../kernel/row.js";
 import type { Ledger, Note } from "../../../kernel/ledger/ledger.js";
-import { readSetting } from "../../../kernel/store/settings.js";
-import type { Database } from "../../../kernel/store/store.js";
+import type { Effect, RowDefinition } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { type Base, effectIn, withEffect } from "../../../kernel/rows/merge.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
+import { readSetting } from "../../../kernel/store/settings.js";
+import type { Database } from "../../../kernel/store/store.js";
 import { effectOfCommand, effectOfDescribed } from "./of-row.js";
 
 /** Set by migration 16. */

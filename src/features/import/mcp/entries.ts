@@ -1,4 +1,4 @@
-import { canonicalJson, hashJson } from "../../../util/hash.js";
+import { canonicalJson, hashJson } from "../../../kernel/hash.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import type { Noted } from "../../../kernel/rows/import.js";

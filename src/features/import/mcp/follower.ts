@@ -1,14 +1,14 @@
 import type { Caller } from "../../../kernel/caller.js";
 import { Overtaken } from "../../../kernel/capability.js";
-import { Coalescer } from "../../../util/coalescer.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { newId } from "../../../util/hash.js";
+import { newId } from "../../../kernel/hash.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import type { Directory } from "../../../kernel/rows/directory.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { readSetting, setOnce } from "../../../kernel/store/settings.js";
 import { upstreamId } from "../../../runners/mcp/target.js";
 import type { Upstreams } from "../../../runners/mcp/upstreams.js";
-import { readSetting, setOnce } from "../../../kernel/store/settings.js";
+import { Coalescer } from "../../../util/coalescer.js";
 import { planRebuild, planSync, type SyncPlan } from "./plan.js";
 import { allUpstreams, type StoredUpstream, targetOf } from "./upstream.js";
 

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { numberCursor } from "../../../kernel/fields.js";
 import { parseStored } from "../../../kernel/json.js";
-import { pacer } from "../../../util/pace.js";
+import type { Database } from "../../../kernel/store/store.js";
 import { upstreamId } from "../../../runners/mcp/target.js";
 import type { UpstreamTarget } from "../../../runners/mcp/types.js";
-import type { Database } from "../../../kernel/store/store.js";
+import { pacer } from "../../../util/pace.js";
+import type { ServerView, UpstreamsView, UpstreamView } from "../rows/upstreams.js";
 import { type Held, heldIn } from "./entries.js";
 import type { SyncParts } from "./parts.js";
 import { findUpstream, targetOf } from "./upstream.js";
-import type { ServerView, UpstreamsView, UpstreamView } from "../rows/upstreams.js";
 
 export const LISTING = {
   limit: z

@@ -1,12 +1,12 @@
 import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { hashJson } from "../../../util/hash.js";
+import { hashJson } from "../../../kernel/hash.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import type { Effect, Tier } from "../../../kernel/row.js";
-import { now } from "../../../util/time.js";
-import type { UpstreamTarget } from "../../../runners/mcp/types.js";
 import type { UpstreamRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
+import type { UpstreamTarget } from "../../../runners/mcp/types.js";
+import { now } from "../../../util/time.js";
 
 export type Tool = JsonObject & { name: string };
 

@@ -1,5 +1,10 @@
 import type { Json, JsonObject } from "../../../kernel/json.js";
-import { explodesByDefault, type Place, type PlacementKeywords, type Style } from "../../../kernel/syntax/placement.js";
+import {
+  explodesByDefault,
+  type Place,
+  type PlacementKeywords,
+  type Style,
+} from "../../../kernel/syntax/placement.js";
 import { objectOr } from "../loose.js";
 import type { References } from "../references.js";
 import type { Schema } from "../schema/schema.js";

@@ -1,6 +1,11 @@
 import { quoted } from "../../../kernel/errors.js";
 import { type Json, type JsonObject, member } from "../../../kernel/json.js";
-import { type BodyKind, bodyKindOf, itemPrefixOf, type RequestKeywords } from "../../../kernel/syntax/placement.js";
+import {
+  type BodyKind,
+  bodyKindOf,
+  itemPrefixOf,
+  type RequestKeywords,
+} from "../../../kernel/syntax/placement.js";
 import { exampleFor } from "../example/value.js";
 import { objectOr } from "../loose.js";
 import type { References } from "../references.js";

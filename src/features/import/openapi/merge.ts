@@ -1,6 +1,6 @@
-import { hostMatches } from "../../../kernel/vault/hosts.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
+import { hostMatches } from "../../../kernel/vault/hosts.js";
 import type { Destination } from "../destination.js";
 import { Hidden, isMarked } from "../mcp/hidden.js";
 import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } from "../merge.js";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { parseStored } from "../../../kernel/json.js";
 import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
@@ -63,7 +62,7 @@ async function saveOrigin(db: Database, origin: Origin): Promise<void> {
 }
 
 /** The owner's `grammar sync` imports whatever an origin names, so no token may write one. */
-export function originCapabilities(db: Database): Capability[] {
+export function originCapabilities(db: Database) {
   return [
     capability({
       ...MANAGING,
@@ -75,8 +74,8 @@ export function originCapabilities(db: Database): Capability[] {
       tests: ["each source, with its addresses and options.", "expect type(origins) == 'array'"],
       effect: "read",
       routes: [`GET ${ORIGINS}`],
-      async run(_, { caller }) {
-        requireOwner(caller, "list the descriptions' origins");
+      access: "owner",
+      async run() {
         return { origins: await allOrigins(db) };
       },
     }),
@@ -91,8 +90,8 @@ export function originCapabilities(db: Database): Capability[] {
       tests: ["the source.", "expect source != null"],
       effect: "write",
       routes: [`PUT ${ORIGINS}`],
-      run(origin, { caller }) {
-        requireOwner(caller, "record a description's origin");
+      access: "owner",
+      run(origin) {
         return new Change(async ({ db }) => {
           await saveOrigin(db, origin);
           return { source: origin.source };
@@ -109,8 +108,8 @@ export function originCapabilities(db: Database): Capability[] {
       tests: ["the sources forgotten.", "expect type(forgotten) == 'array'"],
       effect: "destructive",
       routes: [`DELETE ${ORIGINS}/:provider`],
-      run({ provider }, { caller }) {
-        requireOwner(caller, "forget a description's origin");
+      access: "owner",
+      run({ provider }) {
         return new Change(async ({ db }) => {
           const gone = await db
             .deleteFrom("import_origins")

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import type { RowDraft } from "../../../kernel/row.js";
-import type { PlannedSecret } from "../curl/store.js";
 import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
 import { code, facts } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
+import type { RowDraft } from "../../../kernel/row.js";
+import type { PlannedSecret } from "../curl/store.js";
 import { BUTTONS, secretsToSet, some, termsOf, verdict } from "./report.js";
 
 type Imported = { row: RowDraft; replaced: boolean; secrets: PlannedSecret[]; warnings: string[] };
@@ -28,9 +28,9 @@ export const CURL_FORM = actionForm({
   buttons: BUTTONS,
 });
 
-export const importCurl: Action = async (desk, fields) => {
+export const importCurl: Action = async (context, fields) => {
   const terms = termsOf(fields);
-  const { row, replaced, secrets, warnings } = await desk.call<Imported>("DIR_IMPORT_CURL", {
+  const { row, replaced, secrets, warnings } = await context.callUntyped<Imported>("DIR_IMPORT_CURL", {
     key: fields.text("key"),
     command: fields.text("command"),
     provider: fields.optional("provider"),
@@ -51,7 +51,7 @@ ${facts({
   ),
   Warnings: some(warnings, (warning) => warning),
 })}
-${code(row.content)}${secretsToSet(desk, missing)}
-${!terms.dry_run && html`<p><a class="button" href="${desk.link(["directory", row.key])}">Try the row</a></p>`}`,
+${code(row.content)}${secretsToSet(context, missing)}
+${!terms.dry_run && html`<p><a class="button" href="${context.link(["directory", row.key])}">Try the row</a></p>`}`,
   };
 };

@@ -1,11 +1,11 @@
 import { html } from "hono/html";
+import { actionForm, checkbox, input, textArea } from "../../../doors/web/forms.js";
+import { code } from "../../../doors/web/parts.js";
+import type { Action } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { HeldSecret } from "../destination.js";
 import { readTypedServer } from "../mcp/typed-server.js";
 import type { Report } from "../merge.js";
-import { actionForm, checkbox, input, textArea } from "../../../doors/web/forms.js";
-import { code } from "../../../doors/web/parts.js";
-import type { Action } from "../../../doors/web/screen.js";
 import { BUTTONS, changes, termsOf, verdict } from "./report.js";
 
 const MOST_OUTPUT_CHARS = 500;
@@ -31,10 +31,10 @@ export const MCP_FORM = actionForm({
   buttons: BUTTONS,
 });
 
-export const importMcp: Action = async (desk, fields) => {
+export const importMcp: Action = async (context, fields) => {
   const terms = termsOf(fields);
   const name = fields.text("name").trim().toLowerCase();
-  const { secrets: held } = await desk.read<{ secrets: HeldSecret[] }>("VAULT_LIST");
+  const { secrets: held } = await context.readUntyped<{ secrets: HeldSecret[] }>("VAULT_LIST");
   const { server, secrets } = readTypedServer(
     { name, address: fields.text("address"), settings: fields.text("settings") },
     held.map((secret) => secret.name),
@@ -46,8 +46,9 @@ export const importMcp: Action = async (desk, fields) => {
     };
   const stored: string[] = [];
   try {
-    for (const secret of secrets) stored.push((await desk.call<HeldSecret>("VAULT_SET", secret)).name);
-    const report = await desk.call<Report>("DIR_IMPORT_MCP", {
+    for (const secret of secrets)
+      stored.push((await context.callUntyped<HeldSecret>("VAULT_SET", secret)).name);
+    const report = await context.callUntyped<Report>("DIR_IMPORT_MCP", {
       name,
       server,
       pin: fields.has("pin") || undefined,
@@ -55,11 +56,11 @@ export const importMcp: Action = async (desk, fields) => {
     });
     return {
       reset: !terms.dry_run,
-      show: html`${changes(desk, report, name, terms.dry_run)}${names && html`<p>The vault now holds ${names}.</p>`}`,
+      show: html`${changes(context, report, name, terms.dry_run)}${names && html`<p>The vault now holds ${names}.</p>`}`,
     };
   } catch (error) {
     // The names were free, so this loses nothing, and the next try gets them again.
-    for (const name of stored) await desk.call("VAULT_DELETE", { name });
+    for (const name of stored) await context.callUntyped("VAULT_DELETE", { name });
     throw withLastOutput(error);
   }
 };

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
+import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
+import type { Action } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Report } from "../merge.js";
 import type { Secret } from "../openapi/convert.js";
-import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
-import type { Action } from "../../../doors/web/screen.js";
 import { BUTTONS, changes, secretsToSet, termsOf } from "./report.js";
 
 export const OPENAPI_FORM = actionForm({
@@ -33,14 +33,14 @@ export const OPENAPI_FORM = actionForm({
   buttons: BUTTONS,
 });
 
-export const importOpenApi: Action = async (desk, fields) => {
+export const importOpenApi: Action = async (context, fields) => {
   const [text, second] = [fields.text("file"), fields.text("text")].filter((given) => given.trim());
   if (second)
     throw new GrammarError("bad_request", "There is both a file and pasted text.", "Leave one of them.", {
       field: "text",
     });
   const terms = termsOf(fields);
-  const report = await desk.call<
+  const report = await context.callUntyped<
     Report & { provider: string; missing_secrets: Secret[]; warnings: string[] }
   >("DIR_IMPORT_OPENAPI", {
     provider: fields.text("provider"),
@@ -51,6 +51,6 @@ export const importOpenApi: Action = async (desk, fields) => {
     ...terms,
   });
   return {
-    show: html`${changes(desk, report, report.provider, terms.dry_run, report.warnings)}${secretsToSet(desk, report.missing_secrets)}`,
+    show: html`${changes(context, report, report.provider, terms.dry_run, report.warnings)}${secretsToSet(context, report.missing_secrets)}`,
   };
 };

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
-import type { Report } from "../merge.js";
-import { loginNamed } from "../../../kernel/syntax/auth.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
 import { button } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, facts, rowLink } from "../../../doors/web/parts.js";
-import type { Desk, Fields } from "../../../doors/web/screen.js";
+import type { Fields, PageContext } from "../../../doors/web/screen.js";
+import { loginNamed } from "../../../kernel/syntax/auth.js";
+import type { Report } from "../merge.js";
 
 const MOST_SHOWN = 12;
 const LISTS = ["added", "changed", "unchanged", "removed", "kept", "skipped"] as const;
@@ -36,14 +36,14 @@ export function some<Item>(items: Item[], show: (item: Item) => Content): Conten
 }
 
 export function changes(
-  desk: Desk,
+  context: PageContext,
   report: Report,
   provider: string,
   dryRun: boolean,
   warnings: string[] = [],
 ): Html {
   const plain = (key: string): Content => html`<span class="key">${key}</span>`;
-  const linked = (key: string): Content => (dryRun ? plain(key) : rowLink(desk, key));
+  const linked = (key: string): Content => (dryRun ? plain(key) : rowLink(context, key));
   const noted = ({ key, reason }: Report["kept"][number]): Content => html`${plain(key)} ${reason}`;
   const hasRows = LISTS.some((name) => name !== "skipped" && report[name].length > 0);
   return html`${verdict(dryRun, hasRows ? "Imported" : "Nothing was imported")}
@@ -56,18 +56,18 @@ ${facts({
   Skipped: some(report.skipped, noted),
   Warnings: some(warnings, (warning) => warning),
 })}
-${hasRows && !dryRun && html`<p><a class="button" href="${desk.link("directory", { provider })}">See the rows</a></p>`}`;
+${hasRows && !dryRun && html`<p><a class="button" href="${context.link("directory", { provider })}">See the rows</a></p>`}`;
 }
 
 export function secretsToSet(
-  desk: Desk,
+  context: PageContext,
   missing: { name: string; hosts: string[]; holds?: string }[],
 ): Content {
   const step = ({ name, hosts, holds }: (typeof missing)[number]): Content => {
     const login = loginNamed(name);
     const action = login
       ? html`Run <code>grammar login ${login}${hosts.map((host) => ` --host ${host}`)}</code>`
-      : html`<a href="${desk.link("vault", { name, hosts: hosts.join(" ") })}">Set ${name}</a> for ${hosts.join(", ")}`;
+      : html`<a href="${context.link("vault", { name, hosts: hosts.join(" ") })}">Set ${name}</a> for ${hosts.join(", ")}`;
     return html`${action}${holds && `: ${holds}`}`;
   };
   return (

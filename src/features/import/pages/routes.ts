@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { card, tabs } from "../../../doors/web/parts.js";
-import type { Desk, Screen, SectionRoutes } from "../../../doors/web/screen.js";
+import type { PageContext, Screen, SectionRoutes } from "../../../doors/web/screen.js";
 import { CURL_FORM, importCurl } from "./curl.js";
 import { importMcp, MCP_FORM } from "./mcp.js";
 import { importOpenApi, OPENAPI_FORM } from "./openapi.js";
@@ -11,17 +11,17 @@ const KINDS = [
   { from: "mcp", label: "MCP server", title: "One row for each tool", form: MCP_FORM },
 ] as const;
 
-async function importScreen(desk: Desk): Promise<Screen> {
-  const chosen = KINDS.find(({ from }) => from === desk.query("from")) ?? KINDS[0];
+async function importScreen(context: PageContext): Promise<Screen> {
+  const chosen = KINDS.find(({ from }) => from === context.query("from")) ?? KINDS[0];
   const links = KINDS.map(({ from, label }) => ({
     label,
-    address: desk.link("import", { from }),
+    address: context.link("import", { from }),
     current: from === chosen.from,
   }));
   return {
     title: "Import",
     lead: "Turn the tools that you already have into rows. A dry run shows what would change.",
-    trail: [["Directory", desk.link("directory")]],
+    trail: [["Directory", context.link("directory")]],
     main: html`${tabs("What to import", links)}<div class="narrow">${card(chosen.title, chosen.form)}</div>`,
   };
 }

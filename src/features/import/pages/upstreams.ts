@@ -1,18 +1,14 @@
 import { html } from "hono/html";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { badge, card, code, empty, facts, pager, region, time } from "../../../doors/web/parts.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type {
-  ServerView,
-  UpstreamsView,
-  UpstreamView,
-} from "../rows/upstreams.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
-import { actionForm, button } from "../../../doors/web/forms.js";
-import { badge, card, code, empty, facts, pager, region, time } from "../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
-import { heldChange } from "./held-change.js";
 import { listing } from "../../home/pages/listing.js";
+import type { ServerView, UpstreamsView, UpstreamView } from "../rows/upstreams.js";
+import { heldChange } from "./held-change.js";
 
 const MOST_SERVERS = 8;
 const PAGE = 50;
@@ -21,12 +17,12 @@ const errorOf = (server: ServerView | UpstreamView): string | null =>
   server.last_error ?? ("sync_error" in server ? server.sync_error : null);
 
 /** Those in trouble come first. */
-function serverList(desk: Desk, { upstreams, hand_written }: UpstreamsView): Html {
+function serverList(context: PageContext, { upstreams, hand_written }: UpstreamsView): Html {
   const servers = [...upstreams, ...hand_written];
   if (servers.length === 0)
     return empty(
       "No MCP servers",
-      html`<a href="${desk.link("import")}">Import one</a>, and its health shows here.`,
+      html`<a href="${context.link("import")}">Import one</a>, and its health shows here.`,
     );
   const rank = (server: ServerView): number => (server.state === "failing" ? 2 : errorOf(server) ? 1 : 0);
   servers.sort((first, second) => rank(second) - rank(first));
@@ -35,7 +31,7 @@ function serverList(desk: Desk, { upstreams, hand_written }: UpstreamsView): Htm
       const { name, state, rows } = server;
       const error = errorOf(server);
       const address =
-        "pin" in server ? desk.link(["upstreams", name]) : desk.link("directory", { provider: name });
+        "pin" in server ? context.link(["upstreams", name]) : context.link("directory", { provider: name });
       return {
         title: html`<a href="${address}">${name}</a> ${badge(state)}`,
         aside: counted(rows, "row"),
@@ -45,38 +41,41 @@ function serverList(desk: Desk, { upstreams, hand_written }: UpstreamsView): Htm
   );
 }
 
-export async function upstreamHealth(desk: Desk): Promise<Html> {
-  const view = await desk.read<UpstreamsView>("DIR_UPSTREAMS", { limit: MOST_SERVERS, brief: true });
+export async function upstreamHealth(context: PageContext): Promise<Html> {
+  const view = await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", {
+    limit: MOST_SERVERS,
+    brief: true,
+  });
   return card(
     "Upstream servers",
-    serverList(desk, view),
-    view.next !== null && html`<a href="${desk.link("upstreams")}">All ${view.total}</a>`,
+    serverList(context, view),
+    view.next !== null && html`<a href="${context.link("upstreams")}">All ${view.total}</a>`,
   );
 }
 
-export async function upstreamsScreen(desk: Desk): Promise<Screen> {
-  const view = await desk.read<UpstreamsView>("DIR_UPSTREAMS", {
+export async function upstreamsScreen(context: PageContext): Promise<Screen> {
+  const view = await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", {
     limit: PAGE,
-    cursor: desk.query("cursor"),
-    holding: desk.query("holding"),
+    cursor: context.query("cursor"),
+    holding: context.query("holding"),
     brief: true,
   });
-  const title = desk.query("holding") ? "With held changes" : "Health";
+  const title = context.query("holding") ? "With held changes" : "Health";
   const list = [
-    serverList(desk, view),
-    view.total > 0 && pager(desk, view.next, counted(view.total, "server")),
+    serverList(context, view),
+    view.total > 0 && pager(context, view.next, counted(view.total, "server")),
   ];
   return {
     title: "Upstream servers",
-    trail: [["Overview", desk.link("")]],
+    trail: [["Overview", context.link("")]],
     main: region("servers", card(title, list), "live"),
   };
 }
 
 /** It is not live: the changes that are accepted must be those that were read. */
-export async function upstreamScreen(desk: Desk): Promise<Screen> {
-  const name = desk.param("name");
-  const [server] = (await desk.read<UpstreamsView>("DIR_UPSTREAMS", { name })).upstreams;
+export async function upstreamScreen(context: PageContext): Promise<Screen> {
+  const name = context.param("name");
+  const [server] = (await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", { name })).upstreams;
   if (!server)
     throw new GrammarError(
       "not_found",
@@ -87,7 +86,7 @@ export async function upstreamScreen(desk: Desk): Promise<Screen> {
     server;
   const health = facts({
     State: badge(state),
-    Rows: html`<a href="${desk.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
+    Rows: html`<a href="${context.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
     Changes: pin ? "Held for your approval" : "Applied as they come, unless they weaken an effect",
     Synced: time(synced_at),
     "Last error": last_error,
@@ -109,16 +108,16 @@ export async function upstreamScreen(desk: Desk): Promise<Screen> {
   return {
     title: name,
     lead: "An imported MCP server.",
-    trail: [["Overview", desk.link("")]],
+    trail: [["Overview", context.link("")]],
     main: region("server", [
       card("Health", health),
-      accept ? card("Held changes", [held.map((change) => heldChange(desk, change)), accept]) : false,
+      accept ? card("Held changes", [held.map((change) => heldChange(context, change)), accept]) : false,
     ]),
   };
 }
 
-export const acceptHeld: Action = async (desk, fields) => {
-  await desk.call("DIR_SYNC_ACCEPT", {
+export const acceptHeld: Action = async (context, fields) => {
+  await context.callUntyped("DIR_SYNC_ACCEPT", {
     name: fields.text("name"),
     expected_hash: fields.text("expected_hash"),
   });

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import type { Host } from "../../../kernel/host/host.js";
 import type { Limits } from "../../../kernel/limits.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -14,7 +13,7 @@ const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, de
 const { key, tier, ontology } = DRAFT_FIELDS;
 const dry_run = z.boolean().default(false).describe("only report");
 
-export function importCapabilities(directory: Directory, host: Host, limits: Limits): Capability[] {
+export function importCapabilities(directory: Directory, host: Host, limits: Limits) {
   return [
     capability({
       ...IMPORTING,
@@ -45,8 +44,8 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       secret: ["text", "url"],
       timeoutMs: 600_000,
       routes: ["POST /api/directory/import/openapi"],
+      access: "owner",
       async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
-        requireOwner(context.caller, "import a description on the server");
         const { convertGiven } = await import("../openapi/given.js");
         const terms = { host, maxBytes: limits.request_bytes, signal: context.signal };
         const conversion = await convertGiven({ url, text }, { ...options, baseUrl }, terms);
@@ -86,8 +85,8 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       tests: ["the row, and what became of each secret.", "expect row.type == 'http'"],
       secret: ["command"],
       routes: ["POST /api/directory/import/curl"],
+      access: "owner",
       async run({ command, overwrite, dry_run, ...options }, context) {
-        requireOwner(context.caller, "import a curl command on the server");
         const [{ convertCurl }, { storeCurl }] = await Promise.all([
           import("../curl/convert.js"),
           import("../curl/store.js"),

@@ -1,29 +1,29 @@
 import { z } from "zod";
 import { jsonObject } from "../../../kernel/arguments.js";
-import { requireOwner } from "../../../kernel/caller.js";
-import {
-  type CallContext,
-  type Capability,
-  Change,
-  capability,
-  type Outcome,
-} from "../../../kernel/capability.js";
+import { Change, capability, type Outcome } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
-import { upstreamId } from "../../../runners/mcp/target.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
+import { upstreamId } from "../../../runners/mcp/target.js";
 import { MANAGING } from "../managing.js";
 import { heldIn } from "../mcp/entries.js";
 import { type SyncParts, upstreamName } from "../mcp/parts.js";
 import { planAccept, planSync } from "../mcp/plan.js";
-import { findUpstream, requireUpstream, type StoredUpstream, targetOf, type Upstream } from "../mcp/upstream.js";
+import {
+  findUpstream,
+  requireUpstream,
+  type StoredUpstream,
+  targetOf,
+  type Upstream,
+} from "../mcp/upstream.js";
 
 const LISTING = { ...MANAGING, effect: "destructive", reachesOutside: true, timeoutMs: 300_000 } as const;
 const REPORT = "the keys added, changed, unchanged, removed, kept and skipped, and the changes held.";
 const pin = z.boolean().optional().describe("hold the server's later changes for approval");
 const dry_run = z.boolean().default(false).describe("only report");
 
-export function syncCapabilities({ directory, upstreams, follower }: SyncParts): Capability[] {
+export function syncCapabilities({ directory, upstreams, follower }: SyncParts) {
   const { db } = directory.store;
 
   async function refresh(
@@ -74,8 +74,8 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts):
       example: 'notes|{"url":"https://mcp.example.com/mcp"}',
       tests: [REPORT, "expect type(added) == 'array'"],
       routes: ["POST /api/directory/upstreams"],
+      access: "owner",
       async run({ overwrite, dry_run, auth: written, ...given }, context) {
-        requireOwner(context.caller, "import an MCP server");
         const auth = written?.trim() || null;
         parseMcpServer(given.server, auth);
         const earlier = await findUpstream(db, given.name);
@@ -99,8 +99,8 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts):
       example: "notes||true",
       tests: [REPORT, "expect type(differences) == 'array'"],
       routes: ["POST /api/directory/upstreams/:name/sync"],
+      access: "owner",
       async run({ name, pin, dry_run }, context) {
-        requireOwner(context.caller, "sync an MCP server");
         const earlier = await requireUpstream(db, name);
         return refresh(
           { ...earlier.upstream, pin: pin ?? earlier.upstream.pin },
@@ -129,8 +129,8 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts):
       effect: "destructive",
       timeoutMs: 120_000,
       routes: ["POST /api/directory/upstreams/:name/accept"],
+      access: "owner",
       async run({ name, expected_hash, keys, dry_run }, { caller }) {
-        requireOwner(caller, "approve a server's changes");
         const earlier = await requireUpstream(db, name);
         const { held, held_hash } = heldIn(earlier.upstream);
         const review = "See what is held now with `grammar sync`.";

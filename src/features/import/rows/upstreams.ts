@@ -1,5 +1,4 @@
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/types.js";
 import { MANAGING } from "../managing.js";
@@ -19,7 +18,7 @@ export type UpstreamsView = {
   next: string | null;
 };
 
-export function upstreamCapabilities(parts: SyncParts): Capability[] {
+export function upstreamCapabilities(parts: SyncParts) {
   const { directory, follower } = parts;
   const list = upstreamLister(parts);
   return [
@@ -33,8 +32,8 @@ export function upstreamCapabilities(parts: SyncParts): Capability[] {
       tests: ["the imported servers, and those of hand-written rows.", "expect type(upstreams) == 'array'"],
       effect: "read",
       routes: ["GET /api/directory/upstreams"],
-      run(wanted, { caller }) {
-        requireOwner(caller, "list the upstream servers");
+      access: "owner",
+      run(wanted) {
         return list(wanted);
       },
     }),
@@ -48,8 +47,8 @@ export function upstreamCapabilities(parts: SyncParts): Capability[] {
       tests: ["the keys removed.", "expect type(removed) == 'array'"],
       effect: "destructive",
       routes: ["DELETE /api/directory/upstreams/:name"],
-      run({ name }, { caller }) {
-        requireOwner(caller, "remove an MCP server");
+      access: "owner",
+      run({ name }) {
         return new Change(async (transaction) => {
           const { db } = transaction;
           const writer = await DirectoryWriter.begin(directory, transaction);

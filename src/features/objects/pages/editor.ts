@@ -1,14 +1,14 @@
 import { html } from "hono/html";
+import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
+import type { Action, Effect, PageContext, Screen } from "../../../doors/web/screen.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
-import type { Action, Desk, Effect, Screen } from "../../../doors/web/screen.js";
 import { lineChanges } from "./line-changes.js";
 import { withLineEndsOf } from "./line-ends.js";
 import { claimNotices, findObject, type ObjectText, objectAddress, objectScreen } from "./object.js";
 
-export async function newObjectScreen(desk: Desk): Promise<Screen> {
+export async function newObjectScreen(context: PageContext): Promise<Screen> {
   const path = input("path", "Path", {
     required: true,
     placeholder: "db:notes/plan.md",
@@ -23,15 +23,15 @@ export async function newObjectScreen(desk: Desk): Promise<Screen> {
   });
   return {
     title: "New object",
-    trail: [["Objects", desk.link("objects")]],
+    trail: [["Objects", context.link("objects")]],
     main: html`<div class="card">${form}</div>`,
   };
 }
 
-export async function editScreen(desk: Desk): Promise<Screen> {
-  const [path = "", version] = ["path", "version"].map(desk.query);
-  const current = await findObject(desk, path);
-  const draft = version ? await desk.read<ObjectText>("OBJECT_READ", { path, version }) : current;
+export async function editScreen(context: PageContext): Promise<Screen> {
+  const [path = "", version] = ["path", "version"].map(context.query);
+  const current = await findObject(context, path);
+  const draft = version ? await context.readUntyped<ObjectText>("OBJECT_READ", { path, version }) : current;
   if (draft?.content.includes("\0"))
     throw new GrammarError(
       "invalid",
@@ -58,25 +58,28 @@ export async function editScreen(desk: Desk): Promise<Screen> {
       html`<span class="quiet">Its history stays.</span>`,
     ],
   });
-  return objectScreen(desk, current?.path ?? path, "edit", [
+  return objectScreen(context, current?.path ?? path, "edit", [
     claimNotices(current),
     html`<div class="card">${editor}</div>`,
     current && deletion,
   ]);
 }
 
-export const saveObject: Action = async (desk, fields) => {
+export const saveObject: Action = async (context, fields) => {
   const [path, choice] = [fields.text("path"), fields.text("choice")];
   const current_hash = fields.text(choice === "overwrite" ? "their_hash" : "current_hash");
-  const stored = await findObject(desk, path);
+  const stored = await findObject(context, path);
   const content = withLineEndsOf(stored?.content ?? "", fields.text("content"));
   try {
-    const saved = await desk.call<{ path: string; version: number }>("OBJECT_MUTATE", {
+    const saved = await context.callUntyped<{ path: string; version: number }>("OBJECT_MUTATE", {
       path,
       current_hash,
       content,
     });
-    return { goto: objectAddress(desk, "content", saved.path), notice: `Saved as version ${saved.version}.` };
+    return {
+      goto: objectAddress(context, "content", saved.path),
+      notice: `Saved as version ${saved.version}.`,
+    };
   } catch (error) {
     if (!(error instanceof GrammarError)) throw error;
     if (error.code === "STALE") return conflict(error.details as Stale, content, choice);
@@ -113,8 +116,8 @@ const warning = (what: string, theirHash: string, choices: Html): Html =>
   html`<p class="notice">${what} Nothing was saved, and your text is still above.</p>
 <input type="hidden" name="their_hash" value="${theirHash}"><div class="row">${choices}</div>`;
 
-export const deleteObject: Action = async (desk, fields) => {
+export const deleteObject: Action = async (context, fields) => {
   const path = fields.text("path");
-  await desk.call("OBJECT_DELETE", { path, current_hash: fields.text("current_hash") });
-  return { goto: objectAddress(desk, "history", path), notice: "Deleted. Its history stays." };
+  await context.callUntyped("OBJECT_DELETE", { path, current_hash: fields.text("current_hash") });
+  return { goto: objectAddress(context, "history", path), notice: "Deleted. Its history stays." };
 };

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
+import { filterForm, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { filterForm, input } from "../../../doors/web/forms.js";
-import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
 import { objectAddress } from "./object.js";
 
 const PAGE = 50;
@@ -12,25 +12,25 @@ const KINDS = { "db:": "Stored", "file:": "Workspace files", "row:": "Rows" };
 
 type Listing = { total: number; objects: { path: string }[]; next: string | null };
 
-export async function listScreen(desk: Desk): Promise<Screen> {
-  const prefix = desk.query("prefix") ?? "db:";
+export async function listScreen(context: PageContext): Promise<Screen> {
+  const prefix = context.query("prefix") ?? "db:";
   const kinds = Object.entries(KINDS).map(([start, label]) => ({
     label,
-    address: desk.link("objects", { prefix: start }),
+    address: context.link("objects", { prefix: start }),
     current: prefix.startsWith(start),
   }));
-  const found = await listing(desk, prefix).catch((error: unknown) => {
+  const found = await listing(context, prefix).catch((error: unknown) => {
     if (error instanceof GrammarError) return empty(error.message, error.fix);
     throw error;
   });
   return {
     title: "Objects",
     lead: "Text that agents share, with every version kept.",
-    tools: html`<a class="button primary" href="${desk.link(["objects", "new"])}">New object</a>`,
+    tools: html`<a class="button primary" href="${context.link(["objects", "new"])}">New object</a>`,
     main: [
       region("kinds", tabs("Kinds of object", kinds)),
       filterForm(
-        desk,
+        context,
         "objects",
         input("prefix", "Paths that start with", { type: "search", value: prefix }),
       ),
@@ -39,30 +39,31 @@ export async function listScreen(desk: Desk): Promise<Screen> {
   };
 }
 
-async function listing(desk: Desk, prefix: string): Promise<Content> {
-  const { objects, total, next } = await desk.read<Listing>("OBJECT_LIST", {
+async function listing(context: PageContext, prefix: string): Promise<Content> {
+  const { objects, total, next } = await context.readUntyped<Listing>("OBJECT_LIST", {
     prefix,
     limit: PAGE,
-    cursor: desk.query("cursor"),
+    cursor: context.query("cursor"),
   });
   if (total === 0)
     return empty(
       `No path starts with “${prefix}”`,
-      html`Try a shorter start, or <a href="${desk.link(["objects", "new"])}">create an object</a>.`,
+      html`Try a shorter start, or <a href="${context.link(["objects", "new"])}">create an object</a>.`,
     );
   return [
     table("Objects", objects, [
       {
         label: "Path",
         look: ["wide"],
-        cell: ({ path }) => html`<a class="key" href="${objectAddress(desk, "content", path)}">${path}</a>`,
+        cell: ({ path }) =>
+          html`<a class="key" href="${objectAddress(context, "content", path)}">${path}</a>`,
       },
       {
         label: "Versions",
         cell: ({ path }) =>
-          html`<a href="${objectAddress(desk, "history", path)}" aria-label="History of ${path}">History</a>`,
+          html`<a href="${objectAddress(context, "history", path)}" aria-label="History of ${path}">History</a>`,
       },
     ]),
-    pager(desk, next, counted(total, "object")),
+    pager(context, next, counted(total, "object")),
   ];
 }

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import { GrammarError } from "../../../kernel/errors.js";
-import { counted } from "../../../util/wording.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { card, code, empty, pager, tabs, time } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { counted } from "../../../util/wording.js";
 
 const PAGE_CHARS = 20_000;
 const VIEWS = { content: "Content", edit: "Edit", history: "History" };
@@ -16,32 +16,37 @@ export type ObjectText = {
 };
 
 export const objectAddress = (
-  desk: Desk,
+  context: PageContext,
   view: keyof typeof VIEWS | "changes",
   path: string,
   query: Record<string, string | number> = {},
-): string => desk.link(["objects", view], { path, ...query });
+): string => context.link(["objects", view], { path, ...query });
 
 /** Gives nothing for an object that does not exist, or a version that records a deletion. */
 export const findObject = (
-  desk: Desk,
+  context: PageContext,
   path: string,
   version?: string | number,
 ): Promise<ObjectText | undefined> =>
-  desk.read<ObjectText>("OBJECT_READ", { path, version }).catch((error: unknown) => {
+  context.readUntyped<ObjectText>("OBJECT_READ", { path, version }).catch((error: unknown) => {
     if (error instanceof GrammarError && error.code === "not_found") return undefined;
     throw error;
   });
 
-export function objectScreen(desk: Desk, path: string, current: keyof typeof VIEWS, main: Content): Screen {
+export function objectScreen(
+  context: PageContext,
+  path: string,
+  current: keyof typeof VIEWS,
+  main: Content,
+): Screen {
   const views = Object.entries(VIEWS).map(([view, label]) => ({
     label,
-    address: desk.link(["objects", view], { path }),
+    address: context.link(["objects", view], { path }),
     current: view === current,
   }));
   const folder = /^.*\/|^\w+:/s.exec(path)?.[0];
-  const trail: Screen["trail"] = [["Objects", desk.link("objects")]];
-  if (folder) trail.push([folder.replace(/\/$/, ""), desk.link("objects", { prefix: folder })]);
+  const trail: Screen["trail"] = [["Objects", context.link("objects")]];
+  if (folder) trail.push([folder.replace(/\/$/, ""), context.link("objects", { prefix: folder })]);
   return { title: path, trail, main: [tabs("This object", views), main] };
 }
 
@@ -51,26 +56,26 @@ export const claimNotices = (object: ObjectText | undefined): Content =>
       html`<p class="notice"><bdi>${holder || actor}</bdi> has claimed this until ${time(expires_at)}.</p>`,
   );
 
-export async function contentScreen(desk: Desk): Promise<Screen> {
-  const [path = "", version] = ["path", "version"].map(desk.query);
-  const object = await findObject(desk, path, version);
+export async function contentScreen(context: PageContext): Promise<Screen> {
+  const [path = "", version] = ["path", "version"].map(context.query);
+  const object = await findObject(context, path, version);
   if (!object) {
-    const advice = html`If it was deleted, <a href="${objectAddress(desk, "history", path)}">its history</a> has what it held.`;
-    return { ...objectScreen(desk, path, "content", empty("There is nothing here", advice)), status: 404 };
+    const advice = html`If it was deleted, <a href="${objectAddress(context, "history", path)}">its history</a> has what it held.`;
+    return { ...objectScreen(context, path, "content", empty("There is nothing here", advice)), status: 404 };
   }
   const { content } = object;
-  const start = Math.max(Number(desk.query("cursor")) || 0, 0);
+  const start = Math.max(Number(context.query("cursor")) || 0, 0);
   const end = endOfPage(content, start);
-  return objectScreen(desk, object.path, "content", [
+  return objectScreen(context, object.path, "content", [
     claimNotices(object),
     card(
       version ? `Version ${version}` : "As it is now",
       [
         content === "" ? empty("It is empty") : code(content.slice(start, end)),
-        pager(desk, end < content.length ? end : null, counted(content.length, "character")),
+        pager(context, end < content.length ? end : null, counted(content.length, "character")),
       ],
       version &&
-        html`<a class="button" href="${objectAddress(desk, "edit", path, { version })}">Restore in the editor</a>`,
+        html`<a class="button" href="${objectAddress(context, "edit", path, { version })}">Restore in the editor</a>`,
     ),
   ]);
 }

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
-import { numberCursor, oneLine } from "../../../kernel/fields.js";
+import { Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { secondsFromNow } from "../../../util/time.js";
+import { numberCursor, oneLine } from "../../../kernel/fields.js";
 import type { ClaimRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
+import { secondsFromNow } from "../../../util/time.js";
 import { claimsOn, liveClaims, putClaim, releaseClaims } from "../claims.js";
 import { limit, pathStart } from "../fields.js";
 import { badPath } from "../names.js";
@@ -12,7 +13,7 @@ import type { Paths } from "../paths.js";
 
 const DAY_MINUTES = 24 * 60;
 
-export function claimCapability(db: Database, paths: Paths): Capability {
+export function claimCapability(db: Database, paths: Paths) {
   async function visibleClaims(start: string, context: CallContext): Promise<ClaimRecord[]> {
     const wanted = start && paths.withPrefix(start);
     const visible: ClaimRecord[] = [];

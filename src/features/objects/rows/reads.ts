@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
-import { numberCursor } from "../../../kernel/fields.js";
+import { capability } from "../../../kernel/capability.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { sha256 } from "../../../util/hash.js";
+import { numberCursor } from "../../../kernel/fields.js";
+import { sha256 } from "../../../kernel/hash.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { contentOfVersion, pageOfHistory } from "../../../kernel/store/versions.js";
 import { claimsOn } from "../claims.js";
@@ -13,7 +13,7 @@ import type { Paths } from "../paths.js";
 
 const READS = { effect: "read", ontology: "objects" } as const;
 
-export function objectReads(db: Database, paths: Paths, objects: Objects): Capability[] {
+export function objectReads(db: Database, paths: Paths, objects: Objects) {
   return [
     capability({
       ...READS,

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type CallContext, type Capability, type Change, capability } from "../../../kernel/capability.js";
-import { text } from "../../../kernel/fields.js";
+import { type Change, capability } from "../../../kernel/capability.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { text } from "../../../kernel/fields.js";
 import { isJsonObject, type Json } from "../../../kernel/json.js";
 import { path } from "../fields.js";
 import type { Edit, Objects } from "../objects.js";
@@ -26,7 +27,7 @@ function isOfRow(given: Json): boolean {
   return typeof path === "string" && path.trimStart().startsWith("row:");
 }
 
-export function objectWrites(paths: Paths, objects: Objects): Capability[] {
+export function objectWrites(paths: Paths, objects: Objects) {
   const WRITES = { ontology: "objects", reachesOutside: ({ path }: Target) => paths.reachesOutside(path) };
 
   async function change(

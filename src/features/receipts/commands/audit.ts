@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { counted } from "../../../doors/cli/text.js";
+import { timeOf } from "../../../doors/cli/times.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
 import { exportChain } from "./audit/export.js";
 import { publicKeyOf } from "./audit/signatures.js";
 import type { VerifyOptions } from "./audit/verify.js";
-import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { counted } from "../../../doors/cli/text.js";
-import { timeOf } from "../../../doors/cli/times.js";
 
 export function addAudit(program: Command): void {
   const audit = program

@@ -1,14 +1,14 @@
 import type { Command } from "commander";
-import type { ErrorCode } from "../../../kernel/errors.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
-import type { Signed } from "../../../kernel/ledger/signer.js";
-import { checkSignature, publicKeyOf } from "./audit/signatures.js";
 import { segment } from "../../../client/client.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { escapeControls } from "../../../doors/cli/output.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import { table } from "../../../doors/cli/text.js";
+import type { ErrorCode } from "../../../kernel/errors.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import type { Signed } from "../../../kernel/ledger/signer.js";
+import { checkSignature, publicKeyOf } from "./audit/signatures.js";
 
 export type Receipt = JsonObject & { args: Json; result: Json };
 type Decision = { id: string; key: string; state: string; failure?: { error: ErrorCode; message: string } };

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { type Json, stringifyJson, textOf } from "../../../kernel/json.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { escapeControls } from "../../../doors/cli/output.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import { table } from "../../../doors/cli/text.js";
 import { timeOf } from "../../../doors/cli/times.js";
+import { type Json, stringifyJson, textOf } from "../../../kernel/json.js";
 import { addReceiptActions, type Receipt, receiptPath } from "./receipt-actions.js";
 
 type Summary = Record<"id" | "at" | "key" | "actor" | "state" | "error", string | null> & { preview?: true };

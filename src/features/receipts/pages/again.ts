@@ -1,19 +1,19 @@
 import { html } from "hono/html";
+import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { badge, card, code, receiptLink } from "../../../doors/web/parts.js";
+import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
-import { badge, card, code, receiptLink } from "../../../doors/web/parts.js";
-import type { Action, Desk } from "../../../doors/web/screen.js";
 import type { NameOf } from "../../tokens/pages/names.js";
 import { isOpen, type Receipt } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
 
-async function effectOf(desk: Desk, key: string): Promise<string | undefined> {
+async function effectOf(context: PageContext, key: string): Promise<string | undefined> {
   try {
-    return (await desk.read<{ effect: string }>("DIR_GET", { key })).effect;
+    return (await context.readUntyped<{ effect: string }>("DIR_GET", { key })).effect;
   } catch (error) {
     if (error instanceof GrammarError && error.code === "unknown_key") return undefined;
     throw error;
@@ -22,13 +22,13 @@ async function effectOf(desk: Desk, key: string): Promise<string | undefined> {
 
 /** The two ways to make a call again: as it was, or with other arguments. */
 export async function againCards(
-  desk: Desk,
+  context: PageContext,
   receipt: Receipt,
   nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
   const { id, key, actor, args, state, pruned, withheld } = receipt;
   if (isOpen(receipt) || !key) return {};
-  const effect = await effectOf(desk, key);
+  const effect = await effectOf(context, key);
   const obstacle =
     (pruned && "its arguments have been pruned") ||
     (withheld && "its secrets were not recorded") ||
@@ -82,13 +82,13 @@ export async function againCards(
   };
 }
 
-const outcomeOf = (desk: Desk, answer: Answer): Content =>
-  html`<p>${badge(answer.ok ? (answer.preview ? "preview" : "ok") : "failed")} ${answer.receipt && receiptLink(desk, answer.receipt, "Open the new receipt")}</p>${
+const outcomeOf = (context: PageContext, answer: Answer): Content =>
+  html`<p>${badge(answer.ok ? (answer.preview ? "preview" : "ok") : "failed")} ${answer.receipt && receiptLink(context, answer.receipt, "Open the new receipt")}</p>${
     answer.ok ? code(answer.result) : html`<p>${answer.message} ${answer.fix}</p>`
   }`;
 
-export const replay: Action = async (desk, fields) => {
-  const answer = await desk.dispatch({
+export const replay: Action = async (context, fields) => {
+  const answer = await context.dispatch({
     key: "RECEIPT_REPLAY",
     args: { id: fields.text("id"), as_owner: fields.has("as_owner") },
   });
@@ -97,12 +97,12 @@ export const replay: Action = async (desk, fields) => {
     changed ? "has changed" : "is the same",
   );
   return {
-    show: html`<p><strong>The row ${row}, and the result ${result}.</strong></p>${outcomeOf(desk, answer)}`,
+    show: html`<p><strong>The row ${row}, and the result ${result}.</strong></p>${outcomeOf(context, answer)}`,
     refresh: true,
   };
 };
 
-export const repair: Action = async (desk, fields) => {
+export const repair: Action = async (context, fields) => {
   const call = { key: fields.text("key"), repairs: fields.text("id") };
   const args = tryParseJson(fields.text("args"));
   const isList = isJsonObject(args) || Array.isArray(args);
@@ -113,6 +113,6 @@ export const repair: Action = async (desk, fields) => {
       "Check the quotes, commas and brackets.",
       { argument: "args" },
     );
-  const answer = await desk.dispatch(isList ? { ...call, args } : { ...call, body: fields.text("body") });
-  return { show: outcomeOf(desk, answer), refresh: true };
+  const answer = await context.dispatch(isList ? { ...call, args } : { ...call, body: fields.text("body") });
+  return { show: outcomeOf(context, answer), refresh: true };
 };

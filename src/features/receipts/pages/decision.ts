@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { Content } from "../../../doors/web/layout.js";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
 import { card, jsonToApprove, time } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
 import type { NameOf } from "../../tokens/pages/names.js";
@@ -16,12 +16,12 @@ ${actionForm({ id: "approve", action: "receipt-decide", fixed: { id }, buttons: 
 ${actionForm({ id: "deny", action: "receipt-decide", fixed: { id }, fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }), buttons: button("Deny", { look: "danger" }) })}`,
   );
 
-export const decide: Action = async (desk, fields) => {
+export const decide: Action = async (context, fields) => {
   const id = fields.text("id");
   if (fields.text("choice") !== "approve") {
-    await desk.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
+    await context.callUntyped("RECEIPT_DENY", { id, reason: fields.optional("reason") });
     return { notice: "Denied. It will not run.", refresh: true };
   }
-  const { failure } = await desk.call<{ failure?: object }>("RECEIPT_APPROVE", { id });
+  const { failure } = await context.callUntyped<{ failure?: object }>("RECEIPT_APPROVE", { id });
   return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", refresh: true };
 };

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
-import type { Content } from "../../../doors/web/layout.js";
 import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import { labelOf, type NameOf, namesOf, type TokenPage } from "../../tokens/pages/names.js";
 import { keyOf, labelOfState, type Summary } from "./receipt.js";
 
@@ -16,8 +16,8 @@ const SPANS: [minutes: string, label: string][] = [
 ];
 const RARER = ["task", "parent", "since", "until"];
 
-export async function receiptsScreen(desk: Desk): Promise<Screen> {
-  const given = (name: string): string | undefined => desk.query(name)?.trim() || undefined;
+export async function receiptsScreen(context: PageContext): Promise<Screen> {
+  const given = (name: string): string | undefined => context.query(name)?.trim() || undefined;
   const [minutes] = SPANS.find(([span]) => span === given("within")) ?? [];
   const filters = {
     ...Object.fromEntries(["q", "key", "actor", ...RARER].map((name) => [name, given(name)])),
@@ -25,13 +25,16 @@ export async function receiptsScreen(desk: Desk): Promise<Screen> {
     since: given("since") ?? (minutes && new Date(Date.now() - Number(minutes) * 60_000).toISOString()),
   };
   const cursor = given("cursor");
-  const { receipts, next } = await desk.read<{ receipts: Summary[]; next: number | null }>("RECEIPT_LIST", {
-    ...filters,
-    cursor,
-    limit: PAGE,
-    count: false,
-  });
-  const nameOf = await namesOf(desk, [given("actor"), ...receipts.map(({ actor }) => actor)]);
+  const { receipts, next } = await context.readUntyped<{ receipts: Summary[]; next: number | null }>(
+    "RECEIPT_LIST",
+    {
+      ...filters,
+      cursor,
+      limit: PAGE,
+      count: false,
+    },
+  );
+  const nameOf = await namesOf(context, [given("actor"), ...receipts.map(({ actor }) => actor)]);
   // A search reads payloads, which is too dear to repeat, and the past does not change.
   const isLive = !(given("q") || given("until") || cursor);
   const nothing =
@@ -40,61 +43,61 @@ export async function receiptsScreen(desk: Desk): Promise<Screen> {
       : Object.values(filters).some(Boolean)
         ? empty(
             "No receipt matches",
-            html`A row's key must be given whole. <a href="${desk.link("receipts")}">Clear the filters</a>`,
+            html`A row's key must be given whole. <a href="${context.link("receipts")}">Clear the filters</a>`,
           )
         : empty(
             "No calls yet",
-            html`Each call appears here as it is made. <a href="${desk.link(["directory", "ECHO"])}">Try one</a>`,
+            html`Each call appears here as it is made. <a href="${context.link(["directory", "ECHO"])}">Try one</a>`,
           );
-  const list = html`<div class="card">${receipts.length > 0 ? tableOf(desk, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(desk, next, "Newest first")}</div>`;
+  const list = html`<div class="card">${receipts.length > 0 ? tableOf(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, "Newest first")}</div>`;
   return {
     title: "Receipts",
     lead: "Every call, whoever made it and however it ended.",
     tools: isLive ? badge("live", "good") : badge("not live"),
-    main: html`${await filtersOf(desk, nameOf)}${region("receipts", list, isLive ? "live" : undefined)}`,
+    main: html`${await filtersOf(context, nameOf)}${region("receipts", list, isLive ? "live" : undefined)}`,
   };
 }
 
-const tableOf = (desk: Desk, receipts: Summary[], nameOf: NameOf): Content =>
+const tableOf = (context: PageContext, receipts: Summary[], nameOf: NameOf): Content =>
   table("Receipts", receipts, [
     { label: "State", cell: (receipt) => badge(labelOfState(receipt)) },
     {
       label: "Row",
       look: ["wide"],
       cell: (receipt) =>
-        html`${receiptLink(desk, receipt.id, keyOf(receipt))} <span class="quiet">${[receipt.parent && "step", receipt.error !== receipt.state && receipt.error].filter(Boolean).join(" · ")}</span>`,
+        html`${receiptLink(context, receipt.id, keyOf(receipt))} <span class="quiet">${[receipt.parent && "step", receipt.error !== receipt.state && receipt.error].filter(Boolean).join(" · ")}</span>`,
     },
     {
       label: "Caller",
       look: ["minor"],
       cell: ({ actor }) =>
-        html`<a class="caller" dir="auto" href="${desk.relink({ actor })}">${nameOf(actor)}</a>`,
+        html`<a class="caller" dir="auto" href="${context.relink({ actor })}">${nameOf(actor)}</a>`,
     },
     { label: "Took", look: ["number", "minor"], cell: ({ ms }) => duration(ms) },
     { label: "When", look: ["number"], cell: ({ at }) => time(at) },
   ]);
 
-async function filtersOf(desk: Desk, nameOf: NameOf): Promise<Content> {
-  const value = (name: string): { value?: string } => ({ value: desk.query(name) });
-  const { tokens } = await desk.read<TokenPage>("TOKEN_LIST", { kind: "plain", limit: PAGE });
+async function filtersOf(context: PageContext, nameOf: NameOf): Promise<Content> {
+  const value = (name: string): { value?: string } => ({ value: context.query(name) });
+  const { tokens } = await context.readUntyped<TokenPage>("TOKEN_LIST", { kind: "plain", limit: PAGE });
   const callers = new Map([
     ["", "Anyone"],
     ["owner", "owner"],
   ]);
   for (const token of tokens) callers.set(token.id, labelOf(token));
-  const actor = desk.query("actor");
+  const actor = context.query("actor");
   if (actor) callers.set(actor, nameOf(actor));
   const moment = (name: string, label: string): Content =>
-    input(name, label, { type: "datetime-local", value: asUtcField(desk.query(name)) });
-  return filterForm(desk, "receipts", [
+    input(name, label, { type: "datetime-local", value: asUtcField(context.query(name)) });
+  return filterForm(context, "receipts", [
     input("q", "Search", { ...value("q"), type: "search", placeholder: "Words in the arguments or result" }),
     input("key", "Row", { ...value("key"), placeholder: "Any key" }),
     select("state", "State", [["", "Any"], ...RECEIPT_STATES], {
-      value: desk.query("state") ?? desk.query("outcome"),
+      value: context.query("state") ?? context.query("outcome"),
     }),
     select("actor", "Caller", [...callers], { value: actor }),
     select("within", "Time", [["", "Any"], ...SPANS], value("within")),
-    html`<details${RARER.some((name) => desk.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(
+    html`<details${RARER.some((name) => context.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(
       input("task", "Task", value("task")),
       input("parent", "Steps of receipt", value("parent")),
       moment("since", "From (UTC)"),

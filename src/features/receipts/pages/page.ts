@@ -1,8 +1,5 @@
 import { html } from "hono/html";
-import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
-import { counted } from "../../../util/wording.js";
 import type { Content } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import {
   badge,
   card,
@@ -15,7 +12,10 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
+import { counted } from "../../../util/wording.js";
 import { type NameOf, namesOf } from "../../tokens/pages/names.js";
 import { againCards } from "./again.js";
 import { decisionCard } from "./decision.js";
@@ -29,14 +29,14 @@ const WITHOUT_RESULT: Record<string, string> = {
   interrupted: "The server stopped while it ran. Check whether it took effect before you call it again.",
 };
 
-export async function receiptScreen(desk: Desk): Promise<Screen> {
-  const receipt = await desk.read<Receipt>("RECEIPT_GET", { id: desk.param("id"), links: 20 });
-  const nameOf = await namesOf(desk, [receipt.actor, receipt.lent_by]);
+export async function receiptScreen(context: PageContext): Promise<Screen> {
+  const receipt = await context.readUntyped<Receipt>("RECEIPT_GET", { id: context.param("id"), links: 20 });
+  const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
   const liveness = isOpen(receipt) ? "live" : undefined;
-  const again = await againCards(desk, receipt, nameOf);
+  const again = await againCards(context, receipt, nameOf);
   const story = [
     receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
-    receipt.children.length > 0 && (await waterfall(desk, receipt.id)),
+    receipt.children.length > 0 && (await waterfall(context, receipt.id)),
     !receipt.pruned &&
       card(
         "Arguments",
@@ -47,9 +47,9 @@ export async function receiptScreen(desk: Desk): Promise<Screen> {
     title: `${keyOf(receipt)} receipt`,
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
-    trail: [["Receipts", desk.link("receipts")]],
+    trail: [["Receipts", context.link("receipts")]],
     main: html`<div class="columns aside"><div>${region("story", story, liveness)}${region("repair", again.repair, liveness)}</div>
-<div>${region("details", card("Details", detailsOf(desk, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${verifyCard(receipt.id)}</div></div>`,
+<div>${region("details", card("Details", detailsOf(context, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${verifyCard(receipt.id)}</div></div>`,
   };
 }
 
@@ -82,7 +82,7 @@ function outcomeCard({ state, result, pruned, preview, headers }: Receipt): Cont
   );
 }
 
-function detailsOf(desk: Desk, receipt: Receipt, nameOf: NameOf): Content {
+function detailsOf(context: PageContext, receipt: Receipt, nameOf: NameOf): Content {
   const { key, actor, at, ms, task, parent, replay_of, repairs, repaired_by, lent_by, usage, seq } = receipt;
   const isUnknown =
     receipt.state !== "ok" && isJsonObject(receipt.result) && receipt.result.error === "unknown_key";
@@ -90,16 +90,16 @@ function detailsOf(desk: Desk, receipt: Receipt, nameOf: NameOf): Content {
     ids.some(Boolean) &&
     ids.map(
       (id) =>
-        !!id && html`<p>${receiptLink(desk, id)} ${badge(receipt.linked_states?.[id] ?? "unknown")}</p>`,
+        !!id && html`<p>${receiptLink(context, id)} ${badge(receipt.linked_states?.[id] ?? "unknown")}</p>`,
     );
   return facts({
-    Row: key && !isUnknown && rowLink(desk, key),
-    Caller: html`<a dir="auto" href="${desk.link("receipts", { actor })}">${nameOf(actor)}</a>`,
+    Row: key && !isUnknown && rowLink(context, key),
+    Caller: html`<a dir="auto" href="${context.link("receipts", { actor })}">${nameOf(actor)}</a>`,
     "Lent by": lent_by && nameOf(lent_by),
     When: time(at),
     Took: duration(ms),
-    Task: task && taskLink(desk, task),
-    "Step of": parent && receiptLink(desk, parent),
+    Task: task && taskLink(context, task),
+    "Step of": parent && receiptLink(context, parent),
     "Replay of": links([replay_of]),
     "Replay asked by": receipt.replayer,
     "Replayed by": links(receipt.replayed_by),

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
-import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
-import { hasValidSignature, type Signed } from "../../../kernel/ledger/signer.js";
-import type { Content } from "../../../doors/web/layout.js";
 import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, copyable } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
+import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { hasValidSignature, type Signed } from "../../../kernel/ledger/signer.js";
 
 type Check = { hashes: boolean; links: boolean; record: boolean; payloads: boolean | null };
 
@@ -20,11 +20,11 @@ export const verifyCard = (id: string): Content =>
     }),
   );
 
-export const verify: Action = async (desk, fields) => {
+export const verify: Action = async (context, fields) => {
   const id = fields.text("id");
-  const { hashes, links, record, payloads } = await desk.read<Check>("RECEIPT_CHECK", { id });
+  const { hashes, links, record, payloads } = await context.readUntyped<Check>("RECEIPT_CHECK", { id });
   // The server will not sign for an altered entry.
-  const statement = hashes && (await desk.read<Signed<JsonObject>>("RECEIPT_VERIFY", { id }));
+  const statement = hashes && (await context.readUntyped<Signed<JsonObject>>("RECEIPT_VERIFY", { id }));
   const checks: [string, boolean | null][] = [
     ["The entries' hashes", hashes],
     ["The links to their neighbours", links],

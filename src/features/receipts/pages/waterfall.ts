@@ -1,8 +1,8 @@
 import { html } from "hono/html";
-import { counted } from "../../../util/wording.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, duration, receiptLink, table } from "../../../doors/web/parts.js";
-import type { Desk } from "../../../doors/web/screen.js";
+import type { PageContext } from "../../../doors/web/screen.js";
+import { counted } from "../../../util/wording.js";
 import { keyOf, labelOfState, type Summary } from "./receipt.js";
 
 const DEEPEST_INDENT = 6;
@@ -11,8 +11,11 @@ const THINNEST_BAR = 0.8;
 
 type Step = Summary & { depth: number; start_ms: number };
 
-export async function waterfall(desk: Desk, id: string): Promise<Content> {
-  const { calls, truncated } = await desk.read<{ calls: Step[]; truncated: boolean }>("RECEIPT_TREE", { id });
+export async function waterfall(context: PageContext, id: string): Promise<Content> {
+  const { calls, truncated } = await context.readUntyped<{ calls: Step[]; truncated: boolean }>(
+    "RECEIPT_TREE",
+    { id },
+  );
   const span = Math.max(1, ...calls.map(({ start_ms, ms }) => start_ms + (ms ?? 0)));
   const bar = ({ start_ms, ms, state }: Step): Content => {
     const taken = ms ?? (state === "running" ? span - start_ms : 0);
@@ -23,7 +26,7 @@ export async function waterfall(desk: Desk, id: string): Promise<Content> {
   const name = (step: Step): Content =>
     html`<div class="step">${Array.from({ length: Math.min(step.depth, DEEPEST_INDENT) }, () => html`<span class="indent"></span>`)}<span>${
       step.depth > 0
-        ? html`<span class="unseen">Level ${step.depth}: </span>${receiptLink(desk, step.id, keyOf(step))}`
+        ? html`<span class="unseen">Level ${step.depth}: </span>${receiptLink(context, step.id, keyOf(step))}`
         : html`<span class="key">${keyOf(step)}</span>`
     } ${labelOfState(step) !== "ok" && badge(labelOfState(step))}</span></div>`;
   return card(
@@ -32,6 +35,6 @@ export async function waterfall(desk: Desk, id: string): Promise<Content> {
       { label: "Call", look: ["wide"], cell: name },
       { label: `0 to ${duration(span)}`, cell: bar },
       { label: "Took", look: ["number"], cell: ({ ms }) => duration(ms) },
-    ])}</div>${truncated && html`<p class="quiet">Only ${counted(calls.length - 1, "step")} are drawn. List <a href="${desk.link("receipts", { parent: id })}">all its own steps</a> or <a href="${desk.link("receipts", { parent: id, state: "failed" })}">those that failed</a>, and open one to see beneath it.</p>`}`,
+    ])}</div>${truncated && html`<p class="quiet">Only ${counted(calls.length - 1, "step")} are drawn. List <a href="${context.link("receipts", { parent: id })}">all its own steps</a> or <a href="${context.link("receipts", { parent: id, state: "failed" })}">those that failed</a>, and open one to see beneath it.</p>`}`,
   );
 }

@@ -1,19 +1,25 @@
 import { z } from "zod";
+import { errorOf, failureOf } from "../../../kernel/answer.js";
 import type { Authority } from "../../../kernel/authority/authority.js";
 import { narrowed } from "../../../kernel/authority/narrowed.js";
 import type { Caller } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
-import { errorOf, failureOf } from "../../../kernel/answer.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import type { Directory } from "../../../kernel/rows/directory.js";
-import type { Ledger } from "../../../kernel/ledger/ledger.js";
-import { claimPending, NotPending } from "../../../kernel/ledger/pending.js";
-import { EXAMPLE_RECEIPT, findReceipt, noSuchReceipt, stateOf, withPayloads } from "../../../kernel/ledger/receipts.js";
-import type { ReceiptRecord } from "../../../kernel/store/schema.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import type { Dispatcher } from "../../../kernel/dispatch/dispatcher.js";
 import { argumentsErased } from "../../../kernel/dispatch/refusals.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import { claimPending, NotPending } from "../../../kernel/ledger/pending.js";
+import {
+  EXAMPLE_RECEIPT,
+  findReceipt,
+  noSuchReceipt,
+  stateOf,
+  withPayloads,
+} from "../../../kernel/ledger/receipts.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 
 const id = z.string().describe("the pending receipt's id");
 
@@ -40,7 +46,7 @@ export function approvalCapabilities(
   authority: Authority,
   directory: Directory,
   ledger: Ledger,
-): Capability[] {
+) {
   const { db } = ledger.store;
 
   async function pendingFor(caller: Caller, receipt: string): Promise<ReceiptRecord> {
@@ -78,8 +84,7 @@ export function approvalCapabilities(
         const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
         const answer = await dispatcher.dispatch(
           { key: pending.key ?? "", args: input?.args as JsonObject },
-          { caller: asMaker, baseUrl },
-          { depth: 0, approval: { pending, by: caller.actor }, approvedSteps: input?.steps },
+          { caller: asMaker, baseUrl, approval: { pending, by: caller.actor }, approvedSteps: input?.steps },
         );
         // An answer with no receipt means that someone else decided first.
         if (!answer.ok && !answer.receipt) throw errorOf(answer);

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import { now } from "../../../util/time.js";
 import { readHead } from "../../../kernel/ledger/chain.js";
-import { time } from "./history.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
-import { prunePayloads } from "../prune.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { now } from "../../../util/time.js";
+import { prunePayloads } from "../prune.js";
+import { time } from "./history.js";
 
 const ENTRIES_WITH_PAYLOADS = 50;
 
 const AUDIT = { ontology: "audit", sensitive: true } as const;
 
-export function auditCapabilities(ledger: Ledger, signer: Signer): Capability[] {
+export function auditCapabilities(ledger: Ledger, signer: Signer) {
   const { db } = ledger.store;
   return [
     capability({
@@ -34,7 +34,7 @@ export function auditCapabilities(ledger: Ledger, signer: Signer): Capability[] 
       tests: ["the head's hash and a page of entries.", "expect length(head_hash) == `64`"],
       effect: "read",
       routes: ["GET /api/work/audit"],
-      withLease: true,
+      access: "lease",
       secret: ["payloads"],
       async run({ after, limit: asked, task, cursor, payloads }, { caller }) {
         if (caller.task && task !== caller.task) {

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
-import type { Database } from "../../../kernel/store/store.js";
+import { capability } from "../../../kernel/capability.js";
 import { digestOf, GENESIS, hashOfEntry } from "../../../kernel/ledger/chain.js";
 import { EXAMPLE_RECEIPT, ownReceipt } from "../../../kernel/ledger/receipts.js";
+import type { Database } from "../../../kernel/store/store.js";
 
-export const receiptCheck = (db: Database): Capability =>
+export const receiptCheck = (db: Database) =>
   capability({
     key: "RECEIPT_CHECK",
     what: "Check one receipt, with its arguments and result, against its entries on the chain.",

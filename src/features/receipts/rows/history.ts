@@ -1,10 +1,10 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
-import { sleep } from "../../../util/time.js";
+import { capability } from "../../../kernel/capability.js";
+import { summaryOf } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { summaryOf } from "../../../kernel/ledger/receipts.js";
+import { sleep } from "../../../util/time.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
@@ -81,7 +81,7 @@ async function search(
   return { records: found, next: next ?? null };
 }
 
-export function receiptHistory(db: Database): Capability {
+export function receiptHistory(db: Database) {
   return capability({
     key: "RECEIPT_LIST",
     what: "List or search your receipts, newest first.",
@@ -104,7 +104,7 @@ export function receiptHistory(db: Database): Capability {
     tests: ["a page of receipts.", "expect type(receipts) == 'array'"],
     effect: "read",
     ontology: "audit",
-    openTo: "tokens",
+    access: "tokens",
     routes: ["GET /api/receipts"],
     async run(
       { key, limit, cursor, outcome, state, actor, task, since, until, q, parent, count },

@@ -1,13 +1,8 @@
 import { z } from "zod";
 import type { Caller } from "../../../kernel/caller.js";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
-import type { Limits } from "../../../kernel/limits.js";
-import { pageOfText } from "../../../kernel/text-pages.js";
-import { compileSelect } from "../../../kernel/select.js";
-import type { ReceiptRecord } from "../../../kernel/store/schema.js";
-import type { Database } from "../../../kernel/store/store.js";
 import { hashOfEntry } from "../../../kernel/ledger/chain.js";
 import {
   EXAMPLE_RECEIPT,
@@ -21,6 +16,11 @@ import {
   withPayloads,
 } from "../../../kernel/ledger/receipts.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
+import type { Limits } from "../../../kernel/limits.js";
+import { compileSelect } from "../../../kernel/select.js";
+import type { ReceiptRecord } from "../../../kernel/store/schema.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { pageOfText } from "../../../kernel/text-pages.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;
@@ -30,7 +30,7 @@ export function receiptCapabilities(
   signer: Signer,
   limits: Limits,
   mayApprove: (caller: Caller, receipt: ReceiptRecord) => Promise<boolean>,
-): Capability[] {
+) {
   return [
     capability({
       key: "RECEIPT_GET",
@@ -44,7 +44,7 @@ export function receiptCapabilities(
       tests: ["the receipt.", "expect id != null"],
       effect: "read",
       ontology: "audit",
-      openTo: "tokens",
+      access: "tokens",
       routes: ["GET /api/receipts/:id"],
       async run({ id, links }, { caller }) {
         const record = await findReceipt(db, id);
@@ -72,7 +72,7 @@ export function receiptCapabilities(
       effect: "read",
       ontology: "audit",
       tier: "core",
-      openTo: "tokens",
+      access: "tokens",
       async run({ receipt, select, offset }, { caller }) {
         const {
           record,
@@ -101,7 +101,7 @@ export function receiptCapabilities(
       tests: ["the key, time, state and entry hash, with a signature.", "expect signature != null"],
       effect: "read",
       ontology: "audit",
-      openTo: "anyone",
+      access: "anyone",
       routes: ["GET /api/receipts/:id/verify"],
       async run({ id }) {
         const record = await findReceipt(db, id);

@@ -1,12 +1,12 @@
 import { z } from "zod";
+import type { Answer } from "../../../kernel/answer.js";
 import type { Authority } from "../../../kernel/authority/authority.js";
 import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, capability, Forward } from "../../../kernel/capability.js";
-import type { Answer } from "../../../kernel/answer.js";
+import { capability, Forward } from "../../../kernel/capability.js";
+import { answerOf } from "../../../kernel/dispatch/answers.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { canonicalJson } from "../../../util/hash.js";
+import { canonicalJson } from "../../../kernel/hash.js";
 import type { Json } from "../../../kernel/json.js";
-import { SERVER } from "../../../kernel/rows/row.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
@@ -15,8 +15,8 @@ import {
   type StoredCall,
   withPayloads,
 } from "../../../kernel/ledger/receipts.js";
+import { SERVER } from "../../../kernel/rows/row.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { answerOf } from "../../../kernel/dispatch/answers.js";
 
 const outcomeOf = (answer: Answer): Json =>
   answer.ok ? { result: answer.result } : { error: answer.error, message: answer.message };
@@ -24,7 +24,7 @@ const outcomeOf = (answer: Answer): Json =>
 /** The owner's replay of another caller's call can fail where the owner's own call would not. */
 const NOT_ADMITTED = ["scope_mismatch", "revoked", "token_expired", "token_exhausted", "unauthorized"];
 
-export function receiptReplay(db: Database, authority: Authority): Capability {
+export function receiptReplay(db: Database, authority: Authority) {
   async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
     if (!answer.ok && answer.error === "approval_required")
       return { ...answer, replay_of: earlier.record.id };
@@ -49,7 +49,7 @@ export function receiptReplay(db: Database, authority: Authority): Capability {
     tests: ["the row's own answer, with row_changed and result_changed."],
     effect: "destructive",
     ontology: "audit",
-    openTo: "tokens",
+    access: "tokens",
     async run({ id, as_owner }, { caller }) {
       if (as_owner) requireOwner(caller, "replay a call as the owner");
       const earlier = await withPayloads(db, await ownReceipt(db, caller, id));
@@ -83,7 +83,8 @@ export function receiptReplay(db: Database, authority: Authority): Capability {
       return new Forward(
         // A preview must not come back as a call that is sent.
         { key: record.key, ...given, shape: record.preview === 1 },
-        { replayOf: id, caller: maker, amend: (answer) => compared(earlier, withWayOut(answer)) },
+        { replayOf: id, ...(maker && { caller: maker, replayer: caller.actor }) },
+        (answer) => compared(earlier, withWayOut(answer)),
       );
     },
   });

@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
+import { verifyLatest } from "../../../kernel/ledger/verify-stored.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { RunningStatistics } from "../statistics.js";
 import { PERIODS } from "../statistics-periods.js";
-import { verifyLatest } from "../../../kernel/ledger/verify-stored.js";
 
 /** Both cover every caller's calls. */
 const SURVEY = { ontology: "audit", sensitive: true, effect: "read", timeoutMs: 120_000 } as const;
 
-export function surveyCapabilities(db: Database, statistics: RunningStatistics): Capability[] {
+export function surveyCapabilities(db: Database, statistics: RunningStatistics) {
   return [
     capability({
       ...SURVEY,

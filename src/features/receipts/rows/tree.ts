@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import type { JsonObject } from "../../../kernel/json.js";
+import { EXAMPLE_RECEIPT, isReaderOf, ownReceipt, summaryOf } from "../../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { EXAMPLE_RECEIPT, isReaderOf, ownReceipt, summaryOf } from "../../../kernel/ledger/receipts.js";
 
 type Step = ReceiptRecord & { last_at: string };
 
 /** `at` will not do: a quick call is first recorded as it ends, and an approved one long before it starts. */
 const startOf = ({ last_at, ms }: Step): number => Date.parse(last_at) - (ms ?? 0);
 
-export function receiptTree(db: Database): Capability {
+export function receiptTree(db: Database) {
   const steps = db
     .selectFrom("receipts")
     .selectAll()

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { GrammarError } from "../../../kernel/errors.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { GrammarError } from "../../../kernel/errors.js";
 
 export function addKey(program: Command): void {
   const key = program

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { GrammarError } from "../../../kernel/errors.js";
-import { openBrowser } from "../../../doors/cli/browser.js";
 import { Client } from "../../../client/client.js";
+import { openBrowser } from "../../../doors/cli/browser.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { GrammarError } from "../../../kernel/errors.js";
 
 export function addOpen(program: Command): void {
   program

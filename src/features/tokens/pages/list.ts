@@ -1,10 +1,10 @@
 import { html } from "hono/html";
-import { counted } from "../../../util/wording.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { counted } from "../../../util/wording.js";
 import { labelOf, type NameOf, namesOf, type TokenPage, type TokenView } from "./names.js";
 
 const PAGE = 50;
@@ -14,17 +14,17 @@ const WHEN_EMPTY: Record<string, [string, string]> = {
   invitation: ["No invitations", "Invite a critic from an article's page."],
 };
 
-export async function tokensScreen(desk: Desk): Promise<Screen> {
-  const kind = desk.query("kind") ?? "plain";
-  const q = desk.query("q");
-  const { total, tokens, next } = await desk.read<TokenPage>("TOKEN_LIST", {
+export async function tokensScreen(context: PageContext): Promise<Screen> {
+  const kind = context.query("kind") ?? "plain";
+  const q = context.query("q");
+  const { total, tokens, next } = await context.readUntyped<TokenPage>("TOKEN_LIST", {
     kind,
     q: q?.trim(),
     limit: PAGE,
-    cursor: desk.query("cursor"),
+    cursor: context.query("cursor"),
   });
   const nameOf = await namesOf(
-    desk,
+    context,
     tokens.map(({ parent }) => parent),
   );
   const [title, advice] = (!q && WHEN_EMPTY[kind]) || [
@@ -35,7 +35,7 @@ export async function tokensScreen(desk: Desk): Promise<Screen> {
     tokens.length === 0
       ? empty(title, advice)
       : html`${table("Tokens", tokens, [
-          { label: "Token", look: ["wide"], cell: (token) => summaryOf(desk, token, nameOf) },
+          { label: "Token", look: ["wide"], cell: (token) => summaryOf(context, token, nameOf) },
           { label: "State", cell: ({ state }) => badge(state) },
           {
             label: "Uses left",
@@ -48,12 +48,12 @@ export async function tokensScreen(desk: Desk): Promise<Screen> {
             cell: ({ expires_at }) => (expires_at ? time(expires_at) : "Never"),
           },
           { label: html`<span class="unseen">Actions</span>`, cell: revokeForm },
-        ])}${pager(desk, next, counted(total, "token"))}`;
+        ])}${pager(context, next, counted(total, "token"))}`;
   return {
     title: "Tokens",
     lead: "Who may call what. Revoking a token also ends every token minted from it.",
-    tools: html`<a class="button primary" href="${desk.link(["tokens", "new"])}">Mint a token</a>`,
-    main: html`${filterForm(desk, "tokens", [
+    tools: html`<a class="button primary" href="${context.link(["tokens", "new"])}">Mint a token</a>`,
+    main: html`${filterForm(context, "tokens", [
       input("q", "Search", { type: "search", value: q, placeholder: "A name or an id" }),
       select(
         "kind",
@@ -69,11 +69,11 @@ export async function tokensScreen(desk: Desk): Promise<Screen> {
   };
 }
 
-function summaryOf(desk: Desk, token: TokenView, nameOf: NameOf): Content {
+function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Content {
   const { id, scope, parent, task, invitation, approve, rate, vault, created_at } = token;
   const notes = [
     html`Minted ${time(created_at)}${parent && ` by ${nameOf(parent)}`}`,
-    task && html`for ${taskLink(desk, task)}`,
+    task && html`for ${taskLink(context, task)}`,
     invitation && `invites to ${invitation}`,
     approve && `${approve === "write" ? "writes" : "destructive calls"} wait for approval`,
     rate !== null && `${counted(rate, "call")} a minute`,
@@ -84,7 +84,7 @@ function summaryOf(desk: Desk, token: TokenView, nameOf: NameOf): Content {
       200,
     ),
   ].filter(Boolean);
-  return html`<a class="token" dir="auto" href="${desk.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
+  return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
 <p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
 
@@ -98,7 +98,7 @@ const revokeForm = ({ id, state }: TokenView): Content =>
     buttons: button("Revoke", { look: "danger", confirm: "Revoke it?" }),
   });
 
-export const revoke: Action = async (desk, fields) => {
-  await desk.call("TOKEN_REVOKE", { id: fields.text("id") });
+export const revoke: Action = async (context, fields) => {
+  await context.callUntyped("TOKEN_REVOKE", { id: fields.text("id") });
   return { notice: "Revoked, with every token minted from it.", refresh: true };
 };

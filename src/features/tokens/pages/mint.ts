@@ -1,10 +1,10 @@
 import { html } from "hono/html";
+import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { badge, copyable } from "../../../doors/web/parts.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
-import { badge, copyable } from "../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
 
 const SAMPLE = 12;
 const DAY = 24 * 60 * 60;
@@ -17,7 +17,7 @@ interface Reach {
   warnings: string[];
 }
 
-export async function mintScreen(desk: Desk): Promise<Screen> {
+export async function mintScreen(context: PageContext): Promise<Screen> {
   const fields = [
     input("name", "Name", { placeholder: "Release agent", hint: "Its receipts are shown under this name." }),
     input("scope", "Scope", {
@@ -52,7 +52,7 @@ export async function mintScreen(desk: Desk): Promise<Screen> {
   return {
     title: "Mint a token",
     lead: "Give an agent only the rows that it needs.",
-    trail: [["Tokens", desk.link("tokens")]],
+    trail: [["Tokens", context.link("tokens")]],
     main: html`<div class="narrow"><div class="card">${actionForm({ id: "mint", action: "token-mint", preview: "token-preview", fields, buttons: button("Mint", { look: "primary" }) })}</div></div>`,
   };
 }
@@ -60,12 +60,15 @@ export async function mintScreen(desk: Desk): Promise<Screen> {
 const notices = (warnings: string[]): Content =>
   warnings.map((warning) => html`<p class="notice">${warning}</p>`);
 
-export const previewScope: Action = async (desk, fields) => {
+export const previewScope: Action = async (context, fields) => {
   const scope = fields.optional("scope");
   if (!scope) return {};
-  const { rows_reached, effects, rows, sensitive, warnings } = await desk.read<Reach>("TOKEN_PREVIEW", {
-    scope,
-  });
+  const { rows_reached, effects, rows, sensitive, warnings } = await context.readUntyped<Reach>(
+    "TOKEN_PREVIEW",
+    {
+      scope,
+    },
+  );
   return {
     show: html`<div class="reach stack"><p class="row"><strong>Reaches ${counted(rows_reached, "row")}</strong>${Object.entries(
       effects,
@@ -95,10 +98,10 @@ function vaultMapOf(text: string): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
-export const mint: Action = async (desk, fields) => {
+export const mint: Action = async (context, fields) => {
   const number = (name: string, unit = 1): number | undefined =>
     fields.optional(name) ? Number(fields.text(name)) * unit : undefined;
-  const { token, warnings } = await desk.call<{ token: string; warnings: string[] }>("TOKEN_MINT", {
+  const { token, warnings } = await context.callUntyped<{ token: string; warnings: string[] }>("TOKEN_MINT", {
     scope: fields.text("scope"),
     name: fields.optional("name"),
     ttl: number("ttl", number("unit")),
@@ -109,6 +112,6 @@ export const mint: Action = async (desk, fields) => {
   });
   return {
     reset: true,
-    show: html`<p class="notice"><strong>Copy it now.</strong> Only its hash is kept, so it cannot be shown again.</p>${copyable("The new token", token)}${notices(warnings)}<p><a href="${desk.link("tokens")}">Back to the tokens</a></p>`,
+    show: html`<p class="notice"><strong>Copy it now.</strong> Only its hash is kept, so it cannot be shown again.</p>${copyable("The new token", token)}${notices(warnings)}<p><a href="${context.link("tokens")}">Back to the tokens</a></p>`,
   };
 };

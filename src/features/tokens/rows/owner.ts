@@ -1,13 +1,12 @@
 import { z } from "zod";
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
 import type { Authority } from "../../../kernel/authority/authority.js";
 import { spentLink } from "../../../kernel/authority/refusals.js";
+import { Change, capability } from "../../../kernel/capability.js";
 
 const OWNERS = { ontology: "sessions", tier: "deep", sensitive: true, effect: "write" } as const;
 
 /** Each of these hands out the owner's own authority, so no scope reaches them. */
-export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability[] {
+export function ownerCapabilities({ sessions, ownerKey }: Authority) {
   return [
     capability({
       ...OWNERS,
@@ -19,8 +18,8 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       tests: ["the link.", "expect url != null"],
       secret: ["url"],
       routes: ["POST /api/session/link"],
-      run(_args, { caller, baseUrl }) {
-        requireOwner(caller, "make a sign-in link");
+      access: "owner",
+      run(_args, { baseUrl }) {
         return new Change(async ({ db }) => {
           const { value, expires_at } = await sessions.issue(db, "link");
           return { url: `${baseUrl}/web/open?code=${value}`, expires_at };
@@ -36,8 +35,8 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       example: "",
       tests: ["the cookie's value, and the proof that goes with it.", "expect session != null"],
       secret: ["code", "session", "proof"],
-      run({ code }, { caller }) {
-        requireOwner(caller, "start a session");
+      access: "owner",
+      run({ code }) {
         return new Change(async ({ db }) => {
           if (code !== undefined && !(await sessions.end(db, code))) throw spentLink();
           const { value, expires_at } = await sessions.issue(db, "session");
@@ -54,8 +53,8 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       example: "a-cookie",
       tests: ["whether there was such a session.", "expect ended != null"],
       secret: ["session"],
-      run({ session }, { caller }) {
-        requireOwner(caller, "end a session");
+      access: "owner",
+      run({ session }) {
         return new Change(async ({ db }) => ({ ended: await sessions.end(db, session) }));
       },
     }),
@@ -72,8 +71,8 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority): Capability
       secret: ["key"],
       reachesOutside: true,
       routes: ["POST /api/keys/owner/rotate"],
-      run(_args, { caller }) {
-        requireOwner(caller, "rotate the owner key");
+      access: "owner",
+      run() {
         return { key: ownerKey.rotate() };
       },
     }),

@@ -1,12 +1,17 @@
 import { z } from "zod";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Scope } from "../../../kernel/authority/tokens/scope.js";
+import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import {
+  findToken,
+  looksLikeToken,
+  mintToken,
+  revokeToken,
+} from "../../../kernel/authority/tokens/tokens.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { RowFacts } from "../../../kernel/row.js";
 import type { Store } from "../../../kernel/store/store.js";
 import { tokenList } from "../list.js";
-import { Scope } from "../../../kernel/authority/tokens/scope.js";
-import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
-import { findToken, looksLikeToken, mintToken, revokeToken } from "../../../kernel/authority/tokens/tokens.js";
 import { checkScope, checkVaultMap } from "../warnings.js";
 
 const HUNDRED_YEARS = 100 * 365 * 24 * 60 * 60;
@@ -15,10 +20,10 @@ const SHOWN_KEYS = 40;
 const scopeTerms = z
   .union([z.array(z.string()), z.string()])
   .describe("any of read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug");
-const TOKENS = { ontology: "tokens", openTo: "tokens" } as const;
+const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
 /** `allRows` gives the directory, which lies in a later layer. */
-export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts[]>): Capability[] {
+export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts[]>) {
   return [
     capability({
       ...TOKENS,

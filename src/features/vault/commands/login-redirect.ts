@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
-import { isLoopback } from "../../../kernel/vault/oauth/requests.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import { isLoopback } from "../../../kernel/vault/oauth/requests.js";
 
 export interface Redirect {
   uri: string;

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import { openBrowser } from "../../../doors/cli/browser.js";
 import { segment } from "../../../client/client.js";
+import { openBrowser } from "../../../doors/cli/browser.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import type { VaultEntry } from "../list.js";
 import { readSecret } from "./secret-input.js";
-import type { VaultEntry } from "./vault.js";
 
 export interface LoginOptions {
   resource?: string;

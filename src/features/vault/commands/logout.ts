@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Revocation } from "../oauth/revoke.js";
 import { segment } from "../../../client/client.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import type { Revocation } from "../oauth/revoke.js";
 
 export function addLogout(program: Command): void {
   program

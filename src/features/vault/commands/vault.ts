@@ -1,15 +1,9 @@
 import type { Command } from "commander";
-import { segment } from "../../../client/client.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { readSecret } from "./secret-input.js";
+import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { counted, table } from "../../../doors/cli/text.js";
-
-export type VaultEntry = {
-  name: string;
-  hosts: string[];
-  updated_at: string;
-  login?: { provider: string; ended: boolean; redirect_uri?: string };
-};
+import type { VaultEntry } from "../list.js";
+import { readSecret } from "./secret-input.js";
 
 export function addVault(program: Command): void {
   const vault = program
@@ -35,25 +29,30 @@ ${examples(
 )}`,
     )
     .action(action(set));
-  vault
-    .command("list")
-    .description("list the names and their hosts")
-    .addHelpText("after", examples("grammar vault list"))
-    .action(action(list));
-  vault
-    .command("delete")
-    .description("remove a secret or an OAuth login")
-    .argument("<name>", "its name")
-    .addHelpText("after", examples("grammar vault delete GITHUB_TOKEN"))
-    .action(action(remove));
-  vault
-    .command("rotate")
-    .description("replace the vault key, and encrypt every secret under the new one")
-    .addHelpText("after", examples("grammar vault rotate"))
-    .action(action(rotate));
+  addRowCommand(vault, "list", {
+    row: "VAULT_LIST",
+    examples: ["grammar vault list"],
+    print: ({ secrets }) =>
+      table(
+        secrets.map((entry) => [entry.name, entry.updated_at, placesOf(entry.hosts) + loginNote(entry)]),
+      ) || "The vault is empty.",
+  });
+  addRowCommand(vault, "delete", {
+    row: "VAULT_DELETE",
+    operands: ["name"],
+    examples: ["grammar vault delete GITHUB_TOKEN"],
+    print: ({ name }) => `Deleted ${name}.`,
+  });
+  addRowCommand(vault, "rotate", {
+    row: "VAULT_KEY_ROTATE",
+    examples: ["grammar vault rotate"],
+    print: ({ resealed }) =>
+      [
+        `The vault key is replaced, and ${counted(resealed, "secret")} encrypted under the new one.`,
+        "Next: Back up vault.key from the server's data folder. Earlier backups need the old key, which is kept beside it as vault.key.until-….",
+      ].join("\n"),
+  });
 }
-
-const pathOf = (name: string): string => `/api/vault/${segment(name)}`;
 
 const placesOf = (hosts: string[]): string => hosts.join(", ") || "exec rows only (no --host)";
 
@@ -68,35 +67,6 @@ async function set(
 ): Promise<void> {
   const value = await readSecret(`Value of ${name} (hidden): `);
   const hosts = options.host === false ? [] : options.host?.flatMap((listed) => listed.split(","));
-  const answer = await client.request<VaultEntry>("PUT", pathOf(name), { value, hosts });
+  const answer = await client.call("VAULT_SET", { name, value, hosts });
   output.result(answer, () => `Stored ${answer.name}, for ${placesOf(answer.hosts)}.`);
-}
-
-async function list({ client, output }: Context): Promise<void> {
-  const answer = await client.get<{ secrets: VaultEntry[] }>("/api/vault");
-  output.result(
-    answer,
-    () =>
-      table(
-        answer.secrets.map((entry) => [
-          entry.name,
-          entry.updated_at,
-          placesOf(entry.hosts) + loginNote(entry),
-        ]),
-      ) || "The vault is empty.",
-  );
-}
-
-async function remove({ client, output }: Context, name: string): Promise<void> {
-  output.result(await client.request("DELETE", pathOf(name)), () => `Deleted ${name}.`);
-}
-
-async function rotate({ client, output }: Context): Promise<void> {
-  const answer = await client.request<{ resealed: number }>("POST", "/api/keys/vault/rotate");
-  output.result(answer, () =>
-    [
-      `The vault key is replaced, and ${counted(answer.resealed, "secret")} encrypted under the new one.`,
-      "Next: Back up vault.key from the server's data folder. Earlier backups need the old key, which is kept beside it as vault.key.until-….",
-    ].join("\n"),
-  );
 }

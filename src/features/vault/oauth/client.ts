@@ -1,8 +1,8 @@
 import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Metadata } from "./discovery.js";
 import type { LoginRequest, OAuthClient } from "../../../kernel/vault/oauth/login.js";
 import { type Fetch, oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
+import type { Metadata } from "./discovery.js";
 
 /** The client that the owner named, or else one that is registered now. */
 export async function clientFor(

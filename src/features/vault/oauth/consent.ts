@@ -1,12 +1,12 @@
 import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
 import type { Grant } from "../../../kernel/vault/oauth/grants.js";
 import { hasPassed, type Terms } from "../../../kernel/vault/oauth/login.js";
-import type { Prepared } from "./prepare.js";
 import { oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
+import type { Prepared } from "./prepare.js";
 
 const CONSENT_MS = 10 * 60_000;
 

@@ -1,10 +1,10 @@
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { SendRequest } from "../../../kernel/host/host.js";
 import { normalHost } from "../../../kernel/vault/hosts.js";
-import { clientFor } from "./client.js";
-import { discover, type Metadata } from "./discovery.js";
 import type { Login, LoginRequest, Terms } from "../../../kernel/vault/oauth/login.js";
 import { fetchThrough, isLoopback, isOwnersChoice, secureUrl } from "../../../kernel/vault/oauth/requests.js";
+import { clientFor } from "./client.js";
+import { discover, type Metadata } from "./discovery.js";
 import type { Resource } from "./resources.js";
 
 export type Prepared = { terms: Terms; hosts: string[]; metadata: Metadata };

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
+import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
-import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../doors/web/screen.js";
 
 interface Secret {
   name: string;
@@ -19,10 +19,10 @@ const PAGE = 50;
 
 const hostsIn = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 
-export async function vaultScreen(desk: Desk): Promise<Screen> {
-  const { total, secrets, next } = await desk.read<Listing>("VAULT_LIST", {
+export async function vaultScreen(context: PageContext): Promise<Screen> {
+  const { total, secrets, next } = await context.readUntyped<Listing>("VAULT_LIST", {
     limit: PAGE,
-    cursor: desk.query("cursor"),
+    cursor: context.query("cursor"),
   });
   const list =
     total === 0
@@ -32,15 +32,15 @@ export async function vaultScreen(desk: Desk): Promise<Screen> {
         )
       : [
           table("Secrets", secrets, [
-            { label: "Name and hosts", look: ["wide"], cell: (secret) => summaryOf(desk, secret) },
+            { label: "Name and hosts", look: ["wide"], cell: (secret) => summaryOf(context, secret) },
             { label: "Set", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
             { label: html`<span class="unseen">Actions</span>`, cell: deleteForm },
           ]),
-          pager(desk, next, counted(total, "secret")),
+          pager(context, next, counted(total, "secret")),
         ];
-  const name = desk.query("name");
-  const [named] = name ? (await desk.read<Listing>("VAULT_LIST", { name })).secrets : [];
-  const hosts = [...new Set([...(named?.hosts ?? []), ...hostsIn(desk.query("hosts") ?? "")])].join(" ");
+  const name = context.query("name");
+  const [named] = name ? (await context.readUntyped<Listing>("VAULT_LIST", { name })).secrets : [];
+  const hosts = [...new Set([...(named?.hosts ?? []), ...hostsIn(context.query("hosts") ?? "")])].join(" ");
   const form = actionForm({
     id: "secret",
     action: "vault-set",
@@ -69,10 +69,10 @@ export async function vaultScreen(desk: Desk): Promise<Screen> {
   };
 }
 
-function summaryOf(desk: Desk, { name, hosts, login }: Secret): Content {
+function summaryOf(context: PageContext, { name, hosts, login }: Secret): Content {
   const where = html`<p class="quiet">${hosts.join(", ") || "Exec rows only"}</p>`;
   if (!login)
-    return html`<a class="key" href="${desk.link("vault", { name })}#secret" title="Replace it">${name}</a>${where}`;
+    return html`<a class="key" href="${context.link("vault", { name })}#secret" title="Replace it">${name}</a>${where}`;
   return html`<span class="key">${name}</span> ${login.ended ? badge("login ended", "bad") : badge("login", "good")}${where}
 <p class="quiet">OAuth at ${login.provider}${login.scope && `, for ${login.scope}`}</p>`;
 }
@@ -86,14 +86,14 @@ const deleteForm = ({ name }: Secret): Content =>
     buttons: button("Delete", { look: "danger", confirm: "Delete it?" }),
   });
 
-export const setSecret: Action = async (desk, fields) => {
+export const setSecret: Action = async (context, fields) => {
   const [typed, file] = [fields.text("value"), fields.text("file")];
   if (typed && file)
     throw new GrammarError("bad_arguments", "There is both a typed secret and a file.", "Give only one.", {
       argument: "value",
     });
   const listed = hostsIn(fields.text("hosts"));
-  const { name } = await desk.call<Secret>("VAULT_SET", {
+  const { name } = await context.callUntyped<Secret>("VAULT_SET", {
     name: fields.text("name").trim(),
     value: typed || file,
     hosts: fields.text("unbound") ? [] : listed.length > 0 ? listed : undefined,
@@ -101,7 +101,7 @@ export const setSecret: Action = async (desk, fields) => {
   return { notice: `${name} is stored.`, reset: true, refresh: true };
 };
 
-export const deleteSecret: Action = async (desk, fields) => {
-  const { name } = await desk.call<Secret>("VAULT_DELETE", { name: fields.text("name") });
+export const deleteSecret: Action = async (context, fields) => {
+  const { name } = await context.callUntyped<Secret>("VAULT_DELETE", { name: fields.text("name") });
   return { notice: `${name} is deleted.`, refresh: true };
 };

@@ -1,17 +1,16 @@
 import { z } from "zod";
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
 import { errorOf } from "../../../kernel/answer.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../../kernel/hash.js";
 import type { SendRequest } from "../../../kernel/host/host.js";
 import type { Store } from "../../../kernel/store/store.js";
-import { requireNotSecret, vaultName } from "../names.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
-import { askConsent, readConsent } from "../oauth/consent.js";
 import { type Grant, requestTokens } from "../../../kernel/vault/oauth/grants.js";
 import { canRefresh, type Terms } from "../../../kernel/vault/oauth/login.js";
 import type { Logins } from "../../../kernel/vault/oauth/logins.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
+import { requireNotSecret, vaultName } from "../names.js";
+import { askConsent, readConsent } from "../oauth/consent.js";
 import { asProviderFault, prepareLogin } from "../oauth/prepare.js";
 import { resourcesOfRows } from "../oauth/resources.js";
 import { revokeTokens } from "../oauth/revoke.js";
@@ -28,12 +27,7 @@ const shared = {
   timeoutMs: 60_000,
 } as const;
 
-export function loginCapabilities(
-  store: Store,
-  vault: Vault,
-  logins: Logins,
-  send: SendRequest,
-): Capability[] {
+export function loginCapabilities(store: Store, vault: Vault, logins: Logins, send: SendRequest) {
   async function logIn(name: string, terms: Terms, hosts: string[], grant: Grant): Promise<Change> {
     const login = {
       ...terms,
@@ -83,8 +77,8 @@ export function loginCapabilities(
       tests: ["the login, or a url and a ticket for VAULT_LOGIN_FINISH.", "expect logged_in || ticket"],
       secret: ["client_secret", "ticket", "url"],
       routes: ["POST /api/vault/:name/login"],
-      async run({ name, ...given }, { caller, signal }) {
-        requireOwner(caller, "log in to an upstream");
+      access: "owner",
+      async run({ name, ...given }, { signal }) {
         await requireNotSecret(store.db, name);
         const situation = { rows: await resourcesOfRows(store.db, name), earlier: await logins.find(name) };
         const prepared = await prepareLogin(given, { ...situation, send, signal }).catch(asProviderFault);
@@ -113,8 +107,8 @@ export function loginCapabilities(
       tests: ["the login's name and hosts.", "expect logged_in"],
       secret: ["ticket", "callback"],
       routes: ["POST /api/vault/:name/login/finish"],
-      run({ name, ticket, callback }, { caller }) {
-        requireOwner(caller, "log in to an upstream");
+      access: "owner",
+      run({ name, ticket, callback }) {
         const { terms, hosts, grant } = readConsent(vault, name, ticket, callback);
         return logIn(name, terms, hosts, grant);
       },
@@ -129,8 +123,8 @@ export function loginCapabilities(
       tests: ["whether the provider revoked the tokens, and if not, why.", "expect deleted"],
       effect: "destructive",
       routes: ["POST /api/vault/:name/logout"],
+      access: "owner",
       async run({ name }, context) {
-        requireOwner(context.caller, "log out of an upstream");
         const login = await logins.find(name);
         if (!login)
           throw new GrammarError("not_found", `The vault has no login ${name}.`, "See `grammar vault list`.");

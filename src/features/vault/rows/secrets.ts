@@ -1,18 +1,17 @@
 import { z } from "zod";
-import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Store } from "../../../kernel/store/store.js";
 import { loginSecret } from "../../../kernel/syntax/auth.js";
-import type { Logins } from "../../../kernel/vault/oauth/logins.js";
 import { normalHost } from "../../../kernel/vault/hosts.js";
+import type { Logins } from "../../../kernel/vault/oauth/logins.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
 import { listSecrets } from "../list.js";
 import { vaultName as name, requireNotLogin } from "../names.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
 
 const MAX_SECRET_CHARS = 8192;
 
-export function vaultCapabilities(store: Store, vault: Vault, logins: Logins): Capability[] {
+export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
   return [
     capability({
       key: "VAULT_SET",
@@ -112,8 +111,8 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins): C
       sensitive: true,
       reachesOutside: true,
       routes: ["POST /api/keys/vault/rotate"],
-      run(_args, { caller }) {
-        requireOwner(caller, "rotate the vault key");
+      access: "owner",
+      run() {
         vault.beginRotation();
         return new Change(async (transaction) => ({ resealed: await vault.reseal(transaction) }));
       },

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { JsonObject } from "../../../kernel/json.js";
 import { taskTable } from "./describe.js";
 import type { Task, TaskSummary } from "./task.js";
 import { addTestFlags, type TestFlag, testsOf } from "./test-flags.js";

@@ -1,6 +1,6 @@
+import { table } from "../../../doors/cli/text.js";
 import { stringifyJson, textOf } from "../../../kernel/json.js";
 import type { AcceptanceTest } from "../spec.js";
-import { table } from "../../../doors/cli/text.js";
 import type { ShownResult, Task, TaskSummary } from "./task.js";
 
 const MOST_OBJECTIVE_CHARS = 100;

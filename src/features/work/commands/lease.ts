@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { secondsOf } from "../../../doors/cli/times.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
-import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { asGiven, badArguments, namedValues } from "../../directory/commands/pairs.js";
-import { secondsOf } from "../../../doors/cli/times.js";
 import { describeResults, describeTask, paragraphs, section } from "./describe.js";
 import { type ShownResult, type Task, taskPath } from "./task.js";
 

@@ -1,6 +1,6 @@
+import { badLine, readItems } from "../../../doors/cli/data-file.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../../kernel/json.js";
-import { badLine, readItems } from "../../../doors/cli/data-file.js";
 
 export type SourceTask = { task: JsonObject; line: number };
 

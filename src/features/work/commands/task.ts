@@ -1,9 +1,9 @@
+import { segment } from "../../../client/client.js";
 import type { Json } from "../../../kernel/json.js";
-import type { TaskState } from "../tables.js";
 import type { TestResult } from "../acceptance.js";
 import type { Landing } from "../landing/target.js";
 import type { Failure, Spec } from "../spec.js";
-import { segment } from "../../../client/client.js";
+import type { TaskState } from "../tables.js";
 
 export type TaskSummary = {
   task_id: string;

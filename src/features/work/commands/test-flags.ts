@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
+import { secondsOf } from "../../../doors/cli/times.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type Json, type JsonObject, tryParseJson } from "../../../kernel/json.js";
-import { secondsOf } from "../../../doors/cli/times.js";
 
 /** A test's field, as one option gave it. */
 export type TestFlag = { flag: string; field: string; value: Json };

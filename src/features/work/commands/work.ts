@@ -1,14 +1,12 @@
 import { type Command, Option } from "commander";
-import { GrammarError } from "../../../kernel/errors.js";
-import { TASK_STATES } from "../tables.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted, table } from "../../../doors/cli/text.js";
-import { describeTask, paragraphs, section, taskTable } from "./describe.js";
-import { type Task, type TaskSummary, taskPath } from "./task.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { TASK_STATES } from "../tables.js";
 import { addWorkAdd } from "./add.js";
+import { describeTask, paragraphs, section, taskTable } from "./describe.js";
 import { addWorkerCommands } from "./lease.js";
-import { addWorkReport } from "../../../programs/worker/report-command.js";
-import { addWorkRun } from "../../../programs/worker/run-command.js";
+import { type Task, type TaskSummary, taskPath } from "./task.js";
 
 type ListOptions = Partial<Record<"state" | "limit" | "cursor", string>>;
 type ReceiptSummary = Record<"id" | "at" | "key" | "actor" | "state", string | null>;
@@ -68,8 +66,6 @@ export function addWork(program: Command): void {
     .addHelpText("after", examples("grammar work recheck"))
     .action(action(recheck));
   addWorkerCommands(work);
-  addWorkRun(work);
-  addWorkReport(work);
 }
 
 async function list({ client, output, options }: Context<ListOptions>): Promise<void> {

@@ -1,13 +1,13 @@
 import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
-import type { CallContext } from "../../../kernel/capability.js";
-import { canonicalJson } from "../../../util/hash.js";
+import type { CallContext } from "../../../kernel/context.js";
+import { canonicalJson } from "../../../kernel/hash.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
-import type { TaskRecord } from "../tables.js";
 import { runSpec, type TestResult } from "../acceptance.js";
 import { isFinished } from "../board.js";
 import type { WorkParts } from "../parts.js";
 import { type AcceptanceTest, checksOf, specOf } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { landingOf } from "./target.js";
 
 // What keeps one task's change from undoing another's.

@@ -1,15 +1,15 @@
-import type { CallContext } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
 import type { ChangeSize, Checkout } from "../../../kernel/host/repository.js";
+import type { JsonObject } from "../../../kernel/json.js";
 import { Slots } from "../../../util/semaphore.js";
 import { now } from "../../../util/time.js";
-import type { TaskRecord } from "../tables.js";
 import { refusal, runSpec, type TestResult } from "../acceptance.js";
 import { Board } from "../board.js";
 import type { WorkParts } from "../parts.js";
 import { differingPaths, protectedRefusal } from "../protected.js";
 import { specOf } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { protectedByOthers, regressions } from "./guards.js";
 import { announceLanding, concludeLanding, inHand } from "./settle.js";
 import { requireRepository, type Target } from "./target.js";

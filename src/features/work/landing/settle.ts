@@ -1,9 +1,9 @@
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
-import type { TaskRecord } from "../tables.js";
 import type { TestResult } from "../acceptance.js";
 import { Board, blockersOf, isFinished, requireTask, rootOf } from "../board.js";
 import type { WorkParts } from "../parts.js";
+import type { TaskRecord } from "../tables.js";
 import type { Landing } from "./target.js";
 
 // A branch and the database cannot change together. So the outcome is stored first, then the branch moves,

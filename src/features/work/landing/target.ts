@@ -1,9 +1,9 @@
 import { type Caller, requireOwner } from "../../../kernel/caller.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Host } from "../../../kernel/host/host.js";
+import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/repository.js";
 import { parseStored } from "../../../kernel/json.js";
 import { requireProcesses } from "../../../kernel/process-result.js";
-import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/repository.js";
 import type { TaskRecord } from "../tables.js";
 
 /** Where a lease's work is to land. It is fixed with the lease, so that whoever holds the token cannot choose. */

@@ -1,11 +1,11 @@
 import { html } from "hono/html";
-import { counted } from "../../../util/wording.js";
-import { TASK_STATES, type TaskState } from "../tables.js";
-import { isFinished } from "../board.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { counted } from "../../../util/wording.js";
+import { isFinished } from "../board.js";
+import { TASK_STATES, type TaskState } from "../tables.js";
 import type { TaskList, TaskSummary } from "./views.js";
 
 const CARDS = 5;
@@ -27,19 +27,19 @@ const shortId = (id: string): string => id.replace(/^task_\w{20,}(\w{6})$/, "tas
 
 type Column = TaskList & { state: TaskState };
 
-export async function workScreen(desk: Desk): Promise<Screen> {
-  const [state, waits_for, needed_by] = ["state", "waits_for", "needed_by"].map(desk.query);
+export async function workScreen(context: PageContext): Promise<Screen> {
+  const [state, waits_for, needed_by] = ["state", "waits_for", "needed_by"].map(context.query);
   const isList = Boolean(state ?? waits_for ?? needed_by);
   const columns: Column[] = [];
   for (const state of IN_BOARD_ORDER) {
     const wanted = { state, limit: isList ? 1 : CARDS, latest: !isList && isFinished({ state }) };
-    columns.push({ state, ...(await desk.read<TaskList>("WORK_LIST", wanted)) });
+    columns.push({ state, ...(await context.readUntyped<TaskList>("WORK_LIST", wanted)) });
   }
   const views = tabs("Tasks by state", [
-    { label: "Board", address: desk.link("work"), current: !isList },
+    { label: "Board", address: context.link("work"), current: !isList },
     ...columns.map((column) => ({
       label: `${STATES[column.state].label} ${column.total.toLocaleString("en")}`,
-      address: desk.link("work", { state: column.state }),
+      address: context.link("work", { state: column.state }),
       current: column.state === state,
     })),
   ]);
@@ -47,42 +47,42 @@ export async function workScreen(desk: Desk): Promise<Screen> {
   return {
     title: "Work",
     lead: related
-      ? html`${waits_for ? "Tasks that wait for" : "The dependencies of"} ${taskLink(desk, related)}.`
+      ? html`${waits_for ? "Tasks that wait for" : "The dependencies of"} ${taskLink(context, related)}.`
       : "Workers lease tasks, and only a task’s tests can complete it.",
-    tools: html`<a class="button primary" href="${desk.link(["work", "new"])}">New task</a>`,
+    tools: html`<a class="button primary" href="${context.link(["work", "new"])}">New task</a>`,
     main: region(
       "tasks",
-      isList ? [views, await list(desk, { state, waits_for, needed_by })] : board(desk, columns, views),
+      isList ? [views, await list(context, { state, waits_for, needed_by })] : board(context, columns, views),
       "live",
     ),
   };
 }
 
-function board(desk: Desk, columns: Column[], views: Html): Content {
+function board(context: PageContext, columns: Column[], views: Html): Content {
   if (columns.every(({ total }) => total === 0))
     return html`<div class="card">${empty(
       "No tasks yet",
-      html`<a href="${desk.link(["work", "new"])}">Create one</a>, with a test that shows when it is done. Any agent can then lease it.`,
+      html`<a href="${context.link(["work", "new"])}">Create one</a>, with a test that shows when it is done. Any agent can then lease it.`,
     )}</div>`;
   return html`${views}<div class="board">${columns.map(
     ({ state, total, tasks }) => html`<section class="lane" aria-label="${STATES[state].label}">
 <h2>${STATES[state].label} ${badge(total.toLocaleString("en"), total > 0 && state === "needs_owner" ? "wait" : "plain")}</h2>
 ${total === 0 && html`<p class="quiet">${STATES[state].whenEmpty}</p>`}${tasks.map(
   (task) =>
-    html`<article>${objectiveLink(desk, task)}<p class="quiet"><span class="key">${shortId(task.task_id)}</span> · ${
+    html`<article>${objectiveLink(context, task)}<p class="quiet"><span class="key">${shortId(task.task_id)}</span> · ${
       isFinished(task) ? time(task.updated_at) : standingOf(task)
     }</p></article>`,
-)}${total > tasks.length && html`<a href="${desk.link("work", { state })}">All ${total.toLocaleString("en")}</a>`}</section>`,
+)}${total > tasks.length && html`<a href="${context.link("work", { state })}">All ${total.toLocaleString("en")}</a>`}</section>`,
   )}</div>`;
 }
 
-async function list(desk: Desk, filter: Record<string, string | undefined>): Promise<Html> {
+async function list(context: PageContext, filter: Record<string, string | undefined>): Promise<Html> {
   const state = TASK_STATES.find((each) => each === filter.state);
-  const { tasks, total, next } = await desk.read<TaskList>("WORK_LIST", {
+  const { tasks, total, next } = await context.readUntyped<TaskList>("WORK_LIST", {
     ...filter,
     latest: state && isFinished({ state }),
     limit: PAGE,
-    cursor: desk.query("cursor"),
+    cursor: context.query("cursor"),
   });
   if (total === 0)
     return html`<div class="card">${empty(state ? STATES[state].whenEmpty : "No such tasks.")}</div>`;
@@ -91,16 +91,16 @@ async function list(desk: Desk, filter: Record<string, string | undefined>): Pro
       label: "Task",
       look: ["wide"],
       cell: (task) =>
-        html`${objectiveLink(desk, task)}<p class="quiet"><span class="key">${task.task_id}</span>${!isFinished(task) && ` · ${standingOf(task)}`}</p>`,
+        html`${objectiveLink(context, task)}<p class="quiet"><span class="key">${task.task_id}</span>${!isFinished(task) && ` · ${standingOf(task)}`}</p>`,
     },
     { label: "State", cell: (task) => badge(task.state) },
     { label: "Priority", look: ["number", "minor"], cell: (task) => String(task.priority) },
     { label: "Changed", look: ["minor"], cell: (task) => time(task.updated_at) },
-  ])}${pager(desk, next, counted(total, "task"))}</div>`;
+  ])}${pager(context, next, counted(total, "task"))}</div>`;
 }
 
-export const objectiveLink = (desk: Desk, task: TaskSummary): Html =>
-  taskLink(desk, task.task_id, openingOf(task.objective, 120) || task.task_id);
+export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>
+  taskLink(context, task.task_id, openingOf(task.objective, 120) || task.task_id);
 
 function standingOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
   if (state === "leased") return `held by ${agent ?? "a worker"}`;

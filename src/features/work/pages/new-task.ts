@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import type { JsonObject } from "../../../kernel/json.js";
-import type { Html } from "../../../doors/web/layout.js";
 import { actionForm, button, checkbox, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
+import type { Html } from "../../../doors/web/layout.js";
 import { card } from "../../../doors/web/parts.js";
-import type { Action, Desk, Fields, Screen } from "../../../doors/web/screen.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/screen.js";
+import type { JsonObject } from "../../../kernel/json.js";
 import type { Task } from "./views.js";
 
 /** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */
@@ -42,7 +42,7 @@ ${textArea(named("expect"), "Checks on the result (optional)", {
     : html`<details class="another"><summary>Add test ${number}</summary>${fields}</details>`;
 }
 
-export async function newTaskScreen(desk: Desk): Promise<Screen> {
+export async function newTaskScreen(context: PageContext): Promise<Screen> {
   const goal = [
     input("objective", "Objective", { required: true, hint: "What must be true when it is done." }),
     textArea("detail", "Detail (optional)", { hint: "All else that a worker should know." }),
@@ -65,7 +65,7 @@ export async function newTaskScreen(desk: Desk): Promise<Screen> {
   ];
   return {
     title: "New task",
-    trail: [["Work", desk.link("work")]],
+    trail: [["Work", context.link("work")]],
     main: actionForm({
       id: "new-task",
       action: "task-create",
@@ -100,9 +100,9 @@ function testOf(fields: Fields, number: number): JsonObject[] {
   return given.length > 0 ? [Object.fromEntries(given)] : [];
 }
 
-export const createTask: Action = async (desk, fields) => {
+export const createTask: Action = async (context, fields) => {
   const texts = ["objective", "detail", "task_id", "setup", "priority", "max_attempts"];
-  const { task, warnings } = await desk.call<{ task: Task; warnings: string[] }>("TASK_CREATE", {
+  const { task, warnings } = await context.callUntyped<{ task: Task; warnings: string[] }>("TASK_CREATE", {
     ...Object.fromEntries(texts.map((name) => [name, fields.optional(name)])),
     acceptance: TEST_NUMBERS.flatMap((number) => testOf(fields, number)),
     depends_on: listOf(fields.text("depends_on"), /[\s,]/),
@@ -112,7 +112,7 @@ export const createTask: Action = async (desk, fields) => {
     red_first: fields.has("red_first"),
   });
   return {
-    goto: desk.link(["work", "task", task.task_id]),
+    goto: context.link(["work", "task", task.task_id]),
     notice: ["The task is created.", ...warnings].join(" "),
   };
 };

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
-import { isFinished } from "../board.js";
-import type { Content } from "../../../doors/web/layout.js";
 import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
 import { card } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
+import { isFinished } from "../board.js";
 import type { Task } from "./views.js";
 
 export function steering(task: Task): Content {
@@ -36,13 +36,13 @@ export function steering(task: Task): Content {
   return [!isUntried && card("Retry", retry), card("Close without completing", supersede)];
 }
 
-export const retryTask: Action = async (desk, fields) => {
-  await desk.call("TASK_RETRY", { task_id: fields.text("task_id"), adopt: fields.has("adopt") });
+export const retryTask: Action = async (context, fields) => {
+  await context.callUntyped("TASK_RETRY", { task_id: fields.text("task_id"), adopt: fields.has("adopt") });
   return { notice: "The task is back in the queue.", refresh: true };
 };
 
-export const supersedeTask: Action = async (desk, fields) => {
-  await desk.call("TASK_SUPERSEDE", {
+export const supersedeTask: Action = async (context, fields) => {
+  await context.callUntyped("TASK_SUPERSEDE", {
     task_id: fields.text("task_id"),
     by: fields.optional("by"),
     reason: fields.optional("reason"),

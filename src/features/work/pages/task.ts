@@ -1,8 +1,5 @@
 import { html } from "hono/html";
-import { counted } from "../../../util/wording.js";
-import type { AuditEntry } from "../../../kernel/store/schema.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import {
   badge,
   card,
@@ -16,7 +13,10 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
-import type { Desk, Screen } from "../../../doors/web/screen.js";
+import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import type { AuditEntry } from "../../../kernel/store/schema.js";
+import { counted } from "../../../util/wording.js";
 import { namesOf } from "../../tokens/pages/names.js";
 import { objectiveLink } from "./board.js";
 import { steering } from "./steering.js";
@@ -27,33 +27,33 @@ const RELATED = 10;
 const ENTRIES = 50;
 const HEADING_CHARS = 160;
 
-export async function taskScreen(desk: Desk): Promise<Screen> {
-  const task_id = desk.param("id");
-  const { task, children } = await desk.read<{ task: Task; children: TaskSummary[] }>("WORK_GET", {
+export async function taskScreen(context: PageContext): Promise<Screen> {
+  const task_id = context.param("id");
+  const { task, children } = await context.readUntyped<{ task: Task; children: TaskSummary[] }>("WORK_GET", {
     task_id,
   });
-  const isAudit = desk.query("view") === "audit";
+  const isAudit = context.query("view") === "audit";
   const here = ["work", "task", task_id];
   const views = tabs("This task", [
-    { label: "Summary", address: desk.link(here), current: !isAudit },
-    { label: "Audit trail", address: desk.link(here, { view: "audit" }), current: isAudit },
+    { label: "Summary", address: context.link(here), current: !isAudit },
+    { label: "Audit trail", address: context.link(here, { view: "audit" }), current: isAudit },
   ]);
-  const story = isAudit ? await auditTrail(desk, task_id) : await summary(desk, task, children);
+  const story = isAudit ? await auditTrail(context, task_id) : await summary(context, task, children);
   return {
     title: task_id,
     heading: html`${openingOf(task.objective, HEADING_CHARS)} ${badge(task.state)}`,
     lead: html`<span class="key">${task_id}</span>`,
-    trail: [["Work", desk.link("work")]],
-    tools: html`<a class="button" href="${desk.link("receipts", { task: task_id })}">Its receipts</a>`,
+    trail: [["Work", context.link("work")]],
+    tools: html`<a class="button" href="${context.link("receipts", { task: task_id })}">Its receipts</a>`,
     main: html`${views}<div class="columns aside">${region("story", story, "live")}<div>${region(
       "standing",
-      [details(desk, task), landing(task)],
+      [details(context, task), landing(task)],
       "live",
     )}${region("steering", steering(task), "live")}</div></div>`,
   };
 }
 
-async function summary(desk: Desk, task: Task, children: TaskSummary[]): Promise<Content> {
+async function summary(context: PageContext, task: Task, children: TaskSummary[]): Promise<Content> {
   const { task_id, reason, objective, detail, evidence } = task;
   const isCut = openingOf(objective, HEADING_CHARS) !== objective;
   const given = Object.entries(evidence ?? {});
@@ -61,32 +61,36 @@ async function summary(desk: Desk, task: Task, children: TaskSummary[]): Promise
     reason !== null && html`<p class="notice">${reason}</p>`,
     isCut && card("Objective", html`<p class="words">${objective}</p>`),
     detail !== "" && card("Detail", html`<p class="words">${detail}</p>`),
-    testsCard(desk, task),
-    children.length > 0 && card("Failures and their repairs", taskTable(desk, "Repairs", children)),
+    testsCard(context, task),
+    children.length > 0 && card("Failures and their repairs", taskTable(context, "Repairs", children)),
     given.length > 0 &&
       card(
         "Evidence",
         given.map(([name, value]) => html`<h3>${name}</h3>${code(value ?? null)}`),
       ),
-    await related(desk, "Depends on", { needed_by: task_id }),
-    await related(desk, "Needed by", { waits_for: task_id }),
+    await related(context, "Depends on", { needed_by: task_id }),
+    await related(context, "Needed by", { waits_for: task_id }),
   ];
 }
 
-async function related(desk: Desk, title: string, filter: Record<string, string>): Promise<Content> {
-  const { tasks, total } = await desk.read<TaskList>("WORK_LIST", { ...filter, limit: RELATED });
+async function related(
+  context: PageContext,
+  title: string,
+  filter: Record<string, string>,
+): Promise<Content> {
+  const { tasks, total } = await context.readUntyped<TaskList>("WORK_LIST", { ...filter, limit: RELATED });
   const all =
-    total > RELATED && html`<a href="${desk.link("work", filter)}">All ${total.toLocaleString("en")}</a>`;
-  return total > 0 && card(title, taskTable(desk, title, tasks), all);
+    total > RELATED && html`<a href="${context.link("work", filter)}">All ${total.toLocaleString("en")}</a>`;
+  return total > 0 && card(title, taskTable(context, title, tasks), all);
 }
 
-const taskTable = (desk: Desk, caption: string, tasks: TaskSummary[]): Html =>
+const taskTable = (context: PageContext, caption: string, tasks: TaskSummary[]): Html =>
   table(caption, tasks, [
     {
       label: "Task",
       look: ["wide"],
       cell: (task) =>
-        html`${objectiveLink(desk, task)}${task.failure && html`<p class="quiet">${task.failure.failure_class} in ${task.failure.layer}</p>`}`,
+        html`${objectiveLink(context, task)}${task.failure && html`<p class="quiet">${task.failure.failure_class} in ${task.failure.layer}</p>`}`,
     },
     { label: "State", cell: (task) => badge(task.state) },
   ]);
@@ -94,7 +98,7 @@ const taskTable = (desk: Desk, caption: string, tasks: TaskSummary[]): Html =>
 const keys = (names: string[]): Content =>
   names.length > 0 && names.map((name) => html`<div class="key">${name}</div>`);
 
-const details = (desk: Desk, task: Task): Html =>
+const details = (context: PageContext, task: Task): Html =>
   card(
     "Details",
     facts({
@@ -102,9 +106,9 @@ const details = (desk: Desk, task: Task): Html =>
       Failures: `${task.attempts} of ${task.max_attempts} allowed`,
       Worker: task.agent,
       "Lease ends": task.lease_expires_at && time(task.lease_expires_at),
-      Repairs: task.parent_task && taskLink(desk, task.parent_task),
-      "Replaced by": task.superseded_by && taskLink(desk, task.superseded_by),
-      Submission: task.submission && receiptLink(desk, task.submission.receipt),
+      Repairs: task.parent_task && taskLink(context, task.parent_task),
+      "Replaced by": task.superseded_by && taskLink(context, task.superseded_by),
+      Submission: task.submission && receiptLink(context, task.submission.receipt),
       Created: time(task.created_at),
       Completed: task.completed_at && time(task.completed_at),
       Revision: task.revision > 1 && String(task.revision),
@@ -126,19 +130,19 @@ const landing = ({ landing }: Task): Content =>
     }),
   );
 
-async function auditTrail(desk: Desk, task: string): Promise<Html> {
-  const { entries, total, next } = await desk.read<{
+async function auditTrail(context: PageContext, task: string): Promise<Html> {
+  const { entries, total, next } = await context.readUntyped<{
     entries: AuditEntry[];
     total: number;
     next: number | null;
-  }>("AUDIT_LIST", { task, limit: ENTRIES, cursor: desk.query("cursor") });
+  }>("AUDIT_LIST", { task, limit: ENTRIES, cursor: context.query("cursor") });
   const nameOf = await namesOf(
-    desk,
+    context,
     entries.map(({ actor }) => actor),
   );
   const happening = ({ action, subject, receipt }: AuditEntry): Content => {
     const words = `${action.replaceAll("_", " ")}${subject && subject !== task ? ` ${subject}` : ""}`;
-    return receipt ? html`<a href="${desk.link(["receipts", receipt])}">${words}</a>` : words;
+    return receipt ? html`<a href="${context.link(["receipts", receipt])}">${words}</a>` : words;
   };
   return card("Audit trail", [
     table("Entries, oldest first", entries, [
@@ -151,6 +155,6 @@ async function auditTrail(desk: Desk, task: string): Promise<Html> {
       },
       { label: "When", cell: ({ at }) => time(at) },
     ]),
-    pager(desk, next, `${total.toLocaleString("en")} in all, oldest first`),
+    pager(context, next, `${total.toLocaleString("en")} in all, oldest first`),
   ]);
 }

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { badge, card, code, facts, receiptLink, rowLink } from "../../../doors/web/parts.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { textOf } from "../../../kernel/json.js";
 import { hiddenInvariant, type TestResult } from "../acceptance.js";
 import { type AcceptanceTest, checksOf, keyOf } from "../spec.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
-import { badge, card, code, facts, receiptLink, rowLink } from "../../../doors/web/parts.js";
-import type { Desk } from "../../../doors/web/screen.js";
 import type { Task } from "./views.js";
 
 /**
@@ -21,7 +21,7 @@ function isResultOf(test: AcceptanceTest, index: number, { invariant, layer }: T
   );
 }
 
-export function testsCard(desk: Desk, { acceptance, results, setup }: Task): Html {
+export function testsCard(context: PageContext, { acceptance, results, setup }: Task): Html {
   const paired = acceptance.map((test, index) => {
     const result = results[index];
     return result && isResultOf(test, index, result) ? result : undefined;
@@ -32,27 +32,27 @@ export function testsCard(desk: Desk, { acceptance, results, setup }: Task): Htm
     "Tests",
     html`${setup && facts({ Setup: html`<code>${setup}</code>` })}<ul class="tests">${acceptance.map(
       (test, index) =>
-        entry(desk, test.invariant ?? `Test ${index + 1}`, paired[index], definition(desk, test)),
+        entry(context, test.invariant ?? `Test ${index + 1}`, paired[index], definition(context, test)),
     )}</ul>${
       others.length > 0 &&
-      html`<h3>Other results of the last run</h3><ul class="tests">${others.map((result) => entry(desk, result.invariant, result))}</ul>`
+      html`<h3>Other results of the last run</h3><ul class="tests">${others.map((result) => entry(context, result.invariant, result))}</ul>`
     }`,
     paired.some(Boolean) &&
       html`<span class="quiet">${passed} of ${acceptance.length} passed in the last run</span>`,
   );
 }
 
-const definition = (desk: Desk, test: AcceptanceTest): Html =>
+const definition = (context: PageContext, test: AcceptanceTest): Html =>
   facts({
     Command: test.command && html`<code class="words">${test.command}</code>`,
     Fetches: test.url && html`<code>${test.url}</code>`,
-    Calls: test.call && html`${rowLink(desk, test.call)} <code>${textOf(test.args ?? "")}</code>`,
+    Calls: test.call && html`${rowLink(context, test.call)} <code>${textOf(test.args ?? "")}</code>`,
     Expects:
       checksOf(test).length > 0 && checksOf(test).map((check) => html`<div><code>${check}</code></div>`),
     Hidden: test.hidden && "Workers see only whether it passed.",
   });
 
-const entry = (desk: Desk, title: string, result: TestResult | undefined, about?: Content): Html =>
+const entry = (context: PageContext, title: string, result: TestResult | undefined, about?: Content): Html =>
   html`<li class="stack"><div class="row">${badge(result?.status ?? "not run")}<strong>${title}</strong>${
-    result?.receipt && receiptLink(desk, result.receipt)
+    result?.receipt && receiptLink(context, result.receipt)
   }</div>${about}${result?.message && html`<p class="words">${result.message}</p>`}${result?.output && code(result.output)}</li>`;

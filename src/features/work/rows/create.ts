@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { jsonObject, parseArguments } from "../../../kernel/arguments.js";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import type { TaskRecord } from "../tables.js";
 import { runSpec } from "../acceptance.js";
 import { Board, requireTask } from "../board.js";
 import { namesRequiredBy } from "../evidence.js";
@@ -12,6 +12,7 @@ import { addTasks, type NewTask } from "../graph.js";
 import { AUTHORS_ONLY, type WorkParts } from "../parts.js";
 import { fingerprintsOf } from "../protected.js";
 import { SETUP_FIELD, SPEC_FIELDS, taskId, withDefaults } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { refuseWorker, vetSpec } from "../vetting.js";
 import { summaryOf, taskView } from "../views.js";
 
@@ -26,7 +27,7 @@ const newTask = z.strictObject(NEW_TASK);
 /** Only `red_first` runs anything, and its tests have receipts of their own. */
 const CREATES = { ...AUTHORS_ONLY, effect: "write", misfit: "invalid", timeoutMs: MAX_TIMEOUT_MS } as const;
 
-export function taskCreation(parts: WorkParts): Capability[] {
+export function taskCreation(parts: WorkParts) {
   const { ledger, host, directory } = parts;
 
   async function create(

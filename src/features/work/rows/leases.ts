@@ -1,15 +1,16 @@
 import { z } from "zod";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
+import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import { badArgument } from "../../../kernel/dispatch/bind.js";
-import type { TaskRecord } from "../tables.js";
 import { Board } from "../board.js";
 import { recordFailure } from "../failures.js";
 import { settleLandings } from "../landing/settle.js";
 import { openTarget } from "../landing/target.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
+import type { TaskRecord } from "../tables.js";
 import { taskView } from "../views.js";
 
 const ttl = z
@@ -21,12 +22,12 @@ const named = (most: number): z.ZodString => z.string().trim().min(1).max(most);
 const ON_A_LEASE = {
   ...WORK,
   effect: "write",
-  withLease: true,
+  access: "lease",
   secret: ["lease_token"],
 } satisfies Partial<Capability>;
 const EXAMPLE = `${EXAMPLE_TASK}|gt_from-your-lease`;
 
-export function leaseCapabilities(parts: WorkParts): Capability[] {
+export function leaseCapabilities(parts: WorkParts) {
   const { ledger, host } = parts;
   async function onHeldTask(
     { task_id, lease_token }: { task_id: string; lease_token?: string },

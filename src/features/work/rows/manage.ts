@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { findToken } from "../../../kernel/authority/tokens/tokens.js";
 import { type Caller, requireOwner } from "../../../kernel/caller.js";
-import { type CallContext, type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
 import { requireUnchanged } from "../../../kernel/compare-and-swap.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
-import type { TaskRecord } from "../tables.js";
 import { Board, isFinished, requireTask } from "../board.js";
 import { dropChildren, passDownPriority } from "../failures.js";
 import { refuseDeadDependencies, reviseTask } from "../graph.js";
@@ -14,6 +14,7 @@ import { leaseScope } from "../leases.js";
 import { AUTHORS_ONLY, EXAMPLE_TASK, type WorkParts } from "../parts.js";
 import { fingerprintsOf } from "../protected.js";
 import { SETUP_FIELD, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { refuseWorker, vetSpec } from "../vetting.js";
 import { hashOf, isAuthor, taskView } from "../views.js";
 
@@ -33,7 +34,7 @@ async function steerable(db: Database, caller: Caller, id: string): Promise<Task
   return task;
 }
 
-export function taskSteering(parts: WorkParts): Capability[] {
+export function taskSteering(parts: WorkParts) {
   const { ledger, host, authority } = parts;
   const steer = (
     id: string,

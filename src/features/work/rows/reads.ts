@@ -1,17 +1,17 @@
 import { z } from "zod";
-import { type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { findReceipt, summaryOf as receiptSummary } from "../../../kernel/ledger/receipts.js";
-import { TASK_STATES } from "../tables.js";
 import { blockersOf, childrenOf, noSuchTask, requireTask } from "../board.js";
 import { settleLandings } from "../landing/settle.js";
 import { reclaimExpired } from "../leases.js";
 import { EXAMPLE_TASK, WORK, type WorkParts } from "../parts.js";
 import { specOf, taskId } from "../spec.js";
+import { TASK_STATES } from "../tables.js";
 import { isAuthor, parsed, specView, summaryOf, taskView } from "../views.js";
 
 const LATEST_RECEIPTS = 100;
 
-export function workReads(parts: WorkParts): Capability[] {
+export function workReads(parts: WorkParts) {
   const { ledger } = parts;
   const { db } = ledger.store;
   return [
@@ -77,16 +77,16 @@ export function workReads(parts: WorkParts): Capability[] {
       example: EXAMPLE_TASK,
       tests: ["the task.", "expect task.state != null"],
       effect: "read",
-      withLease: true,
+      access: "lease",
       routes: ["GET /api/work/task/:task_id"],
-      async run({ task_id }, { caller, terms }) {
+      async run({ task_id }, { caller, isDelegated }) {
         await settleLandings(parts);
         await reclaimExpired(ledger);
         const task = await requireTask(db, task_id);
         if (caller.task && caller.task !== task_id && caller.task !== task.parent_task)
           throw noSuchTask(task_id);
         // As a test, this row runs as the creator, but its output goes to the worker.
-        const showsHidden = isAuthor(caller, task) && terms.caller === undefined;
+        const showsHidden = isAuthor(caller, task) && !isDelegated;
         const revisions = await db
           .selectFrom("task_revisions")
           .selectAll()

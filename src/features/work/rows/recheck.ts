@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
-import { type CallContext, type Capability, capability } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import type { TaskRecord } from "../tables.js";
 import { runSpec, type TestResult, type TestRun } from "../acceptance.js";
 import { Board, requireTask } from "../board.js";
 import { findingsOf, openChildren } from "../failures.js";
@@ -12,9 +12,10 @@ import { landingOf } from "../landing/target.js";
 import { AUTHORS_ONLY, type WorkParts } from "../parts.js";
 import { changedPaths, fingerprintsOf } from "../protected.js";
 import { type Spec, specOf, taskId } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { refuseWorker } from "../vetting.js";
 
-export function taskRecheck({ ledger, authority, directory, host }: WorkParts): Capability {
+export function taskRecheck({ ledger, authority, directory, host }: WorkParts) {
   const { store } = ledger;
 
   /** Work that landed is on its branch, and may never have been in the workspace. */

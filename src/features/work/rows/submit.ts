@@ -1,14 +1,13 @@
 import { z } from "zod";
 import type { Token } from "../../../kernel/authority/tokens/token.js";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { Change, capability } from "../../../kernel/capability.js";
+import { startChores } from "../../../kernel/chores.js";
+import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
-import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import { startUpkeep } from "../../../kernel/chores.js";
-import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
-import type { TaskRecord } from "../tables.js";
 import type { TestResult } from "../acceptance.js";
 import { Board, blockersOf, requireTask, rootOf } from "../board.js";
 import { isBlank } from "../evidence.js";
@@ -20,13 +19,14 @@ import { landingOf, requireRepository, targetOf } from "../landing/target.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
 import { specOf } from "../spec.js";
+import type { TaskRecord } from "../tables.js";
 import { resultsView } from "../views.js";
 
 /** It must fit in a command's environment. */
 const EVIDENCE_BYTES = 100_000;
 const RENEWALS_IN_A_TTL = 4;
 
-export function workSubmit(parts: WorkParts): Capability {
+export function workSubmit(parts: WorkParts) {
   const { ledger, host } = parts;
   const { store } = ledger;
   const lander = new Lander(parts);
@@ -72,7 +72,7 @@ export function workSubmit(parts: WorkParts): Capability {
       );
     // A lease that was lost meanwhile is reported when the run ends.
     const onFault = (error: unknown): unknown => error instanceof GrammarError || host.reportFault(error);
-    const stop = startUpkeep(
+    const stop = startChores(
       [{ everyMs: ((task.lease_ttl ?? 1) * 1000) / RENEWALS_IN_A_TTL, run: renew }],
       onFault,
     );
@@ -104,7 +104,7 @@ export function workSubmit(parts: WorkParts): Capability {
     example: `${EXAMPLE_TASK}|gt_from-your-lease|{"commit":"4f2a9c1"}`,
     tests: ["whether it was accepted, and each test's result.", "expect accepted != null"],
     effect: "write",
-    withLease: true,
+    access: "lease",
     secret: ["lease_token"],
     reachesOutside: true,
     timeoutMs: MAX_TIMEOUT_MS,

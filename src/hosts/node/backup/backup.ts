@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { now } from "../../../util/time.js";
 import { migrateTo, readFormat } from "../../../kernel/store/migrate.js";
+import { now } from "../../../util/time.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 import { checkCopy, copyOut } from "./copy.js";

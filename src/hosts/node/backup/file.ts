@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { sha256 } from "../../../util/hash.js";
+import { sha256 } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
 import { type StoredVerdict, verifyLatest } from "../../../kernel/ledger/verify-stored.js";
 import { FORMAT } from "../../../kernel/store/migrate.js";

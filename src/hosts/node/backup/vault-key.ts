@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { findVaultKey } from "../../../kernel/vault/vault.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Database } from "../../../kernel/store/store.js";
+import { findVaultKey } from "../../../kernel/vault/vault.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 

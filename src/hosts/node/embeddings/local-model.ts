@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
-import type { Embed } from "../../../kernel/host/embeddings.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import type { Embed } from "../../../kernel/host/embeddings.js";
 import { untilAborted } from "../../../util/until-aborted.js";
 
 const require = createRequire(import.meta.url);

@@ -1,10 +1,10 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
+import { scrubbedEnvironment } from "../../../executor/environment.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
 import { untilAborted } from "../../../util/until-aborted.js";
-import { scrubbedEnvironment } from "../../../executor/environment.js";
 import { type PackedRows, unpackRows } from "./rows.js";
 
 const IDLE_MS = 30_000;

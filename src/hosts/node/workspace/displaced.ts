@@ -1,6 +1,6 @@
 import { lstatSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../../kernel/hash.js";
 import type { Displaced } from "../../../kernel/host/host.js";
 
 /** Reads the file that is being replaced, or one that was set aside for it. */

@@ -15,7 +15,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { randomHex, sha256 } from "../../../util/hash.js";
+import { randomHex, sha256 } from "../../../kernel/hash.js";
 import type { Displaced } from "../../../kernel/host/host.js";
 import { errorCode } from "../error-code.js";
 import { makeFolder, syncFolder } from "../folders.js";

@@ -1,7 +1,7 @@
+import { now } from "../../../util/time.js";
 import { GrammarError } from "../../errors.js";
 import { type JsonObject, parseStored } from "../../json.js";
 import type { Effect, RowFacts } from "../../row.js";
-import { now } from "../../../util/time.js";
 import type { TokenRecord } from "../../store/schema.js";
 import { Scope } from "./scope.js";
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { GrammarError } from "../../errors.js";
-import { newId, sha256 } from "../../../util/hash.js";
-import { parseStored } from "../../json.js";
 import { now } from "../../../util/time.js";
+import { GrammarError } from "../../errors.js";
+import { newId, sha256 } from "../../hash.js";
+import { parseStored } from "../../json.js";
 import { prepared } from "../../store/prepared.js";
 import type { TokenRecord } from "../../store/schema.js";
 import type { Database, Transaction } from "../../store/store.js";

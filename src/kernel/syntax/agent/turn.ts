@@ -1,4 +1,4 @@
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../hash.js";
 import { type IgnoredTag, scanTags, type Tag } from "../tags.js";
 
 const OPENER = "[REPLY]";

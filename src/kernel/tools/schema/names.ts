@@ -1,4 +1,4 @@
-import { sha256 } from "../../../util/hash.js";
+import { sha256 } from "../../hash.js";
 import type { JsonObject } from "../../json.js";
 
 const LONGEST_NAME = 64;

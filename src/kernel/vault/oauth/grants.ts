@@ -1,6 +1,6 @@
 import type { OAuthClientProvider } from "@modelcontextprotocol/client";
 import { GrammarError, messageOf } from "../../errors.js";
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../hash.js";
 import type { SendRequest } from "../../host/host.js";
 import { Secrets } from "../secrets.js";
 import type { OAuthClient, Terms, Tokens } from "./login.js";
@@ -61,7 +61,7 @@ export async function requestTokens(
     ];
     const secrets = new Secrets(sent.flatMap((value) => (value ? { name, value, hosts: [] } : [])));
     secrets.hideToo(name, `${client.client_id}:${client.client_secret}`);
-    const reason = String(secrets.blank(messageOf(error))).slice(0, REASON_CHARS);
+    const reason = String(secrets.redact(messageOf(error))).slice(0, REASON_CHARS);
     const isRefusal = code !== undefined && !PASSING_FAULTS.includes(code);
     throw new GrammarError(
       "unavailable",
@@ -69,7 +69,7 @@ export async function requestTokens(
       isRefusal
         ? askToLogIn(name)
         : `Try again later. If it lasts, ask the owner to run: grammar login ${name}`,
-      { oauth_error: code && secrets.blank(code) },
+      { oauth_error: code && secrets.redact(code) },
     );
   }
 }

@@ -1,8 +1,8 @@
+import { sleep } from "../../../util/time.js";
 import { GrammarError } from "../../errors.js";
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../hash.js";
 import type { SendRequest } from "../../host/host.js";
 import { parseStored } from "../../json.js";
-import { sleep } from "../../../util/time.js";
 import type { Database, Store } from "../../store/store.js";
 import { loginSecret } from "../../syntax/auth.js";
 import type { Secret } from "../secrets.js";

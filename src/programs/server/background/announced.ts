@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
+import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 
 export interface AnnouncedServer {
   url: string;

@@ -1,8 +1,8 @@
 import { text } from "node:stream/consumers";
-import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
+import { sendOverHttp } from "../../../client/transport.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { Settings } from "../../../hosts/node/settings.js";
-import { sendOverHttp } from "../../../client/transport.js";
+import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { type AnnouncedServer, announcedServer } from "./announced.js";
 
 const HEALTH_WAIT_MS = 20_000;

@@ -1,6 +1,6 @@
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { isProcessRunning } from "../../../hosts/node/machine.js";
 import { type Send, sendOverHttp } from "../../../client/transport.js";
+import { isProcessRunning } from "../../../hosts/node/machine.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { AnnouncedServer } from "./announced.js";
 
 interface Finder {

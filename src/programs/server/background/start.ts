@@ -11,12 +11,12 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorOf, type Failure } from "../../../kernel/answer.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
+import { errorOf, type Failure } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { lastingPath, SCRIPT, variablesOf } from "../../setup/clients/launch.js";
 import { type AnnouncedServer, announcedServer } from "./announced.js";
 import { findServer } from "./find.js";

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { AnnouncedServer } from "./announced.js";
 import { findServer } from "./find.js";
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import type { Context } from "../../../doors/cli/command.js";
 import { keepingAdditions } from "./additions.js";
 import { CLIENTS, type ConfigFile, clientNamed } from "./clients.js";
 import { editConfig } from "./config.js";

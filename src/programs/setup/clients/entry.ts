@@ -1,8 +1,8 @@
+import { Client, segment } from "../../../client/client.js";
+import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
 import { announcedServer } from "../../server/background/announced.js";
-import { Client, segment } from "../../../client/client.js";
-import type { Context } from "../../../doors/cli/command.js";
 import type { ClientName } from "./clients.js";
 import { lastingPath, networkVariablesOf, nodePath, SCRIPT, variablesOf } from "./launch.js";
 

@@ -1,10 +1,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
 import type { Settings } from "../../../hosts/node/settings.js";
+import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
 
-export const SCRIPT = fileURLToPath(new URL("../main.js", import.meta.url));
+export const SCRIPT = fileURLToPath(new URL("../../../cli/main.js", import.meta.url));
 
 /** The folders of PATH that will still be there: npm, npx and fnm add some for one run or one shell. */
 const lastingFolders = (env: NodeJS.ProcessEnv): string[] =>

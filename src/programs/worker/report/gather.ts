@@ -1,9 +1,14 @@
-import type { TaskState } from "../../../features/work/tables.js";
-import type { Landing } from "../../../features/work/landing/target.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { waitOf } from "../../../features/work/commands/describe.js";
+import {
+  type ShownResult,
+  type Task,
+  type TaskSummary,
+  taskPath,
+} from "../../../features/work/commands/task.js";
+import type { Landing } from "../../../features/work/landing/target.js";
+import type { TaskState } from "../../../features/work/tables.js";
 import type { RunRecord } from "../journal.js";
-import { type ShownResult, type Task, type TaskSummary, taskPath } from "../../../features/work/commands/task.js";
 import { type RunSummary, summarize } from "./runs.js";
 import { type Attempt, leaveOff, Stories, type Story } from "./stories.js";
 

@@ -1,6 +1,6 @@
+import type { ShownResult } from "../../../features/work/commands/task.js";
 import type { Landing } from "../../../features/work/landing/target.js";
 import type { Exit, JournalEntry } from "../journal.js";
-import type { ShownResult } from "../../../features/work/commands/task.js";
 
 export type Outcome =
   | Exclude<Exit, "clean">

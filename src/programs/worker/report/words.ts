@@ -1,5 +1,5 @@
-import type { Landing } from "../../../features/work/landing/target.js";
 import { counted } from "../../../doors/cli/text.js";
+import type { Landing } from "../../../features/work/landing/target.js";
 import type { Attempt, Outcome } from "./stories.js";
 
 const OUTCOMES: Record<Outcome, string> = {

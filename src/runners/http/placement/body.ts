@@ -1,5 +1,5 @@
 import { quoted } from "../../../kernel/errors.js";
-import { canonicalJson } from "../../../util/hash.js";
+import { canonicalJson } from "../../../kernel/hash.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
 import { bodyKindOf, itemPrefixOf, type Placement, placementOf } from "../../../kernel/syntax/placement.js";
 import { fileOf, isOneMediaType } from "./file.js";

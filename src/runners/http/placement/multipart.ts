@@ -1,4 +1,4 @@
-import { randomHex } from "../../../util/hash.js";
+import { randomHex } from "../../../kernel/hash.js";
 import { type Json, stringifyJson, textOf } from "../../../kernel/json.js";
 import { isBinary } from "../../../kernel/media.js";
 import { bodyKindOf, type Placement } from "../../../kernel/syntax/placement.js";

@@ -1,14 +1,14 @@
 import { html } from "hono/html";
-import type { ArticleSummary, Invite, Pasted } from "../../views.js";
-import { counted } from "../../../../util/wording.js";
-import { articlePath } from "../addresses.js";
-import { ABOUT_INVITATIONS, ABOUT_PASTING } from "../feedback.js";
 import { actionForm, button, input, textArea } from "../../../../doors/web/forms.js";
 import { badge, card, code, copyable } from "../../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../../doors/web/screen.js";
+import { counted } from "../../../../util/wording.js";
+import type { ArticleSummary, Invite, Pasted } from "../../views.js";
+import { articlePath } from "../addresses.js";
+import { ABOUT_INVITATIONS, ABOUT_PASTING } from "../feedback.js";
 
-export async function criticsScreen(desk: Desk): Promise<Screen> {
-  const article = await desk.read<ArticleSummary>("ARTICLE_GET", { slug: desk.param("slug") });
+export async function criticsScreen(context: PageContext): Promise<Screen> {
+  const article = await context.readUntyped<ArticleSummary>("ARTICLE_GET", { slug: context.param("slug") });
   const { slug, title } = article;
   const access = actionForm({
     id: "access",
@@ -40,34 +40,34 @@ export async function criticsScreen(desk: Desk): Promise<Screen> {
   return {
     title,
     heading: html`<bdi>${title}</bdi> ${badge(article.public ? "public" : "private")}`,
-    trail: [["Articles", desk.link("articles")]],
-    tools: html`${access}<a class="button" href="${desk.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(desk, slug)}">Read and edit</a>`,
+    trail: [["Articles", context.link("articles")]],
+    tools: html`${access}<a class="button" href="${context.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(context, slug)}">Read and edit</a>`,
     main: html`<div class="columns">${card("Invite a critic", invite)}${card("Paste a model’s answer", paste)}</div>`,
   };
 }
 
-export const setAccess: Action = async (desk, fields) => {
+export const setAccess: Action = async (context, fields) => {
   const slug = fields.text("slug");
   const isPublic = fields.text("choice") === "publish";
   const expected_hash = isPublic ? fields.text("expected_hash") : undefined;
-  await desk.call("ARTICLE_UPDATE", { slug, public: isPublic, expected_hash });
-  return { goto: desk.link("articles"), notice: `The article is ${isPublic ? "public" : "private"}.` };
+  await context.callUntyped("ARTICLE_UPDATE", { slug, public: isPublic, expected_hash });
+  return { goto: context.link("articles"), notice: `The article is ${isPublic ? "public" : "private"}.` };
 };
 
-export const inviteCritic: Action = async (desk, fields) => {
-  const { url } = await desk.call<Invite>("ARTICLE_INVITE", {
+export const inviteCritic: Action = async (context, fields) => {
+  const { url } = await context.callUntyped<Invite>("ARTICLE_INVITE", {
     slug: fields.text("slug"),
     name: fields.optional("name"),
   });
   return {
     reset: true,
-    show: html`${copyable("Invitation link", url)}<p class="quiet">It is shown only this once. Revoke it under <a href="${desk.link("tokens")}">Tokens</a>.</p>`,
+    show: html`${copyable("Invitation link", url)}<p class="quiet">It is shown only this once. Revoke it under <a href="${context.link("tokens")}">Tokens</a>.</p>`,
   };
 };
 
-export const pasteAnswer: Action = async (desk, fields) => {
+export const pasteAnswer: Action = async (context, fields) => {
   const slug = fields.text("slug");
-  const { recorded, refused, ignored } = await desk.call<Pasted>("REVIEW_PASTE", {
+  const { recorded, refused, ignored } = await context.callUntyped<Pasted>("REVIEW_PASTE", {
     slug,
     actor: fields.optional("actor"),
     text: fields.text("text"),
@@ -76,7 +76,7 @@ export const pasteAnswer: Action = async (desk, fields) => {
   return {
     // An answer with a refused tag stays, to be mended and sent again.
     reset: refused.length + ignored.length === 0,
-    show: html`<p>Recorded ${counted(recorded.length - repeated, "item")}${repeated > 0 && `, and had ${repeated} already`}. <a href="${desk.link("inbox", { slug })}">Open the inbox</a></p>
+    show: html`<p>Recorded ${counted(recorded.length - repeated, "item")}${repeated > 0 && `, and had ${repeated} already`}. <a href="${context.link("inbox", { slug })}">Open the inbox</a></p>
 ${refused.map(({ key, body, message, fix }) => html`<p class="notice">${key} was refused. ${message} ${fix}</p>${code(body)}`)}
 ${ignored.map(({ key, reason }) => html`<p class="notice">${key} was ignored: ${reason}</p>`)}`,
   };

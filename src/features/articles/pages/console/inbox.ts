@@ -1,55 +1,55 @@
 import { html } from "hono/html";
-import type { Feedback, Inbox } from "../../views.js";
+import { actionForm, button, textArea } from "../../../../doors/web/forms.js";
+import type { Html } from "../../../../doors/web/layout.js";
+import { card, empty, pager, region, tabs } from "../../../../doors/web/parts.js";
+import type { Action, PageContext, Screen } from "../../../../doors/web/screen.js";
+import { excerpt } from "../../../../doors/web/wording.js";
 import { GrammarError } from "../../../../kernel/errors.js";
 import type { JsonObject } from "../../../../kernel/json.js";
 import { counted } from "../../../../util/wording.js";
+import type { Feedback, Inbox } from "../../views.js";
 import { FEEDBACK_STATES, feedbackEntry, placesOf } from "../feedback.js";
-import type { Html } from "../../../../doors/web/layout.js";
 import { createPreview } from "../proposal-preview.js";
-import { excerpt } from "../../../../doors/web/wording.js";
-import { actionForm, button, textArea } from "../../../../doors/web/forms.js";
-import { card, empty, pager, region, tabs } from "../../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../../doors/web/screen.js";
 
 const PAGE = 20;
 
-export async function inboxScreen(desk: Desk): Promise<Screen> {
-  const [state = "open", slug, cursor] = ["state", "slug", "cursor"].map(desk.query);
-  const { blocks, total, next } = await desk.read<Inbox>("REVIEW_INBOX", {
+export async function inboxScreen(context: PageContext): Promise<Screen> {
+  const [state = "open", slug, cursor] = ["state", "slug", "cursor"].map(context.query);
+  const { blocks, total, next } = await context.readUntyped<Inbox>("REVIEW_INBOX", {
     state,
     slug,
     cursor,
     limit: PAGE,
   });
-  const preview = createPreview(desk);
+  const preview = createPreview(context);
   const groups = blocks.map(async (block) => {
     const entries = block.items.map(async (item) =>
       feedbackEntry(item, item.type === "proposal" && (await preview(item, block)), controls(item)),
     );
     return card(
-      placesOf(desk, block),
+      placesOf(context, block),
       html`${excerpt(block.content)}<ul class="entries">${await Promise.all(entries)}</ul>`,
     );
   });
   const states = FEEDBACK_STATES.map((each) => ({
     label: each.replace(/^./, (letter) => letter.toUpperCase()),
-    address: desk.relink({ state: each }),
+    address: context.relink({ state: each }),
     current: each === state,
   }));
-  const advice = html`To hear from a person or a model, choose Critics beside <a href="${desk.link("articles")}">an article</a>.`;
+  const advice = html`To hear from a person or a model, choose Critics beside <a href="${context.link("articles")}">an article</a>.`;
   return {
     title: "Inbox",
     lead: slug
-      ? html`What was said on <span class="key">${slug}</span>. <a href="${desk.relink({ slug: null })}">Show every article</a>`
+      ? html`What was said on <span class="key">${slug}</span>. <a href="${context.relink({ slug: null })}">Show every article</a>`
       : "Comments, verdicts and proposals, by block, oldest first.",
-    trail: [["Articles", desk.link("articles")]],
+    trail: [["Articles", context.link("articles")]],
     main: [
       tabs("States", states),
       region(
         "inbox",
         total === 0
           ? html`<div class="card">${empty(`Nothing is ${state}`, advice)}</div>`
-          : [await Promise.all(groups), pager(desk, next, counted(total, "block"))],
+          : [await Promise.all(groups), pager(context, next, counted(total, "block"))],
       ),
     ],
   };
@@ -100,10 +100,10 @@ const choices = (words: string | undefined): Map<string, [key: string, notice: s
     ["show", ["REVIEW_HIDE", "Shown again.", { undo: true }]],
   ]);
 
-export const review: Action = async (desk, fields) => {
+export const review: Action = async (context, fields) => {
   const chosen = choices(fields.optional("body")).get(fields.text("choice"));
   if (!chosen) throw new GrammarError("bad_request", "No choice was made.", "Press one of the buttons.");
   const [key, notice, args] = chosen;
-  await desk.call(key, { id: fields.text("id"), ...args });
+  await context.callUntyped(key, { id: fields.text("id"), ...args });
   return { notice, reset: true, refresh: true };
 };

@@ -1,25 +1,25 @@
 import { html } from "hono/html";
-import type { ArticleList, ArticlePut, Inbox } from "../../views.js";
-import { counted } from "../../../../util/wording.js";
-import { articlePath } from "../addresses.js";
 import { actionForm, button, checkbox, fieldRow, input, textArea } from "../../../../doors/web/forms.js";
 import { badge, empty, pager, table, time } from "../../../../doors/web/parts.js";
-import type { Action, Desk, Screen } from "../../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../../doors/web/screen.js";
+import { counted } from "../../../../util/wording.js";
+import type { ArticleList, ArticlePut, Inbox } from "../../views.js";
+import { articlePath } from "../addresses.js";
 
 const PAGE = 50;
 
-export async function listScreen(desk: Desk): Promise<Screen> {
-  const { articles, total, next } = await desk.read<ArticleList>("ARTICLE_LIST", {
+export async function listScreen(context: PageContext): Promise<Screen> {
+  const { articles, total, next } = await context.readUntyped<ArticleList>("ARTICLE_LIST", {
     limit: PAGE,
-    cursor: desk.query("cursor"),
+    cursor: context.query("cursor"),
   });
-  const waiting = (await desk.read<Inbox>("REVIEW_INBOX", { limit: 1 })).total;
+  const waiting = (await context.readUntyped<Inbox>("REVIEW_INBOX", { limit: 1 })).total;
   const list = table("Articles", articles, [
     {
       label: "Article",
       look: ["wide"],
       cell: ({ slug, title }) =>
-        html`<a dir="auto" href="${articlePath(desk, slug)}">${title}</a><p class="key quiet">${slug}</p>`,
+        html`<a dir="auto" href="${articlePath(context, slug)}">${title}</a><p class="key quiet">${slug}</p>`,
     },
     { label: "Access", cell: (article) => badge(article.public ? "public" : "private") },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
@@ -27,23 +27,23 @@ export async function listScreen(desk: Desk): Promise<Screen> {
     {
       label: "Review",
       cell: ({ slug }) =>
-        html`<a href="${desk.link(["articles", slug, "critics"])}" aria-label="Critics of ${slug}">Critics</a>`,
+        html`<a href="${context.link(["articles", slug, "critics"])}" aria-label="Critics of ${slug}">Critics</a>`,
     },
   ]);
   return {
     title: "Articles",
     lead: "Documents that people and models review block by block.",
-    tools: html`<a class="button" href="${desk.link("inbox")}">Inbox${waiting > 0 && ` · ${counted(waiting, "block")}`}</a>
-<a class="button primary" href="${desk.link(["articles", "new"])}">New article</a>`,
+    tools: html`<a class="button" href="${context.link("inbox")}">Inbox${waiting > 0 && ` · ${counted(waiting, "block")}`}</a>
+<a class="button primary" href="${context.link(["articles", "new"])}">New article</a>`,
     main: html`<div class="card">${
       total === 0
         ? empty("No articles yet", "Create one from Markdown, then invite a critic to it.")
-        : [list, pager(desk, next, counted(total, "article"))]
+        : [list, pager(context, next, counted(total, "article"))]
     }</div>`,
   };
 }
 
-export async function newArticleScreen(desk: Desk): Promise<Screen> {
+export async function newArticleScreen(context: PageContext): Promise<Screen> {
   const form = actionForm({
     id: "new-article",
     action: "article-create",
@@ -63,17 +63,17 @@ export async function newArticleScreen(desk: Desk): Promise<Screen> {
   });
   return {
     title: "New article",
-    trail: [["Articles", desk.link("articles")]],
+    trail: [["Articles", context.link("articles")]],
     main: html`<div class="card">${form}</div>`,
   };
 }
 
-export const createArticle: Action = async (desk, fields) => {
-  const { slug } = await desk.call<ArticlePut>("ARTICLE_PUT", {
+export const createArticle: Action = async (context, fields) => {
+  const { slug } = await context.callUntyped<ArticlePut>("ARTICLE_PUT", {
     slug: fields.text("slug"),
     title: fields.optional("title"),
     markdown: fields.text("markdown"),
     public: fields.has("public"),
   });
-  return { goto: desk.link(["articles", slug, "critics"]), notice: "The article is created." };
+  return { goto: context.link(["articles", slug, "critics"]), notice: "The article is created." };
 };

@@ -1,9 +1,9 @@
+import type { Context } from "../../../../doors/cli/command.js";
+import { counted } from "../../../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../../../kernel/errors.js";
 import type { Effect } from "../../../../kernel/row.js";
-import type { OriginView } from "../../openapi/origins.js";
-import type { Context } from "../../../../doors/cli/command.js";
 import { ask } from "../../../../programs/setup/words.js";
-import { counted } from "../../../../doors/cli/text.js";
+import type { OriginView } from "../../openapi/origins.js";
 import { ORIGINS } from "./sync-all.js";
 import { obstacleTo, syncDescription } from "./sync-description.js";
 

@@ -1,9 +1,9 @@
+import type { Context } from "../../../../doors/cli/command.js";
+import { counted } from "../../../../doors/cli/text.js";
 import { type Json, stringifyJson } from "../../../../kernel/json.js";
 import type { Difference, Held } from "../../mcp/entries.js";
 import type { SyncReport } from "../../mcp/plan.js";
-import type { Context } from "../../../../doors/cli/command.js";
 import { describeChanges } from "../report.js";
-import { counted } from "../../../../doors/cli/text.js";
 
 /** What a terminal would act on, or would not show. */
 const UNSEEN = /[^\P{Cc}\t\n]|[\p{Cf}\u2028\u2029]/gu;

@@ -1,12 +1,12 @@
+import { segment } from "../../../../client/client.js";
+import type { Context } from "../../../../doors/cli/command.js";
+import { counted } from "../../../../doors/cli/text.js";
 import { failureOf } from "../../../../kernel/answer.js";
 import { GrammarError, quoted } from "../../../../kernel/errors.js";
 import type { JsonObject } from "../../../../kernel/json.js";
 import type { SyncReport } from "../../mcp/plan.js";
-import type { UpstreamsView } from "../../rows/upstreams.js";
 import type { OriginView } from "../../openapi/origins.js";
-import { segment } from "../../../../client/client.js";
-import type { Context } from "../../../../doors/cli/command.js";
-import { counted } from "../../../../doors/cli/text.js";
+import type { UpstreamsView } from "../../rows/upstreams.js";
 import { describeSync, indented, shown } from "./describe.js";
 
 type SyncContext = Context<{ pin?: boolean; dryRun?: boolean }>;

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import type { Context } from "../../../../doors/cli/command.js";
 import { GrammarError } from "../../../../kernel/errors.js";
 import { acceptedIn, type MergeOptions } from "../../merge.js";
 import { mergeDescriptions } from "../../openapi/merge.js";
 import type { OriginView } from "../../openapi/origins.js";
-import type { Context } from "../../../../doors/cli/command.js";
-import { importOpenApi } from "../import-openapi.js";
 import { destinationOf } from "../destination.js";
+import { importOpenApi } from "../import-openapi.js";
 import { describeChanges, describeSecrets, describeWarnings, withCommands } from "../report.js";
 
 /** Why a description is passed over, if it is. */

@@ -1,9 +1,9 @@
 import { createWriteStream, lstatSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
-import { GrammarError, messageOf } from "../../../../kernel/errors.js";
 import type { Context } from "../../../../doors/cli/command.js";
 import { escapeControls } from "../../../../doors/cli/output.js";
+import { GrammarError, messageOf } from "../../../../kernel/errors.js";
 import { linesOfServer } from "./read-server.js";
 
 export type ExportOptions = { payloads?: boolean; output?: string };

@@ -1,5 +1,5 @@
-import type { AuditEntry, Schema } from "../../../../kernel/store/schema.js";
 import type { Context } from "../../../../doors/cli/command.js";
+import type { AuditEntry, Schema } from "../../../../kernel/store/schema.js";
 
 const ENTRIES_A_PAGE = 2000;
 

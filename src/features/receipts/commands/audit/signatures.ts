@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import { InvalidArgumentError } from "commander";
 import { GrammarError } from "../../../../kernel/errors.js";
 import { isJsonObject, type JsonObject, tryParseJson } from "../../../../kernel/json.js";
-import { decodeUnicode } from "../../../../kernel/unicode.js";
 import type { Signed } from "../../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../../kernel/ledger/verify.js";
+import { decodeUnicode } from "../../../../kernel/unicode.js";
 import { unreadable } from "./read-file.js";
 
 /** The parser of --public-key. */

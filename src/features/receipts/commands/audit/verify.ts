@@ -1,7 +1,7 @@
-import { GrammarError } from "../../../../kernel/errors.js";
-import { ChainVerifier, type Checkpoint, type Verdict } from "../../../../kernel/ledger/verify.js";
 import type { Context } from "../../../../doors/cli/command.js";
 import { counted } from "../../../../doors/cli/text.js";
+import { GrammarError } from "../../../../kernel/errors.js";
+import { ChainVerifier, type Checkpoint, type Verdict } from "../../../../kernel/ledger/verify.js";
 import { type Lines, linesOfFile } from "./read-file.js";
 import { linesOfServer } from "./read-server.js";
 import { readCheckpoint } from "./signatures.js";

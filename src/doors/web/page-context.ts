@@ -1,16 +1,16 @@
 import { type Answer, type Call, errorOf } from "../../kernel/answer.js";
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import type { Visit } from "../http/entrance.js";
 import { readingOf } from "./reading.js";
-import type { Desk, Fields } from "./screen.js";
+import type { Fields, PageContext } from "./screen.js";
 
-export function deskOf(dispatcher: Dispatcher, directory: Directory, visit: Visit): Desk {
+export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visit: Visit): PageContext {
   const reading = readingOf(dispatcher, directory, visit);
-  const dispatch = (call: Call): Promise<Answer> => dispatcher.dispatch(call, visit.occasion);
-  const withQuery = (path: string, query: Parameters<Desk["relink"]>[0]): string => {
+  const dispatch = (call: Call): Promise<Answer> => dispatcher.dispatch(call, visit.callOptions);
+  const withQuery = (path: string, query: Parameters<PageContext["relink"]>[0]): string => {
     const pairs = Object.entries(query).flatMap(([name, value]) =>
       value || value === 0 ? [[name, String(value)]] : [],
     );
@@ -37,7 +37,10 @@ export function deskOf(dispatcher: Dispatcher, directory: Directory, visit: Visi
         ...changes,
       }),
     dispatch,
-    async call<Result>(key: string, args: JsonObject = {}) {
+    call(key, ...[args]) {
+      return this.callUntyped(key, args as JsonObject);
+    },
+    async callUntyped<Result>(key: string, args: JsonObject = {}) {
       const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
       const answer = await dispatch({ key, args: given });
       if (!answer.ok) throw errorOf(answer);

@@ -11,8 +11,8 @@ interface Load {
 const OWNER_RESERVE: Load = { requests: 16, bytes: 1024 * 1024 };
 const NOTHING: Load = { requests: 0, bytes: 0 };
 
-/** A refusal for want of room. It gets no receipt, since writing one would add to the load. */
-export class NoRoom extends GrammarError {
+/** A refusal because too much is in flight. It gets no receipt, since writing one would add to the load. */
+export class Overloaded extends GrammarError {
   constructor(code: "unavailable" | "rate_limited", message: string, limit: LimitName, maximum: number) {
     const fix = `Nothing ran. Try again in a second, or ask the owner to raise it with --limit ${limit}=N.`;
     super(code, `${message} the limit ${limit} (${maximum}).`, fix, { limit, maximum, retry_after: 1 });
@@ -20,7 +20,7 @@ export class NoRoom extends GrammarError {
 }
 
 /** Counts the requests being served on this node and the bytes of their bodies, in all and by holder. */
-export class Room {
+export class LoadLimiter {
   private readonly total: Load = { ...NOTHING };
   private readonly byHolder = new Map<string, Load>();
   private readonly waiting: (() => void)[] = [];
@@ -31,9 +31,9 @@ export class Room {
   check(holder: string, more: Load, isCounted = false): void {
     const isOwner = holder === OWNER_ACTOR;
     const own = isOwner ? undefined : this.exceeded(this.byHolder.get(holder) ?? NOTHING, more, 0.5, NOTHING);
-    if (own) throw new NoRoom("rate_limited", "One caller may use only half of", own, this.limits[own]);
+    if (own) throw new Overloaded("rate_limited", "One caller may use only half of", own, this.limits[own]);
     const all = !isCounted && this.exceeded(this.total, more, 1, isOwner ? OWNER_RESERVE : NOTHING);
-    if (all) throw new NoRoom("unavailable", "The server is at", all, this.limits[all]);
+    if (all) throw new Overloaded("unavailable", "The server is at", all, this.limits[all]);
   }
 
   add(holder: string, requests: number, bytes: number): void {
@@ -62,46 +62,46 @@ export class Room {
   }
 }
 
-/** One request's place in the room. */
-export class Seat {
+/** What one request adds to the load. */
+export class RequestLoad {
   private holder?: string;
   private holds = 0;
 
   constructor(
-    private readonly room: Room,
+    private readonly limiter: LoadLimiter,
     private bytes: number,
   ) {}
 
-  /** Takes the seat, or passes it to the holder that the request turned out to come from. Throws `NoRoom`. */
-  take(holder: string): void {
+  /** Counts it against a holder, or moves it to the holder that the request turned out to come from. Throws `Overloaded`. */
+  chargeTo(holder: string): void {
     const earlier = this.holder;
     if (holder === earlier) return;
-    this.room.check(holder, { requests: 1, bytes: this.bytes }, earlier !== undefined);
-    this.room.add(holder, 1, this.bytes);
+    this.limiter.check(holder, { requests: 1, bytes: this.bytes }, earlier !== undefined);
+    this.limiter.add(holder, 1, this.bytes);
     if (earlier === undefined) this.holds = 1;
-    else this.room.add(earlier, -1, -this.bytes);
+    else this.limiter.add(earlier, -1, -this.bytes);
     this.holder = holder;
   }
 
-  /** Counts a piece of a body whose length was not declared. Throws `NoRoom`. */
+  /** Counts a piece of a body whose length was not declared. Throws `Overloaded`. */
   grow(bytes: number): void {
     if (this.holder === undefined) return;
-    this.room.check(this.holder, { requests: 0, bytes });
-    this.room.add(this.holder, 0, bytes);
+    this.limiter.check(this.holder, { requests: 0, bytes });
+    this.limiter.add(this.holder, 0, bytes);
     this.bytes += bytes;
   }
 
   /** A streamed call goes on after its response has begun, and may even start after it. */
   async keepFor<T>(call: Promise<T>): Promise<T> {
-    if (this.holder !== undefined && this.holds++ === 0) this.room.add(this.holder, 1, this.bytes);
+    if (this.holder !== undefined && this.holds++ === 0) this.limiter.add(this.holder, 1, this.bytes);
     try {
       return await call;
     } finally {
-      this.leave();
+      this.release();
     }
   }
 
-  leave(): void {
-    if (this.holder !== undefined && --this.holds === 0) this.room.add(this.holder, -1, -this.bytes);
+  release(): void {
+    if (this.holder !== undefined && --this.holds === 0) this.limiter.add(this.holder, -1, -this.bytes);
   }
 }

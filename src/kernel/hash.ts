@@ -1,5 +1,5 @@
 import { hash, randomFillSync } from "node:crypto";
-import { isJsonObject, type Json } from "../kernel/json.js";
+import { isJsonObject, type Json } from "./json.js";
 
 export const sha256 = (data: string | Uint8Array): string => hash("sha256", data, "hex");
 

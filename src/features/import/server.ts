@@ -1,0 +1,26 @@
+import { OWNER } from "../../kernel/authority/authority.js";
+import type { Services } from "../../services.js";
+import { correctEffects } from "./effect/correct.js";
+import { Follower } from "./mcp/follower.js";
+import { importCapabilities } from "./rows/import.js";
+import { syncCapabilities } from "./rows/sync.js";
+import { upstreamCapabilities } from "./rows/upstreams.js";
+
+export function start({ directory, ledger, upstreams, host, limits }: Services) {
+  const follower = new Follower({
+    directory,
+    ledger,
+    upstreams,
+    owner: OWNER,
+    reportFault: host.reportFault,
+  });
+  return {
+    rows: [
+      ...importCapabilities(directory, host, limits),
+      ...syncCapabilities({ directory, upstreams, follower }),
+      ...upstreamCapabilities({ directory, upstreams, follower }),
+    ],
+    prepare: () => correctEffects(directory, ledger).then(() => follower.correctEffects()),
+    stop: () => follower.close(),
+  };
+}

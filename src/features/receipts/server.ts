@@ -1,0 +1,43 @@
+import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
+import { expirePending } from "../../kernel/ledger/pending.js";
+import type { Services } from "../../services.js";
+import { secondsFromNow } from "../../util/time.js";
+import { HOUR_MS } from "../feature.js";
+import { prunePayloads } from "./prune.js";
+import { approvalCapabilities, mayApprove } from "./rows/approval.js";
+import { auditCapabilities } from "./rows/audit.js";
+import { receiptCheck } from "./rows/check.js";
+import { receiptHistory } from "./rows/history.js";
+import { receiptCapabilities } from "./rows/receipts.js";
+import { receiptReplay } from "./rows/replay.js";
+import { surveyCapabilities } from "./rows/survey.js";
+import { receiptTree } from "./rows/tree.js";
+import { RunningStatistics } from "./statistics.js";
+
+const DAY_SECONDS = 24 * 60 * 60;
+
+export function start(services: Services) {
+  const { store, ledger, signer, directory, dispatcher, authority, limits, retainDays } = services;
+  const { db } = store;
+  const statistics = new RunningStatistics(store);
+  const prune = async (): Promise<unknown> =>
+    retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS));
+  return {
+    rows: [
+      ...receiptCapabilities(db, signer, limits, (caller, receipt) => mayApprove(directory, caller, receipt)),
+      receiptHistory(db),
+      receiptTree(db),
+      receiptCheck(db),
+      receiptReplay(db, authority),
+      ...approvalCapabilities(dispatcher, authority, directory, ledger),
+      ...auditCapabilities(ledger, signer),
+      ...surveyCapabilities(db, statistics),
+    ],
+    chores: [
+      { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
+      { everyMs: HOUR_MS, run: prune },
+      ...(services.isCommand ? [] : [{ everyMs: 60_000, run: () => statistics.keepUp() }]),
+    ],
+    stop: () => statistics.stop(),
+  };
+}

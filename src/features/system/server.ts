@@ -1,0 +1,31 @@
+import { PRIVATE_HEADERS, respond } from "../../doors/http/io.js";
+import type { Services } from "../../services.js";
+import type { StartedFeature } from "../feature.js";
+import { metricsCapability } from "./metrics.js";
+import { ROUTER } from "./router.js";
+import { systemCapabilities } from "./rows.js";
+import { STARTER_ROWS } from "./starter-rows.js";
+
+export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
+  const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>
+    door.get(
+      "/metrics",
+      enter({ key: "AUDIT_METRICS" }, async ({ callOptions }) => {
+        const answer = await dispatcher.dispatch(
+          { key: "AUDIT_METRICS" },
+          { ...callOptions, plainRead: true },
+        );
+        const headers = { "content-type": "text/plain; version=0.0.4; charset=utf-8", ...PRIVATE_HEADERS };
+        return answer.ok ? new Response(String(answer.result), { headers }) : respond(answer);
+      }),
+    );
+  return {
+    rows: [
+      metricsCapability(() => observer.metrics(upstreams.sessionCount)),
+      ...systemCapabilities(host, limits),
+    ],
+    otherRows: [ROUTER],
+    starterRows: STARTER_ROWS,
+    addRoutes,
+  };
+}

@@ -1,0 +1,10 @@
+import type { Feature } from "../feature.js";
+
+export const vault = {
+  server: () => import("./server.js"),
+  commands: {
+    vault: async () => (await import("./commands/vault.js")).addVault,
+    login: async () => (await import("./commands/login.js")).addLogin,
+    logout: async () => (await import("./commands/logout.js")).addLogout,
+  },
+} satisfies Feature;

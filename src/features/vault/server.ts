@@ -1,0 +1,12 @@
+import type { Services } from "../../services.js";
+import { loginCapabilities } from "./rows/logins.js";
+import { vaultCapabilities } from "./rows/secrets.js";
+
+export function start({ store, vault, logins, host }: Services) {
+  return {
+    rows: [
+      ...vaultCapabilities(store, vault, logins),
+      ...loginCapabilities(store, vault, logins, host.sendRequest),
+    ],
+  };
+}

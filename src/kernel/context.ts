@@ -1,0 +1,86 @@
+import type { Answer, Call } from "./answer.js";
+import type { Caller } from "./caller.js";
+import type { CallTree } from "./dispatch/call-tree.js";
+import type { JsonObject } from "./json.js";
+import type { RowHashes } from "./ledger/ledger.js";
+import type { ReceiptRecord } from "./store/schema.js";
+import type { Trace } from "./trace.js";
+
+/** Without a `progress` of its own, an update counts as one more. */
+export type Progress = { progress?: number; total?: number; message?: string };
+
+/** The part of a call's context that is set before it starts: by a door, or by the row that makes the call. */
+export interface CallOptions {
+  // A nested call inherits this group, unless the row that makes it says otherwise.
+  caller: Caller;
+  /** Where this caller reaches the server, with no trailing slash. */
+  baseUrl: string;
+  address?: string;
+  /** The trace that the caller is part of, to pass on upstream. */
+  trace?: Trace;
+  onProgress?(update: Progress): void;
+  /** A REST read or a page's, which leaves no receipt. */
+  plainRead?: boolean;
+  /** Only rows whose effect is `read` may run. */
+  readOnly?: boolean;
+  /** The task in whose audit trail its entries go. */
+  task?: string;
+  /** Where commands run, in place of the workspace. */
+  cwd?: string;
+  /** The author of a flow that lent a step at or above this call. The caller sees only the outcome. */
+  lentBy?: string;
+  /** It handles a secret, so its arguments and result are not recorded. */
+  isConfidential?: boolean;
+  /** The rows that an approval covers, each at the hash that was approved. */
+  approvedSteps?: RowHashes;
+  /** What all the calls of one request share. The first call makes it. */
+  tree?: CallTree;
+
+  // The rest holds for one call.
+  /** How many calls it is nested in. */
+  depth?: number;
+  /** The receipt under which its own goes. */
+  parent?: string;
+  /** Aborting it cancels the call. */
+  cancelSignal?: AbortSignal;
+  /** Aborts when the caller hangs up. That stops only a flow or an agent: one request is better finished. */
+  hungUp?(): AbortSignal;
+  /** Keeps the request counted as in flight until the call ends, for a door that answers in a stream. */
+  keepInFlight?<Result>(call: Promise<Result>): Promise<Result>;
+  /** The `Idempotency-Key`, and anything beside the call that a repeat must match. */
+  idempotency?: { key: string; context?: string };
+  /** The id that its receipt must have. */
+  receiptId?: string;
+  /** Admits the call in the caller's place. Whatever the row does, it still does as the caller. */
+  lender?: Caller;
+  /** Another row chose the caller, and may show the result to someone else. */
+  isDelegated?: boolean;
+  timeoutMs?: number;
+  /** Variables for a command. */
+  env?: Record<string, string>;
+  /** The caller wrote the address beforehand, so if that is the owner, it may be a private one. */
+  addressIsAuthors?: boolean;
+  replayOf?: string;
+  /** Who asked for the replay, where that is not the caller. */
+  replayer?: string;
+  /** The pending call that this one carries out, and who approved it. */
+  approval?: { pending: ReceiptRecord; by: string };
+}
+
+/** All that is known of one call, as its row sees it. */
+export interface CallContext extends CallOptions {
+  tree: CallTree;
+  /** The id of this call's receipt. */
+  receipt: string;
+  /** Aborted, with a GrammarError as its reason, when the row's time is up or the caller cancels. */
+  readonly signal: AbortSignal;
+  /** Calls another row. Its receipt goes under this call's. */
+  call(call: Call, changes?: Partial<CallOptions>): Promise<Answer>;
+  progress(update: Progress): void;
+  /** Puts this call's later entries in a task's audit trail. */
+  tieToTask(task: string): void;
+  /** Keeps what a model used on the receipt, however the call ends. */
+  recordUsage(usage: JsonObject): void;
+  /** Gives the caller an upstream's response headers, beside the result or the failure. */
+  noteHeaders(headers: Record<string, string>): void;
+}

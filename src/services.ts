@@ -1,0 +1,99 @@
+import { Authority } from "./kernel/authority/authority.js";
+import type { Capability } from "./kernel/capability.js";
+import { Dispatcher } from "./kernel/dispatch/dispatcher.js";
+import type { EmbeddingSettings } from "./kernel/host/embeddings.js";
+import type { Host } from "./kernel/host/host.js";
+import type { KeySource } from "./kernel/host/key-source.js";
+import type { Observer } from "./kernel/host/observer.js";
+import { Ledger } from "./kernel/ledger/ledger.js";
+import type { Machine } from "./kernel/ledger/nodes.js";
+import type { Signer } from "./kernel/ledger/signer.js";
+import type { Limits } from "./kernel/limits.js";
+import type { PathFamily } from "./kernel/path-family.js";
+import { Directory } from "./kernel/rows/directory.js";
+import type { Store } from "./kernel/store/store.js";
+import type { ModelSettings } from "./kernel/syntax/agent/model.js";
+import { Keyring } from "./kernel/vault/keyring.js";
+import { missingSecrets } from "./kernel/vault/missing.js";
+import { Logins } from "./kernel/vault/oauth/logins.js";
+import { Vault } from "./kernel/vault/vault.js";
+import { articleReader } from "./runners/agent/articles.js";
+import { namedUpstreams } from "./runners/mcp/named.js";
+import { Upstreams } from "./runners/mcp/upstreams.js";
+import { createRunner } from "./runners/runner.js";
+import { secretsUsedBy } from "./runners/secrets.js";
+
+/** What a host gives the server. */
+export interface ServiceOptions {
+  store: Store;
+  host: Host;
+  observer: Observer;
+  machine: Machine;
+  ownerKey: KeySource;
+  vaultKey: KeySource;
+  /** It is open for one command, and takes no other callers. */
+  isCommand?: boolean;
+  /** Payloads older than this are pruned. */
+  retainDays?: number;
+  limits: Limits;
+  models: ModelSettings;
+  embeddings?: EmbeddingSettings;
+  /** Directory reads need no credential. */
+  openDirectory: boolean;
+  version: string;
+}
+
+/** The kernel and the runners, wired together. Every feature and door is given these. */
+export interface Services extends ServiceOptions {
+  ledger: Ledger;
+  signer: Signer;
+  vault: Vault;
+  logins: Logins;
+  directory: Directory;
+  authority: Authority;
+  upstreams: Upstreams;
+  dispatcher: Dispatcher;
+  /** The capabilities by function name, and the kinds of path by prefix. Both are whole once every feature has started. */
+  functions: Map<string, Capability>;
+  families: Map<string, PathFamily>;
+}
+
+export async function createServices(options: ServiceOptions): Promise<Services> {
+  const { store, host, limits, models, observer, version, ownerKey, openDirectory } = options;
+  const { db } = store;
+  const functions = new Map<string, Capability>();
+  const families = new Map<string, PathFamily>();
+  const ledger = new Ledger(store, options.machine.node);
+  const { vault, signer } = await Vault.unlock(store, options.vaultKey);
+  const logins = new Logins(store, vault, host.sendRequest);
+  const keyring = new Keyring(vault, logins);
+  const directory = new Directory(store, functions, {
+    usedBy: (plan) => secretsUsedBy(plan, models),
+    missing: (secrets, caller) => missingSecrets(db, logins, secrets, caller),
+  });
+  const authority = new Authority({
+    db,
+    ownerKey,
+    openDirectory,
+    limits,
+    declared: (key) => functions.get(key.toLowerCase()),
+    allRows: () => directory.catalog.all(),
+  });
+  const readArticle = articleReader(families, authority, db);
+  const upstreams = new Upstreams({ host, keyring, limits, version, named: namedUpstreams(directory) });
+  const runner = createRunner({ directory, authority, host, limits, models, readArticle, upstreams });
+  const dispatcher = new Dispatcher({ directory, ledger, keyring, runner, limits, observer });
+  return {
+    ...options,
+    ledger,
+    signer,
+    vault,
+    logins,
+    directory,
+    authority,
+    upstreams,
+    dispatcher,
+    functions,
+    families,
+  };
+}
