@@ -6,6 +6,9 @@ import { partsOf, Redactor, SHORT_SECRET } from "../vault/redactor.js";
 
 export const WITHHELD = "[not recorded]";
 
+/** The parts of a header or a curl command that stand beside its key, and that other calls' receipts need. */
+const NO_KEY = /^\W?(?:authorization|bearer)$|^(?:\/\/|\d{2,5}\/)[^?@]*$/i;
+
 type Call = { parent?: string; secrets: Set<string>; isStored: boolean; isRewritten?: boolean };
 
 /**
@@ -65,13 +68,23 @@ export class CallTree {
    * a secret, and so must not be able to remove from the record of its other calls.
    */
   hideUpwards(receipt: string, values: string[]): Promise<void> {
-    const line: string[] = [];
-    for (let id: string | undefined = receipt; id; id = this.calls.get(id)?.parent) line.push(id);
+    const line = this.lineOf(receipt);
     return this.hide(
       values,
       line,
       line.flatMap((id) => this.calls.get(id)?.secrets ?? []),
     );
+  }
+
+  /** The same for what is learnt while the call's last entry is being written. Earlier entries stay as they are. */
+  hideInOutcomes(receipt: string, values: string[]): void {
+    for (const id of this.lineOf(receipt)) for (const value of values) this.calls.get(id)?.secrets.add(value);
+  }
+
+  private lineOf(receipt: string): string[] {
+    const line: string[] = [];
+    for (let id: string | undefined = receipt; id; id = this.calls.get(id)?.parent) line.push(id);
+    return line;
   }
 
   private async hide(values: string[], receipts: string[], known: Set<string>[]): Promise<void> {
@@ -80,7 +93,7 @@ export class CallTree {
     const learn = (texts: string[]): void => {
       for (const secrets of known) for (const text of texts) secrets.add(text);
     };
-    learn(values.flatMap(partsOf));
+    learn([...values, ...values.flatMap(partsOf).filter((part) => !NO_KEY.test(part))]);
     const rewriting = Promise.allSettled(this.writes).then(() => this.rewrite(receipts, values, learn));
     this.rewriting = rewriting.catch(() => {});
     await rewriting.finally(() => {

@@ -53,7 +53,7 @@ export class Payloads {
     this.bound = args;
     const secrets = textsOfFields(args, secrecy.args);
     if (secrets.length > 0)
-      await (secrecy.takesCredential && !secrecy.isFlow
+      await (secrecy.takesCredential && !secrecy.isIndirect
         ? tree.hideEverywhere(secrets)
         : tree.hideUpwards(receipt, secrets));
     if (this.definesRows) await tree.hideUpwards(receipt, pastedCredentials(args));
@@ -88,9 +88,19 @@ export class Payloads {
     const fields = this.secrecy?.result ?? [];
     if (fields !== "all") this.tree.hideFromNowOn(textsOfFields(result, fields));
     this.outcome ??= "accepted";
-    if (this.definesRows && isJsonObject(result) && Array.isArray(result.skipped))
+    if (this.definesRows && isJsonObject(result) && Array.isArray(result.skipped)) {
       this.skipped = result.skipped.filter(isJsonObject).map(({ key = null }) => key);
-    const output = this.redacted(withoutFields(result, this.rules.result));
+      // The reason for which a row was skipped may quote it.
+      const omitted: Json[] = [];
+      withoutSkipped(this.bound ?? null, this.skipped, (value) => omitted.push(value));
+      this.tree.hideInOutcomes(
+        this.receipt,
+        stringsIn(omitted).filter((text) => text.length >= SHORT_SECRET),
+      );
+    }
+    // The preview of a call that hands on its arguments shows them, and no row has said which are secret.
+    const isUnsorted = this.rules.forwards && this.outcome === "refused";
+    const output = this.redacted(withoutFields(result, isUnsorted ? ["args"] : this.rules.result));
     this.isOutputWithheld = output !== result;
     return output;
   }
