@@ -17,5 +17,5 @@ let declarations: Record<RowKey, Declared> | undefined;
 
 export function declarationOf(key: RowKey): Declared {
   declarations ??= parseStored<Record<RowKey, Declared>>(readFileSync(FILE, "utf8"));
-  return declarations[key] as Declared;
+  return declarations[key];
 }

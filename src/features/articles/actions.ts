@@ -5,7 +5,7 @@ import type { Editor } from "./editor.js";
 import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, id, slug } from "./fields.js";
 import type { ActionResult } from "./views.js";
 
-interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
+export interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
   what: string;
   whenToUse: string;
   args: Shape;
@@ -13,8 +13,7 @@ interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
   apply(editor: Editor, args: z.output<z.ZodObject<Shape>>): Promise<ActionResult>;
 }
 
-const action = <Shape extends z.ZodRawShape>(declared: Action<Shape>): Action =>
-  declared as unknown as Action;
+const action = <Shape extends z.ZodRawShape>(declared: Action<Shape>): Action<Shape> => declared;
 
 const placed = { slug, block_id, expected_hash };
 const PLACED = `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}`;
@@ -126,5 +125,7 @@ export function applyProposal(
   target: { slug: string; block_id: string; expected_hash: string },
   payload: JsonObject,
 ): Promise<ActionResult> {
-  return ACTIONS[kind].apply(editor, { ...payload, ...target });
+  // The payload was checked against this action's own arguments when it was proposed.
+  const { apply } = ACTIONS[kind] as unknown as Action;
+  return apply(editor, { ...payload, ...target });
 }

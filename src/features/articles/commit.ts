@@ -12,7 +12,11 @@ type Author = { actor: string; receipt: string | null };
 
 export const authorOf = ({ caller, receipt }: CallContext): Author => ({ actor: caller.actor, receipt });
 
-export const changeOf = (draft: Draft, context: CallContext, result: Json): Change =>
+export const changeOf = <Result extends Json>(
+  draft: Draft,
+  context: CallContext,
+  result: Result,
+): Change<Result> =>
   new Change((transaction) => commitDraft(transaction, draft, authorOf(context)).then(() => result));
 
 /** Writers of blocks take turns on one counter row, so each sees all that came before it. */

@@ -26,7 +26,7 @@ const sampleOf = (shape: object): JsonObject =>
   );
 
 /** The constitution, with a call to copy for everything that can be done to a block. */
-export function guideOf(baseUrl: string, limits: Limits): JsonObject {
+export function guideOf(baseUrl: string, limits: Limits) {
   const get = (key: string, path: string): JsonObject => ({
     key,
     curl: `curl -sS '${baseUrl}/api/blocks/${path}'`,

@@ -11,25 +11,11 @@ import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
 import type { BlockParts } from "../parts.js";
 import { Rights } from "../rights.js";
 
-const WORDS = {
-  BLOCK_COMMENT: {
-    what: "Comment on one version of a block. It needs no credential.",
-    whenToUse: "you have a question or a criticism of a passage.",
-    example: `${EXAMPLE_BLOCK}|Which node is meant?|a reader`,
-    routes: ["POST /api/blocks/comment"],
-  },
-  BLOCK_VERDICT: {
-    what: "Vote on one version of a block. It needs no credential.",
-    whenToUse: "you judge that a passage is good, is bad, needs an edit or should go.",
-    example: `${EXAMPLE_BLOCK}|edit|The order of steps is unclear.|a reader`,
-    routes: ["POST /api/blocks/verdict"],
-  },
-  BLOCK_SUGGEST: {
-    what: "Propose a change to a block, for the owner to accept or reject. It needs no credential.",
-    whenToUse: "you know the change but may not make it. Follow it with BLOCK_PROPOSAL and the receipt.",
-    example: `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|edit|{"content":"Drain the node first."}|It is safer.|a reader`,
-    routes: ["POST /api/blocks/suggest"],
-  },
+const CRITIQUE = {
+  tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
+  effect: "write" as const,
+  ontology: "articles",
+  access: "visitors" as const,
 };
 
 function voiceOf({ caller, receipt }: CallContext): Voice {
@@ -41,22 +27,45 @@ function voiceOf({ caller, receipt }: CallContext): Voice {
   return { ...voice, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
 }
 
-export const critiqueRows = (parts: BlockParts) =>
-  (Object.keys(WORDS) as CritiqueKey[]).map((key) =>
+export function critiqueRows(parts: BlockParts) {
+  async function record(key: CritiqueKey, args: JsonObject, context: CallContext) {
+    const feedback = await new Critic(parts, voiceOf(context)).prepare(key, args);
+    return new Change((transaction) => addFeedback(transaction, feedback));
+  }
+
+  return [
     capability({
-      ...WORDS[key],
-      key,
-      args: CRITIQUE_ARGS[key],
-      tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
-      effect: "write",
-      ontology: "articles",
-      access: "visitors",
-      async run(args, context) {
-        const feedback = await new Critic(parts, voiceOf(context)).prepare(key, args as JsonObject);
-        return new Change((transaction) => addFeedback(transaction, feedback));
-      },
+      ...CRITIQUE,
+      key: "BLOCK_COMMENT",
+      what: "Comment on one version of a block. It needs no credential.",
+      whenToUse: "you have a question or a criticism of a passage.",
+      args: CRITIQUE_ARGS.BLOCK_COMMENT,
+      example: `${EXAMPLE_BLOCK}|Which node is meant?|a reader`,
+      routes: ["POST /api/blocks/comment"],
+      run: (args, context) => record("BLOCK_COMMENT", args, context),
     }),
-  );
+    capability({
+      ...CRITIQUE,
+      key: "BLOCK_VERDICT",
+      what: "Vote on one version of a block. It needs no credential.",
+      whenToUse: "you judge that a passage is good, is bad, needs an edit or should go.",
+      args: CRITIQUE_ARGS.BLOCK_VERDICT,
+      example: `${EXAMPLE_BLOCK}|edit|The order of steps is unclear.|a reader`,
+      routes: ["POST /api/blocks/verdict"],
+      run: (args, context) => record("BLOCK_VERDICT", args, context),
+    }),
+    capability({
+      ...CRITIQUE,
+      key: "BLOCK_SUGGEST",
+      what: "Propose a change to a block, for the owner to accept or reject. It needs no credential.",
+      whenToUse: "you know the change but may not make it. Follow it with BLOCK_PROPOSAL and the receipt.",
+      args: CRITIQUE_ARGS.BLOCK_SUGGEST,
+      example: `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|edit|{"content":"Drain the node first."}|It is safer.|a reader`,
+      routes: ["POST /api/blocks/suggest"],
+      run: (args, context) => record("BLOCK_SUGGEST", args, context),
+    }),
+  ];
+}
 
 export const proposalRow = ({ db }: BlockParts) =>
   capability({

@@ -16,6 +16,7 @@ import type { BlockParts } from "../parts.js";
 import type { Article, Block } from "../queries.js";
 import { Rights } from "../rights.js";
 import type { FeedbackRecord } from "../tables.js";
+import type { Feedback } from "../views.js";
 import { REVIEW } from "./inbox.js";
 
 const EXAMPLE_ID = "prp_0mjk2f9qz5d41402abc4b2a76b971";
@@ -79,13 +80,13 @@ function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Articl
 }
 
 export function reviewRows(parts: BlockParts) {
-  function review(
+  function review<More extends JsonObject = Record<never, never>>(
     id: string,
     reply: string | undefined,
     context: CallContext,
     decide: Decide,
-    more = {},
-  ): Change {
+    more?: More,
+  ): Change<Feedback & More> {
     const { caller, receipt } = context;
     checkLength("The reply", reply ?? "", parts.limits);
     return new Change(async (transaction) => {
@@ -106,7 +107,7 @@ export function reviewRows(parts: BlockParts) {
           payload: null,
         });
       }
-      return { ...(await viewOf(db, record)), ...more };
+      return Object.assign(await viewOf(db, record), more);
     });
   }
 
