@@ -14,6 +14,35 @@ export interface StoredCall {
   headers?: JsonObject;
 }
 
+/** A receipt as lists show it. */
+export type ReceiptSummary = Pick<
+  ReceiptRecord,
+  "id" | "key" | "actor" | "state" | "error" | "at" | "ms" | "parent" | "task" | "seq"
+> & { preview?: true; expires_at?: string };
+
+type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> & {
+  lent_by?: string;
+  /** What a model used. */
+  usage?: JsonObject;
+  args: Json;
+  /** What a pending call will send once it is approved. */
+  request?: Json;
+  /** For a failed call, the failure. */
+  result: Json;
+  headers?: JsonObject;
+  withheld?: true;
+  pruned?: true;
+  children: string[];
+  replayer?: string;
+  replayed_by: string[];
+  repaired_by: string[];
+  /** The states of its replays and repairs, and of the call that it replays or repairs, by id. */
+  linked_states?: Record<string, ReceiptRecord["state"]>;
+};
+
+/** One receipt. A `lent` one ran on someone else's authority, and has none of the details. */
+export type ReceiptView = ReceiptSummary & Partial<ReceiptDetails> & { lent?: true };
+
 export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
 
 export const noSuchReceipt = (id: string): GrammarError =>
@@ -64,7 +93,7 @@ export async function withPayloads(db: Database, record: ReceiptRecord): Promise
 export const stateOf = ({ state, expires_at }: ReceiptRecord): ReceiptRecord["state"] =>
   state === "pending" && expires_at !== null && expires_at <= now() ? "expired" : state;
 
-export function summaryOf(record: ReceiptRecord): JsonObject {
+export function summaryOf(record: ReceiptRecord): ReceiptSummary {
   const { id, key, actor, error, at, ms, parent, task, seq, expires_at } = record;
   return {
     id,
@@ -86,7 +115,7 @@ export async function receiptView(
   db: Database,
   { record, input, output = null, headers }: StoredCall,
   mostLinks = Number.MAX_SAFE_INTEGER,
-): Promise<JsonObject> {
+): Promise<ReceiptSummary & ReceiptDetails> {
   const receipts = db.selectFrom("receipts").selectAll().orderBy("first_seq").limit(mostLinks);
   // A preview neither mends a call nor makes it again.
   const real = receipts.where("preview", "<=", record.preview);
@@ -103,7 +132,7 @@ export async function receiptView(
     ...summaryOf(record),
     row_hash: record.row_hash,
     lent_by: record.lent_by ?? undefined,
-    usage: record.usage === null ? undefined : parseStored(record.usage),
+    usage: record.usage === null ? undefined : parseStored<JsonObject>(record.usage),
     args: input?.args ?? null,
     request: isPending ? output : undefined,
     result: isPending ? null : output,

@@ -72,7 +72,7 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
                 .orderBy("seq")
                 .execute()
             : undefined,
-          next: found.length > limit ? seqs.at(-1) : null,
+          next: found.length > limit ? (seqs.at(-1) ?? null) : null,
         };
       },
     }),

@@ -11,6 +11,7 @@ import {
   noSuchReceipt,
   ownReceipt,
   pruned,
+  type ReceiptView,
   receiptView,
   summaryOf,
   withPayloads,
@@ -46,7 +47,7 @@ export function receiptCapabilities(
       ontology: "audit",
       access: "tokens",
       routes: ["GET /api/receipts/:id"],
-      async run({ id, links }, { caller }) {
+      async run({ id, links }, { caller }): Promise<ReceiptView> {
         const record = await findReceipt(db, id);
         if (record && (isReaderOf(caller, record) || (await mayApprove(caller, record)))) {
           return receiptView(db, await withPayloads(db, record), links);
@@ -125,7 +126,7 @@ export function receiptCapabilities(
           );
         }
         const { subject: key, at, state, seq, hash: entry_hash } = entry;
-        const preview = record.preview === 1 && { preview: true };
+        const preview = record.preview === 1 ? { preview: true } : {};
         return signer.sign({ type: "receipt", v: 1, id, key, at, state, seq, entry_hash, ...preview });
       },
     }),

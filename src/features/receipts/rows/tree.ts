@@ -1,10 +1,16 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { EXAMPLE_RECEIPT, isReaderOf, ownReceipt, summaryOf } from "../../../kernel/ledger/receipts.js";
+import {
+  EXAMPLE_RECEIPT,
+  isReaderOf,
+  ownReceipt,
+  type ReceiptSummary,
+  summaryOf,
+} from "../../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 
+type TreeCall = ReceiptSummary & { depth: number; start_ms: number };
 type Step = ReceiptRecord & { last_at: string };
 
 /** `at` will not do: a quick call is first recorded as it ends, and an approved one long before it starts. */
@@ -51,7 +57,7 @@ export function receiptTree(db: Database) {
         parents = level.filter((step) => isReaderOf(caller, step)).map((step) => step.id);
       }
       const kept = found.slice(0, limit);
-      const flatten = (step: Step, depth: number): JsonObject[] => [
+      const flatten = (step: Step, depth: number): TreeCall[] => [
         { ...summaryOf(step), depth, start_ms: Math.max(0, startOf(step) - startOf(root)) },
         ...kept.filter(({ parent }) => parent === step.id).flatMap((child) => flatten(child, depth + 1)),
       ];

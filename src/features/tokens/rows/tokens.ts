@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Scope } from "../../../kernel/authority/tokens/scope.js";
+import type { TokenView } from "../../../kernel/authority/tokens/token.js";
 import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
 import {
   findToken,
@@ -7,12 +8,21 @@ import {
   mintToken,
   revokeToken,
 } from "../../../kernel/authority/tokens/tokens.js";
+import type { Caller } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { RowFacts } from "../../../kernel/row.js";
 import type { Store } from "../../../kernel/store/store.js";
 import { tokenList } from "../list.js";
 import { checkScope, checkVaultMap } from "../warnings.js";
+
+/** The owner has no token, and so only an id. */
+type CredentialView = Partial<TokenView> & {
+  kind: Caller["kind"];
+  id: string;
+  rows_reached: number;
+  rows: string[];
+};
 
 const HUNDRED_YEARS = 100 * 365 * 24 * 60 * 60;
 const SHOWN_KEYS = 40;
@@ -72,7 +82,7 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       tests: ["your scope, and the rows that it reaches.", "expect kind != null"],
       effect: "read",
       routes: ["GET /api/tokens/self"],
-      async run(_args, { caller }) {
+      async run(_args, { caller }): Promise<CredentialView> {
         const token = tokenOf(caller);
         const keys = (await allRows()).filter((row) => token?.reaches(row) ?? true).map(({ key }) => key);
         return {

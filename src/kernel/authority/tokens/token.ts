@@ -1,6 +1,6 @@
 import { now } from "../../../util/time.js";
 import { GrammarError } from "../../errors.js";
-import { type JsonObject, parseStored } from "../../json.js";
+import { parseStored } from "../../json.js";
 import type { Effect, RowFacts } from "../../row.js";
 import type { TokenRecord } from "../../store/schema.js";
 import { Scope } from "./scope.js";
@@ -10,6 +10,19 @@ const ASK_AGAIN = "Ask whoever gave you the token for a new one.";
 
 /** From the vault name that a row writes to the one that is read in its place. */
 export type VaultMap = Record<string, string>;
+
+/** A token as its holder and its makers see it, without the secret. */
+export type TokenView = Pick<
+  TokenRecord,
+  "id" | "name" | "parent" | "approve" | "rate" | "uses" | "uses_left" | "created_at" | "expires_at"
+> & {
+  scope: string[];
+  state: "active" | "revoked" | "expired" | "exhausted";
+  task?: string;
+  invitation?: string;
+  ancestor_scopes: string[][];
+  vault: VaultMap;
+};
 
 export const exhausted = (): GrammarError =>
   new GrammarError(
@@ -81,7 +94,7 @@ export class Token {
     return new GrammarError("token_expired", `The token expired at ${expires_at}.`, ASK_AGAIN);
   }
 
-  view(): JsonObject {
+  view(): TokenView {
     const { id, name, parent, approve, rate, uses, created_at, expires_at } = this.record;
     const dead = this.refusal?.code;
     return {
