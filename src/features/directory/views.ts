@@ -1,17 +1,45 @@
 import type { Caller } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
-import { type JsonObject, parseStored } from "../../kernel/json.js";
+import { type Json, parseStored } from "../../kernel/json.js";
+import type { RowDefinition, TestState } from "../../kernel/row.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import type { Needs } from "../../kernel/rows/needs.js";
 import { Row } from "../../kernel/rows/row.js";
 import type { DirectoryRecord } from "../../kernel/store/schema.js";
 
-/** A row, flat and complete. Without a credential, how it runs is left out. */
-export function fullView(
-  record: DirectoryRecord,
-  needs: Needs,
-  { caller, baseUrl }: CallContext,
-): JsonObject {
+type HowItRuns = Pick<RowDefinition, "target" | "auth" | "server"> & { needs: string[] };
+
+/** A row, flat and complete. A visitor is not told how it runs, and only the owner gets the last three fields. */
+export type FullView = Omit<RowDefinition, keyof HowItRuns> &
+  Partial<HowItRuns> & {
+    hash: string;
+    test_state: TestState;
+    tested_at: string | null;
+    invocation_curl: string;
+    created_at: string;
+    updated_at: string;
+    author?: string;
+    test_receipt?: string | null;
+    last_response?: Json;
+  };
+
+/** One line of a list. */
+export type BriefView = Pick<
+  Summary,
+  "key" | "type" | "ontology" | "provider" | "tier" | "test_state" | "what"
+> & {
+  needs?: string[];
+};
+
+/** Enough to choose a row and call it. */
+export type SearchView = Pick<Summary, "key" | "what" | "effect" | "test_state"> & {
+  when_to_use: string;
+  args: string;
+  ex: string;
+  needs?: string[];
+};
+
+export function fullView(record: DirectoryRecord, needs: Needs, { caller, baseUrl }: CallContext): FullView {
   const row = Row.fromRecord(record);
   const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } =
     needs.shown(record);
@@ -46,19 +74,16 @@ export function fullView(
   };
 }
 
-/** A short view spends no room on an empty list. Vault names are part of how a row runs, so they need a credential. */
+/** Short views leave out an empty list. Vault names are part of how a row runs, so visitors do not see them. */
 export function needsField(key: string, needs: Needs, caller: Caller): { needs?: string[] } {
   const names = caller.kind === "anonymous" ? [] : needs.of(key);
   return names.length > 0 ? { needs: names } : {};
 }
 
-export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): JsonObject {
+export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): BriefView {
   return { key, type, ontology, provider, tier, test_state, what };
 }
 
-export type SearchView = JsonObject & { args: string };
-
-/** Enough to choose a row and call it. */
 export function searchView({ key, what, whenToUse, effect, test_state }: Summary, row: Row): SearchView {
   return { key, what, when_to_use: whenToUse, ...row.usage(), effect, test_state };
 }

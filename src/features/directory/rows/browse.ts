@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Caller } from "../../../kernel/caller.js";
-import { capability } from "../../../kernel/capability.js";
+import { capability, type RowResult } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -14,12 +14,9 @@ export type Facet = (typeof FACETS)[number];
 export type FacetCount = { value: string | boolean; count: number };
 type Chosen = Partial<Record<Facet, string | boolean>>;
 
-export type Browsed = {
-  total: number;
-  rows: (Omit<Summary, "whenToUse" | "args" | "sensitive" | "uses"> & { needs?: string[] })[];
-  next: number | null;
-  facets: Record<Facet, FacetCount[]>;
-};
+type Facets = Record<Facet, FacetCount[]>;
+
+export type Browsed = RowResult<"DIR_BROWSE">;
 
 export function directoryBrowse(directory: Directory) {
   return capability({
@@ -78,7 +75,7 @@ async function found(directory: Directory, caller: Caller, query: string): Promi
 }
 
 /** A row that misses one filter still counts for that facet, which shows what changing that filter would give. */
-function narrow(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Browsed["facets"] } {
+function narrow(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Facets } {
   const active = FACETS.filter((facet) => chosen[facet] !== undefined && chosen[facet] !== "");
   const counts = FACETS.map((facet) => ({ facet, byValue: new Map<string | boolean, number>() }));
   const matching: Summary[] = [];

@@ -1,5 +1,5 @@
 import { capability } from "../../../kernel/capability.js";
-import type { Meaning } from "../embeddings/search.js";
+import type { Meaning, MeaningStatus } from "../embeddings/search.js";
 
 export const meaningStatus = (meaning: Meaning | undefined) =>
   capability({
@@ -13,5 +13,5 @@ export const meaningStatus = (meaning: Meaning | undefined) =>
     ontology: "directory",
     sensitive: true,
     routes: ["GET /api/directory/search/embeddings"],
-    run: () => meaning?.status() ?? { state: "off" },
+    run: async (): Promise<MeaningStatus> => meaning?.status() ?? { state: "off" },
   });

@@ -7,7 +7,15 @@ import { rowKey } from "../../../kernel/rows/draft.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import type { Meaning } from "../embeddings/search.js";
 import { fitted } from "../search-answer.js";
-import { briefView, fullView, needsField, type SearchView, searchView } from "../views.js";
+import {
+  type BriefView,
+  briefView,
+  type FullView,
+  fullView,
+  needsField,
+  type SearchView,
+  searchView,
+} from "../views.js";
 
 const BRIEF_PAGE = 2000;
 const FULL_PAGE = 50;
@@ -107,7 +115,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning) {
           .filter(filterBy(filters));
         const remaining = matching.filter(({ key }) => key > cursor);
         const page = remaining.slice(0, Math.min(limit, brief ? BRIEF_PAGE : FULL_PAGE));
-        const rows = brief
+        const rows: (BriefView | FullView)[] = brief
           ? page.map((row) => ({ ...briefView(row), ...needsField(row.key, needs, caller) }))
           : (await directory.records(page.map(({ key }) => key))).map((record) =>
               fullView(record, needs, context),
@@ -115,7 +123,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning) {
         return {
           total: matching.length,
           rows,
-          next: page.length < remaining.length ? page.at(-1)?.key : null,
+          next: page.length < remaining.length ? (page.at(-1)?.key ?? null) : null,
         };
       },
     }),

@@ -5,9 +5,9 @@ import { outOfScope } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import { compileCheck } from "../../../kernel/checks.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { isJsonObject, type Json, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt, withPayloads } from "../../../kernel/ledger/receipts.js";
-import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { MAX_TIMEOUT_MS, type TestState } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
 import type { Row } from "../../../kernel/rows/row.js";
@@ -25,6 +25,17 @@ const NOT_THE_ROWS_FAULT: ErrorCode[] = [
   "token_exhausted",
   "token_expired",
 ];
+
+type TestResult = {
+  key: string;
+  test_state: TestState;
+  tested_at: string | null;
+  test_receipt: string | null;
+  /** Why it is not green. */
+  failures: string[];
+  /** The vault names whose absence kept it from running. */
+  needs?: string[];
+};
 
 export function directoryTest(directory: Directory) {
   return capability({
@@ -102,7 +113,7 @@ export function directoryTest(directory: Directory) {
         response.length > LAST_RESPONSE_CHARS
           ? stringifyJson(`${response.slice(0, LAST_RESPONSE_CHARS)}…`)
           : response;
-      return new Change(async (transaction) => {
+      return new Change<TestResult>(async (transaction) => {
         const writer = await DirectoryWriter.begin(directory, transaction);
         if (await writer.recordTest(row, { ...outcome, last_response })) return { key, ...outcome, failures };
         throw new GrammarError("STALE", `${key} was changed while it was being tested.`, "Test it again.", {
@@ -114,7 +125,7 @@ export function directoryTest(directory: Directory) {
 }
 
 /** The row is not at fault, so the outcome of its last test is left as it is. */
-function notTested(key: string, needs: string[]): JsonObject {
+function notTested(key: string, needs: string[]): TestResult {
   const reason = `It was not tested: the vault has no ${needs.join(" or ")}. Ask the owner to run grammar vault set, or grammar login for a login.`;
   return { key, test_state: "untested", needs, tested_at: null, test_receipt: null, failures: [reason] };
 }

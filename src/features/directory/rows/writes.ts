@@ -4,14 +4,13 @@ import { Change, capability } from "../../../kernel/capability.js";
 import { NEW, requireUnchanged } from "../../../kernel/compare-and-swap.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
 import type { Effect, RowDefinition } from "../../../kernel/row.js";
 import { authorRow, checkDeletable, checkOwnRow } from "../../../kernel/rows/authoring.js";
 import type { Defined } from "../../../kernel/rows/define.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
 import { definitionOf, type Row } from "../../../kernel/rows/row.js";
-import { DirectoryWriter, swapStateOf } from "../../../kernel/rows/writer.js";
+import { DirectoryWriter, swapStateOf, type Written } from "../../../kernel/rows/writer.js";
 import type { DirectoryRecord } from "../../../kernel/store/schema.js";
 import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
 import { fullView } from "../views.js";
@@ -30,13 +29,14 @@ const WRITES_ROWS = {
 } as const;
 
 export function directoryWrites(directory: Directory) {
-  async function swap({ row, warnings }: Defined, expected: string, context: CallContext): Promise<Change> {
+  async function swap({ row, warnings }: Defined, expected: string, context: CallContext) {
     const needs = await directory.needsOf(row, context.caller);
     return new Change(async (transaction) => {
       const writer = await DirectoryWriter.begin(directory, transaction);
       const written = await writer.put(row, expected);
       const record = (await writer.current(row.definition.key)) as DirectoryRecord;
-      return { ...fullView(record, needs, context), last_response: undefined, written, warnings };
+      const { last_response: _, ...view } = fullView(record, needs, context);
+      return { ...view, written, warnings };
     });
   }
 
@@ -135,7 +135,7 @@ export function directoryWrites(directory: Directory) {
         }
         return new Change(async (transaction) => {
           const writer = await DirectoryWriter.begin(directory, transaction);
-          const results: JsonObject[] = [];
+          const results: { key: string; hash: string; written: Written; warnings: string[] }[] = [];
           for (const { row, expected, warnings } of writes) {
             results.push({
               key: row.definition.key,
