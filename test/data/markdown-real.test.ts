@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { render } from "../../src/features/articles/markdown/render/render.js";
+import { render } from "../../src/features/articles/markdown/render.js";
 import { expectSoundDivision } from "../support/markdown.js";
 
 const data = process.env.GRAMMAR_TEST_DATA;

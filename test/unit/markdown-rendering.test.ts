@@ -1,7 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { divide } from "../../src/features/articles/markdown/divide.js";
-import { imagePaths } from "../../src/features/articles/markdown/images.js";
-import { render } from "../../src/features/articles/markdown/render/render.js";
+import { imagePaths, render } from "../../src/features/articles/markdown/render.js";
 import { createMarkdown } from "../../src/hosts/node/markdown.js";
 
 const rendered = (text, options = {}) => render(divide(text), options);

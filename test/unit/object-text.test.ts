@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { patched } from "../../src/features/objects/patch.js";
+import { patched } from "../../src/features/objects/text.js";
 import { mergeLines } from "../../src/util/merge-lines.js";
 
 const RUNS = { seed: 20_261_225, numRuns: 2000 };

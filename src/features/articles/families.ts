@@ -8,15 +8,14 @@ import { sha256 } from "../../kernel/hash.js";
 import type { Intent, PathFamily, SharedObject, Swap } from "../../kernel/path-family.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { pageOfNames } from "../../kernel/store/paging.js";
-import { authorOf, commitDraft } from "./commit.js";
-import { Draft } from "./draft.js";
-import { Editor } from "./editor.js";
+import { authorOf, commitDraft } from "./editing/commit.js";
+import { Draft } from "./editing/draft.js";
+import { Editor } from "./editing/editor.js";
+import { putArticle, requireArticleUnchanged } from "./editing/put.js";
 import { slug as slugField } from "./fields.js";
-import type { BlockParts } from "./parts.js";
-import { putArticle, requireArticleUnchanged } from "./put.js";
 import { findArticle, readable, requireBlock, textOf } from "./queries.js";
-import { outsideArticles, Rights } from "./rights.js";
-import { readBy } from "./visibility.js";
+import { outsideArticles, Rights, readBy } from "./rights.js";
+import type { BlockParts } from "./server.js";
 
 type RowsByIntent = Record<Intent, string>;
 

@@ -1,5 +1,5 @@
 import type { Database } from "../../kernel/store/store.js";
-import { CONSTITUTION } from "./constitution.js";
+import { CONSTITUTION } from "./guide.js";
 import { findArticle, groupBy, inChunks, readable, summaryOf } from "./queries.js";
 import type { Rights } from "./rights.js";
 import type { Graph, GraphBlock, Verdict } from "./views.js";

@@ -1,17 +1,22 @@
-import type { Transaction } from "../../kernel/store/store.js";
+import type { Markdown } from "../../kernel/host/markdown.js";
+import type { Limits } from "../../kernel/limits.js";
+import type { Database, Transaction } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { blockFamilies } from "./families.js";
 import { actionRows } from "./rows/actions.js";
-import { articleRows } from "./rows/articles.js";
+import { articleRows, importRow } from "./rows/articles.js";
 import { critiqueRows, proposalRow } from "./rows/critique.js";
 import { imageRows } from "./rows/images.js";
-import { importRow } from "./rows/import.js";
-import { inboxRows } from "./rows/inbox.js";
-import { invitationRows } from "./rows/invitations.js";
-import { pasteRow } from "./rows/paste.js";
+import { invitationRows, pasteRow } from "./rows/invitations.js";
 import { blockReads } from "./rows/reads.js";
-import { reviewRows } from "./rows/review.js";
+import { inboxRows, reviewRows } from "./rows/review.js";
 import { shipArticle } from "./shipped.js";
+
+export interface BlockParts {
+  db: Database;
+  markdown: Markdown;
+  limits: Limits;
+}
 
 export function start({ store: { db }, host: { markdown }, limits, directory }: Services) {
   const parts = { db, markdown, limits };

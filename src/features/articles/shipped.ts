@@ -3,8 +3,8 @@ import type { JsonObject } from "../../kernel/json.js";
 import { DEFAULT_LIMITS } from "../../kernel/limits.js";
 import { setOnce } from "../../kernel/store/settings.js";
 import type { Transaction } from "../../kernel/store/store.js";
-import { commitDraft } from "./commit.js";
-import { Draft } from "./draft.js";
+import { commitDraft } from "./editing/commit.js";
+import { Draft } from "./editing/draft.js";
 
 export const SHIPPED_SLUG = "the-grammar";
 const ADDED = "shipped_article_added";

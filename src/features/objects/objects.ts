@@ -14,8 +14,8 @@ import {
   OUTSIDE,
 } from "../../kernel/store/versions.js";
 import { claimsOn } from "./claims.js";
-import { mergeText } from "./line-ends.js";
 import type { OpenObject } from "./paths.js";
+import { mergeText } from "./text.js";
 
 /** The content that a writer wants in place of the content that it read. `undefined` is no object. */
 export type Edit = (before: string | undefined) => string | undefined;

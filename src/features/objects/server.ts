@@ -1,14 +1,11 @@
 import type { Services } from "../../services.js";
 import { HOUR_MS } from "../feature.js";
 import { forgetExpiredClaims } from "./claims.js";
-import { fileFamily } from "./families/file.js";
-import { rowFamily } from "./families/row.js";
-import { storedFamily } from "./families/stored.js";
+import { fileFamily, storedFamily } from "./families.js";
 import { Objects } from "./objects.js";
 import { Paths } from "./paths.js";
-import { claimCapability } from "./rows/claim.js";
-import { objectReads } from "./rows/reads.js";
-import { objectWrites } from "./rows/writes.js";
+import { rowFamily } from "./row-family.js";
+import { claimCapability, objectReads, objectWrites } from "./rows.js";
 
 export function start({ store, directory, host: { workspace }, limits, families }: Services) {
   const { db } = store;

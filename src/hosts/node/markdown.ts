@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { renderPlain } from "../../features/articles/markdown/render/plain.js";
+import { renderPlain } from "../../features/articles/markdown/plain.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { Markdown } from "../../kernel/host/markdown.js";

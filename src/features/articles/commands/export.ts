@@ -7,6 +7,8 @@ import { isWithin } from "../../../hosts/node/is-within.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { ArticleList, ArticleText, Image } from "../views.js";
 
+export type ExportOptions = { overwrite?: boolean };
+
 /** Contents by path within the folder. The article's own file is the first. */
 type Files = [string, Buffer][];
 
@@ -77,7 +79,7 @@ function prepare(folder: string): string {
 }
 
 export async function exportMarkdown(
-  { client, output, options }: Context<{ overwrite?: boolean }>,
+  { client, output, options }: Context<ExportOptions>,
   folder: string,
 ): Promise<void> {
   const root = prepare(folder);

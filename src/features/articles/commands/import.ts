@@ -4,11 +4,18 @@ import { counted } from "../../../doors/cli/text.js";
 import { createMarkdown } from "../../../hosts/node/markdown.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { Markdown } from "../../../kernel/host/markdown.js";
-import { titleOf } from "../markdown/title.js";
 import type { ArticleImport, ImportConflict } from "../views.js";
-import { findMarkdown, type MarkdownFile, readImage, readMarkdown, slugOf, stemOf } from "./files.js";
+import {
+  findMarkdown,
+  type MarkdownFile,
+  readImage,
+  readMarkdown,
+  slugOf,
+  stemOf,
+  titleOf,
+} from "./files.js";
 
-export interface MarkdownImportOptions {
+export interface ImportOptions {
   public?: boolean;
   overwrite?: boolean;
   prefix?: string;
@@ -38,10 +45,7 @@ function reasonOf(error: unknown): string {
   return `${error.message} ${error.fix}`;
 }
 
-export async function importMarkdown(
-  context: Context<MarkdownImportOptions>,
-  paths: string[],
-): Promise<void> {
+export async function importMarkdown(context: Context<ImportOptions>, paths: string[]): Promise<void> {
   const { output, options } = context;
   const files = [...new Map(paths.flatMap(findMarkdown).map((file) => [file.path, file])).values()];
   const articles: Imported[] = [];
@@ -85,7 +89,7 @@ export async function importMarkdown(
 }
 
 async function importFile(
-  { client, options }: Context<MarkdownImportOptions>,
+  { client, options }: Context<ImportOptions>,
   parser: Markdown,
   file: MarkdownFile,
   slug: string,

@@ -1,21 +1,64 @@
-import type { z } from "zod";
-import { parseArguments } from "../../../kernel/arguments.js";
+import { z } from "zod";
+import { jsonObject, parseArguments } from "../../../kernel/arguments.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { text } from "../../../kernel/fields.js";
 import { hashJson } from "../../../kernel/hash.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
 import { type Limits, overLimit } from "../../../kernel/limits.js";
-import { applyProposal, payloadSchema } from "../actions.js";
-import { heldByNone, notHeld } from "../departures.js";
-import { Draft } from "../draft.js";
-import { Editor } from "../editor.js";
-import type { BlockParts } from "../parts.js";
-import { indexOfPlace, neighbourAt } from "../places.js";
+import { heldByNone, notHeld } from "../editing/departures.js";
+import { Draft } from "../editing/draft.js";
+import { Editor } from "../editing/editor.js";
+import { indexOfPlace, neighbourAt, requireCurrent } from "../editing/targets.js";
+import { actor, block_id, expected_hash, hash, slug } from "../fields.js";
 import { type Block, findRecord, type Holding, readable, requireBlock } from "../queries.js";
 import { exposureIn, outsideArticles, type Rights } from "../rights.js";
-import { requireCurrent } from "../subjects.js";
+import { applyProposal, PROPOSAL_KINDS, payloadSchema } from "../rows/actions.js";
+import type { BlockParts } from "../server.js";
 import type { Exposure } from "../tables.js";
-import type { CRITIQUE_ARGS, CritiqueKey } from "./arguments.js";
 import { findRepeat, type NewFeedback } from "./records.js";
+
+const pin = hash.optional().describe("the content_hash of the version that you read");
+
+const madeIn = slug.optional().describe("the article in which you read it, whose readers may read this");
+
+export const body = text.refine((value) => value.trim() !== "", "it is empty");
+
+export const CRITIQUE_ARGS = {
+  BLOCK_COMMENT: {
+    block_id,
+    body: body.describe("the comment"),
+    actor,
+    expected_hash: pin,
+    article_slug: madeIn,
+  },
+  BLOCK_VERDICT: {
+    block_id,
+    verdict: z
+      .enum(["positive", "negative", "edit", "delete"])
+      .describe("positive, negative, edit or delete"),
+    note: text.optional().describe("why"),
+    actor,
+    expected_hash: pin,
+    article_slug: madeIn,
+  },
+  BLOCK_SUGGEST: {
+    article_slug: slug.describe("the article; for reuse, the one that the block should join"),
+    block_id,
+    expected_hash,
+    kind: z.enum(PROPOSAL_KINDS).describe(PROPOSAL_KINDS.join(", ")),
+    payload: jsonObject
+      .optional()
+      .describe(
+        "the action's other argument: selected_text, after, to_position, content, position, split_at or next_hash",
+      ),
+    note: text.optional().describe("why; needed for split, isolate and merge"),
+    actor,
+  },
+};
+
+export type CritiqueKey = keyof typeof CRITIQUE_ARGS;
+
+export const isCritique = (key: string): key is CritiqueKey => Object.hasOwn(CRITIQUE_ARGS, key);
 
 type Args<Key extends CritiqueKey> = z.output<z.ZodObject<(typeof CRITIQUE_ARGS)[Key]>>;
 type Remark = Args<"BLOCK_COMMENT"> | Args<"BLOCK_VERDICT">;

@@ -3,7 +3,7 @@ import { newId } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database, Transaction } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
-import { takeTurn } from "../commit.js";
+import { takeTurn } from "../editing/commit.js";
 import { groupBy, inChunks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { FeedbackRecord } from "../tables.js";

@@ -1,7 +1,6 @@
 import type { Definition, FootnoteDefinition, Nodes } from "mdast";
 import { quoted } from "../../../kernel/errors.js";
-import { lineEndOf } from "./lines.js";
-import { outline } from "./outline.js";
+import { lineEndOf, outline } from "./outline.js";
 import { endOf, parseFully, startOf, walk } from "./parse.js";
 import { refusal } from "./refusal.js";
 import type { IsDefined } from "./syntax.js";

@@ -1,7 +1,5 @@
 import type { Piece } from "../../../kernel/host/markdown.js";
-import { EMPTY_COMMENT, lineEnd } from "./lines.js";
-import { outline } from "./outline.js";
-import { tiesOf } from "./ties.js";
+import { EMPTY_COMMENT, inOneList, lineEnd, outline, type Unit } from "./outline.js";
 
 /** Only chooses offsets and slices the text between them, so no byte can be lost. */
 export function divide(text: string): Piece[] {
@@ -20,4 +18,144 @@ export function divide(text: string): Piece[] {
     const length = lineEnd(whole, end - start);
     return { content: whole.slice(0, length), separator_after: whole.slice(length) };
   });
+}
+
+// The rules that keep a unit in the block of the unit before it.
+
+export type Tie =
+  "container" | "html" | "attribution" | "caption" | "heading" | "list" | "definitions" | "blank";
+
+const ATTRIBUTION = /^\s*[*_]{0,2}(?:[—–―]|--|~ |&mdash;|<cite\b|(?:source|from|by):)/i;
+const NAMED_CAPTION =
+  /^\s*[*_]{0,2}(?:(?:fig(?:ure|\.)?|table|listing|image|photo) ?\d[\d.-]*[*_]{0,2}\s*[:.—–-]|(?:figure|table|image|photo|caption|source|credits?)[*_]{0,2}:|(?:photo|image) (?:by|credit)|[图圖図表] ?\d|©)/i;
+const MARKED_CAPTION = /^\s*<(?:figcaption|small|sub|em|i|\w+ [^<>]{0,200}caption)\b/i;
+const EMPHASISED = /^\s*(?:\*[^*]+\*|_[^_]+_)$/;
+const IMAGES_ONLY = /^\s*(?:\[?!\[[^\]]*\](?:\([^\n]*\)|\[[^\]]*\])?(?:\]\[[^\]]*\])?)$/;
+const ANCHOR = /^\s*<a (?:id|name)=[^<>]*>\s*(?:<\/a>)?$/i;
+const SENTENCE_END = /[.!?。！？؟][*_`"'”’)\]]*$/;
+const WORDS_OF_A_CLAIM = 6;
+
+const isProse = ({ node }: Unit): boolean => node.type === "paragraph" || node.type === "html";
+
+function isMedia({ node, source }: Unit): boolean {
+  if (node.type === "html") return /<(?:img|picture|video|svg)\b/i.test(source);
+  return node.type === "paragraph" && source.split(/[\r\n]+/).every((line) => IMAGES_ONLY.test(line.trim()));
+}
+
+function isCaption(unit: Unit, previous: Unit, previousTie: Tie | undefined): boolean {
+  if (!isProse(unit)) return false;
+  if (NAMED_CAPTION.test(unit.source))
+    return previousTie === "caption" || previous.node.type === "table" || isMedia(previous);
+  return (MARKED_CAPTION.test(unit.source) || EMPHASISED.test(unit.source)) && isMedia(previous);
+}
+
+/** A heading does not name these, so it waits for what follows them. */
+const isAside = ({ node, source }: Unit): boolean =>
+  node.type === "definition" ||
+  source.trim() === "" ||
+  (node.type === "html" && source.trimStart().startsWith("<!--") && source.endsWith("-->")) ||
+  ANCHOR.test(source);
+
+function standsAlone({ node, source }: Unit): boolean {
+  if (node.type !== "listItem") return false;
+  if (typeof node.checked === "boolean" || node.children.length > 1) return true;
+  const words = source.trim().split(/\s+/, WORDS_OF_A_CLAIM + 1).length - 1;
+  return SENTENCE_END.test(source.slice(-20)) || words >= WORDS_OF_A_CLAIM;
+}
+
+/** The items that start a block. A list of mostly short phrases has none but its first. */
+function independentItems(units: Unit[]): Set<Unit> {
+  const lists: Unit[][] = [];
+  for (const [index, unit] of units.entries()) {
+    if (inOneList(units[index - 1], unit)) lists.at(-1)?.push(unit);
+    else if (unit.node.type === "listItem") lists.push([unit]);
+  }
+  return new Set(
+    lists.flatMap((items) => {
+      const independent = items.filter(standsAlone);
+      return independent.length * 2 > items.length ? independent : [];
+    }),
+  );
+}
+
+/** For each unit, why it stays with the one before. Without a reason it starts a block. */
+export function tiesOf(units: Unit[]): (Tie | undefined)[] {
+  const { within } = enclosuresOf(units);
+  const independent = independentItems(units);
+  const ties: (Tie | undefined)[] = [];
+  let headingWaits = false;
+
+  function tieOf(unit: Unit, previous: Unit): Tie | undefined {
+    if (unit.source.trim() === "" || (previous === units[0] && previous.source.trim() === "")) return "blank";
+    if (previous.node.type === "blockquote" && isProse(unit) && ATTRIBUTION.test(unit.source))
+      return "attribution";
+    if (isCaption(unit, previous, ties.at(-1))) return "caption";
+    if (headingWaits || (unit.node.type === "heading" && ANCHOR.test(previous.source))) return "heading";
+    if (inOneList(previous, unit) && !independent.has(unit)) return "list";
+    return previous.node.type === "definition" && unit.node.type === "definition" ? "definitions" : undefined;
+  }
+
+  for (const [index, unit] of units.entries()) {
+    const previous = units[index - 1];
+    ties.push(within[index] ?? (previous && tieOf(unit, previous)));
+    headingWaits = unit.node.type === "heading" || (headingWaits && isAside(unit));
+  }
+  return ties;
+}
+
+// `:::` containers and HTML elements, which may hold blank lines and so span several units.
+
+const TAG = /<!--[\s\S]*?(?:-->|$)|<(\/?)([a-z][a-z\d-]*)(?=[\s/>])[^<>]*>/gi;
+const VOID = new Set("area base br col embed hr img input link meta source track wbr".split(" "));
+const CONTAINER = ":::";
+
+interface Mark {
+  name: string;
+  closes: boolean;
+}
+
+export const closesContainer = (line: string): boolean => /^:{3,}$/.test(line);
+
+/** An HTML block runs to the next blank line, so it takes in a closing line just under it. */
+export const SWALLOWED_CLOSER = /[\r\n] {0,3}:{3,}[ \t]*$/;
+
+function marksOf({ node, source }: Unit): Mark[] {
+  if (node.type === "containerLine") return [{ name: CONTAINER, closes: closesContainer(node.value) }];
+  if (node.type !== "html" && node.type !== "paragraph") return [];
+  const marks = [...source.replace(/`[^`]*`/g, "").matchAll(TAG)].flatMap(([tag, slash, name]): Mark[] => {
+    if (!name || VOID.has(name.toLowerCase()) || tag.endsWith("/>")) return [];
+    // In prose, `<name>` is as often a placeholder as a tag.
+    if (node.type === "paragraph" && !slash && !source.trimStart().startsWith("<")) return [];
+    return [{ name: name.toLowerCase(), closes: slash === "/" }];
+  });
+  return SWALLOWED_CLOSER.test(source) ? [...marks, { name: CONTAINER, closes: true }] : marks;
+}
+
+export interface Enclosures {
+  /** For each unit, what ties it to the unit before, if anything. */
+  within: ("container" | "html" | undefined)[];
+  unclosedContainer: boolean;
+}
+
+export function enclosuresOf(units: Unit[]): Enclosures {
+  const open = new Map<string, number[]>();
+  const closedAt = new Map<number, number>();
+  for (const [index, unit] of units.entries()) {
+    for (const { name, closes } of marksOf(unit)) {
+      const openers = open.get(name) ?? [];
+      open.set(name, openers);
+      if (!closes) openers.push(index);
+      const opener = closes ? openers.pop() : undefined;
+      if (opener !== undefined) closedAt.set(opener, index);
+    }
+  }
+  let reach = -1;
+  let kind: "container" | "html" = "html";
+  const within = units.map(({ node }, index) => {
+    const tie = index <= reach ? kind : undefined;
+    if (!tie) kind = node.type === "containerLine" ? "container" : "html";
+    reach = Math.max(reach, closedAt.get(index) ?? -1);
+    return tie;
+  });
+  return { within, unclosedContainer: Boolean(open.get(CONTAINER)?.length) };
 }

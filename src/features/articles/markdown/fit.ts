@@ -1,10 +1,19 @@
+import { quoted } from "../../../kernel/errors.js";
 import type { Identified, Piece } from "../../../kernel/host/markdown.js";
-import { unclosed } from "./content.js";
-import { countLineEnds, EMPTY_COMMENT, lineEndOf } from "./lines.js";
-import { outline } from "./outline.js";
-import { BYTE_ORDER_MARK, bodyStart, hasFrontMatter } from "./parse.js";
+import { enclosuresOf } from "./divide.js";
+import {
+  countLineEnds,
+  EMPTY_COMMENT,
+  flowsOn,
+  inOneList,
+  lineEndOf,
+  listsMeet,
+  outline,
+  staysApart,
+  withoutTrailingLines,
+} from "./outline.js";
+import { BYTE_ORDER_MARK, bodyStart, hasFrontMatter, parseFully } from "./parse.js";
 import { refusal } from "./refusal.js";
-import { flowsOn, listsMeet, staysApart } from "./seams.js";
 
 type Placed = Identified & Piece;
 
@@ -126,4 +135,80 @@ function checkOpening(arrivals: Arrival[], separators: string[]): void {
       "Start with another block, or write the rule as ***.",
     );
   }
+}
+
+export function checkContent(given: string): string {
+  if (given.trim() === "")
+    throw refusal("empty", "A block cannot be empty.", "Give it some text, or delete the block.");
+  const content = withoutTrailingLines(given);
+  if (!staysApart(content, `\n\n${EMPTY_COMMENT}\n\n`, "text")) throw unclosed(content);
+  if (enclosuresOf(outline(content)).unclosedContainer)
+    throw refusal(
+      "unclosed",
+      "The content opens a ::: container and never closes it.",
+      "End it with a line of :::.",
+    );
+  // Text that is too slow to show is cut off here, before it is stored.
+  parseFully(content, () => true);
+  return content;
+}
+
+export function unclosed(content: string): Error {
+  const last = outline(content).at(-1);
+  const kind =
+    { code: "code fence", math: "math fence" }[last?.node.type as string] ?? "HTML element or comment";
+  return refusal(
+    "unclosed",
+    `The ${kind} at ${quoted(last?.source ?? content, 40)} is never closed, so it would swallow the block after it.`,
+    "Add its closing line to that block.",
+  );
+}
+
+const NUMBERED = /^(\s*)(\d{1,9})([.)])/;
+
+/** The numbered lists that span blocks, each as its blocks. */
+function listsIn(blocks: Placed[]): Placed[][] {
+  const runs: Placed[][] = [];
+  for (const block of blocks) {
+    const run = runs.at(-1);
+    const last = run?.at(-1);
+    const continues =
+      last?.separator_after.trim() === "" &&
+      NUMBERED.test(block.content) &&
+      listsMeet(last.content, block.content);
+    if (continues) run?.push(block);
+    else runs.push([block]);
+  }
+  return runs;
+}
+
+/** The number of the first item of the list that ends this text. */
+function firstNumberOf(content: string): string | undefined {
+  const units = outline(content);
+  const first = units.findLast((unit, index) => !inOneList(units[index - 1], unit));
+  return NUMBERED.exec(first?.source ?? "")?.[2];
+}
+
+/** The item's further lines stay under its text. */
+function renumbered(content: string, number: string): string {
+  const widening = number.length - (NUMBERED.exec(content)?.[2]?.length ?? 0);
+  const padding = /[\r\n]/.test(content) ? " ".repeat(Math.max(0, -widening)) : "";
+  return content
+    .replace(NUMBERED, (_marker, indent, _old, delimiter) => indent + number + delimiter + padding)
+    .replace(/(?<=[\r\n])(?=[ \t])/g, " ".repeat(Math.max(0, widening)));
+}
+
+export function keepListStarts(before: Placed[], after: Placed[], changed: string): Identified[] {
+  if (!after.some(({ content }) => NUMBERED.test(content))) return [];
+  const heads = new Map(listsIn(after).flatMap((list) => list.map(({ id }) => [id, list[0]] as const)));
+  return listsIn(before).flatMap((list) => {
+    const [first] = list;
+    const head = heads.get(list.find(({ id }) => id !== changed)?.id ?? "");
+    if (!first || !head || head.id === first.id) return [];
+    const [start, now] = [firstNumberOf(first.content), NUMBERED.exec(head.content)?.[2]];
+    const isOneList = outline(head.content).every((unit, _index, [top]) => inOneList(top, unit));
+    return start && now && start !== now && isOneList
+      ? { id: head.id, content: renumbered(head.content, start) }
+      : [];
+  });
 }

@@ -1,12 +1,9 @@
 import type { MarkdownOperations } from "../../../kernel/host/markdown.js";
-import { checkContent } from "./content.js";
 import { isolate, split } from "./cut.js";
 import { checkNewLabels, definitionsFor, dropDefinitions } from "./definitions.js";
 import { divide } from "./divide.js";
-import { fit } from "./fit.js";
-import { imagePaths } from "./images.js";
-import { keepListStarts } from "./numbering.js";
-import { render } from "./render/render.js";
+import { checkContent, fit, keepListStarts } from "./fit.js";
+import { imagePaths, render } from "./render.js";
 
 export const operations: MarkdownOperations = {
   divide,

@@ -1,5 +1,5 @@
+import { LRUCache } from "lru-cache";
 import type { RootContent } from "mdast";
-import { beforeSpace, lineEnd, lineStart } from "./lines.js";
 import { bodyStart, endOf, hasFrontMatter, parseStructure, startOf, walk } from "./parse.js";
 
 /** The parser's time grows faster than its input, so it is given about this many characters at once. */
@@ -77,3 +77,76 @@ export const leafKinds = (text: string): string[] =>
   outline(text)
     .flatMap(({ node }) => [...walk(node)].map(({ type }) => type))
     .filter((type) => LEAVES.has(type));
+
+// What the parser makes of two texts side by side.
+
+const listMarkers = new LRUCache<string, { opening?: string; closing?: string }>({
+  maxSize: 8_000_000,
+  sizeCalculation: (_markers, text) => text.length + 100,
+  memoMethod(text) {
+    const units = outline(text);
+    return { opening: markerOf(units[0]), closing: markerOf(units.at(-1)) };
+  },
+});
+
+/** The first text ends with an item of the kind that the second starts with. */
+export function listsMeet(first: string, second: string): boolean {
+  const { closing } = listMarkers.memo(first);
+  return closing !== undefined && closing === listMarkers.memo(second).opening;
+}
+
+/** The second text carries on the paragraph that ends the first, and nothing else about either changes. */
+export function flowsOn(first: string, separator: string, second: string): boolean {
+  if (countLineEnds(separator) > 1) return false;
+  const [opening, ...rest] = leafKinds(second);
+  if (opening !== "paragraph" || outline(second)[0]?.node.type !== "paragraph") return false;
+  const before = leafKinds(first);
+  return (
+    before.at(-1) === "paragraph" &&
+    leafKinds(first + separator + second).join() === [...before, ...rest].join()
+  );
+}
+
+const shapeOf = (units: Unit[]): string[] => units.map(({ node, source }) => `${node.type} ${source}`);
+
+/** Each text is read as it would be alone. */
+export function staysApart(first: string, separator: string, second: string): boolean {
+  const together = shapeOf(outline(first + separator + second));
+  // The new line keeps what is not first from being read as front matter.
+  const apart = [first, separator, `\n${second}`].flatMap((text) => shapeOf(outline(text)));
+  return together.length === apart.length && together.every((shape, index) => shape === apart[index]);
+}
+
+const isLineEnd = (character: string | undefined): boolean => character === "\n" || character === "\r";
+
+export const isSpace = (character: string | undefined): boolean =>
+  character === " " || character === "\t" || isLineEnd(character);
+
+export function lineStart(text: string, offset: number): number {
+  let start = offset;
+  while (start > 0 && !isLineEnd(text[start - 1])) start--;
+  return start;
+}
+
+export function lineEnd(text: string, offset: number): number {
+  let end = Math.min(offset, text.length);
+  while (end < text.length && !isLineEnd(text[end])) end++;
+  return end;
+}
+
+/** The offset just after the last character before `offset` that is not white space. */
+export function beforeSpace(text: string, offset: number): number {
+  let end = offset;
+  while (isSpace(text[end - 1])) end--;
+  return end;
+}
+
+export const withoutTrailingLines = (text: string): string =>
+  text.slice(0, lineEnd(text, beforeSpace(text, text.length)));
+
+export const countLineEnds = (text: string): number => text.match(/\r\n?|\n/g)?.length ?? 0;
+
+export const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+
+/** CommonMark's way to end a list or indented code where a blank line would not. */
+export const EMPTY_COMMENT = "<!-- -->";

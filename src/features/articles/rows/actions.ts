@@ -1,11 +1,139 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
-import { ACTIONS, type Action } from "../actions.js";
-import { changeOf } from "../commit.js";
-import { Draft } from "../draft.js";
-import { Editor } from "../editor.js";
-import type { BlockParts } from "../parts.js";
+import { text } from "../../../kernel/fields.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { changeOf } from "../editing/commit.js";
+import { Draft } from "../editing/draft.js";
+import { Editor } from "../editing/editor.js";
+import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, id, slug } from "../fields.js";
 import { Rights } from "../rights.js";
+import type { BlockParts } from "../server.js";
+import type { ActionResult } from "../views.js";
+
+export interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
+  what: string;
+  whenToUse: string;
+  args: Shape;
+  example: string;
+  apply(editor: Editor, args: z.output<z.ZodObject<Shape>>): Promise<ActionResult>;
+}
+
+const action = <Shape extends z.ZodRawShape>(declared: Action<Shape>): Action<Shape> => declared;
+
+const placed = { slug, block_id, expected_hash };
+const PLACED = `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}`;
+const position = z.int().min(0).optional().describe("where it goes, counting from 0, unless after is given");
+const neighbour = {
+  after: id.optional().describe('the id of the block that it follows, or "" for the top'),
+  after_hash: hash.optional().describe("that block's content_hash, to be refused if it was cut since"),
+};
+// Markdown has pipes of its own.
+const content = text.meta({
+  description: "the block's whole Markdown, to the end of a body",
+  "x-rest": true,
+});
+
+export const ACTIONS = {
+  edit: action({
+    what: "Replace a block's words, in every article that holds it.",
+    whenToUse: "a passage is wrong everywhere. To change one article alone, use BLOCK_COPY first.",
+    args: {
+      block_id,
+      expected_hash,
+      content,
+      slug: slug
+        .optional()
+        .describe("by name: the article that you read, to be refused if the block has left it"),
+    },
+    example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
+    apply: (editor, args) => editor.edit(args),
+  }),
+  split: action({
+    what: "Cut a block in two in every article that holds it, changing no byte. The first piece keeps the id.",
+    whenToUse: "a block holds two thoughts that each stand alone.",
+    args: { ...placed, split_at: z.int().describe("how many code points come before the cut") },
+    example: `${PLACED}|22`,
+    apply: (editor, args) => editor.split(args),
+  }),
+  isolate: action({
+    what: "Make a stretch of a block into a block of its own, changing no byte. The first piece keeps the id.",
+    whenToUse: "one claim inside a block is to be criticised, edited or reused by itself.",
+    args: { ...placed, selected_text: text.min(1).describe("exact text that is in the block once") },
+    example: `${PLACED}|Drain the node first.`,
+    apply: (editor, args) => editor.isolate(args),
+  }),
+  merge: action({
+    what: "Join a block and the one after it into a new block, in one article, changing no byte.",
+    whenToUse: "two neighbouring blocks make sense only together.",
+    args: { ...placed, next_hash: hash.describe("the content_hash of the block after it") },
+    example: `${PLACED}|${EXAMPLE_HASH}`,
+    apply: (editor, args) => editor.merge(args),
+  }),
+  move: action({
+    what: "Move a block to another position in an article.",
+    whenToUse: "a passage is in the wrong place.",
+    args: { ...placed, to_position: position, ...neighbour },
+    example: `${PLACED}|0`,
+    apply: (editor, args) => editor.move(args),
+  }),
+  reuse: action({
+    what: "Add an existing block to an article by reference, with the definitions and images that it needs.",
+    whenToUse: "an article should share a passage and follow its later edits. Find it with BLOCK_SEARCH.",
+    args: {
+      ...placed,
+      position,
+      ...neighbour,
+      publish: z.boolean().optional().describe("true lets private text and images into a public article"),
+    },
+    example: `${PLACED}|1`,
+    apply: (editor, args) => editor.reuse(args),
+  }),
+  insert: action({
+    what: "Add a new block to an article.",
+    whenToUse: "an article lacks a passage that no other article has.",
+    args: { slug, position, content, ...neighbour },
+    example: "runbook|1|Drain the node first.",
+    apply: (editor, args) => editor.insert(args),
+  }),
+  copy: action({
+    what: "Give an article its own copy of a shared block, which no longer follows the original.",
+    whenToUse: "one article needs different words from the others that hold the block.",
+    args: placed,
+    example: PLACED,
+    apply: (editor, args) => editor.copy(args),
+  }),
+  delete: action({
+    what: "Take a block out of one article. Its words, history and other articles stay.",
+    whenToUse: "a passage does not belong in an article. BLOCK_REUSE puts it back.",
+    args: placed,
+    example: PLACED,
+    apply: (editor, args) => editor.delete(args),
+  }),
+};
+
+export const PROPOSAL_KINDS = ["isolate", "move", "edit", "delete", "reuse", "split", "merge"] as const;
+export type ProposalKind = (typeof PROPOSAL_KINDS)[number];
+
+/** The arguments of an action that a proposal carries in its payload. */
+export function payloadSchema(kind: ProposalKind): z.ZodObject {
+  // Whether to publish is not for a proposal's author to say.
+  return z.strictObject(
+    Object.fromEntries(
+      Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed) && name !== "publish"),
+    ),
+  );
+}
+
+export function applyProposal(
+  editor: Editor,
+  kind: ProposalKind,
+  target: { slug: string; block_id: string; expected_hash: string },
+  payload: JsonObject,
+): Promise<ActionResult> {
+  // The payload was checked against this action's own arguments when it was proposed.
+  const { apply } = ACTIONS[kind] as unknown as Action;
+  return apply(editor, { ...payload, ...target });
+}
 
 export function actionRows(parts: BlockParts) {
   const row = <const Key extends string, Shape extends z.ZodRawShape>(

@@ -4,12 +4,11 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { EXAMPLE_RECEIPT } from "../../../kernel/ledger/receipts.js";
-import { CRITIQUE_ARGS, type CritiqueKey } from "../feedback/arguments.js";
-import { Critic, type Voice } from "../feedback/critic.js";
+import { CRITIQUE_ARGS, Critic, type CritiqueKey, type Voice } from "../feedback/critic.js";
 import { addFeedback, viewOf } from "../feedback/records.js";
 import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
-import type { BlockParts } from "../parts.js";
 import { Rights } from "../rights.js";
+import type { BlockParts } from "../server.js";
 
 const CRITIQUE = {
   tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],

@@ -5,11 +5,11 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { oneLine } from "../../../kernel/fields.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
-import { takeTurn } from "../commit.js";
+import { takeTurn } from "../editing/commit.js";
 import { slug } from "../fields.js";
-import type { BlockParts } from "../parts.js";
 import { findArticle, findRecord, readable, textOf } from "../queries.js";
 import { Rights } from "../rights.js";
+import type { BlockParts } from "../server.js";
 import type { ArticleRecord } from "../tables.js";
 import type { Image, ImageSummary } from "../views.js";
 

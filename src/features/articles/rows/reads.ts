@@ -1,18 +1,16 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
-import { originsOf } from "../departures.js";
+import { originsOf } from "../editing/departures.js";
 import { viewsOf } from "../feedback/records.js";
 import { block_id, EXAMPLE_BLOCK, slug } from "../fields.js";
 import { graphOf, talliesOf } from "../graph.js";
 import { guideOf } from "../guide.js";
-import { pageOfList, pageOfQuery, paging } from "../paging.js";
-import type { BlockParts } from "../parts.js";
-import { blockSummary, findBlocks, requireBlock } from "../queries.js";
-import { Rights } from "../rights.js";
+import { blockSummary, findBlocks, pageOfList, pageOfQuery, paging, requireBlock } from "../queries.js";
+import { Rights, seenBy } from "../rights.js";
 import { BlockSearch } from "../search.js";
+import type { BlockParts } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
 import type { BlockView, Comments, History, SearchResults } from "../views.js";
-import { seenBy } from "../visibility.js";
 
 const READS = { effect: "read", ontology: "articles", access: "visitors" } as const;
 

@@ -4,20 +4,106 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Transaction } from "../../../kernel/store/store.js";
-import { applyProposal, type ProposalKind } from "../actions.js";
-import { authorOf, commitDraft, takeTurn } from "../commit.js";
-import { Draft } from "../draft.js";
-import { Editor } from "../editor.js";
-import { body } from "../feedback/arguments.js";
-import { checkLength } from "../feedback/critic.js";
-import { addFeedback, requireFeedback, viewOf } from "../feedback/records.js";
-import { id as anyId } from "../fields.js";
-import type { BlockParts } from "../parts.js";
-import type { Article, Block } from "../queries.js";
-import { Rights } from "../rights.js";
+import { authorOf, commitDraft, takeTurn } from "../editing/commit.js";
+import { Draft } from "../editing/draft.js";
+import { Editor } from "../editing/editor.js";
+import { body, checkLength } from "../feedback/critic.js";
+import { addFeedback, requireFeedback, viewOf, viewsOf } from "../feedback/records.js";
+import { id as anyId, slug } from "../fields.js";
+import {
+  type Article,
+  type Block,
+  blockSummary,
+  findBlocks,
+  groupBy,
+  inChunks,
+  pageOfQuery,
+  paging,
+} from "../queries.js";
+import { coveredBy, Rights, writtenIn } from "../rights.js";
+import type { BlockParts } from "../server.js";
 import type { FeedbackRecord } from "../tables.js";
-import type { Feedback } from "../views.js";
-import { REVIEW } from "./inbox.js";
+import type { Feedback, Inbox } from "../views.js";
+import { applyProposal, type ProposalKind } from "./actions.js";
+
+const REVIEW = { ontology: "articles", sensitive: true } as const;
+
+const filters = {
+  slug: slug.optional().describe("only what was said on this article"),
+  state: z
+    .enum(["open", "resolved", "accepted", "rejected", "hidden", "all"])
+    .default("open")
+    .describe("open, resolved, accepted, rejected, hidden or all"),
+  ...paging,
+};
+
+type Filter = z.output<z.ZodObject<typeof filters>>;
+
+export function inboxRows({ db }: BlockParts) {
+  function matching(types: FeedbackRecord["type"][], { slug, state }: Filter, rights: Rights) {
+    let query = db.selectFrom("block_feedback").where("type", "in", types).where(coveredBy(rights));
+    if (slug) {
+      // What was said in no one article is listed under each that holds its block.
+      const held = db.selectFrom("article_blocks").select("block_id").where("slug", "=", slug);
+      query = query.where((said) =>
+        said.or([writtenIn(slug), said.and([said("audience", "=", ""), said("block_id", "in", held)])]),
+      );
+    }
+    if (state === "hidden") return query.where("hidden", "=", 1);
+    return state === "all" ? query : query.where("hidden", "=", 0).where("state", "=", state);
+  }
+
+  return [
+    capability({
+      ...REVIEW,
+      key: "REVIEW_INBOX",
+      what: "List the comments, verdicts and proposals that wait for the owner, grouped by block, oldest first.",
+      whenToUse: "you review what critics have said.",
+      args: filters,
+      example: "",
+      tests: ["a page of blocks, each with its items.", "expect type(blocks) == 'array'"],
+      effect: "read",
+      routes: ["GET /api/blocks/inbox"],
+      async run(filter, { caller }): Promise<Inbox> {
+        const rights = new Rights(caller);
+        const said = matching(["comment", "verdict", "proposal"], filter, rights);
+        const byBlock = said
+          .select("block_id")
+          .groupBy("block_id")
+          .orderBy(({ fn }) => fn.min("seq"));
+        const { items, ...page } = await pageOfQuery(db, byBlock, filter);
+        const blockIds = items.map(({ block_id }) => block_id);
+        const shown = await inChunks(blockIds, (some) =>
+          said.select("id").where("block_id", "in", some).orderBy("seq").execute(),
+        );
+        const ids = shown.map(({ id }) => id);
+        const views = groupBy(await viewsOf(db, ids), ({ block_id }) => block_id);
+        const blocks = (await findBlocks(db, blockIds, rights)).map((block) => ({
+          ...blockSummary(block, rights),
+          items: views.get(block.block_id) ?? [],
+        }));
+        return { ...page, blocks };
+      },
+    }),
+    capability({
+      ...REVIEW,
+      key: "REVIEW_LIST",
+      what: "List the proposed changes to blocks, oldest first.",
+      whenToUse: "you want the queue to accept or reject from, without comments and verdicts.",
+      args: filters,
+      example: "",
+      tests: ["a page of proposals.", "expect type(proposals) == 'array'"],
+      effect: "read",
+      routes: ["GET /api/blocks/proposals"],
+      async run(filter, { caller }) {
+        const proposals = matching(["proposal"], filter, new Rights(caller)).select("id").orderBy("seq");
+        const { items, ...page } = await pageOfQuery(db, proposals, filter);
+        const ids = items.map(({ id }) => id);
+        return { ...page, proposals: await viewsOf(db, ids) };
+      },
+    }),
+  ];
+}
 
 const EXAMPLE_ID = "prp_0mjk2f9qz5d41402abc4b2a76b971";
 const DECISION = {

@@ -19,18 +19,6 @@ Secrets are not exported: rows only name them.
 ${examples("grammar export rows > rows.yaml", "grammar export rows --provider github --json > github.json")}`,
     )
     .action(action(exportRows));
-  group
-    .command("markdown")
-    .description("write every article to a folder, byte for byte, with its images")
-    .argument("<dir>", "made if it does not exist")
-    .option("--overwrite", "replace files that differ")
-    .addHelpText("after", examples("grammar export markdown articles"))
-    .action(action(exportArticles));
-}
-
-async function exportArticles(context: Context<{ overwrite?: boolean }>, folder: string): Promise<void> {
-  const { exportMarkdown } = await import("../../articles/commands/export.js");
-  await exportMarkdown(context, folder);
 }
 
 async function exportRows(context: Context<Filters>): Promise<void> {

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { action, addSettings, type Context, examples, repeated } from "../../../doors/cli/command.js";
-import type { MarkdownImportOptions } from "../../articles/commands/import.js";
 import { emptyReport, type MergeOptions, mergeSource } from "../merge.js";
 import { mergeDescriptions } from "../openapi/merge.js";
 import { destinationOf } from "./destination.js";
@@ -60,23 +59,6 @@ export function addImport(program: Command): void {
       `${MERGING}\n${examples("grammar import rows examples/git.yaml", "grammar import rows rows.json --dry-run")}`,
     )
     .action(action(importRows));
-  group
-    .command("markdown")
-    .description("make an article of each Markdown file, with the images that it shows")
-    .argument("<path...>", "files or folders")
-    .option("--public", "let anyone read them; new articles are otherwise private")
-    .option("--prefix <name>", "put this before each slug, to keep folders apart")
-    .option("--overwrite", "let the files win over edits made here")
-    .addHelpText(
-      "after",
-      `\nA second import keeps the edits that were accepted here since the first.\n${examples("grammar import markdown runbooks", "grammar import markdown README.md --prefix shop --public")}`,
-    )
-    .action(action(importArticles));
-}
-
-async function importArticles(context: Context<MarkdownImportOptions>, paths: string[]): Promise<void> {
-  const { importMarkdown } = await import("../../articles/commands/import.js");
-  await importMarkdown(context, paths);
 }
 
 async function importRows(context: Context<MergeOptions>, file: string): Promise<void> {

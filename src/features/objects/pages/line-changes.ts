@@ -2,7 +2,7 @@ import { structuredPatch } from "diff";
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { counted } from "../../../util/wording.js";
-import { toLf } from "../line-ends.js";
+import { toLf } from "../text.js";
 
 const MOST_EDITS = 2000;
 const MOST_LINES = 1000;

@@ -1,11 +1,12 @@
-// The definitions and images that a block needs in each article that holds it.
-import { GrammarError } from "../../kernel/errors.js";
-import type { Identified } from "../../kernel/host/markdown.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Identified } from "../../../kernel/host/markdown.js";
+import { unlessRefused } from "../markdown/refusal.js";
+import { type Article, type Block, inChunks, textOf } from "../queries.js";
+import type { Rights } from "../rights.js";
 import { findDeparture } from "./departures.js";
 import type { Draft } from "./draft.js";
-import { unlessRefused } from "./markdown/refusal.js";
-import { type Article, type Block, inChunks, textOf } from "./queries.js";
-import type { Rights } from "./rights.js";
+
+// The definitions and images that a block needs in each article that holds it.
 
 /** A trial tries a proposal out, on what its author can read, and its draft is thrown away. */
 export type Occasion = "direct" | "trial" | "acceptance";

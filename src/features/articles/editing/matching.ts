@@ -1,5 +1,5 @@
-import type { Piece } from "../../kernel/host/markdown.js";
-import { groupBy } from "./queries.js";
+import type { Piece } from "../../../kernel/host/markdown.js";
+import { groupBy } from "../queries.js";
 
 const ALIKE = 0.4;
 /** How far from its place an edited block is looked for, which keeps the work in proportion to the article. */

@@ -1,4 +1,4 @@
-import type { RenderedBlock } from "../../../../kernel/host/markdown.js";
+import type { RenderedBlock } from "../../../kernel/host/markdown.js";
 
 /** The source itself, for what cannot be parsed within bounds. */
 export const renderPlain = (content: string): RenderedBlock => ({

@@ -1,8 +1,8 @@
-import { GrammarError } from "../../kernel/errors.js";
-import type { Database } from "../../kernel/store/store.js";
-import { findBlocks } from "./queries.js";
-import type { Rights } from "./rights.js";
-import type { DepartureRecord } from "./tables.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { findBlocks } from "../queries.js";
+import type { Rights } from "../rights.js";
+import type { DepartureRecord } from "../tables.js";
 
 const HOW_IT_LEFT: Record<DepartureRecord["fate"], string> = {
   merged: "was merged into another block in",

@@ -1,16 +1,14 @@
-import { requireUnchanged } from "../../kernel/compare-and-swap.js";
-import { GrammarError } from "../../kernel/errors.js";
-import type { Identified, Piece } from "../../kernel/host/markdown.js";
-import { resultOf } from "./action-result.js";
-import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./belongings.js";
+import { requireUnchanged } from "../../../kernel/compare-and-swap.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Identified, Piece } from "../../../kernel/host/markdown.js";
+import { refusal } from "../markdown/refusal.js";
+import { type Article, type Block, textOf } from "../queries.js";
+import type { Rights } from "../rights.js";
+import type { ActionResult } from "../views.js";
 import { heldByNone } from "./departures.js";
+import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./dependencies.js";
 import type { Draft } from "./draft.js";
-import { refusal } from "./markdown/refusal.js";
-import { indexOfPlace, type Place } from "./places.js";
-import { type Article, type Block, textOf } from "./queries.js";
-import type { Rights } from "./rights.js";
-import { type Pinned, type Placed, requireCurrent, Subjects } from "./subjects.js";
-import type { ActionResult } from "./views.js";
+import { indexOfPlace, type Pinned, type Place, type Placed, requireCurrent, Subjects } from "./targets.js";
 
 const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
 
@@ -203,4 +201,20 @@ export class Editor {
     }
     return resultOf(this.draft, block);
   }
+}
+
+/** The subject is a block that was read, or the id of one that the draft creates. */
+export function resultOf({ versions, rewrites }: Draft, subject: Block | string): ActionResult {
+  const block = typeof subject === "string" ? undefined : subject;
+  const block_id = block?.block_id ?? String(subject);
+  const written = versions.get(block_id);
+  return {
+    block_id,
+    content_hash: written?.content_hash ?? block?.content_hash ?? "",
+    current_version: written?.version ?? block?.current_version ?? 1,
+    new_blocks: [...versions]
+      .filter(([id, { version }]) => id !== block_id && version === 1)
+      .map(([id, { content_hash }]) => ({ block_id: id, content_hash })),
+    articles: [...rewrites.values()].map(({ record: { slug, body_hash } }) => ({ slug, body_hash })),
+  };
 }

@@ -1,10 +1,10 @@
-import { newId, sha256 } from "../../kernel/hash.js";
-import { overLimit } from "../../kernel/limits.js";
-import { now } from "../../util/time.js";
-import type { BlockParts } from "./parts.js";
-import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "./queries.js";
-import type { Rights } from "./rights.js";
-import type { ArticleRecord, DepartureRecord } from "./tables.js";
+import { newId, sha256 } from "../../../kernel/hash.js";
+import { overLimit } from "../../../kernel/limits.js";
+import { now } from "../../../util/time.js";
+import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "../queries.js";
+import type { Rights } from "../rights.js";
+import type { BlockParts } from "../server.js";
+import type { ArticleRecord, DepartureRecord } from "../tables.js";
 
 type Heading = Pick<ArticleRecord, "slug" | "title" | "public">;
 

@@ -1,0 +1,67 @@
+import type { Workspace } from "../../kernel/host/host.js";
+import type { PathFamily } from "../../kernel/path-family.js";
+import { pageOfNames } from "../../kernel/store/paging.js";
+import type { Database } from "../../kernel/store/store.js";
+import { hasHistory, latestContent } from "../../kernel/store/versions.js";
+import { type Family, pageOfAll, requireMeant, tidyName, tidyStart } from "./paths.js";
+import { inStyleOf, mergeText } from "./text.js";
+
+/** A stored object is the latest version in its history, so keeping a version is all of a write. */
+export function storedFamily(db: Database): PathFamily {
+  return {
+    prefix: "db",
+    async open(given) {
+      const name = tidyName(given);
+      await requireMeant(name, () => hasHistory(db, `db:${name}`));
+      return {
+        name,
+        read: (db) => latestContent(db, `db:${name}`),
+        prepare: async (_before, content) => ({ content, apply: async () => true }),
+      };
+    },
+    async list({ start, after, limit }) {
+      const existing = db.selectFrom("objects").select("path as name").where("hash", "is not", null);
+      const range = { start: `db:${tidyStart(start)}`, after: `db:${after}`, limit };
+      const { total, names } = await pageOfNames(db, existing, range);
+      return { total, names: names.map((path) => path.slice("db:".length)) };
+    },
+  };
+}
+
+export function fileFamily(workspace: Workspace, db: Database): Family {
+  return {
+    prefix: "file",
+    reachesOutside: true,
+    async open(given) {
+      const tidy = tidyName(given);
+      const name = workspace.realName(tidy);
+      await requireMeant(
+        tidy,
+        async () => (await hasHistory(db, `file:${name}`)) || workspace.read(name) !== undefined,
+      );
+      return {
+        name,
+        read: async () => workspace.read(name),
+        recover: () => workspace.recover(name),
+        async prepare(before, after) {
+          const content = after === undefined ? undefined : inStyleOf(before ?? "", after);
+          const displaced: string[] = [];
+          return {
+            content,
+            displaced,
+            async apply({ afterCommit }) {
+              const saves = workspace.replace(name, before, content);
+              for (const save of saves || []) {
+                displaced.push(save.content);
+                afterCommit(save.discard);
+              }
+              return saves !== false;
+            },
+          };
+        },
+        merge: (base, mine, theirs) => mergeText(base, inStyleOf(base, mine), theirs),
+      };
+    },
+    list: async (range, { signal }) => pageOfAll(await workspace.list(tidyStart(range.start), signal), range),
+  };
+}

@@ -1,0 +1,251 @@
+import { z } from "zod";
+import { Change, capability } from "../../kernel/capability.js";
+import { NEW } from "../../kernel/compare-and-swap.js";
+import type { CallContext } from "../../kernel/context.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { numberCursor, oneLine, text } from "../../kernel/fields.js";
+import { sha256 } from "../../kernel/hash.js";
+import { isJsonObject, type Json } from "../../kernel/json.js";
+import type { ClaimRecord } from "../../kernel/store/schema.js";
+import type { Database } from "../../kernel/store/store.js";
+import { contentOfVersion, pageOfHistory } from "../../kernel/store/versions.js";
+import { secondsFromNow } from "../../util/time.js";
+import { claimsOn, liveClaims, putClaim, releaseClaims } from "./claims.js";
+import type { Edit, Objects } from "./objects.js";
+import { badPath, type Paths } from "./paths.js";
+import { patched } from "./text.js";
+
+const LONGEST_PATH = 600;
+
+/** It is never trimmed, since a space can be all that tells two files apart. */
+export const pathStart = text.max(LONGEST_PATH).refine((value) => !value.includes("\0"), "it holds a NUL");
+
+export const path = pathStart
+  .min(1)
+  .describe("a path such as src/main.ts, or file:PATH, db:PATH or row:KEY to say which kind");
+
+export const limit = z.int().min(1).max(1000).default(100).describe("how many on a page");
+
+export const cursor = z.string().optional().describe("the next of the previous page");
+
+const READS = { effect: "read", ontology: "objects" } as const;
+
+export function objectReads(db: Database, paths: Paths, objects: Objects) {
+  return [
+    capability({
+      ...READS,
+      key: "OBJECT_READ",
+      what: "Read a shared file or stored object, with the hash needed to change it.",
+      whenToUse: "before OBJECT_MUTATE, OBJECT_PATCH or OBJECT_DELETE, or to get back an old version.",
+      args: { path, version: z.int().min(1).optional().describe("an old version, from OBJECT_HISTORY") },
+      example: "row:OBJECT_READ",
+      tests: ["the content, its hash and any claims.", "expect current_hash != null"],
+      routes: ["GET /api/objects/:path{[^]+}"],
+      async run({ path: given, version }, context) {
+        const object = await paths.open(given, version ? "history" : "read", context);
+        const { path } = object;
+        const content = await (version ? contentOfVersion(db, path, version) : objects.current(object));
+        const claims = await claimsOn(db, path);
+        if (content !== undefined) return { path, current_hash: sha256(content), version, claims, content };
+        throw new GrammarError(
+          "not_found",
+          version ? `${path} has no content at version ${version}.` : `${path} does not exist.`,
+          version
+            ? "Choose a version from OBJECT_HISTORY that is not a deletion."
+            : `Look for it with OBJECT_LIST, or create it with OBJECT_MUTATE and the hash "${NEW}".`,
+          { claims },
+        );
+      },
+    }),
+    capability({
+      ...READS,
+      key: "OBJECT_LIST",
+      what: "List the shared files or stored objects whose paths start alike.",
+      whenToUse: "you need an object's path, or want to see what a folder holds.",
+      args: {
+        prefix: pathStart.optional().describe("how the paths start, such as src/ or db:"),
+        limit,
+        cursor,
+      },
+      example: "db:notes/",
+      tests: ["a page of paths, in order.", "expect type(objects) == 'array'"],
+      routes: ["GET /api/objects"],
+      async run({ prefix = "", limit, cursor = "" }, context) {
+        const { total, names } = await paths.list(prefix, cursor, limit + 1, context);
+        return {
+          total,
+          objects: names.slice(0, limit).map((path) => ({ path })),
+          next: names.length > limit ? names[limit - 1] : null,
+        };
+      },
+    }),
+    capability({
+      ...READS,
+      key: "OBJECT_HISTORY",
+      what: "List the kept versions of a shared file or stored object, newest first, with who wrote each.",
+      whenToUse: "you want to know who changed an object, or to recover what was overwritten or deleted.",
+      args: { path, limit, cursor: numberCursor },
+      example: "db:notes/plan.md",
+      tests: ["a page of versions.", "expect type(versions) == 'array'"],
+      routes: ["GET /api/objects/-/history"],
+      async run({ path, limit, cursor }, context) {
+        const object = await paths.open(path, "history", context);
+        // What is there now may be unreadable, which is when its history is most wanted.
+        await objects.current(object).catch((error: unknown) => {
+          if (!(error instanceof GrammarError)) throw error;
+        });
+        const page = await pageOfHistory(db, object.path, limit, cursor ? Number(cursor) : undefined);
+        return { path: object.path, ...page };
+      },
+    }),
+  ];
+}
+
+const EXAMPLE = "db:notes/plan.md|9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
+
+const current_hash = z.string().trim().toLowerCase().describe("the hash that you last read");
+
+type Target = { path: string; current_hash: string };
+
+function existing(path: string, content: string | undefined): string {
+  if (content !== undefined) return content;
+  throw new GrammarError("not_found", `${path} does not exist.`, "Look for it with OBJECT_LIST.");
+}
+
+/** The path comes first, however the arguments are spelt. */
+function isOfRow(given: Json): boolean {
+  const path = isJsonObject(given) ? given.path : [given].flat()[0];
+  return typeof path === "string" && path.trimStart().startsWith("row:");
+}
+
+export function objectWrites(paths: Paths, objects: Objects) {
+  const WRITES = { ontology: "objects", reachesOutside: ({ path }: Target) => paths.reachesOutside(path) };
+
+  async function change(
+    intent: "write" | "delete",
+    { path, current_hash }: Target,
+    context: CallContext,
+    edit: Edit,
+  ): Promise<Change> {
+    const object = await paths.open(path, intent, context);
+    return objects.change({ object, expectedHash: current_hash, edit }, context);
+  }
+
+  return [
+    capability({
+      ...WRITES,
+      key: "OBJECT_MUTATE",
+      definesRows: isOfRow,
+      what: "Write or create a shared file or stored object, without overwriting anyone else's change.",
+      whenToUse:
+        "you have read an object and have its whole new content. On STALE, redo your change on the content in the answer and send it again.",
+      args: {
+        path,
+        current_hash: current_hash.describe(`the hash that you last read, or ${NEW} to create`),
+        content: text.describe("the whole new content"),
+      },
+      example: `db:notes/plan.md|${NEW}|First, write the tests.`,
+      tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
+      effect: "write",
+      routes: ["PUT /api/objects/:path{[^]+}"],
+      run: (args, context) => change("write", args, context, () => args.content),
+    }),
+    capability({
+      ...WRITES,
+      key: "OBJECT_PATCH",
+      definesRows: isOfRow,
+      what: "Edit a shared file or stored object by replacing one piece of its text.",
+      whenToUse: "you have read an object and your change is small, so sending it whole would be waste.",
+      args: {
+        path,
+        current_hash,
+        find: text.min(1).describe("exact text that is there once"),
+        replace: text.describe("the text to put in its place"),
+      },
+      example: `${EXAMPLE}|tests|docs`,
+      tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
+      effect: "write",
+      routes: ["PATCH /api/objects/:path{[^]+}"],
+      run: (args, context) =>
+        change("write", args, context, (before) =>
+          patched(existing(args.path, before), args.find, args.replace),
+        ),
+    }),
+    capability({
+      ...WRITES,
+      key: "OBJECT_DELETE",
+      what: "Delete a shared file or stored object whose hash you have read. Its history stays.",
+      whenToUse: "an object should no longer exist.",
+      args: { path, current_hash },
+      example: EXAMPLE,
+      tests: ["the path, and the version that records the deletion.", "expect deleted"],
+      effect: "destructive",
+      routes: ["DELETE /api/objects/:path{[^]+}"],
+      run: (args, context) =>
+        change("delete", args, context, (before) => {
+          existing(args.path, before);
+          return undefined;
+        }),
+    }),
+  ];
+}
+
+const DAY_MINUTES = 24 * 60;
+
+export function claimCapability(db: Database, paths: Paths) {
+  async function visibleClaims(start: string, context: CallContext): Promise<ClaimRecord[]> {
+    const wanted = start && paths.withPrefix(start);
+    const visible: ClaimRecord[] = [];
+    for (const claim of (await liveClaims(db)).filter(({ path }) => path.startsWith(wanted))) {
+      try {
+        await paths.open(claim.path, "read", context);
+        visible.push(claim);
+      } catch (error) {
+        if (!(error instanceof GrammarError)) throw error;
+      }
+    }
+    return visible;
+  }
+
+  return capability({
+    key: "FILE_CLAIM",
+    what: "Tell others that you are working on a file, or see who is. It is a notice, and blocks no write.",
+    whenToUse: "you start or finish a long change to a shared file. Never wait for a claim to end.",
+    args: {
+      op: z.enum(["claim", "release", "check", "list"]).describe("claim, release, check or list"),
+      path: pathStart.optional().describe("the object; for list, how the paths start"),
+      holder: oneLine.max(100).optional().describe("the name that others see"),
+      ttl_minutes: z.number().positive().max(DAY_MINUTES).default(30).describe("how long the claim lasts"),
+      limit,
+      cursor: numberCursor,
+    },
+    example: "claim|db:notes/plan.md|planner|15",
+    tests: ["the claims now in force.", "expect type(claims) == 'array'"],
+    effect: "write",
+    ontology: "objects",
+    routes: ["POST /api/objects/-/claims"],
+    async run({ op, path: given = "", holder, ttl_minutes, limit, cursor }, context) {
+      if (op === "list") {
+        const all = (await visibleClaims(given, context)).filter(
+          (claim) => !holder || claim.holder === holder,
+        );
+        const end = Number(cursor ?? 0) + limit;
+        const next = end < all.length ? String(end) : null;
+        return { total: all.length, claims: all.slice(end - limit, end), next };
+      }
+      if (given === "") throw badPath(given, "is empty", `Name the object to ${op}.`);
+      const { path } = await paths.open(given, "read", context);
+      if (op === "check") return { path, claims: await claimsOn(db, path) };
+      const { caller } = context;
+      return new Change(async ({ db }) => {
+        if (op === "release") {
+          const released = await releaseClaims(db, path, caller, holder);
+          return { path, released, claims: await claimsOn(db, path) };
+        }
+        const expires_at = secondsFromNow(ttl_minutes * 60);
+        await putClaim(db, { path, actor: caller.actor, holder: holder || caller.actor, expires_at });
+        return { path, expires_at, claims: await claimsOn(db, path) };
+      });
+    },
+  });
+}
