@@ -74,6 +74,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     addressOf,
     capabilities,
     routes,
+    pages: FEATURES.flatMap(({ pages }) => pages ?? []),
     mcp: mcp.serve,
   });
 

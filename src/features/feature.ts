@@ -1,8 +1,10 @@
 import type { Hono } from "hono";
 import type { CommandLoaders } from "../doors/cli/program.js";
 import type { Entrance } from "../doors/http/entrance.js";
+import type { Pages } from "../doors/web/screen.js";
 import type { Capability } from "../kernel/capability.js";
 import type { Chore } from "../kernel/chores.js";
+import type { Host } from "../kernel/host/host.js";
 import type { PathFamily } from "../kernel/path-family.js";
 import type { Shipped } from "../kernel/rows/shipped.js";
 import type { Services } from "../services.js";
@@ -11,6 +13,8 @@ import type { Services } from "../services.js";
 export interface Feature {
   server?(): Promise<{ start(services: Services): StartedFeature }>;
   commands?: CommandLoaders;
+  /** Its style sheet is `pages/style.css`, and its script for the browser is `pages/browser/main.ts`. The build finds both. */
+  pages?(host: Host): Promise<Pages>;
 }
 
 /** What a feature adds to a running server. Its `start` leaves the return type to inference, which types its rows. */

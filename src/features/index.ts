@@ -2,6 +2,7 @@ import type { SignaturesOf } from "../kernel/capability.js";
 import { articles } from "./articles/manifest.js";
 import { directory } from "./directory/manifest.js";
 import type { Feature } from "./feature.js";
+import { home } from "./home/manifest.js";
 import { importing } from "./import/manifest.js";
 import { objects } from "./objects/manifest.js";
 import { receipts } from "./receipts/manifest.js";
@@ -10,7 +11,18 @@ import { tokens } from "./tokens/manifest.js";
 import { vault } from "./vault/manifest.js";
 import { work } from "./work/manifest.js";
 
-const MANIFESTS = [system, directory, importing, receipts, objects, articles, tokens, vault, work] as const;
+const MANIFESTS = [
+  system,
+  home,
+  directory,
+  importing,
+  receipts,
+  objects,
+  articles,
+  tokens,
+  vault,
+  work,
+] as const;
 
 export const FEATURES: readonly Feature[] = MANIFESTS;
 

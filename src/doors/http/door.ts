@@ -1,5 +1,4 @@
-import { Hono } from "hono";
-import { addPageRoutes, type PageParts } from "../../features/articles/pages/routes.js";
+import { type Context, Hono } from "hono";
 import { failureOf } from "../../kernel/answer.js";
 import { noCredential } from "../../kernel/authority/refusals.js";
 import type { Capability } from "../../kernel/capability.js";
@@ -8,6 +7,7 @@ import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
 import { readHead } from "../../kernel/ledger/chain.js";
 import type { Store } from "../../kernel/store/store.js";
+import type { WebDoorParts } from "../web/door.js";
 import { serveDispatch } from "./dispatch-route.js";
 import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
 import { respond } from "./io.js";
@@ -22,7 +22,7 @@ export type McpDoor = (
   callOptions: CallOptions,
 ) => Promise<Response>;
 
-export interface HttpDoorParts extends EntranceParts, PageParts {
+export interface HttpDoorParts extends EntranceParts, WebDoorParts {
   capabilities: Capability[];
   version: string;
   mcp: McpDoor;
@@ -75,14 +75,6 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     "/api/openapi.json",
     enter({}, async ({ callOptions }) => Response.json(describeApi(routes, callOptions.baseUrl, version))),
   );
-  addPageRoutes(door, enter, parts);
-  let loadingConsole: Promise<Hono> | undefined;
-  door.on(["GET", "POST"], ["/console", "/console/*"], async ({ req, env }) => {
-    loadingConsole ??= import("../web/door.js").then(({ createConsole }) =>
-      createConsole(enter, dispatcher, parts.directory),
-    );
-    return (await loadingConsole).fetch(req.raw, env);
-  });
   // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
   door.get("/healthz", () =>
     readHead(store.db).then(
@@ -95,16 +87,19 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
         ),
     ),
   );
-  door.notFound(({ req }) =>
-    respond(
-      failureOf(
-        new GrammarError(
-          "not_found",
-          `There is no route ${req.method} ${quoted(req.path)}.`,
-          "See the routes in /api/openapi.json.",
-        ),
-      ),
-    ),
-  );
+  // Any other address may be a page's. A server that only programs call never loads the pages.
+  let web: Promise<Hono> | undefined;
+  door.notFound(async (context) => {
+    if (context.req.path.startsWith("/api/")) return noRoute(context);
+    web ??= import("../web/door.js").then(async ({ createWebDoor }) =>
+      (await createWebDoor(enter, parts)).notFound(noRoute),
+    );
+    return (await web).fetch(context.req.raw, context.env);
+  });
   return door;
+}
+
+function noRoute({ req }: Context): Response {
+  const message = `There is no route ${req.method} ${quoted(req.path)}.`;
+  return respond(failureOf(new GrammarError("not_found", message, "See the routes in /api/openapi.json.")));
 }

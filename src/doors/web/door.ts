@@ -1,62 +1,78 @@
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
-import { articleRoutes } from "../../features/articles/pages/console/routes.js";
-import { directoryRoutes } from "../../features/directory/pages/routes.js";
-import { overviewRoutes } from "../../features/home/pages/routes.js";
-import { importRoutes } from "../../features/import/pages/routes.js";
-import { objectRoutes } from "../../features/objects/pages/routes.js";
-import { receiptRoutes } from "../../features/receipts/pages/routes.js";
-import { tokenRoutes } from "../../features/tokens/pages/routes.js";
-import { vaultRoutes } from "../../features/vault/pages/routes.js";
-import { workRoutes } from "../../features/work/pages/routes.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted, statusOf } from "../../kernel/errors.js";
+import type { Host } from "../../kernel/host/host.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { Entrance } from "../http/entrance.js";
 import { respond } from "../http/io.js";
+import { serveAsset } from "./assets.js";
 import { serveScreen } from "./frame.js";
+import { servePage } from "./layout.js";
 import { fieldsOf, pageContextOf } from "./page-context.js";
-import type { PageContext, Screen, Section } from "./screen.js";
+import type { PageContext, Pages, Screen } from "./screen.js";
 import { SIGN_IN } from "./sign-in.js";
 
-const ROUTES = [
-  overviewRoutes,
-  directoryRoutes,
-  importRoutes,
-  receiptRoutes,
-  workRoutes,
-  objectRoutes,
-  articleRoutes,
-  tokenRoutes,
-  vaultRoutes,
-];
+export interface WebDoorParts {
+  dispatcher: Dispatcher;
+  directory: Directory;
+  host: Host;
+  /** Each loads one feature's pages. */
+  pages: ((host: Host) => Promise<Pages>)[];
+}
 
-/** The owner's pages. Each reads rows and each action calls them, so the console can do nothing that the API cannot. */
-export function createConsole(enter: Entrance, dispatcher: Dispatcher, directory: Directory): Hono {
-  const door = new Hono({ strict: false }).basePath("/console");
+/** Every page reads rows and every action calls them, so a browser can do nothing that the API cannot. */
+export async function createWebDoor(
+  enter: Entrance,
+  { dispatcher, directory, host, pages }: WebDoorParts,
+): Promise<Hono> {
+  const features = await Promise.all(pages.map((load) => load(host)));
+  const sections = features
+    .flatMap(({ section, menuOrder }) => (menuOrder === undefined ? [] : { section, menuOrder }))
+    .sort((first, second) => first.menuOrder - second.menuOrder)
+    .map(({ section }) => section);
+  const door = new Hono({ strict: false });
+  door.get(
+    "/assets/:name{.+}",
+    enter({}, ({ context }) => serveAsset(host.readAsset, context)),
+  );
+  for (const [path, route] of features.flatMap((feature) => Object.entries(feature.public ?? {})))
+    door.get(
+      path,
+      enter(route, async (visit) => {
+        const context = pageContextOf(dispatcher, directory, visit);
+        const page = await route.build(context).catch((error: unknown) => {
+          const { title, status, main } = refusalScreen(error);
+          return { title, status, main: html`<h1>${title}</h1>${main}` };
+        });
+        return page instanceof Response ? page : servePage(context, page);
+      }),
+    );
   const page = (
-    section: Section,
+    section: string,
     build: (context: PageContext) => Promise<Screen>,
   ): ((context: Context) => Promise<Response>) =>
     enter({}, async (visit) => {
       const context = pageContextOf(dispatcher, directory, visit);
       if (context.kind !== "owner") return serveScreen(context, undefined, SIGN_IN);
-      return serveScreen(context, section, await build(context).catch(refusalScreen));
+      const screen = await build(context).catch(refusalScreen);
+      return serveScreen(context, { sections, current: screen.section ?? section }, screen);
     });
-  for (const { section, screens } of ROUTES)
-    for (const [path, build] of Object.entries(screens)) door.get(path, page(section, build));
+  for (const { section, screens } of features)
+    for (const [path, build] of Object.entries(screens))
+      door.get(`/console${path}`.replace(/\/$/, ""), page(section, build));
   door.get(
-    "*",
-    page("overview", () =>
+    "/console/*",
+    page(sections[0] ?? "", () =>
       Promise.reject(
         new GrammarError("not_found", "The console has no such page.", "Choose one from the menu."),
       ),
     ),
   );
 
-  const actions = new Map(ROUTES.flatMap(({ actions = {} }) => Object.entries(actions)));
+  const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
   door.post(
-    "/actions/:name",
+    "/console/actions/:name",
     enter({}, async (visit) => {
       const context = pageContextOf(dispatcher, directory, visit);
       if (context.kind !== "owner")

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { type Content, HTML_HEADERS } from "./layout.js";
-import { type PageContext, type Screen, SECTIONS, type Section } from "./screen.js";
+import type { PageContext, Screen } from "./screen.js";
 
 /** Unlike an article, the console shows no image from elsewhere. */
 const HEADERS = {
@@ -10,12 +10,14 @@ const HEADERS = {
     .replace("form-action 'none'", "form-action 'self'"),
 };
 
-const labelOf = (section: Section): string => section.replace(/^./, (letter) => letter.toUpperCase());
+type Menu = { sections: string[]; current: string };
 
-function navigation(context: PageContext, current: Section): Content {
-  const links = SECTIONS.map(
-    (section) =>
-      html`<a href="${context.link(section === "overview" ? "" : section)}"${section === current && html` aria-current="page"`}>${labelOf(section)}</a>`,
+const labelOf = (section: string): string => section.replace(/^./, (letter) => letter.toUpperCase());
+
+function navigation(context: PageContext, { sections, current }: Menu): Content {
+  const links = sections.map(
+    (section, index) =>
+      html`<a href="${context.link(index === 0 ? "" : section)}"${section === current && html` aria-current="page"`}>${labelOf(section)}</a>`,
   );
   return html`<nav aria-label="Console">${links}</nav><button type="button" class="plain" data-sign-out>Sign out</button>`;
 }
@@ -23,12 +25,12 @@ function navigation(context: PageContext, current: Section): Content {
 /** Without a section, it is for someone who has not signed in. */
 export async function serveScreen(
   context: PageContext,
-  section: Section | undefined,
+  menu: Menu | undefined,
   screen: Screen,
 ): Promise<Response> {
   const { root } = context;
   const { title, heading = title, lead, tools, trail = [], main, status } = screen;
-  const sheets = ["common", "console/base", "console/parts", ...(section ? [`console/${section}`] : [])];
+  const sheets = ["common", "console/base", "console/parts", ...(menu ? [`console/${menu.current}`] : [])];
   const text = await html`<!doctype html>
 <html lang="en">
 <head>
@@ -41,7 +43,7 @@ ${sheets.map((name) => html`<link rel="stylesheet" href="${root}/assets/${name}.
 </head>
 <body data-root="${root}">
 <a class="skip" href="#main">Skip to the page</a>
-<header class="side"><a class="brand" href="${root}/">grammar</a>${section && navigation(context, section)}</header>
+<header class="side"><a class="brand" href="${root}/">grammar</a>${menu && navigation(context, menu)}</header>
 <main id="main" tabindex="-1">
 ${trail.length > 0 && html`<nav class="trail" aria-label="Breadcrumb">${trail.map(([label, address]) => html`<a href="${address}">${label}</a>`)}</nav>`}
 <div class="top" id="top" data-region><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>

@@ -27,7 +27,9 @@ export interface Viewer {
   root: string;
 }
 
-export interface Page {
+export const rootOf = (baseUrl: string): string => new URL(baseUrl).pathname.replace(/\/$/, "");
+
+export interface PublicPage {
   title: string;
   main: Content;
   head?: Content;
@@ -51,7 +53,7 @@ const CREDENTIAL_CONTROLS = {
   owner: signOut("You are signed in as the owner.", "Sign out"),
 };
 
-export async function servePage({ kind, root }: Viewer, page: Page): Promise<Response> {
+export async function servePage({ kind, root }: Viewer, page: PublicPage): Promise<Response> {
   const { title, head, main, footer, status } = page;
   const text = await html`<!doctype html>
 <html lang="en">

@@ -1,52 +1,56 @@
-import { type Answer, type Call, errorOf } from "../../kernel/answer.js";
+import { errorOf } from "../../kernel/answer.js";
+import type { CallOptions } from "../../kernel/context.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
+import { isJsonObject, type Json, member } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { Visit } from "../http/entrance.js";
-import { readingOf } from "./reading.js";
-import type { Fields, PageContext } from "./screen.js";
+import { rootOf } from "./layout.js";
+import type { Fields, PageContext, Query } from "./screen.js";
 
 export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visit: Visit): PageContext {
-  const reading = readingOf(dispatcher, directory, visit);
-  const dispatch = (call: Call): Promise<Answer> => dispatcher.dispatch(call, visit.callOptions);
-  const withQuery = (path: string, query: Parameters<PageContext["relink"]>[0]): string => {
-    const pairs = Object.entries(query).flatMap(([name, value]) =>
-      value || value === 0 ? [[name, String(value)]] : [],
-    );
-    return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs as [string, string][])}` : path;
-  };
+  const { callOptions, context } = visit;
+  const { caller, baseUrl } = callOptions;
+  const root = rootOf(baseUrl);
+  const callWith =
+    (options: CallOptions) =>
+    async <Result>(key: string, args: object = {}): Promise<Result> => {
+      const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
+      const answer = await dispatcher.dispatch({ key, args: given }, options);
+      if (!answer.ok) throw errorOf(answer);
+      return answer.result as Result;
+    };
+  const [read, call] = [callWith({ ...callOptions, plainRead: true }), callWith(callOptions)];
   return {
-    ...reading,
-    query: (name) => reading.query(name) || undefined,
-    link: (segments, query = {}) =>
-      withQuery(
-        [
-          `${reading.root}/console`,
-          ...[segments]
-            .flat()
-            .filter(Boolean)
-            .map((segment) => encodeURIComponent(segment)),
-        ].join("/"),
-        query,
-      ),
+    kind: caller.kind,
+    root,
+    baseUrl,
+    param: (name) => context.req.param(name) ?? "",
+    query: (name) => context.req.query(name) || undefined,
+    link(segments, query = {}) {
+      const encoded = [segments].flat().filter(Boolean).map(encodeURIComponent);
+      return withQuery([`${root}/console`, ...encoded].join("/"), query);
+    },
     relink: (changes) =>
-      withQuery(reading.root + new URL(visit.context.req.url).pathname, {
-        ...visit.context.req.query(),
+      withQuery(root + new URL(context.req.url).pathname, {
+        ...context.req.query(),
         cursor: null,
         ...changes,
       }),
-    dispatch,
-    call(key, ...[args]) {
-      return this.callUntyped(key, args as JsonObject);
-    },
-    async callUntyped<Result>(key: string, args: JsonObject = {}) {
-      const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-      const answer = await dispatch({ key, args: given });
-      if (!answer.ok) throw errorOf(answer);
-      return answer.result as Result;
-    },
+    mayCall: async (key) => caller.mayCall((await directory.require(key, caller)).definition),
+    read: (key, ...[args]) => read(key, args),
+    readUntyped: read,
+    call: (key, ...[args]) => call(key, args),
+    callUntyped: call,
+    dispatch: (given) => dispatcher.dispatch(given, callOptions),
   };
+}
+
+function withQuery(path: string, query: Query): string {
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query))
+    if (value || value === 0) parameters.set(name, String(value));
+  return parameters.size > 0 ? `${path}?${parameters}` : path;
 }
 
 export function fieldsOf(body: Json | undefined): Fields {

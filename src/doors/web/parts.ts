@@ -44,6 +44,18 @@ export function table<Item>(caption: string, items: Item[], columns: Column<Item
 <tbody>${items.map((item) => html`<tr>${columns.map((column) => html`<td class="${classOf(column)}">${column.cell(item)}</td>`)}</tr>`)}</tbody></table></div>`;
 }
 
+export interface Entry {
+  title: Content;
+  aside?: Content;
+  detail?: Content | null;
+}
+
+export const listing = (entries: Entry[]): Html =>
+  html`<ul class="listing">${entries.map(
+    ({ title, aside, detail }) =>
+      html`<li><div>${title}${detail && html`<p class="quiet">${detail}</p>`}</div><span class="quiet">${aside}</span></li>`,
+  )}</ul>`;
+
 /** Names and values. One with no value is left out. */
 export const facts = (pairs: Record<string, Content | null>): Html =>
   html`<dl class="facts">${Object.entries(pairs).map(([name, value]) => value && html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;

@@ -1,29 +1,25 @@
 import type { Answer, Call } from "../../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
 import type { JsonObject } from "../../kernel/json.js";
-import type { Content } from "./layout.js";
-import type { Reading } from "./reading.js";
+import type { RouteTraits } from "../http/entrance.js";
+import type { Content, PublicPage, Viewer } from "./layout.js";
 
-export const SECTIONS = [
-  "overview",
-  "directory",
-  "receipts",
-  "work",
-  "objects",
-  "articles",
-  "tokens",
-  "vault",
-] as const;
-export type Section = (typeof SECTIONS)[number];
+export type Query = Record<string, string | number | null | undefined>;
 
-type Query = Record<string, string | number | null | undefined>;
-
-/** One request of the owner's. Reads leave no receipt, and calls leave one as at any other door. */
-export interface PageContext extends Reading {
+/** One request for a page or an action. Reads leave no receipt, and calls leave one as at any other door. */
+export interface PageContext extends Viewer {
+  baseUrl: string;
+  param(name: string): string;
+  /** An empty value counts as absent. */
+  query(name: string): string | undefined;
   /** A console address from its path's segments, each encoded, and a query whose empty values are left out. */
   link(segments: string | string[], query?: Query): string;
   /** This page's address with some of its query changed. `null` removes a name, and any cursor is dropped. */
   relink(changes: Query): string;
+  mayCall(key: string): Promise<boolean>;
+  /** Throws the row's refusal. */
+  read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
+  readUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
   /** Throws the row's refusal. */
   call<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
   callUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
@@ -31,6 +27,7 @@ export interface PageContext extends Reading {
   dispatch(call: Call): Promise<Answer>;
 }
 
+/** A page of the console. */
 export interface Screen {
   title: string;
   /** The heading, when it is more than the title. */
@@ -41,6 +38,8 @@ export interface Screen {
   tools?: Content;
   /** The pages above this one, within its section. */
   trail?: [label: string, address: string][];
+  /** The menu's entry to mark, when it is not that of the page's feature. */
+  section?: string;
   main: Content;
   status?: number;
 }
@@ -73,9 +72,21 @@ export interface Effect {
 
 export type Action = (context: PageContext, fields: Fields) => Promise<Effect>;
 
-/** One section's pages, by their paths under /console, and its actions, by the names that forms give. */
-export interface SectionRoutes {
-  section: Section;
+/** A page that anyone may ask for. It sees only what its viewer may read. */
+export interface PublicRoute extends RouteTraits {
+  build(context: PageContext): Promise<PublicPage | Response>;
+}
+
+/** All that a feature adds to the web door. */
+export interface Pages {
+  /** The entry of the console's menu that its screens come under. It leads to /console/SECTION. */
+  section: string;
+  /** Adds that entry to the menu, which is sorted by this number. The first entry leads to /console itself. */
+  menuOrder?: number;
+  /** The owner's pages, by their paths under /console. */
   screens: Record<string, (context: PageContext) => Promise<Screen>>;
+  /** By the names that forms give. */
   actions?: Record<string, Action>;
+  /** By their whole paths. */
+  public?: Record<string, PublicRoute>;
 }

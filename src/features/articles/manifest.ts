@@ -6,4 +6,5 @@ export const articles = {
     "import markdown": async () => (await import("./commands/markdown.js")).addImportMarkdown,
     "export markdown": async () => (await import("./commands/markdown.js")).addExportMarkdown,
   },
+  pages: async (host) => (await import("./pages/routes.js")).createPages(host),
 } satisfies Feature;

@@ -2,6 +2,7 @@ import type { Feature } from "../feature.js";
 
 export const directory = {
   server: () => import("./server.js"),
+  pages: async () => (await import("./pages/routes.js")).pages,
   commands: {
     search: async () => (await import("./commands/search.js")).addSearch,
     show: async () => (await import("./commands/show.js")).addShow,

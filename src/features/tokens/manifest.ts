@@ -2,6 +2,7 @@ import type { Feature } from "../feature.js";
 
 export const tokens = {
   server: () => import("./server.js"),
+  pages: async () => (await import("./pages/routes.js")).pages,
   commands: {
     key: async () => (await import("./commands/key.js")).addKey,
     open: async () => (await import("./commands/open.js")).addOpen,

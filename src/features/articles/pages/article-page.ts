@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { Content, Html, PublicPage } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { ArticleList, Graph } from "../views.js";
@@ -11,13 +11,13 @@ import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 
 const FEWEST_SECTIONS_LISTED = 4;
 
-export async function indexPage(reading: Reading): Promise<Page> {
-  const { articles, total, next } = await reading.readUntyped<ArticleList>("ARTICLE_LIST", {
-    cursor: reading.query("cursor"),
+export async function indexPage(context: PageContext): Promise<PublicPage> {
+  const { articles, total, next } = await context.readUntyped<ArticleList>("ARTICLE_LIST", {
+    cursor: context.query("cursor"),
   });
   const entries = articles.map(
     (article) =>
-      html`<li><a class="entry-title" dir="auto" href="${articlePath(reading, article.slug)}">${article.title}</a>
+      html`<li><a class="entry-title" dir="auto" href="${articlePath(context, article.slug)}">${article.title}</a>
 <p class="quiet">${dateline(article)} · ${counted(article.block_count, "block")}</p></li>`,
   );
   return {
@@ -25,25 +25,25 @@ export async function indexPage(reading: Reading): Promise<Page> {
     main: html`<h1>Articles</h1>
 <p class="byline quiet">${total > 0 ? counted(total, "article") : "Nothing has been published here yet."}</p>
 <ul class="entries">${entries}</ul>${nextPageLink("?cursor=", next, "More articles")}`,
-    footer: html`<p>For programs and models: <a href="${reading.root}/api/articles">this list as JSON</a>, and
-<a href="${reading.root}/api/blocks">how blocks work</a>.</p>`,
+    footer: html`<p>For programs and models: <a href="${context.root}/api/articles">this list as JSON</a>, and
+<a href="${context.root}/api/blocks">how blocks work</a>.</p>`,
   };
 }
 
 const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
   html`${!article.public && html`<span class="badge caution">Private</span> `}Updated ${day(article.updated_at)}`;
 
-export async function articlePage(reading: Reading, render: Render): Promise<Page> {
-  const graph = await reading.readUntyped<Graph>("BLOCK_GRAPH", { slug: reading.param("slug") });
+export async function articlePage(context: PageContext, render: Render): Promise<PublicPage> {
+  const graph = await context.readUntyped<Graph>("BLOCK_GRAPH", { slug: context.param("slug") });
   const { slug, title } = graph;
-  const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
-  const direct = await reading.mayCall("BLOCK_EDIT");
-  const graphUrl = `${reading.baseUrl}/api/blocks/article/${slug}`;
-  const textUrl = `${reading.root}/api/articles/${slug}?format=markdown`;
+  const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
+  const direct = await context.mayCall("BLOCK_EDIT");
+  const graphUrl = `${context.baseUrl}/api/blocks/article/${slug}`;
+  const textUrl = `${context.root}/api/articles/${slug}?format=markdown`;
   const [opening] = blocks.find((block) => block.html !== "")?.headings ?? [];
   const hasOwnTitle = opening?.depth === 1 && opening.text.trim() === title.trim();
   const passages = paragraphRuns(blocks).map((run) => {
-    const sections = run.map((block) => blockSection(block, blockPath(reading, slug, block.block_id)));
+    const sections = run.map((block) => blockSection(block, blockPath(context, slug, block.block_id)));
     return run.length > 1 ? html`<div class="run" dir="auto">${sections}</div>` : sections;
   });
   return {
@@ -54,12 +54,12 @@ export async function articlePage(reading: Reading, render: Render): Promise<Pag
 <div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
-${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: reading, graph, direct }, "start"))}
+${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: context, graph, direct }, "start"))}
 </article>`,
     footer: html`<p>${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or
 use the mark beside a passage. Also as <a href="${textUrl}">Markdown</a>.</p>
 <p>If you are a model: this article’s blocks, ids and hashes are at <a href="${graphUrl}">${graphUrl}</a>, and
-<a href="${reading.root}/api/blocks">/api/blocks</a> has the calls.</p>`,
+<a href="${context.root}/api/blocks">/api/blocks</a> has the calls.</p>`,
   };
 }
 

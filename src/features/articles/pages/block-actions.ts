@@ -10,7 +10,7 @@ import { type FoldedForm, nameField, sourceArea, textArea } from "./forms.js";
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;
 
-export interface PageContext {
+export interface Editing {
   viewer: Viewer;
   graph: Graph;
   /** Changes are made at once, and not suggested. */
@@ -27,7 +27,7 @@ interface Change {
 }
 
 /** One control makes the change for those who may, and suggests it for everyone else. */
-function changeForm(context: PageContext, scope: string, change: Change): FoldedForm {
+function changeForm(context: Editing, scope: string, change: Change): FoldedForm {
   const { opener, submit, target, rest, fields } = change;
   const { slug } = context.graph;
   const action = opener.toLowerCase();
@@ -51,7 +51,7 @@ function changeForm(context: PageContext, scope: string, change: Change): Folded
   };
 }
 
-export function changeForms(context: PageContext, block: GraphBlock): FoldedForm[] {
+export function changeForms(context: Editing, block: GraphBlock): FoldedForm[] {
   const { block_id, content, content_hash, position, reference_count } = block;
   const { blocks } = context.graph;
   const next = blocks[position + 1];
@@ -116,7 +116,7 @@ export function changeForms(context: PageContext, block: GraphBlock): FoldedForm
 const placeAfter = (block: GraphBlock | undefined): JsonObject =>
   block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
 
-export function additionForms(context: PageContext, scope: string, above?: GraphBlock): FoldedForm[] {
+export function additionForms(context: Editing, scope: string, above?: GraphBlock): FoldedForm[] {
   const reuse = changeForm(context, scope, {
     opener: "Reuse",
     submit: "Add this block",

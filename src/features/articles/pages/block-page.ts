@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { Content, Html, PublicPage } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
@@ -16,10 +16,10 @@ const ORIGINS_SHOWN = 20;
 const MATCHES_SHOWN = 8;
 
 /** One block with all that is known of it. The article page's script shows its panel in place. */
-export async function blockPage(reading: Reading, render: Render): Promise<Page> {
-  const [slug, block_id] = [reading.param("slug"), reading.param("block")];
-  const graph = await reading.readUntyped<Graph>("BLOCK_GRAPH", { slug });
-  const blocks = await render(graph, `${articlePath(reading, slug)}/images/`);
+export async function blockPage(context: PageContext, render: Render): Promise<PublicPage> {
+  const [slug, block_id] = [context.param("slug"), context.param("block")];
+  const graph = await context.readUntyped<Graph>("BLOCK_GRAPH", { slug });
+  const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
   const block = blocks.find((each) => each.block_id === block_id);
   if (!block) {
     throw new GrammarError(
@@ -29,33 +29,33 @@ export async function blockPage(reading: Reading, render: Render): Promise<Page>
     );
   }
   const [view, feedback, history, direct] = await Promise.all([
-    reading.readUntyped<BlockView>("BLOCK_GET", { block_id }),
-    reading.readUntyped<Comments>("BLOCK_COMMENTS", { block_id, cursor: reading.query("comments") }),
-    reading.readUntyped<History>("BLOCK_HISTORY", {
+    context.readUntyped<BlockView>("BLOCK_GET", { block_id }),
+    context.readUntyped<Comments>("BLOCK_COMMENTS", { block_id, cursor: context.query("comments") }),
+    context.readUntyped<History>("BLOCK_HISTORY", {
       block_id,
       limit: VERSIONS_SHOWN,
-      cursor: reading.query("history"),
+      cursor: context.query("history"),
     }),
-    reading.mayCall("BLOCK_EDIT"),
+    context.mayCall("BLOCK_EDIT"),
   ]);
   const { content, content_hash, position, comment_count, current_version } = block;
-  const url = blockPath(reading, slug, block_id);
-  const place = placeInArticle(reading, slug, block_id);
+  const url = blockPath(context, slug, block_id);
+  const place = placeInArticle(context, slug, block_id);
   const name = `Block ${position + 1}`;
-  const responses = responseForms(reading, slug, block);
-  const changes = changeForms({ viewer: reading, graph, direct }, block);
+  const responses = responseForms(context, slug, block);
+  const changes = changeForms({ viewer: context, graph, direct }, block);
   const rows = [openers(responses), [!direct && html`<span class="quiet">Suggest:</span>`, openers(changes)]];
   const origins = await Promise.all(
     view.merged_from
       .slice(0, ORIGINS_SHOWN)
-      .map((id) => reading.readUntyped<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
+      .map((id) => context.readUntyped<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
   );
-  const since = reading.query("since") ?? content_hash;
+  const since = context.query("since") ?? content_hash;
   const elsewhere = view.articles
     .filter((holder) => holder.slug !== slug)
     .map(
       (holder, index) =>
-        html`${index > 0 && ", "}<a dir="auto" href="${placeInArticle(reading, holder.slug, block_id)}">${holder.title}</a>`,
+        html`${index > 0 && ", "}<a dir="auto" href="${placeInArticle(context, holder.slug, block_id)}">${holder.title}</a>`,
     );
   return {
     title: `${name} of ${graph.title}`,
@@ -72,8 +72,8 @@ ${feedback.comments.length > 0 && html`<h2>Comments</h2><ul class="entries">${fe
 ${verdictList(feedback, block.verdicts)}
 ${nextPageLink(`${url}?comments=`, feedback.next, "Later comments and verdicts")}
 ${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
-<details${reading.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history)}
-${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(reading, origin))}</details>
+<details${context.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history)}
+${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(context, origin))}</details>
 </div></section>`,
   };
 }
@@ -104,17 +104,17 @@ const versionList = ({ versions }: History): Html =>
     }</li>`;
   })}</ul>`;
 
-const originHistory = ({ root }: Reading, history: History): Html =>
+const originHistory = ({ root }: PageContext, history: History): Html =>
   html`<p class="quiet">Merged from <a href="${root}/api/blocks/block/${history.block_id}/history">a block with ${counted(history.total, "version")}</a>:</p>${versionList(history)}`;
 
 /** Blocks that an article does not yet hold, as choices for its Reuse form. */
-export async function reusablePage(reading: Reading): Promise<Page> {
-  const { blocks } = await reading.readUntyped<SearchResults>("BLOCK_SEARCH", {
-    q: reading.query("q"),
+export async function reusablePage(context: PageContext): Promise<PublicPage> {
+  const { blocks } = await context.readUntyped<SearchResults>("BLOCK_SEARCH", {
+    q: context.query("q"),
     limit: 50,
   });
   const choices = blocks
-    .filter(({ articles }) => !articles.some(({ slug }) => slug === reading.param("slug")))
+    .filter(({ articles }) => !articles.some(({ slug }) => slug === context.param("slug")))
     .slice(0, MATCHES_SHOWN)
     .map(({ block_id, content, content_hash, articles }) =>
       choice(

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { Content, Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { Content, Html, PublicPage } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { excerpt, nextPageLink } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ArticleList, Feedback, Inbox } from "../views.js";
@@ -8,15 +8,15 @@ import { ABOUT_INVITATIONS, ABOUT_PASTING, FEEDBACK_STATES, feedbackEntry, place
 import { callForm, type FoldedForm, foldedForms, openers, textArea, textLine } from "./forms.js";
 import { createPreview, type Preview } from "./proposal-preview.js";
 
-export async function inboxPage(reading: Reading): Promise<Page> {
-  if (!(await reading.mayCall("REVIEW_INBOX")))
+export async function inboxPage(context: PageContext): Promise<PublicPage> {
+  if (!(await context.mayCall("REVIEW_INBOX")))
     throw new GrammarError("unauthorized", "The inbox is the owner’s.", "Run “grammar open” to sign in.");
-  const state = reading.query("state") ?? "open";
-  const { blocks, next } = await reading.readUntyped<Inbox>("REVIEW_INBOX", {
+  const state = context.query("state") ?? "open";
+  const { blocks, next } = await context.readUntyped<Inbox>("REVIEW_INBOX", {
     state,
-    cursor: reading.query("cursor"),
+    cursor: context.query("cursor"),
   });
-  const preview = createPreview(reading);
+  const preview = createPreview(context);
   const tabs = FEEDBACK_STATES.map(
     (each) => html`<a href="?state=${each}"${each === state && html` aria-current="page"`}>${each}</a>`,
   );
@@ -24,17 +24,21 @@ export async function inboxPage(reading: Reading): Promise<Page> {
     title: "Inbox",
     main: html`<h1>Inbox</h1><nav class="tabs" aria-label="States">${tabs}</nav>
 ${blocks.length === 0 && html`<p class="quiet">Nothing is ${state}.</p>`}
-${await Promise.all(blocks.map((block) => blockGroup(reading, block, preview)))}
+${await Promise.all(blocks.map((block) => blockGroup(context, block, preview)))}
 ${nextPageLink(`?state=${encodeURIComponent(state)}&cursor=`, next, "More blocks")}
-${await criticForms(reading)}`,
+${await criticForms(context)}`,
   };
 }
 
-async function blockGroup(reading: Reading, block: Inbox["blocks"][number], preview: Preview): Promise<Html> {
+async function blockGroup(
+  context: PageContext,
+  block: Inbox["blocks"][number],
+  preview: Preview,
+): Promise<Html> {
   const entries = block.items.map(async (item) =>
     feedbackEntry(item, item.type === "proposal" && (await preview(item, block)), controls(item)),
   );
-  return html`<section class="panel"><h2>${placesOf(reading, block)}</h2>
+  return html`<section class="panel"><h2>${placesOf(context, block)}</h2>
 ${excerpt(block.content)}<ul class="entries">${await Promise.all(entries)}</ul></section>`;
 }
 
@@ -70,11 +74,11 @@ function controls({ id, type, state, outdated }: Feedback): Html {
   ]);
 }
 
-async function criticForms(reading: Reading): Promise<Content> {
+async function criticForms(context: PageContext): Promise<Content> {
   const articles: ArticleList["articles"] = [];
   let cursor: string | undefined;
   do {
-    const page = await reading.readUntyped<ArticleList>("ARTICLE_LIST", { limit: 200, cursor });
+    const page = await context.readUntyped<ArticleList>("ARTICLE_LIST", { limit: 200, cursor });
     articles.push(...page.articles);
     cursor = page.next ?? undefined;
   } while (cursor);

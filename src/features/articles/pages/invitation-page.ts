@@ -1,21 +1,21 @@
 import { html } from "hono/html";
 import { HTML_HEADERS, type Html } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import type { GraphBlock, Invitation } from "../views.js";
 import { VERDICTS } from "./feedback.js";
 
 const HEADERS = { ...HTML_HEADERS, "x-robots-tag": "noindex, nofollow" };
 
 /** For a model that can only open links: no script, and every link written out, since some see only text. */
-export async function serveInvitation(reading: Reading): Promise<Response> {
+export async function serveInvitation(context: PageContext): Promise<Response> {
   const { slug, title, blocks, instructions, examples, expires_at, procedure } =
-    await reading.readUntyped<Invitation>("BLOCK_INVITATION");
+    await context.readUntyped<Invitation>("BLOCK_INVITATION");
   const withToken = (link: string): string =>
-    `${link}&share=${encodeURIComponent(reading.query("share") ?? "")}`;
+    `${link}&share=${encodeURIComponent(context.query("share") ?? "")}`;
   const votes = ({ block_id, content_hash }: GraphBlock): Html[] =>
     Object.entries(VERDICTS).map(([verdict, label]) => {
       const body = encodeURIComponent([block_id, verdict, "", "", content_hash].join("|"));
-      const url = withToken(`${reading.baseUrl}/web/run/BLOCK_VERDICT?body=${body}`);
+      const url = withToken(`${context.baseUrl}/web/run/BLOCK_VERDICT?body=${body}`);
       return html`<li>${label}: <a href="${url}" rel="nofollow">${url}</a></li>`;
     });
   const page = await html`<!doctype html>
@@ -25,9 +25,9 @@ export async function serveInvitation(reading: Reading): Promise<Response> {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="robots" content="noindex, nofollow">
 <title>Invitation to review ${title}</title>
-<link rel="icon" href="${reading.root}/assets/icon.svg">
-<link rel="stylesheet" href="${reading.root}/assets/common.css">
-<link rel="stylesheet" href="${reading.root}/assets/page.css">
+<link rel="icon" href="${context.root}/assets/icon.svg">
+<link rel="stylesheet" href="${context.root}/assets/common.css">
+<link rel="stylesheet" href="${context.root}/assets/page.css">
 </head>
 <body><main class="invitation">
 <h1>Invitation to review <bdi>${title}</bdi></h1>

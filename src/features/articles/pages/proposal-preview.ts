@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { differences, excerpt, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Feedback, Graph, GraphBlock, Inbox } from "../views.js";
@@ -14,11 +14,11 @@ const placeAfter = (block: GraphBlock | undefined): string =>
   block ? `after “${openingOf(block.content, 80)}”` : "at the start";
 
 /** What a proposal would change, as before and after. Each article is read once. */
-export function createPreview(reading: Reading): Preview {
+export function createPreview(context: PageContext): Preview {
   const graphs = new Map<string, Promise<Graph | undefined>>();
   const graphOf = (slug: string): Promise<Graph | undefined> => {
     const graph =
-      graphs.get(slug) ?? reading.readUntyped<Graph>("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
+      graphs.get(slug) ?? context.readUntyped<Graph>("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
     graphs.set(slug, graph);
     return graph;
   };

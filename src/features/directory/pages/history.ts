@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, duration, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
+import { labelOfState, namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
-import { labelOfState, type Summary } from "../../receipts/pages/receipt.js";
-import { namesOf } from "../../tokens/pages/names.js";
+import type { Summary } from "../../receipts/pages/receipt.js";
 import { receiptsAbout } from "./receipts-about.js";
 import { readRow, rowFrame } from "./row-frame.js";
 import { versionsOf } from "./versions.js";

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { badge, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
-import { namesOf } from "../../tokens/pages/names.js";
 import type { Miss, Misses } from "../misses.js";
 
 export async function missesScreen(context: PageContext): Promise<Screen> {

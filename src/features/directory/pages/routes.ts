@@ -1,4 +1,4 @@
-import type { SectionRoutes } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/screen.js";
 import { changeRows } from "./bulk.js";
 import { editScreen, newRowScreen } from "./editor.js";
 import { historyScreen } from "./history.js";
@@ -8,8 +8,9 @@ import { rowScreen, testRow } from "./row-page.js";
 import { createRow, deleteRow, saveRow } from "./save.js";
 import { tryRow } from "./try.js";
 
-export const directoryRoutes: SectionRoutes = {
+export const pages: Pages = {
   section: "directory",
+  menuOrder: 20,
   screens: {
     "/directory": listScreen,
     "/directory/-/new": newRowScreen,

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import { pager, receiptLink, time } from "../../../doors/web/parts.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { RowDefinition } from "../../../kernel/row.js";
-import { namesOf } from "../../tokens/pages/names.js";
 import { type Texts, textsOf } from "./draft.js";
 import { fieldDifferences } from "./save.js";
 

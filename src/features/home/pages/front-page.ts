@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import type { Html, Page } from "../../../doors/web/layout.js";
-import type { Reading } from "../../../doors/web/reading.js";
+import type { Html, PublicPage } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Grammar } from "../../../kernel/rows/grammar.js";
@@ -45,7 +45,7 @@ const providerList = ({ providers }: Grammar): Html =>
     .map(([name, count]) => `${name} (${count})`)
     .join(", ")}</p>`;
 
-export async function frontPage({ readUntyped, kind, root, baseUrl }: Reading): Promise<Page> {
+export async function frontPage({ readUntyped, kind, root, baseUrl }: PageContext): Promise<PublicPage> {
   const ifAllowed = <Result>(key: string, args?: JsonObject): Promise<Result | undefined> =>
     readUntyped<Result>(key, args).catch((error: unknown) => {
       if (error instanceof GrammarError) return undefined;

@@ -1,13 +1,13 @@
 import { html } from "hono/html";
 import { region } from "../../../doors/web/parts.js";
-import type { PageContext, Screen, SectionRoutes } from "../../../doors/web/screen.js";
-import { acceptHeld, upstreamHealth, upstreamScreen, upstreamsScreen } from "../../import/pages/upstreams.js";
+import type { PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import type { Statistics } from "../../receipts/statistics-periods.js";
 import { activity } from "./activity.js";
 import { chainCard, readChain, verifyChain } from "./chain.js";
 import { firstCall, firstSteps } from "./first-steps.js";
+import { frontPage } from "./front-page.js";
 import { orRefusal } from "./listing.js";
-import { failingRows, redRows } from "./trouble.js";
+import { failingRows, redRows, upstreamHealth } from "./trouble.js";
 import { waiting } from "./waiting.js";
 
 async function overview(context: PageContext): Promise<Screen> {
@@ -41,8 +41,10 @@ async function overview(context: PageContext): Promise<Screen> {
   };
 }
 
-export const overviewRoutes: SectionRoutes = {
+export const pages: Pages = {
   section: "overview",
-  screens: { "/": overview, "/upstreams": upstreamsScreen, "/upstreams/:name": upstreamScreen },
-  actions: { "chain-verify": verifyChain, "first-call": firstCall, "upstream-accept": acceptHeld },
+  menuOrder: 10,
+  screens: { "/": overview },
+  actions: { "chain-verify": verifyChain, "first-call": firstCall },
+  public: { "/": { build: frontPage } },
 };

@@ -1,11 +1,14 @@
 import { html } from "hono/html";
 import type { Html } from "../../../doors/web/layout.js";
-import { badge, card, empty, rowLink } from "../../../doors/web/parts.js";
+import { badge, card, empty, listing, rowLink } from "../../../doors/web/parts.js";
+import { serverList } from "../../../doors/web/row-views.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Statistics } from "../../receipts/statistics-periods.js";
-import { listing, SHOWN } from "./listing.js";
+import { SHOWN } from "./listing.js";
+
+const MOST_SERVERS = 8;
 
 export async function redRows(context: PageContext): Promise<Html> {
   const filter = { test_state: "red" };
@@ -32,3 +35,15 @@ export const failingRows = (context: PageContext, { failing, period }: Statistic
       })),
     ),
   );
+
+export async function upstreamHealth(context: PageContext): Promise<Html> {
+  const view = await context.read("DIR_UPSTREAMS", {
+    limit: MOST_SERVERS,
+    brief: true,
+  });
+  return card(
+    "Upstream servers",
+    serverList(context, view),
+    view.next !== null && html`<a href="${context.link("upstreams")}">All ${view.total}</a>`,
+  );
+}

@@ -1,12 +1,20 @@
 import { html } from "hono/html";
 import type { Html } from "../../../doors/web/layout.js";
-import { badge, card, empty, receiptLink, taskLink, time } from "../../../doors/web/parts.js";
+import {
+  badge,
+  card,
+  type Entry,
+  empty,
+  listing,
+  receiptLink,
+  taskLink,
+  time,
+} from "../../../doors/web/parts.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback } from "../../articles/views.js";
 import type { UpstreamsView } from "../../import/rows/upstreams.js";
-import { type Entry, listing } from "./listing.js";
 
 const EACH = 3;
 

@@ -1,9 +1,10 @@
 import { html } from "hono/html";
 import { card, tabs } from "../../../doors/web/parts.js";
-import type { PageContext, Screen, SectionRoutes } from "../../../doors/web/screen.js";
+import type { PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import { CURL_FORM, importCurl } from "./curl.js";
 import { importMcp, MCP_FORM } from "./mcp.js";
 import { importOpenApi, OPENAPI_FORM } from "./openapi.js";
+import { acceptHeld, upstreamScreen, upstreamsScreen } from "./upstreams.js";
 
 const KINDS = [
   { from: "openapi", label: "OpenAPI description", title: "One row for each operation", form: OPENAPI_FORM },
@@ -26,8 +27,13 @@ async function importScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-export const importRoutes: SectionRoutes = {
+export const pages: Pages = {
   section: "directory",
-  screens: { "/import": importScreen },
-  actions: { "import-openapi": importOpenApi, "import-curl": importCurl, "import-mcp": importMcp },
+  screens: { "/import": importScreen, "/upstreams": upstreamsScreen, "/upstreams/:name": upstreamScreen },
+  actions: {
+    "import-openapi": importOpenApi,
+    "import-curl": importCurl,
+    "import-mcp": importMcp,
+    "upstream-accept": acceptHeld,
+  },
 };

@@ -1,57 +1,14 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
-import type { Html } from "../../../doors/web/layout.js";
-import { badge, card, code, empty, facts, pager, region, time } from "../../../doors/web/parts.js";
+import { badge, card, code, facts, pager, region, time } from "../../../doors/web/parts.js";
+import { serverList } from "../../../doors/web/row-views.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
-import { openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import { listing } from "../../home/pages/listing.js";
-import type { ServerView, UpstreamsView, UpstreamView } from "../rows/upstreams.js";
+import type { UpstreamsView } from "../rows/upstreams.js";
 import { heldChange } from "./held-change.js";
 
-const MOST_SERVERS = 8;
 const PAGE = 50;
-
-const errorOf = (server: ServerView | UpstreamView): string | null =>
-  server.last_error ?? ("sync_error" in server ? server.sync_error : null);
-
-/** Those in trouble come first. */
-function serverList(context: PageContext, { upstreams, hand_written }: UpstreamsView): Html {
-  const servers = [...upstreams, ...hand_written];
-  if (servers.length === 0)
-    return empty(
-      "No MCP servers",
-      html`<a href="${context.link("import")}">Import one</a>, and its health shows here.`,
-    );
-  const rank = (server: ServerView): number => (server.state === "failing" ? 2 : errorOf(server) ? 1 : 0);
-  servers.sort((first, second) => rank(second) - rank(first));
-  return listing(
-    servers.map((server) => {
-      const { name, state, rows } = server;
-      const error = errorOf(server);
-      const address =
-        "pin" in server ? context.link(["upstreams", name]) : context.link("directory", { provider: name });
-      return {
-        title: html`<a href="${address}">${name}</a> ${badge(state)}`,
-        aside: counted(rows, "row"),
-        detail: error && `Last error: ${openingOf(error, 200)}`,
-      };
-    }),
-  );
-}
-
-export async function upstreamHealth(context: PageContext): Promise<Html> {
-  const view = await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", {
-    limit: MOST_SERVERS,
-    brief: true,
-  });
-  return card(
-    "Upstream servers",
-    serverList(context, view),
-    view.next !== null && html`<a href="${context.link("upstreams")}">All ${view.total}</a>`,
-  );
-}
 
 export async function upstreamsScreen(context: PageContext): Promise<Screen> {
   const view = await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", {
@@ -67,6 +24,7 @@ export async function upstreamsScreen(context: PageContext): Promise<Screen> {
   ];
   return {
     title: "Upstream servers",
+    section: "overview",
     trail: [["Overview", context.link("")]],
     main: region("servers", card(title, list), "live"),
   };
@@ -108,6 +66,7 @@ export async function upstreamScreen(context: PageContext): Promise<Screen> {
   return {
     title: name,
     lead: "An imported MCP server.",
+    section: "overview",
     trail: [["Overview", context.link("")]],
     main: region("server", [
       card("Health", health),

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { fieldRow, filterForm, input } from "../../../doors/web/forms.js";
 import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { counted } from "../../../util/wording.js";
-import { namesOf } from "../../tokens/pages/names.js";
 import { lineChanges } from "./line-changes.js";
 import { findObject, objectAddress, objectScreen } from "./object.js";
 

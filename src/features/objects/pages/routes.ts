@@ -1,12 +1,13 @@
-import type { SectionRoutes } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/screen.js";
 import { deleteObject, editScreen, newObjectScreen, saveObject } from "./editor.js";
 import { changesScreen, historyScreen } from "./history.js";
 import { listScreen } from "./list.js";
 import { contentScreen } from "./object.js";
 
 /** A path goes in the query, where its slashes and dots mean nothing to a browser or a proxy. */
-export const objectRoutes: SectionRoutes = {
+export const pages: Pages = {
   section: "objects",
+  menuOrder: 50,
   screens: {
     "/objects": listScreen,
     "/objects/new": newObjectScreen,

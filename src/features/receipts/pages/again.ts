@@ -2,11 +2,11 @@ import { html } from "hono/html";
 import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, code, receiptLink } from "../../../doors/web/parts.js";
+import type { NameOf } from "../../../doors/web/row-views.js";
 import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
-import type { NameOf } from "../../tokens/pages/names.js";
 import { isOpen, type Receipt } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;

@@ -2,8 +2,8 @@ import { html } from "hono/html";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { card, jsonToApprove, time } from "../../../doors/web/parts.js";
+import type { NameOf } from "../../../doors/web/row-views.js";
 import type { Action } from "../../../doors/web/screen.js";
-import type { NameOf } from "../../tokens/pages/names.js";
 import type { Receipt } from "./receipt.js";
 
 /** The request is never cut short, since what is approved must be what was shown. */

@@ -2,10 +2,11 @@ import { html } from "hono/html";
 import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
+import { labelOf, labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
-import { labelOf, type NameOf, namesOf, type TokenPage } from "../../tokens/pages/names.js";
-import { keyOf, labelOfState, type Summary } from "./receipt.js";
+import type { TokenPage } from "../../tokens/pages/names.js";
+import { keyOf, type Summary } from "./receipt.js";
 
 const PAGE = 50;
 const SPANS: [minutes: string, label: string][] = [

@@ -12,14 +12,14 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
+import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
 import { counted } from "../../../util/wording.js";
-import { type NameOf, namesOf } from "../../tokens/pages/names.js";
 import { againCards } from "./again.js";
 import { decisionCard } from "./decision.js";
-import { isOpen, keyOf, labelOfState, type Receipt } from "./receipt.js";
+import { isOpen, keyOf, type Receipt } from "./receipt.js";
 import { verifyCard } from "./verify.js";
 import { waterfall } from "./waterfall.js";
 

@@ -37,8 +37,4 @@ export interface Receipt extends Summary {
 /** A call may be refused before its row is known. */
 export const keyOf = ({ key }: Summary): string => key ?? "Unknown row";
 
-/** A preview ran nothing, so it must not read as a success. */
-export const labelOfState = ({ state, preview }: Summary): string =>
-  preview && state === "ok" ? "preview" : state;
-
 export const isOpen = ({ state }: Summary): boolean => state === "pending" || state === "running";

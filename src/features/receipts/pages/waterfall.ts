@@ -1,9 +1,10 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, card, duration, receiptLink, table } from "../../../doors/web/parts.js";
+import { labelOfState } from "../../../doors/web/row-views.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { counted } from "../../../util/wording.js";
-import { keyOf, labelOfState, type Summary } from "./receipt.js";
+import { keyOf, type Summary } from "./receipt.js";
 
 const DEEPEST_INDENT = 6;
 /** In hundredths of the width, so that an instant call still leaves a mark. */

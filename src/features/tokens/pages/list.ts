@@ -2,10 +2,11 @@ import { html } from "hono/html";
 import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
+import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
-import { labelOf, type NameOf, namesOf, type TokenPage, type TokenView } from "./names.js";
+import type { TokenPage, TokenView } from "./names.js";
 
 const PAGE = 50;
 const WHEN_EMPTY: Record<string, [string, string]> = {

@@ -1,5 +1,3 @@
-import type { PageContext } from "../../../doors/web/screen.js";
-
 export interface TokenView {
   id: string;
   name: string | null;
@@ -18,17 +16,3 @@ export interface TokenView {
 }
 
 export type TokenPage = { total: number; tokens: TokenView[]; next: string | null };
-export type NameOf = (actor: string) => string;
-
-export const labelOf = ({ id, name }: TokenView): string => name?.trim() || `tok_…${id.slice(-6)}`;
-
-/** Looks up, in one read, what to call these actors. */
-export async function namesOf(context: PageContext, actors: (string | null | undefined)[]): Promise<NameOf> {
-  const ids = [...new Set(actors)].flatMap((actor) => (actor?.startsWith("tok_") ? actor : []));
-  const tokens =
-    ids.length > 0
-      ? (await context.readUntyped<TokenPage>("TOKEN_LIST", { ids, limit: ids.length })).tokens
-      : [];
-  const names = new Map(tokens.map((token) => [token.id, labelOf(token)]));
-  return (actor) => names.get(actor) ?? actor;
-}

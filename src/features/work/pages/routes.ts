@@ -1,11 +1,12 @@
-import type { SectionRoutes } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/screen.js";
 import { workScreen } from "./board.js";
 import { createTask, newTaskScreen } from "./new-task.js";
 import { retryTask, supersedeTask } from "./steering.js";
 import { taskScreen } from "./task.js";
 
-export const workRoutes: SectionRoutes = {
+export const pages: Pages = {
   section: "work",
+  menuOrder: 40,
   screens: { "/work": workScreen, "/work/new": newTaskScreen, "/work/task/:id": taskScreen },
   actions: { "task-create": createTask, "task-retry": retryTask, "task-supersede": supersedeTask },
 };

@@ -13,11 +13,11 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { AuditEntry } from "../../../kernel/store/schema.js";
 import { counted } from "../../../util/wording.js";
-import { namesOf } from "../../tokens/pages/names.js";
 import { objectiveLink } from "./board.js";
 import { steering } from "./steering.js";
 import { testsCard } from "./tests.js";

@@ -1,0 +1,64 @@
+// How the pages of several features show what another feature's rows return.
+import { html } from "hono/html";
+import type { RowResult } from "../../kernel/capability.js";
+import { counted } from "../../util/wording.js";
+import type { Html } from "./layout.js";
+import { badge, empty, listing } from "./parts.js";
+import type { PageContext } from "./screen.js";
+import { openingOf } from "./wording.js";
+
+export type NameOf = (actor: string) => string;
+
+export const labelOf = ({ id, name }: { id: string; name: string | null }): string =>
+  name?.trim() || `tok_…${id.slice(-6)}`;
+
+/** Looks up, in one read, what to call these actors. */
+export async function namesOf(context: PageContext, actors: (string | null | undefined)[]): Promise<NameOf> {
+  const ids = [...new Set(actors)].flatMap((actor) => (actor?.startsWith("tok_") ? actor : []));
+  const tokens =
+    ids.length > 0
+      ? (
+          await context.readUntyped<{ tokens: { id: string; name: string | null }[] }>("TOKEN_LIST", {
+            ids,
+            limit: ids.length,
+          })
+        ).tokens
+      : [];
+  const names = new Map(tokens.map((token) => [token.id, labelOf(token)]));
+  return (actor) => names.get(actor) ?? actor;
+}
+
+/** A preview ran nothing, so it must not read as a success. */
+export const labelOfState = ({ state, preview }: { state: string; preview?: boolean }): string =>
+  preview && state === "ok" ? "preview" : state;
+
+type Upstreams = RowResult<"DIR_UPSTREAMS">;
+type Server = Upstreams["upstreams" | "hand_written"][number];
+
+const errorOf = (server: Server): string | null =>
+  server.last_error ?? ("sync_error" in server ? server.sync_error : null);
+
+/** Those in trouble come first. */
+export function serverList(context: PageContext, { upstreams, hand_written }: Upstreams): Html {
+  const servers = [...upstreams, ...hand_written];
+  if (servers.length === 0)
+    return empty(
+      "No MCP servers",
+      html`<a href="${context.link("import")}">Import one</a>, and its health shows here.`,
+    );
+  const rank = (server: Server): number => (server.state === "failing" ? 2 : errorOf(server) ? 1 : 0);
+  servers.sort((first, second) => rank(second) - rank(first));
+  return listing(
+    servers.map((server) => {
+      const { name, state, rows } = server;
+      const error = errorOf(server);
+      const address =
+        "pin" in server ? context.link(["upstreams", name]) : context.link("directory", { provider: name });
+      return {
+        title: html`<a href="${address}">${name}</a> ${badge(state)}`,
+        aside: counted(rows, "row"),
+        detail: error && `Last error: ${openingOf(error, 200)}`,
+      };
+    }),
+  );
+}
