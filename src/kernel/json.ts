@@ -120,3 +120,10 @@ function nestsDeeperThan(text: string, maxDepth: number): boolean {
   }
   return false;
 }
+
+/** The value if it is an object, or else an empty one. */
+export const objectOr = (node: Json | undefined): JsonObject => (isJsonObject(node) ? node : {});
+
+/** The strings of a value that may be one string, a list, or neither. */
+export const stringsOf = (node: Json | undefined): string[] =>
+  [node].flat().filter((item) => typeof item === "string");

@@ -1,8 +1,8 @@
 import { type Json, textOf } from "../../kernel/json.js";
 import { joinBody } from "../../kernel/syntax/body.js";
 import { formatTag } from "../../kernel/syntax/tags.js";
-import { typeOf, variantsOf } from "./schema/merge.js";
 import type { Schema } from "./schema/schema.js";
+import { typeOf, variantsOf } from "./schema/schema.js";
 import { asSentence, plainText, shorten } from "./text.js";
 
 interface Described {

@@ -3,8 +3,8 @@ import type { Services } from "../../services.js";
 import { correctEffects } from "./effect/correct.js";
 import { Follower } from "./mcp/follower.js";
 import { importCapabilities } from "./rows/import.js";
-import { syncCapabilities } from "./rows/sync.js";
-import { upstreamCapabilities } from "./rows/upstreams.js";
+import { originCapabilities } from "./rows/origins.js";
+import { syncCapabilities, upstreamCapabilities } from "./rows/upstreams.js";
 
 export function start({ directory, ledger, upstreams, host, limits }: Services) {
   const follower = new Follower({
@@ -17,6 +17,7 @@ export function start({ directory, ledger, upstreams, host, limits }: Services) 
   return {
     rows: [
       ...importCapabilities(directory, host, limits),
+      ...originCapabilities(directory.store.db),
       ...syncCapabilities({ directory, upstreams, follower }),
       ...upstreamCapabilities({ directory, upstreams, follower }),
     ],

@@ -1,6 +1,6 @@
 import { basename, sep } from "node:path";
 import type { Hidden } from "../../features/import/mcp/hidden.js";
-import { namesSecret } from "../../features/import/mcp/secrecy.js";
+import { namesSecret } from "../../features/import/mcp/hidden.js";
 import { GrammarError } from "../../kernel/errors.js";
 
 /** Where an entry was found. */

@@ -14,7 +14,7 @@ import type { PageContext } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback } from "../../articles/views.js";
-import type { UpstreamsView } from "../../import/rows/upstreams.js";
+import type { UpstreamsView } from "../../import/mcp/listing.js";
 
 const EACH = 3;
 

@@ -1,6 +1,6 @@
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Destination, HeldSecret } from "../destination.js";
+import type { Destination, HeldSecret } from "../merge.js";
 
 export function destinationOf({ client, output }: Context): Destination {
   return {

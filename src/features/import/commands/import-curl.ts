@@ -41,10 +41,9 @@ async function importCurl(context: CurlContext, words: string[]): Promise<void> 
       "--key is not a row's key.",
       "Use up to 64 letters, digits and underscores, starting with a letter.",
     );
-  const { convertCurl } = await import("../curl/convert.js");
+  const { convertCurl, storeCurl } = await import("../curl/convert.js");
   const conversion = convertCurl(await commandIn(words), { ...options, key });
   const { row, notes } = conversion;
-  const { storeCurl } = await import("../curl/store.js");
   const { replaced, secrets: planned } = await storeCurl(destinationOf(context), options, conversion);
   const secrets = planned.map((secret) => {
     const hosts = secret.hosts.flatMap((host) => ["--host", host]);

@@ -5,7 +5,7 @@ import { counted } from "../../../doors/cli/text.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
 import { describeMeaning } from "../../directory/commands/search-reports.js";
 import type { MeaningStatus } from "../../directory/embeddings/search.js";
-import type { ServerView, UpstreamsView } from "../rows/upstreams.js";
+import type { ServerView, UpstreamsView } from "../mcp/listing.js";
 import { describeHeld, indented, shown } from "./upstreams/describe.js";
 
 export function addStatus(program: Command): void {

@@ -4,8 +4,8 @@ import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { ask } from "../../../programs/setup/words.js";
+import type { UpstreamsView } from "../mcp/listing.js";
 import type { SyncReport } from "../mcp/plan.js";
-import type { UpstreamsView } from "../rows/upstreams.js";
 import { describeDifferences, describeSync } from "./upstreams/describe.js";
 import { ORIGINS, syncAll, UPSTREAMS } from "./upstreams/sync-all.js";
 

@@ -1,5 +1,5 @@
+import { asTemplate, hasMark, percentDecoded, percentEncoded, refusal } from "./credentials.js";
 import type { Draft } from "./draft.js";
-import { asTemplate, hasMark, percentDecoded, percentEncoded, refusal } from "./marks.js";
 import type { CurlCommand } from "./options.js";
 
 const PLACEHOLDER = /\{\{([\w.-]+)\}\}|\{([\w.-]+)\}|<([\w -]+)>|^:([A-Za-z_]\w*)$/;

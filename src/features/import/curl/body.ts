@@ -1,8 +1,7 @@
 import { isJsonObject, type Json, stringifyJson, tryParseJson } from "../../../kernel/json.js";
 import { bodyKindOf } from "../../../kernel/syntax/placement.js";
-import { isCredentialName } from "./credentials.js";
+import { asTemplate, hasMark, isCredentialName, refusal } from "./credentials.js";
 import type { Draft } from "./draft.js";
-import { asTemplate, hasMark, refusal } from "./marks.js";
 import type { CurlCommand } from "./options.js";
 
 const FORM = "application/x-www-form-urlencoded";

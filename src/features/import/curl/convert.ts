@@ -1,17 +1,18 @@
+import { GrammarError } from "../../../kernel/errors.js";
 import type { RowDraft, Tier } from "../../../kernel/row.js";
 import { formatDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { methodNamed, parseHttpTemplate, slotsOfRequest } from "../../../kernel/syntax/http-template.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";
-import { effectOfCommand } from "../effect/of-row.js";
-import { ontologyOf } from "../openapi/ontology.js";
+import { hostMatches } from "../../../kernel/vault/hosts.js";
+import { effectOfCommand } from "../effect/weigh.js";
+import type { Destination, MergeOptions } from "../merge.js";
+import { ontologyOf } from "../openapi/description.js";
 import { addressOf, pathTemplate } from "./address.js";
 import { bodyOf } from "./body.js";
-import { Credentials } from "./credentials.js";
-import { Draft } from "./draft.js";
+import { Credentials, refusal } from "./credentials.js";
+import { Draft, describeDraft } from "./draft.js";
 import { dropCacheConditions, headersOf, placeHeaders } from "./headers.js";
-import { refusal } from "./marks.js";
 import { type CurlCommand, readOptions } from "./options.js";
-import { describeDraft } from "./schema.js";
 import { splitCommand } from "./shell.js";
 
 const MOST_COMMAND_CHARS = 100_000;
@@ -136,4 +137,64 @@ function rowOf(
     host,
     names: [...new Set(slots.flatMap((slot) => ("secret" in slot ? slot.secret : [])))],
   };
+}
+
+export type PlannedSecret = {
+  name: string;
+  hosts: string[];
+  state: "stored" | "replaced" | "kept" | "missing";
+};
+
+/** Writes a command's row, and moves its credentials to the vault. */
+export async function storeCurl(
+  destination: Destination,
+  options: MergeOptions,
+  conversion: CurlConversion,
+): Promise<{ replaced: boolean; secrets: PlannedSecret[] }> {
+  const { row } = conversion;
+  const { key } = row;
+  const current = await destination.row(key);
+  const secrets = await planSecrets(destination, conversion);
+  const taken = [
+    ...(current ? [`the row ${key}`] : []),
+    ...secrets.filter(({ state }) => state === "replaced").map(({ name }) => `the vault's ${name}`),
+  ];
+  if (taken.length > 0 && !options.overwrite) {
+    throw new GrammarError(
+      "exists",
+      `This would replace ${taken.join(" and ")}. Nothing was written.`,
+      "Choose another --key, or add --overwrite. To keep a vault value, write its $NAME in the command.",
+    );
+  }
+  // The row goes first, so that one which is refused leaves the vault as it was.
+  if (options.dryRun) await checkRow(destination, row);
+  else {
+    await destination.putRow({ ...row, expected_hash: current?.hash });
+    for (const [index, { name, value }] of conversion.secrets.entries())
+      if (value !== undefined) await destination.setSecret(name, value, secrets[index]?.hosts ?? []);
+  }
+  return { replaced: current !== undefined, secrets };
+}
+
+async function planSecrets(
+  destination: Destination,
+  { secrets, host, row }: CurlConversion,
+): Promise<PlannedSecret[]> {
+  if (secrets.length === 0) return [];
+  const held = await destination.secrets();
+  const address = new URL(`${/https?:/.exec(row.target)?.[0]}//${host}`);
+  return secrets.map(({ name, value }) => {
+    const allowed = held.find((entry) => entry.name === name)?.hosts;
+    // A new value is for this host alone, wherever the old one could go.
+    if (value !== undefined) return { name, hosts: [host], state: allowed ? "replaced" : "stored" };
+    if (allowed?.some((pattern) => hostMatches(pattern, address)))
+      return { name, hosts: allowed, state: "kept" };
+    return { name, hosts: [...(allowed ?? []), host], state: "missing" };
+  });
+}
+
+async function checkRow(destination: Destination, row: RowDraft): Promise<void> {
+  const merge = { source: `curl:${row.key}`, rows: [row], overwrite: true, dry_run: true };
+  const [skipped] = (await destination.merge(merge)).skipped;
+  if (skipped) throw new GrammarError("invalid_row", skipped.reason, "Correct the command or its options.");
 }

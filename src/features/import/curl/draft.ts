@@ -1,7 +1,11 @@
-import type { Json } from "../../../kernel/json.js";
+import { type Json, type JsonObject, textOf } from "../../../kernel/json.js";
+import { typeOfValue } from "../../../kernel/json-schema.js";
+import type { InputSchema } from "../../../kernel/row.js";
+import { describeArguments } from "../../../kernel/syntax/args-line.js";
+import { joinBody } from "../../../kernel/syntax/body.js";
 import type { Place, PlacementKeywords } from "../../../kernel/syntax/placement.js";
-import type { Credentials } from "./credentials.js";
-import { asTemplate, hasMark, percentDecoded, percentEncoded } from "./marks.js";
+import { nameArguments } from "../openapi/arguments.js";
+import { asTemplate, type Credentials, hasMark, percentDecoded, percentEncoded } from "./credentials.js";
 
 export interface PastedArgument {
   wireName: string;
@@ -43,4 +47,70 @@ export class Draft {
       });
     return templates.join("&");
   }
+}
+
+const MOST_EXAMPLE_CHARS = 500;
+const DESCRIPTIONS = {
+  path: "part of the path",
+  query: "sent in the query",
+  querystring: "the whole query",
+  header: "sent as a header",
+  cookie: "sent as a cookie",
+  field: "a field of the body",
+  body: "the whole body",
+};
+
+/** EX is one line, in which an empty piece is an argument left out. A value that it cannot show becomes a default. */
+function fitsExample({ example, keywords }: PastedArgument): boolean {
+  const text = textOf(example);
+  // The defaults of placed arguments are never sent.
+  return (
+    keywords !== undefined ||
+    (example !== null && /^[^\r\n]+$/.test(text) && text.length <= MOST_EXAMPLE_CHARS)
+  );
+}
+
+function propertyOf(argument: PastedArgument): JsonObject {
+  const { example, keywords, place, wireName } = argument;
+  const type = typeof example === "number" ? "number" : typeOfValue(example);
+  const isFile = keywords?.["x-file"] === true;
+  return {
+    type: isFile ? ["string", "object"] : example === null ? undefined : type,
+    description: isFile
+      ? "a file, as text or {mime_type, base64, filename}"
+      : DESCRIPTIONS[place] + (fitsExample(argument) ? "" : ", and as it was pasted if left out"),
+    ...(keywords && { ...keywords, "x-name": wireName }),
+  };
+}
+
+/** The row's schema, its ARGS, and the body of its EX. */
+export function describeDraft(draft: Draft): { schema: InputSchema; args: string; example: string } {
+  const names = nameArguments(
+    draft.arguments.map(({ wireName, place }) => ({
+      wireName,
+      place,
+      schema: {},
+      required: false,
+      description: "",
+      keywords: {},
+    })),
+  ).map(({ name }) => name);
+  const named = draft.arguments.map((argument, index) => ({ ...argument, name: names[index] as string }));
+  const schema: InputSchema = {
+    type: "object",
+    properties: Object.fromEntries(named.map((argument) => [argument.name, propertyOf(argument)])),
+    required: named.filter((argument) => argument.required && fitsExample(argument)).map(({ name }) => name),
+    "x-arg-order": names,
+  };
+  const args = describeArguments(schema);
+  const pieces = named.map((argument) => {
+    const { name, example } = argument;
+    if (!fitsExample(argument)) {
+      Object.assign(schema.properties[name] ?? {}, { default: example });
+      return "";
+    }
+    if (/[\r\n]/.test(textOf(example))) draft.notes.push(`In EX, the line breaks of ${name} are spaces.`);
+    return textOf(example).replace(/[\r\n]+/g, " ");
+  });
+  return { schema, args, example: joinBody(pieces, pieces.length) };
 }

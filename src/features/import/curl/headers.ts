@@ -1,7 +1,15 @@
 import { FRAMING_HEADER, HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
-import { type Credentials, isCredentialName, isPlaceholder } from "./credentials.js";
+import {
+  asTemplate,
+  type Credentials,
+  hasMark,
+  isCredentialName,
+  isPlaceholder,
+  MARK,
+  markedName,
+  refusal,
+} from "./credentials.js";
 import type { Draft } from "./draft.js";
-import { asTemplate, hasMark, MARK, markedName, refusal } from "./marks.js";
 import type { CurlCommand } from "./options.js";
 
 const CONDITION = /^if-(?:(?:none-)?match|(?:un)?modified-since|range)$/;

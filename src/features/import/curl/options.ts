@@ -1,4 +1,4 @@
-import { percentEncoded, refusal } from "./marks.js";
+import { percentEncoded, refusal } from "./credentials.js";
 
 /** What a command asks curl to send. */
 export interface CurlCommand {

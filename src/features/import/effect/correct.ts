@@ -8,7 +8,7 @@ import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import { readSetting } from "../../../kernel/store/settings.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { effectOfCommand, effectOfDescribed } from "./of-row.js";
+import { effectOfCommand, effectOfDescribed } from "./weigh.js";
 
 /** Set by migration 16. */
 const DUE = "effects_to_correct";

@@ -1,8 +1,7 @@
 import { fullFormats } from "ajv-formats/dist/formats.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../../kernel/json.js";
-import { isReadOnly, viewOf } from "../schema/merge.js";
-import { propertyOf, type Schema } from "../schema/schema.js";
+import { isReadOnly, propertyOf, type Schema, viewOf } from "../schema/schema.js";
 import { matches } from "./pattern.js";
 
 /**

@@ -16,6 +16,12 @@ const SYNC_KEY = "DIR_SYNC";
 const EFFECTS_CORRECTED = "mcp_effects_corrected";
 const LEAST_GAP_MS = 1000;
 
+export interface SyncParts {
+  directory: Directory;
+  upstreams: Upstreams;
+  follower: Follower;
+}
+
 interface Parts {
   directory: Directory;
   ledger: Ledger;

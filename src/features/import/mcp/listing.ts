@@ -3,14 +3,23 @@ import { numberCursor } from "../../../kernel/fields.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { upstreamId } from "../../../runners/mcp/target.js";
-import type { UpstreamTarget } from "../../../runners/mcp/types.js";
+import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/types.js";
 import { pacer } from "../../../util/pace.js";
-import type { ServerView, UpstreamsView, UpstreamView } from "../rows/upstreams.js";
-import { type Held, heldIn } from "./entries.js";
-import type { SyncParts } from "./parts.js";
-import { findUpstream, targetOf } from "./upstream.js";
+import type { SyncParts } from "./follower.js";
+import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 
-export const LISTING = {
+export type ServerView = Omit<UpstreamTarget, "provider"> & UpstreamHealth & { name: string; rows: number };
+export type UpstreamView = ServerView &
+  Held & { held_count: number; pin: boolean; synced_at: string; sync_error: string | null };
+/** `hand_written` has the servers that only rows written by hand name. */
+export type UpstreamsView = {
+  upstreams: UpstreamView[];
+  hand_written: ServerView[];
+  total: number;
+  next: string | null;
+};
+
+export const LISTING_ARGS = {
   limit: z
     .int()
     .min(1)
@@ -23,7 +32,7 @@ export const LISTING = {
   brief: z.boolean().default(false).describe("leave held empty, and give only held_count"),
 };
 
-type Wanted = z.output<z.ZodObject<typeof LISTING>>;
+type Wanted = z.output<z.ZodObject<typeof LISTING_ARGS>>;
 
 /** What a list needs of an imported server. Its stored state also holds every tool's schema. */
 type Outline = Held & { hash: string; target: UpstreamTarget; pin: boolean; keys: string[] };

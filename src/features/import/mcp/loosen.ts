@@ -1,6 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { resolveRef } from "../../../kernel/json-schema.js";
-import { objectOr, stringsOf } from "../loose.js";
 import { valueKeywords, withoutUndefined } from "../schema/read.js";
 import { asSentence } from "../text.js";
 

@@ -5,18 +5,24 @@ import type { JsonObject } from "../../../kernel/json.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { Import, type Noted } from "../../../kernel/rows/import.js";
 import type { Transaction } from "../../../kernel/store/store.js";
-import { effectOfEntry, removedTools, weakens } from "./effect.js";
 import {
   type Difference,
   differenceOf,
+  type Entry,
+  effectOfEntry,
   entriesFor,
   type Held,
   heldIn,
   isSame,
   latestOf,
+  removedTools,
+  type StoredUpstream,
+  saveUpstream,
+  sourceOf,
+  type Upstream,
   wantedTools,
-} from "./entries.js";
-import { type Entry, type StoredUpstream, saveUpstream, sourceOf, type Upstream } from "./upstream.js";
+  weakens,
+} from "./upstream.js";
 
 export type SyncReport = Import["report"] &
   Held & { name: string; tools: number; pin: boolean; differences: Difference[] };

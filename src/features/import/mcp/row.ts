@@ -1,19 +1,21 @@
-import { isJsonObject, type JsonObject, member } from "../../../kernel/json.js";
+import { isJsonObject, type JsonObject, member, objectOr, stringsOf } from "../../../kernel/json.js";
 import type { Effect, InputSchema, RowDraft } from "../../../kernel/row.js";
 import { givenSchema } from "../../../kernel/rows/input-schema.js";
 import { writeDocBlock } from "../doc-block.js";
-import { visibleJson } from "../invisible.js";
-import { objectOr, stringsOf } from "../loose.js";
-import { jobOf } from "../ontology.js";
-import { viewOf } from "../schema/merge.js";
-import { propertyOf } from "../schema/schema.js";
-import { asSentence, plainText, sentencesOf, shorten, wordsOf } from "../text.js";
-import { exampleArguments, readSchema } from "./example.js";
+import { fits } from "../example/fits.js";
+import { exampleFor } from "../example/value.js";
+import { jobOf } from "../naming.js";
+import { References } from "../references.js";
+import { SchemaReader } from "../schema/read.js";
+import { propertyOf, type Schema, viewOf } from "../schema/schema.js";
+import { asSentence, plainText, sentencesOf, shorten, visibleJson, wordsOf } from "../text.js";
 import { loosen } from "./loosen.js";
 import type { Tool, Upstream } from "./upstream.js";
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 const MOST_WHEN_CHARS = 240;
+const EXAMPLE_CHARS = 400;
+const LOCATION = new URL("https://tool.invalid/");
 
 /** One tool's row. Throws the reason when there can be none. */
 export async function rowOf(
@@ -104,4 +106,26 @@ function ontologyOf(provider: string, { name }: Tool, what: string): string {
     [wordsOf(what), 1],
   ]);
   return job ?? (wordsOf(provider).join("-").slice(0, 64) || "general");
+}
+
+/** Nothing is ever fetched: a reference that leads out of the schema throws. */
+export async function readSchema(root: JsonObject): Promise<Schema> {
+  const refs = new References(LOCATION, root, () => Promise.reject(new Error("it is not in the schema")));
+  await refs.load(root);
+  return new SchemaReader(refs).read(root);
+}
+
+/** The fewest arguments that make a call. The tool's own schema knows more, such as formats, where it can be read. */
+export async function exampleArguments(original: JsonObject, loosened: Schema): Promise<JsonObject> {
+  const make = (schema: Schema): JsonObject => {
+    const wish = { name: "arguments", hints: [], room: EXAMPLE_CHARS };
+    let example = objectOr(exampleFor({ ...schema, type: ["object"] }, wish));
+    for (const name of Object.keys(example)) {
+      const { [name]: _, ...fewer } = example;
+      if (fits(schema, fewer)) example = fewer;
+    }
+    return example;
+  };
+  const exact = await readSchema(original).then(make, () => undefined);
+  return exact && fits(loosened, exact) ? exact : make(loosened);
 }

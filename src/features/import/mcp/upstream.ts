@@ -1,12 +1,17 @@
 import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { hashJson } from "../../../kernel/hash.js";
-import { type Json, type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
-import type { Effect, Tier } from "../../../kernel/row.js";
+import { canonicalJson, hashJson } from "../../../kernel/hash.js";
+import { type Json, type JsonObject, objectOr, parseStored, stringifyJson } from "../../../kernel/json.js";
+import { EFFECTS, type Effect, type Tier } from "../../../kernel/row.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
+import { strongest } from "../../../kernel/rows/flows.js";
+import type { Noted } from "../../../kernel/rows/import.js";
 import type { UpstreamRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { UpstreamTarget } from "../../../runners/mcp/types.js";
 import { now } from "../../../util/time.js";
+import { digestOf, distinctKeys, prefixOf } from "../naming.js";
+import { wordsOf } from "../text.js";
 
 export type Tool = JsonObject & { name: string };
 
@@ -84,3 +89,113 @@ export async function saveUpstream(
     .onConflict((conflict) => conflict.column("name").doUpdateSet(columns))
     .execute();
 }
+
+/** What a tool was and what it became. */
+export type Difference = {
+  key: string;
+  tool: string;
+  change: "added" | "changed" | "removed";
+  before: Tool | null;
+  after: Tool | null;
+};
+
+export const isSame = (first: Tool | null, second: Tool | null): boolean =>
+  canonicalJson(first) === canonicalJson(second);
+
+/** The tool as its upstream last listed it. */
+export const latestOf = ({ tool, held }: Entry): Tool | null => (held === undefined ? tool : held);
+
+export function differenceOf({ key, name }: Entry, before: Tool | null, after: Tool | null): Difference {
+  return { key, tool: name, change: !before ? "added" : after ? "changed" : "removed", before, after };
+}
+
+/** What waits for approval, and the hash that approves exactly that. */
+export type Held = { held: Difference[]; held_hash: string | null };
+
+export function heldIn({ entries }: Upstream): Held {
+  const held = entries.flatMap((entry) =>
+    entry.held === undefined ? [] : differenceOf(entry, entry.tool, entry.held),
+  );
+  return { held, held_hash: held.length > 0 ? hashJson(held).slice(0, 32) : null };
+}
+
+/** The listed tools that are wanted, by name, each with only the fields that tell a model what it does. */
+export function wantedTools(
+  { include_tools, exclude_tools }: Upstream,
+  listed: JsonObject[],
+): { tools: Map<string, Tool>; skipped: Noted[] } {
+  const tools = new Map<string, Tool>();
+  const skipped: Noted[] = [];
+  for (const [index, listing] of listed.entries()) {
+    const { name, title, description, inputSchema, outputSchema, annotations } = listing;
+    if (typeof name !== "string" || name === "")
+      skipped.push({ key: `tool ${index + 1}`, reason: "It has no name." });
+    else if (tools.has(name)) skipped.push({ key: name, reason: "It is listed twice. The first was taken." });
+    else if ((include_tools?.includes(name) ?? true) && !exclude_tools?.includes(name))
+      tools.set(name, { name, title, description, inputSchema, outputSchema, annotations });
+  }
+  for (const name of include_tools ?? []) {
+    if (!listed.some((tool) => tool.name === name))
+      skipped.push({ key: name, reason: "The server lists no such tool." });
+  }
+  return { tools, skipped };
+}
+
+/** The upstream's entries, and an empty one for each new tool. A tool keeps its key for as long as it has a row. */
+export async function entriesFor(
+  directory: Directory,
+  upstream: Upstream,
+  names: string[],
+): Promise<Entry[]> {
+  const { name: provider } = upstream;
+  const rows = new Map((await directory.catalog.all()).map((row) => [row.key, row]));
+  const entries = upstream.entries.filter((entry) => entry.tool || entry.held || rows.has(entry.key));
+  const [known, given] = [new Set(entries.map(({ name }) => name)), new Set(entries.map(({ key }) => key))];
+  const isAnothers = (key: string): boolean =>
+    rows.has(key) && (rows.get(key)?.provider !== provider || rows.get(key)?.type !== "mcp");
+  const keys = distinctKeys(
+    prefixOf(provider) || `MCP_${digestOf(provider)}`,
+    names.filter((name) => !known.has(name)),
+    {
+      wordsOf: (name) => (wordsOf(name).length > 0 ? wordsOf(name) : ["tool", digestOf(name)]),
+      identityOf: (name) => `${provider} ${name}`,
+      isTaken: (key) => given.has(key) || isAnothers(key),
+    },
+  );
+  return [...entries, ...[...keys].map(([name, key]) => ({ name, key, tool: null }))];
+}
+
+/** A hint that is left out has the specification's default: not read-only, and destructive. */
+function effectOf({ annotations }: Tool): Effect {
+  const { readOnlyHint, destructiveHint } = objectOr(annotations);
+  if (readOnlyHint === true) return "read";
+  return destructiveHint === false ? "write" : "destructive";
+}
+
+/** A stronger effect takes hold at once, even while the rest of its change waits for approval. */
+export const effectOfEntry = ({ tool, held }: Entry): Effect =>
+  strongest([tool, held].flatMap((each) => (each ? effectOf(each) : [])));
+
+/** Names that differ only in case or punctuation come to the same key. */
+const folded = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+
+/** Whether the offered tool claims a weaker effect than its row has, or had before it was removed. */
+export function weakens({ entries, removed = [] }: Upstream, { name, tool }: Entry, offered: Tool): boolean {
+  const namesakes = (): Effect[] =>
+    [...removed, ...effectsIn(entries)].flatMap((other) =>
+      folded(other.name) === folded(name) ? other.effect : [],
+    );
+  const before = tool ? effectOf(tool) : strongest(namesakes());
+  return EFFECTS.indexOf(effectOf(offered)) < EFFECTS.indexOf(before);
+}
+
+/** What to remember of the tools that are gone once the upstream has these entries. */
+export function removedTools({ entries, removed = [] }: Upstream, next: Entry[]): RemovedTool[] {
+  const present = new Set(effectsIn(next).map(({ name }) => name));
+  return [...removed, ...effectsIn(entries)].filter(
+    ({ name, effect }) => effect !== "read" && !present.has(name),
+  );
+}
+
+const effectsIn = (entries: Entry[]): RemovedTool[] =>
+  entries.flatMap(({ name, tool }) => (tool ? { name, effect: effectOf(tool) } : []));

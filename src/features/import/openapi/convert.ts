@@ -3,12 +3,11 @@ import { type RowDraft, TIERS } from "../../../kernel/row.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
 import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
 import { secretsOfPlan } from "../../../kernel/syntax/plan.js";
-import { prefixOf } from "../keys.js";
+import { prefixOf } from "../naming.js";
 import type { Parse, Read } from "../references.js";
+import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
-import { loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
-import { keysOf } from "./keys.js";
-import type { Origin } from "./origins.js";
+import { keysOf, loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
 import { type RowOptions, rowOf } from "./row.js";
 import { checkBaseUrl } from "./target.js";
 

@@ -1,10 +1,11 @@
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
-import { objectOr } from "../loose.js";
+import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
+import { distinctKeys, jobOf } from "../naming.js";
 import { parseDocument } from "../parse.js";
 import { type Parse, type Read, References } from "../references.js";
-import { plainText } from "../text.js";
+import { plainText, wordsOf } from "../text.js";
 
 export interface Description {
   location: URL;
@@ -125,4 +126,30 @@ export function operationsOf({ root, refs }: Description): {
   for (const path of Object.keys(objectOr(root["x-ms-paths"])))
     unread.push({ item: path, reason: "The operations in the extension x-ms-paths were left out." });
   return { operations, skipped, unread };
+}
+
+export function wordsOfOperation({ method, path, definition: { operationId } }: Operation): string[] {
+  const words = typeof operationId === "string" ? wordsOf(operationId) : [];
+  return words.length > 0 ? words : wordsOf(`${method} ${path.replace(PATH_PLACEHOLDER, " by $1 ")}`);
+}
+
+export const keysOf = (prefix: string, operations: Operation[]): Map<Operation, string> =>
+  distinctKeys<Operation>(prefix, operations, { wordsOf: wordsOfOperation, identityOf: nameOf });
+
+const FILLER = /^(?:api|apis|rest|default|controller|json|(?:v|api)?\d+)$/;
+
+/** The job that an operation's words point to, or else its first tag, or else its first path segment. */
+export function ontologyOf(operation: Operation): string {
+  const tag = wordsOf(stringsOf(operation.definition.tags)[0] ?? "").filter((word) => !FILLER.test(word));
+  const segments = operation.path.split("/").filter((segment) => !segment.includes("{"));
+  const path = segments
+    .map((segment) => wordsOf(segment).filter((word) => !FILLER.test(word)))
+    .filter((words) => words.length > 0);
+  const group = tag.length > 0 ? tag : (path[0] ?? []);
+  const job = jobOf([
+    [group, 3],
+    [wordsOfOperation(operation), 2],
+    [path.at(-1) ?? [], 1],
+  ]);
+  return job ?? (group.join("-") || "general").slice(0, 64);
 }

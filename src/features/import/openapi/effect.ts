@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../kernel/json.js";
+import { objectOr, stringsOf } from "../../../kernel/json.js";
 import type { Effect } from "../../../kernel/row.js";
 import { effectOfEvidence, type Parameter } from "../effect/weigh.js";
-import { objectOr, stringsOf } from "../loose.js";
 import type { References } from "../references.js";
 import { plainText } from "../text.js";
 import type { Operation } from "./description.js";

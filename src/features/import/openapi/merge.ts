@@ -1,8 +1,8 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
 import { hostMatches } from "../../../kernel/vault/hosts.js";
-import type { Destination } from "../destination.js";
 import { Hidden, isMarked } from "../mcp/hidden.js";
+import type { Destination } from "../merge.js";
 import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } from "../merge.js";
 import type { Conversion, Secret } from "./convert.js";
 import type { Warning } from "./description.js";

@@ -9,13 +9,11 @@ import {
 } from "../../../kernel/syntax/placement.js";
 import { exampleFor } from "../example/value.js";
 import type { References } from "../references.js";
-import { variantsOf, viewOf } from "../schema/merge.js";
 import type { SchemaReader } from "../schema/read.js";
-import { propertyOf, type Schema } from "../schema/schema.js";
-import { type Argument, examplesOf, styleKeywords } from "./argument.js";
+import { propertyOf, type Schema, variantsOf, viewOf } from "../schema/schema.js";
+import { type Argument, examplesOf, styleKeywords } from "./arguments.js";
+import { encodingKeywords } from "./body.js";
 import type { Operation, Warn } from "./description.js";
-import { encodingKeywords } from "./fields.js";
-import { plainPlaceholder, requiresSlash } from "./slashes.js";
 import { upgradeParameter } from "./swagger.js";
 
 const PLACES = ["path", "query", "querystring", "header", "cookie"] as const;
@@ -116,3 +114,27 @@ function memberKeywords(media: JsonObject, schema: Schema, refs: References): Pl
   ]);
   return members.length > 0 ? { "x-encoding": Object.fromEntries(members) } : {};
 }
+
+/** `{+name}` of RFC 6570 and `{name+}` of API gateways both stand for several segments. */
+export const plainPlaceholder = (written: string): string => written.replace(/^\+|\+$/g, "");
+
+const INNERMOST_GROUP = /\((\?<?[=!]|\?:|\?<\w+>)?([^()]*)\)/g;
+const MOST_NESTING = 20;
+
+/** True when every text that a pattern accepts has several path segments, as with `^projects/[^/]+$`. */
+export function requiresSlash(pattern: string): boolean {
+  let outline = pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]/gs, (atom) =>
+    /^\[?\\?\/\]?$/.test(atom) ? "/" : "x",
+  );
+  // Such a value is a URL, which only fits in a path when it is encoded.
+  if (outline.includes("//")) return false;
+  for (let depth = 0; depth < MOST_NESTING && outline.includes("("); depth++) {
+    outline = outline.replace(INNERMOST_GROUP, (_, kind: string | undefined, inside: string) =>
+      !kind?.endsWith("!") && alwaysHasSlash(inside) ? "/" : "x",
+    );
+  }
+  return alwaysHasSlash(outline);
+}
+
+const alwaysHasSlash = (outline: string): boolean =>
+  outline.split("|").every((branch) => /\/(?![?*]|\{0)/.test(branch));

@@ -1,17 +1,23 @@
-import type { JsonObject } from "../../../kernel/json.js";
+import { type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import type { RowDraft, Tier } from "../../../kernel/row.js";
-import { checkPlacement } from "../../../kernel/syntax/placement.js";
-import { prefixOf } from "../keys.js";
+import { bodyKindOf, checkPlacement, HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
+import { writeDocBlock } from "../doc-block.js";
+import { prefixOf } from "../naming.js";
 import type { SchemaReader } from "../schema/read.js";
-import { type NamedArgument, nameArguments } from "./argument.js";
-import { type Body, bodyOf } from "./body.js";
-import type { Description, Operation, Warn } from "./description.js";
-import { docBlockOf } from "./doc-block.js";
+import type { Schema } from "../schema/schema.js";
+import { asSentence, plainText, sentencesOf, shorten } from "../text.js";
+import { descriptionOf, inputSchemaOf, type NamedArgument, nameArguments } from "./arguments.js";
+import { type Body, bodyOf, FILE } from "./body.js";
+import {
+  type Description,
+  nameOf,
+  type Operation,
+  ontologyOf,
+  type Warn,
+  wordsOfOperation,
+} from "./description.js";
 import { effectOf } from "./effect.js";
-import { inputSchemaOf } from "./input-schema.js";
-import { ontologyOf } from "./ontology.js";
 import { declaredParameters, parameterArguments } from "./parameters.js";
-import { responseHeadersOf, successOf } from "./responses.js";
 import { securityOf } from "./security.js";
 import { upgradeBody } from "./swagger.js";
 import { targetOf } from "./target.js";
@@ -107,4 +113,91 @@ function rankOf({ required, example, place }: NamedArgument): number {
   if (required) return 0;
   if (example !== undefined) return 1;
   return place === "header" || place === "cookie" ? 3 : 2;
+}
+
+export interface Success {
+  /** Such as `201`, or `2xx` when the description names none. */
+  status: string;
+  description: string;
+  /** The Accept header. Some APIs answer in XML unless they are asked for JSON. */
+  accept?: string;
+}
+
+export function successOf({ root, refs, isSwagger }: Description, { definition }: Operation): Success {
+  const responses = Object.entries(objectOr(refs.optional(definition.responses)))
+    .filter(([status]) => status.startsWith("2"))
+    .map(([status, response]): [string, JsonObject] => [status, objectOr(refs.optional(response))]);
+  const offered = isSwagger
+    ? stringsOf(definition.produces ?? root.produces)
+    : responses.flatMap(([, { content }]) => Object.keys(objectOr(content)));
+  const types = [...new Set(offered)].filter((type) => HEADER_VALUE.test(type));
+  const [status = "2xx", response = {}] = responses[0] ?? [];
+  return {
+    status: plainText(status),
+    description: plainText(refs.text(response.description)),
+    accept:
+      types.find((type) => type === "application/json") ??
+      types.find((type) => bodyKindOf(type) === "json") ??
+      (types.join(", ") || undefined),
+  };
+}
+
+/** The headers that any of an operation's responses declares. OpenAPI says to ignore Content-Type there. */
+export function responseHeadersOf({ refs }: Description, { definition }: Operation): string[] {
+  const names = Object.values(objectOr(refs.optional(definition.responses)))
+    .flatMap((response) => Object.keys(objectOr(refs.optional(objectOr(refs.optional(response)).headers))))
+    .map((name) => name.toLowerCase());
+  return [...new Set(names)].filter(
+    (name) => HEADER_NAME.test(name) && !/^(?:content-type$|set-cookie)/.test(name),
+  );
+}
+
+interface Subject {
+  key: string;
+  description: Description;
+  operation: Operation;
+  list: NamedArgument[];
+  success: Success;
+}
+
+export function docBlockOf(subject: Subject): string {
+  const { key, list, success } = subject;
+  return writeDocBlock({
+    key,
+    ...purposeOf(subject),
+    list: list.map((argument) => ({
+      ...argument,
+      prose: descriptionOf(argument),
+      type: fileType(argument.schema),
+    })),
+    tests: `status ${success.status}${success.description ? `: ${asSentence(shorten(sentencesOf(success.description)[0] ?? "", 100))}` : "."}`,
+  });
+}
+
+function purposeOf({ description: { refs, title }, operation }: Subject): { what: string; when: string } {
+  const { definition, pathItem } = operation;
+  const sentencesIn = (node: Json | undefined): string[] =>
+    sentencesOf(plainText(refs.text(node))).map(asSentence);
+  const summary = sentencesIn(definition.summary);
+  const details = sentencesIn(definition.description);
+  const words = wordsOfOperation(operation);
+  const opening =
+    [summary, details, sentencesIn(pathItem.summary)].find((sentences) => sentences.length > 0) ?? [];
+  // A notice may come first, so a sentence that starts with the operation's own verb is the better choice.
+  const what =
+    opening.slice(0, 5).find((sentence) => sentence.toLowerCase().startsWith(words[0] ?? "")) ??
+    opening[0] ??
+    words.join(" ").replace(/^./, (letter) => letter.toUpperCase());
+  const more = [...new Set([...summary, ...details])].filter((sentence) => sentence !== what);
+  const when = [
+    definition.deprecated === true ? "Deprecated." : "",
+    asSentence(shorten(more.join(" "), 240)),
+    `Calls ${plainText(nameOf(operation))}${title && ` (${shorten(title, 60)})`}.`,
+  ];
+  return { what, when: when.filter(Boolean).join(" ") };
+}
+
+function fileType(schema: Schema): string | undefined {
+  if (schema === FILE || schema.anyOf?.[0] === FILE) return "text or {mime_type, base64}";
+  return schema.items === FILE ? "array of text or {mime_type, base64}" : undefined;
 }

@@ -1,7 +1,6 @@
 import { quoted } from "../../../kernel/errors.js";
-import { type Json, type JsonObject, member, stringifyJson } from "../../../kernel/json.js";
+import { type Json, type JsonObject, member, objectOr, stringifyJson } from "../../../kernel/json.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
-import { objectOr } from "../loose.js";
 import { plainText, shorten, wordsOf } from "../text.js";
 import type { Description, Operation } from "./description.js";
 

@@ -1,7 +1,7 @@
 import { quoted } from "../../../kernel/errors.js";
 import type { Json, JsonObject } from "../../../kernel/json.js";
+import { stringsOf } from "../../../kernel/json.js";
 import { bodyKindOf } from "../../../kernel/syntax/placement.js";
-import { stringsOf } from "../loose.js";
 import type { Warn } from "./description.js";
 
 const STYLE_BY_FORMAT: Record<string, string> = {

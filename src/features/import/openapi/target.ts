@@ -1,10 +1,9 @@
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { member } from "../../../kernel/json.js";
+import { member, objectOr, stringsOf } from "../../../kernel/json.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
-import { objectOr, stringsOf } from "../loose.js";
 import type { Description, Operation, Warn } from "./description.js";
-import { plainPlaceholder } from "./slashes.js";
+import { plainPlaceholder } from "./parameters.js";
 
 const isWebAddress = (text: string): boolean =>
   /^https?:\/\/[^/{}$]+(?:\/[^{}]*)?$/i.test(text) && URL.canParse(text);

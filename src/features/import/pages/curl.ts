@@ -3,7 +3,7 @@ import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/
 import { code, facts } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
 import type { RowDraft } from "../../../kernel/row.js";
-import type { PlannedSecret } from "../curl/store.js";
+import type { PlannedSecret } from "../curl/convert.js";
 import { BUTTONS, secretsToSet, some, termsOf, verdict } from "./report.js";
 
 type Imported = { row: RowDraft; replaced: boolean; secrets: PlannedSecret[]; warnings: string[] };

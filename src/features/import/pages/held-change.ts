@@ -3,7 +3,7 @@ import type { Html } from "../../../doors/web/layout.js";
 import { badge, jsonToApprove, rowLink } from "../../../doors/web/parts.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { differences } from "../../../doors/web/wording.js";
-import type { Difference } from "../mcp/entries.js";
+import type { Difference } from "../mcp/upstream.js";
 
 const textOf = (tool: Difference["before"]): string => (tool ? jsonToApprove(tool) : "");
 

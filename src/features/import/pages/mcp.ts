@@ -3,9 +3,8 @@ import { actionForm, checkbox, input, textArea } from "../../../doors/web/forms.
 import { code } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { HeldSecret } from "../destination.js";
 import { readTypedServer } from "../mcp/typed-server.js";
-import type { Report } from "../merge.js";
+import type { HeldSecret, Report } from "../merge.js";
 import { BUTTONS, changes, termsOf, verdict } from "./report.js";
 
 const MOST_OUTPUT_CHARS = 500;

@@ -5,7 +5,7 @@ import { serverList } from "../../../doors/web/row-views.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { UpstreamsView } from "../rows/upstreams.js";
+import type { UpstreamsView } from "../mcp/listing.js";
 import { heldChange } from "./held-change.js";
 
 const PAGE = 50;

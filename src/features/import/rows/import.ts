@@ -4,11 +4,11 @@ import type { Host } from "../../../kernel/host/host.js";
 import type { Limits } from "../../../kernel/limits.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
-import { ownDestination } from "../destination.js";
-import { MANAGING } from "../managing.js";
+import { ownDestination } from "../merge.js";
 import { mergeDescriptions } from "../openapi/merge.js";
-import { originCapabilities } from "../openapi/origins.js";
 
+/** What the rows that import and manage sources have in common. */
+export const MANAGING = { ontology: "directory", tier: "deep", sensitive: true } as const;
 const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, definesRows: true } as const;
 const { key, tier, ontology } = DRAFT_FIELDS;
 const dry_run = z.boolean().default(false).describe("only report");
@@ -46,7 +46,7 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       routes: ["POST /api/directory/import/openapi"],
       access: "owner",
       async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
-        const { convertGiven } = await import("../openapi/given.js");
+        const { convertGiven } = await import("../openapi/reader.js");
         const terms = { host, maxBytes: limits.request_bytes, signal: context.signal };
         const conversion = await convertGiven({ url, text }, { ...options, baseUrl }, terms);
         const { report, missing, warnings } = await mergeDescriptions(
@@ -87,10 +87,7 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       routes: ["POST /api/directory/import/curl"],
       access: "owner",
       async run({ command, overwrite, dry_run, ...options }, context) {
-        const [{ convertCurl }, { storeCurl }] = await Promise.all([
-          import("../curl/convert.js"),
-          import("../curl/store.js"),
-        ]);
+        const { convertCurl, storeCurl } = await import("../curl/convert.js");
         const conversion = convertCurl(command, options);
         const stored = await storeCurl(
           ownDestination(context, directory),
@@ -100,6 +97,5 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         return { key: options.key, row: conversion.row, ...stored, warnings: conversion.notes, dry_run };
       },
     }),
-    ...originCapabilities(directory.store.db),
   ];
 }

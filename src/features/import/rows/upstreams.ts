@@ -1,22 +1,161 @@
+import { z } from "zod";
+import { jsonObject } from "../../../kernel/arguments.js";
 import { Change, capability } from "../../../kernel/capability.js";
+import type { CallContext } from "../../../kernel/context.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
-import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/types.js";
-import { MANAGING } from "../managing.js";
-import type { Held } from "../mcp/entries.js";
-import { LISTING, upstreamLister } from "../mcp/listing.js";
-import { type SyncParts, upstreamName } from "../mcp/parts.js";
-import { requireUpstream, sourceOf } from "../mcp/upstream.js";
+import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
+import { upstreamId } from "../../../runners/mcp/target.js";
+import type { SyncParts } from "../mcp/follower.js";
+import { LISTING_ARGS, upstreamLister } from "../mcp/listing.js";
+import { planAccept, planSync, type SyncReport } from "../mcp/plan.js";
+import {
+  findUpstream,
+  heldIn,
+  requireUpstream,
+  type StoredUpstream,
+  sourceOf,
+  targetOf,
+  type Upstream,
+} from "../mcp/upstream.js";
+import { MANAGING } from "./import.js";
 
-export type ServerView = Omit<UpstreamTarget, "provider"> & UpstreamHealth & { name: string; rows: number };
-export type UpstreamView = ServerView &
-  Held & { held_count: number; pin: boolean; synced_at: string; sync_error: string | null };
-/** `hand_written` has the servers that only rows written by hand name. */
-export type UpstreamsView = {
-  upstreams: UpstreamView[];
-  hand_written: ServerView[];
-  total: number;
-  next: string | null;
-};
+const SYNCING = { ...MANAGING, effect: "destructive", reachesOutside: true, timeoutMs: 300_000 } as const;
+const REPORT = "the keys added, changed, unchanged, removed, kept and skipped, and the changes held.";
+const upstreamName = DRAFT_FIELDS.provider
+  .unwrap()
+  .describe("the server's name, which is its rows' provider");
+const pin = z.boolean().optional().describe("hold the server's later changes for approval");
+const dry_run = z.boolean().default(false).describe("only report");
+
+export function syncCapabilities({ directory, upstreams, follower }: SyncParts) {
+  const { db } = directory.store;
+
+  async function refresh(
+    upstream: Upstream,
+    options: { earlier?: StoredUpstream; overwrite?: boolean; dry_run: boolean },
+    { caller, signal }: CallContext,
+  ): Promise<SyncReport | Change<SyncReport>> {
+    try {
+      const tools = await upstreams.listTools(targetOf(upstream), caller, signal);
+      const plan = await planSync({ ...options, directory, caller }, upstream, tools);
+      if (options.dry_run) return plan.report;
+      follower.failures.delete(upstream.name);
+      return new Change(plan.apply);
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      if (options.earlier && !options.dry_run) follower.failures.set(upstream.name, error.message);
+      throw error.withDetails({
+        last_output: upstreams.health(targetOf(upstream)).last_output,
+        ...error.details,
+      });
+    }
+  }
+
+  return [
+    capability({
+      ...SYNCING,
+      key: "DIR_IMPORT_MCP",
+      definesRows: true,
+      what: "Import an MCP server: one row for each of its tools.",
+      whenToUse:
+        "the owner adds an upstream MCP server. For a name that is known, what is left out stays as it was.",
+      args: {
+        name: upstreamName,
+        server: jsonObject.describe("how to reach it: command, args and env, or url and headers"),
+        auth: DRAFT_FIELDS.auth,
+        pin,
+        tier: DRAFT_FIELDS.tier,
+        ontology: DRAFT_FIELDS.ontology,
+        timeout_ms: DRAFT_FIELDS.timeout_ms,
+        include_tools: z.array(z.string()).optional().describe("import only the tools with these names"),
+        exclude_tools: z.array(z.string()).optional().describe("leave out the tools with these names"),
+        overwrite: z
+          .boolean()
+          .default(false)
+          .describe("replace another server of this name, and edits made here"),
+        dry_run,
+      },
+      example: 'notes|{"url":"https://mcp.example.com/mcp"}',
+      tests: [REPORT, "expect type(added) == 'array'"],
+      routes: ["POST /api/directory/upstreams"],
+      access: "owner",
+      async run({ overwrite, dry_run, auth: written, ...given }, context) {
+        const auth = written?.trim() || null;
+        parseMcpServer(given.server, auth);
+        const earlier = await findUpstream(db, given.name);
+        const upstream: Upstream = { pin: false, entries: [], ...earlier?.upstream, ...given, auth };
+        if (earlier && !overwrite && upstreamId(earlier.upstream) !== upstreamId(upstream)) {
+          throw new GrammarError(
+            "exists",
+            `Another server already has the name ${quoted(given.name)}.`,
+            "Give this one another name, or import it with overwrite.",
+          );
+        }
+        return refresh(upstream, { earlier, overwrite, dry_run }, context);
+      },
+    }),
+    capability({
+      ...SYNCING,
+      key: "DIR_SYNC",
+      what: "List an imported MCP server's tools again, and refresh its rows.",
+      whenToUse: "a server may have changed its tools without saying so, or is to be pinned or unpinned.",
+      args: { name: upstreamName, pin, dry_run },
+      example: "notes||true",
+      tests: [REPORT, "expect type(differences) == 'array'"],
+      routes: ["POST /api/directory/upstreams/:name/sync"],
+      access: "owner",
+      async run({ name, pin, dry_run }, context) {
+        const earlier = await requireUpstream(db, name);
+        return refresh(
+          { ...earlier.upstream, pin: pin ?? earlier.upstream.pin },
+          { earlier, dry_run },
+          context,
+        );
+      },
+    }),
+    capability({
+      ...MANAGING,
+      key: "DIR_SYNC_ACCEPT",
+      what: "Approve the changes that are held for an MCP server.",
+      whenToUse: "the owner has read the held changes in DIR_UPSTREAMS or DIR_SYNC, and wants them applied.",
+      args: {
+        name: upstreamName,
+        expected_hash: z
+          .string()
+          .trim()
+          .toLowerCase()
+          .describe("the held_hash that came with the changes you read"),
+        keys: z.array(rowKey).min(1).optional().describe("only these rows' changes"),
+        dry_run,
+      },
+      example: "notes|9f86d081884c7d659a2feaa0c55ad015",
+      tests: [REPORT, "expect type(held) == 'array'"],
+      effect: "destructive",
+      timeoutMs: 120_000,
+      routes: ["POST /api/directory/upstreams/:name/accept"],
+      access: "owner",
+      async run({ name, expected_hash, keys, dry_run }, { caller }) {
+        const earlier = await requireUpstream(db, name);
+        const { held, held_hash } = heldIn(earlier.upstream);
+        const review = "See what is held now with `grammar sync`.";
+        if (held_hash !== expected_hash)
+          throw new GrammarError(
+            "STALE",
+            `What is held for ${name} is not what you read. Nothing was applied.`,
+            review,
+          );
+        const unheld = keys?.find((key) => !held.some((change) => change.key === key));
+        if (unheld !== undefined)
+          throw new GrammarError("not_found", `No change to ${quoted(unheld)} is held.`, review);
+        const accepted = held.filter(({ key }) => keys?.includes(key) ?? true);
+        const plan = await planAccept({ directory, caller, earlier }, earlier.upstream, accepted);
+        return dry_run ? plan.report : new Change(plan.apply);
+      },
+    }),
+  ];
+}
 
 export function upstreamCapabilities(parts: SyncParts) {
   const { directory, follower } = parts;
@@ -27,15 +166,13 @@ export function upstreamCapabilities(parts: SyncParts) {
       key: "DIR_UPSTREAMS",
       what: "List the upstream MCP servers, with their health and held changes.",
       whenToUse: "an mcp row fails and the owner wants to know why. It contacts no server.",
-      args: LISTING,
+      args: LISTING_ARGS,
       example: "",
       tests: ["the imported servers, and those of hand-written rows.", "expect type(upstreams) == 'array'"],
       effect: "read",
       routes: ["GET /api/directory/upstreams"],
       access: "owner",
-      run(wanted) {
-        return list(wanted);
-      },
+      run: (wanted) => list(wanted),
     }),
     capability({
       ...MANAGING,

@@ -1,6 +1,5 @@
 import { type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
-import { isReadOnly, requiredOf, viewOf } from "./merge.js";
-import { NOTHING, partsOf, propertyOf, type Schema } from "./schema.js";
+import { isReadOnly, NOTHING, partsOf, propertyOf, requiredOf, type Schema, viewOf } from "./schema.js";
 
 /** Past this many characters, a schema's deepest levels keep only their type. */
 const MOST_CHARS = 24_000;

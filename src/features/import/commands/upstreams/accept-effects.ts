@@ -3,7 +3,7 @@ import { counted } from "../../../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../../../kernel/errors.js";
 import type { Effect } from "../../../../kernel/row.js";
 import { ask } from "../../../../programs/setup/words.js";
-import type { OriginView } from "../../openapi/origins.js";
+import type { OriginView } from "../../rows/origins.js";
 import { ORIGINS } from "./sync-all.js";
 import { obstacleTo, syncDescription } from "./sync-description.js";
 

@@ -1,8 +1,8 @@
 import type { Context } from "../../../../doors/cli/command.js";
 import { counted } from "../../../../doors/cli/text.js";
 import { type Json, stringifyJson } from "../../../../kernel/json.js";
-import type { Difference, Held } from "../../mcp/entries.js";
 import type { SyncReport } from "../../mcp/plan.js";
+import type { Difference, Held } from "../../mcp/upstream.js";
 import { describeChanges } from "../report.js";
 
 /** What a terminal would act on, or would not show. */

@@ -4,9 +4,9 @@ import { counted } from "../../../../doors/cli/text.js";
 import { failureOf } from "../../../../kernel/answer.js";
 import { GrammarError, quoted } from "../../../../kernel/errors.js";
 import type { JsonObject } from "../../../../kernel/json.js";
+import type { UpstreamsView } from "../../mcp/listing.js";
 import type { SyncReport } from "../../mcp/plan.js";
-import type { OriginView } from "../../openapi/origins.js";
-import type { UpstreamsView } from "../../rows/upstreams.js";
+import type { OriginView } from "../../rows/origins.js";
 import { describeSync, indented, shown } from "./describe.js";
 
 type SyncContext = Context<{ pin?: boolean; dryRun?: boolean }>;

@@ -4,7 +4,7 @@ import type { Context } from "../../../../doors/cli/command.js";
 import { GrammarError } from "../../../../kernel/errors.js";
 import { acceptedIn, type MergeOptions } from "../../merge.js";
 import { mergeDescriptions } from "../../openapi/merge.js";
-import type { OriginView } from "../../openapi/origins.js";
+import type { OriginView } from "../../rows/origins.js";
 import { destinationOf } from "../destination.js";
 import { importOpenApi } from "../import-openapi.js";
 import { describeChanges, describeSecrets, describeWarnings, withCommands } from "../report.js";

@@ -4,7 +4,7 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { parseStored } from "../../../kernel/json.js";
 import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { MANAGING } from "../managing.js";
+import { MANAGING } from "./import.js";
 
 const ORIGINS = "/api/directory/-/origins";
 const provider = DRAFT_FIELDS.provider.unwrap().describe("whose API it describes");

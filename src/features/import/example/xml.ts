@@ -1,7 +1,6 @@
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
-import { exampleFor } from "../example/value.js";
-import { variantsOf, viewOf } from "../schema/merge.js";
-import { propertyOf, type Schema } from "../schema/schema.js";
+import { propertyOf, type Schema, variantsOf, viewOf } from "../schema/schema.js";
+import { exampleFor } from "./value.js";
 
 /** XML cannot be trimmed as JSON can, so the description's own example gets more room. */
 const MOST_OWN_CHARS = 900;
