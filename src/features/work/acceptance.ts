@@ -7,32 +7,12 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
-import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
+import { type AcceptanceTest, checksOf, hiddenInvariant, keyOf, type Spec, type TestResult } from "./spec.js";
 
 const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
 const OUTPUT_CHARS = 4000;
 /** How a shell says that it could not find or start the program. */
 const NOT_STARTED = [126, 127];
-
-export type TestResult = {
-  passed: boolean;
-  status: "passed" | "failed" | "could_not_run";
-  invariant: string;
-  layer: string;
-  failure_class?:
-    | "expectation"
-    | "error"
-    | "timeout"
-    | "missing_evidence"
-    | "protected_changed"
-    | "conflict"
-    | "setup";
-  conflicts?: string[];
-  message?: string;
-  output?: string;
-  receipt?: string;
-  hidden?: boolean;
-};
 
 export interface TestRun {
   directory: Directory;
@@ -45,18 +25,6 @@ export interface TestRun {
   /** A checkout, in place of the workspace. */
   cwd?: string;
 }
-
-/** The result of a submission that is refused before, or despite, its tests. */
-export const refusal = (
-  failure_class: TestResult["failure_class"],
-  layer: string,
-  invariant: string,
-  message: string,
-): TestResult => ({ passed: false, status: "failed", failure_class, layer, invariant, message });
-
-/** A hidden test's row and checks would give it away, so it has other defaults. */
-export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
-  test.invariant ?? `hidden test ${index + 1} passes`;
 
 /** The tests' results, in order, or else the one result of a `setup` that failed. */
 export async function runSpec(

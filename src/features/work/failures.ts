@@ -1,8 +1,7 @@
 import { canonicalJson } from "../../kernel/hash.js";
-import type { TestResult } from "./acceptance.js";
 import { type Board, childrenOf, isFinished } from "./board.js";
 import { addTasks, reviseTask } from "./graph.js";
-import { type AcceptanceTest, type Failure, type Spec, specOf } from "./spec.js";
+import { type AcceptanceTest, type Failure, type Spec, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 const MAX_DEPTH = 3;

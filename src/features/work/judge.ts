@@ -1,11 +1,11 @@
 import type { CallContext } from "../../kernel/context.js";
 import { type JsonObject, member } from "../../kernel/json.js";
 import type { Database } from "../../kernel/store/store.js";
-import { refusal, runSpec, type TestResult } from "./acceptance.js";
+import { runSpec } from "./acceptance.js";
 import { isBlank, namesRequiredBy, namesWithFalseReceipts } from "./evidence.js";
 import type { WorkParts } from "./parts.js";
 import { changedPaths, protectedRefusal } from "./protected.js";
-import { type Spec, specOf } from "./spec.js";
+import { refusal, type Spec, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 /** Why the evidence refuses a submission before any test runs, if it does. */

@@ -1,8 +1,7 @@
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import { type JsonObject, member, parseStored } from "../../kernel/json.js";
-import { refusal, type TestResult } from "./acceptance.js";
-import { specOf } from "./spec.js";
+import { refusal, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 /** The protected files' hashes as a task stores them: a list of snapshots, any of which a file may match. */

@@ -105,3 +105,48 @@ export const scopeTermsOf = ({ capabilities }: Spec): string[] =>
   capabilities.map((term) =>
     term.includes(":") || term === "read" || term === "act" ? term : `row:${term}`,
   );
+
+export type TestResult = {
+  passed: boolean;
+  status: "passed" | "failed" | "could_not_run";
+  invariant: string;
+  layer: string;
+  failure_class?:
+    | "expectation"
+    | "error"
+    | "timeout"
+    | "missing_evidence"
+    | "protected_changed"
+    | "conflict"
+    | "setup";
+  conflicts?: string[];
+  message?: string;
+  output?: string;
+  receipt?: string;
+  hidden?: boolean;
+};
+
+/** The result of a submission that is refused before, or despite, its tests. */
+export const refusal = (
+  failure_class: TestResult["failure_class"],
+  layer: string,
+  invariant: string,
+  message: string,
+): TestResult => ({ passed: false, status: "failed", failure_class, layer, invariant, message });
+
+/** A hidden test's row and checks would give it away, so it has other defaults. */
+export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
+  test.invariant ?? `hidden test ${index + 1} passes`;
+
+/** Of a hidden test's result, a worker is told only `passed` and `invariant`. */
+export type ShownResult = Pick<TestResult, "passed" | "invariant"> & Partial<TestResult>;
+
+export const redactTests = (tests: AcceptanceTest[]): AcceptanceTest[] =>
+  tests.map((test, index) =>
+    test.hidden ? { hidden: true, invariant: hiddenInvariant(test, index) } : test,
+  );
+
+export const redactResults = (results: ShownResult[]): ShownResult[] =>
+  results.map((result) =>
+    result.hidden ? { hidden: true, invariant: result.invariant, passed: result.passed } : result,
+  );

@@ -1,21 +1,55 @@
 import type { Caller } from "../../kernel/caller.js";
 import { sha256 } from "../../kernel/hash.js";
-import { type Json, type JsonObject, parseStored } from "../../kernel/json.js";
-import { hiddenInvariant, type TestResult } from "./acceptance.js";
+import { type JsonObject, parseStored } from "../../kernel/json.js";
 import { namesRequiredBy } from "./evidence.js";
-import { type Spec, specOf } from "./spec.js";
-import type { TaskRecord } from "./tables.js";
+import { type Landing, landingOf } from "./landing/target.js";
+import { type Failure, redactResults, redactTests, type ShownResult, type Spec, specOf } from "./spec.js";
+import type { TaskRecord, TaskState } from "./tables.js";
 
-/** A lease's token is minted under the creator, but is never the creator. */
+/** A task as lists show it. */
+export type TaskSummary = {
+  task_id: string;
+  objective: string;
+  state: TaskState;
+  ready: boolean;
+  priority: number;
+  parent_task: string | null;
+  /** The failure that it repairs. */
+  failure: Failure | null;
+  attempts: number;
+  agent: string | null;
+  lease_expires_at: string | null;
+  reason: string | null;
+};
+
+export type Task = TaskSummary &
+  Spec & {
+    results: ShownResult[];
+    landing: Landing | null;
+    revision: number;
+    hash: string;
+    depth: number;
+    superseded_by: string | null;
+    created_at: string;
+    updated_at: string;
+    completed_at: string | null;
+  };
+
+/** A task as WORK_GET shows it. */
+export type TaskDetail = Task & {
+  blocked_by: string[];
+  evidence: JsonObject | null;
+  submission: { receipt: string; state: string } | null;
+};
+
+/** A lease's token is minted under the task's creator, but does not count as the creator. */
 export const isAuthor = (caller: Caller, task: TaskRecord): boolean =>
   caller.kind === "owner" || caller.actor === task.creator;
 
 /** Made from the revision alone: a hash of the tests would let a worker check guesses at hidden ones. */
 export const hashOf = ({ task_id, revision }: TaskRecord): string => sha256(`${task_id} ${revision}`);
 
-export const parsed = (text: string | null): Json => (text === null ? null : parseStored(text));
-
-export function summaryOf(task: TaskRecord): JsonObject {
+export function summaryOf(task: TaskRecord): TaskSummary {
   const { task_id, objective, state, priority, parent_task, attempts, agent, lease_expires_at, reason } =
     task;
   return {
@@ -25,7 +59,7 @@ export function summaryOf(task: TaskRecord): JsonObject {
     ready: task.ready === 1,
     priority,
     parent_task,
-    failure: parsed(task.failure),
+    failure: task.failure === null ? null : parseStored<Failure>(task.failure),
     attempts,
     agent,
     lease_expires_at,
@@ -33,29 +67,20 @@ export function summaryOf(task: TaskRecord): JsonObject {
   };
 }
 
-export function specView(spec: Spec, showsHidden: boolean): JsonObject {
-  const acceptance = spec.acceptance.map((test, index) =>
-    test.hidden && !showsHidden ? { hidden: true, invariant: hiddenInvariant(test, index) } : test,
-  );
-  return { ...spec, acceptance, evidence_required: namesRequiredBy(spec) };
-}
+export const specView = (spec: Spec, showsHidden: boolean): Spec => ({
+  ...spec,
+  acceptance: showsHidden ? spec.acceptance : redactTests(spec.acceptance),
+  evidence_required: namesRequiredBy(spec),
+});
 
-export function resultsView(results: TestResult[], showsHidden: boolean): JsonObject[] {
-  return results.map((result) =>
-    result.hidden && !showsHidden
-      ? { hidden: true, invariant: result.invariant, passed: result.passed }
-      : result,
-  );
-}
-
-export function taskView(task: TaskRecord, showsHidden: boolean): JsonObject {
+export function taskView(task: TaskRecord, showsHidden: boolean): Task {
   const { revision, depth, superseded_by, created_at, updated_at, completed_at } = task;
-  const results = resultsView(parseStored<TestResult[]>(task.results ?? "[]"), showsHidden);
+  const results = parseStored<ShownResult[]>(task.results ?? "[]");
   return {
     ...summaryOf(task),
     ...specView(specOf(task), showsHidden),
-    results,
-    landing: parsed(task.landing),
+    results: showsHidden ? results : redactResults(results),
+    landing: landingOf(task) ?? null,
     revision,
     hash: hashOf(task),
     depth,

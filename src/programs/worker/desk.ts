@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { git } from "../../executor/git.js";
-import type { Task } from "../../features/work/commands/task.js";
+import type { Task } from "../../features/work/views.js";
 import { messageOf } from "../../kernel/errors.js";
 import { listRuns, readRun } from "./journal.js";
 import type { Lease } from "./lease.js";

@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { ShownResult } from "../../features/work/commands/task.js";
 import type { Landing } from "../../features/work/landing/target.js";
+import type { ShownResult } from "../../features/work/spec.js";
 import type { TaskState } from "../../features/work/tables.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 

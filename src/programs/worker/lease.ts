@@ -1,5 +1,7 @@
-import { type Task, taskPath } from "../../features/work/commands/task.js";
 import type { LeaseGit } from "../../features/work/landing/target.js";
+import { redactResults, redactTests } from "../../features/work/spec.js";
+import type { Task, TaskDetail } from "../../features/work/views.js";
+import type { RowResult } from "../../kernel/capability.js";
 import type { Run } from "./run.js";
 import { hasCode } from "./server-link.js";
 import { pause, unlessAborted } from "./waiting.js";
@@ -7,7 +9,7 @@ import { pause, unlessAborted } from "./waiting.js";
 const BEATS_IN_A_TTL = 4;
 const LONGEST_BEAT_MS = 30_000;
 
-export type Leased = { task: Task; lease_token: string; git?: LeaseGit };
+type Leased = Exclude<RowResult<"WORK_LEASE">, { task: null }>;
 
 /** A held task, kept alive until `end`. */
 export class Lease {
@@ -29,15 +31,11 @@ export class Lease {
     void this.keepAlive();
   }
 
-  get path(): string {
-    return taskPath(this.task.task_id);
-  }
-
   /** Whether the lease still holds. The command may have submitted, failed or released it. */
   async renew(): Promise<boolean> {
-    const body = { lease_token: this.token, ttl: this.run.plan.ttl };
+    const args = { task_id: this.task.task_id, lease_token: this.token, ttl: this.run.plan.ttl };
     await unlessAborted(
-      this.run.server.insist(this.signal, "POST", `${this.path}/heartbeat`, body),
+      this.run.server.callWithRetry(this.signal, "WORK_HEARTBEAT", args),
       this.signal,
     ).catch((error) => hasCode(error, "lease_lost", "unauthorized", "not_found") && this.abandon());
     return !this.signal.aborted;
@@ -47,10 +45,8 @@ export class Lease {
   async end(needs_owner?: string): Promise<Task | undefined> {
     this.abandon();
     const { server, parting } = this.run;
-    const body = { lease_token: this.token, needs_owner };
-    await unlessAborted(server.insist(parting, "POST", `${this.path}/release`, body), parting).catch(
-      () => {},
-    );
+    const args = { task_id: this.task.task_id, lease_token: this.token, needs_owner };
+    await unlessAborted(server.callWithRetry(parting, "WORK_RELEASE", args), parting).catch(() => {});
     return unlessAborted(readTask(this.run, this.task.task_id, parting), parting).catch(() => undefined);
   }
 
@@ -66,15 +62,7 @@ export async function readTask(
   { server }: Pick<Run, "server">,
   id: string,
   signal: AbortSignal,
-): Promise<Task> {
-  const { task } = await server.insist<{ task: Task }>(signal, "GET", taskPath(id));
-  return {
-    ...task,
-    acceptance: task.acceptance.map((test, index) =>
-      test.hidden ? { hidden: true, invariant: test.invariant ?? `hidden test ${index + 1} passes` } : test,
-    ),
-    results: task.results.map((result) =>
-      result.hidden ? { hidden: true, invariant: result.invariant, passed: result.passed } : result,
-    ),
-  };
+): Promise<TaskDetail> {
+  const { task } = await server.callWithRetry(signal, "WORK_GET", { task_id: id });
+  return { ...task, acceptance: redactTests(task.acceptance), results: redactResults(task.results) };
 }

@@ -1,5 +1,4 @@
 import { segment } from "../../client/client.js";
-import type { TaskSummary } from "../../features/work/commands/task.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Run } from "./run.js";
 import type { ServerLink } from "./server-link.js";
@@ -11,10 +10,12 @@ type Row = { input_schema: { properties?: object; required?: string[] } };
 
 /** A notice that cannot be sent should be found out while the owner is still awake. */
 export async function checkNotify(server: ServerLink, key: string): Promise<void> {
-  const { input_schema } = await server.once<Row>("GET", `/api/directory/${segment(key)}`).catch((error) => {
-    if (!(error instanceof GrammarError)) throw error;
-    throw new GrammarError(error.code, `--notify: ${error.message}`, error.fix);
-  });
+  const { input_schema } = await server
+    .request((client) => client.get<Row>(`/api/directory/${segment(key)}`))
+    .catch((error) => {
+      if (!(error instanceof GrammarError)) throw error;
+      throw new GrammarError(error.code, `--notify: ${error.message}`, error.fix);
+    });
   const [first] = Object.keys(input_schema.properties ?? {});
   if (first !== undefined && (input_schema.required ?? []).every((name) => name === first)) return;
   throw new GrammarError(
@@ -34,8 +35,7 @@ export class Notifier {
   /** Tells of the tasks that have come to need the owner since the last look. The first look only learns. */
   look(): Promise<unknown> {
     return this.inTurn(async () => {
-      const path = "/api/work?state=needs_owner&limit=2000";
-      const { tasks } = await this.run.server.once<{ tasks: TaskSummary[] }>("GET", path);
+      const { tasks } = await this.run.server.call("WORK_LIST", { state: "needs_owner", limit: 2000 });
       const fresh = tasks.filter(({ task_id }) => this.waiting?.has(task_id) === false);
       this.waiting = new Set(tasks.map(({ task_id }) => task_id));
       for (const { task_id, reason } of fresh)
@@ -50,7 +50,7 @@ export class Notifier {
   private async call(text: string): Promise<void> {
     const { server, plan, secrets } = this.run;
     await server
-      .once("POST", "/api/dispatch", { key: plan.notify, args: [secrets.redact(text)] })
+      .request((client) => client.dispatch({ key: plan.notify ?? "", args: [secrets.redact(text)] }))
       .catch((error) => this.failed(error));
   }
 

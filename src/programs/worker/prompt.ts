@@ -1,5 +1,6 @@
 import { describeResults, describeTest, paragraphs, section } from "../../features/work/commands/describe.js";
-import type { ShownResult, Task } from "../../features/work/commands/task.js";
+import type { ShownResult } from "../../features/work/spec.js";
+import type { Task } from "../../features/work/views.js";
 
 /** What an attempt should know of the ones before it. */
 export interface Feedback {

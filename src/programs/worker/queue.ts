@@ -1,7 +1,8 @@
 import { counted } from "../../doors/cli/text.js";
+import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { Job } from "./job.js";
-import { Lease, type Leased } from "./lease.js";
+import { Lease } from "./lease.js";
 import type { Notifier } from "./notifier.js";
 import type { Run } from "./run.js";
 import { tidyDeadRuns } from "./tidy.js";
@@ -11,9 +12,6 @@ import { pause, unlessAborted } from "./waiting.js";
 const MOST_SUSPECTS = 3;
 const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 2000;
-
-type Counts = { counts: Record<"ready" | "leased", number> };
-type Offer = Leased | { task: null; others_working: boolean };
 
 /** It keeps its lease, so that the server offers another task, but gives up its slot. */
 type Suspect = { job: Job; cleanExits: number; reason: string };
@@ -66,10 +64,10 @@ export class Queue {
   }
 
   /** Asking for a lease writes a receipt, so after an empty answer the run only looks until a task is ready. */
-  private async lease(): Promise<Offer | undefined> {
+  private async lease(): Promise<RowResult<"WORK_LEASE"> | undefined> {
     const { server, signal, parting, plan } = this.run;
     if (this.wasEmpty) {
-      const looked = server.insist<Counts>(signal, "GET", "/api/work/bootstrap");
+      const looked = server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
       const { counts } = (await unlessAborted(looked, signal)) ?? {};
       // A run that was killed beside this one need not hold its tasks until their leases expire.
       if (counts && counts.leased > this.busy.size + this.suspects.length)
@@ -77,8 +75,8 @@ export class Queue {
       if (!counts?.ready) return counts && { task: null, others_working: counts.leased > 0 };
     }
     const { agent, ttl, branch, keepGreen: keep_green } = plan;
-    const body = { agent, ttl, branch, keep_green };
-    const offer = await unlessAborted(server.insist<Offer>(signal, "POST", "/api/work/lease", body), parting);
+    const args = { agent, ttl, branch, keep_green };
+    const offer = await unlessAborted(server.callWithRetry(signal, "WORK_LEASE", args), parting);
     this.wasEmpty = !offer?.task;
     return offer;
   }

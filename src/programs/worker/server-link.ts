@@ -1,10 +1,11 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { Client } from "../../client/client.js";
+import { Client, type Reply } from "../../client/client.js";
 import type { Send } from "../../client/transport.js";
 import { type Connection, connectToRunning } from "../../doors/cli/connection.js";
 import type { RunningServer } from "../../hosts/node/listen.js";
 import type { Settings } from "../../hosts/node/settings.js";
+import type { RowKey, RowParameters } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { announcedServer } from "../server/background/announced.js";
 import { isRunProcess } from "./ownership.js";
@@ -41,7 +42,12 @@ export class ServerLink {
     return this.connection.url;
   }
 
-  async once<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+  call<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<Reply<Key>> {
+    return this.request((client) => client.call(key, ...args));
+  }
+
+  /** Makes one request. If no answer comes, it looks for the server again and throws `NoAnswer`. */
+  async request<Answer>(make: (client: Client) => Promise<Answer>): Promise<Answer> {
     const { connection } = this;
     let isAnswered = false;
     const send: Send = async (url, request) => {
@@ -52,11 +58,7 @@ export class ServerLink {
       return { ...response, body: Readable.from([content]) };
     };
     try {
-      const answer = await new Client(async () => ({ ...connection, send })).request<Answer>(
-        method,
-        path,
-        body,
-      );
+      const answer = await make(new Client(async () => ({ ...connection, send })));
       if (this.isAway) this.onNews(`The server is back, at ${this.url}.`);
       this.isAway = false;
       return answer;
@@ -70,10 +72,14 @@ export class ServerLink {
   }
 
   /** Repeats a request until it is answered. A server that is stopping or starting may first refuse a few. */
-  async insist<Answer>(signal: AbortSignal, method: string, path: string, body?: object): Promise<Answer> {
+  async callWithRetry<Key extends RowKey>(
+    signal: AbortSignal,
+    key: Key,
+    ...args: RowParameters<Key>
+  ): Promise<Reply<Key>> {
     for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, LONGEST_RETRY_MS)) {
       try {
-        return await this.once<Answer>(method, path, body);
+        return await this.call(key, ...args);
       } catch (error) {
         const mayPass = hasCode(error, "internal", "unavailable", "timeout") && delay < LONGEST_RETRY_MS;
         if (!(error instanceof NoAnswer) && !mayPass) throw error;
@@ -85,7 +91,7 @@ export class ServerLink {
 
   /** A wrong address or credential is refused at the start, and not waited out. */
   async check(): Promise<void> {
-    await new Client(async () => this.connection).get("/api/work", { limit: 1 });
+    await new Client(async () => this.connection).call("WORK_LIST", { limit: 1 });
   }
 
   async close(): Promise<void> {

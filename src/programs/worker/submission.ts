@@ -1,5 +1,5 @@
-import type { ShownResult, Task } from "../../features/work/commands/task.js";
-import type { Landing } from "../../features/work/landing/target.js";
+import type { Task, TaskDetail } from "../../features/work/views.js";
+import type { RowResult } from "../../kernel/capability.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { type Lease, readTask } from "./lease.js";
 import type { Run } from "./run.js";
@@ -11,7 +11,7 @@ const LONGEST_POLL_MS = 10_000;
 /** Of submissions that the server answered with a fault of its own. */
 const MOST_FAULTS = 3;
 
-export type Verdict = { accepted: boolean; results: ShownResult[]; landing?: Landing };
+type Verdict = Pick<RowResult<"WORK_SUBMIT">, "accepted" | "results" | "landing">;
 
 export const verdictOf = ({ state, results, landing }: Task): Verdict => ({
   accepted: state === "completed",
@@ -28,12 +28,8 @@ export async function submit(
   const before = await settled(run, lease);
   for (let faults = 0; !run.signal.aborted; ) {
     try {
-      const body = { lease_token: lease.token, ...work };
-      const { accepted, results, landing } = await run.server.once<Verdict>(
-        "POST",
-        `${lease.path}/submit`,
-        body,
-      );
+      const args = { task_id: lease.task.task_id, lease_token: lease.token, ...work };
+      const { accepted, results, landing } = await run.server.call("WORK_SUBMIT", args);
       return { accepted, results, landing };
     } catch (error) {
       if (hasCode(error, "lease_lost") || (hasCode(error, "invalid") && error.details.blocked_by)) break;
@@ -49,7 +45,7 @@ export async function submit(
 }
 
 /** The task, once no submission of it is running. */
-async function settled(run: Run, lease: Lease): Promise<Task> {
+async function settled(run: Run, lease: Lease): Promise<TaskDetail> {
   for (let delay = FIRST_POLL_MS; ; delay = Math.min(delay * 1.5, LONGEST_POLL_MS)) {
     const task = await readTask(run, lease.task.task_id, run.signal);
     if (task.submission?.state !== "running" || task.state !== "leased" || run.signal.aborted) return task;

@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { taskPath } from "../../features/work/commands/task.js";
 import { messageOf } from "../../kernel/errors.js";
 import { branchLeft, type Held, heldFolder } from "./desk.js";
 import { appendEvent, listRuns, readRun, runFolder } from "./journal.js";
@@ -42,11 +41,9 @@ async function letGo(run: Run, id: string, file: string): Promise<void> {
     // The kill may have come while the worktree was being made.
     await Worktree.tidy(worktree ?? { path: join(scratch, "worktree") });
   } finally {
-    await run.server
-      .insist(run.signal, "POST", `${taskPath(task_id)}/release`, { lease_token })
-      .catch((error) => {
-        if (!hasCode(error, "lease_lost")) throw error;
-      });
+    await run.server.callWithRetry(run.signal, "WORK_RELEASE", { task_id, lease_token }).catch((error) => {
+      if (!hasCode(error, "lease_lost")) throw error;
+    });
   }
   rmSync(scratch, { recursive: true, force: true });
   const task = await readTask(run, task_id, run.signal);

@@ -2,10 +2,9 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
+import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
 import { taskTable } from "./describe.js";
-import type { Task, TaskSummary } from "./task.js";
 import { addTestFlags, type TestFlag, testsOf } from "./test-flags.js";
 
 type AddOptions = { testFlags?: TestFlag[]; redFirst?: boolean } & Partial<
@@ -73,7 +72,7 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
     max_attempts: options.maxAttempts,
     setup: options.setup,
     red_first: options.redFirst,
-  };
+  } satisfies Partial<RowArguments<"TASK_CREATE">>;
   const hasFlags = testFlags.length > 0 || Object.values(fields).some((value) => value !== undefined);
   if (file !== undefined) {
     if (word === undefined && !hasFlags) return addFile(context, file);
@@ -97,11 +96,8 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
 const badUsage = (message: string, fix: string): GrammarError =>
   new GrammarError("bad_request", message, fix);
 
-async function addOne({ client, output }: Context, fields: JsonObject): Promise<void> {
-  const answer = await output.during(
-    "Creating the task",
-    client.request<{ task: Task; warnings: string[] }>("POST", "/api/work/task", fields),
-  );
+async function addOne({ client, output }: Context, fields: RowArguments<"TASK_CREATE">): Promise<void> {
+  const answer = await output.during("Creating the task", client.call("TASK_CREATE", fields));
   output.result(answer, () => answer.task.task_id);
   if (!output.json) output.note(answer.warnings.join("\n"));
 }
@@ -111,10 +107,7 @@ async function addFile({ client, output }: Context, file: string): Promise<void>
   const sources = await readTasksFile(file);
   const tasks = sources.map(({ task }) => task);
   const answer = await output
-    .during(
-      `Creating ${counted(tasks.length, "task")}`,
-      client.request<{ tasks: TaskSummary[]; warnings: string[] }>("POST", "/api/work/tasks", { tasks }),
-    )
+    .during(`Creating ${counted(tasks.length, "task")}`, client.call("TASK_IMPORT", { tasks }))
     .catch((error: unknown) => {
       throw error instanceof GrammarError ? placedInFile(error, file, sources) : error;
     });

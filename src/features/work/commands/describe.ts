@@ -1,7 +1,10 @@
 import { table } from "../../../doors/cli/text.js";
 import { stringifyJson, textOf } from "../../../kernel/json.js";
-import type { AcceptanceTest } from "../spec.js";
-import type { ShownResult, Task, TaskSummary } from "./task.js";
+import type { AcceptanceTest, ShownResult } from "../spec.js";
+import type { Task, TaskDetail, TaskSummary } from "../views.js";
+
+/** A lease gives less of its task than WORK_GET does. */
+type ShownTask = Task & Partial<TaskDetail>;
 
 const MOST_OBJECTIVE_CHARS = 100;
 
@@ -49,7 +52,13 @@ export function describeTest({
   return [action, ...checks, invariant, hidden && "hidden"].filter(Boolean).join("; ");
 }
 
-export function waitOf({ state, ready, blocked_by = [], parent_task, submission }: Task): string | undefined {
+export function waitOf({
+  state,
+  ready,
+  blocked_by = [],
+  parent_task,
+  submission,
+}: ShownTask): string | undefined {
   if (state === "completed" || state === "superseded") return undefined;
   if (state === "needs_owner") return "the owner, to retry or supersede it";
   if (blocked_by.length > 0) return `${blocked_by.join(", ")} to complete`;
@@ -58,7 +67,7 @@ export function waitOf({ state, ready, blocked_by = [], parent_task, submission 
   return ready ? "a worker" : `its parent ${parent_task}, which is leased or needs the owner`;
 }
 
-export function describeTask(task: Task): string {
+export function describeTask(task: ShownTask): string {
   const { failure, submission, landing } = task;
   const facts = {
     task: task.task_id,

@@ -5,12 +5,8 @@ import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
 import { asGiven, badArguments, namedValues } from "../../directory/commands/pairs.js";
 import { describeResults, describeTask, paragraphs, section } from "./describe.js";
-import { type ShownResult, type Task, taskPath } from "./task.js";
 
 type Held<Options = object> = Context<Options & { leaseToken?: string }>;
-type HeldAnswer = { ok: true; state: string; lease_expires_at: string | null };
-type Lease = { task: Task; lease_token: string } | { task: null; others_working: boolean };
-type Verdict = { accepted: boolean; results: ShownResult[]; failure_tasks: string[] };
 type FailOptions = Record<"class" | "layer" | "invariant", string> & { note?: string };
 
 export function addWorkerCommands(work: Command): void {
@@ -64,7 +60,7 @@ ${examples("grammar work lease --agent ada --ttl 30m")}`,
 async function lease(context: Context<{ agent?: string; ttl?: number }>): Promise<void> {
   const { client, output, options, commandLine } = context;
   const { agent, ttl } = options;
-  const answer = await client.request<Lease>("POST", "/api/work/lease", { agent, ttl });
+  const answer = await client.call("WORK_LEASE", { agent, ttl });
   output.result(answer, () => {
     if (!answer.task)
       return `No task is ready.${answer.others_working ? " Others are working, so try again later." : ""}`;
@@ -81,16 +77,15 @@ async function lease(context: Context<{ agent?: string; ttl?: number }>): Promis
   });
 }
 
-/** With no lease token in the body, the server takes the credential for it. */
-async function act<Answer>(
-  { client, options }: Held,
-  id: string,
-  verb: string,
-  fields: JsonObject = {},
-): Promise<Answer & HeldAnswer> {
+/** Makes a call on a held task. With no lease token among its arguments, the server uses the credential. */
+async function withLease<Answer>(
+  { options }: Held,
+  task_id: string,
+  call: (held: { task_id: string; lease_token?: string }) => Promise<Answer>,
+): Promise<Answer> {
   const lease_token = (options.leaseToken ?? process.env.GRAMMAR_LEASE_TOKEN)?.trim() || undefined;
   try {
-    return await client.request("POST", `${taskPath(id)}/${verb}`, { lease_token, ...fields });
+    return await call({ task_id, lease_token });
   } catch (error) {
     if (lease_token || !(error instanceof GrammarError) || error.details.argument !== "lease_token")
       throw error;
@@ -102,27 +97,32 @@ async function act<Answer>(
 }
 
 async function heartbeat(context: Held<{ ttl?: number }>, id: string): Promise<void> {
-  const answer = await act(context, id, "heartbeat", { ttl: context.options.ttl });
+  const { ttl } = context.options;
+  const answer = await withLease(context, id, (held) =>
+    context.client.call("WORK_HEARTBEAT", { ...held, ttl }),
+  );
   context.output.result(answer, () => `The lease on ${id} lasts until ${answer.lease_expires_at}.`);
 }
 
 async function release(context: Held, id: string): Promise<void> {
-  const answer = await act(context, id, "release");
+  const answer = await withLease(context, id, (held) => context.client.call("WORK_RELEASE", held));
   context.output.result(answer, () => `Released ${id}, which is now ${answer.state}.`);
 }
 
 async function fail(context: Held<FailOptions>, id: string): Promise<void> {
   const { class: failure_class, layer, invariant, note } = context.options;
-  const fields = { failure_class, layer, invariant, note };
-  const answer = await act<{ failure_task: string | null }>(context, id, "fail", fields);
+
+  const answer = await withLease(context, id, (held) =>
+    context.client.call("WORK_FAIL", { ...held, failure_class, layer, invariant, note }),
+  );
   const child = answer.failure_task ? ` The failure is the task ${answer.failure_task}.` : "";
   context.output.result(answer, () => `${id} is now ${answer.state}.${child}`);
 }
 
 async function submit(context: Held<{ evidence?: string[] }>, id: string): Promise<void> {
-  const { output, options } = context;
+  const { client, output, options } = context;
   const evidence = await evidenceOf(options.evidence ?? []);
-  const submitted = act<Verdict>(context, id, "submit", { evidence });
+  const submitted = withLease(context, id, (held) => client.call("WORK_SUBMIT", { ...held, evidence }));
   const { ok: _ok, ...answer } = await output.during("Running the tests", submitted);
   const { accepted, state, results, failure_tasks } = answer;
   const outcome = accepted

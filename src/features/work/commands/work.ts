@@ -1,21 +1,15 @@
 import { type Command, Option } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted, table } from "../../../doors/cli/text.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { textOf } from "../../../kernel/json.js";
 import { TASK_STATES } from "../tables.js";
 import { addWorkAdd } from "./add.js";
 import { describeTask, paragraphs, section, taskTable } from "./describe.js";
 import { addWorkerCommands } from "./lease.js";
-import { type Task, type TaskSummary, taskPath } from "./task.js";
 
 type ListOptions = Partial<Record<"state" | "limit" | "cursor", string>>;
-type ReceiptSummary = Record<"id" | "at" | "key" | "actor" | "state", string | null>;
-type Recheck = {
-  checked: number;
-  regressions: { task_id: string; failure_tasks: string[] }[];
-  unchecked: string[];
-  protected_changed: { task_id: string; paths: string[] }[];
-};
 
 export function addWork(program: Command): void {
   const work = program
@@ -70,22 +64,16 @@ export function addWork(program: Command): void {
 
 async function list({ client, output, options }: Context<ListOptions>): Promise<void> {
   const { state, limit, cursor } = options;
-  const page = await client.get<{ tasks: TaskSummary[]; total: number; next: number | null }>("/api/work", {
-    state,
-    limit,
-    cursor,
-  });
+  const page = await client.call("WORK_LIST", { state, limit, cursor });
   output.result(page, () => taskTable(page.tasks) || "No tasks were found.");
   if (!output.json && page.next !== null)
     output.note(`${page.tasks.length} of ${page.total}. For newer ones, add --cursor ${page.next}.`);
 }
 
 async function show({ client, output }: Context, id: string): Promise<void> {
-  const answer = await client.get<{ task: Task; children: TaskSummary[]; receipts: ReceiptSummary[] }>(
-    taskPath(id),
-  );
+  const answer = await client.call("WORK_GET", { task_id: id });
   const receipts = answer.receipts.map(({ id, at, key, actor, state }) =>
-    [id, at, key, actor, state].map((cell) => cell ?? ""),
+    [id, at, key, actor, state].map((cell) => textOf(cell ?? "")),
   );
   output.result(answer, () =>
     paragraphs(
@@ -100,7 +88,7 @@ async function retry(
   { client, output, options: { adopt } }: Context<{ adopt?: boolean }>,
   id: string,
 ): Promise<void> {
-  const answer = await client.request("POST", `${taskPath(id)}/retry`, { adopt });
+  const answer = await client.call("TASK_RETRY", { task_id: id, adopt });
   output.result(answer, () => `${id} is back in the queue, with fresh attempts.`);
 }
 
@@ -108,18 +96,20 @@ async function supersede(
   { client, output, options: { by, reason } }: Context<{ by?: string; reason?: string }>,
   id: string,
 ): Promise<void> {
-  const answer = await client.request("POST", `${taskPath(id)}/supersede`, { by, reason });
+  const answer = await client.call("TASK_SUPERSEDE", { task_id: id, by, reason });
   output.result(answer, () => `${id} is superseded${by ? ` by ${by}` : ""}.`);
 }
 
 async function recheck({ client, output, commandLine }: Context, task_id: string | undefined): Promise<void> {
-  const all: Recheck = { checked: 0, regressions: [], unchecked: [], protected_changed: [] };
+  const all: Omit<RowResult<"TASK_RECHECK">, "next"> = {
+    checked: 0,
+    regressions: [],
+    unchecked: [],
+    protected_changed: [],
+  };
   let cursor: number | undefined;
   do {
-    const page = await output.during(
-      "Running the tests",
-      client.request<Recheck & { next: number | null }>("POST", "/api/work/recheck", { task_id, cursor }),
-    );
+    const page = await output.during("Running the tests", client.call("TASK_RECHECK", { task_id, cursor }));
     all.checked += page.checked;
     all.regressions.push(...page.regressions);
     all.unchecked.push(...page.unchecked);

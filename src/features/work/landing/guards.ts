@@ -3,10 +3,10 @@ import type { CallContext } from "../../../kernel/context.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { runSpec, type TestResult } from "../acceptance.js";
+import { runSpec } from "../acceptance.js";
 import { isFinished } from "../board.js";
 import type { WorkParts } from "../parts.js";
-import { type AcceptanceTest, checksOf, specOf } from "../spec.js";
+import { type AcceptanceTest, checksOf, specOf, type TestResult } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 import { landingOf } from "./target.js";
 

@@ -1,8 +1,8 @@
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
-import type { TestResult } from "../acceptance.js";
 import { Board, blockersOf, isFinished, requireTask, rootOf } from "../board.js";
 import type { WorkParts } from "../parts.js";
+import type { TestResult } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 import type { Landing } from "./target.js";
 

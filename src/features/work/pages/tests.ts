@@ -3,8 +3,7 @@ import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, card, code, facts, receiptLink, rowLink } from "../../../doors/web/parts.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { textOf } from "../../../kernel/json.js";
-import { hiddenInvariant, type TestResult } from "../acceptance.js";
-import { type AcceptanceTest, checksOf, keyOf } from "../spec.js";
+import { type AcceptanceTest, checksOf, hiddenInvariant, keyOf, type TestResult } from "../spec.js";
 import type { Task } from "./views.js";
 
 /**

@@ -1,8 +1,7 @@
 // What the console reads of the answers of WORK_LIST and WORK_GET.
 import type { JsonObject } from "../../../kernel/json.js";
-import type { TestResult } from "../acceptance.js";
 import type { Landing } from "../landing/target.js";
-import type { Failure, Spec } from "../spec.js";
+import type { Failure, Spec, TestResult } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 
 export type TaskSummary = Pick<

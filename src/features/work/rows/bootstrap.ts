@@ -1,6 +1,6 @@
 import { capability } from "../../../kernel/capability.js";
 import { WORK, type WorkParts } from "../parts.js";
-import { TASK_STATES } from "../tables.js";
+import { TASK_STATES, type TaskState } from "../tables.js";
 
 /** A value in braces stands for the field of that name in the lease's answer, or in its task. */
 const STEPS = [
@@ -101,7 +101,7 @@ export function workBootstrap({ ledger: { store } }: WorkParts) {
         .executeTakeFirstOrThrow();
       const counts = Object.fromEntries(
         TASK_STATES.map((state) => [state, byState.find((group) => group.state === state)?.count ?? 0]),
-      );
+      ) as Record<TaskState, number>;
       const total = byState.reduce((sum, group) => sum + group.count, 0);
       return {
         base_url: baseUrl,

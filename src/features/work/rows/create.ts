@@ -30,11 +30,11 @@ const CREATES = { ...AUTHORS_ONLY, effect: "write", misfit: "invalid", timeoutMs
 export function taskCreation(parts: WorkParts) {
   const { ledger, host, directory } = parts;
 
-  async function create(
+  async function create<Result extends Json>(
     drafts: z.output<typeof newTask>[],
     context: CallContext,
-    answer: (tasks: TaskRecord[], warnings: string[]) => Json,
-  ): Promise<Change> {
+    answer: (tasks: TaskRecord[], warnings: string[]) => Result,
+  ): Promise<Change<Result>> {
     const { caller: creator } = context;
     refuseWorker(creator);
     const tasks: NewTask[] = [];
@@ -94,7 +94,10 @@ export function taskCreation(parts: WorkParts) {
       tests: ["the task.", "expect task.state == 'open'"],
       routes: ["POST /api/work/task"],
       run: (draft, context) =>
-        create([draft], context, ([task], warnings) => ({ task: task && taskView(task, true), warnings })),
+        create([draft], context, ([task], warnings) => ({
+          task: taskView(task as TaskRecord, true),
+          warnings,
+        })),
     }),
     capability({
       ...CREATES,

@@ -7,11 +7,17 @@ import type { JsonObject } from "../../../kernel/json.js";
 import { Board } from "../board.js";
 import { recordFailure } from "../failures.js";
 import { settleLandings } from "../landing/settle.js";
-import { openTarget } from "../landing/target.js";
+import { type LeaseGit, openTarget } from "../landing/target.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
-import type { TaskRecord } from "../tables.js";
-import { taskView } from "../views.js";
+import type { TaskRecord, TaskState } from "../tables.js";
+import { type Task, taskView } from "../views.js";
+
+type LeaseOffer =
+  | { task: Task; lease_token: string; lease_expires_at: string | null; git?: LeaseGit }
+  | { task: null; others_working: boolean };
+
+type LeaseState = { task_id: string; state: TaskState; lease_expires_at: string | null };
 
 const ttl = z
   .int()
@@ -29,18 +35,18 @@ const EXAMPLE = `${EXAMPLE_TASK}|gt_from-your-lease`;
 
 export function leaseCapabilities(parts: WorkParts) {
   const { ledger, host } = parts;
-  async function onHeldTask(
+  async function onHeldTask<More extends JsonObject = Record<never, never>>(
     { task_id, lease_token }: { task_id: string; lease_token?: string },
     context: CallContext,
-    work: (board: Board, task: TaskRecord) => Promise<JsonObject> | Promise<void>,
-  ): Promise<Change> {
+    work: (board: Board, task: TaskRecord) => Promise<More> | Promise<void>,
+  ): Promise<Change<LeaseState & More>> {
     const lease = await leaseOf(ledger.store.db, context.caller, lease_token);
     return new Change((transaction) =>
       Board.change(ledger, transaction, async (board) => {
         const task = await heldTask(board.db, task_id, lease);
         context.tieToTask(task_id);
         const more = await work(board, task);
-        return { task_id, state: task.state, lease_expires_at: task.lease_expires_at, ...more };
+        return { task_id, state: task.state, lease_expires_at: task.lease_expires_at, ...(more as More) };
       }),
     );
   }
@@ -77,7 +83,7 @@ export function leaseCapabilities(parts: WorkParts) {
         await reclaimExpired(ledger);
         const git = branch ? await openTarget(host, caller, branch) : undefined;
         return new Change((transaction) =>
-          Board.change(ledger, transaction, async (board) => {
+          Board.change(ledger, transaction, async (board): Promise<LeaseOffer> => {
             const leased = await leaseNext(
               board,
               caller,

@@ -16,7 +16,7 @@ import { fingerprintsOf } from "../protected.js";
 import { SETUP_FIELD, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 import { refuseWorker, vetSpec } from "../vetting.js";
-import { hashOf, isAuthor, taskView } from "../views.js";
+import { hashOf, isAuthor, type Task, taskView } from "../views.js";
 
 const STEERS = { ...AUTHORS_ONLY, effect: "write" } as const;
 
@@ -40,7 +40,7 @@ export function taskSteering(parts: WorkParts) {
     id: string,
     context: CallContext,
     work: (board: Board, task: TaskRecord) => Promise<void>,
-  ): Change =>
+  ): Change<{ task: Task }> =>
     new Change((transaction) =>
       Board.change(ledger, transaction, async (board) => {
         const task = await steerable(board.db, context.caller, id);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
+import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import { findReceipt, summaryOf as receiptSummary } from "../../../kernel/ledger/receipts.js";
 import { blockersOf, childrenOf, noSuchTask, requireTask } from "../board.js";
 import { settleLandings } from "../landing/settle.js";
@@ -7,7 +8,7 @@ import { reclaimExpired } from "../leases.js";
 import { EXAMPLE_TASK, WORK, type WorkParts } from "../parts.js";
 import { specOf, taskId } from "../spec.js";
 import { TASK_STATES } from "../tables.js";
-import { isAuthor, parsed, specView, summaryOf, taskView } from "../views.js";
+import { isAuthor, specView, summaryOf, type TaskDetail, taskView } from "../views.js";
 
 const LATEST_RECEIPTS = 100;
 
@@ -101,13 +102,14 @@ export function workReads(parts: WorkParts) {
           .limit(LATEST_RECEIPTS)
           .execute();
         const submission = task.submission ? await findReceipt(db, task.submission) : undefined;
+        const detail: TaskDetail = {
+          ...taskView(task, showsHidden),
+          blocked_by: await blockersOf(db, task_id),
+          evidence: task.evidence === null ? null : parseStored<JsonObject>(task.evidence),
+          submission: submission ? { receipt: submission.id, state: submission.state } : null,
+        };
         return {
-          task: {
-            ...taskView(task, showsHidden),
-            blocked_by: await blockersOf(db, task_id),
-            evidence: parsed(task.evidence),
-            submission: submission ? { receipt: submission.id, state: submission.state } : null,
-          },
+          task: detail,
           revisions: revisions.map(({ revision, at, receipt, spec }) => ({
             revision,
             at,

@@ -5,13 +5,13 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import { runSpec, type TestResult, type TestRun } from "../acceptance.js";
+import { runSpec, type TestRun } from "../acceptance.js";
 import { Board, requireTask } from "../board.js";
 import { findingsOf, openChildren } from "../failures.js";
 import { landingOf } from "../landing/target.js";
 import { AUTHORS_ONLY, type WorkParts } from "../parts.js";
 import { changedPaths, fingerprintsOf } from "../protected.js";
-import { type Spec, specOf, taskId } from "../spec.js";
+import { type Spec, specOf, type TestResult, taskId } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 import { refuseWorker } from "../vetting.js";
 
@@ -92,9 +92,9 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts) {
         .orderBy("seq")
         .limit(limit + 1)
         .execute();
-      const regressions: JsonObject[] = [];
+      const regressions: { task_id: string; failure_task?: string; failure_tasks: string[] }[] = [];
       const unchecked: string[] = [];
-      const protected_changed: JsonObject[] = [];
+      const protected_changed: { task_id: string; paths: string[] }[] = [];
       for (const task of tasks.slice(0, limit)) {
         const paths = task.landing ? [] : await changedPaths(host, task);
         if (paths.length > 0) protected_changed.push({ task_id: task.task_id, paths });

@@ -4,27 +4,37 @@ import { Change, capability } from "../../../kernel/capability.js";
 import { startChores } from "../../../kernel/chores.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { isJsonObject, type Json, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
-import type { TestResult } from "../acceptance.js";
 import { Board, blockersOf, requireTask, rootOf } from "../board.js";
 import { isBlank } from "../evidence.js";
 import { findingsOf, recordFailure } from "../failures.js";
 import { evidenceRefusal, judgeInWorkspace } from "../judge.js";
 import { Lander } from "../landing/land.js";
 import { settleLandings } from "../landing/settle.js";
-import { landingOf, requireRepository, targetOf } from "../landing/target.js";
+import { type Landing, landingOf, requireRepository, targetOf } from "../landing/target.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
-import { specOf } from "../spec.js";
-import type { TaskRecord } from "../tables.js";
-import { resultsView } from "../views.js";
+import { redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
+import type { TaskRecord, TaskState } from "../tables.js";
 
 /** It must fit in a command's environment. */
 const EVIDENCE_BYTES = 100_000;
 const RENEWALS_IN_A_TTL = 4;
+
+type Verdict = {
+  task_id: string;
+  accepted: boolean;
+  state: TaskState;
+  results: ShownResult[];
+  /** The first of `failure_tasks`, which are the repairs that a refusal opened. */
+  failure_task: string | null;
+  failure_tasks: string[];
+  lease_expires_at: string | null;
+  landing?: Landing;
+};
 
 export function workSubmit(parts: WorkParts) {
   const { ledger, host } = parts;
@@ -109,7 +119,10 @@ export function workSubmit(parts: WorkParts) {
     reachesOutside: true,
     timeoutMs: MAX_TIMEOUT_MS,
     routes: ["POST /api/work/task/:task_id/submit"],
-    async run({ task_id, lease_token, evidence: given, commit }, context) {
+    async run(
+      { task_id, lease_token, evidence: given, commit },
+      context,
+    ): Promise<Verdict | Change<Verdict>> {
       const evidence = isJsonObject(given) ? given : isBlank(given) ? {} : { note: given };
       if (Buffer.byteLength(stringifyJson(evidence)) > EVIDENCE_BYTES) {
         throw new GrammarError(
@@ -159,11 +172,11 @@ const verdictOf = (
   { task_id, state, lease_expires_at }: TaskRecord,
   results: TestResult[],
   children: string[],
-): JsonObject => ({
+): Verdict => ({
   task_id,
   accepted: results.every(({ passed }) => passed),
   state,
-  results: resultsView(results, false),
+  results: redactResults(results),
   failure_task: children[0] ?? null,
   failure_tasks: children,
   lease_expires_at,

@@ -1,13 +1,10 @@
 import type { Context } from "../../../doors/cli/command.js";
 import { waitOf } from "../../../features/work/commands/describe.js";
-import {
-  type ShownResult,
-  type Task,
-  type TaskSummary,
-  taskPath,
-} from "../../../features/work/commands/task.js";
 import type { Landing } from "../../../features/work/landing/target.js";
+import type { ShownResult } from "../../../features/work/spec.js";
 import type { TaskState } from "../../../features/work/tables.js";
+import type { TaskSummary } from "../../../features/work/views.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import type { RunRecord } from "../journal.js";
 import { type RunSummary, summarize } from "./runs.js";
 import { type Attempt, leaveOff, Stories, type Story } from "./stories.js";
@@ -106,10 +103,7 @@ function keptBranches(records: RunRecord[]): Map<string, string> {
 async function allTasks({ client }: Context): Promise<Map<string, TaskSummary>> {
   const tasks = new Map<string, TaskSummary>();
   for (let cursor: number | null = 0; cursor !== null; ) {
-    const page: { tasks: TaskSummary[]; next: number | null } = await client.get("/api/work", {
-      limit: PAGE,
-      cursor,
-    });
+    const page: RowResult<"WORK_LIST"> = await client.call("WORK_LIST", { limit: PAGE, cursor });
     for (const task of page.tasks) tasks.set(task.task_id, task);
     cursor = page.next;
   }
@@ -122,8 +116,7 @@ async function reportTask(
   family: TaskSummary[],
   told: Story[],
 ): Promise<TaskReport> {
-  const read = async (id: string): Promise<Task> => (await client.get<{ task: Task }>(taskPath(id))).task;
-  const task = await read(root);
+  const { task } = await client.call("WORK_GET", { task_id: root });
   const attempts = told
     .flatMap((story) => story.attempts)
     .sort((a, b) => a.started_at.localeCompare(b.started_at));

@@ -1,6 +1,6 @@
 import { counted, shellWord } from "../../../doors/cli/text.js";
 import { paragraphs } from "../../../features/work/commands/describe.js";
-import type { ShownResult } from "../../../features/work/commands/task.js";
+import type { ShownResult } from "../../../features/work/spec.js";
 import type { Report, Section, TaskReport } from "./gather.js";
 import type { RunSummary } from "./runs.js";
 import type { Attempt } from "./stories.js";

@@ -1,5 +1,5 @@
-import type { ShownResult } from "../../../features/work/commands/task.js";
 import type { Landing } from "../../../features/work/landing/target.js";
+import type { ShownResult } from "../../../features/work/spec.js";
 import type { Exit, JournalEntry } from "../journal.js";
 
 export type Outcome =
