@@ -12,16 +12,15 @@ import type { Limits } from "./kernel/limits.js";
 import type { PathFamily } from "./kernel/path-family.js";
 import { Directory } from "./kernel/rows/directory.js";
 import type { Store } from "./kernel/store/store.js";
-import type { ModelSettings } from "./kernel/syntax/agent/model.js";
+import type { ModelSettings } from "./kernel/syntax/agent.js";
 import { Keyring } from "./kernel/vault/keyring.js";
 import { missingSecrets } from "./kernel/vault/missing.js";
 import { Logins } from "./kernel/vault/oauth/logins.js";
 import { Vault } from "./kernel/vault/vault.js";
-import { articleReader } from "./runners/agent/articles.js";
-import { namedUpstreams } from "./runners/mcp/named.js";
+import { articleReader } from "./runners/agent/prompt.js";
+import { namedUpstreams } from "./runners/mcp/upstream.js";
 import { Upstreams } from "./runners/mcp/upstreams.js";
-import { createRunner } from "./runners/runner.js";
-import { secretsUsedBy } from "./runners/secrets.js";
+import { createRunner, secretsUsedBy } from "./runners/runner.js";
 
 /** What a host gives the server. */
 export interface ServiceOptions {

@@ -5,8 +5,8 @@ import { type JsonObject, textOf } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../kernel/process-result.js";
 import type { Row } from "../kernel/rows/row.js";
-import type { ExecTemplate } from "../kernel/syntax/exec-template.js";
-import { fillText, isAbsent } from "../kernel/syntax/fill.js";
+import type { ExecTemplate } from "../kernel/syntax/plan.js";
+import { fillText, isAbsent } from "../kernel/syntax/template.js";
 import type { Secrets } from "../kernel/vault/secrets.js";
 
 const END_OF_OPTIONS = ["--", "--end-of-options"];

@@ -9,8 +9,8 @@ import type { Limits } from "../kernel/limits.js";
 import type { Functions } from "../kernel/rows/define.js";
 import { type Row, SERVER } from "../kernel/rows/row.js";
 import { inputSchemaOf } from "../kernel/rows/row-of.js";
-import { fillJson } from "../kernel/syntax/fill.js";
 import type { JsonTemplate } from "../kernel/syntax/template.js";
+import { fillJson } from "../kernel/syntax/template.js";
 
 const parsers = new WeakMap<Capability, z.ZodObject>();
 

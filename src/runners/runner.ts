@@ -1,5 +1,9 @@
 import type { Runner } from "../kernel/dispatch/runner.js";
+import { GrammarError } from "../kernel/errors.js";
+import type { ModelSettings } from "../kernel/syntax/agent.js";
+import { type Plan, secretsOfPlan } from "../kernel/syntax/plan.js";
 import { type AgentParts, agentCall } from "./agent/call.js";
+import { endpointOf } from "./agent/endpoint.js";
 import { programCall } from "./exec.js";
 import { type FlowParts, flowCall } from "./flow/call.js";
 import { functionCall } from "./fn.js";
@@ -27,4 +31,11 @@ export function createRunner(parts: FlowParts & AgentParts & { upstreams: Upstre
         return httpCall(row, plan.request, args, host, limits);
     }
   };
+}
+
+/** The secrets that a call opens before it runs. An agent's are those of the model that it would ask. */
+export function secretsUsedBy(plan: Plan, models: ModelSettings): string[] {
+  if (plan.kind !== "agent") return secretsOfPlan(plan);
+  const endpoint = endpointOf(plan.agent, models);
+  return endpoint instanceof GrammarError ? [] : endpoint.secretNames;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readTurn } from "../../src/kernel/syntax/agent/turn.js";
+import { readTurn } from "../../src/kernel/syntax/model-turn.js";
 import { calling, childrenOf, serverWithModel } from "../support/model.js";
 import { block } from "../support/server.js";
 import { startUpstream } from "../support/upstream.js";

@@ -1,7 +1,7 @@
 import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
 import { type JsonObject, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator, schemaProblem } from "../../src/kernel/json-schema.js";
-import { placeArguments } from "../../src/runners/http/placement/place.js";
+import { placeArguments } from "../../src/runners/http/placement.js";
 import type { RequestParts } from "../../src/runners/http/request.js";
 
 export const describeApi = (paths: object, more: object = {}) => ({

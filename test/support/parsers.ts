@@ -3,12 +3,12 @@
 import { convertCurl } from "../../src/features/import/curl/convert.js";
 import { Scope } from "../../src/kernel/authority/tokens/scope.js";
 import { compileCheck } from "../../src/kernel/checks.js";
-import { readTurn } from "../../src/kernel/syntax/agent/turn.js";
 import { describeArguments, schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
 import { splitBody } from "../../src/kernel/syntax/body.js";
 import { exampleOf, expectationsOf, oneLine, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { checkFlow } from "../../src/kernel/syntax/flow/check.js";
 import { parseFlow } from "../../src/kernel/syntax/flow/parse.js";
+import { readTurn } from "../../src/kernel/syntax/model-turn.js";
 import { parsePlan, slotsOfPlan } from "../../src/kernel/syntax/plan.js";
 import { scanTags } from "../../src/kernel/syntax/tags.js";
 

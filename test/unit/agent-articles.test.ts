@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { articleReader } from "../../src/runners/agent/articles.js";
+import { articleReader } from "../../src/runners/agent/prompt.js";
 
 test("a prompt's article is read afresh each time, as the row's author and not as the caller", async () => {
   const texts = { style: "Be brief." };

@@ -5,8 +5,7 @@ import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
 import { checkFlow } from "../../src/kernel/syntax/flow/check.js";
 import { parseFlow } from "../../src/kernel/syntax/flow/parse.js";
-import { FlowRun } from "../../src/runners/flow/run.js";
-import { argumentsOf } from "../../src/runners/flow/values.js";
+import { argumentsOf, FlowRun } from "../../src/runners/flow/run.js";
 
 const PIECES = [
   "A:",

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Cancellations } from "../../src/doors/mcp/cancellations.js";
 import { listedRows } from "../../src/doors/mcp/listing.js";
+import { Cancellations } from "../../src/doors/mcp/server.js";
 
 const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "RECEIPT_READ"];
 const WITH_EVERY_TOKEN = [...FIXED, "DIR_LIST", "RECEIPT_GET"];

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { publishedNames, withOwnNames } from "../../src/kernel/tools/schema/names.js";
-import { publishSchema } from "../../src/kernel/tools/schema/publish.js";
+import { publishedNames, publishSchema, withOwnNames } from "../../src/kernel/tools/schema.js";
 import { refusalsOf } from "../support/mcp.js";
 
 function publish(properties, more = {}) {

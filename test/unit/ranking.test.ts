@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SearchIndex } from "../../src/kernel/search/index.js";
-import { byRuns } from "../../src/kernel/search/runs.js";
+import { byRuns } from "../../src/kernel/search/terms.js";
 
 const row = (key, what, more = {}) => ({
   ...{ key, what, whenToUse: "", args: "", provider: "farm", ontology: "general" },

@@ -4,10 +4,9 @@ import { GrammarError } from "../../src/kernel/errors.js";
 import { schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
 import { joinBody, splitBody } from "../../src/kernel/syntax/body.js";
 import { parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
-import { fillJson } from "../../src/kernel/syntax/fill.js";
 import { parsePlan } from "../../src/kernel/syntax/plan.js";
 import { formatTag, scanTags } from "../../src/kernel/syntax/tags.js";
-import { parseJsonTemplate } from "../../src/kernel/syntax/template.js";
+import { fillJson, parseJsonTemplate } from "../../src/kernel/syntax/template.js";
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 500 });
 

@@ -3,10 +3,10 @@ import type { CallOptions } from "../../kernel/context.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { parseTrace, type Trace } from "../../kernel/trace.js";
-import type { Calls } from "./cancellations.js";
+import type { McpDoorParts } from "./door.js";
 import { INTERNAL_ERROR, type RequestId } from "./json-rpc.js";
-import type { McpDoorParts } from "./parts.js";
 import { Reply } from "./reply.js";
+import type { Calls } from "./server.js";
 import { callTool, progressSender } from "./tool-call.js";
 
 // The SDK makes a server and a stream for every request, which costs several times what a call does.

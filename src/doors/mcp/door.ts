@@ -1,5 +1,15 @@
+import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
+import type { Limits } from "../../kernel/limits.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import type { McpDoor } from "../http/door.js";
-import type { McpDoorParts } from "./parts.js";
+
+export interface McpDoorParts {
+  directory: Directory;
+  dispatcher: Dispatcher;
+  limits: Limits;
+  version: string;
+  reportFault(error: unknown): void;
+}
 
 export interface McpEndpoint {
   serve: McpDoor;

@@ -5,16 +5,12 @@ import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 import type { McpDoor } from "../http/door.js";
 import { Overloaded } from "../http/load-limiter.js";
-import { Cancellations } from "./cancellations.js";
 import { answerDirectly, plainToolCall } from "./direct.js";
-import type { McpEndpoint } from "./door.js";
-import { instructionsFor } from "./instructions.js";
+import type { McpDoorParts, McpEndpoint } from "./door.js";
 import { errorResponse, INVALID_REQUEST, PARSE_ERROR, requestIdOf } from "./json-rpc.js";
-import { ListChanges, type Watch } from "./list-changes.js";
-import { asksForGetStream, getStream, listenStream } from "./notice-streams.js";
-import type { McpDoorParts } from "./parts.js";
-import { createServer, type Exchange } from "./server.js";
-import { parseWidening } from "./widening.js";
+import { asksForGetStream, getStream, ListChanges, listenStream, type Watch } from "./list-changes.js";
+import { instructionsFor, parseWidening } from "./listing.js";
+import { Cancellations, createServer, type Exchange } from "./server.js";
 
 const SESSION_HEADER = "mcp-session-id";
 

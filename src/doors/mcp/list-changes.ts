@@ -1,16 +1,17 @@
-import type { Tool } from "@modelcontextprotocol/server";
+import { createMcpHandler, type ServerEventBus, type Tool } from "@modelcontextprotocol/server";
 import { shareOf } from "../../kernel/authority/tokens/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { startChores } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import { stringifyJson } from "../../kernel/json.js";
+import { type Json, stringifyJson } from "../../kernel/json.js";
 import { overLimit } from "../../kernel/limits.js";
+import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
-import { toolsOf } from "../../kernel/tools/published.js";
-import { listedRows } from "./listing.js";
-import type { McpDoorParts } from "./parts.js";
-import type { Widening } from "./widening.js";
+import { toolsOf } from "../../kernel/tools/listing.js";
+import type { McpDoorParts } from "./door.js";
+import { listedRows, type Widening } from "./listing.js";
+import { EVENT_STREAM, KEEP_ALIVE_MS, respondInEvents } from "./reply.js";
 
 /** The catalog is polled, since that also finds what other processes wrote. A burst of writes gives one notice. */
 const LOOK_MS = 500;
@@ -113,4 +114,69 @@ async function isAlive(caller: Caller): Promise<boolean> {
     if (error instanceof GrammarError) return false;
     throw error;
   }
+}
+
+const NOTICE = JSON.stringify({ jsonrpc: "2.0", method: "notifications/tools/list_changed" });
+
+/** Only revisions before 2026-07-28 have a GET stream. */
+export const asksForGetStream = ({ method, headers }: Request): boolean =>
+  method === "GET" &&
+  (headers.get("accept") ?? "").toLowerCase().includes(EVENT_STREAM) &&
+  (headers.get("mcp-protocol-version") ?? "") < NEW_REVISION;
+
+export function getStream(request: Request, watch: Watch): Response {
+  let keepAlive: ReturnType<typeof setInterval> | undefined;
+  let isOpen = true;
+  const release = (): void => {
+    isOpen = false;
+    clearInterval(keepAlive);
+    watch.release();
+  };
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      const write = (fields: string): void => controller.enqueue(Buffer.from(`${fields}\n\n`));
+      const end = (): void => {
+        if (isOpen) controller.close();
+        release();
+      };
+      // This has no data, which clients before 2025-11-25 would try to read as a message.
+      write(`id: ${watch.digest}`);
+      keepAlive = setInterval(write, KEEP_ALIVE_MS, ": keepalive").unref();
+      watch.channel = { end, notify: () => write(`event: message\nid: ${watch.digest}\ndata: ${NOTICE}`) };
+      if (request.signal.aborted) end();
+      else request.signal.addEventListener("abort", end);
+    },
+    cancel: release,
+  });
+  return respondInEvents(body);
+}
+
+/** An SDK handler tells all its listeners of every change, so each `subscriptions/listen` gets its own handler. */
+export async function listenStream(
+  request: Request,
+  parsedBody: Json | undefined,
+  watch: Watch,
+  makeServer: Parameters<typeof createMcpHandler>[0],
+): Promise<Response> {
+  const bus: ServerEventBus = {
+    publish: () => {},
+    subscribe(listener) {
+      watch.channel = {
+        notify: () => listener({ kind: "tools_list_changed" }),
+        end: () => void handler.close(),
+      };
+      return watch.release;
+    },
+  };
+  const handler = createMcpHandler(makeServer, { bus });
+  const response = await handler.fetch(request, { parsedBody });
+  if (!watch.channel || !response.body) {
+    watch.release();
+    return response;
+  }
+  const withIds = new TransformStream<Uint8Array, Uint8Array>({
+    transform: (event, controller) =>
+      controller.enqueue(Buffer.concat([Buffer.from(`id: ${watch.digest}\n`), event])),
+  });
+  return new Response(response.body.pipeThrough(withIds), response);
 }

@@ -1,14 +1,12 @@
 import { type CallToolResult, ProtocolError, Server } from "@modelcontextprotocol/server";
 import type { CallOptions } from "../../kernel/context.js";
 import type { JsonObject } from "../../kernel/json.js";
-import { toolsOf } from "../../kernel/tools/published.js";
+import { toolsOf } from "../../kernel/tools/listing.js";
 import { parseTrace } from "../../kernel/trace.js";
-import type { Calls } from "./cancellations.js";
-import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
-import { listedRows } from "./listing.js";
-import type { McpDoorParts } from "./parts.js";
+import type { McpDoorParts } from "./door.js";
+import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
+import { listedRows, type Widening } from "./listing.js";
 import { callTool, progressSender } from "./tool-call.js";
-import type { Widening } from "./widening.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */
 export interface Exchange {
@@ -70,4 +68,41 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
     if (requestId !== undefined) calls.cancel(requestId);
   });
   return server;
+}
+
+/** One client's running calls. */
+export interface Calls {
+  run<T>(id: RequestId, work: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  cancel(id: RequestId): void;
+}
+
+/**
+ * Before 2026-07-28, a cancellation comes in a request of its own and names its call only by an id that
+ * the client chose. Every client counts from the same number, so calls are filed under credential and session too.
+ */
+export class Cancellations {
+  private readonly running = new Map<string, Set<AbortController>>();
+
+  of(actor: string, session: string | null): Calls {
+    const nameOf = (id: RequestId): string => JSON.stringify([actor, session, id]);
+    return {
+      run: async (id, work) => {
+        const name = nameOf(id);
+        const controller = new AbortController();
+        const namesakes = this.running.get(name) ?? new Set();
+        this.running.set(name, namesakes.add(controller));
+        try {
+          return await work(controller.signal);
+        } finally {
+          namesakes.delete(controller);
+          if (namesakes.size === 0) this.running.delete(name);
+        }
+      },
+      cancel: (id) => {
+        const [call, namesake] = this.running.get(nameOf(id)) ?? [];
+        // Clients that send no session can collide, and then there is no telling whose call is meant.
+        if (!namesake) call?.abort();
+      },
+    };
+  }
 }

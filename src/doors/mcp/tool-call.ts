@@ -1,10 +1,12 @@
-import { type CallToolResult, ProtocolError } from "@modelcontextprotocol/server";
+import { type CallToolResult, type ContentBlock, ProtocolError } from "@modelcontextprotocol/server";
+import { type Answer, type Success, TOOL_RESULT } from "../../kernel/answer.js";
 import type { CallOptions, Progress } from "../../kernel/context.js";
-import type { JsonObject } from "../../kernel/json.js";
-import { withOwnNames } from "../../kernel/tools/schema/names.js";
+import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
+import { type Json, type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
+import { type Binary, isBinary } from "../../kernel/media.js";
+import { withOwnNames } from "../../kernel/tools/schema.js";
+import type { McpDoorParts } from "./door.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
-import type { McpDoorParts } from "./parts.js";
-import { toolResult } from "./result.js";
 
 export type ProgressNotice = {
   method: "notifications/progress";
@@ -50,4 +52,99 @@ export function progressSender(
     reached = progress;
     notify({ method: "notifications/progress", params: { ...update, progress, progressToken } });
   };
+}
+
+/** Models' APIs refuse a whole conversation over an image of any other type. */
+const VIEWABLE_IMAGE = /^image\/(?:png|jpeg|gif|webp)$/;
+
+const textBlock = (text: string): ContentBlock => ({ type: "text", text });
+
+/** Only an upstream's own result has `structuredContent`: clients that find it hide the text. */
+export function toolResult(answer: Answer, maxChars: number): CallToolResult {
+  const given = answer[TOOL_RESULT];
+  if (given) return relayed(given, answer, maxChars);
+  const media = answer.ok ? mediaBlocks(answer, maxChars) : undefined;
+  return {
+    content: [
+      ...(media ?? [textBlock(textForModel(answer, maxChars))]),
+      ...notesForModel(answer).map(textBlock),
+    ],
+    isError: !answer.ok,
+    _meta: { receipt: answer.receipt },
+  };
+}
+
+/** An upstream tool's result, unchanged unless its text is too long for a model. */
+function relayed(given: JsonObject, answer: Answer, maxChars: number): CallToolResult {
+  const { content: blocks = [], structuredContent, isError, _meta } = given as CallToolResult;
+  const content = blocks.map(writable);
+  const common = { isError: isError === true, _meta: { ...withoutReserved(_meta), receipt: answer.receipt } };
+  const structured = structuredContent === undefined ? "" : stringifyJson(structuredContent);
+  const chars = content.reduce((sum, block) => sum + (textIn(block)?.length ?? 0), 0);
+  if (Math.max(chars, content.length === 0 ? structured.length : 0) > maxChars) {
+    const media = content.filter((block) => textIn(block) === undefined);
+    return { ...common, content: [{ type: "text", text: textForModel(answer, maxChars) }, ...media] };
+  }
+  // The SDK cannot write a long integer, but text can hold it.
+  if (holdsLongInteger(given.structuredContent))
+    return { ...common, content: [...content, { type: "text", text: structured }] };
+  return { ...common, content, structuredContent };
+}
+
+/** The SDK cannot write a long integer in a block's `_meta`, and the client would get no answer at all. */
+function writable<Part extends object>(part: Part): Part {
+  const { _meta, resource } = part as { _meta?: JsonObject; resource?: JsonObject };
+  return {
+    ...part,
+    ...(holdsLongInteger(_meta) && { _meta: withoutReserved(_meta) }),
+    ...(resource && { resource: writable(resource) }),
+  };
+}
+
+const textIn = (block: ContentBlock): string | undefined =>
+  block.type === "text"
+    ? block.text
+    : block.type === "resource" && "text" in block.resource
+      ? block.resource.text
+      : undefined;
+
+/** The protocol's own keys describe the upstream's connection, and not this one. A long integer goes as JSON text. */
+const withoutReserved = (meta: object = {}): object =>
+  Object.fromEntries(
+    Object.entries(meta)
+      .filter(([name]) => !name.startsWith("io.modelcontextprotocol/"))
+      .map(([name, value]) => [name, holdsLongInteger(value) ? stringifyJson(value) : value]),
+  );
+
+const holdsLongInteger = (value: Json | undefined): boolean =>
+  typeof value === "bigint" ||
+  (typeof value === "object" && value !== null && Object.values(value).some(holdsLongInteger));
+
+/** A block for a file, or for each item of a list that holds files. Undefined for any other result. */
+function mediaBlocks({ result, receipt }: Success, maxChars: number): ContentBlock[] | undefined {
+  const items = Array.isArray(result) ? result : [result];
+  if (!items.some(isFile)) return undefined;
+  const blocks = items.map(
+    (item, index): ContentBlock =>
+      isFile(item)
+        ? fileBlock(item, `grammar://receipts/${receipt}/${index}`)
+        : { type: "text", text: textOf(item) },
+  );
+  const chars = blocks.reduce((sum, block) => sum + (block.type === "text" ? block.text.length : 0), 0);
+  return chars <= maxChars ? blocks : undefined;
+}
+
+/** An upstream's JSON may only resemble a file, and a block would then lose its other fields or be refused. */
+function isFile(value: Json): value is Binary {
+  return (
+    isBinary(value) &&
+    Object.keys(value).length === 2 &&
+    Buffer.from(value.base64, "base64").toString("base64") === value.base64
+  );
+}
+
+function fileBlock({ mime_type: mimeType, base64 }: Binary, uri: string): ContentBlock {
+  if (VIEWABLE_IMAGE.test(mimeType)) return { type: "image", mimeType, data: base64 };
+  if (mimeType.startsWith("audio/")) return { type: "audio", mimeType, data: base64 };
+  return { type: "resource", resource: { uri, mimeType, blob: base64 } };
 }

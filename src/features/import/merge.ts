@@ -4,7 +4,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { type JsonObject, stringifyJson } from "../../kernel/json.js";
 import type { Effect, RowDraft } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import { stepsFirst } from "../../kernel/syntax/flow/order.js";
+import { stepsFirst } from "../../kernel/syntax/flow/tree.js";
 import { nextTurn } from "../../util/pace.js";
 import type { Origin } from "./rows/origins.js";
 

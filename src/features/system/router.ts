@@ -1,5 +1,5 @@
 import { MAX_TIMEOUT_MS, type RowDraft } from "../../kernel/row.js";
-import { DEFAULT_MODEL } from "../../kernel/syntax/agent/plan.js";
+import { DEFAULT_MODEL } from "../../kernel/syntax/agent.js";
 
 export const ROUTER: RowDraft = {
   key: "ROUTER",

@@ -4,8 +4,7 @@ import type { Host } from "../../kernel/host/host.js";
 import type { Limits } from "../../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../../kernel/process-result.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
-import { exchange } from "../../runners/http/exchange.js";
-import { headersForCaller } from "../../runners/http/headers.js";
+import { exchange, headersForCaller } from "../../runners/http/exchange.js";
 
 export function systemCapabilities(host: Host, limits: Limits) {
   return [

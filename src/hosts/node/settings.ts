@@ -14,7 +14,7 @@ import {
   type ModelSettings,
   PROVIDERS,
   parseModel,
-} from "../../kernel/syntax/agent/model.js";
+} from "../../kernel/syntax/agent.js";
 
 export interface Settings {
   data: string;

@@ -4,8 +4,7 @@ import { type Json, type JsonObject, member } from "../json.js";
 import type { RowHashes } from "../ledger/ledger.js";
 import type { Effect, RowDefinition } from "../row.js";
 import type { Row } from "../rows/row.js";
-import type { Lookup } from "../syntax/fill.js";
-import type { Slot } from "../syntax/template.js";
+import type { Lookup, Slot } from "../syntax/template.js";
 import type { Secrets } from "../vault/secrets.js";
 
 /** One call of one row, with its arguments bound. Until `prepare`'s function runs, nothing has happened. */

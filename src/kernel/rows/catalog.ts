@@ -1,13 +1,12 @@
+import { LRUCache } from "lru-cache";
 import { pacer } from "../../util/pace.js";
 import type { RowDefinition, RowFacts, TestState } from "../row.js";
 import { SearchIndex } from "../search/index.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type DocBlock, oneLine, parseDocBlock } from "../syntax/doc-block.js";
-import { ChangeFeed } from "./change-feed.js";
 import { type SecretLookup, type Uses, usesReader } from "./needs.js";
-import { ParsedRows } from "./parsed-rows.js";
-import type { Row } from "./row.js";
+import { Row } from "./row.js";
 
 const ROWS_PER_READ = 200;
 const FACTS = ["key", "type", "ontology", "provider", "tier", "effect", "sensitive", "enabled"] as const;
@@ -175,4 +174,103 @@ function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
     args,
     uses,
   };
+}
+
+const PARSED_ROWS_BYTES = 16 * 1024 * 1024;
+
+/** The rows that were used lately. Each is read by its key, so a call costs the same in a directory of any size. */
+export class ParsedRows {
+  readonly feed: ChangeFeed;
+  private readonly rows = new LRUCache<string, Row>({ max: 2000, maxSize: PARSED_ROWS_BYTES });
+  private evictions = 0;
+
+  constructor(private readonly db: Database) {
+    this.feed = new ChangeFeed(db, {
+      apply: (keys) => {
+        this.evictions++;
+        for (const key of keys) this.rows.delete(key);
+      },
+    });
+  }
+
+  async find(key: string): Promise<Row | undefined> {
+    await this.feed.catchUp();
+    return this.rows.get(key) ?? this.load(key);
+  }
+
+  private async load(key: string): Promise<Row | undefined> {
+    const { evictions } = this;
+    const record = await this.db
+      .selectFrom("directory")
+      .selectAll()
+      .where("key", "=", key)
+      .executeTakeFirst();
+    if (!record) return undefined;
+    const row = Row.fromRecord(record);
+    // A change that was applied during the read may be newer than what was read.
+    if (evictions === this.evictions)
+      this.rows.set(key, row, { size: record.content.length + record.input_schema.length });
+    return row;
+  }
+}
+
+/** How long a change made by another process can go unseen. This process's own are seen at once. */
+const RECHECK_MS = 250;
+
+interface Follower {
+  /** Reads what there is at first. What changes meanwhile is given to `apply` afterwards. */
+  start?(): Promise<void>;
+  /** Takes the keys of the rows that were written or deleted. */
+  apply(keys: string[]): Promise<void> | void;
+}
+
+/** Keeps one cache in step with `directory_changes`, whenever it is about to be read. */
+export class ChangeFeed {
+  private version?: number;
+  private localChanges = 0;
+  private checked = { at: Number.NEGATIVE_INFINITY, localChanges: 0 };
+  private checking?: Promise<void>;
+
+  constructor(
+    private readonly db: Database,
+    private readonly follower: Follower,
+  ) {}
+
+  /** This process has changed a row. */
+  invalidate(): void {
+    this.localChanges++;
+  }
+
+  async catchUp(): Promise<void> {
+    const wanted = { at: performance.now() - RECHECK_MS, localChanges: this.localChanges };
+    while (this.checked.at < wanted.at || this.checked.localChanges < wanted.localChanges) {
+      this.checking ??= this.check().finally(() => {
+        this.checking = undefined;
+      });
+      await this.checking;
+    }
+  }
+
+  private async check(): Promise<void> {
+    this.version ??= await this.start();
+    const started = { at: performance.now(), localChanges: this.localChanges };
+    const changes = await this.db
+      .selectFrom("directory_changes")
+      .selectAll()
+      .where("version", ">", this.version)
+      .execute();
+    if (changes.length > 0) await this.follower.apply(changes.map(({ key }) => key));
+    this.version = changes.reduce((latest, { version }) => Math.max(latest, version), this.version);
+    this.checked = started;
+  }
+
+  private async start(): Promise<number> {
+    const { value } = await this.db
+      .selectFrom("counters")
+      .select("value")
+      .where("name", "=", "directory")
+      .executeTakeFirstOrThrow();
+    await this.follower.start?.();
+    return value;
+  }
 }

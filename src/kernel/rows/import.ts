@@ -8,7 +8,7 @@ import { type JsonObject, parseStored } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
-import { stepsFirst } from "../syntax/flow/order.js";
+import { stepsFirst } from "../syntax/flow/tree.js";
 import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
 import { draftWithHash } from "./draft.js";

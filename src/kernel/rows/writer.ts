@@ -3,10 +3,10 @@ import { type Current, requireUnchanged } from "../compare-and-swap.js";
 import type { RowDefinition } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
+import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
 import type { Directory } from "./directory.js";
 import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
-import { keepRowVersion } from "./history.js";
-import { behaviourHash, definitionOf, jsonOf, Row } from "./row.js";
+import { behaviourHash, definitionOf, jsonOf, Row, SERVER } from "./row.js";
 
 type TestColumns = Pick<DirectoryRecord, "test_state" | "tested_at" | "test_receipt" | "last_response">;
 
@@ -125,4 +125,20 @@ export class DirectoryWriter {
       .onConflict((conflict) => conflict.column("key").doUpdateSet({ version }))
       .execute();
   }
+}
+
+/** Adds a write to the history of the object `row:KEY`. Without `after`, it is a deletion. */
+export async function keepRowVersion(
+  transaction: Transaction,
+  key: string,
+  before: string | undefined,
+  after: Row | undefined,
+): Promise<void> {
+  const path = `row:${key}`;
+  const author = transaction.author ?? { actor: SERVER, receipt: null };
+  const first = before === undefined && after && { path, content: after.json, hash: after.hash };
+  if (first && (await keepFirstVersion(transaction, first, author))) return;
+  // A row that is older than its history has a state that no version holds yet.
+  const replaced = await keepVersion(transaction, await lockLatest(transaction, path), before, OUTSIDE);
+  await keepVersion(transaction, replaced, after?.json, author);
 }

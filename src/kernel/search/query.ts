@@ -1,7 +1,5 @@
 import { type Action, actionAsked, actionIn, asksForMany, isVerb } from "./actions.js";
-import type { Bm25, Concept } from "./bm25.js";
-import { withDatesNamed, worthInChat } from "./chat.js";
-import { completionsOf, correctionsOf, partsOf } from "./spelling.js";
+import { type Bm25, type Concept, SHORTEST_PREFIX, type Vocabulary } from "./bm25.js";
 import { synonymsOf } from "./synonyms.js";
 import { isNumber, isStopWord, stemOf, termsOf, wordsOf } from "./terms.js";
 
@@ -96,4 +94,83 @@ function weightiest(concepts: Concept[], { vocabulary }: Bm25): Concept[] {
   const weightOf = (concept: Concept): number => Math.max(...concept.values());
   const kept = new Set(known.toSorted((a, b) => weightOf(b) - weightOf(a)).slice(0, MOST_CONCEPTS));
   return known.filter((concept) => kept.has(concept));
+}
+
+const FILLER_WEIGHT = 0.15;
+const FILLER = new Set(
+  termsOf(`hi hello hey thanks thank kindly need like help know tell give let just really also very much more try able
+    wonder looking interested possible sure maybe good great way thing something anything am m d ll ve re t don
+    not no all up out here now today going use using provide assist specific currently`),
+);
+
+/** Words that any message may hold. Few rows do, so their rarity in the directory overrates them. */
+const EVERYDAY_WEIGHT = 0.75;
+const EVERYDAY = new Set(
+  termsOf(`information detail data result option available include relate base different various particular certain
+    several many most other each every both such only even well too again still ever never always often
+    first last next new old best better top high low big small long little few own same right
+    go come take see think feel say ask work put keep mean seem find get make show look check
+    time day week month year people person part kind type lot bit number case point fact example
+    additional especially preferably actually before after during between through over under within without
+    around while because since until whether however regarding one two three four five six seven eight nine ten
+    he she him her his request comprehensive relevant popular`),
+);
+
+/** What a stem of a chat message is worth. */
+export function worthInChat(stem: string): number {
+  if (FILLER.has(stem)) return FILLER_WEIGHT;
+  return EVERYDAY.has(stem) ? EVERYDAY_WEIGHT : 1;
+}
+
+const MONTHS =
+  "January|February|March|April|May(?! I\\b)|June|July|August|September|October|November|December";
+const DAYS = "(?:[Mm]on|[Tt]ues|[Ww]ednes|[Tt]hurs|[Ff]ri|[Ss]atur|[Ss]un)day|[Tt]omorrow";
+const DATE = new RegExp(String.raw`\b(?:\d{4}[-./]\d\d?[-./]\d\d?|${MONTHS}|${DAYS})\b`, "g");
+
+/** A row says that it takes a date, and never which. */
+export const withDatesNamed = (text: string): string => text.replace(DATE, "$& date");
+
+const ALPHABET = [..."abcdefghijklmnopqrstuvwxyz"];
+const MAY_BE_MISSPELT = /^[a-z]{5,20}$/;
+const MOST_GUESSES = 4;
+const SHORTEST_PART = 3;
+
+function commonest(terms: string[], vocabulary: Vocabulary): string[] {
+  return [...new Set(terms.filter((term) => vocabulary.count(term) > 0))]
+    .sort((a, b) => vocabulary.count(b) - vocabulary.count(a) || (a < b ? -1 : 1))
+    .slice(0, MOST_GUESSES);
+}
+
+/** Known terms that go on from the prefix. */
+export const completionsOf = (prefix: string, vocabulary: Vocabulary): string[] =>
+  prefix.length < SHORTEST_PREFIX ? [] : commonest(vocabulary.startingWith(prefix), vocabulary);
+
+/** Known terms one slip away: a letter dropped, added, changed or swapped. The first letter is trusted. */
+export function correctionsOf(word: string, vocabulary: Vocabulary): string[] {
+  if (!MAY_BE_MISSPELT.test(word)) return [];
+  const ofStem = commonest(slipsOf(stemOf(word)), vocabulary).filter((term) => term.length > 3);
+  if (ofStem.length > 0) return ofStem;
+  // A slip in the ending hides the stem. Stemming is slow, so it is kept for guesses that start as a known term does.
+  const roots = vocabulary.startingWith(word.slice(0, SHORTEST_PREFIX)).map((term) => term.slice(0, -1));
+  const likely = slipsOf(word).filter((slip) => roots.some((root) => slip.startsWith(root)));
+  return commonest(likely.map(stemOf), vocabulary);
+}
+
+function slipsOf(word: string): string[] {
+  const slips: string[] = [];
+  for (let at = 1; at <= word.length; at++) {
+    const [head, tail, rest] = [word.slice(0, at), word.slice(at), word.slice(at + 1)];
+    slips.push(head + rest, head + rest.charAt(0) + tail.charAt(0) + rest.slice(1));
+    for (const letter of ALPHABET) slips.push(head + letter + tail, head + letter + rest);
+  }
+  return slips;
+}
+
+/** The two known terms that were run together, as in `pricelist`, or none. */
+export function partsOf(word: string, vocabulary: Vocabulary): string[] {
+  for (let at = word.length - SHORTEST_PART; at >= SHORTEST_PART; at--) {
+    const parts = [word.slice(0, at), word.slice(at)].map(stemOf);
+    if (parts.every((part) => vocabulary.count(part) > 0)) return parts;
+  }
+  return [];
 }

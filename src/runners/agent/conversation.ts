@@ -6,14 +6,13 @@ import type {
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
-import { readTurn } from "../../kernel/syntax/agent/turn.js";
+import { readTurn } from "../../kernel/syntax/model-turn.js";
 import type { Budget } from "./budget.js";
-import { type Ending, endingOf } from "./ending.js";
 import type { AskModel, ModelRequest } from "./model.js";
+import { type Ending, endingOf } from "./model.js";
 import { repeatedTag, strayTag, UNREADABLE_CALL } from "./prompt.js";
-import { TAKES_NO_TOOLS } from "./retry.js";
 import { argumentsIn, type Toolbox } from "./toolbox.js";
-import { markIntegers } from "./transport.js";
+import { markIntegers, TAKES_NO_TOOLS } from "./transport.js";
 
 type Calls = "native" | "tags";
 type Mistake = "unreadable" | "stray" | "repeated";

@@ -1,6 +1,5 @@
 import { GrammarError } from "../../kernel/errors.js";
-import type { ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/agent/model.js";
-import type { AgentPlan, Header } from "../../kernel/syntax/agent/plan.js";
+import type { AgentPlan, Header, ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/agent.js";
 import { slotsOfText } from "../../kernel/syntax/template.js";
 
 interface Conventions {

@@ -1,7 +1,12 @@
 import type { Answer } from "../../kernel/answer.js";
+import type { Authority } from "../../kernel/authority/authority.js";
+import type { CallContext } from "../../kernel/context.js";
 import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import { type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
+import type { PathFamily } from "../../kernel/path-family.js";
+import type { Database } from "../../kernel/store/store.js";
 import type { IgnoredTag } from "../../kernel/syntax/tags.js";
 
 const HOW_TO_CALL = {
@@ -47,4 +52,32 @@ export function asData(key: string, answer: Answer, maxChars: number): string {
   const id = randomHex(8);
   const label = [key.replace(/\W/g, "").slice(0, 64), answer.ok ? "ok" : "failed", answer.receipt];
   return `<<<DATA ${id} ${label.join(" ").trim()}>>>\n${[textForModel(answer, maxChars), ...notesForModel(answer)].join("\n\n")}\n<<<END ${id}>>>`;
+}
+
+/** An article's text as it is now, read on the authority of the row's author. */
+export type ReadArticle = (slug: string, author: string, context: CallContext) => Promise<string>;
+
+export function articleReader(
+  families: ReadonlyMap<string, PathFamily>,
+  authority: Authority,
+  db: Database,
+): ReadArticle {
+  return async (slug, author, context) => {
+    const family = families.get("article");
+    const caller = await authority.callerNamed(author);
+    const text = await family
+      ?.open(slug, "read", { ...context, signal: context.signal, caller })
+      .then((article) => article.read(db))
+      .catch((error: unknown) => {
+        if (error instanceof GrammarError && error.code === "not_found") return undefined;
+        throw error;
+      });
+    if (text !== undefined) return text;
+    throw new GrammarError(
+      "unavailable",
+      `The agent's prompt includes the article ${slug}, which does not exist.`,
+      `Ask the owner to create it, or to remove {{article:${slug}}} from the row.`,
+      { article: slug },
+    );
+  };
 }

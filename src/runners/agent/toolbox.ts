@@ -4,15 +4,15 @@ import type { Caller } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
 import { ambiguousTag } from "../../kernel/dispatch/emit.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import { isJsonObject, type JsonObject, stringifyJson, textOf, tryParseJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import type { IgnoredTag, Tag } from "../../kernel/syntax/tags.js";
-import { toolsOf } from "../../kernel/tools/published.js";
-import { withOwnNames } from "../../kernel/tools/schema/names.js";
-import { callableRows, usualRows } from "../../kernel/tools/usual.js";
+import type { Row } from "../../kernel/rows/row.js";
+import { holdsTag, normalized } from "../../kernel/syntax/model-turn.js";
+import { formatTag, type IgnoredTag, type Tag } from "../../kernel/syntax/tags.js";
+import { callableRows, toolsOf, usualRows } from "../../kernel/tools/listing.js";
+import { withOwnNames } from "../../kernel/tools/schema.js";
 import { asData } from "./prompt.js";
-import { SeenResults } from "./seen-results.js";
 import { unmarkIntegers } from "./transport.js";
 
 const SHOWN_CHARS = 200;
@@ -112,3 +112,38 @@ const notAnObject = (): GrammarError =>
     "The call's arguments are not a JSON object that can be read.",
     "Call again, with one object of arguments by name.",
   );
+
+const DIRECTORY_READS = ["DIR_SEARCH", "DIR_GET", "DIR_LIST"];
+
+/** `normal` is made on first use, since most models never write a tag. */
+type Seen = { text: string; normal?: string; isDirectory: boolean };
+
+/** All that a model has been given as data. A tag that it repeats from there is a quotation, and no call. */
+export class SeenResults {
+  private readonly seen: Seen[] = [];
+
+  addText(text: string, isDirectory = false): void {
+    this.seen.push({ text, isDirectory });
+  }
+
+  /** The whole answer counts, since the model can read on past where it was cut short. */
+  addAnswer(key: string, answer: Answer): void {
+    if (answer.ok) {
+      this.addText(textOf(answer.result), DIRECTORY_READS.includes(key));
+      if (answer.headers) this.addText(textOf(answer.headers));
+    } else {
+      this.addText(textOf({ ...answer, ex: undefined }));
+      this.addText(textOf(answer.ex ?? ""), true);
+    }
+  }
+
+  /** The directory shows a row's example to be followed, so that of a row which only reads is let through. */
+  isRepeated(tag: Tag, row: Row | undefined): boolean {
+    const isExample = row?.definition.effect === "read" && row.usage().ex === formatTag(tag.key, tag.body);
+    return this.seen.some((each) => {
+      if (isExample && each.isDirectory) return false;
+      each.normal ??= normalized(each.text);
+      return holdsTag(each.normal, tag);
+    });
+  }
+}

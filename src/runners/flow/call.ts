@@ -11,11 +11,9 @@ import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached, strongest } from "../../kernel/rows/flows.js";
 import type { Row } from "../../kernel/rows/row.js";
-import { keysOf, type Sequence } from "../../kernel/syntax/flow/tree.js";
+import { type FlowNode, keysOf, type Sequence } from "../../kernel/syntax/flow/tree.js";
 import { Slots } from "../../util/semaphore.js";
-import { planOf } from "./plan.js";
-import { type CallStep, FlowRun } from "./run.js";
-import { argumentsOf } from "./values.js";
+import { argumentsOf, type CallStep, FlowRun } from "./run.js";
 
 export interface FlowParts {
   directory: Directory;
@@ -104,4 +102,30 @@ function failureOfStep(
       )
     : errorOf(failure as Failure);
   return error.withDetails({ step_receipt: receipt });
+}
+
+/** A flow's structure, as `shape` shows it. */
+export function planOf(sequence: Sequence): JsonObject[] {
+  return sequence.map(({ node, binds }) => ({ ...planOfNode(node), binds }));
+}
+
+function planOfNode(node: FlowNode): JsonObject {
+  switch (node.kind) {
+    case "step":
+      return { call: node.key, body: node.body };
+    case "json":
+      return { json: node.expression };
+    case "merge":
+      return { merge: Object.fromEntries(node.members.map(([name, { written }]) => [name, written])) };
+    case "each":
+      return { each: planOfNode(node.each) };
+    case "parallel":
+      return { parallel: node.branches.map(planOf) };
+    case "conditional":
+      return {
+        test: planOfNode(node.test),
+        on_success: planOfNode(node.onSuccess),
+        on_failure: node.onFailure && planOfNode(node.onFailure),
+      };
+  }
 }

@@ -9,10 +9,9 @@ import type { Row } from "../../kernel/rows/row.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";
 import type { RequestKeywords } from "../../kernel/syntax/placement.js";
 import { onwardTrace } from "../../kernel/trace.js";
-import { addressOf, buildRequest } from "./build.js";
-import { exchange } from "./exchange.js";
-import { headersForCaller } from "./headers.js";
+import { exchange, headersForCaller } from "./exchange.js";
 import type { RequestParts } from "./request.js";
+import { addressOf, buildRequest } from "./request.js";
 
 export function httpCall(
   row: Row,

@@ -6,9 +6,8 @@ import { isJsonObject, type Json, tryParseJson } from "../../kernel/json.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
-import { withValidEnvelope } from "./lenient.js";
-import { marked, unmarkedText } from "./long-integers.js";
-import type { Upstream } from "./target.js";
+import { marked, unmarkedText, withValidEnvelope } from "./messages.js";
+import type { Upstream } from "./upstream.js";
 
 const BODILESS = [204, 205, 304];
 

@@ -1,20 +1,77 @@
 import { Client, ProtocolError, SdkHttpError, type Tool, type Transport } from "@modelcontextprotocol/client";
+import { z } from "zod";
 import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host, UpstreamProcess } from "../../kernel/host/host.js";
-import type { Json, JsonObject } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, sizeOf } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { untilAborted } from "../../util/until-aborted.js";
-import { beforeAnyCall, refusedRequest, SessionLost, WrongDialect, wentAway } from "./failures.js";
+import {
+  beforeAnyCall,
+  didNotStart,
+  refusedRequest,
+  SessionLost,
+  WrongDialect,
+  wentAway,
+} from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
-import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
-import { MALFORMED_ANSWER } from "./lenient.js";
-import { StdioTransport } from "./stdio-transport.js";
-import type { Upstream } from "./target.js";
-import { allTools, TOOLS_PAGE } from "./tool-list.js";
+import { MALFORMED_ANSWER } from "./messages.js";
+import type { Health } from "./pool.js";
+import { HttpTransport, STREAM_ENDED, StdioTransport } from "./transports.js";
+import type { Upstream } from "./upstream.js";
+
+/** The older opening goes first: most servers speak it, and some exit on a first request that they do not know. */
+function dialectsOf({ server, target }: Upstream, known: Dialect | undefined): Dialect[] {
+  const possible: Dialect[] =
+    "process" in server || server.transport === "http"
+      ? ["old", "new"]
+      : server.transport === "sse"
+        ? ["sse"]
+        : ["old", "new", "sse"];
+  const likely =
+    known ?? (/\/sse\/?(?:\?|$)/.test(String((target.server as { url?: string }).url)) ? "sse" : "old");
+  return [
+    ...possible.filter((dialect) => dialect === likely),
+    ...possible.filter((dialect) => dialect !== likely),
+  ];
+}
+
+/** Opens a session in whichever dialect the upstream speaks. A failure carries its `last_output`. */
+export async function connect(
+  parts: SessionParts,
+  secrets: Secrets,
+  health: Health,
+  start: AbortController,
+): Promise<Session> {
+  const { upstream, limits } = parts;
+  const seconds = limits.upstream_start_seconds;
+  const timer = setTimeout(() => start.abort(didNotStart(upstream.name, seconds)), seconds * 1000);
+  let firstRefusal: GrammarError | undefined;
+  try {
+    for (const dialect of dialectsOf(upstream, health.dialect)) {
+      start.signal.throwIfAborted();
+      const session = new Session(parts, dialect, secrets);
+      try {
+        await session.open(start.signal);
+        health.dialect = dialect;
+        health.revision = session.revision;
+        return session;
+      } catch (error) {
+        const cause = error instanceof WrongDialect ? error.refusal : (error as GrammarError);
+        await session.close(cause);
+        const failure = cause.withDetails({ last_output: session.errorOutput ?? undefined });
+        if (!(error instanceof WrongDialect)) throw failure;
+        firstRefusal ??= failure;
+      }
+    }
+    throw firstRefusal;
+  } finally {
+    clearTimeout(timer);
+  }
+}
 
 const SHOWN_OUTPUT_CHARS = 2000;
 
@@ -169,3 +226,48 @@ export class Session {
     return refusedRequest(upstream.name, message, { body: { code, message, data: data as Json } });
   }
 }
+
+const MOST_PAGES = 10_000;
+/** Loose, so that one malformed tool does not hide the others. */
+export const TOOLS_PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+
+type Page = z.output<typeof TOOLS_PAGE>;
+
+/**
+ * Every page of `tools/list`, with each tool as the upstream gave it. Cursors are opaque, so an empty or repeated
+ * one is followed too. Some servers mean the end by those, which shows when the page brings nothing new.
+ */
+export async function allTools(
+  { upstream_bytes }: Limits,
+  askPage: (params: { cursor?: string }) => Promise<Page>,
+): Promise<JsonObject[]> {
+  const tools: JsonObject[] = [];
+  const names = new Set<Json | undefined>();
+  const doubtful = new Set<string | undefined>([""]);
+  let size = 0;
+  let cursor: string | undefined;
+  for (let pages = 1; ; pages++) {
+    const page = await askPage(cursor === undefined ? {} : { cursor }).catch((error: unknown): Page => {
+      if (cursor === "" && isInvalidCursor(error)) return { tools: [] };
+      throw error;
+    });
+    // What is no object is reported as a tool with no name.
+    const listed = page.tools.map((tool): JsonObject => (isJsonObject(tool) ? tool : {}));
+    if (doubtful.has(cursor) && listed.every(({ name }) => names.has(name))) return tools;
+    size += sizeOf(page.tools as Json, new WeakMap());
+    if (size > upstream_bytes || pages > MOST_PAGES)
+      throw overLimit("The list of tools", "upstream_bytes", upstream_bytes);
+    for (const tool of listed) {
+      tools.push(tool);
+      names.add(tool.name);
+    }
+    if (typeof page.nextCursor !== "string") return tools;
+    doubtful.add(cursor);
+    cursor = page.nextCursor;
+  }
+}
+
+/** It refused the request itself, where any other failure may hide more tools. */
+const isInvalidCursor = (error: unknown): boolean =>
+  error instanceof GrammarError &&
+  (error.details.status === 400 || (isJsonObject(error.details.body) && error.details.body.code === -32_602));

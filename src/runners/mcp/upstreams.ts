@@ -9,11 +9,10 @@ import { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep } from "../../util/time.js";
 import { untilAborted } from "../../util/until-aborted.js";
 import { backingOff, requestErrorIn, SessionLost, wentAway } from "./failures.js";
-import { Health } from "./health.js";
-import { Pool, type Seat } from "./pool.js";
+import { Health, Pool, type Seat } from "./pool.js";
 import type { Session, ToolCall } from "./session.js";
-import { Upstream, upstreamId } from "./target.js";
-import type { UpstreamHealth, UpstreamTarget } from "./types.js";
+import type { UpstreamHealth, UpstreamTarget } from "./upstream.js";
+import { Upstream, upstreamId } from "./upstream.js";
 
 /** A call waits out a back-off this short, and is refused during a longer one. */
 const PATIENCE_MS = 2000;
@@ -150,7 +149,7 @@ export class Upstreams {
   }
 
   private async open(seat: Seat, { upstream, caller, secrets }: Visit, isCall: boolean): Promise<Session> {
-    const { connect } = await import("./connect.js");
+    const { connect } = await import("./session.js");
     if (this.isClosed) throw wentAway(upstream.name, "was not started, since this server is stopping", false);
     const health = this.healthOf(upstream);
     const onToolsChanged = (): void => {

@@ -1,6 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
-import { at } from "./headers.js";
-import { messagesOf } from "./streams.js";
+import { at, messagesOf } from "./messages.js";
 
 const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 30_000;

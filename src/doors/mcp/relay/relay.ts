@@ -2,10 +2,8 @@ import { type Failure, failureOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseStored } from "../../../kernel/json.js";
 import { errorResponse, INTERNAL_ERROR, PARSE_ERROR, type RequestId, requestIdOf } from "../json-rpc.js";
-import { noAnswer, refusalIn, unreachable } from "./failures.js";
-import { at, modernHeaders } from "./headers.js";
+import { at, messagesOf, modernHeaders, noAnswer, refusalIn, unreachable } from "./messages.js";
 import { NoticeStream } from "./notices.js";
-import { messagesOf } from "./streams.js";
 
 const CONTENT_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 

@@ -1,5 +1,5 @@
 import type { Summary } from "../../../kernel/rows/catalog.js";
-import { worthOfProvider } from "../../../kernel/search/rows.js";
+import { worthOfProvider } from "../../../kernel/search/ranking.js";
 import { nextTurn } from "../../../util/pace.js";
 import type { Space } from "./space.js";
 import { lengthOf, type Vector } from "./vector.js";

@@ -5,7 +5,7 @@ import { EFFECTS } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowBatch } from "../../../kernel/rows/draft.js";
 import { Import } from "../../../kernel/rows/import.js";
-import { stepsFirst } from "../../../kernel/syntax/flow/order.js";
+import { stepsFirst } from "../../../kernel/syntax/flow/tree.js";
 import { pacer } from "../../../util/pace.js";
 
 export function directoryMerge(directory: Directory) {

@@ -6,7 +6,7 @@ import type { JsonObject } from "../../../kernel/json.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { readSetting, setOnce } from "../../../kernel/store/settings.js";
-import { upstreamId } from "../../../runners/mcp/target.js";
+import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { Upstreams } from "../../../runners/mcp/upstreams.js";
 import { Coalescer } from "../../../util/coalescer.js";
 import { planRebuild, planSync, type SyncPlan } from "./plan.js";

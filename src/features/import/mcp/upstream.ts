@@ -8,7 +8,7 @@ import { strongest } from "../../../kernel/rows/flows.js";
 import type { Noted } from "../../../kernel/rows/import.js";
 import type { UpstreamRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import type { UpstreamTarget } from "../../../runners/mcp/types.js";
+import type { UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { now } from "../../../util/time.js";
 import { digestOf, distinctKeys, prefixOf } from "../naming.js";
 import { wordsOf } from "../text.js";

@@ -6,7 +6,7 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
-import { upstreamId } from "../../../runners/mcp/target.js";
+import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { SyncParts } from "../mcp/follower.js";
 import { LISTING_ARGS, upstreamLister } from "../mcp/listing.js";
 import { planAccept, planSync, type SyncReport } from "../mcp/plan.js";

@@ -1,16 +1,15 @@
-import { GrammarError } from "../../../kernel/errors.js";
-import { type JsonObject, member } from "../../../kernel/json.js";
-import type { InputSchema } from "../../../kernel/row.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { type JsonObject, member } from "../../kernel/json.js";
+import type { InputSchema } from "../../kernel/row.js";
 import {
   HEADER_VALUE,
   PATH_PLACEHOLDER,
   type Place,
   placementsOf,
   type RequestKeywords,
-} from "../../../kernel/syntax/placement.js";
-import type { RequestParts } from "../request.js";
-import { encodeBody, encodeQuery, type Placed } from "./body.js";
-import { badArgument } from "./refusal.js";
+} from "../../kernel/syntax/placement.js";
+import { badArgument, encodeBody, encodeQuery, type Placed } from "./body.js";
+import type { RequestParts } from "./request.js";
 import { encodedPairs, encoderOf, percentEncode, styledPairs, styledText } from "./styles.js";
 
 /** Puts each argument whose property has `x-in` into the request. Only what the caller gave is sent. */

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, member } from "../../json.js";
-import { resolveRef, typeOfValue } from "../../json-schema.js";
+import { isJsonObject, type Json, type JsonObject, member } from "../json.js";
+import { resolveRef, typeOfValue } from "../json-schema.js";
 
 /** A schema without references or combinators: for each type that it accepts, the keywords that apply. */
 export type Forms = Map<string, JsonObject>;

@@ -1,8 +1,7 @@
-import { type Json, type JsonObject, member, stringifyJson } from "../../json.js";
-import type { InputSchema } from "../../row.js";
-import { acceptsAnyType, createFlattener, type Forms, listOf, objectOf } from "./forms.js";
-import { isLegalName, publishedNames } from "./names.js";
-import { choiceNote, clipped, listNote, notesOn, withNotes } from "./notes.js";
+import { sha256 } from "../hash.js";
+import { type Json, type JsonObject, member, stringifyJson } from "../json.js";
+import type { InputSchema } from "../row.js";
+import { acceptsAnyType, createFlattener, type Forms, listOf, objectOf } from "./flatten.js";
 
 const SCHEMA_CHARS = 6000;
 const MAX_ENUM_VALUES = 50;
@@ -128,3 +127,79 @@ function shownForms(forms: Forms): [string, JsonObject][] {
 
 const defined = (object: JsonObject): JsonObject =>
   Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
+
+const NOTE_CHARS = 200;
+
+/** Keywords that some client refuses, and the words that say the same to a model. */
+const WORDS_BY_KEYWORD = {
+  format: "Format:",
+  pattern: "Pattern:",
+  exclusiveMinimum: "More than",
+  exclusiveMaximum: "Less than",
+  multipleOf: "A multiple of",
+  default: "Default:",
+};
+
+export function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
+export const listNote = (words: string, values: Json[]): string =>
+  `${words} ${clipped(values.map((value) => stringifyJson(value)).join(", "), NOTE_CHARS)}.`;
+
+/** What a published schema leaves out, as sentences for its description. */
+export function notesOn(form: JsonObject): string[] {
+  const unnamed = Object.keys(objectOf(form.properties)).filter((name) => !isLegalName(name));
+  return [
+    ...Object.entries(WORDS_BY_KEYWORD).flatMap(([keyword, words]) => {
+      const value = form[keyword];
+      return value === undefined ? [] : listNote(words, [value]);
+    }),
+    ...(unnamed.length > 0 ? [listNote("Also takes the fields", unnamed)] : []),
+  ];
+}
+
+export function withNotes(text: string, notes: string[]): string {
+  const needsStop = notes.length > 0 && /[^.!?…]$/.test(text);
+  return [needsStop ? `${text}.` : text, ...new Set(notes)].join(" ").trim();
+}
+
+/** The choice between sets of arguments that a combinator at the root asks for. */
+export function choiceNote(root: JsonObject, aliases: Map<string, string>): string | undefined {
+  const choices = listOf(root.oneOf ?? root.anyOf).map((branch) =>
+    listOf(objectOf(branch).required)
+      .map((name) => aliases.get(String(name)) ?? name)
+      .join(" and "),
+  );
+  if (choices.length === 0 || choices.includes("")) return undefined;
+  return `Give ${root.oneOf ? "exactly" : "at least"} one of: ${clipped(choices.join("; "), NOTE_CHARS)}.`;
+}
+
+const LONGEST_NAME = 64;
+const DIGEST_CHARS = 6;
+
+export const isLegalName = (name: string): boolean => /^[\w-]{1,64}$/.test(name);
+
+/** The name under which each argument is published: its own, unless a client would refuse that. */
+export function publishedNames(names: string[]): Map<string, string> {
+  const taken = new Set(names);
+  return new Map(
+    names.map((name) => {
+      if (isLegalName(name)) return [name, name];
+      const plain = name.replace(/[^\w-]+/g, "_").replace(/^_+|_+$/g, "");
+      const alias =
+        isLegalName(plain) && !taken.has(plain)
+          ? plain
+          : `${plain.slice(0, LONGEST_NAME - DIGEST_CHARS - 1)}_${sha256(name).slice(0, DIGEST_CHARS)}`;
+      taken.add(alias);
+      return [name, alias];
+    }),
+  );
+}
+
+/** A call's arguments under the row's own names. Those are accepted too, since ARGS shows them. */
+export function withOwnNames(given: JsonObject, names: string[]): JsonObject {
+  if (names.every(isLegalName)) return given;
+  const own = new Map([...publishedNames(names)].map(([name, alias]) => [alias, name]));
+  return Object.fromEntries(Object.entries(given).map(([name, value]) => [own.get(name) ?? name, value]));
+}

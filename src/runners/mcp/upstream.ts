@@ -1,12 +1,29 @@
 import { hashJson } from "../../kernel/hash.js";
 import type { UpstreamCommand } from "../../kernel/host/host.js";
-import { fillText } from "../../kernel/syntax/fill.js";
+import { type Json, parseStored } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";
 import { type McpServer, type ProcessTemplate, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
-import { secretsOfSlots, type TextTemplate } from "../../kernel/syntax/template.js";
+import { fillText, secretsOfSlots, type TextTemplate } from "../../kernel/syntax/template.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
-import { addressOf, buildRequest } from "../http/build.js";
-import type { UpstreamTarget } from "./types.js";
+import { addressOf, buildRequest } from "../http/request.js";
+
+/** An upstream MCP server, as rows name it. Rows with the same `server` and `auth` share its sessions. */
+export type UpstreamTarget = { provider: string; server: Json; auth: string | null };
+
+/** What this node has seen of an upstream since it started. */
+export type UpstreamHealth = {
+  state: "idle" | "starting" | "running" | "failing";
+  sessions: number;
+  /** The protocol revision that it last spoke. */
+  revision: string | null;
+  /** Failures in a row. */
+  failures: number;
+  last_error: string | null;
+  /** The end of its standard error, with secrets redacted. */
+  last_output: string | null;
+  retry_at: string | null;
+};
 
 const NO_ARGUMENTS = { input_schema: { type: "object" as const, properties: {}, "x-arg-order": [] } };
 
@@ -72,4 +89,27 @@ export class Upstream {
       ownFolder: this.server.perCaller ? `${folder}.${actor}` : folder,
     };
   }
+}
+
+/** Gives the ids of the upstreams that enabled rows name, read again only when the directory has changed. */
+export function namedUpstreams({ catalog, store }: Directory): () => Promise<Set<string>> {
+  let known: { rows: unknown; ids: Set<string> } | undefined;
+  return async () => {
+    const rows = await catalog.all();
+    if (known?.rows === rows) return known.ids;
+    const records = await store.db
+      .selectFrom("directory")
+      .select(["server", "auth"])
+      .distinct()
+      .where("type", "=", "mcp")
+      .where("enabled", "=", 1)
+      .execute();
+    known = {
+      rows,
+      ids: new Set(
+        records.map(({ server, auth }) => upstreamId({ server: parseStored(server ?? "null"), auth })),
+      ),
+    };
+    return known.ids;
+  };
 }

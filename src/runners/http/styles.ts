@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
-import { bodyKindOf, type Placement } from "../../../kernel/syntax/placement.js";
+import { isJsonObject, type Json, stringifyJson, textOf } from "../../kernel/json.js";
+import { bodyKindOf, type Placement } from "../../kernel/syntax/placement.js";
 
 export type Pair = [name: string, value: string];
 type Encode = (text: string) => string;
