@@ -15,7 +15,7 @@ import { putArticle, requireArticleUnchanged } from "./editing/put.js";
 import { slug as slugField } from "./fields.js";
 import { findArticle, readable, requireBlock, textOf } from "./queries.js";
 import { outsideArticles, Rights, readBy } from "./rights.js";
-import type { BlockParts } from "./server.js";
+import type { ArticleServices } from "./server.js";
 
 type RowsByIntent = Record<Intent, string>;
 
@@ -39,9 +39,9 @@ const swapOf = (draft: Draft, content: string | undefined, context: CallContext)
   apply: (transaction) => commitDraft(transaction, draft, authorOf(context)).then(() => true),
 });
 
-/** `block:ID` and `article:SLUG`. Each needs the right to the row that does the same thing. */
-export function blockFamilies(parts: BlockParts, directory: Directory): PathFamily[] {
-  const { db } = parts;
+/** `block:ID` and `article:SLUG`. Opening one needs the right to call the equivalent BLOCK_ or ARTICLE_ row. */
+export function blockFamilies(services: ArticleServices, directory: Directory): PathFamily[] {
+  const { db } = services;
 
   async function admit(rows: RowsByIntent, intent: Intent, context: CallContext): Promise<Rights> {
     await requireRightTo(directory, rows[intent], context);
@@ -67,7 +67,7 @@ export function blockFamilies(parts: BlockParts, directory: Directory): PathFami
               "Take it out of an article with BLOCK_DELETE.",
             );
           }
-          const draft = await Draft.begin(parts);
+          const draft = await Draft.begin(services);
           await new Editor(draft, rights).edit({ block_id, expected_hash: hashOf(before), content });
           return swapOf(draft, draft.versions.get(block_id)?.content ?? before, context);
         },
@@ -99,7 +99,7 @@ export function blockFamilies(parts: BlockParts, directory: Directory): PathFami
         name: slug,
         read,
         async prepare(before, markdown) {
-          const draft = await Draft.begin(parts);
+          const draft = await Draft.begin(services);
           const article = await draft.article(slug);
           requireArticleUnchanged(slug, hashOf(before), article);
           if (markdown !== undefined) await putArticle(draft, { slug, markdown }, context.baseUrl);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { SLUG } from "../../kernel/authority/tokens/scope.js";
-import { oneLine } from "../../kernel/fields.js";
+import { numberCursor, oneLine } from "../../kernel/fields.js";
 
 export const EXAMPLE_BLOCK = "blk_0mjk2f9qz5d41402abc4b2a76b971";
 export const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
@@ -21,3 +21,8 @@ export const hash = oneLine.toLowerCase().max(100);
 export const expected_hash = hash.describe("the block's content_hash when you read it");
 
 export const actor = oneLine.max(100).optional().describe("your name, which is shown as unverified");
+
+export const paging = {
+  limit: z.int().min(1).max(500).default(100).describe("how many on a page"),
+  cursor: numberCursor,
+};

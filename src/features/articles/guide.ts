@@ -85,13 +85,13 @@ const sampleOf = (shape: object): JsonObject =>
 
 /** The constitution, with a call to copy for everything that can be done to a block. */
 export function guideOf(baseUrl: string, limits: Limits) {
-  const get = (key: string, path: string): JsonObject => ({
+  const get = (key: string, path: string) => ({
     key,
     curl: `curl -sS '${baseUrl}/api/blocks/${path}'`,
   });
   const post = (path: string, body: JsonObject, header = ""): string =>
     `curl -sS '${baseUrl}/api/${path}'${header} -H 'content-type: application/json' --data '${JSON.stringify(body)}'`;
-  const keyless = (name: string, body: JsonObject): JsonObject => ({
+  const keyless = (name: string, body: JsonObject) => ({
     key: `BLOCK_${name.toUpperCase()}`,
     curl: post(`blocks/${name}`, { ...PINNED, ...body, actor: "YOUR NAME" }),
   });

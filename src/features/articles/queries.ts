@@ -1,7 +1,5 @@
 import type { SelectQueryBuilder } from "kysely";
-import { z } from "zod";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import { numberCursor } from "../../kernel/fields.js";
 import type { Piece } from "../../kernel/host/markdown.js";
 import { countOf } from "../../kernel/store/paging.js";
 import type { Database } from "../../kernel/store/store.js";
@@ -81,6 +79,10 @@ export function readable<Found extends ArticleRecord>(
   );
 }
 
+export async function requireArticle(db: Database, slug: string, rights: Rights): Promise<ArticleRecord> {
+  return readable(await findRecord(db, slug), slug, rights);
+}
+
 export async function holdersOf(db: Database, ids: string[]): Promise<Map<string, Holding[]>> {
   const holdings = await inChunks(ids, (some) =>
     db
@@ -139,11 +141,6 @@ export function blockSummary({ block_id, content, content_hash, holders }: Block
     .map(({ slug, title, position }): Holder => ({ slug, title, position }));
   return { block_id, content, content_hash, reference_count: articles.length, articles };
 }
-
-export const paging = {
-  limit: z.int().min(1).max(500).default(100).describe("how many on a page"),
-  cursor: numberCursor,
-};
 
 type Paging = { limit: number; cursor?: string };
 type Paged<Item> = Page & { items: Item[] };

@@ -5,11 +5,11 @@ import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";
-import type { Exposure } from "./tables.js";
+import type { Visibility } from "./tables.js";
 
 type Place = { slug: string; public: number };
 
-/** Which articles a caller's rights hold in. The rows that it may call there are the dispatcher's to decide. */
+/** Which articles a caller may read and change. The dispatcher has already decided which rows it may call. */
 export class Rights {
   private readonly token?: Token;
 
@@ -46,7 +46,7 @@ export class Rights {
   }
 
   /** Whether it may read a version or a comment, wherever its block is now. */
-  sees(written: Exposure): boolean {
+  sees(written: Visibility): boolean {
     return written.public === 1 || this.coversAny(written.audience);
   }
 
@@ -66,12 +66,12 @@ export const outsideArticles = (subject: string): GrammarError =>
     "Keep to your own article, or ask the owner for a token with a further article: term.",
   );
 
-export const exposureIn = (articles: Place[]): Exposure => ({
+export const visibilityIn = (articles: Place[]): Visibility => ({
   public: Number(articles.some((article) => article.public === 1)),
   audience: articles.map(({ slug }) => slug).join(" "),
 });
 
-// What the methods of Rights decide for one record, as conditions for the queries that page many.
+// The same rules as SQL conditions, for queries that page through many records.
 
 type Condition = RawBuilder<boolean>;
 
@@ -81,7 +81,7 @@ const anyOf = (conditions: Condition[]): Condition =>
 const forCovered = (rights: Rights, condition: (slug: string) => Condition): Condition =>
   rights.coversAll ? sql`1 = 1` : anyOf(rights.narrowedTo.map(condition));
 
-/** A slug holds no wildcard. */
+/** A slug cannot contain `%` or `_`, so it needs no escaping. */
 export const writtenIn = (slug: string): Condition => sql`(' ' || audience || ' ') like ${`% ${slug} %`}`;
 
 /** As `Rights.reads`, on `articles`. */

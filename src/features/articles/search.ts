@@ -45,12 +45,12 @@ export class BlockSearch {
         const blocks = await db.selectFrom("blocks").selectAll().where("block_id", "in", ids).execute();
         const holders = await holdersOf(db, ids);
         for (const { block_id, content } of blocks)
-          this.note(
+          this.update(
             block_id,
             content,
             holders.get(block_id)?.map(({ slug }) => slug),
           );
-        // Other callers get a turn between chunks.
+        // Yield between chunks, so that a long catch-up does not block other requests.
         if (ids.length < changed.length) await sleep(0);
         return [];
       },
@@ -58,7 +58,7 @@ export class BlockSearch {
     this.revision = changed.at(-1)?.revision ?? this.revision;
   }
 
-  private note(id: string, content: string, slugs: string[] | undefined): void {
+  private update(id: string, content: string, slugs: string[] | undefined): void {
     if (slugs) {
       this.slugsByBlock.set(id, slugs);
       this.index.setFields(id, ["", "", content, HEADING.exec(content)?.[0] ?? "", ""]);

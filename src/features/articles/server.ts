@@ -8,33 +8,34 @@ import { articleRows, importRow } from "./rows/articles.js";
 import { critiqueRows, proposalRow } from "./rows/critique.js";
 import { imageRows } from "./rows/images.js";
 import { invitationRows, pasteRow } from "./rows/invitations.js";
-import { blockReads } from "./rows/reads.js";
+import { readRows } from "./rows/reads.js";
 import { inboxRows, reviewRows } from "./rows/review.js";
 import { shipArticle } from "./shipped.js";
 
-export interface BlockParts {
+/** The services that articles and blocks need. */
+export interface ArticleServices {
   db: Database;
   markdown: Markdown;
   limits: Limits;
 }
 
 export function start({ store: { db }, host: { markdown }, limits, directory }: Services) {
-  const parts = { db, markdown, limits };
+  const services = { db, markdown, limits };
   return {
     rows: [
-      ...articleRows(parts),
-      importRow(parts),
-      ...imageRows(parts),
-      ...blockReads(parts),
-      ...actionRows(parts),
-      ...critiqueRows(parts),
-      proposalRow(parts),
-      ...invitationRows(parts, directory),
-      pasteRow(parts),
-      ...inboxRows(parts),
-      ...reviewRows(parts),
+      ...articleRows(services),
+      importRow(services),
+      ...imageRows(services),
+      ...readRows(services),
+      ...actionRows(services),
+      ...critiqueRows(services),
+      proposalRow(services),
+      ...invitationRows(services, directory),
+      pasteRow(services),
+      ...inboxRows(services),
+      ...reviewRows(services),
     ],
-    families: blockFamilies(parts, directory),
+    families: blockFamilies(services, directory),
     addWithRows: (transaction: Transaction) => shipArticle(markdown, transaction),
   };
 }

@@ -15,14 +15,17 @@ export type BlockRecord = {
   current_version: number;
   content: string;
   content_hash: string;
-  /** It also moves when an article takes or drops the block. */
+  /** It also changes when an article takes or drops the block. */
   revision: number;
 };
 
-/** Who could see something when it was written: the public or not, and which articles, with spaces between. */
-export type Exposure = { public: number; audience: string };
+/**
+ * Who may see a version or feedback. `audience` is the slugs of the articles that it was written in,
+ * separated by spaces.
+ */
+export type Visibility = { public: number; audience: string };
 
-export type BlockVersionRecord = Exposure & {
+export type BlockVersionRecord = Visibility & {
   block_id: string;
   version: number;
   content: string;
@@ -33,7 +36,7 @@ export type BlockVersionRecord = Exposure & {
   at: string;
 };
 
-export type FeedbackRecord = Exposure & {
+export type FeedbackRecord = Visibility & {
   id: string;
   seq: number;
   type: "comment" | "verdict" | "proposal" | "reply";
@@ -50,9 +53,9 @@ export type FeedbackRecord = Exposure & {
   verified: number;
   state: "open" | "resolved" | "accepted" | "rejected";
   hidden: number;
-  /** `public` is 1 only while this is, and an article of its audience is still public. */
+  /** Whether it was public when written. If so, `public` follows its articles as they are published and withdrawn. */
   made_in_public: number;
-  /** Set where sending the same thing again must record nothing. */
+  /** Identifies a repeat, for callers whose repeats must be recorded only once. */
   fingerprint: string | null;
   receipt: string;
   at: string;

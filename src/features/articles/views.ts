@@ -1,4 +1,4 @@
-// What the rows of this folder answer. Each type names its row, arguments and route.
+// The results of the ARTICLE_, BLOCK_ and REVIEW_ rows.
 
 export type Page = { total: number; next: string | null };
 
@@ -11,15 +11,11 @@ export type ArticleSummary = {
   updated_at: string;
 };
 
-// ARTICLE_UPDATE {slug, title, public, expected_hash}, at PATCH /api/articles/:slug, answers an ArticleSummary.
-
-/** ARTICLE_LIST {limit, cursor}: GET /api/articles. */
 export type ArticleList = Page & { articles: ArticleSummary[] };
 
 /** `path` is the image's address as the Markdown gives it. */
 export type ImageSummary = { path: string; mime_type: string; hash: string };
 
-/** ARTICLE_GET {slug, format}: GET /api/articles/:slug. With `format: "markdown"` it gives the text alone. */
 export type ArticleText = ArticleSummary & {
   markdown: string;
   images: ImageSummary[];
@@ -27,10 +23,8 @@ export type ArticleText = ArticleSummary & {
   file?: string;
 };
 
-/** ARTICLE_IMAGE_GET {slug, path}: GET /api/articles/:slug/image. ARTICLE_IMAGE_PUT adds `base64`. */
 export type Image = ImageSummary & { base64: string };
 
-/** ARTICLE_PUT {slug, title, markdown, public, expected_hash}: PUT /api/articles/:slug. */
 export type ArticlePut = ArticleSummary & {
   url: string;
   created: boolean;
@@ -47,7 +41,6 @@ export type ArticlePut = ArticleSummary & {
 /** Lines that the file and the article both changed. The article's are kept. */
 export type ImportConflict = { line: number; file: string; article: string };
 
-/** ARTICLE_IMPORT {slug, title, markdown, public, overwrite, file}: POST /api/articles/:slug/import. */
 export type ArticleImport = ArticlePut & { kept_edits: boolean; conflicts: ImportConflict[] };
 
 export type Verdict = "positive" | "negative" | "edit" | "delete";
@@ -63,7 +56,7 @@ export type GraphBlock = {
   current_version: number;
   reference_count: number;
   comment_count: number;
-  /** On the current version. */
+  /** Only verdicts on the current version are counted. */
   verdicts: Record<Verdict, number>;
 };
 
@@ -73,7 +66,6 @@ export type Constitution = {
   rules: { id: string; rule: string; enforced: boolean }[];
 };
 
-/** BLOCK_GRAPH {slug}: GET /api/blocks/article/:slug. */
 export type Graph = {
   slug: string;
   title: string;
@@ -84,7 +76,6 @@ export type Graph = {
   procedure: { div_constitution: Constitution; calls: string };
 };
 
-/** BLOCK_GET {block_id}: GET /api/blocks/block/:block_id. */
 export type BlockView = {
   block_id: string;
   content: string;
@@ -107,7 +98,6 @@ export type Version = {
   at: string;
 };
 
-/** BLOCK_HISTORY {block_id, limit, cursor}: GET /api/blocks/block/:block_id/history. Newest first. */
 export type History = Page & { block_id: string; merged_from: string[]; versions: Version[] };
 
 export type Reply = { id: string; body: string; actor: string; verified: boolean; at: string };
@@ -139,16 +129,14 @@ export type Feedback = {
   first_receipt?: string;
 };
 
-/** BLOCK_COMMENTS {block_id, limit, cursor}: GET /api/blocks/block/:block_id/comments. Oldest first. */
-// They include those that the blocks merged into it had by then, each under its own `block_id`.
+/** It includes what was said on the blocks merged into this one, each under its own `block_id`. */
 export type Comments = Page & { block_id: string; comments: Feedback[]; verdicts: Feedback[] };
 
-/** BLOCK_SEARCH {q, limit, cursor}: GET /api/blocks/search. Best first. */
 export type SearchResults = Page & {
   blocks: Pick<BlockView, "block_id" | "content" | "content_hash" | "reference_count" | "articles">[];
 };
 
-/** The nine direct actions, at POST /api/blocks/edit and so on. */
+/** The result of BLOCK_EDIT, BLOCK_SPLIT and the other rows that change blocks directly. */
 export type ActionResult = {
   block_id: string;
   content_hash: string;
@@ -165,29 +153,21 @@ export type ActionResult = {
   articles: { slug: string; body_hash: string }[];
 };
 
-/** REVIEW_INBOX {slug, state, limit, cursor}: GET /api/blocks/inbox. A page is of blocks. */
 export type Inbox = Page & {
   blocks: (Pick<BlockView, "block_id" | "content" | "content_hash" | "articles"> & { items: Feedback[] })[];
 };
 
-/** ARTICLE_INVITE {slug, name}: POST /api/articles/:slug/invite. `url` is /a/SLUG/invite?share=TOKEN. */
 export type Invite = { id: string; token: string; url: string; expires_at: string | null };
 
-/** BLOCK_INVITATION {}, called with an invitation's token. Each `link` still needs `&share=TOKEN`. */
+/** Each example's `link` still needs `&share=TOKEN`. */
 export type Invitation = Graph & {
   expires_at: string | null;
   instructions: string[];
   examples: { what: string; tag: string; link: string }[];
 };
 
-/** REVIEW_PASTE {slug, actor, text}: POST /api/articles/:slug/answers. */
 export type Pasted = {
   recorded: Feedback[];
   refused: { key: string; body: string; error: string; message: string; fix: string }[];
   ignored: { key: string; reason: string }[];
 };
-
-// BLOCK_COMMENT, BLOCK_VERDICT and BLOCK_SUGGEST answer a Feedback. So do BLOCK_PROPOSAL {receipt}, at
-// GET /api/blocks/proposals/:receipt, and these, each with {id}:
-// REVIEW_ACCEPT and REVIEW_REJECT {note} at POST /api/blocks/proposals/:id/accept and /reject;
-// REVIEW_REPLY {body}, REVIEW_RESOLVE and REVIEW_HIDE {undo} at POST /api/blocks/inbox/:id/reply, /resolve, /hide.

@@ -3,10 +3,12 @@ import type { ClaimRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
 import { now } from "../../util/time.js";
 
+export type Claim = Omit<ClaimRecord, "path">;
+
 /** Every answer about an object carries its claims, so they must not crowd out its content. */
 const MOST_SHOWN = 20;
 
-export function claimsOn(db: Database, path: string): Promise<Omit<ClaimRecord, "path">[]> {
+export function claimsOn(db: Database, path: string): Promise<Claim[]> {
   return db
     .selectFrom("claims")
     .select(["holder", "actor", "expires_at"])

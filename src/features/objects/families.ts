@@ -3,7 +3,7 @@ import type { PathFamily } from "../../kernel/path-family.js";
 import { pageOfNames } from "../../kernel/store/paging.js";
 import type { Database } from "../../kernel/store/store.js";
 import { hasHistory, latestContent } from "../../kernel/store/versions.js";
-import { type Family, pageOfAll, requireMeant, tidyName, tidyStart } from "./paths.js";
+import { type Family, normalizeName, normalizePrefix, pageOfAll, requireKnownIfUnusual } from "./paths.js";
 import { inStyleOf, mergeText } from "./text.js";
 
 /** A stored object is the latest version in its history, so keeping a version is all of a write. */
@@ -11,8 +11,8 @@ export function storedFamily(db: Database): PathFamily {
   return {
     prefix: "db",
     async open(given) {
-      const name = tidyName(given);
-      await requireMeant(name, () => hasHistory(db, `db:${name}`));
+      const name = normalizeName(given);
+      await requireKnownIfUnusual(name, () => hasHistory(db, `db:${name}`));
       return {
         name,
         read: (db) => latestContent(db, `db:${name}`),
@@ -21,7 +21,7 @@ export function storedFamily(db: Database): PathFamily {
     },
     async list({ start, after, limit }) {
       const existing = db.selectFrom("objects").select("path as name").where("hash", "is not", null);
-      const range = { start: `db:${tidyStart(start)}`, after: `db:${after}`, limit };
+      const range = { start: `db:${normalizePrefix(start)}`, after: `db:${after}`, limit };
       const { total, names } = await pageOfNames(db, existing, range);
       return { total, names: names.map((path) => path.slice("db:".length)) };
     },
@@ -33,10 +33,10 @@ export function fileFamily(workspace: Workspace, db: Database): Family {
     prefix: "file",
     reachesOutside: true,
     async open(given) {
-      const tidy = tidyName(given);
-      const name = workspace.realName(tidy);
-      await requireMeant(
-        tidy,
+      const normalized = normalizeName(given);
+      const name = workspace.realName(normalized);
+      await requireKnownIfUnusual(
+        normalized,
         async () => (await hasHistory(db, `file:${name}`)) || workspace.read(name) !== undefined,
       );
       return {
@@ -62,6 +62,7 @@ export function fileFamily(workspace: Workspace, db: Database): Family {
         merge: (base, mine, theirs) => mergeText(base, inStyleOf(base, mine), theirs),
       };
     },
-    list: async (range, { signal }) => pageOfAll(await workspace.list(tidyStart(range.start), signal), range),
+    list: async (range, { signal }) =>
+      pageOfAll(await workspace.list(normalizePrefix(range.start), signal), range),
   };
 }

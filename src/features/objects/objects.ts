@@ -13,12 +13,15 @@ import {
   lockLatest,
   OUTSIDE,
 } from "../../kernel/store/versions.js";
-import { claimsOn } from "./claims.js";
+import { type Claim, claimsOn } from "./claims.js";
 import type { OpenObject } from "./paths.js";
 import { mergeText } from "./text.js";
 
 /** The content that a writer wants in place of the content that it read. `undefined` is no object. */
 export type Edit = (before: string | undefined) => string | undefined;
+
+/** The result of a write. It has `current_hash`, unless the object was deleted. */
+type Written = { path: string; current_hash?: string; deleted?: boolean; version: number; claims: Claim[] };
 
 type Attempt = { object: OpenObject; expectedHash: string; edit: Edit };
 
@@ -29,7 +32,10 @@ export class Objects {
     private readonly limits: Limits,
   ) {}
 
-  /** The content now. If it was changed from outside it is kept first, since a writer may build on it. */
+  /**
+   * The current content. A change made outside the server is first recorded as a version, so that a later
+   * write can be merged against it.
+   */
   async current(object: OpenObject): Promise<string | undefined> {
     const { db } = this.store;
     const content = await object.read(db);
@@ -43,7 +49,7 @@ export class Objects {
     });
   }
 
-  async change(attempt: Attempt, { caller, receipt }: CallContext): Promise<Change> {
+  async change(attempt: Attempt, { caller, receipt }: CallContext): Promise<Change<Written>> {
     const { object, edit } = attempt;
     const { path } = object;
     const before = await this.current(object);
@@ -57,7 +63,7 @@ export class Objects {
       const { db } = transaction;
       const locked = object.keepsVersions ? undefined : await lockLatest(transaction, path);
       try {
-        // An editor, or a row such as DIR_PUT, takes no part in the lock, so a swap looks once more.
+        // An editor, or a row such as DIR_PUT, takes no part in the lock, so compare again until the swap succeeds.
         do await compare(db, attempt, await object.read(db));
         while (swap.content !== before && !(await swap.apply(transaction)));
       } catch (error) {

@@ -8,8 +8,8 @@ interface FamilySwap extends Swap {
   displaced?: string[];
 }
 
-export interface FamilyObject extends SharedObject {
-  /** Its swap keeps the version, and takes the locks in its own order. */
+interface FamilyObject extends SharedObject {
+  /** Its swap records the version and takes the locks itself. */
   keepsVersions?: boolean;
   /** Undoes a write that a crash left half made. It is called with other writers locked out. */
   recover?(): void;
@@ -25,7 +25,7 @@ export type OpenObject = FamilyObject & { path: string };
 
 const PREFIX = /^([a-z]+):(.*)$/is;
 
-/** Leads each path to its family. */
+/** Resolves a path to the family that its prefix names. */
 export class Paths {
   constructor(private readonly byPrefix: ReadonlyMap<string, Family>) {}
 
@@ -86,11 +86,11 @@ export class Paths {
 export const badPath = (path: string, problem: string, fix: string): GrammarError =>
   new GrammarError("bad_arguments", `The path ${quoted(path)} ${problem}.`, fix, { argument: "path" });
 
-/** More often a slip than meant, as with the spaces in `a.txt | new | text`, or a path written for Windows. */
+/** These are usually mistakes, such as the spaces in `a.txt | new | text`, or a path written for Windows. */
 const UNUSUAL = /^\s|\s$|[\\\p{Cc}]/u;
 
 /** An unusual name is taken only for an object that has, or had, exactly that name. */
-export async function requireMeant(name: string, isKnown: () => Promise<boolean>): Promise<void> {
+export async function requireKnownIfUnusual(name: string, isKnown: () => Promise<boolean>): Promise<void> {
   if (!UNUSUAL.test(name) || (await isKnown())) return;
   throw badPath(
     name,
@@ -99,8 +99,8 @@ export async function requireMeant(name: string, isKnown: () => Promise<boolean>
   );
 }
 
-/** The start of some names, without `.` and empty segments. A final slash stays. */
-export function tidyStart(start: string): string {
+/** A prefix of names, without `.` and empty segments. A final slash stays. */
+export function normalizePrefix(start: string): string {
   const segments = start.split("/");
   if (/^(?:\/|[a-z]:\/)/i.test(start) || start.split(/[/\\]/).includes("..")) {
     throw badPath(
@@ -113,14 +113,14 @@ export function tidyStart(start: string): string {
   return [...segments.filter((segment) => segment !== "" && segment !== "."), last].join("/");
 }
 
-export function tidyName(name: string): string {
-  const tidy = tidyStart(name);
-  if (/(?:^|\/)\.?$/.test(tidy))
+export function normalizeName(name: string): string {
+  const normalized = normalizePrefix(name);
+  if (/(?:^|\/)\.?$/.test(normalized))
     throw badPath(name, "names a folder", "Name one object, or see what is there with OBJECT_LIST.");
-  return tidy;
+  return normalized;
 }
 
-/** For names that are not read from the database. */
+/** Pages through names that are held in memory. */
 export function pageOfAll(all: string[], { after, limit }: NameRange): Names {
   const remaining = all.filter((name) => name > after).sort();
   return { total: all.length, names: remaining.slice(0, limit) };

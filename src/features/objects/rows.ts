@@ -18,7 +18,7 @@ import { patched } from "./text.js";
 const LONGEST_PATH = 600;
 
 /** It is never trimmed, since a space can be all that tells two files apart. */
-export const pathStart = text.max(LONGEST_PATH).refine((value) => !value.includes("\0"), "it holds a NUL");
+const pathStart = text.max(LONGEST_PATH).refine((value) => !value.includes("\0"), "it holds a NUL");
 
 export const path = pathStart
   .min(1)
@@ -30,7 +30,7 @@ export const cursor = z.string().optional().describe("the next of the previous p
 
 const READS = { effect: "read", ontology: "objects" } as const;
 
-export function objectReads(db: Database, paths: Paths, objects: Objects) {
+export function readRows(db: Database, paths: Paths, objects: Objects) {
   return [
     capability({
       ...READS,
@@ -112,13 +112,13 @@ function existing(path: string, content: string | undefined): string {
   throw new GrammarError("not_found", `${path} does not exist.`, "Look for it with OBJECT_LIST.");
 }
 
-/** The path comes first, however the arguments are spelt. */
+/** Whether the raw arguments name a `row:` path. In a list or a tag's body, the path comes first. */
 function isOfRow(given: Json): boolean {
   const path = isJsonObject(given) ? given.path : [given].flat()[0];
   return typeof path === "string" && path.trimStart().startsWith("row:");
 }
 
-export function objectWrites(paths: Paths, objects: Objects) {
+export function writeRows(paths: Paths, objects: Objects) {
   const WRITES = { ontology: "objects", reachesOutside: ({ path }: Target) => paths.reachesOutside(path) };
 
   async function change(
@@ -126,7 +126,7 @@ export function objectWrites(paths: Paths, objects: Objects) {
     { path, current_hash }: Target,
     context: CallContext,
     edit: Edit,
-  ): Promise<Change> {
+  ) {
     const object = await paths.open(path, intent, context);
     return objects.change({ object, expectedHash: current_hash, edit }, context);
   }
@@ -192,7 +192,7 @@ export function objectWrites(paths: Paths, objects: Objects) {
 
 const DAY_MINUTES = 24 * 60;
 
-export function claimCapability(db: Database, paths: Paths) {
+export function claimRow(db: Database, paths: Paths) {
   async function visibleClaims(start: string, context: CallContext): Promise<ClaimRecord[]> {
     const wanted = start && paths.withPrefix(start);
     const visible: ClaimRecord[] = [];

@@ -5,14 +5,14 @@ import { fileFamily, storedFamily } from "./families.js";
 import { Objects } from "./objects.js";
 import { Paths } from "./paths.js";
 import { rowFamily } from "./row-family.js";
-import { claimCapability, objectReads, objectWrites } from "./rows.js";
+import { claimRow, readRows, writeRows } from "./rows.js";
 
 export function start({ store, directory, host: { workspace }, limits, families }: Services) {
   const { db } = store;
   const paths = new Paths(families);
   const objects = new Objects(store, limits);
   return {
-    rows: [...objectReads(db, paths, objects), ...objectWrites(paths, objects), claimCapability(db, paths)],
+    rows: [...readRows(db, paths, objects), ...writeRows(paths, objects), claimRow(db, paths)],
     families: [
       storedFamily(db),
       ...(workspace ? [fileFamily(workspace, db)] : []),

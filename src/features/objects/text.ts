@@ -4,12 +4,12 @@ import { mergeLines } from "../../util/merge-lines.js";
 const BYTE_ORDER_MARK = "\uFEFF";
 const ENDS = ["\n", "\r", "\r\n"];
 
-export const LINE_END = /\r\n?|\n/g;
+const LINE_END = /\r\n?|\n/g;
 
 export const toLf = (text: string): string => text.replace(/\r\n?/g, "\n");
 
 /** Gives `text` the CRLF or CR that ends every line of `model`, if one does. */
-export function withLineEndsOf(model: string, text: string): string {
+function withLineEndsOf(model: string, text: string): string {
   if (!model.includes("\r") || /(?<!\r)\n/.test(model)) return text;
   return text.replace(/\r?\n/g, model.includes("\n") ? "\r\n" : "\r");
 }
@@ -22,7 +22,10 @@ export function inStyleOf(before: string, after: string): string {
   return lostMark ? BYTE_ORDER_MARK + text : text;
 }
 
-/** Merges by lines, however they end. Meanwhile each end is a digit and an LF. */
+/**
+ * A three-way merge by lines. Each line end is encoded as a digit and an LF during the merge, so that it is
+ * preserved.
+ */
 export function mergeText(base: string, mine: string, theirs: string): string | undefined {
   const coded = (text: string): string => text.replace(LINE_END, (end) => `${ENDS.indexOf(end)}\n`);
   const merged = mergeLines(coded(base), coded(mine), coded(theirs));

@@ -1,6 +1,5 @@
 import { now } from "../../util/time.js";
 import { sha256 } from "../hash.js";
-import type { JsonObject } from "../json.js";
 import { applyDelta, deltaBetween } from "./delta.js";
 import { prepared } from "./prepared.js";
 import type { ObjectRecord, ObjectVersionRecord } from "./schema.js";
@@ -123,7 +122,7 @@ export async function pageOfHistory(
   path: string,
   limit: number,
   before = Number.MAX_SAFE_INTEGER,
-): Promise<JsonObject> {
+) {
   const latest = await db.selectFrom("objects").select("version").where("path", "=", path).executeTakeFirst();
   const total = latest?.version ?? 0;
   const page = await db

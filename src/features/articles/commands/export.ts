@@ -5,22 +5,19 @@ import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
 import { isWithin } from "../../../hosts/node/is-within.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { ArticleList, ArticleText, Image } from "../views.js";
+import type { ArticleText } from "../views.js";
 
 export type ExportOptions = { overwrite?: boolean };
 
 /** Contents by path within the folder. The article's own file is the first. */
 type Files = [string, Buffer][];
 
-const read = async <Result>(client: Client, key: string, args: Record<string, string>): Promise<Result> =>
-  (await client.dispatch({ key, args })).result as Result;
-
 async function* slugsOf(client: Client): AsyncGenerator<string> {
-  let cursor: string | null = null;
+  let cursor: string | undefined;
   do {
-    const page: ArticleList = await read(client, "ARTICLE_LIST", cursor ? { cursor } : {});
+    const page = await client.call("ARTICLE_LIST", { cursor });
     for (const { slug } of page.articles) yield slug;
-    cursor = page.next;
+    cursor = page.next ?? undefined;
   } while (cursor);
 }
 
@@ -88,10 +85,11 @@ export async function exportMarkdown(
   const skipped: { file: string; reason: string }[] = [];
   for await (const slug of slugsOf(client)) {
     output.progress(`Exporting ${slug}`);
-    const article = await read<ArticleText>(client, "ARTICLE_GET", { slug });
+    // The row returns bare text only when `format` asks for it.
+    const article = (await client.call("ARTICLE_GET", { slug })) as ArticleText;
     const images: Files = [];
     for (const { path } of article.images) {
-      const { base64 } = await read<Image>(client, "ARTICLE_IMAGE_GET", { slug, path });
+      const { base64 } = await client.call("ARTICLE_IMAGE_GET", { slug, path });
       images.push([path, Buffer.from(base64, "base64")]);
     }
     for (const [file, bytes] of layOut(article, images, taken)) {

@@ -50,7 +50,10 @@ function filesUnder(folder: string): string[] {
 
 export const stemOf = (name: string): string => name.replace(MARKDOWN, "");
 
-/** A name that loses letters on the way gets a mark of its own, so that two such names stay two. */
+/**
+ * If the slug is shortened or drops letters, a hash of the name is appended so that different names stay
+ * distinct.
+ */
 export function slugOf(name: string): string {
   const plain = stemOf(name).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const slug = (plain.match(/[a-z\d]+/g) ?? []).join("-");

@@ -29,7 +29,7 @@ type Imported = Pick<ArticleImport, "slug" | "title" | "url" | "public" | "block
   notes: string[];
 };
 
-/** These would stop every other file too. */
+/** Errors that every other file would hit too, so they end the import. */
 const FATAL = new Set([
   "unavailable",
   "unauthorized",
@@ -57,13 +57,13 @@ export async function importMarkdown(context: Context<ImportOptions>, paths: str
       output.progress(`Importing files: ${index} of ${files.length}`);
       const file = { ...found, name: options.prefix ? `${options.prefix}/${found.name}` : found.name };
       const slug = slugOf(file.name);
-      const rival = takenBy.get(slug);
-      takenBy.set(slug, rival ?? file.path);
+      const firstPath = takenBy.get(slug);
+      takenBy.set(slug, firstPath ?? file.path);
       try {
-        if (rival)
+        if (firstPath)
           throw new GrammarError(
             "exists",
-            `Its slug ${slug} is also that of ${rival}.`,
+            `Its slug ${slug} is also that of ${firstPath}.`,
             "Rename one, or import it with --prefix.",
           );
         articles.push(await importFile(context, parsers.markdown, file, slug));
@@ -95,19 +95,15 @@ async function importFile(
   slug: string,
 ): Promise<Imported> {
   const { markdown, converted } = readMarkdown(file.path);
-  const { result } = await client.dispatch({
-    key: "ARTICLE_IMPORT",
-    args: {
-      slug,
-      markdown,
-      title: titleOf(markdown) ?? stemOf(basename(file.name)),
-      file: file.name,
-      source: file.path,
-      ...(options.public && { public: true }),
-      ...(options.overwrite && { overwrite: true }),
-    },
+  const answer = await client.call("ARTICLE_IMPORT", {
+    slug,
+    markdown,
+    title: titleOf(markdown) ?? stemOf(basename(file.name)),
+    file: file.name,
+    source: file.path,
+    public: options.public,
+    overwrite: options.overwrite,
   });
-  const answer = result as ArticleImport;
   const notes = [
     answer.notice ?? [],
     converted ? "It is not UTF-8 and was converted, so it will be exported as UTF-8." : [],
@@ -119,9 +115,10 @@ async function importFile(
   });
   for (const path of addresses) {
     try {
-      await client.dispatch({
-        key: "ARTICLE_IMAGE_PUT",
-        args: { slug, path, base64: readImage(file, path).toString("base64") },
+      await client.call("ARTICLE_IMAGE_PUT", {
+        slug,
+        path,
+        base64: readImage(file, path).toString("base64"),
       });
       images++;
     } catch (error) {

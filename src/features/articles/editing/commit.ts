@@ -6,7 +6,7 @@ import type { Json } from "../../../kernel/json.js";
 import type { Database, Transaction } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
 import { type Article, type Entry, findRecord, holdersOf, inChunks } from "../queries.js";
-import { exposureIn, writtenIn } from "../rights.js";
+import { visibilityIn, writtenIn } from "../rights.js";
 import type { Draft, Rewrite } from "./draft.js";
 
 type Author = { actor: string; receipt: string | null };
@@ -20,16 +20,17 @@ export const changeOf = <Result extends Json>(
 ): Change<Result> =>
   new Change((transaction) => commitDraft(transaction, draft, authorOf(context)).then(() => result));
 
-/** Writers of blocks take turns on one counter row, so each sees all that came before it. */
-export async function takeTurn(db: Database): Promise<number> {
+/** Increments the revision counter. Its row stays locked until the commit, so writers of blocks run one at a time. */
+export async function nextRevision(db: Database): Promise<number> {
   const counter = db.updateTable("counters").set((column) => ({ value: column("value", "+", 1) }));
   return (await counter.where("name", "=", "blocks").returning("value").executeTakeFirstOrThrow()).value;
 }
 
+/** Writes a draft, or throws `Overtaken` if anything that it read has changed since. */
 export async function commitDraft(transaction: Transaction, draft: Draft, author: Author): Promise<void> {
   const { db } = transaction;
-  const revision = await takeTurn(db);
-  await requireUnmoved(db, draft);
+  const revision = await nextRevision(db);
+  await requireNoConflict(db, draft);
   for (const rewrite of draft.rewrites.values()) await writeArticle(transaction, rewrite, revision);
   await writeVersions(transaction, draft, author, revision);
   for (const rewrite of draft.rewrites.values()) await publish(db, rewrite);
@@ -39,7 +40,7 @@ export async function commitDraft(transaction: Transaction, draft: Draft, author
   for (const { from, to, paths } of draft.images) await copyImages(db, from, to, paths);
 }
 
-async function requireUnmoved(db: Database, draft: Draft): Promise<void> {
+async function requireNoConflict(db: Database, draft: Draft): Promise<void> {
   for (const [slug, read] of draft.articlesRead)
     if ((await findRecord(db, slug))?.revision !== read?.revision) throw new Overtaken();
   const moved = await db
@@ -123,7 +124,7 @@ async function writeVersions(
     [...versions].map(([block_id, version]) => ({
       block_id,
       ...version,
-      ...exposureIn(holders.get(block_id) ?? []),
+      ...visibilityIn(holders.get(block_id) ?? []),
       ...author,
       at,
     })),
@@ -167,7 +168,7 @@ async function writeOrigins(
   await transaction.insert("block_origins", [...distinct.values()]);
 }
 
-/** What a public article shows has been public from then on. Earlier versions stay as they were. */
+/** Marks the current versions of a public article's blocks as public. Their earlier versions stay private. */
 async function publish(db: Database, { before, record, entries }: Rewrite): Promise<void> {
   if (before && before.public !== record.public) await updateFeedbackAudience(db, record.slug);
   if (!record.public) return;
@@ -222,10 +223,8 @@ async function copyImages(db: Database, from: string, to: string, paths: string[
   }
 }
 
-// Who reads what was said in an article, once that article is published, withdrawn or deleted.
-
-/** What was said in public shows only while an article in which it was said is public. */
-export async function updateFeedbackAudience(db: Database, slug: string): Promise<void> {
+/** Feedback that was written in public stays public only while one of its articles does. */
+async function updateFeedbackAudience(db: Database, slug: string): Promise<void> {
   const isShown = sql<number>`case when exists (select 1 from articles where articles.public = 1
     and ' ' || block_feedback.audience || ' ' like '% ' || articles.slug || ' %') then 1 else 0 end`;
   await db
@@ -236,8 +235,11 @@ export async function updateFeedbackAudience(db: Database, slug: string): Promis
     .execute();
 }
 
-/** Leaves nothing of a deleted article to the next one with its slug, or to that one's readers. */
-export async function forgetArticle(transaction: Transaction, slug: string): Promise<void> {
+/**
+ * Removes a deleted article's slug from audiences and revokes its invitations, so a new article with that
+ * slug inherits nothing.
+ */
+async function forgetArticle(transaction: Transaction, slug: string): Promise<void> {
   const { db } = transaction;
   await updateFeedbackAudience(db, slug);
   const audience = sql<string>`trim(replace(' ' || audience || ' ', ${` ${slug} `}, ' '))`;

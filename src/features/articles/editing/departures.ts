@@ -23,7 +23,7 @@ export async function findDeparture(
 }
 
 /** The refusal of a change to a block that has left. It names the block that has its words now, if any. */
-export async function departed(db: Database, first: DepartureRecord, rights: Rights): Promise<GrammarError> {
+async function departed(db: Database, first: DepartureRecord, rights: Rights): Promise<GrammarError> {
   const { block_id, slug, fate } = first;
   let { successor } = first;
   while (successor) {

@@ -1,3 +1,5 @@
+// A block depends on link definitions, footnotes and images, which must be in every article that holds it.
+
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Identified } from "../../../kernel/host/markdown.js";
 import { unlessRefused } from "../markdown/refusal.js";
@@ -6,16 +8,24 @@ import type { Rights } from "../rights.js";
 import { findDeparture } from "./departures.js";
 import type { Draft } from "./draft.js";
 
-// The definitions and images that a block needs in each article that holds it.
-
-/** A trial tries a proposal out, on what its author can read, and its draft is thrown away. */
-export type Occasion = "direct" | "trial" | "acceptance";
+/**
+ * Why an action is applied.
+ * - `direct`: the caller asked for it.
+ * - `dry_run`: to validate a new proposal. It uses only what the proposer can read, and the draft is discarded.
+ * - `acceptance`: a reviewer accepted a proposal.
+ */
+export type EditMode = "direct" | "dry_run" | "acceptance";
 
 /** What comes into an article with a reused block. */
-type Needs = { definitions: string; paths: string[]; from?: string; isPublic: boolean };
+type Dependencies = { definitions: string; paths: string[]; from?: string; isPublic: boolean };
 
-async function needsOf(draft: Draft, block: Block, target: Article, rights: Rights): Promise<Needs> {
-  const { db, markdown } = draft.parts;
+async function dependenciesOf(
+  draft: Draft,
+  block: Block,
+  target: Article,
+  rights: Rights,
+): Promise<Dependencies> {
+  const { db, markdown } = draft.services;
   const { block_id, holders, content } = block;
   const text = textOf(target.entries);
   const sources = holders.filter((holder) => rights.reads(holder));
@@ -32,28 +42,31 @@ async function needsOf(draft: Draft, block: Block, target: Article, rights: Righ
   return { definitions, paths: [], isPublic: departure?.public === 1 };
 }
 
-async function storedImages({ parts: { db } }: Draft, { from = "", paths }: Needs): Promise<string[]> {
+async function storedImages(
+  { services: { db } }: Draft,
+  { from = "", paths }: Dependencies,
+): Promise<string[]> {
   const images = db.selectFrom("article_images").select("path").where("slug", "=", from);
   return (await inChunks(paths, (some) => images.where("path", "in", some).execute())).map(
     ({ path }) => path,
   );
 }
 
-/** Refuses to make private words or images public unasked, and shows all that would be. */
+/** Refuses to publish private text or images unless the caller asked to. The error lists what would be published. */
 async function requireNothingPrivate(
   draft: Draft,
   block: Block,
-  needs: Needs,
-  occasion: Occasion,
+  dependencies: Dependencies,
+  mode: EditMode,
 ): Promise<void> {
   const { content, content_hash } = block;
-  const { definitions, paths, isPublic } = needs;
-  // A reviewer is shown the block, and not what comes with it.
-  const images = occasion === "acceptance" ? paths : await storedImages(draft, needs);
+  const { definitions, paths, isPublic } = dependencies;
+  // A reviewer sees only the block, so any image that it names counts, whether or not it is stored yet.
+  const images = mode === "acceptance" ? paths : await storedImages(draft, dependencies);
   if (block.public && (isPublic || (!definitions && images.length === 0))) return;
   const would_publish = { content, definitions, images };
   const message = "This would put private text or images into a public article.";
-  if (occasion === "acceptance") {
+  if (mode === "acceptance") {
     const fix = "Reject the proposal, and use BLOCK_REUSE with publish if they may be published.";
     throw new GrammarError("STALE", message, fix, { current_hash: content_hash, content, would_publish });
   }
@@ -61,31 +74,31 @@ async function requireNothingPrivate(
   throw new GrammarError("invalid", message, fix, { rule: "publish", argument: "publish", would_publish });
 }
 
-/** Brings a reused block's images, and gives the block of definitions that it needs, if any. */
-export async function bringAlong(
+/** Copies a reused block's images to the target, and returns a new block of the definitions that it lacks, if any. */
+export async function copyDependencies(
   draft: Draft,
   block: Block,
   target: Article,
-  { rights, occasion, publish }: { rights: Rights; occasion: Occasion; publish?: boolean },
+  { rights, mode, publish }: { rights: Rights; mode: EditMode; publish?: boolean },
 ): Promise<Identified[]> {
-  const needs = await needsOf(draft, block, target, rights);
-  if (target.public && !publish && occasion !== "trial")
-    await requireNothingPrivate(draft, block, needs, occasion);
-  const { definitions, paths, from } = needs;
+  const dependencies = await dependenciesOf(draft, block, target, rights);
+  if (target.public && !publish && mode !== "dry_run")
+    await requireNothingPrivate(draft, block, dependencies, mode);
+  const { definitions, paths, from } = dependencies;
   if (from) draft.images.push({ from, to: target.slug, paths });
   return definitions ? [{ id: draft.create(definitions, "reuse"), content: definitions }] : [];
 }
 
 /**
- * The blocks without the definitions that were brought for the `removed` text, and that nothing else uses.
+ * Removes the definitions that were copied in for the `removed` text, unless something else uses them.
  * Definitions that an author wrote or edited stay.
  */
-export async function withoutBrought(
+export async function withoutCopiedDefinitions(
   draft: Draft,
   removed: string,
   blocks: Identified[],
 ): Promise<{ blocks: Identified[]; dropped: string }> {
-  const { db, markdown } = draft.parts;
+  const { db, markdown } = draft.services;
   const candidates = removed.includes("[") ? blocks.filter(({ content }) => content.startsWith("[")) : [];
   const found = await inChunks(
     candidates.map(({ id }) => id),
@@ -98,14 +111,14 @@ export async function withoutBrought(
         .where("action", "in", ["reuse", "edit"])
         .execute(),
   );
-  const asBrought = new Map(found.map(({ block_id, content }) => [block_id, content]));
-  const brought = candidates.filter(({ id, content }) => asBrought.get(id) === content);
-  if (brought.length === 0) return { blocks, dropped: "" };
-  const rest = blocks.filter((block) => !brought.includes(block)).map(({ content }) => content);
-  const definitions = brought.map(({ content }) => content);
+  const asCopied = new Map(found.map(({ block_id, content }) => [block_id, content]));
+  const copied = candidates.filter(({ id, content }) => asCopied.get(id) === content);
+  if (copied.length === 0) return { blocks, dropped: "" };
+  const rest = blocks.filter((block) => !copied.includes(block)).map(({ content }) => content);
+  const definitions = copied.map(({ content }) => content);
   const { kept, dropped } = await markdown.dropDefinitions(removed, definitions, rest.join("\n\n"));
   const remaining = blocks.flatMap((block) => {
-    const content = kept[brought.indexOf(block)] ?? block.content;
+    const content = kept[copied.indexOf(block)] ?? block.content;
     if (content === block.content) return block;
     return content ? { id: draft.create(content, "reuse"), content } : [];
   });
@@ -113,14 +126,14 @@ export async function withoutBrought(
 }
 
 /** Gives each holder the block's new content, with the definitions and images that only other holders have. */
-export async function spreadEdit(
+export async function propagateEdit(
   draft: Draft,
   block: Block,
   content: string,
   holders: Article[],
-  occasion: Occasion,
+  mode: EditMode,
 ): Promise<void> {
-  const { markdown } = draft.parts;
+  const { markdown } = draft.services;
   const editedIn = ({ entries }: Article) =>
     entries.map((entry) => (entry.id === block.block_id ? { ...entry, content } : entry));
   const offers: { source: Article; definitions: string; paths: string[] }[] = [];
@@ -132,9 +145,9 @@ export async function spreadEdit(
   for (const target of holders) {
     const text = textOf(target.entries.filter(({ id }) => id !== block.block_id));
     if (content.includes("]:")) await markdown.checkNewLabels(block.content, content, text);
-    const { blocks } = await withoutBrought(draft, block.content, editedIn(target));
+    const { blocks } = await withoutCopiedDefinitions(draft, block.content, editedIn(target));
     // Whoever proposed an edit may have no right to the private text that it names.
-    const takesPrivate = occasion === "direct" && !target.public;
+    const takesPrivate = mode === "direct" && !target.public;
     const open = offers.filter(({ source }) => source !== target && (source.public || takesPrivate));
     if (open.length > 0) {
       // The holder's own definitions come first, so they stay in force.

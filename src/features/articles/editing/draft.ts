@@ -3,49 +3,49 @@ import { overLimit } from "../../../kernel/limits.js";
 import { now } from "../../../util/time.js";
 import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import type { ArticleRecord, DepartureRecord } from "../tables.js";
 
-type Heading = Pick<ArticleRecord, "slug" | "title" | "public">;
+type ArticleHeader = Pick<ArticleRecord, "slug" | "title" | "public">;
 
 export type Rewrite = { before?: Article; record: Omit<ArticleRecord, "revision">; entries: Entry[] };
-export type Leaving = Partial<Pick<DepartureRecord, "fate" | "successor" | "definitions">>;
-export type NewVersion = { version: number; content: string; content_hash: string; action: string };
+type Departure = Partial<Pick<DepartureRecord, "fate" | "successor" | "definitions">>;
+type NewVersion = { version: number; content: string; content_hash: string; action: string };
 
 /**
- * A change worked out in memory, where Markdown may take its time. It notes all that it read, so that
- * `commitDraft` can tell whether another writer came first.
+ * A change that is prepared in memory, because parsing Markdown is too slow for a transaction. It records what
+ * it read, so that `commitDraft` can detect a concurrent write.
  */
 export class Draft {
   readonly articlesRead = new Map<string, Article | undefined>();
   readonly blocksRead = new Set<string>();
   readonly rewrites = new Map<string, Rewrite>();
   readonly versions = new Map<string, NewVersion>();
-  /** By `SLUG BLOCK_ID`. A block that leaves an article with no entry here was deleted from it. */
-  private readonly leavings = new Map<string, Leaving>();
+  /** Keyed by `SLUG BLOCK_ID`. A block that leaves an article with no entry here was deleted from it. */
+  private readonly departures = new Map<string, Departure>();
   readonly merges: { block_id: string; origins: string[] }[] = [];
   readonly deletions: Article[] = [];
   readonly images: { from: string; to: string; paths: string[] }[] = [];
 
   private constructor(
-    readonly parts: BlockParts,
+    readonly services: ArticleServices,
     /** The counter's value before anything was read. */
     readonly since: number,
   ) {}
 
-  static async begin(parts: BlockParts): Promise<Draft> {
-    const counter = parts.db.selectFrom("counters").select("value").where("name", "=", "blocks");
-    return new Draft(parts, (await counter.executeTakeFirstOrThrow()).value);
+  static async begin(services: ArticleServices): Promise<Draft> {
+    const counter = services.db.selectFrom("counters").select("value").where("name", "=", "blocks");
+    return new Draft(services, (await counter.executeTakeFirstOrThrow()).value);
   }
 
   async article(slug: string): Promise<Article | undefined> {
-    if (!this.articlesRead.has(slug)) this.articlesRead.set(slug, await findArticle(this.parts.db, slug));
+    if (!this.articlesRead.has(slug)) this.articlesRead.set(slug, await findArticle(this.services.db, slug));
     return this.articlesRead.get(slug);
   }
 
   block(id: string, rights: Rights): Promise<Block> {
     this.blocksRead.add(id);
-    return requireBlock(this.parts.db, id, rights);
+    return requireBlock(this.services.db, id, rights);
   }
 
   /** Gives the new block's id. */
@@ -60,15 +60,15 @@ export class Draft {
     this.versions.set(id, { version: currentVersion + 1, content, content_hash: sha256(content), action });
   }
 
-  leave(slug: string, id: string, how: Leaving): void {
-    this.leavings.set(`${slug} ${id}`, how);
+  leave(slug: string, id: string, how: Departure): void {
+    this.departures.set(`${slug} ${id}`, how);
   }
 
-  howLeft(slug: string, id: string): Required<Leaving> {
-    return { fate: "deleted", successor: null, definitions: "", ...this.leavings.get(`${slug} ${id}`) };
+  howLeft(slug: string, id: string): Required<Departure> {
+    return { fate: "deleted", successor: null, definitions: "", ...this.departures.get(`${slug} ${id}`) };
   }
 
-  rewrite({ slug, title, public: isPublic }: Heading, entries: Entry[]): Rewrite {
+  rewrite({ slug, title, public: isPublic }: ArticleHeader, entries: Entry[]): Rewrite {
     const text = textOf(entries);
     this.checkSize(text);
     const record = {
@@ -86,7 +86,7 @@ export class Draft {
 
   /** Gives an article these blocks, with separators that keep them apart. */
   async arrange(article: Article, blocks: { id: string; content: string }[]): Promise<Rewrite> {
-    const separators = await this.parts.markdown.fit(
+    const separators = await this.services.markdown.fit(
       article.entries.map(({ id, content, separator_after }) => ({ id, content, separator_after })),
       blocks.map(({ id, content }) => ({ id, content })),
     );
@@ -97,7 +97,7 @@ export class Draft {
   }
 
   checkSize(text: string): void {
-    const { article_bytes } = this.parts.limits;
+    const { article_bytes } = this.services.limits;
     if (Buffer.byteLength(text) > article_bytes)
       throw overLimit("The article", "article_bytes", article_bytes);
   }

@@ -6,52 +6,56 @@ import { type Article, type Block, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { ActionResult } from "../views.js";
 import { heldByNone } from "./departures.js";
-import { bringAlong, type Occasion, spreadEdit, withoutBrought } from "./dependencies.js";
+import { copyDependencies, type EditMode, propagateEdit, withoutCopiedDefinitions } from "./dependencies.js";
 import type { Draft } from "./draft.js";
-import { indexOfPlace, type Pinned, type Place, type Placed, requireCurrent, Subjects } from "./targets.js";
+import { indexOfPlace, type Pinned, type Place, type Placed, requireCurrent, Targets } from "./targets.js";
 
 const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
 
-/** The nine direct actions, each as changes to a draft. */
+/** Applies the block actions to a draft. Nothing is stored until the draft is committed. */
 export class Editor {
-  readonly subjects: Subjects;
+  readonly targets: Targets;
 
   constructor(
     private readonly draft: Draft,
     private readonly rights: Rights,
-    private readonly occasion: Occasion = "direct",
+    private readonly mode: EditMode = "direct",
   ) {
-    this.subjects = new Subjects(draft, rights, occasion);
+    this.targets = new Targets(draft, rights, mode);
   }
 
   async edit({ slug, ...args }: Pinned & { content: string; slug?: string }): Promise<ActionResult> {
     const block = slug
-      ? (await this.subjects.locate({ ...args, slug })).block
+      ? (await this.targets.locate({ ...args, slug })).block
       : await this.draft.block(args.block_id, this.rights);
-    if (block.holders.length === 0) throw await heldByNone(this.draft.parts.db, block.block_id, this.rights);
-    const holders = await this.subjects.holders(block);
+    if (block.holders.length === 0)
+      throw await heldByNone(this.draft.services.db, block.block_id, this.rights);
+    const holders = await this.targets.holders(block);
     requireCurrent(block, args.expected_hash);
     const content = args.content === block.content ? block.content : await this.checked(args.content);
     if (content === block.content) return resultOf(this.draft, block);
     this.draft.revise(block.block_id, block.current_version, content, "edit");
-    await spreadEdit(this.draft, block, content, holders, this.occasion);
+    await propagateEdit(this.draft, block, content, holders, this.mode);
     return resultOf(this.draft, block);
   }
 
   async split(args: Placed & { split_at: number }): Promise<ActionResult> {
-    const { block } = await this.subjects.locate(args);
-    return this.cut(block, await this.draft.parts.markdown.split(block.content, args.split_at), "split");
+    const { block } = await this.targets.locate(args);
+    return this.cut(block, await this.draft.services.markdown.split(block.content, args.split_at), "split");
   }
 
   async isolate(args: Placed & { selected_text: string }): Promise<ActionResult> {
-    const { block } = await this.subjects.locate(args);
-    const { pieces, selected } = await this.draft.parts.markdown.isolate(block.content, args.selected_text);
+    const { block } = await this.targets.locate(args);
+    const { pieces, selected } = await this.draft.services.markdown.isolate(
+      block.content,
+      args.selected_text,
+    );
     const result = await this.cut(block, pieces, "isolate");
     return { ...result, selected_block_id: [result, ...result.new_blocks][selected]?.block_id };
   }
 
   async merge(args: Placed & { next_hash: string }): Promise<ActionResult> {
-    const { article, position } = await this.subjects.locate(args);
+    const { article, position } = await this.targets.locate(args);
     const [first, next] = article.entries.slice(position, position + 2);
     if (!first || !next)
       throw invalid("The last block has none after it to merge with.", "Name the first of the two blocks.");
@@ -75,8 +79,8 @@ export class Editor {
   }
 
   async move(args: Placed & Place): Promise<ActionResult> {
-    const { article, block, position } = await this.subjects.locate(args);
-    const index = await indexOfPlace(this.draft.parts.db, article, args, this.rights, block.block_id);
+    const { article, block, position } = await this.targets.locate(args);
+    const index = await indexOfPlace(this.draft.services.db, article, args, this.rights, block.block_id);
     if (index === position) return resultOf(this.draft, block);
     const entries = [...article.entries];
     entries.splice(index, 0, ...entries.splice(position, 1));
@@ -85,8 +89,8 @@ export class Editor {
   }
 
   async reuse(args: Placed & Place & { publish?: boolean }): Promise<ActionResult> {
-    const { draft, rights, occasion } = this;
-    const article = await this.subjects.target(args.slug);
+    const { draft, rights, mode } = this;
+    const article = await this.targets.target(args.slug);
     const block = await draft.block(args.block_id, rights);
     requireCurrent(block, args.expected_hash);
     if (article.entries.some(({ id }) => id === block.block_id))
@@ -95,22 +99,22 @@ export class Editor {
         "A block appears once in an article. Move it instead.",
       );
     const blocks = await this.withBlockAt(article, args, { id: block.block_id, content: block.content });
-    blocks.push(...(await bringAlong(draft, block, article, { rights, occasion, publish: args.publish })));
+    blocks.push(...(await copyDependencies(draft, block, article, { rights, mode, publish: args.publish })));
     await this.reorder(article, blocks, block.block_id);
     return resultOf(draft, block);
   }
 
   async insert(args: Place & { slug: string; content: string }): Promise<ActionResult> {
-    const article = await this.subjects.target(args.slug);
+    const article = await this.targets.target(args.slug);
     const content = await this.checked(args.content);
-    await this.draft.parts.markdown.checkNewLabels("", content, textOf(article.entries));
+    await this.draft.services.markdown.checkNewLabels("", content, textOf(article.entries));
     const id = this.draft.create(content, "insert");
     await this.reorder(article, await this.withBlockAt(article, args, { id, content }), id);
     return resultOf(this.draft, id);
   }
 
   async copy(args: Placed): Promise<ActionResult> {
-    const { article, block } = await this.subjects.locate(args);
+    const { article, block } = await this.targets.locate(args);
     const id = this.draft.create(block.content, "copy");
     this.draft.rewrite(
       article,
@@ -120,16 +124,16 @@ export class Editor {
   }
 
   async delete(args: Placed): Promise<ActionResult> {
-    const { article, block } = await this.subjects.locate(args);
+    const { article, block } = await this.targets.locate(args);
     const others = article.entries.filter(({ id }) => id !== block.block_id);
-    const { blocks, dropped } = await withoutBrought(this.draft, block.content, others);
+    const { blocks, dropped } = await withoutCopiedDefinitions(this.draft, block.content, others);
     this.draft.leave(article.slug, block.block_id, { definitions: dropped });
     await this.reorder(article, blocks, block.block_id);
     return resultOf(this.draft, block);
   }
 
   private async withBlockAt(article: Article, place: Place, block: Identified): Promise<Identified[]> {
-    const index = await indexOfPlace(this.draft.parts.db, article, place, this.rights);
+    const index = await indexOfPlace(this.draft.services.db, article, place, this.rights);
     return [...article.entries.slice(0, index), block, ...article.entries.slice(index)];
   }
 
@@ -138,14 +142,14 @@ export class Editor {
     const { draft } = this;
     const { entries } = await draft.arrange(article, blocks);
     const heads = new Map<string, string>();
-    for (const { id, content } of await draft.parts.markdown.keepListStarts(
+    for (const { id, content } of await draft.services.markdown.keepListStarts(
       article.entries,
       entries,
       changed,
     )) {
       const stored = draft.versions.has(id) ? undefined : await draft.block(id, this.rights);
       const others = stored?.holders.filter(({ slug }) => slug !== article.slug) ?? [];
-      if (others.some((holder) => this.occasion !== "trial" || this.rights.reads(holder))) {
+      if (others.some((holder) => this.mode !== "dry_run" || this.rights.reads(holder))) {
         throw refusal(
           "list_start",
           `The list would start at the number of ${id}, and a new number would change other articles that share it.`,
@@ -181,20 +185,20 @@ export class Editor {
 
   private checked(content: string): Promise<string> {
     this.draft.checkSize(content);
-    return this.draft.parts.markdown.checkContent(content);
+    return this.draft.services.markdown.checkContent(content);
   }
 
   private async cut(block: Block, pieces: Piece[], action: string): Promise<ActionResult> {
     const { block_id } = block;
-    const parts = pieces.map((piece, index) => {
+    const identified = pieces.map((piece, index) => {
       if (index > 0) return { ...piece, id: this.draft.create(piece.content, action) };
       this.draft.revise(block_id, block.current_version, piece.content, action);
       return { ...piece, id: block_id };
     });
-    for (const article of await this.subjects.holders(block)) {
+    for (const article of await this.targets.holders(block)) {
       const entries = article.entries.flatMap(({ id, content, separator_after }) =>
         id === block_id
-          ? parts.map((part) => (part === parts.at(-1) ? { ...part, separator_after } : part))
+          ? identified.map((part) => (part === identified.at(-1) ? { ...part, separator_after } : part))
           : { id, content, separator_after },
       );
       this.draft.rewrite(article, entries);
@@ -204,7 +208,7 @@ export class Editor {
 }
 
 /** The subject is a block that was read, or the id of one that the draft creates. */
-export function resultOf({ versions, rewrites }: Draft, subject: Block | string): ActionResult {
+function resultOf({ versions, rewrites }: Draft, subject: Block | string): ActionResult {
   const block = typeof subject === "string" ? undefined : subject;
   const block_id = block?.block_id ?? String(subject);
   const written = versions.get(block_id);

@@ -1,9 +1,9 @@
 import type { Piece } from "../../../kernel/host/markdown.js";
 import { groupBy } from "../queries.js";
 
-const ALIKE = 0.4;
+const MIN_SIMILARITY = 0.4;
 /** How far from its place an edited block is looked for, which keeps the work in proportion to the article. */
-const REACH = 20;
+const SEARCH_RADIUS = 20;
 /** In a short run it is looked for further, up to about this many comparisons in all. */
 const COMPARISONS = 10_000;
 
@@ -19,13 +19,16 @@ const wordsOf = ({ content }: Piece): Set<string> =>
       .match(/[\p{L}\p{N}]+/gu),
   );
 
-function likeness(first: Set<string>, second: Set<string>): number {
+function similarity(first: Set<string>, second: Set<string>): number {
   const [smaller, larger] = first.size < second.size ? [first, second] : [second, first];
   const shared = [...smaller].filter((word) => larger.has(word)).length;
   return (2 * shared) / (first.size + second.size || 1);
 }
 
-/** For each new piece, the index of the old one that it is, unchanged or edited in place. */
+/**
+ * For each new piece, the index of the old piece whose id it keeps, because it is unchanged or was edited in
+ * place.
+ */
 export function matchPieces(old: Piece[], pieces: Piece[]): (number | undefined)[] {
   const matches = matchUnchanged(old, pieces);
   const taken = new Set(matches);
@@ -66,7 +69,7 @@ function matchUnchanged(old: Piece[], pieces: Piece[]): (number | undefined)[] {
 function matchEdited(old: Piece[], pieces: Piece[]): (number | undefined)[] {
   if (old.length === 0) return [];
   const oldWords = old.map(wordsOf);
-  const reach = Math.max(REACH, Math.floor(COMPARISONS / pieces.length));
+  const reach = Math.max(SEARCH_RADIUS, Math.floor(COMPARISONS / pieces.length));
   const indexes = [...old.keys()];
   const around = (place: number): number[] =>
     indexes.slice(Math.max(0, place - reach), Math.max(0, place + reach));
@@ -74,8 +77,10 @@ function matchEdited(old: Piece[], pieces: Piece[]): (number | undefined)[] {
     const words = wordsOf(piece);
     // Its place is counted from both ends of the run, since blocks may have come or gone on either side.
     return [...new Set([...around(index), ...around(index + old.length - pieces.length)])]
-      .map((found) => ({ index, found, score: likeness(words, oldWords[found] as Set<string>) }))
-      .filter(({ score, found }) => score >= ALIKE || (old.length === pieces.length && found === index));
+      .map((found) => ({ index, found, score: similarity(words, oldWords[found] as Set<string>) }))
+      .filter(
+        ({ score, found }) => score >= MIN_SIMILARITY || (old.length === pieces.length && found === index),
+      );
   });
   const matches: (number | undefined)[] = pieces.map(() => undefined);
   const taken = new Set<number>();

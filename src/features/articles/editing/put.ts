@@ -8,7 +8,7 @@ import { matchPieces } from "./matching.js";
 
 const LONGEST_GUESSED_TITLE = 200;
 
-export type Put = { slug: string; markdown: string; title?: string; public?: boolean };
+type Put = { slug: string; markdown: string; title?: string; public?: boolean };
 
 export function requireArticleUnchanged(slug: string, hash: string, article: Article | undefined): void {
   const current = article && { current_hash: article.body_hash, content: textOf(article.entries) };
@@ -26,7 +26,7 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
   const changedIds = sources.flatMap((source, index) =>
     source && source.content !== pieces[index]?.content ? source.id : [],
   );
-  const holders = await holdersOf(draft.parts.db, changedIds);
+  const holders = await holdersOf(draft.services.db, changedIds);
 
   const edited: string[] = [];
   const copied: ArticlePut["copied"] = [];
@@ -66,7 +66,7 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
   };
 }
 
-async function piecesOf({ parts: { markdown } }: Draft, old: Piece[], text: string): Promise<Piece[]> {
+async function piecesOf({ services: { markdown } }: Draft, old: Piece[], text: string): Promise<Piece[]> {
   const oldText = textOf(old);
   if (text === oldText) return old;
   const pieces = await markdown.divide(text);
@@ -82,10 +82,10 @@ function firstHeading(pieces: Piece[]): string | undefined {
     .toWellFormed();
 }
 
-/** `at` is the index of its first piece in the plain division. */
+/** A range whose stored blocks differ from what `divide` gives. `at` is its first index in `divide`'s result. */
 type Recut = { at: number; divided: Piece[]; stored: Piece[] };
 
-/** The stretches where an article's blocks differ from its plain division, because of splits and merges. */
+/** Finds the ranges that were split or merged by hand. */
 function recutsOf(stored: Piece[], divided: Piece[]): Recut[] {
   const recuts: Recut[] = [];
   let recut: Recut = { at: 0, divided: [], stored: [] };
@@ -107,7 +107,7 @@ const endingWith = (pieces: Piece[], separator_after: string): Piece[] =>
   pieces.map((piece, index) => (index === pieces.length - 1 ? { ...piece, separator_after } : piece));
 
 /** The new pieces, with the boundaries that were set by hand wherever the text beside them has not changed. */
-export async function keepBoundaries(
+async function keepBoundaries(
   markdown: Markdown,
   stored: Piece[],
   divided: Piece[],
@@ -135,7 +135,10 @@ export async function keepBoundaries(
   return kept.flat();
 }
 
-/** An edited stretch, cut around the stored pieces that it still has. Undefined if no such cut is legal. */
+/**
+ * Splits an edited range around the stored pieces that it still contains. Returns undefined if no such split
+ * is allowed.
+ */
 async function cutAgain(markdown: Markdown, stored: Piece[], stretch: Piece[]): Promise<Piece[] | undefined> {
   const text = textOf(endingWith(stretch, ""));
   const pieces: Piece[] = [];
@@ -151,7 +154,10 @@ async function cutAgain(markdown: Markdown, stored: Piece[], stretch: Piece[]): 
   return [...pieces, { content: text.slice(start), separator_after: stretch.at(-1)?.separator_after ?? "" }];
 }
 
-/** The inner edges of each piece that is in its place from either end of the text, or is in it only once. */
+/**
+ * The offsets at which to split: the edges of each stored piece that has kept its distance from either end
+ * of the text, or occurs only once.
+ */
 function* edgesIn(text: string, stored: Piece[]): Generator<number> {
   let [from, fromEnd] = [0, text.length - textOf(stored).length];
   for (const [index, { content, separator_after }] of stored.entries()) {

@@ -5,8 +5,8 @@ import type { ImportConflict } from "../views.js";
 type Sided = Hunk & { side: "file" | "article" };
 
 /**
- * The changes of both the file and the article since the last import. Where they overlap the article's stand,
- * since the file's words are still in the file. Undefined when the texts differ too much to compare.
+ * Merges the file's and the article's changes since the last import. The article wins a conflict, because the
+ * file's version is still on disk. Returns undefined when the texts differ too much to compare.
  */
 export function mergeImport(
   imported: string,
@@ -95,7 +95,7 @@ export function requireSameFile(
   }
 }
 
-/** By pairs of neighbouring words, since any two texts in one language share single words. */
+/** Compares pairs of neighbouring words, since any two texts in one language share single words. */
 function isMostlyShared(first: string, second: string): boolean {
   const pairsOf = (text: string): Set<string> =>
     new Set((text.match(/\S+/g) ?? []).map((word, at, words) => `${words[at - 1] ?? ""} ${word}`));

@@ -4,7 +4,7 @@ import type { Database } from "../../../kernel/store/store.js";
 import { type Article, type Block, readable, type StoredEntry } from "../queries.js";
 import { outsideArticles, type Rights } from "../rights.js";
 import { notHeld } from "./departures.js";
-import type { Occasion } from "./dependencies.js";
+import type { EditMode } from "./dependencies.js";
 import type { Draft } from "./draft.js";
 
 export type Pinned = { block_id: string; expected_hash: string };
@@ -19,17 +19,17 @@ export function requireCurrent(
 }
 
 /** Finds what an action works on, and refuses what has changed or is not the caller's to change. */
-export class Subjects {
+export class Targets {
   constructor(
     private readonly draft: Draft,
     private readonly rights: Rights,
-    private readonly occasion: Occasion,
+    private readonly mode: EditMode,
   ) {}
 
   async locate({ slug, block_id, expected_hash }: Placed): Promise<Located> {
     const article = await this.target(slug);
     const position = article.entries.findIndex(({ id }) => id === block_id);
-    if (position < 0) throw await notHeld(this.draft.parts.db, block_id, slug, this.rights);
+    if (position < 0) throw await notHeld(this.draft.services.db, block_id, slug, this.rights);
     const block = await this.draft.block(block_id, this.rights);
     requireCurrent(block, expected_hash);
     return { article, block, position };
@@ -42,7 +42,7 @@ export class Subjects {
 
   async holders({ holders }: Block): Promise<Article[]> {
     const { rights } = this;
-    if (this.occasion !== "trial" && !holders.every(({ slug }) => rights.covers(slug))) {
+    if (this.mode !== "dry_run" && !holders.every(({ slug }) => rights.covers(slug))) {
       const { code, message } = outsideArticles("every article that holds this block");
       throw new GrammarError(
         code,
@@ -59,8 +59,8 @@ export class Subjects {
   }
 }
 
-/** A place held by the block before it, or by `""` at the top. */
-export type Neighbour = { after?: string; after_hash?: string };
+/** A position given by the id of the block before it, or by `""` for the top. */
+type Neighbour = { after?: string; after_hash?: string };
 export type Place = Neighbour & { position?: number; to_position?: number };
 
 /** The index at which a block goes among the article's others. `moving` is that block, if the article holds it. */
@@ -95,7 +95,7 @@ export async function indexOfPlace(
   return others.indexOf(neighbour) + 1;
 }
 
-/** The same place, in the form that later changes do not shift. */
+/** Converts an index to a neighbour, which stays valid when other blocks are added or removed. */
 export function neighbourAt({ entries }: Article, index: number, moving?: string): Neighbour {
   const before = entries.filter(({ id }) => id !== moving)[index - 1];
   return before ? { after: before.id, after_hash: before.content_hash } : { after: "" };
@@ -103,14 +103,20 @@ export function neighbourAt({ entries }: Article, index: number, moving?: string
 
 const CHOOSE_AGAIN = "Read the article again, and choose the place anew.";
 
-/** Without the successor's hash, which a caller would take for that of its own block. */
+/**
+ * Rewords the error for a missing neighbour. It omits the successor's hash, which a caller could mistake for
+ * its own block's.
+ */
 const asNeighbour = ({ code, message, details }: GrammarError): GrammarError =>
   new GrammarError(code, `The place is gone. ${message}`, CHOOSE_AGAIN, {
     argument: "after",
     fate: details.fate,
   });
 
-/** The first piece of a cut keeps the id, so the place after it is now inside the text that was read. */
+/**
+ * The first piece of a split keeps the id, so a place after that id would now fall inside the text that the
+ * caller read.
+ */
 async function requireUncut(db: Database, { id }: StoredEntry, hash: string): Promise<void> {
   const versions = await db
     .selectFrom("block_versions")

@@ -10,11 +10,11 @@ import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
 import { indexOfPlace, neighbourAt, requireCurrent } from "../editing/targets.js";
 import { actor, block_id, expected_hash, hash, slug } from "../fields.js";
-import { type Block, findRecord, type Holding, readable, requireBlock } from "../queries.js";
-import { exposureIn, outsideArticles, type Rights } from "../rights.js";
+import { type Block, type Holding, requireArticle, requireBlock } from "../queries.js";
+import { outsideArticles, type Rights, visibilityIn } from "../rights.js";
 import { applyProposal, PROPOSAL_KINDS, payloadSchema } from "../rows/actions.js";
-import type { BlockParts } from "../server.js";
-import type { Exposure } from "../tables.js";
+import type { ArticleServices } from "../server.js";
+import type { Visibility } from "../tables.js";
 import { findRepeat, type NewFeedback } from "./records.js";
 
 const pin = hash.optional().describe("the content_hash of the version that you read");
@@ -62,18 +62,19 @@ export const isCritique = (key: string): key is CritiqueKey => Object.hasOwn(CRI
 
 type Args<Key extends CritiqueKey> = z.output<z.ZodObject<(typeof CRITIQUE_ARGS)[Key]>>;
 type Remark = Args<"BLOCK_COMMENT"> | Args<"BLOCK_VERDICT">;
-type Substance = Omit<NewFeedback, "actor" | "verified" | "fingerprint" | "receipt" | "reply_to">;
+type CritiqueFields = Omit<NewFeedback, "actor" | "verified" | "fingerprint" | "receipt" | "reply_to">;
 
 const MOVES_A_BOUNDARY = ["split", "isolate", "merge"];
 
-export interface Voice {
+/** Who is giving feedback, and on what conditions. */
+export interface Critic {
   rights: Rights;
   receipt: string;
   /** The name to show, unverified, when none is given. Without it the credential's own is shown. */
   name?: string;
   /** The one article that it may criticise. */
   only?: string;
-  /** The same critique under the same value is recorded once. */
+  /** Identical critiques with the same value here are recorded only once. */
   onceUnder?: string;
 }
 
@@ -84,25 +85,25 @@ export function checkLength(subject: string, text: string, { comment_chars }: Li
 }
 
 /** Checks comments, verdicts and proposals, and gives what is to be recorded. */
-export class Critic {
+export class CritiqueValidator {
   constructor(
-    private readonly parts: BlockParts,
-    private readonly voice: Voice,
+    private readonly services: ArticleServices,
+    private readonly critic: Critic,
   ) {}
 
   /** `args` must already fit the row's schema. */
   async prepare(key: CritiqueKey, args: JsonObject): Promise<NewFeedback> {
-    const { rights, receipt, name, onceUnder } = this.voice;
+    const { rights, receipt, name, onceUnder } = this.critic;
     const fingerprint = onceUnder === undefined ? null : hashJson([onceUnder, key, args]);
-    const earlier = await findRepeat(this.parts.db, fingerprint);
+    const earlier = await findRepeat(this.services.db, fingerprint);
     if (earlier) return earlier;
-    const substance = await (key === "BLOCK_SUGGEST"
+    const fields = await (key === "BLOCK_SUGGEST"
       ? this.proposal(args as Args<"BLOCK_SUGGEST">)
       : this.remark(args as Remark));
     const claimed = (args.actor as string | undefined) || name;
     const verified = Number(!claimed && !rights.isVisitor);
     return {
-      ...substance,
+      ...fields,
       actor: claimed ?? rights.caller.actor,
       verified,
       fingerprint,
@@ -111,9 +112,9 @@ export class Critic {
     };
   }
 
-  private async remark(args: Remark): Promise<Substance> {
-    const { db, limits } = this.parts;
-    const { rights } = this.voice;
+  private async remark(args: Remark): Promise<CritiqueFields> {
+    const { db, limits } = this.services;
+    const { rights } = this.critic;
     const body = "verdict" in args ? (args.note ?? "") : args.body;
     checkLength("The text", body, limits);
     const block = await requireBlock(db, args.block_id, rights);
@@ -130,7 +131,7 @@ export class Critic {
     const read = versions.find((each) => each.version === block.current_version || rights.sees(each));
     if (!read) requireCurrent(block, content_hash);
     return {
-      ...exposureOfRemark(places),
+      ...visibilityOfRemark(places),
       ...(!read?.public && { public: 0 }),
       ...("verdict" in args ? { type: "verdict", kind: args.verdict } : { type: "comment", kind: null }),
       block_id,
@@ -144,11 +145,11 @@ export class Critic {
 
   /** The articles in which a remark may have been made. */
   private async placesOf({ block_id, holders }: Block, named: string | undefined): Promise<Holding[]> {
-    const { db } = this.parts;
-    const { rights, only } = this.voice;
+    const { db } = this.services;
+    const { rights, only } = this.critic;
     if (named) this.requireWithin(named);
     const slug = named ?? only;
-    if (slug) readable(await findRecord(db, slug), slug, rights);
+    if (slug) await requireArticle(db, slug, rights);
     const held = holders.filter((holder) => (slug ?? holder.slug) === holder.slug);
     if (held.length === 0)
       throw await (slug ? notHeld(db, block_id, slug, rights) : heldByNone(db, block_id, rights));
@@ -158,14 +159,14 @@ export class Critic {
   }
 
   private requireWithin(slug: string): void {
-    const { only } = this.voice;
+    const { only } = this.critic;
     if (only && only !== slug)
       throw new GrammarError("invalid", `This is for ${slug}, not ${only}.`, `Record it on ${slug}.`);
   }
 
-  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<Substance> {
-    const { db, limits } = this.parts;
-    const { rights } = this.voice;
+  private async proposal(args: Args<"BLOCK_SUGGEST">): Promise<CritiqueFields> {
+    const { db, limits } = this.services;
+    const { rights } = this.critic;
     const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
     this.requireWithin(slug);
     checkLength("The note", note, limits);
@@ -183,17 +184,17 @@ export class Critic {
         { argument: "note" },
       );
     }
-    const draft = await Draft.begin(this.parts);
+    const draft = await Draft.begin(this.services);
     const block = await draft.block(block_id, rights);
     // A long block can be rewritten whole, but not made much longer.
     for (const value of Object.values(payload))
       checkLength("The payload", String(value), limits, block.content.length);
-    const trial = new Editor(draft, rights, "trial");
-    const { articles } = await applyProposal(trial, kind, { slug, block_id, expected_hash }, payload);
+    const editor = new Editor(draft, rights, "dry_run");
+    const { articles } = await applyProposal(editor, kind, { slug, block_id, expected_hash }, payload);
     if (articles.length === 0)
       throw new GrammarError("invalid", "The proposal would change nothing.", "Propose something different.");
     requireCurrent(block, expected_hash);
-    const article = await trial.subjects.target(slug);
+    const article = await editor.targets.target(slug);
     if (kind === "move" || kind === "reuse") {
       // A position would mean another place by the time that the proposal is accepted.
       const moving = kind === "move" ? block_id : undefined;
@@ -217,9 +218,9 @@ export class Critic {
   }
 }
 
-/** A remark that may have been made in a private article is private, and in one of several, the owner's alone. */
-function exposureOfRemark(places: Holding[]): Exposure {
+/** A remark is private if any article that it may have been made in is. If several are, only the owner may see it. */
+function visibilityOfRemark(places: Holding[]): Visibility {
   const closed = places.filter((place) => !place.public);
-  if (closed.length === 0) return exposureIn(places);
-  return exposureIn(closed.length === 1 ? closed : []);
+  if (closed.length === 0) return visibilityIn(places);
+  return visibilityIn(closed.length === 1 ? closed : []);
 }

@@ -3,7 +3,7 @@ import { newId } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database, Transaction } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
-import { takeTurn } from "../editing/commit.js";
+import { nextRevision } from "../editing/commit.js";
 import { groupBy, inChunks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { FeedbackRecord } from "../tables.js";
@@ -27,7 +27,7 @@ export async function findRepeat(
 
 export async function addFeedback(transaction: Transaction, draft: NewFeedback): Promise<Feedback> {
   const { db } = transaction;
-  const seq = await takeTurn(db);
+  const seq = await nextRevision(db);
   const earlier = await findRepeat(db, draft.fingerprint);
   if (earlier) return { ...(await viewOf(db, earlier)), repeated: true, first_receipt: earlier.receipt };
   const id = newId(ID_PREFIXES[draft.type]);

@@ -1,7 +1,7 @@
 import type { Nodes } from "mdast";
 import { quoted } from "../../../kernel/errors.js";
 import type { Piece } from "../../../kernel/host/markdown.js";
-import { tiesOf } from "./divide.js";
+import { joinReasons } from "./divide.js";
 import { beforeSpace, countLineEnds, flowsOn, isSpace, leafKinds, lineStart, outline } from "./outline.js";
 import { bodyStart, endOf, parseFully, startOf, walk } from "./parse.js";
 import { refusal } from "./refusal.js";
@@ -125,9 +125,9 @@ function cutInside(content: string, { rule, start, end }: Span): Error {
   );
 }
 
-// The stretches of a block's text that no cut may enter.
+// The ranges of a block's text that cannot be cut.
 
-export const UNCUTTABLE = {
+const UNCUTTABLE = {
   word: "a word",
   link: "a link",
   citation: "a citation",
@@ -145,7 +145,7 @@ export const UNCUTTABLE = {
   syntax: "Markdown syntax",
 };
 
-export interface Span {
+interface Span {
   rule: keyof typeof UNCUTTABLE;
   start: number;
   end: number;
@@ -213,8 +213,8 @@ function* matching(rule: Span["rule"], pattern: RegExp, text: string, shift: num
     yield { rule, start: shift + index, end: shift + index + match.length };
 }
 
-/** The most telling come first. */
-export function* protectedSpans(text: string): Generator<Span> {
+/** The most specific rules come first, since the first match is named in the error. */
+function* protectedSpans(text: string): Generator<Span> {
   const body = bodyStart(text);
   yield { rule: "front_matter", start: 0, end: body };
   // The block may be shared with any article, so any label may be defined.
@@ -233,7 +233,7 @@ export function* protectedSpans(text: string): Generator<Span> {
     yield* bracketed(source, start);
   }
   const units = outline(text);
-  for (const [index, rule] of tiesOf(units).entries()) {
+  for (const [index, rule] of joinReasons(units).entries()) {
     if (rule === "container" || rule === "html" || rule === "attribution" || rule === "caption")
       yield { rule, start: units[index - 1]?.start ?? 0, end: units[index]?.end ?? 0 };
   }

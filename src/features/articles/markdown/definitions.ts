@@ -48,7 +48,7 @@ function labelsUsed(text: string, isDefined: IsDefined): string[] {
   );
 }
 
-const meaningOf = ({ node, source }: Defined): string =>
+const definedValue = ({ node, source }: Defined): string =>
   node.type === "definition"
     ? JSON.stringify([node.url, node.title])
     : source
@@ -57,7 +57,7 @@ const meaningOf = ({ node, source }: Defined): string =>
         .replace(/\s+/g, " ");
 
 const agree = (first: Defined | undefined, second: Defined): boolean =>
-  first !== undefined && meaningOf(first) === meaningOf(second);
+  first !== undefined && definedValue(first) === definedValue(second);
 
 export function definitionsFor(content: string, source: string, target: string): string {
   const own = definitionsIn([content]);
@@ -82,7 +82,7 @@ export function definitionsFor(content: string, source: string, target: string):
   return brought.join("\n\n").replace(/\r\n?|\n/g, lineEndOf(target));
 }
 
-/** A block of definitions is how a reference that was written first gets its meaning. */
+/** A block of definitions may define a label that the article already has as text: that is its purpose. */
 const OPENS_WITH_DEFINITION = /^\s*\[[^\]]+\]:/;
 
 export function checkNewLabels(before: string, content: string, rest: string): void {

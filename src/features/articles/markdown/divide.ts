@@ -5,11 +5,11 @@ import { EMPTY_COMMENT, inOneList, lineEnd, outline, type Unit } from "./outline
 export function divide(text: string): Piece[] {
   const units = outline(text);
   if (units.length === 0) return text === "" ? [] : [{ content: text, separator_after: "" }];
-  const ties = tiesOf(units);
+  const reasons = joinReasons(units);
   const spans: { start: number; end: number }[] = [];
   for (const [index, { start, end, source }] of units.entries()) {
     const last = spans.at(-1);
-    if (last && ties[index]) last.end = end;
+    if (last && reasons[index]) last.end = end;
     else if (!last) spans.push({ start: 0, end });
     else if (source !== EMPTY_COMMENT || index === units.length - 1) spans.push({ start, end });
   }
@@ -22,7 +22,7 @@ export function divide(text: string): Piece[] {
 
 // The rules that keep a unit in the block of the unit before it.
 
-export type Tie =
+type JoinReason =
   "container" | "html" | "attribution" | "caption" | "heading" | "list" | "definitions" | "blank";
 
 const ATTRIBUTION = /^\s*[*_]{0,2}(?:[—–―]|--|~ |&mdash;|<cite\b|(?:source|from|by):)/i;
@@ -42,14 +42,14 @@ function isMedia({ node, source }: Unit): boolean {
   return node.type === "paragraph" && source.split(/[\r\n]+/).every((line) => IMAGES_ONLY.test(line.trim()));
 }
 
-function isCaption(unit: Unit, previous: Unit, previousTie: Tie | undefined): boolean {
+function isCaption(unit: Unit, previous: Unit, previousReason: JoinReason | undefined): boolean {
   if (!isProse(unit)) return false;
   if (NAMED_CAPTION.test(unit.source))
-    return previousTie === "caption" || previous.node.type === "table" || isMedia(previous);
+    return previousReason === "caption" || previous.node.type === "table" || isMedia(previous);
   return (MARKED_CAPTION.test(unit.source) || EMPHASISED.test(unit.source)) && isMedia(previous);
 }
 
-/** A heading does not name these, so it waits for what follows them. */
+/** These are not content, so a heading before one also stays with the unit after it. */
 const isAside = ({ node, source }: Unit): boolean =>
   node.type === "definition" ||
   source.trim() === "" ||
@@ -79,17 +79,17 @@ function independentItems(units: Unit[]): Set<Unit> {
 }
 
 /** For each unit, why it stays with the one before. Without a reason it starts a block. */
-export function tiesOf(units: Unit[]): (Tie | undefined)[] {
+export function joinReasons(units: Unit[]): (JoinReason | undefined)[] {
   const { within } = enclosuresOf(units);
   const independent = independentItems(units);
-  const ties: (Tie | undefined)[] = [];
+  const reasons: (JoinReason | undefined)[] = [];
   let headingWaits = false;
 
-  function tieOf(unit: Unit, previous: Unit): Tie | undefined {
+  function reasonFor(unit: Unit, previous: Unit): JoinReason | undefined {
     if (unit.source.trim() === "" || (previous === units[0] && previous.source.trim() === "")) return "blank";
     if (previous.node.type === "blockquote" && isProse(unit) && ATTRIBUTION.test(unit.source))
       return "attribution";
-    if (isCaption(unit, previous, ties.at(-1))) return "caption";
+    if (isCaption(unit, previous, reasons.at(-1))) return "caption";
     if (headingWaits || (unit.node.type === "heading" && ANCHOR.test(previous.source))) return "heading";
     if (inOneList(previous, unit) && !independent.has(unit)) return "list";
     return previous.node.type === "definition" && unit.node.type === "definition" ? "definitions" : undefined;
@@ -97,10 +97,10 @@ export function tiesOf(units: Unit[]): (Tie | undefined)[] {
 
   for (const [index, unit] of units.entries()) {
     const previous = units[index - 1];
-    ties.push(within[index] ?? (previous && tieOf(unit, previous)));
+    reasons.push(within[index] ?? (previous && reasonFor(unit, previous)));
     headingWaits = unit.node.type === "heading" || (headingWaits && isAside(unit));
   }
-  return ties;
+  return reasons;
 }
 
 // `:::` containers and HTML elements, which may hold blank lines and so span several units.
@@ -131,8 +131,8 @@ function marksOf({ node, source }: Unit): Mark[] {
   return SWALLOWED_CLOSER.test(source) ? [...marks, { name: CONTAINER, closes: true }] : marks;
 }
 
-export interface Enclosures {
-  /** For each unit, what ties it to the unit before, if anything. */
+interface Enclosures {
+  /** For each unit, the kind of enclosure that it shares with the unit before, if any. */
   within: ("container" | "html" | undefined)[];
   unclosedContainer: boolean;
 }
@@ -152,10 +152,10 @@ export function enclosuresOf(units: Unit[]): Enclosures {
   let reach = -1;
   let kind: "container" | "html" = "html";
   const within = units.map(({ node }, index) => {
-    const tie = index <= reach ? kind : undefined;
-    if (!tie) kind = node.type === "containerLine" ? "container" : "html";
+    const enclosure = index <= reach ? kind : undefined;
+    if (!enclosure) kind = node.type === "containerLine" ? "container" : "html";
     reach = Math.max(reach, closedAt.get(index) ?? -1);
-    return tie;
+    return enclosure;
   });
   return { within, unclosedContainer: Boolean(open.get(CONTAINER)?.length) };
 }

@@ -18,21 +18,21 @@ import { refusal } from "./refusal.js";
 type Placed = Identified & Piece;
 
 /** A block of the new order, with what happened to it. */
-interface Arrival extends Identified {
+interface Arranged extends Identified {
   /** Its old position, or -1. */
   was: number;
   edited: boolean;
   /** New here, or moved past more than one block. */
-  travelled: boolean;
+  relocated: boolean;
 }
 
 export function fit(before: Placed[], after: Identified[]): string[] {
-  const arrivals = arrivalsOf(before, after);
+  const arranged = arrangementOf(before, after);
   const newLine = lineEndOf(before.map(({ content, separator_after }) => separator_after + content).join(""));
   // The blocks since the last blank line: a fragment is read within the list item or quote that it ends.
   let run = "";
-  const separators = arrivals.map((block, index) => {
-    const next = arrivals[index + 1];
+  const separators = arranged.map((block, index) => {
+    const next = arranged[index + 1];
     if (!next) return before.at(-1)?.separator_after ?? newLine;
     const kept =
       block.was >= 0 && next.was === block.was + 1 ? before[block.was]?.separator_after : undefined;
@@ -43,10 +43,10 @@ export function fit(before: Placed[], after: Identified[]): string[] {
     run = countLineEnds(separator) > 1 ? "" : run + block.content + separator;
     return separator;
   });
-  checkOpening(arrivals, separators);
+  checkOpening(arranged, separators);
   return separators;
 
-  function between(text: string, block: Arrival, next: Arrival, kept: string | undefined): string {
+  function between(text: string, block: Arranged, next: Arranged, kept: string | undefined): string {
     const blank = newLine + newLine;
     const firm = blank + EMPTY_COMMENT + blank;
     const usual = listsMeet(text, next.content) ? listSpacing(before, block, next, newLine) : blank;
@@ -58,15 +58,15 @@ export function fit(before: Placed[], after: Identified[]): string[] {
   }
 }
 
-function arrivalsOf(before: Placed[], after: Identified[]): Arrival[] {
+function arrangementOf(before: Placed[], after: Identified[]): Arranged[] {
   const positions = new Map(before.map(({ id }, index) => [id, index]));
   const staying = new Set(after.map(({ id }) => id));
   const ranks = new Map(before.filter(({ id }) => staying.has(id)).map(({ id }, rank) => [id, rank]));
   let rank = 0;
   return after.map(({ id, content }) => {
     const was = positions.get(id) ?? -1;
-    const travelled = was < 0 || Math.abs((ranks.get(id) ?? 0) - rank++) > 1;
-    return { id, content, was, travelled, edited: before[was]?.content !== content };
+    const relocated = was < 0 || Math.abs((ranks.get(id) ?? 0) - rank++) > 1;
+    return { id, content, was, relocated, edited: before[was]?.content !== content };
   });
 }
 
@@ -84,7 +84,7 @@ function linksBetween(
 }
 
 /** Fragments of one paragraph stay one paragraph. */
-function withinParagraph(before: Placed[], block: Arrival, next: Arrival): string | undefined {
+function withinParagraph(before: Placed[], block: Arranged, next: Arranged): string | undefined {
   const links = linksBetween(before, block.was, next.was, (a, b) =>
     flowsOn(a.content, a.separator_after, b.content),
   );
@@ -99,18 +99,18 @@ const areItems = (a: Piece, b: Piece): boolean =>
   a.separator_after.trim() === "" && listsMeet(a.content, b.content);
 
 /** An item takes the spacing of the list that it joins. Two lists that merely meet get none, and stay two. */
-function listSpacing(before: Placed[], block: Arrival, next: Arrival, newLine: string): string | undefined {
+function listSpacing(before: Placed[], block: Arranged, next: Arranged, newLine: string): string | undefined {
   const [shared] = linksBetween(before, block.was, next.was, areItems);
   if (shared !== undefined) return shared;
-  const [guest, host] = block.travelled ? [block, next] : [next, block];
-  if (!guest.travelled || outline(guest.content).length > 1) return undefined;
-  const neighbours = [host.was - 1, host.was + 1].filter((position) => position < before.length);
-  return neighbours.flatMap((position) => linksBetween(before, host.was, position, areItems))[0] ?? newLine;
+  const [joining, member] = block.relocated ? [block, next] : [next, block];
+  if (!joining.relocated || outline(joining.content).length > 1) return undefined;
+  const neighbours = [member.was - 1, member.was + 1].filter((position) => position < before.length);
+  return neighbours.flatMap((position) => linksBetween(before, member.was, position, areItems))[0] ?? newLine;
 }
 
-/** Front matter and a byte-order mark mean what they do only at the very start. */
-function checkOpening(arrivals: Arrival[], separators: string[]): void {
-  for (const { content, was } of arrivals.slice(1)) {
+/** Front matter and a byte-order mark are valid only at the very start of an article. */
+function checkOpening(arranged: Arranged[], separators: string[]): void {
+  for (const { content, was } of arranged.slice(1)) {
     if (was > 0) continue;
     if (hasFrontMatter(content))
       throw refusal(
@@ -126,8 +126,8 @@ function checkOpening(arrivals: Arrival[], separators: string[]): void {
       );
     }
   }
-  const [first] = arrivals;
-  const text = arrivals.map(({ content }, index) => content + separators[index]).join("");
+  const [first] = arranged;
+  const text = arranged.map(({ content }, index) => content + separators[index]).join("");
   if (first && (bodyStart(text) !== bodyStart(first.content) || (first.was > 0 && hasFrontMatter(text)))) {
     throw refusal(
       "front_matter",

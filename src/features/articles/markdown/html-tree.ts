@@ -19,7 +19,7 @@ import { closesContainer, SWALLOWED_CLOSER } from "./divide.js";
 import { parseFully, walk } from "./parse.js";
 
 /** What the blocks of one article share. */
-export interface Article {
+interface Article {
   definitions: Definitions;
   /** Footnotes are numbered as they are first met. */
   footnotes: Map<string, number>;
@@ -29,7 +29,7 @@ const OWN_CLASS: [string, RegExp] = [
   "className",
   /^(?:callout(?:-[a-z]+)?|footnote(?:-number)?|definition)$/,
 ];
-// A block's text must not take the keyboard, nor pose as one of the page's controls.
+// A block's HTML must not capture keyboard focus or imitate the page's controls.
 const WITHHELD = new Set(["accessKey", "tabIndex", "action", "method", "htmlFor"]);
 const attributes = defaultSchema.attributes ?? {};
 const tagNames = defaultSchema.tagNames ?? [];
@@ -93,7 +93,7 @@ const trees = new LRUCache<string, string>({
   sizeCalculation: (json, key) => json.length + key.length,
 });
 
-/** Sanitised, and the caller's to change. */
+/** A sanitised tree. It is a fresh copy, which the caller may change. */
 export function safeTree(markdown: string, article: Article): Nodes {
   const known = trees.get(markdown);
   if (known) return JSON.parse(known);
@@ -161,7 +161,7 @@ function asAlert(node: RootContent): RootContent {
 
 const asText = (value: string): Paragraph => ({ type: "paragraph", children: [{ type: "text", value }] });
 
-export function shapeCallouts(parent: Parent): void {
+function shapeCallouts(parent: Parent): void {
   const shaped: RootContent[] = [];
   const open: { line: string; at: number }[] = [];
   const close = (): void => {

@@ -37,7 +37,10 @@ export function outline(text: string, window = WINDOW): Unit[] {
   return units;
 }
 
-/** The last two units may change with the next line, and text just under a definition is read as part of it. */
+/**
+ * How many units are final. The last two may change with the next line, and text just under a definition may
+ * belong to it.
+ */
 function countSettled(units: Unit[]): number {
   return units.findLastIndex(({ node }, index) => {
     const previous = units[index - 1]?.node;
@@ -64,7 +67,7 @@ function unitsBetween(text: string, from: number, to: number): Unit[] {
 }
 
 /** Items are of one list when they are neighbours and this is the same: a bullet, or what follows the number. */
-export const markerOf = (unit: Unit | undefined): string | undefined =>
+const markerOf = (unit: Unit | undefined): string | undefined =>
   unit?.node.type === "listItem" ? /[-+*.)]/.exec(unit.source)?.[0] : undefined;
 
 export const inOneList = (first: Unit | undefined, second: Unit | undefined): boolean =>
@@ -78,7 +81,7 @@ export const leafKinds = (text: string): string[] =>
     .flatMap(({ node }) => [...walk(node)].map(({ type }) => type))
     .filter((type) => LEAVES.has(type));
 
-// What the parser makes of two texts side by side.
+// How the parser reads two texts that are placed side by side.
 
 const listMarkers = new LRUCache<string, { opening?: string; closing?: string }>({
   maxSize: 8_000_000,
@@ -112,10 +115,12 @@ const shapeOf = (units: Unit[]): string[] => units.map(({ node, source }) => `${
 /** Each text is read as it would be alone. */
 export function staysApart(first: string, separator: string, second: string): boolean {
   const together = shapeOf(outline(first + separator + second));
-  // The new line keeps what is not first from being read as front matter.
+  // The newline stops the second text from being read as front matter.
   const apart = [first, separator, `\n${second}`].flatMap((text) => shapeOf(outline(text)));
   return together.length === apart.length && together.every((shape, index) => shape === apart[index]);
 }
+
+// Lines and white space.
 
 const isLineEnd = (character: string | undefined): boolean => character === "\n" || character === "\r";
 

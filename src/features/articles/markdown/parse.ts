@@ -8,7 +8,7 @@ import { containers, containersInTree, type IsDefined, labelsInForce, mathWithou
 export const BYTE_ORDER_MARK = "\uFEFF";
 
 const extensions = [gfm(), mathWithoutPrices(), containers];
-// Bare addresses are looked for at every letter, which is slow, so only where there may be one.
+// GFM checks for a bare URL at every letter, which is slow, so that is enabled only for text that may have one.
 const MAY_HOLD_ADDRESS = /@|www\.|:\/\//i;
 const withoutAddresses = extensions.map(({ text = {}, ...rest }) => ({
   ...rest,
@@ -33,7 +33,8 @@ const WITHOUT_INLINES: Options = {
   mdastExtensions,
 };
 
-// The parser drops a leading mark without counting it. The new line keeps it, and `startOf` allows for that.
+// The parser drops a leading byte-order mark, which shifts its offsets. A newline in front prevents that, and
+// `startOf` and `endOf` subtract it.
 const parse = (text: string, options: Options): Root => fromMarkdown(`\n${text}`, options);
 
 export const startOf = (node: Nodes): number => (node.position?.start.offset ?? 1) - 1;

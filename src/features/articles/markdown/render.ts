@@ -87,7 +87,7 @@ const slugOf = (text: string): string =>
     .replaceAll(" ", "-") || "section";
 
 /** Gives an article's headings ids, keeps all ids distinct, and points links within the page at them. */
-export class Anchors {
+class Anchors {
   readonly #repeats = new Map<string, number>();
 
   apply(elements: Element[]): RenderedBlock["headings"] {
@@ -125,7 +125,7 @@ export class Anchors {
 }
 
 /** The path that an address names, if that is relative to the document. */
-export function relativePath(address: string): string | undefined {
+function relativePath(address: string): string | undefined {
   const [path] = address.split(/[?#]/);
   if (!path || /^(?:[a-z][a-z\d+.-]*:|\/\/)/i.test(path)) return undefined;
   try {
@@ -135,7 +135,7 @@ export function relativePath(address: string): string | undefined {
   }
 }
 
-export function* elementsOf(node: Nodes): Generator<Element> {
+function* elementsOf(node: Nodes): Generator<Element> {
   if (node.type === "element") yield node;
   if ("children" in node) for (const child of node.children) yield* elementsOf(child);
 }

@@ -5,7 +5,7 @@ import { math } from "micromark-extension-math";
 import type { Construct, Extension, State } from "micromark-util-types";
 
 /** A line that opens or closes a `:::` container. */
-export interface ContainerLine extends Literal {
+interface ContainerLine extends Literal {
   type: "containerLine";
 }
 

@@ -7,7 +7,7 @@ import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
 import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, id, slug } from "../fields.js";
 import { Rights } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import type { ActionResult } from "../views.js";
 
 export interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
@@ -27,7 +27,7 @@ const neighbour = {
   after: id.optional().describe('the id of the block that it follows, or "" for the top'),
   after_hash: hash.optional().describe("that block's content_hash, to be refused if it was cut since"),
 };
-// Markdown has pipes of its own.
+// Markdown can contain pipes, so this argument takes the rest of a tag's body.
 const content = text.meta({
   description: "the block's whole Markdown, to the end of a body",
   "x-rest": true,
@@ -116,7 +116,7 @@ export type ProposalKind = (typeof PROPOSAL_KINDS)[number];
 
 /** The arguments of an action that a proposal carries in its payload. */
 export function payloadSchema(kind: ProposalKind): z.ZodObject {
-  // Whether to publish is not for a proposal's author to say.
+  // Only the reviewer may decide to publish, so a proposal cannot carry that argument.
   return z.strictObject(
     Object.fromEntries(
       Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed) && name !== "publish"),
@@ -135,7 +135,7 @@ export function applyProposal(
   return apply(editor, { ...payload, ...target });
 }
 
-export function actionRows(parts: BlockParts) {
+export function actionRows(services: ArticleServices) {
   const row = <const Key extends string, Shape extends z.ZodRawShape>(
     key: Key,
     { apply, ...declared }: Action<Shape>,
@@ -148,7 +148,7 @@ export function actionRows(parts: BlockParts) {
       ontology: "articles",
       routes: [`POST /api/blocks/${key.replace("BLOCK_", "").toLowerCase()}`],
       async run(args, context) {
-        const draft = await Draft.begin(parts);
+        const draft = await Draft.begin(services);
         return changeOf(draft, context, await apply(new Editor(draft, new Rights(context.caller)), args));
       },
     });

@@ -9,22 +9,23 @@ import { authorOf, changeOf, commitDraft } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { putArticle, requireArticleUnchanged } from "../editing/put.js";
 import { mergeImport, requireSameFile } from "../editing/reimport.js";
-import { EXAMPLE_HASH, hash, slug } from "../fields.js";
-import { findArticle, pageOfQuery, paging, readable, summaryOf, textOf } from "../queries.js";
+import { EXAMPLE_HASH, hash, paging, slug } from "../fields.js";
+import { findArticle, pageOfQuery, readable, summaryOf, textOf } from "../queries.js";
 import { Rights, readBy } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
 import type { ArticleImport, ArticleList, ArticleText } from "../views.js";
 import { visibleImages } from "./images.js";
 
-export const ARTICLE_FIELDS = {
+const ARTICLE_FIELDS = {
   slug,
   title: oneLine.max(300).optional().describe("its title; by default the present one, or the first heading"),
   markdown: text.describe("the whole text"),
+  public: z.boolean().optional().describe("whether anyone may read it; a new article is private by default"),
 };
 
-export function articleRows(parts: BlockParts) {
-  const { db } = parts;
+export function articleRows(services: ArticleServices) {
+  const { db } = services;
   return [
     capability({
       key: "ARTICLE_LIST",
@@ -65,7 +66,7 @@ export function articleRows(parts: BlockParts) {
         const article = readable(await findArticle(db, slug), slug, rights);
         const markdown = textOf(article.entries);
         if (format === "markdown") return markdown;
-        const images = await visibleImages(parts, article, rights);
+        const images = await visibleImages(services, article, rights);
         const imports = db.selectFrom("article_imports").select("file").where("slug", "=", slug);
         const file = rights.covers(slug) && (await imports.executeTakeFirst())?.file;
         return { ...summaryOf(article), ...(file && { file }), images, markdown };
@@ -78,10 +79,6 @@ export function articleRows(parts: BlockParts) {
         "you have a whole document. To change a passage in every article that shares it, use BLOCK_EDIT.",
       args: {
         ...ARTICLE_FIELDS,
-        public: z
-          .boolean()
-          .optional()
-          .describe("whether anyone may read it; a new article is private by default"),
         expected_hash: hash.optional().describe("the body_hash that you read, unless the article is new"),
       },
       example: "runbook|Runbook|Drain the node first.",
@@ -91,7 +88,7 @@ export function articleRows(parts: BlockParts) {
       routes: ["PUT /api/articles/:slug"],
       async run({ expected_hash, ...put }, context) {
         new Rights(context.caller).require(put.slug);
-        const draft = await Draft.begin(parts);
+        const draft = await Draft.begin(services);
         const before = await draft.article(put.slug);
         requireArticleUnchanged(put.slug, expected_hash || NEW, before);
         return changeOf(draft, context, await putArticle(draft, put, context.baseUrl));
@@ -115,7 +112,7 @@ export function articleRows(parts: BlockParts) {
       async run({ slug, title, public: isPublic, expected_hash }, context) {
         const rights = new Rights(context.caller);
         rights.require(slug);
-        const draft = await Draft.begin(parts);
+        const draft = await Draft.begin(services);
         const article = readable(await draft.article(slug), slug, rights);
         if (expected_hash) requireArticleUnchanged(slug, expected_hash, article);
         const heading = { slug, title: title ?? article.title, public: Number(isPublic ?? article.public) };
@@ -140,7 +137,7 @@ export function articleRows(parts: BlockParts) {
       async run({ slug, expected_hash }, context) {
         const rights = new Rights(context.caller);
         rights.require(slug);
-        const draft = await Draft.begin(parts);
+        const draft = await Draft.begin(services);
         const article = readable(await draft.article(slug), slug, rights);
         requireArticleUnchanged(slug, expected_hash, article);
         draft.deletions.push(article);
@@ -170,17 +167,13 @@ const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
     "Export the article and merge by hand, choose another slug, or import with overwrite to replace its text.",
   );
 
-export const importRow = (parts: BlockParts) =>
+export const importRow = (services: ArticleServices) =>
   capability({
     key: "ARTICLE_IMPORT",
     what: "Bring in a Markdown file as an article, keeping the edits made to the article since its last import.",
     whenToUse: "the text also lives in a file, which `grammar import markdown` sends.",
     args: {
       ...ARTICLE_FIELDS,
-      public: z
-        .boolean()
-        .optional()
-        .describe("whether anyone may read it; a new article is private by default"),
       overwrite: z.boolean().default(false).describe("take the file as it is, dropping those edits"),
       file: oneLine
         .max(1000)
@@ -200,10 +193,10 @@ export const importRow = (parts: BlockParts) =>
     async run({ overwrite, file: path, source, ...put }, context) {
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);
-      const draft = await Draft.begin(parts);
+      const draft = await Draft.begin(services);
       draft.checkSize(file);
       const before = await draft.article(slug);
-      const last = await lastImport(parts.db, slug);
+      const last = await lastImport(services.db, slug);
       const imported = last?.markdown;
       const held = before && !overwrite ? textOf(before.entries) : file;
       if (imported === undefined && held !== file) throw cannotMerge(slug, false);

@@ -4,11 +4,11 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { EXAMPLE_RECEIPT } from "../../../kernel/ledger/receipts.js";
-import { CRITIQUE_ARGS, Critic, type CritiqueKey, type Voice } from "../feedback/critic.js";
+import { CRITIQUE_ARGS, type Critic, type CritiqueKey, CritiqueValidator } from "../feedback/critic.js";
 import { addFeedback, viewOf } from "../feedback/records.js";
 import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
 import { Rights } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 
 const CRITIQUE = {
   tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
@@ -17,18 +17,18 @@ const CRITIQUE = {
   access: "visitors" as const,
 };
 
-function voiceOf({ caller, receipt }: CallContext): Voice {
-  const voice = { rights: new Rights(caller), receipt };
-  if (!(caller instanceof TokenCaller)) return voice;
+function criticOf({ caller, receipt }: CallContext): Critic {
+  const critic = { rights: new Rights(caller), receipt };
+  if (!(caller instanceof TokenCaller)) return critic;
   const { invitation, name } = caller.token.record;
-  // Whatever fetches a link for a model may fetch it more than once.
+  // A model's browsing tool may fetch one link several times, so repeats are recorded once.
   const onceUnder = invitation !== null || caller.inUrl ? caller.actor : undefined;
-  return { ...voice, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
+  return { ...critic, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
 }
 
-export function critiqueRows(parts: BlockParts) {
+export function critiqueRows(services: ArticleServices) {
   async function record(key: CritiqueKey, args: JsonObject, context: CallContext) {
-    const feedback = await new Critic(parts, voiceOf(context)).prepare(key, args);
+    const feedback = await new CritiqueValidator(services, criticOf(context)).prepare(key, args);
     return new Change((transaction) => addFeedback(transaction, feedback));
   }
 
@@ -66,7 +66,7 @@ export function critiqueRows(parts: BlockParts) {
   ];
 }
 
-export const proposalRow = ({ db }: BlockParts) =>
+export const proposalRow = ({ db }: ArticleServices) =>
   capability({
     key: "BLOCK_PROPOSAL",
     what: "See what became of a proposal, by its receipt. It needs no credential.",
@@ -84,7 +84,7 @@ export const proposalRow = ({ db }: BlockParts) =>
       if (record) {
         const rights = new Rights(caller);
         const view = await viewOf(db, record, rights);
-        // A receipt is no secret, so it opens nothing that was proposed in private.
+        // A receipt id is not secret, so it must not reveal the text of a private proposal.
         return rights.sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
       }
       throw new GrammarError(

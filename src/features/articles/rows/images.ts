@@ -5,11 +5,11 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { oneLine } from "../../../kernel/fields.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
-import { takeTurn } from "../editing/commit.js";
+import { nextRevision } from "../editing/commit.js";
 import { slug } from "../fields.js";
-import { findArticle, findRecord, readable, textOf } from "../queries.js";
+import { findArticle, readable, requireArticle, textOf } from "../queries.js";
 import { Rights } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import type { ArticleRecord } from "../tables.js";
 import type { Image, ImageSummary } from "../views.js";
 
@@ -29,12 +29,12 @@ const TYPES_BY_EXTENSION = new Map(
 
 const path = oneLine.min(1).max(600).describe("the image's path as the Markdown gives it, decoded");
 
-/** By body_hash, so that a page's images cost one parse between them. */
+/** Keyed by body_hash, so that serving all the images of a page parses its text once. */
 const pathsInText = new LRUCache<string, string[]>({ max: 200 });
 
 /** A reader with no rights on the article gets only the images that its text shows now. */
 export async function visibleImages(
-  { db, markdown }: BlockParts,
+  { db, markdown }: ArticleServices,
   { slug, body_hash }: ArticleRecord,
   rights: Rights,
 ): Promise<ImageSummary[]> {
@@ -61,8 +61,8 @@ function mimeTypeOf(path: string): string {
   );
 }
 
-export function imageRows(parts: BlockParts) {
-  const { db, limits } = parts;
+export function imageRows(services: ArticleServices) {
+  const { db, limits } = services;
   return [
     capability({
       key: "ARTICLE_IMAGE_PUT",
@@ -89,8 +89,8 @@ export function imageRows(parts: BlockParts) {
         }
         const image = { path, mime_type: mimeTypeOf(path), hash: sha256(bytes) };
         return new Change(async ({ db }) => {
-          await takeTurn(db);
-          readable(await findRecord(db, slug), slug, rights);
+          await nextRevision(db);
+          await requireArticle(db, slug, rights);
           await db.deleteFrom("article_images").where("slug", "=", slug).where("path", "=", path).execute();
           await db
             .insertInto("article_images")
@@ -113,11 +113,7 @@ export function imageRows(parts: BlockParts) {
       routes: ["GET /api/articles/:slug/image"],
       async run({ slug, path }, { caller }): Promise<Image> {
         const rights = new Rights(caller);
-        const visible = await visibleImages(
-          parts,
-          readable(await findRecord(db, slug), slug, rights),
-          rights,
-        );
+        const visible = await visibleImages(services, await requireArticle(db, slug, rights), rights);
         const image = await db
           .selectFrom("article_images")
           .select(["path", "mime_type", "hash", "base64"])

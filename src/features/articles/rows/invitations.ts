@@ -15,21 +15,21 @@ import type { Directory } from "../../../kernel/rows/directory.js";
 import { inputSchemaOf } from "../../../kernel/rows/row-of.js";
 import { joinBody } from "../../../kernel/syntax/body.js";
 import { formatTag, scanTags, type Tag } from "../../../kernel/syntax/tags.js";
-import { takeTurn } from "../editing/commit.js";
-import { CRITIQUE_ARGS, Critic, type CritiqueKey, isCritique } from "../feedback/critic.js";
+import { nextRevision } from "../editing/commit.js";
+import { CRITIQUE_ARGS, type CritiqueKey, CritiqueValidator, isCritique } from "../feedback/critic.js";
 import { addFeedback, type NewFeedback } from "../feedback/records.js";
 import { actor, EXAMPLE_BLOCK, slug } from "../fields.js";
 import { graphOf } from "../graph.js";
-import { findRecord, readable } from "../queries.js";
+import { requireArticle } from "../queries.js";
 import { Rights } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
 import type { Graph, Invitation, Invite, Pasted } from "../views.js";
 
 const WEEK_SECONDS = 7 * 24 * 60 * 60;
 const INVITED_ROWS = [...Object.keys(CRITIQUE_ARGS), "BLOCK_INVITATION"];
 
-export const invitationRows = ({ db, limits }: BlockParts, directory: Directory) => [
+export const invitationRows = ({ db, limits }: ArticleServices, directory: Directory) => [
   capability({
     key: "ARTICLE_INVITE",
     what: "Make a link, good for a week, by which a critic can read one article and comment, vote and suggest on it.",
@@ -45,8 +45,8 @@ export const invitationRows = ({ db, limits }: BlockParts, directory: Directory)
       const { caller, baseUrl } = context;
       const rights = new Rights(caller);
       rights.require(slug);
-      readable(await findRecord(db, slug), slug, rights);
-      // The invitation is minted from its maker, and would be refused whatever its maker is.
+      await requireArticle(db, slug, rights);
+      // An invitation cannot do more than the token that mints it, so fail now if that token lacks one of these rows.
       for (const key of INVITED_ROWS) await requireRightTo(directory, key, context);
       const grant = {
         scope: new Scope([`rows:${INVITED_ROWS}`, `article:${slug}`]),
@@ -57,8 +57,8 @@ export const invitationRows = ({ db, limits }: BlockParts, directory: Directory)
       };
       return new Change(async (transaction): Promise<Invite> => {
         // An article that is deleted meanwhile must not leave a live invitation behind.
-        await takeTurn(transaction.db);
-        readable(await findRecord(transaction.db, slug), slug, rights);
+        await nextRevision(transaction.db);
+        await requireArticle(transaction.db, slug, rights);
         const { secret, token } = await mintToken(transaction, grant, tokenOf(caller));
         const { id, expires_at } = token.record;
         return { id, token: secret, url: `${baseUrl}/a/${slug}/invite?share=${secret}`, expires_at };
@@ -102,7 +102,7 @@ const INSTRUCTIONS = [
 ];
 
 /** An article's graph, with what a model needs to answer by link or by tag. */
-export function invitationOf(graph: Graph, expires_at: string | null, baseUrl: string): Invitation {
+function invitationOf(graph: Graph, expires_at: string | null, baseUrl: string): Invitation {
   const { block_id = "BLOCK_ID", content_hash = "CONTENT_HASH" } = graph.blocks[0] ?? {};
   const example = (what: string, key: CritiqueKey, values: string[]): Invitation["examples"][number] => {
     const body = joinBody(values, Object.keys(CRITIQUE_ARGS[key]).length);
@@ -135,12 +135,12 @@ export function invitationOf(graph: Graph, expires_at: string | null, baseUrl: s
 
 const FENCE_LINE = /^[ \t]*(?:`{3,}|~{3,})\w*[ \t\r]*$/gm;
 
-export function pasteRow(parts: BlockParts) {
-  const { db, limits } = parts;
+export function pasteRow(services: ArticleServices) {
+  const { db, limits } = services;
 
   function tagsIn(answer: string): ReturnType<typeof scanTags> {
     const plain = scanTags(answer, limits.tags);
-    // Chat models like to fence their whole answer. Nothing here is run, so that is forgiven.
+    // Chat models like to fence their whole answer. Nothing here is run, so a fenced answer is accepted.
     const found = plain.tags.length > 0 ? plain : scanTags(answer.replace(FENCE_LINE, ""), limits.tags);
     if (found.tags.length > limits.tags) throw overLimit("The number of tags", "tags", limits.tags);
     if (found.tags.length > 0) return found;
@@ -152,7 +152,7 @@ export function pasteRow(parts: BlockParts) {
     );
   }
 
-  function prepare(critic: Critic, { key, body, surplusCloser }: Tag): Promise<NewFeedback> {
+  function prepare(validator: CritiqueValidator, { key, body, surplusCloser }: Tag): Promise<NewFeedback> {
     if (!isCritique(key)) {
       throw new GrammarError(
         "scope_mismatch",
@@ -167,7 +167,7 @@ export function pasteRow(parts: BlockParts) {
       { body: body.trim() },
       { maxDepth: limits.json_depth },
     );
-    return critic.prepare(key, parseArguments(z.strictObject(args), bound, "bad_arguments") as JsonObject);
+    return validator.prepare(key, parseArguments(z.strictObject(args), bound, "bad_arguments") as JsonObject);
   }
 
   return capability({
@@ -191,15 +191,21 @@ export function pasteRow(parts: BlockParts) {
     async run({ slug, actor, text }, { caller, receipt }) {
       const rights = new Rights(caller);
       rights.require(slug);
-      readable(await findRecord(db, slug), slug, rights);
+      await requireArticle(db, slug, rights);
       const name = actor || "a pasted answer";
-      const critic = new Critic(parts, { rights, receipt, name, only: slug, onceUnder: `${slug} ${name}` });
+      const validator = new CritiqueValidator(services, {
+        rights,
+        receipt,
+        name,
+        only: slug,
+        onceUnder: `${slug} ${name}`,
+      });
       const { tags, ignored } = tagsIn(text);
       const prepared: NewFeedback[] = [];
       const refused: Pasted["refused"] = [];
       for (const tag of tags) {
         try {
-          prepared.push(await prepare(critic, tag));
+          prepared.push(await prepare(validator, tag));
         } catch (error) {
           if (!(error instanceof GrammarError)) throw error;
           refused.push({

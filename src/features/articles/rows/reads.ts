@@ -2,19 +2,19 @@ import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
 import { originsOf } from "../editing/departures.js";
 import { viewsOf } from "../feedback/records.js";
-import { block_id, EXAMPLE_BLOCK, slug } from "../fields.js";
+import { block_id, EXAMPLE_BLOCK, paging, slug } from "../fields.js";
 import { graphOf, talliesOf } from "../graph.js";
 import { guideOf } from "../guide.js";
-import { blockSummary, findBlocks, pageOfList, pageOfQuery, paging, requireBlock } from "../queries.js";
+import { blockSummary, findBlocks, pageOfList, pageOfQuery, requireBlock } from "../queries.js";
 import { Rights, seenBy } from "../rights.js";
 import { BlockSearch } from "../search.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
 import type { BlockView, Comments, History, SearchResults } from "../views.js";
 
 const READS = { effect: "read", ontology: "articles", access: "visitors" } as const;
 
-export function blockReads({ db, limits }: BlockParts) {
+export function readRows({ db, limits }: ArticleServices) {
   const search = new BlockSearch(db);
   return [
     capability({

@@ -4,12 +4,12 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Transaction } from "../../../kernel/store/store.js";
-import { authorOf, commitDraft, takeTurn } from "../editing/commit.js";
+import { authorOf, commitDraft, nextRevision } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
 import { body, checkLength } from "../feedback/critic.js";
 import { addFeedback, requireFeedback, viewOf, viewsOf } from "../feedback/records.js";
-import { id as anyId, slug } from "../fields.js";
+import { id as anyId, paging, slug } from "../fields.js";
 import {
   type Article,
   type Block,
@@ -18,10 +18,9 @@ import {
   groupBy,
   inChunks,
   pageOfQuery,
-  paging,
 } from "../queries.js";
 import { coveredBy, Rights, writtenIn } from "../rights.js";
-import type { BlockParts } from "../server.js";
+import type { ArticleServices } from "../server.js";
 import type { FeedbackRecord } from "../tables.js";
 import type { Feedback, Inbox } from "../views.js";
 import { applyProposal, type ProposalKind } from "./actions.js";
@@ -39,7 +38,7 @@ const filters = {
 
 type Filter = z.output<z.ZodObject<typeof filters>>;
 
-export function inboxRows({ db }: BlockParts) {
+export function inboxRows({ db }: ArticleServices) {
   function matching(types: FeedbackRecord["type"][], { slug, state }: Filter, rights: Rights) {
     let query = db.selectFrom("block_feedback").where("type", "in", types).where(coveredBy(rights));
     if (slug) {
@@ -133,28 +132,25 @@ function requireOpenProposal({ id, type, state, hidden }: FeedbackRecord): void 
     throw new GrammarError("invalid", `${id} is hidden.`, "Show it again with REVIEW_HIDE and undo.");
 }
 
-/** By version, since a block that was changed and changed back has its old hash again. */
+const outdated = (message: string, details?: JsonObject): GrammarError =>
+  new GrammarError(
+    "STALE",
+    message,
+    "Reject the proposal, and make the change directly if it is still wanted.",
+    details,
+  );
+
+/** Compares versions and not hashes, since a block that was changed and changed back has its old hash again. */
 function requireSameVersion(
   { version }: FeedbackRecord,
   { current_version, content_hash, content }: Block,
 ): void {
   if (version === current_version) return;
-  throw new GrammarError(
-    "STALE",
-    "The block has changed since this was proposed.",
-    "Reject the proposal, and make the change directly if it is still wanted.",
-    { current_hash: content_hash, content },
-  );
+  throw outdated("The block has changed since this was proposed.", { current_hash: content_hash, content });
 }
 
 /** The proposal's own arguments, with a place given by its neighbour alone. */
 function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Article | undefined): JsonObject {
-  const outdated = (message: string): GrammarError =>
-    new GrammarError(
-      "STALE",
-      message,
-      "Reject the proposal, and make the change directly if it is still wanted.",
-    );
   if (!article || audience !== article.slug)
     throw outdated("The article that this was proposed for was deleted.");
   const given = parseStored<JsonObject>(payload ?? "{}");
@@ -165,7 +161,7 @@ function argumentsOf({ payload, seq, audience }: FeedbackRecord, article: Articl
   return given;
 }
 
-export function reviewRows(parts: BlockParts) {
+export function reviewRows(services: ArticleServices) {
   function review<More extends JsonObject = Record<never, never>>(
     id: string,
     reply: string | undefined,
@@ -174,10 +170,10 @@ export function reviewRows(parts: BlockParts) {
     more?: More,
   ): Change<Feedback & More> {
     const { caller, receipt } = context;
-    checkLength("The reply", reply ?? "", parts.limits);
+    checkLength("The reply", reply ?? "", services.limits);
     return new Change(async (transaction) => {
       const { db } = transaction;
-      await takeTurn(db);
+      await nextRevision(db);
       const record = await requireFeedback(db, id, new Rights(caller));
       const { state = record.state, hidden = record.hidden } = await decide(record, transaction);
       await db.updateTable("block_feedback").set({ state, hidden }).where("id", "=", id).execute();
@@ -207,8 +203,8 @@ export function reviewRows(parts: BlockParts) {
       routes: ["POST /api/blocks/proposals/:id/accept"],
       async run({ id, note }, context) {
         const rights = new Rights(context.caller);
-        const draft = await Draft.begin(parts);
-        const proposal = await requireFeedback(parts.db, id, rights);
+        const draft = await Draft.begin(services);
+        const proposal = await requireFeedback(services.db, id, rights);
         requireOpenProposal(proposal);
         const { block_id, content_hash, article_slug, kind } = proposal;
         const slug = article_slug ?? "";
