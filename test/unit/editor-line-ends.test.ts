@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { withLineEndsOf } from "../../src/features/objects/pages/line-ends.js";
+import { restoreLineEnds } from "../../src/features/objects/pages/editor.js";
 
 const text = fc
   .array(fc.constantFrom("a", "b", "\n", "\r\n", "\r"), { maxLength: 30 })
@@ -10,8 +10,8 @@ const inTextArea = (stored) => stored.replace(/\r\n?/g, "\n");
 test("untouched text is saved as it was, and an edit is saved as it was typed", () => {
   fc.assert(
     fc.property(text, text.map(inTextArea), (stored, typed) => {
-      expect(withLineEndsOf(stored, inTextArea(stored))).toBe(stored);
-      expect(inTextArea(withLineEndsOf(stored, typed))).toBe(typed);
+      expect(restoreLineEnds(stored, inTextArea(stored))).toBe(stored);
+      expect(inTextArea(restoreLineEnds(stored, typed))).toBe(typed);
     }),
     { seed: 9, numRuns: 500 },
   );

@@ -23,6 +23,9 @@ export type Edit = (before: string | undefined) => string | undefined;
 /** The result of a write. It has `current_hash`, unless the object was deleted. */
 type Written = { path: string; current_hash?: string; deleted?: boolean; version: number; claims: Claim[] };
 
+/** The details of a write's STALE error. `merged` is set if both changes can be kept. */
+export type StaleDetails = { current_hash: string; claims: Claim[]; merged?: string; content: string };
+
 type Attempt = { object: OpenObject; expectedHash: string; edit: Edit };
 
 /** The compare-and-swap and history that every family of paths shares. */
@@ -99,8 +102,8 @@ async function compare(db: Database, attempt: Attempt, content: string | undefin
       current_hash: current.current_hash,
       claims: await claimsOn(db, object.path),
       merged,
-      content,
-    });
+      content: current.content,
+    } satisfies StaleDetails);
   }
 }
 

@@ -4,7 +4,7 @@ import { mergeLines } from "../../util/merge-lines.js";
 const BYTE_ORDER_MARK = "\uFEFF";
 const ENDS = ["\n", "\r", "\r\n"];
 
-const LINE_END = /\r\n?|\n/g;
+export const LINE_END = /\r\n?|\n/g;
 
 export const toLf = (text: string): string => text.replace(/\r\n?/g, "\n");
 

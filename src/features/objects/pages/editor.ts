@@ -1,12 +1,14 @@
+import { diffArrays } from "diff";
 import { html } from "hono/html";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
 import type { Action, Effect, PageContext, Screen } from "../../../doors/web/screen.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import type { StaleDetails } from "../objects.js";
+import { LINE_END } from "../text.js";
 import { lineChanges } from "./line-changes.js";
-import { withLineEndsOf } from "./line-ends.js";
-import { claimNotices, findObject, type ObjectText, objectAddress, objectScreen } from "./object.js";
+import { claimNotices, findObject, objectAddress, objectScreen } from "./object.js";
 
 export async function newObjectScreen(context: PageContext): Promise<Screen> {
   const path = input("path", "Path", {
@@ -31,7 +33,7 @@ export async function newObjectScreen(context: PageContext): Promise<Screen> {
 export async function editScreen(context: PageContext): Promise<Screen> {
   const [path = "", version] = ["path", "version"].map(context.query);
   const current = await findObject(context, path);
-  const draft = version ? await context.readUntyped<ObjectText>("OBJECT_READ", { path, version }) : current;
+  const draft = version ? await context.read("OBJECT_READ", { path, version }) : current;
   if (draft?.content.includes("\0"))
     throw new GrammarError(
       "invalid",
@@ -69,9 +71,9 @@ export const saveObject: Action = async (context, fields) => {
   const [path, choice] = [fields.text("path"), fields.text("choice")];
   const current_hash = fields.text(choice === "overwrite" ? "their_hash" : "current_hash");
   const stored = await findObject(context, path);
-  const content = withLineEndsOf(stored?.content ?? "", fields.text("content"));
+  const content = restoreLineEnds(stored?.content ?? "", fields.text("content"));
   try {
-    const saved = await context.callUntyped<{ path: string; version: number }>("OBJECT_MUTATE", {
+    const saved = await context.call("OBJECT_MUTATE", {
       path,
       current_hash,
       content,
@@ -82,7 +84,7 @@ export const saveObject: Action = async (context, fields) => {
     };
   } catch (error) {
     if (!(error instanceof GrammarError)) throw error;
-    if (error.code === "STALE") return conflict(error.details as Stale, content, choice);
+    if (error.code === "STALE") return conflict(error.details as StaleDetails, content, choice);
     if (error.code !== "not_found" || stored || current_hash === NEW) throw error;
     return {
       show: warning(
@@ -94,9 +96,7 @@ export const saveObject: Action = async (context, fields) => {
   }
 };
 
-type Stale = { current_hash: string; content: string; merged?: string };
-
-function conflict({ current_hash, content, merged }: Stale, mine: string, choice: string): Effect {
+function conflict({ current_hash, content, merged }: StaleDetails, mine: string, choice: string): Effect {
   if (choice === "merge" && merged !== undefined)
     return {
       set: { content: merged, current_hash },
@@ -118,6 +118,37 @@ const warning = (what: string, theirHash: string, choices: Html): Html =>
 
 export const deleteObject: Action = async (context, fields) => {
   const path = fields.text("path");
-  await context.callUntyped("OBJECT_DELETE", { path, current_hash: fields.text("current_hash") });
+  await context.call("OBJECT_DELETE", { path, current_hash: fields.text("current_hash") });
   return { goto: objectAddress(context, "history", path), notice: "Deleted. Its history stays." };
 };
+
+const MOST_EDITS = 2000;
+
+/**
+ * A text area turns every line end into LF. This gives each untouched line the end that it had in `stored`,
+ * and each new line the end that most lines there have.
+ */
+export function restoreLineEnds(stored: string, typed: string): string {
+  if (!stored.includes("\r")) return typed;
+  const ends = stored.match(LINE_END) ?? [];
+  const count = (end: string): number => ends.filter((each) => each === end).length;
+  const [usual] = ["\r\n", "\n", "\r"].sort((a, b) => count(b) - count(a));
+  const lines = typed.split(LINE_END);
+  const changes = diffArrays(stored.split(LINE_END), lines, { maxEditLength: MOST_EDITS }) ?? [];
+  const kept = new Map<number, string | undefined>();
+  let [inStored, inTyped] = [0, 0];
+  for (const { added, removed, value } of changes) {
+    if (added) inTyped += value.length;
+    else if (removed) inStored += value.length;
+    else for (const _line of value) kept.set(inTyped++, ends[inStored++]);
+  }
+  let text = lines[0] ?? "";
+  let previous: string | undefined;
+  for (const [index, line] of lines.slice(1).entries()) {
+    const end = kept.get(index) ?? usual;
+    // A lone CR and the LF of an empty line after it would read as one line end.
+    previous = previous === "\r" && lines[index] === "" && end === "\n" ? "\r\n" : end;
+    text += previous + line;
+  }
+  return text;
+}

@@ -9,19 +9,9 @@ import { findObject, objectAddress, objectScreen } from "./object.js";
 
 const PAGE = 50;
 
-type Version = {
-  version: number;
-  bytes: number;
-  actor: string | null;
-  receipt: string | null;
-  at: string;
-  deleted: boolean;
-};
-type History = { path: string; total: number; versions: Version[]; next: string | null };
-
 export async function historyScreen(context: PageContext): Promise<Screen> {
-  const { path, total, versions, next } = await context.readUntyped<History>("OBJECT_HISTORY", {
-    path: context.query("path"),
+  const { path, total, versions, next } = await context.read("OBJECT_HISTORY", {
+    path: context.query("path") ?? "",
     limit: PAGE,
     cursor: context.query("cursor"),
   });
@@ -69,8 +59,8 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
 }
 
 export async function changesScreen(context: PageContext): Promise<Screen> {
-  const { path, total } = await context.readUntyped<History>("OBJECT_HISTORY", {
-    path: context.query("path"),
+  const { path, total } = await context.read("OBJECT_HISTORY", {
+    path: context.query("path") ?? "",
     limit: 1,
   });
   const to = Number(context.query("to") ?? total);

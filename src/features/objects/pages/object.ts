@@ -2,18 +2,14 @@ import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import { card, code, empty, pager, tabs, time } from "../../../doors/web/parts.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 
 const PAGE_CHARS = 20_000;
 const VIEWS = { content: "Content", edit: "Edit", history: "History" };
 
-export type ObjectText = {
-  path: string;
-  current_hash: string;
-  content: string;
-  claims: { holder: string; actor: string; expires_at: string }[];
-};
+type ObjectText = RowResult<"OBJECT_READ">;
 
 export const objectAddress = (
   context: PageContext,
@@ -28,7 +24,7 @@ export const findObject = (
   path: string,
   version?: string | number,
 ): Promise<ObjectText | undefined> =>
-  context.readUntyped<ObjectText>("OBJECT_READ", { path, version }).catch((error: unknown) => {
+  context.read("OBJECT_READ", { path, version }).catch((error: unknown) => {
     if (error instanceof GrammarError && error.code === "not_found") return undefined;
     throw error;
   });

@@ -1,8 +1,13 @@
-import type { Pages } from "../../../doors/web/screen.js";
+import { html } from "hono/html";
+import { filterForm, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
+import type { PageContext, Pages, Screen } from "../../../doors/web/screen.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { counted } from "../../../util/wording.js";
 import { deleteObject, editScreen, newObjectScreen, saveObject } from "./editor.js";
 import { changesScreen, historyScreen } from "./history.js";
-import { listScreen } from "./list.js";
-import { contentScreen } from "./object.js";
+import { contentScreen, objectAddress } from "./object.js";
 
 /** A path goes in the query, where its slashes and dots mean nothing to a browser or a proxy. */
 export const pages: Pages = {
@@ -18,3 +23,62 @@ export const pages: Pages = {
   },
   actions: { "object-save": saveObject, "object-delete": deleteObject },
 };
+
+const PAGE = 50;
+const KINDS = { "db:": "Stored", "file:": "Workspace files", "row:": "Rows" };
+
+async function listScreen(context: PageContext): Promise<Screen> {
+  const prefix = context.query("prefix") ?? "db:";
+  const kinds = Object.entries(KINDS).map(([start, label]) => ({
+    label,
+    address: context.link("objects", { prefix: start }),
+    current: prefix.startsWith(start),
+  }));
+  const found = await listing(context, prefix).catch((error: unknown) => {
+    if (error instanceof GrammarError) return empty(error.message, error.fix);
+    throw error;
+  });
+  return {
+    title: "Objects",
+    lead: "Text that agents share, with every version kept.",
+    tools: html`<a class="button primary" href="${context.link(["objects", "new"])}">New object</a>`,
+    main: [
+      region("kinds", tabs("Kinds of object", kinds)),
+      filterForm(
+        context,
+        "objects",
+        input("prefix", "Paths that start with", { type: "search", value: prefix }),
+      ),
+      region("objects", html`<div class="card">${found}</div>`),
+    ],
+  };
+}
+
+async function listing(context: PageContext, prefix: string): Promise<Content> {
+  const { objects, total, next } = await context.read("OBJECT_LIST", {
+    prefix,
+    limit: PAGE,
+    cursor: context.query("cursor"),
+  });
+  if (total === 0)
+    return empty(
+      `No path starts with “${prefix}”`,
+      html`Try a shorter start, or <a href="${context.link(["objects", "new"])}">create an object</a>.`,
+    );
+  return [
+    table("Objects", objects, [
+      {
+        label: "Path",
+        look: ["wide"],
+        cell: ({ path }) =>
+          html`<a class="key" href="${objectAddress(context, "content", path)}">${path}</a>`,
+      },
+      {
+        label: "Versions",
+        cell: ({ path }) =>
+          html`<a href="${objectAddress(context, "history", path)}" aria-label="History of ${path}">History</a>`,
+      },
+    ]),
+    pager(context, next, counted(total, "object")),
+  ];
+}
