@@ -1,6 +1,5 @@
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { Connection } from "../doors/cli/connection.js";
 import { type Call, errorOf, type Failure, type Success } from "../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../kernel/capability.js";
 import type { Progress } from "../kernel/context.js";
@@ -15,6 +14,7 @@ import {
 } from "../kernel/json.js";
 import { linesOf } from "../util/lines.js";
 import { declarationOf } from "./declarations.js";
+import type { Connection } from "./transport.js";
 
 /** A row's answer as its route gives it: the result's fields, beside `ok`. */
 export type Reply<Key extends RowKey> = Flattened<RowResult<Key>> & { ok: true; receipt?: string };

@@ -16,6 +16,19 @@ export interface Incoming {
 
 export type Send = (url: string, request: Outgoing) => Promise<Incoming>;
 
+export interface Connection {
+  /** The server's address, with no slash at the end. */
+  url: string;
+  /** The credential. */
+  headers: Record<string, string>;
+  /** What to do when the server refuses that credential. */
+  ifRefused: string;
+  /** What to do when no server is there, if GRAMMAR_URL did not give the address. */
+  ifAbsent?: string;
+  send: Send;
+  close(): Promise<void>;
+}
+
 /** A server's address with no slash at the end, or undefined if the text is not one. */
 export const serverUrl = (text: string): string | undefined =>
   /^https?:\/\/[^?#@]+$/i.test(text) && URL.canParse(text)

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { addCommands, bareProgram } from "../../src/cli/program.js";
+import { loadProgram } from "../../src/cli/program.js";
 import { PAGES } from "./pages.js";
 
 const TOKEN = /#.*|\$\(|[|;&()\n]|(?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s|;&()'"$]|\$(?!\())+/g;
@@ -20,8 +20,7 @@ function grammarLines(script) {
 
 /** What commander says against a line. Nothing runs, and values go unchecked, since many are placeholders. */
 async function objectionTo(words) {
-  const program = bareProgram();
-  await addCommands(program, words[0]);
+  const program = await loadProgram(words[0]);
   const disarm = (command) => {
     command.exitOverride().configureOutput({ writeOut() {}, writeErr() {}, outputError() {} });
     if (command.commands.length === 0 || command._actionHandler) command.action(() => {});

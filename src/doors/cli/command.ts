@@ -1,49 +1,36 @@
 import { type Command, Option } from "commander";
 import { Client } from "../../client/client.js";
-import {
-  type GivenFlags,
-  resolveSettings,
-  SETTING_FLAGS,
-  type SettingFlag,
-  type Settings,
-} from "../../hosts/node/settings.js";
-import type { Connection } from "./connection.js";
+import type { Connection } from "../../client/transport.js";
+import type { CommandHost, CreateHost, Settings, Terminal } from "./host.js";
 import { Output } from "./output.js";
 import { shellWord } from "./text.js";
 
-type SettingDeclaration = (typeof SETTING_FLAGS)[number];
-
 /** What a command works with. The server is not looked for until a command needs it. */
-export interface Context<Options = object> {
+export interface Context<Options = object> extends Pick<Terminal, "env" | "cwd" | "stdin"> {
   options: Options;
   settings: Settings;
   output: Output;
   client: Client;
+  host: CommandHost;
   connection(): Promise<Connection>;
   /** A command to suggest, written so that it reaches the same data as this one. */
   commandLine(...words: string[]): string;
 }
 
 /** An option that sets a server setting, unlike the --limit of `search` or the --host of `vault set`. */
-class SettingOption extends Option {
-  constructor(readonly setting: SettingDeclaration) {
-    super(`--${setting.flag} ${setting.value}`.trim(), setting.help);
-  }
-}
+export class SettingOption extends Option {}
 
-export const SHARED_SETTINGS: SettingFlag[] = ["data", "database-url"];
+/** Where each running program runs. Commander hands an action only its command, so it is looked up from there. */
+export const runningPrograms = new WeakMap<Command, { terminal: Terminal; createHost: CreateHost }>();
 
-export function addSettings(command: Command, isWanted: (flag: SettingFlag) => boolean): void {
-  for (const setting of SETTING_FLAGS)
-    if (isWanted(setting.flag)) command.addOption(new SettingOption(setting));
-}
+const programOf = (command: Command): Command => (command.parent ? programOf(command.parent) : command);
 
-function givenFlags(command: Command | null): GivenFlags {
+function settingFlagsOf(command: Command | null): Record<string, string | boolean | undefined> {
   if (!command) return {};
   const own = command.options
     .filter((option) => option instanceof SettingOption)
-    .map((option) => [option.setting.flag, command.getOptionValue(option.attributeName())]);
-  return { ...givenFlags(command.parent), ...Object.fromEntries(own) };
+    .map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
+  return { ...settingFlagsOf(command.parent), ...Object.fromEntries(own) };
 }
 
 /** Makes a commander action of a function that takes the context and then the command's arguments. */
@@ -51,25 +38,32 @@ export function action<Options, Operands extends unknown[]>(
   run: (context: Context<Options>, ...operands: Operands) => Promise<void> | void,
 ): (this: Command) => Promise<void> {
   return async function () {
+    const program = programOf(this);
+    const running = runningPrograms.get(program);
+    if (!running) throw new Error("A command must be started by runProgram.");
+    const { terminal, createHost } = running;
     const options = this.optsWithGlobals();
-    const flags = givenFlags(this);
-    const settings = resolveSettings(flags, process.env);
-    const output = new Output(options.json === true);
+    const host = createHost(settingFlagsOf(this), terminal);
+    const output = new Output(options.json === true, terminal.stdout, terminal.stderr);
     let connecting: Promise<Connection> | undefined;
-    const connection = (): Promise<Connection> =>
-      (connecting ??= import("./connection.js").then(({ connect }) => connect(settings, process.env)));
+    const connection = (): Promise<Connection> => (connecting ??= host.connect());
+    const context: Context<Options> = {
+      options: options as Options,
+      settings: host.settings,
+      env: terminal.env,
+      cwd: terminal.cwd,
+      // Node opens standard input when it is first read from `process`, and most commands never need it.
+      get stdin() {
+        return terminal.stdin;
+      },
+      output,
+      host,
+      connection,
+      client: new Client(connection),
+      commandLine: (...words) => commandLine(program, words),
+    };
     try {
-      await run(
-        {
-          options: options as Options,
-          settings,
-          output,
-          connection,
-          client: new Client(connection),
-          commandLine: (...words) => commandLine(words, flags),
-        },
-        ...(this.processedArgs as Operands),
-      );
+      await run(context, ...(this.processedArgs as Operands));
     } finally {
       output.endProgress();
       await (await connecting?.catch(() => undefined))?.close();
@@ -77,11 +71,10 @@ export function action<Options, Operands extends unknown[]>(
   };
 }
 
-function commandLine(words: string[], flags: GivenFlags): string {
-  const shared = SHARED_SETTINGS.flatMap((flag) => {
-    const value = flags[flag];
-    return typeof value === "string" ? [`--${flag}`, withoutPassword(value)] : [];
-  });
+function commandLine(program: Command, words: string[]): string {
+  const shared = Object.entries(settingFlagsOf(program)).flatMap(([flag, value]) =>
+    typeof value === "string" ? [`--${flag}`, withoutPassword(value)] : [],
+  );
   return ["grammar", ...words, ...shared].map(shellWord).join(" ");
 }
 

@@ -1,6 +1,7 @@
 import { failureOf } from "../../kernel/answer.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
+import type { OutputStream } from "./host.js";
 
 /** Every control character but tab and line feed, and the marks that reorder text. */
 const CONTROLS = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -15,23 +16,16 @@ const EXIT_WAITING = 2;
 export const escapeControls = (json: string): string =>
   json.replace(CONTROLS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-/** A reader that leaves early, as `head` does, neither fails the command nor stops it halfway. */
-export function surviveClosedPipes(): void {
-  for (const stream of [process.stdout, process.stderr]) {
-    stream.on("error", (error: NodeJS.ErrnoException) => {
-      if (error.code === "EPIPE" || error.code === "ERR_STREAM_DESTROYED") return;
-      process.exitCode = 1;
-      if (stream === process.stdout) process.stderr.write(`The output was not written: ${error.message}\n`);
-    });
-  }
-}
-
 /** Results go to standard output, and everything else to standard error. */
 export class Output {
   private progressAt = Date.now();
   private progressDrawn = false;
 
-  constructor(readonly json: boolean) {}
+  constructor(
+    readonly json: boolean,
+    readonly stdout: OutputStream,
+    readonly stderr: OutputStream,
+  ) {}
 
   /** A command's outcome: the answer itself under --json, and otherwise words for a person. */
   result(answer: unknown, inWords: () => string): void {
@@ -40,7 +34,7 @@ export class Output {
   }
 
   print(text: string): void {
-    this.write(process.stdout, text);
+    this.write(this.stdout, text);
   }
 
   printJson(value: unknown, indent?: number): void {
@@ -48,29 +42,29 @@ export class Output {
   }
 
   note(text: string): void {
-    this.write(process.stderr, text);
+    this.write(this.stderr, text);
   }
 
   /** One line redrawn on a terminal, and a line every few seconds in a log. Quick work shows none. */
   progress(text: string): void {
-    const { isTTY, columns } = process.stderr;
+    const { isTTY, columns } = this.stderr;
     if (Date.now() - this.progressAt < (isTTY ? DRAW_PROGRESS_MS : LOG_PROGRESS_MS)) return;
     this.progressAt = Date.now();
-    if (isTTY) process.stderr.write(ERASE_LINE + text.replace(CONTROLS, "").slice(0, (columns || 80) - 1));
+    if (isTTY) this.stderr.write(ERASE_LINE + text.replace(CONTROLS, "").slice(0, (columns || 80) - 1));
     else this.note(text);
-    this.progressDrawn = isTTY;
+    this.progressDrawn = isTTY === true;
   }
 
   /** Counts the seconds while one piece of work runs. */
   async during<T>(label: string, work: Promise<T>): Promise<T> {
     const started = Date.now();
     const tick = (): void => this.progress(`${label} (${Math.round((Date.now() - started) / 1000)} s)`);
-    const timer = setInterval(tick, process.stderr.isTTY ? 1000 : 10_000);
+    const timer = setInterval(tick, this.stderr.isTTY ? 1000 : 10_000);
     return work.finally(() => clearInterval(timer));
   }
 
   endProgress(): void {
-    if (this.progressDrawn) process.stderr.write(ERASE_LINE);
+    if (this.progressDrawn) this.stderr.write(ERASE_LINE);
     this.progressDrawn = false;
   }
 
@@ -81,18 +75,19 @@ export class Output {
     if (failure) throw failure;
   }
 
-  fail(error: unknown): void {
+  /** Reports the error, and gives the exit code for it. */
+  fail(error: unknown): number {
     const known =
       error instanceof GrammarError
         ? error
         : new GrammarError("internal", messageOf(error), "Try again, and report it if it happens again.");
     const isWaiting = known.code === "approval_required";
-    process.exitCode = isWaiting ? EXIT_WAITING : 1;
     if (this.json) this.printJson(failureOf(known));
     else this.note(isWaiting ? describeWait(known) : describeFailure(known));
+    return isWaiting ? EXIT_WAITING : 1;
   }
 
-  private write(stream: NodeJS.WriteStream, text: string): void {
+  private write(stream: OutputStream, text: string): void {
     this.endProgress();
     const safe = stream.isTTY ? text.replace(CONTROLS, "") : text;
     if (safe !== "") stream.write(safe.endsWith("\n") ? safe : `${safe}\n`);

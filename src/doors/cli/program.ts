@@ -1,6 +1,8 @@
-import { Command } from "commander";
+import { type Command, CommanderError } from "commander";
 import { GrammarError } from "../../kernel/errors.js";
-import { addSettings, examples, SHARED_SETTINGS } from "./command.js";
+import { runningPrograms } from "./command.js";
+import type { CreateHost, Terminal } from "./host.js";
+import { Output } from "./output.js";
 
 export type Outline = [term: string, description: string][];
 
@@ -9,26 +11,6 @@ export type Outline = [term: string, description: string][];
  * its parent, which must be listed before it.
  */
 export type CommandLoaders = Record<string, () => Promise<(parent: Command) => void>>;
-
-/** The program without its commands. */
-export function bareProgram(version: string): Command {
-  const program = new Command("grammar")
-    .description("One server between your AI agents and their tools.")
-    .version(version)
-    .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: () => {} })
-    .addHelpText(
-      "after",
-      `
-Commands reach GRAMMAR_URL with GRAMMAR_TOKEN, or else TERMINAL_KEY. With none set
-they find the local server, and with none running they work on the data folder.
-${examples("grammar serve", "grammar search run a sql query", "grammar call ECHO hello")}`,
-    );
-  // The program's own options may stand anywhere on any command's line.
-  program.option("--json", "print JSON, failures too");
-  addSettings(program, (flag) => SHARED_SETTINGS.includes(flag));
-  return program;
-}
 
 /** Loads only the command that the line starts with. Any other line may need them all. */
 export async function addCommands(
@@ -54,7 +36,35 @@ export function outlineOf(program: Command): Outline {
   ]);
 }
 
-export function throwUsageErrors(command: Command, path: string): void {
+/** Runs one command line to its end, reports any failure, and gives the exit code. */
+export async function runProgram(
+  program: Command,
+  words: string[],
+  terminal: Terminal,
+  createHost: CreateHost,
+): Promise<number> {
+  runningPrograms.set(program, { terminal, createHost });
+  detachFromProcess(program, program.name(), terminal);
+  try {
+    await program.parseAsync(words, { from: "user" });
+    return 0;
+  } catch (error) {
+    // Commander ends --help and --version by throwing.
+    if (error instanceof CommanderError) return 0;
+    return new Output(program.opts().json === true, terminal.stdout, terminal.stderr).fail(error);
+  }
+}
+
+/** Makes commander write to the terminal's streams, and throw a usage error where it would exit. */
+function detachFromProcess(command: Command, path: string, terminal: Terminal): void {
+  const { stdout, stderr } = terminal;
+  command.configureOutput({
+    writeOut: (text) => stdout.write(text),
+    writeErr: (text) => stderr.write(text),
+    getOutHelpWidth: () => stdout.columns ?? 80,
+    getErrHelpWidth: () => stderr.columns ?? 80,
+    outputError: () => {},
+  });
   command.exitOverride((error) => {
     if (error.exitCode === 0) throw error;
     const problem =
@@ -66,5 +76,5 @@ export function throwUsageErrors(command: Command, path: string): void {
       [suggestion?.slice(1, -1), `See \`${path} --help\`.`].filter(Boolean).join(" "),
     );
   });
-  for (const child of command.commands) throwUsageErrors(child, `${path} ${child.name()}`);
+  for (const child of command.commands) detachFromProcess(child, `${path} ${child.name()}`, terminal);
 }

@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
 import { isBinary } from "../../kernel/media.js";
@@ -9,7 +10,7 @@ export type ResultOptions = { select?: string; output?: string };
 
 /** Prints a call's result, or saves it. Bytes go to a file or a pipe as they are, and never to a terminal. */
 export async function deliverResult(
-  { options, output, commandLine }: Context<ResultOptions>,
+  { options, output, cwd, commandLine }: Context<ResultOptions>,
   answer: { ok: true; result: Json; receipt?: string; preview?: boolean; headers?: JsonObject },
 ): Promise<void> {
   const { result, receipt = "RECEIPT" } = answer;
@@ -18,7 +19,7 @@ export async function deliverResult(
   if (options.output !== undefined) {
     const saved = options.output;
     const bytes = bytesOf(result);
-    await writeFile(saved, bytes).catch((error: unknown) => {
+    await writeFile(resolve(cwd, saved), bytes).catch((error: unknown) => {
       throw new GrammarError(
         "unavailable",
         `The result was not saved: ${messageOf(error)}`,
@@ -31,7 +32,7 @@ export async function deliverResult(
   } else if (output.json) output.printJson(answer);
   else if (typeof result === "string") output.print(result);
   else if (!isBinary(result)) output.printJson(result, 2);
-  else if (!process.stdout.isTTY) process.stdout.write(bytesOf(result));
+  else if (!output.stdout.isTTY) output.stdout.write(bytesOf(result));
   else output.print(`${bytesOf(result).length} bytes of ${result.mime_type}. To save them: ${saveLater}`);
   if (output.json) return;
   for (const [name, value = ""] of Object.entries(answer.headers ?? {}))

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { lstat, readdir, readlink, stat } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
+import { isWithin } from "../../executor/is-within.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import { isWithin } from "./is-within.js";
 
 const MAX_FILES = 20_000;
 /** Running Python's tests writes these beside them. */

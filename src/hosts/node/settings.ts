@@ -128,7 +128,7 @@ function fromFile(flag: SettingFlag, env: NodeJS.ProcessEnv): string | undefined
 }
 
 /** Flags win over variables, and variables over defaults. */
-export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Settings {
+export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd = "."): Settings {
   const text = (flag: SettingFlag): string | undefined =>
     String(flags[flag] ?? env[variableOf(flag)] ?? fromFile(flag, env) ?? "").trim() || undefined;
   const list = (flag: SettingFlag): string[] =>
@@ -155,7 +155,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Sett
   const privateHosts = text("allow-private") ?? "no";
   const workspace = text("workspace");
   return {
-    data: resolve(text("data") ?? envPaths("build-grammar", { suffix: "" }).data),
+    data: resolve(cwd, text("data") ?? envPaths("build-grammar", { suffix: "" }).data),
     port: Number(
       checked("port", (value) => /^\d+$/.test(value) && Number(value) < 65536, "a number from 0 to 65535") ??
         8787,
@@ -168,7 +168,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Sett
     )?.replace(/\/+$/, ""),
     databaseUrl: postgresUrl("database-url"),
     queryDatabaseUrl: postgresUrl("query-database-url"),
-    workspace: workspace && resolve(workspace),
+    workspace: workspace && resolve(cwd, workspace),
     allowExec: switched("allow-exec"),
     allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
     allowHost: list("allow-host"),
@@ -188,7 +188,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Sett
       defaultModel: parseDefaultModel(text("model")),
       urls: Object.fromEntries(list("model-url").map(parseModelUrl)),
     },
-    embeddings: parseEmbeddings(text("embeddings"), text("embeddings-model"), text("embeddings-key")),
+    embeddings: parseEmbeddings(cwd, text("embeddings"), text("embeddings-model"), text("embeddings-key")),
     ownerKey: env.TERMINAL_KEY?.trim() || undefined,
     oldVaultKey: env.GRAMMAR_OLD_VAULT_KEY?.trim() || undefined,
     vaultKey: env.GRAMMAR_VAULT_KEY?.trim() || undefined,
@@ -228,12 +228,17 @@ function parseDefaultModel(text: string | undefined): ModelChoice | undefined {
   }
 }
 
-function parseEmbeddings(place?: string, model?: string, key?: string): EmbeddingSettings | undefined {
+function parseEmbeddings(
+  cwd: string,
+  place?: string,
+  model?: string,
+  key?: string,
+): EmbeddingSettings | undefined {
   if (place === undefined || NO.test(place)) return undefined;
   if (!isBaseUrl(place)) {
     if (/:\/\/|^[\w.-]+:\d+(?:\/|$)/.test(place) || YES.test(place))
       throw badSetting("embeddings", "an address such as https://api.openai.com/v1, or a model's folder");
-    const folder = resolve(place);
+    const folder = resolve(cwd, place);
     return { folder, model: model ?? basename(folder) };
   }
   if (!model) {

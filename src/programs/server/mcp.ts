@@ -26,7 +26,7 @@ ${examples("grammar mcp", "grammar mcp --provider github")}`,
 
 async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
   const { tier, ontology, provider, all } = options;
-  const { connectOrStart } = await import("../../doors/cli/connection.js");
+  const { connectOrStart } = await import("./connection.js");
   const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
   const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
   const { relayStdio } = await import("./mcp-stdio.js");

@@ -1,7 +1,8 @@
 import { relative } from "node:path";
 import type { Command } from "commander";
-import { action, addSettings, type Context, examples, SHARED_SETTINGS } from "../../doors/cli/command.js";
+import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
+import { addSettings, SHARED_SETTINGS } from "../settings.js";
 import { isOnPath } from "../setup/on-path.js";
 
 export function addServe(program: Command): void {

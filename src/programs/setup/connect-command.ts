@@ -1,12 +1,6 @@
 import type { Command } from "commander";
-import {
-  action,
-  addSettings,
-  type Context,
-  examples,
-  repeated,
-  SHARED_SETTINGS,
-} from "../../doors/cli/command.js";
+import { action, type Context, examples, repeated } from "../../doors/cli/command.js";
+import { addSettings, SHARED_SETTINGS } from "../settings.js";
 import { CLIENT_NAMES } from "./clients/clients.js";
 import type { ConnectOptions } from "./clients/connect.js";
 

@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { action, addSettings, type Context, examples } from "../../doors/cli/command.js";
+import { action, type Context, examples } from "../../doors/cli/command.js";
+import { badArguments } from "../../doors/cli/pairs.js";
 import { secondsOf } from "../../doors/cli/times.js";
-import { badArguments } from "../../features/directory/commands/pairs.js";
+import { addSettings } from "../settings.js";
 
 const MOST_PARALLEL = 64;
 

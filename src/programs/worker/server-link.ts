@@ -1,13 +1,13 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { Client, type Reply } from "../../client/client.js";
-import type { Send } from "../../client/transport.js";
-import { type Connection, connectToRunning } from "../../doors/cli/connection.js";
+import type { Connection, Send } from "../../client/transport.js";
 import type { RunningServer } from "../../hosts/node/listen.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import type { RowKey, RowParameters } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { announcedServer } from "../server/background/announced.js";
+import { connectToRunning } from "../server/connection.js";
 import { isRunProcess } from "./ownership.js";
 import { pause } from "./waiting.js";
 

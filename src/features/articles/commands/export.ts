@@ -3,7 +3,7 @@ import { dirname, join, posix } from "node:path";
 import type { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
-import { isWithin } from "../../../hosts/node/is-within.js";
+import { isWithin } from "../../../executor/is-within.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { ArticleText } from "../views.js";
 

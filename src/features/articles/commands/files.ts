@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { parseDocument } from "yaml";
-import { isWithin } from "../../../hosts/node/is-within.js";
+import { isWithin } from "../../../executor/is-within.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { decodeTextFile } from "../../../kernel/unicode.js";

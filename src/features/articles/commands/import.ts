@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
-import { createMarkdown } from "../../../hosts/node/markdown.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { Markdown } from "../../../kernel/host/markdown.js";
 import type { ArticleImport, ImportConflict } from "../views.js";
@@ -51,7 +50,7 @@ export async function importMarkdown(context: Context<ImportOptions>, paths: str
   const articles: Imported[] = [];
   const skipped: { file: string; reason: string }[] = [];
   const takenBy = new Map<string, string>();
-  const parsers = createMarkdown();
+  const parsers = await context.host.createMarkdown();
   try {
     for (const [index, found] of files.entries()) {
       output.progress(`Importing files: ${index} of ${files.length}`);

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { asGiven, badArguments, type Given, namedValues } from "../../../doors/cli/pairs.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import type { Call } from "../../../kernel/answer.js";
 import type { Json } from "../../../kernel/json.js";
 import type { InputSchema } from "../../../kernel/row.js";
-import { asGiven, badArguments, type Given, namedValues } from "./pairs.js";
 import { rowPath, type ShownRow } from "./rows.js";
 
 type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { action, addSettings, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { action, type Context, examples, repeated, SettingOption } from "../../../doors/cli/command.js";
+import { DEFAULT_LIMITS } from "../../../kernel/limits.js";
 import { emptyReport, type MergeOptions, mergeSource } from "../merge.js";
 import { mergeDescriptions } from "../openapi/merge.js";
 import { destinationOf } from "./destination.js";
@@ -49,7 +50,12 @@ export function addImport(program: Command): void {
       )}`,
     )
     .action(action(importDescriptions));
-  addSettings(withMergeOptions(openApi), (flag) => flag === "limit");
+  withMergeOptions(openApi).addOption(
+    new SettingOption(
+      "--limit <name=N>",
+      `change limits, comma-separated: ${Object.keys(DEFAULT_LIMITS).join(", ")}`,
+    ),
+  );
   addImportCurl(group);
   withMergeOptions(group.command("rows"))
     .description("import rows from a YAML or JSON file")

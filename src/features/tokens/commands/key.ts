@@ -25,9 +25,8 @@ ${examples("grammar key rotate", "export TERMINAL_KEY=$(grammar key rotate)")}`,
     .action(action(rotate));
 }
 
-async function printKey({ settings, output }: Context): Promise<void> {
-  const { DataFolder } = await import("../../../hosts/node/data-folder.js");
-  const key = settings.ownerKey ?? new DataFolder(settings.data).key("owner");
+async function printKey({ settings, host, output }: Context): Promise<void> {
+  const key = settings.ownerKey ?? (await host.localOwnerKey());
   output.result({ ok: true, key }, () => key);
 }
 

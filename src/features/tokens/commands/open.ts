@@ -13,9 +13,8 @@ export function addOpen(program: Command): void {
     .action(action(open));
 }
 
-async function open({ settings, options, output, commandLine }: Context<{ print?: boolean }>): Promise<void> {
-  const { connectToRunning } = await import("../../../doors/cli/connection.js");
-  const running = await connectToRunning(settings, process.env);
+async function open({ host, options, output, commandLine }: Context<{ print?: boolean }>): Promise<void> {
+  const running = await host.connectToRunning();
   if (!running) {
     throw new GrammarError(
       "unavailable",
@@ -28,5 +27,5 @@ async function open({ settings, options, output, commandLine }: Context<{ print?
   output.result(link, () => link.url);
   if (output.json) return;
   output.note(`The link signs one browser in as the owner, once, until ${link.expires_at}.`);
-  if (!options.print && process.stdout.isTTY) openBrowser(link.url);
+  if (!options.print && output.stdout.isTTY) openBrowser(link.url);
 }

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { segment } from "../../../client/client.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
 import { table } from "../../../doors/cli/text.js";
 import { secondsOf } from "../../../doors/cli/times.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { asGiven, namedValues } from "../../directory/commands/pairs.js";
 
 type MintOptions = { scope?: string[]; vault?: string[]; ttl?: number } & Partial<
   Record<"uses" | "name" | "approve" | "rate", string>

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
+import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isLoopback } from "../../../kernel/vault/oauth/requests.js";
 
@@ -13,7 +14,7 @@ export interface Redirect {
 }
 
 /** Listens for the browser on this machine, wherever the server is. Port 0 stands for any free one. */
-export async function listenForRedirect(wanted: string): Promise<Redirect> {
+export async function listenForRedirect({ stdin, output }: Context, wanted: string): Promise<Redirect> {
   const url = URL.canParse(wanted) ? new URL(wanted) : undefined;
   if (url?.protocol !== "http:" || !isLoopback(url.hostname)) {
     throw new GrammarError(
@@ -55,10 +56,9 @@ export async function listenForRedirect(wanted: string): Promise<Redirect> {
         };
         const late = new GrammarError("timeout", "The browser did not come back in time.", "Log in again.");
         const timer = setTimeout(() => reject(late), Date.parse(until) - Date.now());
-        const pasted = process.stdin.isTTY ? createInterface({ input: process.stdin }) : undefined;
+        const pasted = stdin.isTTY ? createInterface({ input: stdin }) : undefined;
         pasted?.on("line", (line) => {
-          if (!offer(line.trim()))
-            process.stderr.write("That is not this login's answer. Paste the whole address.\n");
+          if (!offer(line.trim())) output.note("That is not this login's answer. Paste the whole address.");
         });
         stopWaiting = () => {
           clearTimeout(timer);

@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import { segment } from "../../../client/client.js";
 import { openBrowser } from "../../../doors/cli/browser.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { readSecret } from "../../../doors/cli/input.js";
 import type { VaultEntry } from "../list.js";
-import { readSecret } from "./secret-input.js";
 
 export interface LoginOptions {
   resource?: string;
@@ -72,7 +72,8 @@ ${examples(
 }
 
 /** Takes the owner through a login, for any command that needs one. It writes only to standard error. */
-async function logIn({ client, output }: Context, name: string, options: LoginOptions): Promise<LoggedIn> {
+async function logIn(context: Context, name: string, options: LoginOptions): Promise<LoggedIn> {
+  const { client, output } = context;
   const path = `/api/vault/${segment(name)}/login`;
   const { resource, issuer, tokenUrl, clientId, clientCredentials } = options;
   const readsSecret = options.clientSecretStdin || (clientCredentials && clientId);
@@ -82,7 +83,7 @@ async function logIn({ client, output }: Context, name: string, options: LoginOp
     authorization_url: options.authorizationUrl,
     token_url: tokenUrl,
     client_id: clientId,
-    client_secret: readsSecret ? await readSecret("Client secret (hidden): ") : undefined,
+    client_secret: readsSecret ? await readSecret(context, "Client secret (hidden): ") : undefined,
     client_auth: options.clientAuth,
     client_credentials: clientCredentials,
     scope: options.scope?.join(" "),
@@ -95,6 +96,7 @@ async function logIn({ client, output }: Context, name: string, options: LoginOp
   const registered = held.find((entry) => entry.name === name)?.login?.redirect_uri;
   const { listenForRedirect } = await import("./login-redirect.js");
   const redirect = await listenForRedirect(
+    context,
     options.redirectUri ?? registered ?? `http://127.0.0.1:${options.port ?? 0}/callback`,
   );
   try {
@@ -103,9 +105,9 @@ async function logIn({ client, output }: Context, name: string, options: LoginOp
     if (begun.logged_in) return begun;
     const arrival = redirect.arrival(new URL(begun.url).searchParams.get("state"), begun.expires_at);
     output.note(`To log in to ${begun.hosts.join(", ")}, open:\n${begun.url}`);
-    if (process.stdin.isTTY)
+    if (context.stdin.isTTY)
       output.note("If the browser is on another machine, paste the address where it ends up.");
-    if (options.browser !== false && process.stderr.isTTY) openBrowser(begun.url);
+    if (options.browser !== false && output.stderr.isTTY) openBrowser(begun.url);
     return await client.request("POST", `${path}/finish`, { ticket: begun.ticket, callback: await arrival });
   } finally {
     redirect.close();

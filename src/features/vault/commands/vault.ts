@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { readSecret } from "../../../doors/cli/input.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { counted, table } from "../../../doors/cli/text.js";
 import type { VaultEntry } from "../list.js";
-import { readSecret } from "./secret-input.js";
 
 export function addVault(program: Command): void {
   const vault = program
@@ -61,11 +61,9 @@ function loginNote({ name, login }: VaultEntry): string {
   return login.ended ? ` (login ended: run grammar login ${name})` : ` (login at ${login.provider})`;
 }
 
-async function set(
-  { client, output, options }: Context<{ host?: string[] | false }>,
-  name: string,
-): Promise<void> {
-  const value = await readSecret(`Value of ${name} (hidden): `);
+async function set(context: Context<{ host?: string[] | false }>, name: string): Promise<void> {
+  const { client, output, options } = context;
+  const value = await readSecret(context, `Value of ${name} (hidden): `);
   const hosts = options.host === false ? [] : options.host?.flatMap((listed) => listed.split(","));
   const answer = await client.call("VAULT_SET", { name, value, hosts });
   output.result(answer, () => `Stored ${answer.name}, for ${placesOf(answer.hosts)}.`);

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
+import { asGiven, badArguments, namedValues } from "../../../doors/cli/pairs.js";
 import { secondsOf } from "../../../doors/cli/times.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
-import { asGiven, badArguments, namedValues } from "../../directory/commands/pairs.js";
 import { describeResults, describeTask, paragraphs, section } from "./describe.js";
 
 type Held<Options = object> = Context<Options & { leaseToken?: string }>;

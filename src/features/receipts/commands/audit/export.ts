@@ -1,5 +1,7 @@
 import { createWriteStream, lstatSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Context } from "../../../../doors/cli/command.js";
 import { escapeControls } from "../../../../doors/cli/output.js";
@@ -16,11 +18,11 @@ export async function exportChain(context: Context<ExportOptions>): Promise<void
     for await (const lines of linesOfServer(context)) {
       for (const line of lines) written["salt" in line ? "payloads" : "entries"]++;
       const text = lines.map((line) => `${JSON.stringify(line)}\n`).join("");
-      yield !file && process.stdout.isTTY ? escapeControls(text) : text;
+      yield !file && output.stdout.isTTY ? escapeControls(text) : text;
     }
   }
-  if (file) await save(pages(), file);
-  else if (!(await print(pages()))) return;
+  if (file) await save(pages(), resolve(context.cwd, file));
+  else if (!(await print(pages(), output.stdout))) return;
 
   if (file && output.json) output.printJson({ ok: true, ...written, saved: file });
   else if (!output.json) {
@@ -30,9 +32,9 @@ export async function exportChain(context: Context<ExportOptions>): Promise<void
 }
 
 /** Each page waits for the one before it to be taken. False when the reader has left. */
-async function print(pages: AsyncIterable<string>): Promise<boolean> {
+async function print(pages: AsyncIterable<string>, stdout: Writable): Promise<boolean> {
   for await (const text of pages) {
-    if (await new Promise((resolve) => process.stdout.write(text, resolve))) return false;
+    if (await new Promise((done) => stdout.write(text, done))) return false;
   }
   return true;
 }

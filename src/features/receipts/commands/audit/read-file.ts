@@ -1,5 +1,7 @@
 import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
 import { parse as parseStrictly } from "lossless-json";
+import type { Context } from "../../../../doors/cli/command.js";
 import { GrammarError, messageOf } from "../../../../kernel/errors.js";
 import type { Json } from "../../../../kernel/json.js";
 import { encodingOf } from "../../../../kernel/unicode.js";
@@ -11,10 +13,12 @@ export const unreadable = (file: string, error: unknown): GrammarError =>
   new GrammarError("bad_request", `${file} cannot be read: ${messageOf(error)}`, "Check the path.");
 
 /** The lines of an export, or of standard input for `-`, as many at a time as one read gives. */
-export async function* linesOfFile(file: string): AsyncGenerator<Lines> {
+export async function* linesOfFile(context: Context, file: string): AsyncGenerator<Lines> {
   let unfinished = "";
   try {
-    for await (const text of decoded(file === "-" ? process.stdin : createReadStream(file))) {
+    for await (const text of decoded(
+      file === "-" ? context.stdin : createReadStream(resolve(context.cwd, file)),
+    )) {
       const lines = text.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() as string;

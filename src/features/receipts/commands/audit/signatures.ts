@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { GrammarError } from "../../../../kernel/errors.js";
 import { isJsonObject, type JsonObject, tryParseJson } from "../../../../kernel/json.js";
@@ -33,8 +34,12 @@ export async function checkSignature(
 }
 
 /** Takes the checkpoint itself, or an answer that holds one, and refuses it unless its signature holds. */
-export async function readCheckpoint(file: string, publicKey: string | undefined): Promise<Checkpoint> {
-  const bytes = await readFile(file).catch((error: unknown) => {
+export async function readCheckpoint(
+  cwd: string,
+  file: string,
+  publicKey: string | undefined,
+): Promise<Checkpoint> {
+  const bytes = await readFile(resolve(cwd, file)).catch((error: unknown) => {
     throw unreadable(file, error);
   });
   let found = tryParseJson(decodeUnicode(bytes) ?? "");

@@ -20,8 +20,8 @@ export async function verifyChain(context: Context<VerifyOptions>, file: string 
   const checkpoint =
     options.checkpoint === undefined
       ? undefined
-      : await readCheckpoint(options.checkpoint, options.publicKey);
-  const lines = file === undefined ? linesOfServer(context) : linesOfFile(file);
+      : await readCheckpoint(context.cwd, options.checkpoint, options.publicKey);
+  const lines = file === undefined ? linesOfServer(context) : linesOfFile(context, file);
   const { fault, ...verdict } = await verdictOn(lines, checkpoint);
   if (fault) {
     const fix = "Keep this copy as it is, and compare it with an earlier export or a backup.";

@@ -1,5 +1,5 @@
-import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { type Json, tryParseJson } from "../../../kernel/json.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { type Json, tryParseJson } from "../../kernel/json.js";
 
 /** A shell word, whose type its reader decides, or the value of a `:=`. */
 export type Given = { word: string } | { json: Json };

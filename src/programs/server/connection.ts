@@ -1,21 +1,8 @@
 import { connect as openSocket } from "node:net";
-import { type Send, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
+import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError } from "../../kernel/errors.js";
-
-export interface Connection {
-  /** The server's address, with no slash at the end. */
-  url: string;
-  /** The credential. */
-  headers: Record<string, string>;
-  /** What to do when the server refuses that credential. */
-  ifRefused: string;
-  /** What to do when no server is there, if GRAMMAR_URL did not give the address. */
-  ifAbsent?: string;
-  send: Send;
-  close(): Promise<void>;
-}
 
 type Credential = Pick<Connection, "headers" | "ifRefused">;
 
@@ -54,9 +41,9 @@ export async function connectToRunning(
 export async function connectOrStart(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
   const given = givenCredential(settings, env);
   const [{ findServer }, { ensureServer }, { followServer }] = await Promise.all([
-    import("../../programs/server/background/find.js"),
-    import("../../programs/server/background/start.js"),
-    import("../../programs/server/background/follow.js"),
+    import("./background/find.js"),
+    import("./background/start.js"),
+    import("./background/follow.js"),
   ]);
   const finder = { find: () => findServer(settings), ensure: () => ensureServer(settings, env) };
   const server = await finder.ensure();
@@ -89,14 +76,14 @@ async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promis
 /** Commands that a call started are in process groups of their own, and would outlive an interrupted process. */
 function closeOnSignal(close: () => Promise<void>): () => Promise<void> {
   let closing: Promise<void> | undefined;
-  const closeOnce = (): Promise<void> => (closing ??= close());
-  for (const signal of ["SIGINT", "SIGTERM"] as const) {
-    process.once(signal, () => {
-      if (process.stderr.isTTY)
-        process.stderr.write("\nStopping. Press Ctrl-C again not to wait for running calls.\n");
-      void closeOnce().finally(() => process.kill(process.pid, signal));
-    });
+  const closeOnce = (): Promise<void> =>
+    (closing ??= close().finally(() => process.off("SIGINT", stop).off("SIGTERM", stop)));
+  function stop(signal: NodeJS.Signals): void {
+    if (process.stderr.isTTY)
+      process.stderr.write("\nStopping. Press Ctrl-C again not to wait for running calls.\n");
+    void closeOnce().finally(() => process.kill(process.pid, signal));
   }
+  process.once("SIGINT", stop).once("SIGTERM", stop);
   return closeOnce;
 }
 

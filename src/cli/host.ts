@@ -1,0 +1,23 @@
+import type { CreateHost } from "../doors/cli/host.js";
+import { type Settings as NodeSettings, resolveSettings } from "../hosts/node/settings.js";
+
+declare module "../doors/cli/host.js" {
+  interface Settings extends NodeSettings {}
+}
+
+export const createHost: CreateHost = (flags, { env, cwd }) => {
+  const settings = resolveSettings(flags, env, cwd);
+  const connections = () => import("../programs/server/connection.js");
+  return {
+    settings,
+    connect: async () => (await connections()).connect(settings, env),
+    connectToRunning: async () => (await connections()).connectToRunning(settings, env),
+    async localOwnerKey() {
+      const { DataFolder } = await import("../hosts/node/data-folder.js");
+      return new DataFolder(settings.data).key("owner");
+    },
+    createMarkdown: async () => (await import("../hosts/node/markdown.js")).createMarkdown(),
+    createSendRequest: async (options) =>
+      (await import("../hosts/node/outbound.js")).createSendRequest(options),
+  };
+};
