@@ -1,46 +1,54 @@
 import { defineConfig } from "vitest/config";
 import { findChromium } from "./scripts/find-chromium.js";
+import { builtSource } from "./test/support/built-source.js";
 import { findPostgres } from "./test/support/postgres-cluster.js";
 
-// Tests in test/server and test/data run once on each database.
-const onDatabase = (name: string, globalSetup: string[] = []) => ({
-  extends: true as const,
+const plugins = [builtSource()];
+const tags = [
+  { name: "programs", description: "Needs a program besides Node and git, such as curl or nginx." },
+  { name: "stress", description: "Is about kills, contention, many processes or scale." },
+  { name: "real-data", description: "Reads GRAMMAR_TEST_DATA, or calls a real model." },
+];
+
+const project = (name: string, folders: string) => ({
+  plugins,
   test: {
     name,
-    include: ["test/{server,data}/**/*.test.ts"],
+    tags,
+    include: [`test/${folders}/**/*.test.ts`],
     env: { GRAMMAR_TEST_DATABASE: name },
-    globalSetup,
-  },
-});
-
-const postgresFound = findPostgres() !== undefined;
-if (!postgresFound && process.env.CI)
-  throw new Error("PostgreSQL's initdb was not found, and CI may not skip it.");
-if (!postgresFound) console.warn("PostgreSQL's initdb was not found, so the tests run on SQLite only.");
-
-const chromiumFound = findChromium() !== undefined;
-if (!chromiumFound && process.env.CI) throw new Error("Chromium was not found, and CI may not skip it.");
-if (!chromiumFound) console.warn("Chromium was not found on PATH, so the browser tests are skipped.");
-const inBrowser = {
-  extends: true as const,
-  test: { name: "browser", include: ["test/browser/**/*.test.ts"] },
-};
-
-export default defineConfig({
-  test: {
+    globalSetup: ["unit", "docs"].includes(name) ? [] : ["test/support/global-setup.ts"],
     testTimeout: 60_000,
     hookTimeout: 120_000,
-    maxWorkers: "100%",
-    // Loading the server takes seconds, so a worker keeps it from one file to the next.
+    // Loading the server takes a second, so a worker keeps it from one file to the next.
     isolate: false,
     restoreMocks: true,
     unstubEnvs: true,
-    projects: [
-      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"] } },
-      { extends: true, test: { name: "docs", include: ["test/docs/**/*.test.ts"] } },
-      onDatabase("sqlite"),
-      ...(chromiumFound ? [inBrowser] : []),
-      ...(postgresFound ? [onDatabase("postgres", ["test/support/postgres.ts"])] : []),
-    ],
+    server: { deps: { external: [/\/dist\//] } },
   },
 });
+
+function isInstalled(program: string, path: string | undefined): boolean {
+  if (!path && process.env.CI) throw new Error(`${program} was not found, and CI may not skip it.`);
+  if (!path) console.warn(`${program} was not found, so the tests that need it are skipped.`);
+  return path !== undefined;
+}
+
+function allProjects() {
+  const projects = [project("unit", "unit"), project("docs", "docs"), project("sqlite", "{server,data}")];
+  if (isInstalled("Chromium", findChromium())) projects.push(project("browser", "browser"));
+  if (isInstalled("PostgreSQL's initdb", findPostgres())) projects.push(project("postgres", "{server,data}"));
+  return projects;
+}
+
+/** What `npm test` runs, less the tagged tests. It needs only Node and git. */
+const quickProjects = () => [project("unit", "unit"), project("docs", "docs"), project("sqlite", "server")];
+
+export default defineConfig(({ mode }) => ({
+  test: {
+    tags,
+    // Many tests wait on a timer or a child process, and another worker can use that time.
+    maxWorkers: "200%",
+    projects: mode === "quick" ? quickProjects() : allProjects(),
+  },
+}));

@@ -7,7 +7,7 @@ import { runGuide } from "./shell.js";
 
 test.concurrent.for(Object.keys(GUIDES))(
   "the commands of %s work as written",
-  { timeout: 300_000 },
+  { tags: "programs", timeout: 300_000 },
   async (path, { expect, onTestFinished, skip }) => {
     const { prints = [], ...guide } = GUIDES[path];
     skip(guide.needs === postgres && !findPostgres(), "PostgreSQL's initdb was not found.");

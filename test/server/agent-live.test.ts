@@ -1,3 +1,4 @@
+/** @module-tag real-data */
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { childrenOf } from "../support/model.js";

@@ -7,7 +7,9 @@ import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
-test("two processes that append at once leave one gapless chain, which exports across pages", async () => {
+test("two processes that append at once leave one gapless chain, which exports across pages", {
+  tags: "stress",
+}, async () => {
   const first = await spawnServer();
   const second = await spawnServer([], { storage: first.storage });
   const clients = [first, second].map(({ url, ownerKey }) => clientOf(url, { "x-terminal-key": ownerKey }));

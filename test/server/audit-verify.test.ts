@@ -148,22 +148,26 @@ describe("an export", () => {
   });
 
   const hasPython = spawnSync("python3", ["--version"]).status === 0;
-  test.runIf(hasPython || process.env.CI)("is checked by the twenty lines of Python in the docs", () => {
-    const [, program] = /```python\n(.*?)\n```/s.exec(
-      readFileSync(new URL("../../docs/audit.md", import.meta.url), "utf8"),
-    );
-    expect(program.split("\n").length).toBeLessThanOrEqual(20);
-    const python = (text) =>
-      spawnSync("python3", [saved(program), saved(text), saved(JSON.stringify(made.checkpoint))], {
-        encoding: "utf8",
-      });
-    expect(made.entries[1].subject).toContain("日本語");
-    expect(python(jsonLines(made.lines))).toMatchObject({ status: 0, stdout: "8 entries verified\n" });
-    const tampered = TAMPERINGS.map(([, tamper]) => jsonLines(tamper(made.entries)));
-    for (const text of [...tampered, jsonLines(made.lines).replace(' 5\\"', ' 50\\"')]) {
-      expect(python(text)).toMatchObject({ status: 1, stderr: expect.stringMatching(/^entry \d: /) });
-    }
-  });
+  test.runIf(hasPython || process.env.CI)(
+    "is checked by the twenty lines of Python in the docs",
+    { tags: "programs" },
+    () => {
+      const [, program] = /```python\n(.*?)\n```/s.exec(
+        readFileSync(new URL("../../docs/audit.md", import.meta.url), "utf8"),
+      );
+      expect(program.split("\n").length).toBeLessThanOrEqual(20);
+      const python = (text) =>
+        spawnSync("python3", [saved(program), saved(text), saved(JSON.stringify(made.checkpoint))], {
+          encoding: "utf8",
+        });
+      expect(made.entries[1].subject).toContain("日本語");
+      expect(python(jsonLines(made.lines))).toMatchObject({ status: 0, stdout: "8 entries verified\n" });
+      const tampered = TAMPERINGS.map(([, tamper]) => jsonLines(tamper(made.entries)));
+      for (const text of [...tampered, jsonLines(made.lines).replace(' 5\\"', ' 50\\"')]) {
+        expect(python(text)).toMatchObject({ status: 1, stderr: expect.stringMatching(/^entry \d: /) });
+      }
+    },
+  );
 });
 
 describe("the database", () => {

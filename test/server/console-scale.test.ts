@@ -60,6 +60,7 @@ function kindOf(address) {
 }
 
 test("with 10,000 rows and 100,000 receipts, each page reads and shows a bounded part", {
+  tags: "stress",
   timeout: 300_000,
 }, async () => {
   const { server, receipt } = await crowdedServer();

@@ -101,18 +101,28 @@ test("a background job that holds the pipes neither holds the call nor is ended"
   process.kill(job);
 });
 
-test("a timeout ends the whole tree, after a chance to clean up, and no other command", async () => {
+const newSession = `perl -MPOSIX -e 'setsid; $SIG{TERM} = "IGNORE"; sleep 50'`;
+
+test("a timeout ends the whole tree, after a chance to clean up, and no other command", () =>
+  expectTreeEnded([]));
+
+test("a timeout also ends descendants that began a session of their own", { tags: "programs" }, () =>
+  expectTreeEnded([
+    `env -i ${newSession} & echo $! >> pids`,
+    // Only Linux shows a daemon's environment, which is all that ties it to the command.
+    ...(process.platform === "linux" ? [`(${newSession} & echo $! >> pids)`] : []),
+  ]),
+);
+
+async function expectTreeEnded(moreDescendants) {
   const server = await startWithExec();
   await server.shell("sleep 50 > /dev/null 2>&1 & echo $! > bystander");
   const bystander = Number(readFileSync(join(server.workspace, "bystander"), "utf8"));
-  const newSession = `perl -MPOSIX -e 'setsid; $SIG{TERM} = "IGNORE"; sleep 50'`;
   const descendants = [
     "sleep 50 & echo $! >> pids",
     "(trap '' TERM; sleep 50) & echo $! >> pids",
     "(env -i sleep 50 & echo $! >> pids)",
-    `env -i ${newSession} & echo $! >> pids`,
-    // Only Linux shows a daemon's environment, which is all that ties it to the command.
-    ...(process.platform === "linux" ? [`(${newSession} & echo $! >> pids)`] : []),
+    ...moreDescendants,
   ];
   writeFileSync(
     join(server.workspace, "tree.sh"),
@@ -125,4 +135,4 @@ test("a timeout ends the whole tree, after a chance to clean up, and no other co
   await vi.waitFor(allEnded, { timeout: 15_000, interval: 500 });
   expect([existsSync(join(server.workspace, "cleaned")), isRunning(bystander)]).toEqual([true, true]);
   process.kill(bystander);
-});
+}

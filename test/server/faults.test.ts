@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { expect, test } from "vitest";
 import { runFaults } from "../faults/harness.js";
 import { onPostgres } from "../support/storage.js";

@@ -100,6 +100,7 @@ async function meaningOf({ method, url, headers: all, body, bytes }, command) {
 
 test.skipIf(spawnSync("bash", ["-c", "curl --json 1 --url-query a --version"]).status !== 0)(
   "EX sends what real curl sends, and no credential is left in the row",
+  { tags: "programs" },
   async () => {
     const server = await startServer();
     const { port, requests } = await startUpstream();

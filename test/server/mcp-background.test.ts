@@ -2,11 +2,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { announcedServer } from "../../src/programs/server/background/announced.js";
-import { endsStartedServer, environmentOf, killServer } from "../support/background.js";
+import { endsStartedServer, killServer } from "../support/background.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { freePort } from "../support/free-port.js";
 import { eventually, launchEntry } from "../support/mcp.js";
-import { isRunning } from "../support/processes.js";
+import { environmentOf, isRunning } from "../support/processes.js";
 import { newStorage, temporaryFolder } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -61,40 +61,50 @@ test("another program with the server's old port and process id gets no token, a
   expect(credentials.filter(Boolean)).toEqual([]);
 }, 90_000);
 
-test("a relay follows a server that moves, and restarts a killed one without repeating its call", async () => {
-  const workspace = temporaryFolder();
-  const flags = ["--allow-exec", "--workspace", workspace, "--scope", "act row:LOCAL_EXEC"];
-  const { storage, launch, server } = await connected(await freePort(), ...flags);
-  const client = await launch();
-  const marks = join(workspace, "marks");
-  const call = client.callTool({
-    name: "DISPATCH",
-    arguments: { key: "LOCAL_EXEC", args: ["echo ran >> marks; sleep 3"] },
-  });
-  const failure = call.catch((error) => error);
-  await eventually(() => existsSync(marks)).toBe(true);
-  await killServer(server().pid);
-  expect((await failure).message).toMatch(/whether it took effect/);
-  expect(await echo(client)).toBe("hi");
-  expect(readFileSync(marks, "utf8")).toBe("ran\n");
+test(
+  "a relay follows a server that moves, and restarts a killed one without repeating its call",
+  { tags: "stress" },
+  async () => {
+    const workspace = temporaryFolder();
+    const flags = ["--allow-exec", "--workspace", workspace, "--scope", "act row:LOCAL_EXEC"];
+    const { storage, launch, server } = await connected(await freePort(), ...flags);
+    const client = await launch();
+    const marks = join(workspace, "marks");
+    const call = client.callTool({
+      name: "DISPATCH",
+      arguments: { key: "LOCAL_EXEC", args: ["echo ran >> marks; sleep 3"] },
+    });
+    const failure = call.catch((error) => error);
+    await eventually(() => existsSync(marks)).toBe(true);
+    await killServer(server().pid);
+    expect((await failure).message).toMatch(/whether it took effect/);
+    expect(await echo(client)).toBe("hi");
+    expect(readFileSync(marks, "utf8")).toBe("ran\n");
 
-  await killServer(server().pid);
-  const moved = await spawnServer([], { storage });
-  expect(await echo(client)).toBe("hi");
-  expect(server().pid).toBe(moved.child.pid);
-}, 90_000);
+    await killServer(server().pid);
+    const moved = await spawnServer([], { storage });
+    expect(await echo(client)).toBe("hi");
+    expect(server().pid).toBe(moved.child.pid);
+  },
+  90_000,
+);
 
-test("a client that is killed while the server starts leaves it to the next", async () => {
-  const port = await freePort();
-  const { storage, env, launch } = await connected(port);
-  const impatient = spawnCli(["mcp"], { env: { ...env, GRAMMAR_PORT: `${port}` } });
-  await eventually(() =>
-    ["start.pid", "server.json"].some((file) => existsSync(join(storage.data, file))),
-  ).toBe(true);
-  impatient.kill("SIGKILL");
-  expect(await echo(await launch())).toBe("hi");
-  expect(readFileSync(join(storage.data, "server.log"), "utf8").trim().split("\n")).toHaveLength(1);
-}, 90_000);
+test(
+  "a client that is killed while the server starts leaves it to the next",
+  { tags: "stress" },
+  async () => {
+    const port = await freePort();
+    const { storage, env, launch } = await connected(port);
+    const impatient = spawnCli(["mcp"], { env: { ...env, GRAMMAR_PORT: `${port}` } });
+    await eventually(() =>
+      ["start.pid", "server.json"].some((file) => existsSync(join(storage.data, file))),
+    ).toBe(true);
+    impatient.kill("SIGKILL");
+    expect(await echo(await launch())).toBe("hi");
+    expect(readFileSync(join(storage.data, "server.log"), "utf8").trim().split("\n")).toHaveLength(1);
+  },
+  90_000,
+);
 
 test("a server that cannot start says why", async () => {
   const env = {

@@ -1,3 +1,4 @@
+/** @module-tag real-data */
 import { countTokens } from "gpt-tokenizer";
 import { expect, test } from "vitest";
 import { connectMcp, refusalsOf } from "../support/mcp.js";

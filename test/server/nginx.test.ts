@@ -1,3 +1,4 @@
+/** @module-tag programs */
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -6,8 +7,8 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { Agent, fetch } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { logStream } from "../../src/hosts/node/observe/log-stream.js";
+import { privateAuthority } from "../support/certificates.js";
 import { freePort } from "../support/free-port.js";
-import { privateAuthority } from "../support/loopback.js";
 import { toolRow } from "../support/mcp.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";

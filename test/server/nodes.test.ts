@@ -139,7 +139,9 @@ describe("keys", () => {
     expect((await startServer(first.storage)).ownerKey).toBe(key);
   });
 
-  test("of a node on another machine count only while its heartbeat goes on", async () => {
+  test("of a node on another machine count only while its heartbeat goes on", {
+    tags: "stress",
+  }, async () => {
     const first = await startServer(KEYS);
     await runSql(
       first.storage,

@@ -2,7 +2,7 @@ import fs, { chmodSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileS
 import { syncBuiltinESMExports } from "node:module";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { SPELLINGS } from "../support/spellings.js";
+import { SPELLINGS, tagsOf } from "../support/spellings.js";
 import { hashOf, objectsOf, serverWithFiles } from "../support/workspace.js";
 
 const SEED = 20_261_229;
@@ -47,28 +47,33 @@ const onLinux = test.runIf(process.platform === "linux");
 const allFiles = () => Object.fromEntries(NAMES.map((name, index) => [name, `file ${index}`]));
 const DOORS = Object.entries({ ...SPELLINGS, REST: overRest }).map((door, index) => [...door, SEED + index]);
 
-onLinux.each(DOORS)("any name is that file and any text is exact: %s", async (spelling, connect, seed) => {
-  const files = allFiles();
-  const server = await serverWithFiles(files);
-  const call = await connect(server);
-  const names = spelling.startsWith("curl")
-    ? fc.sample(fc.constantFrom(...NAMES), { seed, numRuns: 4 })
-    : NAMES;
-  const samples = fc.sample(fc.tuple(texts, texts), { seed, numRuns: names.length });
-  for (const [index, name] of names.entries()) {
-    const [path, [before, after]] = [`file:${name}`, samples[index]];
-    const label = JSON.stringify({ name, before, after });
-    server.save(name, before);
-    const current_hash = hashOf(before);
-    // A body escapes a pipe only in an argument that is not its last.
-    const read = await call("OBJECT_READ", { path, version: undefined });
-    expect(read.result, label).toMatchObject({ path, content: before, current_hash });
-    files[name] = asStored(before, after);
-    const { result } = await call("OBJECT_MUTATE", { path, current_hash, content: after });
-    expect(result, label).toMatchObject({ path, current_hash: hashOf(files[name]) });
-  }
-  expect(NAMES.map(server.onDisk)).toEqual(NAMES.map((name) => files[name]));
-});
+for (const [spelling, connect, seed] of DOORS)
+  onLinux(
+    `any name is that file and any text is exact: ${spelling}`,
+    { tags: tagsOf(spelling) },
+    async () => {
+      const files = allFiles();
+      const server = await serverWithFiles(files);
+      const call = await connect(server);
+      const names = spelling.startsWith("curl")
+        ? fc.sample(fc.constantFrom(...NAMES), { seed, numRuns: 4 })
+        : NAMES;
+      const samples = fc.sample(fc.tuple(texts, texts), { seed, numRuns: names.length });
+      for (const [index, name] of names.entries()) {
+        const [path, [before, after]] = [`file:${name}`, samples[index]];
+        const label = JSON.stringify({ name, before, after });
+        server.save(name, before);
+        const current_hash = hashOf(before);
+        // A body escapes a pipe only in an argument that is not its last.
+        const read = await call("OBJECT_READ", { path, version: undefined });
+        expect(read.result, label).toMatchObject({ path, content: before, current_hash });
+        files[name] = asStored(before, after);
+        const { result } = await call("OBJECT_MUTATE", { path, current_hash, content: after });
+        expect(result, label).toMatchObject({ path, current_hash: hashOf(files[name]) });
+      }
+      expect(NAMES.map(server.onDisk)).toEqual(NAMES.map((name) => files[name]));
+    },
+  );
 
 onLinux("any file is listed, deleted, and restored from its history", async () => {
   const contents = fc.sample(texts, { seed: SEED, numRuns: NAMES.length });

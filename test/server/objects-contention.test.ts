@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { spawnServer } from "../support/cli.js";

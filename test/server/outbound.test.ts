@@ -1,7 +1,8 @@
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { privateAuthority } from "../support/certificates.js";
 import { freePort } from "../support/free-port.js";
-import { privateAuthority, serve, startProxy } from "../support/loopback.js";
+import { serve, startProxy } from "../support/loopback.js";
 import { block, startServer } from "../support/server.js";
 import { startUpstream } from "../support/upstream.js";
 

@@ -4,6 +4,8 @@ import { startServer } from "../support/server.js";
 import { paste, SHELLS } from "../support/spellings.js";
 import { hashOf, serverWithFiles } from "../support/workspace.js";
 
+const values = ({ result }) => result.flatMap(Object.values);
+
 test("the reads", async () => {
   const { keyless } = await startServer();
   const { total } = await keyless.get("/api/directory");
@@ -28,7 +30,6 @@ test("the reads", async () => {
 
 test("the calls", async () => {
   const server = await startServer();
-  const values = ({ result }) => result.flatMap(Object.values);
   const emit = async (text) => (await server.dispatch({ emit: text })).runs[0];
   const { total } = await server.get("/api/directory");
   expect(values(await emit("[D1_QUERY]SELECT 1[/D1_QUERY]"))).toEqual([1]);
@@ -54,14 +55,22 @@ test("the calls", async () => {
     subject: "DIR_TEST",
     state: "ok",
   });
+});
 
+test("the curl commands", { tags: "programs" }, async () => {
+  const server = await startServer();
+  const { total } = await server.get("/api/directory");
+  await server.result("TASK_CREATE", { objective: "Echo.", acceptance: [{ call: "ECHO", args: ["hi"] }] });
   const curl = [
     `curl -sS -X POST '${server.url}/api/dispatch'`,
     "-H 'content-type: application/json'",
     '-H "x-terminal-key: $TERMINAL_KEY"',
     `--data '{"key":"D1_QUERY","body":"SELECT COUNT(*) FROM directory"}'`,
   ].join(" \\\n  ");
-  for (const shell of SHELLS) expect(values(await paste(shell, curl, server))).toEqual([total]);
+  for (const shell of SHELLS) {
+    expect(values(await paste(shell, curl, server))).toEqual([total]);
+    expect((await paste(shell, `curl -sS ${server.url}/api/work/bootstrap`, server)).counts.open).toBe(1);
+  }
 });
 
 test("the object read", async () => {
@@ -77,8 +86,7 @@ test("the work routes", async () => {
     objective: "Echo.",
     acceptance: [{ call: "ECHO", args: ["hi"] }],
   });
-  for (const shell of SHELLS)
-    expect((await paste(shell, `curl -sS ${server.url}/api/work/bootstrap`, server)).counts.open).toBe(1);
+  expect((await server.keyless.get("/api/work/bootstrap")).counts.open).toBe(1);
   const { lease_token } = await server.request("POST", "/api/work/lease");
   expect(await server.request("POST", "/api/work/task/one/submit", { lease_token })).toMatchObject({
     accepted: true,
@@ -92,7 +100,7 @@ test("the directory table has a row's fields as columns", async () => {
   expect(Object.keys(record).sort()).toEqual(Object.keys(row).sort());
 });
 
-test("the block calls, and those that /api/blocks offers to copy", async () => {
+test("the block calls, and those that /api/blocks offers to copy", { tags: "programs" }, async () => {
   const server = await startServer();
   const { keyless } = server;
   const guide = await keyless.get("/api/blocks");

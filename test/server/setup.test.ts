@@ -151,7 +151,7 @@ test("undo leaves what was imported before, and removes nothing while a file can
   ]);
 });
 
-test("a setup that was killed half way is undone", async () => {
+test("a setup that was killed half way is undone", { tags: "stress" }, async () => {
   const { server, grammar, home, project, read, write, upstreams, vaultNames } = await clientHome();
   const silent = {
     command: process.execPath,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { block, startServer } from "../support/server.js";
-import { paste, SHELLS, SPELLINGS } from "../support/spellings.js";
+import { paste, SHELLS, SPELLINGS, tagsOf } from "../support/spellings.js";
 import { startUpstream } from "../support/upstream.js";
 
 const TEXTS = [
@@ -18,6 +18,8 @@ const TEXTS = [
 ];
 
 describe.each(Object.keys(SPELLINGS))("%s", (spelling) => {
+  const tags = tagsOf(spelling);
+
   async function setUp() {
     const server = await startServer();
     const upstream = await startUpstream(({ url, body, headers }, response) => {
@@ -43,7 +45,9 @@ describe.each(Object.keys(SPELLINGS))("%s", (spelling) => {
     return { server, upstream, row, call: await SPELLINGS[spelling](server) };
   }
 
-  test("awkward values arrive and return unchanged, each call with a receipt on the chain", async () => {
+  test("awkward values arrive and return unchanged, each call with a receipt on the chain", {
+    tags,
+  }, async () => {
     const { server, upstream, call } = await setUp();
     const receipts = [];
     for (const text of TEXTS) {
@@ -71,7 +75,7 @@ describe.each(Object.keys(SPELLINGS))("%s", (spelling) => {
     expect(finished.map(({ receipt }) => receipt)).toEqual(receipts);
   });
 
-  test("each kind of failure has its code, a fix and a receipt", async () => {
+  test("each kind of failure has its code, a fix and a receipt", { tags }, async () => {
     const { server, row, call } = await setUp();
     await row("FAIL", "/fail", "none");
     await row("HANG", "/hang", "none", "", { timeout_ms: 100 });
@@ -112,6 +116,7 @@ describe.each(Object.keys(SPELLINGS))("%s", (spelling) => {
 
 test.each(SHELLS)(
   "a row's invocation_curl runs as pasted in %s, whatever its example holds",
+  { tags: "programs" },
   async (shell) => {
     const server = await startServer();
     for (const [index, text] of TEXTS.filter((text) => !text.includes("\n")).entries()) {

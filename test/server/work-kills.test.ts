@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";

@@ -180,6 +180,7 @@ test("a client that has only the bootstrap answer and a token finishes a task", 
 });
 
 test("fifty workers, some dying, drain a thousand dependent tasks, each exactly once", {
+  tags: "stress",
   timeout: 600_000,
 }, async () => {
   const { server } = await startWork();

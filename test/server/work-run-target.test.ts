@@ -58,8 +58,11 @@ test.each([
   "the branch of a command that submits for itself %s",
   async (_, more, branches) => {
     const { json, sh, log } = await night(`touch good; git add good; git commit -qm Good; ${more}
-    curl -s --noproxy '*' "$GRAMMAR_URL/api/work/task/a/submit" -H "authorization: Bearer $GRAMMAR_TOKEN" \\
-      -H content-type:application/json -d '{"commit":"'$(git rev-parse HEAD)'"}' >> "$NOTES/log"`);
+    "${process.execPath}" -e 'fetch(process.env.GRAMMAR_URL + "/api/work/task/a/submit", {
+      method: "POST",
+      headers: { authorization: "Bearer " + process.env.GRAMMAR_TOKEN, "content-type": "application/json" },
+      body: JSON.stringify({ commit: process.argv[1] }),
+    }).then((answer) => answer.text()).then(console.log)' $(git rev-parse HEAD) >> "$NOTES/log"`);
     expect(log).toContain('"accepted":true');
     expect([json.accepted, sh("git branch --list 'grammar/task/*'")]).toEqual([["a"], branches]);
   },

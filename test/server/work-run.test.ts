@@ -7,6 +7,7 @@ import { describe, expect, test, vi } from "vitest";
 import { listRuns, readRun } from "../../src/programs/worker/journal.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
+import { isRunning } from "../support/processes.js";
 import { newStorage, temporaryFolder } from "../support/storage.js";
 import { startWork, wantsWord } from "../support/work.js";
 
@@ -16,10 +17,7 @@ const argsOf = (flags) => [
   ...["work", "run", "--json", "--backoff", "1", ...flags],
   ...["--", process.execPath, WORKER, "--config={mcp_config}"],
 ];
-const isGone = (pid) =>
-  expect(execFileSync("sh", ["-c", `ps -o stat= -p ${pid} || true`], { encoding: "utf8" })).toMatch(
-    /^(Z.*)?\s*$/,
-  );
+const isGone = (pid) => expect(isRunning(Number(pid))).toBe(false);
 
 function repositoryIn(cwd) {
   const git = (...args) => execFileSync("git", args, { cwd, encoding: "utf8" });

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { expect, onTestFinished } from "vitest";
 import { announcedServer } from "../../src/programs/server/background/announced.js";
 import { isRunning } from "./processes.js";
@@ -15,7 +14,3 @@ export function endsStartedServer(data) {
     if (pid && pid !== process.pid && isRunning(pid)) await killServer(pid);
   });
 }
-
-/** The environment that a process was started with. */
-export const environmentOf = (pid) =>
-  spawnSync("ps", ["eww", "-o", "args=", "-p", `${pid}`], { encoding: "utf8" }).stdout;

@@ -7,7 +7,7 @@ import { onTestFinished } from "vitest";
 import { DataFolder } from "../../src/hosts/node/data-folder.js";
 import { tryParseJson } from "../../src/kernel/json.js";
 import { startServer } from "./server.js";
-import { newStorage, temporaryFolder } from "./storage.js";
+import { seededStorage, temporaryFolder } from "./storage.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -49,7 +49,7 @@ export async function spawnServer(
   flags = [],
   { env: moreEnv, storage: given, cleanUp = onTestFinished } = {},
 ) {
-  const storage = given ?? (await newStorage(cleanUp));
+  const storage = given ?? (await seededStorage(cleanUp));
   const env = { ...envOf(storage), ...moreEnv };
   const child = spawnCli(["serve", "--json", "--port", "0", ...flags], { env, cleanUp });
   const stderr = text(child.stderr);

@@ -1,12 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, type RequestListener, request } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, connect, type Server, type Socket } from "node:net";
-import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { temporaryFolder } from "./storage.js";
 
 // Servers that show what happens on the wire. Each lasts for one test.
 
@@ -60,22 +56,4 @@ export async function startProxy(options: { credentials?: string; certificate?: 
     socket.pipe(onward.on("error", () => socket.destroy())).pipe(socket);
   });
   return { ...(await listen(server, certificate ? "https" : "http")), seen };
-}
-
-/** A new certificate authority, and a certificate that it signed for the given subjectAltName. */
-export function privateAuthority(names = "DNS:localhost,IP:127.0.0.1") {
-  const cwd = temporaryFolder();
-  const openssl = (line: string) => execFileSync("openssl", line.split(" "), { cwd, stdio: "pipe" });
-  const read = (file: string) => readFileSync(join(cwd, file), "utf8");
-  writeFileSync(join(cwd, "ca.ext"), "basicConstraints=critical,CA:true");
-  writeFileSync(join(cwd, "host.ext"), `subjectAltName=${names}`);
-  for (const [name, signer] of [
-    ["ca", "-signkey ca.key"],
-    ["host", "-CA ca.pem -CAkey ca.key -set_serial 2"],
-  ]) {
-    openssl(`ecparam -genkey -name prime256v1 -noout -out ${name}.key`);
-    openssl(`req -new -key ${name}.key -subj /CN=test-${name} -out ${name}.csr`);
-    openssl(`x509 -req -sha256 -days 2 -in ${name}.csr ${signer} -extfile ${name}.ext -out ${name}.pem`);
-  }
-  return { file: join(cwd, "ca.pem"), certificate: { key: read("host.key"), cert: read("host.pem") } };
 }

@@ -3,7 +3,7 @@ import { listen } from "../../src/hosts/node/listen.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { clientOf } from "./client.js";
-import { newStorage } from "./storage.js";
+import { seededStorage } from "./storage.js";
 
 /**
  * A real server on loopback, on the database under test, with the owner's client mixed in.
@@ -12,7 +12,7 @@ import { newStorage } from "./storage.js";
 export async function startServer({ capabilities, limits, cleanUp = onTestFinished, ...settings } = {}) {
   const storage = settings.data
     ? { data: settings.data, databaseUrl: settings.databaseUrl }
-    : await newStorage(cleanUp);
+    : await seededStorage(cleanUp);
   const defaults = resolveSettings({ port: "0", "log-level": "error" }, {});
   const server = await listen(
     { ...defaults, ...storage, limits: { ...DEFAULT_LIMITS, ...limits }, ...settings },

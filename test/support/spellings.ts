@@ -34,6 +34,9 @@ async function overMcp(connecting) {
   };
 }
 
+/** A test's tags for a spelling, since some need curl and a shell. */
+export const tagsOf = (spelling) => (spelling.startsWith("curl") ? ["programs"] : []);
+
 /** Each spelling, as `(server) => (key, args) => answer`. `args` holds every argument as text, in order. */
 export const SPELLINGS = {
   tag: (server) => async (key, args) =>

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
-import pg from "pg";
 import { inject, onTestFinished } from "vitest";
+import { runSql } from "./sql.js";
+
+export { runSql };
 
 export const onPostgres = process.env.GRAMMAR_TEST_DATABASE === "postgres";
 
@@ -15,31 +16,26 @@ export function temporaryFolder(cleanUp = onTestFinished) {
   return folder;
 }
 
+async function newDatabase(template) {
+  const name = `test_${randomBytes(8).toString("hex")}`;
+  await runSql(
+    { databaseUrl: `${inject("postgresUrl")}/postgres` },
+    `create database ${name} template ${template}`,
+  );
+  return `${inject("postgresUrl")}/${name}`;
+}
+
 /** A new data folder and, on PostgreSQL, a new database: the settings that say where a server keeps things. */
 export async function newStorage(cleanUp = onTestFinished) {
   const data = temporaryFolder(cleanUp);
-  if (!onPostgres) return { data };
-  const name = `test_${randomBytes(8).toString("hex")}`;
-  await runSql({ databaseUrl: `${inject("postgresUrl")}/postgres` }, `create database ${name}`);
-  return { data, databaseUrl: `${inject("postgresUrl")}/${name}` };
+  return onPostgres ? { data, databaseUrl: await newDatabase("template1") } : { data };
 }
 
-/** Runs SQL behind the server's back. */
-export async function runSql({ data, databaseUrl }, sql) {
-  if (!databaseUrl) {
-    const database = new Sqlite(join(data, "grammar.db"));
-    try {
-      const statement = database.prepare(sql);
-      return statement.reader ? statement.all() : statement.run();
-    } finally {
-      database.close();
-    }
-  }
-  const client = new pg.Client({ connectionString: databaseUrl });
-  await client.connect();
-  try {
-    return (await client.query(sql)).rows;
-  } finally {
-    await client.end();
-  }
+/** The same, with the tables and rows of a first start already there, which halves the cost of a start. */
+export async function seededStorage(cleanUp = onTestFinished) {
+  const data = temporaryFolder(cleanUp);
+  if (onPostgres) return { data, databaseUrl: await newDatabase("seed") };
+  const seed = inject("seedFolder");
+  if (seed) copyFileSync(join(seed, "grammar.db"), join(data, "grammar.db"));
+  return { data };
 }

@@ -4,7 +4,8 @@ import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createSendRequest } from "../../src/hosts/node/outbound.js";
 import type { OutboundRequest } from "../../src/kernel/host/host.js";
-import { listen, privateAuthority, serve, startProxy } from "../support/loopback.js";
+import { privateAuthority } from "../support/certificates.js";
+import { listen, serve, startProxy } from "../support/loopback.js";
 
 // The transport by itself, for what depends on the environment or cannot be seen through a door.
 

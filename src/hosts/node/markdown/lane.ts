@@ -29,11 +29,13 @@ const tooComplex = (cause: string): GrammarError =>
     { rule: "too_complex" },
   );
 
-/** A queue with threads of its own, started when needed. A thread that overruns is ended. */
+/** Every queue in the process shares these, since a new thread spends half a second loading the parser. */
+const idleThreads = new Map<Worker, NodeJS.Timeout>();
+
+/** A queue that runs two jobs at a time, each on a thread. A thread that overruns is ended. */
 export class Lane {
   readonly #slots = new Slots(THREADS);
   readonly #inFlight = new InFlight();
-  readonly #idle = new Map<Worker, NodeJS.Timeout>();
 
   async run(job: Job, allowedMs: number): Promise<unknown> {
     const reply = await this.#inFlight.run(new AbortController().signal, (stopping) =>
@@ -45,18 +47,17 @@ export class Lane {
 
   async close(): Promise<void> {
     await this.#inFlight.close();
-    await Promise.all([...this.#idle.keys()].map((worker) => this.#take(worker).terminate()));
   }
 
   async #ask(job: Job, allowedMs: number, stopping: AbortSignal): Promise<Reply> {
-    const [rested] = this.#idle.keys();
-    const worker = rested ? this.#take(rested) : await startThread();
+    const idle = [...idleThreads.keys()].at(-1);
+    const worker = idle ? take(idle) : await startThread();
     const overdue = AbortSignal.timeout(allowedMs);
     try {
       worker.postMessage(job);
       const [reply] = await once(worker, "message", { signal: AbortSignal.any([stopping, overdue]) });
       worker.unref();
-      this.#idle.set(worker, setTimeout(() => void this.#take(worker).terminate(), IDLE_MS).unref());
+      idleThreads.set(worker, setTimeout(() => void take(worker).terminate(), IDLE_MS).unref());
       return reply;
     } catch (error) {
       await worker.terminate();
@@ -66,13 +67,13 @@ export class Lane {
       throw exhausted ? tooComplex("needed too much memory") : error;
     }
   }
+}
 
-  #take(worker: Worker): Worker {
-    clearTimeout(this.#idle.get(worker));
-    this.#idle.delete(worker);
-    worker.ref();
-    return worker;
-  }
+function take(worker: Worker): Worker {
+  clearTimeout(idleThreads.get(worker));
+  idleThreads.delete(worker);
+  worker.ref();
+  return worker;
 }
 
 async function startThread(): Promise<Worker> {

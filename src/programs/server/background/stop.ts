@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
@@ -35,8 +36,15 @@ export async function stopServer(settings: Settings): Promise<AnnouncedServer | 
   );
 }
 
-/** A server in a container announces an id that is another program's here. Without `ps`, the id is trusted. */
+/** A server in a container announces an id that is another program's here. Without /proc or `ps`, it is trusted. */
 function isServing(pid: number): boolean {
+  if (existsSync("/proc/self/cmdline")) {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0").includes("serve");
+    } catch {
+      return false;
+    }
+  }
   const { error, stdout, stderr } = spawnSync("ps", ["-ww", "-o", "args=", "-p", String(pid)], {
     encoding: "utf8",
   });
