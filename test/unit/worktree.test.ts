@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { Worktree } from "../../src/programs/worker/worktree.js";
+import { Worktree } from "../../src/programs/worker/worktree/worktree.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const TARGET = "grammar/accepted";

@@ -6,8 +6,19 @@ import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
+import type { Services } from "../../services.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
-import { type AcceptanceTest, checksOf, hiddenInvariant, keyOf, type Spec, type TestResult } from "./spec.js";
+import { changedPaths, protectedRefusal } from "./protected.js";
+import {
+  type AcceptanceTest,
+  checksOf,
+  hiddenInvariant,
+  keyOf,
+  type Spec,
+  specOf,
+  type TestResult,
+} from "./spec.js";
+import type { TaskRecord } from "./tables.js";
 
 const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
 const OUTPUT_CHARS = 4000;
@@ -50,7 +61,7 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
       ...links,
       ...options,
     });
-    // Neither is a verdict on the work, so the run can simply be repeated.
+    // A cancelled call or a stopping server says nothing about the work, so it throws and counts no attempt.
     run.context.signal.throwIfAborted();
     if (!answer.ok && answer.stopping) throw errorOf(answer);
     const { check, ...verdict } = await judge(test, answer);
@@ -134,4 +145,20 @@ function outputOf(outputs: (Json | undefined)[]): string | undefined {
     texts.map((text) => (text.length > OUTPUT_CHARS ? `…${text.slice(-OUTPUT_CHARS)}` : text)).join("\n") ||
     undefined
   );
+}
+
+/** Runs a task's tests in the workspace itself. If a protected file has changed, the only result is a refusal. */
+export async function testInWorkspace(
+  { host, directory, authority }: Services,
+  task: TaskRecord,
+  evidence: JsonObject,
+  context: CallContext,
+): Promise<TestResult[]> {
+  const changedBefore = await changedPaths(host, task);
+  if (changedBefore.length > 0) return [protectedRefusal(changedBefore)];
+  const creator = await authority.callerNamed(task.creator);
+  const results = await runSpec(specOf(task), { directory, context, creator, task: task.task_id, evidence });
+  // The workspace is live, so the files may have been changed while the tests ran.
+  const changed = await changedPaths(host, task);
+  return changed.length > 0 ? [protectedRefusal(changed)] : results;
 }

@@ -12,6 +12,7 @@ import { findReceipt } from "../../kernel/ledger/receipts.js";
 import type { Database } from "../../kernel/store/store.js";
 import { asPlainText, type Composer } from "../../kernel/syntax/escapes.js";
 import type { AcceptanceTest, Spec } from "./spec.js";
+import { refusal, type TestResult } from "./spec.js";
 
 const EVIDENCE_REFERENCE = /\$evidence\.(\w+)/g;
 
@@ -25,7 +26,7 @@ export const namesUsedBy = ({ args, url }: AcceptanceTest): string[] =>
     [...text.matchAll(EVIDENCE_REFERENCE)].map(([, name = ""]) => name),
   );
 
-/** The names that a worker is told to give. Hidden tests need theirs too, and a name tells nothing of a test. */
+/** The names that a worker is told to give. Those that hidden tests use are included, since a name does not reveal a test. */
 export const namesRequiredBy = (spec: Spec): string[] => [
   ...new Set([...spec.evidence_required, ...spec.acceptance.flatMap(namesUsedBy)]),
 ];
@@ -37,7 +38,7 @@ export function isBlank(value: Json | undefined): boolean {
   );
 }
 
-/** One pass, so evidence is never expanded again. A string that is one reference becomes that value, whatever its type. */
+/** Replaces `$evidence.name` in one pass, so evidence is never itself expanded. A whole-string reference keeps its type. */
 export function withEvidence(value: Json, evidence: JsonObject, compose: Composer = asPlainText): Json {
   if (Array.isArray(value)) return value.map((item) => withEvidence(item, evidence, compose));
   if (isJsonObject(value)) {
@@ -70,7 +71,7 @@ export function environmentOf(task: string, evidence: JsonObject): Record<string
 }
 
 /** The names whose values should be receipts made under this lease, and are not. */
-export async function namesWithFalseReceipts(
+async function namesWithFalseReceipts(
   db: Database,
   evidence: JsonObject,
   leaseId: string,
@@ -96,4 +97,30 @@ async function isMadeUnder(db: Database, id: string, leaseId: string): Promise<b
   if (receipt?.state !== "ok" || receipt.preview || receipt.key?.startsWith("WORK_")) return false;
   const maker = await findToken(db, { id: receipt.actor });
   return maker?.chain.some((token) => token.id === leaseId) === true;
+}
+
+/** Gives a refusal if evidence is missing or cites a false receipt. It is checked before any test runs. */
+export async function evidenceRefusal(
+  db: Database,
+  spec: Spec,
+  leaseId: string,
+  evidence: JsonObject,
+): Promise<TestResult | undefined> {
+  const required = namesRequiredBy(spec);
+  const missing = required.filter((name) => isBlank(member(evidence, name)));
+  if (missing.length > 0)
+    return refusal(
+      "missing_evidence",
+      "evidence",
+      `the evidence has ${required.join(", ")}`,
+      `Add ${missing.join(", ")} to the evidence.`,
+    );
+  const unproved = await namesWithFalseReceipts(db, evidence, leaseId);
+  if (unproved.length === 0) return undefined;
+  return refusal(
+    "missing_evidence",
+    "evidence",
+    "each receipt given is real, successful and made under this lease",
+    `Make the call again with the lease token as your credential, for: ${unproved.join(", ")}.`,
+  );
 }

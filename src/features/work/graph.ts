@@ -1,9 +1,9 @@
 import { GrammarError } from "../../kernel/errors.js";
-import { newId } from "../../kernel/hash.js";
+import { canonicalJson, newId } from "../../kernel/hash.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { now } from "../../util/time.js";
-import { type Board, findTask } from "./board.js";
-import type { Spec } from "./spec.js";
+import { type AcceptanceTest, type Failure, type Spec, specOf, type TestResult } from "./spec.js";
+import { childrenOf, findTask, isFinished, type TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
 export interface NewTask extends Partial<Pick<TaskRecord, "task_id" | "parent_task" | "depth" | "failure">> {
@@ -13,7 +13,7 @@ export interface NewTask extends Partial<Pick<TaskRecord, "task_id" | "parent_ta
 }
 
 /** Adds tasks, which may depend on each other in any order, and gives their ids. */
-export async function addTasks(board: Board, tasks: NewTask[], receipt: string): Promise<string[]> {
+export async function addTasks(writer: TaskWriter, tasks: NewTask[], receipt: string): Promise<string[]> {
   const added = new Map<string, Spec>();
   const at = now();
   for (const {
@@ -25,7 +25,7 @@ export async function addTasks(board: Board, tasks: NewTask[], receipt: string):
     depth = 0,
     failure = null,
   } of tasks) {
-    if (await findTask(board.db, task_id))
+    if (await findTask(writer.db, task_id))
       throw new GrammarError(
         "exists",
         `There is already a task ${task_id}.`,
@@ -33,37 +33,37 @@ export async function addTasks(board: Board, tasks: NewTask[], receipt: string):
       );
     const { objective, priority } = spec;
     const stored = stringifyJson(spec);
-    const counts = { seq: await board.nextSeq(), ready: 0, revision: 1, attempts: 0, lapses: 0, depth };
+    const counts = { seq: await writer.nextSeq(), ready: 0, revision: 1, attempts: 0, lapses: 0, depth };
     const facts = { task_id, objective, priority, creator, parent_task, failure, fingerprints, spec: stored };
-    await board.transaction.insert("tasks", [
+    await writer.transaction.insert("tasks", [
       { ...facts, ...counts, state: "open", created_at: at, updated_at: at },
     ]);
-    await board.transaction.insert("task_revisions", [{ task_id, revision: 1, at, receipt, spec: stored }]);
-    board.note(task_id, "task_created", { receipt, parent_task });
+    await writer.transaction.insert("task_revisions", [{ task_id, revision: 1, at, receipt, spec: stored }]);
+    writer.note(task_id, "task_created", { receipt, parent_task });
     added.set(task_id, spec);
   }
-  for (const [id, { depends_on }] of added) await setDependencies(board, id, depends_on);
+  for (const [id, { depends_on }] of added) await setDependencies(writer, id, depends_on);
   // No earlier task can depend on a new one, so a cycle lies wholly among these.
   await refuseCycles([...added.keys()], async (id) => added.get(id)?.depends_on ?? []);
-  for (const id of added.keys()) await board.review(id);
+  for (const id of added.keys()) await writer.refreshReadiness(id);
   return [...added.keys()];
 }
 
 /** Stores a task's next revision. The earlier ones are kept. */
 export async function reviseTask(
-  board: Board,
+  writer: TaskWriter,
   task: TaskRecord,
   spec: Spec,
   receipt: string,
   fields: Partial<TaskRecord> = {},
 ): Promise<void> {
-  const { db } = board;
+  const { db } = writer;
   const { task_id } = task;
   const revised = { revision: task.revision + 1, spec: stringifyJson(spec) };
-  await board.update(task, { ...revised, objective: spec.objective, priority: spec.priority, ...fields });
-  await board.transaction.insert("task_revisions", [{ task_id, ...revised, at: now(), receipt }]);
+  await writer.update(task, { ...revised, objective: spec.objective, priority: spec.priority, ...fields });
+  await writer.transaction.insert("task_revisions", [{ task_id, ...revised, at: now(), receipt }]);
   await db.deleteFrom("task_dependencies").where("task_id", "=", task_id).execute();
-  await setDependencies(board, task_id, spec.depends_on);
+  await setDependencies(writer, task_id, spec.depends_on);
   // A parent waits for its children just as for its dependencies.
   await refuseCycles([task_id], async (id) => {
     const dependencies = await db
@@ -74,12 +74,12 @@ export async function reviseTask(
     const children = await db.selectFrom("tasks").select("task_id").where("parent_task", "=", id).execute();
     return [...dependencies.map(({ depends_on }) => depends_on), ...children.map((child) => child.task_id)];
   });
-  await board.review(task_id);
+  await writer.refreshReadiness(task_id);
 }
 
-export async function refuseDeadDependencies(board: Board, dependencies: string[]): Promise<void> {
+export async function refuseDeadDependencies(writer: TaskWriter, dependencies: string[]): Promise<void> {
   for (const id of dependencies) {
-    const dependency = await findTask(board.db, id);
+    const dependency = await findTask(writer.db, id);
     if (!dependency || dependency.state === "superseded") {
       const problem = dependency ? "was superseded, and will never complete" : "does not exist";
       throw new GrammarError("invalid", `The dependency ${id} ${problem}.`, "Correct depends_on.", {
@@ -89,9 +89,9 @@ export async function refuseDeadDependencies(board: Board, dependencies: string[
   }
 }
 
-async function setDependencies(board: Board, task_id: string, dependencies: string[]): Promise<void> {
-  await refuseDeadDependencies(board, dependencies);
-  await board.transaction.insert(
+async function setDependencies(writer: TaskWriter, task_id: string, dependencies: string[]): Promise<void> {
+  await refuseDeadDependencies(writer, dependencies);
+  await writer.transaction.insert(
     "task_dependencies",
     dependencies.map((depends_on) => ({ task_id, depends_on })),
   );
@@ -117,4 +117,96 @@ async function refuseCycles(starts: string[], waitsFor: (id: string) => Promise<
     cleared.add(id);
   };
   for (const id of starts) await visit(id);
+}
+
+const MAX_DEPTH = 3;
+
+/** A failure with the tests that showed it. Without any, its child must pass them all. */
+export type Finding = { failure: Failure; tests?: AcceptanceTest[]; note?: string };
+
+/** Opens one child for each distinct failure, unless an unfinished one has it already, and gives their ids. */
+export async function openChildren(
+  writer: TaskWriter,
+  parent: TaskRecord,
+  findings: Finding[],
+  receipt: string,
+): Promise<string[]> {
+  const spec = specOf(parent);
+  const unfinished = (await childrenOf(writer.db, parent.task_id)).filter((child) => !isFinished(child));
+  const ids: string[] = [];
+  for (const failure of new Set(findings.map((finding) => canonicalJson(finding.failure)))) {
+    const alike = findings.filter((finding) => canonicalJson(finding.failure) === failure);
+    const [{ failure: named, note }] = alike as [Finding];
+    const acceptance = [...new Set(alike.flatMap(({ tests }) => tests ?? spec.acceptance))];
+    const objective = `Repair ${parent.task_id}: ${named.invariant}`;
+    const detail = [
+      `A failure of class ${named.failure_class} in ${named.layer}, while working on: ${parent.objective}`,
+      note,
+      spec.detail,
+    ];
+    const child = {
+      spec: { ...spec, objective, detail: detail.filter(Boolean).join("\n\n"), acceptance, depends_on: [] },
+      creator: parent.creator,
+      fingerprints: parent.fingerprints,
+      parent_task: parent.task_id,
+      depth: parent.depth + 1,
+      failure,
+    };
+    const existing = unfinished.find((candidate) => candidate.failure === failure);
+    ids.push(...(existing ? [existing.task_id] : await addTasks(writer, [child], receipt)));
+  }
+  return ids;
+}
+
+/** Counts a failed attempt and opens its children. At either cap the task goes to the owner. */
+export async function recordFailure(
+  writer: TaskWriter,
+  task: TaskRecord,
+  findings: Finding[],
+  receipt: string,
+): Promise<string[]> {
+  await writer.update(task, { attempts: task.attempts + 1 });
+  if (task.depth >= MAX_DEPTH) {
+    await writer.setState(task, "needs_owner", {
+      reason: `It failed too, and repairs go only ${MAX_DEPTH} deep.`,
+    });
+    return [];
+  }
+  const children = await openChildren(writer, task, findings, receipt);
+  if (task.attempts >= specOf(task).max_attempts)
+    await writer.setState(task, "needs_owner", {
+      reason: `It failed ${task.attempts === 1 ? "once" : `${task.attempts} times`}.`,
+    });
+  return children;
+}
+
+/** Supersedes a task's unfinished repairs, for when their failures no longer apply. */
+export async function dropChildren(writer: TaskWriter, parent: TaskRecord, reason: string): Promise<void> {
+  for (const child of await childrenOf(writer.db, parent.task_id)) {
+    if (!isFinished(child)) await writer.setState(child, "superseded", { reason });
+  }
+}
+
+/** Pairs each failed result with its test, by position. A refusal or another task's regression has no test here. */
+export function findingsOf({ acceptance }: Spec, results: TestResult[]): Finding[] {
+  return results.flatMap(({ passed, failure_class = "error", layer, invariant }, index) => {
+    const isOfTest = ["expectation", "error", "timeout"].includes(failure_class) && index < acceptance.length;
+    return passed
+      ? []
+      : {
+          failure: { failure_class, layer, invariant },
+          tests: isOfTest ? acceptance.slice(index, index + 1) : undefined,
+        };
+  });
+}
+
+export async function passDownPriority(
+  writer: TaskWriter,
+  { task_id, priority }: TaskRecord,
+  receipt: string,
+): Promise<void> {
+  for (const child of (await childrenOf(writer.db, task_id)).filter((child) => !isFinished(child))) {
+    await reviseTask(writer, child, { ...specOf(child), priority }, receipt);
+    await passDownPriority(writer, child, receipt);
+  }
 }

@@ -7,9 +7,9 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Ledger } from "../../kernel/ledger/ledger.js";
 import type { Database } from "../../kernel/store/store.js";
 import { now, secondsFromNow } from "../../util/time.js";
-import { Board, blockersOf, requireTask } from "./board.js";
-import type { Target } from "./landing/target.js";
+import type { Target } from "./landing/state.js";
 import { type Spec, scopeTermsOf, specOf } from "./spec.js";
+import { blockersOf, requireTask, TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
 /** A task that keeps killing its workers must not stay at the head of the queue for ever. */
@@ -19,14 +19,14 @@ export const leaseScope = (spec: Spec): Scope => new Scope(["row:WORK_GET", ...s
 
 /** Leases the first ready task. Its token is minted under the task's creator, and so lends nothing more than they have. */
 export async function leaseNext(
-  board: Board,
+  writer: TaskWriter,
   worker: Caller,
   agent: string,
   ttl: number,
   target?: Target,
 ): Promise<{ task: TaskRecord; secret: string } | undefined> {
   for (;;) {
-    const task = await board.db
+    const task = await writer.db
       .selectFrom("tasks")
       .selectAll()
       .where("ready", "=", 1)
@@ -36,21 +36,23 @@ export async function leaseNext(
       .executeTakeFirst();
     if (!task) return undefined;
     const creator =
-      task.creator === OWNER_ACTOR ? undefined : await findToken(board.db, { id: task.creator });
+      task.creator === OWNER_ACTOR ? undefined : await findToken(writer.db, { id: task.creator });
     const unusable =
       creator?.refusal?.message ??
       (creator?.canMint === false ? "It cannot mint a lease's token." : undefined);
     if (unusable) {
-      await board.move(task, "needs_owner", { reason: `Its creator's authority has ended. ${unusable}` });
+      await writer.setState(task, "needs_owner", {
+        reason: `Its creator's authority has ended. ${unusable}`,
+      });
       continue;
     }
     const lease = { task: task.task_id, holder: tokenOf(worker)?.record.id };
     const { secret, token } = await mintToken(
-      board.transaction,
+      writer.transaction,
       { scope: leaseScope(specOf(task)), ttl, name: agent, lease },
       creator,
     );
-    await board.move(task, "leased", {
+    await writer.setState(task, "leased", {
       agent,
       lease_id: token.record.id,
       lease_ttl: ttl,
@@ -92,13 +94,17 @@ export async function heldTask(db: Database, id: string, lease: Token | undefine
   );
 }
 
-export async function extendLease(board: Board, task: TaskRecord, ttl = task.lease_ttl ?? 0): Promise<void> {
-  const lease = (await findToken(board.db, { id: task.lease_id ?? "" })) as Token;
+export async function extendLease(
+  writer: TaskWriter,
+  task: TaskRecord,
+  ttl = task.lease_ttl ?? 0,
+): Promise<void> {
+  const lease = (await findToken(writer.db, { id: task.lease_id ?? "" })) as Token;
   const [expires_at] = [secondsFromNow(ttl), lease.chain.at(-2)?.expires_at]
     .filter((time) => typeof time === "string")
     .sort();
-  await board.db.updateTable("tokens").set({ expires_at }).where("id", "=", lease.record.id).execute();
-  await board.update(task, { lease_ttl: ttl, lease_expires_at: expires_at });
+  await writer.db.updateTable("tokens").set({ expires_at }).where("id", "=", lease.record.id).execute();
+  await writer.update(task, { lease_ttl: ttl, lease_expires_at: expires_at });
 }
 
 /** Returns tasks whose leases have expired to the queue. With none, it writes nothing. */
@@ -106,18 +112,19 @@ export async function reclaimExpired(ledger: Ledger): Promise<void> {
   const expired = (db: Database): Promise<{ task_id: string }[]> =>
     db.selectFrom("tasks").select("task_id").where("lease_expires_at", "<=", now()).execute();
   if ((await expired(ledger.store.db)).length === 0) return;
-  await Board.commit(ledger, async (board) => {
-    for (const { task_id } of await expired(board.db)) {
-      const task = await requireTask(board.db, task_id);
+  await TaskWriter.commit(ledger, async (writer) => {
+    for (const { task_id } of await expired(writer.db)) {
+      const task = await requireTask(writer.db, task_id);
       const lapses = task.lapses + 1;
-      board.note(task_id, "lease_expired", { agent: task.agent });
-      if (lapses < MAX_LAPSES) await board.move(task, "open", { lapses });
-      else await board.move(task, "needs_owner", { lapses, reason: `Its lease expired ${lapses} times.` });
+      writer.note(task_id, "lease_expired", { agent: task.agent });
+      if (lapses < MAX_LAPSES) await writer.setState(task, "open", { lapses });
+      else
+        await writer.setState(task, "needs_owner", { lapses, reason: `Its lease expired ${lapses} times.` });
     }
   });
 }
 
-/** Frees the tasks whose lease has died before its time, as when its worker is revoked. */
+/** Returns tasks to the queue whose lease token was revoked before it expired, such as with its worker's token. */
 export async function reclaimRevoked(ledger: Ledger): Promise<void> {
   const { store } = ledger;
   for (const { task_id, lease_id } of await store.db
@@ -126,9 +133,10 @@ export async function reclaimRevoked(ledger: Ledger): Promise<void> {
     .where("state", "=", "leased")
     .execute()) {
     if (!(await findToken(store.db, { id: lease_id ?? "" }))?.refusal) continue;
-    await Board.commit(ledger, async (board) => {
-      const task = await requireTask(board.db, task_id);
-      if (task.lease_id === lease_id && (task.lease_expires_at ?? "") > now()) await board.move(task, "open");
+    await TaskWriter.commit(ledger, async (writer) => {
+      const task = await requireTask(writer.db, task_id);
+      if (task.lease_id === lease_id && (task.lease_expires_at ?? "") > now())
+        await writer.setState(task, "open");
     });
   }
 }

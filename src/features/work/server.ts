@@ -1,30 +1,28 @@
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import type { Services } from "../../services.js";
-import { settleLandings } from "./landing/settle.js";
+import { recoverLandings } from "./landing/state.js";
 import { reclaimExpired, reclaimRevoked } from "./leases.js";
-import { workBootstrap } from "./rows/bootstrap.js";
-import { taskCreation } from "./rows/create.js";
-import { leaseCapabilities } from "./rows/leases.js";
-import { taskSteering } from "./rows/manage.js";
-import { workReads } from "./rows/reads.js";
-import { taskRecheck } from "./rows/recheck.js";
-import { workSubmit } from "./rows/submit.js";
+import { leaseRows } from "./rows/leases.js";
+import { bootstrapRow, readRows } from "./rows/reads.js";
+import { recheckRow } from "./rows/recheck.js";
+import { submitRow } from "./rows/submit.js";
+import { createRows, editRows } from "./rows/tasks.js";
 
 export function start(services: Services) {
   const { ledger } = services;
   return {
     rows: [
-      workBootstrap(services),
-      leaseCapabilities(services),
-      workSubmit(services),
-      workReads(services),
-      taskCreation(services),
-      taskSteering(services),
-      taskRecheck(services),
+      bootstrapRow(services),
+      leaseRows(services),
+      submitRow(services),
+      readRows(services),
+      createRows(services),
+      editRows(services),
+      recheckRow(services),
     ].flat(),
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
-      { everyMs: HEARTBEAT_MS, run: () => settleLandings(services) },
+      { everyMs: HEARTBEAT_MS, run: () => recoverLandings(services) },
     ],
   };
 }

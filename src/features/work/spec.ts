@@ -134,7 +134,7 @@ export const refusal = (
   message: string,
 ): TestResult => ({ passed: false, status: "failed", failure_class, layer, invariant, message });
 
-/** A hidden test's row and checks would give it away, so it has other defaults. */
+/** The usual default names the test's row and checks, which would reveal a hidden test. */
 export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
   test.invariant ?? `hidden test ${index + 1} passes`;
 

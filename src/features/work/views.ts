@@ -2,7 +2,7 @@ import type { Caller } from "../../kernel/caller.js";
 import { sha256 } from "../../kernel/hash.js";
 import { type JsonObject, parseStored } from "../../kernel/json.js";
 import { namesRequiredBy } from "./evidence.js";
-import { type Landing, landingOf } from "./landing/target.js";
+import { type Landing, landingOf } from "./landing/state.js";
 import { type Failure, redactResults, redactTests, type ShownResult, type Spec, specOf } from "./spec.js";
 import type { TaskRecord, TaskState } from "./tables.js";
 

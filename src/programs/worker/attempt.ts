@@ -1,5 +1,14 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
@@ -7,19 +16,18 @@ import { stripVTControlCharacters } from "node:util";
 import { LOCATING } from "../../executor/git.js";
 import { startProcess } from "../../executor/start.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { stringifyJson } from "../../kernel/json.js";
-import { type Evidence, readEvidence } from "./evidence.js";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../kernel/json.js";
+import { decodeTextFile } from "../../kernel/unicode.js";
 import type { Exit } from "./journal.js";
 import type { Lease } from "./lease.js";
 import { type Feedback, promptFor } from "./prompt.js";
-import type { Run } from "./run.js";
-import { Transcript } from "./transcript.js";
+import type { Run, Secrets } from "./run.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "./waiting.js";
 
 const RATE_LIMIT =
   /rate[ _-]?limit|too many requests|\b(?:status|error|http|code)\W{0,4}(?:429|529)\b|overloaded|resource[ _]exhausted|usage limit|limit reached|hit your (?:\w+ )?limit|quota.{0,40}(?:exceeded|exhausted)|(?:exceeded|exhausted|insufficient).{0,40}quota/i;
-/** Only a command's last words say why it ended. */
-const LAST_WORDS_CHARS = 2000;
+/** Only the end of a command's output is searched for why it failed. */
+const LAST_OUTPUT_CHARS = 2000;
 const REASON_CHARS = 300;
 /** A process that escaped the tree may hold the pipes open. */
 const DRAIN_MS = 2000;
@@ -76,7 +84,7 @@ export async function attempt(run: Run, given: Attempt): Promise<Ending> {
     Promise.allSettled(streams.map((pipe) => finished(pipe))),
     AbortSignal.timeout(DRAIN_MS),
   );
-  const lastWords = stripVTControlCharacters(transcript.close().slice(-LAST_WORDS_CHARS)).trim();
+  const lastOutput = stripVTControlCharacters(transcript.close().slice(-LAST_OUTPUT_CHARS)).trim();
   for (const stream of [child.stdin, ...streams]) stream?.destroy();
 
   const ended = (exit: Exit, reason?: string): Ending => ({ exit, reason, evidence: {} });
@@ -85,13 +93,13 @@ export async function attempt(run: Run, given: Attempt): Promise<Ending> {
   if (!status) return ended("timed_out", `It was still running after ${attemptTimeout} s.`);
   const [code, signal] = status;
   if (code === 0) return { exit: "clean", ...readEvidence(files.GRAMMAR_EVIDENCE_FILE) };
-  const lines = lastWords.split(/\s*[\r\n]\s*/);
+  const lines = lastOutput.split(/\s*[\r\n]\s*/);
   const limit = lines.findLast((line) => RATE_LIMIT.test(line));
-  const telling = limit ?? lines.findLast((line) => /error|fatal|panic/i.test(line)) ?? lines.at(-1);
+  const cause = limit ?? lines.findLast((line) => /error|fatal|panic/i.test(line)) ?? lines.at(-1);
   const how = signal ? `It was ended by ${signal}` : `It exited with status ${code}`;
   return ended(
     limit ? "rate_limited" : "crashed",
-    telling ? `${how}: ${telling.slice(0, REASON_CHARS)}` : `${how}.`,
+    cause ? `${how}: ${cause.slice(0, REASON_CHARS)}` : `${how}.`,
   );
 }
 
@@ -124,5 +132,89 @@ function isFile(word: string): boolean {
     return /[\\/.]/.test(word) && statSync(word).isFile();
   } catch {
     return false;
+  }
+}
+
+const MAX_BYTES = 100_000;
+
+interface Evidence {
+  evidence: JsonObject;
+  /** Why the file gave none. */
+  problem?: string;
+}
+
+function readEvidence(file: string): Evidence {
+  const unusable = (why: string): Evidence => ({ evidence: {}, problem: `Your evidence file ${why}` });
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return unusable("was not written.");
+    if (!stats.isFile()) return unusable("was not a plain file.");
+    if (stats.size > MAX_BYTES) return unusable(`was over ${MAX_BYTES} bytes.`);
+    const text = decodeTextFile(readFileSync(file));
+    if (text.trim() === "") return unusable("was empty.");
+    const evidence = parseJson(text);
+    return isJsonObject(evidence) ? { evidence } : unusable("did not hold a JSON object.");
+  } catch (error) {
+    return unusable(`could not be read as JSON: ${messageOf(error)}`);
+  }
+}
+
+const HEAD_CHARS = 10_000_000;
+const TAIL_CHARS = 100_000;
+/** A chunk may end within a secret, so up to this much of an unfinished line waits for the next. */
+const HELD_BACK_CHARS = 1000;
+
+/** What a command printed, without secrets. Of endless output it keeps the start and the end. */
+class Transcript {
+  private readonly descriptor: number;
+  private readonly unfinished = new Map<Readable, string>();
+  private headLeft = HEAD_CHARS;
+  private overflow = 0;
+  private recent = "";
+
+  constructor(
+    file: string,
+    private readonly secrets: Secrets,
+  ) {
+    this.descriptor = openSync(file, "w", 0o600);
+  }
+
+  follow(stream: Readable): void {
+    stream.setEncoding("utf8").on("data", (chunk: string) => {
+      const text = this.secrets.redact((this.unfinished.get(stream) ?? "") + chunk);
+      const cut = Math.max(text.lastIndexOf("\n") + 1, text.length - HELD_BACK_CHARS);
+      const whole = /[\ud800-\udbff]/.test(text.charAt(cut - 1)) ? cut - 1 : cut;
+      this.unfinished.set(stream, text.slice(whole));
+      this.add(text.slice(0, whole));
+    });
+  }
+
+  /** Gives the end of the output. */
+  close(): string {
+    for (const [stream, text] of this.unfinished) {
+      stream.removeAllListeners("data");
+      this.add(text);
+    }
+    const left = this.overflow - TAIL_CHARS;
+    if (left > 0) this.write(`\n[${left} characters are left out]\n`);
+    if (this.overflow > 0) this.write(this.recent.slice(-this.overflow));
+    closeSync(this.descriptor);
+    return this.recent;
+  }
+
+  private add(text: string): void {
+    this.recent = (this.recent + text).slice(-TAIL_CHARS);
+    const kept = text.slice(0, this.headLeft);
+    this.headLeft -= kept.length;
+    this.overflow += text.length - kept.length;
+    if (kept) this.write(kept);
+  }
+
+  private write(text: string): void {
+    try {
+      writeSync(this.descriptor, text);
+    } catch {
+      // A full disk costs the transcript, and not the work.
+    }
   }
 }

@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { attempt, type Ending } from "./attempt.js";
-import { branchLeft, Desk } from "./desk.js";
-import { type Lease, readTask } from "./lease.js";
+import { type Lease, readTask, submit, verdictOf } from "./lease.js";
 import type { Feedback } from "./prompt.js";
 import type { Run } from "./run.js";
-import { submit, verdictOf } from "./submission.js";
+import { branchLeft, TaskFolder } from "./task-folder.js";
 import { pause, unlessAborted } from "./waiting.js";
 
 const REASON_CHARS = 2000;
@@ -15,7 +14,7 @@ export class Job {
   /** The run's clean exits when the last attempt began. */
   cleanAtStart = 0;
   private readonly task_id: string;
-  private readonly desk: Desk;
+  private readonly folder: TaskFolder;
   private feedback: Feedback;
   private isAccepted = false;
 
@@ -27,27 +26,27 @@ export class Job {
     const { task_id, objective, parent_task, results } = lease.task;
     this.task_id = task_id;
     this.feedback = { results, conflicts: [] };
-    this.desk = new Desk(run, lease);
+    this.folder = new TaskFolder(run, lease);
     run.record({ type: "leased", task_id, objective, parent_task, slot });
   }
 
-  /** Gives a reason if it has paused, still holding the lease, to let another task be tried. Call it again to go on. */
+  /** Works until the lease ends. If it gives a reason, it has only paused so that another task can be tried: call it again. */
   async work(): Promise<string | undefined> {
     const { run, lease, task_id } = this;
     try {
-      if (run.setbacks.keepsComingBack(task_id))
+      if (run.retries.keepsComingBack(task_id))
         return await this.end("Its lease kept being given back or lost while the command ran.");
       await this.open();
       while (await this.mayStart()) {
-        this.cleanAtStart = run.setbacks.cleanExits;
+        this.cleanAtStart = run.retries.cleanExits;
         const ending = await this.attempt();
-        const reason = ending.exit === "clean" ? await this.handIn(ending) : ending.reason;
+        const reason = ending.exit === "clean" ? await this.submitWork(ending) : ending.reason;
         this.feedback.cutShort = reason;
         if (reason === undefined) continue;
-        const remedy = run.setbacks.abnormal(task_id, ending.exit === "rate_limited", this.cleanAtStart);
-        if (remedy.action === "compare") return reason;
-        if (remedy.action === "set_aside") return await this.setAside(reason);
-        if (remedy.action === "stop")
+        const decision = run.retries.abnormal(task_id, ending.exit === "rate_limited", this.cleanAtStart);
+        if (decision.action === "compare") return reason;
+        if (decision.action === "set_aside") return await this.setAside(reason);
+        if (decision.action === "stop")
           throw new GrammarError(
             "unavailable",
             `The rate limit has not lifted. ${reason}`,
@@ -57,9 +56,9 @@ export class Job {
           type: "backing_off",
           task_id,
           reason,
-          until: new Date(Date.now() + remedy.ms).toISOString(),
+          until: new Date(Date.now() + decision.ms).toISOString(),
         });
-        await pause(remedy.ms, lease.signal);
+        await pause(decision.ms, lease.signal);
       }
     } catch (error) {
       run.stop(error);
@@ -68,17 +67,17 @@ export class Job {
   }
 
   setAside(reason: string): Promise<undefined> {
-    this.run.setbacks.forget(this.task_id);
+    this.run.retries.forget(this.task_id);
     return this.end(`The command kept exiting abnormally on this task. ${reason}`);
   }
 
   /** The work is saved before the lease ends, so that whoever is next finds it. */
   async end(needsOwner?: string): Promise<undefined> {
     const { run, task_id } = this;
-    const kept = await this.desk.close(this.isAccepted);
+    const kept = await this.folder.close(this.isAccepted);
     const task = await this.lease.end(needsOwner && run.secrets.redact(needsOwner).slice(0, REASON_CHARS));
     if (task?.state === "completed" && !this.isAccepted) {
-      run.setbacks.clean(task_id);
+      run.retries.clean(task_id);
       run.record({ type: "verdict", task_id, attempt: this.attempts(), ...verdictOf(task) });
     }
     run.record({
@@ -88,12 +87,12 @@ export class Job {
       reason: task?.reason ?? undefined,
       kept_branch: await branchLeft(kept, task),
     });
-    if (task) this.desk.forget();
+    if (task) this.folder.forget();
   }
 
   private async open(): Promise<void> {
-    if (this.desk.isOpen) return;
-    await this.desk.open();
+    if (this.folder.isOpen) return;
+    await this.folder.open();
     const { parent_task } = this.lease.task;
     if (parent_task && this.feedback.results.length === 0)
       this.feedback.results = (await readTask(this.run, parent_task, this.run.signal)).results;
@@ -101,36 +100,43 @@ export class Job {
 
   private async mayStart(): Promise<boolean> {
     const { lease, run } = this;
-    while (!lease.signal.aborted && Date.now() < run.setbacks.pausedUntil)
-      await pause(run.setbacks.pausedUntil - Date.now() + 1, lease.signal);
+    while (!lease.signal.aborted && Date.now() < run.retries.pausedUntil)
+      await pause(run.retries.pausedUntil - Date.now() + 1, lease.signal);
     return !lease.signal.aborted && lease.renew();
   }
 
   private async attempt(): Promise<Ending> {
-    const { run, lease, desk, feedback, task_id } = this;
+    const { run, lease, folder, feedback, task_id } = this;
     const on = { task_id, attempt: this.attempts() + 1 };
     const transcript = join(run.folder, `${task_id}.${on.attempt}.log`);
-    feedback.conflicts = await desk.catchUp();
+    feedback.conflicts = await folder.catchUp();
     run.record({ type: "attempt_started", ...on, transcript });
-    const folder = join(desk.scratch, `attempt-${on.attempt}`);
-    let ending = await attempt(run, { lease, feedback, cwd: desk.cwd, env: desk.env, folder, transcript });
+    const files = join(folder.scratch, `attempt-${on.attempt}`);
+    let ending = await attempt(run, {
+      lease,
+      feedback,
+      cwd: folder.cwd,
+      env: folder.env,
+      folder: files,
+      transcript,
+    });
     if (!lease.signal.aborted && !(await lease.renew()) && !run.signal.aborted)
       ending = { exit: "lease_lost", evidence: {} };
-    if (ending.exit === "lease_lost") run.setbacks.lost(task_id);
+    if (ending.exit === "lease_lost") run.retries.lost(task_id);
     run.record({ type: "attempt_ended", ...on, exit: ending.exit, reason: ending.reason });
-    await desk.checkTarget();
+    await folder.checkTarget();
     return ending;
   }
 
   /** Gives a reason if the work could not be judged, which is then treated as a crash. */
-  private async handIn({ evidence, problem }: Ending): Promise<string | undefined> {
+  private async submitWork({ evidence, problem }: Ending): Promise<string | undefined> {
     const { run, lease, task_id } = this;
     const on = { task_id, attempt: this.attempts() };
     try {
-      const { commit, unchanged } = await this.desk.commit();
+      const { commit, unchanged } = await this.folder.commit();
       run.record({ type: "submitted", ...on, commit, unchanged });
       const verdict = await unlessAborted(submit(run, lease, { evidence, commit }), run.signal);
-      run.setbacks.clean(task_id);
+      run.retries.clean(task_id);
       if (verdict) run.record({ type: "verdict", ...on, ...verdict });
       this.isAccepted = verdict?.accepted === true;
       if (!verdict || verdict.accepted) lease.abandon();

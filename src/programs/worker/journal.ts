@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Landing } from "../../features/work/landing/target.js";
+import type { Landing } from "../../features/work/landing/state.js";
 import type { ShownResult } from "../../features/work/spec.js";
 import type { TaskState } from "../../features/work/tables.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
@@ -29,7 +29,7 @@ export type RunEvent =
   /** `unchanged`: the commit adds nothing to the target branch. */
   | ({ type: "submitted"; commit?: string; unchanged?: boolean } & OnAttempt)
   | ({ type: "verdict"; accepted: boolean; results: ShownResult[]; landing?: Landing } & OnAttempt)
-  /** The run has let go of the task. `state` is absent when the server could not be asked. */
+  /** The run has released the task. `state` is absent when the server could not be asked. */
   | { type: "task_ended"; task_id: string; state?: TaskState; reason?: string; kept_branch?: string }
   | { type: "note"; message: string }
   /** `killed` is written by the next run, when it tidies up. */

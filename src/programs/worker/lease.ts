@@ -1,9 +1,10 @@
-import type { LeaseGit } from "../../features/work/landing/target.js";
+import type { LeaseGit } from "../../features/work/landing/state.js";
 import { redactResults, redactTests } from "../../features/work/spec.js";
 import type { Task, TaskDetail } from "../../features/work/views.js";
 import type { RowResult } from "../../kernel/capability.js";
+import type { JsonObject } from "../../kernel/json.js";
 import type { Run } from "./run.js";
-import { hasCode } from "./server-link.js";
+import { hasCode, NoAnswer } from "./server-link.js";
 import { pause, unlessAborted } from "./waiting.js";
 
 const BEATS_IN_A_TTL = 4;
@@ -44,10 +45,10 @@ export class Lease {
   /** Gives the task back if it is still held, and tells how it then stands. */
   async end(needs_owner?: string): Promise<Task | undefined> {
     this.abandon();
-    const { server, parting } = this.run;
+    const { server, deadline } = this.run;
     const args = { task_id: this.task.task_id, lease_token: this.token, needs_owner };
-    await unlessAborted(server.callWithRetry(parting, "WORK_RELEASE", args), parting).catch(() => {});
-    return unlessAborted(readTask(this.run, this.task.task_id, parting), parting).catch(() => undefined);
+    await unlessAborted(server.callWithRetry(deadline, "WORK_RELEASE", args), deadline).catch(() => {});
+    return unlessAborted(readTask(this.run, this.task.task_id, deadline), deadline).catch(() => undefined);
   }
 
   private async keepAlive(): Promise<void> {
@@ -57,7 +58,7 @@ export class Lease {
   }
 }
 
-/** A task as a worker may see it, though the runner may be its owner. */
+/** Reads a task with its hidden tests redacted, since the runner may have the owner's key and be shown them. */
 export async function readTask(
   { server }: Pick<Run, "server">,
   id: string,
@@ -65,4 +66,51 @@ export async function readTask(
 ): Promise<TaskDetail> {
   const { task } = await server.callWithRetry(signal, "WORK_GET", { task_id: id });
   return { ...task, acceptance: redactTests(task.acceptance), results: redactResults(task.results) };
+}
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 10_000;
+/** How many times a submission is tried when the server answers with a fault of its own. */
+const MAX_FAULTS = 3;
+
+type Verdict = Pick<RowResult<"WORK_SUBMIT">, "accepted" | "results" | "landing">;
+
+export const verdictOf = ({ state, results, landing }: Task): Verdict => ({
+  accepted: state === "completed",
+  results,
+  landing: landing ?? undefined,
+});
+
+/** Gives the server's verdict, or nothing when the lease was lost before there was one. */
+export async function submit(
+  run: Run,
+  lease: Lease,
+  work: { evidence: JsonObject; commit?: string },
+): Promise<Verdict | undefined> {
+  const before = await readWhenIdle(run, lease);
+  for (let faults = 0; !run.signal.aborted; ) {
+    try {
+      const args = { task_id: lease.task.task_id, lease_token: lease.token, ...work };
+      const { accepted, results, landing } = await run.server.call("WORK_SUBMIT", args);
+      return { accepted, results, landing };
+    } catch (error) {
+      if (hasCode(error, "lease_lost") || (hasCode(error, "invalid") && error.details.blocked_by)) break;
+      const mayPass = hasCode(error, "exists", "STALE", "unavailable", "internal");
+      if (!(error instanceof NoAnswer) && !(mayPass && ++faults < MAX_FAULTS)) throw error;
+    }
+    await pause(FIRST_POLL_MS, run.signal);
+    const task = await readWhenIdle(run, lease);
+    if (task.state === "completed") break;
+    if (task.attempts > before.attempts) return verdictOf(task);
+  }
+  return undefined;
+}
+
+/** The task, once no submission of it is running. */
+async function readWhenIdle(run: Run, lease: Lease): Promise<TaskDetail> {
+  for (let delay = FIRST_POLL_MS; ; delay = Math.min(delay * 1.5, LONGEST_POLL_MS)) {
+    const task = await readTask(run, lease.task.task_id, run.signal);
+    if (task.submission?.state !== "running" || task.state !== "leased" || run.signal.aborted) return task;
+    await pause(delay, run.signal);
+  }
 }

@@ -1,4 +1,3 @@
-import { segment } from "../../client/client.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Run } from "./run.js";
 import type { ServerLink } from "./server-link.js";
@@ -6,16 +5,12 @@ import { unlessAborted } from "./waiting.js";
 
 const NOTICE_MS = 30_000;
 
-type Row = { input_schema: { properties?: object; required?: string[] } };
-
-/** A notice that cannot be sent should be found out while the owner is still awake. */
+/** Checks the --notify row at the start, while the owner is still there to correct it. */
 export async function checkNotify(server: ServerLink, key: string): Promise<void> {
-  const { input_schema } = await server
-    .request((client) => client.get<Row>(`/api/directory/${segment(key)}`))
-    .catch((error) => {
-      if (!(error instanceof GrammarError)) throw error;
-      throw new GrammarError(error.code, `--notify: ${error.message}`, error.fix);
-    });
+  const { input_schema } = await server.call("DIR_GET", { key }).catch((error) => {
+    if (!(error instanceof GrammarError)) throw error;
+    throw new GrammarError(error.code, `--notify: ${error.message}`, error.fix);
+  });
   const [first] = Object.keys(input_schema.properties ?? {});
   if (first !== undefined && (input_schema.required ?? []).every((name) => name === first)) return;
   throw new GrammarError(
@@ -32,8 +27,8 @@ export class Notifier {
 
   constructor(private readonly run: Run) {}
 
-  /** Tells of the tasks that have come to need the owner since the last look. The first look only learns. */
-  look(): Promise<unknown> {
+  /** Sends a notice for each task that has come to need the owner since the last call. The first call sends none. */
+  notifyOfStuckTasks(): Promise<unknown> {
     return this.inTurn(async () => {
       const { tasks } = await this.run.server.call("WORK_LIST", { state: "needs_owner", limit: 2000 });
       const fresh = tasks.filter(({ task_id }) => this.waiting?.has(task_id) === false);

@@ -5,22 +5,22 @@ import { Job } from "./job.js";
 import { Lease } from "./lease.js";
 import type { Notifier } from "./notifier.js";
 import type { Run } from "./run.js";
-import { tidyDeadRuns } from "./tidy.js";
+import { cleanUpDeadRuns } from "./task-folder.js";
 import { pause, unlessAborted } from "./waiting.js";
 
 /** This many tasks that fail with no clean exit between them show that the fault is not theirs. */
-const MOST_SUSPECTS = 3;
+const MAX_SUSPECTS = 3;
 const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 2000;
 
-/** It keeps its lease, so that the server offers another task, but gives up its slot. */
+/** A job whose command keeps crashing. It frees its slot but keeps its lease, so that the server offers another task. */
 type Suspect = { job: Job; cleanExits: number; reason: string };
 
 /** Keeps the slots full until the run stops or, with --until-empty, nothing is left. */
 export class Queue {
   private readonly busy = new Map<number, Promise<void>>();
   private suspects: Suspect[] = [];
-  private news = new AbortController();
+  private wakeUp = new AbortController();
   private wasEmpty = false;
   private pollMs = FIRST_POLL_MS;
 
@@ -31,7 +31,7 @@ export class Queue {
 
   async work(): Promise<void> {
     const { run } = this;
-    run.signal.addEventListener("abort", () => this.news.abort());
+    run.signal.addEventListener("abort", () => this.wakeUp.abort());
     try {
       while (!run.signal.aborted && (await this.step()));
     } catch (error) {
@@ -43,18 +43,18 @@ export class Queue {
 
   /** Gives false when the work is done. */
   private async step(): Promise<boolean> {
-    const { plan, setbacks } = this.run;
-    this.news = new AbortController();
+    const { plan, retries } = this.run;
+    this.wakeUp = new AbortController();
     const isIdle = this.busy.size === 0;
     if (this.busy.size >= plan.parallel) return this.wait(LONGEST_POLL_MS);
-    if (Date.now() < setbacks.pausedUntil) return this.wait(setbacks.pausedUntil - Date.now());
+    if (Date.now() < retries.pausedUntil) return this.wait(retries.pausedUntil - Date.now());
 
-    const cleared = this.suspects.find(({ cleanExits }) => cleanExits < setbacks.cleanExits);
+    const cleared = this.suspects.find(({ cleanExits }) => cleanExits < retries.cleanExits);
     if (cleared) {
       this.suspects = this.suspects.filter((suspect) => suspect !== cleared);
       return this.start(() => cleared.job);
     }
-    const offer = this.suspects.length < MOST_SUSPECTS ? await this.lease() : undefined;
+    const offer = this.suspects.length < MAX_SUSPECTS ? await this.lease() : undefined;
     if (offer?.task) return this.start((slot) => new Job(this.run, new Lease(this.run, offer), slot));
     if (this.run.signal.aborted) return false;
     if (isIdle && this.suspects.length > 0) return this.judgeSuspects();
@@ -63,20 +63,20 @@ export class Queue {
     return this.wait(this.pollMs);
   }
 
-  /** Asking for a lease writes a receipt, so after an empty answer the run only looks until a task is ready. */
+  /** Asking for a lease writes a receipt, so after an empty answer the run polls the counts until a task is ready. */
   private async lease(): Promise<RowResult<"WORK_LEASE"> | undefined> {
-    const { server, signal, parting, plan } = this.run;
+    const { server, signal, deadline, plan } = this.run;
     if (this.wasEmpty) {
       const looked = server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
       const { counts } = (await unlessAborted(looked, signal)) ?? {};
       // A run that was killed beside this one need not hold its tasks until their leases expire.
       if (counts && counts.leased > this.busy.size + this.suspects.length)
-        await unlessAborted(tidyDeadRuns(this.run), parting);
+        await unlessAborted(cleanUpDeadRuns(this.run), deadline);
       if (!counts?.ready) return counts && { task: null, others_working: counts.leased > 0 };
     }
     const { agent, ttl, branch, keepGreen: keep_green } = plan;
     const args = { agent, ttl, branch, keep_green };
-    const offer = await unlessAborted(server.callWithRetry(signal, "WORK_LEASE", args), parting);
+    const offer = await unlessAborted(server.callWithRetry(signal, "WORK_LEASE", args), deadline);
     this.wasEmpty = !offer?.task;
     return offer;
   }
@@ -86,11 +86,11 @@ export class Queue {
     while (this.busy.has(slot)) slot++;
     const job = jobFor(slot);
     const working = job.work().then((reason) => {
-      if (reason === undefined) void this.notifier.look();
+      if (reason === undefined) void this.notifier.notifyOfStuckTasks();
       else this.suspects.push({ job, reason, cleanExits: job.cleanAtStart });
       this.busy.delete(slot);
       this.pollMs = FIRST_POLL_MS;
-      this.news.abort();
+      this.wakeUp.abort();
     });
     this.busy.set(slot, working);
     return true;
@@ -99,7 +99,7 @@ export class Queue {
   /** No other task is left to compare them with, so the run's earlier exits decide. */
   private async judgeSuspects(): Promise<true> {
     const { suspects } = this;
-    if (this.run.setbacks.cleanExits === 0 || suspects.length >= MOST_SUSPECTS) {
+    if (this.run.retries.cleanExits === 0 || suspects.length >= MAX_SUSPECTS) {
       throw new GrammarError(
         "unavailable",
         `The command keeps exiting abnormally, on ${counted(suspects.length, "task")} in a row. ${suspects.at(-1)?.reason}`,
@@ -107,12 +107,12 @@ export class Queue {
       );
     }
     for (const { job, reason } of suspects.splice(0)) await job.setAside(reason);
-    void this.notifier.look();
+    void this.notifier.notifyOfStuckTasks();
     return true;
   }
 
   private async wait(ms: number): Promise<true> {
-    await pause(ms, this.news.signal);
+    await pause(ms, this.wakeUp.signal);
     return true;
   }
 }

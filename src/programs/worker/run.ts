@@ -1,17 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
+import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../kernel/json.js";
 import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./journal.js";
 import { own } from "./ownership.js";
-import { Secrets } from "./secrets.js";
+import { RetryPolicy } from "./retry-policy.js";
 import type { ServerLink } from "./server-link.js";
-import { Setbacks } from "./setbacks.js";
 
 /** How long a run that is ending waits for its server. */
-const PARTING_MS = 8000;
+const GRACE_MS = 8000;
 
 /** What the user asked for. Times are in seconds. */
 export interface Plan {
@@ -36,14 +36,14 @@ export class Run {
   readonly data: string;
   readonly folder: string;
   readonly secrets: Secrets;
-  readonly setbacks: Setbacks;
+  readonly retries: RetryPolicy;
   readonly events: JournalEntry[] = [];
   private readonly stopping = new AbortController();
-  private readonly parted = new AbortController();
+  private readonly pastDeadline = new AbortController();
   /** Aborts when the run must stop. */
   readonly signal = this.stopping.signal;
-  /** Aborts a little later, when even giving leases back must stop. */
-  readonly parting = this.parted.signal;
+  /** Aborts a little later, to end the time that a stopping run has to release its leases. */
+  readonly deadline = this.pastDeadline.signal;
   stopped?: { outcome: "interrupted" | "stopped"; error: GrammarError };
   onEvent: (entry: JournalEntry) => void = () => {};
 
@@ -55,11 +55,11 @@ export class Run {
     this.data = settings.data;
     this.folder = runFolder(settings.data, this.id);
     this.secrets = new Secrets(settings);
-    this.setbacks = new Setbacks(plan.backoff * 1000);
-    setMaxListeners(0, this.signal, this.parting);
+    this.retries = new RetryPolicy(plan.backoff * 1000);
+    setMaxListeners(0, this.signal, this.deadline);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     own(this.folder);
-    server.onNews = (message) => this.record({ type: "note", message });
+    server.onNotice = (message) => this.record({ type: "note", message });
   }
 
   record(event: RunEvent): void {
@@ -75,7 +75,7 @@ export class Run {
     }
   }
 
-  /** The first reason stands. */
+  /** Only the first call's reason is kept. */
   stop(cause: unknown, outcome: "interrupted" | "stopped" = "stopped"): void {
     if (this.stopped) return;
     const error =
@@ -84,6 +84,52 @@ export class Run {
         : new GrammarError("internal", messageOf(cause), "Mend that, and start the run again.");
     this.stopped = { outcome, error };
     this.stopping.abort();
-    setTimeout(() => this.parted.abort(), PARTING_MS).unref();
+    setTimeout(() => this.pastDeadline.abort(), GRACE_MS).unref();
+  }
+}
+
+const WITHHELD =
+  /^(?:TERMINAL_KEY|GRAMMAR_(?:DATA|(?:OLD_)?VAULT_KEY|(?:QUERY_)?DATABASE_URL|(?:LEASE_)?TOKEN))$/i;
+const TOKEN = /gt_[\w-]{43}/g;
+/** A shorter secret turns up in other text by chance. */
+const DISTINCTIVE_CHARS = 8;
+
+/** The runner's keys and tokens, which are kept out of the command's environment and the run's records. */
+export class Secrets {
+  private readonly values: string[];
+
+  constructor({ data, ownerKey, vaultKey, oldVaultKey, databaseUrl, queryDatabaseUrl }: Settings) {
+    const folder = new DataFolder(data);
+    const inFiles = [folder.keyFile("owner"), folder.keyFile("vault")].map(readIfAllowed);
+    this.values = [ownerKey, vaultKey, oldVaultKey, databaseUrl, queryDatabaseUrl, process.env.GRAMMAR_TOKEN]
+      .concat(inFiles)
+      .flatMap((value) => value?.trim() || []);
+  }
+
+  /** The user's environment, without any variable that is or holds a secret. */
+  inheritable(): Record<string, string> {
+    const holdsSecret = (text: string): boolean =>
+      this.values.some((value) =>
+        value.length < DISTINCTIVE_CHARS ? text.trim() === value : text.includes(value),
+      );
+    return Object.fromEntries(
+      Object.entries(process.env).flatMap(([name, text = ""]) =>
+        WITHHELD.test(name) || holdsSecret(text) ? [] : [[name, text]],
+      ),
+    );
+  }
+
+  redact(text: string): string {
+    return this.values
+      .filter((value) => value.length >= DISTINCTIVE_CHARS)
+      .reduce((rest, value) => rest.replaceAll(value, "[secret]"), text.replace(TOKEN, "[token]"));
+  }
+}
+
+function readIfAllowed(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8");
+  } catch {
+    return undefined;
   }
 }

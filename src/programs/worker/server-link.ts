@@ -21,14 +21,14 @@ export class NoAnswer extends GrammarError {}
 export const hasCode = (error: unknown, ...codes: string[]): error is GrammarError =>
   error instanceof GrammarError && codes.includes(error.code);
 
-/** The run's way to its server, wherever that is now. */
+/** The run's connection to its server. It finds a restarted server again, and starts one if there is none. */
 export class ServerLink {
   private own?: Promise<RunningServer>;
-  /** Another run's server ends with that run, and nobody will start it again. */
+  /** The server belongs to another run and ends with it, so this run may then have to start its own. */
   private isBorrowed = false;
   private isAway = false;
   private connection!: Connection;
-  onNews: (message: string) => void = () => {};
+  onNotice: (message: string) => void = () => {};
 
   private constructor(private readonly settings: Settings) {}
 
@@ -59,12 +59,12 @@ export class ServerLink {
     };
     try {
       const answer = await make(new Client(async () => ({ ...connection, send })));
-      if (this.isAway) this.onNews(`The server is back, at ${this.url}.`);
+      if (this.isAway) this.onNotice(`The server is back, at ${this.url}.`);
       this.isAway = false;
       return answer;
     } catch (error) {
       if (isAnswered || !(error instanceof GrammarError)) throw error;
-      if (!this.isAway) this.onNews(`The server at ${this.url} has gone away. Waiting for it.`);
+      if (!this.isAway) this.onNotice(`The server at ${this.url} has gone away. Waiting for it.`);
       this.isAway = true;
       await this.find(this.isBorrowed).catch(() => {});
       throw new NoAnswer(error.code, error.message, error.fix);

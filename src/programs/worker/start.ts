@@ -10,7 +10,7 @@ import { Queue } from "./queue.js";
 import { LiveTable } from "./report/live-table.js";
 import { type Plan, Run } from "./run.js";
 import { ServerLink } from "./server-link.js";
-import { heldFiles, tidyDeadRuns } from "./tidy.js";
+import { cleanUpDeadRuns, heldFiles } from "./task-folder.js";
 import { unlessAborted } from "./waiting.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -24,14 +24,14 @@ export async function startRun(context: Context, plan: Plan): Promise<void> {
   try {
     await server.check();
     if (plan.notify) await checkNotify(server, plan.notify);
-    await conduct(context, new Run(plan, server, settings));
+    await runQueue(context, new Run(plan, server, settings));
   } finally {
     await server.close();
     setTimeout(() => process.exit(), LINGER_MS).unref();
   }
 }
 
-async function conduct({ output, commandLine }: Context, run: Run): Promise<void> {
+async function runQueue({ output, commandLine }: Context, run: Run): Promise<void> {
   const table = new LiveTable(output);
   run.onEvent = (entry) => table.add(entry);
   for (const signal of SIGNALS) {
@@ -43,8 +43,8 @@ async function conduct({ output, commandLine }: Context, run: Run): Promise<void
   const { command, parallel, agent, branch } = run.plan;
   run.record({ type: "run_started", pid: process.pid, command, parallel, agent, branch });
   const notifier = new Notifier(run);
-  await unlessAborted(notifier.look(), run.signal);
-  await unlessAborted(tidyDeadRuns(run), run.parting).catch((error) => run.stop(error));
+  await unlessAborted(notifier.notifyOfStuckTasks(), run.signal);
+  await unlessAborted(cleanUpDeadRuns(run), run.deadline).catch((error) => run.stop(error));
   await new Queue(run, notifier).work();
 
   const { outcome = "finished", error } = run.stopped ?? {};
@@ -54,9 +54,9 @@ async function conduct({ output, commandLine }: Context, run: Run): Promise<void
   const tasksIn = (wanted: string): string[] => [...states.keys()].filter((id) => states.get(id) === wanted);
   const [accepted, needs_owner] = [tasksIn("completed"), tasksIn("needs_owner")];
   const summary = `${counted(accepted.length, "task")} accepted, ${needs_owner.length} for the owner.`;
-  void notifier.look();
+  void notifier.notifyOfStuckTasks();
   const notice = `The run ${outcome === "interrupted" ? "ended" : outcome}: ${summary} ${error?.message ?? ""}`;
-  await unlessAborted(notifier.send(notice.trim()), run.parting);
+  await unlessAborted(notifier.send(notice.trim()), run.deadline);
   run.record({ type: "run_ended", outcome, reason: error?.message });
   // Leases that the server never took back are left for the next run.
   if (heldFiles(run.folder).length === 0) disown(run.folder);

@@ -6,7 +6,7 @@ import type { Task, TaskDetail, TaskSummary } from "../views.js";
 /** A lease gives less of its task than WORK_GET does. */
 type ShownTask = Task & Partial<TaskDetail>;
 
-const MOST_OBJECTIVE_CHARS = 100;
+const MAX_OBJECTIVE_CHARS = 100;
 
 const indented = (text: string): string => text.trimEnd().replace(/^(?=.)/gm, "  ");
 
@@ -21,7 +21,7 @@ export function taskTable(tasks: TaskSummary[]): string {
       task_id,
       state === "open" && !ready ? "open (waiting)" : state,
       String(priority),
-      line.length > MOST_OBJECTIVE_CHARS ? `${line.slice(0, MOST_OBJECTIVE_CHARS)}…` : line,
+      line.length > MAX_OBJECTIVE_CHARS ? `${line.slice(0, MAX_OBJECTIVE_CHARS)}…` : line,
     ];
   });
   return lines.length > 0 ? table([["ID", "STATE", "PRIORITY", "OBJECTIVE"], ...lines]) : "";

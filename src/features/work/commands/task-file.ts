@@ -30,7 +30,7 @@ export async function readTasksFile(file: string): Promise<SourceTask[]> {
   if (items.length === 0) throw new GrammarError("bad_request", `${file} has no tasks.`, SHAPES);
   return items.map(({ item, line }) => {
     if (!isJsonObject(item)) throw badLine(file, line, "This is not a task", SHAPES);
-    const { id, task_id = id, acceptance, ...fields } = tidied(item);
+    const { id, task_id = id, acceptance, ...fields } = normalized(item);
     const refuse = (problem: string, fix: string): GrammarError =>
       badLine(file, line, `${labelOf(task_id)}${problem}`, fix);
     if (id !== undefined && id !== task_id) throw refuse("Its id and task_id differ", "Keep one of them.");
@@ -40,15 +40,15 @@ export async function readTasksFile(file: string): Promise<SourceTask[]> {
       lineOfId.set(task_id, line);
     }
     const tests = [acceptance ?? []].flat().map((test) => {
-      if (isJsonObject(test)) return tidied(test);
+      if (isJsonObject(test)) return normalized(test);
       throw refuse("A test does not say what kind it is", "Start it with `command:`, `call:` or `url:`.");
     });
     return { task: { task_id, ...fields, acceptance: tests }, line };
   });
 }
 
-function tidied(fields: JsonObject): JsonObject {
-  const tidy = (name: string, value: Json): Json => {
+function normalized(fields: JsonObject): JsonObject {
+  const normalize = (name: string, value: Json): Json => {
     if (typeof value !== "string") return value;
     if (NAME_LISTS.includes(name)) return value === "" ? [] : [value];
     if (NUMBER_FIELDS.includes(name) && /^\d+$/.test(value)) return Number(value);
@@ -56,7 +56,7 @@ function tidied(fields: JsonObject): JsonObject {
   };
   return Object.fromEntries(
     Object.entries(fields).flatMap(([name, value = null]) =>
-      value === null ? [] : [[name, tidy(name, value)]],
+      value === null ? [] : [[name, normalize(name, value)]],
     ),
   );
 }
@@ -65,13 +65,13 @@ const labelOf = (id: Json | undefined): string => (id === undefined ? "" : `task
 
 /** The server's refusal of an import, placed at the task that it is about. */
 export function placedInFile(error: GrammarError, file: string, tasks: SourceTask[]): GrammarError {
-  const { source, problem = error.message } = culpritOf(error, tasks);
+  const { source, problem = error.message } = blamedTask(error, tasks);
   if (!source) return error;
   const place = `${file}, line ${source.line}: ${labelOf(source.task.task_id)}`;
   return new GrammarError(error.code, place + problem, error.fix, error.details);
 }
 
-function culpritOf(
+function blamedTask(
   { code, message, details: { argument, cycle } }: GrammarError,
   tasks: SourceTask[],
 ): { source?: SourceTask; problem?: string } {

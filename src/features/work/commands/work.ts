@@ -3,7 +3,6 @@ import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted, table } from "../../../doors/cli/text.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { textOf } from "../../../kernel/json.js";
 import { TASK_STATES } from "../tables.js";
 import { addWorkAdd } from "./add.js";
 import { describeTask, paragraphs, section, taskTable } from "./describe.js";
@@ -73,7 +72,7 @@ async function list({ client, output, options }: Context<ListOptions>): Promise<
 async function show({ client, output }: Context, id: string): Promise<void> {
   const answer = await client.call("WORK_GET", { task_id: id });
   const receipts = answer.receipts.map(({ id, at, key, actor, state }) =>
-    [id, at, key, actor, state].map((cell) => textOf(cell ?? "")),
+    [id, at, key, actor, state].map((cell) => cell ?? ""),
   );
   output.result(answer, () =>
     paragraphs(

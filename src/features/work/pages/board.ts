@@ -4,7 +4,7 @@ import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
-import { isFinished } from "../board.js";
+import { isFinished } from "../store.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
 import type { TaskList, TaskSummary } from "./views.js";
 

@@ -3,7 +3,7 @@ import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js
 import type { Content } from "../../../doors/web/layout.js";
 import { card } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
-import { isFinished } from "../board.js";
+import { isFinished } from "../store.js";
 import type { Task } from "./views.js";
 
 export function steering(task: Task): Content {

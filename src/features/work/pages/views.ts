@@ -1,6 +1,6 @@
 // What the console reads of the answers of WORK_LIST and WORK_GET.
 import type { JsonObject } from "../../../kernel/json.js";
-import type { Landing } from "../landing/target.js";
+import type { Landing } from "../landing/state.js";
 import type { Failure, Spec, TestResult } from "../spec.js";
 import type { TaskRecord } from "../tables.js";
 

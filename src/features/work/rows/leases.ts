@@ -1,17 +1,17 @@
 import { z } from "zod";
-import { type Capability, Change, capability } from "../../../kernel/capability.js";
+import { type Capability, type Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import { Board } from "../board.js";
-import { recordFailure } from "../failures.js";
-import { settleLandings } from "../landing/settle.js";
-import { type LeaseGit, openTarget } from "../landing/target.js";
+import type { Services } from "../../../services.js";
+import { recordFailure } from "../graph.js";
+import { type LeaseGit, openTarget, recoverLandings } from "../landing/state.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
-import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
+import { TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
 import { type Task, taskView } from "../views.js";
+import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
 
 type LeaseOffer =
   | { task: Task; lease_token: string; lease_expires_at: string | null; git?: LeaseGit }
@@ -33,22 +33,20 @@ const ON_A_LEASE = {
 } satisfies Partial<Capability>;
 const EXAMPLE = `${EXAMPLE_TASK}|gt_from-your-lease`;
 
-export function leaseCapabilities(parts: WorkParts) {
-  const { ledger, host } = parts;
+export function leaseRows(services: Services) {
+  const { ledger, host } = services;
   async function onHeldTask<More extends JsonObject = Record<never, never>>(
     { task_id, lease_token }: { task_id: string; lease_token?: string },
     context: CallContext,
-    work: (board: Board, task: TaskRecord) => Promise<More> | Promise<void>,
+    work: (writer: TaskWriter, task: TaskRecord) => Promise<More> | Promise<void>,
   ): Promise<Change<LeaseState & More>> {
     const lease = await leaseOf(ledger.store.db, context.caller, lease_token);
-    return new Change((transaction) =>
-      Board.change(ledger, transaction, async (board) => {
-        const task = await heldTask(board.db, task_id, lease);
-        context.tieToTask(task_id);
-        const more = await work(board, task);
-        return { task_id, state: task.state, lease_expires_at: task.lease_expires_at, ...(more as More) };
-      }),
-    );
+    return TaskWriter.change(ledger, async (writer) => {
+      const task = await heldTask(writer.db, task_id, lease);
+      context.tieToTask(task_id);
+      const more = await work(writer, task);
+      return { task_id, state: task.state, lease_expires_at: task.lease_expires_at, ...(more as More) };
+    });
   }
 
   return [
@@ -79,37 +77,35 @@ export function leaseCapabilities(parts: WorkParts) {
             "Lease with your own token.",
           );
         if (keep_green && !branch) throw badArgument("keep_green", "goes with branch");
-        await settleLandings(parts);
+        await recoverLandings(services);
         await reclaimExpired(ledger);
         const git = branch ? await openTarget(host, caller, branch) : undefined;
-        return new Change((transaction) =>
-          Board.change(ledger, transaction, async (board): Promise<LeaseOffer> => {
-            const leased = await leaseNext(
-              board,
-              caller,
-              agent ?? caller.actor,
-              ttl,
-              git && { branch: git.branch, keep_green },
-            );
-            if (!leased) {
-              const held = await board.db
-                .selectFrom("tasks")
-                .select("seq")
-                .where("state", "=", "leased")
-                .limit(1)
-                .executeTakeFirst();
-              return { task: null, others_working: held !== undefined };
-            }
-            const { task, secret } = leased;
-            tieToTask(task.task_id);
-            return {
-              task: taskView(task, false),
-              lease_token: secret,
-              lease_expires_at: task.lease_expires_at,
-              git,
-            };
-          }),
-        );
+        return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
+          const leased = await leaseNext(
+            writer,
+            caller,
+            agent ?? caller.actor,
+            ttl,
+            git && { branch: git.branch, keep_green },
+          );
+          if (!leased) {
+            const held = await writer.db
+              .selectFrom("tasks")
+              .select("seq")
+              .where("state", "=", "leased")
+              .limit(1)
+              .executeTakeFirst();
+            return { task: null, others_working: held !== undefined };
+          }
+          const { task, secret } = leased;
+          tieToTask(task.task_id);
+          return {
+            task: taskView(task, false),
+            lease_token: secret,
+            lease_expires_at: task.lease_expires_at,
+            git,
+          };
+        });
       },
     }),
     capability({
@@ -121,7 +117,8 @@ export function leaseCapabilities(parts: WorkParts) {
       example: EXAMPLE,
       tests: ["the new expiry.", "expect lease_expires_at != null"],
       routes: ["POST /api/work/task/:task_id/heartbeat"],
-      run: (args, context) => onHeldTask(args, context, (board, task) => extendLease(board, task, args.ttl)),
+      run: (args, context) =>
+        onHeldTask(args, context, (writer, task) => extendLease(writer, task, args.ttl)),
     }),
     capability({
       ...ON_A_LEASE,
@@ -136,8 +133,8 @@ export function leaseCapabilities(parts: WorkParts) {
       tests: ["the task's state.", "expect state != 'leased'"],
       routes: ["POST /api/work/task/:task_id/release"],
       run: ({ needs_owner: reason, ...held }, context) =>
-        onHeldTask(held, context, (board, task) =>
-          reason ? board.move(task, "needs_owner", { reason }) : board.move(task, "open"),
+        onHeldTask(held, context, (writer, task) =>
+          reason ? writer.setState(task, "needs_owner", { reason }) : writer.setState(task, "open"),
         ),
     }),
     capability({
@@ -156,14 +153,14 @@ export function leaseCapabilities(parts: WorkParts) {
       tests: ["the child task's id.", "expect state != 'leased'"],
       routes: ["POST /api/work/task/:task_id/fail"],
       run: ({ failure_class, layer, invariant, note, ...held }, context) =>
-        onHeldTask(held, context, async (board, task) => {
+        onHeldTask(held, context, async (writer, task) => {
           const [child = null] = await recordFailure(
-            board,
+            writer,
             task,
             [{ failure: { failure_class, layer, invariant }, note }],
             context.receipt,
           );
-          if (task.state === "leased") await board.move(task, "open");
+          if (task.state === "leased") await writer.setState(task, "open");
           return { failure_task: child };
         }),
     }),

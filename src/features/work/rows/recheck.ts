@@ -5,17 +5,17 @@ import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { Services } from "../../../services.js";
 import { runSpec, type TestRun } from "../acceptance.js";
-import { Board, requireTask } from "../board.js";
-import { findingsOf, openChildren } from "../failures.js";
-import { landingOf } from "../landing/target.js";
-import { AUTHORS_ONLY, type WorkParts } from "../parts.js";
+import { findingsOf, openChildren } from "../graph.js";
+import { landingOf } from "../landing/state.js";
 import { changedPaths, fingerprintsOf } from "../protected.js";
 import { type Spec, specOf, type TestResult, taskId } from "../spec.js";
+import { requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
-import { refuseWorker } from "../vetting.js";
+import { AUTHORS_ONLY, refuseWorker } from "./common.js";
 
-export function taskRecheck({ ledger, authority, directory, host }: WorkParts) {
+export function recheckRow({ ledger, authority, directory, host }: Services) {
   const { store } = ledger;
 
   /** Work that landed is on its branch, and may never have been in the workspace. */
@@ -25,7 +25,7 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts) {
     return checkout && runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
   }
 
-  /** Gives the children that a regression opened, or undefined when the tests could not say. */
+  /** Gives the children that a regression opened, or undefined when the tests could not run. */
   async function recheck(checked: TaskRecord, context: CallContext): Promise<string[] | undefined> {
     const { task_id } = checked;
     const spec = specOf(checked);
@@ -41,12 +41,12 @@ export function taskRecheck({ ledger, authority, directory, host }: WorkParts) {
     if (!results.some(({ status }) => status === "failed")) return undefined;
     // Later tasks may rightly have changed these files, or may have broken them, so the repair allows either.
     const fingerprints = await fingerprintsOf(host, spec.protected, checked.fingerprints);
-    return Board.commit(ledger, async (board) => {
-      const task = await requireTask(board.db, task_id);
+    return TaskWriter.commit(ledger, async (writer) => {
+      const task = await requireTask(writer.db, task_id);
       if (task.completed_at !== checked.completed_at) return [];
-      await board.update(task, { results: stringifyJson(results), fingerprints, attempts: 0 });
-      const children = await openChildren(board, task, findings, context.receipt);
-      await board.move(task, "open");
+      await writer.update(task, { results: stringifyJson(results), fingerprints, attempts: 0 });
+      const children = await openChildren(writer, task, findings, context.receipt);
+      await writer.setState(task, "open");
       return children;
     });
   }

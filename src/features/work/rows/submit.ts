@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Token } from "../../../kernel/authority/tokens/token.js";
-import { Change, capability } from "../../../kernel/capability.js";
+import { type Change, capability } from "../../../kernel/capability.js";
 import { startChores } from "../../../kernel/chores.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -8,19 +8,19 @@ import { isJsonObject, type Json, stringifyJson } from "../../../kernel/json.js"
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { Board, blockersOf, requireTask, rootOf } from "../board.js";
-import { isBlank } from "../evidence.js";
-import { findingsOf, recordFailure } from "../failures.js";
-import { evidenceRefusal, judgeInWorkspace } from "../judge.js";
-import { Lander } from "../landing/land.js";
-import { settleLandings } from "../landing/settle.js";
-import { type Landing, landingOf, requireRepository, targetOf } from "../landing/target.js";
+import type { Services } from "../../../services.js";
+import { testInWorkspace } from "../acceptance.js";
+import { evidenceRefusal, isBlank } from "../evidence.js";
+import { findingsOf, recordFailure } from "../graph.js";
+import { Lander } from "../landing/lander.js";
+import { type Landing, landingOf, recoverLandings, requireRepository, targetOf } from "../landing/state.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
-import { EXAMPLE_TASK, HELD_TASK, WORK, type WorkParts } from "../parts.js";
 import { redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
+import { blockersOf, requireTask, rootOf, TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
+import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
 
-/** It must fit in a command's environment. */
+/** Evidence must fit in a command's environment. */
 const EVIDENCE_BYTES = 100_000;
 const RENEWALS_IN_A_TTL = 4;
 
@@ -36,29 +36,29 @@ type Verdict = {
   landing?: Landing;
 };
 
-export function workSubmit(parts: WorkParts) {
-  const { ledger, host } = parts;
+export function submitRow(services: Services) {
+  const { ledger, host } = services;
   const { store } = ledger;
-  const lander = new Lander(parts);
+  const lander = new Lander(services);
 
-  /** Marks the run on the task. After a crash its receipt reads `interrupted`, and the task can be submitted again. */
+  /** Records the submission on the task. After a crash its receipt reads `interrupted`, and the task can be submitted again. */
   const begin = (
     id: string,
     lease: Token | undefined,
     receipt: string,
     commit?: string,
   ): Promise<TaskRecord> =>
-    Board.commit(ledger, async (board) => {
-      const task = await submittable(board.db, id, lease);
+    TaskWriter.commit(ledger, async (writer) => {
+      const task = await submittable(writer.db, id, lease);
       checkCommitFits(task, commit);
-      const landing = await board.db
+      const landing = await writer.db
         .selectFrom("landings_under_way")
         .select("receipt")
         .where("task_id", "=", id)
         .executeTakeFirst();
       if (
         landing ||
-        (task.submission && (await findReceipt(board.db, task.submission))?.state === "running")
+        (task.submission && (await findReceipt(writer.db, task.submission))?.state === "running")
       ) {
         throw new GrammarError(
           "exists",
@@ -66,8 +66,8 @@ export function workSubmit(parts: WorkParts) {
           "Wait for its answer, or watch the task with WORK_GET.",
         );
       }
-      await board.update(task, { submission: receipt });
-      await extendLease(board, task);
+      await writer.update(task, { submission: receipt });
+      await extendLease(writer, task);
       return task;
     });
 
@@ -77,8 +77,8 @@ export function workSubmit(parts: WorkParts) {
     work: () => Promise<T>,
   ): Promise<T> {
     const renew = (): Promise<void> =>
-      Board.commit(ledger, async (board) =>
-        extendLease(board, await heldTask(board.db, task.task_id, lease)),
+      TaskWriter.commit(ledger, async (writer) =>
+        extendLease(writer, await heldTask(writer.db, task.task_id, lease)),
       );
     // A lease that was lost meanwhile is reported when the run ends.
     const onFault = (error: unknown): unknown => error instanceof GrammarError || host.reportFault(error);
@@ -132,7 +132,7 @@ export function workSubmit(parts: WorkParts) {
         );
       }
       const lease = await leaseOf(store.db, context.caller, lease_token);
-      await settleLandings(parts);
+      await recoverLandings(services);
       const tested = await begin(task_id, lease, context.receipt, commit);
       context.tieToTask(task_id);
       if (commit && !(await requireRepository(host).hasCommit(commit)))
@@ -141,29 +141,27 @@ export function workSubmit(parts: WorkParts) {
       // A repair has only the tests that failed, and half of a task must not land.
       const judged = target ? await rootOf(store.db, tested) : tested;
       const spec = specOf(judged);
-      const confirm = (board: Board): Promise<TaskRecord> => stillAsTested(board.db, tested, lease);
+      const confirm = (writer: TaskWriter): Promise<TaskRecord> => stillAsTested(writer.db, tested, lease);
       const results = await keepingAlive(tested, lease, async () => {
         const refused = await evidenceRefusal(store.db, spec, tested.lease_id ?? "", evidence);
         if (refused) return [refused];
         return target && commit
           ? lander.land({ task: tested, root: judged, target, commit, evidence, context, confirm })
-          : judgeInWorkspace(parts, tested, evidence, context);
+          : testInWorkspace(services, tested, evidence, context);
       });
       const findings = findingsOf(spec, results);
       if (target && findings.length === 0) {
         const landed = await requireTask(store.db, task_id);
         return { ...verdictOf(landed, results, []), landing: landingOf(landed) };
       }
-      return new Change((transaction) =>
-        Board.change(ledger, transaction, async (board) => {
-          const task = await confirm(board);
-          await board.update(task, { evidence: stringifyJson(evidence), results: stringifyJson(results) });
-          if (findings.length === 0) await board.move(task, "completed", { landing: null });
-          const children =
-            findings.length === 0 ? [] : await recordFailure(board, task, findings, context.receipt);
-          return verdictOf(task, results, children);
-        }),
-      );
+      return TaskWriter.change(ledger, async (writer) => {
+        const task = await confirm(writer);
+        await writer.update(task, { evidence: stringifyJson(evidence), results: stringifyJson(results) });
+        if (findings.length === 0) await writer.setState(task, "completed", { landing: null });
+        const children =
+          findings.length === 0 ? [] : await recordFailure(writer, task, findings, context.receipt);
+        return verdictOf(task, results, children);
+      });
     },
   });
 }

@@ -1,17 +1,86 @@
 import type { Context } from "../../../doors/cli/command.js";
 import { waitOf } from "../../../features/work/commands/describe.js";
-import type { Landing } from "../../../features/work/landing/target.js";
+import type { Landing } from "../../../features/work/landing/state.js";
 import type { ShownResult } from "../../../features/work/spec.js";
 import type { TaskState } from "../../../features/work/tables.js";
 import type { TaskSummary } from "../../../features/work/views.js";
 import type { RowResult } from "../../../kernel/capability.js";
-import type { RunRecord } from "../journal.js";
-import { type RunSummary, summarize } from "./runs.js";
-import { type Attempt, leaveOff, Stories, type Story } from "./stories.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { type JournalEntry, listRuns, type RunRecord, readRun } from "../journal.js";
+import { isRunProcess } from "../ownership.js";
+import { type Attempt, closeLastAttempt, Histories, type TaskHistory } from "./history.js";
+
+type Entry<Type> = Extract<JournalEntry, { type: Type }>;
+
+export type RunSummary = {
+  id: string;
+  folder: string;
+  outcome: Entry<"run_ended">["outcome"] | "running";
+  notes: string[];
+  command?: string[];
+} & Partial<Record<"reason" | "branch" | "started_at" | "last_event_at", string>>;
+
+/** A run that ended like this left its work to the next. */
+const CARRIED_ON: RunSummary["outcome"][] = ["killed", "interrupted"];
+
+function summarize(data: string, { id, folder, events }: RunRecord): RunSummary {
+  const start = events.find((entry) => entry.type === "run_started");
+  const end = events.findLast((entry) => entry.type === "run_ended");
+  const outcome = end?.outcome ?? (start && isRunProcess(data, start.pid) ? "running" : "killed");
+  // What follows a kill is written by the run that tidies up, perhaps much later.
+  const own =
+    end?.outcome === "killed"
+      ? events.filter(({ type }) => !["verdict", "task_ended", "run_ended"].includes(type))
+      : events;
+  return {
+    id,
+    folder,
+    outcome,
+    reason: end?.reason,
+    command: start?.command,
+    branch: start?.branch,
+    started_at: start?.at,
+    last_event_at: own.at(-1)?.at,
+    notes: events.flatMap((entry) => (entry.type === "note" ? entry.message : [])),
+  };
+}
+
+/** The named run, or else the latest with those that ran beside it or left their work to it, oldest first. */
+export function chooseRuns(data: string, named: string | undefined): RunRecord[] {
+  const ids = listRuns(data);
+  if (ids.length === 0)
+    throw new GrammarError(
+      "not_found",
+      `No run has been made with the data folder ${data}.`,
+      "Start one with `grammar work run`, or give the --data that it was started with.",
+    );
+  if (named !== undefined) {
+    if (ids.includes(named)) return [readRun(data, named)];
+    throw new GrammarError(
+      "not_found",
+      `There is no run ${quoted(named)}.`,
+      `Leave it out for the latest, or name one of: ${ids.slice(-5).join(", ")}.`,
+    );
+  }
+  let chosen: RunRecord[] = [];
+  let busyUntil = "";
+  let isCarriedOn = false;
+  let isRunning = false;
+  for (const id of ids) {
+    const run = readRun(data, id);
+    const { outcome, started_at = "", last_event_at = "" } = summarize(data, run);
+    if (!isRunning && !isCarriedOn && started_at >= busyUntil) chosen = [];
+    chosen.push(run);
+    if (last_event_at > busyUntil) busyUntil = last_event_at;
+    isCarriedOn = CARRIED_ON.includes(outcome);
+    isRunning ||= outcome === "running";
+  }
+  return chosen;
+}
 
 const PAGE = 2000;
 
-/** A task with its repairs. The attempts are the journals' word, and the rest is the server's. */
+/** A task with its repairs. The attempts come from the journals, and the rest from the server. */
 export interface TaskReport {
   task_id: string;
   objective: string;
@@ -32,7 +101,7 @@ export type Report = Record<Section, TaskReport[]> & { runs: RunSummary[]; unkno
 
 export async function gatherReport(context: Context, records: RunRecord[]): Promise<Report> {
   const runs = records.map((record) => summarize(context.settings.data, record));
-  const stories = storiesOf(records, runs);
+  const histories = historiesOf(records, runs);
   const kept = keptBranches(records);
   const tasks = await allTasks(context);
   const rootOf = (id: string): string => {
@@ -51,15 +120,15 @@ export async function gatherReport(context: Context, records: RunRecord[]): Prom
     unfinished: [],
     superseded: [],
     not_started: [],
-    unknown_tasks: [...stories.keys()].filter((id) => !tasks.has(id)),
+    unknown_tasks: [...histories.keys()].filter((id) => !tasks.has(id)),
   };
   for (const [root, family] of families) {
-    const told = family.flatMap(({ task_id }) => stories.get(task_id) ?? []);
-    if (told.length === 0 && family.every(isClosed)) continue;
+    const taskHistories = family.flatMap(({ task_id }) => histories.get(task_id) ?? []);
+    if (taskHistories.length === 0 && family.every(isClosed)) continue;
     context.output.progress(`Reading ${root}`);
-    const entry = await reportTask(context, root, family, told);
+    const entry = await reportTask(context, root, family, taskHistories);
     for (const [branch, id] of kept) if (rootOf(id) === root) entry.kept_branches.push(branch);
-    report[sectionOf(entry, told)].push(entry);
+    report[sectionOf(entry, taskHistories)].push(entry);
   }
   report.accepted.sort((a, b) => (a.landing?.at ?? "").localeCompare(b.landing?.at ?? ""));
   return report;
@@ -67,23 +136,23 @@ export async function gatherReport(context: Context, records: RunRecord[]): Prom
 
 const isClosed = ({ state }: TaskSummary): boolean => state === "completed" || state === "superseded";
 
-function sectionOf({ state, next }: TaskReport, told: Story[]): Section {
+function sectionOf({ state, next }: TaskReport, taskHistories: TaskHistory[]): Section {
   if (state === "completed") return "accepted";
   if (state === "superseded") return "superseded";
   if (next.length > 0) return "needs_owner";
-  return told.length > 0 ? "unfinished" : "not_started";
+  return taskHistories.length > 0 ? "unfinished" : "not_started";
 }
 
-function storiesOf(records: RunRecord[], runs: RunSummary[]): Map<string, Story> {
-  const all = new Map<string, Story>();
+function historiesOf(records: RunRecord[], runs: RunSummary[]): Map<string, TaskHistory> {
+  const all = new Map<string, TaskHistory>();
   for (const [index, { events }] of records.entries()) {
-    const stories = new Stories();
-    for (const entry of events) stories.add(entry);
-    for (const [id, story] of stories.byTask) {
-      if (runs[index]?.outcome !== "running") leaveOff(story);
+    const histories = new Histories();
+    for (const entry of events) histories.add(entry);
+    for (const [id, history] of histories.byTask) {
+      if (runs[index]?.outcome !== "running") closeLastAttempt(history);
       const { attempts = [] } = all.get(id) ?? {};
-      story.attempts.unshift(...attempts);
-      all.set(id, story);
+      history.attempts.unshift(...attempts);
+      all.set(id, history);
     }
   }
   return all;
@@ -114,11 +183,11 @@ async function reportTask(
   { client, commandLine }: Context,
   root: string,
   family: TaskSummary[],
-  told: Story[],
+  taskHistories: TaskHistory[],
 ): Promise<TaskReport> {
   const { task } = await client.call("WORK_GET", { task_id: root });
-  const attempts = told
-    .flatMap((story) => story.attempts)
+  const attempts = taskHistories
+    .flatMap((history) => history.attempts)
     .sort((a, b) => a.started_at.localeCompare(b.started_at));
   const stuck = isClosed(task) ? undefined : family.find(({ state }) => state === "needs_owner");
   const { task_id, objective, state } = task;
@@ -126,7 +195,8 @@ async function reportTask(
     task_id,
     objective,
     state,
-    reason: stuck?.reason ?? task.reason ?? (isClosed(task) ? undefined : told.at(-1)?.ended?.reason),
+    reason:
+      stuck?.reason ?? task.reason ?? (isClosed(task) ? undefined : taskHistories.at(-1)?.ended?.reason),
     waits_for: stuck ? undefined : waitOf(task),
     tests: [],
     attempts,

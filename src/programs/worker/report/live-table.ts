@@ -1,12 +1,11 @@
 import type { Output } from "../../../doors/cli/output.js";
 import { counted, table } from "../../../doors/cli/text.js";
 import type { JournalEntry } from "../journal.js";
-import { Stories, type Story } from "./stories.js";
+import { describeAcceptance, describeAttempt, Histories, type TaskHistory } from "./history.js";
 import { duration, oneLine } from "./text.js";
-import { tellAcceptance, tellAttempt } from "./words.js";
 
 const REDRAW_MS = 1000;
-const MOST_ID_CHARS = 28;
+const MAX_ID_CHARS = 28;
 /** A line of wide characters is cut by the terminal, so that each row stays one line. */
 const NO_WRAP = "\x1b[?7l";
 const WRAP = "\x1b[?7h";
@@ -15,7 +14,7 @@ type Screen = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "rows" | "write">;
 
 /** Shows a run as it goes: a table on a terminal, a line for each event in a log, and nothing under --json. */
 export class LiveTable {
-  private readonly stories = new Stories();
+  private readonly histories = new Histories();
   private readonly timer?: NodeJS.Timeout;
   private linesDrawn = 0;
 
@@ -29,8 +28,8 @@ export class LiveTable {
 
   add(entry: JournalEntry): void {
     if (this.output.json) return;
-    this.stories.add(entry);
-    const line = oneLine(this.tell(entry));
+    this.histories.add(entry);
+    const line = oneLine(this.describe(entry));
     if (this.timer) this.draw("task_id" in entry ? "" : line);
     else if (line) this.screen.write(`${new Date(entry.at).toTimeString().slice(0, 8)} ${line}\n`);
   }
@@ -41,19 +40,19 @@ export class LiveTable {
     this.linesDrawn = 0;
   }
 
-  private tell(entry: JournalEntry): string {
+  private describe(entry: JournalEntry): string {
     if (entry.type === "note") return entry.message;
     if (entry.type === "run_started")
       return `Started ${counted(entry.parallel, "worker")}${entry.branch ? ` for ${entry.branch}` : ""}.`;
     if (entry.type === "run_ended") return `The run ended (${entry.outcome}). ${entry.reason ?? ""}`;
-    const story = this.stories.byTask.get(entry.task_id);
-    if (!story || entry.type === "worktree_opened") return "";
+    const history = this.histories.byTask.get(entry.task_id);
+    if (!history || entry.type === "worktree_opened") return "";
     if (entry.type === "attempt_ended" && entry.exit === "clean") return "";
-    if (entry.type === "task_ended" && story.attempts.at(-1)?.outcome === "accepted") return "";
+    if (entry.type === "task_ended" && history.attempts.at(-1)?.outcome === "accepted") return "";
     if (entry.type === "leased") return `${entry.task_id}: leased: ${entry.objective}`;
     if (entry.type === "attempt_started")
       return `${entry.task_id}: attempt ${entry.attempt}, in ${entry.transcript}`;
-    return `${entry.task_id}: ${statusOf(story, entry.at)}`;
+    return `${entry.task_id}: ${statusOf(history, entry.at)}`;
   }
 
   private draw(above = ""): void {
@@ -66,23 +65,23 @@ export class LiveTable {
     this.linesDrawn = lines.length;
   }
 
-  /** Tasks in hand come first, then the latest to end. */
+  /** Leased tasks come first, then the latest to end. */
   private lines(most: number): string[] {
     const now = new Date().toISOString();
-    const all = [...this.stories.byTask.values()];
+    const all = [...this.histories.byTask.values()];
     const held = all.filter(({ ended }) => !ended);
     const ended = all
       .filter(({ ended }) => ended)
       .sort((a, b) => (b.ended?.at ?? "").localeCompare(a.ended?.at ?? ""));
     const rows = [...held, ...ended]
       .slice(0, Math.max(0, most - 2))
-      .map((story) => [
-        oneLine(story.task_id).slice(0, MOST_ID_CHARS),
-        String(story.attempts.length),
-        duration(story.leased_at, story.ended?.at ?? now),
-        oneLine(statusOf(story, now)),
+      .map((history) => [
+        oneLine(history.task_id).slice(0, MAX_ID_CHARS),
+        String(history.attempts.length),
+        duration(history.leased_at, history.ended?.at ?? now),
+        oneLine(statusOf(history, now)),
       ]);
-    const count = (state: string): number => ended.filter((story) => story.ended?.state === state).length;
+    const count = (state: string): number => ended.filter((history) => history.ended?.state === state).length;
     const hidden = all.length > rows.length ? `, ${all.length - rows.length} not shown` : "";
     return [
       ...(rows.length > 0 ? table([["TASK", "TRIES", "TIME", "STATUS"], ...rows]).split("\n") : []),
@@ -91,12 +90,12 @@ export class LiveTable {
   }
 }
 
-function statusOf({ attempts, ended, resumes_at, landing, objective }: Story, now: string): string {
+function statusOf({ attempts, ended, resumes_at, landing, objective }: TaskHistory, now: string): string {
   const last = attempts.at(-1);
-  if (last?.outcome === "accepted" || ended?.state === "completed") return tellAcceptance(landing);
-  const told = last ? tellAttempt(last) : "starting";
+  if (last?.outcome === "accepted" || ended?.state === "completed") return describeAcceptance(landing);
+  const progress = last ? describeAttempt(last) : "starting";
   if (ended)
-    return `${ended.state === "needs_owner" ? "needs the owner" : "let go"}: ${ended.reason ?? told}`;
-  if (resumes_at) return `waits ${duration(now, resumes_at)}, ${told}`;
-  return last?.outcome === "working" ? `working: ${objective}` : told;
+    return `${ended.state === "needs_owner" ? "needs the owner" : "let go"}: ${ended.reason ?? progress}`;
+  if (resumes_at) return `waits ${duration(now, resumes_at)}, ${progress}`;
+  return last?.outcome === "working" ? `working: ${objective}` : progress;
 }

@@ -1,14 +1,13 @@
 import { counted, shellWord } from "../../../doors/cli/text.js";
 import { paragraphs } from "../../../features/work/commands/describe.js";
 import type { ShownResult } from "../../../features/work/spec.js";
-import type { Report, Section, TaskReport } from "./gather.js";
-import type { RunSummary } from "./runs.js";
-import type { Attempt } from "./stories.js";
+import type { Report, RunSummary, Section, TaskReport } from "./gather.js";
+import type { Attempt } from "./history.js";
+import { describeAcceptance, describeAttempt } from "./history.js";
 import { code, codeBlock, duration, inline, listItem } from "./text.js";
-import { tellAcceptance, tellAttempt } from "./words.js";
 
-const MOST_OUTPUT_LINES = 20;
-const MOST_OBJECTIVE_CHARS = 200;
+const MAX_OUTPUT_LINES = 20;
+const MAX_OBJECTIVE_CHARS = 200;
 
 const TITLES: Record<Section, string> = {
   needs_owner: "Needs the owner",
@@ -34,12 +33,12 @@ export function reportInMarkdown(report: Report): string {
     "# Work report",
     totals.join(" ") || "There were no tasks.",
     unknown && `This server does not know ${unknown}. Ask the server that the run used.`,
-    report.runs.map(tellRun).join("\n"),
-    ...sections.flatMap((name) => [`## ${TITLES[name]}`, ...report[name].map(tellTask)]),
+    report.runs.map(describeRun).join("\n"),
+    ...sections.flatMap((name) => [`## ${TITLES[name]}`, ...report[name].map(describeTask)]),
   );
 }
 
-function tellRun({
+function describeRun({
   id,
   outcome,
   reason,
@@ -63,13 +62,13 @@ function tellRun({
 
 const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-function tellTask(task: TaskReport): string {
+function describeTask(task: TaskReport): string {
   const { task_id, objective, state, reason, waits_for, landing, tests, attempts, kept_branches, next } =
     task;
   const title =
-    objective.length > MOST_OBJECTIVE_CHARS ? `${objective.slice(0, MOST_OBJECTIVE_CHARS)}…` : objective;
+    objective.length > MAX_OBJECTIVE_CHARS ? `${objective.slice(0, MAX_OBJECTIVE_CHARS)}…` : objective;
   const facts = [
-    state === "completed" && `${capitalized(tellAcceptance(landing))}.`,
+    state === "completed" && `${capitalized(describeAcceptance(landing))}.`,
     ...tests.map(
       ({ invariant, receipt }) =>
         `Passed: ${inline(invariant)}${receipt ? ` (receipt ${code(receipt)})` : ""}`,
@@ -93,7 +92,7 @@ function tellTask(task: TaskReport): string {
 function attemptBlocks(attempt: Attempt, root: string): string[] {
   const failed = attempt.results.filter(({ passed }) => !passed);
   const lines = [
-    `${capitalized(inline(tellAttempt(attempt))).replace(/\.$/, "")}.`,
+    `${capitalized(inline(describeAttempt(attempt))).replace(/\.$/, "")}.`,
     attempt.task_id !== root && `This was the repair ${code(attempt.task_id)}.`,
     ...failed.map(({ receipt }) => receipt && `Receipt: ${code(receipt)}.`),
     `Transcript: ${code(attempt.transcript)}`,
@@ -104,6 +103,6 @@ function attemptBlocks(attempt: Attempt, root: string): string[] {
 /** The end of the output, where test runners put their verdict. The receipt has it all. */
 function outputOf({ failure_class, message, output }: ShownResult): string {
   if (failure_class === "protected_changed" || failure_class === "conflict") return "";
-  const said = [message, output?.trimEnd().split("\n").slice(-MOST_OUTPUT_LINES).join("\n")].filter(Boolean);
+  const said = [message, output?.trimEnd().split("\n").slice(-MAX_OUTPUT_LINES).join("\n")].filter(Boolean);
   return said.length > 0 ? codeBlock(said.join("\n")) : "";
 }

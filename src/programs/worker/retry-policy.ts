@@ -1,15 +1,15 @@
 /** Abnormal exits in a row before a task is suspected of causing them. */
 const STRIKES = 3;
-/** Rate limits that one task may meet while others get through. Past that, its output only looks like one. */
+/** Rate limits that one task may meet while others get through. Past that, its output probably only resembles a rate limit. */
 const LONE_LIMITS = 8;
 /** With the default first delay, these waits add up to about twelve hours. */
 const LIMIT_ROUNDS = 50;
 /** A command that gives its task back each time would otherwise be handed it all night. */
-const MOST_LOSSES = 5;
+const MAX_LOSSES = 5;
 const LIMIT_FACTOR = 4;
 const LONGEST_FACTOR = 60;
 
-export type Remedy =
+export type Decision =
   | { action: "wait"; ms: number }
   /** Either the task or everything is broken, and only another task can show which. */
   | { action: "compare" }
@@ -18,8 +18,8 @@ export type Remedy =
 
 type Streak = { strikes: number; loneLimits: number; cleanAtFirst?: number; cleanAtLimit?: number };
 
-/** Decides what an abnormal exit costs, from what the run's other tasks have done. */
-export class Setbacks {
+/** Decides whether to wait, give up or stop after an abnormal exit, by comparing with the run's other tasks. */
+export class RetryPolicy {
   cleanExits = 0;
   /** No command starts before this time. */
   pausedUntil = 0;
@@ -45,11 +45,11 @@ export class Setbacks {
 
   /** True once, so that the owner's retry starts the count again. */
   keepsComingBack(task: string): boolean {
-    return (this.losses.get(task) ?? 0) >= MOST_LOSSES && this.losses.delete(task);
+    return (this.losses.get(task) ?? 0) >= MAX_LOSSES && this.losses.delete(task);
   }
 
   /** `cleanAtStart` is `cleanExits` as it was when the attempt began. */
-  abnormal(task: string, isRateLimit: boolean, cleanAtStart: number): Remedy {
+  abnormal(task: string, isRateLimit: boolean, cleanAtStart: number): Decision {
     const streak = this.streaks.get(task) ?? { strikes: 0, loneLimits: 0 };
     this.streaks.set(task, streak);
     if (isRateLimit) return this.limited(streak);
@@ -58,7 +58,7 @@ export class Setbacks {
     return { action: cleanAtStart > streak.cleanAtFirst ? "set_aside" : "compare" };
   }
 
-  private limited(streak: Streak): Remedy {
+  private limited(streak: Streak): Decision {
     if (this.cleanExits > (streak.cleanAtLimit ?? this.cleanExits)) streak.loneLimits++;
     streak.cleanAtLimit = this.cleanExits;
     if (streak.loneLimits >= LONE_LIMITS) return { action: "set_aside" };

@@ -4,31 +4,25 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import { stringifyJson, stringsIn } from "../../kernel/json.js";
 import { requireProcesses } from "../../kernel/process-result.js";
+import type { Services } from "../../services.js";
 import { namesUsedBy, WHOLE_REFERENCE } from "./evidence.js";
 import { leaseScope } from "./leases.js";
-import type { WorkParts } from "./parts.js";
 import { fingerprintsOf } from "./protected.js";
 import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
 
-/** Evidence would become a command, or choose a row, on the creator's authority. */
+/** In these functions' arguments, evidence would become a command or choose a row, on the creator's authority. */
 const TAKES_CODE = ["local_exec", "dispatch", "dispatch_read", "receipt_replay"];
 const READS_EVERYTHING = ["D1_QUERY", "LOCAL_EXEC"];
 
-/** A worker's lease may reach a TASK_ row through its capabilities, and must still not use it. */
-export function refuseWorker(caller: Caller): void {
-  if (caller.task)
-    throw new GrammarError(
-      "scope_mismatch",
-      "A lease cannot create or change tasks.",
-      "Report what is wrong with WORK_FAIL.",
-    );
-}
-
 /** Refuses a task that could never pass, or that would lend more than its author has. Gives warnings. */
-export async function vetSpec({ directory, host }: WorkParts, author: Caller, spec: Spec): Promise<string[]> {
+export async function validateSpec(
+  { directory, host }: Services,
+  author: Caller,
+  spec: Spec,
+): Promise<string[]> {
   const warnings: string[] = [];
   const steps = spec.setup ? [{ command: spec.setup }, ...spec.acceptance] : spec.acceptance;
-  for (const test of steps) await vetTest(test, host);
+  for (const test of steps) await validateTest(test, host);
   for (const name of spec.evidence_required.filter((name) => /\W/.test(name))) {
     if (stringifyJson(spec.acceptance).includes(`$evidence.${name}`)) {
       throw invalidTest(
@@ -70,7 +64,7 @@ export async function vetSpec({ directory, host }: WorkParts, author: Caller, sp
   return warnings;
 }
 
-async function vetTest(test: AcceptanceTest, host: Host): Promise<void> {
+async function validateTest(test: AcceptanceTest, host: Host): Promise<void> {
   for (const check of checksOf(test)) await compileCheck(check);
   if (checksOf(test).some((check) => check.includes("$evidence."))) {
     throw invalidTest(

@@ -1,38 +1,49 @@
-import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { git } from "../../executor/git.js";
 import type { Task } from "../../features/work/views.js";
 import { messageOf } from "../../kernel/errors.js";
-import { listRuns, readRun } from "./journal.js";
-import type { Lease } from "./lease.js";
+import { appendEvent, listRuns, readRun, runFolder } from "./journal.js";
+import { type Lease, readTask, verdictOf } from "./lease.js";
+import { adoptIfDead, disown } from "./ownership.js";
 import type { Run } from "./run.js";
-import { guardTarget, requireTargetUntouched } from "./target-guard.js";
-import { Worktree } from "./worktree.js";
-import { dropIfLanded } from "./worktree-branches.js";
+import { hasCode } from "./server-link.js";
+import { guardTarget, requireTargetUntouched } from "./worktree/guard-hooks.js";
+import { dropIfLanded, Worktree } from "./worktree/worktree.js";
 
 const SUBJECT_CHARS = 72;
 
-/** What the next run needs to let go of a task, if this one is killed. */
-export interface Held {
+/** Saved for each leased task, so that the next run can release it if this one is killed. */
+interface HeldTask {
   task_id: string;
   lease_token: string;
   scratch: string;
   worktree?: { path: string; branch: string; repository?: string };
 }
 
-/** The branch that stays. A task can be accepted without its run's knowing: the command submitted, or the run was killed. */
-export async function branchLeft(worktree: Held["worktree"], task?: Task): Promise<string | undefined> {
+/** The task's branch, unless it has landed unseen by the run (the command submitted, or the run was killed) and is now deleted. */
+export async function branchLeft(worktree: HeldTask["worktree"], task?: Task): Promise<string | undefined> {
   const submitted = task?.state === "completed" && task.landing?.submitted;
   if (!worktree?.repository || !submitted) return worktree?.branch;
   const isDropped = await dropIfLanded(worktree.repository, worktree.branch, submitted).catch(() => false);
   return isDropped ? undefined : worktree.branch;
 }
 
-export const heldFolder = (runFolder: string): string => join(runFolder, "held");
+const heldFolder = (runFolder: string): string => join(runFolder, "held");
 
 /** Where one task is worked on: a private folder outside the data folder, and perhaps a worktree in it. */
-export class Desk {
+export class TaskFolder {
   scratch = "";
   /** What the command's environment needs here. */
   env: Record<string, string> = {};
@@ -95,7 +106,7 @@ export class Desk {
   }
 
   /** Gives the worktree whose branch was kept. Work that git cannot save stays where it is. */
-  async close(isAccepted: boolean): Promise<Held["worktree"]> {
+  async close(isAccepted: boolean): Promise<HeldTask["worktree"]> {
     try {
       await this.worktree?.close({ keepBranch: !isAccepted });
       if (this.isOpen) rmSync(this.scratch, { recursive: true, force: true });
@@ -105,14 +116,14 @@ export class Desk {
     return isAccepted ? undefined : this.worktree?.state;
   }
 
-  /** For when the server has heard that the lease is over. */
+  /** Deletes the saved record. Call it once the server has ended the lease. */
   forget(): void {
     if (this.heldFile) rmSync(this.heldFile, { force: true });
   }
 
   private remember(): void {
     const { lease, scratch, worktree } = this;
-    const held: Held = {
+    const held: HeldTask = {
       task_id: lease.task.task_id,
       lease_token: lease.token,
       scratch,
@@ -141,4 +152,55 @@ export class Desk {
     const lastOf = (id: string | null) => ends.findLast((end) => end.task_id === id);
     return (lastOf(task_id) ?? lastOf(parent_task))?.kept_branch;
   }
+}
+
+export function heldFiles(folder: string): string[] {
+  const held = heldFolder(folder);
+  return (existsSync(held) ? readdirSync(held) : [])
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => join(held, name));
+}
+
+/** Releases the tasks and folders that dead runs still hold, and finishes their journals. */
+export async function cleanUpDeadRuns(run: Run): Promise<void> {
+  for (const id of listRuns(run.data)) {
+    const folder = runFolder(run.data, id);
+    if (!adoptIfDead(folder)) continue;
+    for (const file of heldFiles(folder)) {
+      await releaseHeld(run, id, file).catch((error) =>
+        run.record({ type: "note", message: `The run ${id} is not fully tidied: ${messageOf(error)}` }),
+      );
+    }
+    if (!readRun(run.data, id).events.some(({ type }) => type === "run_ended")) {
+      appendEvent(folder, { type: "run_ended", outcome: "killed" });
+      run.record({ type: "note", message: `Tidied up after the run ${id}, which was killed.` });
+    }
+    if (heldFiles(folder).length === 0) disown(folder);
+  }
+}
+
+async function releaseHeld(run: Run, id: string, file: string): Promise<void> {
+  const { task_id, lease_token, scratch, worktree }: HeldTask = JSON.parse(readFileSync(file, "utf8"));
+  try {
+    // The kill may have come while the worktree was being made.
+    await Worktree.tidy(worktree ?? { path: join(scratch, "worktree") });
+  } finally {
+    await run.server.callWithRetry(run.signal, "WORK_RELEASE", { task_id, lease_token }).catch((error) => {
+      if (!hasCode(error, "lease_lost")) throw error;
+    });
+  }
+  rmSync(scratch, { recursive: true, force: true });
+  const task = await readTask(run, task_id, run.signal);
+  const { folder, events } = readRun(run.data, id);
+  const last = events.findLast((event) => "task_id" in event && event.task_id === task_id);
+  if (last?.type === "submitted" && task.state === "completed")
+    appendEvent(folder, { type: "verdict", task_id, attempt: last.attempt, ...verdictOf(task) });
+  if (last?.type !== "task_ended")
+    appendEvent(folder, {
+      type: "task_ended",
+      task_id,
+      state: task.state,
+      kept_branch: await branchLeft(worktree, task),
+    });
+  rmSync(file);
 }

@@ -5,7 +5,7 @@ import { badArguments } from "../../doors/cli/pairs.js";
 import { secondsOf } from "../../doors/cli/times.js";
 import { addSettings } from "../settings.js";
 
-const MOST_PARALLEL = 64;
+const MAX_PARALLEL = 64;
 
 type RunOptions = Partial<
   Record<"parallel" | "attemptTimeout" | "ttl" | "backoff", number> &
@@ -47,17 +47,17 @@ ${examples(
   "grammar work run --parallel 5 --worktree --until-empty --workspace . --allow-exec -- ./agent.sh",
 )}`,
     )
-    .action(action(run));
+    .action(action(runTasks));
   addSettings(command, (flag) => flag === "workspace" || flag === "allow-exec");
 }
 
 function parallelOf(text: string): number {
   const count = /^\d+$/.test(text.trim()) ? Number(text) : 0;
-  if (count >= 1 && count <= MOST_PARALLEL) return count;
-  throw new InvalidArgumentError(`Write a whole number from 1 to ${MOST_PARALLEL}.`);
+  if (count >= 1 && count <= MAX_PARALLEL) return count;
+  throw new InvalidArgumentError(`Write a whole number from 1 to ${MAX_PARALLEL}.`);
 }
 
-async function run(context: Context<RunOptions>, command: string[]): Promise<void> {
+async function runTasks(context: Context<RunOptions>, command: string[]): Promise<void> {
   const { options, settings } = context;
   const { worktree, branch, keepGreen, untilEmpty, notify } = options;
   if (!worktree && (branch !== undefined || keepGreen))
@@ -81,4 +81,25 @@ async function run(context: Context<RunOptions>, command: string[]): Promise<voi
     backoff: options.backoff ?? 15,
     cwd: settings.workspace ?? process.cwd(),
   });
+}
+
+export function addWorkReport(work: Command): void {
+  work
+    .command("report")
+    .description("tell in Markdown what a run got accepted, what failed and why, and what needs the owner")
+    .argument(
+      "[run]",
+      "a run's id (default: the latest, with runs that overlapped it, and killed or interrupted ones before it)",
+    )
+    .addHelpText("after", examples("grammar work report", "grammar work report > night.md"))
+    .action(action(report));
+}
+
+async function report(context: Context, run: string | undefined): Promise<void> {
+  const [{ chooseRuns, gatherReport }, { reportInMarkdown }] = await Promise.all([
+    import("./report/gather.js"),
+    import("./report/markdown.js"),
+  ]);
+  const gathered = await gatherReport(context, chooseRuns(context.settings.data, run));
+  context.output.result({ ok: true, ...gathered }, () => reportInMarkdown(gathered));
 }

@@ -10,13 +10,13 @@ import {
 } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { git } from "../../executor/git.js";
-import type { LeaseGit } from "../../features/work/landing/target.js";
-import { GrammarError } from "../../kernel/errors.js";
-import { identity, inTurn, isCheckedOut, newBranch, taskBranch, tipOf } from "./worktree-branches.js";
-import { Checkout } from "./worktree-checkout.js";
-import { commitLeftovers } from "./worktree-commit.js";
-import type { OpenMerge } from "./worktree-conflicts.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { git } from "../../../executor/git.js";
+import type { LeaseGit } from "../../../features/work/landing/state.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { Checkout } from "./checkout.js";
+import type { OpenMerge } from "./commit.js";
+import { commitLeftovers } from "./commit.js";
 
 /** Kept in a file beside the worktree, for the run that tidies up after a kill. */
 interface State extends Record<"repository" | "target" | "branch" | "folder" | "path" | "gitDir", string> {
@@ -164,4 +164,69 @@ export class Worktree {
     writeFileSync(`${file}.new`, JSON.stringify(Object.assign(this.state, changes)));
     renameSync(`${file}.new`, file);
   }
+}
+
+const RETRY_DELAYS_MS = [50, 200, 800];
+let lastTurn: Promise<unknown> = Promise.resolve();
+
+/** Git trips over a worktree that is half made, so changes take turns, and wait out other processes' too. */
+function inTurn<T>(change: () => Promise<T>): Promise<T> {
+  const turn = lastTurn.then(async () => {
+    for (const delay of RETRY_DELAYS_MS) {
+      try {
+        return await change();
+      } catch {
+        await sleep(delay);
+      }
+    }
+    return change();
+  });
+  lastTurn = turn.catch(() => {});
+  return turn;
+}
+
+/** An id may hold what a branch's name may not: `..`, or an ending of `.` or `.lock`. */
+const taskBranch = (taskId: string): string =>
+  `grammar/task/${taskId.replace(/[^\w.-]|^\.|\.(?=\.|$|lock$)/gi, "_")}`;
+
+export async function tipOf(repository: string, branch: string): Promise<string | undefined> {
+  const args = ["rev-parse", "--quiet", "--verify", `refs/heads/${branch}^{commit}`];
+  return (await git(repository, args, { allow: [1] })).output || undefined;
+}
+
+/** Makes `name`, or else `name-2` and so on. Some file systems ignore case, so this does too. */
+async function newBranch(repository: string, name: string, commit: string): Promise<string> {
+  const { output } = await git(repository, ["for-each-ref", "--format=%(refname)/", "refs/heads/grammar"]);
+  const taken = (branch: string) => output.toLowerCase().includes(`refs/heads/${branch.toLowerCase()}/`);
+  let branch = name;
+  for (let number = 2; taken(branch); number++) branch = `${name}-${number}`;
+  await git(repository, ["update-ref", `refs/heads/${branch}`, commit, ""]);
+  return branch;
+}
+
+async function isCheckedOut(repository: string, branch: string): Promise<boolean> {
+  const { output } = await git(repository, ["worktree", "list", "--porcelain"]);
+  return output.split("\n").includes(`branch refs/heads/${branch}`);
+}
+
+/** The user's own name if git knows it, and a stand-in if not. */
+async function identity(repository: string): Promise<Record<string, string>> {
+  const env: Record<string, string> = {};
+  for (const role of ["GIT_AUTHOR", "GIT_COMMITTER"]) {
+    const { code } = await git(repository, ["var", `${role}_IDENT`], { allow: [128] });
+    if (code) Object.assign(env, { [`${role}_NAME`]: "grammar", [`${role}_EMAIL`]: "grammar@localhost" });
+  }
+  return env;
+}
+
+/** Deletes a kept branch that holds just the files of the commit which was accepted, and says whether it did. */
+export async function dropIfLanded(repository: string, branch: string, submitted: string): Promise<boolean> {
+  const ref = `refs/heads/${branch}`;
+  const args = ["diff", "--quiet", "--no-ext-diff", ref, submitted, "--"];
+  return inTurn(async () => {
+    if ((await git(repository, args, { allow: [1, 128] })).code !== 0) return false;
+    if (await isCheckedOut(repository, branch)) return false;
+    await git(repository, ["update-ref", "-d", ref]);
+    return true;
+  });
 }

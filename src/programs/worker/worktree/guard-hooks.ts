@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { git } from "../../executor/git.js";
-import { GrammarError } from "../../kernel/errors.js";
-import { tipOf } from "./worktree-branches.js";
+import { git } from "../../../executor/git.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { tipOf } from "./worktree.js";
 
 // A worktree shares its branches with the repository, so a command could put untested work on the target.
 

@@ -1,6 +1,7 @@
 import { revokeToken } from "../../kernel/authority/tokens/tokens.js";
+import { Change } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import type { JsonObject } from "../../kernel/json.js";
+import type { Json, JsonObject } from "../../kernel/json.js";
 import type { Ledger, Note } from "../../kernel/ledger/ledger.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
 import { now } from "../../util/time.js";
@@ -50,10 +51,10 @@ export function childrenOf(db: Database, id: string): Promise<TaskRecord[]> {
 }
 
 /**
- * Changes tasks inside one transaction. Such transactions take turns, as they must for the chain anyway, so each
- * sees the whole graph as it is. Every change of state goes through `move`, which keeps the neighbours in step.
+ * Changes tasks inside one transaction. These transactions run one at a time, so each sees the whole task graph.
+ * Every change of state goes through `setState`, which also updates the task's parent, children and dependents.
  */
-export class Board {
+export class TaskWriter {
   readonly db: Database;
   private readonly notes: Note[] = [];
 
@@ -61,25 +62,30 @@ export class Board {
     this.db = transaction.db;
   }
 
-  static async change<T>(
-    ledger: Ledger,
-    transaction: Transaction,
-    work: (board: Board) => Promise<T>,
-  ): Promise<T> {
-    const board = new Board(transaction);
-    await board.nextSeq();
-    const result = await work(board);
-    // The chain's lock comes last, after every lock on a token.
-    await ledger.noteIn(transaction, board.notes);
-    return result;
+  /** A change that the dispatcher applies in the transaction that records the call. */
+  static change<T extends Json>(ledger: Ledger, work: (writer: TaskWriter) => Promise<T>): Change<T> {
+    return new Change((transaction) => TaskWriter.within(ledger, transaction, work));
   }
 
   /** A change in a transaction of its own, apart from any call's receipt. */
-  static commit<T>(ledger: Ledger, work: (board: Board) => Promise<T>): Promise<T> {
-    return ledger.store.transaction((transaction) => Board.change(ledger, transaction, work));
+  static commit<T>(ledger: Ledger, work: (writer: TaskWriter) => Promise<T>): Promise<T> {
+    return ledger.store.transaction((transaction) => TaskWriter.within(ledger, transaction, work));
   }
 
-  /** Also takes this transaction's turn. */
+  private static async within<T>(
+    ledger: Ledger,
+    transaction: Transaction,
+    work: (writer: TaskWriter) => Promise<T>,
+  ): Promise<T> {
+    const writer = new TaskWriter(transaction);
+    await writer.nextSeq();
+    const result = await work(writer);
+    // The audit chain is locked last, after any token, so that locks are always taken in one order.
+    await ledger.noteIn(transaction, writer.notes);
+    return result;
+  }
+
+  /** Updating the counter also locks it, which makes other writers wait for this transaction. */
   async nextSeq(): Promise<number> {
     const counter = this.db.updateTable("counters").set((column) => ({ value: column("value", "+", 1) }));
     return (await counter.where("name", "=", "work").returning("value").executeTakeFirstOrThrow()).value;
@@ -95,8 +101,8 @@ export class Board {
     await this.db.updateTable("tasks").set(changes).where("task_id", "=", task.task_id).execute();
   }
 
-  /** Gives a task a new state. Leaving `leased` ends the lease, and `open` yields to unfinished children. */
-  async move(task: TaskRecord, wanted: TaskState, fields: Partial<TaskRecord> = {}): Promise<void> {
+  /** Gives a task a new state. Leaving `leased` ends the lease, and `open` becomes `repair_required` while a child is unfinished. */
+  async setState(task: TaskRecord, wanted: TaskState, fields: Partial<TaskRecord> = {}): Promise<void> {
     const { db } = this;
     const { task_id, state: before, lease_id } = task;
     const children = (await childrenOf(db, task_id)).filter((child) => !isFinished(child));
@@ -112,25 +118,25 @@ export class Board {
     if (state === before) return;
     this.note(task_id, `task_${state}`, { from: before, reason: task.reason });
 
-    // Children exist to mend their parent, so they end with it: its tests include theirs.
+    // A child only repairs its parent, whose tests include its own, so it finishes when the parent does.
     for (const child of children) {
       if (isFinished(task))
-        await this.move(
+        await this.setState(
           child,
           state,
           state === "superseded" ? { reason: "Its parent was superseded." } : { reason: null },
         );
-      else await this.review(child.task_id);
+      else await this.refreshReadiness(child.task_id);
     }
     if (before === "completed" || state === "completed")
-      for (const id of await this.dependentsOf(task_id)) await this.review(id);
-    if (isFinished(task) && task.parent_task) await this.review(task.parent_task);
+      for (const id of await this.dependentsOf(task_id)) await this.refreshReadiness(id);
+    if (isFinished(task) && task.parent_task) await this.refreshReadiness(task.parent_task);
   }
 
   /** Works out again whether a waiting task can be leased. */
-  async review(id: string): Promise<void> {
+  async refreshReadiness(id: string): Promise<void> {
     const task = await requireTask(this.db, id);
-    if (task.state === "open" || task.state === "repair_required") await this.move(task, "open");
+    if (task.state === "open" || task.state === "repair_required") await this.setState(task, "open");
   }
 
   async dependentsOf(id: string): Promise<string[]> {

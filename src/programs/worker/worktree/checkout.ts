@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type GitOptions, git } from "../../executor/git.js";
+import { type GitOptions, git } from "../../../executor/git.js";
 
 const SUBMODULE_MODE = "160000";
 const IN_PROGRESS = ["rebase-merge", "rebase-apply", "sequencer"];

@@ -1,0 +1,208 @@
+import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import type { CallContext } from "../../../kernel/context.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { canonicalJson } from "../../../kernel/hash.js";
+import type { ChangeSize, Checkout } from "../../../kernel/host/repository.js";
+import { type JsonObject, parseStored } from "../../../kernel/json.js";
+import type { Database } from "../../../kernel/store/store.js";
+import type { Services } from "../../../services.js";
+import { Slots } from "../../../util/semaphore.js";
+import { now } from "../../../util/time.js";
+import { runSpec } from "../acceptance.js";
+import { differingPaths, protectedRefusal } from "../protected.js";
+import { type AcceptanceTest, checksOf, refusal, specOf, type TestResult } from "../spec.js";
+import { isFinished, TaskWriter } from "../store.js";
+import type { TaskRecord } from "../tables.js";
+import {
+  activeLandings,
+  finishLanding,
+  landingOf,
+  requireRepository,
+  startLanding,
+  type Target,
+} from "./state.js";
+
+/** A landing starts again if the branch moves while its tests run, which only another program can cause. */
+const MAX_ROUNDS = 10;
+
+export interface Submission {
+  task: TaskRecord;
+  /** The task whose tests are run: `task`, or the one that it repairs. Revising it ends its repairs, so `confirm` throws. */
+  root: TaskRecord;
+  target: Target;
+  commit: string;
+  evidence: JsonObject;
+  context: CallContext;
+  /** Throws unless the lease still holds the task as it was tested. */
+  confirm(writer: TaskWriter): Promise<TaskRecord>;
+}
+
+type TestedMerge = { results: TestResult[]; passed?: { commit: string; size: ChangeSize } };
+
+/** Merges commits onto their branches, one at a time for each, so that none is tested against a tip that is about to move. */
+export class Lander {
+  private readonly locks = new Map<string, Slots>();
+
+  constructor(private readonly services: Services) {}
+
+  /** Gives the tests' results. If they all passed, the commit has landed and the task is completed. */
+  land(submission: Submission): Promise<TestResult[]> {
+    const { branch } = submission.target;
+    const lock = this.locks.get(branch) ?? new Slots(1);
+    this.locks.set(branch, lock);
+    return lock.run(submission.context.signal, async () => {
+      const repository = requireRepository(this.services.host);
+      for (let round = 0; round < MAX_ROUNDS; round++) {
+        await TaskWriter.commit(this.services.ledger, submission.confirm);
+        const base = await repository.requireTip(branch);
+        const checkout = await repository.checkOut(base);
+        const { results, passed } = await this.mergeAndTest(submission, checkout).finally(() =>
+          checkout.remove(),
+        );
+        if (!passed || (await this.advance(submission, base, passed, results))) return results;
+      }
+      throw new GrammarError(
+        "unavailable",
+        `The branch ${branch} moved ${MAX_ROUNDS} times while the tests ran.`,
+        "Submit again when nothing else is writing to it.",
+      );
+    });
+  }
+
+  private async mergeAndTest(
+    { task, root, target, commit, evidence, context }: Submission,
+    checkout: Checkout,
+  ): Promise<TestedMerge> {
+    const { ledger, authority, directory } = this.services;
+    const spec = specOf(root);
+    const before = await checkout.fingerprint(spec.protected);
+    const merged = await checkout.merge(commit, messageOf(root, context.receipt));
+    if ("conflicts" in merged) {
+      const { conflicts } = merged;
+      const message = `Merge ${target.branch} into your work, and resolve: ${conflicts.slice(0, 50).join(", ")}.`;
+      return {
+        results: [
+          { ...refusal("conflict", "merge", `the change merges onto ${target.branch}`, message), conflicts },
+        ],
+      };
+    }
+    const own = differingPaths([before], await checkout.fingerprint(spec.protected));
+    const changed = own.length > 0 ? own : await protectedByOthers(ledger.store.db, root, merged.altered);
+    if (changed.length > 0) return { results: [protectedRefusal(changed)] };
+
+    const creator = await authority.callerNamed(root.creator);
+    const results = await runSpec(spec, {
+      directory,
+      context,
+      creator,
+      task: task.task_id,
+      evidence,
+      cwd: checkout.folder,
+    });
+    // Setting up and testing may add files beside the protected ones, but not change them.
+    const tampered = differingPaths([before], await checkout.fingerprint(spec.protected)).filter((path) =>
+      Object.hasOwn(before, path),
+    );
+    if (tampered.length > 0) return { results: [protectedRefusal(tampered)] };
+    const allPassed = (): boolean => results.every(({ passed }) => passed);
+    if (allPassed() && target.keep_green && merged.size.files > 0)
+      results.push(...(await regressions(this.services, root, target.branch, context, checkout.folder)));
+    return { results, passed: allPassed() ? merged : undefined };
+  }
+
+  private async advance(
+    { target: { branch }, commit: submitted, evidence, context, confirm }: Submission,
+    base: string,
+    { commit, size }: NonNullable<TestedMerge["passed"]>,
+    results: TestResult[],
+  ): Promise<boolean> {
+    const repository = requireRepository(this.services.host);
+    const { receipt } = context;
+    const landing = { branch, commit, base, submitted, ...size, at: now() };
+    const outcome = { repository: (await repository.place()).repository, landing, evidence, results };
+    context.signal.throwIfAborted();
+    activeLandings.add(receipt);
+    try {
+      await TaskWriter.commit(this.services.ledger, async (writer) =>
+        startLanding(writer, await confirm(writer), receipt, outcome),
+      );
+      const hasLanded = await repository.advance(branch, base, commit);
+      await finishLanding(this.services, receipt, hasLanded);
+      return hasLanded;
+    } finally {
+      activeLandings.delete(receipt);
+    }
+  }
+}
+
+const messageOf = ({ task_id, objective }: TaskRecord, receipt: string): string =>
+  `${objective.replace(/[\s\p{Cc}]+/gu, " ")}\n\nGrammar-Task: ${task_id}\nGrammar-Receipt: ${receipt}\n`;
+
+/** The altered files that an unfinished task protects. A task that waits for this one expects its changes. */
+async function protectedByOthers(
+  db: Database,
+  { task_id }: TaskRecord,
+  altered: string[],
+): Promise<string[]> {
+  if (altered.length === 0) return [];
+  const edges = await db.selectFrom("task_dependencies").selectAll().execute();
+  const exempt = new Set([task_id]);
+  const dependents = new Map<string, string[]>();
+  for (const edge of edges)
+    dependents.set(edge.depends_on, [...(dependents.get(edge.depends_on) ?? []), edge.task_id]);
+  for (const id of exempt) for (const dependent of dependents.get(id) ?? []) exempt.add(dependent);
+  const others = await db
+    .selectFrom("tasks")
+    .select(["task_id", "state", "fingerprints"])
+    .where("parent_task", "is", null)
+    .where("state", "!=", "completed")
+    .where("fingerprints", "!=", "[{}]")
+    .execute();
+  const holders = new Map<string, string>();
+  for (const other of others.filter((other) => !isFinished(other) && !exempt.has(other.task_id))) {
+    const files = parseStored<JsonObject[]>(other.fingerprints).at(-1) ?? {};
+    for (const path of altered) if (Object.hasOwn(files, path)) holders.set(path, other.task_id);
+  }
+  return [...holders].map(([path, holder]) => `${path} (protected by ${holder})`);
+}
+
+/** Runs the command tests of the tasks that landed on the branch before, each once, and gives those that now fail. */
+async function regressions(
+  { ledger, authority, directory }: Services,
+  task: TaskRecord,
+  branch: string,
+  context: CallContext,
+  cwd: string,
+): Promise<TestResult[]> {
+  const earlier = await ledger.store.db
+    .selectFrom("tasks")
+    .selectAll()
+    .where("state", "=", "completed")
+    .where("parent_task", "is", null)
+    .where("landing", "is not", null)
+    .orderBy("seq")
+    .execute();
+  const identity = (test: AcceptanceTest, owner: TaskRecord): string =>
+    canonicalJson([
+      test.command ?? null,
+      checksOf(test),
+      /EVIDENCE|GRAMMAR_TASK_ID/.test(test.command ?? "") && owner.task_id,
+    ]);
+  const run = new Set(specOf(task).acceptance.map((test) => identity(test, task)));
+  const setUp = new Set([specOf(task).setup]);
+  const failed: TestResult[] = [];
+  for (const other of earlier.filter((other) => landingOf(other)?.branch === branch)) {
+    const creator = await authority.callerNamed(other.creator);
+    const { acceptance: all, setup } = specOf(other);
+    const acceptance = all.filter((test) => test.command && !run.has(identity(test, other)));
+    if (acceptance.length === 0 || tokenOf(creator)?.refusal) continue;
+    for (const test of acceptance) run.add(identity(test, other));
+    const evidence = parseStored<JsonObject>(other.evidence ?? "{}");
+    const spec = { acceptance, setup: setUp.has(setup) ? undefined : setup };
+    setUp.add(setup);
+    const results = await runSpec(spec, { directory, context, creator, task: other.task_id, evidence, cwd });
+    for (const result of results.filter(({ passed }) => !passed))
+      failed.push({ ...result, invariant: `${other.task_id} stays done: ${result.invariant}` });
+  }
+  return failed;
+}

@@ -1,0 +1,103 @@
+import { type Caller, requireOwner } from "../../../kernel/caller.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import type { Host } from "../../../kernel/host/host.js";
+import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/repository.js";
+import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
+import { findReceipt } from "../../../kernel/ledger/receipts.js";
+import { requireProcesses } from "../../../kernel/process-result.js";
+import type { Services } from "../../../services.js";
+import type { TestResult } from "../spec.js";
+import { blockersOf, isFinished, requireTask, rootOf, TaskWriter } from "../store.js";
+import type { TaskRecord } from "../tables.js";
+
+/** Where a lease's work is to land. It is fixed with the lease, so that whoever holds the token cannot choose. */
+export type Target = { branch: string; keep_green: boolean };
+
+/** How a task's work reached its branch. `commit` is `base` when there was no change. */
+export type Landing = ChangeSize & Record<"branch" | "commit" | "base" | "submitted" | "at", string>;
+
+export const targetOf = ({ lease_target }: TaskRecord): Target | undefined =>
+  lease_target === null ? undefined : parseStored<Target>(lease_target);
+
+export const landingOf = ({ landing }: Pick<TaskRecord, "landing">): Landing | undefined =>
+  landing === null ? undefined : parseStored<Landing>(landing);
+
+export function requireRepository(host: Host): Repository {
+  requireProcesses(host);
+  if (host.repository) return host.repository;
+  throw new GrammarError(
+    "invalid",
+    "Work can land on a branch only when the server has a workspace.",
+    "Ask the owner to start it with --workspace on the repository.",
+  );
+}
+
+/** What a worker needs to start from the branch. */
+export type LeaseGit = RepositoryPlace & { branch: string; tip: string };
+
+export async function openTarget(host: Host, caller: Caller, branch: string): Promise<LeaseGit> {
+  if (!branch.startsWith("grammar/")) requireOwner(caller, "land work on a branch outside grammar/");
+  const repository = requireRepository(host);
+  return { ...(await repository.place()), branch, tip: await repository.requireTip(branch) };
+}
+
+// A branch and the database cannot change together. So the outcome is stored first, then the branch moves,
+// and then the task completes. After a crash, the landing counts only if its commit is on the branch.
+
+export type Outcome = { repository: string; landing: Landing; evidence: JsonObject; results: TestResult[] };
+
+/** The receipts of the landings that this process is making. One can outlast its call, if that is cancelled. */
+export const activeLandings = new Set<string>();
+
+export async function startLanding(
+  writer: TaskWriter,
+  { task_id }: TaskRecord,
+  receipt: string,
+  outcome: Outcome,
+): Promise<void> {
+  await writer.transaction.insert("landings_under_way", [
+    { task_id, receipt, outcome: stringifyJson(outcome) },
+  ]);
+  writer.note(task_id, "landing_started", { receipt, ...outcome.landing });
+}
+
+/** Completes the task if its commit is on the branch, whatever has become of its lease. A second call does nothing. */
+export function finishLanding({ ledger }: Services, receipt: string, hasLanded: boolean): Promise<void> {
+  return TaskWriter.commit(ledger, async (writer) => {
+    const { db } = writer;
+    const record = await db
+      .deleteFrom("landings_under_way")
+      .where("receipt", "=", receipt)
+      .returningAll()
+      .executeTakeFirst();
+    if (!record) return;
+    const { landing, evidence, results } = parseStored<Outcome>(record.outcome);
+    writer.note(record.task_id, hasLanded ? "landed" : "landing_dropped", { receipt, ...landing });
+    if (!hasLanded) return;
+    const task = await requireTask(db, record.task_id);
+    const root = await rootOf(db, task);
+    const fields = {
+      landing: stringifyJson(landing),
+      evidence: stringifyJson(evidence),
+      results: stringifyJson(results),
+    };
+    // It was the root's tests that passed, and its repairs complete with it.
+    const completes = (await blockersOf(db, root.task_id)).length === 0 ? root : task;
+    for (const each of new Set([task, completes])) await writer.update(each, fields);
+    if (!isFinished(completes)) await writer.setState(completes, "completed", { reason: null });
+  });
+}
+
+/** Finishes the landings that a crash interrupted. With none, it writes nothing. */
+export async function recoverLandings(services: Services): Promise<void> {
+  const { db } = services.ledger.store;
+  const { repository } = services.host;
+  if (!repository) return;
+  for (const { receipt, outcome } of await db.selectFrom("landings_under_way").selectAll().execute()) {
+    if (activeLandings.has(receipt) || (await findReceipt(db, receipt))?.state === "running") continue;
+    const { landing, repository: path } = parseStored<Outcome>(outcome);
+    // A landing in another repository is left to the node that has that repository.
+    if (path !== (await repository.place().catch(() => undefined))?.repository) continue;
+    await finishLanding(services, receipt, await repository.isOnBranch(landing.commit, landing.branch));
+  }
+}
