@@ -5,7 +5,7 @@ import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js"
 import type { Call } from "../../../kernel/answer.js";
 import type { Json } from "../../../kernel/json.js";
 import type { InputSchema } from "../../../kernel/row.js";
-import { rowPath, type ShownRow } from "./rows.js";
+import { normalKey } from "./rows.js";
 
 type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };
 
@@ -59,7 +59,7 @@ async function argumentsOf(
     if (words.length === 0)
       return Object.fromEntries([...named].map(([name, given]) => [name, asGiven(given)]));
   }
-  const { input_schema } = await client.get<ShownRow>(rowPath(key));
+  const { input_schema } = await client.call("DIR_GET", { key: normalKey(key) });
   const order = input_schema["x-arg-order"];
   const free = order.filter((name) => !named.has(name));
   if (words.length > free.length) {

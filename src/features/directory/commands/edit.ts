@@ -1,12 +1,15 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { shellWord } from "../../../doors/cli/text.js";
+import type { RowArguments } from "../../../kernel/capability.js";
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { effectOfMethod } from "../../../kernel/row.js";
-import { runEditor } from "./editor.js";
-import { rowPath, type ShownRow } from "./rows.js";
+import { normalKey } from "./rows.js";
 
 type EditContext = Context<{ resume?: string }>;
 
@@ -28,7 +31,7 @@ ${examples("grammar edit STRIPE_BALANCE", "EDITOR='code --wait' grammar edit MY_
 
 async function edit(context: EditContext, given: string): Promise<void> {
   const { options, output } = context;
-  const key = given.trim().toUpperCase();
+  const key = normalKey(given);
   const { readBytes } = await import("../../../doors/cli/data-file.js");
   if (options.resume !== undefined) {
     await readBytes(options.resume);
@@ -52,9 +55,9 @@ async function edit(context: EditContext, given: string): Promise<void> {
 async function startingText({ client }: Context, key: string): Promise<string> {
   const { portableRow, skeletonOf, yamlOf } = await import("./write-rows.js");
   try {
-    const row = await client.get<ShownRow>(rowPath(key));
+    const row = await client.call("DIR_GET", { key: key });
     // Left out, the effect follows the method, so a GET that becomes a POST does not stay `read`.
-    const follows = row.type === "http" && row.effect === effectOfMethod(row.target.split(" ")[0] ?? "");
+    const follows = row.type === "http" && row.effect === effectOfMethod(row.target?.split(" ")[0] ?? "");
     return yamlOf({ ...portableRow(row), effect: follows ? undefined : row.effect });
   } catch (error) {
     if (error instanceof GrammarError && error.code === "unknown_key") return skeletonOf(key);
@@ -68,7 +71,8 @@ async function save({ client, output }: Context, key: string, file: string): Pro
   if (others.length > 0 || String(first?.row.key ?? key).toUpperCase() !== key) {
     throw new GrammarError("invalid_row", `The draft must be one row, with the key ${key}.`, "Correct it.");
   }
-  const answer = await client.request<{ hash: string; warnings: string[] }>("PUT", rowPath(key), first?.row);
+  // The server validates the fields, and its errors name the one at fault.
+  const answer = await client.call("DIR_PUT", { ...first?.row, key } as RowArguments<"DIR_PUT">);
   output.result(answer, () =>
     [
       `Saved ${key}, with the hash ${answer.hash}.`,
@@ -90,3 +94,28 @@ const keepDraft =
     const resume = `Your text is kept. To go on: ${commandLine("edit", key, "--resume", draft)}`;
     throw new GrammarError(code, message, `${step} ${resume}`.trim(), { ...details, draft });
   };
+
+/** Opens the user's editor on a file and waits. A shell runs it, since the setting may carry options. */
+export async function runEditor(file: string): Promise<void> {
+  const onWindows = process.platform === "win32";
+  const editor =
+    process.env.VISUAL || process.env.EDITOR || (onWindows ? "notepad" : process.stdin.isTTY && "vi");
+  if (!editor) {
+    throw new GrammarError(
+      "bad_request",
+      "There is no terminal, and no editor is set.",
+      "Set EDITOR, or write a file and use `grammar import rows`.",
+    );
+  }
+  const child = spawn(`${editor} ${onWindows ? `"${file}"` : shellWord(file)}`, {
+    shell: true,
+    stdio: "inherit",
+  });
+  const [status, signal] = await once(child, "exit");
+  if (status === 0) return;
+  throw new GrammarError(
+    "cancelled",
+    `The editor ${quoted(editor)} ended with ${signal ?? `status ${status}`}, so nothing was saved.`,
+    "Check VISUAL and EDITOR.",
+  );
+}

@@ -1,24 +1,7 @@
 import type { Command } from "commander";
-import { segment } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
-import {
-  isReservedKey,
-  ROW_TYPES,
-  type RowDefinition,
-  TEST_STATES,
-  type TestState,
-  TIERS,
-} from "../../../kernel/row.js";
-
-/** A row as the server shows it. Only the owner is told its `author`. */
-export type ShownRow = RowDefinition & {
-  hash: string;
-  author?: string;
-  test_state: TestState;
-  needs?: string[];
-  tested_at: string | null;
-  invocation_curl: string;
-};
+import { isReservedKey, ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
+import type { FullView } from "../views.js";
 
 export type Filters = {
   type?: string;
@@ -44,23 +27,22 @@ export const queryOf = ({ type, ontology, provider, tier, testState }: Filters) 
   test_state: testState,
 });
 
-export const rowPath = (key: string): string => `/api/directory/${segment(key.trim().toUpperCase())}`;
+/** Upper case also keeps a key such as `search` from matching another route. */
+export const normalKey = (key: string): string => key.trim().toUpperCase();
 
-const isServersOwn = ({ author, key }: ShownRow): boolean =>
+/** Only the owner is told a row's author. */
+const isServersOwn = ({ author, key }: FullView): boolean =>
   author ? author === "server" : isReservedKey(key);
 
-/** Every row that passes the filters, but for the server's own. */
-export async function* usersRows({ client, output, options }: Context<Filters>): AsyncGenerator<ShownRow> {
+/** Every row that passes the filters, except the server's own. */
+export async function* usersRows({ client, output, options }: Context<Filters>): AsyncGenerator<FullView> {
   let cursor: string | undefined;
   let read = 0;
   do {
-    const { rows, total, next } = await client.get<{ rows: ShownRow[]; total: number; next: string | null }>(
-      "/api/directory",
-      { ...queryOf(options), cursor },
-    );
+    const { rows, total, next } = await client.call("DIR_LIST", { ...queryOf(options), cursor });
     read += rows.length;
     output.progress(`Reading rows: ${read} of ${total}`);
-    yield* rows.filter((row) => !isServersOwn(row));
+    yield* rows.filter((row) => "content" in row).filter((row) => !isServersOwn(row));
     cursor = next ?? undefined;
   } while (cursor);
 }

@@ -1,9 +1,9 @@
 import { counted } from "../../../doors/cli/text.js";
 import { indented, shown } from "../../import/commands/upstreams/describe.js";
-import type { MeaningStatus } from "../embeddings/search.js";
-import type { Miss, Misses } from "../misses.js";
+import type { EmbeddingsStatus } from "../embeddings/search.js";
+import type { Miss, Misses } from "../rows/misses.js";
 
-export function describeMeaning(status: MeaningStatus): string[] {
+export function describeMeaning(status: EmbeddingsStatus): string[] {
   if (status.state === "off") return ["Search: by words."];
   const { state, model, embedded, rows, error } = status;
   const how = {

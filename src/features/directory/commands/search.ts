@@ -1,12 +1,11 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Misses } from "../misses.js";
+import type { SearchView } from "../views.js";
 import { type Filters, queryOf, withFilters } from "./rows.js";
 import { describeMisses } from "./search-reports.js";
 
 type Options = Filters & { limit?: string; missed?: boolean; days?: string };
-type Found = Record<"key" | "what" | "args" | "ex" | "effect" | "test_state", string> & { needs?: string[] };
 
 export function addSearch(program: Command): void {
   withFilters(program.command("search"))
@@ -34,7 +33,7 @@ async function listMissed({ client, output, options }: Context<Options>, words: 
       "Run: grammar search --missed",
     );
   const { days, limit } = options;
-  const answer = await client.get<Misses>("/api/directory/search/misses", { days, limit });
+  const answer = await client.call("DIR_MISSES", { days, limit });
   output.result(answer, () => describeMisses(answer));
 }
 
@@ -47,7 +46,7 @@ async function search(context: Context<Options>, words: string[]): Promise<void>
       "There are no words to search for.",
       "Give a few, as in: grammar search run a sql query",
     );
-  const answer = await client.get<{ rows: Found[] }>("/api/directory/search", {
+  const answer = await client.call("DIR_SEARCH", {
     q: words.join(" "),
     limit: options.limit,
     ...queryOf(options),
@@ -58,7 +57,7 @@ async function search(context: Context<Options>, words: string[]): Promise<void>
   );
 }
 
-const describe = ({ key, what, args, ex, effect, test_state, needs }: Found): string =>
+const describe = ({ key, what, args, ex, effect, test_state, needs }: SearchView): string =>
   [
     `${key} (${effect}, ${needs ? `needs ${needs.join(" and ")}` : test_state})`,
     what,

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { table } from "../../../doors/cli/text.js";
-import { rowPath, type ShownRow } from "./rows.js";
+import type { FullView } from "../views.js";
+import { normalKey } from "./rows.js";
 
 export function addShow(program: Command): void {
   program
@@ -16,11 +17,11 @@ export function addShow(program: Command): void {
 }
 
 async function show({ client, output }: Context, key: string): Promise<void> {
-  const row = await client.get<ShownRow>(rowPath(key));
+  const row = await client.call("DIR_GET", { key: normalKey(key) });
   output.result(row, () => describe(row));
 }
 
-function describe(row: ShownRow): string {
+function describe(row: FullView): string {
   const { key, type, target, auth, ontology, provider, tier, effect, hash } = row;
   const facts = Object.entries({
     key: row.enabled ? key : `${key} (disabled)`,

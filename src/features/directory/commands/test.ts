@@ -1,19 +1,17 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
 import type { TestState } from "../../../kernel/row.js";
-import { type Filters, queryOf, rowPath, type ShownRow, usersRows, withFilters } from "./rows.js";
+import type { FullView } from "../views.js";
+import { type Filters, normalKey, queryOf, usersRows, withFilters } from "./rows.js";
 
 type TestContext = Context<Filters & { force?: boolean }>;
 type Lacking = { key: string; vault_names: string[] };
-type Outcome = {
-  key: string;
-  test_state: TestState;
-  failures: string[];
-  test_receipt?: string | null;
-  error?: ErrorCode;
-};
+type Tested = RowResult<"DIR_TEST">;
+/** A test that was refused has an `error` and no receipt. */
+type Outcome = Pick<Tested, "key" | "test_state" | "failures"> & Partial<Tested> & { error?: ErrorCode };
 
 /** The next row would meet the same refusal. */
 const ENDS_THE_RUN: ErrorCode[] = [
@@ -90,7 +88,7 @@ async function rowsToTest(
       throw new GrammarError("bad_request", "Both keys and filters were given.", "Give one or the other.");
     return { keys: [...new Set(named.map((key) => key.toUpperCase()))], skipped: [] };
   }
-  const rows: ShownRow[] = [];
+  const rows: FullView[] = [];
   for await (const row of usersRows(context)) if (row.enabled && row.effect === "read") rows.push(row);
   if (rows.length === 0)
     throw new GrammarError(
@@ -107,7 +105,7 @@ async function rowsToTest(
 
 async function testRow({ client, options, commandLine }: TestContext, key: string): Promise<Outcome> {
   try {
-    return await client.request<Outcome>("POST", `${rowPath(key)}/test`, { force: options.force });
+    return await client.call("DIR_TEST", { key: normalKey(key), force: options.force });
   } catch (error) {
     if (!(error instanceof GrammarError) || error.details.argument !== "force") throw error;
     const fix = `If that is what you want: ${commandLine("test", key, "--force")}`;

@@ -2,13 +2,13 @@ import { Document, visit } from "yaml";
 import type { JsonObject } from "../../../kernel/json.js";
 import { DEFINITION_FIELDS } from "../../../kernel/row.js";
 import { isDerived } from "../../../kernel/rows/input-schema.js";
-import type { ShownRow } from "./rows.js";
+import type { FullView } from "../views.js";
 
 /** Unquoted, YAML would read `<<` as a merge, and lose blank space at the start of a text. */
 const NEEDS_QUOTES = /^<<$|^\s/;
 
 /** What an author wrote, short fields first, and the hash of the version that it was read from. */
-export function portableRow(row: ShownRow): JsonObject {
+export function portableRow(row: FullView): JsonObject {
   const written = DEFINITION_FIELDS.filter((field) => row[field] !== null).map((field) => [
     field,
     row[field],

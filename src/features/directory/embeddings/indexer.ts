@@ -1,11 +1,11 @@
 import { sha256 } from "../../../kernel/hash.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import { nextTurn } from "../../../util/pace.js";
-import { BackOff } from "./back-off.js";
-import type { Model } from "./model.js";
-import { NONSENSE, Space } from "./space.js";
+import type { EmbeddingsModel } from "./model.js";
+import { BackOff } from "./model.js";
 import type { StoredVectors } from "./stored.js";
-import type { Vector } from "./vector.js";
+import type { Vector } from "./vectors.js";
+import { NONSENSE, VectorIndex } from "./vectors.js";
 
 const LARGEST_BATCH = 32;
 const LOADED_AT_ONCE = 256;
@@ -15,7 +15,7 @@ const PRUNE_EVERY_MS = 60 * 60 * 1000;
 /** The sentence in which an importer repeats the row's name or path. */
 const IMPORTED_CALL = /\bCalls (?:[A-Z]+ )?\S+ \(.*?\)\.(?= |$)/;
 
-/** What a row says of itself. The provider comes once and last, or its rows would all seem alike. */
+/** The text that is embedded for a row. The provider comes once and last, or its rows would all seem alike. */
 function textOf({ key, what, whenToUse, provider }: Summary): string {
   const name = key.toLowerCase().replaceAll("_", " ");
   const use = whenToUse === what ? "" : whenToUse.replace(IMPORTED_CALL, "");
@@ -26,7 +26,7 @@ function textOf({ key, what, whenToUse, provider }: Summary): string {
 export class Indexer {
   readonly backOff = new BackOff();
   /** Absent until the model has answered once. */
-  space?: Space;
+  index?: VectorIndex;
   private mustProbe = true;
   private batchSize = LARGEST_BATCH;
   private finished?: Summary[];
@@ -36,80 +36,80 @@ export class Indexer {
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly model: Model,
+    private readonly model: EmbeddingsModel,
     private readonly stored: StoredVectors,
   ) {}
 
-  /** After a failure the model may have been replaced, so the next round starts by measuring it again. */
-  doubtModel(): void {
+  /** After a failure the model may have been replaced, so the next round first checks its dimensions again. */
+  recheckModel(): void {
     this.mustProbe = true;
   }
 
   async catchUp(signal: AbortSignal): Promise<void> {
     if (this.backOff.isWaiting) return;
     try {
-      const space = await this.probedSpace();
+      const index = await this.probedIndex();
       const rows = await this.catalog.all();
-      if (rows !== this.finished) await this.fill(space, rows, signal);
+      if (rows !== this.finished) await this.fill(index, rows, signal);
       this.finished = rows;
       if (performance.now() - this.prunedAt > PRUNE_EVERY_MS) await this.prune(signal);
       this.backOff.succeeded();
     } catch (error) {
-      this.doubtModel();
+      this.recheckModel();
       this.backOff.failed(error);
     }
   }
 
-  private async probedSpace(): Promise<Space> {
-    if (this.space && !this.mustProbe) return this.space;
-    const fresh = new Space(await this.model.vectors(NONSENSE, BATCH_MS));
+  private async probedIndex(): Promise<VectorIndex> {
+    if (this.index && !this.mustProbe) return this.index;
+    const fresh = new VectorIndex(await this.model.vectors(NONSENSE, BATCH_MS));
     await this.stored.noteUse();
     this.mustProbe = false;
-    if (this.space?.dimensions === fresh.dimensions) return this.space;
+    if (this.index?.dimensions === fresh.dimensions) return this.index;
     this.finished = undefined;
-    this.space = fresh;
+    this.index = fresh;
     return fresh;
   }
 
-  private async fill(space: Space, rows: Summary[], signal: AbortSignal): Promise<void> {
+  private async fill(index: VectorIndex, rows: Summary[], signal: AbortSignal): Promise<void> {
     const lacking = (some: Summary[]): Summary[] =>
-      some.filter(({ hash }) => space.slotOf(hash) === undefined);
-    space.keepOnly(new Set(rows.map(({ hash }) => hash)));
+      some.filter(({ hash }) => index.slotOf(hash) === undefined);
+    index.keepOnly(new Set(rows.map(({ hash }) => hash)));
     const unloaded = lacking(rows);
     for (let start = 0; start < unloaded.length; start += LOADED_AT_ONCE) {
       await nextTurn();
       signal.throwIfAborted();
       const hashes = unloaded.slice(start, start + LOADED_AT_ONCE).map(({ hash }) => hash);
-      for (const [hash, vector] of await this.stored.find("row_hash", hashes, space.dimensions))
-        space.set(hash, vector);
+      for (const [hash, vector] of await this.stored.find("row_hash", hashes, index.dimensions))
+        index.set(hash, vector);
     }
-    const unmade = lacking(unloaded);
-    const queue = unmade.filter(({ hash }) => !this.refused.has(hash));
+    const unembedded = lacking(unloaded);
+    const queue = unembedded.filter(({ hash }) => !this.refused.has(hash));
     while (queue.length > 0) {
       await nextTurn();
       signal.throwIfAborted();
-      await this.make(space, queue.splice(-this.batchSize));
+      await this.embed(index, queue.splice(-this.batchSize));
     }
-    const byHash = new Map(unmade.map((row) => [row.hash, row]));
+    const byHash = new Map(unembedded.map((row) => [row.hash, row]));
     for (const hash of [...this.refused]) {
       this.refused.delete(hash);
       const row = byHash.get(hash);
-      if (row) await this.make(space, [row]);
+      if (row) await this.embed(index, [row]);
     }
   }
 
-  /** Looks by text first: the row may have changed in some other way, or another node may have just made it. */
-  private async make(space: Space, batch: Summary[]): Promise<void> {
+  /** Looks for stored vectors of the same text first, since only other fields may have changed, or another node embedded it. */
+  private async embed(index: VectorIndex, batch: Summary[]): Promise<void> {
     const texts = batch.map((row) => ({ row, text: textOf(row), hash: sha256(textOf(row)) }));
     const vectors = await this.stored.find(
       "text_hash",
       texts.map(({ hash }) => hash),
-      space.dimensions,
+      index.dimensions,
     );
     const unknown = texts.filter(({ hash }) => !vectors.has(hash));
     try {
       const asked = unknown.map(({ text }) => text);
-      const fresh = asked.length > 0 ? await this.model.vectors(asked, BATCH_MS, space.dimensions) : [];
+      const fresh = asked.length > 0 ? await this.model.vectors(asked, BATCH_MS, index.dimensions) : [];
       for (const [at, { hash }] of unknown.entries()) vectors.set(hash, fresh[at] as Vector);
     } catch (error) {
       if (batch.length === 1) this.refused.add((batch[0] as Summary).hash);
@@ -122,7 +122,7 @@ export class Indexer {
       vector: vectors.get(hash) as Vector,
     }));
     await this.stored.save(made);
-    for (const { row_hash, vector } of made) space.set(row_hash, vector);
+    for (const { row_hash, vector } of made) index.set(row_hash, vector);
     this.batchSize = Math.min(2 * this.batchSize, LARGEST_BATCH);
     this.backOff.succeeded();
   }

@@ -1,20 +1,49 @@
 import { LRUCache } from "lru-cache";
-import type { Embed } from "../../../kernel/host/embeddings.js";
+import { capability } from "../../../kernel/capability.js";
+import type { Embed, EmbeddingSettings } from "../../../kernel/host/embeddings.js";
+import type { Host } from "../../../kernel/host/host.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { BackOff } from "./back-off.js";
-import { blend, nearness } from "./blend.js";
+import { worthOfProvider } from "../../../kernel/search/ranking.js";
+import type { Vault } from "../../../kernel/vault/vault.js";
+import { nextTurn } from "../../../util/pace.js";
 import { Indexer } from "./indexer.js";
-import { Model } from "./model.js";
-import type { Space } from "./space.js";
+import { BackOff, EmbeddingsModel, remoteEmbed } from "./model.js";
 import { StoredVectors } from "./stored.js";
-import type { Vector } from "./vector.js";
+import type { VectorIndex } from "./vectors.js";
+import { lengthOf, type Vector } from "./vectors.js";
+
+export function openHybridSearch(
+  settings: EmbeddingSettings,
+  directory: Directory,
+  vault: Vault,
+  host: Host,
+): HybridSearch {
+  const embed =
+    "url" in settings ? remoteEmbed(settings, vault, host.sendRequest) : host.localModel(settings.folder);
+  return new HybridSearch(directory, settings.model, embed);
+}
+
+export const embeddingsStatus = (hybrid: HybridSearch | undefined) =>
+  capability({
+    key: "DIR_EMBEDDINGS",
+    what: "Say whether this server's embeddings model works, and how many rows have a vector.",
+    whenToUse: "the server was started with --embeddings, and you want to know if it has caught up.",
+    args: {},
+    example: "",
+    tests: ["its state: off, catching_up, ready or failing.", "expect state != null"],
+    effect: "read",
+    ontology: "directory",
+    sensitive: true,
+    routes: ["GET /api/directory/search/embeddings"],
+    run: async (): Promise<EmbeddingsStatus> => hybrid?.status() ?? { state: "off" },
+  });
 
 /** The longest that a search waits for the model. */
 const QUERY_MS = 1000;
 const WORD_CANDIDATES = 200;
 
-export type MeaningStatus =
+export type EmbeddingsStatus =
   | { state: "off" }
   | {
       state: "ready" | "catching_up" | "failing";
@@ -24,10 +53,10 @@ export type MeaningStatus =
       error: string | null;
     };
 
-/** Search by words and meaning together. Whenever the model cannot help, it is search by words. */
-export class Meaning {
+/** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */
+export class HybridSearch {
   private readonly catalog: Catalog;
-  private readonly model: Model;
+  private readonly model: EmbeddingsModel;
   private readonly indexer: Indexer;
   private readonly backOff = new BackOff();
   private readonly queries = new LRUCache<string, Vector>({ max: 1000 });
@@ -39,18 +68,18 @@ export class Meaning {
     embed: Embed,
   ) {
     this.catalog = catalog;
-    this.model = new Model(embed);
+    this.model = new EmbeddingsModel(embed);
     this.indexer = new Indexer(catalog, this.model, new StoredVectors(store, name));
   }
 
   async search(query: string, limit: number, accept: (summary: Summary) => boolean): Promise<Summary[]> {
-    const { space } = this.indexer;
-    const vector = space && (await this.vectorOf(query, space));
-    if (!space || !vector) return this.catalog.search(query, limit, accept);
+    const { index } = this.indexer;
+    const vector = index && (await this.vectorOf(query, index));
+    if (!index || !vector) return this.catalog.search(query, limit, accept);
     const words = await this.catalog.scored(query, WORD_CANDIDATES, accept);
     const named = words[0]?.summary.key === query.toUpperCase() ? words.shift()?.summary : undefined;
     const others = (summary: Summary): boolean => summary.key !== named?.key && accept(summary);
-    const found = blend(words, await nearness(space, vector, await this.catalog.all(), others), limit);
+    const found = blend(words, await similarities(index, vector, await this.catalog.all(), others), limit);
     return named ? [named, ...found].slice(0, limit) : found;
   }
 
@@ -58,22 +87,22 @@ export class Meaning {
     return this.indexer.catchUp(this.closing.signal);
   }
 
-  async status(): Promise<MeaningStatus> {
+  async status(): Promise<EmbeddingsStatus> {
     const rows = await this.catalog.all();
-    const { space, backOff } = this.indexer;
-    const embedded = rows.filter(({ hash }) => space?.slotOf(hash) !== undefined).length;
+    const { index, backOff } = this.indexer;
+    const embedded = rows.filter(({ hash }) => index?.slotOf(hash) !== undefined).length;
     const error = backOff.error ?? this.backOff.error ?? null;
     const state = error ? "failing" : embedded < rows.length ? "catching_up" : "ready";
     return { state, model: this.name, rows: rows.length, embedded, error };
   }
 
-  /** Ends the work in hand. Searches go on, by words. */
+  /** Cancels the indexing and the requests in flight. Later searches go by words alone. */
   stop(): void {
     this.closing.abort();
     this.model.close();
   }
 
-  private async vectorOf(query: string, { dimensions }: Space): Promise<Vector | undefined> {
+  private async vectorOf(query: string, { dimensions }: VectorIndex): Promise<Vector | undefined> {
     const known = this.queries.get(query);
     if (known?.length === dimensions) return known;
     if (this.backOff.isWaiting) return undefined;
@@ -84,8 +113,72 @@ export class Meaning {
       return vector;
     } catch (error) {
       this.backOff.failed(error);
-      this.indexer.doubtModel();
+      this.indexer.recheckModel();
       return undefined;
     }
   }
+}
+
+const VECTOR_WEIGHT = 0.6;
+/** With no word in common, a row must be nearer to the query than to nonsense, by this share of the way to a cosine of 1. */
+const NOISE_MARGIN = 0.2;
+/** The scan yields to the event loop after this many multiplications. */
+const PRODUCTS_IN_TURN = 2_000_000;
+
+export type Scored = { summary: Summary; score: number };
+type Similarity = { summary: Summary; cosine: number; noise: number };
+
+/** The cosine with the query of each accepted row that has a vector. */
+export async function similarities(
+  index: VectorIndex,
+  query: Vector,
+  rows: Summary[],
+  accept: (summary: Summary) => boolean,
+): Promise<Similarity[]> {
+  const length = lengthOf(query);
+  const rowsInTurn = Math.ceil(PRODUCTS_IN_TURN / index.dimensions);
+  const near: Similarity[] = [];
+  for (const summary of rows) {
+    const slot = index.slotOf(summary.hash);
+    if (slot === undefined || !accept(summary)) continue;
+    near.push({ summary, cosine: index.cosine(slot, query, length), noise: index.noise(slot) });
+    if (near.length % rowsInTurn === 0) await nextTurn();
+  }
+  return near;
+}
+
+/** A weighted sum of word scores and cosines, scaled so that the best is 1 and an unrelated row 0. `words` come best first. */
+export function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
+  const topWords = words[0]?.score || 1;
+  // A row that has no vector yet keeps its word score whole.
+  const blended = new Map(
+    words.map(({ summary, score }) => [summary.key, { summary, score: score / topWords }]),
+  );
+  let [cosines, noises, highest] = [0, 0, -1];
+  for (const { cosine, noise } of near) {
+    cosines += cosine;
+    noises += noise;
+    highest = Math.max(highest, cosine, noise);
+  }
+  // The average row is unrelated, unless filters have left only good ones.
+  const unrelated = Math.min(cosines, noises) / near.length;
+  const margin = words.length > 0 ? 0 : NOISE_MARGIN;
+  const best: Scored[] = [];
+  for (const { summary, cosine, noise } of near) {
+    const share = Math.max(0, cosine - unrelated) / (highest - unrelated || 1);
+    const score = VECTOR_WEIGHT * share * worthOfProvider(summary.provider);
+    const byWords = blended.get(summary.key);
+    if (byWords) byWords.score = score + (1 - VECTOR_WEIGHT) * byWords.score;
+    else if (cosine > noise + margin * (1 - noise)) keepBest(best, { summary, score }, limit);
+  }
+  for (const byWords of blended.values()) keepBest(best, byWords, limit);
+  return best.map(({ summary }) => summary);
+}
+
+function keepBest(best: Scored[], found: Scored, limit: number): void {
+  let at = best.length;
+  while (at > 0 && (best[at - 1] as Scored).score < found.score) at--;
+  if (at === limit) return;
+  best.splice(at, 0, found);
+  if (best.length > limit) best.pop();
 }

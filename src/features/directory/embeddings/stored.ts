@@ -1,12 +1,12 @@
 import type { Store } from "../../../kernel/store/store.js";
 import { nextTurn } from "../../../util/pace.js";
 import { now, secondsFromNow } from "../../../util/time.js";
-import type { Vector } from "./vector.js";
+import type { Vector } from "./vectors.js";
 
 const PAGE = 500;
 const UNUSED_MODEL_SECONDS = 30 * 24 * 60 * 60;
 
-export type Made = { row_hash: string; text_hash: string; vector: Vector };
+export type StoredVector = { row_hash: string; text_hash: string; vector: Vector };
 
 /** One model's vectors in the database, where every node finds them. */
 export class StoredVectors {
@@ -34,7 +34,7 @@ export class StoredVectors {
     );
   }
 
-  async save(made: Made[]): Promise<void> {
+  async save(made: StoredVector[]): Promise<void> {
     const records = made.map((each) => ({
       ...each,
       model: this.model,

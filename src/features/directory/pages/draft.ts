@@ -14,41 +14,44 @@ import { mergeLines } from "../../../util/merge-lines.js";
 type Name = Exclude<keyof RowDefinition, "key">;
 
 /** A row's fields as the editor's controls hold them. */
-export type Texts = Record<Name, string>;
+export type FieldTexts = Record<Name, string>;
 
 /** A row as the editor last saw it. It travels in the form, since the server keeps nothing between requests. */
-export type Seen = { hash: string; texts: Texts };
+export type Snapshot = { hash: string; texts: FieldTexts };
 
 const NAMES = DEFINITION_FIELDS.filter((name) => name !== "key");
 const JSON_FIELDS: Name[] = ["server", "input_schema"];
 
-const textsFrom = (textOf: (name: Name) => string): Texts =>
-  Object.fromEntries(NAMES.map((name) => [name, textOf(name)])) as Texts;
+const textsFrom = (textOf: (name: Name) => string): FieldTexts =>
+  Object.fromEntries(NAMES.map((name) => [name, textOf(name)])) as FieldTexts;
 
 /** Line ends are as a browser gives them back, so that a field that was not touched is not a change. */
-export const textsOf = (row: Partial<RowDefinition>): Texts =>
+export const textsOf = (row: Partial<RowDefinition>): FieldTexts =>
   textsFrom((name) => {
     const value = row[name] ?? "";
     return typeof value === "string" ? value.replace(/\r\n?/g, "\n") : stringifyJson(value, 2);
   });
 
 /** A field that the form does not offer is as it was. */
-export const typedTexts = (fields: Fields, base: Texts): Texts =>
+export const typedTexts = (fields: Fields, base: FieldTexts): FieldTexts =>
   textsFrom((name) => (fields.has(name) ? fields.text(name) : base[name]));
 
-export const seenOf = (row: RowDefinition, hash: string): Seen => ({ hash, texts: textsOf(row) });
+export const snapshotOf = (row: Partial<RowDefinition>, hash: string): Snapshot => ({
+  hash,
+  texts: textsOf(row),
+});
 
-export function seenIn(fields: Fields, name: string): Seen {
+export function snapshotIn(fields: Fields, name: string): Snapshot {
   const seen = tryParseJson(fields.text(name));
-  if (isJsonObject(seen) && isJsonObject(seen.texts)) return seen as Seen;
+  if (isJsonObject(seen) && isJsonObject(seen.texts)) return seen as Snapshot;
   throw new GrammarError("bad_request", "The form does not say what it was edited from.", "Reload the page.");
 }
 
-export const changedNames = (from: Texts, to: Texts): Name[] =>
+export const changedNames = (from: FieldTexts, to: FieldTexts): Name[] =>
   NAMES.filter((name) => from[name] !== to[name]);
 
 /** The arguments of a write that turns one into the other. */
-export const changesBetween = (from: Texts, to: Texts): JsonObject =>
+export const changesBetween = (from: FieldTexts, to: FieldTexts): JsonObject =>
   Object.fromEntries(changedNames(from, to).map((name) => [name, valueIn(name, to[name])]));
 
 function valueIn(name: Name, text: string): Json {
@@ -69,7 +72,11 @@ function valueIn(name: Name, text: string): Json {
 }
 
 /** Both sets of changes, and the fields in which they overlap. Those keep `mine`. */
-export function merge(base: Texts, mine: Texts, theirs: Texts): { merged: Texts; overlaps: Name[] } {
+export function merge(
+  base: FieldTexts,
+  mine: FieldTexts,
+  theirs: FieldTexts,
+): { merged: FieldTexts; overlaps: Name[] } {
   const overlaps: Name[] = [];
   const merged = textsFrom((name) => {
     if (mine[name] === base[name]) return theirs[name];

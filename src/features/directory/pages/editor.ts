@@ -2,25 +2,39 @@ import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { card, region } from "../../../doors/web/parts.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
+import { differences } from "../../../doors/web/wording.js";
+import type { RowArguments } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import { stringifyJson } from "../../../kernel/json.js";
-import { EFFECTS, ROW_TYPES, TIERS } from "../../../kernel/row.js";
+import { EFFECTS, ROW_TYPES, type RowDefinition, TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
-import { seenOf, type Texts, textsOf } from "./draft.js";
-import { countVersions, type FullRow, readRow, rowFrame } from "./row-frame.js";
+import type { FullView } from "../views.js";
+import {
+  changedNames,
+  changesBetween,
+  type FieldTexts,
+  merge,
+  type Snapshot,
+  snapshotIn,
+  snapshotOf,
+  textsOf,
+  typedTexts,
+} from "./draft.js";
+import { countVersions, readRow, rowFrame } from "./row-frame.js";
 
 const BLANK_BLOCK = "# WHAT: \n# WHEN_TO_USE: \n# ARGS: \n# EX: \n# TESTS: \n";
 
 export async function editScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
-  const seen = seenOf(row, row.hash);
+  const seen = snapshotOf(row, row.hash);
   const isServers = row.author === "server";
   const form = actionForm({
     id: "editor",
     action: "row-save",
     fixed: { key: row.key, base: stringifyJson(seen) },
     fields: isServers
-      ? html`<p class="quiet">This is one of the server’s own rows. Only its tier and state can change.</p>${fieldRow(placement(seen.texts))}`
+      ? html`<p class="quiet">This is one of the server’s own rows. Only its tier and state can change.</p>${fieldRow(tierAndState(seen.texts))}`
       : allFields(seen.texts),
     buttons: button("Save", { look: "primary" }),
   });
@@ -32,7 +46,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   ]);
 }
 
-const deleteForm = ({ key, hash }: FullRow): Html =>
+const deleteForm = ({ key, hash }: FullView): Html =>
   actionForm({
     id: "delete",
     action: "row-delete",
@@ -63,7 +77,7 @@ export async function newRowScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-const placement = ({ tier, enabled }: Texts): Html[] => [
+const tierAndState = ({ tier, enabled }: FieldTexts): Html[] => [
   select("tier", "Tier", TIERS, { value: tier }),
   select(
     "enabled",
@@ -76,7 +90,7 @@ const placement = ({ tier, enabled }: Texts): Html[] => [
   ),
 ];
 
-function allFields(texts: Texts): Content {
+function allFields(texts: FieldTexts): Content {
   const unset = (value: string): [string, string][] => (value === "" ? [["", "automatic"]] : []);
   const { type, target, content, provider, ontology, effect, sensitive, auth, timeout_ms } = texts;
   return html`<div class="kind">${fieldRow(
@@ -96,7 +110,7 @@ ${fieldRow(
   input("provider", "Provider", { value: provider }),
   input("ontology", "Job", { value: ontology }),
   select("effect", "Effect", [...unset(effect), ...EFFECTS], { value: effect }),
-  placement(texts),
+  tierAndState(texts),
 )}
 <details><summary>Auth, timeout, schema and server</summary><div class="stack">${fieldRow(
     input("auth", "Auth", { value: auth, placeholder: "bearer:VAULT_NAME" }),
@@ -107,4 +121,79 @@ ${fieldRow(
   )}
 ${textArea("input_schema", "Input schema", { value: texts.input_schema, source: true, hint: "JSON Schema. Leave it blank to derive it from ARGS." })}
 ${textArea("server", "Server", { value: texts.server, source: true, hint: "For an mcp row: how to reach its upstream, as JSON." })}</div></details>`;
+}
+
+export const createRow: Action = async (context, fields) => {
+  const blank = textsOf({});
+  // The server validates the fields, and says which required one is missing.
+  const draft = { key: fields.text("key"), ...changesBetween(blank, typedTexts(fields, blank)) };
+  const { key, warnings } = await context.call("DIR_PUT", draft as RowArguments<"DIR_PUT">).catch(atItsField);
+  return { notice: [`${key} was created.`, ...warnings].join(" "), goto: context.link(["directory", key]) };
+};
+
+/** After STALE, the owner's choice is saved against the change that was shown, and no later one. */
+export const saveRow: Action = async (context, fields) => {
+  const base = snapshotIn(fields, "base");
+  const mine = typedTexts(fields, base.texts);
+  const choice = fields.text("choice");
+  const against = choice ? snapshotIn(fields, "theirs") : base;
+  const { merged, overlaps } = merge(base.texts, mine, against.texts);
+  if (choice === "merge" && overlaps.length > 0) return { show: conflict(base.texts, mine, against) };
+  try {
+    const row = await context.call("DIR_PATCH", {
+      key: fields.text("key"),
+      expected_hash: against.hash,
+      ...changesBetween(against.texts, choice === "merge" ? merged : mine),
+    });
+    const saved = snapshotOf(row, row.hash);
+    return {
+      notice: row.written === "unchanged" ? "Nothing had changed." : "Saved.",
+      set: { ...saved.texts, base: stringifyJson(saved) },
+      show: row.warnings.map((warning) => html`<p class="notice">${warning}</p>`),
+      refresh: true,
+    };
+  } catch (error) {
+    if (!(error instanceof GrammarError && error.code === "STALE")) return atItsField(error);
+    const { row, current_hash } = error.details;
+    return { show: conflict(base.texts, mine, snapshotOf(row as RowDefinition, String(current_hash))) };
+  }
+};
+
+export const deleteRow: Action = async (context, fields) => {
+  const key = fields.text("key");
+  await context.call("DIR_DELETE", { key, expected_hash: fields.text("hash") }).catch((error: unknown) => {
+    if (!(error instanceof GrammarError && error.code === "STALE")) throw error;
+    throw new GrammarError("STALE", error.message, "Reload the page to see the change before you delete it.");
+  });
+  return { notice: `${key} was deleted.`, goto: context.link("directory") };
+};
+
+export const fieldDifferences = (before: FieldTexts, after: FieldTexts): Html[] =>
+  changedNames(before, after).map(
+    (name) => html`<div><p class="quiet">${name}</p>${differences(before[name], after[name])}</div>`,
+  );
+
+function conflict(base: FieldTexts, mine: FieldTexts, theirs: Snapshot): Html {
+  const { overlaps } = merge(base, mine, theirs.texts);
+  const verdict =
+    overlaps.length > 0
+      ? `You both changed the same part of ${overlaps.join(" and ")}, so the two cannot be merged.`
+      : "It does not overlap yours, so a merge keeps both.";
+  return html`<p class="notice"><strong>Not saved: the row changed while you were editing.</strong> What you typed is still above. ${verdict}</p>
+<h3>The other change</h3>${fieldDifferences(base, theirs.texts)}
+<input type="hidden" name="theirs" value="${stringifyJson(theirs)}">
+<div class="row">${overlaps.length === 0 && button("Save the merge", { look: "primary", choice: "merge" })}${button(
+    "Save mine over it",
+    { look: "danger", choice: "overwrite", confirm: "Undo the other change?" },
+  )}</div>`;
+}
+
+/** Points a refusal that names no field at the one that it is about. */
+function atItsField(error: unknown): never {
+  if (!(error instanceof GrammarError) || error.details.field || error.details.argument) throw error;
+  if (error.code === "exists")
+    throw new GrammarError("exists", error.message, "Choose another key.", { field: "key" });
+  const isContent = error.details.line !== undefined || /\b(?:WHAT|ARGS|TESTS)\b/.test(error.message);
+  const field = isContent ? "content" : /\b(?:key|target|auth)\b/.exec(error.message)?.[0];
+  throw field ? error.withDetails({ field }) : error;
 }

@@ -1,12 +1,13 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
-import { badge, card, duration, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
+import { badge, card, duration, empty, pager, receiptLink, table, time } from "../../../doors/web/parts.js";
 import { labelOfState, namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
-import type { Summary } from "../../receipts/pages/receipt.js";
-import { receiptsAbout } from "./receipts-about.js";
+import { isJsonObject, member, parseStored } from "../../../kernel/json.js";
+import type { RowDefinition } from "../../../kernel/row.js";
+import { type FieldTexts, textsOf } from "./draft.js";
+import { fieldDifferences } from "./editor.js";
 import { readRow, rowFrame } from "./row-frame.js";
-import { versionsOf } from "./versions.js";
 
 const SHOWN = 10;
 
@@ -28,7 +29,7 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
 }
 
 async function callsOf(context: PageContext, key: string): Promise<Content> {
-  const { receipts } = await context.readUntyped<{ receipts: Summary[] }>("RECEIPT_LIST", {
+  const { receipts } = await context.read("RECEIPT_LIST", {
     key,
     limit: SHOWN,
     count: false,
@@ -46,13 +47,37 @@ async function callsOf(context: PageContext, key: string): Promise<Content> {
   ]);
 }
 
+type Test = { id: string; at: string; verdict: string; reason: string | undefined };
+
+/** The search also finds tests that only mention the key. `isPartial` says that those may have hidden others. */
+async function latestTests(
+  context: PageContext,
+  key: string,
+): Promise<{ tests: Test[]; isPartial: boolean }> {
+  const { receipts, next } = await context.read("RECEIPT_LIST", {
+    key: "DIR_TEST",
+    state: "ok",
+    q: key,
+    limit: 2 * SHOWN,
+  });
+  const tests: Test[] = [];
+  for (const { id, at } of receipts.toSorted((first, second) => second.at.localeCompare(first.at))) {
+    const select = "{key: key, verdict: test_state, reason: failures[0]}";
+    const result = await context.read("RECEIPT_READ", { receipt: id, select });
+    if (!isJsonObject(result) || member(result, "key") !== key) continue;
+    tests.push({
+      id,
+      at,
+      verdict: String(member(result, "verdict")),
+      reason: member(result, "reason")?.toString(),
+    });
+    if (tests.length === SHOWN) break;
+  }
+  return { tests, isPartial: next !== null };
+}
+
 async function testsOf(context: PageContext, key: string): Promise<Content> {
-  const wanted = { rows: ["DIR_TEST"], fields: "verdict: test_state, reason: failures[0]", most: SHOWN };
-  const { found: tests, isPartial } = await receiptsAbout<{ verdict: string; reason: string | null }>(
-    context,
-    key,
-    wanted,
-  );
+  const { tests, isPartial } = await latestTests(context, key);
   if (tests.length === 0)
     return empty(
       "No recent tests",
@@ -65,4 +90,45 @@ async function testsOf(context: PageContext, key: string): Promise<Content> {
     { label: "Why", look: ["wide"], cell: ({ reason }) => reason ?? "It answered, and no check failed." },
     { label: "Verdict", cell: ({ verdict }) => badge(verdict) },
   ]);
+}
+
+const VERSIONS_SHOWN = 5;
+
+export async function versionsOf(context: PageContext, key: string): Promise<Content> {
+  const path = `row:${key}`;
+  const { versions } = await context.read("OBJECT_HISTORY", {
+    path,
+    limit: VERSIONS_SHOWN + 1,
+    cursor: context.query("cursor"),
+  });
+  const textsAt = async ({
+    version,
+    deleted,
+  }: (typeof versions)[number]): Promise<FieldTexts | undefined> => {
+    if (deleted) return undefined;
+    const { content } = await context.read("OBJECT_READ", { path, version });
+    return textsOf(parseStored<RowDefinition>(content));
+  };
+  const texts = await Promise.all(versions.map(textsAt));
+  const shown = versions.slice(0, VERSIONS_SHOWN);
+  const nameOf = await namesOf(
+    context,
+    shown.map(({ actor }) => actor),
+  );
+  const entries = shown.map(({ version, at, actor, receipt }, index) => {
+    const [after, before] = [texts[index], texts[index + 1]];
+    const change =
+      after && before
+        ? fieldDifferences(before, after)
+        : html`<p class="quiet">${after ? (actor ? "Created." : "Nothing earlier is kept to compare it with.") : "Deleted."}</p>`;
+    const earlier = versions[index + 1];
+    // A state from before rows had a history has no actor, and its time is when it was found.
+    const origin = actor
+      ? html`by ${nameOf(actor)} ${receipt ? receiptLink(context, receipt, time(at)) : time(at)}`
+      : earlier
+        ? html`all that changed between ${time(earlier.at)} and ${time(at)}`
+        : html`as it stood at ${time(at)}`;
+    return html`<h3>Version ${version} <span class="quiet">· ${origin}</span></h3>${change}`;
+  });
+  return html`${entries}${pager(context, versions.length > VERSIONS_SHOWN ? shown.at(-1)?.version : null, "Each write is a version.")}`;
 }

@@ -1,20 +1,22 @@
 import { html } from "hono/html";
-import { filterForm, input } from "../../../doors/web/forms.js";
-import type { Html } from "../../../doors/web/layout.js";
+import { actionForm, button, filterForm, input } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, empty, pager, region, rowLink, table } from "../../../doors/web/parts.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
-import type { Browsed } from "../rows/browse.js";
-import { bulkForm, tickAll, tickBox } from "./bulk.js";
-import { chosenIn, facetList } from "./facets.js";
+import type { Facet, FacetCount } from "../rows/browse.js";
+
+type Browsed = RowResult<"DIR_BROWSE">;
 
 export async function listScreen(context: PageContext): Promise<Screen> {
   const [q, chosen] = [context.query("q"), chosenIn(context)];
   let page: Browsed;
   try {
-    page = await context.readUntyped<Browsed>("DIR_BROWSE", {
+    page = await context.read("DIR_BROWSE", {
       q,
       ...chosen,
       cursor: context.query("cursor"),
@@ -47,7 +49,7 @@ export async function listScreen(context: PageContext): Promise<Screen> {
 function rowTable(context: PageContext, { rows, next, total }: Browsed): Html {
   const first = (next ?? total) - rows.length + 1;
   return html`${table<Browsed["rows"][number]>("Rows", rows, [
-    { label: tickAll, cell: tickBox },
+    { label: selectAll, cell: rowCheckbox },
     {
       label: "Row",
       look: ["wide"],
@@ -62,3 +64,88 @@ function rowTable(context: PageContext, { rows, next, total }: Browsed): Html {
     },
   ])}${pager(context, next, `${first.toLocaleString("en")}–${(next ?? total).toLocaleString("en")} of ${total.toLocaleString("en")}`)}`;
 }
+
+const VALUES_SHOWN = 6;
+
+const LABELS: Record<Facet, string> = {
+  provider: "Provider",
+  ontology: "Job",
+  tier: "Tier",
+  test_state: "Test",
+  effect: "Effect",
+  type: "Type",
+  enabled: "State",
+};
+const FACETS = Object.keys(LABELS) as Facet[];
+
+/** The facets that the address sets. */
+export const chosenIn = (context: PageContext): Record<string, string> =>
+  Object.fromEntries(FACETS.map((facet) => [facet, context.query(facet)]).filter(([, value]) => value));
+
+export const facetList = (context: PageContext, { facets, total }: Browsed): Html =>
+  html`<nav class="facets" aria-label="Filters">${FACETS.map((facet) => group(context, facet, facets[facet], total))}</nav>`;
+
+function group(context: PageContext, facet: Facet, counts: FacetCount[], total: number): Content {
+  const chosen = context.query(facet)?.toLowerCase();
+  const isChosen = ({ value }: FacetCount): boolean => String(value) === chosen;
+  const link = (entry: FacetCount): Html => {
+    const value = String(entry.value);
+    const label = facet === "enabled" ? ({ true: "enabled", false: "disabled" }[value] ?? value) : value;
+    return html`<a href="${context.relink({ [facet]: isChosen(entry) ? null : value })}"${isChosen(entry) && html` aria-current="true"`}><span>${label}</span> <span class="count">${entry.count.toLocaleString("en")}</span></a>`;
+  };
+  const shown = counts.slice(0, VALUES_SHOWN);
+  // The chosen value stays in sight even when it is rare or matches nothing, so that it can be taken off.
+  if (chosen && !shown.some(isChosen)) shown.push({ value: chosen, count: total });
+  const folded = counts.slice(VALUES_SHOWN).filter((entry) => !isChosen(entry));
+  return (
+    shown.length > 0 &&
+    html`<section><h2>${LABELS[facet]}</h2>${shown.map(link)}${
+      folded.length > 0 &&
+      html`<details><summary>${folded.length} more</summary>${folded.map(link)}</details>`
+    }</section>`
+  );
+}
+
+export const selectAll = html`<input type="checkbox" data-all="row" aria-label="Tick every row on this page">`;
+
+/** It carries the hash that was shown, so that a change made since is never overwritten. */
+export const rowCheckbox = ({ key, hash }: { key: string; hash: string }): Html =>
+  html`<input type="checkbox" form="bulk" name="row" value="${key} ${hash}" aria-label="Tick ${key}">`;
+
+export const bulkForm = actionForm({
+  id: "bulk",
+  action: "rows-change",
+  buttons: [
+    html`<span class="quiet">Ticked rows</span><select name="tier" aria-label="Tier for the ticked rows">${TIERS.map((tier) => html`<option>${tier}</option>`)}</select>`,
+    button("Set tier", { choice: "tier" }),
+    button("Enable", { choice: "enable" }),
+    button("Disable", { choice: "disable", look: "danger", confirm: "Disable them?" }),
+  ],
+});
+
+export const changeRows: Action = async (context, fields) => {
+  const ticked = fields.all("row");
+  if (ticked.length === 0)
+    throw new GrammarError("bad_request", "No row is ticked.", "Tick the rows to change.");
+  const choice = fields.text("choice");
+  const change = choice === "tier" ? { tier: fields.text("tier") } : { enabled: choice === "enable" };
+  const left: Html[] = [];
+  for (const [key = "", expected_hash] of ticked.map((value) => value.split(" "))) {
+    const answer = await context.dispatch({ key: "DIR_PATCH", args: { key, expected_hash, ...change } });
+    if (answer.ok) continue;
+    const reason =
+      answer.error === "STALE"
+        ? "It changed after this page showed it. Look at it, and tick it again."
+        : `${answer.message} ${answer.fix}`;
+    left.push(html`<li>${rowLink(context, key)}: ${reason}</li>`);
+  }
+  const done = choice === "tier" ? `moved to ${fields.text("tier")}` : `${choice}d`;
+  return {
+    notice: `${counted(ticked.length - left.length, "row")} ${done}.`,
+    show:
+      left.length > 0 &&
+      html`<div class="notice"><p><strong>${counted(left.length, "row")} not changed</strong></p><ul>${left}</ul></div>`,
+    reset: true,
+    refresh: true,
+  };
+};

@@ -4,17 +4,16 @@ import { namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
-import type { Miss, Misses } from "../misses.js";
 
 export async function missesScreen(context: PageContext): Promise<Screen> {
-  const { misses, total } = await context.readUntyped<Misses>("DIR_MISSES", {});
+  const { misses, total } = await context.read("DIR_MISSES");
   const nameOf = await namesOf(
     context,
     misses.flatMap(({ actors }) => actors),
   );
   const editLink = (key: string) =>
     html` <a class="key" href="${context.link(["directory", key, "edit"])}" aria-label="Edit ${key}">${key}</a>`;
-  const list = table<Miss>("Missed searches", misses, [
+  const list = table("Missed searches", misses, [
     {
       label: "Search",
       look: ["wide"],

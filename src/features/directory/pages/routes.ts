@@ -1,11 +1,9 @@
 import type { Pages } from "../../../doors/web/screen.js";
-import { changeRows } from "./bulk.js";
-import { editScreen, newRowScreen } from "./editor.js";
+import { createRow, deleteRow, editScreen, newRowScreen, saveRow } from "./editor.js";
 import { historyScreen } from "./history.js";
-import { listScreen } from "./list.js";
+import { changeRows, listScreen } from "./list.js";
 import { missesScreen } from "./misses.js";
 import { rowScreen, testRow } from "./row-page.js";
-import { createRow, deleteRow, saveRow } from "./save.js";
 import { tryRow } from "./try.js";
 
 export const pages: Pages = {

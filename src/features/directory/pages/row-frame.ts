@@ -3,40 +3,26 @@ import type { Content } from "../../../doors/web/layout.js";
 import { badge, tabs } from "../../../doors/web/parts.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
-import type { Json } from "../../../kernel/json.js";
-import type { RowDefinition, TestState } from "../../../kernel/row.js";
 import { oneLine, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
-
-/** What DIR_GET gives the owner. */
-export type FullRow = RowDefinition & {
-  hash: string;
-  author: string;
-  test_state: TestState;
-  needs: string[];
-  tested_at: string | null;
-  test_receipt: string | null;
-  last_response: Json;
-  invocation_curl: string;
-  updated_at: string;
-};
+import type { FullView } from "../views.js";
 
 const TABS = { "": "Use", edit: "Edit", history: "History" };
 
-export const readRow = (context: PageContext, key = context.param("key")): Promise<FullRow> =>
-  context.readUntyped<FullRow>("DIR_GET", { key });
+export const readRow = (context: PageContext, key = context.param("key")): Promise<FullView> =>
+  context.read("DIR_GET", { key });
 
 export const countVersions = (context: PageContext, key: string): Promise<number | undefined> =>
-  context.readUntyped<{ total: number }>("OBJECT_HISTORY", { path: `row:${key}`, limit: 1 }).then(
+  context.read("OBJECT_HISTORY", { path: `row:${key}`, limit: 1 }).then(
     ({ total }) => total,
     // The editor is where a disabled OBJECT_HISTORY is enabled again.
     () => undefined,
   );
 
-const testBadge = ({ test_state, needs }: FullRow): Content =>
-  needs.length > 0 ? badge("needs secret", "wait") : badge(test_state);
+const testBadge = ({ test_state, needs }: FullView): Content =>
+  needs?.length ? badge("needs secret", "wait") : badge(test_state);
 
 /** The heading and tabs that a row's pages share. */
-export function rowFrame(context: PageContext, row: FullRow, tab: keyof typeof TABS, main: Content): Screen {
+export function rowFrame(context: PageContext, row: FullView, tab: keyof typeof TABS, main: Content): Screen {
   const links = Object.entries(TABS).map(([segment, label]) => ({
     label,
     address: context.link(["directory", row.key, segment]),

@@ -14,12 +14,11 @@ import {
 } from "../../../doors/web/parts.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { stringifyJson } from "../../../kernel/json.js";
-import type { TestState } from "../../../kernel/row.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";
-import { exampleArguments } from "./argument-fields.js";
-import { type FullRow, readRow, rowFrame } from "./row-frame.js";
-import { tryForm } from "./try.js";
+import type { FullView } from "../views.js";
+import { readRow, rowFrame } from "./row-frame.js";
+import { exampleArguments, tryForm } from "./try.js";
 
 export async function rowScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
@@ -29,7 +28,7 @@ export async function rowScreen(context: PageContext): Promise<Screen> {
   return rowFrame(context, row, "", main);
 }
 
-function spellings(row: FullRow): Html[] {
+function spellings(row: FullView): Html[] {
   const { key, content, invocation_curl } = row;
   const body = exampleOf(parseDocBlock(content))?.body ?? "";
   return [
@@ -40,7 +39,7 @@ function spellings(row: FullRow): Html[] {
   ];
 }
 
-function details(context: PageContext, row: FullRow): Html {
+function details(context: PageContext, row: FullView): Html {
   const alike = (facet: "provider" | "ontology" | "tier" | "type" | "effect"): Html =>
     html`<a href="${context.link("directory", { [facet]: row[facet] })}">${row[facet]}</a>`;
   return facts({
@@ -57,8 +56,8 @@ function details(context: PageContext, row: FullRow): Html {
   });
 }
 
-function testPanel(context: PageContext, row: FullRow): Html {
-  const { key, effect, test_state, tested_at, test_receipt, last_response, needs } = row;
+function testPanel(context: PageContext, row: FullView): Html {
+  const { key, effect, test_state, tested_at, test_receipt, last_response = null, needs = [] } = row;
   const toSet = needs.map(
     (name) =>
       html`<p>It needs <a class="key" href="${context.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
@@ -77,13 +76,10 @@ function testPanel(context: PageContext, row: FullRow): Html {
 }
 
 export const testRow: Action = async (context, fields) => {
-  const { test_state, failures } = await context.callUntyped<{ test_state: TestState; failures: string[] }>(
-    "DIR_TEST",
-    {
-      key: fields.text("key"),
-      force: fields.text("force"),
-    },
-  );
+  const { test_state, failures } = await context.call("DIR_TEST", {
+    key: fields.text("key"),
+    force: fields.text("force"),
+  });
   return {
     notice: `The row is ${test_state}.`,
     show: failures.map((failure) => html`<p class="notice">${failure}</p>`),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Caller } from "../../../kernel/caller.js";
-import { capability, type RowResult } from "../../../kernel/capability.js";
+import { capability } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -15,8 +15,6 @@ export type FacetCount = { value: string | boolean; count: number };
 type Chosen = Partial<Record<Facet, string | boolean>>;
 
 type Facets = Record<Facet, FacetCount[]>;
-
-export type Browsed = RowResult<"DIR_BROWSE">;
 
 export function directoryBrowse(directory: Directory) {
   return capability({
@@ -38,9 +36,11 @@ export function directoryBrowse(directory: Directory) {
     tier: "deep",
     routes: ["GET /api/directory/-/browse"],
     async run({ q, limit, cursor, ...chosen }, { caller }) {
-      const candidates = q ? await found(directory, caller, q) : await directory.visibleTo(caller);
+      const candidates = q
+        ? await searchWhileTyping(directory, caller, q)
+        : await directory.visibleTo(caller);
       const needs = await directory.needs(caller);
-      const { matching, facets } = narrow(
+      const { matching, facets } = applyFacets(
         candidates.map((row) => needs.shown(row)),
         chosen,
       );
@@ -62,7 +62,7 @@ export function directoryBrowse(directory: Directory) {
 }
 
 /** The index knows whole words, and someone who is still typing has only part of one. */
-async function found(directory: Directory, caller: Caller, query: string): Promise<Summary[]> {
+async function searchWhileTyping(directory: Directory, caller: Caller, query: string): Promise<Summary[]> {
   const ranked = await directory.catalog.search(query, Number.POSITIVE_INFINITY, (row) => caller.sees(row));
   const words = [...new Set(query.toLowerCase().split(/\s+/))];
   const holdsAll = ({ key, what, provider, ontology }: Summary): boolean => {
@@ -75,7 +75,7 @@ async function found(directory: Directory, caller: Caller, query: string): Promi
 }
 
 /** A row that misses one filter still counts for that facet, which shows what changing that filter would give. */
-function narrow(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Facets } {
+function applyFacets(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Facets } {
   const active = FACETS.filter((facet) => chosen[facet] !== undefined && chosen[facet] !== "");
   const counts = FACETS.map((facet) => ({ facet, byValue: new Map<string | boolean, number>() }));
   const matching: Summary[] = [];

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
+import type { Limits } from "../../../kernel/limits.js";
 import { ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
+import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
-import type { Meaning } from "../embeddings/search.js";
-import { fitted } from "../search-answer.js";
+import type { HybridSearch } from "../embeddings/search.js";
 import {
   type BriefView,
   briefView,
@@ -15,6 +16,7 @@ import {
   needsField,
   type SearchView,
   searchView,
+  shortenedToFit,
 } from "../views.js";
 
 const BRIEF_PAGE = 2000;
@@ -35,7 +37,7 @@ function filterBy(filters: Filters): (summary: Summary) => boolean {
   return (summary) => wanted.every(([field, value]) => summary[field] === value);
 }
 
-export function directoryReads(directory: Directory, meaning?: Meaning) {
+export function directoryReads(directory: Directory, hybrid?: HybridSearch) {
   return [
     capability({
       key: "DIR_SEARCH",
@@ -57,7 +59,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning) {
         const matches = filterBy(filters);
         const needs = await directory.needs(caller);
         const rows: SearchView[] = [];
-        for (const found of await (meaning ?? directory.catalog).search(
+        for (const found of await (hybrid ?? directory.catalog).search(
           q,
           limit,
           (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
@@ -66,7 +68,7 @@ export function directoryReads(directory: Directory, meaning?: Meaning) {
           if (row)
             rows.push({ ...searchView(needs.shown(found), row), ...needsField(found.key, needs, caller) });
         }
-        return { rows: fitted(rows, limit) };
+        return { rows: shortenedToFit(rows, limit) };
       },
     }),
     capability({
@@ -128,4 +130,23 @@ export function directoryReads(directory: Directory, meaning?: Meaning) {
       },
     }),
   ];
+}
+
+export function grammarCapability(directory: Directory, limits: Limits) {
+  return capability({
+    key: "GRAMMAR",
+    what: "Explain how to find and call rows, with live counts and the server's limits.",
+    whenToUse: "you are new to this server, or want a system prompt for it.",
+    args: { format: z.enum(["json", "markdown"]).default("json").describe("markdown gives a system prompt") },
+    example: "markdown",
+    tests: ["the six shapes.", 'expect contains "compare-and-swap"'],
+    effect: "read",
+    ontology: "directory",
+    access: "directory_readers",
+    routes: ["GET /api/grammar"],
+    async run({ format }, { caller }) {
+      const grammar = await grammarFor(directory, caller, limits);
+      return format === "markdown" ? markdownOf(grammar) : grammar;
+    },
+  });
 }

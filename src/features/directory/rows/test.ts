@@ -18,7 +18,7 @@ import { now } from "../../../util/time.js";
 const LAST_RESPONSE_CHARS = 20_000;
 
 /** Refusals that say something about the tester, and nothing about the row. */
-const NOT_THE_ROWS_FAULT: ErrorCode[] = [
+const CALLER_ERRORS: ErrorCode[] = [
   "disabled",
   "rate_limited",
   "revoked",
@@ -91,14 +91,14 @@ export function directoryTest(directory: Directory) {
       const answer = await call(args ? { key, args } : { key, body: example?.body ?? "" });
       if (
         !answer.ok &&
-        (NOT_THE_ROWS_FAULT.includes(answer.error) || (args && answer.error === "bad_arguments"))
+        (CALLER_ERRORS.includes(answer.error) || (args && answer.error === "bad_arguments"))
       ) {
         throw errorOf(answer);
       }
       // A login can end in this very call, and a secret be deleted during it.
       const lost = answer.ok ? [] : await lacking();
       if (lost.length > 0) return notTested(key, lost);
-      const failures = await judge(row, answer);
+      const failures = await failuresOf(row, answer);
       // The answer may hold a secret, and its receipt does not.
       const record = await findReceipt(directory.store.db, answer.receipt ?? "");
       const response = stringifyJson(
@@ -131,7 +131,7 @@ function notTested(key: string, needs: string[]): TestResult {
 }
 
 /** Why the answer is not green. */
-async function judge(row: Row, answer: Answer): Promise<string[]> {
+async function failuresOf(row: Row, answer: Answer): Promise<string[]> {
   if (!answer.ok) return [`The call failed with ${answer.error}: ${answer.message} ${answer.fix}`];
   const { result } = answer;
   const checks = await Promise.all(expectationsOf(row.block).map(compileCheck));

@@ -1,18 +1,21 @@
 import { z } from "zod";
 import { parseArguments } from "../../../kernel/arguments.js";
+import { requireOwner } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import { NEW, requireUnchanged } from "../../../kernel/compare-and-swap.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Effect, RowDefinition } from "../../../kernel/row.js";
+import { EFFECTS, type Effect, type RowDefinition } from "../../../kernel/row.js";
 import { authorRow, checkDeletable, checkOwnRow } from "../../../kernel/rows/authoring.js";
 import type { Defined } from "../../../kernel/rows/define.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
+import { Import } from "../../../kernel/rows/import.js";
 import { definitionOf, type Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter, swapStateOf, type Written } from "../../../kernel/rows/writer.js";
 import type { DirectoryRecord } from "../../../kernel/store/schema.js";
 import { stepsFirst } from "../../../kernel/syntax/flow/tree.js";
+import { pacer } from "../../../util/pace.js";
 import { fullView } from "../views.js";
 
 const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
@@ -155,4 +158,52 @@ export function directoryWrites(directory: Directory) {
 function effectAfter(previous: RowDefinition, target = previous.target): Effect | undefined {
   const firstWord = (text: string): string | undefined => text.toUpperCase().split(/\s/)[0];
   return firstWord(target) === firstWord(previous.target) ? previous.effect : undefined;
+}
+
+export function directoryMerge(directory: Directory) {
+  return capability({
+    key: "DIR_MERGE",
+    what: "Import rows from a named source, merged against that source's last import.",
+    whenToUse: "rows come from a description or file that will be imported again. Edits made here are kept.",
+    args: {
+      source: z.string().min(1).max(500).describe("a lasting name for where the rows come from"),
+      rows: rowBatch.describe("one batch of rows, each with the fields of DIR_PUT"),
+      keys: z
+        .array(z.string())
+        .optional()
+        .describe("with the last batch, every key that the source has; others are removed"),
+      overwrite: z.boolean().default(false).describe("let the source win over edits made here"),
+      dry_run: z.boolean().default(false).describe("only report"),
+      accept: z.record(z.string(), z.enum(EFFECTS)).optional().describe("the held effects to apply, by key"),
+    },
+    example: "my-rows|[]|||true",
+    tests: [
+      "the keys added, changed, unchanged, removed, kept and skipped.",
+      "expect type(added) == 'array'",
+    ],
+    effect: "destructive",
+    ontology: "directory",
+    tier: "deep",
+    sensitive: true,
+    definesRows: true,
+    timeoutMs: 120_000,
+    routes: ["POST /api/directory/merge"],
+    async run({ source, rows, keys, overwrite, dry_run, accept }, { caller }) {
+      if (accept) requireOwner(caller, "accept a weaker effect");
+      const batch = new Import(directory, caller, source, overwrite, accept);
+      const pace = pacer();
+      for (const row of stepsFirst(rows)) {
+        await pace();
+        await batch.orSkip(typeof row.key === "string" ? row.key : `row ${rows.indexOf(row) + 1}`, () =>
+          batch.planRow(row),
+        );
+      }
+      if (keys) await batch.planRemovals(keys);
+      if (dry_run) return batch.report;
+      return new Change(async (transaction) => {
+        await batch.apply(transaction);
+        return batch.report;
+      });
+    },
+  });
 }

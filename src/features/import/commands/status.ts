@@ -4,7 +4,7 @@ import { action, type Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
 import { describeMeaning } from "../../directory/commands/search-reports.js";
-import type { MeaningStatus } from "../../directory/embeddings/search.js";
+import type { EmbeddingsStatus } from "../../directory/embeddings/search.js";
 import type { ServerView, UpstreamsView } from "../mcp/listing.js";
 import { describeHeld, indented, shown } from "./upstreams/describe.js";
 
@@ -23,7 +23,7 @@ async function status(context: Context): Promise<void> {
   const { upstreams, hand_written } = await client.get<UpstreamsView>("/api/directory/upstreams");
   // An older server has no such row, and a token that may read the rest may lack this one.
   const embeddings = await client
-    .get<MeaningStatus>("/api/directory/search/embeddings")
+    .get<EmbeddingsStatus>("/api/directory/search/embeddings")
     .catch(() => undefined);
   const count = async (filter = {}): Promise<number> =>
     (await client.get<{ total: number }>("/api/directory", { ...filter, limit: 1 })).total;

@@ -1,6 +1,43 @@
-import { dot, junk, lengthOf, type Vector } from "./vector.js";
+import { GrammarError } from "../../../kernel/errors.js";
 
-/** Models differ widely in what cosine means "unrelated". How near these come to a row shows it for any model. */
+const MOST_DIMENSIONS = 8192;
+
+/** An embedding quantised to one byte a dimension. Only its direction is kept. */
+export type Vector = Int8Array;
+
+export const badAnswer = (what: string): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    `The embeddings model gave ${what}.`,
+    "Check that --embeddings and --embeddings-model name a model that makes embeddings.",
+  );
+
+/** Checks a model's answer for `count` texts, and rounds it to bytes. */
+export function vectorsOf(answer: unknown[], count: number, dimensions?: number): Vector[] {
+  if (answer.length !== count) throw badAnswer(`${answer.length} vectors for ${count} texts`);
+  let wanted = dimensions;
+  return answer.map((numbers) => {
+    if (!Array.isArray(numbers) || numbers.length > MOST_DIMENSIONS || !numbers.every(Number.isFinite))
+      throw badAnswer(`something other than a list of up to ${MOST_DIMENSIONS} numbers`);
+    wanted ??= numbers.length;
+    if (numbers.length !== wanted) throw badAnswer(`${numbers.length} dimensions in place of ${wanted}`);
+    const largest = Math.max(0, ...numbers.map(Math.abs));
+    if (largest === 0) throw badAnswer("an empty vector");
+    return Int8Array.from(numbers, (value) => Math.round((value / largest) * 127));
+  });
+}
+
+/** The product of `vector` and the stretch of `others` that begins at `start`. */
+export function dot(vector: Vector, others: Int8Array, start = 0): number {
+  let sum = 0;
+  for (let at = 0; at < vector.length; at++)
+    sum = (sum + (vector[at] as number) * (others[start + at] as number)) | 0;
+  return sum;
+}
+
+export const lengthOf = (vector: Vector): number => Math.sqrt(dot(vector, vector));
+
+/** Models differ widely in what cosine means "unrelated". A row's cosine with these measures that for any model. */
 export const NONSENSE = [
   "qzxv jkwp",
   "asdfgh",
@@ -15,7 +52,7 @@ export const NONSENSE = [
 const SLOTS_IN_SLAB = 1024;
 
 /** One model's vectors by row hash, packed into slabs so that growing copies nothing. */
-export class Space {
+export class VectorIndex {
   readonly dimensions: number;
   private readonly slots = new Map<string, number>();
   private readonly freeSlots: number[] = [];
@@ -26,7 +63,7 @@ export class Space {
 
   /** Takes the vectors of `NONSENSE`. */
   constructor(probes: Vector[]) {
-    if (new Set(probes.map(String)).size === 1) throw junk("the same vector for different texts");
+    if (new Set(probes.map(String)).size === 1) throw badAnswer("the same vector for different texts");
     this.dimensions = (probes[0] as Vector).length;
     this.probes = probes.map((vector) => ({ vector, length: lengthOf(vector) }));
   }
