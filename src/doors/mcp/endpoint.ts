@@ -9,7 +9,7 @@ import { answerDirectly, plainToolCall } from "./direct.js";
 import type { McpDoorParts, McpEndpoint } from "./door.js";
 import { errorResponse, INVALID_REQUEST, PARSE_ERROR, requestIdOf } from "./json-rpc.js";
 import { asksForGetStream, getStream, ListChanges, listenStream, type Watch } from "./list-changes.js";
-import { instructionsFor, parseWidening } from "./listing.js";
+import { instructionsFor, parseListFilter } from "./listing.js";
 import { Cancellations, createServer, type Exchange } from "./server.js";
 
 const SESSION_HEADER = "mcp-session-id";
@@ -37,18 +37,17 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
         throw new GrammarError("bad_request", "The request has no body.", "Send one JSON-RPC message.");
       const method = isJsonObject(body) ? body.method : undefined;
       const opens = method === "initialize" || method === "server/discover";
-      const widening = request.url.includes("?")
-        ? parseWidening(new URL(request.url).searchParams)
+      const filter = request.url.includes("?")
+        ? parseListFilter(new URL(request.url).searchParams)
         : undefined;
       const calls = cancellations.of(caller.actor, request.headers.get(SESSION_HEADER));
       const plain = plainToolCall(request, body);
       if (plain) return await answerDirectly(parts, plain, request, callOptions, calls);
-      const watch = (): Promise<Watch> =>
-        changes.watch(caller, widening, request.headers.get("last-event-id"));
+      const watch = (): Promise<Watch> => changes.watch(caller, filter, request.headers.get("last-event-id"));
       if (asksForGetStream(request)) return getStream(request, await watch());
       exchanges.set(request, {
         callOptions,
-        widening,
+        filter,
         instructions: opens ? await instructionsFor(directory, caller) : undefined,
         calls,
         isBatch: Array.isArray(body),

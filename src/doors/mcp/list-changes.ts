@@ -10,20 +10,20 @@ import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import { toolsOf } from "../../kernel/tools/listing.js";
 import type { McpDoorParts } from "./door.js";
-import { listedRows, type Widening } from "./listing.js";
+import { type ListFilter, listedRows } from "./listing.js";
 import { EVENT_STREAM, KEEP_ALIVE_MS, respondInEvents } from "./reply.js";
 
 /** The catalog is polled, since that also finds what other processes wrote. A burst of writes gives one notice. */
-const LOOK_MS = 500;
+const POLL_MS = 500;
 const CONFIRM_MS = 2000;
 
 /** The stream on which one client is told. */
-export interface Channel {
+interface Channel {
   notify(): void;
   end(): void;
 }
 
-/** One client's wish to hear of changes to its own list. */
+/** One client's subscription to changes in its own tool list. */
 export interface Watch {
   /** A digest of that list as the client was last told of it. It is the stream's event id. */
   digest: string;
@@ -33,7 +33,7 @@ export interface Watch {
 
 interface Watcher extends Watch {
   caller: Caller;
-  widening: Widening | undefined;
+  filter: ListFilter | undefined;
   /** The catalog gives the same array until a row changes. */
   comparedWith?: Summary[];
   confirmedAt: number;
@@ -43,15 +43,15 @@ interface Watcher extends Watch {
 export class ListChanges {
   private readonly watchers = new Set<Watcher>();
   private readonly digests = new WeakMap<Tool, string>();
-  private readonly stopLooking: () => Promise<void>;
+  private readonly stopPolling: () => Promise<void>;
 
   constructor(private readonly parts: McpDoorParts) {
-    this.stopLooking = startChores([{ everyMs: LOOK_MS, run: () => this.look() }], parts.reportFault);
+    this.stopPolling = startChores([{ everyMs: POLL_MS, run: () => this.poll() }], parts.reportFault);
   }
 
   /** `lastDigest` comes from a client that reconnects, which is then told of a change that it missed. */
-  async watch(caller: Caller, widening: Widening | undefined, lastDigest: string | null): Promise<Watch> {
-    const digest = /^[0-9a-f]{64}$/.exec(lastDigest ?? "")?.[0] ?? (await this.digestFor(caller, widening));
+  async watch(caller: Caller, filter: ListFilter | undefined, lastDigest: string | null): Promise<Watch> {
+    const digest = /^[0-9a-f]{64}$/.exec(lastDigest ?? "")?.[0] ?? (await this.digestFor(caller, filter));
     const { mcp_streams, mcp_streams_per_token } = this.parts.limits;
     if (this.watchers.size >= mcp_streams)
       throw overLimit("The number of open streams", "mcp_streams", mcp_streams);
@@ -59,23 +59,23 @@ export class ListChanges {
     if (caller.kind === "token" && own.length >= mcp_streams_per_token)
       throw overLimit("The number of this token's streams", "mcp_streams_per_token", mcp_streams_per_token);
     const release = (): void => void this.watchers.delete(watcher);
-    const watcher: Watcher = { caller, widening, digest, release, confirmedAt: performance.now() };
+    const watcher: Watcher = { caller, filter, digest, release, confirmedAt: performance.now() };
     this.watchers.add(watcher);
     return watcher;
   }
 
   async close(): Promise<void> {
-    await this.stopLooking();
+    await this.stopPolling();
     for (const { channel } of this.watchers) channel?.end();
   }
 
-  private async look(): Promise<void> {
+  private async poll(): Promise<void> {
     if (this.watchers.size === 0) return;
     const rows = await this.parts.directory.catalog.all();
     for (const watcher of this.watchers) {
-      const { caller, widening, channel } = watcher;
+      const { caller, filter, channel } = watcher;
       if (!channel) continue;
-      const digest = watcher.comparedWith === rows ? watcher.digest : await this.digestFor(caller, widening);
+      const digest = watcher.comparedWith === rows ? watcher.digest : await this.digestFor(caller, filter);
       const hasChanged = digest !== watcher.digest;
       if (hasChanged || performance.now() - watcher.confirmedAt > CONFIRM_MS) {
         if (!(await isAlive(caller))) {
@@ -89,10 +89,10 @@ export class ListChanges {
     }
   }
 
-  private async digestFor(caller: Caller, widening: Widening | undefined): Promise<string> {
+  private async digestFor(caller: Caller, filter: ListFilter | undefined): Promise<string> {
     const { directory } = this.parts;
     // A filter that matches no row makes the list a refusal, which is one more state that it can be in.
-    const rows = await listedRows(directory, caller, widening).catch((error: unknown) => {
+    const rows = await listedRows(directory, caller, filter).catch((error: unknown) => {
       if (error instanceof GrammarError && error.code === "bad_request") return [];
       throw error;
     });

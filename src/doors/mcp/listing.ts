@@ -10,24 +10,24 @@ import { callableRows, usualRows } from "../../kernel/tools/listing.js";
 export async function listedRows(
   directory: Directory,
   caller: Caller,
-  widening: Widening | undefined,
+  filter: ListFilter | undefined,
 ): Promise<Summary[]> {
   const rows = await callableRows(directory, caller);
   const usual = usualRows(directory, rows, caller.kind === "token");
-  return widening ? [...new Set([...usual, ...rowsMatching(rows, widening)])] : usual;
+  return filter ? [...new Set([...usual, ...rowsMatching(rows, filter)])] : usual;
 }
 
 const AXES = ["tier", "ontology", "provider"] as const;
 const CHOICES_CHARS = 400;
 
 /** The further rows that the URL asks to have listed: those with one of the values on every axis given. */
-export type Widening = [axis: (typeof AXES)[number], values: string[]][];
+export type ListFilter = [axis: (typeof AXES)[number], values: string[]][];
 
 const badFilter = (message: string, fix: string): GrammarError =>
   new GrammarError("bad_request", message, fix);
 
 /** Undefined when the URL asks for nothing more. `all=1` names no axis, so every row matches it. */
-export function parseWidening(query: URLSearchParams): Widening | undefined {
+export function parseListFilter(query: URLSearchParams): ListFilter | undefined {
   for (const name of query.keys()) {
     if (name !== "all" && !AXES.some((axis) => axis === name))
       throw badFilter(
@@ -38,20 +38,20 @@ export function parseWidening(query: URLSearchParams): Widening | undefined {
   const all = query.get("all") ?? "0";
   if (!/^(?:1|true|0|false)$/.test(all))
     throw badFilter(`The filter all cannot be ${quoted(all)}.`, "Write all=1, or leave it out.");
-  const widening: Widening = AXES.filter((axis) => query.has(axis)).map((axis) => [
+  const filter: ListFilter = AXES.filter((axis) => query.has(axis)).map((axis) => [
     axis,
     query.getAll(axis).flatMap((list) => list.split(",").map((value) => value.trim().toLowerCase())),
   ]);
-  const tiers = widening.find(([axis]) => axis === "tier")?.[1];
+  const tiers = filter.find(([axis]) => axis === "tier")?.[1];
   const unknown = tiers?.find((value) => !TIERS.some((tier) => tier === value));
   if (unknown !== undefined)
     throw badFilter(`There is no tier ${quoted(unknown)}.`, `Use one of: ${TIERS.join(", ")}.`);
-  return widening.length > 0 || all === "1" || all === "true" ? widening : undefined;
+  return filter.length > 0 || all === "1" || all === "true" ? filter : undefined;
 }
 
 /** A name that no row has is refused, since a misspelling would otherwise look like a filter that does nothing. */
-export function rowsMatching(rows: Summary[], widening: Widening): Summary[] {
-  for (const [axis, values] of widening.filter(([axis]) => axis !== "tier")) {
+function rowsMatching(rows: Summary[], filter: ListFilter): Summary[] {
+  for (const [axis, values] of filter.filter(([axis]) => axis !== "tier")) {
     const counts = countBy(rows, axis);
     const unknown = values.find((value) => !Object.hasOwn(counts, value));
     if (unknown !== undefined)
@@ -60,7 +60,7 @@ export function rowsMatching(rows: Summary[], widening: Widening): Summary[] {
         `Correct the MCP address. The choices are: ${namesWithin(counts, CHOICES_CHARS)}.`,
       );
   }
-  return rows.filter((row) => widening.every(([axis, values]) => values.includes(row[axis])));
+  return rows.filter((row) => filter.every(([axis, values]) => values.includes(row[axis])));
 }
 
 /** For each list of names. Claude Code cuts instructions at 2 KB. */

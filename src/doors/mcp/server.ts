@@ -5,13 +5,13 @@ import { toolsOf } from "../../kernel/tools/listing.js";
 import { parseTrace } from "../../kernel/trace.js";
 import type { McpDoorParts } from "./door.js";
 import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
-import { listedRows, type Widening } from "./listing.js";
+import { type ListFilter, listedRows } from "./listing.js";
 import { callTool, progressSender } from "./tool-call.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */
 export interface Exchange {
   callOptions: CallOptions;
-  widening: Widening | undefined;
+  filter: ListFilter | undefined;
   instructions: string | undefined;
   calls: Calls;
   isBatch: boolean;
@@ -22,7 +22,7 @@ const UNCACHED = { ttlMs: 0, cacheScope: "private" } as const;
 
 export function createServer(parts: McpDoorParts, exchange: Exchange, era: "legacy" | "modern"): Server {
   const { directory, dispatcher, version } = parts;
-  const { callOptions, widening, instructions, calls, isBatch } = exchange;
+  const { callOptions, filter, instructions, calls, isBatch } = exchange;
   const server = new Server(
     { name: "grammar", version },
     {
@@ -34,7 +34,7 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
 
   server.setRequestHandler("tools/list", async () => {
     try {
-      return { tools: await toolsOf(directory, await listedRows(directory, callOptions.caller, widening)) };
+      return { tools: await toolsOf(directory, await listedRows(directory, callOptions.caller, filter)) };
     } catch (error) {
       const failure = await dispatcher.refuse(callOptions.caller, undefined, error, callOptions);
       const code = failure.error === "bad_request" ? INVALID_PARAMS : INTERNAL_ERROR;
@@ -89,19 +89,19 @@ export class Cancellations {
       run: async (id, work) => {
         const name = nameOf(id);
         const controller = new AbortController();
-        const namesakes = this.running.get(name) ?? new Set();
-        this.running.set(name, namesakes.add(controller));
+        const sameId = this.running.get(name) ?? new Set();
+        this.running.set(name, sameId.add(controller));
         try {
           return await work(controller.signal);
         } finally {
-          namesakes.delete(controller);
-          if (namesakes.size === 0) this.running.delete(name);
+          sameId.delete(controller);
+          if (sameId.size === 0) this.running.delete(name);
         }
       },
       cancel: (id) => {
-        const [call, namesake] = this.running.get(nameOf(id)) ?? [];
+        const [call, another] = this.running.get(nameOf(id)) ?? [];
         // Clients that send no session can collide, and then there is no telling whose call is meant.
-        if (!namesake) call?.abort();
+        if (!another) call?.abort();
       },
     };
   }

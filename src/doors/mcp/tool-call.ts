@@ -8,7 +8,7 @@ import { withOwnNames } from "../../kernel/tools/schema.js";
 import type { McpDoorParts } from "./door.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
 
-export type ProgressNotice = {
+type ProgressNotice = {
   method: "notifications/progress";
   params: Progress & { progress: number; progressToken: RequestId };
 };
@@ -60,7 +60,7 @@ const VIEWABLE_IMAGE = /^image\/(?:png|jpeg|gif|webp)$/;
 const textBlock = (text: string): ContentBlock => ({ type: "text", text });
 
 /** Only an upstream's own result has `structuredContent`: clients that find it hide the text. */
-export function toolResult(answer: Answer, maxChars: number): CallToolResult {
+function toolResult(answer: Answer, maxChars: number): CallToolResult {
   const given = answer[TOOL_RESULT];
   if (given) return relayed(given, answer, maxChars);
   const media = answer.ok ? mediaBlocks(answer, maxChars) : undefined;

@@ -127,7 +127,7 @@ export class Catalog {
         await pace();
       }
     }
-    // What is listed is never newer than what is called.
+    // The parsed rows catch up too, so that a call never runs an older row than a list has shown.
     this.parsed.feed.invalidate();
   }
 
@@ -179,7 +179,7 @@ function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
 const PARSED_ROWS_BYTES = 16 * 1024 * 1024;
 
 /** The rows that were used lately. Each is read by its key, so a call costs the same in a directory of any size. */
-export class ParsedRows {
+class ParsedRows {
   readonly feed: ChangeFeed;
   private readonly rows = new LRUCache<string, Row>({ max: 2000, maxSize: PARSED_ROWS_BYTES });
   private evictions = 0;
@@ -225,7 +225,7 @@ interface Follower {
 }
 
 /** Keeps one cache in step with `directory_changes`, whenever it is about to be read. */
-export class ChangeFeed {
+class ChangeFeed {
   private version?: number;
   private localChanges = 0;
   private checked = { at: Number.NEGATIVE_INFINITY, localChanges: 0 };

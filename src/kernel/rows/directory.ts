@@ -76,12 +76,12 @@ export class Directory {
 
   async unknownKey(key: string, caller: Caller): Promise<GrammarError> {
     const wanted = key.slice(0, LONGEST_KEY).toUpperCase();
-    const slips = Math.min(3, Math.ceil(wanted.length / 3));
+    const edits = Math.min(3, Math.ceil(wanted.length / 3));
     const misspelt = (await this.visibleTo(caller))
-      .filter((summary) => Math.abs(summary.key.length - wanted.length) <= slips)
-      .map((summary) => ({ key: summary.key, slips: distance(summary.key, wanted) }))
-      .filter((near) => near.slips <= slips)
-      .sort((first, second) => first.slips - second.slips);
+      .filter((summary) => Math.abs(summary.key.length - wanted.length) <= edits)
+      .map((summary) => ({ key: summary.key, edits: distance(summary.key, wanted) }))
+      .filter((near) => near.edits <= edits)
+      .sort((first, second) => first.edits - second.edits);
     const related = await this.catalog.search(wanted, SUGGESTIONS, (summary) => caller.sees(summary));
     const did_you_mean = [...new Set([...misspelt, ...related].map((row) => row.key))].slice(0, SUGGESTIONS);
     const search = "find the row with DIR_SEARCH and a few words about the job";

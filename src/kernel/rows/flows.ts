@@ -15,7 +15,7 @@ export type Siblings = ReadonlyMap<string, Row>;
 export const strongest = (effects: Effect[]): Effect =>
   EFFECTS.findLast((effect) => effects.includes(effect)) ?? "read";
 
-export const keysCalledBy = ({ plan }: Row): string[] => (plan.kind === "flow" ? keysOf(plan.flow) : []);
+const keysCalledBy = ({ plan }: Row): string[] => (plan.kind === "flow" ? keysOf(plan.flow) : []);
 
 /** Every row that these keys lead to, through any depth of flows, with the path to each. */
 export async function rowsReached(
@@ -58,7 +58,7 @@ export async function linkFlow(
       const { message, fix, details } = await directory.unknownKey(step.key, author);
       throw flowError(step.place, message, fix).withDetails(details);
     }
-    // A flow lends its steps, so its writer must have them to lend.
+    // Steps run on the flow's author's authority, so the author must be allowed to call each.
     if (!author.mayCallUnasked(definition)) throw outOfScope(step.key);
     steps.set(step.key, definition);
   }

@@ -76,13 +76,13 @@ export function countBy(
   return Object.fromEntries([...counts].sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1)));
 }
 
-/** The most common names that fit in `room` characters, and how many more there are. */
-export function namesWithin(counts: Record<string, number>, room: number): string {
+/** The most common names that fit in `maxChars` characters, and how many more there are. */
+export function namesWithin(counts: Record<string, number>, maxChars: number): string {
   const names = Object.keys(counts);
   let used = 0;
   const shown = names.filter((name) => {
     used += name.length + 2;
-    return used <= room;
+    return used <= maxChars;
   });
   return shown.join(", ") + (shown.length < names.length ? ` and ${names.length - shown.length} more` : "");
 }

@@ -19,7 +19,7 @@ import { DirectoryWriter } from "./writer.js";
 
 /** `held_effect` is a weaker effect that the source offers, and that waits for the owner. */
 export type Noted = { key: string; reason: string; held_effect?: Effect };
-type Remembered = { source: string; key: string; base: Base };
+type ImportedRow = { source: string; key: string; base: Base };
 
 /** What the sources of one provider's API descriptions start with. */
 const DESCRIPTIONS = /^openapi:[\w.-]+:/;
@@ -40,12 +40,12 @@ export class Import {
   /** What the next import compares with. Null forgets the key. */
   private readonly nextBases = new Map<string, Base | null>();
   private readonly siblings = new Map<string, Row>();
-  private readonly takenOver: Remembered[] = [];
+  private readonly takenOver: ImportedRow[] = [];
   private readonly source: string;
   /** Set for an API description: what its source shares with those that it may take rows over from. */
   private readonly family?: string;
-  private familyBases?: Promise<Remembered[]>;
-  private finishedBases?: Promise<Remembered[]>;
+  private familyBases?: Promise<ImportedRow[]>;
+  private finishedBases?: Promise<ImportedRow[]>;
 
   constructor(
     private readonly directory: Directory,
@@ -73,7 +73,7 @@ export class Import {
     const inherited = own ? undefined : await this.baseElsewhere(key, route);
     const base = this.overwrite ? undefined : (own ?? inherited)?.base;
     const incoming =
-      route && !this.overwrite ? await this.unweakened(offered, route, current, base) : offered;
+      route && !this.overwrite ? await this.withEffectHeld(offered, route, current, base) : offered;
     let row: Row | undefined = incoming;
     if (!current && base) {
       row = undefined;
@@ -108,7 +108,7 @@ export class Import {
   }
 
   /** Scopes and approvals go by effect, so a description's weaker one waits for the owner. The rest applies. */
-  private async unweakened(
+  private async withEffectHeld(
     offered: Row,
     route: string,
     current?: DirectoryRecord,
@@ -116,7 +116,7 @@ export class Import {
   ): Promise<Row> {
     const { key, effect, provider } = offered.definition;
     if (this.accepted[key] === effect) return offered;
-    // An effect that was edited here stays anyway, and so does a deletion.
+    // The merge keeps a locally edited effect, or a local deletion, so neither needs holding here.
     if (base ? current?.effect !== effectIn(base) : current) return offered;
     const before = current?.effect ?? (await this.effectAt(route));
     if (!before || EFFECTS.indexOf(before) <= EFFECTS.indexOf(effect)) return offered;
@@ -136,11 +136,11 @@ export class Import {
   async planRemovals(keys: string[]): Promise<void> {
     const remaining = new Set(keys.map((key) => key.toUpperCase()));
     const bases = await this.bases();
-    const stays = ({ key }: Remembered): boolean => remaining.has(key) || this.nextBases.has(key);
+    const stays = ({ key }: ImportedRow): boolean => remaining.has(key) || this.nextBases.has(key);
     const series = this.family ? this.joinSeries(bases.filter(stays)) : undefined;
     const going: DirectoryRecord[] = [];
     const pace = pacer();
-    for (const { key, base } of bases.filter((remembered) => !stays(remembered))) {
+    for (const { key, base } of bases.filter((imported) => !stays(imported))) {
       if (series && !series.has(base.series ?? "")) {
         if (series.size === 0) this.report.kept.push({ key, reason: UNRELATED });
         continue;
@@ -169,7 +169,7 @@ export class Import {
   }
 
   /** Puts all of this import's rows in one series, and gives the earlier series that it continues. */
-  private joinSeries(staying: Remembered[]): Set<string> {
+  private joinSeries(staying: ImportedRow[]): Set<string> {
     const continued = new Set(staying.flatMap(({ base }) => base.series ?? []));
     const [series = randomUUID()] = continued;
     for (const [key, base] of new Map([
@@ -208,16 +208,16 @@ export class Import {
     return writer;
   }
 
-  private async bases(key?: string): Promise<Remembered[]> {
+  private async bases(key?: string): Promise<ImportedRow[]> {
     const all = this.directory.store.db
       .selectFrom("imported_rows")
       .selectAll()
       .where("source", "=", this.source);
-    return (await (key === undefined ? all : all.where("key", "=", key)).execute()).map(rememberedOf);
+    return (await (key === undefined ? all : all.where("key", "=", key)).execute()).map(importedRowOf);
   }
 
   /** The same operation as another of the provider's descriptions brought it, as before a change of title. */
-  private async baseElsewhere(key: string, route: string | undefined): Promise<Remembered | undefined> {
+  private async baseElsewhere(key: string, route: string | undefined): Promise<ImportedRow | undefined> {
     if (!this.family) return undefined;
     this.familyBases ??= this.basesOfFamily("source", "!=", this.source);
     return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
@@ -225,7 +225,7 @@ export class Import {
 
   private async basesOfFamily(
     ...filter: ["source" | "part_hashes", "!=" | "like", string]
-  ): Promise<Remembered[]> {
+  ): Promise<ImportedRow[]> {
     const { family = "" } = this;
     const records = await this.directory.store.db
       .selectFrom("imported_rows")
@@ -234,14 +234,14 @@ export class Import {
       .where(...filter)
       .execute();
     // LIKE takes an underscore for any character.
-    return records.filter(({ source }) => source.startsWith(family)).map(rememberedOf);
+    return records.filter(({ source }) => source.startsWith(family)).map(importedRowOf);
   }
 }
 
-function rememberedOf({
+function importedRowOf({
   source,
   key,
   part_hashes,
-}: Record<"source" | "key" | "part_hashes", string>): Remembered {
+}: Record<"source" | "key" | "part_hashes", string>): ImportedRow {
   return { source, key, base: parseStored<Base>(part_hashes) };
 }

@@ -6,7 +6,7 @@ import type { Draft } from "./draft.js";
 import { isDerived } from "./input-schema.js";
 
 /** A hash for each part of a row that can be edited by itself. */
-export type PartHashes = Record<string, string>;
+type PartHashes = Record<string, string>;
 
 /**
  * What an import remembers of a row. One from an API description also has its `route`, and its `series`: an id

@@ -37,7 +37,7 @@ export function usesReader(lookup: SecretLookup): (record: Written, block: DocBl
       const server = record.server === null ? null : parseStored(record.server);
       return usesOf(parsePlan({ ...record, server }, block), lookup);
     } catch (error) {
-      // One row that no longer parses must not take the lists with it.
+      // One row that no longer parses must not break every list.
       if (error instanceof GrammarError) return NOTHING;
       throw error;
     }
@@ -74,7 +74,7 @@ export class Needs {
     return [...names].sort();
   }
 
-  /** A test says nothing of a row that cannot run. Its outcome shows again once the row can. */
+  /** Shows a row that lacks a secret as untested. Its last outcome shows again once the secret is set. */
   shown<Row extends { key: string; test_state: TestState }>(row: Row): Row {
     const isWithheld = row.test_state !== "untested" && this.of(row.key).length > 0;
     return isWithheld ? { ...row, test_state: "untested" } : row;

@@ -128,7 +128,7 @@ export class DirectoryWriter {
 }
 
 /** Adds a write to the history of the object `row:KEY`. Without `after`, it is a deletion. */
-export async function keepRowVersion(
+async function keepRowVersion(
   transaction: Transaction,
   key: string,
   before: string | undefined,

@@ -1,9 +1,9 @@
 /** A term's counts in a document's fields are packed into one integer. */
-export const COUNT_BITS = 6;
-export const MAX_COUNT = 2 ** COUNT_BITS - 1;
+const COUNT_BITS = 6;
+const MAX_COUNT = 2 ** COUNT_BITS - 1;
 
 /** The documents that hold one term, as pairs of a document's number and its packed counts. */
-export class Posting {
+class Posting {
   pairs = new Uint32Array(2);
   end = 0;
   /** Deleted documents stay in `pairs` until `renumber`, but leave this count at once. */
@@ -36,7 +36,7 @@ export class Posting {
 }
 
 /** A copy about half as long again, and of even length. */
-export function grown(numbers: Uint32Array): Uint32Array<ArrayBuffer> {
+function grown(numbers: Uint32Array): Uint32Array<ArrayBuffer> {
   const larger = new Uint32Array(numbers.length + 2 * Math.ceil(numbers.length / 4));
   larger.set(numbers);
   return larger;

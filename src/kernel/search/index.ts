@@ -1,16 +1,16 @@
 import type { Summary } from "../rows/catalog.js";
 import { Bm25, type Fields } from "./bm25.js";
 import { interpretQuery, literalQuery } from "./query.js";
-import { fieldsOf, fitTo, priorOf } from "./ranking.js";
+import { fieldsOf, priorOf, rerankerFor } from "./ranking.js";
 import { termsOf } from "./terms.js";
 
-/** How many of the best matches get a closer look. It only raises scores, so any limit gives the same order. */
+/** How many of the best matches are reranked. Reranking only raises scores, so any limit gives the same order. */
 const SHORTLIST = 50;
 
 /** Is given a row's summary too, which saves looking it up for each of many matches. */
 type Accept = (key: string, source: Source) => boolean;
 
-/** It is kept, and must not change: deleting reads its terms again, which saves storing them. */
+/** What a document was made from. It must not change, since deleting reads its terms again to save storing them. */
 type Source = Summary | Fields;
 
 const termsIn = (source: Source): Fields<string[]> =>
@@ -52,10 +52,10 @@ export class SearchIndex {
     const named = text.trim().toUpperCase();
     const scores = this.bm25.score(query.concepts);
     const matches = this.best(scores, Math.max(limit, SHORTLIST), accept);
-    const fitOf = fitTo(query);
+    const boostOf = rerankerFor(query);
     for (const match of matches.slice(0, SHORTLIST)) {
       const source = this.sourceOf(match.key);
-      if (!Array.isArray(source)) match.score *= fitOf(source);
+      if (!Array.isArray(source)) match.score *= boostOf(source);
     }
     const exact =
       this.numbers.has(named) && accept(named, this.sourceOf(named))
@@ -100,15 +100,15 @@ export class SearchIndex {
   }
 }
 
-export interface Match {
+interface Match {
   key: string;
   score: number;
 }
 
-export const bestFirst = (a: Match, b: Match): number => b.score - a.score || (a.key < b.key ? -1 : 1);
+const bestFirst = (a: Match, b: Match): number => b.score - a.score || (a.key < b.key ? -1 : 1);
 
 /** Keeps the best few of many matches without sorting them all. */
-export class Best {
+class Best {
   private kept: Match[] = [];
   private worst?: Match;
 

@@ -3,7 +3,7 @@ import { type Bm25, type Concept, SHORTEST_PREFIX, type Vocabulary } from "./bm2
 import { synonymsOf } from "./synonyms.js";
 import { isNumber, isStopWord, stemOf, termsOf, wordsOf } from "./terms.js";
 
-/** What a stand-in is worth beside the word that was typed. */
+/** The weights of a synonym, a corrected spelling and a longer form, beside 1 for the word that was typed. */
 const SYNONYM = 0.55;
 /** When no row has the word itself. */
 const SOLE_SYNONYM = 0.9;
@@ -12,7 +12,7 @@ const RELATIVE = 0.7;
 const NUMBER_WEIGHT = 0.15;
 /** APIs differ more in their verbs than in their nouns. */
 const VERB_WEIGHT = 0.7;
-/** Past this many words a query is a chat message, whose unknown words are names and values, not slips. */
+/** Past this many words a query is a chat message, whose unknown words are names and values, not typos. */
 const SHORT_QUERY = 8;
 const MOST_GUESSED_WORDS = 3;
 const MOST_CONCEPTS = 32;
@@ -30,7 +30,7 @@ export interface Query {
 /** The query's own stems and no others. */
 export function literalQuery(text: string, index: Bm25): Query {
   const concepts = [...new Set(termsOf(text))].map((term) => new Map([[term, index.rarity(term)]]));
-  return { concepts: weightiest(concepts, index), words: [], isShort: false };
+  return { concepts: heaviestConcepts(concepts, index), words: [], isShort: false };
 }
 
 /** Each word of the query with all that may stand for it in a row. */
@@ -43,12 +43,12 @@ export function interpretQuery(text: string, index: Bm25): Query {
   const concepts = new Map<string, Concept>();
   let guesses = isShort ? MOST_GUESSED_WORDS : 0;
 
-  /** A rare stand-in for a common word says no more than the word did. */
+  /** Adds alternatives for a stem. A rare synonym of a common word is weighted as the common word. */
   const offer = (stem: string, terms: string[], worth: number): void => {
     const concept = concepts.get(stem) ?? new Map<string, number>();
     concepts.set(stem, concept);
     for (const term of terms.filter((term) => vocabulary.count(term) > 0)) {
-      const weight = worth * worthOf(stem, isShort) * Math.min(index.rarity(term), index.rarity(stem));
+      const weight = worth * weightOfStem(stem, isShort) * Math.min(index.rarity(term), index.rarity(stem));
       concept.set(term, Math.max(weight, concept.get(term) ?? 0));
     }
   };
@@ -74,7 +74,7 @@ export function interpretQuery(text: string, index: Bm25): Query {
     if (meant.length === 0) for (const part of partsOf(word, vocabulary)) offer(part, [part], GUESS);
   }
   return {
-    concepts: weightiest([...concepts.values()], index),
+    concepts: heaviestConcepts([...concepts.values()], index),
     words: typed,
     action: isShort ? actionAsked(words, stems) : actionIn(stems),
     wantsMany: asksForMany(words),
@@ -82,14 +82,14 @@ export function interpretQuery(text: string, index: Bm25): Query {
   };
 }
 
-function worthOf(stem: string, isShort: boolean): number {
+function weightOfStem(stem: string, isShort: boolean): number {
   if (isNumber(stem)) return NUMBER_WEIGHT;
-  if (!isShort) return worthInChat(stem);
+  if (!isShort) return weightInChat(stem);
   return isVerb(stem) ? VERB_WEIGHT : 1;
 }
 
 /** Bounds the work of a long query. Those that stay keep their order. */
-function weightiest(concepts: Concept[], { vocabulary }: Bm25): Concept[] {
+function heaviestConcepts(concepts: Concept[], { vocabulary }: Bm25): Concept[] {
   const known = concepts.filter((concept) => [...concept.keys()].some((term) => vocabulary.count(term) > 0));
   const weightOf = (concept: Concept): number => Math.max(...concept.values());
   const kept = new Set(known.toSorted((a, b) => weightOf(b) - weightOf(a)).slice(0, MOST_CONCEPTS));
@@ -117,7 +117,7 @@ const EVERYDAY = new Set(
 );
 
 /** What a stem of a chat message is worth. */
-export function worthInChat(stem: string): number {
+function weightInChat(stem: string): number {
   if (FILLER.has(stem)) return FILLER_WEIGHT;
   return EVERYDAY.has(stem) ? EVERYDAY_WEIGHT : 1;
 }
@@ -128,7 +128,7 @@ const DAYS = "(?:[Mm]on|[Tt]ues|[Ww]ednes|[Tt]hurs|[Ff]ri|[Ss]atur|[Ss]un)day|[T
 const DATE = new RegExp(String.raw`\b(?:\d{4}[-./]\d\d?[-./]\d\d?|${MONTHS}|${DAYS})\b`, "g");
 
 /** A row says that it takes a date, and never which. */
-export const withDatesNamed = (text: string): string => text.replace(DATE, "$& date");
+const withDatesNamed = (text: string): string => text.replace(DATE, "$& date");
 
 const ALPHABET = [..."abcdefghijklmnopqrstuvwxyz"];
 const MAY_BE_MISSPELT = /^[a-z]{5,20}$/;
@@ -142,32 +142,32 @@ function commonest(terms: string[], vocabulary: Vocabulary): string[] {
 }
 
 /** Known terms that go on from the prefix. */
-export const completionsOf = (prefix: string, vocabulary: Vocabulary): string[] =>
+const completionsOf = (prefix: string, vocabulary: Vocabulary): string[] =>
   prefix.length < SHORTEST_PREFIX ? [] : commonest(vocabulary.startingWith(prefix), vocabulary);
 
-/** Known terms one slip away: a letter dropped, added, changed or swapped. The first letter is trusted. */
-export function correctionsOf(word: string, vocabulary: Vocabulary): string[] {
+/** Known terms one edit away: a letter dropped, added, changed or swapped. The first letter is trusted. */
+function correctionsOf(word: string, vocabulary: Vocabulary): string[] {
   if (!MAY_BE_MISSPELT.test(word)) return [];
-  const ofStem = commonest(slipsOf(stemOf(word)), vocabulary).filter((term) => term.length > 3);
+  const ofStem = commonest(editsOf(stemOf(word)), vocabulary).filter((term) => term.length > 3);
   if (ofStem.length > 0) return ofStem;
-  // A slip in the ending hides the stem. Stemming is slow, so it is kept for guesses that start as a known term does.
+  // A typo in the ending hides the stem. Stemming is slow, so it is kept for guesses that start as a known term does.
   const roots = vocabulary.startingWith(word.slice(0, SHORTEST_PREFIX)).map((term) => term.slice(0, -1));
-  const likely = slipsOf(word).filter((slip) => roots.some((root) => slip.startsWith(root)));
+  const likely = editsOf(word).filter((edit) => roots.some((root) => edit.startsWith(root)));
   return commonest(likely.map(stemOf), vocabulary);
 }
 
-function slipsOf(word: string): string[] {
-  const slips: string[] = [];
+function editsOf(word: string): string[] {
+  const edits: string[] = [];
   for (let at = 1; at <= word.length; at++) {
     const [head, tail, rest] = [word.slice(0, at), word.slice(at), word.slice(at + 1)];
-    slips.push(head + rest, head + rest.charAt(0) + tail.charAt(0) + rest.slice(1));
-    for (const letter of ALPHABET) slips.push(head + letter + tail, head + letter + rest);
+    edits.push(head + rest, head + rest.charAt(0) + tail.charAt(0) + rest.slice(1));
+    for (const letter of ALPHABET) edits.push(head + letter + tail, head + letter + rest);
   }
-  return slips;
+  return edits;
 }
 
 /** The two known terms that were run together, as in `pricelist`, or none. */
-export function partsOf(word: string, vocabulary: Vocabulary): string[] {
+function partsOf(word: string, vocabulary: Vocabulary): string[] {
   for (let at = word.length - SHORTEST_PART; at >= SHORTEST_PART; at--) {
     const parts = [word.slice(0, at), word.slice(at)].map(stemOf);
     if (parts.every((part) => vocabulary.count(part) > 0)) return parts;

@@ -27,12 +27,12 @@ const DEPRECATED = 0.8;
 /** The server's own rows are described in everyday words, so they match requests that are not about the server. */
 const OWN_ROW = 0.75;
 
-export const worthOfProvider = (provider: string): number => (provider === "grammar" ? OWN_ROW : 1);
+export const weightOfProvider = (provider: string): number => (provider === "grammar" ? OWN_ROW : 1);
 
 /** What a row is worth before any query. It settles close matches and overturns no clear one. */
 export function priorOf({ provider, tier, test_state, what, whenToUse }: Summary): number {
   const isDeprecated = [what, whenToUse].some((text) => /^\W*deprecated\b/i.test(text));
-  return TIER[tier] * TEST_STATE[test_state] * (isDeprecated ? DEPRECATED : 1) * worthOfProvider(provider);
+  return TIER[tier] * TEST_STATE[test_state] * (isDeprecated ? DEPRECATED : 1) * weightOfProvider(provider);
 }
 
 const WHOLE_NAME = 0.8;
@@ -45,8 +45,14 @@ const SAME_NUMBER = 0.1;
 const SAME_FORM = 0.4;
 const NAMED_PROVIDER = 0.2;
 
-/** Gives a closer look at a row: a factor of 1 or more for what a bag of words cannot see. */
-export function fitTo({ concepts, words, action, wantsMany, isShort }: Query): (row: Summary) => number {
+/** Reranks a row by a factor of 1 or more for what a bag of words cannot see. */
+export function rerankerFor({
+  concepts,
+  words,
+  action,
+  wantsMany,
+  isShort,
+}: Query): (row: Summary) => number {
   const trust = isShort ? 1 : IN_CHAT;
   const places = new Map<string, number>();
   const asked = new Map<string, number>();

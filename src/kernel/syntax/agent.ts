@@ -4,7 +4,7 @@ import { parseAuth } from "./auth.js";
 import { type DocBlock, oneLine } from "./doc-block.js";
 import { slotsOfText, type TextTemplate } from "./template.js";
 
-export type Prompt = (string | { article: string })[];
+type Prompt = (string | { article: string })[];
 export type Header = { header: string; value: TextTemplate };
 
 export interface AgentPlan {

@@ -2,7 +2,7 @@ import { withoutBom } from "../json.js";
 import { scanTags, type Tag } from "./tags.js";
 
 export const LABELS = ["WHAT", "WHEN_TO_USE", "ARGS", "EX", "TESTS", "TOOLS"] as const;
-export type Label = (typeof LABELS)[number];
+type Label = (typeof LABELS)[number];
 
 export interface DocBlock {
   /** The block as written: what a model is served as the tool's description. */

@@ -4,7 +4,7 @@ import { type IgnoredTag, scanTags, type Tag } from "./tags.js";
 const OPENER = "[REPLY]";
 const CLOSER = "[/REPLY]";
 
-export interface Turn {
+interface Turn {
   tags: Tag[];
   /** Tags that do not run, in a text with no [REPLY]. They may be calls that were written wrongly. */
   strays: IgnoredTag[];

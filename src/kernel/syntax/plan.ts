@@ -76,7 +76,7 @@ export interface ExecTemplate {
 }
 
 /** Reads an argument vector. As in a shell, leading `NAME=value` elements set the environment. */
-export function parseExecTemplate(elements: JsonTemplate[]): ExecTemplate {
+function parseExecTemplate(elements: JsonTemplate[]): ExecTemplate {
   const env: ExecTemplate["env"] = [];
   const words: ExecTemplate["args"] = [];
   for (const word of elements.map(wordOf)) {
@@ -108,7 +108,7 @@ function wordOf(element: JsonTemplate): TextTemplate | Slot {
 
 const slotsOfWord = (word: TextTemplate | Slot): Slot[] => (Array.isArray(word) ? slotsOfText(word) : [word]);
 
-export function slotsOfCommand({ env, args }: ExecTemplate): Slot[] {
+function slotsOfCommand({ env, args }: ExecTemplate): Slot[] {
   return [...env.map(([, value]) => value), ...args].flatMap(slotsOfWord);
 }
 

@@ -72,7 +72,7 @@ export function formatTag(key: string, body: string): string {
 }
 
 /** Finds where Markdown code ends. Positions must be asked for in rising order, which keeps a scan linear. */
-export class CodeRegions {
+class CodeRegions {
   private readonly backtickRuns = new Map<number, Cursor>();
   private readonly paragraphEnds = new Cursor();
 
@@ -120,7 +120,7 @@ export class CodeRegions {
 }
 
 /** Rising positions, read once from first to last. */
-export class Cursor {
+class Cursor {
   private readonly positions: number[] = [];
   private index = 0;
 
@@ -135,7 +135,7 @@ export class Cursor {
   }
 }
 
-export function cursorFor<Key>(cursors: Map<Key, Cursor>, key: Key): Cursor {
+function cursorFor<Key>(cursors: Map<Key, Cursor>, key: Key): Cursor {
   const cursor = cursors.get(key) ?? new Cursor();
   cursors.set(key, cursor);
   return cursor;

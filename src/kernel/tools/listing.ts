@@ -18,7 +18,7 @@ export async function callableRows(directory: Directory, caller: Caller): Promis
   return (await directory.visibleTo(caller)).filter((row) => row.enabled && caller.mayCall(row));
 }
 
-/** The few callable rows that a model is shown as tools. One whose scope is narrow is shown all of it. */
+/** The few callable rows that a model is shown as tools. A caller with a narrow scope is shown every row in it. */
 export function usualRows(directory: Directory, rows: Summary[], isScoped: boolean): Summary[] {
   const named = (keys: string[], among: Summary[]): Summary[] =>
     keys.flatMap((key) => among.find((row) => row.key === key) ?? []);

@@ -140,15 +140,15 @@ const WORDS_BY_KEYWORD = {
   default: "Default:",
 };
 
-export function clipped(text: string, length: number): string {
+function clipped(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
-export const listNote = (words: string, values: Json[]): string =>
+const listNote = (words: string, values: Json[]): string =>
   `${words} ${clipped(values.map((value) => stringifyJson(value)).join(", "), NOTE_CHARS)}.`;
 
 /** What a published schema leaves out, as sentences for its description. */
-export function notesOn(form: JsonObject): string[] {
+function notesOn(form: JsonObject): string[] {
   const unnamed = Object.keys(objectOf(form.properties)).filter((name) => !isLegalName(name));
   return [
     ...Object.entries(WORDS_BY_KEYWORD).flatMap(([keyword, words]) => {
@@ -159,13 +159,13 @@ export function notesOn(form: JsonObject): string[] {
   ];
 }
 
-export function withNotes(text: string, notes: string[]): string {
+function withNotes(text: string, notes: string[]): string {
   const needsStop = notes.length > 0 && /[^.!?…]$/.test(text);
   return [needsStop ? `${text}.` : text, ...new Set(notes)].join(" ").trim();
 }
 
 /** The choice between sets of arguments that a combinator at the root asks for. */
-export function choiceNote(root: JsonObject, aliases: Map<string, string>): string | undefined {
+function choiceNote(root: JsonObject, aliases: Map<string, string>): string | undefined {
   const choices = listOf(root.oneOf ?? root.anyOf).map((branch) =>
     listOf(objectOf(branch).required)
       .map((name) => aliases.get(String(name)) ?? name)
@@ -178,7 +178,7 @@ export function choiceNote(root: JsonObject, aliases: Map<string, string>): stri
 const LONGEST_NAME = 64;
 const DIGEST_CHARS = 6;
 
-export const isLegalName = (name: string): boolean => /^[\w-]{1,64}$/.test(name);
+const isLegalName = (name: string): boolean => /^[\w-]{1,64}$/.test(name);
 
 /** The name under which each argument is published: its own, unless a client would refuse that. */
 export function publishedNames(names: string[]): Map<string, string> {

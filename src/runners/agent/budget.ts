@@ -38,7 +38,7 @@ export class Budget {
     return this.usage.turns > 0;
   }
 
-  /** Throws unless there is room for another turn. */
+  /** Throws unless the limits allow another turn. */
   check(): void {
     const { turns, tokens } = this.context.tree.used;
     const { agent_turns, agent_tokens } = this.limits;
@@ -47,7 +47,7 @@ export class Budget {
     if (tokens >= agent_tokens) throw overLimit("The number of model tokens", "agent_tokens", agent_tokens);
   }
 
-  /** Counts a turn before it is taken, so that agents running at once cannot all take the last. Gives its room. */
+  /** Counts a turn before it is taken, so that agents running at once cannot all take the last. Returns its output limit. */
   beginTurn(): number {
     this.check();
     this.context.tree.used.turns++;
@@ -70,9 +70,9 @@ export class Budget {
     this.context.tree.used.tokens += input + output;
   }
 
-  /** The error for a turn that was cut off at the room which `beginTurn` gave it. */
-  cutOff(room: number): GrammarError {
-    const limit = room < this.limits.agent_output_tokens ? "agent_tokens" : "agent_output_tokens";
+  /** The error for a turn that was cut off at the output limit that `beginTurn` gave it. */
+  cutOff(maxTokens: number): GrammarError {
+    const limit = maxTokens < this.limits.agent_output_tokens ? "agent_tokens" : "agent_output_tokens";
     return overLimit("The model's answer", limit, this.limits[limit]);
   }
 

@@ -40,12 +40,12 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
       typeof part === "string" ? part : readArticle(part.article, row.author, context),
     );
     const prompt = (await Promise.all(pieces)).join("");
-    const caller = agent.tools.length > 0 ? heldToTools(context.caller, row, agent) : undefined;
+    const caller = agent.tools.length > 0 ? limitedToTools(context.caller, row, agent) : undefined;
     const grammar = caller && markdownOf(await grammarFor(directory, caller, limits));
     const budget = new Budget(nameOf(endpoint), context, limits);
     const { signal } = budget;
     const toolbox = caller && new Toolbox(parts, context, caller, signal);
-    // A flow or another agent gives its calls a signal, and may hand on a result as the message.
+    // A flow or another agent may hand on a result as the message, so tags in it are only data.
     if (context.parent) toolbox?.seen.addText(message);
     try {
       const ask = await openModel(endpoint, {
@@ -97,7 +97,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
 const nameOf = ({ provider, model }: Endpoint): string => `${provider}/${model}`;
 
 /** An agent's best match for any request is often itself, so it reaches itself only by name. */
-function heldToTools(caller: Caller, { definition: { key } }: Row, { tools }: AgentPlan): Caller {
+function limitedToTools(caller: Caller, { definition: { key } }: Row, { tools }: AgentPlan): Caller {
   const scope = new Scope(tools);
   return narrowed(caller, (other) => (other.key === key ? scope.named.has(key) : scope.reaches(other)));
 }

@@ -18,7 +18,7 @@ type Calls = "native" | "tags";
 type Mistake = "unreadable" | "stray" | "repeated";
 type AssistantMessage = Extract<LanguageModelV3Message, { role: "assistant" }>;
 
-export interface ConversationParts {
+interface ConversationParts {
   ask: AskModel;
   budget: Budget;
   caller: Caller;
@@ -57,17 +57,18 @@ export class Conversation {
       const repeated = (await toolbox?.repeatedAmong(tags)) ?? [];
       const count = toolCalls.length + tags.length;
       if (!toolbox || count === repeated.length) {
-        if (repeated[0] && this.correct("repeated", text, repeatedTag(repeated[0].key, this.way))) continue;
-        const stray = this.tools ? undefined : await toolbox?.firstMeant(strays);
+        if (repeated[0] && this.correct("repeated", text, repeatedTag(repeated[0].key, this.callStyle)))
+          continue;
+        const stray = this.tools ? undefined : await toolbox?.firstCallable(strays);
         if (stray && this.correct("stray", text, strayTag(stray))) continue;
         if (reply === "") throw noAnswer(ending.reason);
         return reply;
       }
       if (count > limits.tags) throw overLimit("The number of calls in one turn", "tags", limits.tags);
-      // A call whose result no turn is left to read is not made.
+      // A call is not made unless the model has a turn left to read its result.
       budget.check();
       this.corrected.clear();
-      this.history.push({ role: "assistant", content: content.flatMap((part) => remembered(part, limits)) });
+      this.history.push({ role: "assistant", content: content.flatMap((part) => asHistory(part, limits)) });
       if (toolCalls.length > 0) {
         const results: LanguageModelV3ToolResultPart[] = [];
         for (const call of toolCalls) {
@@ -79,46 +80,46 @@ export class Conversation {
         const results: string[] = [];
         for (const tag of tags)
           results.push(
-            repeated.includes(tag) ? repeatedTag(tag.key, this.way) : await toolbox.callByTag(tag),
+            repeated.includes(tag) ? repeatedTag(tag.key, this.callStyle) : await toolbox.callByTag(tag),
           );
         this.say(results.join("\n\n"));
       }
     }
   }
 
-  private get way(): Calls {
+  private get callStyle(): Calls {
     return this.tools ? "native" : "tags";
   }
 
   private async takeTurn(): Promise<{ content: LanguageModelV3Content[]; ending: Ending }> {
     const { ask, budget, caller, calls } = this.parts;
     await caller.confirm();
-    const room = budget.beginTurn();
-    const result = await ask(this.request(room)).catch((error: unknown) => {
+    const maxTokens = budget.beginTurn();
+    const result = await ask(this.request(maxTokens)).catch((error: unknown) => {
       const refusesTools = error instanceof GrammarError && TAKES_NO_TOOLS.test(error.message);
       if (!refusesTools || calls || !this.tools) throw error;
       this.tools = undefined;
-      return ask(this.request(room));
+      return ask(this.request(maxTokens));
     });
-    budget.endTurn(this.request(room), result);
+    budget.endTurn(this.request(maxTokens), result);
     const ending = endingOf(result);
     // Half an answer would pass for a whole one, and half a call must not run.
     if (ending.kind === "context_full") throw contextFull();
-    if (ending.kind === "length") throw budget.cutOff(room);
+    if (ending.kind === "length") throw budget.cutOff(maxTokens);
     if (ending.kind === "broken") throw noAnswer(ending.reason);
     return { content: result.content, ending };
   }
 
   private request(maxOutputTokens: number): ModelRequest {
     const { tools, history } = this;
-    const content = this.parts.systemPrompt(this.way);
+    const content = this.parts.systemPrompt(this.callStyle);
     // Every turn repeats the tools and this prompt, and Anthropic caches only when asked.
     const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
     const prompt = content ? [{ role: "system", content, providerOptions } as const, ...history] : history;
     return { prompt, tools, maxOutputTokens };
   }
 
-  /** Tells the model why its turn made no call. Never twice running, since it may have meant what it wrote. */
+  /** Tells the model why its turn made no call. It does not do so twice in a row, since it may have meant what it wrote. */
   private correct(mistake: Mistake, text: string, advice: string): boolean {
     if (this.corrected.has(mistake)) return false;
     this.corrected.add(mistake);
@@ -133,7 +134,7 @@ export class Conversation {
 }
 
 /** A part of the model's turn, with the signatures that its provider wants back. */
-function remembered(part: LanguageModelV3Content, limits: Limits): AssistantMessage["content"] {
+function asHistory(part: LanguageModelV3Content, limits: Limits): AssistantMessage["content"] {
   const providerOptions = part.providerMetadata;
   if (part.type === "reasoning" || (part.type === "text" && part.text.trim() !== ""))
     return [{ type: part.type, text: part.text, providerOptions }];

@@ -21,7 +21,7 @@ const SHOWN_CHARS = 200;
 export class Toolbox {
   readonly seen = new SeenResults();
   /** The receipt of each row's last call, where that was refused for its arguments. */
-  private readonly misfits = new Map<string, string | undefined>();
+  private readonly badCalls = new Map<string, string | undefined>();
 
   constructor(
     private readonly parts: { directory: Directory; limits: Limits },
@@ -42,8 +42,8 @@ export class Toolbox {
     }));
   }
 
-  /** The first that names a row within reach, and so is more than a word in brackets. */
-  async firstMeant(strays: IgnoredTag[]): Promise<IgnoredTag | undefined> {
+  /** The first of these that names a callable row. The others are only words in brackets. */
+  async firstCallable(strays: IgnoredTag[]): Promise<IgnoredTag | undefined> {
     if (strays.length === 0) return undefined;
     const rows = await callableRows(this.parts.directory, this.caller);
     return strays.find((stray) => rows.some(({ key }) => key === stray.key.toUpperCase()));
@@ -67,19 +67,19 @@ export class Toolbox {
   }
 
   private async call(call: Call): Promise<Answer> {
-    const { context, caller, signal, misfits } = this;
+    const { context, caller, signal, badCalls } = this;
     signal.throwIfAborted();
-    const { key, given } = aimOf(call);
+    const { key, given } = targetOf(call);
     context.progress({ message: `${key} ${given}`.replace(/\s+/g, " ").slice(0, SHOWN_CHARS).trim() });
     const answer = await context.call(
-      { ...call, repairs: misfits.get(key) },
+      { ...call, repairs: badCalls.get(key) },
       { caller, cancelSignal: signal },
     );
     this.seen.addAnswer(key, answer);
     if (!answer.ok) context.progress({ message: `${key} failed (${answer.error}): ${answer.message}` });
     // Beneath a lent step the caller cannot read its receipts, and so cannot name one as repaired.
-    const isMisfit = !answer.ok && answer.error === "bad_arguments" && !context.lentBy;
-    misfits.set(key, isMisfit ? answer.receipt : undefined);
+    const hadBadArguments = !answer.ok && answer.error === "bad_arguments" && !context.lentBy;
+    badCalls.set(key, hadBadArguments ? answer.receipt : undefined);
     return answer;
   }
 
@@ -99,7 +99,7 @@ export function argumentsIn(input: string, { json_depth }: Limits): JsonObject |
 }
 
 /** The row that a call is meant for, seen through a DISPATCH wrapper. */
-function aimOf({ key, body, args }: Call): { key: string; given: string } {
+function targetOf({ key, body, args }: Call): { key: string; given: string } {
   const isWrapped = /^DISPATCH(?:_READ)?$/i.test(key) && isJsonObject(args) && typeof args.key === "string";
   return isWrapped
     ? { key: String(args.key).toUpperCase(), given: stringifyJson(args.args ?? {}) }
@@ -118,8 +118,8 @@ const DIRECTORY_READS = ["DIR_SEARCH", "DIR_GET", "DIR_LIST"];
 /** `normal` is made on first use, since most models never write a tag. */
 type Seen = { text: string; normal?: string; isDirectory: boolean };
 
-/** All that a model has been given as data. A tag that it repeats from there is a quotation, and no call. */
-export class SeenResults {
+/** All that a model has been given as data. A tag that it repeats from there is a quotation, and must not run. */
+class SeenResults {
   private readonly seen: Seen[] = [];
 
   addText(text: string, isDirectory = false): void {

@@ -17,7 +17,7 @@ const INTEGER_MARK = randomHex(16);
 /** The quotes are escaped where an API holds a call's arguments as JSON text. */
 const MARKED_INTEGER = new RegExp(`(\\\\?)"${INTEGER_MARK}(-?\\d+)\\1"`, "g");
 
-export interface Transport extends Patience {
+export interface Transport extends RetryOptions {
   send: SendRequest;
   secrets: Secrets;
   maxDepth: number;
@@ -55,7 +55,7 @@ export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch
       );
       return new Response(markIntegers(secrets.redact(answer)));
     } catch (error) {
-      // Blanked before it is shortened, since half a key would no longer be recognised.
+      // Redacted before it is shortened, since half a key would no longer be recognised.
       const redacted = secrets.redactError(error);
       throw redacted instanceof GrammarError && redacted.details.body !== undefined
         ? refusal(endpoint, redacted.details)
@@ -88,7 +88,7 @@ function refusal(endpoint: Endpoint, details: JsonObject): GrammarError {
 
 function fixFor({ provider, secretNames }: Endpoint, details: JsonObject): string {
   const { status, attempts } = details;
-  if (status === 402 || isSpent(details))
+  if (status === 402 || isQuotaSpent(details))
     return "The account's credit or quota is spent. Ask the owner to check it with the provider.";
   if (status === 401 || status === 403) {
     return secretNames.length > 0
@@ -105,7 +105,7 @@ function fixFor({ provider, secretNames }: Endpoint, details: JsonObject): strin
 }
 
 /** With these and every 5xx, the providers' own SDKs try again. */
-const PASSING_STATUSES = [408, 409, 429];
+const RETRYABLE_STATUSES = [408, 409, 429];
 /** How Ollama, llama.cpp, vLLM and OpenRouter say that a model takes no tools. The status may be 500. */
 export const TAKES_NO_TOOLS = /not support tools|requires --jinja|enable-auto-tool-choice|support tool use/i;
 /** These come with a 429 too, but mean that the money or the day's quota is gone. */
@@ -114,35 +114,35 @@ const FIRST_WAIT_MS = 500;
 const LONGEST_BACKOFF_MS = 16_000;
 const LONGEST_WAIT_MS = 60_000;
 
-export interface Patience {
+interface RetryOptions {
   retries: number;
   signal: AbortSignal;
   onWait(message: string): void;
 }
 
-export const isSpent = ({ body }: JsonObject): boolean => SPENT.test(stringifyJson(body));
+const isQuotaSpent = ({ body }: JsonObject): boolean => SPENT.test(stringifyJson(body));
 
-const willPass = (details: JsonObject): boolean =>
-  (PASSING_STATUSES.includes(Number(details.status)) || Number(details.status) >= 500) &&
-  !isSpent(details) &&
+const isRetryable = (details: JsonObject): boolean =>
+  (RETRYABLE_STATUSES.includes(Number(details.status)) || Number(details.status) >= 500) &&
+  !isQuotaSpent(details) &&
   !TAKES_NO_TOOLS.test(stringifyJson(details.body));
 
 /** Sends again after a rate limit or an overload, waiting as long as the provider asks or else ever longer. */
-export async function withRetries<T>(send: () => Promise<T>, patience: Patience): Promise<T> {
+async function withRetries<T>(send: () => Promise<T>, options: RetryOptions): Promise<T> {
   for (let attempt = 0; ; attempt++) {
     try {
       return await send();
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
       const { details } = error;
-      if (!willPass(details)) throw error;
+      if (!isRetryable(details)) throw error;
       const waitMs = askedWaitMs(details) ?? backoffMs(attempt);
-      if (attempt >= patience.retries || waitMs > LONGEST_WAIT_MS)
+      if (attempt >= options.retries || waitMs > LONGEST_WAIT_MS)
         throw error.withDetails({ attempts: attempt + 1, retry_after: Math.ceil(waitMs / 1000) });
-      patience.onWait(
+      options.onWait(
         `The provider answered ${details.status}. Trying again in ${Math.ceil(waitMs / 1000)} s.`,
       );
-      await sleep(waitMs, patience.signal);
+      await sleep(waitMs, options.signal);
     }
   }
 }

@@ -105,7 +105,7 @@ function failureOfStep(
 }
 
 /** A flow's structure, as `shape` shows it. */
-export function planOf(sequence: Sequence): JsonObject[] {
+function planOf(sequence: Sequence): JsonObject[] {
   return sequence.map(({ node, binds }) => ({ ...planOfNode(node), binds }));
 }
 

@@ -98,12 +98,12 @@ export class FlowRun {
           );
         if (previous.length > this.limits.each_items)
           throw overLimit("The list", "each_items", this.limits.each_items);
-        return this.atOnce(previous, signal, (item, stop) =>
+        return this.inParallel(previous, signal, (item, stop) =>
           this.node(node.each, withPrevious(values, item), stop),
         );
       case "parallel": {
         const branches = node.branches.map((branch) => ({ branch, own: withPrevious(values, previous) }));
-        const results = await this.atOnce(branches, signal, ({ branch, own }, stop) =>
+        const results = await this.inParallel(branches, signal, ({ branch, own }, stop) =>
           this.sequence(branch, own, stop),
         );
         const earlier = new Map(values.bound);
@@ -125,7 +125,7 @@ export class FlowRun {
   }
 
   /** Results keep their order. The first failure stops the others, and they have ended before it is thrown. */
-  private async atOnce<Item>(
+  private async inParallel<Item>(
     items: Item[],
     signal: AbortSignal,
     work: (item: Item, stop: AbortSignal) => Promise<Json>,
@@ -156,7 +156,7 @@ export class FlowRun {
 }
 
 /** The flow's arguments, and what `$PREV` and each binding stand for. */
-export type Values = { args: (Json | undefined)[]; bound: Map<string, Json> };
+type Values = { args: (Json | undefined)[]; bound: Map<string, Json> };
 
 function resolve(reference: Reference, { args, bound }: Values): Json | undefined {
   if ("argument" in reference) return args[reference.argument];
@@ -170,11 +170,7 @@ const referenceAt = ({ references }: Operand, slot: Slot): Reference =>
   references["argument" in slot ? slot.argument : -1] as Reference;
 
 /** An operand that is one reference is that value, whatever its type. Any other is text. */
-export function evaluate(
-  operand: Operand,
-  values: Values,
-  compose: Composer = asPlainText,
-): Json | undefined {
+function evaluate(operand: Operand, values: Values, compose: Composer = asPlainText): Json | undefined {
   const [only, other] = operand.template;
   if (typeof only === "object" && other === undefined && !operand.isQuoted)
     return resolve(referenceAt(operand, only), values);

@@ -98,7 +98,7 @@ interface Part {
 }
 
 /** FormData would do, but it is asynchronous, rewrites new lines and cannot give a text part a type. */
-export function encodeMultipart(fields: [Placement, Json][]): { boundary: string; bytes: Uint8Array } {
+function encodeMultipart(fields: [Placement, Json][]): { boundary: string; bytes: Uint8Array } {
   const boundary = `grammar-${randomHex(16)}`;
   const chunks = fields
     .flatMap(([placement, value]) => partsOf(placement, value))
@@ -153,7 +153,7 @@ function headersOf({ name, filename, mimeType }: Part): string {
   return `Content-Disposition: form-data; name=${quote(name)}${file}\r\n${type}`;
 }
 
-export interface FileContent {
+interface FileContent {
   bytes: Uint8Array;
   mimeType?: string;
   filename?: string;
@@ -162,7 +162,7 @@ export interface FileContent {
 const FILE_FORMS = 'Give text, or bytes as {"mime_type": "image/png", "base64": "…", "filename": "a.png"}.';
 
 /** Reads `{mime_type, base64, filename?}`. Any other value is the file's text. */
-export function fileOf(argument: string, value: Json): FileContent {
+function fileOf(argument: string, value: Json): FileContent {
   if (!isBinary(value)) return { bytes: Buffer.from(textOf(value)) };
   const base64 = value.base64.replace(/\s/g, "");
   // Buffer skips what it cannot decode, which would send other bytes than the caller meant.
@@ -181,7 +181,7 @@ export function fileOf(argument: string, value: Json): FileContent {
 }
 
 /** A declared type such as `image/*` or `image/png, image/gif` is a choice, and cannot be sent as it is. */
-export const isOneMediaType = (declared: string | undefined): declared is string =>
+const isOneMediaType = (declared: string | undefined): declared is string =>
   declared !== undefined && !/[*,]/.test(declared);
 
 export const badArgument = (argument: string, problem: string, fix: string): GrammarError =>

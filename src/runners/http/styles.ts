@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, stringifyJson, textOf } from "../../kernel/json.js";
 import { bodyKindOf, type Placement } from "../../kernel/syntax/placement.js";
 
-export type Pair = [name: string, value: string];
+type Pair = [name: string, value: string];
 type Encode = (text: string) => string;
 
 export const percentEncode: Encode = (text) => encodeURIComponent(text.toWellFormed());

@@ -47,13 +47,13 @@ export function toolCall(
                 progress({ progress: reached, total, message: message && String(secrets.redact(message)) }),
             },
           )
-          .then((given) => withFilesBlanked(withStrayFieldsAsText(given), secrets));
+          .then((given) => withFilesRedacted(withStrayFieldsAsText(given), secrets));
     },
   };
 }
 
 /** A tool's result as a row's. One that failed becomes the error for it. */
-export function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {
+function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {
   const result = plainValue(given, maxDepth);
   if (given.isError !== true) return result;
   throw new GrammarError(
@@ -65,22 +65,22 @@ export function resultOfTool(tool: string, given: JsonObject, maxDepth: number):
 }
 
 /** A tool that answers outside `content`, as with the early `toolResult`, would seem to have said nothing. */
-export function withStrayFieldsAsText(given: JsonObject): JsonObject {
+function withStrayFieldsAsText(given: JsonObject): JsonObject {
   const { content, structuredContent, isError: _, _meta, resultType: __, ...stray } = given;
   const hasAnswer = (Array.isArray(content) && content.length > 0) || structuredContent !== undefined;
   if (hasAnswer || Object.keys(stray).length === 0) return given;
   return { ...given, content: [{ type: "text", text: stringifyJson(stray) }] };
 }
 
-/** Redacts the bytes of a result's files. Blanked as text, their base64 would no longer decode. */
-export function withFilesBlanked(given: JsonObject, secrets: Secrets): JsonObject {
-  const blank = (base64: string): Json | undefined =>
+/** Redacts the bytes of a result's files. Redacted as text, their base64 would no longer decode. */
+function withFilesRedacted(given: JsonObject, secrets: Secrets): JsonObject {
+  const redact = (base64: string): Json | undefined =>
     (secrets.redact({ mime_type: "application/octet-stream", base64 }) as JsonObject).base64;
   const content = ((given.content ?? []) as JsonObject[]).map((block) => {
     const { data, resource } = block;
-    if (typeof data === "string") return { ...block, data: blank(data) };
+    if (typeof data === "string") return { ...block, data: redact(data) };
     if (isJsonObject(resource) && typeof resource.blob === "string")
-      return { ...block, resource: { ...resource, blob: blank(resource.blob) } };
+      return { ...block, resource: { ...resource, blob: redact(resource.blob) } };
     return block;
   });
   return { ...given, content };

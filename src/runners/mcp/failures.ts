@@ -17,7 +17,7 @@ export class WrongDialect extends Error {
   }
 }
 
-export const wentAway = (name: string, how: string, ran: boolean): GrammarError =>
+export const upstreamFailed = (name: string, how: string, ran: boolean): GrammarError =>
   new GrammarError(
     "upstream_error",
     `The MCP server ${name} ${how}.`,

@@ -55,7 +55,7 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
     const text = await wholeText(response, parts.limit);
     if (status >= 400 && (method === "POST" || (isSse && method === "GET"))) {
       const inSession = isSse ? method === "POST" : "mcp-session-id" in headers;
-      if (inSession && (await isForgotten(parts, request(), status, text)))
+      if (inSession && (await isSessionLost(parts, request(), status, text)))
         throw new SessionLost("", { cause: refusalOf(upstream, status, text) });
       // Since 2026-07-28 a 400 can carry a JSON-RPC error, which the SDK reads.
       if (status !== 400 || !("mcp-method" in headers)) throw refusalOf(upstream, status, text);
@@ -71,7 +71,7 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
  * The specification says 404 for a forgotten session, and many servers say 400. Both also refuse single calls, which
  * must not be sent twice. So a session counts as forgotten only if a ping in it is refused in the same way.
  */
-async function isForgotten(
+async function isSessionLost(
   { openStream, limit }: HttpParts,
   refused: OutboundRequest,
   status: number,

@@ -1,13 +1,13 @@
 import type { GrammarError } from "../../kernel/errors.js";
 import { secondsFromNow, sleep } from "../../util/time.js";
-import { wentAway } from "./failures.js";
+import { upstreamFailed } from "./failures.js";
 import type { Dialect, Session } from "./session.js";
 import type { Upstream, UpstreamHealth } from "./upstream.js";
 
 const FULL_POLL_MS = 25;
 
 /** A session's place in the pool, from before it opens until it has closed. */
-export class Seat {
+export class PoolEntry {
   calls = 0;
   /** Calls in a row that ran out of time. */
   timeouts = 0;
@@ -29,13 +29,13 @@ export class Seat {
 
 /** Holds a bounded number of sessions, and makes room by closing the one that has been idle longest. */
 export class Pool {
-  /** Those that take new calls. */
-  private readonly byKey = new Map<string, Seat>();
-  private readonly all = new Set<Seat>();
+  /** The entries that accept new calls. */
+  private readonly byKey = new Map<string, PoolEntry>();
+  private readonly all = new Set<PoolEntry>();
 
   constructor(private readonly size: number) {}
 
-  get seats(): Seat[] {
+  get entries(): PoolEntry[] {
     return [...this.byKey.values()];
   }
 
@@ -43,64 +43,67 @@ export class Pool {
     return this.byKey.has(key);
   }
 
-  /** Counts the caller in at once, so that the seat cannot be closed under it. It must `leave`. */
-  async take(
+  /** Counts the call at once, so that its session cannot be closed while it waits. The caller must `release` it. */
+  async acquire(
     key: string,
     upstream: Upstream,
     signal: AbortSignal,
-    open: (seat: Seat) => Promise<Session>,
-  ): Promise<Seat> {
+    open: (entry: PoolEntry) => Promise<Session>,
+  ): Promise<PoolEntry> {
     while (!this.byKey.has(key) && this.all.size >= this.size) {
-      const [longestIdle] = this.seats
+      const [longestIdle] = this.entries
         .filter(({ calls }) => calls === 0)
         .sort((a, b) => a.lastUsed - b.lastUsed);
       await (longestIdle ? this.close(longestIdle) : sleep(FULL_POLL_MS));
       signal.throwIfAborted();
     }
-    let seat = this.byKey.get(key);
-    if (!seat) {
-      const fresh = new Seat(key, upstream);
+    let entry = this.byKey.get(key);
+    if (!entry) {
+      const fresh = new PoolEntry(key, upstream);
       this.byKey.set(key, fresh);
       this.all.add(fresh);
       fresh.opening = open(fresh).then((session) => (fresh.session = session));
       fresh.opening.catch(() => this.close(fresh));
-      seat = fresh;
+      entry = fresh;
     }
-    seat.calls++;
-    return seat;
+    entry.calls++;
+    return entry;
   }
 
-  leave(seat: Seat): void {
-    seat.calls--;
-    seat.lastUsed = performance.now();
-    if (this.byKey.get(seat.key) !== seat) this.retire(seat);
+  release(entry: PoolEntry): void {
+    entry.calls--;
+    entry.lastUsed = performance.now();
+    if (this.byKey.get(entry.key) !== entry) this.retire(entry);
   }
 
   /** It takes no more calls, and closes once those in flight have ended. */
-  retire(seat: Seat): void {
-    if (this.byKey.get(seat.key) === seat) this.byKey.delete(seat.key);
-    if (seat.calls === 0) void this.close(seat);
+  retire(entry: PoolEntry): void {
+    if (this.byKey.get(entry.key) === entry) this.byKey.delete(entry.key);
+    if (entry.calls === 0) void this.close(entry);
   }
 
-  close(seat: Seat, reason: GrammarError = wentAway(seat.upstream.name, "was stopped", true)): Promise<void> {
-    if (this.byKey.get(seat.key) === seat) this.byKey.delete(seat.key);
-    seat.start.abort(reason);
-    seat.closing ??= seat.opening
+  close(
+    entry: PoolEntry,
+    reason: GrammarError = upstreamFailed(entry.upstream.name, "was stopped", true),
+  ): Promise<void> {
+    if (this.byKey.get(entry.key) === entry) this.byKey.delete(entry.key);
+    entry.start.abort(reason);
+    entry.closing ??= entry.opening
       .then((session) => session.close(reason))
       .catch(() => {})
-      .finally(() => this.all.delete(seat));
-    return seat.closing;
+      .finally(() => this.all.delete(entry));
+    return entry.closing;
   }
 
   async closeAll(): Promise<void> {
-    await Promise.all([...this.all].map((seat) => this.close(seat)));
+    await Promise.all([...this.all].map((entry) => this.close(entry)));
   }
 }
 
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 30_000;
 
-/** How one upstream has fared. Only a process backs off: asking an address again costs little. */
+/** One upstream's recent failures. Only a process backs off, since asking an address again costs little. */
 export class Health {
   dialect?: Dialect;
   revision: string | null = null;

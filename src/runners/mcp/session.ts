@@ -14,8 +14,8 @@ import {
   didNotStart,
   refusedRequest,
   SessionLost,
+  upstreamFailed,
   WrongDialect,
-  wentAway,
 } from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
 import { MALFORMED_ANSWER } from "./messages.js";
@@ -78,7 +78,7 @@ const SHOWN_OUTPUT_CHARS = 2000;
 /** `old` opens with `initialize`, `new` with `server/discover`, and `sse` is `old` over the older HTTP transport. */
 export type Dialect = "old" | "new" | "sse";
 
-export interface SessionParts {
+interface SessionParts {
   host: Host;
   limits: Limits;
   version: string;
@@ -120,7 +120,7 @@ export class Session {
     return this.client.getNegotiatedProtocolVersion() ?? null;
   }
 
-  /** Blanked before it is cut, so that no half of a secret is left. */
+  /** Redacted before it is cut, so that no half of a secret is left. */
   get errorOutput(): string | null {
     return (
       String(this.secrets.redact(this.child?.errorOutput() ?? ""))
@@ -215,12 +215,12 @@ export class Session {
     if (error instanceof SdkHttpError)
       return refusalOf(upstream, error.status, String(error.data.text ?? error.message));
     if (!(error instanceof ProtocolError))
-      return wentAway(upstream.name, `gave an answer that cannot be used: ${messageOf(error)}`, true);
+      return upstreamFailed(upstream.name, `gave an answer that cannot be used: ${messageOf(error)}`, true);
     if (error.code === STREAM_ENDED)
-      return wentAway(upstream.name, "dropped the connection before it answered", true);
+      return upstreamFailed(upstream.name, "dropped the connection before it answered", true);
     const { code, message, data } = error;
     if (code === MALFORMED_ANSWER)
-      return wentAway(upstream.name, "gave an answer that is not JSON-RPC", true).withDetails({
+      return upstreamFailed(upstream.name, "gave an answer that is not JSON-RPC", true).withDetails({
         body: data as Json,
       });
     return refusedRequest(upstream.name, message, { body: { code, message, data: data as Json } });
@@ -229,7 +229,7 @@ export class Session {
 
 const MOST_PAGES = 10_000;
 /** Loose, so that one malformed tool does not hide the others. */
-export const TOOLS_PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+const TOOLS_PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
 type Page = z.output<typeof TOOLS_PAGE>;
 
@@ -237,7 +237,7 @@ type Page = z.output<typeof TOOLS_PAGE>;
  * Every page of `tools/list`, with each tool as the upstream gave it. Cursors are opaque, so an empty or repeated
  * one is followed too. Some servers mean the end by those, which shows when the page brings nothing new.
  */
-export async function allTools(
+async function allTools(
   { upstream_bytes }: Limits,
   askPage: (params: { cursor?: string }) => Promise<Page>,
 ): Promise<JsonObject[]> {
@@ -251,7 +251,7 @@ export async function allTools(
       if (cursor === "" && isInvalidCursor(error)) return { tools: [] };
       throw error;
     });
-    // What is no object is reported as a tool with no name.
+    // An item that is not an object is reported as a tool with no name.
     const listed = page.tools.map((tool): JsonObject => (isJsonObject(tool) ? tool : {}));
     if (doubtful.has(cursor) && listed.every(({ name }) => names.has(name))) return tools;
     size += sizeOf(page.tools as Json, new WeakMap());
@@ -267,7 +267,7 @@ export async function allTools(
   }
 }
 
-/** It refused the request itself, where any other failure may hide more tools. */
+/** Only a refusal of the cursor means the end of the list. Any other failure may hide more tools. */
 const isInvalidCursor = (error: unknown): boolean =>
   error instanceof GrammarError &&
   (error.details.status === 400 || (isJsonObject(error.details.body) && error.details.body.code === -32_602));

@@ -14,7 +14,7 @@ import type { UpstreamProcess } from "../../kernel/host/host.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { sleep } from "../../util/time.js";
-import { wentAway } from "./failures.js";
+import { upstreamFailed } from "./failures.js";
 import { type HttpParts, upstreamFetch } from "./http-fetch.js";
 import { marked, unmarked, withReadableResult, withValidEnvelope } from "./messages.js";
 
@@ -31,7 +31,7 @@ export class StdioTransport implements Transport {
   ) {}
 
   async start(): Promise<void> {
-    void this.child.exited.then((how) => this.onBroken(wentAway(this.name, how, true)));
+    void this.child.exited.then((how) => this.onBroken(upstreamFailed(this.name, how, true)));
     this.read().catch((error: unknown) => {
       if (error instanceof GrammarError) this.onBroken(error);
     });
@@ -60,7 +60,7 @@ export class StdioTransport implements Transport {
 
 /** The JSON-RPC code under which a request is failed here when its stream ends with no answer. */
 export const STREAM_ENDED = -32_990;
-const FAREWELL_MS = 1000;
+const TERMINATE_MS = 1000;
 
 /** The SDK's Streamable HTTP or SSE transport, made to fail a call whose connection drops instead of leaving it waiting. */
 export class HttpTransport implements Transport {
@@ -89,7 +89,7 @@ export class HttpTransport implements Transport {
     this.inner.onclose = () => this.onclose?.();
     // It would reconnect by itself, to a session that was never initialised.
     this.inner.onerror = (error) => {
-      if (error instanceof SseError) onBroken(wentAway(upstream.name, "closed its event stream", true));
+      if (error instanceof SseError) onBroken(upstreamFailed(upstream.name, "closed its event stream", true));
     };
   }
 
@@ -147,7 +147,7 @@ export class HttpTransport implements Transport {
 
   async close(): Promise<void> {
     if (this.inner instanceof StreamableHTTPClientTransport)
-      await Promise.race([this.inner.terminateSession().catch(() => {}), sleep(FAREWELL_MS)]);
+      await Promise.race([this.inner.terminateSession().catch(() => {}), sleep(TERMINATE_MS)]);
     await this.inner.close();
   }
 }

@@ -8,14 +8,14 @@ import type { Keyring } from "../../kernel/vault/keyring.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep } from "../../util/time.js";
 import { untilAborted } from "../../util/until-aborted.js";
-import { backingOff, requestErrorIn, SessionLost, wentAway } from "./failures.js";
-import { Health, Pool, type Seat } from "./pool.js";
+import { backingOff, requestErrorIn, SessionLost, upstreamFailed } from "./failures.js";
+import { Health, Pool, type PoolEntry } from "./pool.js";
 import type { Session, ToolCall } from "./session.js";
 import type { UpstreamHealth, UpstreamTarget } from "./upstream.js";
 import { Upstream, upstreamId } from "./upstream.js";
 
 /** A call waits out a back-off this short, and is refused during a longer one. */
-const PATIENCE_MS = 2000;
+const LONGEST_WAIT_MS = 2000;
 /** After so many in a row, a session is taken to be stuck. */
 const MOST_TIMEOUTS = 3;
 /** An import lists an upstream's tools before any row names it. */
@@ -33,7 +33,7 @@ interface UpstreamParts {
 /** The owner's `sync` tries an upstream afresh. One in the `background` neither cuts a back-off short nor ends it. */
 type Purpose = "call" | "sync" | "background";
 
-export interface Visit {
+interface UpstreamRequest {
   upstream: Upstream;
   caller: Caller;
   secrets: Secrets;
@@ -51,8 +51,8 @@ export class Upstreams {
     this.pool = new Pool(parts.limits.upstream_sessions);
   }
 
-  callTool(visit: Visit, call: ToolCall): Promise<JsonObject> {
-    return this.use(visit, "call", (session) => session.callTool(call, visit.signal));
+  callTool(request: UpstreamRequest, call: ToolCall): Promise<JsonObject> {
+    return this.use(request, "call", (session) => session.callTool(call, request.signal));
   }
 
   async listTools(
@@ -79,13 +79,13 @@ export class Upstreams {
   }
 
   get sessionCount(): number {
-    return this.pool.seats.length;
+    return this.pool.entries.length;
   }
 
   health(target: UpstreamTarget): UpstreamHealth {
     const id = upstreamId(target);
     return (this.healths.get(id) ?? new Health(false)).report(
-      this.pool.seats.filter(({ upstream }) => upstream.id === id),
+      this.pool.entries.filter(({ upstream }) => upstream.id === id),
     );
   }
 
@@ -96,13 +96,13 @@ export class Upstreams {
 
   /** Ends the sessions that have been idle too long, and those of upstreams that no row names any more. */
   async tidy(): Promise<void> {
-    if (this.pool.seats.length === 0) return;
+    if (this.pool.entries.length === 0) return;
     const named = await this.parts.named();
-    for (const seat of this.pool.seats) {
-      const { id, server } = seat.upstream;
+    for (const entry of this.pool.entries) {
+      const { id, server } = entry.upstream;
       const idleMs = (server.idleSeconds ?? this.parts.limits.upstream_idle_seconds) * 1000;
       const allowedMs = named.has(id) ? idleMs : Math.min(idleMs, UNNAMED_GRACE_MS);
-      if (seat.calls === 0 && performance.now() - seat.lastUsed > allowedMs) this.pool.retire(seat);
+      if (entry.calls === 0 && performance.now() - entry.lastUsed > allowedMs) this.pool.retire(entry);
     }
   }
 
@@ -112,61 +112,66 @@ export class Upstreams {
   }
 
   private async use<T>(
-    visit: Visit,
+    request: UpstreamRequest,
     purpose: Purpose,
     work: (session: Session) => Promise<T>,
     isRetry = false,
   ): Promise<T> {
-    const { upstream, caller, secrets, signal } = visit;
+    const { upstream, caller, secrets, signal } = request;
     const key = upstream.sessionKey(caller.actor, secrets);
     const health = this.healthOf(upstream);
     const waitMs = purpose !== "sync" && !this.pool.has(key) ? health.waitMs(key) : 0;
-    if (waitMs > PATIENCE_MS) throw backingOff(upstream.name, health.lastError ?? "", waitMs);
+    if (waitMs > LONGEST_WAIT_MS) throw backingOff(upstream.name, health.lastError ?? "", waitMs);
     if (waitMs > 0) await untilAborted(sleep(waitMs), signal);
-    const seat = await this.pool.take(key, upstream, signal, (fresh) =>
-      this.open(fresh, visit, purpose === "call"),
+    const entry = await this.pool.acquire(key, upstream, signal, (fresh) =>
+      this.open(fresh, request, purpose === "call"),
     );
     try {
-      const session = seat.session ?? (await untilAborted(seat.opening, signal));
+      const session = entry.session ?? (await untilAborted(entry.opening, signal));
       session.secrets = secrets;
       const result = await work(session);
       // A server whose calls all crash or hang can still list its tools.
       if (purpose !== "background") {
-        seat.timeouts = 0;
+        entry.timeouts = 0;
         health.succeeded(key);
       }
       return result;
     } catch (error) {
       const isStuck =
-        error instanceof GrammarError && error.code === "timeout" && ++seat.timeouts >= MOST_TIMEOUTS;
-      if (error instanceof SessionLost || isStuck) this.pool.retire(seat);
+        error instanceof GrammarError && error.code === "timeout" && ++entry.timeouts >= MOST_TIMEOUTS;
+      if (error instanceof SessionLost || isStuck) this.pool.retire(entry);
       if (!(error instanceof SessionLost) || isRetry)
-        throw this.noted(error instanceof SessionLost ? error.cause : error, seat, visit);
+        throw this.recordFailure(error instanceof SessionLost ? error.cause : error, entry, request);
     } finally {
-      this.pool.leave(seat);
+      this.pool.release(entry);
     }
-    return this.use(visit, purpose, work, true);
+    return this.use(request, purpose, work, true);
   }
 
-  private async open(seat: Seat, { upstream, caller, secrets }: Visit, isCall: boolean): Promise<Session> {
+  private async open(
+    entry: PoolEntry,
+    { upstream, caller, secrets }: UpstreamRequest,
+    isCall: boolean,
+  ): Promise<Session> {
     const { connect } = await import("./session.js");
-    if (this.isClosed) throw wentAway(upstream.name, "was not started, since this server is stopping", false);
+    if (this.isClosed)
+      throw upstreamFailed(upstream.name, "was not started, since this server is stopping", false);
     const health = this.healthOf(upstream);
     const onToolsChanged = (): void => {
       if (!this.isClosed) for (const listener of this.listeners) listener(upstream.target);
     };
     const onEnded = (reason?: GrammarError): void => {
       if (reason) {
-        health.failed(seat.key, reason, seat.session?.errorOutput ?? null);
-        void this.pool.close(seat, reason);
-      } else this.pool.retire(seat);
+        health.failed(entry.key, reason, entry.session?.errorOutput ?? null);
+        void this.pool.close(entry, reason);
+      } else this.pool.retire(entry);
     };
     try {
       const session = await connect(
         { ...this.parts, upstream, actor: caller.actor, onToolsChanged, onEnded },
         secrets,
         health,
-        seat.start,
+        entry.start,
       );
       if (isCall) onToolsChanged();
       return session;
@@ -175,26 +180,30 @@ export class Upstreams {
       const failure =
         redacted instanceof GrammarError
           ? redacted
-          : wentAway(upstream.name, `failed: ${messageOf(redacted)}`, false);
-      if (!seat.closing)
-        health.failed(seat.key, failure, (failure.details.last_output as string | undefined) ?? null);
+          : upstreamFailed(upstream.name, `failed: ${messageOf(redacted)}`, false);
+      if (!entry.closing)
+        health.failed(entry.key, failure, (failure.details.last_output as string | undefined) ?? null);
       throw failure;
     }
   }
 
   /** Notes a failure of an open session. Error output can tell of other callers' work, so only the owner gets it. */
-  private noted(error: unknown, seat: Seat, { upstream, caller, secrets }: Visit): unknown {
+  private recordFailure(
+    error: unknown,
+    entry: PoolEntry,
+    { upstream, caller, secrets }: UpstreamRequest,
+  ): unknown {
     if (!(error instanceof GrammarError)) return error;
-    const output = seat.session?.errorOutput ?? (error.details.last_output as string | undefined);
-    // A tool's own refusal, or a caller's change of mind, says nothing of the upstream's health.
+    const output = entry.session?.errorOutput ?? (error.details.last_output as string | undefined);
+    // A tool's own refusal, or a cancellation, says nothing of the upstream's health.
     const { details } = error;
     const isUpstreams =
       error.code === "timeout" ||
       (error.code === "upstream_error" && (details.status || !details.body) && !requestErrorIn(details));
-    if (isUpstreams && !seat.closing)
-      this.healthOf(upstream).failed(seat.key, secrets.redactError(error) as GrammarError, output ?? null);
+    if (isUpstreams && !entry.closing)
+      this.healthOf(upstream).failed(entry.key, secrets.redactError(error) as GrammarError, output ?? null);
     return error.withDetails({
-      last_output: caller.kind === "owner" && (seat.closing || !seat.isOpen) ? output : undefined,
+      last_output: caller.kind === "owner" && (entry.closing || !entry.isOpen) ? output : undefined,
     });
   }
 

@@ -5,7 +5,7 @@ const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 30_000;
 const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
 
-export interface NoticeSource {
+interface NoticeSource {
   url: string;
   request: { method: string; headers: Record<string, string>; body?: string };
   send(request: Request): Promise<Response>;

@@ -96,7 +96,7 @@ const keepDraft =
   };
 
 /** Opens the user's editor on a file and waits. A shell runs it, since the setting may carry options. */
-export async function runEditor(file: string): Promise<void> {
+async function runEditor(file: string): Promise<void> {
   const onWindows = process.platform === "win32";
   const editor =
     process.env.VISUAL || process.env.EDITOR || (onWindows ? "notepad" : process.stdin.isTTY && "vi");

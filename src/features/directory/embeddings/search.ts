@@ -4,7 +4,7 @@ import type { Embed, EmbeddingSettings } from "../../../kernel/host/embeddings.j
 import type { Host } from "../../../kernel/host/host.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { worthOfProvider } from "../../../kernel/search/ranking.js";
+import { weightOfProvider } from "../../../kernel/search/ranking.js";
 import type { Vault } from "../../../kernel/vault/vault.js";
 import { nextTurn } from "../../../util/pace.js";
 import { Indexer } from "./indexer.js";
@@ -125,11 +125,11 @@ const NOISE_MARGIN = 0.2;
 /** The scan yields to the event loop after this many multiplications. */
 const PRODUCTS_IN_TURN = 2_000_000;
 
-export type Scored = { summary: Summary; score: number };
+type Scored = { summary: Summary; score: number };
 type Similarity = { summary: Summary; cosine: number; noise: number };
 
 /** The cosine with the query of each accepted row that has a vector. */
-export async function similarities(
+async function similarities(
   index: VectorIndex,
   query: Vector,
   rows: Summary[],
@@ -148,7 +148,7 @@ export async function similarities(
 }
 
 /** A weighted sum of word scores and cosines, scaled so that the best is 1 and an unrelated row 0. `words` come best first. */
-export function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
+function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
   const topWords = words[0]?.score || 1;
   // A row that has no vector yet keeps its word score whole.
   const blended = new Map(
@@ -166,7 +166,7 @@ export function blend(words: Scored[], near: Similarity[], limit: number): Summa
   const best: Scored[] = [];
   for (const { summary, cosine, noise } of near) {
     const share = Math.max(0, cosine - unrelated) / (highest - unrelated || 1);
-    const score = VECTOR_WEIGHT * share * worthOfProvider(summary.provider);
+    const score = VECTOR_WEIGHT * share * weightOfProvider(summary.provider);
     const byWords = blended.get(summary.key);
     if (byWords) byWords.score = score + (1 - VECTOR_WEIGHT) * byWords.score;
     else if (cosine > noise + margin * (1 - noise)) keepBest(best, { summary, score }, limit);

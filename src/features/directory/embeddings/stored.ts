@@ -6,7 +6,7 @@ import type { Vector } from "./vectors.js";
 const PAGE = 500;
 const UNUSED_MODEL_SECONDS = 30 * 24 * 60 * 60;
 
-export type StoredVector = { row_hash: string; text_hash: string; vector: Vector };
+type StoredVector = { row_hash: string; text_hash: string; vector: Vector };
 
 /** One model's vectors in the database, where every node finds them. */
 export class StoredVectors {

@@ -28,7 +28,7 @@ export function vectorsOf(answer: unknown[], count: number, dimensions?: number)
 }
 
 /** The product of `vector` and the stretch of `others` that begins at `start`. */
-export function dot(vector: Vector, others: Int8Array, start = 0): number {
+function dot(vector: Vector, others: Int8Array, start = 0): number {
   let sum = 0;
   for (let at = 0; at < vector.length; at++)
     sum = (sum + (vector[at] as number) * (others[start + at] as number)) | 0;

@@ -94,7 +94,7 @@ async function testsOf(context: PageContext, key: string): Promise<Content> {
 
 const VERSIONS_SHOWN = 5;
 
-export async function versionsOf(context: PageContext, key: string): Promise<Content> {
+async function versionsOf(context: PageContext, key: string): Promise<Content> {
   const path = `row:${key}`;
   const { versions } = await context.read("OBJECT_HISTORY", {
     path,

@@ -79,10 +79,10 @@ const LABELS: Record<Facet, string> = {
 const FACETS = Object.keys(LABELS) as Facet[];
 
 /** The facets that the address sets. */
-export const chosenIn = (context: PageContext): Record<string, string> =>
+const chosenIn = (context: PageContext): Record<string, string> =>
   Object.fromEntries(FACETS.map((facet) => [facet, context.query(facet)]).filter(([, value]) => value));
 
-export const facetList = (context: PageContext, { facets, total }: Browsed): Html =>
+const facetList = (context: PageContext, { facets, total }: Browsed): Html =>
   html`<nav class="facets" aria-label="Filters">${FACETS.map((facet) => group(context, facet, facets[facet], total))}</nav>`;
 
 function group(context: PageContext, facet: Facet, counts: FacetCount[], total: number): Content {
@@ -106,13 +106,13 @@ function group(context: PageContext, facet: Facet, counts: FacetCount[], total: 
   );
 }
 
-export const selectAll = html`<input type="checkbox" data-all="row" aria-label="Tick every row on this page">`;
+const selectAll = html`<input type="checkbox" data-all="row" aria-label="Tick every row on this page">`;
 
 /** It carries the hash that was shown, so that a change made since is never overwritten. */
-export const rowCheckbox = ({ key, hash }: { key: string; hash: string }): Html =>
+const rowCheckbox = ({ key, hash }: { key: string; hash: string }): Html =>
   html`<input type="checkbox" form="bulk" name="row" value="${key} ${hash}" aria-label="Tick ${key}">`;
 
-export const bulkForm = actionForm({
+const bulkForm = actionForm({
   id: "bulk",
   action: "rows-change",
   buttons: [

@@ -83,7 +83,7 @@ function withoutImages(value: Json, images: Html[]): Json {
 type Argument = { name: string; property: JsonObject; types: string[]; choices?: Json[]; required: boolean };
 
 /** An argument may have any name, including those of the form's own fields. */
-export const fieldNameOf = (argument: string): string => `arg:${encodeURIComponent(argument.toWellFormed())}`;
+const fieldNameOf = (argument: string): string => `arg:${encodeURIComponent(argument.toWellFormed())}`;
 
 function argumentsOf(schema: InputSchema): Argument[] {
   return schema["x-arg-order"].map((name) => {
@@ -126,7 +126,7 @@ export function exampleArguments({ content, input_schema }: FullView): JsonObjec
 }
 
 /** What the form holds, without the fields that were left blank. */
-export function typedArguments(schema: InputSchema, fields: Fields): JsonObject {
+function typedArguments(schema: InputSchema, fields: Fields): JsonObject {
   return Object.fromEntries(
     argumentsOf(schema).flatMap((argument) => {
       const text = fields.text(fieldNameOf(argument.name));
@@ -136,7 +136,7 @@ export function typedArguments(schema: InputSchema, fields: Fields): JsonObject 
   );
 }
 
-export function argumentFields(row: FullView): Content {
+function argumentFields(row: FullView): Content {
   const all = argumentsOf(row.input_schema);
   if (all.length === 0) return html`<p class="quiet">It takes no arguments.</p>`;
   const example = new Map(Object.entries(exampleArguments(row)));

@@ -55,11 +55,7 @@ export type Misses = { searches: number; total: number; misses: Miss[] };
 type Period = { days: number; wait: number; limit: number };
 
 /** Reads the latest searches from their receipts, so that searching itself does no bookkeeping. Most frequent first. */
-export async function findMisses(
-  db: Database,
-  { days, wait, limit }: Period,
-  signal: AbortSignal,
-): Promise<Misses> {
+async function findMisses(db: Database, { days, wait, limit }: Period, signal: AbortSignal): Promise<Misses> {
   const [since, settled] = [secondsFromNow(-days * 24 * 60 * 60), secondsFromNow(-wait)];
   const latest = await db
     .selectFrom("receipts")

@@ -3,7 +3,7 @@ import { type FlowNode, type Operand, PREV, type Sequence, type Step } from "./t
 /** A step's arguments, and which of its values its row holds to be secret. */
 export type StepSecrets = { operands: { operand: Operand; isSecret: boolean }[]; isResultSecret: boolean };
 
-export type FlowSecrets = { args: number[]; steps: Set<Step>; isResultSecret: boolean };
+type FlowSecrets = { args: number[]; steps: Set<Step>; isResultSecret: boolean };
 
 const SECRET = "secret";
 
