@@ -1,5 +1,14 @@
 // What the compiler leaves undone.
-import { chmodSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -22,10 +31,25 @@ writeFileSync("dist/client/declarations.json", JSON.stringify(Object.fromEntries
 
 chmodSync("dist/cli/main.js", 0o755);
 writeFileSync("dist/cli/outline.json", JSON.stringify(outlineOf(await loadProgram())));
-cpSync("src/doors/web/browser", "dist/browser", {
-  recursive: true,
-  filter: (path) => !/\.(ts|json)$/.test(path),
-});
+
+// The pages get one style sheet and one script: the web kit's own, and then each feature's.
+const filesIn = (folder) =>
+  existsSync(folder)
+    ? readdirSync(folder)
+        .sort()
+        .map((name) => `${folder}/${name}`)
+    : [];
+const pageFolders = filesIn("src/features").map((feature) => `${feature}/pages`);
+const sheets = ["src/doors/web/styles", ...pageFolders]
+  .flatMap(filesIn)
+  .filter((path) => path.endsWith(".css"));
+writeFileSync("dist/browser/style.css", sheets.map((path) => readFileSync(path, "utf8")).join("\n"));
+const scripts = ["src/doors/web", ...pageFolders].filter((folder) => existsSync(`${folder}/browser/main.ts`));
+writeFileSync(
+  "dist/browser/main.js",
+  scripts.map((folder) => `import ".${folder.slice("src".length)}/browser/main.js";\n`).join(""),
+);
+cpSync("src/doors/web/browser/icon.svg", "dist/browser/icon.svg");
 
 // Only the library's two public files get declarations. Required, since importing the compiler is much slower.
 const { transpileDeclaration } = createRequire(import.meta.url)("typescript");

@@ -110,13 +110,11 @@ describe("an editor", () => {
   it("invites a critic, pastes its answer, and works through the inbox", async () => {
     const server = await startWithArticles();
     const page = await open(server, "/inbox", { owner: true });
-    const form = (action) => page.locator(`form[data-action="${action}"]`).first();
+    const form = (id) => page.locator(`form#${id}`);
     await form("invite").getByLabel("Article").selectOption("The guide");
     await send(form("invite"));
-    const critic = await open(
-      server,
-      (await page.getByLabel("The link").inputValue()).slice(server.url.length),
-    );
+    const link = await page.locator(".copyable pre").textContent();
+    const critic = await open(server, link.slice(server.url.length));
     expect(await seriousFindings(critic)).toEqual([]);
     const tags = await critic.locator("pre", { hasText: "[BLOCK_" }).allTextContents();
     await critic.locator("li", { hasText: "Needs an edit" }).last().getByRole("link").click();
@@ -127,14 +125,19 @@ describe("an editor", () => {
       .getByLabel("The answer")
       .fill(`Here you are.\n${tags.join("\n")}\n[ECHO]x[/ECHO]`);
     await send(form("paste"));
-    expect(await page.locator(".notice").innerText()).toMatch(/Recorded: [1-9].*ECHO/s);
+    expect(await form("paste").locator(".outcome").innerText()).toMatch(/Recorded [1-9].*ECHO/s);
 
-    const entry = page.locator("li", { has: button(page, "Resolve") }).first();
-    await (await openForm(entry, "Reply")).getByLabel("Your reply").fill("Thank you.");
-    await send(entry.locator('form[data-action="reply"]'));
-    await send(form("resolve"));
-    await send(await openForm(page.locator("li", { has: button(page, "Reject") }).first(), "Reject"));
-    await send(form("hide"));
+    const entries = page.locator(".entries > li");
+    const entry = entries.filter({ has: button(page, "Resolve") }).first();
+    await entry.locator("summary").click();
+    await entry.getByLabel("Your reply").fill("Thank you.");
+    await button(entry, "Post reply").click();
+    await page.locator(".reply").waitFor();
+    for (const presses of [["Resolve"], ["Reject", "Reject it for good?"], ["Hide"]]) {
+      const before = await entries.count();
+      for (const name of presses) await button(page, name).first().click();
+      await expect.poll(() => entries.count()).toBe(before - 1);
+    }
     for (const state of ["rejected", "hidden", "resolved"]) {
       await page.goto(`${server.url}/inbox?state=${state}`);
       expect(await page.locator(".entries > li").count(), state).toBe(1);

@@ -39,7 +39,8 @@ describe("a visitor", () => {
     const owner = await open(server, "/inbox", { owner: true });
     expect(await owner.locator("del, ins").allTextContents()).toEqual(["Check", "Restore"]);
     expect(await seriousFindings(owner)).toEqual([]);
-    await send(owner.locator('form[data-action="accept"]'));
+    await button(owner, "Accept").click();
+    await owner.getByText("Accepted. The article has changed.").waitFor();
     expect(await server.keyless.get(receipt)).toMatchObject({ state: "accepted", actor: "Ada" });
 
     await visitor.goto(`${server.url}/a/handbook`);

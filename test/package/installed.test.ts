@@ -77,7 +77,7 @@ describe.each([
     const headers = { "x-terminal-key": (await grammar("key")).trim() };
     const page = await (await fetch(`${installed.url}/console`, { headers })).text();
     const assets = page.match(/\/assets\/[\w/.-]+/g);
-    expect(assets).toContain("/assets/console/main.js");
+    expect(assets).toContain("/assets/main.js");
     for (const asset of assets) expect((await fetch(installed.url + asset)).status, asset).toBe(200);
   });
 

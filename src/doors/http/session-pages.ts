@@ -1,30 +1,19 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { HTML_HEADERS } from "../web/layout.js";
+import { rootOf, serveDocument } from "../web/layout.js";
 import { lacksOnlyProof } from "./credentials.js";
 
 /** In a query, it asks for a page as a visitor sees it, whatever the cookie. */
 const AS_VISITOR = "visitor";
 
-const rootOf = (baseUrl: string): string => new URL(baseUrl).pathname.replace(/\/$/, "");
-
 /** The answer to a sign-in link, which hands the session's proof to this origin's storage. */
-export async function signedInPage(baseUrl: string, proof: string): Promise<Response> {
-  const root = rootOf(baseUrl);
-  const text = await html`<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<title>Signing in · grammar</title>
-<link rel="icon" href="${root}/assets/icon.svg">
-<script type="module" src="${root}/assets/signed-in.js"></script>
-</head>
-<body data-root="${root}" data-proof="${proof}">
-<noscript><p>Signing in needs script. Allow it, and run <code>grammar open</code> again.</p></noscript>
-</body>
-</html>`;
-  return new Response(text.toString(), { headers: HTML_HEADERS });
-}
+export const signedInPage = (baseUrl: string, proof: string): Promise<Response> =>
+  serveDocument({
+    root: rootOf(baseUrl),
+    look: "reader",
+    title: "Signing in · grammar",
+    body: html`<main data-proof="${proof}"><noscript><p>Signing in needs script. Allow it, and run <code>grammar open</code> again.</p></noscript></main>`,
+  });
 
 /**
  * Where a browser with a session would get a visitor's page, gives it an empty one instead, whose script asks again
@@ -42,7 +31,7 @@ export async function withSessionLoader(
   const text = await html`<!doctype html>
 <meta charset="utf-8">
 <noscript><meta http-equiv="refresh" content="0; url=?${query.toString()}"></noscript>
-<script src="${rootOf(baseUrl)}/assets/load-page.js"></script>`;
+<script src="${rootOf(baseUrl)}/assets/doors/web/browser/load-page.js"></script>`;
   // The page that is loaded stays under this policy, and its private images are shown as data.
   const headers = new Headers(page.headers);
   const policy = headers.get("content-security-policy") ?? "";

@@ -4,14 +4,11 @@ import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted, statusOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import type { Entrance } from "../http/entrance.js";
+import type { Entrance, RouteTraits, Visit } from "../http/entrance.js";
 import { respond } from "../http/io.js";
-import { serveAsset } from "./assets.js";
-import { serveScreen } from "./frame.js";
-import { servePage } from "./layout.js";
+import { SIGN_IN, sectionsOf, servePublicPage, serveScreen } from "./frame.js";
 import { fieldsOf, pageContextOf } from "./page-context.js";
-import type { PageContext, Pages, Screen } from "./screen.js";
-import { SIGN_IN } from "./sign-in.js";
+import type { Action, PageContext, Pages, PublicPage, Screen } from "./screen.js";
 
 export interface WebDoorParts {
   dispatcher: Dispatcher;
@@ -21,86 +18,94 @@ export interface WebDoorParts {
   pages: ((host: Host) => Promise<Pages>)[];
 }
 
+const ASSET_TYPES: Record<string, string> = { js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
+
 /** Every page reads rows and every action calls them, so a browser can do nothing that the API cannot. */
-export async function createWebDoor(
-  enter: Entrance,
-  { dispatcher, directory, host, pages }: WebDoorParts,
-): Promise<Hono> {
-  const features = await Promise.all(pages.map((load) => load(host)));
-  const sections = features
-    .flatMap(({ section, menuOrder }) => (menuOrder === undefined ? [] : { section, menuOrder }))
-    .sort((first, second) => first.menuOrder - second.menuOrder)
-    .map(({ section }) => section);
+export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promise<Hono> {
+  const { dispatcher, directory, host } = parts;
+  const features = await Promise.all(parts.pages.map((load) => load(host)));
   const door = new Hono({ strict: false });
+  const withContext = (
+    serve: (context: PageContext, visit: Visit) => Promise<Response>,
+    traits: RouteTraits = {},
+  ) => enter(traits, (visit) => serve(pageContextOf(dispatcher, directory, visit), visit));
+  const screenHandler = (section: string, build: (context: PageContext) => Promise<Screen>) =>
+    withContext(async (context) => {
+      if (context.kind !== "owner") return serveScreen(context, SIGN_IN);
+      const screen = await build(context).catch(refusalScreen);
+      return serveScreen(context, screen, { features, section: screen.section ?? section });
+    });
+
   door.get(
     "/assets/:name{.+}",
-    enter({}, ({ context }) => serveAsset(host.readAsset, context)),
+    enter({}, ({ context }) => serveAsset(host, context)),
   );
-  for (const [path, route] of features.flatMap((feature) => Object.entries(feature.public ?? {})))
-    door.get(
-      path,
-      enter(route, async (visit) => {
-        const context = pageContextOf(dispatcher, directory, visit);
-        const page = await route.build(context).catch((error: unknown) => {
-          const { title, status, main } = refusalScreen(error);
-          return { title, status, main: html`<h1>${title}</h1>${main}` };
-        });
-        return page instanceof Response ? page : servePage(context, page);
-      }),
-    );
-  const page = (
-    section: string,
-    build: (context: PageContext) => Promise<Screen>,
-  ): ((context: Context) => Promise<Response>) =>
-    enter({}, async (visit) => {
-      const context = pageContextOf(dispatcher, directory, visit);
-      if (context.kind !== "owner") return serveScreen(context, undefined, SIGN_IN);
-      const screen = await build(context).catch(refusalScreen);
-      return serveScreen(context, { sections, current: screen.section ?? section }, screen);
-    });
-  for (const { section, screens } of features)
+  for (const { section, screens, public: routes = {} } of features) {
     for (const [path, build] of Object.entries(screens))
-      door.get(`/console${path}`.replace(/\/$/, ""), page(section, build));
-  door.get(
-    "/console/*",
-    page(sections[0] ?? "", () =>
-      Promise.reject(
-        new GrammarError("not_found", "The console has no such page.", "Choose one from the menu."),
-      ),
-    ),
-  );
-
+      door.get(path === "/" ? "/console" : `/console${path}`, screenHandler(section, build));
+    for (const [path, route] of Object.entries(routes)) {
+      const serve = async (context: PageContext): Promise<Response> => {
+        const page = await route.build(context).catch(refusalPage);
+        return page instanceof Response ? page : servePublicPage(context, page, { features, section });
+      };
+      door.get(path, withContext(serve, route));
+    }
+  }
+  door.get("/console/*", screenHandler(sectionsOf(features)[0] ?? "", noSuchScreen));
   const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
   door.post(
     "/console/actions/:name",
-    enter({}, async (visit) => {
-      const context = pageContextOf(dispatcher, directory, visit);
-      if (context.kind !== "owner")
-        throw new GrammarError(
-          "unauthorized",
-          "You are not signed in.",
-          "Sign in from another tab, and send this again.",
-        );
-      const act = actions.get(context.param("name"));
-      if (!act)
-        throw new GrammarError(
-          "not_found",
-          `The console has no action ${quoted(context.param("name"))}.`,
-          "Reload the page.",
-        );
-      const fields = fieldsOf(await visit.readBody());
-      try {
-        const { show, ...effect } = await act(context, fields);
-        return respond({ ok: true, ...effect, show: show ? String(await html`${show}`) : undefined });
-      } catch (error) {
-        // The row has recorded its own refusal, and the form shows it.
-        if (!(error instanceof GrammarError)) throw error;
-        const { argument, field = argument, line } = error.details;
-        return respond({ ok: true, problem: { message: `${error.message} ${error.fix}`, field, line } });
-      }
-    }),
+    withContext((context, visit) => serveAction(actions, context, visit)),
   );
   return door;
+}
+
+async function serveAction(
+  actions: Map<string, Action>,
+  context: PageContext,
+  visit: Visit,
+): Promise<Response> {
+  if (context.kind !== "owner")
+    throw new GrammarError(
+      "unauthorized",
+      "You are not signed in.",
+      "Sign in from another tab, and send this again.",
+    );
+  const act = actions.get(context.param("name"));
+  if (!act)
+    throw new GrammarError(
+      "not_found",
+      `The console has no action ${quoted(context.param("name"))}.`,
+      "Reload the page.",
+    );
+  const fields = fieldsOf(await visit.readBody());
+  try {
+    const { show, ...effect } = await act(context, fields);
+    return respond({ ok: true, ...effect, show: show ? String(await html`${show}`) : undefined });
+  } catch (error) {
+    // The row has recorded its own refusal, and the form shows it.
+    if (!(error instanceof GrammarError)) throw error;
+    const { argument, field = argument, line } = error.details;
+    return respond({ ok: true, problem: { message: `${error.message} ${error.fix}`, field, line } });
+  }
+}
+
+async function serveAsset(host: Host, context: Context): Promise<Response> {
+  const [name, extension = ""] =
+    /^(?:[a-z-]+\/)*[a-z-]+\.(js|css|svg)$/.exec(context.req.param("name") ?? "") ?? [];
+  const text = name && (await host.readAsset(name));
+  if (!text) return context.notFound();
+  return new Response(text, {
+    headers: {
+      "content-type": `${ASSET_TYPES[extension]}; charset=utf-8`,
+      "cache-control": "no-cache",
+      "x-content-type-options": "nosniff",
+    },
+  });
+}
+
+async function noSuchScreen(): Promise<Screen> {
+  throw new GrammarError("not_found", "The console has no such page.", "Choose one from the menu.");
 }
 
 function refusalScreen(error: unknown): Screen {
@@ -111,4 +116,9 @@ function refusalScreen(error: unknown): Screen {
     status,
     main: html`<p>${error.message} ${error.fix}</p>`,
   };
+}
+
+function refusalPage(error: unknown): PublicPage {
+  const { title, status, main } = refusalScreen(error);
+  return { title, status, main: html`<h1>${title}</h1>${main}` };
 }

@@ -2,14 +2,24 @@ import { html } from "hono/html";
 import type { Content, Html } from "./layout.js";
 import type { PageContext } from "./screen.js";
 
-export interface ActionForm {
+interface Form {
   /** Unique on its page. */
   id: string;
+  /** Each with a space before it. The browser script chooses how to send the form by these. */
+  attributes: Content;
+  fields?: Content;
+  buttons: Content;
+}
+
+/** With the method `dialog`, a browser whose script has not loaded sends nothing, and keeps what was typed. */
+export const form = ({ id, attributes, fields, buttons }: Form): Html =>
+  html`<form id="${id}" method="dialog"${attributes}>
+${fields}<div class="problem" role="alert"></div><div class="row">${buttons}</div><div class="outcome" aria-live="polite"></div></form>`;
+
+export interface ActionForm extends Omit<Form, "attributes"> {
   action: string;
   /** Sent with the fields. */
   fixed?: Record<string, string>;
-  fields?: Content;
-  buttons: Content;
   /** An action whose outcome is shown as the fields change. It must only read. */
   preview?: string;
   /** Set in a line of other controls. */
@@ -18,7 +28,7 @@ export interface ActionForm {
   ifTooLarge?: string;
 }
 
-/** With the method `dialog`, a browser whose script has not loaded sends nothing, and keeps what was typed. */
+/** A console form, which is sent to the action of this name in a feature's `Pages`. */
 export function actionForm({
   id,
   action,
@@ -32,8 +42,12 @@ export function actionForm({
   const hidden = Object.entries(fixed).map(
     ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
   );
-  return html`<form id="${id}" method="dialog" class="${inline ? "inline" : "stack"}" data-action="${action}"${ifTooLarge && html` data-if-too-large="${ifTooLarge}"`}${preview && html` data-preview="${preview}"`}>
-${hidden}${fields}${preview && html`<div class="preview" aria-live="polite"></div>`}<div class="problem" role="alert"></div><div class="row">${buttons}</div><div class="outcome" aria-live="polite"></div></form>`;
+  return form({
+    id,
+    attributes: html` class="${inline ? "inline" : "stack"}" data-action="${action}"${ifTooLarge && html` data-if-too-large="${ifTooLarge}"`}${preview && html` data-preview="${preview}"`}`,
+    fields: [hidden, fields, preview && html`<div class="preview" aria-live="polite"></div>`],
+    buttons,
+  });
 }
 
 /** A form of filters, which are kept in the address and applied as they change. */
@@ -56,24 +70,29 @@ interface FieldOptions {
   hint?: Content;
   placeholder?: string;
   required?: boolean;
+  /** Further attributes of the control, each with a space before it. */
+  attributes?: Content;
 }
 
 const labelled = (label: string, hint: Content, control: Html): Html =>
   html`<label class="field"><span>${label}</span>${control}${hint && html`<small>${hint}</small>`}</label>`;
 
-const attributes = (name: string, { placeholder, required }: FieldOptions): Html =>
-  html`name="${name}" autocomplete="off"${placeholder && html` placeholder="${placeholder}"`}${required && html` required`}`;
+const attributesOf = (name: string, { placeholder, required, attributes }: FieldOptions): Html =>
+  html`name="${name}" autocomplete="off"${placeholder && html` placeholder="${placeholder}"`}${required && html` required`}${attributes}`;
 
 /** A refusal whose `argument` or `field` is this name marks the control. A file is sent as its text. */
 export const input = (
   name: string,
   label: string,
-  options: FieldOptions & { type?: "search" | "password" | "number" | "file" | "datetime-local" } = {},
+  options: FieldOptions & {
+    type?: "search" | "password" | "number" | "file" | "datetime-local";
+    spellcheck?: boolean;
+  } = {},
 ): Html =>
   labelled(
     label,
     options.hint,
-    html`<input type="${options.type ?? "text"}" ${attributes(name, options)} spellcheck="false" value="${options.value}">`,
+    html`<input type="${options.type ?? "text"}" ${attributesOf(name, options)} spellcheck="${String(options.spellcheck ?? false)}" value="${options.value}">`,
   );
 
 export const textArea = (
@@ -84,7 +103,7 @@ export const textArea = (
   labelled(
     label,
     options.hint,
-    html`<textarea ${attributes(name, options)}${options.source && html` class="source" spellcheck="false"`}>\n${options.value}</textarea>`,
+    html`<textarea ${attributesOf(name, options)}${options.source && html` class="source" spellcheck="false"`}>\n${options.value}</textarea>`,
   );
 
 /** Each choice is a value, or a value and its label. */
@@ -98,7 +117,7 @@ export function select(
   return labelled(
     label,
     options.hint,
-    html`<select ${attributes(name, options)}>${pairs.map(
+    html`<select ${attributesOf(name, options)}>${pairs.map(
       ([value, text]) =>
         html`<option value="${value}"${value === options.value && html` selected`}>${text}</option>`,
     )}</select>`,
@@ -107,6 +126,9 @@ export function select(
 
 export const checkbox = (name: string, label: Content, { value = "on", checked = false } = {}): Html =>
   html`<label class="check"><input type="checkbox" name="${name}" value="${value}"${checked && html` checked`}><span>${label}</span></label>`;
+
+export const radio = (name: string, value: string, label: Content): Html =>
+  html`<label class="choice"><input type="radio" name="${name}" value="${value}" required><span>${label}</span></label>`;
 
 /** Fields side by side, where there is room. */
 export const fieldRow = (...fields: Content[]): Html => html`<div class="fields">${fields}</div>`;

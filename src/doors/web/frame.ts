@@ -1,57 +1,87 @@
+// What surrounds a page: the console's menu and heading, or a public page's masthead and footer.
 import { html } from "hono/html";
-import { type Content, HTML_HEADERS } from "./layout.js";
-import type { PageContext, Screen } from "./screen.js";
+import { button, form, input } from "./forms.js";
+import { type Content, serveDocument } from "./layout.js";
+import { card, copyable } from "./parts.js";
+import type { PageContext, Pages, PublicPage, Screen } from "./screen.js";
+import { capitalised } from "./wording.js";
 
-/** Unlike an article, the console shows no image from elsewhere. */
-const HEADERS = {
-  ...HTML_HEADERS,
-  "content-security-policy": HTML_HEADERS["content-security-policy"]
-    .replace("img-src 'self' https:", "img-src 'self' data:; media-src data:")
-    .replace("form-action 'none'", "form-action 'self'"),
-};
+/** Where a page stands among all the features' pages. */
+export interface Placement {
+  features: Pages[];
+  section: string;
+}
 
-type Menu = { sections: string[]; current: string };
+/** The menu's entries, in order. */
+export const sectionsOf = (features: Pages[]): string[] =>
+  features
+    .flatMap(({ section, menuOrder }) => (menuOrder === undefined ? [] : { section, menuOrder }))
+    .sort((first, second) => first.menuOrder - second.menuOrder)
+    .map(({ section }) => section);
 
-const labelOf = (section: string): string => section.replace(/^./, (letter) => letter.toUpperCase());
-
-function navigation(context: PageContext, { sections, current }: Menu): Content {
-  const links = sections.map(
+function menu(context: PageContext, { features, section: current }: Placement): Content {
+  const links = sectionsOf(features).map(
     (section, index) =>
-      html`<a href="${context.link(index === 0 ? "" : section)}"${section === current && html` aria-current="page"`}>${labelOf(section)}</a>`,
+      html`<a href="${context.link(index === 0 ? "" : section)}"${section === current && html` aria-current="page"`}>${capitalised(section)}</a>`,
   );
   return html`<nav aria-label="Console">${links}</nav><button type="button" class="plain" data-sign-out>Sign out</button>`;
 }
 
-/** Without a section, it is for someone who has not signed in. */
-export async function serveScreen(
-  context: PageContext,
-  menu: Menu | undefined,
-  screen: Screen,
-): Promise<Response> {
+/** Without a placement there is no menu, as for someone who has not signed in. */
+export function serveScreen(context: PageContext, screen: Screen, placement?: Placement): Promise<Response> {
   const { root } = context;
   const { title, heading = title, lead, tools, trail = [], main, status } = screen;
-  const sheets = ["common", "console/base", "console/parts", ...(menu ? [`console/${menu.current}`] : [])];
-  const text = await html`<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${title} · grammar</title>
-<link rel="icon" href="${root}/assets/icon.svg">
-${sheets.map((name) => html`<link rel="stylesheet" href="${root}/assets/${name}.css">`)}
-<script type="module" blocking="render" src="${root}/assets/console/main.js"></script>
-</head>
-<body data-root="${root}">
-<a class="skip" href="#main">Skip to the page</a>
-<header class="side"><a class="brand" href="${root}/">grammar</a>${menu && navigation(context, menu)}</header>
+  const body = html`<a class="skip" href="#main">Skip to the page</a>
+<header class="side"><a class="brand" href="${root}/">grammar</a>${placement && menu(context, placement)}</header>
 <main id="main" tabindex="-1">
 ${trail.length > 0 && html`<nav class="trail" aria-label="Breadcrumb">${trail.map(([label, address]) => html`<a href="${address}">${label}</a>`)}</nav>`}
 <div class="top" id="top" data-region><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>
 <noscript><p class="notice">The console needs script, which holds half of your session.</p></noscript>
 ${main}
-</main>
-<div id="announcement" role="status"></div>
-</body>
-</html>`;
-  return new Response(text.toString(), { status, headers: HEADERS });
+</main>`;
+  return serveDocument({
+    root,
+    look: "console",
+    section: placement?.section,
+    title: `${title} · grammar`,
+    body,
+    status,
+  });
 }
+
+export function servePublicPage(
+  context: PageContext,
+  page: PublicPage,
+  { features, section }: Placement,
+): Promise<Response> {
+  const { root } = context;
+  const { title, head, main, footer, status } = page;
+  const isOwner = context.kind === "owner";
+  const body = html`<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a>${features.map(({ masthead }) => masthead?.(context))}${
+    isOwner && html`<a href="${context.link("")}">Console</a>`
+  }</nav>
+<main tabindex="-1">${main}</main>
+<footer class="colophon">${footer}${features.map((feature) => feature.footer?.(context))}${
+    isOwner &&
+    html`<div class="row">You are signed in as the owner. <button type="button" data-sign-out>Sign out</button></div>`
+  }</footer>`;
+  return serveDocument({ root, look: "reader", section, title, head, body, status });
+}
+
+const KEY_FORM = form({
+  id: "sign-in",
+  attributes: html` class="stack" data-sign-in`,
+  fields: input("key", "Owner key", {
+    type: "password",
+    required: true,
+    hint: html`<code>grammar key</code> prints it. The browser keeps a session, and never the key.`,
+  }),
+  buttons: button("Sign in", { look: "primary" }),
+});
+
+export const SIGN_IN: Screen = {
+  title: "Sign in",
+  lead: "The console is the owner’s.",
+  main: html`<div class="narrow">${card("From a terminal", copyable("This opens a signed-in page", "grammar open"))}
+${card("Or with the owner key", KEY_FORM)}</div>`,
+};

@@ -6,21 +6,6 @@ export type Html = ReturnType<typeof html>;
 /** What a template takes. Strings are escaped, and `false` and `undefined` leave nothing. */
 export type Content = Html | string | false | undefined | Content[];
 
-export const HTML_HEADERS = {
-  ...PRIVATE_HEADERS,
-  "content-type": "text/html; charset=utf-8",
-  "content-security-policy": [
-    "default-src 'none'",
-    "script-src 'self'",
-    "style-src 'self'",
-    "connect-src 'self'",
-    "img-src 'self' https:",
-    "form-action 'none'",
-    "base-uri 'none'",
-    "frame-ancestors 'none'",
-  ].join("; "),
-};
-
 /** Who is looking, and the path that a proxy puts before the server's own. */
 export interface Viewer {
   kind: Caller["kind"];
@@ -29,51 +14,59 @@ export interface Viewer {
 
 export const rootOf = (baseUrl: string): string => new URL(baseUrl).pathname.replace(/\/$/, "");
 
-export interface PublicPage {
-  title: string;
-  main: Content;
-  head?: Content;
-  footer?: Content;
-  status?: number;
-}
-
-const STYLE_SHEETS = ["common", "page", "prose", "blocks", "controls"];
-
-const TOKEN_FORM = html`<details class="needs-script"><summary>Use a token</summary>
-<form data-action="token"><label>A token with the scope pfx:BLOCK_ edits directly. Only this tab keeps it.
-<input type="password" autocomplete="off" required></label>
-<div class="problem" role="alert"></div><button class="primary">Use this token</button></form></details>`;
-
-const signOut = (state: string, label: string): Html =>
-  html`<div class="row">${state} <button type="button" data-sign-out>${label}</button></div>`;
-
-const CREDENTIAL_CONTROLS = {
-  anonymous: TOKEN_FORM,
-  token: signOut("You are using a token.", "Forget it"),
-  owner: signOut("You are signed in as the owner.", "Sign out"),
+/** An article may show an image from elsewhere, and the console may not. Only the console's filters are real forms. */
+const POLICIES = {
+  reader: "img-src 'self' https:; form-action 'none'",
+  console: "img-src 'self' data:; media-src data:; form-action 'self'",
 };
 
-export async function servePage({ kind, root }: Viewer, page: PublicPage): Promise<Response> {
-  const { title, head, main, footer, status } = page;
+interface HtmlDocument {
+  root: string;
+  /** Chooses the styles and the content security policy. */
+  look: keyof typeof POLICIES;
+  /** A feature's styles can be limited to its section. */
+  section?: string;
+  title: string;
+  head?: Content;
+  body: Content;
+  withoutScript?: boolean;
+  status?: number;
+  headers?: Record<string, string>;
+}
+
+/** Every page that the server sends is written here. */
+export async function serveDocument(document: HtmlDocument): Promise<Response> {
+  const { root, look, section, title, head, body, withoutScript, status, headers } = document;
+  // The console's script rewrites times, which would otherwise be seen to change.
+  const blocking = look === "console" && html` blocking="render"`;
   const text = await html`<!doctype html>
-<html lang="en">
+<html lang="en" class="${look}" data-section="${section}">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title}</title>
 <link rel="icon" href="${root}/assets/icon.svg">
-${STYLE_SHEETS.map((name) => html`<link rel="stylesheet" href="${root}/assets/${name}.css">`)}
-<script type="module" src="${root}/assets/main.js"></script>
+<link rel="stylesheet" href="${root}/assets/style.css">
+${!withoutScript && html`<script type="module"${blocking} src="${root}/assets/main.js"></script>`}
 ${head}
 </head>
 <body data-root="${root}">
-<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a><a href="${root}/a">Articles</a>${
-    kind === "owner" && html`<a href="${root}/inbox">Inbox</a><a href="${root}/console">Console</a>`
-  }</nav>
-<main tabindex="-1">${main}</main>
-<footer class="colophon">${footer}${CREDENTIAL_CONTROLS[kind]}</footer>
+${body}
 <div id="announcement" role="status"></div>
 </body>
 </html>`;
-  return new Response(text.toString(), { status, headers: HTML_HEADERS });
+  const policy = [
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'",
+    POLICIES[look],
+    "base-uri 'none'; frame-ancestors 'none'",
+  ].join("; ");
+  return new Response(text.toString(), {
+    status,
+    headers: {
+      ...PRIVATE_HEADERS,
+      "content-type": "text/html; charset=utf-8",
+      "content-security-policy": policy,
+      ...headers,
+    },
+  });
 }

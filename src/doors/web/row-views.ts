@@ -7,6 +7,12 @@ import { badge, empty, listing } from "./parts.js";
 import type { PageContext } from "./screen.js";
 import { openingOf } from "./wording.js";
 
+/** Narrows the result of a row that gives text only when it is asked for a `format`. */
+export function structured<Result extends object>(result: Result | string): Result {
+  if (typeof result === "string") throw new TypeError("The row gave text, though no format was asked for.");
+  return result;
+}
+
 export type NameOf = (actor: string) => string;
 
 export const labelOf = ({ id, name }: { id: string; name: string | null }): string =>

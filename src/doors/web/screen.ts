@@ -2,7 +2,7 @@ import type { Answer, Call } from "../../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { RouteTraits } from "../http/entrance.js";
-import type { Content, PublicPage, Viewer } from "./layout.js";
+import type { Content, Viewer } from "./layout.js";
 
 export type Query = Record<string, string | number | null | undefined>;
 
@@ -41,6 +41,15 @@ export interface Screen {
   /** The menu's entry to mark, when it is not that of the page's feature. */
   section?: string;
   main: Content;
+  status?: number;
+}
+
+/** A page outside the console, in a reader's look. */
+export interface PublicPage {
+  title: string;
+  main: Content;
+  head?: Content;
+  footer?: Content;
   status?: number;
 }
 
@@ -89,4 +98,8 @@ export interface Pages {
   actions?: Record<string, Action>;
   /** By their whole paths. */
   public?: Record<string, PublicRoute>;
+  /** Links for the top of every public page. */
+  masthead?(context: PageContext): Content;
+  /** An addition to the foot of every public page. */
+  footer?(context: PageContext): Content;
 }

@@ -8,6 +8,9 @@ const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "U
 export const day = (time: string): Html =>
   html`<time datetime="${time}" title="${time}">${DAY.format(new Date(time))}</time>`;
 
+export const capitalised = (word: string): string => word.replace(/^./, (letter) => letter.toUpperCase());
+
+/** The first words of some Markdown, on one line. */
 export function openingOf(content: string, length: number): string {
   const words = content.slice(0, 4 * length).replace(/^\W*#+ /, "");
   const characters = [...words.replace(/\s+/g, " ").trim()];
@@ -37,8 +40,8 @@ function inPhrases(changes: Piece[]): Piece[] {
   const pieces: Piece[] = [];
   let phrase: [old: Piece, fresh: Piece] | undefined;
   for (const [index, { value, added, removed }] of changes.entries()) {
-    const isJoint = phrase && value === " " && index < changes.length - 1;
-    if (!added && !removed && !isJoint) {
+    const isSpaceBetween = phrase && value === " " && index < changes.length - 1;
+    if (!added && !removed && !isSpaceBetween) {
       phrase = undefined;
       pieces.push({ value });
       continue;

@@ -1,5 +1,6 @@
 import type { Feature } from "../feature.js";
 
 export const home = {
+  server: () => import("./server.js"),
   pages: async () => (await import("./pages/routes.js")).pages,
 } satisfies Feature;

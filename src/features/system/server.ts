@@ -4,7 +4,6 @@ import type { StartedFeature } from "../feature.js";
 import { metricsCapability } from "./metrics.js";
 import { ROUTER } from "./router.js";
 import { systemCapabilities } from "./rows.js";
-import { STARTER_ROWS } from "./starter-rows.js";
 
 export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>
@@ -25,7 +24,6 @@ export function start({ host, limits, observer, upstreams, dispatcher }: Service
       ...systemCapabilities(host, limits),
     ],
     otherRows: [ROUTER],
-    starterRows: STARTER_ROWS,
     addRoutes,
   };
 }

@@ -18,12 +18,6 @@ export const closest = <Found extends HTMLElement>(
   (from instanceof Element ? from : from instanceof Node ? from.parentElement : null)?.closest(selector) ??
   null;
 
-export function letKeyboardScrollTables(): void {
-  const tables = [...document.querySelectorAll<HTMLElement>(".prose table")];
-  for (const table of tables.filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth))
-    table.tabIndex = 0;
-}
-
 const ANNOUNCEMENT_MS = 8000;
 let fading: number | undefined;
 
@@ -36,3 +30,45 @@ export function announce(text: string): void {
 
 export const announceFailure = (error: unknown): void =>
   announce(error instanceof Error ? error.message : String(error));
+
+/** A page served over plain HTTP to another machine has no clipboard, so there the text is only selected. */
+export async function copy(button: HTMLElement): Promise<void> {
+  const source = button.closest(".copyable")?.querySelector("pre") as HTMLElement;
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    announce("Copied.");
+  } catch {
+    getSelection()?.selectAllChildren(source);
+    announce("The text is selected. Copy it with Ctrl+C or ⌘C.");
+  }
+}
+
+const TODAY = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+const EARLIER = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function localiseTimes(within: ParentNode): void {
+  for (const element of within.querySelectorAll("time")) {
+    const at = new Date(element.dateTime);
+    if (Number.isNaN(at.getTime())) continue;
+    const style =
+      element.dataset.style === "clock"
+        ? { timeStyle: "short" as const }
+        : element.dataset.style === "day"
+          ? { month: "short" as const, day: "numeric" as const }
+          : undefined;
+    const usual = at.toDateString() === new Date().toDateString() ? TODAY : EARLIER;
+    element.textContent = (style ? new Intl.DateTimeFormat(undefined, style) : usual).format(at);
+  }
+}
+
+/** Not the property, since a field named `id` would stand in for it. */
+export const idOf = (form: Element | null): string => form?.getAttribute("id") ?? "";
+
+const TYPING_PAUSE_MS = 150;
+let typing: number | undefined;
+
+/** Runs the work once typing pauses, in place of any that still waits. */
+export function afterTyping(work: () => Promise<void>): void {
+  clearTimeout(typing);
+  typing = setTimeout(() => work().catch(announceFailure), TYPING_PAUSE_MS);
+}

@@ -1,51 +1,63 @@
-import { copy } from "./copy.js";
-import { showAsTokenHolder, signOut } from "./credentials.js";
-import { announceFailure, closest, letKeyboardScrollTables } from "./dom.js";
-import { showForm } from "./fields.js";
-import { closePanel, openForm, openPanel } from "./panels.js";
-import { searchSoon } from "./search.js";
-import { watchSelection } from "./selection.js";
-import { pastedToken } from "./server.js";
-import { submit } from "./submit.js";
+// Runs on every page, before the features' own scripts.
+import { announceCarriedNotice, preview, sendAction, signIn } from "./actions.js";
+import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
+import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
+import { applyFilters, stayLive } from "./regions.js";
+import { pastedToken, root, sessionProof, signOut } from "./server.js";
 
-async function onClick(event: MouseEvent): Promise<void> {
-  const { target, ctrlKey, metaKey, shiftKey } = event;
-  // An article's own markup never gets to act as a control.
-  if (closest(target, ".prose")) return;
-  const block = closest(target, ".block");
-  if (block && closest(target, ".handle") && !(ctrlKey || metaKey || shiftKey)) {
-    event.preventDefault();
-    return block.classList.contains("open") ? closePanel(block) : openPanel(block);
-  }
-  if (block && closest(target, "[data-close]")) return closePanel(block);
-  const copier = closest(target, "[data-copy]");
-  if (copier) return copy(copier);
-  if (closest(target, "[data-sign-out]")) return signOut();
-  const form = document.getElementById(
-    closest(target, "[aria-controls]")?.getAttribute("aria-controls") ?? "",
-  );
-  if (form) return form.hidden ? openForm(form) : showForm(form, false);
-}
-
-document.addEventListener("click", (event) => onClick(event).catch(announceFailure));
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  void submit(event.target as HTMLFormElement);
-});
-document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey, isComposing }) => {
-  const block = closest(target, ".block.open");
-  if (key === "Escape" && block && !isComposing) closePanel(block);
-  if (key === "Enter" && (ctrlKey || metaKey)) closest<HTMLFormElement>(target, "form")?.requestSubmit();
-});
-// A read-only text area would show no caret to cut at.
-document.addEventListener("beforeinput", (event) => {
-  if (closest(event.target, "[data-pick]")) event.preventDefault();
+  const form = event.target as HTMLFormElement;
+  ("filter" in form.dataset ? applyFilters(form) : submit(form, event.submitter)).catch(announceFailure);
 });
 document.addEventListener("input", ({ target }) => {
-  const field = closest<HTMLInputElement>(target, "[data-search]");
-  if (field) searchSoon(field);
+  const control = target as HTMLInputElement;
+  if (control.dataset.all) tickAll(control);
+  const { form } = control;
+  if (!form) return;
+  if ("filter" in form.dataset) return afterTyping(() => applyFilters(form));
+  form.dataset.edited = "";
+  if (form.dataset.preview) afterTyping(() => preview(form));
+});
+document.addEventListener("click", (event) => {
+  const { target, detail } = event;
+  // Markup that a user wrote never gets to act as a control.
+  if (closest(target, ".prose")) return;
+  // Half of a double click must not answer a question, or press the button that has moved into its place.
+  if (detail > 1 && closest(target, SUBMIT_BUTTON)) event.preventDefault();
+  const copier = closest(target, "[data-copy]");
+  if (copier) void copy(copier);
+  if (closest(target, "[data-sign-out]")) signOut().catch(announceFailure);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter") onEnter(event);
 });
 
-letKeyboardScrollTables();
-watchSelection();
-if (pastedToken.get()) showAsTokenHolder().catch(announceFailure);
+function focusSearchOnSlash(event: KeyboardEvent): void {
+  const search = document.querySelector<HTMLElement>("[type=search]");
+  if (event.key !== "/" || !search || closest(event.target, "input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+}
+
+function startConsole(): void {
+  handleForms("[data-sign-in]", signIn);
+  handleForms("[data-action]", sendAction);
+  document.addEventListener("keydown", focusSearchOnSlash);
+  // A token that was pasted into a public page would stand in for the owner's session here.
+  pastedToken.forget();
+  localiseTimes(document);
+  announceCarriedNotice();
+  void stayLive();
+  // Someone quick may have typed before this script came.
+  for (const field of document.querySelectorAll<HTMLInputElement>("[data-filter] input"))
+    if (field.value !== field.defaultValue)
+      applyFilters(field.form as HTMLFormElement).catch(announceFailure);
+}
+
+// The page that answers a sign-in link hands over the session's proof.
+const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;
+if (proof) {
+  sessionProof.set(proof);
+  location.replace(`${root}/console`);
+} else if (document.documentElement.classList.contains("console")) startConsole();

@@ -1,12 +1,3 @@
-export interface Call {
-  key: string;
-  args: Record<string, unknown>;
-}
-
-export type Answer =
-  | { ok: true; result: unknown; receipt?: string }
-  | { ok: false; error: string; message: string; fix: string };
-
 const TOKEN = "grammar-token";
 
 /** A pasted token lasts as long as the tab. */
@@ -41,7 +32,7 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
   }
 }
 
-export async function endSession(): Promise<void> {
+async function endSession(): Promise<void> {
   const response = await request(`${root}/api/session`, { method: "DELETE" });
   // A 401 means that it had ended already.
   if (!response.ok && response.status !== 401)
@@ -49,21 +40,10 @@ export async function endSession(): Promise<void> {
   localStorage.removeItem(PROOF);
 }
 
-/** The rows that take no credential are called at their own routes, since /api/dispatch wants one. */
-export const KEYLESS_ROUTES: Record<string, string> = {
-  BLOCK_COMMENT: "/api/blocks/comment",
-  BLOCK_VERDICT: "/api/blocks/verdict",
-  BLOCK_SUGGEST: "/api/blocks/suggest",
-};
-
-export async function dispatch(call: Call): Promise<Answer> {
-  const route = KEYLESS_ROUTES[call.key];
-  const body = JSON.stringify(route ? call.args : call);
-  const response = await request(root + (route ?? "/api/dispatch"), { method: "POST", body });
-  const answer = await response.json().catch(() => {
-    throw new Error(`The server answered ${response.status}. What you typed is still here: try again.`);
-  });
-  return route ? { ...answer, result: answer } : answer;
+export async function signOut(): Promise<void> {
+  if (pastedToken.get()) pastedToken.forget();
+  else await endSession();
+  location.reload();
 }
 
 /** One of the server's pages, as the holder of any pasted token sees it. */

@@ -1,18 +1,17 @@
 import { html } from "hono/html";
-import type { Content, Html, PublicPage } from "../../../doors/web/layout.js";
-import type { PageContext } from "../../../doors/web/screen.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
-import type { ArticleList, Graph } from "../views.js";
+import type { Graph } from "../views.js";
 import { articlePath, blockPath } from "./addresses.js";
-import { additionForms } from "./block-actions.js";
-import { foldedForms } from "./forms.js";
+import { additionForms, foldedForms } from "./block-forms.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 
 const FEWEST_SECTIONS_LISTED = 4;
 
 export async function indexPage(context: PageContext): Promise<PublicPage> {
-  const { articles, total, next } = await context.readUntyped<ArticleList>("ARTICLE_LIST", {
+  const { articles, total, next } = await context.read("ARTICLE_LIST", {
     cursor: context.query("cursor"),
   });
   const entries = articles.map(
@@ -34,7 +33,7 @@ const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
   html`${!article.public && html`<span class="badge caution">Private</span> `}Updated ${day(article.updated_at)}`;
 
 export async function articlePage(context: PageContext, render: Render): Promise<PublicPage> {
-  const graph = await context.readUntyped<Graph>("BLOCK_GRAPH", { slug: context.param("slug") });
+  const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
   const { slug, title } = graph;
   const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
   const direct = await context.mayCall("BLOCK_EDIT");

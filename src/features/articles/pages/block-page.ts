@@ -1,14 +1,14 @@
 import { html } from "hono/html";
-import type { Content, Html, PublicPage } from "../../../doors/web/layout.js";
-import type { PageContext } from "../../../doors/web/screen.js";
+import { radio } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { BlockView, Comments, Graph, History, SearchResults, Verdict } from "../views.js";
+import type { Comments, History, Verdict } from "../views.js";
 import { articlePath, blockPath, placeInArticle } from "./addresses.js";
-import { changeForms } from "./block-actions.js";
-import { feedbackEntry, responseForms, VERDICTS } from "./feedback.js";
-import { choice, foldedForms, openers } from "./forms.js";
+import { changeForms, foldedForms, openers, responseForms } from "./block-forms.js";
+import { feedbackEntry, VERDICTS } from "./feedback.js";
 import { proseOf, type Render } from "./rendering.js";
 
 const VERSIONS_SHOWN = 10;
@@ -18,7 +18,7 @@ const MATCHES_SHOWN = 8;
 /** One block with all that is known of it. The article page's script shows its panel in place. */
 export async function blockPage(context: PageContext, render: Render): Promise<PublicPage> {
   const [slug, block_id] = [context.param("slug"), context.param("block")];
-  const graph = await context.readUntyped<Graph>("BLOCK_GRAPH", { slug });
+  const graph = await context.read("BLOCK_GRAPH", { slug });
   const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
   const block = blocks.find((each) => each.block_id === block_id);
   if (!block) {
@@ -29,9 +29,9 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
     );
   }
   const [view, feedback, history, direct] = await Promise.all([
-    context.readUntyped<BlockView>("BLOCK_GET", { block_id }),
-    context.readUntyped<Comments>("BLOCK_COMMENTS", { block_id, cursor: context.query("comments") }),
-    context.readUntyped<History>("BLOCK_HISTORY", {
+    context.read("BLOCK_GET", { block_id }),
+    context.read("BLOCK_COMMENTS", { block_id, cursor: context.query("comments") }),
+    context.read("BLOCK_HISTORY", {
       block_id,
       limit: VERSIONS_SHOWN,
       cursor: context.query("history"),
@@ -48,7 +48,7 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
   const origins = await Promise.all(
     view.merged_from
       .slice(0, ORIGINS_SHOWN)
-      .map((id) => context.readUntyped<History>("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
+      .map((id) => context.read("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
   );
   const since = context.query("since") ?? content_hash;
   const elsewhere = view.articles
@@ -109,15 +109,15 @@ const originHistory = ({ root }: PageContext, history: History): Html =>
 
 /** Blocks that an article does not yet hold, as choices for its Reuse form. */
 export async function reusablePage(context: PageContext): Promise<PublicPage> {
-  const { blocks } = await context.readUntyped<SearchResults>("BLOCK_SEARCH", {
-    q: context.query("q"),
+  const { blocks } = await context.read("BLOCK_SEARCH", {
+    q: context.query("q") ?? "",
     limit: 50,
   });
   const choices = blocks
     .filter(({ articles }) => !articles.some(({ slug }) => slug === context.param("slug")))
     .slice(0, MATCHES_SHOWN)
     .map(({ block_id, content, content_hash, articles }) =>
-      choice(
+      radio(
         "args",
         JSON.stringify({ block_id, expected_hash: content_hash }),
         html`<bdi>${openingOf(content, 220)}</bdi> <span class="quiet">— ${articles[0]?.title ?? "in no article"}</span>`,

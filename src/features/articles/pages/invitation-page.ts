@@ -1,35 +1,24 @@
 import { html } from "hono/html";
-import { HTML_HEADERS, type Html } from "../../../doors/web/layout.js";
+import { type Html, serveDocument } from "../../../doors/web/layout.js";
 import type { PageContext } from "../../../doors/web/screen.js";
-import type { GraphBlock, Invitation } from "../views.js";
+import type { GraphBlock } from "../views.js";
 import { VERDICTS } from "./feedback.js";
-
-const HEADERS = { ...HTML_HEADERS, "x-robots-tag": "noindex, nofollow" };
 
 /** For a model that can only open links: no script, and every link written out, since some see only text. */
 export async function serveInvitation(context: PageContext): Promise<Response> {
-  const { slug, title, blocks, instructions, examples, expires_at, procedure } =
-    await context.readUntyped<Invitation>("BLOCK_INVITATION");
+  const { slug, title, blocks, instructions, examples, expires_at, procedure } = await context.read(
+    "BLOCK_INVITATION",
+    {},
+  );
   const withToken = (link: string): string =>
     `${link}&share=${encodeURIComponent(context.query("share") ?? "")}`;
   const votes = ({ block_id, content_hash }: GraphBlock): Html[] =>
     Object.entries(VERDICTS).map(([verdict, label]) => {
-      const body = encodeURIComponent([block_id, verdict, "", "", content_hash].join("|"));
-      const url = withToken(`${context.baseUrl}/web/run/BLOCK_VERDICT?body=${body}`);
+      const vote = encodeURIComponent([block_id, verdict, "", "", content_hash].join("|"));
+      const url = withToken(`${context.baseUrl}/web/run/BLOCK_VERDICT?body=${vote}`);
       return html`<li>${label}: <a href="${url}" rel="nofollow">${url}</a></li>`;
     });
-  const page = await html`<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="robots" content="noindex, nofollow">
-<title>Invitation to review ${title}</title>
-<link rel="icon" href="${context.root}/assets/icon.svg">
-<link rel="stylesheet" href="${context.root}/assets/common.css">
-<link rel="stylesheet" href="${context.root}/assets/page.css">
-</head>
-<body><main class="invitation">
+  const body = html`<main class="invitation">
 <h1>Invitation to review <bdi>${title}</bdi></h1>
 <p class="quiet">article_slug: ${slug}${expires_at && ` · good until ${expires_at}`}</p>
 <h2>Instructions</h2>
@@ -46,7 +35,14 @@ ${blocks.map(
 <p class="links">block_id: ${block.block_id}<br>content_hash: ${block.content_hash}</p>
 <pre dir="auto">\n${block.content}</pre><ul class="links">${votes(block)}</ul>\n`,
 )}
-</main></body>
-</html>`;
-  return new Response(page.toString(), { headers: HEADERS });
+</main>`;
+  return serveDocument({
+    root: context.root,
+    look: "reader",
+    title: `Invitation to review ${title}`,
+    head: html`<meta name="robots" content="noindex, nofollow">`,
+    body,
+    withoutScript: true,
+    headers: { "x-robots-tag": "noindex, nofollow" },
+  });
 }

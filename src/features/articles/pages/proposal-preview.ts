@@ -17,8 +17,7 @@ const placeAfter = (block: GraphBlock | undefined): string =>
 export function createPreview(context: PageContext): Preview {
   const graphs = new Map<string, Promise<Graph | undefined>>();
   const graphOf = (slug: string): Promise<Graph | undefined> => {
-    const graph =
-      graphs.get(slug) ?? context.readUntyped<Graph>("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
+    const graph = graphs.get(slug) ?? context.read("BLOCK_GRAPH", { slug }).catch(unlessDeleted);
     graphs.set(slug, graph);
     return graph;
   };

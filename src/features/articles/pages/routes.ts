@@ -1,12 +1,14 @@
-import type { Pages } from "../../../doors/web/screen.js";
+import { html } from "hono/html";
+import { PRIVATE_HEADERS } from "../../../doors/http/io.js";
+import { button, form, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Pages } from "../../../doors/web/screen.js";
 import type { Host } from "../../../kernel/host/host.js";
+import { createArticle, listScreen, newArticleScreen } from "./article-list.js";
 import { articlePage, indexPage } from "./article-page.js";
 import { blockPage, reusablePage } from "./block-page.js";
-import { criticsScreen, inviteCritic, pasteAnswer, setAccess } from "./console/critics.js";
-import { inboxScreen, review } from "./console/inbox.js";
-import { createArticle, listScreen, newArticleScreen } from "./console/list.js";
-import { serveImage } from "./image.js";
-import { inboxPage } from "./inbox-page.js";
+import { criticsScreen, inviteCritic, pasteAnswer, setAccess } from "./critics.js";
+import { inboxScreen, redirectToInbox, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { createRender } from "./rendering.js";
 
@@ -20,7 +22,7 @@ export function createPages(host: Host): Pages {
       "/a/:slug/reusable": { build: reusablePage },
       "/a/:slug/images/:path": { build: serveImage },
       "/a/:slug/invite": { build: serveInvitation, door: "url-lane" },
-      "/inbox": { build: inboxPage },
+      "/inbox": { build: redirectToInbox },
     },
     section: "articles",
     menuOrder: 60,
@@ -37,5 +39,34 @@ export function createPages(host: Host): Pages {
       "article-paste": pasteAnswer,
       "inbox-review": review,
     },
+    masthead: ({ root, kind, link }) =>
+      html`<a href="${root}/a">Articles</a>${kind === "owner" && html`<a href="${link("inbox")}">Inbox</a>`}`,
+    footer: tokenControls,
   };
+}
+
+function tokenControls({ kind }: PageContext): Content {
+  if (kind === "owner") return false;
+  if (kind === "token")
+    return html`<div class="row">You are using a token. <button type="button" data-sign-out>Forget it</button></div>`;
+  const label = "A token with the scope pfx:BLOCK_ edits directly. Only this tab keeps it.";
+  return html`<details class="needs-script"><summary>Use a token</summary>${form({
+    id: "token",
+    attributes: html` data-action="token" data-token`,
+    fields: input("token", label, { type: "password", required: true }),
+    buttons: button("Use this token", { look: "primary" }),
+  })}</details>`;
+}
+
+/** An SVG that is opened by itself is a document, so it gets no script and no origin. */
+const IMAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
+
+async function serveImage({ read, param }: PageContext): Promise<Response> {
+  const { base64, mime_type } = await read("ARTICLE_IMAGE_GET", {
+    slug: param("slug"),
+    path: param("path"),
+  });
+  return new Response(Buffer.from(base64, "base64"), {
+    headers: { ...PRIVATE_HEADERS, "content-type": mime_type, "content-security-policy": IMAGE_POLICY },
+  });
 }

@@ -3,14 +3,13 @@ import type { Content, Html } from "../../../doors/web/layout.js";
 import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
 import type { PageContext } from "../../../doors/web/screen.js";
 import { counted, numeral } from "../../../util/wording.js";
-import { type Bucket, PERIODS, type Statistics } from "../../receipts/statistics-periods.js";
-import type { Figures } from "../../receipts/tally.js";
-import { chart } from "./chart.js";
+import { type Bucket, chart, type Period, type Statistics } from "./chart.js";
 
+const PERIODS: Period[] = ["hour", "day", "week"];
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 const PERCENT = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2 });
 
-const latency = ({ p50_ms, p95_ms }: Figures): string =>
+const latency = ({ p50_ms, p95_ms }: Bucket | Statistics): string =>
   p50_ms === null ? "no timed calls" : `median ${duration(p50_ms)}, 95th percentile ${duration(p95_ms)}`;
 const headline = (figure: Content, note: Content): Html =>
   html`<p class="headline"><strong>${figure}</strong> <span class="quiet">${note}</span></p>`;

@@ -1,13 +1,17 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { time } from "../../../doors/web/parts.js";
-import type { Bucket, Period, Statistics } from "../../receipts/statistics-periods.js";
+import type { RowResult } from "../../../kernel/capability.js";
+
+export type Statistics = RowResult<"AUDIT_STATS">;
+export type Bucket = Statistics["buckets"][number];
+export type Period = Statistics["period"];
 
 const HEIGHT = 100;
 /** Each divides its period's buckets evenly, so a label stands at a bucket's start. */
 const TIME_LABELS: Record<Period, number> = { hour: 4, day: 4, week: 7 };
 
-export interface Series {
+interface Series {
   look: "calls" | "failures" | "median" | "slowest";
   shape: "bars" | "line";
   measure(bucket: Bucket): number | null;

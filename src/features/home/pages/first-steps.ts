@@ -2,44 +2,41 @@ import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, card, copyable } from "../../../doors/web/parts.js";
+import { structured } from "../../../doors/web/row-views.js";
 import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { isReservedKey } from "../../../kernel/row.js";
-import type { Grammar } from "../../../kernel/rows/grammar.js";
-import { STARTER_ROWS } from "../../system/starter-rows.js";
-import type { Chain } from "./chain.js";
+import { STARTER_ROWS } from "../server.js";
 
 /** Past this many entries, a server is in use, whichever steps its owner has chosen to skip. */
 const NEW_SERVER_ENTRIES = 500;
 
 async function hasOwnRows(context: PageContext): Promise<boolean> {
-  const { counts, providers } = await context.readUntyped<Grammar>("GRAMMAR");
-  const starters = await Promise.allSettled(
-    STARTER_ROWS.map(({ key }) => context.readUntyped("DIR_GET", { key })),
-  );
+  const { counts, providers } = structured(await context.read("GRAMMAR"));
+  const starters = await Promise.allSettled(STARTER_ROWS.map(({ key }) => context.read("DIR_GET", { key })));
   const kept = starters.filter(({ status }) => status === "fulfilled").length;
   return counts.total > (providers.grammar ?? 0) + kept;
 }
 
 async function hasToken(context: PageContext): Promise<boolean> {
-  const { tokens } = await context.readUntyped<{ tokens: { state: string }[] }>("TOKEN_LIST", { limit: 20 });
+  const { tokens } = await context.read("TOKEN_LIST", { limit: 20 });
   return tokens.some(({ state }) => state === "active");
 }
 
 /** Signing in and importing leave receipts too, but nobody thinks of those as a first call. */
 async function hasCalled(context: PageContext): Promise<boolean> {
-  const { receipts } = await context.readUntyped<{ receipts: { key: string }[] }>("RECEIPT_LIST", {
+  const { receipts } = await context.read("RECEIPT_LIST", {
     state: "ok",
     limit: 100,
     count: false,
   });
-  return receipts.some(({ key }) => key === "ECHO" || !isReservedKey(key));
+  return receipts.some(({ key }) => key === "ECHO" || (key !== null && !isReservedKey(key)));
 }
 
 const step = (isDone: boolean, title: string, about: string, means: Content): Html =>
   html`<li class="${isDone && "done"}"><h3>${title} ${isDone && badge("done", "good")}</h3><p class="quiet">${about}</p>${!isDone && means}</li>`;
 
-export async function firstSteps(context: PageContext, chain: Chain): Promise<Content> {
-  if (chain.total > NEW_SERVER_ENTRIES) return false;
+export async function firstSteps(context: PageContext, auditEntries: number): Promise<Content> {
+  if (auditEntries > NEW_SERVER_ENTRIES) return false;
   const done = await Promise.all([hasOwnRows(context), hasToken(context), hasCalled(context)]);
   if (done.every(Boolean)) return false;
   const [imported, connected, called] = done;
@@ -69,6 +66,6 @@ export async function firstSteps(context: PageContext, chain: Chain): Promise<Co
 }
 
 export const firstCall: Action = async (context) => ({
-  notice: `ECHO answered “${await context.callUntyped<string>("ECHO", { text: "hello" })}”. Its receipt is under Receipts.`,
+  notice: `ECHO answered “${await context.call("ECHO", { text: "hello" })}”. Its receipt is under Receipts.`,
   refresh: true,
 });

@@ -1,28 +1,55 @@
 import { html } from "hono/html";
-import type { Html, PublicPage } from "../../../doors/web/layout.js";
-import type { PageContext } from "../../../doors/web/screen.js";
+import type { Html } from "../../../doors/web/layout.js";
+import { structured } from "../../../doors/web/row-views.js";
+import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import type { Grammar } from "../../../kernel/rows/grammar.js";
-import { SHAPES, TRAPS } from "../../../kernel/rows/grammar.js";
+import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { type Grammar, SHAPES, TRAPS } from "../../../kernel/rows/grammar.js";
+import { shellQuoted } from "../../../kernel/syntax/curl.js";
 import { counted } from "../../../util/wording.js";
-import { type Echo, type SampleCall, sampleCalls } from "./front-calls.js";
 
-type Total = { total: number };
+type SampleCall = { does: string; command: string };
+type Echo = { hash: string; tier: string };
+
+/** It runs in a fresh terminal on the server's machine, and anywhere that the key is exported. */
+const KEY_HEADER = `-H "x-terminal-key: \${TERMINAL_KEY:-$(grammar key)}"`;
+
+/** A call for each shape, in their order. Each can be run any number of times, and none alters a row's definition. */
+function sampleCalls(baseUrl: string, readsNeedKey: boolean, echo?: Echo): SampleCall[] {
+  const curl = (first: string, path: string, ...lines: string[]): string =>
+    [`${first} ${shellQuoted(baseUrl + path)}`, ...lines].join(" \\\n  ");
+  const read = (path: string): string => curl("curl -sS", path, ...(readsNeedKey ? [KEY_HEADER] : []));
+  const send = (method: string, path: string, body: JsonObject): string =>
+    curl(`curl -sS -X ${method}`, path, KEY_HEADER, `-d ${shellQuoted(stringifyJson(body))}`);
+  return [
+    { does: "List the core rows", command: read("/api/directory?tier=core&brief=1") },
+    { does: "Read ECHO’s block", command: read("/api/directory/ECHO") },
+    { does: "Call ECHO", command: send("POST", "/api/dispatch", { key: "ECHO", body: "hello" }) },
+    { does: "Search by what you need", command: read("/api/directory/search?q=fetch+a+web+page") },
+    {
+      does: echo ? "Write ECHO’s tier back, with its hash" : "Send a wrong hash, and see STALE",
+      command: send("PATCH", "/api/directory/ECHO", {
+        tier: echo?.tier ?? "core",
+        expected_hash: echo?.hash ?? "0".repeat(64),
+      }),
+    },
+    { does: "Run ECHO’s test", command: send("POST", "/api/dispatch", { key: "DIR_TEST", body: "ECHO" }) },
+  ];
+}
 
 const figure = (count: number, noun: string, rest: string): Html =>
   html`<strong>${count.toLocaleString("en")}</strong> ${noun}${count === 1 ? "" : "s"} ${rest}`;
 
 /** A count for each shape, in their order. Each is of what this viewer may read. */
-function countsOf(grammar?: Grammar, receipts?: Total, articles?: Total): (Html | undefined)[] {
+function countsOf(grammar?: Grammar, receipts?: number, articles?: number): (Html | undefined)[] {
   if (!grammar) return [];
   const { counts, providers, ontologies, documented, enabled, test_states } = grammar;
   const kinds = (names: object, noun: string): string => counted(Object.keys(names).length, noun);
-  const alongside = articles?.total ? `and ${counted(articles.total, "article")}, ` : "";
+  const alongside = articles ? `and ${counted(articles, "article")}, ` : "";
   return [
     figure(counts.total, "row", `from ${kinds(providers, "provider")}`),
     figure(documented, "block", "with both WHAT and WHEN_TO_USE"),
-    receipts ? figure(receipts.total, "receipt", "so far") : figure(enabled, "row", "enabled"),
+    receipts !== undefined ? figure(receipts, "receipt", "so far") : figure(enabled, "row", "enabled"),
     figure(
       counts.core,
       "core row",
@@ -45,19 +72,19 @@ const providerList = ({ providers }: Grammar): Html =>
     .map(([name, count]) => `${name} (${count})`)
     .join(", ")}</p>`;
 
-export async function frontPage({ readUntyped, kind, root, baseUrl }: PageContext): Promise<PublicPage> {
-  const ifAllowed = <Result>(key: string, args?: JsonObject): Promise<Result | undefined> =>
-    readUntyped<Result>(key, args).catch((error: unknown) => {
-      if (error instanceof GrammarError) return undefined;
-      throw error;
-    });
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof GrammarError) return undefined;
+  throw error;
+}
+
+export async function frontPage({ read, kind, root, baseUrl }: PageContext): Promise<PublicPage> {
   const [grammar, echo, articles, receipts] = await Promise.all([
-    ifAllowed<Grammar>("GRAMMAR"),
-    ifAllowed<Echo>("DIR_GET", { key: "ECHO" }),
-    ifAllowed<Total>("ARTICLE_LIST", { limit: 1 }),
-    kind === "anonymous" ? undefined : ifAllowed<Total>("RECEIPT_LIST", { limit: 1 }),
+    read("GRAMMAR").then(structured).catch(unlessRefused),
+    read("DIR_GET", { key: "ECHO" }).catch(unlessRefused),
+    read("ARTICLE_LIST", { limit: 1 }).catch(unlessRefused),
+    kind === "anonymous" ? undefined : read("RECEIPT_LIST", { limit: 1 }).catch(unlessRefused),
   ]);
-  const counts = countsOf(grammar, receipts, articles);
+  const counts = countsOf(grammar, receipts?.total ?? undefined, articles?.total);
   // Only a visitor's own success shows that the directory is open to all.
   const calls = sampleCalls(baseUrl, kind !== "anonymous" || !grammar, echo);
   const shapes = SHAPES.map(({ name, rule }, index) => {
@@ -68,7 +95,6 @@ export async function frontPage({ readUntyped, kind, root, baseUrl }: PageContex
     title: "The build grammar",
     // A private directory refuses a visitor, though the shapes themselves are no secret.
     status: !grammar && kind === "anonymous" ? 401 : undefined,
-    head: html`<link rel="stylesheet" href="${root}/assets/front.css">`,
     main: html`<header class="opening"><h1>The build grammar</h1>
 <p>One server between agents and their tools. Every tool is a row, every call leaves a receipt, and tests decide what is done. These six shapes are all there is to learn.</p>
 <p class="ways"><a href="${root}/console">Open the console</a><a href="${root}/a">Read the articles</a></p>

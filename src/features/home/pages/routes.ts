@@ -1,24 +1,58 @@
 import { html } from "hono/html";
-import { region } from "../../../doors/web/parts.js";
-import type { PageContext, Pages, Screen } from "../../../doors/web/screen.js";
-import type { Statistics } from "../../receipts/statistics-periods.js";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import { badge, card, facts, region, time } from "../../../doors/web/parts.js";
+import type { Action, PageContext, Pages, Screen } from "../../../doors/web/screen.js";
+import type { RowResult } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { numeral } from "../../../util/wording.js";
 import { activity } from "./activity.js";
-import { chainCard, readChain, verifyChain } from "./chain.js";
+import { failingRows, redRows, upstreamHealth, waiting } from "./attention.js";
 import { firstCall, firstSteps } from "./first-steps.js";
 import { frontPage } from "./front-page.js";
-import { orRefusal } from "./listing.js";
-import { failingRows, redRows, upstreamHealth } from "./trouble.js";
-import { waiting } from "./waiting.js";
+
+const chainCard = ({ total, head_hash }: RowResult<"AUDIT_LIST">): Html =>
+  card("Audit chain", [
+    region("chain", facts({ Entries: numeral(total), Head: html`<code>${head_hash}</code>` }), "live"),
+    actionForm({ id: "verify", action: "chain-verify", buttons: button("Verify the chain") }),
+  ]);
+
+const verifyChain: Action = async (context) => {
+  const { from, through, payloads, fault } = await context.read("AUDIT_VERIFY");
+  if (fault)
+    return {
+      show: html`<p>${badge("Broken", "bad")} ${fault.message}</p><p class="quiet">Keep a copy of the database as it is, and compare it with a backup.</p>`,
+    };
+  const [verdict, stretch, rest] =
+    from === 1
+      ? ["Intact", `All ${numeral(through)} entries`, ""]
+      : [
+          "Latest stretch intact",
+          `Entries ${numeral(from)} to ${numeral(through)}`,
+          html`Earlier entries were not checked: <code>grammar audit verify</code> checks them all. `,
+        ];
+  return {
+    show: html`<p>${badge(verdict, "good")} ${stretch} and their ${numeral(payloads)} payloads matched their hashes at ${time(new Date().toISOString())}.</p>
+<p class="quiet">${rest}Only a checkpoint kept elsewhere shows a chain that was cut short or wholly rewritten.</p>`,
+  };
+};
+
+/** The owner may have disabled a row that one part reads, and the other parts are still worth showing. */
+const orRefusal = (title: string, part: Promise<Content>): Promise<Content> =>
+  part.catch((error: unknown) => {
+    if (!(error instanceof GrammarError)) throw error;
+    return card(title, html`<p class="notice">${error.message} ${error.fix}</p>`);
+  });
 
 async function overview(context: PageContext): Promise<Screen> {
-  const statistics = context.readUntyped<Statistics>("AUDIT_STATS", {
+  const statistics = context.read("AUDIT_STATS", {
     period: context.query("period") ?? "day",
   });
-  const chain = readChain(context);
+  const chain = context.read("AUDIT_LIST", { limit: 1 });
   const [steps, charts, failing, waits, red, health, audit] = await Promise.all([
     orRefusal(
       "Get started",
-      chain.then((read) => firstSteps(context, read)),
+      chain.then((read) => firstSteps(context, read.total)),
     ),
     orRefusal(
       "Calls",

@@ -1,0 +1,112 @@
+// The console's forms, which name an action on the server and apply the effect that it answers with.
+import { announce, announceFailure, localiseTimes } from "./dom.js";
+import { type Problem, partOf, showProblem } from "./forms.js";
+import { refresh } from "./regions.js";
+import { request, root, sessionProof } from "./server.js";
+
+type Effect = Partial<Record<"notice" | "show" | "goto", string> & Record<"reset" | "refresh", boolean>> & {
+  set?: Record<string, string>;
+  problem?: Problem;
+};
+
+const NOTICE = "grammar-notice";
+
+/** Windows tools save UTF-16, with a byte order mark. */
+async function textOf(file: File): Promise<string> {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
+  return new TextDecoder(encoding).decode(bytes);
+}
+
+async function fieldsOf(
+  form: HTMLFormElement,
+  submitter?: HTMLElement | null,
+): Promise<Record<string, string[]>> {
+  const fields = new Map<string, string[]>();
+  for (const [name, value] of new FormData(form, submitter))
+    fields.set(name, [...(fields.get(name) ?? []), typeof value === "string" ? value : await textOf(value)]);
+  return Object.fromEntries(fields);
+}
+
+async function perform(
+  action: string | undefined,
+  fields: Record<string, string[]>,
+  ifTooLarge?: string,
+): Promise<Effect> {
+  try {
+    const response = await request(`${root}/console/actions/${action}`, {
+      method: "POST",
+      body: JSON.stringify(fields),
+    });
+    const answer = await response
+      .json()
+      .catch(() => ({ message: `The server answered ${response.status}.`, fix: "Try again." }));
+    const fix = (response.status === 413 && ifTooLarge) || answer.fix;
+    return answer.ok ? answer : { problem: { message: `${answer.message} ${fix}` } };
+  } catch (error) {
+    return { problem: { message: (error as Error).message } };
+  }
+}
+
+/** The markup is the server's own, in which all of a user's text has been escaped. */
+function fill(part: HTMLElement, markup = ""): void {
+  part.innerHTML = markup;
+  localiseTimes(part);
+}
+
+export async function sendAction(form: HTMLFormElement, submitter: HTMLElement | null): Promise<void> {
+  const effect = await perform(form.dataset.action, await fieldsOf(form, submitter), form.dataset.ifTooLarge);
+  showProblem(form, effect.problem);
+  if (effect.problem) return partOf(form, "problem").scrollIntoView({ block: "nearest" });
+  if (effect.goto) {
+    if (effect.notice) sessionStorage.setItem(NOTICE, effect.notice);
+    return location.assign(effect.goto);
+  }
+  if (effect.reset) {
+    form.reset();
+    partOf(form, "preview")?.replaceChildren();
+  }
+  for (const [name, value] of Object.entries(effect.set ?? {})) {
+    const control = form.querySelector<HTMLInputElement>(`[name="${CSS.escape(name)}"]`);
+    if (control) control.value = value;
+  }
+  delete form.dataset.edited;
+  fill(partOf(form, "outcome"), effect.show);
+  if (effect.show) partOf(form, "outcome").scrollIntoView({ block: "nearest" });
+  if (effect.notice) announce(effect.notice);
+  // Not awaited, so that the form can be sent again meanwhile.
+  if (effect.refresh) refresh().catch(announceFailure);
+}
+
+let previews = 0;
+
+export async function preview(form: HTMLFormElement): Promise<void> {
+  const turn = ++previews;
+  const { show, problem } = await perform(form.dataset.preview, await fieldsOf(form));
+  if (turn !== previews) return;
+  if (problem) partOf(form, "preview").textContent = problem.message;
+  else fill(partOf(form, "preview"), show);
+}
+
+/** Shows the notice that an action on the previous page left for this one. */
+export function announceCarriedNotice(): void {
+  const notice = sessionStorage.getItem(NOTICE);
+  sessionStorage.removeItem(NOTICE);
+  if (notice) announce(notice);
+}
+
+export async function signIn(form: HTMLFormElement): Promise<void> {
+  const key = String(new FormData(form).get("key")).trim();
+  if (!/^[ -~]+$/.test(key))
+    return showProblem(form, { message: "That is not an owner key. Paste it whole.", field: "key" });
+  const answer = await (
+    await request(`${root}/api/session`, { method: "POST", headers: { "x-terminal-key": key } })
+  ).json();
+  if (!answer.ok)
+    return showProblem(form, {
+      message: `${answer.message} \`grammar key\` prints the right one.`,
+      field: "key",
+    });
+  sessionProof.set(answer.proof);
+  location.reload();
+}

@@ -1,0 +1,235 @@
+// The forms in a block's panel. Visitors use them too, so the browser sends each straight to a row.
+
+import { html } from "hono/html";
+import { button, form, input, radio, textArea } from "../../../doors/web/forms.js";
+import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
+import { excerpt, openingOf } from "../../../doors/web/wording.js";
+import type { RowKey } from "../../../kernel/capability.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import { counted } from "../../../util/wording.js";
+import type { Graph, GraphBlock } from "../views.js";
+import { articlePath } from "./addresses.js";
+import { VERDICTS } from "./feedback.js";
+
+/** How far one move can go from the page, apart from to either end. */
+const FARTHEST_MOVE = 150;
+
+/** A form that is hidden until its opener is pressed. It is sent as one call: `args`, and its fields by their names. */
+interface FoldedForm {
+  /** With `action`, it makes the form's id. */
+  scope: string;
+  action: string;
+  opener: string;
+  key: RowKey;
+  args: JsonObject;
+  fields: Content;
+  submit: string;
+}
+
+const idOf = ({ scope, action }: FoldedForm): string => `${action}-${scope}`;
+
+export const openers = (forms: FoldedForm[]): Html[] =>
+  forms.map(
+    (form) =>
+      html`<button type="button" aria-expanded="false" aria-controls="${idOf(form)}">${form.opener}</button>`,
+  );
+
+/** Rows of controls, above the forms that their openers unfold. */
+export const foldedForms = (forms: FoldedForm[], rows: Content[] = [openers(forms)]): Html =>
+  html`<div class="needs-script">${rows.map((row) => html`<div class="row">${row}</div>`)}${forms.map(hiddenForm)}</div>`;
+
+function hiddenForm(folded: FoldedForm): Html {
+  const { action, key, args, fields, submit } = folded;
+  const attributes = html` data-action="${action}" data-call="${JSON.stringify({ key, args })}" hidden`;
+  return form({ id: idOf(folded), attributes, fields, buttons: button(submit, { look: "primary" }) });
+}
+
+const ANY_LANGUAGE = { attributes: html` dir="auto"`, spellcheck: true };
+
+const nameField = ({ kind }: Viewer): Content =>
+  kind !== "owner" && input("actor", "Your name (optional)", ANY_LANGUAGE);
+
+/** Markdown to change, or with `pick`, to point into. */
+const sourceArea = (name: string, label: string, source: string, pick?: "caret" | "selection"): Html =>
+  textArea(name, label, {
+    value: source,
+    required: true,
+    attributes: html` class="source" dir="auto" data-source="${JSON.stringify(source)}"${
+      pick && html` data-pick="${pick}" spellcheck="false" inputmode="none"`
+    }`,
+  });
+
+export function responseForms(
+  viewer: Viewer,
+  article_slug: string,
+  { block_id, content_hash }: GraphBlock,
+): FoldedForm[] {
+  const shared = { scope: block_id, args: { block_id, expected_hash: content_hash, article_slug } };
+  const verdicts = Object.entries(VERDICTS).map(([verdict, label]) => radio("verdict", verdict, label));
+  return [
+    {
+      ...shared,
+      action: "comment",
+      opener: "Comment",
+      key: "BLOCK_COMMENT",
+      fields: [textArea("body", "Your comment", { ...ANY_LANGUAGE, required: true }), nameField(viewer)],
+      submit: "Post comment",
+    },
+    {
+      ...shared,
+      action: "vote",
+      opener: "Vote",
+      key: "BLOCK_VERDICT",
+      fields: [
+        html`<fieldset><legend>Your verdict</legend>${verdicts}</fieldset>`,
+        input("note", "Why (optional)", ANY_LANGUAGE),
+        nameField(viewer),
+      ],
+      submit: "Cast vote",
+    },
+  ];
+}
+
+interface Editing {
+  viewer: Viewer;
+  graph: Graph;
+  /** Changes are made at once, and not suggested. */
+  direct: boolean;
+}
+
+interface Change {
+  opener: "Edit" | "Split" | "Isolate" | "Move" | "Merge" | "Copy" | "Delete" | "Reuse" | "Insert";
+  submit: string;
+  target?: JsonObject;
+  rest?: JsonObject;
+  /** `prefix` goes before each field's name. */
+  fields(prefix: string): Content;
+}
+
+/** One control makes the change for those who may, and suggests it for everyone else. */
+function changeForm(editing: Editing, scope: string, change: Change): FoldedForm {
+  const { opener, submit, target, rest, fields } = change;
+  const { slug } = editing.graph;
+  const action = opener.toLowerCase();
+  if (editing.direct) {
+    const args = { slug, ...target, ...rest };
+    return {
+      scope,
+      action,
+      opener,
+      submit,
+      key: `BLOCK_${action.toUpperCase() as Uppercase<typeof opener>}`,
+      args,
+      fields: fields(""),
+    };
+  }
+  const required = ["split", "isolate", "merge"].includes(action);
+  return {
+    scope,
+    action,
+    opener,
+    submit: "Send suggestion",
+    key: "BLOCK_SUGGEST",
+    args: { article_slug: slug, ...target, kind: action, payload: rest ?? {} },
+    fields: [
+      fields("payload."),
+      textArea("note", required ? "Why" : "Why (optional)", { ...ANY_LANGUAGE, required }),
+      nameField(editing.viewer),
+    ],
+  };
+}
+
+export function changeForms(editing: Editing, block: GraphBlock): FoldedForm[] {
+  const { block_id, content, content_hash, position, reference_count } = block;
+  const { blocks } = editing.graph;
+  const next = blocks[position + 1];
+  const everywhere =
+    reference_count > 1 &&
+    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.${
+      !editing.graph.public && " Anyone can read it in those that are public."
+    }</p>`;
+  const changes: (Change | false | undefined)[] = [
+    {
+      opener: "Edit",
+      submit: "Save",
+      fields: (prefix) => [sourceArea(`${prefix}content`, "Markdown", content), everywhere],
+    },
+    {
+      opener: "Split",
+      submit: "Split here",
+      fields: (prefix) =>
+        sourceArea(`${prefix}split_at`, "Put the cursor where the second block begins", content, "caret"),
+    },
+    {
+      opener: "Isolate",
+      submit: "Make it a block",
+      fields: (prefix) =>
+        sourceArea(`${prefix}selected_text`, "Select the text that stands alone", content, "selection"),
+    },
+    blocks.length > 1 && {
+      opener: "Move",
+      submit: "Move it",
+      fields: (prefix) => destinations(`${prefix}args`, blocks, position),
+    },
+    next && {
+      opener: "Merge",
+      submit: "Merge them",
+      rest: { next_hash: next.content_hash },
+      fields: () =>
+        html`<p>Make one block of this and the next:</p>${excerpt(next.content)}${
+          reference_count + next.reference_count > 2 &&
+          html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
+        }`,
+    },
+    editing.direct && {
+      opener: "Copy",
+      submit: "Make it a copy",
+      fields: () =>
+        html`<p>Give this article a copy of its own, which later edits elsewhere do not reach.</p>`,
+    },
+    {
+      opener: "Delete",
+      submit: "Delete from this article",
+      fields: () => html`<p>Take the block out of this article. Its words and history are kept.</p>`,
+    },
+  ];
+  const target = { block_id, expected_hash: content_hash };
+  return [
+    ...changes.flatMap((change) => (change ? changeForm(editing, block_id, { ...change, target }) : [])),
+    ...additionForms(editing, block_id, block),
+  ];
+}
+
+/** A place is sent as its neighbour, since a position shifts while the page is open. */
+const placeAfter = (block: GraphBlock | undefined): JsonObject =>
+  block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
+
+export function additionForms(editing: Editing, scope: string, above?: GraphBlock): FoldedForm[] {
+  const reuse = changeForm(editing, scope, {
+    opener: "Reuse",
+    submit: "Add this block",
+    rest: placeAfter(above),
+    fields: () => html`<label>Find a block to add below
+<input type="search" data-search="${articlePath(editing.viewer, editing.graph.slug)}/reusable" autocomplete="off"></label>
+<div class="found" aria-live="polite"></div>`,
+  });
+  const insert = changeForm(editing, scope, {
+    opener: "Insert",
+    submit: "Add it",
+    rest: placeAfter(above),
+    fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
+  });
+  return editing.direct ? [reuse, insert] : [reuse];
+}
+
+function destinations(name: string, blocks: GraphBlock[], from: number): Content {
+  const others = blocks.filter(({ position }) => position !== from);
+  const suggested = from === 0 ? 1 : from - 1;
+  const options = blocks.flatMap((_block, to) => {
+    if (to === from || (Math.abs(to - from) > FARTHEST_MOVE && to > 0 && to < others.length)) return [];
+    const before = others[to - 1];
+    const label = before ? `After “${openingOf(before.content, 60)}”` : "To the start";
+    return html`<option value="${JSON.stringify(placeAfter(before))}"${to === suggested && html` selected`}>${label}</option>`;
+  });
+  return html`<label>Where to<select name="${name}" required>${options}</select></label>`;
+}

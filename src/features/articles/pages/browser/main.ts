@@ -1,0 +1,73 @@
+import { afterTyping, announce, announceFailure, closest } from "../../../../doors/web/browser/dom.js";
+import { handleForms, showProblem } from "../../../../doors/web/browser/forms.js";
+import { fetchPage, pastedToken, request, root } from "../../../../doors/web/browser/server.js";
+import { sendCall } from "./calls.js";
+import { showForm } from "./fields.js";
+import { closePanel, letKeyboardScrollTables, openForm, openPanel, refreshPage } from "./panels.js";
+import { watchSelection } from "./selection.js";
+
+async function onClick(event: MouseEvent): Promise<void> {
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  // An article's own markup never gets to act as a control.
+  if (closest(target, ".prose")) return;
+  const block = closest(target, ".block");
+  if (block && closest(target, ".handle") && !(ctrlKey || metaKey || shiftKey)) {
+    event.preventDefault();
+    return block.classList.contains("open") ? closePanel(block) : openPanel(block);
+  }
+  if (block && closest(target, "[data-close]")) return closePanel(block);
+  const form = document.getElementById(
+    closest(target, "[aria-controls]")?.getAttribute("aria-controls") ?? "",
+  );
+  if (form) return form.hidden ? openForm(form) : showForm(form, false);
+}
+
+async function useToken(form: HTMLFormElement): Promise<void> {
+  showProblem(form);
+  const token = form.querySelector("input")?.value.trim() ?? "";
+  if (!/^[!-~]+$/.test(token))
+    throw new Error("That is not a token. Paste it whole, with nothing around it.");
+  pastedToken.set(token);
+  form.reset();
+  await showAsTokenHolder();
+  announce("This tab now uses your token.");
+}
+
+/** A page arrives without the pasted token, so it is asked for again with it. */
+async function showAsTokenHolder(): Promise<void> {
+  const answer = await request(`${root}/api/tokens/self`);
+  if (answer.status === 401) {
+    pastedToken.forget();
+    throw new Error((await answer.json()).message);
+  }
+  await refreshPage();
+}
+
+async function searchBlocks(field: HTMLInputElement): Promise<void> {
+  const words = field.value.trim();
+  const page = words ? await fetchPage(`${field.dataset.search}?q=${encodeURIComponent(words)}`) : undefined;
+  if (field.value.trim() === words)
+    field.form?.querySelector(".found")?.replaceChildren(page?.querySelector("main fieldset") ?? "");
+}
+
+if (document.documentElement.classList.contains("reader")) {
+  handleForms("[data-token]", useToken);
+  handleForms("[data-call]", sendCall);
+  document.addEventListener("click", (event) => onClick(event).catch(announceFailure));
+  document.addEventListener("keydown", ({ key, target, isComposing }) => {
+    const block = closest(target, ".block.open");
+    if (key === "Escape" && block && !isComposing) closePanel(block);
+  });
+  // A read-only text area would show no caret to cut at.
+  document.addEventListener("beforeinput", (event) => {
+    if (closest(event.target, "[data-pick]")) event.preventDefault();
+  });
+  document.addEventListener("input", ({ target }) => {
+    const field = closest<HTMLInputElement>(target, "[data-search]");
+    if (field) afterTyping(() => searchBlocks(field));
+  });
+
+  letKeyboardScrollTables();
+  watchSelection();
+  if (pastedToken.get()) showAsTokenHolder().catch(announceFailure);
+}
