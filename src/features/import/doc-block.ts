@@ -5,19 +5,19 @@ import type { Schema } from "./schema/schema.js";
 import { typeOf, variantsOf } from "./schema/schema.js";
 import { asSentence, plainText, shorten } from "./text.js";
 
-interface Described {
+interface DocArgument {
   name: string;
   schema: Schema;
   required: boolean;
   prose: string;
-  /** In place of what the schema says. */
+  /** Shown in place of the schema's type. */
   type?: string;
   /** Its value in EX. Arguments that have one come first. */
   example?: Json;
 }
 
-/** Every text is one line. */
-type Subject = Record<"key" | "what" | "when" | "tests", string> & { list: Described[] };
+/** Each text must be a single line. */
+type DocBlock = Record<"key" | "what" | "when" | "tests", string> & { list: DocArgument[] };
 
 /** Clients cut a tool's description at 2 KB. */
 const MOST_BLOCK_CHARS = 2000;
@@ -31,18 +31,18 @@ const DETAIL = [
   [60, 0],
 ] as const;
 
-/** Each line starts with a label or `$n`, and imported text is one line, so it can forge neither. */
-export function writeDocBlock({ key, what, when, list, tests }: Subject): string {
+/** Writes an imported row's doc block. Imported text never starts a line, so it cannot forge a label or an argument. */
+export function writeDocBlock({ key, what, when, list, tests }: DocBlock): string {
   const pieces = list
     .filter(({ example }) => example !== undefined)
     .map(({ example }) => textOf(example ?? null).replace(/[\r\n]+/g, " "));
   const head = [`# WHAT: ${asSentence(shorten(what, 160))}`, `# WHEN_TO_USE: ${when}`];
   const tail = [`# EX: ${formatTag(key, joinBody(pieces, list.length))}`, `# TESTS: ${tests}`];
-  const room = MOST_BLOCK_CHARS - [...head, ...tail].join("\n").length - 12;
-  return [...head, `# ARGS: ${argsText(list, room)}`, ...tail].join("\n");
+  const maxChars = MOST_BLOCK_CHARS - [...head, ...tail].join("\n").length - 12;
+  return [...head, `# ARGS: ${argsText(list, maxChars)}`, ...tail].join("\n");
 }
 
-function argsText(list: Described[], room: number): string {
+function argsText(list: DocArgument[], maxChars: number): string {
   if (list.length === 0) return "none.";
   const separator = "\n#   ";
   const facts = list.map((argument, index) => ({
@@ -56,11 +56,11 @@ function argsText(list: Described[], room: number): string {
   for (const [needed, optional] of DETAIL) {
     entries = facts.map(({ head, prose, choices, isNeeded }) => {
       const length = isNeeded ? needed : optional;
-      const told =
+      const detail =
         length === 0 ? "" : [asSentence(shorten(prose, length)), choices].filter(Boolean).join(" ");
-      return told ? `${head} - ${told}` : head;
+      return detail ? `${head} - ${detail}` : head;
     });
-    if (entries.join(separator).length <= room) return entries.join(separator);
+    if (entries.join(separator).length <= maxChars) return entries.join(separator);
   }
   const withRest = (shown: number): string => {
     const names = list.slice(shown).map(({ name }) => name);
@@ -71,12 +71,12 @@ function argsText(list: Described[], room: number): string {
   const neededCount = Math.max(1, facts.filter(({ isNeeded }) => isNeeded).length);
   if (neededCount === list.length) return entries.join(separator);
   let shown = neededCount;
-  while (shown < list.length - 1 && withRest(shown + 1).length <= room) shown++;
+  while (shown < list.length - 1 && withRest(shown + 1).length <= maxChars) shown++;
   const least = entries.slice(0, shown).join(separator).length + LEAST_REST_CHARS;
-  return withRest(shown).length <= room
+  return withRest(shown).length <= maxChars
     ? withRest(shown)
     : `${withRest(shown)
-        .slice(0, Math.max(room, least))
+        .slice(0, Math.max(maxChars, least))
         .replace(/, [\w-]*\.?$/, "")}…`;
 }
 

@@ -1,58 +1,60 @@
 import { errorOf } from "../../kernel/answer.js";
+import type { RowArguments, RowKey, RowResult } from "../../kernel/capability.js";
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type JsonObject, stringifyJson } from "../../kernel/json.js";
 import type { Effect, RowDraft } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { stepsFirst } from "../../kernel/syntax/flow/tree.js";
+import type { Noted } from "../../kernel/rows/import.js";
 import { nextTurn } from "../../util/pace.js";
 import type { Origin } from "./rows/origins.js";
 
-export type HeldSecret = { name: string; hosts: string[] };
+/** `effects` are the weaker effects that the owner has accepted, by key. */
+export type MergeOptions = { dryRun?: boolean; overwrite?: boolean; effects?: Record<string, Effect> };
+export type SourceRow = { row: JsonObject; line?: number };
+/** A row that was kept or skipped, with its line in the file if it came from one. */
+export type RowNote = Noted & { line?: number };
+export type Report = Record<"added" | "changed" | "unchanged" | "removed", string[]> &
+  Record<"kept" | "skipped", RowNote[]>;
 
-/** The server that an import writes to: over HTTP for the command, and by its own rows from within. */
+/** The server that an import writes to. A command reaches it over HTTP, and an import row by nested calls. */
 export interface Destination {
-  merge(batch: JsonObject): Promise<Report>;
+  merge(batch: RowArguments<"DIR_MERGE">): Promise<RowResult<"DIR_MERGE">>;
   putOrigin(origin: Origin): Promise<unknown>;
   row(key: string): Promise<{ hash: string } | undefined>;
   putRow(row: RowDraft & { expected_hash?: string }): Promise<unknown>;
-  secrets(): Promise<HeldSecret[]>;
+  secrets(): Promise<RowResult<"VAULT_LIST">["secrets"]>;
   setSecret(name: string, value: string, hosts: string[]): Promise<unknown>;
   progress(message: string): void;
 }
 
-/** Lets other requests have their turn, and stops if the call was cancelled. */
-export async function giveWay(signal: AbortSignal): Promise<void> {
+/** Lets the server answer other requests, and throws if the call was cancelled meanwhile. */
+export async function yieldUnlessAborted(signal: AbortSignal): Promise<void> {
   await nextTurn();
   signal.throwIfAborted();
 }
 
+/** This server, as the destination of one of its own import rows. */
 export function ownDestination(context: CallContext, directory: Directory): Destination {
-  async function call<Result>(key: string, args: JsonObject = {}): Promise<Result> {
-    await giveWay(context.signal);
+  async function call<Key extends RowKey>(key: Key, args: RowArguments<Key>): Promise<RowResult<Key>> {
+    await yieldUnlessAborted(context.signal);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-    const answer = await context.call({ key, args: given });
+    const answer = await context.call({ key, args: given as JsonObject });
     if (!answer.ok) throw errorOf(answer);
-    return answer.result as Result;
+    return answer.result as RowResult<Key>;
   }
   return {
     merge: (batch) => call("DIR_MERGE", batch),
     putOrigin: (origin) => call("DIR_ORIGIN_PUT", origin),
-    // Through DIR_GET, a free key would leave a failure among the receipts.
+    // Read directly, since DIR_GET would leave a failed receipt for a key that is not yet taken.
     row: async (key) => (await directory.records([key]))[0],
     putRow: (row) => call("DIR_PUT", row),
-    secrets: async () => (await call<{ secrets: HeldSecret[] }>("VAULT_LIST")).secrets,
+    secrets: async () => (await call("VAULT_LIST", {})).secrets,
     setSecret: (name, value, hosts) => call("VAULT_SET", { name, value, hosts }),
     progress: (message) => context.progress({ message }),
   };
 }
-
-/** `effects` are the held ones that the owner accepts, by key. */
-export type MergeOptions = { dryRun?: boolean; overwrite?: boolean; effects?: Record<string, Effect> };
-export type SourceRow = { row: JsonObject; line?: number };
-export type Noted = { key: string; reason: string; line?: number; held_effect?: Effect };
-export type Report = Record<"added" | "changed" | "unchanged" | "removed", string[]> &
-  Record<"kept" | "skipped", Noted[]>;
 
 /** A batch is one transaction, which every other call waits for. */
 const SMALL_BATCH = { rows: 25, bytes: 256 * 1024 };
@@ -75,8 +77,8 @@ const keyOf = ({ row }: SourceRow): string =>
   typeof row.key === "string" ? row.key.trim().toUpperCase() : "";
 
 /**
- * Sends one source's rows through DIR_MERGE, and adds what became of them to the report. `skippedKeys` are those
- * of items that the source still has but that gave no row this time, each empty where it is unknown.
+ * Sends one source's rows through DIR_MERGE, and adds what became of them to the report. `skippedKeys` belong
+ * to items that are still in the source but gave no row this time. An unknown key is an empty string.
  */
 export async function mergeSource(
   destination: Destination,
@@ -131,8 +133,8 @@ export async function mergeSource(
   if (acceptedIn(report) > acceptedBefore && keys.every(Boolean)) await send([], keys);
 }
 
-/** The server sees one batch at a time, so it can notice neither a key in two batches nor a keyless row's line. */
-function indexByKey(rows: SourceRow[], skipped: Noted[]): Map<string, SourceRow> {
+/** Skips rows with no key or a repeated one. The server cannot, since it sees one batch at a time and no lines. */
+function indexByKey(rows: SourceRow[], skipped: RowNote[]): Map<string, SourceRow> {
   const byKey = new Map<string, SourceRow>();
   for (const [index, item] of rows.entries()) {
     const key = keyOf(item);

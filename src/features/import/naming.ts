@@ -21,14 +21,14 @@ export const digestOf = (text: string): string => sha256(text).slice(0, DIGEST_C
 
 interface Naming<Item> {
   wordsOf(item: Item): string[];
-  /** What tells the item from every other. */
+  /** A text that is unique to the item. */
   identityOf(item: Item): string;
   isTaken?(key: string, item: Item): boolean;
 }
 
 /**
- * A key depends on its item alone, unless several would share it. Each of those, and each that is too long or
- * taken, ends in a digest of its identity, so the order of items never matters.
+ * Makes a key from each item's words. A key that is shared, taken or too long gets a digest of the item's identity
+ * as a suffix, and not a counter, so that keys do not depend on the order of the items.
  */
 export function distinctKeys<Item>(prefix: string, items: Item[], naming: Naming<Item>): Map<Item, string> {
   const plain = new Map(
@@ -54,7 +54,7 @@ function abridge(key: string, prefix: string, length: number): string {
   return joined().slice(0, length).replace(/_$/, "");
 }
 
-/** Jobs that many APIs share, with words that mean little else. Sharing a name lets one filter span providers. */
+/** Jobs that many APIs share, and the words that indicate them. A shared name lets one filter span providers. */
 const WORDS_BY_JOB = {
   messaging: "message chat sms mms conversation channel thread reaction emoji dm",
   email: "email mail inbox broadcast newsletter",
@@ -92,7 +92,7 @@ const JOB_BY_WORD = new Map(
   ),
 );
 
-/** The job that the most weight of words points to. */
+/** Chooses a row's ontology: the job whose words have the greatest total weight. */
 export function jobOf(evidence: [words: string[], weight: number][]): string | undefined {
   const scores = new Map<string, number>();
   for (const [words, weight] of evidence) {

@@ -35,7 +35,7 @@ export async function parseDocument(bytes: Uint8Array): Promise<Json> {
       if (isValue && String(scalar.value) !== scalar.source) respelled.push(scalar);
     },
   });
-  // An alias is shared and not copied, so honest descriptions can use very many of them.
+  // An alias is shared and not copied, so a high limit is safe, and real descriptions need it.
   const toJson = (): Json => document.toJS({ maxAliasCount: 100_000 }) as Json;
   const value = toJson();
   for (const scalar of respelled) scalar.value = scalar.source;
@@ -49,7 +49,7 @@ const VALUE_KEYWORDS = ["enum", "const", "default", "example", "examples", "x-ex
  * YAML reads an unquoted `1.10` as a number even where text is meant. This puts the author's spelling back in
  * those places, from `spelled`: the same document with such scalars left as text.
  */
-export function restoreSpelling(document: Json, spelled: Json): void {
+function restoreSpelling(document: Json, spelled: Json): void {
   const visited = new Set<object>();
   const walk = (node: Json | undefined, twin: Json | undefined, trail: string[]): void => {
     if (typeof node !== "object" || node === null || visited.has(node)) return;

@@ -26,7 +26,7 @@ interface Scope {
 export class References {
   private readonly documents = new Map<string, Promise<Json>>();
   private readonly targets = new WeakMap<JsonObject, Json | Error>();
-  /** One for each scope, since a part that a response shares with a request is read further there. */
+  /** One set for each scope: a part that was skimmed for a response must be walked again for a request. */
   private readonly visited = new Map(
     [UNUSED, UNUSED_IN_RESPONSES].map((unused) => [unused, new WeakSet<object>()]),
   );
@@ -82,7 +82,7 @@ export class References {
     return Array.isArray(resolved) ? resolved.map((item) => this.object(item)) : [];
   }
 
-  /** For prose and examples, whose loss is no reason to skip an operation. */
+  /** Like `resolve`, but ignores a broken reference: missing prose or examples should not skip an operation. */
   optional(node: Json | undefined): Json | undefined {
     try {
       return this.resolve(node);

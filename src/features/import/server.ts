@@ -1,27 +1,19 @@
-import { OWNER } from "../../kernel/authority/authority.js";
 import type { Services } from "../../services.js";
 import { correctEffects } from "./effect/correct.js";
-import { Follower } from "./mcp/follower.js";
+import { BackgroundSync } from "./mcp/background-sync.js";
 import { importCapabilities } from "./rows/import.js";
 import { originCapabilities } from "./rows/origins.js";
-import { syncCapabilities, upstreamCapabilities } from "./rows/upstreams.js";
+import { upstreamCapabilities } from "./rows/upstreams.js";
 
 export function start({ directory, ledger, upstreams, host, limits }: Services) {
-  const follower = new Follower({
-    directory,
-    ledger,
-    upstreams,
-    owner: OWNER,
-    reportFault: host.reportFault,
-  });
+  const background = new BackgroundSync({ directory, ledger, upstreams, reportFault: host.reportFault });
   return {
     rows: [
       ...importCapabilities(directory, host, limits),
       ...originCapabilities(directory.store.db),
-      ...syncCapabilities({ directory, upstreams, follower }),
-      ...upstreamCapabilities({ directory, upstreams, follower }),
+      ...upstreamCapabilities({ directory, upstreams, background }),
     ],
-    prepare: () => correctEffects(directory, ledger).then(() => follower.correctEffects()),
-    stop: () => follower.close(),
+    prepare: () => correctEffects(directory, ledger).then(() => background.correctEffects()),
+    stop: () => background.close(),
   };
 }

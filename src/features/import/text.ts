@@ -11,7 +11,7 @@ const ENTITIES: Record<string, string> = {
   "#39": "'",
   nbsp: " ",
 };
-/** More than any label shows, so a very long text costs no more than a short one. */
+/** Only this much of a text is read. It is more than a doc block shows, and bounds the work on a very long text. */
 const MOST_READ = 3000;
 
 /** Markdown or HTML as one line of plain text. */
@@ -67,8 +67,8 @@ const TAG = /[\u{e0000}-\u{e007f}]/u;
 /** Emoji and some scripts need a joiner, a selector or both. A longer run can spell a message. */
 const LONGEST_RUN = 2;
 
-/** Drops what a model would read and a person would not see. */
-export const visibleText = (text: string): string =>
+/** Drops invisible characters, which could carry instructions that a model reads and a person does not see. */
+const visibleText = (text: string): string =>
   text.replace(FLAG_OR_RUN, (run, flag) =>
     flag || (!TAG.test(run) && [...run].length <= LONGEST_RUN) ? run : "",
   );

@@ -1,6 +1,6 @@
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Destination, HeldSecret } from "../merge.js";
+import type { Destination, StoredSecret } from "../merge.js";
 
 export function destinationOf({ client, output }: Context): Destination {
   return {
@@ -12,7 +12,7 @@ export function destinationOf({ client, output }: Context): Destination {
         throw error;
       }),
     putRow: (row) => client.request("PUT", `/api/directory/${row.key}`, row),
-    secrets: async () => (await client.get<{ secrets: HeldSecret[] }>("/api/vault")).secrets,
+    secrets: async () => (await client.get<{ secrets: StoredSecret[] }>("/api/vault")).secrets,
     setSecret: (name, value, hosts) => client.request("PUT", `/api/vault/${name}`, { value, hosts }),
     progress: (message) => output.progress(message),
   };

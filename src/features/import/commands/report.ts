@@ -1,7 +1,7 @@
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
-import { acceptedIn, type MergeOptions, type Noted, type Report } from "../merge.js";
+import { acceptedIn, type MergeOptions, type Report, type RowNote } from "../merge.js";
 import type { Secret } from "../openapi/convert.js";
 
 type MissingSecret = Secret & { command: string };
@@ -44,7 +44,7 @@ export function describeChanges(report: Report, dryRun: boolean): string[] {
     const more = keys.length > shown.length ? ` and ${keys.length - shown.length} more` : "";
     return keys.length > 0 ? [`  ${name}: ${shown.join(", ")}${more}`] : [];
   };
-  const noted = (name: string, { key, line, reason }: Noted): string =>
+  const noted = (name: string, { key, line, reason }: RowNote): string =>
     `  ${name} ${key}${line ? ` (line ${line})` : ""}: ${reason}`;
   return [
     `${dryRun ? "Dry run, so nothing was written. Rows" : "Rows"}: ${counts.join(", ")}.`,
@@ -58,7 +58,7 @@ export const describeWarnings = (warnings: string[]): string[] =>
   warnings.map((warning) => `  warning: ${warning}`);
 
 /** One line for a reason that very many rows share. */
-function folded(items: Noted[]): Noted[] {
+function folded(items: RowNote[]): RowNote[] {
   return [...new Set(items.map(({ reason }) => reason))].flatMap((reason) => {
     const alike = items.filter((item) => item.reason === reason);
     if (alike.length <= MOST_KEYS_SHOWN) return alike;

@@ -1,4 +1,4 @@
-import { asTemplate, hasMark, percentDecoded, percentEncoded, refusal } from "./credentials.js";
+import { asTemplate, badCommand, hasMark, percentDecoded, percentEncoded } from "./credentials.js";
 import type { Draft } from "./draft.js";
 import type { CurlCommand } from "./options.js";
 
@@ -10,7 +10,7 @@ const ESCAPED_GLOB = /\\([[\]{}])/g;
 /** A webhook's address is its credential, which is the last segment. */
 const WEBHOOK = /^\/(?:services\/T\w+\/B\w+|api\/webhooks\/\d+)\/[\w-]{20,}$/;
 
-export interface Address {
+interface Address {
   origin: URL;
   user?: string;
   path: string;
@@ -20,7 +20,7 @@ export interface Address {
 export function addressOf({ urls, flags, uploadName }: CurlCommand, { notes }: Draft): Address {
   const [url] = urls;
   if (url === undefined || urls.length > 1) {
-    throw refusal(
+    throw badCommand(
       url === undefined
         ? "The command has no address."
         : `The command has ${urls.length} words that curl would take for addresses.`,
@@ -30,19 +30,19 @@ export function addressOf({ urls, flags, uploadName }: CurlCommand, { notes }: D
   const [, scheme, authority = "", path = "", query = ""] =
     /^(?:(\w+):\/\/)?([^/?#]*)([^?#]*)\??([^#]*)/.exec(url.trim()) ?? [];
   if (url.length > MOST_ADDRESS_CHARS)
-    throw refusal(`The address is longer than ${MOST_ADDRESS_CHARS} characters.`, "Shorten its values.");
+    throw badCommand(`The address is longer than ${MOST_ADDRESS_CHARS} characters.`, "Shorten its values.");
   const at = authority.lastIndexOf("@");
   const globs = !flags.has("globoff");
   const unescaped = (text: string): string => (globs ? text.replace(ESCAPED_GLOB, "$1") : text);
   const origin = `${scheme ?? "http"}://${unescaped(authority.slice(at + 1))}`;
   if (!/^https?:\/\/[^{}<>$\\]+$/i.test(origin) || hasMark(origin) || !URL.canParse(origin)) {
-    throw refusal(
+    throw badCommand(
       "The address does not start with a fixed http or https host.",
       "Write the host in full, with no variable or placeholder, as in https://api.example.com/.",
     );
   }
   if (globs && GLOB.test(path.replace(ESCAPED_GLOB, "")))
-    throw refusal(
+    throw badCommand(
       "The address is a pattern for several requests.",
       "Write one, with {name} for a part that varies.",
     );
@@ -78,7 +78,7 @@ export function pathTemplate(path: string, draft: Draft): string {
       .map((piece: string | undefined, at) => {
         if (!piece) return "";
         if (at % 5 > 0) return slotFor(piece);
-        return asTemplate(draft.credentials.sweep(piece).replace(/[\s{}\\]/g, encodeURIComponent));
+        return asTemplate(draft.credentials.extractFrom(piece).replace(/[\s{}\\]/g, encodeURIComponent));
       })
       .join("");
   });

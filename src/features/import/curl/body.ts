@@ -1,13 +1,13 @@
 import { isJsonObject, type Json, stringifyJson, tryParseJson } from "../../../kernel/json.js";
 import { bodyKindOf } from "../../../kernel/syntax/placement.js";
-import { asTemplate, hasMark, isCredentialName, refusal } from "./credentials.js";
+import { asTemplate, badCommand, hasMark, isCredentialName } from "./credentials.js";
 import type { Draft } from "./draft.js";
 import type { CurlCommand } from "./options.js";
 
 const FORM = "application/x-www-form-urlencoded";
 const FILE_TEXT = "the file's content";
 
-export interface Body {
+interface Body {
   template: string;
   /** The Content-Type of a template. */
   contentType?: string;
@@ -18,7 +18,7 @@ export interface Body {
 export function bodyOf(command: CurlCommand, givenType: string | undefined, draft: Draft): Body | undefined {
   const { data, forms, readsFile, flags } = command;
   if ([data !== undefined, forms.length > 0, readsFile].filter(Boolean).length > 1)
-    throw refusal("The command mixes -d, -F or a file in one body.", "Keep one kind.");
+    throw badCommand("The command mixes -d, -F or a file in one body.", "Keep one kind.");
   if (forms.length > 0) {
     for (const form of forms) addPart(form, draft);
     return {
@@ -53,11 +53,11 @@ function withVariablesQuoted(json: string, { notes }: Draft): string {
   });
 }
 
-/** A member that holds a secret stays in the template whole, since an argument can hold none. */
+/** Each member becomes an argument, unless it holds a secret: only a template can refer to the vault. */
 function jsonTemplate(json: Json, draft: Draft): string {
   const { credentials } = draft;
   const hidden = (value: Json, name: string): Json => {
-    if (typeof value === "string") return credentials.within(name, value, true);
+    if (typeof value === "string") return credentials.extractNamed(name, value, true);
     if (Array.isArray(value)) return value.map((item) => hidden(item, name));
     if (isJsonObject(value))
       return Object.fromEntries(
@@ -83,11 +83,11 @@ function jsonTemplate(json: Json, draft: Draft): string {
 }
 
 function textTemplate(data: string, draft: Draft): string {
-  const text = draft.credentials.sweep(data);
+  const text = draft.credentials.extractFrom(data);
   if (!hasMark(text)) return draft.add({ wireName: "body", place: "body", example: text, required: true });
   // A row's template is trimmed, has plain line ends, and is told from JSON and forms by how it starts.
   if (/^(?:[[{#]|form:)/i.test(text.trim()))
-    throw refusal(
+    throw badCommand(
       "The body holds a credential, and is not JSON or a form.",
       "Correct its JSON, or move the credential to a header.",
     );
@@ -98,7 +98,7 @@ function textTemplate(data: string, draft: Draft): string {
 
 function addPart({ text, isLiteral }: CurlCommand["forms"][number], draft: Draft): void {
   const [, wireName, written = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (wireName === undefined) throw refusal("A --form has no name.", "Write it as -F name=value.");
+  if (wireName === undefined) throw badCommand("A --form has no name.", "Write it as -F name=value.");
   const [content = "", ...settings] = isLiteral
     ? [written]
     : written.split(/; ?(?=(?:type|filename|headers|encoder)=)/);
@@ -110,9 +110,9 @@ function addPart({ text, isLiteral }: CurlCommand["forms"][number], draft: Draft
   const value = readsFile ? FILE_TEXT : (quoted ?? content);
   if (
     hasMark(wireName + (mediaType ?? "")) ||
-    (!readsFile && hasMark(draft.credentials.within(wireName, value, true)))
+    (!readsFile && hasMark(draft.credentials.extractNamed(wireName, value, true)))
   ) {
-    throw refusal(
+    throw badCommand(
       "A --form part holds a credential or a variable, and a row cannot fill a multipart body from the vault.",
       "Send it in a header or the query, or write -d in place of each -F.",
     );

@@ -9,7 +9,7 @@ import type { Destination, MergeOptions } from "../merge.js";
 import { ontologyOf } from "../openapi/description.js";
 import { addressOf, pathTemplate } from "./address.js";
 import { bodyOf } from "./body.js";
-import { Credentials, refusal } from "./credentials.js";
+import { badCommand, Credentials } from "./credentials.js";
 import { Draft, describeDraft } from "./draft.js";
 import { dropCacheConditions, headersOf, placeHeaders } from "./headers.js";
 import { type CurlCommand, readOptions } from "./options.js";
@@ -17,6 +17,12 @@ import { splitCommand } from "./shell.js";
 
 const MOST_COMMAND_CHARS = 100_000;
 const MOST_ARGUMENTS = 200;
+/** In order of precedence. */
+const METHOD_BY_FLAG = [
+  ["head", "HEAD"],
+  ["get", "GET"],
+  ["upload-file", "PUT"],
+] as const;
 
 export interface CurlOptions {
   key: string;
@@ -37,14 +43,14 @@ export interface CurlConversion {
 /** Makes a row of a command: pasted text, or words that a shell has already split. */
 export function convertCurl(pasted: string | string[], options: CurlOptions): CurlConversion {
   if ([pasted].flat().join(" ").length > MOST_COMMAND_CHARS)
-    throw refusal(
+    throw badCommand(
       `The command is longer than ${MOST_COMMAND_CHARS} characters.`,
       "Shorten its body: it is only an example.",
     );
   const { words, notes } = typeof pasted === "string" ? splitCommand(pasted) : { words: pasted, notes: [] };
   const command = readOptions(words);
   const credentials = new Credentials(options.key);
-  // The first pass finds the secrets, so that the second also hides one where it stands earlier under a plain name.
+  // The first pass only collects the secrets, so that the second also replaces one that appears earlier under a harmless name.
   rowOf(command, new Draft(credentials), options);
   const draft = new Draft(credentials);
   const { row, host, names } = rowOf(command, draft, options);
@@ -54,25 +60,20 @@ export function convertCurl(pasted: string | string[], options: CurlOptions): Cu
 
 function methodOf({ method, flags, data, forms, readsFile }: CurlCommand): string {
   const sendsBody = forms.length > 0 || readsFile || (data !== undefined && !flags.has("get"));
-  const implied = flags.has("head")
-    ? "HEAD"
-    : flags.has("get")
-      ? "GET"
-      : flags.has("upload-file")
-        ? "PUT"
-        : sendsBody
-          ? "POST"
-          : "GET";
-  const chosen = methodNamed(method ?? implied);
+  const byFlag = METHOD_BY_FLAG.find(([flag]) => flags.has(flag))?.[1];
+  const chosen = methodNamed(method ?? byFlag ?? (sendsBody ? "POST" : "GET"));
   if (chosen === undefined)
-    throw refusal("--request names a method that a row cannot send.", "Give one word other than CONNECT.");
+    throw badCommand("--request names a method that a row cannot send.", "Give one word other than CONNECT.");
   if (sendsBody && flags.has("get"))
-    throw refusal(
+    throw badCommand(
       "-G cannot move a file or a --form to the query.",
       "Write each value with -d, or leave out -G.",
     );
   if (sendsBody && flags.has("head"))
-    throw refusal("-I cannot be given with a body.", "Add -G to send the data as a query, or leave out -I.");
+    throw badCommand(
+      "-I cannot be given with a body.",
+      "Add -G to send the data as a query, or leave out -I.",
+    );
   return chosen;
 }
 
@@ -97,7 +98,7 @@ function rowOf(
   if (body) headers.set("content-type", body.contentType);
   const { auth, fixed } = placeHeaders(headers, command.user ?? address.user, host, draft);
   if (draft.arguments.length > MOST_ARGUMENTS)
-    throw refusal(
+    throw badCommand(
       `The command has more than ${MOST_ARGUMENTS} arguments.`,
       "Leave out those that are not needed.",
     );
@@ -185,7 +186,7 @@ async function planSecrets(
   const address = new URL(`${/https?:/.exec(row.target)?.[0]}//${host}`);
   return secrets.map(({ name, value }) => {
     const allowed = held.find((entry) => entry.name === name)?.hosts;
-    // A new value is for this host alone, wherever the old one could go.
+    // A new value is bound to this host alone, whichever hosts the old value allowed.
     if (value !== undefined) return { name, hosts: [host], state: allowed ? "replaced" : "stored" };
     if (allowed?.some((pattern) => hostMatches(pattern, address)))
       return { name, hosts: allowed, state: "kept" };
@@ -194,7 +195,7 @@ async function planSecrets(
 }
 
 async function checkRow(destination: Destination, row: RowDraft): Promise<void> {
-  const merge = { source: `curl:${row.key}`, rows: [row], overwrite: true, dry_run: true };
-  const [skipped] = (await destination.merge(merge)).skipped;
+  const batch = { source: `curl:${row.key}`, rows: [row], overwrite: true, dry_run: true };
+  const [skipped] = (await destination.merge(batch)).skipped;
   if (skipped) throw new GrammarError("invalid_row", skipped.reason, "Correct the command or its options.");
 }

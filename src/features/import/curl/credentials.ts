@@ -1,7 +1,7 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import { wordsOf } from "../text.js";
 
-/** A vault name travels inside a word between two noncharacters, so words can be cut and decoded as plain text. */
+/** Marks a vault name inside a word with two Unicode noncharacters, so the word can still be split and decoded as plain text. */
 export const mark = (name: string): string => `\uFDD0${name}\uFDD1`;
 export const MARK = /\uFDD0(\w+)\uFDD1/g;
 
@@ -31,14 +31,14 @@ export function percentDecoded(text: string): string | undefined {
   }
 }
 
-/** Its message never repeats a value from the command, since any of them may be a secret. */
-export const refusal = (message: string, fix: string): GrammarError =>
+/** The message must not quote a value from the command, since any of them may be a secret. */
+export const badCommand = (message: string, fix: string): GrammarError =>
   new GrammarError("bad_request", message, fix);
 
 const MOST_SECRET_CHARS = 8192;
 const MOST_SECRETS = 100;
 /** A shorter secret would be found by chance in other text. */
-const LEAST_SWEPT_CHARS = 8;
+const LEAST_SEARCHED_CHARS = 8;
 
 const SECRET_ENDING =
   /(?:token|secret|password|passwd|passphrase|passcode|credentials?|signature|authorization|authentication|assertion|cookie|csrf|xsrf|jwt|sessionid|(?:api|app|access|auth|secret|private|license|subscription|client|consumer|master|admin|account|application|service|functions|developer|user|session|signing)key)$/;
@@ -47,9 +47,9 @@ const NOT_SECRET = /(?:max|page|next|continuation|sync|pagination|idempotency)(?
 /** What documentation writes where the reader's own key goes. */
 const PLACEHOLDER =
   /^(?:<[\w -]+>|\{\{?[\w -]+\}\}?|\[[\w -]+\]|(?:YOUR|MY|INSERT|REPLACE)[_-][A-Z_-]+|your[_-][a-z_-]+|(?:[A-Z]+_)*(?:TOKEN|KEY|SECRET|PASSWORD)|[xX*.…]{3,})$/;
-/** In single quotes a shell would not have filled it, but as a whole credential it means nothing else. */
+/** A credential that is just `$NAME` is read as a variable, even in single quotes, where a shell would not expand it. */
 const VARIABLE = /^(?:\$([A-Z][A-Z0-9_]{0,63})|\$\{([A-Z][A-Z0-9_]{0,63})\}|%([A-Z][A-Z0-9_]{0,63})%)$/;
-/** Keys that show what they are, wherever they stand. */
+/** API keys with a recognisable format, which are found under any name. */
 const KNOWN_SHAPE =
   /(?<![\w-])(?:(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|hf_)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|(?<=^bot)\d{6,}:[\w-]{30,}/g;
 /** A named value inside text: an address's pair, an XML element, or a quoted member. */
@@ -73,14 +73,14 @@ export class Credentials {
 
   constructor(private readonly prefix: string) {}
 
-  /** Gives what to write in place of a value that is a credential. */
+  /** Records a credential, and returns the marked vault name that replaces it. */
   take(label: string, value: string): string {
     if (value.trim() === "") return value;
-    if (hasMark(value)) return this.sweep(value);
+    if (hasMark(value)) return this.extractFrom(value);
     const variable = VARIABLE.exec(value)?.slice(1).find(Boolean);
     if (variable) return mark(variable);
     if (value.length > MOST_SECRET_CHARS || value !== value.trim() || this.names.size > MOST_SECRETS) {
-      throw refusal(
+      throw badCommand(
         `The vault cannot hold the command's ${label}.`,
         `It takes up to ${MOST_SECRETS} values of ${MOST_SECRET_CHARS} characters, with no space around them. Leave out what is not needed.`,
       );
@@ -93,25 +93,25 @@ export class Credentials {
     return mark(name);
   }
 
-  /** Takes the credentials out of a text that is not one itself. */
-  sweep(text: string): string {
-    let swept = text;
+  /** Replaces the credentials that occur inside a longer text. */
+  extractFrom(text: string): string {
+    let rest = text;
     for (const [name, value = ""] of [...this.values].sort(([, a = ""], [, b = ""]) => b.length - a.length)) {
-      if (value.length >= LEAST_SWEPT_CHARS)
-        swept = mapLiterals(swept, (literal) => literal.replaceAll(value, mark(name)));
+      if (value.length >= LEAST_SEARCHED_CHARS)
+        rest = mapLiterals(rest, (literal) => literal.replaceAll(value, mark(name)));
     }
-    swept = mapLiterals(swept, (literal) => literal.replace(KNOWN_SHAPE, (key) => this.take("key", key)));
-    return swept.replace(NAMED_VALUE, (whole, ...groups: (string | undefined)[]) => {
+    rest = mapLiterals(rest, (literal) => literal.replace(KNOWN_SHAPE, (key) => this.take("key", key)));
+    return rest.replace(NAMED_VALUE, (whole, ...groups: (string | undefined)[]) => {
       const [before, name = "", value = ""] = groups.slice(0, 9).filter((group) => group !== undefined);
       if (hasMark(value) || value.trim() === "" || !isCredentialName(name, true)) return whole;
       return before + value.replace(value.trim(), (secret) => this.take(name, secret));
     });
   }
 
-  /** A value as its name marks it: a credential, or text that may hold one. */
-  within(name: string, value: string, inBody = false): string {
+  /** Replaces the whole value if its name is a credential's, and otherwise any credentials inside it. */
+  extractNamed(name: string, value: string, inBody = false): string {
     const isCredential = isCredentialName(name, inBody && !/^[\w-]{20,}$/.test(value));
-    return isCredential ? this.take(name, value) : this.sweep(value);
+    return isCredential ? this.take(name, value) : this.extractFrom(value);
   }
 
   private freeName(label: string): string {

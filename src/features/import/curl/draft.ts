@@ -7,23 +7,23 @@ import type { Place, PlacementKeywords } from "../../../kernel/syntax/placement.
 import { nameArguments } from "../openapi/arguments.js";
 import { asTemplate, type Credentials, hasMark, percentDecoded, percentEncoded } from "./credentials.js";
 
-export interface PastedArgument {
+interface PastedArgument {
   wireName: string;
   place: Place;
   example: Json;
   required?: boolean;
-  /** For one that no template can place. */
+  /** Set for an argument that a template cannot place, such as a header or a multipart field. */
   keywords?: PlacementKeywords;
 }
 
-/** What gathers while the parts of a request are turned into templates. */
+/** Collects the arguments and warnings while a request's parts are turned into templates. */
 export class Draft {
   readonly arguments: PastedArgument[] = [];
   readonly notes: string[] = [];
 
   constructor(readonly credentials: Credentials) {}
 
-  /** Gives the new argument's slot. */
+  /** Adds an argument, and returns its placeholder for a template. */
   add(argument: PastedArgument): string {
     return `\${${this.arguments.push(argument)}}`;
   }
@@ -32,7 +32,7 @@ export class Draft {
   pairs(encoded: string, place: "query" | "field"): string {
     const decoded = (text: string): string | undefined => percentDecoded(text.replaceAll("+", " "));
     const fixed = (text: string): string =>
-      asTemplate(this.credentials.sweep(text).replace(/[\s#]/g, encodeURIComponent));
+      asTemplate(this.credentials.extractFrom(text).replace(/[\s#]/g, encodeURIComponent));
     const templates = encoded
       .split("&")
       .filter(Boolean)
@@ -40,7 +40,7 @@ export class Draft {
         const [, name, written = ""] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
         if (name === undefined) return fixed(pair);
         const [wireName, pasted] = [decoded(name) ?? name, decoded(written)];
-        const value = this.credentials.within(wireName, pasted ?? written, place === "field");
+        const value = this.credentials.extractNamed(wireName, pasted ?? written, place === "field");
         if (pasted === undefined) return `${fixed(name)}=${fixed(value)}`;
         const isFixed = hasMark(value) || hasMark(name);
         return `${fixed(name)}=${isFixed ? asTemplate(percentEncoded(value)) : this.add({ wireName, place, example: value })}`;
@@ -85,22 +85,12 @@ function propertyOf(argument: PastedArgument): JsonObject {
 
 /** The row's schema, its ARGS, and the body of its EX. */
 export function describeDraft(draft: Draft): { schema: InputSchema; args: string; example: string } {
-  const names = nameArguments(
-    draft.arguments.map(({ wireName, place }) => ({
-      wireName,
-      place,
-      schema: {},
-      required: false,
-      description: "",
-      keywords: {},
-    })),
-  ).map(({ name }) => name);
-  const named = draft.arguments.map((argument, index) => ({ ...argument, name: names[index] as string }));
+  const named = nameArguments(draft.arguments);
   const schema: InputSchema = {
     type: "object",
     properties: Object.fromEntries(named.map((argument) => [argument.name, propertyOf(argument)])),
     required: named.filter((argument) => argument.required && fitsExample(argument)).map(({ name }) => name),
-    "x-arg-order": names,
+    "x-arg-order": named.map(({ name }) => name),
   };
   const args = describeArguments(schema);
   const pieces = named.map((argument) => {

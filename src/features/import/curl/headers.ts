@@ -1,13 +1,13 @@
 import { FRAMING_HEADER, HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import {
   asTemplate,
+  badCommand,
   type Credentials,
   hasMark,
   isCredentialName,
   isPlaceholder,
   MARK,
   markedName,
-  refusal,
 } from "./credentials.js";
 import type { Draft } from "./draft.js";
 import type { CurlCommand } from "./options.js";
@@ -22,7 +22,7 @@ export function headersOf({ headers, impliedHeaders }: CurlCommand): Map<string,
     const [, written = "", sign, text = ""] = /^([^:;]*)(:|;$)(.*)$/s.exec(header.trim()) ?? [];
     const name = written.trim().toLowerCase();
     if (!HEADER_NAME.test(name))
-      throw refusal(`Header ${index + 1} is not a name and a value.`, "Write it as -H 'Name: value'.");
+      throw badCommand(`Header ${index + 1} is not a name and a value.`, "Write it as -H 'Name: value'.");
     const values = [given.get(name), sign === ":" ? text.trim() || undefined : ""].filter(
       (value) => value !== undefined,
     );
@@ -31,7 +31,7 @@ export function headersOf({ headers, impliedHeaders }: CurlCommand): Map<string,
   return new Map([...impliedHeaders, ...given]);
 }
 
-/** A browser adds these for the copy in its cache. A row has no such copy, so it would be answered with nothing. */
+/** Drops the conditional headers that a browser adds for its cache. A row has no cache, and would get an empty 304. */
 export function dropCacheConditions(
   headers: Map<string, string | undefined>,
   method: string,
@@ -39,7 +39,7 @@ export function dropCacheConditions(
 ): void {
   const reads = ["GET", "HEAD", "QUERY"].includes(method);
   for (const [name, text] of headers) {
-    // On a write, these keep it from replacing someone else's version.
+    // On a write these headers prevent a lost update, so they stay.
     const isGuard = WRITE_GUARD.test(name) || (name === "if-none-match" && text === "*");
     if (!CONDITION.test(name) || (isGuard && !reads)) continue;
     headers.delete(name);
@@ -47,7 +47,7 @@ export function dropCacheConditions(
   }
 }
 
-/** Parts the headers into the row's `auth` and those that it sends as they are. */
+/** Splits the headers into the row's `auth` and those that it sends as they are. */
 export function placeHeaders(
   headers: Map<string, string | undefined>,
   user: string | undefined,
@@ -59,20 +59,20 @@ export function placeHeaders(
   const [fixed, secret]: [[string, string][], [string, string][]] = [[], []];
   for (const [name, text] of headers) {
     if (name === "host" && text?.toLowerCase() !== host)
-      throw refusal(
+      throw badCommand(
         "A Host header that differs from the address cannot be kept in a row.",
         "Put that host in the address.",
       );
     // The server frames the request itself, and asks only for encodings that it can read.
     if (text === undefined || FRAMING_HEADER.test(name) || name === "accept-encoding") continue;
     if (!HEADER_VALUE.test(text.replace(MARK, "")))
-      throw refusal(
+      throw badCommand(
         `The header ${name} holds characters that a header cannot.`,
         "Remove or percent-encode them.",
       );
     const required = WRITE_GUARD.test(name) && text !== "*";
     if ((required || /idempotency/.test(name)) && !hasMark(text)) {
-      // Were it fixed, the upstream would take every call for a repeat of the first, or refuse it as out of date.
+      // It becomes an argument. With a fixed value, the upstream would treat every call as a repeat, or refuse it as stale.
       draft.add({ wireName: name, place: "header", example: text, required, keywords: { "x-in": "header" } });
       continue;
     }
@@ -92,7 +92,7 @@ export function placeHeaders(
 function withoutCredentials(name: string, text: string, credentials: Credentials): string {
   if (name === "cookie" && hasMark(text))
     return text.replace(/=([^;]+)/g, (_, value: string) => `=${credentials.take("cookie", value.trim())}`);
-  if (!isCredentialName(name)) return credentials.sweep(text);
+  if (!isCredentialName(name)) return credentials.extractFrom(text);
   const [, scheme = "", value = text] =
     (/authorization$/.test(name) ? /^([A-Za-z][\w-]{0,19} +)(.+)$/ : /^(Bearer +)(.+)$/i).exec(text) ?? [];
   return scheme + credentials.take(name === "authorization" ? "token" : name, value);
@@ -115,7 +115,7 @@ function basicForm(pair: string, credentials: Credentials): string {
       : [credentials.take("login", pair)];
   const names = parts.map((part) => (part === "" ? '""' : markedName(part)));
   if (names.every(Boolean)) return `basic:${names.join(":")}`;
-  throw refusal(
+  throw badCommand(
     "--user joins a variable to other text.",
     "Write each side of the colon as text or as one $NAME.",
   );

@@ -1,4 +1,4 @@
-import { percentEncoded, refusal } from "./credentials.js";
+import { badCommand, percentEncoded } from "./credentials.js";
 
 /** What a command asks curl to send. */
 export interface CurlCommand {
@@ -61,7 +61,7 @@ function encodedPair(value: string, option: string): string {
 }
 
 const fileRead = (option: string): Error =>
-  refusal(`${option} names a file, and no file is read here.`, "Write the file's text in the command.");
+  badCommand(`${option} names a file, and no file is read here.`, "Write the file's text in the command.");
 
 const WITH_VALUE = new Map<string, Apply>(
   Object.entries({
@@ -105,7 +105,7 @@ const WITH_VALUE = new Map<string, Apply>(
 
 export function readOptions([program = "", ...words]: string[]): CurlCommand {
   if (!/(?:^|[\\/])curl(?:\.exe)?$/i.test(program))
-    throw refusal(
+    throw badCommand(
       "The command does not start with curl.",
       "Give the curl command alone, with nothing before it.",
     );
@@ -127,7 +127,7 @@ export function readOptions([program = "", ...words]: string[]): CurlCommand {
       command.notes.push(`--${name} was left out: a row has no such setting.`);
     else if (["get", "head", "globoff"].includes(name)) command.flags.add(name);
     else if (!takesValue && !HARMLESS.includes(name)) {
-      throw refusal(
+      throw badCommand(
         `The option ${written} cannot be kept in a row.`,
         "If the request works without it, leave it out. Otherwise write an exec row that runs curl.",
       );
@@ -135,7 +135,7 @@ export function readOptions([program = "", ...words]: string[]): CurlCommand {
     if (!takesValue) return false;
     const value = attached ?? remaining.pop();
     if (value === undefined)
-      throw refusal(`${written} has no value.`, "Check that the whole command was pasted.");
+      throw badCommand(`${written} has no value.`, "Check that the whole command was pasted.");
     WITH_VALUE.get(name)?.(command, value);
     return true;
   }

@@ -1,7 +1,7 @@
 import { VAULT_NAME_PATTERN } from "../../../kernel/row.js";
-import { hasMark, mark, refusal } from "./credentials.js";
+import { badCommand, hasMark, mark } from "./credentials.js";
 
-export interface Words {
+interface Words {
   words: string[];
   notes: string[];
 }
@@ -31,7 +31,7 @@ const TOKEN = new RegExp(
 
 /** Splits a command into words as a shell would, but runs and reads nothing: a variable becomes a marked name. */
 export function splitCommand(pasted: string): Words {
-  const text = withoutFrame(pasted);
+  const text = withoutSurroundings(pasted);
   const words: string[] = [];
   const notes: string[] = [];
   let word: string | undefined;
@@ -46,7 +46,7 @@ export function splitCommand(pasted: string): Words {
         `All from the first ${groups.end === "\n" ? "line break" : groups.end} on was left out, and not run.`,
       );
       if (/^[ \t]*-/m.test(text.slice(index)) && groups.end === "\n")
-        throw refusal("Options follow a line that does not go on.", "End each line but the last with \\.");
+        throw badCommand("Options follow a line that does not go on.", "End each line but the last with \\.");
       break;
     }
     if (groups.space) endWord();
@@ -57,9 +57,9 @@ export function splitCommand(pasted: string): Words {
 }
 
 /** Takes off what is copied along with a command: a code fence, comments above it and a prompt. */
-function withoutFrame(pasted: string): string {
+function withoutSurroundings(pasted: string): string {
   if (hasMark(pasted) || pasted.includes("\0"))
-    throw refusal("The command is not text.", "Paste it again, or save it as UTF-8.");
+    throw badCommand("The command is not text.", "Paste it again, or save it as UTF-8.");
   const lines = pasted.replaceAll("\r\n", "\n").trim().split("\n");
   if (lines.at(-1)?.trim() === "```") lines.pop();
   const start = lines.findIndex((line) => !/^(?:#(?! curl )|```|$)/.test(line.trim()));
@@ -75,7 +75,7 @@ function textOfToken(token: Record<string, string | undefined>): string {
   const { escaped, ansi, single, curlySingle, double, curlyDouble, expansion, plain } = token;
   if (token.unclosed) throw unclosedQuote();
   if (token.input)
-    throw refusal(
+    throw badCommand(
       "The command reads input with <, and nothing is read here.",
       "Put the text itself after -d.",
     );
@@ -98,14 +98,14 @@ function textOfToken(token: Record<string, string | undefined>): string {
 
 function variableOf(expansion: string): string {
   if (expansion === "$(" || expansion === "`") {
-    throw refusal(
+    throw badCommand(
       "The command holds a command substitution, which is never run here.",
       "Put its output in its place, or a $NAME to keep it in the vault.",
     );
   }
   const name = expansion.replace(/^\$(?:env:)?(?:\{(.*)\}$)?/s, "$1").toUpperCase();
   if (VAULT_NAME_PATTERN.test(name)) return mark(name);
-  throw refusal(
+  throw badCommand(
     "The command holds a $ expansion that is not a plain variable.",
     "Write $NAME for a vault name, or \\$ for a dollar sign.",
   );
@@ -124,8 +124,8 @@ const LETTERS: Record<string, string> = {
 };
 const ESCAPE = /((?:\\x[\da-fA-F]{1,2}|\\[0-7]{1,3})+)|\\(u[\da-fA-F]{1,4}|U[\da-fA-F]{1,8})|\\(.)/gs;
 
-/** The inside of `$'…'`. */
-export function unescapeAnsi(text: string): string {
+/** Decodes the escapes inside `$'…'`. */
+function unescapeAnsi(text: string): string {
   return text.replace(ESCAPE, (whole, bytes?: string, point?: string, letter = "") => {
     if (point) return String.fromCodePoint(Math.min(Number.parseInt(point.slice(1), 16), 0x10ffff));
     if (!bytes) return LETTERS[letter] ?? (/['"\\?]/.test(letter) ? letter : whole);
@@ -136,7 +136,7 @@ export function unescapeAnsi(text: string): string {
     try {
       return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(Uint8Array.from(values));
     } catch {
-      throw refusal(
+      throw badCommand(
         "The command holds bytes that are not UTF-8.",
         "Write --data-binary @file in their place.",
       );
@@ -145,7 +145,7 @@ export function unescapeAnsi(text: string): string {
 }
 
 /** A browser's command for Windows: cmd takes away the carets, and then the program reads the quotes. */
-export function wordsOfCmd(text: string): string[] {
+function wordsOfCmd(text: string): string[] {
   const line = text.replace(/\^\n(\n?)|\^(.)/gs, "$1$2");
   const words: string[] = [];
   let word: string | undefined;
@@ -164,5 +164,5 @@ export function wordsOfCmd(text: string): string[] {
   return words;
 }
 
-export const unclosedQuote = (): Error =>
-  refusal("A quote in the command is never closed.", "Check that all of it was pasted.");
+const unclosedQuote = (): Error =>
+  badCommand("A quote in the command is never closed.", "Check that all of it was pasted.");

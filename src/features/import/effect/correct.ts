@@ -15,14 +15,14 @@ const DUE = "effects_to_correct";
 /** A curl import records no source, so its rows are known by either of the lines that it wrote. */
 const FROM_CURL = /^# (?:WHEN_TO_USE: you need [A-Z]+ \S* of the API at \S+|TESTS: a status of 2xx)\.$/m;
 
-/** Once after an upgrade, raises the imported rows that an earlier version called `read` for their method alone. */
+/** Runs once after an upgrade. An earlier version marked every imported GET as `read`, so those rows are judged again. */
 export async function correctEffects(directory: Directory, ledger: Ledger): Promise<void> {
   const { store } = directory;
   if (!(await readSetting(store.db, DUE))) return;
   await store.transaction(async (transaction) => {
     const { db } = transaction;
     const writer = await DirectoryWriter.begin(directory, transaction);
-    // Another node may have been first.
+    // Another node may have done it already.
     if (!(await db.deleteFrom("settings").where("name", "=", DUE).returning("name").executeTakeFirst()))
       return;
     const imports = await describedRows(db);
@@ -72,7 +72,7 @@ async function describedRows(db: Database): Promise<Map<string, Imported[]>> {
   return byKey;
 }
 
-/** The keys that the owner patched to `read`. Where the import said so too, only the receipt shows it. */
+/** The keys that the owner patched to `read`. If the import also said `read`, the receipt is the only trace of that. */
 async function confirmedAsRead(db: Database): Promise<Set<Json | undefined>> {
   const patches = await db
     .selectFrom("receipts")

@@ -56,7 +56,7 @@ export const LOOSELY_READING = setOf(
 export const RECORDS = setOf(`history status details detail info information log logs list preview stats
   statistics metrics summary count result results report reports progress state id ids type types url notes`);
 
-export type Kind = "verb" | "verb or noun" | "noun";
+type Kind = "verb" | "verb or noun" | "noun";
 
 const knownKind = (word: string): Kind | undefined => {
   if (VERBS_AND_NOUNS.has(word)) return "verb or noun";
@@ -69,7 +69,7 @@ const ENDING =
 const JOINABLE =
   /^(?:delete|remove|destroy|revoke|create|insert|update|modify|rename|save|send|submit|enable|disable|cancel|reset|toggle|restart|reboot|unlock|add(?!ress|on)|set(?!t|up|list))(?=...)/;
 
-/** How surely a word in its bare form tells of a change. `unpin` and `deleteuser` count too. */
+/** How surely an uninflected word indicates a change. `unpin` and `deleteuser` count too. */
 export function kindOf(word: string): Kind | undefined {
   const known = knownKind(word);
   if (known) return known;

@@ -8,14 +8,14 @@ import { type Sign, sideEffectIn, signOfName, signOfSentence } from "./wording.j
 export interface Parameter {
   name: string;
   required: boolean;
-  /** Those that it is known to take. */
+  /** The values that it is known to take. */
   values: string[];
   /** The values are only examples. */
   isFree?: boolean;
 }
 
 /** All that is known of what a request does. Texts are plain, without markup. */
-export interface Evidence {
+interface Evidence {
   method: string;
   /** With its query and fragment. */
   path: string;
@@ -33,7 +33,7 @@ export interface Evidence {
 type Weights = Record<Sign["says"], number>;
 type Weighed = { weight: number; verb?: string };
 
-/** A plain verb of change outweighs all that speaks for reading in any one other place. */
+/** Positive weights point to a change. A clear verb of change outweighs a sign of reading from any one other source. */
 const WEIGHTS = {
   name: { changes: 5, "may change": 1, reads: -2 },
   path: { changes: 4, "may change": 1, reads: -2 },
@@ -47,7 +47,7 @@ const SELECTOR =
   /^(?:_?(?:action|method)|op|operation|cmd|command|do|act|func|function|task|verb|x-(?:http-)?method(?:-override)?)$/i;
 const PLACEHOLDER = /\$?\{[^{}]*\}|\$[A-Z\d]\w*/g;
 
-/** The method's effect, unless that is `read` and the rest tells of a change. A tie between the signs is a doubt. */
+/** The method's effect, raised from `read` if the weighted signs point to a change. A tie counts as a change, to be safe. */
 export function effectOfEvidence(evidence: Evidence): Effect {
   const least = effectOfMethod(evidence.method);
   if (least !== "read") return least;
@@ -124,7 +124,7 @@ function selectorsOf({ path, parameters = [] }: Evidence): Weighed[] {
 
 function weighSelector({ name, required, values, isFree }: Parameter): Weighed[] {
   const known = values.filter((value) => value.replace(PLACEHOLDER, "") !== "");
-  // The caller chooses freely what it does.
+  // With no known values, the caller could choose any action.
   if (known.length === 0) return required && !/^task$/i.test(name) ? [{ weight: 1 }] : [];
   const signs = known.map((value) =>
     /^post$/i.test(value) ? { says: "changes", verb: "post" } : signOfName(value),
@@ -133,7 +133,7 @@ function weighSelector({ name, required, values, isFree }: Parameter): Weighed[]
   const verb = changing.map((sign) => sign?.verb ?? "").find(destroys);
   // An optional one may be a filter, as on a list of events, unless one of its choices is to read.
   const chooses = required || signs.some((sign) => sign?.says === "reads");
-  // It was seen to name a command, and a caller can name any other.
+  // The example value is a command, so a caller could put any other command there.
   if (isFree && signs.some(Boolean)) return [{ weight: DECISIVE, verb }];
   if (changing.length > 0) return [{ weight: chooses ? DECISIVE : 1, verb }];
   if (!required) return [];

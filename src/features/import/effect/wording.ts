@@ -112,7 +112,7 @@ const OTHER_SCRIPTS = [
   ],
 ] as const;
 
-/** Worded as reading, but a credential is issued, or something is marked as verified. */
+/** Sentences that sound like reading, but issue a credential or mark something as verified. */
 const GRANTING =
   /^(?:(?:obtain|request|generate|issue|(?:get|fetch|retrieve|return) (?:an? )?(?:new|fresh|temporary))\b(?: \w+){0,4} (?:token|otp|api key|auth key|credential)s?\b|verify (?:an? |the |your )?(?:users? (?:s )?)?(?:account|registration|domain|signup)\b)/;
 

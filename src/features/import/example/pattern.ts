@@ -14,7 +14,7 @@ const tests = new LRUCache<string, (text: string) => boolean>({
   },
 });
 
-/** In linear time. As in a call, a pattern that RE2 cannot compile accepts everything. */
+/** Matches in linear time. A pattern that RE2 cannot compile accepts everything, as it does when a row is called. */
 export const matches = (pattern: string, text: string): boolean => tests.memo(pattern)(text);
 
 const REPETITIONS = [1, 3, 8, 20, 64];

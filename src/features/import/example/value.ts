@@ -19,13 +19,13 @@ import { wordsOf } from "../text.js";
 import { fits, memberSchema } from "./fits.js";
 import { textsMatching } from "./pattern.js";
 
-interface Wish {
+interface ExampleOptions {
   /** The member's name, which suggests what to make up. */
   name: string;
   /** The description's own examples of this value, best first. */
   hints: Json[];
-  /** Characters to spend. Optional members are dropped to stay within it. */
-  room: number;
+  /** Optional members are dropped to stay within this length. */
+  maxChars: number;
 }
 
 const MOST_DEPTH = 10;
@@ -36,29 +36,29 @@ const MAIN_MEMBER = /^(?:text|message|content|body|name|title|query|q)$/i;
 
 const sizeOf = (value: Json): number => stringifyJson(value).length;
 
-/** A value for a schema: the description's own example, trimmed and mended where it must be, or a made-up one. */
-export function exampleFor(schema: Schema, wish: Wish): Json {
-  return new ExampleMaker().make(schema, wish, 0);
+/** A value for a schema: the description's own example, trimmed and corrected as needed, or a made-up one. */
+export function exampleFor(schema: Schema, options: ExampleOptions): Json {
+  return new ExampleMaker().make(schema, options, 0);
 }
 
 class ExampleMaker {
   private steps = 0;
 
-  /** The schemas now being made up. One that is met again inside itself would never end. */
+  /** The schemas that are being filled in, to stop the recursion when one contains itself. */
   private readonly entered = new Set<Schema>();
 
-  make(schema: Schema, wish: Wish, depth: number): Json {
-    const isEndless = wish.hints.length === 0 && this.entered.has(schema);
+  make(schema: Schema, options: ExampleOptions, depth: number): Json {
+    const isEndless = options.hints.length === 0 && this.entered.has(schema);
     if (isEndless || depth > MOST_DEPTH || ++this.steps > MOST_STEPS) return null;
     this.entered.add(schema);
-    const value = this.best(schema, wish, depth);
+    const value = this.best(schema, options, depth);
     this.entered.delete(schema);
     return value;
   }
 
-  private best(schema: Schema, wish: Wish, depth: number): Json {
+  private best(schema: Schema, options: ExampleOptions, depth: number): Json {
     let fallback: Json | undefined;
-    for (const candidate of this.candidates(schema, wish, depth)) {
+    for (const candidate of this.candidates(schema, options, depth)) {
       if (candidate !== "" && candidate !== null && fits(schema, candidate)) {
         if (!isAmbiguous(schema, candidate)) return candidate;
         if (fallback === undefined || !fits(schema, fallback)) fallback = candidate;
@@ -68,34 +68,35 @@ class ExampleMaker {
     return fallback ?? null;
   }
 
-  private *candidates(schema: Schema, wish: Wish, depth: number): Generator<Json> {
+  private *candidates(schema: Schema, options: ExampleOptions, depth: number): Generator<Json> {
     const variants = variantsOf(schema);
-    for (const hint of [...wish.hints, ...(viewOf(schema).notes?.examples ?? [])]) {
+    for (const hint of [...options.hints, ...(viewOf(schema).notes?.examples ?? [])]) {
       const suited = variants.filter((view) => fits(view, hint));
-      for (const view of suited.length > 0 ? suited : variants) yield* this.adapted(view, hint, wish, depth);
+      for (const view of suited.length > 0 ? suited : variants)
+        yield* this.adapted(view, hint, options, depth);
     }
     for (const view of variants) {
       for (const hint of [...(view.notes?.examples ?? []), view.notes?.default ?? null]) {
-        yield* this.adapted(view, hint, wish, depth);
+        yield* this.adapted(view, hint, options, depth);
       }
       const type = typeOf(view);
       if (view.enum) yield* view.enum;
-      else if (type === "object") yield this.object(view, undefined, wish, depth);
-      else if (type === "array") yield* [this.array(view, [], wish, depth), []];
-      else yield* scalarsFor(view, type, wish.name);
+      else if (type === "object") yield this.object(view, undefined, options, depth);
+      else if (type === "array") yield* [this.array(view, [], options, depth), []];
+      else yield* scalarsFor(view, type, options.name);
     }
   }
 
   /** Examples are often of the wrong type: JSON in a string, a number for a string, one item for a list. */
-  private *adapted(view: Schema, hint: Json, wish: Wish, depth: number): Generator<Json> {
+  private *adapted(view: Schema, hint: Json, options: ExampleOptions, depth: number): Generator<Json> {
     const type = typeOf(view);
     const isText = type === "string" || type === undefined;
     const value = typeof hint === "string" && !isText ? (tryParseJson(hint) ?? hint) : hint;
     if (value === null) return;
-    if (type === "array") yield this.array(view, Array.isArray(value) ? value : [value], wish, depth);
+    if (type === "array") yield this.array(view, Array.isArray(value) ? value : [value], options, depth);
     else if (type === "object") {
-      if (isJsonObject(value)) yield this.object(view, value, wish, depth);
-    } else if (sizeOf(value) <= Math.max(wish.room, 100)) {
+      if (isJsonObject(value)) yield this.object(view, value, options, depth);
+    } else if (sizeOf(value) <= Math.max(options.maxChars, 100)) {
       // A text that is a whole argument goes on EX's one line as it is.
       if (typeof value === "string") {
         if (depth > 1 || !/\p{Cc}/u.test(value.trim())) yield value.trim();
@@ -103,7 +104,7 @@ class ExampleMaker {
     }
   }
 
-  private array(view: Schema, hints: Json[], wish: Wish, depth: number): Json[] {
+  private array(view: Schema, hints: Json[], options: ExampleOptions, depth: number): Json[] {
     const least = Math.min(Math.max(view.minItems ?? 1, view.prefixItems?.length ?? 1), MOST_ITEMS);
     const items: Json[] = [];
     for (
@@ -112,41 +113,50 @@ class ExampleMaker {
       index++
     ) {
       const schema = view.prefixItems?.[index] ?? view.items ?? {};
-      const room = wish.room - sizeOf(items);
-      if (index >= least && sizeOf(hints[index] ?? null) > room / 2) break;
+      const maxChars = options.maxChars - sizeOf(items);
+      if (index >= least && sizeOf(hints[index] ?? null) > maxChars / 2) break;
       const unlike = view.uniqueItems && index > 0 ? { allOf: [schema], not: { enum: [...items] } } : schema;
       const spare = index > 0 ? [index + 1] : [];
       items.push(
-        this.make(unlike, { ...wish, hints: [...hints.slice(index, index + 1), ...spare], room }, depth + 1),
+        this.make(
+          unlike,
+          { ...options, hints: [...hints.slice(index, index + 1), ...spare], maxChars },
+          depth + 1,
+        ),
       );
     }
     return items;
   }
 
-  private object(view: Schema, hint: JsonObject | undefined, wish: Wish, depth: number): JsonObject {
+  private object(
+    view: Schema,
+    hint: JsonObject | undefined,
+    options: ExampleOptions,
+    depth: number,
+  ): JsonObject {
     const members = new Map<string, Json>();
-    const room = (): number => wish.room - sizeOf(Object.fromEntries(members));
+    const charsLeft = (): number => options.maxChars - sizeOf(Object.fromEntries(members));
     const valueFor = (name: string): Json => {
       const given = hint && member(hint, name);
       const hints = given === undefined ? [] : [given];
       return this.make(
         memberSchema(view, name) ?? {},
-        { name, hints, room: room() - name.length - 10 },
+        { name, hints, maxChars: charsLeft() - name.length - 10 },
         depth + 1,
       );
     };
-    const offer = (name: string): void => {
+    const addIfItFits = (name: string): void => {
       const schema = memberSchema(view, name);
       if (members.has(name) || isReadOnly(schema) || (view.properties && !propertyOf(view, name))) return;
       const isNeeded = members.size < (view.minProperties ?? (depth < 3 ? 1 : 0));
       const given = hint && member(hint, name);
       if (!isNeeded && typeof given === "string" && depth === 0 && given.trim().includes("\n")) return;
-      if (!isNeeded && room() < name.length + 10) return;
+      if (!isNeeded && charsLeft() < name.length + 10) return;
       const value = valueFor(name);
       if (
         value !== null &&
         fits(schema ?? {}, value) &&
-        (isNeeded || name.length + sizeOf(value) <= room())
+        (isNeeded || name.length + sizeOf(value) <= charsLeft())
       ) {
         members.set(name, value);
       }
@@ -156,10 +166,10 @@ class ExampleMaker {
     const wanted = hint
       ? Object.keys(hint).filter((name) => hint[name] !== null)
       : declared.filter((name) => MAIN_MEMBER.test(name)).slice(0, 1);
-    for (const name of wanted) offer(name);
-    // An empty object shows nothing, so one near the top gets a member.
+    for (const name of wanted) addIfItFits(name);
+    // An empty object is a useless example, so an object near the top gets one member.
     for (const name of declared.length > 0 || !view.minProperties ? declared : ["key"]) {
-      if (members.size < (view.minProperties ?? (depth < 3 ? 1 : 0))) offer(name);
+      if (members.size < (view.minProperties ?? (depth < 3 ? 1 : 0))) addIfItFits(name);
     }
     return Object.fromEntries(members);
   }
@@ -171,7 +181,7 @@ const isAmbiguous = (schema: Schema, value: Json): boolean =>
 
 const URL_EXAMPLE = "https://example.com/";
 
-/** By format, or else by the last word of a member's name. */
+/** Example texts by format, or else by the last word of a member's name. */
 const TEXTS = new Map(
   Object.entries({
     "date-time": "2025-01-31T12:00:00Z",
@@ -199,7 +209,7 @@ const TEXTS = new Map(
 const MOST_PADDING = 2000;
 
 /** Made-up values that may suit a view, the most readable first. */
-export function* scalarsFor(view: Schema, type: string | undefined, name: string): Generator<Json> {
+function* scalarsFor(view: Schema, type: string | undefined, name: string): Generator<Json> {
   if (type === "boolean") yield* [true, false];
   else if (type === "integer" || type === "number") yield* numbersFor(view, type);
   else {

@@ -2,14 +2,14 @@ import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
 import { propertyOf, type Schema, variantsOf, viewOf } from "../schema/schema.js";
 import { exampleFor } from "./value.js";
 
-/** XML cannot be trimmed as JSON can, so the description's own example gets more room. */
+/** XML cannot be trimmed as JSON can, so the description's own example may be longer. */
 const MOST_OWN_CHARS = 900;
 
 export const isXml = (mediaType: string): boolean =>
   /^(?:application|text)\/(?:[^;]*\+)?xml\s*(?:;|$)/i.test(mediaType);
 
 /** One line of XML: the description's own, or else an example of the schema written by its `xml` keywords. */
-export function xmlExample(schema: Schema, hints: Json[], room: number): string {
+export function xmlExample(schema: Schema, hints: Json[], maxChars: number): string {
   const { notes } = viewOf(schema);
   const own = [...hints, ...(notes?.examples ?? [])]
     .filter((hint) => typeof hint === "string")
@@ -24,7 +24,7 @@ export function xmlExample(schema: Schema, hints: Json[], room: number): string 
   const value = exampleFor(schema, {
     name: "body",
     hints: hints.filter((hint) => typeof hint === "object"),
-    room,
+    maxChars,
   });
   return elementOf(schema, notes?.name || "request", value, true);
 }

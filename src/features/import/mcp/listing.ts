@@ -5,7 +5,7 @@ import type { Database } from "../../../kernel/store/store.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import { pacer } from "../../../util/pace.js";
-import type { SyncParts } from "./follower.js";
+import type { SyncServices } from "./background-sync.js";
 import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 
 export type ServerView = Omit<UpstreamTarget, "provider"> & UpstreamHealth & { name: string; rows: number };
@@ -32,22 +32,22 @@ export const LISTING_ARGS = {
   brief: z.boolean().default(false).describe("leave held empty, and give only held_count"),
 };
 
-type Wanted = z.output<z.ZodObject<typeof LISTING_ARGS>>;
+type ListArgs = z.output<z.ZodObject<typeof LISTING_ARGS>>;
 
-/** What a list needs of an imported server. Its stored state also holds every tool's schema. */
-type Outline = Held & { hash: string; target: UpstreamTarget; pin: boolean; keys: string[] };
+/** The part of an imported server that a list shows. It is cached, since the stored state holds every tool's schema. */
+type Summary = Held & { hash: string; target: UpstreamTarget; pin: boolean; keys: string[] };
 
-const troubleOf = (view: ServerView | UpstreamView): number =>
+const severityOf = (view: ServerView | UpstreamView): number =>
   view.state === "failing" ? 2 : Number(Boolean(view.last_error ?? ("pin" in view && view.sync_error)));
 
-/** Health is known only to this process, so the order is made here. A state is read again only when it changes. */
+/** Sorts and pages in memory, since a server's health is known only to this process and not to the database. */
 export function upstreamLister({
   directory,
   upstreams,
-  follower,
-}: SyncParts): (wanted: Wanted) => Promise<UpstreamsView> {
+  background,
+}: SyncServices): (wanted: ListArgs) => Promise<UpstreamsView> {
   const { db } = directory.store;
-  let outlines = new Map<string, Outline>();
+  let summaries = new Map<string, Summary>();
 
   async function everyServer(): Promise<(ServerView | UpstreamView)[]> {
     const stored = await db
@@ -57,15 +57,15 @@ export function upstreamLister({
       .execute();
     const rows = await directory.catalog.all();
     const mcpKeys = new Set(rows.filter(({ type }) => type === "mcp").map(({ key }) => key));
-    const [current, pace] = [new Map<string, Outline>(), pacer()];
+    const [current, pace] = [new Map<string, Summary>(), pacer()];
     const handWritten = new Map<string, ServerView>();
     const imported: UpstreamView[] = [];
     for (const { name, hash, synced_at } of stored) {
-      const kept = outlines.get(name);
-      const outline = kept?.hash === hash ? kept : await readOutline(db, name);
-      if (!outline) continue;
-      current.set(name, outline);
-      const { target, pin, keys, held, held_hash } = outline;
+      const cached = summaries.get(name);
+      const summary = cached?.hash === hash ? cached : await readSummary(db, name);
+      if (!summary) continue;
+      current.set(name, summary);
+      const { target, pin, keys, held, held_hash } = summary;
       imported.push({
         ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length),
         pin,
@@ -73,11 +73,11 @@ export function upstreamLister({
         held_hash,
         held_count: held.length,
         synced_at,
-        sync_error: follower.failures.get(name) ?? null,
+        sync_error: background.failures.get(name) ?? null,
       });
       await pace();
     }
-    outlines = current;
+    summaries = current;
     const known = new Set([...current.values()].map(({ target }) => upstreamId(target)));
     for (const { rows, ...target } of await targetsOfRows(db)) {
       const identity = upstreamId(target);
@@ -97,7 +97,7 @@ export function upstreamLister({
     const matching = (await everyServer()).filter(
       (view) => (!name || view.name === name) && (!holding || ("pin" in view && view.held_count > 0)),
     );
-    if (limit) matching.sort((first, second) => troubleOf(second) - troubleOf(first));
+    if (limit) matching.sort((first, second) => severityOf(second) - severityOf(first));
     const end = Number(cursor) + (limit ?? matching.length);
     const page = matching.slice(Number(cursor), end);
     return {
@@ -109,7 +109,7 @@ export function upstreamLister({
   };
 }
 
-async function readOutline(db: Database, name: string): Promise<Outline | undefined> {
+async function readSummary(db: Database, name: string): Promise<Summary | undefined> {
   const found = await findUpstream(db, name);
   if (!found) return undefined;
   const { upstream, hash } = found;

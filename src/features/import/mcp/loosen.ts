@@ -4,14 +4,14 @@ import { valueKeywords, withoutUndefined } from "../schema/read.js";
 import { asSentence } from "../text.js";
 
 const CHOICES = ["allOf", "anyOf", "oneOf"] as const;
-/** Languages disagree on which characters these match. */
+/** Regular expression engines disagree on what these classes match. */
 const VARYING_CLASS = /\\[wsbd]/i;
 
 const listOr = (node: Json | undefined): Json[] => (Array.isArray(node) ? node : []);
 
 /**
- * A tool's schema, of any draft, as JSON Schema 2020-12 that refuses nothing which the tool would take. What
- * validators disagree on is left for the tool to enforce: formats, negations, conditions and exclusiveness.
+ * Converts a tool's schema, of any draft, to JSON Schema 2020-12 that accepts everything the tool would. Keywords
+ * that validators disagree on are left for the tool to enforce: formats, negations, conditions and exclusiveness.
  */
 export function loosen(root: JsonObject): JsonObject {
   const names = new Map<Json, string>();
@@ -19,7 +19,7 @@ export function loosen(root: JsonObject): JsonObject {
   const targetOf = ({ $ref }: JsonObject): Json | undefined =>
     typeof $ref === "string" ? resolveRef(root, $ref) : undefined;
 
-  /** A validator would go round such a reference for ever. */
+  /** Whether a reference leads back to itself, which would send a validator into an endless loop. */
   function leadsBack(reference: JsonObject): boolean {
     const reached = new Set([targetOf(reference)]);
     for (const node of reached) {

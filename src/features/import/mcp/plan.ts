@@ -34,7 +34,7 @@ export interface SyncPlan {
   apply(transaction: Transaction): Promise<SyncReport>;
 }
 
-interface Terms {
+interface PlanOptions {
   directory: Directory;
   caller: Caller;
   /** Absent on a first import. */
@@ -43,8 +43,12 @@ interface Terms {
 }
 
 /** Brings an upstream's rows in line with the tools that it has just listed. */
-export async function planSync(terms: Terms, upstream: Upstream, listed: JsonObject[]): Promise<SyncPlan> {
-  const { directory, earlier } = terms;
+export async function planSync(
+  options: PlanOptions,
+  upstream: Upstream,
+  listed: JsonObject[],
+): Promise<SyncPlan> {
+  const { directory, earlier } = options;
   const { tools, skipped } = wantedTools(upstream, listed);
   const had = upstream.entries.filter(({ tool }) => tool).length;
   if (had > 0 && !listed.some(({ name }) => typeof name === "string" && name !== "")) {
@@ -61,26 +65,30 @@ export async function planSync(terms: Terms, upstream: Upstream, listed: JsonObj
     // Scopes and approvals go by effect, so only the owner may weaken one, pinned or not.
     const needsApproval = upstream.pin || (offered !== null && weakens(upstream, entry, offered));
     const isHeld = needsApproval && earlier !== undefined && !isSame(tool, offered);
-    // A change that was held is told again when unpinning applies it.
+    // A held change is reported a second time when unpinning applies it.
     const before = isHeld || isSame(tool, offered) ? latestOf(entry) : tool;
     if (earlier && !isSame(before, offered)) differences.push(differenceOf(entry, before, offered));
     return isHeld ? { name, key, tool, held: offered } : { name, key, tool: offered };
   });
-  return planRows(terms, withEntries(upstream, entries), differences, skipped);
+  return planRows(options, withEntries(upstream, entries), differences, skipped);
 }
 
 /** Applies held changes as they were stored, without asking the upstream again. */
-export function planAccept(terms: Terms, upstream: Upstream, accepted: Difference[]): Promise<SyncPlan> {
+export function planAccept(
+  options: PlanOptions,
+  upstream: Upstream,
+  accepted: Difference[],
+): Promise<SyncPlan> {
   const keys = new Set(accepted.map(({ key }) => key));
   const entries = upstream.entries.map((entry) =>
     keys.has(entry.key) ? { name: entry.name, key: entry.key, tool: latestOf(entry) } : entry,
   );
-  return planRows(terms, withEntries(upstream, entries), accepted, []);
+  return planRows(options, withEntries(upstream, entries), accepted, []);
 }
 
 /** Makes the rows afresh from the tools as they were stored. */
-export const planRebuild = (terms: Terms, upstream: Upstream): Promise<SyncPlan> =>
-  planRows(terms, upstream, [], []);
+export const planRebuild = (options: PlanOptions, upstream: Upstream): Promise<SyncPlan> =>
+  planRows(options, upstream, [], []);
 
 const withEntries = (upstream: Upstream, entries: Entry[]): Upstream => ({
   ...upstream,
@@ -89,7 +97,7 @@ const withEntries = (upstream: Upstream, entries: Entry[]): Upstream => ({
 });
 
 async function planRows(
-  { directory, caller, earlier, overwrite = false }: Terms,
+  { directory, caller, earlier, overwrite = false }: PlanOptions,
   upstream: Upstream,
   differences: Difference[],
   unread: Noted[],
@@ -123,9 +131,9 @@ async function planRows(
     changesNothing: [differences, added, changed, removed].every(({ length }) => length === 0),
     async apply(transaction) {
       const writer = await batch.apply(transaction).catch((error) => {
-        const hasMoved =
+        const isOutdated =
           error instanceof GrammarError && ["STALE", "exists", "not_found"].includes(error.code);
-        throw hasMoved ? new Overtaken() : error;
+        throw isOutdated ? new Overtaken() : error;
       });
       await saveUpstream(transaction.db, upstream, earlier);
       for (const { key } of differences) await writer.forgetTest(key);

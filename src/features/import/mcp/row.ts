@@ -62,7 +62,7 @@ export async function rowOf(
     }).toWellFormed(),
     server,
     auth,
-    // Here the whole text reaches DIR_GET, stays out of search results, and cannot be read as a label.
+    // The full description goes in the schema, where DIR_GET shows it, search results omit it, and it cannot forge a label.
     input_schema: { ...schema, ...(description && { description }), "x-arg-order": order },
     ontology: ontology ?? ontologyOf(provider, tool, what),
     provider,
@@ -79,7 +79,7 @@ async function argumentsOf(original: JsonObject): Promise<InputSchema> {
     name,
     property.default === undefined ? property : { ...property, "x-in": "tool" },
   ]);
-  // JSON Schema's default, which a row must state outright.
+  // JSON Schema allows extra properties by default, but a row refuses them unless it says so.
   return { additionalProperties: true, ...schema, properties: Object.fromEntries(properties) };
 }
 
@@ -109,17 +109,17 @@ function ontologyOf(provider: string, { name }: Tool, what: string): string {
 }
 
 /** Nothing is ever fetched: a reference that leads out of the schema throws. */
-export async function readSchema(root: JsonObject): Promise<Schema> {
+async function readSchema(root: JsonObject): Promise<Schema> {
   const refs = new References(LOCATION, root, () => Promise.reject(new Error("it is not in the schema")));
   await refs.load(root);
   return new SchemaReader(refs).read(root);
 }
 
 /** The fewest arguments that make a call. The tool's own schema knows more, such as formats, where it can be read. */
-export async function exampleArguments(original: JsonObject, loosened: Schema): Promise<JsonObject> {
+async function exampleArguments(original: JsonObject, loosened: Schema): Promise<JsonObject> {
   const make = (schema: Schema): JsonObject => {
-    const wish = { name: "arguments", hints: [], room: EXAMPLE_CHARS };
-    let example = objectOr(exampleFor({ ...schema, type: ["object"] }, wish));
+    const options = { name: "arguments", hints: [], maxChars: EXAMPLE_CHARS };
+    let example = objectOr(exampleFor({ ...schema, type: ["object"] }, options));
     for (const name of Object.keys(example)) {
       const { [name]: _, ...fewer } = example;
       if (fits(schema, fewer)) example = fewer;

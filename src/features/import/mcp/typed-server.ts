@@ -2,7 +2,8 @@ import { GrammarError } from "../../../kernel/errors.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
 import { Hidden, isMarked, withNames } from "./hidden.js";
 
-export interface TypedServer {
+/** The fields of the form that adds an MCP server. */
+interface TypedServer {
   name: string;
   /** A command line or a URL. */
   address: string;
@@ -15,16 +16,16 @@ const VAULT_NAME = /\$\{([A-Z_][A-Z\d_]*)\}|(?<=^|\s)\$([A-Z_][A-Z\d_]*)$/g;
 export const wordsOf = (line: string): string[] =>
   (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 
-const refusal = (field: string, message: string, fix: string): GrammarError =>
+const badField = (field: string, message: string, fix: string): GrammarError =>
   new GrammarError("bad_request", message, fix, { field });
 
-/** A server as a person types it, with its secrets set apart under vault names that are not yet `taken`. */
+/** Parses the form, and replaces its secrets with vault names that are not yet `taken`. */
 export function readTypedServer(
   { name, address, settings }: TypedServer,
   taken: string[],
 ): { server: ServerFields; secrets: { name: string; value: string; hosts: string[] }[] } {
   if (isMarked(address + settings))
-    throw refusal("address", "The text holds a NUL character.", "Type it again.");
+    throw badField("address", "The text holds a NUL character.", "Type it again.");
   const hidden = new Hidden();
   const withReferences = (text: string): string =>
     text.replace(VAULT_NAME, (_, braced, bare) => hidden.mark(braced ?? bare));
@@ -45,10 +46,10 @@ export function readTypedServer(
   const [, origin, path = "", query = ""] =
     /^(https?:\/\/[^/?#]*)([^?#]*)(\?[^#]*)?/i.exec(address.trim()) ?? [];
   if (origin && (origin.includes("@") || !URL.canParse(origin)))
-    throw refusal("address", "The URL needs a host, and no password.", "Give a credential as a header.");
+    throw badField("address", "The URL needs a host, and no password.", "Give a credential as a header.");
   const [command = "", ...args] = wordsOf(address.replace(/\\\r?\n/g, " "));
   if (!origin && !/^[^={]+$/.test(command))
-    throw refusal(
+    throw badField(
       "address",
       "This is neither a command nor a URL.",
       "Start with the program's name, and give its variables in their own field.",
@@ -78,9 +79,9 @@ function pairsIn(settings: string): [string, string][] {
   return settings.split(/\r?\n/).flatMap((written, index): [string, string][] => {
     if (/^\s*(?:#|$)/.test(written)) return [];
     const [, name, value] = /^(?:export +)?([\w.-]+) *[=:](.*)$/.exec(written.trim()) ?? [];
-    // The line is not repeated, since it may be a key.
+    // The error does not quote the line, since it may hold a secret.
     if (name === undefined || value === undefined)
-      throw refusal(
+      throw badField(
         "settings",
         `Line ${index + 1} is not a name and a value.`,
         "Write NAME=value, or Header: value.",

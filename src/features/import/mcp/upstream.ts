@@ -35,7 +35,7 @@ export type Upstream = {
   include_tools?: string[];
   exclude_tools?: string[];
   entries: Entry[];
-  /** Kept so that a tool cannot shed its effect by going away and coming back. */
+  /** The effects of removed tools, so that a tool cannot get a weaker one by disappearing and coming back. */
   removed?: RemovedTool[];
 };
 
@@ -74,7 +74,7 @@ export async function requireUpstream(db: Database, name: string): Promise<Store
   );
 }
 
-/** Call it after the directory's writer has begun, which keeps other writers waiting. */
+/** Call this after `DirectoryWriter.begin`, whose lock keeps other writers out between the check and the write. */
 export async function saveUpstream(
   db: Database,
   upstream: Upstream,
@@ -90,7 +90,7 @@ export async function saveUpstream(
     .execute();
 }
 
-/** What a tool was and what it became. */
+/** A tool before and after a change. */
 export type Difference = {
   key: string;
   tool: string;
@@ -109,7 +109,7 @@ export function differenceOf({ key, name }: Entry, before: Tool | null, after: T
   return { key, tool: name, change: !before ? "added" : after ? "changed" : "removed", before, after };
 }
 
-/** What waits for approval, and the hash that approves exactly that. */
+/** The changes that wait for approval. The owner approves by their hash, so only what was read is applied. */
 export type Held = { held: Difference[]; held_hash: string | null };
 
 export function heldIn({ entries }: Upstream): Held {
@@ -151,7 +151,7 @@ export async function entriesFor(
   const rows = new Map((await directory.catalog.all()).map((row) => [row.key, row]));
   const entries = upstream.entries.filter((entry) => entry.tool || entry.held || rows.has(entry.key));
   const [known, given] = [new Set(entries.map(({ name }) => name)), new Set(entries.map(({ key }) => key))];
-  const isAnothers = (key: string): boolean =>
+  const belongsToOther = (key: string): boolean =>
     rows.has(key) && (rows.get(key)?.provider !== provider || rows.get(key)?.type !== "mcp");
   const keys = distinctKeys(
     prefixOf(provider) || `MCP_${digestOf(provider)}`,
@@ -159,7 +159,7 @@ export async function entriesFor(
     {
       wordsOf: (name) => (wordsOf(name).length > 0 ? wordsOf(name) : ["tool", digestOf(name)]),
       identityOf: (name) => `${provider} ${name}`,
-      isTaken: (key) => given.has(key) || isAnothers(key),
+      isTaken: (key) => given.has(key) || belongsToOther(key),
     },
   );
   return [...entries, ...[...keys].map(([name, key]) => ({ name, key, tool: null }))];
@@ -172,7 +172,7 @@ function effectOf({ annotations }: Tool): Effect {
   return destructiveHint === false ? "write" : "destructive";
 }
 
-/** A stronger effect takes hold at once, even while the rest of its change waits for approval. */
+/** A stronger effect applies at once, even while the rest of its change waits for approval. */
 export const effectOfEntry = ({ tool, held }: Entry): Effect =>
   strongest([tool, held].flatMap((each) => (each ? effectOf(each) : [])));
 
@@ -181,15 +181,15 @@ const folded = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N
 
 /** Whether the offered tool claims a weaker effect than its row has, or had before it was removed. */
 export function weakens({ entries, removed = [] }: Upstream, { name, tool }: Entry, offered: Tool): boolean {
-  const namesakes = (): Effect[] =>
+  const effectsOfSameName = (): Effect[] =>
     [...removed, ...effectsIn(entries)].flatMap((other) =>
       folded(other.name) === folded(name) ? other.effect : [],
     );
-  const before = tool ? effectOf(tool) : strongest(namesakes());
+  const before = tool ? effectOf(tool) : strongest(effectsOfSameName());
   return EFFECTS.indexOf(effectOf(offered)) < EFFECTS.indexOf(before);
 }
 
-/** What to remember of the tools that are gone once the upstream has these entries. */
+/** The upstream's `removed` list, once its entries are replaced by `next`. */
 export function removedTools({ entries, removed = [] }: Upstream, next: Entry[]): RemovedTool[] {
   const present = new Set(effectsIn(next).map(({ name }) => name));
   return [...removed, ...effectsIn(entries)].filter(

@@ -53,7 +53,9 @@ export function examplesOf(holder: JsonObject, refs: References): Json[] {
 const MOST_NAME_CHARS = 56;
 
 /** Gives each argument a distinct name that every MCP client accepts. Earlier ones keep the plainer name. */
-export function nameArguments(list: Argument[]): NamedArgument[] {
+export function nameArguments<Item extends Pick<Argument, "wireName" | "place">>(
+  list: Item[],
+): (Item & { name: string })[] {
   const taken = new Set(["__proto__"]);
   return list.map((argument) => {
     const stem =
@@ -104,15 +106,15 @@ export function inputSchemaOf(
   };
 }
 
-/** The API's default is told in words: as a `default` keyword, a client or the server might send it. */
+/** The API's default goes in the description, since a client or this server might send a `default` keyword's value. */
 function annotationsOf(argument: NamedArgument): JsonObject {
   const { name, wireName, place, keywords, schema } = argument;
   const fallback = viewOf(schema).notes?.default;
-  const told = shorten(descriptionOf(argument), MOST_DESCRIPTION_CHARS);
+  const prose = shorten(descriptionOf(argument), MOST_DESCRIPTION_CHARS);
   const description =
-    fallback === undefined || /\bdefault/i.test(told)
-      ? told
-      : `${asSentence(told)} Default: ${shorten(stringifyJson(fallback), 60)}.`.trim();
+    fallback === undefined || /\bdefault/i.test(prose)
+      ? prose
+      : `${asSentence(prose)} Default: ${shorten(stringifyJson(fallback), 60)}.`.trim();
   return {
     ...(description && { description }),
     "x-in": place,

@@ -33,7 +33,7 @@ export interface Body {
 }
 
 const PREFERENCE: BodyKind[] = ["json", "form", "multipart", "raw"];
-const EXAMPLE_ROOM = 320;
+const EXAMPLE_CHARS = 320;
 
 /** An object becomes one argument for each member. Any other body is one argument. */
 export function bodyOf(
@@ -67,7 +67,7 @@ export function bodyOf(
       exampleFor(schema, {
         name: "body",
         hints: schema === FILE ? hints.filter((hint) => typeof hint === "string") : hints,
-        room: EXAMPLE_ROOM,
+        maxChars: EXAMPLE_CHARS,
       });
     const required = requestBody.required === true;
     return {
@@ -77,14 +77,14 @@ export function bodyOf(
   };
   const description = refs.text(requestBody.description) || (viewOf(offer.schema).notes?.description ?? "");
   if (isXml(mediaType)) {
-    const example = xmlExample(offer.schema, hints, EXAMPLE_ROOM);
+    const example = xmlExample(offer.schema, hints, EXAMPLE_CHARS);
     return whole(FILE, `The request body, as XML text (${mediaType}). ${description}`, example);
   }
   const isList = typeOf(viewOf(offer.schema)) === "array";
   if (isList && itemPrefixOf(mediaType) !== undefined) {
-    const example = exampleFor(offer.schema, { name: "body", hints, room: EXAMPLE_ROOM });
-    const told = `The request body: a list of items, which is sent as ${mediaType}, or that text. ${description}`;
-    return whole({ anyOf: [offer.schema, FILE] }, told, example);
+    const example = exampleFor(offer.schema, { name: "body", hints, maxChars: EXAMPLE_CHARS });
+    const prose = `The request body: a list of items, which is sent as ${mediaType}, or that text. ${description}`;
+    return whole({ anyOf: [offer.schema, FILE] }, prose, example);
   }
   if (isList && kind === "multipart")
     throw new Error(`Its ${mediaType} body is a list of parts without names, which a row cannot send.`);
@@ -106,7 +106,7 @@ export function bodyOf(
 
   // Descriptions often omit `required` from a body that is plainly needed, so only `false` makes it optional.
   const isRequired = requestBody.required !== false;
-  const example = objectOr(exampleFor(offer.schema, { name: "body", hints, room: EXAMPLE_ROOM }));
+  const example = objectOr(exampleFor(offer.schema, { name: "body", hints, maxChars: EXAMPLE_CHARS }));
   const encodingOf = (name: string): JsonObject => refs.object(member(refs.object(media.encoding), name));
   const fields = fieldsOf(variants, { kind, isRequired, example, encodingOf });
   const mayBeEmpty = isRequired && !fields.some(({ required }) => required);
@@ -143,10 +143,7 @@ const isFile = (schema: Schema | undefined): boolean =>
 const isFileList = (schema: Schema): boolean => variantsOf(schema).some((view) => isFile(view.items));
 
 /** One argument for each member that any variant of an object body has. */
-export function fieldsOf(
-  variants: Schema[],
-  { kind, isRequired, example, encodingOf }: BodyFacts,
-): Argument[] {
+function fieldsOf(variants: Schema[], { kind, isRequired, example, encodingOf }: BodyFacts): Argument[] {
   const names = variants.flatMap((view) =>
     [...Object.keys(view.properties ?? {}), ...requiredOf(view)].filter(
       (name) => !isReadOnly(propertyOf(view, name)),
@@ -203,7 +200,7 @@ export function encodingKeywords(
   };
 }
 
-/** A body that invites members beyond those it names gets one more argument to hold them. */
+/** A body that allows members beyond those it names gets one more argument to hold them. */
 function otherFields(variants: Schema[]): Argument[] {
   const isOpen = variants.some(
     (view) => view.patternProperties || (view.additionalProperties ?? NOTHING) !== NOTHING,
@@ -222,8 +219,8 @@ function otherFields(variants: Schema[]): Argument[] {
   ];
 }
 
-/** What each variant asks beyond what the flat arguments already do, or nothing when one asks no more. */
-export function choiceOf(body: Schema, variants: Schema[], fields: Argument[]): Schema | undefined {
+/** The extra constraints of each variant, beyond those on the single arguments. Undefined if any variant has none. */
+function choiceOf(body: Schema, variants: Schema[], fields: Argument[]): Schema | undefined {
   const named = fields.filter(({ place }) => place === "field");
   const branches = variants.map((view): Schema => {
     const required = named

@@ -28,7 +28,7 @@ export interface Conversion {
   /** The same on every import of this description, so that a second one can be merged with the first. */
   source: string;
   settings: Omit<Origin, "source" | "locations">;
-  /** Where it can be read again with no header. Whoever read it sets this. */
+  /** Where `grammar sync` can read it again. It is unset if that would need a header. */
   location?: URL;
   rows: RowDraft[];
   skipped: Skipped[];
@@ -48,7 +48,7 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
     try {
       const reasons = new Set<string>();
       const { row, holds } = rowOf(context, operation, key, (reason) => reasons.add(reason));
-      noteSecrets(secrets, row, holds);
+      collectSecrets(secrets, row, holds);
       rows.push(row);
       for (const reason of reasons) warnings.push({ item: nameOf(operation), reason });
     } catch (error) {
@@ -87,12 +87,12 @@ function checkedOptions(options: ConvertOptions): ConvertOptions {
   parseAuth(options.auth ?? null);
   return {
     ...options,
-    provider: axis("--provider", options.provider),
-    ontology: options.ontology && axis("--ontology", options.ontology),
+    provider: checkedName("--provider", options.provider),
+    ontology: options.ontology && checkedName("--ontology", options.ontology),
   };
 }
 
-function axis(flag: string, written: string): string {
+function checkedName(flag: string, written: string): string {
   const name = written.trim().toLowerCase().replace(/\s+/g, "-");
   if (/^[a-z0-9][a-z0-9._-]{0,63}$/.test(name)) return name;
   throw new GrammarError(
@@ -102,7 +102,7 @@ function axis(flag: string, written: string): string {
   );
 }
 
-function noteSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Record<string, string>): void {
+function collectSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Record<string, string>): void {
   const request = parseHttpTemplate(row.target, "", row.auth ?? null);
   const { host } = new URL(request.origin);
   for (const name of secretsOfPlan({ kind: "http", request })) {

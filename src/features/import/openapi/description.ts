@@ -16,7 +16,7 @@ export interface Description {
 }
 
 export interface Operation {
-  /** As it is sent. */
+  /** Spelled as it is sent in a request. */
   method: string;
   path: string;
   pathItem: JsonObject;
@@ -81,7 +81,7 @@ export async function loadDescription(
 
 export const nameOf = ({ method, path }: Pick<Operation, "method" | "path">): string => `${method} ${path}`;
 
-/** `unread` are the parts that look like operations, and that never had a row. */
+/** `unread` warns of the parts that look like operations but cannot become rows, such as webhooks. */
 export function operationsOf({ root, refs }: Description): {
   operations: Operation[];
   skipped: Skipped[];

@@ -14,13 +14,13 @@ const UNSAFE_IF_FALSE = /^x-(?:.*[-_])?(?:read-?only(?:-?hint)?|safe|idempotent)
 /** Extensions that name the operation, or its kind. */
 const NAMING = /^x-(?:.*[-_])?(?:action|effect|operation-?(?:name|type)|method-?name)$/i;
 
-/** Gathers all that a description says of what an operation does, and has it weighed. */
+/** An operation's effect, judged from everything that its description says about it. */
 export function effectOf(operation: Operation, refs: References): Effect {
   const { method, path, definition, pathItem } = operation;
   const extensions = Object.entries(definition);
   const summary = plainText(refs.text(definition.summary));
   const description = plainText(refs.text(definition.description));
-  // A path's own text is about all of its methods.
+  // A path's summary covers all of its methods, so it counts only when none of them writes.
   const isAlone = !["post", "put", "patch", "delete"].some((other) => other in pathItem);
   return effectOfEvidence({
     method,

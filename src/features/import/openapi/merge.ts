@@ -7,6 +7,7 @@ import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } 
 import type { Conversion, Secret } from "./convert.js";
 import type { Warning } from "./description.js";
 
+/** Merges converted descriptions into the directory, and records where they came from. */
 export async function mergeDescriptions(
   destination: Destination,
   options: MergeOptions,
@@ -18,8 +19,8 @@ export async function mergeDescriptions(
     const parts = conversions.filter(({ source }) => source === name);
     const skipped = parts.flatMap((part) => part.skipped);
     for (const { item, reason, key } of skipped) {
-      const held = key === undefined ? " No row is removed until it can be read." : "";
-      report.skipped.push({ key: item, reason: reason + held });
+      const consequence = key === undefined ? " No row is removed until it can be read." : "";
+      report.skipped.push({ key: item, reason: reason + consequence });
     }
     const rows = parts.flatMap((part) => part.rows.map((row) => ({ row })));
     const acceptedBefore = acceptedIn(report);
@@ -34,7 +35,7 @@ export async function mergeDescriptions(
     if (!options.dryRun && acceptedIn(report) > acceptedBefore)
       await destination
         .putOrigin({ source: name, ...settings, locations: locationsOf(parts) })
-        .catch(unlessOwners);
+        .catch(ignoreScopeError);
   }
   const needed = conversions.flatMap(({ secrets }) => secrets);
   const warnings = byReason(conversions.flatMap((conversion) => conversion.warnings));
@@ -43,7 +44,7 @@ export async function mergeDescriptions(
 
 const MOST_ITEMS_NAMED = 5;
 
-/** One line for each reason, since one may hold for every operation. */
+/** Groups warnings by reason, since the same one may apply to every operation. */
 function byReason(warnings: Warning[]): string[] {
   const itemsByReason = new Map<string, string[]>();
   for (const { item, reason } of warnings) {
@@ -57,12 +58,12 @@ function byReason(warnings: Warning[]): string[] {
   });
 }
 
-/** A token may import, and then does without what is the owner's alone. */
-function unlessOwners(error: unknown): undefined {
+/** A token may import rows, but it cannot record origins or list the vault, so those steps are skipped. */
+function ignoreScopeError(error: unknown): undefined {
   if (!(error instanceof GrammarError) || error.code !== "scope_mismatch") throw error;
 }
 
-/** All or none, since a part of a source would remove the other parts' rows. */
+/** The locations to sync from. Either all are kept or none, since syncing only some would remove the others' rows. */
 function locationsOf(parts: Conversion[]): string[] {
   const kept = parts.flatMap(({ location }) => (location && !holdsSecret(location) ? location.href : []));
   return kept.length === parts.length ? kept : [];
@@ -74,10 +75,10 @@ const holdsSecret = ({ protocol, username, password, pathname, search }: URL): b
 
 /** The secrets that the vault lacks, or holds only for other hosts. */
 async function missingSecrets(destination: Destination, needed: Secret[]): Promise<Secret[]> {
-  const held = (await destination.secrets().catch(unlessOwners)) ?? [];
+  const stored = (await destination.secrets().catch(ignoreScopeError)) ?? [];
   return [...new Map(needed.map(({ name, holds }) => [name, holds]))].flatMap(([name, holds]) => {
     const login = loginNamed(name);
-    const allowed = held.find((entry) => entry.name === (login ?? name))?.hosts;
+    const allowed = stored.find((entry) => entry.name === (login ?? name))?.hosts;
     const wanted = needed.filter((secret) => secret.name === name).flatMap(({ hosts }) => hosts);
     const lacking = wanted.filter(
       (host) => !allowed?.some((pattern) => hostMatches(pattern, new URL(`https://${host}`))),

@@ -102,7 +102,7 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
         memberKeywords(holder, schema, refs)),
     },
     // Optional parameters stay out of EX: a made-up cursor or filter would spoil a real call.
-    example: required ? exampleFor(schema, { name: wireName, hints, room: 120 }) : undefined,
+    example: required ? exampleFor(schema, { name: wireName, hints, maxChars: 120 }) : undefined,
   };
 }
 
@@ -122,7 +122,7 @@ const INNERMOST_GROUP = /\((\?<?[=!]|\?:|\?<\w+>)?([^()]*)\)/g;
 const MOST_NESTING = 20;
 
 /** True when every text that a pattern accepts has several path segments, as with `^projects/[^/]+$`. */
-export function requiresSlash(pattern: string): boolean {
+function requiresSlash(pattern: string): boolean {
   let outline = pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]/gs, (atom) =>
     /^\[?\\?\/\]?$/.test(atom) ? "/" : "x",
   );

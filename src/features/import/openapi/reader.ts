@@ -1,13 +1,13 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Host, SendRequest } from "../../../kernel/host/host.js";
-import { giveWay } from "../merge.js";
+import { yieldUnlessAborted } from "../merge.js";
 import { type Conversion, type ConvertOptions, convertOpenApi } from "./convert.js";
 
 const MOST_READS_AT_ONCE = 8;
 const MOST_REDIRECTS = 5;
 const FETCH_TIMEOUT_MS = 60_000;
 
-interface ReadTerms {
+interface ReaderOptions {
   /** Sent only to the description's own origin. */
   headers: Record<string, string>;
   maxBytes: number;
@@ -21,12 +21,12 @@ interface ReadTerms {
 export class DescriptionReader {
   private bytesRead = 0;
   private readsStarted = 0;
-  private readonly lanes: Promise<unknown>[] = [];
+  private readonly queues: Promise<unknown>[] = [];
   private main?: { url: URL; bytes: Uint8Array };
 
   constructor(
     private readonly location: URL,
-    private readonly terms: ReadTerms,
+    private readonly options: ReaderOptions,
   ) {}
 
   /** Reads the main file, and gives its address after redirects, which its references are relative to. */
@@ -37,21 +37,21 @@ export class DescriptionReader {
 
   async read(url: URL): Promise<Uint8Array> {
     if (url.href === this.main?.url.href) return this.main.bytes;
-    const lane = this.readsStarted++ % MOST_READS_AT_ONCE;
-    const loading = Promise.allSettled([this.lanes[lane]]).then(() => this.load(url));
-    this.lanes[lane] = loading;
+    const queue = this.readsStarted++ % MOST_READS_AT_ONCE;
+    const loading = Promise.allSettled([this.queues[queue]]).then(() => this.load(url));
+    this.queues[queue] = loading;
     return (await loading).bytes;
   }
 
   checkSize(moreBytes = 0): void {
     this.bytesRead += moreBytes;
-    if (this.bytesRead > this.terms.maxBytes) throw this.terms.tooLarge();
+    if (this.bytesRead > this.options.maxBytes) throw this.options.tooLarge();
   }
 
   private async load(url: URL): Promise<{ url: URL; bytes: Uint8Array }> {
     this.checkSize();
     return url.protocol === "file:"
-      ? { url, bytes: await this.terms.loadFile(url, (bytes) => this.checkSize(bytes)) }
+      ? { url, bytes: await this.options.loadFile(url, (bytes) => this.checkSize(bytes)) }
       : this.fetch(url);
   }
 
@@ -61,11 +61,11 @@ export class DescriptionReader {
     const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
     // The user chose the first host. Any other was chosen by the description, so it must be a public one.
     const callerChosen = url.hostname !== this.location.hostname;
-    const { status, headers, body } = await this.terms
+    const { status, headers, body } = await this.options
       .send({
         method: "GET",
         url,
-        headers: isOwn ? this.terms.headers : {},
+        headers: isOwn ? this.options.headers : {},
         signal,
         callerChosen,
         repeatable: true,
@@ -97,12 +97,12 @@ export class DescriptionReader {
   }
 }
 
-/** Text has no address of its own. As a file, it resolves its servers the way that the command's files do. */
+/** Pasted text has no address. It gets a `file:` one, so that its server URLs resolve as a local file's do. */
 const TEXT_LOCATION = new URL("file:///description");
 const USE_THE_COMMAND = "Import it with `grammar import openapi FILE --provider NAME`.";
 
 /** Converts a description that was sent to the server, or that it fetches. It reads none of the server's files. */
-export async function convertGiven(
+export async function convertOnServer(
   { text, url }: { text?: string; url?: string },
   options: Omit<ConvertOptions, "read">,
   { host, maxBytes, signal }: { host: Host; maxBytes: number; signal: AbortSignal },
@@ -142,7 +142,7 @@ export async function convertGiven(
     ...options,
     read: (address) => reader.read(address),
     parse: (bytes) => host.parseDocument(bytes, signal),
-    onProgress: () => giveWay(signal),
+    onProgress: () => yieldUnlessAborted(signal),
   }).finally(() => signal.throwIfAborted());
   reader.checkSize();
   return conversion;

@@ -31,7 +31,7 @@ export interface RowOptions {
   ontology?: string;
 }
 
-export interface Context {
+interface Context {
   description: Description;
   schemas: SchemaReader;
   options: RowOptions;
@@ -115,7 +115,7 @@ function rankOf({ required, example, place }: NamedArgument): number {
   return place === "header" || place === "cookie" ? 3 : 2;
 }
 
-export interface Success {
+interface Success {
   /** Such as `201`, or `2xx` when the description names none. */
   status: string;
   description: string;
@@ -123,7 +123,7 @@ export interface Success {
   accept?: string;
 }
 
-export function successOf({ root, refs, isSwagger }: Description, { definition }: Operation): Success {
+function successOf({ root, refs, isSwagger }: Description, { definition }: Operation): Success {
   const responses = Object.entries(objectOr(refs.optional(definition.responses)))
     .filter(([status]) => status.startsWith("2"))
     .map(([status, response]): [string, JsonObject] => [status, objectOr(refs.optional(response))]);
@@ -143,7 +143,7 @@ export function successOf({ root, refs, isSwagger }: Description, { definition }
 }
 
 /** The headers that any of an operation's responses declares. OpenAPI says to ignore Content-Type there. */
-export function responseHeadersOf({ refs }: Description, { definition }: Operation): string[] {
+function responseHeadersOf({ refs }: Description, { definition }: Operation): string[] {
   const names = Object.values(objectOr(refs.optional(definition.responses)))
     .flatMap((response) => Object.keys(objectOr(refs.optional(objectOr(refs.optional(response)).headers))))
     .map((name) => name.toLowerCase());
@@ -152,7 +152,7 @@ export function responseHeadersOf({ refs }: Description, { definition }: Operati
   );
 }
 
-interface Subject {
+interface DocBlockSource {
   key: string;
   description: Description;
   operation: Operation;
@@ -160,11 +160,11 @@ interface Subject {
   success: Success;
 }
 
-export function docBlockOf(subject: Subject): string {
-  const { key, list, success } = subject;
+function docBlockOf(source: DocBlockSource): string {
+  const { key, list, success } = source;
   return writeDocBlock({
     key,
-    ...purposeOf(subject),
+    ...purposeOf(source),
     list: list.map((argument) => ({
       ...argument,
       prose: descriptionOf(argument),
@@ -174,7 +174,10 @@ export function docBlockOf(subject: Subject): string {
   });
 }
 
-function purposeOf({ description: { refs, title }, operation }: Subject): { what: string; when: string } {
+function purposeOf({ description: { refs, title }, operation }: DocBlockSource): {
+  what: string;
+  when: string;
+} {
   const { definition, pathItem } = operation;
   const sentencesIn = (node: Json | undefined): string[] =>
     sentencesOf(plainText(refs.text(node))).map(asSentence);

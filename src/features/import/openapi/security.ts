@@ -4,7 +4,7 @@ import { parseAuth } from "../../../kernel/syntax/auth.js";
 import { plainText, shorten, wordsOf } from "../text.js";
 import type { Description, Operation } from "./description.js";
 
-export interface Security {
+interface Security {
   auth: string | null;
   /** What the user must store under each vault name. */
   holds: Record<string, string>;
@@ -72,7 +72,7 @@ export function securityOf(
 const isSamePlace = (first: JsonObject, second: JsonObject): boolean =>
   first.in === second.in && String(first.name).toLowerCase() === String(second.name).toLowerCase();
 
-/** A bare `token` is as often a page cursor or an invitation, so its description must say what it is. */
+/** A parameter named `token` is often a page cursor or an invitation, so it counts only if its description mentions authentication. */
 function looksLikeKey({ name, in: place, description }: JsonObject): boolean {
   if (place === "path" || place === "body") return false;
   const saysSo = /\bauth(?:entication|orization)? (?:token|key)|\bto authenticate/i.test(String(description));
@@ -185,11 +185,11 @@ function contentsOf({ scheme, variable }: Chosen): Record<string, string> {
       [variable]: `${scheme.type === "http" ? "a bearer token" : "an OAuth access token"}, without the word Bearer`,
     };
   }
-  const told = typeof scheme.description === "string" ? shorten(plainText(scheme.description), 120) : "";
+  const prose = typeof scheme.description === "string" ? shorten(plainText(scheme.description), 120) : "";
   const prefix = /^authorization$/i.test(String(scheme.name))
     ? ", with any word that goes before the key"
     : "";
   return {
-    [variable]: `the whole value of the ${scheme.in === "query" ? "query parameter" : scheme.in} ${scheme.name}${prefix}${told && ` (${told})`}`,
+    [variable]: `the whole value of the ${scheme.in === "query" ? "query parameter" : scheme.in} ${scheme.name}${prefix}${prose && ` (${prose})`}`,
   };
 }

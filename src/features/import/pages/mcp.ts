@@ -4,7 +4,7 @@ import { code } from "../../../doors/web/parts.js";
 import type { Action } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { readTypedServer } from "../mcp/typed-server.js";
-import type { HeldSecret, Report } from "../merge.js";
+import type { Report, StoredSecret } from "../merge.js";
 import { BUTTONS, changes, termsOf, verdict } from "./report.js";
 
 const MOST_OUTPUT_CHARS = 500;
@@ -33,7 +33,7 @@ export const MCP_FORM = actionForm({
 export const importMcp: Action = async (context, fields) => {
   const terms = termsOf(fields);
   const name = fields.text("name").trim().toLowerCase();
-  const { secrets: held } = await context.readUntyped<{ secrets: HeldSecret[] }>("VAULT_LIST");
+  const { secrets: held } = await context.readUntyped<{ secrets: StoredSecret[] }>("VAULT_LIST");
   const { server, secrets } = readTypedServer(
     { name, address: fields.text("address"), settings: fields.text("settings") },
     held.map((secret) => secret.name),
@@ -46,7 +46,7 @@ export const importMcp: Action = async (context, fields) => {
   const stored: string[] = [];
   try {
     for (const secret of secrets)
-      stored.push((await context.callUntyped<HeldSecret>("VAULT_SET", secret)).name);
+      stored.push((await context.callUntyped<StoredSecret>("VAULT_SET", secret)).name);
     const report = await context.callUntyped<Report>("DIR_IMPORT_MCP", {
       name,
       server,

@@ -40,15 +40,18 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         "the keys added, changed, unchanged, removed, kept and skipped, any warnings, and the secrets missing.",
         "expect type(added) == 'array'",
       ],
-      // An address can hold a key too.
+      // The URL is secret too, since its query may hold an API key.
       secret: ["text", "url"],
       timeoutMs: 600_000,
       routes: ["POST /api/directory/import/openapi"],
       access: "owner",
       async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
-        const { convertGiven } = await import("../openapi/reader.js");
-        const terms = { host, maxBytes: limits.request_bytes, signal: context.signal };
-        const conversion = await convertGiven({ url, text }, { ...options, baseUrl }, terms);
+        const { convertOnServer } = await import("../openapi/reader.js");
+        const conversion = await convertOnServer(
+          { url, text },
+          { ...options, baseUrl },
+          { host, maxBytes: limits.request_bytes, signal: context.signal },
+        );
         const { report, missing, warnings } = await mergeDescriptions(
           ownDestination(context, directory),
           { overwrite, dryRun: dry_run },

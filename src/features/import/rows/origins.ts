@@ -26,7 +26,7 @@ export type Origin = z.output<z.ZodObject<typeof ORIGIN>>;
 /** `taken_over`: another description has since claimed some of its rows, and a sync would claim them back. */
 export type OriginView = Origin & { rows: number; taken_over: boolean };
 
-async function rowsOf(db: Database, source: string): Promise<number> {
+async function countRows(db: Database, source: string): Promise<number> {
   const { count } = await db
     .selectFrom("imported_rows")
     .select(({ fn }) => fn.countAll().as("count"))
@@ -38,7 +38,7 @@ async function rowsOf(db: Database, source: string): Promise<number> {
 async function allOrigins(db: Database): Promise<OriginView[]> {
   const views: OriginView[] = [];
   for (const record of await db.selectFrom("import_origins").selectAll().orderBy("source").execute()) {
-    const rows = await rowsOf(db, record.source);
+    const rows = await countRows(db, record.source);
     if (rows > 0)
       views.push({ ...parseStored<Origin>(record.origin), rows, taken_over: rows < record.row_count });
   }
@@ -47,13 +47,13 @@ async function allOrigins(db: Database): Promise<OriginView[]> {
 
 async function saveOrigin(db: Database, origin: Origin): Promise<void> {
   const { source, provider, locations } = origin;
-  // A file whose title has changed is the same description.
+  // A description whose title changed has a new source name, so its old origin is forgotten.
   for (const other of await allOrigins(db)) {
     const isRead = other.locations.length > 0 && other.locations.every((file) => locations.includes(file));
     if (other.taken_over && other.provider === provider && isRead)
       await db.deleteFrom("import_origins").where("source", "=", other.source).execute();
   }
-  const columns = { provider, row_count: await rowsOf(db, source), origin: JSON.stringify(origin) };
+  const columns = { provider, row_count: await countRows(db, source), origin: JSON.stringify(origin) };
   await db
     .insertInto("import_origins")
     .values({ source, ...columns })
@@ -75,9 +75,7 @@ export function originCapabilities(db: Database) {
       effect: "read",
       routes: [`GET ${ORIGINS}`],
       access: "owner",
-      async run() {
-        return { origins: await allOrigins(db) };
-      },
+      run: async () => ({ origins: await allOrigins(db) }),
     }),
     capability({
       ...MANAGING,

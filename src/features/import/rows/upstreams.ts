@@ -7,7 +7,7 @@ import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
-import type { SyncParts } from "../mcp/follower.js";
+import type { SyncServices } from "../mcp/background-sync.js";
 import { LISTING_ARGS, upstreamLister } from "../mcp/listing.js";
 import { planAccept, planSync, type SyncReport } from "../mcp/plan.js";
 import {
@@ -29,9 +29,12 @@ const upstreamName = DRAFT_FIELDS.provider
 const pin = z.boolean().optional().describe("hold the server's later changes for approval");
 const dry_run = z.boolean().default(false).describe("only report");
 
-export function syncCapabilities({ directory, upstreams, follower }: SyncParts) {
+export function upstreamCapabilities(services: SyncServices) {
+  const { directory, upstreams, background } = services;
+  const list = upstreamLister(services);
   const { db } = directory.store;
 
+  /** Asks the server for its tools, and plans the changes to its rows. */
   async function refresh(
     upstream: Upstream,
     options: { earlier?: StoredUpstream; overwrite?: boolean; dry_run: boolean },
@@ -41,11 +44,11 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts) 
       const tools = await upstreams.listTools(targetOf(upstream), caller, signal);
       const plan = await planSync({ ...options, directory, caller }, upstream, tools);
       if (options.dry_run) return plan.report;
-      follower.failures.delete(upstream.name);
+      background.failures.delete(upstream.name);
       return new Change(plan.apply);
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
-      if (options.earlier && !options.dry_run) follower.failures.set(upstream.name, error.message);
+      if (options.earlier && !options.dry_run) background.failures.set(upstream.name, error.message);
       throw error.withDetails({
         last_output: upstreams.health(targetOf(upstream)).last_output,
         ...error.details,
@@ -154,13 +157,6 @@ export function syncCapabilities({ directory, upstreams, follower }: SyncParts) 
         return dry_run ? plan.report : new Change(plan.apply);
       },
     }),
-  ];
-}
-
-export function upstreamCapabilities(parts: SyncParts) {
-  const { directory, follower } = parts;
-  const list = upstreamLister(parts);
-  return [
     capability({
       ...MANAGING,
       key: "DIR_UPSTREAMS",
@@ -199,7 +195,7 @@ export function upstreamCapabilities(parts: SyncParts) {
           }
           await db.deleteFrom("imported_rows").where("source", "=", sourceOf(name)).execute();
           await db.deleteFrom("upstreams").where("name", "=", name).execute();
-          transaction.afterCommit(() => follower.failures.delete(name));
+          transaction.afterCommit(() => background.failures.delete(name));
           return { name, removed: removed.sort() };
         });
       },

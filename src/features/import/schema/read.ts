@@ -33,7 +33,7 @@ export class SchemaReader {
     const known = this.known.get(node) ?? this.fresh.get(node);
     if (known) return known;
     if (isReference(node) && Object.keys(node).length === 1) {
-      this.refs.resolve(node); // Throws when the references form a ring.
+      this.refs.resolve(node); // Throws when the references form a cycle.
       return this.target(node);
     }
     const schema: Schema = { ...valueKeywords(node), notes: this.notesOf(node, name) };
@@ -141,9 +141,9 @@ export const withoutUndefined = <T extends object>(object: T): T =>
 
 /**
  * In the usual way to write inheritance, Pet is one of Cat and Dog, and Cat is all of Pet and more. A validator
- * would go round that for ever, so Cat gets Pet without its alternatives. Any other such loop is dropped.
+ * would loop endlessly on that, so Cat gets Pet without its alternatives. Any other such loop is dropped.
  */
-export function breakLoops(schemas: Schema[]): void {
+function breakLoops(schemas: Schema[]): void {
   for (const schema of schemas) {
     if (schema.allOf) schema.allOf = schema.allOf.map((part) => inherited(part, schema, [schema]));
   }

@@ -64,7 +64,7 @@ export function propertyOf({ properties = {} }: Schema, name: string): Schema | 
 const views = new WeakMap<Schema, Schema>();
 const isNull = ({ type }: Schema): boolean => type?.length === 1 && type[0] === "null";
 
-/** One schema's keywords with those of its `allOf` folded in, and null left out of its alternatives. */
+/** A schema's view: its own keywords merged with those of its `allOf`, and with null left out of its alternatives. */
 export function viewOf(schema: Schema): Schema {
   const known = views.get(schema);
   if (known) return known;
@@ -110,7 +110,7 @@ function combine(first: Schema, second: Schema): Schema {
 
 const MOST_NESTED_CHOICES = 3;
 
-/** The views of all that a schema can be, with nested alternatives spread out. */
+/** One view for each alternative of a schema, with nested alternatives flattened. */
 export function variantsOf(schema: Schema, depth = 0): Schema[] {
   const view = viewOf(schema);
   const branches = depth < MOST_NESTED_CHOICES ? alternativesOf(view) : [];

@@ -27,14 +27,14 @@ class SchemaWriter {
   private readonly referenced = new Set<Schema>();
 
   constructor(root: Schema, maxDepth: number) {
-    this.survey(root, maxDepth);
+    this.countUses(root, maxDepth);
     const written = this.keywords(root);
     const $defs = Object.fromEntries(this.definitions);
     this.written = this.definitions.size > 0 ? { ...written, $defs } : written;
   }
 
-  /** Level by level, so that each schema is judged at the shallowest place where it is used. */
-  private survey(root: Schema, maxDepth: number): void {
+  /** Goes breadth first, so that a schema is cut only if its shallowest use is too deep. */
+  private countUses(root: Schema, maxDepth: number): void {
     let level = [root];
     for (let depth = 0; level.length > 0; depth++) {
       const next: Schema[] = [];

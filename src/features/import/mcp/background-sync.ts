@@ -1,4 +1,4 @@
-import type { Caller } from "../../../kernel/caller.js";
+import { OWNER } from "../../../kernel/authority/authority.js";
 import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { newId } from "../../../kernel/hash.js";
@@ -16,43 +16,41 @@ const SYNC_KEY = "DIR_SYNC";
 const EFFECTS_CORRECTED = "mcp_effects_corrected";
 const LEAST_GAP_MS = 1000;
 
-export interface SyncParts {
+export interface SyncServices {
   directory: Directory;
   upstreams: Upstreams;
-  follower: Follower;
+  background: BackgroundSync;
 }
 
-interface Parts {
+interface Dependencies {
   directory: Directory;
   ledger: Ledger;
   upstreams: Pick<Upstreams, "listTools" | "onMayHaveChanged">;
-  /** Imported rows are the owner's, and are listed with the owner's credentials. */
-  owner: Caller;
   reportFault(error: unknown): void;
 }
 
-/** Syncs an upstream in the background when it may have changed. */
-export class Follower {
+/** Syncs an upstream when its tools may have changed. It acts as the owner, since imported rows are the owner's. */
+export class BackgroundSync {
   /** Why each upstream's last sync on this node failed, by name. */
   readonly failures = new Map<string, string>();
   private readonly runs: Coalescer;
 
-  constructor(private readonly parts: Parts) {
+  constructor(private readonly dependencies: Dependencies) {
     this.runs = new Coalescer(
-      (identity, signal) => this.follow(identity, signal).catch(parts.reportFault),
+      (identity, signal) => this.syncMatching(identity, signal).catch(dependencies.reportFault),
       LEAST_GAP_MS,
     );
-    parts.upstreams.onMayHaveChanged((target) => this.runs.request(upstreamId(target)));
+    dependencies.upstreams.onMayHaveChanged((target) => this.runs.request(upstreamId(target)));
   }
 
-  /** Gives the rows of an earlier version the effects that an import gives now. It asks no upstream, and keeps edits. */
+  /** Runs once after an upgrade, to work out the effects of imported rows again. It uses the stored tools, and keeps edits. */
   async correctEffects(): Promise<void> {
-    const { directory, owner } = this.parts;
+    const { directory } = this.dependencies;
     const { store } = directory;
     if (await readSetting(store.db, EFFECTS_CORRECTED)) return;
     try {
       for (const earlier of await allUpstreams(store.db))
-        await this.apply(await planRebuild({ directory, caller: owner, earlier }, earlier.upstream));
+        await this.apply(await planRebuild({ directory, caller: OWNER, earlier }, earlier.upstream));
     } catch (error) {
       if (error instanceof Overtaken) return this.correctEffects();
       throw error;
@@ -64,8 +62,8 @@ export class Follower {
     return this.runs.close();
   }
 
-  private async follow(identity: string, signal: AbortSignal): Promise<void> {
-    for (const earlier of await allUpstreams(this.parts.directory.store.db)) {
+  private async syncMatching(identity: string, signal: AbortSignal): Promise<void> {
+    for (const earlier of await allUpstreams(this.dependencies.directory.store.db)) {
       if (upstreamId(earlier.upstream) !== identity || signal.aborted) continue;
       const { name } = earlier.upstream;
       try {
@@ -80,14 +78,14 @@ export class Follower {
   }
 
   private async sync(earlier: StoredUpstream, signal: AbortSignal): Promise<void> {
-    const { directory, upstreams, owner } = this.parts;
+    const { directory, upstreams } = this.dependencies;
     const { upstream } = earlier;
-    const tools = await upstreams.listTools(targetOf(upstream), owner, signal, "background");
-    await this.apply(await planSync({ directory, caller: owner, earlier }, upstream, tools));
+    const tools = await upstreams.listTools(targetOf(upstream), OWNER, signal, "background");
+    await this.apply(await planSync({ directory, caller: OWNER, earlier }, upstream, tools));
   }
 
   private async apply(plan: SyncPlan): Promise<void> {
-    const { directory, ledger } = this.parts;
+    const { directory, ledger } = this.dependencies;
     if (plan.changesNothing) return;
     const row_hash = (await directory.catalog.find(SYNC_KEY))?.hash ?? null;
     const links = {
