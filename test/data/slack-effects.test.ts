@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { importOpenApi } from "../../src/features/import/commands/import-openapi.js";
 import { DIALECTS, MIGRATIONS } from "../../src/kernel/store/migrate.js";
+import { importOpenApi } from "../support/openapi.js";
 import { realData, storeConversion } from "../support/openapi-directory.js";
 import { startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";

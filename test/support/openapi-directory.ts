@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { importOpenApi } from "../../src/features/import/commands/import-openapi.js";
 import type { Conversion } from "../../src/features/import/openapi/convert.js";
 import type { clientOf } from "./client.js";
+import { importOpenApi } from "./openapi.js";
 import { temporaryFolder } from "./storage.js";
 
 type Client = ReturnType<typeof clientOf>;

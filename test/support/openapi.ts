@@ -1,4 +1,9 @@
+import {
+  type ImportOptions,
+  importOpenApi as importWithHost,
+} from "../../src/features/import/commands/import-openapi.js";
 import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
+import { createSendRequest } from "../../src/hosts/node/outbound.js";
 import { type JsonObject, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator, schemaProblem } from "../../src/kernel/json-schema.js";
 import { placeArguments } from "../../src/runners/http/placement.js";
@@ -69,3 +74,11 @@ export const postRow = (operation: object, more: object = {}) =>
 
 export const formDataOf = ({ body, headers }: Pick<RequestParts, "body" | "headers">) =>
   new Response(body, { headers: { "content-type": headers["content-type"] } }).formData();
+
+/** Reads and converts descriptions as `grammar import openapi` does, without storing their rows. */
+export const importOpenApi = (locations: string[], options: ImportOptions) =>
+  importWithHost(
+    { cwd: process.cwd(), host: { createSendRequest: async (limits) => createSendRequest(limits) } },
+    locations,
+    options,
+  );

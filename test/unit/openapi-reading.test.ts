@@ -5,8 +5,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { importOpenApi } from "../../src/features/import/commands/import-openapi.js";
-import { describeApi } from "../support/openapi.js";
+import { describeApi, importOpenApi } from "../support/openapi.js";
 
 async function serve(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, "127.0.0.1");

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import {
   type Document,
   isMap,
@@ -11,12 +12,14 @@ import {
   visit,
 } from "yaml";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { isJsonObject, type Json, parseNumber, tryParseJson } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, parseNumber, tryParseJson } from "../../kernel/json.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
 
 export type Item = { item: Json; line: number };
 
 interface Layout {
+  /** The folder that a relative path starts from. */
+  cwd?: string;
   /** The member under which the list may stand, as in `{rows: […]}`. */
   wrapper?: string;
   /** Fields whose values are read as they are typed, so that `1.10` and `true` stay text. */
@@ -25,8 +28,8 @@ interface Layout {
 
 const STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!\S)\/\/.*|(?<!\S)\/\*[\s\S]*?\*\//g;
 
-export const readBytes = (file: string): Promise<Buffer> =>
-  readFile(file).catch((error: NodeJS.ErrnoException) => {
+export const readBytes = (file: string, cwd = "."): Promise<Buffer> =>
+  readFile(resolve(cwd, file)).catch((error: NodeJS.ErrnoException) => {
     const problem = { ENOENT: "does not exist", EISDIR: "is a folder" }[error.code ?? ""];
     throw new GrammarError(
       "bad_request",
@@ -39,8 +42,11 @@ export const badLine = (file: string, line: number, problem: string, fix: string
   new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix);
 
 /** The items of a YAML or JSON file, each with its line. Each of its documents is one item or a list. */
-export async function readItems(file: string, { wrapper, textFields = [] }: Layout = {}): Promise<Item[]> {
-  const text = decodeTextFile(await readBytes(file));
+export async function readItems(
+  file: string,
+  { wrapper, textFields = [], cwd }: Layout = {},
+): Promise<Item[]> {
+  const text = decodeTextFile(await readBytes(file, cwd));
   const lines = new LineCounter();
   const documents = parseAllDocuments(withoutJsonComments(text.replace(/\r\n?/g, "\n")), {
     lineCounter: lines,
@@ -113,4 +119,32 @@ function itemsOf({ contents }: Document, value: Json, wrapper = ""): { item: Jso
   const offsetOf = (found: unknown): number | undefined => (isNode(found) ? found.range?.[0] : undefined);
   if (!Array.isArray(items)) return items === null ? [] : [{ item: items, offset: offsetOf(node) }];
   return items.map((item, index) => ({ item, offset: offsetOf(isSeq(node) ? node.items[index] : node) }));
+}
+
+const ROW_SHAPES = "Write one row, a list of rows, or {rows: […]}, as `grammar export rows` does.";
+
+/** The rows of a YAML or JSON file, each with its line. The server validates them. */
+export async function readRowsFile(file: string, cwd?: string): Promise<{ row: JsonObject; line: number }[]> {
+  const rows = (await readItems(file, { wrapper: "rows", cwd })).map(({ item, line }) => {
+    if (!isJsonObject(item)) throw badLine(file, line, "This is not a row", ROW_SHAPES);
+    if ((item.openapi ?? item.swagger) !== undefined) {
+      throw badLine(
+        file,
+        line,
+        "This is an API description, and not rows",
+        "Import it with `grammar import openapi`.",
+      );
+    }
+    if (item.content === null) {
+      throw badLine(
+        file,
+        line,
+        "The row's content is empty, since YAML reads # as a comment",
+        "Write `content: |`, and indent the block under it.",
+      );
+    }
+    return { row: item, line };
+  });
+  if (rows.length === 0) throw new GrammarError("bad_request", `${file} has no rows.`, ROW_SHAPES);
+  return rows;
 }

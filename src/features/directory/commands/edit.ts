@@ -66,7 +66,7 @@ async function startingText({ client }: Context, key: string): Promise<string> {
 }
 
 async function save({ client, output }: Context, key: string, file: string): Promise<void> {
-  const { readRowsFile } = await import("./read-rows.js");
+  const { readRowsFile } = await import("../../../doors/cli/data-file.js");
   const [first, ...others] = await readRowsFile(file);
   if (others.length > 0 || String(first?.row.key ?? key).toUpperCase() !== key) {
     throw new GrammarError("invalid_row", `The draft must be one row, with the key ${key}.`, "Correct it.");

@@ -1,21 +1,5 @@
-import { counted } from "../../../doors/cli/text.js";
-import { indented, shown } from "../../import/commands/upstreams/describe.js";
-import type { EmbeddingsStatus } from "../embeddings/search.js";
+import { counted, indented, shown } from "../../../doors/cli/text.js";
 import type { Miss, Misses } from "../rows/misses.js";
-
-export function describeMeaning(status: EmbeddingsStatus): string[] {
-  if (status.state === "off") return ["Search: by words."];
-  const { state, model, embedded, rows, error } = status;
-  const how = {
-    ready: `by words and meaning, with ${model}`,
-    catching_up: `by words, and by meaning as ${model} catches up`,
-    failing: `by words whenever ${model} fails, as it last did`,
-  }[state];
-  return [
-    shown(`Search: ${how} (${embedded} of ${rows} rows embedded).`),
-    ...indented(error ? [`Last error: ${error}`] : []),
-  ];
-}
 
 export function describeMisses({ misses, total, searches }: Misses): string {
   if (total === 0) return `No search has missed, of ${searches} with a receipt.`;

@@ -1,10 +1,12 @@
 import { readFile, stat } from "node:fs/promises";
+import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { createSendRequest } from "../../../hosts/node/outbound.js";
+import type { CommandHost } from "../../../doors/cli/host.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { DEFAULT_LIMITS, overLimit } from "../../../kernel/limits.js";
 import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import type { Conversion, ConvertOptions } from "../openapi/convert.js";
+import { convertOpenApi } from "../openapi/convert.js";
 import { DescriptionReader } from "../openapi/reader.js";
 
 export interface ImportOptions extends Omit<ConvertOptions, "read"> {
@@ -15,15 +17,22 @@ export interface ImportOptions extends Omit<ConvertOptions, "read"> {
 }
 
 /** Converts each description, given as a path or an http(s) URL. */
-export async function importOpenApi(locations: string[], options: ImportOptions): Promise<Conversion[]> {
-  const { convertOpenApi } = await import("../openapi/convert.js");
+export async function importOpenApi(
+  { host, cwd }: { host: Pick<CommandHost, "createSendRequest">; cwd: string },
+  locations: string[],
+  options: ImportOptions,
+): Promise<Conversion[]> {
   const { maxBytes = DEFAULT_LIMITS.description_bytes } = options;
   const headers = Object.fromEntries((options.headers ?? []).map(parseHeader));
-  const { send, close } = createSendRequest({ maxBytes, limit: "description_bytes", allowPrivate: false });
+  const { send, close } = await host.createSendRequest({
+    maxBytes,
+    limit: "description_bytes",
+    allowPrivate: false,
+  });
   const tooLarge = (): GrammarError => overLimit("The description", "description_bytes", maxBytes);
   try {
     const conversions: Conversion[] = [];
-    for (const location of locations.map(urlOf)) {
+    for (const location of locations.map((given) => urlOf(given, cwd))) {
       const reader = new DescriptionReader(location, { headers, maxBytes, send, loadFile, tooLarge });
       const conversion = await convertOpenApi(await reader.open(), {
         ...options,
@@ -39,8 +48,8 @@ export async function importOpenApi(locations: string[], options: ImportOptions)
   }
 }
 
-function urlOf(location: string): URL {
-  if (!/^(?:https?|file):\/\//i.test(location)) return pathToFileURL(location);
+function urlOf(location: string, cwd: string): URL {
+  if (!/^(?:https?|file):\/\//i.test(location)) return pathToFileURL(resolve(cwd, location));
   if (URL.canParse(location)) return new URL(location);
   throw new GrammarError("bad_request", `${quoted(location)} is not a valid URL.`, "Check the address.");
 }
@@ -48,7 +57,7 @@ function urlOf(location: string): URL {
 function parseHeader(header: string): [string, string] {
   const [, name = "", value = ""] = /^([^:]*):(.*)$/s.exec(header)?.map((part) => part.trim()) ?? [];
   if (HEADER_NAME.test(name) && HEADER_VALUE.test(value)) return [name.toLowerCase(), value];
-  // The text is not repeated, since it usually holds a key.
+  // The error does not quote the header, since it usually holds a secret.
   throw new GrammarError(
     "bad_request",
     "A --header is not a name and a value.",

@@ -1,6 +1,11 @@
 import type { Context } from "../../../doors/cli/command.js";
+import { confirm } from "../../../doors/cli/input.js";
+import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { type Json, stringifyJson } from "../../../kernel/json.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
+import type { SyncReport } from "../mcp/plan.js";
+import type { Difference, Held } from "../mcp/upstream.js";
 import { acceptedIn, type MergeOptions, type Report, type RowNote } from "../merge.js";
 import type { Secret } from "../openapi/convert.js";
 
@@ -8,7 +13,7 @@ type MissingSecret = Secret & { command: string };
 
 const MOST_KEYS_SHOWN = 10;
 
-/** Tells what an import did, and fails the command when nothing could be imported. */
+/** Prints what an import did, and fails the command when nothing could be imported. */
 export function printReport(
   { output, options }: Context<MergeOptions>,
   report: Report,
@@ -49,7 +54,7 @@ export function describeChanges(report: Report, dryRun: boolean): string[] {
   return [
     `${dryRun ? "Dry run, so nothing was written. Rows" : "Rows"}: ${counts.join(", ")}.`,
     ...(["added", "changed", "removed"] as const).flatMap(keysLine),
-    ...folded(report.kept).map((item) => noted("kept", item)),
+    ...groupedByReason(report.kept).map((item) => noted("kept", item)),
     ...report.skipped.map((item) => noted("skipped", item)),
   ];
 }
@@ -57,8 +62,8 @@ export function describeChanges(report: Report, dryRun: boolean): string[] {
 export const describeWarnings = (warnings: string[]): string[] =>
   warnings.map((warning) => `  warning: ${warning}`);
 
-/** One line for a reason that very many rows share. */
-function folded(items: RowNote[]): RowNote[] {
+/** Joins the rows that share a reason into one line, when there are many. */
+function groupedByReason(items: RowNote[]): RowNote[] {
   return [...new Set(items.map(({ reason }) => reason))].flatMap((reason) => {
     const alike = items.filter((item) => item.reason === reason);
     if (alike.length <= MOST_KEYS_SHOWN) return alike;
@@ -84,4 +89,60 @@ export function describeSecrets(secrets: MissingSecret[]): string[] {
     "These rows need secrets that the vault lacks:",
     ...secrets.flatMap(({ name, holds, command }) => [`  # ${name}: ${holds}`, `  ${command}`]),
   ];
+}
+
+const DIFF_MS = 2000;
+
+export async function describeDifferences(differences: Difference[]): Promise<string[]> {
+  const { structuredPatch } = await import("diff");
+  const textOf = (tool: Json): string => (tool === null ? "" : `${stringifyJson(tool, 2)}\n`);
+  return differences.flatMap((difference) => {
+    const [before, after] = [textOf(difference.before), textOf(difference.after)];
+    const patch = structuredPatch("", "", before, after, "", "", { context: 2, timeout: DIFF_MS });
+    const lines = patch?.hunks.flatMap((hunk, index) => [...(index > 0 ? ["…"] : []), ...hunk.lines]) ?? [
+      `-${stringifyJson(difference.before)}`,
+      `+${stringifyJson(difference.after)}`,
+    ];
+    return [`${difference.key} (${difference.change})`, ...indented(lines)];
+  });
+}
+
+export async function describeHeld(
+  { commandLine }: Pick<Context, "commandLine">,
+  { name, held, held_hash }: Held & { name: string },
+): Promise<string[]> {
+  if (held_hash === null) return [];
+  return [
+    "Held for your approval:",
+    ...indented(await describeDifferences(held)),
+    `To approve: ${commandLine("sync", "--accept", name, "--hash", held_hash)}`,
+  ];
+}
+
+export async function describeSync(
+  context: Context<{ dryRun?: boolean }>,
+  report: SyncReport,
+  withDifferences: boolean,
+): Promise<string> {
+  const { name, tools, pin, added, changed, unchanged, removed, kept, skipped, held } = report;
+  const applied = report.differences.filter(
+    ({ key, change }) => withDifferences && change === "changed" && !held.some((other) => other.key === key),
+  );
+  const lines = [
+    ...describeChanges(
+      { added, changed, unchanged, removed, kept, skipped },
+      context.options.dryRun === true,
+    ),
+    ...(await describeDifferences(applied)),
+    ...(await describeHeld(context, report)),
+  ];
+  return [`${shown(name)}: ${counted(tools, "tool")}${pin ? ", pinned" : ""}`, ...indented(lines)].join("\n");
+}
+
+/** Asks before applying held changes, if a person is there to answer. */
+export async function confirmChanges(context: Context<{ dryRun?: boolean }>, count: number): Promise<void> {
+  const { options, output, stdin } = context;
+  if (count === 0 || options.dryRun || output.json || !stdin.isTTY) return;
+  if (!(await confirm(context, `Apply ${counted(count, "change")}?`)))
+    throw new GrammarError("cancelled", "Nothing was applied.", "The changes stay held.");
 }

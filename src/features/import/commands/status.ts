@@ -1,12 +1,11 @@
+import type { RowResult } from "../../../kernel/capability.js";
 import type { Command } from "commander";
 import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
-import { counted } from "../../../doors/cli/text.js";
+import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
-import { describeMeaning } from "../../directory/commands/search-reports.js";
-import type { EmbeddingsStatus } from "../../directory/embeddings/search.js";
-import type { ServerView, UpstreamsView } from "../mcp/listing.js";
-import { describeHeld, indented, shown } from "./upstreams/describe.js";
+import type { ServerView } from "../mcp/listing.js";
+import { describeHeld } from "./report.js";
 
 export function addStatus(program: Command): void {
   program
@@ -20,13 +19,12 @@ async function status(context: Context): Promise<void> {
   const { client, output, commandLine } = context;
   const { url, send } = await context.connection();
   const running = send === sendOverHttp;
-  const { upstreams, hand_written } = await client.get<UpstreamsView>("/api/directory/upstreams");
+  const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
   // An older server has no such row, and a token that may read the rest may lack this one.
-  const embeddings = await client
-    .get<EmbeddingsStatus>("/api/directory/search/embeddings")
+  const embeddings = await client.call("DIR_EMBEDDINGS")
     .catch(() => undefined);
   const count = async (filter = {}): Promise<number> =>
-    (await client.get<{ total: number }>("/api/directory", { ...filter, limit: 1 })).total;
+    (await client.call("DIR_LIST", { ...filter, limit: 1 })).total;
   const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
     Object.fromEntries(
       await Promise.all(values.map(async (value) => [value, await count({ [field]: value })])),
@@ -43,7 +41,7 @@ async function status(context: Context): Promise<void> {
   const lines = [
     running ? `Server: ${url}` : "Server: none is running.",
     `Rows: ${rows.total} (${listed(rows.by_type)}; ${listed(rows.by_test_state)})`,
-    ...(embeddings && running ? describeMeaning(embeddings) : []),
+    ...(embeddings && running ? describeSearch(embeddings) : []),
   ];
   for (const upstream of upstreams) {
     const { pin, synced_at, sync_error, last_error } = upstream;
@@ -51,9 +49,13 @@ async function status(context: Context): Promise<void> {
       ...(sync_error && sync_error !== last_error ? [`Last sync failed: ${sync_error}`] : []),
       ...(await describeHeld(context, upstream)),
     ];
-    lines.push("", ...describe(upstream, `${pin ? "pinned, " : ""}synced ${synced_at}`), ...indented(more));
+    lines.push(
+      "",
+      ...describeServer(upstream, `${pin ? "pinned, " : ""}synced ${synced_at}`),
+      ...indented(more),
+    );
   }
-  for (const server of hand_written) lines.push("", ...describe(server, "written by hand"));
+  for (const server of hand_written) lines.push("", ...describeServer(server, "written by hand"));
   if (upstreams.length + hand_written.length === 0) lines.push("Upstream MCP servers: none.");
   else if (!running)
     lines.push(
@@ -74,7 +76,7 @@ async function status(context: Context): Promise<void> {
   );
 }
 
-function describe(view: ServerView, origin: string): string[] {
+function describeServer(view: ServerView, origin: string): string[] {
   const { name, state, rows, sessions, revision, failures, last_error, last_output, retry_at } = view;
   const facts = [
     state,
@@ -93,4 +95,18 @@ function describe(view: ServerView, origin: string): string[] {
       : []),
   ];
   return [shown(`${name}: ${facts.filter(Boolean).join(", ")}`), ...indented(details)];
+}
+
+function describeSearch(status: RowResult<"DIR_EMBEDDINGS">): string[] {
+  if (status.state === "off") return ["Search: by words."];
+  const { state, model, embedded, rows, error } = status;
+  const how = {
+    ready: `by words and meaning, with ${model}`,
+    catching_up: `by words, and by meaning as ${model} catches up`,
+    failing: `by words whenever ${model} fails, as it last did`,
+  }[state];
+  return [
+    shown(`Search: ${how} (${embedded} of ${rows} rows embedded).`),
+    ...indented(error ? [`Last error: ${error}`] : []),
+  ];
 }

@@ -1,13 +1,11 @@
 import { type Command, Option } from "commander";
-import { segment } from "../../../client/client.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
-import { counted } from "../../../doors/cli/text.js";
+import { counted, indented, shown } from "../../../doors/cli/text.js";
+import { failureOf } from "../../../kernel/answer.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { ask } from "../../../programs/setup/words.js";
-import type { UpstreamsView } from "../mcp/listing.js";
-import type { SyncReport } from "../mcp/plan.js";
-import { describeDifferences, describeSync } from "./upstreams/describe.js";
-import { ORIGINS, syncAll, UPSTREAMS } from "./upstreams/sync-all.js";
+import type { JsonObject } from "../../../kernel/json.js";
+import type { OriginView } from "../rows/origins.js";
+import { confirmChanges, describeDifferences, describeSync } from "./report.js";
 
 type SyncContext = Context<{
   pin?: boolean;
@@ -68,33 +66,122 @@ function sync(context: SyncContext, words: string[]): Promise<void> {
 async function acceptHeld(context: SyncContext, name: string, words: string[]): Promise<void> {
   const { client, output, options } = context;
   const keys = words.length > 0 ? words.map((word) => word.toUpperCase()) : undefined;
-  const upstream = (await client.get<UpstreamsView>(UPSTREAMS)).upstreams.find(
-    (other) => other.name === name,
-  );
+  const upstream = (await client.call("DIR_UPSTREAMS")).upstreams.find((other) => other.name === name);
   if (!upstream?.held_hash && options.hash === undefined) {
-    const { acceptEffects } = await import("./upstreams/accept-effects.js");
+    const { acceptEffects } = await import("./sync-openapi.js");
     return acceptEffects(context, name, keys);
   }
   if (!upstream?.held_hash)
     throw new GrammarError("not_found", `No change is held for ${quoted(name)}.`, "See `grammar status`.");
   const chosen = upstream.held.filter(({ key }) => keys?.includes(key) ?? true);
   if (!output.json) output.print((await describeDifferences(chosen)).join("\n"));
-  // The changes may have moved on since they were last looked at, so a person is asked about these.
-  const asks = options.hash === undefined && !options.dryRun && !output.json && process.stdin.isTTY;
-  if (asks && chosen.length > 0 && !(await ask(`Apply ${counted(chosen.length, "change")}?`)))
-    throw new GrammarError("cancelled", "Nothing was applied.", "The changes stay held.");
-  const body = { expected_hash: options.hash ?? upstream.held_hash, keys, dry_run: options.dryRun };
-  const report = await client.request<SyncReport>("POST", `${UPSTREAMS}/${segment(name)}/accept`, body);
+  // Without --hash, these may differ from the changes that the owner last read.
+  if (options.hash === undefined) await confirmChanges(context, chosen.length);
+  const expected_hash = options.hash ?? upstream.held_hash;
+  const report = await client.call("DIR_SYNC_ACCEPT", { name, expected_hash, keys, dry_run: options.dryRun });
   const summary = await describeSync(context, report, false);
   output.result(report, () => summary);
 }
 
 async function removeServer({ client, output }: SyncContext, name: string): Promise<void> {
-  const answer = await client.request<{ removed: string[] }>("DELETE", `${UPSTREAMS}/${segment(name)}`);
+  const answer = await client.call("DIR_UPSTREAM_DELETE", { name });
   output.result(answer, () => `Removed ${name} and ${counted(answer.removed.length, "row")}.`);
 }
 
 async function forgetDescriptions({ client, output }: SyncContext, provider: string): Promise<void> {
-  const answer = await client.request("DELETE", `${ORIGINS}/${segment(provider)}`);
+  const answer = await client.call("DIR_ORIGIN_DELETE", { provider });
   output.result(answer, () => `The descriptions of ${provider} are no longer synced. Their rows stay.`);
+}
+
+/** Syncs the named servers and providers' descriptions, or else all, and prints each as it finishes. */
+async function syncAll(context: SyncContext, words: string[]): Promise<void> {
+  const { client, output, options } = context;
+  const { servers, origins } = await sourcesNamed(context, [
+    ...new Set(words.map((word) => word.toLowerCase())),
+  ]);
+  const failed = new Map<string, GrammarError>();
+  const printSection = (heading: string, lines: string[]): void => {
+    if (!output.json) output.print([shown(heading), ...indented(lines)].join("\n"));
+  };
+  const fail = (name: string, error: unknown): JsonObject => {
+    if (!(error instanceof GrammarError)) throw error;
+    failed.set(name, error);
+    const { last_output } = error.details;
+    const lastOutput = last_output ? indented([String(last_output).trimEnd()], "| ") : [];
+    printSection(`${name}: failed`, [error.message, ...lastOutput, error.fix]);
+    return failureOf(error);
+  };
+
+  async function syncServer(name: string): Promise<JsonObject> {
+    const report = await client.call("DIR_SYNC", { name, pin: options.pin, dry_run: options.dryRun });
+    if (!output.json) output.print(await describeSync(context, report, true));
+    return report;
+  }
+
+  async function syncOrigin(origin: OriginView): Promise<JsonObject> {
+    const { whyNotSyncable, syncDescription } = await import("./sync-openapi.js");
+    const obstacle = whyNotSyncable(origin);
+    if (obstacle === undefined) {
+      const { report, lines } = await syncDescription(context, origin);
+      printSection(labelOf(origin), lines);
+      return report;
+    }
+    const forget = context.commandLine("sync", "--forget", origin.provider);
+    const fix = `Repeat its \`grammar import openapi\`, or stop syncing the provider with: ${forget}`;
+    if (words.length > 0) throw new GrammarError("not_found", obstacle, fix);
+    printSection(`${labelOf(origin)}: passed over`, [obstacle, fix]);
+    return { passed_over: obstacle };
+  }
+
+  // One at a time, since a description can take much memory.
+  async function syncOrigins(): Promise<JsonObject[]> {
+    const results: JsonObject[] = [];
+    for (const origin of origins) {
+      const result = await syncOrigin(origin).catch((error) => fail(labelOf(origin), error));
+      results.push({ ...result, name: origin.provider, source: origin.source });
+    }
+    return results;
+  }
+
+  const count = servers.length + origins.length;
+  const [upstreams, descriptions] = await output.during(
+    `Syncing ${counted(count, "source")}`,
+    Promise.all([
+      Promise.all(servers.map((name) => syncServer(name).catch((error) => ({ ...fail(name, error), name })))),
+      syncOrigins(),
+    ]),
+  );
+  const [first] = failed.values();
+  output.report(
+    { upstreams, descriptions, dry_run: options.dryRun === true },
+    () => (count === 0 ? "There is nothing to sync. See `grammar import --help`." : ""),
+    first && new GrammarError(first.code, `Not synced: ${shown([...failed.keys()].join(", "))}.`, first.fix),
+  );
+}
+
+const labelOf = ({ provider, source }: OriginView): string =>
+  `${provider} (${source.replace(`openapi:${provider}:`, "") || "OpenAPI"})`;
+
+/** Sorts the names into servers and descriptions. An unknown name counts as a server's, so that its sync reports it. */
+async function sourcesNamed(
+  { client, options }: SyncContext,
+  names: string[],
+): Promise<{ servers: string[]; origins: OriginView[] }> {
+  const [{ upstreams }, { origins }] = await Promise.all([
+    client.call("DIR_UPSTREAMS"),
+    client.call("DIR_ORIGINS"),
+  ]);
+  const known = upstreams.map(({ name }) => name);
+  const isDescription = (name: string): boolean =>
+    !known.includes(name) && origins.some(({ provider }) => provider === name);
+  const servers = names.length > 0 ? names.filter((name) => !isDescription(name)) : known;
+  if (options.pin === undefined)
+    return { servers, origins: origins.filter(({ provider }) => !names.length || names.includes(provider)) };
+  const unpinnable = names.find(isDescription);
+  if (unpinnable === undefined) return { servers, origins: [] };
+  throw new GrammarError(
+    "bad_request",
+    `${quoted(unpinnable)} is an API description, and only an MCP server can be pinned.`,
+    "Its rows change only when you sync it. Look first with --dry-run.",
+  );
 }

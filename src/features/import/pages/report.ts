@@ -19,15 +19,15 @@ const TONES = {
 
 export const BUTTONS = html`${button("Import", { look: "primary" })}${button("Dry run", { choice: "dry" })}`;
 
-export const termsOf = (fields: Fields): { overwrite: boolean; dry_run: boolean } => ({
+export const mergeOptionsOf = (fields: Fields): { overwrite: boolean; dry_run: boolean } => ({
   overwrite: fields.has("overwrite"),
   dry_run: fields.text("choice") === "dry",
 });
 
-export const verdict = (dryRun: boolean, done: Content): Html =>
+export const resultHeading = (dryRun: boolean, done: Content): Html =>
   html`<h3>${dryRun ? "Dry run: nothing was written" : done}</h3>`;
 
-export function some<Item>(items: Item[], show: (item: Item) => Content): Content {
+export function shortList<Item>(items: Item[], show: (item: Item) => Content): Content {
   const rest = items.length - MOST_SHOWN;
   return (
     items.length > 0 &&
@@ -35,7 +35,7 @@ export function some<Item>(items: Item[], show: (item: Item) => Content): Conten
   );
 }
 
-export function changes(
+export function importReport(
   context: PageContext,
   report: Report,
   provider: string,
@@ -46,15 +46,15 @@ export function changes(
   const linked = (key: string): Content => (dryRun ? plain(key) : rowLink(context, key));
   const noted = ({ key, reason }: Report["kept"][number]): Content => html`${plain(key)} ${reason}`;
   const hasRows = LISTS.some((name) => name !== "skipped" && report[name].length > 0);
-  return html`${verdict(dryRun, hasRows ? "Imported" : "Nothing was imported")}
+  return html`${resultHeading(dryRun, hasRows ? "Imported" : "Nothing was imported")}
 <p class="row">${LISTS.map((name) => report[name].length > 0 && badge(`${report[name].length.toLocaleString("en")} ${name}`, TONES[name]))}</p>
 ${facts({
-  Added: some(report.added, linked),
-  Changed: some(report.changed, linked),
-  Removed: some(report.removed, plain),
-  Kept: some(report.kept, noted),
-  Skipped: some(report.skipped, noted),
-  Warnings: some(warnings, (warning) => warning),
+  Added: shortList(report.added, linked),
+  Changed: shortList(report.changed, linked),
+  Removed: shortList(report.removed, plain),
+  Kept: shortList(report.kept, noted),
+  Skipped: shortList(report.skipped, noted),
+  Warnings: shortList(warnings, (warning) => warning),
 })}
 ${hasRows && !dryRun && html`<p><a class="button" href="${context.link("directory", { provider })}">See the rows</a></p>`}`;
 }
@@ -72,6 +72,6 @@ export function secretsToSet(
   };
   return (
     missing.length > 0 &&
-    html`<div class="notice"><strong>Next, calls need these in the vault</strong>${some(missing, step)}</div>`
+    html`<div class="notice"><strong>Next, calls need these in the vault</strong>${shortList(missing, step)}</div>`
   );
 }

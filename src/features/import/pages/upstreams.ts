@@ -1,17 +1,28 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
-import { badge, card, code, facts, pager, region, time } from "../../../doors/web/parts.js";
+import type { Html } from "../../../doors/web/layout.js";
+import {
+  badge,
+  card,
+  code,
+  facts,
+  jsonToApprove,
+  pager,
+  region,
+  rowLink,
+  time,
+} from "../../../doors/web/parts.js";
 import { serverList } from "../../../doors/web/row-views.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
+import { differences } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { UpstreamsView } from "../mcp/listing.js";
-import { heldChange } from "./held-change.js";
+import type { Difference } from "../mcp/upstream.js";
 
 const PAGE = 50;
 
 export async function upstreamsScreen(context: PageContext): Promise<Screen> {
-  const view = await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", {
+  const view = await context.read("DIR_UPSTREAMS", {
     limit: PAGE,
     cursor: context.query("cursor"),
     holding: context.query("holding"),
@@ -30,10 +41,10 @@ export async function upstreamsScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-/** It is not live: the changes that are accepted must be those that were read. */
+/** This page does not refresh itself, so that the changes which the owner accepts are the ones they read. */
 export async function upstreamScreen(context: PageContext): Promise<Screen> {
   const name = context.param("name");
-  const [server] = (await context.readUntyped<UpstreamsView>("DIR_UPSTREAMS", { name })).upstreams;
+  const [server] = (await context.read("DIR_UPSTREAMS", { name })).upstreams;
   if (!server)
     throw new GrammarError(
       "not_found",
@@ -76,9 +87,14 @@ export async function upstreamScreen(context: PageContext): Promise<Screen> {
 }
 
 export const acceptHeld: Action = async (context, fields) => {
-  await context.callUntyped("DIR_SYNC_ACCEPT", {
+  await context.call("DIR_SYNC_ACCEPT", {
     name: fields.text("name"),
     expected_hash: fields.text("expected_hash"),
   });
   return { notice: "The changes are applied.", refresh: true };
 };
+
+const textOf = (tool: Difference["before"]): string => (tool ? jsonToApprove(tool) : "");
+
+const heldChange = (context: PageContext, { key, change, before, after }: Difference): Html =>
+  html`<h3>${before ? rowLink(context, key) : html`<span class="key">${key}</span>`} ${badge(change)}</h3>${differences(textOf(before), textOf(after))}`;
