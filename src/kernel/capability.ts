@@ -125,7 +125,7 @@ export type RowArguments<Key extends RowKey> = {
 };
 /** The parameters that follow a key. The arguments can be left out if none is required. */
 export type RowParameters<Key extends RowKey> =
-  object extends RowArguments<Key> ? [args?: RowArguments<Key>] : [args: RowArguments<Key>];
+  Record<string, never> extends RowArguments<Key> ? [args?: RowArguments<Key>] : [args: RowArguments<Key>];
 
 export const comesWithEveryToken = (declared: Capability | undefined): boolean =>
   ["tokens", "directory_readers", "anyone"].includes(declared?.access ?? "scope");
