@@ -5,8 +5,8 @@ import { GrammarError } from "../../kernel/errors.js";
 import { type JsonObject, stringifyJson } from "../../kernel/json.js";
 import type { Effect, RowDraft } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import { stepsFirst } from "../../kernel/syntax/flow/tree.js";
 import type { Noted } from "../../kernel/rows/import.js";
+import { stepsFirst } from "../../kernel/syntax/flow/tree.js";
 import { nextTurn } from "../../util/pace.js";
 import type { Origin } from "./rows/origins.js";
 

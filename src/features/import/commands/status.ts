@@ -1,8 +1,8 @@
-import type { RowResult } from "../../../kernel/capability.js";
 import type { Command } from "commander";
 import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
 import type { ServerView } from "../mcp/listing.js";
 import { describeHeld } from "./report.js";
@@ -21,8 +21,7 @@ async function status(context: Context): Promise<void> {
   const running = send === sendOverHttp;
   const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
   // An older server has no such row, and a token that may read the rest may lack this one.
-  const embeddings = await client.call("DIR_EMBEDDINGS")
-    .catch(() => undefined);
+  const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
   const count = async (filter = {}): Promise<number> =>
     (await client.call("DIR_LIST", { ...filter, limit: 1 })).total;
   const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
