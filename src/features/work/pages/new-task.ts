@@ -4,7 +4,6 @@ import type { Html } from "../../../doors/web/layout.js";
 import { card } from "../../../doors/web/parts.js";
 import type { Action, Fields, PageContext, Screen } from "../../../doors/web/screen.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import type { Task } from "./views.js";
 
 /** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */
 const TEST_NUMBERS = Array.from({ length: 10 }, (_, index) => index + 1);
@@ -51,7 +50,7 @@ export async function newTaskScreen(context: PageContext): Promise<Screen> {
     TEST_NUMBERS.map(testFields),
     checkbox("red_first", "Red first: run the tests now, and refuse the task if they already pass"),
   ];
-  const terms = [
+  const options = [
     input("task_id", "Id", { placeholder: "fix-login", hint: "Left blank, the server makes one." }),
     input("depends_on", "Depends on", { hint: "Task ids, with commas or spaces between." }),
     textArea("protected", "Protected paths", { hint: "Files and folders that must not change, one a line." }),
@@ -69,7 +68,7 @@ export async function newTaskScreen(context: PageContext): Promise<Screen> {
     main: actionForm({
       id: "new-task",
       action: "task-create",
-      fields: html`<div class="columns aside"><div>${card("Goal", goal)}${card("Tests", tests)}</div>${card("Options", terms)}</div>`,
+      fields: html`<div class="columns aside"><div>${card("Goal", goal)}${card("Tests", tests)}</div>${card("Options", options)}</div>`,
       buttons: button("Create task", { look: "primary" }),
     }),
   };
@@ -85,7 +84,7 @@ function listOf(text: string, separator: RegExp): string[] | undefined {
   return items.length > 0 ? items : undefined;
 }
 
-/** A test that was left blank is none. One that is half filled goes to the row, which says what it lacks. */
+/** A test that was left blank is skipped. One that is half filled goes to the row, which says what it lacks. */
 function testOf(fields: Fields, number: number): JsonObject[] {
   const value = (name: string): string | undefined => fields.optional(`${name}-${number}`);
   const kind = value("kind") ?? "command";
@@ -101,9 +100,14 @@ function testOf(fields: Fields, number: number): JsonObject[] {
 }
 
 export const createTask: Action = async (context, fields) => {
-  const texts = ["objective", "detail", "task_id", "setup", "priority", "max_attempts"];
-  const { task, warnings } = await context.callUntyped<{ task: Task; warnings: string[] }>("TASK_CREATE", {
-    ...Object.fromEntries(texts.map((name) => [name, fields.optional(name)])),
+  const { task, warnings } = await context.call("TASK_CREATE", {
+    objective: fields.text("objective"),
+    detail: fields.optional("detail"),
+    task_id: fields.optional("task_id"),
+    setup: fields.optional("setup"),
+    priority: fields.optional("priority"),
+    max_attempts: fields.optional("max_attempts"),
+
     acceptance: TEST_NUMBERS.flatMap((number) => testOf(fields, number)),
     depends_on: listOf(fields.text("depends_on"), /[\s,]/),
     protected: listOf(fields.text("protected"), LINES),

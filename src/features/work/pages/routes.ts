@@ -1,8 +1,7 @@
 import type { Pages } from "../../../doors/web/screen.js";
-import { workScreen } from "./board.js";
+import { workScreen } from "./list.js";
 import { createTask, newTaskScreen } from "./new-task.js";
-import { retryTask, supersedeTask } from "./steering.js";
-import { taskScreen } from "./task.js";
+import { retryTask, supersedeTask, taskScreen } from "./task.js";
 
 export const pages: Pages = {
   section: "work",

@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import {
   badge,
@@ -8,20 +9,22 @@ import {
   pager,
   receiptLink,
   region,
+  rowLink,
   table,
   tabs,
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
 import { namesOf } from "../../../doors/web/row-views.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import { textOf } from "../../../kernel/json.js";
 import type { AuditEntry } from "../../../kernel/store/schema.js";
 import { counted } from "../../../util/wording.js";
-import { objectiveLink } from "./board.js";
-import { steering } from "./steering.js";
-import { testsCard } from "./tests.js";
-import type { Task, TaskList, TaskSummary } from "./views.js";
+import { type AcceptanceTest, checksOf, hiddenInvariant, keyOf, type ShownResult } from "../spec.js";
+import { isFinished } from "../store.js";
+import type { TaskDetail, TaskSummary } from "../views.js";
+import { objectiveLink } from "./list.js";
 
 const RELATED = 10;
 const ENTRIES = 50;
@@ -29,7 +32,7 @@ const HEADING_CHARS = 160;
 
 export async function taskScreen(context: PageContext): Promise<Screen> {
   const task_id = context.param("id");
-  const { task, children } = await context.readUntyped<{ task: Task; children: TaskSummary[] }>("WORK_GET", {
+  const { task, children } = await context.read("WORK_GET", {
     task_id,
   });
   const isAudit = context.query("view") === "audit";
@@ -38,22 +41,22 @@ export async function taskScreen(context: PageContext): Promise<Screen> {
     { label: "Summary", address: context.link(here), current: !isAudit },
     { label: "Audit trail", address: context.link(here, { view: "audit" }), current: isAudit },
   ]);
-  const story = isAudit ? await auditTrail(context, task_id) : await summary(context, task, children);
+  const body = isAudit ? await auditTrail(context, task_id) : await summary(context, task, children);
   return {
     title: task_id,
     heading: html`${openingOf(task.objective, HEADING_CHARS)} ${badge(task.state)}`,
     lead: html`<span class="key">${task_id}</span>`,
     trail: [["Work", context.link("work")]],
     tools: html`<a class="button" href="${context.link("receipts", { task: task_id })}">Its receipts</a>`,
-    main: html`${views}<div class="columns aside">${region("story", story, "live")}<div>${region(
+    main: html`${views}<div class="columns aside">${region("story", body, "live")}<div>${region(
       "standing",
       [details(context, task), landing(task)],
       "live",
-    )}${region("steering", steering(task), "live")}</div></div>`,
+    )}${region("steering", ownerForms(task), "live")}</div></div>`,
   };
 }
 
-async function summary(context: PageContext, task: Task, children: TaskSummary[]): Promise<Content> {
+async function summary(context: PageContext, task: TaskDetail, children: TaskSummary[]): Promise<Content> {
   const { task_id, reason, objective, detail, evidence } = task;
   const isCut = openingOf(objective, HEADING_CHARS) !== objective;
   const given = Object.entries(evidence ?? {});
@@ -76,9 +79,9 @@ async function summary(context: PageContext, task: Task, children: TaskSummary[]
 async function related(
   context: PageContext,
   title: string,
-  filter: Record<string, string>,
+  filter: { needed_by: string } | { waits_for: string },
 ): Promise<Content> {
-  const { tasks, total } = await context.readUntyped<TaskList>("WORK_LIST", { ...filter, limit: RELATED });
+  const { tasks, total } = await context.read("WORK_LIST", { ...filter, limit: RELATED });
   const all =
     total > RELATED && html`<a href="${context.link("work", filter)}">All ${total.toLocaleString("en")}</a>`;
   return total > 0 && card(title, taskTable(context, title, tasks), all);
@@ -98,7 +101,7 @@ const taskTable = (context: PageContext, caption: string, tasks: TaskSummary[]):
 const keys = (names: string[]): Content =>
   names.length > 0 && names.map((name) => html`<div class="key">${name}</div>`);
 
-const details = (context: PageContext, task: Task): Html =>
+const details = (context: PageContext, task: TaskDetail): Html =>
   card(
     "Details",
     facts({
@@ -118,7 +121,7 @@ const details = (context: PageContext, task: Task): Html =>
     }),
   );
 
-const landing = ({ landing }: Task): Content =>
+const landing = ({ landing }: TaskDetail): Content =>
   landing !== null &&
   card(
     "Landing",
@@ -131,11 +134,11 @@ const landing = ({ landing }: Task): Content =>
   );
 
 async function auditTrail(context: PageContext, task: string): Promise<Html> {
-  const { entries, total, next } = await context.readUntyped<{
-    entries: AuditEntry[];
-    total: number;
-    next: number | null;
-  }>("AUDIT_LIST", { task, limit: ENTRIES, cursor: context.query("cursor") });
+  const { entries, total, next } = await context.read("AUDIT_LIST", {
+    task,
+    limit: ENTRIES,
+    cursor: context.query("cursor"),
+  });
   const nameOf = await namesOf(
     context,
     entries.map(({ actor }) => actor),
@@ -158,3 +161,97 @@ async function auditTrail(context: PageContext, task: string): Promise<Html> {
     pager(context, next, `${total.toLocaleString("en")} in all, oldest first`),
   ]);
 }
+
+/**
+ * Results come in the tests' order. But a submission may be refused before any test runs, and the results may be
+ * of an earlier revision or of a parent's tests, so one that does not describe its test is shown apart.
+ */
+function isResultOf(test: AcceptanceTest, index: number, { invariant, layer }: ShownResult): boolean {
+  if (test.hidden) return invariant === hiddenInvariant(test, index);
+  const checks = checksOf(test);
+  const described = [...checks, checks.join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`];
+  return (
+    layer === (test.layer ?? keyOf(test)) &&
+    (test.invariant ? [test.invariant] : described).includes(invariant)
+  );
+}
+
+function testsCard(context: PageContext, { acceptance, results, setup }: TaskDetail): Html {
+  const paired = acceptance.map((test, index) => {
+    const result = results[index];
+    return result && isResultOf(test, index, result) ? result : undefined;
+  });
+  const others = results.filter((result) => !paired.includes(result));
+  const passed = paired.filter((result) => result?.passed).length;
+  return card(
+    "Tests",
+    html`${setup && facts({ Setup: html`<code>${setup}</code>` })}<ul class="tests">${acceptance.map(
+      (test, index) =>
+        entry(context, test.invariant ?? `Test ${index + 1}`, paired[index], definition(context, test)),
+    )}</ul>${
+      others.length > 0 &&
+      html`<h3>Other results of the last run</h3><ul class="tests">${others.map((result) => entry(context, result.invariant, result))}</ul>`
+    }`,
+    paired.some(Boolean) &&
+      html`<span class="quiet">${passed} of ${acceptance.length} passed in the last run</span>`,
+  );
+}
+
+const definition = (context: PageContext, test: AcceptanceTest): Html =>
+  facts({
+    Command: test.command && html`<code class="words">${test.command}</code>`,
+    Fetches: test.url && html`<code>${test.url}</code>`,
+    Calls: test.call && html`${rowLink(context, test.call)} <code>${textOf(test.args ?? "")}</code>`,
+    Expects:
+      checksOf(test).length > 0 && checksOf(test).map((check) => html`<div><code>${check}</code></div>`),
+    Hidden: test.hidden && "Workers see only whether it passed.",
+  });
+
+const entry = (context: PageContext, title: string, result: ShownResult | undefined, about?: Content): Html =>
+  html`<li class="stack"><div class="row">${badge(result?.status ?? "not run")}<strong>${title}</strong>${
+    result?.receipt && receiptLink(context, result.receipt)
+  }</div>${about}${result?.message && html`<p class="words">${result.message}</p>`}${result?.output && code(result.output)}</li>`;
+
+function ownerForms(task: TaskDetail): Content {
+  if (isFinished(task)) return false;
+  const fixed = { task_id: task.task_id };
+  const endsWork = task.state === "leased" || task.state === "repair_required";
+  const retry = actionForm({
+    id: "retry",
+    action: "task-retry",
+    fixed,
+    fields: [
+      html`<p class="quiet">Puts it back in the queue with fresh attempts. Any lease ends, and its repairs are dropped.</p>`,
+      checkbox("adopt", "Adopt it: run its tests on my authority"),
+    ],
+    buttons: button("Retry", endsWork ? { confirm: "Drop the work under way?" } : { look: "primary" }),
+  });
+  const supersede = actionForm({
+    id: "supersede",
+    action: "task-supersede",
+    fixed,
+    fields: [
+      input("reason", "Why (optional)"),
+      input("by", "Replaced by (optional)", {
+        hint: "The id of a task for its dependents to wait for instead.",
+      }),
+    ],
+    buttons: button("Supersede", { look: "danger", confirm: "Close it for good?" }),
+  });
+  const isUntried = task.state === "open" && task.attempts === 0;
+  return [!isUntried && card("Retry", retry), card("Close without completing", supersede)];
+}
+
+export const retryTask: Action = async (context, fields) => {
+  await context.call("TASK_RETRY", { task_id: fields.text("task_id"), adopt: fields.has("adopt") });
+  return { notice: "The task is back in the queue.", refresh: true };
+};
+
+export const supersedeTask: Action = async (context, fields) => {
+  await context.call("TASK_SUPERSEDE", {
+    task_id: fields.text("task_id"),
+    by: fields.optional("by"),
+    reason: fields.optional("reason"),
+  });
+  return { notice: "The task is superseded.", refresh: true };
+};

@@ -3,10 +3,11 @@ import type { Content, Html } from "../../../doors/web/layout.js";
 import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import type { RowArguments, RowResult } from "../../../kernel/capability.js";
 import { counted } from "../../../util/wording.js";
 import { isFinished } from "../store.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
-import type { TaskList, TaskSummary } from "./views.js";
+import type { TaskSummary } from "../views.js";
 
 const CARDS = 5;
 const PAGE = 50;
@@ -22,10 +23,10 @@ const STATES: Record<TaskState, { label: string; whenEmpty: string }> = {
 
 const IN_BOARD_ORDER = new Set<TaskState>(["needs_owner", ...TASK_STATES]);
 
-/** An id that the server made is told from others by its end. */
+/** Ids that the server made differ most at the end, so that part is kept. */
 const shortId = (id: string): string => id.replace(/^task_\w{20,}(\w{6})$/, "task_…$1");
 
-type Column = TaskList & { state: TaskState };
+type Column = RowResult<"WORK_LIST"> & { state: TaskState };
 
 export async function workScreen(context: PageContext): Promise<Screen> {
   const [state, waits_for, needed_by] = ["state", "waits_for", "needed_by"].map(context.query);
@@ -33,7 +34,7 @@ export async function workScreen(context: PageContext): Promise<Screen> {
   const columns: Column[] = [];
   for (const state of IN_BOARD_ORDER) {
     const wanted = { state, limit: isList ? 1 : CARDS, latest: !isList && isFinished({ state }) };
-    columns.push({ state, ...(await context.readUntyped<TaskList>("WORK_LIST", wanted)) });
+    columns.push({ state, ...(await context.read("WORK_LIST", wanted)) });
   }
   const views = tabs("Tasks by state", [
     { label: "Board", address: context.link("work"), current: !isList },
@@ -65,20 +66,23 @@ function board(context: PageContext, columns: Column[], views: Html): Content {
       html`<a href="${context.link(["work", "new"])}">Create one</a>, with a test that shows when it is done. Any agent can then lease it.`,
     )}</div>`;
   return html`${views}<div class="board">${columns.map(
-    ({ state, total, tasks }) => html`<section class="lane" aria-label="${STATES[state].label}">
+    ({ state, total, tasks }) => html`<section class="state-column" aria-label="${STATES[state].label}">
 <h2>${STATES[state].label} ${badge(total.toLocaleString("en"), total > 0 && state === "needs_owner" ? "wait" : "plain")}</h2>
 ${total === 0 && html`<p class="quiet">${STATES[state].whenEmpty}</p>`}${tasks.map(
   (task) =>
     html`<article>${objectiveLink(context, task)}<p class="quiet"><span class="key">${shortId(task.task_id)}</span> · ${
-      isFinished(task) ? time(task.updated_at) : standingOf(task)
+      isFinished(task) ? time(task.updated_at) : statusOf(task)
     }</p></article>`,
 )}${total > tasks.length && html`<a href="${context.link("work", { state })}">All ${total.toLocaleString("en")}</a>`}</section>`,
   )}</div>`;
 }
 
-async function list(context: PageContext, filter: Record<string, string | undefined>): Promise<Html> {
+async function list(
+  context: PageContext,
+  filter: Pick<RowArguments<"WORK_LIST">, "state" | "waits_for" | "needed_by">,
+): Promise<Html> {
   const state = TASK_STATES.find((each) => each === filter.state);
-  const { tasks, total, next } = await context.readUntyped<TaskList>("WORK_LIST", {
+  const { tasks, total, next } = await context.read("WORK_LIST", {
     ...filter,
     latest: state && isFinished({ state }),
     limit: PAGE,
@@ -91,7 +95,7 @@ async function list(context: PageContext, filter: Record<string, string | undefi
       label: "Task",
       look: ["wide"],
       cell: (task) =>
-        html`${objectiveLink(context, task)}<p class="quiet"><span class="key">${task.task_id}</span>${!isFinished(task) && ` · ${standingOf(task)}`}</p>`,
+        html`${objectiveLink(context, task)}<p class="quiet"><span class="key">${task.task_id}</span>${!isFinished(task) && ` · ${statusOf(task)}`}</p>`,
     },
     { label: "State", cell: (task) => badge(task.state) },
     { label: "Priority", look: ["number", "minor"], cell: (task) => String(task.priority) },
@@ -102,7 +106,7 @@ async function list(context: PageContext, filter: Record<string, string | undefi
 export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>
   taskLink(context, task.task_id, openingOf(task.objective, 120) || task.task_id);
 
-function standingOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
+function statusOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
   if (state === "leased") return `held by ${agent ?? "a worker"}`;
   if (state === "needs_owner") return openingOf(reason ?? "waits for you", 100);
   if (state === "repair_required") return counted(attempts, "failed attempt");
