@@ -1,5 +1,4 @@
-# The full image has the compilers that SQLite's driver needs where it has no prebuilt binary.
-FROM node:22-bookworm AS build
+FROM node:22-bookworm-slim AS build
 WORKDIR /app
 COPY . .
 # Installing also builds, by the prepare script.

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
-import { openSqlite } from "../dist/hosts/node/sqlite.js";
+import { openSqlite } from "../dist/hosts/node/sqlite/store.js";
 import { newId } from "../dist/kernel/hash.js";
 import { appendEntries, readHead } from "../dist/kernel/ledger/chain.js";
 import { CLI, machine } from "./harness.js";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { openSqlite } from "../dist/hosts/node/sqlite.js";
+import { openSqlite } from "../dist/hosts/node/sqlite/store.js";
 import { newId } from "../dist/kernel/hash.js";
 import { Ledger } from "../dist/kernel/ledger/ledger.js";
 import { definitionOf, Row } from "../dist/kernel/rows/row.js";

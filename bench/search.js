@@ -1,6 +1,6 @@
 // How often DIR_SEARCH puts the right row in its first five, beside SQLite's FTS5, and the tokens that it costs.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import Database from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { countTokens } from "gpt-tokenizer";
 import { isStopWord } from "../dist/kernel/search/terms.js";
 import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
@@ -13,12 +13,12 @@ if (!process.env.GRAMMAR_TEST_DATA) {
 
 /** BM25 with Porter stemming over the source's own texts, with names split into words. Any word but a stop word may match. */
 function baselineOf(documents) {
-  const db = new Database(":memory:");
+  const db = new DatabaseSync(":memory:");
   db.exec("create virtual table tools using fts5(id unindexed, text, tokenize = 'porter unicode61')");
   const insert = db.prepare("insert into tools values (?, ?)");
   for (const { id, name, text } of documents)
     insert.run(id, `${name.replace(/([a-z\d])([A-Z])/g, "$1 $2")} ${text}`);
-  const select = db.prepare("select id from tools where tools match ? order by rank limit 5").pluck();
+  const select = db.prepare("select id from tools where tools match ? order by rank limit 5");
   return (q) => {
     const words = new Set(
       q
@@ -26,7 +26,9 @@ function baselineOf(documents) {
         .match(/[\p{L}\p{N}]+/gu)
         ?.filter((word) => !isStopWord(word)),
     );
-    return words.size > 0 ? select.all([...words].map((word) => `"${word}"`).join(" OR ")) : [];
+    return words.size > 0
+      ? select.all([...words].map((word) => `"${word}"`).join(" OR ")).map(({ id }) => id)
+      : [];
   };
 }
 

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import Sqlite from "better-sqlite3";
 import pg from "pg";
+import { SqliteConnection } from "../../dist/hosts/node/sqlite/connection.js";
 import { LOGS, TOKEN_USES } from "./traffic.js";
 
 /** Long enough for a few heartbeats, which end the calls that were cut short. */
@@ -12,8 +12,8 @@ const SETTLING_MS = 20_000;
 /** Reads behind the servers' backs, so that no cache can hide a loss. */
 async function openReader({ GRAMMAR_DATA, GRAMMAR_DATABASE_URL }) {
   if (!GRAMMAR_DATABASE_URL) {
-    const file = new Sqlite(join(GRAMMAR_DATA, "grammar.db"), { readonly: true });
-    return { all: async (sql) => file.prepare(sql).all(), close: () => file.close() };
+    const file = new SqliteConnection(join(GRAMMAR_DATA, "grammar.db"), { readOnly: true });
+    return { all: async (sql) => file.all(sql), close: () => file.close() };
   }
   const client = new pg.Client({ connectionString: GRAMMAR_DATABASE_URL });
   await client.connect();

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -12,26 +12,15 @@ export const run = (program, words, options) =>
     (error) => Promise.reject(new Error(`${error.message}\n${error.stdout}`)),
   );
 
-/** Lays out the checkout's SQLite driver as a prebuilt one, which saves each install minutes of compiling. */
-async function offerDriver(folder) {
-  const driver = join(CHECKOUT, "node_modules/better-sqlite3");
-  const { version } = JSON.parse(readFileSync(join(driver, "package.json"), "utf8"));
-  const name = `better-sqlite3-v${version}-node-v${process.versions.modules}-${process.platform}-${process.arch}`;
-  await run("tar", ["czf", join(folder, `${name}.tar.gz`), "build/Release/better_sqlite3.node"], {
-    cwd: driver,
-  });
-}
-
 /** `npm run` names the developer's cache and registry settings in variables, so they outlast the change of home. */
-async function npmIn(home) {
-  await offerDriver(home);
-  const env = { ...process.env, HOME: home, npm_config_better_sqlite3_local_prebuilds: home };
+function npmIn(home) {
+  const env = { ...process.env, HOME: home };
   return (cwd, ...words) => run("npm", words, { cwd, env });
 }
 
 /** A global install from `npm pack`. A program in `project` can import it. */
 export async function installPacked(home) {
-  const npm = await npmIn(home);
+  const npm = npmIn(home);
   await npm(CHECKOUT, "pack", "--pack-destination", home);
   const tarball = readdirSync(home).find((name) => name.endsWith(".tgz"));
   await npm(home, "install", "--global", "--prefix", join(home, "global"), `./${tarball}`);
@@ -41,7 +30,7 @@ export async function installPacked(home) {
 
 /** A project's dependency on a git URL, whose repository holds the checkout as it is now. */
 export async function installFromGit(home) {
-  const npm = await npmIn(home);
+  const npm = npmIn(home);
   const repository = join(home, "repository");
   cpSync(CHECKOUT, repository, {
     recursive: true,

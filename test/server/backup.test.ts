@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { backUp } from "../../src/hosts/node/backup/backup.js";
 import { checkCopy, copyIn, copyOut } from "../../src/hosts/node/backup/copy.js";
@@ -8,6 +7,7 @@ import { linkPostgres } from "../../src/hosts/node/backup/postgres-link.js";
 import { restore } from "../../src/hosts/node/backup/restore.js";
 import { SqliteLink } from "../../src/hosts/node/backup/sqlite-link.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { SqliteConnection } from "../../src/hosts/node/sqlite/connection.js";
 import { sha256 } from "../../src/kernel/hash.js";
 import { envOf, runCli, serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";
@@ -36,7 +36,7 @@ async function expectEmpty(storage) {
 function editedCopy(file, edit) {
   const copy = newFile();
   writeFileSync(copy, readFileSync(file));
-  const database = new Sqlite(copy);
+  const database = new SqliteConnection(copy);
   edit(database);
   database.close();
   return copy;
@@ -138,9 +138,9 @@ test("a cut, altered, foreign or newer file restores nothing", async () => {
     return path;
   };
   const newer = (database) => {
-    const manifest = JSON.parse(database.prepare("select manifest from backup_manifest").pluck().get());
+    const manifest = JSON.parse(database.all("select manifest from backup_manifest")[0].manifest);
     const text = JSON.stringify({ ...manifest, format: manifest.format + 1 });
-    database.prepare("update backup_manifest set manifest = ?, hash = ?").run(text, sha256(text));
+    database.prepare("update backup_manifest set manifest = ?, hash = ?").run([text, sha256(text)]);
   };
   const target = await newStorage();
   for (const [path, message] of [

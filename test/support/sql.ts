@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import pg from "pg";
+import { SqliteConnection } from "../../src/hosts/node/sqlite/connection.js";
 
 /** Runs SQL behind the server's back. */
 export async function runSql({ data, databaseUrl }, sql) {
   if (!databaseUrl) {
-    const database = new Sqlite(join(data, "grammar.db"));
+    const database = new SqliteConnection(join(data, "grammar.db"));
     try {
       const statement = database.prepare(sql);
-      return statement.reader ? statement.all() : statement.run();
+      return statement.columns.length > 0 ? statement.all() : statement.run();
     } finally {
       database.close();
     }

@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createRunProcess } from "../../src/executor/run.js";
+import { SqliteConnection } from "../../src/hosts/node/sqlite/connection.js";
 import { childrenOf, isRunning } from "../support/processes.js";
 import { temporaryFolder } from "../support/storage.js";
 
@@ -37,9 +37,9 @@ describe("the SQLite reader", { timeout: 30_000 }, () => {
   /** Runs a script with `query(sql)` in a process of its own, until it first prints. */
   async function startParent(script: string) {
     const file = join(temporaryFolder(), "test.db");
-    new Sqlite(file).close();
+    new SqliteConnection(file).close();
     const preamble = `
-      import { createRunQuery } from "${new URL("../../dist/node/query.js", import.meta.url)}";
+      import { createRunQuery } from "${new URL("../../dist/hosts/node/query.js", import.meta.url)}";
       const { run } = createRunQuery({ database: { file: process.argv[1] }, maxBytes: 1000 });
       const query = (sql) => run(sql, new AbortController().signal);`;
     const parent = spawn(process.execPath, ["--input-type=module", "-e", preamble + script, file]);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { writeDatabase } from "../../src/hosts/node/backup/draft.js";
-import { openSqlite } from "../../src/hosts/node/sqlite.js";
+import { openSqlite } from "../../src/hosts/node/sqlite/store.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const flagsOf = async ({ db }) => [

@@ -89,7 +89,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
 
 async function openStore({ databaseUrl }: Settings, folder: DataFolder): Promise<Store> {
   if (databaseUrl) return (await import("./postgres.js")).openPostgres(databaseUrl);
-  return (await import("./sqlite.js")).openSqlite(folder.prepareDatabaseFile());
+  return (await import("./sqlite/store.js")).openSqlite(folder.prepareDatabaseFile());
 }
 
 function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { close(): Promise<unknown> } {

@@ -31,7 +31,7 @@ export async function writeDatabase<T>(
   try {
     const link = new SqliteLink(draft);
     // A draft that fails is thrown away, so it needs no journal on disk.
-    link.native.pragma("journal_mode = MEMORY");
+    link.connection.pragma("journal_mode = MEMORY");
     const value = await fill(link).finally(() => link.close());
     const descriptor = openSync(draft, "r+");
     fsyncSync(descriptor);

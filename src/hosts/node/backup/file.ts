@@ -21,12 +21,12 @@ export interface Manifest {
   vault_key?: string;
 }
 
-export function writeManifest({ native }: SqliteLink, manifest: Manifest): void {
+export function writeManifest({ connection }: SqliteLink, manifest: Manifest): void {
   const text = JSON.stringify(manifest);
-  native.exec("create table backup_manifest (manifest text not null, hash text not null)");
-  native.prepare("insert into backup_manifest values (?, ?)").run(text, sha256(text));
-  native.pragma(`application_id = ${APPLICATION_ID}`);
-  native.pragma(`user_version = ${LAYOUT}`);
+  connection.exec("create table backup_manifest (manifest text not null, hash text not null)");
+  connection.prepare("insert into backup_manifest values (?, ?)").run([text, sha256(text)]);
+  connection.pragma(`application_id = ${APPLICATION_ID}`);
+  connection.pragma(`user_version = ${LAYOUT}`);
 }
 
 /** Goes by the header alone, so a damaged backup is one too. */
@@ -78,15 +78,13 @@ export async function openBackup(
   }
 }
 
-function readManifest({ native }: SqliteLink, file: string): Manifest {
-  const header = (field: string): number => Number(native.pragma(field, { simple: true }));
+function readManifest({ connection }: SqliteLink, file: string): Manifest {
+  const header = (field: string): number => Number(connection.pragma(field));
   const newer = (what: string): GrammarError =>
     new GrammarError("unavailable", `${file} ${what}.`, "Upgrade grammar. Nothing was restored.");
   if (header("user_version") > LAYOUT) throw newer("was written by a newer version of grammar");
   if (statSync(file).size < header("page_count") * header("page_size")) throw new Error("its end is missing");
-  const stored = native
-    .prepare<[], { manifest: string; hash: string }>("select * from backup_manifest")
-    .get();
+  const [stored] = connection.all<{ manifest: string; hash: string }>("select * from backup_manifest");
   if (!stored || sha256(stored.manifest) !== stored.hash)
     throw new Error("its manifest does not match its hash");
   const manifest = parseStored<Manifest>(stored.manifest);

@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type Sqlite from "better-sqlite3";
-import { Kysely, SqliteDialect } from "kysely";
 import type { Database } from "../../../kernel/store/store.js";
-import { connectSqlite } from "../sqlite-connection.js";
+import { SqliteConnection } from "../sqlite/connection.js";
+import { kyselyOn } from "../sqlite/store.js";
 import { insertInto, type Link, type Row, selectAll, type Table } from "./link.js";
 
 const ROWS_A_TURN = 1000;
@@ -10,19 +9,19 @@ const ROWS_A_TURN = 1000;
 export class SqliteLink implements Link {
   readonly kind = "sqlite";
   readonly db: Database;
-  readonly native: Sqlite.Database;
+  readonly connection: SqliteConnection;
 
   constructor(file: string, { readonly = false } = {}) {
-    this.native = connectSqlite(file, { readonly, fileMustExist: true });
-    this.db = new Kysely({ dialect: new SqliteDialect({ database: this.native }) });
+    this.connection = new SqliteConnection(file, { readOnly: readonly });
+    this.db = kyselyOn(this.connection);
   }
 
   async run(sql: string): Promise<void> {
-    this.native.exec(sql);
+    this.connection.exec(sql);
   }
 
   async tableNames(): Promise<string[]> {
-    return this.strings(
+    return this.names(
       "select name from sqlite_schema where type = 'table' and name not glob 'sqlite_*' order by rowid",
     );
   }
@@ -30,12 +29,12 @@ export class SqliteLink implements Link {
   async tables(): Promise<Table[]> {
     return (await this.tableNames()).map((name) => ({
       name,
-      columns: this.strings("select name from pragma_table_info(?)", name),
+      columns: this.names("select name from pragma_table_info(?)", name),
     }));
   }
 
   rows(table: Table): Iterable<Row> {
-    return this.native.prepare<[], Row>(selectAll(table)).raw().safeIntegers().iterate();
+    return this.connection.prepareExact(selectAll(table)).iterate();
   }
 
   async scan(table: Table, visit: (row: Row) => void): Promise<void> {
@@ -48,7 +47,7 @@ export class SqliteLink implements Link {
   }
 
   inserter(table: Table): (row: Row) => void {
-    const statement = this.native.prepare(`${insertInto(table)} (${table.columns.map(() => "?")})`);
+    const statement = this.connection.prepare(`${insertInto(table)} (${table.columns.map(() => "?")})`);
     return (row) => void statement.run(row);
   }
 
@@ -58,13 +57,10 @@ export class SqliteLink implements Link {
   }
 
   async close(): Promise<void> {
-    this.native.close();
+    this.connection.close();
   }
 
-  private strings(sql: string, ...parameters: string[]): string[] {
-    return this.native
-      .prepare<string[], string>(sql)
-      .pluck()
-      .all(...parameters);
+  private names(sql: string, ...parameters: string[]): string[] {
+    return this.connection.all<{ name: string }>(sql, parameters).map(({ name }) => name);
   }
 }

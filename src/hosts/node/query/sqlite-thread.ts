@@ -1,10 +1,11 @@
 // The thread of a reader process that runs the queries.
 import { parentPort } from "node:worker_threads";
-import Sqlite from "better-sqlite3";
 import { failureOf } from "../../../kernel/answer.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
 import { errorCode } from "../error-code.js";
+import { SqliteConnection, sqliteCode } from "../sqlite/connection.js";
+import { hasParameters, NotOneQuery } from "../sqlite/statement.js";
 import { type PackedRows, RowCollector, resultTooLarge } from "./rows.js";
 import type { SqliteQuery, SqliteReply } from "./sqlite.js";
 import { badSql, notReadOnly } from "./statement.js";
@@ -24,15 +25,16 @@ function answer(query: SqliteQuery): SqliteReply {
 
 function select({ file, sql, maxBytes }: SqliteQuery): PackedRows {
   // Opening is cheap, and an idle reader then holds nothing that a checkpoint or a restore waits for.
-  const database = new Sqlite(file, { readonly: true, fileMustExist: true });
+  const database = new SqliteConnection(file, { readOnly: true });
   try {
     // An endless sort then meets the memory limit, rather than filling the disk.
     database.pragma("temp_store = MEMORY");
-    const statement = database.prepare<[], (Json | Buffer)[]>(sql);
-    if (!statement.reader || !statement.readonly) throw notReadOnly();
-    const names = statement.columns().map(({ name }) => name);
-    const collector = new RowCollector(names, maxBytes);
-    for (const values of statement.safeIntegers().raw().iterate()) collector.add(values);
+    // This takes the query as a subquery, so a write or a second statement does not even compile.
+    const statement = database.prepareExact(sql);
+    if (statement.columns.length === 0) throw notReadOnly();
+    if (hasParameters(sql)) throw badSql("A query cannot have parameters, so write their values into it.");
+    const collector = new RowCollector(statement.columns, maxBytes);
+    for (const values of statement.iterate()) collector.add(values as (Json | Buffer)[]);
     return collector.finish();
   } finally {
     database.close();
@@ -41,8 +43,10 @@ function select({ file, sql, maxBytes }: SqliteQuery): PackedRows {
 
 function explain(error: unknown, maxBytes: number): GrammarError {
   if (error instanceof GrammarError) return error;
-  if (VALUE_TOO_LARGE.test(errorCode(error))) return resultTooLarge(maxBytes);
-  if (!STORAGE_FAULT.test(errorCode(error))) return badSql(`SQLite says: ${messageOf(error)}`);
+  if (error instanceof NotOneQuery) return notReadOnly();
+  const code = sqliteCode(error) || errorCode(error);
+  if (VALUE_TOO_LARGE.test(code)) return resultTooLarge(maxBytes);
+  if (!STORAGE_FAULT.test(code)) return badSql(`SQLite says: ${messageOf(error)}`);
   return new GrammarError(
     "unavailable",
     `The database cannot be read: ${messageOf(error)}.`,

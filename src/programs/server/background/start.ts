@@ -51,14 +51,14 @@ export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): 
 
 /** Clients that open together take turns. SQLite's is the one lock at hand that ends with a killed holder. */
 async function takeTurn(settings: Settings): Promise<() => void> {
-  const { default: Sqlite } = await import("better-sqlite3");
-  const lock = new Sqlite(join(settings.data, "start.lock"), { timeout: 0 });
+  const { SqliteConnection, sqliteCode } = await import("../../../hosts/node/sqlite/connection.js");
+  const lock = new SqliteConnection(join(settings.data, "start.lock"), { timeout: 0 });
   for (const deadline = Date.now() + START_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
     try {
       lock.exec("begin immediate");
       return () => lock.close();
     } catch (error) {
-      if ((error as { code?: string }).code !== "SQLITE_BUSY") throw error;
+      if (sqliteCode(error) !== "SQLITE_BUSY") throw error;
     }
   }
   lock.close();

@@ -1,34 +1,26 @@
-import Sqlite from "better-sqlite3";
-import { Kysely, SqliteDialect, type SqliteStatement } from "kysely";
-import { LRUCache } from "lru-cache";
-import type { Database, Store, Transaction } from "../../kernel/store/store.js";
-import { Batcher } from "../../util/batcher.js";
-import { sleep } from "../../util/time.js";
-import { BUSY_TIMEOUT_MS, connectSqlite } from "./sqlite-connection.js";
+import { Kysely, SqliteDialect } from "kysely";
+import type { Database, Store, Transaction } from "../../../kernel/store/store.js";
+import { Batcher } from "../../../util/batcher.js";
+import { sleep } from "../../../util/time.js";
+import { BUSY_TIMEOUT_MS, SqliteConnection, sqliteCode } from "./connection.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
 type Settled = { value: unknown; afterCommit: (() => void)[] } | { error: unknown };
 
-class Connection {
-  readonly native: Sqlite.Database;
-  readonly db: Database;
-  private readonly statements = new LRUCache<string, Sqlite.Statement>({ max: 200 });
+const CACHE_KIB = 16_000;
 
-  constructor(file: string) {
-    this.native = connectSqlite(file);
-    const database = { prepare: (sql: string) => this.prepare(sql) as SqliteStatement, close: () => {} };
-    this.db = new Kysely({ dialect: new SqliteDialect({ database }) });
-  }
-
-  prepare(sql: string): Sqlite.Statement {
-    const statement = this.statements.get(sql) ?? this.native.prepare(sql);
-    this.statements.set(sql, statement);
-    return statement;
-  }
-
-  run(sql: string): void {
-    this.prepare(sql).run();
-  }
+/** Kysely on a connection, which the caller still has to close. */
+export function kyselyOn(connection: SqliteConnection): Database {
+  const prepare = (sql: string) => {
+    const statement = connection.prepare(sql);
+    return {
+      reader: statement.columns.length > 0,
+      run: (parameters: readonly unknown[]) => statement.run(parameters),
+      all: (parameters: readonly unknown[]) => connection.all(sql, parameters),
+      iterate: (parameters: readonly unknown[]) => connection.all(sql, parameters).values(),
+    };
+  };
+  return new Kysely({ dialect: new SqliteDialect({ database: { prepare, close() {} } }) });
 }
 
 /**
@@ -36,12 +28,15 @@ class Connection {
  * share one sync to disk. Reads use a second connection, which sees only what is committed.
  */
 export async function openSqlite(file: string): Promise<Store> {
-  const writer = new Connection(file);
-  await enableWriteAheadLog(writer.native);
-  writer.native.pragma("synchronous = FULL");
+  const writer = new SqliteConnection(file);
+  await enableWriteAheadLog(writer);
+  writer.pragma("synchronous = FULL");
   // A pruned payload or a replaced secret should not linger in the file's free pages.
-  writer.native.pragma("secure_delete = ON");
-  const reader = new Connection(file);
+  writer.pragma("secure_delete = ON");
+  const reader = new SqliteConnection(file);
+  for (const connection of [writer, reader]) connection.pragma(`cache_size = -${CACHE_KIB}`);
+  const writerDb = kyselyOn(writer);
+  const run = (sql: string) => writer.prepare(sql).run();
 
   const insert: Transaction["insert"] = async (table, rows) => {
     const columns = Object.keys(rows[0] ?? {});
@@ -57,22 +52,22 @@ export async function openSqlite(file: string): Promise<Store> {
 
   /** Another process's read can prevent it. That is not waited for: it is tried again after the next commit. */
   function emptyLog(): void {
-    writer.native.pragma("busy_timeout = 0");
+    writer.pragma("busy_timeout = 0");
     try {
-      mustEmptyLog = writer.native.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0;
+      mustEmptyLog = writer.pragma("wal_checkpoint(TRUNCATE)") !== 0;
     } catch {
       // The commit has succeeded, and its callers must be told so even on a full disk.
     } finally {
-      writer.native.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
+      writer.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
     }
   }
 
   async function attempt(work: Work, alone: boolean): Promise<Settled> {
     const afterCommit: (() => void)[] = [];
-    if (!alone) writer.run("savepoint unit");
+    if (!alone) run("savepoint unit");
     try {
       const value = await work({
-        db: writer.db,
+        db: writerDb,
         insert,
         afterCommit: (action) => afterCommit.push(action),
         eraseDeleted,
@@ -80,30 +75,30 @@ export async function openSqlite(file: string): Promise<Store> {
       return { value, afterCommit };
     } catch (error) {
       // A full disk can end the whole transaction, and take the other units with it.
-      if (alone || !writer.native.inTransaction) throw error;
-      writer.run("rollback to unit");
+      if (alone || !writer.inTransaction) throw error;
+      run("rollback to unit");
       return { error };
     } finally {
-      if (!alone && writer.native.inTransaction) writer.run("release unit");
+      if (!alone && writer.inTransaction) run("release unit");
     }
   }
 
   const units = new Batcher<Work, Settled>(async (works) => {
-    writer.run("begin immediate");
+    run("begin immediate");
     try {
       const settled: Settled[] = [];
       for (const work of works) settled.push(await attempt(work, works.length === 1));
-      writer.run("commit");
+      run("commit");
       if (mustEmptyLog) emptyLog();
       return settled;
     } finally {
-      if (writer.native.inTransaction) writer.run("rollback");
+      if (writer.inTransaction) run("rollback");
     }
   });
 
   return {
     kind: "sqlite",
-    db: reader.db,
+    db: kyselyOn(reader),
     async transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
       const settled = await units.add(work);
       if ("error" in settled) throw settled.error;
@@ -112,21 +107,20 @@ export async function openSqlite(file: string): Promise<Store> {
     },
     async close(): Promise<void> {
       await units.idle();
-      reader.native.close();
-      writer.native.close();
+      reader.close();
+      writer.close();
     },
   };
 }
 
 /** This one statement ignores the busy timeout, which matters when two processes make the file at once. */
-async function enableWriteAheadLog(database: Sqlite.Database): Promise<void> {
+async function enableWriteAheadLog(database: SqliteConnection): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
       database.pragma("journal_mode = WAL");
       return;
     } catch (error) {
-      const busy = error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
-      if (!busy || tries === 100) throw error;
+      if (sqliteCode(error) !== "SQLITE_BUSY" || tries === 100) throw error;
       await sleep(50);
     }
   }
