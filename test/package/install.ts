@@ -18,19 +18,20 @@ function npmIn(home) {
   return (cwd, ...words) => run("npm", words, { cwd, env });
 }
 
-/** A global install from `npm pack`. A program in `project` can import it. */
-export async function installPacked(home) {
-  const npm = npmIn(home);
-  await npm(CHECKOUT, "pack", "--pack-destination", home);
-  const tarball = readdirSync(home).find((name) => name.endsWith(".tgz"));
-  await npm(home, "install", "--global", "--prefix", join(home, "global"), `./${tarball}`);
+/** A program in `project` can import what is installed. */
+async function installGlobally(home, source) {
+  await npmIn(home)(home, "install", "--global", "--prefix", join(home, "global"), source);
   const root = join(home, "global/lib/node_modules/build-grammar");
   return { command: join(home, "global/bin/grammar"), root, project: root };
 }
 
-/** A project's dependency on a git URL, whose repository holds the checkout as it is now. */
-export async function installFromGit(home) {
-  const npm = npmIn(home);
+export async function installPacked(home) {
+  await npmIn(home)(CHECKOUT, "pack", "--pack-destination", home);
+  return installGlobally(home, `./${readdirSync(home).find((name) => name.endsWith(".tgz"))}`);
+}
+
+/** The URL of a git repository that holds the checkout as it is now. */
+async function publish(home) {
   const repository = join(home, "repository");
   cpSync(CHECKOUT, repository, {
     recursive: true,
@@ -41,10 +42,17 @@ export async function installFromGit(home) {
   await git("init");
   await git("add", ".");
   await git("-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "The checkout");
+  return `git+${pathToFileURL(repository)}`;
+}
+
+export const installGloballyFromGit = async (home) => installGlobally(home, await publish(home));
+
+/** A project's dependency on a git URL. */
+export async function installFromGit(home) {
   const project = join(home, "project");
   mkdirSync(project);
   writeFileSync(join(project, "package.json"), '{"type":"module"}');
-  await npm(project, "install", `git+${pathToFileURL(repository)}`);
+  await npmIn(home)(project, "install", await publish(home));
   return {
     command: join(project, "node_modules/.bin/grammar"),
     root: join(project, "node_modules/build-grammar"),

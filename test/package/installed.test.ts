@@ -5,11 +5,12 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { temporaryFolder } from "../support/storage.js";
-import { CHECKOUT, installFromGit, installPacked, run } from "./install.js";
+import { CHECKOUT, installFromGit, installGloballyFromGit, installPacked, run } from "./install.js";
 
 describe.each([
   ["npm pack", installPacked],
   ["a git URL", installFromGit],
+  ["a git URL, globally", installGloballyFromGit],
 ])("installed from %s", (_, install) => {
   const cleanUps = [];
   const home = temporaryFolder((step) => cleanUps.push(step));
@@ -90,6 +91,8 @@ describe.each([
   test("a program that uses the library type-checks", async () => {
     cpSync(join(CHECKOUT, "test/package/consumer.ts"), join(installed.project, "consumer.ts"));
     const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2023"];
-    expect(await node(join(CHECKOUT, "node_modules/typescript/bin/tsc"), ...flags, "consumer.ts")).toBe("");
+    expect(
+      await node(join(CHECKOUT, "node_modules/@typescript/native/bin/tsc"), ...flags, "consumer.ts"),
+    ).toBe("");
   });
 });
