@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import type { Miss, Misses } from "../rows/misses.js";
 import type { SearchView } from "../views.js";
 import { type Filters, queryOf, withFilters } from "./rows.js";
-import { describeMisses } from "./search-reports.js";
 
 type Options = Filters & { limit?: string; missed?: boolean; days?: string };
 
@@ -66,3 +67,19 @@ const describe = ({ key, what, args, ex, effect, test_state, needs }: SearchView
   ]
     .filter(Boolean)
     .join("\n  ");
+
+function describeMisses({ misses, total, searches }: Misses): string {
+  if (total === 0) return `No search has missed, of ${searches} with a receipt.`;
+  const rest = total > misses.length ? [`${total - misses.length} more: raise --limit.`] : [];
+  const advice = "Put the searcher's words in the right row's WHEN_TO_USE, with `grammar edit KEY`.";
+  return [...misses.map(describeMiss), ...rest, advice].join("\n\n");
+}
+
+function describeMiss({ query, count, empty, actors, offered, last_at }: Miss): string {
+  const details = [
+    `Asked by ${actors.join(", ")}, last at ${last_at}`,
+    ...(empty > 0 ? [`Found nothing ${counted(empty, "time")}`] : []),
+    ...(offered.length > 0 ? [`Offered, and not called: ${offered.join(", ")}`] : []),
+  ];
+  return [shown(`${query} (${counted(count, "time")})`), ...indented(details)].join("\n");
+}
