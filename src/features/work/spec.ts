@@ -75,7 +75,7 @@ export const SETUP_FIELD = {
 };
 
 export type AcceptanceTest = z.output<typeof acceptanceTest>;
-export type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof SETUP_FIELD>>;
+type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof SETUP_FIELD>>;
 export type Spec = Required<Omit<SpecDraft, "setup">> & Pick<SpecDraft, "setup">;
 
 export const withDefaults = (draft: SpecDraft): Spec => ({

@@ -2,7 +2,7 @@ import { badLine, readItems } from "../../../doors/cli/data-file.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../../kernel/json.js";
 
-export type SourceTask = { task: JsonObject; line: number };
+type SourceTask = { task: JsonObject; line: number };
 
 const SHAPES = "Write one task, a list of tasks, or {tasks: […]}, as `grammar work add --help` shows.";
 const NAME_LISTS = ["depends_on", "capabilities", "evidence_required", "protected"];

@@ -101,7 +101,8 @@ function testOf(fields: Fields, number: number): JsonObject[] {
 
 export const createTask: Action = async (context, fields) => {
   const { task, warnings } = await context.call("TASK_CREATE", {
-    objective: fields.text("objective"),
+    // A blank one is left out, so that the row says that it is missing.
+    objective: fields.optional("objective") as string,
     detail: fields.optional("detail"),
     task_id: fields.optional("task_id"),
     setup: fields.optional("setup"),

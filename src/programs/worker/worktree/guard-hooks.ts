@@ -6,7 +6,7 @@ import { tipOf } from "./worktree.js";
 
 // A worktree shares its branches with the repository, so a command could put untested work on the target.
 
-export type Guarded = Record<"repository" | "target" | "gitDir", string>;
+type Guarded = Record<"repository" | "target" | "gitDir", string>;
 
 /** Git takes hooks from one folder only, so ours pass these on to the user's own. */
 const USERS_HOOKS = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg
