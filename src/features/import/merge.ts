@@ -12,7 +12,7 @@ import type { Origin } from "./rows/origins.js";
 
 /** `effects` are the weaker effects that the owner has accepted, by key. */
 export type MergeOptions = { dryRun?: boolean; overwrite?: boolean; effects?: Record<string, Effect> };
-export type SourceRow = { row: JsonObject; line?: number };
+type SourceRow = { row: JsonObject; line?: number };
 /** A row that was kept or skipped, with its line in the file if it came from one. */
 export type RowNote = Noted & { line?: number };
 export type Report = Record<"added" | "changed" | "unchanged" | "removed", string[]> &

@@ -81,3 +81,10 @@ export function visibleJson(value: Json): Json {
     Object.entries(value).map(([name, item]) => [visibleText(name), item && visibleJson(item)]),
   );
 }
+
+/** The stem if it is free, and otherwise the stem with the lowest free number from 2. */
+export function unusedName(stem: string, isTaken: (name: string) => boolean, separator = ""): string {
+  let name = stem;
+  for (let count = 2; isTaken(name); count++) name = `${stem}${separator}${count}`;
+  return name;
+}

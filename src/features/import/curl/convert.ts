@@ -32,7 +32,7 @@ export interface CurlOptions {
   tier?: Tier;
 }
 
-export interface CurlConversion {
+interface CurlConversion {
   row: RowDraft;
   host: string;
   /** Every vault name that the row uses, with its value if the command held one. */
@@ -50,7 +50,8 @@ export function convertCurl(pasted: string | string[], options: CurlOptions): Cu
   const { words, notes } = typeof pasted === "string" ? splitCommand(pasted) : { words: pasted, notes: [] };
   const command = readOptions(words);
   const credentials = new Credentials(options.key);
-  // The first pass only collects the secrets, so that the second also replaces one that appears earlier under a harmless name.
+  // The first pass only collects the secrets, so that the second also replaces one that appears earlier under
+  // a harmless name.
   rowOf(command, new Draft(credentials), options);
   const draft = new Draft(credentials);
   const { row, host, names } = rowOf(command, draft, options);
@@ -140,7 +141,7 @@ function rowOf(
   };
 }
 
-export type PlannedSecret = {
+type PlannedSecret = {
   name: string;
   hosts: string[];
   state: "stored" | "replaced" | "kept" | "missing";

@@ -1,7 +1,10 @@
 import { GrammarError } from "../../../kernel/errors.js";
-import { wordsOf } from "../text.js";
+import { unusedName, wordsOf } from "../text.js";
 
-/** Marks a vault name inside a word with two Unicode noncharacters, so the word can still be split and decoded as plain text. */
+/**
+ * Marks a vault name inside a word with two Unicode noncharacters, so the word can still be split and decoded
+ * as plain text.
+ */
 export const mark = (name: string): string => `\uFDD0${name}\uFDD1`;
 export const MARK = /\uFDD0(\w+)\uFDD1/g;
 
@@ -9,7 +12,7 @@ export const hasMark = (text: string): boolean => /[\uFDD0\uFDD1]/.test(text);
 export const markedName = (text: string): string | undefined => /^\uFDD0(\w+)\uFDD1$/.exec(text)?.[1];
 
 /** Changes the text between the marks. */
-export const mapLiterals = (text: string, change: (literal: string) => string): string =>
+const mapLiterals = (text: string, change: (literal: string) => string): string =>
   text
     .split(MARK)
     .map((piece, index) => (index % 2 === 1 ? mark(piece) : change(piece)))
@@ -47,7 +50,10 @@ const NOT_SECRET = /(?:max|page|next|continuation|sync|pagination|idempotency)(?
 /** What documentation writes where the reader's own key goes. */
 const PLACEHOLDER =
   /^(?:<[\w -]+>|\{\{?[\w -]+\}\}?|\[[\w -]+\]|(?:YOUR|MY|INSERT|REPLACE)[_-][A-Z_-]+|your[_-][a-z_-]+|(?:[A-Z]+_)*(?:TOKEN|KEY|SECRET|PASSWORD)|[xX*.…]{3,})$/;
-/** A credential that is just `$NAME` is read as a variable, even in single quotes, where a shell would not expand it. */
+/**
+ * A credential that is just `$NAME` is read as a variable, even in single quotes, where a shell would not
+ * expand it.
+ */
 const VARIABLE = /^(?:\$([A-Z][A-Z0-9_]{0,63})|\$\{([A-Z][A-Z0-9_]{0,63})\}|%([A-Z][A-Z0-9_]{0,63})%)$/;
 /** API keys with a recognisable format, which are found under any name. */
 const KNOWN_SHAPE =
@@ -117,9 +123,7 @@ export class Credentials {
   private freeName(label: string): string {
     const ending = wordsOf(label.replace(/^x-/i, "")).join("_").toUpperCase().replace(/\W/g, "") || "SECRET";
     const stem = `${this.prefix.slice(0, 40)}_${ending}`.slice(0, 60);
-    let name = stem;
-    for (let count = 2; this.values.has(name); count++) name = `${stem}_${count}`;
-    return name;
+    return unusedName(stem, (name) => this.values.has(name), "_");
   }
 }
 

@@ -72,7 +72,8 @@ export function placeHeaders(
       );
     const required = WRITE_GUARD.test(name) && text !== "*";
     if ((required || /idempotency/.test(name)) && !hasMark(text)) {
-      // It becomes an argument. With a fixed value, the upstream would treat every call as a repeat, or refuse it as stale.
+      // It becomes an argument. With a fixed value, the upstream would treat every call as a repeat, or refuse
+      // it as stale.
       draft.add({ wireName: name, place: "header", example: text, required, keywords: { "x-in": "header" } });
       continue;
     }

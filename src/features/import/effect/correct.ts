@@ -15,7 +15,10 @@ const DUE = "effects_to_correct";
 /** A curl import records no source, so its rows are known by either of the lines that it wrote. */
 const FROM_CURL = /^# (?:WHEN_TO_USE: you need [A-Z]+ \S* of the API at \S+|TESTS: a status of 2xx)\.$/m;
 
-/** Runs once after an upgrade. An earlier version marked every imported GET as `read`, so those rows are judged again. */
+/**
+ * Runs once after an upgrade. An earlier version marked every imported GET as `read`, so those rows are judged
+ * again.
+ */
 export async function correctEffects(directory: Directory, ledger: Ledger): Promise<void> {
   const { store } = directory;
   if (!(await readSetting(store.db, DUE))) return;

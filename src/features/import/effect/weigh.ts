@@ -47,7 +47,10 @@ const SELECTOR =
   /^(?:_?(?:action|method)|op|operation|cmd|command|do|act|func|function|task|verb|x-(?:http-)?method(?:-override)?)$/i;
 const PLACEHOLDER = /\$?\{[^{}]*\}|\$[A-Z\d]\w*/g;
 
-/** The method's effect, raised from `read` if the weighted signs point to a change. A tie counts as a change, to be safe. */
+/**
+ * The method's effect, raised from `read` if the weighted signs point to a change. A tie counts as a change,
+ * to be safe.
+ */
 export function effectOfEvidence(evidence: Evidence): Effect {
   const least = effectOfMethod(evidence.method);
   if (least !== "read") return least;
@@ -67,7 +70,7 @@ function wordingOf({ path, name = "", summary = "", description = "" }: Evidence
   const route = path.replace(/[?#].*/s, "");
   const names = wordsOf(`${name} ${route.replace(PLACEHOLDER, " ")}`);
   const named = signOfName(name);
-  const told = signOfSentence(firstSentence(summary), names);
+  const summarised = signOfSentence(firstSentence(summary), names);
   const more = description === summary ? "" : description;
   const routed = signOfRoute(route);
   // A name that repeats its path's doubtful word adds no doubt, if it has a reading verb too.
@@ -76,13 +79,19 @@ function wordingOf({ path, name = "", summary = "", description = "" }: Evidence
     // Generators start every name with the method, so `get` says little.
     ...(named?.verb === "get" ? [{ weight: -1 }] : weighed(repeats ? undefined : named, WEIGHTS.name)),
     ...weighed(routed, WEIGHTS.path),
-    ...weighed(told, WEIGHTS.summary),
+    ...weighed(summarised, WEIGHTS.summary),
     ...weighed(signOfSentence(firstSentence(more), names), summary ? WEIGHTS.description : WEIGHTS.summary),
   ];
   if (sideEffectIn(`${summary} ${more}`)) all.push({ weight: WEIGHTS.description.changes });
   // "Refuel ship", at `/ships/{id}/refuel`, is worded as an action though its verb is not known.
   const [opening = "", object] = wordsOf(summary || description);
-  if (!told && object && !opening.endsWith("s") && route.endsWith(`}/${opening}`) && !RECORDS.has(object))
+  if (
+    !summarised &&
+    object &&
+    !opening.endsWith("s") &&
+    route.endsWith(`}/${opening}`) &&
+    !RECORDS.has(object)
+  )
     all.push({ weight: 1 });
   return all;
 }

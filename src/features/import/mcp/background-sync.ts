@@ -43,7 +43,10 @@ export class BackgroundSync {
     dependencies.upstreams.onMayHaveChanged((target) => this.runs.request(upstreamId(target)));
   }
 
-  /** Runs once after an upgrade, to work out the effects of imported rows again. It uses the stored tools, and keeps edits. */
+  /**
+   * Runs once after an upgrade, to work out the effects of imported rows again. It uses the stored tools, and
+   * keeps edits.
+   */
   async correctEffects(): Promise<void> {
     const { directory } = this.dependencies;
     const { store } = directory;

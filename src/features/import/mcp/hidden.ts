@@ -1,4 +1,4 @@
-/** A value bound for the vault. One that the configuration only names has no `value`. */
+/** A secret that is to go in the vault. It has no `value` if the configuration only refers to it by name. */
 export type HiddenValue = { label: string; value?: string };
 
 /** No argument, variable or header can hold a NUL, so it is free to mark where a hidden value stood. */
@@ -24,11 +24,11 @@ const CONNECTION_PASSWORDS = [
 
 export const isMarked = (text: string): boolean => text.includes(NUL);
 
-/** Marked text as a row writes it: with its vault names, and its own dollar signs doubled. */
+/** Turns marked text into a template: each mark becomes its vault name, and literal dollar signs are doubled. */
 export const withNames = (text: string, names: string[]): string =>
   text.replaceAll("$", () => "$$").replace(MARK, (_, index) => `\${${names[Number(index)]}}`);
 
-/** Takes the secrets out of one entry's texts, and leaves a mark in the place of each. */
+/** Extracts the secrets from one server's configuration, and leaves a numbered mark in place of each. */
 export class Hidden {
   private readonly values: HiddenValue[] = [];
 
@@ -36,7 +36,7 @@ export class Hidden {
     // The vault trims what it stores, so the space around a value stays in the text.
     const core = value?.trim();
     const known = this.values.findIndex(
-      (held) => held.value === core && (core !== undefined || held.label === label),
+      (other) => other.value === core && (core !== undefined || other.label === label),
     );
     const mark = `${NUL}${known >= 0 ? known : this.values.push({ label, value: core }) - 1}${NUL}`;
     return value && core ? value.replace(core, () => mark) : mark;
@@ -154,12 +154,12 @@ export class Hidden {
 const PASSWORD_WORD = /(?:password|passwd|passphrase|secret)$|^(?:pass|pwd|pw)$/;
 const SECRET_WORD =
   /(?:token|apikey|accesskey|authkey|privatekey)$|^(?:key|pat|jwt|auth|authorization|bearer|cookie|credentials?|sig|signature)$/;
-/** A last word that makes the name one of a setting about a secret, as in TOKEN_FILE. */
+/** A name that ends in one of these is a setting about a secret and not the secret itself, as in TOKEN_FILE. */
 const SETTING_WORD =
   /^(?:file|path|dir|url|uri|endpoint|host|port|mode|type|method|scheme|provider|enabled|limit|name|header|prefix|region|scopes?|timeout|ttl|user|username|env|var|id)$/;
-/** Keys that pick something out, and tokens that are counted. */
+/** Names in which "key" or "token" does not mean a secret, such as a sort key. */
 const HOMONYM = /\b(?:(?:project|space|issue|team|sort|order|partition|cache) key|max token)$/;
-/** Not every id: an app's or a session's can be all that a service asks for. */
+/** Ids that are safe to show. An app's or a session's id is not listed, since it can be the only credential. */
 const IDENTIFIER =
   /\b(?:(?:tenant|subscription|account|org|organization|workspace|team|project|space|site|zone|base|database|board|channel|guild|page|folder|drive|spreadsheet) (?:ids?|ref)|bucket(?: name)?|sha256)$/;
 const SWITCH =
@@ -188,27 +188,27 @@ export function namesSecret(name: string, value: string): boolean {
   if (!words.some((word) => SECRET_WORD.test(word)) || SWITCH.test(value)) return false;
   if (HOMONYM.test(words.join(" ")) || KEY_FILE.test(value)) return false;
   // A key in Base64 may begin with a slash.
-  return !PATH.test(value) || (/^[a-z\d+/=]{32,}$/i.test(value) && isJumble(value));
+  return !PATH.test(value) || (/^[a-z\d+/=]{32,}$/i.test(value) && hasRandomCase(value));
 }
 
-/** Whether this is the id of an account or a place: random to look at, but results are of no use without it. */
-export const namesIdentifier = (name: string, value: string): boolean =>
+/** Whether this is the id of an account or a resource. It looks random, but redacting it would make results useless. */
+const namesIdentifier = (name: string, value: string): boolean =>
   IDENTIFIER.test(wordsOf(name).join(" ")) &&
   /^[\w.,-]+$/.test(value) &&
   !ISSUED.test(value) &&
   !wordsOf(name).some((word) => PASSWORD_WORD.test(word) || SECRET_WORD.test(word));
 
-/** Whether a value with no telling name was made by a machine, as keys are and settings are not. */
-export function looksRandom(value: string): boolean {
+/** Whether a value looks generated, as an API key does. This finds secrets whose name gives no hint. */
+function looksRandom(value: string): boolean {
   if (!/^[\w+/=.~:|!*%-]{16,}$/.test(value) || PATH.test(value) || /^\w+:\/\/|^--?[a-z-]+$/i.test(value))
     return false;
   if (UUID.test(value) || (ISSUED.test(value) && /[\dA-Z]/.test(value))) return true;
   const runs = value.match(/[a-z\d]{16,}/gi) ?? [];
-  return runs.some((run) => /\d[a-z]+\d|[a-z]\d{6}/i.test(run)) || [value, ...runs].some(isJumble);
+  return runs.some((run) => /\d[a-z]+\d|[a-z]\d{6}/i.test(run)) || [value, ...runs].some(hasRandomCase);
 }
 
 /** Words are long stretches of one case. Random text changes case every letter or two. */
-function isJumble(text: string): boolean {
+function hasRandomCase(text: string): boolean {
   const pieces = text.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
   const { length } = pieces.join("");
   return length >= 16 && /[a-z]/.test(text) && /[A-Z]/.test(text) && length / pieces.length < 3.2;

@@ -9,10 +9,10 @@ import type { SyncServices } from "./background-sync.js";
 import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 
 export type ServerView = Omit<UpstreamTarget, "provider"> & UpstreamHealth & { name: string; rows: number };
-export type UpstreamView = ServerView &
+type UpstreamView = ServerView &
   Held & { held_count: number; pin: boolean; synced_at: string; sync_error: string | null };
 /** `hand_written` has the servers that only rows written by hand name. */
-export type UpstreamsView = {
+type UpstreamsView = {
   upstreams: UpstreamView[];
   hand_written: ServerView[];
   total: number;

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { resolveRef } from "../../../kernel/json-schema.js";
 import { valueKeywords, withoutUndefined } from "../schema/read.js";
-import { asSentence } from "../text.js";
+import { asSentence, unusedName } from "../text.js";
 
 const CHOICES = ["allOf", "anyOf", "oneOf"] as const;
 /** Regular expression engines disagree on what these classes match. */
@@ -35,8 +35,7 @@ export function loosen(root: JsonObject): JsonObject {
     if (!isJsonObject(target) || leadsBack(node)) return undefined;
     if (!names.has(target)) {
       const stem = /[A-Za-z][\w.-]*$/.exec(String(node.$ref).slice(-64))?.[0] ?? "part";
-      let name = stem;
-      for (let count = 2; Object.hasOwn(definitions, name); count++) name = `${stem}${count}`;
+      const name = unusedName(stem, (other) => Object.hasOwn(definitions, other));
       names.set(target, name);
       definitions[name] = {};
       definitions[name] = convert(target);

@@ -62,7 +62,8 @@ export async function rowOf(
     }).toWellFormed(),
     server,
     auth,
-    // The full description goes in the schema, where DIR_GET shows it, search results omit it, and it cannot forge a label.
+    // The full description goes in the schema, where DIR_GET shows it, search results omit it, and it cannot
+    // forge a label.
     input_schema: { ...schema, ...(description && { description }), "x-arg-order": order },
     ontology: ontology ?? ontologyOf(provider, tool, what),
     provider,

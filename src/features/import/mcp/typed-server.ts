@@ -1,5 +1,6 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
+import { unusedName } from "../text.js";
 import { Hidden, isMarked, withNames } from "./hidden.js";
 
 /** The fields of the form that adds an MCP server. */
@@ -100,9 +101,7 @@ function freeName(server: string, label: string, taken: string[]): string {
   const stem = (rest.startsWith(`${prefix}_`) ? rest : `${prefix}_${rest}`)
     .replace(/^(?![A-Z])/, "MCP_")
     .slice(0, 58);
-  let name = stem;
-  for (let count = 2; taken.includes(name); count++) name = `${stem}_${count}`;
-  return name;
+  return unusedName(stem, (name) => taken.includes(name), "_");
 }
 
 export function decoded(text: string, inQuery: boolean): string {

@@ -21,7 +21,7 @@ export type Tool = JsonObject & { name: string };
  */
 export type Entry = { name: string; key: string; tool: Tool | null; held?: Tool | null };
 
-export type RemovedTool = { name: string; effect: Effect };
+type RemovedTool = { name: string; effect: Effect };
 
 /** An imported server: how to reach it, how its rows are made, and the tools that it last listed. */
 export type Upstream = {

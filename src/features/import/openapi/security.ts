@@ -72,7 +72,10 @@ export function securityOf(
 const isSamePlace = (first: JsonObject, second: JsonObject): boolean =>
   first.in === second.in && String(first.name).toLowerCase() === String(second.name).toLowerCase();
 
-/** A parameter named `token` is often a page cursor or an invitation, so it counts only if its description mentions authentication. */
+/**
+ * A parameter named `token` is often a page cursor or an invitation, so it counts only if its description
+ * mentions authentication.
+ */
 function looksLikeKey({ name, in: place, description }: JsonObject): boolean {
   if (place === "path" || place === "body") return false;
   const saysSo = /\bauth(?:entication|orization)? (?:token|key)|\bto authenticate/i.test(String(description));

@@ -55,7 +55,7 @@ export const NOTHING: Schema = { not: {} };
 export const partsOf = ({ allOf, anyOf, oneOf, not }: Schema): Schema[] =>
   [allOf, anyOf, oneOf, not].flatMap((part) => part ?? []);
 
-export const alternativesOf = (schema: Schema): Schema[] => schema.oneOf ?? schema.anyOf ?? [];
+const alternativesOf = (schema: Schema): Schema[] => schema.oneOf ?? schema.anyOf ?? [];
 
 export function propertyOf({ properties = {} }: Schema, name: string): Schema | undefined {
   return Object.hasOwn(properties, name) ? properties[name] : undefined;

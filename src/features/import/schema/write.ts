@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { unusedName } from "../text.js";
 import { isReadOnly, NOTHING, partsOf, propertyOf, requiredOf, type Schema, viewOf } from "./schema.js";
 
 /** Past this many characters, a schema's deepest levels keep only their type. */
@@ -77,9 +78,7 @@ class SchemaWriter {
 
   private freeName(schema: Schema): string {
     const stem = schema.notes?.name?.replace(/^[^A-Za-z]+|[^\w.-]/g, "") || "part";
-    let name = stem;
-    for (let count = 2; this.definitions.has(name); count++) name = `${stem}${count}`;
-    return name;
+    return unusedName(stem, (name) => this.definitions.has(name));
   }
 
   private keywords(schema: Schema): JsonObject {
