@@ -73,7 +73,7 @@ export class Client {
     return this.request("POST", "/api/dispatch", call);
   }
 
-  /** A call whose updates are heard as they happen. */
+  /** Makes a call, and passes on its progress updates as they arrive. */
   watch(call: Call, onUpdate: (update: Progress) => void): Promise<Success> {
     return this.request("POST", "/api/dispatch", { ...call, stream: true }, async (input) => {
       let answer = "";

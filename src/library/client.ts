@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client as Door } from "../client/client.js";
+import { Client as HttpClient } from "../client/client.js";
 import { sendInProcess, sendOverHttp, serverUrl } from "../client/transport.js";
 import type { Call } from "../kernel/answer.js";
 import { type Current, NEW } from "../kernel/compare-and-swap.js";
@@ -20,7 +20,7 @@ export function connectClient(options: ClientOptions): Client {
     { select, idempotencyKey, signal }: CallOptions = {},
   ): Promise<Answer<Result>> {
     signal?.throwIfAborted();
-    const door = new Door(async () => ({
+    const http = new HttpClient(async () => ({
       url,
       headers: { ...credential, ...(idempotencyKey && { "idempotency-key": idempotencyKey }) },
       ifRefused: "Give createClient a token or the ownerKey of this server.",
@@ -28,7 +28,7 @@ export function connectClient(options: ClientOptions): Client {
       send: (address, request) => send(address, { ...request, signal }),
       close: async () => {},
     }));
-    const { result, receipt, headers } = await door
+    const { result, receipt, headers } = await http
       .dispatch({ key, args, select } as Call)
       .catch((error: unknown) => {
         throw signal?.aborted ? signal.reason : error;

@@ -1,9 +1,16 @@
+import { z } from "zod";
 import { listen } from "../hosts/node/listen.js";
 import { openServer } from "../hosts/node/open.js";
 import { type GivenFlags, resolveSettings, SETTING_FLAGS } from "../hosts/node/settings.js";
+import { type Call, errorOf } from "../kernel/answer.js";
+import { parseArguments } from "../kernel/arguments.js";
+import { type Capability, capability } from "../kernel/capability.js";
+import type { CallContext } from "../kernel/context.js";
 import { GrammarError, quoted } from "../kernel/errors.js";
-import { capabilityOf } from "./rows.js";
-import type { Handler, Server, ServerOptions } from "./types.js";
+import { type Json, type JsonObject, parseStored, stringifyJson } from "../kernel/json.js";
+import { EFFECTS, isReservedKey, KEY_PATTERN, MAX_TIMEOUT_MS } from "../kernel/row.js";
+import { axis } from "../kernel/rows/draft.js";
+import type { Arguments, FunctionRow, Handler, RowContext, Server, ServerOptions } from "./types.js";
 
 const FLAG_BY_OPTION = new Map(
   SETTING_FLAGS.map(({ flag }) => [flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()), flag]),
@@ -50,3 +57,54 @@ function spelled(value: string | number | boolean | object): string {
   if (typeof value !== "object" || Array.isArray(value) || value instanceof URL) return String(value);
   return String(Object.entries(value).map((pair) => pair.join("=")));
 }
+
+const sentence = z.string().trim().min(1);
+
+const declaration = z.strictObject({
+  what: sentence,
+  whenToUse: sentence,
+  args: z.record(z.string(), z.instanceof(z.ZodType, { error: "expected a schema of Zod 4" })),
+  example: z.string(),
+  effect: z.enum(EFFECTS),
+  tests: z.array(sentence).default(["a result."]),
+  ontology: axis.default("general"),
+  provider: axis.default("local"),
+  sensitive: z.boolean().optional(),
+  timeoutMs: z.int().min(1).max(MAX_TIMEOUT_MS).optional(),
+  run: z.custom((value) => typeof value === "function", "expected a function"),
+});
+
+/** What the answer and the receipt will both hold: a Date as its text, and nothing as null. */
+const asJson = <Value = Json>(value: unknown): Value => parseStored<Value>(stringifyJson(value));
+
+function capabilityOf(key: string, row: FunctionRow): Capability {
+  // The target `exec` runs a command, so no function can have that name.
+  if (!KEY_PATTERN.test(key) || isReservedKey(key) || key === "EXEC") {
+    throw new GrammarError(
+      "invalid_row",
+      `${quoted(key)} ${KEY_PATTERN.test(key) ? "is reserved for the server's own rows" : "is not a key"}.`,
+      "Choose a key such as SHOP_PRICE: up to 64 capitals, digits and underscores.",
+    );
+  }
+  const given = { ...row } as unknown as JsonObject;
+  return capability({
+    ...parseArguments(declaration, given, "invalid_row", `${key}: `),
+    key,
+    // No transaction can undo what the function does, so it is recorded before it starts.
+    reachesOutside: true,
+    run: async (args, context) => asJson(await row.run(args, rowContext(context))),
+  });
+}
+
+const rowContext = (context: CallContext): RowContext => ({
+  actor: context.caller.actor,
+  receipt: context.receipt,
+  signal: context.signal,
+  async call<Result>(key: string, args: Arguments = {}) {
+    const answer = await context.call(asJson<Call>({ key, args }));
+    if (answer.ok) return answer.result as Result;
+    // If this goes uncaught, the function has run, whether or not the inner call did.
+    throw errorOf({ ...answer, ran: true });
+  },
+  refusal: (message, fix) => new GrammarError("invalid", message, fix),
+});

@@ -84,14 +84,14 @@ function syntaxFix(text: string): string {
   return "Correct the YAML or JSON there.";
 }
 
-/** Editors allow // and block comments in JSON. They are redacted, so that every line keeps its number. */
+/** Editors allow // and block comments in JSON. They become spaces, so that every line keeps its number. */
 function withoutJsonComments(text: string): string {
   if (!/^\s*[{[/]/.test(text)) return text;
-  const redacted = text.replace(STRING_OR_COMMENT, (found) =>
+  const stripped = text.replace(STRING_OR_COMMENT, (found) =>
     found.startsWith('"') ? found : found.replace(/./g, " "),
   );
-  const isJson = tryParseJson(redacted.replace(/,(?=\s*[\]}])/g, ""), Number.POSITIVE_INFINITY) !== undefined;
-  return isJson ? redacted : text;
+  const isJson = tryParseJson(stripped.replace(/,(?=\s*[\]}])/g, ""), Number.POSITIVE_INFINITY) !== undefined;
+  return isJson ? stripped : text;
 }
 
 function jsonOf(document: Document, textFields: string[]): Json {

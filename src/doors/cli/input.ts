@@ -23,7 +23,7 @@ export function confirm({ stdin, output }: Prompter, question: string): Promise<
 /** Reads a secret from standard input, so that it is in no process list and no shell history. */
 export async function readSecret({ stdin, output }: Prompter, prompt: string): Promise<string> {
   const value = stdin.isTTY
-    ? await askUnseen(stdin, output.stderr, prompt)
+    ? await askHidden(stdin, output.stderr, prompt)
     : decodeUnicode(await buffer(stdin))?.replace(/\r?\n$/, "");
   if (value) return value;
   throw new GrammarError(
@@ -33,7 +33,7 @@ export async function readSecret({ stdin, output }: Prompter, prompt: string): P
   );
 }
 
-function askUnseen(stdin: InputStream, stderr: OutputStream, prompt: string): Promise<string> {
+function askHidden(stdin: InputStream, stderr: OutputStream, prompt: string): Promise<string> {
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
   const lines = createInterface({ input: stdin, output: nowhere, terminal: true, historySize: 0 });
   stderr.write(prompt);

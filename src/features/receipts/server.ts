@@ -3,15 +3,11 @@ import { expirePending } from "../../kernel/ledger/pending.js";
 import type { Services } from "../../services.js";
 import { secondsFromNow } from "../../util/time.js";
 import { HOUR_MS } from "../feature.js";
-import { prunePayloads } from "./prune.js";
 import { approvalCapabilities, mayApprove } from "./rows/approval.js";
-import { auditCapabilities } from "./rows/audit.js";
-import { receiptCheck } from "./rows/check.js";
-import { receiptHistory } from "./rows/history.js";
-import { receiptCapabilities } from "./rows/receipts.js";
+import { auditCapabilities, prunePayloads, surveyCapabilities } from "./rows/audit.js";
+import { receiptHistory, receiptTree } from "./rows/history.js";
+import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
-import { surveyCapabilities } from "./rows/survey.js";
-import { receiptTree } from "./rows/tree.js";
 import { RunningStatistics } from "./statistics.js";
 
 const DAY_SECONDS = 24 * 60 * 60;

@@ -24,8 +24,8 @@ const periodsOf = (saved?: Saved): Record<Period, PeriodTallies> => ({
 
 /**
  * The figures of every period, kept between requests. Receipts commit in the order of their first entries, so
- * an update reads only those that are new, and those that had not ended when it last looked. What is saved is
- * whole in itself, so any node may replace it, and any may go on from it.
+ * an update reads only those that are new, and those that had not ended when it last looked. The saved state is
+ * complete, so any node may replace it or resume from it.
  */
 export class RunningStatistics {
   private periods = periodsOf();
@@ -33,12 +33,12 @@ export class RunningStatistics {
   private countedThrough = 0;
   private savedThrough = 0;
   private isStopped = false;
-  private turn: Promise<unknown> = Promise.resolve();
+  private queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {}
 
   read(period: Period): Promise<Statistics> {
-    return this.inTurn(async (head) => {
+    return this.serially(async (head) => {
       await this.update(head, () => true);
       return this.periods[period].statistics();
     });
@@ -46,7 +46,7 @@ export class RunningStatistics {
 
   /** A chore, after which no request has much left to count, even on a node that has just started. */
   keepUp(): Promise<void> {
-    return this.inTurn(async (head) => {
+    return this.serially(async (head) => {
       if (head - this.savedThrough < FEW) return;
       await this.update(head, () => !this.isStopped);
       if (this.countedThrough - this.savedThrough >= FEW) await this.save();
@@ -58,10 +58,10 @@ export class RunningStatistics {
     this.isStopped = true;
   }
 
-  /** Updates take turns, or two would count the same receipts. */
-  private inTurn<Result>(work: (head: number) => Promise<Result>): Promise<Result> {
-    const result = this.turn.then(async () => work((await readHead(this.store.db)).seq));
-    this.turn = result.catch(() => {});
+  /** Updates run one at a time, or two would count the same receipts. */
+  private serially<Result>(work: (head: number) => Promise<Result>): Promise<Result> {
+    const result = this.queue.then(async () => work((await readHead(this.store.db)).seq));
+    this.queue = result.catch(() => {});
     return result;
   }
 

@@ -1,9 +1,8 @@
 import { PRIVATE_HEADERS, respond } from "../../doors/http/io.js";
 import type { Services } from "../../services.js";
 import type { StartedFeature } from "../feature.js";
-import { metricsCapability } from "./metrics.js";
 import { ROUTER } from "./router.js";
-import { systemCapabilities } from "./rows.js";
+import { metricsCapability, systemCapabilities } from "./rows.js";
 
 export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>

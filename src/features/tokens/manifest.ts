@@ -4,8 +4,8 @@ export const tokens = {
   server: () => import("./server.js"),
   pages: async () => (await import("./pages/routes.js")).pages,
   commands: {
-    key: async () => (await import("./commands/key.js")).addKey,
-    open: async () => (await import("./commands/open.js")).addOpen,
+    key: async () => (await import("./commands/owner.js")).addKey,
+    open: async () => (await import("./commands/owner.js")).addOpen,
     token: async () => (await import("./commands/token.js")).addToken,
   },
 } satisfies Feature;

@@ -1,8 +1,7 @@
 import type { Services } from "../../services.js";
 import type { StartedFeature } from "../feature.js";
-import { ownerCapabilities } from "./rows/owner.js";
-import { tokenCapabilities } from "./rows/tokens.js";
-import { addSessionRoutes } from "./session-routes.js";
+import { addSessionRoutes, ownerCapabilities } from "./sessions.js";
+import { tokenCapabilities } from "./tokens.js";
 
 export function start({ store, directory, authority, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) => addSessionRoutes(door, enter, dispatcher);

@@ -10,10 +10,10 @@ const MAX_MAPPED_NAMES = 200;
 
 export const checkScope = (scope: Scope, caller: Caller, all: RowFacts[]): string[] => [
   ...checkNamedRows(scope, caller, all),
-  ...idleTerms(scope, caller, all),
+  ...checkUnmatchedTerms(scope, caller, all),
 ];
 
-/** A broad term is simply cut down by the parent's scope, but naming a row out of reach is surely a mistake. */
+/** The parent's scope narrows a broad term silently, but to name a row that is out of reach is a mistake. */
 function checkNamedRows(scope: Scope, caller: Caller, all: RowFacts[]): string[] {
   const rows = all.filter(({ key }) => scope.named.has(key));
   const unreached = [...scope.named].filter(
@@ -25,7 +25,7 @@ function checkNamedRows(scope: Scope, caller: Caller, all: RowFacts[]): string[]
   );
 }
 
-function idleTerms({ terms }: Scope, caller: Caller, all: RowFacts[]): string[] {
+function checkUnmatchedTerms({ terms }: Scope, caller: Caller, all: RowFacts[]): string[] {
   const rows = all.filter((row) => caller.sees(row));
   return terms
     .filter((term) => /^(?:provider|ontology):/.test(term))

@@ -6,6 +6,6 @@ export const vault = {
   commands: {
     vault: async () => (await import("./commands/vault.js")).addVault,
     login: async () => (await import("./commands/login.js")).addLogin,
-    logout: async () => (await import("./commands/logout.js")).addLogout,
+    logout: async () => (await import("./commands/login.js")).addLogout,
   },
 } satisfies Feature;

@@ -1,6 +1,6 @@
 import type { Services } from "../../services.js";
-import { loginCapabilities } from "./rows/logins.js";
-import { vaultCapabilities } from "./rows/secrets.js";
+import { loginCapabilities } from "./logins.js";
+import { vaultCapabilities } from "./secrets.js";
 
 export function start({ store, vault, logins, host }: Services) {
   return {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Context } from "../../doors/cli/command.js";
-import type { VaultEntry } from "../../features/vault/list.js";
+import type { VaultEntry } from "../../features/vault/secrets.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { parseMcpServer, slotsOfServer } from "../../kernel/syntax/mcp-server.js";

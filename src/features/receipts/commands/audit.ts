@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { counted } from "../../../doors/cli/text.js";
 import { timeOf } from "../../../doors/cli/times.js";
-import type { Checkpoint } from "../../../kernel/ledger/verify.js";
-import { exportChain } from "./audit/export.js";
-import { publicKeyOf } from "./audit/signatures.js";
-import type { VerifyOptions } from "./audit/verify.js";
+import type { RowArguments } from "../../../kernel/capability.js";
+import { exportChain } from "./audit-export.js";
+import type { VerifyOptions } from "./audit-verify.js";
+import { publicKeyOf } from "./signatures.js";
 
 export function addAudit(program: Command): void {
   const audit = program
@@ -19,11 +20,13 @@ export function addAudit(program: Command): void {
         "grammar audit verify audit.jsonl --checkpoint checkpoint.json",
       ),
     );
-  audit
-    .command("checkpoint")
-    .description("print the chain's head, signed, to keep somewhere else")
-    .addHelpText("after", examples("grammar audit checkpoint > checkpoint.json"))
-    .action(action(checkpoint));
+  addRowCommand(audit, "checkpoint", {
+    row: "AUDIT_CHECKPOINT",
+    description: "print the chain's head, signed, to keep somewhere else",
+    examples: ["grammar audit checkpoint > checkpoint.json"],
+    print: ({ checkpoint }) => JSON.stringify(checkpoint),
+    note: () => "Keep this where whoever can write to the server's database cannot change it.",
+  });
   audit
     .command("export")
     .description("print the chain as JSON Lines")
@@ -61,44 +64,34 @@ ${examples("grammar audit verify --checkpoint checkpoint.json", "gunzip < audit.
       examples("grammar audit correct 41 'The bank shows that this payment went through.'"),
     )
     .action(action(correct));
-  audit
-    .command("prune")
-    .description("delete old calls' arguments and results for good; the chain still verifies")
-    .requiredOption("--before <time>", "a date or time, or this long ago, such as 90d", timeOf)
-    .addHelpText(
-      "after",
-      examples("grammar audit prune --before 2026-01-01", "grammar audit prune --before 90d"),
-    )
-    .action(action(prune));
-}
-
-async function checkpoint({ client, output }: Context): Promise<void> {
-  const answer = await client.get<{ checkpoint: Checkpoint }>("/api/work/audit/checkpoint");
-  output.result(answer, () => JSON.stringify(answer.checkpoint));
-  if (!output.json)
-    output.note("Keep this where whoever can write to the server's database cannot change it.");
+  addRowCommand(audit, "prune", {
+    row: "AUDIT_PRUNE",
+    description: "delete old calls' arguments and results for good; the chain still verifies",
+    options: [
+      {
+        argument: "before",
+        flags: "--before <time>",
+        help: "a date or time, or this long ago, such as 90d",
+        parse: timeOf,
+        required: true,
+      },
+    ],
+    examples: ["grammar audit prune --before 2026-01-01", "grammar audit prune --before 90d"],
+    progress: "Pruning",
+    print: ({ pruned }, { before }) =>
+      `Pruned ${counted(pruned, "payload")} from before ${before}. Their entries stay.`,
+  });
 }
 
 async function verify(context: Context<VerifyOptions>, file: string | undefined): Promise<void> {
-  const { verifyChain } = await import("./audit/verify.js");
+  const { verifyChain } = await import("./audit-verify.js");
   await verifyChain(context, file);
 }
 
 async function correct({ client, output }: Context, seq: string, words: string[]): Promise<void> {
   const answer = await client.dispatch({
     key: "AUDIT_CORRECT",
-    args: { supersedes: seq, note: words.join(" ") },
+    args: { supersedes: seq, note: words.join(" ") } satisfies RowArguments<"AUDIT_CORRECT">,
   });
   output.result(answer, () => `Entry ${seq} is superseded by the correction in ${answer.receipt}.`);
-}
-
-async function prune({ client, output, options: { before } }: Context<{ before: string }>): Promise<void> {
-  const answer = await output.during(
-    "Pruning",
-    client.request<{ pruned: number }>("POST", "/api/work/audit/prune", { before }),
-  );
-  output.result(
-    answer,
-    () => `Pruned ${counted(answer.pruned, "payload")} from before ${before}. Their entries stay.`,
-  );
 }

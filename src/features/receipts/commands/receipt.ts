@@ -2,15 +2,13 @@ import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { escapeControls } from "../../../doors/cli/output.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
+import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { table } from "../../../doors/cli/text.js";
 import { timeOf } from "../../../doors/cli/times.js";
-import { type Json, stringifyJson, textOf } from "../../../kernel/json.js";
-import { addReceiptActions, type Receipt, receiptPath } from "./receipt-actions.js";
-
-type Summary = Record<"id" | "at" | "key" | "actor" | "state" | "error", string | null> & { preview?: true };
-type ListOptions = Partial<
-  Record<"key" | "outcome" | "actor" | "task" | "since" | "until" | "search" | "limit" | "cursor", string>
->;
+import { GrammarError } from "../../../kernel/errors.js";
+import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
+import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { checkSignature, publicKeyOf } from "./signatures.js";
 
 const MOST_SHOWN_CHARS = 4000;
 
@@ -28,27 +26,45 @@ export function addReceipt(program: Command): void {
     .argument("<id>", "the receipt's id")
     .addHelpText("after", examples("grammar receipt show inv_…"))
     .action(action(show));
-  receipt
-    .command("list")
-    .description("list receipts, newest first")
-    .option("--key <key>", "only calls of this row")
-    .option("--outcome <state>", "only pending, running, ok, failed, denied, expired or interrupted")
-    .option("--actor <actor>", "only calls by owner, or by this token's id")
-    .option("--task <id>", "only calls made for this task")
-    .option("--since <time>", "at or after this time, or this long ago, such as 2h", timeOf)
-    .option("--until <time>", "before this time", timeOf)
-    .option("--search <text>", "only calls with this text in their arguments or result")
-    .option("--limit <count>", "how many (default: 50)")
-    .option("--cursor <next>", "go on from an earlier page")
-    .addHelpText(
-      "after",
-      examples(
-        "grammar receipt list --key ECHO --limit 5",
-        "grammar receipt list --outcome pending",
-        "grammar receipt list --since 2h --search invoice",
-      ),
-    )
-    .action(action(list));
+  addRowCommand(receipt, "list", {
+    row: "RECEIPT_LIST",
+    description: "list receipts, newest first",
+    options: [
+      { argument: "key", flags: "--key <key>" },
+      {
+        argument: "outcome",
+        flags: "--outcome <state>",
+        help: "only pending, running, ok, failed, denied, expired or interrupted",
+      },
+      { argument: "actor", flags: "--actor <actor>", help: "only calls by owner, or by this token's id" },
+      { argument: "task", flags: "--task <id>" },
+      {
+        argument: "since",
+        flags: "--since <time>",
+        help: "at or after this time, or this long ago, such as 2h",
+        parse: timeOf,
+      },
+      { argument: "until", flags: "--until <time>", parse: timeOf },
+      {
+        argument: "q",
+        flags: "--search <text>",
+        help: "only calls with this text in their arguments or result",
+      },
+      { argument: "limit", help: "how many (default: 50)" },
+      { argument: "cursor", flags: "--cursor <next>", help: "go on from an earlier page" },
+    ],
+    examples: [
+      "grammar receipt list --key ECHO --limit 5",
+      "grammar receipt list --outcome pending",
+      "grammar receipt list --since 2h --search invoice",
+    ],
+    print: ({ receipts }) => table(receipts.map(lineOf)) || "No receipts were found.",
+    note({ receipts: { length }, total, next }) {
+      if (next === null) return undefined;
+      const shown = total === null ? `${length} found so far` : `${length} of ${total}`;
+      return `${shown}. For older ones, add --cursor ${next}.`;
+    },
+  });
   receipt
     .command("read")
     .description("print a call's whole result, without running it again")
@@ -61,9 +77,9 @@ export function addReceipt(program: Command): void {
 }
 
 async function show({ client, output, commandLine }: Context, id: string): Promise<void> {
-  const receipt = await client.get<Receipt>(receiptPath(id));
+  const receipt = await client.call("RECEIPT_GET", { id });
   const { ok: _ok, args, request, result, ...facts } = receipt;
-  const shortened = (value: Json, whole: string): string => {
+  const shortened = (value: Json | undefined, whole: string): string => {
     const text = escapeControls(stringifyJson(value, 2));
     return text.length > MOST_SHOWN_CHARS ? `${text.slice(0, MOST_SHOWN_CHARS)}…\nThe rest: ${whole}` : text;
   };
@@ -90,26 +106,98 @@ async function show({ client, output, commandLine }: Context, id: string): Promi
 
 const inWords = (value: Json | undefined): string => [value ?? []].flat().map(textOf).join(", ");
 
-async function list({ client, output, options }: Context<ListOptions>): Promise<void> {
-  const { key, outcome, actor, task, since, until, search, limit, cursor } = options;
-  const page = await client.get<{ receipts: Summary[]; total: number | null; next: number | null }>(
-    "/api/receipts",
-    { key, outcome, actor, task, since, until, q: search, limit, cursor },
-  );
-  const lines = page.receipts.map(({ id, at, key, actor, state, preview, error }) =>
-    [id, at, key, actor, preview && state === "ok" ? "preview" : state, error].map(inWords),
-  );
-  output.result(page, () => table(lines) || "No receipts were found.");
-  if (!output.json && page.next !== null) {
-    const shown = page.total === null ? `${lines.length} found so far` : `${lines.length} of ${page.total}`;
-    output.note(`${shown}. For older ones, add --cursor ${page.next}.`);
-  }
-}
+const lineOf = ({ id, at, key, actor, state, preview, error }: ReceiptSummary): string[] =>
+  [id, at, key, actor, preview && state === "ok" ? "preview" : state, error].map(inWords);
 
 /** RECEIPT_READ cuts a long result into pages for a model, and a terminal wants all of it. */
 async function read(context: Context<ResultOptions>, id: string): Promise<void> {
   const { select } = context.options;
   const pick = select ? (await import("../../../kernel/select.js")).compileSelect(select) : undefined;
-  const { result } = await context.client.get<Receipt>(receiptPath(id));
+  const { result = null } = await context.client.call("RECEIPT_GET", { id });
   await deliverResult(context, { ok: true, receipt: id, result: pick ? pick(result) : result });
+}
+
+function addReceiptActions(receipt: Command): void {
+  const subcommand = (name: string, description: string): Command =>
+    receipt
+      .command(name)
+      .description(description)
+      .argument("<id>", "the receipt's id")
+      .addHelpText("after", examples(`grammar receipt ${name} inv_…`));
+  subcommand("approve", "run a pending call, showing its request and its outcome").action(action(approve));
+  addRowCommand(receipt, "deny", {
+    row: "RECEIPT_DENY",
+    description: "refuse a pending call",
+    operands: [{ argument: "id", help: "the receipt's id" }],
+    options: ["reason"],
+    examples: ["grammar receipt deny inv_…"],
+    print: ({ id, key }) => `Denied ${id}: ${key} will not run.`,
+  });
+  subcommand("replay", "really make a call again, and say what changed")
+    .option("--as-owner", "use the owner's reach and accounts, and not the first caller's")
+    .option("-o, --output <file>", "save the result, binary or not")
+    .action(action(replay));
+  subcommand("verify", "fetch the server's signed word for a call, and check the signature")
+    .option("--public-key <hex>", "the key that must have signed it", publicKeyOf)
+    .action(action(verify));
+}
+
+async function approve(context: Context, id: string): Promise<void> {
+  const { client, output, commandLine } = context;
+  const { key, actor, state, request } = await client.call("RECEIPT_GET", { id });
+  if (state === "pending" && !output.json) {
+    output.note(`Approving ${key} for ${actor}:\n${escapeControls(stringifyJson(request, 2))}`);
+  }
+  const decision = await output.during(`Calling ${key}`, client.call("RECEIPT_APPROVE", { id }));
+  const { result = null } = await client.call("RECEIPT_GET", { id });
+  if (decision.failure) {
+    throw new GrammarError(
+      decision.failure.error,
+      `${key} was approved, but did not succeed: ${decision.failure.message}`,
+      `It cannot be approved again. The whole failure is in \`${commandLine("receipt", "show", id)}\`.`,
+      { receipt: id, state: decision.state, ran: isJsonObject(result) ? result.ran : undefined },
+    );
+  }
+  const answer = { ...decision, ok: true as const, receipt: id, request, result };
+  await deliverResult(context, answer);
+  if (!output.json) output.note(`${key} ran, and ${id} is ${decision.state}.`);
+}
+
+async function replay(context: Context<ResultOptions & { asOwner?: boolean }>, id: string): Promise<void> {
+  const { client, output } = context;
+  const answer = await output.during(
+    `Replaying ${id}`,
+    client.dispatch({ key: "RECEIPT_REPLAY", args: { id, as_owner: context.options.asOwner } }),
+  );
+  await deliverResult(context, answer);
+  if (output.json) return;
+  const [row, result] = [answer.row_changed, answer.result_changed].map((changed) =>
+    changed ? "has changed" : "is the same",
+  );
+  output.note(`receipt ${answer.receipt}, ${answer.ms} ms. The row ${row}, and the result ${result}.`);
+}
+
+async function verify(
+  { client, output, options }: Context<{ publicKey?: string }>,
+  id: string,
+): Promise<void> {
+  const answer = await client.call("RECEIPT_VERIFY", { id });
+  const { ok: _ok, ...statement } = answer;
+  await checkSignature(statement, "receipt", options.publicKey);
+  if (statement.id !== id) {
+    throw new GrammarError(
+      "invalid",
+      `The server signed for another receipt than ${id}.`,
+      "Do not rely on this answer.",
+      { kind: "forged" },
+    );
+  }
+  const { key, at, state, preview, seq, entry_hash, public_key } = statement;
+  const facts = Object.entries({ id, key, at, state, preview, seq, entry_hash, public_key })
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => [name, String(value)]);
+  const verdict = options.publicKey
+    ? "The signature is valid, and made by the key that you named."
+    : "The signature is valid. To check whose it is, add --public-key with the key from a checkpoint that you trust.";
+  output.result(answer, () => `${table(facts)}\n\n${verdict}`);
 }

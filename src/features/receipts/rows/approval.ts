@@ -80,7 +80,7 @@ export function approvalCapabilities(
         const { input } = await withPayloads(db, pending);
         if (input?.withheld) throw argumentsErased(id);
         const maker = await authority.callerNamed(pending.actor);
-        // What narrowed the maker is gone by now, and approval must not widen it.
+        // The flow or agent that narrowed the caller has ended, and approval must not widen its reach.
         const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
         const answer = await dispatcher.dispatch(
           { key: pending.key ?? "", args: input?.args as JsonObject },

@@ -6,9 +6,12 @@ import { readHead } from "../../../kernel/ledger/chain.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
+import { verifyLatest } from "../../../kernel/ledger/verify-stored.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { Database } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
-import { prunePayloads } from "../prune.js";
+import type { RunningStatistics } from "../statistics.js";
+import { PERIODS } from "../statistics-periods.js";
 import { time } from "./history.js";
 
 const ENTRIES_WITH_PAYLOADS = 50;
@@ -137,4 +140,73 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
       }),
     }),
   ];
+}
+
+/** These rows read every caller's calls, which can take a while. */
+const SURVEY = { ontology: "audit", sensitive: true, effect: "read", timeoutMs: 120_000 } as const;
+
+export function surveyCapabilities(db: Database, statistics: RunningStatistics) {
+  return [
+    capability({
+      ...SURVEY,
+      key: "AUDIT_STATS",
+      what: "Give statistics of all calls over time: volume, failures and latency percentiles.",
+      whenToUse: "you want to know how busy or slow this server has been, or which rows fail most.",
+      args: { period: z.enum(PERIODS).default("day").describe("how far back") },
+      example: "hour",
+      tests: ["the totals, and the same for each bucket of time.", "expect length(buckets) > `0`"],
+      routes: ["GET /api/work/audit/stats"],
+      run: ({ period }) => statistics.read(period),
+    }),
+    capability({
+      ...SURVEY,
+      key: "AUDIT_VERIFY",
+      what: "Recompute the hashes of the audit chain's latest entries and their payloads.",
+      whenToUse: "you want the server to check its own log. Only a checkpoint shows a cut or rewritten one.",
+      args: { last: z.int().min(1).max(100_000).default(10_000).describe("how many entries") },
+      example: "100",
+      tests: ["the stretch that was checked, and any fault in it.", "expect fault == null"],
+      routes: ["GET /api/work/audit/verify"],
+      run: ({ last }, { signal }) => verifyLatest(db, last, signal),
+    }),
+  ];
+}
+
+const STEP = 1000;
+
+/**
+ * Deletes the payloads of entries made before a time, a few in each commit, and says how many. The entries
+ * stay, so the chain still verifies. Calls that have not ended keep their arguments.
+ */
+export async function prunePayloads(ledger: Ledger, before: string): Promise<number> {
+  const { store } = ledger;
+  let pruned = 0;
+  for (let after = 0; ; ) {
+    const oldest = await store.db
+      .selectFrom("payloads")
+      .innerJoin("audit", "audit.seq", "payloads.seq")
+      .leftJoin("receipts", "receipts.first_seq", "payloads.seq")
+      .select(["payloads.seq", "audit.at", "audit.action", "receipts.state"])
+      .where("payloads.seq", ">", after)
+      .orderBy("payloads.seq")
+      .limit(STEP)
+      .execute();
+    const old = oldest.filter(({ at }) => at < before);
+    // Pruning a note about pruning would only make another.
+    const seqs = old
+      .filter(({ state, action }) => state !== "pending" && state !== "running" && action !== "prune")
+      .map(({ seq }) => seq);
+    if (seqs.length > 0) {
+      await store.transaction(async (transaction) => {
+        await transaction.db.deleteFrom("payloads").where("seq", "in", seqs).execute();
+        transaction.eraseDeleted();
+        await ledger.noteIn(transaction, [
+          { action: "prune", details: { before, payloads: seqs.length, through: seqs.at(-1) } },
+        ]);
+      });
+    }
+    pruned += seqs.length;
+    if (old.length < STEP) return pruned;
+    after = oldest.at(-1)?.seq ?? after;
+  }
 }

@@ -73,7 +73,7 @@ export function receiptReplay(db: Database, authority: Authority) {
       const given = typeof args === "object" ? { args: args ?? undefined } : { body: String(args) };
       const isOwn = as_owner || [caller.actor, SERVER].includes(record.actor);
       const maker = isOwn ? undefined : await authority.callerNamed(record.actor);
-      const withWayOut = (answer: Answer): Answer =>
+      const withOwnerHint = (answer: Answer): Answer =>
         maker && !answer.ok && NOT_ADMITTED.includes(answer.error)
           ? {
               ...answer,
@@ -84,7 +84,7 @@ export function receiptReplay(db: Database, authority: Authority) {
         // A preview must not come back as a call that is sent.
         { key: record.key, ...given, shape: record.preview === 1 },
         { replayOf: id, ...(maker && { caller: maker, replayer: caller.actor }) },
-        (answer) => compared(earlier, withWayOut(answer)),
+        (answer) => compared(earlier, withOwnerHint(answer)),
       );
     },
   });

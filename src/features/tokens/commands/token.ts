@@ -1,24 +1,19 @@
 import { type Command, Option } from "commander";
-import { segment } from "../../../client/client.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
+import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { table } from "../../../doors/cli/text.js";
 import { secondsOf } from "../../../doors/cli/times.js";
+import type { TokenView } from "../../../kernel/authority/tokens/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { textOf } from "../../../kernel/json.js";
 
 type MintOptions = { scope?: string[]; vault?: string[]; ttl?: number } & Partial<
   Record<"uses" | "name" | "approve" | "rate", string>
 >;
 
 /** The owner's own credential has an id and nothing else. */
-type TokenView = {
-  id: string;
-  scope?: string[];
-  ancestor_scopes?: string[][];
-  vault?: Record<string, string>;
-  uses_left?: number | null;
-  rate?: number | null;
-} & Partial<Record<"name" | "state" | "parent" | "approve" | "expires_at", string | null>>;
+type Credential = Partial<TokenView>;
 
 export function addToken(program: Command): void {
   const token = program
@@ -55,32 +50,42 @@ ${examples(
 )}`,
     )
     .action(action(mint));
-  token
-    .command("list")
-    .description("list tokens, newest first")
-    .option("--limit <count>", "how many (default: 100)")
-    .option("--cursor <next>", "go on from an earlier page")
-    .addHelpText("after", examples("grammar token list"))
-    .action(action(list));
-  token
-    .command("revoke")
-    .description("revoke a token, and all that were minted from it")
-    .argument("<id>", "its id, which starts tok_")
-    .addHelpText("after", examples("grammar token revoke tok_…"))
-    .action(action(revoke));
-  token
-    .command("self")
-    .description("explain the credential in use")
-    .addHelpText("after", examples("GRAMMAR_TOKEN=… grammar token self"))
-    .action(action(self));
+  addRowCommand(token, "list", {
+    row: "TOKEN_LIST",
+    description: "list tokens, newest first",
+    options: [
+      { argument: "limit", help: "how many (default: 100)" },
+      { argument: "cursor", flags: "--cursor <next>", help: "go on from an earlier page" },
+    ],
+    examples: ["grammar token list"],
+    print: ({ tokens }) => (tokens.length > 0 ? tableOf(tokens) : "There are no tokens."),
+    note: ({ tokens, total, next }) =>
+      next === null ? undefined : `${tokens.length} of ${total}. For older ones, add --cursor ${next}.`,
+  });
+  addRowCommand(token, "revoke", {
+    row: "TOKEN_REVOKE",
+    description: "revoke a token, and all that were minted from it",
+    operands: [{ argument: "id", help: "its id, which starts tok_" }],
+    examples: ["grammar token revoke tok_…"],
+    print: (_reply, { id }) => `Revoked ${id}, and every token minted from it.`,
+  });
+  addRowCommand(token, "self", {
+    row: "TOKEN_SELF",
+    description: "explain the credential in use",
+    examples: ["GRAMMAR_TOKEN=… grammar token self"],
+    print({ rows, rows_reached, ...credential }) {
+      const reached = `${rows_reached}: ${rows.join(", ")}${rows.length < rows_reached ? ", …" : ""}`;
+      return table([...factsOf(credential), ["rows", reached]]);
+    },
+  });
 }
 
-const vaultText = ({ vault = {} }: TokenView): string =>
+const vaultText = ({ vault = {} }: Credential): string =>
   Object.entries(vault)
     .map((pair) => pair.join("="))
     .join(" ");
 
-function factsOf(token: TokenView): string[][] {
+function factsOf(token: Credential): string[][] {
   const facts = {
     id: token.id,
     name: token.name,
@@ -110,51 +115,19 @@ async function mint({ client, output, options }: Context<MintOptions>, words: st
     );
   }
   const pairs = [...namedValues("--vault", options.vault ?? [])];
-  const vault = options.vault && Object.fromEntries(pairs.map(([from, to]) => [from, asGiven(to)]));
-  const minted = await client.request<TokenView & { token: string; warnings: string[] }>(
-    "POST",
-    "/api/tokens",
-    { scope, ttl, uses, name, approve, rate, vault },
-  );
+  const vault = options.vault && Object.fromEntries(pairs.map(([from, to]) => [from, textOf(asGiven(to))]));
+  const minted = await client.call("TOKEN_MINT", { scope, ttl, uses, name, approve, rate, vault });
   output.result(minted, () => minted.token);
   if (output.json) return;
   output.note([table(factsOf(minted)), ...minted.warnings, "The token cannot be shown again."].join("\n"));
 }
 
-async function list({
-  client,
-  output,
-  options,
-}: Context<{ limit?: string; cursor?: string }>): Promise<void> {
-  const { limit, cursor } = options;
-  const page = await client.get<{ tokens: TokenView[]; total: number; next: string | null }>("/api/tokens", {
-    limit,
-    cursor,
-  });
-  const lines = page.tokens.map((token) => {
+function tableOf(tokens: TokenView[]): string {
+  const lines = tokens.map((token) => {
     const { id, state, expires_at, uses_left, name, scope } = token;
-    const facts = [id, state, expires_at ?? "never", uses_left ?? "any", name ?? "", scope?.join(" ")];
-    return [...facts.map(String), ...(vaultText(token) ? [vaultText(token)] : [])];
+    const usesLeft = String(uses_left ?? "any");
+    return [id, state, expires_at ?? "never", usesLeft, name ?? "", scope.join(" "), vaultText(token)];
   });
-  const vaultHeading = page.tokens.some(vaultText) ? ["VAULT"] : [];
-  output.result(page, () =>
-    lines.length > 0
-      ? table([["ID", "STATE", "EXPIRES", "USES LEFT", "NAME", "SCOPE", ...vaultHeading], ...lines])
-      : "There are no tokens.",
-  );
-  if (!output.json && page.next !== null) {
-    output.note(`${lines.length} of ${page.total}. For older ones, add --cursor ${page.next}.`);
-  }
-}
-
-async function revoke({ client, output }: Context, id: string): Promise<void> {
-  const answer = await client.request("DELETE", `/api/tokens/${segment(id)}`);
-  output.result(answer, () => `Revoked ${id}, and every token minted from it.`);
-}
-
-async function self({ client, output }: Context): Promise<void> {
-  const answer = await client.get<TokenView & { rows_reached: number; rows: string[] }>("/api/tokens/self");
-  const { rows, rows_reached } = answer;
-  const reached = `${rows_reached}: ${rows.join(", ")}${rows.length < rows_reached ? ", …" : ""}`;
-  output.result(answer, () => table([...factsOf(answer), ["rows", reached]]));
+  const vaultHeading = tokens.some(vaultText) ? "VAULT" : "";
+  return table([["ID", "STATE", "EXPIRES", "USES LEFT", "NAME", "SCOPE", vaultHeading], ...lines]);
 }

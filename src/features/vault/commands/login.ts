@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
-import { segment } from "../../../client/client.js";
+import type { Reply } from "../../../client/client.js";
 import { openBrowser } from "../../../doors/cli/browser.js";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { readSecret } from "../../../doors/cli/input.js";
-import type { VaultEntry } from "../list.js";
+import { addRowCommand } from "../../../doors/cli/row-command.js";
 
-export interface LoginOptions {
+interface LoginOptions {
   resource?: string;
   issuer?: string;
   authorizationUrl?: string;
@@ -21,9 +21,7 @@ export interface LoginOptions {
   browser?: boolean;
 }
 
-type LoggedIn = { name: string; hosts: string[]; logged_in: true; refreshes: boolean };
-type Begun =
-  LoggedIn | { logged_in: false; hosts: string[]; url: string; ticket: string; expires_at: string };
+type LoggedIn = Reply<"VAULT_LOGIN_FINISH">;
 
 export function addLogin(program: Command): void {
   program
@@ -57,27 +55,36 @@ ${examples(
   "grammar login BILLING --client-credentials --client-id reports --issuer https://id.example.com < secret.txt",
 )}`,
     )
-    .action(
-      action(async (context: Context<LoginOptions>, name: string) => {
-        const answer = await logIn(context, name, context.options);
-        const lasting = answer.refreshes
-          ? ""
-          : "\nThe provider gave no refresh token. Log in again when this one expires.";
-        context.output.result(
-          answer,
-          () => `Logged in as ${name}, for ${answer.hosts.join(", ")}.${lasting}`,
-        );
-      }),
-    );
+    .action(action(login));
 }
 
-/** Takes the owner through a login, for any command that needs one. It writes only to standard error. */
-async function logIn(context: Context, name: string, options: LoginOptions): Promise<LoggedIn> {
-  const { client, output } = context;
-  const path = `/api/vault/${segment(name)}/login`;
+export function addLogout(program: Command): void {
+  addRowCommand(program, "logout", {
+    row: "VAULT_LOGOUT",
+    operands: [{ argument: "name", help: "the login's name in the vault" }],
+    examples: ["grammar logout TRACKER"],
+    progress: "Logging out",
+    print: (reply) =>
+      reply.revoked
+        ? `Logged out of ${reply.name}. The provider has revoked its tokens.`
+        : `Logged out of ${reply.name}. Its tokens are erased here, but were not revoked. ${reply.reason}`,
+  });
+}
+
+async function login(context: Context<LoginOptions>, name: string): Promise<void> {
+  const answer = await obtainLogin(context, name);
+  const warning = answer.refreshes
+    ? ""
+    : "\nThe provider gave no refresh token. Log in again when this one expires.";
+  context.output.result(answer, () => `Logged in as ${name}, for ${answer.hosts.join(", ")}.${warning}`);
+}
+
+async function obtainLogin(context: Context<LoginOptions>, name: string): Promise<LoggedIn> {
+  const { client, output, options } = context;
   const { resource, issuer, tokenUrl, clientId, clientCredentials } = options;
   const readsSecret = options.clientSecretStdin || (clientCredentials && clientId);
   const request = {
+    name,
     resource,
     issuer,
     authorization_url: options.authorizationUrl,
@@ -89,10 +96,12 @@ async function logIn(context: Context, name: string, options: LoginOptions): Pro
     scope: options.scope?.join(" "),
     hosts: options.host?.flatMap((listed) => listed.split(",")),
   };
-  if (clientCredentials) return output.during("Logging in", client.request<LoggedIn>("POST", path, request));
+  // Client credentials need no consent, so the first answer is the login.
+  if (clientCredentials)
+    return (await output.during("Logging in", client.call("VAULT_LOGIN", request))) as LoggedIn;
 
   const isRepeat = !(resource ?? issuer ?? tokenUrl ?? clientId ?? options.port);
-  const held = isRepeat ? (await client.get<{ secrets: VaultEntry[] }>("/api/vault")).secrets : [];
+  const held = isRepeat ? (await client.call("VAULT_LIST")).secrets : [];
   const registered = held.find((entry) => entry.name === name)?.login?.redirect_uri;
   const { listenForRedirect } = await import("./login-redirect.js");
   const redirect = await listenForRedirect(
@@ -100,7 +109,7 @@ async function logIn(context: Context, name: string, options: LoginOptions): Pro
     options.redirectUri ?? registered ?? `http://127.0.0.1:${options.port ?? 0}/callback`,
   );
   try {
-    const beginning = client.request<Begun>("POST", path, { ...request, redirect_uri: redirect.uri });
+    const beginning = client.call("VAULT_LOGIN", { ...request, redirect_uri: redirect.uri });
     const begun = await output.during("Finding the provider", beginning);
     if (begun.logged_in) return begun;
     const arrival = redirect.arrival(new URL(begun.url).searchParams.get("state"), begun.expires_at);
@@ -108,7 +117,7 @@ async function logIn(context: Context, name: string, options: LoginOptions): Pro
     if (context.stdin.isTTY)
       output.note("If the browser is on another machine, paste the address where it ends up.");
     if (options.browser !== false && output.stderr.isTTY) openBrowser(begun.url);
-    return await client.request("POST", `${path}/finish`, { ticket: begun.ticket, callback: await arrival });
+    return await client.call("VAULT_LOGIN_FINISH", { name, ticket: begun.ticket, callback: await arrival });
   } finally {
     redirect.close();
   }

@@ -3,7 +3,7 @@ import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { readSecret } from "../../../doors/cli/input.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { counted, table } from "../../../doors/cli/text.js";
-import type { VaultEntry } from "../list.js";
+import type { VaultEntry } from "../secrets.js";
 
 export function addVault(program: Command): void {
   const vault = program

@@ -1,9 +1,12 @@
 import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, tryParseJson } from "../../../kernel/json.js";
+import { isJsonObject, type Json, parseStored, tryParseJson } from "../../../kernel/json.js";
+import type { Database } from "../../../kernel/store/store.js";
+import { loginSecret, parseAuth, slotsOfCredential } from "../../../kernel/syntax/auth.js";
+import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
+import { slotsOfText } from "../../../kernel/syntax/template.js";
 import type { LoginRequest } from "../../../kernel/vault/oauth/login.js";
 import { type Fetch, oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
-import type { Resource } from "./resources.js";
 
 /** An open event stream never finishes its answer. */
 const PROBE_MS = 5000;
@@ -114,4 +117,34 @@ async function metadataOf(issuer: string, fetchFn: Fetch): Promise<Metadata | un
   });
   const named = isJsonObject(document) ? document.revocation_endpoint : undefined;
   return metadata && { ...metadata, ...(typeof named === "string" && { revocation_endpoint: named }) };
+}
+
+/** Something that a login is for. One that the owner names by address may be of either type. */
+export type Resource = { url: URL; type?: "http" | "mcp" };
+
+/** The addresses of the rows that use a login, each as far as its first variable. */
+export async function resourcesOfRows(db: Database, name: string): Promise<Resource[]> {
+  const rows = await db
+    .selectFrom("directory")
+    .select(["type", "target", "server", "auth"])
+    .where("type", "in", ["http", "mcp"])
+    .where("auth", "like", `%${name}%`)
+    .orderBy("key")
+    .execute();
+  return rows.flatMap(({ type, target, server, auth }): Resource[] => {
+    const slots = parseAuth(auth).flatMap(slotsOfCredential);
+    if (!slots.some((slot) => "secret" in slot && slot.secret === loginSecret(name))) return [];
+    if (type === "http") return [{ url: fixedPartOf(target), type }];
+    const fields = parseStored(server ?? "null");
+    return isJsonObject(fields) && fields.url
+      ? [{ url: fixedPartOf(`POST ${fields.url}`), type: "mcp" }]
+      : [];
+  });
+}
+
+function fixedPartOf(target: string): URL {
+  const { origin, segments } = parseHttpTemplate(target, "", null);
+  const variable = segments.findIndex((parts) => slotsOfText(parts).length > 0);
+  const fixed = variable === -1 ? segments : segments.slice(0, variable);
+  return new URL(`${origin}/${fixed.map((parts) => parts.join("")).join("/")}`);
 }

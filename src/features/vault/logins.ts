@@ -1,24 +1,26 @@
 import { z } from "zod";
-import { errorOf } from "../../../kernel/answer.js";
-import { Change, capability } from "../../../kernel/capability.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { randomHex } from "../../../kernel/hash.js";
-import type { SendRequest } from "../../../kernel/host/host.js";
-import type { Store } from "../../../kernel/store/store.js";
-import { type Grant, requestTokens } from "../../../kernel/vault/oauth/grants.js";
-import { canRefresh, type Terms } from "../../../kernel/vault/oauth/login.js";
-import type { Logins } from "../../../kernel/vault/oauth/logins.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
-import { requireNotSecret, vaultName } from "../names.js";
-import { askConsent, readConsent } from "../oauth/consent.js";
-import { asProviderFault, prepareLogin } from "../oauth/prepare.js";
-import { resourcesOfRows } from "../oauth/resources.js";
-import { revokeTokens } from "../oauth/revoke.js";
+import { errorOf } from "../../kernel/answer.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
+import { randomHex } from "../../kernel/hash.js";
+import type { SendRequest } from "../../kernel/host/host.js";
+import type { Store } from "../../kernel/store/store.js";
+import { encodedForBasic, type Grant, requestTokens } from "../../kernel/vault/oauth/grants.js";
+import { canRefresh, type Login, type Terms } from "../../kernel/vault/oauth/login.js";
+import type { Logins } from "../../kernel/vault/oauth/logins.js";
+import { fetchThrough, REQUEST_MS } from "../../kernel/vault/oauth/requests.js";
+import type { Vault } from "../../kernel/vault/vault.js";
+import { askConsent, readConsent } from "./oauth/consent.js";
+import { resourcesOfRows } from "./oauth/discovery.js";
+import { asProviderFault, prepareLogin } from "./oauth/prepare.js";
+import { requireNotSecret, vaultName } from "./secrets.js";
+
+type LoggedIn = { name: string; hosts: string[]; logged_in: true; scope: string | null; refreshes: boolean };
 
 const text = z.string().trim().min(1).max(8192);
 const address = text.refine((value) => URL.canParse(value), "write a whole address, with https://");
 
-const shared = {
+const LOGIN_ROW = {
   effect: "write",
   ontology: "secrets",
   tier: "deep",
@@ -28,14 +30,14 @@ const shared = {
 } as const;
 
 export function loginCapabilities(store: Store, vault: Vault, logins: Logins, send: SendRequest) {
-  async function logIn(name: string, terms: Terms, hosts: string[], grant: Grant): Promise<Change> {
+  async function logIn(name: string, terms: Terms, hosts: string[], grant: Grant): Promise<Change<LoggedIn>> {
     const login = {
       ...terms,
       hosts,
       id: randomHex(8),
       tokens: await requestTokens(send, name, terms, grant),
     };
-    return new Change(async ({ db }) => {
+    return new Change<LoggedIn>(async ({ db }) => {
       await logins.put(db, name, login);
       await requireNotSecret(db, name);
       return { name, hosts, logged_in: true, scope: terms.scope ?? null, refreshes: canRefresh(login) };
@@ -44,7 +46,7 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
 
   return [
     capability({
-      ...shared,
+      ...LOGIN_ROW,
       key: "VAULT_LOGIN",
       what: "Log in to an upstream by OAuth, or give the page at which the owner consents.",
       whenToUse: "rows with auth oauth:NAME have no login, or it has ended.",
@@ -80,21 +82,21 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
       access: "owner",
       async run({ name, ...given }, { signal }) {
         await requireNotSecret(store.db, name);
-        const situation = { rows: await resourcesOfRows(store.db, name), earlier: await logins.find(name) };
-        const prepared = await prepareLogin(given, { ...situation, send, signal }).catch(asProviderFault);
+        const known = { rows: await resourcesOfRows(store.db, name), earlier: await logins.find(name) };
+        const prepared = await prepareLogin(given, { ...known, send, signal }).catch(asProviderFault);
         const { terms, hosts } = prepared;
         if (terms.request.client_credentials)
           return logIn(name, terms, hosts, { grant_type: "client_credentials", scope: terms.scope });
         return {
           name,
           hosts,
-          logged_in: false,
+          logged_in: false as const,
           ...(await askConsent(vault, name, prepared).catch(asProviderFault)),
         };
       },
     }),
     capability({
-      ...shared,
+      ...LOGIN_ROW,
       key: "VAULT_LOGIN_FINISH",
       what: "Finish an OAuth login with the browser's answer, and keep its tokens in the vault.",
       whenToUse: "the owner has consented at the url that VAULT_LOGIN gave.",
@@ -114,7 +116,7 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
       },
     }),
     capability({
-      ...shared,
+      ...LOGIN_ROW,
       key: "VAULT_LOGOUT",
       what: "Erase an OAuth login, and ask its provider to revoke the tokens.",
       whenToUse: "the owner no longer wants a login, or its tokens may have leaked.",
@@ -135,4 +137,37 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
       },
     }),
   ];
+}
+
+type Revocation = { revoked: true } | { revoked: false; reason: string };
+
+/** Asks the provider to revoke a login's tokens (RFC 7009). A failure is returned, since the login is erased either way. */
+async function revokeTokens(send: SendRequest, login: Login): Promise<Revocation> {
+  const { revocationUrl, ownersHosts, tokens } = login;
+  if (!tokens) return { revoked: false, reason: "The provider had already ended the login." };
+  if (!revocationUrl) return { revoked: false, reason: "The provider named no endpoint for that." };
+  const fetchFn = fetchThrough(send, ownersHosts, AbortSignal.timeout(REQUEST_MS));
+  const { client_id, client_secret, token_endpoint_auth_method } = encodedForBasic(login.client);
+  const isBasic = token_endpoint_auth_method === "client_secret_basic";
+  const headers = {
+    "content-type": "application/x-www-form-urlencoded",
+    ...(isBasic && { authorization: `Basic ${btoa(`${client_id}:${client_secret}`)}` }),
+  };
+  const client = !isBasic && { client_id, ...(client_secret && { client_secret }) };
+  const revoke = (token: string, token_type_hint: string): Promise<Response> =>
+    fetchFn(revocationUrl, {
+      method: "POST",
+      headers,
+      body: new URLSearchParams({ token, token_type_hint, ...client }),
+    });
+  try {
+    const { ok, status } = await (tokens.refresh
+      ? revoke(tokens.refresh, "refresh_token")
+      : revoke(tokens.access, "access_token"));
+    // Most providers end the access token with the refresh token, and some cannot revoke one at all.
+    if (tokens.refresh) await revoke(tokens.access, "access_token").catch(() => {});
+    return ok ? { revoked: true } : { revoked: false, reason: `The provider answered ${status}.` };
+  } catch (error) {
+    return { revoked: false, reason: messageOf(error) };
+  }
 }

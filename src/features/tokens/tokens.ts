@@ -1,20 +1,21 @@
+import { sql } from "kysely";
 import { z } from "zod";
-import { Scope } from "../../../kernel/authority/tokens/scope.js";
-import type { TokenView } from "../../../kernel/authority/tokens/token.js";
-import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import { Scope } from "../../kernel/authority/tokens/scope.js";
+import type { TokenView } from "../../kernel/authority/tokens/token.js";
+import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
 import {
   findToken,
   looksLikeToken,
   mintToken,
   revokeToken,
-} from "../../../kernel/authority/tokens/tokens.js";
-import type { Caller } from "../../../kernel/caller.js";
-import { Change, capability } from "../../../kernel/capability.js";
-import { GrammarError, quoted } from "../../../kernel/errors.js";
-import type { RowFacts } from "../../../kernel/row.js";
-import type { Store } from "../../../kernel/store/store.js";
-import { tokenList } from "../list.js";
-import { checkScope, checkVaultMap } from "../warnings.js";
+  withAncestors,
+} from "../../kernel/authority/tokens/tokens.js";
+import type { Caller } from "../../kernel/caller.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { RowFacts } from "../../kernel/row.js";
+import type { Database, Store } from "../../kernel/store/store.js";
+import { checkScope, checkVaultMap } from "./warnings.js";
 
 /** The owner has no token, and so only an id. */
 type CredentialView = Partial<TokenView> & {
@@ -32,7 +33,6 @@ const scopeTerms = z
   .describe("any of read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug");
 const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
-/** `allRows` gives the directory, which lies in a later layer. */
 export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts[]>) {
   return [
     capability({
@@ -151,3 +151,54 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
     }),
   ];
 }
+
+const tokenList = (db: Database) =>
+  capability({
+    ontology: "tokens",
+    access: "tokens",
+    key: "TOKEN_LIST",
+    what: "List the tokens beneath your credential, newest first.",
+    whenToUse: "you want to see who holds what, or need a token's id to revoke it.",
+    args: {
+      limit: z.int().min(1).max(500).default(100).describe("how many"),
+      cursor: z.string().optional().describe("the next of the previous page"),
+      kind: z.enum(["plain", "lease", "invitation"]).optional().describe("only tokens of this kind"),
+      q: z.string().max(200).optional().describe("text in the name or id"),
+      ids: z.array(z.string()).min(1).max(500).optional().describe("only these, ended leases included"),
+    },
+    example: "",
+    tests: ["a page of tokens, without their secrets.", "expect type(tokens) == 'array'"],
+    effect: "read",
+    routes: ["GET /api/tokens"],
+    async run({ limit, cursor, kind, q, ids }, { caller }) {
+      const lineage = tokenOf(caller)?.record.lineage;
+      // Every ended lease leaves a revoked token, and these would far outnumber the rest.
+      let beneath = db
+        .selectFrom("tokens")
+        .where((where) =>
+          ids
+            ? where("id", "in", ids)
+            : where.or([where("task", "is", null), where("revoked_at", "is", null)]),
+        );
+      if (kind)
+        beneath = beneath
+          .where("task", kind === "lease" ? "is not" : "is", null)
+          .where("invitation", kind === "invitation" ? "is not" : "is", null);
+      if (q) {
+        const pattern = `%${q.replace(/[!%_]/g, "!$&")}%`;
+        beneath = beneath.where(
+          sql<boolean>`lower(coalesce(name, '') || ' ' || id) like lower(${pattern}) escape '!'`,
+        );
+      }
+      if (lineage) beneath = beneath.where("lineage", "like", `${lineage} %`);
+      const { total } = await beneath.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
+      if (cursor) beneath = beneath.where("id", "<=", cursor);
+      const records = await beneath
+        .selectAll()
+        .orderBy("id", "desc")
+        .limit(limit + 1)
+        .execute();
+      const tokens = await withAncestors(db, records.slice(0, limit));
+      return { total, tokens: tokens.map((token) => token.view()), next: records[limit]?.id ?? null };
+    },
+  });

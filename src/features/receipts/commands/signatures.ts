@@ -1,12 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
-import { GrammarError } from "../../../../kernel/errors.js";
-import { isJsonObject, type JsonObject, tryParseJson } from "../../../../kernel/json.js";
-import type { Signed } from "../../../../kernel/ledger/signer.js";
-import type { Checkpoint } from "../../../../kernel/ledger/verify.js";
-import { decodeUnicode } from "../../../../kernel/unicode.js";
-import { unreadable } from "./read-file.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { isJsonObject, type JsonObject, tryParseJson } from "../../../kernel/json.js";
+import type { Signed } from "../../../kernel/ledger/signer.js";
+import type { Checkpoint } from "../../../kernel/ledger/verify.js";
+import { decodeUnicode } from "../../../kernel/unicode.js";
 
 /** The parser of --public-key. */
 export function publicKeyOf(text: string): string {
@@ -19,7 +18,7 @@ export async function checkSignature(
   type: "checkpoint" | "receipt",
   publicKey: string | undefined,
 ): Promise<void> {
-  const { hasValidSignature } = await import("../../../../kernel/ledger/signer.js");
+  const { hasValidSignature } = await import("../../../kernel/ledger/signer.js");
   const forged = (why: string): GrammarError =>
     new GrammarError(
       "invalid",
@@ -55,3 +54,6 @@ export async function readCheckpoint(
   await checkSignature(checkpoint, "checkpoint", publicKey);
   return checkpoint;
 }
+
+export const unreadable = (file: string, error: unknown): GrammarError =>
+  new GrammarError("bad_request", `${file} cannot be read: ${messageOf(error)}`, "Check the path.");

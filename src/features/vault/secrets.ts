@@ -1,13 +1,39 @@
+import { sql } from "kysely";
 import { z } from "zod";
-import { Change, capability } from "../../../kernel/capability.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import type { Store } from "../../../kernel/store/store.js";
-import { loginSecret } from "../../../kernel/syntax/auth.js";
-import { normalHost } from "../../../kernel/vault/hosts.js";
-import type { Logins } from "../../../kernel/vault/oauth/logins.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
-import { listSecrets } from "../list.js";
-import { vaultName as name, requireNotLogin } from "../names.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { parseStored } from "../../kernel/json.js";
+import { VAULT_NAME_PATTERN } from "../../kernel/row.js";
+import { byBytes, countOf } from "../../kernel/store/paging.js";
+import type { Database, Store } from "../../kernel/store/store.js";
+import { loginNamed, loginSecret } from "../../kernel/syntax/auth.js";
+import { normalHost } from "../../kernel/vault/hosts.js";
+import { hasEnded, type Login } from "../../kernel/vault/oauth/login.js";
+import type { Logins } from "../../kernel/vault/oauth/logins.js";
+import type { Vault } from "../../kernel/vault/vault.js";
+
+export const vaultName = z
+  .string()
+  .regex(VAULT_NAME_PATTERN, "use upper-case letters, digits and underscores")
+  .describe("the vault name, as rows write it");
+
+// A name is a plain secret or a login, never both, and neither silently replaces the other.
+
+export const requireNotSecret = (db: Database, name: string): Promise<void> =>
+  requireAbsent(db, name, name, "a plain secret");
+
+const requireNotLogin = (db: Database, name: string): Promise<void> =>
+  requireAbsent(db, loginSecret(name), name, "an OAuth login");
+
+async function requireAbsent(db: Database, stored: string, name: string, kind: string): Promise<void> {
+  if (await db.selectFrom("vault").select("name").where("name", "=", stored).executeTakeFirst()) {
+    throw new GrammarError(
+      "exists",
+      `The vault's ${name} is ${kind}.`,
+      `Use another name, or first run: grammar vault delete ${name}`,
+    );
+  }
+}
 
 const MAX_SECRET_CHARS = 8192;
 
@@ -18,7 +44,7 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
       what: "Store a secret, encrypted, with the hosts that it may be sent to.",
       whenToUse: "a row needs an API key or password that the vault lacks.",
       args: {
-        name,
+        name: vaultName,
         value: z
           .string()
           .regex(/\S/, "it is blank")
@@ -73,7 +99,7 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
       key: "VAULT_DELETE",
       what: "Remove a secret or an OAuth login from the vault.",
       whenToUse: "a key is no longer needed, or has leaked.",
-      args: { name },
+      args: { name: vaultName },
       example: "EXAMPLE_KEY",
       tests: ["the name removed.", "expect deleted"],
       effect: "destructive",
@@ -118,4 +144,51 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
       },
     }),
   ];
+}
+
+export type VaultEntry = { name: string; hosts: string[]; updated_at: string; login?: LoginView };
+
+type LoginView = {
+  grant: "client_credentials" | "authorization_code";
+  provider: string;
+  scope: string | null;
+  ended: boolean;
+  redirect_uri?: string;
+};
+
+type Wanted = { limit?: number; cursor?: string; name?: string };
+
+/** Secrets and logins together, in the order of the names that rows give them. */
+async function listSecrets(
+  db: Database,
+  logins: Logins,
+  { limit, cursor = "", name }: Wanted,
+): Promise<{ total: number; secrets: VaultEntry[]; next: string | null }> {
+  const shownName = byBytes(db, sql<string>`replace(name, ${loginSecret("")}, '')`);
+  let matching = db.selectFrom("vault").select(["name", "hosts", "updated_at"]);
+  if (name) matching = matching.where("name", "in", [name, loginSecret(name)]);
+  const remaining = matching.where(shownName, ">", cursor).orderBy(shownName);
+  const records = await (limit ? remaining.limit(limit + 1) : remaining).execute();
+  const secrets = await Promise.all(
+    records.slice(0, limit).map(async (record) => {
+      const loginName = loginNamed(record.name);
+      const login = loginName && (await logins.find(loginName));
+      const shown = { name: loginName ?? record.name, hosts: parseStored<string[]>(record.hosts) };
+      return { ...record, ...shown, login: login ? viewOf(login) : undefined };
+    }),
+  );
+  const next = records.length > secrets.length ? (secrets.at(-1)?.name ?? null) : null;
+  return { total: await countOf(db, matching), secrets, next };
+}
+
+function viewOf(login: Login): LoginView {
+  const { client_credentials, client_id, redirect_uri } = login.request;
+  return {
+    grant: client_credentials ? "client_credentials" : "authorization_code",
+    provider: new URL(login.tokenUrl).host,
+    scope: login.scope ?? null,
+    ended: hasEnded(login),
+    // A client that the owner registered must come back to the same address next time.
+    redirect_uri: client_id && redirect_uri,
+  };
 }

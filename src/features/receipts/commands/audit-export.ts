@@ -3,12 +3,12 @@ import { rename, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import type { Context } from "../../../../doors/cli/command.js";
-import { escapeControls } from "../../../../doors/cli/output.js";
-import { GrammarError, messageOf } from "../../../../kernel/errors.js";
-import { linesOfServer } from "./read-server.js";
+import type { Context } from "../../../doors/cli/command.js";
+import { escapeControls } from "../../../doors/cli/output.js";
+import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import type { AuditEntry, Schema } from "../../../kernel/store/schema.js";
 
-export type ExportOptions = { payloads?: boolean; output?: string };
+type ExportOptions = { payloads?: boolean; output?: string };
 
 export async function exportChain(context: Context<ExportOptions>): Promise<void> {
   const { output, options } = context;
@@ -54,5 +54,34 @@ async function save(pages: AsyncIterable<string>, file: string): Promise<void> {
       `The export was not saved: ${messageOf(error)}`,
       "Give --output a file that you can write, on a disk with room.",
     );
+  }
+}
+
+const ENTRIES_A_PAGE = 2000;
+
+type Payload = Schema["payloads"];
+
+/** The lines of an export, a page at a time. A busy server's chain has no end, so this stops once past the head that it first saw. */
+export async function* linesOfServer({
+  client,
+  output,
+  options,
+}: Context<{ payloads?: boolean }>): AsyncGenerator<(AuditEntry | Payload)[]> {
+  let end: number | undefined;
+  for (let after = 0; ; ) {
+    const page = await client.call("AUDIT_LIST", {
+      after,
+      limit: ENTRIES_A_PAGE,
+      payloads: options.payloads,
+    });
+    end ??= page.total;
+    const payloads = new Map(page.payloads?.map((payload) => [payload.seq, payload]));
+    yield page.entries.flatMap((entry) => {
+      const payload = payloads.get(entry.seq);
+      return payload ? [entry, payload] : entry;
+    });
+    if (page.next === null || page.next >= end) return;
+    after = page.next;
+    output.progress(`Read ${after} of ${end} entries`);
   }
 }
