@@ -3,8 +3,7 @@ import type { ReceiptRecord } from "../../kernel/store/schema.js";
 import { readSetting } from "../../kernel/store/settings.js";
 import type { Database, Store } from "../../kernel/store/store.js";
 import { nextTurn } from "../../util/pace.js";
-import { type Period, PeriodTallies, type SavedPeriod, type Statistics } from "./statistics-periods.js";
-import { Tally } from "./tally.js";
+import { type Period, PeriodTallies, type SavedPeriod, type Statistics, Tally } from "./tally.js";
 
 const SETTING = "statistics";
 const STEP = 500;

@@ -20,10 +20,18 @@ export type ReceiptSummary = Pick<
   "id" | "key" | "actor" | "state" | "error" | "at" | "ms" | "parent" | "task" | "seq"
 > & { preview?: true; expires_at?: string };
 
+/** What a model used. */
+export type Usage = {
+  model: string;
+  turns: number;
+  input_tokens: number;
+  output_tokens: number;
+  estimated?: true;
+};
+
 type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> & {
   lent_by?: string;
-  /** What a model used. */
-  usage?: JsonObject;
+  usage?: Usage;
   args: Json;
   /** What a pending call will send once it is approved. */
   request?: Json;
@@ -132,7 +140,7 @@ export async function receiptView(
     ...summaryOf(record),
     row_hash: record.row_hash,
     lent_by: record.lent_by ?? undefined,
-    usage: record.usage === null ? undefined : parseStored<JsonObject>(record.usage),
+    usage: record.usage === null ? undefined : parseStored<Usage>(record.usage),
     args: input?.args ?? null,
     request: isPending ? output : undefined,
     result: isPending ? null : output,

@@ -2,13 +2,12 @@ import type { LanguageModelV3GenerateResult } from "@ai-sdk/provider";
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
+import type { Usage } from "../../kernel/ledger/receipts.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { ModelRequest } from "./model.js";
 
 const CHARS_PER_TOKEN = 4;
-
-type Usage = { model: string; turns: number; input_tokens: number; output_tokens: number; estimated?: true };
 
 /** One agent's spending, held to limits that it shares with every other agent in its tree of calls. */
 export class Budget {

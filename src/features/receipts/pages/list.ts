@@ -4,9 +4,9 @@ import type { Content } from "../../../doors/web/layout.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
 import { labelOf, labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
-import type { TokenPage } from "../../tokens/pages/names.js";
-import { keyOf, type Summary } from "./receipt.js";
+import { keyOf } from "./receipt.js";
 
 const PAGE = 50;
 const SPANS: [minutes: string, label: string][] = [
@@ -15,28 +15,25 @@ const SPANS: [minutes: string, label: string][] = [
   ["1440", "Last day"],
   ["10080", "Last week"],
 ];
-const RARER = ["task", "parent", "since", "until"];
+const MORE_FILTERS = ["task", "parent", "since", "until"];
 
 export async function receiptsScreen(context: PageContext): Promise<Screen> {
   const given = (name: string): string | undefined => context.query(name)?.trim() || undefined;
   const [minutes] = SPANS.find(([span]) => span === given("within")) ?? [];
   const filters = {
-    ...Object.fromEntries(["q", "key", "actor", ...RARER].map((name) => [name, given(name)])),
+    ...Object.fromEntries(["q", "key", "actor", ...MORE_FILTERS].map((name) => [name, given(name)])),
     state: given("state") ?? given("outcome"),
     since: given("since") ?? (minutes && new Date(Date.now() - Number(minutes) * 60_000).toISOString()),
   };
   const cursor = given("cursor");
-  const { receipts, next } = await context.readUntyped<{ receipts: Summary[]; next: number | null }>(
-    "RECEIPT_LIST",
-    {
-      ...filters,
-      cursor,
-      limit: PAGE,
-      count: false,
-    },
-  );
+  const { receipts, next } = await context.read("RECEIPT_LIST", {
+    ...filters,
+    cursor,
+    limit: PAGE,
+    count: false,
+  });
   const nameOf = await namesOf(context, [given("actor"), ...receipts.map(({ actor }) => actor)]);
-  // A search reads payloads, which is too dear to repeat, and the past does not change.
+  // A search reads payloads, which is too slow to repeat, and the past does not change.
   const isLive = !(given("q") || given("until") || cursor);
   const nothing =
     next !== null
@@ -59,7 +56,7 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-const tableOf = (context: PageContext, receipts: Summary[], nameOf: NameOf): Content =>
+const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameOf): Content =>
   table("Receipts", receipts, [
     { label: "State", cell: (receipt) => badge(labelOfState(receipt)) },
     {
@@ -80,7 +77,7 @@ const tableOf = (context: PageContext, receipts: Summary[], nameOf: NameOf): Con
 
 async function filtersOf(context: PageContext, nameOf: NameOf): Promise<Content> {
   const value = (name: string): { value?: string } => ({ value: context.query(name) });
-  const { tokens } = await context.readUntyped<TokenPage>("TOKEN_LIST", { kind: "plain", limit: PAGE });
+  const { tokens } = await context.read("TOKEN_LIST", { kind: "plain", limit: PAGE });
   const callers = new Map([
     ["", "Anyone"],
     ["owner", "owner"],
@@ -98,7 +95,7 @@ async function filtersOf(context: PageContext, nameOf: NameOf): Promise<Content>
     }),
     select("actor", "Caller", [...callers], { value: actor }),
     select("within", "Time", [["", "Any"], ...SPANS], value("within")),
-    html`<details${RARER.some((name) => context.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(
+    html`<details${MORE_FILTERS.some((name) => context.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(
       input("task", "Task", value("task")),
       input("parent", "Steps of receipt", value("parent")),
       moment("since", "From (UTC)"),

@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import {
   badge,
@@ -6,22 +7,23 @@ import {
   code,
   duration,
   facts,
+  jsonToApprove,
   receiptLink,
   region,
   rowLink,
+  table,
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
+import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
-import { againCards } from "./again.js";
-import { decisionCard } from "./decision.js";
-import { isOpen, keyOf, type Receipt } from "./receipt.js";
-import { verifyCard } from "./verify.js";
-import { waterfall } from "./waterfall.js";
+import { replayCards, verifyCard } from "./actions.js";
+import { isOpen, keyOf } from "./receipt.js";
 
 const WITHOUT_RESULT: Record<string, string> = {
   running: "It is still running.",
@@ -30,13 +32,13 @@ const WITHOUT_RESULT: Record<string, string> = {
 };
 
 export async function receiptScreen(context: PageContext): Promise<Screen> {
-  const receipt = await context.readUntyped<Receipt>("RECEIPT_GET", { id: context.param("id"), links: 20 });
+  const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: 20 });
   const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
   const liveness = isOpen(receipt) ? "live" : undefined;
-  const again = await againCards(context, receipt, nameOf);
-  const story = [
+  const again = await replayCards(context, receipt, nameOf);
+  const mainCards = [
     receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
-    receipt.children.length > 0 && (await waterfall(context, receipt.id)),
+    Boolean(receipt.children?.length) && (await waterfall(context, receipt.id)),
     !receipt.pruned &&
       card(
         "Arguments",
@@ -48,12 +50,12 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     trail: [["Receipts", context.link("receipts")]],
-    main: html`<div class="columns aside"><div>${region("story", story, liveness)}${region("repair", again.repair, liveness)}</div>
+    main: html`<div class="columns aside"><div>${region("story", mainCards, liveness)}${region("repair", again.repair, liveness)}</div>
 <div>${region("details", card("Details", detailsOf(context, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${verifyCard(receipt.id)}</div></div>`,
   };
 }
 
-function outcomeCard({ state, result, pruned, preview, headers }: Receipt): Content {
+function outcomeCard({ state, result = null, pruned, preview, headers }: ReceiptView): Content {
   if (pruned)
     return card(
       "Result",
@@ -69,24 +71,24 @@ function outcomeCard({ state, result, pruned, preview, headers }: Receipt): Cont
   if (!isJsonObject(result) || result.ok !== false)
     return card("No result", html`<p>${WITHOUT_RESULT[state]}</p>`);
   const { error, message, fix, ran, reason } = result;
-  const said = (value: Json | undefined): string => (value ? openingOf(textOf(value), 2000) : "");
+  const excerpt = (value: Json | undefined): string => (value ? openingOf(textOf(value), 2000) : "");
   return card(
     "Failure",
     html`${facts({
-      Error: html`<code>${said(error)}</code>`,
-      Cause: said(message),
-      Reason: said(reason),
-      Fix: said(fix),
+      Error: html`<code>${excerpt(error)}</code>`,
+      Cause: excerpt(message),
+      Reason: excerpt(reason),
+      Fix: excerpt(fix),
       Ran: ran ? "Yes, so it may have taken effect" : "No",
     })}<details><summary>The whole answer</summary>${code(result)}</details>`,
   );
 }
 
-function detailsOf(context: PageContext, receipt: Receipt, nameOf: NameOf): Content {
+function detailsOf(context: PageContext, receipt: ReceiptView, nameOf: NameOf): Content {
   const { key, actor, at, ms, task, parent, replay_of, repairs, repaired_by, lent_by, usage, seq } = receipt;
   const isUnknown =
     receipt.state !== "ok" && isJsonObject(receipt.result) && receipt.result.error === "unknown_key";
-  const links = (ids: (string | null)[]): Content =>
+  const links = (ids: (string | null | undefined)[] = []): Content =>
     ids.some(Boolean) &&
     ids.map(
       (id) =>
@@ -111,4 +113,55 @@ function detailsOf(context: PageContext, receipt: Receipt, nameOf: NameOf): Cont
       `${counted(usage.input_tokens, "token")} in, ${usage.output_tokens.toLocaleString("en")} out${usage.estimated ? " (estimated)" : ""}`,
     "Chain entry": seq.toLocaleString("en"),
   });
+}
+
+/** The request is never cut short, since what is approved must be what was shown. */
+const decisionCard = ({ id, actor, request, expires_at }: ReceiptView, nameOf: NameOf): Content =>
+  card(
+    "Waiting for your approval",
+    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>
+<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>
+${actionForm({ id: "approve", action: "receipt-decide", fixed: { id }, buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }) })}
+${actionForm({ id: "deny", action: "receipt-decide", fixed: { id }, fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }), buttons: button("Deny", { look: "danger" }) })}`,
+  );
+
+export const decide: Action = async (context, fields) => {
+  const id = fields.text("id");
+  if (fields.text("choice") !== "approve") {
+    await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
+    return { notice: "Denied. It will not run.", refresh: true };
+  }
+  const { failure } = await context.call("RECEIPT_APPROVE", { id });
+  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", refresh: true };
+};
+
+const DEEPEST_INDENT = 6;
+/** In hundredths of the width, so that an instant call still leaves a mark. */
+const THINNEST_BAR = 0.8;
+
+type Step = RowResult<"RECEIPT_TREE">["calls"][number];
+
+async function waterfall(context: PageContext, id: string): Promise<Content> {
+  const { calls, truncated } = await context.read("RECEIPT_TREE", { id });
+  const span = Math.max(1, ...calls.map(({ start_ms, ms }) => start_ms + (ms ?? 0)));
+  const bar = ({ start_ms, ms, state }: Step): Content => {
+    const taken = ms ?? (state === "running" ? span - start_ms : 0);
+    const width = Math.max(THINNEST_BAR, (100 * taken) / span);
+    const x = Math.min(100 - width, (100 * start_ms) / span);
+    return html`<svg class="bar ${state}" role="img" aria-label="Began at ${duration(start_ms)}"><rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/></svg>`;
+  };
+  const name = (step: Step): Content =>
+    html`<div class="step">${Array.from({ length: Math.min(step.depth, DEEPEST_INDENT) }, () => html`<span class="indent"></span>`)}<span>${
+      step.depth > 0
+        ? html`<span class="unseen">Level ${step.depth}: </span>${receiptLink(context, step.id, keyOf(step))}`
+        : html`<span class="key">${keyOf(step)}</span>`
+    } ${labelOfState(step) !== "ok" && badge(labelOfState(step))}</span></div>`;
+  return card(
+    "Call tree",
+    html`<div class="waterfall">${table("Calls", calls, [
+      { label: "Call", look: ["wide"], cell: name },
+      { label: `0 to ${duration(span)}`, cell: bar },
+      { label: "Took", look: ["number"], cell: ({ ms }) => duration(ms) },
+    ])}</div>${truncated && html`<p class="quiet">Only ${counted(calls.length - 1, "step")} are drawn. List <a href="${context.link("receipts", { parent: id })}">all its own steps</a> or <a href="${context.link("receipts", { parent: id, state: "failed" })}">those that failed</a>, and open one to see beneath it.</p>`}`,
+  );
 }

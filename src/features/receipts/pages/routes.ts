@@ -1,9 +1,7 @@
 import type { Pages } from "../../../doors/web/screen.js";
-import { repair, replay } from "./again.js";
-import { decide } from "./decision.js";
+import { repair, replay, verify } from "./actions.js";
 import { receiptsScreen } from "./list.js";
-import { receiptScreen } from "./page.js";
-import { verify } from "./verify.js";
+import { decide, receiptScreen } from "./page.js";
 
 export const pages: Pages = {
   section: "receipts",

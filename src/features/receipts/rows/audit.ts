@@ -11,7 +11,7 @@ import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
 import type { RunningStatistics } from "../statistics.js";
-import { PERIODS } from "../statistics-periods.js";
+import { PERIODS } from "../tally.js";
 import { time } from "./history.js";
 
 const ENTRIES_WITH_PAYLOADS = 50;

@@ -9,14 +9,6 @@ import { counted } from "../../../util/wording.js";
 const SAMPLE = 12;
 const DAY = 24 * 60 * 60;
 
-interface Reach {
-  rows_reached: number;
-  effects: Record<string, number>;
-  rows: string[];
-  sensitive: string[];
-  warnings: string[];
-}
-
 export async function mintScreen(context: PageContext): Promise<Screen> {
   const fields = [
     input("name", "Name", { placeholder: "Release agent", hint: "Its receipts are shown under this name." }),
@@ -63,12 +55,9 @@ const notices = (warnings: string[]): Content =>
 export const previewScope: Action = async (context, fields) => {
   const scope = fields.optional("scope");
   if (!scope) return {};
-  const { rows_reached, effects, rows, sensitive, warnings } = await context.readUntyped<Reach>(
-    "TOKEN_PREVIEW",
-    {
-      scope,
-    },
-  );
+  const { rows_reached, effects, rows, sensitive, warnings } = await context.read("TOKEN_PREVIEW", {
+    scope,
+  });
   return {
     show: html`<div class="reach stack"><p class="row"><strong>Reaches ${counted(rows_reached, "row")}</strong>${Object.entries(
       effects,
@@ -101,7 +90,7 @@ function vaultMapOf(text: string): Record<string, string> {
 export const mint: Action = async (context, fields) => {
   const number = (name: string, unit = 1): number | undefined =>
     fields.optional(name) ? Number(fields.text(name)) * unit : undefined;
-  const { token, warnings } = await context.callUntyped<{ token: string; warnings: string[] }>("TOKEN_MINT", {
+  const { token, warnings } = await context.call("TOKEN_MINT", {
     scope: fields.text("scope"),
     name: fields.optional("name"),
     ttl: number("ttl", number("unit")),

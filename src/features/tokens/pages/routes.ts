@@ -1,6 +1,109 @@
-import type { Pages } from "../../../doors/web/screen.js";
-import { revoke, tokensScreen } from "./list.js";
+import { html } from "hono/html";
+import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
+import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import type { Action, PageContext, Pages, Screen } from "../../../doors/web/screen.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import type { TokenView } from "../../../kernel/authority/tokens/token.js";
+import { counted } from "../../../util/wording.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
+
+const PAGE = 50;
+const WHEN_EMPTY: Record<string, [string, string]> = {
+  plain: ["No tokens yet", "Mint one for each agent, so that it reaches only the rows it needs."],
+  lease: ["No leases", "A worker gets a token here for as long as it holds a task."],
+  invitation: ["No invitations", "Invite a critic from an article's page."],
+};
+
+async function tokensScreen(context: PageContext): Promise<Screen> {
+  const kind = context.query("kind") ?? "plain";
+  const q = context.query("q");
+  const { total, tokens, next } = await context.read("TOKEN_LIST", {
+    kind,
+    q: q?.trim(),
+    limit: PAGE,
+    cursor: context.query("cursor"),
+  });
+  const nameOf = await namesOf(
+    context,
+    tokens.map(({ parent }) => parent),
+  );
+  const [title, advice] = (!q && WHEN_EMPTY[kind]) || [
+    "No token matches",
+    "Try other words, or another kind.",
+  ];
+  const list =
+    tokens.length === 0
+      ? empty(title, advice)
+      : html`${table("Tokens", tokens, [
+          { label: "Token", look: ["wide"], cell: (token) => summaryOf(context, token, nameOf) },
+          { label: "State", cell: ({ state }) => badge(state) },
+          {
+            label: "Uses left",
+            look: ["number", "minor"],
+            cell: ({ uses_left }) => uses_left?.toLocaleString("en") ?? "No limit",
+          },
+          {
+            label: "Expires",
+            look: ["minor"],
+            cell: ({ expires_at }) => (expires_at ? time(expires_at) : "Never"),
+          },
+          { label: html`<span class="unseen">Actions</span>`, cell: revokeForm },
+        ])}${pager(context, next, counted(total, "token"))}`;
+  return {
+    title: "Tokens",
+    lead: "Who may call what. Revoking a token also ends every token minted from it.",
+    tools: html`<a class="button primary" href="${context.link(["tokens", "new"])}">Mint a token</a>`,
+    main: html`${filterForm(context, "tokens", [
+      input("q", "Search", { type: "search", value: q, placeholder: "A name or an id" }),
+      select(
+        "kind",
+        "Kind",
+        [
+          ["", "Tokens"],
+          ["lease", "Task leases"],
+          ["invitation", "Invitations"],
+        ],
+        { value: kind },
+      ),
+    ])}${region("tokens", html`<div class="card">${list}</div>`)}`,
+  };
+}
+
+function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Content {
+  const { id, scope, parent, task, invitation, approve, rate, vault, created_at } = token;
+  const notes = [
+    html`Minted ${time(created_at)}${parent && ` by ${nameOf(parent)}`}`,
+    task && html`for ${taskLink(context, task)}`,
+    invitation && `invites to ${invitation}`,
+    approve && `${approve === "write" ? "writes" : "destructive calls"} wait for approval`,
+    rate !== null && `${counted(rate, "call")} a minute`,
+    openingOf(
+      Object.entries(vault)
+        .map(([name, other]) => `${other} for ${name}`)
+        .join(", "),
+      200,
+    ),
+  ].filter(Boolean);
+  return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
+<p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
+}
+
+const revokeForm = ({ id, state }: TokenView): Content =>
+  (state === "active" || state === "exhausted") &&
+  actionForm({
+    id: `revoke-${id}`,
+    action: "token-revoke",
+    fixed: { id },
+    inline: true,
+    buttons: button("Revoke", { look: "danger", confirm: "Revoke it?" }),
+  });
+
+const revoke: Action = async (context, fields) => {
+  await context.call("TOKEN_REVOKE", { id: fields.text("id") });
+  return { notice: "Revoked, with every token minted from it.", refresh: true };
+};
 
 export const pages: Pages = {
   section: "tokens",

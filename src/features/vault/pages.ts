@@ -1,26 +1,18 @@
 import { html } from "hono/html";
-import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
-import type { Content } from "../../../doors/web/layout.js";
-import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { counted } from "../../../util/wording.js";
-
-interface Secret {
-  name: string;
-  hosts: string[];
-  updated_at: string;
-  login?: { provider: string; scope: string | null; ended: boolean };
-}
-
-type Listing = { total: number; secrets: Secret[]; next: string | null };
+import { actionForm, button, checkbox, input } from "../../doors/web/forms.js";
+import type { Content } from "../../doors/web/layout.js";
+import { badge, card, empty, pager, region, table, time } from "../../doors/web/parts.js";
+import type { Action, PageContext, Pages, Screen } from "../../doors/web/screen.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { counted } from "../../util/wording.js";
+import type { VaultEntry } from "./secrets.js";
 
 const PAGE = 50;
 
 const hostsIn = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 
-export async function vaultScreen(context: PageContext): Promise<Screen> {
-  const { total, secrets, next } = await context.readUntyped<Listing>("VAULT_LIST", {
+async function vaultScreen(context: PageContext): Promise<Screen> {
+  const { total, secrets, next } = await context.read("VAULT_LIST", {
     limit: PAGE,
     cursor: context.query("cursor"),
   });
@@ -39,7 +31,7 @@ export async function vaultScreen(context: PageContext): Promise<Screen> {
           pager(context, next, counted(total, "secret")),
         ];
   const name = context.query("name");
-  const [named] = name ? (await context.readUntyped<Listing>("VAULT_LIST", { name })).secrets : [];
+  const [named] = name ? (await context.read("VAULT_LIST", { name })).secrets : [];
   const hosts = [...new Set([...(named?.hosts ?? []), ...hostsIn(context.query("hosts") ?? "")])].join(" ");
   const form = actionForm({
     id: "secret",
@@ -69,7 +61,7 @@ export async function vaultScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-function summaryOf(context: PageContext, { name, hosts, login }: Secret): Content {
+function summaryOf(context: PageContext, { name, hosts, login }: VaultEntry): Content {
   const where = html`<p class="quiet">${hosts.join(", ") || "Exec rows only"}</p>`;
   if (!login)
     return html`<a class="key" href="${context.link("vault", { name })}#secret" title="Replace it">${name}</a>${where}`;
@@ -77,7 +69,7 @@ function summaryOf(context: PageContext, { name, hosts, login }: Secret): Conten
 <p class="quiet">OAuth at ${login.provider}${login.scope && `, for ${login.scope}`}</p>`;
 }
 
-const deleteForm = ({ name }: Secret): Content =>
+const deleteForm = ({ name }: VaultEntry): Content =>
   actionForm({
     id: `delete-${name}`,
     action: "vault-delete",
@@ -86,14 +78,14 @@ const deleteForm = ({ name }: Secret): Content =>
     buttons: button("Delete", { look: "danger", confirm: "Delete it?" }),
   });
 
-export const setSecret: Action = async (context, fields) => {
+const setSecret: Action = async (context, fields) => {
   const [typed, file] = [fields.text("value"), fields.text("file")];
   if (typed && file)
     throw new GrammarError("bad_arguments", "There is both a typed secret and a file.", "Give only one.", {
       argument: "value",
     });
   const listed = hostsIn(fields.text("hosts"));
-  const { name } = await context.callUntyped<Secret>("VAULT_SET", {
+  const { name } = await context.call("VAULT_SET", {
     name: fields.text("name").trim(),
     value: typed || file,
     hosts: fields.text("unbound") ? [] : listed.length > 0 ? listed : undefined,
@@ -101,7 +93,14 @@ export const setSecret: Action = async (context, fields) => {
   return { notice: `${name} is stored.`, reset: true, refresh: true };
 };
 
-export const deleteSecret: Action = async (context, fields) => {
-  const { name } = await context.callUntyped<Secret>("VAULT_DELETE", { name: fields.text("name") });
+const deleteSecret: Action = async (context, fields) => {
+  const { name } = await context.call("VAULT_DELETE", { name: fields.text("name") });
   return { notice: `${name} is deleted.`, refresh: true };
+};
+
+export const pages: Pages = {
+  section: "vault",
+  menuOrder: 80,
+  screens: { "/vault": vaultScreen },
+  actions: { "vault-set": setSecret, "vault-delete": deleteSecret },
 };

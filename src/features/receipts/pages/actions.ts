@@ -1,19 +1,21 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import { badge, card, code, receiptLink } from "../../../doors/web/parts.js";
+import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
-import { isOpen, type Receipt } from "./receipt.js";
+import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { hasValidSignature } from "../../../kernel/ledger/signer.js";
+import { isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
 
 async function effectOf(context: PageContext, key: string): Promise<string | undefined> {
   try {
-    return (await context.readUntyped<{ effect: string }>("DIR_GET", { key })).effect;
+    return (await context.read("DIR_GET", { key })).effect;
   } catch (error) {
     if (error instanceof GrammarError && error.code === "unknown_key") return undefined;
     throw error;
@@ -21,12 +23,12 @@ async function effectOf(context: PageContext, key: string): Promise<string | und
 }
 
 /** The two ways to make a call again: as it was, or with other arguments. */
-export async function againCards(
+export async function replayCards(
   context: PageContext,
-  receipt: Receipt,
+  receipt: ReceiptView,
   nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
-  const { id, key, actor, args, state, pruned, withheld } = receipt;
+  const { id, key, actor, args, state, pruned, withheld, replayed_by = [], repaired_by = [] } = receipt;
   if (isOpen(receipt) || !key) return {};
   const effect = await effectOf(context, key);
   const obstacle =
@@ -37,9 +39,7 @@ export async function againCards(
     return {
       replay: card("Replay", html`<p class="quiet">It cannot be made again from here: ${obstacle}.</p>`),
     };
-  const isDone = [...receipt.replayed_by, ...receipt.repaired_by].some(
-    (later) => receipt.linked_states?.[later] === "ok",
-  );
+  const isDone = [...replayed_by, ...repaired_by].some((later) => receipt.linked_states?.[later] === "ok");
   const done = isDone && !receipt.preview ? "A later call has already succeeded in its place. " : "";
   const confirm = effect === "read" ? undefined : `${done}Really run this ${effect} call?`;
   const isBody = typeof args === "string";
@@ -115,4 +115,40 @@ export const repair: Action = async (context, fields) => {
     );
   const answer = await context.dispatch(isList ? { ...call, args } : { ...call, body: fields.text("body") });
   return { show: outcomeOf(context, answer), refresh: true };
+};
+
+export const verifyCard = (id: string): Content =>
+  card(
+    "Proof",
+    actionForm({
+      id: "verify",
+      action: "receipt-verify",
+      fixed: { id },
+      fields: html`<p class="quiet">Check this receipt against the chain.</p>`,
+      buttons: button("Verify"),
+    }),
+  );
+
+export const verify: Action = async (context, fields) => {
+  const id = fields.text("id");
+  const { hashes, links, record, payloads } = await context.read("RECEIPT_CHECK", { id });
+  // The server will not sign for an altered entry.
+  const statement = hashes && (await context.read("RECEIPT_VERIFY", { id }));
+  const checks: [string, boolean | null][] = [
+    ["The entries' hashes", hashes],
+    ["The links to their neighbours", links],
+    ["The row, caller and state", record],
+    ["The arguments and result", payloads],
+    ["The server's signature", statement && hasValidSignature(statement)],
+  ];
+  const lines = checks.map(
+    ([what, holds]) =>
+      html`<p class="checked"><span>${what}</span>${badge(holds === null ? "pruned" : holds ? "passed" : "failed")}</p>`,
+  );
+  const verdict =
+    statement && checks.every(([, holds]) => holds !== false)
+      ? html`<p>This receipt agrees with the chain as it stands, and the server has signed for it. To rule out a rewrite of the whole chain, run <code>grammar audit verify</code> with a checkpoint kept elsewhere.</p>
+<details><summary>The signed statement</summary>${copyable("Statement", stringifyJson(statement, 2))}</details>`
+      : html`<p class="notice"><strong>This receipt has been altered.</strong> Run <code>grammar audit verify</code> to check the whole chain.</p>`;
+  return { show: html`<div>${lines}</div>${verdict}` };
 };
