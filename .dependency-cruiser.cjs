@@ -47,7 +47,7 @@ module.exports = {
     ),
     rule(
       "processes-start-in-the-executor",
-      { pathNot: within(["executor"]) },
+      { pathNot: "^src/executor/start.ts$" },
       { path: "^(node:)?child_process$" },
     ),
     rule("no-cycles", {}, { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } }),

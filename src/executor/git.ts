@@ -1,9 +1,9 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { devNull } from "node:os";
 import { text } from "node:stream/consumers";
-import { errorCode } from "../hosts/node/error-code.js";
 import { GrammarError } from "../kernel/errors.js";
+import { errorCode } from "../util/error-code.js";
+import { type PipedProcess, start } from "./start.js";
 
 export interface GitOptions {
   input?: string;
@@ -37,12 +37,12 @@ const OURS = /^(?:TERMINAL_KEY$|GRAMMAR_)/;
 
 export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<GitOutcome> {
   const inherited = Object.entries(process.env).filter(([name]) => !LOCATING.test(name) && !OURS.test(name));
-  const child = spawn("git", ["-C", cwd, ...UNATTENDED, ...args], {
+  const child = start({
+    command: { argv: ["git", "-C", cwd, ...UNATTENDED, ...args] },
     env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env },
     // Ctrl-C must not stop it half way through a change.
     detached: process.platform !== "win32",
-    windowsHide: true,
-  });
+  }) as PipedProcess;
   child.stdin.on("error", () => {}).end(options.input);
   const [[code], output, errors] = await Promise.all([
     once(child, "close"),

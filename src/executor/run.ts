@@ -1,10 +1,10 @@
-import type { ChildProcess } from "node:child_process";
 import { constants } from "node:os";
-import { InFlight } from "../hosts/node/in-flight.js";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
+import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/until-aborted.js";
-import { startProcess } from "./start.js";
+import type { ChildProcess } from "./start.js";
+import { startProcess } from "./supervise.js";
 
 /** How long output is awaited after the command exits, when something that it left behind holds the pipes. */
 const DRAIN_MS = 200;

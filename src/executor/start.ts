@@ -1,94 +1,58 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { statSync } from "node:fs";
-import { errorCode } from "../hosts/node/error-code.js";
-import { GrammarError, quoted } from "../kernel/errors.js";
-import type { ProcessRequest } from "../kernel/host/host.js";
-import { scrubbedEnvironment } from "./environment.js";
-import { endIfOrphaned } from "./orphans.js";
-import { type EndTree, TREE_VARIABLE, trackTree } from "./tree.js";
+// Every process starts here: nothing else imports node:child_process.
+import { type ChildProcess, type StdioOptions, spawn, spawnSync } from "node:child_process";
+import { createRequire } from "node:module";
 
-interface Started {
-  child: ChildProcess;
-  endTree: EndTree;
-  /** Lets what the process left running outlive this one. */
-  release(): void;
+export type { ChildProcess, ChildProcessWithoutNullStreams as PipedProcess } from "node:child_process";
+
+export interface StartRequest {
+  /** A program and its arguments, or one command line for the platform's shell. */
+  command: { argv: string[] } | { shell: string };
+  /** The whole environment. Nothing is inherited. */
+  env: NodeJS.ProcessEnv;
+  cwd?: string;
+  /** By default, three pipes. */
+  stdio?: StdioOptions;
+  /** Gives it a session of its own, which Ctrl-C and signals to our process group do not reach. */
+  detached?: boolean;
+  /** The user works in it, as in an editor, so on Windows its window is shown. */
+  visible?: boolean;
 }
 
-export async function startProcess(
-  { command, env = {} }: Omit<ProcessRequest, "signal">,
-  workspace: string,
-  input: "ignore" | "pipe" = "ignore",
-): Promise<Started> {
+export function start({ command, env, cwd, stdio, detached, visible }: StartRequest): ChildProcess {
   const [program = "", ...args] = "shell" in command ? [command.shell] : command.argv;
-  refuseUnusable(program, args, env);
-  const treeId = randomUUID();
-  try {
-    const child = spawn(program, args, {
-      cwd: workspace,
-      env: { ...scrubbedEnvironment(), ...env, [TREE_VARIABLE]: treeId },
-      shell: "shell" in command,
-      stdio: [input, "pipe", "pipe"],
-      // A session of its own sets the tree apart, and keeps it from the server's terminal.
-      detached: process.platform !== "win32",
-      windowsHide: true,
-    });
-    if (child.pid === undefined) throw (await once(child, "error"))[0];
-    const endTree = trackTree(child.pid, treeId);
-    const release = endIfOrphaned(child.pid, treeId);
-    return { child, endTree: (askFirst) => endTree(askFirst).finally(release), release };
-  } catch (error) {
-    throw explainFailure(
-      errorCode(error),
-      "shell" in command ? "The shell" : `The program ${quoted(program)}`,
-      workspace,
-    );
-  }
+  return spawn(program, args, {
+    shell: "shell" in command,
+    env,
+    cwd,
+    stdio,
+    detached,
+    windowsHide: !visible,
+    // Lets messages on an "ipc" channel hold bytes and bigints.
+    serialization: "advanced",
+  });
 }
 
-function refuseUnusable(program: string, args: string[], env: Record<string, string>): void {
-  if (program === "")
-    throw new GrammarError("bad_arguments", "The command is empty.", "Give a command to run.");
-  if ([program, ...args, ...Object.entries(env).flat()].some((text) => text.includes("\0"))) {
-    throw new GrammarError(
-      "bad_arguments",
-      "A command's arguments and environment cannot hold a NUL character.",
-      "Remove the NUL, or pass the data in a file or as base64.",
-    );
-  }
+/** The command that runs one of our own scripts. package.json's `imports` finds it in dist/, from source too. */
+export function ownScript(name: `#${string}`, ...args: string[]): { argv: string[] } {
+  return { argv: [process.execPath, createRequire(import.meta.url).resolve(name), ...args] };
 }
 
-function explainFailure(code: string, subject: string, workspace: string): GrammarError {
-  if (code === "E2BIG" || code === "ENAMETOOLONG") {
-    return new GrammarError(
-      "bad_arguments",
-      "The command's arguments are too long for the operating system.",
-      "Shorten them, or pass the data in a file.",
-    );
-  }
-  const unavailable = (message: string, fix: string) => new GrammarError("unavailable", message, fix);
-  // A missing working folder is reported with the same code as a missing program.
-  if (code === "ENOENT" && !statSync(workspace, { throwIfNoEntry: false })) {
-    return unavailable(
-      "The working folder does not exist.",
-      "Ask the owner to create it, or to change --workspace or the row's cwd.",
-    );
-  }
-  if (code === "ENOENT") {
-    return unavailable(
-      `${subject} was not found.`,
-      "Ask the owner to install it on the server's PATH, or to give its full path in the row.",
-    );
-  }
-  if (code === "EACCES") {
-    return unavailable(
-      `${subject} may not be run.`,
-      "Ask the owner to check its permissions, and the workspace's.",
-    );
-  }
-  return unavailable(
-    `${subject} could not be started (${code}).`,
-    "Call again, and tell the owner if it persists.",
+/** What `ps` prints about one process: nothing if there is none, and undefined if `ps` cannot tell. */
+export function askPs(pid: number, field: "args" | "lstart"): string | undefined {
+  const { error, stdout, stderr } = spawnSync("ps", ["-ww", "-o", `${field}=`, "-p", String(pid)], {
+    encoding: "utf8",
+    env: { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" },
+  });
+  return error || stderr ? undefined : stdout;
+}
+
+const POSIX = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
+const WINDOWS = ["PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP", "USERPROFILE", "APPDATA"];
+
+/** The few variables of the server's that a child process is given. */
+export function scrubbedEnvironment(): NodeJS.ProcessEnv {
+  const names = process.platform === "win32" ? WINDOWS : POSIX;
+  return Object.fromEntries(
+    names.filter((name) => name in process.env).map((name) => [name, process.env[name]]),
   );
 }

@@ -1,11 +1,11 @@
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { StartUpstream, UpstreamProcess } from "../kernel/host/host.js";
-import { startProcess } from "./start.js";
+import type { PipedProcess } from "./start.js";
+import { startProcess } from "./supervise.js";
 
 /** Time for a server to exit by itself once its input has ended, before it gets signals. */
-const COURTESY_MS = 1000;
+const EXIT_WAIT_MS = 1000;
 /** How long output is awaited after the exit, when something that was left behind holds the pipes. */
 const DRAIN_MS = 200;
 const OUTPUT_TAIL_CHARS = 16_384;
@@ -16,7 +16,7 @@ export function createStartUpstream(home: string): StartUpstream {
     const own = join(home, ownFolder);
     mkdirSync(own, { recursive: true, mode: 0o700 });
     const started = await startProcess({ command: { argv }, env }, resolve(own, cwd ?? "."), "pipe");
-    const child = started.child as ChildProcessWithoutNullStreams;
+    const child = started.child as PipedProcess;
     let errorOutput = "";
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       errorOutput = (errorOutput + text).slice(-OUTPUT_TAIL_CHARS);
@@ -34,7 +34,7 @@ export function createStartUpstream(home: string): StartUpstream {
     const end = async (): Promise<void> => {
       await started.endTree(() => {
         child.stdin.end();
-        return Promise.race([exited, new Promise((done) => setTimeout(done, COURTESY_MS).unref())]);
+        return Promise.race([exited, new Promise((done) => setTimeout(done, EXIT_WAIT_MS).unref())]);
       });
       child.stdout.destroy();
       child.stderr.destroy();

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { start } from "../../executor/start.js";
 
 function browserCommand(): string[] {
   if (process.platform === "darwin") return ["open"];
@@ -11,7 +11,13 @@ export function openBrowser(url: string): void {
   // These programs open files and applications too, and the address comes from the server.
   if (!program || !/^https?:\/\//.test(url)) return;
   // The link is already printed, so a missing program is no failure.
-  spawn(program, [...words, url], { stdio: "ignore", detached: true })
+  start({
+    command: { argv: [program, ...words, url] },
+    env: process.env,
+    stdio: "ignore",
+    detached: true,
+    visible: true,
+  })
     .on("error", () => {})
     .unref();
 }

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { errorCode } from "./error-code.js";
+import { errorCode } from "../../util/error-code.js";
 
 // The same folder whether this file runs from src/ or from dist/.
 const FOLDER = new URL("../../../dist/browser/", import.meta.url);

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { ParseDocument } from "../../kernel/host/host.js";
+import { InFlight } from "../../kernel/host/in-flight.js";
 import type { Json } from "../../kernel/json.js";
-import { InFlight } from "./in-flight.js";
 
 const require = createRequire(import.meta.url);
 

@@ -1,6 +1,6 @@
 import type { RunQuery } from "../../kernel/host/host.js";
+import { InFlight } from "../../kernel/host/in-flight.js";
 import { Slots } from "../../util/semaphore.js";
-import { InFlight } from "./in-flight.js";
 import { queryPostgres } from "./query/postgres.js";
 import { SqliteReaders } from "./query/sqlite.js";
 import { refuseAllButSelect } from "./query/statement.js";

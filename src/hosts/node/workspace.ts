@@ -1,6 +1,6 @@
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Workspace } from "../../kernel/host/host.js";
-import { errorCode } from "./error-code.js";
+import { errorCode } from "../../util/error-code.js";
 import { Boundary } from "./workspace/boundary.js";
 import { listFiles } from "./workspace/list.js";
 import { readText } from "./workspace/read.js";

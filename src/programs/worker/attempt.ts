@@ -14,7 +14,7 @@ import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { stripVTControlCharacters } from "node:util";
 import { LOCATING } from "../../executor/git.js";
-import { startProcess } from "../../executor/start.js";
+import { startProcess } from "../../executor/supervise.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../kernel/json.js";
 import { decodeTextFile } from "../../kernel/unicode.js";

@@ -1,6 +1,6 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { askPs } from "../../executor/start.js";
 import { isProcessRunning } from "../../hosts/node/machine.js";
 import { sha256 } from "../../kernel/hash.js";
 import { listRuns, runFolder } from "./journal.js";
@@ -21,8 +21,7 @@ function birthOf(pid: number): string | undefined {
       return undefined;
     }
   }
-  const env = { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" };
-  return spawnSync("ps", ["-o", "lstart=", "-p", String(pid)], { encoding: "utf8", env }).stdout ?? "";
+  return askPs(pid, "lstart") ?? "";
 }
 
 function markOf(pid: number): string | undefined {

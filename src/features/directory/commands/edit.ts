@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -6,6 +5,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { shellWord } from "../../../doors/cli/text.js";
+import { start } from "../../../executor/start.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { effectOfMethod } from "../../../kernel/row.js";
@@ -107,8 +107,10 @@ async function runEditor(file: string): Promise<void> {
       "Set EDITOR, or write a file and use `grammar import rows`.",
     );
   }
-  const child = spawn(`${editor} ${onWindows ? `"${file}"` : shellWord(file)}`, {
-    shell: true,
+  const child = start({
+    command: { shell: `${editor} ${onWindows ? `"${file}"` : shellWord(file)}` },
+    env: process.env,
+    visible: true,
     stdio: "inherit",
   });
   const [status, signal] = await once(child, "exit");

@@ -1,10 +1,7 @@
-import { type ChildProcess, fork } from "node:child_process";
-import { createRequire } from "node:module";
+import { type ChildProcess, ownScript, start } from "../../../executor/start.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Embed } from "../../../kernel/host/embeddings.js";
 import { untilAborted } from "../../../util/until-aborted.js";
-
-const require = createRequire(import.meta.url);
 
 export type Question = { id: number; text: string };
 export type Reply = { id: number; vector: number[] } | { id: number; error: string; fix: string };
@@ -43,8 +40,8 @@ export class LocalModel {
 
   private start(): ChildProcess {
     const { PATH, NODE_PATH, SystemRoot } = process.env;
-    const child = fork(require.resolve("#embeddings-process"), [this.folder], {
-      execArgv: [],
+    const child = start({
+      command: ownScript("#embeddings-process", this.folder),
       env: { PATH, NODE_PATH, SystemRoot, ORT_DISABLE_TELEMETRY: "1" },
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });

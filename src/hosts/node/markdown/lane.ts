@@ -3,10 +3,10 @@ import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { InFlight } from "../../../kernel/host/in-flight.js";
 import type { MarkdownOperations } from "../../../kernel/host/markdown.js";
+import { errorCode } from "../../../util/error-code.js";
 import { Slots } from "../../../util/semaphore.js";
-import { errorCode } from "../error-code.js";
-import { InFlight } from "../in-flight.js";
 
 const require = createRequire(import.meta.url);
 

@@ -1,6 +1,6 @@
 import type { SecureContext } from "node:tls";
 import type { Client } from "undici";
-import { serverStopping } from "../in-flight.js";
+import { serverStopping } from "../../../kernel/host/in-flight.js";
 import type { Route } from "./route.js";
 import { openSocket } from "./sockets.js";
 

@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import zlib from "node:zlib";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { OutboundResponse } from "../../../kernel/host/host.js";
-import { errorCode } from "../error-code.js";
+import { errorCode } from "../../../util/error-code.js";
 import type { SizeCap } from "./exchange.js";
 
 export const ACCEPTED_ENCODINGS = "gzip, deflate, br";

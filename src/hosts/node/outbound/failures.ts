@@ -1,5 +1,5 @@
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { errorCode } from "../error-code.js";
+import { errorCode } from "../../../util/error-code.js";
 import type { Route } from "./route.js";
 
 export class ProxyRefusal extends Error {

@@ -1,8 +1,8 @@
 import type { Client } from "pg";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
+import { errorCode } from "../../../util/error-code.js";
 import { untilAborted } from "../../../util/until-aborted.js";
-import { errorCode } from "../error-code.js";
 import { openCursor } from "./postgres-cursor.js";
 import { decodeValue } from "./postgres-values.js";
 import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";

@@ -1,6 +1,4 @@
-import { type ChildProcess, fork } from "node:child_process";
-import { createRequire } from "node:module";
-import { scrubbedEnvironment } from "../../../executor/environment.js";
+import { type ChildProcess, ownScript, scrubbedEnvironment, start } from "../../../executor/start.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
@@ -8,7 +6,6 @@ import { untilAborted } from "../../../util/until-aborted.js";
 import { type PackedRows, unpackRows } from "./rows.js";
 
 const IDLE_MS = 30_000;
-const require = createRequire(import.meta.url);
 
 export interface SqliteQuery {
   file: string;
@@ -25,7 +22,7 @@ export class SqliteReaders {
   async query(query: SqliteQuery, signal: AbortSignal): Promise<Json[]> {
     const [warm] = this.#idle.keys();
     const reader = warm ?? this.#start();
-    this.#wake(reader);
+    this.#markBusy(reader);
     let reply: SqliteReply | undefined;
     try {
       reply = await untilAborted(ask(reader, query), signal);
@@ -33,7 +30,7 @@ export class SqliteReaders {
       throw errorOf(reply);
     } finally {
       // A reader that went over a limit may still be running, or holding the memory.
-      if (reply && (reply.ok || reply.error !== "too_large")) this.#rest(reader);
+      if (reply && (reply.ok || reply.error !== "too_large")) this.#markIdle(reader);
       else await this.#end(reader);
     }
   }
@@ -43,32 +40,30 @@ export class SqliteReaders {
   }
 
   #start(): ChildProcess {
-    // package.json maps this name into dist/, so it is found when this file runs from source too.
-    const reader = fork(require.resolve("#sqlite-reader"), {
+    const reader = start({
+      command: ownScript("#sqlite-reader"),
       env: scrubbedEnvironment(),
-      execArgv: [],
-      serialization: "advanced",
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
-    const forget = () => this.#wake(reader);
+    const forget = () => this.#markBusy(reader);
     return reader.on("error", forget).on("exit", forget);
   }
 
-  #wake(reader: ChildProcess): void {
+  #markBusy(reader: ChildProcess): void {
     clearTimeout(this.#idle.get(reader));
     this.#idle.delete(reader);
     reader.ref();
     reader.channel?.ref();
   }
 
-  #rest(reader: ChildProcess): void {
+  #markIdle(reader: ChildProcess): void {
     this.#idle.set(reader, setTimeout(() => this.#end(reader), IDLE_MS).unref());
     reader.unref();
     reader.channel?.unref();
   }
 
   async #end(reader: ChildProcess): Promise<void> {
-    this.#wake(reader);
+    this.#markBusy(reader);
     if (reader.pid !== undefined && reader.kill("SIGKILL"))
       await new Promise((exited) => reader.once("exit", exited));
   }

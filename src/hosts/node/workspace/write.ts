@@ -17,7 +17,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import { randomHex, sha256 } from "../../../kernel/hash.js";
 import type { Displaced } from "../../../kernel/host/host.js";
-import { errorCode } from "../error-code.js";
+import { errorCode } from "../../../util/error-code.js";
 import { makeFolder, syncFolder } from "../folders.js";
 import { DRAFT_PREFIX } from "./boundary.js";
 import { displacedBy, type Read } from "./displaced.js";

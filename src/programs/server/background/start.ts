@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import {
   closeSync,
   fstatSync,
@@ -11,6 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { start } from "../../../executor/start.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
@@ -35,22 +35,22 @@ export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): 
   const running = await findServer(settings);
   if (running) return running;
   new DataFolder(settings.data).prepare();
-  const release = await takeTurn(settings);
+  const release = await lockStart(settings);
   try {
     await waitForAbandonedStart(settings);
-    return (await findServer(settings)) ?? (await start(settings, env));
+    return (await findServer(settings)) ?? (await startServer(settings, env));
   } catch (error) {
     if (!(error instanceof GrammarError && PORT_REFUSED.test(error.message))) throw error;
     // Commands find the server by its data folder, so any port will do.
-    return (await findServer(settings)) ?? (await start({ ...settings, port: 0 }, env));
+    return (await findServer(settings)) ?? (await startServer({ ...settings, port: 0 }, env));
   } finally {
     rmSync(startingFileOf(settings), { force: true });
     release();
   }
 }
 
-/** Clients that open together take turns. SQLite's is the one lock at hand that ends with a killed holder. */
-async function takeTurn(settings: Settings): Promise<() => void> {
+/** Lets one client at a time start the server. SQLite's lock is used because it is released when its holder is killed. */
+async function lockStart(settings: Settings): Promise<() => void> {
   const { SqliteConnection, sqliteCode } = await import("../../../hosts/node/sqlite/connection.js");
   const lock = new SqliteConnection(join(settings.data, "start.lock"), { timeout: 0 });
   for (const deadline = Date.now() + START_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
@@ -74,16 +74,16 @@ async function waitForAbandonedStart(settings: Settings): Promise<void> {
   while (Math.abs(Date.now() - begun) < ABANDONED_WAIT_MS && isStarting()) await sleep(POLL_MS);
 }
 
-async function start(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
+async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
   const { GRAMMAR_TOKEN: _token, GRAMMAR_URL: _url, ...inherited } = env;
   const log = openLog(logOf(settings));
   const logged = fstatSync(log).size;
-  const child = spawn(process.execPath, [SCRIPT, "serve", "--json"], {
+  const child = start({
+    command: { argv: [process.execPath, SCRIPT, "serve", "--json"] },
     cwd: settings.data,
     env: { ...inherited, ...variablesOf(settings), PATH: lastingPath(env) },
     stdio: ["ignore", log, log],
     detached: true,
-    windowsHide: true,
   });
   closeSync(log);
   child.unref();

@@ -1,6 +1,6 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { askPs } from "../../../executor/start.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
@@ -45,8 +45,6 @@ function isServing(pid: number): boolean {
       return false;
     }
   }
-  const { error, stdout, stderr } = spawnSync("ps", ["-ww", "-o", "args=", "-p", String(pid)], {
-    encoding: "utf8",
-  });
-  return error || stderr ? isProcessRunning(pid) : /\sserve(?:\s|$)/.test(stdout);
+  const words = askPs(pid, "args");
+  return words === undefined ? isProcessRunning(pid) : /\sserve(?:\s|$)/.test(words);
 }

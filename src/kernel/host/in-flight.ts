@@ -1,4 +1,4 @@
-import { GrammarError } from "../../kernel/errors.js";
+import { GrammarError } from "../errors.js";
 
 export const serverStopping = (): GrammarError =>
   new GrammarError("unavailable", "The server is stopping.", "Call again once it is back.", {
