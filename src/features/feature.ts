@@ -1,7 +1,7 @@
 import type { Hono } from "hono";
 import type { CommandLoaders } from "../doors/cli/program.js";
 import type { Entrance } from "../doors/http/entrance.js";
-import type { Pages } from "../doors/web/screen.js";
+import type { Pages } from "../doors/web/page.js";
 import type { Capability } from "../kernel/capability.js";
 import type { Chore } from "../kernel/chores.js";
 import type { Host } from "../kernel/host/host.js";

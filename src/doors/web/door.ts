@@ -7,8 +7,8 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import type { Entrance, RouteTraits, Visit } from "../http/entrance.js";
 import { respond } from "../http/io.js";
 import { SIGN_IN, sectionsOf, servePublicPage, serveScreen } from "./frame.js";
+import type { Action, PageContext, Pages, PublicPage, Screen } from "./page.js";
 import { fieldsOf, pageContextOf } from "./page-context.js";
-import type { Action, PageContext, Pages, PublicPage, Screen } from "./screen.js";
 
 export interface WebDoorParts {
   dispatcher: Dispatcher;

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Content, Html } from "./layout.js";
-import type { PageContext } from "./screen.js";
+import type { PageContext } from "./page.js";
 
 interface Form {
   /** Unique on its page. */

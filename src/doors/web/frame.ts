@@ -2,8 +2,8 @@
 import { html } from "hono/html";
 import { button, form, input } from "./forms.js";
 import { type Content, serveDocument } from "./layout.js";
+import type { PageContext, Pages, PublicPage, Screen } from "./page.js";
 import { card, copyable } from "./parts.js";
-import type { PageContext, Pages, PublicPage, Screen } from "./screen.js";
 import { capitalised } from "./wording.js";
 
 /** Where a page stands among all the features' pages. */

@@ -6,7 +6,7 @@ import { isJsonObject, type Json, member } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { Visit } from "../http/entrance.js";
 import { rootOf } from "./layout.js";
-import type { Fields, PageContext, Query } from "./screen.js";
+import type { Fields, PageContext, Query } from "./page.js";
 
 export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visit: Visit): PageContext {
   const { callOptions, context } = visit;
@@ -39,9 +39,7 @@ export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visi
       }),
     mayCall: async (key) => caller.mayCall((await directory.require(key, caller)).definition),
     read: (key, ...[args]) => read(key, args),
-    readUntyped: read,
     call: (key, ...[args]) => call(key, args),
-    callUntyped: call,
     dispatch: (given) => dispatcher.dispatch(given, callOptions),
   };
 }

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { type Json, stringifyJson } from "../../kernel/json.js";
 import type { Content, Html } from "./layout.js";
-import type { PageContext } from "./screen.js";
+import type { PageContext } from "./page.js";
 
 const MOST_SHOWN_CHARS = 20_000;
 

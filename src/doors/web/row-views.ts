@@ -3,8 +3,8 @@ import { html } from "hono/html";
 import type { RowResult } from "../../kernel/capability.js";
 import { counted } from "../../util/wording.js";
 import type { Html } from "./layout.js";
+import type { PageContext } from "./page.js";
 import { badge, empty, listing } from "./parts.js";
-import type { PageContext } from "./screen.js";
 import { openingOf } from "./wording.js";
 
 /** Narrows the result of a row that gives text only when it is asked for a `format`. */
@@ -15,27 +15,20 @@ export function structured<Result extends object>(result: Result | string): Resu
 
 export type NameOf = (actor: string) => string;
 
-export const labelOf = ({ id, name }: { id: string; name: string | null }): string =>
+export const labelOf = ({ id, name }: RowResult<"TOKEN_LIST">["tokens"][number]): string =>
   name?.trim() || `tok_…${id.slice(-6)}`;
 
 /** Looks up, in one read, what to call these actors. */
 export async function namesOf(context: PageContext, actors: (string | null | undefined)[]): Promise<NameOf> {
   const ids = [...new Set(actors)].flatMap((actor) => (actor?.startsWith("tok_") ? actor : []));
-  const tokens =
-    ids.length > 0
-      ? (
-          await context.readUntyped<{ tokens: { id: string; name: string | null }[] }>("TOKEN_LIST", {
-            ids,
-            limit: ids.length,
-          })
-        ).tokens
-      : [];
+  const { tokens } =
+    ids.length > 0 ? await context.read("TOKEN_LIST", { ids, limit: ids.length }) : { tokens: [] };
   const names = new Map(tokens.map((token) => [token.id, labelOf(token)]));
   return (actor) => names.get(actor) ?? actor;
 }
 
 /** A preview ran nothing, so it must not read as a success. */
-export const labelOfState = ({ state, preview }: { state: string; preview?: boolean }): string =>
+export const labelOfState = ({ state, preview }: RowResult<"RECEIPT_LIST">["receipts"][number]): string =>
   preview && state === "ok" ? "preview" : state;
 
 type Upstreams = RowResult<"DIR_UPSTREAMS">;

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, input } from "../../doors/web/forms.js";
 import type { Content } from "../../doors/web/layout.js";
+import type { Action, PageContext, Pages, Screen } from "../../doors/web/page.js";
 import { badge, card, empty, pager, region, table, time } from "../../doors/web/parts.js";
-import type { Action, PageContext, Pages, Screen } from "../../doors/web/screen.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { counted } from "../../util/wording.js";
 import type { VaultEntry } from "./secrets.js";

@@ -1,11 +1,11 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
+import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph } from "../views.js";
-import { articlePath, blockPath } from "./addresses.js";
 import { additionForms, foldedForms } from "./block-forms.js";
+import { articlePath, blockPath } from "./parts.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 
 const FEWEST_SECTIONS_LISTED = 4;

@@ -8,8 +8,7 @@ import type { RowKey } from "../../../kernel/capability.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph, GraphBlock } from "../views.js";
-import { articlePath } from "./addresses.js";
-import { VERDICTS } from "./feedback.js";
+import { articlePath, VERDICTS } from "./parts.js";
 
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;

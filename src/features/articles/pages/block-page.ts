@@ -1,14 +1,13 @@
 import { html } from "hono/html";
 import { radio } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
+import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Comments, History, Verdict } from "../views.js";
-import { articlePath, blockPath, placeInArticle } from "./addresses.js";
 import { changeForms, foldedForms, openers, responseForms } from "./block-forms.js";
-import { feedbackEntry, VERDICTS } from "./feedback.js";
+import { articlePath, blockPath, feedbackEntry, placeInArticle, VERDICTS } from "./parts.js";
 import { proseOf, type Render } from "./rendering.js";
 
 const VERSIONS_SHOWN = 10;

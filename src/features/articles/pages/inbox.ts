@@ -1,15 +1,14 @@
 import { html } from "hono/html";
 import { actionForm, button, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, empty, pager, region, tabs } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { capitalised, excerpt } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback, FeedbackState, Inbox } from "../views.js";
-import { placeInArticle } from "./addresses.js";
-import { criticCards } from "./critics.js";
-import { feedbackEntry } from "./feedback.js";
+import { criticCards } from "./console.js";
+import { feedbackEntry, placeInArticle } from "./parts.js";
 import { createPreview } from "./proposal-preview.js";
 
 const PAGE = 20;

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { type Html, serveDocument } from "../../../doors/web/layout.js";
-import type { PageContext } from "../../../doors/web/screen.js";
+import type { PageContext } from "../../../doors/web/page.js";
 import type { GraphBlock } from "../views.js";
-import { VERDICTS } from "./feedback.js";
+import { VERDICTS } from "./parts.js";
 
 /** For a model that can only open links: no script, and every link written out, since some see only text. */
 export async function serveInvitation(context: PageContext): Promise<Response> {

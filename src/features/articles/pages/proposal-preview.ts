@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { PageContext } from "../../../doors/web/screen.js";
+import type { PageContext } from "../../../doors/web/page.js";
 import { differences, excerpt, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Feedback, Graph, GraphBlock, Inbox } from "../views.js";

@@ -2,12 +2,19 @@ import { html } from "hono/html";
 import { PRIVATE_HEADERS } from "../../../doors/http/io.js";
 import { button, form, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { PageContext, Pages } from "../../../doors/web/screen.js";
+import type { PageContext, Pages } from "../../../doors/web/page.js";
 import type { Host } from "../../../kernel/host/host.js";
-import { createArticle, listScreen, newArticleScreen } from "./article-list.js";
 import { articlePage, indexPage } from "./article-page.js";
 import { blockPage, reusablePage } from "./block-page.js";
-import { criticsScreen, inviteCritic, pasteAnswer, setAccess } from "./critics.js";
+import {
+  createArticle,
+  criticsScreen,
+  inviteCritic,
+  listScreen,
+  newArticleScreen,
+  pasteAnswer,
+  setAccess,
+} from "./console.js";
 import { inboxScreen, redirectToInbox, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { createRender } from "./rendering.js";

@@ -1,4 +1,4 @@
-import type { Fields } from "../../../doors/web/screen.js";
+import type { Fields } from "../../../doors/web/page.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import {
   isJsonObject,

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, region } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { differences } from "../../../doors/web/wording.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";

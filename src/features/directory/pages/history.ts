@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, card, duration, empty, pager, receiptLink, table, time } from "../../../doors/web/parts.js";
 import { labelOfState, namesOf } from "../../../doors/web/row-views.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { isJsonObject, member, parseStored } from "../../../kernel/json.js";
 import type { RowDefinition } from "../../../kernel/row.js";
 import { type FieldTexts, textsOf } from "./draft.js";

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, filterForm, input } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, rowLink, table } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, empty, receiptLink, table, time } from "../../../doors/web/parts.js";
 import { namesOf } from "../../../doors/web/row-views.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 

@@ -1,4 +1,4 @@
-import type { Pages } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/page.js";
 import { createRow, deleteRow, editScreen, newRowScreen, saveRow } from "./editor.js";
 import { historyScreen } from "./history.js";
 import { changeRows, listScreen } from "./list.js";

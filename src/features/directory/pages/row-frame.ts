@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, tabs } from "../../../doors/web/parts.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { oneLine, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import type { FullView } from "../views.js";

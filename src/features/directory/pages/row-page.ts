@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import {
   badge,
   card,
@@ -12,7 +13,6 @@ import {
   region,
   time,
 } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";

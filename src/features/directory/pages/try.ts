@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, Fields, PageContext } from "../../../doors/web/page.js";
 import { badge, code, duration, receiptLink } from "../../../doors/web/parts.js";
-import type { Action, Fields, PageContext } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/page.js";
 import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
-import type { PageContext } from "../../../doors/web/screen.js";
 import { counted, numeral } from "../../../util/wording.js";
 import { type Bucket, chart, type Period, type Statistics } from "./chart.js";
 

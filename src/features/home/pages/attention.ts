@@ -1,5 +1,6 @@
 import { html } from "hono/html";
 import type { Html } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/page.js";
 import {
   badge,
   card,
@@ -12,7 +13,6 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { serverList } from "../../../doors/web/row-views.js";
-import type { PageContext } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Statistics } from "./chart.js";

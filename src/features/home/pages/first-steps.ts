@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext } from "../../../doors/web/page.js";
 import { badge, card, copyable } from "../../../doors/web/parts.js";
 import { structured } from "../../../doors/web/row-views.js";
-import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { isReservedKey } from "../../../kernel/row.js";
 import { STARTER_ROWS } from "../server.js";
 

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Html } from "../../../doors/web/layout.js";
+import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { structured } from "../../../doors/web/row-views.js";
-import type { PageContext, PublicPage } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
 import { type Grammar, SHAPES, TRAPS } from "../../../kernel/rows/grammar.js";

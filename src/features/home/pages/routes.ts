@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
 import { badge, card, facts, region, time } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { numeral } from "../../../util/wording.js";

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Fields, PageContext } from "../../../doors/web/page.js";
 import { badge, facts, rowLink } from "../../../doors/web/parts.js";
-import type { Fields, PageContext } from "../../../doors/web/screen.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
 import type { Report } from "../merge.js";
 

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
+import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
 import { card, code, facts, tabs } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { readTypedServer } from "../mcp/typed-server.js";
 import { BUTTONS, importReport, mergeOptionsOf, resultHeading, secretsToSet, shortList } from "./report.js";

@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import {
   badge,
   card,
@@ -13,7 +14,6 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { serverList } from "../../../doors/web/row-views.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { differences } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";

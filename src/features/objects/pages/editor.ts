@@ -2,7 +2,7 @@ import { diffArrays } from "diff";
 import { html } from "hono/html";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
-import type { Action, Effect, PageContext, Screen } from "../../../doors/web/screen.js";
+import type { Action, Effect, PageContext, Screen } from "../../../doors/web/page.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { StaleDetails } from "../objects.js";

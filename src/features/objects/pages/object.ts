@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { card, code, empty, pager, tabs, time } from "../../../doors/web/parts.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";

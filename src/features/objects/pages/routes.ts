@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { filterForm, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Pages, Screen } from "../../../doors/web/page.js";
 import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
-import type { PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import { deleteObject, editScreen, newObjectScreen, saveObject } from "./editor.js";

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
-import type { Action, PageContext } from "../../../doors/web/screen.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";

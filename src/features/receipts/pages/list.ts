@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
 import { labelOf, labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import { keyOf } from "./receipt.js";

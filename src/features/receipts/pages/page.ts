@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import {
   badge,
   card,
@@ -16,7 +17,6 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";

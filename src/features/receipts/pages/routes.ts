@@ -1,4 +1,4 @@
-import type { Pages } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/page.js";
 import { repair, replay, verify } from "./actions.js";
 import { receiptsScreen } from "./list.js";
 import { decide, receiptScreen } from "./page.js";

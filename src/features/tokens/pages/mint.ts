@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, copyable } from "../../../doors/web/parts.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 

@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
 import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { TokenView } from "../../../kernel/authority/tokens/token.js";
 import { counted } from "../../../util/wording.js";

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
-import type { PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowArguments, RowResult } from "../../../kernel/capability.js";
 import { counted } from "../../../util/wording.js";

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { card } from "../../../doors/web/parts.js";
-import type { Action, Fields, PageContext, Screen } from "../../../doors/web/screen.js";
 import type { JsonObject } from "../../../kernel/json.js";
 
 /** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */

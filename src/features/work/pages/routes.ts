@@ -1,4 +1,4 @@
-import type { Pages } from "../../../doors/web/screen.js";
+import type { Pages } from "../../../doors/web/page.js";
 import { workScreen } from "./list.js";
 import { createTask, newTaskScreen } from "./new-task.js";
 import { retryTask, supersedeTask, taskScreen } from "./task.js";

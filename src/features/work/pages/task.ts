@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import {
   badge,
   card,
@@ -16,7 +17,6 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { namesOf } from "../../../doors/web/row-views.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/screen.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { textOf } from "../../../kernel/json.js";
 import type { AuditEntry } from "../../../kernel/store/schema.js";

@@ -1,7 +1,16 @@
 import { html } from "hono/html";
-import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
 import { day } from "../../../doors/web/wording.js";
 import type { Feedback, Reply, Verdict } from "../views.js";
+
+export const articlePath = ({ root }: Viewer, slug: string): string =>
+  `${root}/a/${encodeURIComponent(slug)}`;
+
+export const blockPath = (viewer: Viewer, slug: string, blockId: string): string =>
+  `${articlePath(viewer, slug)}/blocks/${blockId}`;
+
+export const placeInArticle = (viewer: Viewer, slug: string, blockId: string): string =>
+  `${articlePath(viewer, slug)}#${blockId}`;
 
 export const VERDICTS: Record<Verdict, string> = {
   positive: "Good as it is",

@@ -1,6 +1,5 @@
 import type { Answer, Call } from "../../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
-import type { JsonObject } from "../../kernel/json.js";
 import type { RouteTraits } from "../http/entrance.js";
 import type { Content, Viewer } from "./layout.js";
 
@@ -19,10 +18,8 @@ export interface PageContext extends Viewer {
   mayCall(key: string): Promise<boolean>;
   /** Throws the row's refusal. */
   read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
-  readUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
   /** Throws the row's refusal. */
   call<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
-  callUntyped<Result>(key: string, args?: JsonObject): Promise<Result>;
   /** For a call whose failure is to be shown as it is. */
   dispatch(call: Call): Promise<Answer>;
 }
