@@ -92,6 +92,14 @@ describe("what any call in a tree holds secret is in no receipt of that tree", (
     await expectNowhere(server);
   });
 
+  test("when it is sent to a misspelt key", async () => {
+    const { server, run } = await startFlows();
+    expect(await run('DISPATCH: VALUT_SET | ["K","$1"]', [SECRET], "$1 = value")).toMatchObject({
+      error: "unknown_key",
+    });
+    await expectNowhere(server);
+  });
+
   test("when it is fetched from an upstream", async () => {
     const { server, run, http } = await startFlows();
     await http("ISSUE", `POST ${(await startUpstream(() => ({ key: SECRET }))).url}/keys`);

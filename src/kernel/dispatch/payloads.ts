@@ -65,7 +65,8 @@ export class Payloads {
     this.outcome = "refused";
     // Arguments that do not fit may have put a secret, or part of one, under any name.
     const isMisfit = !bound || failure?.error === "bad_arguments";
-    if (isMisfit && secrecy.args.length > 0)
+    // So may a call to a misspelt key.
+    if (isMisfit && (secrecy.args.length > 0 || !this.secrecy))
       await this.refuse(stringsIn(given).flatMap((text) => text.split("|")));
     else if (this.definesRows) await this.refuseRow(bound ?? given);
   }
