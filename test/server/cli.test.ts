@@ -223,7 +223,7 @@ test("test runs the enabled read rows, and others only by force", async () => {
   expect(await grammar(["test", "WRITES", "--force"])).toMatchObject({ code: 0 });
 });
 
-test("a bare test skips rows that were never given their secret, but not one that lost it", async () => {
+test("a bare test skips rows that lack their secret, and fails only for one that is asked for", async () => {
   const { server, grammar } = await serverAndCli();
   expect(await grammar(["test"])).toMatchObject({
     code: 0,
@@ -241,9 +241,10 @@ test("a bare test skips rows that were never given their secret, but not one tha
   });
   await server.request("DELETE", "/api/vault/SHOP_KEY");
   expect(await grammar(["test"])).toMatchObject({
-    code: 1,
-    stdout: expect.stringContaining("0 green, 1 red, 1 skipped"),
+    code: 0,
+    stdout: expect.stringContaining("skipped  SHOP: the vault has no SHOP_KEY"),
   });
+  expect((await grammar(["test", "SHOP"])).code).toBe(1);
   expect((await grammar(["test", "--provider", "stripe"])).code).toBe(1);
 });
 

@@ -75,12 +75,16 @@ test("the longest secret that the vault takes is blanked whole", () => {
   );
 });
 
-test("a short secret is blanked only as a whole word, and a number as well as text", () => {
+test("a short secret is redacted only as a whole word, and a number as well as text", () => {
   const secrets = new Secrets([
-    { name: "USER", value: "api", hosts: [] },
+    { name: "CODE", value: "pid", hosts: [] },
     { name: "PIN", value: "123456", hosts: [] },
   ]);
-  expect(secrets.blank(["rapid api", 123456, 12345])).toEqual(["rapid [secret:USER]", "[secret:PIN]", 12345]);
+  expect(secrets.redact(["rapid pid", 123456, 12345])).toEqual([
+    "rapid [secret:CODE]",
+    "[secret:PIN]",
+    12345,
+  ]);
 });
 
 test("an index ranks the same whatever changes led to its contents", () => {

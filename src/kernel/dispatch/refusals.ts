@@ -27,7 +27,14 @@ export function checkCallable(
 }
 
 /** The check is made before the first step runs, so that a flow is not left half done. */
-export function checkSteps(steps: RowHashes, approved: RowHashes = {}): void {
+export function checkSteps(steps: RowHashes, approved: RowHashes | undefined): void {
+  if (!approved) {
+    throw new GrammarError(
+      "STALE",
+      "The call began to wait before the server was upgraded, and its steps may have changed, so it did not run.",
+      "Make the call afresh.",
+    );
+  }
   const [key, hash] = Object.entries(steps).find(([key, hash]) => approved[key] !== hash) ?? [];
   if (key && hash) throw changedSinceAsked(key, hash);
 }
