@@ -29,9 +29,13 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
     serve: (context: PageContext, visit: Visit) => Promise<Response>,
     traits: RouteTraits = {},
   ) => enter(traits, (visit) => serve(pageContextOf(dispatcher, directory, visit), visit));
-  const screenHandler = (section: string, build: (context: PageContext) => Promise<Screen>) =>
+  const screenHandler = (
+    section: string,
+    build: (context: PageContext) => Promise<Screen>,
+    signIn = SIGN_IN,
+  ) =>
     withContext(async (context) => {
-      if (context.kind !== "owner") return serveScreen(context, SIGN_IN);
+      if (context.kind !== "owner") return serveScreen(context, signIn);
       const screen = await build(context).catch(refusalScreen);
       return serveScreen(context, screen, { features, section: screen.section ?? section });
     });
@@ -40,9 +44,11 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
     "/assets/:name{.+}",
     enter({}, ({ context }) => serveAsset(host, context)),
   );
-  for (const { section, screens, public: routes = {} } of features) {
+  for (const { section, screens, aliases = {}, public: routes = {} } of features) {
     for (const [path, build] of Object.entries(screens))
       door.get(path === "/" ? "/console" : `/console${path}`, screenHandler(section, build));
+    for (const [path, build] of Object.entries(aliases))
+      door.get(path, screenHandler(section, build, { ...SIGN_IN, status: 401 }));
     for (const [path, route] of Object.entries(routes)) {
       const serve = async (context: PageContext): Promise<Response> => {
         const page = await route.build(context).catch(refusalPage);

@@ -91,6 +91,8 @@ export interface Pages {
   menuOrder?: number;
   /** The owner's pages, by their paths under /console. */
   screens: Record<string, (context: PageContext) => Promise<Screen>>;
+  /** Screens that also have an address outside /console, by that whole path. A visitor gets a 401 there. */
+  aliases?: Pages["screens"];
   /** By the names that forms give. */
   actions?: Record<string, Action>;
   /** By their whole paths. */

@@ -15,14 +15,6 @@ const PAGE = 20;
 const MOST_ARTICLES_OFFERED = 100;
 const FEEDBACK_STATES: FeedbackState[] = ["open", "resolved", "accepted", "rejected", "hidden"];
 
-/** The inbox's address outside the console. */
-export async function redirectToInbox(context: PageContext): Promise<Response> {
-  if (context.kind !== "owner")
-    throw new GrammarError("unauthorized", "The inbox is the owner’s.", "Run “grammar open” to sign in.");
-  const location = context.link("inbox", { state: context.query("state"), cursor: context.query("cursor") });
-  return new Response(null, { status: 302, headers: { location } });
-}
-
 export async function inboxScreen(context: PageContext): Promise<Screen> {
   const [state = "open", slug, cursor] = ["state", "slug", "cursor"].map(context.query);
   const { blocks, total, next } = await context.read("REVIEW_INBOX", {

@@ -15,7 +15,7 @@ import {
   pasteAnswer,
   setAccess,
 } from "./console.js";
-import { inboxScreen, redirectToInbox, review } from "./inbox.js";
+import { inboxScreen, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { createRender } from "./rendering.js";
 
@@ -29,7 +29,6 @@ export function createPages(host: Host): Pages {
       "/a/:slug/reusable": { build: reusablePage },
       "/a/:slug/images/:path": { build: serveImage },
       "/a/:slug/invite": { build: serveInvitation, door: "url-lane" },
-      "/inbox": { build: redirectToInbox },
     },
     section: "articles",
     menuOrder: 60,
@@ -39,6 +38,7 @@ export function createPages(host: Host): Pages {
       "/articles/:slug/critics": criticsScreen,
       "/inbox": inboxScreen,
     },
+    aliases: { "/inbox": inboxScreen },
     actions: {
       "article-create": createArticle,
       "article-access": setAccess,
