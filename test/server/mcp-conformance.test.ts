@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { execFile } from "node:child_process";
 import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";

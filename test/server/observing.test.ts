@@ -5,7 +5,7 @@ import { z } from "zod";
 import { Log } from "../../src/hosts/node/observe/log.js";
 import { logStream } from "../../src/hosts/node/observe/log-stream.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
-import { envOf, runCli, spawnCli } from "../support/cli.js";
+import { envOf, runCliProcess, spawnCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { flowRow } from "../support/flows.js";
 import { connectMcp, REVISIONS, toolRow } from "../support/mcp.js";
@@ -80,7 +80,7 @@ describe("the log", () => {
 
   test("a reader who pauses or leaves costs only lines, and a command logs no calls", async () => {
     const env = { ...envOf(await newStorage(onTestFinished)), TERMINAL_KEY: "k".repeat(32) };
-    const command = await runCli(["call", "NO_SUCH_ROW"], { env });
+    const command = await runCliProcess(["call", "NO_SUCH_ROW"], { env });
     expect([command.code, command.stderr.includes('"event"')]).toEqual([1, false]);
 
     const start = async () => {

@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { run } from "../../src/cli/program.js";
 import { DataFolder } from "../../src/hosts/node/data-folder.js";
 import { tryParseJson } from "../../src/kernel/json.js";
 import { startServer } from "./server.js";
@@ -32,8 +34,39 @@ export function spawnCli(args, { env = {}, cwd, cleanUp = onTestFinished } = {})
   return child;
 }
 
-/** Runs one command to its end. `json` is its standard output parsed, if that is JSON. */
-export async function runCli(args, { input = "", ...options } = {}) {
+/** These commands start programs, take signals, or read the process's own home and streams. */
+const NEEDS_PROCESS =
+  /^(?:serve|stop|connect|setup|mcp|backup|restore|edit|login|work run|import (?:mcp|curl))\b/;
+
+/**
+ * Runs one command to its end. `json` is its standard output parsed, if that is JSON.
+ * A new process costs far more than most commands, so one that needs only its GRAMMAR_ variables runs in this one.
+ */
+export async function runCli(args, options = {}) {
+  const { input = "", env = {}, cwd, cleanUp = onTestFinished } = options;
+  const isSelfContained =
+    !cwd && env.GRAMMAR_DATA && Object.keys(env).every((name) => /^(?:GRAMMAR_|TERMINAL_KEY$)/.test(name));
+  if (!isSelfContained || NEEDS_PROCESS.test(args.filter((word) => word !== "--json").join(" ")))
+    return runCliProcess(args, options);
+
+  const home = temporaryFolder(cleanUp);
+  const [out, err] = [new PassThrough(), new PassThrough()];
+  const written = Promise.all([text(out), text(err)]);
+  const code = await run(args, {
+    env: { PATH: process.env.PATH, HOME: home, ...env },
+    cwd: home,
+    stdin: Readable.from([Buffer.from(input)], { objectMode: false }),
+    stdout: out,
+    stderr: err,
+  });
+  out.end();
+  err.end();
+  const [stdout, stderr] = await written;
+  return { code, stdout, stderr, json: tryParseJson(stdout) };
+}
+
+/** The same, always in a process of its own. */
+export async function runCliProcess(args, { input = "", ...options } = {}) {
   const child = spawnCli(args, options);
   child.stdin.on("error", () => {}).end(input);
   const [stdout, stderr, [code]] = await Promise.all([

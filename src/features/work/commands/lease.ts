@@ -79,11 +79,11 @@ async function lease(context: Context<{ agent?: string; ttl?: number }>): Promis
 
 /** Makes a call on a held task. With no lease token among its arguments, the server uses the credential. */
 async function withLease<Answer>(
-  { options }: Held,
+  { options, env }: Held,
   task_id: string,
   call: (held: { task_id: string; lease_token?: string }) => Promise<Answer>,
 ): Promise<Answer> {
-  const lease_token = (options.leaseToken ?? process.env.GRAMMAR_LEASE_TOKEN)?.trim() || undefined;
+  const lease_token = (options.leaseToken ?? env.GRAMMAR_LEASE_TOKEN)?.trim() || undefined;
   try {
     return await call({ task_id, lease_token });
   } catch (error) {
