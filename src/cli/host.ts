@@ -16,8 +16,8 @@ export const createHost: CreateHost = (flags, { env, cwd }) => {
       const { DataFolder } = await import("../hosts/node/data-folder.js");
       return new DataFolder(settings.data).key("owner");
     },
-    createMarkdown: async () => (await import("../hosts/node/markdown.js")).createMarkdown(),
+    createMarkdown: async () => (await import("../hosts/node/markdown/markdown.js")).createMarkdown(),
     createSendRequest: async (options) =>
-      (await import("../hosts/node/outbound.js")).createSendRequest(options),
+      (await import("../hosts/node/outbound/outbound.js")).createSendRequest(options),
   };
 };

@@ -13,14 +13,14 @@ import { createHost } from "./host.js";
 const COMMANDS: CommandLoaders = {
   serve: async () => (await import("../programs/server/serve.js")).addServe,
   stop: async () => (await import("../programs/server/stop.js")).addStop,
-  connect: async () => (await import("../programs/setup/connect-command.js")).addConnect,
-  setup: async () => (await import("../programs/setup/setup-command.js")).addSetup,
+  connect: async () => (await import("../programs/setup/commands.js")).addConnect,
+  setup: async () => (await import("../programs/setup/commands.js")).addSetup,
   ...Object.fromEntries(FEATURES.flatMap(({ commands = {} }) => Object.entries(commands))),
-  "import mcp": async () => (await import("../programs/setup/import-command.js")).addImportMcp,
+  "import mcp": async () => (await import("../programs/setup/commands.js")).addImportMcp,
   "work run": async () => (await import("../programs/worker/commands.js")).addWorkRun,
   "work report": async () => (await import("../programs/worker/commands.js")).addWorkReport,
   backup: async () => (await import("../programs/server/backup.js")).addBackup,
-  restore: async () => (await import("../programs/server/restore.js")).addRestore,
+  restore: async () => (await import("../programs/server/backup.js")).addRestore,
   mcp: async () => (await import("../programs/server/mcp.js")).addMcp,
 };
 

@@ -19,8 +19,9 @@ export function decodeAs(charset: string, bytes: Uint8Array, options?: { fatal: 
   return decoder.decode(bytes, { stream: decoder.encoding === "windows-1252" });
 }
 
-/** A text file at all costs: older editors write Windows-1252, and damaged UTF-16 is still mostly readable. */
-export function decodeTextFile(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
-  return decodeUnicode(bytes) ?? decodeAs(encoding === "utf-8" ? "windows-1252" : encoding, bytes);
+/** Also reads the Windows-1252 that older editors write. Undefined for damaged UTF-16, which is never repaired. */
+export function decodeTextFile(bytes: Uint8Array): string | undefined {
+  return (
+    decodeUnicode(bytes) ?? (encodingOf(bytes) === "utf-8" ? decodeAs("windows-1252", bytes) : undefined)
+  );
 }

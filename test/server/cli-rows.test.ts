@@ -77,6 +77,13 @@ describe("import rows", () => {
     }
   });
 
+  test("refuses a file that cannot be decoded, by name", async () => {
+    const { grammar } = await serverAndCli();
+    const file = fileWith(Buffer.from(`\uFEFF${stringify(row("CUT"))}# \ud83d`, "utf16le"));
+    const { json } = await grammar(["import", "rows", file, "--json"]);
+    expect(json).toMatchObject({ error: "bad_request", message: `${file} is damaged, or is not text.` });
+  });
+
   test("names the line of a mistake", async () => {
     const { grammar } = await serverAndCli();
     for (const [content, problem] of [

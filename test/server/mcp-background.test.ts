@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { announcedServer } from "../../src/programs/server/background/announced.js";
+import { announcedServer } from "../../src/programs/server/background/find.js";
 import { endsStartedServer, killServer } from "../support/background.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { freePort } from "../support/free-port.js";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { announcedServer } from "../../src/programs/server/background/announced.js";
+import { announcedServer } from "../../src/programs/server/background/find.js";
 import { isRunning } from "./processes.js";
 
 export async function killServer(pid) {

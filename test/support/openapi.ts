@@ -3,7 +3,7 @@ import {
   importOpenApi as importWithHost,
 } from "../../src/features/import/commands/import-openapi.js";
 import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
-import { createSendRequest } from "../../src/hosts/node/outbound.js";
+import { createSendRequest } from "../../src/hosts/node/outbound/outbound.js";
 import { type JsonObject, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator, schemaProblem } from "../../src/kernel/json-schema.js";
 import { placeArguments } from "../../src/runners/http/placement.js";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { divide } from "../../src/features/articles/markdown/divide.js";
 import { imagePaths, render } from "../../src/features/articles/markdown/render.js";
-import { createMarkdown } from "../../src/hosts/node/markdown.js";
+import { createMarkdown } from "../../src/hosts/node/markdown/markdown.js";
 
 const rendered = (text, options = {}) => render(divide(text), options);
 const htmlOf = (text, options) =>

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseText } from "../../src/kernel/syntax/template.js";
-import { convertEntry, rowFieldsOf } from "../../src/programs/setup/convert.js";
+import { convertEntry, rowFieldsOf } from "../../src/programs/setup/convert/convert.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";

@@ -1,6 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { createAddressPolicy, isPublicAddress } from "../../src/hosts/node/outbound/addresses.js";
-import { proxyFor } from "../../src/hosts/node/outbound/proxies.js";
+import { createAddressPolicy, isPublicAddress, proxyFor } from "../../src/hosts/node/outbound/addresses.js";
 import { endpointOf } from "../../src/hosts/node/outbound/route.js";
 
 const target = (url: string) => endpointOf(new URL(url));

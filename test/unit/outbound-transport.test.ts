@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { RequestListener } from "node:http";
 import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { createSendRequest } from "../../src/hosts/node/outbound.js";
+import { createSendRequest } from "../../src/hosts/node/outbound/outbound.js";
 import type { OutboundRequest } from "../../src/kernel/host/host.js";
 import { privateAuthority } from "../support/certificates.js";
 import { listen, serve, startProxy } from "../support/loopback.js";

@@ -39,7 +39,7 @@ describe("the SQLite reader", { timeout: 30_000 }, () => {
     const file = join(temporaryFolder(), "test.db");
     new SqliteConnection(file).close();
     const preamble = `
-      import { createRunQuery } from "${new URL("../../dist/hosts/node/query.js", import.meta.url)}";
+      import { createRunQuery } from "${new URL("../../dist/hosts/node/query/query.js", import.meta.url)}";
       const { run } = createRunQuery({ database: { file: process.argv[1] }, maxBytes: 1000 });
       const query = (sql) => run(sql, new AbortController().signal);`;
     const parent = spawn(process.execPath, ["--input-type=module", "-e", preamble + script, file]);

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { splitRecord } from "../../src/hosts/node/query/postgres-values.js";
+import { splitRecord } from "../../src/hosts/node/query/postgres.js";
 import { RowCollector, unpackRows } from "../../src/hosts/node/query/rows.js";
 import { Slots } from "../../src/util/semaphore.js";
 

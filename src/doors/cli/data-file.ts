@@ -47,6 +47,8 @@ export async function readItems(
   { wrapper, textFields = [], cwd }: Layout = {},
 ): Promise<Item[]> {
   const text = decodeTextFile(await readBytes(file, cwd));
+  if (text === undefined)
+    throw new GrammarError("bad_request", `${file} is damaged, or is not text.`, "Save it as UTF-8.");
   const lines = new LineCounter();
   const documents = parseAllDocuments(withoutJsonComments(text.replace(/\r\n?/g, "\n")), {
     lineCounter: lines,

@@ -13,6 +13,7 @@ import { decodeTextFile } from "../../kernel/unicode.js";
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
 export async function parseDocument(bytes: Uint8Array): Promise<Json> {
   const text = decodeTextFile(bytes);
+  if (text === undefined) throw new Error("it is damaged, or is not text");
   const json = /^\s*[{[]/.test(text) ? tryParseJson(text, Number.POSITIVE_INFINITY) : undefined;
   if (json !== undefined) return json;
   const yaml = await import("yaml");

@@ -6,16 +6,16 @@ import {
   existsSync,
   fsyncSync,
   linkSync,
+  mkdirSync,
   openSync,
   readFileSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
-import { makeFolder } from "./folders.js";
 import { isProcessRunning } from "./machine.js";
 
 const OWNER_ONLY = 0o600;
@@ -154,4 +154,25 @@ function createOnce(file: string, content: string): void {
   } finally {
     rmSync(draft);
   }
+}
+
+/** Makes a folder's new and renamed entries survive a power cut. On macOS, Node's fsync is F_FULLFSYNC. */
+export function syncFolder(folder: string): void {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(folder, "r");
+    fsyncSync(descriptor);
+  } catch {
+    // Windows and some network disks cannot, and the entries are in place all the same.
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** Makes a folder and those above it. Each new one is an entry of its parent, which must reach the disk too. */
+export function makeFolder(folder: string, mode?: number): void {
+  const path = resolve(folder);
+  const first = mkdirSync(path, { recursive: true, mode });
+  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made))
+    syncFolder(dirname(made));
 }

@@ -8,7 +8,6 @@ import { GrammarError } from "../../kernel/errors.js";
 import { serverStopping } from "../../kernel/host/in-flight.js";
 import { DataFolder } from "./data-folder.js";
 import { type OpenServer, openServer } from "./open.js";
-import { trackResponses } from "./responses.js";
 import type { Settings } from "./settings.js";
 
 /** Longer than the idle time of clients and proxies, so that they are the ones to close a connection. */
@@ -93,4 +92,23 @@ function bind(listener: Server, { host, port }: Settings): Promise<string> {
       resolve(`http://${local}:${bound}`);
     });
   });
+}
+
+/** Gives a function that waits, for at most `ms`, until every response has been sent or its caller has gone. */
+function trackResponses(listener: Server): (ms: number) => Promise<void> {
+  let open = 0;
+  let onAllSent: (() => void) | undefined;
+  const closed = (): void => {
+    if (--open === 0) onAllSent?.();
+  };
+  listener.on("request", (_request, response) => {
+    open++;
+    response.on("close", closed);
+  });
+  return (ms) =>
+    new Promise((resolve) => {
+      if (open === 0) return resolve();
+      const timer = setTimeout(resolve, ms);
+      onAllSent = () => resolve(clearTimeout(timer));
+    });
 }

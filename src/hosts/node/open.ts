@@ -1,4 +1,5 @@
 import { mkdirSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { type App, createApp } from "../../app.js";
@@ -8,23 +9,23 @@ import type { Capability } from "../../kernel/capability.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
-import { readAsset } from "./assets.js";
+import { errorCode } from "../../util/error-code.js";
 import { createAddressOf } from "./client-address.js";
 import { DataFolder } from "./data-folder.js";
-import { createParseDocument } from "./documents.js";
+import { createParseDocument } from "./documents/documents.js";
 import { LocalModel } from "./embeddings/local-model.js";
 import { fingerprint } from "./fingerprint.js";
 import { keySources } from "./key-sources.js";
 import { joinMachine } from "./machine.js";
-import { createMarkdown } from "./markdown.js";
+import { createMarkdown } from "./markdown/markdown.js";
 import { Log } from "./observe/log.js";
-import { createObserver } from "./observe.js";
-import { createSendRequest } from "./outbound.js";
-import { createRunQuery } from "./query.js";
+import { createObserver } from "./observe/observer.js";
+import { createSendRequest } from "./outbound/outbound.js";
+import { createRunQuery } from "./query/query.js";
 import { createRepository } from "./repository.js";
 import type { Settings } from "./settings.js";
 import { VERSION } from "./version.js";
-import { createWorkspace } from "./workspace.js";
+import { createWorkspace } from "./workspace/workspace.js";
 
 const DRAIN_MS = 10_000;
 
@@ -161,3 +162,12 @@ function unusableDatabase(error: unknown, { databaseUrl }: Settings, folder: Dat
         "Check the file and the disk, or choose another folder with --data.",
       );
 }
+
+// The same folder whether this file runs from src/ or from dist/.
+const ASSETS_FOLDER = new URL("../../../dist/browser/", import.meta.url);
+
+const readAsset = (name: string): Promise<string | undefined> =>
+  readFile(new URL(name, ASSETS_FOLDER), "utf8").catch((error: unknown) => {
+    if (errorCode(error) !== "ENOENT") throw error;
+    return undefined;
+  });

@@ -1,7 +1,7 @@
 import { CompiledQuery, Kysely, PostgresDialect, type PostgresPoolClient } from "kysely";
 import pg from "pg";
+import { protectText, restoreText } from "../../kernel/store/postgres-text.js";
 import type { Database, Store, Transaction } from "../../kernel/store/store.js";
-import { connectionConfig, protectedClient } from "./postgres-connection.js";
 
 const MAX_PARAMETERS = 30_000;
 
@@ -52,4 +52,30 @@ async function insertRows(db: Database, table: string, rows: object[]): Promise<
       CompiledQuery.raw(`insert into ${table} (${columns}) values ${tuples}`, parameters),
     );
   }
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const { INT2, INT4, INT8, TEXT } = pg.types.builtins;
+
+export function typesWith(parseInteger: (text: string) => number | bigint): pg.CustomTypesConfig {
+  const types = new pg.TypeOverrides();
+  for (const type of [INT2, INT4, INT8]) types.setTypeParser(type, parseInteger);
+  types.setTypeParser(TEXT, restoreText);
+  return types;
+}
+
+export const connectionConfig = (url: string): pg.ClientConfig => ({
+  connectionString: url,
+  types: typesWith(Number),
+  connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+});
+
+/** A connection as Kysely takes it, through which text with NUL can be stored. */
+export function protectedClient(client: pg.ClientBase, release = (): void => {}): PostgresPoolClient {
+  const query = (sql: string, parameters: unknown[]): Promise<unknown> =>
+    client.query(
+      sql,
+      parameters.map((value) => (typeof value === "string" ? protectText(value) : value)),
+    );
+  return { query: query as PostgresPoolClient["query"], release };
 }

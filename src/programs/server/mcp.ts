@@ -2,6 +2,10 @@ import type { Command } from "commander";
 import { withQuery } from "../../client/client.js";
 import { asFetch } from "../../client/transport.js";
 import { action, type Context, examples } from "../../doors/cli/command.js";
+import { Relay } from "../../doors/mcp/relay/relay.js";
+import { stringifyJson } from "../../kernel/json.js";
+import { linesOf } from "../../util/lines.js";
+import { connectOrStart } from "./connection.js";
 
 type McpOptions = { tier?: string; ontology?: string; provider?: string; all?: boolean; inProcess?: boolean };
 
@@ -26,10 +30,26 @@ ${examples("grammar mcp", "grammar mcp --provider github")}`,
 
 async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
   const { tier, ontology, provider, all } = options;
-  const { connectOrStart } = await import("./connection.js");
   const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
   const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
-  const { relayStdio } = await import("./mcp-stdio.js");
   const address = withQuery(`${url}/api/mcp`, { tier, ontology, provider, all: all ? 1 : undefined });
   await relayStdio(asFetch(send), address, headers);
+}
+
+/** Serves MCP on standard input and output by relaying to the HTTP door, until input ends and all is answered. */
+async function relayStdio(
+  send: (request: Request) => Promise<Response>,
+  url: string,
+  headers: Record<string, string>,
+): Promise<void> {
+  const relay = new Relay({ send, url, headers }, (message) => {
+    process.stdout.write(`${stringifyJson(message)}\n`);
+  });
+  // A client that has closed its end can be told nothing more, but its calls still finish.
+  process.stdout.on("error", () => {});
+  for await (const line of linesOf(process.stdin)) {
+    if (line.trim() !== "") relay.accept(line);
+  }
+  await relay.drain();
+  await new Promise((resolve) => process.stdout.write("", resolve));
 }

@@ -1,9 +1,9 @@
-import { relative } from "node:path";
+import { existsSync } from "node:fs";
+import { delimiter, join, relative } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
-import { isOnPath } from "../setup/on-path.js";
 
 export function addServe(program: Command): void {
   const command = program
@@ -71,3 +71,9 @@ function welcome({ settings, options }: Context<{ data?: string }>, url: string)
     ...(!installed && inCheckout ? ["`npm link` in this folder puts grammar on the path for good."] : []),
   ].join("\n");
 }
+
+/** Whether another terminal would find the program. The folders that npm and npx add last only for their run. */
+const isOnPath = (program: string): boolean =>
+  (process.env.PATH ?? "")
+    .split(delimiter)
+    .some((folder) => !folder.includes("node_modules") && existsSync(join(folder, program)));

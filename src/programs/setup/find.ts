@@ -7,10 +7,10 @@ import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
 import { CLIENT_NAMES, type ClientName, configFilesOf, findConfigs } from "./clients/clients.js";
 import { type Config, type ConfigEntry, readConfig } from "./clients/config.js";
 import { isGrammarEntry } from "./clients/entry.js";
-import { type Converted, convertEntry, rowFieldsOf } from "./convert.js";
+import { type Converted, convertEntry, rowFieldsOf } from "./convert/convert.js";
 
-/** Why something was not done, and the next step. */
-export type Why = { reason: string; fix?: string; last_output?: string };
+/** Obstacle something was not done, and the next step. */
+export type Obstacle = { reason: string; fix?: string; last_output?: string };
 
 export interface Source {
   path: string;
@@ -25,7 +25,7 @@ export interface Found {
   entry: ConfigEntry;
   project?: string;
   converted?: Converted;
-  why?: Why;
+  why?: Obstacle;
   isOff?: boolean;
 }
 
@@ -33,10 +33,10 @@ export interface Findings {
   found: Found[];
   /** The entries that lead to a grammar server. */
   ours: Found[];
-  unread: (Why & { file: string })[];
+  unread: (Obstacle & { file: string })[];
 }
 
-export function whyOf(error: unknown): Why {
+export function obstacleFrom(error: unknown): Obstacle {
   if (!(error instanceof GrammarError)) throw error;
   const { last_output } = error.details;
   return {
@@ -88,7 +88,7 @@ export function readSources(sources: Source[], cwd: string): Findings {
         else findings.found.push({ ...item, ...conversionOf(item, config, cwd) });
       }
     } catch (error) {
-      findings.unread.push({ file: source.path, ...whyOf(error) });
+      findings.unread.push({ file: source.path, ...obstacleFrom(error) });
     }
   }
   return findings;
@@ -107,7 +107,7 @@ function conversionOf({ source, entry, project }: Found, config: Config, cwd: st
     parseMcpServer(JSON.parse(JSON.stringify(server)), auth ?? null);
     return { converted };
   } catch (error) {
-    return { why: whyOf(error) };
+    return { why: obstacleFrom(error) };
   }
 }
 

@@ -3,14 +3,20 @@ import { counted } from "../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { TIERS } from "../../kernel/row.js";
-import { assignNames, type Planned } from "./assign.js";
-import { bringIn, type ImportTerms, missingSecretsOf, type Outcome, obstacleTo } from "./bring-in.js";
 import { type Findings, type Found, foundSources, namedSource, readSources } from "./find.js";
+import {
+  type ImportOptions,
+  importServers,
+  missingSecretsOf,
+  type Outcome,
+  obstacleTo,
+} from "./import-servers.js";
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
-import { ask, canAsk, describeServer, describeWhy, indented } from "./words.js";
+import { ask, canAsk, describeObstacle, describeServer, indented } from "./messages.js";
+import { assignNames, type PlannedServer } from "./naming.js";
 
-export type ImportMcpOptions = ImportTerms & { dryRun?: boolean; only?: string[]; yes?: boolean };
+export type ImportMcpOptions = ImportOptions & { dryRun?: boolean; only?: string[]; yes?: boolean };
 
 export async function importMcp(context: Context<ImportMcpOptions>, files: string[]): Promise<void> {
   const { options, settings } = context;
@@ -45,7 +51,7 @@ export async function importMcp(context: Context<ImportMcpOptions>, files: strin
     };
     const agreed = servers.filter((planned) => !refused.includes(planned));
     return [
-      ...(await bringIn(context, journal, agreed, options)),
+      ...(await importServers(context, journal, agreed, options)),
       ...refused.map((planned) => ({ planned, why })),
     ];
   });
@@ -75,7 +81,7 @@ function chosen({ found, ours, unread: [unread] }: Findings, only: string[] | un
 }
 
 /** Whoever wrote a project wrote its file, so its commands are shown before they are run. */
-async function notAgreedTo({ output }: Context, servers: Planned[]): Promise<Planned[]> {
+async function notAgreedTo({ output }: Context, servers: PlannedServer[]): Promise<PlannedServer[]> {
   const foreign = servers.filter(({ entries }) => entries.every(({ source }) => source.project));
   if (foreign.length === 0) return [];
   const lines = foreign.flatMap((planned) => [
@@ -106,8 +112,8 @@ function report(context: Context<ImportMcpOptions>, { found, unread }: Findings,
     [
       ...(dryRun ? ["Dry run, so nothing was started or stored."] : []),
       ...outcomes.flatMap(describeOutcome),
-      ...skipped.flatMap((item) => describeWhy(`Skipped ${item.name} in ${item.file}`, item)),
-      ...unread.flatMap((item) => describeWhy("Not read", item)),
+      ...skipped.flatMap((item) => describeObstacle(`Skipped ${item.name} in ${item.file}`, item)),
+      ...unread.flatMap((item) => describeObstacle("Not read", item)),
     ].join("\n") || "There is nothing to import: the only entry is grammar's own.";
   const hasFaults = outcomes.some(({ why }) => why) || found.some(({ why, isOff }) => why && !isOff);
   const failure =
@@ -118,7 +124,7 @@ function report(context: Context<ImportMcpOptions>, { found, unread }: Findings,
 }
 
 function describeOutcome({ planned, imported, why }: Outcome): string[] {
-  if (why) return describeWhy(`${planned.name} is not imported`, why);
+  if (why) return describeObstacle(`${planned.name} is not imported`, why);
   if (!imported) return [planned.name, ...indented(describeServer(planned))];
   const counts = (["added", "changed", "unchanged", "removed", "kept", "held"] as const)
     .filter((name) => imported[name].length > 0)

@@ -1,29 +1,27 @@
 import { existsSync } from "node:fs";
 import type { Context } from "../../doors/cli/command.js";
-import type { VaultEntry } from "../../features/vault/secrets.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import type { JsonObject } from "../../kernel/json.js";
+import type { RowResult } from "../../kernel/capability.js";
 import { parseMcpServer, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
 
-export type HeldUpstream = { name: string; server: JsonObject; auth: string | null };
+export type ExistingUpstream = RowResult<"DIR_UPSTREAMS">["upstreams"][number];
 
 /** What the server already has. */
 export interface Inventory {
-  upstreams: HeldUpstream[];
-  secrets: (VaultEntry & { login?: object })[];
+  upstreams: ExistingUpstream[];
+  secrets: RowResult<"VAULT_LIST">["secrets"];
   hasRowsOf(provider: string): Promise<boolean>;
 }
 
 export async function takeInventory({ client }: Context): Promise<Inventory> {
   const [{ upstreams }, { secrets }] = await Promise.all([
-    client.get<{ upstreams: HeldUpstream[] }>("/api/directory/upstreams"),
-    client.get<{ secrets: VaultEntry[] }>("/api/vault"),
+    client.call("DIR_UPSTREAMS"),
+    client.call("VAULT_LIST"),
   ]);
   return {
     upstreams,
     secrets,
-    hasRowsOf: async (provider) =>
-      (await client.get<{ total: number }>("/api/directory", { provider, limit: 1 })).total > 0,
+    hasRowsOf: async (provider) => (await client.call("DIR_LIST", { provider, limit: 1 })).total > 0,
   };
 }
 
@@ -39,5 +37,5 @@ export async function peekAtInventory(context: Context): Promise<Inventory> {
   return exists ? takeInventory(context) : { upstreams: [], secrets: [], hasRowsOf: async () => false };
 }
 
-export const vaultNamesOf = ({ server, auth }: HeldUpstream): string[] =>
+export const vaultNamesOf = ({ server, auth }: ExistingUpstream): string[] =>
   slotsOfServer(parseMcpServer(server, auth)).flatMap((slot) => ("secret" in slot ? slot.secret : []));

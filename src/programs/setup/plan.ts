@@ -1,20 +1,20 @@
 import type { Context } from "../../doors/cli/command.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
-import { assignNames, type Planned } from "./assign.js";
-import { obstacleTo } from "./bring-in.js";
 import { CLIENTS } from "./clients/clients.js";
-import { type Findings, type Found, foundSources, readSources, type Why } from "./find.js";
+import { type Findings, type Found, foundSources, type Obstacle, readSources } from "./find.js";
+import { obstacleTo } from "./import-servers.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
+import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
+import { assignNames, type PlannedServer } from "./naming.js";
 import type { Move } from "./rewrite.js";
-import { obstacleAt, type Seat, scopeFor, seatsOf } from "./seats.js";
-import { describeServer, describeWhy, indented, oneLine } from "./words.js";
+import { obstacleAt, type ServerTable, scopeFor, serverTablesOf } from "./server-tables.js";
 
 export type SetupOptions = { yes?: boolean; dryRun?: boolean; undo?: boolean; project?: boolean };
 
 /** An entry with a `why` stays where it is. */
-export type Plan = { seats: Seat[]; servers: Planned[]; unread: Findings["unread"] };
+export type Plan = { tables: ServerTable[]; servers: PlannedServer[]; unread: Findings["unread"] };
 
 export async function makePlan(
   context: Context<SetupOptions>,
@@ -23,10 +23,10 @@ export async function makePlan(
 ): Promise<Plan> {
   const cwd = process.cwd();
   const findings = readSources(foundSources(cwd), cwd);
-  const seats = await seatsOf(context, findings);
-  for (const seat of seats)
-    for (const item of seat.entries)
-      item.why ??= reasonToStay(item, context) ?? obstacleAt(seat, seats, context);
+  const tables = await serverTablesOf(context, findings);
+  for (const table of tables)
+    for (const item of table.entries)
+      item.why ??= reasonToStay(item, context) ?? obstacleAt(table, tables, context);
   const servers = await assignNames(
     findings.found.filter(({ why }) => !why),
     inventory,
@@ -34,19 +34,19 @@ export async function makePlan(
     false,
   );
   for (const planned of servers) leave(planned, obstacleTo(context, planned, {}));
-  return { seats, servers: servers.filter(isMoving), unread: findings.unread };
+  return { tables, servers: servers.filter(isMoving), unread: findings.unread };
 }
 
-export function leave({ entries }: Planned, why: Why | undefined): void {
+export function leave({ entries }: PlannedServer, why: Obstacle | undefined): void {
   for (const item of entries) item.why ??= why;
 }
 
-const isMoving = ({ entries }: Planned): boolean => entries.some(({ why }) => !why);
+const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
 
 function reasonToStay(
   { source, converted }: Found,
   { options, commandLine }: Context<SetupOptions>,
-): Why | undefined {
+): Obstacle | undefined {
   if (source.project && !options.project) {
     return {
       reason: "A project's file is often shared, and the single entry holds your token.",
@@ -80,13 +80,15 @@ const providersOf = ({ servers }: Plan): Map<Found, string> =>
     servers.flatMap(({ name, entries }) => entries.filter(({ why }) => !why).map((item) => [item, name])),
   );
 
-export function moveAt(seat: Seat, plan: Plan, context: Context<SetupOptions>): Move | undefined {
-  const moved = seat.entries.filter(({ why }) => !why);
-  const scope = scopeFor(seat, plan.seats, providersOf(plan));
-  const needsToken = scope.some((term) => !seat.token?.scope.includes(term));
+export function moveAt(table: ServerTable, plan: Plan, context: Context<SetupOptions>): Move | undefined {
+  const moved = table.entries.filter(({ why }) => !why);
+  const scope = scopeFor(table, plan.tables, providersOf(plan));
+  const needsToken = scope.some((term) => !table.token?.scope?.includes(term));
   const mayWiden =
-    seat.token && (!seat.source.project || context.options.project) && !obstacleAt(seat, plan.seats, context);
-  return moved.length > 0 || (needsToken && mayWiden) ? { seat, moved, scope, needsToken } : undefined;
+    table.token &&
+    (!table.source.project || context.options.project) &&
+    !obstacleAt(table, plan.tables, context);
+  return moved.length > 0 || (needsToken && mayWiden) ? { table, moved, scope, needsToken } : undefined;
 }
 
 /** The plan, or once it is `done` what came of it, for a program and for a person. */
@@ -97,18 +99,18 @@ export function viewOf(
 ): { json: JsonObject; lines: string[] } {
   const providers = providersOf(plan);
   const servers = plan.servers.filter(isMoving);
-  const clients = plan.seats.map((seat) => {
-    const move = moveAt(seat, plan, context);
+  const clients = plan.tables.map((table) => {
+    const move = moveAt(table, plan, context);
     return {
-      client: seat.source.client,
-      file: seat.source.path,
-      project: seat.project,
+      client: table.source.client,
+      file: table.source.path,
+      project: table.project,
       moved: (move?.moved ?? []).map((item) => ({
         name: item.entry.name,
         provider: providers.get(item) ?? "",
       })),
-      left: seat.entries.flatMap(({ entry, why }) => (why ? [{ name: entry.name, ...why }] : [])),
-      scope: move?.scope ?? seat.token?.scope ?? [],
+      left: table.entries.flatMap(({ entry, why }) => (why ? [{ name: entry.name, ...why }] : [])),
+      scope: move?.scope ?? table.token?.scope ?? [],
     };
   });
   const serverLines = servers.flatMap((planned) => [
@@ -132,11 +134,11 @@ export function viewOf(
                 `Its token reaches ${scope.includes("act") ? "every row that is not sensitive" : "only these"}: ${scope.join(" ")}`,
               ]
             : []),
-          ...left.flatMap((item) => describeWhy(`${done ? "Left" : "Leave"} ${item.name}`, item)),
+          ...left.flatMap((item) => describeObstacle(`${done ? "Left" : "Leave"} ${item.name}`, item)),
         ]),
       ];
     }),
-    ...plan.unread.flatMap((item) => describeWhy("Not read", item)),
+    ...plan.unread.flatMap((item) => describeObstacle("Not read", item)),
   ];
   const listed = servers.map(({ name, server, auth, secrets }) => ({
     name,

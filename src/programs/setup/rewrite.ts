@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import { firstFree } from "./assign.js";
-import { removeIfThere } from "./bring-in.js";
 import { type Config, type ConfigEntry, editConfig, readConfig } from "./clients/config.js";
 import { ENTRY_NAME, mintEntry, tokenIn } from "./clients/entry.js";
 import { replaceFile } from "./clients/files.js";
 import type { Found } from "./find.js";
+import { ignoreNotFound } from "./import-servers.js";
 import type { Journal } from "./journal.js";
-import type { Seat } from "./seats.js";
+import { firstFree } from "./naming.js";
+import type { ServerTable } from "./server-tables.js";
 
-/** What changes at one seat. `scope` is that of its entry afterwards. */
-export type Move = { seat: Seat; moved: Found[]; scope: string[]; needsToken: boolean };
+/** What changes at one table. `scope` is that of its entry afterwards. */
+export type Move = { table: ServerTable; moved: Found[]; scope: string[]; needsToken: boolean };
 
 export const entryAt = (
   config: Config,
@@ -38,22 +38,24 @@ export async function rewrite(
   const minted = [];
   const editsBefore = setup.edits.length;
   try {
-    for (const { seat, scope } of moves.filter(({ needsToken }) => needsToken)) {
-      const entry = await mintEntry(context, seat.source.client ?? "claude-code", { scope: scope.join(" ") });
-      minted.push({ ...entry, seat });
+    for (const { table, scope } of moves.filter(({ needsToken }) => needsToken)) {
+      const entry = await mintEntry(context, table.source.client ?? "claude-code", {
+        scope: scope.join(" "),
+      });
+      minted.push({ ...entry, table });
       setup.tokens.push(entry.tokenId);
       journal.save();
     }
-    // The client may have written to the file while its servers were being proved.
+    // The client may have written to the file while its servers were being checked.
     const config = readConfig(path);
     const remove = moves.flatMap(({ moved }) => moved.map(({ entry }) => entry));
-    const relied = [...remove, ...moves.flatMap(({ seat }) => seat.ours?.entry ?? [])];
+    const relied = [...remove, ...moves.flatMap(({ table }) => table.ours?.entry ?? [])];
     if (
       !config.bytes ||
       relied.some((entry) => !isDeepStrictEqual(entryAt(config, entry)?.value, entry.value))
     )
       throw new GrammarError("STALE", `The servers in ${path} changed while setup ran.`, "Run setup again.");
-    const add = minted.map(({ seat: { ours, place }, value }) => {
+    const add = minted.map(({ table: { ours, place }, value }) => {
       const staying = config.entries.filter(
         (entry) =>
           isDeepStrictEqual(entry.place, place) && !remove.some((gone) => entryAt(config, gone) === entry),
@@ -83,13 +85,15 @@ export async function rewrite(
   } catch (error) {
     setup.edits.length = editsBefore;
     journal.save();
-    for (const { tokenId } of minted) await removeIfThere(context, "/api/tokens", tokenId);
+    for (const { tokenId } of minted)
+      await ignoreNotFound(context.client.call("TOKEN_REVOKE", { id: tokenId }));
     throw error;
   }
   // A token that was not setup's own stays valid, for --undo to put back.
   for (const {
-    seat: { token },
+    table: { token },
   } of minted)
-    if (token && setup.tokens.includes(token.id)) await removeIfThere(context, "/api/tokens", token.id);
+    if (token && setup.tokens.includes(token.id))
+      await ignoreNotFound(context.client.call("TOKEN_REVOKE", { id: token.id }));
   return minted.flatMap(({ warnings }) => warnings);
 }

@@ -1,13 +1,13 @@
 import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { bringIn, newSecretsOf, type Outcome, takeBack } from "./bring-in.js";
-import { type Why, whyOf } from "./find.js";
+import { type Obstacle, obstacleFrom } from "./find.js";
+import { importServers, newSecretsOf, type Outcome, undoImport } from "./import-servers.js";
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
+import { ask, canAsk } from "./messages.js";
 import { leave, makePlan, moveAt, type Plan, type SetupOptions, viewOf } from "./plan.js";
 import { rewrite } from "./rewrite.js";
 import { claimJournal } from "./undo.js";
-import { ask, canAsk } from "./words.js";
 
 const LOST =
   "Only tools are relayed: these servers' resources and prompts will no longer reach the clients, and they will not learn which folder a client has open.";
@@ -17,7 +17,7 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
   const showOnly = (plan: Plan, last: string): void => {
     const { json, lines } = viewOf(plan, context, false);
     const nothing =
-      plan.seats.length > 0
+      plan.tables.length > 0
         ? "There is nothing to move."
         : `No MCP server was found in any client. To add the entry to one, run \`${commandLine("connect", "CLIENT", "--write")}\`.`;
     output.report({ changed: false, ...json }, () =>
@@ -39,13 +39,13 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
     if (!options.yes && !(await ask("Go ahead?")))
       return output.report({ changed: false }, () => "Nothing was changed.");
     claimJournal(context, journal);
-    await prove(context, journal, plan);
+    await verify(context, journal, plan);
     const { warnings, changed } = await replaceEntries(context, journal, plan);
     const { json, lines } = viewOf(plan, context, true);
     const next = changed
       ? `Restart the clients. \`${commandLine("setup", "--undo")}\` puts everything back.`
       : "No client's file was changed.";
-    const isStuck = !changed && plan.seats.every(({ token }) => !token);
+    const isStuck = !changed && plan.tables.every(({ token }) => !token);
     output.report(
       { changed, ...json, warnings },
       () => [...lines, ...warnings.map((warning) => `Warning: ${warning}`), next].join("\n"),
@@ -56,19 +56,19 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
   });
 }
 
-async function prove(context: Context, journal: Journal, { servers }: Plan): Promise<void> {
+async function verify(context: Context, journal: Journal, { servers }: Plan): Promise<void> {
   const { setup } = journal.records;
   const fresh = servers.filter(({ held }) => !held);
   const names = fresh.flatMap(newSecretsOf).map(({ name }) => name);
   setup.upstreams.push(...fresh.map(({ name, identity }) => ({ name, identity })));
   for (const name of names) setup.secrets[name] = null;
   journal.save();
-  for (const outcome of await bringIn(context, journal, servers, {})) {
+  for (const outcome of await importServers(context, journal, servers, {})) {
     const why = outcome.why ?? shortfallOf(outcome);
     if (!why) continue;
     leave(outcome.planned, why);
     if (outcome.planned.held) continue;
-    if (outcome.imported) await takeBack(context, outcome.planned, true);
+    if (outcome.imported) await undoImport(context, outcome.planned, true);
     setup.upstreams = setup.upstreams.filter(({ name }) => name !== outcome.planned.name);
   }
   const { secrets } = await takeInventory(context);
@@ -81,7 +81,7 @@ async function prove(context: Context, journal: Journal, { servers }: Plan): Pro
 }
 
 /** A server is proved when it has answered and every one of its tools is a row. */
-function shortfallOf({ imported }: Outcome): Why | undefined {
+function shortfallOf({ imported }: Outcome): Obstacle | undefined {
   if (!imported?.tools) return { reason: "It offers no tools, and nothing else is relayed." };
   const [first] = imported.skipped;
   if (first) return { reason: `Not every tool could become a row. ${first.key}: ${first.reason}` };
@@ -97,16 +97,16 @@ async function replaceEntries(
 ): Promise<{ warnings: string[]; changed: boolean }> {
   const warnings = new Set<string>();
   let changed = false;
-  for (const path of new Set(plan.seats.map(({ source }) => source.path))) {
-    const moves = plan.seats
+  for (const path of new Set(plan.tables.map(({ source }) => source.path))) {
+    const moves = plan.tables
       .filter(({ source }) => source.path === path)
-      .flatMap((seat) => moveAt(seat, plan, context) ?? []);
+      .flatMap((table) => moveAt(table, plan, context) ?? []);
     if (moves.length === 0) continue;
     try {
       for (const warning of await rewrite(context, journal, path, moves)) warnings.add(warning);
       changed = true;
     } catch (error) {
-      for (const item of moves.flatMap(({ moved }) => moved)) item.why = whyOf(error);
+      for (const item of moves.flatMap(({ moved }) => moved)) item.why = obstacleFrom(error);
     }
   }
   return { warnings: [...warnings], changed };

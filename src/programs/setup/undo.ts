@@ -4,24 +4,24 @@ import { counted } from "../../doors/cli/text.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import { firstFree } from "./assign.js";
-import { removeIfThere } from "./bring-in.js";
 import { editConfig, parseConfig } from "./clients/config.js";
 import { tokenIn } from "./clients/entry.js";
 import { readIfThere } from "./clients/files.js";
-import { whyOf } from "./find.js";
+import { obstacleFrom } from "./find.js";
+import { ignoreNotFound } from "./import-servers.js";
 import { takeInventory, vaultNamesOf } from "./inventory.js";
 import { type Edit, Journal, noSetup } from "./journal.js";
+import { describeObstacle } from "./messages.js";
+import { firstFree } from "./naming.js";
 import type { SetupOptions } from "./plan.js";
 import { entryAt, replaceWithoutCopy } from "./rewrite.js";
-import { describeWhy } from "./words.js";
 
 const isEmpty = ({ records: { setup } }: Journal): boolean =>
   [setup.edits, setup.tokens, setup.upstreams, Object.keys(setup.secrets)].every(
     ({ length }) => length === 0,
   );
 
-/** The journal's names mean something on one server only, and on another they would be someone else's. */
+/** Ties the journal to one server. On another, the names in it would belong to other upstreams and secrets. */
 export function claimJournal({ settings }: Context, journal: Journal): void {
   const { setup } = journal.records;
   const named = process.env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
@@ -60,12 +60,12 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
       try {
         return { file, exact: restore(journal, file) };
       } catch (error) {
-        return { file, why: whyOf(error) };
+        return { file, why: obstacleFrom(error) };
       }
     });
     const lines = files.flatMap(({ file, exact, why }) =>
       why
-        ? describeWhy(`Not restored, ${file}`, why)
+        ? describeObstacle(`Not restored, ${file}`, why)
         : exact
           ? `Restored ${file}.`
           : `Put the entries back in ${file}, and kept the later edits.`,
@@ -95,14 +95,14 @@ function restore(journal: Journal, path: string): boolean {
   const { setup } = journal.records;
   const edits = setup.edits.filter((edit) => edit.path === path);
   const bytes = readIfThere(path);
-  const content = edits.reduceRight((later, edit) => takenBack(edit, later), bytes) as Buffer;
+  const content = edits.reduceRight((later, edit) => undoEdit(edit, later), bytes) as Buffer;
   if (!bytes?.equals(content)) replaceWithoutCopy({ path, bytes }, content);
   setup.edits = setup.edits.filter((edit) => !edits.includes(edit));
   journal.save();
   return content.toString("base64") === edits[0]?.before;
 }
 
-function takenBack({ path, before, afterHash, moved, written }: Edit, bytes: Buffer | undefined): Buffer {
+function undoEdit({ path, before, afterHash, moved, written }: Edit, bytes: Buffer | undefined): Buffer {
   const original = Buffer.from(before, "base64");
   if (!bytes || bytes.equals(original) || sha256(bytes) === afterHash) return original;
   const [then, now] = [parseConfig(path, original), parseConfig(path, bytes)];
@@ -145,9 +145,9 @@ async function removeAdditions(
         [null, updated_at].some((time) => time === setup.secrets[name]) && !needed.includes(name),
     )
     .map(({ name }) => name);
-  for (const id of setup.tokens) await removeIfThere(context, "/api/tokens", id);
-  for (const name of upstreams) await removeIfThere(context, "/api/directory/upstreams", name);
-  for (const name of vault_names) await removeIfThere(context, "/api/vault", name);
+  for (const id of setup.tokens) await ignoreNotFound(context.client.call("TOKEN_REVOKE", { id }));
+  for (const name of upstreams) await ignoreNotFound(context.client.call("DIR_UPSTREAM_DELETE", { name }));
+  for (const name of vault_names) await ignoreNotFound(context.client.call("VAULT_DELETE", { name }));
   for (const name of upstreams) delete imported[name];
   journal.records.setup = noSetup();
   journal.save();

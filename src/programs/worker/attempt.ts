@@ -151,6 +151,7 @@ function readEvidence(file: string): Evidence {
     if (!stats.isFile()) return unusable("was not a plain file.");
     if (stats.size > MAX_BYTES) return unusable(`was over ${MAX_BYTES} bytes.`);
     const text = decodeTextFile(readFileSync(file));
+    if (text === undefined) return unusable("was not text.");
     if (text.trim() === "") return unusable("was empty.");
     const evidence = parseJson(text);
     return isJsonObject(evidence) ? { evidence } : unusable("did not hold a JSON object.");

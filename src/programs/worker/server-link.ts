@@ -6,7 +6,7 @@ import type { RunningServer } from "../../hosts/node/listen.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import type { RowKey, RowParameters } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { announcedServer } from "../server/background/announced.js";
+import { announcedServer } from "../server/background/find.js";
 import { connectToRunning } from "../server/connection.js";
 import { isRunProcess } from "./ownership.js";
 import { pause } from "./waiting.js";

@@ -68,6 +68,8 @@ export function readMarkdown(path: string): { markdown: string; converted: boole
   const exact = bytes.toString("utf8");
   if (!bytes.includes(0) && Buffer.from(exact).equals(bytes)) return { markdown: exact, converted: false };
   const markdown = decodeTextFile(bytes);
+  if (markdown === undefined)
+    throw new GrammarError("invalid", "It is damaged, or is not text.", "Save it as UTF-8.");
   if (markdown.includes("\0"))
     throw new GrammarError("invalid", "It holds NUL bytes, so it is not text.", "Save it as UTF-8.");
   return { markdown, converted: true };

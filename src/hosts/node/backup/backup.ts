@@ -4,11 +4,10 @@ import { migrateTo, readFormat } from "../../../kernel/store/migrate.js";
 import { now } from "../../../util/time.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
-import { checkCopy, copyOut } from "./copy.js";
 import { writeDatabase } from "./draft.js";
-import { type Contents, isBackup, surveyContents, writeManifest } from "./file.js";
+import { type Contents, checkCopy, copyOut, isBackup, surveyContents, writeManifest } from "./file.js";
 import type { Link, Progress } from "./link.js";
-import { SqliteLink } from "./sqlite-link.js";
+import { SqliteLink } from "./link.js";
 import { keyThatOpens } from "./vault-key.js";
 
 export interface BackupOptions {
@@ -58,7 +57,7 @@ export async function backUp(
 function checkDestination(file: string, { force }: BackupOptions): void {
   const existing = statSync(file, { throwIfNoEntry: false });
   if (!existing) return;
-  // A slip of the hand must not replace the database itself, or a key.
+  // A mistyped path must not replace the database itself, or a key.
   if (!(existing.isFile() && existing.size === 0) && !isBackup(file))
     throw new GrammarError("exists", `${file} exists, and is not a backup.`, "Name a new file.");
   if (!force)

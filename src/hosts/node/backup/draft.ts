@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { DataFolder } from "../data-folder.js";
-import { SqliteLink } from "./sqlite-link.js";
+import { SqliteLink } from "./link.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 

@@ -1,4 +1,7 @@
-import type { Store } from "../../../kernel/store/store.js";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Database, Store } from "../../../kernel/store/store.js";
+import { SqliteConnection } from "../sqlite/connection.js";
+import { kyselyOn } from "../sqlite/store.js";
 
 export type Row = (string | number | bigint | Uint8Array | null)[];
 
@@ -36,4 +39,65 @@ export async function removeSeedRows(link: Link, table: Table): Promise<void> {
     seeded = true;
   });
   if (seeded) await link.run(`delete from ${identifier(table.name)}`);
+}
+
+const ROWS_A_TURN = 1000;
+
+export class SqliteLink implements Link {
+  readonly kind = "sqlite";
+  readonly db: Database;
+  readonly connection: SqliteConnection;
+
+  constructor(file: string, { readonly = false } = {}) {
+    this.connection = new SqliteConnection(file, { readOnly: readonly });
+    this.db = kyselyOn(this.connection);
+  }
+
+  async run(sql: string): Promise<void> {
+    this.connection.exec(sql);
+  }
+
+  async tableNames(): Promise<string[]> {
+    return this.names(
+      "select name from sqlite_schema where type = 'table' and name not glob 'sqlite_*' order by rowid",
+    );
+  }
+
+  async tables(): Promise<Table[]> {
+    return (await this.tableNames()).map((name) => ({
+      name,
+      columns: this.names("select name from pragma_table_info(?)", name),
+    }));
+  }
+
+  rows(table: Table): Iterable<Row> {
+    return this.connection.prepareExact(selectAll(table)).iterate();
+  }
+
+  async scan(table: Table, visit: (row: Row) => void): Promise<void> {
+    let count = 0;
+    for (const row of this.rows(table)) {
+      visit(row);
+      // Lets Ctrl-C be heard.
+      if (++count % ROWS_A_TURN === 0) await nextTurn();
+    }
+  }
+
+  inserter(table: Table): (row: Row) => void {
+    const statement = this.connection.prepare(`${insertInto(table)} (${table.columns.map(() => "?")})`);
+    return (row) => void statement.run(row);
+  }
+
+  async insert(table: Table, rows: Row[]): Promise<void> {
+    rows.forEach(this.inserter(table));
+    await nextTurn();
+  }
+
+  async close(): Promise<void> {
+    this.connection.close();
+  }
+
+  private names(sql: string, ...parameters: string[]): string[] {
+    return this.connection.all<{ name: string }>(sql, parameters).map(({ name }) => name);
+  }
 }

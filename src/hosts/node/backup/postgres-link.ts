@@ -1,6 +1,6 @@
 import { Kysely, PostgresDialect } from "kysely";
 import pg from "pg";
-import { connectionConfig, protectedClient, typesWith } from "../postgres-connection.js";
+import { connectionConfig, protectedClient, typesWith } from "../postgres.js";
 import { insertInto, type Link, type Row, selectAll } from "./link.js";
 
 export async function linkPostgres(url: string): Promise<Link> {

@@ -3,9 +3,8 @@ import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { excludeMigrations, FORMAT, migrateTo } from "../../../kernel/store/migrate.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
-import { checkCopy, copyIn } from "./copy.js";
 import { writeDatabase } from "./draft.js";
-import { type Contents, openBackup, surveyContents } from "./file.js";
+import { type Contents, checkCopy, copyIn, openBackup, surveyContents } from "./file.js";
 import type { Link, Progress } from "./link.js";
 import { keyForRestore } from "./vault-key.js";
 

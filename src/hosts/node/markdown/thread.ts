@@ -3,7 +3,7 @@ import { parentPort } from "node:worker_threads";
 import { operations } from "../../../features/articles/markdown/operations.js";
 import { failureOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Job, Reply } from "./lane.js";
+import type { Job, Reply } from "./markdown.js";
 
 function answer({ name, args }: Job): Reply {
   try {

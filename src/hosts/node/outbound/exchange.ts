@@ -1,9 +1,10 @@
+import { setMaxListeners } from "node:events";
+import { Readable } from "node:stream";
 import type { Client, Dispatcher } from "undici";
 import type { GrammarError } from "../../../kernel/errors.js";
-import type { OutboundRequest, OutboundResponse } from "../../../kernel/host/host.js";
+import type { OutboundRequest, OutboundResponse, StreamedResponse } from "../../../kernel/host/host.js";
 import { untilAborted } from "../../../util/until-aborted.js";
-import { ProxyRefusal } from "./failures.js";
-import { forwardingProxy, type Route } from "./route.js";
+import { explainFailure, forwardingProxy, ProxyRefusal, type Route } from "./route.js";
 
 const PROXY_AUTHENTICATION_REQUIRED = 407;
 
@@ -27,7 +28,7 @@ export interface Receiver {
 }
 
 /** Sends one request. After a failure, the client must be destroyed. */
-export function dispatchRequest(
+function dispatchRequest(
   client: Client,
   route: Route,
   { method, url, headers, body, signal }: OutboundRequest,
@@ -92,4 +93,60 @@ function joinRepeated(headers: Record<string, string | string[] | undefined>): R
       Array.isArray(value) ? value.join(", ") : value,
     ]),
   );
+}
+
+/** Resolves when the answer's head has come. `onDone` is told whether the connection can carry another request. */
+export function openStream(
+  client: Client,
+  route: Route,
+  request: OutboundRequest,
+  progress: Progress,
+  onDone: (isWhole: boolean) => void,
+): Promise<StreamedResponse> {
+  const { signal } = request;
+  // All the calls of one MCP session share a signal.
+  setMaxListeners(0, signal);
+  let resume: (() => void) | undefined;
+  let isDone = false;
+  const finish = (isWhole: boolean): void => {
+    if (isDone) return;
+    isDone = true;
+    signal.removeEventListener("abort", abort);
+    onDone(isWhole);
+  };
+  const body = new Readable({
+    read: () => resume?.(),
+    destroy(error, done) {
+      finish(false);
+      done(error);
+    },
+  });
+  // A reader gets the error from its loop, and with no reader yet it must not be thrown.
+  body.on("error", () => {});
+  let abort = (): void => {};
+
+  return new Promise((resolve, reject) => {
+    abort = () => {
+      reject(signal.reason);
+      body.destroy(signal.reason);
+    };
+    dispatchRequest(client, route, request, progress, {
+      onHead: (head) => resolve({ ...head, body }),
+      onData(chunk, controller) {
+        resume = () => controller.resume();
+        if (!body.push(chunk)) controller.pause();
+      },
+      onEnd() {
+        resume = undefined;
+        body.push(null);
+        // The client is still reading this answer's last bytes, and cannot yet say whether it stays connected.
+        queueMicrotask(() => finish(true));
+      },
+      onError(error) {
+        reject(error);
+        body.destroy(explainFailure(error, route, true));
+      },
+    });
+    signal.addEventListener("abort", abort);
+  });
 }

@@ -1,4 +1,5 @@
-import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import { errorCode } from "../../../util/error-code.js";
 
 export interface Endpoint {
   origin: string;
@@ -47,4 +48,74 @@ export function endpointOf(url: URL): Endpoint {
  */
 export function forwardingProxy({ target, proxy, permits }: Route): ProxyEndpoint | undefined {
   return target.secure || permits ? undefined : proxy;
+}
+
+export class ProxyRefusal extends Error {
+  constructor(status: number) {
+    super(`the proxy refused it with status ${status}`);
+  }
+}
+
+const DEAD_CONNECTION = /^(?:ECONNRESET|EPIPE|UND_ERR_SOCKET)$/;
+const MALFORMED_REQUEST = /^UND_ERR_(?:INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT_LENGTH_MISMATCH)$/;
+const CHECK_ADDRESS = "Check the address and that the service is running, then call again.";
+const CHECK_PROXY = "Ask the owner to check HTTP_PROXY, HTTPS_PROXY and NO_PROXY, and the proxy's own rules.";
+const CHECK_EFFECT = "The request may have been received, so check its effect before you call again.";
+
+// Libraries' own messages can quote a request or an answer, so causes are worded here, by code.
+const CAUSES: [code: RegExp, cause: string, fix: string][] = [
+  [/^(?:ENOTFOUND|EAI_)/, "the name was not found", "Check the host's spelling, and the server's DNS."],
+  [/^ECONNREFUSED$/, "the connection was refused", CHECK_ADDRESS],
+  [/^E(?:HOSTUNREACH|NETUNREACH|TIMEDOUT)$/, "the host could not be reached", CHECK_ADDRESS],
+  [DEAD_CONNECTION, "the connection was closed early", CHECK_ADDRESS],
+  [/ALTNAME/, "its certificate is for another name", "Use a host name that the certificate covers."],
+  [
+    /CERT_(?:HAS_EXPIRED|NOT_YET_VALID)/,
+    "its certificate is out of date",
+    "Ask the host's owner to renew it.",
+  ],
+  [
+    /CERT|UNABLE_TO_VERIFY/,
+    "its certificate is not trusted",
+    "For a private certificate authority, ask the owner to name its PEM file in NODE_EXTRA_CA_CERTS.",
+  ],
+  [
+    /^(?:ERR_SSL_|EPROTO$)/,
+    "the TLS handshake failed",
+    "Check whether this port speaks http:// or https://.",
+  ],
+  [/^(?:HPE_|UND_ERR_(?:RES_|HEADERS_OVERFLOW))/, "the answer was not valid HTTP", CHECK_ADDRESS],
+];
+
+export const isDeadConnection = (error: unknown): boolean => DEAD_CONNECTION.test(errorCode(error));
+
+/** Names the host and the cause, but never the path, the query or a header's value. */
+export function explainFailure(error: unknown, { target, proxy }: Route, ran: boolean): GrammarError {
+  if (error instanceof GrammarError) return ran ? error.withDetails({ ran }) : error;
+  const code = errorCode(error);
+  if (MALFORMED_REQUEST.test(code)) {
+    // These messages of undici's name a header at most.
+    return new GrammarError(
+      "bad_arguments",
+      `The request to ${target.host} cannot be sent: ${messageOf(error)}.`,
+      "Check the row's method and headers. A header's value must be one line of Latin-1 text.",
+    );
+  }
+  const [cause, fix] = diagnose(error, code);
+  const route = proxy ? `${target.host} through the proxy ${proxy.host}` : target.host;
+  const nextStep = proxy && !fix.includes(CHECK_PROXY) ? `${fix} ${CHECK_PROXY}` : fix;
+  return new GrammarError(
+    "upstream_error",
+    `The request to ${route} failed: ${cause}${code && ` (${code})`}.`,
+    ran ? CHECK_EFFECT : nextStep,
+    { ran },
+  );
+}
+
+function diagnose(error: unknown, code: string): [cause: string, fix: string] {
+  if (error instanceof ProxyRefusal) return [error.message, CHECK_PROXY];
+  if (error instanceof Error && error.name === "HTTPParserError") return diagnose(undefined, "HPE_");
+  const [, cause = "the connection failed", fix = CHECK_ADDRESS] =
+    CAUSES.find(([known]) => known.test(code)) ?? [];
+  return [cause, fix];
 }

@@ -1,10 +1,9 @@
-import type { Client } from "pg";
+import type { Client, FieldDef, QueryConfig } from "pg";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { Json } from "../../../kernel/json.js";
+import { type Json, parseJson, parseNumber } from "../../../kernel/json.js";
+import { restoreText } from "../../../kernel/store/postgres-text.js";
 import { errorCode } from "../../../util/error-code.js";
 import { untilAborted } from "../../../util/until-aborted.js";
-import { openCursor } from "./postgres-cursor.js";
-import { decodeValue } from "./postgres-values.js";
 import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";
 import { badSql } from "./statement.js";
 
@@ -112,4 +111,102 @@ function unreachable(error: unknown): GrammarError {
     `The database could not run the query: ${messageOf(error) || errorCode(error)}.`,
     "Call again, and ask the owner to check --database-url and --query-database-url if it persists.",
   );
+}
+
+const FETCH_BATCH = "FETCH 500 FROM answer";
+
+// "$user" in the search path would mean another schema once the role changes.
+const PIN_SETTINGS = `
+  SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
+    FROM unnest(current_schemas(false)) AS name;
+  SET LOCAL bytea_output = hex`;
+
+/** Ends the query if this server is killed. It needs PostgreSQL 14. */
+const WATCH_CLIENT = "SET LOCAL client_connection_check_interval = 1000";
+
+const DROP_PRIVILEGES = "SET LOCAL ROLE pg_read_all_data";
+
+// A SELECT can take the login role back with set_config('role', …), except inside a SECURITY DEFINER
+// function. This one is never committed.
+const CREATE_FENCE = `
+  CREATE FUNCTION pg_temp.next_batch() RETURNS SETOF text LANGUAGE plpgsql SECURITY DEFINER AS $$
+    DECLARE item record;
+    BEGIN
+      FOR item IN EXECUTE '${FETCH_BATCH}' LOOP RETURN NEXT item::text; END LOOP;
+    END $$`;
+
+interface Cursor {
+  fields: FieldDef[];
+  /** Empty at the end. */
+  nextBatch(): Promise<TextRow[]>;
+}
+
+/** Makes the open transaction read-only, with as few privileges as it can, and declares the query in it. */
+async function openCursor(client: Client, sql: string): Promise<Cursor> {
+  await client.query(PIN_SETTINGS);
+  await ifAllowed(client, WATCH_CLIENT);
+  const fenced = (await ifAllowed(client, DROP_PRIVILEGES)) && (await ifAllowed(client, CREATE_FENCE));
+  await client.query("SET TRANSACTION READ ONLY");
+  // A cursor takes nothing but a SELECT, and the extended protocol nothing but one statement.
+  const declaration: QueryConfig & { queryMode: "extended" } = {
+    text: `DECLARE answer NO SCROLL CURSOR FOR ${sql}`,
+    queryMode: "extended",
+  };
+  await client.query(declaration);
+  const { fields } = await client.query("FETCH 0 FROM answer");
+
+  const fetch = async (text: string) => (await client.query<TextRow>({ text, rowMode: "array" })).rows;
+  const fetchFenced = async () =>
+    (await fetch("SELECT pg_temp.next_batch()")).map(([record]) => splitRecord(record ?? "()"));
+  return { fields, nextBatch: fenced ? fetchFenced : () => fetch(FETCH_BATCH) };
+}
+
+async function ifAllowed(client: Client, statement: string): Promise<boolean> {
+  try {
+    await client.query(`SAVEPOINT attempt; ${statement}; RELEASE attempt`);
+    return true;
+  } catch {
+    await client.query("ROLLBACK TO attempt; RELEASE attempt");
+    return false;
+  }
+}
+
+/** A row in PostgreSQL's text format. */
+export type TextRow = (string | null)[];
+
+const BOOLEAN = 16;
+const BYTEA = 17;
+/** int8, int2, int4, oid, float4, float8 and numeric. */
+const NUMBERS = new Set([20, 21, 23, 26, 700, 701, 1700]);
+/** json and jsonb. */
+const JSONS = new Set([114, 3802]);
+
+/** A value as SQLite would give it, where SQLite has such a type. */
+function decodeValue(text: string | null, type: number): Json | Buffer {
+  if (text === null) return null;
+  if (NUMBERS.has(type)) return parseNumber(text);
+  if (type === BOOLEAN) return text === "t" ? 1 : 0;
+  if (type === BYTEA) return Buffer.from(text.slice("\\x".length), "hex");
+  return JSONS.has(type) ? parseJson(text) : restoreText(text);
+}
+
+/** The fields of a row that was cast to text, such as `(1,,"say ""hi""")`. An empty one is NULL. */
+export function splitRecord(record: string): TextRow {
+  const fields: TextRow = [];
+  let start = 1;
+  let inQuotes = false;
+  for (let index = start; index < record.length; index++) {
+    const char = record[index];
+    if (char === '"') inQuotes = !inQuotes;
+    else if (!inQuotes && (char === "," || char === ")")) {
+      fields.push(unquote(record.slice(start, index)));
+      start = index + 1;
+    }
+  }
+  return fields;
+}
+
+function unquote(field: string): string | null {
+  if (!field.startsWith('"')) return field || null;
+  return field.slice(1, -1).replaceAll('""', '"').replaceAll("\\\\", "\\");
 }

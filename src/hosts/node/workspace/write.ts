@@ -18,13 +18,12 @@ import { basename, dirname, join } from "node:path";
 import { randomHex, sha256 } from "../../../kernel/hash.js";
 import type { Displaced } from "../../../kernel/host/host.js";
 import { errorCode } from "../../../util/error-code.js";
-import { makeFolder, syncFolder } from "../folders.js";
+import { makeFolder, syncFolder } from "../data-folder.js";
 import { DRAFT_PREFIX } from "./boundary.js";
-import { displacedBy, type Read } from "./displaced.js";
 
 const draftBeside = (path: string): string => join(dirname(path), DRAFT_PREFIX + randomHex(8));
 
-/** Where a file is in the instant before its successor takes its name. The name is fixed, for `recoverFile`. */
+/** The name that a file has while it is being replaced. It is predictable, so that `recoverFile` can find it. */
 const asideOf = (path: string): string =>
   join(dirname(path), `${DRAFT_PREFIX}aside-${sha256(basename(path)).slice(0, 16)}`);
 
@@ -139,5 +138,53 @@ function keepOwner(descriptor: number, { uid, gid }: Stats): boolean {
     return true;
   } catch {
     return false;
+  }
+}
+
+/** Reads the file that is being replaced, or one that was set aside for it. */
+export type Read = (setAside?: string) => string | undefined;
+
+const PAUSE_MS = 25;
+const MAX_PAUSES = 8;
+
+/** What an editor put in `old`, a file that was set aside from `path` while it was thought to hold `before`. */
+function displacedBy(
+  old: string,
+  path: string,
+  before: string | undefined,
+  read: Read,
+): Displaced | undefined {
+  const discard = (): void => {
+    try {
+      rmSync(old, { force: true });
+    } catch {
+      // The write has been made, and must not fail for a hidden file that is left over.
+    }
+  };
+  try {
+    if (read(old) !== before) {
+      awaitWriter(old);
+      return { content: read(old) ?? "", discard };
+    }
+    discard();
+  } catch {
+    // A version holds only text of a fitting size. Anything else stays beside the file, in plain sight.
+    const name = [...basename(path)].slice(0, 50).join("");
+    renameSync(old, join(dirname(path), `${name}.displaced-${randomHex(4)}`));
+  }
+  return undefined;
+}
+
+/** An editor that saves in place may have emptied the file, and still be writing to it. */
+function awaitWriter(path: string): void {
+  const state = (): string => {
+    const { size, mtimeMs } = lstatSync(path);
+    return `${size} ${mtimeMs}`;
+  };
+  for (let pauses = 0; pauses < MAX_PAUSES; pauses++) {
+    const earlier = state();
+    // Blocking is acceptable: this is rare, and it runs inside a transaction that must not await anything else.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, PAUSE_MS);
+    if (state() === earlier && !earlier.startsWith("0 ")) return;
   }
 }

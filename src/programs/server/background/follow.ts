@@ -1,7 +1,7 @@
 import { type Send, sendOverHttp } from "../../../client/transport.js";
 import { isProcessRunning } from "../../../hosts/node/machine.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { AnnouncedServer } from "./announced.js";
+import type { AnnouncedServer } from "./find.js";
 
 interface Finder {
   find(): Promise<AnnouncedServer | undefined>;

@@ -18,13 +18,12 @@ import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { lastingPath, SCRIPT, variablesOf } from "../../setup/clients/launch.js";
-import { type AnnouncedServer, announcedServer } from "./announced.js";
-import { findServer } from "./find.js";
+import { type AnnouncedServer, announcedServer, findServer } from "./find.js";
 
 const START_WAIT_MS = 120_000;
 const ABANDONED_WAIT_MS = 20_000;
 const POLL_MS = 40;
-const MOST_LOG_BYTES = 5 * 2 ** 20;
+const MAX_LOG_BYTES = 5 * 2 ** 20;
 const PORT_REFUSED = /^Port \d+ .* in use|^The server cannot listen/;
 
 const logOf = ({ data }: Settings): string => join(data, "server.log");
@@ -100,8 +99,7 @@ async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<
 }
 
 function openLog(file: string): number {
-  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MOST_LOG_BYTES)
-    renameSync(file, `${file}.old`);
+  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES) renameSync(file, `${file}.old`);
   return openSync(file, "a", 0o600);
 }
 

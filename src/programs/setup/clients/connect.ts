@@ -1,13 +1,22 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { keepingAdditions } from "./additions.js";
-import { CLIENTS, type ConfigFile, clientNamed } from "./clients.js";
-import { editConfig } from "./config.js";
-import { destinationOf, formatOf, isInRepository, openDestination } from "./destination.js";
+import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
+import {
+  CLIENTS,
+  type ClientName,
+  type ConfigFile,
+  clientNamed,
+  configFilesOf,
+  type Place,
+} from "./clients.js";
+import { type Config, editConfig, readConfig } from "./config.js";
 import { ENTRY_NAME, isGrammarEntry, mintEntry, type NewEntry, revokeToken, revokeTokenIn } from "./entry.js";
 import { replaceFile } from "./files.js";
+import { jsonc } from "./jsonc.js";
+import { toml } from "./toml.js";
 
 export type ConnectOptions = { scope?: string[]; name?: string; file?: string } & Partial<
   Record<"write" | "project" | "http", boolean>
@@ -109,4 +118,84 @@ function report(
     () => inWords,
   );
   if (!output.json) for (const warning of warnings) output.note(`Warning: ${warning}`);
+}
+
+const formatOf = (client: ClientName): Config["format"] => (client === "codex" ? toml : jsonc);
+
+/** The file that the client's entry belongs in. */
+function destinationOf(
+  client: ClientName,
+  name: string,
+  { project, file }: { project?: boolean; file?: string },
+): ConfigFile {
+  const level = project ? "project" : "user";
+  const known = configFilesOf(client, process.env, process.cwd());
+  const candidates = known.filter((found) => found.level === level);
+  const [usual] = candidates;
+  if (!usual) {
+    throw new GrammarError(
+      "bad_request",
+      `${CLIENTS[client].title} has no file for a project.`,
+      "Leave out --project.",
+    );
+  }
+  if (file !== undefined) {
+    const path = resolve(file);
+    const namesake = known.find((found) => basename(found.path) === basename(path));
+    return known.find((found) => found.path === path) ?? { ...usual, path, place: (namesake ?? usual).place };
+  }
+  return (
+    candidates.find(({ path }) => holdsOurs(path, name)) ??
+    candidates.find(({ path }) => existsSync(dirname(path))) ??
+    usual
+  );
+}
+
+/** A broken file is reported only if it turns out to be the one to edit. */
+function holdsOurs(path: string, name: string): boolean {
+  try {
+    return readConfig(path).entries.some((entry) => entry.name === name && isGrammarEntry(entry.value));
+  } catch {
+    return false;
+  }
+}
+
+/** Reads the file, and finds the table in it that the client takes its servers from. */
+function openDestination({ client, path, place }: ConfigFile): { config: Config; place: Place } {
+  const config = readConfig(path);
+  const format = formatOf(client);
+  if (config.format !== format && Object.keys(config.document).length > 0) {
+    throw new GrammarError(
+      "bad_request",
+      `${path} is ${config.format.name}, and ${CLIENTS[client].title} reads ${format.name}.`,
+      "Name the client that the file belongs to, or another file.",
+    );
+  }
+  // VS Code has had several layouts, and a file shows which is its own.
+  const inUse = client === "vscode" ? config.entries[0]?.place : undefined;
+  return { config: { ...config, format }, place: inUse ?? place };
+}
+
+/** Follows links, since a user's settings often live in a repository of dotfiles. */
+function isInRepository(path: string): boolean {
+  for (let folder = existsSync(path) ? realpathSync(path) : path; folder !== dirname(folder); ) {
+    folder = dirname(folder);
+    if (existsSync(join(folder, ".git"))) return true;
+  }
+  return false;
+}
+
+/** What says how to reach the server. Other fields, such as timeouts and approvals, are the user's. */
+const OUR_FIELD =
+  /^(?:type|command|args|env|env_vars|cwd|url|httpUrl|headers|http_headers|bearer_token_env_var)$/;
+const OUR_VARIABLE = /^(?:GRAMMAR_|TERMINAL_KEY$)/;
+
+const omit = (table: JsonObject, names: RegExp): JsonObject =>
+  Object.fromEntries(Object.entries(table).filter(([name]) => !names.test(name)));
+
+/** A new entry, with the fields and variables that the user added to the one it replaces. */
+function keepingAdditions(entry: JsonObject, earlier: JsonObject): JsonObject {
+  const merged = { ...entry, ...omit(earlier, OUR_FIELD) };
+  if (!isJsonObject(entry.env) || !isJsonObject(earlier.env)) return merged;
+  return { ...merged, env: { ...omit(earlier.env, OUR_VARIABLE), ...entry.env } };
 }

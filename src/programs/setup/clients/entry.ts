@@ -1,9 +1,10 @@
-import { Client, segment } from "../../../client/client.js";
+import { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
-import { announcedServer } from "../../server/background/announced.js";
+import { announcedServer } from "../../server/background/find.js";
 import type { ClientName } from "./clients.js";
 import { lastingPath, networkVariablesOf, nodePath, SCRIPT, variablesOf } from "./launch.js";
 
@@ -36,11 +37,7 @@ export async function mintEntry(
   const { url } = await server.connection();
   const local = announcedServer(server.settings.data);
   const isRemote = Boolean(process.env.GRAMMAR_URL?.trim()) && url !== local?.url;
-  const { token, id, warnings } = await server.client.request<{
-    token: string;
-    id: string;
-    warnings: string[];
-  }>("POST", "/api/tokens", { scope, name: client });
+  const { token, id, warnings } = await server.client.call("TOKEN_MINT", { scope, name: client });
   if (http) {
     const unstarted = isRemote
       ? []
@@ -137,20 +134,29 @@ export function tokenIn({ env, headers, http_headers }: JsonObject): string | un
 }
 
 export async function revokeToken({ client }: Server, id: string): Promise<void> {
-  await client.request("DELETE", `/api/tokens/${segment(id)}`);
+  await client.call("TOKEN_REVOKE", { id });
+}
+
+/** What the server says of a token, or undefined if it does not accept it. */
+export async function describeToken(
+  { connection }: Server,
+  token: string,
+): Promise<RowResult<"TOKEN_SELF"> | undefined> {
+  const holder = new Client(async () => ({
+    ...(await connection()),
+    headers: { authorization: `Bearer ${token}` },
+  }));
+  return holder.call("TOKEN_SELF").catch((error: unknown) => {
+    if (error instanceof GrammarError && error.code !== "unavailable") return undefined;
+    throw error;
+  });
 }
 
 /** Revokes the token in one of our entries, and returns its id. One that this server does not accept gives none. */
 export async function revokeTokenIn(server: Server, value: JsonObject): Promise<string | undefined> {
   const token = isGrammarEntry(value) ? tokenIn(value) : undefined;
   if (!token || !/^gt_[\w-]+$/.test(token)) return undefined;
-  const holder = new Client(async () => ({
-    ...(await server.connection()),
-    headers: { authorization: `Bearer ${token}` },
-  }));
-  const self = await holder.get<{ id: string }>("/api/tokens/self").catch((error: GrammarError) => {
-    if (error.code === "unavailable") throw error;
-  });
+  const self = await describeToken(server, token);
   if (self) await revokeToken(server, self.id);
   return self?.id;
 }

@@ -20,13 +20,13 @@ import { GrammarError, messageOf } from "../../../kernel/errors.js";
 
 const OWNER_ONLY = 0o600;
 /** Claude Code keeps its history beside its servers, so real files reach many megabytes. */
-const MOST_MEGABYTES = 128;
+const MAX_MEGABYTES = 128;
 
 export function readIfThere(path: string): Buffer | undefined {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isDirectory()) throw new Error("it is a folder");
-    if (stats && stats.size > MOST_MEGABYTES * 2 ** 20) throw new Error(`it is over ${MOST_MEGABYTES} MB`);
+    if (stats && stats.size > MAX_MEGABYTES * 2 ** 20) throw new Error(`it is over ${MAX_MEGABYTES} MB`);
     return stats && readFileSync(path);
   } catch (error) {
     throw new GrammarError(

@@ -1,10 +1,9 @@
 import { basename, sep } from "node:path";
-import type { Hidden } from "../../features/import/mcp/hidden.js";
-import { namesSecret } from "../../features/import/mcp/hidden.js";
-import { GrammarError } from "../../kernel/errors.js";
+import { type Hidden, namesSecret } from "../../../features/import/mcp/hidden.js";
+import { GrammarError } from "../../../kernel/errors.js";
 
 /** Where an entry was found. */
-export interface Surroundings {
+export interface VariableContext {
   /** Undefined for a file that is no known client's. */
   client?: string;
   /** The project that the entry belongs to, unless it is the user's everywhere. */
@@ -24,7 +23,7 @@ export class Variables {
   followsFolder = false;
 
   constructor(
-    private readonly at: Surroundings,
+    private readonly at: VariableContext,
     private readonly hidden: Hidden,
     /** The entry's own `env`, whose names its program may fill in for itself. */
     private readonly own: string[],

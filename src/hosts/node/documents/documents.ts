@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import type { ParseDocument } from "../../kernel/host/host.js";
-import { InFlight } from "../../kernel/host/in-flight.js";
-import type { Json } from "../../kernel/json.js";
+import type { ParseDocument } from "../../../kernel/host/host.js";
+import { InFlight } from "../../../kernel/host/in-flight.js";
+import type { Json } from "../../../kernel/json.js";
 
 const require = createRequire(import.meta.url);
 
@@ -23,7 +23,7 @@ export function createParseDocument(): { parse: ParseDocument; close(): Promise<
 }
 
 const onThisThread = async (bytes: Uint8Array): Promise<Json> =>
-  (await import("../../features/import/parse.js")).parseDocument(bytes);
+  (await import("../../../features/import/parse.js")).parseDocument(bytes);
 
 const inThread: ParseDocument = async (bytes, signal) => {
   // package.json maps this name into dist/, so it is found when this file runs from source too.

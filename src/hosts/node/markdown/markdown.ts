@@ -1,12 +1,73 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
+import { LRUCache } from "lru-cache";
+import { renderPlain } from "../../../features/articles/markdown/plain.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { sha256 } from "../../../kernel/hash.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
-import type { MarkdownOperations } from "../../../kernel/host/markdown.js";
+import type { Markdown, MarkdownOperations } from "../../../kernel/host/markdown.js";
 import { errorCode } from "../../../util/error-code.js";
 import { Slots } from "../../../util/semaphore.js";
+
+const BASE_MS = 4000;
+const MS_PER_CHARACTER = 0.025;
+/** Jobs over this size queue apart, so that small ones never wait behind them. */
+const LARGE_CHARACTERS = 128 * 1024;
+const REMEMBER_MS = 10 * 60 * 1000;
+
+const wasCutOff = (error: unknown): error is GrammarError =>
+  error instanceof GrammarError && error.code === "too_large";
+
+export function createMarkdown(): { markdown: Markdown; close(): Promise<unknown> } {
+  // Anyone may have a suggestion checked, so checks hold up neither pages nor the owner's writes.
+  const queues = { checks: new ThreadQueue(), small: new ThreadQueue(), large: new ThreadQueue() };
+  const running = new Map<string, Promise<unknown>>();
+  const cutOff = new LRUCache<string, GrammarError>({ max: 1000, ttl: REMEMBER_MS });
+
+  /** Equal jobs share one run, and one that was cut off is not soon tried again. */
+  async function run(job: Job, usualQueue: ThreadQueue): Promise<unknown> {
+    const text = JSON.stringify(job);
+    const key = sha256(text);
+    if (cutOff.has(key)) throw cutOff.get(key);
+    const shared = running.get(key);
+    if (shared) return structuredClone(await shared);
+    const queue = text.length > LARGE_CHARACTERS ? queues.large : usualQueue;
+    const outcome = queue.run(job, Math.round(BASE_MS + text.length * MS_PER_CHARACTER));
+    running.set(key, outcome);
+    try {
+      return await outcome;
+    } catch (error) {
+      if (wasCutOff(error)) cutOff.set(key, error);
+      throw error;
+    } finally {
+      running.delete(key);
+    }
+  }
+
+  const offload = <Name extends keyof Markdown>(name: Name, queue: ThreadQueue): Markdown[Name] =>
+    ((...args: unknown[]) => run({ name, args }, queue)) as Markdown[Name];
+
+  const markdown: Markdown = {
+    split: offload("split", queues.checks),
+    isolate: offload("isolate", queues.checks),
+    checkContent: offload("checkContent", queues.checks),
+    divide: offload("divide", queues.small),
+    fit: offload("fit", queues.small),
+    definitionsFor: offload("definitionsFor", queues.small),
+    checkNewLabels: offload("checkNewLabels", queues.small),
+    dropDefinitions: offload("dropDefinitions", queues.small),
+    keepListStarts: offload("keepListStarts", queues.small),
+    imagePaths: offload("imagePaths", queues.small),
+    render: (pieces, options) =>
+      offload("render", queues.small)(pieces, options).catch((error: unknown) => {
+        if (!wasCutOff(error)) throw error;
+        return pieces.map(({ content }) => renderPlain(content));
+      }),
+  };
+  return { markdown, close: () => Promise.all(Object.values(queues).map((queue) => queue.close())) };
+}
 
 const require = createRequire(import.meta.url);
 
@@ -33,7 +94,7 @@ const tooComplex = (cause: string): GrammarError =>
 const idleThreads = new Map<Worker, NodeJS.Timeout>();
 
 /** A queue that runs two jobs at a time, each on a thread. A thread that overruns is ended. */
-export class Lane {
+class ThreadQueue {
   readonly #slots = new Slots(THREADS);
   readonly #inFlight = new InFlight();
 

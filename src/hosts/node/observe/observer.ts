@@ -1,6 +1,6 @@
-import type { CallReport, Observer } from "../../kernel/host/observer.js";
-import type { Instruments } from "./observe/instruments.js";
-import type { Log } from "./observe/log.js";
+import type { CallReport, Observer } from "../../../kernel/host/observer.js";
+import type { Instruments } from "./instruments.js";
+import type { Log } from "./log.js";
 
 /** Calls are counted in batches, so that neither a start nor a short command loads the metrics library. */
 const BATCH = 256;
@@ -11,7 +11,7 @@ export function createObserver(log: Log): Observer {
   let loading: Promise<Instruments> | undefined;
   async function countBatch(): Promise<Instruments> {
     const batch = uncounted.splice(0);
-    loading ??= import("./observe/instruments.js").then(({ Instruments }) => new Instruments());
+    loading ??= import("./instruments.js").then(({ Instruments }) => new Instruments());
     const instruments = await loading;
     for (const report of batch) instruments.count(report);
     return instruments;

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { GrammarError, quoted } from "../../kernel/errors.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
 
-const MOST_CHARS = 8192;
+const MAX_CHARS = 8192;
 
 const text = z
   .union([z.string(), z.number(), z.bigint(), z.boolean()])
   .transform(String)
-  .refine((value) => value.length <= MOST_CHARS, `it is over ${MOST_CHARS} characters`)
+  .refine((value) => value.length <= MAX_CHARS, `it is over ${MAX_CHARS} characters`)
   .refine((value) => !value.includes("\0"), "it holds a NUL character");
 const texts = z.record(z.string(), text.nullable());
 const names = z.array(z.string());

@@ -1,17 +1,17 @@
 import type { HiddenValue } from "../../features/import/mcp/hidden.js";
 import { canonicalJson } from "../../kernel/hash.js";
-import type { JsonObject } from "../../kernel/json.js";
+import type { Json, JsonObject } from "../../kernel/json.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
 import { hostMatches } from "../../kernel/vault/hosts.js";
-import { type Converted, rowFieldsOf } from "./convert.js";
+import { type Converted, rowFieldsOf } from "./convert/convert.js";
 import type { Found } from "./find.js";
-import { type HeldUpstream, type Inventory, vaultNamesOf } from "./inventory.js";
+import { type ExistingUpstream, type Inventory, vaultNamesOf } from "./inventory.js";
 import type { Journal } from "./journal.js";
 
-const MOST_NAME_CHARS = 28;
+const MAX_NAME_CHARS = 28;
 
 /** One server, however many clients name it, with the names that it gets here. */
-export interface Planned {
+export interface PlannedServer {
   name: string;
   identity: string;
   entries: Found[];
@@ -21,7 +21,7 @@ export interface Planned {
   timeoutMs?: number;
   secrets: (HiddenValue & { name: string; isHeld: boolean })[];
   /** The upstream that has this name now. */
-  held?: HeldUpstream;
+  held?: ExistingUpstream;
   /** That upstream is another server. */
   clashes: boolean;
 }
@@ -44,13 +44,13 @@ function providerWord(name: string): string {
     words
       .join("-")
       .replace(/^\d/, "mcp-$&")
-      .slice(-MOST_NAME_CHARS)
+      .slice(-MAX_NAME_CHARS)
       .replace(/^[^a-z]+/, "") || "server"
   );
 }
 
-/** How a server is reached, less what two clients may say differently about the same one. */
-function reachOf(server: object): JsonObject {
+/** The fields that identify a server, without those in which two clients may differ about the same one. */
+function reachOf(server: object | Json): JsonObject {
   const { transport: _transport, sessions: _sessions, ...reach } = server as JsonObject;
   return reach;
 }
@@ -64,7 +64,7 @@ export async function assignNames(
   inventory: Inventory,
   journal: Journal,
   keepNames: boolean,
-): Promise<Planned[]> {
+): Promise<PlannedServer[]> {
   const groups = new Map<string, { converted: Converted; entries: Found[] }>();
   for (const item of found) {
     if (!item.converted) continue;
@@ -83,7 +83,7 @@ export async function assignNames(
   );
   const providers = new Set([...known.values()].map((same) => same?.held.name));
   const claimed = new Set<string>();
-  const planned: Planned[] = [];
+  const planned: PlannedServer[] = [];
   for (const [identity, { converted, entries }] of groups) {
     const same = known.get(identity);
     const name =
@@ -125,7 +125,7 @@ function heldAs(
   converted: Converted,
   { upstreams }: Inventory,
   journal: Journal,
-): { held: HeldUpstream; vaultNames: string[] } | undefined {
+): { held: ExistingUpstream; vaultNames: string[] } | undefined {
   const isSimple =
     converted.secrets.length === 0 && !converted.tools.include_tools && !converted.tools.exclude_tools;
   for (const held of upstreams) {
@@ -158,7 +158,7 @@ async function freeProvider(
   }
 }
 
-/** A value never goes where one is. A name that waits for a value may be one that the user has set by now. */
+/** A new value never replaces a stored one. A secret without a value may take a name that the user has set since. */
 function freeVaultName(
   provider: string,
   { label, value }: HiddenValue,

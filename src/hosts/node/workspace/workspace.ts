@@ -1,10 +1,12 @@
-import { GrammarError, quoted } from "../../kernel/errors.js";
-import type { Workspace } from "../../kernel/host/host.js";
-import { errorCode } from "../../util/error-code.js";
-import { Boundary } from "./workspace/boundary.js";
-import { listFiles } from "./workspace/list.js";
-import { readText } from "./workspace/read.js";
-import { recoverFile, replaceFile } from "./workspace/write.js";
+import { statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
+import type { Workspace } from "../../../kernel/host/host.js";
+import { errorCode } from "../../../util/error-code.js";
+import { Boundary } from "./boundary.js";
+import { readText } from "./read.js";
+import { recoverFile, replaceFile } from "./write.js";
 
 export function createWorkspace(folder: string, dataFolder: string, maxBytes: number): Workspace {
   const boundary = new Boundary(folder, dataFolder);
@@ -52,4 +54,37 @@ function explained(error: unknown, name: string): unknown {
     `${file} cannot be used just now (${code}).`,
     "Try again. If it fails again, ask the owner to check the workspace's disk.",
   );
+}
+
+/** Installed packages would crowd out a project's own files, so they are listed only when asked for by name. */
+const PACKAGES = "node_modules";
+
+/** The names of the files that start with `start`. A link to a folder is entered only if `start` names it. */
+async function listFiles(boundary: Boundary, start: string, signal: AbortSignal): Promise<string[]> {
+  const names: string[] = [];
+
+  async function walk(folder: string, folderName: string): Promise<void> {
+    signal.throwIfAborted();
+    // A folder that is missing, or closed to the server, has no files to offer.
+    for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
+      const name = folderName + entry.name;
+      const path = join(folder, entry.name);
+      if (!name.startsWith(start) || !boundary.allows(path)) continue;
+      if (entry.isFile() || (entry.isSymbolicLink() && leadsToFile(boundary, name))) names.push(name);
+      else if (entry.isDirectory() && (entry.name !== PACKAGES || name === start))
+        await walk(path, `${name}/`);
+    }
+  }
+
+  const folderName = start.slice(0, start.lastIndexOf("/") + 1);
+  await walk(folderName === "" ? boundary.root : boundary.locate(folderName), folderName);
+  return names;
+}
+
+function leadsToFile(boundary: Boundary, name: string): boolean {
+  try {
+    return statSync(boundary.locate(name)).isFile();
+  } catch {
+    return false;
+  }
 }

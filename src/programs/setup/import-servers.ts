@@ -1,33 +1,33 @@
-import { segment } from "../../client/client.js";
 import type { Context } from "../../doors/cli/command.js";
-import type { SyncReport } from "../../features/import/mcp/plan.js";
+import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
+import type { Tier } from "../../kernel/row.js";
 import { Slots } from "../../util/semaphore.js";
-import { type Planned, vaultWord } from "./assign.js";
-import { type Why, whyOf } from "./find.js";
+import { type Obstacle, obstacleFrom } from "./find.js";
 import type { Journal } from "./journal.js";
+import { type PlannedServer, vaultWord } from "./naming.js";
 
-const MOST_AT_ONCE = 8;
+const MAX_AT_ONCE = 8;
 
-export interface ImportTerms {
+export interface ImportOptions {
   pin?: boolean;
   perCaller?: boolean;
-  tier?: string;
+  tier?: Tier;
   ontology?: string;
   overwrite?: boolean;
 }
 
-export type Outcome = { planned: Planned; imported?: SyncReport; why?: Why };
+export type Outcome = { planned: PlannedServer; imported?: RowResult<"DIR_IMPORT_MCP">; why?: Obstacle };
 
 /** The vault values that the import has to store. */
-export const newSecretsOf = ({ secrets }: Planned): Planned["secrets"] =>
-  secrets.filter(({ value, isHeld }) => value !== undefined && !isHeld);
+export const newSecretsOf = ({ secrets }: PlannedServer): { name: string; value: string }[] =>
+  secrets.flatMap(({ name, value, isHeld }) => (value === undefined || isHeld ? [] : [{ name, value }]));
 
-const hostsOf = ({ server }: Planned): string[] => ("url" in server ? [new URL(server.url).host] : []);
+const hostsOf = ({ server }: PlannedServer): string[] => ("url" in server ? [new URL(server.url).host] : []);
 
 export const missingSecretsOf = (
   { commandLine }: Context,
-  planned: Planned,
+  planned: PlannedServer,
 ): { name: string; command: string }[] =>
   planned.secrets
     .filter(({ value, isHeld }) => value === undefined && !isHeld)
@@ -37,7 +37,11 @@ export const missingSecretsOf = (
     }));
 
 /** What is known to stand in the way before anything is started. */
-export function obstacleTo(context: Context, planned: Planned, { overwrite }: ImportTerms): Why | undefined {
+export function obstacleTo(
+  context: Context,
+  planned: PlannedServer,
+  { overwrite }: ImportOptions,
+): Obstacle | undefined {
   if (planned.clashes && !overwrite) {
     return {
       reason: `An upstream named ${planned.name} is here already, with other settings or secrets.`,
@@ -56,11 +60,11 @@ export function obstacleTo(context: Context, planned: Planned, { overwrite }: Im
 }
 
 /** Imports the servers side by side. One that fails leaves nothing behind, and stops no other. */
-export async function bringIn(
+export async function importServers(
   context: Context,
   journal: Journal,
-  servers: Planned[],
-  terms: ImportTerms,
+  servers: PlannedServer[],
+  options: ImportOptions,
 ): Promise<Outcome[]> {
   const waiting = new Set(servers.map(({ name }) => name));
   const show = (): void =>
@@ -68,10 +72,10 @@ export async function bringIn(
       `Imported ${servers.length - waiting.size} of ${servers.length}. Waiting for ${[...waiting].join(", ")}`,
     );
   const timer = setInterval(show, process.stderr.isTTY ? 250 : 5000);
-  const slots = new Slots(MOST_AT_ONCE);
-  const attempt = async (planned: Planned): Promise<Outcome> => {
-    const why = obstacleTo(context, planned, terms);
-    const outcome = why ? { planned, why } : await importOne(context, journal, planned, terms);
+  const slots = new Slots(MAX_AT_ONCE);
+  const attempt = async (planned: PlannedServer): Promise<Outcome> => {
+    const why = obstacleTo(context, planned, options);
+    const outcome = why ? { planned, why } : await importOne(context, journal, planned, options);
     waiting.delete(planned.name);
     return outcome;
   };
@@ -82,11 +86,11 @@ export async function bringIn(
 async function importOne(
   context: Context,
   journal: Journal,
-  planned: Planned,
-  terms: ImportTerms,
+  planned: PlannedServer,
+  options: ImportOptions,
 ): Promise<Outcome> {
   const { name, identity, server, auth, tools, timeoutMs, secrets, held } = planned;
-  const { pin, tier, ontology, perCaller } = terms;
+  const { pin, tier, ontology, perCaller } = options;
   const remember = (): void => {
     journal.records.imported[name] = { identity, vaultNames: secrets.map((secret) => secret.name) };
     journal.save();
@@ -94,51 +98,51 @@ async function importOne(
   if (!held) remember();
   try {
     for (const { name, value } of newSecretsOf(planned))
-      await context.client.request("PUT", `/api/vault/${name}`, { value, hosts: hostsOf(planned) });
+      await context.client.call("VAULT_SET", { name, value, hosts: hostsOf(planned) });
     const gainsLogin = held?.auth === null && auth !== undefined && !planned.clashes;
     const {
       ok: _ok,
       receipt: _receipt,
       ...imported
-    } = await context.client.request<SyncReport & { ok: true; receipt: string }>(
-      "POST",
-      "/api/directory/upstreams",
-      {
-        ...{
-          name,
-          auth,
-          pin,
-          tier,
-          ontology,
-          exclude_tools: tools.exclude_tools ?? (planned.clashes ? [] : undefined),
-          include_tools: tools.include_tools,
-          timeout_ms: timeoutMs,
-        },
-        server: perCaller ? { ...server, sessions: "per_caller" } : server,
-        overwrite: terms.overwrite || gainsLogin || undefined,
-      },
-    );
+    } = await context.client.call("DIR_IMPORT_MCP", {
+      name,
+      auth,
+      pin,
+      tier,
+      ontology,
+      exclude_tools: tools.exclude_tools ?? (planned.clashes ? [] : undefined),
+      include_tools: tools.include_tools,
+      timeout_ms: timeoutMs,
+      server: perCaller ? { ...server, sessions: "per_caller" } : server,
+      overwrite: options.overwrite || gainsLogin || undefined,
+    });
     if (held) remember();
     return { planned, imported };
   } catch (error) {
     // If the server has gone, its first failure is the one to report.
-    await takeBack(context, planned).catch(() => {});
+    await undoImport(context, planned).catch(() => {});
     return {
       planned,
-      why: { ...whyOf(error), ...startAdvice(error), ...loginAdvice(context, planned, error) },
+      why: { ...obstacleFrom(error), ...startAdvice(error), ...loginAdvice(context, planned, error) },
     };
   }
 }
 
 /** Removes what the import of this server added. */
-export async function takeBack(context: Context, planned: Planned, withUpstream = false): Promise<void> {
+export async function undoImport(
+  context: Context,
+  planned: PlannedServer,
+  withUpstream = false,
+): Promise<void> {
   if (planned.held && !planned.clashes) return;
-  if (withUpstream) await removeIfThere(context, "/api/directory/upstreams", planned.name);
-  for (const { name } of newSecretsOf(planned)) await removeIfThere(context, "/api/vault", name);
+  if (withUpstream) await ignoreNotFound(context.client.call("DIR_UPSTREAM_DELETE", { name: planned.name }));
+  for (const { name } of newSecretsOf(planned))
+    await ignoreNotFound(context.client.call("VAULT_DELETE", { name }));
 }
 
-export async function removeIfThere({ client }: Context, route: string, name: string): Promise<void> {
-  await client.request("DELETE", `${route}/${segment(name)}`).catch((error: unknown) => {
+/** Waits for a removal, for which it is no failure that the thing is already gone. */
+export async function ignoreNotFound(removal: Promise<unknown>): Promise<void> {
+  await removal.catch((error: unknown) => {
     if (!(error instanceof GrammarError && error.code === "not_found")) throw error;
   });
 }
@@ -155,7 +159,7 @@ function startAdvice(error: unknown): { fix: string } | undefined {
 
 function loginAdvice(
   { commandLine }: Context,
-  { name, server, auth }: Planned,
+  { name, server, auth }: PlannedServer,
   error: unknown,
 ): { fix: string } | undefined {
   if (!("url" in server && error instanceof GrammarError)) return undefined;

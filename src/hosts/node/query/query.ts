@@ -1,9 +1,9 @@
-import type { RunQuery } from "../../kernel/host/host.js";
-import { InFlight } from "../../kernel/host/in-flight.js";
-import { Slots } from "../../util/semaphore.js";
-import { queryPostgres } from "./query/postgres.js";
-import { SqliteReaders } from "./query/sqlite.js";
-import { refuseAllButSelect } from "./query/statement.js";
+import type { RunQuery } from "../../../kernel/host/host.js";
+import { InFlight } from "../../../kernel/host/in-flight.js";
+import { Slots } from "../../../util/semaphore.js";
+import { queryPostgres } from "./postgres.js";
+import { SqliteReaders } from "./sqlite.js";
+import { refuseAllButSelect } from "./statement.js";
 
 const MAX_CONCURRENT_QUERIES = 4;
 

@@ -1,14 +1,14 @@
 import { createInterface } from "node:readline";
 import { shellWord } from "../../doors/cli/text.js";
-import type { Planned } from "./assign.js";
-import type { Why } from "./find.js";
+import type { Obstacle } from "./find.js";
+import type { PlannedServer } from "./naming.js";
 
 /** A file's text on one line, so that it cannot pass for our own words. */
 export const oneLine = (text: string): string =>
   text.replace(/\p{Cc}/gu, (char) => JSON.stringify(char).slice(1, -1));
 
 /** What is started or reached, with vault names where the secrets were. */
-export function describeServer({ server, auth, secrets }: Planned): string[] {
+export function describeServer({ server, auth, secrets }: PlannedServer): string[] {
   const pairs = (texts: Record<string, string> = {}, joint: string): string[] =>
     Object.entries(texts).map(([name, text]) => name + joint + shellWord(text));
   const words =
@@ -26,7 +26,7 @@ export function describeServer({ server, auth, secrets }: Planned): string[] {
   return [words.join(" "), ...(named.length > 0 ? [`vault: ${named.join(", ")}`] : [])].map(oneLine);
 }
 
-export function describeWhy(lead: string, { reason, fix, last_output }: Why): string[] {
+export function describeObstacle(lead: string, { reason, fix, last_output }: Obstacle): string[] {
   return [
     `${oneLine(lead)}: ${reason}`,
     ...(last_output?.trim()
