@@ -57,9 +57,9 @@ test("any secret is blanked plain, percent-encoded, in JSON and at any place in 
     fc.property(fc.string({ minLength: 8, unit: "grapheme" }), fc.nat(5), (value, lead) => {
       const secrets = new Secrets([{ name: "KEY", value, hosts: [] }]);
       for (const echo of [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)])
-        expect(secrets.blank(echo)).toContain("[secret:KEY]");
+        expect(secrets.redact(echo)).toContain("[secret:KEY]");
       for (const alphabet of ["base64", "base64url"]) {
-        expect(secrets.blank(Buffer.from(`${"x".repeat(lead)}${value}!`).toString(alphabet))).toContain(
+        expect(secrets.redact(Buffer.from(`${"x".repeat(lead)}${value}!`).toString(alphabet))).toContain(
           "[secret:KEY]",
         );
       }
@@ -70,7 +70,7 @@ test("any secret is blanked plain, percent-encoded, in JSON and at any place in 
 
 test("the longest secret that the vault takes is blanked whole", () => {
   const value = Array.from({ length: 700 }, (_, line) => `!@#$%é*${line}\n`).join("");
-  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).blank(value).replaceAll("[secret:KEY]", "")).toBe(
+  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).redact(value).replaceAll("[secret:KEY]", "")).toBe(
     "",
   );
 });
@@ -132,7 +132,7 @@ test.each([
   ["session=abc123def; theme=dark", "bad session abc123def"],
   ["padded-key \n", "Bearer padded-key"],
 ])("the key within %j is blanked when echoed alone", (value, echo) => {
-  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).blank(echo)).toBe(
+  expect(new Secrets([{ name: "KEY", value, hosts: [] }]).redact(echo)).toBe(
     echo.replace(/\S+$/, "[secret:KEY]"),
   );
 });
