@@ -9,9 +9,9 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { API, TypeFormatFlags } from "@typescript/native/sync";
 import { loadProgram } from "./dist/cli/program.js";
 import { outlineOf } from "./dist/doors/cli/program.js";
 import { openServer } from "./dist/hosts/node/open.js";
@@ -51,12 +51,26 @@ writeFileSync(
 );
 cpSync("src/doors/web/browser/icon.svg", "dist/browser/icon.svg");
 
-// Only the library's two public files get declarations. Required, since importing the compiler is much slower.
-const { transpileDeclaration } = createRequire(import.meta.url)("typescript");
+// Only the library's public files get declarations.
+const compiler = new API({ cwd: process.cwd() });
 for (const name of ["index", "library/types"]) {
-  const { outputText, diagnostics } = transpileDeclaration(readFileSync(`src/${name}.ts`, "utf8"), {
+  const { outputText, diagnostics } = compiler.transpileDeclarationFromFile(resolve(`src/${name}.ts`), {
     reportDiagnostics: true,
   });
-  if (diagnostics.length > 0) throw new Error(`src/${name}.ts: ${diagnostics[0].messageText}`);
+  if (diagnostics?.length) throw new Error(`src/${name}.ts: ${diagnostics[0].text}`);
   writeFileSync(`dist/${name}.d.ts`, outputText);
 }
+
+// The rows' types are inferred from the whole server, so they are published written out.
+const [{ program, checker }] = compiler
+  .createSnapshot({ openProjects: [resolve("tsconfig.json")] })
+  .getProjects();
+const { name } = program.getSourceFile(resolve("src/library/rows.ts")).statements.at(-1);
+const { NoTruncation, InTypeAlias, MultilineObjectLiterals } = TypeFormatFlags;
+const rows = checker.typeToString(
+  checker.getTypeAtLocation(name),
+  undefined,
+  NoTruncation | InTypeAlias | MultilineObjectLiterals,
+);
+writeFileSync("dist/library/rows.d.ts", `export type ServerRows = ${rows};\n`);
+compiler.close();

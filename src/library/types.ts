@@ -1,5 +1,8 @@
-// The library's promises. This file imports nothing of ours, so that no inner type becomes one.
+// The library's public types. They import no inner type, which would then become public too.
 import type { z } from "zod";
+import type { ServerRows } from "./rows.js";
+
+export type { ServerRows };
 
 /** The flags of `grammar serve`, in camel case, with the same defaults. No variable is read. */
 export interface ServerSettings {
@@ -61,7 +64,14 @@ export interface RowContext {
   /** Aborted when the row's time is up or the caller cancels. */
   signal: AbortSignal;
   /** Calls another row with the caller's authority, and gives its result. */
-  call<Result = unknown>(key: string, args?: Arguments): Promise<Result>;
+  call<Key extends keyof ServerRows>(
+    key: Key,
+    ...args: CallParameters<Key, []>
+  ): Promise<ServerRows[Key]["result"]>;
+  call<Result = unknown, Key extends string = string>(
+    key: Key,
+    ...args: CallParameters<Key, []>
+  ): Promise<Result>;
   /** An error to throw whose words reach the caller, as no other error's do. */
   refusal(message: string, fix: string): Error;
 }
@@ -91,6 +101,13 @@ export interface ClientOptions {
 /** By name, or in the row's order. A `bigint` keeps its digits. */
 export type Arguments = Record<string, unknown> | unknown[];
 
+/** What follows the key. The arguments of the server's own rows are checked, and those of other rows are not. */
+type CallParameters<Key extends string, Rest extends unknown[]> = [Key] extends [keyof ServerRows]
+  ? Record<never, never> extends ServerRows[Key]["args"]
+    ? [args?: ServerRows[Key]["args"] | unknown[], ...Partial<Rest>]
+    : [args: ServerRows[Key]["args"] | unknown[], ...Rest]
+  : [args?: Arguments, ...Partial<Rest>];
+
 export interface CallOptions {
   /** JMESPath over the result. */
   select?: string;
@@ -107,8 +124,16 @@ export interface Answer<Result> {
 }
 
 export interface Client {
-  /** Rejects with a `CallError`. `Result` is your word for what the row gives, and is not checked. */
-  call<Result = unknown>(key: string, args?: Arguments, options?: CallOptions): Promise<Answer<Result>>;
+  /** Calls one of the server's own rows. Rejects with a `CallError`. */
+  call<Key extends keyof ServerRows>(
+    key: Key,
+    ...rest: CallParameters<Key, [options?: CallOptions & { select?: undefined }]>
+  ): Promise<Answer<ServerRows[Key]["result"]>>;
+  /** Calls any row, or selects part of a result. `Result` is your own claim, and is not checked. */
+  call<Result = unknown, Key extends string = string>(
+    key: Key,
+    ...rest: CallParameters<Key, [options?: CallOptions]>
+  ): Promise<Answer<Result>>;
   /** Reads an object, changes it and writes it back, starting again if another writer came first. */
   update(
     path: string,
