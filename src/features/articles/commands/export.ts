@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
-import { dirname, join, posix } from "node:path";
+import { dirname, join, posix, resolve } from "node:path";
 import type { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
@@ -62,10 +62,11 @@ function write(root: string, name: string, bytes: Buffer, overwrite: boolean): v
   writeFileSync(path, bytes);
 }
 
-function prepare(folder: string): string {
+function prepare(folder: string, cwd: string): string {
   try {
-    mkdirSync(folder, { recursive: true });
-    return realpathSync(folder);
+    const path = resolve(cwd, folder);
+    mkdirSync(path, { recursive: true });
+    return realpathSync(path);
   } catch (error) {
     throw new GrammarError(
       "invalid",
@@ -76,10 +77,10 @@ function prepare(folder: string): string {
 }
 
 export async function exportMarkdown(
-  { client, output, options }: Context<ExportOptions>,
+  { cwd, client, output, options }: Context<ExportOptions>,
   folder: string,
 ): Promise<void> {
-  const root = prepare(folder);
+  const root = prepare(folder, cwd);
   const taken = new Map<string, Buffer>();
   const files: string[] = [];
   const skipped: { file: string; reason: string }[] = [];

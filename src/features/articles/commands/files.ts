@@ -19,14 +19,15 @@ export interface MarkdownFile {
   name: string;
 }
 
-export function findMarkdown(given: string): MarkdownFile[] {
-  const stats = statSync(given, { throwIfNoEntry: false });
+export function findMarkdown(given: string, cwd: string): MarkdownFile[] {
+  const named = resolve(cwd, given);
+  const stats = statSync(named, { throwIfNoEntry: false });
   if (!stats) throw new GrammarError("not_found", `There is no file or folder ${given}.`, "Check the path.");
   if (!stats.isDirectory()) {
-    const path = realpathSync(given);
+    const path = realpathSync(named);
     return [{ path, root: dirname(path), name: basename(given) }];
   }
-  const root = realpathSync(given);
+  const root = realpathSync(named);
   const paths = filesUnder(root);
   if (paths.length === 0)
     throw new GrammarError(

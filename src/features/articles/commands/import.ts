@@ -46,7 +46,8 @@ function reasonOf(error: unknown): string {
 
 export async function importMarkdown(context: Context<ImportOptions>, paths: string[]): Promise<void> {
   const { output, options } = context;
-  const files = [...new Map(paths.flatMap(findMarkdown).map((file) => [file.path, file])).values()];
+  const named = paths.flatMap((path) => findMarkdown(path, context.cwd));
+  const files = [...new Map(named.map((file) => [file.path, file])).values()];
   const articles: Imported[] = [];
   const skipped: { file: string; reason: string }[] = [];
   const takenBy = new Map<string, string>();

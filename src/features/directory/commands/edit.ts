@@ -34,15 +34,15 @@ async function edit(context: EditContext, given: string): Promise<void> {
   const key = normalKey(given);
   const { readBytes } = await import("../../../doors/cli/data-file.js");
   if (options.resume !== undefined) {
-    await readBytes(options.resume);
-    await runEditor(options.resume);
+    await readBytes(options.resume, context.cwd);
+    await runEditor(context, options.resume);
     return save(context, key, options.resume).catch(keepDraft(context, key, options.resume));
   }
   const original = await startingText(context, key);
   const folder = await mkdtemp(join(tmpdir(), "grammar-edit-"));
   const file = join(folder, `${key.replace(/\W/g, "_").slice(0, 64)}.yaml`);
   await writeFile(file, original);
-  const failure = await runEditor(file).catch((error: unknown) => error);
+  const failure = await runEditor(context, file).catch((error: unknown) => error);
   const isEdited = (await readFile(file, "utf8")) !== original;
   if (isEdited) {
     await (failure ? Promise.reject(failure) : save(context, key, file)).catch(keepDraft(context, key, file));
@@ -65,9 +65,9 @@ async function startingText({ client }: Context, key: string): Promise<string> {
   }
 }
 
-async function save({ client, output }: Context, key: string, file: string): Promise<void> {
+async function save({ client, output, cwd }: Context, key: string, file: string): Promise<void> {
   const { readRowsFile } = await import("../../../doors/cli/data-file.js");
-  const [first, ...others] = await readRowsFile(file);
+  const [first, ...others] = await readRowsFile(file, cwd);
   if (others.length > 0 || String(first?.row.key ?? key).toUpperCase() !== key) {
     throw new GrammarError("invalid_row", `The draft must be one row, with the key ${key}.`, "Correct it.");
   }
@@ -96,10 +96,9 @@ const keepDraft =
   };
 
 /** Opens the user's editor on a file and waits. A shell runs it, since the setting may carry options. */
-async function runEditor(file: string): Promise<void> {
+async function runEditor({ env, cwd, stdin }: Context, file: string): Promise<void> {
   const onWindows = process.platform === "win32";
-  const editor =
-    process.env.VISUAL || process.env.EDITOR || (onWindows ? "notepad" : process.stdin.isTTY && "vi");
+  const editor = env.VISUAL || env.EDITOR || (onWindows ? "notepad" : stdin.isTTY && "vi");
   if (!editor) {
     throw new GrammarError(
       "bad_request",
@@ -109,7 +108,8 @@ async function runEditor(file: string): Promise<void> {
   }
   const child = start({
     command: { shell: `${editor} ${onWindows ? `"${file}"` : shellWord(file)}` },
-    env: process.env,
+    env,
+    cwd,
     visible: true,
     stdio: "inherit",
   });

@@ -56,7 +56,13 @@ export function addOpen(program: Command): void {
     .action(action(open));
 }
 
-async function open({ host, options, output, commandLine }: Context<{ print?: boolean }>): Promise<void> {
+async function open({
+  host,
+  env,
+  options,
+  output,
+  commandLine,
+}: Context<{ print?: boolean }>): Promise<void> {
   const running = await host.connectToRunning();
   if (!running) {
     throw new GrammarError(
@@ -70,5 +76,5 @@ async function open({ host, options, output, commandLine }: Context<{ print?: bo
   output.result(link, () => link.url);
   if (output.json) return;
   output.note(`The link signs one browser in as the owner, once, until ${link.expires_at}.`);
-  if (!options.print && output.stdout.isTTY) openBrowser(link.url);
+  if (!options.print && output.stdout.isTTY) openBrowser(link.url, env);
 }

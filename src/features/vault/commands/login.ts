@@ -116,7 +116,7 @@ async function obtainLogin(context: Context<LoginOptions>, name: string): Promis
     output.note(`To log in to ${begun.hosts.join(", ")}, open:\n${begun.url}`);
     if (context.stdin.isTTY)
       output.note("If the browser is on another machine, paste the address where it ends up.");
-    if (options.browser !== false && output.stderr.isTTY) openBrowser(begun.url);
+    if (options.browser !== false && output.stderr.isTTY) openBrowser(begun.url, context.env);
     return await client.call("VAULT_LOGIN_FINISH", { name, ticket: begun.ticket, callback: await arrival });
   } finally {
     redirect.close();

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
@@ -85,7 +86,8 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
   if (word === undefined)
     throw badUsage("An objective or a file is needed.", "See `grammar work add --help`.");
   // An objective may well name a file, but it always comes with a test.
-  if (!hasFlags && (existsSync(word) || /^\S+\.(?:ya?ml|json)$/i.test(word))) return addFile(context, word);
+  if (!hasFlags && (existsSync(resolve(context.cwd, word)) || /^\S+\.(?:ya?ml|json)$/i.test(word)))
+    return addFile(context, word);
   const acceptance = testsOf(testFlags);
   if (acceptance.length > 0) return addOne(context, { objective: word, acceptance, ...fields });
   throw badUsage(
@@ -103,9 +105,9 @@ async function addOne({ client, output }: Context, fields: RowArguments<"TASK_CR
   if (!output.json) output.note(answer.warnings.join("\n"));
 }
 
-async function addFile({ client, output }: Context, file: string): Promise<void> {
+async function addFile({ client, output, cwd }: Context, file: string): Promise<void> {
   const { placedInFile, readTasksFile } = await import("./task-file.js");
-  const sources = await readTasksFile(file);
+  const sources = await readTasksFile(file, cwd);
   const tasks = sources.map(({ task }) => task);
   const answer = await output
     .during(`Creating ${counted(tasks.length, "task")}`, client.call("TASK_IMPORT", { tasks }))

@@ -121,7 +121,7 @@ async function fail(context: Held<FailOptions>, id: string): Promise<void> {
 
 async function submit(context: Held<{ evidence?: string[] }>, id: string): Promise<void> {
   const { client, output, options } = context;
-  const evidence = await evidenceOf(options.evidence ?? []);
+  const evidence = await evidenceOf(context.cwd, options.evidence ?? []);
   const submitted = withLease(context, id, (held) => client.call("WORK_SUBMIT", { ...held, evidence }));
   const { ok: _ok, ...answer } = await output.during("Running the tests", submitted);
   const { accepted, state, results, failure_tasks } = answer;
@@ -142,12 +142,12 @@ async function submit(context: Held<{ evidence?: string[] }>, id: string): Promi
 }
 
 /** A word with no = is a file. Pairs win over files. */
-async function evidenceOf(words: string[]): Promise<JsonObject> {
+async function evidenceOf(cwd: string, words: string[]): Promise<JsonObject> {
   const isPair = (word: string): boolean => word.includes("=");
   const entries: [string, JsonObject[string]][] = [];
   for (const file of words.filter((word) => !isPair(word))) {
     const { readItems } = await import("../../../doors/cli/data-file.js");
-    const [first, ...others] = await readItems(file);
+    const [first, ...others] = await readItems(file, { cwd });
     if (!isJsonObject(first?.item) || others.length > 0)
       throw badArguments(`${file} does not hold one object.`, 'Write it like {"commit": "4f2a9c1"}.');
     entries.push(...Object.entries(first.item));

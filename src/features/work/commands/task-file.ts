@@ -24,9 +24,9 @@ const SWITCHES: JsonObject = { true: true, yes: true, false: false, no: false };
 const ABOUT_A_TASK = ["invalid", "invalid_row", "exists", "disabled", "not_found"];
 
 /** The tasks of a YAML or JSON file, each with its line. Whether they are good tasks is the server's to say. */
-export async function readTasksFile(file: string): Promise<SourceTask[]> {
+export async function readTasksFile(file: string, cwd: string): Promise<SourceTask[]> {
   const lineOfId = new Map<Json, number>();
-  const items = await readItems(file, { wrapper: "tasks", textFields: TEXT_FIELDS });
+  const items = await readItems(file, { wrapper: "tasks", textFields: TEXT_FIELDS, cwd });
   if (items.length === 0) throw new GrammarError("bad_request", `${file} has no tasks.`, SHAPES);
   return items.map(({ item, line }) => {
     if (!isJsonObject(item)) throw badLine(file, line, "This is not a task", SHAPES);
