@@ -73,4 +73,8 @@ const rows = checker.typeToString(
   NoTruncation | InTypeAlias | MultilineObjectLiterals,
 );
 writeFileSync("dist/library/rows.d.ts", `export type ServerRows = ${rows};\n`);
+const [fault] = compiler
+  .createProgram([resolve("dist/library/rows.d.ts")], { types: [] })
+  .getSemanticDiagnostics();
 compiler.close();
+if (fault) throw new Error(`dist/library/rows.d.ts is not self-contained: ${fault.text}`);

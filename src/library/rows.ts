@@ -7,16 +7,14 @@ type Expanded<Value, Depth extends unknown[] = []> = [Json] extends [Value]
   ? unknown
   : Depth["length"] extends 10
     ? unknown
-    : ExpandedMember<Value | symbol, [...Depth, unknown]>;
+    : ExpandedMember<Value, [...Depth, unknown]>[0];
 
-/** The compiler keeps the name of a union whose members all stay, so `symbol` is added above and dropped here. */
-type ExpandedMember<Value, Depth extends unknown[]> = Value extends symbol
-  ? never
-  : Value extends (infer Item)[]
-    ? Expanded<Item, Depth>[]
-    : Value extends object
-      ? { [Name in keyof Value]: Expanded<Value[Name], Depth> } & {}
-      : Value;
+/** The compiler keeps a union's name unless its members change, so each is put in a tuple here and taken out above. */
+type ExpandedMember<Value, Depth extends unknown[]> = Value extends (infer Item)[]
+  ? [Expanded<Item, Depth>[]]
+  : Value extends object
+    ? [{ [Name in keyof Value]: Expanded<Value[Name], Depth> } & {}]
+    : [Value];
 
 /** The arguments and result of each of the server's own rows, by key. */
 export type ServerRows = {
