@@ -31,7 +31,7 @@ export function withQuery(path: string, query: Query): string {
 }
 
 /** A user's word as one segment of a route. */
-export function segment(word: string): string {
+function segment(word: string): string {
   if (!/^\.{0,2}$/.test(word)) return encodeURIComponent(word);
   throw new GrammarError(
     "bad_request",
@@ -62,11 +62,7 @@ export class Client {
       name,
       value === undefined ? value : textOf(value),
     ]);
-    return this.get(path, Object.fromEntries(query));
-  }
-
-  get<Answer = JsonObject>(path: string, query: Query = {}): Promise<Answer> {
-    return this.request("GET", withQuery(path, query));
+    return this.request("GET", withQuery(path, Object.fromEntries(query)));
   }
 
   dispatch(call: Call): Promise<Success> {
@@ -85,7 +81,7 @@ export class Client {
     });
   }
 
-  async request<Answer = JsonObject>(
+  private async request<Answer>(
     method: string,
     path: string,
     body?: object,
