@@ -1,14 +1,14 @@
 import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 
-export interface Outgoing {
+interface Outgoing {
   method: string;
   headers: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
 }
 
-export interface Incoming {
+interface Incoming {
   status: number;
   headers: [string, string][];
   body: Readable;

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
-import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
+import { actionForm, button, checkbox, input, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext } from "../../../doors/web/page.js";
-import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
+import { badge, card, code, copyable, jsonToApprove, receiptLink, time } from "../../../doors/web/parts.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -151,4 +151,24 @@ export const verify: Action = async (context, fields) => {
 <details><summary>The signed statement</summary>${copyable("Statement", stringifyJson(statement, 2))}</details>`
       : html`<p class="notice"><strong>This receipt has been altered.</strong> Run <code>grammar audit verify</code> to check the whole chain.</p>`;
   return { show: html`<div>${lines}</div>${verdict}` };
+};
+
+/** The request is never cut short, since what is approved must be what was shown. */
+export const decisionCard = ({ id, actor, request, expires_at }: ReceiptView, nameOf: NameOf): Content =>
+  card(
+    "Waiting for your approval",
+    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>
+<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>
+${actionForm({ id: "approve", action: "receipt-decide", fixed: { id }, buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }) })}
+${actionForm({ id: "deny", action: "receipt-decide", fixed: { id }, fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }), buttons: button("Deny", { look: "danger" }) })}`,
+  );
+
+export const decide: Action = async (context, fields) => {
+  const id = fields.text("id");
+  if (fields.text("choice") !== "approve") {
+    await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
+    return { notice: "Denied. It will not run.", refresh: true };
+  }
+  const { failure } = await context.call("RECEIPT_APPROVE", { id });
+  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", refresh: true };
 };

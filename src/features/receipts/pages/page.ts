@@ -1,14 +1,12 @@
 import { html } from "hono/html";
-import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import type { PageContext, Screen } from "../../../doors/web/page.js";
 import {
   badge,
   card,
   code,
   duration,
   facts,
-  jsonToApprove,
   receiptLink,
   region,
   rowLink,
@@ -22,7 +20,7 @@ import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
 import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
-import { replayCards, verifyCard } from "./actions.js";
+import { decisionCard, replayCards, verifyCard } from "./actions.js";
 import { isOpen, keyOf } from "./receipt.js";
 
 const WITHOUT_RESULT: Record<string, string> = {
@@ -114,26 +112,6 @@ function detailsOf(context: PageContext, receipt: ReceiptView, nameOf: NameOf): 
     "Chain entry": seq.toLocaleString("en"),
   });
 }
-
-/** The request is never cut short, since what is approved must be what was shown. */
-const decisionCard = ({ id, actor, request, expires_at }: ReceiptView, nameOf: NameOf): Content =>
-  card(
-    "Waiting for your approval",
-    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>
-<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>
-${actionForm({ id: "approve", action: "receipt-decide", fixed: { id }, buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }) })}
-${actionForm({ id: "deny", action: "receipt-decide", fixed: { id }, fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }), buttons: button("Deny", { look: "danger" }) })}`,
-  );
-
-export const decide: Action = async (context, fields) => {
-  const id = fields.text("id");
-  if (fields.text("choice") !== "approve") {
-    await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
-    return { notice: "Denied. It will not run.", refresh: true };
-  }
-  const { failure } = await context.call("RECEIPT_APPROVE", { id });
-  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", refresh: true };
-};
 
 const DEEPEST_INDENT = 6;
 /** In hundredths of the width, so that an instant call still leaves a mark. */

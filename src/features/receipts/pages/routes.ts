@@ -1,7 +1,7 @@
 import type { Pages } from "../../../doors/web/page.js";
-import { repair, replay, verify } from "./actions.js";
+import { decide, repair, replay, verify } from "./actions.js";
 import { receiptsScreen } from "./list.js";
-import { decide, receiptScreen } from "./page.js";
+import { receiptScreen } from "./page.js";
 
 export const pages: Pages = {
   section: "receipts",

@@ -172,7 +172,7 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
   ];
 }
 
-const STEP = 1000;
+const PRUNED_PER_COMMIT = 1000;
 
 /**
  * Deletes the payloads of entries made before a time, a few in each commit, and says how many. The entries
@@ -189,7 +189,7 @@ export async function prunePayloads(ledger: Ledger, before: string): Promise<num
       .select(["payloads.seq", "audit.at", "audit.action", "receipts.state"])
       .where("payloads.seq", ">", after)
       .orderBy("payloads.seq")
-      .limit(STEP)
+      .limit(PRUNED_PER_COMMIT)
       .execute();
     const old = oldest.filter(({ at }) => at < before);
     // Pruning a note about pruning would only make another.
@@ -206,7 +206,7 @@ export async function prunePayloads(ledger: Ledger, before: string): Promise<num
       });
     }
     pruned += seqs.length;
-    if (old.length < STEP) return pruned;
+    if (old.length < PRUNED_PER_COMMIT) return pruned;
     after = oldest.at(-1)?.seq ?? after;
   }
 }

@@ -6,7 +6,7 @@ import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isLoopback } from "../../../kernel/vault/oauth/requests.js";
 
-export interface Redirect {
+interface Redirect {
   uri: string;
   /** The address to which the browser comes back with this state, or the same address pasted at a terminal. */
   arrival(state: string | null, until: string): Promise<string>;

@@ -20,7 +20,7 @@ export type Metadata = Partial<AuthorizationServerMetadata> & {
 };
 
 /** `resource` and `scope` are what the resource itself asks for. */
-export type Discovered = { metadata: Metadata; resource?: string; scope?: string };
+type Discovered = { metadata: Metadata; resource?: string; scope?: string };
 
 /** Finds the authorization server: as the owner names it, or else as the resource does. */
 export async function discover(
