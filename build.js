@@ -16,7 +16,7 @@ import { loadProgram } from "./dist/cli/program.js";
 import { outlineOf } from "./dist/doors/cli/program.js";
 import { openServer } from "./dist/hosts/node/open.js";
 import { resolveSettings } from "./dist/hosts/node/settings.js";
-import { inputSchemaOf } from "./dist/kernel/rows/row-of.js";
+import { inputSchemaOf } from "./dist/kernel/rows/shipped.js";
 
 // The client and the commands derive from the declarations, and must not load the server to read them.
 const data = mkdtempSync(join(tmpdir(), "grammar-build-"));

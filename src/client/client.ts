@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { type Call, errorOf, type Failure, type Success } from "../kernel/answer.js";
@@ -12,9 +13,26 @@ import {
   textOf,
   tryParseJson,
 } from "../kernel/json.js";
+import type { InputSchema } from "../kernel/row.js";
 import { linesOf } from "../util/lines.js";
-import { declarationOf } from "./declarations.js";
 import type { Connection } from "./transport.js";
+
+/** What the build saves of each capability. */
+export interface Declared {
+  what: string;
+  /** Its first REST alias, such as `GET /api/vault`. */
+  route?: string;
+  schema: InputSchema;
+}
+
+const FILE = new URL("../../dist/client/declarations.json", import.meta.url);
+
+let declarations: Record<RowKey, Declared> | undefined;
+
+export function declarationOf(key: RowKey): Declared {
+  declarations ??= parseStored<Record<RowKey, Declared>>(readFileSync(FILE, "utf8"));
+  return declarations[key];
+}
 
 /** A row's answer as its route gives it: the result's fields, beside `ok`. */
 export type Reply<Key extends RowKey> = Flattened<RowResult<Key>> & { ok: true; receipt?: string };

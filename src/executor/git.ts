@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { devNull } from "node:os";
 import { text } from "node:stream/consumers";
-import { GrammarError } from "../kernel/errors.js";
-import { errorCode } from "../util/error-code.js";
+import { errorCode, GrammarError } from "../kernel/errors.js";
 import { type PipedProcess, start } from "./start.js";
 
 export interface GitOptions {

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
 import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
-import { untilAborted } from "../util/until-aborted.js";
+import { untilAborted } from "../util/time.js";
 import type { ChildProcess } from "./start.js";
 import { startProcess } from "./supervise.js";
 

@@ -2,9 +2,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { GrammarError, quoted } from "../kernel/errors.js";
+import { errorCode, GrammarError, quoted } from "../kernel/errors.js";
 import type { ProcessRequest } from "../kernel/host/host.js";
-import { errorCode } from "../util/error-code.js";
 import { type ChildProcess, ownScript, scrubbedEnvironment, start } from "./start.js";
 import { type EndTree, TREE_VARIABLE, trackTree } from "./tree.js";
 

@@ -61,3 +61,8 @@ export function messageOf(error: unknown): string {
 export function quoted(text: string, length = 80): string {
   return JSON.stringify(text.length > length ? `${text.slice(0, length)}…` : text);
 }
+
+/** The `code` of a system or library error, or an empty string. */
+export function errorCode(error: unknown): string {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : "";
+}

@@ -1,5 +1,5 @@
 import type { CallContext } from "./context.js";
-import type { NameRange, Names } from "./store/paging.js";
+import type { NameRange, Names } from "./store/queries.js";
 import type { Database, Transaction } from "./store/store.js";
 
 export type Intent = "read" | "history" | "write" | "delete";

@@ -1,5 +1,5 @@
 import { badArgument } from "../kernel/dispatch/bind.js";
-import { argumentName, type Execution, lookupFor } from "../kernel/dispatch/runner.js";
+import { argumentName, lookupFor, type PreparedCall } from "../kernel/dispatch/runner.js";
 import type { Host } from "../kernel/host/host.js";
 import { type JsonObject, textOf } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
@@ -18,7 +18,7 @@ export function programCall(
   args: JsonObject,
   host: Host,
   limits: Limits,
-): Execution {
+): PreparedCall {
   const argv = vectorOf(row, command, args);
   const environment = (secrets?: Secrets): Record<string, string> =>
     Object.fromEntries(
@@ -27,7 +27,7 @@ export function programCall(
   return {
     shape: () => ({ argv, env: environment() }),
     reachesOutside: row.definition.effect !== "read",
-    prepare(secrets) {
+    withSecrets(secrets) {
       const runProcess = requireProcesses(host);
       const env = environment(secrets);
       return async ({ signal, cwd }) =>

@@ -2,13 +2,13 @@ import { z } from "zod";
 import { parseArguments } from "../kernel/arguments.js";
 import type { Capability } from "../kernel/capability.js";
 import { bindArguments } from "../kernel/dispatch/bind.js";
-import { type Execution, lookupFor } from "../kernel/dispatch/runner.js";
+import { lookupFor, type PreparedCall } from "../kernel/dispatch/runner.js";
 import { GrammarError, quoted } from "../kernel/errors.js";
 import { type JsonObject, member } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
 import type { Functions } from "../kernel/rows/define.js";
 import { type Row, SERVER } from "../kernel/rows/row.js";
-import { inputSchemaOf } from "../kernel/rows/row-of.js";
+import { inputSchemaOf } from "../kernel/rows/shipped.js";
 import type { JsonTemplate } from "../kernel/syntax/template.js";
 import { fillJson } from "../kernel/syntax/template.js";
 
@@ -20,7 +20,7 @@ export function functionCall(
   rowArgs: JsonObject,
   functions: Functions,
   limits: Limits,
-): Execution {
+): PreparedCall {
   const declared = functions.get(plan.name);
   if (!declared) {
     throw new GrammarError(
@@ -55,6 +55,6 @@ export function functionCall(
   return {
     shape: () => ({ function: plan.name, args: shown() }),
     reachesOutside: typeof reachesOutside === "function" ? reachesOutside(args) : reachesOutside,
-    prepare: () => (context) => declared.run(args, context),
+    withSecrets: () => (context) => declared.run(args, context),
   };
 }

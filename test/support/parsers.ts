@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are shell variables and vault names
 
 import { convertCurl } from "../../src/features/import/curl/convert.js";
-import { Scope } from "../../src/kernel/authority/tokens/scope.js";
+import { Scope } from "../../src/kernel/authority/scope.js";
 import { compileCheck } from "../../src/kernel/checks.js";
 import { describeArguments, schemaOfArgs } from "../../src/kernel/syntax/args-line.js";
 import { splitBody } from "../../src/kernel/syntax/body.js";

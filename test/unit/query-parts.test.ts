@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { splitRecord } from "../../src/hosts/node/query/postgres.js";
 import { RowCollector, unpackRows } from "../../src/hosts/node/query/rows.js";
-import { Slots } from "../../src/util/semaphore.js";
+import { Semaphore } from "../../src/util/concurrency.js";
 
 describe("splitRecord", () => {
   it.each([
@@ -28,9 +28,9 @@ describe("RowCollector", () => {
   });
 });
 
-describe("Slots", () => {
+describe("Semaphore", () => {
   it("admits waiting work in order, and loses no slot to work that is aborted or fails", async () => {
-    const slots = new Slots(1);
+    const slots = new Semaphore(1);
     const { signal } = new AbortController();
     const started: string[] = [];
     const work = (name: string) => async () => started.push(name);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Reply } from "../../client/client.js";
-import { declarationOf } from "../../client/declarations.js";
+import { declarationOf } from "../../client/client.js";
 import type { RowArguments, RowKey, RowParameters } from "../../kernel/capability.js";
 import { action, type Context, examples } from "./command.js";
 

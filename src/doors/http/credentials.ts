@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { getCookie } from "hono/cookie";
 import type { Authority, Credential } from "../../kernel/authority/authority.js";
 import { unauthorized } from "../../kernel/authority/refusals.js";
-import { looksLikeToken } from "../../kernel/authority/tokens/tokens.js";
+import { looksLikeToken } from "../../kernel/authority/tokens.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 import { Overloaded } from "./load-limiter.js";

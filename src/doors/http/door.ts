@@ -8,12 +8,11 @@ import type { Json } from "../../kernel/json.js";
 import { readHead } from "../../kernel/ledger/chain.js";
 import type { Store } from "../../kernel/store/store.js";
 import type { WebDoorParts } from "../web/door.js";
-import { serveDispatch } from "./dispatch-route.js";
+import { serveDispatch, serveUrlLane } from "./dispatch-routes.js";
 import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
 import { respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
-import { serveUrlLane } from "./url-lane.js";
 
 /** Serves one MCP request from a known caller. `readBody` keeps long integers, and throws a GrammarError. */
 export type McpDoor = (

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { JsonObject } from "../../kernel/json.js";
-import { inputSchemaOf } from "../../kernel/rows/row-of.js";
-import { dispatchRequest } from "./dispatch-route.js";
+import { inputSchemaOf } from "../../kernel/rows/shipped.js";
+import { dispatchRequest } from "./dispatch-routes.js";
 import type { RestRoute } from "./rest.js";
 
 const json = (schema: object): object => ({ "application/json": { schema } });

@@ -1,5 +1,5 @@
 import { createMcpHandler, type ServerEventBus, type Tool } from "@modelcontextprotocol/server";
-import { shareOf } from "../../kernel/authority/tokens/token-caller.js";
+import { shareOf } from "../../kernel/authority/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { startChores } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { SLUG } from "../../kernel/authority/tokens/scope.js";
-import { numberCursor, oneLine } from "../../kernel/fields.js";
+import { numberCursor, oneLine } from "../../kernel/arguments.js";
+import { SLUG } from "../../kernel/authority/scope.js";
 
 export const EXAMPLE_BLOCK = "blk_0mjk2f9qz5d41402abc4b2a76b971";
 export const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";

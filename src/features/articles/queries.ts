@@ -1,7 +1,7 @@
 import type { SelectQueryBuilder } from "kysely";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Piece } from "../../kernel/host/markdown.js";
-import { countOf } from "../../kernel/store/paging.js";
+import { countOf } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Rights } from "./rights.js";
 import type { ArticleRecord, BlockRecord } from "./tables.js";

@@ -1,7 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
-import { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { Token } from "../../kernel/authority/tokens/token.js";
-import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
+import { Scope } from "../../kernel/authority/scope.js";
+import type { Token } from "../../kernel/authority/token.js";
+import { tokenOf } from "../../kernel/authority/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";

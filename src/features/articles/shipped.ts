@@ -1,7 +1,7 @@
 import type { Markdown } from "../../kernel/host/markdown.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { DEFAULT_LIMITS } from "../../kernel/limits.js";
-import { setOnce } from "../../kernel/store/settings.js";
+import { setOnce } from "../../kernel/store/queries.js";
 import type { Transaction } from "../../kernel/store/store.js";
 import { commitDraft } from "./editing/commit.js";
 import { Draft } from "./editing/draft.js";

@@ -7,7 +7,7 @@ import type { Effect, RowDraft } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { Noted } from "../../kernel/rows/import.js";
 import { stepsFirst } from "../../kernel/syntax/flow/tree.js";
-import { nextTurn } from "../../util/pace.js";
+import { nextTurn } from "../../util/time.js";
 import type { Origin } from "./rows/origins.js";
 
 /** `effects` are the weaker effects that the owner has accepted, by key. */

@@ -1,6 +1,6 @@
 import type { Workspace } from "../../kernel/host/host.js";
 import type { PathFamily } from "../../kernel/path-family.js";
-import { pageOfNames } from "../../kernel/store/paging.js";
+import { pageOfNames } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import { hasHistory, latestContent } from "../../kernel/store/versions.js";
 import { type Family, normalizeName, normalizePrefix, pageOfAll, requireKnownIfUnusual } from "./paths.js";

@@ -1,7 +1,7 @@
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Intent, PathFamily, SharedObject, Swap } from "../../kernel/path-family.js";
-import type { NameRange, Names } from "../../kernel/store/paging.js";
+import type { NameRange, Names } from "../../kernel/store/queries.js";
 
 interface FamilySwap extends Swap {
   /** Filled by `apply`, oldest first, with what an editor saved after the last comparison. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { parseArguments } from "../../kernel/arguments.js";
 import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
 import { NEW } from "../../kernel/compare-and-swap.js";
-import { requireRightTo } from "../../kernel/dispatch/right-to.js";
+import { requireRightTo } from "../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { canonicalJson } from "../../kernel/hash.js";
 import { isJsonObject, type JsonObject, member, tryParseJson } from "../../kernel/json.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { numberCursor, oneLine, text } from "../../kernel/arguments.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { NEW } from "../../kernel/compare-and-swap.js";
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { numberCursor, oneLine, text } from "../../kernel/fields.js";
 import { sha256 } from "../../kernel/hash.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
 import type { ClaimRecord } from "../../kernel/store/schema.js";

@@ -1,8 +1,8 @@
 import { readHead } from "../../kernel/ledger/chain.js";
+import { readSetting } from "../../kernel/store/queries.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
-import { readSetting } from "../../kernel/store/settings.js";
 import type { Database, Store } from "../../kernel/store/store.js";
-import { nextTurn } from "../../util/pace.js";
+import { nextTurn } from "../../util/time.js";
 import { type Period, PeriodTallies, type SavedPeriod, type Statistics, Tally } from "./tally.js";
 
 const SETTING = "statistics";

@@ -6,8 +6,8 @@ import type { Entrance, Visit } from "../../doors/http/entrance.js";
 import { declineLookAhead, respond } from "../../doors/http/io.js";
 import { signedInPage } from "../../doors/http/session-pages.js";
 import type { Authority } from "../../kernel/authority/authority.js";
+import { LIFETIME_SECONDS } from "../../kernel/authority/owner.js";
 import { spentLink } from "../../kernel/authority/refusals.js";
-import { LIFETIME_SECONDS } from "../../kernel/authority/sessions.js";
 import { Change, capability, type RowResult } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 

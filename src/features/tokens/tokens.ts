@@ -1,15 +1,15 @@
 import { sql } from "kysely";
 import { z } from "zod";
-import { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { TokenView } from "../../kernel/authority/tokens/token.js";
-import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
+import { Scope } from "../../kernel/authority/scope.js";
+import type { TokenView } from "../../kernel/authority/token.js";
+import { tokenOf } from "../../kernel/authority/token-caller.js";
 import {
   findToken,
   looksLikeToken,
   mintToken,
   revokeToken,
   withAncestors,
-} from "../../kernel/authority/tokens/tokens.js";
+} from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";

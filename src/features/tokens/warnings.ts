@@ -1,5 +1,5 @@
-import type { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { VaultMap } from "../../kernel/authority/tokens/token.js";
+import type { Scope } from "../../kernel/authority/scope.js";
+import type { VaultMap } from "../../kernel/authority/token.js";
 import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type RowFacts, VAULT_NAME_PATTERN } from "../../kernel/row.js";

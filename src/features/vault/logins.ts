@@ -5,10 +5,15 @@ import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { SendRequest } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
-import { encodedForBasic, type Grant, requestTokens } from "../../kernel/vault/oauth/grants.js";
-import { canRefresh, type Login, type Terms } from "../../kernel/vault/oauth/login.js";
+import {
+  encodedForBasic,
+  fetchThrough,
+  type Grant,
+  REQUEST_MS,
+  requestTokens,
+} from "../../kernel/vault/oauth/grants.js";
+import { canRefresh, type Login, type ProviderSettings } from "../../kernel/vault/oauth/login.js";
 import type { Logins } from "../../kernel/vault/oauth/logins.js";
-import { fetchThrough, REQUEST_MS } from "../../kernel/vault/oauth/requests.js";
 import type { Vault } from "../../kernel/vault/vault.js";
 import { askConsent, readConsent } from "./oauth/consent.js";
 import { resourcesOfRows } from "./oauth/discovery.js";
@@ -30,7 +35,12 @@ const LOGIN_ROW = {
 } as const;
 
 export function loginCapabilities(store: Store, vault: Vault, logins: Logins, send: SendRequest) {
-  async function logIn(name: string, terms: Terms, hosts: string[], grant: Grant): Promise<Change<LoggedIn>> {
+  async function logIn(
+    name: string,
+    terms: ProviderSettings,
+    hosts: string[],
+    grant: Grant,
+  ): Promise<Change<LoggedIn>> {
     const login = {
       ...terms,
       hosts,

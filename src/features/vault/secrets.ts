@@ -4,7 +4,7 @@ import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";
 import { VAULT_NAME_PATTERN } from "../../kernel/row.js";
-import { byBytes, countOf } from "../../kernel/store/paging.js";
+import { byBytes, countOf } from "../../kernel/store/queries.js";
 import type { Database, Store } from "../../kernel/store/store.js";
 import { loginNamed, loginSecret } from "../../kernel/syntax/auth.js";
 import { normalHost } from "../../kernel/vault/hosts.js";

@@ -1,4 +1,4 @@
-import { findToken } from "../../kernel/authority/tokens/tokens.js";
+import { findToken } from "../../kernel/authority/tokens.js";
 import {
   isJsonObject,
   type Json,

@@ -1,7 +1,7 @@
-import { Scope } from "../../kernel/authority/tokens/scope.js";
-import type { Token } from "../../kernel/authority/tokens/token.js";
-import { tokenOf } from "../../kernel/authority/tokens/token-caller.js";
-import { findToken, mintToken } from "../../kernel/authority/tokens/tokens.js";
+import { Scope } from "../../kernel/authority/scope.js";
+import type { Token } from "../../kernel/authority/token.js";
+import { tokenOf } from "../../kernel/authority/token-caller.js";
+import { findToken, mintToken } from "../../kernel/authority/tokens.js";
 import { type Caller, OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Ledger } from "../../kernel/ledger/ledger.js";

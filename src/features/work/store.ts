@@ -1,4 +1,4 @@
-import { revokeToken } from "../../kernel/authority/tokens/tokens.js";
+import { revokeToken } from "../../kernel/authority/tokens.js";
 import { Change } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json, JsonObject } from "../../kernel/json.js";

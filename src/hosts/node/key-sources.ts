@@ -1,6 +1,6 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { GrammarError } from "../../kernel/errors.js";
-import type { KeySource } from "../../kernel/host/key-source.js";
+import type { KeySource } from "../../kernel/host/host.js";
 import { now } from "../../util/time.js";
 import type { DataFolder } from "./data-folder.js";
 import type { Settings } from "./settings.js";

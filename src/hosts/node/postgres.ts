@@ -1,7 +1,7 @@
 import { CompiledQuery, Kysely, PostgresDialect, type PostgresPoolClient } from "kysely";
 import pg from "pg";
-import { protectText, restoreText } from "../../kernel/store/postgres-text.js";
 import type { Database, Store, Transaction } from "../../kernel/store/store.js";
+import { protectText, restoreText } from "./postgres-text.js";
 
 const MAX_PARAMETERS = 30_000;
 

@@ -4,13 +4,7 @@ import { join } from "node:path";
 import { git } from "../../executor/git.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import type {
-  ChangeSize,
-  Checkout,
-  Merged,
-  Repository,
-  RepositoryPlace,
-} from "../../kernel/host/repository.js";
+import type { ChangeSize, Checkout, Merged, Repository, RepositoryPlace } from "../../kernel/host/host.js";
 import { fingerprint } from "./fingerprint.js";
 import { isProcessRunning } from "./machine.js";
 

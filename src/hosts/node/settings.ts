@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { basename, resolve } from "node:path";
 import envPaths from "env-paths";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import type { EmbeddingSettings } from "../../kernel/host/embeddings.js";
+import type { EmbeddingSettings } from "../../kernel/host/host.js";
 import { LOG_LEVELS, type LogLevel } from "../../kernel/host/observer.js";
 import { DEFAULT_LIMITS, type LimitName, type Limits } from "../../kernel/limits.js";
 import { VAULT_NAME_PATTERN } from "../../kernel/row.js";

@@ -2,18 +2,15 @@ import { LRUCache } from "lru-cache";
 import { type Caller, OWNER_ACTOR } from "../caller.js";
 import { type Capability, comesWithEveryToken } from "../capability.js";
 import type { GrammarError } from "../errors.js";
-import type { KeySource } from "../host/key-source.js";
+import type { KeySource } from "../host/host.js";
 import type { Limits } from "../limits.js";
 import type { RowFacts } from "../row.js";
 import type { Database } from "../store/store.js";
-import { OwnerKey } from "./owner-key.js";
-import { RateCounter, rateLimited } from "./rate.js";
-import { noCredential, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
-import { Sessions } from "./sessions.js";
-import { createTokenReader } from "./tokens/reader.js";
-import type { Token } from "./tokens/token.js";
-import { TokenCaller, type TokenRules } from "./tokens/token-caller.js";
-import { findToken, looksLikeToken } from "./tokens/tokens.js";
+import { OwnerKey, Sessions } from "./owner.js";
+import { noCredential, RateCounter, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import type { Token } from "./token.js";
+import { TokenCaller, type TokenRules } from "./token-caller.js";
+import { createTokenReader, findToken, looksLikeToken } from "./tokens.js";
 
 const URL_TOKEN_MS = 60 * 60 * 1000;
 /** Enough to show that a dead token is still being tried, and too few to fill a disk. */

@@ -1,12 +1,12 @@
 import { createHmac, scryptSync } from "node:crypto";
 import { sleep } from "../../util/time.js";
 import { GrammarError } from "../errors.js";
-import type { KeySource } from "../host/key-source.js";
+import type { KeySource } from "../host/host.js";
 import { parseStored } from "../json.js";
 import { announce, HEARTBEAT_MS, isGone, type Machine } from "../ledger/nodes.js";
 import type { Schema } from "../store/schema.js";
 import type { Store } from "../store/store.js";
-import { UNGUESSABLE_CHARS } from "./owner-key.js";
+import { UNGUESSABLE_CHARS } from "./owner.js";
 
 /** How long a node on another machine is watched for a sign of life. */
 const WATCH_MS = 2.5 * HEARTBEAT_MS;

@@ -1,7 +1,7 @@
-import { type Json, stringsIn } from "../json.js";
-import type { Ledger } from "../ledger/ledger.js";
+import { type Json, parseStored, stringsIn } from "../json.js";
+import type { Ledger, StateChange } from "../ledger/ledger.js";
 import { findReceipt, withPayloads } from "../ledger/receipts.js";
-import { replacePayloads } from "../ledger/replace-payloads.js";
+import type { ReceiptRecord } from "../store/schema.js";
 import { partsOf, Redactor, SHORT_SECRET } from "../vault/redactor.js";
 
 export const WITHHELD = "[not recorded]";
@@ -131,4 +131,46 @@ export class CallTree {
       call.isRewritten = true;
     }
   }
+}
+
+/**
+ * Deletes a receipt's payloads, as pruning does, and appends an entry that carries these in their place.
+ * The receipt keeps its state, and the chain still verifies.
+ */
+export function replacePayloads(
+  ledger: Ledger,
+  { id }: ReceiptRecord,
+  payloads: Pick<StateChange, "input" | "output" | "headers">,
+): Promise<void> {
+  return ledger.store.transaction(async (transaction) => {
+    const { db } = transaction;
+    // The update takes the receipt's lock, since a pending call may be decided at any moment.
+    const call = await db
+      .updateTable("receipts")
+      .set({ id })
+      .where("id", "=", id)
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    const entries = db
+      .selectFrom("audit")
+      .select("seq")
+      .where("seq", ">=", call.first_seq)
+      .where("seq", "<=", call.seq)
+      .where("receipt", "=", id);
+    await db.deleteFrom("payloads").where("seq", "in", entries).execute();
+    transaction.eraseDeleted();
+    await ledger.recordIn(transaction, [
+      {
+        call,
+        ...payloads,
+        state: call.state,
+        by: { actor: "server", action: "redact" },
+        error: call.error ?? undefined,
+        ms: call.ms ?? undefined,
+        usage: call.usage === null ? undefined : parseStored(call.usage),
+        expiresAt: call.expires_at ?? undefined,
+        supersedes: call.seq,
+      },
+    ]);
+  });
 }

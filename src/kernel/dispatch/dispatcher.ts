@@ -1,6 +1,9 @@
-import type { Answer, Call, Failure } from "../answer.js";
+import { type Answer, type Call, errorOf, type Failure } from "../answer.js";
 import type { Caller } from "../caller.js";
 import type { CallOptions } from "../context.js";
+import { GrammarError } from "../errors.js";
+import { overLimit } from "../limits.js";
+import { type IgnoredTag, scanTags } from "../syntax/tags.js";
 import { CallTree } from "./call-tree.js";
 import { runOnce } from "./idempotency.js";
 import { Invocation, type Pipeline } from "./invocation.js";
@@ -52,3 +55,38 @@ export class Dispatcher {
     await Promise.all(this.inFlight);
   }
 }
+
+/** Runs the tags in a model's text, in order. A text with too many runs none of them. */
+export async function runTags(
+  dispatcher: Dispatcher,
+  text: string,
+  options: CallOptions,
+  { maxTags, shape }: { maxTags: number; shape?: boolean },
+): Promise<{ runs: Answer[]; ignored: IgnoredTag[] }> {
+  const { tags, ignored } = scanTags(text, maxTags);
+  if (tags.length > maxTags) throw overLimit("The number of tags", "tags", maxTags);
+  const runs: Answer[] = [];
+  const tree = dispatcher.newTree();
+  for (const [index, { key, body, surplusCloser }] of tags.entries()) {
+    // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
+    const idempotency = options.idempotency && {
+      key: options.idempotency.key + "\n".repeat(index),
+      context: text,
+    };
+    runs.push(
+      await (surplusCloser
+        ? dispatcher.refuse(options.caller, key, ambiguousTag(key), options)
+        : dispatcher.dispatch({ key, body, shape }, { ...options, idempotency, tree })),
+    );
+    const [first] = runs;
+    if (idempotency && first && !first.ok && first.idempotency_key_reused) throw errorOf(first);
+  }
+  return { runs, ignored };
+}
+
+export const ambiguousTag = (key: string): GrammarError =>
+  new GrammarError(
+    "bad_request",
+    `[${key}] is followed by more than one [/${key}], so where its body ends is unclear.`,
+    `Write [\\/${key}] for a closer that is part of the body.`,
+  );

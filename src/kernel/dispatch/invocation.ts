@@ -15,11 +15,10 @@ import type { Keyring } from "../vault/keyring.js";
 import { Secrets } from "../vault/secrets.js";
 import { approvalRequired, selecting } from "./answers.js";
 import { bindArguments, validateArguments } from "./bind.js";
-import { Deadline } from "./deadline.js";
 import { Recording } from "./recording.js";
 import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, tooBusy } from "./refusals.js";
-import type { Execution, Runner } from "./runner.js";
-import { RunningCall } from "./running-call.js";
+import type { PreparedCall, Runner } from "./runner.js";
+import { Deadline, RunningCall } from "./running-call.js";
 import { secrecyOf } from "./secrecy.js";
 
 const MOST_ATTEMPTS = 40;
@@ -96,16 +95,16 @@ export class Invocation {
     await recording.payloads.noteArguments(args);
     // A capability checks its own arguments, against the declaration that its schema came from.
     if (!declared) await validateArguments(row, args);
-    const execution = runner(row, args);
-    if (options.approval && execution.steps) checkSteps(await execution.steps(), options.approvedSteps);
+    const prepared = runner(row, args);
+    if (options.approval && prepared.steps) checkSteps(await prepared.steps(), options.approvedSteps);
     if (admission.needsApproval && !options.approval && !call.shape) {
-      const effect = (await execution.approvalEffect?.()) ?? row.definition.effect;
-      if (admission.needsApproval(effect)) return this.hold(row, execution);
+      const effect = (await prepared.approvalEffect?.()) ?? row.definition.effect;
+      if (admission.needsApproval(effect)) return this.hold(row, prepared);
     }
 
-    const outcome = call.shape ? execution.shape() : await this.execute(row, execution, admission);
+    const outcome = call.shape ? prepared.shape() : await this.execute(row, prepared, admission);
     if (outcome instanceof Forward) return this.forward(outcome);
-    const result = await this.conclude(outcome, () => this.execute(row, execution));
+    const result = await this.conclude(outcome, () => this.execute(row, prepared));
     return select({
       ok: true,
       ran: !call.shape,
@@ -134,19 +133,19 @@ export class Invocation {
     return this.recording.succeed(outcome);
   }
 
-  private async hold({ definition: { key } }: Row, execution: Execution): Promise<Answer> {
+  private async hold({ definition: { key } }: Row, prepared: PreparedCall): Promise<Answer> {
     const { recording } = this;
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    const terms = { narrowed: this.options.caller.isNarrowed, steps: await execution.steps?.() };
-    await recording.hold(execution.shape(), expiresAt, terms);
+    const terms = { narrowed: this.options.caller.isNarrowed, steps: await prepared.steps?.() };
+    await recording.hold(prepared.shape(), expiresAt, terms);
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
 
   /** With no admission, it is another attempt at a call that has already started. */
-  private async execute(row: Row, execution: Execution, admission?: Admission): Promise<Outcome> {
+  private async execute(row: Row, prepared: PreparedCall, admission?: Admission): Promise<Outcome> {
     const { recording, pipeline } = this;
-    const { secretNames = row.secrets, secretsHost } = execution;
+    const { secretNames = row.secrets, secretsHost } = prepared;
     const secrets =
       secretNames.length > 0 || secretsHost
         ? await pipeline.keyring.open(secretNames, secretsHost, this.options.caller)
@@ -154,19 +153,19 @@ export class Invocation {
     const deadline = new Deadline(
       this.options.timeoutMs ?? row.definition.timeout_ms,
       this.options.cancelSignal ?? (row.callsOthers ? this.options.hungUp?.() : undefined),
-      execution.longestMs,
+      prepared.longestMs,
     );
     try {
-      const run = execution.prepare(secrets);
-      if (admission && (execution.reachesOutside || admission.spend || this.options.approval))
+      const run = prepared.withSecrets(secrets);
+      if (admission && (prepared.reachesOutside || admission.spend || this.options.approval))
         await recording.start(admission.spend);
       const outcome = await deadline.run(() => run(this.contextWith(deadline)));
-      recording.ran = execution.reachesOutside;
+      recording.ran = prepared.reachesOutside;
       if (outcome instanceof Change || outcome instanceof Forward) return outcome;
       const redacted = secrets.redact((outcome as Json) ?? null);
-      if (!execution.fromToolResult) return redacted;
+      if (!prepared.fromToolResult) return redacted;
       this.toolResult = redacted as JsonObject;
-      return execution.fromToolResult(this.toolResult);
+      return prepared.fromToolResult(this.toolResult);
     } catch (error) {
       throw secrets.redactError(error);
     } finally {

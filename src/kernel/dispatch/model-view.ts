@@ -1,6 +1,5 @@
 import type { Answer } from "../answer.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../json.js";
-import { pageOfText } from "../text-pages.js";
 
 const OUTLINE_CHARS = 1500;
 const OUTLINE_MEMBERS = 30;
@@ -47,4 +46,23 @@ function sketch(value: Json | undefined, depth: number): string {
     .slice(0, OUTLINE_MEMBERS)
     .map((name) => `${/^\w+$/.test(name) ? name : stringifyJson(name)}: ${sketch(value[name], depth - 1)}`);
   return `{${shown.join(", ")}${names.length > shown.length ? `, … ${names.length - shown.length} more` : ""}}`;
+}
+
+export type TextPage = { text: string; offset: number; next_offset: number | null; total_chars: number };
+
+/** The stretch of a value's text from `offset` that fits in `room` characters even when written as JSON. */
+export function pageOfText(value: Json, offset: number, room: number): TextPage {
+  const whole = textOf(value);
+  let length = Math.max(2, room);
+  while (length > 2 && stringifyJson(whole.slice(offset, offset + length)).length > room) {
+    length = Math.max(2, Math.floor(length * 0.9));
+  }
+  const splitsSurrogatePair = (whole.codePointAt(offset + length - 1) ?? 0) > 0xffff;
+  const end = offset + length - (splitsSurrogatePair ? 1 : 0);
+  return {
+    text: whole.slice(offset, end),
+    offset,
+    next_offset: end < whole.length ? end : null,
+    total_chars: whole.length,
+  };
 }

@@ -1,18 +1,11 @@
 import type { Call, Failure } from "../answer.js";
-import { isJsonObject, type Json, type JsonObject, stringsIn } from "../json.js";
+import { CREDENTIAL } from "../host/observer.js";
+import { isJsonObject, type Json, type JsonObject, parseStored, stringifyJson, stringsIn } from "../json.js";
 import type { CallInput } from "../ledger/ledger.js";
+import { parseAuth } from "../syntax/auth.js";
 import { SHORT_SECRET } from "../vault/redactor.js";
 import { type CallTree, WITHHELD } from "./call-tree.js";
-import { ALL_SECRET, NO_SECRETS, type Secrecy } from "./secrecy.js";
-import {
-  outlineOf,
-  pastedCredentials,
-  textsOfFields,
-  withoutCredentials,
-  withoutFields,
-  withoutSkipped,
-  withoutUnchecked,
-} from "./withholding.js";
+import { ALL_SECRET, type Fields, NO_SECRETS, type Secrecy } from "./secrecy.js";
 
 /** Decides what one call's receipt holds of its arguments and outcome, and tells the call tree of its secrets. */
 export class Payloads {
@@ -138,4 +131,77 @@ export class Payloads {
       texts.map((text) => text.trim()).filter((text) => text.length >= SHORT_SECRET),
     );
   }
+}
+
+// What a receipt may hold of a value. Each function gives back the very same value if it leaves nothing out.
+
+/** The fields of a row or an import in which nobody would paste a key. */
+const PLAIN_FIELD =
+  /^(?:key|keys|type|name|path|provider|source|ontology|tier|effect|expected_hash|current_hash)$/;
+
+export function withoutFields(value: Json, fields: Fields): Json {
+  if (fields === "all") return WITHHELD;
+  if (!isJsonObject(value)) return value;
+  const present = fields.filter((name) => value[name] !== undefined);
+  return present.length === 0
+    ? value
+    : { ...value, ...Object.fromEntries(present.map((name) => [name, WITHHELD])) };
+}
+
+export const textsOfFields = (value: Json, fields: Fields): string[] =>
+  fields === "all"
+    ? stringsIn(value)
+    : fields.flatMap((name) => (isJsonObject(value) && typeof value[name] === "string" ? value[name] : []));
+
+/** A token or owner key that is passed where none belongs must not be kept either. */
+export function withoutCredentials(value: Json): Json {
+  if (!stringsIn(value).some((text) => text.search(CREDENTIAL) !== -1)) return value;
+  return parseStored(stringifyJson(value).replace(CREDENTIAL, WITHHELD));
+}
+
+/** Of a row that has not been accepted, only the fields that cannot hold a credential. `omit` gets the others. */
+export function withoutUnchecked(given: Json, omit?: (value: Json) => void): Json {
+  const omitted = (value: Json): Json => {
+    omit?.(value);
+    return WITHHELD;
+  };
+  if (!isJsonObject(given)) return omitted(given);
+  const fields = Object.entries(given).map(([name, value = null]) => {
+    if (name === "rows" && Array.isArray(value))
+      return [name, value.map((row) => withoutUnchecked(row, omit))];
+    return [name, PLAIN_FIELD.test(name) || stringsIn(value).length === 0 ? value : omitted(value)];
+  });
+  return Object.fromEntries(fields);
+}
+
+/** A batch is accepted though some of its rows are not. */
+export function withoutSkipped(args: Json, keys: Json[], omit?: (value: Json) => void): Json {
+  if (keys.length === 0 || !isJsonObject(args) || !Array.isArray(args.rows)) return args;
+  const isAccepted = (row: Json): boolean =>
+    isJsonObject(row) && typeof row.key === "string" && !keys.includes(row.key);
+  return { ...args, rows: args.rows.map((row) => (isAccepted(row) ? row : withoutUnchecked(row, omit))) };
+}
+
+/** What can be seen to be a credential among a row's or an import's fields, whether or not they are accepted. */
+export function pastedCredentials({ auth, url, rows }: JsonObject): string[] {
+  return [
+    ...(typeof auth === "string" && !isAuthForm(auth) ? [auth] : []),
+    ...(typeof url === "string" && /\?.*=|^\w+:\/\/[^/]*@/.test(url) ? [url] : []),
+    ...(Array.isArray(rows) ? rows.filter(isJsonObject).flatMap(pastedCredentials) : []),
+  ];
+}
+
+function isAuthForm(auth: string): boolean {
+  try {
+    parseAuth(auth);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** That a call failed and where, with none of the texts that may quote what it was given. */
+export function outlineOf({ ok, ran, error, status, step, line, column, step_receipt }: Failure): Failure {
+  const fix = "Only the caller was told the cause, since it may hold a secret.";
+  return { ok, ran, error, message: WITHHELD, fix, status, step, line, column, step_receipt };
 }

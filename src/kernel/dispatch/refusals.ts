@@ -1,6 +1,8 @@
-import type { CallOptions } from "../context.js";
+import { OWNER_ACTOR, outOfScope } from "../caller.js";
+import type { CallContext, CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { RowHashes } from "../ledger/ledger.js";
+import type { Directory } from "../rows/directory.js";
 import type { Row } from "../rows/row.js";
 
 /** What can stop a call that is within its caller's scope. */
@@ -88,3 +90,21 @@ export const lenderLacks = (key: string): GrammarError =>
     `The flow's author can no longer call ${key}, and so cannot lend it.`,
     "Ask the owner to write the flow again.",
   );
+
+/** For a call that does what the row `key` does. That call has already spent the use and waited for any approval. */
+export async function requireRightTo(
+  directory: Directory,
+  key: string,
+  { caller, approval }: CallContext,
+): Promise<void> {
+  const row = await directory.require(key, caller);
+  if (!caller.mayCall(row.definition)) throw outOfScope(key);
+  checkCallable(row, {});
+  if (!caller.mayCallUnasked(row.definition) && approval?.by !== OWNER_ACTOR) {
+    throw new GrammarError(
+      "scope_mismatch",
+      `Your token needs approval for ${key}, and the owner has not approved this call.`,
+      `Call ${key} itself.`,
+    );
+  }
+}

@@ -7,8 +7,8 @@ import type { Row } from "../rows/row.js";
 import type { Lookup, Slot } from "../syntax/template.js";
 import type { Secrets } from "../vault/secrets.js";
 
-/** One call of one row, with its arguments bound. Until `prepare`'s function runs, nothing has happened. */
-export interface Execution {
+/** One call of one row, with its arguments bound. Until `withSecrets`'s function runs, nothing has happened. */
+export interface PreparedCall {
   /** What would be sent or run, with vault names in place of their values. */
   shape(): Json;
   /** It may change something outside the database, so it is recorded before it starts. */
@@ -25,10 +25,10 @@ export interface Execution {
   longestMs?: number;
   /** Set when it gives an MCP tool's result, to make the row's result of that. */
   fromToolResult?(given: JsonObject): Json;
-  prepare(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;
+  withSecrets(secrets: Secrets): (context: CallContext) => Outcome | Promise<Outcome>;
 }
 
-export type Runner = (row: Row, args: JsonObject) => Execution;
+export type Runner = (row: Row, args: JsonObject) => PreparedCall;
 
 /** What filling a template needs to know of its row. */
 export type RowInputs = { definition: Pick<RowDefinition, "input_schema">; secrets: string[] };

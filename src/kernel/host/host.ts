@@ -1,7 +1,5 @@
 import type { Json } from "../json.js";
-import type { Embed } from "./embeddings.js";
 import type { Markdown } from "./markdown.js";
-import type { Repository } from "./repository.js";
 
 // What the server needs from the machine that it runs on. `src/node/` implements each.
 
@@ -124,4 +122,62 @@ export interface Host {
   readAsset(name: string): Promise<string | undefined>;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
   reportFault(error: unknown): void;
+}
+
+/** The model that adds meaning to search. `model` names its stored vectors. */
+export type EmbeddingSettings = RemoteModel | { model: string; folder: string };
+
+/** An OpenAI-compatible base address. `key` is a vault name. */
+export type RemoteModel = { model: string; url: string; key?: string };
+
+/** Should give one list of numbers for each text, in order. Nothing has checked that it did. */
+export type Embed = (texts: string[], signal: AbortSignal) => Promise<unknown[]>;
+
+/** Where one of the server's keys is kept: a file that it can replace, or a setting that it cannot. */
+export interface KeySource {
+  /** The file's path, if it is one. */
+  file?: string;
+  /** The key in force, then the one that an unfinished rotation is leaving behind. */
+  read(): [current: string, ...previous: string[]];
+  /** Puts a new key in force, keeping the old one until `finishRotation`. Throws for a key that is a setting. */
+  beginRotation(): void;
+  /** Stops using the old key, provided that `current` is still the one in force. */
+  finishRotation(current: string): void;
+}
+
+export type ChangeSize = { files: number; insertions: number; deletions: number };
+
+/** Where the workspace lies in its repository. `folder` is "" or ends with a slash. */
+export type RepositoryPlace = { repository: string; folder: string };
+
+export type Merged =
+  | { conflicts: string[] }
+  | {
+      commit: string;
+      size: ChangeSize;
+      /** The files within the workspace that it changes or deletes, by their names there. */
+      altered: string[];
+    };
+
+/** A clean copy of one commit, apart from the user's own checkout and from every worker's. */
+export interface Checkout {
+  /** The workspace's place in it. */
+  folder: string;
+  fingerprint(paths: string[]): Promise<Record<string, string>>;
+  /** Brings in a commit's changes as one new commit, which the repository then has too. With none, it stays where it was. */
+  merge(commit: string, message: string): Promise<Merged>;
+  remove(): Promise<void>;
+}
+
+/** The git repository that holds the workspace. Each step fails with a GrammarError. */
+export interface Repository {
+  place(): Promise<RepositoryPlace>;
+  /** Makes the branch from HEAD if it is missing. Refuses one that is checked out, since moving it would change that checkout. */
+  requireTip(branch: string): Promise<string>;
+  tip(branch: string): Promise<string | undefined>;
+  hasCommit(commit: string): Promise<boolean>;
+  isOnBranch(commit: string, branch: string): Promise<boolean>;
+  checkOut(commit: string): Promise<Checkout>;
+  /** Gives false, and changes nothing, unless the branch is at `from`. */
+  advance(branch: string, from: string, to: string): Promise<boolean>;
 }

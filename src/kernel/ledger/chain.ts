@@ -1,6 +1,6 @@
 import { now } from "../../util/time.js";
 import { randomHex, sha256 } from "../hash.js";
-import { prepared } from "../store/prepared.js";
+import { prepared } from "../store/queries.js";
 import type { AuditEntry, Schema } from "../store/schema.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 

@@ -1,6 +1,6 @@
-import { Batcher } from "../../util/batcher.js";
+import { Batcher } from "../../util/concurrency.js";
 import { type Json, stringifyJson } from "../json.js";
-import { prepared } from "../store/prepared.js";
+import { prepared } from "../store/queries.js";
 import type { ReceiptRecord, ReceiptState } from "../store/schema.js";
 import type { Store, Transaction } from "../store/store.js";
 import { appendEntries, type EntryDraft } from "./chain.js";

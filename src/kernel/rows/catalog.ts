@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { pacer } from "../../util/pace.js";
+import { pacer } from "../../util/time.js";
 import type { RowDefinition, RowFacts, TestState } from "../row.js";
 import { SearchIndex } from "../search/index.js";
 import type { DirectoryRecord } from "../store/schema.js";

@@ -1,4 +1,4 @@
-import { Scope } from "../authority/tokens/scope.js";
+import { Scope } from "../authority/scope.js";
 import type { Capability } from "../capability.js";
 import { compileCheck } from "../checks.js";
 import { GrammarError, quoted } from "../errors.js";

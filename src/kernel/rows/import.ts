@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { pacer } from "../../util/pace.js";
+import { pacer } from "../../util/time.js";
 import { parseArguments } from "../arguments.js";
 import type { Caller } from "../caller.js";
 import { NEW } from "../compare-and-swap.js";

@@ -1,18 +1,64 @@
+import { z } from "zod";
 import { OWNER_ACTOR } from "../caller.js";
+import { type Capability, functionName } from "../capability.js";
 import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
 import type { JsonObject } from "../json.js";
 import type { Ledger } from "../ledger/ledger.js";
-import type { RowDraft } from "../row.js";
+import type { InputSchema, RowDraft } from "../row.js";
+import { readSetting, setOnce } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
-import { readSetting, setOnce } from "../store/settings.js";
 import type { Transaction } from "../store/store.js";
+import { describeArguments } from "../syntax/args-line.js";
+import { formatDocBlock } from "../syntax/doc-block.js";
+import { formatTag } from "../syntax/tags.js";
 import { withDefaults } from "./define.js";
 import type { Directory } from "./directory.js";
 import { derivedSchema } from "./input-schema.js";
 import { Row, SERVER } from "./row.js";
-import { rowOf } from "./row-of.js";
 import { DirectoryWriter } from "./writer.js";
+
+export function inputSchemaOf(declared: Pick<Capability, "args">): InputSchema {
+  const { properties, required = [] } = z.toJSONSchema(z.object(declared.args), {
+    io: "input",
+    unrepresentable: "any",
+    // Zod spells out the range of safe integers, which would cost a model tokens and tell it nothing.
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+  return {
+    type: "object",
+    properties: properties as InputSchema["properties"],
+    required,
+    "x-arg-order": Object.keys(declared.args),
+  };
+}
+
+/** The directory row of a declared capability. */
+export function rowOf(declared: Capability): RowDraft {
+  const input_schema = inputSchemaOf(declared);
+  return {
+    key: declared.key,
+    type: "fn",
+    target: functionName(declared),
+    content: formatDocBlock({
+      WHAT: declared.what,
+      WHEN_TO_USE: declared.whenToUse,
+      ARGS: describeArguments(input_schema),
+      EX: formatTag(declared.key, declared.example),
+      TESTS: declared.tests.join("\n"),
+    }),
+    input_schema,
+    ontology: declared.ontology,
+    provider: declared.provider ?? "grammar",
+    tier: declared.tier,
+    effect: declared.effect,
+    sensitive: declared.sensitive ?? false,
+    timeout_ms: declared.timeoutMs,
+  };
+}
 
 const STARTERS_ADDED = "starter_rows_added";
 

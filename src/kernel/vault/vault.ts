@@ -1,11 +1,10 @@
 import { now } from "../../util/time.js";
 import { GrammarError } from "../errors.js";
-import type { KeySource } from "../host/key-source.js";
+import type { KeySource } from "../host/host.js";
 import { parseStored } from "../json.js";
 import { newSigningKey, Signer } from "../ledger/signer.js";
-import { prepared } from "../store/prepared.js";
+import { prepared, readSetting, setOnce } from "../store/queries.js";
 import type { Schema } from "../store/schema.js";
-import { readSetting, setOnce } from "../store/settings.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 import { Cipher } from "./cipher.js";
 import type { Secret } from "./secrets.js";

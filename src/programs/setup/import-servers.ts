@@ -2,7 +2,7 @@ import type { Context } from "../../doors/cli/command.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Tier } from "../../kernel/row.js";
-import { Slots } from "../../util/semaphore.js";
+import { Semaphore } from "../../util/concurrency.js";
 import { type Obstacle, obstacleFrom } from "./find.js";
 import type { Journal } from "./journal.js";
 import { type PlannedServer, vaultWord } from "./naming.js";
@@ -72,7 +72,7 @@ export async function importServers(
       `Imported ${servers.length - waiting.size} of ${servers.length}. Waiting for ${[...waiting].join(", ")}`,
     );
   const timer = setInterval(show, process.stderr.isTTY ? 250 : 5000);
-  const slots = new Slots(MAX_AT_ONCE);
+  const slots = new Semaphore(MAX_AT_ONCE);
   const attempt = async (planned: PlannedServer): Promise<Outcome> => {
     const why = obstacleTo(context, planned, options);
     const outcome = why ? { planned, why } : await importOne(context, journal, planned, options);

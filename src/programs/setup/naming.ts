@@ -1,4 +1,4 @@
-import type { HiddenValue } from "../../features/import/mcp/hidden.js";
+import type { HiddenValue } from "../../features/import/mcp/secret-extractor.js";
 import { canonicalJson } from "../../kernel/hash.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";

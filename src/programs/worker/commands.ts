@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { badArguments } from "../../doors/cli/pairs.js";
-import { secondsOf } from "../../doors/cli/times.js";
+import { secondsOf } from "../../doors/cli/text.js";
 import { addSettings } from "../settings.js";
 
 const MAX_PARALLEL = 64;

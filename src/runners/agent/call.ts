@@ -1,8 +1,8 @@
 import { narrowed } from "../../kernel/authority/narrowed.js";
-import { Scope } from "../../kernel/authority/tokens/scope.js";
+import { Scope } from "../../kernel/authority/scope.js";
 import type { Caller } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
+import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { JsonObject } from "../../kernel/json.js";
@@ -29,7 +29,7 @@ export interface AgentParts {
   readArticle: ReadArticle;
 }
 
-export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: AgentParts): Execution {
+export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: AgentParts): PreparedCall {
   const { directory, host, limits, models, readArticle } = parts;
   const found = endpointOf(agent, models);
   const known = found instanceof GrammarError ? undefined : found;
@@ -86,7 +86,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
       prompt: row.block.rest,
       message,
     }),
-    prepare(secrets) {
+    withSecrets(secrets) {
       if (found instanceof GrammarError) throw found;
       secrets.requireAllowedAt(new URL(found.url));
       return (context) => run(found, secrets, context);

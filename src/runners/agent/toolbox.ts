@@ -2,7 +2,7 @@ import type { LanguageModelV3FunctionTool, LanguageModelV3ToolCall } from "@ai-s
 import { type Answer, type Call, failureOf } from "../../kernel/answer.js";
 import type { Caller } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
-import { ambiguousTag } from "../../kernel/dispatch/emit.js";
+import { ambiguousTag } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, stringifyJson, textOf, tryParseJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";

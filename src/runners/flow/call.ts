@@ -3,7 +3,7 @@ import type { Authority } from "../../kernel/authority/authority.js";
 import { actingFor } from "../../kernel/authority/narrowed.js";
 import { OWNER_ACTOR } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
+import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { secrecyOf } from "../../kernel/dispatch/secrecy.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Json, type JsonObject, member } from "../../kernel/json.js";
@@ -12,7 +12,7 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached, strongest } from "../../kernel/rows/flows.js";
 import type { Row } from "../../kernel/rows/row.js";
 import { type FlowNode, keysOf, type Sequence } from "../../kernel/syntax/flow/tree.js";
-import { Slots } from "../../util/semaphore.js";
+import { Semaphore } from "../../util/concurrency.js";
 import { argumentsOf, type CallStep, FlowRun } from "./run.js";
 
 export interface FlowParts {
@@ -26,7 +26,7 @@ export function flowCall(
   flow: Sequence,
   args: JsonObject,
   { directory, authority, limits }: FlowParts,
-): Execution {
+): PreparedCall {
   async function run(context: CallContext): Promise<Json> {
     const { caller, tree } = context;
     const lender = await authority.callerNamed(row.author);
@@ -37,7 +37,7 @@ export function flowCall(
     // One step's result is the next one's argument, so if one is lent, the caller may read none.
     const isLent = [...steps.values()].some(({ definition }) => !caller.mayCall(definition));
     const confidential = (await secrecyOf(row, directory)).steps;
-    const slots = new Slots(limits.flow_parallel);
+    const slots = new Semaphore(limits.flow_parallel);
     let ran = false;
 
     const callStep: CallStep = async (step, values, signal) => {
@@ -84,7 +84,7 @@ export function flowCall(
     },
     steps: async () =>
       Object.fromEntries((await reached()).map(({ definition, hash }) => [definition.key, hash])),
-    prepare: () => run,
+    withSecrets: () => run,
   };
 }
 

@@ -1,5 +1,5 @@
 import { OWNER_ACTOR } from "../../kernel/caller.js";
-import type { Execution } from "../../kernel/dispatch/runner.js";
+import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Host, SendRequest } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
@@ -19,7 +19,7 @@ export function httpCall(
   args: JsonObject,
   host: Host,
   limits: Limits,
-): Execution {
+): PreparedCall {
   const onlyReads = row.definition.effect === "read";
   const destination = new URL(template.origin);
   return {
@@ -34,7 +34,7 @@ export function httpCall(
           : resultOfBytes(Buffer.from(body), headers["content-type"], Number.POSITIVE_INFINITY);
       return { method, url: addressOf(request), headers, body: shown };
     },
-    prepare(secrets) {
+    withSecrets(secrets) {
       secrets.requireAllowedAt(destination);
       const first = buildRequest(row, template, args, secrets);
       // Only the owner may point a row at a private address.

@@ -1,4 +1,4 @@
-import type { Execution } from "../../kernel/dispatch/runner.js";
+import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { canonicalJson } from "../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
@@ -18,7 +18,7 @@ export function toolCall(
   args: JsonObject,
   upstreams: Upstreams,
   limits: Limits,
-): Execution {
+): PreparedCall {
   const { target: name, provider, server, auth, input_schema: schema, effect } = row.definition;
   const upstream = known.get(row) ?? new Upstream({ provider, server, auth }, parsed);
   known.set(row, upstream);
@@ -32,7 +32,7 @@ export function toolCall(
       return { server: origin ? upstream.address() : { argv, env, cwd }, tool: name, arguments: args };
     },
     fromToolResult: (given) => resultOfTool(name, given, limits.json_depth),
-    prepare(secrets) {
+    withSecrets(secrets) {
       if (origin) secrets.requireAllowedAt(origin);
       return ({ caller, signal, progress, trace }) =>
         upstreams

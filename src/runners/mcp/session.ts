@@ -8,7 +8,7 @@ import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
-import { untilAborted } from "../../util/until-aborted.js";
+import { untilAborted } from "../../util/time.js";
 import {
   beforeAnyCall,
   didNotStart,

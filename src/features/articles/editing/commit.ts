@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { revokeToken } from "../../../kernel/authority/tokens/tokens.js";
+import { revokeToken } from "../../../kernel/authority/tokens.js";
 import { Change, Overtaken } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import type { Json } from "../../../kernel/json.js";

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { jsonObject, parseArguments } from "../../../kernel/arguments.js";
+import { jsonObject, parseArguments, text } from "../../../kernel/arguments.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { text } from "../../../kernel/fields.js";
 import { hashJson } from "../../../kernel/hash.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
 import { type Limits, overLimit } from "../../../kernel/limits.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { text } from "../../../kernel/arguments.js";
 import { capability } from "../../../kernel/capability.js";
-import { text } from "../../../kernel/fields.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { changeOf } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { oneLine, text } from "../../../kernel/arguments.js";
 import { Change, capability, Overtaken } from "../../../kernel/capability.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { oneLine, text } from "../../../kernel/fields.js";
-import { byBytes } from "../../../kernel/store/paging.js";
+import { byBytes } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { authorOf, changeOf, commitDraft } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";

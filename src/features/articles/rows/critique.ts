@@ -1,4 +1,4 @@
-import { TokenCaller } from "../../../kernel/authority/tokens/token-caller.js";
+import { TokenCaller } from "../../../kernel/authority/token-caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
+import { oneLine } from "../../../kernel/arguments.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { oneLine } from "../../../kernel/fields.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
 import { nextRevision } from "../editing/commit.js";

@@ -1,6 +1,6 @@
 import { sha256 } from "../../../kernel/hash.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
-import { nextTurn } from "../../../util/pace.js";
+import { nextTurn } from "../../../util/time.js";
 import type { EmbeddingsModel } from "./model.js";
 import { BackOff } from "./model.js";
 import type { StoredVectors } from "./stored.js";

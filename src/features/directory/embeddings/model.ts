@@ -1,10 +1,9 @@
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { Embed, RemoteModel } from "../../../kernel/host/embeddings.js";
-import type { SendRequest } from "../../../kernel/host/host.js";
+import type { Embed, RemoteModel, SendRequest } from "../../../kernel/host/host.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { Secrets } from "../../../kernel/vault/secrets.js";
 import type { Vault } from "../../../kernel/vault/vault.js";
-import { untilAborted } from "../../../util/until-aborted.js";
+import { untilAborted } from "../../../util/time.js";
 import { badAnswer, type Vector, vectorsOf } from "./vectors.js";
 
 /** Longer texts are cut, since the smallest models take no more. */

@@ -1,12 +1,11 @@
 import { LRUCache } from "lru-cache";
 import { capability } from "../../../kernel/capability.js";
-import type { Embed, EmbeddingSettings } from "../../../kernel/host/embeddings.js";
-import type { Host } from "../../../kernel/host/host.js";
+import type { Embed, EmbeddingSettings, Host } from "../../../kernel/host/host.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { weightOfProvider } from "../../../kernel/search/ranking.js";
 import type { Vault } from "../../../kernel/vault/vault.js";
-import { nextTurn } from "../../../util/pace.js";
+import { nextTurn } from "../../../util/time.js";
 import { Indexer } from "./indexer.js";
 import { BackOff, EmbeddingsModel, remoteEmbed } from "./model.js";
 import { StoredVectors } from "./stored.js";

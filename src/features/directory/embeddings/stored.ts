@@ -1,6 +1,5 @@
 import type { Store } from "../../../kernel/store/store.js";
-import { nextTurn } from "../../../util/pace.js";
-import { now, secondsFromNow } from "../../../util/time.js";
+import { nextTurn, now, secondsFromNow } from "../../../util/time.js";
 import type { Vector } from "./vectors.js";
 
 const PAGE = 500;

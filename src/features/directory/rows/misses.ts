@@ -4,8 +4,7 @@ import { isJsonObject } from "../../../kernel/json.js";
 import { withPayloads } from "../../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { nextTurn } from "../../../util/pace.js";
-import { secondsFromNow } from "../../../util/time.js";
+import { nextTurn, secondsFromNow } from "../../../util/time.js";
 
 export const directoryMisses = (db: Database) =>
   capability({

@@ -15,7 +15,7 @@ import { definitionOf, type Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter, swapStateOf, type Written } from "../../../kernel/rows/writer.js";
 import type { DirectoryRecord } from "../../../kernel/store/schema.js";
 import { stepsFirst } from "../../../kernel/syntax/flow/tree.js";
-import { pacer } from "../../../util/pace.js";
+import { pacer } from "../../../util/time.js";
 import { fullView } from "../views.js";
 
 const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";

@@ -6,7 +6,7 @@ import type { Directory } from "../../../kernel/rows/directory.js";
 import { type Base, effectIn, withEffect } from "../../../kernel/rows/merge.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
-import { readSetting } from "../../../kernel/store/settings.js";
+import { readSetting } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { effectOfCommand, effectOfDescribed } from "./weigh.js";
 

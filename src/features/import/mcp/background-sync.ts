@@ -5,10 +5,10 @@ import { newId } from "../../../kernel/hash.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { readSetting, setOnce } from "../../../kernel/store/settings.js";
+import { readSetting, setOnce } from "../../../kernel/store/queries.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { Upstreams } from "../../../runners/mcp/upstreams.js";
-import { Coalescer } from "../../../util/coalescer.js";
+import { Coalescer } from "../../../util/concurrency.js";
 import { planRebuild, planSync, type SyncPlan } from "./plan.js";
 import { allUpstreams, type StoredUpstream, targetOf } from "./upstream.js";
 

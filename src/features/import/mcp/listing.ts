@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { numberCursor } from "../../../kernel/fields.js";
+import { numberCursor } from "../../../kernel/arguments.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
-import { pacer } from "../../../util/pace.js";
+import { pacer } from "../../../util/time.js";
 import type { SyncServices } from "./background-sync.js";
 import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 

@@ -1,7 +1,7 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
 import { unusedName } from "../text.js";
-import { Hidden, isMarked, withNames } from "./hidden.js";
+import { isMarked, SecretExtractor, withNames } from "./secret-extractor.js";
 
 /** The fields of the form that adds an MCP server. */
 interface TypedServer {
@@ -27,7 +27,7 @@ export function readTypedServer(
 ): { server: ServerFields; secrets: { name: string; value: string; hosts: string[] }[] } {
   if (isMarked(address + settings))
     throw badField("address", "The text holds a NUL character.", "Type it again.");
-  const hidden = new Hidden();
+  const hidden = new SecretExtractor();
   const withReferences = (text: string): string =>
     text.replace(VAULT_NAME, (_, braced, bare) => hidden.mark(braced ?? bare));
   const { renumber, used } = hidden.settle();

@@ -1,7 +1,7 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
 import { hostMatches } from "../../../kernel/vault/hosts.js";
-import { Hidden, isMarked } from "../mcp/hidden.js";
+import { isMarked, SecretExtractor } from "../mcp/secret-extractor.js";
 import type { Destination } from "../merge.js";
 import { acceptedIn, emptyReport, type MergeOptions, mergeSource, type Report } from "../merge.js";
 import type { Conversion, Secret } from "./convert.js";
@@ -71,7 +71,7 @@ function locationsOf(parts: Conversion[]): string[] {
 
 const holdsSecret = ({ protocol, username, password, pathname, search }: URL): boolean =>
   protocol !== "file:" &&
-  (username + password !== "" || isMarked(new Hidden().inPathAndQuery(pathname, search)));
+  (username + password !== "" || isMarked(new SecretExtractor().inPathAndQuery(pathname, search)));
 
 /** The secrets that the vault lacks, or holds only for other hosts. */
 async function missingSecrets(destination: Destination, needed: Secret[]): Promise<Secret[]> {

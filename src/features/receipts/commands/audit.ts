@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
-import { counted } from "../../../doors/cli/text.js";
-import { timeOf } from "../../../doors/cli/times.js";
+import { counted, timeOf } from "../../../doors/cli/text.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { exportChain } from "./audit-export.js";
 import type { VerifyOptions } from "./audit-verify.js";

@@ -6,7 +6,7 @@ import { readHead } from "../../../kernel/ledger/chain.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
-import { verifyLatest } from "../../../kernel/ledger/verify-stored.js";
+import { verifyLatest } from "../../../kernel/ledger/verify.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";

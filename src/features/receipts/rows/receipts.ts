@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
+import { pageOfText } from "../../../kernel/dispatch/model-view.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
 import { digestOf, GENESIS, hashOfEntry } from "../../../kernel/ledger/chain.js";
@@ -21,7 +22,6 @@ import type { Limits } from "../../../kernel/limits.js";
 import { compileSelect } from "../../../kernel/select.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { pageOfText } from "../../../kernel/text-pages.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;

@@ -2,9 +2,8 @@ import { type Command, Option } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
-import { table } from "../../../doors/cli/text.js";
-import { secondsOf } from "../../../doors/cli/times.js";
-import type { TokenView } from "../../../kernel/authority/tokens/token.js";
+import { secondsOf, table } from "../../../doors/cli/text.js";
+import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
 

@@ -5,7 +5,7 @@ import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
 import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
-import type { TokenView } from "../../../kernel/authority/tokens/token.js";
+import type { TokenView } from "../../../kernel/authority/token.js";
 import { counted } from "../../../util/wording.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
 

@@ -3,8 +3,8 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { randomHex } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Grant } from "../../../kernel/vault/oauth/grants.js";
-import { hasPassed, type Terms } from "../../../kernel/vault/oauth/login.js";
-import { oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
+import { oauthLibrary } from "../../../kernel/vault/oauth/grants.js";
+import { hasPassed, type ProviderSettings } from "../../../kernel/vault/oauth/login.js";
 import type { Vault } from "../../../kernel/vault/vault.js";
 import type { Prepared } from "./prepare.js";
 
@@ -12,7 +12,7 @@ const CONSENT_MS = 10 * 60_000;
 
 /** A login that waits for the browser. The caller holds it, sealed, so any server process can finish it. */
 type Ticket = {
-  terms: Terms;
+  terms: ProviderSettings;
   hosts: string[];
   state: string;
   verifier: string;
@@ -56,7 +56,7 @@ export function readConsent(
   name: string,
   sealed: string,
   callback: string,
-): { terms: Terms; hosts: string[]; grant: Grant } {
+): { terms: ProviderSettings; hosts: string[]; grant: Grant } {
   const refuse = (message: string): GrammarError =>
     new GrammarError("denied", message, `Start again with: grammar login ${name}`);
   const ticket = parseStored<Ticket | null>(vault.open(sealed, contextOf(name)) ?? "null");

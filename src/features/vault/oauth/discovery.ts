@@ -5,8 +5,8 @@ import type { Database } from "../../../kernel/store/store.js";
 import { loginSecret, parseAuth, slotsOfCredential } from "../../../kernel/syntax/auth.js";
 import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
 import { slotsOfText } from "../../../kernel/syntax/template.js";
+import { type Fetch, oauthLibrary } from "../../../kernel/vault/oauth/grants.js";
 import type { LoginRequest } from "../../../kernel/vault/oauth/login.js";
-import { type Fetch, oauthLibrary } from "../../../kernel/vault/oauth/requests.js";
 
 /** An open event stream never finishes its answer. */
 const PROBE_MS = 5000;

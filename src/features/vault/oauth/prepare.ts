@@ -2,7 +2,6 @@ import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { SendRequest } from "../../../kernel/host/host.js";
 import { normalHost } from "../../../kernel/vault/hosts.js";
-import type { Login, LoginRequest, OAuthClient, Terms } from "../../../kernel/vault/oauth/login.js";
 import {
   type Fetch,
   fetchThrough,
@@ -10,10 +9,16 @@ import {
   isOwnersChoice,
   oauthLibrary,
   secureUrl,
-} from "../../../kernel/vault/oauth/requests.js";
+} from "../../../kernel/vault/oauth/grants.js";
+import type {
+  Login,
+  LoginRequest,
+  OAuthClient,
+  ProviderSettings,
+} from "../../../kernel/vault/oauth/login.js";
 import { discover, type Metadata, type Resource } from "./discovery.js";
 
-export type Prepared = { terms: Terms; hosts: string[]; metadata: Metadata };
+export type Prepared = { terms: ProviderSettings; hosts: string[]; metadata: Metadata };
 
 interface LoginContext {
   rows: Resource[];

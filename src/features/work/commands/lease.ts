@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { asGiven, badArguments, namedValues } from "../../../doors/cli/pairs.js";
-import { secondsOf } from "../../../doors/cli/times.js";
+import { secondsOf } from "../../../doors/cli/text.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
 import { describeResults, describeTask, paragraphs, section } from "./describe.js";

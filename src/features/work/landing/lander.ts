@@ -1,12 +1,12 @@
-import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import { tokenOf } from "../../../kernel/authority/token-caller.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { canonicalJson } from "../../../kernel/hash.js";
-import type { ChangeSize, Checkout } from "../../../kernel/host/repository.js";
+import type { ChangeSize, Checkout } from "../../../kernel/host/host.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
-import { Slots } from "../../../util/semaphore.js";
+import { Semaphore } from "../../../util/concurrency.js";
 import { now } from "../../../util/time.js";
 import { runSpec } from "../acceptance.js";
 import { differingPaths, protectedRefusal } from "../protected.js";
@@ -41,14 +41,14 @@ type TestedMerge = { results: TestResult[]; passed?: { commit: string; size: Cha
 
 /** Merges commits onto their branches, one at a time for each, so that none is tested against a tip that is about to move. */
 export class Lander {
-  private readonly locks = new Map<string, Slots>();
+  private readonly locks = new Map<string, Semaphore>();
 
   constructor(private readonly services: Services) {}
 
   /** Gives the tests' results. If they all passed, the commit has landed and the task is completed. */
   land(submission: Submission): Promise<TestResult[]> {
     const { branch } = submission.target;
-    const lock = this.locks.get(branch) ?? new Slots(1);
+    const lock = this.locks.get(branch) ?? new Semaphore(1);
     this.locks.set(branch, lock);
     return lock.run(submission.context.signal, async () => {
       const repository = requireRepository(this.services.host);

@@ -1,7 +1,6 @@
 import { type Caller, requireOwner } from "../../../kernel/caller.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Host } from "../../../kernel/host/host.js";
-import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/repository.js";
+import type { ChangeSize, Host, Repository, RepositoryPlace } from "../../../kernel/host/host.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { requireProcesses } from "../../../kernel/process-result.js";

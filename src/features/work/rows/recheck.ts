@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tokenOf } from "../../../kernel/authority/tokens/token-caller.js";
+import { tokenOf } from "../../../kernel/authority/token-caller.js";
 import { capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";

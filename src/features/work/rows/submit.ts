@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Token } from "../../../kernel/authority/tokens/token.js";
+import type { Token } from "../../../kernel/authority/token.js";
 import { type Change, capability } from "../../../kernel/capability.js";
 import { startChores } from "../../../kernel/chores.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";

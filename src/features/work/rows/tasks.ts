@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jsonObject, parseArguments } from "../../../kernel/arguments.js";
-import { findToken } from "../../../kernel/authority/tokens/tokens.js";
+import { findToken } from "../../../kernel/authority/tokens.js";
 import { type Caller, requireOwner } from "../../../kernel/caller.js";
 import { type Change, capability } from "../../../kernel/capability.js";
 import { requireUnchanged } from "../../../kernel/compare-and-swap.js";

@@ -3,7 +3,7 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
-import { type StoredVerdict, verifyLatest } from "../../../kernel/ledger/verify-stored.js";
+import { type StoredVerdict, verifyLatest } from "../../../kernel/ledger/verify.js";
 import { FORMAT } from "../../../kernel/store/migrate.js";
 import { type Link, type Progress, type Row, removeSeedRows, SqliteLink, type Table } from "./link.js";
 

@@ -1,7 +1,7 @@
 import { type ChildProcess, ownScript, start } from "../../../executor/start.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Embed } from "../../../kernel/host/embeddings.js";
-import { untilAborted } from "../../../util/until-aborted.js";
+import type { Embed } from "../../../kernel/host/host.js";
+import { untilAborted } from "../../../util/time.js";
 
 export type Question = { id: number; text: string };
 export type Reply = { id: number; vector: number[] } | { id: number; error: string; fix: string };

@@ -4,12 +4,11 @@ import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
 import { renderPlain } from "../../../features/articles/markdown/plain.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
-import { GrammarError } from "../../../kernel/errors.js";
+import { errorCode, GrammarError } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
 import type { Markdown, MarkdownOperations } from "../../../kernel/host/markdown.js";
-import { errorCode } from "../../../util/error-code.js";
-import { Slots } from "../../../util/semaphore.js";
+import { Semaphore } from "../../../util/concurrency.js";
 
 const BASE_MS = 4000;
 const MS_PER_CHARACTER = 0.025;
@@ -95,7 +94,7 @@ const idleThreads = new Map<Worker, NodeJS.Timeout>();
 
 /** A queue that runs two jobs at a time, each on a thread. A thread that overruns is ended. */
 class ThreadQueue {
-  readonly #slots = new Slots(THREADS);
+  readonly #slots = new Semaphore(THREADS);
   readonly #inFlight = new InFlight();
 
   async run(job: Job, allowedMs: number): Promise<unknown> {

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import type { Client, Dispatcher } from "undici";
 import type { GrammarError } from "../../../kernel/errors.js";
 import type { OutboundRequest, OutboundResponse, StreamedResponse } from "../../../kernel/host/host.js";
-import { untilAborted } from "../../../util/until-aborted.js";
+import { untilAborted } from "../../../util/time.js";
 import { explainFailure, forwardingProxy, ProxyRefusal, type Route } from "./route.js";
 
 const PROXY_AUTHENTICATION_REQUIRED = 407;

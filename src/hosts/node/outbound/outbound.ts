@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
 import { promisify } from "node:util";
 import zlib from "node:zlib";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
 import type {
   OpenStream,
   OutboundRequest,
@@ -10,7 +10,6 @@ import type {
   SendRequest,
 } from "../../../kernel/host/host.js";
 import { type LimitName, overLimit } from "../../../kernel/limits.js";
-import { errorCode } from "../../../util/error-code.js";
 import { createAddressPolicy, proxyFor } from "./addresses.js";
 import { type Connection, ConnectionPool } from "./connections.js";
 import { exchange, openStream, type Progress, type SizeCap } from "./exchange.js";

@@ -1,5 +1,4 @@
-import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import { errorCode } from "../../../util/error-code.js";
+import { errorCode, GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 
 export interface Endpoint {
   origin: string;

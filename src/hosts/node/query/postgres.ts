@@ -1,9 +1,8 @@
 import type { Client, FieldDef, QueryConfig } from "pg";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
 import { type Json, parseJson, parseNumber } from "../../../kernel/json.js";
-import { restoreText } from "../../../kernel/store/postgres-text.js";
-import { errorCode } from "../../../util/error-code.js";
-import { untilAborted } from "../../../util/until-aborted.js";
+import { untilAborted } from "../../../util/time.js";
+import { restoreText } from "../postgres-text.js";
 import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";
 import { badSql } from "./statement.js";
 

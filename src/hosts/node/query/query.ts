@@ -1,6 +1,6 @@
 import type { RunQuery } from "../../../kernel/host/host.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
-import { Slots } from "../../../util/semaphore.js";
+import { Semaphore } from "../../../util/concurrency.js";
 import { queryPostgres } from "./postgres.js";
 import { SqliteReaders } from "./sqlite.js";
 import { refuseAllButSelect } from "./statement.js";
@@ -18,7 +18,7 @@ export function createRunQuery({ database, maxBytes }: QueryOptions): {
   close(): Promise<void>;
 } {
   const inFlight = new InFlight();
-  const slots = new Slots(MAX_CONCURRENT_QUERIES);
+  const slots = new Semaphore(MAX_CONCURRENT_QUERIES);
   const readers = new SqliteReaders();
   const query: RunQuery = (sql, signal) =>
     "file" in database

@@ -1,9 +1,8 @@
 // The thread of a reader process that runs the queries.
 import { parentPort } from "node:worker_threads";
 import { failureOf } from "../../../kernel/answer.js";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
-import { errorCode } from "../../../util/error-code.js";
 import { SqliteConnection, sqliteCode } from "../sqlite/connection.js";
 import { hasParameters, NotOneQuery } from "../sqlite/statement.js";
 import { type PackedRows, RowCollector, resultTooLarge } from "./rows.js";

@@ -2,7 +2,7 @@ import { type ChildProcess, ownScript, scrubbedEnvironment, start } from "../../
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
-import { untilAborted } from "../../../util/until-aborted.js";
+import { untilAborted } from "../../../util/time.js";
 import { type PackedRows, unpackRows } from "./rows.js";
 
 const IDLE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { Kysely, SqliteDialect } from "kysely";
 import type { Database, Store, Transaction } from "../../../kernel/store/store.js";
-import { Batcher } from "../../../util/batcher.js";
+import { Batcher } from "../../../util/concurrency.js";
 import { sleep } from "../../../util/time.js";
 import { BUSY_TIMEOUT_MS, SqliteConnection, sqliteCode } from "./connection.js";
 

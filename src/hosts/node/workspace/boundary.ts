@@ -1,8 +1,7 @@
 import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { isWithin } from "../../../executor/is-within.js";
-import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { errorCode } from "../../../util/error-code.js";
+import { errorCode, GrammarError, quoted } from "../../../kernel/errors.js";
 
 /** How the name of a file that is still being written starts. */
 export const DRAFT_PREFIX = ".grammar-draft-";

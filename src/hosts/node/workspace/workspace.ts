@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { errorCode, GrammarError, quoted } from "../../../kernel/errors.js";
 import type { Workspace } from "../../../kernel/host/host.js";
-import { errorCode } from "../../../util/error-code.js";
 import { Boundary } from "./boundary.js";
 import { readText } from "./read.js";
 import { recoverFile, replaceFile } from "./write.js";

@@ -15,9 +15,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { errorCode } from "../../../kernel/errors.js";
 import { randomHex, sha256 } from "../../../kernel/hash.js";
 import type { Displaced } from "../../../kernel/host/host.js";
-import { errorCode } from "../../../util/error-code.js";
 import { makeFolder, syncFolder } from "../data-folder.js";
 import { DRAFT_PREFIX } from "./boundary.js";
 

@@ -16,7 +16,7 @@ export type LoginRequest = {
 export type OAuthClient = { client_id: string; client_secret?: string; token_endpoint_auth_method?: string };
 
 /** Where and as whom tokens are asked for. */
-export type Terms = {
+export type ProviderSettings = {
   request: LoginRequest;
   /** The host names that the owner wrote. Every other one came from a document. */
   ownersHosts: string[];
@@ -38,7 +38,7 @@ export type Tokens = {
 };
 
 /** What is sealed in the vault under `oauth:NAME`. */
-export type Login = Terms & {
+export type Login = ProviderSettings & {
   /** Stays the same across refreshes. */
   id: string;
   /** Absent once the provider has refused the grant. */

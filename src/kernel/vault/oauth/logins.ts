@@ -7,9 +7,8 @@ import type { Database, Store } from "../../store/store.js";
 import { loginSecret } from "../../syntax/auth.js";
 import type { Secret } from "../secrets.js";
 import type { Vault } from "../vault.js";
-import { askToLogIn, type Grant, requestTokens } from "./grants.js";
+import { askToLogIn, type Grant, REQUEST_MS, requestTokens } from "./grants.js";
 import { canRefresh, hasEnded, hasPassed, type Login, type Tokens } from "./login.js";
-import { REQUEST_MS } from "./requests.js";
 
 /** Longer than a token request can take, so a claim runs out only when its process has died. */
 const CLAIM_MS = REQUEST_MS + 10_000;

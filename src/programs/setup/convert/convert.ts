@@ -1,7 +1,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { Hidden, type HiddenValue, isMarked, withNames } from "../../../features/import/mcp/hidden.js";
+import {
+  type HiddenValue,
+  isMarked,
+  SecretExtractor,
+  withNames,
+} from "../../../features/import/mcp/secret-extractor.js";
 import { decoded, wordsOf } from "../../../features/import/mcp/typed-server.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
@@ -19,7 +24,7 @@ export type Converted = Marked & {
 /** One client's entry as a row's `server`, with its secrets set apart. */
 export function convertEntry(raw: unknown, at: VariableContext): Converted {
   const fields = readEntryFields(raw);
-  const hidden = new Hidden();
+  const hidden = new SecretExtractor();
   const variables = new Variables(at, hidden, Object.keys(fields.env ?? {}));
   const reader = { fields, at, hidden, variables };
   const url = fields.httpUrl || fields.url || fields.serverUrl;
@@ -169,7 +174,12 @@ function remoteOf(written: string, { fields, at, hidden, variables }: Reader): M
 /** A server whose texts hold marks in place of its secrets. `basic` is the user and password of its URL. */
 export type Marked = { server: ServerFields; basic?: string };
 
-export type Reader = { fields: EntryFields; at: VariableContext; hidden: Hidden; variables: Variables };
+export type Reader = {
+  fields: EntryFields;
+  at: VariableContext;
+  hidden: SecretExtractor;
+  variables: Variables;
+};
 export type Pairs = [string, string][];
 
 const expanded = (texts: EntryFields["env"], variables: Variables): Pairs =>
@@ -178,7 +188,7 @@ const expanded = (texts: EntryFields["env"], variables: Variables): Pairs =>
   );
 
 /** In order of name, so that two clients' spellings of one server come out alike. */
-function withoutSecrets(pairs: Pairs, hidden: Hidden): Record<string, string> | undefined {
+function withoutSecrets(pairs: Pairs, hidden: SecretExtractor): Record<string, string> | undefined {
   const sorted = [...new Map(pairs)].sort(([first], [second]) => (first < second ? -1 : 1));
   if (sorted.length === 0) return undefined;
   return Object.fromEntries(sorted.map(([name, text]) => [name, hidden.inValue(name, text)]));

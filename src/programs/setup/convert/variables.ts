@@ -1,5 +1,5 @@
 import { basename, sep } from "node:path";
-import { type Hidden, namesSecret } from "../../../features/import/mcp/hidden.js";
+import { namesSecret, type SecretExtractor } from "../../../features/import/mcp/secret-extractor.js";
 import { GrammarError } from "../../../kernel/errors.js";
 
 /** Where an entry was found. */
@@ -24,7 +24,7 @@ export class Variables {
 
   constructor(
     private readonly at: VariableContext,
-    private readonly hidden: Hidden,
+    private readonly hidden: SecretExtractor,
     /** The entry's own `env`, whose names its program may fill in for itself. */
     private readonly own: string[],
   ) {}

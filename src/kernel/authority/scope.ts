@@ -1,5 +1,5 @@
-import { GrammarError, quoted } from "../../errors.js";
-import { KEY_PATTERN, type RowFacts } from "../../row.js";
+import { GrammarError, quoted } from "../errors.js";
+import { KEY_PATTERN, type RowFacts } from "../row.js";
 
 const MAX_TERMS = 500;
 export const SLUG = /^[a-z0-9][a-z0-9-]*$/;

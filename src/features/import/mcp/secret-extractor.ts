@@ -29,7 +29,7 @@ export const withNames = (text: string, names: string[]): string =>
   text.replaceAll("$", () => "$$").replace(MARK, (_, index) => `\${${names[Number(index)]}}`);
 
 /** Extracts the secrets from one server's configuration, and leaves a numbered mark in place of each. */
-export class Hidden {
+export class SecretExtractor {
   private readonly values: HiddenValue[] = [];
 
   mark(label: string, value?: string): string {

@@ -1,8 +1,8 @@
-import { now } from "../../../util/time.js";
-import { GrammarError } from "../../errors.js";
-import { parseStored } from "../../json.js";
-import type { Effect, RowFacts } from "../../row.js";
-import type { TokenRecord } from "../../store/schema.js";
+import { now } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
+import { parseStored } from "../json.js";
+import type { Effect, RowFacts } from "../row.js";
+import type { TokenRecord } from "../store/schema.js";
 import { Scope } from "./scope.js";
 
 export const MAX_GENERATIONS = 8;

@@ -1,7 +1,7 @@
-import { type Admission, type Caller, outOfScope } from "../../caller.js";
-import type { RowFacts } from "../../row.js";
-import type { Database } from "../../store/store.js";
-import { type RateCounter, rateLimited } from "../rate.js";
+import { type Admission, type Caller, outOfScope } from "../caller.js";
+import type { RowFacts } from "../row.js";
+import type { Database } from "../store/store.js";
+import { type RateCounter, rateLimited } from "./refusals.js";
 import { exhausted, type Token } from "./token.js";
 import { findToken, spendUse } from "./tokens.js";
 

@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { now } from "../../../util/time.js";
-import { GrammarError } from "../../errors.js";
-import { newId, sha256 } from "../../hash.js";
-import { parseStored } from "../../json.js";
-import { prepared } from "../../store/prepared.js";
-import type { TokenRecord } from "../../store/schema.js";
-import type { Database, Transaction } from "../../store/store.js";
+import { Batcher } from "../../util/concurrency.js";
+import { now } from "../../util/time.js";
+import { GrammarError } from "../errors.js";
+import { newId, sha256 } from "../hash.js";
+import { parseStored } from "../json.js";
+import { prepared } from "../store/queries.js";
+import type { TokenRecord } from "../store/schema.js";
+import type { Database, Transaction } from "../store/store.js";
 import type { Scope } from "./scope.js";
 import { exhausted, MAX_GENERATIONS, Token, type VaultMap } from "./token.js";
 
@@ -123,4 +124,13 @@ export async function revokeToken({ db }: Transaction, id: string): Promise<void
     .where("id", "=", id)
     .where("revoked_at", "is", null)
     .execute();
+}
+
+/** Requests that arrive together with one token share a read of it. The read starts after they came, so it misses no revocation. */
+export function createTokenReader(db: Database): (secret: string) => Promise<Token | undefined> {
+  const reads = new Batcher<string, Token | undefined>((secrets) => {
+    const distinct = new Map([...new Set(secrets)].map((secret) => [secret, findToken(db, { secret })]));
+    return Promise.all(secrets.map((secret) => distinct.get(secret)));
+  });
+  return (secret) => reads.add(secret);
 }

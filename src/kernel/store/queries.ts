@@ -1,5 +1,44 @@
-import { type Expression, PostgresAdapter, type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import {
+  type Compilable,
+  type CompiledQuery,
+  type Expression,
+  PostgresAdapter,
+  type RawBuilder,
+  type SelectQueryBuilder,
+  sql,
+} from "kysely";
 import type { Database } from "./store.js";
+
+/**
+ * For the few queries that every call makes, where building the text costs more than running it.
+ * It is built once for each kind of database, and each run gives all of its parameters, in order.
+ */
+export function prepared<Row>(
+  build: (db: Database) => Compilable<Row>,
+): (db: Database, ...parameters: unknown[]) => Promise<Row[]> {
+  const compiled = new WeakMap<object, CompiledQuery<Row>>();
+  return async (db, ...parameters) => {
+    const executor = db.getExecutor();
+    const query = compiled.get(executor.adapter) ?? build(db).compile();
+    compiled.set(executor.adapter, query);
+    return (await executor.executeQuery({ ...query, parameters })).rows as Row[];
+  };
+}
+
+/** Stores a value unless the name already has one, and says whether this caller's was the first. */
+export async function setOnce(db: Database, name: string, value: string): Promise<boolean> {
+  const inserted = await db
+    .insertInto("settings")
+    .values({ name, value })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("name")
+    .executeTakeFirst();
+  return inserted !== undefined;
+}
+
+export async function readSetting(db: Database, name: string): Promise<string | undefined> {
+  return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;
+}
 
 /** Text that sorts and compares by its bytes, as SQLite's does, whatever PostgreSQL's locale is. */
 export function byBytes(db: Database, text: string | Expression<string>): RawBuilder<string> {

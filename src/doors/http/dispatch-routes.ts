@@ -1,13 +1,14 @@
 import { z } from "zod";
+import type { Answer } from "../../kernel/answer.js";
 import { callArguments, parseArguments } from "../../kernel/arguments.js";
-import { noCredential } from "../../kernel/authority/refusals.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
-import { runTags } from "../../kernel/dispatch/emit.js";
+import { noCredential, unauthorized } from "../../kernel/authority/refusals.js";
+import type { CallOptions } from "../../kernel/context.js";
+import { type Dispatcher, runTags } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { stringifyJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Visit } from "./entrance.js";
-import { requireObject, respond } from "./io.js";
-import { respondInLines } from "./stream.js";
+import { declineLookAhead, requireObject, respond, STREAM_HEADERS } from "./io.js";
 
 export const dispatchRequest = z.strictObject({
   key: z.string().optional().describe("the row to call"),
@@ -67,3 +68,49 @@ function refuseOthers(request: object, allowed: string[]): void {
 
 const badRequest = (message: string): GrammarError =>
   new GrammarError("bad_request", message, 'Send {"key", "body"}, {"key", "args"}, {"emit"} or {"replay"}.');
+
+/** JSON Lines: each update as it happens, then the answer. A reader who leaves cancels the call. */
+export function respondInLines(
+  run: (watch: Pick<CallOptions, "cancelSignal" | "onProgress">) => Promise<Answer>,
+): Response {
+  const ended = new AbortController();
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      let isAnswered = false;
+      const write = (line: object): void => {
+        if (!isAnswered && !ended.signal.aborted) controller.enqueue(Buffer.from(`${stringifyJson(line)}\n`));
+      };
+      void run({ cancelSignal: ended.signal, onProgress: (update) => write({ update }) }).then((answer) => {
+        write(answer);
+        isAnswered = true;
+        if (!ended.signal.aborted) controller.close();
+      });
+    },
+    cancel: () => ended.abort(),
+  });
+  return new Response(body, { headers: { "content-type": "application/x-ndjson", ...STREAM_HEADERS } });
+}
+
+const laneQuery = z.strictObject({
+  share: z.string(),
+  invoke: z.string().optional(),
+  body: z.string().optional(),
+  select: z.string().optional(),
+  repairs: z.string().optional(),
+});
+
+/** A call by GET, for models that can only open links. */
+export async function serveUrlLane(
+  dispatcher: Dispatcher,
+  { context, callOptions }: Visit,
+): Promise<Response> {
+  if (callOptions.caller.kind === "anonymous")
+    throw unauthorized("This link has no token.", "Add &share= and a short-lived token.");
+  const declined = declineLookAhead(context);
+  if (declined) return declined;
+  const { req } = context;
+  const { invoke, body, select, repairs } = parseArguments(laneQuery, req.query(), "bad_request");
+  return respond(
+    await dispatcher.dispatch({ key: req.param("key") ?? invoke ?? "", body, select, repairs }, callOptions),
+  );
+}
