@@ -7,13 +7,20 @@ import { clientHome, launch, realServer } from "../support/client-home.js";
 import { connectMcp, connectMcpStdio } from "../support/mcp.js";
 import { httpUpstream, stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { beginLogin, MACHINE, startProvider } from "../support/oauth.js";
-import { SPELLINGS } from "../support/spellings.js";
+import { SPELLINGS, tagsOf } from "../support/spellings.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";
 
-test("three real servers import from one file, and answer in every spelling as they do directly", async () => {
+test("three real servers import from one file, and answer in every spelling as they do directly", () =>
+  expectDirectAnswers((name) => tagsOf(name).length === 0));
+
+test("three real servers answer curl as they do directly", { tags: "programs" }, () =>
+  expectDirectAnswers((name) => name.startsWith("curl")),
+);
+
+async function expectDirectAnswers(isTried) {
   const { server, grammar, home, write } = await clientHome();
   const note = write("notes/a.txt", "first | line\nsecond $1 é");
   const mcpServers = {
@@ -34,7 +41,7 @@ test("three real servers import from one file, and answer in every spelling as t
     entities: [{ name: "tea", entityType: "drink", observations: ["hot"] }],
   });
   const doors = [await connectMcp(server), await connectMcpStdio(server)];
-  const others = Object.entries(SPELLINGS).filter(([name]) => !name.startsWith("MCP"));
+  const others = Object.entries(SPELLINGS).filter(([name]) => !name.startsWith("MCP") && isTried(name));
   for (const [name, tool, args] of [
     ["files", "read_text_file", { path: note }],
     ["memory", "search_nodes", { query: "tea" }],
@@ -58,7 +65,7 @@ test("three real servers import from one file, and answer in every spelling as t
       expect([...plain, { content, structuredContent }], `${key} by ${spelling}`).toContainEqual(result);
     }
   }
-});
+}
 
 test("a stock password goes to the vault, and the word is not cut from results", async () => {
   const { server, grammar, write, vaultNames } = await clientHome();
