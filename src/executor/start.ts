@@ -1,6 +1,6 @@
 // Every process starts here: nothing else imports node:child_process.
 import { type ChildProcess, type StdioOptions, spawn, spawnSync } from "node:child_process";
-import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
 
 export type { ChildProcess, ChildProcessWithoutNullStreams as PipedProcess } from "node:child_process";
 
@@ -32,9 +32,9 @@ export function start({ command, env, cwd, stdio, detached, visible }: StartRequ
   });
 }
 
-/** The command that runs one of our own scripts. package.json's `imports` finds it in dist/, from source too. */
-export function ownScript(name: `#${string}`, ...args: string[]): { argv: string[] } {
-  return { argv: [process.execPath, createRequire(import.meta.url).resolve(name), ...args] };
+/** The command that runs one of our own scripts. */
+export function ownScript(script: URL, ...args: string[]): { argv: string[] } {
+  return { argv: [process.execPath, fileURLToPath(script), ...args] };
 }
 
 /** What `ps` prints about one process: nothing if there is none, and undefined if `ps` cannot tell. */

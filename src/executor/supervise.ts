@@ -29,7 +29,7 @@ function endIfOrphaned(root: number, treeId: string): () => void {
 
 function startReaper(): void {
   const child = start({
-    command: ownScript("#process-reaper"),
+    command: ownScript(new URL("./reaper.js", import.meta.url)),
     env: scrubbedEnvironment(),
     stdio: ["pipe", "ignore", "ignore"],
     // A signal to this process's whole group must not reach it.

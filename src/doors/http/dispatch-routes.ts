@@ -70,7 +70,7 @@ const badRequest = (message: string): GrammarError =>
   new GrammarError("bad_request", message, 'Send {"key", "body"}, {"key", "args"}, {"emit"} or {"replay"}.');
 
 /** JSON Lines: each update as it happens, then the answer. A reader who leaves cancels the call. */
-export function respondInLines(
+function respondInLines(
   run: (watch: Pick<CallOptions, "cancelSignal" | "onProgress">) => Promise<Answer>,
 ): Response {
   const ended = new AbortController();

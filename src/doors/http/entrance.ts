@@ -158,7 +158,7 @@ export interface Exposure {
  * page could reach a local server by pointing its own name at 127.0.0.1. Returns the server's address as
  * this request knows it.
  */
-export function createGuard({
+function createGuard({
   loopbackOnly,
   publicUrl,
   hostNames,

@@ -105,7 +105,7 @@ const removeFolder = (path: string): Promise<void> =>
 const names = (output: string): string[] => output.split("\0").filter(Boolean);
 
 /** A clone that borrows the repository's objects, and shares none of its branches, hooks or settings. */
-export async function checkOut({ repository, folder }: RepositoryPlace, base: string): Promise<Checkout> {
+async function checkOut({ repository, folder }: RepositoryPlace, base: string): Promise<Checkout> {
   const prefix = `grammar-checkout-${sha256(repository).slice(0, 8)}-`;
   await removeAbandoned(prefix);
   const top = await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`));

@@ -10,7 +10,7 @@ const REREAD_MS = 1000;
 export const UNGUESSABLE_CHARS = 24;
 
 /** Compares digests in constant time, so that neither a secret's length nor its start can be learned. */
-export const sameSecret = (first: string, second: string): boolean =>
+const sameSecret = (first: string, second: string): boolean =>
   timingSafeEqual(Buffer.from(sha256(first)), Buffer.from(sha256(second)));
 
 export class OwnerKey {

@@ -137,7 +137,7 @@ export class CallTree {
  * Deletes a receipt's payloads, as pruning does, and appends an entry that carries these in their place.
  * The receipt keeps its state, and the chain still verifies.
  */
-export function replacePayloads(
+function replacePayloads(
   ledger: Ledger,
   { id }: ReceiptRecord,
   payloads: Pick<StateChange, "input" | "output" | "headers">,

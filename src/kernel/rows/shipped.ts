@@ -37,7 +37,7 @@ export function inputSchemaOf(declared: Pick<Capability, "args">): InputSchema {
 }
 
 /** The directory row of a declared capability. */
-export function rowOf(declared: Capability): RowDraft {
+function rowOf(declared: Capability): RowDraft {
   const input_schema = inputSchemaOf(declared);
   return {
     key: declared.key,

@@ -145,7 +145,7 @@ type Delta = Pick<ObjectVersionRecord, "kept_start" | "kept_end" | "middle">;
 
 const isLowSurrogate = (text: string, index: number): boolean => (text.charCodeAt(index) & 0xfc00) === 0xdc00;
 
-export function deltaBetween(before: string, after: string): Delta {
+function deltaBetween(before: string, after: string): Delta {
   const shorter = Math.min(before.length, after.length);
   let start = 0;
   while (start < shorter && before.charCodeAt(start) === after.charCodeAt(start)) start++;
@@ -161,6 +161,6 @@ export function deltaBetween(before: string, after: string): Delta {
   return { kept_start: start, kept_end: end, middle: after.slice(start, after.length - end) };
 }
 
-export function applyDelta(before: string, { kept_start, kept_end, middle }: Delta): string {
+function applyDelta(before: string, { kept_start, kept_end, middle }: Delta): string {
   return before.slice(0, kept_start) + middle + before.slice(before.length - kept_end);
 }

@@ -153,7 +153,7 @@ export function checkContent(given: string): string {
   return content;
 }
 
-export function unclosed(content: string): Error {
+function unclosed(content: string): Error {
   const last = outline(content).at(-1);
   const kind =
     { code: "code fence", math: "math fence" }[last?.node.type as string] ?? "HTML element or comment";

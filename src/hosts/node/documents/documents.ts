@@ -1,11 +1,8 @@
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { ParseDocument } from "../../../kernel/host/host.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
 import type { Json } from "../../../kernel/json.js";
-
-const require = createRequire(import.meta.url);
 
 /** Anything smaller is parsed in less time than a thread takes to start. */
 const THREAD_BYTES = 16 * 1024;
@@ -27,7 +24,7 @@ const onThisThread = async (bytes: Uint8Array): Promise<Json> =>
 
 const inThread: ParseDocument = async (bytes, signal) => {
   // package.json maps this name into dist/, so it is found when this file runs from source too.
-  const file = require.resolve("#document-thread");
+  const file = new URL("./thread.js", import.meta.url);
   const worker = new Worker(file, { execArgv: [], workerData: bytes });
   // No message follows this event, so it must end the wait.
   worker.on("messageerror", (error) => worker.emit("error", error));

@@ -41,7 +41,7 @@ export class LocalModel {
   private start(): ChildProcess {
     const { PATH, NODE_PATH, SystemRoot } = process.env;
     const child = start({
-      command: ownScript("#embeddings-process", this.folder),
+      command: ownScript(new URL("./process.js", import.meta.url), this.folder),
       env: { PATH, NODE_PATH, SystemRoot, ORT_DISABLE_TELEMETRY: "1" },
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });

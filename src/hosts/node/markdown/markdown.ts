@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
 import { renderPlain } from "../../../features/articles/markdown/plain.js";
@@ -67,8 +66,6 @@ export function createMarkdown(): { markdown: Markdown; close(): Promise<unknown
   };
   return { markdown, close: () => Promise.all(Object.values(queues).map((queue) => queue.close())) };
 }
-
-const require = createRequire(import.meta.url);
 
 export interface Job {
   name: keyof MarkdownOperations;
@@ -138,7 +135,7 @@ function take(worker: Worker): Worker {
 
 async function startThread(): Promise<Worker> {
   // package.json maps this name into dist/, so it is found when this file runs from source too.
-  const worker = new Worker(require.resolve("#markdown-thread"), {
+  const worker = new Worker(new URL("./thread.js", import.meta.url), {
     execArgv: [],
     resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
   });

@@ -41,7 +41,7 @@ export class SqliteReaders {
 
   #start(): ChildProcess {
     const reader = start({
-      command: ownScript("#sqlite-reader"),
+      command: ownScript(new URL("./sqlite-reader.js", import.meta.url)),
       env: scrubbedEnvironment(),
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
