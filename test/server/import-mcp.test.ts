@@ -60,7 +60,7 @@ test("three real servers import from one file, and answer in every spelling as t
   }
 });
 
-test("a stock password goes to the vault like any other", async () => {
+test("a stock password goes to the vault, and the word is not cut from results", async () => {
   const { server, grammar, write, vaultNames } = await clientHome();
   const env = { PGPASSWORD: "postgres", DATABASE_URL: "postgres://app:dev@localhost/shop" };
   const file = write("mcp.json", { mcpServers: { db: stdioUpstream({ tools: [tool("whoami")] }, { env }) } });
@@ -70,6 +70,7 @@ test("a stock password goes to the vault like any other", async () => {
     PGPASSWORD: `\${DB_PGPASSWORD}`,
     DATABASE_URL: `postgres://app:\${DB_PASSWORD}@localhost/shop`,
   });
+  expect((await server.result("DB_WHOAMI", {})).env).toMatchObject(env);
 });
 
 test("secrets reach their own server through the vault, and replace no other value", async () => {
