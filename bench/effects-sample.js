@@ -4,9 +4,9 @@ import { createHash } from "node:crypto";
 const digest = (text) => createHash("sha256").update(text).digest("hex");
 
 export const idOf = ({ file, method, path }) => digest(`${file} ${method} ${path}`).slice(0, 12);
-export const providerOf = ({ file }) => file.split("/")[0];
+const providerOf = ({ file }) => file.split("/")[0];
 /** Whole providers go to one half, so the held-out half has naming habits that tuning never saw. */
-export const halfOf = (operation) => (digest(providerOf(operation))[0] < "8" ? "tuning" : "held-out");
+const halfOf = (operation) => (digest(providerOf(operation))[0] < "8" ? "tuning" : "held-out");
 
 const split = (text) => String(text ?? "").match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g) ?? [];
 

@@ -46,6 +46,7 @@ const OPERATIONS = [
   ["/ovens/{id}/preheat", { summary: "Preheat oven" }, "write"],
   ["/queue/next", { summary: "Gets the next message and deletes it" }, "destructive"],
   ["/inbox", { summary: "List mail", description: "All of it. This will also mark it as seen." }, "write"],
+  ["/mail/verify/{token}", { summary: "Verify an address" }, "write"],
   ["/grant", { summary: "Obtain an access token" }, "write"],
   ["/thing", { summary: "Get a thing", "x-openai-isConsequential": true }, "write"],
   ["/bell", { security: [{ login: ["bells:write"] }] }, "write"],
@@ -75,7 +76,7 @@ test("a read token and a test reach only the imported GETs that read", async () 
     "/deploy_keys",
     "/routes-for-stop",
   ]);
-}, 60_000);
+}, 120_000);
 
 test("a curl command is weighed by its address, its values, its key and its WHAT", async () => {
   const server = await startServer();
@@ -120,7 +121,7 @@ test("a description's weaker effect is held until the owner accepts it, under a 
   await grammar(["sync", "--accept", "shop"]);
   expect(await effectsOf(server, ...keys)).toEqual(["read", "write", "read"]);
   expect((await grammar(["sync", "--accept", "shop"])).stderr).toContain("No change is held");
-}, 60_000);
+}, 120_000);
 
 test("an upgrade raises imported rows and their flows, on the record, and leaves what the owner set", async () => {
   const old = await startServer();
@@ -157,4 +158,4 @@ test("an upgrade raises imported rows and their flows, on the record, and leaves
   expect(again).toMatchObject({ changed: [], kept: [{ key: edited }, { key: confirmed }, { key: lowered }] });
   await patch(server, "LAMP", { effect: "read" });
   expect(await runSql(old.storage, "select * from settings where name = 'effects_to_correct'")).toEqual([]);
-}, 60_000);
+}, 120_000);

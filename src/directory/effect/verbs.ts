@@ -16,7 +16,7 @@ const VERBS = setOf(`create add insert upsert modify rename replace save send su
   reschedule reassign reactivate reinstall recover resync requeue reprocess reimage redeploy reboot relaunch
   disconnect disassociate deactivate deallocate deprecate finalize finalise shutdown poweroff poweron hibernate
   logout logoff signout signin signup logon optout optin impersonate assume consume forget forgot switchover failback authenticate
-  calibrate anonymize suppress quarantine escalate liquidate disburse resubmit nominate expel evacuate
+  calibrate shorten anonymize suppress quarantine escalate liquidate disburse resubmit nominate expel evacuate
   crear agregar guardar enviar actualizar modificar cancelar criar adicionar salvar atualizar alterar inserir
   creer ajouter envoyer modifier annuler erstellen anlegen senden speichern aendern andern aggiungi invia`);
 

@@ -85,6 +85,8 @@ function wordingOf({ path, name = "", summary = "", description = "" }: Evidence
 }
 
 function signOfRoute(route: string): Sign | undefined {
+  // The link in a confirmation mail.
+  if (/\/verify[\w-]*\/\{\w*(?:token|code|hash)\}$/i.test(route)) return { says: "changes", verb: "verify" };
   const segments = route.split("/").filter(Boolean);
   const fixed = segments
     .map((segment) => segment.replace(PLACEHOLDER, ""))
