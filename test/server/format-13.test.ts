@@ -68,8 +68,16 @@ async function expectReceipts(server) {
     repeated: true,
     receipt: receipts.keyed,
   });
+  // Format 13 did not record a waiting flow's steps, so nothing shows that they are what was asked for.
+  expect(await receipt("pending")).toMatchObject({ state: "pending" });
   await server.result("RECEIPT_APPROVE", [receipts.pending]);
-  expect(await receipt("pending")).toMatchObject({ state: "ok", result: "waiting" });
+  expect(await receipt("pending")).toMatchObject({ state: "denied", result: { error: "STALE", ran: false } });
+  const afresh = await holder(server, "careful").dispatch({ key: "NOTE", args: ["waiting"] });
+  await server.result("RECEIPT_APPROVE", [afresh.receipt]);
+  expect(await server.result("RECEIPT_GET", [afresh.receipt])).toMatchObject({
+    state: "ok",
+    result: "waiting",
+  });
 }
 
 async function expectObjectsAndTasks(server) {
@@ -134,16 +142,15 @@ async function expectWhole(storage) {
 /** These follow from other records, or from the program's version. */
 const DERIVED = ["counters", "directory_changes", "embeddings", "embedding_models"];
 
-/** All that an upgrade may change in a stored record: its new values, or `ANY`. */
-const ANY = Symbol();
+const ANY = expect.any(String);
 const relabelled = (effect) => ({ effect, hash: ANY, updated_at: ANY });
+
+/** All that an upgrade changes in the stored records, with the new values. */
 const INTENDED = {
   "directory SHOP_GET_DELETE_WIDGET": relabelled("destructive"),
   "directory SHOP_GET_QUOTE_LIKE_TOGGLE": relabelled("write"),
   "imported_rows SHOP_GET_DELETE_WIDGET": { part_hashes: ANY },
   "imported_rows SHOP_GET_QUOTE_LIKE_TOGGLE": { part_hashes: ANY },
-  // The owner set this row to read, which the next import must take as an edit.
-  "imported_rows SHOP_RESET_CACHE": { part_hashes: ANY },
   "directory NOTES_WIPE": relabelled("destructive"),
   "imported_rows NOTES_WIPE": { part_hashes: ANY },
   "upstreams notes": { synced_at: ANY },
@@ -163,7 +170,7 @@ async function expectRecordsKept(storage) {
   const [old, upgraded] = [unpack(), { data: temporaryFolder() }];
   const saved = await runCli(["backup", join(upgraded.data, "grammar.db")], { env: envOf(storage) });
   expect(saved.code, saved.stderr).toBe(0);
-  const unintended = [];
+  const changes = {};
   for (const { name: table } of await runSql(old, "select name from sqlite_master where type = 'table'")) {
     const records = await runSql(old, `select * from ${table}`);
     expect(records.length > 0, table).toBe(!["landings_under_way", "nodes"].includes(table));
@@ -178,14 +185,12 @@ async function expectRecordsKept(storage) {
       if (table === "directory" && before.author === "server") continue;
       const name = `${table} ${before.body || before.key || idOf(before)}`;
       const after = kept.get(idOf(before));
-      for (const [column, value] of Object.entries(before)) {
-        const allowed = [value, INTENDED[name]?.[column]];
-        if (!after || !(allowed.includes(after[column]) || allowed.includes(ANY)))
-          unintended.push(`${name}: ${column} was ${value}, and is ${after?.[column]}`.slice(0, 300));
-      }
+      expect(after, name).toBeDefined();
+      for (const column of Object.keys(before))
+        if (after[column] !== before[column]) changes[name] = { ...changes[name], [column]: after[column] };
     }
   }
-  expect(unintended).toEqual([]);
+  expect(changes).toEqual(INTENDED);
 }
 
 test.skipIf(onPostgres)("a data folder of format 13 opens whole", () => expectWhole(unpack()));
