@@ -13,7 +13,7 @@ const MOST_LAYERS = 5;
 
 /** Percent, backslash and HTML escapes; then what only pads a text: line breaks, and the zeros of UTF-16. */
 const ESCAPE =
-  /%([\da-f]{2})|\\(?:u([\da-f]{4})|x([\da-f]{2})|([nrt"'/\\]))|&(?:#x([\da-f]{1,6})|#(\d{1,7})|(amp|lt|gt|quot|apos));|[\r\n][ \t]*|\0+/gi;
+  /%([\da-f]{2})|\\(?:u([\da-f]{4})|x([\da-f]{2})|([nrt"'/\\]))|&(?:#x([\da-f]{1,6})|#(\d{1,7})|([a-z]{2,6}));|[\r\n][ \t]*|\0+/gi;
 const NAMED: Record<string, string> = {
   n: "\n",
   r: "\r",
@@ -23,6 +23,22 @@ const NAMED: Record<string, string> = {
   gt: ">",
   quot: '"',
   apos: "'",
+  sol: "/",
+  bsol: "\\",
+  plus: "+",
+  equals: "=",
+  lowbar: "_",
+  period: ".",
+  comma: ",",
+  colon: ":",
+  semi: ";",
+  commat: "@",
+  excl: "!",
+  quest: "?",
+  num: "#",
+  dollar: "$",
+  percnt: "%",
+  ast: "*",
 };
 
 // Each spells out its least length and then a star, which V8 matches without a stack however long the run is.
@@ -30,12 +46,15 @@ const BASE64 = { run: /[\w+/-]{8}[\w+/-]*/g, name: "base64", bits: 6, group: 4, 
 const HEX = { run: /[\da-f]{12}[\da-f]*/gi, name: "hex", bits: 4, group: 2, filler: "ff" } as const;
 const PRINTABLE = /[\0\t\n\r -~]{8}[\0\t\n\r -~]*/g;
 
-function unescapedOne([, percent, unit, byte, letter, hex, decimal, name]: (string | undefined)[]): string {
+function unescapedOne([whole = "", percent, unit, byte, letter, hex, decimal, name]: (
+  | string
+  | undefined
+)[]): string {
   const digits = percent ?? unit ?? byte ?? hex;
   const code = digits ? Number.parseInt(digits, 16) : decimal && Number(decimal);
   if (typeof code === "number") return String.fromCodePoint(Math.min(code, 0x10ffff));
-  const word = letter ?? name ?? "";
-  return NAMED[word] ?? word;
+  if (name) return NAMED[name.toLowerCase()] ?? whole;
+  return NAMED[letter ?? ""] ?? letter ?? "";
 }
 
 /** The text with one layer of escapes undone. A percent escape gives its byte as a Latin-1 character. */

@@ -4,7 +4,7 @@ import { compileCheck } from "../core/checks.js";
 import { GrammarError, quoted } from "../core/errors.js";
 import { effectOfMethod, type InputSchema, type RowDefinition } from "../core/row.js";
 import { exampleOf, expectationsOf, parseDocBlock } from "../syntax/doc-block.js";
-import { checkPlacement } from "../syntax/placement.js";
+import { checkPlacement, placementsOf } from "../syntax/placement.js";
 import { type Plan, parsePlan, slotsOfPlan } from "../syntax/plan.js";
 import type { Draft } from "./draft.js";
 import { derivedSchema, givenSchema, isDerived } from "./input-schema.js";
@@ -130,6 +130,20 @@ function warningsFor({ block, plan, definition }: Row, draft: Draft): string[] {
     warnings.push(
       `Arguments reach ${plan.name} as code, unescaped. To pass them as data to a program, use the target exec.`,
     );
+  }
+  if (plan.kind === "http") {
+    const { input_schema } = definition;
+    const order = input_schema["x-arg-order"];
+    const sent = new Set([
+      ...slotsOfPlan(plan).map((slot) => "argument" in slot && order[slot.argument]),
+      ...placementsOf(input_schema).map(({ argument }) => argument),
+    ]);
+    for (const name of Object.keys(input_schema.properties).filter((name) => !sent.has(name))) {
+      const use = order.includes(name)
+        ? `Write $${order.indexOf(name) + 1} in the target or the body`
+        : "Give it an x-in";
+      warnings.push(`The argument ${name} is never sent. ${use}, or remove it.`);
+    }
   }
   if (plan.kind === "agent" && /\$1\b/.test(block.rest))
     warnings.push("$1 is not filled in a prompt: the model gets the arguments as the user's message.");

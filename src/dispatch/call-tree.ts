@@ -6,6 +6,9 @@ import { replacePayloads } from "../ledger/replace-payloads.js";
 
 export const WITHHELD = "[not recorded]";
 
+/** The parts of a header or a curl command that stand beside its key, and that other calls' receipts need. */
+const NO_KEY = /^\W?(?:authorization|bearer)$|^(?:\/\/|\d{2,5}\/)[^?@]*$/i;
+
 type Call = { parent?: string; secrets: Set<string>; isStored: boolean; isRewritten?: boolean };
 
 /**
@@ -74,7 +77,7 @@ export class CallTree {
     const learn = (texts: string[]): void => {
       for (const secrets of known) for (const text of texts) secrets.add(text);
     };
-    learn(values.flatMap(partsOf));
+    learn([...values, ...values.flatMap(partsOf).filter((part) => !NO_KEY.test(part))]);
     const rewriting = Promise.allSettled(this.writes).then(() => this.rewrite(receipts, values, learn));
     this.rewriting = rewriting.catch(() => {});
     await rewriting.finally(() => {

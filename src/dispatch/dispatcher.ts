@@ -1,5 +1,6 @@
 import type { Caller } from "../capability/caller.js";
 import type { Answer, Call, Failure } from "../core/answer.js";
+import { CallTree } from "./call-tree.js";
 import { runOnce } from "./idempotency.js";
 import { Invocation, type Pipeline } from "./invocation.js";
 import type { Occasion, Position, Source } from "./occasion.js";
@@ -26,6 +27,11 @@ export class Dispatcher {
     const answer = await answering;
     this.inFlight.delete(answering);
     return answer;
+  }
+
+  /** For calls that come in one request, and so share their secrets. */
+  newTree(): CallTree {
+    return new CallTree(this.pipeline.ledger);
   }
 
   /** Records a request that could not be turned into a call. */

@@ -15,6 +15,7 @@ export async function runTags(
   const { tags, ignored } = scanTags(text, maxTags);
   if (tags.length > maxTags) throw overLimit("The number of tags", "tags", maxTags);
   const runs: Answer[] = [];
+  const tree = dispatcher.newTree();
   for (const [index, { key, body, surplusCloser }] of tags.entries()) {
     // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
     const idempotency = occasion.idempotency && {
@@ -24,7 +25,7 @@ export async function runTags(
     runs.push(
       await (surplusCloser
         ? dispatcher.refuse(occasion.caller, key, ambiguousTag(key), occasion)
-        : dispatcher.dispatch({ key, body, shape }, { ...occasion, idempotency })),
+        : dispatcher.dispatch({ key, body, shape }, { ...occasion, idempotency }, { depth: 0, tree })),
     );
     const [first] = runs;
     if (idempotency && first && !first.ok && first.idempotency_key_reused) throw errorOf(first);

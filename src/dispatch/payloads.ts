@@ -53,7 +53,7 @@ export class Payloads {
     this.bound = args;
     const secrets = textsOfFields(args, secrecy.args);
     if (secrets.length > 0)
-      await (secrecy.takesCredential && !secrecy.isFlow
+      await (secrecy.takesCredential && !secrecy.isIndirect
         ? tree.hideEverywhere(secrets)
         : tree.hideUpwards(receipt, secrets));
     if (this.definesRows) await tree.hideUpwards(receipt, pastedCredentials(args));
@@ -90,7 +90,9 @@ export class Payloads {
     this.outcome ??= "accepted";
     if (this.definesRows && isJsonObject(result) && Array.isArray(result.skipped))
       this.skipped = result.skipped.filter(isJsonObject).map(({ key = null }) => key);
-    const output = this.redacted(withoutFields(result, this.rules.result));
+    // The preview of a call that hands on its arguments shows them, and no row has said which are secret.
+    const isUnsorted = this.rules.forwards && this.outcome === "refused";
+    const output = this.redacted(withoutFields(result, isUnsorted ? ["args"] : this.rules.result));
     this.isOutputWithheld = output !== result;
     return output;
   }

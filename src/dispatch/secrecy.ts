@@ -15,7 +15,8 @@ export interface Secrecy extends Pick<Capability, "definesRows" | "forwards"> {
   result: Fields;
   /** Its secret arguments are credentials, so no receipt in the whole tree may hold them. */
   takesCredential?: boolean;
-  isFlow?: boolean;
+  /** It only passes its arguments to rows that it names, which hide their own secrets if they are reached. */
+  isIndirect?: boolean;
   /** A failure may quote a secret whose value has not been seen yet, so only its outline is recorded. */
   hidesFailure?: boolean;
   /** The steps of a flow that handle a secret without declaring it. */
@@ -42,12 +43,45 @@ export function secrecyOf(
   const args = secret.filter((name) => name in declared.args);
   // A row that wraps the function may pass its secrets under any name.
   const isWrapper = row.author !== SERVER;
+  const [first] = (forwards && row.plan.kind === "fn" && row.plan.args) || [];
+  const [key] = first && "text" in first ? first.text : [];
+  if (typeof key === "string") return secrecyOfForwarder(key.toUpperCase(), directory, known ?? new Map());
   return {
     args: isWrapper && args.length > 0 ? "all" : args,
     result: secret,
     takesCredential: sensitive && args.length > 0,
     definesRows,
     forwards,
+  };
+}
+
+async function secrecyOfKey(
+  key: string,
+  directory: Directory,
+  known: Map<string, Secrecy>,
+): Promise<Secrecy> {
+  const called = await directory.catalog.find(key);
+  if (called && !known.has(key)) {
+    // Set first, since a row can reach itself through DISPATCH.
+    known.set(key, NO_SECRETS);
+    known.set(key, await secrecyOf(called, directory, known));
+  }
+  return known.get(key) ?? NO_SECRETS;
+}
+
+/** For a row that hands its arguments on to the row that its template names. */
+async function secrecyOfForwarder(
+  key: string,
+  directory: Directory,
+  known: Map<string, Secrecy>,
+): Promise<Secrecy> {
+  const { args, takesCredential } = await secrecyOfKey(key, directory, known);
+  return {
+    args: args.length > 0 ? "all" : [],
+    result: [],
+    takesCredential,
+    isIndirect: true,
+    forwards: true,
   };
 }
 
@@ -59,14 +93,9 @@ async function secrecyOfFlow(
 ): Promise<Secrecy> {
   async function lookUp(key: string): Promise<{ order: string[]; secrecy: Secrecy }> {
     const called = await directory.catalog.find(key);
-    if (called && !known.has(key)) {
-      // Set first, since a flow can reach itself through DISPATCH.
-      known.set(key, NO_SECRETS);
-      known.set(key, await secrecyOf(called, directory, known));
-    }
     return {
       order: called?.definition.input_schema["x-arg-order"] ?? [],
-      secrecy: known.get(key) ?? NO_SECRETS,
+      secrecy: await secrecyOfKey(key, directory, known),
     };
   }
 
@@ -74,7 +103,8 @@ async function secrecyOfFlow(
   for (const step of stepsOf(flow)) {
     const { order, secrecy } = await lookUp(step.key);
     // A key that is picked at run time is left to the call tree.
-    const [key] = secrecy.forwards ? (operandsOf(step, order.length)[0]?.template ?? []) : [];
+    const [key] =
+      secrecy.forwards && !secrecy.isIndirect ? (operandsOf(step, order.length)[0]?.template ?? []) : [];
     const onward = typeof key === "string" && (await lookUp(key.toUpperCase())).secrecy;
     steps.set(step, { order, secrecy: onward ? { ...onward, args: ["args"] } : secrecy });
   }
@@ -96,7 +126,7 @@ async function secrecyOfFlow(
     args,
     result: secrets.isResultSecret ? "all" : [],
     takesCredential: args.length > 0,
-    isFlow: true,
+    isIndirect: true,
     hidesFailure: secrets.steps.size > 0,
     // A token could otherwise keep what it does off the record, by passing it near a secret.
     steps: row.author === OWNER_ACTOR ? secrets.steps : undefined,

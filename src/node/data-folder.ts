@@ -70,6 +70,14 @@ export class DataFolder {
     this.sync();
   }
 
+  /** Keeps a setting that holds a password where only the owner can read it, and gives the file. */
+  keepSetting(name: string, value: string): string {
+    const file = join(this.path, name);
+    this.prepare();
+    this.orExplain(() => writeFileSync(file, `${value}\n`, { mode: OWNER_ONLY }));
+    return file;
+  }
+
   /** Makes new and renamed files survive a power cut. Windows cannot open a folder to do so. */
   sync(): void {
     if (process.platform === "win32") return;

@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { basename, resolve } from "node:path";
 import envPaths from "env-paths";
@@ -112,10 +113,24 @@ const variableOf = (flag: SettingFlag): string => `GRAMMAR_${flag.toUpperCase().
 const YES = /^(?:1|true|yes|on)$/i;
 const NO = /^(?:0|false|no|off)$/i;
 
+/** A database's address may hold a password, so its variable can name a file in its place. */
+function fromFile(flag: SettingFlag, env: NodeJS.ProcessEnv): string | undefined {
+  const variable = `${variableOf(flag)}_FILE`;
+  const file = flag.endsWith("database-url") && env[variable];
+  if (!file) return undefined;
+  const address = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
+  if (address !== "") return address;
+  throw new GrammarError(
+    "bad_request",
+    `${variable} names ${file}, which is missing or empty.`,
+    `Put the database's address in it, or run grammar connect again with --${flag}.`,
+  );
+}
+
 /** Flags win over variables, and variables over defaults. */
 export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv): Settings {
   const text = (flag: SettingFlag): string | undefined =>
-    String(flags[flag] ?? env[variableOf(flag)] ?? "").trim() || undefined;
+    String(flags[flag] ?? env[variableOf(flag)] ?? fromFile(flag, env) ?? "").trim() || undefined;
   const list = (flag: SettingFlag): string[] =>
     text(flag)
       ?.split(/[\s,]+/)

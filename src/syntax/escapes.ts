@@ -13,11 +13,16 @@ const SHELL_QUOTING = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=^|\s)#[^\n]*\n|['"].*/g
 const SQL_UNESCAPABLE =
   /'[^']*'|\b[Ee]'(?:[^'\\]|\\.|'')*'?|(?<![\w$])\$(\w*)\$.*?(?:\$\1\$|$)|\[[^\]]*\]?|\/\*(?:(?!\*\/).)*\/\*.*/gs;
 const SHELL_WORD = String.raw`(?:\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[^\s;|&'"\\])+`;
+const SHELL = "(?:a|ba|c|da|fi|k|mk|pw|tc|z)?sh";
+/** For commands whose names are also everyday words. */
+const COMMAND_START = String.raw`(?<=(?:^|[\n;&|({!\x60]|\b(?:if|then|else|while|until|do|sudo|exec|command|builtin|timeout \w+))[ \t]*)`;
 /** What the shell, or an interpreter that it starts, reads as code after the variables have been filled in. */
 const SHELL_READ_AGAIN = new RegExp(
   [
-    String.raw`\b(?:eval|ssh|let|watch|trap)(?:[ \t]+${SHELL_WORD})+`,
-    String.raw`\b(?:\w*sh|su|python[\d.]*|node|perl|ruby|php|osascript|psql)(?:[ \t]+[\w./-]+)*?[ \t]+(?:-\w*[cepr]|--eval)[ \t]+${SHELL_WORD}`,
+    String.raw`(?<![^\n;])[^\n;'][^\n;]*\|[ \t]*(?:sudo[ \t]+)?(?:[\w/]*/)?${SHELL}(?:[ \t]+-[a-bd-z]+)*[ \t]*(?=$|[\n;|&)])`,
+    String.raw`\b(?:eval|ssh|${COMMAND_START}(?:let|watch|trap))(?:[ \t]+${SHELL_WORD})+`,
+    String.raw`\b(?:${SHELL}|su|python[\d.]*|node|perl|ruby|php|osascript|psql)["']?(?:[ \t]+[\w./-]+)*?[ \t]+(?:-\w*[cepr]|--eval|--command)(?:[ \t]+--(?=\s))?[ \t=]+${SHELL_WORD}`,
+    String.raw`\b[gm]?awk(?:[ \t]+-F[ \t]*${SHELL_WORD})?[ \t]+(?!-)${SHELL_WORD}`,
     String.raw`\(\(.*?\)\)`,
   ].join("|"),
   "gs",

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readConfig } from "../../src/cli/clients/config.js";
+import { resolveSettings } from "../../src/node/settings.js";
 import { endsStartedServer } from "../support/background.js";
 import { runCli, serverAndCli } from "../support/cli.js";
 import { connectMcp, launchEntry } from "../support/mcp.js";
@@ -105,4 +106,17 @@ test("a file that cannot take the entry is left alone, and no token stays valid"
     expect(existsSync(`${file}.grammar-backup`)).toBe(false);
   }
   expect(await tokens()).toMatchObject([{ state: "revoked" }]);
+});
+
+test("an entry names a private file in place of a database's password", async () => {
+  const { connect } = await start();
+  const address = "postgres://reader:made-up-Xk29@127.0.0.1/grammar";
+  const { file } = (await connect("cursor", "--write", "--query-database-url", address)).json;
+  expect(readFileSync(file, "utf8")).not.toContain("made-up-Xk29");
+  const { env } = JSON.parse(readFileSync(file, "utf8")).mcpServers.grammar;
+  expect(statSync(env.GRAMMAR_QUERY_DATABASE_URL_FILE).mode & 0o077).toBe(0);
+  expect(resolveSettings({}, env).queryDatabaseUrl).toBe(address);
+  expect(() => resolveSettings({}, { GRAMMAR_DATABASE_URL_FILE: `${file}.gone` })).toThrow(
+    "missing or empty",
+  );
 });

@@ -10,6 +10,11 @@ const ANSWERS = {
   "/busy": [429, { "retry-after": "3", "x-total": "0" }],
   "/cached": [304, { etag: '"abc"' }],
   "/outcome": [303, { location: "/items" }],
+  "/old": [307, { location: "/v2/items" }],
+  "/v2/items": [
+    201,
+    { link: '<?page=2>; rel="next"; title="<b>", <https://a.example>', location: "items/9" },
+  ],
   "/moved": [301, { location: "/items" }],
   "/items/": [302, { location: "/items" }],
 };
@@ -122,4 +127,26 @@ test("a row with two bodies sends neither", async () => {
     ran: false,
   });
   expect(upstream.requests).toEqual([]);
+});
+
+test("a relative address that comes after a redirect leads where the upstream meant", async () => {
+  const { upstream, call } = await start();
+  expect((await call("POST", "/old")).headers).toEqual({
+    link: `<${upstream.url}/v2/items?page=2>; rel="next"; title="<b>", <https://a.example>`,
+    location: `${upstream.url}/v2/items/9`,
+  });
+});
+
+test("writing a row warns of each argument that it never sends", async () => {
+  const { server, upstream } = await start();
+  const { warnings } = await server.result("DIR_PUT", {
+    key: "LIST",
+    type: "http",
+    target: `GET ${upstream.url}/items?q=$1`,
+    auth: 'headers:{"X-Team":"$3"}',
+    content: "# WHAT: List.\n# ARGS: $1 = query - words. $2 = limit - how many. $3 = team - whose.",
+  });
+  expect(warnings.filter((warning) => warning.includes("never sent"))).toEqual([
+    "The argument limit is never sent. Write $2 in the target or the body, or remove it.",
+  ]);
 });

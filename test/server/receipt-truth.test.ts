@@ -115,6 +115,11 @@ describe("a flow's value is refused where no escaping would keep it from being c
     ['LOCAL_EXEC: true; eval echo "$1"', "$(echo b)"],
     ["LOCAL_EXEC: echo $$(( $1 + 1 ))", "a[$(echo b)]"],
     ["LOCAL_EXEC: node -e 'console.log(\"$1\")'", '"+process.pid+"'],
+    ['LOCAL_EXEC: /bin/sh -c -- "echo $1"', "a; echo b"],
+    ['LOCAL_EXEC: "sh" -c "echo $1"', "a; echo b"],
+    ['LOCAL_EXEC: echo "echo $1" | sh', "a; echo b"],
+    [`LOCAL_EXEC: awk 'BEGIN { print "$1" }'`, 'a"; print "b'],
+    ["LOCAL_EXEC: true && let n=$1", "a[$(echo b)]"],
     ["D1_QUERY: select E'$1'", "\\' union select 1 --"],
     ["D1_QUERY: select $$q$$$1$$q$$", "$q$ union select $q$"],
     ["D1_QUERY: select 1 as [$1]", "a], 2 as [b"],
@@ -128,5 +133,7 @@ describe("a flow's value is refused where no escaping would keep it from being c
     const said = async (steps, value) => (await run(steps, [value], "$1 = value")).result;
     expect(await said("LOCAL_EXEC: sh -c 'echo $1'", "a/b.txt")).toBe("a/b.txt\n");
     expect(await said(`LOCAL_EXEC: sh -c 'echo "$$0"' $1`, "a; b")).toBe("a; b\n");
+    expect(await said("LOCAL_EXEC: echo let me watch $1", "a; b")).toBe("let me watch a; b\n");
+    expect(await said("LOCAL_EXEC: echo push -c $1 | cat", "a; b")).toBe("push -c a; b\n");
   });
 });

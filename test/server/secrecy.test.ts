@@ -55,6 +55,43 @@ describe("what any call in a tree holds secret is in no receipt of that tree", (
     await expectNowhere(server);
   });
 
+  test("when a row that wraps DISPATCH is previewed, or its flow fails first", async () => {
+    const { server, run } = await startFlows();
+    const content = '# WHAT: Keep a key.\n# ARGS: $1 = value\n["VAULT_SET",["K","$1"]]';
+    await server.putRow({ key: "KEEP", type: "fn", target: "dispatch", content });
+    for (const [key, args] of [
+      ["KEEP", [SECRET]],
+      ["DISPATCH", ["VAULT_SET", ["K", SECRET]]],
+      ["DIR_TEST", ["VAULT_SET", ["K", SECRET]]],
+    ])
+      expect(await server.dispatch({ key, args, shape: true })).toMatchObject({ ok: true, preview: true });
+    expect(await run("ECHO: a > EACH: ECHO: $PREV\nKEEP: $1", [SECRET], "$1 = value")).toMatchObject({
+      error: "invalid",
+    });
+    expect(await server.dispatch({ key: "KEEP", args: [SECRET] })).toMatchObject({ ok: true });
+    await expectNowhere(server);
+  });
+
+  test("among the tags of one text", async () => {
+    const { server } = await startFlows();
+    const echo = `[ECHO]${SECRET}[/ECHO]`;
+    const { runs } = await server.dispatch({ emit: `${echo} [VAULT_SET]K|${SECRET}[/VAULT_SET] ${echo}` });
+    expect(runs.map(({ ok }) => ok)).toEqual([true, true, true]);
+    await expectNowhere(server);
+  });
+
+  test("but the host and the plain words of a curl command stay in other receipts", async () => {
+    const { server } = await startFlows();
+    const text = "Bearer keys go to https://shop.example/a";
+    const curl = `curl https://shop.example/a -H 'Authorization: Bearer ${SECRET}'`;
+    const { runs } = await server.dispatch({
+      emit: `[DIR_IMPORT_CURL]SHOP|${curl}[/DIR_IMPORT_CURL] [ECHO]${text}[/ECHO]`,
+    });
+    expect(runs[0].ok).toBe(true);
+    expect((await server.result("RECEIPT_GET", [runs[1].receipt])).result).toBe(text);
+    await expectNowhere(server);
+  });
+
   test("when it is fetched from an upstream", async () => {
     const { server, run, http } = await startFlows();
     await http("ISSUE", `POST ${(await startUpstream(() => ({ key: SECRET }))).url}/keys`);
@@ -178,4 +215,22 @@ describe("a secret that an upstream echoes", () => {
     const server = await echoing(() => ({ engine: "postgres" }), "postgres");
     expect(await server.result("SHOW", {})).toEqual({ engine: "postgres" });
   });
+});
+
+test.for([
+  ["1", { count: 1, text: "version 1.2" }, { count: 1, text: "version 1.2" }],
+  ["true", { ok: true }, { ok: true }],
+  ["4071", { pin: 4071 }, { pin: "[secret:K]" }],
+  [SECRET, { html: SECRET.replace("+", "&plus;").replace("/", "&sol;") }, { html: "[secret:K]" }],
+] as const)("with the vault value %s, a result loses only what is secret", async ([value, sent, result]) => {
+  const { server } = await startFlows();
+  const upstream = await startUpstream(() => sent);
+  await server.result("VAULT_SET", { name: "K", value, hosts: ["127.0.0.1"] });
+  await server.putRow({
+    key: "ASK",
+    type: "http",
+    target: `GET ${upstream.url}/?k=$K`,
+    content: "# WHAT: Ask.",
+  });
+  expect(await server.result("ASK", {})).toEqual(result);
 });

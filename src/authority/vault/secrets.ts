@@ -9,6 +9,8 @@ import { hostMatches } from "./hosts.js";
  */
 const COMMON_WORD =
   /^(?:postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|neo4j|oracle|elastic|clickhouse|rabbitmq|grafana|minio(?:admin)?|root|admin(?:istrator)?|guest|user|default|pass(?:word)?|secret|changeme|example|demo|test(?:ing)?|dev(?:elopment)?|local(?:host)?|docker|x|x-oauth-basic|api(?:[_-]?(?:key|token))?|token)$/i;
+/** A setting that is kept in the vault, such as a version or a switch. It is guessed at once, and is in most results. */
+const SETTING = /^(?:.{1,2}|true|false|null)$/i;
 export const SHORTEST_KEY = 16;
 
 export interface Secret {
@@ -143,7 +145,7 @@ export class Secrets {
     }
     this.redactor ??= redactorOf(
       [...this.hidden, ...this.others].filter(
-        ({ value }) => !COMMON_WORD.test(value) && !this.userNames.has(value),
+        ({ value }) => !COMMON_WORD.test(value) && !SETTING.test(value) && !this.userNames.has(value),
       ),
     );
     return this.redactor;

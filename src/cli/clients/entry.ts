@@ -1,5 +1,6 @@
 import { GrammarError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject } from "../../core/json.js";
+import { DataFolder } from "../../node/data-folder.js";
 import { announcedServer } from "../background/announced.js";
 import { Client, segment } from "../client.js";
 import type { Context } from "../command.js";
@@ -53,7 +54,10 @@ export async function mintEntry(
   const port = Number(new URL(url).port || 80);
   const reach: Launch["env"] = isRemote
     ? { GRAMMAR_URL: url }
-    : { ...variablesOf({ ...server.settings, port }), PATH: lastingPath(process.env) };
+    : {
+        ...withoutPasswords(variablesOf({ ...server.settings, port }), server.settings.data),
+        PATH: lastingPath(process.env),
+      };
   const launch = {
     command: nodePath(process.env),
     args: [SCRIPT, "mcp"],
@@ -68,6 +72,17 @@ export async function mintEntry(
       ...(isRemote ? [] : startWarnings(server, local?.usesPostgres)),
     ],
   };
+}
+
+/** The database's password opens all that the entry's token does not, so it stays in the data folder. */
+function withoutPasswords(variables: Launch["env"], data: string): Launch["env"] {
+  return Object.fromEntries(
+    Object.entries(variables).map(([name, value]) =>
+      name.endsWith("DATABASE_URL") && /:\/\/[^/@]*:.*@|password=/i.test(value)
+        ? [`${name}_FILE`, new DataFolder(data).keepSetting(name.toLowerCase(), value)]
+        : [name, value],
+    ),
+  );
 }
 
 function stdioEntry(client: ClientName, launch: Launch): JsonObject {
@@ -91,7 +106,7 @@ const scriptWarnings = (): string[] =>
     : [];
 
 function startWarnings({ settings }: Server, usesPostgres = false): string[] {
-  const { ownerKey, vaultKey, databaseUrl, queryDatabaseUrl } = settings;
+  const { ownerKey, vaultKey, databaseUrl } = settings;
   return [
     ownerKey &&
       "TERMINAL_KEY is not put in the entry. A server that the client starts has the data folder's owner key.",
@@ -100,8 +115,6 @@ function startWarnings({ settings }: Server, usesPostgres = false): string[] {
     usesPostgres &&
       !databaseUrl &&
       "The running server uses PostgreSQL, which the entry does not name, so it cannot start that server. Connect again with --database-url.",
-    /:\/\/[^/@]*:.*@|password=/i.test(`${databaseUrl} ${queryDatabaseUrl}`) &&
-      "The entry holds the database's password. Keep the client's file private.",
   ].filter((warning): warning is string => Boolean(warning));
 }
 

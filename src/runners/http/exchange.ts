@@ -24,19 +24,36 @@ export async function exchange(
   for (let hops = 0; ; hops++) {
     try {
       const response = await send(request);
-      onAnswer?.({ ...outcome, ...response.headers });
+      const headers = hops === 0 ? response.headers : withAbsoluteAddresses(response.headers, request.url);
+      onAnswer?.({ ...outcome, ...headers });
       const { location } = response.headers;
       if (!REDIRECTS.includes(response.status) || location === undefined)
         return resultOf(response, maxDepth, secrets.login);
       if (hops === MAX_REDIRECTS)
         throw refusedRedirect(response, `It redirected more than ${MAX_REDIRECTS} times.`);
       const next = redirected(request, response, location, secrets);
-      if (next.method !== request.method) outcome = { location };
+      if (next.method !== request.method) outcome = { location: headers.location ?? location };
       request = next;
     } catch (error) {
       throw error instanceof GrammarError && hops > 0 ? error.withDetails({ ran: true }) : error;
     }
   }
+}
+
+/** After a redirect, a relative address is relative to one that the caller never saw. */
+function withAbsoluteAddresses(headers: Record<string, string>, base: URL): Record<string, string> {
+  const absolute = (address: string): string =>
+    URL.canParse(address) || !URL.canParse(address, base.href) ? address : new URL(address, base).href;
+  const { link, location } = headers;
+  return {
+    ...headers,
+    ...(location && { location: absolute(location) }),
+    ...(link && {
+      link: link.replace(/"(?:[^"\\]|\\.)*"|<([^<>]*)>/g, (quoted, address?: string) =>
+        address === undefined ? quoted : `<${absolute(address)}>`,
+      ),
+    }),
+  };
 }
 
 function redirected(
