@@ -62,13 +62,23 @@ export class CallTree {
    * a secret, and so must not be able to remove from the record of its other calls.
    */
   hideUpwards(receipt: string, values: string[]): Promise<void> {
-    const line: string[] = [];
-    for (let id: string | undefined = receipt; id; id = this.calls.get(id)?.parent) line.push(id);
+    const line = this.lineOf(receipt);
     return this.hide(
       values,
       line,
       line.flatMap((id) => this.calls.get(id)?.secrets ?? []),
     );
+  }
+
+  /** The same for what is learnt while the call's last entry is being written. Earlier entries stay as they are. */
+  hideInOutcomes(receipt: string, values: string[]): void {
+    for (const id of this.lineOf(receipt)) for (const value of values) this.calls.get(id)?.secrets.add(value);
+  }
+
+  private lineOf(receipt: string): string[] {
+    const line: string[] = [];
+    for (let id: string | undefined = receipt; id; id = this.calls.get(id)?.parent) line.push(id);
+    return line;
   }
 
   private async hide(values: string[], receipts: string[], known: Set<string>[]): Promise<void> {

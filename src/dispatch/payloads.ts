@@ -88,8 +88,16 @@ export class Payloads {
     const fields = this.secrecy?.result ?? [];
     if (fields !== "all") this.tree.hideFromNowOn(textsOfFields(result, fields));
     this.outcome ??= "accepted";
-    if (this.definesRows && isJsonObject(result) && Array.isArray(result.skipped))
+    if (this.definesRows && isJsonObject(result) && Array.isArray(result.skipped)) {
       this.skipped = result.skipped.filter(isJsonObject).map(({ key = null }) => key);
+      // The reason for which a row was skipped may quote it.
+      const omitted: Json[] = [];
+      withoutSkipped(this.bound ?? null, this.skipped, (value) => omitted.push(value));
+      this.tree.hideInOutcomes(
+        this.receipt,
+        stringsIn(omitted).filter((text) => text.length >= SHORT_SECRET),
+      );
+    }
     // The preview of a call that hands on its arguments shows them, and no row has said which are secret.
     const isUnsorted = this.rules.forwards && this.outcome === "refused";
     const output = this.redacted(withoutFields(result, isUnsorted ? ["args"] : this.rules.result));

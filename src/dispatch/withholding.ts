@@ -54,11 +54,11 @@ export function withoutUnchecked(given: Json, omit?: (value: Json) => void): Jso
 }
 
 /** A batch is accepted though some of its rows are not. */
-export function withoutSkipped(args: Json, keys: Json[]): Json {
+export function withoutSkipped(args: Json, keys: Json[], omit?: (value: Json) => void): Json {
   if (keys.length === 0 || !isJsonObject(args) || !Array.isArray(args.rows)) return args;
   const isAccepted = (row: Json): boolean =>
     isJsonObject(row) && typeof row.key === "string" && !keys.includes(row.key);
-  return { ...args, rows: args.rows.map((row) => (isAccepted(row) ? row : withoutUnchecked(row))) };
+  return { ...args, rows: args.rows.map((row) => (isAccepted(row) ? row : withoutUnchecked(row, omit))) };
 }
 
 /** What can be seen to be a credential among a row's or an import's fields, whether or not they are accepted. */

@@ -39,7 +39,7 @@ export function parseHttpTemplate(target: string, template: string, auth: string
   const method = methodNamed(written);
   if (!method || !origin || !URL.canParse(origin)) {
     throw invalidTarget(
-      `The target ${quoted(target)} is not a method and an address.`,
+      `The target ${quoted(target.replace(/\?.*/s, "?…"))} is not a method and an address.`,
       "Write it as GET https://api.example.com/items/$1.",
     );
   }

@@ -128,6 +128,10 @@ describe("a refused row keeps nothing from a field that may hold a credential", 
   test.for([
     ["DIR_PUT", pasted],
     ["DIR_PUT", { ...row, target: `GET ftp://shop.example/a?key=${SECRET}` }],
+    [
+      "DIR_PUT",
+      { ...row, target: `GET ftp://shop.example/a?${"b=1&".repeat(5)}key=${SECRET}${"&c=2".repeat(20)}` },
+    ],
     ["DIR_PUT", { ...row, authorization: SECRET }],
     ["DIR_PUT", { ...row, type: "mcp", server: { command: 7, env: { KEY: SECRET } } }],
     ["DIR_PATCH", { key: "NONE", expected_hash: "0".repeat(64), auth: SECRET }],
