@@ -6,7 +6,7 @@ test("a prompt's article is read afresh each time, as the row's author and not a
   const open = async (name, intent, { caller }) => ({
     read: async () => texts[name] && `${caller.actor} ${intent}: ${texts[name]}`,
   });
-  const read = articleReader([{ prefix: "article", open }], { callerNamed: async (actor) => ({ actor }) });
+  const read = articleReader(new Map([["article", { open }]]), { callerNamed: async (actor) => ({ actor }) });
   const context = { caller: { actor: "a-token" } };
   expect(await read("style", "owner", context)).toBe("owner read: Be brief.");
   texts.style = "Be kind.";

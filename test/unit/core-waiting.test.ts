@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { startUpkeep } from "../../src/kernel/chores.js";
+import { startChores } from "../../src/kernel/chores.js";
 import { sleep } from "../../src/util/time.js";
 
 beforeEach(() => void vi.useFakeTimers());
@@ -11,7 +11,7 @@ test("a chore runs at once unless it has just been done", async () => {
     { everyMs: 100, run: due },
     { everyMs: 100, run: done, isDone: true },
   ];
-  const stop = startUpkeep(chores, vi.fn());
+  const stop = startChores(chores, vi.fn());
   expect([due.mock.calls.length, done.mock.calls.length]).toEqual([1, 0]);
   await vi.advanceTimersByTimeAsync(100);
   expect([due.mock.calls.length, done.mock.calls.length]).toEqual([2, 1]);
