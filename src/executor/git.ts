@@ -1,10 +1,15 @@
 import { once } from "node:events";
 import { devNull } from "node:os";
+import { parse, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { errorCode, GrammarError } from "../kernel/errors.js";
-import { type PipedProcess, start } from "./start.js";
+import { launch } from "./sandbox/launch.js";
+import type { Confinement } from "./sandbox/policy.js";
+import type { PipedProcess } from "./start.js";
 
 export interface GitOptions {
+  /** For a command that can run the repository's filters, drivers or hooks, or that reads a worker's settings. */
+  sandbox?: Confinement;
   input?: string;
   env?: Record<string, string>;
   /** Exit codes beside 0 that are answers, and not failures. */
@@ -36,18 +41,15 @@ const OURS = /^(?:TERMINAL_KEY$|GRAMMAR_)/;
 
 export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<GitOutcome> {
   const inherited = Object.entries(process.env).filter(([name]) => !LOCATING.test(name) && !OURS.test(name));
-  const child = start({
-    command: { argv: ["git", "-C", cwd, ...UNATTENDED, ...args] },
-    env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env },
-    // Ctrl-C must not stop it half way through a change.
-    detached: process.platform !== "win32",
-  }) as PipedProcess;
-  child.stdin.on("error", () => {}).end(options.input);
-  const [[code], output, errors] = await Promise.all([
-    once(child, "close"),
-    text(child.stdout),
-    text(child.stderr),
-  ]).catch((error: unknown) => {
+  const argv = ["git", "-C", resolve(cwd), ...UNATTENDED, ...args];
+  const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env };
+  const run = async () => {
+    const request = { command: { argv }, env, cwd: parse(cwd).root || ".", input: "pipe" } as const;
+    const child = launch(request, options.sandbox ?? "unconfined") as PipedProcess;
+    child.stdin.on("error", () => {}).end(options.input);
+    return Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]);
+  };
+  const [[code], output, errors] = await run().catch((error: unknown) => {
     throw new GrammarError(
       "unavailable",
       `git could not be started (${errorCode(error)}).`,

@@ -24,7 +24,10 @@ export function createRunProcess(options: ProcessOptions): { run: RunProcess; cl
 }
 
 async function runProcess(request: ProcessRequest, options: ProcessOptions): Promise<ProcessOutcome> {
-  const { child, endTree, release } = await startProcess(request, request.cwd ?? options.workspace);
+  const { child, endTree, release } = await startProcess(
+    { ...request, sandbox: "unconfined" },
+    request.cwd ?? options.workspace,
+  );
   try {
     return await untilAborted(outcomeOf(child, options.maxBytes), request.signal);
   } catch (error) {

@@ -4,6 +4,8 @@ import { statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { errorCode, GrammarError, quoted } from "../kernel/errors.js";
 import type { ProcessRequest } from "../kernel/host/host.js";
+import { launch } from "./sandbox/launch.js";
+import type { Confinement } from "./sandbox/policy.js";
 import { type ChildProcess, ownScript, scrubbedEnvironment, start } from "./start.js";
 import { type EndTree, TREE_VARIABLE, trackTree } from "./tree.js";
 
@@ -59,7 +61,7 @@ interface Started {
 
 /** Starts a command that a user or a row named, so that it and all its descendants can be ended. */
 export async function startProcess(
-  { command, env = {} }: Omit<ProcessRequest, "signal">,
+  { command, env = {}, sandbox }: Pick<ProcessRequest, "command" | "env"> & { sandbox: Confinement },
   workspace: string,
   input: "ignore" | "pipe" = "ignore",
 ): Promise<Started> {
@@ -67,14 +69,10 @@ export async function startProcess(
   refuseUnusable(program, args, env);
   const treeId = randomUUID();
   try {
-    const child = start({
-      command,
-      cwd: workspace,
-      env: { ...scrubbedEnvironment(), ...env, [TREE_VARIABLE]: treeId },
-      stdio: [input, "pipe", "pipe"],
-      // A session of its own sets the tree apart, and keeps it from the server's terminal.
-      detached: process.platform !== "win32",
-    });
+    const child = launch(
+      { command, cwd: workspace, env: { ...scrubbedEnvironment(), ...env, [TREE_VARIABLE]: treeId }, input },
+      sandbox,
+    );
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     const endTree = trackTree(child.pid, treeId);
     const release = endIfOrphaned(child.pid, treeId);

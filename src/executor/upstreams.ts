@@ -15,7 +15,11 @@ export function createStartUpstream(home: string): StartUpstream {
   return async ({ argv, env, cwd, ownFolder }): Promise<UpstreamProcess> => {
     const own = join(home, ownFolder);
     mkdirSync(own, { recursive: true, mode: 0o700 });
-    const started = await startProcess({ command: { argv }, env }, resolve(own, cwd ?? "."), "pipe");
+    const started = await startProcess(
+      { command: { argv }, env, sandbox: "unconfined" },
+      resolve(own, cwd ?? "."),
+      "pipe",
+    );
     const child = started.child as PipedProcess;
     let errorOutput = "";
     child.stderr.setEncoding("utf8").on("data", (text: string) => {

@@ -1,3 +1,4 @@
+import { delimiter } from "node:path";
 import { z } from "zod";
 import { listen } from "../hosts/node/listen.js";
 import { openServer } from "../hosts/node/open.js";
@@ -43,6 +44,7 @@ function flagsOf(options: object): GivenFlags {
   return Object.fromEntries(
     given.map(([name, value]) => {
       const flag = FLAG_BY_OPTION.get(name);
+      if (flag === "sandbox-allow") return [flag, [value].flat().join(delimiter)];
       if (flag) return [flag, spelled(value)];
       throw new GrammarError(
         "invalid",

@@ -14,6 +14,8 @@ export interface ServerSettings {
   queryDatabaseUrl?: string;
   workspace?: string;
   allowExec?: boolean;
+  noSandbox?: boolean;
+  sandboxAllow?: string[];
   allowPrivate?: boolean | string[];
   allowHost?: string[];
   trustProxy?: string[];

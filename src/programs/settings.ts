@@ -1,3 +1,4 @@
+import { delimiter } from "node:path";
 import type { Command } from "commander";
 import { SettingOption } from "../doors/cli/command.js";
 import { SETTING_FLAGS, type SettingFlag } from "../hosts/node/settings.js";
@@ -6,6 +7,10 @@ import { SETTING_FLAGS, type SettingFlag } from "../hosts/node/settings.js";
 export const SHARED_SETTINGS: SettingFlag[] = ["data", "database-url"];
 
 export function addSettings(command: Command, isWanted: (flag: SettingFlag) => boolean): void {
-  for (const { flag, value, help } of SETTING_FLAGS)
-    if (isWanted(flag)) command.addOption(new SettingOption(`--${flag} ${value}`.trim(), help));
+  for (const { flag, value, help } of SETTING_FLAGS.filter(({ flag }) => isWanted(flag))) {
+    const option = new SettingOption(`--${flag} ${value}`.trim(), help);
+    if (flag === "sandbox-allow")
+      option.argParser((path, earlier?: string) => (earlier ? earlier + delimiter + path : path));
+    command.addOption(option);
+  }
 }

@@ -29,7 +29,11 @@ function settingFlagsOf(command: Command | null): Record<string, string | boolea
   if (!command) return {};
   const own = command.options
     .filter((option) => option instanceof SettingOption)
-    .map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
+    .map((option) => {
+      const value = command.getOptionValue(option.attributeName());
+      // Commander reads --no-x as setting x to false.
+      return [option.name(), option.negate ? !value || undefined : value];
+    });
   return { ...settingFlagsOf(command.parent), ...Object.fromEntries(own) };
 }
 

@@ -19,6 +19,7 @@ import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
 import { isProcessRunning } from "./machine.js";
 
 const OWNER_ONLY = 0o600;
+const SANDBOX_OFF = "sandbox.off";
 
 type KeyName = "owner" | "vault";
 
@@ -76,6 +77,16 @@ export class DataFolder {
     this.prepare();
     this.orExplain(() => writeFileSync(file, `${value}\n`, { mode: OWNER_ONLY }));
     return file;
+  }
+
+  /** Whether the owner has chosen to go without a sandbox. */
+  isSandboxOff(): boolean {
+    return existsSync(join(this.path, SANDBOX_OFF));
+  }
+
+  setSandboxOff(isOff: boolean): void {
+    if (isOff) this.keepSetting(SANDBOX_OFF, "Processes start unconfined. `grammar sandbox on` undoes this.");
+    else this.orExplain(() => rmSync(join(this.path, SANDBOX_OFF), { force: true }));
   }
 
   /** Makes new and renamed files survive a power cut. Windows cannot open a folder to do so. */

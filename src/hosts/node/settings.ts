@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { basename, resolve } from "node:path";
+import { basename, delimiter, resolve } from "node:path";
 import envPaths from "env-paths";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { EmbeddingSettings } from "../../kernel/host/host.js";
@@ -25,6 +25,11 @@ export interface Settings {
   queryDatabaseUrl?: string;
   workspace?: string;
   allowExec: boolean;
+  noSandbox: boolean;
+  /** Paths that confined processes may read and write. */
+  sandboxAllow: string[];
+  /** The files that credentials were read from. */
+  credentialFiles: string[];
   /** True, or the hosts and ranges allowed. */
   allowPrivate: boolean | string[];
   allowHost: string[];
@@ -63,6 +68,16 @@ export const SETTING_FLAGS = [
   { flag: "query-database-url", value: "<url>", help: "a restricted PostgreSQL role for D1_QUERY" },
   { flag: "workspace", value: "<dir>", help: "the folder whose files are shared, and that commands run in" },
   { flag: "allow-exec", value: "", help: "let LOCAL_EXEC and exec rows run commands" },
+  {
+    flag: "sandbox-allow",
+    value: "<path>",
+    help: "let confined processes read and write this too; may be repeated",
+  },
+  {
+    flag: "no-sandbox",
+    value: "",
+    help: "start processes unconfined, where they can read the server's keys",
+  },
   {
     flag: "allow-private",
     value: "[hosts]",
@@ -127,6 +142,8 @@ function fromFile(flag: SettingFlag, env: NodeJS.ProcessEnv): string | undefined
   );
 }
 
+export const defaultDataFolder = (): string => envPaths("build-grammar", { suffix: "" }).data;
+
 /** Flags win over variables, and variables over defaults. */
 export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd = "."): Settings {
   const text = (flag: SettingFlag): string | undefined =>
@@ -155,7 +172,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
   const privateHosts = text("allow-private") ?? "no";
   const workspace = text("workspace");
   return {
-    data: resolve(cwd, text("data") ?? envPaths("build-grammar", { suffix: "" }).data),
+    data: resolve(cwd, text("data") ?? defaultDataFolder()),
     port: Number(
       checked("port", (value) => /^\d+$/.test(value) && Number(value) < 65536, "a number from 0 to 65535") ??
         8787,
@@ -170,6 +187,13 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
     queryDatabaseUrl: postgresUrl("query-database-url"),
     workspace: workspace && resolve(cwd, workspace),
     allowExec: switched("allow-exec"),
+    noSandbox: switched("no-sandbox"),
+    sandboxAllow: (text("sandbox-allow")?.split(delimiter) ?? []).flatMap((path) =>
+      path ? resolve(cwd, path) : [],
+    ),
+    credentialFiles: [env.GRAMMAR_DATABASE_URL_FILE, env.GRAMMAR_QUERY_DATABASE_URL_FILE].flatMap((file) =>
+      file ? resolve(file) : [],
+    ),
     allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
     allowHost: list("allow-host"),
     trustProxy: list("trust-proxy").map(checkProxy),

@@ -60,7 +60,11 @@ export async function attempt(run: Run, given: Attempt): Promise<Ending> {
     GRAMMAR_TOKEN: lease.token,
   };
   const argv = argumentsOf(run.plan.command, cwd, files.GRAMMAR_MCP_CONFIG);
-  const { child, endTree } = await startProcess({ command: { argv }, env }, cwd, "pipe").catch((error) => {
+  const { child, endTree } = await startProcess(
+    { command: { argv }, env, sandbox: "unconfined" },
+    cwd,
+    "pipe",
+  ).catch((error) => {
     throw new GrammarError(
       "unavailable",
       `The command cannot be started. ${messageOf(error)}`,

@@ -46,6 +46,8 @@ export function variablesOf(settings: Settings): Record<string, string> {
     GRAMMAR_QUERY_DATABASE_URL: settings.queryDatabaseUrl,
     GRAMMAR_WORKSPACE: settings.workspace,
     GRAMMAR_ALLOW_EXEC: settings.allowExec,
+    GRAMMAR_NO_SANDBOX: settings.noSandbox,
+    GRAMMAR_SANDBOX_ALLOW: settings.sandboxAllow.join(delimiter),
     GRAMMAR_ALLOW_PRIVATE: Array.isArray(allowPrivate) ? allowPrivate.join(",") : allowPrivate,
     GRAMMAR_ALLOW_HOST: settings.allowHost.join(","),
     GRAMMAR_TRUST_PROXY: settings.trustProxy.join(","),

@@ -1,0 +1,154 @@
+import { once } from "node:events";
+import { accessSync, constants, mkdtempSync, readFileSync, rm, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, isAbsolute, join, resolve } from "node:path";
+import type { Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { messageOf } from "../../kernel/errors.js";
+import { type ChildProcess, type PipedProcess, type StartRequest, start } from "../start.js";
+import { TREE_VARIABLE } from "../tree.js";
+import { bubblewrapArguments } from "./bubblewrap.js";
+import { type Confinement, realPath, rules, type SandboxPolicy } from "./policy.js";
+import { seatbeltProfile } from "./seatbelt.js";
+
+const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+
+export type LaunchRequest = Pick<StartRequest, "command" | "env"> & { cwd: string; input: "ignore" | "pipe" };
+
+/** Starts a process in a session of its own, which sets its tree apart and leaves it no terminal to type into. */
+export function launch({ command, env, cwd, input }: LaunchRequest, confinement: Confinement): ChildProcess {
+  const stdio = [input, "pipe", "pipe"] as const;
+  const detached = process.platform !== "win32";
+  if (confinement === "unconfined") return start({ command, env, cwd, stdio: [...stdio], detached });
+
+  const argv = "shell" in command ? ["/bin/sh", "-c", command.shell] : command.argv;
+  // Inside the sandbox, a missing program would look like one that failed.
+  findProgram(argv[0] ?? "", (env.PATH ?? "/usr/bin:/bin").split(delimiter), cwd);
+  const variables = { ...env, ...confinement.env };
+  if (process.platform === "darwin") {
+    const TMPDIR = mkdtempSync(join(tmpdir(), "grammar-tmp-"));
+    const profile = seatbeltProfile({
+      ...confinement,
+      paths: [...confinement.paths, ...rules("write", [TMPDIR])],
+    });
+    return start({
+      command: { argv: [SANDBOX_EXEC, "-p", profile, "--", ...argv] },
+      env: { ...variables, TMPDIR },
+      cwd,
+      stdio: [...stdio],
+      detached,
+    }).once("close", () => rm(TMPDIR, { recursive: true, force: true }, () => {}));
+  }
+
+  const bwrap = findBubblewrap();
+  const options = [
+    ...bubblewrapArguments({ ...confinement, paths: [...confinement.paths, ...rules("read", [bwrap])] }),
+    ...["--chdir", realPath(cwd) ?? cwd],
+    ...Object.entries(variables).flatMap(([name, value]) =>
+      value === undefined ? [] : ["--setenv", name, value],
+    ),
+  ];
+  // The variables go by a pipe: as bwrap's own, LD_PRELOAD would act outside, and as arguments `ps` would show them.
+  const child = start({
+    command: { argv: [bwrap, "--args", "3", "--", ...argv] },
+    env: { [TREE_VARIABLE]: env[TREE_VARIABLE] },
+    cwd,
+    stdio: [...stdio, "pipe"],
+    detached,
+  });
+  (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(`${options.join("\0")}\0`);
+  return child;
+}
+
+/** Fails with the code that starting the program would. */
+function findProgram(program: string, folders: string[], cwd: string): string {
+  let code = "ENOENT";
+  for (const folder of program.includes("/") ? [""] : folders) {
+    const path = resolve(cwd, folder, program);
+    try {
+      accessSync(path, constants.X_OK);
+      if (statSync(path).isFile()) return path;
+    } catch {
+      if (!realPath(path)) continue;
+    }
+    code = "EACCES";
+  }
+  throw Object.assign(new Error(`${program}: ${code}`), { code });
+}
+
+let bubblewrap: string | undefined;
+
+/** Looks once, and never in a project's own folders, where confined code could leave another. */
+function findBubblewrap(): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  bubblewrap ??= findProgram(
+    "bwrap",
+    folders.filter((folder) => isAbsolute(folder) && !folder.includes("node_modules")),
+    "/",
+  );
+  return bubblewrap;
+}
+
+/** Why no sandbox can start here, and what mends that. */
+export type SandboxProblem = { cause: string; remedy: string };
+
+const TRIAL: SandboxPolicy = { paths: rules("read", ["/"]), network: true, sockets: true, env: {} };
+let trial: Promise<SandboxProblem | undefined> | undefined;
+
+/** Starts one sandbox to see. A failure is not remembered, so mending the machine needs no restart. */
+export async function sandboxProblem(): Promise<SandboxProblem | undefined> {
+  trial ??= trySandbox();
+  const problem = await trial;
+  if (problem) trial = undefined;
+  return problem;
+}
+
+async function trySandbox(): Promise<SandboxProblem | undefined> {
+  if (process.platform !== "linux" && process.platform !== "darwin")
+    return {
+      cause: "this system has none that we can use",
+      remedy: "run grammar on Linux (on Windows: `wsl --install`)",
+    };
+  try {
+    if (process.platform === "linux") findBubblewrap();
+  } catch {
+    return { cause: "bubblewrap is not installed", remedy: `run \`${installCommand()}\`` };
+  }
+  try {
+    const child = launch(
+      { command: { shell: ":" }, env: {}, cwd: "/", input: "ignore" },
+      TRIAL,
+    ) as PipedProcess;
+    const [[code], said] = await Promise.all([once(child, "close"), text(child.stderr), text(child.stdout)]);
+    return code === 0 ? undefined : refusedBySystem(said.trim() || `status ${code}`);
+  } catch (error) {
+    return refusedBySystem(messageOf(error));
+  }
+}
+
+function refusedBySystem(said: string): SandboxProblem {
+  bubblewrap = undefined;
+  return { cause: `the system refused it (${said.slice(0, 300)})`, remedy: remedyForRefusal() };
+}
+
+function remedyForRefusal(): string {
+  if (process.platform === "darwin") return "start grammar from a terminal that is not itself in a sandbox";
+  if (realPath("/.dockerenv") || realPath("/run/.containerenv"))
+    return "start the container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`, as a user other than root";
+  if (contentOf("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1")
+    return "let bubblewrap past AppArmor with `echo 'profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`";
+  if (contentOf("/proc/sys/kernel/unprivileged_userns_clone") === "0")
+    return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
+  return "allow user namespaces, with `sudo sysctl user.max_user_namespaces=15000` and in any service or container that grammar runs in";
+}
+
+const INSTALLERS = { dnf: "dnf install", pacman: "pacman -S", zypper: "zypper install", apk: "apk add" };
+
+function installCommand(): string {
+  const found = Object.entries(INSTALLERS).find(
+    ([name]) => realPath(`/usr/bin/${name}`) ?? realPath(`/sbin/${name}`),
+  );
+  return `sudo ${found?.[1] ?? "apt-get install"} bubblewrap`;
+}
+
+const contentOf = (file: string): string | undefined => realPath(file) && readFileSync(file, "utf8").trim();
