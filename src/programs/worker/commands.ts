@@ -1,14 +1,18 @@
 import { basename } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { badArguments } from "../../doors/cli/pairs.js";
 import { secondsOf } from "../../doors/cli/text.js";
+import { quoted } from "../../kernel/errors.js";
 import { addSettings } from "../settings.js";
+import type { AgentName } from "./agents/agents.js";
 
 const MAX_PARALLEL = 64;
+const AGENT_NAMES: AgentName[] = ["claude", "codex", "gemini", "opencode"];
 
 type RunOptions = Partial<
-  Record<"parallel" | "attemptTimeout" | "ttl" | "backoff", number> &
+  Record<"parallel" | "attemptTimeout" | "ttl" | "backoff" | "maxCost" | "maxTokens", number> &
+    Record<"with", AgentName> &
     Record<"worktree" | "keepGreen" | "untilEmpty", boolean> &
     Record<"branch" | "notify" | "agent", string>
 >;
@@ -17,8 +21,18 @@ export function addWorkRun(work: Command): void {
   const command = work
     .command("run")
     .description("give each task to a command, such as a coding agent, and submit what it does")
-    .usage("[options] -- <command...>")
-    .argument("<command...>", "the program and its arguments, run without a shell")
+    .usage("[options] (--with <agent> [-- <arguments...>] | -- <command...>)")
+    .argument(
+      "[command...]",
+      "a program and its arguments, run without a shell, or more arguments for --with",
+    )
+    .addOption(new Option("--with <agent>", "the coding agent to run").choices(AGENT_NAMES))
+    .option("--max-cost <dollars>", "stop once the agent has reported this cost (claude, opencode)", costOf)
+    .option(
+      "--max-tokens <count>",
+      "stop once the agent has reported this many tokens, such as 20M",
+      tokensOf,
+    )
     .option("--parallel <count>", "how many tasks at once (default: 1)", parallelOf)
     .option("--worktree", "give each task a git worktree, and land accepted work on a branch")
     .option("--branch <name>", "with --worktree, the branch to land on (default: grammar/accepted)")
@@ -43,6 +57,7 @@ Without --worktree, it runs in --workspace, or else in this folder.
 With no server running, the run serves by itself, with --workspace and --allow-exec.
 It exits 0 when it has finished, even if tasks need the owner, and 1 when it was stopped or interrupted.
 ${examples(
+  "grammar work run --with claude --worktree --until-empty --max-cost 20 -- --model sonnet",
   "grammar work run --until-empty -- ./agent.sh",
   "grammar work run --parallel 5 --worktree --until-empty --workspace . --allow-exec -- ./agent.sh",
 )}`,
@@ -57,8 +72,46 @@ function parallelOf(text: string): number {
   throw new InvalidArgumentError(`Write a whole number from 1 to ${MAX_PARALLEL}.`);
 }
 
-async function runTasks(context: Context<RunOptions>, command: string[]): Promise<void> {
+function costOf(text: string): number {
+  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text.trim())?.[1]);
+  if (dollars > 0) return dollars;
+  throw new InvalidArgumentError("Write US dollars above 0, such as 20 or 2.50.");
+}
+
+const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6 };
+
+function tokensOf(text: string): number {
+  const [, count, unit = ""] = /^(\d+|\d*\.\d+(?=[km]))([km]?)$/.exec(text.trim().toLowerCase()) ?? [];
+  const tokens = Math.round(Number(count) * (MULTIPLES[unit] ?? 1));
+  if (tokens >= 1) return tokens;
+  throw new InvalidArgumentError("Write a whole number above 0, or one with k or M, such as 500k.");
+}
+
+async function requireReportedLimits({ with: name, maxCost, maxTokens }: RunOptions): Promise<void> {
+  if (!name && (maxCost || maxTokens))
+    throw badArguments(
+      `${maxCost ? "--max-cost" : "--max-tokens"} needs --with, since a command of your own reports no usage.`,
+      "Name the agent with --with, or leave the limit out.",
+    );
+  const agent = name && (await import("./agents/agents.js")).AGENTS[name];
+  if (agent && maxCost && !agent.reportsCost)
+    throw badArguments(`${agent.title} reports no cost, so --max-cost cannot be kept.`, "Use --max-tokens.");
+}
+
+async function runTasks(context: Context<RunOptions>, words: string[]): Promise<void> {
   const { options, settings } = context;
+  const command = options.with ? [options.with, ...words] : words;
+  if (command.length === 0)
+    throw badArguments(
+      "There is no command to run.",
+      `Give --with and one of ${AGENT_NAMES.join(", ")}, or put a command after --.`,
+    );
+  if (options.with && words[0]?.startsWith("-") === false)
+    throw badArguments(
+      `--with starts ${options.with} itself, and ${quoted(words[0])} is not an option for it.`,
+      "After --, give only further options, such as --model NAME. For a command of your own, leave out --with.",
+    );
+  await requireReportedLimits(options);
   const { worktree, branch, keepGreen, untilEmpty, notify } = options;
   if (!worktree && (branch !== undefined || keepGreen))
     throw badArguments(`${keepGreen ? "--keep-green" : "--branch"} needs --worktree.`, "Add --worktree.");
@@ -70,6 +123,9 @@ async function runTasks(context: Context<RunOptions>, command: string[]): Promis
   const { startRun } = await import("./start.js");
   await startRun(context, {
     command,
+    with: options.with,
+    maxCost: options.maxCost,
+    maxTokens: options.maxTokens,
     parallel: options.parallel ?? 1,
     branch: worktree ? (branch ?? "grammar/accepted") : undefined,
     keepGreen,

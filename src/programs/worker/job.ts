@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { attempt, type Ending } from "./attempt.js";
+import { changedFiles } from "./changed-files.js";
 import { type Lease, readTask, submit, verdictOf } from "./lease.js";
 import type { Feedback } from "./prompt.js";
 import type { Run } from "./run.js";
@@ -32,7 +33,7 @@ export class Job {
 
   /** Works until the lease ends. If it gives a reason, it has only paused so that another task can be tried: call it again. */
   async work(): Promise<string | undefined> {
-    const { run, lease, task_id } = this;
+    const { run, task_id } = this;
     try {
       if (run.retries.keepsComingBack(task_id))
         return await this.end("Its lease kept being given back or lost while the command ran.");
@@ -40,6 +41,7 @@ export class Job {
       while (await this.mayStart()) {
         this.cleanAtStart = run.retries.cleanExits;
         const ending = await this.attempt();
+        if (ending.exit === "interrupted") break;
         const reason = ending.exit === "clean" ? await this.submitWork(ending) : ending.reason;
         this.feedback.cutShort = reason;
         if (reason === undefined) continue;
@@ -58,7 +60,7 @@ export class Job {
           reason,
           until: new Date(Date.now() + decision.ms).toISOString(),
         });
-        await pause(decision.ms, lease.signal);
+        await this.wait(decision.ms);
       }
     } catch (error) {
       run.stop(error);
@@ -80,12 +82,14 @@ export class Job {
       run.retries.clean(task_id);
       run.record({ type: "verdict", task_id, attempt: this.attempts(), ...verdictOf(task) });
     }
+    const kept_branch = await branchLeft(kept, task);
     run.record({
       type: "task_ended",
       task_id,
       state: task?.state,
       reason: task?.reason ?? undefined,
-      kept_branch: await branchLeft(kept, task),
+      kept_branch,
+      files: await changedFiles(this.lease.git, task?.landing, kept_branch),
     });
     if (task) this.folder.forget();
   }
@@ -100,9 +104,14 @@ export class Job {
 
   private async mayStart(): Promise<boolean> {
     const { lease, run } = this;
-    while (!lease.signal.aborted && Date.now() < run.retries.pausedUntil)
-      await pause(run.retries.pausedUntil - Date.now() + 1, lease.signal);
-    return !lease.signal.aborted && lease.renew();
+    const mayGoOn = (): boolean => !lease.signal.aborted && !run.budget.spent;
+    while (mayGoOn() && Date.now() < run.retries.pausedUntil)
+      await this.wait(run.retries.pausedUntil - Date.now() + 1);
+    return mayGoOn() && (await lease.renew()) && mayGoOn();
+  }
+
+  private wait(ms: number): Promise<void> {
+    return pause(ms, AbortSignal.any([this.lease.signal, this.run.budget.signal]));
   }
 
   private async attempt(): Promise<Ending> {
@@ -121,9 +130,18 @@ export class Job {
       transcript,
     });
     if (!lease.signal.aborted && !(await lease.renew()) && !run.signal.aborted)
-      ending = { exit: "lease_lost", evidence: {} };
+      ending = { exit: "lease_lost", usage: ending.usage, evidence: {} };
     if (ending.exit === "lease_lost") run.retries.lost(task_id);
-    run.record({ type: "attempt_ended", ...on, exit: ending.exit, reason: ending.reason });
+    // It may have written only files that git ignores.
+    if (ending.limit && (await folder.commit().catch(() => undefined))?.unchanged)
+      ending = { ...ending, exit: "rate_limited", reason: ending.limit };
+    run.record({
+      type: "attempt_ended",
+      ...on,
+      exit: ending.exit,
+      reason: ending.reason,
+      usage: ending.usage,
+    });
     await folder.checkTarget();
     return ending;
   }

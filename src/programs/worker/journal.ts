@@ -4,6 +4,7 @@ import type { Landing } from "../../features/work/landing/state.js";
 import type { ShownResult } from "../../features/work/spec.js";
 import type { TaskState } from "../../features/work/tables.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import type { Usage } from "./budget.js";
 
 /** How one start of the command ended. Only `clean` is submitted. */
 export type Exit = "clean" | "crashed" | "rate_limited" | "timed_out" | "lease_lost" | "interrupted";
@@ -24,13 +25,20 @@ export type RunEvent =
   | { type: "leased"; task_id: string; objective: string; parent_task: string | null; slot: number }
   | { type: "worktree_opened"; task_id: string; path: string; branch: string }
   | ({ type: "attempt_started"; transcript: string } & OnAttempt)
-  | ({ type: "attempt_ended"; exit: Exit; reason?: string } & OnAttempt)
+  | ({ type: "attempt_ended"; exit: Exit; reason?: string; usage?: Usage } & OnAttempt)
   | { type: "backing_off"; task_id: string; until: string; reason: string }
   /** `unchanged`: the commit adds nothing to the target branch. */
   | ({ type: "submitted"; commit?: string; unchanged?: boolean } & OnAttempt)
   | ({ type: "verdict"; accepted: boolean; results: ShownResult[]; landing?: Landing } & OnAttempt)
-  /** The run has released the task. `state` is absent when the server could not be asked. */
-  | { type: "task_ended"; task_id: string; state?: TaskState; reason?: string; kept_branch?: string }
+  /** The run has released the task. `state` is absent when the server could not be asked. `files` landed or were kept. */
+  | {
+      type: "task_ended";
+      task_id: string;
+      state?: TaskState;
+      reason?: string;
+      kept_branch?: string;
+      files?: string[];
+    }
   | { type: "note"; message: string }
   /** `killed` is written by the next run, when it tidies up. */
   | { type: "run_ended"; outcome: "finished" | "interrupted" | "stopped" | "killed"; reason?: string };

@@ -43,9 +43,10 @@ export class Queue {
 
   /** Gives false when the work is done. */
   private async step(): Promise<boolean> {
-    const { plan, retries } = this.run;
+    const { plan, retries, budget } = this.run;
     this.wakeUp = new AbortController();
     const isIdle = this.busy.size === 0;
+    if (budget.spent) return isIdle ? this.endSpent(budget.spent) : this.wait(LONGEST_POLL_MS);
     if (this.busy.size >= plan.parallel) return this.wait(LONGEST_POLL_MS);
     if (Date.now() < retries.pausedUntil) return this.wait(retries.pausedUntil - Date.now());
 
@@ -94,6 +95,14 @@ export class Queue {
     });
     this.busy.set(slot, working);
     return true;
+  }
+
+  /** A run whose last task reached the limit has still finished. */
+  private async endSpent(reason: GrammarError): Promise<false> {
+    const { server, signal, plan } = this.run;
+    const { counts } = await server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
+    if (!plan.untilEmpty || counts.ready > 0 || this.suspects.length > 0) throw reason;
+    return false;
   }
 
   /** No other task is left to compare them with, so the run's earlier exits decide. */

@@ -5,6 +5,8 @@ import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../kernel/json.js";
+import type { AgentName } from "./agents/agents.js";
+import { Budget, type Limits, type Usage } from "./budget.js";
 import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./journal.js";
 import { own } from "./ownership.js";
 import { RetryPolicy } from "./retry-policy.js";
@@ -14,8 +16,10 @@ import type { ServerLink } from "./server-link.js";
 const GRACE_MS = 8000;
 
 /** What the user asked for. Times are in seconds. */
-export interface Plan {
+export interface Plan extends Limits {
+  /** With --with, the agent's program and the user's further arguments. */
   command: string[];
+  with?: AgentName;
   parallel: number;
   /** The target, with --worktree. */
   branch?: string;
@@ -37,6 +41,7 @@ export class Run {
   readonly folder: string;
   readonly secrets: Secrets;
   readonly retries: RetryPolicy;
+  readonly budget: Budget;
   readonly events: JournalEntry[] = [];
   private readonly stopping = new AbortController();
   private readonly pastDeadline = new AbortController();
@@ -46,6 +51,8 @@ export class Run {
   readonly deadline = this.pastDeadline.signal;
   stopped?: { outcome: "interrupted" | "stopped"; error: GrammarError };
   onEvent: (entry: JournalEntry) => void = () => {};
+  /** What a task's running attempt has used so far. */
+  onUsage: (task: string, usage: Usage) => void = () => {};
 
   constructor(
     readonly plan: Plan,
@@ -56,6 +63,7 @@ export class Run {
     this.folder = runFolder(settings.data, this.id);
     this.secrets = new Secrets(settings);
     this.retries = new RetryPolicy(plan.backoff * 1000);
+    this.budget = new Budget(plan);
     setMaxListeners(0, this.signal, this.deadline);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     own(this.folder);

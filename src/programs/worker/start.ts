@@ -34,6 +34,7 @@ export async function startRun(context: Context, plan: Plan): Promise<void> {
 async function runQueue({ output, commandLine }: Context, run: Run): Promise<void> {
   const table = new LiveTable(output);
   run.onEvent = (entry) => table.add(entry);
+  run.onUsage = (task, usage) => table.setUsage(task, usage);
   for (const signal of SIGNALS) {
     const fix = "Start it again, and it goes on with the unfinished work.";
     process.on(signal, () =>
@@ -62,7 +63,7 @@ async function runQueue({ output, commandLine }: Context, run: Run): Promise<voi
   if (heldFiles(run.folder).length === 0) disown(run.folder);
   table.close();
   output.report(
-    { run: run.id, outcome, accepted, needs_owner, folder: run.folder },
+    { run: run.id, outcome, accepted, needs_owner, usage: run.budget.used, folder: run.folder },
     () => `${summary} For the whole story: ${commandLine("work", "report")}`,
     error,
   );

@@ -6,9 +6,11 @@ import type { TaskState } from "../../../features/work/tables.js";
 import type { TaskSummary } from "../../../features/work/views.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { totalOf, type Usage } from "../budget.js";
 import { type JournalEntry, listRuns, type RunRecord, readRun } from "../journal.js";
 import { isRunProcess } from "../ownership.js";
-import { type Attempt, closeLastAttempt, Histories, type TaskHistory } from "./history.js";
+import { type Attempt, closeLastAttempt, Histories, type TaskHistory, usageOf } from "./history.js";
+import { secondsBetween } from "./text.js";
 
 type Entry<Type> = Extract<JournalEntry, { type: Type }>;
 
@@ -18,6 +20,7 @@ export type RunSummary = {
   outcome: Entry<"run_ended">["outcome"] | "running";
   notes: string[];
   command?: string[];
+  usage?: Usage;
 } & Partial<Record<"reason" | "branch" | "started_at" | "last_event_at", string>>;
 
 /** A run that ended like this left its work to the next. */
@@ -38,6 +41,7 @@ function summarize(data: string, { id, folder, events }: RunRecord): RunSummary 
     outcome,
     reason: end?.reason,
     command: start?.command,
+    usage: totalOf(events.map((entry) => (entry.type === "attempt_ended" ? entry.usage : undefined))),
     branch: start?.branch,
     started_at: start?.at,
     last_event_at: own.at(-1)?.at,
@@ -91,6 +95,11 @@ export interface TaskReport {
   /** The tests that accepted it, with their receipts. */
   tests: ShownResult[];
   attempts: Attempt[];
+  /** What it landed, or else what its kept work changes. Known only for a run that lands on a branch. */
+  files?: string[];
+  /** How long its command ran, and what the agent says that it used, over all these attempts. */
+  seconds: number;
+  usage?: Usage;
   kept_branches: string[];
   /** Commands for the owner. */
   next: string[];
@@ -200,6 +209,15 @@ async function reportTask(
     waits_for: stuck ? undefined : waitOf(task),
     tests: [],
     attempts,
+    files: taskHistories
+      .flatMap(({ ended }) => (ended?.files ? ended : []))
+      .sort((a, b) => a.at.localeCompare(b.at))
+      .at(-1)?.files,
+    seconds: attempts.reduce(
+      (sum, { started_at, ended_at = started_at }) => sum + secondsBetween(started_at, ended_at),
+      0,
+    ),
+    usage: usageOf(attempts),
     kept_branches: [],
     next: stuck ? ["show", "retry", "supersede"].map((verb) => commandLine("work", verb, root)) : [],
   };

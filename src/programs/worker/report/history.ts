@@ -1,7 +1,9 @@
 import { counted } from "../../../doors/cli/text.js";
 import type { Landing } from "../../../features/work/landing/state.js";
 import type { ShownResult } from "../../../features/work/spec.js";
+import { totalOf, type Usage } from "../budget.js";
 import type { Exit, JournalEntry } from "../journal.js";
+import { dollars, tokenCount } from "./text.js";
 
 export type Outcome =
   | Exclude<Exit, "clean">
@@ -21,6 +23,9 @@ export interface Attempt {
   /** The task that was leased, which may be a repair. */
   task_id: string;
   started_at: string;
+  /** When the command ended, before any tests ran. */
+  ended_at?: string;
+  usage?: Usage;
   transcript: string;
   outcome: Outcome;
   reason?: string;
@@ -65,8 +70,9 @@ export class Histories {
         break;
       }
       case "attempt_ended":
-        if (attempt && entry.exit !== "clean")
-          Object.assign(attempt, { outcome: entry.exit, reason: entry.reason });
+        if (!attempt) break;
+        Object.assign(attempt, { ended_at: entry.at, usage: entry.usage });
+        if (entry.exit !== "clean") Object.assign(attempt, { outcome: entry.exit, reason: entry.reason });
         break;
       case "backing_off":
         history.resumes_at = entry.until;
@@ -132,6 +138,12 @@ const shortHash = (commit: string): string => commit.slice(0, 12);
 
 const sizeOf = ({ files, insertions, deletions }: Landing): string =>
   `${counted(files, "file")}, +${insertions} -${deletions}`;
+
+export const usageOf = (attempts: Attempt[]): Usage | undefined =>
+  totalOf(attempts.map(({ usage }) => usage));
+
+export const describeUsage = ({ tokens, cost }: Usage): string =>
+  cost === undefined ? tokenCount(tokens) : `${tokenCount(tokens)}, ${dollars(cost)}`;
 
 /** How an attempt went, in a phrase. */
 export function describeAttempt({ outcome, reason, results }: Attempt): string {

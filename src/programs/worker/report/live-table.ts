@@ -1,8 +1,16 @@
 import type { Output } from "../../../doors/cli/output.js";
 import { counted, table } from "../../../doors/cli/text.js";
+import type { Usage } from "../budget.js";
 import type { JournalEntry } from "../journal.js";
-import { describeAcceptance, describeAttempt, Histories, type TaskHistory } from "./history.js";
-import { duration, oneLine } from "./text.js";
+import {
+  describeAcceptance,
+  describeAttempt,
+  describeUsage,
+  Histories,
+  type TaskHistory,
+  usageOf,
+} from "./history.js";
+import { dollars, duration, oneLine } from "./text.js";
 
 const REDRAW_MS = 1000;
 const MAX_ID_CHARS = 28;
@@ -11,6 +19,20 @@ const NO_WRAP = "\x1b[?7l";
 const WRAP = "\x1b[?7h";
 
 type Screen = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "rows" | "write">;
+
+/** A column is left out while it has nothing to show. */
+const COLUMNS: Record<string, (history: TaskHistory, now: string) => string | undefined> = {
+  TASK: ({ task_id }) => oneLine(task_id).slice(0, MAX_ID_CHARS),
+  TRIES: ({ attempts }) => String(attempts.length),
+  TIME: ({ leased_at, ended }, now) => duration(leased_at, ended?.at ?? now),
+  FILES: ({ ended }) => ended?.files?.length.toString(),
+  TOKENS: ({ attempts }) => usageOf(attempts)?.tokens.toLocaleString("en-US"),
+  COST({ attempts }) {
+    const cost = usageOf(attempts)?.cost;
+    return cost === undefined ? undefined : dollars(cost);
+  },
+  STATUS: (history, now) => oneLine(statusOf(history, now)),
+};
 
 /** Shows a run as it goes: a table on a terminal, a line for each event in a log, and nothing under --json. */
 export class LiveTable {
@@ -34,6 +56,12 @@ export class LiveTable {
     else if (line) this.screen.write(`${new Date(entry.at).toTimeString().slice(0, 8)} ${line}\n`);
   }
 
+  /** Shows what a running attempt has used so far, at the next redraw. */
+  setUsage(task: string, usage: Usage): void {
+    const attempt = this.histories.byTask.get(task)?.attempts.at(-1);
+    if (attempt) attempt.usage = usage;
+  }
+
   /** Leaves the table as it stands, for other output to follow. */
   close(): void {
     clearInterval(this.timer);
@@ -47,7 +75,8 @@ export class LiveTable {
     if (entry.type === "run_ended") return `The run ended (${entry.outcome}). ${entry.reason ?? ""}`;
     const history = this.histories.byTask.get(entry.task_id);
     if (!history || entry.type === "worktree_opened") return "";
-    if (entry.type === "attempt_ended" && entry.exit === "clean") return "";
+    if (entry.type === "attempt_ended" && entry.exit === "clean")
+      return entry.usage ? `${entry.task_id}: used ${describeUsage(entry.usage)}` : "";
     if (entry.type === "task_ended" && history.attempts.at(-1)?.outcome === "accepted") return "";
     if (entry.type === "leased") return `${entry.task_id}: leased: ${entry.objective}`;
     if (entry.type === "attempt_started")
@@ -73,19 +102,15 @@ export class LiveTable {
     const ended = all
       .filter(({ ended }) => ended)
       .sort((a, b) => (b.ended?.at ?? "").localeCompare(a.ended?.at ?? ""));
-    const rows = [...held, ...ended]
-      .slice(0, Math.max(0, most - 2))
-      .map((history) => [
-        oneLine(history.task_id).slice(0, MAX_ID_CHARS),
-        String(history.attempts.length),
-        duration(history.leased_at, history.ended?.at ?? now),
-        oneLine(statusOf(history, now)),
-      ]);
+    const shown = [...held, ...ended].slice(0, Math.max(0, most - 2));
+    const columns = Object.entries(COLUMNS).filter(([, cell]) => shown.some((history) => cell(history, now)));
+    const rows = shown.map((history) => columns.map(([, cell]) => cell(history, now) ?? ""));
+    const usage = usageOf(all.flatMap(({ attempts }) => attempts));
     const count = (state: string): number => ended.filter((history) => history.ended?.state === state).length;
     const hidden = all.length > rows.length ? `, ${all.length - rows.length} not shown` : "";
     return [
-      ...(rows.length > 0 ? table([["TASK", "TRIES", "TIME", "STATUS"], ...rows]).split("\n") : []),
-      `${held.length} in hand, ${count("completed")} accepted, ${count("needs_owner")} for the owner${hidden}`,
+      ...(rows.length > 0 ? table([columns.map(([title]) => title), ...rows]).split("\n") : []),
+      `${held.length} in hand, ${count("completed")} accepted, ${count("needs_owner")} for the owner${hidden}${usage ? `; ${describeUsage(usage)}` : ""}`,
     ];
   }
 }

@@ -3,10 +3,11 @@ import { paragraphs } from "../../../features/work/commands/describe.js";
 import type { ShownResult } from "../../../features/work/spec.js";
 import type { Report, RunSummary, Section, TaskReport } from "./gather.js";
 import type { Attempt } from "./history.js";
-import { describeAcceptance, describeAttempt } from "./history.js";
-import { code, codeBlock, duration, inline, listItem } from "./text.js";
+import { describeAcceptance, describeAttempt, describeUsage } from "./history.js";
+import { code, codeBlock, duration, inline, lengthOfTime, listItem } from "./text.js";
 
 const MAX_OUTPUT_LINES = 20;
+const MAX_FILES = 20;
 const MAX_OBJECTIVE_CHARS = 200;
 
 const TITLES: Record<Section, string> = {
@@ -47,6 +48,7 @@ function describeRun({
   started_at,
   last_event_at,
   notes,
+  usage,
 }: RunSummary): string {
   const lasted =
     outcome !== "running" && started_at && last_event_at && ` after ${duration(started_at, last_event_at)}`;
@@ -55,6 +57,7 @@ function describeRun({
     reason && inline(reason),
     command &&
       `It ran ${code(command.map(shellWord).join(" "))}${branch ? ` for the branch ${code(branch)}` : ""}.`,
+    usage && `It used ${inline(describeUsage(usage))}.`,
   ];
   const noted = [...new Set(notes)].map((note) => listItem("-", `Note: ${inline(note)}`));
   return listItem("-", [sentences.filter(Boolean).join(" "), ...noted].join("\n"));
@@ -69,6 +72,9 @@ function describeTask(task: TaskReport): string {
     objective.length > MAX_OBJECTIVE_CHARS ? `${objective.slice(0, MAX_OBJECTIVE_CHARS)}…` : objective;
   const facts = [
     state === "completed" && `${capitalized(describeAcceptance(landing))}.`,
+    describeFiles(task),
+    attempts.some(({ ended_at }) => ended_at) &&
+      `Worked for ${lengthOfTime(task.seconds)}${task.usage ? `, and used ${inline(describeUsage(task.usage))}` : ""}.`,
     ...tests.map(
       ({ invariant, receipt }) =>
         `Passed: ${inline(invariant)}${receipt ? ` (receipt ${code(receipt)})` : ""}`,
@@ -87,6 +93,11 @@ function describeTask(task: TaskReport): string {
       .map((attempt, index) => listItem(`${index + 1}.`, ...attemptBlocks(attempt, task_id)))
       .join("\n"),
   );
+}
+
+function describeFiles({ files = [] }: TaskReport): string {
+  const more = files.length > MAX_FILES ? ` and ${files.length - MAX_FILES} more` : "";
+  return files.length > 0 ? `Changed ${files.slice(0, MAX_FILES).map(code).join(", ")}${more}.` : "";
 }
 
 function attemptBlocks(attempt: Attempt, root: string): string[] {

@@ -33,9 +33,17 @@ export function listItem(marker: string, ...blocks: string[]): string {
   return `${marker} ${body.replace(/\n(?!\n)/g, `\n${" ".repeat(marker.length + 1)}`)}`;
 }
 
-export function duration(from: string, to: string): string {
-  const seconds = Math.max(0, Math.round((Date.parse(to) - Date.parse(from)) / 1000));
+export const secondsBetween = (from: string, to: string): number =>
+  Math.max(0, Math.round((Date.parse(to) - Date.parse(from)) / 1000));
+
+export const duration = (from: string, to: string): string => lengthOfTime(secondsBetween(from, to));
+
+export function lengthOfTime(seconds: number): string {
   const minutes = Math.floor(seconds / 60);
   if (minutes === 0) return `${seconds}s`;
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
+
+export const tokenCount = (tokens: number): string => `${tokens.toLocaleString("en-US")} tokens`;
+
+export const dollars = (cost: number): string => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
