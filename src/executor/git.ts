@@ -1,16 +1,19 @@
 import { once } from "node:events";
 import { devNull } from "node:os";
 import { parse, resolve } from "node:path";
+import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { errorCode, GrammarError } from "../kernel/errors.js";
 import { launch } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
-import type { PipedProcess } from "./start.js";
+import { type PipedProcess, scrubbedEnvironment } from "./start.js";
 
 export interface GitOptions {
   /** For a command that can run the repository's filters, drivers or hooks, or that reads a worker's settings. */
   sandbox?: Confinement;
-  input?: string;
+  input?: string | Readable;
+  /** Takes the output as bytes, and is left open. */
+  output?: Writable;
   env?: Record<string, string>;
   /** Exit codes beside 0 that are answers, and not failures. */
   allow?: number[];
@@ -38,16 +41,41 @@ const UNATTENDED = [
 export const LOCATING = /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
 /** A filter that a repository names runs with this environment. */
 const OURS = /^(?:TERMINAL_KEY$|GRAMMAR_)/;
+/** A confined filter may be a worker's code, so it gets only the basic variables and these. */
+const FOR_GIT = /^(?:GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|LFS_SKIP_SMUDGE)|XDG_CONFIG_HOME)$/;
+const CONFINED_TIMEOUT_MS = 15 * 60 * 1000;
+
+/** Nothing that confined git started outlives it, and a filter or a named pipe cannot hold it for ever. */
+function endWithGit(child: PipedProcess): void {
+  const end = (): void => {
+    clearTimeout(timer);
+    try {
+      if (child.pid) process.kill(-child.pid, "SIGKILL");
+    } catch {
+      // Nothing was left.
+    }
+  };
+  const timer = setTimeout(end, CONFINED_TIMEOUT_MS).unref();
+  child.once("exit", end);
+}
 
 export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<GitOutcome> {
-  const inherited = Object.entries(process.env).filter(([name]) => !LOCATING.test(name) && !OURS.test(name));
+  const { sandbox = "unconfined", input, output: sink } = options;
+  const isConfined = sandbox !== "unconfined";
+  const inherited = Object.entries(process.env).filter(([name]) =>
+    isConfined ? name in scrubbedEnvironment() || FOR_GIT.test(name) : !LOCATING.test(name) && !OURS.test(name),
+  );
   const argv = ["git", "-C", resolve(cwd), ...UNATTENDED, ...args];
   const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env };
   const run = async () => {
     const request = { command: { argv }, env, cwd: parse(cwd).root || ".", input: "pipe" } as const;
-    const child = launch(request, options.sandbox ?? "unconfined") as PipedProcess;
-    child.stdin.on("error", () => {}).end(options.input);
-    return Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]);
+    const child = launch(request, sandbox) as PipedProcess;
+    if (isConfined) endWithGit(child);
+    child.stdin.on("error", () => {});
+    if (typeof input === "object") input.pipe(child.stdin);
+    else child.stdin.end(input);
+    if (sink) child.stdout.pipe(sink, { end: false });
+    return Promise.all([once(child, "close"), sink ? "" : text(child.stdout), text(child.stderr)]);
   };
   const [[code], output, errors] = await run().catch((error: unknown) => {
     throw new GrammarError(
@@ -59,7 +87,7 @@ export async function git(cwd: string, args: string[], options: GitOptions = {})
   if (code === 0 || options.allow?.includes(code)) return { code, output: output.replace(/\n$/, "") };
   throw new GrammarError(
     "unavailable",
-    `git ${args[0]} failed: ${(errors || output).trim().slice(-1000)}`,
+    `git ${args[0]} failed: ${(errors || output).trim().slice(-1000) || "it was ended, or took too long"}`,
     "Mend the repository as git says, and try again.",
   );
 }

@@ -24,7 +24,7 @@ function tripwires() {
 while [ -e '${folder}/held' ]; do sleep 0.05; done`,
     worker: `id=$(grep -oE '${STEPS.join("|")}' | head -1); mkdir -p parts; echo "$id" > "parts/$id"; '${trip}' working`,
     git: `case "$*" in
-  *" worktree add "*) '${trip}' leased ;;
+  *" for-each-ref "*" refs/heads/grammar") '${trip}' leased ;;
   *" update-ref "*"refs/heads/${BRANCH} "*)
     '${trip}' before-move
     kill -0 $PPID 2>/dev/null || exit 1
@@ -33,8 +33,8 @@ while [ -e '${folder}/held' ]; do sleep 0.05; done`,
     exec '${trip}' before-answer ;;
   *" update-ref refs/heads/"*)
     '${realGit}' "$@" || exit
-    [ ! -e "$2/parts/committed" ] || '${trip}' committed
-    exit ;;
+    '${realGit}' -C "$2" cat-file -e grammar/task/committed:parts/committed 2>/dev/null && '${trip}' committed
+    exit 0 ;;
 esac
 exec '${realGit}' "$@"`,
   };

@@ -24,24 +24,14 @@ async function night(script: string) {
   return { json, sh, log: readFileSync(join(notes, "log"), "utf8") };
 }
 
-test("a command cannot hold, move or delete the target, and other hooks and repositories work", async () => {
+test("a command moves only its own repository's branches, and the owner's hooks run there", async () => {
   const { json, sh, log } = await night(`
-    git checkout -q ${TARGET}; git symbolic-ref -q HEAD >> "$NOTES/log"
-    touch good; git add good; git commit -qm Untested
-    git branch -f ${TARGET} HEAD; git update-ref refs/heads/${TARGET} HEAD; git fetch . HEAD:${TARGET}
-    git branch -D ${TARGET}; git log --format=%s ${TARGET} >> "$NOTES/log"
-    git clone -q . "$NOTES/other"; git -C "$NOTES/other" branch -f ${TARGET} HEAD && echo other >> "$NOTES/log"`);
-  expect(log).toBe("hooked\nStart\nother\n");
+    git checkout -q ${TARGET}; touch good; git add good; git commit -qm Untested
+    git branch -f main HEAD; git branch -f master HEAD; git tag mine; git push -q . HEAD:other`);
+  expect(log).toBe("hooked\n");
   expect(json).toMatchObject({ ok: true, accepted: ["a"] });
   expect(sh(`git log --format=%s ${TARGET}`)).toBe("Good\nStart");
-}, 60_000);
-
-test("a commit that is pushed onto the target stops the run, and completes nothing", async () => {
-  const { json, sh } = await night(
-    `touch good; git add good; git commit -qm Untested; git push . HEAD:${TARGET}`,
-  );
-  expect(json).toMatchObject({ outcome: "stopped", accepted: [] });
-  expect(json.message).toContain(sh(`git rev-parse --short=12 ${TARGET}`));
+  expect(sh("git log --all --format=%s; git tag")).not.toMatch(/Untested|mine/);
 }, 60_000);
 
 test("when the owner checks the target out, the run stops and keeps the work, and does not redo it", async () => {

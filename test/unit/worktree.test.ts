@@ -2,9 +2,12 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { Sandbox } from "../../src/executor/sandbox/sandbox.js";
 import { Worktree } from "../../src/programs/worker/worktree/worktree.js";
 import { temporaryFolder } from "../support/storage.js";
 
+// What git does in a sandbox is tested through `grammar work run`. These hold without one too.
+const sandbox = new Sandbox({ isOff: () => true, secrets: [], allowed: [] });
 const TARGET = "grammar/accepted";
 const AS_SOMEONE = 'git() { command git -c user.name=T -c user.email=t@example.com "$@"; }';
 
@@ -26,6 +29,7 @@ function repository(workspace = "") {
   const open = (taskId = "t", resumeFrom?: string) =>
     Worktree.open({
       git: { repository: path, folder: workspace, branch: TARGET, tip: run(`git rev-parse ${TARGET}`) },
+      sandbox,
       taskId,
       folder: join(path, "runs", `tree ${opened++}`),
       resumeFrom,
@@ -89,7 +93,8 @@ test.each([
     "stale locks",
     'for f in index HEAD refs/heads/grammar/task/t; do touch "$(git rev-parse --git-path $f).lock"; done',
   ],
-  ["no link to the repository", "rm .git"],
+  ["no repository", "rm -r .git"],
+  ["a new repository in place of its own", "rm -r .git; git init -q"],
   ["an empty nested repository", "git init -q new; git init -q new/deep"],
   ["a staged nested repository", "(cd new/deep; git init -q; git add .; git commit -qm x); git add ."],
 ])("a commit has the command's files after it leaves %s", async (_, script) => {
@@ -143,6 +148,7 @@ test.each([
   const { run, open, land, merges } = repository();
   const tree = await open();
   land("echo theirs > a");
+  sh(tree.path, `git branch -f ${TARGET} ${run(`git rev-parse ${TARGET}`)}`);
   sh(tree.path, `echo ours > a; git commit -qam mine; ${script}`);
   const commit = await tree.commit("work");
   expect(run(`git show ${commit}:a`)).toBe("ours");
@@ -167,9 +173,9 @@ test("a file may have markers as its own text", async () => {
 });
 
 test("tidying keeps a killed run's work without its markers, and no later run overwrites it", async () => {
-  const { tree, run, open } = await conflicted();
+  const { path, tree, run, open } = await conflicted();
   sh(tree.path, "echo unsaved > b");
-  for (const _ of [1, 2]) await Worktree.tidy({ path: tree.path, branch: tree.branch });
+  for (const _ of [1, 2]) await Worktree.tidy(path, tree.path, sandbox);
   expect(existsSync(tree.path)).toBe(false);
   expect(run("git show grammar/task/t:a grammar/task/t:b")).toBe("ours\nunsaved");
   const kept = run("git rev-parse grammar/task/t");
@@ -185,12 +191,47 @@ test("tidying keeps a killed run's work without its markers, and no later run ov
   expect(run("git rev-parse grammar/task/t-earlier")).toBe(kept);
 });
 
-test("tidying leaves alone a worktree that git has given the same name", async () => {
-  const { run, open } = repository();
+test("stashes and other branches are kept, and what was not committed is named", async () => {
+  const { run, open, files } = repository();
   const tree = await open();
-  run(`rm -r "${tree.path}"; git worktree prune; git worktree add -qb mine "../tree 0"`);
-  await Worktree.tidy({ path: tree.path });
-  expect(run('git -C "../tree 0" status --short --branch')).toBe("## mine");
+  sh(
+    tree.path,
+    `echo first > a; git commit -qam first; git checkout -qb other main; echo stashed > b; git stash -q
+    touch new debug.log; ln -s ../.. runs; ln -s a near`,
+  );
+  expect(files(await tree.commit("work"))).toEqual([".gitignore", "a", "b", "near", "new"]);
+  const { notes, keepsFolder } = await tree.close({ keepBranch: false });
+  expect(run("git show grammar/task/t-aside:a grammar/task/t-aside-2:b")).toBe("first\nstashed");
+  expect([keepsFolder, notes.length, notes[2]]).toEqual([
+    false,
+    3,
+    expect.stringContaining("debug.log, runs."),
+  ]);
+});
+
+test("a clone's settings, hooks and links reach nothing of the owner's", async () => {
+  const { path, run, open, files } = repository();
+  const tree = await open();
+  const owners = () =>
+    run("git for-each-ref --format='%(refname)'; cat .git/config; ls -R .git/objects/info mine");
+  run(
+    "mkdir -p mine/heads/grammar/task; touch mine/alternates mine/heads/grammar/task/t.lock mine/orig-head",
+  );
+  const before = owners();
+  for (const script of [
+    `git config core.fsmonitor 'touch "${path}/mine/ran"'; git config filter.x.clean 'touch "${path}/mine/ran"'
+      git config core.worktree "${path}"; echo '* filter=x' > .gitattributes`,
+    `rm .git/config; ln -s "${path}/.git/config" .git/config; echo "${path}/.git" > .git/commondir`,
+    `ln -s "${path}/mine" .git/rebase-merge`,
+    `rm -r .git/objects/info; ln -s "${path}/mine" .git/objects/info`,
+    `rm -r .git/refs; ln -s "${path}/mine" .git/refs`,
+    `rm -r .git; ln -s "${path}/.git" .git`,
+    `rm -r .git; echo "gitdir: ${path}/.git" > .git`,
+  ]) {
+    sh(tree.path, script);
+    expect(files(await tree.commit("work")), script).toEqual([".gitattributes", ".gitignore", "a", "b"]);
+    expect(owners(), script).toBe(before);
+  }
 });
 
 test("a submodule stays a submodule", async () => {
@@ -199,4 +240,15 @@ test("a submodule stays a submodule", async () => {
   const commit = await (await open()).commit("nothing");
   expect(commit).toBe(run(`git rev-parse ${TARGET}`));
   expect(run(`git ls-tree ${commit} lib`)).toMatch(/^160000 commit/);
+});
+
+test("work inside a submodule stays in its folder, and is named", async () => {
+  const { open, land } = repository();
+  land("mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib");
+  const tree = await open();
+  sh(tree.path, "echo mine > lib/file");
+  expect((await tree.close({ keepBranch: false })).notes).toEqual([
+    expect.stringContaining("That in lib is only in"),
+  ]);
+  expect(readFileSync(join(tree.path, "lib/file"), "utf8")).toBe("mine\n");
 });

@@ -1,20 +1,31 @@
-import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { git } from "../../executor/git.js";
-import { GrammarError, quoted } from "../../kernel/errors.js";
-import { sha256 } from "../../kernel/hash.js";
+import type { Sandbox } from "../../executor/sandbox/sandbox.js";
+import { GrammarError } from "../../kernel/errors.js";
 import type { ChangeSize, Checkout, Merged, Repository, RepositoryPlace } from "../../kernel/host/host.js";
+import { Semaphore } from "../../util/concurrency.js";
 import { fingerprint } from "./fingerprint.js";
-import { isProcessRunning } from "./machine.js";
+import { Clone, isPlain } from "./git/clone.js";
+import { OwnerRepository } from "./git/owner.js";
+import { receive } from "./git/receive.js";
+import { lfsPointers, newOutwardLinks, unknownLfsFiles, unknownSubmodules } from "./git/references.js";
+import { TargetBranch } from "./git/target.js";
+import { TemporaryClone } from "./git/temporary-clone.js";
 
 const NOT_A_REPOSITORY = 128;
 
-export function createRepository(workspace: string): Repository {
-  const resolve = async (name: string): Promise<string | undefined> =>
-    (await git(workspace, ["rev-parse", "--verify", "--quiet", `${name}^{commit}`], { allow: [1] })).output ||
-    undefined;
-  const tip = (branch: string): Promise<string | undefined> => resolve(`refs/heads/${branch}`);
+export function createRepository(workspace: string, sandbox: Sandbox): Repository {
+  let opened: OwnerRepository | undefined;
+  const owner = async () => (opened ??= await OwnerRepository.open((await place()).repository));
+  const targets = new Map<string, TargetBranch>();
+  /** Git refuses two changes to a repository's settings at once. */
+  const opening = new Semaphore(1);
+
+  async function target(branch: string): Promise<TargetBranch> {
+    const found = targets.get(branch) ?? new TargetBranch(await owner(), sandbox, branch);
+    targets.set(branch, found);
+    return found;
+  }
 
   async function place(): Promise<RepositoryPlace> {
     const { code, output } = await git(workspace, ["rev-parse", "--show-toplevel", "--show-prefix"], {
@@ -29,132 +40,69 @@ export function createRepository(workspace: string): Repository {
     );
   }
 
-  /** An empty `from` means that the branch must not exist. */
-  async function swap(branch: string, from: string, to: string): Promise<boolean> {
-    try {
-      await git(workspace, ["update-ref", "--no-deref", "-m", "grammar", `refs/heads/${branch}`, to, from]);
-      return true;
-    } catch (error) {
-      if (((await tip(branch)) ?? "") === from) throw error;
-      return false;
-    }
-  }
-
-  async function refuseIfCheckedOut(branch: string): Promise<void> {
-    const { output } = await git(workspace, [
-      "for-each-ref",
-      "--format=%(worktreepath)",
-      `refs/heads/${branch}`,
-    ]);
-    if (output.trim() === "") return;
-    throw new GrammarError(
-      "invalid",
-      `The branch ${branch} is checked out in ${output.trim()}, and moving it would change that checkout.`,
-      "Switch that checkout to another branch, or name another with --branch.",
-      { argument: "branch" },
-    );
-  }
-
   return {
     place,
-    tip,
-    hasCommit: async (commit) => (await resolve(commit)) === commit,
-    checkOut: async (commit) => checkOut(await place(), commit),
-    async requireTip(branch) {
-      const { code } = await git(workspace, ["check-ref-format", `refs/heads/${branch}`], { allow: [1] });
-      if (code !== 0 || /^(?:-|HEAD$|refs\/)/.test(branch))
-        throw new GrammarError(
-          "invalid",
-          `${quoted(branch)} is not a branch's name.`,
-          "Write it like grammar/accepted.",
-        );
-      const present = await tip(branch);
-      if (present) return refuseIfCheckedOut(branch).then(() => present);
-      const head = await resolve("HEAD");
-      if (!head)
-        throw new GrammarError(
-          "invalid",
-          "The repository has no commit to start from.",
-          "Make a first commit.",
-        );
-      await swap(branch, "", head);
-      return (await tip(branch)) ?? head;
+    tip: async (branch) => (await owner()).tip(branch),
+    openBranch: (branch, signal) => opening.run(signal, async () => (await target(branch)).open()),
+    requireTip: async (branch) => (await target(branch)).requireTip(),
+    advance: async (branch, from, to) => (await target(branch)).advance(from, to),
+    checkOut: async (commit) => checkoutOf(await TemporaryClone.open(await owner(), sandbox, commit), (await place()).folder),
+    async obtain(commit, task) {
+      const repository = await owner();
+      if ((await repository.resolve(commit)) === commit) return true;
+      for (const { folder } of repository.clones().filter(({ taskId }) => taskId === task)) {
+        const clone = new Clone(repository, folder, sandbox);
+        if (clone.isIntact && (await clone.git(["cat-file", "-t", commit], { allow: [1, 128] })) === "commit")
+          await receive(clone, commit);
+      }
+      return (await repository.resolve(commit)) === commit;
     },
     async isOnBranch(commit, branch) {
-      const ancestry = ["merge-base", "--is-ancestor", commit, `refs/heads/${branch}`];
+      const repository = await owner();
+      const tip = await repository.tip(branch);
       return (
-        (await tip(branch)) !== undefined &&
-        (await resolve(commit)) !== undefined &&
-        (await git(workspace, ancestry, { allow: [1] })).code === 0
+        tip !== undefined &&
+        (await repository.resolve(commit)) !== undefined &&
+        repository.contains(tip, commit)
       );
-    },
-    async advance(branch, from, to) {
-      await refuseIfCheckedOut(branch);
-      return swap(branch, from, to);
     },
   };
 }
 
-const COMMITTER = { GIT_COMMITTER_NAME: "grammar", GIT_COMMITTER_EMAIL: "grammar@localhost" };
-const NO_SHARED_HISTORY = "(the commit shares no history with the branch)";
-
-// What a test left behind may be hard to delete, and that is no verdict on the work.
-const removeFolder = (path: string): Promise<void> =>
-  rm(path, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
-
-const names = (output: string): string[] => output.split("\0").filter(Boolean);
-
-/** A clone that borrows the repository's objects, and shares none of its branches, hooks or settings. */
-async function checkOut({ repository, folder }: RepositoryPlace, base: string): Promise<Checkout> {
-  const prefix = `grammar-checkout-${sha256(repository).slice(0, 8)}-`;
-  await removeAbandoned(prefix);
-  const top = await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`));
-  const workspace = join(top, folder);
-  try {
-    await git(top, ["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", repository, "."]);
-    await git(top, ["checkout", "--quiet", "--detach", base]);
-    await mkdir(workspace, { recursive: true });
-  } catch (error) {
-    await removeFolder(top);
-    throw error;
-  }
+function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
+  const { owner, base } = clone;
+  const workspace = resolve(clone.folder, folder);
+  clone.makeFolder(workspace);
 
   async function merge(submitted: string, message: string): Promise<Merged> {
-    if ((await git(top, ["merge-base", base, submitted], { allow: [1] })).code !== 0)
-      return { conflicts: [NO_SHARED_HISTORY] };
-    const [name = "", email = ""] = (
-      await git(top, ["log", "-1", "--no-show-signature", "--format=%an%n%ae", submitted])
-    ).output.split("\n");
-    const env = { ...COMMITTER, GIT_AUTHOR_NAME: name || "grammar", GIT_AUTHOR_EMAIL: email };
+    const pointers = await lfsPointers(clone);
     // Squashed, since the commits of refused attempts must not become the branch's history.
-    const merging = await git(top, ["merge", "--squash", "--ff", "--no-verify-signatures", submitted], {
-      env,
-      allow: [1],
-    });
-    if (merging.code !== 0)
-      return { conflicts: names((await git(top, ["diff", "--name-only", "-z", "--diff-filter=U"])).output) };
-    const tree = (await git(top, ["write-tree"])).output;
-    const size = sizeOf((await git(top, ["diff-tree", "-r", "-M", "--numstat", base, tree])).output);
-    if (size.files === 0) return { commit: base, size, altered: [] };
-    const commit = (await git(top, ["commit-tree", tree, "-p", base], { env, input: message })).output;
-    await git(top, ["reset", "--quiet", "--soft", commit]);
-    // Before any test runs, since tests are the worker's code and could change this clone.
-    await git(repository, [
-      "fetch",
-      "--quiet",
-      "--no-tags",
-      "--no-write-fetch-head",
-      "--no-recurse-submodules",
-      "--",
-      top,
-      "HEAD",
-    ]);
-    const altered = names(
-      (await git(top, ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=DMT", base, tree])).output,
-    );
+    const merged = await clone.merge(submitted);
+    if ("conflicts" in merged) return merged;
+    if (!merged.isChanged) return { commit: base, size: sizeOf(""), altered: [] };
+    const [name, email = ""] = (
+      await owner.git(["log", "-1", "--no-show-signature", "--format=%an%n%ae", submitted])
+    ).split("\n");
+    const author = { GIT_AUTHOR_NAME: name || "grammar", GIT_AUTHOR_EMAIL: email };
+    // The owner has it before any test runs, since tests are the worker's code and could change this clone.
+    const commit = await clone.commit(merged.tree, message, { author });
+    const each = (paths: string[], fault: string) => paths.map((path) => `${path} ${fault}`);
+    const unsafe = [
+      ...each(await newOutwardLinks(owner, base, commit), "is a link that leaves the repository"),
+      ...each(
+        await unknownSubmodules(owner, base, commit),
+        "is a submodule at a commit that the owner lacks",
+      ),
+      ...each(await unknownLfsFiles(clone, pointers), "points to an LFS file that the owner lacks"),
+    ];
+    if (unsafe.length > 0) return { unsafe };
+    if (!isPlain(workspace, "folder"))
+      return { unsafe: [`${folder} is the workspace, and must stay a folder`] };
+    const diff = (...how: string[]) => owner.git(["diff-tree", "-r", ...how, base, commit]);
+    const altered = (await diff("-z", "--name-only", "--diff-filter=DMT")).split("\0").filter(Boolean);
     return {
       commit,
-      size,
+      size: sizeOf(await diff("-M", "--numstat")),
       altered: altered.filter((path) => path.startsWith(folder)).map((path) => path.slice(folder.length)),
     };
   }
@@ -163,7 +111,7 @@ async function checkOut({ repository, folder }: RepositoryPlace, base: string): 
     folder: workspace,
     merge,
     fingerprint: (paths) => fingerprint(workspace, paths),
-    remove: () => removeFolder(top),
+    remove: () => clone.discard(),
   };
 }
 
@@ -175,12 +123,4 @@ function sizeOf(numstat: string): ChangeSize {
   const total = (column: number): number =>
     counts.reduce((sum, cells) => sum + (Number(cells[column]) || 0), 0);
   return { files: counts.length, insertions: total(0), deletions: total(1) };
-}
-
-/** Removes the clones that a killed server left behind. */
-async function removeAbandoned(prefix: string): Promise<void> {
-  for (const name of await readdir(tmpdir())) {
-    if (name.startsWith(prefix) && !isProcessRunning(Number.parseInt(name.slice(prefix.length), 10)))
-      await removeFolder(join(tmpdir(), name));
-  }
 }

@@ -152,6 +152,8 @@ export type RepositoryPlace = { repository: string; folder: string };
 
 export type Merged =
   | { conflicts: string[] }
+  /** Each way in which it points outside the repository, or at something that the owner does not have. */
+  | { unsafe: string[] }
   | {
       commit: string;
       size: ChangeSize;
@@ -172,10 +174,13 @@ export interface Checkout {
 /** The git repository that holds the workspace. Each step fails with a GrammarError. */
 export interface Repository {
   place(): Promise<RepositoryPlace>;
-  /** Makes the branch from HEAD if it is missing. Refuses one that is checked out, since moving it would change that checkout. */
+  /** Makes the branch from HEAD if it is missing, and brings in the owner's newer commits. `notice` says why it could not. */
+  openBranch(branch: string, signal: AbortSignal): Promise<{ tip: string; notice?: string }>;
+  /** Refuses a branch that has lost a landing, or is checked out, since moving it would change that checkout. */
   requireTip(branch: string): Promise<string>;
   tip(branch: string): Promise<string | undefined>;
-  hasCommit(commit: string): Promise<boolean>;
+  /** Whether it has the commit, which it takes from the clone of the task's worker if need be. */
+  obtain(commit: string, task: string): Promise<boolean>;
   isOnBranch(commit: string, branch: string): Promise<boolean>;
   checkOut(commit: string): Promise<Checkout>;
   /** Gives false, and changes nothing, unless the branch is at `from`. */

@@ -26,7 +26,6 @@ export interface Attempt {
   lease: Lease;
   feedback: Feedback;
   cwd: string;
-  env: Record<string, string>;
   /** A new folder for the files that the command is given. */
   folder: string;
   transcript: string;
@@ -81,7 +80,6 @@ async function runCommand(
   );
   const env = {
     ...Object.fromEntries(inherited),
-    ...given.env,
     ...worker.env,
     ...files,
     PWD: cwd,

@@ -125,7 +125,6 @@ export class Job {
       lease,
       feedback,
       cwd: folder.cwd,
-      env: folder.env,
       folder: files,
       transcript,
     });
@@ -142,7 +141,6 @@ export class Job {
       reason: ending.reason,
       usage: ending.usage,
     });
-    await folder.checkTarget();
     return ending;
   }
 

@@ -37,6 +37,6 @@ export function promptFor(task: Task, feedback: Feedback, evidenceFile: string, 
     feedback.cutShort
       ? `The last attempt was cut short, and its changes are still here. ${feedback.cutShort}`
       : "",
-    `When you have finished, exit with status 0. The runner then ${inWorktree ? "commits all that you leave in this git worktree and submits it" : "submits the work"}, so do not do that yourself. The task is also in the JSON file that GRAMMAR_TASK_FILE names.`,
+    `When you have finished, exit with status 0. The runner then ${inWorktree ? "commits all that you leave in this git repository and submits it" : "submits the work"}, so do not do that yourself. The task is also in the JSON file that GRAMMAR_TASK_FILE names.`,
   )}\n`;
 }

@@ -11,7 +11,6 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { git } from "../../executor/git.js";
 import type { Task } from "../../features/work/views.js";
 import { messageOf } from "../../kernel/errors.js";
 import { appendEvent, listRuns, readRun, runFolder } from "./journal.js";
@@ -19,8 +18,9 @@ import { type Lease, readTask, verdictOf } from "./lease.js";
 import { adoptIfDead, disown } from "./ownership.js";
 import type { Run } from "./run.js";
 import { hasCode } from "./server-link.js";
-import { guardTarget, requireTargetUntouched } from "./worktree/guard-hooks.js";
-import { dropIfLanded, Worktree } from "./worktree/worktree.js";
+import { dropIfLanded } from "./worktree/branches.js";
+import type { Leftovers } from "./worktree/leftovers.js";
+import { Worktree } from "./worktree/worktree.js";
 
 const SUBJECT_CHARS = 72;
 
@@ -29,24 +29,36 @@ interface HeldTask {
   task_id: string;
   lease_token: string;
   scratch: string;
-  worktree?: { path: string; branch: string; repository?: string };
+  /** Absent without --worktree. `branch` is absent until the clone has been made. */
+  worktree?: { repository: string; branch?: string };
 }
 
 /** The task's branch, unless it has landed unseen by the run (the command submitted, or the run was killed) and is now deleted. */
 export async function branchLeft(worktree: HeldTask["worktree"], task?: Task): Promise<string | undefined> {
   const submitted = task?.state === "completed" && task.landing?.submitted;
-  if (!worktree?.repository || !submitted) return worktree?.branch;
+  if (!worktree?.branch || !worktree.repository || !submitted) return worktree?.branch;
   const isDropped = await dropIfLanded(worktree.repository, worktree.branch, submitted).catch(() => false);
   return isDropped ? undefined : worktree.branch;
 }
 
 const heldFolder = (runFolder: string): string => join(runFolder, "held");
+const cloneFolder = (scratch: string): string => join(scratch, "worktree");
+
+/** Tells what was not committed, and removes the task's folder unless that holds work which is nowhere else. */
+async function clear(run: Run, taskId: string, scratch: string, closing?: Promise<Leftovers>): Promise<void> {
+  const tell = (text: string) => run.record({ type: "note", message: `${taskId}: ${text}` });
+  try {
+    const left = await closing;
+    left?.notes.forEach(tell);
+    if (scratch && !left?.keepsFolder) rmSync(scratch, { recursive: true, force: true });
+  } catch (error) {
+    tell(`${scratch} is left as it is: ${messageOf(error)}`);
+  }
+}
 
 /** Where one task is worked on: a private folder outside the data folder, and perhaps a worktree in it. */
 export class TaskFolder {
   scratch = "";
-  /** What the command's environment needs here. */
-  env: Record<string, string> = {};
   private worktree?: Worktree;
   private heldFile?: string;
 
@@ -63,21 +75,28 @@ export class TaskFolder {
     return this.worktree?.path ?? this.run.plan.cwd;
   }
 
+  /** What the command must be able to write and read in its clone, if it has one. */
+  async access(): Promise<{ writable: string[]; readable: string[] } | undefined> {
+    return this.worktree?.checkout.access();
+  }
+
   async open(): Promise<void> {
     const { git: target, task } = this.lease;
     this.scratch = realpathSync(mkdtempSync(join(tmpdir(), "grammar-task-")));
     this.remember();
     if (!target) return;
-    const folder = join(this.scratch, "worktree");
+    const { notice } = target;
+    if (notice && !this.run.events.some((event) => event.type === "note" && event.message === notice))
+      this.run.record({ type: "note", message: notice });
     this.worktree = await Worktree.open({
       git: target,
+      sandbox: this.run.sandbox,
       taskId: task.task_id,
-      folder,
+      folder: cloneFolder(this.scratch),
       resumeFrom: this.keptBranch(),
     });
     this.remember();
-    const { path, branch, state } = this.worktree;
-    this.env = await guardTarget(state, join(this.scratch, "hooks"));
+    const { path, branch } = this.worktree;
     this.run.record({ type: "worktree_opened", task_id: task.task_id, path, branch });
   }
 
@@ -86,33 +105,23 @@ export class TaskFolder {
     return (await this.worktree?.catchUp())?.conflicts ?? [];
   }
 
-  async checkTarget(): Promise<void> {
-    if (this.worktree && this.lease.git)
-      await requireTargetUntouched(this.worktree.state, this.lease.git.tip);
-  }
-
   async commit(): Promise<{ commit?: string; unchanged?: boolean }> {
-    const { git: target } = this.lease;
-    if (!this.worktree || !target) return {};
+    if (!this.worktree) return {};
     const { task_id, objective } = this.lease.task;
     const commit = await this.worktree.commit(
       `${task_id}: ${objective.replace(/\s+/g, " ")}`.slice(0, SUBJECT_CHARS),
     );
-    const range = `refs/heads/${target.branch}...${commit}`;
-    const { code } = await git(target.repository, ["diff", "--quiet", "--no-ext-diff", range, "--"], {
-      allow: [1, 128],
-    });
-    return { commit, unchanged: code === 0 };
+    return { commit, unchanged: await this.worktree.isUnchanged(commit) };
   }
 
   /** Gives the worktree whose branch was kept. Work that git cannot save stays where it is. */
   async close(isAccepted: boolean): Promise<HeldTask["worktree"]> {
-    try {
-      await this.worktree?.close({ keepBranch: !isAccepted });
-      if (this.isOpen) rmSync(this.scratch, { recursive: true, force: true });
-    } catch (error) {
-      this.run.record({ type: "note", message: `${this.scratch} is left as it is: ${messageOf(error)}` });
-    }
+    await clear(
+      this.run,
+      this.lease.task.task_id,
+      this.scratch,
+      this.worktree?.close({ keepBranch: !isAccepted }),
+    );
     return isAccepted ? undefined : this.worktree?.state;
   }
 
@@ -127,11 +136,7 @@ export class TaskFolder {
       task_id: lease.task.task_id,
       lease_token: lease.token,
       scratch,
-      worktree: worktree && {
-        path: worktree.path,
-        branch: worktree.branch,
-        repository: worktree.state.repository,
-      },
+      worktree: lease.git && { repository: lease.git.repository, branch: worktree?.branch },
     };
     mkdirSync(heldFolder(this.run.folder), { recursive: true });
     this.heldFile = join(heldFolder(this.run.folder), `${basename(scratch)}.json`);
@@ -181,15 +186,10 @@ export async function cleanUpDeadRuns(run: Run): Promise<void> {
 
 async function releaseHeld(run: Run, id: string, file: string): Promise<void> {
   const { task_id, lease_token, scratch, worktree }: HeldTask = JSON.parse(readFileSync(file, "utf8"));
-  try {
-    // The kill may have come while the worktree was being made.
-    await Worktree.tidy(worktree ?? { path: join(scratch, "worktree") });
-  } finally {
-    await run.server.callWithRetry(run.signal, "WORK_RELEASE", { task_id, lease_token }).catch((error) => {
-      if (!hasCode(error, "lease_lost")) throw error;
-    });
-  }
-  rmSync(scratch, { recursive: true, force: true });
+  await clear(run, task_id, scratch, worktree && Worktree.tidy(worktree.repository, cloneFolder(scratch), run.sandbox));
+  await run.server.callWithRetry(run.signal, "WORK_RELEASE", { task_id, lease_token }).catch((error) => {
+    if (!hasCode(error, "lease_lost")) throw error;
+  });
   const task = await readTask(run, task_id, run.signal);
   const { folder, events } = readRun(run.data, id);
   const last = events.findLast((event) => "task_id" in event && event.task_id === task_id);

@@ -86,6 +86,14 @@ export class Lander {
         ],
       };
     }
+    if ("unsafe" in merged) {
+      const message = `${merged.unsafe.slice(0, 50).join("; ")}.`;
+      return {
+        results: [
+          refusal("expectation", "merge", "the change needs nothing outside the repository", message),
+        ],
+      };
+    }
     const own = differingPaths([before], await checkout.fingerprint(spec.protected));
     const changed = own.length > 0 ? own : await protectedByOthers(ledger.store.db, root, merged.altered);
     if (changed.length > 0) return { results: [protectedRefusal(changed)] };

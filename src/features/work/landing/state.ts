@@ -1,4 +1,5 @@
-import { type Caller, requireOwner } from "../../../kernel/caller.js";
+import { requireOwner } from "../../../kernel/caller.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ChangeSize, Host, Repository, RepositoryPlace } from "../../../kernel/host/host.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
@@ -32,12 +33,16 @@ export function requireRepository(host: Host): Repository {
 }
 
 /** What a worker needs to start from the branch. */
-export type LeaseGit = RepositoryPlace & { branch: string; tip: string };
+export type LeaseGit = RepositoryPlace & { branch: string; tip: string; notice?: string };
 
-export async function openTarget(host: Host, caller: Caller, branch: string): Promise<LeaseGit> {
+export async function openTarget(
+  host: Host,
+  { caller, signal }: CallContext,
+  branch: string,
+): Promise<LeaseGit> {
   if (!branch.startsWith("grammar/")) requireOwner(caller, "land work on a branch outside grammar/");
   const repository = requireRepository(host);
-  return { ...(await repository.place()), branch, tip: await repository.requireTip(branch) };
+  return { ...(await repository.place()), branch, ...(await repository.openBranch(branch, signal)) };
 }
 
 // A branch and the database cannot change together. So the outcome is stored first, then the branch moves,

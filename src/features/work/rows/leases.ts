@@ -69,7 +69,8 @@ export function leaseRows(services: Services) {
       effect: "write",
       secret: ["lease_token"],
       routes: ["POST /api/work/lease"],
-      async run({ agent, ttl, branch, keep_green }, { caller, tieToTask }) {
+      async run({ agent, ttl, branch, keep_green }, context) {
+        const { caller, tieToTask } = context;
         if (caller.task)
           throw new GrammarError(
             "scope_mismatch",
@@ -79,7 +80,7 @@ export function leaseRows(services: Services) {
         if (keep_green && !branch) throw badArgument("keep_green", "goes with branch");
         await recoverLandings(services);
         await reclaimExpired(ledger);
-        const git = branch ? await openTarget(host, caller, branch) : undefined;
+        const git = branch ? await openTarget(host, context, branch) : undefined;
         return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
           const leased = await leaseNext(
             writer,

@@ -135,7 +135,7 @@ export function submitRow(services: Services) {
       await recoverLandings(services);
       const tested = await begin(task_id, lease, context.receipt, commit);
       context.tieToTask(task_id);
-      if (commit && !(await requireRepository(host).hasCommit(commit)))
+      if (commit && !(await requireRepository(host).obtain(commit, task_id)))
         throw badArgument("commit", "is not a commit of the server's repository");
       const target = targetOf(tested);
       // A repair has only the tests that failed, and half of a task must not land.

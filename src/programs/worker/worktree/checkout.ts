@@ -1,29 +1,21 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type GitOptions, git } from "../../../executor/git.js";
+import type { GitOptions, GitOutcome } from "../../../executor/git.js";
+import { Clone, isPlain } from "../../../hosts/node/git/clone.js";
+import { entriesOf, newOutwardLinks, SUBMODULE_MODE } from "../../../hosts/node/git/references.js";
 
-const SUBMODULE_MODE = "160000";
 const IN_PROGRESS = ["rebase-merge", "rebase-apply", "sequencer"];
 
 /** The path in a line of `ls-files --stage` or `ls-tree`. */
 export const pathOf = (entry: string): string => entry.slice(entry.indexOf("\t") + 1);
 
-/** A worktree's files and index. Git is told where both are, so it can never find the user's instead. */
-export class Checkout {
-  constructor(
-    private readonly folder: string,
-    readonly gitDir: string,
-    private readonly identity: Record<string, string>,
-  ) {}
+/** A worker's clone, as the command left it. */
+export class Checkout extends Clone {
+  /** Stands in for the user's name, if git does not know it. */
+  private identity: Record<string, string> = {};
 
-  async git(args: string[], options: GitOptions = {}): Promise<string> {
-    const env = { ...this.identity, GIT_DIR: this.gitDir, GIT_WORK_TREE: this.folder, ...options.env };
-    return (await git(this.folder, args, { ...options, env })).output;
-  }
-
-  /** For a command that was given `-z`. */
-  async list(args: string[]): Promise<string[]> {
-    return (await this.git(args)).split("\0").filter(Boolean);
+  override run(args: string[], options: GitOptions = {}): Promise<GitOutcome> {
+    return super.run(args, { ...options, env: { ...this.identity, ...options.env } });
   }
 
   async resolve(name: string): Promise<string | undefined> {
@@ -41,28 +33,36 @@ export class Checkout {
 
   /** The commit that a rebase in progress started from. */
   rebasing(): string | undefined {
-    const file = IN_PROGRESS.map((name) => join(this.gitDir, name, "orig-head")).find(existsSync);
-    return file && readFileSync(file, "utf8").trim();
+    const file = IN_PROGRESS.map((name) => join(this.gitDir, name, "orig-head")).find((path) =>
+      isPlain(path, "file"),
+    );
+    return file && /^[0-9a-f]{40,64}$/m.exec(readFileSync(file, "utf8"))?.[0];
   }
 
-  /** Undoes what a killed or careless command does to git's own files. The command must have ended. */
-  async mend(branch: string): Promise<void> {
-    const branchLock = join("..", "..", "refs", "heads", `${branch}.lock`);
-    for (const lock of ["index.lock", "HEAD.lock", "ORIG_HEAD.lock", "ours.lock", branchLock]) {
-      const file = join(this.gitDir, lock);
-      if (existsSync(file)) rmSync(file);
+  /**
+   * Undoes what a killed, careless or hostile command does to git's own files. The command must have ended.
+   * Gives true if the repository had to be made anew, at `commit`.
+   */
+  async mend(branch: string, commit: string): Promise<boolean> {
+    this.identity = await this.owner.identity();
+    if (this.isIntact) {
+      await this.configure();
+      for (const name of ["index", "HEAD", "ORIG_HEAD", "ours", "packed-refs", `refs/heads/${branch}`])
+        this.remove(`${name}.lock`);
+      if ((await this.run(["cat-file", "-e", commit], { allow: [1, 128] })).code === 0) return false;
     }
-    const gone = !existsSync(this.folder);
-    mkdirSync(this.folder, { recursive: true });
-    const link = join(this.folder, ".git");
-    if (!statSync(link, { throwIfNoEntry: false })?.isFile()) {
-      rmSync(link, { recursive: true, force: true });
-      writeFileSync(link, `gitdir: ${this.gitDir}\n`);
-    }
-    if (gone) await this.git(["reset", "--quiet", "--hard"]);
+    await this.create(commit);
+    await this.git(["update-ref", `refs/heads/${branch}`, commit]);
+    await this.git(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
+    const isEmpty = readdirSync(this.folder).length === 1;
+    await this.git(["reset", "--quiet", isEmpty ? "--hard" : "--mixed", "--no-recurse-submodules"]);
+    return true;
   }
 
-  /** The tree of every file that is not ignored. It is built on a copy, so the index keeps its conflicts. */
+  /**
+   * The tree of every file that is not ignored, less new links that leave the repository.
+   * It is built on a copy, so the index keeps its conflicts.
+   */
   async snapshot(start: string): Promise<string> {
     const env = { GIT_INDEX_FILE: join(this.gitDir, "ours") };
     const run = (args: string[], input?: string) => this.git(args, { env, input: input ?? "" });
@@ -73,6 +73,7 @@ export class Checkout {
       (entry) => !entry.startsWith(SUBMODULE_MODE) || submodules.has(pathOf(entry)),
     );
     const staged = kept.map((entry) => `${entry.replace(/ \d\t/, " 0\t")}\0`);
+    this.remove("ours");
     await run(["read-tree", "--empty"]);
     await run(["update-index", "-z", "--index-info"], staged.join(""));
     // Files that a sparse checkout leaves out have not been deleted.
@@ -90,15 +91,20 @@ export class Checkout {
       const placeholders = nested.map((path) => `100644 ${empty} 0\t${path}.grammar-placeholder\0`);
       await run(["update-index", "-z", "--index-info"], placeholders.join(""));
     }
-    await run(["add", "--all", ...(skipped ? ["--sparse"] : [])]);
+    await run(["add", "--all", "--sparse"]);
+    const tree = await run(["write-tree"]);
+    const links = await newOutwardLinks(this, start, tree);
+    if (links.length === 0) return tree;
+    // To leave out a link that replaces a file would land the file's deletion, so the server refuses that one.
+    const had = new Set(await this.list(["ls-tree", "-rtz", "--name-only", start]));
+    const added = links.filter((path) => !had.has(path));
+    await run(["update-index", "--force-remove", "-z", "--stdin"], added.map((path) => `${path}\0`).join(""));
     return run(["write-tree"]);
   }
 
   /** Those that the repository had at `start`, and those that `.gitmodules` now declares. */
   private async submodules(start: string): Promise<Set<string>> {
-    const had = (await this.list(["ls-tree", "-rz", start]))
-      .filter((entry) => entry.startsWith(SUBMODULE_MODE))
-      .map(pathOf);
+    const had = (await entriesOf(this, start, SUBMODULE_MODE)).keys();
     const args = ["config", "-z", "--file", ".gitmodules", "--get-regexp", "^submodule\\..*\\.path$"];
     const declared = (await this.git(args, { allow: [1, 128] })).split("\0");
     return new Set([...had, ...declared.map((entry) => entry.slice(entry.indexOf("\n") + 1))]);
@@ -131,9 +137,17 @@ export class Checkout {
     return this.git(args, { input: `${message.replaceAll("\0", "").trim()}\n` });
   }
 
+  /** If the command has gone to another branch, its commits on this one get a name that we will not move. */
+  async keepIfLeft(branch: string): Promise<void> {
+    const ref = `refs/heads/${branch}`;
+    if ((await this.git(["symbolic-ref", "--quiet", "HEAD"], { allow: [1, 128] })) === ref) return;
+    const tip = await this.resolve(ref);
+    if (tip) await this.git(["update-ref", `refs/heads/left-${tip}`, tip]);
+  }
+
   /** Stands on `branch` with no merge or rebase in progress, and leaves the files as they are. */
   async standOn(branch: string): Promise<void> {
-    for (const name of IN_PROGRESS) rmSync(join(this.gitDir, name), { recursive: true, force: true });
+    for (const name of IN_PROGRESS) this.remove(name);
     await this.git(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
     await this.git(["reset", "--quiet"]);
   }

@@ -1,101 +1,102 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { resolve } from "node:path";
 import { git } from "../../../executor/git.js";
+import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import type { LeaseGit } from "../../../features/work/landing/state.js";
+import { type CloneRecord, OwnerRepository } from "../../../hosts/node/git/owner.js";
+import { receive } from "../../../hosts/node/git/receive.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { deleteBranch, inTurn, isInUse, newBranch, taskBranch } from "./branches.js";
 import { Checkout } from "./checkout.js";
-import type { OpenMerge } from "./commit.js";
-import { commitLeftovers } from "./commit.js";
+import { commitLeftovers, type OpenMerge } from "./commit.js";
+import { type Leftovers, saveLeftovers } from "./leftovers.js";
 
-/** Kept in a file beside the worktree, for the run that tidies up after a kill. */
-interface State extends Record<"repository" | "target" | "branch" | "folder" | "path" | "gitDir", string> {
-  /** The last commit known to have no markers. */
+/** Recorded in the owner's repository, for the run that tidies up after a kill. */
+interface State extends CloneRecord, Record<"repository" | "target" | "path", string> {
+  /** The last commit known to have no markers. The owner's repository has it. */
   settled: string;
   /** A kept branch's work, which must outlive whatever the command does to the branch. */
   inherited?: string | undefined;
   merge?: OpenMerge | undefined;
-  /** The work is on the branch, and the files may be half removed. */
+  /** The work is on the branch, and the files may be half made or half removed. */
   closing?: boolean;
 }
 
-const stateFile = (folder: string): string => `${folder}.worktree.json`;
+const NOTHING_LEFT: Leftovers = { notes: [], keepsFolder: false };
 
-/** One task's checkout and branch. Its methods are for when the command is not running. */
+/** One task's clone, and its branch in the owner's repository. Its methods are for when the command is not running. */
 export class Worktree {
   /** Where the command runs. */
   readonly path: string;
   readonly branch: string;
+  readonly checkout: Checkout;
 
   private constructor(
+    private readonly owner: OwnerRepository,
+    sandbox: Sandbox,
     readonly state: State,
-    private readonly checkout: Checkout,
   ) {
     this.path = state.path;
     this.branch = state.branch;
+    this.checkout = new Checkout(owner, state.folder, sandbox);
   }
 
   /** `folder` must be new or empty. `resumeFrom` is a kept branch, and is ignored if it has gone. */
   static async open(options: {
     git: LeaseGit;
+    sandbox: Sandbox;
     taskId: string;
     folder: string;
     resumeFrom?: string | undefined;
   }): Promise<Worktree> {
     const { repository, tip, branch: target } = options.git;
-    const { resumeFrom } = options;
-    const folder = resolve(options.folder);
-    if (existsSync(folder) && readdirSync(folder).length)
+    const { taskId, resumeFrom } = options;
+    mkdirSync(options.folder, { recursive: true });
+    const folder = realpathSync(options.folder);
+    if (readdirSync(folder).length)
       throw new GrammarError("exists", `${folder} has files in it.`, "Give the worktree an empty folder.");
-    const name = taskBranch(options.taskId);
-    const kept = resumeFrom && (await tipOf(repository, resumeFrom));
+    const owner = await OwnerRepository.open(repository);
+    const name = taskBranch(taskId);
+    const kept = resumeFrom && (await owner.tip(resumeFrom));
     const settled = kept || tip;
     const continues = kept && [resumeFrom, resumeFrom.replace(/-\d+$/, "")].includes(name);
-    const branch = await inTurn(async () =>
-      continues && !(await isCheckedOut(repository, resumeFrom))
-        ? resumeFrom
-        : newBranch(repository, name, settled),
-    );
-    await inTurn(() => git(repository, ["worktree", "add", "--no-checkout", folder, branch]));
-    const gitDir = (await git(folder, ["rev-parse", "--absolute-git-dir"])).output;
-    const path = resolve(folder, options.git.folder);
-    const inherited = branch === resumeFrom ? settled : undefined;
-    const state = { repository, target, branch, folder, path, gitDir, settled, inherited, closing: true };
-    const worktree = await Worktree.from(state);
-    worktree.save({});
+    const worktree = await inTurn(async () => {
+      const resumes = continues && !(await isInUse(owner, resumeFrom));
+      const branch = resumes ? resumeFrom : await newBranch(owner, name, settled);
+      const path = resolve(folder, options.git.folder);
+      const inherited = resumes ? settled : undefined;
+      const made = new Worktree(owner, options.sandbox, {
+        repository,
+        target,
+        taskId,
+        branch,
+        folder,
+        path,
+        settled,
+        inherited,
+      });
+      made.save({ closing: true });
+      return made;
+    });
     try {
-      await worktree.checkout.git(["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
-      mkdirSync(path, { recursive: true });
+      await worktree.checkout.mend(worktree.branch, settled);
+      worktree.checkout.makeFolder(worktree.path);
     } catch (error) {
-      await worktree.close({ keepBranch: inherited !== undefined });
+      await worktree.close({ keepBranch: worktree.state.inherited !== undefined });
       throw error;
     }
     worktree.save({ closing: false });
     return worktree;
   }
 
-  /** Removes a worktree that a killed run left, and keeps its work on its branch. Safe to repeat. */
-  static async tidy({ path, branch }: { path: string; branch?: string }): Promise<void> {
-    for (let folder = resolve(path); folder !== dirname(folder); folder = dirname(folder)) {
-      if (!existsSync(stateFile(folder))) continue;
-      const state: State = JSON.parse(readFileSync(stateFile(folder), "utf8"));
-      if (state.branch === (branch ?? state.branch))
-        return (await Worktree.from(state)).close({ keepBranch: true });
-    }
-  }
-
-  private static async from(state: State): Promise<Worktree> {
-    return new Worktree(state, new Checkout(state.folder, state.gitDir, await identity(state.repository)));
+  /** Removes a clone that a killed run left, and keeps its work on its branch. Safe to repeat. */
+  static async tidy(repository: string, folder: string, sandbox: Sandbox): Promise<Leftovers> {
+    const owner = await OwnerRepository.open(repository);
+    const state = owner.clones<State>().find((clone) => clone.folder === folder);
+    if (state) return new Worktree(owner, sandbox, state).close({ keepBranch: true });
+    if (!existsSync(resolve(folder, ".git"))) return NOTHING_LEFT;
+    return { notes: [`${folder} may hold unsaved work, and is left as it is.`], keepsFolder: true };
   }
 
   /** Commits whatever the command left. While a conflict is unresolved, gives the work before the merge. */
@@ -103,130 +104,84 @@ export class Worktree {
     return (await this.record(message)).commit;
   }
 
+  /** Whether a commit adds nothing to the target. */
+  async isUnchanged(commit: string): Promise<boolean> {
+    const range = `refs/heads/${this.state.target}...${commit}`;
+    const args = ["diff", "--quiet", "--no-ext-diff", "--no-textconv", range, "--"];
+    return (await git(this.owner.path, args, { allow: [1, 128] })).code === 0;
+  }
+
   /** Merges the target's present tip in, and leaves any conflicts in the files for the command. */
   async catchUp(): Promise<{ conflicts: string[] }> {
-    const { checkout, state } = this;
+    const { owner, checkout, state } = this;
     const { commit: ours, conflicts } = await this.record("Keep unfinished work");
-    const theirs = await tipOf(state.repository, state.target);
-    if (conflicts.length || !theirs) return { conflicts };
-    const plainly = ["--ff", "--commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
-    await checkout.git(["merge", ...plainly, "-m", `Merge ${state.target}`, theirs], { allow: [1] });
-    mkdirSync(this.path, { recursive: true });
-    const paths = await checkout.unmerged();
-    if (paths.length) this.save({ merge: { ours, theirs, paths, tree: await checkout.snapshot(ours) } });
-    else this.save({ settled: await checkout.git(["rev-parse", "HEAD"]) });
+    const theirs = await owner.tip(state.target);
+    const paths = conflicts.length || !theirs ? conflicts : await this.merge(ours, theirs);
+    checkout.makeFolder(this.path);
     return { conflicts: paths };
   }
 
   /** With `keepBranch`, anything not yet committed goes onto the branch first. */
-  async close({ keepBranch }: { keepBranch: boolean }): Promise<void> {
-    const { repository, folder, gitDir, branch, closing } = this.state;
-    if (!existsSync(stateFile(folder))) return;
-    if (keepBranch && !closing && this.isRegistered()) await this.record("Keep unfinished work");
-    this.save({ closing: true });
-    await inTurn(async () => {
-      // `git worktree prune` would also forget the user's worktrees on a drive that is unplugged.
-      if (this.isRegistered()) rmSync(gitDir, { recursive: true, force: true });
-      if (!keepBranch && !(await isCheckedOut(repository, branch)))
-        await git(repository, ["update-ref", "-d", `refs/heads/${branch}`]);
-    });
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
-    rmSync(stateFile(folder));
+  async close({ keepBranch }: { keepBranch: boolean }): Promise<Leftovers> {
+    const { owner, checkout, state, branch } = this;
+    let left = NOTHING_LEFT;
+    try {
+      if (!state.closing && existsSync(state.folder)) {
+        const last = keepBranch ? await this.commit("Keep unfinished work") : state.settled;
+        left = await saveLeftovers(checkout, branch, last);
+      }
+      this.save({ closing: true });
+      if (!keepBranch) await inTurn(() => deleteBranch(owner, branch));
+      if (!left.keepsFolder) await rm(state.folder, { recursive: true, force: true, maxRetries: 3 });
+      return left;
+    } finally {
+      owner.forget(state);
+    }
   }
 
-  /** Git gives the name of a removed worktree to the next one. */
-  private isRegistered(): boolean {
-    const { folder, gitDir } = this.state;
-    const file = join(gitDir, "gitdir");
-    const link = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
-    return resolve(gitDir, link) === join(realpathSync(dirname(folder)), basename(folder), ".git");
+  private async merge(ours: string, theirs: string): Promise<string[]> {
+    const { owner, checkout, state } = this;
+    await checkout.git(["update-ref", "--no-deref", `refs/heads/${state.target}`, theirs], { allow: [128] });
+    const common = await checkout.mergeBase(ours, theirs);
+    if (common === theirs) return [];
+    await owner.fetchFiles([theirs, common].filter(Boolean));
+    const plainly = ["--ff", "--commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
+    await checkout.git(["merge", ...plainly, "-m", `Merge ${state.target}`, theirs], { allow: [1] });
+    const paths = await checkout.unmerged();
+    if (paths.length) this.save({ merge: { ours, theirs, paths, tree: await checkout.snapshot(ours) } });
+    else this.save({ settled: await this.publish(await checkout.git(["rev-parse", "HEAD"])) });
+    return paths;
   }
 
   private async record(message: string): Promise<{ commit: string; conflicts: string[] }> {
-    const { checkout, state, branch } = this;
-    const { settled, merge, inherited } = state;
-    await checkout.mend(branch);
-    const target = await tipOf(state.repository, state.target);
-    const { commit, conflicts } = await commitLeftovers(checkout, { since: settled, target, merge }, message);
+    const { owner, checkout, state, branch } = this;
+    const { settled, inherited } = state;
+    const isRemade = await checkout.mend(branch, settled);
+    // The merge's tree went with the repository, but its markers may still be in the files.
+    if (isRemade && state.merge) this.save({ merge: { ...state.merge, tree: state.merge.ours } });
+    await checkout.keepIfLeft(branch);
+    const known = { since: settled, target: await owner.tip(state.target), merge: state.merge };
+    const { commit, conflicts } = await commitLeftovers(checkout, known, message);
     if (inherited && (await checkout.mergeBase(inherited, commit)) !== inherited) {
-      await inTurn(() => newBranch(state.repository, `${branch}-earlier`, inherited));
+      await inTurn(() => newBranch(owner, `${branch}-earlier`, inherited));
       this.save({ inherited: undefined });
     }
-    await checkout.git(["update-ref", `refs/heads/${branch}`, commit]);
+    await this.publish(commit);
+    await checkout.git(["update-ref", "--no-deref", `refs/heads/${branch}`, commit]);
     if (conflicts.length) return { commit, conflicts };
     await checkout.standOn(branch);
     this.save({ settled: commit, merge: undefined });
     return { commit, conflicts };
   }
 
+  /** Puts a commit of the clone's on the task's branch in the owner's repository. */
+  private async publish(commit: string): Promise<string> {
+    await receive(this.checkout, commit, this.state.settled);
+    await this.owner.git(["update-ref", `refs/heads/${this.branch}`, commit]);
+    return commit;
+  }
+
   private save(changes: Partial<State>): void {
-    const file = stateFile(this.state.folder);
-    writeFileSync(`${file}.new`, JSON.stringify(Object.assign(this.state, changes)));
-    renameSync(`${file}.new`, file);
+    this.owner.record(Object.assign(this.state, changes));
   }
-}
-
-const RETRY_DELAYS_MS = [50, 200, 800];
-let lastTurn: Promise<unknown> = Promise.resolve();
-
-/** Git trips over a worktree that is half made, so changes take turns, and wait out other processes' too. */
-function inTurn<T>(change: () => Promise<T>): Promise<T> {
-  const turn = lastTurn.then(async () => {
-    for (const delay of RETRY_DELAYS_MS) {
-      try {
-        return await change();
-      } catch {
-        await sleep(delay);
-      }
-    }
-    return change();
-  });
-  lastTurn = turn.catch(() => {});
-  return turn;
-}
-
-/** An id may hold what a branch's name may not: `..`, or an ending of `.` or `.lock`. */
-const taskBranch = (taskId: string): string =>
-  `grammar/task/${taskId.replace(/[^\w.-]|^\.|\.(?=\.|$|lock$)/gi, "_")}`;
-
-export async function tipOf(repository: string, branch: string): Promise<string | undefined> {
-  const args = ["rev-parse", "--quiet", "--verify", `refs/heads/${branch}^{commit}`];
-  return (await git(repository, args, { allow: [1] })).output || undefined;
-}
-
-/** Makes `name`, or else `name-2` and so on. Some file systems ignore case, so this does too. */
-async function newBranch(repository: string, name: string, commit: string): Promise<string> {
-  const { output } = await git(repository, ["for-each-ref", "--format=%(refname)/", "refs/heads/grammar"]);
-  const taken = (branch: string) => output.toLowerCase().includes(`refs/heads/${branch.toLowerCase()}/`);
-  let branch = name;
-  for (let number = 2; taken(branch); number++) branch = `${name}-${number}`;
-  await git(repository, ["update-ref", `refs/heads/${branch}`, commit, ""]);
-  return branch;
-}
-
-async function isCheckedOut(repository: string, branch: string): Promise<boolean> {
-  const { output } = await git(repository, ["worktree", "list", "--porcelain"]);
-  return output.split("\n").includes(`branch refs/heads/${branch}`);
-}
-
-/** The user's own name if git knows it, and a stand-in if not. */
-async function identity(repository: string): Promise<Record<string, string>> {
-  const env: Record<string, string> = {};
-  for (const role of ["GIT_AUTHOR", "GIT_COMMITTER"]) {
-    const { code } = await git(repository, ["var", `${role}_IDENT`], { allow: [128] });
-    if (code) Object.assign(env, { [`${role}_NAME`]: "grammar", [`${role}_EMAIL`]: "grammar@localhost" });
-  }
-  return env;
-}
-
-/** Deletes a kept branch that holds just the files of the commit which was accepted, and says whether it did. */
-export async function dropIfLanded(repository: string, branch: string, submitted: string): Promise<boolean> {
-  const ref = `refs/heads/${branch}`;
-  const args = ["diff", "--quiet", "--no-ext-diff", ref, submitted, "--"];
-  return inTurn(async () => {
-    if ((await git(repository, args, { allow: [1, 128] })).code !== 0) return false;
-    if (await isCheckedOut(repository, branch)) return false;
-    await git(repository, ["update-ref", "-d", ref]);
-    return true;
-  });
 }
