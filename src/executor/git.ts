@@ -63,7 +63,9 @@ export async function git(cwd: string, args: string[], options: GitOptions = {})
   const { sandbox = "unconfined", input, output: sink } = options;
   const isConfined = sandbox !== "unconfined";
   const inherited = Object.entries(process.env).filter(([name]) =>
-    isConfined ? name in scrubbedEnvironment() || FOR_GIT.test(name) : !LOCATING.test(name) && !OURS.test(name),
+    isConfined
+      ? name in scrubbedEnvironment() || FOR_GIT.test(name)
+      : !LOCATING.test(name) && !OURS.test(name),
   );
   const argv = ["git", "-C", resolve(cwd), ...UNATTENDED, ...args];
   const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...options.env };

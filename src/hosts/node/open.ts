@@ -22,6 +22,7 @@ import { createObserver } from "./observe/observer.js";
 import { createSendRequest } from "./outbound/outbound.js";
 import { createRunQuery } from "./query/query.js";
 import { createRepository } from "./repository.js";
+import { createSandbox } from "./sandbox.js";
 import type { Settings } from "./settings.js";
 import { VERSION } from "./version.js";
 import { createWorkspace } from "./workspace/workspace.js";
@@ -104,6 +105,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   }
   const workspace = settings.workspace ?? join(folder.path, "workspace");
   if (allowExec) mkdirSync(workspace, { recursive: true });
+  const sandbox = createSandbox(settings);
   const requests = createSendRequest({ maxBytes, allowPrivate });
   const processes = allowExec ? createRunProcess({ workspace, maxBytes }) : undefined;
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
@@ -113,7 +115,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   let model: LocalModel | undefined;
   return {
     workspace: settings.workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
-    repository: settings.workspace ? createRepository(workspace) : undefined,
+    repository: settings.workspace ? createRepository(workspace, sandbox) : undefined,
     sendRequest: requests.send,
     openStream: requests.stream,
     startUpstream: createStartUpstream(join(folder.path, "upstreams")),

@@ -46,7 +46,8 @@ export function createRepository(workspace: string, sandbox: Sandbox): Repositor
     openBranch: (branch, signal) => opening.run(signal, async () => (await target(branch)).open()),
     requireTip: async (branch) => (await target(branch)).requireTip(),
     advance: async (branch, from, to) => (await target(branch)).advance(from, to),
-    checkOut: async (commit) => checkoutOf(await TemporaryClone.open(await owner(), sandbox, commit), (await place()).folder),
+    checkOut: async (commit) =>
+      checkoutOf(await TemporaryClone.open(await owner(), sandbox, commit), (await place()).folder),
     async obtain(commit, task) {
       const repository = await owner();
       if ((await repository.resolve(commit)) === commit) return true;

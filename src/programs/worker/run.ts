@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { mkdirSync, readFileSync } from "node:fs";
+import type { Sandbox } from "../../executor/sandbox/sandbox.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
@@ -57,6 +58,7 @@ export class Run {
   constructor(
     readonly plan: Plan,
     readonly server: ServerLink,
+    readonly sandbox: Sandbox,
     settings: Settings,
   ) {
     this.data = settings.data;

@@ -9,6 +9,7 @@ import { disown } from "./ownership.js";
 import { Queue } from "./queue.js";
 import { LiveTable } from "./report/live-table.js";
 import { type Plan, Run } from "./run.js";
+import { openSandbox } from "./sandbox.js";
 import { ServerLink } from "./server-link.js";
 import { cleanUpDeadRuns, heldFiles } from "./task-folder.js";
 import { unlessAborted } from "./waiting.js";
@@ -24,7 +25,7 @@ export async function startRun(context: Context, plan: Plan): Promise<void> {
   try {
     await server.check();
     if (plan.notify) await checkNotify(server, plan.notify);
-    await runQueue(context, new Run(plan, server, settings));
+    await runQueue(context, new Run(plan, server, await openSandbox(settings, server), settings));
   } finally {
     await server.close();
     setTimeout(() => process.exit(), LINGER_MS).unref();

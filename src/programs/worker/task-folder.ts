@@ -186,7 +186,12 @@ export async function cleanUpDeadRuns(run: Run): Promise<void> {
 
 async function releaseHeld(run: Run, id: string, file: string): Promise<void> {
   const { task_id, lease_token, scratch, worktree }: HeldTask = JSON.parse(readFileSync(file, "utf8"));
-  await clear(run, task_id, scratch, worktree && Worktree.tidy(worktree.repository, cloneFolder(scratch), run.sandbox));
+  await clear(
+    run,
+    task_id,
+    scratch,
+    worktree && Worktree.tidy(worktree.repository, cloneFolder(scratch), run.sandbox),
+  );
   await run.server.callWithRetry(run.signal, "WORK_RELEASE", { task_id, lease_token }).catch((error) => {
     if (!hasCode(error, "lease_lost")) throw error;
   });

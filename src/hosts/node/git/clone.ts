@@ -51,7 +51,11 @@ export class Clone {
 
   async run(args: string[], options: GitOptions = {}): Promise<GitOutcome> {
     const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.folder, ...options.env };
-    return git(this.folder, args, { ...options, env, sandbox: await this.sandbox.forWork(await this.access()) });
+    return git(this.folder, args, {
+      ...options,
+      env,
+      sandbox: await this.sandbox.forWork(await this.access()),
+    });
   }
 
   async git(args: string[], options?: GitOptions): Promise<string> {

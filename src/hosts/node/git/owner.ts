@@ -77,15 +77,17 @@ export class OwnerRepository {
 
   /** Each setting that is in force here, from any file. */
   async settings(): Promise<[name: string, value: string][]> {
-    return (await this.git(["config", "--list", "-z"]))
-      // This one is our own, given to each command.
-      .replace(`core.hookspath\n${devNull}\0`, "")
-      .split("\0")
-      .filter(Boolean)
-      .map((entry) => {
-        const [name = "", ...lines] = entry.split("\n");
-        return [name, lines.length > 0 ? lines.join("\n") : "true"];
-      });
+    return (
+      (await this.git(["config", "--list", "-z"]))
+        // This one is our own, given to each command.
+        .replace(`core.hookspath\n${devNull}\0`, "")
+        .split("\0")
+        .filter(Boolean)
+        .map((entry) => {
+          const [name = "", ...lines] = entry.split("\n");
+          return [name, lines.length > 0 ? lines.join("\n") : "true"];
+        })
+    );
   }
 
   /** In a partial clone, downloads the files of these commits. Only here does git have the owner's credentials. */
