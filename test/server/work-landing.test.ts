@@ -53,8 +53,8 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
         acceptance: [command].flat().map((each) => ({ command: each })),
         ...fields,
       }),
-    async lease(body) {
-      const lease = await leaseAs(worker, { branch: BRANCH, ...body });
+    async lease(body, by = worker) {
+      const lease = await leaseAs(by, { branch: BRANCH, ...body });
       const submit = (commit) =>
         worker.request("POST", `/api/work/task/${lease.id}/submit`, {
           lease_token: lease.lease_token,
@@ -178,14 +178,14 @@ test("a repair must pass all of its root's tests, and then completes the root", 
   expect([landed(), (await lease()).task]).toEqual([["Do both."], null]);
 });
 
-test("keep_green refuses a change that undoes an earlier task, and a recheck finds one that did", async () => {
+test("a change that undoes an earlier task is refused unless the owner allows it, and then a recheck finds it", async () => {
   const { server, git, commit, create, lease } = await startLanding();
   await create("one", "test -f x");
   await (await lease()).submit(commit({ x: "" }));
   await create("two", "test -f y");
   await create("three", "test -f y");
   const breaking = commit({ x: null, y: "" }, git("rev-parse", BRANCH));
-  const [guarded, unguarded] = [await lease({ keep_green: true }), await lease()];
+  const [guarded, unguarded] = [await lease(), await lease({ keep_green: false }, server)];
   const refused = await guarded.submit(breaking);
   expect(refused.results).toMatchObject([
     { passed: true },
@@ -196,6 +196,66 @@ test("keep_green refuses a change that undoes an earlier task, and a recheck fin
   ]);
   expect((await unguarded.submit(breaking)).accepted).toBe(true);
   expect((await server.result("TASK_RECHECK", {})).regressions).toMatchObject([{ task_id: "one" }]);
+});
+
+test("earlier tests run once each, stay replaced, and block nothing if they fail on the tip", async () => {
+  const { server, worker, git, commit, create, lease } = await startLanding();
+  const land = async (changes, ...how) =>
+    (await lease(...how)).submit(commit(changes, git("rev-parse", BRANCH)));
+  const runsOf = async (task) =>
+    (await server.result("WORK_GET", { task_id: task })).receipts.filter(({ key }) => key === "LOCAL_EXEC")
+      .length;
+  await create("old", "test -f old");
+  await land({ old: "" });
+  for (const id of ["x", "same"]) {
+    await create(id, "test -f x");
+    await land({ x: id });
+  }
+  await create("new", "true", { replaces: ["old"] });
+  expect((await land({ old: null })).results).toMatchObject([{ passed: true }]);
+  expect([await runsOf("x"), await runsOf("same")]).toEqual([2, 1]);
+
+  await create("careless", "true");
+  const asked = await worker.request("POST", "/api/work/lease", { branch: BRANCH, keep_green: false });
+  expect(asked.message).toContain("Only the owner");
+  await land({ x: null }, { keep_green: false }, server);
+  await create("later", "true");
+  expect(await land({ y: "" })).toMatchObject({
+    accepted: true,
+    results: [
+      { passed: true },
+      { passed: false, blocking: false, invariant: "x stays done: test -f x succeeds" },
+    ],
+  });
+  expect(await server.result("TASK_RECHECK", { task_id: "old" })).toMatchObject({
+    regressions: [],
+    replaced: ["old"],
+  });
+  await expect(create("typo", "true", { replaces: ["odl"] })).rejects.toThrow("odl, which does not exist");
+});
+
+test("a test command is held to the tip's definition, through setup too, and for its own task alone", async () => {
+  const manifest = (scripts, more) => ({ "package.json": JSON.stringify({ scripts, ...more }) });
+  const scripts = { test: "sh check.sh" };
+  const files = { ...manifest(scripts), "check.sh": "test -f done", "app/prepare": "" };
+  const { git, commit, create, lease } = await startLanding(files, "app");
+  await create("one", "npm test", { setup: "echo cache=.cache > ../.npmrc; sh prepare" });
+  const held = await lease();
+  for (const [changes, message] of [
+    [manifest({ test: "true" }), "Put these back: ../package.json (scripts.test)."],
+    [{ "node_modules/.bin/sh": "" }, "Put these back: ../node_modules/.bin/sh."],
+    [{ "app/prepare": "echo true > ../check.sh" }, "Keep setup from changing these: ../check.sh."],
+  ])
+    expect((await held.submit(commit(changes))).results[0].message).toContain(message);
+  const honest = { ...manifest({ ...scripts, lint: "true" }, { dependencies: { ms: "2" } }), done: "" };
+  expect((await held.submit(commit(honest))).accepted).toBe(true);
+
+  await create("other", "true");
+  await create("freed", "npm test", { unprotected: ["../package.json"] });
+  for (const test of ["sh ./check.sh", "true"])
+    expect(
+      (await (await lease()).submit(commit(manifest({ test }), git("rev-parse", BRANCH)))).accepted,
+    ).toBe(true);
 });
 
 test("no change makes no commit, and a failed setup is named", async () => {

@@ -7,6 +7,7 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
 import type { Services } from "../../services.js";
+import { checkDefinition } from "./definition/workspace.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
 import { changedPaths, protectedRefusal } from "./protected.js";
 import {
@@ -18,6 +19,7 @@ import {
   specOf,
   type TestResult,
 } from "./spec.js";
+import { rootOf } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
 const COMMAND_TIMEOUT_MS = 10 * 60 * 1000;
@@ -149,16 +151,30 @@ function outputOf(outputs: (Json | undefined)[]): string | undefined {
 
 /** Runs a task's tests in the workspace itself. If a protected file has changed, the only result is a refusal. */
 export async function testInWorkspace(
-  { host, directory, authority }: Services,
+  { host, directory, authority, ledger }: Services,
   task: TaskRecord,
   evidence: JsonObject,
   context: CallContext,
 ): Promise<TestResult[]> {
   const changedBefore = await changedPaths(host, task);
   if (changedBefore.length > 0) return [protectedRefusal(changedBefore)];
+  const root = await rootOf(ledger.store.db, task);
+  const redefined = await checkDefinition(host, root, "committed");
+  if (redefined) return [redefined];
   const creator = await authority.callerNamed(task.creator);
-  const results = await runSpec(specOf(task), { directory, context, creator, task: task.task_id, evidence });
+  const run = { directory, context, creator, task: task.task_id, evidence };
+  const { setup, acceptance } = specOf(task);
+  if (setup) {
+    const [failed = await checkDefinition(host, root, "set up")] = await runSpec(
+      { setup, acceptance: [] },
+      run,
+    );
+    if (failed) return [failed];
+  }
+  const results = await runSpec({ acceptance }, run);
   // The workspace is live, so the files may have been changed while the tests ran.
   const changed = await changedPaths(host, task);
-  return changed.length > 0 ? [protectedRefusal(changed)] : results;
+  const refused =
+    changed.length > 0 ? protectedRefusal(changed) : await checkDefinition(host, root, "tested");
+  return refused ? [refused] : results;
 }

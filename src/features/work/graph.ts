@@ -1,9 +1,10 @@
+import { OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { canonicalJson, newId } from "../../kernel/hash.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { now } from "../../util/time.js";
-import { type AcceptanceTest, type Failure, type Spec, specOf, type TestResult } from "./spec.js";
-import { childrenOf, findTask, isFinished, type TaskWriter } from "./store.js";
+import { type AcceptanceTest, blocks, type Failure, type Spec, specOf, type TestResult } from "./spec.js";
+import { childrenOf, findTask, isFinished, requireTask, type TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
 export interface NewTask extends Partial<Pick<TaskRecord, "task_id" | "parent_task" | "depth" | "failure">> {
@@ -43,6 +44,7 @@ export async function addTasks(writer: TaskWriter, tasks: NewTask[], receipt: st
     added.set(task_id, spec);
   }
   for (const [id, { depends_on }] of added) await setDependencies(writer, id, depends_on);
+  for (const id of added.keys()) await checkReplaced(writer, await requireTask(writer.db, id));
   // No earlier task can depend on a new one, so a cycle lies wholly among these.
   await refuseCycles([...added.keys()], async (id) => added.get(id)?.depends_on ?? []);
   for (const id of added.keys()) await writer.refreshReadiness(id);
@@ -64,6 +66,7 @@ export async function reviseTask(
   await writer.transaction.insert("task_revisions", [{ task_id, ...revised, at: now(), receipt }]);
   await db.deleteFrom("task_dependencies").where("task_id", "=", task_id).execute();
   await setDependencies(writer, task_id, spec.depends_on);
+  await checkReplaced(writer, task);
   // A parent waits for its children just as for its dependencies.
   await refuseCycles([task_id], async (id) => {
     const dependencies = await db
@@ -86,6 +89,19 @@ export async function refuseDeadDependencies(writer: TaskWriter, dependencies: s
         argument: "depends_on",
       });
     }
+  }
+}
+
+async function checkReplaced({ db }: TaskWriter, task: TaskRecord): Promise<void> {
+  const refuse = (problem: string, fix: string): GrammarError =>
+    new GrammarError("invalid", `${task.task_id} cannot replace ${problem}.`, fix, { argument: "replaces" });
+  for (const id of task.parent_task ? [] : (specOf(task).replaces ?? [])) {
+    const other = await findTask(db, id);
+    if (!other) throw refuse(`${id}, which does not exist`, "Correct replaces.");
+    if (id === task.task_id) throw refuse("itself", "Correct replaces.");
+    if (other.parent_task) throw refuse(`the repair ${id}`, "Name the task that it repairs.");
+    if (task.creator !== OWNER_ACTOR && task.creator !== other.creator)
+      throw refuse(`${id}, which someone else created`, "Ask the owner to create this task.");
   }
 }
 
@@ -189,9 +205,10 @@ export async function dropChildren(writer: TaskWriter, parent: TaskRecord, reaso
 
 /** Pairs each failed result with its test, by position. A refusal or another task's regression has no test here. */
 export function findingsOf({ acceptance }: Spec, results: TestResult[]): Finding[] {
-  return results.flatMap(({ passed, failure_class = "error", layer, invariant }, index) => {
+  return results.flatMap((result, index) => {
+    const { failure_class = "error", layer, invariant } = result;
     const isOfTest = ["expectation", "error", "timeout"].includes(failure_class) && index < acceptance.length;
-    return passed
+    return !blocks(result)
       ? []
       : {
           failure: { failure_class, layer, invariant },

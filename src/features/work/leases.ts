@@ -17,6 +17,16 @@ const MAX_LAPSES = 10;
 
 export const leaseScope = (spec: Spec): Scope => new Scope(["row:WORK_GET", ...scopeTermsOf(spec)]);
 
+export const nextReady = (db: Database): Promise<TaskRecord | undefined> =>
+  db
+    .selectFrom("tasks")
+    .selectAll()
+    .where("ready", "=", 1)
+    .orderBy("priority")
+    .orderBy("seq")
+    .limit(1)
+    .executeTakeFirst();
+
 /** Leases the first ready task. Its token is minted under the task's creator, and so lends nothing more than they have. */
 export async function leaseNext(
   writer: TaskWriter,
@@ -26,14 +36,7 @@ export async function leaseNext(
   target?: Target,
 ): Promise<{ task: TaskRecord; secret: string } | undefined> {
   for (;;) {
-    const task = await writer.db
-      .selectFrom("tasks")
-      .selectAll()
-      .where("ready", "=", 1)
-      .orderBy("priority")
-      .orderBy("seq")
-      .limit(1)
-      .executeTakeFirst();
+    const task = await nextReady(writer.db);
     if (!task) return undefined;
     const creator =
       task.creator === OWNER_ACTOR ? undefined : await findToken(writer.db, { id: task.creator });

@@ -64,19 +64,28 @@ export const SPEC_FIELDS = {
     .describe("failures before it needs the owner; the default is 5"),
 };
 
-/** It comes last among a row's arguments, whose positions are fixed. */
-export const SETUP_FIELD = {
+/** These come last among a row's arguments, whose positions are fixed. */
+export const LAST_FIELDS = {
   setup: z
     .string()
     .trim()
     .max(20_000)
     .optional()
     .describe("a command that runs before the tests, such as npm ci"),
+  replaces: z.array(taskId).max(1000).optional().describe("earlier tasks whose tests need no longer pass"),
+  unprotected: z
+    .array(
+      words(1000).regex(/^(?![/\\]|[A-Za-z]:)[^*?]*$/, "give a path from the workspace, without wildcards"),
+    )
+    .max(200)
+    .optional()
+    .describe("files and folders in which it may change what defines its test commands"),
 };
 
 export type AcceptanceTest = z.output<typeof acceptanceTest>;
-type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof SETUP_FIELD>>;
-export type Spec = Required<Omit<SpecDraft, "setup">> & Pick<SpecDraft, "setup">;
+type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof LAST_FIELDS>>;
+type LastField = keyof typeof LAST_FIELDS;
+export type Spec = Required<Omit<SpecDraft, LastField>> & Pick<SpecDraft, LastField>;
 
 export const withDefaults = (draft: SpecDraft): Spec => ({
   detail: "",
@@ -124,7 +133,12 @@ export type TestResult = {
   output?: string;
   receipt?: string;
   hidden?: boolean;
+  /** False for an earlier task's test that did not pass without this work either. */
+  blocking?: false;
 };
+
+/** Whether a result refuses the work. */
+export const blocks = ({ passed, blocking }: ShownResult): boolean => !passed && blocking !== false;
 
 /** The result of a submission that is refused before, or despite, its tests. */
 export const refusal = (
@@ -138,7 +152,7 @@ export const refusal = (
 export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>
   test.invariant ?? `hidden test ${index + 1} passes`;
 
-/** Of a hidden test's result, a worker is told only `passed` and `invariant`. */
+/** Of a hidden test's result, a worker is told only `passed`, `blocking` and `invariant`. */
 export type ShownResult = Pick<TestResult, "passed" | "invariant"> & Partial<TestResult>;
 
 export const redactTests = (tests: AcceptanceTest[]): AcceptanceTest[] =>
@@ -148,5 +162,7 @@ export const redactTests = (tests: AcceptanceTest[]): AcceptanceTest[] =>
 
 export const redactResults = (results: ShownResult[]): ShownResult[] =>
   results.map((result) =>
-    result.hidden ? { hidden: true, invariant: result.invariant, passed: result.passed } : result,
+    result.hidden
+      ? { hidden: true, invariant: result.invariant, passed: result.passed, blocking: result.blocking }
+      : result,
   );

@@ -114,7 +114,8 @@ export class TaskWriter {
     const lease = endsLease
       ? { lease_id: null, lease_target: null, lease_ttl: null, lease_expires_at: null }
       : {};
-    await this.update(task, { state, ready, completed_at, ...lease, ...fields });
+    const finished = isFinished({ state }) ? { definition: null } : {};
+    await this.update(task, { state, ready, completed_at, ...lease, ...finished, ...fields });
     if (state === before) return;
     this.note(task_id, `task_${state}`, { from: before, reason: task.reason });
 

@@ -46,6 +46,8 @@ export interface TaskRecord {
   spec: string;
   /** The hash of each protected file. */
   fingerprints: string;
+  /** For unfinished work in the workspace, what defined its test commands at its first lease. */
+  definition: string | null;
   evidence: string | null;
   results: string | null;
 }

@@ -48,7 +48,7 @@ export async function fingerprint(workspace: string, paths: string[]): Promise<R
   return Object.fromEntries(hashes);
 }
 
-async function hashOfFile(file: string): Promise<string> {
+export async function hashOfFile(file: string): Promise<string> {
   const hash = createHash("sha256");
   try {
     for await (const chunk of createReadStream(file)) hash.update(chunk);

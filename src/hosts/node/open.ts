@@ -13,6 +13,7 @@ import { createAddressOf } from "./client-address.js";
 import { DataFolder } from "./data-folder.js";
 import { createParseDocument } from "./documents/documents.js";
 import { LocalModel } from "./embeddings/local-model.js";
+import { fileTree } from "./file-tree.js";
 import { fingerprint } from "./fingerprint.js";
 import { keySources } from "./key-sources.js";
 import { joinMachine } from "./machine.js";
@@ -128,6 +129,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
       return model.embed;
     },
     fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
+    files: allowExec ? fileTree(workspace) : undefined,
     readAsset,
     reportFault: (error) => log.fault(error),
     close: () =>

@@ -4,6 +4,7 @@ import type { Sandbox } from "../../executor/sandbox/sandbox.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { ChangeSize, Checkout, Merged, Repository, RepositoryPlace } from "../../kernel/host/host.js";
 import { Semaphore } from "../../util/concurrency.js";
+import { fileTree } from "./file-tree.js";
 import { fingerprint } from "./fingerprint.js";
 import { Clone, isPlain } from "./git/clone.js";
 import { OwnerRepository } from "./git/owner.js";
@@ -110,6 +111,7 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
 
   return {
     folder: workspace,
+    files: fileTree(clone.folder, folder),
     merge,
     fingerprint: (paths) => fingerprint(workspace, paths),
     remove: () => clone.discard(),

@@ -101,6 +101,16 @@ export interface Workspace {
   list(start: string, signal: AbortSignal): Promise<string[]>;
 }
 
+/** A folder of a project, to be read only. Paths are from its top, with forward slashes. */
+export interface FileTree {
+  /** The workspace's place in it. */
+  workspace: string;
+  /** A file's text, or for one that is large or lies outside, some text that stands for it. */
+  read(path: string): Promise<string | undefined>;
+  /** A link counts as no folder. */
+  list(folder: string): Promise<{ name: string; isFolder: boolean }[]>;
+}
+
 export interface Host {
   /** Absent unless the owner started the server with --workspace. */
   workspace?: Workspace;
@@ -118,6 +128,8 @@ export interface Host {
   localModel(folder: string): Embed;
   /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
   fingerprint?(paths: string[]): Promise<Record<string, string>>;
+  /** Where commands run. Absent when none may. */
+  files?: FileTree;
   /** A built script, style sheet or icon of the pages, by its file name. */
   readAsset(name: string): Promise<string | undefined>;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
@@ -165,6 +177,7 @@ export type Merged =
 export interface Checkout {
   /** The workspace's place in it. */
   folder: string;
+  files: FileTree;
   fingerprint(paths: string[]): Promise<Record<string, string>>;
   /** Brings in a commit's changes as one new commit, which the repository then has too. With none, it stays where it was. */
   merge(commit: string, message: string): Promise<Merged>;

@@ -18,6 +18,7 @@ import { replays } from "./migrations/0014-replays.js";
 import { audiences } from "./migrations/0015-audiences.js";
 import { effects } from "./migrations/0016-effects.js";
 import { articleSources } from "./migrations/0017-article-sources.js";
+import { testDefinitions } from "./migrations/0018-test-definitions.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -39,6 +40,7 @@ export const MIGRATIONS: Migration[] = [
   audiences,
   effects,
   articleSources,
+  testDefinitions,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

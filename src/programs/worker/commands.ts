@@ -36,7 +36,8 @@ export function addWorkRun(work: Command): void {
     .option("--parallel <count>", "how many tasks at once (default: 1)", parallelOf)
     .option("--worktree", "give each task a git worktree, and land accepted work on a branch")
     .option("--branch <name>", "with --worktree, the branch to land on (default: grammar/accepted)")
-    .option("--keep-green", "with --worktree, each change must also pass the tests of tasks landed earlier")
+    .option("--keep-green", "with --worktree, each change must pass the tests of earlier tasks (the default)")
+    .option("--no-keep-green", "with --worktree, hold each change only to its own task's tests")
     .option("--until-empty", "end when no task is ready and nobody is working, and do not wait for new ones")
     .option("--attempt-timeout <time>", "end a command that runs this long (default: 1h)", secondsOf)
     .option("--notify <key>", "call this row with one text when a task needs the owner, and at the end")
@@ -113,8 +114,11 @@ async function runTasks(context: Context<RunOptions>, words: string[]): Promise<
     );
   await requireReportedLimits(options);
   const { worktree, branch, keepGreen, untilEmpty, notify } = options;
-  if (!worktree && (branch !== undefined || keepGreen))
-    throw badArguments(`${keepGreen ? "--keep-green" : "--branch"} needs --worktree.`, "Add --worktree.");
+  if (!worktree && (branch !== undefined || keepGreen !== undefined))
+    throw badArguments(
+      `${branch === undefined ? `--${keepGreen ? "" : "no-"}keep-green` : "--branch"} needs --worktree.`,
+      "Add --worktree.",
+    );
   if (branch === "" || notify === "")
     throw badArguments(
       `${branch === "" ? "--branch" : "--notify"} is empty.`,

@@ -1,5 +1,5 @@
 import { describeResults, describeTest, paragraphs, section } from "../../features/work/commands/describe.js";
-import type { ShownResult } from "../../features/work/spec.js";
+import { blocks, type ShownResult } from "../../features/work/spec.js";
 import type { Task } from "../../features/work/views.js";
 
 /** What an attempt should know of the ones before it. */
@@ -13,7 +13,7 @@ export interface Feedback {
 
 export function promptFor(task: Task, feedback: Feedback, evidenceFile: string, inWorktree: boolean): string {
   const wanted = task.evidence_required;
-  const failed = feedback.results.filter(({ passed }) => !passed);
+  const failed = feedback.results.filter(blocks);
   return `${paragraphs(
     `Do the task ${task.task_id} in the current folder. Nobody is there to answer questions.`,
     section("Objective", task.objective),
@@ -24,6 +24,12 @@ export function promptFor(task: Task, feedback: Feedback, evidenceFile: string, 
     ),
     section("Setup, which the server runs before the tests and you may need to run too", task.setup ?? ""),
     section("Protected paths, any change to which gets the work refused", task.protected.join("\n")),
+    task.acceptance.some(({ command }) => command)
+      ? "Do not change what defines those commands where it exists already: their package scripts or make targets, the scripts that they run, install hooks, or the test runner's configuration. That gets the work refused. You may add dependencies, other scripts and other targets."
+      : "",
+    section("You may change it in these paths", task.unprotected?.join("\n") ?? ""),
+    inWorktree ? "The tests of tasks that landed before this one must keep passing." : "",
+    section("This task replaces the tests of these tasks, which may fail", task.replaces?.join("\n") ?? ""),
     section("Tools that you may call through the grammar MCP server", task.capabilities.join("\n")),
     wanted.length > 0
       ? `Evidence: write one JSON object with the names ${wanted.join(", ")} to ${evidenceFile} (GRAMMAR_EVIDENCE_FILE). Each attempt needs its own.`

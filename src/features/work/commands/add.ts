@@ -10,7 +10,7 @@ import { taskTable } from "./describe.js";
 
 type AddOptions = { testFlags?: TestFlag[]; redFirst?: boolean } & Partial<
   Record<"file" | "id" | "detail" | "priority" | "maxAttempts" | "setup", string> &
-    Record<"dependsOn" | "capability" | "evidence" | "protect", string[]>
+    Record<"dependsOn" | "capability" | "evidence" | "protect" | "unprotect" | "replaces", string[]>
 >;
 
 /** Only for names that cannot hold a comma. */
@@ -33,6 +33,16 @@ export function addWorkAdd(work: Command): void {
     .option("--capability <key>", "a row or scope that the lease token reaches; may be repeated", repeated)
     .option("--evidence <name>", "evidence that a submission must have; may be repeated", commaSeparated)
     .option("--protect <path>", "a workspace file or folder that must not change; may be repeated", repeated)
+    .option(
+      "--unprotect <path>",
+      "a file in which it may change what defines its tests; may be repeated",
+      repeated,
+    )
+    .option(
+      "--replaces <id>",
+      "an earlier task whose tests need no longer pass; may be repeated",
+      commaSeparated,
+    )
     .option("--setup <command>", "a command that runs before the tests, such as npm ci")
     .option("--max-attempts <count>", "failures before it needs the owner (default: 5)")
     .option("--red-first", "refuse the task if its tests pass already")
@@ -70,6 +80,8 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
     capabilities: options.capability,
     evidence_required: options.evidence,
     protected: options.protect,
+    unprotected: options.unprotect,
+    replaces: options.replaces,
     max_attempts: options.maxAttempts,
     setup: options.setup,
     red_first: options.redFirst,

@@ -28,12 +28,16 @@ export function taskTable(tasks: TaskSummary[]): string {
 }
 
 export function describeResults(results: ShownResult[]): string {
-  const lines = results.flatMap(({ passed, status, invariant, failure_class, hidden, message, output }) => {
-    const verdict = passed ? "PASSED" : status === "could_not_run" ? "COULD NOT RUN" : "FAILED";
-    const notes = [failure_class, hidden && "hidden"].filter(Boolean).join(", ");
-    const said = [message, output].flatMap((text) => (text ? indented(text) : []));
-    return [`${verdict}  ${invariant}${notes && ` (${notes})`}`, ...said];
-  });
+  const lines = results.flatMap(
+    ({ passed, status, invariant, failure_class, hidden, blocking, message, output }) => {
+      const verdict = passed ? "PASSED" : status === "could_not_run" ? "COULD NOT RUN" : "FAILED";
+      const notes = [failure_class, hidden && "hidden", blocking === false && "blocks nothing"]
+        .filter(Boolean)
+        .join(", ");
+      const said = [message, output].flatMap((text) => (text ? indented(text) : []));
+      return [`${verdict}  ${invariant}${notes && ` (${notes})`}`, ...said];
+    },
+  );
   return lines.join("\n");
 }
 
@@ -88,6 +92,8 @@ export function describeTask(task: ShownTask): string {
     "depends on": task.depends_on.join(", "),
     capabilities: task.capabilities.join(", "),
     protected: task.protected.join(", "),
+    unprotected: task.unprotected?.join(", "),
+    replaces: task.replaces?.join(", "),
     "evidence required": task.evidence_required.join(", "),
     "last submission": submission && `${submission.receipt} (${submission.state})`,
     "last evidence": task.evidence && stringifyJson(task.evidence).replace(/^\{\}$/, ""),

@@ -5,7 +5,14 @@ import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../
 type SourceTask = { task: JsonObject; line: number };
 
 const SHAPES = "Write one task, a list of tasks, or {tasks: […]}, as `grammar work add --help` shows.";
-const NAME_LISTS = ["depends_on", "capabilities", "evidence_required", "protected"];
+const NAME_LISTS = [
+  "depends_on",
+  "capabilities",
+  "evidence_required",
+  "protected",
+  "unprotected",
+  "replaces",
+];
 const TEXT_FIELDS = [
   ...NAME_LISTS,
   "id",

@@ -104,6 +104,7 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
     checked: 0,
     regressions: [],
     unchecked: [],
+    replaced: [],
     protected_changed: [],
   };
   let cursor: number | undefined;
@@ -112,10 +113,11 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
     all.checked += page.checked;
     all.regressions.push(...page.regressions);
     all.unchecked.push(...page.unchecked);
+    all.replaced.push(...page.replaced);
     all.protected_changed.push(...page.protected_changed);
     cursor = page.next ?? undefined;
   } while (cursor !== undefined);
-  const { checked, regressions, unchecked, protected_changed } = all;
+  const { checked, regressions, unchecked, replaced, protected_changed } = all;
   const [first] = regressions;
   output.report(
     all,
@@ -126,6 +128,7 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
           (found) => `${found.task_id} has regressed. Its repair: ${found.failure_tasks.join(", ")}`,
         ),
         ...unchecked.map((id) => `${id} was not checked, because its tests could not run.`),
+        ...replaced.map((id) => `${id} was not checked, because a later task replaces it.`),
         ...protected_changed.map(
           (found) => `${found.task_id} protects files that have changed: ${found.paths.join(", ")}`,
         ),

@@ -1,26 +1,18 @@
-import { tokenOf } from "../../../kernel/authority/token-caller.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { canonicalJson } from "../../../kernel/hash.js";
 import type { ChangeSize, Checkout } from "../../../kernel/host/host.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { Semaphore } from "../../../util/concurrency.js";
 import { now } from "../../../util/time.js";
-import { runSpec } from "../acceptance.js";
+import { definitionOf } from "../definition/definition.js";
+import { testMerge } from "../merge-tests.js";
 import { differingPaths, protectedRefusal } from "../protected.js";
-import { type AcceptanceTest, checksOf, refusal, specOf, type TestResult } from "../spec.js";
+import { blocks, refusal, specOf, type TestResult } from "../spec.js";
 import { isFinished, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
-import {
-  activeLandings,
-  finishLanding,
-  landingOf,
-  requireRepository,
-  startLanding,
-  type Target,
-} from "./state.js";
+import { activeLandings, finishLanding, requireRepository, startLanding, type Target } from "./state.js";
 
 /** A landing starts again if the branch moves while its tests run, which only another program can cause. */
 const MAX_ROUNDS = 10;
@@ -56,7 +48,7 @@ export class Lander {
         await TaskWriter.commit(this.services.ledger, submission.confirm);
         const base = await repository.requireTip(branch);
         const checkout = await repository.checkOut(base);
-        const { results, passed } = await this.mergeAndTest(submission, checkout).finally(() =>
+        const { results, passed } = await this.mergeAndTest(submission, base, checkout).finally(() =>
           checkout.remove(),
         );
         if (!passed || (await this.advance(submission, base, passed, results))) return results;
@@ -71,11 +63,13 @@ export class Lander {
 
   private async mergeAndTest(
     { task, root, target, commit, evidence, context }: Submission,
+    base: string,
     checkout: Checkout,
   ): Promise<TestedMerge> {
     const { ledger, authority, directory } = this.services;
     const spec = specOf(root);
     const before = await checkout.fingerprint(spec.protected);
+    const definition = await definitionOf(spec, checkout.files);
     const merged = await checkout.merge(commit, messageOf(root, context.receipt));
     if ("conflicts" in merged) {
       const { conflicts } = merged;
@@ -99,23 +93,24 @@ export class Lander {
     if (changed.length > 0) return { results: [protectedRefusal(changed)] };
 
     const creator = await authority.callerNamed(root.creator);
-    const results = await runSpec(spec, {
-      directory,
-      context,
-      creator,
-      task: task.task_id,
-      evidence,
-      cwd: checkout.folder,
-    });
+    const keepGreen = target.keep_green && merged.size.files > 0 ? target.branch : undefined;
+    const results = await testMerge(
+      this.services,
+      {
+        task: root,
+        checkout,
+        definition,
+        keepGreen,
+        checkOutTip: () => requireRepository(this.services.host).checkOut(base),
+      },
+      { directory, context, creator, task: task.task_id, evidence },
+    );
     // Setting up and testing may add files beside the protected ones, but not change them.
     const tampered = differingPaths([before], await checkout.fingerprint(spec.protected)).filter((path) =>
       Object.hasOwn(before, path),
     );
     if (tampered.length > 0) return { results: [protectedRefusal(tampered)] };
-    const allPassed = (): boolean => results.every(({ passed }) => passed);
-    if (allPassed() && target.keep_green && merged.size.files > 0)
-      results.push(...(await regressions(this.services, root, target.branch, context, checkout.folder)));
-    return { results, passed: allPassed() ? merged : undefined };
+    return { results, passed: results.some(blocks) ? undefined : merged };
   }
 
   private async advance(
@@ -172,45 +167,4 @@ async function protectedByOthers(
     for (const path of altered) if (Object.hasOwn(files, path)) holders.set(path, other.task_id);
   }
   return [...holders].map(([path, holder]) => `${path} (protected by ${holder})`);
-}
-
-/** Runs the command tests of the tasks that landed on the branch before, each once, and gives those that now fail. */
-async function regressions(
-  { ledger, authority, directory }: Services,
-  task: TaskRecord,
-  branch: string,
-  context: CallContext,
-  cwd: string,
-): Promise<TestResult[]> {
-  const earlier = await ledger.store.db
-    .selectFrom("tasks")
-    .selectAll()
-    .where("state", "=", "completed")
-    .where("parent_task", "is", null)
-    .where("landing", "is not", null)
-    .orderBy("seq")
-    .execute();
-  const identity = (test: AcceptanceTest, owner: TaskRecord): string =>
-    canonicalJson([
-      test.command ?? null,
-      checksOf(test),
-      /EVIDENCE|GRAMMAR_TASK_ID/.test(test.command ?? "") && owner.task_id,
-    ]);
-  const run = new Set(specOf(task).acceptance.map((test) => identity(test, task)));
-  const setUp = new Set([specOf(task).setup]);
-  const failed: TestResult[] = [];
-  for (const other of earlier.filter((other) => landingOf(other)?.branch === branch)) {
-    const creator = await authority.callerNamed(other.creator);
-    const { acceptance: all, setup } = specOf(other);
-    const acceptance = all.filter((test) => test.command && !run.has(identity(test, other)));
-    if (acceptance.length === 0 || tokenOf(creator)?.refusal) continue;
-    for (const test of acceptance) run.add(identity(test, other));
-    const evidence = parseStored<JsonObject>(other.evidence ?? "{}");
-    const spec = { acceptance, setup: setUp.has(setup) ? undefined : setup };
-    setUp.add(setup);
-    const results = await runSpec(spec, { directory, context, creator, task: other.task_id, evidence, cwd });
-    for (const result of results.filter(({ passed }) => !passed))
-      failed.push({ ...result, invariant: `${other.task_id} stays done: ${result.invariant}` });
-  }
-  return failed;
 }

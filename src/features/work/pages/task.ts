@@ -118,6 +118,10 @@ const details = (context: PageContext, task: TaskDetail): Html =>
       "May call": keys(task.capabilities),
       Evidence: keys(task.evidence_required),
       Protected: keys(task.protected),
+      Unprotected: keys(task.unprotected ?? []),
+      "Replaces the tests of":
+        Boolean(task.replaces?.length) &&
+        task.replaces?.map((id) => html`<div>${taskLink(context, id)}</div>`),
     }),
   );
 
@@ -208,7 +212,7 @@ const definition = (context: PageContext, test: AcceptanceTest): Html =>
   });
 
 const entry = (context: PageContext, title: string, result: ShownResult | undefined, about?: Content): Html =>
-  html`<li class="stack"><div class="row">${badge(result?.status ?? "not run")}<strong>${title}</strong>${
+  html`<li class="stack"><div class="row">${badge(result?.status ?? "not run")}<strong>${title}</strong>${result?.blocking === false && html`<span class="quiet">Blocks nothing</span>`}${
     result?.receipt && receiptLink(context, result.receipt)
   }</div>${about}${result?.message && html`<p class="words">${result.message}</p>`}${result?.output && code(result.output)}</li>`;
 

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { requireOwner } from "../../../kernel/caller.js";
 import { type Capability, type Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Services } from "../../../services.js";
+import { prepareDefinition } from "../definition/workspace.js";
 import { recordFailure } from "../graph.js";
 import { type LeaseGit, openTarget, recoverLandings } from "../landing/state.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
@@ -61,8 +63,8 @@ export function leaseRows(services: Services) {
         branch: named(200).optional().describe("the git branch that the work is to land on, as a commit"),
         keep_green: z
           .boolean()
-          .default(false)
-          .describe("with branch, also rerun the tests of what landed there before"),
+          .optional()
+          .describe("with branch, rerun the tests of what landed there before; only the owner may say false"),
       },
       example: "worker-1|600",
       tests: ["the task and its lease_token, or a task of null."],
@@ -78,16 +80,19 @@ export function leaseRows(services: Services) {
             "Lease with your own token.",
           );
         if (keep_green && !branch) throw badArgument("keep_green", "goes with branch");
+        if (branch && keep_green === false)
+          requireOwner(caller, "let work break the tasks that landed before it");
         await recoverLandings(services);
         await reclaimExpired(ledger);
         const git = branch ? await openTarget(host, context, branch) : undefined;
+        const define = !branch && host.files && (await prepareDefinition(host, ledger.store.db));
         return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
           const leased = await leaseNext(
             writer,
             caller,
             agent ?? caller.actor,
             ttl,
-            git && { branch: git.branch, keep_green },
+            git && { branch: git.branch, keep_green: keep_green ?? true },
           );
           if (!leased) {
             const held = await writer.db
@@ -99,6 +104,7 @@ export function leaseRows(services: Services) {
             return { task: null, others_working: held !== undefined };
           }
           const { task, secret } = leased;
+          if (define) await define(writer, task);
           tieToTask(task.task_id);
           return {
             task: taskView(task, false),

@@ -8,6 +8,7 @@ import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Services } from "../../../services.js";
 import { runSpec, type TestRun } from "../acceptance.js";
 import { findingsOf, openChildren } from "../graph.js";
+import { replacedOn } from "../keep-green.js";
 import { landingOf } from "../landing/state.js";
 import { changedPaths, fingerprintsOf } from "../protected.js";
 import { type Spec, specOf, type TestResult, taskId } from "../spec.js";
@@ -95,7 +96,15 @@ export function recheckRow({ ledger, authority, directory, host }: Services) {
       const regressions: { task_id: string; failure_task?: string; failure_tasks: string[] }[] = [];
       const unchecked: string[] = [];
       const protected_changed: { task_id: string; paths: string[] }[] = [];
+      const replaced: string[] = [];
+      const replacedByBranch = new Map<string | undefined, Set<string>>();
       for (const task of tasks.slice(0, limit)) {
+        const branch = landingOf(task)?.branch;
+        if (!replacedByBranch.has(branch)) replacedByBranch.set(branch, await replacedOn(store.db, branch));
+        if (replacedByBranch.get(branch)?.has(task.task_id)) {
+          replaced.push(task.task_id);
+          continue;
+        }
         const paths = task.landing ? [] : await changedPaths(host, task);
         if (paths.length > 0) protected_changed.push({ task_id: task.task_id, paths });
         const children = await recheck(task, context);
@@ -104,9 +113,10 @@ export function recheckRow({ ledger, authority, directory, host }: Services) {
           regressions.push({ task_id: task.task_id, failure_task: children[0], failure_tasks: children });
       }
       return {
-        checked: Math.min(tasks.length, limit) - unchecked.length,
+        checked: Math.min(tasks.length, limit) - unchecked.length - replaced.length,
         regressions,
         unchecked,
+        replaced,
         protected_changed,
         next: tasks[limit]?.seq ?? null,
       };

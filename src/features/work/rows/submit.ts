@@ -15,7 +15,7 @@ import { findingsOf, recordFailure } from "../graph.js";
 import { Lander } from "../landing/lander.js";
 import { type Landing, landingOf, recoverLandings, requireRepository, targetOf } from "../landing/state.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
-import { redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
+import { blocks, redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
 import { blockersOf, requireTask, rootOf, TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
@@ -172,7 +172,7 @@ const verdictOf = (
   children: string[],
 ): Verdict => ({
   task_id,
-  accepted: results.every(({ passed }) => passed),
+  accepted: !results.some(blocks),
   state,
   results: redactResults(results),
   failure_task: children[0] ?? null,

@@ -11,6 +11,7 @@ import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { runSpec } from "../acceptance.js";
+import { takeDefinition } from "../definition/workspace.js";
 import { namesRequiredBy } from "../evidence.js";
 import {
   addTasks,
@@ -22,7 +23,7 @@ import {
 } from "../graph.js";
 import { leaseScope } from "../leases.js";
 import { fingerprintsOf } from "../protected.js";
-import { SETUP_FIELD, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
+import { LAST_FIELDS, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
 import { isFinished, requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
 import { validateSpec } from "../validation.js";
@@ -33,7 +34,7 @@ const NEW_TASK = {
   ...SPEC_FIELDS,
   red_first: z.boolean().optional().describe("run the tests now, and refuse the task if they pass already"),
   task_id: taskId.optional().describe("a name for it; by default the server makes one"),
-  ...SETUP_FIELD,
+  ...LAST_FIELDS,
 };
 const newTask = z.strictObject(NEW_TASK);
 
@@ -177,7 +178,7 @@ export function editRows(services: Services) {
         task_id: taskId,
         ...z.object(SPEC_FIELDS).partial().shape,
         expected_hash: z.string().optional().describe("the hash that you last read"),
-        ...SETUP_FIELD,
+        ...LAST_FIELDS,
       },
       example: `${EXAMPLE_TASK}|Signing in works with an empty cache`,
       tests: ["the task.", "expect task.revision > `1`"],
@@ -199,11 +200,13 @@ export function editRows(services: Services) {
         const fingerprints = fields.protected
           ? await fingerprintsOf(host, spec.protected)
           : read.fingerprints;
+        const isRedefined = read.definition !== null && (fields.acceptance ?? fields.setup) !== undefined;
+        const redefined = isRedefined ? { definition: await takeDefinition(host, spec) } : {};
         return editTask(task_id, context, async (writer, task) => {
           const current = { current_hash: hashOf(task), content: stringifyJson(specOf(task)) };
           for (const hash of [expected_hash ?? hashOf(read), hashOf(read)])
             requireUnchanged(`The task ${task_id}`, hash, current);
-          await reviseTask(writer, task, spec, receipt, { fingerprints });
+          await reviseTask(writer, task, spec, receipt, { fingerprints, ...redefined });
           if (Object.keys(affectingTests).length > 0)
             await dropChildren(writer, task, "Its parent was revised.");
           if (priority !== undefined) await passDownPriority(writer, task, receipt);
@@ -228,8 +231,10 @@ export function editRows(services: Services) {
       example: EXAMPLE_TASK,
       tests: ["the task.", "expect task.state == 'open'"],
       routes: ["POST /api/work/task/:task_id/retry"],
-      run: ({ task_id, adopt }, context) =>
-        editTask(task_id, context, async (writer, task) => {
+      async run({ task_id, adopt }, context) {
+        const read = await requireEditable(ledger.store.db, context.caller, task_id);
+        const definition = read.definition && (await takeDefinition(host, specOf(read)));
+        return editTask(task_id, context, async (writer, task) => {
           if (!adopt && (await findToken(writer.db, { id: task.creator }))?.refusal) {
             throw new GrammarError(
               "invalid",
@@ -245,8 +250,10 @@ export function editRows(services: Services) {
             lapses: 0,
             reason: null,
             creator,
+            definition,
           });
-        }),
+        });
+      },
     }),
     capability({
       ...EDITS,

@@ -1,6 +1,6 @@
 import { counted } from "../../../doors/cli/text.js";
 import type { Landing } from "../../../features/work/landing/state.js";
-import type { ShownResult } from "../../../features/work/spec.js";
+import { blocks, type ShownResult } from "../../../features/work/spec.js";
 import { totalOf, type Usage } from "../budget.js";
 import type { Exit, JournalEntry } from "../journal.js";
 import { dollars, tokenCount } from "./text.js";
@@ -147,7 +147,7 @@ export const describeUsage = ({ tokens, cost }: Usage): string =>
 
 /** How an attempt went, in a phrase. */
 export function describeAttempt({ outcome, reason, results }: Attempt): string {
-  const failed = results.filter(({ passed }) => !passed);
+  const failed = results.filter(blocks);
   const causes = failed.map(({ conflicts, failure_class, message, invariant }) => {
     if (conflicts?.length) return conflicts.join(", ");
     return failure_class === "protected_changed" ? message : `expected that ${invariant}`;

@@ -1,6 +1,6 @@
 import { counted, shellWord } from "../../../doors/cli/text.js";
 import { paragraphs } from "../../../features/work/commands/describe.js";
-import type { ShownResult } from "../../../features/work/spec.js";
+import { blocks, type ShownResult } from "../../../features/work/spec.js";
 import type { Report, RunSummary, Section, TaskReport } from "./gather.js";
 import type { Attempt } from "./history.js";
 import { describeAcceptance, describeAttempt, describeUsage } from "./history.js";
@@ -76,8 +76,8 @@ function describeTask(task: TaskReport): string {
     attempts.some(({ ended_at }) => ended_at) &&
       `Worked for ${lengthOfTime(task.seconds)}${task.usage ? `, and used ${inline(describeUsage(task.usage))}` : ""}.`,
     ...tests.map(
-      ({ invariant, receipt }) =>
-        `Passed: ${inline(invariant)}${receipt ? ` (receipt ${code(receipt)})` : ""}`,
+      ({ passed, status, invariant, receipt }) =>
+        `${passed ? "Passed" : status === "could_not_run" ? "Could not run before this task either" : "Already failing before this task"}: ${inline(invariant)}${receipt ? ` (receipt ${code(receipt)})` : ""}`,
     ),
     reason && `Reason: ${inline(reason)}`,
     waits_for && `Waits for ${inline(waits_for)}.`,
@@ -101,7 +101,7 @@ function describeFiles({ files = [] }: TaskReport): string {
 }
 
 function attemptBlocks(attempt: Attempt, root: string): string[] {
-  const failed = attempt.results.filter(({ passed }) => !passed);
+  const failed = attempt.results.filter(blocks);
   const lines = [
     `${capitalized(inline(describeAttempt(attempt))).replace(/\.$/, "")}.`,
     attempt.task_id !== root && `This was the repair ${code(attempt.task_id)}.`,

@@ -1,0 +1,88 @@
+import type { FileTree } from "../../../kernel/host/host.js";
+import { withoutBom } from "../../../kernel/json.js";
+
+/** What is installed or built, which a search of all folders leaves out along with dot folders. */
+const NOT_SEARCHED = /^(?:\..*|node_modules|__pycache__|site-packages|vendor|target|build|dist)$/;
+
+/** Paths are from the tree's top, which is "". One that leaves the tree starts with `..` or a slash. */
+export function joinPath(folder: string, path: string): string {
+  if (path.startsWith("/")) return path;
+  const names: string[] = [];
+  for (const name of `${folder}/${path}`.split("/")) {
+    if (name === ".." && names.length > 0 && names.at(-1) !== "..") names.pop();
+    else if (name !== "" && name !== ".") names.push(name);
+  }
+  return (folder.startsWith("/") ? "/" : "") + names.join("/");
+}
+
+export const folderOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+export const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+export const isUnder = (folder: string, path: string): boolean =>
+  folder === "" || path === folder || path.startsWith(`${folder}/`);
+
+/** The folder and those above it, nearest first. */
+export const upwards = (folder: string): string[] => (folder ? [folder, ...upwards(folderOf(folder))] : [""]);
+
+const expandBraces = (pattern: string): string[] => {
+  const [, before, choices, after] = /^(.*?)\{([^{}]*)\}(.*)$/.exec(pattern) ?? [];
+  return choices?.split(",").flatMap((choice) => expandBraces(`${before}${choice}${after}`)) ?? [pattern];
+};
+
+/** Whether a name fits a pattern in which `*` is any text. It never backtracks, since workers write some patterns. */
+export function fits(pattern: string, name: string): boolean {
+  const [first = "", ...others] = pattern.split("*");
+  const last = others.pop();
+  if (last === undefined) return name === first;
+  let index = first.length;
+  for (const piece of others) {
+    const found = name.indexOf(piece, index);
+    if (found === -1) return false;
+    index = found + piece.length;
+  }
+  return name.startsWith(first) && name.endsWith(last) && index <= name.length - last.length;
+}
+
+/** A tree at one moment: each file and folder is read once. */
+export class Files {
+  private readonly texts = new Map<string, Promise<string | undefined>>();
+  private readonly listings = new Map<string, ReturnType<FileTree["list"]>>();
+
+  constructor(private readonly tree: FileTree) {}
+
+  /** The same text whether or not it was saved with CRLF or a byte-order mark. */
+  async read(path: string): Promise<string | undefined> {
+    if (/^(?:\/|\.\.(?:\/|$))/.test(path)) return undefined;
+    if (!this.texts.has(path)) this.texts.set(path, this.tree.read(path));
+    const text = await this.texts.get(path);
+    return text && withoutBom(text).replaceAll("\r\n", "\n");
+  }
+
+  async isFile(path: string): Promise<boolean> {
+    return (await this.read(path)) !== undefined;
+  }
+
+  /** The files and folders that fit a pattern with `*`, `**` and `{a,b}`. */
+  async find(folder: string, pattern: string): Promise<string[]> {
+    const found = new Set<string>();
+    for (const each of expandBraces(pattern)) {
+      const names = each.split("/").filter((name) => name !== "" && name !== ".");
+      await this.search(folder, names, found, new Set());
+    }
+    return [...found].sort();
+  }
+
+  private async search(path: string, names: string[], found: Set<string>, seen: Set<string>): Promise<void> {
+    const [pattern, ...rest] = names;
+    if (pattern === undefined) return void found.add(path);
+    if (seen.has(`${names.length} ${path}`)) return;
+    seen.add(`${names.length} ${path}`);
+    if (pattern === "..") return this.search(joinPath(path, pattern), rest, found, seen);
+    if (pattern === "**") await this.search(path, rest, found, seen);
+    const listing = this.listings.get(path) ?? this.tree.list(path);
+    this.listings.set(path, listing);
+    for (const { name, isFolder } of await listing) {
+      if (pattern === "**" ? isFolder && !NOT_SEARCHED.test(name) : fits(pattern, name))
+        await this.search(joinPath(path, name), pattern === "**" ? names : rest, found, seen);
+    }
+  }
+}

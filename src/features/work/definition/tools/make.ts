@@ -1,0 +1,144 @@
+import { fits, joinPath, nameOf } from "../files.js";
+import { argumentsOf } from "../shell.js";
+import type { Ecosystem, Tool } from "../tool.js";
+import { Makefile, type Statement } from "./makefile.js";
+
+/** In the order in which make looks for them. */
+const NAMES = ["GNUmakefile", "makefile", "Makefile"];
+/** Variables that change every recipe without being named in it. */
+const AMBIENT =
+  /^(?:SHELL|PATH|(?:GNU)?MAKE\w*|MFLAGS|VPATH|\.[A-Z_]+|(?:NODE|PYTEST|PYTHON|GO|CARGO|RUST|LD)_?(?:OPTIONS|ADDOPTS|PATH|FLAGS|PRELOAD)|BASH_ENV)$|\$/;
+const SPECIAL_TARGETS = [
+  ".IGNORE",
+  ".ONESHELL",
+  ".POSIX",
+  ".DEFAULT",
+  ".EXPORT_ALL_VARIABLES",
+  ".SECONDEXPANSION",
+];
+
+type Rule = Statement & { kind: "rule" };
+
+const rulesOf = ({ statements }: Makefile): Rule[] => statements.filter((each) => each.kind === "rule");
+
+const rulesFor = (makefile: Makefile, target: string): Rule[] =>
+  rulesOf(makefile).filter(({ targets }) =>
+    makefile
+      .words(targets)
+      .some((each) => fits(each.replace("%", "*"), target.replace(/^\.\//, "")) || each === `./${target}`),
+  );
+
+const isPhony = (makefile: Makefile, target: string): boolean =>
+  rulesFor(makefile, ".PHONY").some(({ prerequisites }) => makefile.words(prerequisites).includes(target));
+
+const buildsFile = ({ recipe }: Rule): boolean =>
+  recipe.some((line) => /(?:-o|>) ?\S|\$\(AR\)/.test(line.replace(/\d?> ?(?:&\d|\/dev\/null)/g, "")));
+
+const defaultGoal = (makefile: Makefile): string | undefined =>
+  [
+    ...makefile.words("$(.DEFAULT_GOAL)"),
+    ...rulesOf(makefile).flatMap(({ targets }) => makefile.words(targets)),
+  ].find((name) => !/^[.$]|%/.test(name));
+
+/** The goal, and the steps that it depends on. How files are built is left out, since new code must be built too. */
+function stepsOf(makefile: Makefile, goal: string): string[] {
+  const steps = new Set([goal]);
+  for (const step of steps) {
+    for (const name of rulesFor(makefile, step).flatMap(({ prerequisites }) =>
+      makefile.words(prerequisites),
+    )) {
+      const rules = rulesFor(makefile, name);
+      const isFile = /[./]/.test(name) || rules.length === 0 || rules.some(buildsFile);
+      if (!isFile || isPhony(makefile, name)) steps.add(name);
+    }
+  }
+  return [...steps];
+}
+
+const textOf = (statement: Statement): string =>
+  [...statement.conditions, statement.text, ...(statement.kind === "rule" ? statement.recipe : [])].join(
+    "\n",
+  );
+
+function affectsAll(makefile: Makefile, statement: Statement): boolean {
+  if (/\$[({]eval\b/.test(statement.text)) return true;
+  if (statement.kind === "variable")
+    return AMBIENT.test(statement.name) || /^(?:\w+ )?export /.test(statement.text);
+  if (statement.kind === "directive")
+    return !/^\$[({](?:info|warning|error) |^[-s]include .*\.d\)?$/.test(statement.text);
+  const ownNames = [...makefile.paths].map(nameOf);
+  return makefile
+    .words(statement.targets)
+    .some(
+      (name) =>
+        SPECIAL_TARGETS.includes(name) ||
+        ownNames.includes(name) ||
+        (name.includes("$") && statement.recipe.length > 0 && !buildsFile(statement)),
+    );
+}
+
+/** The statements that decide what making the goal does. */
+function definitionOf(makefile: Makefile, goal: string): string[] {
+  const chosen = new Set<Statement>([
+    ...makefile.statements.filter((statement) => affectsAll(makefile, statement)),
+    ...stepsOf(makefile, goal).flatMap((step) => rulesFor(makefile, step)),
+  ]);
+  const variables = makefile.statements.filter((statement) => statement.kind === "variable");
+  for (const statement of chosen) {
+    const names = [
+      ...textOf(statement).matchAll(/(?:\$[({](?:call |value )?|ifn?def |export )([\w.-]+)|\$(\w)/g),
+    ];
+    for (const variable of variables)
+      if (names.some(([, long, short]) => variable.name === (long ?? short))) chosen.add(variable);
+  }
+  return makefile.statements.filter((statement) => chosen.has(statement)).map(textOf);
+}
+
+const make: Tool = async ({ args, files, folder: start, protect, run }) => {
+  const split = args.flatMap((word) => /^(-[Cf])(.+)/.exec(word)?.slice(1) ?? word);
+  const { operands, given } = argumentsOf(split, ["-C", "--directory", "-f", "--file", "-I"]);
+  const folder = given("-C", "--directory").reduce(joinPath, start);
+  const candidates = given("-f", "--file").length > 0 ? given("-f", "--file").slice(0, 1) : NAMES;
+  const present = await files.find(folder, `{${candidates}}`);
+  const path = candidates.find((name) => present.includes(joinPath(folder, name)));
+  if (!path) return;
+  const makefile = await Makefile.read(files, folder, joinPath(folder, path));
+  const named = operands.filter((word) => !/=|^\d+$/.test(word));
+  for (const asked of named.length > 0 ? named : [""]) {
+    const goal = asked || defaultGoal(makefile);
+    if (!goal || rulesFor(makefile, goal).length === 0) continue;
+    protect({ folder, path, exact: true, view: ["make", folder, asked] });
+    for (const rival of candidates.slice(0, candidates.indexOf(path)))
+      protect({ folder, path: rival, view: ["exists"] });
+    for (const { recipe } of stepsOf(makefile, goal).flatMap((step) => rulesFor(makefile, step))) {
+      for (const line of recipe)
+        await run(
+          makefile
+            .expand(line)
+            .replace(/^[@+\s-]+/gm, "")
+            .replaceAll("$$", "$"),
+          folder,
+        );
+    }
+  }
+};
+
+export const makeTools: Ecosystem = {
+  tools: { "make gmake": make },
+  views: {
+    make: {
+      async read(files, path, [folder = "", asked = ""]) {
+        const makefile = await Makefile.read(files, folder, path);
+        const goal = asked || (defaultGoal(makefile) ?? "");
+        // Make does nothing for a step that is not phony once a file has its name.
+        const skipped: string[] = [];
+        for (const step of stepsOf(makefile, goal)) {
+          const isStep = !isPhony(makefile, step) && !rulesFor(makefile, step).some(buildsFile);
+          if (isStep) skipped.push(...(await files.find(folder, step)));
+        }
+        return { goal, skipped, statements: definitionOf(makefile, goal) };
+      },
+      label: ([, asked]) => `what \`${`make ${asked}`.trim()}\` runs`,
+    },
+  },
+};

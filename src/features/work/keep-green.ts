@@ -1,0 +1,123 @@
+import { tokenOf } from "../../kernel/authority/token-caller.js";
+import { canonicalJson } from "../../kernel/hash.js";
+import { type JsonObject, parseStored } from "../../kernel/json.js";
+import type { Database } from "../../kernel/store/store.js";
+import type { Services } from "../../services.js";
+import { runSpec, type TestRun } from "./acceptance.js";
+import { namesRequiredBy } from "./evidence.js";
+import { landingOf } from "./landing/state.js";
+import { type AcceptanceTest, checksOf, hiddenInvariant, specOf, type TestResult } from "./spec.js";
+import type { TaskRecord } from "./tables.js";
+
+/** The tasks whose work was accepted on a branch, or with none in the workspace, oldest first. */
+async function acceptedOn(db: Database, branch: string | undefined): Promise<TaskRecord[]> {
+  const tasks = await db
+    .selectFrom("tasks")
+    .selectAll()
+    .where("parent_task", "is", null)
+    .where((column) => (branch ? column("landing", "is not", null) : column("state", "=", "completed")))
+    .orderBy("seq")
+    .execute();
+  return tasks.filter((task) => landingOf(task)?.branch === branch);
+}
+
+const replacedBy = (tasks: TaskRecord[]): Set<string> =>
+  new Set(tasks.flatMap((task) => specOf(task).replaces ?? []));
+
+/** The tasks whose tests no longer count there. */
+export const replacedOn = async (db: Database, branch: string | undefined): Promise<Set<string>> =>
+  replacedBy(await acceptedOn(db, branch));
+
+/** A checkout, with the setup commands that have run in it, so that each runs once. */
+export class TestFolder {
+  private readonly setups = new Map<string | undefined, TestResult | undefined>([[undefined, undefined]]);
+
+  constructor(private readonly cwd: string) {}
+
+  /** Gives its failure, if it failed. */
+  async setUp(setup: string | undefined, run: TestRun): Promise<TestResult | undefined> {
+    if (!this.setups.has(setup))
+      this.setups.set(setup, (await runSpec({ setup, acceptance: [] }, { ...run, cwd: this.cwd }))[0]);
+    return this.setups.get(setup);
+  }
+
+  async failureOf(
+    test: AcceptanceTest,
+    setup: string | undefined,
+    run: TestRun,
+  ): Promise<TestResult | undefined> {
+    const failedSetup = await this.setUp(setup, run);
+    return (
+      failedSetup ??
+      (await runSpec({ acceptance: [test] }, { ...run, cwd: this.cwd })).find(({ passed }) => !passed)
+    );
+  }
+}
+
+/** Tests with the same identity give the same result in one folder. */
+function identityOf(test: AcceptanceTest, task: TaskRecord): string {
+  const isOwn =
+    /EVIDENCE|GRAMMAR_TASK_ID/.test(test.command ?? "") || namesRequiredBy(specOf(task)).length > 0;
+  return canonicalJson([test.command?.trim() ?? null, checksOf(test), isOwn && task.task_id]);
+}
+
+/**
+ * Runs the command tests of the tasks that landed on the branch before, each once, and gives those that fail.
+ * One that fails on the tip as well is not this task's doing, and does not block it.
+ */
+export async function regressions(
+  { ledger, authority }: Services,
+  task: TaskRecord,
+  branch: string,
+  ownRun: TestRun,
+  merged: TestFolder,
+  openTip: () => Promise<TestFolder>,
+): Promise<TestResult[]> {
+  const earlier = await acceptedOn(ledger.store.db, branch);
+  const replaced = replacedBy([...earlier, task]);
+  const seen = new Set(specOf(task).acceptance.map((test) => identityOf(test, task)));
+  const failures: TestResult[] = [];
+  for (const other of earlier.filter(
+    ({ task_id, state }) => state === "completed" && !replaced.has(task_id),
+  )) {
+    const { task_id } = other;
+    const { acceptance, setup } = specOf(other);
+    const creator = await authority.callerNamed(other.creator);
+    const run = {
+      ...ownRun,
+      creator,
+      task: task_id,
+      evidence: parseStored<JsonObject>(other.evidence ?? "{}"),
+    };
+    for (const [index, written] of acceptance.entries()) {
+      const identity = identityOf(written, other);
+      if (!written.command || seen.has(identity)) continue;
+      if (tokenOf(creator)?.refusal) {
+        failures.push(unchecked(task_id));
+        break;
+      }
+      seen.add(identity);
+      const test = written.hidden ? { ...written, invariant: hiddenInvariant(written, index) } : written;
+      const failure = await merged.failureOf(test, setup, run);
+      if (!failure) continue;
+      const invariant = `${task_id} stays done: ${failure.invariant}`;
+      if (failures.some((each) => each.invariant === invariant && each.receipt === failure.receipt)) continue;
+      const failsOnTip = await (await openTip()).failureOf(test, setup, run);
+      const advice = failsOnTip
+        ? `It fails on ${branch} without this change too.`
+        : `It passes on ${branch}, so keep it passing. If this task is meant to end that, the owner can name ${task_id} in its \`replaces\`.`;
+      const message = [failure.message, advice].filter(Boolean).join(" ");
+      failures.push({ ...failure, invariant, message, blocking: failsOnTip ? false : undefined });
+    }
+  }
+  return failures;
+}
+
+const unchecked = (id: string): TestResult => ({
+  passed: false,
+  status: "could_not_run",
+  blocking: false,
+  layer: "authority",
+  invariant: `${id} stays done`,
+  message: "Its tests cannot run, because the token that created it has died.",
+});
