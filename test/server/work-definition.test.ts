@@ -8,7 +8,7 @@ function write(folder, files) {
     const path = join(folder, name);
     mkdirSync(dirname(path), { recursive: true });
     rmSync(path, { force: true });
-    if (content?.link) symlinkSync(content.link, path);
+    if (content?.linkTo) symlinkSync(content.linkTo, path);
     else if (content !== null)
       writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content));
   }
@@ -70,7 +70,7 @@ const CASES = [
       [withPackage({ jest: { passWithNoTests: true } }), "package.json (jest)"],
       [{ "jest.config.cjs": "" }, "jest.config.cjs"],
       [{ ".npmrc": "script-shell=/bin/true" }, ".npmrc"],
-      [{ ".npmrc": { link: process.execPath } }, ".npmrc"],
+      [{ ".npmrc": { linkTo: process.execPath } }, ".npmrc"],
       [{ "tools/e2e.sh": "" }, "tools/e2e.sh"],
       [{ "tools/e2e.js": "" }, "tools/e2e.js"],
       [withPackage({ devDependencies: { jest: "file:fake" } }), "where jest comes from"],

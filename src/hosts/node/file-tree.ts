@@ -21,7 +21,7 @@ export function fileTree(top: string, workspace = ""): FileTree {
       if (!found.isInside) return "(a link that leads outside)";
       const info = await stat(found.real).catch(() => undefined);
       if (!info?.isFile()) return undefined;
-      if (info.size > MAX_TEXT_BYTES) return hashOfFile(found.real);
+      if (info.size > MAX_TEXT_BYTES) return `\0${await hashOfFile(found.real)}`;
       return readFile(found.real, "utf8").catch(() => "(unreadable)");
     },
     async list(folder) {

@@ -105,7 +105,7 @@ export interface Workspace {
 export interface FileTree {
   /** The workspace's place in it. */
   workspace: string;
-  /** A file's text, or for one that is large or lies outside, some text that stands for it. */
+  /** A file's text. A large one reads as binary: a NUL and its hash. A link that leads outside is not followed. */
   read(path: string): Promise<string | undefined>;
   /** A link counts as no folder. */
   list(folder: string): Promise<{ name: string; isFolder: boolean }[]>;

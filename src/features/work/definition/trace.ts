@@ -5,6 +5,7 @@ import { TOOLS } from "./tools/index.js";
 
 /** A file with such a name is a test, even when something else judges its output. */
 const TEST_NAME = /(?<![a-z])(?:tests?|specs?|checks?|verify|ci|e2e|lint)(?![a-z])/i;
+const BUILT = /(?:^|\/)(?:dist|build|out|target)\//;
 const SHELL_SCRIPT = /^#!.*\b(?:ba|da|z|k)?sh\b|^(?!#!)/;
 /** How a script says "the folder that I am in". */
 const OWN_FOLDER = /\$\(dirname "?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?\)/g;
@@ -63,8 +64,8 @@ export class Trace {
     const text = await this.files.read(joinPath(folder, path));
     if (text === undefined || !(decides || TEST_NAME.test(path)) || !this.isNew(path, folder, isShell))
       return;
-    // A compiled program changes with its source.
-    if (text.includes("\0")) return;
+    // What is built changes with its source.
+    if (text.includes("\0") || BUILT.test(path)) return;
     this.protect([{ folder, path, exact: true, view: ["text"] }]);
     if (isShell || (SHELL_SCRIPT.test(text) && !/\.(?!\w*sh$)\w+$/.test(path)))
       await this.script(
