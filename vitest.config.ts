@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 import { findChromium } from "./scripts/find-chromium.js";
 import { builtSource } from "./test/support/built-source.js";
 import { findPostgres } from "./test/support/postgres-cluster.js";
+import { hasSandbox } from "./test/support/sandbox.js";
 
 const plugins = [builtSource()];
 const tags = [
@@ -35,6 +36,7 @@ function isInstalled(program: string, path: string | undefined): boolean {
 }
 
 function allProjects() {
+  isInstalled("A bubblewrap that can start", hasSandbox ? "bwrap" : undefined);
   const projects = [project("unit", "unit"), project("docs", "docs"), project("sqlite", "{server,data}")];
   if (isInstalled("Chromium", findChromium())) projects.push(project("browser", "browser"));
   if (isInstalled("PostgreSQL's initdb", findPostgres())) projects.push(project("postgres", "{server,data}"));

@@ -13,6 +13,7 @@ import { createHost } from "./host.js";
 const COMMANDS: CommandLoaders = {
   serve: async () => (await import("../programs/server/serve.js")).addServe,
   stop: async () => (await import("../programs/server/stop.js")).addStop,
+  sandbox: async () => (await import("../programs/server/sandbox.js")).addSandbox,
   connect: async () => (await import("../programs/setup/commands.js")).addConnect,
   setup: async () => (await import("../programs/setup/commands.js")).addSetup,
   ...Object.fromEntries(FEATURES.flatMap(({ commands = {} }) => Object.entries(commands))),

@@ -1,8 +1,11 @@
-import { constants } from "node:os";
+import { constants, tmpdir } from "node:os";
+import { join, relative, sep } from "node:path";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
 import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/time.js";
+import type { Confinement } from "./sandbox/policy.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
 import type { ChildProcess } from "./start.js";
 import { startProcess } from "./supervise.js";
 
@@ -11,6 +14,7 @@ const DRAIN_MS = 200;
 
 interface ProcessOptions {
   workspace: string;
+  sandbox: Sandbox;
   /** For standard output and standard error together. */
   maxBytes: number;
 }
@@ -23,13 +27,31 @@ export function createRunProcess(options: ProcessOptions): { run: RunProcess; cl
   };
 }
 
+function confine(request: ProcessRequest, { workspace, sandbox }: ProcessOptions): Promise<Confinement> {
+  const { cwd, isTest, command: given } = request;
+  const command = "shell" in given ? [given.shell] : given.argv;
+  if (!isTest || request.sandbox === false)
+    return sandbox.forProgram({ ownFolder: workspace, row: request.sandbox, command });
+  const needs = { caches: "tests" as const, command: [...command, workspace], row: request.sandbox };
+  if (!cwd) return sandbox.forWork({ ...needs, writable: [workspace], readable: [join(workspace, ".git")] });
+  // A checkout is an entry of the temporary folder. `cwd` may lie deeper, where a test could have put a link.
+  const [checkout = ""] = relative(tmpdir(), cwd).split(sep);
+  if (["", ".."].includes(checkout)) throw new Error(`${cwd} is not in a checkout.`);
+  return sandbox.forWork({ ...needs, writable: [join(tmpdir(), checkout)] });
+}
+
 async function runProcess(request: ProcessRequest, options: ProcessOptions): Promise<ProcessOutcome> {
+  const sandbox = await confine(request, options);
+  request.signal.throwIfAborted();
   const { child, endTree, release } = await startProcess(
-    { ...request, sandbox: "unconfined" },
+    { ...request, sandbox },
     request.cwd ?? options.workspace,
   );
   try {
-    return await untilAborted(outcomeOf(child, options.maxBytes), request.signal);
+    const outcome = await untilAborted(outcomeOf(child, options.maxBytes), request.signal);
+    // A sandbox ends with its command, and so does any job that was left in it.
+    if (sandbox !== "unconfined") await endTree();
+    return outcome;
   } catch (error) {
     await endTree();
     throw error;

@@ -101,7 +101,8 @@ export function trackTree(root: number, treeId: string): EndTree {
     await askFirst?.();
     signalAll("SIGTERM");
     const deadline = performance.now() + GRACE_MS;
-    while ((await anyAlive()) && performance.now() < deadline) await sleep(POLL_MS);
+    for (let wait = 2; (await anyAlive()) && performance.now() < deadline; wait *= 2)
+      await sleep(Math.min(wait, POLL_MS));
     for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
       signalAll("SIGKILL");
       if (!(await anyAlive())) return;

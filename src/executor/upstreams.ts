@@ -1,6 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { StartUpstream, UpstreamProcess } from "../kernel/host/host.js";
+import { isWithin } from "./is-within.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
 import type { PipedProcess } from "./start.js";
 import { startProcess } from "./supervise.js";
 
@@ -9,17 +11,21 @@ const EXIT_WAIT_MS = 1000;
 /** How long output is awaited after the exit, when something that was left behind holds the pipes. */
 const DRAIN_MS = 200;
 const OUTPUT_TAIL_CHARS = 16_384;
+const CHOICE_POLL_MS = 1000;
 
 /** Starts MCP servers, each in the folder that its row names, or else in its own under `home`. */
-export function createStartUpstream(home: string): StartUpstream {
-  return async ({ argv, env, cwd, ownFolder }): Promise<UpstreamProcess> => {
+export function createStartUpstream(home: string, sandbox: Sandbox): StartUpstream {
+  return async ({ argv, env, cwd, ownFolder, sandbox: row }): Promise<UpstreamProcess> => {
     const own = join(home, ownFolder);
     mkdirSync(own, { recursive: true, mode: 0o700 });
-    const started = await startProcess(
-      { command: { argv }, env, sandbox: "unconfined" },
-      resolve(own, cwd ?? "."),
-      "pipe",
-    );
+    const folder = resolve(own, cwd ?? ".");
+    const confinement = await sandbox.forProgram({
+      ownFolder: own,
+      cwd: isWithin(own, folder) ? undefined : folder,
+      row,
+      command: argv,
+    });
+    const started = await startProcess({ command: { argv }, env, sandbox: confinement }, folder, "pipe");
     const child = started.child as PipedProcess;
     let errorOutput = "";
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
@@ -43,6 +49,13 @@ export function createStartUpstream(home: string): StartUpstream {
       child.stdout.destroy();
       child.stderr.destroy();
     };
+    if (confinement === "unconfined" && row !== false) {
+      // Once the owner turns the sandbox on, the next call starts it again inside one.
+      const watch = setInterval(() => {
+        if (!sandbox.isOff()) ending ??= end();
+      }, CHOICE_POLL_MS).unref();
+      child.once("exit", () => clearInterval(watch));
+    }
     return {
       write(text) {
         // Calls that start together go in one write.

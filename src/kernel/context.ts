@@ -27,6 +27,8 @@ export interface CallOptions {
   task?: string;
   /** Where commands run, in place of the workspace. */
   cwd?: string;
+  /** It is, or is part of, a task's test or `setup`. */
+  isTest?: boolean;
   /** The author of a flow that lent a step at or above this call. The caller sees only the outcome. */
   lentBy?: string;
   /** It handles a secret, so its arguments and result are not recorded. */

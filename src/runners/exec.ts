@@ -30,8 +30,11 @@ export function programCall(
     withSecrets(secrets) {
       const runProcess = requireProcesses(host);
       const env = environment(secrets);
-      return async ({ signal, cwd }) =>
-        resultOfProcess(await runProcess({ command: { argv }, env, cwd, signal }), limits.json_depth);
+      return async ({ signal, cwd, isTest }) =>
+        resultOfProcess(
+          await runProcess({ command: { argv }, env, cwd, isTest, sandbox: command.sandbox, signal }),
+          limits.json_depth,
+        );
     },
   };
 }

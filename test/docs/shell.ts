@@ -4,12 +4,13 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CLI } from "../support/cli.js";
 import { modelReply } from "../support/model.js";
+import { hasSandbox, SANDBOX_ENV } from "../support/sandbox.js";
 import { temporaryFolder } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 import { ROOT } from "./pages.js";
 
 /** All that a guide finds on its path, so that it can start no installer, container or agent. */
-const PROGRAMS = ["bash", "sh", "env", "cat", "mkfifo", "git", "curl"];
+const PROGRAMS = ["bash", "sh", "env", "cat", "mkfifo", "git", "curl", ...(hasSandbox ? ["bwrap"] : [])];
 
 const STAND_INS = {
   "bin/grammar": `#!/bin/sh\nexec node '${CLI}' "$@"`,
@@ -89,6 +90,7 @@ export async function runGuide(blocks, { files, needs, before = "", after = "", 
     detached: true,
     env: {
       ...services,
+      ...SANDBOX_ENV,
       HOME: home,
       PATH: join(home, "bin"),
       GRAMMAR_PORT: "0",

@@ -24,7 +24,7 @@ async function startWithExec(settings = {}) {
       });
       return server.dispatch({ key: "RUN", args: text === undefined ? [] : [text] });
     },
-    pids: () => readFileSync(join(workspace, "pids"), "utf8").trim().split("\n").map(Number),
+    pids: () => readFileSync(join(workspace, "pids"), "utf8").trim().split("\n"),
   };
 }
 
@@ -87,16 +87,16 @@ test("output is whole up to the limit, and a command that passes it is ended", a
   const server = await startWithExec({ limits: { upstream_bytes: 500_000 } });
   expect((await server.shell("head -c 500000 /dev/zero | tr '\\0' a")).result).toHaveLength(500_000);
   const answer = await server.shell(
-    "echo $$ > pids; head -c 300000 /dev/zero; head -c 300000 /dev/zero >&2; sleep 50",
+    "echo $$@$PROCESS_TREE_ID > pids; head -c 300000 /dev/zero; head -c 300000 /dev/zero >&2; sleep 50",
   );
   expect(answer).toMatchObject({ error: "too_large", ran: true, limit: "upstream_bytes" });
   expect(server.pids().map(isRunning)).toEqual([false]);
 });
 
-test("a background job that holds the pipes neither holds the call nor is ended", async () => {
-  const server = await startWithExec();
+test("with no sandbox, a background job that holds the pipes neither holds the call nor is ended", async () => {
+  const server = await startWithExec({ noSandbox: true });
   const { result } = await server.shell("sleep 50 & echo $! > pids; printf started");
-  const [job] = server.pids();
+  const [job] = server.pids().map(Number);
   expect([result, isRunning(job)]).toEqual(["started", true]);
   process.kill(job);
 });
@@ -108,20 +108,19 @@ test("a timeout ends the whole tree, after a chance to clean up, and no other co
 
 test("a timeout also ends descendants that began a session of their own", { tags: "programs" }, () =>
   expectTreeEnded([
-    `env -i ${newSession} & echo $! >> pids`,
+    `env -i ${newSession} & echo $!@$PROCESS_TREE_ID >> pids`,
     // Only Linux shows a daemon's environment, which is all that ties it to the command.
-    ...(process.platform === "linux" ? [`(${newSession} & echo $! >> pids)`] : []),
+    ...(process.platform === "linux" ? [`(${newSession} & echo $!@$PROCESS_TREE_ID >> pids)`] : []),
   ]),
 );
 
 async function expectTreeEnded(moreDescendants) {
   const server = await startWithExec();
-  await server.shell("sleep 50 > /dev/null 2>&1 & echo $! > bystander");
-  const bystander = Number(readFileSync(join(server.workspace, "bystander"), "utf8"));
+  const other = server.shell("until [ -e finish ]; do sleep 0.1; done; printf undisturbed");
   const descendants = [
-    "sleep 50 & echo $! >> pids",
-    "(trap '' TERM; sleep 50) & echo $! >> pids",
-    "(env -i sleep 50 & echo $! >> pids)",
+    "sleep 50 & echo $!@$PROCESS_TREE_ID >> pids",
+    "(trap '' TERM; sleep 50) & echo $!@$PROCESS_TREE_ID >> pids",
+    "(env -i sleep 50 & echo $!@$PROCESS_TREE_ID >> pids)",
     ...moreDescendants,
   ];
   writeFileSync(
@@ -133,6 +132,9 @@ async function expectTreeEnded(moreDescendants) {
   expect(answer).toMatchObject({ error: "timeout", ran: true });
   const allEnded = () => expect(server.pids().map(isRunning)).toEqual(descendants.map(() => false));
   await vi.waitFor(allEnded, { timeout: 15_000, interval: 500 });
-  expect([existsSync(join(server.workspace, "cleaned")), isRunning(bystander)]).toEqual([true, true]);
-  process.kill(bystander);
+  writeFileSync(join(server.workspace, "finish"), "");
+  expect([existsSync(join(server.workspace, "cleaned")), (await other).result]).toEqual([
+    true,
+    "undisturbed",
+  ]);
 }

@@ -5,7 +5,7 @@ import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { eventually } from "../support/mcp.js";
 import { putToolRows, stdioUpstream } from "../support/mcp-upstream.js";
-import { isRunning } from "../support/processes.js";
+import { hostPid, isRunning } from "../support/processes.js";
 import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -14,7 +14,7 @@ function startLog() {
   const file = join(temporaryFolder(), "starts");
   return {
     file,
-    pids: () => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n").map(Number) : []),
+    pids: () => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []),
   };
 }
 
@@ -69,7 +69,7 @@ test("each process has its own folder, a minimal environment, and only its own s
   expect(two.argv).toEqual(["--key=[secret:TWO_KEY]"]);
   expect(
     Object.keys(two.env).filter(
-      (name) => !/^(PATH|HOME|USER|LOGNAME|LANG|LC_.*|TZ|TMPDIR|MOCK|PROCESS_TREE_ID)$/.test(name),
+      (name) => !/^(PATH|HOME|USER|LOGNAME|LANG|LC_.*|TZ|TMPDIR|PWD|MOCK|PROCESS_TREE_ID)$/.test(name),
     ),
   ).toEqual([]);
 
@@ -97,8 +97,8 @@ test("a process that is killed between calls is started again", async () => {
   const owner = await startServer();
   await putToolRows(owner, "UP", stdioUpstream(), ["whoami"]);
   const { pid } = await owner.result("UP_WHOAMI", {});
-  process.kill(pid, "SIGKILL");
-  await eventually(() => existsSync(`/proc/${pid}`) || isRunning(pid)).toBe(false);
+  process.kill(hostPid(pid), "SIGKILL");
+  await eventually(async () => (await owner.result("DIR_UPSTREAMS", {})).hand_written[0].sessions).toBe(0);
   expect((await owner.result("UP_WHOAMI", {})).pid).not.toBe(pid);
 });
 
@@ -179,12 +179,15 @@ test("killing the server ends the tree, and a command that was running", async (
   const { url, ownerKey, child } = await spawnServer(["--allow-exec", "--workspace", workspace]);
   const owner = clientOf(url, { "x-terminal-key": ownerKey });
   const running = await startTree(owner);
-  owner.dispatch({ key: "LOCAL_EXEC", body: "echo $$ > new; mv new pid; exec sleep 120" }).catch(() => {});
+  owner
+    .dispatch({ key: "LOCAL_EXEC", body: "echo $$@$PROCESS_TREE_ID > new; mv new pid; exec sleep 120" })
+    .catch(() => {});
   await eventually(() => existsSync(join(workspace, "pid"))).toBe(true);
   await owner.get("/healthz");
+  expect(isRunning(readFileSync(join(workspace, "pid"), "utf8"))).toBe(true);
   child.kill("SIGKILL");
   await eventually(running).toEqual([]);
-  await eventually(() => isRunning(Number(readFileSync(join(workspace, "pid"), "utf8")))).toBe(false);
+  await eventually(() => isRunning(readFileSync(join(workspace, "pid"), "utf8"))).toBe(false);
 });
 
 test("no token can add a server, even one that may write rows", async () => {

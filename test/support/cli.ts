@@ -8,6 +8,7 @@ import { onTestFinished } from "vitest";
 import { run } from "../../src/cli/program.js";
 import { DataFolder } from "../../src/hosts/node/data-folder.js";
 import { tryParseJson } from "../../src/kernel/json.js";
+import { SANDBOX_ENV } from "./sandbox.js";
 import { startServer } from "./server.js";
 import { seededStorage, temporaryFolder } from "./storage.js";
 
@@ -24,7 +25,7 @@ export function spawnCli(args, { env = {}, cwd, cleanUp = onTestFinished } = {})
   const home = temporaryFolder(cleanUp);
   const child = spawn(process.execPath, [CLI, ...args], {
     cwd: cwd ?? home,
-    env: { PATH: process.env.PATH, HOME: home, ...env },
+    env: { PATH: process.env.PATH, HOME: home, ...SANDBOX_ENV, ...env },
   });
   const exited = once(child, "exit");
   cleanUp(async () => {
@@ -53,7 +54,7 @@ export async function runCli(args, options = {}) {
   const [out, err] = [new PassThrough(), new PassThrough()];
   const written = Promise.all([text(out), text(err)]);
   const code = await run(args, {
-    env: { PATH: process.env.PATH, HOME: home, ...env },
+    env: { PATH: process.env.PATH, HOME: home, ...SANDBOX_ENV, ...env },
     cwd: home,
     stdin: Readable.from([Buffer.from(input)], { objectMode: false }),
     stdout: out,

@@ -2,6 +2,9 @@
 import { spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 
+/** What `isRunning` takes for a process that may be in a sandbox. */
+export const processName = (pid = process.pid) => `${pid}@${process.env.PROCESS_TREE_ID}`;
+
 export const text = (value) => ({
   content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value) }],
 });
@@ -23,7 +26,7 @@ const BEHAVIOURS = {
   }),
   whoami: (_, { session }) =>
     text({
-      pid: process.pid,
+      pid: processName(),
       cwd: process.cwd(),
       env: process.env,
       argv: process.argv.slice(2),
@@ -55,8 +58,9 @@ const BEHAVIOURS = {
   },
   spawn: ({ detached }) =>
     text({
-      child: spawn(process.execPath, ["-e", "setTimeout(() => {}, 120000)"], { detached, stdio: "ignore" })
-        .pid,
+      child: processName(
+        spawn(process.execPath, ["-e", "setTimeout(() => {}, 120000)"], { detached, stdio: "ignore" }).pid,
+      ),
     }),
   crash({ saying }) {
     process.stderr.write(`${saying} ${process.env.API_KEY ?? ""}\n`, () => process.exit(3));

@@ -1,10 +1,10 @@
 // The mock upstream on standard input and output. MOCK holds its options as JSON.
 import { appendFileSync, readFileSync } from "node:fs";
 import { linesOf } from "../../dist/util/lines.js";
-import { newState, receive, text, tool } from "./mcp-upstream-peer.js";
+import { newState, processName, receive, text, tool } from "./mcp-upstream-peer.js";
 
 const { failing, stubborn, startLog, toolsFile, newOnly, ...options } = JSON.parse(process.env.MOCK ?? "{}");
-if (startLog) appendFileSync(startLog, `${process.pid}\n`);
+if (startLog) appendFileSync(startLog, `${processName()}\n`);
 if (toolsFile) options.tools = JSON.parse(readFileSync(toolsFile, "utf8"));
 if (stubborn) {
   process.on("SIGTERM", () => {});
@@ -26,7 +26,7 @@ else if (newOnly) {
   );
 } else {
   const state = newState(options);
-  const session = { id: process.pid };
+  const session = { id: processName() };
   const connection = { send: (line) => process.stdout.write(`${line}\n`), drop: () => process.exit(0) };
   process.stdout.write("A banner that is no message.\n");
   for await (const line of linesOf(process.stdin)) receive(state, session, line, connection);

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { hasSandbox } from "./sandbox.js";
 
 // Linux has /proc and may lack `ps`. Other systems have only `ps`.
 const hasProc = existsSync("/proc/self/stat");
@@ -21,7 +22,34 @@ const statusOf = (pid: number): string[] =>
     .split(/\s+/);
 
 /** A zombie counts as ended, since a container may have no init to collect it. */
-export const isRunning = (pid: number): boolean => /^[^Z]/.test(statusOf(pid)[0]);
+export function isRunning(process: number | string): boolean {
+  const pid = typeof process === "number" ? process : hostPid(process);
+  return pid !== undefined && /^[^Z]/.test(statusOf(pid)[0]);
+}
+
+function namespaceOf(pid: number | "self"): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/pid`);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Our id for a process that named itself as `PID@$PROCESS_TREE_ID`, if it is still there. In a sandbox, PID is of
+ * another namespace, and here it is some other program's.
+ */
+export function hostPid(name: string): number | undefined {
+  const [, pid, tree] = /^(\d+)@(\S+)\s*$/.exec(name) ?? [];
+  if (!tree) throw new Error(`${name} is not PID@TREE.`);
+  if (!hasSandbox) return Number(pid);
+  const all = readdirSync("/proc").map(Number).filter(Boolean);
+  const marked = all.filter((each) => readProc(each, "environ").includes(`PROCESS_TREE_ID=${tree}`));
+  const inner = marked.map(namespaceOf).find((space) => space && space !== namespaceOf("self"));
+  const candidates = inner ? all.filter((each) => namespaceOf(each) === inner) : marked;
+  const isIt = (each: number) => /^NSpid:.*\s(\d+)$/m.exec(readProc(each, "status"))?.[1] === pid;
+  return candidates.find(isIt);
+}
 
 export function childrenOf(parent: number | undefined): number[] {
   if (hasProc)

@@ -3,6 +3,7 @@ import { listen } from "../../src/hosts/node/listen.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { clientOf } from "./client.js";
+import { SANDBOX_ENV } from "./sandbox.js";
 import { seededStorage } from "./storage.js";
 
 /**
@@ -13,7 +14,7 @@ export async function startServer({ capabilities, limits, cleanUp = onTestFinish
   const storage = settings.data
     ? { data: settings.data, databaseUrl: settings.databaseUrl }
     : await seededStorage(cleanUp);
-  const defaults = resolveSettings({ port: "0", "log-level": "error" }, {});
+  const defaults = resolveSettings({ port: "0", "log-level": "error" }, SANDBOX_ENV);
   const server = await listen(
     { ...defaults, ...storage, limits: { ...DEFAULT_LIMITS, ...limits }, ...settings },
     capabilities,

@@ -4,22 +4,27 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createRunProcess } from "../../src/executor/run.js";
+import { createSandbox } from "../../src/hosts/node/sandbox.js";
+import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { SqliteConnection } from "../../src/hosts/node/sqlite/connection.js";
 import { childrenOf, isRunning } from "../support/processes.js";
+import { SANDBOX_ENV } from "../support/sandbox.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const PATIENCE = { timeout: 10_000 };
 
 describe("commands", () => {
+  const sandbox = () => createSandbox(resolveSettings({ data: temporaryFolder() }, SANDBOX_ENV));
   const { signal } = new AbortController();
 
   it("are ended by close, and refused after it", async () => {
     const workspace = temporaryFolder();
-    const { run, close } = createRunProcess({ workspace, maxBytes: 1000 });
-    const outcome = run({ command: { shell: "sleep 60 & echo $! > pid; wait" }, signal }).catch(
-      (error) => error,
-    );
-    const pid = () => Number(readFileSync(join(workspace, "pid"), "utf8"));
+    const { run, close } = createRunProcess({ workspace, sandbox: sandbox(), maxBytes: 1000 });
+    const outcome = run({
+      command: { shell: "sleep 60 & echo $!@$PROCESS_TREE_ID > pid; wait" },
+      signal,
+    }).catch((error) => error);
+    const pid = () => readFileSync(join(workspace, "pid"), "utf8");
     await vi.waitFor(() => expect(isRunning(pid())).toBe(true), PATIENCE);
     await close();
     expect(isRunning(pid())).toBe(false);
@@ -28,7 +33,11 @@ describe("commands", () => {
   });
 
   it("tell a missing workspace from a missing program", async () => {
-    const { run } = createRunProcess({ workspace: join(temporaryFolder(), "gone"), maxBytes: 1000 });
+    const { run } = createRunProcess({
+      workspace: join(temporaryFolder(), "gone"),
+      sandbox: sandbox(),
+      maxBytes: 1000,
+    });
     await expect(run({ command: { argv: ["true"] }, signal })).rejects.toThrow(/working folder/);
   });
 });

@@ -1,6 +1,8 @@
 // How the pages of several features show what another feature's rows return.
+
 import { html } from "hono/html";
 import type { RowResult } from "../../kernel/capability.js";
+import { CONFINEMENT_WORDS } from "../../kernel/syntax/row-sandbox.js";
 import { counted } from "../../util/wording.js";
 import type { Html } from "./layout.js";
 import type { PageContext } from "./page.js";
@@ -55,7 +57,7 @@ export function serverList(context: PageContext, { upstreams, hand_written }: Up
         "pin" in server ? context.link(["upstreams", name]) : context.link("directory", { provider: name });
       return {
         title: html`<a href="${address}">${name}</a> ${badge(state)}`,
-        aside: counted(rows, "row"),
+        aside: `${counted(rows, "row")}${server.sandbox ? `, ${CONFINEMENT_WORDS[server.sandbox]}` : ""}`,
         detail: error && `Last error: ${openingOf(error, 200)}`,
       };
     }),

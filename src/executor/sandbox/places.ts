@@ -1,7 +1,7 @@
 // The places on a user's machine that a sandbox treats specially. Those that do not exist are ignored.
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir, tmpdir, userInfo } from "node:os";
-import { join, sep } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const words = (text: string): string[] => text.trim().split(/\s*[,\n]\s*/);
@@ -59,6 +59,31 @@ export function credentials(): string[] {
     ...named(VARIABLES_NAMING_CREDENTIALS),
   ];
 }
+
+const PROJECT_FILES = words(
+  ".mcp.json, .cursor/mcp.json, .vscode/mcp.json, .codex/config.toml, .gemini/settings.json",
+);
+
+/** Those of a project's own client files that hold a token of ours, however it got there. */
+export const projectTokenFiles = (project: string): string[] =>
+  under([resolve(project)], PROJECT_FILES).filter((file) => {
+    try {
+      return statSync(file).isFile() && /gt_[\w-]{43}/.test(readFileSync(file, "utf8"));
+    } catch {
+      return false;
+    }
+  });
+
+export const withBackups = (files: string[]): string[] =>
+  files.flatMap((file) => [file, ...startingWith(dirname(file), `${basename(file)}.grammar-backup`)]);
+
+const SYSTEM = /^\/(?:usr|s?bin|lib\w*|etc|opt|nix|snap|proc|sys|dev|System|Library|private)$/;
+
+/** The top-level folders that are not the system's own. */
+export const usersFolders = (): string[] =>
+  startingWith("/", "").filter(
+    (path) => !SYSTEM.test(path) && statSync(path, { throwIfNoEntry: false })?.isDirectory(),
+  );
 
 /** Sockets of programs that run a command for whoever connects, and so outside the sandbox. */
 export function daemonSockets(): string[] {

@@ -1,25 +1,27 @@
 import { homedir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { GrammarError } from "../../kernel/errors.js";
+import type { SandboxStatus } from "../../kernel/host/host.js";
+import type { RowSandbox } from "../../kernel/syntax/row-sandbox.js";
 import { isWithin } from "../is-within.js";
 import { cachesFolder, prepareCaches } from "./caches.js";
 import { sandboxProblem } from "./launch.js";
-import { credentials, daemonSockets, installedProgram, NEEDED_IN_RUN, temporaryFolders } from "./places.js";
+import { withInstallations, withTemporary } from "./named-paths.js";
 import {
-  accessAt,
-  type Confinement,
-  foldersAbove,
-  type PathRule,
-  realPath,
-  resolveRules,
-  rules,
-} from "./policy.js";
+  credentials,
+  daemonSockets,
+  installedProgram,
+  NEEDED_IN_RUN,
+  temporaryFolders,
+  usersFolders,
+} from "./places.js";
+import { type Confinement, type PathRule, realPath, rules } from "./policy.js";
 
 export interface SandboxSettings {
   /** Whether the owner chose to go without. Asked each time, since that can change while a server runs. */
   isOff(): boolean;
-  /** The command that stores that choice. */
-  offCommand: string;
+  /** The command that stores a choice. */
+  commandFor(choice: "on" | "off"): string;
   /** The data folder, and all else that holds a key or opens the database. `allowed` does not open these. */
   secrets: string[];
   /** The files in which clients were given tokens. */
@@ -39,16 +41,18 @@ export interface WorkNeeds {
   hidden?: string[];
   /** Its words or its command line. Temporary folders are private, but for what these and PATH name there. */
   command?: string[];
+  /** Of a row that a test calls. It can take the network away too. */
+  row?: RowSandbox;
 }
 
 /** What an MCP server or a command of the owner's needs. */
 export interface ProgramNeeds {
   /** Its working folder, which may be inside the data folder. */
   ownFolder: string;
-  /** If given, the only other folders of the user's that it reaches. */
-  folders?: string[];
-  network?: boolean;
-  command?: string[];
+  /** Where it works instead, if its row says so. */
+  cwd?: string;
+  row?: RowSandbox;
+  command: string[];
 }
 
 const real = (paths: string[]): string[] => paths.map((path) => realPath(path) ?? path);
@@ -72,71 +76,102 @@ export class Sandbox {
     }
   }
 
-  isSecret(path: string): boolean {
+  private isSecret(path: string): boolean {
     return this.secrets.some((secret) => isWithin(secret, realPath(path) ?? path));
+  }
+
+  isOff(): boolean {
+    return this.settings.isOff();
+  }
+
+  async status(): Promise<SandboxStatus> {
+    const paths = { hidden: this.secrets, allowed: this.allowed };
+    if (this.isOff()) {
+      const summary = "MCP servers, commands and workers run unconfined, and can read the server's keys.";
+      const fix = `To confine them, run \`${this.settings.commandFor("on")}\`, and leave out --no-sandbox.`;
+      return { state: "off", summary, fix, ...paths, allowed: [] };
+    }
+    const problem = await sandboxProblem();
+    if (!problem)
+      return {
+        state: "on",
+        summary: "MCP servers, commands, tests and workers are confined.",
+        fix: null,
+        ...paths,
+      };
+    return {
+      state: "unavailable",
+      summary: `No process is started, because no sandbox can start here: ${problem.cause}.`,
+      fix: `To mend it, ${problem.remedy}. To go without, which lets processes read the server's keys, the owner runs \`${this.settings.commandFor("off")}\`.`,
+      ...paths,
+    };
   }
 
   /** Whether processes are confined. Fails if they should be and no sandbox can start. */
   async isOn(): Promise<boolean> {
-    if (this.settings.isOff()) return false;
-    const problem = await sandboxProblem();
-    if (!problem) return true;
-    throw new GrammarError(
-      "unavailable",
-      `Nothing was started, because no sandbox can start here: ${problem.cause}.`,
-      `To mend it, ${problem.remedy}. To go without, and let what is started read the server's keys, the owner runs \`${this.settings.offCommand}\`.`,
-    );
+    const { state, summary, fix } = await this.status();
+    if (state === "unavailable") throw new GrammarError("unavailable", summary, fix ?? "");
+    return state === "on";
   }
 
   /** It reads the machine but for credentials, and writes only what it is given. */
-  async forWork({ caches, writable, readable = [], hidden = [], command }: WorkNeeds): Promise<Confinement> {
+  async forWork({
+    caches,
+    writable,
+    readable = [],
+    hidden = [],
+    command = [],
+    row,
+  }: WorkNeeds): Promise<Confinement> {
     if (!(await this.isOn())) return "unconfined";
     const cached =
       caches && prepareCaches(caches, this.allowed.includes(realPath(join(homedir(), ".npmrc")) ?? ""));
     const paths = [
       ...this.confinedTo(writable, hidden),
-      ...rules(
-        "read",
-        readable.filter((path) => !this.isSecret(path)),
-      ),
+      ...rules("read", readable),
       ...(cached?.paths ?? []),
     ];
     return {
-      paths: withTemporary(paths, [homedir(), ...pathsNamedBy(command)]),
-      network: true,
+      paths: this.withoutSecrets(withTemporary(paths, [homedir(), ...command]), writable),
+      network: typeof row !== "object" || row.network !== false,
       sockets: false,
       env: { TMPDIR: "/tmp", ...cached?.env },
     };
   }
 
-  /** It keeps the files and the network that the user has, unless it is narrowed. */
-  async forProgram({ ownFolder, folders, network = true, command }: ProgramNeeds): Promise<Confinement> {
-    if (!(await this.isOn())) return "unconfined";
+  /** It keeps the files and the network that the user has, unless its row narrows them. */
+  async forProgram({ ownFolder, cwd, row, command }: ProgramNeeds): Promise<Confinement> {
+    if (row === false || !(await this.isOn())) return "unconfined";
+    const { folders, network = true } = typeof row === "object" ? row : {};
     if (!folders) {
       const paths = [
-        ...rules("write", ["/", ownFolder]),
-        ...this.always(),
+        ...rules("write", ["/", ownFolder, ...this.allowed]),
         ...rules("none", this.unlessAllowed(daemonSockets())),
-        ...rules("write", this.allowed),
+        ...this.always(),
       ];
-      return { paths, network, sockets: true, env: {} };
+      return { paths: this.withoutSecrets(paths, [ownFolder]), network, sockets: true, env: {} };
     }
-    const paths = [
-      ...this.confinedTo([ownFolder, ...folders.filter((path) => !this.isSecret(path))], []),
-      ...rules("none", USERS_FOLDERS),
-      ...rules("scratch", folders.includes(homedir()) ? [] : [homedir()]),
-    ];
-    const programs = [...pathsNamedBy(command), ...installedProgram()].filter((path) => !this.isSecret(path));
+    const named = [...folders, ...(cwd ? [cwd] : [])];
+    const opened = real([...named, ...this.allowed]);
+    const closed = real([...usersFolders(), homedir()]).filter(
+      (path) => !opened.some((folder) => isWithin(folder, path)),
+    );
+    const paths = [...this.confinedTo([ownFolder, ...named], []), ...rules("scratch", closed)];
+    const caches = { npm_config_cache: join(ownFolder, ".npm"), XDG_CACHE_HOME: join(ownFolder, ".cache") };
     return {
-      paths: withReadable(paths, programs),
+      paths: this.withoutSecrets(withInstallations(paths, command), [ownFolder]),
       network,
       sockets: false,
-      env: {
-        TMPDIR: "/tmp",
-        npm_config_cache: join(ownFolder, ".npm"),
-        XDG_CACHE_HOME: join(ownFolder, ".cache"),
-      },
+      env: { TMPDIR: "/tmp", ...caches },
     };
+  }
+
+  /** No name and no link opens a part of the data folder, but for a process's own folder and the program there. */
+  private withoutSecrets(paths: PathRule[], own: string[]): PathRule[] {
+    const kept = [...own, ...installedProgram()];
+    return paths.filter(
+      ({ path, access }) => access === "none" || kept.includes(path) || !this.isSecret(path),
+    );
   }
 
   private always(): PathRule[] {
@@ -157,38 +192,4 @@ export class Sandbox {
   private unlessAllowed(paths: string[]): string[] {
     return paths.filter((path) => !this.allowed.includes(realPath(path) ?? path));
   }
-}
-
-const USERS_FOLDERS = ["/home", "/Users", "/mnt", "/media", "/Volumes", "/srv"];
-
-const pathsNamedBy = (command: string[] = []): string[] =>
-  [
-    ...command.flatMap((text) => [text, ...text.split(/[\s"'=;()<>|&]+/)]),
-    ...(process.env.PATH ?? "").split(delimiter),
-  ]
-    .filter((word) => isAbsolute(word))
-    .flatMap((path) => (realPath(path) ? [path, realPath(path) ?? path] : []));
-
-/** Shows, read-only, the entry of a scratch folder that holds each of these paths. */
-function withTemporary(paths: PathRule[], named: string[]): PathRule[] {
-  const ordered = resolveRules(paths);
-  const isScratch = (path: string): boolean => accessAt(ordered, path) === "scratch";
-  const isOwnRule = (path: string): boolean => ordered.some((rule) => rule.path === path);
-  const entries = named.flatMap((path) =>
-    isScratch(path)
-      ? // All of /run/user would bring the session's sockets with it.
-        isWithin("/run", path) && !isOwnRule(path)
-        ? path
-        : ([...foldersAbove(path), path].find((entry) => isScratch(entry) && !isOwnRule(entry)) ?? [])
-      : [],
-  );
-  return [...paths, ...rules("read", entries)];
-}
-
-/** Shows, read-only, those of these paths that lie in a scratch folder. */
-function withReadable(paths: PathRule[], named: string[]): PathRule[] {
-  const ordered = resolveRules(paths);
-  const isShut = (path: string): boolean =>
-    accessAt(ordered, path) === "scratch" && !ordered.some((rule) => rule.path === path);
-  return [...paths, ...rules("read", named.filter(isShut))];
 }

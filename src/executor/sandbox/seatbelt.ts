@@ -18,6 +18,8 @@ export function seatbeltProfile(policy: SandboxPolicy): string {
     '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
     // Each of these has a program outside the sandbox act for it.
     "(deny appleevent-send lsopen job-creation)",
+    // IMSG_SEND needs this one, and Messages runs no commands.
+    ...(policy.sockets ? ['(allow appleevent-send (appleevent-destination "com.apple.MobileSMS"))'] : []),
     ...(policy.network ? [] : ["(deny network*)"]),
     ...ordered.flatMap((rule) => {
       const [place, writes] = [`(subpath ${text(rule.path)})`, rule.access === "write"];

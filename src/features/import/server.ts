@@ -11,7 +11,7 @@ export function start({ directory, ledger, upstreams, host, limits }: Services) 
     rows: [
       ...importCapabilities(directory, host, limits),
       ...originCapabilities(directory.store.db),
-      ...upstreamCapabilities({ directory, upstreams, background }),
+      ...upstreamCapabilities({ directory, upstreams, background, host }),
     ],
     prepare: () => correctEffects(directory, ledger).then(() => background.correctEffects()),
     stop: () => background.close(),

@@ -82,12 +82,13 @@ export function systemCapabilities(host: Host, limits: Limits) {
       sensitive: true,
       reachesOutside: true,
       timeoutMs: 120_000,
-      run: async ({ command }, { signal, env, cwd }) =>
+      run: async ({ command }, { signal, env, cwd, isTest }) =>
         resultOfProcess(
           await requireProcesses(host)({
             command: { shell: command },
             env,
             cwd,
+            isTest,
             signal,
           }),
           limits.json_depth,

@@ -4,6 +4,7 @@ import { DEFAULT_MODEL } from "../../kernel/syntax/agent.js";
 import type { Services } from "../../services.js";
 import type { StartedFeature } from "../feature.js";
 import { metricsCapability, systemCapabilities } from "./rows.js";
+import { sandboxCapability } from "./sandbox.js";
 
 const ROUTER: RowDraft = {
   key: "ROUTER",
@@ -30,7 +31,8 @@ const ROUTER: RowDraft = {
   ].join("\n"),
 };
 
-export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
+export function start(services: Services) {
+  const { host, limits, observer, upstreams, dispatcher } = services;
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>
     door.get(
       "/metrics",
@@ -47,6 +49,7 @@ export function start({ host, limits, observer, upstreams, dispatcher }: Service
     rows: [
       metricsCapability(() => observer.metrics(upstreams.sessionCount)),
       ...systemCapabilities(host, limits),
+      sandboxCapability(services),
     ],
     otherRows: [ROUTER],
     addRoutes,

@@ -60,6 +60,7 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
       caller: run.creator,
       timeoutMs: test.timeout_ms,
       cwd: run.cwd,
+      isTest: true,
       ...links,
       ...options,
     });

@@ -20,6 +20,7 @@ import { isProcessRunning } from "./machine.js";
 
 const OWNER_ONLY = 0o600;
 const SANDBOX_OFF = "sandbox.off";
+const TOKEN_FILES = "client-files.txt";
 
 type KeyName = "owner" | "vault";
 
@@ -87,6 +88,16 @@ export class DataFolder {
   setSandboxOff(isOff: boolean): void {
     if (isOff) this.keepSetting(SANDBOX_OFF, "Processes start unconfined. `grammar sandbox on` undoes this.");
     else this.orExplain(() => rmSync(join(this.path, SANDBOX_OFF), { force: true }));
+  }
+
+  /** The files in which clients were given tokens, which workers must not read. */
+  tokenFiles(): string[] {
+    const file = join(this.path, TOKEN_FILES);
+    return existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+  }
+
+  noteTokenFile(path: string): void {
+    this.keepSetting(TOKEN_FILES, [...new Set([...this.tokenFiles(), path])].join("\n"));
   }
 
   /** Makes new and renamed files survive a power cut. Windows cannot open a folder to do so. */

@@ -108,7 +108,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   if (allowExec) mkdirSync(workspace, { recursive: true });
   const sandbox = createSandbox(settings);
   const requests = createSendRequest({ maxBytes, allowPrivate });
-  const processes = allowExec ? createRunProcess({ workspace, maxBytes }) : undefined;
+  const processes = allowExec ? createRunProcess({ workspace, sandbox, maxBytes }) : undefined;
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   const parsers = createMarkdown();
@@ -119,7 +119,8 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
     repository: settings.workspace ? createRepository(workspace, sandbox) : undefined,
     sendRequest: requests.send,
     openStream: requests.stream,
-    startUpstream: createStartUpstream(join(folder.path, "upstreams")),
+    startUpstream: createStartUpstream(join(folder.path, "upstreams"), sandbox),
+    sandboxStatus: () => sandbox.status(),
     runProcess: processes?.run,
     runQuery: queries.run,
     markdown: parsers.markdown,

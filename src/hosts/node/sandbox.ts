@@ -1,4 +1,5 @@
 import { shellWord } from "../../doors/cli/text.js";
+import { projectTokenFiles, withBackups } from "../../executor/sandbox/places.js";
 import { Sandbox } from "../../executor/sandbox/sandbox.js";
 import { DataFolder } from "./data-folder.js";
 import { defaultDataFolder, type Settings } from "./settings.js";
@@ -9,7 +10,8 @@ export function createSandbox(settings: Settings, otherSecrets: string[] = []): 
   const folder = new DataFolder(data);
   return new Sandbox({
     isOff: () => noSandbox || folder.isSandboxOff(),
-    offCommand: `grammar sandbox off${data === defaultDataFolder() ? "" : ` --data ${shellWord(data)}`}`,
+    commandFor: (choice) =>
+      `grammar sandbox ${choice}${data === defaultDataFolder() ? "" : ` --data ${shellWord(data)}`}`,
     secrets: [
       data,
       defaultDataFolder(),
@@ -20,7 +22,7 @@ export function createSandbox(settings: Settings, otherSecrets: string[] = []): 
       ...[databaseUrl, queryDatabaseUrl].flatMap((url) => (url ? postgresPaths(url) : [])),
       ...otherSecrets,
     ],
-    tokenFiles: () => [],
+    tokenFiles: () => withBackups([...folder.tokenFiles(), ...projectTokenFiles(settings.workspace ?? ".")]),
     allowed: sandboxAllow,
   });
 }

@@ -94,6 +94,7 @@ const inherited = (options: CallOptions, tree: CallTree): CallOptions => ({
   readOnly: options.readOnly,
   task: options.task,
   cwd: options.cwd,
+  isTest: options.isTest,
   lentBy: options.lentBy,
   isConfidential: options.isConfidential,
   approvedSteps: options.approvedSteps,

@@ -1,4 +1,5 @@
 import type { Json } from "../json.js";
+import type { RowSandbox } from "../syntax/row-sandbox.js";
 import type { Markdown } from "./markdown.js";
 
 // What the server needs from the machine that it runs on. `src/node/` implements each.
@@ -39,6 +40,7 @@ export interface UpstreamCommand {
   cwd?: string;
   /** The name of the folder that is made for it, and is its working folder unless `cwd` says otherwise. */
   ownFolder: string;
+  sandbox?: RowSandbox;
 }
 
 /** A running MCP server. */
@@ -62,6 +64,9 @@ export interface ProcessRequest {
   env?: Record<string, string>;
   /** By default, the workspace. */
   cwd?: string;
+  /** It tests a worker's code, and so is confined as a worker is. */
+  isTest?: boolean;
+  sandbox?: RowSandbox;
   /** Aborting it ends the whole process tree. */
   signal: AbortSignal;
 }
@@ -74,6 +79,16 @@ export interface ProcessOutcome {
 
 /** Runs a process in the workspace. Fails with a GrammarError, or the signal's reason. */
 export type RunProcess = (request: ProcessRequest) => Promise<ProcessOutcome>;
+
+export type SandboxStatus = {
+  /** With `unavailable`, processes are refused. */
+  state: "on" | "off" | "unavailable";
+  summary: string;
+  fix: string | null;
+  /** The paths that hold the server's keys and data. */
+  hidden: string[];
+  allowed: string[];
+};
 
 /** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
 export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
@@ -121,6 +136,7 @@ export interface Host {
   startUpstream: StartUpstream;
   /** Absent unless the owner started the server with --allow-exec. */
   runProcess?: RunProcess;
+  sandboxStatus(): Promise<SandboxStatus>;
   runQuery: RunQuery;
   markdown: Markdown;
   parseDocument: ParseDocument;

@@ -109,8 +109,8 @@ function checkPlan({ plan, definition }: Row, functions: Functions): void {
     throw invalid("auth applies only to http, mcp and agent rows.", "Leave it out.");
   // Reading the scope refuses a term that is not one.
   if (plan.kind === "agent" && plan.agent.tools.length > 0) new Scope(plan.agent.tools);
-  if (server !== null && plan.kind !== "mcp")
-    throw invalid("server applies only to mcp rows.", "Leave it out.");
+  if (server !== null && plan.kind !== "mcp" && plan.kind !== "exec")
+    throw invalid("server applies only to mcp and exec rows.", "Leave it out.");
   const [problem] = plan.kind === "http" ? checkPlacement(target, input_schema) : [];
   if (problem) throw invalid(problem, "Correct the target, or the x-in keywords of input_schema.");
 }

@@ -3,6 +3,7 @@ import { GrammarError } from "../errors.js";
 import { isJsonObject, type Json } from "../json.js";
 import { type HttpTemplate, parseHttpTemplate, slotsOfRequest } from "./http-template.js";
 import { HEADER_NAME } from "./placement.js";
+import { type RowSandbox, rowSandbox, startsContainer } from "./row-sandbox.js";
 import { parseText, type Slot, slotsOfText, type TextTemplate } from "./template.js";
 
 const shared = {
@@ -15,6 +16,7 @@ const processFields = z.strictObject({
   args: z.array(z.string()).optional(),
   cwd: z.string().min(1).optional(),
   env: z.record(z.string().regex(/^[^=\0]+$/), z.string()).optional(),
+  sandbox: rowSandbox.optional(),
   ...shared,
 });
 
@@ -35,6 +37,7 @@ export interface ProcessTemplate {
   args: TextTemplate[];
   cwd?: string;
   env: [string, TextTemplate][];
+  sandbox?: RowSandbox;
 }
 
 /** How to reach an upstream MCP server. Without `transport`, Streamable HTTP is tried and then SSE. */
@@ -75,17 +78,33 @@ function requestOf({ url, headers = {} }: z.output<typeof addressFields>, auth: 
 }
 
 function processOf(
-  { command, args = [], cwd, env = {} }: z.output<typeof processFields>,
+  { command, args = [], cwd, env = {}, sandbox }: z.output<typeof processFields>,
   auth: string | null,
 ): ProcessTemplate {
   if (auth !== null)
     throw invalid("auth applies only to a server with a url.", "Put $NAME in the server's env.");
+  const isContainer = startsContainer([command, ...args]);
+  if (isContainer && sandbox)
+    throw invalid(
+      "A server that a container daemon runs cannot be confined by us.",
+      "Leave sandbox out, and narrow it with the container's own options.",
+    );
   return {
+    sandbox: isContainer ? false : sandbox,
     program: command,
     args: args.map(parseText),
     cwd,
     env: Object.entries(env).map(([name, value]) => [name, parseText(value)]),
   };
+}
+
+/** How a row's server is confined while the sandbox is on. Null for one that we do not start. */
+export function confinementOf(server: Json): "confined" | "narrowed" | "container" | "unconfined" | null {
+  const fields = processFields.safeParse(server).data;
+  if (!fields) return null;
+  if (startsContainer([fields.command, ...(fields.args ?? [])])) return "container";
+  if (fields.sandbox === false) return "unconfined";
+  return typeof fields.sandbox === "object" ? "narrowed" : "confined";
 }
 
 export function slotsOfServer(server: McpServer): Slot[] {

@@ -1,5 +1,6 @@
+import { z } from "zod";
 import { GrammarError } from "../errors.js";
-import { textOf } from "../json.js";
+import { type Json, textOf } from "../json.js";
 import type { RowDefinition } from "../row.js";
 import { type AgentPlan, parseAgent } from "./agent.js";
 import type { DocBlock } from "./doc-block.js";
@@ -7,6 +8,7 @@ import { parseFlow } from "./flow/parse.js";
 import type { Sequence } from "./flow/tree.js";
 import { type HttpTemplate, parseHttpTemplate, slotsOfRequest } from "./http-template.js";
 import { type McpServer, parseMcpServer, slotsOfServer } from "./mcp-server.js";
+import { type RowSandbox, rowSandbox } from "./row-sandbox.js";
 import {
   type JsonTemplate,
   parseJsonTemplate,
@@ -38,7 +40,8 @@ export function parsePlan(
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
   if (row.type === "mcp") return { kind: "mcp", server: parseMcpServer(row.server, row.auth) };
   const args = template === "" ? undefined : parseArgumentList(template);
-  if (row.target === "exec") return { kind: "exec", command: parseExecTemplate(args ?? []) };
+  if (row.target === "exec")
+    return { kind: "exec", command: { ...parseExecTemplate(args ?? []), sandbox: sandboxOf(row.server) } };
   if (args?.flatMap(slotsOfJson).some((slot) => "secret" in slot)) {
     throw new GrammarError(
       "invalid_row",
@@ -73,6 +76,18 @@ export interface ExecTemplate {
   program: string;
   /** A bare slot spreads an array argument over several elements. */
   args: (TextTemplate | Slot)[];
+  sandbox?: RowSandbox;
+}
+
+const execServer = z.strictObject({ sandbox: rowSandbox }).nullable();
+
+function sandboxOf(server: Json): RowSandbox | undefined {
+  const read = execServer.safeParse(server);
+  if (read.success) return read.data?.sandbox;
+  throw invalidVector(
+    "An exec row's server holds only its sandbox.",
+    'Leave it out, or write {"sandbox": false} or {"sandbox": {"folders": ["/full/path"], "network": false}}.',
+  );
 }
 
 /** Reads an argument vector. As in a shell, leading `NAME=value` elements set the environment. */

@@ -1,4 +1,5 @@
 import type { Context } from "../../doors/cli/command.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Obstacle, obstacleFrom } from "./find.js";
 import { importServers, newSecretsOf, type Outcome, undoImport } from "./import-servers.js";
@@ -7,6 +8,7 @@ import { Journal } from "./journal.js";
 import { ask, canAsk } from "./messages.js";
 import { leave, makePlan, moveAt, type Plan, type SetupOptions, viewOf } from "./plan.js";
 import { rewrite } from "./rewrite.js";
+import { settleSandbox } from "./sandbox.js";
 import { claimJournal } from "./undo.js";
 
 const LOST =
@@ -38,6 +40,7 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
       output.note([...viewOf(plan, context, false).lines, LOST, "\n"].join("\n"));
     if (!options.yes && !(await ask("Go ahead?")))
       return output.report({ changed: false }, () => "Nothing was changed.");
+    await settleSandbox(context, plan);
     claimJournal(context, journal);
     await verify(context, journal, plan);
     const { warnings, changed } = await replaceEntries(context, journal, plan);
@@ -103,6 +106,7 @@ async function replaceEntries(
       .flatMap((table) => moveAt(table, plan, context) ?? []);
     if (moves.length === 0) continue;
     try {
+      new DataFolder(context.settings.data).noteTokenFile(path);
       for (const warning of await rewrite(context, journal, path, moves)) warnings.add(warning);
       changed = true;
     } catch (error) {

@@ -72,7 +72,7 @@ export class Upstream {
   }
 
   command(actor: string, secrets?: Secrets): UpstreamCommand {
-    const { program, args, cwd, env } = (this.server as { process: ProcessTemplate }).process;
+    const { program, args, cwd, env, sandbox } = (this.server as { process: ProcessTemplate }).process;
     const fill = (template: TextTemplate): string =>
       fillText(template, (slot) =>
         "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : "",
@@ -86,6 +86,7 @@ export class Upstream {
       argv: [program, ...args.map(fill)],
       env: Object.fromEntries(env.map(([name, value]) => [name, fill(value)])),
       cwd,
+      sandbox,
       ownFolder: this.server.perCaller ? `${folder}.${actor}` : folder,
     };
   }

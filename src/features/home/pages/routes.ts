@@ -11,6 +11,15 @@ import { failingRows, redRows, upstreamHealth, waiting } from "./attention.js";
 import { firstCall, firstSteps } from "./first-steps.js";
 import { frontPage } from "./front-page.js";
 
+const sandboxCard = ({ state, summary, fix, allowed }: RowResult<"GRAMMAR_SANDBOX">): Html =>
+  card(
+    "Sandbox",
+    [summary, fix, ...allowed.map((path) => `Also open: ${path}`)].map(
+      (line) => line !== null && html`<p>${line}</p>`,
+    ),
+    badge(state, state === "on" ? "good" : "wait"),
+  );
+
 const chainCard = ({ total, head_hash }: RowResult<"AUDIT_LIST">): Html =>
   card("Audit chain", [
     region("chain", facts({ Entries: numeral(total), Head: html`<code>${head_hash}</code>` }), "live"),
@@ -49,7 +58,7 @@ async function overview(context: PageContext): Promise<Screen> {
     period: context.query("period") ?? "day",
   });
   const chain = context.read("AUDIT_LIST", { limit: 1 });
-  const [steps, charts, failing, waits, red, health, audit] = await Promise.all([
+  const [steps, charts, failing, waits, red, health, audit, sandbox] = await Promise.all([
     orRefusal(
       "Get started",
       chain.then((read) => firstSteps(context, read.total)),
@@ -66,12 +75,13 @@ async function overview(context: PageContext): Promise<Screen> {
     orRefusal("Red rows", redRows(context)),
     orRefusal("Upstream servers", upstreamHealth(context)),
     orRefusal("Audit chain", chain.then(chainCard)),
+    orRefusal("Sandbox", context.read("GRAMMAR_SANDBOX").then(sandboxCard)),
   ]);
   return {
     title: "Overview",
     lead: "What has been called, what is failing, and what waits for you.",
     main: html`${region("steps", steps, "live")}${region("activity", charts, "live")}
-<div class="columns"><div>${region("attention", [waits, health], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
+<div class="columns"><div>${region("attention", [waits, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
   };
 }
 

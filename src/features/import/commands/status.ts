@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
+import { describeSandbox } from "../../../doors/cli/sandbox.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
+import { CONFINEMENT_WORDS } from "../../../kernel/syntax/row-sandbox.js";
 import type { ServerView } from "../mcp/listing.js";
 import { describeHeld } from "./report.js";
 
@@ -22,6 +24,7 @@ async function status(context: Context): Promise<void> {
   const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
   // An older server has no such row, and a token that may read the rest may lack this one.
   const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
+  const sandbox = await client.call("GRAMMAR_SANDBOX");
   const count = async (filter = {}): Promise<number> =>
     (await client.call("DIR_LIST", { ...filter, limit: 1 })).total;
   const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
@@ -41,6 +44,7 @@ async function status(context: Context): Promise<void> {
     running ? `Server: ${url}` : "Server: none is running.",
     `Rows: ${rows.total} (${listed(rows.by_type)}; ${listed(rows.by_test_state)})`,
     ...(embeddings && running ? describeSearch(embeddings) : []),
+    ...describeSandbox(sandbox),
   ];
   for (const upstream of upstreams) {
     const { pin, synced_at, sync_error, last_error } = upstream;
@@ -68,6 +72,7 @@ async function status(context: Context): Promise<void> {
       url: running ? url : null,
       rows,
       embeddings: embeddings && { ...embeddings, ok: undefined },
+      sandbox: { ...sandbox, ok: undefined },
       upstreams,
       hand_written,
     },
@@ -83,6 +88,7 @@ function describeServer(view: ServerView, origin: string): string[] {
     counted(sessions, "session"),
     revision && `MCP ${revision}`,
     origin,
+    view.sandbox && CONFINEMENT_WORDS[view.sandbox],
   ];
   const details = [
     ...(last_error ? [`Last error: ${last_error}`] : []),

@@ -2,6 +2,7 @@ import { OWNER } from "../../../kernel/authority/authority.js";
 import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { newId } from "../../../kernel/hash.js";
+import type { Host } from "../../../kernel/host/host.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -20,6 +21,7 @@ export interface SyncServices {
   directory: Directory;
   upstreams: Upstreams;
   background: BackgroundSync;
+  host: Pick<Host, "sandboxStatus">;
 }
 
 interface Dependencies {

@@ -1,14 +1,17 @@
 import { z } from "zod";
 import { numberCursor } from "../../../kernel/arguments.js";
+import type { SandboxStatus } from "../../../kernel/host/host.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
+import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import { pacer } from "../../../util/time.js";
 import type { SyncServices } from "./background-sync.js";
 import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 
-export type ServerView = Omit<UpstreamTarget, "provider"> & UpstreamHealth & { name: string; rows: number };
+export type ServerView = Omit<UpstreamTarget, "provider"> &
+  UpstreamHealth & { name: string; rows: number; sandbox: ReturnType<typeof confinementOf> | "refused" };
 type UpstreamView = ServerView &
   Held & { held_count: number; pin: boolean; synced_at: string; sync_error: string | null };
 /** `hand_written` has the servers that only rows written by hand name. */
@@ -45,6 +48,7 @@ export function upstreamLister({
   directory,
   upstreams,
   background,
+  host,
 }: SyncServices): (wanted: ListArgs) => Promise<UpstreamsView> {
   const { db } = directory.store;
   let summaries = new Map<string, Summary>();
@@ -56,6 +60,7 @@ export function upstreamLister({
       .orderBy("name")
       .execute();
     const rows = await directory.catalog.all();
+    const { state } = await host.sandboxStatus();
     const mcpKeys = new Set(rows.filter(({ type }) => type === "mcp").map(({ key }) => key));
     const [current, pace] = [new Map<string, Summary>(), pacer()];
     const handWritten = new Map<string, ServerView>();
@@ -67,7 +72,7 @@ export function upstreamLister({
       current.set(name, summary);
       const { target, pin, keys, held, held_hash } = summary;
       imported.push({
-        ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length),
+        ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length, state),
         pin,
         held,
         held_hash,
@@ -82,15 +87,20 @@ export function upstreamLister({
     for (const { rows, ...target } of await targetsOfRows(db)) {
       const identity = upstreamId(target);
       if (known.has(identity)) continue;
-      const view = handWritten.get(identity) ?? viewOf(target, 0);
+      const view = handWritten.get(identity) ?? viewOf(target, 0, state);
       handWritten.set(identity, { ...view, rows: view.rows + rows });
     }
     return [...imported, ...handWritten.values()];
   }
 
-  function viewOf(target: UpstreamTarget, rows: number): ServerView {
+  function viewOf(target: UpstreamTarget, rows: number, state: SandboxStatus["state"]): ServerView {
     const { provider: name, server, auth } = target;
-    return { name, server, auth, rows, ...upstreams.health(target) };
+    const wanted = confinementOf(server);
+    const needsSandbox = wanted === "confined" || wanted === "narrowed";
+    const sandbox = needsSandbox
+      ? ({ on: wanted, off: "unconfined", unavailable: "refused" } as const)[state]
+      : wanted;
+    return { name, server, auth, rows, sandbox, ...upstreams.health(target) };
   }
 
   return async ({ limit, cursor = "0", name, holding, brief }) => {

@@ -16,6 +16,7 @@ import {
 import { serverList } from "../../../doors/web/row-views.js";
 import { differences } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { CONFINEMENT_WORDS } from "../../../kernel/syntax/row-sandbox.js";
 import { counted } from "../../../util/wording.js";
 import type { Difference } from "../mcp/upstream.js";
 
@@ -57,6 +58,7 @@ export async function upstreamScreen(context: PageContext): Promise<Screen> {
     State: badge(state),
     Rows: html`<a href="${context.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
     Changes: pin ? "Held for your approval" : "Applied as they come, unless they weaken an effect",
+    Sandbox: server.sandbox && CONFINEMENT_WORDS[server.sandbox],
     Synced: time(synced_at),
     "Last error": last_error,
     "Sync error": sync_error,

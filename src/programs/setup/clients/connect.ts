@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../../doors/cli/command.js";
+import { DataFolder } from "../../../hosts/node/data-folder.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
 import {
@@ -60,6 +61,7 @@ async function writeEntry(context: Context<ConnectOptions>, file: ConfigFile, na
     const { config, place, value: found } = readEarlier(file, name);
     earlier = found;
     const value = keepingAdditions(entry.value, earlier ?? {});
+    new DataFolder(context.settings.data).noteTokenFile(file.path);
     backup = replaceFile(config, editConfig(config, { add: [{ place, name, value }] }));
   } catch (error) {
     await revokeToken(context, entry.tokenId).catch(() =>
