@@ -5,9 +5,10 @@ COPY . .
 RUN npm ci && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
-# tini reaps what upstream servers and commands leave behind. git lands work.
+# tini reaps what upstream servers and commands leave behind. git lands work. bubblewrap is the sandbox,
+# which starts only where the container may make namespaces: see docs/deploying.md.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends ca-certificates git tini \
+  && apt-get install -y --no-install-recommends bubblewrap ca-certificates git tini \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node -m 0700 /data \
   && ln -s /app/dist/cli/main.js /usr/local/bin/grammar

@@ -7,6 +7,8 @@ services:
     restart: unless-stopped
     # Running calls get ten seconds, and upstream servers are ended after that.
     stop_grace_period: 30s
+    # MCP servers and commands need a sandbox. Allow it with this, or run `grammar sandbox off` in the container.
+    # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     depends_on:
       postgres:
         condition: service_healthy

@@ -225,15 +225,12 @@ describe.skipIf(process.platform !== "linux")("where no sandbox can start", () =
   });
 });
 
-test("the data folder cannot be allowed, and only a token that runs workers learns where it is", async () => {
+test("the data folder cannot be allowed, and a run's token learns where it is", async () => {
   const server = await startServer();
   const { data } = server.storage;
   await expect(startServer({ data, sandboxAllow: [join(data, "upstreams")] })).rejects.toThrow("cannot open");
-  const hiddenFor = async (scope) => (await (await mint(server, scope)).result("GRAMMAR_SANDBOX", {})).hidden;
-  expect([await hiddenFor("pfx:WORK_"), await hiddenFor("row:ECHO")]).toEqual([
-    expect.arrayContaining([data]),
-    [],
-  ]);
+  const runner = await mint(server, "pfx:WORK_");
+  expect((await runner.result("WORK_SANDBOX", {})).hidden).toContain(data);
 });
 
 test.each([

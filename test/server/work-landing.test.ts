@@ -11,7 +11,7 @@ import { leaseAs } from "../support/work.js";
 const BRANCH = "grammar/accepted";
 
 /** A repository with the user's own edit under way, and a server on it or on a folder of it. */
-async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, folder = "") {
+async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, folder = "", settings = {}) {
   const top = temporaryFolder();
   const gitIn = (cwd, ...args) =>
     execFileSync("git", ["-c", "user.name=Worker", "-c", "user.email=worker@example.com", ...args], {
@@ -33,7 +33,7 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
   git("init", "-q", "-b", "main");
   const first = commitIn(top, files);
   writeFileSync(join(top, "draft.txt"), "mine");
-  const server = await startServer({ workspace: join(top, folder), allowExec: true });
+  const server = await startServer({ workspace: join(top, folder), allowExec: true, ...settings });
   const worker = await mint(server, "pfx:WORK_");
   return {
     top,
@@ -114,7 +114,8 @@ test("of two changes that pass alone and fail together, the second is refused, a
 });
 
 test("a branch that moves during the tests is merged and tested again", async () => {
-  const { top, git, commit, create, lease, landed } = await startLanding();
+  // The test's own command moves the branch, which a confined one cannot.
+  const { top, git, commit, create, lease, landed } = await startLanding(undefined, "", { noSandbox: true });
   const outside = commit({ "outside.txt": "" });
   const runs = join(temporaryFolder(), "runs");
   await create(

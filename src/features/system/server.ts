@@ -4,7 +4,6 @@ import { DEFAULT_MODEL } from "../../kernel/syntax/agent.js";
 import type { Services } from "../../services.js";
 import type { StartedFeature } from "../feature.js";
 import { metricsCapability, systemCapabilities } from "./rows.js";
-import { sandboxCapability } from "./sandbox.js";
 
 const ROUTER: RowDraft = {
   key: "ROUTER",
@@ -31,8 +30,7 @@ const ROUTER: RowDraft = {
   ].join("\n"),
 };
 
-export function start(services: Services) {
-  const { host, limits, observer, upstreams, dispatcher } = services;
+export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>
     door.get(
       "/metrics",
@@ -49,7 +47,6 @@ export function start(services: Services) {
     rows: [
       metricsCapability(() => observer.metrics(upstreams.sessionCount)),
       ...systemCapabilities(host, limits),
-      sandboxCapability(services),
     ],
     otherRows: [ROUTER],
     addRoutes,

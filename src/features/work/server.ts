@@ -5,6 +5,7 @@ import { reclaimExpired, reclaimRevoked } from "./leases.js";
 import { leaseRows } from "./rows/leases.js";
 import { bootstrapRow, readRows } from "./rows/reads.js";
 import { recheckRow } from "./rows/recheck.js";
+import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";
 import { createRows, editRows } from "./rows/tasks.js";
 
@@ -19,6 +20,7 @@ export function start(services: Services) {
       createRows(services),
       editRows(services),
       recheckRow(services),
+      sandboxRow(services),
     ].flat(),
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },

@@ -20,7 +20,7 @@ ${examples("grammar sandbox", "grammar sandbox off")}`,
 
 async function sandbox({ settings, client, output }: Context, choice: string | undefined): Promise<void> {
   if (!choice) {
-    const status = await client.call("GRAMMAR_SANDBOX");
+    const status = await client.call("WORK_SANDBOX");
     return output.result(status, () => describeSandbox(status).join("\n"));
   }
   new DataFolder(settings.data).setSandboxOff(choice === "off");

@@ -11,7 +11,7 @@ import { failingRows, redRows, upstreamHealth, waiting } from "./attention.js";
 import { firstCall, firstSteps } from "./first-steps.js";
 import { frontPage } from "./front-page.js";
 
-const sandboxCard = ({ state, summary, fix, allowed }: RowResult<"GRAMMAR_SANDBOX">): Html =>
+const sandboxCard = ({ state, summary, fix, allowed }: RowResult<"WORK_SANDBOX">): Html =>
   card(
     "Sandbox",
     [summary, fix, ...allowed.map((path) => `Also open: ${path}`)].map(
@@ -75,7 +75,7 @@ async function overview(context: PageContext): Promise<Screen> {
     orRefusal("Red rows", redRows(context)),
     orRefusal("Upstream servers", upstreamHealth(context)),
     orRefusal("Audit chain", chain.then(chainCard)),
-    orRefusal("Sandbox", context.read("GRAMMAR_SANDBOX").then(sandboxCard)),
+    orRefusal("Sandbox", context.read("WORK_SANDBOX").then(sandboxCard)),
   ]);
   return {
     title: "Overview",

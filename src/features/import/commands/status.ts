@@ -24,7 +24,7 @@ async function status(context: Context): Promise<void> {
   const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
   // An older server has no such row, and a token that may read the rest may lack this one.
   const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
-  const sandbox = await client.call("GRAMMAR_SANDBOX");
+  const sandbox = await client.call("WORK_SANDBOX");
   const count = async (filter = {}): Promise<number> =>
     (await client.call("DIR_LIST", { ...filter, limit: 1 })).total;
   const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
