@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join, relative, sep } from "node:path";
 import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
@@ -35,9 +36,10 @@ function confine(request: ProcessRequest, { workspace, sandbox }: ProcessOptions
   const needs = { caches: "tests" as const, command: [...command, workspace], row: request.sandbox };
   if (!cwd) return sandbox.forWork({ ...needs, writable: [workspace], readable: [join(workspace, ".git")] });
   // A checkout is an entry of the temporary folder. `cwd` may lie deeper, where a test could have put a link.
-  const [checkout = ""] = relative(tmpdir(), cwd).split(sep);
+  const temporary = realpathSync(tmpdir());
+  const [checkout = ""] = relative(temporary, cwd).split(sep);
   if (["", ".."].includes(checkout)) throw new Error(`${cwd} is not in a checkout.`);
-  return sandbox.forWork({ ...needs, writable: [join(tmpdir(), checkout)] });
+  return sandbox.forWork({ ...needs, writable: [join(temporary, checkout)] });
 }
 
 async function runProcess(request: ProcessRequest, options: ProcessOptions): Promise<ProcessOutcome> {
