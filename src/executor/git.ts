@@ -9,8 +9,6 @@ import type { Confinement } from "./sandbox/policy.js";
 import { type PipedProcess, scrubbedEnvironment } from "./start.js";
 
 export interface GitOptions {
-  /** For a command that can run the repository's filters, drivers or hooks, or that reads a worker's settings. */
-  sandbox?: Confinement;
   input?: string | Readable;
   /** Takes the output as bytes, and is left open. */
   output?: Writable;
@@ -18,6 +16,28 @@ export interface GitOptions {
   /** Exit codes beside 0 that are answers, and not failures. */
   allow?: number[];
 }
+
+/** Commands that, as we use them on commits and refs, run no filter, driver or hook. */
+type PlainCommand =
+  | "branch"
+  | "cat-file"
+  | "check-ref-format"
+  | "config"
+  | "diff"
+  | "diff-tree"
+  | "fetch"
+  | "for-each-ref"
+  | "index-pack"
+  | "log"
+  | "ls-tree"
+  | "merge-base"
+  | "rev-list"
+  | "rev-parse"
+  | "symbolic-ref"
+  | "update-ref"
+  | "var";
+
+export type PlainArguments = [PlainCommand, ...string[]];
 
 export interface GitOutcome {
   code: number;
@@ -59,8 +79,18 @@ function endWithGit(child: PipedProcess): void {
   child.once("exit", end);
 }
 
-export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<GitOutcome> {
-  const { sandbox = "unconfined", input, output: sink } = options;
+/** Runs git unconfined, which is only for the owner's own repository. */
+export const git = (cwd: string, args: PlainArguments, options: GitOptions = {}): Promise<GitOutcome> =>
+  confinedGit("unconfined", cwd, args, options);
+
+/** Runs any command, in a repository whose settings and filters may be others'. */
+export async function confinedGit(
+  sandbox: Confinement,
+  cwd: string,
+  args: string[],
+  options: GitOptions,
+): Promise<GitOutcome> {
+  const { input, output: sink } = options;
   const isConfined = sandbox !== "unconfined";
   const inherited = Object.entries(process.env).filter(([name]) =>
     isConfined

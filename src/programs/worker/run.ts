@@ -112,7 +112,7 @@ export class Secrets {
     const folder = new DataFolder(data);
     const inFiles = [folder.keyFile("owner"), folder.keyFile("vault")].map(readIfAllowed);
     this.values = [ownerKey, vaultKey, oldVaultKey, databaseUrl, queryDatabaseUrl, process.env.GRAMMAR_TOKEN]
-      .concat(inFiles)
+      .concat(inFiles, databaseUrl && process.env.PGPASSWORD)
       .flatMap((value) => value?.trim() || []);
   }
 

@@ -1,6 +1,6 @@
 import { cpSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type GitOptions, type GitOutcome, git } from "../../../executor/git.js";
+import { confinedGit, type GitOptions, type GitOutcome } from "../../../executor/git.js";
 import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { OwnerRepository } from "./owner.js";
@@ -51,10 +51,9 @@ export class Clone {
 
   async run(args: string[], options: GitOptions = {}): Promise<GitOutcome> {
     const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.folder, ...options.env };
-    return git(this.folder, args, {
+    return confinedGit(await this.sandbox.forWork(await this.access()), this.folder, args, {
       ...options,
       env,
-      sandbox: await this.sandbox.forWork(await this.access()),
     });
   }
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { join, resolve } from "node:path";
-import { type GitOptions, git } from "../../../executor/git.js";
+import { type GitOptions, git, type PlainArguments } from "../../../executor/git.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 
@@ -29,12 +29,12 @@ export class OwnerRepository {
     return new OwnerRepository(path, resolve(path, gitDir), resolve(path, commonDir));
   }
 
-  async git(args: string[], options?: GitOptions): Promise<string> {
+  async git(args: PlainArguments, options?: GitOptions): Promise<string> {
     return (await git(this.path, args, options)).output;
   }
 
   async resolve(name: string): Promise<string | undefined> {
-    const args = ["rev-parse", "--quiet", "--verify", `${name}^{commit}`];
+    const args: PlainArguments = ["rev-parse", "--quiet", "--verify", `${name}^{commit}`];
     return (await this.git(args, { allow: [1], env: OFFLINE })) || undefined;
   }
 

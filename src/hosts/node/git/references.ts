@@ -1,7 +1,7 @@
 // What a commit points at without holding it: the ends of links, submodules' commits, and LFS files.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { git } from "../../../executor/git.js";
+import { git, type PlainArguments } from "../../../executor/git.js";
 import type { Clone } from "./clone.js";
 import { type OwnerRepository, WITHOUT_REFS } from "./owner.js";
 import { lfsFile } from "./receive.js";
@@ -78,7 +78,8 @@ export async function unknownSubmodules(
   const unknown: string[] = [];
   for (const [path, hash] of now) {
     const folder = join(owner.path, path);
-    const succeeds = async (args: string[]) => (await git(folder, args, { allow: [1, 128] })).code === 0;
+    const succeeds = async (args: PlainArguments) =>
+      (await git(folder, args, { allow: [1, 128] })).code === 0;
     const isHad = async () =>
       (await succeeds(["cat-file", "-e", hash])) || succeeds(["fetch", ...WITHOUT_REFS, "origin", hash]);
     if (!known.has(hash) && !(existsSync(join(folder, ".git")) && (await isHad()))) unknown.push(path);

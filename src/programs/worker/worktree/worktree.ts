@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
-import { git } from "../../../executor/git.js";
+import { git, type PlainArguments } from "../../../executor/git.js";
 import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import type { LeaseGit } from "../../../features/work/landing/state.js";
 import { type CloneRecord, OwnerRepository } from "../../../hosts/node/git/owner.js";
@@ -107,7 +107,7 @@ export class Worktree {
   /** Whether a commit adds nothing to the target. */
   async isUnchanged(commit: string): Promise<boolean> {
     const range = `refs/heads/${this.state.target}...${commit}`;
-    const args = ["diff", "--quiet", "--no-ext-diff", "--no-textconv", range, "--"];
+    const args: PlainArguments = ["diff", "--quiet", "--no-ext-diff", "--no-textconv", range, "--"];
     return (await git(this.owner.path, args, { allow: [1, 128] })).code === 0;
   }
 
