@@ -10,7 +10,6 @@ export const cachesFolder = (): string => join(envPaths("build-grammar", { suffi
 const FOLDER_BY_VARIABLE = {
   XDG_CACHE_HOME: "xdg",
   npm_config_cache: "npm",
-  npm_config_devdir: "node-gyp",
   pnpm_config_store_dir: "pnpm",
   YARN_CACHE_FOLDER: "yarn",
   YARN_GLOBAL_FOLDER: "yarn-berry",
