@@ -160,6 +160,41 @@ test("protected files cannot be changed, added to, removed, rewritten by setup, 
   );
 });
 
+test("no link that leaves the repository lands, however it gets there", async () => {
+  const { top, git, first, create, lease, landed } = await startLanding();
+  const linking = (links, from = first) => {
+    const env = { ...process.env, GIT_INDEX_FILE: join(temporaryFolder(), "index") };
+    const run = (args, input?) =>
+      execFileSync("git", args, { cwd: top, env, input, encoding: "utf8" }).trim();
+    run(["read-tree", from]);
+    for (const [path, target] of Object.entries(links))
+      run([
+        "update-index",
+        "--add",
+        "--cacheinfo",
+        `120000,${run(["hash-object", "-w", "--stdin"], target)},${path}`,
+      ]);
+    return git("commit-tree", run(["write-tree"]), "-p", from, "-m", "Links");
+  };
+  const owners = linking({ shared: "/opt/shared" });
+  git("branch", BRANCH, owners);
+  await create("one", "true", { max_attempts: 10 });
+  const held = await lease();
+  for (const links of [
+    { out: top },
+    { "test/out": "../../x" },
+    { here: ".", out: "here/.." },
+    { "test/Up": "..", out: "test/up/.." },
+    { out: "shared/x" },
+    { out: ".git/hooks" },
+  ])
+    expect((await held.submit(linking(links, owners))).results, JSON.stringify(links)).toMatchObject([
+      { message: expect.stringMatching(/^(test\/)?out is a link that leaves the repository\.$/) },
+    ]);
+  expect((await held.submit(linking({ "test/near": "../a.txt" }, owners))).accepted).toBe(true);
+  expect(landed()).toEqual(["Links", "Do one."]);
+});
+
 test("a repair must pass all of its root's tests, and then completes the root", async () => {
   const { server, commit, create, lease, landed } = await startLanding();
   await create("both", ["test -f x", "test -f y"]);
