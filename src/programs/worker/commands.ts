@@ -34,7 +34,7 @@ export function addWorkRun(work: Command): void {
       tokensOf,
     )
     .option("--parallel <count>", "how many tasks at once (default: 1)", parallelOf)
-    .option("--worktree", "give each task a git worktree, and land accepted work on a branch")
+    .option("--worktree", "give each task a git repository of its own, and land accepted work on a branch")
     .option("--branch <name>", "with --worktree, the branch to land on (default: grammar/accepted)")
     .option("--keep-green", "with --worktree, each change must pass the tests of earlier tasks (the default)")
     .option("--no-keep-green", "with --worktree, hold each change only to its own task's tests")
