@@ -6,7 +6,8 @@ export const OWNER_ACTOR = "owner";
 
 /** The terms on which one call may go ahead. */
 export interface Admission {
-  needsApproval?(effect: Effect): boolean;
+  /** Asked of the row, with the effect that it counts as having, and of each step that it is bound to run. */
+  needsApproval?(row: RowFacts, effect?: Effect): boolean;
   /** Spends a use, in the transaction that records the call's start. */
   spend?: (transaction: Transaction) => Promise<void>;
 }
@@ -25,6 +26,10 @@ export interface Caller {
   /** Whether the row shows in this caller's lists and searches. */
   sees(row: RowFacts): boolean;
   mayCall(row: RowFacts): boolean;
+  /** Whether its scope takes the row away, so that no flow may lend it. */
+  isDenied?(row: RowFacts): boolean;
+  /** Whether a call of the row would wait for approval, lent or not. */
+  mustAsk?(row: RowFacts): boolean;
   /** Throws if its credential has died. */
   confirm(): Promise<void> | void;
   /** Whether it could make this call with nobody's approval. */

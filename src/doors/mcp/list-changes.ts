@@ -1,5 +1,5 @@
 import { createMcpHandler, type ServerEventBus, type Tool } from "@modelcontextprotocol/server";
-import { shareOf } from "../../kernel/authority/token-caller.js";
+import { shareOf, tokenOf } from "../../kernel/authority/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { startChores } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -36,6 +36,7 @@ interface Watcher extends Watch {
   filter: ListFilter | undefined;
   /** The catalog gives the same array until a row changes. */
   comparedWith?: Summary[];
+  permissions?: string;
   confirmedAt: number;
 }
 
@@ -75,16 +76,19 @@ export class ListChanges {
     for (const watcher of this.watchers) {
       const { caller, filter, channel } = watcher;
       if (!channel) continue;
-      const digest = watcher.comparedWith === rows ? watcher.digest : await this.digestFor(caller, filter);
-      const hasChanged = digest !== watcher.digest;
-      if (hasChanged || performance.now() - watcher.confirmedAt > CONFIRM_MS) {
+      if (watcher.comparedWith !== rows || performance.now() - watcher.confirmedAt > CONFIRM_MS) {
+        // Confirming reads the token again, and so finds an edit made on any node.
         if (!(await isAlive(caller))) {
           channel.end();
           continue;
         }
         watcher.confirmedAt = performance.now();
       }
-      Object.assign(watcher, { digest, comparedWith: rows });
+      const permissions = tokenOf(caller)?.permissions;
+      if (watcher.comparedWith === rows && watcher.permissions === permissions) continue;
+      const digest = await this.digestFor(caller, filter);
+      const hasChanged = digest !== watcher.digest;
+      Object.assign(watcher, { digest, comparedWith: rows, permissions });
       if (hasChanged && this.watchers.has(watcher)) channel.notify();
     }
   }

@@ -1,21 +1,17 @@
 import { sql } from "kysely";
 import { z } from "zod";
+import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import { Scope } from "../../kernel/authority/scope.js";
 import type { TokenView } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
-import {
-  findToken,
-  looksLikeToken,
-  mintToken,
-  revokeToken,
-  withAncestors,
-} from "../../kernel/authority/tokens.js";
+import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
-import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { RowFacts } from "../../kernel/row.js";
 import type { Database, Store } from "../../kernel/store/store.js";
-import { checkScope, checkVaultMap } from "./warnings.js";
+import { tokenArguments as given } from "./arguments.js";
+import { tokenBeneath, tokenUpdate } from "./update.js";
+import { checkApproval, checkScope, checkVaultMap } from "./warnings.js";
 
 /** The owner has no token, and so only an id. */
 type CredentialView = Partial<TokenView> & {
@@ -25,12 +21,8 @@ type CredentialView = Partial<TokenView> & {
   rows: string[];
 };
 
-const HUNDRED_YEARS = 100 * 365 * 24 * 60 * 60;
 const SHOWN_KEYS = 40;
 
-const scopeTerms = z
-  .union([z.array(z.string()), z.string()])
-  .describe("any of read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug");
 const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
 export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts[]>) {
@@ -41,15 +33,14 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       what: "Make a token that reaches only some rows, and never more than its maker.",
       whenToUse: "another agent needs a narrow credential of its own.",
       args: {
-        scope: scopeTerms,
-        ttl: z.int().min(1).max(HUNDRED_YEARS).optional().describe("seconds until it expires"),
-        uses: z.int().min(1).optional().describe("how many calls it may make"),
-        name: z.string().max(200).optional().describe("a label"),
-        approve: z
-          .enum(["write", "destructive"])
+        scope: given.scope,
+        ttl: given.ttl.optional().describe("seconds until it expires"),
+        uses: given.uses.optional().describe("how many calls it may make"),
+        name: given.name.optional().describe("a label"),
+        approve: given.approve
           .optional()
-          .describe("calls with this effect or a stronger one wait for the owner"),
-        rate: z.int().min(1).max(1e9).optional().describe("calls a minute"),
+          .describe("which calls wait for the owner: write, destructive, or scope terms"),
+        rate: given.rate.optional().describe("calls a minute"),
         vault: z
           .record(z.string(), z.string())
           .optional()
@@ -60,14 +51,20 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       effect: "write",
       secret: ["token"],
       routes: ["POST /api/tokens"],
-      async run({ scope: written, ...limits }, { caller }) {
+      async run({ scope: written, approve: asked = null, ...limits }, { caller }) {
         const scope = new Scope(written);
+        const approve = ApprovalRule.from(asked);
         const warnings = [
           ...(await checkVaultMap(db, limits.vault ?? {}, caller)),
           ...checkScope(scope, caller, await allRows()),
+          ...checkApproval(approve, caller, await allRows()),
         ];
         return new Change(async (transaction) => {
-          const { secret, token } = await mintToken(transaction, { scope, ...limits }, tokenOf(caller));
+          const { secret, token } = await mintToken(
+            transaction,
+            { scope, approve, ...limits },
+            tokenOf(caller),
+          );
           return { token: secret, ...token.view(), warnings };
         });
       },
@@ -95,11 +92,12 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       },
     }),
     tokenList(db),
+    tokenUpdate(db, allRows),
     capability({
       key: "TOKEN_PREVIEW",
       what: "Show which rows a scope would reach, without minting a token.",
       whenToUse: "you are about to mint a token and want to check its scope.",
-      args: { scope: scopeTerms },
+      args: { scope: given.scope },
       example: "row:ECHO",
       tests: ["how many rows it reaches, a sample, and the sensitive ones.", "expect rows_reached >= `0`"],
       effect: "read",
@@ -125,24 +123,13 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       key: "TOKEN_REVOKE",
       what: "Revoke a token, and every token minted from it, at once.",
       whenToUse: "a token has leaked or its job is done. A token may revoke itself and those beneath it.",
-      args: { id: z.string().describe("the token's id, starting tok_, or the token itself") },
+      args: { id: z.string().describe("the token's id, starting tok_, its name, or the token itself") },
       example: "tok_0mjk2f9qz5d41402abc4b2a76b971",
       tests: ["the id.", "expect revoked"],
       effect: "destructive",
       routes: ["DELETE /api/tokens/:id"],
-      async run({ id: given }, { caller }) {
-        const token = await findToken(db, looksLikeToken(given) ? { secret: given } : { id: given });
-        if (
-          !token ||
-          (caller.kind !== "owner" && !token.chain.some((ancestor) => ancestor.id === caller.actor))
-        ) {
-          throw new GrammarError(
-            "not_found",
-            `You have no token with the id ${quoted(given, 12)}.`,
-            "Find its id, which starts tok_, with TOKEN_LIST.",
-          );
-        }
-        const { id } = token.record;
+      async run({ id: named }, { caller }) {
+        const { id } = (await tokenBeneath(db, caller, named)).record;
         return new Change(async (transaction) => {
           await revokeToken(transaction, id);
           return { id, revoked: true };

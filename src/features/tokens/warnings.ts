@@ -1,4 +1,5 @@
-import type { Scope } from "../../kernel/authority/scope.js";
+import type { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import type { Scope, Terms } from "../../kernel/authority/scope.js";
 import type { VaultMap } from "../../kernel/authority/token.js";
 import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -11,7 +12,17 @@ const MAX_MAPPED_NAMES = 200;
 export const checkScope = (scope: Scope, caller: Caller, all: RowFacts[]): string[] => [
   ...checkNamedRows(scope, caller, all),
   ...checkUnmatchedTerms(scope, caller, all),
+  ...checkKeys(scope.excepted.named, caller, all),
 ];
+
+export const checkApproval = (rule: ApprovalRule | undefined, caller: Caller, all: RowFacts[]): string[] =>
+  rule ? [...checkUnmatchedTerms(rule, caller, all), ...checkKeys(rule.included.named, caller, all)] : [];
+
+/** A misspelt key would deny or hold nothing. */
+function checkKeys(keys: Set<string>, caller: Caller, all: RowFacts[]): string[] {
+  const known = new Set(all.filter((row) => keys.has(row.key) && caller.sees(row)).map(({ key }) => key));
+  return [...keys].filter((key) => !known.has(key)).map((key) => `No row matches row:${key} yet.`);
+}
 
 /** The parent's scope narrows a broad term silently, but to name a row that is out of reach is a mistake. */
 function checkNamedRows(scope: Scope, caller: Caller, all: RowFacts[]): string[] {
@@ -25,9 +36,10 @@ function checkNamedRows(scope: Scope, caller: Caller, all: RowFacts[]): string[]
   );
 }
 
-function checkUnmatchedTerms({ terms }: Scope, caller: Caller, all: RowFacts[]): string[] {
+function checkUnmatchedTerms({ terms }: Terms, caller: Caller, all: RowFacts[]): string[] {
   const rows = all.filter((row) => caller.sees(row));
   return terms
+    .map((term) => term.replace(/^except:/, ""))
     .filter((term) => /^(?:provider|ontology):/.test(term))
     .filter(
       (term) =>

@@ -55,6 +55,6 @@ export function actingFor(writer: Caller, caller: Caller): Caller {
   };
   return Object.assign(
     narrowed(writer, (row) => caller.mayCallUnasked(row)),
-    { vaultNameFor },
+    { vaultNameFor, isDenied: (row: RowFacts) => [writer, caller].some((one) => one.isDenied?.(row)) },
   );
 }

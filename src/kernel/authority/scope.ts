@@ -4,46 +4,38 @@ import { KEY_PATTERN, type RowFacts } from "../row.js";
 const MAX_TERMS = 500;
 export const SLUG = /^[a-z0-9][a-z0-9-]*$/;
 
-/** What one token reaches. Its terms add up. */
-export class Scope {
-  /** The terms in their stored spelling. */
-  readonly terms: string[];
+const EXCEPT = /^except:/i;
+
+/** Takes a list, or a space-separated string. */
+export const termsIn = (written: string | string[]): string[] =>
+  typeof written === "string"
+    ? written.replace(/,\s+/g, ",").split(/\s+/).filter(Boolean)
+    : written.map((term) => term.trim());
+
+/** The rows that some terms match between them. */
+class RowSet {
   /** The keys that it names exactly. */
   readonly named = new Set<string>();
-  /** If there are any, its rights on blocks and articles hold only in these. */
-  readonly articles = new Set<string>();
+  readonly broad = new Set<string>();
   private readonly prefixes: string[] = [];
-  private readonly broad = new Set<string>();
 
-  /** Takes a list, or a space-separated string. */
-  constructor(written: string | string[]) {
-    const terms =
-      typeof written === "string" ? written.replace(/,\s+/g, ",").split(/\s+/).filter(Boolean) : written;
-    if (terms.length === 0 || terms.length > MAX_TERMS)
-      throw badScope(`A scope needs from 1 to ${MAX_TERMS} terms.`);
-    this.terms = [...new Set(terms.map((term) => this.add(term.trim())))];
-  }
-
-  /** Only its exact name reaches a sensitive row, whatever else happens to match it. */
-  reaches({ key, effect, provider, ontology, sensitive }: RowFacts): boolean {
-    if (this.named.has(key)) return true;
-    if (sensitive) return false;
+  has(row: RowFacts): boolean {
     const { broad } = this;
     return (
+      this.hasKey(row.key) ||
       broad.has("act") ||
-      (effect === "read" && broad.has("read")) ||
-      broad.has(`provider:${provider}`) ||
-      broad.has(`ontology:${ontology}`) ||
-      this.prefixes.some((prefix) => key.startsWith(prefix))
+      (row.effect === "read" && broad.has("read")) ||
+      broad.has(`provider:${row.provider}`) ||
+      broad.has(`ontology:${row.ontology}`)
     );
   }
 
-  /** It reaches rows only by key or prefix. */
-  get isSharp(): boolean {
-    return this.broad.size === 0;
+  hasKey(key: string): boolean {
+    return this.named.has(key) || this.prefixes.some((prefix) => key.startsWith(prefix));
   }
 
-  private add(term: string): string {
+  /** Gives the term's stored spelling, or undefined if it is not one that matches rows. */
+  add(term: string): string | undefined {
     const [, written = term, value = ""] = /^([^:]*):(.*)$/s.exec(term) ?? [];
     const form = written.toLowerCase();
     const keys = value.toUpperCase().split(",");
@@ -56,15 +48,63 @@ export class Scope {
       this.broad.add(lower);
       return lower;
     }
-    if (form === "article" && SLUG.test(value)) {
-      this.articles.add(value);
-      return lower;
-    }
-    if (!keys.every((key) => KEY_PATTERN.test(key))) throw badScope(`${quoted(term)} is not a scope.`);
+    if (!keys.every((key) => KEY_PATTERN.test(key))) return undefined;
     if (form === "row" || form === "rows") for (const key of keys) this.named.add(key);
     else if (form === "pfx") this.prefixes.push(...keys);
-    else throw badScope(`${quoted(term)} is not a scope.`);
+    else return undefined;
     return `${form}:${keys.join(",")}`;
+  }
+}
+
+/** Terms that add up, less those under `except:`, in whatever order they were written. */
+export class Terms {
+  /** In their stored spelling. */
+  readonly terms: string[];
+  readonly included = new RowSet();
+  readonly excepted = new RowSet();
+
+  /** `isOwnTerm` knows the further terms that this kind of list has. */
+  constructor(
+    written: string | string[],
+    isOwnTerm: (term: string) => boolean,
+    refuse: (message: string) => GrammarError,
+  ) {
+    const terms = termsIn(written);
+    if (terms.length === 0 || terms.length > MAX_TERMS)
+      throw refuse(`A scope needs from 1 to ${MAX_TERMS} terms.`);
+    const stored = terms.map((term) => {
+      if (isOwnTerm(term)) return term.toLowerCase();
+      const isException = EXCEPT.test(term);
+      const spelling = (isException ? this.excepted : this.included).add(term.replace(EXCEPT, ""));
+      if (spelling === undefined) throw refuse(`${quoted(term)} is not a scope.`);
+      return isException ? `except:${spelling}` : spelling;
+    });
+    if (stored.every((term) => EXCEPT.test(term)))
+      throw refuse("except: only takes rows away, so it needs another term beside it, such as act.");
+    this.terms = [...new Set(stored)];
+  }
+}
+
+const articleIn = (term: string): string | undefined => /^article:(.*)$/is.exec(term)?.[1];
+
+/** What one token reaches. */
+export class Scope extends Terms {
+  readonly named = this.included.named;
+  /** If there are any, its rights on blocks and articles hold only in these. */
+  readonly articles = new Set(this.terms.flatMap((term) => articleIn(term) ?? []));
+
+  constructor(written: string | string[]) {
+    super(written, (term) => SLUG.test(articleIn(term) ?? ""), badScope);
+  }
+
+  /** Only its exact name reaches a sensitive row, whatever else happens to match it. */
+  reaches(row: RowFacts): boolean {
+    return (row.sensitive ? this.named.has(row.key) : this.included.has(row)) && !this.excepted.has(row);
+  }
+
+  /** It reaches rows only by key or prefix. */
+  get isSharp(): boolean {
+    return this.included.broad.size === 0;
   }
 }
 
@@ -72,6 +112,6 @@ const badScope = (message: string): GrammarError =>
   new GrammarError(
     "bad_arguments",
     message,
-    "Use read, act, row:KEY, rows:A,B, pfx:PREFIX_, provider:name, ontology:name or article:slug.",
+    "Use read, act, row:KEY, rows:A,B, pfx:PREFIX_, provider:name, ontology:name or article:slug. Write except: before any but the last to take its rows away.",
     { argument: "scope" },
   );

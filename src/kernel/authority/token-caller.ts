@@ -42,12 +42,22 @@ export class TokenCaller implements Caller {
   }
 
   mayCall(row: RowFacts): boolean {
+    if (this.isFree(row) && this.isDenied(row)) return false;
     if (this.isFree(row)) return !this.inUrl || (row.effect === "read" && !row.sensitive);
     return this.token.reaches(row) && !(this.inUrl && row.sensitive);
   }
 
   mayCallUnasked(row: RowFacts): boolean {
-    return this.mayCall(row) && (this.isFree(row) || !this.token.needsApproval(row.effect));
+    return this.mayCall(row) && !this.mustAsk(row);
+  }
+
+  /** A row that comes with every token answers only to a term that gives its key or prefix, here and in `mustAsk`. */
+  isDenied(row: RowFacts): boolean {
+    return this.isFree(row) ? this.token.exceptsByKey(row) : this.token.excepts(row);
+  }
+
+  mustAsk(row: RowFacts): boolean {
+    return this.isFree(row) ? this.token.needsApprovalByKey(row) : this.token.needsApproval(row);
   }
 
   async confirm(): Promise<void> {
@@ -63,11 +73,13 @@ export class TokenCaller implements Caller {
     await this.confirm();
     const { token } = this;
     if (!this.mayCall(row)) throw outOfScope(row.key);
-    if (this.isFree(row)) return {};
+    if (this.isFree(row)) return this.mustAsk(row) ? { needsApproval: () => true } : {};
     if (token.usesLeft === 0) throw exhausted();
     if (!hasWaited) this.countAgainstRates();
     return {
-      needsApproval: token.needsApproval("destructive") ? (effect) => token.needsApproval(effect) : undefined,
+      needsApproval: token.hasApprovalRule
+        ? (other, effect) => token.needsApproval(other, effect)
+        : undefined,
       spend: token.usesLeft === null ? undefined : (transaction) => spendUse(transaction, token),
     };
   }

@@ -3,6 +3,7 @@ import { GrammarError } from "../errors.js";
 import { parseStored } from "../json.js";
 import type { Effect, RowFacts } from "../row.js";
 import type { TokenRecord } from "../store/schema.js";
+import { ApprovalRule, type Approve } from "./approval-rule.js";
 import { Scope } from "./scope.js";
 
 export const MAX_GENERATIONS = 8;
@@ -14,9 +15,10 @@ export type VaultMap = Record<string, string>;
 /** A token as its holder and its makers see it, without the secret. */
 export type TokenView = Pick<
   TokenRecord,
-  "id" | "name" | "parent" | "approve" | "rate" | "uses" | "uses_left" | "created_at" | "expires_at"
+  "id" | "name" | "parent" | "rate" | "uses" | "uses_left" | "created_at" | "expires_at"
 > & {
   scope: string[];
+  approve: Approve | null;
   state: "active" | "revoked" | "expired" | "exhausted";
   task?: string;
   invitation?: string;
@@ -37,6 +39,7 @@ export class Token {
   readonly record: TokenRecord;
   readonly scope: Scope;
   private readonly scopes: Scope[];
+  private readonly approvals: ApprovalRule[];
 
   /** The root comes first, and the token itself last. */
   constructor(
@@ -45,12 +48,22 @@ export class Token {
     private readonly holder?: Token,
   ) {
     this.scopes = chain.map(({ scope }) => new Scope(parseStored<string[]>(scope)));
+    this.approvals = chain.flatMap(({ approve }) => ApprovalRule.fromStored(approve) ?? []);
     this.record = chain.at(-1) as TokenRecord;
     this.scope = this.scopes.at(-1) as Scope;
   }
 
   reaches(row: RowFacts): boolean {
-    return this.scopes.every((scope) => scope.reaches(row));
+    return this.scopes.every((scope) => scope.reaches(row)) && !this.holder?.excepts(row);
+  }
+
+  /** An `except:` takes the row away, which is more than not reaching it: nobody can lend it either. */
+  excepts(row: RowFacts): boolean {
+    return this.scopes.some(({ excepted }) => excepted.has(row)) || this.holder?.excepts(row) === true;
+  }
+
+  exceptsByKey({ key }: RowFacts): boolean {
+    return this.scopes.some(({ excepted }) => excepted.hasKey(key));
   }
 
   get isNarrowedToArticles(): boolean {
@@ -61,8 +74,33 @@ export class Token {
     return this.scopes.every(({ articles }) => articles.size === 0 || articles.has(slug));
   }
 
-  needsApproval(effect: Effect): boolean {
-    return effect !== "read" && this.chain.some(({ approve }) => approve === "write" || approve === effect);
+  /** Under a lease, the rows that the worker must ask for still wait. Its rule by effect is about its own calls. */
+  needsApproval(row: RowFacts, effect: Effect = row.effect): boolean {
+    return (
+      this.approvals.some((rule) => rule.holds(row, effect)) ||
+      this.holder?.needsApproval(row, "read") === true
+    );
+  }
+
+  needsApprovalByKey(row: RowFacts): boolean {
+    return this.approvals.some((rule) => rule.holdsByKey(row));
+  }
+
+  /** Whether any call of its can be held. */
+  get hasApprovalRule(): boolean {
+    return this.approvals.length > 0 || this.holder?.hasApprovalRule === true;
+  }
+
+  /** Changes when an edit changes what it reaches or asks for. */
+  get permissions(): string {
+    return (
+      this.chain.map(({ scope, approve }) => `${scope} ${approve}`).join() + (this.holder?.permissions ?? "")
+    );
+  }
+
+  /** An edit or a heartbeat can make an ancestor expire first. */
+  get expiresAt(): string | null {
+    return this.chain.flatMap((token) => token.expires_at ?? []).sort()[0] ?? null;
   }
 
   get task(): string | undefined {
@@ -88,14 +126,15 @@ export class Token {
     if (this.chain.some(({ revoked_at }) => revoked_at !== null))
       return new GrammarError("revoked", "The token was revoked.", ASK_AGAIN);
     if (this.holder?.refusal) return this.holder.refusal;
-    // A heartbeat can shorten a lease, so an ancestor may come to expire first.
-    const [expires_at] = this.chain.flatMap((token) => token.expires_at ?? []).sort();
-    if (expires_at === undefined || expires_at > now()) return undefined;
-    return new GrammarError("token_expired", `The token expired at ${expires_at}.`, ASK_AGAIN);
+    const { expiresAt } = this;
+    if (expiresAt === null || expiresAt > now()) return undefined;
+    return new GrammarError("token_expired", `The token expired at ${expiresAt}.`, ASK_AGAIN);
   }
 
   view(): TokenView {
-    const { id, name, parent, approve, rate, uses, created_at, expires_at } = this.record;
+    const { id, name, parent, rate, uses, created_at } = this.record;
+    const rules = this.approvals.map(({ view }) => view);
+    const nearest = rules.at(-1) ?? null;
     const dead = this.refusal?.code;
     return {
       id,
@@ -107,12 +146,12 @@ export class Token {
       invitation: this.record.invitation ?? undefined,
       ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
       vault: this.vault,
-      approve,
+      approve: nearest === "destructive" && rules.includes("write") ? "write" : nearest,
       rate,
       uses,
       uses_left: this.usesLeft,
       created_at,
-      expires_at,
+      expires_at: this.expiresAt,
     };
   }
 }

@@ -7,6 +7,7 @@ import { parseStored } from "../json.js";
 import { prepared } from "../store/queries.js";
 import type { TokenRecord } from "../store/schema.js";
 import type { Database, Transaction } from "../store/store.js";
+import type { ApprovalRule } from "./approval-rule.js";
 import type { Scope } from "./scope.js";
 import { exhausted, MAX_GENERATIONS, Token, type VaultMap } from "./token.js";
 
@@ -19,7 +20,7 @@ export interface Grant {
   ttl?: number;
   uses?: number;
   rate?: number;
-  approve?: "write" | "destructive";
+  approve?: ApprovalRule;
   /** Only the owner may give one. */
   vault?: VaultMap;
   lease?: { task: string; holder?: string };
@@ -52,7 +53,7 @@ export async function mintToken(
     scope: JSON.stringify(grant.scope.terms),
     parent: parent?.record.id ?? null,
     lineage: [...ancestors.map((ancestor) => ancestor.id), id].join(" "),
-    approve: parent?.record.approve === "write" ? "write" : (grant.approve ?? parent?.record.approve ?? null),
+    approve: grant.approve?.stored ?? null,
     rate: grant.rate ?? null,
     uses: grant.uses ?? null,
     uses_left: grant.uses ?? null,
@@ -109,7 +110,8 @@ export async function spendUse({ db }: Transaction, token: Token): Promise<void>
       .updateTable("tokens")
       .set((column) => ({ uses_left: column("uses_left", "-", 1) }))
       .where("id", "=", id)
-      .where("uses_left", ">", 0)
+      // An edit may have lifted the limit since the token was read.
+      .where((where) => where.or([where("uses_left", ">", 0), where("uses_left", "is", null)]))
       .returning("id")
       .executeTakeFirst();
     if (!spent) throw exhausted();

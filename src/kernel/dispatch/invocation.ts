@@ -6,7 +6,7 @@ import type { CallContext, CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { Observer } from "../host/observer.js";
 import type { Json, JsonObject } from "../json.js";
-import type { Ledger } from "../ledger/ledger.js";
+import type { Ledger, RowHashes } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
 import { type Limits, overLimit } from "../limits.js";
 import type { Directory } from "../rows/directory.js";
@@ -16,7 +16,7 @@ import { Secrets } from "../vault/secrets.js";
 import { approvalRequired, selecting } from "./answers.js";
 import { bindArguments, validateArguments } from "./bind.js";
 import { Recording } from "./recording.js";
-import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, tooBusy } from "./refusals.js";
+import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, stepDenied, tooBusy } from "./refusals.js";
 import type { PreparedCall, Runner } from "./runner.js";
 import { Deadline, RunningCall } from "./running-call.js";
 import { secrecyOf } from "./secrecy.js";
@@ -77,7 +77,7 @@ export class Invocation {
     recording.noteRow(row, await secrecyOf(row, directory));
     const { lender } = options;
     const admission = await (lender
-      ? lend(lender, row)
+      ? lend(lender, caller, row)
       : caller.admit(row.definition, options.approval !== undefined));
     checkCallable(row, options);
     if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
@@ -96,10 +96,16 @@ export class Invocation {
     // A capability checks its own arguments, against the declaration that its schema came from.
     if (!declared) await validateArguments(row, args);
     const prepared = runner(row, args);
-    if (options.approval && prepared.steps) checkSteps(await prepared.steps(), options.approvedSteps);
-    if (admission.needsApproval && !options.approval && !call.shape) {
-      const effect = (await prepared.approvalEffect?.()) ?? row.definition.effect;
-      if (admission.needsApproval(effect)) return this.hold(row, prepared);
+    const steps = await prepared.steps?.();
+    const denied = steps?.find(({ definition }) => caller.isDenied?.(definition));
+    if (denied) throw stepDenied(denied.definition.key);
+    if (options.approval && steps) checkSteps(hashesOf(steps), options.approvedSteps);
+    const { needsApproval } = admission;
+    if (needsApproval && !options.approval && !call.shape) {
+      const isHeld =
+        needsApproval(row.definition, prepared.approvalEffect) ||
+        steps?.some(({ definition }) => needsApproval(definition));
+      if (isHeld) return this.hold(row, prepared, steps);
     }
 
     const outcome = call.shape ? prepared.shape() : await this.execute(row, prepared, admission);
@@ -133,11 +139,11 @@ export class Invocation {
     return this.recording.succeed(outcome);
   }
 
-  private async hold({ definition: { key } }: Row, prepared: PreparedCall): Promise<Answer> {
+  private async hold({ definition: { key } }: Row, prepared: PreparedCall, steps?: Row[]): Promise<Answer> {
     const { recording } = this;
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    const terms = { narrowed: this.options.caller.isNarrowed, steps: await prepared.steps?.() };
+    const terms = { narrowed: this.options.caller.isNarrowed, steps: steps && hashesOf(steps) };
     await recording.hold(prepared.shape(), expiresAt, terms);
     return approvalRequired(key, recording.facts.id, expiresAt);
   }
@@ -206,9 +212,13 @@ export class Invocation {
   }
 }
 
+const hashesOf = (rows: Row[]): RowHashes =>
+  Object.fromEntries(rows.map(({ definition, hash }) => [definition.key, hash]));
+
 /** The flow that lends a step has been approved and counted as a whole. */
-async function lend(lender: Caller, { definition }: Row): Promise<Admission> {
+async function lend(lender: Caller, caller: Caller, { definition }: Row): Promise<Admission> {
   await lender.confirm();
+  if (caller.isDenied?.(definition)) throw stepDenied(definition.key);
   if (!lender.mayCallUnasked(definition)) throw lenderLacks(definition.key);
   return {};
 }

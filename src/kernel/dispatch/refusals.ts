@@ -84,6 +84,13 @@ export const tooBusy = (): GrammarError =>
     "Send the same call again in a moment.",
   );
 
+export const stepDenied = (key: string): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    `The flow calls ${key}, which your token is denied.`,
+    "Find another row with DIR_SEARCH, or say that it cannot be done.",
+  );
+
 export const lenderLacks = (key: string): GrammarError =>
   new GrammarError(
     "scope_mismatch",

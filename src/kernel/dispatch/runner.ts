@@ -1,7 +1,6 @@
 import type { Outcome } from "../capability.js";
 import type { CallContext } from "../context.js";
 import { type Json, type JsonObject, member } from "../json.js";
-import type { RowHashes } from "../ledger/ledger.js";
 import type { Effect, RowDefinition } from "../row.js";
 import type { Row } from "../rows/row.js";
 import type { Lookup, Slot } from "../syntax/template.js";
@@ -14,9 +13,9 @@ export interface PreparedCall {
   /** It may change something outside the database, so it is recorded before it starts. */
   reachesOutside: boolean;
   /** The effect that decides whether the call waits for approval, where that is not the row's own. */
-  approvalEffect?(): Effect | Promise<Effect>;
+  approvalEffect?: Effect;
   /** The other rows that it is bound to run. An approval holds only while they stay as they are. */
-  steps?(): Promise<RowHashes>;
+  steps?(): Promise<Row[]>;
   /** The vault names that it needs, where the row alone does not say. */
   secretNames?: string[];
   /** Where the row's secrets are bound for. */

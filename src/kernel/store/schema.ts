@@ -95,12 +95,13 @@ export interface TokenRecord {
   parent: string | null;
   /** The ids from its root down to itself, separated by spaces. */
   lineage: string;
-  approve: "write" | "destructive" | null;
+  /** `write`, `destructive`, or a JSON list of terms. */
+  approve: string | null;
   rate: number | null;
   uses: number | null;
   uses_left: number | null;
   created_at: string;
-  /** Never later than its parent's. */
+  /** An ancestor may expire sooner. */
   expires_at: string | null;
   revoked_at: string | null;
   /** For a lease's token: its task, and the token of the worker that took it. */

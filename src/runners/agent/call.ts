@@ -75,7 +75,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
   return {
     reachesOutside: true,
     // Nobody can say beforehand what it will call, so each of its calls waits for approval in its place.
-    approvalEffect: () => "read",
+    approvalEffect: "read",
     secretNames: known?.secretNames,
     secretsHost: known && new URL(known.url).hostname,
     shape: () => ({

@@ -9,7 +9,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { type Json, type JsonObject, member } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Directory } from "../../kernel/rows/directory.js";
-import { rowsReached, strongest } from "../../kernel/rows/flows.js";
+import { rowsReached } from "../../kernel/rows/flows.js";
 import type { Row } from "../../kernel/rows/row.js";
 import { type FlowNode, keysOf, type Sequence } from "../../kernel/syntax/flow/tree.js";
 import { Semaphore } from "../../util/concurrency.js";
@@ -78,12 +78,7 @@ export function flowCall(
   return {
     reachesOutside: true,
     shape: () => ({ args, plan: planOf(flow) }),
-    // Worked out now, since the owner may have declared a weaker one.
-    async approvalEffect() {
-      return strongest([row, ...(await reached())].map(({ definition }) => definition.effect));
-    },
-    steps: async () =>
-      Object.fromEntries((await reached()).map(({ definition, hash }) => [definition.key, hash])),
+    steps: reached,
     withSecrets: () => run,
   };
 }

@@ -19,6 +19,7 @@ import {
 } from "../../../kernel/ledger/receipts.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
+import { rowsReached } from "../../../kernel/rows/flows.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 
 const id = z.string().describe("the pending receipt's id");
@@ -26,9 +27,21 @@ const id = z.string().describe("the pending receipt's id");
 const DECIDES = { ontology: "audit", sensitive: true, example: EXAMPLE_RECEIPT } as const;
 
 /** A token may decide only what it could have done by itself, so deciding gains it nothing. */
-async function couldMake(directory: Directory, caller: Caller, { key }: ReceiptRecord): Promise<boolean> {
-  const row = await directory.catalog.find(key ?? "");
-  return caller.kind === "owner" || (row !== undefined && caller.mayCallUnasked(row.definition));
+async function couldMake(
+  directory: Directory,
+  caller: Caller,
+  { key, actor }: ReceiptRecord,
+): Promise<boolean> {
+  if (caller.kind === "owner") return true;
+  const [row, ...steps] = [...(await rowsReached(directory, [key ?? ""])).values()].map(
+    ({ row }) => row?.definition,
+  );
+  return (
+    actor !== caller.actor &&
+    row !== undefined &&
+    caller.mayCallUnasked(row) &&
+    !steps.some((step) => step && (caller.isDenied?.(step) || caller.mustAsk?.(step)))
+  );
 }
 
 /** Whoever may approve a call must be able to see what it is. */

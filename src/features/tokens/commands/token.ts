@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../../doors/cli/command.js";
 import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
@@ -7,12 +7,18 @@ import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
 
-type MintOptions = { scope?: string[]; vault?: string[]; ttl?: number } & Partial<
-  Record<"uses" | "name" | "approve" | "rate", string>
+type MintOptions = { scope?: string[]; approve?: string[]; vault?: string[]; ttl?: number } & Partial<
+  Record<"uses" | "name" | "rate", string>
 >;
 
 /** The owner's own credential has an id and nothing else. */
 type Credential = Partial<TokenView>;
+
+const APPROVE_HELP = "which calls wait for the owner: write, destructive, or scope terms";
+
+type EditOptions = { scope?: string[]; approve?: string[] } & Partial<
+  Record<"ttl" | "uses" | "name" | "rate", string>
+>;
 
 export function addToken(program: Command): void {
   const token = program
@@ -22,7 +28,10 @@ export function addToken(program: Command): void {
   token
     .command("mint")
     .description("make a token, and print it this once")
-    .argument("[scope...]", "read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x or article:slug")
+    .argument(
+      "[scope...]",
+      "read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug or except:TERM",
+    )
     .option("--scope <scope>", "the same, as an option", repeated)
     .option(
       "--ttl <time>",
@@ -31,11 +40,7 @@ export function addToken(program: Command): void {
     )
     .option("--uses <count>", "how many calls it may make")
     .option("--name <label>", "a label for lists")
-    .addOption(
-      new Option("--approve <effect>", "calls with this effect or a stronger one wait for the owner").choices(
-        ["write", "destructive"],
-      ),
-    )
+    .option("--approve <terms>", APPROVE_HELP, repeated)
     .option("--rate <count>", "calls a minute")
     .option("--vault <name=other>", "use the secret OTHER wherever a row names NAME", repeated)
     .addHelpText(
@@ -49,6 +54,25 @@ ${examples(
 )}`,
     )
     .action(action(mint));
+  token
+    .command("edit")
+    .description("change a token's name, scope or limits, and keep its secret")
+    .argument("<id>", "its id, which starts tok_, or its name")
+    .argument("[scope...]", "its whole new scope")
+    .option("--scope <scope>", "the same, as an option", repeated)
+    .option("--name <label>", "a label for lists")
+    .option("--approve <terms>", `${APPROVE_HELP}; or none`, repeated)
+    .option("--ttl <time>", "how long it lasts from now, or none")
+    .option("--uses <count>", "how many more calls it may make, or none for no limit")
+    .option("--rate <count>", "calls a minute, or none")
+    .addHelpText(
+      "after",
+      examples(
+        "grammar token edit reviewer provider:github except:row:GITHUB_REPOS_DELETE",
+        "grammar token edit tok_… --approve pfx:SLACK_ --ttl none",
+      ),
+    )
+    .action(action(edit));
   addRowCommand(token, "list", {
     row: "TOKEN_LIST",
     description: "list tokens, newest first",
@@ -64,7 +88,7 @@ ${examples(
   addRowCommand(token, "revoke", {
     row: "TOKEN_REVOKE",
     description: "revoke a token, and all that were minted from it",
-    operands: [{ argument: "id", help: "its id, which starts tok_" }],
+    operands: [{ argument: "id", help: "its id, which starts tok_, or its name" }],
     examples: ["grammar token revoke tok_…"],
     print: (_reply, { id }) => `Revoked ${id}, and every token minted from it.`,
   });
@@ -96,7 +120,7 @@ function factsOf(token: Credential): string[][] {
     expires: token.scope && (token.expires_at ?? "never"),
     "uses left": token.uses_left,
     "calls a minute": token.rate,
-    "approval from": token.approve,
+    "approval for": token.approve && [token.approve].flat().join(" "),
   };
   return Object.entries(facts).flatMap(([name, value]) =>
     value === null || value === undefined ? [] : [[name, String(value)]],
@@ -115,10 +139,38 @@ async function mint({ client, output, options }: Context<MintOptions>, words: st
   }
   const pairs = [...namedValues("--vault", options.vault ?? [])];
   const vault = options.vault && Object.fromEntries(pairs.map(([from, to]) => [from, textOf(asGiven(to))]));
-  const minted = await client.call("TOKEN_MINT", { scope, ttl, uses, name, approve, rate, vault });
+  const minted = await client.call("TOKEN_MINT", {
+    scope,
+    ttl,
+    uses,
+    name,
+    approve: approve?.join(" "),
+    rate,
+    vault,
+  });
   output.result(minted, () => minted.token);
   if (output.json) return;
   output.note([table(factsOf(minted)), ...minted.warnings, "The token cannot be shown again."].join("\n"));
+}
+
+async function edit(
+  { client, output, options }: Context<EditOptions>,
+  id: string,
+  words: string[],
+): Promise<void> {
+  const { scope = [], name, approve, ttl, uses, rate } = options;
+  const orNone = (text: string | undefined): string | null | undefined => (text === "none" ? null : text);
+  const edited = await client.call("TOKEN_UPDATE", {
+    id,
+    scope: words.length + scope.length > 0 ? [...words, ...scope].join(" ") : undefined,
+    name,
+    approve: orNone(approve?.join(" ")),
+    ttl: ttl === undefined || ttl === "none" ? orNone(ttl) : secondsOf(ttl),
+    uses: orNone(uses),
+    rate: orNone(rate),
+  });
+  output.result(edited, () => table(factsOf(edited)));
+  if (!output.json) output.note(edited.warnings.join("\n"));
 }
 
 function tableOf(tokens: TokenView[]): string {

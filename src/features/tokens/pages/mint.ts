@@ -3,20 +3,50 @@ import { actionForm, button, fieldRow, input, select, textArea } from "../../../
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, copyable } from "../../../doors/web/parts.js";
+import type { Approve } from "../../../kernel/authority/approval-rule.js";
+import { termsIn } from "../../../kernel/authority/scope.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 
 const SAMPLE = 12;
 const DAY = 24 * 60 * 60;
 
+export const scopeField = (value?: string): Content =>
+  input("scope", "Scope", {
+    value,
+    required: true,
+    placeholder: "read pfx:GITHUB_",
+    hint: html`Terms add up: <code>read</code>, <code>act</code>, <code>row:KEY</code>, <code>rows:A,B</code>, <code>pfx:GITHUB_</code>, <code>provider:name</code>, <code>ontology:name</code>, <code>article:slug</code>. <code>except:row:KEY</code> takes a row away, and so with the other terms.`,
+  });
+
+export function approvalFields(approve: Approve | null): Content {
+  const terms = [approve ?? []].flat();
+  const effect = ["write", "destructive"].find((term) => terms.includes(term)) ?? "";
+  return fieldRow(
+    select(
+      "approve_effect",
+      "Ask me before",
+      [
+        ["", "Nothing"],
+        ["destructive", "Destructive calls"],
+        ["write", "Every change"],
+      ],
+      { value: effect },
+    ),
+    input("approve", "Also ask for these rows", {
+      value: terms.filter((term) => term !== effect).join(" "),
+      placeholder: "row:SLACK_POST",
+    }),
+  );
+}
+
+export const approvalIn = (fields: Parameters<Action>[1]): string[] =>
+  termsIn(`${fields.optional("approve_effect") ?? ""} ${fields.optional("approve") ?? ""}`);
+
 export async function mintScreen(context: PageContext): Promise<Screen> {
   const fields = [
     input("name", "Name", { placeholder: "Release agent", hint: "Its receipts are shown under this name." }),
-    input("scope", "Scope", {
-      required: true,
-      placeholder: "read pfx:GITHUB_",
-      hint: html`Terms add up: <code>read</code>, <code>act</code>, <code>row:KEY</code>, <code>rows:A,B</code>, <code>pfx:GITHUB_</code>, <code>provider:name</code>, <code>ontology:name</code>, <code>article:slug</code>.`,
-    }),
+    scopeField(),
     fieldRow(
       input("ttl", "Expires after", { type: "number", placeholder: "Never" }),
       select("unit", "Unit", [
@@ -29,12 +59,8 @@ export async function mintScreen(context: PageContext): Promise<Screen> {
     fieldRow(
       input("uses", "Calls in all", { type: "number", placeholder: "No limit" }),
       input("rate", "Calls a minute", { type: "number", placeholder: "No limit" }),
-      select("approve", "Ask me before", [
-        ["", "Nothing"],
-        ["destructive", "Destructive calls"],
-        ["write", "Every change"],
-      ]),
     ),
+    approvalFields(null),
     html`<details><summary>Give it secrets of its own</summary>${textArea("vault", "Vault names", {
       source: true,
       placeholder: "GITHUB_TOKEN=GITHUB_TOKEN_BOT",
@@ -49,7 +75,7 @@ export async function mintScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-const notices = (warnings: string[]): Content =>
+export const notices = (warnings: string[]): Content =>
   warnings.map((warning) => html`<p class="notice">${warning}</p>`);
 
 export const previewScope: Action = async (context, fields) => {
@@ -96,7 +122,7 @@ export const mint: Action = async (context, fields) => {
     ttl: number("ttl", number("unit")),
     uses: number("uses"),
     rate: number("rate"),
-    approve: fields.optional("approve"),
+    approve: approvalIn(fields),
     vault: vaultMapOf(fields.text("vault")),
   });
   return {

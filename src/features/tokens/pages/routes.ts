@@ -5,8 +5,10 @@ import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
 import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import type { Approve } from "../../../kernel/authority/approval-rule.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
 import { counted } from "../../../util/wording.js";
+import { edit, editScreen } from "./edit.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
 
 const PAGE = 50;
@@ -49,7 +51,10 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
             look: ["minor"],
             cell: ({ expires_at }) => (expires_at ? time(expires_at) : "Never"),
           },
-          { label: html`<span class="unseen">Actions</span>`, cell: revokeForm },
+          {
+            label: html`<span class="unseen">Actions</span>`,
+            cell: (token) => html`<div class="row">${editLink(context, token)}${revokeForm(token)}</div>`,
+          },
         ])}${pager(context, next, counted(total, "token"))}`;
   return {
     title: "Tokens",
@@ -71,13 +76,18 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
   };
 }
 
+const heldCalls = (approve: Approve): string =>
+  typeof approve === "string"
+    ? { write: "writes", destructive: "destructive calls" }[approve]
+    : `calls of ${openingOf(approve.join(" "), 200)}`;
+
 function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Content {
   const { id, scope, parent, task, invitation, approve, rate, vault, created_at } = token;
   const notes = [
     html`Minted ${time(created_at)}${parent && ` by ${nameOf(parent)}`}`,
     task && html`for ${taskLink(context, task)}`,
     invitation && `invites to ${invitation}`,
-    approve && `${approve === "write" ? "writes" : "destructive calls"} wait for approval`,
+    approve && `${heldCalls(approve)} wait for approval`,
     rate !== null && `${counted(rate, "call")} a minute`,
     openingOf(
       Object.entries(vault)
@@ -89,6 +99,12 @@ function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Cont
   return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
 <p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
+
+const editLink = (context: PageContext, { id, state, task, invitation }: TokenView): Content =>
+  state !== "revoked" &&
+  !task &&
+  !invitation &&
+  html`<a class="button" href="${context.link(["tokens", id])}">Edit</a>`;
 
 const revokeForm = ({ id, state }: TokenView): Content =>
   (state === "active" || state === "exhausted") &&
@@ -108,6 +124,6 @@ const revoke: Action = async (context, fields) => {
 export const pages: Pages = {
   section: "tokens",
   menuOrder: 70,
-  screens: { "/tokens": tokensScreen, "/tokens/new": mintScreen },
-  actions: { "token-mint": mint, "token-preview": previewScope, "token-revoke": revoke },
+  screens: { "/tokens": tokensScreen, "/tokens/new": mintScreen, "/tokens/:id": editScreen },
+  actions: { "token-mint": mint, "token-edit": edit, "token-preview": previewScope, "token-revoke": revoke },
 };

@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { Scope } from "../../kernel/authority/scope.js";
+import type { Token } from "../../kernel/authority/token.js";
+import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority/tokens.js";
+import type { Caller } from "../../kernel/caller.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { RowFacts } from "../../kernel/row.js";
+import type { Database } from "../../kernel/store/store.js";
+import { secondsFromNow } from "../../util/time.js";
+import { tokenArguments as given } from "./arguments.js";
+import { checkApproval, checkScope } from "./warnings.js";
+
+const MOST_NAMESAKES = 500;
+
+/** The caller's own token, or one that was minted from it, by its id, its secret or, while it is alive, its name. */
+export async function tokenBeneath(db: Database, caller: Caller, named: string): Promise<Token> {
+  const isCallers = ({ chain }: Token): boolean =>
+    caller.kind === "owner" || chain.some(({ id }) => id === caller.actor);
+  const token = await findToken(db, looksLikeToken(named) ? { secret: named } : { id: named });
+  if (token && isCallers(token)) return token;
+  const records = await db
+    .selectFrom("tokens")
+    .selectAll()
+    .where("name", "=", named)
+    .where("revoked_at", "is", null)
+    .limit(MOST_NAMESAKES)
+    .execute();
+  const [only, other] = (await withAncestors(db, records)).filter((one) => isCallers(one) && !one.refusal);
+  if (only && !other) return only;
+  if (only && other)
+    throw new GrammarError(
+      "bad_arguments",
+      `More than one token is named ${quoted(named)}.`,
+      `Give the id of the one that you mean, such as ${only.record.id} or ${other.record.id}.`,
+      { argument: "id" },
+    );
+  throw new GrammarError(
+    "not_found",
+    `You have no token with the id or name ${quoted(named, 12)}.`,
+    "Find its id, which starts tok_, with TOKEN_LIST.",
+  );
+}
+
+/** Every ancestor limits a token, so an edit from above cannot pass the editor's own limits. One from itself could. */
+function checkEditable({ record, refusal }: Token, caller: Caller): void {
+  if (record.id === caller.actor)
+    throw new GrammarError(
+      "scope_mismatch",
+      "A token cannot edit itself.",
+      "Mint a narrower one with TOKEN_MINT, or ask the owner.",
+    );
+  if (refusal?.code === "revoked")
+    throw new GrammarError("invalid", "The token was revoked, and that is final.", "Mint a new one.");
+  if (record.task !== null || record.invitation !== null)
+    throw new GrammarError(
+      "invalid",
+      "The token of a lease or an invitation cannot be edited.",
+      "Revoke it, and lease or invite again.",
+    );
+}
+
+export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
+  capability({
+    ontology: "tokens",
+    access: "tokens",
+    key: "TOKEN_UPDATE",
+    what: "Change the name, scope or limits of a token beneath your credential. Its secret stays the same.",
+    whenToUse: "a token that you minted should reach more or less. What you leave out is kept.",
+    args: {
+      id: z.string().describe("the token's id, starting tok_, or its name"),
+      scope: given.scope.optional(),
+      ttl: given.ttl.nullable().optional().describe("seconds from now until it expires; null for never"),
+      uses: given.uses.nullable().optional().describe("how many more calls it may make; null for any number"),
+      name: given.name.nullable().optional().describe("a label"),
+      approve: given.approve
+        .nullable()
+        .optional()
+        .describe("which calls wait for the owner: write, destructive, or scope terms; [] or null for none"),
+      rate: given.rate.nullable().optional().describe("calls a minute; null for any number"),
+    },
+    example: "tok_0mjk2f9qz5d41402abc4b2a76b971|read",
+    tests: ["the token as it now is, without its secret.", "expect id != null"],
+    effect: "write",
+    routes: ["PATCH /api/tokens/:id"],
+    async run({ id: named, scope: written, approve: asked, ttl, uses, name, rate }, { caller }) {
+      const token = await tokenBeneath(db, caller, named);
+      checkEditable(token, caller);
+      const { id } = token.record;
+      const scope = written === undefined ? undefined : new Scope(written);
+      const approve = ApprovalRule.from(asked ?? null);
+      const rows = await allRows();
+      const warnings = [
+        ...(scope ? checkScope(scope, caller, rows) : []),
+        ...checkApproval(approve, caller, rows),
+      ];
+      const changes = {
+        scope: scope && JSON.stringify(scope.terms),
+        approve: asked === undefined ? undefined : (approve?.stored ?? null),
+        expires_at: typeof ttl === "number" ? secondsFromNow(ttl) : ttl,
+        uses,
+        uses_left: uses,
+        name,
+        rate,
+      };
+      if (Object.values(changes).every((value) => value === undefined))
+        throw new GrammarError(
+          "bad_arguments",
+          "There is nothing to change.",
+          "Give a name, scope, approve, ttl, uses or rate.",
+        );
+      return new Change(async (transaction) => {
+        await transaction.db.updateTable("tokens").set(changes).where("id", "=", id).execute();
+        return { ...((await findToken(transaction.db, { id })) as Token).view(), warnings };
+      });
+    },
+  });
