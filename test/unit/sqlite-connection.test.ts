@@ -37,6 +37,15 @@ test("rows keep their order, long integers and blobs", () => {
   expect(database.all(sql).map(({ column1 }) => column1)).toEqual([blob, 2 ** 53, 1.5, 1]);
 });
 
+test("a write never returns one column under the name of another", () => {
+  const database = connect();
+  database.exec("create table t (a, b)");
+  const insert = (returned) => database.all(`insert into t values (1, 2) returning\n${returned}`);
+  for (const returned of ["b as a", "b a", "b + 1 as b"]) expect(() => insert(returned)).toThrow("own names");
+  expect(insert('"b", a')).toEqual([{ a: 1, b: 2 }]);
+  expect(database.all("select * from t")).toHaveLength(1);
+});
+
 test("a reader cannot write, sees a new column, and leaves no log once all have closed", () => {
   const folder = temporaryFolder();
   const writer = connect(join(folder, "db"));

@@ -7,6 +7,7 @@ export type SqlValue = string | number | bigint | Uint8Array | null;
 /** Quoted text and comments are matched so that a `?` or a `;` inside them is passed over. */
 const TOKEN = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|\/\*.*?(?:\*\/|$)|\?|(?<![\w$])[:@$]\w+/gs;
 const WRITE = /^\s*(?:insert|update|delete|replace)\b/i;
+const RETURNED_COLUMNS = /\breturning\s+(?:\*|"?\w+"?(?:\s*,\s*"?\w+"?)*)[\s;]*$/i;
 const NOT_A_SUBQUERY = /^\s*(?:pragma|explain)\b/i;
 const HEX_MARKER = 1;
 
@@ -79,8 +80,11 @@ const holdsNul = (value: unknown): value is string => typeof value === "string" 
 function withWholeColumns(sql: string, columns: string[], bigints: boolean): string {
   if (NOT_A_SUBQUERY.test(sql)) return sql;
   if (WRITE.test(sql)) {
+    // The clause is written afresh from the result's names, so an alias would read the wrong column.
+    const clause = RETURNED_COLUMNS.exec(sql);
+    if (!clause) throw new NotOneQuery(`A write can return only columns, under their own names: ${sql}`);
     const returned = columns.map((name) => encode(`"${name}"`, bigints));
-    return `${sql.slice(0, sql.toLowerCase().lastIndexOf("returning "))}returning ${returned}`;
+    return `${sql.slice(0, clause.index)}returning ${returned}`;
   }
   const names = columns.map((_, index) => `c${index}`);
   const query = sql.replace(TOKEN, (token) => (/^[-/]/.test(token) ? " " : token)).replace(/[\s;]+$/, "");
