@@ -1,4 +1,4 @@
-// The results of the ARTICLE_, BLOCK_ and REVIEW_ rows.
+// The results of the ARTICLE_, BLOCK_ and REVIEW_ rows. The browser's script reads them too, so this imports nothing.
 
 export type Page = { total: number; next: string | null };
 
@@ -151,6 +151,17 @@ export type ActionResult = {
   unshared?: { block_id: string; articles: string[] }[];
   /** Every article that it changed. */
   articles: { slug: string; body_hash: string }[];
+};
+
+/** All that a reuse would make public. */
+export type Publication = { content: string; definitions: string; images: string[] };
+
+/** The details of a refused edit that the article's page acts on. */
+export type RefusalDetails = {
+  would_publish?: Publication;
+  /** How the block, or the neighbour that `argument` names, left the article. */
+  fate?: "merged" | "copied" | "deleted";
+  argument?: string;
 };
 
 export type Inbox = Page & {

@@ -3,6 +3,7 @@ import type { Database } from "../../../kernel/store/store.js";
 import { findBlocks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { DepartureRecord } from "../tables.js";
+import type { RefusalDetails } from "../views.js";
 
 const HOW_IT_LEFT: Record<DepartureRecord["fate"], string> = {
   merged: "was merged into another block in",
@@ -32,13 +33,17 @@ async function departed(db: Database, first: DepartureRecord, rights: Rights): P
     successor = next.successor;
   }
   const [now] = await findBlocks(db, successor ? [successor] : [], rights);
+  const details = { fate } satisfies RefusalDetails;
   return new GrammarError(
     "STALE",
     `The block ${block_id} ${HOW_IT_LEFT[fate]} ${slug}.${now ? ` Its words are now in ${now.block_id}.` : ""}`,
     now
       ? "Apply your change to the content in this answer, and send it again with its block_id and current_hash."
       : "Read the article again. BLOCK_REUSE puts a deleted block back.",
-    { fate, ...(now && { block_id: now.block_id, current_hash: now.content_hash, content: now.content }) },
+    {
+      ...details,
+      ...(now && { block_id: now.block_id, current_hash: now.content_hash, content: now.content }),
+    },
   );
 }
 

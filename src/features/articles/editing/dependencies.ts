@@ -5,6 +5,7 @@ import type { Identified } from "../../../kernel/host/markdown.js";
 import { unlessRefused } from "../markdown/refusal.js";
 import { type Article, type Block, inChunks, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
+import type { RefusalDetails } from "../views.js";
 import { findDeparture } from "./departures.js";
 import type { Draft } from "./draft.js";
 
@@ -64,14 +65,14 @@ async function requireNothingPrivate(
   // A reviewer sees only the block, so any image that it names counts, whether or not it is stored yet.
   const images = mode === "acceptance" ? paths : await storedImages(draft, dependencies);
   if (block.public && (isPublic || (!definitions && images.length === 0))) return;
-  const would_publish = { content, definitions, images };
+  const details = { would_publish: { content, definitions, images } } satisfies RefusalDetails;
   const message = "This would put private text or images into a public article.";
   if (mode === "acceptance") {
     const fix = "Reject the proposal, and use BLOCK_REUSE with publish if they may be published.";
-    throw new GrammarError("STALE", message, fix, { current_hash: content_hash, content, would_publish });
+    throw new GrammarError("STALE", message, fix, { current_hash: content_hash, content, ...details });
   }
   const fix = "Read would_publish, and send it again with publish: true if anyone may see all of that.";
-  throw new GrammarError("invalid", message, fix, { rule: "publish", argument: "publish", would_publish });
+  throw new GrammarError("invalid", message, fix, { rule: "publish", argument: "publish", ...details });
 }
 
 /** Copies a reused block's images to the target, and returns a new block of the definitions that it lacks, if any. */

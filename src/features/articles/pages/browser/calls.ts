@@ -2,15 +2,13 @@
 import { announce, closest, element } from "../../../../doors/web/browser/dom.js";
 import { currentForm, showProblem } from "../../../../doors/web/browser/forms.js";
 import { request, root } from "../../../../doors/web/browser/server.js";
+import type { ActionResult, Publication, RefusalDetails } from "../../views.js";
 import { type Call, callOf, rememberName, showForm } from "./fields.js";
 import { loadPanel, refreshPage } from "./panels.js";
 
 type Answer =
-  | { ok: true; result: unknown; receipt?: string }
-  | { ok: false; error: string; message: string; fix: string };
-
-type Changed = { articles?: { slug: string }[]; unshared?: { articles: string[] }[] };
-type Publication = { content: string; definitions: string; images: string[] };
+  | { ok: true; result: Partial<ActionResult>; receipt?: string }
+  | ({ ok: false; error: string; message: string; fix: string } & RefusalDetails);
 
 const STALE =
   "Nothing was changed, because someone else changed the text first. What you typed is kept: compare, then send it again.";
@@ -44,14 +42,13 @@ export async function sendCall(form: HTMLFormElement): Promise<void> {
   const block = closest(form, ".block");
   const panel = closest(form, ".panel");
   if (!answer.ok) {
-    const refusal: typeof answer & { would_publish?: Publication; fate?: string; argument?: string } = answer;
-    if (refusal.would_publish && call.key === "BLOCK_REUSE") {
-      const request = consentTo(refusal.would_publish);
+    if (answer.would_publish && call.key === "BLOCK_REUSE") {
+      const request = consentTo(answer.would_publish);
       request.dataset.block = chosen;
       form.querySelector(".problem")?.before(request);
       throw new Error(`${answer.message} Tick the box if anyone may read it.`);
     }
-    if (refusal.fate || refusal.argument === "after") throw new Error(`${answer.message} ${GONE}`);
+    if (answer.fate || answer.argument === "after") throw new Error(`${answer.message} ${GONE}`);
     if (answer.error !== "STALE" || !block) throw new Error(`${answer.message} ${answer.fix}`);
     await loadPanel(block);
     currentForm(form).querySelector<HTMLElement>("textarea, input, select, button")?.focus();
@@ -85,9 +82,9 @@ async function dispatch(call: Call): Promise<Answer> {
   return route ? { ...answer, result: answer } : answer;
 }
 
-function announcementOf({ key }: Call, result: unknown): string {
-  const slugs = (result as Changed).articles?.map(({ slug }) => slug) ?? [];
-  const parted = new Set((result as Changed).unshared?.flatMap(({ articles }) => articles));
+function announcementOf({ key }: Call, result: Partial<ActionResult>): string {
+  const slugs = result.articles?.map(({ slug }) => slug) ?? [];
+  const parted = new Set(result.unshared?.flatMap(({ articles }) => articles));
   const sharing = parted.size > 0 ? ` No longer shared with ${[...parted].join(", ")}.` : "";
   return (
     ANNOUNCEMENTS[key] ??
