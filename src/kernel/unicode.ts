@@ -1,3 +1,6 @@
+// Text files' encodings, for the server, the commands and the browser. A decoder that goes by the byte order mark
+// alone cannot tell Windows-1252 from UTF-8, nor read UTF-16 that has no mark.
+
 /** Windows tools write UTF-16, with or without a byte order mark. */
 export function encodingOf([first, second]: Uint8Array): string {
   if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";

@@ -36,6 +36,26 @@ test("a description is tried and imported from a file, and one too large is sent
   await shows(page, "grammar import openapi FILE");
 });
 
+test("a file in Windows-1252 keeps its letters, and a damaged one is refused by name", async () => {
+  const server = await startServer();
+  const page = await open(server, "/console/import", { owner: true });
+  const text = JSON.stringify({
+    openapi: "3.1.0",
+    servers: [{ url: "https://shop.example" }],
+    paths: { "/items": { get: { operationId: "items", summary: "List the caf\xe9's items at 5 \x80" } } },
+  });
+  const send = async (buffer) => {
+    await page.getByLabel("File").setInputFiles({ name: "shop.json", mimeType: "application/json", buffer });
+    await press(page, "Import");
+  };
+  await page.getByLabel("Provider").fill("shop");
+  await send(Buffer.from(`\uFEFF${text}\ud83d`, "utf16le"));
+  await shows(page, "shop.json is damaged");
+  await send(Buffer.from(text, "latin1"));
+  await shows(page, "See the rows");
+  expect(JSON.stringify(await server.get("/api/directory/SHOP_ITEMS"))).toContain("café's items at 5 €");
+});
+
 test("a curl command is imported by keyboard", async () => {
   const server = await startServer();
   const page = await open(server, "/console/import?from=curl", { owner: true });

@@ -1,4 +1,5 @@
 // The console's forms, which name an action on the server and apply the effect that it answers with.
+import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, localiseTimes } from "./dom.js";
 import { type Problem, partOf, showProblem } from "./forms.js";
 import { refresh } from "./regions.js";
@@ -11,11 +12,10 @@ type Effect = Partial<Record<"notice" | "show" | "goto", string> & Record<"reset
 
 const NOTICE = "grammar-notice";
 
-/** Windows tools save UTF-16, with a byte order mark. */
 async function textOf(file: File): Promise<string> {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
-  return new TextDecoder(encoding).decode(bytes);
+  const text = decodeTextFile(new Uint8Array(await file.arrayBuffer()));
+  if (text === undefined) throw new Error(`${file.name} is damaged, or is not text. Save it as UTF-8.`);
+  return text;
 }
 
 async function fieldsOf(
@@ -30,18 +30,18 @@ async function fieldsOf(
 
 async function perform(
   action: string | undefined,
-  fields: Record<string, string[]>,
-  ifTooLarge?: string,
+  form: HTMLFormElement,
+  submitter?: HTMLElement | null,
 ): Promise<Effect> {
   try {
     const response = await request(`${root}/console/actions/${action}`, {
       method: "POST",
-      body: JSON.stringify(fields),
+      body: JSON.stringify(await fieldsOf(form, submitter)),
     });
     const answer = await response
       .json()
       .catch(() => ({ message: `The server answered ${response.status}.`, fix: "Try again." }));
-    const fix = (response.status === 413 && ifTooLarge) || answer.fix;
+    const fix = (response.status === 413 && form.dataset.ifTooLarge) || answer.fix;
     return answer.ok ? answer : { problem: { message: `${answer.message} ${fix}` } };
   } catch (error) {
     return { problem: { message: (error as Error).message } };
@@ -55,7 +55,7 @@ function fill(part: HTMLElement, markup = ""): void {
 }
 
 export async function sendAction(form: HTMLFormElement, submitter: HTMLElement | null): Promise<void> {
-  const effect = await perform(form.dataset.action, await fieldsOf(form, submitter), form.dataset.ifTooLarge);
+  const effect = await perform(form.dataset.action, form, submitter);
   showProblem(form, effect.problem);
   if (effect.problem) return partOf(form, "problem").scrollIntoView({ block: "nearest" });
   if (effect.goto) {
@@ -82,7 +82,7 @@ let previews = 0;
 
 export async function preview(form: HTMLFormElement): Promise<void> {
   const turn = ++previews;
-  const { show, problem } = await perform(form.dataset.preview, await fieldsOf(form));
+  const { show, problem } = await perform(form.dataset.preview, form);
   if (turn !== previews) return;
   if (problem) partOf(form, "preview").textContent = problem.message;
   else fill(partOf(form, "preview"), show);

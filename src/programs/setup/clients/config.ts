@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
+import { encodingOf } from "../../../kernel/unicode.js";
 import type { Place } from "./clients.js";
 import { readIfThere } from "./files.js";
 import { type Format, SyntaxFault } from "./format.js";
@@ -144,10 +145,9 @@ export interface Decoded {
 function decodeReversibly(bytes: Buffer): Decoded {
   const mark = /^(?:efbbbf|fffe|feff)/.exec(bytes.toString("hex", 0, 3))?.[0] ?? "";
   const body = bytes.subarray(mark.length / 2);
-  const isEven = body.length % 2 === 0;
-  const isBigEndian = isEven && (mark === "feff" || (mark === "" && body[0] === 0));
-  const isLittleEndian = isEven && (mark === "fffe" || (mark === "" && body[1] === 0));
-  const encoding = isBigEndian || isLittleEndian ? "utf16le" : isUtf8(body) ? "utf8" : "latin1";
+  const found = body.length % 2 === 0 ? encodingOf(bytes) : "utf-8";
+  const isBigEndian = found === "utf-16be";
+  const encoding = found !== "utf-8" ? "utf16le" : isUtf8(body) ? "utf8" : "latin1";
   const ordered = (buffer: Buffer): Buffer => (isBigEndian ? Buffer.from(buffer).swap16() : buffer);
   return {
     text: ordered(body).toString(encoding),
