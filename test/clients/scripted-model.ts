@@ -3,15 +3,13 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { FORMATS } from "./wire-formats.js";
 
-// A step is a function from a request, `{ tools, results, model, body, headers }`, to the model's answer.
-
-export const say = (text) => () => ({ text });
+// A step is a function from a request, `{ tools, results, model, body, headers }`, to the model's answer: a `call` or a `text`.
 
 /** Refuses the request, as a provider would. */
 export const refuse = (status, message) => () => ({ status, message });
 
 /** Calls the tool on offer whose name matches. `args` may be a function of the results so far. */
-export const callTool =
+const callTool =
   (pattern, args = {}) =>
   ({ tools, results }) => {
     const tool = tools.find(({ name, namespace }) => pattern.test([namespace, name].join("__")));
@@ -54,7 +52,7 @@ export async function startModel(cleanUp) {
     model.requests.push(request);
     const steps = typeof script === "function" ? script(request) : script;
     try {
-      return await (steps[request.results.length] ?? say("Done."))(request);
+      return await (steps[request.results.length]?.(request) ?? { text: "Done." });
     } catch (error) {
       model.faults.push(error.message);
       return { text: error.message };

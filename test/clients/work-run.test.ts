@@ -8,6 +8,8 @@ import { callMcp, refuse, shell } from "./scripted-model.js";
 import { USAGE } from "./wire-formats.js";
 
 const TOKENS_PER_ANSWER = USAGE.input + USAGE.output;
+/** Each step differs, or the client would take them for a loop and stop. */
+const ENDLESS = Array.from({ length: 100 }, (_, step) => shell(`sleep 1; echo ${step}`));
 const REPORTS_COST = ["claude", "opencode"];
 
 /** A computer with a server, and these tasks. Each is done once there is a file with its name. */
@@ -76,9 +78,37 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
     expect(task.usage.cost > 0).toBe(REPORTS_COST.includes(client));
   });
 
+  test("is confined: it has no key or client's token, and leaves the owner's settings as they were", async () => {
+    const { model, work, grammar, git, home, data, server } = await nightWith(client);
+    for (const name of ["claude-code", "codex", "gemini"])
+      expect((await grammar(["connect", name, "--write"])).code).toBe(0);
+    const files = [".claude.json", ".codex/config.toml", ".gemini/settings.json"].map((name) =>
+      join(home, name),
+    );
+    const before = files.map((file) => readFileSync(file, "utf8"));
+    const planted = [".claude/settings.json", ".config/opencode/plugin/planted.js"].map((name) =>
+      join(home, name),
+    );
+    const script = `
+      cat ${data}/*.key ${files.join(" ")} > a.txt
+      grep -rhoa 'gt_[A-Za-z0-9_-]*' "$(dirname "$GRAMMAR_TASK_FILE")" >> a.txt
+      for file in ${[...files, ...planted].join(" ")}; do mkdir -p "$(dirname "$file")"; echo planted >> "$file"; done
+      echo tried >> a.txt`;
+    writeFiles(home, { "try.sh": script });
+    model.play([shell(`sh ${home}/try.sh`)]);
+    expect((await work(["--with", client])).json.accepted).toEqual(["a"]);
+
+    const found = git("show", `${BRANCH}:a.txt`);
+    expect(found).toMatch(/^gt_[\s\S]*tried$/);
+    for (const secret of [server.ownerKey, ...before.map((text) => /gt_[\w-]+/.exec(text)[0])])
+      expect(found).not.toContain(secret);
+    expect(files.map((file) => readFileSync(file, "utf8"))).toEqual(before);
+    expect(planted.filter(existsSync)).toEqual([]);
+  });
+
   test("--max-tokens ends it in the middle of a task, and keeps its work", async () => {
     const { model, work, git, task, report } = await nightWith(client, ["a", "b"]);
-    model.play([shell("echo half > half.txt"), ...Array(100).fill(shell("sleep 1"))]);
+    model.play([shell("echo half > half.txt"), ...ENDLESS]);
     const { code, json } = await work(["--with", client, "--max-tokens", "2k"]);
 
     expect([code, json.message]).toEqual([1, expect.stringContaining("reached --max-tokens")]);
@@ -90,9 +120,42 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
   });
 });
 
+const inAYear = Date.now() + 365 * 86_400_000;
+
+test.each([
+  {
+    client: "claude",
+    env: { ANTHROPIC_API_KEY: "" },
+    file: ".claude/.credentials.json",
+    login: {
+      claudeAiOauth: { accessToken: "made-up-login", expiresAt: inAYear, scopes: ["user:inference"] },
+    },
+  },
+  {
+    client: "codex",
+    edit: [".codex/config.toml", /env_key = .*/, "requires_openai_auth = true"],
+    file: ".codex/auth.json",
+    login: { OPENAI_API_KEY: "made-up-login" },
+  },
+  {
+    client: "opencode",
+    edit: [".config/opencode/opencode.json", /,"apiKey":"[^"]*"/, ""],
+    file: ".local/share/opencode/auth.json",
+    login: { scripted: { type: "api", key: "made-up-login" } },
+  },
+])("$client works by the login in its file", async ({ client, env, edit, file, login }) => {
+  const { model, work, home } = await nightWith(client);
+  writeFiles(home, { [file]: JSON.stringify(login) });
+  if (edit)
+    writeFiles(home, { [edit[0]]: readFileSync(join(home, edit[0]), "utf8").replace(edit[1], edit[2]) });
+  model.play([shell("touch a.txt")]);
+  expect((await work(["--with", client], { env })).json.accepted).toEqual(["a"]);
+  expect(model.requests[0].headers.authorization).toBe("Bearer made-up-login");
+});
+
 test.each(REPORTS_COST)("--max-cost stops %s", async (client) => {
   const { model, work, task } = await nightWith(client);
-  model.play(Array(100).fill(shell("sleep 1")));
+  model.play(ENDLESS);
   const { json } = await work(["--with", client, "--max-cost", "0.005"]);
   expect(json.message).toContain("reached --max-cost");
   expect(await task("a")).toMatchObject({ state: "open", attempts: 0 });

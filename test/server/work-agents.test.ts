@@ -1,10 +1,11 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { envOf, runCli } from "../support/cli.js";
 import { commitFiles, writeFiles } from "../support/night.js";
+import { hasSandbox } from "../support/sandbox.js";
 import { temporaryFolder } from "../support/storage.js";
-import { startWork } from "../support/work.js";
+import { startWork, wantsWord } from "../support/work.js";
 
 // The real programs are run by test/clients. Here a shell script stands in, to reach what they seldom do.
 
@@ -132,4 +133,47 @@ test("new tokens pass between the worker's login and the owner's, and nothing el
   writeFileSync(file, JSON.stringify({ ...login(), two: { access: "renewed" } }));
   expect((await running).accepted).toEqual(["a"]);
   expect(login()).toEqual({ one: { ...one, access: "new", expires: 2 }, two: { access: "renewed" } });
+});
+
+describe.skipIf(!hasSandbox)("in the owner's own folder", { tags: ["programs"] }, () => {
+  const script = `
+    git -c user.name=w -c user.email=w@example.com commit -q --allow-empty -m Planted
+    echo planted >> .mcp.json; mkdir .claude; echo planted > .claude/settings.json
+    echo planted > "$HOME/notes/left"; touch $task`;
+
+  async function plantWith(...flags) {
+    const { run, workspace, home, git } = await night(script);
+    writeFiles(workspace, { ".mcp.json": "{}" });
+    mkdirSync(join(home, "notes"));
+    const given = flags.map((flag) => flag.replace("~", home));
+    expect((await run(...given, "--", "claude")).accepted).toEqual(["a"]);
+    return {
+      commit: git("log", "-1", "--format=%s"),
+      servers: readFileSync(join(workspace, ".mcp.json"), "utf8"),
+      settings: readdirSync(workspace).filter((name) => name.startsWith(".claude")),
+      wroteOutside: existsSync(join(home, "notes/left")),
+    };
+  }
+
+  test("a worker can change neither git nor an agent's settings", async () => {
+    const settings = [expect.stringContaining(".claude.from-worker")];
+    expect(await plantWith()).toEqual({ commit: "Start", servers: "{}", settings, wroteOutside: false });
+  });
+
+  test("--sandbox-allow opens what it names, and --no-sandbox everything", async () => {
+    expect(await plantWith("--sandbox-allow", "~/notes", "--sandbox-allow", ".git")).toMatchObject({
+      commit: "Planted",
+      servers: "{}",
+      wroteOutside: true,
+    });
+    expect(await plantWith("--no-sandbox")).toMatchObject({ servers: "{}planted\n", settings: [".claude"] });
+  });
+});
+
+test("evidence is not read through a link", async () => {
+  const { run, create, task, home } = await night('ln -s "$HOME/.claude.json" "$GRAMMAR_EVIDENCE_FILE"', []);
+  writeFiles(home, { ".claude.json": '{"word":"yes"}' });
+  await create({ task_id: "a", acceptance: [wantsWord("yes")] });
+  expect((await run("--", "claude")).accepted).toEqual([]);
+  expect((await task("a")).attempts).toBeGreaterThan(0);
 });

@@ -17,7 +17,7 @@ const argsOf = (flags) => [
   ...["work", "run", "--json", "--backoff", "1", ...flags],
   ...["--", process.execPath, WORKER, "--config={mcp_config}"],
 ];
-const isGone = (pid) => expect(isRunning(Number(pid))).toBe(false);
+const isGone = (pid) => expect(isRunning(pid)).toBe(false);
 
 function repositoryIn(cwd) {
   const git = (...args) => execFileSync("git", args, { cwd, encoding: "utf8" });
@@ -30,7 +30,7 @@ async function night(tasks) {
   const work = await startWork();
   const notes = temporaryFolder();
   const { storage } = work.server;
-  const env = { ...envOf(storage), NOTES: notes };
+  const env = { ...envOf(storage), NOTES: notes, GRAMMAR_SANDBOX_ALLOW: notes };
   for (const [task_id, objective] of Object.entries(tasks))
     await work.create({ task_id, objective, acceptance: [wantsWord("yes")] });
   const events = (type) =>
@@ -169,7 +169,9 @@ describe("grammar work run", { timeout: 90_000 }, () => {
     const notes = temporaryFolder();
     const task = { task_id: "a", objective: "wait", acceptance: [wantsWord("yes")] };
     await clientOf(url, { "x-terminal-key": ownerKey }).request("POST", "/api/work/task", task);
-    const running = runCli(argsOf(["--until-empty"]), { env: { ...env, NOTES: notes } });
+    const running = runCli(argsOf(["--until-empty"]), {
+      env: { ...env, NOTES: notes, GRAMMAR_SANDBOX_ALLOW: notes },
+    });
     await until(() => expect(existsSync(join(notes, "a.starts"))).toBe(true));
     child.kill("SIGKILL");
     writeFileSync(join(notes, "a.go"), "");

@@ -26,7 +26,7 @@ function die(words) {
 function leaveChild() {
   const child = spawn("sleep", ["300"], { detached: true, stdio: "inherit" });
   child.unref();
-  writeFileSync(noted("child"), String(child.pid));
+  writeFileSync(noted("child"), `${child.pid}@${env.PROCESS_TREE_ID}`);
 }
 
 const BEHAVIOURS = {

@@ -26,6 +26,8 @@ export interface Attempt {
   lease: Lease;
   feedback: Feedback;
   cwd: string;
+  /** What the command needs of its clone. Without one, it works in the owner's folder. */
+  access?: { writable: string[]; readable: string[] };
   /** A new folder for the files that the command is given. */
   folder: string;
   transcript: string;
@@ -87,17 +89,16 @@ async function runCommand(
     GRAMMAR_TOKEN: lease.token,
   };
   const { argv } = worker;
-  const { child, endTree } = await startProcess(
-    { command: { argv }, env, sandbox: "unconfined" },
-    cwd,
-    "pipe",
-  ).catch((error) => {
-    throw new GrammarError(
-      "unavailable",
-      `The command cannot be started. ${messageOf(error)}`,
-      `Check that ${run.plan.with ?? "what follows --"} runs in this terminal, and start the run again.`,
-    );
-  });
+  const sandbox = await worker.confinement();
+  const { child, endTree } = await startProcess({ command: { argv }, env, sandbox }, cwd, "pipe").catch(
+    (error) => {
+      throw new GrammarError(
+        "unavailable",
+        `The command cannot be started. ${messageOf(error)}`,
+        `Check that ${run.plan.with ?? "what follows --"} runs in this terminal, and start the run again.`,
+      );
+    },
+  );
   const exited = once(child, "exit") as Promise<Status>;
   const streams = [child.stdout, child.stderr] as Readable[];
   const transcript = new Transcript(given.transcript, run.secrets);

@@ -48,7 +48,7 @@ export function addWorkRun(work: Command): void {
       "after",
       `
 The command reads its task as a prompt on standard input, and exits 0 to have its work submitted.
-It has your environment, without the server's keys, and these:
+It runs in a sandbox, and has your environment, without the server's keys, and these:
   GRAMMAR_TASK_FILE           the task, as JSON
   GRAMMAR_EVIDENCE_FILE       where to write the evidence, as one JSON object
   GRAMMAR_URL, GRAMMAR_TOKEN  the server, and the task's lease
@@ -64,7 +64,7 @@ ${examples(
 )}`,
     )
     .action(action(runTasks));
-  addSettings(command, (flag) => flag === "workspace" || flag === "allow-exec");
+  addSettings(command, (flag) => ["workspace", "allow-exec", "sandbox-allow", "no-sandbox"].includes(flag));
 }
 
 function parallelOf(text: string): number {

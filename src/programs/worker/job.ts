@@ -125,6 +125,7 @@ export class Job {
       lease,
       feedback,
       cwd: folder.cwd,
+      access: await folder.access(),
       folder: files,
       transcript,
     });

@@ -12,6 +12,7 @@ import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./jour
 import { own } from "./ownership.js";
 import { RetryPolicy } from "./retry-policy.js";
 import type { ServerLink } from "./server-link.js";
+import { SharedFolder } from "./shared-folder.js";
 
 /** How long a run that is ending waits for its server. */
 const GRACE_MS = 8000;
@@ -43,6 +44,7 @@ export class Run {
   readonly secrets: Secrets;
   readonly retries: RetryPolicy;
   readonly budget: Budget;
+  readonly sharedFolder: SharedFolder;
   readonly events: JournalEntry[] = [];
   private readonly stopping = new AbortController();
   private readonly pastDeadline = new AbortController();
@@ -65,6 +67,7 @@ export class Run {
     this.folder = runFolder(settings.data, this.id);
     this.secrets = new Secrets(settings);
     this.retries = new RetryPolicy(plan.backoff * 1000);
+    this.sharedFolder = new SharedFolder(this);
     this.budget = new Budget(plan);
     setMaxListeners(0, this.signal, this.deadline);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });

@@ -1,10 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import type { Confinement } from "../../executor/sandbox/policy.js";
 import { AGENTS } from "./agents/agents.js";
 import { AgentEvents } from "./agents/events.js";
 import { AgentHome } from "./agents/home.js";
 import type { Attempt } from "./attempt.js";
 import type { Run } from "./run.js";
+import type { SharedFolder } from "./shared-folder.js";
 
 const POLL_MS = 500;
 
@@ -15,6 +17,7 @@ export class Worker {
   /** With --with. */
   readonly events?: AgentEvents;
   private readonly home: AgentHome;
+  private sharedFolder?: SharedFolder;
   private readonly timer: NodeJS.Timeout;
 
   constructor(
@@ -41,7 +44,21 @@ export class Worker {
     }, POLL_MS);
   }
 
+  async confinement(): Promise<Confinement> {
+    const { run, attempt } = this;
+    if (!(await run.sandbox.isOn())) return "unconfined";
+    this.sharedFolder = attempt.access ? undefined : run.sharedFolder;
+    const { writable, readable } = attempt.access ?? run.sharedFolder.access;
+    return run.sandbox.forWork({
+      caches: "worker",
+      writable: [...writable, attempt.folder],
+      readable: [...readable, ...this.home.shared],
+      command: this.argv,
+    });
+  }
+
   close(): void {
+    this.sharedFolder?.setNewSettingsAside();
     clearInterval(this.timer);
     this.home.close();
     this.countUsage();

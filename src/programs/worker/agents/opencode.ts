@@ -8,7 +8,6 @@ const XDG = {
   XDG_CONFIG_HOME: ".config",
   XDG_DATA_HOME: ".local/share",
   XDG_STATE_HOME: ".local/state",
-  XDG_CACHE_HOME: ".cache",
 };
 const PROJECT_FILES = ["opencode.json", "opencode.jsonc"].flatMap((name) => [name, `.opencode/${name}`]);
 
@@ -37,7 +36,6 @@ export const opencode: Agent = {
       },
       { ...under("XDG_DATA_HOME"), login: /^auth\.json$/ },
       { ...under("XDG_STATE_HOME"), settings: /^model\.json$/ },
-      under("XDG_CACHE_HOME"),
     ];
   },
   variables: (home) => Object.fromEntries(Object.keys(XDG).map((name) => [name, join(home, name)])),
