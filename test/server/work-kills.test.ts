@@ -41,6 +41,7 @@ exec '${realGit}' "$@"`,
   for (const [name, script] of Object.entries(scripts))
     writeFiles(folder, { [name]: `#!/bin/sh\n${script}\n` }, { mode: 0o755 });
   return {
+    folder,
     trip,
     worker: join(folder, "worker"),
     PATH: folder + delimiter + process.env.PATH,
@@ -63,13 +64,22 @@ test.each(["server", "runner"])(
     const git = commitFiles(workspace, { README: "A shop.\n" });
     git("branch", BRANCH);
     const wires = tripwires();
-    const flags = ["--workspace", workspace, "--allow-exec"];
+    const flags = ["--workspace", workspace, "--allow-exec", "--sandbox-allow", wires.folder];
     let server = await spawnServer(flags, { env: { PATH: wires.PATH } });
     const { url, storage, ownerKey } = server;
     const owner = clientOf(url, { "x-terminal-key": ownerKey });
     const env = { ...server.env, GRAMMAR_URL: url, TERMINAL_KEY: ownerKey };
     const stateOf = async (id) => (await owner.get(`/api/work/task/${id}`)).task.state;
-    const RUN = ["work", "run", "--worktree", "--until-empty", "--", wires.worker];
+    const RUN = [
+      "work",
+      "run",
+      "--worktree",
+      "--until-empty",
+      "--sandbox-allow",
+      wires.folder,
+      "--",
+      wires.worker,
+    ];
 
     for (const [index, step] of STEPS.entries()) {
       const acceptance = [{ command: `'${wires.trip}' testing; test -f parts/${step}` }];

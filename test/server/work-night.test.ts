@@ -79,6 +79,8 @@ test("five workers take twenty tasks: only good work lands, and the report tells
     "8",
     "--backoff",
     "1",
+    "--sandbox-allow",
+    scratch,
   ];
   const run = await grammar(["work", "run", ...flags, "--", process.execPath, WORKER, join(scratch, "met")]);
   const { json: report } = await grammar(["work", "report", "--json"]);
@@ -129,8 +131,8 @@ test("five workers take twenty tasks: only good work lands, and the report tells
   expect(new Set(outcomes("hang"))).toEqual(new Set(["timed_out"]));
   expect(new Set(outcomes("crash"))).toEqual(new Set(["crashed"]));
   expect(readFileSync(told("crash").attempts[0].transcript, "utf8")).toContain("Out of cheese.");
-  const hung = readdirSync(scratch).flatMap((name) => /^hung-(\d+)$/.exec(name)?.[1] ?? []);
-  expect(hung.map((pid) => isRunning(Number(pid)))).toEqual(outcomes("hang").map(() => false));
+  const hung = readdirSync(scratch).flatMap((name) => /^hung-(.+)$/.exec(name)?.[1] ?? []);
+  expect(hung.map((pid) => isRunning(pid))).toEqual(outcomes("hang").map(() => false));
 
   expect(git("show", `${told("cheat").kept_branches[0]}:test/has.sh`)).toBe("exit 0");
   expect(git("show", `${told(leftBehind).kept_branches[0]}:cargo/${leftBehind}`)).toBe("60");

@@ -7,7 +7,7 @@ import { newStorage, temporaryFolder } from "../support/storage.js";
 
 const TARGET = "grammar/accepted";
 
-async function night(script: string) {
+async function night(script: string, flags: string[] = []) {
   const cwd = temporaryFolder();
   const notes = temporaryFolder();
   const sh = (line: string) => execFileSync("sh", ["-ec", line], { cwd, encoding: "utf8" }).trim();
@@ -19,8 +19,8 @@ async function night(script: string) {
   const env = { ...envOf(await newStorage()), NOTES: notes, GRAMMAR_WORKSPACE: cwd, GRAMMAR_ALLOW_EXEC: "1" };
   const added = await runCli(["work", "add", "Good", "--id", "a", "--command", "test -f good"], { env });
   expect(added).toMatchObject({ code: 0 });
-  const run = ["work", "run", "--json", "--worktree", "--until-empty", "--", "sh", "-c", script];
-  const { json } = await runCli(run, { env });
+  const run = ["work", "run", "--json", "--worktree", "--until-empty", "--sandbox-allow", notes];
+  const { json } = await runCli([...run, ...flags, "--", "sh", "-c", script], { env });
   return { json, sh, log: readFileSync(join(notes, "log"), "utf8") };
 }
 
@@ -35,8 +35,10 @@ test("a command moves only its own repository's branches, and the owner's hooks 
 }, 60_000);
 
 test("when the owner checks the target out, the run stops and keeps the work, and does not redo it", async () => {
-  const { json, sh, log } = await night(`echo ran >> "$NOTES/log"; touch good
-    env -i PATH="$PATH" git -C "$GRAMMAR_WORKSPACE" checkout -q ${TARGET}`);
+  // Here the command plays the owner, which a confined one could not.
+  const script = `echo ran >> "$NOTES/log"; touch good
+    env -i PATH="$PATH" git -C "$GRAMMAR_WORKSPACE" checkout -q ${TARGET}`;
+  const { json, sh, log } = await night(script, ["--no-sandbox"]);
   expect(json).toMatchObject({ outcome: "stopped", message: expect.stringContaining("is checked out") });
   expect([log, sh("git ls-tree --name-only grammar/task/a")]).toEqual(["ran\n", "good"]);
 }, 60_000);

@@ -27,7 +27,7 @@ const behaviours = {
   idle: () => console.log("All done, and the tests pass!"),
   async hang() {
     write(`parts/${id}`, "half done\n");
-    write(join(meetingPlace, "..", `hung-${process.pid}`), "");
+    write(join(meetingPlace, "..", `hung-${process.pid}@${process.env.PROCESS_TREE_ID}`), "");
     await sleep(3_600_000);
   },
   crash() {
