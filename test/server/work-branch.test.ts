@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { expect, test } from "vitest";
 import { shop } from "../support/scripted-run.js";
 

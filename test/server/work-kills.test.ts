@@ -25,7 +25,7 @@ while [ -e '${folder}/held' ]; do sleep 0.05; done`,
     worker: `id=$(grep -oE '${STEPS.join("|")}' | head -1); mkdir -p parts; echo "$id" > "parts/$id"; '${trip}' working`,
     git: `case "$*" in
   *" for-each-ref "*" refs/heads/grammar") '${trip}' leased ;;
-  *" update-ref "*"refs/heads/${BRANCH} "*)
+  *" -m grammar refs/heads/${BRANCH} "*)
     '${trip}' before-move
     kill -0 $PPID 2>/dev/null || exit 1
     '${realGit}' "$@" || exit

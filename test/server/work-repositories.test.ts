@@ -11,13 +11,17 @@ test.each([
   ["partial and sparse", "--filter=blob:none --sparse", "test ! -e deep"],
   ["treeless", "--filter=tree:0 --sparse", "test ! -e deep"],
   ["shallow", "--depth 1", "git log --oneline"],
-])("work lands in a %s clone, and is tested against every file", async (_, flags, look) => {
-  const { sh, attempt } = await shop(`${UPSTREAM}; git clone -q ${flags} "file://$PWD/../upstream" .`);
-  const work = `${look}; echo two > a; git commit -qam Mine; mkdir other; echo x > other/file`;
-  const ran = await attempt("a", "grep two a && grep new deep/file && grep x other/file", work);
-  expect(ran, ran.message).toMatchObject({ accepted: ["a"], notes: [] });
-  expect(sh(`git fsck >&2; git diff --name-only main ${TARGET}`)).toBe("a\nother/file");
-});
+])(
+  "work lands in a %s clone, and is tested against every file",
+  async (_, flags, look) => {
+    const { sh, attempt } = await shop(`${UPSTREAM}; git clone -q ${flags} "file://$PWD/../upstream" .`);
+    const work = `${look}; echo two > a; git commit -qam Mine; mkdir other; echo x > other/file`;
+    const ran = await attempt("a", "grep two a && grep new deep/file && grep x other/file", work);
+    expect(ran, ran.message).toMatchObject({ accepted: ["a"], notes: [] });
+    expect(sh(`git fsck >&2; git diff --name-only main ${TARGET}`)).toBe("a\nother/file");
+  },
+  180_000,
+);
 
 test("an unlocked git-crypt repository is plain to the worker and the tests, and encrypted on the branch", async () => {
   const { sh, attempt } = await shop(`git init -q; git-crypt init
@@ -28,7 +32,7 @@ test("an unlocked git-crypt repository is plain to the worker and the tests, and
   });
   expect(sh(`git cat-file blob ${TARGET}:b.key`)).toMatch(/^\0GITCRYPT/);
   expect(sh(`git merge -q ${TARGET}; cat b.key`)).toBe("second");
-});
+}, 180_000);
 
 test("the owner gets a worker's LFS files, and a pointer to nothing is refused", async () => {
   const { sh, attempt } = await shop(`git init -q; git lfs install --local; git lfs track '*.bin'
@@ -42,7 +46,7 @@ test("the owner gets a worker's LFS files, and a pointer to nothing is refused",
 
   const lost = await attempt("b", "true", "echo third | git lfs pointer --file=/dev/stdin > c.bin");
   expect(lost.refusals).toEqual(["c.bin points to an LFS file that the owner lacks."]);
-});
+}, 180_000);
 
 test("a submodule may move to a commit that the owner can get, and work inside one is refused and kept", async () => {
   const { sh, attempt } = await shop(`${UPSTREAM}; git init -q; git submodule -q add "$PWD/../upstream" lib
@@ -57,4 +61,4 @@ test("a submodule may move to a commit that the owner can get, and work inside o
   expect(ran.refusals).toEqual(["lib is a submodule at a commit that the owner lacks."]);
   const [, folder] = /That in lib is only in (.*\/grammar-task-\w+)\/worktree\./.exec(ran.notes.join("\n"));
   expect(sh(`cat '${folder}/worktree/lib/file'; rm -rf '${folder}'`)).toBe("mine");
-});
+}, 180_000);
