@@ -148,6 +148,21 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     expect(await printed).toContain("No such file");
   });
 
+  test("a run hides the folder of the server that it works for", async () => {
+    const home = temporaryFolder();
+    const [data, project] = [join(home, "elsewhere"), dirname(write(join(home, "project/README")))];
+    const server = await startServer({ data });
+    const acceptance = [{ call: "ECHO", args: ["fine"] }];
+    await server.request("POST", "/api/work/task", { objective: "Look around.", acceptance });
+    const { token } = await server.result("TOKEN_MINT", { scope: ["pfx:WORK_"] });
+    const looks = succeeding({ note: `cat ${write(join(home, "note"))}`, key: `cat ${data}/owner.key` });
+    await runCliProcess(["work", "run", "--until-empty", "--", "sh", "-c", `{ ${looks}; } > out`], {
+      cwd: project,
+      env: { HOME: home, GRAMMAR_URL: server.url, GRAMMAR_TOKEN: token },
+    });
+    expect(readFileSync(join(project, "out"), "utf8")).toBe("note ");
+  });
+
   test("an MCP server finds no key, and a row narrows it to named folders", async () => {
     const { server, home } = await confinedServer();
     const files = [
