@@ -23,7 +23,7 @@ export interface AppOptions extends ServiceOptions {
 export interface App {
   capabilities: Capability[];
   fetch(request: Request, bindings?: object): Response | Promise<Response>;
-  /** Resolves when the calls now running have been answered. */
+  /** Ends the calls that only wait for a user or a change, and resolves when the rest have been answered. */
   idle(): Promise<void>;
   /** Ends background work and the upstream MCP servers, and with them the calls that still wait on one. */
   stop(): Promise<void>;
@@ -65,7 +65,8 @@ export async function createApp(options: AppOptions): Promise<App> {
   );
 
   const limiter = new LoadLimiter(options.limits);
-  const mcp = createMcpDoor({ ...services, reportFault });
+  const resourceKinds = features.flatMap(({ resources = [] }) => resources);
+  const mcp = createMcpDoor({ ...services, resourceKinds, reportFault });
   const routes = features.flatMap(({ addRoutes }) => addRoutes ?? []);
   const door = createHttpDoor({
     ...services,
@@ -81,7 +82,11 @@ export async function createApp(options: AppOptions): Promise<App> {
   return {
     capabilities,
     fetch: door.fetch,
-    idle: () => limiter.idle().then(() => dispatcher.idle()),
+    async idle() {
+      await mcp.stopWaiting();
+      await limiter.idle();
+      await dispatcher.idle();
+    },
     async stop() {
       await Promise.all([...features.map(({ stop }) => stop?.()), upstreams.close()]);
       // The host's connections close next, and a refresh's answer may be the only copy of a rotated token.

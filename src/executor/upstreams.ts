@@ -13,9 +13,23 @@ const DRAIN_MS = 200;
 const OUTPUT_TAIL_CHARS = 16_384;
 const CHOICE_POLL_MS = 1000;
 
+const PROXIES = /^(?:https?|all|no)_proxy$|^NODE_USE_(?:ENV_PROXY|SYSTEM_CA)$/i;
+const CERTIFICATES = /^(?:NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE)$/;
+
+/** A tool may print its environment and only vault values are redacted, so a proxy with a password is left out. */
+const ownVariables = (names: RegExp): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(process.env).flatMap(([name, value]) =>
+      names.test(name) && value && !/:[^/]*@/.test(value) ? [[name, value]] : [],
+    ),
+  );
+
 /** Starts MCP servers, each in the folder that its row names, or else in its own under `home`. */
 export function createStartUpstream(home: string, sandbox: Sandbox): StartUpstream {
-  return async ({ argv, env, cwd, ownFolder, sandbox: row }): Promise<UpstreamProcess> => {
+  return async ({ argv, env: given, cwd, ownFolder, sandbox: row }): Promise<UpstreamProcess> => {
+    // Without these, npx and uvx cannot fetch a server from behind a proxy.
+    const certificates = ownVariables(CERTIFICATES);
+    const env = { ...ownVariables(PROXIES), ...certificates, ...given };
     const own = join(home, ownFolder);
     mkdirSync(own, { recursive: true, mode: 0o700 });
     const folder = resolve(own, cwd ?? ".");
@@ -23,7 +37,7 @@ export function createStartUpstream(home: string, sandbox: Sandbox): StartUpstre
       ownFolder: own,
       cwd: isWithin(own, folder) ? undefined : folder,
       row,
-      command: argv,
+      command: [...argv, ...Object.values(certificates)],
     });
     const started = await startProcess({ command: { argv }, env, sandbox: confinement }, folder, "pipe");
     const child = started.child as PipedProcess;

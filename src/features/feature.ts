@@ -6,6 +6,7 @@ import type { Capability } from "../kernel/capability.js";
 import type { Chore } from "../kernel/chores.js";
 import type { Host } from "../kernel/host/host.js";
 import type { PathFamily } from "../kernel/path-family.js";
+import type { ResourceKind } from "../kernel/resource-kind.js";
 import type { Shipped } from "../kernel/rows/shipped.js";
 import type { Services } from "../services.js";
 
@@ -23,6 +24,8 @@ export interface StartedFeature extends Shipped {
   chores?: Chore[];
   /** Kinds of path that the OBJECT_ rows and agents' prompts can open. */
   families?: PathFamily[];
+  /** What MCP clients can read of it as resources. */
+  resources?: ResourceKind[];
   /** HTTP routes that are more than an alias of a row. */
   addRoutes?(door: Hono, enter: Entrance): void;
   /** Runs once every feature's rows are stored, before the first request. */

@@ -9,6 +9,9 @@ import type { Trace } from "./trace.js";
 /** Without a `progress` of its own, an update counts as one more. */
 export type Progress = { progress?: number; total?: number; message?: string };
 
+/** Puts an MCP server's question to the caller's user, and gives the answer. It rejects if the client cannot ask it. */
+export type Elicit = (question: JsonObject, signal: AbortSignal) => Promise<JsonObject>;
+
 /** The part of a call's context that is set before it starts: by a door, or by the row that makes the call. */
 export interface CallOptions {
   // A nested call inherits this group, unless the row that makes it says otherwise.
@@ -19,6 +22,7 @@ export interface CallOptions {
   /** The trace that the caller is part of, to pass on upstream. */
   trace?: Trace;
   onProgress?(update: Progress): void;
+  elicit?: Elicit;
   /** A REST read or a page's, which leaves no receipt. */
   plainRead?: boolean;
   /** Only rows whose effect is `read` may run. */

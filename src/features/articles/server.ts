@@ -3,6 +3,7 @@ import type { Limits } from "../../kernel/limits.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { blockFamilies } from "./families.js";
+import { ARTICLE_RESOURCES } from "./resources.js";
 import { actionRows } from "./rows/actions.js";
 import { articleRows, importRow } from "./rows/articles.js";
 import { critiqueRows, proposalRow } from "./rows/critique.js";
@@ -36,6 +37,7 @@ export function start({ store: { db }, host: { markdown }, limits, directory }: 
       ...reviewRows(services),
     ],
     families: blockFamilies(services, directory),
+    resources: [ARTICLE_RESOURCES],
     addWithRows: (transaction: Transaction) => shipArticle(markdown, transaction),
   };
 }

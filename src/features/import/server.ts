@@ -5,7 +5,7 @@ import { importCapabilities } from "./rows/import.js";
 import { originCapabilities } from "./rows/origins.js";
 import { upstreamCapabilities } from "./rows/upstreams.js";
 
-export function start({ directory, ledger, upstreams, host, limits }: Services) {
+export function start({ directory, ledger, upstreams, host, limits, isCommand }: Services) {
   const background = new BackgroundSync({ directory, ledger, upstreams, reportFault: host.reportFault });
   return {
     rows: [
@@ -13,7 +13,11 @@ export function start({ directory, ledger, upstreams, host, limits }: Services) 
       ...originCapabilities(directory.store.db),
       ...upstreamCapabilities({ directory, upstreams, background, host }),
     ],
-    prepare: () => correctEffects(directory, ledger).then(() => background.correctEffects()),
+    async prepare() {
+      await correctEffects(directory, ledger);
+      await background.correctEffects();
+      if (!isCommand) await background.addOffers();
+    },
     stop: () => background.close(),
   };
 }

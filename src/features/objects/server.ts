@@ -4,6 +4,7 @@ import { forgetExpiredClaims } from "./claims.js";
 import { fileFamily, storedFamily } from "./families.js";
 import { Objects } from "./objects.js";
 import { Paths } from "./paths.js";
+import { OBJECT_RESOURCES } from "./resources.js";
 import { rowFamily } from "./row-family.js";
 import { claimRow, readRows, writeRows } from "./rows.js";
 
@@ -18,6 +19,7 @@ export function start({ store, directory, host: { workspace }, limits, families 
       ...(workspace ? [fileFamily(workspace, db)] : []),
       rowFamily(directory, limits),
     ],
+    resources: [OBJECT_RESOURCES],
     chores: [{ everyMs: HOUR_MS, run: () => store.transaction(({ db }) => forgetExpiredClaims(db)) }],
   };
 }

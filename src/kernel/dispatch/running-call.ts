@@ -90,6 +90,7 @@ const inherited = (options: CallOptions, tree: CallTree): CallOptions => ({
   address: options.address,
   trace: options.trace,
   onProgress: options.onProgress,
+  elicit: options.elicit,
   plainRead: options.plainRead,
   readOnly: options.readOnly,
   task: options.task,

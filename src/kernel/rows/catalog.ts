@@ -5,6 +5,7 @@ import { SearchIndex } from "../search/index.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type DocBlock, oneLine, parseDocBlock } from "../syntax/doc-block.js";
+import { type Offer, offerOf } from "../syntax/mcp-offers.js";
 import { type SecretLookup, type Uses, usesReader } from "./needs.js";
 import { Row } from "./row.js";
 
@@ -23,6 +24,8 @@ export type Summary = RowFacts &
     whenToUse: string;
     args: string;
     uses: Uses;
+    /** For an `mcp` row that calls no tool: what it relays. */
+    offer?: Offer;
   };
 
 /**
@@ -173,6 +176,7 @@ function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
     whenToUse,
     args,
     uses,
+    offer: record.type === "mcp" ? offerOf(record.target) : undefined,
   };
 }
 

@@ -8,6 +8,7 @@ import { parseText, type Slot, slotsOfText, type TextTemplate } from "./template
 
 const shared = {
   sessions: z.enum(["shared", "per_caller"]).optional(),
+  start_seconds: z.number().positive().max(86_400).optional(),
   idle_seconds: z.number().positive().max(2_000_000).optional(),
 };
 
@@ -41,14 +42,14 @@ export interface ProcessTemplate {
 }
 
 /** How to reach an upstream MCP server. Without `transport`, Streamable HTTP is tried and then SSE. */
-export type McpServer = { perCaller: boolean; idleSeconds?: number } & (
+export type McpServer = { perCaller: boolean; startSeconds?: number; idleSeconds?: number } & (
   | { process: ProcessTemplate }
   | { request: HttpTemplate; transport?: "http" | "sse" }
 );
 
 export function parseMcpServer(server: Json, auth: string | null): McpServer {
   const fields = fieldsOf(server);
-  const terms = { perCaller: fields.sessions === "per_caller", idleSeconds: fields.idle_seconds };
+  const terms = { perCaller: fields.sessions === "per_caller", startSeconds: fields.start_seconds, idleSeconds: fields.idle_seconds };
   const parsed: McpServer =
     "url" in fields
       ? { ...terms, request: requestOf(fields, auth), transport: fields.transport }

@@ -7,7 +7,7 @@ import { stringifyJson } from "../../kernel/json.js";
 import { linesOf } from "../../util/lines.js";
 import { connectOrStart } from "./connection.js";
 
-type McpOptions = { tier?: string; ontology?: string; provider?: string; all?: boolean; inProcess?: boolean };
+type McpOptions = { tier?: string; ontology?: string; provider?: string; row?: string; all?: boolean; inProcess?: boolean };
 
 export function addMcp(program: Command): void {
   program
@@ -16,6 +16,7 @@ export function addMcp(program: Command): void {
     .option("--tier <tier>", "also list this tier's rows as tools")
     .option("--ontology <job>", "also list this job's rows")
     .option("--provider <name>", "also list this provider's rows")
+    .option("--row <keys>", "also list these rows")
     .option("--all", "list every row")
     .option("--in-process", "with no server running, work on the data folder and start none")
     .addHelpText(
@@ -29,10 +30,10 @@ ${examples("grammar mcp", "grammar mcp --provider github")}`,
 }
 
 async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
-  const { tier, ontology, provider, all } = options;
+  const { tier, ontology, provider, row, all } = options;
   const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
   const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
-  const address = withQuery(`${url}/api/mcp`, { tier, ontology, provider, all: all ? 1 : undefined });
+  const address = withQuery(`${url}/api/mcp`, { tier, ontology, provider, row, all: all ? 1 : undefined });
   await relayStdio(asFetch(send), address, headers);
 }
 

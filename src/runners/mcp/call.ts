@@ -1,12 +1,17 @@
+import type { CallContext, Elicit } from "../../kernel/context.js";
 import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { canonicalJson } from "../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Row } from "../../kernel/rows/row.js";
+import { offerOf } from "../../kernel/syntax/mcp-offers.js";
 import type { McpServer } from "../../kernel/syntax/mcp-server.js";
 import { onwardTrace } from "../../kernel/trace.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
+import { withBytesRedacted } from "./files.js";
+import { promptsWork, resourcesWork } from "./offers.js";
+import type { Asking } from "./session.js";
 import { Upstream } from "./upstream.js";
 import type { Upstreams } from "./upstreams.js";
 
@@ -19,10 +24,12 @@ export function toolCall(
   upstreams: Upstreams,
   limits: Limits,
 ): PreparedCall {
-  const { target: name, provider, server, auth, input_schema: schema, effect } = row.definition;
+  const { target: name, provider, server, auth, input_schema: schema, effect, timeout_ms } = row.definition;
   const upstream = known.get(row) ?? new Upstream({ provider, server, auth }, parsed);
   known.set(row, upstream);
   const { origin } = upstream;
+  const offer = offerOf(name);
+  const work = offer === "resources" ? resourcesWork(args) : offer === "prompts" ? promptsWork(args) : undefined;
   return {
     reachesOutside: effect !== "read",
     secretsHost: origin?.hostname,
@@ -31,24 +38,42 @@ export function toolCall(
       const { argv, env, cwd } = origin ? ({} as JsonObject) : upstream.command("");
       return { server: origin ? upstream.address() : { argv, env, cwd }, tool: name, arguments: args };
     },
-    fromToolResult: (given) => resultOfTool(name, given, limits.json_depth),
+    fromToolResult: offer ? undefined : (given) => resultOfTool(name, given, limits.json_depth),
     withSecrets(secrets) {
+      if (offer === "instructions") return () => schema.description ?? "";
       if (origin) secrets.requireAllowedAt(origin);
-      return ({ caller, signal, progress, trace }) =>
-        upstreams
-          .callTool(
-            { upstream, caller, secrets, signal },
-            {
-              name,
-              args,
-              schema,
-              meta: onwardTrace(trace),
-              onProgress: ({ progress: reached, total, message }) =>
-                progress({ progress: reached, total, message: message && String(secrets.redact(message)) }),
-            },
-          )
-          .then((given) => withFilesRedacted(withStrayFieldsAsText(given), secrets));
+      return (context) => {
+        const { caller, signal } = context;
+        const asking = askingOf(context, secrets, timeout_ms);
+        return upstreams.call({ upstream, caller, secrets, signal }, async (session) =>
+          work
+            ? work(session, asking, context, secrets)
+            : withFilesRedacted(withStrayFieldsAsText(await session.callTool(name, args, schema, asking)), secrets),
+        );
+      };
     },
+  };
+}
+
+function askingOf(context: CallContext, secrets: Secrets, timeoutMs: number): Asking {
+  const { caller, signal, progress, trace, elicit, lentBy } = context;
+  const ask = async (question: JsonObject, withdrawn: AbortSignal): Promise<JsonObject> => {
+    // The time that a person takes is not the tool's.
+    const waiting = setInterval(() => progress({ message: "Waiting for an answer." }), timeoutMs / 2);
+    try {
+      return await (elicit as Elicit)(secrets.redact(question) as JsonObject, AbortSignal.any([signal, withdrawn]));
+    } finally {
+      clearInterval(waiting);
+    }
+  };
+  return {
+    actor: caller.actor,
+    signal,
+    meta: onwardTrace(trace),
+    // The caller of a lent step sees only its outcome, and has no say in it.
+    elicit: elicit && !lentBy ? ask : undefined,
+    onProgress: ({ progress: reached, total, message }) =>
+      progress({ progress: reached, total, message: message && String(secrets.redact(message)) }),
   };
 }
 
@@ -72,19 +97,10 @@ function withStrayFieldsAsText(given: JsonObject): JsonObject {
   return { ...given, content: [{ type: "text", text: stringifyJson(stray) }] };
 }
 
-/** Redacts the bytes of a result's files. Redacted as text, their base64 would no longer decode. */
-function withFilesRedacted(given: JsonObject, secrets: Secrets): JsonObject {
-  const redact = (base64: string): Json | undefined =>
-    (secrets.redact({ mime_type: "application/octet-stream", base64 }) as JsonObject).base64;
-  const content = ((given.content ?? []) as JsonObject[]).map((block) => {
-    const { data, resource } = block;
-    if (typeof data === "string") return { ...block, data: redact(data) };
-    if (isJsonObject(resource) && typeof resource.blob === "string")
-      return { ...block, resource: { ...resource, blob: redact(resource.blob) } };
-    return block;
-  });
-  return { ...given, content };
-}
+const withFilesRedacted = (given: JsonObject, secrets: Secrets): JsonObject => ({
+  ...given,
+  content: ((given.content ?? []) as JsonObject[]).map((block) => withBytesRedacted(block, secrets)),
+});
 
 /** The text, JSON or file that the result comes to. Where that would lose something, it is kept whole. */
 function plainValue({ content, structuredContent }: JsonObject, maxDepth: number): Json {

@@ -61,8 +61,16 @@ export const didNotStart = (name: string, seconds: number): GrammarError =>
   new GrammarError(
     "unavailable",
     `The MCP server ${name} did not answer within ${seconds} s of being started.`,
-    `${SEE_STATUS} A slow one needs --limit upstream_start_seconds=N.`,
+    `${SEE_STATUS} A slow one needs start_seconds in its server, or --limit upstream_start_seconds=N.`,
     { ran: false },
+  );
+
+export const cannotAnswer = (name: string, method: string): GrammarError =>
+  new GrammarError(
+    "upstream_error",
+    `The MCP server ${name} needs an answer to ${method}, which this caller cannot give.`,
+    "Call it from an MCP client that supports elicitation. Sampling and roots are never relayed.",
+    { ran: true, body: { method } },
   );
 
 export const backingOff = (name: string, reason: string, waitMs: number): GrammarError =>

@@ -1,8 +1,9 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
+import { CookieJar } from "tough-cookie";
 import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { OpenStream, OutboundRequest, StreamedResponse } from "../../kernel/host/host.js";
-import { isJsonObject, type Json, tryParseJson } from "../../kernel/json.js";
+import { isJsonObject, type Json, objectOr, tryParseJson } from "../../kernel/json.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
@@ -20,11 +21,14 @@ export interface HttpParts {
   /** The older transport names its session in the address that it posts to. */
   isSse: boolean;
   onOverLimit(error: GrammarError): void;
+  /** Told, by their ids, of a question that came on the response to a request. */
+  onQuestion(question: unknown, request: unknown): void;
 }
 
 /** The SDK's `fetch` for one upstream: through the server's own proxy and certificate settings, with the row's credentials. */
 export function upstreamFetch(parts: HttpParts): FetchLike {
-  const { upstream, openStream, isSse } = parts;
+  const { upstream, isSse } = parts;
+  const openStream = keepingCookies(parts.openStream);
   return async (address, init = {}) => {
     const { method = "GET" } = init;
     const url = new URL(address);
@@ -51,11 +55,11 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
 
     const { status } = response;
     if (status === 200 && /^text\/event-stream/i.test(response.headers["content-type"] ?? ""))
-      return new Response(eventsOf(response, parts), { status, headers: response.headers });
+      return new Response(eventsOf(response, body, parts), { status, headers: response.headers });
     const text = await wholeText(response, parts.limit);
     if (status >= 400 && (method === "POST" || (isSse && method === "GET"))) {
       const inSession = isSse ? method === "POST" : "mcp-session-id" in headers;
-      if (inSession && (await isSessionLost(parts, request(), status, text)))
+      if (inSession && (await isSessionLost({ ...parts, openStream }, request(), status, text)))
         throw new SessionLost("", { cause: refusalOf(upstream, status, text) });
       // Since 2026-07-28 a 400 can carry a JSON-RPC error, which the SDK reads.
       if (status !== 400 || !("mcp-method" in headers)) throw refusalOf(upstream, status, text);
@@ -64,6 +68,22 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
       status,
       headers: response.headers,
     });
+  };
+}
+
+/** A comma starts another cookie only before `name=`, which the one in a date never is. */
+const NEXT_COOKIE = /,(?=\s*[^\s;,=]+=)/;
+
+/** A balancer may pin a session to one machine by a cookie. Each session has a jar of its own. */
+function keepingCookies(openStream: OpenStream): OpenStream {
+  const jar = new CookieJar();
+  return async (request) => {
+    const { url, headers } = request;
+    const cookie = [headers.cookie, await jar.getCookieString(url.href)].filter(Boolean).join("; ");
+    const response = await openStream(cookie ? { ...request, headers: { ...headers, cookie } } : request);
+    for (const given of response.headers["set-cookie"]?.split(NEXT_COOKIE) ?? [])
+      await jar.setCookie(given, url.href, { ignoreError: true });
+    return response;
   };
 }
 
@@ -130,7 +150,9 @@ async function wholeText({ body }: StreamedResponse, limit: LineLimit): Promise<
   return text;
 }
 
-function eventsOf({ body }: StreamedResponse, { limit, onOverLimit }: HttpParts): ReadableStream<Uint8Array> {
+const idIn = (text: string): Json | undefined => objectOr(tryParseJson(text)).id;
+
+function eventsOf({ body }: StreamedResponse, request: string | undefined, { limit, onOverLimit, onQuestion }: HttpParts): ReadableStream<Uint8Array> {
   const lines = linesOf(body, limit);
   const encoder = new TextEncoder();
   let eventChars = 0;
@@ -141,6 +163,7 @@ function eventsOf({ body }: StreamedResponse, { limit, onOverLimit }: HttpParts)
         if (done) return controller.close();
         eventChars = line.trim() === "" ? 0 : eventChars + line.length;
         if (eventChars > limit.maxChars) throw limit.exceeded();
+        if (request && /^data:.*"method": ?"elicitation/.test(line)) onQuestion(idIn(line.slice(5)), idIn(request));
         controller.enqueue(
           encoder.encode(`${line.startsWith("data:") ? `data:${textForSdk(line.slice(5))}` : line}\n`),
         );

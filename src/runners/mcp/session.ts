@@ -1,17 +1,18 @@
-import { Client, ProtocolError, SdkHttpError, type Tool, type Transport } from "@modelcontextprotocol/client";
+import { Client, type ElicitResult, isInputRequiredResult, ProtocolError, type RequestOptions, SdkHttpError, type Tool, type Transport, withInputRequired } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host, UpstreamProcess } from "../../kernel/host/host.js";
-import { isJsonObject, type Json, type JsonObject, sizeOf } from "../../kernel/json.js";
+import type { Json, JsonObject } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
-import { untilAborted } from "../../util/time.js";
+import { sleep, untilAborted } from "../../util/time.js";
+import { type Asker, Askers } from "./askers.js";
 import {
   beforeAnyCall,
-  didNotStart,
+  cannotAnswer,
   refusedRequest,
   SessionLost,
   upstreamFailed,
@@ -19,89 +20,60 @@ import {
 } from "./failures.js";
 import { refusalOf } from "./http-fetch.js";
 import { MALFORMED_ANSWER } from "./messages.js";
-import type { Health } from "./pool.js";
+import { allPages, LISTS, type ListName, pageSchema } from "./pages.js";
 import { HttpTransport, STREAM_ENDED, StdioTransport } from "./transports.js";
-import type { Upstream } from "./upstream.js";
-
-/** The older opening goes first: most servers speak it, and some exit on a first request that they do not know. */
-function dialectsOf({ server, target }: Upstream, known: Dialect | undefined): Dialect[] {
-  const possible: Dialect[] =
-    "process" in server || server.transport === "http"
-      ? ["old", "new"]
-      : server.transport === "sse"
-        ? ["sse"]
-        : ["old", "new", "sse"];
-  const likely =
-    known ?? (/\/sse\/?(?:\?|$)/.test(String((target.server as { url?: string }).url)) ? "sse" : "old");
-  return [
-    ...possible.filter((dialect) => dialect === likely),
-    ...possible.filter((dialect) => dialect !== likely),
-  ];
-}
-
-/** Opens a session in whichever dialect the upstream speaks. A failure carries its `last_output`. */
-export async function connect(
-  parts: SessionParts,
-  secrets: Secrets,
-  health: Health,
-  start: AbortController,
-): Promise<Session> {
-  const { upstream, limits } = parts;
-  const seconds = limits.upstream_start_seconds;
-  const timer = setTimeout(() => start.abort(didNotStart(upstream.name, seconds)), seconds * 1000);
-  let firstRefusal: GrammarError | undefined;
-  try {
-    for (const dialect of dialectsOf(upstream, health.dialect)) {
-      start.signal.throwIfAborted();
-      const session = new Session(parts, dialect, secrets);
-      try {
-        await session.open(start.signal);
-        health.dialect = dialect;
-        health.revision = session.revision;
-        return session;
-      } catch (error) {
-        const cause = error instanceof WrongDialect ? error.refusal : (error as GrammarError);
-        await session.close(cause);
-        const failure = cause.withDetails({ last_output: session.errorOutput ?? undefined });
-        if (!(error instanceof WrongDialect)) throw failure;
-        firstRefusal ??= failure;
-      }
-    }
-    throw firstRefusal;
-  } finally {
-    clearTimeout(timer);
-  }
-}
+import type { ChangedList, Upstream } from "./upstream.js";
+import { Watches } from "./watches.js";
 
 const SHOWN_OUTPUT_CHARS = 2000;
 
 /** `old` opens with `initialize`, `new` with `server/discover`, and `sse` is `old` over the older HTTP transport. */
 export type Dialect = "old" | "new" | "sse";
 
-interface SessionParts {
+export interface SessionParts {
   host: Host;
   limits: Limits;
   version: string;
   upstream: Upstream;
   actor: string;
-  onToolsChanged(): void;
+  onListChanged(list: ChangedList): void;
   /** It can carry no more calls. Without a reason, those in flight may still finish. */
   onEnded(reason?: GrammarError): void;
 }
 
-export interface ToolCall {
-  name: string;
-  args: JsonObject;
-  schema: InputSchema;
+/** What a request brings of its caller. */
+export interface Asking extends Asker {
+  signal: AbortSignal;
   meta?: Record<string, string>;
   onProgress(update: Progress): void;
 }
+
+/** All that a server says of itself. */
+export type Offerings = {
+  tools: JsonObject[];
+  hasResources: boolean;
+  hasPrompts: boolean;
+  instructions?: string;
+};
+
+const MOST_ROUNDS = 20;
+const RETRY_MS = 250;
+const CAPABILITIES_IN_META = "io.modelcontextprotocol/clientCapabilities";
+
+/** Loose, so that a null or an odd block does not lose the whole answer. */
+const RESULTS = {
+  "resources/read": z.looseObject({ contents: z.array(z.looseObject({})) }),
+  "prompts/get": z.looseObject({ messages: z.array(z.looseObject({})) }),
+};
+const COMPLETION = z.looseObject({ completion: z.looseObject({ values: z.array(z.string()) }) });
 
 /** One connection to an upstream, through the SDK's client. */
 export class Session {
   private readonly client: Client;
   /** Aborted, with the reason, when the connection has broken or been closed. */
   private readonly life = new AbortController();
+  private readonly askers = new Askers();
+  private readonly watches = new Watches((uri) => this.subscribe(uri));
   private transport?: Transport;
   private child?: UpstreamProcess;
   private isOpen = false;
@@ -112,8 +84,22 @@ export class Session {
     public secrets: Secrets,
   ) {
     const versionNegotiation = dialect === "new" ? { mode: { pin: NEW_REVISION } } : undefined;
-    this.client = new Client({ name: "grammar", version: parts.version }, { versionNegotiation });
-    this.client.setNotificationHandler("notifications/tools/list_changed", parts.onToolsChanged);
+    const capabilities = { elicitation: { form: {}, url: {} } };
+    this.client = new Client({ name: "grammar", version: parts.version }, { versionNegotiation, capabilities });
+    for (const list of ["tools", "resources", "prompts"] as const)
+      this.client.setNotificationHandler(`notifications/${list}/list_changed`, () => parts.onListChanged(list));
+    this.client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
+      this.watches.notify(params.uri),
+    );
+    this.client.setRequestHandler(
+      "elicitation/create",
+      ({ params }, { mcpReq }) =>
+        this.askers.ask(mcpReq.id, params as JsonObject, mcpReq.signal) as Promise<ElicitResult>,
+    );
+  }
+
+  get ended(): AbortSignal {
+    return this.life.signal;
   }
 
   get revision(): string | null {
@@ -141,31 +127,103 @@ export class Session {
       throw isRefusal || (this.dialect === "new" && !signal.aborted) ? new WrongDialect(failure) : failure;
     }
     this.isOpen = true;
-    if (this.dialect === "new" && this.client.getServerCapabilities()?.tools?.listChanged)
-      await this.subscribe(signal);
+    if (this.dialect === "new") await this.listenForLists(signal);
   }
 
   /** A subscription that ends takes the session with it, so that the next call subscribes afresh. */
-  private async subscribe(signal: AbortSignal): Promise<void> {
-    const listening = this.client.listen({ toolsListChanged: true }, { timeout: 5000 });
+  private async listenForLists(signal: AbortSignal): Promise<void> {
+    const { tools, resources, prompts } = this.client.getServerCapabilities() ?? {};
+    const wanted = {
+      toolsListChanged: tools?.listChanged,
+      resourcesListChanged: resources?.listChanged,
+      promptsListChanged: prompts?.listChanged,
+    };
+    if (!Object.values(wanted).includes(true)) return;
+    const listening = this.client.listen(wanted, { timeout: 5000 });
     const subscription = await untilAborted(listening, signal).catch(() => undefined);
     void subscription?.closed.then(() => this.parts.onEnded());
   }
 
-  callTool({ name, args, schema, meta, onProgress }: ToolCall, signal: AbortSignal): Promise<JsonObject> {
+  callTool(name: string, args: JsonObject, schema: InputSchema, asking: Asking): Promise<JsonObject> {
     const toolDefinition = { name, inputSchema: schema } as Tool;
-    const options = { signal, timeout: MAX_TIMEOUT_MS, onprogress: onProgress, toolDefinition };
-    return this.answerOf(
-      this.client.callTool({ name, arguments: args, ...(meta && { _meta: meta }) }, options),
-      signal,
-    ) as Promise<JsonObject>;
+    return this.converse(asking, (more, options) =>
+      this.client.callTool({ name, arguments: args, ...more }, { ...options, toolDefinition }),
+    );
   }
 
-  async listTools(signal: AbortSignal): Promise<JsonObject[]> {
-    if (!this.client.getServerCapabilities()?.tools) return [];
-    return allTools(this.parts.limits, (params) =>
-      this.answerOf(this.client.request({ method: "tools/list", params }, TOOLS_PAGE, { signal }), signal),
+  fetch(method: keyof typeof RESULTS, params: JsonObject, asking: Asking): Promise<JsonObject> {
+    return this.converse(asking, (more, options) =>
+      this.client.request({ method, params: { ...params, ...more } }, withInputRequired(RESULTS[method]), options),
     );
+  }
+
+  /** Sends a request until it has its result. Since 2026-07-28 a server asks by answering, and is then sent it again. */
+  private converse(
+    asking: Asking,
+    send: (more: object, options: RequestOptions) => Promise<unknown>,
+  ): Promise<JsonObject> {
+    const { signal, elicit, onProgress: onprogress } = asking;
+    const meta = this.dialect === "new" && !elicit ? { ...asking.meta, [CAPABILITIES_IN_META]: {} } : asking.meta;
+    return this.askers.during(asking, async (relatedRequestId) => {
+      const options = { signal, timeout: MAX_TIMEOUT_MS, onprogress, allowInputRequired: true, relatedRequestId };
+      let replies = {};
+      for (let round = 0; round < MOST_ROUNDS; round++) {
+        const result = await this.answerOf(send({ ...replies, ...(meta && { _meta: meta }) }, options), signal);
+        if (this.dialect !== "new" || !isInputRequiredResult(result)) return result as JsonObject;
+        const { inputRequests = {}, requestState } = result;
+        const answers: [string, JsonObject][] = [];
+        for (const [id, { method, params }] of Object.entries(inputRequests)) {
+          if (method !== "elicitation/create" || !elicit) throw cannotAnswer(this.parts.upstream.name, method);
+          answers.push([id, await this.answerOf(elicit(params as JsonObject, signal), signal)]);
+        }
+        if (answers.length === 0) await sleep(RETRY_MS, signal);
+        replies = { requestState, ...(answers.length > 0 && { inputResponses: Object.fromEntries(answers) }) };
+      }
+      throw upstreamFailed(this.parts.upstream.name, `still asked for input after ${MOST_ROUNDS} rounds`, true);
+    });
+  }
+
+  async offerings(signal: AbortSignal): Promise<Offerings> {
+    const { tools, resources, prompts } = this.client.getServerCapabilities() ?? {};
+    return {
+      tools: tools ? await this.list("tools", signal) : [],
+      hasResources: resources !== undefined,
+      hasPrompts: prompts !== undefined,
+      instructions: this.client.getInstructions(),
+    };
+  }
+
+  list(list: ListName, signal: AbortSignal): Promise<JsonObject[]> {
+    const { method } = LISTS[list];
+    return allPages(list, this.parts.limits, (params) =>
+      this.answerOf(this.client.request({ method, params }, pageSchema(list), { signal }), signal) as Promise<JsonObject>,
+    );
+  }
+
+  async complete(params: JsonObject, signal: AbortSignal): Promise<JsonObject | undefined> {
+    if (!this.client.getServerCapabilities()?.completions) return undefined;
+    const asking = this.client.request({ method: "completion/complete", params }, COMPLETION, { signal });
+    return (await this.answerOf(asking, signal)) as JsonObject;
+  }
+
+  /** Undefined if the server tells of no changes. */
+  async watch(uri: string, onChange: () => void, signal: AbortSignal): Promise<{ stop(): void } | undefined> {
+    if (!this.client.getServerCapabilities()?.resources?.subscribe) return undefined;
+    const watch = this.watches.add(uri, onChange);
+    await this.answerOf(untilAborted(watch.ready, signal), signal).catch((error: unknown) => {
+      watch.stop();
+      throw error;
+    });
+    return watch;
+  }
+
+  private async subscribe(uri: string): Promise<() => Promise<unknown>> {
+    if (this.dialect !== "new") {
+      await this.client.subscribeResource({ uri });
+      return () => this.client.unsubscribeResource({ uri });
+    }
+    const subscription = await this.client.listen({ resourceSubscriptions: [uri] });
+    return () => subscription.close();
   }
 
   async close(reason: GrammarError): Promise<void> {
@@ -201,6 +259,7 @@ export class Session {
       return new HttpTransport(
         { upstream, openStream: host.openStream, limit, secrets, isSse: this.dialect === "sse" },
         onBroken,
+        (question, call) => this.askers.noteOrigin(question, call),
       );
     }
     this.child = await host.startUpstream(upstream.command(actor, this.secrets));
@@ -226,48 +285,3 @@ export class Session {
     return refusedRequest(upstream.name, message, { body: { code, message, data: data as Json } });
   }
 }
-
-const MOST_PAGES = 10_000;
-/** Loose, so that one malformed tool does not hide the others. */
-const TOOLS_PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
-
-type Page = z.output<typeof TOOLS_PAGE>;
-
-/**
- * Every page of `tools/list`, with each tool as the upstream gave it. Cursors are opaque, so an empty or repeated
- * one is followed too. Some servers mean the end by those, which shows when the page brings nothing new.
- */
-async function allTools(
-  { upstream_bytes }: Limits,
-  askPage: (params: { cursor?: string }) => Promise<Page>,
-): Promise<JsonObject[]> {
-  const tools: JsonObject[] = [];
-  const names = new Set<Json | undefined>();
-  const doubtful = new Set<string | undefined>([""]);
-  let size = 0;
-  let cursor: string | undefined;
-  for (let pages = 1; ; pages++) {
-    const page = await askPage(cursor === undefined ? {} : { cursor }).catch((error: unknown): Page => {
-      if (cursor === "" && isInvalidCursor(error)) return { tools: [] };
-      throw error;
-    });
-    // An item that is not an object is reported as a tool with no name.
-    const listed = page.tools.map((tool): JsonObject => (isJsonObject(tool) ? tool : {}));
-    if (doubtful.has(cursor) && listed.every(({ name }) => names.has(name))) return tools;
-    size += sizeOf(page.tools as Json, new WeakMap());
-    if (size > upstream_bytes || pages > MOST_PAGES)
-      throw overLimit("The list of tools", "upstream_bytes", upstream_bytes);
-    for (const tool of listed) {
-      tools.push(tool);
-      names.add(tool.name);
-    }
-    if (typeof page.nextCursor !== "string") return tools;
-    doubtful.add(cursor);
-    cursor = page.nextCursor;
-  }
-}
-
-/** Only a refusal of the cursor means the end of the list. Any other failure may hide more tools. */
-const isInvalidCursor = (error: unknown): boolean =>
-  error instanceof GrammarError &&
-  (error.details.status === 400 || (isJsonObject(error.details.body) && error.details.body.code === -32_602));

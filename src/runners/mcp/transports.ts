@@ -68,13 +68,13 @@ export class HttpTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   readonly hasPerRequestStream: boolean;
   private readonly inner: StreamableHTTPClientTransport | SSEClientTransport;
-  /** The connections of unanswered requests, by id. */
-  private readonly unanswered = new Map<unknown, AbortController>();
+  /** The connections of unanswered requests, by id, each with the `relatedRequestId` that it was sent with. */
+  private readonly unanswered = new Map<unknown, { connection: AbortController; call: unknown }>();
 
-  constructor(parts: Omit<HttpParts, "onOverLimit">, onBroken: (reason: GrammarError) => void) {
+  constructor(parts: Omit<HttpParts, "onOverLimit" | "onQuestion">, onBroken: (reason: GrammarError) => void, onQuestion: (question: unknown, call: unknown) => void) {
     const { upstream, isSse } = parts;
     const url = new URL(upstream.address(parts.secrets()).url);
-    const send = upstreamFetch({ ...parts, onOverLimit: onBroken });
+    const send = upstreamFetch({ ...parts, onOverLimit: onBroken, onQuestion: (question, request) => onQuestion(question, this.unanswered.get(request)?.call) });
     // The event source keeps only the text of an error.
     const fetch: typeof send = (address, init) =>
       send(address, init).catch((error: unknown) => {
@@ -108,7 +108,7 @@ export class HttpTransport implements Transport {
     } finally {
       // A server never answers a cancelled request, and would hold its connection for as long as the session.
       if (isJSONRPCNotification(message) && message.method === "notifications/cancelled")
-        this.unanswered.get(message.params?.requestId)?.abort();
+        this.unanswered.get(message.params?.requestId)?.connection.abort();
     }
   }
 
@@ -119,7 +119,7 @@ export class HttpTransport implements Transport {
     let { requestSignal } = options;
     if (!requestSignal) {
       const connection = new AbortController();
-      this.unanswered.set(id, connection);
+      this.unanswered.set(id, { connection, call: options.relatedRequestId });
       requestSignal = connection.signal;
       requestSignal.addEventListener("abort", forget);
     }

@@ -11,6 +11,8 @@ import { addressOf, buildRequest } from "../http/request.js";
 /** An upstream MCP server, as rows name it. Rows with the same `server` and `auth` share its sessions. */
 export type UpstreamTarget = { provider: string; server: Json; auth: string | null };
 
+export type ChangedList = "tools" | "resources" | "prompts";
+
 /** What this node has seen of an upstream since it started. */
 export type UpstreamHealth = {
   state: "idle" | "starting" | "running" | "failing";

@@ -1,7 +1,6 @@
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
-import type { JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
 import type { Keyring } from "../../kernel/vault/keyring.js";
@@ -9,8 +8,8 @@ import { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep, untilAborted } from "../../util/time.js";
 import { backingOff, requestErrorIn, SessionLost, upstreamFailed } from "./failures.js";
 import { Health, Pool, type PoolEntry } from "./pool.js";
-import type { Session, ToolCall } from "./session.js";
-import type { UpstreamHealth, UpstreamTarget } from "./upstream.js";
+import type { Offerings, Session } from "./session.js";
+import type { ChangedList, UpstreamHealth, UpstreamTarget } from "./upstream.js";
 import { Upstream, upstreamId } from "./upstream.js";
 
 /** A call waits out a back-off this short, and is refused during a longer one. */
@@ -32,6 +31,8 @@ interface UpstreamParts {
 /** The owner's `sync` tries an upstream afresh. One in the `background` neither cuts a back-off short nor ends it. */
 type Purpose = "call" | "sync" | "background";
 
+type ListListener = (target: UpstreamTarget, list: ChangedList) => void;
+
 interface UpstreamRequest {
   upstream: Upstream;
   caller: Caller;
@@ -43,23 +44,23 @@ interface UpstreamRequest {
 export class Upstreams {
   private readonly pool: Pool;
   private readonly healths = new Map<string, Health>();
-  private readonly listeners: ((target: UpstreamTarget) => void)[] = [];
+  private readonly listeners: ListListener[] = [];
   private isClosed = false;
 
   constructor(private readonly parts: UpstreamParts) {
     this.pool = new Pool(parts.limits.upstream_sessions);
   }
 
-  callTool(request: UpstreamRequest, call: ToolCall): Promise<JsonObject> {
-    return this.use(request, "call", (session) => session.callTool(call, request.signal));
+  call<T>(request: UpstreamRequest, work: (session: Session) => Promise<T>): Promise<T> {
+    return this.use(request, "call", work);
   }
 
-  async listTools(
+  async offerings(
     target: UpstreamTarget,
     caller: Caller,
     signal: AbortSignal,
     purpose: Exclude<Purpose, "call"> = "sync",
-  ): Promise<JsonObject[]> {
+  ): Promise<Offerings> {
     const upstream = new Upstream(target, parseMcpServer(target.server, target.auth));
     const { secretNames, origin } = upstream;
     const secrets =
@@ -69,9 +70,9 @@ export class Upstreams {
     try {
       if (origin) secrets.requireAllowedAt(origin);
       const list = await this.use({ upstream, caller, secrets, signal }, purpose, (session) =>
-        session.listTools(signal),
+        session.offerings(signal),
       );
-      return secrets.redact(list) as JsonObject[];
+      return secrets.redact(list) as Offerings;
     } catch (error) {
       throw secrets.redactError(error);
     }
@@ -89,7 +90,7 @@ export class Upstreams {
   }
 
   /** Told when an upstream sends a change notice, and when a call has opened a new session with one. */
-  onMayHaveChanged(listener: (target: UpstreamTarget) => void): void {
+  onMayHaveChanged(listener: ListListener): void {
     this.listeners.push(listener);
   }
 
@@ -152,12 +153,12 @@ export class Upstreams {
     { upstream, caller, secrets }: UpstreamRequest,
     isCall: boolean,
   ): Promise<Session> {
-    const { connect } = await import("./session.js");
+    const { connect } = await import("./connect.js");
     if (this.isClosed)
       throw upstreamFailed(upstream.name, "was not started, since this server is stopping", false);
     const health = this.healthOf(upstream);
-    const onToolsChanged = (): void => {
-      if (!this.isClosed) for (const listener of this.listeners) listener(upstream.target);
+    const onListChanged = (list: ChangedList): void => {
+      if (!this.isClosed) for (const listener of this.listeners) listener(upstream.target, list);
     };
     const onEnded = (reason?: GrammarError): void => {
       if (reason) {
@@ -167,12 +168,12 @@ export class Upstreams {
     };
     try {
       const session = await connect(
-        { ...this.parts, upstream, actor: caller.actor, onToolsChanged, onEnded },
+        { ...this.parts, upstream, actor: caller.actor, onListChanged, onEnded },
         secrets,
         health,
         entry.start,
       );
-      if (isCall) onToolsChanged();
+      if (isCall) onListChanged("tools");
       return session;
     } catch (error) {
       const redacted = secrets.redactError(error);

@@ -10,6 +10,7 @@ import { readSetting, setOnce } from "../../../kernel/store/queries.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { Upstreams } from "../../../runners/mcp/upstreams.js";
 import { Coalescer } from "../../../util/concurrency.js";
+import { listingOf } from "./offers.js";
 import { planRebuild, planSync, type SyncPlan } from "./plan.js";
 import { allUpstreams, type StoredUpstream, targetOf } from "./upstream.js";
 
@@ -27,7 +28,7 @@ export interface SyncServices {
 interface Dependencies {
   directory: Directory;
   ledger: Ledger;
-  upstreams: Pick<Upstreams, "listTools" | "onMayHaveChanged">;
+  upstreams: Pick<Upstreams, "offerings" | "onMayHaveChanged">;
   reportFault(error: unknown): void;
 }
 
@@ -42,7 +43,9 @@ export class BackgroundSync {
       (identity, signal) => this.syncMatching(identity, signal).catch(dependencies.reportFault),
       LEAST_GAP_MS,
     );
-    dependencies.upstreams.onMayHaveChanged((target) => this.runs.request(upstreamId(target)));
+    dependencies.upstreams.onMayHaveChanged((target, list) => {
+if (list === "tools") this.runs.request(upstreamId(target));
+});
   }
 
   /**
@@ -61,6 +64,12 @@ export class BackgroundSync {
       throw error;
     }
     await store.transaction(({ db }) => setOnce(db, EFFECTS_CORRECTED, "yes"));
+  }
+
+  /** Syncs the servers that were imported when only tools were relayed, so that they gain the rest without a call. */
+  async addOffers(): Promise<void> {
+    for (const { upstream } of await allUpstreams(this.dependencies.directory.store.db))
+      if (!upstream.has_offers) this.runs.request(upstreamId(upstream));
   }
 
   close(): Promise<void> {
@@ -85,7 +94,7 @@ export class BackgroundSync {
   private async sync(earlier: StoredUpstream, signal: AbortSignal): Promise<void> {
     const { directory, upstreams } = this.dependencies;
     const { upstream } = earlier;
-    const tools = await upstreams.listTools(targetOf(upstream), OWNER, signal, "background");
+    const tools = listingOf(await upstreams.offerings(targetOf(upstream), OWNER, signal, "background"));
     await this.apply(await planSync({ directory, caller: OWNER, earlier }, upstream, tools));
   }
 

@@ -5,6 +5,7 @@ import type { JsonObject } from "../../../kernel/json.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { Import, type Noted } from "../../../kernel/rows/import.js";
 import type { Transaction } from "../../../kernel/store/store.js";
+import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import {
   type Difference,
   differenceOf,
@@ -25,7 +26,7 @@ import {
 } from "./upstream.js";
 
 export type SyncReport = Import["report"] &
-  Held & { name: string; tools: number; pin: boolean; differences: Difference[] };
+  Held & { name: string; tools: number; asks_user: string[]; pin: boolean; differences: Difference[] };
 
 /** What a sync would do, worked out against the directory as it is. */
 export interface SyncPlan {
@@ -50,8 +51,8 @@ export async function planSync(
 ): Promise<SyncPlan> {
   const { directory, earlier } = options;
   const { tools, skipped } = wantedTools(upstream, listed);
-  const had = upstream.entries.filter(({ tool }) => tool).length;
-  if (had > 0 && !listed.some(({ name }) => typeof name === "string" && name !== "")) {
+  const had = upstream.entries.filter(({ name, tool }) => tool && !offerOf(name)).length;
+  if (had > 0 && !listed.some(({ name }) => typeof name === "string" && name !== "" && !offerOf(name))) {
     throw new GrammarError(
       "upstream_error",
       `${upstream.name} lists no tools, where it had ${had}. Its rows were kept.`,
@@ -70,7 +71,7 @@ export async function planSync(
     if (earlier && !isSame(before, offered)) differences.push(differenceOf(entry, before, offered));
     return isHeld ? { name, key, tool, held: offered } : { name, key, tool: offered };
   });
-  return planRows(options, withEntries(upstream, entries), differences, skipped);
+  return planRows(options, { ...withEntries(upstream, entries), has_offers: true }, differences, skipped);
 }
 
 /** Applies held changes as they were stored, without asking the upstream again. */
@@ -117,10 +118,11 @@ async function planRows(
     if (row) await batch.orSkip(key, () => batch.planRow(row as JsonObject));
   }
   await batch.planRemovals(keys);
-  const tools = upstream.entries.filter(latestOf).length;
+  const tools = upstream.entries.filter((entry) => latestOf(entry) && !offerOf(entry.name)).length;
   const report = {
     name: upstream.name,
     tools,
+    asks_user: upstream.entries.flatMap(({ key, tool }) => (tool?._meta ? key : [])),
     pin: upstream.pin,
     ...batch.report,
     ...heldIn(upstream),
@@ -128,7 +130,7 @@ async function planRows(
   };
   return {
     report,
-    changesNothing: [differences, added, changed, removed].every(({ length }) => length === 0),
+    changesNothing: upstream.has_offers === earlier?.upstream.has_offers && [differences, added, changed, removed].every(({ length }) => length === 0),
     async apply(transaction) {
       const writer = await batch.apply(transaction).catch((error) => {
         const isOutdated =

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject, member, objectOr, stringsOf } from "../../../kernel/json.js";
 import type { Effect, InputSchema, RowDraft } from "../../../kernel/row.js";
 import { givenSchema } from "../../../kernel/rows/input-schema.js";
+import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import { writeDocBlock } from "../doc-block.js";
 import { fits } from "../example/fits.js";
 import { exampleFor } from "../example/value.js";
@@ -64,7 +65,7 @@ export async function rowOf(
     auth,
     // The full description goes in the schema, where DIR_GET shows it, search results omit it, and it cannot
     // forge a label.
-    input_schema: { ...schema, ...(description && { description }), "x-arg-order": order },
+    input_schema: { ...schema, ...(description && { description }), ...(tool._meta && { "x-asks-user": true }), "x-arg-order": order },
     ontology: ontology ?? ontologyOf(provider, tool, what),
     provider,
     tier:
@@ -85,6 +86,8 @@ async function argumentsOf(original: JsonObject): Promise<InputSchema> {
 }
 
 function purposeOf(provider: string, tool: Tool, description: string): { what: string; when: string } {
+  if (offerOf(tool.name) === "instructions")
+    return { what: `Read the instructions of ${plainText(provider)}.`, when: "Before you first use its tools." };
   const [title = ""] = stringsOf(tool.title ?? objectOr(tool.annotations).title);
   const spelled = wordsOf(tool.name)
     .join(" ")

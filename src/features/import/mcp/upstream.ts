@@ -8,6 +8,7 @@ import { strongest } from "../../../kernel/rows/flows.js";
 import type { Noted } from "../../../kernel/rows/import.js";
 import type { UpstreamRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
+import { ASKS_USER, offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import type { UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { now } from "../../../util/time.js";
 import { digestOf, distinctKeys, prefixOf } from "../naming.js";
@@ -35,6 +36,8 @@ export type Upstream = {
   include_tools?: string[];
   exclude_tools?: string[];
   entries: Entry[];
+  /** Its entries take in resources, prompts and instructions. */
+  has_offers?: true;
   /** The effects of removed tools, so that a tool cannot get a weaker one by disappearing and coming back. */
   removed?: RemovedTool[];
 };
@@ -127,15 +130,16 @@ export function wantedTools(
   const tools = new Map<string, Tool>();
   const skipped: Noted[] = [];
   for (const [index, listing] of listed.entries()) {
-    const { name, title, description, inputSchema, outputSchema, annotations } = listing;
+    const { name, title, description, inputSchema, outputSchema, annotations, _meta } = listing;
+    const asking = objectOr(_meta)[ASKS_USER] === true && { _meta: { [ASKS_USER]: true } };
     if (typeof name !== "string" || name === "")
       skipped.push({ key: `tool ${index + 1}`, reason: "It has no name." });
     else if (tools.has(name)) skipped.push({ key: name, reason: "It is listed twice. The first was taken." });
     else if ((include_tools?.includes(name) ?? true) && !exclude_tools?.includes(name))
-      tools.set(name, { name, title, description, inputSchema, outputSchema, annotations });
+      tools.set(name, { name, title, description, inputSchema, outputSchema, annotations, ...asking });
   }
   for (const name of include_tools ?? []) {
-    if (!listed.some((tool) => tool.name === name))
+    if (!offerOf(name) && !listed.some((tool) => tool.name === name))
       skipped.push({ key: name, reason: "The server lists no such tool." });
   }
   return { tools, skipped };

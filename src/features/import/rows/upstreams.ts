@@ -9,6 +9,7 @@ import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { SyncServices } from "../mcp/background-sync.js";
 import { LISTING_ARGS, upstreamLister } from "../mcp/listing.js";
+import { listingOf } from "../mcp/offers.js";
 import { planAccept, planSync, type SyncReport } from "../mcp/plan.js";
 import {
   findUpstream,
@@ -41,7 +42,7 @@ export function upstreamCapabilities(services: SyncServices) {
     { caller, signal }: CallContext,
   ): Promise<SyncReport | Change<SyncReport>> {
     try {
-      const tools = await upstreams.listTools(targetOf(upstream), caller, signal);
+      const tools = listingOf(await upstreams.offerings(targetOf(upstream), caller, signal));
       const plan = await planSync({ ...options, directory, caller }, upstream, tools);
       if (options.dry_run) return plan.report;
       background.failures.delete(upstream.name);
