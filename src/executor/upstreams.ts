@@ -37,7 +37,8 @@ export function createStartUpstream(home: string, sandbox: Sandbox): StartUpstre
       ownFolder: own,
       cwd: isWithin(own, folder) ? undefined : folder,
       row,
-      command: [...argv, ...Object.values(certificates)],
+      command: argv,
+      readable: Object.values(certificates),
     });
     const started = await startProcess({ command: { argv }, env, sandbox: confinement }, folder, "pipe");
     const child = started.child as PipedProcess;

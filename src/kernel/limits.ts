@@ -31,6 +31,7 @@ export const DEFAULT_LIMITS = {
   upstream_call_seconds: 3600,
   mcp_streams: 256,
   mcp_streams_per_token: 32,
+  mcp_subscriptions: 100,
   approval_seconds: 3600,
   auth_failures_per_minute: 20,
   keyless_writes_per_minute: 30,

@@ -7,6 +7,8 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { serve } from "../support/loopback.js";
 import { toolRow } from "../support/mcp.js";
+import { FULL_UPSTREAMS } from "../support/mcp-full.js";
+import { putToolRows } from "../support/mcp-upstream.js";
 import { block, startServer } from "../support/server.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -28,6 +30,24 @@ const SCENARIOS = [
   "tools-call-with-progress",
   "server-sse-multiple-streams",
   "dns-rebinding-protection",
+];
+
+const RELAYED_SCENARIOS = [
+  "resources-list",
+  "resources-read-text",
+  "resources-read-binary",
+  "resources-templates-read",
+  "resources-subscribe",
+  "resources-unsubscribe",
+  "prompts-list",
+  "prompts-get-simple",
+  "prompts-get-with-args",
+  "prompts-get-embedded-resource",
+  "prompts-get-with-image",
+  "completion-complete",
+  "tools-call-elicitation",
+  "elicitation-sep1034-defaults",
+  "elicitation-sep1330-enums",
 ];
 
 const file = (mime_type) => ({ mime_type, base64: "iVAA/w==" });
@@ -54,7 +74,6 @@ const withProgress = toolRow("TEST_TOOL_WITH_PROGRESS", async (_args, { progress
   return "Done.";
 });
 
-/** The suite sends no credential, so a proxy adds one and changes nothing else. */
 async function startFixture() {
   const server = await startServer({ capabilities: [withProgress] });
   const api = await startUpstream(({ url }, response) => {
@@ -69,6 +88,22 @@ async function startFixture() {
       content: block({}),
       tier: "core",
     });
+  return server;
+}
+
+/** The suite calls tools by the upstream's own names, so those get rows with no prefix. */
+async function startRelay() {
+  const server = await startServer();
+  const upstream = await FULL_UPSTREAMS["2025-11-25"]();
+  await server.result("DIR_IMPORT_MCP", { name: "full", server: upstream });
+  await putToolRows(server, "TEST", upstream, ["elicitation"], { target: "test_elicitation" });
+  for (const tool of ["elicitation_sep1034_defaults", "elicitation_sep1330_enums"])
+    await putToolRows(server, "TEST", upstream, [tool], { target: `test_${tool}` });
+  return server;
+}
+
+/** The suite sends no credential, so a proxy adds one and changes nothing else. */
+function asOwner(server) {
   return serve((incoming, outgoing) => {
     const headers = { ...incoming.headers, authorization: `Bearer ${server.ownerKey}` };
     const onward = request(server.url + incoming.url, { method: incoming.method, headers }, (answer) =>
@@ -78,8 +113,8 @@ async function startFixture() {
   });
 }
 
-test.each(SCENARIOS)("the conformance scenario %s passes", async (scenario) => {
-  const { url } = await startFixture();
+test.each([...SCENARIOS, ...RELAYED_SCENARIOS])("the conformance scenario %s passes", async (scenario) => {
+  const { url } = await asOwner(await (SCENARIOS.includes(scenario) ? startFixture() : startRelay()));
   const flags = ["server", "--url", `${url}/api/mcp`, "--scenario", scenario];
   const { stdout } = await promisify(execFile)(process.execPath, [SUITE, ...flags]).catch((error) => error);
   expect(stdout).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed, 0 warnings/);

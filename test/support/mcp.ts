@@ -8,29 +8,31 @@ import { CLI } from "./cli.js";
 /** The last revision that opens with `initialize`, and the first that does not. */
 export const REVISIONS = ["2025-11-25", "2026-07-28"];
 
-async function connect(transport, revision = REVISIONS[0]) {
+async function connect(transport, revision = REVISIONS[0], onQuestion = undefined) {
   const options =
     revision >= "2026"
       ? { versionNegotiation: { mode: { pin: revision } } }
       : { supportedProtocolVersions: [revision] };
-  const client = new Client({ name: "test", version: "1" }, options);
+  const capabilities = onQuestion ? { elicitation: {} } : {};
+  const client = new Client({ name: "test", version: "1" }, { ...options, capabilities });
+  if (onQuestion) client.setRequestHandler("elicitation/create", ({ params }) => onQuestion(params));
   onTestFinished(() => client.close());
   await client.connect(transport);
   return client;
 }
 
 /** The official client over HTTP: the owner's, unless `headers` say otherwise. `query` is text or an object. */
-export function connectMcp(server, { headers, query, revision } = {}) {
+export function connectMcp(server, { headers, query, revision, onQuestion } = {}) {
   const url = new URL("/api/mcp", server.url);
   url.search = new URLSearchParams(query).toString();
   const requestInit = { headers: headers ?? { authorization: `Bearer ${server.ownerKey}` } };
-  return connect(new StreamableHTTPClientTransport(url, { requestInit }), revision);
+  return connect(new StreamableHTTPClientTransport(url, { requestInit }), revision, onQuestion);
 }
 
 /** The official client over `grammar mcp`, as built in dist. */
-export function connectMcpStdio(server, { revision } = {}) {
+export function connectMcpStdio(server, { revision, onQuestion } = {}) {
   const env = { GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
-  return connect(new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], env }), revision);
+  return connect(new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], env }), revision, onQuestion);
 }
 
 /** The official client over an entry of a client's file, with the little environment that a desktop program has. */

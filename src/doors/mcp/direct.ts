@@ -1,12 +1,12 @@
 import { ProtocolError } from "@modelcontextprotocol/server";
-import type { CallOptions } from "../../kernel/context.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { parseTrace, type Trace } from "../../kernel/trace.js";
 import type { McpDoorParts } from "./door.js";
 import { INTERNAL_ERROR, type RequestId } from "./json-rpc.js";
+import { type Attendance, bindingOf, CAPABILITIES_IN_META, modesOf } from "./questions.js";
 import { Reply } from "./reply.js";
-import type { Calls } from "./server.js";
+import type { Exchange } from "./server.js";
 import { callTool, progressSender } from "./tool-call.js";
 
 // The SDK makes a server and a stream for every request, which costs several times what a call does.
@@ -23,6 +23,7 @@ interface PlainCall {
   progressToken?: RequestId;
   trace?: Trace;
   isNewRevision: boolean;
+  capabilities?: Json;
 }
 
 const isId = (value: Json | undefined): value is RequestId =>
@@ -62,7 +63,9 @@ export function plainToolCall({ method, headers }: Request, body: Json | undefin
       /^\w+$/.test(name)
     : OLD_REVISIONS.includes(revision) && reserved.length === 0;
   const trace = parseTrace(meta.traceparent, meta.tracestate);
-  return isUsual && fitsRevision ? { id, name, args, progressToken, trace, isNewRevision } : undefined;
+  return isUsual && fitsRevision
+    ? { id, name, args, progressToken, trace, isNewRevision, capabilities: meta[CAPABILITIES_IN_META] }
+    : undefined;
 }
 
 function hasEnvelope(meta: JsonObject): boolean {
@@ -80,26 +83,31 @@ export function answerDirectly(
   parts: McpDoorParts,
   call: PlainCall,
   request: Request,
-  callOptions: CallOptions,
-  calls: Calls,
+  { callOptions, calls, questions, modes }: Exchange,
 ): Promise<Response> {
   const { id, name, args, progressToken, trace = callOptions.trace, isNewRevision } = call;
   const reply = new Reply();
   const text = (message: object): string => stringifyJson({ jsonrpc: "2.0", ...message });
   const onProgress = progressSender(progressToken, (notice) => reply.notify(text(notice)));
+  const { caller } = callOptions;
+  const run = (attendance: Attendance) =>
+    callTool(parts, name, args, { ...callOptions, trace, ...attendance });
+  const send = (message: object): void => reply.notify(text(message));
+  const binding = (): string => bindingOf(caller, "tools/call", name, args);
   async function answer(signal: AbortSignal): Promise<void> {
     let outcome: object;
     try {
-      const result = await callTool(parts, name, args, {
-        ...callOptions,
-        cancelSignal: signal,
-        onProgress,
-        trace,
-      });
+      const result = await (isNewRevision
+        ? questions.inRounds({ binding, modes: modesOf(call.capabilities), signal, onProgress }, run)
+        : run({
+            cancelSignal: signal,
+            onProgress,
+            elicit: questions.onStream(caller.actor, modes, send, () => request.signal),
+          }));
       const identity = { [`${RESERVED}serverInfo`]: { name: "grammar", version: parts.version } };
       outcome = {
         result: isNewRevision
-          ? { ...result, resultType: "complete", _meta: { ...result._meta, ...identity } }
+          ? { resultType: "complete", ...result, _meta: { ...result._meta, ...identity } }
           : result,
       };
     } catch (error) {

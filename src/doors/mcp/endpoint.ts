@@ -1,25 +1,34 @@
 import { randomUUID } from "node:crypto";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { statusOfAnswer } from "../../kernel/answer.js";
+import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json } from "../../kernel/json.js";
+import { isJsonObject, type Json, objectOr } from "../../kernel/json.js";
 import type { McpDoor } from "../http/door.js";
 import { Overloaded } from "../http/load-limiter.js";
+import { Cancellations } from "./cancellations.js";
 import { answerDirectly, plainToolCall } from "./direct.js";
 import type { McpDoorParts, McpEndpoint } from "./door.js";
+import { instructionsFor } from "./instructions.js";
 import { errorResponse, INVALID_REQUEST, PARSE_ERROR, requestIdOf } from "./json-rpc.js";
-import { asksForGetStream, getStream, ListChanges, listenStream, type Watch } from "./list-changes.js";
-import { instructionsFor, parseListFilter } from "./listing.js";
-import { Cancellations, createServer, type Exchange } from "./server.js";
+import { ListChanges, type Watch } from "./list-changes.js";
+import { parseListFilter } from "./listing.js";
+import { offerRows, RowCalls } from "./offers.js";
+import { modesOf, Questions } from "./questions.js";
+import { kindsFor } from "./resources.js";
+import { createServer, type Exchange } from "./server.js";
+import { asksForGetStream, getStream, listenStream } from "./streams.js";
 
 const SESSION_HEADER = "mcp-session-id";
 
 /** Serves every revision at one address, and keeps nothing between requests but the calls and streams now open. */
 export function createEndpoint(parts: McpDoorParts): McpEndpoint {
-  const { directory, dispatcher } = parts;
+  const { dispatcher } = parts;
   const cancellations = new Cancellations();
   const exchanges = new WeakMap<Request, Exchange>();
   const changes = new ListChanges(parts);
+  const { subscriptions } = changes;
+  const questions = new Questions();
   const makeServer: Parameters<typeof createMcpHandler>[0] = ({ era, requestInfo }) =>
     createServer(parts, exchanges.get(requestInfo as Request) as Exchange, era);
   const handler = createMcpHandler(
@@ -40,23 +49,43 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
       const filter = request.url.includes("?")
         ? parseListFilter(new URL(request.url).searchParams)
         : undefined;
-      const calls = cancellations.of(caller.actor, request.headers.get(SESSION_HEADER));
-      const plain = plainToolCall(request, body);
-      if (plain) return await answerDirectly(parts, plain, request, callOptions, calls);
-      const watch = (): Promise<Watch> => changes.watch(caller, filter, request.headers.get("last-event-id"));
-      if (asksForGetStream(request)) return getStream(request, await watch());
-      exchanges.set(request, {
+      const session = request.headers.get(SESSION_HEADER);
+      const calls = cancellations.of(caller.actor, session);
+      if (questions.receive(caller.actor, body)) return new Response(null, { status: 202 });
+      const client = `${caller.actor} ${session}`;
+      const exchange: Exchange = {
         callOptions,
         filter,
-        instructions: opens ? await instructionsFor(directory, caller) : undefined,
-        calls,
+        opening: opens ? await openingFor(parts, caller) : undefined,
         isBatch: Array.isArray(body),
-      });
-      if (method === "subscriptions/listen")
-        return await listenStream(request, body, await watch(), makeServer);
+        calls,
+        questions,
+        subscriptions,
+        client,
+        modes: session?.split(".").slice(1) ?? [],
+      };
+      const plain = plainToolCall(request, body);
+      if (plain) return await answerDirectly(parts, plain, request, exchange);
+      const watch = (listener: string): Promise<Watch> =>
+        changes.watch(listener, caller, filter, request.headers.get("last-event-id"));
+      if (asksForGetStream(request)) return getStream(request, await watch(client));
+      exchanges.set(request, exchange);
+      if (method === "subscriptions/listen") {
+        const listener = randomUUID();
+        const watching = await watch(listener);
+        const honoured = await subscriptions.addAsked(listener, body, new RowCalls(parts, callOptions));
+        const release = (): void => {
+          watching.release();
+          subscriptions.remove(listener);
+        };
+        return await listenStream(request, honoured, watching, release, makeServer);
+      }
       const response = await handler.fetch(request, { parsedBody: body });
-      // Only a label, which tells apart clients that share a credential when one of them cancels.
-      if (method === "initialize" && response.ok) response.headers.set(SESSION_HEADER, randomUUID());
+      // A label, which tells apart clients that share a credential. It also carries what only `initialize` says.
+      if (method === "initialize" && response.ok) {
+        const modes = modesOf(objectOr(objectOr(body).params).capabilities);
+        response.headers.set(SESSION_HEADER, [randomUUID(), ...modes].join("."));
+      }
       return response;
     } catch (error) {
       if (error instanceof Overloaded) throw error;
@@ -68,5 +97,17 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
       return Response.json(refusal, { status: statusOfAnswer(failure) });
     }
   };
-  return { serve, close: () => changes.close() };
+  const stopWaiting = (): void => {
+    questions.stop();
+    subscriptions.stop();
+  };
+  return { serve, stopWaiting, close: () => changes.close() };
+}
+
+async function openingFor(parts: McpDoorParts, caller: Caller): Promise<Exchange["opening"]> {
+  const sources = [
+    ...(await kindsFor(parts, caller)),
+    ...(await offerRows(parts.directory, caller, "resources")),
+  ];
+  return { instructions: await instructionsFor(parts, caller), hasResources: sources.length > 0 };
 }

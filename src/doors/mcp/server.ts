@@ -1,108 +1,148 @@
-import { type CallToolResult, ProtocolError, Server } from "@modelcontextprotocol/server";
+import {
+  type InputRequiredResult,
+  type JSONRPCMessage,
+  ProtocolError,
+  Server,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
 import type { CallOptions } from "../../kernel/context.js";
-import type { JsonObject } from "../../kernel/json.js";
-import { toolsOf } from "../../kernel/tools/listing.js";
+import { type JsonObject, objectOr } from "../../kernel/json.js";
 import { parseTrace } from "../../kernel/trace.js";
+import type { Calls } from "./cancellations.js";
 import type { McpDoorParts } from "./door.js";
-import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
-import { type ListFilter, listedRows } from "./listing.js";
+import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
+import { type ListFilter, listedTools } from "./listing.js";
+import { RowCalls } from "./offers.js";
+import { complete, getPrompt, listPrompts } from "./prompts.js";
+import { type Attendance, bindingOf, CAPABILITIES_IN_META, modesOf, type Questions } from "./questions.js";
+import { listResources, listTemplates, readResource } from "./resources.js";
+import type { Subscriptions } from "./subscriptions.js";
 import { callTool, progressSender } from "./tool-call.js";
 
 /** What one HTTP request brings to the SDK server that answers it. */
 export interface Exchange {
   callOptions: CallOptions;
   filter: ListFilter | undefined;
-  instructions: string | undefined;
-  calls: Calls;
+  /** For a request that opens a connection: what the client is told of this server. */
+  opening?: { instructions: string | undefined; hasResources: boolean };
   isBatch: boolean;
+  calls: Calls;
+  questions: Questions;
+  subscriptions: Subscriptions;
+  /** Before 2026-07-28: the client's credential and session, and the kinds of question that it said it can ask. */
+  client: string;
+  modes: string[];
 }
 
-/** Both depend on the caller, and rows change at any time. */
-const UNCACHED = { ttlMs: 0, cacheScope: "private" } as const;
+/** All depend on the caller, and rows change at any time. */
+const UNCACHED = Object.fromEntries(
+  [
+    "server/discover",
+    "tools/list",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+  ].map((method) => [method, { ttlMs: 0, cacheScope: "private" }]),
+);
 
 export function createServer(parts: McpDoorParts, exchange: Exchange, era: "legacy" | "modern"): Server {
-  const { directory, dispatcher, version } = parts;
-  const { callOptions, filter, instructions, calls, isBatch } = exchange;
+  const { dispatcher, version } = parts;
+  const { callOptions, filter, opening, calls, isBatch, questions, subscriptions, client } = exchange;
+  const { caller } = callOptions;
+  // Some clients add tools of their own for a server that has resources.
+  const hasResources = opening?.hasResources ?? true;
   const server = new Server(
     { name: "grammar", version },
     {
-      capabilities: { tools: { listChanged: true } },
-      instructions,
-      cacheHints: { "tools/list": UNCACHED, "server/discover": UNCACHED },
+      capabilities: {
+        tools: { listChanged: true },
+        prompts: { listChanged: true },
+        completions: {},
+        ...(hasResources && { resources: { listChanged: true, subscribe: true } }),
+      },
+      instructions: opening?.instructions,
+      cacheHints: UNCACHED,
     },
   );
+  const rows = new RowCalls(parts, callOptions);
+
+  /** Runs a request that its client can follow, cancel, and be asked questions in. */
+  function attend<Result>(
+    { mcpReq }: ServerContext,
+    subject: [name: string, args: object | undefined],
+    work: (options: CallOptions) => Promise<Result>,
+  ): Promise<Result | InputRequiredResult> {
+    const { id, signal, _meta } = mcpReq;
+    const trace = parseTrace(_meta?.traceparent, _meta?.tracestate) ?? callOptions.trace;
+    // A client that has gone is no reason for the call to fail.
+    const onProgress = progressSender(
+      _meta?.progressToken,
+      (notice) => void mcpReq.notify(notice).catch(() => {}),
+    );
+    const run = (attendance: Attendance): Promise<Result> => work({ ...callOptions, trace, ...attendance });
+    // The SDK's signal follows the connection, whose loss is a cancellation only since 2026-07-28.
+    if (era === "modern") {
+      const round = {
+        binding: () => bindingOf(caller, mcpReq.method, ...subject),
+        modes: modesOf(objectOr(mcpReq.envelope as JsonObject)[CAPABILITIES_IN_META]),
+        requestState: mcpReq.requestState<string>(),
+        inputResponses: mcpReq.inputResponses as JsonObject,
+      };
+      return questions.inRounds({ ...round, signal, onProgress }, run);
+    }
+    const send = (message: JsonObject): void =>
+      void server.transport
+        ?.send({ jsonrpc: "2.0", ...message } as JSONRPCMessage, { relatedRequestId: id })
+        .catch(() => {});
+    const elicit = questions.onStream(caller.actor, exchange.modes, send, () => signal);
+    return calls.run(id, (cancelSignal) =>
+      // A cancelled request gets no response, unless others share its stream.
+      run({ cancelSignal, onProgress, elicit }).finally(() =>
+        cancelSignal.aborted && !isBatch ? server.close() : undefined,
+      ),
+    );
+  }
 
   server.setRequestHandler("tools/list", async () => {
     try {
-      return { tools: await toolsOf(directory, await listedRows(directory, callOptions.caller, filter)) };
+      return { tools: await listedTools(parts, caller, filter) };
     } catch (error) {
-      const failure = await dispatcher.refuse(callOptions.caller, undefined, error, callOptions);
+      const failure = await dispatcher.refuse(caller, undefined, error, callOptions);
       const code = failure.error === "bad_request" ? INVALID_PARAMS : INTERNAL_ERROR;
       throw new ProtocolError(code, messageWithFix(failure), failure);
     }
   });
+  server.setRequestHandler("tools/call", ({ params: { name, arguments: args = {} } }, context) =>
+    attend(context, [name, args], (options) => callTool(parts, name, args as JsonObject, options)),
+  );
 
-  server.setRequestHandler("tools/call", ({ params }, context) => {
-    const call = (signal: AbortSignal): Promise<CallToolResult> =>
-      callTool(parts, params.name, (params.arguments ?? {}) as JsonObject, {
-        ...callOptions,
-        cancelSignal: signal,
-        trace:
-          parseTrace(context.mcpReq._meta?.traceparent, context.mcpReq._meta?.tracestate) ??
-          callOptions.trace,
-        // A client that has gone is no reason for the call to fail.
-        onProgress: progressSender(
-          context.mcpReq._meta?.progressToken,
-          (notice) => void context.mcpReq.notify(notice).catch(() => {}),
-        ),
-      });
-    // The SDK's signal follows the connection, whose loss is a cancellation only since 2026-07-28.
-    if (era === "modern") return call(context.mcpReq.signal);
-    return calls.run(context.mcpReq.id, (signal) =>
-      // A cancelled request gets no response, unless others share its stream.
-      call(signal).finally(() => (signal.aborted && !isBatch ? server.close() : undefined)),
+  server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(rows) }));
+  server.setRequestHandler("prompts/get", ({ params: { name, arguments: args } }, context) =>
+    attend(context, [name, args], (options) => getPrompt(new RowCalls(parts, options), name, args)),
+  );
+  server.setRequestHandler("completion/complete", ({ params }) => complete(rows, params));
+
+  if (hasResources) {
+    server.setRequestHandler("resources/list", async () => ({ resources: await listResources(rows) }));
+    server.setRequestHandler("resources/templates/list", async () => ({
+      resourceTemplates: await listTemplates(rows),
+    }));
+    server.setRequestHandler("resources/read", ({ params: { uri } }, context) =>
+      attend(context, [uri, undefined], (options) => readResource(new RowCalls(parts, options), uri)),
     );
-  });
+    server.setRequestHandler("resources/subscribe", async ({ params: { uri } }) => {
+      await subscriptions.add(client, uri, rows);
+      return {};
+    });
+    server.setRequestHandler("resources/unsubscribe", ({ params: { uri } }) => {
+      subscriptions.remove(client, uri);
+      return {};
+    });
+  }
 
   server.setNotificationHandler("notifications/cancelled", ({ params: { requestId } }) => {
     if (requestId !== undefined) calls.cancel(requestId);
   });
   return server;
-}
-
-/** One client's running calls. */
-export interface Calls {
-  run<T>(id: RequestId, work: (signal: AbortSignal) => Promise<T>): Promise<T>;
-  cancel(id: RequestId): void;
-}
-
-/**
- * Before 2026-07-28, a cancellation comes in a request of its own and names its call only by an id that
- * the client chose. Every client counts from the same number, so calls are filed under credential and session too.
- */
-export class Cancellations {
-  private readonly running = new Map<string, Set<AbortController>>();
-
-  of(actor: string, session: string | null): Calls {
-    const nameOf = (id: RequestId): string => JSON.stringify([actor, session, id]);
-    return {
-      run: async (id, work) => {
-        const name = nameOf(id);
-        const controller = new AbortController();
-        const sameId = this.running.get(name) ?? new Set();
-        this.running.set(name, sameId.add(controller));
-        try {
-          return await work(controller.signal);
-        } finally {
-          sameId.delete(controller);
-          if (sameId.size === 0) this.running.delete(name);
-        }
-      },
-      cancel: (id) => {
-        const [call, another] = this.running.get(nameOf(id)) ?? [];
-        // Clients that send no session can collide, and then there is no telling whose call is meant.
-        if (!another) call?.abort();
-      },
-    };
-  }
 }

@@ -7,6 +7,8 @@ import { type Binary, isBinary } from "../../kernel/media.js";
 import { withOwnNames } from "../../kernel/tools/schema.js";
 import type { McpDoorParts } from "./door.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
+import { listsOnlyItsTools } from "./listing.js";
+import { withOwnLinks } from "./resources.js";
 
 type ProgressNotice = {
   method: "notifications/progress";
@@ -24,19 +26,28 @@ export function callTool(
 }
 
 async function dispatchTool(
-  { directory, dispatcher, limits }: McpDoorParts,
+  parts: McpDoorParts,
   key: string,
-  given: JsonObject,
+  named: JsonObject,
   callOptions: CallOptions,
 ): Promise<CallToolResult> {
+  const { directory, dispatcher, limits } = parts;
+  const { caller } = callOptions;
   // The dispatcher meets the same fault, and reports it.
   const row = await directory.catalog.find(key.toUpperCase()).catch(() => undefined);
-  const args = row ? withOwnNames(given, row.definition.input_schema["x-arg-order"]) : given;
+  const args = row ? withOwnNames(named, row.definition.input_schema["x-arg-order"]) : named;
   const answer = await dispatcher.dispatch({ key, args }, callOptions);
   // A tool that exists can fail with unknown_key too, as DISPATCH does, and that is for the model to read.
   if (!row && !answer.ok && answer.error === "unknown_key")
     throw new ProtocolError(INVALID_PARAMS, messageWithFix(answer), answer);
-  return toolResult(answer, limits.model_result_chars);
+  const given = answer[TOOL_RESULT];
+  if (!given) return toolResult(answer, limits.model_result_chars);
+  // A client that is not shown RECEIPT_READ could not read on.
+  const isCut = charsIn(given) > limits.model_result_chars && !(await listsOnlyItsTools(parts, caller));
+  const result = relayed(given, answer, isCut ? limits.model_result_chars : undefined);
+  return answer.ok
+    ? { ...result, content: await withOwnLinks(directory, caller, answer.key, result.content) }
+    : result;
 }
 
 export function progressSender(
@@ -61,8 +72,6 @@ const textBlock = (text: string): ContentBlock => ({ type: "text", text });
 
 /** Only an upstream's own result has `structuredContent`: clients that find it hide the text. */
 function toolResult(answer: Answer, maxChars: number): CallToolResult {
-  const given = answer[TOOL_RESULT];
-  if (given) return relayed(given, answer, maxChars);
   const media = answer.ok ? mediaBlocks(answer, maxChars) : undefined;
   return {
     content: [
@@ -74,20 +83,24 @@ function toolResult(answer: Answer, maxChars: number): CallToolResult {
   };
 }
 
-/** An upstream tool's result, unchanged unless its text is too long for a model. */
-function relayed(given: JsonObject, answer: Answer, maxChars: number): CallToolResult {
+function charsIn(given: JsonObject): number {
+  const { content = [], structuredContent = "" } = given as CallToolResult;
+  if (content.length === 0) return stringifyJson(structuredContent).length;
+  return content.reduce((sum, block) => sum + (textIn(block)?.length ?? 0), 0);
+}
+
+/** An upstream tool's result, unchanged unless its text is to be cut to `maxChars`. */
+function relayed(given: JsonObject, answer: Answer, maxChars: number | undefined): CallToolResult {
   const { content: blocks = [], structuredContent, isError, _meta } = given as CallToolResult;
   const content = blocks.map(writable);
   const common = { isError: isError === true, _meta: { ...withoutReserved(_meta), receipt: answer.receipt } };
-  const structured = structuredContent === undefined ? "" : stringifyJson(structuredContent);
-  const chars = content.reduce((sum, block) => sum + (textIn(block)?.length ?? 0), 0);
-  if (Math.max(chars, content.length === 0 ? structured.length : 0) > maxChars) {
+  if (maxChars !== undefined) {
     const media = content.filter((block) => textIn(block) === undefined);
     return { ...common, content: [{ type: "text", text: textForModel(answer, maxChars) }, ...media] };
   }
   // The SDK cannot write a long integer, but text can hold it.
   if (holdsLongInteger(given.structuredContent))
-    return { ...common, content: [...content, { type: "text", text: structured }] };
+    return { ...common, content: [...content, { type: "text", text: stringifyJson(structuredContent) }] };
   return { ...common, content, structuredContent };
 }
 

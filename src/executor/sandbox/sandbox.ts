@@ -47,6 +47,8 @@ export interface WorkNeeds {
 
 /** What an MCP server or a command of the owner's needs. */
 export interface ProgramNeeds {
+  /** What it may read even when it is kept to its folders. */
+  readable?: string[];
   /** Its working folder, which may be inside the data folder. */
   ownFolder: string;
   /** Where it works instead, if its row says so. */
@@ -140,7 +142,7 @@ export class Sandbox {
   }
 
   /** It keeps the files and the network that the user has, unless its row narrows them. */
-  async forProgram({ ownFolder, cwd, row, command }: ProgramNeeds): Promise<Confinement> {
+  async forProgram({ ownFolder, cwd, row, command, readable = [] }: ProgramNeeds): Promise<Confinement> {
     if (row === false || !(await this.isOn())) return "unconfined";
     const { folders, network = true } = typeof row === "object" ? row : {};
     if (!folders) {
@@ -156,7 +158,7 @@ export class Sandbox {
     const closed = real([...usersFolders(), homedir()]).filter(
       (path) => !opened.some((folder) => isWithin(folder, path)),
     );
-    const paths = [...this.confinedTo([ownFolder, ...named], []), ...rules("scratch", closed)];
+    const paths = [...this.confinedTo([ownFolder, ...named], readable), ...rules("scratch", closed)];
     const caches = { npm_config_cache: join(ownFolder, ".npm"), XDG_CACHE_HOME: join(ownFolder, ".cache") };
     return {
       paths: this.withoutSecrets(withInstallations(paths, command), [ownFolder]),

@@ -49,7 +49,11 @@ export type McpServer = { perCaller: boolean; startSeconds?: number; idleSeconds
 
 export function parseMcpServer(server: Json, auth: string | null): McpServer {
   const fields = fieldsOf(server);
-  const terms = { perCaller: fields.sessions === "per_caller", startSeconds: fields.start_seconds, idleSeconds: fields.idle_seconds };
+  const terms = {
+    perCaller: fields.sessions === "per_caller",
+    startSeconds: fields.start_seconds,
+    idleSeconds: fields.idle_seconds,
+  };
   const parsed: McpServer =
     "url" in fields
       ? { ...terms, request: requestOf(fields, auth), transport: fields.transport }

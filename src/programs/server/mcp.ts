@@ -7,7 +7,14 @@ import { stringifyJson } from "../../kernel/json.js";
 import { linesOf } from "../../util/lines.js";
 import { connectOrStart } from "./connection.js";
 
-type McpOptions = { tier?: string; ontology?: string; provider?: string; row?: string; all?: boolean; inProcess?: boolean };
+type McpOptions = {
+  tier?: string;
+  ontology?: string;
+  provider?: string;
+  row?: string;
+  all?: boolean;
+  inProcess?: boolean;
+};
 
 export function addMcp(program: Command): void {
   program

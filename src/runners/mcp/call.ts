@@ -29,7 +29,8 @@ export function toolCall(
   known.set(row, upstream);
   const { origin } = upstream;
   const offer = offerOf(name);
-  const work = offer === "resources" ? resourcesWork(args) : offer === "prompts" ? promptsWork(args) : undefined;
+  const work =
+    offer === "resources" ? resourcesWork(args) : offer === "prompts" ? promptsWork(args) : undefined;
   return {
     reachesOutside: effect !== "read",
     secretsHost: origin?.hostname,
@@ -48,7 +49,10 @@ export function toolCall(
         return upstreams.call({ upstream, caller, secrets, signal }, async (session) =>
           work
             ? work(session, asking, context, secrets)
-            : withFilesRedacted(withStrayFieldsAsText(await session.callTool(name, args, schema, asking)), secrets),
+            : withFilesRedacted(
+                withStrayFieldsAsText(await session.callTool(name, args, schema, asking)),
+                secrets,
+              ),
         );
       };
     },
@@ -61,7 +65,10 @@ function askingOf(context: CallContext, secrets: Secrets, timeoutMs: number): As
     // The time that a person takes is not the tool's.
     const waiting = setInterval(() => progress({ message: "Waiting for an answer." }), timeoutMs / 2);
     try {
-      return await (elicit as Elicit)(secrets.redact(question) as JsonObject, AbortSignal.any([signal, withdrawn]));
+      return await (elicit as Elicit)(
+        secrets.redact(question) as JsonObject,
+        AbortSignal.any([signal, withdrawn]),
+      );
     } finally {
       clearInterval(waiting);
     }

@@ -152,7 +152,11 @@ async function wholeText({ body }: StreamedResponse, limit: LineLimit): Promise<
 
 const idIn = (text: string): Json | undefined => objectOr(tryParseJson(text)).id;
 
-function eventsOf({ body }: StreamedResponse, request: string | undefined, { limit, onOverLimit, onQuestion }: HttpParts): ReadableStream<Uint8Array> {
+function eventsOf(
+  { body }: StreamedResponse,
+  request: string | undefined,
+  { limit, onOverLimit, onQuestion }: HttpParts,
+): ReadableStream<Uint8Array> {
   const lines = linesOf(body, limit);
   const encoder = new TextEncoder();
   let eventChars = 0;
@@ -163,7 +167,8 @@ function eventsOf({ body }: StreamedResponse, request: string | undefined, { lim
         if (done) return controller.close();
         eventChars = line.trim() === "" ? 0 : eventChars + line.length;
         if (eventChars > limit.maxChars) throw limit.exceeded();
-        if (request && /^data:.*"method": ?"elicitation/.test(line)) onQuestion(idIn(line.slice(5)), idIn(request));
+        if (request && /^data:.*"method": ?"elicitation/.test(line))
+          onQuestion(idIn(line.slice(5)), idIn(request));
         controller.enqueue(
           encoder.encode(`${line.startsWith("data:") ? `data:${textForSdk(line.slice(5))}` : line}\n`),
         );

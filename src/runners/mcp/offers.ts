@@ -59,7 +59,11 @@ const listing =
 
 function completing(ref: JsonObject, { argument, value = "", arguments: given }: JsonObject): Work {
   if (typeof argument !== "string") throw badArgument("argument", "is missing");
-  const params = { ref, argument: { name: argument, value }, ...(given && { context: { arguments: given } }) };
+  const params = {
+    ref,
+    argument: { name: argument, value },
+    ...(given && { context: { arguments: given } }),
+  };
   return async (session, { signal }) => {
     const answer = await session.complete(params, signal).catch(orIfUnknown(undefined));
     return { completion: answer?.completion ?? { values: [] } };

@@ -1,4 +1,14 @@
-import { Client, type ElicitResult, isInputRequiredResult, ProtocolError, type RequestOptions, SdkHttpError, type Tool, type Transport, withInputRequired } from "@modelcontextprotocol/client";
+import {
+  Client,
+  type ElicitResult,
+  isInputRequiredResult,
+  ProtocolError,
+  type RequestOptions,
+  SdkHttpError,
+  type Tool,
+  type Transport,
+  withInputRequired,
+} from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
@@ -85,9 +95,14 @@ export class Session {
   ) {
     const versionNegotiation = dialect === "new" ? { mode: { pin: NEW_REVISION } } : undefined;
     const capabilities = { elicitation: { form: {}, url: {} } };
-    this.client = new Client({ name: "grammar", version: parts.version }, { versionNegotiation, capabilities });
+    this.client = new Client(
+      { name: "grammar", version: parts.version },
+      { versionNegotiation, capabilities },
+    );
     for (const list of ["tools", "resources", "prompts"] as const)
-      this.client.setNotificationHandler(`notifications/${list}/list_changed`, () => parts.onListChanged(list));
+      this.client.setNotificationHandler(`notifications/${list}/list_changed`, () =>
+        parts.onListChanged(list),
+      );
     this.client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
       this.watches.notify(params.uri),
     );
@@ -153,7 +168,11 @@ export class Session {
 
   fetch(method: keyof typeof RESULTS, params: JsonObject, asking: Asking): Promise<JsonObject> {
     return this.converse(asking, (more, options) =>
-      this.client.request({ method, params: { ...params, ...more } }, withInputRequired(RESULTS[method]), options),
+      this.client.request(
+        { method, params: { ...params, ...more } },
+        withInputRequired(RESULTS[method]),
+        options,
+      ),
     );
   }
 
@@ -163,23 +182,41 @@ export class Session {
     send: (more: object, options: RequestOptions) => Promise<unknown>,
   ): Promise<JsonObject> {
     const { signal, elicit, onProgress: onprogress } = asking;
-    const meta = this.dialect === "new" && !elicit ? { ...asking.meta, [CAPABILITIES_IN_META]: {} } : asking.meta;
+    const meta =
+      this.dialect === "new" && !elicit ? { ...asking.meta, [CAPABILITIES_IN_META]: {} } : asking.meta;
     return this.askers.during(asking, async (relatedRequestId) => {
-      const options = { signal, timeout: MAX_TIMEOUT_MS, onprogress, allowInputRequired: true, relatedRequestId };
+      const options = {
+        signal,
+        timeout: MAX_TIMEOUT_MS,
+        onprogress,
+        allowInputRequired: true,
+        relatedRequestId,
+      };
       let replies = {};
       for (let round = 0; round < MOST_ROUNDS; round++) {
-        const result = await this.answerOf(send({ ...replies, ...(meta && { _meta: meta }) }, options), signal);
+        const result = await this.answerOf(
+          send({ ...replies, ...(meta && { _meta: meta }) }, options),
+          signal,
+        );
         if (this.dialect !== "new" || !isInputRequiredResult(result)) return result as JsonObject;
         const { inputRequests = {}, requestState } = result;
         const answers: [string, JsonObject][] = [];
         for (const [id, { method, params }] of Object.entries(inputRequests)) {
-          if (method !== "elicitation/create" || !elicit) throw cannotAnswer(this.parts.upstream.name, method);
+          if (method !== "elicitation/create" || !elicit)
+            throw cannotAnswer(this.parts.upstream.name, method);
           answers.push([id, await this.answerOf(elicit(params as JsonObject, signal), signal)]);
         }
         if (answers.length === 0) await sleep(RETRY_MS, signal);
-        replies = { requestState, ...(answers.length > 0 && { inputResponses: Object.fromEntries(answers) }) };
+        replies = {
+          requestState,
+          ...(answers.length > 0 && { inputResponses: Object.fromEntries(answers) }),
+        };
       }
-      throw upstreamFailed(this.parts.upstream.name, `still asked for input after ${MOST_ROUNDS} rounds`, true);
+      throw upstreamFailed(
+        this.parts.upstream.name,
+        `still asked for input after ${MOST_ROUNDS} rounds`,
+        true,
+      );
     });
   }
 
@@ -195,8 +232,14 @@ export class Session {
 
   list(list: ListName, signal: AbortSignal): Promise<JsonObject[]> {
     const { method } = LISTS[list];
-    return allPages(list, this.parts.limits, (params) =>
-      this.answerOf(this.client.request({ method, params }, pageSchema(list), { signal }), signal) as Promise<JsonObject>,
+    return allPages(
+      list,
+      this.parts.limits,
+      (params) =>
+        this.answerOf(
+          this.client.request({ method, params }, pageSchema(list), { signal }),
+          signal,
+        ) as Promise<JsonObject>,
     );
   }
 

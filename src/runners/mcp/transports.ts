@@ -71,10 +71,18 @@ export class HttpTransport implements Transport {
   /** The connections of unanswered requests, by id, each with the `relatedRequestId` that it was sent with. */
   private readonly unanswered = new Map<unknown, { connection: AbortController; call: unknown }>();
 
-  constructor(parts: Omit<HttpParts, "onOverLimit" | "onQuestion">, onBroken: (reason: GrammarError) => void, onQuestion: (question: unknown, call: unknown) => void) {
+  constructor(
+    parts: Omit<HttpParts, "onOverLimit" | "onQuestion">,
+    onBroken: (reason: GrammarError) => void,
+    onQuestion: (question: unknown, call: unknown) => void,
+  ) {
     const { upstream, isSse } = parts;
     const url = new URL(upstream.address(parts.secrets()).url);
-    const send = upstreamFetch({ ...parts, onOverLimit: onBroken, onQuestion: (question, request) => onQuestion(question, this.unanswered.get(request)?.call) });
+    const send = upstreamFetch({
+      ...parts,
+      onOverLimit: onBroken,
+      onQuestion: (question, request) => onQuestion(question, this.unanswered.get(request)?.call),
+    });
     // The event source keeps only the text of an error.
     const fetch: typeof send = (address, init) =>
       send(address, init).catch((error: unknown) => {

@@ -1,6 +1,6 @@
 import { type Failure, failureOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseStored } from "../../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, objectOr, parseStored } from "../../../kernel/json.js";
 import { errorResponse, INTERNAL_ERROR, PARSE_ERROR, type RequestId, requestIdOf } from "../json-rpc.js";
 import { at, messagesOf, modernHeaders, noAnswer, refusalIn, unreachable } from "./messages.js";
 import { NoticeStream } from "./notices.js";
@@ -30,6 +30,9 @@ export class Relay {
   private readonly session: Record<string, string> = {};
   private initialized?: Promise<unknown>;
   private offersNotices = false;
+  /** The ids of the door's questions that the client has yet to answer. */
+  private readonly questions = new Set<Json | undefined>();
+  private isDraining = false;
   /** By the id of their `subscriptions/listen`. The GET stream of earlier revisions has none. */
   private readonly noticeStreams = new Map<RequestId | null, NoticeStream>();
 
@@ -40,6 +43,7 @@ export class Relay {
 
   accept(line: string): void {
     const message = parseLine(line);
+    if (at(message, "method") === undefined) this.questions.delete(at(message, "id"));
     if (message === undefined) {
       const error = new GrammarError(
         "bad_request",
@@ -48,14 +52,22 @@ export class Relay {
       );
       this.write(errorResponse(null, PARSE_ERROR, failureOf(error)));
     } else if (at(message, "method") === "notifications/cancelled") this.cancel(line, message);
-    else if (listensForTools(message)) this.listen(line, message);
+    else if (listens(message)) this.listen(line, message);
     else this.forward(line, message, this.initialized);
   }
 
   /** Resolves when every message so far has been answered, and then stops listening for notices. */
   async drain(): Promise<void> {
+    this.isDraining = true;
+    this.dismissQuestions();
     await Promise.all([...this.exchanges.values(), this.initialized]);
     for (const stream of this.noticeStreams.values()) stream.close();
+  }
+
+  /** A client whose input has ended can answer nothing more. */
+  private dismissQuestions(): void {
+    for (const id of this.questions)
+      this.accept(JSON.stringify({ jsonrpc: "2.0", id, result: { action: "cancel" } }));
   }
 
   private listen(line: string, message: Json): void {
@@ -146,6 +158,8 @@ export class Relay {
   }
 
   private pass(reply: JsonObject, unanswered: Set<RequestId>): void {
+    if (reply.method === "elicitation/create") this.questions.add(reply.id);
+    if (this.isDraining) this.dismissQuestions();
     if (reply.method !== undefined || (reply.id === null && unanswered.size === 0)) this.write(reply);
     // HTTP can refuse a request without its id, which a client on stdio could not match.
     else if (reply.id === null) {
@@ -163,10 +177,12 @@ export class Relay {
   }
 }
 
-/** Any other subscription is answered at once, as an ordinary request is. */
-const listensForTools = (message: Json): boolean =>
+/** A subscription to nothing is answered at once, as an ordinary request is. */
+const listens = (message: Json): boolean =>
   at(message, "method") === "subscriptions/listen" &&
-  at(message, "params", "notifications", "toolsListChanged") === true &&
+  Object.values(objectOr(at(message, "params", "notifications"))).some(
+    (wanted) => wanted === true || (Array.isArray(wanted) && wanted.length > 0),
+  ) &&
   requestIdOf(message) !== null &&
   modernHeaders(message) !== undefined;
 

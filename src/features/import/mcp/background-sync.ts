@@ -44,8 +44,8 @@ export class BackgroundSync {
       LEAST_GAP_MS,
     );
     dependencies.upstreams.onMayHaveChanged((target, list) => {
-if (list === "tools") this.runs.request(upstreamId(target));
-});
+      if (list === "tools") this.runs.request(upstreamId(target));
+    });
   }
 
   /**

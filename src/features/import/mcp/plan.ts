@@ -130,7 +130,9 @@ async function planRows(
   };
   return {
     report,
-    changesNothing: upstream.has_offers === earlier?.upstream.has_offers && [differences, added, changed, removed].every(({ length }) => length === 0),
+    changesNothing:
+      upstream.has_offers === earlier?.upstream.has_offers &&
+      [differences, added, changed, removed].every(({ length }) => length === 0),
     async apply(transaction) {
       const writer = await batch.apply(transaction).catch((error) => {
         const isOutdated =

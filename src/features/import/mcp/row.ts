@@ -65,7 +65,12 @@ export async function rowOf(
     auth,
     // The full description goes in the schema, where DIR_GET shows it, search results omit it, and it cannot
     // forge a label.
-    input_schema: { ...schema, ...(description && { description }), ...(tool._meta && { "x-asks-user": true }), "x-arg-order": order },
+    input_schema: {
+      ...schema,
+      ...(description && { description }),
+      ...(tool._meta && { "x-asks-user": true }),
+      "x-arg-order": order,
+    },
     ontology: ontology ?? ontologyOf(provider, tool, what),
     provider,
     tier:
@@ -87,7 +92,10 @@ async function argumentsOf(original: JsonObject): Promise<InputSchema> {
 
 function purposeOf(provider: string, tool: Tool, description: string): { what: string; when: string } {
   if (offerOf(tool.name) === "instructions")
-    return { what: `Read the instructions of ${plainText(provider)}.`, when: "Before you first use its tools." };
+    return {
+      what: `Read the instructions of ${plainText(provider)}.`,
+      when: "Before you first use its tools.",
+    };
   const [title = ""] = stringsOf(tool.title ?? objectOr(tool.annotations).title);
   const spelled = wordsOf(tool.name)
     .join(" ")
