@@ -34,8 +34,10 @@ async function expectDirectAnswers(isTried) {
 
   const direct = {};
   for (const { name, added } of json.servers) {
-    direct[name] = await launch(mcpServers[name], home);
-    expect(added).toHaveLength((await direct[name].listTools()).tools.length);
+    direct[name] = await launch(mcpServers[name], home, { elicitation: { form: {}, url: {} } });
+    expect(added.filter((key) => !key.includes("_MCP_"))).toHaveLength(
+      (await direct[name].listTools()).tools.length,
+    );
   }
   await server.result("MEMORY_CREATE_ENTITIES", {
     entities: [{ name: "tea", entityType: "drink", observations: ["hot"] }],

@@ -53,7 +53,8 @@ test.each(["filesystem", "memory", "everything"])(
     });
     const rows = await rowsOf(name);
     expect(report.tools).toBeGreaterThan(8);
-    expect([report.skipped, rows.length]).toEqual([[], report.tools]);
+    const others = { filesystem: 0, memory: 1, everything: 3 }[name];
+    expect([report.skipped, rows.length]).toEqual([[], report.tools + others]);
     for (const row of rows) await expectSound(row);
     expect(await server.result("DIR_SYNC", { name })).toMatchObject({ changed: [], differences: [] });
     expect((await server.result("DIR_UPSTREAM_DELETE", { name })).removed).toEqual(

@@ -1,7 +1,11 @@
 import { countTokens } from "gpt-tokenizer";
 import { expect, test } from "vitest";
+import { launch, realServer } from "../support/client-home.js";
 import { connectMcp, REVISIONS, refusalsOf } from "../support/mcp.js";
+import { httpUpstream, tool as mockTool, text } from "../support/mcp-upstream.js";
 import { block, startServer } from "../support/server.js";
+import { temporaryFolder } from "../support/storage.js";
+import { mint } from "../support/tokens.js";
 
 const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ"];
 const row = (key, more = {}) => ({
@@ -116,4 +120,52 @@ test("a tool is its row's block, effect and arguments, and nothing private", asy
     tool("A_POST", false, false),
   ]);
   expect(tools[2].inputSchema.properties.args.type).toBe("object");
+});
+
+const SHORT = [...FIXED, "RECEIPT_READ"];
+const tokensIn = (tools) => countTokens(JSON.stringify(tools));
+
+test("a token's list is smaller than those of the real servers that it stands for", async () => {
+  const [server, home] = [await startServer(), temporaryFolder()];
+  const before = {};
+  for (const name of ["filesystem", "memory", "everything"]) {
+    const entry = realServer(name, name === "filesystem" ? [home] : [], {});
+    await server.result("DIR_IMPORT_MCP", { name, server: entry });
+    // As a model is given them.
+    const { tools } = await (await launch(entry, home)).listTools();
+    before[name] = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  }
+  const listOf = async (scope, query) =>
+    toolsOf(server, { headers: (await mint(server, scope)).headers, query });
+  for (const names of [["filesystem"], ["memory"], ["everything"], Object.keys(before)]) {
+    const tools = await listOf(names.map((name) => `provider:${name}`));
+    expect(tools.map(({ name }) => name)).toEqual(SHORT);
+    expect(tokensIn(tools)).toBeLessThan(Math.min(1000, tokensIn(names.flatMap((name) => before[name]))));
+  }
+  expect(tokensIn(await listOf("act"))).toBeLessThan(1000);
+  expect(await listOf("provider:memory", "all=1")).toContainEqual(
+    expect.objectContaining({ name: "MEMORY_READ_GRAPH" }),
+  );
+  const named = await listOf("provider:memory", "row=memory_read_graph,GONE,EVERYTHING_ECHO");
+  expect(named.map(({ name }) => name)).toEqual([...SHORT, "MEMORY_READ_GRAPH"]);
+
+  const two = before.filesystem.filter(({ name }) => ["read_text_file", "write_file"].includes(name));
+  const few = await listOf(
+    "rows:FILESYSTEM_READ_TEXT_FILE,FILESYSTEM_WRITE_FILE,ARTICLE_GET,MEMORY_MCP_RESOURCES",
+  );
+  expect(few.map(({ description }) => description)).toEqual(two.map(({ description }) => description));
+  expect(tokensIn(few)).toBeLessThanOrEqual(tokensIn(two));
+});
+
+test("a token that is shown only its tools gets long results whole, since it could not read on", async () => {
+  const server = await startServer({ limits: { model_result_chars: 2000 } });
+  const upstream = await httpUpstream({ tools: [mockTool("give")] });
+  await server.result("DIR_IMPORT_MCP", { name: "up", server: upstream.server });
+  const result = text("word ".repeat(1000));
+  const given = async (scope) => {
+    const client = await connectMcp(server, await mint(server, scope));
+    return (await client.callTool({ name: "UP_GIVE", arguments: { result } })).content;
+  };
+  expect(await given("provider:up")).toEqual(result.content);
+  expect((await given("act"))[0].text).toContain("RECEIPT_READ");
 });

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { eventually } from "../support/mcp.js";
@@ -50,6 +50,28 @@ test("a process starts on first use, is shared, and ends when idle", async () =>
   expect((await owner.result("UP_WHOAMI", {})).pid).toBe(log.pids()[1]);
 });
 
+test("a process gets the server's proxy and certificate variables, but no proxy's password", async () => {
+  const passed = {
+    HTTPS_PROXY: "http://127.0.0.1:1",
+    no_proxy: "127.0.0.1",
+    NODE_EXTRA_CA_CERTS: "/dev/null",
+  };
+  const held = { HTTP_PROXY: "http://me:hunter22@127.0.0.1:1", SSL_CERT_FILE: "/server.pem" };
+  onTestFinished(() => vi.unstubAllEnvs());
+  for (const [name, value] of Object.entries({ ...passed, ...held })) vi.stubEnv(name, value);
+  const owner = await startServer();
+  await putToolRows(owner, "ONE", stdioUpstream({}, { env: { SSL_CERT_FILE: "/own.pem" } }), ["whoami"]);
+  const { env } = await owner.result("ONE_WHOAMI", {});
+  expect(env).toMatchObject({ ...passed, SSL_CERT_FILE: "/own.pem" });
+  expect(JSON.stringify(env)).not.toContain("hunter22");
+});
+
+test("start_seconds bounds one server's start", async () => {
+  const owner = await startServer();
+  await putToolRows(owner, "ONE", stdioUpstream({ silent: true }, { start_seconds: 0.2 }), ["echo"]);
+  expect((await owner.dispatch({ key: "ONE_ECHO" })).message).toContain("within 0.2 s");
+});
+
 test("each process has its own folder, a minimal environment, and only its own secrets", async () => {
   const owner = await startServer();
   const cwd = temporaryFolder();
@@ -69,7 +91,9 @@ test("each process has its own folder, a minimal environment, and only its own s
   expect(two.argv).toEqual(["--key=[secret:TWO_KEY]"]);
   expect(
     Object.keys(two.env).filter(
-      (name) => !/^(PATH|HOME|USER|LOGNAME|LANG|LC_.*|TZ|TMPDIR|PWD|MOCK|PROCESS_TREE_ID)$/.test(name),
+      (name) =>
+        !/^(PATH|HOME|USER|LOGNAME|LANG|LC_.*|TZ|TMPDIR|PWD|MOCK|PROCESS_TREE_ID)$/.test(name) &&
+        !/_PROXY$|_CA_|^SSL_CERT_/i.test(name),
     ),
   ).toEqual([]);
 

@@ -218,7 +218,7 @@ test("requests that are not MCP get JSON-RPC errors", async () => {
     ["", { path: "/mcp" }, 400, -32700],
     ["null", {}, 400, -32600],
     [rpc(1, "tools/call", { name: "ECHO", arguments: { text: "x".repeat(2000) } }), {}, 413, -32600],
-    [rpc(1, "prompts/list", {}, MODERN), {}, 404, -32601],
+    [rpc(1, "tools/unheard_of", {}, MODERN), {}, 404, -32601],
     [rpc(1, "tools/list", {}, "2027-01-01"), {}, 400, -32022],
     [rpc(1, "tools/list", {}, MODERN), { headers: { "mcp-method": "tools/call" } }, 400, -32020],
   ]) {

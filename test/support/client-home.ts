@@ -22,8 +22,8 @@ export const realServer = (name, args = [], env) => ({
 });
 
 /** Starts an entry with the official client, as an editor would. */
-export async function launch({ command, args, env }, home) {
-  const client = new Client({ name: "test", version: "1" });
+export async function launch({ command, args, env }, home, capabilities = {}) {
+  const client = new Client({ name: "test", version: "1" }, { capabilities });
   onTestFinished(() => client.close());
   await client.connect(
     new StdioClientTransport({ command, args, env: { HOME: home, ...env }, cwd: home, stderr: "ignore" }),

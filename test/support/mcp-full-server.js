@@ -76,9 +76,9 @@ export function fullServer({ name = "full", secret = "", hasTools = true, onTouc
   });
   on("resources/subscribe", ({ params }) => subscribed.add(params.uri) && {});
   on("resources/unsubscribe", ({ params }) => {
- subscribed.delete(params.uri);
- return {};
-});
+    subscribed.delete(params.uri);
+    return {};
+  });
   on("prompts/list", () => ({
     prompts: Object.keys(PROMPTS).map((prompt) => ({ name: prompt, description: "A prompt." })),
   }));
@@ -99,9 +99,12 @@ export function fullServer({ name = "full", secret = "", hasTools = true, onTouc
     })),
   }));
   on("tools/call", async ({ params: { name: tool, arguments: { message = "Say.", uri } = {} } }, context) => {
-    if (tool === "link") return { content: [{ type: "resource_link", name: "text", uri: "test://static-text" }] };
+    if (tool === "link")
+      return { content: [{ type: "resource_link", name: "text", uri: "test://static-text" }] };
     if (tool !== "touch")
-      return asking(context, `${message} ${secret}`.trim(), FORMS[tool], (said) => ({ content: [text(said)] }));
+      return asking(context, `${message} ${secret}`.trim(), FORMS[tool], (said) => ({
+        content: [text(said)],
+      }));
     if (onTouch) onTouch(uri);
     else if (!uri) await server.sendResourceListChanged();
     else if (subscribed.has(uri)) await server.sendResourceUpdated({ uri });

@@ -32,7 +32,11 @@ export function connectMcp(server, { headers, query, revision, onQuestion } = {}
 /** The official client over `grammar mcp`, as built in dist. */
 export function connectMcpStdio(server, { revision, onQuestion } = {}) {
   const env = { GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
-  return connect(new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], env }), revision, onQuestion);
+  return connect(
+    new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], env }),
+    revision,
+    onQuestion,
+  );
 }
 
 /** The official client over an entry of a client's file, with the little environment that a desktop program has. */
