@@ -60,7 +60,11 @@ function segment(word: string): string {
 
 /** The HTTP door. A failed answer is thrown as the error that it describes. */
 export class Client {
-  constructor(private readonly connection: () => Promise<Connection>) {}
+  constructor(
+    private readonly connection: () => Promise<Connection>,
+    /** Asks a person about a request that was refused for want of one. True has it sent again. */
+    private readonly confirm?: (subject: string, refusal: string) => Promise<boolean>,
+  ) {}
 
   /** Calls one of the server's own rows by its route, so a read leaves no receipt. */
   async call<Key extends RowKey>(key: Key, ...[given]: RowParameters<Key>): Promise<Reply<Key>> {
@@ -118,6 +122,10 @@ export class Client {
     const answer = tryParseJson(content, Number.POSITIVE_INFINITY);
     if (isJsonObject(answer) && answer.ok === true) return answer as Answer;
     if (isJsonObject(answer) && answer.ok === false && typeof answer.fix === "string") {
+      const { unconfirmed, ran, message } = answer;
+      // A flow whose earlier steps have run is not started again.
+      if (typeof unconfirmed === "string" && !ran && (await this.confirm?.(unconfirmed, String(message))))
+        return this.request(method, path, body, read);
       throw errorOf({ ...answer, ...(answer.error === "unauthorized" && { fix: ifRefused }) } as Failure);
     }
     throw new GrammarError(

@@ -4,6 +4,10 @@ import type { Transaction } from "./store/store.js";
 
 export const OWNER_ACTOR = "owner";
 
+/** How the command line sends `confirmedOnly`. */
+export const CONFIRMED_HEADER = "x-owner-confirmed";
+export const NOTHING_CONFIRMED = "nothing";
+
 /** The terms on which one call may go ahead. */
 export interface Admission {
   /** Asked of the row, with the effect that it counts as having, and of each step that it is bound to run. */
@@ -21,6 +25,11 @@ export interface Caller {
   readonly task?: string;
   /** It is held to fewer rows than its actor has, as an agent is by its TOOLS. */
   readonly isNarrowed?: boolean;
+  /**
+   * Set when no person need be behind the owner's authority: the command line found the key by itself, or the server
+   * acts in the owner's name. It is then the one thing that a person has confirmed, or `NOTHING_CONFIRMED`.
+   */
+  readonly confirmedOnly?: string;
   /** The vault name that stands in for this one in the caller's calls. */
   vaultNameFor?(name: string): string;
   /** Whether the row shows in this caller's lists and searches. */
@@ -43,6 +52,17 @@ export function outOfScope(key: string): GrammarError {
     "scope_mismatch",
     `Your token does not reach ${key}.`,
     `Find a row that it does reach with DIR_SEARCH, or ask the owner for a token with the scope row:${key}.`,
+  );
+}
+
+/** For what lets a held call run. An agent with a shell may read the refusal, so it does not say how to get past it. */
+export function requireConfirmation({ confirmedOnly }: Caller, subject: string, act: string): void {
+  if (confirmedOnly === undefined || confirmedOnly === subject) return;
+  throw new GrammarError(
+    "forbidden",
+    `Only the owner, in person, may ${act}.`,
+    "Leave it to the owner, and do not try another way. RECEIPT_WAIT gives a held call's outcome.",
+    { unconfirmed: subject },
   );
 }
 

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { Client } from "../../client/client.js";
 import type { Connection } from "../../client/transport.js";
+import { confirmAsOwner } from "./confirmation.js";
 import type { CommandHost, CreateHost, Settings, Terminal } from "./host.js";
 import { Output } from "./output.js";
 import { shellWord } from "./text.js";
@@ -63,7 +64,7 @@ export function action<Options, Operands extends unknown[]>(
       output,
       host,
       connection,
-      client: new Client(connection),
+      client: new Client(connection, (subject, refusal) => confirmAsOwner(context, subject, refusal)),
       commandLine: (...words) => commandLine(program, words),
     };
     try {

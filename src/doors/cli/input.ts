@@ -3,10 +3,10 @@ import { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { GrammarError } from "../../kernel/errors.js";
 import { decodeUnicode } from "../../kernel/unicode.js";
-import type { Context } from "./command.js";
 import type { InputStream, OutputStream } from "./host.js";
+import type { Output } from "./output.js";
 
-type Prompter = Pick<Context, "stdin" | "output">;
+type Prompter = { stdin: InputStream; output: Output };
 
 /** Asks a question that is answered yes or no. The end of the input means no. */
 export function confirm({ stdin, output }: Prompter, question: string): Promise<boolean> {

@@ -20,6 +20,7 @@ export const escapeControls = (json: string): string =>
 export class Output {
   private progressAt = Date.now();
   private progressDrawn = false;
+  private isAsking = false;
 
   constructor(
     readonly json: boolean,
@@ -48,7 +49,7 @@ export class Output {
   /** One line redrawn on a terminal, and a line every few seconds in a log. Quick work shows none. */
   progress(text: string): void {
     const { isTTY, columns } = this.stderr;
-    if (Date.now() - this.progressAt < (isTTY ? DRAW_PROGRESS_MS : LOG_PROGRESS_MS)) return;
+    if (this.isAsking || Date.now() - this.progressAt < (isTTY ? DRAW_PROGRESS_MS : LOG_PROGRESS_MS)) return;
     this.progressAt = Date.now();
     if (isTTY) this.stderr.write(ERASE_LINE + text.replace(CONTROLS, "").slice(0, (columns || 80) - 1));
     else this.note(text);
@@ -61,6 +62,14 @@ export class Output {
     const tick = (): void => this.progress(`${label} (${Math.round((Date.now() - started) / 1000)} s)`);
     const timer = setInterval(tick, this.stderr.isTTY ? 1000 : 10_000);
     return work.finally(() => clearInterval(timer));
+  }
+
+  /** Keeps progress from drawing over a question. */
+  asking<T>(answer: Promise<T>): Promise<T> {
+    this.isAsking = true;
+    return answer.finally(() => {
+      this.isAsking = false;
+    });
   }
 
   endProgress(): void {
@@ -98,9 +107,8 @@ function describeWait({ message, details: { receipt, expires_at } }: GrammarErro
   return [
     `Pending: ${message}`,
     `  receipt: ${receipt}`,
-    `  expires_at: ${expires_at}`,
-    `Next: Do not call it again. The owner runs \`grammar receipt approve ${receipt}\`,`,
-    `and \`grammar receipt show ${receipt}\` then has the outcome.`,
+    ...(expires_at ? [`  expires_at: ${expires_at}`] : []),
+    `Next: Wait for its outcome with \`grammar receipt wait ${receipt}\`. Do not try another way.`,
   ].join("\n");
 }
 

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { failureOf } from "../../kernel/answer.js";
 import type { Authority } from "../../kernel/authority/authority.js";
 import { shareOf } from "../../kernel/authority/token-caller.js";
-import type { Caller } from "../../kernel/caller.js";
+import { type Caller, CONFIRMED_HEADER } from "../../kernel/caller.js";
 import type { CallOptions } from "../../kernel/context.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
@@ -90,7 +90,8 @@ export function createEntrance({
         refuseCredentialsInUrl(context, door, authority);
         if (mayNameCallerInBody(context, door)) await countUnread(load, context, address);
         const identity = await authority.identify(await credentialOf(context, door, readWholeBody), address);
-        caller = identity.caller;
+        const confirmedOnly = identity.caller.kind === "owner" ? req.header(CONFIRMED_HEADER) : undefined;
+        caller = confirmedOnly === undefined ? identity.caller : { ...identity.caller, confirmedOnly };
         if (identity.refusal) throw identity.refusal;
         load.chargeTo(caller.kind === "anonymous" ? visitorAt(address) : shareOf(caller));
         // An MCP client sends the same headers with every call.

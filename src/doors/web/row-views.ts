@@ -1,6 +1,7 @@
 // How the pages of several features show what another feature's rows return.
 
 import { html } from "hono/html";
+import { labelOfToken } from "../../kernel/authority/names.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { CONFINEMENT_WORDS } from "../../kernel/syntax/row-sandbox.js";
 import { counted } from "../../util/wording.js";
@@ -17,15 +18,12 @@ export function structured<Result extends object>(result: Result | string): Resu
 
 export type NameOf = (actor: string) => string;
 
-export const labelOf = ({ id, name }: RowResult<"TOKEN_LIST">["tokens"][number]): string =>
-  name?.trim() || `tok_…${id.slice(-6)}`;
-
 /** Looks up, in one read, what to call these actors. */
 export async function namesOf(context: PageContext, actors: (string | null | undefined)[]): Promise<NameOf> {
   const ids = [...new Set(actors)].flatMap((actor) => (actor?.startsWith("tok_") ? actor : []));
   const { tokens } =
     ids.length > 0 ? await context.read("TOKEN_LIST", { ids, limit: ids.length }) : { tokens: [] };
-  const names = new Map(tokens.map((token) => [token.id, labelOf(token)]));
+  const names = new Map(tokens.map((token) => [token.id, labelOfToken(token)]));
   return (actor) => names.get(actor) ?? actor;
 }
 

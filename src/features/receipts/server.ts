@@ -1,3 +1,4 @@
+import { sweepHeldCalls } from "../../kernel/authority/held-calls.js";
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import { expirePending } from "../../kernel/ledger/pending.js";
 import type { Services } from "../../services.js";
@@ -8,6 +9,7 @@ import { auditCapabilities, prunePayloads, surveyCapabilities } from "./rows/aud
 import { receiptHistory, receiptTree } from "./rows/history.js";
 import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
+import { receiptWait } from "./rows/wait.js";
 import { RunningStatistics } from "./statistics.js";
 
 const DAY_SECONDS = 24 * 60 * 60;
@@ -16,12 +18,14 @@ export function start(services: Services) {
   const { store, ledger, signer, directory, dispatcher, authority, limits, retainDays } = services;
   const { db } = store;
   const statistics = new RunningStatistics(store);
+  const stopping = new AbortController();
   const prune = async (): Promise<unknown> =>
     retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS));
   return {
     rows: [
       ...receiptCapabilities(db, signer, limits, (caller, receipt) => mayApprove(directory, caller, receipt)),
       receiptHistory(db),
+      receiptWait(db, stopping.signal),
       receiptTree(db),
       receiptCheck(db),
       receiptReplay(db, authority),
@@ -31,9 +35,13 @@ export function start(services: Services) {
     ],
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
+      { everyMs: 1000, run: () => sweepHeldCalls(ledger) },
       { everyMs: HOUR_MS, run: prune },
       ...(services.isCommand ? [] : [{ everyMs: 60_000, run: () => statistics.keepUp() }]),
     ],
-    stop: () => statistics.stop(),
+    stop() {
+      statistics.stop();
+      stopping.abort();
+    },
   };
 }

@@ -6,14 +6,16 @@ import { nextTurn } from "../../util/time.js";
 import { type Period, PeriodTallies, type SavedPeriod, type Statistics, Tally } from "./tally.js";
 
 const SETTING = "statistics";
+/** What was saved in another format is counted afresh. */
+const FORMAT = 2;
 const STEP = 500;
 /** Fewer entries than this are quicker to count than to save or load. */
 const FEW = 5000;
 const MINUTE_CHARS = "2030-01-01T12:00".length;
-const COLUMNS = ["first_seq", "at", "key", "state", "error", "ms"] as const;
+const COLUMNS = ["first_seq", "at", "key", "actor", "state", "error", "ms", "usage"] as const;
 
 type Counted = Pick<ReceiptRecord, (typeof COLUMNS)[number]>;
-type Saved = { through: number; unended: number[] } & Record<Period, SavedPeriod>;
+type Saved = { format?: number; through: number; unended: number[] } & Record<Period, SavedPeriod>;
 
 const periodsOf = (saved?: Saved): Record<Period, PeriodTallies> => ({
   hour: new PeriodTallies("hour", saved?.hour),
@@ -90,7 +92,7 @@ export class RunningStatistics {
       const minute = receipt.at.slice(0, MINUTE_CHARS);
       const tally = minutes.get(minute) ?? new Tally();
       minutes.set(minute, tally);
-      if (!this.unended.delete(receipt.first_seq)) tally.calls++;
+      if (!this.unended.delete(receipt.first_seq)) tally.addCall(receipt.actor);
       if (receipt.state === "pending" || receipt.state === "running") this.unended.add(receipt.first_seq);
       else tally.addOutcome(receipt);
     }
@@ -100,7 +102,7 @@ export class RunningStatistics {
 
   private async loadIfAhead(): Promise<void> {
     const saved: Saved | null = JSON.parse((await readSetting(this.store.db, SETTING)) ?? "null");
-    if (!saved || saved.through <= this.countedThrough) return;
+    if (saved?.format !== FORMAT || saved.through <= this.countedThrough) return;
     this.periods = periodsOf(saved);
     this.unended = new Set(saved.unended);
     this.countedThrough = saved.through;
@@ -110,6 +112,7 @@ export class RunningStatistics {
   private async save(): Promise<void> {
     const { hour, day, week } = this.periods;
     const saved: Saved = {
+      format: FORMAT,
       through: this.countedThrough,
       unended: [...this.unended],
       hour: hour.saved(),

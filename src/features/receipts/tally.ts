@@ -1,39 +1,55 @@
+import { parseStored } from "../../kernel/json.js";
+import type { Usage } from "../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 
 type Figures = { calls: number; failures: number; p50_ms: number | null; p95_ms: number | null };
 /** The key is empty for requests that were refused before they named a row. */
 type FailingRow = { key: string; failures: number; last_error: string | null };
-type SavedTally = { calls: number; failing: FailingRow[]; times: [ms: number, count: number][] };
+type ActorFigures = { actor: string; calls: number; failures: number; model_tokens: number };
+type SavedTally = { actors: ActorFigures[]; failing: FailingRow[]; times: [ms: number, count: number][] };
 
 /** What a stretch of time's calls add up to. */
 export class Tally {
-  calls = 0;
+  private readonly actors = new Map<string, ActorFigures>();
   private readonly failing = new Map<string, FailingRow>();
   /** How many calls took each time. Two significant figures keep it to a few hundred entries. */
   private readonly times = new Map<number, number>();
 
-  static restore({ calls, failing, times }: SavedTally): Tally {
+  static restore({ actors, failing, times }: SavedTally): Tally {
     const tally = new Tally();
-    tally.calls = calls;
+    for (const figures of actors) tally.addToActor(figures);
     for (const row of failing) tally.addFailures(row);
     for (const [ms, count] of times) tally.addTime(ms, count);
     return tally;
   }
 
   saved(): SavedTally {
-    return { calls: this.calls, failing: [...this.failing.values()], times: [...this.times] };
+    return { actors: [...this.actors.values()], failing: [...this.failing.values()], times: [...this.times] };
   }
 
   /** Add them oldest first. */
-  add({ calls, failing, times }: Tally): void {
-    this.calls += calls;
+  add({ actors, failing, times }: Tally): void {
+    for (const figures of actors.values()) this.addToActor(figures);
     for (const row of failing.values()) this.addFailures(row);
     for (const [ms, count] of times) this.addTime(ms, count);
   }
 
-  addOutcome({ key, state, error, ms }: Pick<ReceiptRecord, "key" | "state" | "error" | "ms">): void {
-    if (state === "failed" || state === "interrupted")
-      this.addFailures({ key: key ?? "", failures: 1, last_error: error });
+  addCall(actor: string): void {
+    this.addToActor({ actor, calls: 1, failures: 0, model_tokens: 0 });
+  }
+
+  addOutcome({
+    key,
+    actor,
+    state,
+    error,
+    ms,
+    usage,
+  }: Pick<ReceiptRecord, "key" | "actor" | "state" | "error" | "ms" | "usage">): void {
+    const failures = state === "failed" || state === "interrupted" ? 1 : 0;
+    if (failures > 0) this.addFailures({ key: key ?? "", failures, last_error: error });
+    const { input_tokens = 0, output_tokens = 0 } = usage === null ? {} : parseStored<Partial<Usage>>(usage);
+    this.addToActor({ actor, calls: 0, failures, model_tokens: input_tokens + output_tokens });
     if (ms !== null) this.addTime(Number(ms.toPrecision(2)), 1);
   }
 
@@ -49,13 +65,28 @@ export class Tally {
       return null;
     };
     const failures = [...this.failing.values()].reduce((sum, row) => sum + row.failures, 0);
-    return { calls: this.calls, failures, p50_ms: percentile(50), p95_ms: percentile(95) };
+    const calls = [...this.actors.values()].reduce((sum, actor) => sum + actor.calls, 0);
+    return { calls, failures, p50_ms: percentile(50), p95_ms: percentile(95) };
   }
 
   mostFailing(limit: number): FailingRow[] {
     return [...this.failing.values()]
       .sort((first, second) => second.failures - first.failures || (first.key < second.key ? -1 : 1))
       .slice(0, limit);
+  }
+
+  busiest(limit: number): ActorFigures[] {
+    return [...this.actors.values()]
+      .sort((first, second) => second.calls - first.calls || (first.actor < second.actor ? -1 : 1))
+      .slice(0, limit);
+  }
+
+  private addToActor({ actor, calls, failures, model_tokens }: ActorFigures): void {
+    const sum = this.actors.get(actor) ?? { actor, calls: 0, failures: 0, model_tokens: 0 };
+    sum.calls += calls;
+    sum.failures += failures;
+    sum.model_tokens += model_tokens;
+    this.actors.set(actor, sum);
   }
 
   private addFailures(row: FailingRow): void {
@@ -77,6 +108,7 @@ const DIVISIONS: Record<Period, { buckets: number; minutes: number }> = {
   week: { buckets: 56, minutes: 180 },
 };
 const MOST_FAILING = 5;
+const MOST_ACTORS = 500;
 
 type Bucket = Figures & { at: string };
 export type Statistics = Figures & {
@@ -85,6 +117,8 @@ export type Statistics = Figures & {
   bucket_seconds: number;
   buckets: Bucket[];
   failing: FailingRow[];
+  /** The busiest first. */
+  actors: ActorFigures[];
 };
 export type SavedPeriod = [bucket: number, tally: SavedTally][];
 
@@ -130,6 +164,7 @@ export class PeriodTallies {
       bucket_seconds: this.bucketMs / 1000,
       ...sum.figures(),
       failing: sum.mostFailing(MOST_FAILING),
+      actors: sum.busiest(MOST_ACTORS),
       buckets: shown.map((tally, index) => ({ at: this.startOf(first + index), ...tally.figures() })),
     };
   }

@@ -3,10 +3,10 @@ import type { StartedFeature } from "../feature.js";
 import { addSessionRoutes, ownerCapabilities } from "./sessions.js";
 import { tokenCapabilities } from "./tokens.js";
 
-export function start({ store, directory, authority, dispatcher }: Services) {
+export function start({ ledger, directory, authority, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) => addSessionRoutes(door, enter, dispatcher);
   return {
-    rows: [...tokenCapabilities(store, () => directory.catalog.all()), ...ownerCapabilities(authority)],
+    rows: [...tokenCapabilities(ledger, () => directory.catalog.all()), ...ownerCapabilities(authority)],
     addRoutes,
   };
 }

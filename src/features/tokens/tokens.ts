@@ -1,17 +1,19 @@
 import { sql } from "kysely";
 import { z } from "zod";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { denyCallsOfDeadTokens } from "../../kernel/authority/held-calls.js";
 import { Scope } from "../../kernel/authority/scope.js";
 import type { TokenView } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
+import type { Ledger } from "../../kernel/ledger/ledger.js";
 import type { RowFacts } from "../../kernel/row.js";
-import type { Database, Store } from "../../kernel/store/store.js";
+import type { Database } from "../../kernel/store/store.js";
 import { tokenArguments as given } from "./arguments.js";
 import { tokenBeneath, tokenUpdate } from "./update.js";
-import { checkApproval, checkScope, checkVaultMap } from "./warnings.js";
+import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./warnings.js";
 
 /** The owner has no token, and so only an id. */
 type CredentialView = Partial<TokenView> & {
@@ -25,7 +27,8 @@ const SHOWN_KEYS = 40;
 
 const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
-export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts[]>) {
+export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFacts[]>) {
+  const { db } = ledger.store;
   return [
     capability({
       ...TOKENS,
@@ -54,6 +57,7 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
       async run({ scope: written, approve: asked = null, ...limits }, { caller }) {
         const scope = new Scope(written);
         const approve = ApprovalRule.from(asked);
+        confirmApprover(scope, caller);
         const warnings = [
           ...(await checkVaultMap(db, limits.vault ?? {}, caller)),
           ...checkScope(scope, caller, await allRows()),
@@ -132,6 +136,7 @@ export function tokenCapabilities({ db }: Store, allRows: () => Promise<RowFacts
         const { id } = (await tokenBeneath(db, caller, named)).record;
         return new Change(async (transaction) => {
           await revokeToken(transaction, id);
+          await denyCallsOfDeadTokens(ledger, transaction);
           return { id, revoked: true };
         });
       },

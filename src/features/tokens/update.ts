@@ -1,16 +1,17 @@
 import { z } from "zod";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { tokensWithHeldCalls } from "../../kernel/authority/held-calls.js";
 import { Scope } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
 import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority/tokens.js";
-import type { Caller } from "../../kernel/caller.js";
+import { type Caller, requireConfirmation } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { RowFacts } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
 import { secondsFromNow } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
-import { checkApproval, checkScope } from "./warnings.js";
+import { checkApproval, checkScope, confirmApprover } from "./warnings.js";
 
 const MOST_NAMESAKES = 500;
 
@@ -61,6 +62,26 @@ function checkEditable({ record, refusal }: Token, caller: Caller): void {
     );
 }
 
+/** Lifting the rule under which a call waits comes to the same as approving it. */
+async function confirmLoosening(
+  db: Database,
+  { record }: Token,
+  rule: ApprovalRule | undefined,
+  caller: Caller,
+): Promise<void> {
+  const before = ApprovalRule.fromStored(record.approve)?.terms ?? [];
+  const after = rule?.terms ?? [];
+  const isException = (term: string): boolean => term.startsWith("except:");
+  const loosens =
+    before.some((term) => !isException(term) && !after.includes(term)) ||
+    (before.length > 0 && after.some((term) => isException(term) && !before.includes(term)));
+  if (
+    loosens &&
+    (await tokensWithHeldCalls(db)).some(({ chain }) => chain.some(({ id }) => id === record.id))
+  )
+    requireConfirmation(caller, record.id, "change what a token asks for while a call of its waits");
+}
+
 export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
   capability({
     ontology: "tokens",
@@ -90,6 +111,8 @@ export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
       const { id } = token.record;
       const scope = written === undefined ? undefined : new Scope(written);
       const approve = ApprovalRule.from(asked ?? null);
+      if (scope && !token.scope.named.has("RECEIPT_APPROVE")) confirmApprover(scope, caller);
+      if (asked !== undefined) await confirmLoosening(db, token, approve, caller);
       const rows = await allRows();
       const warnings = [
         ...(scope ? checkScope(scope, caller, rows) : []),

@@ -1,7 +1,7 @@
 import type { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import type { Scope, Terms } from "../../kernel/authority/scope.js";
 import type { VaultMap } from "../../kernel/authority/token.js";
-import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
+import { type Caller, outOfScope, requireConfirmation, requireOwner } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type RowFacts, VAULT_NAME_PATTERN } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
@@ -17,6 +17,10 @@ export const checkScope = (scope: Scope, caller: Caller, all: RowFacts[]): strin
 
 export const checkApproval = (rule: ApprovalRule | undefined, caller: Caller, all: RowFacts[]): string[] =>
   rule ? [...checkUnmatchedTerms(rule, caller, all), ...checkKeys(rule.included.named, caller, all)] : [];
+
+export function confirmApprover({ named }: Scope, caller: Caller): void {
+  if (named.has("RECEIPT_APPROVE")) requireConfirmation(caller, "approver", "let a token approve calls");
+}
 
 /** A misspelt key would deny or hold nothing. */
 function checkKeys(keys: Set<string>, caller: Caller, all: RowFacts[]): string[] {

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Caller, OWNER_ACTOR } from "../caller.js";
+import { type Caller, NOTHING_CONFIRMED, OWNER_ACTOR } from "../caller.js";
 import { type Capability, comesWithEveryToken } from "../capability.js";
 import type { GrammarError } from "../errors.js";
 import type { KeySource } from "../host/host.js";
@@ -162,7 +162,7 @@ export class Authority {
 
   /** The caller that the ledger knows by this name, with the authority that it has now. */
   async callerNamed(actor: string): Promise<Caller> {
-    if (actor === OWNER.actor) return OWNER;
+    if (actor === OWNER.actor) return { ...OWNER, confirmedOnly: NOTHING_CONFIRMED };
     const token = await findToken(this.parts.db, { id: actor });
     return token ? new TokenCaller(token, this.rules) : this.anonymous;
   }

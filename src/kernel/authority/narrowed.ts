@@ -2,7 +2,7 @@ import type { Caller } from "../caller.js";
 import { GrammarError } from "../errors.js";
 import type { RowFacts } from "../row.js";
 
-/** Enough to find rows, call them and read long results. Tokens and other receipts are not among them. */
+/** Enough to find rows, call them, wait for held calls and read long results. Tokens and other receipts are not among them. */
 const ALWAYS = new Set([
   "DIR_SEARCH",
   "DIR_GET",
@@ -11,6 +11,7 @@ const ALWAYS = new Set([
   "DISPATCH",
   "DISPATCH_READ",
   "RECEIPT_READ",
+  "RECEIPT_WAIT",
 ]);
 /** These act with the caller's whole identity, so a broad term must not bring them in. */
 const IDENTITY_ROWS = /^(?:TOKEN|RECEIPT)_/;

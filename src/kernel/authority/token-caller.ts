@@ -8,6 +8,9 @@ import { findToken, spendUse } from "./tokens.js";
 /** A token read this recently, for the request that is still being admitted, need not be read again. */
 const STILL_FRESH_MS = 50;
 
+/** Whoever can have a call held can wait for it, whatever its scope and rules say. */
+const WAIT = "RECEIPT_WAIT";
+
 export interface TokenRules {
   db: Database;
   rates: RateCounter;
@@ -53,10 +56,12 @@ export class TokenCaller implements Caller {
 
   /** A row that comes with every token answers only to a term that gives its key or prefix, here and in `mustAsk`. */
   isDenied(row: RowFacts): boolean {
+    if (row.key === WAIT) return false;
     return this.isFree(row) ? this.token.exceptsByKey(row) : this.token.excepts(row);
   }
 
   mustAsk(row: RowFacts): boolean {
+    if (row.key === WAIT) return false;
     return this.isFree(row) ? this.token.needsApprovalByKey(row) : this.token.needsApproval(row);
   }
 
@@ -85,7 +90,7 @@ export class TokenCaller implements Caller {
   }
 
   private isFree({ key }: RowFacts): boolean {
-    if (this.token.record.invitation !== null) return false;
+    if (this.token.record.invitation !== null) return key === WAIT && this.token.hasApprovalRule;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 

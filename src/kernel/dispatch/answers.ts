@@ -24,7 +24,7 @@ export function approvalRequired(key: string, receipt: string, expiresAt: string
     new GrammarError(
       "approval_required",
       `${key} has not run: it is waiting for the owner's approval.`,
-      `Do not call it again. Ask the owner to run \`grammar receipt approve ${receipt}\`, then read the outcome with RECEIPT_GET.`,
+      `Say that it is waiting, then wait for its outcome with RECEIPT_WAIT ${receipt}, through DISPATCH_READ if that is not among your tools. Do not try another way.`,
       { receipt, state: "pending", expires_at: expiresAt },
     ),
   );

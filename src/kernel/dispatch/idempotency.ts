@@ -54,6 +54,8 @@ export async function runOnce(
       });
       if (!claimed) continue;
       const answer = await run(mine.receipt);
+      if (answer.repeated && answer.receipt)
+        await pointAt(store, mine, answer.receipt).catch(() => abandoned.set(mine.receipt, mine));
       // Later tags of a text may have run, so its key stays taken.
       const keepsKey =
         answer.receipt !== undefined &&
@@ -108,6 +110,13 @@ function claim(store: Store, mine: Claim): Promise<unknown> {
       .onConflict((conflict) => conflict.doNothing())
       .returning("hash")
       .executeTakeFirst(),
+  );
+}
+
+/** The call was already waiting under another receipt, which the key now stands for. */
+function pointAt(store: Store, { hash }: Claim, receipt: string): Promise<unknown> {
+  return store.transaction(({ db }) =>
+    db.updateTable("idempotency_keys").set({ receipt }).where("hash", "=", hash).execute(),
   );
 }
 

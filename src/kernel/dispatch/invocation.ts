@@ -144,8 +144,8 @@ export class Invocation {
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
     const terms = { narrowed: this.options.caller.isNarrowed, steps: steps && hashesOf(steps) };
-    await recording.hold(prepared.shape(), expiresAt, terms);
-    return approvalRequired(key, recording.facts.id, expiresAt);
+    const { id, expires_at } = await recording.hold(prepared.shape(), expiresAt, terms);
+    return { ...approvalRequired(key, id, expires_at), ...(id !== recording.facts.id && { repeated: true }) };
   }
 
   /** With no admission, it is another attempt at a call that has already started. */

@@ -2,15 +2,17 @@ import { type Call, type Failure, failureOf } from "../answer.js";
 import type { Change, EntryLinks } from "../capability.js";
 import type { CallOptions } from "../context.js";
 import { type ErrorCode, GrammarError, statusOf } from "../errors.js";
-import { newId } from "../hash.js";
+import { hashJson, newId } from "../hash.js";
 import type { CallReport, Observer } from "../host/observer.js";
 import { type Json, type JsonObject, stringifyJson } from "../json.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
 import { LONGEST_KEY } from "../row.js";
 import type { Row } from "../rows/row.js";
+import type { ReceiptRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import { CallTree } from "./call-tree.js";
+import { AlreadyHeld, claimHold } from "./held-once.js";
 import { Payloads } from "./payloads.js";
 import { databaseDown, unexpected } from "./refusals.js";
 import type { Secrecy } from "./secrecy.js";
@@ -105,15 +107,27 @@ export class Recording {
     return this.record(() => ({ state: "running" }), step);
   }
 
-  hold(request: Json, expiresAt: string, terms: Pick<CallInput, "narrowed" | "steps">): Promise<void> {
+  /** Gives the receipt that waits: this one, or that of the same call made earlier. */
+  async hold(
+    request: Json,
+    expiresAt: string,
+    terms: Pick<CallInput, "narrowed" | "steps">,
+  ): Promise<Pick<ReceiptRecord, "id" | "expires_at">> {
     const { payloads } = this;
+    const { id, parent: _parent, ...facts } = this.facts;
+    const input = (): CallInput => ({ ...payloads.input(true), ...terms });
+    const hash = hashJson({ ...facts, ...input() });
     this.state = "pending";
-    return this.record(() => ({
-      state: "pending",
-      input: { ...payloads.input(true), ...terms },
-      output: payloads.redacted(request),
-      expiresAt,
-    }));
+    try {
+      await this.record(
+        () => ({ state: "pending", input: input(), output: payloads.redacted(request), expiresAt }),
+        (transaction) => claimHold(transaction, this.parts.ledger, hash, id),
+      );
+      return { id, expires_at: expiresAt };
+    } catch (error) {
+      if (error instanceof AlreadyHeld) return error.pending;
+      throw error;
+    }
   }
 
   async succeed(result: Json): Promise<Json> {

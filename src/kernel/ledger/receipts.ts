@@ -18,7 +18,7 @@ export interface StoredCall {
 export type ReceiptSummary = Pick<
   ReceiptRecord,
   "id" | "key" | "actor" | "state" | "error" | "at" | "ms" | "parent" | "task" | "seq"
-> & { preview?: true; expires_at?: string };
+> & { actor_name?: string; preview?: true; expires_at?: string };
 
 /** What a model used. */
 export type Usage = {
@@ -67,6 +67,13 @@ export function findReceipt(db: Database, id: string): Promise<ReceiptRecord | u
 /** A receipt is the owner's to read, and its maker's. To anyone else it does not exist. */
 export const isReaderOf = (caller: Caller, { actor, lent_by }: ReceiptRecord): boolean =>
   caller.kind === "owner" || (caller.kind === "token" && actor === caller.actor && lent_by === null);
+
+/** Of a step that ran under its call on someone else's authority, a token sees only the outcome. */
+export async function seesOutcomeOf(db: Database, caller: Caller, record: ReceiptRecord): Promise<boolean> {
+  if (caller.kind === "owner" || record.actor === caller.actor) return true;
+  const parent = record.parent ? await findReceipt(db, record.parent) : undefined;
+  return parent !== undefined && isReaderOf(caller, parent);
+}
 
 export async function ownReceipt(db: Database, caller: Caller, id: string): Promise<ReceiptRecord> {
   const record = await findReceipt(db, id);

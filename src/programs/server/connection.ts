@@ -2,6 +2,7 @@ import { connect as openSocket } from "node:net";
 import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
+import { CONFIRMED_HEADER, NOTHING_CONFIRMED } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 
 type Credential = Pick<Connection, "headers" | "ifRefused">;
@@ -32,7 +33,7 @@ export async function connectToRunning(
     return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
   }
   if (local && (named || (await isListening(local)))) {
-    return overHttp(local, given ?? ownerCredential(folder.key("owner"), IF_FOLDER_KEY_REFUSED));
+    return overHttp(local, given ?? foundCredential(folder.key("owner")));
   }
   return undefined;
 }
@@ -49,7 +50,7 @@ export async function connectOrStart(settings: Settings, env: NodeJS.ProcessEnv)
   const server = await finder.ensure();
   return {
     url: server.url,
-    ...(given ?? ownerCredential(new DataFolder(settings.data).key("owner"), IF_FOLDER_KEY_REFUSED)),
+    ...(given ?? foundCredential(new DataFolder(settings.data).key("owner"))),
     send: followServer(server, finder),
     close: async () => {},
   };
@@ -67,7 +68,7 @@ async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promis
   });
   return {
     url: `http://127.0.0.1:${settings.port}`,
-    ...(givenCredential(settings, env) ?? ownerCredential(ownerKey, IF_FOLDER_KEY_REFUSED)),
+    ...(givenCredential(settings, env) ?? foundCredential(ownerKey)),
     send: sendInProcess(fetch),
     close: closeOnSignal(close),
   };
@@ -87,7 +88,11 @@ function closeOnSignal(close: () => Promise<void>): () => Promise<void> {
   return closeOnce;
 }
 
-const IF_FOLDER_KEY_REFUSED = "The server was started with its own TERMINAL_KEY. Set the same one here.";
+/** Nobody gave the key, so whoever runs the command may be an agent. The server is told, and then approves nothing unasked. */
+const foundCredential = (key: string): Credential => ({
+  headers: { "x-terminal-key": key, [CONFIRMED_HEADER]: NOTHING_CONFIRMED },
+  ifRefused: "The server was started with its own TERMINAL_KEY. Set the same one here.",
+});
 
 const ownerCredential = (key: string, ifRefused: string): Credential => ({
   headers: { "x-terminal-key": key },

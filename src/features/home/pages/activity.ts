@@ -23,7 +23,30 @@ export function activity(context: PageContext, statistics: Statistics): Html {
   }));
   return html`<div class="periods">${tabs("Period", periods)}<a href="${context.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
 <div class="charts">${countCard(context, statistics, "calls")}${countCard(context, statistics, "failures")}${latencyCard(statistics)}</div>
-${asTable && figuresTable(statistics)}`;
+${asTable && figuresTable(statistics)}${callersCard(context, statistics)}`;
+}
+
+const MOST_CALLERS = 8;
+
+function callersCard(context: PageContext, { actors, period }: Statistics): Content {
+  const [busiest] = actors;
+  if (!busiest) return undefined;
+  const width = (count: number): string => `${((100 * count) / busiest.calls).toFixed(2)}%`;
+  return card(
+    `Who called in the last ${period}`,
+    table("Callers, the busiest first", actors.slice(0, MOST_CALLERS), [
+      {
+        label: "Caller",
+        look: ["wide"],
+        cell: ({ actor, name, calls, failures }) =>
+          html`<a dir="auto" href="${context.link("receipts", { actor })}">${name}</a><svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
+      },
+      { label: "Calls", look: ["number"], cell: ({ calls }) => numeral(calls) },
+      { label: "Failed", look: ["number"], cell: ({ failures }) => numeral(failures) },
+      { label: "Model tokens", look: ["number"], cell: ({ model_tokens }) => numeral(model_tokens) },
+    ]),
+    html`<a href="${context.link("tokens")}">All tokens</a>`,
+  );
 }
 
 function countCard(context: PageContext, statistics: Statistics, look: "calls" | "failures"): Html {

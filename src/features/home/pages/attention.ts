@@ -31,8 +31,9 @@ async function approvals(context: PageContext): Promise<Kind> {
     heading: `${counted(total ?? 0, "call")} to approve`,
     total: total ?? 0,
     address: context.link("receipts", filter),
-    entries: receipts.map(({ id, key, expires_at }) => ({
+    entries: receipts.map(({ id, key, actor, actor_name, expires_at }) => ({
       title: receiptLink(context, id, key ?? undefined),
+      detail: `Asked by ${actor_name ?? actor}`,
       aside: expires_at && html`until ${time(expires_at)}`,
     })),
   };

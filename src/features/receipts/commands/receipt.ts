@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { confirmAsOwner, describeHeldCall } from "../../../doors/cli/confirmation.js";
 import { escapeControls } from "../../../doors/cli/output.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { table, timeOf } from "../../../doors/cli/text.js";
+import { errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
@@ -35,7 +37,11 @@ export function addReceipt(program: Command): void {
         flags: "--outcome <state>",
         help: "only pending, running, ok, failed, denied, expired or interrupted",
       },
-      { argument: "actor", flags: "--actor <actor>", help: "only calls by owner, or by this token's id" },
+      {
+        argument: "actor",
+        flags: "--actor <actor>",
+        help: "only calls by owner, or by the token with this name or id",
+      },
       { argument: "task", flags: "--task <id>" },
       {
         argument: "since",
@@ -75,7 +81,7 @@ export function addReceipt(program: Command): void {
   addReceiptActions(receipt);
 }
 
-async function show({ client, output, commandLine }: Context, id: string): Promise<void> {
+async function show({ client, output, env, commandLine }: Context, id: string): Promise<void> {
   const receipt = await client.call("RECEIPT_GET", { id });
   const { ok: _ok, args, request, result, ...facts } = receipt;
   const shortened = (value: Json | undefined, whole: string): string => {
@@ -90,6 +96,9 @@ async function show({ client, output, commandLine }: Context, id: string): Promi
     // What someone is asked to approve is never cut short.
     const shownRequest = `request: ${escapeControls(stringifyJson(request, 2))}`;
     if (receipt.state !== "pending") return [shownArgs, shownRequest];
+    // Whoever holds a token, or reads through a pipe, may be the agent that made the call.
+    if (env.GRAMMAR_TOKEN || !output.stdout.isTTY)
+      return [shownArgs, shownRequest, `To wait for its outcome: ${commandLine("receipt", "wait", id)}`];
     const [approve, deny] = ["approve", "deny"].map((decision) => commandLine("receipt", decision, id));
     return [shownArgs, shownRequest, `To run it: ${approve}\nTo refuse it: ${deny}`];
   };
@@ -105,8 +114,8 @@ async function show({ client, output, commandLine }: Context, id: string): Promi
 
 const inWords = (value: Json | undefined): string => [value ?? []].flat().map(textOf).join(", ");
 
-const lineOf = ({ id, at, key, actor, state, preview, error }: ReceiptSummary): string[] =>
-  [id, at, key, actor, preview && state === "ok" ? "preview" : state, error].map(inWords);
+const lineOf = ({ id, at, key, actor, actor_name, state, preview, error }: ReceiptSummary): string[] =>
+  [id, at, key, actor_name ?? actor, preview && state === "ok" ? "preview" : state, error].map(inWords);
 
 /** RECEIPT_READ cuts a long result into pages for a model, and a terminal wants all of it. */
 async function read(context: Context<ResultOptions>, id: string): Promise<void> {
@@ -123,6 +132,10 @@ function addReceiptActions(receipt: Command): void {
       .description(description)
       .argument("<id>", "the receipt's id")
       .addHelpText("after", examples(`grammar receipt ${name} inv_…`));
+  subcommand("wait", "wait for a pending call, and print its outcome")
+    .option("--seconds <count>", "how long at most (default: 45)")
+    .option("-o, --output <file>", "save the result, binary or not")
+    .action(action(wait));
   subcommand("approve", "run a pending call, showing its request and its outcome").action(action(approve));
   addRowCommand(receipt, "deny", {
     row: "RECEIPT_DENY",
@@ -141,12 +154,35 @@ function addReceiptActions(receipt: Command): void {
     .action(action(verify));
 }
 
+async function wait(context: Context<ResultOptions & { seconds?: string }>, id: string): Promise<void> {
+  const { client, output, options } = context;
+  const outcome = await output.during(
+    `Waiting for ${id}`,
+    client.call("RECEIPT_WAIT", { receipt: id, seconds: options.seconds }),
+  );
+  const { key, state, failure, expires_at, result = null } = outcome;
+  if (failure) throw errorOf(failure);
+  if (state === "pending" || state === "running")
+    throw new GrammarError("approval_required", `${key} is still ${state}.`, "Wait again.", {
+      receipt: id,
+      state,
+      expires_at,
+    });
+  if (state !== "ok")
+    throw new GrammarError(
+      "denied",
+      `${key} did not succeed: its state is ${state}.`,
+      "Ask the owner, who can read the cause.",
+      { receipt: id, state },
+    );
+  await deliverResult(context, { ...outcome, receipt: id, result });
+}
+
 async function approve(context: Context, id: string): Promise<void> {
   const { client, output, commandLine } = context;
-  const { key, actor, state, request } = await client.call("RECEIPT_GET", { id });
-  if (state === "pending" && !output.json) {
-    output.note(`Approving ${key} for ${actor}:\n${escapeControls(stringifyJson(request, 2))}`);
-  }
+  const { key, state, request } = await client.call("RECEIPT_GET", { id });
+  if (state === "pending" && !(await confirmAsOwner(context, id, "")) && !output.json)
+    output.note(await describeHeldCall(context, id));
   const decision = await output.during(`Calling ${key}`, client.call("RECEIPT_APPROVE", { id }));
   const { result = null } = await client.call("RECEIPT_GET", { id });
   if (decision.failure) {

@@ -3,7 +3,8 @@ import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
-import { labelOf, labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import { keyOf } from "./receipt.js";
@@ -82,7 +83,7 @@ async function filtersOf(context: PageContext, nameOf: NameOf): Promise<Content>
     ["", "Anyone"],
     ["owner", "owner"],
   ]);
-  for (const token of tokens) callers.set(token.id, labelOf(token));
+  for (const token of tokens) callers.set(token.id, labelOfToken(token));
   const actor = context.query("actor");
   if (actor) callers.set(actor, nameOf(actor));
   const moment = (name: string, label: string): Content =>

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { errorOf, failureOf } from "../../../kernel/answer.js";
 import type { Authority } from "../../../kernel/authority/authority.js";
 import { narrowed } from "../../../kernel/authority/narrowed.js";
-import type { Caller } from "../../../kernel/caller.js";
+import { type Caller, requireConfirmation } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import type { Dispatcher } from "../../../kernel/dispatch/dispatcher.js";
 import { argumentsErased } from "../../../kernel/dispatch/refusals.js";
@@ -25,6 +25,12 @@ import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 const id = z.string().describe("the pending receipt's id");
 
 const DECIDES = { ontology: "audit", sensitive: true, example: EXAMPLE_RECEIPT } as const;
+
+const TOKEN_DEATHS = ["revoked", "token_expired"] as const;
+
+function requirePending(record: ReceiptRecord): void {
+  if (stateOf(record) !== "pending") throw new NotPending(record.id, stateOf(record));
+}
 
 /** A token may decide only what it could have done by itself, so deciding gains it nothing. */
 async function couldMake(
@@ -62,7 +68,7 @@ export function approvalCapabilities(
 ) {
   const { db } = ledger.store;
 
-  async function pendingFor(caller: Caller, receipt: string): Promise<ReceiptRecord> {
+  async function decidable(caller: Caller, receipt: string): Promise<ReceiptRecord> {
     const pending = await findReceipt(db, receipt);
     if (!pending) throw noSuchReceipt(receipt);
     if (!(await couldMake(directory, caller, pending))) {
@@ -72,7 +78,6 @@ export function approvalCapabilities(
         "Leave it to the owner.",
       );
     }
-    if (stateOf(pending) !== "pending") throw new NotPending(receipt, stateOf(pending));
     return pending;
   }
 
@@ -89,7 +94,18 @@ export function approvalCapabilities(
       timeoutMs: MAX_TIMEOUT_MS,
       routes: ["POST /api/receipts/:id/approve"],
       async run({ id }, { caller, baseUrl }) {
-        const pending = await pendingFor(caller, id);
+        const pending = await decidable(caller, id);
+        // Its token died first. The answer is the same whether the server or this approval noticed.
+        const death = TOKEN_DEATHS.find((code) => pending.state === "denied" && pending.error === code);
+        if (death) {
+          const failure = {
+            error: death,
+            message: "Its token was revoked or had expired, so it did not run.",
+          };
+          return { id, key: pending.key, state: pending.state, failure };
+        }
+        requirePending(pending);
+        requireConfirmation(caller, id, `approve ${pending.key}`);
         const { input } = await withPayloads(db, pending);
         if (input?.withheld) throw argumentsErased(id);
         const maker = await authority.callerNamed(pending.actor);
@@ -116,7 +132,8 @@ export function approvalCapabilities(
       effect: "write",
       routes: ["POST /api/receipts/:id/deny"],
       async run({ id, reason }, { caller }) {
-        const call = await pendingFor(caller, id);
+        const call = await decidable(caller, id);
+        requirePending(call);
         const output = failureOf(
           new GrammarError(
             "denied",

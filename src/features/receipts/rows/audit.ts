@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { namesOfActors } from "../../../kernel/authority/names.js";
 import { requireOwner } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -150,13 +151,23 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
     capability({
       ...SURVEY,
       key: "AUDIT_STATS",
-      what: "Give statistics of all calls over time: volume, failures and latency percentiles.",
+      what: "Give statistics of all calls over time: volume, failures, latency percentiles, and each caller's share.",
       whenToUse: "you want to know how busy or slow this server has been, or which rows fail most.",
       args: { period: z.enum(PERIODS).default("day").describe("how far back") },
       example: "hour",
       tests: ["the totals, and the same for each bucket of time.", "expect length(buckets) > `0`"],
       routes: ["GET /api/work/audit/stats"],
-      run: ({ period }) => statistics.read(period),
+      async run({ period }) {
+        const figures = await statistics.read(period);
+        const names = await namesOfActors(
+          db,
+          figures.actors.map(({ actor }) => actor),
+        );
+        return {
+          ...figures,
+          actors: figures.actors.map((one) => ({ ...one, name: names.get(one.actor) ?? one.actor })),
+        };
+      },
     }),
     capability({
       ...SURVEY,

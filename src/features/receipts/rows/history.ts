@@ -1,5 +1,6 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import { z } from "zod";
+import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
 import { capability } from "../../../kernel/capability.js";
 import {
   EXAMPLE_RECEIPT,
@@ -98,7 +99,7 @@ export function receiptHistory(db: Database) {
       cursor: z.int().optional().describe("the next of the previous page"),
       outcome: z.enum(RECEIPT_STATES).optional().describe("only this state"),
       state: z.enum(RECEIPT_STATES).optional().describe("the same as outcome"),
-      actor: z.string().optional().describe("owner, or a token's id"),
+      actor: z.string().optional().describe("owner, or a token's name or id"),
       task: z.string().optional().describe("only calls made for this task"),
       since: time.optional().describe("at or after this time"),
       until: time.optional().describe("before this time"),
@@ -122,12 +123,12 @@ export function receiptHistory(db: Database) {
         ["key", key],
         ["state", outcome],
         ["state", state],
-        ["actor", actor],
         ["task", task],
         ["parent", parent],
       ] as const) {
         if (value) matching = matching.where(column, "=", value);
       }
+      if (actor) matching = matching.where("actor", "in", await actorsCalled(db, actor));
       // SQLite uses a partial index only when the query spells out its condition.
       if ((outcome ?? state ?? "ok") !== "ok") matching = matching.where(sql<boolean>`state <> 'ok'`);
       // A match would reveal the payload of a lent step, which a token may not read.
@@ -137,7 +138,13 @@ export function receiptHistory(db: Database) {
       const { records, next } = await (q
         ? search(db, matching, q, cursor, limit)
         : newestFirst(matching, cursor, limit));
-      const receipts = records.map(summaryOf);
+      const names = await namesOfActors(
+        db,
+        records.map((record) => record.actor),
+      );
+      const receipts = records.map(
+        (record): ReceiptSummary => ({ ...summaryOf(record), actor_name: names.get(record.actor) }),
+      );
       // Uncounted, the total is known only when one page holds it all.
       if (q || !count)
         return { total: next === null && cursor === undefined ? receipts.length : null, receipts, next };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { namesOfActors } from "../../../kernel/authority/names.js";
 import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
 import { pageOfText } from "../../../kernel/dispatch/model-view.js";
@@ -14,6 +15,7 @@ import {
   pruned,
   type ReceiptView,
   receiptView,
+  seesOutcomeOf,
   summaryOf,
   withPayloads,
 } from "../../../kernel/ledger/receipts.js";
@@ -50,12 +52,10 @@ export function receiptCapabilities(
       async run({ id, links }, { caller }): Promise<ReceiptView> {
         const record = await findReceipt(db, id);
         if (record && (isReaderOf(caller, record) || (await mayApprove(caller, record)))) {
-          return receiptView(db, await withPayloads(db, record), links);
+          const view = await receiptView(db, await withPayloads(db, record), links);
+          return { ...view, actor_name: (await namesOfActors(db, [record.actor])).get(record.actor) };
         }
-        // Of a step that ran under its call on someone else's authority, a token sees only the outcome.
-        const parent = record?.parent ? await findReceipt(db, record.parent) : undefined;
-        if (record && (record.actor === caller.actor || (parent && isReaderOf(caller, parent))))
-          return { ...summaryOf(record), lent: true };
+        if (record && (await seesOutcomeOf(db, caller, record))) return { ...summaryOf(record), lent: true };
         throw noSuchReceipt(id);
       },
     }),
@@ -85,7 +85,7 @@ export function receiptCapabilities(
           throw new GrammarError(
             "not_found",
             `${receipt} has no result yet: it is ${record.state}.`,
-            "Watch its state with RECEIPT_GET.",
+            "Wait for it with RECEIPT_WAIT.",
           );
         }
         const value = select ? compileSelect(select)(result) : result;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Answer } from "../../../kernel/answer.js";
 import type { Authority } from "../../../kernel/authority/authority.js";
-import { requireOwner } from "../../../kernel/caller.js";
+import { requireConfirmation, requireOwner } from "../../../kernel/caller.js";
 import { capability, Forward } from "../../../kernel/capability.js";
 import { answerOf } from "../../../kernel/dispatch/answers.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -16,6 +16,7 @@ import {
   withPayloads,
 } from "../../../kernel/ledger/receipts.js";
 import { SERVER } from "../../../kernel/rows/row.js";
+import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 
 const outcomeOf = (answer: Answer): Json =>
@@ -23,6 +24,11 @@ const outcomeOf = (answer: Answer): Json =>
 
 /** The owner's replay of another caller's call can fail where the owner's own call would not. */
 const NOT_ADMITTED = ["scope_mismatch", "revoked", "token_expired", "token_exhausted", "unauthorized"];
+
+async function wasHeld(db: Database, { first_seq }: ReceiptRecord): Promise<boolean> {
+  const first = await db.selectFrom("audit").select("state").where("seq", "=", first_seq).executeTakeFirst();
+  return first?.state === "pending";
+}
 
 export function receiptReplay(db: Database, authority: Authority) {
   async function compared(earlier: StoredCall, answer: Answer): Promise<Answer> {
@@ -69,6 +75,8 @@ export function receiptReplay(db: Database, authority: Authority) {
           "Read its receipt again later.",
         );
       }
+      if (as_owner && (await wasHeld(db, record)))
+        requireConfirmation(caller, id, `run ${record.key}, which was held for approval`);
       const { args } = input;
       const given = typeof args === "object" ? { args: args ?? undefined } : { body: String(args) };
       const isOwn = as_owner || [caller.actor, SERVER].includes(record.actor);

@@ -85,6 +85,21 @@ ${examples(
     note: ({ tokens, total, next }) =>
       next === null ? undefined : `${tokens.length} of ${total}. For older ones, add --cursor ${next}.`,
   });
+  addRowCommand(token, "usage", {
+    row: "AUDIT_STATS",
+    description: "show each caller's calls, failures and model tokens",
+    options: [{ argument: "period", flags: "--period <period>", help: "hour, day or week (default: day)" }],
+    examples: ["grammar token usage --period week"],
+    print: ({ actors, period }) =>
+      actors.length === 0
+        ? `There were no calls in the last ${period}.`
+        : table([
+            ["CALLER", "CALLS", "FAILURES", "MODEL TOKENS"],
+            ...actors.map(({ name, calls, failures, model_tokens }) =>
+              [name, calls, failures, model_tokens].map(String),
+            ),
+          ]),
+  });
   addRowCommand(token, "revoke", {
     row: "TOKEN_REVOKE",
     description: "revoke a token, and all that were minted from it",

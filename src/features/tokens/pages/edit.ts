@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select } from "../../../doors/web/forms.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { labelOf } from "../../../doors/web/row-views.js";
+import { labelOfToken } from "../../../kernel/authority/names.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { approvalFields, approvalIn, notices, scopeField } from "./mint.js";
 
@@ -43,7 +43,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
     ),
   ];
   return {
-    title: `Edit ${labelOf(token)}`,
+    title: `Edit ${labelOfToken(token)}`,
     lead: "Its secret stays the same. A change holds from its next call, and for every token minted from it.",
     trail: [["Tokens", context.link("tokens")]],
     main: html`<div class="narrow"><div class="card">${actionForm({ id: "edit", action: "token-edit", preview: "token-preview", fixed: { id, uses_shown: usesLeft }, fields, buttons: button("Save", { look: "primary" }) })}</div></div>`,

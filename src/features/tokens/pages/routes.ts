@@ -3,10 +3,12 @@ import { actionForm, button, filterForm, input, select } from "../../../doors/we
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
-import { labelOf, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { Approve } from "../../../kernel/authority/approval-rule.js";
+import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import { edit, editScreen } from "./edit.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
@@ -31,6 +33,16 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
     context,
     tokens.map(({ parent }) => parent),
   );
+  // The owner may have disabled that row, and the tokens are still worth showing.
+  const usage = await context.read("AUDIT_STATS", { period: "week" }).catch((error: unknown) => {
+    if (!(error instanceof GrammarError)) throw error;
+  });
+  const usageOf = ({ id }: TokenView): Content => {
+    const used = usage?.actors.find(({ actor }) => actor === id);
+    return used
+      ? html`${counted(used.calls, "call")}<p class="quiet">${counted(used.failures, "failure")}, ${counted(used.model_tokens, "model token")}</p>`
+      : "–";
+  };
   const [title, advice] = (!q && WHEN_EMPTY[kind]) || [
     "No token matches",
     "Try other words, or another kind.",
@@ -40,6 +52,7 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
       ? empty(title, advice)
       : html`${table("Tokens", tokens, [
           { label: "Token", look: ["wide"], cell: (token) => summaryOf(context, token, nameOf) },
+          { label: "Last week", look: ["minor"], cell: usageOf },
           { label: "State", cell: ({ state }) => badge(state) },
           {
             label: "Uses left",
@@ -96,7 +109,7 @@ function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Cont
       200,
     ),
   ].filter(Boolean);
-  return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOf(token)}</a>
+  return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOfToken(token)}</a>
 <p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
 
