@@ -48,6 +48,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   for (const declared of capabilities) services.functions.set(functionName(declared), declared);
   for (const family of features.flatMap(({ families = [] }) => families))
     services.families.set(family.prefix, family);
+  services.waiting.push(...features.flatMap(({ waiting }) => waiting ?? []));
   await shipRows(directory, ledger, features);
   for (const { prepare } of features) await prepare?.();
 

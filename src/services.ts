@@ -14,6 +14,7 @@ import type { ModelSettings } from "./kernel/syntax/agent.js";
 import { Keyring, missingSecrets } from "./kernel/vault/keyring.js";
 import { Logins } from "./kernel/vault/oauth/logins.js";
 import { Vault } from "./kernel/vault/vault.js";
+import type { WaitingSource } from "./kernel/waiting.js";
 import { articleReader } from "./runners/agent/prompt.js";
 import { namedUpstreams } from "./runners/mcp/upstream.js";
 import { Upstreams } from "./runners/mcp/upstreams.js";
@@ -31,6 +32,10 @@ export interface ServiceOptions {
   isCommand?: boolean;
   /** Payloads older than this are pruned. */
   retainDays?: number;
+  /** Where the owner reaches the server, if that is known without a request. */
+  url?: string;
+  /** The row through which to tell the owner from now on, or `off`. */
+  notify?: string;
   limits: Limits;
   models: ModelSettings;
   embeddings?: EmbeddingSettings;
@@ -49,9 +54,10 @@ export interface Services extends ServiceOptions {
   authority: Authority;
   upstreams: Upstreams;
   dispatcher: Dispatcher;
-  /** The capabilities by function name, and the kinds of path by prefix. Both are whole once every feature has started. */
+  /** The capabilities by function name, the kinds of path by prefix, and what waits for the owner. All are whole once every feature has started. */
   functions: Map<string, Capability>;
   families: Map<string, PathFamily>;
+  waiting: WaitingSource[];
 }
 
 export async function createServices(options: ServiceOptions): Promise<Services> {
@@ -91,5 +97,6 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     dispatcher,
     functions,
     families,
+    waiting: [],
   };
 }

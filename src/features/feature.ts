@@ -8,6 +8,7 @@ import type { Host } from "../kernel/host/host.js";
 import type { PathFamily } from "../kernel/path-family.js";
 import type { ResourceKind } from "../kernel/resource-kind.js";
 import type { Shipped } from "../kernel/rows/shipped.js";
+import type { WaitingSource } from "../kernel/waiting.js";
 import type { Services } from "../services.js";
 
 /** A feature's manifest. Each part is loaded on first use, so a command loads no server, and a server no command. */
@@ -26,6 +27,8 @@ export interface StartedFeature extends Shipped {
   families?: PathFamily[];
   /** What MCP clients can read of it as resources. */
   resources?: ResourceKind[];
+  /** What waits for the owner, of which `--notify` tells. */
+  waiting?: WaitingSource;
   /** HTTP routes that are more than an alias of a row. */
   addRoutes?(door: Hono, enter: Entrance): void;
   /** Runs once every feature's rows are stored, before the first request. */

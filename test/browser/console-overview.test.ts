@@ -113,3 +113,23 @@ test("a private directory's front page has counts for the owner alone", async ()
     expect(owner.http.text).toContain(known);
   }
 });
+
+test("a token is edited on its own page", async () => {
+  const server = await startServer();
+  const agent = await mint(server, "act", { name: "codex", approve: "write", uses: 5, rate: 9 });
+  const page = await open(server, "/console/tokens", { owner: true });
+  await page.getByRole("link", { name: "Edit" }).click();
+  await page.getByLabel("Scope").fill("act except:row:HTTP_FETCH");
+  await page.getByLabel("Also ask for these rows").fill("pfx:SLACK_");
+  await page.getByLabel("Calls a minute").fill("");
+  await expectAccessible(page);
+  await agent.dispatch({ key: "ECHO", body: "hi" });
+  await press(page, "Save");
+  await page.getByText("Saved.").waitFor();
+  expect(await agent.get("/api/tokens/self")).toMatchObject({
+    scope: ["act", "except:row:HTTP_FETCH"],
+    approve: ["write", "pfx:SLACK_"],
+    uses_left: 4,
+    rate: null,
+  });
+});

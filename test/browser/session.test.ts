@@ -136,3 +136,18 @@ test("without script, a browser that has the cookie still reads public articles"
   await page.goto(`${server.url}/a/the-grammar`, { waitUntil: "commit" });
   await page.locator(".prose").first().waitFor();
 });
+
+test("a notice's link leads to its page after a sign-in link, and from another site", async () => {
+  const server = await startServer();
+  const { receipt } = await server.dispatch({ key: "ECHO", body: "hi" });
+  const path = `/console/receipts/${receipt}`;
+  const page = await open(server, path);
+  const arrived = () => page.getByRole("heading", { name: /^ECHO/, level: 1 }).waitFor();
+  await page.getByRole("button", { name: "Sign in" }).waitFor();
+  await page.goto((await server.request("POST", "/api/session/link")).url);
+  await arrived();
+  await page.goto(`data:text/html,<a href="${server.url}${path}">Notice</a>`);
+  await page.getByRole("link").click();
+  await arrived();
+  expect(page.url()).toBe(server.url + path);
+});

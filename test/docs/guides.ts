@@ -132,6 +132,7 @@ sql ${DATABASE} <<'SQL'\n${sqlOf("docs/outbound.md")}\nSQL`,
   },
   "docs/tokens.md": {
     before: `${SERVE}
+export TERMINAL_KEY=$(grammar key)
 held=$(GRAMMAR_TOKEN=$(grammar token mint act --approve write) grammar call OBJECT_MUTATE db:a new b --json | field receipt) || true`,
     fill: { "tok_…": "$(grammar token list --json | field 'tokens[0].id')", "inv_…": "$held" },
     prints: ["support-bot", "current_hash"],

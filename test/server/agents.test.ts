@@ -212,6 +212,12 @@ test.for([
     turns: 1,
     input_tokens: 100,
   });
+  const { receipts } = await server.get("/api/receipts");
+  const usages = await Promise.all(
+    receipts.map(async ({ id }) => (await server.get(`/api/receipts/${id}`)).usage ?? []),
+  );
+  const model_tokens = usages.flat().reduce((sum, used) => sum + used.input_tokens + used.output_tokens, 0);
+  expect((await server.get("/api/work/audit/stats")).actors).toMatchObject([{ name: "owner", model_tokens }]);
 });
 
 test("tokens are estimated where the provider counts none", async () => {

@@ -19,7 +19,8 @@ async function setUp(limits = { approve: "write" }, settings = {}) {
   const pay = await server.putRow({ ...row, key: "PAY", target: `POST ${upstream.url}/pay` });
   await server.putRow({ ...row, key: "WIPE", target: `DELETE ${upstream.url}/all` });
   const agent = await mint(server, "act row:VAULT_SET", limits);
-  const ask = async () => (await agent.dispatch({ key: "PAY", body: "9007199254741001" })).receipt;
+  let amount = 9007199254741001n;
+  const ask = async () => (await agent.dispatch({ key: "PAY", body: String(amount++) })).receipt;
   const decide = (id, decision, by = server, body = undefined) =>
     by.request("POST", `/api/receipts/${id}/${decision}`, body);
   return { server, upstream, agent, pay, ask, decide, read: (id) => agent.get(`/api/receipts/${id}`) };

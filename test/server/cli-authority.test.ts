@@ -60,10 +60,11 @@ describe("receipts", () => {
       stdout: "",
       stderr: expect.stringMatching(/^Pending: SEND has not run/),
     });
-    const [, id] = /grammar receipt approve (\w+)/.exec(waiting.stderr);
-    expect((await grammar(["receipt", id])).stdout).toMatch(/^request: [\s\S]*\/alice[\s\S]*receipt deny/m);
+    const [, id] = /grammar receipt wait (\w+)/.exec(waiting.stderr);
+    expect((await grammar(["receipt", id])).stdout).toMatch(/^request: [\s\S]*\/alice[\s\S]*receipt wait/m);
     expect(upstream.requests).toEqual([]);
-    const approved = await grammar(["receipt", "approve", id]);
+    const asOwner = { env: { TERMINAL_KEY: server.ownerKey } };
+    const approved = await grammar(["receipt", "approve", id], asOwner);
     expect(approved).toMatchObject({
       code: 0,
       json: { done: true },
@@ -75,7 +76,7 @@ describe("receipts", () => {
     const hold = async (body) =>
       (await server.keyless.dispatch({ key: "SEND", body }, { authorization: `Bearer ${token}` })).receipt;
     expectFailure(
-      await grammar(["receipt", "approve", await hold("broken")]),
+      await grammar(["receipt", "approve", await hold("broken")], asOwner),
       /upstream_error.*approved, but did not succeed/,
     );
     const unwanted = await hold("bob");

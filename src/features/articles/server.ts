@@ -12,6 +12,7 @@ import { invitationRows, pasteRow } from "./rows/invitations.js";
 import { readRows } from "./rows/reads.js";
 import { inboxRows, reviewRows } from "./rows/review.js";
 import { shipArticle } from "./shipped.js";
+import { openFeedback } from "./waiting.js";
 
 /** The services that articles and blocks need. */
 export interface ArticleServices {
@@ -36,6 +37,7 @@ export function start({ store: { db }, host: { markdown }, limits, directory }: 
       ...inboxRows(services),
       ...reviewRows(services),
     ],
+    waiting: openFeedback(db),
     families: blockFamilies(services, directory),
     resources: [ARTICLE_RESOURCES],
     addWithRows: (transaction: Transaction) => shipArticle(markdown, transaction),

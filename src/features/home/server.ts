@@ -1,4 +1,7 @@
 import type { RowDraft } from "../../kernel/row.js";
+import type { Services } from "../../services.js";
+import { chooseRow, Notifier } from "./notices/notifier.js";
+import { notifyRows } from "./notices/rows.js";
 
 /** The recipient and text reach the script as arguments, so neither can become AppleScript. */
 const SEND_MESSAGE = [
@@ -45,4 +48,16 @@ export const STARTER_ROWS: RowDraft[] = [
   },
 ];
 
-export const start = () => ({ rows: [], starterRows: STARTER_ROWS });
+export function start(services: Services) {
+  const { store, url, notify, isCommand } = services;
+  const notifier = new Notifier(services);
+  return {
+    rows: notifyRows(services, notifier),
+    starterRows: STARTER_ROWS,
+    async prepare() {
+      if (notify && !isCommand) await store.transaction(({ db }) => chooseRow(db, notify));
+    },
+    chores: url && !isCommand ? [{ everyMs: 1000, run: () => notifier.sendDue(url) }] : [],
+    stop: () => notifier.stop(),
+  };
+}

@@ -1,6 +1,7 @@
 import type { Services } from "../../services.js";
 import { correctEffects } from "./effect/correct.js";
 import { BackgroundSync } from "./mcp/background-sync.js";
+import { heldChanges } from "./mcp/waiting.js";
 import { importCapabilities } from "./rows/import.js";
 import { originCapabilities } from "./rows/origins.js";
 import { upstreamCapabilities } from "./rows/upstreams.js";
@@ -18,6 +19,7 @@ export function start({ directory, ledger, upstreams, host, limits, isCommand }:
       await background.correctEffects();
       if (!isCommand) await background.addOffers();
     },
+    waiting: heldChanges(directory.store.db),
     stop: () => background.close(),
   };
 }

@@ -11,6 +11,7 @@ import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
 import { receiptWait } from "./rows/wait.js";
 import { RunningStatistics } from "./statistics.js";
+import { heldCalls } from "./waiting.js";
 
 const DAY_SECONDS = 24 * 60 * 60;
 
@@ -33,6 +34,7 @@ export function start(services: Services) {
       ...auditCapabilities(ledger, signer),
       ...surveyCapabilities(db, statistics),
     ],
+    waiting: heldCalls(db),
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
       { everyMs: 1000, run: () => sweepHeldCalls(ledger) },

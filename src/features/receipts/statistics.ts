@@ -12,7 +12,7 @@ const STEP = 500;
 /** Fewer entries than this are quicker to count than to save or load. */
 const FEW = 5000;
 const MINUTE_CHARS = "2030-01-01T12:00".length;
-const COLUMNS = ["first_seq", "at", "key", "actor", "state", "error", "ms", "usage"] as const;
+const COLUMNS = ["first_seq", "at", "actor", "usage", "key", "state", "error", "ms"] as const;
 
 type Counted = Pick<ReceiptRecord, (typeof COLUMNS)[number]>;
 type Saved = { format?: number; through: number; unended: number[] } & Record<Period, SavedPeriod>;

@@ -8,6 +8,7 @@ import { recheckRow } from "./rows/recheck.js";
 import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";
 import { createRows, editRows } from "./rows/tasks.js";
+import { stuckTasks } from "./stuck-tasks.js";
 
 export function start(services: Services) {
   const { ledger } = services;
@@ -22,6 +23,7 @@ export function start(services: Services) {
       recheckRow(services),
       sandboxRow(services),
     ].flat(),
+    waiting: stuckTasks(services.store.db),
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
       { everyMs: HEARTBEAT_MS, run: () => recoverLandings(services) },

@@ -42,7 +42,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   const untilSent = trackResponses(listener);
   const url = await bind(listener, settings);
   try {
-    opening = openServer(settings, capabilities);
+    opening = openServer({ ...settings, listeningAt: url }, capabilities);
     opened = await opening;
   } catch (error) {
     listener.close().closeAllConnections();

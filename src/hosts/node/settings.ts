@@ -38,6 +38,10 @@ export interface Settings {
   logLevel: LogLevel;
   publicDirectory: boolean;
   retainDays?: number;
+  /** A row's key with any NAME=VALUE arguments, or `off`. */
+  notify?: string;
+  /** The address that the listener was given. */
+  listeningAt?: string;
   limits: Limits;
   models: ModelSettings;
   embeddings?: EmbeddingSettings;
@@ -103,6 +107,11 @@ export const SETTING_FLAGS = [
     flag: "retain-days",
     value: "<days>",
     help: "prune calls' arguments and results after this long (default: never)",
+  },
+  {
+    flag: "notify",
+    value: "<key>",
+    help: "tell you through this row when something waits for you; it is remembered until --notify off",
   },
   { flag: "model", value: "<provider/model>", help: "the model that ROUTER uses" },
   { flag: "model-url", value: "<provider=url>", help: "other base addresses for providers, comma-separated" },
@@ -207,6 +216,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
           "a number of days above 0",
         ),
       ) || undefined,
+    notify: text("notify"),
     limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(list("limit").map(parseLimit)) },
     models: {
       defaultModel: parseDefaultModel(text("model")),

@@ -3,7 +3,8 @@ import { announceCarriedNotice, preview, sendAction, signIn } from "./actions.js
 import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
 import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
 import { applyFilters, stayLive } from "./regions.js";
-import { pastedToken, root, sessionProof, signOut } from "./server.js";
+import { pastedToken, sessionProof, signOut } from "./server.js";
+import { rememberWantedPage, takeWantedPage } from "./wanted-page.js";
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -46,6 +47,8 @@ function startConsole(): void {
   document.addEventListener("keydown", focusSearchOnSlash);
   // A token that was pasted into a public page would stand in for the owner's session here.
   pastedToken.forget();
+  if (document.querySelector("[data-sign-in]")) void rememberWantedPage();
+  else takeWantedPage();
   localiseTimes(document);
   announceCarriedNotice();
   void stayLive();
@@ -59,5 +62,5 @@ function startConsole(): void {
 const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;
 if (proof) {
   sessionProof.set(proof);
-  location.replace(`${root}/console`);
+  location.replace(takeWantedPage());
 } else if (document.documentElement.classList.contains("console")) startConsole();

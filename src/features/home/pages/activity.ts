@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext } from "../../../doors/web/page.js";
-import { card, duration, empty, table, tabs, time } from "../../../doors/web/parts.js";
+import { card, duration, empty, listing, table, tabs, time } from "../../../doors/web/parts.js";
 import { counted, numeral } from "../../../util/wording.js";
 import { type Bucket, chart, type Period, type Statistics } from "./chart.js";
 
@@ -34,17 +34,13 @@ function callersCard(context: PageContext, { actors, period }: Statistics): Cont
   const width = (count: number): string => `${((100 * count) / busiest.calls).toFixed(2)}%`;
   return card(
     `Who called in the last ${period}`,
-    table("Callers, the busiest first", actors.slice(0, MOST_CALLERS), [
-      {
-        label: "Caller",
-        look: ["wide"],
-        cell: ({ actor, name, calls, failures }) =>
-          html`<a dir="auto" href="${context.link("receipts", { actor })}">${name}</a><svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
-      },
-      { label: "Calls", look: ["number"], cell: ({ calls }) => numeral(calls) },
-      { label: "Failed", look: ["number"], cell: ({ failures }) => numeral(failures) },
-      { label: "Model tokens", look: ["number"], cell: ({ model_tokens }) => numeral(model_tokens) },
-    ]),
+    listing(
+      actors.slice(0, MOST_CALLERS).map(({ actor, name, calls, failures, model_tokens }) => ({
+        title: html`<a dir="auto" href="${context.link("receipts", { actor })}">${name}</a>`,
+        aside: counted(calls, "call"),
+        detail: html`${counted(failures, "failure")}, ${counted(model_tokens, "model token")}<svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
+      })),
+    ),
     html`<a href="${context.link("tokens")}">All tokens</a>`,
   );
 }

@@ -20,6 +20,14 @@ const sandboxCard = ({ state, summary, fix, allowed }: RowResult<"WORK_SANDBOX">
     badge(state, state === "on" ? "good" : "wait"),
   );
 
+const noticesCard = ({ row, problem }: RowResult<"NOTIFY_GET">): Content =>
+  row !== null &&
+  card(
+    "Notices",
+    html`<p>You are told through <code>${row}</code> when something waits.</p>${problem && html`<p class="notice">${problem}</p>`}`,
+    problem ? badge("failing", "bad") : badge("on", "good"),
+  );
+
 const chainCard = ({ total, head_hash }: RowResult<"AUDIT_LIST">): Html =>
   card("Audit chain", [
     region("chain", facts({ Entries: numeral(total), Head: html`<code>${head_hash}</code>` }), "live"),
@@ -58,7 +66,7 @@ async function overview(context: PageContext): Promise<Screen> {
     period: context.query("period") ?? "day",
   });
   const chain = context.read("AUDIT_LIST", { limit: 1 });
-  const [steps, charts, failing, waits, red, health, audit, sandbox] = await Promise.all([
+  const [steps, charts, failing, waits, red, health, audit, sandbox, notices] = await Promise.all([
     orRefusal(
       "Get started",
       chain.then((read) => firstSteps(context, read.total)),
@@ -76,12 +84,13 @@ async function overview(context: PageContext): Promise<Screen> {
     orRefusal("Upstream servers", upstreamHealth(context)),
     orRefusal("Audit chain", chain.then(chainCard)),
     orRefusal("Sandbox", context.read("WORK_SANDBOX").then(sandboxCard)),
+    orRefusal("Notices", context.read("NOTIFY_GET").then(noticesCard)),
   ]);
   return {
     title: "Overview",
     lead: "What has been called, what is failing, and what waits for you.",
     main: html`${region("steps", steps, "live")}${region("activity", charts, "live")}
-<div class="columns"><div>${region("attention", [waits, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
+<div class="columns"><div>${region("attention", [waits, notices, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
   };
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { errorOf, failureOf } from "../../../kernel/answer.js";
 import { capability } from "../../../kernel/capability.js";
 import { answerOf } from "../../../kernel/dispatch/answers.js";
 import {
@@ -59,7 +60,7 @@ export const receiptWait = (db: Database, stopping: AbortSignal) =>
         state: stateOf(record),
         result: answer?.ok ? answer.result : undefined,
         headers: answer?.ok ? answer.headers : undefined,
-        failure: answer?.ok === false ? answer : undefined,
+        failure: answer?.ok === false ? failureOf(errorOf(answer)) : undefined,
         expires_at: record.expires_at ?? undefined,
         next: isOpen(record) ? "It has not ended. Wait again, or go on with other work." : undefined,
       };

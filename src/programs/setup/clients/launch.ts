@@ -54,6 +54,7 @@ export function variablesOf(settings: Settings): Record<string, string> {
     GRAMMAR_LOG_LEVEL: settings.logLevel !== "warn" && settings.logLevel,
     GRAMMAR_PUBLIC_DIRECTORY: settings.publicDirectory,
     GRAMMAR_RETAIN_DAYS: settings.retainDays,
+    GRAMMAR_NOTIFY: settings.notify,
     GRAMMAR_MODEL: models.defaultModel && `${models.defaultModel.provider}/${models.defaultModel.model}`,
     GRAMMAR_MODEL_URL: pairs(Object.entries(models.urls)),
     GRAMMAR_EMBEDDINGS: embeddings && ("url" in embeddings ? embeddings.url : embeddings.folder),
