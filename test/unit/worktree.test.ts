@@ -7,7 +7,7 @@ import { Worktree } from "../../src/programs/worker/worktree/worktree.js";
 import { temporaryFolder } from "../support/storage.js";
 
 // What git does in a sandbox is tested through `grammar work run`. These hold without one too.
-const sandbox = new Sandbox({ isOff: () => true, secrets: [], allowed: [] });
+const sandbox = new Sandbox({ isOff: () => true, commandFor: String, secrets: [], allowed: [] });
 const TARGET = "grammar/accepted";
 const AS_SOMEONE = 'git() { command git -c user.name=T -c user.email=t@example.com "$@"; }';
 
