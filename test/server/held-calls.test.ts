@@ -76,6 +76,18 @@ test("its maker waits for the outcome over MCP, whatever its scope takes away", 
   );
 });
 
+test("waiting on a flow that a held step stopped waits for that step", async () => {
+  const { server, agent, pending } = await setUp("act", { approve: ["row:SEND"] });
+  await server.putRow({ key: "VIA", type: "flow", content: block({}, 'DISPATCH: SEND | ["ann"]') });
+  const { receipt } = await agent.dispatch({ key: "VIA" });
+  const [id] = await pending();
+  expect(await agent.get(`/api/receipts/${receipt}/wait?seconds=0`)).toMatchObject({
+    id,
+    key: "SEND",
+    state: "pending",
+  });
+});
+
 test("an agent is told how to wait, and never how to approve", async () => {
   const { grammar, agent, hold, decide } = await setUp("act");
   const id = await hold();

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { errorOf, failureOf } from "../../../kernel/answer.js";
 import { capability } from "../../../kernel/capability.js";
 import { answerOf } from "../../../kernel/dispatch/answers.js";
+import { isJsonObject } from "../../../kernel/json.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
@@ -24,6 +25,16 @@ const POLLS_FOR_PROGRESS = 40;
 
 const isOpen = (record: ReceiptRecord): boolean => ["pending", "running"].includes(stateOf(record));
 
+/** A flow that a held step stopped has already failed, and what its caller means to wait for is that step. */
+async function heldCallOf(db: Database, id: string): Promise<ReceiptRecord | undefined> {
+  const record = await findReceipt(db, id);
+  if (record?.error !== "approval_required") return record;
+  const { output } = await withPayloads(db, record);
+  return isJsonObject(output) && typeof output.step_receipt === "string"
+    ? heldCallOf(db, output.step_receipt)
+    : record;
+}
+
 export const receiptWait = (db: Database, stopping: AbortSignal) =>
   capability({
     key: "RECEIPT_WAIT",
@@ -40,9 +51,10 @@ export const receiptWait = (db: Database, stopping: AbortSignal) =>
     access: "tokens",
     timeoutMs: MOST_SECONDS * 1000,
     routes: ["GET /api/receipts/:receipt/wait"],
-    async run({ receipt: id, seconds }, { caller, signal, hungUp, progress }) {
-      let record = await findReceipt(db, id);
-      if (!record || !(await seesOutcomeOf(db, caller, record))) throw noSuchReceipt(id);
+    async run({ receipt, seconds }, { caller, signal, hungUp, progress }) {
+      let record = await heldCallOf(db, receipt);
+      if (!record || !(await seesOutcomeOf(db, caller, record))) throw noSuchReceipt(receipt);
+      const { id } = record;
       // The longest wait ends just before the row's own time is up.
       const end = performance.now() + Math.min(seconds, MOST_SECONDS - 5) * 1000;
       const isWanted = (): boolean => performance.now() < end && !stopping.aborted && !hungUp?.().aborted;
