@@ -175,6 +175,20 @@ test.each(Object.keys(FULL_UPSTREAMS))(
   },
 );
 
+test("a question is refused when a cancelled call of another caller's may have asked it", async () => {
+  const server = await relaying("process");
+  const cancelling = new AbortController();
+  const first = await connectMcp(server, { onQuestion: () => new Promise(() => cancelling.abort()) });
+  await expect(first.callTool({ name: ASK }, { signal: cancelling.signal })).rejects.toThrow();
+  const states = () => server.result("D1_QUERY", `select state from receipts where key = '${ASK}'`);
+  await eventually(states).not.toEqual([{ state: "running" }]);
+  const asked = [];
+  const token = await mint(server, "provider:full");
+  const second = await connectMcp(server, { ...token, onQuestion: (question) => asked.push(question) });
+  expect(JSON.stringify(await second.callTool({ name: ASK }))).toContain("which caller");
+  expect(asked).toEqual([]);
+});
+
 test("a paused call resumes once, and only for its caller with its arguments", async () => {
   const server = await relaying();
   const [agent, other] = [await mint(server, "act"), await mint(server, "act")];

@@ -3,18 +3,22 @@ import type { JsonObject } from "../../kernel/json.js";
 import { sleep } from "../../util/time.js";
 
 const POLL_MS = 20;
-/** How long a question waits for other calls to end: those of one caller, and those of several. */
+/** How long a question waits for its caller's other calls to end, so as to reach the right window. */
 const SAME_CALLER_MS = 500;
-const SEVERAL_CALLERS_MS = 5000;
+/** Questions that have waited for each other this long never will be told apart. */
+const DEADLOCK_MS = 5000;
+/** A server may go on with a cancelled call for a while, and ask. */
+const ABANDONED_MS = 10_000;
 
 /** The caller's side of a request to which an upstream may reply with a question. */
 export interface Asker {
   actor: string;
+  signal: AbortSignal;
   elicit?: Elicit;
 }
 
 interface Running extends Asker {
-  state: "running" | "answered" | "failed";
+  state: "running" | "answered" | "abandoned";
   openQuestions: number;
 }
 
@@ -27,20 +31,18 @@ export class Askers {
   /** The calls on whose HTTP responses questions came, by the questions' ids. */
   private readonly origins = new Map<unknown, Running>();
   private count = 0;
+  private unplaced = 0;
 
   async during<T>(asker: Asker, work: (call: number) => Promise<T>): Promise<T> {
     const id = ++this.count;
     const call: Running = { ...asker, state: "running", openQuestions: 0 };
     this.running.set(id, call);
     try {
-      const result = await work(id);
-      call.state = "answered";
-      return result;
-    } catch (error) {
-      call.state = "failed";
-      throw error;
+      return await work(id);
     } finally {
-      this.running.delete(id);
+      call.state = asker.signal.aborted ? "abandoned" : "answered";
+      if (call.state === "answered") this.running.delete(id);
+      else setTimeout(() => this.running.delete(id), ABANDONED_MS).unref();
       for (const [question, origin] of this.origins) if (origin === call) this.origins.delete(question);
     }
   }
@@ -51,7 +53,10 @@ export class Askers {
   }
 
   async ask(id: unknown, question: JsonObject, signal: AbortSignal): Promise<JsonObject> {
-    const call = this.origins.get(id) ?? (await this.byElimination(signal));
+    this.unplaced++;
+    const call = await Promise.resolve(this.origins.get(id) ?? this.byElimination(signal)).finally(
+      () => this.unplaced--,
+    );
     if (!call) throw new Error("It is not clear which caller this question is for, so nobody was asked.");
     if (!call.elicit) throw new Error("The caller's client does not support elicitation.");
     call.openQuestions++;
@@ -66,17 +71,15 @@ export class Askers {
   private async byElimination(signal: AbortSignal): Promise<Running | undefined> {
     const candidates = [...this.running.values()];
     const isOneCaller = (calls: Running[]): boolean => new Set(calls.map(({ actor }) => actor)).size <= 1;
-    for (let waitedMs = 0; waitedMs < SEVERAL_CALLERS_MS; await sleep(POLL_MS, signal)) {
-      // One that was cancelled or timed out may be the one that asked.
+    for (let waitedMs = 0; waitedMs < DEADLOCK_MS; await sleep(POLL_MS, signal)) {
       const possible = candidates.filter(({ state }) => state !== "answered");
       const left = possible.filter(({ state }) => state === "running");
       if (isOneCaller(possible)) {
         const likeliest = left.findLast(({ elicit, openQuestions }) => elicit && openQuestions === 0);
         if (left.length <= 1 || waitedMs >= SAME_CALLER_MS) return likeliest ?? left.at(-1);
         waitedMs += POLL_MS;
-      }
-      // A call whose user is answering will end, so that time does not count.
-      else if (left.every(({ openQuestions }) => openQuestions === 0)) waitedMs += POLL_MS;
+      } else if (left.length < possible.length) break;
+      else if (this.unplaced > 1) waitedMs += POLL_MS;
     }
     return undefined;
   }

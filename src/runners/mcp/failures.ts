@@ -68,7 +68,7 @@ export const didNotStart = (name: string, seconds: number): GrammarError =>
 export const cannotAnswer = (name: string, method: string): GrammarError =>
   new GrammarError(
     "upstream_error",
-    `The MCP server ${name} needs an answer to ${method}, which this caller cannot give.`,
+    `The MCP server ${name} needs an answer to ${method}, which this caller did not give.`,
     "Call it from an MCP client that supports elicitation. Sampling and roots are never relayed.",
     { ran: true, body: { method } },
   );

@@ -53,7 +53,6 @@ export interface SessionParts {
 
 /** What a request brings of its caller. */
 export interface Asking extends Asker {
-  signal: AbortSignal;
   meta?: Record<string, string>;
   onProgress(update: Progress): void;
 }
@@ -202,9 +201,10 @@ export class Session {
         const { inputRequests = {}, requestState } = result;
         const answers: [string, JsonObject][] = [];
         for (const [id, { method, params }] of Object.entries(inputRequests)) {
-          if (method !== "elicitation/create" || !elicit)
-            throw cannotAnswer(this.parts.upstream.name, method);
-          answers.push([id, await this.answerOf(elicit(params as JsonObject, signal), signal)]);
+          const asked = method === "elicitation/create" ? elicit?.(params as JsonObject, signal) : undefined;
+          const answer = await asked?.catch(() => signal.throwIfAborted());
+          if (!answer) throw cannotAnswer(this.parts.upstream.name, method);
+          answers.push([id, answer]);
         }
         if (answers.length === 0) await sleep(RETRY_MS, signal);
         replies = {

@@ -68,8 +68,12 @@ export class BackgroundSync {
 
   /** Syncs the servers that were imported when only tools were relayed, so that they gain the rest without a call. */
   async addOffers(): Promise<void> {
-    for (const { upstream } of await allUpstreams(this.dependencies.directory.store.db))
-      if (!upstream.has_offers) this.runs.request(upstreamId(upstream));
+    const { directory } = this.dependencies;
+    for (const { upstream } of await allUpstreams(directory.store.db)) {
+      const rows = upstream.has_offers ? [] : await directory.records(upstream.entries.map(({ key }) => key));
+      // One whose rows are all switched off stays off.
+      if (rows.some(({ enabled }) => enabled)) this.runs.request(upstreamId(upstream));
+    }
   }
 
   close(): Promise<void> {
