@@ -142,6 +142,9 @@ test("a token's list is smaller than those of the real servers that it stands fo
     expect(tools.map(({ name }) => name)).toEqual(SHORT);
     expect(tokensIn(tools)).toBeLessThan(Math.min(1000, tokensIn(names.flatMap((name) => before[name]))));
   }
+  const asking = await toolsOf(server, await mint(server, "provider:memory", { approve: "write" }));
+  expect(asking.map(({ name }) => name)).toEqual([...SHORT, "RECEIPT_WAIT"]);
+  expect(tokensIn(asking)).toBeLessThan(tokensIn(before.memory));
   expect(tokensIn(await listOf("act"))).toBeLessThan(1000);
   expect(await listOf("provider:memory", "all=1")).toContainEqual(
     expect.objectContaining({ name: "MEMORY_READ_GRAPH" }),

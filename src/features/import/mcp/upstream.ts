@@ -8,7 +8,7 @@ import { strongest } from "../../../kernel/rows/flows.js";
 import type { Noted } from "../../../kernel/rows/import.js";
 import type { UpstreamRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { ASKS_USER, offerOf } from "../../../kernel/syntax/mcp-offers.js";
+import { ASKS_USER, OFFER_TARGETS } from "../../../kernel/syntax/mcp-offers.js";
 import type { UpstreamTarget } from "../../../runners/mcp/upstream.js";
 import { now } from "../../../util/time.js";
 import { digestOf, distinctKeys, prefixOf } from "../naming.js";
@@ -139,7 +139,7 @@ export function wantedTools(
       tools.set(name, { name, title, description, inputSchema, outputSchema, annotations, ...asking });
   }
   for (const name of include_tools ?? []) {
-    if (!offerOf(name) && !listed.some((tool) => tool.name === name))
+    if (!OFFER_TARGETS.includes(name) && !listed.some((tool) => tool.name === name))
       skipped.push({ key: name, reason: "The server lists no such tool." });
   }
   return { tools, skipped };
