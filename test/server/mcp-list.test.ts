@@ -172,3 +172,15 @@ test("a token that is shown only its tools gets long results whole, since it cou
   expect(await given("provider:up")).toEqual(result.content);
   expect((await given("act"))[0].text).toContain("RECEIPT_READ");
 });
+
+test("a token is listed up to five rows of its own, and past that only those that were made core", async () => {
+  const server = await startServer();
+  const keys = many(6, (n) => `A_${n}`);
+  await server.result("DIR_IMPORT", {
+    rows: keys.map((key) => row(key, key === "A_105" ? { tier: "core" } : {})),
+  });
+  const namesFor = async (reached) =>
+    (await toolsOf(server, await mint(server, `rows:${reached}`))).map(({ name }) => name);
+  expect(await namesFor(keys.slice(0, 5))).toEqual([...SHORT, ...keys.slice(0, 5)]);
+  expect(await namesFor(keys)).toEqual([...SHORT, "A_105"]);
+});

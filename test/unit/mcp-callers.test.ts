@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { listedRows } from "../../src/doors/mcp/listing.js";
-import { Cancellations } from "../../src/doors/mcp/server.js";
+import { Cancellations } from "../../src/doors/mcp/cancellations.js";
+import { callableRows, usualRows } from "../../src/kernel/tools/listing.js";
 
 const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "RECEIPT_READ"];
 const WITH_EVERY_TOKEN = [...FIXED, "DIR_LIST", "RECEIPT_GET"];
@@ -15,14 +15,14 @@ async function listFor(kind, reached) {
     functions: new Map(WITH_EVERY_TOKEN.map((key) => [key.toLowerCase(), { access: "tokens" }])),
   };
   const caller = { kind, mayCall: ({ key }) => [...WITH_EVERY_TOKEN, ...reached].includes(key) };
-  return (await listedRows(directory, caller, undefined)).map(({ key }) => key);
+  return usualRows(directory, await callableRows(directory, caller), kind === "token").map(({ key }) => key);
 }
 
-test("a token that reaches 40 rows is shown them all", async () => {
+test("a lease or an agent that reaches 40 rows is shown them all", async () => {
   expect(await listFor("token", shopKeys(40))).toEqual([...FIXED, ...shopKeys(40)]);
 });
 
-test("a token that reaches 41 is shown only the core rows among them", async () => {
+test("one that reaches 41 is shown only the core rows among them", async () => {
   expect(await listFor("token", shopKeys(41))).toEqual(FIXED);
   expect(await listFor("token", [...shopKeys(40), "ECHO"])).toEqual([...FIXED, "ECHO"]);
 });
