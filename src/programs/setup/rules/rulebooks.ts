@@ -1,0 +1,29 @@
+import { type ClientName, machineOf } from "../clients/clients.js";
+import { claudeCode } from "./claude-code.js";
+import { codex } from "./codex.js";
+import { cursor, vscode } from "./editors.js";
+import { gemini } from "./gemini.js";
+import { opencode } from "./opencode.js";
+import type { ClientRules, Rulebook } from "./rule.js";
+
+/** Claude Desktop keeps no rule in a file. */
+const NONE: ClientRules = {
+  toolName: (server, tool) => `${server}:${tool}`,
+  read: () => ({ rules: [], special: [], offIn: () => undefined }),
+};
+
+const BY_CLIENT = { "claude-code": claudeCode, "claude-desktop": NONE, cursor, vscode, codex, gemini, opencode };
+
+export const rulesOf = (client: ClientName | undefined): ClientRules => (client ? BY_CLIENT[client] : NONE);
+
+/** Reads each client's rules once for each project. A file that cannot be read throws, since it may forbid something. */
+export class Rulebooks {
+  private readonly read = new Map<string, Rulebook>();
+
+  of(client: ClientName | undefined, project: string | undefined): Rulebook {
+    const key = JSON.stringify([client, project]);
+    const book = this.read.get(key) ?? rulesOf(client).read(machineOf(process.env), project);
+    this.read.set(key, book);
+    return book;
+  }
+}
