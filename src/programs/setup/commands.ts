@@ -2,9 +2,11 @@ import type { Command } from "commander";
 import { action, type Context, examples, repeated } from "../../doors/cli/command.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
 import { CLIENT_NAMES } from "./clients/clients.js";
-import type { ConnectOptions } from "./clients/connect.js";
+import type { ConnectOptions } from "./connect.js";
 import type { ImportMcpOptions } from "./import.js";
 import type { SetupOptions } from "./plan.js";
+
+const APPROVE_HELP = "hold these calls for your approval: write, destructive or scope terms";
 
 export function addSetup(program: Command): void {
   program
@@ -13,6 +15,7 @@ export function addSetup(program: Command): void {
     .option("-y, --yes", "go ahead without asking")
     .option("--dry-run", "only show the plan")
     .option("--project", "also rewrite this folder's own files, which then hold a token")
+    .option("--approve <terms>", APPROVE_HELP, repeated)
     .option("--undo", "put back everything that setup has changed")
     .addHelpText(
       "after",
@@ -35,6 +38,7 @@ export function addConnect(program: Command): void {
     .argument("<client>", CLIENT_NAMES.join(", "))
     .option("--write", "put the entry in the client's file, and keep a backup (default: print it)")
     .option("--scope <scope>", "what the token reaches, as for `token mint` (default: act)", repeated)
+    .option("--approve <terms>", APPROVE_HELP, repeated)
     .option("--name <name>", "the entry's name (default: grammar)")
     .option("--project", "use the current project's file, in place of the user's")
     .option("--file <path>", "use this file")
@@ -55,7 +59,7 @@ ${examples(
 }
 
 async function connect(context: Context<ConnectOptions>, client: string): Promise<void> {
-  const { connectClient } = await import("./clients/connect.js");
+  const { connectClient } = await import("./connect.js");
   await connectClient(context, client);
 }
 

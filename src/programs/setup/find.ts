@@ -2,14 +2,15 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json } from "../../kernel/json.js";
+import type { Json } from "../../kernel/json.js";
 import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
 import { CLIENT_NAMES, type ClientName, configFilesOf, findConfigs } from "./clients/clients.js";
-import { type Config, type ConfigEntry, readConfig } from "./clients/config.js";
+import { type Config, type ConfigEntry, readConfig, valueAt } from "./clients/config.js";
 import { isGrammarEntry } from "./clients/entry.js";
 import { type Converted, convertEntry, rowFieldsOf } from "./convert/convert.js";
+import type { Rulebooks } from "./rules/rulebooks.js";
 
-/** Obstacle something was not done, and the next step. */
+/** Why something was not done, and the next step. */
 export type Obstacle = { reason: string; fix?: string; last_output?: string };
 
 export interface Source {
@@ -17,6 +18,8 @@ export interface Source {
   client?: ClientName;
   /** The folder of a project's file. */
   project?: string;
+  /** It is not where its client looks, so the client's other files say nothing of it. */
+  isElsewhere?: boolean;
 }
 
 /** One entry of a client's file. It has `converted` unless it has `why`. */
@@ -53,6 +56,12 @@ export const foundSources = (cwd: string): Source[] =>
     project: level === "project" ? cwd : undefined,
   }));
 
+const CLIENT_BY_FILE_NAME: [RegExp, ClientName][] = [
+  [/\.toml$/i, "codex"],
+  [/^settings\.json$/, "gemini"],
+  [/^opencode\.jsonc?$/, "opencode"],
+];
+
 /** A file's path tells whose it is, and so how its variables are read. */
 export function namedSource(file: string): Source {
   const path = resolve(file);
@@ -68,12 +77,12 @@ export function namedSource(file: string): Source {
       .filter((candidate) => candidate.path === path)
       .map(({ client, level }) => ({ path, client, project: level === "project" ? folder : undefined })),
   );
-  const client = /\.toml$/i.test(path) ? "codex" : basename(path) === "settings.json" ? "gemini" : undefined;
-  return known[0] ?? { path, client };
+  const client = CLIENT_BY_FILE_NAME.find(([pattern]) => pattern.test(basename(path)))?.[1];
+  return known[0] ?? { path, client, isElsewhere: true };
 }
 
 /** A file or an entry that cannot be read stops no other. */
-export function readSources(sources: Source[], cwd: string): Findings {
+export function readSources(sources: Source[], cwd: string, rulebooks: Rulebooks): Findings {
   const findings: Findings = { found: [], ours: [], unread: [] };
   for (const source of sources) {
     try {
@@ -85,7 +94,7 @@ export function readSources(sources: Source[], cwd: string): Findings {
           project: entry.place[0] === "projects" ? entry.place[1] : source.project,
         };
         if (isGrammarEntry(entry.value)) findings.ours.push(item);
-        else findings.found.push({ ...item, ...conversionOf(item, config, cwd) });
+        else findings.found.push({ ...item, ...conversionOf(item, config, cwd, rulebooks) });
       }
     } catch (error) {
       findings.unread.push({ file: source.path, ...obstacleFrom(error) });
@@ -94,9 +103,11 @@ export function readSources(sources: Source[], cwd: string): Findings {
   return findings;
 }
 
-function conversionOf({ source, entry, project }: Found, config: Config, cwd: string): Partial<Found> {
+function conversionOf({ source, entry, project }: Found, config: Config, cwd: string, rulebooks: Rulebooks): Partial<Found> {
   if (isOff(entry, config)) return { isOff: true, why: { reason: "It is switched off in its client." } };
   try {
+    const file = source.isElsewhere ? undefined : rulebooks.of(source.client, project).offIn(entry);
+    if (file) return { isOff: true, why: { reason: `It is switched off, or given other settings, in ${file}.` } };
     const { env } = process;
     const at = { client: source.client, project, folders: [dirname(source.path), cwd], home: homedir(), env };
     const converted = convertEntry(entry.value, at);
@@ -111,13 +122,10 @@ function conversionOf({ source, entry, project }: Found, config: Config, cwd: st
   }
 }
 
-/** Gemini CLI and Claude Code keep such switches apart from the entries. */
+/** The switches in the entry's own file, which hold even for a copy of that file. */
 function isOff({ name, place, value }: ConfigEntry, { document }: Config): boolean {
   const listAt = (...keys: string[]): Json[] | undefined => {
-    const list = keys.reduce<Json | undefined>(
-      (inner, key) => (isJsonObject(inner) ? inner[key] : undefined),
-      document,
-    );
+    const list = valueAt(document, keys);
     return Array.isArray(list) ? list : undefined;
   };
   const refused = [

@@ -2,10 +2,12 @@ import type { Context } from "../../doors/cli/command.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Tier } from "../../kernel/row.js";
+import { OFFER_TARGETS } from "../../kernel/syntax/mcp-offers.js";
 import { Semaphore } from "../../util/concurrency.js";
+import { loginFlagsOf } from "./convert/login.js";
 import { type Obstacle, obstacleFrom } from "./find.js";
 import type { Journal } from "./journal.js";
-import { type PlannedServer, vaultWord } from "./naming.js";
+import { type PlannedServer, secretIdentity, vaultWord } from "./naming.js";
 
 const MAX_AT_ONCE = 8;
 
@@ -20,8 +22,8 @@ export interface ImportOptions {
 export type Outcome = { planned: PlannedServer; imported?: RowResult<"DIR_IMPORT_MCP">; why?: Obstacle };
 
 /** The vault values that the import has to store. */
-export const newSecretsOf = ({ secrets }: PlannedServer): { name: string; value: string }[] =>
-  secrets.flatMap(({ name, value, isHeld }) => (value === undefined || isHeld ? [] : [{ name, value }]));
+export const newSecretsOf = ({ secrets }: PlannedServer): { name: string; label: string; value: string }[] =>
+  secrets.flatMap(({ name, label, value, isHeld }) => (value === undefined || isHeld ? [] : [{ name, label, value }]));
 
 const hostsOf = ({ server }: PlannedServer): string[] => ("url" in server ? [new URL(server.url).host] : []);
 
@@ -48,6 +50,9 @@ export function obstacleTo(
       fix: "Add --overwrite to replace it, or rename the entry.",
     };
   }
+  // A server may list its tools to anyone, and ask for the login only at a call.
+  if (planned.login && !planned.auth && "url" in planned.server && !planned.server.headers?.authorization)
+    return { reason: "It needs a login with the client id and scopes of its entry.", ...loginFix(context, planned) };
   const missing = missingSecretsOf(context, planned);
   if (missing.length === 0) return undefined;
   const labels = planned.secrets
@@ -89,16 +94,29 @@ async function importOne(
   planned: PlannedServer,
   options: ImportOptions,
 ): Promise<Outcome> {
-  const { name, identity, server, auth, tools, timeoutMs, secrets, held } = planned;
+  const { name, identity, likeness, entries, server, auth, tools, timeoutMs, secrets, held } = planned;
   const { pin, tier, ontology, perCaller } = options;
   const remember = (): void => {
-    journal.records.imported[name] = { identity, vaultNames: secrets.map((secret) => secret.name) };
+    const vaultNames = secrets.map((secret) => secret.name);
+    const hasImpliedFolder = entries.every(({ converted, project }) => !project || converted?.hasImpliedFolder) &&
+      entries.some(({ project }) => project);
+    const earlier = held && !planned.clashes ? journal.records.imported[name] : undefined;
+    journal.records.imported[name] = { hasImpliedFolder, ...earlier, identity, vaultNames, likeness, tools };
     journal.save();
   };
+  const hadFilter = Object.values(journal.records.imported[name]?.tools ?? {}).length > 0;
   if (!held) remember();
   try {
-    for (const { name, value } of newSecretsOf(planned))
-      await context.client.call("VAULT_SET", { name, value, hosts: hostsOf(planned) });
+    for (const secret of newSecretsOf(planned)) {
+      await context.client.call("VAULT_SET", { name: secret.name, value: secret.value, hosts: hostsOf(planned) });
+      const [stored] = (await context.client.call("VAULT_LIST", { name: secret.name })).secrets;
+      journal.records.stored[secret.name] = stored && {
+        identity: secretIdentity(journal, entries[0]?.entry.name ?? "", server, secret),
+        updated_at: stored.updated_at,
+      };
+    }
+    // A filter that the owner has given by hand stays.
+    const isReplacing = planned.clashes || hadFilter;
     const gainsLogin = held?.auth === null && auth !== undefined && !planned.clashes;
     const {
       ok: _ok,
@@ -110,13 +128,14 @@ async function importOne(
       pin,
       tier,
       ontology,
-      exclude_tools: tools.exclude_tools ?? (planned.clashes ? [] : undefined),
-      include_tools: tools.include_tools,
+      exclude_tools: tools.exclude_tools ?? (isReplacing ? [] : undefined),
+      include_tools: tools.include_tools ? [...tools.include_tools, ...OFFER_TARGETS] : isReplacing ? null : undefined,
       timeout_ms: timeoutMs,
       server: perCaller ? { ...server, sessions: "per_caller" } : server,
       overwrite: options.overwrite || gainsLogin || undefined,
     });
-    if (held) remember();
+    remember();
+    planned.imported = imported;
     return { planned, imported };
   } catch (error) {
     // If the server has gone, its first failure is the one to report.
@@ -157,17 +176,19 @@ function startAdvice(error: unknown): { fix: string } | undefined {
   return undefined;
 }
 
-function loginAdvice(
-  { commandLine }: Context,
-  { name, server, auth }: PlannedServer,
-  error: unknown,
-): { fix: string } | undefined {
+function loginAdvice(context: Context, planned: PlannedServer, error: unknown): { fix: string } | undefined {
+  const { server, auth } = planned;
   if (!("url" in server && error instanceof GrammarError)) return undefined;
   if (error.details.status !== 401) return undefined;
   if (server.headers?.authorization || auth?.startsWith("basic:"))
     return { fix: "It refused the entry's credentials. Correct them, and run this command again." };
+  return loginFix(context, planned);
+}
+
+function loginFix({ commandLine }: Context, { name, server, login }: PlannedServer): { fix: string } | undefined {
+  if (!("url" in server)) return undefined;
   const address = server.url.includes("${") ? new URL(server.url).origin : server.url.replaceAll("$$", "$");
   return {
-    fix: `Log in with \`${commandLine("login", vaultWord(name), "--resource", address)}\`, then run this command again.`,
+    fix: `Log in with \`${commandLine("login", vaultWord(name), "--resource", address, ...loginFlagsOf(login))}\`, then run this command again.`,
   };
 }

@@ -15,6 +15,8 @@ import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
 import { ask, canAsk, describeObstacle, describeServer, indented } from "./messages.js";
 import { assignNames, type PlannedServer } from "./naming.js";
+import { ANY_OTHER, namedTools, ruleFor } from "./rules/access.js";
+import { Rulebooks } from "./rules/rulebooks.js";
 
 export type ImportMcpOptions = ImportOptions & { dryRun?: boolean; only?: string[]; yes?: boolean };
 
@@ -27,8 +29,9 @@ export async function importMcp(context: Context<ImportMcpOptions>, files: strin
       `Use ${TIERS.join(", ")}.`,
     );
   const cwd = process.cwd();
-  const findings = readSources(files.length > 0 ? files.map(namedSource) : foundSources(cwd), cwd);
-  const found = chosen(findings, options.only);
+  const rulebooks = new Rulebooks();
+  const findings = readSources(files.length > 0 ? files.map(namedSource) : foundSources(cwd), cwd, rulebooks);
+  const found = chosen(findings, options.only).map((item) => withoutDenied(item, rulebooks));
   if (options.dryRun) {
     const servers = await assignNames(
       found,
@@ -80,6 +83,23 @@ function chosen({ found, ours, unread: [unread] }: Findings, only: string[] | un
   );
 }
 
+/** An import makes no token, so what the client denies by name becomes no row. */
+function withoutDenied(item: Found, rulebooks: Rulebooks): Found {
+  const { source, project, entry, converted } = item;
+  if (!converted || source.isElsewhere) return item;
+  const book = rulebooks.of(source.client, project);
+  const isDenied = (name: string): boolean => ruleFor(item, book, entry.name, { name, annotations: {} })?.decision === "deny";
+  const named = namedTools(item, book.rules);
+  if (isDenied(ANY_OTHER.name) && named.every(isDenied))
+    return { source, project, entry, isOff: true, why: { reason: "Its client denies all of its tools." } };
+  const excluded = [...new Set([...(converted.tools.exclude_tools ?? []), ...named.filter(isDenied)])].sort();
+  const tools = {
+    include_tools: converted.tools.include_tools ?? (isDenied(ANY_OTHER.name) ? named.filter((name) => !isDenied(name)) : undefined),
+    exclude_tools: excluded.length > 0 ? excluded : undefined,
+  };
+  return { ...item, converted: { ...converted, tools } };
+}
+
 /** Whoever wrote a project wrote its file, so its commands are shown before they are run. */
 async function notAgreedTo({ output }: Context, servers: PlannedServer[]): Promise<PlannedServer[]> {
   const foreign = servers.filter(({ entries }) => entries.every(({ source }) => source.project));
@@ -99,6 +119,7 @@ function report(context: Context<ImportMcpOptions>, { found, unread }: Findings,
   );
   const servers = outcomes.map(({ planned, imported, why }) => ({
     ...imported,
+    listed: undefined,
     name: planned.name,
     state: why ? "failed" : dryRun ? "planned" : "imported",
     from: planned.entries.map(({ entry, source }) => ({ name: entry.name, file: source.path })),

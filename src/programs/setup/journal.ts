@@ -8,22 +8,38 @@ import { canonicalJson } from "../../kernel/hash.js";
 import type { Json } from "../../kernel/json.js";
 import { Cipher } from "../../kernel/vault/cipher.js";
 import type { Place } from "./clients/clients.js";
+import type { Changed } from "./clients/settings-change.js";
+import type { ToolFilter } from "./sameness.js";
 
 type Named = { name: string; place: Place };
 
 /** One edit of a client's file. */
 export interface Edit {
   path: string;
-  /** The file as it was, in Base64. */
-  before: string;
+  /** The file as it was, in Base64, or null if there was none. */
+  before: string | null;
   afterHash: string;
   moved: Named[];
   written: (Named & { token?: string })[];
+  changed?: Changed[];
+}
+
+export interface Imported {
+  identity: string;
+  vaultNames: string[];
+  /** These are missing from older journals. */
+  likeness?: string;
+  tools?: ToolFilter;
+  hasImpliedFolder?: boolean;
 }
 
 interface Records {
   /** By provider. The vault gives no value back, so this is how a server is known again. */
-  imported: Record<string, { identity: string; vaultNames: string[] } | undefined>;
+  imported: Record<string, Imported | undefined>;
+  /** By vault name, what tells that a value is there already. */
+  stored: Record<string, { identity: string; updated_at: string } | undefined>;
+  /** The rules that `connect` has added to clients' files. */
+  connected: Edit[];
   /** What `setup` has done, oldest first. Each part is written down before it is done. */
   setup: {
     server?: string;
@@ -41,7 +57,7 @@ const CONTEXT = "setup journal";
 
 /** Kept in the data folder. It is encrypted as the vault is, because the files that it can restore hold secrets. */
 export class Journal {
-  readonly records: Records = { imported: {}, setup: noSetup() };
+  readonly records: Records = { imported: {}, stored: {}, connected: [], setup: noSetup() };
   private readonly folder: DataFolder;
   private readonly file: string;
   private readonly keyFile: string;
@@ -61,7 +77,7 @@ export class Journal {
         "Restore both from a backup. Or delete the journal, after which earlier setups cannot be undone.",
       );
     }
-    this.records = JSON.parse(text);
+    this.records = { ...this.records, ...JSON.parse(text) };
   }
 
   /** Tells values apart without keeping them. */

@@ -1,12 +1,14 @@
 import type { HiddenValue } from "../../features/import/mcp/secret-extractor.js";
 import { canonicalJson } from "../../kernel/hash.js";
-import type { Json, JsonObject } from "../../kernel/json.js";
+import type { RowResult } from "../../kernel/capability.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
 import { hostMatches } from "../../kernel/vault/hosts.js";
-import { type Converted, rowFieldsOf } from "./convert/convert.js";
+import { rowFieldsOf } from "./convert/convert.js";
+import { fitsLogin, type LoginTerms } from "./convert/login.js";
 import type { Found } from "./find.js";
 import { type ExistingUpstream, type Inventory, vaultNamesOf } from "./inventory.js";
-import type { Journal } from "./journal.js";
+import type { Imported, Journal } from "./journal.js";
+import { folderOf, type Group, groupsOf, looseReachOf, reachOf, type ToolFilter, valuesOf, widestFilter } from "./sameness.js";
 
 const MAX_NAME_CHARS = 28;
 
@@ -14,16 +16,20 @@ const MAX_NAME_CHARS = 28;
 export interface PlannedServer {
   name: string;
   identity: string;
+  likeness?: string;
   entries: Found[];
   server: ServerFields;
   auth?: string;
-  tools: Converted["tools"];
+  tools: ToolFilter;
+  login?: LoginTerms;
   timeoutMs?: number;
   secrets: (HiddenValue & { name: string; isHeld: boolean })[];
   /** The upstream that has this name now. */
   held?: ExistingUpstream;
   /** That upstream is another server. */
   clashes: boolean;
+  /** Once it has answered. */
+  imported?: RowResult<"DIR_IMPORT_MCP">;
 }
 
 export const vaultWord = (text: string): string =>
@@ -49,12 +55,6 @@ function providerWord(name: string): string {
   );
 }
 
-/** The fields that identify a server, without those in which two clients may differ about the same one. */
-function reachOf(server: object | Json): JsonObject {
-  const { transport: _transport, sessions: _sessions, ...reach } = server as JsonObject;
-  return reach;
-}
-
 /**
  * Gives each distinct server a provider and vault names. With `keepNames`, a server whose name another upstream
  * has clashes with it; without, it gets the next free name.
@@ -65,33 +65,26 @@ export async function assignNames(
   journal: Journal,
   keepNames: boolean,
 ): Promise<PlannedServer[]> {
-  const groups = new Map<string, { converted: Converted; entries: Found[] }>();
-  for (const item of found) {
-    if (!item.converted) continue;
-    const { server, basic, tools, secrets } = item.converted;
-    const values = secrets.map(({ label, value }) => value ?? [label]);
-    const identity = journal.identify({ server: reachOf(server), basic, tools, values });
-    const group = groups.get(identity) ?? { converted: item.converted, entries: [] };
-    groups.set(identity, group);
-    group.entries.push(item);
-  }
-  const known = new Map(
-    [...groups].map(([identity, { converted }]) => [
-      identity,
-      heldAs(identity, converted, inventory, journal),
-    ]),
-  );
-  const providers = new Set([...known.values()].map((same) => same?.held.name));
+  const groups = groupsOf(found, journal).map((group) => {
+    const { server, basic, login } = group.converted;
+    const tools = widestFilter(group.entries.map((item) => item.converted?.tools ?? {}));
+    const values = valuesOf(group.converted);
+    const identity = journal.identify({ server: reachOf(server), basic, login, tools, values });
+    return { ...group, tools, identity, same: heldAs({ ...group, identity, tools }, inventory, journal) };
+  });
+  const providers = new Set(groups.map(({ same }) => same?.held.name));
   const claimed = new Set<string>();
   const planned: PlannedServer[] = [];
-  for (const [identity, { converted, entries }] of groups) {
-    const same = known.get(identity);
-    const name =
-      same?.held.name ?? (await freeProvider(entries[0]?.entry.name ?? "", providers, inventory, keepNames));
+  for (const { converted, entries, same, ...group } of groups) {
+    const written = entries[0]?.entry.name ?? "";
+    const name = same?.held.name ?? (await freeProvider(written, providers, inventory, keepNames));
     providers.add(name);
     const held = inventory.upstreams.find((upstream) => upstream.name === name);
     const secrets = converted.secrets.map((secret, index) => {
-      const vaultName = same?.vaultNames[index] ?? freeVaultName(name, secret, claimed, inventory);
+      const vaultName =
+        same?.record?.vaultNames[index] ??
+        storedName(secretIdentity(journal, written, converted.server, secret), inventory, journal) ??
+        freeVaultName(name, secret, claimed, inventory);
       claimed.add(vaultName);
       return {
         ...secret,
@@ -103,42 +96,72 @@ export async function assignNames(
       converted,
       secrets.map((secret) => secret.name),
     );
-    const login = vaultWord(name);
-    const hosts = inventory.secrets.find((entry) => entry.name === login && entry.login)?.hosts ?? [];
-    const canLogIn =
-      "url" in server &&
-      !server.headers?.authorization &&
-      hosts.some((host) => hostMatches(host, new URL(server.url)));
+    const longest = (field: "timeoutMs" | "startSeconds"): number | undefined =>
+      Math.max(...entries.map((item) => item.converted?.[field] ?? 0)) || undefined;
+    // Clients that have moved in go on needing their tools.
+    const isShared = !keepNames || journal.records.setup.upstreams.some((moved) => moved.name === name);
+    const earlierTools = isShared ? same?.record?.tools : undefined;
+    const start_seconds = longest("startSeconds");
     planned.push({
-      ...{ name, identity, entries, secrets, held, tools: converted.tools },
-      server: same ? (same.held.server as ServerFields) : server,
-      auth: same?.held.auth ?? auth ?? (canLogIn ? `oauth:${login}` : undefined),
-      timeoutMs: Math.max(...entries.map((item) => item.converted?.timeoutMs ?? 0)) || undefined,
+      ...{ name, entries, secrets, held, login: converted.login },
+      identity: same?.record?.identity ?? group.identity,
+      likeness: same?.record ? same.record.likeness : group.likeness,
+      tools: earlierTools ? widestFilter([group.tools, earlierTools]) : group.tools,
+      server: same ? (same.held.server as ServerFields) : { ...server, ...(start_seconds && { start_seconds }) },
+      auth: same?.held.auth ?? auth ?? loginFor(name, server, converted.login, inventory),
+      timeoutMs: longest("timeoutMs"),
       clashes: held !== undefined && !same,
     });
   }
   return planned;
 }
 
-function heldAs(
-  identity: string,
-  converted: Converted,
-  { upstreams }: Inventory,
-  journal: Journal,
-): { held: ExistingUpstream; vaultNames: string[] } | undefined {
-  const isSimple =
-    converted.secrets.length === 0 && !converted.tools.include_tools && !converted.tools.exclude_tools;
-  for (const held of upstreams) {
-    const record = Object.hasOwn(journal.records.imported, held.name)
-      ? journal.records.imported[held.name]
-      : undefined;
-    if (record ? record.identity !== identity : !isSimple) continue;
-    const vaultNames = record?.vaultNames ?? [];
-    const { server } = rowFieldsOf(converted, vaultNames);
-    if (canonicalJson(reachOf(server)) === canonicalJson(reachOf(held.server))) return { held, vaultNames };
-  }
-  return undefined;
+function loginFor(
+  provider: string,
+  server: ServerFields,
+  terms: LoginTerms | undefined,
+  { secrets }: Inventory,
+): string | undefined {
+  if (!("url" in server) || server.headers?.authorization) return undefined;
+  const { name, login, hosts = [] } = secrets.find((entry) => entry.name === vaultWord(provider) && entry.login) ?? {};
+  const fits = login && fitsLogin(login, terms) && hosts.some((host) => hostMatches(host, new URL(server.url)));
+  return fits ? `oauth:${name}` : undefined;
 }
+
+function heldAs(
+  { identity, likeness, converted, tools }: Group & { identity: string; tools: ToolFilter },
+  { upstreams }: Inventory,
+  { records: { imported } }: Journal,
+): { held: ExistingUpstream; record?: Imported } | undefined {
+  const isSimple = converted.secrets.length === 0 && !converted.login && !tools.include_tools && !tools.exclude_tools;
+  const alike = upstreams.flatMap((held) => {
+    const record = Object.hasOwn(imported, held.name) ? imported[held.name] : undefined;
+    if (record ? record.identity !== identity && record.likeness !== likeness : !isSimple) return [];
+    const { server } = rowFieldsOf(converted, record?.vaultNames ?? []);
+    return canonicalJson(looseReachOf(server)) === canonicalJson(looseReachOf(held.server)) ? { held, record } : [];
+  });
+  const folder = folderOf(converted.server);
+  return (
+    alike.find(({ held }) => folderOf(held.server) === folder) ??
+    alike.find(({ record }) => folder === undefined && record?.hasImpliedFolder)
+  );
+}
+
+/** The same value, under the same names and for the same host. */
+export const secretIdentity = (
+  journal: Journal,
+  entryName: string,
+  server: ServerFields,
+  { label, value }: HiddenValue,
+): string =>
+  journal.identify([providerWord(entryName), "url" in server ? new URL(server.url).host : null, label, value ?? null]);
+
+/** The vault name that an earlier import gave this secret, unless it has been set again since. */
+const storedName = (identity: string, { secrets }: Inventory, { records }: Journal): string | undefined =>
+  secrets.find(({ name, updated_at }) => {
+    const stored = records.stored[name];
+    return stored?.identity === identity && stored.updated_at === updated_at;
+  })?.name;
 
 /** A provider that other rows have is passed over, since a token for it would reach those too. */
 async function freeProvider(

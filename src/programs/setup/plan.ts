@@ -1,6 +1,5 @@
 import type { Context } from "../../doors/cli/command.js";
 import type { JsonObject } from "../../kernel/json.js";
-import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
 import { CLIENTS } from "./clients/clients.js";
 import { type Findings, type Found, foundSources, type Obstacle, readSources } from "./find.js";
 import { obstacleTo } from "./import-servers.js";
@@ -8,13 +7,23 @@ import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
 import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
 import { assignNames, type PlannedServer } from "./naming.js";
-import type { Move } from "./rewrite.js";
-import { obstacleAt, type ServerTable, scopeFor, serverTablesOf } from "./server-tables.js";
+import { moveAt, wantedAt } from "./moves.js";
+import { needsClientsFolders } from "./roots.js";
+import type { Access } from "./rules/access.js";
+import { Rulebooks } from "./rules/rulebooks.js";
+import { settleRules } from "./rules/settle.js";
+import { allowedIn, termsOf } from "./clients/entry.js";
+import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { obstacleAt, type ServerTable, serverTablesOf } from "./server-tables.js";
 
-export type SetupOptions = { yes?: boolean; dryRun?: boolean; undo?: boolean; project?: boolean };
+const KEEPS_SWITCHES_UNREAD = ["claude-desktop", "cursor", "vscode"];
+
+export type SetupOptions = { yes?: boolean; dryRun?: boolean; undo?: boolean; project?: boolean; approve?: string[] };
 
 /** An entry with a `why` stays where it is. */
-export type Plan = { tables: ServerTable[]; servers: PlannedServer[]; unread: Findings["unread"] };
+export type Plan = { tables: ServerTable[]; servers: PlannedServer[]; unread: Findings["unread"]; rulebooks: Rulebooks;
+ /** The terms of --approve. */
+ approve: string[] };
 
 export async function makePlan(
   context: Context<SetupOptions>,
@@ -22,11 +31,13 @@ export async function makePlan(
   journal: Journal,
 ): Promise<Plan> {
   const cwd = process.cwd();
-  const findings = readSources(foundSources(cwd), cwd);
+  const approve = ApprovalRule.from(context.options.approve?.join(" ") ?? null)?.terms ?? [];
+  const rulebooks = new Rulebooks();
+  const findings = readSources(foundSources(cwd), cwd, rulebooks);
   const tables = await serverTablesOf(context, findings);
   for (const table of tables)
     for (const item of table.entries)
-      item.why ??= reasonToStay(item, context) ?? obstacleAt(table, tables, context);
+      item.why ??= reasonToStay(item, context) ?? obstacleAt(table, tables, context, false);
   const servers = await assignNames(
     findings.found.filter(({ why }) => !why),
     inventory,
@@ -34,31 +45,41 @@ export async function makePlan(
     false,
   );
   for (const planned of servers) leave(planned, obstacleTo(context, planned, {}));
-  return { tables, servers: servers.filter(isMoving), unread: findings.unread };
+  const plan = { tables, servers, unread: findings.unread, rulebooks, approve };
+  settle(plan, context);
+  return { ...plan, servers: servers.filter(isMoving) };
+}
+
+/** Leaves the entries whose rules no token can carry. It runs again once the servers have listed their tools. */
+export function settle(plan: Plan, context: Context): void {
+  settleRules(plan);
+  for (const table of plan.tables.filter(({ ours, hasOwnRules, entries }) => ours || hasOwnRules || entries.some(({ why }) => !why))) {
+    const why = obstacleAt(table, plan.tables, context, wantedAt(table, plan).needsToken);
+    // A project's entry that cannot change would go on hiding the user's, without the servers that had moved.
+    const needing = table.hasOwnRules ? plan.tables.filter(({ source }) => source === table.source) : [table];
+    for (const item of needing.flatMap(({ entries }) => entries)) item.why ??= why;
+  }
 }
 
 export function leave({ entries }: PlannedServer, why: Obstacle | undefined): void {
   for (const item of entries) item.why ??= why;
 }
 
-const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
+export const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
 
 function reasonToStay(
-  { source, converted }: Found,
+  item: Found,
   { options, commandLine }: Context<SetupOptions>,
 ): Obstacle | undefined {
+  const { source, converted } = item;
   if (source.project && !options.project) {
     return {
       reason: "A project's file is often shared, and the single entry holds your token.",
       fix: "Add --project if this file is yours alone.",
     };
   }
-  if (converted && takesFoldersFromClient(converted.server)) {
-    return {
-      reason: "It names no folder, so it uses those that its client has open, and here it would have none.",
-      fix: "Add the folders that it may use to its args.",
-    };
-  }
+  const roots = needsClientsFolders(item);
+  if (roots) return roots;
   if (!converted?.followsFolder) return undefined;
   return {
     reason: "It works in whichever folder its client has open, and here it would be fixed to one.",
@@ -66,29 +87,18 @@ function reasonToStay(
   };
 }
 
-/** The protocol's filesystem server lists its tools without a folder, and then refuses every path. */
-function takesFoldersFromClient(server: ServerFields): boolean {
-  if ("url" in server) return false;
-  const lastWord = server.args?.at(-1) ?? server.command;
-  return /(?:modelcontextprotocol[\\/]|mcp-)server-filesystem(?:@[\w.^~-]+|\.cmd|[\\/]dist[\\/]index\.js)?$/.test(
-    lastWord,
-  );
-}
-
 const providersOf = ({ servers }: Plan): Map<Found, string> =>
   new Map(
     servers.flatMap(({ name, entries }) => entries.filter(({ why }) => !why).map((item) => [item, name])),
   );
 
-export function moveAt(table: ServerTable, plan: Plan, context: Context<SetupOptions>): Move | undefined {
-  const moved = table.entries.filter(({ why }) => !why);
-  const scope = scopeFor(table, plan.tables, providersOf(plan));
-  const needsToken = scope.some((term) => !table.token?.scope?.includes(term));
-  const mayWiden =
-    table.token &&
-    (!table.source.project || context.options.project) &&
-    !obstacleAt(table, plan.tables, context);
-  return moved.length > 0 || (needsToken && mayWiden) ? { table, moved, scope, needsToken } : undefined;
+function describeAccess({ scope, approve, allowed }: Access): string[] {
+  const reach = scope.includes("act") ? "every row that is not sensitive" : "only these";
+  return [
+    scope.length > 0 && `Its token reaches ${reach}: ${scope.join(" ")}`,
+    approve.length > 0 && `These wait for your approval: ${approve.join(" ")}`,
+    allowed.length > 0 && `The client runs these without asking: ${allowed.join(" ")}`,
+  ].filter((line) => line !== false);
 }
 
 /** The plan, or once it is `done` what came of it, for a program and for a person. */
@@ -110,7 +120,8 @@ export function viewOf(
         provider: providers.get(item) ?? "",
       })),
       left: table.entries.flatMap(({ entry, why }) => (why ? [{ name: entry.name, ...why }] : [])),
-      scope: move?.scope ?? table.token?.scope ?? [],
+      ...(move?.access ?? { ...termsOf(table.token), allowed: allowedIn(table.ours?.entry.value) }),
+      rules: (move?.rules ?? []).map(({ decision, pattern, file }) => ({ decision, tools: String(pattern), file })),
     };
   });
   const serverLines = servers.flatMap((planned) => [
@@ -119,7 +130,7 @@ export function viewOf(
   ]);
   const lines = [
     ...(done || servers.length === 0 ? [] : ["Start, check and import:", ...indented(serverLines)]),
-    ...clients.flatMap(({ client, file, project, moved, left, scope }) => {
+    ...clients.flatMap(({ client, file, project, moved, left, rules, ...access }) => {
       const names = moved.map(({ name, provider }) =>
         name === provider ? name : `${name} (as ${provider})`,
       );
@@ -129,10 +140,10 @@ export function viewOf(
           ...(moved.length > 0
             ? [oneLine(`${done ? "Replaced" : "Replace"} with one entry: ${names.join(", ")}`)]
             : []),
-          ...(scope.length > 0
-            ? [
-                `Its token reaches ${scope.includes("act") ? "every row that is not sensitive" : "only these"}: ${scope.join(" ")}`,
-              ]
+          ...rules.map((rule) => oneLine(`Carry over: ${rule.decision} ${rule.tools}, from ${rule.file}`)),
+          ...describeAccess(access),
+          ...(moved.length > 0 && client && KEEPS_SWITCHES_UNREAD.includes(client)
+            ? ["Switches and approvals made in its own windows cannot be read. See `grammar token edit --help`."]
             : []),
           ...left.flatMap((item) => describeObstacle(`${done ? "Left" : "Leave"} ${item.name}`, item)),
         ]),

@@ -3,8 +3,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
 import type { RowResult } from "../../kernel/capability.js";
 import type { Place } from "./clients/clients.js";
-import { describeToken, tokenIn } from "./clients/entry.js";
+import { describeToken, ENTRY_NAME, tokenIn } from "./clients/entry.js";
 import type { Findings, Found, Obstacle, Source } from "./find.js";
+import { firstFree } from "./naming.js";
 
 /** One table of servers in a client's file, which gets one `grammar` entry. */
 export interface ServerTable {
@@ -15,6 +16,8 @@ export interface ServerTable {
   /** The `grammar` entry that it has now, and that entry's token if this server accepts it. */
   ours?: Found;
   token?: RowResult<"TOKEN_SELF">;
+  /** Its project has other rules for the user's servers, so it needs an entry even with no server of its own. */
+  hasOwnRules?: boolean;
 }
 
 export async function serverTablesOf(context: Context, { found, ours }: Findings): Promise<ServerTable[]> {
@@ -31,15 +34,12 @@ export async function serverTablesOf(context: Context, { found, ours }: Findings
     if (ours.includes(item)) table.ours ??= item;
     else table.entries.push(item);
   }
-  for (const table of tables) {
-    const token = table.ours && tokenIn(table.ours.entry.value);
-    if (token && /^[\w-]+$/.test(token)) table.token = await describeToken(context, token);
-  }
+  for (const table of tables) table.token = await describeToken(context, tokenIn(table.ours?.entry.value ?? {}));
   return tables;
 }
 
 /** A client takes one entry of a name, so a project's `grammar` entry has to reach what the user's does as well. */
-const tablesSeenFrom = (table: ServerTable, tables: ServerTable[]): ServerTable[] =>
+export const tablesSeenFrom = (table: ServerTable, tables: ServerTable[]): ServerTable[] =>
   tables.filter(
     (other) =>
       other === table ||
@@ -49,13 +49,12 @@ const tablesSeenFrom = (table: ServerTable, tables: ServerTable[]): ServerTable[
           : !other.project && dirname(other.source.path) === dirname(table.source.path))),
   );
 
-/** The scope that the table's entry needs, once the entries that have a provider have moved. */
-export function scopeFor(table: ServerTable, tables: ServerTable[], providers: Map<Found, string>): string[] {
-  const terms = tablesSeenFrom(table, tables).flatMap((seen) => [
-    ...(seen === table || !table.token ? (seen.token?.scope ?? []) : []),
-    ...seen.entries.flatMap((item) => (providers.has(item) ? `provider:${providers.get(item)}` : [])),
-  ]);
-  return [...new Set(terms)].filter((term) => !(terms.includes("act") && term.startsWith("provider:")));
+/** A client has one name for our entry, so that a project's takes the place of the user's. */
+export function entryNameOf(table: ServerTable, tables: ServerTable[]): string {
+  const all = tables.filter(({ source }) => source.client === table.source.client);
+  const taken = all.flatMap(({ entries }) => entries.map(({ entry }) => entry.name));
+  const ours = table.ours ?? all.find(({ ours, project }) => ours && !project)?.ours;
+  return ours?.entry.name ?? firstFree(ENTRY_NAME, "-", taken);
 }
 
 /** Setup replaces a token only with one that is the same but for the servers that it adds. */
@@ -63,6 +62,7 @@ export function obstacleAt(
   table: ServerTable,
   tables: ServerTable[],
   { commandLine }: Context,
+  needsToken: boolean,
 ): Obstacle | undefined {
   const client = table.source.client ?? "CLIENT";
   for (const seen of tablesSeenFrom(table, tables)) {
@@ -73,9 +73,9 @@ export function obstacleAt(
         fix: `Remove that entry, or renew it with \`${commandLine("connect", client, "--write")}\`, and run setup again.`,
       };
     }
-    if (!token || (seen === table && token.scope?.includes("act"))) continue;
-    const { approve, rate, uses, expires_at, parent, vault } = token;
-    if (approve || rate || uses || expires_at || parent || Object.keys(vault ?? {}).length > 0) {
+    if (!token || !needsToken) continue;
+    const { rate, uses, expires_at, parent, vault } = token;
+    if (rate || uses || expires_at || parent || Object.keys(vault ?? {}).length > 0) {
       return {
         reason: `The token in ${seen.source.path} has limits that a wider one from setup would lose.`,
         fix: `Use \`${commandLine("import", "mcp")}\`, and mint the wider token yourself.`,

@@ -6,16 +6,15 @@ import { importServers, newSecretsOf, type Outcome, undoImport } from "./import-
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
 import { ask, canAsk } from "./messages.js";
-import { leave, makePlan, moveAt, type Plan, type SetupOptions, viewOf } from "./plan.js";
+import { moveAt } from "./moves.js";
+import { isMoving, leave, makePlan, type Plan, type SetupOptions, settle, viewOf } from "./plan.js";
 import { rewrite } from "./rewrite.js";
 import { settleSandbox } from "./sandbox.js";
 import { claimJournal } from "./undo.js";
 
-const LOST =
-  "Only tools are relayed: these servers' resources and prompts will no longer reach the clients, and they will not learn which folder a client has open.";
-
 export async function setUp(context: Context<SetupOptions>): Promise<void> {
   const { options, output, settings, commandLine } = context;
+  const hasWork = (plan: Plan): boolean => plan.tables.some((table) => moveAt(table, plan, context));
   const showOnly = (plan: Plan, last: string): void => {
     const { json, lines } = viewOf(plan, context, false);
     const nothing =
@@ -23,21 +22,21 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
         ? "There is nothing to move."
         : `No MCP server was found in any client. To add the entry to one, run \`${commandLine("connect", "CLIENT", "--write")}\`.`;
     output.report({ changed: false, ...json }, () =>
-      [...lines, ...(plan.servers.length > 0 ? [LOST, last] : [nothing])].join("\n"),
+      [...lines, ...(hasWork(plan) ? [last] : [nothing])].join("\n"),
     );
   };
   if (options.dryRun || !(options.yes || canAsk())) {
     const plan = await makePlan(context, await peekAtInventory(context), new Journal(settings.data));
     return showOnly(
       plan,
-      `Nothing was changed. To go ahead, run \`${commandLine("setup", "--yes", ...(options.project ? ["--project"] : []))}\`.`,
+      `Nothing was changed. To go ahead, run \`${commandLine("setup", "--yes", ...(options.project ? ["--project"] : []), ...(options.approve ? ["--approve", options.approve.join(" ")] : []))}\`.`,
     );
   }
   await Journal.alone(settings.data, async (journal) => {
     const plan = await makePlan(context, await takeInventory(context), journal);
-    if (plan.servers.length === 0) return showOnly(plan, "");
+    if (!hasWork(plan)) return showOnly(plan, "");
     if (!(options.yes && output.json))
-      output.note([...viewOf(plan, context, false).lines, LOST, "\n"].join("\n"));
+      output.note([...viewOf(plan, context, false).lines, "\n"].join("\n"));
     if (!options.yes && !(await ask("Go ahead?")))
       return output.report({ changed: false }, () => "Nothing was changed.");
     await settleSandbox(context, plan);
@@ -59,20 +58,20 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
   });
 }
 
-async function verify(context: Context, journal: Journal, { servers }: Plan): Promise<void> {
+async function verify(context: Context, journal: Journal, plan: Plan): Promise<void> {
+  const { servers } = plan;
   const { setup } = journal.records;
   const fresh = servers.filter(({ held }) => !held);
   const names = fresh.flatMap(newSecretsOf).map(({ name }) => name);
   setup.upstreams.push(...fresh.map(({ name, identity }) => ({ name, identity })));
   for (const name of names) setup.secrets[name] = null;
   journal.save();
-  for (const outcome of await importServers(context, journal, servers, {})) {
-    const why = outcome.why ?? shortfallOf(outcome);
-    if (!why) continue;
-    leave(outcome.planned, why);
-    if (outcome.planned.held) continue;
-    if (outcome.imported) await undoImport(context, outcome.planned, true);
-    setup.upstreams = setup.upstreams.filter(({ name }) => name !== outcome.planned.name);
+  for (const outcome of await importServers(context, journal, servers, {}))
+    leave(outcome.planned, outcome.why ?? shortfallOf(outcome));
+  settle(plan, context);
+  for (const planned of fresh.filter((each) => !isMoving(each))) {
+    if (planned.imported) await undoImport(context, planned, true);
+    setup.upstreams = setup.upstreams.filter(({ name }) => name !== planned.name);
   }
   const { secrets } = await takeInventory(context);
   for (const name of names) {
@@ -85,7 +84,7 @@ async function verify(context: Context, journal: Journal, { servers }: Plan): Pr
 
 /** A server is proved when it has answered and every one of its tools is a row. */
 function shortfallOf({ imported }: Outcome): Obstacle | undefined {
-  if (!imported?.tools) return { reason: "It offers no tools, and nothing else is relayed." };
+  if (!imported?.listed.length) return { reason: "It offers no tools, resources or prompts." };
   const [first] = imported.skipped;
   if (first) return { reason: `Not every tool could become a row. ${first.key}: ${first.reason}` };
   return imported.held.length > 0
@@ -107,7 +106,7 @@ async function replaceEntries(
     if (moves.length === 0) continue;
     try {
       new DataFolder(context.settings.data).noteTokenFile(path);
-      for (const warning of await rewrite(context, journal, path, moves)) warnings.add(warning);
+      for (const warning of await rewrite(context, journal, plan, path, moves)) warnings.add(warning);
       changed = true;
     } catch (error) {
       for (const item of moves.flatMap(({ moved }) => moved)) item.why = obstacleFrom(error);

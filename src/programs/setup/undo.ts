@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
@@ -6,7 +7,8 @@ import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { editConfig, parseConfig } from "./clients/config.js";
 import { tokenIn } from "./clients/entry.js";
-import { readIfThere } from "./clients/files.js";
+import { readIfThere, replaceWithoutCopy } from "./clients/files.js";
+import { reversalOf } from "./clients/settings-change.js";
 import { obstacleFrom } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
 import { takeInventory, vaultNamesOf } from "./inventory.js";
@@ -14,7 +16,7 @@ import { type Edit, Journal, noSetup } from "./journal.js";
 import { describeObstacle } from "./messages.js";
 import { firstFree } from "./naming.js";
 import type { SetupOptions } from "./plan.js";
-import { entryAt, replaceWithoutCopy } from "./rewrite.js";
+import { entryAt } from "./rewrite.js";
 
 const isEmpty = ({ records: { setup } }: Journal): boolean =>
   [setup.edits, setup.tokens, setup.upstreams, Object.keys(setup.secrets)].every(
@@ -38,7 +40,7 @@ export function claimJournal({ settings }: Context, journal: Journal): void {
 export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
   const { output, options, settings } = context;
   const seen = new Journal(settings.data);
-  if (isEmpty(seen)) return output.report({ changed: false, files: [] }, () => "There is no setup to undo.");
+  if (isEmpty(seen)) return undoConnect(context, seen);
   if (options.dryRun) {
     const { edits, upstreams, secrets } = seen.records.setup;
     const lists = {
@@ -58,7 +60,7 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
     claimJournal(context, journal);
     const files = pathsOf(journal.records.setup.edits).map((file) => {
       try {
-        return { file, exact: restore(journal, file) };
+        return { file, exact: restore(journal, journal.records.setup.edits, file) };
       } catch (error) {
         return { file, why: obstacleFrom(error) };
       }
@@ -68,7 +70,7 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
         ? describeObstacle(`Not restored, ${file}`, why)
         : exact
           ? `Restored ${file}.`
-          : `Put the entries back in ${file}, and kept the later edits.`,
+          : `Took back the changes to ${file}, and kept the later edits.`,
     );
     const listed = files.map(({ why, ...rest }) => ({ ...rest, ...why }));
     // A client that still has the single entry needs what is behind it.
@@ -88,23 +90,37 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
   });
 }
 
+/** With no setup left to undo, takes out the rules that `connect` added. Its entries stay. */
+async function undoConnect({ output, options, settings }: Context<SetupOptions>, seen: Journal): Promise<void> {
+  const files = pathsOf(seen.records.connected);
+  const changed = files.length > 0 && !options.dryRun;
+  if (changed) {
+    await Journal.alone(settings.data, async (journal) => {
+      for (const file of files) restore(journal, journal.records.connected, file);
+    });
+  }
+  const lines = files.map((file) => `${changed ? "Took" : "Would take"} the rules that connect added out of ${file}.`);
+  output.report({ changed, files: files.map((file) => ({ file })) }, () => ["There is no setup to undo.", ...lines].join("\n"));
+}
+
 const pathsOf = (edits: Edit[]): string[] => [...new Set(edits.map(({ path }) => path))];
 
 /** Takes back every edit of one file, newest first. True if the file is again what it was, byte for byte. */
-function restore(journal: Journal, path: string): boolean {
-  const { setup } = journal.records;
-  const edits = setup.edits.filter((edit) => edit.path === path);
+function restore(journal: Journal, all: Edit[], path: string): boolean {
+  const edits = all.filter((edit) => edit.path === path);
   const bytes = readIfThere(path);
-  const content = edits.reduceRight((later, edit) => undoEdit(edit, later), bytes) as Buffer;
-  if (!bytes?.equals(content)) replaceWithoutCopy({ path, bytes }, content);
-  setup.edits = setup.edits.filter((edit) => !edits.includes(edit));
+  const content = edits.reduceRight((later, edit) => undoEdit(edit, later), bytes);
+  if (!content) rmSync(path, { force: true });
+  else if (!bytes?.equals(content)) replaceWithoutCopy({ path, bytes }, content);
+  for (const edit of edits) all.splice(all.indexOf(edit), 1);
   journal.save();
-  return content.toString("base64") === edits[0]?.before;
+  return (content?.toString("base64") ?? null) === edits[0]?.before;
 }
 
-function undoEdit({ path, before, afterHash, moved, written }: Edit, bytes: Buffer | undefined): Buffer {
-  const original = Buffer.from(before, "base64");
-  if (!bytes || bytes.equals(original) || sha256(bytes) === afterHash) return original;
+function undoEdit(edit: Edit, bytes: Buffer | undefined): Buffer | undefined {
+  const { path, before, afterHash, moved, written, changed = [] } = edit;
+  const original = before === null ? undefined : Buffer.from(before, "base64");
+  if (!bytes || original?.equals(bytes) || sha256(bytes) === afterHash) return original;
   const [then, now] = [parseConfig(path, original), parseConfig(path, bytes)];
   const remove = written.filter((entry) => tokenIn(entryAt(now, entry)?.value ?? {}) === entry.token);
   const isRemoved = (entry: object): boolean => remove.some((gone) => entryAt(now, gone) === entry);
@@ -125,7 +141,7 @@ function undoEdit({ path, before, afterHash, moved, written }: Edit, bytes: Buff
       },
     ];
   });
-  return editConfig(now, { remove, add });
+  return editConfig(now, { remove, add, set: changed.flatMap((change) => reversalOf(change, now)) });
 }
 
 /** What has been replaced or put to other use since is no longer setup's to remove. */
@@ -149,6 +165,7 @@ async function removeAdditions(
   for (const name of upstreams) await ignoreNotFound(context.client.call("DIR_UPSTREAM_DELETE", { name }));
   for (const name of vault_names) await ignoreNotFound(context.client.call("VAULT_DELETE", { name }));
   for (const name of upstreams) delete imported[name];
+  for (const name of vault_names) delete journal.records.stored[name];
   journal.records.setup = noSetup();
   journal.save();
   return { tokens: setup.tokens, upstreams, vault_names };

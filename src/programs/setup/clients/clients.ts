@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 
-export const CLIENT_NAMES = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"] as const;
+export const CLIENT_NAMES = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini", "opencode"] as const;
 export type ClientName = (typeof CLIENT_NAMES)[number];
 
 /** The keys that lead from the top of a file to a table of servers. */
@@ -18,8 +18,9 @@ export interface ConfigFile {
   place: Place;
 }
 
-interface Machine {
+export interface Machine {
   env: NodeJS.ProcessEnv;
+  platform: NodeJS.Platform;
   home: string;
   /** Where desktop programs keep their settings. */
   appData: string;
@@ -33,6 +34,12 @@ interface McpClient {
   userFiles(machine: Machine): Location[];
   projectFiles: Location[];
 }
+
+export const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
+
+/** It is under `.config` on every system. */
+export const opencodeFolder = ({ env, home }: Machine): string =>
+  join(env.XDG_CONFIG_HOME || join(home, ".config"), "opencode");
 
 export const CLIENTS: Record<ClientName, McpClient> = {
   "claude-code": {
@@ -75,6 +82,14 @@ export const CLIENTS: Record<ClientName, McpClient> = {
     title: "Gemini CLI",
     userFiles: ({ env, home }) => [[join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json")]],
     projectFiles: [[".gemini/settings.json"]],
+  },
+  opencode: {
+    title: "opencode",
+    userFiles: (machine) =>
+      [...OPENCODE_FILES, "config.json"].map((name) => [join(opencodeFolder(machine), name), ["mcp"]]),
+    projectFiles: [".", ".opencode"].flatMap((folder) =>
+      OPENCODE_FILES.map((name): Location => [join(folder, name), ["mcp"]]),
+    ),
   },
 };
 
@@ -128,9 +143,10 @@ function identityOf(path: string): string | undefined {
   }
 }
 
-function machineOf(env: NodeJS.ProcessEnv, platform: NodeJS.Platform): Machine {
+export function machineOf(env: NodeJS.ProcessEnv, platform = process.platform): Machine {
   const home = (platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
-  if (platform === "win32") return { env, home, appData: env.APPDATA || join(home, "AppData", "Roaming") };
-  if (platform === "darwin") return { env, home, appData: join(home, "Library", "Application Support") };
-  return { env, home, appData: env.XDG_CONFIG_HOME || join(home, ".config") };
+  const machine = { env, platform, home };
+  if (platform === "win32") return { ...machine, appData: env.APPDATA || join(home, "AppData", "Roaming") };
+  if (platform === "darwin") return { ...machine, appData: join(home, "Library", "Application Support") };
+  return { ...machine, appData: env.XDG_CONFIG_HOME || join(home, ".config") };
 }

@@ -31,7 +31,11 @@ export interface ConfigEdit {
   remove?: Pick<ConfigEntry, "name" | "place">[];
   /** Each replaces any entry with its name and place. */
   add?: ConfigEntry[];
+  set?: Setting[];
 }
+
+/** A value by its keys from the top of the file. With none, it is removed. In TOML it must be a table. */
+export type Setting = { keys: string[]; value: Json | undefined };
 
 const PLACES: Place[] = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"], ["mcp_servers"]];
 
@@ -51,6 +55,11 @@ export function parseConfig(path: string, bytes: Buffer | undefined): Config {
         isJsonObject(value) ? [{ name, place, value }] : [],
       ),
   );
+  // Other clients keep settings of their own in the table where opencode keeps its servers.
+  for (const [name, value] of Object.entries(tableAt(document, ["mcp"]) ?? {})) {
+    if (isJsonObject(value) && (value.type === "local" || value.type === "remote"))
+      entries.push({ name, place: ["mcp"], value });
+  }
   return { path, bytes, format, document, entries };
 }
 
@@ -78,21 +87,31 @@ function parseText(path: string, text: string, format: Format): JsonObject {
   );
 }
 
-function tableAt(document: JsonObject, place: Place): JsonObject | undefined {
+export function valueAt(document: JsonObject, keys: string[]): Json | undefined {
   let value: Json | undefined = document;
-  for (const key of place) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  for (const key of keys) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return value;
+}
+
+function tableAt(document: JsonObject, place: Place): JsonObject | undefined {
+  const value = valueAt(document, place);
   return isJsonObject(value) ? value : undefined;
 }
 
-/** The file's new bytes, for `replaceFile`. Nothing but the named entries differs, and parsing has proved it. */
-export function editConfig(config: Config, { remove = [], add = [] }: ConfigEdit): Buffer {
+/** The file's new bytes, for `replaceFile`. Nothing but what is named differs, and parsing has proved it. */
+export function editConfig(config: Config, { remove = [], add = [], set = [] }: ConfigEdit): Buffer {
+  const settings: Setting[] = [
+    ...remove.map(({ place, name }) => ({ keys: [...place, name], value: undefined })),
+    ...add.map(({ place, name, value }) => ({ keys: [...place, name], value })),
+    ...set,
+  ];
   const { path, bytes, format } = config;
   const { text, encode } = decodeReversibly(bytes ?? Buffer.alloc(0));
   let edited = text;
-  for (const { place, name } of remove) edited = format.remove(edited, [...place, name]);
-  for (const { place, name, value } of add) edited = format.set(edited, [...place, name], value);
+  for (const { keys, value } of settings)
+    edited = value === undefined ? format.remove(edited, keys) : format.set(edited, keys, value);
   const result = encode(edited);
-  if (isFaithful(config, result, { remove, add })) return result;
+  if (isFaithful(config, result, settings)) return result;
   throw new GrammarError(
     "bad_request",
     `${path} cannot be edited without changing something else in it, and was left alone.`,
@@ -100,22 +119,18 @@ export function editConfig(config: Config, { remove = [], add = [] }: ConfigEdit
   );
 }
 
-function isFaithful(before: Config, result: Buffer, { remove, add }: Required<ConfigEdit>): boolean {
+function isFaithful(before: Config, result: Buffer, settings: Setting[]): boolean {
   let after: JsonObject;
   try {
     after = before.format.parse(decodeReversibly(result).text) as JsonObject;
   } catch {
     return false;
   }
-  const named = [...remove, ...add];
-  const hasEach = named.every(({ place, name }) => {
-    const wanted = add.findLast((entry) => entry.name === name && isDeepStrictEqual(entry.place, place));
-    return isDeepStrictEqual(
-      tableAt(after, [...place, name]),
-      wanted && JSON.parse(JSON.stringify(wanted.value)),
-    );
+  const hasEach = settings.every(({ keys }) => {
+    const wanted = settings.findLast((setting) => isDeepStrictEqual(setting.keys, keys))?.value;
+    return isDeepStrictEqual(valueAt(after, keys), wanted && JSON.parse(JSON.stringify(wanted)));
   });
-  const paths = named.map(({ place, name }) => [...place, name]);
+  const paths = settings.map(({ keys }) => keys);
   return hasEach && isDeepStrictEqual(without(before.document, paths), without(after, paths));
 }
 

@@ -3,7 +3,7 @@ import type { Context } from "../../../doors/cli/command.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
+import { isJsonObject, type JsonObject, stringsOf } from "../../../kernel/json.js";
 import { announcedServer } from "../../server/background/find.js";
 import type { ClientName } from "./clients.js";
 import { lastingPath, networkVariablesOf, nodePath, SCRIPT, variablesOf } from "./launch.js";
@@ -25,7 +25,7 @@ export interface NewEntry {
 export async function mintEntry(
   server: Server,
   client: ClientName,
-  { scope = "act", http = false }: { scope?: string; http?: boolean } = {},
+  { scope, approve, http = false }: { scope: string[]; approve: string[]; http?: boolean },
 ): Promise<NewEntry> {
   if (http && client === "claude-desktop") {
     throw new GrammarError(
@@ -37,7 +37,8 @@ export async function mintEntry(
   const { url } = await server.connection();
   const local = announcedServer(server.settings.data);
   const isRemote = Boolean(process.env.GRAMMAR_URL?.trim()) && url !== local?.url;
-  const { token, id, warnings } = await server.client.call("TOKEN_MINT", { scope, name: client });
+  const { token, id, warnings } = await server.client.call("TOKEN_MINT", {
+ scope: scope.join(" "), approve: approve.join(" ") || undefined, name: client });
   if (http) {
     const unstarted = isRemote
       ? []
@@ -85,12 +86,15 @@ function withoutPasswords(variables: Launch["env"], data: string): Launch["env"]
 function stdioEntry(client: ClientName, launch: Launch): JsonObject {
   // Codex would wait ten seconds, which starting the server on a busy machine can take.
   if (client === "codex") return { ...launch, startup_timeout_sec: 60 };
+  if (client === "opencode")
+    return { type: "local", command: [launch.command, ...launch.args], environment: launch.env };
   return client === "claude-desktop" || client === "gemini" ? launch : { type: "stdio", ...launch };
 }
 
 function httpEntry(client: ClientName, url: string, token: string): JsonObject {
   const headers = { Authorization: `Bearer ${token}` };
   if (client === "codex") return { url, http_headers: headers };
+  if (client === "opencode") return { type: "remote", url, headers, oauth: false };
   if (client === "gemini") return { httpUrl: url, headers };
   return client === "cursor" ? { url, headers } : { type: "http", url, headers };
 }
@@ -127,7 +131,7 @@ export function isGrammarEntry(value: JsonObject): boolean {
   );
 }
 
-export function tokenIn({ env, headers, http_headers }: JsonObject): string | undefined {
+export function tokenIn({ environment, env = environment, headers, http_headers }: JsonObject): string | undefined {
   const sent = headers ?? http_headers;
   const held = (isJsonObject(env) && env.GRAMMAR_TOKEN) || (isJsonObject(sent) && sent.Authorization);
   return typeof held === "string" ? held.replace(/^Bearer /, "") : undefined;
@@ -140,8 +144,9 @@ export async function revokeToken({ client }: Server, id: string): Promise<void>
 /** What the server says of a token, or undefined if it does not accept it. */
 export async function describeToken(
   { connection }: Server,
-  token: string,
+  token: string | undefined,
 ): Promise<RowResult<"TOKEN_SELF"> | undefined> {
+  if (!token || !/^gt_[\w-]+$/.test(token)) return undefined;
   const holder = new Client(async () => ({
     ...(await connection()),
     headers: { authorization: `Bearer ${token}` },
@@ -152,11 +157,55 @@ export async function describeToken(
   });
 }
 
-/** Revokes the token in one of our entries, and returns its id. One that this server does not accept gives none. */
-export async function revokeTokenIn(server: Server, value: JsonObject): Promise<string | undefined> {
-  const token = isGrammarEntry(value) ? tokenIn(value) : undefined;
-  if (!token || !/^gt_[\w-]+$/.test(token)) return undefined;
-  const self = await describeToken(server, token);
-  if (self) await revokeToken(server, self.id);
-  return self?.id;
+/** A token's scope and approval rule, as lists of terms. */
+export const termsOf = (token: Pick<RowResult<"TOKEN_SELF">, "scope" | "approve"> | undefined): { scope: string[]; approve: string[] } => ({
+  scope: token?.scope ?? [],
+  approve: [token?.approve ?? []].flat(),
+});
+
+/** The terms for the rows that the entry's client runs without asking. */
+export function allowedIn({ args, url, httpUrl = url }: JsonObject = {}): string[] {
+  const words = stringsOf(args);
+  const [address = ""] = stringsOf(httpUrl);
+  const terms = words.includes("--allowed")
+    ? words[words.indexOf("--allowed") + 1]
+    : new URLSearchParams(address.split("?")[1]).get("allowed");
+  return terms?.split(" ").filter(Boolean) ?? [];
 }
+
+export function withAllowed(entry: JsonObject, terms: string[]): JsonObject {
+  const allowed = terms.join(" ");
+  if (entry.args) return { ...entry, args: [...stringsOf(entry.args), "--allowed", allowed] };
+  const field = entry.httpUrl ? "httpUrl" : "url";
+  return { ...entry, [field]: `${entry[field]}?${new URLSearchParams({ allowed })}` };
+}
+
+/** What says how to reach the server. Other fields, such as timeouts and approvals, are the user's. */
+const OUR_FIELD =
+  /^(?:type|command|args|env|environment|env_vars|cwd|url|httpUrl|headers|http_headers|bearer_token_env_var|oauth)$/;
+const OUR_VARIABLE = /^(?:GRAMMAR_|TERMINAL_KEY$)/;
+
+const omit = (table: JsonObject, names: RegExp): JsonObject =>
+  Object.fromEntries(Object.entries(table).filter(([name]) => !names.test(name)));
+
+/** A new entry, with the fields and variables that the user added to the one it replaces. */
+export function keepingAdditions(entry: JsonObject, earlier: JsonObject = {}): JsonObject {
+  const merged = { ...entry, ...omit(earlier, OUR_FIELD) };
+  const field = entry.environment ? "environment" : "env";
+  const [ours, theirs] = [entry[field], earlier[field]];
+  if (!isJsonObject(ours) || !isJsonObject(theirs)) return merged;
+  return { ...merged, [field]: { ...omit(theirs, OUR_VARIABLE), ...ours } };
+}
+
+/** The entry, with time limits that are no shorter than those of the entries that it replaces. */
+export function keepingTimeouts(entry: JsonObject, replaced: JsonObject[]): JsonObject {
+  const longer = Object.entries(USUAL_TIMEOUTS).flatMap(([field, usual]) => {
+    if (replaced.every((each) => typeof each[field] !== "number")) return [];
+    const limits = replaced.map((each) => (typeof each[field] === "number" ? each[field] : usual));
+    return [[field, Math.max(...limits, Number(entry[field] ?? 0))]];
+  });
+  return { ...entry, ...Object.fromEntries(longer) };
+}
+
+/** What stands in for a limit that an entry does not give. */
+const USUAL_TIMEOUTS = { timeout: 600_000, tool_timeout_sec: 300, startup_timeout_sec: 60 };

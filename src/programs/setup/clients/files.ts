@@ -68,6 +68,12 @@ export function replaceFile(
   }
 }
 
+/** For a file whose earlier bytes are in the journal, encrypted. A plain copy would keep its secrets lying about. */
+export function replaceWithoutCopy(file: { path: string; bytes: Buffer | undefined }, content: Buffer): void {
+  const backup = replaceFile(file, content);
+  if (backup) rmSync(backup);
+}
+
 /** A link stays a link, even one whose file is not there yet. */
 function behindLinks(path: string): string {
   if (existsSync(path)) return realpathSync(path);

@@ -12,13 +12,20 @@ import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
 import { decodeTextFile } from "../../../kernel/unicode.js";
 import { type EntryFields, readEntryFields, unfit } from "./entry-fields.js";
+import { type LoginTerms, loginTermsOf } from "./login.js";
 import { type VariableContext, Variables } from "./variables.js";
+
+const MAX_START_SECONDS = 86_400;
 
 export type Converted = Marked & {
   secrets: HiddenValue[];
   tools: { include_tools?: string[]; exclude_tools?: string[] };
   timeoutMs?: number;
+  startSeconds?: number;
+  login?: LoginTerms;
   followsFolder: boolean;
+  /** It runs in its project only because it is that project's entry: it names no folder and no relative path. */
+  hasImpliedFolder: boolean;
 };
 
 /** One client's entry as a row's `server`, with its secrets set apart. */
@@ -30,6 +37,10 @@ export function convertEntry(raw: unknown, at: VariableContext): Converted {
   const url = fields.httpUrl || fields.url || fields.serverUrl;
   const isProcess = !url || (fields.command && fields.type === "stdio");
   const { server, basic } = isProcess ? processOf(reader) : remoteOf(url, reader);
+  const login = isProcess
+    ? undefined
+    : loginTermsOf(fields, at.client, (text) => plain(variables.expand(text), "oauth"));
+  const start = fields.startup_timeout_sec ?? (fields.startup_timeout_ms ?? 0) / 1000;
   const { renumber, used } = hidden.settle();
   const timeout = fields.timeout ?? (fields.tool_timeout_sec ?? 0) * 1000;
   const excluded = fields.disabled_tools ?? fields.excludeTools ?? fields.disabledTools;
@@ -45,8 +56,19 @@ export function convertEntry(raw: unknown, at: VariableContext): Converted {
       exclude_tools: excluded?.length ? excluded.toSorted() : undefined,
     },
     timeoutMs: timeout >= 1000 ? Math.min(Math.round(timeout), MAX_TIMEOUT_MS) : undefined,
+    startSeconds: start > 0 ? Math.min(start, MAX_START_SECONDS) : undefined,
+    login,
     followsFolder: variables.followsFolder,
+    hasImpliedFolder: !fields.cwd && at.project !== undefined && !namesRelativePath(server, at.project),
   };
+}
+
+function namesRelativePath(server: ServerFields, folder: string): boolean {
+  if ("url" in server) return false;
+  return [...(server.args ?? []), ...Object.values(server.env ?? {})]
+    .map((word) => word.replace(/^--[\w-]+=/, ""))
+    .filter((word) => word !== "" && !isAbsolute(word) && !isMarked(word))
+    .some((word) => /^\.|^[\w/-]+\.[a-z]\w*$/i.test(word) || existsSync(resolve(folder, word)));
 }
 
 /** `names` holds a vault name for each of the secrets. */

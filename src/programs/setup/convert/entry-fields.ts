@@ -11,7 +11,25 @@ const text = z
 const texts = z.record(z.string(), text.nullable());
 const names = z.array(z.string());
 
-/** What the six clients write about one server. */
+const login = z
+  .object({
+    clientId: text,
+    client_id: text,
+    CLIENT_ID: text,
+    clientSecret: text,
+    client_secret: text,
+    CLIENT_SECRET: text,
+    scope: text,
+    scopes: z.union([names, text]),
+    callbackPort: text,
+    callback_port: text,
+    redirectUri: text,
+    authorizationUrl: text,
+    tokenUrl: text,
+  })
+  .partial();
+
+/** What the clients write about one server. */
 const entry = z
   .object({
     type: z.string(),
@@ -32,6 +50,11 @@ const entry = z
     bearer_token: text,
     timeout: z.coerce.number(),
     tool_timeout_sec: z.coerce.number(),
+    startup_timeout_sec: z.coerce.number(),
+    startup_timeout_ms: z.coerce.number(),
+    oauth: z.union([login, z.boolean().transform(() => false as const)]),
+    auth: login.catch({}),
+    scopes: names,
     enabled_tools: names,
     disabled_tools: names,
     includeTools: names,
@@ -49,11 +72,18 @@ export type EntryFields = z.output<typeof entry>;
 export const unfit = (message: string, fix: string): GrammarError =>
   new GrammarError("invalid", message, fix);
 
+/** opencode has the arguments in `command`, and calls the variables `environment`. */
+function inUsualForm(raw: object): object {
+  if (!("command" in raw && Array.isArray(raw.command)) || "args" in raw) return raw;
+  const [command, ...args] = raw.command;
+  return { env: "environment" in raw ? raw.environment : null, ...raw, command, args };
+}
+
 /** Refuses an entry that would not work here as it does in its client. */
 export function readEntryFields(raw: unknown): EntryFields {
   const isObject = typeof raw === "object" && raw !== null && !Array.isArray(raw);
   const read = entry.safeParse(
-    isObject ? Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== null)) : raw,
+    isObject ? Object.fromEntries(Object.entries(inUsualForm(raw)).filter(([, value]) => value !== null)) : raw,
   );
   if (!read.success) {
     const [issue] = read.error.issues;

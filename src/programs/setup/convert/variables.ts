@@ -1,4 +1,5 @@
-import { basename, sep } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename, resolve, sep } from "node:path";
 import { namesSecret, type SecretExtractor } from "../../../features/import/mcp/secret-extractor.js";
 import { GrammarError } from "../../../kernel/errors.js";
 
@@ -37,6 +38,11 @@ export class Variables {
   expand(text: string, isArgument = false): string {
     const { client, env } = this.at;
     if (client === "codex") return text;
+    if (client === "opencode") {
+      return text.replace(/\{(env|file):([^}]+)\}/g, (_, kind: string, name: string) =>
+        kind === "env" ? this.fromEnvironment(name) : this.fromFile(name),
+      );
+    }
     // Claude Desktop fills in nothing, but a setting that is only a variable can mean nothing else.
     if (client === "claude-desktop" && (isArgument || !/^\$\{\w+\}$/.test(text))) return text;
     return text.replace(VARIABLE, (written, braced?: string, bare?: string) => {
@@ -57,6 +63,16 @@ export class Variables {
     const value = this.at.env[name] || fallback;
     if (value === undefined) return this.hidden.mark(name);
     return namesSecret(name, value) && !value.includes("://") ? this.hidden.mark(name, value) : value;
+  }
+
+  /** opencode's way to keep a key out of its settings. The path starts at the settings' own folder. */
+  private fromFile(written: string): string {
+    const file = resolve(this.at.folders[0] ?? "", written.replace(/^~(?=[\\/])/, () => this.at.home));
+    try {
+      return this.hidden.mark(basename(file), readFileSync(file, "utf8").trim());
+    } catch {
+      throw new GrammarError("invalid", `It names the file ${file}, which cannot be read.`, "Correct the entry.");
+    }
   }
 
   private valueOf(written: string): string | undefined {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isJsonObject, type JsonObject, objectOr } from "../../../kernel/json.js";
-import { type Machine, opencodeFolder } from "../clients/clients.js";
+import { type Machine, OPENCODE_FILES, opencodeFolder } from "../clients/clients.js";
 import { parseConfig } from "../clients/config.js";
 import { valueChange } from "../clients/settings-change.js";
 import {
@@ -16,9 +16,8 @@ import {
 } from "./layers.js";
 import { type ClientRules, type Rule, safeName } from "./rule.js";
 
-const NAMES = ["opencode.json", "opencode.jsonc"];
 const userFiles = (machine: Machine): string[] =>
-  ["config.json", ...NAMES].map((name) => join(opencodeFolder(machine), name));
+  ["config.json", ...OPENCODE_FILES].map((name) => join(opencodeFolder(machine), name));
 
 function managedFolder({ env, platform }: Machine): string {
   if (platform === "win32") return join(env.ProgramData || "C:\\ProgramData", "opencode");
@@ -30,7 +29,7 @@ export const opencode: ClientRules = {
   read(machine, project) {
     const { env, home } = machine;
     const inFolders = (folders: string[]): string[] =>
-      folders.flatMap((folder) => NAMES.map((name) => join(folder, name)));
+      folders.flatMap((folder) => OPENCODE_FILES.map((name) => join(folder, name)));
     const inVariable = (file: string, wrap = (text: string): string => text): Layer[] =>
       env[file] ? [{ file, settings: parseConfig(file, Buffer.from(wrap(env[file]))).document }] : [];
     const extra = [

@@ -1,10 +1,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Context } from "../../../doors/cli/command.js";
-import { DataFolder } from "../../../hosts/node/data-folder.js";
-import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import { isJsonObject, type JsonObject } from "../../../kernel/json.js";
+import type { Context } from "../../doors/cli/command.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
+import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
+import type { JsonObject } from "../../kernel/json.js";
 import {
   CLIENTS,
   type ClientName,
@@ -12,14 +12,17 @@ import {
   clientNamed,
   configFilesOf,
   type Place,
-} from "./clients.js";
-import { type Config, editConfig, readConfig } from "./config.js";
-import { ENTRY_NAME, isGrammarEntry, mintEntry, type NewEntry, revokeToken, revokeTokenIn } from "./entry.js";
-import { replaceFile } from "./files.js";
-import { jsonc } from "./jsonc.js";
-import { toml } from "./toml.js";
+} from "./clients/clients.js";
+import { type Config, editConfig, readConfig } from "./clients/config.js";
+import { allowedIn, describeToken, ENTRY_NAME, isGrammarEntry, keepingAdditions, mintEntry, type NewEntry, revokeToken, termsOf, tokenIn } from "./clients/entry.js";
+import { Journal } from "./journal.js";
+import { extendToProjects, renewed } from "./reconnect.js";
+import { allowsAll, applyChanges, denyReadingData, granted } from "./rules/grant.js";
+import { replaceFile } from "./clients/files.js";
+import { jsonc } from "./clients/jsonc.js";
+import { toml } from "./clients/toml.js";
 
-export type ConnectOptions = { scope?: string[]; name?: string; file?: string } & Partial<
+export type ConnectOptions = { scope?: string[]; approve?: string[]; name?: string; file?: string } & Partial<
   Record<"write" | "project" | "http", boolean>
 >;
 
@@ -33,14 +36,12 @@ export async function connectClient(context: Context<ConnectOptions>, clientName
     );
   }
   const file = destinationOf(clientNamed(clientName), name, context.options);
-  await (write ? writeEntry : printEntry)(context, file, name);
+  if (write) await Journal.alone(context.settings.data, (journal) => writeEntry(context, journal, file, name));
+  else await printEntry(context, file, name);
 }
 
-const mint = (context: Context<ConnectOptions>, { client }: ConfigFile): Promise<NewEntry> =>
-  mintEntry(context, client, { scope: context.options.scope?.join(" "), http: context.options.http });
-
 async function printEntry(context: Context<ConnectOptions>, file: ConfigFile, name: string): Promise<void> {
-  const entry = await mint(context, file);
+  const entry = await mintEntry(context, file.client, { ...renewed(context.options), http: context.options.http });
   const text = formatOf(file.client).set("", [...file.place, name], entry.value);
   report(context, file, entry, { name, written: false, entry: entry.value }, text);
   if (!context.output.json) {
@@ -50,17 +51,24 @@ async function printEntry(context: Context<ConnectOptions>, file: ConfigFile, na
   }
 }
 
-async function writeEntry(context: Context<ConnectOptions>, file: ConfigFile, name: string): Promise<void> {
+async function writeEntry(context: Context<ConnectOptions>, journal: Journal, file: ConfigFile, name: string): Promise<void> {
   // A file that cannot take the entry is refused before there is a token.
-  readEarlier(file, name);
-  const entry = await mint(context, file);
+  const { client, level } = file;
+  const earlier = readEarlier(file, name).value;
+  const token = await describeToken(context, tokenIn(earlier ?? {}));
+  const access = { ...renewed(context.options, termsOf(token)), allowed: allowedIn(earlier) };
+  const entry = await mintEntry(context, client, { ...access, http: context.options.http });
+  const { setup, connected } = journal.records;
+  const project = level === "project" ? process.cwd() : undefined;
   let backup: string | undefined;
-  let earlier: JsonObject | undefined;
   try {
+    const { entry: value, changes } = granted(client, keepingAdditions(entry.value, earlier), access.allowed, {
+      ...{ entry: name, project, keys: [] },
+      isWhole: allowsAll(access) && isDeepStrictEqual(access.scope, token?.scope),
+    });
+    applyChanges(journal, setup.edits.length > 0 ? setup.edits : connected, changes);
     // It is read again, since a running client writes to its file often.
-    const { config, place, value: found } = readEarlier(file, name);
-    earlier = found;
-    const value = keepingAdditions(entry.value, earlier ?? {});
+    const { config, place } = readEarlier(file, name);
     new DataFolder(context.settings.data).noteTokenFile(file.path);
     backup = replaceFile(config, editConfig(config, { add: [{ place, name, value }] }));
   } catch (error) {
@@ -71,11 +79,13 @@ async function writeEntry(context: Context<ConnectOptions>, file: ConfigFile, na
     );
     throw error;
   }
-  const revoked = await revokeTokenIn(context, earlier ?? {}).catch((error) => {
+  const revoked = token && await revokeToken(context, token.id).then(() => token.id, (error) => {
     entry.warnings.push(
       `The earlier entry's token was not revoked: ${messageOf(error)} See \`grammar token list\`.`,
     );
   });
+  if (context.options.file === undefined) entry.warnings.push(...denyReadingData(context, journal, connected, client));
+  if (!project) entry.warnings.push(...(await extendToProjects(context, journal, { file, name, earlier: termsOf(token) })));
   const lines = [
     `${earlier ? "Replaced" : "Added"} the entry ${name} in ${file.path}, with the token ${entry.tokenId}.`,
     revoked && `Revoked its earlier token, ${revoked}.`,
@@ -148,6 +158,7 @@ function destinationOf(
   }
   return (
     candidates.find(({ path }) => holdsOurs(path, name)) ??
+    candidates.find(({ path }) => client === "opencode" && existsSync(path)) ??
     candidates.find(({ path }) => existsSync(dirname(path))) ??
     usual
   );
@@ -185,19 +196,4 @@ function isInRepository(path: string): boolean {
     if (existsSync(join(folder, ".git"))) return true;
   }
   return false;
-}
-
-/** What says how to reach the server. Other fields, such as timeouts and approvals, are the user's. */
-const OUR_FIELD =
-  /^(?:type|command|args|env|env_vars|cwd|url|httpUrl|headers|http_headers|bearer_token_env_var)$/;
-const OUR_VARIABLE = /^(?:GRAMMAR_|TERMINAL_KEY$)/;
-
-const omit = (table: JsonObject, names: RegExp): JsonObject =>
-  Object.fromEntries(Object.entries(table).filter(([name]) => !names.test(name)));
-
-/** A new entry, with the fields and variables that the user added to the one it replaces. */
-function keepingAdditions(entry: JsonObject, earlier: JsonObject): JsonObject {
-  const merged = { ...entry, ...omit(earlier, OUR_FIELD) };
-  if (!isJsonObject(entry.env) || !isJsonObject(earlier.env)) return merged;
-  return { ...merged, env: { ...omit(earlier.env, OUR_VARIABLE), ...entry.env } };
 }
