@@ -50,6 +50,20 @@ describe.skipIf(process.platform !== "linux")("in a new home folder", () => {
   });
 });
 
+test("opencode's entry goes in the file that it has, beside a rule that keeps it out of the data folder", async () => {
+  const { server, home, connect, tokens } = await start();
+  const file = save(join(home, ".config/opencode/opencode.jsonc"), '{ "permission": "ask" } // mine');
+  await connect("opencode", "--write", "--approve", "destructive");
+  await connect("opencode", "--write");
+  const { command: [command, ...args], environment: env } = ours(file).value;
+  expect(await echo(await launchEntry({ command, args, env }, home))).toBe("hi");
+  expect(await tokens()).toMatchObject([{ approve: "destructive" }, { state: "revoked" }]);
+  expect(readConfig(file).document.permission).toEqual({
+    "*": "ask",
+    external_directory: { [join(server.storage.data, "*")]: "deny" },
+  });
+});
+
 test("connecting again replaces the entry and its token, and keeps what the user added", async () => {
   const { home, connect, tokens } = await start();
   const original = '# mine\r\nmodel = "o3"\r\n\r\n[mcp_servers.other]\r\ncommand = "x" # keep\r\n';

@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
 import { expect, test } from "vitest";
+import { Cipher } from "../../src/kernel/vault/cipher.js";
 import { envOf, spawnCli } from "../support/cli.js";
 import { clientHome, launch, realServer } from "../support/client-home.js";
 import { eventually } from "../support/mcp.js";
@@ -151,6 +153,22 @@ test("undo leaves what was imported before, and removes nothing while a file can
   ]);
 });
 
+test("a journal of the first release is undone", async () => {
+  const { server, grammar, read, write } = await clientHome();
+  const before = '{"mcpServers": {"memory": {"command": "old"}}}';
+  const entry = { command: "grammar", args: ["mcp"], env: { GRAMMAR_TOKEN: "gt_old" } };
+  const path = write(CURSOR, { later: true, mcpServers: { grammar: entry } });
+  const place = ["mcpServers"];
+  const [moved, written] = [[{ name: "memory", place }], [{ name: "grammar", place, token: "gt_old" }]];
+  const edits = [{ path, before: btoa(before), afterHash: "", moved, written }];
+  const records = { imported: {}, setup: { server: "local", edits, tokens: [], upstreams: [], secrets: {} } };
+  const key = randomBytes(32).toString("base64url");
+  writeFileSync(join(server.storage.data, "setup.key"), key);
+  writeFileSync(join(server.storage.data, "setup.journal"), new Cipher(key).seal(JSON.stringify(records), "setup journal"));
+  expect((await grammar(["setup", "--undo"])).code).toBe(0);
+  expect(JSON.parse(read(CURSOR))).toEqual({ later: true, ...JSON.parse(before) });
+});
+
 test("a setup that was killed half way is undone", { tags: "stress" }, async () => {
   const { server, grammar, home, project, read, write, upstreams, vaultNames } = await clientHome();
   const silent = {
@@ -173,7 +191,7 @@ test("a server that would lose a tool stays, and so does a client whose token ha
   const { server, grammar, home, read, write, upstreams } = await clientHome();
   const partial = await httpUpstream({ tools: [tool("echo"), tool("")] });
   const bare = await httpUpstream({ tools: [] });
-  const { token } = await server.result("TOKEN_MINT", { scope: "read", approve: "write" });
+  const { token } = await server.result("TOKEN_MINT", { scope: "read", uses: 100 });
   write(CURSOR, { mcpServers: { partial: partial.server, bare: bare.server } });
   write(CLAUDE, {
     mcpServers: {
