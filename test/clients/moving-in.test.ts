@@ -18,7 +18,18 @@ const merged = (home, name, more) => ({
 const CLIENTS = {
   claude: {
     file: ".claude.json",
-    add: (name, words, variable) => ["claude", "mcp", "add", "-s", "user", name, "-e", variable, "--", ...words],
+    add: (name, words, variable) => [
+      "claude",
+      "mcp",
+      "add",
+      "-s",
+      "user",
+      name,
+      "-e",
+      variable,
+      "--",
+      ...words,
+    ],
     rules: () => ({
       ".claude/settings.json": JSON.stringify({
         permissions: {
@@ -139,36 +150,47 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
     expect(left.stdout).toBe("");
   });
 
-  test.skipIf(client === "opencode")("runs unasked what it had allowed, and nothing of another server", async () => {
-    const { serve, grammar, stored, unattended, model } = await withServers(client, ["memory", "other"]);
-    await serve();
-    expect((await grammar(["setup", "--yes", "--json"])).json.clients[0].left).toEqual([]);
-    const remove = { deletions: [{ entityName: "Ada", observations: ["x"] }] };
-    const offered = () => model.requests.at(-1).tools.some(({ name }) => name.endsWith("DISPATCH"));
-    const [created, viaAllowed, viaDispatch] = await unattended([
-      dispatch("MEMORY_CREATE_ENTITIES", ENTITIES, "DISPATCH_ALLOWED"),
-      dispatch("OTHER_DELETE_OBSERVATIONS", remove, "DISPATCH_ALLOWED"),
-      (request) => (offered() ? dispatch("OTHER_DELETE_OBSERVATIONS", remove)(request) : { text: "Done." }),
-    ]);
-    expect([created, viaAllowed]).toEqual([
-      expect.stringContaining("Ada"),
-      expect.stringContaining("not a row that the user has allowed"),
-    ]);
-    expect(viaDispatch ?? "").not.toContain("successfully");
-    expect(stored("memory")).toContain("Ada");
-  });
+  test.skipIf(client === "opencode")(
+    "runs unasked what it had allowed, and nothing of another server",
+    async () => {
+      const { serve, grammar, stored, unattended, model } = await withServers(client, ["memory", "other"]);
+      await serve();
+      expect((await grammar(["setup", "--yes", "--json"])).json.clients[0].left).toEqual([]);
+      const remove = { deletions: [{ entityName: "Ada", observations: ["x"] }] };
+      const offered = () => model.requests.at(-1).tools.some(({ name }) => name.endsWith("DISPATCH"));
+      const [created, viaAllowed, viaDispatch] = await unattended([
+        dispatch("MEMORY_CREATE_ENTITIES", ENTITIES, "DISPATCH_ALLOWED"),
+        dispatch("OTHER_DELETE_OBSERVATIONS", remove, "DISPATCH_ALLOWED"),
+        (request) => (offered() ? dispatch("OTHER_DELETE_OBSERVATIONS", remove)(request) : { text: "Done." }),
+      ]);
+      expect([created, viaAllowed]).toEqual([
+        expect.stringContaining("Ada"),
+        expect.stringContaining("not a row that the user has allowed"),
+      ]);
+      expect(viaDispatch ?? "").not.toContain("successfully");
+      expect(stored("memory")).toContain("Ada");
+    },
+  );
 });
 
-test.each(["claude", "gemini", "opencode"])("%s is kept out of the data folder by connect", async (client) => {
-  const { data, home, grammar, serve, ask } = await computerWith(client);
-  await serve();
-  writeFileSync(join(data, "note.txt"), "only-for-the-owner");
-  const read = async () => (await ask([CLIENTS[client].read(join(data, "note.txt"))], { cwd: client === "opencode" ? undefined : home })).results[0];
-  await grammar(["connect", client === "claude" ? "claude-code" : client, "--write"]);
-  expect(await read()).toMatch(/denied|rule|policy/i);
-  await grammar(["setup", "--undo"]);
-  expect(await read()).toContain("only-for-the-owner");
-});
+test.each(["claude", "gemini", "opencode"])(
+  "%s is kept out of the data folder by connect",
+  async (client) => {
+    const { data, home, grammar, serve, ask } = await computerWith(client);
+    await serve();
+    writeFileSync(join(data, "note.txt"), "only-for-the-owner");
+    const read = async () =>
+      (
+        await ask([CLIENTS[client].read(join(data, "note.txt"))], {
+          cwd: client === "opencode" ? undefined : home,
+        })
+      ).results[0];
+    await grammar(["connect", client === "claude" ? "claude-code" : client, "--write"]);
+    expect(await read()).toMatch(/denied|rule|policy/i);
+    await grammar(["setup", "--undo"]);
+    expect(await read()).toContain("only-for-the-owner");
+  },
+);
 
 test("codex is kept out of the data folder by its permission profile", async () => {
   const { data, home, grammar, serve, run } = await computerWith("codex");
@@ -177,14 +199,16 @@ test("codex is kept out of the data folder by its permission profile", async () 
   const file = join(home, ".codex/config.toml");
   const profile = '[permissions.mine.filesystem]\n":root" = "read"';
   writeFileSync(file, `default_permissions = "mine"\n${readFileSync(file, "utf8")}\n${profile}\n`);
-  const read = async () => (await run(["codex", "sandbox", "-P", "mine", "cat", join(data, "note.txt")]));
+  const read = async () => await run(["codex", "sandbox", "-P", "mine", "cat", join(data, "note.txt")]);
   expect(await read()).toMatchObject({ stdout: "only-for-the-owner" });
   await grammar(["connect", "codex", "--write"]);
   expect(await read()).toMatchObject({ stdout: "", stderr: expect.stringContaining("cat:") });
 });
 
 test("a project's own rules hold in that project of Claude Code, and nowhere else", async () => {
-  const { project, home, serve, grammar, run, model, stored, unattended } = await withServers("claude", ["memory"]);
+  const { project, home, serve, grammar, run, model, stored, unattended } = await withServers("claude", [
+    "memory",
+  ]);
   const deny = ["mcp__memory__create_*"];
   writeFiles(project, { ".claude/settings.local.json": JSON.stringify({ permissions: { deny } }) });
   await serve();
@@ -192,5 +216,8 @@ test("a project's own rules hold in that project of Claude Code, and nowhere els
   const steps = [dispatch("MEMORY_CREATE_ENTITIES", ENTITIES)];
   expect([await unattended(steps), stored("memory")]).toEqual([[expect.stringContaining("scope")], ""]);
   await run(CLIENTS.claude.unattended, { cwd: home });
-  expect([model.results(), stored("memory")]).toEqual([[expect.stringContaining("Ada")], expect.stringContaining("Ada")]);
+  expect([model.results(), stored("memory")]).toEqual([
+    [expect.stringContaining("Ada")],
+    expect.stringContaining("Ada"),
+  ]);
 });

@@ -55,7 +55,10 @@ test("opencode's entry goes in the file that it has, beside a rule that keeps it
   const file = save(join(home, ".config/opencode/opencode.jsonc"), '{ "permission": "ask" } // mine');
   await connect("opencode", "--write", "--approve", "destructive");
   await connect("opencode", "--write");
-  const { command: [command, ...args], environment: env } = ours(file).value;
+  const {
+    command: [command, ...args],
+    environment: env,
+  } = ours(file).value;
   expect(await echo(await launchEntry({ command, args, env }, home))).toBe("hi");
   expect(await tokens()).toMatchObject([{ approve: "destructive" }, { state: "revoked" }]);
   expect(readConfig(file).document.permission).toEqual({

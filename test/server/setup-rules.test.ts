@@ -97,7 +97,9 @@ test("a project with rules of its own gets an entry of its own, which connect ke
   const everywhere = () => {
     const { mcpServers, projects: now } = JSON.parse(read(CLAUDE));
     const entries = [mcpServers, now[project].mcpServers, now[quiet].mcpServers];
-    return Promise.all(entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_DROP", "NOW"])));
+    return Promise.all(
+      entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_DROP", "NOW"])),
+    );
   };
   expect(await everywhere()).toEqual(["ran ran refused", "ran refused refused", "refused refused refused"]);
   expect(existsSync(join(project, "started"))).toBe(false);
@@ -146,33 +148,50 @@ const stub = { command: "touch", args: ["started"] };
 const inClaude = { [CLAUDE]: { mcpServers: { notes: stub } } };
 const inGemini = { [GEMINI]: { mcpServers: { notes: stub } } };
 const inCodex = { [CODEX]: toml({ mcp_servers: { notes: stub } }) };
-const inOpencode = (more) => ({ [OPENCODE]: { mcp: { notes: { type: "local", command: ["false"] } }, ...more } });
+const inOpencode = (more) => ({
+  [OPENCODE]: { mcp: { notes: { type: "local", command: ["false"] } }, ...more },
+});
 
 test("a server whose rules no token can carry stays, unstarted, with the reason", async () => {
   const { grammar, home, write, upstreams } = await clientHome();
   const cases = [
     [{ ...inClaude, [SETTINGS]: { permissions: { deny: ["mcp__notes"] } } }, "denies all"],
-    [{ ...inClaude, [SETTINGS]: { deniedMcpServers: [{ serverCommand: ["touch", "started"] }] } }, "switched off"],
+    [
+      { ...inClaude, [SETTINGS]: { deniedMcpServers: [{ serverCommand: ["touch", "started"] }] } },
+      "switched off",
+    ],
     [{ ...inClaude, [SETTINGS]: { allowedMcpServers: [{ serverName: "notes" }] } }, "would keep the client"],
     [{ ...inClaude, [SETTINGS]: { hooks: { PreToolUse: [{ matcher: "mcp__notes__.*" }] } } }, "a hook"],
     [{ ...inClaude, [SETTINGS]: "{ half saved" }, "not valid JSON"],
-    [{ ...inClaude, ".claude/agents/a.md": "---\r\ndisallowedTools: mcp__notes__drop\r\n---\r\n" }, "one agent"],
+    [
+      { ...inClaude, ".claude/agents/a.md": "---\r\ndisallowedTools: mcp__notes__drop\r\n---\r\n" },
+      "one agent",
+    ],
     [{ [CLAUDE]: { mcpServers: { notes: realServer("filesystem", [home]) } } }, "has open"],
     [{ ...inCodex, ".codex/calm.config.toml": "[mcp_servers.notes]\nenabled = false" }, "calm.config.toml"],
     [{ ...inGemini, ".gemini/mcp-server-enablement.json": { notes: { enabled: false } } }, "switched off"],
     [
-      { ...inGemini, ".gemini/policies/a.toml": toml({ rule: [{ mcpName: "notes", argsPattern: "x", decision: "deny" }] }) },
+      {
+        ...inGemini,
+        ".gemini/policies/a.toml": toml({ rule: [{ mcpName: "notes", argsPattern: "x", decision: "deny" }] }),
+      },
       "about arguments",
     ],
     [inOpencode({ agent: { plan: { tools: { "notes*": false } } } }), "one agent"],
     [inOpencode({ permission: { "*": "deny", "notes_*": "allow" } }), "would keep the client"],
-    [{ ...inGemini, "../project/.gemini/settings.json": { mcp: { excluded: ["notes"] } } }, "other rules for it"],
+    [
+      { ...inGemini, "../project/.gemini/settings.json": { mcp: { excluded: ["notes"] } } },
+      "other rules for it",
+    ],
   ];
   const reasons = [];
   for (const [index, [files]] of cases.entries()) {
     for (const [name, content] of Object.entries(files)) write(join(`${index}`, name), content);
     const HOME = join(home, `${index}`);
-    const { json } = await grammar(["setup", "--yes", "--json"], { HOME, XDG_CONFIG_HOME: join(HOME, ".config") });
+    const { json } = await grammar(["setup", "--yes", "--json"], {
+      HOME,
+      XDG_CONFIG_HOME: join(HOME, ".config"),
+    });
     reasons.push(json.clients[0].left[0]?.reason);
   }
   expect(reasons).toEqual(cases.map(([, words]) => expect.stringContaining(words)));
@@ -191,15 +210,16 @@ test("one server in two clients is one upstream with one secret, and each keeps 
   const inClaude = JSON.parse(read(CLAUDE)).projects[project].mcpServers.grammar;
   expect(inCodex).toMatchObject(limits);
   expect((await server.result("DIR_UPSTREAMS", {})).upstreams[0].server.start_seconds).toBe(120);
-  expect(await Promise.all([inClaude, inCodex].map((entry) => outcomes(entry, home, ["MEMORY_READ_GRAPH"])))).toEqual([
-    "ran",
-    "refused",
-  ]);
+  expect(
+    await Promise.all([inClaude, inCodex].map((entry) => outcomes(entry, home, ["MEMORY_READ_GRAPH"]))),
+  ).toEqual(["ran", "refused"]);
 
   write(GEMINI, { mcpServers: { memory: { ...memory, timeout: 700_000 } } });
   await setUp(grammar);
   expect(JSON.parse(read(GEMINI)).mcpServers.grammar.timeout).toBe(700_000);
-  const changed = write("other.json", { mcpServers: { memory: { ...memory, args: [...memory.args, "--new"] } } });
+  const changed = write("other.json", {
+    mcpServers: { memory: { ...memory, args: [...memory.args, "--new"] } },
+  });
   expect((await grammar(["import", "mcp", changed, "--overwrite"])).code).toBe(0);
   expect([await upstreams(), await vaultNames()]).toEqual([["memory"], ["MEMORY_TOKEN"]]);
 });

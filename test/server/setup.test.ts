@@ -164,7 +164,10 @@ test("a journal of the first release is undone", async () => {
   const records = { imported: {}, setup: { server: "local", edits, tokens: [], upstreams: [], secrets: {} } };
   const key = randomBytes(32).toString("base64url");
   writeFileSync(join(server.storage.data, "setup.key"), key);
-  writeFileSync(join(server.storage.data, "setup.journal"), new Cipher(key).seal(JSON.stringify(records), "setup journal"));
+  writeFileSync(
+    join(server.storage.data, "setup.journal"),
+    new Cipher(key).seal(JSON.stringify(records), "setup journal"),
+  );
   expect((await grammar(["setup", "--undo"])).code).toBe(0);
   expect(JSON.parse(read(CURSOR))).toEqual({ later: true, ...JSON.parse(before) });
 });

@@ -18,7 +18,8 @@ export function allowedTool(allowed: Scope, rows: Summary[]): Tool | undefined {
     .map(({ key, provider }) => (asked.has(provider) ? key : `all of ${provider}`));
   if (names.length === 0) return undefined;
   const list = [...new Set(names)].join(", ");
-  const shown = list.length > NAMES_CHARS ? `${list.slice(0, list.lastIndexOf(",", NAMES_CHARS))} and more` : list;
+  const shown =
+    list.length > NAMES_CHARS ? `${list.slice(0, list.lastIndexOf(",", NAMES_CHARS))} and more` : list;
   return {
     name: ALLOWED_TOOL,
     description: `Run a row that the user has allowed, without asking them. Prefer it to DISPATCH and DISPATCH_READ for: ${shown}.`,

@@ -83,7 +83,7 @@ export function answerDirectly(
   parts: McpDoorParts,
   call: PlainCall,
   request: Request,
-  { callOptions, calls, questions, modes }: Exchange,
+  { callOptions, filter, calls, questions, modes }: Exchange,
 ): Promise<Response> {
   const { id, name, args, progressToken, trace = callOptions.trace, isNewRevision } = call;
   const reply = new Reply();
@@ -91,7 +91,7 @@ export function answerDirectly(
   const onProgress = progressSender(progressToken, (notice) => reply.notify(text(notice)));
   const { caller } = callOptions;
   const run = (attendance: Attendance) =>
-    callTool(parts, name, args, { ...callOptions, trace, ...attendance });
+    callTool(parts, name, args, { ...callOptions, trace, ...attendance }, filter?.allowed);
   const send = (message: object): void => reply.notify(text(message));
   const binding = (): string => bindingOf(caller, "tools/call", name, args);
   async function answer(signal: AbortSignal): Promise<void> {

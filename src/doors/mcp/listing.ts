@@ -1,4 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/server";
+import { Scope } from "../../kernel/authority/scope.js";
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
@@ -16,6 +17,7 @@ import {
   usualRows,
   withKeys,
 } from "../../kernel/tools/listing.js";
+import { allowedTool } from "./allowed.js";
 import type { McpDoorParts } from "./door.js";
 
 /** So few rows are listed themselves, in place of the tools that search for them. */
@@ -31,10 +33,15 @@ export async function listedTools(
 ): Promise<Tool[]> {
   const { directory } = parts;
   const rows = await callableRows(directory, caller);
-  const { brief, full } = await usualList(parts, caller, rows);
+  const { brief, full, isPlain } = await usualList(parts, caller, rows);
   const more = new Set([...full, ...(filter ? rowsMatching(rows, filter) : [])]);
   for (const row of brief) more.delete(row);
-  return [...(await briefToolsOf(directory, brief)), ...(await toolsOf(directory, [...more]))];
+  const unasked = filter?.allowed && !isPlain ? allowedTool(filter.allowed, rows) : undefined;
+  return [
+    ...(await briefToolsOf(directory, brief)),
+    ...(unasked ? [unasked] : []),
+    ...(await toolsOf(directory, [...more])),
+  ];
 }
 
 /** Whether the caller is shown its upstream servers' tools as they were, and none with which to search or read on. */
@@ -74,7 +81,7 @@ const AXES = ["tier", "ontology", "provider"] as const;
 const CHOICES_CHARS = 400;
 
 /** The further rows that the URL asks to have listed: those with these keys, and those with a value on every axis given. */
-export type ListFilter = { keys: string[]; axes?: Axes };
+export type ListFilter = { keys: string[]; axes?: Axes; allowed?: Scope };
 
 type Axes = [axis: (typeof AXES)[number], values: string[]][];
 
@@ -84,10 +91,10 @@ const badFilter = (message: string, fix: string): GrammarError =>
 /** `all=1` names no axis, so every row matches it. */
 export function parseListFilter(query: URLSearchParams): ListFilter {
   for (const name of query.keys()) {
-    if (name !== "all" && name !== "row" && !AXES.some((axis) => axis === name))
+    if (!["all", "row", "allowed"].includes(name) && !AXES.some((axis) => axis === name))
       throw badFilter(
         `The MCP address has no filter ${quoted(name)}.`,
-        "Use tier, ontology, provider, row or all=1.",
+        "Use tier, ontology, provider, row, allowed or all=1.",
       );
   }
   const all = query.get("all") ?? "0";
@@ -102,6 +109,7 @@ export function parseListFilter(query: URLSearchParams): ListFilter {
     throw badFilter(`There is no tier ${quoted(unknown)}.`, `Use one of: ${TIERS.join(", ")}.`);
   return {
     keys: valuesOf("row").map((key) => key.toUpperCase()),
+    allowed: query.has("allowed") ? new Scope(query.getAll("allowed").join(" ")) : undefined,
     axes: filter.length > 0 || all === "1" || all === "true" ? filter : undefined,
   };
 }

@@ -114,7 +114,9 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
     }
   });
   server.setRequestHandler("tools/call", ({ params: { name, arguments: args = {} } }, context) =>
-    attend(context, [name, args], (options) => callTool(parts, name, args as JsonObject, options)),
+    attend(context, [name, args], (options) =>
+      callTool(parts, name, args as JsonObject, options, filter?.allowed),
+    ),
   );
 
   server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(rows) }));

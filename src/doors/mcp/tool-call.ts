@@ -1,10 +1,13 @@
 import { type CallToolResult, type ContentBlock, ProtocolError } from "@modelcontextprotocol/server";
 import { type Answer, type Success, TOOL_RESULT } from "../../kernel/answer.js";
+import type { Scope } from "../../kernel/authority/scope.js";
 import type { CallOptions, Progress } from "../../kernel/context.js";
 import { notesForModel, textForModel } from "../../kernel/dispatch/model-view.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../kernel/json.js";
 import { type Binary, isBinary } from "../../kernel/media.js";
 import { withOwnNames } from "../../kernel/tools/schema.js";
+import { ALLOWED_TOOL, allowedArguments } from "./allowed.js";
 import type { McpDoorParts } from "./door.js";
 import { INVALID_PARAMS, messageWithFix, type RequestId } from "./json-rpc.js";
 import { listsOnlyItsTools } from "./listing.js";
@@ -20,9 +23,25 @@ export function callTool(
   key: string,
   given: JsonObject,
   callOptions: CallOptions,
+  allowed: Scope | undefined,
 ): Promise<CallToolResult> {
-  const calling = dispatchTool(parts, key, given, callOptions);
+  const calling =
+    allowed && key === ALLOWED_TOOL
+      ? dispatchAllowed(parts, allowed, given, callOptions)
+      : dispatchTool(parts, key, given, callOptions);
   return callOptions.keepInFlight?.(calling) ?? calling;
+}
+
+async function dispatchAllowed(
+  parts: McpDoorParts,
+  allowed: Scope,
+  given: JsonObject,
+  callOptions: CallOptions,
+): Promise<CallToolResult> {
+  const args = await allowedArguments(parts.directory, allowed, given);
+  if (!(args instanceof GrammarError)) return dispatchTool(parts, "DISPATCH", args, callOptions);
+  const failure = await parts.dispatcher.refuse(callOptions.caller, undefined, args, callOptions);
+  return toolResult(failure, parts.limits.model_result_chars);
 }
 
 async function dispatchTool(

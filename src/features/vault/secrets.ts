@@ -153,6 +153,7 @@ type LoginView = {
   provider: string;
   scope: string | null;
   ended: boolean;
+  client_id?: string;
   redirect_uri?: string;
 };
 
@@ -188,6 +189,7 @@ function viewOf(login: Login): LoginView {
     provider: new URL(login.tokenUrl).host,
     scope: login.scope ?? null,
     ended: hasEnded(login),
+    client_id,
     // A client that the owner registered must come back to the same address next time.
     redirect_uri: client_id && redirect_uri,
   };

@@ -12,6 +12,7 @@ type McpOptions = {
   ontology?: string;
   provider?: string;
   row?: string;
+  allowed?: string;
   all?: boolean;
   inProcess?: boolean;
 };
@@ -24,6 +25,7 @@ export function addMcp(program: Command): void {
     .option("--ontology <job>", "also list this job's rows")
     .option("--provider <name>", "also list this provider's rows")
     .option("--row <keys>", "also list these rows")
+    .option("--allowed <terms>", "also list DISPATCH_ALLOWED, which runs only the rows of this scope")
     .option("--all", "list every row")
     .option("--in-process", "with no server running, work on the data folder and start none")
     .addHelpText(
@@ -37,10 +39,17 @@ ${examples("grammar mcp", "grammar mcp --provider github")}`,
 }
 
 async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
-  const { tier, ontology, provider, row, all } = options;
+  const { tier, ontology, provider, row, allowed, all } = options;
   const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
   const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
-  const address = withQuery(`${url}/api/mcp`, { tier, ontology, provider, row, all: all ? 1 : undefined });
+  const address = withQuery(`${url}/api/mcp`, {
+    tier,
+    ontology,
+    provider,
+    row,
+    allowed,
+    all: all ? 1 : undefined,
+  });
   await relayStdio(asFetch(send), address, headers);
 }
 

@@ -14,13 +14,24 @@ import {
   type Place,
 } from "./clients/clients.js";
 import { type Config, editConfig, readConfig } from "./clients/config.js";
-import { allowedIn, describeToken, ENTRY_NAME, isGrammarEntry, keepingAdditions, mintEntry, type NewEntry, revokeToken, termsOf, tokenIn } from "./clients/entry.js";
-import { Journal } from "./journal.js";
-import { extendToProjects, renewed } from "./reconnect.js";
-import { allowsAll, applyChanges, denyReadingData, granted } from "./rules/grant.js";
+import {
+  allowedIn,
+  describeToken,
+  ENTRY_NAME,
+  isGrammarEntry,
+  keepingAdditions,
+  mintEntry,
+  type NewEntry,
+  revokeToken,
+  termsOf,
+  tokenIn,
+} from "./clients/entry.js";
 import { replaceFile } from "./clients/files.js";
 import { jsonc } from "./clients/jsonc.js";
 import { toml } from "./clients/toml.js";
+import { Journal } from "./journal.js";
+import { extendToProjects, renewed } from "./reconnect.js";
+import { allowsAll, applyChanges, denyReadingData, granted } from "./rules/grant.js";
 
 export type ConnectOptions = { scope?: string[]; approve?: string[]; name?: string; file?: string } & Partial<
   Record<"write" | "project" | "http", boolean>
@@ -36,12 +47,16 @@ export async function connectClient(context: Context<ConnectOptions>, clientName
     );
   }
   const file = destinationOf(clientNamed(clientName), name, context.options);
-  if (write) await Journal.alone(context.settings.data, (journal) => writeEntry(context, journal, file, name));
+  if (write)
+    await Journal.alone(context.settings.data, (journal) => writeEntry(context, journal, file, name));
   else await printEntry(context, file, name);
 }
 
 async function printEntry(context: Context<ConnectOptions>, file: ConfigFile, name: string): Promise<void> {
-  const entry = await mintEntry(context, file.client, { ...renewed(context.options), http: context.options.http });
+  const entry = await mintEntry(context, file.client, {
+    ...renewed(context.options),
+    http: context.options.http,
+  });
   const text = formatOf(file.client).set("", [...file.place, name], entry.value);
   report(context, file, entry, { name, written: false, entry: entry.value }, text);
   if (!context.output.json) {
@@ -51,7 +66,12 @@ async function printEntry(context: Context<ConnectOptions>, file: ConfigFile, na
   }
 }
 
-async function writeEntry(context: Context<ConnectOptions>, journal: Journal, file: ConfigFile, name: string): Promise<void> {
+async function writeEntry(
+  context: Context<ConnectOptions>,
+  journal: Journal,
+  file: ConfigFile,
+  name: string,
+): Promise<void> {
   // A file that cannot take the entry is refused before there is a token.
   const { client, level } = file;
   const earlier = readEarlier(file, name).value;
@@ -62,10 +82,15 @@ async function writeEntry(context: Context<ConnectOptions>, journal: Journal, fi
   const project = level === "project" ? process.cwd() : undefined;
   let backup: string | undefined;
   try {
-    const { entry: value, changes } = granted(client, keepingAdditions(entry.value, earlier), access.allowed, {
-      ...{ entry: name, project, keys: [] },
-      isWhole: allowsAll(access) && isDeepStrictEqual(access.scope, token?.scope),
-    });
+    const { entry: value, changes } = granted(
+      client,
+      keepingAdditions(entry.value, earlier),
+      access.allowed,
+      {
+        ...{ entry: name, project, keys: [] },
+        isWhole: allowsAll(access) && isDeepStrictEqual(access.scope, token?.scope),
+      },
+    );
     applyChanges(journal, setup.edits.length > 0 ? setup.edits : connected, changes);
     // It is read again, since a running client writes to its file often.
     const { config, place } = readEarlier(file, name);
@@ -79,13 +104,22 @@ async function writeEntry(context: Context<ConnectOptions>, journal: Journal, fi
     );
     throw error;
   }
-  const revoked = token && await revokeToken(context, token.id).then(() => token.id, (error) => {
+  const revoked =
+    token &&
+    (await revokeToken(context, token.id).then(
+      () => token.id,
+      (error) => {
+        entry.warnings.push(
+          `The earlier entry's token was not revoked: ${messageOf(error)} See \`grammar token list\`.`,
+        );
+      },
+    ));
+  if (context.options.file === undefined)
+    entry.warnings.push(...denyReadingData(context, journal, connected, client));
+  if (!project)
     entry.warnings.push(
-      `The earlier entry's token was not revoked: ${messageOf(error)} See \`grammar token list\`.`,
+      ...(await extendToProjects(context, journal, { file, name, earlier: termsOf(token) })),
     );
-  });
-  if (context.options.file === undefined) entry.warnings.push(...denyReadingData(context, journal, connected, client));
-  if (!project) entry.warnings.push(...(await extendToProjects(context, journal, { file, name, earlier: termsOf(token) })));
   const lines = [
     `${earlier ? "Replaced" : "Added"} the entry ${name} in ${file.path}, with the token ${entry.tokenId}.`,
     revoked && `Revoked its earlier token, ${revoked}.`,

@@ -103,11 +103,17 @@ export function readSources(sources: Source[], cwd: string, rulebooks: Rulebooks
   return findings;
 }
 
-function conversionOf({ source, entry, project }: Found, config: Config, cwd: string, rulebooks: Rulebooks): Partial<Found> {
+function conversionOf(
+  { source, entry, project }: Found,
+  config: Config,
+  cwd: string,
+  rulebooks: Rulebooks,
+): Partial<Found> {
   if (isOff(entry, config)) return { isOff: true, why: { reason: "It is switched off in its client." } };
   try {
     const file = source.isElsewhere ? undefined : rulebooks.of(source.client, project).offIn(entry);
-    if (file) return { isOff: true, why: { reason: `It is switched off, or given other settings, in ${file}.` } };
+    if (file)
+      return { isOff: true, why: { reason: `It is switched off, or given other settings, in ${file}.` } };
     const { env } = process;
     const at = { client: source.client, project, folders: [dirname(source.path), cwd], home: homedir(), env };
     const converted = convertEntry(entry.value, at);

@@ -23,7 +23,9 @@ export type Outcome = { planned: PlannedServer; imported?: RowResult<"DIR_IMPORT
 
 /** The vault values that the import has to store. */
 export const newSecretsOf = ({ secrets }: PlannedServer): { name: string; label: string; value: string }[] =>
-  secrets.flatMap(({ name, label, value, isHeld }) => (value === undefined || isHeld ? [] : [{ name, label, value }]));
+  secrets.flatMap(({ name, label, value, isHeld }) =>
+    value === undefined || isHeld ? [] : [{ name, label, value }],
+  );
 
 const hostsOf = ({ server }: PlannedServer): string[] => ("url" in server ? [new URL(server.url).host] : []);
 
@@ -52,7 +54,10 @@ export function obstacleTo(
   }
   // A server may list its tools to anyone, and ask for the login only at a call.
   if (planned.login && !planned.auth && "url" in planned.server && !planned.server.headers?.authorization)
-    return { reason: "It needs a login with the client id and scopes of its entry.", ...loginFix(context, planned) };
+    return {
+      reason: "It needs a login with the client id and scopes of its entry.",
+      ...loginFix(context, planned),
+    };
   const missing = missingSecretsOf(context, planned);
   if (missing.length === 0) return undefined;
   const labels = planned.secrets
@@ -98,7 +103,8 @@ async function importOne(
   const { pin, tier, ontology, perCaller } = options;
   const remember = (): void => {
     const vaultNames = secrets.map((secret) => secret.name);
-    const hasImpliedFolder = entries.every(({ converted, project }) => !project || converted?.hasImpliedFolder) &&
+    const hasImpliedFolder =
+      entries.every(({ converted, project }) => !project || converted?.hasImpliedFolder) &&
       entries.some(({ project }) => project);
     const earlier = held && !planned.clashes ? journal.records.imported[name] : undefined;
     journal.records.imported[name] = { hasImpliedFolder, ...earlier, identity, vaultNames, likeness, tools };
@@ -108,7 +114,11 @@ async function importOne(
   if (!held) remember();
   try {
     for (const secret of newSecretsOf(planned)) {
-      await context.client.call("VAULT_SET", { name: secret.name, value: secret.value, hosts: hostsOf(planned) });
+      await context.client.call("VAULT_SET", {
+        name: secret.name,
+        value: secret.value,
+        hosts: hostsOf(planned),
+      });
       const [stored] = (await context.client.call("VAULT_LIST", { name: secret.name })).secrets;
       journal.records.stored[secret.name] = stored && {
         identity: secretIdentity(journal, entries[0]?.entry.name ?? "", server, secret),
@@ -129,7 +139,11 @@ async function importOne(
       tier,
       ontology,
       exclude_tools: tools.exclude_tools ?? (isReplacing ? [] : undefined),
-      include_tools: tools.include_tools ? [...tools.include_tools, ...OFFER_TARGETS] : isReplacing ? null : undefined,
+      include_tools: tools.include_tools
+        ? [...tools.include_tools, ...OFFER_TARGETS]
+        : isReplacing
+          ? null
+          : undefined,
       timeout_ms: timeoutMs,
       server: perCaller ? { ...server, sessions: "per_caller" } : server,
       overwrite: options.overwrite || gainsLogin || undefined,
@@ -185,7 +199,10 @@ function loginAdvice(context: Context, planned: PlannedServer, error: unknown): 
   return loginFix(context, planned);
 }
 
-function loginFix({ commandLine }: Context, { name, server, login }: PlannedServer): { fix: string } | undefined {
+function loginFix(
+  { commandLine }: Context,
+  { name, server, login }: PlannedServer,
+): { fix: string } | undefined {
   if (!("url" in server)) return undefined;
   const address = server.url.includes("${") ? new URL(server.url).origin : server.url.replaceAll("$$", "$");
   return {

@@ -88,13 +88,16 @@ function withoutDenied(item: Found, rulebooks: Rulebooks): Found {
   const { source, project, entry, converted } = item;
   if (!converted || source.isElsewhere) return item;
   const book = rulebooks.of(source.client, project);
-  const isDenied = (name: string): boolean => ruleFor(item, book, entry.name, { name, annotations: {} })?.decision === "deny";
+  const isDenied = (name: string): boolean =>
+    ruleFor(item, book, entry.name, { name, annotations: {} })?.decision === "deny";
   const named = namedTools(item, book.rules);
   if (isDenied(ANY_OTHER.name) && named.every(isDenied))
     return { source, project, entry, isOff: true, why: { reason: "Its client denies all of its tools." } };
   const excluded = [...new Set([...(converted.tools.exclude_tools ?? []), ...named.filter(isDenied)])].sort();
   const tools = {
-    include_tools: converted.tools.include_tools ?? (isDenied(ANY_OTHER.name) ? named.filter((name) => !isDenied(name)) : undefined),
+    include_tools:
+      converted.tools.include_tools ??
+      (isDenied(ANY_OTHER.name) ? named.filter((name) => !isDenied(name)) : undefined),
     exclude_tools: excluded.length > 0 ? excluded : undefined,
   };
   return { ...item, converted: { ...converted, tools } };

@@ -35,7 +35,8 @@ export function wantedAt(table: ServerTable, plan: Plan): Omit<Move, "table" | "
     ...carriedAt(table, seen, plan),
   ]);
   const all = (list: keyof Access): string[] => [...new Set(parts.flatMap((part) => part[list]))];
-  const isCovered = (term: string): boolean => all("scope").includes("act") && /^(?:provider|row):/.test(term);
+  const isCovered = (term: string): boolean =>
+    all("scope").includes("act") && /^(?:provider|row):/.test(term);
   const now = accessNow(table);
   const access = {
     scope: all("scope").filter((term) => now.scope.includes(term) || !isCovered(term)),

@@ -1,6 +1,6 @@
 import type { HiddenValue } from "../../features/import/mcp/secret-extractor.js";
-import { canonicalJson } from "../../kernel/hash.js";
 import type { RowResult } from "../../kernel/capability.js";
+import { canonicalJson } from "../../kernel/hash.js";
 import type { ServerFields } from "../../kernel/syntax/mcp-server.js";
 import { hostMatches } from "../../kernel/vault/hosts.js";
 import { rowFieldsOf } from "./convert/convert.js";
@@ -8,7 +8,16 @@ import { fitsLogin, type LoginTerms } from "./convert/login.js";
 import type { Found } from "./find.js";
 import { type ExistingUpstream, type Inventory, vaultNamesOf } from "./inventory.js";
 import type { Imported, Journal } from "./journal.js";
-import { folderOf, type Group, groupsOf, looseReachOf, reachOf, type ToolFilter, valuesOf, widestFilter } from "./sameness.js";
+import {
+  folderOf,
+  type Group,
+  groupsOf,
+  looseReachOf,
+  reachOf,
+  type ToolFilter,
+  valuesOf,
+  widestFilter,
+} from "./sameness.js";
 
 const MAX_NAME_CHARS = 28;
 
@@ -107,7 +116,9 @@ export async function assignNames(
       identity: same?.record?.identity ?? group.identity,
       likeness: same?.record ? same.record.likeness : group.likeness,
       tools: earlierTools ? widestFilter([group.tools, earlierTools]) : group.tools,
-      server: same ? (same.held.server as ServerFields) : { ...server, ...(start_seconds && { start_seconds }) },
+      server: same
+        ? (same.held.server as ServerFields)
+        : { ...server, ...(start_seconds && { start_seconds }) },
       auth: same?.held.auth ?? auth ?? loginFor(name, server, converted.login, inventory),
       timeoutMs: longest("timeoutMs"),
       clashes: held !== undefined && !same,
@@ -123,8 +134,13 @@ function loginFor(
   { secrets }: Inventory,
 ): string | undefined {
   if (!("url" in server) || server.headers?.authorization) return undefined;
-  const { name, login, hosts = [] } = secrets.find((entry) => entry.name === vaultWord(provider) && entry.login) ?? {};
-  const fits = login && fitsLogin(login, terms) && hosts.some((host) => hostMatches(host, new URL(server.url)));
+  const {
+    name,
+    login,
+    hosts = [],
+  } = secrets.find((entry) => entry.name === vaultWord(provider) && entry.login) ?? {};
+  const fits =
+    login && fitsLogin(login, terms) && hosts.some((host) => hostMatches(host, new URL(server.url)));
   return fits ? `oauth:${name}` : undefined;
 }
 
@@ -133,12 +149,15 @@ function heldAs(
   { upstreams }: Inventory,
   { records: { imported } }: Journal,
 ): { held: ExistingUpstream; record?: Imported } | undefined {
-  const isSimple = converted.secrets.length === 0 && !converted.login && !tools.include_tools && !tools.exclude_tools;
+  const isSimple =
+    converted.secrets.length === 0 && !converted.login && !tools.include_tools && !tools.exclude_tools;
   const alike = upstreams.flatMap((held) => {
     const record = Object.hasOwn(imported, held.name) ? imported[held.name] : undefined;
     if (record ? record.identity !== identity && record.likeness !== likeness : !isSimple) return [];
     const { server } = rowFieldsOf(converted, record?.vaultNames ?? []);
-    return canonicalJson(looseReachOf(server)) === canonicalJson(looseReachOf(held.server)) ? { held, record } : [];
+    return canonicalJson(looseReachOf(server)) === canonicalJson(looseReachOf(held.server))
+      ? { held, record }
+      : [];
   });
   const folder = folderOf(converted.server);
   return (
@@ -154,7 +173,12 @@ export const secretIdentity = (
   server: ServerFields,
   { label, value }: HiddenValue,
 ): string =>
-  journal.identify([providerWord(entryName), "url" in server ? new URL(server.url).host : null, label, value ?? null]);
+  journal.identify([
+    providerWord(entryName),
+    "url" in server ? new URL(server.url).host : null,
+    label,
+    value ?? null,
+  ]);
 
 /** The vault name that an earlier import gave this secret, unless it has been set again since. */
 const storedName = (identity: string, { secrets }: Inventory, { records }: Journal): string | undefined =>

@@ -1,29 +1,40 @@
 import type { Context } from "../../doors/cli/command.js";
+import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { CLIENTS } from "./clients/clients.js";
+import { allowedIn, termsOf } from "./clients/entry.js";
 import { type Findings, type Found, foundSources, type Obstacle, readSources } from "./find.js";
 import { obstacleTo } from "./import-servers.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
 import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
-import { assignNames, type PlannedServer } from "./naming.js";
 import { moveAt, wantedAt } from "./moves.js";
+import { assignNames, type PlannedServer } from "./naming.js";
 import { needsClientsFolders } from "./roots.js";
 import type { Access } from "./rules/access.js";
 import { Rulebooks } from "./rules/rulebooks.js";
 import { settleRules } from "./rules/settle.js";
-import { allowedIn, termsOf } from "./clients/entry.js";
-import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import { obstacleAt, type ServerTable, serverTablesOf } from "./server-tables.js";
 
 const KEEPS_SWITCHES_UNREAD = ["claude-desktop", "cursor", "vscode"];
 
-export type SetupOptions = { yes?: boolean; dryRun?: boolean; undo?: boolean; project?: boolean; approve?: string[] };
+export type SetupOptions = {
+  yes?: boolean;
+  dryRun?: boolean;
+  undo?: boolean;
+  project?: boolean;
+  approve?: string[];
+};
 
 /** An entry with a `why` stays where it is. */
-export type Plan = { tables: ServerTable[]; servers: PlannedServer[]; unread: Findings["unread"]; rulebooks: Rulebooks;
- /** The terms of --approve. */
- approve: string[] };
+export type Plan = {
+  tables: ServerTable[];
+  servers: PlannedServer[];
+  unread: Findings["unread"];
+  rulebooks: Rulebooks;
+  /** The terms of --approve. */
+  approve: string[];
+};
 
 export async function makePlan(
   context: Context<SetupOptions>,
@@ -53,7 +64,9 @@ export async function makePlan(
 /** Leaves the entries whose rules no token can carry. It runs again once the servers have listed their tools. */
 export function settle(plan: Plan, context: Context): void {
   settleRules(plan);
-  for (const table of plan.tables.filter(({ ours, hasOwnRules, entries }) => ours || hasOwnRules || entries.some(({ why }) => !why))) {
+  for (const table of plan.tables.filter(
+    ({ ours, hasOwnRules, entries }) => ours || hasOwnRules || entries.some(({ why }) => !why),
+  )) {
     const why = obstacleAt(table, plan.tables, context, wantedAt(table, plan).needsToken);
     // A project's entry that cannot change would go on hiding the user's, without the servers that had moved.
     const needing = table.hasOwnRules ? plan.tables.filter(({ source }) => source === table.source) : [table];
@@ -67,10 +80,7 @@ export function leave({ entries }: PlannedServer, why: Obstacle | undefined): vo
 
 export const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
 
-function reasonToStay(
-  item: Found,
-  { options, commandLine }: Context<SetupOptions>,
-): Obstacle | undefined {
+function reasonToStay(item: Found, { options, commandLine }: Context<SetupOptions>): Obstacle | undefined {
   const { source, converted } = item;
   if (source.project && !options.project) {
     return {
@@ -121,7 +131,11 @@ export function viewOf(
       })),
       left: table.entries.flatMap(({ entry, why }) => (why ? [{ name: entry.name, ...why }] : [])),
       ...(move?.access ?? { ...termsOf(table.token), allowed: allowedIn(table.ours?.entry.value) }),
-      rules: (move?.rules ?? []).map(({ decision, pattern, file }) => ({ decision, tools: String(pattern), file })),
+      rules: (move?.rules ?? []).map(({ decision, pattern, file }) => ({
+        decision,
+        tools: String(pattern),
+        file,
+      })),
     };
   });
   const serverLines = servers.flatMap((planned) => [
@@ -143,7 +157,9 @@ export function viewOf(
           ...rules.map((rule) => oneLine(`Carry over: ${rule.decision} ${rule.tools}, from ${rule.file}`)),
           ...describeAccess(access),
           ...(moved.length > 0 && client && KEEPS_SWITCHES_UNREAD.includes(client)
-            ? ["Switches and approvals made in its own windows cannot be read. See `grammar token edit --help`."]
+            ? [
+                "Switches and approvals made in its own windows cannot be read. See `grammar token edit --help`.",
+              ]
             : []),
           ...left.flatMap((item) => describeObstacle(`${done ? "Left" : "Leave"} ${item.name}`, item)),
         ]),

@@ -11,11 +11,14 @@ import { Rulebooks } from "./rules/rulebooks.js";
 
 type Terms = Omit<Access, "allowed">;
 
-const wordsOf = (texts: string[]): string[] => texts.join(" ").replace(/,\s+/g, ",").split(/\s+/).filter(Boolean);
+const wordsOf = (texts: string[]): string[] =>
+  texts.join(" ").replace(/,\s+/g, ",").split(/\s+/).filter(Boolean);
 
 /** The terms asked for. What the earlier token denied or held stays so, until `token edit` says otherwise. */
 export const renewed = ({ scope = ["act"], approve = [] }: ConnectOptions, earlier?: Terms): Terms => ({
-  scope: [...new Set([...wordsOf(scope), ...(earlier?.scope.filter((term) => term.startsWith("except:")) ?? [])])],
+  scope: [
+    ...new Set([...wordsOf(scope), ...(earlier?.scope.filter((term) => term.startsWith("except:")) ?? [])]),
+  ],
   approve: [...new Set([...wordsOf(approve), ...(earlier?.approve ?? [])])],
 });
 
@@ -35,15 +38,27 @@ export async function extendToProjects(
     if (!project || entry.name !== name) continue;
     const token = await describeToken(context, tokenIn(entry.value));
     if (!token || source.project || !setup.tokens.includes(token.id)) {
-      const fix = token ? `Change it with \`${context.commandLine("token", "edit", token.id, "SCOPE")}\`.` : "Remove it.";
-      warnings.push(`In ${project}, an entry in ${source.path} hides this one, and keeps its own reach. ${fix}`);
+      const fix = token
+        ? `Change it with \`${context.commandLine("token", "edit", token.id, "SCOPE")}\`.`
+        : "Remove it.";
+      warnings.push(
+        `In ${project}, an entry in ${source.path} hides this one, and keeps its own reach. ${fix}`,
+      );
       continue;
     }
     const grant = { entry: name, project, keys: [], isWhole: false };
-    applyChanges(journal, setup.edits, granted(file.client, entry.value, allowedIn(entry.value), grant).changes);
+    applyChanges(
+      journal,
+      setup.edits,
+      granted(file.client, entry.value, allowedIn(entry.value), grant).changes,
+    );
     const { scope, approve } = renewed(context.options, termsOf(token));
     const own = termsOf(token).scope.filter((term) => !earlier.scope.includes(term));
-    await context.client.call("TOKEN_UPDATE", { id: token.id, scope: [...new Set([...scope, ...own])], approve });
+    await context.client.call("TOKEN_UPDATE", {
+      id: token.id,
+      scope: [...new Set([...scope, ...own])],
+      approve,
+    });
   }
   return warnings;
 }

@@ -4,10 +4,10 @@ import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { ClientName } from "./clients/clients.js";
-import type { FileChange } from "./clients/settings-change.js";
 import { type Config, type ConfigEntry, editConfig, readConfig } from "./clients/config.js";
 import { keepingAdditions, keepingTimeouts, mintEntry, tokenIn } from "./clients/entry.js";
 import { replaceWithoutCopy } from "./clients/files.js";
+import type { FileChange } from "./clients/settings-change.js";
 import { ignoreNotFound } from "./import-servers.js";
 import type { Edit, Journal } from "./journal.js";
 import { grantAt, type Move } from "./moves.js";
@@ -42,7 +42,11 @@ export async function rewrite(
     }
     const entries = minted.map(({ move, value }) => entryFor(move, value, client, plan));
     // First, so that a grant is taken back before the entry reaches more.
-    applyChanges(journal, setup.edits, entries.flatMap(({ changes }) => changes));
+    applyChanges(
+      journal,
+      setup.edits,
+      entries.flatMap(({ changes }) => changes),
+    );
     // The client may have written to the file while its servers were being checked.
     const config = readConfig(path);
     const remove = moves.flatMap(({ moved }) => moved.map(({ entry }) => entry));
@@ -56,7 +60,12 @@ export async function rewrite(
     // An entry whose token already reaches the servers still needs their time limits.
     for (const { table, moved, needsToken } of moves) {
       const kept = needsToken ? undefined : table.ours?.entry;
-      const value = kept && keepingTimeouts(kept.value, moved.map(({ entry }) => entry.value));
+      const value =
+        kept &&
+        keepingTimeouts(
+          kept.value,
+          moved.map(({ entry }) => entry.value),
+        );
       if (kept && value && !isDeepStrictEqual(value, kept.value)) add.push({ ...kept, value });
     }
     const content = editConfig(config, { remove, add });
@@ -81,10 +90,18 @@ export async function rewrite(
   for (const { token } of minted.map(({ move }) => move.table))
     if (token && setup.tokens.includes(token.id))
       await ignoreNotFound(context.client.call("TOKEN_REVOKE", { id: token.id }));
-  return [...minted.flatMap(({ warnings }) => warnings), ...denyReadingData(context, journal, setup.edits, client)];
+  return [
+    ...minted.flatMap(({ warnings }) => warnings),
+    ...denyReadingData(context, journal, setup.edits, client),
+  ];
 }
 
-function entryFor(move: Move, minted: JsonObject, client: ClientName, plan: Plan): { entry: ConfigEntry; changes: FileChange[] } {
+function entryFor(
+  move: Move,
+  minted: JsonObject,
+  client: ClientName,
+  plan: Plan,
+): { entry: ConfigEntry; changes: FileChange[] } {
   const { table, access } = move;
   const name = entryNameOf(table, plan.tables);
   const replaced = tablesSeenFrom(table, plan.tables).flatMap(({ entries, ours }) =>

@@ -11,7 +11,13 @@ export type Group = { likeness: string; converted: Converted; entries: Found[] }
 
 /** The fields that identify a server, without those in which two clients may differ about the same one. */
 export function reachOf(server: object | Json): JsonObject {
-  const { transport: _transport, sessions: _sessions, start_seconds: _start, sandbox: _sandbox, ...reach } = server as JsonObject;
+  const {
+    transport: _transport,
+    sessions: _sessions,
+    start_seconds: _start,
+    sandbox: _sandbox,
+    ...reach
+  } = server as JsonObject;
   return reach;
 }
 
@@ -19,7 +25,8 @@ export function reachOf(server: object | Json): JsonObject {
 export function looseReachOf(server: object | Json): JsonObject {
   const { cwd: _cwd, ...reach } = reachOf(server);
   const [first, ...rest] = Array.isArray(reach.args) ? reach.args : [];
-  const isQuiet = /(?:^|[\\/])npx(?:\.cmd)?$/.test(String(reach.command)) && (first === "-y" || first === "--yes");
+  const isQuiet =
+    /(?:^|[\\/])npx(?:\.cmd)?$/.test(String(reach.command)) && (first === "-y" || first === "--yes");
   return isQuiet ? { ...reach, args: rest } : reach;
 }
 
@@ -37,7 +44,12 @@ export function groupsOf(found: Found[], journal: Journal): Group[] {
     const { converted } = item;
     if (!converted) continue;
     const { server, basic, login } = converted;
-    const likeness = journal.identify({ server: looseReachOf(server), basic, login, values: valuesOf(converted) });
+    const likeness = journal.identify({
+      server: looseReachOf(server),
+      basic,
+      login,
+      values: valuesOf(converted),
+    });
     const same = groups.find(
       (group) => group.likeness === likeness && folderOf(group.converted.server) === folderOf(server),
     );
@@ -57,8 +69,13 @@ export function groupsOf(found: Found[], journal: Journal): Group[] {
 export function widestFilter(filters: ToolFilter[]): ToolFilter {
   if (filters.length === 1) return filters[0] ?? {};
   const isWanted = (name: string): boolean =>
-    filters.some(({ include_tools, exclude_tools }) => include_tools?.includes(name) !== false && !exclude_tools?.includes(name));
-  const named = [...new Set(filters.flatMap((filter) => Object.values(filter).flatMap((names) => names ?? [])))].sort();
+    filters.some(
+      ({ include_tools, exclude_tools }) =>
+        include_tools?.includes(name) !== false && !exclude_tools?.includes(name),
+    );
+  const named = [
+    ...new Set(filters.flatMap((filter) => Object.values(filter).flatMap((names) => names ?? []))),
+  ].sort();
   if (filters.every(({ include_tools }) => include_tools)) return { include_tools: named.filter(isWanted) };
   const excluded = named.filter((name) => !isWanted(name));
   return excluded.length > 0 ? { exclude_tools: excluded } : {};

@@ -34,7 +34,8 @@ export async function serverTablesOf(context: Context, { found, ours }: Findings
     if (ours.includes(item)) table.ours ??= item;
     else table.entries.push(item);
   }
-  for (const table of tables) table.token = await describeToken(context, tokenIn(table.ours?.entry.value ?? {}));
+  for (const table of tables)
+    table.token = await describeToken(context, tokenIn(table.ours?.entry.value ?? {}));
   return tables;
 }
 

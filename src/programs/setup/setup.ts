@@ -35,8 +35,7 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
   await Journal.alone(settings.data, async (journal) => {
     const plan = await makePlan(context, await takeInventory(context), journal);
     if (!hasWork(plan)) return showOnly(plan, "");
-    if (!(options.yes && output.json))
-      output.note([...viewOf(plan, context, false).lines, "\n"].join("\n"));
+    if (!(options.yes && output.json)) output.note([...viewOf(plan, context, false).lines, "\n"].join("\n"));
     if (!options.yes && !(await ask("Go ahead?")))
       return output.report({ changed: false }, () => "Nothing was changed.");
     await settleSandbox(context, plan);

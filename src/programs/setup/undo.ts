@@ -91,7 +91,10 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
 }
 
 /** With no setup left to undo, takes out the rules that `connect` added. Its entries stay. */
-async function undoConnect({ output, options, settings }: Context<SetupOptions>, seen: Journal): Promise<void> {
+async function undoConnect(
+  { output, options, settings }: Context<SetupOptions>,
+  seen: Journal,
+): Promise<void> {
   const files = pathsOf(seen.records.connected);
   const changed = files.length > 0 && !options.dryRun;
   if (changed) {
@@ -99,8 +102,12 @@ async function undoConnect({ output, options, settings }: Context<SetupOptions>,
       for (const file of files) restore(journal, journal.records.connected, file);
     });
   }
-  const lines = files.map((file) => `${changed ? "Took" : "Would take"} the rules that connect added out of ${file}.`);
-  output.report({ changed, files: files.map((file) => ({ file })) }, () => ["There is no setup to undo.", ...lines].join("\n"));
+  const lines = files.map(
+    (file) => `${changed ? "Took" : "Would take"} the rules that connect added out of ${file}.`,
+  );
+  output.report({ changed, files: files.map((file) => ({ file })) }, () =>
+    ["There is no setup to undo.", ...lines].join("\n"),
+  );
 }
 
 const pathsOf = (edits: Edit[]): string[] => [...new Set(edits.map(({ path }) => path))];

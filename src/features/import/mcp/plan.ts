@@ -1,7 +1,7 @@
 import type { Caller } from "../../../kernel/caller.js";
 import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
+import { type JsonObject, objectOr } from "../../../kernel/json.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { Import, type Noted } from "../../../kernel/rows/import.js";
 import type { Transaction } from "../../../kernel/store/store.js";
@@ -26,7 +26,14 @@ import {
 } from "./upstream.js";
 
 export type SyncReport = Import["report"] &
-  Held & { name: string; tools: number; asks_user: string[]; pin: boolean; differences: Difference[] };
+  Held & {
+    name: string;
+    tools: number;
+    asks_user: string[];
+    listed: { name: string; key: string; annotations: JsonObject }[];
+    pin: boolean;
+    differences: Difference[];
+  };
 
 /** What a sync would do, worked out against the directory as it is. */
 export interface SyncPlan {
@@ -123,6 +130,9 @@ async function planRows(
     name: upstream.name,
     tools,
     asks_user: upstream.entries.flatMap(({ key, tool }) => (tool?._meta ? key : [])),
+    listed: upstream.entries.flatMap(({ name, key, tool }) =>
+      tool ? { name, key, annotations: objectOr(tool.annotations) } : [],
+    ),
     pin: upstream.pin,
     ...batch.report,
     ...heldIn(upstream),

@@ -33,7 +33,7 @@ export type Upstream = {
   tier?: Tier;
   ontology?: string;
   timeout_ms?: number;
-  include_tools?: string[];
+  include_tools?: string[] | null;
   exclude_tools?: string[];
   entries: Entry[];
   /** Its entries take in resources, prompts and instructions. */

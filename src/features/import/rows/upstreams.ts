@@ -73,7 +73,10 @@ export function upstreamCapabilities(services: SyncServices) {
         tier: DRAFT_FIELDS.tier,
         ontology: DRAFT_FIELDS.ontology,
         timeout_ms: DRAFT_FIELDS.timeout_ms,
-        include_tools: z.array(z.string()).optional().describe("import only the tools with these names"),
+        include_tools: z
+          .array(z.string())
+          .nullish()
+          .describe("import only the tools with these names, or with null all"),
         exclude_tools: z.array(z.string()).optional().describe("leave out the tools with these names"),
         overwrite: z
           .boolean()

@@ -3,7 +3,15 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 
-export const CLIENT_NAMES = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini", "opencode"] as const;
+export const CLIENT_NAMES = [
+  "claude-code",
+  "claude-desktop",
+  "cursor",
+  "vscode",
+  "codex",
+  "gemini",
+  "opencode",
+] as const;
 export type ClientName = (typeof CLIENT_NAMES)[number];
 
 /** The keys that lead from the top of a file to a table of servers. */

@@ -38,7 +38,10 @@ export async function mintEntry(
   const local = announcedServer(server.settings.data);
   const isRemote = Boolean(process.env.GRAMMAR_URL?.trim()) && url !== local?.url;
   const { token, id, warnings } = await server.client.call("TOKEN_MINT", {
- scope: scope.join(" "), approve: approve.join(" ") || undefined, name: client });
+    scope: scope.join(" "),
+    approve: approve.join(" ") || undefined,
+    name: client,
+  });
   if (http) {
     const unstarted = isRemote
       ? []
@@ -131,7 +134,12 @@ export function isGrammarEntry(value: JsonObject): boolean {
   );
 }
 
-export function tokenIn({ environment, env = environment, headers, http_headers }: JsonObject): string | undefined {
+export function tokenIn({
+  environment,
+  env = environment,
+  headers,
+  http_headers,
+}: JsonObject): string | undefined {
   const sent = headers ?? http_headers;
   const held = (isJsonObject(env) && env.GRAMMAR_TOKEN) || (isJsonObject(sent) && sent.Authorization);
   return typeof held === "string" ? held.replace(/^Bearer /, "") : undefined;
@@ -158,7 +166,9 @@ export async function describeToken(
 }
 
 /** A token's scope and approval rule, as lists of terms. */
-export const termsOf = (token: Pick<RowResult<"TOKEN_SELF">, "scope" | "approve"> | undefined): { scope: string[]; approve: string[] } => ({
+export const termsOf = (
+  token: Pick<RowResult<"TOKEN_SELF">, "scope" | "approve"> | undefined,
+): { scope: string[]; approve: string[] } => ({
   scope: token?.scope ?? [],
   approve: [token?.approve ?? []].flat(),
 });

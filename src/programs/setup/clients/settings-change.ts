@@ -14,17 +14,26 @@ export interface FileChange {
 }
 
 /** Sets one value, unless the user has one there. `choose` may name a value to replace, by giving a table for a word. */
-export const valueChange = (path: string, choose: (settings: JsonObject) => [string[], Json]): FileChange => ({
+export const valueChange = (
+  path: string,
+  choose: (settings: JsonObject) => [string[], Json],
+): FileChange => ({
   path,
   applyTo(config) {
     const [keys, after] = choose(config.document);
     const before = valueAt(config.document, keys);
-    const replacesWord = config.format.name === "JSON" && typeof before === "string" && typeof after === "object";
+    const replacesWord =
+      config.format.name === "JSON" && typeof before === "string" && typeof after === "object";
     return before === undefined || replacesWord ? edited(config, { keys, before, after }) : undefined;
   },
 });
 
-export const listChange = (path: string, keys: string[], add: string[], remove: string[] = []): FileChange => ({
+export const listChange = (
+  path: string,
+  keys: string[],
+  add: string[],
+  remove: string[] = [],
+): FileChange => ({
   path,
   applyTo(config) {
     const before = valueAt(config.document, keys);
@@ -53,7 +62,10 @@ const edited = (config: Config, change: Changed): { content: Buffer; changed: Ch
 });
 
 const less = (list: Json[], others: Json[]): Json[] => list.filter((item) => !others.includes(item));
-const merged = (list: Json[], add: Json[], remove: Json[]): Json[] => [...less(list, remove), ...less(add, list)];
+const merged = (list: Json[], add: Json[], remove: Json[]): Json[] => [
+  ...less(list, remove),
+  ...less(add, list),
+];
 
 /** What takes a change back, in a file that has been edited since. */
 export function reversalOf({ keys, before, after }: Changed, { document }: Config): Setting[] {

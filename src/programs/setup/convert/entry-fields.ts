@@ -83,7 +83,9 @@ function inUsualForm(raw: object): object {
 export function readEntryFields(raw: unknown): EntryFields {
   const isObject = typeof raw === "object" && raw !== null && !Array.isArray(raw);
   const read = entry.safeParse(
-    isObject ? Object.fromEntries(Object.entries(inUsualForm(raw)).filter(([, value]) => value !== null)) : raw,
+    isObject
+      ? Object.fromEntries(Object.entries(inUsualForm(raw)).filter(([, value]) => value !== null))
+      : raw,
   );
   if (!read.success) {
     const [issue] = read.error.issues;

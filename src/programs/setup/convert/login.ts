@@ -33,7 +33,10 @@ export const loginFlagsOf = ({ hasSecret, ...options }: LoginTerms = {}): string
 ];
 
 /** A login that was made as another client, or was given more than the entry asks for, is not the entry's. */
-export function fitsLogin(login: { scope: string | null; client_id?: string }, terms: LoginTerms = {}): boolean {
+export function fitsLogin(
+  login: { scope: string | null; client_id?: string },
+  terms: LoginTerms = {},
+): boolean {
   const wanted = terms.scope && [...terms.scope.split(/\s+/), "offline_access"];
   const isWithin = !wanted || login.scope?.split(/\s+/).every((scope) => wanted.includes(scope));
   return Boolean(isWithin) && (terms["client-id"] ?? login.client_id) === login.client_id;

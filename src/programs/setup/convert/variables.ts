@@ -67,11 +67,18 @@ export class Variables {
 
   /** opencode's way to keep a key out of its settings. The path starts at the settings' own folder. */
   private fromFile(written: string): string {
-    const file = resolve(this.at.folders[0] ?? "", written.replace(/^~(?=[\\/])/, () => this.at.home));
+    const file = resolve(
+      this.at.folders[0] ?? "",
+      written.replace(/^~(?=[\\/])/, () => this.at.home),
+    );
     try {
       return this.hidden.mark(basename(file), readFileSync(file, "utf8").trim());
     } catch {
-      throw new GrammarError("invalid", `It names the file ${file}, which cannot be read.`, "Correct the entry.");
+      throw new GrammarError(
+        "invalid",
+        `It names the file ${file}, which cannot be read.`,
+        "Correct the entry.",
+      );
     }
   }
 

@@ -29,7 +29,11 @@ type Tool = { name: string; key: string; annotations: JsonObject; asksUser?: boo
 
 /** Stands for the tools that no rule names, and for those that the server adds later. */
 export const ANY_OTHER: Tool = { name: "\0", key: "", annotations: {} };
-const DISPATCH: Tool = { name: "DISPATCH", key: "", annotations: { readOnlyHint: false, destructiveHint: true } };
+const DISPATCH: Tool = {
+  name: "DISPATCH",
+  key: "",
+  annotations: { readOnlyHint: false, destructiveHint: true },
+};
 const DISPATCH_READ: Tool = { name: "DISPATCH_READ", key: "", annotations: { readOnlyHint: true } };
 
 const STAY = "Go on using it from its client.";
@@ -46,7 +50,10 @@ export function unreached(provider: string): Carried {
 export function namedTools({ source, entry }: Found, rules: Pick<Rule, "pattern" | "server">[]): string[] {
   const start = rulesOf(source.client).toolName(entry.name, "");
   return rules.flatMap(({ pattern, server = entry.name }) =>
-    server === entry.name && typeof pattern === "string" && pattern.startsWith(start) && !pattern.includes("*")
+    server === entry.name &&
+    typeof pattern === "string" &&
+    pattern.startsWith(start) &&
+    !pattern.includes("*")
       ? pattern.slice(start.length)
       : [],
   );
@@ -69,7 +76,10 @@ function toolsOf(item: Found, planned: PlannedServer, book: Rulebook): { listed:
   const { listed: all = [], asks_user = [] } = planned.imported ?? {};
   const listed = all
     .filter(({ name }) => !offerOf(name))
-    .map((tool) => ({ ...tool, asksUser: item.source.client === "claude-code" && asks_user.includes(tool.key) }));
+    .map((tool) => ({
+      ...tool,
+      asksUser: item.source.client === "claude-code" && asks_user.includes(tool.key),
+    }));
   const { include_tools = [], exclude_tools = [] } = item.converted?.tools ?? {};
   const known = new Set(listed.map(({ name }) => toolName("", name)));
   const names = [...include_tools, ...exclude_tools, ...namedTools(item, [...book.rules, ...book.special])];
@@ -99,8 +109,11 @@ export function carry(
   const { include_tools, exclude_tools } = item.converted?.tools ?? {};
   const { listed, foreseen } = toolsOf(item, planned, book);
   const every = [...listed, ...foreseen, ANY_OTHER];
-  const special = book.special.find((rule) => every.some(({ name }) => matches(rule, server, toolName(server, name))));
-  if (special) return { reason: `${special.file} has ${special.what} that goes by its tools' names.`, fix: STAY };
+  const special = book.special.find((rule) =>
+    every.some(({ name }) => matches(rule, server, toolName(server, name))),
+  );
+  if (special)
+    return { reason: `${special.file} has ${special.what} that goes by its tools' names.`, fix: STAY };
 
   const before = (tool: Tool): Decision => {
     if (include_tools?.includes(tool.name) === false || exclude_tools?.includes(tool.name)) return "deny";
@@ -109,7 +122,11 @@ export function carry(
   };
   /** The loosest of the ways in which the tool can then be called. */
   const after = (tool: Tool): number => {
-    const ways = [DISPATCH, { ...tool, name: tool.key }, ...(tool.annotations.readOnlyHint === true ? [DISPATCH_READ] : [])];
+    const ways = [
+      DISPATCH,
+      { ...tool, name: tool.key },
+      ...(tool.annotations.readOnlyHint === true ? [DISPATCH_READ] : []),
+    ];
     return Math.min(...ways.map((way) => strictness(ruleFor(item, ours, entry, way)?.decision ?? "prompt")));
   };
   const isDenied = (tool: Tool): boolean => before(tool) === "deny";
@@ -131,11 +148,16 @@ export function carry(
 
   const general = ruleFor(item, ours, entry, DISPATCH);
   const blocker = ours.offIn({ name: entry }) ?? (general?.decision === "deny" ? general.file : undefined);
-  if (blocker) return { reason: `${blocker} would keep the client from using the entry ${entry}.`, fix: STAY };
+  if (blocker)
+    return { reason: `${blocker} would keep the client from using the entry ${entry}.`, fix: STAY };
   const needsGrant = [...reached, ANY_OTHER].some((tool) => isAllowed(tool) && after(tool) > 0);
   if (needsGrant && (!allow || ours.lockedBy || general?.decision === "ask")) {
-    const file = ours.lockedBy ?? every.filter(isAllowed).map((tool) => ruleFor(item, book, server, tool)?.file)[0];
-    return { reason: `Its client runs tools of it without asking, and by ${file} would ask about ours.`, fix: STAY };
+    const file =
+      ours.lockedBy ?? every.filter(isAllowed).map((tool) => ruleFor(item, book, server, tool)?.file)[0];
+    return {
+      reason: `Its client runs tools of it without asking, and by ${file} would ask about ours.`,
+      fix: STAY,
+    };
   }
 
   // A tool that comes later may fall under a rule, so such a token names the tools that there are.
@@ -145,7 +167,8 @@ export function carry(
     (isHeld(ANY_OTHER) && !reached.every(isHeld));
   const offers = planned.imported?.listed.filter(({ name }) => offerOf(name)) ?? [];
   const provider = `provider:${planned.name}`;
-  const namesRows = isClosed && (planned.imported !== undefined || (isDenied(ANY_OTHER) && reached.length > 0));
+  const namesRows =
+    isClosed && (planned.imported !== undefined || (isDenied(ANY_OTHER) && reached.length > 0));
   const named = [...listed, ...foreseen];
   const covered = namesRows ? reached : named.filter((tool) => !isDenied(tool));
   const allowed =
@@ -159,11 +182,15 @@ export function carry(
       ...named.filter(isDenied).map(exceptTerm),
     ],
     approve:
-      isHeld(ANY_OTHER) && !isClosed ? [provider, ...offers.map(exceptTerm)] : covered.filter(isHeld).map(rowTerm),
+      isHeld(ANY_OTHER) && !isClosed
+        ? [provider, ...offers.map(exceptTerm)]
+        : covered.filter(isHeld).map(rowTerm),
     allowed: needsGrant ? allowed : [],
     keys: reached.map(({ key }) => key),
     allowedKeys: needsGrant ? reached.filter(isAllowed).map(({ key }) => key) : [],
-    rules: [...new Set([...deciding, ...wildcards])].filter(({ file, decision }) => file && decision !== "prompt"),
+    rules: [...new Set([...deciding, ...wildcards])].filter(
+      ({ file, decision }) => file && decision !== "prompt",
+    ),
   };
 }
 

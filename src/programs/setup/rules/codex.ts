@@ -30,7 +30,11 @@ export const codex: ClientRules = {
     const { env, platform } = machine;
     const system =
       platform === "win32" ? join(env.ProgramData || "C:\\ProgramData", "OpenAI", "Codex") : "/etc/codex";
-    const folders = [system, folderOf(machine), ...foldersDownTo(project).map((each) => join(each, ".codex"))];
+    const folders = [
+      system,
+      folderOf(machine),
+      ...foldersDownTo(project).map((each) => join(each, ".codex")),
+    ];
     const named = (name: string): Layer[] => layersOf(...folders.map((folder) => join(folder, name)));
     const active = [...named("config.toml"), ...named("managed_config.toml")];
     const profiles = [

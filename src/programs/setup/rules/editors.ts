@@ -22,7 +22,9 @@ export const cursor: ClientRules = {
           .map((pattern) => ({ decision, pattern, file: layer.file })),
       );
     const inEditor = layersOf(...named("permissions.json")).flatMap((layer) =>
-      textsAt(layer, "mcpAllowlist").map((pattern): Rule => ({ decision: "allow", pattern, file: layer.file })),
+      textsAt(layer, "mcpAllowlist").map(
+        (pattern): Rule => ({ decision: "allow", pattern, file: layer.file }),
+      ),
     );
     return {
       rules: [...listed("deny"), ...listed("allow"), ...inEditor],
@@ -56,8 +58,9 @@ export const vscode: ClientRules = {
       ),
       special: agentRules(definitions, (text) => text.match(/[\w.-]+\/[\w*-]+/g) ?? []),
       offIn: () =>
-        layers.find(({ settings }) => settings["chat.mcp.access"] === "none" || settings["chat.mcp.enabled"] === false)
-          ?.file,
+        layers.find(
+          ({ settings }) => settings["chat.mcp.access"] === "none" || settings["chat.mcp.enabled"] === false,
+        )?.file,
     };
   },
 };

@@ -58,13 +58,20 @@ export const gemini: ClientRules = {
     const pathsAt = (key: string): string[] =>
       layers
         .flatMap((layer) => textsAt(layer, key))
-        .map((path) => resolve(project ?? home, path.replace(/^~(?=$|[\\/])/, () => home)));
+        .map((path) =>
+          resolve(
+            project ?? home,
+            path.replace(/^~(?=$|[\\/])/, () => home),
+          ),
+        );
     const policies = (tier: number, paths: string[]): (Ranked | SpecialRule)[] =>
       layersOf(...paths.flatMap((path) => (path.endsWith(".toml") ? path : filesIn(path, ".toml")))).flatMap(
         ({ file, settings }) => tablesIn(settings.rule).flatMap((rule) => policyRules(rule, file, tier)),
       );
     const lockedBy = layers.find((layer) => textsAt(layer, "policyPaths").length > 0)?.file;
-    const extensions = filesIn(join(folderOf(machine), "extensions"), "").map((path) => join(path, "policies"));
+    const extensions = filesIn(join(folderOf(machine), "extensions"), "").map((path) =>
+      join(path, "policies"),
+    );
     const all = [
       ...policies(ADMIN_TIER, [join(system, "policies"), ...pathsAt("adminPolicyPaths")]),
       ...policies(USER_TIER, lockedBy ? pathsAt("policyPaths") : [join(folderOf(machine), "policies")]),
@@ -161,7 +168,9 @@ function settingsRules(layers: Layer[]): Ranked[] {
       Object.entries(settings).map(([name, value]) => [name, { file, entry: objectOr(value) }]),
     ),
   );
-  const excluded = [["tools", "exclude"], ["excludeTools"]].flatMap((keys) => listed(layers, keys, "deny", 400));
+  const excluded = [["tools", "exclude"], ["excludeTools"]].flatMap((keys) =>
+    listed(layers, keys, "deny", 400),
+  );
   return [
     ...excluded,
     // An excluded tool may also be named without its server.

@@ -1,8 +1,8 @@
 // Writes into a client what it may run of ours without asking, and what it may not read.
 import type { Context } from "../../../doors/cli/command.js";
-import type { JsonObject } from "../../../kernel/json.js";
 import { ALLOWED_TOOL } from "../../../doors/mcp/allowed.js";
 import { sha256 } from "../../../kernel/hash.js";
+import type { JsonObject } from "../../../kernel/json.js";
 import { type ClientName, machineOf } from "../clients/clients.js";
 import { readConfig } from "../clients/config.js";
 import { withAllowed } from "../clients/entry.js";
@@ -23,7 +23,9 @@ export function allowsAll({ scope, approve, allowed }: Access): boolean {
     /^except:|^row:\w+_MCP_(?:RESOURCES|PROMPTS|INSTRUCTIONS)$/.test(term) ||
     scope.includes(`except:${term}`) ||
     [...allowed, ...approve].includes(term);
-  const leftOut = allowed.filter((term) => term.startsWith("except:")).map((term) => term.slice("except:".length));
+  const leftOut = allowed
+    .filter((term) => term.startsWith("except:"))
+    .map((term) => term.slice("except:".length));
   return allowed.length > 0 && [...scope, ...leftOut].every(isCovered);
 }
 
@@ -59,7 +61,12 @@ export function applyChanges(journal: Journal, edits: Edit[], changes: FileChang
 }
 
 /** The data folder holds the owner key, with which an agent could approve its own calls. Returns any warning. */
-export function denyReadingData({ settings }: Context, journal: Journal, edits: Edit[], client: ClientName): string[] {
+export function denyReadingData(
+  { settings }: Context,
+  journal: Journal,
+  edits: Edit[],
+  client: ClientName,
+): string[] {
   try {
     applyChanges(journal, edits, rulesOf(client).denyReading?.(machineOf(process.env), settings.data) ?? []);
     return [];

@@ -37,7 +37,11 @@ export const opencode: ClientRules = {
       ...(env.OPENCODE_CONFIG_DIR ? [env.OPENCODE_CONFIG_DIR] : []),
     ];
     const layers = [
-      ...layersOf(...userFiles(machine), env.OPENCODE_CONFIG, ...inFolders([...foldersDownTo(project), ...extra])),
+      ...layersOf(
+        ...userFiles(machine),
+        env.OPENCODE_CONFIG,
+        ...inFolders([...foldersDownTo(project), ...extra]),
+      ),
       ...inVariable("OPENCODE_CONFIG_CONTENT"),
       ...layersOf(...inFolders([managedFolder(machine)])),
       ...inVariable("OPENCODE_PERMISSION", (text) => `{"permission": ${text}}`),
@@ -54,7 +58,11 @@ export const opencode: ClientRules = {
       rules: [...permissionsIn(layers).toReversed(), { decision: "allow", pattern: "*" }],
       special: [
         ...agents.flatMap((agent) =>
-          permissionsIn([agent]).map(({ pattern }) => ({ pattern, file: agent.file, what: "a rule for one agent" })),
+          permissionsIn([agent]).map(({ pattern }) => ({
+            pattern,
+            file: agent.file,
+            what: "a rule for one agent",
+          })),
         ),
         ...agentRules(definitions, keysOfRules),
         // One for every tool holds for our entry just as it did.
@@ -67,10 +75,13 @@ export const opencode: ClientRules = {
     const file = userFiles(machine).findLast(existsSync) ?? join(opencodeFolder(machine), "opencode.json");
     // A word in place of a table stands for all that the table could hold.
     const change = valueChange(file, ({ permission }) => {
-      if (typeof permission === "string") return [["permission"], { "*": permission, external_directory: rule }];
+      if (typeof permission === "string")
+        return [["permission"], { "*": permission, external_directory: rule }];
       const { external_directory: outside } = objectOr(permission);
       const keys = ["permission", "external_directory"];
-      return typeof outside === "string" ? [keys, { "*": outside, ...rule }] : [[...keys, join(folder, "*")], "deny"];
+      return typeof outside === "string"
+        ? [keys, { "*": outside, ...rule }]
+        : [[...keys, join(folder, "*")], "deny"];
     });
     return [change];
   },
@@ -85,7 +96,12 @@ function permissionsIn(layers: Layer[]): Rule[] {
       if (word === undefined) continue;
       const decision = word === true || word === "allow" ? "allow" : word === "ask" ? "ask" : "deny";
       const pattern = key.includes("?")
-        ? new RegExp(`^${key.replace(/[^\w*?-]/g, "\\$&").replaceAll("?", ".").replaceAll("*", ".*")}$`)
+        ? new RegExp(
+            `^${key
+              .replace(/[^\w*?-]/g, "\\$&")
+              .replaceAll("?", ".")
+              .replaceAll("*", ".*")}$`,
+          )
         : key;
       rules.set(key, { decision, pattern, file });
     }

@@ -12,7 +12,15 @@ const NONE: ClientRules = {
   read: () => ({ rules: [], special: [], offIn: () => undefined }),
 };
 
-const BY_CLIENT = { "claude-code": claudeCode, "claude-desktop": NONE, cursor, vscode, codex, gemini, opencode };
+const BY_CLIENT = {
+  "claude-code": claudeCode,
+  "claude-desktop": NONE,
+  cursor,
+  vscode,
+  codex,
+  gemini,
+  opencode,
+};
 
 export const rulesOf = (client: ClientName | undefined): ClientRules => (client ? BY_CLIENT[client] : NONE);
 

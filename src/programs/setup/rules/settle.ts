@@ -34,7 +34,9 @@ export function settleRules(plan: Plan): void {
   for (const item of plan.tables.flatMap(({ entries }) => entries)) item.why ??= wouldUncover(item, plan);
   for (const [project, { source }] of needed) {
     const place = ["projects", project, "mcpServers"];
-    const known = plan.tables.find((table) => table.source === source && isDeepStrictEqual(table.place, place));
+    const known = plan.tables.find(
+      (table) => table.source === source && isDeepStrictEqual(table.place, place),
+    );
     if (known) known.hasOwnRules = true;
     else plan.tables.push({ source, place, project, entries: [], hasOwnRules: true });
   }
@@ -71,7 +73,10 @@ function wouldUncover(item: Found, { tables }: Plan): Obstacle | undefined {
   // The user's entry, then the project's file, then Claude Code's own entry for the project.
   const rank = ({ project, source }: Found): number => (source.project ? 1 : project ? 2 : 0);
   const hidden = tables
-    .filter(({ source, project = item.project }) => source.client === item.source.client && project === item.project)
+    .filter(
+      ({ source, project = item.project }) =>
+        source.client === item.source.client && project === item.project,
+    )
     .flatMap(({ entries }) => entries)
     .find((other) => other.why && other.entry.name === item.entry.name && rank(other) < rank(item));
   return hidden && { reason: `It takes the place of an entry in ${hidden.source.path}, which stays.` };
@@ -80,7 +85,12 @@ function wouldUncover(item: Found, { tables }: Plan): Obstacle | undefined {
 const plannedFor = (item: Found, { servers }: Plan): PlannedServer | undefined =>
   servers.find(({ entries }) => entries.includes(item));
 
-function carriedIn(item: Found, project: string | undefined, table: ServerTable, plan: Plan): Carried | Obstacle {
+function carriedIn(
+  item: Found,
+  project: string | undefined,
+  table: ServerTable,
+  plan: Plan,
+): Carried | Obstacle {
   const planned = plannedFor(item, plan);
   if (!planned) throw new Error(`${item.entry.name} is in no plan.`);
   const book = plan.rulebooks.of(item.source.client, project);
@@ -114,7 +124,8 @@ export function carriedAt(table: ServerTable, seen: ServerTable, plan: Plan): Ca
     .flatMap(moving)
     .filter((item) => !book().offIn(item.entry));
   return moving(seen).flatMap((item) => {
-    const isTwin = !inUse.includes(item) && inUse.some((other) => plannedFor(other, plan) === plannedFor(item, plan));
+    const isTwin =
+      !inUse.includes(item) && inUse.some((other) => plannedFor(other, plan) === plannedFor(item, plan));
     const carried = carriedIn(item, table.project, seen, plan);
     if (isTwin) return [];
     return "reason" in carried ? unreached(plannedFor(item, plan)?.name ?? "") : carried;
