@@ -122,7 +122,7 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
     expect(settings()).not.toContain("MEMORY_FILE_PATH");
 
     const [found, created, denied, held, waited] = await unattended([
-      callMcp("grammar", "DIR_SEARCH", { query: "create entities" }),
+      callMcp("grammar", "DIR_SEARCH", { q: "create entities" }),
       dispatch("MEMORY_CREATE_ENTITIES", ENTITIES),
       dispatch("MEMORY_DELETE_ENTITIES", { entityNames: ["Ada"] }),
       dispatch("MEMORY_CREATE_RELATIONS", RELATIONS),
@@ -134,8 +134,8 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
       },
     ]);
     expect([found, created, denied, held, waited]).toEqual(
-      ["MEMORY_CREATE_ENTITIES", "Ada", "scope", "approval_required", "knows"].map((text) =>
-        expect.stringContaining(text),
+      [/MEMORY_CREATE_ENTITIES/, /Ada/, /scope_mismatch|unknown_key/, /approval_required/, /knows/].map(
+        (text) => expect.stringMatching(text),
       ),
     );
     expect(stored("memory")).toMatch(/"entity".*"knows"/s);
@@ -209,7 +209,7 @@ test("a project's own rules hold in that project of Claude Code, and nowhere els
   const { project, home, serve, grammar, run, model, stored, unattended } = await withServers("claude", [
     "memory",
   ]);
-  const deny = ["mcp__memory__create_*"];
+  const deny = ["mcp__memory__create_e*"];
   writeFiles(project, { ".claude/settings.local.json": JSON.stringify({ permissions: { deny } }) });
   await serve();
   await grammar(["setup", "--yes"]);

@@ -18,9 +18,15 @@ async function outcomes(entry, home, keys, via = "DISPATCH") {
   const [command, ...args] = [entry.command, entry.args ?? []].flat();
   const client = await launch({ command, args, env: entry.env ?? entry.environment }, home);
   const outcomeOf = async (key) => {
-    const { text } = (await client.callTool({ name: via, arguments: { key, args: {} } })).content[0];
-    if (text.includes("approval_required")) return "held";
-    return /"error":"(?:scope_denied|unknown_key|bad_request)"/.test(text) ? "refused" : "ran";
+    const { isError, content } = await client.callTool({ name: via, arguments: { key, args: {} } });
+    if (!isError) return "ran";
+    const { error } = JSON.parse(content[0].text);
+    return {
+      approval_required: "held",
+      scope_mismatch: "refused",
+      unknown_key: "refused",
+      forbidden: "refused",
+    }[error];
   };
   return (await Promise.all(keys.map(outcomeOf))).join(" ");
 }

@@ -41,7 +41,7 @@ export async function allowedArguments(
   const row = await directory.catalog.find(key.trim().toUpperCase());
   if (row && allowed.reaches(row.definition)) return { ...given, key: row.definition.key };
   return new GrammarError(
-    "bad_request",
+    "forbidden",
     `${quoted(key)} is not a row that the user has allowed to run unasked.`,
     "Call it with DISPATCH.",
   );

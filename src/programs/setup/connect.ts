@@ -31,7 +31,7 @@ import { jsonc } from "./clients/jsonc.js";
 import { toml } from "./clients/toml.js";
 import { Journal } from "./journal.js";
 import { extendToProjects, renewed } from "./reconnect.js";
-import { allowsAll, applyChanges, denyReadingData, granted } from "./rules/grant.js";
+import { applyChanges, denyReadingData, granted } from "./rules/grant.js";
 
 export type ConnectOptions = { scope?: string[]; approve?: string[]; name?: string; file?: string } & Partial<
   Record<"write" | "project" | "http", boolean>
@@ -82,13 +82,16 @@ async function writeEntry(
   const project = level === "project" ? process.cwd() : undefined;
   let backup: string | undefined;
   try {
+    // The new token may reach more than the client had allowed, so the whole entry is allowed no longer.
     const { entry: value, changes } = granted(
       client,
       keepingAdditions(entry.value, earlier),
       access.allowed,
       {
-        ...{ entry: name, project, keys: [] },
-        isWhole: allowsAll(access) && isDeepStrictEqual(access.scope, token?.scope),
+        entry: name,
+        project,
+        keys: [],
+        isWhole: false,
       },
     );
     applyChanges(journal, setup.edits.length > 0 ? setup.edits : connected, changes);

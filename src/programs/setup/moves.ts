@@ -43,9 +43,11 @@ export function wantedAt(table: ServerTable, plan: Plan): Omit<Move, "table" | "
     approve: [...new Set([...all("approve"), ...plan.approve])],
     allowed: all("allowed"),
   };
-  const needsToken = (["scope", "approve", "allowed"] as const).some((list) =>
-    access[list].some((term) => !now[list].includes(term)),
-  );
+  const needsToken =
+    access.scope.length > 0 &&
+    (["scope", "approve", "allowed"] as const).some((list) =>
+      access[list].some((term) => !now[list].includes(term)),
+    );
   return { access, needsToken, rules: [...new Set(carriedTo(table, plan).flatMap(({ rules }) => rules))] };
 }
 

@@ -214,7 +214,9 @@ export function keepingTimeouts(entry: JsonObject, replaced: JsonObject[]): Json
     const limits = replaced.map((each) => (typeof each[field] === "number" ? each[field] : usual));
     return [[field, Math.max(...limits, Number(entry[field] ?? 0))]];
   });
-  return { ...entry, ...Object.fromEntries(longer) };
+  // Codex waits for a required server before it starts work.
+  const required = replaced.some((each) => each.required === true) && { required: true };
+  return { ...entry, ...Object.fromEntries(longer), ...required };
 }
 
 /** What stands in for a limit that an entry does not give. */
