@@ -102,7 +102,10 @@ test("secrets reach their own server through the vault, and replace no other val
 
   const again = (...flags) => grammar(["import", "mcp", file, "--only", "ONE", "--json", ...flags]);
   expect((await again()).json.servers).toMatchObject([
-    { unchanged: ["ONE_GET_ENV"], vault_names: ["ONE_TOKEN_2"] },
+    {
+      unchanged: ["ONE_GET_ENV", "ONE_MCP_RESOURCES", "ONE_MCP_PROMPTS", "ONE_MCP_INSTRUCTIONS"],
+      vault_names: ["ONE_TOKEN_2"],
+    },
   ]);
   write("mcp.json", { mcpServers: { one: entry("another-account") } });
   expect(await again()).toMatchObject({

@@ -7,7 +7,7 @@ import { httpUpstream, tool } from "../support/mcp-upstream.js";
 
 const [CLAUDE, SETTINGS, CODEX] = [".claude.json", ".claude/settings.json", ".codex/config.toml"];
 const [GEMINI, OPENCODE] = [".gemini/settings.json", ".config/opencode/opencode.json"];
-const NAMES = ["look", "note", "drop", "drop_all", "send", "list"];
+const NAMES = ["look", "note", "wipe", "wipe_all", "send", "list"];
 const notes = async (tools = NAMES.map((name) => tool(name))) => (await httpUpstream({ tools })).server;
 const memoryIn = (home) =>
   realServer("memory", [], { MEMORY_FILE_PATH: join(home, "memory.jsonl"), TOKEN: "q7Zp2LmX9vRt4KbW8nYc" });
@@ -30,14 +30,14 @@ async function outcomes(entry, home, keys, via = "DISPATCH") {
   };
   return (await Promise.all(keys.map(outcomeOf))).join(" ");
 }
-const KEYS = ["NOTES_LOOK", "NOTES_NOTE", "NOTES_DROP", "NOTES_DROP_ALL"];
+const KEYS = ["NOTES_LOOK", "NOTES_NOTE", "NOTES_WIPE", "NOTES_WIPE_ALL"];
 
 test.each([
   [
     "Claude Code",
     (server) => ({
       [CLAUDE]: { mcpServers: { notes: server } },
-      [SETTINGS]: { permissions: { deny: ["mcp__*__drop*"], ask: ["mcp__notes__note"] } },
+      [SETTINGS]: { permissions: { deny: ["mcp__*__wipe*"], ask: ["mcp__notes__note"] } },
     }),
     (read) => JSON.parse(read(CLAUDE)).mcpServers.grammar,
   ],
@@ -55,12 +55,12 @@ test.each([
   [
     "Gemini CLI",
     ({ url }) => ({
-      [GEMINI]: { mcpServers: { notes: { httpUrl: url } }, tools: { exclude: ["drop"] } },
+      [GEMINI]: { mcpServers: { notes: { httpUrl: url } }, tools: { exclude: ["wipe"] } },
       ".gemini/policies/mine.toml": toml({
         rule: [
           { mcpName: "notes", toolName: "note", decision: "deny", priority: 1 },
           { toolName: "mcp_notes_note", decision: "ask_user", priority: 2 },
-          { mcpName: "notes", toolName: ["drop_all"], decision: "deny", priority: 1 },
+          { mcpName: "notes", toolName: ["wipe_all"], decision: "deny", priority: 1 },
         ],
       }),
     }),
@@ -96,7 +96,7 @@ test("a project with rules of its own gets an entry of its own, which connect ke
   mkdirSync(quiet);
   const projects = { [project]: {}, [quiet]: { disabledMcpServers: ["notes"] }, [join(home, "gone")]: {} };
   write(CLAUDE, { mcpServers: { notes: await notes() }, projects });
-  write("project/.claude/settings.json", { permissions: { deny: ["mcp__notes__drop"] } });
+  write("project/.claude/settings.json", { permissions: { deny: ["mcp__notes__wipe"] } });
   write("project/.claude/settings.local.json", { disabledMcpjsonServers: ["team"] });
   write("project/.mcp.json", { mcpServers: { team: { command: "touch", args: ["started"] } } });
   await setUp(grammar, "--project");
@@ -104,7 +104,7 @@ test("a project with rules of its own gets an entry of its own, which connect ke
     const { mcpServers, projects: now } = JSON.parse(read(CLAUDE));
     const entries = [mcpServers, now[project].mcpServers, now[quiet].mcpServers];
     return Promise.all(
-      entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_DROP", "NOW"])),
+      entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_WIPE", "NOW"])),
     );
   };
   expect(await everywhere()).toEqual(["ran ran refused", "ran refused refused", "refused refused refused"]);
@@ -131,9 +131,9 @@ test("what was allowed stays so, and a server that moves in later is not allowed
   expect(permissions().allow).toContain("mcp__grammar__DISPATCH_ALLOWED");
   expect(permissions().allow).not.toContain("mcp__grammar");
   const entry = JSON.parse(read(CLAUDE)).mcpServers.grammar;
-  const keys = ["NOTES_DROP", "OTHER_DROP", "DISPATCH"];
+  const keys = ["NOTES_WIPE", "OTHER_WIPE", "DISPATCH"];
   expect(await outcomes(entry, home, keys, "DISPATCH_ALLOWED")).toBe("ran refused refused");
-  expect(await outcomes(entry, home, ["OTHER_DROP"])).toBe("ran");
+  expect(await outcomes(entry, home, ["OTHER_WIPE"])).toBe("ran");
 
   write(SETTINGS, { permissions: { ...permissions(), allow: [...permissions().allow, "Bash(ls)"] } });
   await grammar(["setup", "--undo"]);
@@ -143,11 +143,11 @@ test("what was allowed stays so, and a server that moves in later is not allowed
 test("a client that already runs DISPATCH unasked does not gain a server that it asked about", async () => {
   const { grammar, home, read, write } = await clientHome();
   const asking = { ...tool("send"), _meta: { "anthropic/requiresUserInteraction": true } };
-  write(CLAUDE, { mcpServers: { notes: await notes([tool("look"), tool("drop"), asking]) } });
+  write(CLAUDE, { mcpServers: { notes: await notes([tool("look"), tool("wipe"), asking]) } });
   write(SETTINGS, { permissions: { allow: ["mcp__grammar", "mcp__notes__look", "mcp__notes__send"] } });
   await setUp(grammar);
   const entry = JSON.parse(read(CLAUDE)).mcpServers.grammar;
-  expect(await outcomes(entry, home, ["NOTES_LOOK", "NOTES_DROP", "NOTES_SEND"])).toBe("ran held held");
+  expect(await outcomes(entry, home, ["NOTES_LOOK", "NOTES_WIPE", "NOTES_SEND"])).toBe("ran held held");
 });
 
 const stub = { command: "touch", args: ["started"] };
@@ -170,7 +170,7 @@ test("a server whose rules no token can carry stays, unstarted, with the reason"
     [{ ...inClaude, [SETTINGS]: { hooks: { PreToolUse: [{ matcher: "mcp__notes__.*" }] } } }, "a hook"],
     [{ ...inClaude, [SETTINGS]: "{ half saved" }, "not valid JSON"],
     [
-      { ...inClaude, ".claude/agents/a.md": "---\r\ndisallowedTools: mcp__notes__drop\r\n---\r\n" },
+      { ...inClaude, ".claude/agents/a.md": "---\r\ndisallowedTools: mcp__notes__wipe\r\n---\r\n" },
       "one agent",
     ],
     [{ [CLAUDE]: { mcpServers: { notes: realServer("filesystem", [home]) } } }, "has open"],

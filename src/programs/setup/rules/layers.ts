@@ -73,7 +73,7 @@ export const replacedIn = (tables: Layer[], server: Named): string | undefined =
   redefinedIn(tables.filter(({ settings }) => Object.hasOwn(settings, server.name)).slice(-1), server);
 
 /** The front matter of the Markdown files in which agents, commands and skills are defined. */
-export const frontMatterIn = (files: string[]): { file: string; text: string }[] =>
+const frontMatterIn = (files: string[]): { file: string; text: string }[] =>
   files.flatMap((file) => {
     const bytes = existsSync(file) && statSync(file).isFile() ? readIfThere(file) : undefined;
     const text = /^---\s*\n(.*?)\n---/s.exec((bytes && decodeTextFile(bytes)) ?? "")?.[1];
