@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { countTokens } from "gpt-tokenizer";
 import { parse as parseToml, stringify as toml } from "smol-toml";
 import { expect, test } from "vitest";
 import { clientHome, launch, realServer } from "../support/client-home.js";
@@ -96,7 +97,9 @@ test("a project with rules of its own gets an entry of its own, which connect ke
   mkdirSync(quiet);
   const projects = { [project]: {}, [quiet]: { disabledMcpServers: ["notes"] }, [join(home, "gone")]: {} };
   write(CLAUDE, { mcpServers: { notes: await notes() }, projects });
-  write("project/.claude/settings.json", { permissions: { deny: ["mcp__notes__wipe"] } });
+  write("project/.claude/settings.json", {
+    permissions: { allow: ["mcp__notes"], deny: ["mcp__notes__wipe"] },
+  });
   write("project/.claude/settings.local.json", { disabledMcpjsonServers: ["team"] });
   write("project/.mcp.json", { mcpServers: { team: { command: "touch", args: ["started"] } } });
   await setUp(grammar, "--project");
@@ -104,10 +107,12 @@ test("a project with rules of its own gets an entry of its own, which connect ke
     const { mcpServers, projects: now } = JSON.parse(read(CLAUDE));
     const entries = [mcpServers, now[project].mcpServers, now[quiet].mcpServers];
     return Promise.all(
-      entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_WIPE", "NOW"])),
+      entries.map((each) => outcomes(each.grammar, home, ["NOTES_LOOK", "NOTES_WIPE", "ARTICLE_LIST"])),
     );
   };
   expect(await everywhere()).toEqual(["ran ran refused", "ran refused refused", "refused refused refused"]);
+  // The project has not been trusted.
+  expect(read(CLAUDE)).not.toContain("--allowed");
   expect(existsSync(join(project, "started"))).toBe(false);
   expect((await setUp(grammar, "--project")).changed).toBe(false);
 
@@ -148,6 +153,24 @@ test("a client that already runs DISPATCH unasked does not gain a server that it
   await setUp(grammar);
   const entry = JSON.parse(read(CLAUDE)).mcpServers.grammar;
   expect(await outcomes(entry, home, ["NOTES_LOOK", "NOTES_WIPE", "NOTES_SEND"])).toBe("ran held held");
+});
+
+test("what Codex ran unasked by its hints still runs so, from a list that stays short", async () => {
+  const { grammar, home, project, read, write } = await clientHome();
+  const { command, args } = realServer("filesystem", [project]);
+  write(CODEX, toml({ mcp_servers: { memory: memoryIn(home), files: { command, args } } }));
+  const [{ allowed }] = (await setUp(grammar)).clients;
+  expect(allowed).toContain("row:MEMORY_CREATE_ENTITIES");
+  expect(allowed).not.toContain("row:FILES_WRITE_FILE");
+  const entry = parseToml(read(CODEX)).mcp_servers.grammar;
+  expect([entry.tools.DISPATCH_ALLOWED, entry.tools.DISPATCH, entry.default_tools_approval_mode]).toEqual([
+    { approval_mode: "approve" },
+    undefined,
+    undefined,
+  ]);
+  const { tools } = await (await launch(entry, home)).listTools();
+  expect(tools.map(({ name }) => name)).toContain("DISPATCH_ALLOWED");
+  expect(countTokens(JSON.stringify(tools))).toBeLessThan(1000);
 });
 
 const stub = { command: "touch", args: ["started"] };

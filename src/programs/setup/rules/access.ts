@@ -36,6 +36,19 @@ const DISPATCH: Tool = {
 };
 const DISPATCH_READ: Tool = { name: "DISPATCH_READ", key: "", annotations: { readOnlyHint: true } };
 
+const dispatchersOf = ({ annotations }: Tool): Tool[] =>
+  annotations.readOnlyHint === true ? [DISPATCH, DISPATCH_READ] : [DISPATCH];
+
+/** The tool as a short list shows its row, with only the hints that a row keeps. */
+const asListed = ({
+  key,
+  annotations: { readOnlyHint = false, destructiveHint = !readOnlyHint },
+}: Tool): Tool => ({
+  name: key,
+  key,
+  annotations: { readOnlyHint, destructiveHint },
+});
+
 const STAY = "Go on using it from its client.";
 const strictness = (decision: Decision): number => DECISIONS.indexOf(decision);
 const rowTerm = ({ key }: Pick<Tool, "key">): string => `row:${key}`;
@@ -120,17 +133,11 @@ export function carry(
     const decision = ruleFor(item, book, server, tool)?.decision ?? "prompt";
     return tool.asksUser && decision !== "deny" ? "ask" : decision;
   };
-  /** The loosest of the ways in which the tool can then be called. */
-  const after = (tool: Tool): number => {
-    const ways = [
-      DISPATCH,
-      { ...tool, name: tool.key },
-      ...(tool.annotations.readOnlyHint === true ? [DISPATCH_READ] : []),
-    ];
-    return Math.min(...ways.map((way) => strictness(ruleFor(item, ours, entry, way)?.decision ?? "prompt")));
-  };
+  const loosest = (ways: Tool[]): number =>
+    Math.min(...ways.map((way) => strictness(ruleFor(item, ours, entry, way)?.decision ?? "prompt")));
+  const isHeld = (tool: Tool): boolean =>
+    !isDenied(tool) && strictness(before(tool)) > loosest([...dispatchersOf(tool), asListed(tool)]);
   const isDenied = (tool: Tool): boolean => before(tool) === "deny";
-  const isHeld = (tool: Tool): boolean => !isDenied(tool) && strictness(before(tool)) > after(tool);
   const isAllowed = (tool: Tool): boolean => before(tool) === "allow";
   const present = planned.imported ? listed : foreseen;
   const reached = present.filter((tool) => !isDenied(tool));
@@ -150,7 +157,9 @@ export function carry(
   const blocker = ours.offIn({ name: entry }) ?? (general?.decision === "deny" ? general.file : undefined);
   if (blocker)
     return { reason: `${blocker} would keep the client from using the entry ${entry}.`, fix: STAY };
-  const needsGrant = [...reached, ANY_OTHER].some((tool) => isAllowed(tool) && after(tool) > 0);
+  const needsGrant = [...reached, ANY_OTHER].some(
+    (tool) => isAllowed(tool) && loosest(dispatchersOf(tool)) > 0,
+  );
   if (needsGrant && (!allow || ours.lockedBy || general?.decision === "ask")) {
     const file =
       ours.lockedBy ?? every.filter(isAllowed).map((tool) => ruleFor(item, book, server, tool)?.file)[0];

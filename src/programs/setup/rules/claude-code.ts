@@ -56,6 +56,12 @@ export const claudeCode: ClientRules = {
     const lockedBy = locking("allowManagedPermissionRulesOnly");
     const { rules, special } = permissionsIn(lockedBy ? managed : all);
     const local = project ? partsOf(stateOf(machine), "projects", project) : [];
+    // A project's shared settings allow nothing until the user has trusted it.
+    const isTrusted = local.some(({ settings }) => settings.hasTrustDialogAccepted === true);
+    const untrusted =
+      project && project !== machine.home && !isTrusted
+        ? join(project, ".claude", "settings.json")
+        : undefined;
     const shared = partsOf(layersOf(project && join(project, ".mcp.json")), "mcpServers");
     const listing = (layers: Layer[], key: string, name: string): string | undefined =>
       layers.find((layer) => textsAt(layer, key).map(safeName).includes(safeName(name)))?.file;
@@ -64,7 +70,7 @@ export const claudeCode: ClientRules = {
       ...filesIn(join(folder, "skills"), "").map((skill) => join(skill, "SKILL.md")),
     ]);
     return {
-      rules,
+      rules: rules.filter(({ decision, file }) => decision !== "allow" || file !== untrusted),
       lockedBy,
       special: [
         ...special,
