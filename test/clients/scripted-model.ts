@@ -9,7 +9,7 @@ import { FORMATS } from "./wire-formats.js";
 export const refuse = (status, message) => () => ({ status, message });
 
 /** Calls the tool on offer whose name matches. `args` may be a function of the results so far. */
-const callTool =
+export const callTool =
   (pattern, args = {}) =>
   ({ tools, results }) => {
     const tool = tools.find(({ name, namespace }) => pattern.test([namespace, name].join("__")));
