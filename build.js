@@ -1,4 +1,5 @@
 // What the compiler leaves undone.
+import { createHash } from "node:crypto";
 import {
   chmodSync,
   cpSync,
@@ -17,6 +18,12 @@ import { outlineOf } from "./dist/doors/cli/program.js";
 import { openServer } from "./dist/hosts/node/open.js";
 import { resolveSettings } from "./dist/hosts/node/settings.js";
 import { inputSchemaOf } from "./dist/kernel/rows/shipped.js";
+
+// A stored search index is used only by the code that made it.
+const sourceHash = createHash("sha256");
+for (const name of readdirSync("src", { recursive: true }).sort())
+  if (name.endsWith(".ts")) sourceHash.update(readFileSync(join("src", name)));
+writeFileSync("dist/source-hash.txt", sourceHash.digest("hex"));
 
 // The client and the commands derive from the declarations, and must not load the server to read them.
 const data = mkdtempSync(join(tmpdir(), "grammar-build-"));

@@ -9,6 +9,7 @@ import { type Capability, functionName } from "./kernel/capability.js";
 import { startChores } from "./kernel/chores.js";
 import { forgetOldKeys, releaseAbandonedKeys } from "./kernel/dispatch/idempotency.js";
 import { HEARTBEAT_MS, heartbeat, retire } from "./kernel/ledger/nodes.js";
+import { indexSaving } from "./kernel/rows/catalog.js";
 import { shipRows } from "./kernel/rows/shipped.js";
 import { migrate } from "./kernel/store/migrate.js";
 import { createServices, type ServiceOptions } from "./services.js";
@@ -60,6 +61,7 @@ export async function createApp(options: AppOptions): Promise<App> {
       { everyMs: HEARTBEAT_MS, run: () => releaseAbandonedKeys(ledger) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       { everyMs: 1000, run: () => upstreams.tidy() },
+      ...(options.isCommand ? [] : [indexSaving(directory.catalog)]),
       ...features.flatMap(({ chores = [] }) => chores),
     ],
     reportFault,
@@ -94,7 +96,12 @@ export async function createApp(options: AppOptions): Promise<App> {
       await logins.idle();
     },
     async close() {
-      await Promise.all([stopChores(), mcp.close(), dispatcher.idle(), ledger.idle()]);
+      await Promise.all([
+        stopChores(),
+        mcp.close(),
+        dispatcher.idle().then(() => directory.catalog.close()),
+        ledger.idle(),
+      ]);
       await logins.idle();
       await retire(store, ledger).catch(reportFault);
     },

@@ -42,6 +42,8 @@ export interface ServiceOptions {
   /** Directory reads need no credential. */
   openDirectory: boolean;
   version: string;
+  /** Changes with any code that reads or indexes a row, so that a stored index from other code is not used. */
+  codeHash: string;
 }
 
 /** The kernel and the runners, wired together. Every feature and door is given these. */
@@ -69,10 +71,15 @@ export async function createServices(options: ServiceOptions): Promise<Services>
   const { vault, signer } = await Vault.unlock(store, options.vaultKey);
   const logins = new Logins(store, vault, host.sendRequest);
   const keyring = new Keyring(vault, logins);
-  const directory = new Directory(store, functions, {
-    usedBy: (plan) => secretsUsedBy(plan, models),
-    missing: (secrets, caller) => missingSecrets(db, logins, secrets, caller),
-  });
+  const directory = new Directory(
+    store,
+    functions,
+    {
+      usedBy: (plan) => secretsUsedBy(plan, models),
+      missing: (secrets, caller) => missingSecrets(db, logins, secrets, caller),
+    },
+    options.codeHash,
+  );
   const authority = new Authority({
     db,
     ownerKey,

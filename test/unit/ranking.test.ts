@@ -11,7 +11,7 @@ const all = () => true;
 
 function indexOf(rows) {
   const index = new SearchIndex();
-  for (const each of rows) index.set(each);
+  for (const each of rows) index.set(each, each.args);
   return index;
 }
 const find = (rows, q) =>
@@ -122,7 +122,8 @@ test("any sets and deletes rank as a fresh index does, and a limit only cuts the
     fc.property(fc.array(change, { maxLength: 400, size: "max" }), text, (changes, q) => {
       const rowOf = ([id, [what, args]]) => row(`R${id}`, what, { args });
       const changed = new SearchIndex();
-      for (const each of changes) each[1] ? changed.set(rowOf(each)) : changed.delete(`R${each[0]}`);
+      for (const each of changes)
+        each[1] ? changed.set(rowOf(each), each[1][1]) : changed.delete(`R${each[0]}`);
       const left = [...new Map(changes)].filter(([, texts]) => texts).reverse();
       const fresh = indexOf(left.map(rowOf)).search(q, Number.POSITIVE_INFINITY, all);
       expect(changed.search(q, Number.POSITIVE_INFINITY, all)).toEqual(fresh);

@@ -10,6 +10,7 @@ import { errorCode, GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
 import { createAddressOf } from "./client-address.js";
+import { codeHash } from "./code-hash.js";
 import { DataFolder } from "./data-folder.js";
 import { createParseDocument } from "./documents/documents.js";
 import { LocalModel } from "./embeddings/local-model.js";
@@ -65,6 +66,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       addressOf,
       observer: createObserver(log),
       version: VERSION,
+      codeHash: codeHash(),
       limits: settings.limits,
       models: settings.models,
       embeddings: settings.embeddings,

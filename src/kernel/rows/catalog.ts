@@ -1,15 +1,20 @@
 import { LRUCache } from "lru-cache";
 import { pacer } from "../../util/time.js";
+import type { Chore } from "../chores.js";
 import type { RowDefinition, RowFacts, TestState } from "../row.js";
 import { SearchIndex } from "../search/index.js";
+import type { StoredIndex } from "../search/stored-index.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type DocBlock, oneLine, parseDocBlock } from "../syntax/doc-block.js";
 import { type Offer, offerOf } from "../syntax/mcp-offers.js";
+import { ChangeFeed, directoryVersion } from "./change-feed.js";
 import { type SecretLookup, type Uses, usesReader } from "./needs.js";
 import { Row } from "./row.js";
 
 const ROWS_PER_READ = 200;
+/** Reading fewer changed rows than this adds little to a start. */
+const CHANGES_WORTH_SAVING = 500;
 const FACTS = ["key", "type", "ontology", "provider", "tier", "effect", "sensitive", "enabled"] as const;
 const COLUMNS = [...FACTS, "test_state", "hash", "content", "target", "auth", "server"] as const;
 
@@ -22,15 +27,14 @@ export type Summary = RowFacts &
     hash: string;
     what: string;
     whenToUse: string;
-    args: string;
     uses: Uses;
     /** For an `mcp` row that calls no tool: what it relays. */
     offer?: Offer;
   };
 
 /**
- * The directory as this process last saw it. It is only a cache. The summaries and the index are each made when
- * first needed, in slices, and `find` waits for neither.
+ * The directory as this process last saw it. It is only a cache. The summaries and the index are loaded or made
+ * when first needed, in slices, and `find` waits for neither.
  */
 export class Catalog {
   private readonly summaries = new Map<string, Summary>();
@@ -40,15 +44,19 @@ export class Catalog {
   private readonly feed: ChangeFeed;
   private readonly parsed: ParsedRows;
   private sorted?: Summary[];
-  private index?: SearchIndex;
-  private indexing?: Promise<SearchIndex>;
+  private index = new SearchIndex();
+  /** The ARGS of the rows that the index has yet to be given, by key. */
+  private readonly unindexed = new Map<string, string>();
+  private indexing?: Promise<void>;
+  private readonly closing = new AbortController();
 
   constructor(
     private readonly db: Database,
     lookup: SecretLookup,
+    private readonly stored: StoredIndex,
   ) {
     this.readUses = usesReader(lookup);
-    this.feed = new ChangeFeed(db, { start: () => this.readAll(), apply: (keys) => this.readAgain(keys) });
+    this.feed = new ChangeFeed(db, { start: () => this.start(), apply: (keys) => this.readAgain(keys) });
     this.parsed = new ParsedRows(db);
   }
 
@@ -60,7 +68,7 @@ export class Catalog {
   /** Every row's summary, in key order. */
   async all(): Promise<Summary[]> {
     await this.feed.catchUp();
-    // They were read in key order, so this is little more than one pass.
+    // Most were read in key order, so this is little more than one pass.
     this.sorted ??= [...this.summaries.values()].sort((first, second) => (first.key < second.key ? -1 : 1));
     return this.sorted;
   }
@@ -84,35 +92,75 @@ export class Catalog {
     accept: (summary: Summary) => boolean,
   ): Promise<{ summary: Summary; score: number }[]> {
     await this.feed.catchUp();
-    this.indexing ??= this.buildIndex();
-    const index = await this.indexing;
-    return index
-      .search(query, limit, (_, source) => accept(source as Summary))
+    while (this.unindexed.size > 0) await this.updateIndex();
+    return this.index
+      .search(query, limit, (_, summary) => accept(summary as Summary))
       .map(({ key, score }) => ({ summary: this.summaries.get(key) as Summary, score }));
   }
 
-  /** Changes that arrive meanwhile go to the index too, and the loop sees the map as it then is. */
-  private async buildIndex(): Promise<SearchIndex> {
-    const index = new SearchIndex();
-    this.index = index;
-    const pace = pacer();
-    for (const summary of this.summaries.values()) {
-      index.set(summary);
-      await pace();
+  /** Stores the index for the next start, if this many rows have changed since any node last did. */
+  async saveIndex(changes = CHANGES_WORTH_SAVING): Promise<void> {
+    const { signal } = this.closing;
+    try {
+      if (!(await this.stored.isBehindBy(changes))) return;
+      await this.feed.catchUp();
+      await this.updateIndex();
+      await this.stored.save(this.index, signal);
+    } catch (error) {
+      if (error !== signal.reason) throw error;
     }
-    return index;
   }
 
-  private async readAll(): Promise<void> {
+  /** Cuts short any reading, indexing and saving. */
+  close(): void {
+    this.closing.abort();
+  }
+
+  private updateIndex(): Promise<void> {
+    this.indexing ??= this.indexWaitingRows().finally(() => {
+      this.indexing = undefined;
+    });
+    return this.indexing;
+  }
+
+  /** The loop also sees the rows that change meanwhile. */
+  private async indexWaitingRows(): Promise<void> {
     const pace = pacer();
-    const page = this.db.selectFrom("directory").select(COLUMNS).orderBy("key").limit(ROWS_PER_READ);
+    for (const [key, args] of this.unindexed) {
+      this.closing.signal.throwIfAborted();
+      this.index.set(this.summaries.get(key) as Summary, args);
+      this.unindexed.delete(key);
+      await pace();
+    }
+  }
+
+  private async start(): Promise<number> {
     // An earlier try may have failed part of the way.
     this.summaries.clear();
+    this.unindexed.clear();
+    const stored = await this.stored.load();
+    this.index = stored ? await SearchIndex.from(stored) : new SearchIndex();
+    if (!stored) return this.readAll();
+    const pace = pacer();
+    for (const summary of stored.summaries) {
+      this.keep(summary);
+      if (this.summaries.size % ROWS_PER_READ === 0) await pace();
+    }
+    await this.readAgain(stored.outdated);
+    return stored.version;
+  }
+
+  private async readAll(): Promise<number> {
+    const version = await directoryVersion(this.db);
+    const pace = pacer();
+    const page = this.db.selectFrom("directory").select(COLUMNS).orderBy("key").limit(ROWS_PER_READ);
     for (let after: string | undefined = ""; after !== undefined; await pace()) {
+      this.closing.signal.throwIfAborted();
       const records: Summarised[] = await page.where("key", ">", after).execute();
-      for (const record of records) this.summaries.set(record.key, this.summarise(record));
+      for (const record of records) this.replace(record.key, record);
       after = records[ROWS_PER_READ - 1]?.key;
     }
+    return version;
   }
 
   private async readAgain(changed: string[]): Promise<void> {
@@ -134,34 +182,34 @@ export class Catalog {
     this.parsed.feed.invalidate();
   }
 
-  private summarise(record: Summarised): Summary {
-    const block = parseDocBlock(record.content);
-    const uses = this.readUses(record, block);
-    for (const secret of uses.secrets) this.secrets.add(secret);
-    return summaryOf(record, block, uses);
+  private keep(summary: Summary): void {
+    this.summaries.set(summary.key, summary);
+    for (const secret of summary.uses.secrets) this.secrets.add(secret);
   }
 
   private replace(key: string, record: Summarised | undefined): void {
     this.sorted = undefined;
     if (record) {
-      const summary = this.summarise(record);
-      this.summaries.set(key, summary);
-      this.index?.set(summary);
+      const block = parseDocBlock(record.content);
+      const { summary, args } = summarise(record, block, this.readUses(record, block));
+      this.keep(summary);
+      this.unindexed.set(key, args);
     } else {
       this.summaries.delete(key);
-      this.index?.delete(key);
+      this.unindexed.delete(key);
+      this.index.delete(key);
     }
   }
 }
 
-function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
+function summarise(record: Summarised, block: DocBlock, uses: Uses): { summary: Summary; args: string } {
   const { WHAT, WHEN_TO_USE, ARGS } = block.labels;
   // Joining copies them. As slices of the content they would keep all of it in memory.
   const [what = "", whenToUse = "", args = ""] = [WHAT, WHEN_TO_USE, ARGS]
     .map(oneLine)
     .join("\n")
     .split("\n");
-  return {
+  const summary = {
     key: record.key,
     type: record.type,
     ontology: record.ontology,
@@ -174,10 +222,26 @@ function summaryOf(record: Summarised, block: DocBlock, uses: Uses): Summary {
     hash: record.hash,
     what,
     whenToUse,
-    args,
     uses,
     offer: record.type === "mcp" ? offerOf(record.target) : undefined,
   };
+  return { summary, args };
+}
+
+const SAVE_CHECK_MS = 5000;
+/** After each save, or failure to, the chore rests this many times as long as it took. */
+const SAVE_REST = 30;
+
+export function indexSaving(catalog: Catalog): Chore {
+  let restsUntil = 0;
+  async function run(): Promise<void> {
+    const started = performance.now();
+    if (started < restsUntil) return;
+    await catalog.saveIndex().finally(() => {
+      restsUntil = performance.now() + SAVE_REST * (performance.now() - started);
+    });
+  }
+  return { everyMs: SAVE_CHECK_MS, isDone: true, run };
 }
 
 const PARSED_ROWS_BYTES = 16 * 1024 * 1024;
@@ -215,66 +279,5 @@ class ParsedRows {
     if (evictions === this.evictions)
       this.rows.set(key, row, { size: record.content.length + record.input_schema.length });
     return row;
-  }
-}
-
-/** How long a change made by another process can go unseen. This process's own are seen at once. */
-const RECHECK_MS = 250;
-
-interface Follower {
-  /** Reads what there is at first. What changes meanwhile is given to `apply` afterwards. */
-  start?(): Promise<void>;
-  /** Takes the keys of the rows that were written or deleted. */
-  apply(keys: string[]): Promise<void> | void;
-}
-
-/** Keeps one cache in step with `directory_changes`, whenever it is about to be read. */
-class ChangeFeed {
-  private version?: number;
-  private localChanges = 0;
-  private checked = { at: Number.NEGATIVE_INFINITY, localChanges: 0 };
-  private checking?: Promise<void>;
-
-  constructor(
-    private readonly db: Database,
-    private readonly follower: Follower,
-  ) {}
-
-  /** This process has changed a row. */
-  invalidate(): void {
-    this.localChanges++;
-  }
-
-  async catchUp(): Promise<void> {
-    const wanted = { at: performance.now() - RECHECK_MS, localChanges: this.localChanges };
-    while (this.checked.at < wanted.at || this.checked.localChanges < wanted.localChanges) {
-      this.checking ??= this.check().finally(() => {
-        this.checking = undefined;
-      });
-      await this.checking;
-    }
-  }
-
-  private async check(): Promise<void> {
-    this.version ??= await this.start();
-    const started = { at: performance.now(), localChanges: this.localChanges };
-    const changes = await this.db
-      .selectFrom("directory_changes")
-      .selectAll()
-      .where("version", ">", this.version)
-      .execute();
-    if (changes.length > 0) await this.follower.apply(changes.map(({ key }) => key));
-    this.version = changes.reduce((latest, { version }) => Math.max(latest, version), this.version);
-    this.checked = started;
-  }
-
-  private async start(): Promise<number> {
-    const { value } = await this.db
-      .selectFrom("counters")
-      .select("value")
-      .where("name", "=", "directory")
-      .executeTakeFirstOrThrow();
-    await this.follower.start?.();
-    return value;
   }
 }

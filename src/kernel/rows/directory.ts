@@ -3,6 +3,7 @@ import type { Caller } from "../caller.js";
 import type { Capability } from "../capability.js";
 import { GrammarError, quoted } from "../errors.js";
 import { LONGEST_KEY } from "../row.js";
+import { StoredIndex } from "../search/stored-index.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { Catalog, type Summary } from "./catalog.js";
@@ -20,8 +21,9 @@ export class Directory {
     readonly store: Store,
     readonly functions: Functions,
     private readonly secrets: SecretLookup,
+    codeHash: string,
   ) {
-    this.catalog = new Catalog(store.db, secrets);
+    this.catalog = new Catalog(store.db, secrets, new StoredIndex(store, codeHash));
   }
 
   /** The rows that the caller sees, in key order. */

@@ -1,84 +1,5 @@
-/** A term's counts in a document's fields are packed into one integer. */
-const COUNT_BITS = 6;
-const MAX_COUNT = 2 ** COUNT_BITS - 1;
-
-/** The documents that hold one term, as pairs of a document's number and its packed counts. */
-class Posting {
-  pairs = new Uint32Array(2);
-  end = 0;
-  /** Deleted documents stay in `pairs` until `renumber`, but leave this count at once. */
-  live = 0;
-
-  /** Counts one use of the term. Documents come in order. */
-  add(document: number, field: number): void {
-    if (this.end === 0 || this.pairs[this.end - 2] !== document) {
-      if (this.end === this.pairs.length) this.pairs = grown(this.pairs);
-      this.pairs[this.end++] = document;
-      this.pairs[this.end++] = 0;
-      this.live++;
-    }
-    const counts = this.pairs[this.end - 1] as number;
-    const shift = field * COUNT_BITS;
-    if (((counts >> shift) & MAX_COUNT) < MAX_COUNT) this.pairs[this.end - 1] = counts + (1 << shift);
-  }
-
-  /** Drops the documents whose new number is -1. */
-  renumber(numbers: Int32Array): void {
-    const { pairs, end } = this;
-    this.end = 0;
-    for (let at = 0; at < end; at += 2) {
-      const number = numbers[pairs[at] as number] as number;
-      if (number < 0) continue;
-      pairs[this.end++] = number;
-      pairs[this.end++] = pairs[at + 1] as number;
-    }
-  }
-}
-
-/** A copy about half as long again, and of even length. */
-function grown(numbers: Uint32Array): Uint32Array<ArrayBuffer> {
-  const larger = new Uint32Array(numbers.length + 2 * Math.ceil(numbers.length / 4));
-  larger.set(numbers);
-  return larger;
-}
-
-export const SHORTEST_PREFIX = 3;
-const LETTERS = /^\p{L}{4,}$/u;
-
-/** Every term that a document holds. Words are also filed by their first letters, so a prefix needs no scan. */
-export class Vocabulary {
-  readonly postings = new Map<string, Posting>();
-  private readonly byStart = new Map<string, Set<string>>();
-
-  /** How many documents hold the term. */
-  count(term: string): number {
-    return this.postings.get(term)?.live ?? 0;
-  }
-
-  startingWith(prefix: string): string[] {
-    const filed = this.byStart.get(prefix.slice(0, SHORTEST_PREFIX)) ?? [];
-    return [...filed].filter((term) => term.startsWith(prefix));
-  }
-
-  add(term: string, document: number, field: number): void {
-    let posting = this.postings.get(term);
-    if (!posting) {
-      posting = new Posting();
-      this.postings.set(term, posting);
-      const start = term.slice(0, SHORTEST_PREFIX);
-      if (LETTERS.test(term)) this.byStart.set(start, (this.byStart.get(start) ?? new Set()).add(term));
-    }
-    posting.add(document, field);
-  }
-
-  /** One document fewer holds the term. */
-  release(term: string): void {
-    const posting = this.postings.get(term);
-    if (!posting || --posting.live > 0) return;
-    this.postings.delete(term);
-    this.byStart.get(term.slice(0, SHORTEST_PREFIX))?.delete(term);
-  }
-}
+import { pack, unpack } from "./packing.js";
+import { COUNT_BITS, grown, MAX_COUNT, Vocabulary } from "./vocabulary.js";
 
 /** A row's key, WHAT, WHEN_TO_USE, arguments, and provider with job. */
 export type Fields<Each = string> = [key: Each, what: Each, whenToUse: Each, args: Each, axes: Each];
@@ -105,23 +26,39 @@ export class Bm25 {
   /** Documents are numbered from 0 as they come. */
   add(fields: Fields<string[]>): void {
     const document = this.next++;
-    if (this.next * FIELDS > this.lengths.length) this.lengths = grown(this.lengths);
+    while (this.next * FIELDS > this.lengths.length) this.lengths = grown(this.lengths);
     for (const [field, terms] of fields.entries()) {
       this.lengths[document * FIELDS + field] = terms.length;
       for (const term of terms) this.vocabulary.add(term, document, field);
     }
-    this.tally(fields, 1);
+    this.tally(document, 1);
   }
 
   /** Takes a document out of the statistics. Its number is still scored until `renumber` drops it. */
-  remove(fields: Fields<string[]>): void {
-    for (const term of new Set(fields.flat())) this.vocabulary.release(term);
-    this.tally(fields, -1);
+  remove(document: number): void {
+    this.vocabulary.remove(document);
+    this.tally(document, -1);
+  }
+
+  /** The lengths of the documents that `numbers` keeps. */
+  storedLengths(numbers: Int32Array): string {
+    const kept = new Uint32Array(numbers.length * FIELDS);
+    let end = 0;
+    for (let at = 0; at < kept.length; at++)
+      if ((numbers[Math.floor(at / FIELDS)] as number) >= 0) kept[end++] = this.lengths[at] as number;
+    return pack(kept.subarray(0, end));
+  }
+
+  /** Gives an empty index its documents. Their terms go to the vocabulary. */
+  restoreLengths(stored: string): void {
+    this.lengths = unpack(stored);
+    this.next = this.lengths.length / FIELDS;
+    for (let document = 0; document < this.next; document++) this.tally(document, 1);
   }
 
   /** `numbers` gives each document's new number, in the same order, or -1 for one that was removed. */
   renumber(numbers: Int32Array): void {
-    for (const posting of this.vocabulary.postings.values()) posting.renumber(numbers);
+    this.vocabulary.renumber(numbers);
     for (const [old, number] of numbers.entries())
       if (number >= 0) this.lengths.copyWithin(number * FIELDS, old * FIELDS, (old + 1) * FIELDS);
     this.next = this.live;
@@ -145,7 +82,7 @@ export class Bm25 {
   }
 
   private scoreTerm(term: string, weight: number, concept: number): void {
-    const posting = this.vocabulary.postings.get(term);
+    const posting = this.vocabulary.postingOf(term);
     if (!posting) return;
     const { pairs, end } = posting;
     const { lengths } = this;
@@ -173,9 +110,10 @@ export class Bm25 {
     }
   }
 
-  private tally(fields: Fields<string[]>, sign: number): void {
+  private tally(document: number, sign: number): void {
     this.live += sign;
-    for (const [field, { length }] of fields.entries()) (this.totalLengths[field] as number) += sign * length;
+    for (let field = 0; field < FIELDS; field++)
+      (this.totalLengths[field] as number) += sign * (this.lengths[document * FIELDS + field] as number);
   }
 }
 

@@ -1,3 +1,4 @@
+import { pacer } from "../../util/time.js";
 import type { Summary } from "../rows/catalog.js";
 import { Bm25, type Fields } from "./bm25.js";
 import { interpretQuery, literalQuery } from "./query.js";
@@ -6,15 +7,18 @@ import { termsOf } from "./terms.js";
 
 /** How many of the best matches are reranked. Reranking only raises scores, so any limit gives the same order. */
 const SHORTLIST = 50;
+/** Looking at the clock costs more than restoring one document or term. */
+const STEPS_PER_PACE = 256;
 
 /** Is given a row's summary too, which saves looking it up for each of many matches. */
-type Accept = (key: string, source: Source) => boolean;
+type Accept = (key: string, summary: Summary | undefined) => boolean;
 
-/** What a document was made from. It must not change, since deleting reads its terms again to save storing them. */
-type Source = Summary | Fields;
-
-const termsIn = (source: Source): Fields<string[]> =>
-  (Array.isArray(source) ? source : fieldsOf(source)).map(termsOf) as Fields<string[]>;
+/** An index as it was at one moment, without its deleted documents. */
+export interface Snapshot {
+  summaries: Summary[];
+  lengths: string;
+  postings: Iterable<[term: string, posting: string]>;
+}
 
 /** Ranks in memory, so that both databases rank alike. Scores do not depend on the order of changes. */
 export class SearchIndex {
@@ -22,28 +26,63 @@ export class SearchIndex {
   private readonly numbers = new Map<string, number>();
   /** These three go by document number. A deleted document's prior is 0. */
   private keys: string[] = [];
-  private sources: (Source | undefined)[] = [];
+  private summaries: (Summary | undefined)[] = [];
   private priors: number[] = [];
   private holdsProse = false;
+  private snapshots = 0;
 
-  set(summary: Summary): void {
-    this.add(summary.key, summary, priorOf(summary));
+  /** The index that a snapshot was taken of. */
+  static async from({ summaries, lengths, postings }: Snapshot): Promise<SearchIndex> {
+    const index = new SearchIndex();
+    const pace = pacer();
+    for (let at = 0; at < summaries.length; at++) {
+      const summary = summaries[at] as Summary;
+      index.append(summary.key, summary);
+      if (at % STEPS_PER_PACE === 0) await pace();
+    }
+    index.bm25.restoreLengths(lengths);
+    let filed = 0;
+    for (const [term, posting] of postings) {
+      index.bm25.vocabulary.file(term, posting);
+      if (filed++ % STEPS_PER_PACE === 0) await pace();
+    }
+    return index;
+  }
+
+  /** Changes and searches may go on while `read` works, and the snapshot does not show them. */
+  async withSnapshot<T>(read: (snapshot: Snapshot) => Promise<T>): Promise<T> {
+    const numbers = this.numbersWithoutGaps();
+    this.snapshots++;
+    try {
+      return await read({
+        summaries: this.summaries.filter((summary) => summary !== undefined),
+        lengths: this.bm25.storedLengths(numbers),
+        postings: this.bm25.vocabulary.stored(numbers),
+      });
+    } finally {
+      this.snapshots--;
+    }
+  }
+
+  set(summary: Summary, args: string): void {
+    this.add(summary.key, fieldsOf(summary, args), summary);
   }
 
   /** For an index of articles' blocks, which are found only by the words that they hold. */
   setFields(key: string, fields: Fields): void {
     this.holdsProse = true;
-    this.add(key, fields, 1);
+    this.add(key, fields);
   }
 
   delete(key: string): void {
     const number = this.numbers.get(key);
     if (number === undefined) return;
-    this.bm25.remove(termsIn(this.sources[number] as Source));
+    this.bm25.remove(number);
     this.numbers.delete(key);
-    this.sources[number] = undefined;
+    this.summaries[number] = undefined;
     this.priors[number] = 0;
-    if (this.keys.length > 2 * this.numbers.size) this.dropDeleted();
+    // A snapshot reads the postings by their present numbers.
+    if (this.keys.length > 2 * this.numbers.size && this.snapshots === 0) this.dropDeleted();
   }
 
   /** The best matches that `accept` lets through, best first. */
@@ -54,18 +93,18 @@ export class SearchIndex {
     const matches = this.best(scores, Math.max(limit, SHORTLIST), accept);
     const boostOf = rerankerFor(query);
     for (const match of matches.slice(0, SHORTLIST)) {
-      const source = this.sourceOf(match.key);
-      if (!Array.isArray(source)) match.score *= boostOf(source);
+      const summary = this.summaryOf(match.key);
+      if (summary) match.score *= boostOf(summary);
     }
     const exact =
-      this.numbers.has(named) && accept(named, this.sourceOf(named))
+      this.numbers.has(named) && accept(named, this.summaryOf(named))
         ? [{ key: named, score: Number.MAX_VALUE }]
         : [];
     return [...exact, ...matches.filter(({ key }) => key !== named).sort(bestFirst)].slice(0, limit);
   }
 
-  private sourceOf(key: string): Source {
-    return this.sources[this.numbers.get(key) as number] as Source;
+  private summaryOf(key: string): Summary | undefined {
+    return this.summaries[this.numbers.get(key) as number];
   }
 
   private best(scores: Float64Array, limit: number, accept: Accept): Match[] {
@@ -74,28 +113,37 @@ export class SearchIndex {
       const score = (scores[number] as number) * (this.priors[number] as number);
       if (score === 0 || score < best.floor) continue;
       const key = this.keys[number] as string;
-      if (accept(key, this.sources[number] as Source)) best.add({ key, score });
+      if (accept(key, this.summaries[number])) best.add({ key, score });
     }
     return best.sorted();
   }
 
-  private add(key: string, source: Source, prior: number): void {
+  private add(key: string, fields: Fields, summary?: Summary): void {
     this.delete(key);
+    this.append(key, summary);
+    this.bm25.add(fields.map(termsOf) as Fields<string[]>);
+  }
+
+  private append(key: string, summary: Summary | undefined): void {
     this.numbers.set(key, this.keys.length);
     this.keys.push(key);
-    this.sources.push(source);
-    this.priors.push(prior);
-    this.bm25.add(termsIn(source));
+    this.summaries.push(summary);
+    this.priors.push(summary ? priorOf(summary) : 1);
+  }
+
+  /** Each document's number once the deleted ones are gone, or -1 for one of those. */
+  private numbersWithoutGaps(): Int32Array {
+    let next = 0;
+    return new Int32Array(this.priors.map((prior) => (prior > 0 ? next++ : -1)));
   }
 
   private dropDeleted(): void {
-    const { sources } = this;
-    let next = 0;
-    this.bm25.renumber(Int32Array.from(sources, (source) => (source ? next++ : -1)));
-    const isLive = (_: unknown, number: number): boolean => sources[number] !== undefined;
+    const numbers = this.numbersWithoutGaps();
+    this.bm25.renumber(numbers);
+    const isLive = (_: unknown, number: number): boolean => numbers[number] !== -1;
     this.keys = this.keys.filter(isLive);
     this.priors = this.priors.filter(isLive);
-    this.sources = sources.filter(isLive);
+    this.summaries = this.summaries.filter(isLive);
     for (const [number, key] of this.keys.entries()) this.numbers.set(key, number);
   }
 }

@@ -1,7 +1,8 @@
 import { type Action, actionAsked, actionIn, asksForMany, isVerb } from "./actions.js";
-import { type Bm25, type Concept, SHORTEST_PREFIX, type Vocabulary } from "./bm25.js";
+import type { Bm25, Concept } from "./bm25.js";
 import { synonymsOf } from "./synonyms.js";
 import { isNumber, isStopWord, stemOf, termsOf, wordsOf } from "./terms.js";
+import { SHORTEST_PREFIX, type Vocabulary } from "./vocabulary.js";
 
 /** The weights of a synonym, a corrected spelling and a longer form, beside 1 for the word that was typed. */
 const SYNONYM = 0.55;

@@ -11,7 +11,7 @@ const IMPORTED_NOTATION = /\bCalls (?=\S+ [(/])|DIR_GET has the whole descriptio
 /** The digest that tells imported keys apart. */
 const DIGEST = /_(?=[A-F]*\d)[\dA-F]{6}$/;
 
-export function fieldsOf({ key, what, whenToUse, args, provider, ontology }: Summary): Fields {
+export function fieldsOf({ key, what, whenToUse, provider, ontology }: Summary, args: string): Fields {
   return [
     key.replace(DIGEST, ""),
     what,
@@ -24,6 +24,7 @@ export function fieldsOf({ key, what, whenToUse, args, provider, ontology }: Sum
 const TIER = { core: 1.03, standard: 1, deep: 0.93 };
 const TEST_STATE = { green: 1.05, untested: 1, red: 0.9 };
 const DEPRECATED = 0.8;
+const SAYS_DEPRECATED = /^\W*deprecated\b/i;
 /** The server's own rows are described in everyday words, so they match requests that are not about the server. */
 const OWN_ROW = 0.75;
 
@@ -31,7 +32,7 @@ export const weightOfProvider = (provider: string): number => (provider === "gra
 
 /** What a row is worth before any query. It settles close matches and overturns no clear one. */
 export function priorOf({ provider, tier, test_state, what, whenToUse }: Summary): number {
-  const isDeprecated = [what, whenToUse].some((text) => /^\W*deprecated\b/i.test(text));
+  const isDeprecated = SAYS_DEPRECATED.test(what) || SAYS_DEPRECATED.test(whenToUse);
   return TIER[tier] * TEST_STATE[test_state] * (isDeprecated ? DEPRECATED : 1) * weightOfProvider(provider);
 }
 

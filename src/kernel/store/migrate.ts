@@ -19,6 +19,7 @@ import { audiences } from "./migrations/0015-audiences.js";
 import { effects } from "./migrations/0016-effects.js";
 import { articleSources } from "./migrations/0017-article-sources.js";
 import { testDefinitions } from "./migrations/0018-test-definitions.js";
+import { searchIndex } from "./migrations/0019-search-index.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -41,6 +42,7 @@ export const MIGRATIONS: Migration[] = [
   effects,
   articleSources,
   testDefinitions,
+  searchIndex,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

@@ -149,6 +149,8 @@ export interface Schema {
   directory: DirectoryRecord;
   /** The directory's version when each key last changed or was deleted, so that caches can catch up. */
   directory_changes: { key: string; version: number };
+  /** The stored search index, in parts. The setting `search_index` names the copy that is in force. */
+  search_index: { copy: string; part: number; body: string };
   /** What each import last brought, as a hash for each part of the row, to tell its changes from local ones. */
   imported_rows: { source: string; key: string; part_hashes: string };
   /** `origin` is JSON. `row_count` is how many rows the source had when it was last imported. */
