@@ -3,10 +3,13 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeHash } from "../dist/hosts/node/code-hash.js";
 import { openSqlite } from "../dist/hosts/node/sqlite/store.js";
 import { newId } from "../dist/kernel/hash.js";
 import { Ledger } from "../dist/kernel/ledger/ledger.js";
 import { definitionOf, Row } from "../dist/kernel/rows/row.js";
+import { StoredIndex } from "../dist/kernel/search/stored-index.js";
 import { CLI, OWNER_KEY } from "./harness.js";
 
 const CACHE = process.env.BENCH_CACHE ?? join(tmpdir(), "grammar-bench-scale");
@@ -114,4 +117,18 @@ export const folderOf = (real, rows, receipts = 0) =>
       await addRows(store, real, rows);
       await addReceipts(store, receipts);
     });
+  });
+
+/** Leaves the folder as a new version of the server finds it: with no index that it can use. */
+export const forgetIndex = (data) =>
+  withStore(data, (store) =>
+    store.transaction(({ db }) => db.deleteFrom("settings").where("name", "=", "search_index").execute()),
+  );
+
+/** Waits until the folder's running server has stored its index, and deleted the copy that it replaced. */
+export const indexStored = (data) =>
+  withStore(data, async (store) => {
+    const stored = new StoredIndex(store, codeHash());
+    const copies = store.db.selectFrom("search_index").select("copy").distinct();
+    while ((await stored.isBehindBy(1)) || (await copies.execute()).length > 1) await sleep(200);
   });

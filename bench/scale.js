@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { asOwner, CLI, machine, OWNER_KEY, percentile, startProgram } from "./harness.js";
 import { echoCallers, openConnection, round } from "./load.js";
-import { envOf, folderOf, NOWHERE, realRecords } from "./scale-folders.js";
+import { envOf, folderOf, forgetIndex, indexStored, NOWHERE, realRecords } from "./scale-folders.js";
 
 const DATA = process.env.GRAMMAR_TEST_DATA;
 if (!DATA) {
@@ -16,7 +16,7 @@ if (!DATA) {
 }
 
 const RECEIPTS = 1_000_000;
-const STARTS = 3;
+const STARTS = 5;
 const DISPATCH_ROUNDS = 5;
 const ROUND_MS = 1000;
 const REST_MS = 1000;
@@ -71,8 +71,18 @@ async function waitsDuring(server, work) {
 }
 
 function noteWaits(work, rows, { p99, longest }) {
-  note(`others' p99 during ${work}, ms`, rows, p99, 100);
+  note(`others' p99 during ${work}, ms`, rows, p99, 50);
   note("  and their longest wait, ms", rows, longest);
+}
+
+/** The first start of a new version, which builds the index and stores it. */
+async function measureIndexing({ rows, data }) {
+  await forgetIndex(data);
+  const server = await serve(data);
+  await echo(server);
+  noteWaits("indexing", rows, await waitsDuring(server, () => searchOnce(server)));
+  noteWaits("saving the index", rows, await waitsDuring(server, () => indexStored(data)));
+  await server.stop();
 }
 
 async function startOnce(data) {
@@ -98,6 +108,8 @@ async function measureStarts(sizes) {
     note("start to first search, s", rows, medianOf(results[index], "search"), seconds);
     note("memory at rest, MB", rows, medianOf(results[index], "memory"), megabytes);
   }
+  const [smaller, larger] = results.map((result) => medianOf(result, "search"));
+  note("start to first search, over the smaller", sizes[1].rows, larger / smaller, 1.5);
 }
 
 async function searchPass({ url }) {
@@ -190,16 +202,19 @@ async function copyOf(rows) {
 }
 
 try {
-  // The largest is used in place, and only gains receipts.
+  // The largest is used in place, and only gains receipts and an index.
   const largest = await folderOf(real, 100_000, RECEIPTS);
   const [smallest, usual, middling] = [await copyOf(1000), await copyOf(2000), await copyOf(15_000)];
+  await measureIndexing({ rows: 2000, data: usual });
+  await measureIndexing({ rows: 15_000, data: middling });
+  await measureIndexing({ rows: 100_000, data: largest });
   await measureStarts([
     { rows: 2000, data: usual, seconds: 1, megabytes: 150 },
     { rows: 100_000, data: largest, seconds: 3, megabytes: 600 },
   ]);
   const [small, middle, large] = [await serve(smallest), await serve(middling), await serve(largest)];
   await echo(large);
-  noteWaits("indexing", 100_000, await waitsDuring(large, () => searchOnce(large)));
+  noteWaits("loading the index", 100_000, await waitsDuring(large, () => searchOnce(large)));
   await measureSearch([
     { rows: 15_000, server: middle, ms: 5 },
     { rows: 100_000, server: large, ms: 25 },
