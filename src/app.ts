@@ -1,5 +1,5 @@
 import { createHttpDoor } from "./doors/http/door.js";
-import type { Exposure } from "./doors/http/entrance.js";
+import type { Exposure } from "./doors/http/host-guard.js";
 import { LoadLimiter } from "./doors/http/load-limiter.js";
 import { createMcpDoor } from "./doors/mcp/door.js";
 import { HOUR_MS } from "./features/feature.js";

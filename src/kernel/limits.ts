@@ -4,9 +4,12 @@ const MB = 1024 * 1024;
 
 export const DEFAULT_LIMITS = {
   request_bytes: 8 * MB,
+  small_request_bytes: 128 * 1024,
   request_seconds: 60,
   requests_in_flight: 1024,
   body_bytes_in_flight: 64 * MB,
+  answer_bytes_in_flight: 128 * MB,
+  answer_idle_seconds: 30,
   description_bytes: 64 * MB,
   upstream_bytes: 32 * MB,
   object_bytes: 4 * MB,
@@ -39,6 +42,16 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = typeof DEFAULT_LIMITS;
 export type LimitName = keyof Limits;
+
+/** A character takes up to six bytes in JSON, and a proposal has both a text and a note. */
+const BYTES_PER_COMMENT_CHAR = 12;
+
+/** The size that any request's body may have. The longest comment always fits. */
+export const smallBodyBytes = (limits: Limits): number =>
+  Math.min(
+    Math.max(limits.small_request_bytes, limits.comment_chars * BYTES_PER_COMMENT_CHAR),
+    limits.request_bytes,
+  );
 
 export function overLimit(subject: string, limit: LimitName, maximum: number): GrammarError {
   return new GrammarError(

@@ -5,7 +5,6 @@ import { unauthorized } from "../../kernel/authority/refusals.js";
 import { looksLikeToken } from "../../kernel/authority/tokens.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
-import { Overloaded } from "./load-limiter.js";
 
 export const SESSION_COOKIE = "grammar_session";
 const PROOF_HEADER = "x-session-proof";
@@ -22,33 +21,32 @@ const bearerOf = ({ req }: Context): string | undefined =>
 export const mayNameCallerInBody = (context: Context, door: Door): boolean =>
   door === "api" && !isRead(context) && !looksLikeToken(bearerOf(context) ?? "");
 
-export async function credentialOf(
-  context: Context,
-  door: Door,
-  readBody: () => Promise<Json | undefined>,
-): Promise<Credential | undefined> {
+/** The credential that is known before the body is read. */
+export function credentialOf(context: Context, door: Door): Credential | undefined {
   const { req } = context;
   if (door === "url-lane") return given("url", req.query("share"));
   if (door === "sign-in-link") return given("link", req.query("code") ?? "");
   const bearer = bearerOf(context);
   // When a token and the owner key both come, the narrower one is meant.
   if (bearer !== undefined && looksLikeToken(bearer)) return given("bearer", bearer);
-  const body = door === "api" ? await readBody().catch(unlessNoRoom) : undefined;
-  const inBody =
-    isJsonObject(body) && body.capability_token !== undefined ? String(body.capability_token) : undefined;
   return (
-    given("body", inBody) ??
     given("x-terminal-key", req.header("x-terminal-key")) ??
     given(door === "mcp" ? "mcp-bearer" : "bearer", bearer) ??
-    (door === "api" ? sessionOf(context) : undefined) ??
-    given("body", isJsonObject(body) && typeof body.lease_token === "string" ? body.lease_token : undefined)
+    (door === "api" ? sessionOf(context) : undefined)
   );
 }
 
-/** A body that cannot be read is refused later, once there is a caller to record it against. */
-function unlessNoRoom(error: unknown): undefined {
-  if (error instanceof Overloaded) throw error;
-  return undefined;
+/** A `capability_token` stands in place of any other credential, and a lease's token only where there is none. */
+export function credentialInBody(body: Json | undefined, hasAnother: boolean): Credential | undefined {
+  if (!isJsonObject(body)) return undefined;
+  if (body.capability_token !== undefined) return given("body", String(body.capability_token));
+  return !hasAnother && typeof body.lease_token === "string" ? given("body", body.lease_token) : undefined;
+}
+
+export function withoutCredential(body: Json | undefined): Json | undefined {
+  if (!isJsonObject(body) || body.capability_token === undefined) return body;
+  const { capability_token: _token, ...rest } = body;
+  return rest;
 }
 
 const given = (

@@ -2,13 +2,13 @@ import { z } from "zod";
 import type { Answer } from "../../kernel/answer.js";
 import { callArguments, parseArguments } from "../../kernel/arguments.js";
 import { noCredential, unauthorized } from "../../kernel/authority/refusals.js";
-import type { CallOptions } from "../../kernel/context.js";
+import type { CallOptions, Progress } from "../../kernel/context.js";
 import { type Dispatcher, runTags } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Visit } from "./entrance.js";
-import { declineLookAhead, requireObject, respond, STREAM_HEADERS } from "./io.js";
+import { declineLookAhead, isBehind, requireObject, respond, STREAM_BACKLOG, STREAM_HEADERS } from "./io.js";
 
 export const dispatchRequest = z.strictObject({
   key: z.string().optional().describe("the row to call"),
@@ -74,20 +74,27 @@ function respondInLines(
   run: (watch: Pick<CallOptions, "cancelSignal" | "onProgress">) => Promise<Answer>,
 ): Response {
   const ended = new AbortController();
-  const body = new ReadableStream<Uint8Array>({
-    start(controller) {
-      let isAnswered = false;
-      const write = (line: object): void => {
-        if (!isAnswered && !ended.signal.aborted) controller.enqueue(Buffer.from(`${stringifyJson(line)}\n`));
-      };
-      void run({ cancelSignal: ended.signal, onProgress: (update) => write({ update }) }).then((answer) => {
-        write(answer);
-        isAnswered = true;
-        if (!ended.signal.aborted) controller.close();
-      });
+  const body = new ReadableStream<Uint8Array>(
+    {
+      start(controller) {
+        let isAnswered = false;
+        const write = (line: object): void => {
+          if (!isAnswered && !ended.signal.aborted)
+            controller.enqueue(Buffer.from(`${stringifyJson(line)}\n`));
+        };
+        const onProgress = (update: Progress): void => {
+          if (!isBehind(controller)) write({ update });
+        };
+        void run({ cancelSignal: ended.signal, onProgress }).then((answer) => {
+          write(answer);
+          isAnswered = true;
+          if (!ended.signal.aborted) controller.close();
+        });
+      },
+      cancel: () => ended.abort(),
     },
-    cancel: () => ended.abort(),
-  });
+    STREAM_BACKLOG,
+  );
   return new Response(body, { headers: { "content-type": "application/x-ndjson", ...STREAM_HEADERS } });
 }
 

@@ -38,7 +38,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
 
   door.post(
     "/api/dispatch",
-    enter({}, (visit) => serveDispatch(dispatcher, limits, visit)),
+    enter({ largeBody: true }, (visit) => serveDispatch(dispatcher, limits, visit)),
   );
   const serveLane = enter({ door: "url-lane" }, (visit) => serveUrlLane(dispatcher, visit));
   const serveReceipt = enter({}, ({ context, callOptions }) => {
@@ -57,7 +57,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     (context.req.query("invoke") === undefined ? serveReceipt : serveLane)(context),
   );
   for (const addRoutes of parts.routes) addRoutes(door, enter);
-  const serveMcp = enter({ door: "mcp" }, ({ context, callOptions, readBody }) => {
+  const serveMcp = enter({ door: "mcp", largeBody: true }, ({ context, callOptions, readBody }) => {
     if (callOptions.caller.kind === "anonymous") throw noCredential();
     return mcp(context.req.raw, readBody, callOptions);
   });
@@ -66,7 +66,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     door.on(
       route.method,
       route.path,
-      enter({ key: route.declared.key }, (visit) => serveAlias(dispatcher, route, visit)),
+      enter(route.traits, (visit) => serveAlias(dispatcher, route, visit)),
     );
   }
 

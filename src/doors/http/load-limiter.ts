@@ -1,6 +1,7 @@
+import { networkOf } from "../../kernel/authority/rates.js";
 import { OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
-import type { LimitName, Limits } from "../../kernel/limits.js";
+import { type LimitName, type Limits, smallBodyBytes } from "../../kernel/limits.js";
 
 interface Load {
   requests: number;
@@ -19,6 +20,36 @@ export class Overloaded extends GrammarError {
   }
 }
 
+/** An address can come from a proxy's header, so it must not be able to spell an actor. */
+const VISITOR = "from ";
+export const visitorAt = (address: string): string => VISITOR + networkOf(address);
+
+/** The part of each limit that the requests counted under a name may use. */
+interface Share {
+  name: string;
+  part: number;
+  wording: string;
+}
+
+const ALL_VISITORS: Share = {
+  name: "all visitors",
+  part: 1 / 2,
+  wording: "Callers with no credential in a header may together use only half of",
+};
+
+export function sharesOf(holder: string): Share[] {
+  if (holder === OWNER_ACTOR) return [];
+  return holder.startsWith(VISITOR)
+    ? [{ name: holder, part: 1 / 4, wording: "One address may use only a quarter of" }, ALL_VISITORS]
+    : [{ name: holder, part: 1 / 2, wording: "One caller may use only half of" }];
+}
+
+export const overShare = ({ wording }: Share, limit: LimitName, maximum: number): Overloaded =>
+  new Overloaded("rate_limited", wording, limit, maximum);
+
+export const serverFull = (limit: LimitName, maximum: number): Overloaded =>
+  new Overloaded("unavailable", "The server is at", limit, maximum);
+
 /** Counts the requests being served on this node and the bytes of their bodies, in all and by holder. */
 export class LoadLimiter {
   private readonly total: Load = { ...NOTHING };
@@ -29,21 +60,25 @@ export class LoadLimiter {
 
   /** Throws unless `holder` may add this much, and the server too unless it has counted it already. */
   check(holder: string, more: Load, isCounted = false): void {
-    const isOwner = holder === OWNER_ACTOR;
-    const own = isOwner ? undefined : this.exceeded(this.byHolder.get(holder) ?? NOTHING, more, 0.5, NOTHING);
-    if (own) throw new Overloaded("rate_limited", "One caller may use only half of", own, this.limits[own]);
-    const all = !isCounted && this.exceeded(this.total, more, 1, isOwner ? OWNER_RESERVE : NOTHING);
-    if (all) throw new Overloaded("unavailable", "The server is at", all, this.limits[all]);
+    const { limits } = this;
+    const largest = holder.startsWith(VISITOR) ? smallBodyBytes(limits) : limits.request_bytes;
+    for (const share of sharesOf(holder)) {
+      const limit = this.exceeded(this.byHolder.get(share.name) ?? NOTHING, more, largest, share.part);
+      if (limit) throw overShare(share, limit, limits[limit]);
+    }
+    const reserve = holder === OWNER_ACTOR ? OWNER_RESERVE : NOTHING;
+    const limit = !isCounted && this.exceeded(this.total, more, limits.request_bytes, 1, reserve);
+    if (limit) throw serverFull(limit, limits[limit]);
   }
 
   add(holder: string, requests: number, bytes: number): void {
-    const own = this.byHolder.get(holder) ?? { ...NOTHING };
-    for (const load of [own, this.total]) {
-      load.requests += requests;
-      load.bytes += bytes;
+    this.total.requests += requests;
+    this.total.bytes += bytes;
+    for (const { name } of sharesOf(holder)) {
+      const held = this.byHolder.get(name) ?? NOTHING;
+      if (held.requests + requests === 0) this.byHolder.delete(name);
+      else this.byHolder.set(name, { requests: held.requests + requests, bytes: held.bytes + bytes });
     }
-    if (own.requests === 0) this.byHolder.delete(holder);
-    else this.byHolder.set(holder, own);
     if (this.total.requests === 0) for (const resolve of this.waiting.splice(0)) resolve();
   }
 
@@ -52,12 +87,18 @@ export class LoadLimiter {
     if (this.total.requests > 0) await new Promise<void>((resolve) => this.waiting.push(resolve));
   }
 
-  private exceeded(held: Load, more: Load, share: number, reserve: Load): LimitName | undefined {
-    const { requests_in_flight, body_bytes_in_flight, request_bytes } = this.limits;
+  private exceeded(
+    held: Load,
+    more: Load,
+    largest: number,
+    share: number,
+    reserve = NOTHING,
+  ): LimitName | undefined {
+    const { requests_in_flight, body_bytes_in_flight } = this.limits;
     if (more.requests > 0 && held.requests >= requests_in_flight * share + reserve.requests)
       return "requests_in_flight";
     // One body of the largest size always fits, or it could never be sent.
-    const mostBytes = Math.max(body_bytes_in_flight * share, request_bytes) + reserve.bytes;
+    const mostBytes = Math.max(body_bytes_in_flight * share, largest) + reserve.bytes;
     return more.bytes > 0 && held.bytes + more.bytes > mostBytes ? "body_bytes_in_flight" : undefined;
   }
 }
@@ -66,11 +107,9 @@ export class LoadLimiter {
 export class RequestLoad {
   private holder?: string;
   private holds = 0;
+  private bytes = 0;
 
-  constructor(
-    private readonly limiter: LoadLimiter,
-    private bytes: number,
-  ) {}
+  constructor(private readonly limiter: LoadLimiter) {}
 
   /** Counts it against a holder, or moves it to the holder that the request turned out to come from. Throws `Overloaded`. */
   chargeTo(holder: string): void {
@@ -83,7 +122,7 @@ export class RequestLoad {
     this.holder = holder;
   }
 
-  /** Counts a piece of a body whose length was not declared. Throws `Overloaded`. */
+  /** Counts a body before it is read, or a piece of one whose length was not declared. Throws `Overloaded`. */
   grow(bytes: number): void {
     if (this.holder === undefined) return;
     this.limiter.check(this.holder, { requests: 0, bytes });

@@ -3,13 +3,14 @@ import type { Capability } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
-import type { Visit } from "./entrance.js";
+import type { RouteTraits, Visit } from "./entrance.js";
 import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
 
 export interface RestRoute {
   method: string;
   path: string;
   declared: Capability;
+  traits: RouteTraits;
 }
 
 /** Every declared alias. Those with fewer parameters come first, so that `/search` is not taken for a key. */
@@ -18,7 +19,9 @@ export function restRoutes(capabilities: Capability[]): RestRoute[] {
     .flatMap((declared) =>
       (declared.routes ?? []).map((route) => {
         const [method = "", path = ""] = route.split(" ");
-        return { method, path, declared };
+        const { key, largeBody, access } = declared;
+        const isOpen = method === "GET" || access === "visitors" || access === "anyone";
+        return { method, path, declared, traits: { key, largeBody, isOpen } };
       }),
     )
     .sort((first, second) => first.path.split(":").length - second.path.split(":").length);
@@ -27,12 +30,11 @@ export function restRoutes(capabilities: Capability[]): RestRoute[] {
 /** Calls a row with named arguments from path, query and body, and answers with its result's fields. */
 export async function serveAlias(
   dispatcher: Dispatcher,
-  { method, declared }: RestRoute,
+  { method, declared, traits }: RestRoute,
   visit: Visit,
 ): Promise<Response> {
   const { context, callOptions, readBody } = visit;
-  const isOpen = method === "GET" || declared.access === "visitors" || declared.access === "anyone";
-  if (callOptions.caller.kind === "anonymous" && !isOpen) throw noCredential();
+  if (callOptions.caller.kind === "anonymous" && !traits.isOpen) throw noCredential();
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
   return serveRow(dispatcher, declared.key, args, { ...callOptions, plainRead: method === "GET" });

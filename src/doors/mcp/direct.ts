@@ -88,7 +88,7 @@ export function answerDirectly(
   const { id, name, args, progressToken, trace = callOptions.trace, isNewRevision } = call;
   const reply = new Reply();
   const text = (message: object): string => stringifyJson({ jsonrpc: "2.0", ...message });
-  const onProgress = progressSender(progressToken, (notice) => reply.notify(text(notice)));
+  const onProgress = progressSender(progressToken, (notice) => reply.progress(text(notice)));
   const { caller } = callOptions;
   const run = (attendance: Attendance) =>
     callTool(parts, name, args, { ...callOptions, trace, ...attendance }, filter?.allowed);

@@ -1,4 +1,4 @@
-import { PRIVATE_HEADERS, STREAM_HEADERS } from "../http/io.js";
+import { isBehind, PRIVATE_HEADERS, STREAM_BACKLOG, STREAM_HEADERS } from "../http/io.js";
 
 export const EVENT_STREAM = "text/event-stream";
 /** Clients and proxies give up on a minute of silence. */
@@ -31,6 +31,10 @@ export class Reply {
     this.write(`event: message\ndata: ${message}\n\n`);
   }
 
+  progress(message: string): void {
+    if (!isBehind(this.stream)) this.notify(message);
+  }
+
   end(message: string | undefined): void {
     if (this.isOver) return;
     if (message === undefined) this.openStream();
@@ -50,12 +54,15 @@ export class Reply {
     if (this.stream) return;
     clearTimeout(this.timer);
     this.timer = setInterval(() => this.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
-    const body = new ReadableStream<Uint8Array>({
-      start: (controller) => {
-        this.stream = controller;
+    const body = new ReadableStream<Uint8Array>(
+      {
+        start: (controller) => {
+          this.stream = controller;
+        },
+        cancel: () => this.finish(),
       },
-      cancel: () => this.finish(),
-    });
+      STREAM_BACKLOG,
+    );
     this.respond(respondInEvents(body));
   }
 

@@ -61,7 +61,7 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
   const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
   door.post(
     "/console/actions/:name",
-    withContext((context, visit) => serveAction(actions, context, visit)),
+    withContext((context, visit) => serveAction(actions, context, visit), { largeBody: true }),
   );
   return door;
 }

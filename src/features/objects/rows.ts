@@ -148,6 +148,7 @@ export function writeRows(paths: Paths, objects: Objects) {
       tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
       effect: "write",
       routes: ["PUT /api/objects/:path{[^]+}"],
+      largeBody: true,
       run: (args, context) => change("write", args, context, () => args.content),
     }),
     capability({
@@ -166,6 +167,7 @@ export function writeRows(paths: Paths, objects: Objects) {
       tests: ["the new hash and version, and any claims.", "expect current_hash != null"],
       effect: "write",
       routes: ["PATCH /api/objects/:path{[^]+}"],
+      largeBody: true,
       run: (args, context) =>
         change("write", args, context, (before) =>
           patched(existing(args.path, before), args.find, args.replace),

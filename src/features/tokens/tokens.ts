@@ -54,6 +54,7 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
       effect: "write",
       secret: ["token"],
       routes: ["POST /api/tokens"],
+      largeBody: true,
       async run({ scope: written, approve: asked = null, ...limits }, { caller }) {
         const scope = new Scope(written);
         const approve = ApprovalRule.from(asked);

@@ -105,6 +105,7 @@ export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
     tests: ["the token as it now is, without its secret.", "expect id != null"],
     effect: "write",
     routes: ["PATCH /api/tokens/:id"],
+    largeBody: true,
     async run({ id: named, scope: written, approve: asked, ttl, uses, name, rate }, { caller }) {
       const token = await tokenBeneath(db, caller, named);
       checkEditable(token, caller);

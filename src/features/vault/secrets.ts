@@ -65,6 +65,7 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
       sensitive: true,
       secret: ["value"],
       routes: ["PUT /api/vault/:name"],
+      largeBody: true,
       run({ name, value, hosts: written }) {
         const given = written && [...new Set(written.map(normalHost))];
         return new Change(async ({ db }) => {

@@ -1,6 +1,6 @@
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, Server as NetServer } from "node:net";
-import { getRequestListener } from "@hono/node-server";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { respond } from "../../doors/http/io.js";
 import { failureOf } from "../../kernel/answer.js";
 import type { Capability } from "../../kernel/capability.js";
@@ -8,6 +8,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { serverStopping } from "../../kernel/host/in-flight.js";
 import { DataFolder } from "./data-folder.js";
 import { type OpenServer, openServer } from "./open.js";
+import { OpenResponses } from "./open-responses.js";
 import type { Settings } from "./settings.js";
 
 /** Longer than the idle time of clients and proxies, so that they are the ones to close a connection. */
@@ -29,17 +30,24 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   let closing: Promise<void> | undefined;
   // Node answers 408 to a request that has not all arrived by then. It keeps the time in 32 bits.
   const requestTimeout = Math.min(settings.limits.request_seconds * 1000, 2 ** 31 - 1);
-  const listener = createServer(
-    { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout, connectionsCheckingInterval: 1000 },
-    getRequestListener(
-      (request, bindings) =>
-        closing
-          ? refuseWhileStopping()
-          : (opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings))),
-      { overrideGlobalObjects: !settings.isEmbedded },
-    ),
+  const listener = createServer({
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout,
+    connectionsCheckingInterval: 1000,
+  });
+  const responses = new OpenResponses(listener, settings.limits.answer_idle_seconds * 1000);
+  const serve = getRequestListener(
+    (request, given) => {
+      if (closing) return refuseWhileStopping();
+      const bindings = { ...given, answerLoad: responses.loadOf((given as HttpBindings).outgoing) };
+      return opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings));
+    },
+    { overrideGlobalObjects: !settings.isEmbedded },
   );
-  const untilSent = trackResponses(listener);
+  listener.on("request", async (request, response) => {
+    await serve(request, response);
+    responses.measure(response);
+  });
   const url = await bind(listener, settings);
   try {
     opening = openServer({ ...settings, listeningAt: url }, capabilities);
@@ -56,7 +64,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
     // HTTP's own close would also cut kept connections, under a request that may be on its way.
     NetServer.prototype.close.call(listener);
     await server.close();
-    await untilSent(FLUSH_MS);
+    await responses.untilSent(FLUSH_MS);
     listener.close().closeAllConnections();
   };
   return { url, ownerKey: server.ownerKey, close: () => (closing ??= close()) };
@@ -92,23 +100,4 @@ function bind(listener: Server, { host, port }: Settings): Promise<string> {
       resolve(`http://${local}:${bound}`);
     });
   });
-}
-
-/** Gives a function that waits, for at most `ms`, until every response has been sent or its caller has gone. */
-function trackResponses(listener: Server): (ms: number) => Promise<void> {
-  let open = 0;
-  let onAllSent: (() => void) | undefined;
-  const closed = (): void => {
-    if (--open === 0) onAllSent?.();
-  };
-  listener.on("request", (_request, response) => {
-    open++;
-    response.on("close", closed);
-  });
-  return (ms) =>
-    new Promise((resolve) => {
-      if (open === 0) return resolve();
-      const timer = setTimeout(resolve, ms);
-      onAllSent = () => resolve(clearTimeout(timer));
-    });
 }

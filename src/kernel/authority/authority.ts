@@ -7,7 +7,8 @@ import type { Limits } from "../limits.js";
 import type { RowFacts } from "../row.js";
 import type { Database } from "../store/store.js";
 import { OwnerKey, Sessions } from "./owner.js";
-import { noCredential, RateCounter, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import { networkOf, RateCounter } from "./rates.js";
+import { noCredential, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
 import type { Token } from "./token.js";
 import { TokenCaller, type TokenRules } from "./token-caller.js";
 import { createTokenReader, findToken, looksLikeToken } from "./tokens.js";
@@ -53,6 +54,7 @@ export class Authority {
   private readonly rules: TokenRules;
   private readonly failures = new RateCounter();
   private readonly keylessWrites = new RateCounter();
+  private readonly keylessBodies = new RateCounter();
   private readonly ownerAddresses = new LRUCache<string, true>({ max: 1000 });
   private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
   private readonly readToken: (secret: string) => Promise<Token | undefined>;
@@ -136,18 +138,27 @@ export class Authority {
   private visitor(address: string): Caller {
     const admit: Caller["admit"] = (row) => {
       const admission = this.anonymous.admit(row);
-      if (row.effect === "read") return admission;
-      const perMinute = this.parts.limits.keyless_writes_per_minute;
-      const seconds = this.keylessWrites.wait(address, perMinute);
-      if (seconds > 0)
-        throw rateLimited(
-          `This address is over the limit keyless_writes_per_minute (${perMinute}).`,
-          seconds,
-        );
-      this.keylessWrites.count(address);
+      if (row.effect !== "read") this.countKeyless(this.keylessWrites, address);
       return admission;
     };
     return { ...this.anonymous, admit };
+  }
+
+  /**
+   * Throws unless an address may have a body parsed that nobody has vouched for. Gives a function that takes it off
+   * the count, for when the body turns out to hold a good token.
+   */
+  admitKeylessBody(address: string): () => void {
+    this.countKeyless(this.keylessBodies, address);
+    return () => this.keylessBodies.uncount(networkOf(address));
+  }
+
+  private countKeyless(counter: RateCounter, address: string): void {
+    const perMinute = this.parts.limits.keyless_writes_per_minute;
+    const seconds = counter.wait(networkOf(address), perMinute);
+    if (seconds > 0)
+      throw rateLimited(`This address is over the limit keyless_writes_per_minute (${perMinute}).`, seconds);
+    counter.count(networkOf(address));
   }
 
   /**
@@ -189,12 +200,12 @@ export class Authority {
   /** Failures are counted in memory and never stored. */
   private fail(address: string, refusal: GrammarError): Identity {
     const seconds = this.secondsToWait(address);
-    this.failures.count(address);
+    this.failures.count(networkOf(address));
     const tooMany = `Too many wrong credentials have come from this address. ${refusal.message}`;
     return { caller: this.anonymous, refusal: seconds > 0 ? rateLimited(tooMany, seconds) : refusal };
   }
 
   private secondsToWait(address: string): number {
-    return this.failures.wait(address, this.parts.limits.auth_failures_per_minute);
+    return this.failures.wait(networkOf(address), this.parts.limits.auth_failures_per_minute);
   }
 }

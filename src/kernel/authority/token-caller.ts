@@ -1,7 +1,8 @@
 import { type Admission, type Caller, outOfScope } from "../caller.js";
 import type { RowFacts } from "../row.js";
 import type { Database } from "../store/store.js";
-import { type RateCounter, rateLimited } from "./refusals.js";
+import type { RateCounter } from "./rates.js";
+import { rateLimited } from "./refusals.js";
 import { exhausted, type Token } from "./token.js";
 import { findToken, spendUse } from "./tokens.js";
 
@@ -89,19 +90,28 @@ export class TokenCaller implements Caller {
     };
   }
 
+  /** Throws unless it could make a call now. Large bodies have a count of their own, since one may never become a call. */
+  admitLargeBody(): void {
+    if (this.token.usesLeft === 0) throw exhausted();
+    this.requireUnderRates("");
+    this.countAgainstRates("bodies of ");
+  }
+
   private isFree({ key }: RowFacts): boolean {
     if (this.token.record.invitation !== null) return key === WAIT && this.token.hasApprovalRule;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 
-  private countAgainstRates(): void {
-    const { rates } = this.rules;
-    const limited = this.token.chain.flatMap(({ id, rate }) => (rate === null ? [] : { id, rate }));
-    for (const { id, rate } of limited) {
-      const seconds = rates.wait(id, rate);
+  private requireUnderRates(prefix: string): void {
+    for (const { id, rate } of this.token.chain) {
+      const seconds = rate === null ? 0 : this.rules.rates.wait(prefix + id, rate);
       if (seconds > 0) throw rateLimited(`The token is limited to ${rate} calls a minute.`, seconds);
     }
-    for (const { id } of limited) rates.count(id);
+  }
+
+  private countAgainstRates(prefix = ""): void {
+    this.requireUnderRates(prefix);
+    for (const { id, rate } of this.token.chain) if (rate !== null) this.rules.rates.count(prefix + id);
   }
 }
 

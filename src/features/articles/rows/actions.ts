@@ -147,6 +147,7 @@ export function actionRows(services: ArticleServices) {
       effect: key === "BLOCK_DELETE" ? "destructive" : "write",
       ontology: "articles",
       routes: [`POST /api/blocks/${key.replace("BLOCK_", "").toLowerCase()}`],
+      largeBody: true,
       async run(args, context) {
         const draft = await Draft.begin(services);
         return changeOf(draft, context, await apply(new Editor(draft, new Rights(context.caller)), args));

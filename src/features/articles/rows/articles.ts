@@ -86,6 +86,7 @@ export function articleRows(services: ArticleServices) {
       effect: "write",
       ontology: "articles",
       routes: ["PUT /api/articles/:slug"],
+      largeBody: true,
       async run({ expected_hash, ...put }, context) {
         new Rights(context.caller).require(put.slug);
         const draft = await Draft.begin(services);
@@ -190,6 +191,7 @@ export const importRow = (services: ArticleServices) =>
     effect: "write",
     ontology: "articles",
     routes: ["POST /api/articles/:slug/import"],
+    largeBody: true,
     async run({ overwrite, file: path, source, ...put }, context) {
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);

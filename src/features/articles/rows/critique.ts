@@ -61,6 +61,7 @@ export function critiqueRows(services: ArticleServices) {
       args: CRITIQUE_ARGS.BLOCK_SUGGEST,
       example: `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|edit|{"content":"Drain the node first."}|It is safer.|a reader`,
       routes: ["POST /api/blocks/suggest"],
+      largeBody: true,
       run: (args, context) => record("BLOCK_SUGGEST", args, context),
     }),
   ];

@@ -76,6 +76,7 @@ export function imageRows(services: ArticleServices) {
       // The receipt keeps the hash, and not a second copy of the bytes.
       secret: ["base64"],
       routes: ["PUT /api/articles/:slug/image"],
+      largeBody: true,
       run({ slug, path, base64 }, { caller }) {
         const rights = new Rights(caller);
         rights.require(slug);

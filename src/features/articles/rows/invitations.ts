@@ -187,6 +187,7 @@ export function pasteRow(services: ArticleServices) {
     ontology: "articles",
     sensitive: true,
     routes: ["POST /api/articles/:slug/answers"],
+    largeBody: true,
     async run({ slug, actor, text }, { caller, receipt }) {
       const rights = new Rights(caller);
       rights.require(slug);

@@ -57,6 +57,7 @@ export function directoryWrites(directory: Directory) {
       tests: ["the row, with its hash and any warnings.", "expect hash != null"],
       effect: "write",
       routes: ["PUT /api/directory/:key"],
+      largeBody: true,
       async run({ expected_hash = NEW, ...draft }, context) {
         const [current] = await directory.records([draft.key]);
         return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
@@ -72,6 +73,7 @@ export function directoryWrites(directory: Directory) {
       tests: ["the row, with its new hash.", "expect hash != null"],
       effect: "write",
       routes: ["PATCH /api/directory/:key"],
+      largeBody: true,
       async run({ key, expected_hash, ...fields }, context) {
         const current = await directory.requireRecord(key, context.caller);
         checkOwnRow(context.caller, current);
@@ -112,6 +114,7 @@ export function directoryWrites(directory: Directory) {
       tests: ["each row's key and hash.", "expect length(rows) > `0`"],
       effect: "write",
       routes: ["POST /api/directory"],
+      largeBody: true,
       fromRestBody: (body) => ("rows" in body ? body : { rows: [body] }),
       async run({ rows }, { caller }) {
         const writes: (Defined & { expected: string })[] = [];
@@ -188,6 +191,7 @@ export function directoryMerge(directory: Directory) {
     definesRows: true,
     timeoutMs: 120_000,
     routes: ["POST /api/directory/merge"],
+    largeBody: true,
     async run({ source, rows, keys, overwrite, dry_run, accept }, { caller }) {
       if (accept) requireOwner(caller, "accept a weaker effect");
       const batch = new Import(directory, caller, source, overwrite, accept);

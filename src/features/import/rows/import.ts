@@ -44,6 +44,7 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       secret: ["text", "url"],
       timeoutMs: 600_000,
       routes: ["POST /api/directory/import/openapi"],
+      largeBody: true,
       access: "owner",
       async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
         const { convertOnServer } = await import("../openapi/reader.js");
@@ -88,6 +89,7 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
       tests: ["the row, and what became of each secret.", "expect row.type == 'http'"],
       secret: ["command"],
       routes: ["POST /api/directory/import/curl"],
+      largeBody: true,
       access: "owner",
       async run({ command, overwrite, dry_run, ...options }, context) {
         const { convertCurl, storeCurl } = await import("../curl/convert.js");

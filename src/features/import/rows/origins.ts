@@ -88,6 +88,7 @@ export function originCapabilities(db: Database) {
       tests: ["the source.", "expect source != null"],
       effect: "write",
       routes: [`PUT ${ORIGINS}`],
+      largeBody: true,
       access: "owner",
       run(origin) {
         return new Change(async ({ db }) => {

@@ -87,6 +87,7 @@ export function upstreamCapabilities(services: SyncServices) {
       example: 'notes|{"url":"https://mcp.example.com/mcp"}',
       tests: [REPORT, "expect type(added) == 'array'"],
       routes: ["POST /api/directory/upstreams"],
+      largeBody: true,
       access: "owner",
       async run({ overwrite, dry_run, auth: written, ...given }, context) {
         const auth = written?.trim() || null;

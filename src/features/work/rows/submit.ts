@@ -119,6 +119,7 @@ export function submitRow(services: Services) {
     reachesOutside: true,
     timeoutMs: MAX_TIMEOUT_MS,
     routes: ["POST /api/work/task/:task_id/submit"],
+    largeBody: true,
     async run(
       { task_id, lease_token, evidence: given, commit },
       context,

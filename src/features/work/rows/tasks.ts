@@ -105,6 +105,7 @@ export function createRows(services: Services) {
       example: 'Publish the notes|[{"call":"OBJECT_READ","args":["db:notes"],"expect":"contains \\"1.0\\""}]',
       tests: ["the task.", "expect task.state == 'open'"],
       routes: ["POST /api/work/task"],
+      largeBody: true,
       run: (draft, context) =>
         create([draft], context, ([task], warnings) => ({
           task: taskView(task as TaskRecord, true),
@@ -128,6 +129,7 @@ export function createRows(services: Services) {
         '[{"task_id":"first","objective":"Say hello","acceptance":[{"call":"ECHO","args":["$evidence.word"]}]}]',
       tests: ["the tasks.", "expect total > `0`"],
       routes: ["POST /api/work/tasks"],
+      largeBody: true,
       run: ({ tasks }, context) =>
         create(
           tasks.map((task, index) => parseArguments(newTask, task, "invalid", `tasks[${index}].`)),
@@ -184,6 +186,7 @@ export function editRows(services: Services) {
       tests: ["the task.", "expect task.revision > `1`"],
       misfit: "invalid",
       routes: ["PATCH /api/work/task/:task_id", "POST /api/work/task/:task_id/revise"],
+      largeBody: true,
       async run({ task_id, expected_hash, ...fields }, context) {
         const { caller, receipt } = context;
         const read = await requireEditable(ledger.store.db, caller, task_id);

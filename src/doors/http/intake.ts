@@ -1,0 +1,117 @@
+import type { Context } from "hono";
+import type { Authority, Identity } from "../../kernel/authority/authority.js";
+import { unauthorized } from "../../kernel/authority/refusals.js";
+import { shareOf, TokenCaller } from "../../kernel/authority/token-caller.js";
+import type { Caller } from "../../kernel/caller.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Json } from "../../kernel/json.js";
+import { type Limits, smallBodyBytes } from "../../kernel/limits.js";
+import {
+  credentialInBody,
+  credentialOf,
+  type Door,
+  mayNameCallerInBody,
+  withoutCredential,
+} from "./credentials.js";
+import { Overloaded, type RequestLoad, visitorAt } from "./load-limiter.js";
+import { type BodyTerms, readJson } from "./request-body.js";
+
+export interface BodyTraits {
+  /** It takes a body of up to `request_bytes`, from a caller whose credential is in a header. */
+  largeBody?: boolean;
+  /** It serves callers that have no credential. */
+  isOpen?: boolean;
+}
+
+interface IntakeParts {
+  context: Context;
+  address: string;
+  load: RequestLoad;
+  traits: BodyTraits;
+  authority: Authority;
+  limits: Limits;
+}
+
+/** Finds who one request comes from, and reads as much of its body as its headers entitle it to. */
+export class Intake implements BodyTerms {
+  private byHeaders: Identity;
+  private hasCredential = true;
+  private reading?: Promise<Json | undefined>;
+  private uncountBody?: () => void;
+
+  constructor(private readonly parts: IntakeParts) {
+    this.byHeaders = { caller: parts.authority.anonymous };
+  }
+
+  async identify(door: Door): Promise<Identity> {
+    const { context, address, authority, load } = this.parts;
+    this.byHeaders = await this.identifyByHeaders(door);
+    if (!mayNameCallerInBody(context, door)) return this.byHeaders;
+    load.chargeTo(this.holderOf(this.byHeaders.caller));
+    const body = await this.readWholeBody().catch((error: unknown) => {
+      // The body may have held the credential, so a visitor is told why it went unread.
+      const isVisitor = this.byHeaders.caller.kind === "anonymous" && !this.byHeaders.refusal;
+      const isUnread = error instanceof GrammarError && error.code !== "bad_request";
+      if (error instanceof Overloaded || (isVisitor && isUnread)) throw error;
+      // It is refused when the route reads it, and so recorded against its caller.
+      return undefined;
+    });
+    const credential = credentialInBody(body, this.hasCredential);
+    if (!credential) return this.byHeaders;
+    const identity = await authority.identify(credential, address);
+    if (!identity.refusal) this.uncountBody?.();
+    return identity;
+  }
+
+  /** Whose share of the server's limits the request uses. */
+  holderOf(caller: Caller): string {
+    return caller.kind === "anonymous" ? visitorAt(this.parts.address) : shareOf(caller);
+  }
+
+  readBody(): Promise<Json | undefined> {
+    return this.readWholeBody().then(withoutCredential);
+  }
+
+  admitParsing(): void {
+    const { authority, address } = this.parts;
+    if (this.byHeaders.caller.kind === "anonymous") this.uncountBody = authority.admitKeylessBody(address);
+  }
+
+  admitLarge(): void {
+    const { traits, limits } = this.parts;
+    const { caller } = this.byHeaders;
+    const maximum = smallBodyBytes(limits);
+    const over = `The request's body is over the limit small_request_bytes (${maximum}), which holds`;
+    const tooLarge = (where: string, fix: string): GrammarError =>
+      new GrammarError("too_large", `${over} ${where}.`, fix, { limit: "small_request_bytes", maximum });
+    if (caller.kind === "anonymous") {
+      const where = "when no credential is in a header";
+      const fix = "Use less, or send a token as Authorization: Bearer, or the owner key as x-terminal-key.";
+      throw traits.isOpen ? tooLarge(where, fix) : unauthorized(`${over} ${where}.`);
+    }
+    if (!traits.largeBody)
+      throw tooLarge("on this route", "Use less, or call the row at POST /api/dispatch.");
+    if (!(caller instanceof TokenCaller)) return;
+    if (caller.token.record.invitation !== null) throw tooLarge("for an invitation", "Use less.");
+    caller.admitLargeBody();
+  }
+
+  private async identifyByHeaders(door: Door): Promise<Identity> {
+    const { context, address, authority } = this.parts;
+    try {
+      const credential = credentialOf(context, door);
+      this.hasCredential = credential !== undefined;
+      return await authority.identify(credential, address);
+    } catch (error) {
+      // A token in the body can still stand in for a cookie that is refused.
+      if (!(error instanceof GrammarError)) throw error;
+      return { caller: authority.anonymous, refusal: error };
+    }
+  }
+
+  private readWholeBody(): Promise<Json | undefined> {
+    const { context, limits, load } = this.parts;
+    this.reading ??= readJson(context, limits, load, this);
+    return this.reading;
+  }
+}
