@@ -82,10 +82,9 @@ export const CASES = {
 
   async select({ server, scale, hostile }) {
     const { token, receipt } = await spentToken(server);
-    const depth = 30 * scale;
-    const select = `${"sort(".repeat(depth)}\`[${times(400 * scale, (n) => n % 97)}]\`${")".repeat(depth)}`;
+    const select = `${"sort(".repeat(30)}\`[${times(400, (n) => n % 97)}]\`${")".repeat(30)}`;
     const body = json({ key: "RECEIPT_GET", args: [receipt], select });
-    return { attack: hostile.repeat(1, () => hostile.dispatch(token, body)) };
+    return { attack: hostile.repeat(scale, () => hostile.dispatch(token, body)) };
   },
 
   async "keyless-body"({ server, scale, honest, hostile }) {
@@ -100,7 +99,13 @@ export const CASES = {
     const { block_id, content_hash } = await publish(server);
     const suggest = (n) => {
       const payload = { content: `${"- ".repeat(4900)}${n}` };
-      const body = json({ slug: "post", block_id, expected_hash: content_hash, kind: "edit", payload });
+      const body = json({
+        article_slug: "post",
+        block_id,
+        expected_hash: content_hash,
+        kind: "edit",
+        payload,
+      });
       return hostile.send("POST", "/api/blocks/suggest", {}, body);
     };
     const write = (n) =>

@@ -50,7 +50,10 @@ async function honestWaits({ call, everyMs }) {
 }
 
 async function measure(name, scale) {
-  const server = await startGrammar({ NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` });
+  const server = await startGrammar({
+    GRAMMAR_LOG_LEVEL: "error",
+    NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}`,
+  });
   const ended = new AbortController();
   const peak = { memory: 0, disk: 0 };
   let isKilled = false;

@@ -125,8 +125,8 @@ test("a rate holds for a token and its children together", async () => {
     "rate_limited",
   ]);
   expect(Number(answers[3].http.headers.get("retry-after"))).toBeGreaterThan(0);
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
-  expect(await child.dispatch(ECHO).finally(() => vi.useRealTimers())).toMatchObject({ ok: true });
+  const later = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 60_000);
+  expect(await child.dispatch(ECHO).finally(() => later.mockRestore())).toMatchObject({ ok: true });
 });
 
 test("revocation cascades and holds at once: on another server, in an MCP session, and between two tags", async () => {

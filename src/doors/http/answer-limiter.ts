@@ -1,28 +1,59 @@
+import type { HonoRequest } from "hono";
 import { LRUCache } from "lru-cache";
 import { OWNER_ACTOR } from "../../kernel/caller.js";
+import { GrammarError } from "../../kernel/errors.js";
 import type { Limits } from "../../kernel/limits.js";
-import { type Overloaded, overShare, serverFull, sharesOf } from "./load-limiter.js";
+import { Semaphore } from "../../util/concurrency.js";
+import { nextTurn } from "../../util/time.js";
+import { isVisitor, overShare, serverFull, sharesOf } from "./load-limiter.js";
 
 const LIMIT = "answer_bytes_in_flight";
 /** The system takes an answer of this size at once, so it is never held. */
 const SMALL_BYTES = 64 * 1024;
+/** As many as a browser asks for. An answer takes memory while it is made, before it can be counted. */
+const READS_AT_ONCE = 6;
 
 /** Counts the bytes of the answers that their callers have not yet read, in all and by holder. */
 export class AnswerLimiter {
   private total = 0;
   private readonly held = new Map<string, number>();
   /** Paths that have given large answers, so that the next can be refused before it is made. */
-  readonly largePaths = new LRUCache<string, true>({ max: 1000 });
+  private readonly largePaths = new LRUCache<string, true>({ max: 1000 });
+  private readonly reads = new Map<string, { slots: Semaphore; count: number }>();
 
   constructor(private readonly limits: Limits) {}
 
-  /** An answer's size is not known in advance, so there is room for one of any size until a bound is reached. */
-  refusalFor(holder: string): Overloaded | undefined {
-    const maximum = this.limits[LIMIT];
-    const full = sharesOf(holder).find(({ name, part }) => (this.held.get(name) ?? 0) >= maximum * part);
-    if (full) return overShare(full, LIMIT, maximum);
-    const counted = holder === OWNER_ACTOR ? (this.held.get(holder) ?? 0) : this.total;
-    return counted >= maximum ? serverFull(LIMIT, maximum) : undefined;
+  /** What may change something can be refused only before it runs. A visitor's writes have small answers. */
+  admitCall(load: AnswerLoad, holder: string): void {
+    load.chargeTo(this, holder);
+    if (!isVisitor(holder)) this.requireRoom(holder);
+  }
+
+  /** A read changes nothing, so it can be refused once its answer is seen to be large. Small answers always go. */
+  async serveRead(
+    load: AnswerLoad,
+    holder: string,
+    req: HonoRequest,
+    serve: () => Promise<Response>,
+  ): Promise<Response> {
+    load.chargeTo(this, holder);
+    const answer = async (): Promise<Response> => {
+      if (this.largePaths.has(req.path)) this.requireRoom(holder);
+      const response = await serve();
+      const isStream = response.headers.has("x-accel-buffering");
+      if (isStream || !response.body) return response;
+      const body = new Uint8Array(await response.arrayBuffer());
+      if (body.length > SMALL_BYTES) {
+        this.largePaths.set(req.path, true);
+        this.requireRoom(holder);
+        load.hold(body.length);
+      }
+      return new Response(body, { status: response.status, headers: response.headers });
+    };
+    // A token's other reads may be long waits, which must not hold up each other.
+    return isVisitor(holder) || this.largePaths.has(req.path)
+      ? this.inTurn(holder, req.raw.signal, answer)
+      : answer();
   }
 
   get isFull(): boolean {
@@ -35,6 +66,33 @@ export class AnswerLimiter {
       const held = (this.held.get(name) ?? 0) + bytes;
       if (held === 0) this.held.delete(name);
       else this.held.set(name, held);
+    }
+  }
+
+  /** An answer's size is not known in advance, so there is room for one of any size until a bound is reached. */
+  private requireRoom(holder: string): void {
+    const maximum = this.limits[LIMIT];
+    const full = sharesOf(holder).find(({ name, part }) => (this.held.get(name) ?? 0) >= maximum * part);
+    if (full) throw overShare(full, LIMIT, maximum);
+    const counted = holder === OWNER_ACTOR ? (this.held.get(holder) ?? 0) : this.total;
+    if (counted >= maximum) throw serverFull(LIMIT, maximum);
+  }
+
+  private async inTurn(
+    holder: string,
+    hungUp: AbortSignal,
+    answer: () => Promise<Response>,
+  ): Promise<Response> {
+    const reads = this.reads.get(holder) ?? { slots: new Semaphore(READS_AT_ONCE), count: 0 };
+    this.reads.set(holder, reads);
+    const mustWait = ++reads.count > READS_AT_ONCE;
+    try {
+      return await reads.slots.run(hungUp, () => (mustWait ? nextTurn().then(answer) : answer()));
+    } catch (error) {
+      if (!hungUp.aborted || error !== hungUp.reason) throw error;
+      throw new GrammarError("cancelled", "The caller left while its read was waiting.", "Send it again.");
+    } finally {
+      if (--reads.count === 0) this.reads.delete(holder);
     }
   }
 }
@@ -50,24 +108,6 @@ export class AnswerLoad {
 
   chargeTo(limiter: AnswerLimiter, holder: string): void {
     this.account = { limiter, holder };
-  }
-
-  /** Throws `Overloaded` unless its holder may be given a large answer. */
-  requireRoom(): void {
-    const refusal = this.account?.limiter.refusalFor(this.account.holder);
-    if (refusal) throw refusal;
-  }
-
-  /** Counts the answer to a read, or throws `Overloaded` in its place, which is safe since nothing has changed. */
-  async admit(path: string, response: Response): Promise<Response> {
-    if (!response.body || response.headers.has("x-accel-buffering")) return response;
-    const body = new Uint8Array(await response.arrayBuffer());
-    if (body.length > SMALL_BYTES) {
-      this.account?.limiter.largePaths.set(path, true);
-      this.requireRoom();
-      this.hold(body.length);
-    }
-    return new Response(body, { status: response.status, headers: response.headers });
   }
 
   /** Counts this many bytes, in place of any counted before. */

@@ -75,17 +75,11 @@ export function createEntrance({
         if (identity.refusal) throw identity.refusal;
         const holder = intake.holderOf(caller);
         load.chargeTo(holder);
-        const answerLoad = answerLoadOf(context.env);
-        answerLoad?.chargeTo(answers, holder);
-        // A read is judged by the size of its answer. What may change something can be refused only before it runs.
-        const isJudgedAfter = door === "api" && isRead(context) && caller.kind !== "owner";
-        if (isJudgedAfter ? answers.largePaths.has(req.path) : caller.kind !== "anonymous")
-          answerLoad?.requireRoom();
         // An MCP client sends the same headers with every call.
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
         // A caller with a key means to come back for the answer, and MCP has its own rules.
         const hungUp = idempotency || door === "mcp" ? undefined : (): AbortSignal => req.raw.signal;
-        let response = await serve({
+        const visit: Visit = {
           context,
           callOptions: {
             caller,
@@ -97,10 +91,16 @@ export function createEntrance({
             keepInFlight: (call) => load.keepFor(call),
           },
           readBody: () => intake.readBody(),
-        });
-        if (door === "api" && caller.kind === "anonymous")
-          response = await withSessionLoader(context, baseUrl, response);
-        return isJudgedAfter && answerLoad ? await answerLoad.admit(req.path, response) : response;
+        };
+        const answer = async (): Promise<Response> =>
+          door === "api" && caller.kind === "anonymous"
+            ? withSessionLoader(context, baseUrl, await serve(visit))
+            : serve(visit);
+        const answerLoad = answerLoadOf(context.env);
+        if (answerLoad && door === "api" && isRead(context) && caller.kind !== "owner")
+          return await answers.serveRead(answerLoad, holder, req, answer);
+        if (answerLoad) answers.admitCall(answerLoad, holder);
+        return await answer();
       } catch (error) {
         if (error instanceof Overloaded) return respond(failureOf(error));
         const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);

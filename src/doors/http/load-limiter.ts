@@ -23,6 +23,7 @@ export class Overloaded extends GrammarError {
 /** An address can come from a proxy's header, so it must not be able to spell an actor. */
 const VISITOR = "from ";
 export const visitorAt = (address: string): string => VISITOR + networkOf(address);
+export const isVisitor = (holder: string): boolean => holder.startsWith(VISITOR);
 
 /** The part of each limit that the requests counted under a name may use. */
 interface Share {
@@ -39,7 +40,7 @@ const ALL_VISITORS: Share = {
 
 export function sharesOf(holder: string): Share[] {
   if (holder === OWNER_ACTOR) return [];
-  return holder.startsWith(VISITOR)
+  return isVisitor(holder)
     ? [{ name: holder, part: 1 / 4, wording: "One address may use only a quarter of" }, ALL_VISITORS]
     : [{ name: holder, part: 1 / 2, wording: "One caller may use only half of" }];
 }
@@ -61,7 +62,7 @@ export class LoadLimiter {
   /** Throws unless `holder` may add this much, and the server too unless it has counted it already. */
   check(holder: string, more: Load, isCounted = false): void {
     const { limits } = this;
-    const largest = holder.startsWith(VISITOR) ? smallBodyBytes(limits) : limits.request_bytes;
+    const largest = isVisitor(holder) ? smallBodyBytes(limits) : limits.request_bytes;
     for (const share of sharesOf(holder)) {
       const limit = this.exceeded(this.byHolder.get(share.name) ?? NOTHING, more, largest, share.part);
       if (limit) throw overShare(share, limit, limits[limit]);

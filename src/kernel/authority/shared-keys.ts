@@ -42,14 +42,14 @@ export class SharedKeys {
   async join(store: Store): Promise<void> {
     const firstSeen = new Map<string, string>();
     const watchedOut = new Set<string>();
-    for (const started = Date.now(); ; await sleep(POLL_MS)) {
+    for (const started = performance.now(); ; await sleep(POLL_MS)) {
       const rivals = await this.joinUnlessRivals(store, watchedOut);
       if (rivals.length === 0) return;
       for (const { node, name } of rivals) {
         if (!firstSeen.has(node.id)) firstSeen.set(node.id, node.seen_at);
         if (node.machine === this.machine.name || firstSeen.get(node.id) !== node.seen_at)
           throw mismatch(name, node);
-        if (Date.now() - started > WATCH_MS) watchedOut.add(node.id);
+        if (performance.now() - started > WATCH_MS) watchedOut.add(node.id);
       }
     }
   }

@@ -40,6 +40,7 @@ export async function runOnce(
     node: ledger.node,
     at: now(),
   };
+  const startedAt = performance.now();
   for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
     const held = await store.db
       .selectFrom("idempotency_keys")
@@ -89,7 +90,7 @@ export async function runOnce(
     const isAlive =
       record ??
       (await store.db.selectFrom("nodes").select("id").where("id", "=", held.node).executeTakeFirst());
-    if (isAlive && Date.now() - Date.parse(mine.at) > LONGEST_WAIT_MS) {
+    if (isAlive && performance.now() - startedAt > LONGEST_WAIT_MS) {
       throw new GrammarError(
         "unavailable",
         "The first request with this Idempotency-Key has not finished.",

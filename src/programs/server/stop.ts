@@ -47,7 +47,11 @@ async function stopServer(settings: Settings): Promise<AnnouncedServer | undefin
       "Stop it where it was started, such as in its container or its service manager.",
     );
   }
-  for (const deadline = Date.now() + STOP_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (
+    const deadline = performance.now() + STOP_WAIT_MS;
+    performance.now() < deadline;
+    await sleep(POLL_MS)
+  ) {
     if (!isServing(pid)) return server;
   }
   throw new GrammarError(

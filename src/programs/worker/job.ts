@@ -105,8 +105,8 @@ export class Job {
   private async mayStart(): Promise<boolean> {
     const { lease, run } = this;
     const mayGoOn = (): boolean => !lease.signal.aborted && !run.budget.spent;
-    while (mayGoOn() && Date.now() < run.retries.pausedUntil)
-      await this.wait(run.retries.pausedUntil - Date.now() + 1);
+    while (mayGoOn() && performance.now() < run.retries.pausedUntil)
+      await this.wait(run.retries.pausedUntil - performance.now() + 1);
     return mayGoOn() && (await lease.renew()) && mayGoOn();
   }
 

@@ -48,7 +48,7 @@ export class Queue {
     const isIdle = this.busy.size === 0;
     if (budget.spent) return isIdle ? this.endSpent(budget.spent) : this.wait(LONGEST_POLL_MS);
     if (this.busy.size >= plan.parallel) return this.wait(LONGEST_POLL_MS);
-    if (Date.now() < retries.pausedUntil) return this.wait(retries.pausedUntil - Date.now());
+    if (performance.now() < retries.pausedUntil) return this.wait(retries.pausedUntil - performance.now());
 
     const cleared = this.suspects.find(({ cleanExits }) => cleanExits < retries.cleanExits);
     if (cleared) {

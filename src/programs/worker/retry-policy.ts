@@ -22,6 +22,7 @@ type Streak = { strikes: number; loneLimits: number; cleanAtFirst?: number; clea
 export class RetryPolicy {
   cleanExits = 0;
   /** No command starts before this time. */
+  /** By `performance.now()`, since the time of day can step. */
   pausedUntil = 0;
   private limitRounds = 0;
   private readonly streaks = new Map<string, Streak>();
@@ -63,11 +64,11 @@ export class RetryPolicy {
     streak.cleanAtLimit = this.cleanExits;
     if (streak.loneLimits >= LONE_LIMITS) return { action: "set_aside" };
     // Commands that meet the same limit together share one wait.
-    if (Date.now() >= this.pausedUntil) {
+    if (performance.now() >= this.pausedUntil) {
       if (this.limitRounds >= LIMIT_ROUNDS) return { action: "stop" };
-      this.pausedUntil = Date.now() + this.delay(LIMIT_FACTOR * 2 ** this.limitRounds++);
+      this.pausedUntil = performance.now() + this.delay(LIMIT_FACTOR * 2 ** this.limitRounds++);
     }
-    return { action: "wait", ms: this.pausedUntil - Date.now() + Math.random() * this.firstDelayMs };
+    return { action: "wait", ms: this.pausedUntil - performance.now() + Math.random() * this.firstDelayMs };
   }
 
   private delay(factor: number): number {

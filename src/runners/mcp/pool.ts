@@ -126,14 +126,14 @@ export class Health {
     this.lastOutput = output;
     if (!this.backsOff) return;
     for (const [key, { at }] of this.retries)
-      if (at < Date.now() - 10 * LONGEST_DELAY_MS) this.retries.delete(key);
+      if (at < performance.now() - 10 * LONGEST_DELAY_MS) this.retries.delete(key);
     const failures = (this.retries.get(sessionKey)?.failures ?? 0) + 1;
     const delay = failures === 1 ? 0 : Math.min(FIRST_DELAY_MS * 2 ** (failures - 2), LONGEST_DELAY_MS);
-    this.retries.set(sessionKey, { failures, at: Date.now() + delay });
+    this.retries.set(sessionKey, { failures, at: performance.now() + delay });
   }
 
   waitMs(sessionKey: string): number {
-    return Math.max(0, (this.retries.get(sessionKey)?.at ?? 0) - Date.now());
+    return Math.max(0, (this.retries.get(sessionKey)?.at ?? 0) - performance.now());
   }
 
   report(sessions: { isOpen: boolean }[]): UpstreamHealth {

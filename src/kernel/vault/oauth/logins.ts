@@ -55,9 +55,9 @@ export class Logins {
     }
     let settledAt = 0;
     const renew = async (): Promise<string> => {
-      if (hasPassed(settledAt)) {
+      if (performance.now() >= settledAt) {
         tokens = await this.refresh(name, login.id, tokens);
-        settledAt = Date.now() + SETTLING_MS;
+        settledAt = performance.now() + SETTLING_MS;
       }
       return this.handOut(name, tokens);
     };
@@ -93,6 +93,7 @@ export class Logins {
   private async replace(name: string, id: string, stale: Tokens): Promise<Tokens> {
     const isNewer = ({ version, expiresAt }: Tokens): boolean =>
       version !== stale.version && !hasPassed(expiresAt);
+    let watched: { id?: string; since: number } | undefined;
     for (;;) {
       const login = await this.find(name);
       if (login?.id !== id) throw noLogin(name, `The login ${name} was removed or replaced during the call.`);
@@ -100,8 +101,13 @@ export class Logins {
       if (!tokens) throw ended(name);
       if (isNewer(tokens)) return tokens;
       const claim = { id: randomHex(8), until: Date.now() + CLAIM_MS };
+      if (!watched || watched.id !== login.claim?.id)
+        watched = { id: login.claim?.id, since: performance.now() };
+      // After the clock has stepped back, a dead server's claim would seem to last that much longer.
+      const outlived = performance.now() - watched.since > CLAIM_MS ? watched.id : undefined;
       const isFree = (now: Login): boolean =>
-        now.tokens?.version === tokens.version && hasPassed(now.claim?.until ?? 0);
+        now.tokens?.version === tokens.version &&
+        (hasPassed(now.claim?.until ?? 0) || now.claim?.id === outlived);
       if (isFree(login) && (await this.amend(name, isFree, { claim })))
         return this.spend(name, { ...login, claim }, tokens);
       await sleep(POLL_MS);

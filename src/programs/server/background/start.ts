@@ -52,7 +52,11 @@ export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): 
 async function lockStart(settings: Settings): Promise<() => void> {
   const { SqliteConnection, sqliteCode } = await import("../../../hosts/node/sqlite/connection.js");
   const lock = new SqliteConnection(join(settings.data, "start.lock"), { timeout: 0 });
-  for (const deadline = Date.now() + START_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (
+    const deadline = performance.now() + START_WAIT_MS;
+    performance.now() < deadline;
+    await sleep(POLL_MS)
+  ) {
     try {
       lock.exec("begin immediate");
       return () => lock.close();
@@ -89,7 +93,11 @@ async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<
   writeFileSync(startingFileOf(settings), String(child.pid));
   let hasEnded = false;
   for (const event of ["exit", "error"]) child.once(event, () => (hasEnded = true));
-  for (const deadline = Date.now() + START_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (
+    const deadline = performance.now() + START_WAIT_MS;
+    performance.now() < deadline;
+    await sleep(POLL_MS)
+  ) {
     if (hasEnded) throw failureInLog(settings, logged);
     const server = announcedServer(settings.data);
     if (server && server.pid === child.pid) return server;
