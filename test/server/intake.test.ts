@@ -104,7 +104,7 @@ test("a route's declaration gives its size, and a token in a large body needs a 
   const comment = await promiseBody(server, "/api/blocks/comment", { "x-terminal-key": server.ownerKey });
   expect(comment).toMatchObject({ status: 413, text: expect.stringContaining("on this route") });
   expect(
-    await server.request("PUT", "/api/objects/db:notes", { content: LARGE, expected_hash: "" }),
+    await server.request("PUT", "/api/objects/db:notes", { content: LARGE, current_hash: "new" }),
   ).toMatchObject({ ok: true });
   expect(await agent.result("ECHO", LARGE)).toBe(LARGE);
 
@@ -190,7 +190,9 @@ test.each([
   ["a stream of lines", "/api/dispatch", { key: "LARGE", stream: true }],
   ["an MCP stream", "/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "LARGE" } }],
 ])("%s that a token does not read counts against it until it is dropped", async (_kind, path, call) => {
-  const server = await startServer({ limits: { answer_bytes_in_flight: 10 * MB, answer_idle_seconds: 2 } });
+  const server = await startServer({
+    limits: { answer_bytes_in_flight: 10 * MB, answer_idle_seconds: 2, model_result_chars: 8 * MB },
+  });
   const upstream = await startUpstream(() => sleep(250, { text: "x".repeat(6 * MB) }));
   await server.putRow({ key: "LARGE", type: "http", target: `GET ${upstream.url}/`, content: block({}) });
   const agent = await tokenOf(server);
