@@ -5,7 +5,7 @@ import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { openSqlite } from "../dist/hosts/node/sqlite/store.js";
 import { newId } from "../dist/kernel/hash.js";
-import { appendEntries, readHead } from "../dist/kernel/ledger/chain.js";
+import { newEntry, readHead } from "../dist/kernel/ledger/chain.js";
 import { CLI, machine } from "./harness.js";
 
 const ENTRIES = Number(process.argv[2] ?? 1_000_000);
@@ -42,7 +42,8 @@ async function growChain() {
       input: JSON.stringify({ args: { text: `call ${seq + index}` } }),
       output: JSON.stringify(`call ${seq + index}`),
     }));
-    await store.transaction((transaction) => appendEntries(store.kind, transaction, drafts));
+    const at = new Date().toISOString();
+    await store.transaction(({ append }) => append(drafts.map((draft) => newEntry(draft, at))));
   }
   await store.close();
 }

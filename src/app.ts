@@ -96,12 +96,7 @@ export async function createApp(options: AppOptions): Promise<App> {
       await logins.idle();
     },
     async close() {
-      await Promise.all([
-        stopChores(),
-        mcp.close(),
-        dispatcher.idle().then(() => directory.catalog.close()),
-        ledger.idle(),
-      ]);
+      await Promise.all([stopChores(), mcp.close(), dispatcher.idle().then(() => directory.catalog.close())]);
       await logins.idle();
       await retire(store, ledger).catch(reportFault);
     },

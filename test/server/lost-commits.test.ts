@@ -29,7 +29,7 @@ async function nodeOnBadLine() {
       if (awaited && bytes.includes(awaited)) [isDoomed, awaited] = [true, ""];
       far.write(bytes);
     });
-    far.on("data", (bytes) => (isDoomed && bytes.includes("COMMIT") ? far.destroy() : near.write(bytes)));
+    far.on("data", (bytes) => (isDoomed && /COMMIT|CALL/.test(bytes) ? far.destroy() : near.write(bytes)));
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void relay.close());
@@ -47,7 +47,7 @@ describe.runIf(onPostgres)("when word of a commit is lost", () => {
   test("a change is not made again under its idempotency key", async () => {
     const { node, storage, loseCommitOf } = await nodeOnBadLine();
     const send = () => node.dispatch({ key: "TOKEN_MINT", args: { scope: "read" } }, KEYED);
-    loseCommitOf("insert into receipts");
+    loseCommitOf("link_entries");
     expect(await send()).toMatchObject({ error: "unavailable" });
     expect(await send()).toMatchObject({ ok: true, repeated: true });
     expect(await runSql(storage, "select id from tokens")).toHaveLength(1);
@@ -63,7 +63,7 @@ describe.runIf(onPostgres)("when word of a commit is lost", () => {
     });
     loseCommitOf('insert into "idempotency_keys"');
     expect(await node.dispatch({ key: "PAY" }, KEYED)).toMatchObject({ ok: false });
-    loseCommitOf("insert into receipts");
+    loseCommitOf("append_entries");
     expect(await node.dispatch({ key: "PAY" })).toMatchObject({ error: "unavailable" });
     const left = "select hash from idempotency_keys union select id from receipts where state = 'running'";
     await expect.poll(() => runSql(storage, left), PATIENTLY).toEqual([]);

@@ -24,7 +24,9 @@ export function start(services: Services) {
     retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS));
   return {
     rows: [
-      ...receiptCapabilities(db, signer, limits, (caller, receipt) => mayApprove(directory, caller, receipt)),
+      ...receiptCapabilities(ledger.store, signer, limits, (caller, receipt) =>
+        mayApprove(directory, caller, receipt),
+      ),
       receiptHistory(db),
       receiptWait(db, stopping.signal),
       receiptTree(db),

@@ -80,6 +80,7 @@ export async function runOnce(
     const record = await findReceipt(store.db, held.receipt);
     if (record && record.state !== "running") {
       const answer = answerOf(await withPayloads(store.db, record));
+      await store.flush();
       return {
         ...(answer.ok ? selecting(call.select)(answer) : answer),
         replay_of: record.replay_of ?? undefined,

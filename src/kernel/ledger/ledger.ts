@@ -1,9 +1,8 @@
-import { Batcher } from "../../util/concurrency.js";
+import { now } from "../../util/time.js";
 import { type Json, stringifyJson } from "../json.js";
-import { prepared } from "../store/queries.js";
 import type { ReceiptRecord, ReceiptState } from "../store/schema.js";
-import type { Store, Transaction } from "../store/store.js";
-import { appendEntries, type EntryDraft } from "./chain.js";
+import type { NewEntry, Store, Transaction } from "../store/store.js";
+import { type EntryDraft, newEntry } from "./chain.js";
 
 /** What is known of a call when it is first recorded. */
 export type CallFacts = Pick<
@@ -49,92 +48,67 @@ export interface StateChange {
 
 export type Note = Pick<EntryDraft, "action" | "subject" | "task"> & { details: Json };
 
-const moveOn = prepared((db) =>
-  db
-    .updateTable("receipts")
-    .set({ seq: 0, state: "ok", error: "", ms: 0, node: "", task: "", usage: "", expires_at: "" })
-    .where("id", "=", ""),
-);
-
 export class Ledger {
   /** Receipts whose last entry could not be written. The next heartbeat that succeeds ends them. */
   readonly unfinished = new Set<string>();
-  private readonly appends: Batcher<StateChange, void>;
 
   constructor(
     readonly store: Store,
     /** Names this server on the receipts that it is running. */
     readonly node: string,
-  ) {
-    this.appends = new Batcher(async (changes) => {
-      await store.transaction((transaction) => this.recordIn(transaction, changes));
-      return [];
-    });
-  }
+  ) {}
 
   /** Resolves once the entry is durable. Calls that end together share a commit. */
   record(change: StateChange): Promise<void> {
-    return this.appends.add(change);
+    return this.store.append(this.entryOf(change));
   }
 
   /** Records as the last step of a transaction, so that a stored change and its entry commit together. */
-  async recordIn(transaction: Transaction, changes: StateChange[]): Promise<void> {
-    const entries = await appendEntries(this.store.kind, transaction, changes.map(draftOf));
-    const opened: ReceiptRecord[] = [];
-    for (const [index, { seq, at }] of entries.entries()) {
-      const {
-        call,
-        isFirst,
-        state,
-        error = null,
-        ms = null,
-        expiresAt: expires_at = null,
-      } = changes[index] as StateChange;
-      const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by, preview } = call;
-      const used = changes[index]?.usage;
-      const usage = used === undefined ? null : stringifyJson(used);
-      const node = state === "running" ? this.node : null;
-      if (isFirst) {
-        opened.push({
-          first_seq: seq,
-          seq,
-          id,
-          key,
-          row_hash,
-          actor,
-          state,
-          error,
-          at,
-          ms,
-          parent,
-          node,
-          task,
-          replay_of,
-          repairs,
-          lent_by,
-          preview,
-          usage,
-          expires_at,
-        });
-      } else {
-        await moveOn(transaction.db, seq, state, error, ms, node, task, usage, expires_at, id);
-      }
-    }
-    await transaction.insert("receipts", opened);
+  recordIn(transaction: Transaction, changes: StateChange[]): Promise<void> {
+    return transaction.append(changes.map((change) => this.entryOf(change)));
   }
 
   /** Records what the server did by itself, or in consequence of a call. A note has no receipt. */
-  async noteIn(transaction: Transaction, notes: Note[]): Promise<void> {
-    const drafts = notes.map(({ details, ...note }) => ({
-      ...note,
-      actor: "server",
-      input: stringifyJson(details),
-    }));
-    if (drafts.length > 0) await appendEntries(this.store.kind, transaction, drafts);
+  noteIn(transaction: Transaction, notes: Note[]): Promise<void> {
+    const at = now();
+    return transaction.append(
+      notes.map(({ details, ...note }) =>
+        newEntry({ ...note, actor: "server", input: stringifyJson(details) }, at),
+      ),
+    );
   }
 
-  idle(): Promise<void> {
-    return this.appends.idle();
+  private entryOf(change: StateChange): NewEntry {
+    const { call, isFirst, state, error = null, ms = null, expiresAt: expires_at = null } = change;
+    const { id, key, row_hash, actor, parent, task, replay_of, repairs, lent_by, preview } = call;
+    const at = now();
+    const usage = change.usage === undefined ? null : stringifyJson(change.usage);
+    const node = state === "running" ? this.node : null;
+    const made = newEntry(draftOf(change), at);
+    if (isFirst) {
+      made.opens = {
+        first_seq: 0,
+        seq: 0,
+        id,
+        key,
+        row_hash,
+        actor,
+        state,
+        error,
+        at,
+        ms,
+        parent,
+        node,
+        task,
+        replay_of,
+        repairs,
+        lent_by,
+        preview,
+        usage,
+        expires_at,
+      };
+    } else made.updates = { id, seq: 0, state, error, ms, node, task, usage, expires_at };
+    return made;
   }
 }
 

@@ -20,6 +20,7 @@ import { effects } from "./migrations/0016-effects.js";
 import { articleSources } from "./migrations/0017-article-sources.js";
 import { testDefinitions } from "./migrations/0018-test-definitions.js";
 import { searchIndex } from "./migrations/0019-search-index.js";
+import { chainLinking } from "./migrations/0020-chain-linking.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -43,10 +44,12 @@ export const MIGRATIONS: Migration[] = [
   articleSources,
   testDefinitions,
   searchIndex,
+  chainLinking,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {
   sqlite: {
+    kind: "sqlite",
     long: "integer",
     appendOnly: (table) =>
       ["update", "delete"].map(
@@ -55,6 +58,7 @@ export const DIALECTS: Record<Store["kind"], Dialect> = {
       ),
   },
   postgres: {
+    kind: "postgres",
     long: "bigint",
     appendOnly: (table) => [
       `create function ${table}_refuse() returns trigger language plpgsql

@@ -19,8 +19,8 @@ export function prepared<Row>(
   const compiled = new WeakMap<object, CompiledQuery<Row>>();
   return async (db, ...parameters) => {
     const executor = db.getExecutor();
-    const query = compiled.get(executor.adapter) ?? build(db).compile();
-    compiled.set(executor.adapter, query);
+    const query = compiled.get(executor.adapter.constructor) ?? build(db).compile();
+    compiled.set(executor.adapter.constructor, query);
     return (await executor.executeQuery({ ...query, parameters })).rows as Row[];
   };
 }

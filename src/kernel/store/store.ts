@@ -1,7 +1,20 @@
 import type { Insertable, Kysely } from "kysely";
-import type { Schema } from "./schema.js";
+import type { AuditEntry, ReceiptRecord, Schema } from "./schema.js";
 
 export type Database = Kysely<Schema>;
+
+/** An entry and what is stored with it. The store fills in `prev_hash`, `hash`, `first_seq` and each `seq`. */
+export interface NewEntry {
+  entry: AuditEntry;
+  payload?: Schema["payloads"];
+  /** The receipt whose first entry this is. */
+  opens?: ReceiptRecord;
+  /** The new state of a receipt that has earlier entries. */
+  updates?: Pick<
+    ReceiptRecord,
+    "id" | "seq" | "state" | "error" | "ms" | "node" | "task" | "usage" | "expires_at"
+  >;
+}
 
 export interface Transaction {
   db: Database;
@@ -9,6 +22,8 @@ export interface Transaction {
   author?: { actor: string; receipt: string };
   /** Inserts rows that all have the same columns, in the fastest way that this database has. */
   insert<Table extends keyof Schema>(table: Table, rows: Insertable<Schema[Table]>[]): Promise<void>;
+  /** Adds to the chain. That may be put off until the commit, so the transaction cannot read them back. */
+  append(entries: NewEntry[]): Promise<void>;
   /** Runs once the commit is durable and before the answer leaves. Caches change only here. */
   afterCommit(action: () => void): void;
   /** Asks that what this transaction deletes should not linger in the database's log either. */
@@ -21,5 +36,13 @@ export interface Store {
   readonly db: Database;
   /** Resolves when the work is durable. The work may wait for nothing but its own transaction. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  /** Resolves when the entry is on the chain and durable. Entries that arrive together share a commit. */
+  append(entry: NewEntry): Promise<void>;
+  /**
+   * Resolves when all that has been read so far is durable. A commit can be visible a moment before that,
+   * so whatever vouches for another call's entry waits here first.
+   */
+  flush(): Promise<void>;
+  /** Waits for the entries that have been appended. */
   close(): Promise<void>;
 }

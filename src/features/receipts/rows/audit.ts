@@ -51,6 +51,7 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
         if (payloads) requireOwner(caller, "read other callers' arguments and results");
         const limit = payloads ? Math.min(asked, ENTRIES_WITH_PAYLOADS) : asked;
         const head = await readHead(db);
+        await ledger.store.flush();
         let matching = db.selectFrom("audit").where("seq", "<=", head.seq);
         if (task) matching = matching.where("task", "=", task);
         const counted = task
@@ -92,6 +93,7 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
       routes: ["GET /api/work/audit/checkpoint"],
       async run() {
         const { seq, hash } = await readHead(db);
+        await ledger.store.flush();
         const checkpoint: Checkpoint = signer.sign({ type: "checkpoint", v: 1, seq, hash, at: now() });
         return { checkpoint };
       },

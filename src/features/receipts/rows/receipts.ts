@@ -23,17 +23,18 @@ import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Limits } from "../../../kernel/limits.js";
 import { compileSelect } from "../../../kernel/select.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
-import type { Database } from "../../../kernel/store/store.js";
+import type { Database, Store } from "../../../kernel/store/store.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;
 
 export function receiptCapabilities(
-  db: Database,
+  store: Store,
   signer: Signer,
   limits: Limits,
   mayApprove: (caller: Caller, receipt: ReceiptRecord) => Promise<boolean>,
 ) {
+  const { db } = store;
   return [
     capability({
       key: "RECEIPT_GET",
@@ -125,6 +126,7 @@ export function receiptCapabilities(
             "Tell the owner to run `grammar audit verify`.",
           );
         }
+        await store.flush();
         const { subject: key, at, state, seq, hash: entry_hash } = entry;
         const preview = record.preview === 1 ? { preview: true } : {};
         return signer.sign({ type: "receipt", v: 1, id, key, at, state, seq, entry_hash, ...preview });

@@ -1,6 +1,5 @@
-import { Kysely, PostgresDialect } from "kysely";
 import pg from "pg";
-import { connectionConfig, protectedClient, typesWith } from "../postgres.js";
+import { connectionConfig, kyselyOn, protectedClient, typesWith } from "../postgres.js";
 import { insertInto, type Link, type Row, selectAll } from "./link.js";
 
 export async function linkPostgres(url: string): Promise<Link> {
@@ -16,9 +15,7 @@ export async function linkPostgres(url: string): Promise<Link> {
 
   return {
     kind: "postgres",
-    db: new Kysely({
-      dialect: new PostgresDialect({ pool: { connect: async () => only, end: async () => {} } }),
-    }),
+    db: kyselyOn(client),
     run: async (sql) => void (await client.query(sql)),
     async tableNames() {
       const { rows } = await client.query(

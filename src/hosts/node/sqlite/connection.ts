@@ -62,6 +62,14 @@ export class SqliteConnection {
     }
   }
 
+  /** The rows all have the same columns. */
+  insert(table: string, rows: object[]): void {
+    const columns = Object.keys(rows[0] ?? {});
+    if (columns.length === 0) return;
+    const statement = this.prepare(`insert into ${table} (${columns}) values (${columns.map(() => "?")})`);
+    for (const row of rows as Record<string, unknown>[]) statement.run(columns.map((column) => row[column]));
+  }
+
   close(): void {
     if (this.#database.isOpen) this.#database.close();
   }

@@ -1,7 +1,8 @@
 import { Kysely, SqliteDialect } from "kysely";
-import type { Database, Store, Transaction } from "../../../kernel/store/store.js";
+import type { Database, NewEntry, Store, Transaction } from "../../../kernel/store/store.js";
 import { Batcher } from "../../../util/concurrency.js";
 import { sleep } from "../../../util/time.js";
+import { appendEntries } from "./chain.js";
 import { BUSY_TIMEOUT_MS, SqliteConnection, sqliteCode } from "./connection.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
@@ -38,12 +39,8 @@ export async function openSqlite(file: string): Promise<Store> {
   const writerDb = kyselyOn(writer);
   const run = (sql: string) => writer.prepare(sql).run();
 
-  const insert: Transaction["insert"] = async (table, rows) => {
-    const columns = Object.keys(rows[0] ?? {});
-    if (columns.length === 0) return;
-    const statement = writer.prepare(`insert into ${table} (${columns}) values (${columns.map(() => "?")})`);
-    for (const row of rows as Record<string, unknown>[]) statement.run(columns.map((column) => row[column]));
-  };
+  const insert: Transaction["insert"] = async (table, rows) => writer.insert(table, rows);
+  const append: Transaction["append"] = async (entries) => appendEntries(writer, entries);
 
   let mustEmptyLog = false;
   const eraseDeleted = (): void => {
@@ -69,6 +66,7 @@ export async function openSqlite(file: string): Promise<Store> {
       const value = await work({
         db: writerDb,
         insert,
+        append,
         afterCommit: (action) => afterCommit.push(action),
         eraseDeleted,
       });
@@ -96,15 +94,40 @@ export async function openSqlite(file: string): Promise<Store> {
     }
   });
 
+  async function transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    const settled = await units.add(work);
+    if ("error" in settled) throw settled.error;
+    for (const action of settled.afterCommit) action();
+    return settled.value as T;
+  }
+
+  /** Entries join one unit until its turn comes. */
+  let gathering: { entries: NewEntry[]; committed: Promise<void> } | undefined;
+  function gather(): NonNullable<typeof gathering> {
+    const entries: NewEntry[] = [];
+    const stop = (): void => {
+      if (gathering?.entries === entries) gathering = undefined;
+    };
+    const committed = transaction(() => {
+      stop();
+      return append(entries);
+    });
+    // The commit can fail before the unit's turn.
+    committed.catch(stop);
+    return { entries, committed };
+  }
+
   return {
     kind: "sqlite",
     db: kyselyOn(reader),
-    async transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
-      const settled = await units.add(work);
-      if ("error" in settled) throw settled.error;
-      for (const action of settled.afterCommit) action();
-      return settled.value as T;
+    transaction,
+    append(entry) {
+      gathering ??= gather();
+      gathering.entries.push(entry);
+      return gathering.committed;
     },
+    // SQLite shows a commit only after its sync.
+    flush: async () => {},
     async close(): Promise<void> {
       await units.idle();
       reader.close();

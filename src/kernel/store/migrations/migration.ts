@@ -1,5 +1,6 @@
 /** The few things that the two databases spell differently. */
 export interface Dialect {
+  kind: "sqlite" | "postgres";
   /** A 64-bit integer. As a primary key it is also SQLite's row id. */
   long: string;
   /** Statements after which the table refuses every update and delete. */
