@@ -86,3 +86,17 @@ test.each(["audit prune", "--retain-days"])(
     });
   },
 );
+
+test("any text in a key or an argument is chained and read back as it was sent", async () => {
+  const server = await startServer();
+  const texts = ["A\0B", "\uFFFF0\uFFFF1", "É😀\u2028\u007F\u001F\\U0000'", ',"SEQ":0,', "\uD800"];
+  const refused = await Promise.all(texts.map((key) => server.dispatch({ key })));
+  const echoed = await Promise.all(texts.map((text) => server.dispatch({ key: "ECHO", args: [text] })));
+  const entries = await verifiedChain(server);
+  for (const [index, text] of texts.entries()) {
+    const entry = entries.find(({ receipt }) => receipt === refused[index].receipt);
+    expect(entry.subject).toBe(text.toWellFormed());
+    expect((await server.result("RECEIPT_GET", echoed[index].receipt)).result).toBe(text);
+  }
+  expect((await server.result("AUDIT_VERIFY")).fault).toBeNull();
+});
