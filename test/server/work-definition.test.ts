@@ -188,6 +188,14 @@ const CASES = [
     allowed: [{ "tox.ini": "[testenv]\ndeps = six\ncommands = pytest -k a=b\n" }],
   },
   {
+    commands: ["make test"],
+    files: {
+      Makefile: "test: venv node_modules\n\tfalse\nvenv:\n\tpython3 -m venv venv\nnode_modules:\n\tnpm ci\n",
+    },
+    refused: [[{ test: "" }, "make skips `test`"]],
+    allowed: [{ "venv/pyvenv.cfg": "", "node_modules/a/a.js": "" }],
+  },
+  {
     commands: ["make test", "make", "make -j 4 -C . test"],
     files: { Makefile: MAKEFILE, "run.sh": "false" },
     refused: [

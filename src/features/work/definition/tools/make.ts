@@ -34,6 +34,20 @@ const isPhony = (makefile: Makefile, target: string): boolean =>
 const buildsFile = ({ recipe }: Rule): boolean =>
   recipe.some((line) => /(?:-o|>) ?\S|\$\(AR\)/.test(line.replace(/\d?> ?(?:&\d|\/dev\/null)/g, "")));
 
+/** Such a step, like `venv` or `build`, is meant to be skipped once its file or folder is there. */
+const makesItself = (makefile: Makefile, step: string): boolean =>
+  ["node_modules", "vendor"].includes(step) ||
+  rulesFor(makefile, step).some(
+    (rule) =>
+      buildsFile(rule) ||
+      rule.recipe.some((line) => {
+        const [, operands = ""] = /\b(?:mkdir|touch|cp|mv|ln|venv|virtualenv|cmake) (.*)/.exec(line) ?? [];
+        return makefile
+          .words(operands)
+          .some((word) => [step, "$@"].includes(word.replace(/^-B|[/;].*/g, "")));
+      }),
+  );
+
 const defaultGoal = (makefile: Makefile): string | undefined =>
   [
     ...makefile.words("$(.DEFAULT_GOAL)"),
@@ -108,6 +122,8 @@ const make: Tool = async ({ args, files, folder: start, protect, run }) => {
     const goal = asked || defaultGoal(makefile);
     if (!goal || rulesFor(makefile, goal).length === 0) continue;
     protect({ folder, path, exact: true, view: ["make", folder, asked] });
+    for (const step of stepsOf(makefile, goal))
+      protect({ folder, path, exact: true, view: ["make step", folder, step] });
     for (const rival of candidates.slice(0, candidates.indexOf(path)))
       protect({ folder, path: rival, view: ["exists"] });
     for (const { recipe } of stepsOf(makefile, goal).flatMap((step) => rulesFor(makefile, step))) {
@@ -130,15 +146,18 @@ export const makeTools: Ecosystem = {
       async read(files, path, [folder = "", asked = ""]) {
         const makefile = await Makefile.read(files, folder, path);
         const goal = asked || (defaultGoal(makefile) ?? "");
-        // Make does nothing for a step that is not phony once a file has its name.
-        const skipped: string[] = [];
-        for (const step of stepsOf(makefile, goal)) {
-          const isStep = !isPhony(makefile, step) && !rulesFor(makefile, step).some(buildsFile);
-          if (isStep) skipped.push(...(await files.find(folder, step)));
-        }
-        return { goal, skipped, statements: definitionOf(makefile, goal) };
+        return { goal, statements: definitionOf(makefile, goal) };
       },
       label: ([, asked]) => `what \`${`make ${asked}`.trim()}\` runs`,
+    },
+    "make step": {
+      // Make does nothing for a step that is not phony once a file has its name.
+      async read(files, path, [folder = "", step = ""]) {
+        const makefile = await Makefile.read(files, folder, path);
+        if (isPhony(makefile, step) || makesItself(makefile, step)) return undefined;
+        return (await files.find(folder, step)).length > 0 || undefined;
+      },
+      label: ([, step]) => `make skips \`${step}\` if a file has that name`,
     },
   },
 };
