@@ -19,7 +19,9 @@ test("a task with three kinds of test is made in the form, and red first keeps w
   await group(2).getByLabel("Arguments").fill("ready");
   await page.locator("[name=task_id]").fill("export");
   await page.getByLabel("Depends on").fill("schema, ");
-  await page.getByLabel("Protected paths").fill("test/\n\nmy notes.md");
+  await page.getByLabel(/^Protected paths/).fill("test/\n\nmy notes.md");
+  await page.getByLabel("Unprotected paths").fill("package.json");
+  await page.getByLabel("Replaces").fill("schema");
   await page.getByLabel("Priority").fill("2");
   await page.getByLabel("Red first").check();
   await button(page, "Create task").click();
@@ -39,6 +41,8 @@ test("a task with three kinds of test is made in the form, and red first keeps w
     priority: 2,
     depends_on: ["schema"],
     protected: ["test/", "my notes.md"],
+    unprotected: ["package.json"],
+    replaces: ["schema"],
     acceptance: [
       { command: "true" },
       { call: "ECHO", args: "ready" },

@@ -26,6 +26,7 @@ test("options make a task, and each test takes the options after it", async () =
     ...["--command", "exit 1", "--timeout", "2m", "--hidden"],
     ...["--call", "echo", "--args", '["a|b"]', "--expect", "@ == 'a|b'", "--expect", 'contains "a"'],
     ...["--depends-on", "first", "--capability", "NO_SUCH", "--evidence", "a,b", "--protect", "check.js"],
+    ...["--replaces", "first", "--unprotect", "package.json", "--unprotect", "a, b"],
   ]);
   expect(added).toMatchObject({ code: 0, stdout: "mend\n", stderr: "No row has the key NO_SUCH yet.\n" });
   expect(await task("mend")).toMatchObject({
@@ -38,6 +39,8 @@ test("options make a task, and each test takes the options after it", async () =
     ],
     evidence_required: ["a", "b"],
     protected: ["check.js"],
+    unprotected: ["package.json", "a, b"],
+    replaces: ["first"],
   });
   expect((await work(["show", "mend"])).stdout).toMatch(/waits for +first to complete/);
   expect((await work(["list"])).stdout).toMatch(/mend +open \(waiting\) +2 +Mend package.json/);

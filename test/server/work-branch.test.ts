@@ -1,5 +1,6 @@
 /** @module-tag stress */
 import { expect, test } from "vitest";
+import { runCli } from "../support/cli.js";
 import { shop } from "../support/scripted-run.js";
 
 const TARGET = "grammar/accepted";
@@ -52,3 +53,13 @@ test("a target that was squashed into main and deleted has lost nothing", async 
   sh(`git merge --squash ${TARGET}; git commit -qm Squashed; git branch -D ${TARGET}`);
   expect(await attempt("b", "true", "test -f first")).toMatchObject({ accepted: ["b"], notes: [] });
 }, 120_000);
+
+test("--no-keep-green lets an earlier task's test break, and the next report says that it was failing", async () => {
+  const { add, run, attempt, env } = await shop();
+  await attempt("first", "test -f x", "touch x");
+  await add("careless", "true");
+  expect((await run("rm x", "--no-keep-green")).accepted).toEqual(["careless"]);
+  expect((await attempt("later", "true", "touch y")).accepted).toEqual(["later"]);
+  const { stdout } = await runCli(["work", "report"], { env });
+  expect(stdout).toMatch(/Changed `y`.*Already failing before this task: first stays done/s);
+}, 180_000);
