@@ -4,9 +4,10 @@ import { type JsonObject, parseStored } from "../../kernel/json.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { runSpec, type TestRun } from "./acceptance.js";
+import { isUnder, workspacePath } from "./definition/files.js";
 import { namesRequiredBy } from "./evidence.js";
 import { landingOf } from "./landing/state.js";
-import { type AcceptanceTest, checksOf, hiddenInvariant, specOf, type TestResult } from "./spec.js";
+import { type AcceptanceTest, blocks, checksOf, hiddenInvariant, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 /** The tasks whose work was accepted on a branch, or with none in the workspace, oldest first. */
@@ -61,25 +62,57 @@ function identityOf(test: AcceptanceTest, task: TaskRecord): string {
   return canonicalJson([test.command?.trim() ?? null, checksOf(test), isOwn && task.task_id]);
 }
 
+/** A task's work, merged onto a branch. */
+interface MergedWork {
+  task: TaskRecord;
+  branch: string;
+  /** The files of the tip that it changes or deletes. */
+  altered: string[];
+  merged: TestFolder;
+  /** Puts paths in `merged` back as they are on the tip. */
+  restore(paths: string[]): Promise<void>;
+  openTip(): Promise<TestFolder>;
+}
+
 /**
- * Runs the command tests of the tasks that landed on the branch before, each once, and gives those that fail.
- * One that fails on the tip as well is not this task's doing, and does not block it.
+ * Runs the command tests of the tasks that landed on the branch before, and gives those that fail. Where the work
+ * alters what such a task protected, they run again with the tip's files, so that emptying a test gains nothing.
  */
-export async function regressions(
-  { ledger, authority }: Services,
-  task: TaskRecord,
-  branch: string,
+export async function regressions(services: Services, run: TestRun, work: MergedWork): Promise<TestResult[]> {
+  const { task, branch } = work;
+  const accepted = await acceptedOn(services.ledger.store.db, branch);
+  const replaced = replacedBy([...accepted, task]);
+  const earlier = accepted.filter(({ task_id, state }) => state === "completed" && !replaced.has(task_id));
+  const own = specOf(task).acceptance.map((test) => identityOf(test, task));
+  const failures = await failuresOf(earlier, new Set(own), services, run, work);
+  if (failures.some(blocks)) return failures;
+
+  const open = (specOf(task).unprotected ?? []).map(workspacePath);
+  const altered = work.altered.filter((file) => !open.some((path) => isUnder(path, file)));
+  const alteredPathsOf = (other: TaskRecord): string[] =>
+    specOf(other)
+      .protected.map(workspacePath)
+      .filter((path) => altered.some((file) => isUnder(path, file)));
+  const affected = earlier.filter((other) => alteredPathsOf(other).length > 0);
+  // With the whole workspace put back, there would be no work left to test.
+  const paths = [...new Set(affected.flatMap(alteredPathsOf))].filter(Boolean);
+  if (paths.length === 0) return failures;
+  await work.restore(paths);
+  const note = `It ran with ${paths.slice(0, 50).join(", ")} as on ${branch}, since an earlier task protects that.`;
+  const again = (await failuresOf(affected, new Set(), services, run, work)).filter(blocks);
+  return [...failures, ...again.map((failure) => ({ ...failure, message: `${failure.message} ${note}` }))];
+}
+
+/** Runs each test that is not yet `seen`. One that fails on the tip as well is not this work's doing, and blocks nothing. */
+async function failuresOf(
+  tasks: TaskRecord[],
+  seen: Set<string>,
+  { authority }: Services,
   ownRun: TestRun,
-  merged: TestFolder,
-  openTip: () => Promise<TestFolder>,
+  { branch, merged, openTip }: MergedWork,
 ): Promise<TestResult[]> {
-  const earlier = await acceptedOn(ledger.store.db, branch);
-  const replaced = replacedBy([...earlier, task]);
-  const seen = new Set(specOf(task).acceptance.map((test) => identityOf(test, task)));
   const failures: TestResult[] = [];
-  for (const other of earlier.filter(
-    ({ task_id, state }) => state === "completed" && !replaced.has(task_id),
-  )) {
+  for (const other of tasks) {
     const { task_id } = other;
     const { acceptance, setup } = specOf(other);
     const creator = await authority.callerNamed(other.creator);

@@ -10,6 +10,8 @@ export interface Merge {
   task: TaskRecord;
   /** The branch's tip with the work merged in. */
   checkout: Checkout;
+  /** The files of the tip that the work changes or deletes. */
+  altered: string[];
   /** Of the task's tests, on the tip. */
   definition: Definition;
   /** The branch whose earlier tasks must stay green, if any. */
@@ -20,7 +22,7 @@ export interface Merge {
 /** Holds merged work to its task's tests as the tip defines them, and then to the tests of earlier tasks. */
 export async function testMerge(
   services: Services,
-  { task, checkout, definition: { parts, readings }, keepGreen, checkOutTip }: Merge,
+  { task, checkout, altered, definition: { parts, readings }, keepGreen, checkOutTip }: Merge,
   run: TestRun,
 ): Promise<TestResult[]> {
   const spec = specOf(task);
@@ -62,8 +64,15 @@ export async function testMerge(
     const refusedTests = definitionRefusal(tested, "tested");
     if (refusedTests) return [refusedTests];
     if (!keepGreen || results.some(blocks)) return results;
-    const tipFolder = async (): Promise<TestFolder> => (await openTip()).folder;
-    return [...results, ...(await regressions(services, task, keepGreen, run, merged, tipFolder))];
+    const earlier = await regressions(services, run, {
+      task,
+      branch: keepGreen,
+      altered,
+      merged,
+      restore: checkout.restore,
+      openTip: async () => (await openTip()).folder,
+    });
+    return [...results, ...earlier];
   } finally {
     await tip?.checkout.remove();
   }

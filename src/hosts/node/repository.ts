@@ -113,6 +113,11 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
     folder: workspace,
     files: fileTree(clone.folder, folder),
     merge,
+    async restore(paths) {
+      const input = paths.map((path) => `:(literal)${folder}${path}\0`).join("");
+      const list = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+      await clone.git(["restore", `--source=${base}`, "--staged", "--worktree", ...list], { input });
+    },
     fingerprint: (paths) => fingerprint(workspace, paths),
     remove: () => clone.discard(),
   };

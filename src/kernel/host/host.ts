@@ -197,6 +197,8 @@ export interface Checkout {
   fingerprint(paths: string[]): Promise<Record<string, string>>;
   /** Brings in a commit's changes as one new commit, which the repository then has too. With none, it stays where it was. */
   merge(commit: string, message: string): Promise<Merged>;
+  /** Puts these paths of the workspace back as they were before the merge. */
+  restore(paths: string[]): Promise<void>;
   remove(): Promise<void>;
 }
 

@@ -1,7 +1,7 @@
 import { canonicalJson, sha256 } from "../../../kernel/hash.js";
 import type { FileTree } from "../../../kernel/host/host.js";
 import { checksOf, refusal, type Spec, type TestResult } from "../spec.js";
-import { Files, isUnder, joinPath, upwards } from "./files.js";
+import { Files, isUnder, joinPath, upwards, workspacePath } from "./files.js";
 import { readConfig } from "./formats.js";
 import type { Part } from "./tool.js";
 import { VIEWS } from "./tools/index.js";
@@ -54,7 +54,7 @@ export function changedParts(
   after: Readings,
   stage: Stage,
 ): string[] {
-  const open = unprotected.map((path) => joinPath("", path.replace(/^file:/, "").replaceAll("\\", "/")));
+  const open = unprotected.map(workspacePath);
   return Object.entries(stage === "tested" ? before : { ...before, ...after })
     .filter(([label]) => before[label]?.hash !== after[label]?.hash)
     .filter(([, { installed }]) => stage === "committed" || !installed)

@@ -15,6 +15,10 @@ export function joinPath(folder: string, path: string): string {
   return (folder.startsWith("/") ? "/" : "") + names.join("/");
 }
 
+/** A path as a task's author wrote it, from the workspace. */
+export const workspacePath = (written: string): string =>
+  joinPath("", written.replace(/^file:/, "").replaceAll("\\", "/"));
+
 export const folderOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 export const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const isUnder = (folder: string, path: string): boolean =>

@@ -99,6 +99,7 @@ export class Lander {
       {
         task: root,
         checkout,
+        altered: merged.altered,
         definition,
         keepGreen,
         checkOutTip: () => requireRepository(this.services.host).checkOut(base),
