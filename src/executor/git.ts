@@ -4,7 +4,7 @@ import { parse, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { errorCode, GrammarError } from "../kernel/errors.js";
-import { launch } from "./sandbox/launch.js";
+import { launch, requireStarted } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import { type PipedProcess, scrubbedEnvironment } from "./start.js";
 
@@ -107,15 +107,16 @@ export async function confinedGit(
     if (typeof input === "object") input.pipe(child.stdin);
     else child.stdin.end(input);
     if (sink) child.stdout.pipe(sink, { end: false });
-    return Promise.all([once(child, "close"), sink ? "" : text(child.stdout), text(child.stderr)]);
+    return Promise.all([child, sink ? "" : text(child.stdout), text(child.stderr), once(child, "close")]);
   };
-  const [[code], output, errors] = await run().catch((error: unknown) => {
+  const [child, output, errors, [code]] = await run().catch((error: unknown) => {
     throw new GrammarError(
       "unavailable",
       `git could not be started (${errorCode(error)}).`,
       "Install it on the PATH.",
     );
   });
+  await requireStarted(child, errors);
   if (code === 0 || options.allow?.includes(code)) return { code, output: output.replace(/\n$/, "") };
   throw new GrammarError(
     "unavailable",

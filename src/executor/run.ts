@@ -5,6 +5,8 @@ import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/
 import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/time.js";
+import { cachesBeside, sharedCaches } from "./sandbox/caches.js";
+import { requireStarted } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import type { ChildProcess } from "./start.js";
@@ -33,13 +35,17 @@ function confine(request: ProcessRequest, { workspace, sandbox }: ProcessOptions
   const command = "shell" in given ? [given.shell] : given.argv;
   if (!isTest || request.sandbox === false)
     return sandbox.forProgram({ ownFolder: workspace, row: request.sandbox, command });
-  const needs = { caches: "tests" as const, command: [...command, workspace], row: request.sandbox };
-  if (!cwd) return sandbox.forWork({ ...needs, writable: [workspace], readable: [join(workspace, ".git")] });
+  const needs = { command: [...command, workspace], row: request.sandbox };
+  if (!cwd) {
+    const caches = sharedCaches("tests", workspace);
+    return sandbox.forWork({ ...needs, caches, writable: [workspace], readable: [join(workspace, ".git")] });
+  }
   // A checkout is an entry of the temporary folder. `cwd` may lie deeper, where a test could have put a link.
   const temporary = realpathSync(tmpdir());
   const [checkout = ""] = relative(temporary, cwd).split(sep);
   if (["", ".."].includes(checkout)) throw new Error(`${cwd} is not in a checkout.`);
-  return sandbox.forWork({ ...needs, writable: [join(temporary, checkout)] });
+  const top = join(temporary, checkout);
+  return sandbox.forWork({ ...needs, caches: cachesBeside(top), writable: [top] });
 }
 
 async function runProcess(request: ProcessRequest, options: ProcessOptions): Promise<ProcessOutcome> {
@@ -51,6 +57,7 @@ async function runProcess(request: ProcessRequest, options: ProcessOptions): Pro
   );
   try {
     const outcome = await untilAborted(outcomeOf(child, options.maxBytes), request.signal);
+    await requireStarted(child, new TextDecoder().decode(outcome.stderr));
     // A sandbox ends with its command, and so does any job that was left in it.
     if (sandbox !== "unconfined") await endTree();
     return outcome;

@@ -148,6 +148,26 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     expect(await printed).toContain("No such file");
   });
 
+  test("a sandbox that cannot be set up is no verdict on the work, and spends no attempt", async () => {
+    const [bin, workspace] = [temporaryFolder(), temporaryFolder()];
+    const wrapper = `#!/bin/sh\nPATH='${process.env.PATH}'
+      case "$*" in *unlucky*) exec bwrap --bind /no/such/folder /mnt "$@";; esac; exec bwrap "$@"`;
+    write(join(bin, "bwrap"), wrapper, 0o755);
+    const started = await spawnServer(["--allow-exec", "--workspace", workspace], {
+      env: { PATH: `${bin}:${process.env.PATH}` },
+    });
+    const owner = clientOf(started.url, { "x-terminal-key": started.ownerKey });
+    const imitation = "echo 'bwrap: No such folder' >&2; exit 1";
+    expect(await owner.dispatch({ key: "LOCAL_EXEC", args: [imitation] })).toMatchObject({ exit_code: 1 });
+    const task = { task_id: "one", objective: "Pass.", acceptance: [{ command: "echo unlucky" }] };
+    await owner.result("TASK_CREATE", task);
+    expect(await (await leaseAs(owner)).submit({})).toMatchObject({
+      error: "unavailable",
+      message: expect.stringMatching(/could not be set up.*no.such.folder/),
+    });
+    expect((await owner.result("WORK_GET", { task_id: "one" })).task).toMatchObject({ attempts: 0 });
+  });
+
   test("a run hides the folder of the server that it works for", async () => {
     const home = temporaryFolder();
     const [data, project] = [join(home, "elsewhere"), dirname(write(join(home, "project/README")))];

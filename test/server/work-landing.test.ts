@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
+import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -268,6 +269,43 @@ test("earlier tests run once each, stay replaced, and block nothing if they fail
     replaced: ["old"],
   });
   await expect(create("typo", "true", { replaces: ["odl"] })).rejects.toThrow("odl, which does not exist");
+});
+
+test("an earlier task's test is run with the files that it protects, whatever later work does to them", async () => {
+  const files = { "app/test/x": "test -f x\n", "app/test/help": "" };
+  const { git, commit, create, lease } = await startLanding(files, "app");
+  const all = 'for each in test/*; do [ ! -f "$each" ] || sh "$each" || exit 1; done';
+  const change = (changes) => commit(changes, git("rev-parse", BRANCH));
+  await create("one", all, { protected: ["./test/"] });
+  await (await lease()).submit(commit({ "app/x": "" }));
+
+  await create("two", all);
+  const held = await lease();
+  for (const emptied of ["", null])
+    expect((await held.submit(change({ "app/x": null, "app/test/x": emptied }))).results).toMatchObject([
+      { passed: true },
+      {
+        invariant: expect.stringContaining("one stays done"),
+        message: expect.stringContaining("test as on"),
+      },
+    ]);
+  const more = { "app/test/help": "helps() { true; }", "app/test/y": ". test/help; helps" };
+  expect((await held.submit(change(more))).accepted).toBe(true);
+  expect(git("show", `${BRANCH}:app/test/help`)).toBe(more["app/test/help"]);
+
+  await create("three", all, { unprotected: ["test/x"] });
+  expect((await (await lease()).submit(change({ "app/x": null, "app/test/x": null }))).accepted).toBe(true);
+}, 120_000);
+
+test.skipIf(!hasSandbox)("what one submission's tests leave in a cache is gone for the next", async () => {
+  const { commit, create, lease } = await startLanding();
+  const command = 'echo "$GOCACHE"; test -f "$GOCACHE/set-up" && sh code && test -f "$GOCACHE/left/passes"';
+  await create("one", command, { setup: 'mkdir -p "$GOCACHE/left"; touch "$GOCACHE/set-up"' });
+  const held = await lease();
+  const leaves = 'cd "$GOCACHE/left" && touch passes && chmod a-w . && echo left; false';
+  const [cache, said] = (await held.submit(commit({ code: leaves }))).results[0].output.split("\n");
+  expect([said, existsSync(cache)]).toEqual(["left", false]);
+  expect((await held.submit(commit({ code: "true" }))).accepted).toBe(false);
 });
 
 test("a test command is held to the tip's definition, through setup too, and for its own task alone", async () => {

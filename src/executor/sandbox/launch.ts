@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { accessSync, constants, mkdtempSync, readFileSync, rm, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, isAbsolute, join, resolve } from "node:path";
-import type { Writable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../kernel/errors.js";
+import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { type ChildProcess, type PipedProcess, type StartRequest, start } from "../start.js";
 import { TREE_VARIABLE } from "../tree.js";
 import { bubblewrapArguments } from "./bubblewrap.js";
@@ -50,14 +50,41 @@ export function launch({ command, env, cwd, input }: LaunchRequest, confinement:
   ];
   // The variables go by a pipe: as bwrap's own, LD_PRELOAD would act outside, and as arguments `ps` would show them.
   const child = start({
-    command: { argv: [bwrap, "--args", "3", "--", ...argv] },
+    command: { argv: [bwrap, "--args", "3", "--json-status-fd", "4", "--", ...argv] },
     env: { [TREE_VARIABLE]: env[TREE_VARIABLE] },
     cwd,
-    stdio: [...stdio, "pipe"],
+    stdio: [...stdio, "pipe", "pipe"],
     detached,
   });
   (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(`${options.join("\0")}\0`);
+  if (child.pid !== undefined)
+    statuses.set(
+      child,
+      text(child.stdio[4] as Readable).catch(() => ""),
+    );
   return child;
+}
+
+/** What each bubblewrap reported. It gives an exit code only for a command that it started. */
+const statuses = new WeakMap<ChildProcess, Promise<string>>();
+
+/** Call it once a process has exited. Bubblewrap's own failure has status 1, and must not pass for the command's. */
+export async function requireStarted(child: ChildProcess, errorOutput: string): Promise<void> {
+  const status = child.exitCode === 1 ? await statuses.get(child) : undefined;
+  if (status === undefined || status.includes('"exit-code"')) return;
+  const said = errorOutput.trim().slice(-300);
+  if (said.startsWith("bwrap: execvp"))
+    throw new GrammarError(
+      "unavailable",
+      `The program cannot be started in the sandbox (${said}).`,
+      "Ask the owner to install it and its interpreter outside the folders that the sandbox closes.",
+    );
+  throw new GrammarError(
+    "unavailable",
+    `The sandbox could not be set up, so nothing ran (${said}).`,
+    "Try again, and tell the owner if it persists.",
+    { sandbox: "unavailable" },
+  );
 }
 
 /** Fails with the code that starting the program would. */

@@ -32,8 +32,8 @@ export interface SandboxSettings {
 
 /** What a worker, a test command or git needs in order to work on a repository. */
 export interface WorkNeeds {
-  /** Workers share one set of caches, and test commands another. */
-  caches?: "worker" | "tests";
+  /** The folder that holds its tools' caches. */
+  caches?: string;
   /** Folders that confined code cannot have replaced with links, such as the top of its own clone. */
   writable: string[];
   /** Read-only, even inside a hidden, a temporary or a writable folder. */
@@ -112,7 +112,8 @@ export class Sandbox {
   /** Whether processes are confined. Fails if they should be and no sandbox can start. */
   async isOn(): Promise<boolean> {
     const { state, summary, fix } = await this.status();
-    if (state === "unavailable") throw new GrammarError("unavailable", summary, fix ?? "");
+    if (state === "unavailable")
+      throw new GrammarError("unavailable", summary, fix ?? "", { sandbox: state });
     return state === "on";
   }
 
@@ -126,8 +127,8 @@ export class Sandbox {
     row,
   }: WorkNeeds): Promise<Confinement> {
     if (!(await this.isOn())) return "unconfined";
-    const cached =
-      caches && prepareCaches(caches, this.allowed.includes(realPath(join(homedir(), ".npmrc")) ?? ""));
+    const mayReadNpmrc = this.allowed.includes(realPath(join(homedir(), ".npmrc")) ?? "");
+    const cached = caches ? prepareCaches(caches, mayReadNpmrc) : undefined;
     const paths = [
       ...this.confinedTo(writable, hidden),
       ...rules("read", readable),

@@ -64,9 +64,9 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
       ...links,
       ...options,
     });
-    // A cancelled call or a stopping server says nothing about the work, so it throws and counts no attempt.
+    // A cancelled call, a stopping server or a failed sandbox says nothing about the work, and counts no attempt.
     run.context.signal.throwIfAborted();
-    if (!answer.ok && answer.stopping) throw errorOf(answer);
+    if (!answer.ok && (answer.stopping || answer.sandbox === "unavailable")) throw errorOf(answer);
     const { check, ...verdict } = await judge(test, answer);
     const described =
       check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);

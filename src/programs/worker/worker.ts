@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { sharedCaches } from "../../executor/sandbox/caches.js";
 import type { Confinement } from "../../executor/sandbox/policy.js";
 import { AGENTS } from "./agents/agents.js";
 import { AgentEvents } from "./agents/events.js";
@@ -50,7 +51,7 @@ export class Worker {
     this.sharedFolder = attempt.access ? undefined : run.sharedFolder;
     const { writable, readable } = attempt.access ?? run.sharedFolder.access;
     return run.sandbox.forWork({
-      caches: "worker",
+      caches: sharedCaches("workers", attempt.lease.git?.repository ?? run.plan.cwd),
       writable: [...writable, attempt.folder],
       readable: [...readable, ...this.home.shared],
       command: this.argv,

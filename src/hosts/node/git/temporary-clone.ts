@@ -1,6 +1,7 @@
-import { mkdtemp, readdir, realpath, rm } from "node:fs/promises";
+import { chmod, mkdir, mkdtemp, readdir, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { cachesBeside } from "../../../executor/sandbox/caches.js";
 import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { isProcessRunning } from "../machine.js";
@@ -13,8 +14,19 @@ const COMMITTER = { GIT_COMMITTER_NAME: "grammar", GIT_COMMITTER_EMAIL: "grammar
 const AUTHOR = { GIT_AUTHOR_NAME: "grammar", GIT_AUTHOR_EMAIL: "grammar@localhost" };
 
 // What a test left behind may be hard to delete, and that is no verdict on the work.
-const removeFolder = (path: string): Promise<void> =>
-  rm(path, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+async function removeFolder(path: string): Promise<void> {
+  const remove = () => rm(path, { recursive: true, force: true, maxRetries: 3 });
+  await remove()
+    .catch(() => makeWritable(path).then(remove))
+    .catch(() => {});
+}
+
+/** Go makes the folders in its cache read-only. */
+async function makeWritable(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) await makeWritable(join(folder, entry.name));
+}
 
 /** The server's own copy of one commit, in which it merges and tests. */
 export class TemporaryClone extends Clone {
@@ -33,6 +45,8 @@ export class TemporaryClone extends Clone {
     const folder = await realpath(await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`)));
     const clone = new TemporaryClone(owner, folder, sandbox, base);
     try {
+      // This fails if another user of the temporary folder has taken the name.
+      await mkdir(cachesBeside(folder), { mode: 0o700 });
       await clone.create(base);
       // Tests judge the whole commit, however little of it the owner has checked out.
       for (const name of ["info/sparse-checkout", "hooks"]) clone.remove(name);
@@ -75,8 +89,8 @@ export class TemporaryClone extends Clone {
     return commit;
   }
 
-  discard(): Promise<void> {
-    return removeFolder(this.folder);
+  async discard(): Promise<void> {
+    await Promise.all([this.folder, cachesBeside(this.folder)].map(removeFolder));
   }
 }
 
