@@ -42,6 +42,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   await sharedKeys.join(store);
   const services = await createServices(options);
   const { directory, ledger, dispatcher, upstreams, logins } = services;
+  const { totals } = services.allowances;
 
   const modules = await Promise.all(FEATURES.flatMap((feature) => feature.server?.() ?? []));
   const features = modules.map(({ start }) => start(services));
@@ -53,13 +54,24 @@ export async function createApp(options: AppOptions): Promise<App> {
   await shipRows(directory, ledger, features);
   for (const { prepare } of features) await prepare?.();
 
-  const beat = async (): Promise<void> => heartbeat(store, ledger, machine, sharedKeys.marks());
+  let canWrite = true;
+  const beat = async (): Promise<void> => {
+    try {
+      await heartbeat(store, ledger, machine, sharedKeys.marks());
+      canWrite = true;
+    } catch (error) {
+      canWrite = false;
+      throw error;
+    }
+  };
   await beat();
   const stopChores = startChores(
     [
       { everyMs: HEARTBEAT_MS, run: beat, isDone: true },
       { everyMs: HEARTBEAT_MS, run: () => releaseAbandonedKeys(ledger) },
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
+      { everyMs: 1000, run: () => totals.sync(), isDone: true },
+      { everyMs: HOUR_MS, run: () => totals.forgetOldDays() },
       { everyMs: 1000, run: () => upstreams.tidy() },
       ...(options.isCommand ? [] : [indexSaving(directory.catalog)]),
       ...features.flatMap(({ chores = [] }) => chores),
@@ -74,6 +86,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   const door = createHttpDoor({
     ...services,
     limiter,
+    canWrite: () => canWrite,
     exposure,
     addressOf,
     capabilities,
@@ -98,6 +111,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     async close() {
       await Promise.all([stopChores(), mcp.close(), dispatcher.idle().then(() => directory.catalog.close())]);
       await logins.idle();
+      await totals.save().catch(reportFault);
       await retire(store, ledger).catch(reportFault);
     },
   };

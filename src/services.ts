@@ -1,3 +1,4 @@
+import { Allowances } from "./kernel/authority/allowances.js";
 import { Authority } from "./kernel/authority/authority.js";
 import type { Capability } from "./kernel/capability.js";
 import { Dispatcher } from "./kernel/dispatch/dispatcher.js";
@@ -54,6 +55,7 @@ export interface Services extends ServiceOptions {
   logins: Logins;
   directory: Directory;
   authority: Authority;
+  allowances: Allowances;
   upstreams: Upstreams;
   dispatcher: Dispatcher;
   /** The capabilities by function name, the kinds of path by prefix, and what waits for the owner. All are whole once every feature has started. */
@@ -91,7 +93,9 @@ export async function createServices(options: ServiceOptions): Promise<Services>
   const readArticle = articleReader(families, authority, db);
   const upstreams = new Upstreams({ host, keyring, limits, version, named: namedUpstreams(directory) });
   const runner = createRunner({ directory, authority, host, limits, models, readArticle, upstreams });
-  const dispatcher = new Dispatcher({ directory, ledger, keyring, runner, limits, observer });
+  const allowances = new Allowances(store, limits);
+  await allowances.totals.sync();
+  const dispatcher = new Dispatcher({ directory, ledger, allowances, keyring, runner, limits, observer });
   return {
     ...options,
     ledger,
@@ -100,6 +104,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     logins,
     directory,
     authority,
+    allowances,
     upstreams,
     dispatcher,
     functions,

@@ -1,4 +1,5 @@
 import type { Answer, Call } from "./answer.js";
+import type { Account } from "./authority/allowances.js";
 import type { Caller } from "./caller.js";
 import type { CallTree } from "./dispatch/call-tree.js";
 import type { JsonObject } from "./json.js";
@@ -39,6 +40,8 @@ export interface CallOptions {
   isConfidential?: boolean;
   /** The rows that an approval covers, each at the hash that was approved. */
   approvedSteps?: RowHashes;
+  /** The allowances of whoever made the outermost call, which pay for what is stored beneath it. */
+  accounts?: Account[];
   /** What all the calls of one request share. The first call makes it. */
   tree?: CallTree;
 

@@ -36,6 +36,11 @@ export const DEFAULT_LIMITS = {
   mcp_streams_per_token: 32,
   mcp_subscriptions: 100,
   approval_seconds: 3600,
+  pending_calls_per_token: 100,
+  children_per_token: 1000,
+  token_bytes_per_day: 1024 * MB,
+  visitor_bytes_per_day: 16 * MB,
+  all_visitors_bytes_per_day: 256 * MB,
   auth_failures_per_minute: 20,
   keyless_writes_per_minute: 30,
 };

@@ -5,11 +5,10 @@ import type { Capability } from "../../kernel/capability.js";
 import type { CallOptions } from "../../kernel/context.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
-import { readHead } from "../../kernel/ledger/chain.js";
-import type { Store } from "../../kernel/store/store.js";
 import type { WebDoorParts } from "../web/door.js";
 import { serveDispatch, serveUrlLane } from "./dispatch-routes.js";
 import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
+import { type HealthParts, serveHealth } from "./health.js";
 import { respond } from "./io.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
@@ -21,17 +20,16 @@ export type McpDoor = (
   callOptions: CallOptions,
 ) => Promise<Response>;
 
-export interface HttpDoorParts extends EntranceParts, WebDoorParts {
+export interface HttpDoorParts extends EntranceParts, HealthParts, WebDoorParts {
   capabilities: Capability[];
   version: string;
   mcp: McpDoor;
-  store: Store;
   /** Each adds a feature's own routes. */
   routes: ((door: Hono, enter: Entrance) => void)[];
 }
 
 export function createHttpDoor(parts: HttpDoorParts): Hono {
-  const { dispatcher, limits, capabilities, version, mcp, store } = parts;
+  const { dispatcher, limits, capabilities, version, mcp } = parts;
   const enter = createEntrance(parts);
   const routes = restRoutes(capabilities);
   const door = new Hono({ strict: false });
@@ -75,17 +73,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     enter({}, async ({ callOptions }) => Response.json(describeApi(routes, callOptions.baseUrl, version))),
   );
   // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
-  door.get("/healthz", () =>
-    readHead(store.db).then(
-      () => respond({ ok: true }),
-      () =>
-        respond(
-          failureOf(
-            new GrammarError("unavailable", "The database does not answer.", "Check that it is running."),
-          ),
-        ),
-    ),
-  );
+  door.get("/healthz", () => serveHealth(parts));
   // Any other address may be a page's. A server that only programs call never loads the pages.
   let web: Promise<Hono> | undefined;
   door.notFound(async (context) => {

@@ -13,5 +13,6 @@ export const tokenArguments = {
   uses: z.int().min(1),
   name: z.string().max(200),
   approve: terms,
+  allowance: z.int().min(1),
   rate: z.int().min(1).max(1e9),
 };

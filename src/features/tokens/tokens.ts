@@ -1,22 +1,24 @@
 import { sql } from "kysely";
 import { z } from "zod";
+import type { Allowances, StorageUse } from "../../kernel/authority/allowances.js";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { checkLiveChildren } from "../../kernel/authority/caps.js";
 import { denyCallsOfDeadTokens } from "../../kernel/authority/held-calls.js";
 import { Scope } from "../../kernel/authority/scope.js";
-import type { TokenView } from "../../kernel/authority/token.js";
+import { exhausted, type TokenView } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
-import type { Ledger } from "../../kernel/ledger/ledger.js";
 import type { RowFacts } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
+import type { Services } from "../../services.js";
 import { tokenArguments as given } from "./arguments.js";
 import { tokenBeneath, tokenUpdate } from "./update.js";
 import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./warnings.js";
 
 /** The owner has no token, and so only an id. */
-type CredentialView = Partial<TokenView> & {
+type CredentialView = Partial<TokenView & StorageUse> & {
   kind: Caller["kind"];
   id: string;
   rows_reached: number;
@@ -27,7 +29,10 @@ const SHOWN_KEYS = 40;
 
 const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
-export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFacts[]>) {
+export function tokenCapabilities(
+  { ledger, allowances, limits }: Pick<Services, "ledger" | "allowances" | "limits">,
+  allRows: () => Promise<RowFacts[]>,
+) {
   const { db } = ledger.store;
   return [
     capability({
@@ -48,6 +53,7 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
           .record(z.string(), z.string())
           .optional()
           .describe("from a row's vault name to the one to use in its place; owner only"),
+        allowance: given.allowance.optional().describe("bytes that it may store in a day"),
       },
       example: "row:ECHO|600|5|a trial",
       tests: ["the token, shown only this once, and its id.", "expect id != null"],
@@ -55,21 +61,20 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
       secret: ["token"],
       routes: ["POST /api/tokens"],
       largeBody: true,
-      async run({ scope: written, approve: asked = null, ...limits }, { caller }) {
+      async run({ scope: written, approve: asked = null, ...terms }, { caller }) {
+        const parent = tokenOf(caller);
+        if (parent?.usesLeft === 0) throw exhausted();
         const scope = new Scope(written);
         const approve = ApprovalRule.from(asked);
         confirmApprover(scope, caller);
         const warnings = [
-          ...(await checkVaultMap(db, limits.vault ?? {}, caller)),
+          ...(await checkVaultMap(db, terms.vault ?? {}, caller)),
           ...checkScope(scope, caller, await allRows()),
           ...checkApproval(approve, caller, await allRows()),
         ];
         return new Change(async (transaction) => {
-          const { secret, token } = await mintToken(
-            transaction,
-            { scope, approve, ...limits },
-            tokenOf(caller),
-          );
+          const { secret, token } = await mintToken(transaction, { scope, approve, ...terms }, parent);
+          await checkLiveChildren(transaction.db, token, limits);
           return { token: secret, ...token.view(), warnings };
         });
       },
@@ -91,13 +96,14 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
           kind: caller.kind,
           id: caller.actor,
           ...token?.view(),
+          ...(token && allowances.useOf(token)),
           rows_reached: keys.length,
           rows: keys.slice(0, SHOWN_KEYS),
         };
       },
     }),
-    tokenList(db),
-    tokenUpdate(db, allRows),
+    tokenList(db, allowances),
+    tokenUpdate(db, limits, allRows),
     capability({
       key: "TOKEN_PREVIEW",
       what: "Show which rows a scope would reach, without minting a token.",
@@ -133,8 +139,11 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
       tests: ["the id.", "expect revoked"],
       effect: "destructive",
       routes: ["DELETE /api/tokens/:id"],
-      async run({ id: named }, { caller }) {
-        const { id } = (await tokenBeneath(db, caller, named)).record;
+      async run({ id: named }, { caller, address }) {
+        const { id, revoked_at } = (await tokenBeneath(db, caller, named)).record;
+        // This row runs without room, which repeating it must not turn into a way to store more.
+        if (revoked_at !== null && caller.kind !== "owner")
+          allowances.requireRoom(allowances.accountsOf(caller, address));
         return new Change(async (transaction) => {
           await revokeToken(transaction, id);
           await denyCallsOfDeadTokens(ledger, transaction);
@@ -145,7 +154,7 @@ export function tokenCapabilities(ledger: Ledger, allRows: () => Promise<RowFact
   ];
 }
 
-const tokenList = (db: Database) =>
+const tokenList = (db: Database, allowances: Allowances) =>
   capability({
     ontology: "tokens",
     access: "tokens",
@@ -192,6 +201,11 @@ const tokenList = (db: Database) =>
         .limit(limit + 1)
         .execute();
       const tokens = await withAncestors(db, records.slice(0, limit));
-      return { total, tokens: tokens.map((token) => token.view()), next: records[limit]?.id ?? null };
+      return {
+        total,
+        tokens: tokens.map((token) => ({ ...token.view(), ...allowances.useOf(token) })),
+        next: records[limit]?.id ?? null,
+        visitors: caller.kind === "owner" ? allowances.useOfVisitors() : undefined,
+      };
     },
   });

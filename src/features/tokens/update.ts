@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
+import { checkLiveChildren } from "../../kernel/authority/caps.js";
 import { tokensWithHeldCalls } from "../../kernel/authority/held-calls.js";
 import { Scope } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
@@ -7,6 +8,7 @@ import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority
 import { type Caller, requireConfirmation } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
+import type { Limits } from "../../kernel/limits.js";
 import type { RowFacts } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
 import { secondsFromNow } from "../../util/time.js";
@@ -82,7 +84,7 @@ async function confirmLoosening(
     requireConfirmation(caller, record.id, "change what a token asks for while a call of its waits");
 }
 
-export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
+export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise<RowFacts[]>) =>
   capability({
     ontology: "tokens",
     access: "tokens",
@@ -100,13 +102,17 @@ export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
         .optional()
         .describe("which calls wait for the owner: write, destructive, or scope terms; [] or null for none"),
       rate: given.rate.nullable().optional().describe("calls a minute; null for any number"),
+      allowance: given.allowance
+        .nullable()
+        .optional()
+        .describe("bytes that it may store in a day; null for the default"),
     },
     example: "tok_0mjk2f9qz5d41402abc4b2a76b971|read",
     tests: ["the token as it now is, without its secret.", "expect id != null"],
     effect: "write",
     routes: ["PATCH /api/tokens/:id"],
     largeBody: true,
-    async run({ id: named, scope: written, approve: asked, ttl, uses, name, rate }, { caller }) {
+    async run({ id: named, scope: written, approve: asked, ttl, uses, name, rate, allowance }, { caller }) {
       const token = await tokenBeneath(db, caller, named);
       checkEditable(token, caller);
       const { id } = token.record;
@@ -127,15 +133,18 @@ export const tokenUpdate = (db: Database, allRows: () => Promise<RowFacts[]>) =>
         uses_left: uses,
         name,
         rate,
+        allowance,
       };
       if (Object.values(changes).every((value) => value === undefined))
         throw new GrammarError(
           "bad_arguments",
           "There is nothing to change.",
-          "Give a name, scope, approve, ttl, uses or rate.",
+          "Give a name, scope, approve, ttl, uses, rate or allowance.",
         );
       return new Change(async (transaction) => {
         await transaction.db.updateTable("tokens").set(changes).where("id", "=", id).execute();
+        // A new ttl brings an expired token back.
+        if (token.refusal) await checkLiveChildren(transaction.db, token, limits);
         return { ...((await findToken(transaction.db, { id })) as Token).view(), warnings };
       });
     },

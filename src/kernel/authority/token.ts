@@ -15,7 +15,7 @@ export type VaultMap = Record<string, string>;
 /** A token as its holder and its makers see it, without the secret. */
 export type TokenView = Pick<
   TokenRecord,
-  "id" | "name" | "parent" | "rate" | "uses" | "uses_left" | "created_at" | "expires_at"
+  "id" | "name" | "parent" | "rate" | "uses" | "uses_left" | "allowance" | "created_at" | "expires_at"
 > & {
   scope: string[];
   approve: Approve | null;
@@ -45,7 +45,7 @@ export class Token {
   constructor(
     readonly chain: TokenRecord[],
     /** Under a lease, the worker that took it. The lease dies with that worker's token. */
-    private readonly holder?: Token,
+    readonly holder?: Token,
   ) {
     this.scopes = chain.map(({ scope }) => new Scope(parseStored<string[]>(scope)));
     this.approvals = chain.flatMap(({ approve }) => ApprovalRule.fromStored(approve) ?? []);
@@ -132,7 +132,7 @@ export class Token {
   }
 
   view(): TokenView {
-    const { id, name, parent, rate, uses, created_at } = this.record;
+    const { id, name, parent, rate, uses, allowance, created_at } = this.record;
     const rules = this.approvals.map(({ view }) => view);
     const nearest = rules.at(-1) ?? null;
     const dead = this.refusal?.code;
@@ -150,6 +150,7 @@ export class Token {
       rate,
       uses,
       uses_left: this.usesLeft,
+      allowance,
       created_at,
       expires_at: this.expiresAt,
     };

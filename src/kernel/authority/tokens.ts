@@ -20,6 +20,8 @@ export interface Grant {
   ttl?: number;
   uses?: number;
   rate?: number;
+  /** In bytes a day. */
+  allowance?: number;
   approve?: ApprovalRule;
   /** Only the owner may give one. */
   vault?: VaultMap;
@@ -57,6 +59,7 @@ export async function mintToken(
     rate: grant.rate ?? null,
     uses: grant.uses ?? null,
     uses_left: grant.uses ?? null,
+    allowance: grant.allowance ?? null,
     created_at,
     expires_at:
       [ownExpiry, parent?.record.expires_at].filter((time) => typeof time === "string").sort()[0] ?? null,

@@ -157,8 +157,8 @@ function replacePayloads(
       .where("seq", ">=", call.first_seq)
       .where("seq", "<=", call.seq)
       .where("receipt", "=", id);
-    await db.deleteFrom("payloads").where("seq", "in", entries).execute();
     transaction.eraseDeleted();
+    await db.deleteFrom("payloads").where("seq", "in", entries).execute();
     await ledger.recordIn(transaction, [
       {
         call,

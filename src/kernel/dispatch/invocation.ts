@@ -1,5 +1,8 @@
 import { secondsFromNow, sleep } from "../../util/time.js";
 import { type Answer, type Call, TOOL_RESULT } from "../answer.js";
+import type { Allowances } from "../authority/allowances.js";
+import { checkPendingCalls } from "../authority/caps.js";
+import { tokenOf } from "../authority/token-caller.js";
 import { type Admission, type Caller, requireOwner } from "../caller.js";
 import { Change, Forward, type Outcome, Overtaken } from "../capability.js";
 import type { CallContext, CallOptions } from "../context.js";
@@ -27,6 +30,7 @@ const BACKOFF_MS = 10;
 export interface Pipeline {
   directory: Directory;
   ledger: Ledger;
+  allowances: Allowances;
   keyring: Keyring;
   runner: Runner;
   limits: Limits;
@@ -81,6 +85,7 @@ export class Invocation {
       : caller.admit(row.definition, options.approval !== undefined));
     checkCallable(row, options);
     if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
+    recording.requireRoom(row);
     this.row = row;
     if (call.repairs)
       recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
@@ -144,7 +149,10 @@ export class Invocation {
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
     const terms = { narrowed: this.options.caller.isNarrowed, steps: steps && hashesOf(steps) };
-    const { id, expires_at } = await recording.hold(prepared.shape(), expiresAt, terms);
+    const token = tokenOf(this.options.caller);
+    const { id, expires_at } = await recording.hold(prepared.shape(), expiresAt, terms, async ({ db }) => {
+      if (token) await checkPendingCalls(db, token, this.pipeline.limits);
+    });
     return { ...approvalRequired(key, id, expires_at), ...(id !== recording.facts.id && { repeated: true }) };
   }
 

@@ -1,5 +1,6 @@
 import type { Answer } from "../answer.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../json.js";
+import { isTooLongToKeep } from "./truncate.js";
 
 const OUTLINE_CHARS = 1500;
 const OUTLINE_MEMBERS = 30;
@@ -13,8 +14,11 @@ export function textForModel(answer: Answer, maxChars: number): string {
   const outline = typeof value === "string" ? "" : `Outline: ${outlineOf(value)}\n`;
   const { text, next_offset } = pageOfText(whole, 0, maxChars - outline.length - NOTICE_CHARS);
   const { receipt } = answer;
+  const notice = `${text}\n\n[Cut short: ${text.length} of ${whole.length} characters.\n${outline}`;
+  if (!answer.ok && !answer.ran && isTooLongToKeep(answer))
+    return `${notice}The call did not run, so the rest was not recorded. If you need the current content, read it afresh.]`;
   return (
-    `${text}\n\n[Cut short: ${text.length} of ${whole.length} characters.\n${outline}` +
+    notice +
     `Do not call again. RECEIPT_READ takes receipt|select|offset: ${receipt}||${next_offset} reads on, ` +
     "and a JMESPath select picks out a part. If your call had a select, give the same one.]"
   );

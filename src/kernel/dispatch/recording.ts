@@ -1,4 +1,5 @@
 import { type Call, type Failure, failureOf } from "../answer.js";
+import { type Account, type Allowances, runsWithoutRoom } from "../authority/allowances.js";
 import type { Change, EntryLinks } from "../capability.js";
 import type { CallOptions } from "../context.js";
 import { type ErrorCode, GrammarError, statusOf } from "../errors.js";
@@ -9,6 +10,7 @@ import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger
 import { claimPending, NotPending } from "../ledger/pending.js";
 import { LONGEST_KEY } from "../row.js";
 import type { Row } from "../rows/row.js";
+import { metered } from "../store/metered.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import { CallTree } from "./call-tree.js";
@@ -16,6 +18,10 @@ import { AlreadyHeld, claimHold } from "./held-once.js";
 import { Payloads } from "./payloads.js";
 import { databaseDown, unexpected } from "./refusals.js";
 import type { Secrecy } from "./secrecy.js";
+import { bytesOf, truncatedFailure, truncatedInput } from "./truncate.js";
+
+/** Roughly what an entry costs beside its payloads, with its receipt, any idempotency key and their indexes. */
+const ENTRY_BYTES = 1000;
 
 const isDenial = (code: ErrorCode): boolean => [401, 403, 429].includes(statusOf(code));
 
@@ -31,6 +37,8 @@ export class Recording {
   headers?: JsonObject;
   readonly tree: CallTree;
   readonly payloads: Payloads;
+  /** The allowances that pay for what the call stores. */
+  readonly accounts?: Account[];
   /** What the latest entry to carry the input held. */
   private storedInput?: CallInput;
   private readonly startedAt = performance.now();
@@ -44,7 +52,7 @@ export class Recording {
   private error?: ErrorCode;
 
   constructor(
-    private readonly parts: { ledger: Ledger; observer: Observer },
+    private readonly parts: { ledger: Ledger; allowances: Allowances; observer: Observer },
     private readonly call: Call,
     private readonly options: Omit<CallOptions, "baseUrl">,
   ) {
@@ -62,6 +70,7 @@ export class Recording {
       preview: call.shape ? 1 : 0,
     };
     this.wanted = !plainRead && caller.kind !== "anonymous";
+    this.accounts = options.accounts ?? parts.allowances.accountsOf(caller, options.address);
     this.opened = approval !== undefined;
     this.approvedBy = approval?.by;
     this.tree = tree ?? new CallTree(parts.ledger);
@@ -102,6 +111,15 @@ export class Recording {
     this.payloads.noteRow(secrecy);
   }
 
+  /** Refuses a call that would store something, if there is no room for it. */
+  requireRoom({ definition: { key, effect } }: Row): void {
+    const { caller, approval } = this.options;
+    const { allowances } = this.parts;
+    // An approved call was let in when it began to wait, and a refusal now would deny it for good.
+    if (approval || (!this.wanted && (effect === "read" || this.call.shape))) return;
+    if (this.call.shape || !runsWithoutRoom(key, caller)) allowances.requireRoom(this.accounts);
+  }
+
   /** `step` commits with the entry, or neither does. */
   start(step?: Step): Promise<void> {
     return this.record(() => ({ state: "running" }), step);
@@ -112,7 +130,9 @@ export class Recording {
     request: Json,
     expiresAt: string,
     terms: Pick<CallInput, "narrowed" | "steps">,
+    checkCap: Step,
   ): Promise<Pick<ReceiptRecord, "id" | "expires_at">> {
+    this.parts.allowances.requireRoom(this.accounts);
     const { payloads } = this;
     const { id, parent: _parent, ...facts } = this.facts;
     const input = (): CallInput => ({ ...payloads.input(true), ...terms });
@@ -121,7 +141,10 @@ export class Recording {
     try {
       await this.record(
         () => ({ state: "pending", input: input(), output: payloads.redacted(request), expiresAt }),
-        (transaction) => claimHold(transaction, this.parts.ledger, hash, id),
+        async (transaction) => {
+          await claimHold(transaction, this.parts.ledger, hash, id);
+          await checkCap(transaction);
+        },
       );
       return { id, expires_at: expiresAt };
     } catch (error) {
@@ -147,15 +170,10 @@ export class Recording {
     this.state = denied ? "denied" : "failed";
     this.error = failure.error;
     try {
-      if (this.wanted || this.opened) {
-        await this.payloads.noteRefusal(failure);
-        await this.record(() => ({
-          state: this.state,
-          output: this.payloads.failure(failure),
-          error: failure.error,
-          ms: this.ms,
-        }));
-      }
+      // A call with no receipt may still have a secret that its parent's must lose.
+      if (this.wanted || this.opened) await this.payloads.noteRefusal(failure);
+      if (this.opened || (this.wanted && (failure.ran || this.parts.allowances.takeRefusal(this.accounts))))
+        await this.record(() => this.failure(failure));
       return { ...failure, receipt: this.receipt };
     } catch (ledgerError) {
       // Someone else has decided this pending call, and the receipt is theirs to finish.
@@ -180,11 +198,18 @@ export class Recording {
   async commit(change: Change): Promise<Json> {
     const { ledger } = this.parts;
     const author = { actor: this.options.caller.actor, receipt: this.facts.id };
+    let bytes = 0;
+    const count = (more: number): void => {
+      bytes += more;
+    };
     const result = await this.tree.write(this.facts.id, () =>
       ledger.store.transaction(async (transaction) => {
         const links: EntryLinks = {};
-        const changed = await change.apply({ ...transaction, author }, links);
-        await ledger.recordIn(transaction, [this.changeOf({ ...this.success(changed), ...links })]);
+        const counted = this.accounts ? metered(transaction, count) : transaction;
+        const changed = await change.apply({ ...counted, author }, links);
+        const entry = this.changeOf({ ...this.success(changed), ...links });
+        await ledger.recordIn(transaction, [entry]);
+        transaction.afterCommit(() => this.charge(entry, bytes));
         return changed;
       }),
     );
@@ -195,6 +220,21 @@ export class Recording {
   private success(result: Json): Entry {
     const { payloads, ms } = this;
     return { state: "ok", output: payloads.result(result), headers: payloads.headers(this.headers), ms };
+  }
+
+  /** Of a call that did not run, only so much is kept, since anyone with a dead token can make one. */
+  private failure(failure: Failure): Entry {
+    const { payloads, state, ms } = this;
+    const entry = { state, output: payloads.failure(failure), error: failure.error, ms };
+    if (failure.ran) return entry;
+    const input = this.opened ? undefined : truncatedInput(payloads.input());
+    return { ...entry, input, output: truncatedFailure(entry.output) };
+  }
+
+  private charge({ input, output, headers }: StateChange, changedBytes = 0): void {
+    if (!this.accounts) return;
+    const bytes = ENTRY_BYTES + bytesOf(input) + bytesOf(output) + bytesOf(headers) + changedBytes;
+    this.parts.allowances.charge(this.accounts, bytes);
   }
 
   /** The entry is made only when its turn comes, by when more may be known to be secret. */
@@ -211,6 +251,7 @@ export class Recording {
           await ledger.recordIn(transaction, [change]);
         });
       }
+      this.charge(change);
       this.storedInput = change.input ?? this.storedInput;
     });
     this.opened = true;

@@ -129,6 +129,7 @@ export class RunningCall implements CallContext {
     this.invoke(call, {
       ...inherited(this.options, this.tree),
       parent: this.receipt,
+      accounts: this.recording.accounts,
       task: this.recording.facts.task ?? undefined,
       cancelSignal: this.signal,
       isDelegated: changes.caller !== undefined,

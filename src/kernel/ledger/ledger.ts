@@ -17,6 +17,8 @@ export type CallInput = {
   args: Json;
   /** Some of the arguments or result are secret, and are not recorded. */
   withheld?: true;
+  /** The call did not run, and its arguments were too long to keep. */
+  truncated?: true;
   /** It waits for approval, and was made by a narrowed caller. */
   narrowed?: boolean;
   /** It waits for approval, which covers these rows at these hashes too. */

@@ -39,6 +39,7 @@ type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> 
   result: Json;
   headers?: JsonObject;
   withheld?: true;
+  truncated?: true;
   pruned?: true;
   children: string[];
   replayer?: string;
@@ -153,6 +154,7 @@ export async function receiptView(
     result: isPending ? null : output,
     headers,
     withheld: input?.withheld,
+    truncated: input?.truncated,
     pruned: input ? undefined : true,
     children: idsOf(children),
     replay_of: record.replay_of,

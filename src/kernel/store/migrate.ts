@@ -21,6 +21,7 @@ import { articleSources } from "./migrations/0017-article-sources.js";
 import { testDefinitions } from "./migrations/0018-test-definitions.js";
 import { searchIndex } from "./migrations/0019-search-index.js";
 import { chainLinking } from "./migrations/0020-chain-linking.js";
+import { allowances } from "./migrations/0021-allowances.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -45,6 +46,7 @@ export const MIGRATIONS: Migration[] = [
   testDefinitions,
   searchIndex,
   chainLinking,
+  allowances,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

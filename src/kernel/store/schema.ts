@@ -100,6 +100,8 @@ export interface TokenRecord {
   rate: number | null;
   uses: number | null;
   uses_left: number | null;
+  /** The bytes that it may store in a day. Null leaves that to its ancestors, or to the server's limit. */
+  allowance: number | null;
   created_at: string;
   /** An ancestor may expire sooner. */
   expires_at: string | null;
@@ -168,6 +170,8 @@ export interface Schema {
   object_versions: ObjectVersionRecord;
   claims: ClaimRecord;
   tokens: TokenRecord;
+  /** What each token and visitor has stored. `day` counts UTC days from 1970. */
+  stored_bytes: { day: number; account: string; bytes: number; changed_at: string };
   sessions: { hash: string; kind: "link" | "session"; expires_at: string };
   idempotency_keys: { hash: string; request_hash: string; receipt: string; node: string; at: string };
   vault: { name: string; hosts: string; sealed: string; updated_at: string };

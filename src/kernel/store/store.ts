@@ -1,5 +1,6 @@
 import type { Insertable, Kysely } from "kysely";
 import type { AuditEntry, ReceiptRecord, Schema } from "./schema.js";
+import { GrammarError } from "../errors.js";
 
 export type Database = Kysely<Schema>;
 
@@ -26,12 +27,29 @@ export interface Transaction {
   append(entries: NewEntry[]): Promise<void>;
   /** Runs once the commit is durable and before the answer leaves. Caches change only here. */
   afterCommit(action: () => void): void;
-  /** Asks that what this transaction deletes should not linger in the database's log either. */
+  /** Asks that what this transaction deletes should not linger in the database's log either. Call it before deleting. */
   eraseDeleted(): void;
 }
 
+/** The disk under a database, where the server can see it. */
+export interface Disk {
+  /** Whether only the reserve is left. It costs nothing while the latest commit found room. */
+  isFull(): boolean;
+  /** The same, measured now. */
+  measure(): boolean;
+}
+
+export const diskFull = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "The server's disk is full, so it takes no calls that it would have to record.",
+    "The owner can free space on the disk, or run `grammar audit prune`. `grammar token revoke` works too.",
+    { disk_full: true },
+  );
+
 export interface Store {
   readonly kind: "sqlite" | "postgres";
+  readonly disk?: Disk;
   /** Reads what is committed. */
   readonly db: Database;
   /** Resolves when the work is durable. The work may wait for nothing but its own transaction. */

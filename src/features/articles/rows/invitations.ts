@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { oneLine, parseArguments, text } from "../../../kernel/arguments.js";
+import { checkLiveChildren } from "../../../kernel/authority/caps.js";
 import { Scope } from "../../../kernel/authority/scope.js";
 import { tokenOf } from "../../../kernel/authority/token-caller.js";
 import { mintToken } from "../../../kernel/authority/tokens.js";
@@ -59,6 +60,7 @@ export const invitationRows = ({ db, limits }: ArticleServices, directory: Direc
         await nextRevision(transaction.db);
         await requireArticle(transaction.db, slug, rights);
         const { secret, token } = await mintToken(transaction, grant, tokenOf(caller));
+        await checkLiveChildren(transaction.db, token, limits);
         const { id, expires_at } = token.record;
         return { id, token: secret, url: `${baseUrl}/a/${slug}/invite?share=${secret}`, expires_at };
       });

@@ -33,6 +33,7 @@ export async function replayCards(
   const effect = await effectOf(context, key);
   const obstacle =
     (pruned && "its arguments have been pruned") ||
+    (receipt.truncated && "its arguments were too long to keep") ||
     (withheld && "its secrets were not recorded") ||
     (!effect && "the directory has no such row");
   if (obstacle)

@@ -40,7 +40,7 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
     !receipt.pruned &&
       card(
         "Arguments",
-        html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}`,
+        html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
       ),
   ];
   return {

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import { namesOfActors } from "../../../kernel/authority/names.js";
 import { requireOwner } from "../../../kernel/caller.js";
@@ -186,6 +187,8 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
 }
 
 const PRUNED_PER_COMMIT = 1000;
+/** Erasing a payload writes as much again to the database's log, for which a full disk has little room. */
+const PRUNED_BYTES_PER_COMMIT = 2 * 1024 * 1024;
 
 /**
  * Deletes the payloads of entries made before a time, a few in each commit, and says how many. The entries
@@ -200,26 +203,33 @@ export async function prunePayloads(ledger: Ledger, before: string): Promise<num
       .innerJoin("audit", "audit.seq", "payloads.seq")
       .leftJoin("receipts", "receipts.first_seq", "payloads.seq")
       .select(["payloads.seq", "audit.at", "audit.action", "receipts.state"])
+      .select(sql<number>`coalesce(octet_length(input), 0) + coalesce(octet_length(output), 0)`.as("bytes"))
       .where("payloads.seq", ">", after)
       .orderBy("payloads.seq")
       .limit(PRUNED_PER_COMMIT)
       .execute();
-    const old = oldest.filter(({ at }) => at < before);
+    let bytes = 0;
+    const overflow = oldest.findIndex((payload) => {
+      bytes += payload.bytes;
+      return bytes > PRUNED_BYTES_PER_COMMIT;
+    });
+    const batch = overflow === -1 ? oldest : oldest.slice(0, Math.max(1, overflow));
+    const old = batch.filter(({ at }) => at < before);
     // Pruning a note about pruning would only make another.
     const seqs = old
       .filter(({ state, action }) => state !== "pending" && state !== "running" && action !== "prune")
       .map(({ seq }) => seq);
     if (seqs.length > 0) {
       await store.transaction(async (transaction) => {
-        await transaction.db.deleteFrom("payloads").where("seq", "in", seqs).execute();
         transaction.eraseDeleted();
+        await transaction.db.deleteFrom("payloads").where("seq", "in", seqs).execute();
         await ledger.noteIn(transaction, [
           { action: "prune", details: { before, payloads: seqs.length, through: seqs.at(-1) } },
         ]);
       });
     }
     pruned += seqs.length;
-    if (old.length < PRUNED_PER_COMMIT) return pruned;
-    after = oldest.at(-1)?.seq ?? after;
+    if (old.length === 0 || old.length < batch.length) return pruned;
+    after = batch.at(-1)?.seq ?? after;
   }
 }

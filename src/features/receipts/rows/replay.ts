@@ -4,6 +4,7 @@ import type { Authority } from "../../../kernel/authority/authority.js";
 import { requireConfirmation, requireOwner } from "../../../kernel/caller.js";
 import { capability, Forward } from "../../../kernel/capability.js";
 import { answerOf } from "../../../kernel/dispatch/answers.js";
+import { openingOfMessage } from "../../../kernel/dispatch/truncate.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import type { Json } from "../../../kernel/json.js";
@@ -20,7 +21,7 @@ import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 
 const outcomeOf = (answer: Answer): Json =>
-  answer.ok ? { result: answer.result } : { error: answer.error, message: answer.message };
+  answer.ok ? { result: answer.result } : { error: answer.error, message: openingOfMessage(answer.message) };
 
 /** The owner's replay of another caller's call can fail where the owner's own call would not. */
 const NOT_ADMITTED = ["scope_mismatch", "revoked", "token_expired", "token_exhausted", "unauthorized"];
@@ -61,6 +62,13 @@ export function receiptReplay(db: Database, authority: Authority) {
       const earlier = await withPayloads(db, await ownReceipt(db, caller, id));
       const { record, input } = earlier;
       if (!input) throw pruned(id);
+      if (input.truncated) {
+        throw new GrammarError(
+          "invalid",
+          `${id} cannot be replayed: it did not run, and its arguments were too long to keep.`,
+          `Make the call afresh, with "repairs": "${id}".`,
+        );
+      }
       if (input.withheld || record.key === null) {
         throw new GrammarError(
           "invalid",

@@ -3,21 +3,23 @@ import { action, type Context, examples, repeated } from "../../../doors/cli/com
 import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { secondsOf, table } from "../../../doors/cli/text.js";
+import type { StorageUse } from "../../../kernel/authority/allowances.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
-import { GrammarError } from "../../../kernel/errors.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
+import { BYTES_IN, sizeText } from "../../../util/wording.js";
 
 type MintOptions = { scope?: string[]; approve?: string[]; vault?: string[]; ttl?: number } & Partial<
-  Record<"uses" | "name" | "rate", string>
+  Record<"uses" | "name" | "rate" | "allowance", string>
 >;
 
 /** The owner's own credential has an id and nothing else. */
-type Credential = Partial<TokenView>;
+type Credential = Partial<TokenView & StorageUse>;
 
 const APPROVE_HELP = "which calls wait for the owner: write, destructive, or scope terms";
 
 type EditOptions = { scope?: string[]; approve?: string[] } & Partial<
-  Record<"ttl" | "uses" | "name" | "rate", string>
+  Record<"ttl" | "uses" | "name" | "rate" | "allowance", string>
 >;
 
 export function addToken(program: Command): void {
@@ -42,6 +44,7 @@ export function addToken(program: Command): void {
     .option("--name <label>", "a label for lists")
     .option("--approve <terms>", APPROVE_HELP, repeated)
     .option("--rate <count>", "calls a minute")
+    .option("--allowance <size>", "how much it may store in a day, such as 50MB or 5GB")
     .option("--vault <name=other>", "use the secret OTHER wherever a row names NAME", repeated)
     .addHelpText(
       "after",
@@ -65,6 +68,7 @@ ${examples(
     .option("--ttl <time>", "how long it lasts from now, or none")
     .option("--uses <count>", "how many more calls it may make, or none for no limit")
     .option("--rate <count>", "calls a minute, or none")
+    .option("--allowance <size>", "how much it may store in a day, such as 5GB, or default")
     .addHelpText(
       "after",
       examples(
@@ -118,6 +122,16 @@ ${examples(
   });
 }
 
+function bytesIn(text: string): number {
+  const [, count, prefix = ""] = /^(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?$/.exec(text.trim().toUpperCase()) ?? [];
+  const bytes = Math.round(Number(count) * BYTES_IN[`${prefix}B` as keyof typeof BYTES_IN]);
+  if (bytes >= 1) return bytes;
+  throw new GrammarError("bad_request", `${quoted(text)} is not a size.`, "Write one such as 50MB or 5GB.");
+}
+
+const storedText = ({ stored_today, allowance_left }: Credential): string | undefined =>
+  stored_today === undefined ? undefined : `${sizeText(stored_today)}, ${sizeText(allowance_left ?? 0)} left`;
+
 const vaultText = ({ vault = {} }: Credential): string =>
   Object.entries(vault)
     .map((pair) => pair.join("="))
@@ -135,6 +149,8 @@ function factsOf(token: Credential): string[][] {
     expires: token.scope && (token.expires_at ?? "never"),
     "uses left": token.uses_left,
     "calls a minute": token.rate,
+    allowance: token.allowance && `${sizeText(token.allowance)} a day`,
+    "stored today": storedText(token),
     "approval for": token.approve && [token.approve].flat().join(" "),
   };
   return Object.entries(facts).flatMap(([name, value]) =>
@@ -143,7 +159,7 @@ function factsOf(token: Credential): string[][] {
 }
 
 async function mint({ client, output, options }: Context<MintOptions>, words: string[]): Promise<void> {
-  const { scope: named = [], ttl, uses, name, approve, rate } = options;
+  const { scope: named = [], ttl, uses, name, approve, rate, allowance } = options;
   const scope = [...words, ...named].join(" ");
   if (scope.trim() === "") {
     throw new GrammarError(
@@ -162,6 +178,7 @@ async function mint({ client, output, options }: Context<MintOptions>, words: st
     approve: approve?.join(" "),
     rate,
     vault,
+    allowance: allowance === undefined ? undefined : bytesIn(allowance),
   });
   output.result(minted, () => minted.token);
   if (output.json) return;
@@ -173,7 +190,7 @@ async function edit(
   id: string,
   words: string[],
 ): Promise<void> {
-  const { scope = [], name, approve, ttl, uses, rate } = options;
+  const { scope = [], name, approve, ttl, uses, rate, allowance } = options;
   const orNone = (text: string | undefined): string | null | undefined => (text === "none" ? null : text);
   const edited = await client.call("TOKEN_UPDATE", {
     id,
@@ -183,17 +200,30 @@ async function edit(
     ttl: ttl === undefined || ttl === "none" ? orNone(ttl) : secondsOf(ttl),
     uses: orNone(uses),
     rate: orNone(rate),
+    allowance: allowance === undefined ? undefined : allowance === "default" ? null : bytesIn(allowance),
   });
   output.result(edited, () => table(factsOf(edited)));
   if (!output.json) output.note(edited.warnings.join("\n"));
 }
 
-function tableOf(tokens: TokenView[]): string {
+function tableOf(tokens: (TokenView & StorageUse)[]): string {
   const lines = tokens.map((token) => {
     const { id, state, expires_at, uses_left, name, scope } = token;
     const usesLeft = String(uses_left ?? "any");
-    return [id, state, expires_at ?? "never", usesLeft, name ?? "", scope.join(" "), vaultText(token)];
+    return [
+      id,
+      state,
+      expires_at ?? "never",
+      usesLeft,
+      name ?? "",
+      scope.join(" "),
+      storedText(token) ?? "",
+      vaultText(token),
+    ];
   });
   const vaultHeading = tokens.some(vaultText) ? "VAULT" : "";
-  return table([["ID", "STATE", "EXPIRES", "USES LEFT", "NAME", "SCOPE", vaultHeading], ...lines]);
+  return table([
+    ["ID", "STATE", "EXPIRES", "USES LEFT", "NAME", "SCOPE", "STORED TODAY", vaultHeading],
+    ...lines,
+  ]);
 }

@@ -3,7 +3,7 @@ import { actionForm, button, fieldRow, input, select } from "../../../doors/web/
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { approvalFields, approvalIn, notices, scopeField } from "./mint.js";
+import { allowanceField, allowanceIn, approvalFields, approvalIn, notices, scopeField } from "./mint.js";
 
 const DAY = 24 * 60 * 60;
 
@@ -41,6 +41,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
         placeholder: "No limit",
       }),
     ),
+    allowanceField(token.allowance),
   ];
   return {
     title: `Edit ${labelOfToken(token)}`,
@@ -61,6 +62,7 @@ export const edit: Action = async (context, fields) => {
     // Saving an untouched count would give back the uses that were spent while the page was open.
     uses: uses === fields.optional("uses_shown") ? undefined : (uses ?? null),
     rate: fields.optional("rate") ?? null,
+    allowance: allowanceIn(fields) ?? null,
   });
   return { notice: "Saved.", show: notices(warnings) };
 };

@@ -6,7 +6,7 @@ import { badge, copyable } from "../../../doors/web/parts.js";
 import type { Approve } from "../../../kernel/authority/approval-rule.js";
 import { termsIn } from "../../../kernel/authority/scope.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { counted } from "../../../util/wording.js";
+import { BYTES_IN, counted } from "../../../util/wording.js";
 
 const SAMPLE = 12;
 const DAY = 24 * 60 * 60;
@@ -18,6 +18,22 @@ export const scopeField = (value?: string): Content =>
     placeholder: "read pfx:GITHUB_",
     hint: html`Terms add up: <code>read</code>, <code>act</code>, <code>row:KEY</code>, <code>rows:A,B</code>, <code>pfx:GITHUB_</code>, <code>provider:name</code>, <code>ontology:name</code>, <code>article:slug</code>. <code>except:row:KEY</code> takes a row away, and so with the other terms.`,
   });
+
+export const allowanceField = (bytes: number | null): Content =>
+  input("allowance", "Megabytes stored a day", {
+    value: bytes === null ? "" : String(bytes / BYTES_IN.MB),
+    placeholder: "The default",
+    hint: "Its receipts and all that it writes count, with those of the tokens minted from it.",
+  });
+
+export function allowanceIn(fields: Parameters<Action>[1]): number | undefined {
+  const megabytes = fields.optional("allowance");
+  if (megabytes === undefined) return undefined;
+  if (Number(megabytes) > 0) return Math.ceil(Number(megabytes) * BYTES_IN.MB);
+  throw new GrammarError("bad_arguments", "That is not a number of megabytes.", "Write one such as 500.", {
+    argument: "allowance",
+  });
+}
 
 export function approvalFields(approve: Approve | null): Content {
   const terms = [approve ?? []].flat();
@@ -60,6 +76,7 @@ export async function mintScreen(context: PageContext): Promise<Screen> {
       input("uses", "Calls in all", { type: "number", placeholder: "No limit" }),
       input("rate", "Calls a minute", { type: "number", placeholder: "No limit" }),
     ),
+    allowanceField(null),
     approvalFields(null),
     html`<details><summary>Give it secrets of its own</summary>${textArea("vault", "Vault names", {
       source: true,
@@ -122,6 +139,7 @@ export const mint: Action = async (context, fields) => {
     ttl: number("ttl", number("unit")),
     uses: number("uses"),
     rate: number("rate"),
+    allowance: allowanceIn(fields),
     approve: approvalIn(fields),
     vault: vaultMapOf(fields.text("vault")),
   });

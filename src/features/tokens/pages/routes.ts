@@ -5,11 +5,12 @@ import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import type { StorageUse } from "../../../kernel/authority/allowances.js";
 import type { Approve } from "../../../kernel/authority/approval-rule.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { counted } from "../../../util/wording.js";
+import { counted, sizeText } from "../../../util/wording.js";
 import { edit, editScreen } from "./edit.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
 
@@ -23,7 +24,7 @@ const WHEN_EMPTY: Record<string, [string, string]> = {
 async function tokensScreen(context: PageContext): Promise<Screen> {
   const kind = context.query("kind") ?? "plain";
   const q = context.query("q");
-  const { total, tokens, next } = await context.read("TOKEN_LIST", {
+  const { total, tokens, next, visitors } = await context.read("TOKEN_LIST", {
     kind,
     q: q?.trim(),
     limit: PAGE,
@@ -50,7 +51,7 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
   const list =
     tokens.length === 0
       ? empty(title, advice)
-      : html`${table("Tokens", tokens, [
+      : html`${table<TokenView & StorageUse>("Tokens", tokens, [
           { label: "Token", look: ["wide"], cell: (token) => summaryOf(context, token, nameOf) },
           { label: "Last week", look: ["minor"], cell: usageOf },
           { label: "State", cell: ({ state }) => badge(state) },
@@ -85,16 +86,19 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
         ],
         { value: kind },
       ),
-    ])}${region("tokens", html`<div class="card">${list}</div>`)}`,
+    ])}${region("tokens", html`<div class="card">${list}</div>`)}${visitors && visitors.stored_today > 0 && html`<p class="quiet">Visitors ${storedText(visitors)}.</p>`}`,
   };
 }
+
+const storedText = ({ stored_today, allowance_left }: StorageUse): string =>
+  `stored ${sizeText(stored_today)} today, with ${allowance_left > 0 ? sizeText(allowance_left) : "nothing"} left`;
 
 const heldCalls = (approve: Approve): string =>
   typeof approve === "string"
     ? { write: "writes", destructive: "destructive calls" }[approve]
     : `calls of ${openingOf(approve.join(" "), 200)}`;
 
-function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Content {
+function summaryOf(context: PageContext, token: TokenView & StorageUse, nameOf: NameOf): Content {
   const { id, scope, parent, task, invitation, approve, rate, vault, created_at } = token;
   const notes = [
     html`Minted ${time(created_at)}${parent && ` by ${nameOf(parent)}`}`,
@@ -102,6 +106,7 @@ function summaryOf(context: PageContext, token: TokenView, nameOf: NameOf): Cont
     invitation && `invites to ${invitation}`,
     approve && `${heldCalls(approve)} wait for approval`,
     rate !== null && `${counted(rate, "call")} a minute`,
+    token.stored_today > 0 && storedText(token),
     openingOf(
       Object.entries(vault)
         .map(([name, other]) => `${other} for ${name}`)

@@ -4,6 +4,7 @@ import { Batcher } from "../../../util/concurrency.js";
 import { sleep } from "../../../util/time.js";
 import { appendEntries } from "./chain.js";
 import { BUSY_TIMEOUT_MS, SqliteConnection, sqliteCode } from "./connection.js";
+import { Reserve } from "./reserve.js";
 
 type Work = (transaction: Transaction) => Promise<unknown>;
 type Settled = { value: unknown; afterCommit: (() => void)[] } | { error: unknown };
@@ -29,6 +30,12 @@ export function kyselyOn(connection: SqliteConnection): Database {
  * share one sync to disk. Reads use a second connection, which sees only what is committed.
  */
 export async function openSqlite(file: string): Promise<Store> {
+  const reserve = new Reserve(
+    file,
+    (): number => Number(reader.pragma("freelist_count")) * Number(reader.pragma("page_size")),
+  );
+  // Opening makes the log's files.
+  reserve.releaseForCommit();
   const writer = new SqliteConnection(file);
   await enableWriteAheadLog(writer);
   writer.pragma("synchronous = FULL");
@@ -45,6 +52,7 @@ export async function openSqlite(file: string): Promise<Store> {
   let mustEmptyLog = false;
   const eraseDeleted = (): void => {
     mustEmptyLog = true;
+    reserve.releaseAll();
   };
 
   /** Another process's read can prevent it. That is not waited for: it is tried again after the next commit. */
@@ -82,12 +90,15 @@ export async function openSqlite(file: string): Promise<Store> {
   }
 
   const units = new Batcher<Work, Settled>(async (works) => {
+    reserve.releaseForCommit();
     run("begin immediate");
     try {
       const settled: Settled[] = [];
       for (const work of works) settled.push(await attempt(work, works.length === 1));
       run("commit");
+      // Pruning takes many commits in a row, and the reserve is taken back after the last.
       if (mustEmptyLog) emptyLog();
+      else reserve.refill();
       return settled;
     } finally {
       if (writer.inTransaction) run("rollback");
@@ -119,6 +130,7 @@ export async function openSqlite(file: string): Promise<Store> {
 
   return {
     kind: "sqlite",
+    disk: reserve,
     db: kyselyOn(reader),
     transaction,
     append(entry) {

@@ -1,0 +1,48 @@
+import { numeral } from "../../util/wording.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../json.js";
+import type { CallInput } from "../ledger/ledger.js";
+
+// What the receipt of a call that did not run keeps. Its caller is still answered in full.
+
+const KEPT_WHOLE_BYTES = 8192;
+const FIELDS = 16;
+const FIELD_BYTES = 400;
+const OPENING_CHARS = 300;
+
+export const bytesOf = (value: unknown): number =>
+  value === undefined ? 0 : Buffer.byteLength(stringifyJson(value));
+
+const leftOut = (value: Json): string => `[${numeral(bytesOf(value))} bytes not recorded]`;
+
+/** Short fields stay, so that the receipt still says what the call was about. */
+function shortFields(value: JsonObject): JsonObject {
+  const fields = Object.keys(value)
+    .slice(0, FIELDS)
+    .filter((name) => bytesOf(name) <= FIELD_BYTES / 4)
+    .map((name) => {
+      const field = value[name];
+      return [name, field !== undefined && bytesOf(field) > FIELD_BYTES ? leftOut(field) : field];
+    });
+  return Object.fromEntries(fields);
+}
+
+export const openingOfMessage = (text: string): string =>
+  text.length > OPENING_CHARS ? `${text.slice(0, OPENING_CHARS)}…` : text;
+
+export function truncatedInput(input: CallInput): CallInput {
+  const { args } = input;
+  if (!isTooLongToKeep(args)) return input;
+  return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(args), truncated: true };
+}
+
+export const isTooLongToKeep = (value: Json): boolean => bytesOf(value) > KEPT_WHOLE_BYTES;
+
+export function truncatedFailure(failure: Json): Json {
+  if (!isJsonObject(failure) || !isTooLongToKeep(failure)) return failure;
+  return {
+    ...shortFields(failure),
+    message: openingOfMessage(String(failure.message)),
+    fix: `${openingOfMessage(String(failure.fix))} The long parts of this answer were not recorded: make the call again to get them.`,
+    truncated: true,
+  };
+}
