@@ -7,6 +7,7 @@ import { connectMcp } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
+import { startWork } from "../support/work.js";
 
 const KB = 1024;
 const MB = 1024 * KB;
@@ -168,7 +169,11 @@ test("the count holds across nodes and a restart, and starts afresh the next day
 test("objects' versions and a flow's steps count, though the calls that cause them are short", async () => {
   const server = await startServer();
   const writer = await mint(server, "row:OBJECT_MUTATE");
-  await writer.result("OBJECT_MUTATE", { path: "db:notes/a", content: "é".repeat(50 * KB), current_hash: "new" });
+  await writer.result("OBJECT_MUTATE", {
+    path: "db:notes/a",
+    content: "é".repeat(50 * KB),
+    current_hash: "new",
+  });
   // Once in the receipt, and once as a version.
   expect((await usageOf(server, writer)).stored_today).toBeGreaterThan(200 * KB);
   expect((await usageOf(server, writer)).stored_today).toBeLessThan(220 * KB);
@@ -188,6 +193,26 @@ test("a spent token cannot copy its receipts without end", async () => {
   expect(runs.filter(({ ok }) => ok)).toHaveLength(3);
   expect(await recordedBytes(server, spent.id)).toBeLessThan(450 * KB);
   expect((await spent.get(`/api/receipts/${receipt}`)).result).toHaveLength(50 * KB);
+});
+
+test("reads that arrive together cannot all copy a receipt", async () => {
+  const server = await startServer();
+  const token = await mint(server, "row:ECHO", { allowance: 350 * KB });
+  const { receipt } = await echo(token, "x".repeat(50 * KB));
+  const answers = await Promise.all(
+    Array.from({ length: 20 }, () => token.dispatch({ key: "RECEIPT_GET", body: receipt })),
+  );
+  expect(answers.filter(({ ok }) => ok)).toHaveLength(3);
+});
+
+test("what a lease stores counts against its worker", async () => {
+  const { server, worker, create, lease } = await startWork();
+  await create({ scope: ["row:ECHO"] });
+  const { lease_token } = await lease();
+  const leased = clientOf(server.url, { authorization: `Bearer ${lease_token}` });
+  await server.request("PATCH", `/api/tokens/${worker.id}`, { allowance: 50 * KB });
+  expect((await echo(leased, "x".repeat(30 * KB))).ok).toBe(true);
+  expect((await echo(leased, "a")).message).toContain(worker.id);
 });
 
 test("each visitor and invitation has an allowance, and visitors together have one", async () => {

@@ -85,8 +85,9 @@ test.for(["ORDER", "INNER"])("a waiting flow is denied once %s, beneath it, has 
   await server.putRow(flowRow("INNER", "ORDER:"));
   await server.putRow(flowRow("OUTER", "INNER:"));
   const token = await mint(server, "row:OUTER", { approve: "write" });
-  const [kept, held] = [await token.dispatch({ key: "OUTER" }), await token.dispatch({ key: "OUTER" })];
+  const kept = await token.dispatch({ key: "OUTER" });
   expect(await server.result("RECEIPT_APPROVE", [kept.receipt])).toMatchObject({ state: "ok" });
+  const held = await token.dispatch({ key: "OUTER" });
   const { hash } = await server.get(`/api/directory/${key}`);
   await server.result("DIR_PATCH", { key, expected_hash: hash, timeout_ms: 1234 });
   expect(await server.result("RECEIPT_APPROVE", [held.receipt])).toMatchObject({ state: "denied" });

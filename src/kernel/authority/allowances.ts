@@ -7,6 +7,7 @@ import type { LimitName, Limits } from "../limits.js";
 import type { TokenRecord } from "../store/schema.js";
 import { diskFull, type Store } from "../store/store.js";
 import { DailyTotals, secondsUntilTomorrow } from "./daily-totals.js";
+import { networkOf } from "./rates.js";
 import type { Token } from "./token.js";
 import { tokenOf } from "./token-caller.js";
 
@@ -64,7 +65,11 @@ export class Allowances {
     if (caller.kind === "owner") return undefined;
     return [
       // Four digits of a hash tell visitors apart well enough, and are too few to give an address away.
-      this.limited(`visitor ${sha256(address).slice(0, 4)}`, "visitor_bytes_per_day", "This address"),
+      this.limited(
+        `visitor ${sha256(networkOf(address)).slice(0, 4)}`,
+        "visitor_bytes_per_day",
+        "This address",
+      ),
       this.limited(ALL_VISITORS, "all_visitors_bytes_per_day", "The server's visitors"),
     ];
   }

@@ -4,7 +4,7 @@ import type { Allowances } from "../authority/allowances.js";
 import { checkPendingCalls } from "../authority/caps.js";
 import { tokenOf } from "../authority/token-caller.js";
 import { type Admission, type Caller, requireOwner } from "../caller.js";
-import { Change, Forward, type Outcome, Overtaken } from "../capability.js";
+import { Change, comesWithEveryToken, Forward, type Outcome, Overtaken } from "../capability.js";
 import type { CallContext, CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { Observer } from "../host/observer.js";
@@ -115,6 +115,8 @@ export class Invocation {
 
     const outcome = call.shape ? prepared.shape() : await this.execute(row, prepared, admission);
     if (outcome instanceof Forward) return this.forward(outcome);
+    // Reads that arrive together are all let in, and these can each copy a large receipt. Nothing has happened yet.
+    if (comesWithEveryToken(declared) && !prepared.reachesOutside) recording.requireRoom(row);
     const result = await this.conclude(outcome, () => this.execute(row, prepared));
     return select({
       ok: true,

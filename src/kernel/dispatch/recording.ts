@@ -243,15 +243,18 @@ export class Recording {
     const { ledger } = this.parts;
     await this.tree.write(this.facts.id, async () => {
       const change = this.changeOf(entry());
-      if (!step && approvedBy === undefined) await ledger.record(change);
-      else {
+      if (!step && approvedBy === undefined) {
+        // Before the commit, so that the calls which share it see each other's bytes.
+        this.charge(change);
+        await ledger.record(change);
+      } else {
         await ledger.store.transaction(async (transaction) => {
           if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);
           await step?.(transaction);
           await ledger.recordIn(transaction, [change]);
         });
+        this.charge(change);
       }
-      this.charge(change);
       this.storedInput = change.input ?? this.storedInput;
     });
     this.opened = true;

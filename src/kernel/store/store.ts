@@ -1,6 +1,6 @@
 import type { Insertable, Kysely } from "kysely";
-import type { AuditEntry, ReceiptRecord, Schema } from "./schema.js";
 import { GrammarError } from "../errors.js";
+import type { AuditEntry, ReceiptRecord, Schema } from "./schema.js";
 
 export type Database = Kysely<Schema>;
 
