@@ -102,6 +102,7 @@ test("a token is previewed, minted and revoked", async () => {
   await expectAccessible(page);
   await page.getByLabel("Expires after").fill("2");
   await page.getByLabel("Calls in all").fill("5");
+  await page.getByLabel("Megabytes stored a day").fill("2.5");
   await page.getByText("Give it secrets of its own").click();
   await page.getByLabel("Vault names").fill("MAIL_KEY = MAIL_KEY_BOT\n");
   await press(page, "Mint");
@@ -110,7 +111,14 @@ test("a token is previewed, minted and revoked", async () => {
   const minted = await self();
   expect(minted).toMatchObject({ name: HOSTILE, uses: 5, vault: { MAIL_KEY: "MAIL_KEY_BOT" } });
   expect(Date.parse(minted.expires_at) - Date.parse(minted.created_at)).toBe(2 * 86_400_000);
+  expect(minted.allowance).toBe(2.5 * 2 ** 20);
+  await page.goto(`${server.url}/console/tokens/${minted.id}`);
+  await page.getByLabel("Megabytes stored a day").fill("2048");
+  await press(page, "Save");
+  await see(page, "Saved.");
+  await server.keyless.dispatch({ key: "ECHO", body: "a" }, headers);
   await page.goto(`${server.url}/console/tokens`);
+  await see(page, "today, with 2 GB left");
   await see(page, HOSTILE);
   await expectInert(page);
   await expectAccessible(page);

@@ -41,6 +41,7 @@ test("a refused call's receipt is small, whatever was sent, and says what it lef
   const server = await startServer();
   const spent = await mint(server, "row:ECHO", { uses: 1 });
   await echo(spent, "last");
+  const outsider = await mint(server, "row:OBJECT_READ");
   const long = "x".repeat(MB / 2);
   const manyNames = Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`name${index}`, index]));
   const calls = [
@@ -56,18 +57,18 @@ test("a refused call's receipt is small, whatever was sent, and says what it lef
     { key: "DISPATCH", args: { key: "ECHO", args: [long] } },
   ];
   const answers = [];
-  for (const call of calls) {
-    const before = await recordedBytes(server, spent.id);
-    answers.push(await spent.dispatch(call));
+  for (const [token, call] of [outsider, spent].flatMap((token) => calls.map((call) => [token, call]))) {
+    const before = await recordedBytes(server, token.id);
+    answers.push(await token.dispatch(call));
     expect(answers.at(-1)).toMatchObject({ ok: false, ran: false, receipt: expect.any(String) });
-    expect((await recordedBytes(server, spent.id)) - before).toBeLessThan(10 * KB);
+    expect((await recordedBytes(server, token.id)) - before).toBeLessThan(10 * KB);
   }
 
   const [first] = answers;
   expect(await receiptOf(server, first)).toMatchObject({
     truncated: true,
     args: { text: "[524,290 bytes not recorded]", note: "short" },
-    result: { error: "token_exhausted" },
+    result: { error: "scope_mismatch" },
   });
   expect(await server.dispatch({ replay: first.receipt, as_owner: true })).toMatchObject({
     ran: false,
@@ -207,7 +208,7 @@ test("reads that arrive together cannot all copy a receipt", async () => {
 
 test("what a lease stores counts against its worker", async () => {
   const { server, worker, create, lease } = await startWork();
-  await create({ scope: ["row:ECHO"] });
+  await create({ capabilities: ["row:ECHO"] });
   const { lease_token } = await lease();
   const leased = clientOf(server.url, { authorization: `Bearer ${lease_token}` });
   await server.request("PATCH", `/api/tokens/${worker.id}`, { allowance: 50 * KB });
