@@ -101,7 +101,9 @@ export class References {
     if (typeof node !== "object" || node === null || visited?.has(node)) return;
     visited?.add(node);
     if (isReference(node)) pending.push(this.link(node, scope, pending));
-    for (const [name, child] of Object.entries(node)) {
+    for (const name of Object.keys(node)) {
+      const child = (node as JsonObject)[name];
+      if (typeof child !== "object") continue;
       if (isNameMap) this.walk(child, scope, pending);
       // Only the names of a response's headers are used.
       else if (name === "headers" && !isReference(child)) continue;

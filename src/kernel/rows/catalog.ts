@@ -37,7 +37,6 @@ export type Summary = RowFacts &
  * when first needed, in slices, and `find` waits for neither.
  */
 export class Catalog {
-  private readonly summaries = new Map<string, Summary>();
   /** Every secret that a row has named. */
   private readonly secrets = new Set<string>();
   private readonly readUses: ReturnType<typeof usesReader>;
@@ -45,8 +44,8 @@ export class Catalog {
   private readonly parsed: ParsedRows;
   private sorted?: Summary[];
   private index = new SearchIndex();
-  /** The ARGS of the rows that the index has yet to be given, by key. */
-  private readonly unindexed = new Map<string, string>();
+  /** A row is either in the index, or here with its ARGS until a search needs it. */
+  private readonly unindexed = new Map<string, { summary: Summary; args: string }>();
   private indexing?: Promise<void>;
   private readonly closing = new AbortController();
 
@@ -69,13 +68,19 @@ export class Catalog {
   async all(): Promise<Summary[]> {
     await this.feed.catchUp();
     // Most were read in key order, so this is little more than one pass.
-    this.sorted ??= [...this.summaries.values()].sort((first, second) => (first.key < second.key ? -1 : 1));
+    this.sorted ??= this.index
+      .all()
+      .concat(Array.from(this.unindexed.values(), ({ summary }) => summary))
+      .sort((first, second) => (first.key < second.key ? -1 : 1));
     return this.sorted;
   }
 
   async uses(): Promise<{ secrets: Iterable<string>; byKey: (key: string) => Uses | undefined }> {
     await this.feed.catchUp();
-    return { secrets: this.secrets, byKey: (key) => this.summaries.get(key)?.uses };
+    return {
+      secrets: this.secrets,
+      byKey: (key) => (this.unindexed.get(key)?.summary ?? this.index.summaryOf(key))?.uses,
+    };
   }
 
   find(key: string): Promise<Row | undefined> {
@@ -95,7 +100,7 @@ export class Catalog {
     while (this.unindexed.size > 0) await this.updateIndex();
     return this.index
       .search(query, limit, (_, summary) => accept(summary as Summary))
-      .map(({ key, score }) => ({ summary: this.summaries.get(key) as Summary, score }));
+      .map(({ key, score }) => ({ summary: this.index.summaryOf(key) as Summary, score }));
   }
 
   /** Stores the index for the next start, if this many rows have changed since any node last did. */
@@ -126,9 +131,9 @@ export class Catalog {
   /** The loop also sees the rows that change meanwhile. */
   private async indexWaitingRows(): Promise<void> {
     const pace = pacer();
-    for (const [key, args] of this.unindexed) {
+    for (const [key, { summary, args }] of this.unindexed) {
       this.closing.signal.throwIfAborted();
-      this.index.set(this.summaries.get(key) as Summary, args);
+      this.index.set(summary, args);
       this.unindexed.delete(key);
       await pace();
     }
@@ -136,16 +141,11 @@ export class Catalog {
 
   private async start(): Promise<number> {
     // An earlier try may have failed part of the way.
-    this.summaries.clear();
     this.unindexed.clear();
     const stored = await this.stored.load();
     this.index = stored ? await SearchIndex.from(stored) : new SearchIndex();
     if (!stored) return this.readAll();
-    const pace = pacer();
-    for (const summary of stored.summaries) {
-      this.keep(summary);
-      if (this.summaries.size % ROWS_PER_READ === 0) await pace();
-    }
+    for (const { uses } of stored.summaries) this.noteSecrets(uses);
     await this.readAgain(stored.outdated);
     return stored.version;
   }
@@ -182,23 +182,19 @@ export class Catalog {
     this.parsed.feed.invalidate();
   }
 
-  private keep(summary: Summary): void {
-    this.summaries.set(summary.key, summary);
-    for (const secret of summary.uses.secrets) this.secrets.add(secret);
+  private noteSecrets({ secrets }: Uses): void {
+    for (const secret of secrets) this.secrets.add(secret);
   }
 
   private replace(key: string, record: Summarised | undefined): void {
     this.sorted = undefined;
-    if (record) {
-      const block = parseDocBlock(record.content);
-      const { summary, args } = summarise(record, block, this.readUses(record, block));
-      this.keep(summary);
-      this.unindexed.set(key, args);
-    } else {
-      this.summaries.delete(key);
-      this.unindexed.delete(key);
-      this.index.delete(key);
-    }
+    this.index.delete(key);
+    this.unindexed.delete(key);
+    if (!record) return;
+    const block = parseDocBlock(record.content);
+    const uses = this.readUses(record, block);
+    this.noteSecrets(uses);
+    this.unindexed.set(key, summarise(record, block, uses));
   }
 }
 

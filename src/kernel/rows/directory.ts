@@ -4,6 +4,7 @@ import type { Capability } from "../capability.js";
 import { GrammarError, quoted } from "../errors.js";
 import { LONGEST_KEY } from "../row.js";
 import { StoredIndex } from "../search/stored-index.js";
+import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { Catalog, type Summary } from "./catalog.js";
@@ -12,6 +13,8 @@ import { Needs, type SecretLookup, type Uses, usesOf } from "./needs.js";
 import type { Row } from "./row.js";
 
 const SUGGESTIONS = 3;
+
+const recordOfKey = prepared((db) => db.selectFrom("directory").selectAll().where("key", "=", ""));
 
 /** Reads of the directory, cut down to what a caller may see. */
 export class Directory {
@@ -71,6 +74,7 @@ export class Directory {
   /** Stored rows as they are now, in the order of `keys`. */
   async records(keys: string[], db = this.store.db): Promise<DirectoryRecord[]> {
     if (keys.length === 0) return [];
+    if (keys.length === 1) return recordOfKey(db, keys[0]);
     const records = await db.selectFrom("directory").selectAll().where("key", "in", keys).execute();
     const byKey = new Map(records.map((record) => [record.key, record]));
     return keys.flatMap((key) => byKey.get(key) ?? []);

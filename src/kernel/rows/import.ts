@@ -6,8 +6,9 @@ import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
 import { type JsonObject, parseStored } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
+import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
-import type { Transaction } from "../store/store.js";
+import type { Database, Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/tree.js";
 import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
@@ -23,7 +24,12 @@ type ImportedRow = { source: string; key: string; base: Base };
 
 /** What the sources of one provider's API descriptions start with. */
 const DESCRIPTIONS = /^openapi:[\w.-]+:/;
+const BASES_PER_WRITE = 200;
 const UNRELATED = "This import shares no key with the earlier one of its source, so nothing is removed.";
+
+const selectBases = (db: Database) => db.selectFrom("imported_rows").selectAll().where("source", "=", "");
+const basesOfSource = prepared(selectBases);
+const baseOfKey = prepared((db) => selectBases(db).where("key", "=", ""));
 
 /** Works out one batch of an import against the directory as it is, and can then apply it. */
 export class Import {
@@ -197,23 +203,32 @@ export class Import {
     const writer = await DirectoryWriter.begin(this.directory, transaction);
     for (const { row, expected } of this.puts) await writer.put(row, expected);
     for (const { key, expected } of this.deletes) await writer.delete(key, expected);
-    const forget = (from: string, key: string): Promise<unknown> =>
-      transaction.db.deleteFrom("imported_rows").where("source", "=", from).where("key", "=", key).execute();
-    for (const earlier of this.takenOver) await forget(earlier.source, earlier.key);
-    for (const [key, hashes] of this.nextBases) {
-      await forget(source, key);
-      if (hashes)
-        await transaction.insert("imported_rows", [{ source, key, part_hashes: JSON.stringify(hashes) }]);
+    const forget = (from: string, keys: string[]): Promise<unknown> =>
+      transaction.db
+        .deleteFrom("imported_rows")
+        .where("source", "=", from)
+        .where("key", "in", keys)
+        .execute();
+    for (const earlier of this.takenOver) await forget(earlier.source, [earlier.key]);
+    const bases = [...this.nextBases];
+    for (let start = 0; start < bases.length; start += BASES_PER_WRITE) {
+      const some = bases.slice(start, start + BASES_PER_WRITE);
+      await forget(
+        source,
+        some.map(([key]) => key),
+      );
+      const kept = some.flatMap(([key, base]) =>
+        base ? { source, key, part_hashes: JSON.stringify(base) } : [],
+      );
+      if (kept.length > 0) await transaction.insert("imported_rows", kept);
     }
     return writer;
   }
 
   private async bases(key?: string): Promise<ImportedRow[]> {
-    const all = this.directory.store.db
-      .selectFrom("imported_rows")
-      .selectAll()
-      .where("source", "=", this.source);
-    return (await (key === undefined ? all : all.where("key", "=", key)).execute()).map(importedRowOf);
+    const { db } = this.directory.store;
+    const reading = key === undefined ? basesOfSource(db, this.source) : baseOfKey(db, this.source, key);
+    return (await reading).map(importedRowOf);
   }
 
   /** The same operation as another of the provider's descriptions brought it, as before a change of title. */

@@ -12,6 +12,9 @@ export const derivedSchema = (content: string): InputSchema =>
 /** True when a row's schema is only what its ARGS say, and so should follow them when they change. */
 export function isDerived(schema: Json, content: string): boolean {
   try {
+    // ARGS cannot say where an argument goes, so an imported schema is known without comparing it.
+    if (Object.values(objectOr(objectOr(schema).properties)).some((one) => "x-in" in objectOr(one)))
+      return false;
     return canonicalJson(schema) === canonicalJson(derivedSchema(content));
   } catch {
     return false;

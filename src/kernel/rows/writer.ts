@@ -1,6 +1,7 @@
 import { now } from "../../util/time.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
 import type { RowDefinition } from "../row.js";
+import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
@@ -16,6 +17,13 @@ const UNTESTED: TestColumns = {
   test_receipt: null,
   last_response: null,
 };
+
+const logChange = prepared((db) =>
+  db
+    .insertInto("directory_changes")
+    .values({ key: "", version: 0 })
+    .onConflict((conflict) => conflict.column("key").doUpdateSet({ version: 0 })),
+);
 
 export type Written = "created" | "updated" | "unchanged";
 
@@ -118,12 +126,7 @@ export class DirectoryWriter {
   }
 
   private async noteChange(key: string): Promise<void> {
-    const { version } = this;
-    await this.transaction.db
-      .insertInto("directory_changes")
-      .values({ key, version })
-      .onConflict((conflict) => conflict.column("key").doUpdateSet({ version }))
-      .execute();
+    await logChange(this.transaction.db, key, this.version, this.version);
   }
 }
 

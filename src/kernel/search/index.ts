@@ -55,7 +55,7 @@ export class SearchIndex {
     this.snapshots++;
     try {
       return await read({
-        summaries: this.summaries.filter((summary) => summary !== undefined),
+        summaries: this.all(),
         lengths: this.bm25.storedLengths(numbers),
         postings: this.bm25.vocabulary.stored(numbers),
       });
@@ -103,7 +103,11 @@ export class SearchIndex {
     return [...exact, ...matches.filter(({ key }) => key !== named).sort(bestFirst)].slice(0, limit);
   }
 
-  private summaryOf(key: string): Summary | undefined {
+  all(): Summary[] {
+    return this.summaries.filter((summary) => summary !== undefined);
+  }
+
+  summaryOf(key: string): Summary | undefined {
     return this.summaries[this.numbers.get(key) as number];
   }
 

@@ -64,10 +64,12 @@ export function scanTags(text: string, maxTags: number): { tags: Tag[]; ignored:
 
 // `[\/KEY]` stands for `[/KEY]`, and each further backslash for one fewer, so any text can be written.
 const unescapeClosers = (key: string, body: string): string =>
-  body.replace(new RegExp(`\\[\\\\(\\\\*/${key}\\])`, "g"), "[$1");
+  !body.includes(`/${key}]`) ? body : body.replace(new RegExp(`\\[\\\\(\\\\*/${key}\\])`, "g"), "[$1");
 
 /** The tag that calls `key` with exactly this body. */
 export function formatTag(key: string, body: string): string {
+  // An import would otherwise compile an expression for each of its rows.
+  if (!body.includes(`/${key}]`)) return `[${key}]${body}[/${key}]`;
   return `[${key}]${body.replace(new RegExp(`\\[(\\\\*/${key}\\])`, "g"), "[\\$1")}[/${key}]`;
 }
 

@@ -1,8 +1,8 @@
-import { readFile, stat } from "node:fs/promises";
+import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { CommandHost } from "../../../doors/cli/host.js";
-import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
+import { errorCode, GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { DEFAULT_LIMITS, overLimit } from "../../../kernel/limits.js";
 import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import type { Conversion, ConvertOptions } from "../openapi/convert.js";
@@ -74,12 +74,19 @@ async function loadFile(url: URL, admit: (bytes: number) => void): Promise<Uint8
       "Give the path or URL of the description's main JSON or YAML file.",
     );
   };
-  const explain = (error: NodeJS.ErrnoException): never =>
-    unreadable(
-      error.code === "ENOENT" ? "does not exist" : `cannot be read (${error.code ?? messageOf(error)})`,
-    );
-  const stats = await stat(path).catch(explain);
+  // A description can be thousands of small files, and each asynchronous step would cost more than the read.
+  const explained = <T>(step: () => T): T => {
+    try {
+      return step();
+    } catch (error) {
+      const code = errorCode(error);
+      return unreadable(
+        code === "ENOENT" ? "does not exist" : `cannot be read (${code ?? messageOf(error)})`,
+      );
+    }
+  };
+  const stats = explained(() => statSync(path));
   if (!stats.isFile()) unreadable(stats.isDirectory() ? "is a folder" : "is not a regular file");
   admit(stats.size);
-  return readFile(path).catch(explain);
+  return explained(() => readFileSync(path));
 }

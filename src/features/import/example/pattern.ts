@@ -20,20 +20,31 @@ export const matches = (pattern: string, text: string): boolean => tests.memo(pa
 const REPETITIONS = [1, 3, 8, 20, 64];
 const MOST_CHOICES = 5000;
 
+/** A description repeats its patterns, and making a text is slow. Null is a pattern that gives none. */
+const generated = new LRUCache<string, { text: string | null }>({ max: 1000 });
+
 /** Texts made from a pattern, short ones first, and the same on every run. */
 export function* textsMatching(pattern: string): Generator<string> {
   for (const repetitions of REPETITIONS) {
     for (const branch of [0, 1]) {
-      try {
-        yield generate(pattern, repetitions, branch);
-      } catch {
-        return;
-      }
+      const key = `${repetitions} ${branch} ${pattern}`;
+      const { text } = generated.get(key) ?? { text: generate(pattern, repetitions, branch) };
+      generated.set(key, { text });
+      if (text === null) return;
+      yield text;
     }
   }
 }
 
-function generate(pattern: string, repetitions: number, branch: number): string {
+function generate(pattern: string, repetitions: number, branch: number): string | null {
+  try {
+    return generatorOf(pattern, repetitions, branch).gen();
+  } catch {
+    return null;
+  }
+}
+
+function generatorOf(pattern: string, repetitions: number, branch: number): RandExp {
   const generator = new RandExp(pattern);
   let choices = 0;
   let seed = repetitions + branch;
@@ -49,5 +60,5 @@ function generate(pattern: string, repetitions: number, branch: number): string 
     seed = (seed * 75 + 74) % 65537;
     return least + (seed % (Math.min(most - least, repetitions * 8) + 1));
   };
-  return generator.gen();
+  return generator;
 }

@@ -68,9 +68,8 @@ export class SchemaReader {
   }
 
   private addSubschemas(schema: Schema, node: JsonObject): void {
-    const lists = { ...node, prefixItems: node.prefixItems ?? node.items } as JsonObject;
     for (const keyword of ["allOf", "anyOf", "oneOf", "prefixItems"] as const) {
-      const list = lists[keyword];
+      const list = keyword === "prefixItems" ? (node.prefixItems ?? node.items) : node[keyword];
       if (Array.isArray(list) && list.length > 0) schema[keyword] = list.map((item) => this.convert(item));
     }
     if (isReference(node)) schema.allOf = [this.target(node), ...(schema.allOf ?? [])];

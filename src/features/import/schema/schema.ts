@@ -53,7 +53,7 @@ export const NOTHING: Schema = { not: {} };
 
 /** The schemas that apply to the same value as this one. */
 export const partsOf = ({ allOf, anyOf, oneOf, not }: Schema): Schema[] =>
-  [allOf, anyOf, oneOf, not].flatMap((part) => part ?? []);
+  (allOf ?? []).concat(anyOf ?? [], oneOf ?? [], not ?? []);
 
 const alternativesOf = (schema: Schema): Schema[] => schema.oneOf ?? schema.anyOf ?? [];
 
@@ -130,8 +130,12 @@ export function typeOf(view: Schema): string | undefined {
   return Array.isArray(value) ? "array" : (typeof value).replace("bigint", "integer");
 }
 
-export const isReadOnly = (schema: Schema | undefined): boolean =>
-  schema !== undefined && viewOf(schema).notes?.readOnly === true;
+export function isReadOnly(schema: Schema | undefined): boolean {
+  if (!schema) return false;
+  // Most schemas have no parts, or say so themselves, and then no view need be made.
+  const isSettled = schema.notes?.readOnly !== undefined || !(schema.allOf || schema.anyOf || schema.oneOf);
+  return (isSettled ? schema : viewOf(schema)).notes?.readOnly === true;
+}
 
 /** The members that a request must have: a read-only one is required only in answers. */
 export const requiredOf = (view: Schema): string[] =>

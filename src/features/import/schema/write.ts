@@ -7,6 +7,12 @@ const MOST_CHARS = 24_000;
 const DEPTHS = [24, 8, 6, 5, 4, 3, 2, 1];
 /** A part this short is repeated, since a reference to it would save little. */
 const SHORT_CHARS = 120;
+/** Any other keyword is copied as it is. */
+const REWRITTEN = new Set(
+  "notes type required properties patternProperties additionalProperties items prefixItems allOf anyOf oneOf not".split(
+    " ",
+  ),
+);
 
 /** Writes a schema as self-contained JSON Schema, with shared and recursive parts in `$defs`. */
 export function writeSchema(root: Schema): JsonObject {
@@ -82,26 +88,17 @@ class SchemaWriter {
   }
 
   private keywords(schema: Schema): JsonObject {
-    const {
-      notes: _notes,
-      type,
-      properties,
-      patternProperties,
-      required: _required,
-      oneOf,
-      not,
-      ...rest
-    } = schema;
+    const { type, properties, patternProperties, additionalProperties, items, prefixItems } = schema;
+    const { allOf, anyOf, oneOf, not } = schema;
     const written: JsonObject = type ? { type: type.length === 1 ? type[0] : type } : {};
     if (this.cut.has(schema)) return written;
-    const { items, additionalProperties, prefixItems, allOf, anyOf, ...plain } = rest;
-    Object.assign(written, plain);
+    for (const keyword of Object.keys(schema) as (keyof Schema)[])
+      if (!REWRITTEN.has(keyword)) written[keyword] = schema[keyword] as Json;
     const all = (list: Schema[]): JsonObject[] => list.map((item) => this.write(item));
     const named = (members: [string, Schema][]): JsonObject =>
       Object.fromEntries(members.map(([name, item]) => [name, this.write(item)]));
     const one = (item: Schema): Json => (item === NOTHING ? false : this.write(item));
-    const view = viewOf(schema);
-    const required = schema.required?.filter((name) => !isReadOnly(propertyOf(view, name))) ?? [];
+    const required = schema.required?.filter((name) => !isReadOnly(propertyOf(viewOf(schema), name))) ?? [];
     if (properties) written.properties = named(writableMembers(schema));
     if (required.length > 0) written.required = required;
     if (patternProperties) written.patternProperties = named(Object.entries(patternProperties));
@@ -127,11 +124,15 @@ class SchemaWriter {
 const writableMembers = (schema: Schema): [string, Schema][] =>
   Object.entries(schema.properties ?? {}).filter(([, item]) => !isReadOnly(item));
 
-const innerSchemas = (schema: Schema): Schema[] => [
-  ...writableMembers(schema).map(([, item]) => item),
-  ...Object.values(schema.patternProperties ?? {}),
-  ...[schema.additionalProperties, schema.items, schema.prefixItems].flatMap((part) => part ?? []),
-];
+const innerSchemas = (schema: Schema): Schema[] =>
+  Object.values(schema.properties ?? {})
+    .filter((item) => !isReadOnly(item))
+    .concat(
+      Object.values(schema.patternProperties ?? {}),
+      schema.additionalProperties ?? [],
+      schema.items ?? [],
+      schema.prefixItems ?? [],
+    );
 
 /**
  * Authors write `oneOf` for alternatives that overlap, and a validator would then refuse what the API takes.
