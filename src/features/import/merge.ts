@@ -29,16 +29,11 @@ export interface Destination {
   progress(message: string): void;
 }
 
-/** Lets the server answer other requests, and throws if the call was cancelled meanwhile. */
-export async function yieldUnlessAborted(signal: AbortSignal): Promise<void> {
-  await nextTurn();
-  signal.throwIfAborted();
-}
-
 /** This server, as the destination of one of its own import rows. */
 export function ownDestination(context: CallContext, directory: Directory): Destination {
   async function call<Key extends RowKey>(key: Key, args: RowArguments<Key>): Promise<RowResult<Key>> {
-    await yieldUnlessAborted(context.signal);
+    await nextTurn();
+    context.signal.throwIfAborted();
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
     const answer = await context.call({ key, args: given as JsonObject });
     if (!answer.ok) throw errorOf(answer);

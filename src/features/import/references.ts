@@ -2,7 +2,6 @@ import { messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
 import { parseDocument } from "./parse.js";
 
-export type Parse = (bytes: Uint8Array) => Promise<Json>;
 export type Read = (url: URL) => Promise<Uint8Array>;
 
 /** Members that hold data or that no row uses, so the files they refer to are never read. */
@@ -37,7 +36,6 @@ export class References {
     private readonly location: URL,
     root: JsonObject,
     private readonly read: Read,
-    private readonly parse: Parse = parseDocument,
   ) {
     this.documents.set(withoutFragment(location).href, Promise.resolve(root));
     if (typeof root.$self === "string" && URL.canParse(root.$self, location.href))
@@ -151,7 +149,7 @@ export class References {
 
   private async find(url: URL): Promise<Json> {
     const file = withoutFragment(url);
-    const document = this.documents.get(file.href) ?? this.read(file).then(this.parse);
+    const document = this.documents.get(file.href) ?? this.read(file).then(parseDocument);
     this.documents.set(file.href, document);
     const pointer = decodeURIComponent(url.hash.slice(1));
     let node: Json | undefined = await document;

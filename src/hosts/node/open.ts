@@ -12,7 +12,7 @@ import type { Store } from "../../kernel/store/store.js";
 import { createAddressOf } from "./client-address.js";
 import { codeHash } from "./code-hash.js";
 import { DataFolder } from "./data-folder.js";
-import { createParseDocument } from "./documents/documents.js";
+import { createConvertDescription } from "./documents/documents.js";
 import { LocalModel } from "./embeddings/local-model.js";
 import { fileTree } from "./file-tree.js";
 import { fingerprint } from "./fingerprint.js";
@@ -116,7 +116,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   const parsers = createMarkdown();
-  const documents = createParseDocument();
+  const documents = createConvertDescription();
   let model: LocalModel | undefined;
   return {
     workspace: settings.workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
@@ -128,7 +128,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
     runProcess: processes?.run,
     runQuery: queries.run,
     markdown: parsers.markdown,
-    parseDocument: documents.parse,
+    convertDescription: documents.convert,
     localModel: (modelFolder) => {
       model ??= new LocalModel(modelFolder);
       return model.embed;

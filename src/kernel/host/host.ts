@@ -1,4 +1,4 @@
-import type { Json } from "../json.js";
+import type { Json, JsonObject } from "../json.js";
 import type { RowSandbox } from "../syntax/row-sandbox.js";
 import type { Markdown } from "./markdown.js";
 
@@ -93,8 +93,15 @@ export type SandboxStatus = {
 /** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
 export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
 
-/** Reads JSON or YAML away from other callers. Fails with a plain error that says where it is malformed. */
-export type ParseDocument = (bytes: Uint8Array, signal: AbortSignal) => Promise<Json>;
+/** A converted description as JSON. Each row is a text of its own, so that the reader can pause between them. */
+export type ConvertedDescription = { rows: string[]; rest: string };
+
+/** Converts an API description away from other callers. Fails with a GrammarError, or the signal's reason. */
+export type ConvertDescription = (
+  description: { location: string; options: JsonObject },
+  read: (url: URL) => Promise<Uint8Array>,
+  signal: AbortSignal,
+) => Promise<ConvertedDescription>;
 
 export type Displaced = { content: string; discard(): void };
 
@@ -139,7 +146,7 @@ export interface Host {
   sandboxStatus(): Promise<SandboxStatus>;
   runQuery: RunQuery;
   markdown: Markdown;
-  parseDocument: ParseDocument;
+  convertDescription: ConvertDescription;
   /** The embeddings model in this folder, started on first use. */
   localModel(folder: string): Embed;
   /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */

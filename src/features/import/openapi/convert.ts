@@ -1,10 +1,10 @@
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { type RowDraft, TIERS } from "../../../kernel/row.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
-import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
-import { secretsOfPlan } from "../../../kernel/syntax/plan.js";
+import { parseHttpTemplate, slotsOfRequest } from "../../../kernel/syntax/http-template.js";
+import { secretsOfSlots } from "../../../kernel/syntax/template.js";
 import { prefixOf } from "../naming.js";
-import type { Parse, Read } from "../references.js";
+import type { Read } from "../references.js";
 import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
 import { keysOf, loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
@@ -13,12 +13,10 @@ import { checkBaseUrl } from "./target.js";
 
 export interface ConvertOptions extends RowOptions {
   read: Read;
-  /** Replaces parsing on this thread. */
-  parse?: Parse;
   /** Names the source in place of the description's title. */
   source?: string;
-  /** Awaited after each operation. */
-  onProgress?: (done: number, total: number) => void | Promise<void>;
+  /** Called after each operation. */
+  onProgress?: (done: number, total: number) => void;
 }
 
 /** A vault variable that the rows need. `holds` says what the user must put in it. */
@@ -39,7 +37,7 @@ export interface Conversion {
 /** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
 export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
   const options = checkedOptions(given);
-  const description = await loadDescription(location, options.read, options.parse);
+  const description = await loadDescription(location, options.read);
   const { operations, skipped, unread: warnings } = operationsOf(description);
   const context = { description, options, schemas: new SchemaReader(description.refs) };
   const rows: RowDraft[] = [];
@@ -54,7 +52,7 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
     } catch (error) {
       skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
     }
-    await options.onProgress?.(done + 1, operations.length);
+    options.onProgress?.(done + 1, operations.length);
   }
   if (rows.length === 0) throw nothingToImport(skipped);
   const { provider, baseUrl, auth, tier, ontology } = options;
@@ -105,7 +103,7 @@ function checkedName(flag: string, written: string): string {
 function collectSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Record<string, string>): void {
   const request = parseHttpTemplate(row.target, "", row.auth ?? null);
   const { host } = new URL(request.origin);
-  for (const name of secretsOfPlan({ kind: "http", request })) {
+  for (const name of secretsOfSlots(slotsOfRequest(request))) {
     const secret = secrets.get(name) ?? {
       name,
       hosts: [],

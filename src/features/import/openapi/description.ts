@@ -4,7 +4,7 @@ import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
 import { distinctKeys, jobOf } from "../naming.js";
 import { parseDocument } from "../parse.js";
-import { type Parse, type Read, References } from "../references.js";
+import { type Read, References } from "../references.js";
 import { plainText, wordsOf } from "../text.js";
 
 export interface Description {
@@ -35,11 +35,7 @@ const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "tr
 const PATH_ITEM_FIELD = /^(?:summary|description|servers|parameters|additionalOperations|x-.*)$/;
 const WHAT_TO_GIVE = "Give an OpenAPI 2.0 to 3.2 description, in JSON or YAML.";
 
-export async function loadDescription(
-  location: URL,
-  read: Read,
-  parse: Parse = parseDocument,
-): Promise<Description> {
+export async function loadDescription(location: URL, read: Read): Promise<Description> {
   const name = quoted(location.pathname.split("/").at(-1) || location.host);
   const refuse = (problem: string, fix = WHAT_TO_GIVE): never => {
     throw new GrammarError("invalid", `${name} ${problem}.`, fix);
@@ -57,7 +53,7 @@ export async function loadDescription(
   }
   if (/^(?:\xef\xbb\xbf)?\s*```/.test(start))
     refuse("starts with a Markdown code fence", "Remove the lines of backticks around the description.");
-  const root = await parse(bytes).catch((error) =>
+  const root = await parseDocument(bytes).catch((error) =>
     refuse(`is neither JSON nor YAML: ${messageOf(error)}`, `Correct the file. ${WHAT_TO_GIVE}`),
   );
   const version = isJsonObject(root) ? (root.openapi ?? root.swagger) : undefined;
@@ -66,7 +62,7 @@ export async function loadDescription(
   }
   if (!/^[23](?:\.|$)/.test(String(version)))
     refuse(`is of version ${quoted(String(version))}, which cannot be read`);
-  const refs = new References(location, root, read, parse);
+  const refs = new References(location, root, read);
   await refs.load(
     [root.paths, root.info, root.servers, root.securityDefinitions].map((part) => part ?? null),
   );

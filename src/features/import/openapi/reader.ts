@@ -1,7 +1,9 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Host, SendRequest } from "../../../kernel/host/host.js";
-import { yieldUnlessAborted } from "../merge.js";
-import { type Conversion, type ConvertOptions, convertOpenApi } from "./convert.js";
+import { parseStored } from "../../../kernel/json.js";
+import type { RowDraft } from "../../../kernel/row.js";
+import { pacer } from "../../../util/time.js";
+import type { Conversion, ConvertOptions } from "./convert.js";
 
 const MOST_READS_AT_ONCE = 8;
 const MOST_REDIRECTS = 5;
@@ -104,7 +106,7 @@ const USE_THE_COMMAND = "Import it with `grammar import openapi FILE --provider 
 /** Converts a description that was sent to the server, or that it fetches. It reads none of the server's files. */
 export async function convertOnServer(
   { text, url }: { text?: string; url?: string },
-  options: Omit<ConvertOptions, "read">,
+  options: Omit<ConvertOptions, "read" | "onProgress">,
   { host, maxBytes, signal }: { host: Host; maxBytes: number; signal: AbortSignal },
 ): Promise<Conversion> {
   if ((text === undefined) === (url === undefined))
@@ -138,12 +140,14 @@ export async function convertOnServer(
       return bytes;
     },
   });
-  const conversion = await convertOpenApi(await reader.open(), {
-    ...options,
-    read: (address) => reader.read(address),
-    parse: (bytes) => host.parseDocument(bytes, signal),
-    onProgress: () => yieldUnlessAborted(signal),
-  }).finally(() => signal.throwIfAborted());
+  const location = (await reader.open()).href;
+  const converted = await host.convertDescription({ location, options }, (file) => reader.read(file), signal);
   reader.checkSize();
-  return conversion;
+  const pace = pacer();
+  const rows: RowDraft[] = [];
+  for (const row of converted.rows) {
+    rows.push(parseStored<RowDraft>(row));
+    await pace();
+  }
+  return { ...parseStored<Omit<Conversion, "rows">>(converted.rest), rows };
 }

@@ -1,40 +1,44 @@
-import { once } from "node:events";
+import { on } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { ParseDocument } from "../../../kernel/host/host.js";
+import { errorOf, type Failure } from "../../../kernel/answer.js";
+import { messageOf } from "../../../kernel/errors.js";
+import type { ConvertDescription, ConvertedDescription } from "../../../kernel/host/host.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
-import type { Json } from "../../../kernel/json.js";
 
-/** Anything smaller is parsed in less time than a thread takes to start. */
-const THREAD_BYTES = 16 * 1024;
+export type FromThread = { read: string } | { converted: ConvertedDescription } | { failure: Failure };
+export type ToThread = { url: string } & ({ bytes: Uint8Array } | { problem: string });
 
-/** A few megabytes of YAML take seconds to parse, and the parser cannot pause, so it gets a thread. */
-export function createParseDocument(): { parse: ParseDocument; close(): Promise<void> } {
+/** Neither parsing a description nor converting one operation can pause, so each description gets a thread. */
+export function createConvertDescription(): { convert: ConvertDescription; close(): Promise<void> } {
   const inFlight = new InFlight();
   return {
-    parse: (bytes, signal) =>
-      bytes.length < THREAD_BYTES
-        ? onThisThread(bytes)
-        : inFlight.run(signal, (stopping) => inThread(bytes, stopping)),
+    convert: (description, read, signal) =>
+      inFlight.run(signal, (stopping) => inThread(description, read, stopping)),
     close: () => inFlight.close(),
   };
 }
 
-const onThisThread = async (bytes: Uint8Array): Promise<Json> =>
-  (await import("../../../features/import/parse.js")).parseDocument(bytes);
-
-const inThread: ParseDocument = async (bytes, signal) => {
-  // package.json maps this name into dist/, so it is found when this file runs from source too.
-  const file = new URL("./thread.js", import.meta.url);
-  const worker = new Worker(file, { execArgv: [], workerData: bytes });
-  // No message follows this event, so it must end the wait.
-  worker.on("messageerror", (error) => worker.emit("error", error));
+const inThread: ConvertDescription = async (description, read, signal) => {
+  const worker = new Worker(new URL("./thread.js", import.meta.url), {
+    execArgv: [],
+    workerData: description,
+  });
+  const send = (message: ToThread): void => worker.postMessage(message);
   try {
-    const [document] = await once(worker, "message", { signal });
-    return document;
+    for await (const [message] of on(worker, "message", { signal, close: ["exit"] }) as AsyncIterable<
+      [FromThread]
+    >) {
+      if ("converted" in message) return message.converted;
+      if ("failure" in message) throw errorOf(message.failure);
+      const url = message.read;
+      read(new URL(url)).then(
+        (bytes) => send({ url, bytes }),
+        (error: unknown) => send({ url, problem: messageOf(error) }),
+      );
+    }
+    throw new Error("The thread that converts a description ended without an answer.");
   } catch (error) {
-    // Copying between threads overflows the stack at a depth that the parser itself can read.
-    if (error instanceof RangeError) return onThisThread(bytes);
-    throw error;
+    throw signal.aborted ? signal.reason : error;
   } finally {
     await worker.terminate();
   }
