@@ -95,7 +95,16 @@ export async function createServices(options: ServiceOptions): Promise<Services>
   const runner = createRunner({ directory, authority, host, limits, models, readArticle, upstreams });
   const allowances = new Allowances(store, limits);
   await allowances.totals.sync();
-  const dispatcher = new Dispatcher({ directory, ledger, allowances, keyring, runner, limits, observer });
+  const dispatcher = new Dispatcher({
+    directory,
+    ledger,
+    allowances,
+    keyring,
+    runner,
+    limits,
+    observer,
+    runJob: host.runJob,
+  });
   return {
     ...options,
     ledger,

@@ -1,5 +1,9 @@
+import { nextTurn } from "../util/time.js";
 import { GrammarError, messageOf, quoted } from "./errors.js";
-import { type Json, stringifyJson, stringsIn, textOf, tryParseJson } from "./json.js";
+import { type Json, sizeOf, stringifyJson, stringsIn, textOf, tryParseJson } from "./json.js";
+import { ifQuick, OVER_BUDGET, risk } from "./metering/meter.js";
+import type { Offload } from "./metering/offload.js";
+import { patternTest, sizeOfPattern } from "./pattern.js";
 import { compileSelect } from "./select.js";
 
 /** Returns why a value fails the check, or undefined when it passes. */
@@ -7,6 +11,8 @@ export type Check = (value: Json) => string | undefined;
 
 /** Compiling grows faster than a pattern's length, and holds up every other caller. */
 const MAX_PATTERN_CHARS = 10_000;
+const MAX_PATTERN_SIZE = 50_000;
+const SMALL_PATTERN = 500;
 const FORMS = 'Write contains "text", not contains "text", matches /pattern/, or JMESPath that gives true.';
 
 /** The one check language. Throws `invalid` for a line that is not in it. */
@@ -26,6 +32,21 @@ export async function compileCheck(line: string): Promise<Check> {
   }
 }
 
+/** Why a value fails a check, found without holding the serving thread. */
+export async function runCheck(line: string, value: Json, offload: Offload): Promise<string | undefined> {
+  // A row or a task may have any number of checks.
+  await nextTurn();
+  const check = await compileCheck(line);
+  const quick = ifQuick(() => check(value));
+  if (quick !== OVER_BUDGET) return quick;
+  try {
+    return (await offload("check", line, value)) ?? undefined;
+  } catch (error) {
+    if (error instanceof GrammarError && error.code === "too_large") return error.message;
+    throw error;
+  }
+}
+
 function textOfLiteral(literal: string): string {
   const text = /^'(.*)'$/s.exec(literal)?.[1] ?? tryParseJson(literal);
   if (typeof text !== "string") throw new Error("Its text is not one quoted string.");
@@ -33,8 +54,10 @@ function textOfLiteral(literal: string): string {
 }
 
 /** The value as text, and each string within it, since JSON escapes would hide quotes and new lines. */
-const textsOf = (value: Json): string[] =>
-  typeof value === "object" ? [textOf(value), ...stringsIn(value)] : [textOf(value)];
+function textsOf(value: Json): string[] {
+  risk(sizeOf(value, new WeakMap()) / 4);
+  return typeof value === "object" ? [textOf(value), ...stringsIn(value)] : [textOf(value)];
+}
 
 function containsCheck(needle: string, wanted: boolean): Check {
   return (value) => {
@@ -46,12 +69,13 @@ function containsCheck(needle: string, wanted: boolean): Check {
 async function matchesCheck(pattern: string, flags: string): Promise<Check> {
   if (pattern.length > MAX_PATTERN_CHARS)
     throw new Error(`Its pattern is over ${MAX_PATTERN_CHARS} characters.`);
+  if (sizeOfPattern(pattern) > MAX_PATTERN_SIZE) throw new Error("Its repeats make its pattern too large.");
   const { RE2JS } = await import("re2js");
+  if (sizeOfPattern(pattern) > SMALL_PATTERN) await nextTurn();
   const expression = RE2JS.compile(`${flags && `(?${flags})`}${RE2JS.translateRegExp(pattern)}`);
+  const test = patternTest(pattern, () => expression);
   return (value) =>
-    textsOf(value).some((text) => expression.test(text))
-      ? undefined
-      : `The result does not match /${pattern}/${flags}.`;
+    textsOf(value).some(test) ? undefined : `The result does not match /${pattern}/${flags}.`;
 }
 
 function expressionCheck(expression: string): Check {

@@ -4,6 +4,7 @@ import type { Caller } from "./caller.js";
 import type { CallTree } from "./dispatch/call-tree.js";
 import type { JsonObject } from "./json.js";
 import type { RowHashes } from "./ledger/ledger.js";
+import type { Offload } from "./metering/offload.js";
 import type { ReceiptRecord } from "./store/schema.js";
 import type { Trace } from "./trace.js";
 
@@ -52,7 +53,7 @@ export interface CallOptions {
   parent?: string;
   /** Aborting it cancels the call. */
   cancelSignal?: AbortSignal;
-  /** Aborts when the caller hangs up. That stops only a flow or an agent: one request is better finished. */
+  /** Aborts when the caller hangs up. That stops a flow, an agent, tags and work off the thread, but one request is better finished. */
   hungUp?(): AbortSignal;
   /** Keeps the request counted as in flight until the call ends, for a door that answers in a stream. */
   keepInFlight?<Result>(call: Promise<Result>): Promise<Result>;
@@ -85,6 +86,8 @@ export interface CallContext extends CallOptions {
   readonly signal: AbortSignal;
   /** Calls another row. Its receipt goes under this call's. */
   call(call: Call, changes?: Partial<CallOptions>): Promise<Answer>;
+  /** Does costly work away from the serving thread. */
+  offload: Offload;
   progress(update: Progress): void;
   /** Puts this call's later entries in a task's audit trail. */
   tieToTask(task: string): void;

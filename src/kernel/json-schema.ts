@@ -1,6 +1,9 @@
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from "ajv/dist/2020.js";
 import { canonicalJson } from "./hash.js";
-import { isJsonObject, type Json, type JsonObject, member } from "./json.js";
+import { isJsonObject, type Json, type JsonObject, member, sizeOf } from "./json.js";
+import { ifQuick, OVER_BUDGET, risk, spend } from "./metering/meter.js";
+import type { Offload } from "./metering/offload.js";
+import { patternTest } from "./pattern.js";
 
 const EVERY_TYPE = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
@@ -64,19 +67,48 @@ export type Validator = (value: Json) => ErrorObject | undefined;
 const exactArrays = new WeakMap<Json[], Json[]>();
 let loading: Promise<Ajv2020> | undefined;
 
+/** What a keyword costs for its own part of the schema. Its subschemas' keywords pay for themselves. */
+function stepsFor(keyword: string, schema: Json): number {
+  if (keyword === "enum" || keyword === "const") return Math.ceil(sizeOf(schema, new WeakMap()) / 32);
+  return typeof schema === "object" && schema !== null ? 1 + Math.ceil(Object.keys(schema).length / 4) : 1;
+}
+
+const READS_NAMES = /^(?:enum|const|propertyNames|(?:additional|pattern|unevaluated|min|max)Properties)$/;
+const READS_ITEMS = /^(?:items|contains|unevaluatedItems|minLength|maxLength)$/;
+
+/** Each is called before its keyword is checked, since references and branches can check one value any number of times. */
+const METERS = {
+  plain: (_value: Json, steps: number) => spend(steps),
+  names: (value: Json, steps: number) =>
+    spend(steps * (isJsonObject(value) ? 1 + Object.keys(value).length / 8 : 1)),
+  items: (value: Json[] | string, steps: number) => spend(steps + value.length / 16),
+  // The formats' expressions backtrack.
+  format(value: Json, steps: number) {
+    spend(steps);
+    if (typeof value === "string") risk(value.length ** 2 / 64);
+  },
+};
+
+function meterOf(keyword: string): (typeof METERS)[keyof typeof METERS] {
+  if (keyword === "format") return METERS.format;
+  return READS_NAMES.test(keyword) ? METERS.names : READS_ITEMS.test(keyword) ? METERS.items : METERS.plain;
+}
+
 function loadAjv(): Promise<Ajv2020> {
   loading ??= Promise.all([import("ajv/dist/2020.js"), import("ajv-formats"), import("re2js")]).then(
-    ([{ Ajv2020 }, formats, { RE2JS }]) => {
+    ([{ Ajv2020, _ }, formats, { RE2JS }]) => {
       // Patterns come from other people's descriptions, so they run in linear time. One that needs
       // backtracking is left for the upstream to enforce.
-      const linear = (pattern: string): { test(text: string): boolean; toString(): string } => {
-        try {
-          const compiled = RE2JS.compile(RE2JS.translateRegExp(pattern));
-          return { test: (text) => compiled.test(text), toString: () => pattern };
-        } catch {
-          return { test: () => true, toString: () => pattern };
-        }
-      };
+      const linear = (pattern: string): { test(text: string): boolean; toString(): string } => ({
+        test: patternTest(pattern, () => {
+          try {
+            return RE2JS.compile(RE2JS.translateRegExp(pattern));
+          } catch {
+            return undefined;
+          }
+        }),
+        toString: () => pattern,
+      });
       const options: Options = {
         strict: false,
         logger: false,
@@ -95,9 +127,26 @@ function loadAjv(): Promise<Ajv2020> {
         type: "array",
         errors: false,
         error: { message: "must not have duplicate items" },
-        validate: (unique: boolean, items: Json[]) =>
-          !unique || new Set((exactArrays.get(items) ?? items).map(canonicalJson)).size === items.length,
+        validate(unique: boolean, items: Json[]) {
+          if (!unique) return true;
+          const size = sizeOf(items, new WeakMap());
+          spend(size / 16);
+          risk(size * 8);
+          return new Set((exactArrays.get(items) ?? items).map(canonicalJson)).size === items.length;
+        },
       });
+      for (const keyword of Object.keys(ajv.RULES.all)) {
+        const definition = ajv.getKeyword(keyword);
+        if (typeof definition !== "object" || !("code" in definition)) continue;
+        const { code } = definition;
+        definition.code = (context, type) => {
+          const { gen, data, schema } = context;
+          gen.code(
+            _`${gen.scopeValue("func", { ref: meterOf(keyword) })}(${data}, ${stepsFor(keyword, schema)})`,
+          );
+          code.call(definition, context, type);
+        };
+      }
       // Neither says more than that the value is a string, and their expressions overflow on long text.
       return ajv.addFormat("byte", true).addFormat("url", true);
     },
@@ -107,6 +156,7 @@ function loadAjv(): Promise<Ajv2020> {
 
 /** Ajv knows no bigint. A rounded copy is near enough to validate, and the digits are still what is sent. */
 function rounded(value: Json): Json {
+  risk(3);
   if (typeof value === "bigint") return Number(value);
   if (isJsonObject(value))
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, item && rounded(item)]));
@@ -136,6 +186,29 @@ export async function compileValidator(schema: JsonObject): Promise<Validator> {
       : validate.errors?.reduce((best, error) =>
           error.instancePath.length > best.instancePath.length ? error : best,
         );
+}
+
+export type MeteredValidator = (value: Json, offload: Offload) => Promise<ErrorObject | undefined>;
+
+/** Compiling takes about this many steps for each value in a schema. */
+const COMPILING_STEPS = 150;
+
+function riskCompiling(node: Json | undefined): void {
+  risk(COMPILING_STEPS);
+  if (typeof node !== "object" || node === null) return;
+  for (const part of Object.values(node))
+    if (typeof part === "object") riskCompiling(part);
+    else risk(COMPILING_STEPS / 10);
+}
+
+/** The same for a server, whose thread neither a large schema nor a costly value may hold. */
+export async function meteredValidator(schema: JsonObject): Promise<MeteredValidator> {
+  const validate =
+    ifQuick(() => riskCompiling(schema)) === OVER_BUDGET ? undefined : await compileValidator(schema);
+  return async (value, offload) => {
+    const quick = validate ? ifQuick(() => validate(value)) : OVER_BUDGET;
+    return quick === OVER_BUDGET ? ((await offload("validate", schema, value)) ?? undefined) : quick;
+  };
 }
 
 /** Why a schema is not usable JSON Schema 2020-12, or undefined when it is. */

@@ -1,6 +1,7 @@
 import { isInteger, parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
 import { GrammarError } from "./errors.js";
 import { DEFAULT_LIMITS, overLimit } from "./limits.js";
+import { spend } from "./metering/meter.js";
 
 /** A JSON value. Integers that a double cannot hold are `bigint`, so that they keep their digits. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -25,6 +26,8 @@ export const withoutBom = (text: string): string => (text.startsWith("\uFEFF") ?
 const MAY_HOLD_LONG_NUMBER = /(?:^|[\s[:,-])(?:\d{16}|[\d.]{1,30}[eE]\+?\d{3})/;
 /** Converting an integer takes time that grows faster than its length. */
 const MAX_DIGITS = 10_000;
+/** An empty object takes three bytes of text and twenty times that in memory. */
+const MAX_CONTAINERS = 2_000_000;
 
 function parseBoundedNumber(digits: string): number | bigint {
   if (digits.length > MAX_DIGITS) {
@@ -39,12 +42,10 @@ function parseBoundedNumber(digits: string): number | bigint {
   return value;
 }
 
-/** Throws SyntaxError for malformed text, and `too_large` for text nested past `maxDepth`. */
+/** Throws SyntaxError for malformed text, and `too_large` for text nested past `maxDepth` or of too many parts. */
 export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth): Json {
   const text = withoutBom(source);
-  if (text.length > maxDepth && nestsDeeperThan(text, maxDepth)) {
-    throw overLimit("The JSON's nesting", "json_depth", maxDepth);
-  }
+  if (text.length > maxDepth) checkShape(text, maxDepth);
   // The exact parser is many times slower, so digits inside a string are no reason to use it.
   if (!MAY_HOLD_LONG_NUMBER.test(text) || !MAY_HOLD_LONG_NUMBER.test(withoutStrings(text)))
     return JSON.parse(text) as Json;
@@ -84,13 +85,22 @@ export function stringsIn(value: Json | undefined): string[] {
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
+/** A part this small is measured again sooner than it is looked up. */
+const SMALL_SIZE = 64;
+/** Short names are left out of a size, so that labelling a list of numbers does not count as growth. */
+const SHORT_NAME = 32;
+
 /** About how long a value's text would be. `known` makes it quick for one that holds the same part many times. */
 export function sizeOf(value: Json | undefined, known: WeakMap<object, number>): number {
+  spend(0.5);
   if (typeof value === "string") return value.length + 1;
   if (typeof value !== "object" || value === null) return 1;
-  const size =
-    known.get(value) ?? Object.values(value).reduce<number>((sum, item) => sum + sizeOf(item, known), 1);
-  known.set(value, size);
+  let size = known.get(value);
+  if (size !== undefined) return size;
+  size = 1;
+  if (Array.isArray(value)) for (const item of value) size += sizeOf(item, known);
+  else for (const name in value) size += Math.max(0, name.length - SHORT_NAME) + sizeOf(value[name], known);
+  if (size > SMALL_SIZE) known.set(value, size);
   return size;
 }
 
@@ -106,8 +116,9 @@ function withoutStrings(text: string): string {
   return parts.join("") + text.slice(index);
 }
 
-function nestsDeeperThan(text: string, maxDepth: number): boolean {
-  let depth = 0;
+/** Refuses text whose shape makes it costly, before any of it is built. */
+function checkShape(text: string, maxDepth: number): void {
+  let [depth, containers] = [0, 0];
   let inString = false;
   for (let index = 0; index < text.length; index++) {
     const char = text[index];
@@ -116,9 +127,17 @@ function nestsDeeperThan(text: string, maxDepth: number): boolean {
       else if (char === '"') inString = false;
     } else if (char === '"') inString = true;
     else if (char === "]" || char === "}") depth--;
-    else if ((char === "[" || char === "{") && ++depth > maxDepth) return true;
+    else if (char === "[" || char === "{") {
+      if (++depth > maxDepth) throw overLimit("The JSON's nesting", "json_depth", maxDepth);
+      if (++containers > MAX_CONTAINERS)
+        throw new GrammarError(
+          "too_large",
+          `The JSON has more than ${MAX_CONTAINERS} objects and lists.`,
+          "Send it, or ask for it, in smaller parts.",
+          { maximum: MAX_CONTAINERS },
+        );
+    }
   }
-  return false;
 }
 
 /** The value if it is an object, or else an empty one. */

@@ -1,8 +1,9 @@
 import { diffArrays } from "diff";
+import { boundedDiff } from "./bounded-diff.js";
 
 // A diff holds up every other call while it runs, so one that goes past these is given up.
 const MOST_LINES = 100_000;
-const DIFF_BOUNDS = { maxEditLength: 1000, timeout: 200 };
+const MOST_EDITS = 1000;
 
 /** Lines `start` to `end` of the base become `lines`. */
 export type Hunk = { start: number; end: number; lines: string[] };
@@ -36,7 +37,7 @@ export function overlap(earlier: Hunk, later: Hunk): boolean {
 
 export function hunksBetween(base: string[], changed: string[]): Hunk[] | undefined {
   if (Math.max(base.length, changed.length) > MOST_LINES) return undefined;
-  const parts = diffArrays(base, changed, DIFF_BOUNDS);
+  const parts = boundedDiff(MOST_EDITS, (bounds) => diffArrays(base, changed, bounds));
   if (!parts) return undefined;
   const hunks: Hunk[] = [];
   let position = 0;

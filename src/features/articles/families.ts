@@ -67,7 +67,7 @@ export function blockFamilies(services: ArticleServices, directory: Directory): 
               "Take it out of an article with BLOCK_DELETE.",
             );
           }
-          const draft = await Draft.begin(services);
+          const draft = await Draft.begin(services, context);
           await new Editor(draft, rights).edit({ block_id, expected_hash: hashOf(before), content });
           return swapOf(draft, draft.versions.get(block_id)?.content ?? before, context);
         },
@@ -99,7 +99,7 @@ export function blockFamilies(services: ArticleServices, directory: Directory): 
         name: slug,
         read,
         async prepare(before, markdown) {
-          const draft = await Draft.begin(services);
+          const draft = await Draft.begin(services, context);
           const article = await draft.article(slug);
           requireArticleUnchanged(slug, hashOf(before), article);
           if (markdown !== undefined) await putArticle(draft, { slug, markdown }, context.baseUrl);

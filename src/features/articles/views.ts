@@ -165,7 +165,11 @@ export type RefusalDetails = {
 };
 
 export type Inbox = Page & {
-  blocks: (Pick<BlockView, "block_id" | "content" | "content_hash" | "articles"> & { items: Feedback[] })[];
+  blocks: (Pick<BlockView, "block_id" | "content" | "content_hash" | "articles"> & {
+    items: Feedback[];
+    /** How many newer items did not fit on the page. */
+    more?: number;
+  })[];
 };
 
 export type Invite = { id: string; token: string; url: string; expires_at: string | null };

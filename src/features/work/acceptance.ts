@@ -1,8 +1,9 @@
 import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../../kernel/answer.js";
 import type { Caller } from "../../kernel/caller.js";
-import { compileCheck } from "../../kernel/checks.js";
+import { runCheck } from "../../kernel/checks.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
 import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
+import type { Offload } from "../../kernel/metering/offload.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
@@ -67,7 +68,7 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
     // A cancelled call, a stopping server or a failed sandbox says nothing about the work, and counts no attempt.
     run.context.signal.throwIfAborted();
     if (!answer.ok && (answer.stopping || answer.sandbox === "unavailable")) throw errorOf(answer);
-    const { check, ...verdict } = await judge(test, answer);
+    const { check, ...verdict } = await judge(test, answer, run.context.offload);
     const described =
       check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);
     results.push({
@@ -109,7 +110,7 @@ async function callOf(
 
 type Verdict = Pick<TestResult, "status" | "failure_class" | "message" | "output"> & { check?: string };
 
-async function judge(test: AcceptanceTest, answer: Answer): Promise<Verdict> {
+async function judge(test: AcceptanceTest, answer: Answer, offload: Offload): Promise<Verdict> {
   if (!answer.ok)
     return {
       ...kindOfFailure(answer),
@@ -117,7 +118,7 @@ async function judge(test: AcceptanceTest, answer: Answer): Promise<Verdict> {
       output: outputOf([answer.stdout, answer.stderr, answer.body]),
     };
   for (const check of checksOf(test)) {
-    const message = (await compileCheck(check))(answer.result);
+    const message = await runCheck(check, answer.result, offload);
     if (message)
       return {
         status: "failed",

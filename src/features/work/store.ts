@@ -1,10 +1,11 @@
+import { sql } from "kysely";
 import { revokeToken } from "../../kernel/authority/tokens.js";
 import { Change } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import type { Ledger, Note } from "../../kernel/ledger/ledger.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
-import { now } from "../../util/time.js";
+import { now, pacer } from "../../util/time.js";
 import type { TaskRecord, TaskState } from "./tables.js";
 
 const FINISHED: TaskState[] = ["completed", "superseded"];
@@ -57,6 +58,7 @@ export function childrenOf(db: Database, id: string): Promise<TaskRecord[]> {
 export class TaskWriter {
   readonly db: Database;
   private readonly notes: Note[] = [];
+  private readonly pace = pacer();
 
   private constructor(readonly transaction: Transaction) {
     this.db = transaction.db;
@@ -96,6 +98,8 @@ export class TaskWriter {
   }
 
   async update(task: TaskRecord, fields: Partial<TaskRecord>): Promise<void> {
+    // One change can reach thousands of tasks.
+    await this.pace();
     const changes = { ...fields, updated_at: now() };
     Object.assign(task, changes);
     await this.db.updateTable("tasks").set(changes).where("task_id", "=", task.task_id).execute();
@@ -129,8 +133,7 @@ export class TaskWriter {
         );
       else await this.refreshReadiness(child.task_id);
     }
-    if (before === "completed" || state === "completed")
-      for (const id of await this.dependentsOf(task_id)) await this.refreshReadiness(id);
+    if (before === "completed" || state === "completed") await this.refreshDependents(task_id);
     if (isFinished(task) && task.parent_task) await this.refreshReadiness(task.parent_task);
   }
 
@@ -138,6 +141,23 @@ export class TaskWriter {
   async refreshReadiness(id: string): Promise<void> {
     const task = await requireTask(this.db, id);
     if (task.state === "open" || task.state === "repair_required") await this.setState(task, "open");
+  }
+
+  /** `refreshReadiness` for all of a task's dependents, in one statement. */
+  private async refreshDependents(id: string): Promise<void> {
+    const dependents = this.db.selectFrom("task_dependencies").select("task_id").where("depends_on", "=", id);
+    const isUnblocked = sql<boolean>`not exists (
+        select 1 from task_dependencies as edge join tasks as needed on needed.task_id = edge.depends_on
+        where edge.task_id = tasks.task_id and needed.state <> 'completed'
+      ) and (parent_task is null or exists (
+        select 1 from tasks as parent where parent.task_id = tasks.parent_task and parent.state = 'repair_required'
+      ))`;
+    await this.db
+      .updateTable("tasks")
+      .set({ ready: sql<number>`case when ${isUnblocked} then 1 else 0 end`, updated_at: now() })
+      .where("task_id", "in", dependents)
+      .where("state", "=", "open")
+      .execute();
   }
 
   async dependentsOf(id: string): Promise<string[]> {

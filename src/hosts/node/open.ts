@@ -26,6 +26,7 @@ import { createRunQuery } from "./query/query.js";
 import { createRepository } from "./repository.js";
 import { createSandbox } from "./sandbox.js";
 import type { Settings } from "./settings.js";
+import { createJobs } from "./threads/jobs.js";
 import { VERSION } from "./version.js";
 import { createWorkspace } from "./workspace/workspace.js";
 
@@ -115,6 +116,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   const processes = allowExec ? createRunProcess({ workspace, sandbox, maxBytes }) : undefined;
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
+  const jobs = createJobs();
   const parsers = createMarkdown();
   const documents = createConvertDescription();
   let model: LocalModel | undefined;
@@ -127,6 +129,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
     sandboxStatus: () => sandbox.status(),
     runProcess: processes?.run,
     runQuery: queries.run,
+    runJob: jobs.run,
     markdown: parsers.markdown,
     convertDescription: documents.convert,
     localModel: (modelFolder) => {
@@ -142,6 +145,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
         requests.close(),
         processes?.close(),
         queries.close(),
+        jobs.close(),
         parsers.close(),
         documents.close(),
         model?.close(),

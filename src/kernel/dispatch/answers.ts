@@ -2,15 +2,19 @@ import { type Answer, type Failure, failureOf, type Success, TOOL_RESULT } from 
 import { GrammarError } from "../errors.js";
 import { isJsonObject } from "../json.js";
 import { pruned, type StoredCall, stateOf } from "../ledger/receipts.js";
-import { compileSelect } from "../select.js";
+import type { Offload } from "../metering/offload.js";
+import { meteredSelect } from "../select.js";
 
 /** Compiles a call's `select` before anything runs, to apply to its answer afterwards. */
-export function selecting(expression: string | undefined): (answer: Success) => Answer {
+export function selecting(
+  expression: string | undefined,
+  offload: Offload,
+): (answer: Success) => Answer | Promise<Answer> {
   if (!expression) return (answer) => answer;
-  const select = compileSelect(expression);
-  return (answer) => {
+  const select = meteredSelect(expression);
+  return async (answer) => {
     try {
-      return { ...answer, result: select(answer.result), [TOOL_RESULT]: undefined };
+      return { ...answer, result: await select(answer.result, offload), [TOOL_RESULT]: undefined };
     } catch (error) {
       const { receipt } = answer;
       const fix = `The call itself succeeded, so do not repeat it. Select from its result with RECEIPT_READ ${receipt}.`;

@@ -4,6 +4,7 @@ import { unknownField } from "../arguments.js";
 import { type ErrorCode, GrammarError, messageOf } from "../errors.js";
 import { type Json, type JsonObject, member, stringifyJson, tryParseJson } from "../json.js";
 import { typeOfValue, typesOf } from "../json-schema.js";
+import type { Offload } from "../metering/offload.js";
 import type { InputSchema } from "../row.js";
 import type { Row } from "../rows/row.js";
 import { piecesInBody, splitBody } from "../syntax/body.js";
@@ -94,15 +95,18 @@ function convert(value: Json, types: string[], fromBody: boolean, maxDepth: numb
 }
 
 /** Holds bound arguments to the row's whole schema. */
-export async function validateArguments(row: Row, args: JsonObject): Promise<void> {
-  const validate = await row.validator().catch((error: unknown) => {
-    throw new GrammarError(
-      "invalid_row",
-      `The row's input_schema cannot be used: ${messageOf(error)}`,
-      "Ask the owner to correct the row.",
-    );
-  });
-  const error = validate(args);
+export async function validateArguments(row: Row, args: JsonObject, offload: Offload): Promise<void> {
+  const error = await row
+    .validator()
+    .then((validate) => validate(args, offload))
+    .catch((error: unknown) => {
+      if (error instanceof GrammarError) throw error;
+      throw new GrammarError(
+        "invalid_row",
+        `The row's input_schema cannot be used: ${messageOf(error)}`,
+        "Ask the owner to correct the row.",
+      );
+    });
   if (error) throw misfit(error);
 }
 

@@ -1,8 +1,10 @@
+import { nextTurn } from "../../util/time.js";
 import { type Answer, type Call, errorOf, type Failure } from "../answer.js";
 import type { Caller } from "../caller.js";
 import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import { overLimit } from "../limits.js";
+import { offloadTo, turnOf } from "../metering/offload.js";
 import { type IgnoredTag, scanTags } from "../syntax/tags.js";
 import { CallTree } from "./call-tree.js";
 import { runOnce } from "./idempotency.js";
@@ -22,9 +24,13 @@ export class Dispatcher {
       new Invocation(this.pipeline, call, receiptId ? { ...options, receiptId } : options).answer();
     const answering =
       idempotency && !call.shape && !plainRead && caller.kind !== "anonymous"
-        ? runOnce(this.pipeline.ledger, { ...idempotency, actor: caller.actor }, call, run).catch((error) =>
-            this.refuse(caller, call.key, error, options),
-          )
+        ? runOnce(
+            this.pipeline.ledger,
+            { ...idempotency, actor: caller.actor },
+            call,
+            run,
+            offloadTo(this.pipeline.runJob, () => turnOf(options)),
+          ).catch((error) => this.refuse(caller, call.key, error, options))
         : run();
     this.inFlight.add(answering);
     const answer = await answering;
@@ -68,6 +74,8 @@ export async function runTags(
   const runs: Answer[] = [];
   const tree = dispatcher.newTree();
   for (const [index, { key, body, surplusCloser }] of tags.entries()) {
+    if (index > 0) await nextTurn();
+    if (index > 0 && options.hungUp?.().aborted) break;
     // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
     const idempotency = options.idempotency && {
       key: options.idempotency.key + "\n".repeat(index),

@@ -4,6 +4,7 @@ import { GrammarError } from "../errors.js";
 import { hashJson, newId } from "../hash.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { findReceipt, withPayloads } from "../ledger/receipts.js";
+import type { Offload } from "../metering/offload.js";
 import type { Schema } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { answerOf, selecting } from "./answers.js";
@@ -28,6 +29,7 @@ export async function runOnce(
   { actor, key, context }: { actor: string; key: string; context?: string },
   call: Call,
   run: (receipt: string) => Promise<Answer>,
+  offload: Offload,
 ): Promise<Answer> {
   const { store } = ledger;
   const { body, args, repairs } = call;
@@ -82,7 +84,7 @@ export async function runOnce(
       const answer = answerOf(await withPayloads(store.db, record));
       await store.flush();
       return {
-        ...(answer.ok ? selecting(call.select)(answer) : answer),
+        ...(answer.ok ? await selecting(call.select, offload)(answer) : answer),
         replay_of: record.replay_of ?? undefined,
         repeated: true,
       };

@@ -12,6 +12,7 @@ import type { Json, JsonObject } from "../json.js";
 import type { Ledger, RowHashes } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
 import { type Limits, overLimit } from "../limits.js";
+import { type Offload, offloadTo, type RunJob, turnOf } from "../metering/offload.js";
 import type { Directory } from "../rows/directory.js";
 import { type Row, SERVER } from "../rows/row.js";
 import type { Keyring } from "../vault/keyring.js";
@@ -26,6 +27,8 @@ import { secrecyOf } from "./secrecy.js";
 
 const MOST_ATTEMPTS = 40;
 const BACKOFF_MS = 10;
+/** What a call gave is redacted and recorded even if its caller has left. */
+const MUST_FINISH = () => ({ cancelSignal: undefined, hungUp: undefined });
 
 export interface Pipeline {
   directory: Directory;
@@ -35,6 +38,7 @@ export interface Pipeline {
   runner: Runner;
   limits: Limits;
   observer: Observer;
+  runJob: RunJob;
 }
 
 /** The one way to call a row: find it, admit the caller, bind arguments, run, redact secrets, record, answer. */
@@ -89,7 +93,7 @@ export class Invocation {
     this.row = row;
     if (call.repairs)
       recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
-    const select = selecting(call.select);
+    const select = selecting(call.select, this.offload());
 
     const declared = row.author === SERVER ? directory.functionOf(row) : undefined;
     const args = bindArguments(row.definition.input_schema, call, {
@@ -99,7 +103,7 @@ export class Invocation {
     });
     await recording.payloads.noteArguments(args);
     // A capability checks its own arguments, against the declaration that its schema came from.
-    if (!declared) await validateArguments(row, args);
+    if (!declared) await validateArguments(row, args, this.offload());
     const prepared = runner(row, args);
     const steps = await prepared.steps?.();
     const denied = steps?.find(({ definition }) => caller.isDenied?.(definition));
@@ -175,22 +179,28 @@ export class Invocation {
       const run = prepared.withSecrets(secrets);
       if (admission && (prepared.reachesOutside || admission.spend || this.options.approval))
         await recording.start(admission.spend);
-      const outcome = await deadline.run(() => run(this.contextWith(deadline)));
+      const outcome = await deadline.run(() => run(this.contextWith(deadline, row)));
       recording.ran = prepared.reachesOutside;
       if (outcome instanceof Change || outcome instanceof Forward) return outcome;
-      const redacted = secrets.redact((outcome as Json) ?? null);
+      const redacted = await secrets.redactResult((outcome as Json) ?? null, this.offload(MUST_FINISH));
       if (!prepared.fromToolResult) return redacted;
       this.toolResult = redacted as JsonObject;
       return prepared.fromToolResult(this.toolResult);
     } catch (error) {
-      throw secrets.redactError(error);
+      throw await secrets.redactFailure(error, this.offload(MUST_FINISH));
     } finally {
       recording.headers &&= secrets.redact(recording.headers) as JsonObject;
     }
   }
 
-  private contextWith(deadline: Deadline): CallContext {
-    return new RunningCall(this.options, this.recording, deadline, (call, options) =>
+  private offload(changes?: () => Partial<CallOptions>): Offload {
+    return offloadTo(this.pipeline.runJob, () => turnOf({ ...this.options, ...changes?.() }));
+  }
+
+  private contextWith(deadline: Deadline, { definition }: Row): CallContext {
+    const hungUp = definition.effect === "read" ? this.options.hungUp : undefined;
+    const offload = this.offload(() => ({ cancelSignal: deadline.signal, hungUp }));
+    return new RunningCall(this.options, this.recording, deadline, offload, (call, options) =>
       new Invocation(this.pipeline, call, options).answer(),
     );
   }
@@ -218,7 +228,7 @@ export class Invocation {
     if (recording.receipt) await recording.succeed({ forwarded_to: answer.receipt });
     const amended = amend ? await amend(answer) : answer;
     this.isHandedOn = !recording.receipt;
-    return amended.ok ? selecting(this.call.select)(amended) : amended;
+    return amended.ok ? selecting(this.call.select, this.offload())(amended) : amended;
   }
 }
 

@@ -3,6 +3,7 @@ import type { Caller } from "../caller.js";
 import type { CallContext, CallOptions, Progress } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { JsonObject } from "../json.js";
+import type { Offload } from "../metering/offload.js";
 import type { CallTree } from "./call-tree.js";
 import type { Recording } from "./recording.js";
 
@@ -114,6 +115,7 @@ export class RunningCall implements CallContext {
     private readonly options: CallOptions,
     private readonly recording: Recording,
     private readonly deadline: Deadline,
+    readonly offload: Offload,
     private readonly invoke: (call: Call, options: CallOptions) => Promise<Answer>,
   ) {
     Object.assign(this, options);

@@ -1,4 +1,5 @@
-import type { Json, JsonObject } from "../json.js";
+import type { Json, Json, JsonObject } from "../json.js";
+import type { RunJob } from "../metering/offload.js";
 import type { RowSandbox } from "../syntax/row-sandbox.js";
 import type { Markdown } from "./markdown.js";
 
@@ -145,6 +146,7 @@ export interface Host {
   runProcess?: RunProcess;
   sandboxStatus(): Promise<SandboxStatus>;
   runQuery: RunQuery;
+  runJob: RunJob;
   markdown: Markdown;
   convertDescription: ConvertDescription;
   /** The embeddings model in this folder, started on first use. */

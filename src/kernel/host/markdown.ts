@@ -1,3 +1,5 @@
+import type { Turn } from "./turn.js";
+
 /** A block's text. Each `content` plus its `separator_after`, in order, is the article. */
 export interface Piece {
   content: string;
@@ -73,4 +75,7 @@ export type Markdown = {
   [Name in keyof MarkdownOperations]: (
     ...args: Parameters<MarkdownOperations[Name]>
   ) => Promise<ReturnType<MarkdownOperations[Name]>>;
+} & {
+  /** The same, waiting in this turn. Without one, the work is the server's own. */
+  inTurn(turn: Turn): Markdown;
 };

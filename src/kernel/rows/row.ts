@@ -1,6 +1,6 @@
 import { canonicalJson, hashJson, sha256 } from "../hash.js";
 import { type JsonObject, parseStored, stringifyJson } from "../json.js";
-import { compileValidator, type Validator } from "../json-schema.js";
+import { type MeteredValidator, meteredValidator } from "../json-schema.js";
 import type { InputSchema, RowDefinition } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { describeArguments } from "../syntax/args-line.js";
@@ -19,7 +19,7 @@ export class Row {
   readonly secrets: string[];
   readonly hash: string;
   private canonical?: string;
-  private compiling?: Promise<Validator>;
+  private compiling?: Promise<MeteredValidator>;
 
   constructor(
     readonly definition: RowDefinition,
@@ -46,8 +46,8 @@ export class Row {
     return this.definition.type === "flow" || this.definition.type === "agent";
   }
 
-  validator(): Promise<Validator> {
-    this.compiling ??= compileValidator(this.definition.input_schema);
+  validator(): Promise<MeteredValidator> {
+    this.compiling ??= meteredValidator(this.definition.input_schema);
     return this.compiling;
   }
 

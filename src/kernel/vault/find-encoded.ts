@@ -1,3 +1,5 @@
+import { risk } from "../metering/meter.js";
+
 /** Where something was found: the index of its first character, and of the one after its last. */
 export type Span<Found> = { start: number; end: number; found: Found };
 
@@ -50,6 +52,7 @@ function unescapedOne([whole = "", percent, unit, byte, letter, hex, decimal, na
   | string
   | undefined
 )[]): string {
+  risk(4);
   const digits = percent ?? unit ?? byte ?? hex;
   const code = digits ? Number.parseInt(digits, 16) : decimal && Number(decimal);
   if (typeof code === "number") return String.fromCodePoint(Math.min(code, 0x10ffff));
@@ -62,6 +65,7 @@ export const unescaped = (text: string): string => text.replace(ESCAPE, (...grou
 
 /** Searches a text, and all that it reads as once its escapes, base64 and hex are decoded, in any order. */
 export function findEncoded<Found>(text: string, search: Search<Found>, layers = MOST_LAYERS): Span<Found>[] {
+  risk(10 + text.length / 8);
   const asItStands = search.find(text);
   if (layers === 0) return asItStands;
   const plainer = unescaped(text);
@@ -108,6 +112,7 @@ function findInRuns<Found>(
   filler: string,
   find: (run: string) => Span<Found>[],
 ): Span<Found>[] {
+  risk(text.length / 8);
   const runs = [...text.matchAll(pattern)].filter(([run]) => run.length >= shortest);
   if (runs.length > 1 && find(runs.map(([run]) => run).join(filler)).length === 0) return [];
   return runs.flatMap(({ 0: run, index }) =>

@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../json.js";
 import { isBinary } from "../media.js";
+import { risk } from "../metering/meter.js";
 import { findEncoded, findInBytes, type Search, type Span, unescaped } from "./find-encoded.js";
 
 /** Below this length a value is likely to be part of ordinary words, so it is found only as a whole word. */
@@ -19,7 +20,7 @@ export class Redactor {
   private readonly placeholders = new Map<string, string>();
   private readonly search: Search<string>;
 
-  constructor(redactions: Redaction[]) {
+  constructor(readonly redactions: Redaction[]) {
     let shortest = Number.POSITIVE_INFINITY;
     for (const { value, placeholder } of redactions) {
       for (const form of formsOf(value)) {
@@ -72,9 +73,11 @@ export class Redactor {
   }
 
   private find(text: string): Span<string>[] {
+    risk(this.placeholders.size * (1 + text.length / 256));
     const spans: Span<string>[] = [];
     for (const [form, found] of this.placeholders) {
       for (let start = text.indexOf(form); start !== -1; start = text.indexOf(form, start + form.length)) {
+        risk(2);
         const end = start + form.length;
         if (form.length >= SHORT_SECRET || !ALPHANUMERIC.test(text.charAt(start - 1) + text.charAt(end)))
           spans.push({ start, end, found });
@@ -114,16 +117,21 @@ function formsOf(value: string): string[] {
 }
 
 /** JSON may only resemble a file, with other text where its base64 should be. */
-const isFile = (value: JsonObject): value is { mime_type: string; base64: string } =>
-  isBinary(value) && Buffer.from(value.base64, "base64").toString("base64") === value.base64;
+function isFile(value: JsonObject): value is { mime_type: string; base64: string } {
+  if (!isBinary(value)) return false;
+  risk(value.base64.length / 16);
+  return Buffer.from(value.base64, "base64").toString("base64") === value.base64;
+}
 
 const bytesOf = (base64: string): string => Buffer.from(base64, "base64").toString("latin1");
 
 function collect(value: Json | undefined, texts: string[], files: string[]): void {
+  risk(typeof value === "string" ? 2 + value.length / 64 : 2);
   if (Array.isArray(value)) for (const item of value) collect(item, texts, files);
   else if (!isJsonObject(value)) texts.push(String(value));
   else {
-    for (const [name, item] of Object.entries(value)) {
+    for (const name in value) {
+      const item = (value as JsonObject)[name];
       texts.push(name);
       if (name === "base64" && isFile(value)) files.push(value.base64);
       else collect(item, texts, files);

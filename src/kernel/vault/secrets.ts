@@ -1,5 +1,7 @@
 import { GrammarError } from "../errors.js";
 import type { Json } from "../json.js";
+import { ifQuick, OVER_BUDGET } from "../metering/meter.js";
+import type { Offload } from "../metering/offload.js";
 import { hostMatches } from "./hosts.js";
 import { partsOf, Redactor } from "./redactor.js";
 
@@ -111,6 +113,38 @@ export class Secrets {
 
   redact(value: Json): Json {
     return this.isEmpty ? value : this.currentRedactor().json(value);
+  }
+
+  /** For what an upstream sent, which may be large. */
+  async redactResult(value: Json, offload: Offload): Promise<Json> {
+    if (this.isEmpty) return value;
+    const redactor = this.currentRedactor();
+    const quick = ifQuick(() => redactor.json(value));
+    if (quick !== OVER_BUDGET) return quick;
+    const found = await offload("redact", redactor.redactions, value).catch((error: unknown) => {
+      throw error instanceof GrammarError ? error.withDetails({ ran: true }) : error;
+    });
+    return found ? found.redacted : value;
+  }
+
+  /** For an error that may hold an upstream's whole answer. */
+  async redactFailure(error: unknown, offload: Offload): Promise<unknown> {
+    const quick = ifQuick(() => this.redactError(error));
+    if (quick !== OVER_BUDGET) return quick;
+    if (!(error instanceof GrammarError)) return this.redactError(error);
+    const names = Object.keys(error.details).filter((name) => error.details[name] !== undefined);
+    const parts = [error.message, error.fix, ...names.map((name) => error.details[name] ?? null)];
+    const [message, fix, ...details] = (await this.redactResult(parts, offload)) as [
+      string,
+      string,
+      ...Json[],
+    ];
+    return new GrammarError(
+      error.code,
+      message,
+      fix,
+      Object.fromEntries(names.map((name, at) => [name, details[at]])),
+    );
   }
 
   /** An unexpected error is redacted too, since it goes to the log. */

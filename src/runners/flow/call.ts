@@ -66,7 +66,11 @@ export function flowCall(
       bound: new Map(),
     };
     try {
-      return await new FlowRun(callStep, limits, countStep).sequence(flow, values, context.signal);
+      return await new FlowRun(callStep, limits, countStep, context.offload).sequence(
+        flow,
+        values,
+        context.signal,
+      );
     } catch (error) {
       throw error instanceof GrammarError ? error.withDetails({ ran }) : error;
     }

@@ -2,8 +2,9 @@ import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json, member, sizeOf, textOf } from "../../kernel/json.js";
 import { typeOfValue, typesOf } from "../../kernel/json-schema.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
+import type { Offload } from "../../kernel/metering/offload.js";
 import type { Row } from "../../kernel/rows/row.js";
-import { compileSelect } from "../../kernel/select.js";
+import { meteredSelect } from "../../kernel/select.js";
 import { piecesInBody } from "../../kernel/syntax/body.js";
 import { asPlainText, COMPOSERS_BY_KEY, type Composer } from "../../kernel/syntax/escapes.js";
 import { isGiven } from "../../kernel/syntax/flow/check.js";
@@ -40,6 +41,7 @@ export class FlowRun {
     private readonly callStep: CallStep,
     private readonly limits: Limits,
     private readonly countStep: () => void,
+    private readonly offload: Offload,
   ) {}
 
   async sequence(sequence: Sequence, values: Values, signal: AbortSignal): Promise<Json> {
@@ -84,7 +86,7 @@ export class FlowRun {
       case "step":
         return this.callStep(node, values, signal);
       case "json":
-        return compileSelect(node.expression)(previous);
+        return meteredSelect(node.expression)(previous, this.offload);
       case "merge":
         return Object.fromEntries(
           node.members.map(([name, operand]) => [name, evaluate(operand, values) ?? null]),

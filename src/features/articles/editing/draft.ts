@@ -1,5 +1,7 @@
+import type { CallContext } from "../../../kernel/context.js";
 import { newId, sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
+import { turnOf } from "../../../kernel/metering/offload.js";
 import { now } from "../../../util/time.js";
 import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
@@ -33,7 +35,9 @@ export class Draft {
     readonly since: number,
   ) {}
 
-  static async begin(services: ArticleServices): Promise<Draft> {
+  /** With a call, its Markdown is parsed in that caller's turn. */
+  static async begin(shared: ArticleServices, call?: CallContext): Promise<Draft> {
+    const services = call ? { ...shared, markdown: shared.markdown.inTurn(turnOf(call)) } : shared;
     const counter = services.db.selectFrom("counters").select("value").where("name", "=", "blocks");
     return new Draft(services, (await counter.executeTakeFirstOrThrow()).value);
   }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonObject, parseArguments, text } from "../../../kernel/arguments.js";
+import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { hashJson } from "../../../kernel/hash.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
@@ -87,6 +88,7 @@ export function checkLength(subject: string, text: string, { comment_chars }: Li
 export class CritiqueValidator {
   constructor(
     private readonly services: ArticleServices,
+    private readonly call: CallContext,
     private readonly critic: Critic,
   ) {}
 
@@ -183,7 +185,7 @@ export class CritiqueValidator {
         { argument: "note" },
       );
     }
-    const draft = await Draft.begin(this.services);
+    const draft = await Draft.begin(this.services, this.call);
     const block = await draft.block(block_id, rights);
     // A long block can be rewritten whole, but not made much longer.
     for (const value of Object.values(payload))

@@ -28,9 +28,12 @@ export async function inboxScreen(context: PageContext): Promise<Screen> {
     const entries = block.items.map(async (item) =>
       feedbackEntry(item, item.type === "proposal" && (await preview(item, block)), controls(item)),
     );
+    const more =
+      block.more !== undefined &&
+      html`<p class="quiet">Not shown: ${counted(block.more, "newer item")}. They follow as you deal with these.</p>`;
     return card(
       placesOf(context, block),
-      html`${excerpt(block.content)}<ul class="entries">${await Promise.all(entries)}</ul>`,
+      html`${excerpt(block.content)}<ul class="entries">${await Promise.all(entries)}</ul>${more}`,
     );
   });
   const states = FEEDBACK_STATES.map((each) => ({

@@ -3,6 +3,7 @@ import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext } from "../../../doors/web/page.js";
 import { differences, excerpt, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { pacer } from "../../../util/time.js";
 import type { Feedback, Graph, GraphBlock, Inbox } from "../views.js";
 
 type Subject = Inbox["blocks"][number];
@@ -21,7 +22,13 @@ export function createPreview(context: PageContext): Preview {
     graphs.set(slug, graph);
     return graph;
   };
+  const pace = pacer();
+  let earlier: Promise<unknown> = Promise.resolve();
   return async (proposal, block) => {
+    // A page asks for all of its previews at once, and each diff takes a few milliseconds.
+    const turn = earlier.then(pace);
+    earlier = turn.then(() => {});
+    await turn;
     const { kind, payload = {}, article_slug, outdated, state } = proposal;
     if (outdated || state === "accepted") return asSubmitted(payload);
     const { content } = block;

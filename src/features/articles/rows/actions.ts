@@ -149,7 +149,7 @@ export function actionRows(services: ArticleServices) {
       routes: [`POST /api/blocks/${key.replace("BLOCK_", "").toLowerCase()}`],
       largeBody: true,
       async run(args, context) {
-        const draft = await Draft.begin(services);
+        const draft = await Draft.begin(services, context);
         return changeOf(draft, context, await apply(new Editor(draft, new Rights(context.caller)), args));
       },
     });

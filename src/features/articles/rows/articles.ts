@@ -89,7 +89,7 @@ export function articleRows(services: ArticleServices) {
       largeBody: true,
       async run({ expected_hash, ...put }, context) {
         new Rights(context.caller).require(put.slug);
-        const draft = await Draft.begin(services);
+        const draft = await Draft.begin(services, context);
         const before = await draft.article(put.slug);
         requireArticleUnchanged(put.slug, expected_hash || NEW, before);
         return changeOf(draft, context, await putArticle(draft, put, context.baseUrl));
@@ -113,7 +113,7 @@ export function articleRows(services: ArticleServices) {
       async run({ slug, title, public: isPublic, expected_hash }, context) {
         const rights = new Rights(context.caller);
         rights.require(slug);
-        const draft = await Draft.begin(services);
+        const draft = await Draft.begin(services, context);
         const article = readable(await draft.article(slug), slug, rights);
         if (expected_hash) requireArticleUnchanged(slug, expected_hash, article);
         const heading = { slug, title: title ?? article.title, public: Number(isPublic ?? article.public) };
@@ -138,7 +138,7 @@ export function articleRows(services: ArticleServices) {
       async run({ slug, expected_hash }, context) {
         const rights = new Rights(context.caller);
         rights.require(slug);
-        const draft = await Draft.begin(services);
+        const draft = await Draft.begin(services, context);
         const article = readable(await draft.article(slug), slug, rights);
         requireArticleUnchanged(slug, expected_hash, article);
         draft.deletions.push(article);
@@ -195,7 +195,7 @@ export const importRow = (services: ArticleServices) =>
     async run({ overwrite, file: path, source, ...put }, context) {
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);
-      const draft = await Draft.begin(services);
+      const draft = await Draft.begin(services, context);
       draft.checkSize(file);
       const before = await draft.article(slug);
       const last = await lastImport(services.db, slug);

@@ -28,7 +28,7 @@ function criticOf({ caller, receipt }: CallContext): Critic {
 
 export function critiqueRows(services: ArticleServices) {
   async function record(key: CritiqueKey, args: JsonObject, context: CallContext) {
-    const feedback = await new CritiqueValidator(services, criticOf(context)).prepare(key, args);
+    const feedback = await new CritiqueValidator(services, context, criticOf(context)).prepare(key, args);
     return new Change((transaction) => addFeedback(transaction, feedback));
   }
 

@@ -190,12 +190,13 @@ export function pasteRow(services: ArticleServices) {
     sensitive: true,
     routes: ["POST /api/articles/:slug/answers"],
     largeBody: true,
-    async run({ slug, actor, text }, { caller, receipt }) {
+    async run({ slug, actor, text }, context) {
+      const { caller, receipt } = context;
       const rights = new Rights(caller);
       rights.require(slug);
       await requireArticle(db, slug, rights);
       const name = actor || "a pasted answer";
-      const validator = new CritiqueValidator(services, {
+      const validator = new CritiqueValidator(services, context, {
         rights,
         receipt,
         name,

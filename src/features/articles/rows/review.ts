@@ -8,17 +8,10 @@ import { authorOf, commitDraft, nextRevision } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
 import { body, checkLength } from "../feedback/critic.js";
+import { oldestOfEach } from "../feedback/oldest.js";
 import { addFeedback, requireFeedback, viewOf, viewsOf } from "../feedback/records.js";
 import { id as anyId, paging, slug } from "../fields.js";
-import {
-  type Article,
-  type Block,
-  blockSummary,
-  findBlocks,
-  groupBy,
-  inChunks,
-  pageOfQuery,
-} from "../queries.js";
+import { type Article, type Block, blockSummary, findBlocks, groupBy, pageOfQuery } from "../queries.js";
 import { coveredBy, Rights, writtenIn } from "../rights.js";
 import type { ArticleServices } from "../server.js";
 import type { FeedbackRecord } from "../tables.js";
@@ -72,15 +65,13 @@ export function inboxRows({ db }: ArticleServices) {
           .orderBy(({ fn }) => fn.min("seq"));
         const { items, ...page } = await pageOfQuery(db, byBlock, filter);
         const blockIds = items.map(({ block_id }) => block_id);
-        const shown = await inChunks(blockIds, (some) =>
-          said.select("id").where("block_id", "in", some).orderBy("seq").execute(),
-        );
-        const ids = shown.map(({ id }) => id);
+        const { ids, counts } = await oldestOfEach(db, said, blockIds);
         const views = groupBy(await viewsOf(db, ids), ({ block_id }) => block_id);
-        const blocks = (await findBlocks(db, blockIds, rights)).map((block) => ({
-          ...blockSummary(block, rights),
-          items: views.get(block.block_id) ?? [],
-        }));
+        const blocks = (await findBlocks(db, blockIds, rights)).map((block) => {
+          const items = views.get(block.block_id) ?? [];
+          const more = (counts.get(block.block_id) ?? 0) - items.length;
+          return { ...blockSummary(block, rights), items, ...(more > 0 && { more }) };
+        });
         return { ...page, blocks };
       },
     }),
@@ -203,7 +194,7 @@ export function reviewRows(services: ArticleServices) {
       routes: ["POST /api/blocks/proposals/:id/accept"],
       async run({ id, note }, context) {
         const rights = new Rights(context.caller);
-        const draft = await Draft.begin(services);
+        const draft = await Draft.begin(services, context);
         const proposal = await requireFeedback(services.db, id, rights);
         requireOpenProposal(proposal);
         const { block_id, content_hash, article_slug, kind } = proposal;

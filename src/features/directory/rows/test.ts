@@ -3,10 +3,11 @@ import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { callArguments } from "../../../kernel/arguments.js";
 import { outOfScope } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
-import { compileCheck } from "../../../kernel/checks.js";
+import { runCheck } from "../../../kernel/checks.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt, withPayloads } from "../../../kernel/ledger/receipts.js";
+import type { Offload } from "../../../kernel/metering/offload.js";
 import { MAX_TIMEOUT_MS, type TestState } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
@@ -58,7 +59,7 @@ export function directoryTest(directory: Directory) {
     forwards: true,
     timeoutMs: MAX_TIMEOUT_MS,
     routes: ["POST /api/directory/:key/test"],
-    async run({ key, args, force }, { caller, call }) {
+    async run({ key, args, force }, { caller, call, offload }) {
       const row = await directory.require(key, caller);
       if (!caller.mayCall(row.definition)) throw outOfScope(key);
       if (!caller.mayCallUnasked(row.definition)) {
@@ -98,7 +99,7 @@ export function directoryTest(directory: Directory) {
       // A login can end in this very call, and a secret be deleted during it.
       const lost = answer.ok ? [] : await lacking();
       if (lost.length > 0) return notTested(key, lost);
-      const failures = await failuresOf(row, answer);
+      const failures = await failuresOf(row, answer, offload);
       // The answer may hold a secret, and its receipt does not.
       const record = await findReceipt(directory.store.db, answer.receipt ?? "");
       const response = stringifyJson(
@@ -131,11 +132,15 @@ function notTested(key: string, needs: string[]): TestResult {
 }
 
 /** Why the answer is not green. */
-async function failuresOf(row: Row, answer: Answer): Promise<string[]> {
+async function failuresOf(row: Row, answer: Answer, offload: Offload): Promise<string[]> {
   if (!answer.ok) return [`The call failed with ${answer.error}: ${answer.message} ${answer.fix}`];
   const { result } = answer;
-  const checks = await Promise.all(expectationsOf(row.block).map(compileCheck));
-  const failures = checks.flatMap((check) => check(result) ?? []);
+  const checks = expectationsOf(row.block);
+  const failures: string[] = [];
+  for (const check of checks) {
+    const failure = await runCheck(check, result, offload);
+    if (failure !== undefined) failures.push(failure);
+  }
   // An empty list or object can be a true answer, but only a check can vouch for that.
   const isEmpty =
     typeof result === "string"

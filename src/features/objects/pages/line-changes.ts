@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
+import { boundedDiff } from "../../../util/bounded-diff.js";
 import { counted } from "../../../util/wording.js";
 import { toLf } from "../text.js";
 
@@ -20,7 +21,9 @@ const marked = (sign: string, text: string): string[] =>
 
 /** The changed lines with a few around them, as in a patch. Texts that are too unlike are shown whole. */
 function patchLines(before: string, after: string): string[] {
-  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MOST_EDITS });
+  const patch = boundedDiff(MOST_EDITS, (bounds) =>
+    structuredPatch("", "", before, after, "", "", { context: 3, ...bounds }),
+  );
   if (!patch) return [...marked("-", before), ...marked("+", after)];
   return patch.hunks.flatMap(({ newStart, lines }) => [`@Line ${newStart}`, ...lines]);
 }

@@ -40,6 +40,38 @@ async function newestFirst(matching: Matching, cursor: number | undefined, limit
   return { records: records.slice(0, limit), next: records[limit]?.first_seq ?? null };
 }
 
+/** A walk by sequence would first pass over every receipt since `until`, so this one goes by the index of times. */
+async function latestFirst(
+  db: Database,
+  matching: Matching,
+  cursor: number | undefined,
+  limit: number,
+): Promise<Page> {
+  const start =
+    cursor === undefined
+      ? undefined
+      : await db
+          .selectFrom("receipts")
+          .select(["at", "first_seq"])
+          .where("first_seq", "<=", cursor)
+          .orderBy("first_seq", "desc")
+          .limit(1)
+          .executeTakeFirst();
+  if (cursor !== undefined && !start) return { records: [], next: null };
+  const from = start
+    ? matching
+        .where("at", "<=", start.at)
+        .where((row) => row.or([row("at", "<", start.at), row("first_seq", "<=", start.first_seq)]))
+    : matching;
+  const records = await from
+    .selectAll()
+    .orderBy("at", "desc")
+    .orderBy("first_seq", "desc")
+    .limit(limit + 1)
+    .execute();
+  return { records: records.slice(0, limit), next: records[limit]?.first_seq ?? null };
+}
+
 /** When few receipts are that recent, a walk from the newest must be told where to stop, or it reads them all. */
 async function notBefore(db: Database, matching: Matching, since: string): Promise<Matching> {
   const recent = db.selectFrom("receipts").select("first_seq").where("at", ">=", since).limit(FEW_RECEIPTS);
@@ -135,9 +167,12 @@ export function receiptHistory(db: Database) {
       if (q && caller.kind !== "owner") matching = matching.where("lent_by", "is", null);
       if (since) matching = await notBefore(db, matching, since);
       if (until) matching = matching.where("at", "<", until);
+      const isNarrowed = caller.kind !== "owner" || [key, outcome, state, actor, task, parent].some(Boolean);
       const { records, next } = await (q
         ? search(db, matching, q, cursor, limit)
-        : newestFirst(matching, cursor, limit));
+        : until && !isNarrowed
+          ? latestFirst(db, matching, cursor, limit)
+          : newestFirst(matching, cursor, limit));
       const names = await namesOfActors(
         db,
         records.map((record) => record.actor),

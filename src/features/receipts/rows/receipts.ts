@@ -21,7 +21,7 @@ import {
 } from "../../../kernel/ledger/receipts.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Limits } from "../../../kernel/limits.js";
-import { compileSelect } from "../../../kernel/select.js";
+import { meteredSelect } from "../../../kernel/select.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database, Store } from "../../../kernel/store/store.js";
 
@@ -75,7 +75,7 @@ export function receiptCapabilities(
       ontology: "audit",
       tier: "core",
       access: "tokens",
-      async run({ receipt, select, offset }, { caller }) {
+      async run({ receipt, select, offset }, { caller, offload }) {
         const {
           record,
           input,
@@ -89,7 +89,7 @@ export function receiptCapabilities(
             "Wait for it with RECEIPT_WAIT.",
           );
         }
-        const value = select ? compileSelect(select)(result) : result;
+        const value = select ? await meteredSelect(select)(result, offload) : result;
         if (offset === undefined && textOf(value).length <= limits.model_result_chars) return value;
         return pageOfText(value, offset ?? 0, limits.model_result_chars - PAGE_FIELDS_CHARS);
       },
