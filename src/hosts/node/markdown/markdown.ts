@@ -45,7 +45,12 @@ export function createMarkdown(): { markdown: Markdown; close(): Promise<unknown
     if (shared) return structuredClone(await shared);
     const isTrusted = turn === SERVER || turn.lane === "owner";
     const party = !isTrusted ? turn.party : text.length > LARGE_CHARACTERS ? "large" : key;
-    const outcome = queue.run(job, Math.round(BASE_MS + text.length * MS_PER_CHARACTER), { ...turn, party });
+    const lane = job.name === "render" ? "pages" : turn.lane;
+    const outcome = queue.run(job, Math.round(BASE_MS + text.length * MS_PER_CHARACTER), {
+      ...turn,
+      lane,
+      party,
+    });
     if (turn === SERVER) running.set(key, outcome);
     try {
       return await outcome;
