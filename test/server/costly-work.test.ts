@@ -101,6 +101,12 @@ test("a gzip of ten million empty objects is refused", async () => {
   });
 });
 
+test("a tag is found at the end of a long text", async () => {
+  const server = await startServer();
+  const { runs } = await server.dispatch({ emit: `${"`a` ".repeat(14_000)}[ECHO]hi[/ECHO]` });
+  expect(runs).toMatchObject([{ ok: true, result: "hi" }]);
+});
+
 test("the tags of an emit stop when its caller leaves", async () => {
   const leaving = new AbortController();
   const { server, upstream } = await serverWith(async () => {

@@ -4,8 +4,8 @@ import type { Caller } from "../caller.js";
 import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import { overLimit } from "../limits.js";
-import { offloadTo, turnOf } from "../metering/offload.js";
-import { type IgnoredTag, scanTags } from "../syntax/tags.js";
+import { type Offload, offloadTo, turnOf } from "../metering/offload.js";
+import { type IgnoredTag, meteredScan } from "../syntax/tags.js";
 import { CallTree } from "./call-tree.js";
 import { runOnce } from "./idempotency.js";
 import { Invocation, type Pipeline } from "./invocation.js";
@@ -29,13 +29,17 @@ export class Dispatcher {
             { ...idempotency, actor: caller.actor },
             call,
             run,
-            offloadTo(this.pipeline.runJob, () => turnOf(options)),
+            this.offloadFor(options),
           ).catch((error) => this.refuse(caller, call.key, error, options))
         : run();
     this.inFlight.add(answering);
     const answer = await answering;
     this.inFlight.delete(answering);
     return answer;
+  }
+
+  offloadFor(options: CallOptions): Offload {
+    return offloadTo(this.pipeline.runJob, () => turnOf(options));
   }
 
   /** For calls that come in one request, and so share their secrets. */
@@ -69,7 +73,7 @@ export async function runTags(
   options: CallOptions,
   { maxTags, shape }: { maxTags: number; shape?: boolean },
 ): Promise<{ runs: Answer[]; ignored: IgnoredTag[] }> {
-  const { tags, ignored } = scanTags(text, maxTags);
+  const { tags, ignored } = await meteredScan(text, maxTags, dispatcher.offloadFor(options));
   if (tags.length > maxTags) throw overLimit("The number of tags", "tags", maxTags);
   const runs: Answer[] = [];
   const tree = dispatcher.newTree();

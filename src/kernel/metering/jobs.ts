@@ -3,6 +3,7 @@ import { compileCheck } from "../checks.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../json.js";
 import { compileValidator, type Validator } from "../json-schema.js";
 import { compileSelect } from "../select.js";
+import { scanTags } from "../syntax/tags.js";
 import { type Redaction, Redactor } from "../vault/redactor.js";
 import { ifWithinBudget, JOB_STEPS, OVER_BUDGET } from "./meter.js";
 import { tooMuchWork } from "./offload.js";
@@ -15,6 +16,8 @@ const validators = new LRUCache<string, Validator>({
 /** The work whose cost a caller or an upstream chooses. Each loads what it needs, and gives the part to meter. */
 const jobs = {
   select: (expression: string, value: Json) => () => compileSelect(expression)(value),
+
+  scanTags: (text: string, maxTags: number) => () => scanTags(text, maxTags),
 
   async check(line: string, value: Json) {
     const check = await compileCheck(line);

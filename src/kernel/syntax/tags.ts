@@ -1,3 +1,6 @@
+import { ifQuick, OVER_BUDGET, risk } from "../metering/meter.js";
+import type { Offload } from "../metering/offload.js";
+
 export type Tag = {
   key: string;
   body: string;
@@ -12,6 +15,7 @@ const MOST_IGNORED = 100;
 
 /** Finds the `[KEY]body[/KEY]` calls in a model's text. It stops after one more than `maxTags`. */
 export function scanTags(text: string, maxTags: number): { tags: Tag[]; ignored: IgnoredTag[] } {
+  risk(text.length * 2);
   const code = new CodeRegions(text);
   const closers = new Map<string, Cursor>();
   for (const found of text.matchAll(new RegExp(`\\[/(${NAME})\\]`, "g"))) {
@@ -60,6 +64,16 @@ export function scanTags(text: string, maxTags: number): { tags: Tag[]; ignored:
     }
   }
   return { tags, ignored };
+}
+
+/** The same for a caller's text, which may be long. */
+export async function meteredScan(
+  text: string,
+  maxTags: number,
+  offload: Offload,
+): Promise<ReturnType<typeof scanTags>> {
+  const quick = ifQuick(() => scanTags(text, maxTags));
+  return quick === OVER_BUDGET ? offload("scanTags", text, maxTags) : quick;
 }
 
 // `[\/KEY]` stands for `[/KEY]`, and each further backslash for one fewer, so any text can be written.

@@ -11,10 +11,11 @@ import { requireRightTo } from "../../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { overLimit } from "../../../kernel/limits.js";
+import type { Offload } from "../../../kernel/metering/offload.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { inputSchemaOf } from "../../../kernel/rows/shipped.js";
 import { joinBody } from "../../../kernel/syntax/body.js";
-import { formatTag, scanTags, type Tag } from "../../../kernel/syntax/tags.js";
+import { formatTag, meteredScan, type Tag } from "../../../kernel/syntax/tags.js";
 import { nextRevision } from "../editing/commit.js";
 import { CRITIQUE_ARGS, type CritiqueKey, CritiqueValidator, isCritique } from "../feedback/critic.js";
 import { addFeedback, type NewFeedback } from "../feedback/records.js";
@@ -139,10 +140,11 @@ const FENCE_LINE = /^[ \t]*(?:`{3,}|~{3,})\w*[ \t\r]*$/gm;
 export function pasteRow(services: ArticleServices) {
   const { db, limits } = services;
 
-  function tagsIn(answer: string): ReturnType<typeof scanTags> {
-    const plain = scanTags(answer, limits.tags);
+  async function tagsIn(answer: string, offload: Offload): ReturnType<typeof meteredScan> {
+    const plain = await meteredScan(answer, limits.tags, offload);
     // Chat models like to fence their whole answer. Nothing here is run, so a fenced answer is accepted.
-    const found = plain.tags.length > 0 ? plain : scanTags(answer.replace(FENCE_LINE, ""), limits.tags);
+    const found =
+      plain.tags.length > 0 ? plain : await meteredScan(answer.replace(FENCE_LINE, ""), limits.tags, offload);
     if (found.tags.length > limits.tags) throw overLimit("The number of tags", "tags", limits.tags);
     if (found.tags.length > 0) return found;
     throw new GrammarError(
@@ -203,7 +205,7 @@ export function pasteRow(services: ArticleServices) {
         only: slug,
         onceUnder: `${slug} ${name}`,
       });
-      const { tags, ignored } = tagsIn(text);
+      const { tags, ignored } = await tagsIn(text, context.offload);
       const prepared: NewFeedback[] = [];
       const refused: Pasted["refused"] = [];
       for (const tag of tags) {
