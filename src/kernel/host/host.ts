@@ -1,4 +1,4 @@
-import type { Json, Json, JsonObject } from "../json.js";
+import type { Json, JsonObject } from "../json.js";
 import type { RunJob } from "../metering/offload.js";
 import type { RowSandbox } from "../syntax/row-sandbox.js";
 import type { Markdown } from "./markdown.js";
