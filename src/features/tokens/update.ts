@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import { checkLiveChildren } from "../../kernel/authority/caps.js";
 import { tokensWithHeldCalls } from "../../kernel/authority/held-calls.js";
-import { Scope } from "../../kernel/authority/scope.js";
+import { Scope, termsIn } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
 import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import { type Caller, requireConfirmation } from "../../kernel/caller.js";
@@ -106,17 +106,22 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
         .nullable()
         .optional()
         .describe("bytes that it may store in a day; null for the default"),
+      add: given.scope.optional().describe("terms to add to its scope"),
     },
     example: "tok_0mjk2f9qz5d41402abc4b2a76b971|read",
     tests: ["the token as it now is, without its secret.", "expect id != null"],
     effect: "write",
     routes: ["PATCH /api/tokens/:id"],
     largeBody: true,
-    async run({ id: named, scope: written, approve: asked, ttl, uses, name, rate, allowance }, { caller }) {
+    async run(
+      { id: named, scope: written, add, approve: asked, ttl, uses, name, rate, allowance },
+      { caller },
+    ) {
       const token = await tokenBeneath(db, caller, named);
       checkEditable(token, caller);
       const { id } = token.record;
-      const scope = written === undefined ? undefined : new Scope(written);
+      const whole = add === undefined ? written : [...termsIn(written ?? token.scope.terms), ...termsIn(add)];
+      const scope = whole === undefined ? undefined : new Scope(whole);
       const approve = ApprovalRule.from(asked ?? null);
       if (scope && !token.scope.named.has("RECEIPT_APPROVE")) confirmApprover(scope, caller);
       if (asked !== undefined) await confirmLoosening(db, token, approve, caller);

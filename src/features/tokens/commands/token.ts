@@ -18,7 +18,7 @@ type Credential = Partial<TokenView & StorageUse>;
 
 const APPROVE_HELP = "which calls wait for the owner: write, destructive, or scope terms";
 
-type EditOptions = { scope?: string[]; approve?: string[] } & Partial<
+type EditOptions = { scope?: string[]; add?: string[]; approve?: string[] } & Partial<
   Record<"ttl" | "uses" | "name" | "rate" | "allowance", string>
 >;
 
@@ -63,6 +63,7 @@ ${examples(
     .argument("<id>", "its id, which starts tok_, or its name")
     .argument("[scope...]", "its whole new scope")
     .option("--scope <scope>", "the same, as an option", repeated)
+    .option("--add <terms>", "add these to its scope, and keep what that reaches and denies", repeated)
     .option("--name <label>", "a label for lists")
     .option("--approve <terms>", `${APPROVE_HELP}; or none`, repeated)
     .option("--ttl <time>", "how long it lasts from now, or none")
@@ -190,11 +191,12 @@ async function edit(
   id: string,
   words: string[],
 ): Promise<void> {
-  const { scope = [], name, approve, ttl, uses, rate, allowance } = options;
+  const { scope = [], add, name, approve, ttl, uses, rate, allowance } = options;
   const orNone = (text: string | undefined): string | null | undefined => (text === "none" ? null : text);
   const edited = await client.call("TOKEN_UPDATE", {
     id,
     scope: words.length + scope.length > 0 ? [...words, ...scope].join(" ") : undefined,
+    add: add?.join(" "),
     name,
     approve: orNone(approve?.join(" ")),
     ttl: ttl === undefined || ttl === "none" ? orNone(ttl) : secondsOf(ttl),
