@@ -221,3 +221,14 @@ test("a project's own rules hold in that project of Claude Code, and nowhere els
     expect.stringContaining("Ada"),
   ]);
 });
+
+test("a server that opencode has switched off in another of its projects stays", async () => {
+  const { home, grammar, run, model } = await withServers("opencode", ["memory"]);
+  const elsewhere = join(home, "elsewhere");
+  writeFiles(elsewhere, { "opencode.json": JSON.stringify({ mcp: { memory: { enabled: false } } }) });
+  const left = async () => (await grammar(["setup", "--json"])).json.clients[0].left;
+  expect(await left()).toEqual([]);
+  model.play([]);
+  await run(CLIENTS.opencode.unattended, { cwd: elsewhere });
+  expect(await left()).toMatchObject([{ reason: expect.stringContaining(elsewhere) }]);
+});

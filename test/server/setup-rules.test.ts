@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { countTokens } from "gpt-tokenizer";
 import { parse as parseToml, stringify as toml } from "smol-toml";
 import { expect, test } from "vitest";
@@ -7,7 +8,11 @@ import { clientHome, launch, realServer } from "../support/client-home.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 
 const [CLAUDE, SETTINGS, CODEX] = [".claude.json", ".claude/settings.json", ".codex/config.toml"];
-const [GEMINI, OPENCODE] = [".gemini/settings.json", ".config/opencode/opencode.json"];
+const [GEMINI, OPENCODE, CURSOR] = [
+  ".gemini/settings.json",
+  ".config/opencode/opencode.json",
+  ".cursor/mcp.json",
+];
 const NAMES = ["look", "note", "wipe", "wipe_all", "send", "list"];
 const notes = async (tools = NAMES.map((name) => tool(name))) => (await httpUpstream({ tools })).server;
 const memoryIn = (home) =>
@@ -120,6 +125,63 @@ test("a project with rules of its own gets an entry of its own, which connect ke
   expect(await everywhere()).toEqual(["held ran ran", "held refused ran", "refused refused ran"]);
 });
 
+test("a broad token does not reach, from another client, a server that its own denies, until that moves in", async () => {
+  const { grammar, home, read, write } = await clientHome();
+  const server = await notes();
+  write(CLAUDE, { mcpServers: { notes: server } });
+  write(SETTINGS, { permissions: { deny: ["mcp__notes"] } });
+  write(CURSOR, { mcpServers: { notes: server } });
+  const inClaudeCode = () =>
+    outcomes(JSON.parse(read(CLAUDE)).mcpServers.grammar, home, ["NOTES_LOOK", "ARTICLE_LIST"]);
+  await grammar(["connect", "claude-code", "--write"]);
+  await setUp(grammar);
+  expect(await inClaudeCode()).toBe("refused ran");
+  write(SETTINGS, {});
+  await setUp(grammar);
+  expect(await inClaudeCode()).toBe("ran ran");
+});
+
+test("connect keeps a client's rules for a server that it still runs itself", async () => {
+  const { grammar, home, read, write } = await clientHome();
+  const server = await notes();
+  write(CURSOR, { mcpServers: { notes: server } });
+  await setUp(grammar);
+  write(CLAUDE, { mcpServers: { mine: server } });
+  write(SETTINGS, { permissions: { deny: ["mcp__mine__wipe*"], ask: ["mcp__mine__note"] } });
+  await grammar(["connect", "claude-code", "--write"]);
+  expect(await outcomes(JSON.parse(read(CLAUDE)).mcpServers.grammar, home, KEYS)).toBe(
+    "ran held refused refused",
+  );
+});
+
+test("a private runbook reaches a moved client by one edit, which keeps what its token denies", async () => {
+  const { server, grammar, home, read, write } = await clientHome();
+  write(CLAUDE, { mcpServers: { notes: await notes() } });
+  write(SETTINGS, { permissions: { deny: ["mcp__notes__wipe"] } });
+  for (const slug of ["runbook", "diary"])
+    await server.result("ARTICLE_PUT", { slug, markdown: `# The ${slug}\n` });
+  await setUp(grammar);
+  await grammar(["token", "edit", "claude-code", "--add", "rows:ARTICLE_LIST,ARTICLE_GET article:runbook"]);
+  const entry = JSON.parse(read(CLAUDE)).mcpServers.grammar;
+  const client = await launch(entry, home);
+  const uris = (await client.listResources()).resources.map(({ uri }) => uri);
+  expect(uris).toContain("grammar://articles/runbook");
+  expect(uris).not.toContain("grammar://articles/diary");
+  expect(await outcomes(entry, home, ["NOTES_LOOK", "NOTES_WIPE"])).toBe("ran refused");
+});
+
+test("a server whose allowed tools are too many to name stays, and the others move", async () => {
+  const { grammar, write } = await clientHome();
+  const names = Array.from({ length: 260 }, (_, index) => `describe_organization_repository_item_${index}`);
+  write(CLAUDE, {
+    mcpServers: { cloud: await notes(names.map((name) => tool(name))), notes: await notes() },
+  });
+  write(SETTINGS, { permissions: { allow: ["mcp__cloud__describe*", "mcp__notes__look"] } });
+  const [{ left, allowed }] = (await setUp(grammar)).clients;
+  expect(left).toMatchObject([{ name: "cloud", reason: expect.stringContaining("than one entry can name") }]);
+  expect(allowed).toEqual(["row:NOTES_LOOK"]);
+});
+
 test("what was allowed stays so, and a server that moves in later is not allowed with it", async () => {
   const { server, grammar, home, read, write } = await clientHome();
   write(CLAUDE, { mcpServers: { notes: await notes() } });
@@ -182,7 +244,14 @@ const inOpencode = (more) => ({
 });
 
 test("a server whose rules no token can carry stays, unstarted, with the reason", async () => {
-  const { grammar, home, write, upstreams } = await clientHome();
+  const { grammar, home, project, write, upstreams } = await clientHome();
+  const shop = join(home, "my shop");
+  mkdirSync(shop);
+  const inCursor = { [CURSOR]: inClaude[CLAUDE] };
+  const inVsCode = { ".config/Code/User/mcp.json": { servers: inClaude[CLAUDE].mcpServers } };
+  const hasOpened = (editor, folder) => ({
+    [`.config/${editor}/User/workspaceStorage/1f/workspace.json`]: { folder: pathToFileURL(folder).href },
+  });
   const cases = [
     [{ ...inClaude, [SETTINGS]: { permissions: { deny: ["mcp__notes"] } } }, "denies all"],
     [
@@ -191,6 +260,31 @@ test("a server whose rules no token can carry stays, unstarted, with the reason"
     ],
     [{ ...inClaude, [SETTINGS]: { allowedMcpServers: [{ serverName: "notes" }] } }, "would keep the client"],
     [{ ...inClaude, [SETTINGS]: { hooks: { PreToolUse: [{ matcher: "mcp__notes__.*" }] } } }, "a hook"],
+    [{ ...inClaude, [SETTINGS]: { hooks: { PostToolUse: [{ matcher: "mcp__notes__look" }] } } }, "a hook"],
+    [
+      { ...inClaude, [SETTINGS]: { hooks: { Stop: [{ hooks: [{ type: "mcp_tool", server: "notes" }] }] } } },
+      "a hook",
+    ],
+    [{ ...inCursor, ".cursor/projects/srv-shop/mcp-disabled.json": ["notes"] }, "a switch for one project"],
+    [
+      { ...inCursor, ".cursor/cli-config.json": { permissions: { allow: ["Mcp(notes:*)"] } } },
+      "without asking",
+    ],
+    [
+      {
+        [CURSOR]: { mcpServers: { notes: realServer("filesystem", [project]) } },
+        ...hasOpened("Cursor", shop),
+      },
+      "has open",
+    ],
+    [
+      {
+        ...inVsCode,
+        ...hasOpened("Code", shop),
+        "../my shop/.github/agents/a.md": "---\ntools: ['edit', 'notes']\n---\n",
+      },
+      "one agent",
+    ],
     [{ ...inClaude, [SETTINGS]: "{ half saved" }, "not valid JSON"],
     [
       { ...inClaude, ".claude/agents/a.md": "---\r\ndisallowedTools: mcp__notes__wipe\r\n---\r\n" },

@@ -1,7 +1,7 @@
 import { GrammarError, quoted } from "../errors.js";
 import { KEY_PATTERN, type RowFacts } from "../row.js";
 
-const MAX_TERMS = 500;
+export const MAX_TERMS = 500;
 export const SLUG = /^[a-z0-9][a-z0-9-]*$/;
 
 const EXCEPT = /^except:/i;

@@ -30,7 +30,7 @@ import { replaceFile } from "./clients/files.js";
 import { jsonc } from "./clients/jsonc.js";
 import { toml } from "./clients/toml.js";
 import { Journal } from "./journal.js";
-import { extendToProjects, renewed } from "./reconnect.js";
+import { extendToProjects, termsFor } from "./reconnect.js";
 import { applyChanges, denyReadingData, granted } from "./rules/grant.js";
 
 export type ConnectOptions = { scope?: string[]; approve?: string[]; name?: string; file?: string } & Partial<
@@ -54,7 +54,7 @@ export async function connectClient(context: Context<ConnectOptions>, clientName
 
 async function printEntry(context: Context<ConnectOptions>, file: ConfigFile, name: string): Promise<void> {
   const entry = await mintEntry(context, file.client, {
-    ...renewed(context.options),
+    ...(await termsFor(context, file.client)),
     http: context.options.http,
   });
   const text = formatOf(file.client).set("", [...file.place, name], entry.value);
@@ -76,7 +76,7 @@ async function writeEntry(
   const { client, level } = file;
   const earlier = readEarlier(file, name).value;
   const token = await describeToken(context, tokenIn(earlier ?? {}));
-  const access = { ...renewed(context.options, termsOf(token)), allowed: allowedIn(earlier) };
+  const access = { ...(await termsFor(context, client, termsOf(token))), allowed: allowedIn(earlier) };
   const entry = await mintEntry(context, client, { ...access, http: context.options.http });
   const { setup, connected } = journal.records;
   const project = level === "project" ? process.cwd() : undefined;
@@ -125,6 +125,10 @@ async function writeEntry(
     );
   const lines = [
     `${earlier ? "Replaced" : "Added"} the entry ${name} in ${file.path}, with the token ${entry.tokenId}.`,
+    ...(access.scope.some((term) => term.startsWith("except:"))
+      ? [`Its scope: ${access.scope.join(" ")}`]
+      : []),
+    access.approve.length > 0 && `These wait for your approval: ${access.approve.join(" ")}`,
     revoked && `Revoked its earlier token, ${revoked}.`,
     backup && `The file as it was: ${backup}`,
     `Restart ${CLIENTS[file.client].title} to use it.`,

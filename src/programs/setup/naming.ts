@@ -49,7 +49,7 @@ export const vaultWord = (text: string): string =>
     ?.join("_")
     .replace(/^\d/, "MCP_$&") ?? "KEY";
 
-function providerWord(name: string): string {
+export function providerWord(name: string): string {
   const words = name
     .normalize("NFKD")
     .replace(/\p{M}/gu, "")

@@ -8,7 +8,7 @@ import { obstacleTo } from "./import-servers.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
 import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
-import { moveAt, wantedAt } from "./moves.js";
+import { leaveLargest, moveAt, wantedAt } from "./moves.js";
 import { assignNames, type PlannedServer } from "./naming.js";
 import { needsClientsFolders } from "./roots.js";
 import type { Access } from "./rules/access.js";
@@ -48,7 +48,7 @@ export async function makePlan(
   const tables = await serverTablesOf(context, findings);
   for (const table of tables)
     for (const item of table.entries)
-      item.why ??= reasonToStay(item, context) ?? obstacleAt(table, tables, context, false);
+      item.why ??= reasonToStay(item, rulebooks, context) ?? obstacleAt(table, tables, context, false);
   const servers = await assignNames(
     findings.found.filter(({ why }) => !why),
     inventory,
@@ -64,6 +64,7 @@ export async function makePlan(
 /** Leaves the entries whose rules no token can carry. It runs again once the servers have listed their tools. */
 export function settle(plan: Plan, context: Context): void {
   settleRules(plan);
+  while (plan.tables.some((table) => leaveLargest(table, plan))) settleRules(plan);
   for (const table of plan.tables.filter(
     ({ ours, hasOwnRules, entries }) => ours || hasOwnRules || entries.some(({ why }) => !why),
   )) {
@@ -80,7 +81,11 @@ export function leave({ entries }: PlannedServer, why: Obstacle | undefined): vo
 
 export const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
 
-function reasonToStay(item: Found, { options, commandLine }: Context<SetupOptions>): Obstacle | undefined {
+function reasonToStay(
+  item: Found,
+  rulebooks: Rulebooks,
+  { options, commandLine }: Context<SetupOptions>,
+): Obstacle | undefined {
   const { source, converted } = item;
   if (source.project && !options.project) {
     return {
@@ -88,7 +93,7 @@ function reasonToStay(item: Found, { options, commandLine }: Context<SetupOption
       fix: "Add --project if this file is yours alone.",
     };
   }
-  const roots = needsClientsFolders(item);
+  const roots = needsClientsFolders(item, rulebooks);
   if (roots) return roots;
   if (!converted?.followsFolder) return undefined;
   return {

@@ -1,6 +1,7 @@
 // The protocol's filesystem server works in the folders that its client has open, which are not relayed.
 import { isAbsolute, relative } from "node:path";
 import type { Found, Obstacle } from "./find.js";
+import type { Rulebooks } from "./rules/rulebooks.js";
 
 const FILESYSTEM_SERVER =
   /(?:modelcontextprotocol[\\/]|mcp-)server-filesystem(?:@[\w.^~-]+|\.cmd|[\\/]dist[\\/]index\.js)?$/;
@@ -13,7 +14,10 @@ const holds = (folder: string, inner: string): boolean => {
   return !path.startsWith("..") && !isAbsolute(path);
 };
 
-export function needsClientsFolders({ source, project, converted }: Found): Obstacle | undefined {
+export function needsClientsFolders(
+  { source, project, converted }: Found,
+  rulebooks: Rulebooks,
+): Obstacle | undefined {
   if (!converted || "url" in converted.server) return undefined;
   const words = [converted.server.command, ...(converted.server.args ?? [])];
   const at = words.findLastIndex((word) => FILESYSTEM_SERVER.test(word));
@@ -26,10 +30,12 @@ export function needsClientsFolders({ source, project, converted }: Found): Obst
     };
   }
   const isTheProject = (folder: string): boolean => folder === "." || relative(folder, project ?? "") === "";
-  // Cursor may name its project too, so there the folders must at least hold the current one.
+  // Cursor may name its project too, so there the folders must at least hold each one that it has had open.
   const follows =
     source.client === "cursor"
-      ? !folders.some((folder) => holds(folder, process.cwd()))
+      ? (project ? [project] : rulebooks.projectsOf("cursor")).some(
+          (open) => !folders.some((folder) => holds(folder, open)),
+        )
       : NAMING_ROOTS.includes(source.client ?? "") && !(project && folders.every(isTheProject));
   if (!follows) return undefined;
   return {

@@ -5,7 +5,7 @@ import type { JsonObject } from "../../../kernel/json.js";
 import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import type { Found, Obstacle } from "../find.js";
 import type { PlannedServer } from "../naming.js";
-import { DECISIONS, type Decision, matches, type Rule, type Rulebook } from "./rule.js";
+import { DECISIONS, type Decision, matches, type Rule, type Rulebook, type SpecialRule } from "./rule.js";
 import { rulesOf } from "./rulebooks.js";
 
 /** Each list holds scope terms. */
@@ -18,6 +18,7 @@ export interface Access {
 }
 
 export interface Carried extends Access {
+  provider: string;
   /** The rows that it reaches, and those among them that are `allowed`. */
   keys: string[];
   allowedKeys: string[];
@@ -25,7 +26,7 @@ export interface Carried extends Access {
   rules: Rule[];
 }
 
-type Tool = { name: string; key: string; annotations: JsonObject; asksUser?: boolean };
+export type Tool = { name: string; key: string; annotations: JsonObject; asksUser?: boolean };
 
 /** Stands for the tools that no rule names, and for those that the server adds later. */
 export const ANY_OTHER: Tool = { name: "\0", key: "", annotations: {} };
@@ -51,12 +52,12 @@ const asListed = ({
 
 const STAY = "Go on using it from its client.";
 const strictness = (decision: Decision): number => DECISIONS.indexOf(decision);
-const rowTerm = ({ key }: Pick<Tool, "key">): string => `row:${key}`;
-const exceptTerm = (tool: Pick<Tool, "key">): string => `except:${rowTerm(tool)}`;
+export const rowTerm = ({ key }: Pick<Tool, "key">): string => `row:${key}`;
+export const exceptTerm = (tool: Pick<Tool, "key">): string => `except:${rowTerm(tool)}`;
 
 export function unreached(provider: string): Carried {
   const scope = [`provider:${provider}`, `except:provider:${provider}`];
-  return { scope, approve: [], allowed: [], keys: [], allowedKeys: [], rules: [] };
+  return { provider, scope, approve: [], allowed: [], keys: [], allowedKeys: [], rules: [] };
 }
 
 /** The tools that a client's rules name in full. */
@@ -81,6 +82,25 @@ export function ruleFor(
 ): Rule | undefined {
   const fullName = rulesOf(source.client).toolName(server, name);
   return rules.find((rule) => matches(rule, server, fullName) && (rule.hints?.(annotations) ?? true));
+}
+
+/** What the client does now about a call of one of its entry's tools. */
+export function decisionOn(item: Found, book: Rulebook, tool: Tool): Decision {
+  const { include_tools, exclude_tools } = item.converted?.tools ?? {};
+  if (include_tools?.includes(tool.name) === false || exclude_tools?.includes(tool.name)) return "deny";
+  const decision = ruleFor(item, book, item.entry.name, tool)?.decision ?? "prompt";
+  return tool.asksUser && decision !== "deny" ? "ask" : decision;
+}
+
+export function specialRuleOn(
+  { source, entry }: Found,
+  book: Rulebook,
+  tools: Tool[],
+): SpecialRule | undefined {
+  const { toolName } = rulesOf(source.client);
+  return book.special.find((rule) =>
+    tools.some(({ name }) => matches(rule, entry.name, toolName(entry.name, name))),
+  );
 }
 
 /** What the server has listed, and the other tools that the client names, under the keys that they would get. */
@@ -119,20 +139,16 @@ export function carry(
 ): Carried | Obstacle {
   const { toolName, allow } = rulesOf(item.source.client);
   const server = item.entry.name;
-  const { include_tools, exclude_tools } = item.converted?.tools ?? {};
   const { listed, foreseen } = toolsOf(item, planned, book);
   const every = [...listed, ...foreseen, ANY_OTHER];
-  const special = book.special.find((rule) =>
-    every.some(({ name }) => matches(rule, server, toolName(server, name))),
-  );
+  const special = specialRuleOn(item, book, every);
   if (special)
-    return { reason: `${special.file} has ${special.what} that goes by its tools' names.`, fix: STAY };
+    return {
+      reason: `${special.file} has ${special.what} that goes by its name or its tools' names.`,
+      fix: STAY,
+    };
 
-  const before = (tool: Tool): Decision => {
-    if (include_tools?.includes(tool.name) === false || exclude_tools?.includes(tool.name)) return "deny";
-    const decision = ruleFor(item, book, server, tool)?.decision ?? "prompt";
-    return tool.asksUser && decision !== "deny" ? "ask" : decision;
-  };
+  const before = (tool: Tool): Decision => decisionOn(item, book, tool);
   const loosest = (ways: Tool[]): number =>
     Math.min(...ways.map((way) => strictness(ruleFor(item, ours, entry, way)?.decision ?? "prompt")));
   const isHeld = (tool: Tool): boolean =>
@@ -186,6 +202,7 @@ export function carry(
       : reached.filter(isAllowed).map(rowTerm);
   const deciding = every.flatMap((tool) => ruleFor(item, book, server, tool) ?? []);
   return {
+    provider: planned.name,
     scope: [
       ...(namesRows ? [...reached, ...offers].map(rowTerm) : [provider]),
       ...named.filter(isDenied).map(exceptTerm),

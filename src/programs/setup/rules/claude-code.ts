@@ -1,6 +1,6 @@
 import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { JsonObject } from "../../../kernel/json.js";
+import { type JsonObject, stringsOf } from "../../../kernel/json.js";
 import type { Machine } from "../clients/clients.js";
 import { listChange } from "../clients/settings-change.js";
 import {
@@ -25,6 +25,14 @@ const MANAGED: Partial<Record<NodeJS.Platform, string>> = {
   darwin: "/Library/Application Support/ClaudeCode",
   win32: "C:\\Program Files\\ClaudeCode",
 };
+
+const TOOL_EVENTS = [
+  "PreToolUse",
+  "PostToolUse",
+  "PostToolUseFailure",
+  "PermissionRequest",
+  "PermissionDenied",
+];
 
 const toolName = (server: string, tool: string): string => `mcp__${safeName(server)}__${safeName(tool)}`;
 
@@ -74,7 +82,8 @@ export const claudeCode: ClientRules = {
       lockedBy,
       special: [
         ...special,
-        ...hookRules(all, ["PreToolUse", "PermissionRequest"]),
+        ...hookRules(all, TOOL_EVENTS),
+        ...hooksOnServers(all),
         ...agentRules(definitions, toolsInFrontMatter),
       ],
       offIn(server) {
@@ -132,6 +141,19 @@ function permissionsIn(layers: Layer[]): { rules: Rule[]; special: SpecialRule[]
   }
   return { rules, special };
 }
+
+/** A hook may call a server's tool, or answer its questions. Either knows the server by its entry's name. */
+const hooksOnServers = (layers: Layer[]): SpecialRule[] =>
+  partsOf(layers, "hooks").flatMap(({ file, settings }) =>
+    Object.entries(settings)
+      .flatMap(([event, hooks]) =>
+        tablesIn(hooks).flatMap(({ matcher, hooks: steps }) => [
+          ...tablesIn(steps).flatMap(({ type, server }) => (type === "mcp_tool" ? stringsOf(server) : [])),
+          ...(event.startsWith("Elicitation") ? (String(matcher ?? "").match(/[\w-]+/g) ?? []) : []),
+        ]),
+      )
+      .map((server) => ({ pattern: "*", server, file, what: "a hook" })),
+  );
 
 function toolsInFrontMatter(text: string): string[] {
   const servers = /^mcpServers:(.*(?:\n[ \t-].*)*)/m.exec(text)?.[1]?.match(/\w[\w-]*/g) ?? [];

@@ -48,7 +48,7 @@ export const codex: ClientRules = {
         { decision: "allow", pattern: "*", hints: isHarmless },
       ],
       special: [
-        ...hookRules([...active, ...named("hooks.json")], ["PreToolUse", "PermissionRequest"]),
+        ...hookRules([...active, ...named("hooks.json")], ["PreToolUse", "PostToolUse", "PermissionRequest"]),
         ...required.map(({ file }) => ({ pattern: "*", file, what: "a list of the servers that may run" })),
       ],
       // Codex merges the layers' entries field by field, so a part of one cannot be left behind.

@@ -1,15 +1,33 @@
 // Cursor and VS Code. What is switched in their windows is kept in databases of their own, which are not read.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { stringsOf, tryParseJson } from "../../../kernel/json.js";
 import type { Machine } from "../clients/clients.js";
+import { readIfThere } from "../clients/files.js";
 import { listChange } from "../clients/settings-change.js";
 import { agentRules, filesIn, layersOf, partsOf, replacedIn, textsAt } from "./layers.js";
+import { editorProjects } from "./projects.js";
 import type { ClientRules, Rule } from "./rule.js";
 
 const commandLineFile = ({ env, home }: Machine): string =>
   join(env.CURSOR_CONFIG_DIR || join(home, ".cursor"), "cli-config.json");
 
+/** Cursor's command line keeps each project's switches in a folder that is named after the project's path. */
+function switchedOff({ home }: Machine, project?: string): { server: string; file: string }[] {
+  const projects = join(home, ".cursor", "projects");
+  const folders = project
+    ? [join(projects, project.match(/[a-z\d]+/gi)?.join("-") ?? "")]
+    : filesIn(projects, "");
+  return folders
+    .map((folder) => join(folder, "mcp-disabled.json"))
+    .filter((file) => existsSync(file))
+    .flatMap((file) =>
+      stringsOf(tryParseJson(String(readIfThere(file))) ?? []).map((server) => ({ server, file })),
+    );
+}
+
 export const cursor: ClientRules = {
+  projects: ({ appData }) => editorProjects(join(appData, "Cursor", "User")),
   toolName: (server, tool) => `${server}:${tool}`,
   read(machine, project) {
     const folders = [machine.home, ...(project ? [project] : [])].map((folder) => join(folder, ".cursor"));
@@ -26,12 +44,18 @@ export const cursor: ClientRules = {
         (pattern): Rule => ({ decision: "allow", pattern, file: layer.file }),
       ),
     );
+    const off = switchedOff(machine, project);
     return {
       rules: [...listed("deny"), ...listed("allow"), ...inEditor],
-      special: partsOf(layersOf(...named("hooks.json")), "hooks")
-        .filter(({ settings }) => [settings.beforeMCPExecution ?? []].flat().length > 0)
-        .map(({ file }) => ({ pattern: "*", file, what: "a hook" })),
-      offIn: (server) => replacedIn(partsOf(layersOf(...named("mcp.json")), "mcpServers"), server),
+      special: [
+        ...partsOf(layersOf(...named("hooks.json")), "hooks")
+          .filter(({ settings }) => [settings.beforeMCPExecution ?? []].flat().length > 0)
+          .map(({ file }) => ({ pattern: "*", file, what: "a hook" })),
+        ...off.map((each) => ({ ...each, pattern: "*", what: "a switch for one project" })),
+      ],
+      offIn: (server) =>
+        (project && off.find((each) => each.server === server.name)?.file) ??
+        replacedIn(partsOf(layersOf(...named("mcp.json")), "mcpServers"), server),
     };
   },
   denyReading(machine, folder) {
@@ -40,10 +64,23 @@ export const cursor: ClientRules = {
   },
 };
 
+const userFoldersOf = ({ appData }: Machine): string[] =>
+  ["Code", "Code - Insiders"].map((edition) => join(appData, edition, "User"));
+
+/** An agent names one tool as `server/tool`, and all of a server's as `server/*` or by its name alone. */
+function toolsInFrontMatter(text: string): string[] {
+  const listed = /^tools:(.*(?:\n[ \t-].*)*)/m.exec(text)?.[1]?.match(/\w[\w./*-]*/g) ?? [];
+  return [
+    ...(text.match(/[\w.-]+\/[\w*-]+/g) ?? []),
+    ...listed.map((name) => (name.includes("/") ? name : `${name}/*`)),
+  ];
+}
+
 export const vscode: ClientRules = {
+  projects: (machine) => userFoldersOf(machine).flatMap(editorProjects),
   toolName: (server, tool) => `${server}/${tool}`,
-  read({ appData }, project) {
-    const users = ["Code", "Code - Insiders"].map((edition) => join(appData, edition, "User"));
+  read(machine, project) {
+    const users = userFoldersOf(machine);
     const folders = [...users, ...(project ? [join(project, ".vscode")] : [])];
     const layers = layersOf(...folders.map((folder) => join(folder, "settings.json")));
     const definitions = [
@@ -56,7 +93,7 @@ export const vscode: ClientRules = {
           .filter((name) => settings[name] === false)
           .map((name): Rule => ({ decision: "ask", pattern: name.includes("/") ? name : `*/${name}`, file })),
       ),
-      special: agentRules(definitions, (text) => text.match(/[\w.-]+\/[\w*-]+/g) ?? []),
+      special: agentRules(definitions, toolsInFrontMatter),
       offIn: () =>
         layers.find(
           ({ settings }) => settings["chat.mcp.access"] === "none" || settings["chat.mcp.enabled"] === false,

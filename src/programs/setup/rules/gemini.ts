@@ -84,7 +84,7 @@ export const gemini: ClientRules = {
       rules: all.filter((rule) => "decision" in rule).sort((one, other) => other.priority - one.priority),
       special: [
         ...all.filter((rule) => "what" in rule),
-        ...hookRules(layers, ["BeforeTool"]),
+        ...hookRules(layers, ["BeforeTool", "AfterTool"]),
         ...agentRules(agents, (text) => text.match(/mcp_[\w-][\w*.-]*/g) ?? []),
       ],
       offIn(server) {

@@ -90,7 +90,7 @@ export const agentRules = (files: string[], patternsIn: (text: string) => string
     })),
   );
 
-/** Hooks that run before a call go by the tool's name, which changes. One for every tool still runs. */
+/** Hooks that run before or after a call go by the tool's name, which changes. One for every tool still runs. */
 export const hookRules = (layers: Layer[], events: string[]): SpecialRule[] =>
   partsOf(layers, "hooks").flatMap(({ file, settings }) =>
     events

@@ -14,6 +14,7 @@ import {
   partsOf,
   redefinedIn,
 } from "./layers.js";
+import { opencodeProjects } from "./projects.js";
 import { type ClientRules, type Rule, safeName } from "./rule.js";
 
 const userFiles = (machine: Machine): string[] =>
@@ -26,6 +27,7 @@ function managedFolder({ env, platform }: Machine): string {
 
 export const opencode: ClientRules = {
   toolName: (server, tool) => `${safeName(server)}_${safeName(tool)}`,
+  projects: opencodeProjects,
   read(machine, project) {
     const { env, home } = machine;
     const inFolders = (folders: string[]): string[] =>

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type ClientName, machineOf } from "../clients/clients.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
@@ -27,6 +28,18 @@ export const rulesOf = (client: ClientName | undefined): ClientRules => (client 
 /** Reads each client's rules once for each project. A file that cannot be read throws, since it may forbid something. */
 export class Rulebooks {
   private readonly read = new Map<string, Rulebook>();
+  private readonly projects = new Map<ClientName | undefined, string[]>();
+
+  /** The current folder, and those that the client remembers and that still exist. */
+  projectsOf(client: ClientName | undefined): string[] {
+    const known =
+      this.projects.get(client) ??
+      [...new Set([...(rulesOf(client).projects?.(machineOf(process.env)) ?? []), process.cwd()])].filter(
+        (folder) => existsSync(folder),
+      );
+    this.projects.set(client, known);
+    return known;
+  }
 
   of(client: ClientName | undefined, project: string | undefined): Rulebook {
     const key = JSON.stringify([client, project]);

@@ -1,5 +1,4 @@
 // Works out, in every project that a client knows, what each entry of ours must reach, hold and allow.
-import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { machineOf } from "../clients/clients.js";
 import { allowedIn } from "../clients/entry.js";
@@ -50,9 +49,8 @@ function projectsThatDiffer(item: Found, table: ServerTable, plan: Plan): string
     return { reason: "Its client denies all of its tools." };
   if (table.project) return [];
   const { client } = item.source;
-  const known = rulesOf(client).projects?.(machineOf(process.env)) ?? [];
   const differing: string[] = [];
-  for (const project of [...new Set([...known, process.cwd()])].filter((folder) => existsSync(folder))) {
+  for (const project of plan.rulebooks.projectsOf(client)) {
     const there = carriedIn(item, project, table, plan);
     if ("reason" in there) return there;
     if (isDeepStrictEqual(termsOf(there), termsOf(own))) continue;
