@@ -1,5 +1,5 @@
 /** A step is about a tenth of a microsecond, so this is about 10 ms. */
-export const SERVING_STEPS = 100_000;
+const SERVING_STEPS = 100_000;
 /** What one job may take in all. */
 export const JOB_STEPS = 30_000_000;
 
