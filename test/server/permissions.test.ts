@@ -1,8 +1,11 @@
 import { expect, test, vi } from "vitest";
 import { connectMcp } from "../support/mcp.js";
+import { httpUpstream, tool } from "../support/mcp-upstream.js";
+import { calling, serverWithModel } from "../support/model.js";
 import { block, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
+import { leaseAs, PASSES } from "../support/work.js";
 
 async function setUp() {
   const [server, upstream] = [await startServer(), await startUpstream(() => ({ done: true }))];
@@ -157,4 +160,42 @@ test("an MCP client is told when an edit changes its tools", async () => {
   await edit(agent.id, { scope: "provider:files except:row:FILES_WRITE" });
   await vi.waitFor(() => expect(told).toHaveBeenCalled(), 10_000);
   expect(await names()).not.toContain("FILES_WRITE");
+});
+
+test("a denied row does not run, and an asked one waits, through an agent row and a worker's lease", async () => {
+  const { server, script, requests } = await serverWithModel();
+  const upstream = await startUpstream(() => ({ done: true }));
+  await server.putRow({ key: "SEND", type: "http", target: `POST ${upstream.url}/send`, content: block({}) });
+  const task = { objective: "Send it.", acceptance: [PASSES], capabilities: ["SEND"] };
+  for (const [scope, limits, error] of [
+    ["act except:row:SEND", {}, "scope_mismatch"],
+    ["act", { approve: ["row:SEND"] }, "approval_required"],
+  ]) {
+    const agent = await mint(server, scope, limits);
+    script(calling("DISPATCH", { key: "SEND" }), "Done.");
+    const answer = await agent.dispatch({ key: "ROUTER", body: "Send it." });
+    expect(JSON.stringify([answer.error, requests.at(-1)?.results])).toContain(error);
+    await server.request("POST", "/api/work/task", task);
+    const { client } = await leaseAs(agent);
+    expect((await client.dispatch({ key: "SEND" })).error).toBe(error);
+  }
+  expect(upstream.requests).toEqual([]);
+});
+
+test("DISPATCH_ALLOWED gets round neither a denial nor a question, even of a tool that comes later", async () => {
+  const server = await startServer();
+  const tools = [tool("look"), tool("note")];
+  const { server: address } = await httpUpstream({ tools });
+  await server.result("DIR_IMPORT_MCP", { name: "notes", server: address });
+  const agent = await mint(server, "provider:notes except:row:NOTES_WIPE", { approve: ["row:NOTES_NOTE"] });
+  tools.push(tool("wipe"));
+  expect((await server.result("DIR_SYNC", { name: "notes" })).added).toEqual(["NOTES_WIPE"]);
+  const client = await connectMcp(server, { ...agent, query: "?allowed=provider:notes" });
+  const textOf = async (key) =>
+    (await client.callTool({ name: "DISPATCH_ALLOWED", arguments: { key } })).content[0].text;
+  expect(await Promise.all(["NOTES_LOOK", "NOTES_NOTE", "NOTES_WIPE"].map(textOf))).toEqual([
+    "{}",
+    expect.stringContaining("approval_required"),
+    expect.stringContaining("scope_mismatch"),
+  ]);
 });
