@@ -1,4 +1,5 @@
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from "ajv/dist/2020.js";
+import { nextTurn } from "../util/time.js";
 import { canonicalJson } from "./hash.js";
 import { isJsonObject, type Json, type JsonObject, member, sizeOf } from "./json.js";
 import { ifQuick, OVER_BUDGET, risk, spend } from "./metering/meter.js";
@@ -211,9 +212,21 @@ export async function meteredValidator(schema: JsonObject): Promise<MeteredValid
   };
 }
 
+let compilingMetaSchemas: Promise<void> | undefined;
+
+/** The parts come before the whole, a turn each, since together they would stall other callers. */
+async function compileMetaSchemas(ajv: Ajv2020): Promise<void> {
+  for (const id of Object.keys(ajv.schemas).reverse()) {
+    await nextTurn();
+    ajv.getSchema(id);
+  }
+}
+
 /** Why a schema is not usable JSON Schema 2020-12, or undefined when it is. */
 export async function schemaProblem(schema: JsonObject): Promise<string | undefined> {
   const ajv = await loadAjv();
+  compilingMetaSchemas ??= compileMetaSchemas(ajv);
+  await compilingMetaSchemas;
   if (!ajv.validateSchema(forAjv(schema)))
     return ajv.errorsText(ajv.errors?.slice(0, 1), { dataVar: "input_schema" });
   const dangling = refsIn(schema).find((ref) => resolveRef(schema, ref) === undefined);

@@ -104,14 +104,22 @@ export function sizeOf(value: Json | undefined, known: WeakMap<object, number>):
   return size;
 }
 
+/** Where the string that opens at `quote` closes, or the text's end. */
+function endOfString(text: string, quote: number): number {
+  for (let end = text.indexOf('"', quote + 1); end !== -1; end = text.indexOf('"', end + 1)) {
+    let backslashes = 0;
+    while (text[end - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
 function withoutStrings(text: string): string {
   const parts: string[] = [];
   let index = 0;
   for (let quote = text.indexOf('"'); quote !== -1; quote = text.indexOf('"', index)) {
     parts.push(text.slice(index, quote));
-    index = quote + 1;
-    while (index < text.length && text[index] !== '"') index += text[index] === "\\" ? 2 : 1;
-    index++;
+    index = endOfString(text, quote) + 1;
   }
   return parts.join("") + text.slice(index);
 }
@@ -119,13 +127,9 @@ function withoutStrings(text: string): string {
 /** Refuses text whose shape makes it costly, before any of it is built. */
 function checkShape(text: string, maxDepth: number): void {
   let [depth, containers] = [0, 0];
-  let inString = false;
   for (let index = 0; index < text.length; index++) {
     const char = text[index];
-    if (inString) {
-      if (char === "\\") index++;
-      else if (char === '"') inString = false;
-    } else if (char === '"') inString = true;
+    if (char === '"') index = endOfString(text, index);
     else if (char === "]" || char === "}") depth--;
     else if (char === "[" || char === "{") {
       if (++depth > maxDepth) throw overLimit("The JSON's nesting", "json_depth", maxDepth);

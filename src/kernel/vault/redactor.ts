@@ -89,7 +89,10 @@ export class Redactor {
 
 /** An upstream may echo only the key from `Bot KEY`, `user:KEY` or `session=KEY`, and HTTP trims spaces. */
 export function partsOf(value: string): string[] {
-  const words = value.split(/[\s:;]+|=(?=[^=])/).filter(Boolean);
+  const wordsIn = (text: string): string[] => text.split(/[\s:;]+|=(?=[^=])/).filter(Boolean);
+  // The start of a long document already has too many words, and splitting it all would stall other callers.
+  const first = wordsIn(value.slice(0, 4096));
+  const words = first.length > MOST_WORDS ? first : wordsIn(value);
   const keys =
     words.length <= MOST_WORDS
       ? words.filter((word, index) => word.length >= (index === 0 ? 12 : SHORT_SECRET))
