@@ -83,7 +83,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     options.codeHash,
   );
   const authority = new Authority({
-    db,
+    store,
     ownerKey,
     openDirectory,
     limits,

@@ -5,7 +5,7 @@ import type { GrammarError } from "../errors.js";
 import type { KeySource } from "../host/host.js";
 import type { Limits } from "../limits.js";
 import type { RowFacts } from "../row.js";
-import type { Database } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import { OwnerKey, Sessions } from "./owner.js";
 import { networkOf, RateCounter } from "./rates.js";
 import { noCredential, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
@@ -26,7 +26,7 @@ export type Credential =
 export type Identity = { caller: Caller; refusal?: GrammarError };
 
 export interface AuthorityParts {
-  db: Database;
+  store: Store;
   ownerKey: KeySource;
   /** Directory reads need no credential. */
   openDirectory: boolean;
@@ -60,10 +60,11 @@ export class Authority {
   private readonly readToken: (secret: string) => Promise<Token | undefined>;
 
   constructor(private readonly parts: AuthorityParts) {
-    const { db, declared, openDirectory } = parts;
+    const { store, declared, openDirectory } = parts;
+    const { db } = store;
     const accessTo = (key: string): Capability["access"] => declared(key)?.access;
     this.ownerKey = new OwnerKey(parts.ownerKey);
-    this.readToken = createTokenReader(db);
+    this.readToken = createTokenReader(store);
     this.sessions = new Sessions(this.ownerKey);
     this.rules = {
       db,
@@ -97,13 +98,13 @@ export class Authority {
     if (place === "cookie") {
       // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
       return {
-        caller: (await this.sessions.isProven(this.parts.db, value, credential.proof))
+        caller: (await this.sessions.isProven(this.parts.store.db, value, credential.proof))
           ? OWNER
           : this.visitor(address),
       };
     }
     if (place === "link") {
-      return (await this.sessions.isValid(this.parts.db, "link", value))
+      return (await this.sessions.isValid(this.parts.store.db, "link", value))
         ? { caller: OWNER }
         : this.fail(address, spentLink());
     }
@@ -174,7 +175,7 @@ export class Authority {
   /** The caller that the ledger knows by this name, with the authority that it has now. */
   async callerNamed(actor: string): Promise<Caller> {
     if (actor === OWNER.actor) return { ...OWNER, confirmedOnly: NOTHING_CONFIRMED };
-    const token = await findToken(this.parts.db, { id: actor });
+    const token = await findToken(this.parts.store.db, { id: actor });
     return token ? new TokenCaller(token, this.rules) : this.anonymous;
   }
 

@@ -35,7 +35,8 @@ export const exhausted = (): GrammarError =>
 
 /** A token with its ancestors, as they were when read. Every one of them limits it. */
 export class Token {
-  readonly readAt = performance.now();
+  /** When it was last known to be as it is stored. */
+  readAt = performance.now();
   readonly record: TokenRecord;
   readonly scope: Scope;
   private readonly scopes: Scope[];

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { Batcher } from "../../util/concurrency.js";
 import { now } from "../../util/time.js";
 import { GrammarError } from "../errors.js";
@@ -6,7 +7,7 @@ import { newId, sha256 } from "../hash.js";
 import { parseStored } from "../json.js";
 import { prepared } from "../store/queries.js";
 import type { TokenRecord } from "../store/schema.js";
-import type { Database, Transaction } from "../store/store.js";
+import type { Database, Store, Transaction } from "../store/store.js";
 import type { ApprovalRule } from "./approval-rule.js";
 import type { Scope } from "./scope.js";
 import { exhausted, MAX_GENERATIONS, Token, type VaultMap } from "./token.js";
@@ -85,7 +86,7 @@ async function vaultMapFor(db: Database, { vault, lease }: Grant, parent?: Token
 const byId = prepared((db) => db.selectFrom("tokens").selectAll().where("id", "=", ""));
 const byHash = prepared((db) => db.selectFrom("tokens").selectAll().where("hash", "=", ""));
 
-/** Always from the database, so that a revocation holds at once on every node. */
+/** From the database, so that a revocation holds at once on every node. */
 export async function findToken(
   db: Database,
   by: { id: string } | { secret: string },
@@ -131,10 +132,28 @@ export async function revokeToken({ db }: Transaction, id: string): Promise<void
     .execute();
 }
 
-/** Requests that arrive together with one token share a read of it. The read starts after they came, so it misses no revocation. */
-export function createTokenReader(db: Database): (secret: string) => Promise<Token | undefined> {
-  const reads = new Batcher<string, Token | undefined>((secrets) => {
-    const distinct = new Map([...new Set(secrets)].map((secret) => [secret, findToken(db, { secret })]));
+const REMEMBERED_TOKENS = 1000;
+
+/**
+ * Requests that arrive together with one token share a read of it, and so do later ones while the store is
+ * unchanged. The store is asked after they came, so no revocation is missed.
+ */
+export function createTokenReader(store: Store): (secret: string) => Promise<Token | undefined> {
+  const known = new LRUCache<string, { revision: number; token: Token }>({ max: REMEMBERED_TOKENS });
+  async function read(secret: string, revision: number | undefined): Promise<Token | undefined> {
+    const hash = sha256(secret);
+    const last = known.get(hash);
+    if (last && last.revision === revision) {
+      last.token.readAt = performance.now();
+      return last.token;
+    }
+    const token = await findToken(store.db, { secret });
+    if (token && revision !== undefined) known.set(hash, { revision, token });
+    return token;
+  }
+  const reads = new Batcher<string, Token | undefined>(async (secrets) => {
+    const revision = store.revision?.();
+    const distinct = new Map([...new Set(secrets)].map((secret) => [secret, read(secret, revision)]));
     return Promise.all(secrets.map((secret) => distinct.get(secret)));
   });
   return (secret) => reads.add(secret);

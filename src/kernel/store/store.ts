@@ -61,6 +61,11 @@ export interface Store {
    * so whatever vouches for another call's entry waits here first.
    */
   flush(): Promise<void>;
+  /**
+   * Changes whenever anything but this store's `append` commits, in any process, so that a read can be reused.
+   * Absent where asking would cost as much as reading again.
+   */
+  revision?(): number;
   /** Waits for the entries that have been appended. */
   close(): Promise<void>;
 }

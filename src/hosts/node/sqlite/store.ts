@@ -128,11 +128,19 @@ export async function openSqlite(file: string): Promise<Store> {
     return { entries, committed };
   }
 
+  let ownChanges = 0;
+
   return {
     kind: "sqlite",
     disk: reserve,
     db: kyselyOn(reader),
-    transaction,
+    transaction: (work) =>
+      transaction((inside) => {
+        inside.afterCommit(() => ownChanges++);
+        return work(inside);
+      }),
+    // The pragma counts only other connections' commits.
+    revision: () => ownChanges + Number(writer.all("pragma data_version")[0]?.data_version),
     append(entry) {
       gathering ??= gather();
       gathering.entries.push(entry);
