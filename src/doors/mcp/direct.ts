@@ -91,7 +91,7 @@ export function answerDirectly(
   const onProgress = progressSender(progressToken, (notice) => reply.progress(text(notice)));
   const { caller } = callOptions;
   const run = (attendance: Attendance) =>
-    callTool(parts, name, args, { ...callOptions, trace, ...attendance }, filter?.allowed);
+    callTool(parts, name, args, Object.assign({}, callOptions, { trace }, attendance), filter?.allowed);
   const send = (message: object): void => reply.notify(text(message));
   const binding = (): string => bindingOf(caller, "tools/call", name, args);
   async function answer(signal: AbortSignal): Promise<void> {
@@ -107,7 +107,7 @@ export function answerDirectly(
       const identity = { [`${RESERVED}serverInfo`]: { name: "grammar", version: parts.version } };
       outcome = {
         result: isNewRevision
-          ? { resultType: "complete", ...result, _meta: { ...result._meta, ...identity } }
+          ? { resultType: "complete", ...result, _meta: Object.assign(identity, result._meta) }
           : result,
       };
     } catch (error) {

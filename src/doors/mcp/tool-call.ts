@@ -112,7 +112,10 @@ function charsIn(given: JsonObject): number {
 function relayed(given: JsonObject, answer: Answer, maxChars: number | undefined): CallToolResult {
   const { content: blocks = [], structuredContent, isError, _meta } = given as CallToolResult;
   const content = blocks.map(writable);
-  const common = { isError: isError === true, _meta: { ...withoutReserved(_meta), receipt: answer.receipt } };
+  const common = {
+    isError: isError === true,
+    _meta: Object.assign(withoutReserved(_meta), { receipt: answer.receipt }),
+  };
   if (maxChars !== undefined) {
     const media = content.filter((block) => textIn(block) === undefined);
     return { ...common, content: [{ type: "text", text: textForModel(answer, maxChars) }, ...media] };
@@ -120,7 +123,7 @@ function relayed(given: JsonObject, answer: Answer, maxChars: number | undefined
   // The SDK cannot write a long integer, but text can hold it.
   if (holdsLongInteger(given.structuredContent))
     return { ...common, content: [...content, { type: "text", text: stringifyJson(structuredContent) }] };
-  return { ...common, content, structuredContent };
+  return { content, structuredContent, ...common };
 }
 
 /** The SDK cannot write a long integer in a block's `_meta`, and the client would get no answer at all. */

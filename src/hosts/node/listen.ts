@@ -39,7 +39,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   const serve = getRequestListener(
     (request, given) => {
       if (closing) return refuseWhileStopping();
-      const bindings = { ...given, answerLoad: responses.loadOf((given as HttpBindings).outgoing) };
+      const bindings = { answerLoad: responses.loadOf((given as HttpBindings).outgoing), ...given };
       return opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings));
     },
     { overrideGlobalObjects: !settings.isEmbedded },

@@ -268,7 +268,7 @@ export class Recording {
       call: facts,
       isFirst: !this.opened,
       usage: this.usage,
-      input: this.isStored(input) ? undefined : { ...input, replayer: options.replayer },
+      input: this.isStored(input) ? undefined : { replayer: options.replayer, ...input },
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,
     };

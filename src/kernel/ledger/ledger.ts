@@ -130,7 +130,7 @@ function draftOf({ call, input, headers, state, by, output, supersedes }: StateC
     state,
     task: call.task,
     supersedes,
-    input: payload ? stringifyJson({ ...payload, headers }) : undefined,
+    input: payload ? stringifyJson(Object.assign(payload, { headers })) : undefined,
     output: output === undefined ? undefined : stringifyJson(output),
   };
 }

@@ -35,7 +35,7 @@ export class Askers {
 
   async during<T>(asker: Asker, work: (call: number) => Promise<T>): Promise<T> {
     const id = ++this.count;
-    const call: Running = { ...asker, state: "running", openQuestions: 0 };
+    const call: Running = { state: "running", openQuestions: 0, ...asker };
     this.running.set(id, call);
     try {
       return await work(id);

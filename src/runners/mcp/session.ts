@@ -74,6 +74,17 @@ const RESULTS = {
   "resources/read": z.looseObject({ contents: z.array(z.looseObject({})) }),
   "prompts/get": z.looseObject({ messages: z.array(z.looseObject({})) }),
 };
+/** Left to find this schema itself, the SDK makes a validation error for every call. Blocks are checked on arrival. */
+const TOOL_RESULT = z
+  .looseObject({
+    content: z.array(z.unknown()).optional(),
+    structuredContent: z.record(z.string(), z.unknown()).optional(),
+    isError: z.boolean().optional(),
+  })
+  .refine(
+    ({ content, task, inputRequests, requestState }) => content || !(task || inputRequests || requestState),
+    "It has no content, and is another kind of result.",
+  );
 const COMPLETION = z.looseObject({ completion: z.looseObject({ values: z.array(z.string()) }) });
 
 /** One connection to an upstream, through the SDK's client. */
@@ -160,9 +171,13 @@ export class Session {
 
   callTool(name: string, args: JsonObject, schema: InputSchema, asking: Asking): Promise<JsonObject> {
     const toolDefinition = { name, inputSchema: schema } as Tool;
-    return this.converse(asking, (more, options) =>
-      this.client.callTool({ name, arguments: args, ...more }, { ...options, toolDefinition }),
-    );
+    return this.converse(asking, (more, options) => {
+      const params = { name, arguments: args, ...more };
+      // Only the new revision needs the definition, to copy arguments into headers.
+      return this.dialect === "new"
+        ? this.client.callTool(params, { toolDefinition, ...options })
+        : this.client.request({ method: "tools/call", params }, TOOL_RESULT, options);
+    });
   }
 
   fetch(method: keyof typeof RESULTS, params: JsonObject, asking: Asking): Promise<JsonObject> {

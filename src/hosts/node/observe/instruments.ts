@@ -34,7 +34,7 @@ export class Instruments {
 
   count({ type, state, ms }: CallReport): void {
     const labels = { type: type ?? "none" };
-    this.calls.inc({ ...labels, state });
+    this.calls.inc({ type: labels.type, state });
     this.durations.observe(labels, ms / 1000);
   }
 
