@@ -10,9 +10,14 @@ const CROWDED_PATIENCE_MS = 2000;
 type Handle = { bytesWritten: number; writeQueueSize: number };
 const handleOf = (socket: Socket): Handle | null => (socket as Socket & { _handle: Handle | null })._handle;
 
+type Open = { response: ServerResponse; load: AnswerLoad };
+
 interface Connection {
-  /** Several, if the client sends requests without waiting for their answers. */
-  responses: Set<ServerResponse>;
+  /**
+   * Several, if the client sends requests without waiting for their answers. Not a Set or a Map, whose
+   * discarded tables would keep every request alive until a full garbage collection.
+   */
+  responses: Open[];
   bytesSent: number;
   stalledMs: number;
 }
@@ -20,7 +25,7 @@ interface Connection {
 /** Follows each response until it has been sent: counts what waits in memory, and drops a reader that has stopped. */
 export class OpenResponses {
   private readonly connections = new Map<Socket, Connection>();
-  private readonly loads = new Map<ServerResponse, AnswerLoad>();
+  private count = 0;
   private onAllSent?: () => void;
 
   constructor(
@@ -35,19 +40,20 @@ export class OpenResponses {
   }
 
   loadOf(response: ServerResponse): AnswerLoad | undefined {
-    return this.loads.get(response);
+    const responses = this.connections.get(response.req.socket)?.responses;
+    return responses?.findLast((open) => open.response === response)?.load;
   }
 
   /** Counts what the system has not yet taken of a response. */
-  measure(response: ServerResponse): void {
+  measure(response: ServerResponse, load = this.loadOf(response)): void {
     // Text is measured in characters until it reaches the handle.
     const queued = (response.socket && handleOf(response.socket)?.writeQueueSize) ?? 0;
-    this.loadOf(response)?.hold(Math.max(response.writableLength, queued));
+    load?.hold(Math.max(response.writableLength, queued));
   }
 
   /** Waits, for at most `ms`, until every response has been sent or its caller has gone. */
   async untilSent(ms: number): Promise<void> {
-    if (this.loads.size === 0) return;
+    if (this.count === 0) return;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, ms);
       this.onAllSent = () => resolve(clearTimeout(timer));
@@ -56,24 +62,25 @@ export class OpenResponses {
 
   private add({ socket }: IncomingMessage, response: ServerResponse): void {
     const { responses } = this.connections.get(socket) ?? this.follow(socket);
-    const load = new AnswerLoad();
-    responses.add(response);
-    this.loads.set(response, load);
+    const open = { response, load: new AnswerLoad() };
+    responses.push(open);
+    this.count++;
     response.once("close", () => {
-      responses.delete(response);
-      this.loads.delete(response);
-      load.release();
-      if (this.loads.size === 0) this.onAllSent?.();
+      responses.splice(responses.indexOf(open), 1);
+      this.count--;
+      open.load.release();
+      if (this.count === 0) this.onAllSent?.();
     });
   }
 
   private follow(socket: Socket): Connection {
-    const connection: Connection = { responses: new Set(), bytesSent: 0, stalledMs: 0 };
+    const connection: Connection = { responses: [], bytesSent: 0, stalledMs: 0 };
     this.connections.set(socket, connection);
     socket.once("close", () => {
       this.connections.delete(socket);
       // Node never closes the responses that were queued behind another, so their calls and streams would go on.
-      for (const response of connection.responses) if (!response.socket) response.destroy().emit("close");
+      for (const { response } of [...connection.responses])
+        if (!response.socket) response.destroy().emit("close");
     });
     return connection;
   }
@@ -82,15 +89,15 @@ export class OpenResponses {
   private sweep(): void {
     for (const [socket, connection] of this.connections) {
       const handle = handleOf(socket);
-      if (!handle || connection.responses.size === 0) continue;
-      for (const response of connection.responses) this.measure(response);
+      if (!handle || connection.responses.length === 0) continue;
+      for (const { response, load } of connection.responses) this.measure(response, load);
       const bytesSent = handle.bytesWritten - handle.writeQueueSize;
       const isStalled = handle.writeQueueSize > 0 && bytesSent === connection.bytesSent;
       connection.bytesSent = bytesSent;
       connection.stalledMs = isStalled ? connection.stalledMs + SWEEP_MS : 0;
       const mustMakeRoom =
         connection.stalledMs >= CROWDED_PATIENCE_MS &&
-        [...connection.responses].some((response) => this.loadOf(response)?.isCrowdingOthers);
+        connection.responses.some(({ load }) => load.isCrowdingOthers);
       // A reset also frees what the system has buffered.
       if (mustMakeRoom || connection.stalledMs >= this.patienceMs) socket.resetAndDestroy();
     }

@@ -17,7 +17,7 @@ export interface Asker {
   elicit?: Elicit;
 }
 
-interface Running extends Asker {
+interface Running extends Omit<Asker, "signal"> {
   state: "running" | "answered" | "abandoned";
   openQuestions: number;
 }
@@ -35,12 +35,14 @@ export class Askers {
 
   async during<T>(asker: Asker, work: (call: number) => Promise<T>): Promise<T> {
     const id = ++this.count;
-    const call: Running = { state: "running", openQuestions: 0, ...asker };
+    const call: Running = { actor: asker.actor, elicit: asker.elicit, state: "running", openQuestions: 0 };
     this.running.set(id, call);
     try {
       return await work(id);
     } finally {
       call.state = asker.signal.aborted ? "abandoned" : "answered";
+      // The map's discarded tables outlive the call, and must not keep its whole request alive.
+      call.elicit = undefined;
       if (call.state === "answered") this.running.delete(id);
       else setTimeout(() => this.running.delete(id), ABANDONED_MS).unref();
       for (const [question, origin] of this.origins) if (origin === call) this.origins.delete(question);

@@ -87,6 +87,16 @@ const TOOL_RESULT = z
   );
 const COMPLETION = z.looseObject({ completion: z.looseObject({ values: z.array(z.string()) }) });
 
+/** The SDK's maps hold a listener until a full garbage collection, and with it the caller's whole request. */
+function detachable(listener: Asking["onProgress"] | undefined) {
+  return {
+    onprogress: (update: Progress): void => listener?.(update),
+    detach(): void {
+      listener = undefined;
+    },
+  };
+}
+
 /** One connection to an upstream, through the SDK's client. */
 export class Session {
   private readonly client: Client;
@@ -195,10 +205,11 @@ export class Session {
     asking: Asking,
     send: (more: object, options: RequestOptions) => Promise<unknown>,
   ): Promise<JsonObject> {
-    const { signal, elicit, onProgress: onprogress } = asking;
+    const { signal, elicit } = asking;
+    const { onprogress, detach } = detachable(asking.onProgress);
     const meta =
       this.dialect === "new" && !elicit ? { ...asking.meta, [CAPABILITIES_IN_META]: {} } : asking.meta;
-    return this.askers.during(asking, async (relatedRequestId) => {
+    const conversing = this.askers.during(asking, async (relatedRequestId) => {
       const options = {
         signal,
         timeout: MAX_TIMEOUT_MS,
@@ -233,6 +244,7 @@ export class Session {
         true,
       );
     });
+    return conversing.finally(detach);
   }
 
   async offerings(signal: AbortSignal): Promise<Offerings> {
