@@ -7,7 +7,7 @@ const bare = await startProgram([fileURLToPath(new URL("bare-echo.js", import.me
 const grammar = await startGrammar();
 try {
   console.log(
-    `${machine()}, ${process.env.BENCH_DATABASE_URL ? "PostgreSQL" : "SQLite"}. The target is 0.5 at 32 callers.`,
+    `${machine()}, ${process.env.BENCH_DATABASE_URL ? "PostgreSQL" : "SQLite"}. The target is 0.4 at 32 callers.`,
   );
   const { token, id } = await asOwner(grammar, "TOKEN_MINT", { scope: "row:ECHO" });
   const calls = await compare({

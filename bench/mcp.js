@@ -35,7 +35,9 @@ async function startPeer() {
 const peer = await startPeer();
 const grammar = await startGrammar();
 try {
-  console.log(`${machine()}. The targets are 1 at one caller, and 1.2 at 32.`);
+  console.log(
+    `${machine()}. The targets for a read and a write are 1 and 0.8 at one caller, and 2.2 and 2 at 32.`,
+  );
   await asOwner(grammar, "DIR_IMPORT_MCP", {
     name: "up",
     server: { command: process.execPath, args: [ECHO] },

@@ -22,7 +22,8 @@ const cpuTimes = () => ({ busy: cpuTime(["user", "nice", "sys", "irq"]), idle: c
 /** One round, with how busy the cores were, how often a node waited for the chain's lock, and calls a commit. */
 async function watchedRound(nodes, token, observer) {
   const one = async (sql) => Number(Object.values((await observer.query(sql)).rows[0])[0]);
-  const transactions = () => one("select pg_snapshot_xmax(pg_current_snapshot())::text");
+  // An append is two transactions: one links the entries, and the next waits for the disk.
+  const transactions = async () => (await one("select pg_snapshot_xmax(pg_current_snapshot())::text")) / 2;
   const [before, committed, waits] = [cpuTimes(), await transactions(), []];
   let result;
   const load = round((index) => echoCallers(nodes[index % nodes.length].url, token)(), CALLERS, ROUND_MS);
@@ -85,13 +86,16 @@ try {
       if (index >= 0) results[count].push(result);
     }
   }
-  console.log(`${machine()}, PostgreSQL with fsync, ${CALLERS} callers`);
+  console.log(
+    `${machine()}, PostgreSQL with fsync, ${CALLERS} callers. The targets are 0.9 of one node, and under 20% waiting.`,
+  );
   console.table(
     Object.entries(results).map(([count, rounds]) => {
       const of = (measure) => median(rounds.map((each) => each[measure]));
       return {
         nodes: Number(count),
         "calls/s": Math.round(of("rate")),
+        "of one node": Number((of("rate") / median(results[1].map(({ rate }) => rate))).toFixed(2)),
         "p50 ms": Number(of("p50").toFixed(1)),
         "p99 ms": Number(of("p99").toFixed(1)),
         "calls a commit": Number(of("batch").toFixed(1)),
