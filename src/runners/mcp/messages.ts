@@ -1,8 +1,8 @@
 import {
   isJSONRPCErrorResponse,
   isJSONRPCResultResponse,
-  isSpecType,
   type JSONRPCMessage,
+  specTypeSchemas,
 } from "@modelcontextprotocol/client";
 import { randomHex } from "../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
@@ -25,8 +25,10 @@ function presentInBlock(block: Json): Json {
 }
 
 /** A block of a kind or shape that the specification lacks is passed on as its JSON. */
-const knownBlock = (block: Json): Json =>
-  isSpecType.ContentBlock(block) ? block : { type: "text", text: stringifyJson(block) };
+function knownBlock(block: Json): Json {
+  const checked = specTypeSchemas.ContentBlock["~standard"].validate(block);
+  return checked.issues ? { type: "text", text: stringifyJson(block) } : (checked.value as Json);
+}
 
 /**
  * The SDK would refuse the whole result of a call that has run for one null or one odd block. Some servers write
