@@ -8,6 +8,7 @@ import { asOwner, OWNER_KEY } from "./harness.js";
 
 const OWNER = { "x-terminal-key": OWNER_KEY };
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
+const ignore = () => {};
 const json = (value) => Buffer.from(JSON.stringify(value));
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -33,6 +34,8 @@ export class Caller {
         response.resume().on("close", () => resolve(response.statusCode)),
       )
         .on("error", () => resolve("cut"))
+        // A refused body may still be going out when its answer has ended, and the request hears no more errors.
+        .on("socket", (socket) => socket.off("error", ignore).on("error", ignore))
         .end(body);
     }).then((status) => this.note(status));
   }
@@ -52,7 +55,7 @@ export class Caller {
   /** Asks, and reads no more than the first piece of the answer. */
   stall(path) {
     const { hostname, port, host } = new URL(this.url);
-    const socket = connect({ host: hostname, port, signal: this.signal }).on("error", () => {});
+    const socket = connect({ host: hostname, port, signal: this.signal }).on("error", ignore);
     socket.once("data", (piece) => {
       socket.pause();
       this.note(Number(piece.toString("latin1", 9, 12)));

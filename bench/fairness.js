@@ -66,6 +66,7 @@ async function measure(name, scale) {
     peak.disk = Math.max(peak.disk, megabytesIn(server.data));
     if (peak.memory > RESIDENT_MB) kill();
   };
+  process.once("exit", kill);
   let sampling;
   try {
     const [honest, hostile] = [new Caller(server, ended.signal), new Caller(server, ended.signal)];
@@ -92,6 +93,7 @@ async function measure(name, scale) {
   } finally {
     clearInterval(sampling);
     ended.abort();
+    process.off("exit", kill);
     kill();
     await server.stop();
   }
