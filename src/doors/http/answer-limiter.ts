@@ -50,10 +50,9 @@ export class AnswerLimiter {
       }
       return new Response(body, { status: response.status, headers: response.headers });
     };
+    if (this.largePaths.has(req.path)) return this.inTurn(`large for ${holder}`, 1, req.raw.signal, answer);
     // A token's other reads may be long waits, which must not hold up each other.
-    return isVisitor(holder) || this.largePaths.has(req.path)
-      ? this.inTurn(holder, req.raw.signal, answer)
-      : answer();
+    return isVisitor(holder) ? this.inTurn(holder, READS_AT_ONCE, req.raw.signal, answer) : answer();
   }
 
   get isFull(): boolean {
@@ -78,21 +77,23 @@ export class AnswerLimiter {
     if (counted >= maximum) throw serverFull(LIMIT, maximum);
   }
 
+  /** Each read lets the callers that are waiting go first. */
   private async inTurn(
-    holder: string,
+    queue: string,
+    atOnce: number,
     hungUp: AbortSignal,
     answer: () => Promise<Response>,
   ): Promise<Response> {
-    const reads = this.reads.get(holder) ?? { slots: new Semaphore(READS_AT_ONCE), count: 0 };
-    this.reads.set(holder, reads);
-    const mustWait = ++reads.count > READS_AT_ONCE;
+    const reads = this.reads.get(queue) ?? { slots: new Semaphore(atOnce), count: 0 };
+    this.reads.set(queue, reads);
+    reads.count++;
     try {
-      return await reads.slots.run(hungUp, () => (mustWait ? nextTurn().then(answer) : answer()));
+      return await reads.slots.run(hungUp, () => nextTurn().then(answer));
     } catch (error) {
       if (!hungUp.aborted || error !== hungUp.reason) throw error;
       throw new GrammarError("cancelled", "The caller left while its read was waiting.", "Send it again.");
     } finally {
-      if (--reads.count === 0) this.reads.delete(holder);
+      if (--reads.count === 0) this.reads.delete(queue);
     }
   }
 }
