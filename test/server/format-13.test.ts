@@ -131,6 +131,9 @@ async function expectWhole(storage) {
   const server = await startServer(storage);
   // The tool has no hints. Its row is corrected by a sync, which follows the start.
   await eventually(() => server.result("DIR_GET", ["NOTES_WIPE"])).toMatchObject({ effect: "destructive" });
+  await eventually(async () => (await runSql(storage, "select state from upstreams"))[0].state).toContain(
+    "has_offers",
+  );
   await expectRecordsKept(storage);
   await expectReceipts(server);
   await expectRowsAndSecrets(server);
@@ -153,7 +156,8 @@ const INTENDED = {
   "imported_rows SHOP_GET_QUOTE_LIKE_TOGGLE": { part_hashes: ANY },
   "directory NOTES_WIPE": relabelled("destructive"),
   "imported_rows NOTES_WIPE": { part_hashes: ANY },
-  "upstreams notes": { synced_at: ANY },
+  // It is asked once what it offers besides tools.
+  "upstreams notes": { synced_at: ANY, hash: ANY, state: expect.stringContaining('"has_offers":true') },
   "block_feedback The owner, on a shared block.": { public: 0, audience: "" },
   // Visitors could already follow these proposals and the reply to one. The flag now records that.
   "block_feedback prp_0my90edyucd655f87a5851da0aaae": { public: 1 },

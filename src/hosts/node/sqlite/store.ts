@@ -10,6 +10,8 @@ type Work = (transaction: Transaction) => Promise<unknown>;
 type Settled = { value: unknown; afterCommit: (() => void)[] } | { error: unknown };
 
 const CACHE_KIB = 16_000;
+/** How long SQLite itself waits for a lock, during which the thread serves nobody. */
+const BLOCKING_WAIT_MS = 2;
 
 /** Kysely on a connection, which the caller still has to close. */
 export function kyselyOn(connection: SqliteConnection): Database {
@@ -37,12 +39,14 @@ export async function openSqlite(file: string): Promise<Store> {
   // Opening makes the log's files.
   reserve.releaseForCommit();
   const writer = new SqliteConnection(file);
-  await enableWriteAheadLog(writer);
+  // This statement ignores SQLite's own wait, which matters when two processes make the file at once.
+  await retryWhileBusy(() => writer.pragma("journal_mode = WAL"));
   writer.pragma("synchronous = FULL");
   // A pruned payload or a replaced secret should not linger in the file's free pages.
   writer.pragma("secure_delete = ON");
   const reader = new SqliteConnection(file);
   for (const connection of [writer, reader]) connection.pragma(`cache_size = -${CACHE_KIB}`);
+  writer.pragma(`busy_timeout = ${BLOCKING_WAIT_MS}`);
   const writerDb = kyselyOn(writer);
   const run = (sql: string) => writer.prepare(sql).run();
 
@@ -57,13 +61,10 @@ export async function openSqlite(file: string): Promise<Store> {
 
   /** Another process's read can prevent it. That is not waited for: it is tried again after the next commit. */
   function emptyLog(): void {
-    writer.pragma("busy_timeout = 0");
     try {
       mustEmptyLog = writer.pragma("wal_checkpoint(TRUNCATE)") !== 0;
     } catch {
       // The commit has succeeded, and its callers must be told so even on a full disk.
-    } finally {
-      writer.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
     }
   }
 
@@ -91,7 +92,7 @@ export async function openSqlite(file: string): Promise<Store> {
 
   const units = new Batcher<Work, Settled>(async (works) => {
     reserve.releaseForCommit();
-    run("begin immediate");
+    await retryWhileBusy(() => run("begin immediate"));
     try {
       const settled: Settled[] = [];
       for (const work of works) settled.push(await attempt(work, works.length === 1));
@@ -156,15 +157,16 @@ export async function openSqlite(file: string): Promise<Store> {
   };
 }
 
-/** This one statement ignores the busy timeout, which matters when two processes make the file at once. */
-async function enableWriteAheadLog(database: SqliteConnection): Promise<void> {
-  for (let tries = 1; ; tries++) {
+/** Waits for another process's lock without holding the thread. */
+async function retryWhileBusy(statement: () => unknown): Promise<void> {
+  const deadline = performance.now() + BUSY_TIMEOUT_MS;
+  for (;;) {
     try {
-      database.pragma("journal_mode = WAL");
+      statement();
       return;
     } catch (error) {
-      if (sqliteCode(error) !== "SQLITE_BUSY" || tries === 100) throw error;
-      await sleep(50);
+      if (sqliteCode(error) !== "SQLITE_BUSY" || performance.now() > deadline) throw error;
+      await sleep(5);
     }
   }
 }
