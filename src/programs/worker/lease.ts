@@ -46,9 +46,14 @@ export class Lease {
   async end(needs_owner?: string): Promise<Task | undefined> {
     this.abandon();
     const { server, deadline } = this.run;
-    const args = { task_id: this.task.task_id, lease_token: this.token, needs_owner };
+    const { task_id } = this.task;
+    const read = () => unlessAborted(readTask(this.run, task_id, deadline), deadline).catch(() => undefined);
+    const task = await read();
+    // Releasing it would leave a failed receipt for a task that went well.
+    if (task?.state === "completed") return task;
+    const args = { task_id, lease_token: this.token, needs_owner };
     await unlessAborted(server.callWithRetry(deadline, "WORK_RELEASE", args), deadline).catch(() => {});
-    return unlessAborted(readTask(this.run, this.task.task_id, deadline), deadline).catch(() => undefined);
+    return read();
   }
 
   private async keepAlive(): Promise<void> {
