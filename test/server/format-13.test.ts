@@ -1,3 +1,4 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { FORMAT } from "../../src/kernel/store/migrate.js";
@@ -128,6 +129,9 @@ async function expectArticles(server) {
 async function expectWhole(storage) {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(facts.stored_at), shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
+  // With this file in its folder, the imported server still lists the tool whose change is held.
+  mkdirSync(join(storage.data, "upstreams/notes"), { recursive: true });
+  writeFileSync(join(storage.data, "upstreams/notes/changed"), "");
   const server = await startServer(storage);
   // The tool has no hints. Its row is corrected by a sync, which follows the start.
   await eventually(() => server.result("DIR_GET", ["NOTES_WIPE"])).toMatchObject({ effect: "destructive" });
