@@ -11,7 +11,7 @@ import type { Limits } from "./kernel/limits.js";
 import type { PathFamily } from "./kernel/path-family.js";
 import { Directory } from "./kernel/rows/directory.js";
 import type { Store } from "./kernel/store/store.js";
-import type { ModelSettings } from "./kernel/syntax/agent.js";
+import type { ModelSettings } from "./kernel/syntax/model.js";
 import { Keyring, missingSecrets } from "./kernel/vault/keyring.js";
 import { Logins } from "./kernel/vault/oauth/logins.js";
 import { Vault } from "./kernel/vault/vault.js";

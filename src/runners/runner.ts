@@ -1,6 +1,6 @@
 import type { Runner } from "../kernel/dispatch/runner.js";
 import { GrammarError } from "../kernel/errors.js";
-import type { ModelSettings } from "../kernel/syntax/agent.js";
+import type { ModelSettings } from "../kernel/syntax/model.js";
 import { type Plan, secretsOfPlan } from "../kernel/syntax/plan.js";
 import { type AgentParts, agentCall } from "./agent/call.js";
 import { endpointOf } from "./agent/endpoint.js";

@@ -1,6 +1,6 @@
 import { resolveSettings } from "../../src/hosts/node/settings.js";
 import { stringifyJson, stringsIn, tryParseJson } from "../../src/kernel/json.js";
-import { PROVIDERS } from "../../src/kernel/syntax/agent.js";
+import { PROVIDERS } from "../../src/kernel/syntax/model.js";
 import { block, startServer } from "./server.js";
 import { startUpstream } from "./upstream.js";
 

@@ -14,7 +14,7 @@ import {
   type ModelSettings,
   PROVIDERS,
   parseModel,
-} from "../../kernel/syntax/agent.js";
+} from "../../kernel/syntax/model.js";
 
 export interface Settings {
   data: string;

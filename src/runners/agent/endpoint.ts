@@ -1,5 +1,6 @@
 import { GrammarError } from "../../kernel/errors.js";
-import type { AgentPlan, Header, ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/agent.js";
+import type { AgentPlan, Header } from "../../kernel/syntax/agent.js";
+import type { ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/model.js";
 import { slotsOfText } from "../../kernel/syntax/template.js";
 
 interface Conventions {
