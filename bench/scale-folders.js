@@ -100,7 +100,8 @@ async function addReceipts(store, receipts) {
   const links = { row_hash: null, parent: null, task: null, replay_of: null, repairs: null, lent_by: null };
   for (let done = 0; done < receipts; done += A_COMMIT) {
     const changes = Array.from({ length: Math.min(A_COMMIT, receipts - done) }, (_, index) => ({
-      call: { ...links, id: newId("inv"), key: "ECHO", actor: "owner" },
+      call: { ...links, id: newId("inv"), key: "ECHO", actor: "owner", preview: 0 },
+      isFirst: true,
       input: { args: { text: `call ${done + index}` } },
       state: "ok",
       output: `call ${done + index}`,
