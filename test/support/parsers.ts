@@ -12,7 +12,8 @@ import { readTurn } from "../../src/kernel/syntax/model-turn.js";
 import { parsePlan, slotsOfPlan } from "../../src/kernel/syntax/plan.js";
 import { scanTags } from "../../src/kernel/syntax/tags.js";
 
-const plan = (row, rest = "") => slotsOfPlan(parsePlan({ auth: null, ...row }, { rest, labels: {} }));
+const plan = (row, rest = "") =>
+  slotsOfPlan(parsePlan({ auth: null, server: null, ...row }, { rest, labels: {} }));
 const TWO_ARGUMENTS = schemaOfArgs("$1 = first (optional). $2 = second (optional)");
 const TAGS = 'Do it. [ECHO]a\\|b|c[/ECHO] `[A]x[/A]`\n```js\n[B]y[/B]\n```\n[C]{"a":1}[/C]\n';
 
