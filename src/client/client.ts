@@ -6,6 +6,7 @@ import type { RowKey, RowParameters, RowResult } from "../kernel/capability.js";
 import type { Progress } from "../kernel/context.js";
 import { GrammarError, messageOf, quoted } from "../kernel/errors.js";
 import {
+  ANY_SHAPE,
   isJsonObject,
   type JsonObject,
   parseStored,
@@ -119,7 +120,7 @@ export class Client {
       .catch((error: NodeJS.ErrnoException) => {
         throw unreachable(url, error, method, ifAbsent);
       });
-    const answer = tryParseJson(content, Number.POSITIVE_INFINITY);
+    const answer = tryParseJson(content, ANY_SHAPE);
     if (isJsonObject(answer) && answer.ok === true) return answer as Answer;
     if (isJsonObject(answer) && answer.ok === false && typeof answer.fix === "string") {
       const { unconfirmed, ran, message } = answer;

@@ -1,4 +1,6 @@
 import { GrammarError } from "./errors.js";
+import type { JsonLimits } from "./json.js";
+import type { Limits } from "./limits.js";
 import type { Effect, RowFacts } from "./row.js";
 import type { Transaction } from "./store/store.js";
 
@@ -71,3 +73,10 @@ export function requireOwner(caller: Caller, act: string): void {
   if (caller.kind !== "owner")
     throw new GrammarError("scope_mismatch", `Only the owner may ${act}.`, "Ask the owner to do it.");
 }
+
+/** What a caller's own JSON is held to. The owner's imports are honestly wider than any call. */
+export const jsonLimitsFor = ({ kind }: Caller, limits: Limits): JsonLimits => {
+  if (kind === "owner") return limits;
+  const { json_depth, json_containers, json_members, request_values } = limits;
+  return { json_depth, json_containers, json_members, maxValues: request_values };
+};

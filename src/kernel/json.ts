@@ -1,6 +1,6 @@
 import { isInteger, parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
 import { GrammarError } from "./errors.js";
-import { DEFAULT_LIMITS, overLimit } from "./limits.js";
+import { DEFAULT_LIMITS, type Limits, overLimit } from "./limits.js";
 import { spend } from "./metering/meter.js";
 
 /** A JSON value. Integers that a double cannot hold are `bigint`, so that they keep their digits. */
@@ -26,8 +26,22 @@ export const withoutBom = (text: string): string => (text.startsWith("\uFEFF") ?
 const MAY_HOLD_LONG_NUMBER = /(?:^|[\s[:,-])(?:\d{16}|[\d.]{1,30}[eE]\+?\d{3})/;
 /** Converting an integer takes time that grows faster than its length. */
 const MAX_DIGITS = 10_000;
-/** An empty object takes three bytes of text and twenty times that in memory. */
-const MAX_CONTAINERS = 2_000_000;
+
+/** `maxValues` is `request_values`, for text that is held to it. */
+export type JsonLimits = Pick<Limits, "json_depth" | "json_containers" | "json_members"> & {
+  maxValues?: number;
+};
+
+export const ANY_SHAPE: JsonLimits = {
+  json_depth: Number.POSITIVE_INFINITY,
+  json_containers: Number.POSITIVE_INFINITY,
+  json_members: Number.POSITIVE_INFINITY,
+};
+
+/** The texts of large results, which are written once for the receipt, the answer and any job. No result is changed in place. */
+export const knownTexts = new WeakMap<object, string>();
+
+export const knownTextOf = (value: unknown): string | undefined => knownTexts.get(value as object);
 
 function parseBoundedNumber(digits: string): number | bigint {
   if (digits.length > MAX_DIGITS) {
@@ -42,10 +56,10 @@ function parseBoundedNumber(digits: string): number | bigint {
   return value;
 }
 
-/** Throws SyntaxError for malformed text, and `too_large` for text nested past `maxDepth` or of too many parts. */
-export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth): Json {
+/** Throws SyntaxError for malformed text, and `too_large` for text past the limits. */
+export function parseJson(source: string, limits: JsonLimits = DEFAULT_LIMITS): Json {
   const text = withoutBom(source);
-  if (text.length > maxDepth) checkShape(text, maxDepth);
+  if (limits !== ANY_SHAPE) new ShapeCheck(text, limits).readTo(text.length);
   // The exact parser is many times slower, so digits inside a string are no reason to use it.
   if (!MAY_HOLD_LONG_NUMBER.test(text) || !MAY_HOLD_LONG_NUMBER.test(withoutStrings(text)))
     return JSON.parse(text) as Json;
@@ -56,9 +70,9 @@ export function parseJson(source: string, maxDepth = DEFAULT_LIMITS.json_depth):
 }
 
 /** The parsed value, or undefined when the text is not JSON. */
-export function tryParseJson(text: string, maxDepth?: number): Json | undefined {
+export function tryParseJson(text: string, limits?: JsonLimits): Json | undefined {
   try {
-    return parseJson(text, maxDepth);
+    return parseJson(text, limits);
   } catch (error) {
     if (error instanceof SyntaxError) return undefined;
     throw error;
@@ -66,9 +80,11 @@ export function tryParseJson(text: string, maxDepth?: number): Json | undefined 
 }
 
 /** For JSON that this program wrote, whose depth was checked on its way in. */
-export const parseStored = <T = Json>(text: string): T => parseJson(text, Number.POSITIVE_INFINITY) as T;
+export const parseStored = <T = Json>(text: string): T => parseJson(text, ANY_SHAPE) as T;
 
 export function stringifyJson(value: unknown, indent?: number): string {
+  const known = indent ? undefined : knownTextOf(value);
+  if (known) return known;
   try {
     return JSON.stringify(value, null, indent) ?? "null";
   } catch {
@@ -81,8 +97,15 @@ export function stringifyJson(value: unknown, indent?: number): string {
 export const textOf = (value: Json): string => (typeof value === "string" ? value : stringifyJson(value));
 
 export function stringsIn(value: Json | undefined): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+  const found: string[] = [];
+  collectStrings(value, found);
+  return found;
+}
+
+function collectStrings(value: Json | undefined, found: string[]): void {
+  if (typeof value === "string") found.push(value);
+  else if (Array.isArray(value)) for (const item of value) collectStrings(item, found);
+  else if (isJsonObject(value)) for (const name in value) collectStrings(value[name], found);
 }
 
 /** A part this small is measured again sooner than it is looked up. */
@@ -105,7 +128,7 @@ export function sizeOf(value: Json | undefined, known: WeakMap<object, number>):
 }
 
 /** Where the string that opens at `quote` closes, or the text's end. */
-function endOfString(text: string, quote: number): number {
+export function endOfString(text: string, quote: number): number {
   for (let end = text.indexOf('"', quote + 1); end !== -1; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
     while (text[end - 1 - backslashes] === "\\") backslashes++;
@@ -124,23 +147,40 @@ function withoutStrings(text: string): string {
   return parts.join("") + text.slice(index);
 }
 
-/** Refuses text whose shape makes it costly, before any of it is built. */
-function checkShape(text: string, maxDepth: number): void {
-  let [depth, containers] = [0, 0];
-  for (let index = 0; index < text.length; index++) {
-    const char = text[index];
-    if (char === '"') index = endOfString(text, index);
-    else if (char === "]" || char === "}") depth--;
-    else if (char === "[" || char === "{") {
-      if (++depth > maxDepth) throw overLimit("The JSON's nesting", "json_depth", maxDepth);
-      if (++containers > MAX_CONTAINERS)
-        throw new GrammarError(
-          "too_large",
-          `The JSON has more than ${MAX_CONTAINERS} objects and lists.`,
-          "Send it, or ask for it, in smaller parts.",
-          { maximum: MAX_CONTAINERS },
-        );
+/** Refuses text whose shape makes it costly, before any of it is built. It can be read a stretch at a time. */
+export class ShapeCheck {
+  private index = 0;
+  private containers = 0;
+  private values = 1;
+  /** For each object or list that is open, how many members it has had. */
+  private readonly members: number[] = [];
+
+  constructor(
+    private readonly text: string,
+    private readonly limits: JsonLimits,
+  ) {}
+
+  readTo(end: number): void {
+    const { text, members } = this;
+    const { json_depth, json_containers, json_members, maxValues = Number.POSITIVE_INFINITY } = this.limits;
+    let { index } = this;
+    for (; index < end; index++) {
+      const char = text[index];
+      if (char === '"') index = endOfString(text, index);
+      else if (char === "]" || char === "}") members.pop();
+      else if (char === ",") this.values++;
+      else if (char === ":" && members.length > 0) {
+        if (++(members[members.length - 1] as number) > json_members)
+          throw overLimit("The number of members in one JSON object", "json_members", json_members);
+      } else if (char === "[" || char === "{") {
+        this.values++;
+        if (members.push(0) > json_depth) throw overLimit("The JSON's nesting", "json_depth", json_depth);
+        if (++this.containers > json_containers)
+          throw overLimit("The number of objects and lists in the JSON", "json_containers", json_containers);
+      }
     }
+    this.index = index;
+    if (this.values > maxValues) throw overLimit("The number of JSON values", "request_values", maxValues);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { GrammarError } from "./errors.js";
-import { isJsonObject, type Json, tryParseJson } from "./json.js";
+import { ANY_SHAPE, isJsonObject, type Json, type JsonLimits, tryParseJson } from "./json.js";
+import { parseInTurns } from "./large-json.js";
 import { decodeAs } from "./unicode.js";
 
 /** How bytes travel in a result or an argument. */
@@ -12,28 +13,47 @@ export function isBinary(value: Json | undefined): value is Binary {
 const JSON_TYPE = /[/+]json$/;
 const BINARY_TYPE = /^(?:image|audio|video|font)\/|^application\/(?:octet-stream|pdf|zip|gzip|x-tar)$/;
 
-/** Bytes as a result: parsed where they are JSON, else text, else base64. */
-export function resultOfBytes(bytes: Uint8Array, contentType: string | undefined, maxDepth: number): Json {
-  if (bytes.length === 0) return "";
-  const mimeType = contentType?.split(";")[0]?.trim().toLowerCase() ?? "";
-  const charset = /charset="?([\w-]+)/i.exec(contentType ?? "")?.[1];
-  const text = BINARY_TYPE.test(mimeType) ? undefined : decodeText(bytes, charset);
-  if (text === undefined) {
-    return {
-      mime_type: mimeType || "application/octet-stream",
-      base64: Buffer.from(bytes).toString("base64"),
-    };
+/** Bytes as text, and whether that is or may be JSON, or else as a file. */
+function contentOf(
+  bytes: Uint8Array,
+  contentType = "",
+): { content: string | Binary; json?: "declared" | "likely" } {
+  if (bytes.length === 0) return { content: "" };
+  const mimeType = contentType.split(";")[0]?.trim().toLowerCase() ?? "";
+  const charset = /charset="?([\w-]+)/i.exec(contentType)?.[1];
+  const content = BINARY_TYPE.test(mimeType) ? undefined : decodeText(bytes, charset);
+  if (content === undefined) {
+    const base64 = Buffer.from(bytes).toString("base64");
+    return { content: { mime_type: mimeType || "application/octet-stream", base64 } };
   }
-  const isDeclaredJson = JSON_TYPE.test(mimeType);
+  // Many servers, and all programs, send JSON without saying so.
+  return {
+    content,
+    json: JSON_TYPE.test(mimeType) ? "declared" : /^\s*[[{]/.test(content) ? "likely" : undefined,
+  };
+}
+
+/** Bytes as a result: parsed where they are JSON, else text, else base64. */
+export async function resultOfBytes(
+  bytes: Uint8Array,
+  contentType: string | undefined,
+  limits: JsonLimits,
+): Promise<Json> {
+  const { content, json } = contentOf(bytes, contentType);
   try {
-    // Many servers, and all programs, send JSON without saying so.
-    const parsed = isDeclaredJson || /^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined;
-    return parsed === undefined ? text : parsed;
+    return json ? await parseInTurns(String(content), limits, { keepText: true }) : content;
   } catch (error) {
     // A log full of brackets can look like JSON that is nested too deep.
-    if (!isDeclaredJson) return text;
+    if (json === "likely" || error instanceof SyntaxError) return content;
     throw (error as GrammarError).withDetails({ ran: true });
   }
+}
+
+/** The same for the body of a request that this server has built. */
+export function previewOfBytes(bytes: Uint8Array, contentType: string | undefined): Json {
+  const { content, json } = contentOf(bytes, contentType);
+  const parsed = json && tryParseJson(String(content), ANY_SHAPE);
+  return parsed === undefined ? content : parsed;
 }
 
 function decodeText(bytes: Uint8Array, charset = "utf-8"): string | undefined {

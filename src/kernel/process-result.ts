@@ -1,6 +1,6 @@
 import { GrammarError } from "./errors.js";
 import type { Host, ProcessOutcome, RunProcess } from "./host/host.js";
-import type { Json } from "./json.js";
+import type { Json, JsonLimits } from "./json.js";
 import { resultOfBytes } from "./media.js";
 
 export function requireProcesses(host: Host): RunProcess {
@@ -13,8 +13,11 @@ export function requireProcesses(host: Host): RunProcess {
 }
 
 /** A command's standard output, or a failure that carries all that it printed. */
-export function resultOfProcess({ exitCode, stdout, stderr }: ProcessOutcome, maxDepth: number): Json {
-  const result = resultOfBytes(stdout, undefined, maxDepth);
+export async function resultOfProcess(
+  { exitCode, stdout, stderr }: ProcessOutcome,
+  limits: JsonLimits,
+): Promise<Json> {
+  const result = await resultOfBytes(stdout, undefined, limits);
   if (exitCode === 0) return result;
   throw new GrammarError(
     "upstream_error",

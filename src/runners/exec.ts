@@ -33,7 +33,7 @@ export function programCall(
       return async ({ signal, cwd, isTest }) =>
         resultOfProcess(
           await runProcess({ command: { argv }, env, cwd, isTest, sandbox: command.sandbox, signal }),
-          limits.json_depth,
+          limits,
         );
     },
   };

@@ -39,7 +39,7 @@ export function functionCall(
     const args = Object.fromEntries(
       values.map((value, index) => [schema["x-arg-order"][index] ?? `$${index + 1}`, value]),
     );
-    named = bindArguments(schema, { args }, { maxDepth: limits.json_depth });
+    named = bindArguments(schema, { args }, { limits });
   }
   const parser = parsers.get(declared) ?? z.strictObject(declared.args);
   parsers.set(declared, parser);

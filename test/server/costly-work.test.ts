@@ -101,6 +101,27 @@ test("a gzip of ten million empty objects is refused", async () => {
   });
 });
 
+test("an upstream's JSON is held to named limits, which the owner can raise", async () => {
+  const wide = Object.fromEntries(numbers(100_001).map((number) => [`k${number}`, 1]));
+  const { server } = await serverWith(() => wide);
+  expect(await server.dispatch({ key: "FETCH" })).toMatchObject({ limit: "json_members", ran: true });
+  await server.close();
+  const raised = await startServer({ ...server.storage, limits: { json_members: 200_000 } });
+  expect(await raised.dispatch({ key: "FETCH", select: "k7" })).toMatchObject({ result: 1 });
+});
+
+test("a token's values are counted before they are parsed, in a body or inside a text", async () => {
+  const server = await startServer({ limits: { request_values: 50 } });
+  const input_schema = { type: "object", properties: { list: { type: "array" } } };
+  await server.putRow({ key: "LIST", type: "fn", target: "echo", content: block({}, '["x"]'), input_schema });
+  const token = await mint(server, "act");
+  for (const call of [{ args: [numbers(60)] }, { body: JSON.stringify(numbers(60)) }]) {
+    expect(await token.dispatch({ key: "LIST", ...call })).toMatchObject({ limit: "request_values" });
+    succeeded(await server.dispatch({ key: "LIST", ...call }));
+  }
+  succeeded(await token.dispatch({ key: "LIST", args: [numbers(40)] }));
+});
+
 test("a tag is found at the end of a long text", async () => {
   const server = await startServer();
   const { runs } = await server.dispatch({ emit: `${"`a` ".repeat(14_000)}[ECHO]hi[/ECHO]` });

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
+import { ANY_SHAPE, stringifyJson, tryParseJson } from "../../src/kernel/json.js";
 
 /** A plain HTTP client of a server. An answer is its JSON, with `http: {status, headers, text}` hidden beside it. */
 export function clientOf(url, credentials = {}) {
@@ -15,7 +15,7 @@ export function clientOf(url, credentials = {}) {
     });
     const text = await response.text();
     const http = { status: response.status, headers: response.headers, text };
-    return Object.defineProperty(tryParseJson(text, 1000) ?? {}, "http", { value: http });
+    return Object.defineProperty(tryParseJson(text, ANY_SHAPE) ?? {}, "http", { value: http });
   }
   const succeeded = (answer) => {
     expect(answer, answer.http.text).toMatchObject({ ok: true });

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { canonicalJson } from "../../src/kernel/hash.js";
 import { parseJson, stringifyJson } from "../../src/kernel/json.js";
 import { compileValidator } from "../../src/kernel/json-schema.js";
+import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { resultOfBytes } from "../../src/kernel/media.js";
 import { SearchIndex } from "../../src/kernel/search/index.js";
 import { compileSelect } from "../../src/kernel/select.js";
@@ -137,11 +138,11 @@ test.each([
   );
 });
 
-test("text that only looks like deep JSON stays text, and real JSON past the limit says that it ran", () => {
+test("text that only looks like deep JSON stays text, and real JSON past the limit says that it ran", async () => {
   const log = `[1/2] start\n${"\u001b[32mok\u001b[0m\n".repeat(120)}`;
-  expect(resultOfBytes(Buffer.from(log), "text/plain", 100)).toBe(log);
+  expect(await resultOfBytes(Buffer.from(log), "text/plain", DEFAULT_LIMITS)).toBe(log);
   const deep = Buffer.from("[".repeat(101) + "]".repeat(101));
-  expect(() => resultOfBytes(deep, "application/json", 100)).toThrow(
+  await expect(resultOfBytes(deep, "application/json", DEFAULT_LIMITS)).rejects.toThrow(
     expect.objectContaining({ details: expect.objectContaining({ ran: true }) }),
   );
 });

@@ -12,7 +12,14 @@ import {
   visit,
 } from "yaml";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseNumber, tryParseJson } from "../../kernel/json.js";
+import {
+  ANY_SHAPE,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseNumber,
+  tryParseJson,
+} from "../../kernel/json.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
 
 export type Item = { item: Json; line: number };
@@ -92,7 +99,7 @@ function withoutJsonComments(text: string): string {
   const stripped = text.replace(STRING_OR_COMMENT, (found) =>
     found.startsWith('"') ? found : found.replace(/./g, " "),
   );
-  const isJson = tryParseJson(stripped.replace(/,(?=\s*[\]}])/g, ""), Number.POSITIVE_INFINITY) !== undefined;
+  const isJson = tryParseJson(stripped.replace(/,(?=\s*[\]}])/g, ""), ANY_SHAPE) !== undefined;
   return isJson ? stripped : text;
 }
 

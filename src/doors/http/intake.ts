@@ -2,9 +2,9 @@ import type { Context } from "hono";
 import type { Authority, Identity } from "../../kernel/authority/authority.js";
 import { unauthorized } from "../../kernel/authority/refusals.js";
 import { shareOf, TokenCaller } from "../../kernel/authority/token-caller.js";
-import type { Caller } from "../../kernel/caller.js";
+import { type Caller, jsonLimitsFor } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
-import type { Json } from "../../kernel/json.js";
+import type { Json, JsonLimits } from "../../kernel/json.js";
 import { type Limits, smallBodyBytes } from "../../kernel/limits.js";
 import {
   credentialInBody,
@@ -75,6 +75,10 @@ export class Intake implements BodyTerms {
   admitParsing(): void {
     const { authority, address } = this.parts;
     if (this.byHeaders.caller.kind === "anonymous") this.uncountBody = authority.admitKeylessBody(address);
+  }
+
+  jsonLimits(): JsonLimits {
+    return jsonLimitsFor(this.byHeaders.caller, this.parts.limits);
   }
 
   admitLarge(): void {

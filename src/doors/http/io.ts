@@ -1,7 +1,8 @@
 import type { Context } from "hono";
 import { type Failure, statusOfAnswer } from "../../kernel/answer.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
+import { stringifyAnswer } from "../../kernel/large-json.js";
 
 /** Any answer can hold private data, and its address can hold a token. */
 export const PRIVATE_HEADERS = {
@@ -25,7 +26,7 @@ export function respond(answer: ({ ok: true } & Record<string, unknown>) | Failu
   if (status === 401) headers["www-authenticate"] = 'Bearer realm="grammar"';
   if ((status === 429 || status === 503) && typeof answer.retry_after === "number")
     headers["retry-after"] = String(answer.retry_after);
-  return new Response(stringifyJson(answer), { status, headers });
+  return new Response(stringifyAnswer(answer), { status, headers });
 }
 
 /** Link checkers and browsers look ahead at links that nobody has chosen to open. That must run nothing. */

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { type Json, parseJson } from "../../kernel/json.js";
+import type { Json, JsonLimits } from "../../kernel/json.js";
+import { parseInTurns } from "../../kernel/large-json.js";
 import { type Limits, overLimit, smallBodyBytes } from "../../kernel/limits.js";
 import { isRead } from "./credentials.js";
 import type { RequestLoad } from "./load-limiter.js";
@@ -10,12 +11,13 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
 /** Up to this size, a body costs less to parse than its request does to serve. */
 const TINY_BYTES = 4096;
 
-/** Each is asked at most once, when the body turns out to be that large, and throws to refuse it. */
+/** Each `admit` is asked at most once, when the body turns out to be that large, and throws to refuse it. */
 export interface BodyTerms {
   /** Before a body that is more than tiny is parsed. */
   admitParsing(): void;
   /** Before a body that is more than small is read. */
   admitLarge(): void;
+  jsonLimits(): JsonLimits;
 }
 
 /** The request's JSON, with long integers intact, or undefined when it has no body. */
@@ -32,7 +34,7 @@ export async function readJson(
   if (bytes.length === 0) return undefined;
   if (bytes.length > TINY_BYTES) terms.admitParsing();
   try {
-    return parseJson(utf8.decode(bytes), limits.json_depth);
+    return await parseInTurns(utf8.decode(bytes), terms.jsonLimits());
   } catch (error) {
     if (error instanceof GrammarError) throw error;
     // The parser's own words quote the text, which may hold a secret.

@@ -1,11 +1,18 @@
-import { isJsonObject, type Json, type JsonObject, member, tryParseJson } from "../../kernel/json.js";
+import {
+  ANY_SHAPE,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  member,
+  tryParseJson,
+} from "../../kernel/json.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
 export async function parseDocument(bytes: Uint8Array): Promise<Json> {
   const text = decodeTextFile(bytes);
   if (text === undefined) throw new Error("it is damaged, or is not text");
-  const json = /^\s*[{[]/.test(text) ? tryParseJson(text, Number.POSITIVE_INFINITY) : undefined;
+  const json = /^\s*[{[]/.test(text) ? tryParseJson(text, ANY_SHAPE) : undefined;
   if (json !== undefined) return json;
   const { readYaml } = await import("./yaml.js");
   const { value, spelled } = await readYaml(text.replace(/\r\n?/g, "\n"));

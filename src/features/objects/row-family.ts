@@ -74,7 +74,7 @@ export function rowFamily(directory: Directory, limits: Limits): Family {
 }
 
 function fieldsOf(content: string, limits: Limits): JsonObject {
-  const fields = tryParseJson(content, limits.json_depth);
+  const fields = tryParseJson(content, limits);
   if (isJsonObject(fields)) return fields;
   throw new GrammarError(
     "invalid_row",

@@ -65,7 +65,7 @@ export function systemCapabilities(host: Host, limits: Limits) {
             repeatable: true,
           },
           Secrets.NONE,
-          limits.json_depth,
+          limits,
           (received) => noteHeaders(headersForCaller(received, "GET")),
         ),
     }),
@@ -91,7 +91,7 @@ export function systemCapabilities(host: Host, limits: Limits) {
             isTest,
             signal,
           }),
-          limits.json_depth,
+          limits,
         ),
     }),
   ];

@@ -2,7 +2,7 @@ import type { ErrorObject } from "ajv";
 import type { Call } from "../answer.js";
 import { unknownField } from "../arguments.js";
 import { type ErrorCode, GrammarError, messageOf } from "../errors.js";
-import { type Json, type JsonObject, member, stringifyJson, tryParseJson } from "../json.js";
+import { type Json, type JsonLimits, type JsonObject, member, stringifyJson, tryParseJson } from "../json.js";
 import { typeOfValue, typesOf } from "../json-schema.js";
 import type { Offload } from "../metering/offload.js";
 import type { InputSchema } from "../row.js";
@@ -14,7 +14,7 @@ const BOOLEAN_BY_WORD = new Map(
 );
 
 export interface BindOptions {
-  maxDepth: number;
+  limits: JsonLimits;
   /** The error for a name that the row does not have. */
   misfit?: ErrorCode;
   /** The row can pass on names beyond its properties, if its schema allows them outright. */
@@ -58,7 +58,7 @@ export function bindArguments(
       value === undefined ||
       (value === null && !types.includes("null")) ||
       (value === "" && !required && (args === undefined || !types.includes("string")));
-    if (!leftOut) bound.push([name, convert(value, types, args === undefined, options.maxDepth)]);
+    if (!leftOut) bound.push([name, convert(value, types, args === undefined, options.limits)]);
     // An imported row's defaults are the upstream's to apply.
     else if (property.default !== undefined && property["x-in"] === undefined)
       bound.push([name, property.default]);
@@ -76,7 +76,7 @@ function typesFor(property: JsonObject, schema: InputSchema): string[] {
 }
 
 /** A value that cannot be converted is left as it is, for validation to name. */
-function convert(value: Json, types: string[], fromBody: boolean, maxDepth: number): Json {
+function convert(value: Json, types: string[], fromBody: boolean, limits: JsonLimits): Json {
   const takesText = types.includes("string");
   if (typeof value !== "string") {
     const becomesText = takesText && typeof value !== "object" && !types.includes(typeOfValue(value));
@@ -84,7 +84,7 @@ function convert(value: Json, types: string[], fromBody: boolean, maxDepth: numb
   }
   // Only a body has no way to say that a piece is not text.
   if (takesText && (!fromBody || types.every((type) => type === "string" || type === "null"))) return value;
-  const parsed = tryParseJson(value, maxDepth);
+  const parsed = tryParseJson(value, limits);
   if (parsed !== undefined && typeof parsed !== "string" && types.includes(typeOfValue(parsed))) {
     const losesNothing = parsed !== null && (typeof parsed === "object" || String(parsed) === value);
     if (!takesText || losesNothing) return parsed;

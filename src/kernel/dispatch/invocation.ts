@@ -3,7 +3,7 @@ import { type Answer, type Call, TOOL_RESULT } from "../answer.js";
 import type { Allowances } from "../authority/allowances.js";
 import { checkPendingCalls } from "../authority/caps.js";
 import { tokenOf } from "../authority/token-caller.js";
-import { type Admission, type Caller, requireOwner } from "../caller.js";
+import { type Admission, type Caller, jsonLimitsFor, requireOwner } from "../caller.js";
 import { Change, comesWithEveryToken, Forward, type Outcome, Overtaken } from "../capability.js";
 import type { CallContext, CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
@@ -97,7 +97,7 @@ export class Invocation {
 
     const declared = row.author === SERVER ? directory.functionOf(row) : undefined;
     const args = bindArguments(row.definition.input_schema, call, {
-      maxDepth: limits.json_depth,
+      limits: jsonLimitsFor(caller, limits),
       misfit: declared?.misfit,
       mayBeOpen: row.plan.kind === "mcp",
     });

@@ -1,6 +1,14 @@
 import type { Call, Failure } from "../answer.js";
 import { CREDENTIAL } from "../host/observer.js";
-import { isJsonObject, type Json, type JsonObject, parseStored, stringifyJson, stringsIn } from "../json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  knownTextOf,
+  parseStored,
+  stringifyJson,
+  stringsIn,
+} from "../json.js";
 import type { CallInput } from "../ledger/ledger.js";
 import { parseAuth } from "../syntax/auth.js";
 import { SHORT_SECRET } from "../vault/redactor.js";
@@ -155,6 +163,7 @@ const textsOfFields = (value: Json, fields: Fields): string[] =>
 
 /** A token or owner key that is passed where none belongs must not be kept either. */
 function withoutCredentials(value: Json): Json {
+  if (knownTextOf(value)?.search(CREDENTIAL) === -1) return value;
   if (!stringsIn(value).some((text) => text.search(CREDENTIAL) !== -1)) return value;
   return parseStored(stringifyJson(value).replace(CREDENTIAL, WITHHELD));
 }

@@ -1,7 +1,8 @@
 import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { Turn } from "../host/turn.js";
-import { type Json, parseStored, stringifyJson } from "../json.js";
+import { ANY_SHAPE, type Json, stringifyJson } from "../json.js";
+import { parseInTurns } from "../large-json.js";
 import type { Jobs } from "./jobs.js";
 
 /** Gives `runJob`'s answer, from away from the serving thread. Both are JSON text, which is copied quickest. */
@@ -15,8 +16,11 @@ export type Offload = <Name extends keyof Jobs>(
 
 export const offloadTo =
   (runJob: RunJob, turn: () => Turn): Offload =>
-  async (name, ...args) =>
-    parseStored(await runJob(stringifyJson([name, ...(args as Json[])]), turn()));
+  async (name, ...args) => {
+    const parts = [name, ...(args as Json[])].map((part) => stringifyJson(part));
+    const answer = await runJob(`[${parts.join(",")}]`, turn());
+    return (await parseInTurns(answer, ANY_SHAPE, { keepText: true })) as never;
+  };
 
 export const tooMuchWork = (cause: string): GrammarError =>
   new GrammarError(

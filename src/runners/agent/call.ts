@@ -53,7 +53,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
         send: host.sendRequest,
         secrets,
         signal,
-        maxDepth: limits.json_depth,
+        limits,
         retries: limits.model_retries,
         onWait: (message) => context.progress({ message }),
       });

@@ -89,9 +89,12 @@ export class Toolbox {
 }
 
 /** A native call's arguments, or undefined when the model wrote something other than a JSON object. */
-export function argumentsIn(input: string, { json_depth }: Limits): JsonObject | undefined {
+export function argumentsIn(input: string, limits: Limits): JsonObject | undefined {
   try {
-    const parsed = tryParseJson(unmarkIntegers(input).trim() || "{}", json_depth);
+    const parsed = tryParseJson(unmarkIntegers(input).trim() || "{}", {
+      ...limits,
+      maxValues: limits.request_values,
+    });
     return isJsonObject(parsed) ? parsed : undefined;
   } catch {
     return undefined;

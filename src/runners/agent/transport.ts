@@ -1,7 +1,13 @@
 import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { SendRequest } from "../../kernel/host/host.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../kernel/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonLimits,
+  type JsonObject,
+  stringifyJson,
+} from "../../kernel/json.js";
 import { fillText } from "../../kernel/syntax/template.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep } from "../../util/time.js";
@@ -20,7 +26,7 @@ const MARKED_INTEGER = new RegExp(`(\\\\?)"${INTEGER_MARK}(-?\\d+)\\1"`, "g");
 export interface Transport extends RetryOptions {
   send: SendRequest;
   secrets: Secrets;
-  maxDepth: number;
+  limits: JsonLimits;
 }
 
 /** Without `secrets`, vault variables stand for themselves. */
@@ -37,7 +43,7 @@ export function keyHeaders({ headers }: Endpoint, secrets?: Secrets): Record<str
 
 /** The `fetch` of a provider package. It goes out as any row's request does, and its answer is redacted. */
 export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch {
-  const { send, secrets, signal, maxDepth } = transport;
+  const { send, secrets, signal, limits } = transport;
   return async (address, init) => {
     const given = [...new Headers(init?.headers)].filter(([, value]) => !value.endsWith(NO_KEY));
     const request = {
@@ -50,7 +56,7 @@ export function fetchFor(endpoint: Endpoint, transport: Transport): typeof fetch
     };
     try {
       const answer = await withRetries(
-        () => exchange(send, request, secrets, maxDepth).then(unlessRefused),
+        () => exchange(send, request, secrets, limits).then(unlessRefused),
         transport,
       );
       return new Response(markIntegers(secrets.redact(answer)));

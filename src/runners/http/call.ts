@@ -4,7 +4,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Host, SendRequest } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
-import { resultOfBytes } from "../../kernel/media.js";
+import { previewOfBytes } from "../../kernel/media.js";
 import type { Row } from "../../kernel/rows/row.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";
 import type { RequestKeywords } from "../../kernel/syntax/placement.js";
@@ -28,10 +28,7 @@ export function httpCall(
     shape() {
       const request = buildRequest(row, template, args);
       const { method, headers, body } = request;
-      const shown =
-        body === undefined
-          ? null
-          : resultOfBytes(Buffer.from(body), headers["content-type"], Number.POSITIVE_INFINITY);
+      const shown = body === undefined ? null : previewOfBytes(Buffer.from(body), headers["content-type"]);
       return { method, url: addressOf(request), headers, body: shown };
     },
     withSecrets(secrets) {
@@ -57,7 +54,7 @@ export function httpCall(
               : request.headers;
           const url = new URL(addressOf(request));
           const outbound = { method, url, headers, body, signal, repeatable, callerChosen };
-          return exchange(counted, outbound, secrets, limits.json_depth, (answered) => {
+          return exchange(counted, outbound, secrets, limits, (answered) => {
             received = answered;
           });
         };

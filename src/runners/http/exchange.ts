@@ -1,6 +1,6 @@
 import { GrammarError } from "../../kernel/errors.js";
 import type { OutboundRequest, OutboundResponse, SendRequest } from "../../kernel/host/host.js";
-import type { Json } from "../../kernel/json.js";
+import type { Json, JsonLimits } from "../../kernel/json.js";
 import { resultOfBytes } from "../../kernel/media.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 
@@ -15,7 +15,7 @@ export async function exchange(
   send: SendRequest,
   first: OutboundRequest,
   secrets: Secrets,
-  maxDepth: number,
+  limits: JsonLimits,
   onAnswer?: (headers: Record<string, string>) => void,
 ): Promise<Json> {
   let request = first;
@@ -28,7 +28,7 @@ export async function exchange(
       onAnswer?.({ ...outcome, ...headers });
       const { location } = response.headers;
       if (!REDIRECTS.includes(response.status) || location === undefined)
-        return resultOf(response, maxDepth, secrets.login);
+        return await resultOf(response, limits, secrets.login);
       if (hops === MAX_REDIRECTS)
         throw refusedRedirect(response, `It redirected more than ${MAX_REDIRECTS} times.`);
       const next = redirected(request, response, location, secrets);
@@ -114,12 +114,12 @@ const refusedRedirect = ({ status }: OutboundResponse, reason: string): GrammarE
     },
   );
 
-function resultOf(
+async function resultOf(
   { status, headers, body: bytes }: OutboundResponse,
-  maxDepth: number,
+  limits: JsonLimits,
   login?: string,
-): Json {
-  const body = resultOfBytes(bytes, headers["content-type"], maxDepth);
+): Promise<Json> {
+  const body = await resultOfBytes(bytes, headers["content-type"], limits);
   if (status < 300) return body;
   const details = { ran: true, status, retry_after: headers["retry-after"], body };
   throw new GrammarError(

@@ -2,7 +2,14 @@ import type { CallContext, Elicit } from "../../kernel/context.js";
 import type { PreparedCall } from "../../kernel/dispatch/runner.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { canonicalJson } from "../../kernel/hash.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonLimits,
+  type JsonObject,
+  stringifyJson,
+  tryParseJson,
+} from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { Row } from "../../kernel/rows/row.js";
 import { offerOf } from "../../kernel/syntax/mcp-offers.js";
@@ -39,7 +46,7 @@ export function toolCall(
       const { argv, env, cwd } = origin ? ({} as JsonObject) : upstream.command("");
       return { server: origin ? upstream.address() : { argv, env, cwd }, tool: name, arguments: args };
     },
-    fromToolResult: offer ? undefined : (given) => resultOfTool(name, given, limits.json_depth),
+    fromToolResult: offer ? undefined : (given) => resultOfTool(name, given, limits),
     withSecrets(secrets) {
       if (offer === "instructions") return () => schema.description ?? "";
       if (origin) secrets.requireAllowedAt(origin);
@@ -85,8 +92,8 @@ function askingOf(context: CallContext, secrets: Secrets, timeoutMs: number): As
 }
 
 /** A tool's result as a row's. One that failed becomes the error for it. */
-function resultOfTool(tool: string, given: JsonObject, maxDepth: number): Json {
-  const result = plainValue(given, maxDepth);
+function resultOfTool(tool: string, given: JsonObject, limits: JsonLimits): Json {
+  const result = plainValue(given, limits);
   if (given.isError !== true) return result;
   throw new GrammarError(
     "upstream_error",
@@ -110,21 +117,21 @@ const withFilesRedacted = (given: JsonObject, secrets: Secrets): JsonObject => (
 });
 
 /** The text, JSON or file that the result comes to. Where that would lose something, it is kept whole. */
-function plainValue({ content, structuredContent }: JsonObject, maxDepth: number): Json {
+function plainValue({ content, structuredContent }: JsonObject, limits: JsonLimits): Json {
   const blocks = (content ?? []) as JsonObject[];
   const [only] = blocks;
   if (!only) return structuredContent === undefined ? "" : structuredContent;
-  const value = blocks.length === 1 ? valueOfBlock(only, maxDepth) : undefined;
+  const value = blocks.length === 1 ? valueOfBlock(only, limits) : undefined;
   if (value !== undefined && (structuredContent === undefined || repeats(structuredContent, value, only)))
     return value;
   return structuredContent === undefined ? { content } : { content, structuredContent };
 }
 
-function valueOfBlock({ type, text, data, mimeType }: JsonObject, maxDepth: number): Json | undefined {
+function valueOfBlock({ type, text, data, mimeType }: JsonObject, limits: JsonLimits): Json | undefined {
   if (type === "image" || type === "audio") return { mime_type: mimeType, base64: data };
   if (typeof text !== "string") return undefined;
   try {
-    return (/^\s*[[{]/.test(text) ? tryParseJson(text, maxDepth) : undefined) ?? text;
+    return (/^\s*[[{]/.test(text) ? tryParseJson(text, limits) : undefined) ?? text;
   } catch {
     // Text that only looks like JSON can be past JSON's limits.
     return text;

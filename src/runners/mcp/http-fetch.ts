@@ -3,7 +3,7 @@ import { CookieJar } from "tough-cookie";
 import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { OpenStream, OutboundRequest, StreamedResponse } from "../../kernel/host/host.js";
-import { isJsonObject, type Json, objectOr, tryParseJson } from "../../kernel/json.js";
+import { ANY_SHAPE, isJsonObject, type Json, objectOr, tryParseJson } from "../../kernel/json.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
@@ -137,7 +137,7 @@ export const refusalOf = ({ name }: Upstream, status: number, text: string): Gra
   refusedWith(name, status, tryParseJson(text) ?? text);
 
 function textForSdk(text: string): string {
-  const parsed = tryParseJson(text, Number.POSITIVE_INFINITY);
+  const parsed = tryParseJson(text, ANY_SHAPE);
   return parsed === undefined ? text : JSON.stringify(withValidEnvelope(marked(parsed)));
 }
 

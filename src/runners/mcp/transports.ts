@@ -11,7 +11,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { GrammarError } from "../../kernel/errors.js";
 import type { UpstreamProcess } from "../../kernel/host/host.js";
-import { isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
+import { ANY_SHAPE, isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { sleep } from "../../util/time.js";
 import { upstreamFailed } from "./failures.js";
@@ -40,7 +40,7 @@ export class StdioTransport implements Transport {
   private async read(): Promise<void> {
     for await (const line of linesOf(this.child.output, this.limit)) {
       // Many servers print a banner or a log among their messages.
-      const parsed = /^\s*[[{]/.test(line) ? tryParseJson(line, Number.POSITIVE_INFINITY) : undefined;
+      const parsed = /^\s*[[{]/.test(line) ? tryParseJson(line, ANY_SHAPE) : undefined;
       for (const message of Array.isArray(parsed) ? parsed : [parsed]) {
         if (isJsonObject(message) && message.jsonrpc === "2.0")
           this.onmessage?.(withReadableResult(withValidEnvelope(message) as JSONRPCMessage));

@@ -165,11 +165,7 @@ export function pasteRow(services: ArticleServices) {
     }
     if (surplusCloser) throw ambiguousTag(key);
     const args = CRITIQUE_ARGS[key];
-    const bound = bindArguments(
-      inputSchemaOf({ args }),
-      { body: body.trim() },
-      { maxDepth: limits.json_depth },
-    );
+    const bound = bindArguments(inputSchemaOf({ args }), { body: body.trim() }, { limits });
     return validator.prepare(key, parseArguments(z.strictObject(args), bound, "bad_arguments") as JsonObject);
   }
 

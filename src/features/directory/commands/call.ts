@@ -73,7 +73,7 @@ async function argumentsOf(
   const converted = (name: string, given: Given): Json | undefined => {
     if (!mayBeJson(given) || !order.includes(name)) return asGiven(given);
     const alone: InputSchema = { ...input_schema, "x-arg-order": [name] };
-    return bindArguments(alone, { body: given.word }, { maxDepth: settings.limits.json_depth })[name];
+    return bindArguments(alone, { body: given.word }, { limits: settings.limits })[name];
   };
   const all = [...unnamed.map((given, index) => [free[index] ?? "", given] as const), ...named];
   return Object.fromEntries(all.map(([name, given]) => [name, converted(name, given)]));
