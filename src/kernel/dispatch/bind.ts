@@ -42,11 +42,11 @@ export function bindArguments(
     const message = `The row takes ${order.length} argument${order.length === 1 ? "" : "s"}, and was given ${given.length}.`;
     throw new GrammarError("bad_arguments", message, "Leave out the extra ones, following args and ex.");
   }
-  const further = (Array.isArray(given) ? [] : Object.entries(given)).filter(
-    (pair): pair is [string, Json] => pair[1] !== undefined && !order.includes(pair[0]),
-  );
+  const named = Array.isArray(given) ? {} : given;
+  const further = Object.keys(named).filter((name) => named[name] !== undefined && !order.includes(name));
   const isOpen = options.mayBeOpen && Boolean(schema.additionalProperties || schema.patternProperties);
-  if (further[0] && !isOpen) throw unknownField(further[0][0], order, options.misfit ?? "bad_arguments");
+  if (further[0] !== undefined && !isOpen)
+    throw unknownField(further[0], order, options.misfit ?? "bad_arguments");
 
   const bound: [string, Json][] = [];
   for (const [index, name] of order.entries()) {
@@ -64,7 +64,9 @@ export function bindArguments(
       bound.push([name, property.default]);
     else if (required) throw badArgument(name, `($${index + 1}) is missing`);
   }
-  return Object.fromEntries(further.length > 0 ? [...bound, ...further] : bound);
+  return Object.fromEntries(
+    further.length > 0 ? [...bound, ...further.map((name) => [name, named[name]])] : bound,
+  );
 }
 
 const knownTypes = new WeakMap<JsonObject, string[]>();

@@ -231,7 +231,7 @@ export class Recording {
     return { ...entry, input, output: truncatedFailure(entry.output) };
   }
 
-  private charge({ input, output, headers }: StateChange, changedBytes = 0): void {
+  private charge({ input, output, headers }: Partial<StateChange>, changedBytes = 0): void {
     if (!this.accounts) return;
     const bytes = ENTRY_BYTES + bytesOf(input) + bytesOf(output) + bytesOf(headers) + changedBytes;
     this.parts.allowances.charge(this.accounts, bytes);
@@ -245,8 +245,7 @@ export class Recording {
       const change = this.changeOf(entry());
       if (!step && approvedBy === undefined) {
         // Before the commit, so that the calls which share it see each other's bytes.
-        this.charge(change);
-        await ledger.record(change);
+        await ledger.record(change, this.accounts && ((bytes) => this.charge({}, bytes)));
       } else {
         await ledger.store.transaction(async (transaction) => {
           if (approvedBy !== undefined) await claimPending(transaction.db, this.facts.id);

@@ -35,7 +35,20 @@ export function truncatedInput(input: CallInput): CallInput {
   return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(args), truncated: true };
 }
 
-export const isTooLongToKeep = (value: Json): boolean => bytesOf(value) > KEPT_WHOLE_BYTES;
+/** Counts down the least that a value's text can take, and stops at nothing left. */
+function roomAfter(value: Json | undefined, room: number): number {
+  if (typeof value === "string") return room - value.length;
+  if (typeof value !== "object" || value === null) return value === undefined ? room : room - 1;
+  let left = room - 1;
+  for (const item of Array.isArray(value) ? value : Object.keys(value)) {
+    if (left < 0) break;
+    left = roomAfter(Array.isArray(value) ? item : value[item as string], left);
+  }
+  return left;
+}
+
+export const isTooLongToKeep = (value: Json): boolean =>
+  roomAfter(value, KEPT_WHOLE_BYTES) < 0 || bytesOf(value) > KEPT_WHOLE_BYTES;
 
 export function truncatedFailure(failure: Json): Json {
   if (!isJsonObject(failure) || !isTooLongToKeep(failure)) return failure;

@@ -61,8 +61,12 @@ export class Ledger {
   ) {}
 
   /** Resolves once the entry is durable. Calls that end together share a commit. */
-  record(change: StateChange): Promise<void> {
-    return this.store.append(this.entryOf(change));
+  record(change: StateChange, notePayloadBytes?: (bytes: number) => void): Promise<void> {
+    const made = this.entryOf(change);
+    notePayloadBytes?.(
+      Buffer.byteLength(made.payload?.input ?? "") + Buffer.byteLength(made.payload?.output ?? ""),
+    );
+    return this.store.append(made);
   }
 
   /** Records as the last step of a transaction, so that a stored change and its entry commit together. */

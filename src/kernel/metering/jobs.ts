@@ -3,6 +3,7 @@ import { compileCheck } from "../checks.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../json.js";
 import { compileValidator, type Validator } from "../json-schema.js";
 import { compileSelect } from "../select.js";
+import { readTurn } from "../syntax/model-turn.js";
 import { scanTags } from "../syntax/tags.js";
 import { type Redaction, Redactor } from "../vault/redactor.js";
 import { ifWithinBudget, JOB_STEPS, OVER_BUDGET } from "./meter.js";
@@ -18,6 +19,8 @@ const jobs = {
   select: (expression: string, value: Json) => () => compileSelect(expression)(value),
 
   scanTags: (text: string, maxTags: number) => () => scanTags(text, maxTags),
+
+  readTurn: (text: string, maxTags: number) => () => readTurn(text, maxTags),
 
   async check(line: string, value: Json) {
     const check = await compileCheck(line);

@@ -1,10 +1,12 @@
 import { randomHex } from "../hash.js";
+import { ifQuick, OVER_BUDGET, risk } from "../metering/meter.js";
+import type { Offload } from "../metering/offload.js";
 import { type IgnoredTag, scanTags, type Tag } from "./tags.js";
 
 const OPENER = "[REPLY]";
 const CLOSER = "[/REPLY]";
 
-interface Turn {
+export interface Turn {
   tags: Tag[];
   /** Tags that do not run, in a text with no [REPLY]. They may be calls that were written wrongly. */
   strays: IgnoredTag[];
@@ -14,6 +16,15 @@ interface Turn {
 /** What a model's text asks for: calls, or else nothing more than to give `reply`. */
 export function readTurn(written: string, maxTags: number): Turn {
   return readText(withoutThought(written, maxTags), maxTags);
+}
+
+/** The same for a server, whose thread a long answer may not hold. */
+export async function meteredTurn(written: string, maxTags: number, offload: Offload): Promise<Turn> {
+  const quick = ifQuick(() => {
+    risk(written.length * 2);
+    return readTurn(written, maxTags);
+  });
+  return quick === OVER_BUDGET ? offload("readTurn", written, maxTags) : quick;
 }
 
 /** Many local models think aloud first, and a call that they only consider must not run. */

@@ -62,6 +62,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
         budget,
         limits,
         caller: context.caller,
+        offload: context.offload,
         calls: endpoint.calls,
         toolbox,
         systemPrompt: (calls) => (grammar ? `${prompt}\n\n${workingRules(grammar, calls)}`.trim() : prompt),

@@ -6,7 +6,8 @@ import type {
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
-import { readTurn } from "../../kernel/syntax/model-turn.js";
+import type { Offload } from "../../kernel/metering/offload.js";
+import { meteredTurn } from "../../kernel/syntax/model-turn.js";
 import type { Budget } from "./budget.js";
 import type { AskModel, ModelRequest } from "./model.js";
 import { type Ending, endingOf } from "./model.js";
@@ -23,6 +24,7 @@ interface ConversationParts {
   budget: Budget;
   caller: Caller;
   limits: Limits;
+  offload: Offload;
   /** Absent for an agent that calls nothing. */
   toolbox?: Toolbox;
   systemPrompt(calls: Calls): string;
@@ -51,7 +53,7 @@ export class Conversation {
         if (this.correct("unreadable", text, UNREADABLE_CALL)) continue;
         throw noAnswer(ending.reason);
       }
-      const { tags: written, strays, reply } = readTurn(text, limits.tags);
+      const { tags: written, strays, reply } = await meteredTurn(text, limits.tags, this.parts.offload);
       // Beside a native call a tag only narrates it, and would make the same call twice.
       const tags = toolCalls.length > 0 || calls === "native" ? [] : written;
       const repeated = (await toolbox?.repeatedAmong(tags)) ?? [];

@@ -11,12 +11,13 @@ import {
 } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { sleep } from "../../../util/time.js";
+import { nextTurn, sleep } from "../../../util/time.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
 const SCAN_FOR_ONE_PAGE = 50_000;
 const FEW_RECEIPTS = 2000;
+const STRETCH = 10_000;
 
 type Matching = SelectQueryBuilder<Schema, "receipts", object>;
 type Page = { records: ReceiptRecord[]; next: number | null };
@@ -30,14 +31,43 @@ export const time = z
   // A time with no zone is UTC, as a bare date is.
   .transform((text) => new Date(/[T ][\d:.]+$/.test(text) ? `${text}Z` : text).toISOString());
 
-async function newestFirst(matching: Matching, cursor: number | undefined, limit: number): Promise<Page> {
-  const from = cursor === undefined ? matching : matching.where("first_seq", "<=", cursor);
-  const records = await from
-    .selectAll()
-    .orderBy("first_seq", "desc")
-    .limit(limit + 1)
-    .execute();
+/** `walked` holds all that match, in an index by sequence. Without it, one query is cheap enough. */
+type Filter = { matching: Matching; walked?: Matching };
+
+/** The filter in stretches of its index, newest first. Other requests are served between them. */
+async function* stretchesOf({ matching, walked }: Filter, cursor?: number): AsyncGenerator<Matching> {
+  for (let top = cursor; ; await nextTurn()) {
+    const upToTop = (query: Matching) => (top === undefined ? query : query.where("first_seq", "<=", top));
+    const next =
+      walked &&
+      (await upToTop(walked)
+        .select("first_seq")
+        .orderBy("first_seq", "desc")
+        .limit(1)
+        .offset(STRETCH)
+        .executeTakeFirst());
+    yield next ? upToTop(matching).where("first_seq", ">", next.first_seq) : upToTop(matching);
+    if (!next) return;
+    top = next.first_seq;
+  }
+}
+
+async function newestFirst(filter: Filter, cursor: number | undefined, limit: number): Promise<Page> {
+  const records: ReceiptRecord[] = [];
+  for await (const stretch of stretchesOf(filter, cursor)) {
+    const wanted = limit + 1 - records.length;
+    records.push(...(await stretch.selectAll().orderBy("first_seq", "desc").limit(wanted).execute()));
+    if (records.length > limit) break;
+  }
   return { records: records.slice(0, limit), next: records[limit]?.first_seq ?? null };
+}
+
+async function totalOf(filter: Filter): Promise<number> {
+  let total = 0;
+  for await (const stretch of stretchesOf(filter))
+    total += (await stretch.select(({ fn }) => fn.countAll<number>().as("found")).executeTakeFirstOrThrow())
+      .found;
+  return total;
 }
 
 /** A walk by sequence would first pass over every receipt since `until`, so this one goes by the index of times. */
@@ -86,7 +116,7 @@ async function notBefore(db: Database, matching: Matching, since: string): Promi
 
 async function search(
   db: Database,
-  matching: Matching,
+  filter: Filter,
   text: string,
   cursor: number | undefined,
   limit: number,
@@ -96,7 +126,7 @@ async function search(
   const found: ReceiptRecord[] = [];
   let next = cursor;
   for (let scanned = 0; scanned < SCAN_FOR_ONE_PAGE; scanned += SCAN_STEP) {
-    const step = await newestFirst(matching, next, SCAN_STEP);
+    const step = await newestFirst(filter, next, SCAN_STEP);
     if (step.records.length === 0) return { records: found, next: null };
     const hits = await db
       .selectFrom("payloads")
@@ -151,6 +181,13 @@ export function receiptHistory(db: Database) {
     ) {
       let matching: Matching = db.selectFrom("receipts");
       if (caller.kind !== "owner") matching = matching.where("actor", "=", caller.actor);
+      const actors = actor ? await actorsCalled(db, actor) : undefined;
+      if (actors && caller.kind !== "owner" && !actors.includes(caller.actor))
+        return { total: 0, receipts: [], next: null };
+      if (actors && caller.kind === "owner") matching = matching.where("actor", "in", actors);
+      // One actor's or one row's receipts can be most of them, and their indexes hold no other column.
+      const isByActor = caller.kind !== "owner" || Boolean(actor);
+      const walked = isByActor ? matching : key ? matching.where("key", "=", key) : undefined;
       for (const [column, value] of [
         ["key", key],
         ["state", outcome],
@@ -160,19 +197,19 @@ export function receiptHistory(db: Database) {
       ] as const) {
         if (value) matching = matching.where(column, "=", value);
       }
-      if (actor) matching = matching.where("actor", "in", await actorsCalled(db, actor));
       // SQLite uses a partial index only when the query spells out its condition.
       if ((outcome ?? state ?? "ok") !== "ok") matching = matching.where(sql<boolean>`state <> 'ok'`);
       // A match would reveal the payload of a lent step, which a token may not read.
       if (q && caller.kind !== "owner") matching = matching.where("lent_by", "is", null);
       if (since) matching = await notBefore(db, matching, since);
       if (until) matching = matching.where("at", "<", until);
-      const isNarrowed = caller.kind !== "owner" || [key, outcome, state, actor, task, parent].some(Boolean);
+      const isNarrowed = isByActor || [key, outcome, state, task, parent].some(Boolean);
+      const filter = { matching, walked };
       const { records, next } = await (q
-        ? search(db, matching, q, cursor, limit)
+        ? search(db, filter, q, cursor, limit)
         : until && !isNarrowed
           ? latestFirst(db, matching, cursor, limit)
-          : newestFirst(matching, cursor, limit));
+          : newestFirst(filter, cursor, limit));
       const names = await namesOfActors(
         db,
         records.map((record) => record.actor),
@@ -183,8 +220,7 @@ export function receiptHistory(db: Database) {
       // Uncounted, the total is known only when one page holds it all.
       if (q || !count)
         return { total: next === null && cursor === undefined ? receipts.length : null, receipts, next };
-      const { total } = await matching.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
-      return { total, receipts, next };
+      return { total: await totalOf(filter), receipts, next };
     },
   });
 }
