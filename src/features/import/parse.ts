@@ -15,7 +15,7 @@ export async function parseDocument(bytes: Uint8Array): Promise<Json> {
   const json = /^\s*[{[]/.test(text) ? tryParseJson(text, ANY_SHAPE) : undefined;
   if (json !== undefined) return json;
   const { readYaml } = await import("./yaml.js");
-  const { value, spelled } = await readYaml(text.replace(/\r\n?/g, "\n"));
+  const { value, spelled } = readYaml(text.replace(/\r\n?/g, "\n"));
   if (spelled !== undefined) restoreSpelling(value, spelled);
   return value;
 }
