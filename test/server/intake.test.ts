@@ -117,6 +117,13 @@ test("a route's declaration gives its size, and a token in a large body needs a 
     expect(answer).toMatchObject({ error: "unauthorized", fix: expect.stringContaining("Bearer") });
 });
 
+test("a row can be tested over REST with an argument as large as it can be called with", async () => {
+  const server = await startServer();
+  expect(await server.request("POST", "/api/directory/ECHO/test", { args: [LARGE] })).toMatchObject({
+    ok: true,
+  });
+});
+
 test("bodies that never become calls still count against a rate", async () => {
   const server = await startServer({ limits: { keyless_writes_per_minute: 2 } });
   const [agent, limited] = [await tokenOf(server), await tokenOf(server, { rate: 2 })];

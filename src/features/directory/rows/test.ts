@@ -59,6 +59,7 @@ export function directoryTest(directory: Directory) {
     forwards: true,
     timeoutMs: MAX_TIMEOUT_MS,
     routes: ["POST /api/directory/:key/test"],
+    largeBody: true,
     async run({ key, args, force }, { caller, call, offload }) {
       const row = await directory.require(key, caller);
       if (!caller.mayCall(row.definition)) throw outOfScope(key);
