@@ -8,7 +8,7 @@ import { SharedKeys } from "./kernel/authority/shared-keys.js";
 import { type Capability, functionName } from "./kernel/capability.js";
 import { startChores } from "./kernel/chores.js";
 import { forgetOldKeys, releaseAbandonedKeys } from "./kernel/dispatch/idempotency.js";
-import { HEARTBEAT_MS, heartbeat, retire } from "./kernel/ledger/nodes.js";
+import { HEARTBEAT_MS, heartbeat, NodeWatch, retire } from "./kernel/ledger/nodes.js";
 import { indexSaving } from "./kernel/rows/catalog.js";
 import { shipRows } from "./kernel/rows/shipped.js";
 import { migrate } from "./kernel/store/migrate.js";
@@ -54,10 +54,11 @@ export async function createApp(options: AppOptions): Promise<App> {
   await shipRows(directory, ledger, features);
   for (const { prepare } of features) await prepare?.();
 
+  const watch = new NodeWatch(machine);
   let canWrite = true;
   const beat = async (): Promise<void> => {
     try {
-      await heartbeat(store, ledger, machine, sharedKeys.marks());
+      await heartbeat(store, ledger, watch, sharedKeys.marks());
       canWrite = true;
     } catch (error) {
       canWrite = false;

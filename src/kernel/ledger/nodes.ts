@@ -5,6 +5,8 @@ import type { Ledger } from "./ledger.js";
 
 export const HEARTBEAT_MS = 5000;
 const SILENCE_BEFORE_GONE_MS = 60_000;
+/** More than two machines' clocks are likely to differ. */
+const LONG_AGO_MS = 60 * 60_000;
 
 /** This process, and what it can tell about others on the same machine. */
 export interface Machine {
@@ -14,9 +16,42 @@ export interface Machine {
   isRunning(node: { id: string; pid: number }): boolean;
 }
 
-export const isGone = (node: Schema["nodes"], machine: Machine): boolean =>
-  Date.now() - Date.parse(node.seen_at) > SILENCE_BEFORE_GONE_MS ||
-  (node.machine === machine.name && !machine.isRunning(node));
+type NodeRecord = Schema["nodes"];
+
+const ageOf = (node: NodeRecord): number => Date.now() - Date.parse(node.seen_at);
+
+const hasExited = (node: NodeRecord, machine: Machine): boolean =>
+  node.machine === machine.name && !machine.isRunning(node);
+
+/** By one look and the clock, for a node that is starting and has not watched the others yet. */
+export const isGone = (node: NodeRecord, machine: Machine): boolean =>
+  ageOf(node) > SILENCE_BEFORE_GONE_MS || hasExited(node, machine);
+
+/**
+ * Counts another node's silence in this one's own heartbeats. By the clock, all others would seem gone after the
+ * clock stepped, the machine slept or the database was down.
+ */
+export class NodeWatch {
+  private last?: Map<string, { seen_at: string; missed: number }>;
+
+  constructor(readonly machine: Machine) {}
+
+  /** Call it once for each heartbeat. */
+  goneAmong(nodes: NodeRecord[]): NodeRecord[] {
+    const { last, machine } = this;
+    const latest: typeof last = new Map();
+    this.last = latest;
+    return nodes.filter((node) => {
+      const { id, seen_at } = node;
+      const before = last?.get(id);
+      const missed = before?.seen_at === seen_at ? before.missed + 1 : 0;
+      latest.set(id, { seen_at, missed });
+      // A command may not live long enough to watch, and a restored database's nodes need no watching.
+      const isLongGone = !last && ageOf(node) > LONG_AGO_MS;
+      return isLongGone || missed * HEARTBEAT_MS >= SILENCE_BEFORE_GONE_MS || hasExited(node, machine);
+    });
+  }
+}
 
 export async function announce(db: Database, machine: Machine, key_marks: string | null): Promise<void> {
   const news = { seen_at: now(), key_marks };
@@ -31,19 +66,19 @@ export async function announce(db: Database, machine: Machine, key_marks: string
 export function heartbeat(
   store: Store,
   ledger: Ledger,
-  machine: Machine,
+  watch: NodeWatch,
   keyMarks: string | null,
 ): Promise<void> {
   return store.transaction(async (transaction) => {
     const { db } = transaction;
-    await announce(db, machine, keyMarks);
+    await announce(db, watch.machine, keyMarks);
     const others = await db
       .selectFrom("nodes")
       .selectAll()
       .where("id", "!=", ledger.node)
       .orderBy("id")
       .execute();
-    const gone = others.filter((node) => isGone(node, machine));
+    const gone = watch.goneAmong(others);
     const unfinished = [...ledger.unfinished];
     if (gone.length === 0 && unfinished.length === 0) return;
     // Only the node whose delete takes effect goes on, so two that notice together record it once.
