@@ -98,7 +98,7 @@ export const CASES = {
     return { attack: hostile.repeat(scale, () => comment(hostile, body), 250) };
   },
 
-  async suggestions({ server, scale, honest, hostile }) {
+  async suggestions({ server, scale, hostile }) {
     const { block_id, content_hash } = await publish(server);
     const suggest = (n) => {
       const payload = { content: `${"- ".repeat(4900)}${n}` };
@@ -111,14 +111,7 @@ export const CASES = {
       });
       return hostile.send("POST", "/api/blocks/suggest", {}, body);
     };
-    const write = (n) =>
-      honest.send(
-        "PUT",
-        `/api/articles/note-${n + 100}`,
-        OWNER,
-        json({ title: "Note", markdown: `Note ${n}.` }),
-      );
-    return { attack: () => times(30 * scale, suggest), victim: { everyMs: 50, call: write } };
+    return { attack: () => times(30 * scale, suggest), victim: "author" };
   },
 
   async "stalled-readers"({ server, scale, hostile }) {

@@ -1,18 +1,16 @@
 // An honest caller's waits beside each hostile one, on a new server each time. It reads memory from /proc.
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { CASES, Caller } from "./fairness-cases.js";
-import { asOwner, machine, percentile, startGrammar } from "./harness.js";
+import { machine, percentile, startGrammar } from "./harness.js";
 
 const MB = 1024 * 1024;
 const HEAP_MB = 512;
 const RESIDENT_MB = 1024;
-const ATTACK_MS = 2500;
-/** How long the last honest calls have to be answered. */
-const GRACE_MS = 1000;
 
 const { only } = parseArgs({ options: { only: { type: "string" } } }).values;
 if (only && !CASES[only]) throw new Error(`--only takes one of: ${Object.keys(CASES).join(", ")}.`);
@@ -32,20 +30,17 @@ const megabytesIn = (folder) =>
     0,
   );
 
-/** Calls on a schedule, without waiting for answers: a caller that waited would count a long stall only once. */
-async function honestWaits({ call, everyMs }) {
-  const calls = [];
-  const answers = [];
-  for (const end = performance.now() + ATTACK_MS; performance.now() < end; await sleep(everyMs)) {
-    const each = { sent: performance.now() };
-    answers.push(
-      call(calls.push(each)).then((status) => Object.assign(each, { status, at: performance.now() })),
-    );
-  }
-  await Promise.race([Promise.all(answers), sleep(GRACE_MS)]);
-  return {
-    waits: calls.map(({ sent, at = performance.now() }) => at - sent),
-    failed: calls.filter(({ status }) => !(status < 300)).length,
+/** Resolves once the honest caller has warmed up, with a function that starts its calls and gives their waits. */
+async function startHonest({ url }, kind, signal) {
+  const child = fork(new URL("./fairness-honest.js", import.meta.url), [url, kind]);
+  signal.addEventListener("abort", () => child.kill());
+  const exited = new AbortController();
+  child.once("exit", () => exited.abort());
+  const reply = async () => (await once(child, "message", { signal: exited.signal }))[0];
+  await reply();
+  return () => {
+    child.send("go");
+    return reply();
   };
 }
 
@@ -70,13 +65,11 @@ async function measure(name, scale) {
   let sampling;
   try {
     const [honest, hostile] = [new Caller(server, ended.signal), new Caller(server, ended.signal)];
-    const { token } = await asOwner(server, "TOKEN_MINT", { scope: "row:ECHO" });
-    const echo = { everyMs: 10, call: () => honest.dispatch(token, '{"key":"ECHO","body":"hello"}') };
-    const { attack, victim = echo } = await CASES[name]({ server, scale, honest, hostile });
-    for (let count = 1; count <= 20; count++) await victim.call(-count);
+    const { attack, victim = "echo" } = await CASES[name]({ server, scale, honest, hostile });
+    const honestWaits = await startHonest(server, victim, ended.signal);
     const diskBefore = megabytesIn(server.data);
     sampling = setInterval(sample, 100);
-    const measuring = honestWaits(victim);
+    const measuring = honestWaits();
     attack();
     const { waits, failed } = await measuring;
     sample();
