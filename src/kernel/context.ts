@@ -57,6 +57,8 @@ export interface CallOptions {
   hungUp?(): AbortSignal;
   /** Keeps the request counted as in flight until the call ends, for a door that answers in a stream. */
   keepInFlight?<Result>(call: Promise<Result>): Promise<Result>;
+  /** Awaited between the calls of one request, so that other callers get their share of the serving thread. */
+  takeTurn?: () => Promise<void> | undefined;
   /** The `Idempotency-Key`, and anything beside the call that a repeat must match. */
   idempotency?: { key: string; context?: string };
   /** The id that its receipt must have. */

@@ -4,7 +4,7 @@ import { OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Limits } from "../../kernel/limits.js";
 import { Semaphore } from "../../util/concurrency.js";
-import { nextTurn } from "../../util/time.js";
+import type { FairTurns } from "../../util/fair-turns.js";
 import { isVisitor, overShare, serverFull, sharesOf } from "./load-limiter.js";
 
 const LIMIT = "answer_bytes_in_flight";
@@ -21,7 +21,10 @@ export class AnswerLimiter {
   private readonly largePaths = new LRUCache<string, true>({ max: 1000 });
   private readonly reads = new Map<string, { slots: Semaphore; count: number }>();
 
-  constructor(private readonly limits: Limits) {}
+  constructor(
+    private readonly limits: Limits,
+    private readonly turns: FairTurns,
+  ) {}
 
   /** What may change something can be refused only before it runs. A visitor's writes have small answers. */
   admitCall(load: AnswerLoad, holder: string): void {
@@ -50,9 +53,14 @@ export class AnswerLimiter {
       }
       return new Response(body, { status: response.status, headers: response.headers });
     };
-    if (this.largePaths.has(req.path)) return this.inTurn(`large for ${holder}`, 1, req.raw.signal, answer);
+    const answerInTurn = async (): Promise<Response> => {
+      await this.turns.take(holder);
+      return answer();
+    };
+    const { path, raw } = req;
+    if (this.largePaths.has(path)) return this.inLine(`large for ${holder}`, 1, raw.signal, answerInTurn);
     // A token's other reads may be long waits, which must not hold up each other.
-    return isVisitor(holder) ? this.inTurn(holder, READS_AT_ONCE, req.raw.signal, answer) : answer();
+    return isVisitor(holder) ? this.inLine(holder, READS_AT_ONCE, raw.signal, answerInTurn) : answer();
   }
 
   get isFull(): boolean {
@@ -77,8 +85,7 @@ export class AnswerLimiter {
     if (counted >= maximum) throw serverFull(LIMIT, maximum);
   }
 
-  /** Each read lets the callers that are waiting go first. */
-  private async inTurn(
+  private async inLine(
     queue: string,
     atOnce: number,
     hungUp: AbortSignal,
@@ -88,7 +95,7 @@ export class AnswerLimiter {
     this.reads.set(queue, reads);
     reads.count++;
     try {
-      return await reads.slots.run(hungUp, () => nextTurn().then(answer));
+      return await reads.slots.run(hungUp, answer);
     } catch (error) {
       if (!hungUp.aborted || error !== hungUp.reason) throw error;
       throw new GrammarError("cancelled", "The caller left while its read was waiting.", "Send it again.");

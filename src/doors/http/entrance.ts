@@ -8,6 +8,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import { parseTrace } from "../../kernel/trace.js";
+import { FairTurns } from "../../util/fair-turns.js";
 import { AnswerLimiter, answerLoadOf } from "./answer-limiter.js";
 import { type Door, isRead, refuseCredentialsInUrl } from "./credentials.js";
 import { createGuard, type Exposure } from "./host-guard.js";
@@ -56,7 +57,8 @@ export function createEntrance({
   addressOf,
 }: EntranceParts): Entrance {
   const guard = createGuard(exposure);
-  const answers = new AnswerLimiter(limits);
+  const turns = new FairTurns();
+  const answers = new AnswerLimiter(limits, turns);
 
   return ({ key, door = "api", ...traits }, serve) =>
     async (context) => {
@@ -75,6 +77,8 @@ export function createEntrance({
         if (identity.refusal) throw identity.refusal;
         const holder = intake.holderOf(caller);
         load.chargeTo(holder);
+        const takeTurn = (): Promise<void> | undefined => turns.take(holder);
+        await takeTurn();
         // An MCP client sends the same headers with every call.
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;
         // A caller with a key means to come back for the answer, and MCP has its own rules.
@@ -88,6 +92,7 @@ export function createEntrance({
             hungUp,
             address,
             trace,
+            takeTurn,
             keepInFlight: (call) => load.keepFor(call),
           },
           readBody: () => intake.readBody(),

@@ -15,6 +15,8 @@ import type { Settings } from "./settings.js";
 const KEEP_ALIVE_MS = 65_000;
 /** How long the last answers have to reach callers that read slowly. */
 const FLUSH_MS = 5000;
+/** Connections that wait to be accepted. Past it the system drops them, and their clients try again after a second. */
+const BACKLOG = 4096;
 
 export interface RunningServer {
   url: string;
@@ -89,7 +91,7 @@ function bind(listener: Server, { host, port }: Settings): Promise<string> {
         : "Choose another --host or --port.";
       reject(new GrammarError("unavailable", message, fix));
     });
-    listener.listen(port, host, () => {
+    listener.listen(port, host, BACKLOG, () => {
       const { address, family, port: bound } = listener.address() as AddressInfo;
       const local =
         address === "0.0.0.0" || address === "::"

@@ -78,7 +78,7 @@ export async function runTags(
   const runs: Answer[] = [];
   const tree = dispatcher.newTree();
   for (const [index, { key, body, surplusCloser }] of tags.entries()) {
-    if (index > 0) await nextTurn();
+    if (index > 0) await nextTurn().then(options.takeTurn);
     if (index > 0 && options.hungUp?.().aborted) break;
     // Each tag runs once under a key of its own, so a text that was cut off half-way can be sent again.
     const idempotency = options.idempotency && {

@@ -12,7 +12,7 @@ const OPENING_CHARS = 300;
 export const bytesOf = (value: unknown): number =>
   value === undefined ? 0 : Buffer.byteLength(stringifyJson(value));
 
-const leftOut = (value: Json): string => `[${numeral(bytesOf(value))} bytes not recorded]`;
+const leftOut = (bytes: number): string => `[${numeral(bytes)} bytes not recorded]`;
 
 /** Short fields stay, so that the receipt still says what the call was about. */
 function shortFields(value: JsonObject): JsonObject {
@@ -21,7 +21,8 @@ function shortFields(value: JsonObject): JsonObject {
     .filter((name) => bytesOf(name) <= FIELD_BYTES / 4)
     .map((name) => {
       const field = value[name];
-      return [name, field !== undefined && bytesOf(field) > FIELD_BYTES ? leftOut(field) : field];
+      const bytes = bytesOf(field);
+      return [name, bytes > FIELD_BYTES ? leftOut(bytes) : field];
     });
   return Object.fromEntries(fields);
 }
@@ -32,7 +33,7 @@ export const openingOfMessage = (text: string): string =>
 export function truncatedInput(input: CallInput): CallInput {
   const { args } = input;
   if (!isTooLongToKeep(args)) return input;
-  return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(args), truncated: true };
+  return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(bytesOf(args)), truncated: true };
 }
 
 /** Counts down the least that a value's text can take, and stops at nothing left. */

@@ -10,6 +10,7 @@ import type {
   SendRequest,
 } from "../../../kernel/host/host.js";
 import { type LimitName, overLimit } from "../../../kernel/limits.js";
+import { Semaphore } from "../../../util/concurrency.js";
 import { createAddressPolicy, proxyFor } from "./addresses.js";
 import { type Connection, ConnectionPool } from "./connections.js";
 import { exchange, openStream, type Progress, type SizeCap } from "./exchange.js";
@@ -73,7 +74,7 @@ export function createSendRequest(options: OutboundOptions): {
       pool.release(connection);
       return answer;
     });
-    return decompress(response, request.url.host, cap);
+    return decompress(response, request, cap);
   };
 
   const stream: OpenStream = (request) => {
@@ -132,8 +133,25 @@ const DECODERS = new Map<string, Decoder>([
   ],
 ]);
 
+/** A few bytes can unpack to the whole limit, so answers that pass this size are unpacked one at a time. */
+const SMALL_BYTES = 2 * 1024 * 1024;
+const largeAnswers = new Semaphore(1);
+
+const isTooLarge = (error: unknown): boolean => errorCode(error) === "ERR_BUFFER_TOO_LARGE";
+
+function unpack(decode: Decoder, bytes: Uint8Array, maxBytes: number, signal: AbortSignal): Promise<Buffer> {
+  return decode(bytes, { maxOutputLength: Math.min(SMALL_BYTES, maxBytes) }).catch((error: unknown) => {
+    if (!isTooLarge(error) || maxBytes <= SMALL_BYTES) throw error;
+    return largeAnswers.run(signal, () => decode(bytes, { maxOutputLength: maxBytes }));
+  });
+}
+
 /** Undoes the content encoding. An answer in an unknown one is left as it came, with its header. */
-async function decompress(response: OutboundResponse, host: string, cap: SizeCap): Promise<OutboundResponse> {
+async function decompress(
+  response: OutboundResponse,
+  { url, signal }: OutboundRequest,
+  cap: SizeCap,
+): Promise<OutboundResponse> {
   const { "content-encoding": encoding, "content-length": _compressedLength, ...headers } = response.headers;
   if (!encoding || response.body.length === 0) return response;
   const layers = encoding.toLowerCase().split(/\s*,\s*/);
@@ -141,13 +159,14 @@ async function decompress(response: OutboundResponse, host: string, cap: SizeCap
   if (decoders.length < layers.length || layers.length > MAX_LAYERS) return response;
   try {
     let { body } = response;
-    for (const decode of decoders.reverse()) body = await decode(body, { maxOutputLength: cap.maxBytes });
+    for (const decode of decoders.reverse()) body = await unpack(decode, body, cap.maxBytes, signal);
     return { status: response.status, headers, body };
   } catch (error) {
-    if (errorCode(error) === "ERR_BUFFER_TOO_LARGE") throw cap.exceeded();
+    signal.throwIfAborted();
+    if (isTooLarge(error)) throw cap.exceeded();
     throw new GrammarError(
       "upstream_error",
-      `The answer from ${host} is not the ${encoding} data that it claims to be.`,
+      `The answer from ${url.host} is not the ${encoding} data that it claims to be.`,
       "The request was received, so check its effect before you call again.",
       { ran: true },
     );

@@ -15,23 +15,41 @@ const IDLE_MS = 60_000;
 const cancelled = (): GrammarError =>
   new GrammarError("cancelled", "The caller left before its work was done.", "Call again, and wait.");
 
-/** The threads that run one script. Every server in the process shares them, since one takes half a second to load. */
-export class ThreadPool {
+class Threads {
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
+  readonly #waiting: { resolve(worker: Worker): void; reject(error: unknown): void }[] = [];
+  #loading = 0;
 
-  /** The script calls `serveJobs`. */
   constructor(private readonly script: URL) {}
 
   async take(): Promise<Worker> {
     const idle = [...this.#idle.keys()].at(-1);
     if (idle) return this.#wake(idle);
+    // A busy thread is often free long before a new one has loaded, so the job takes whichever comes first.
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ resolve, reject });
+      if (this.#loading < this.#waiting.length) this.#load();
+    });
+  }
+
+  #load(): void {
     const resourceLimits = { maxOldGenerationSizeMb: HEAP_MB };
     const worker = new Worker(this.script, { execArgv: [], resourceLimits });
-    await once(worker, "message");
-    return worker;
+    this.#loading++;
+    once(worker, "message")
+      .finally(() => this.#loading--)
+      .then(
+        () => this.giveBack(worker),
+        (error: unknown) => this.#waiting.shift()?.reject(error),
+      );
   }
 
   giveBack(worker: Worker): void {
+    const next = this.#waiting.shift();
+    if (next) {
+      next.resolve(worker);
+      return;
+    }
     worker.unref();
     this.#idle.set(worker, setTimeout(() => void this.#wake(worker).terminate(), IDLE_MS).unref());
   }
@@ -41,6 +59,25 @@ export class ThreadPool {
     this.#idle.delete(worker);
     worker.ref();
     return worker;
+  }
+}
+
+/** The threads that run one script. Every server in the process shares them, since one takes half a second to load. */
+export class ThreadPool {
+  readonly #groups: Record<"trusted" | "token" | "anonymous", Threads>;
+
+  /** The script calls `serveJobs`. */
+  constructor(script: URL) {
+    this.#groups = {
+      trusted: new Threads(script),
+      token: new Threads(script),
+      anonymous: new Threads(script),
+    };
+  }
+
+  /** Tokens and visitors have their own, or a slow job would take the loaded thread and leave the owner to load another. */
+  of(lane: Turn["lane"]): Threads {
+    return this.#groups[lane === "token" || lane === "anonymous" ? lane : "trusted"];
   }
 }
 
@@ -59,7 +96,9 @@ export class ThreadQueue {
     this.#lanes.set(lane, queue);
     const left = AbortSignal.any(signals);
     const reply = await this.#inFlight
-      .run(left, (stopping) => queue.run(party, stopping, () => this.#ask(job, allowedMs, stopping)))
+      .run(left, (stopping) =>
+        queue.run(party, stopping, () => this.#ask(this.pool.of(lane), job, allowedMs, stopping)),
+      )
       .catch((error: unknown) => {
         throw left.aborted && !(error instanceof GrammarError) ? cancelled() : error;
       });
@@ -71,13 +110,13 @@ export class ThreadQueue {
     return this.#inFlight.close();
   }
 
-  async #ask(job: unknown, allowedMs: number, stopping: AbortSignal): Promise<Reply> {
-    const worker = await this.pool.take();
+  async #ask(threads: Threads, job: unknown, allowedMs: number, stopping: AbortSignal): Promise<Reply> {
+    const worker = await threads.take();
     const overdue = AbortSignal.timeout(allowedMs);
     try {
       worker.postMessage(job);
       const [reply] = await once(worker, "message", { signal: AbortSignal.any([stopping, overdue]) });
-      this.pool.giveBack(worker);
+      threads.giveBack(worker);
       return reply;
     } catch (error) {
       await worker.terminate();

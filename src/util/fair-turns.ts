@@ -1,0 +1,87 @@
+/** How long one party may hold the thread in a round, unless a single step takes longer. */
+const SHARE_MS = 10;
+/** Steps that start together share a commit, whose cost shows only afterwards. */
+const STEPS_AT_ONCE = 64;
+/** Passes of the event loop. A step's commit comes in the pass after it, and so does a new connection's request. */
+const SETTLING_PASSES = 2;
+
+interface Party {
+  usedMs: number;
+  waiting: (() => void)[];
+}
+
+/**
+ * Shares this thread in rounds, so that a party's hundred steps delay the others no more than its one. A party that
+ * has used its share rests until nothing else arrives, or for as long as it ran. The rest matters because Node accepts
+ * only one connection in each pass of its loop: with a slow step in every pass, new callers would never get in.
+ */
+export class FairTurns {
+  private readonly parties = new Map<string, Party>();
+  /** The party that is charged for the time that passes. */
+  private running?: Party;
+  private chargedUntil = 0;
+  private roundBegan = 0;
+  private mostUsedMs = 0;
+  private passesSinceStart = 0;
+  private passesSinceArrival = 0;
+
+  /** Await it before each step. Nothing is held, so a step may wait for as long as it likes. */
+  take(name: string): Promise<void> | undefined {
+    this.charge();
+    if (this.parties.size === 0) {
+      this.roundBegan = this.chargedUntil;
+      setImmediate(this.afterPass);
+    }
+    this.passesSinceArrival = 0;
+    const party = this.parties.get(name) ?? { usedMs: 0, waiting: [] };
+    this.parties.set(name, party);
+    if (party.usedMs >= SHARE_MS || party.waiting.length > 0)
+      return new Promise((resolve) => party.waiting.push(resolve));
+    this.start(party);
+    return undefined;
+  }
+
+  private start(party: Party): void {
+    this.running = party;
+    this.passesSinceStart = 0;
+  }
+
+  private charge(): void {
+    const now = performance.now();
+    if (this.running) {
+      this.running.usedMs += now - this.chargedUntil;
+      this.mostUsedMs = Math.max(this.mostUsedMs, this.running.usedMs);
+    }
+    this.chargedUntil = now;
+  }
+
+  private readonly afterPass = (): void => {
+    this.charge();
+    if (++this.passesSinceStart >= SETTLING_PASSES) this.running = undefined;
+    const isQuiet = ++this.passesSinceArrival > SETTLING_PASSES && !this.running;
+    const hasRested = this.chargedUntil - this.roundBegan >= 2 * Math.max(this.mostUsedMs, SHARE_MS);
+    if (isQuiet || hasRested) this.beginRound();
+    if (this.parties.size > 0) setImmediate(this.afterPass);
+  };
+
+  private beginRound(): void {
+    this.roundBegan = this.chargedUntil;
+    this.mostUsedMs = 0;
+    this.running = undefined;
+    for (const [name, party] of [...this.parties].sort(([, a], [, b]) => a.usedMs - b.usedMs)) {
+      party.usedMs = 0;
+      if (party.waiting.length === 0) this.parties.delete(name);
+      // One callback for each, so that a step has run, and can be charged, before the next starts.
+      for (let steps = Math.min(party.waiting.length, STEPS_AT_ONCE); steps > 0; steps--)
+        setImmediate(() => this.startNext(party));
+    }
+  }
+
+  private startNext(party: Party): void {
+    this.charge();
+    if (party.usedMs >= SHARE_MS) return;
+    this.start(party);
+    this.passesSinceArrival = 0;
+    party.waiting.shift()?.();
+  }
+}

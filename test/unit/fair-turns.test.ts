@@ -1,0 +1,47 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { FairTurns } from "../../src/util/fair-turns.js";
+import { nextTurn } from "../../src/util/time.js";
+
+/** The clock moves only by what the steps cost. */
+function setUp() {
+  let clock = 0;
+  const spy = vi.spyOn(performance, "now").mockImplementation(() => clock);
+  onTestFinished(() => spy.mockRestore());
+  const turns = new FairTurns();
+  const ran = [];
+  async function step(party, costMs, label = party) {
+    const turn = turns.take(party);
+    if (turn) await turn;
+    clock += costMs;
+    ran.push(label);
+  }
+  return { turns, ran, step };
+}
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+test("cheap steps never wait", () => {
+  const { ran, step } = setUp();
+  times(200, () => step("a", 0.01));
+  expect(ran).toHaveLength(200);
+});
+
+test("a hundred slow steps of one party hold up another for one step, and keep their order", async () => {
+  const { ran, step } = setUp();
+  await Promise.all([...times(100, (n) => step("busy", 30, n)), step("other", 1)]);
+  expect(ran).toEqual([0, "other", ...times(99, (n) => n + 1)]);
+});
+
+test("two busy parties alternate", async () => {
+  const { ran, step } = setUp();
+  await Promise.all([...times(4, () => step("a", 30)), ...times(4, () => step("b", 30))]);
+  expect(ran.join("")).toBe("abababab");
+});
+
+test("a busy party rests while others arrive one in each pass, but only for as long as it ran", async () => {
+  const { ran, step } = setUp();
+  const busy = times(2, () => step("busy", 30));
+  for (let count = 0; count < 60; count++) await nextTurn().then(() => step(`caller ${count}`, 1));
+  await Promise.all(busy);
+  expect(ran.lastIndexOf("busy")).toBeGreaterThan(25);
+  expect(ran.lastIndexOf("busy")).toBeLessThan(35);
+});
