@@ -8,6 +8,8 @@ const SETTLING_PASSES = 2;
 interface Party {
   usedMs: number;
   waiting: (() => void)[];
+  /** Its last step has been let in, but has not yet run as far as it can. */
+  isStarting: boolean;
 }
 
 /**
@@ -33,10 +35,17 @@ export class FairTurns {
       setImmediate(this.afterPass);
     }
     this.passesSinceArrival = 0;
-    const party = this.parties.get(name) ?? { usedMs: 0, waiting: [] };
+    const party = this.parties.get(name) ?? { usedMs: 0, waiting: [], isStarting: false };
     this.parties.set(name, party);
     if (party.usedMs >= SHARE_MS || party.waiting.length > 0)
       return new Promise((resolve) => party.waiting.push(resolve));
+    // Requests that came in one packet would otherwise all be let in before the first had cost anything.
+    if (party.isStarting)
+      return new Promise<void>((resolve) => process.nextTick(resolve)).then(() => this.take(name));
+    party.isStarting = true;
+    process.nextTick(() => {
+      party.isStarting = false;
+    });
     this.start(party);
     return undefined;
   }

@@ -19,9 +19,11 @@ function setUp() {
 }
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
-test("cheap steps never wait", () => {
+test("cheap steps all run in the same pass of the event loop", async () => {
   const { ran, step } = setUp();
+  const passed = nextTurn();
   times(200, () => step("a", 0.01));
+  await passed;
   expect(ran).toHaveLength(200);
 });
 
