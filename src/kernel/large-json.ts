@@ -20,18 +20,20 @@ interface Options {
   /** Also writes the text of each large object and list, for `stringifyJson` to find. */
   keepText?: boolean;
   pieceChars?: number;
+  /** Awaited between pieces. */
+  giveWay?: () => Promise<void>;
 }
 
 /** `parseJson` for text that may be long: other requests are served between its pieces. */
 export async function parseInTurns(
   source: string,
   limits: JsonLimits,
-  { keepText = false, pieceChars = PIECE_CHARS }: Options = {},
+  { keepText = false, pieceChars = PIECE_CHARS, giveWay = nextTurn }: Options = {},
 ): Promise<Json> {
   if (source.length <= pieceChars) return parseJson(source, limits);
   const text = withoutBom(source);
-  const pace = pacer();
-  await nextTurn();
+  const pace = pacer(giveWay);
+  await giveWay();
   const shape = new ShapeCheck(text, limits);
   for (let end = 0; limits !== ANY_SHAPE && end < text.length; end += pieceChars) {
     shape.readTo(Math.min(end + pieceChars, text.length));
@@ -40,7 +42,7 @@ export async function parseInTurns(
   const parser = new PieceParser(text, pieceChars, keepText);
   while (parser.advance()) await pace();
   const value = parser.finish();
-  await nextTurn();
+  await giveWay();
   return value;
 }
 

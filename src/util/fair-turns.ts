@@ -1,5 +1,7 @@
 /** How long one party may hold the thread in a round, unless a single step takes longer. */
 const SHARE_MS = 10;
+/** While others keep arriving, a round lasts this many times as long as its busiest party ran. */
+const ROUND_FACTOR = 5;
 /** Steps that start together share a commit, whose cost shows only afterwards. */
 const STEPS_AT_ONCE = 64;
 /** Passes of the event loop. A step's commit comes in the pass after it, and so does a new connection's request. */
@@ -14,7 +16,7 @@ interface Party {
 
 /**
  * Shares this thread in rounds, so that a party's hundred steps delay the others no more than its one. A party that
- * has used its share rests until nothing else arrives, or for as long as it ran. The rest matters because Node accepts
+ * has used its share rests until nothing else arrives, or for four times as long as it ran. The rest matters because Node accepts
  * only one connection in each pass of its loop: with a slow step in every pass, new callers would never get in.
  */
 export class FairTurns {
@@ -50,6 +52,11 @@ export class FairTurns {
     return undefined;
   }
 
+  /** For what comes in and takes no turn, such as a connection: more may be waiting behind it. */
+  noteArrival(): void {
+    this.passesSinceArrival = 0;
+  }
+
   private start(party: Party): void {
     this.running = party;
     this.passesSinceStart = 0;
@@ -68,7 +75,8 @@ export class FairTurns {
     this.charge();
     if (++this.passesSinceStart >= SETTLING_PASSES) this.running = undefined;
     const isQuiet = ++this.passesSinceArrival > SETTLING_PASSES && !this.running;
-    const hasRested = this.chargedUntil - this.roundBegan >= 2 * Math.max(this.mostUsedMs, SHARE_MS);
+    const hasRested =
+      this.chargedUntil - this.roundBegan >= ROUND_FACTOR * Math.max(this.mostUsedMs, SHARE_MS);
     if (isQuiet || hasRested) this.beginRound();
     if (this.parties.size > 0) setImmediate(this.afterPass);
   };
@@ -94,3 +102,6 @@ export class FairTurns {
     party.waiting.shift()?.();
   }
 }
+
+/** Every server in the process serves on the one thread. */
+export const servingTurns = new FairTurns();

@@ -39,11 +39,11 @@ test("two busy parties alternate", async () => {
   expect(ran.join("")).toBe("abababab");
 });
 
-test("a busy party rests while others arrive one in each pass, but only for as long as it ran", async () => {
+test("a busy party rests while others arrive one in each pass, but only for four times as long as it ran", async () => {
   const { ran, step } = setUp();
   const busy = times(2, () => step("busy", 30));
-  for (let count = 0; count < 60; count++) await nextTurn().then(() => step(`caller ${count}`, 1));
+  for (let count = 0; count < 150; count++) await nextTurn().then(() => step(`caller ${count}`, 1));
   await Promise.all(busy);
-  expect(ran.lastIndexOf("busy")).toBeGreaterThan(25);
-  expect(ran.lastIndexOf("busy")).toBeLessThan(35);
+  expect(ran.lastIndexOf("busy")).toBeGreaterThan(115);
+  expect(ran.lastIndexOf("busy")).toBeLessThan(125);
 });

@@ -4,7 +4,7 @@ import { OWNER_ACTOR } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Limits } from "../../kernel/limits.js";
 import { Semaphore } from "../../util/concurrency.js";
-import type { FairTurns } from "../../util/fair-turns.js";
+import { servingTurns } from "../../util/fair-turns.js";
 import { isVisitor, overShare, serverFull, sharesOf } from "./load-limiter.js";
 
 const LIMIT = "answer_bytes_in_flight";
@@ -21,10 +21,7 @@ export class AnswerLimiter {
   private readonly largePaths = new LRUCache<string, true>({ max: 1000 });
   private readonly reads = new Map<string, { slots: Semaphore; count: number }>();
 
-  constructor(
-    private readonly limits: Limits,
-    private readonly turns: FairTurns,
-  ) {}
+  constructor(private readonly limits: Limits) {}
 
   /** What may change something can be refused only before it runs. A visitor's writes have small answers. */
   admitCall(load: AnswerLoad, holder: string): void {
@@ -54,7 +51,7 @@ export class AnswerLimiter {
       return new Response(body, { status: response.status, headers: response.headers });
     };
     const answerInTurn = async (): Promise<Response> => {
-      await this.turns.take(holder);
+      await servingTurns.take(holder);
       return answer();
     };
     const { path, raw } = req;

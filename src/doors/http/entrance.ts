@@ -8,7 +8,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
 import { parseTrace } from "../../kernel/trace.js";
-import { FairTurns } from "../../util/fair-turns.js";
+import { servingTurns } from "../../util/fair-turns.js";
 import { AnswerLimiter, answerLoadOf } from "./answer-limiter.js";
 import { type Door, isRead, refuseCredentialsInUrl } from "./credentials.js";
 import { createGuard, type Exposure } from "./host-guard.js";
@@ -57,11 +57,11 @@ export function createEntrance({
   addressOf,
 }: EntranceParts): Entrance {
   const guard = createGuard(exposure);
-  const turns = new FairTurns();
-  const answers = new AnswerLimiter(limits, turns);
+  const answers = new AnswerLimiter(limits);
 
   return ({ key, door = "api", ...traits }, serve) =>
     async (context) => {
+      servingTurns.noteArrival();
       const { req } = context;
       const address = addressOf(context.env);
       const trace = parseTrace(req.header("traceparent"), req.header("tracestate"));
@@ -77,7 +77,7 @@ export function createEntrance({
         if (identity.refusal) throw identity.refusal;
         const holder = intake.holderOf(caller);
         load.chargeTo(holder);
-        const takeTurn = (): Promise<void> | undefined => turns.take(holder);
+        const takeTurn = (): Promise<void> | undefined => servingTurns.take(holder);
         await takeTurn();
         // An MCP client sends the same headers with every call.
         const idempotency = door === "api" ? idempotencyOf(req.header("idempotency-key")) : undefined;

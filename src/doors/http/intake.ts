@@ -6,6 +6,8 @@ import { type Caller, jsonLimitsFor } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Json, JsonLimits } from "../../kernel/json.js";
 import { type Limits, smallBodyBytes } from "../../kernel/limits.js";
+import { servingTurns } from "../../util/fair-turns.js";
+import { nextTurn } from "../../util/time.js";
 import {
   credentialInBody,
   credentialOf,
@@ -79,6 +81,11 @@ export class Intake implements BodyTerms {
 
   jsonLimits(): JsonLimits {
     return jsonLimitsFor(this.byHeaders.caller, this.parts.limits);
+  }
+
+  async giveWay(): Promise<void> {
+    await nextTurn();
+    await servingTurns.take(this.holderOf(this.byHeaders.caller));
   }
 
   admitLarge(): void {

@@ -18,6 +18,8 @@ export interface BodyTerms {
   /** Before a body that is more than small is read. */
   admitLarge(): void;
   jsonLimits(): JsonLimits;
+  /** Resolves when it is the caller's turn at the serving thread again. */
+  giveWay(): Promise<void>;
 }
 
 /** The request's JSON, with long integers intact, or undefined when it has no body. */
@@ -32,9 +34,11 @@ export async function readJson(
     throw error instanceof GrammarError ? error : cutShort(limits);
   });
   if (bytes.length === 0) return undefined;
+  const giveWay = (): Promise<void> => terms.giveWay();
   if (bytes.length > TINY_BYTES) terms.admitParsing();
+  if (bytes.length > smallBodyBytes(limits)) await giveWay();
   try {
-    return await parseInTurns(utf8.decode(bytes), terms.jsonLimits());
+    return await parseInTurns(utf8.decode(bytes), terms.jsonLimits(), { giveWay });
   } catch (error) {
     if (error instanceof GrammarError) throw error;
     // The parser's own words quote the text, which may hold a secret.

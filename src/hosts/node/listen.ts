@@ -6,6 +6,7 @@ import { failureOf } from "../../kernel/answer.js";
 import type { Capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { serverStopping } from "../../kernel/host/in-flight.js";
+import { servingTurns } from "../../util/fair-turns.js";
 import { DataFolder } from "./data-folder.js";
 import { type OpenServer, openServer } from "./open.js";
 import { OpenResponses } from "./open-responses.js";
@@ -46,6 +47,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
     },
     { overrideGlobalObjects: !settings.isEmbedded },
   );
+  listener.on("connection", () => servingTurns.noteArrival());
   listener.on("request", async (request, response) => {
     await serve(request, response);
     responses.measure(response);

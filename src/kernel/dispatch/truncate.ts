@@ -8,11 +8,18 @@ const KEPT_WHOLE_BYTES = 8192;
 const FIELDS = 16;
 const FIELD_BYTES = 400;
 const OPENING_CHARS = 300;
+const QUOTES = 2;
 
 export const bytesOf = (value: unknown): number =>
   value === undefined ? 0 : Buffer.byteLength(stringifyJson(value));
 
 const leftOut = (bytes: number): string => `[${numeral(bytes)} bytes not recorded]`;
+
+/** A long text is measured as it is, since writing megabytes out as JSON would make a refusal costly. */
+const sizeOf = (value: Json | undefined): number =>
+  typeof value === "string" && value.length > KEPT_WHOLE_BYTES
+    ? Buffer.byteLength(value) + QUOTES
+    : bytesOf(value);
 
 /** Short fields stay, so that the receipt still says what the call was about. */
 function shortFields(value: JsonObject): JsonObject {
@@ -21,7 +28,7 @@ function shortFields(value: JsonObject): JsonObject {
     .filter((name) => bytesOf(name) <= FIELD_BYTES / 4)
     .map((name) => {
       const field = value[name];
-      const bytes = bytesOf(field);
+      const bytes = sizeOf(field);
       return [name, bytes > FIELD_BYTES ? leftOut(bytes) : field];
     });
   return Object.fromEntries(fields);
@@ -33,7 +40,7 @@ export const openingOfMessage = (text: string): string =>
 export function truncatedInput(input: CallInput): CallInput {
   const { args } = input;
   if (!isTooLongToKeep(args)) return input;
-  return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(bytesOf(args)), truncated: true };
+  return { ...input, args: isJsonObject(args) ? shortFields(args) : leftOut(sizeOf(args)), truncated: true };
 }
 
 /** Counts down the least that a value's text can take, and stops at nothing left. */
