@@ -49,8 +49,8 @@ const quickProjects = () => [project("unit", "unit"), project("docs", "docs"), p
 export default defineConfig(({ mode }) => ({
   test: {
     tags,
-    // Many tests wait on a timer or a child process, and another worker can use that time.
-    maxWorkers: "200%",
+    // The default spares a core, which on two cores leaves one worker.
+    maxWorkers: "100%",
     projects: mode === "quick" ? quickProjects() : allProjects(),
   },
 }));
