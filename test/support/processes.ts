@@ -21,10 +21,14 @@ const statusOf = (pid: number): string[] =>
     .trim()
     .split(/\s+/);
 
+/** A zombie's sockets stay open until its last thread has gone. */
+const hasOtherThreads = (pid: number): boolean =>
+  Number(/^Threads:\s*(\d+)/m.exec(readProc(pid, "status"))?.[1]) > 1;
+
 /** A zombie counts as ended, since a container may have no init to collect it. */
 export function isRunning(process: number | string): boolean {
   const pid = typeof process === "number" ? process : hostPid(process);
-  return pid !== undefined && /^[^Z]/.test(statusOf(pid)[0]);
+  return pid !== undefined && (/^[^Z]/.test(statusOf(pid)[0]) || hasOtherThreads(pid));
 }
 
 function namespaceOf(pid: number | "self"): string | undefined {
