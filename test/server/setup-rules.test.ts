@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";

@@ -1,3 +1,4 @@
+/** @module-tag stress */
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
