@@ -28,6 +28,7 @@ export class FairTurns {
   private mostUsedMs = 0;
   private passesSinceStart = 0;
   private passesSinceArrival = 0;
+  private hasNewConnection = false;
 
   /** Await it before each step. Nothing is held, so a step may wait for as long as it likes. */
   take(name: string): Promise<void> | undefined {
@@ -52,9 +53,14 @@ export class FairTurns {
     return undefined;
   }
 
-  /** For what comes in and takes no turn, such as a connection: more may be waiting behind it. */
+  /** For a request that has not yet taken its turn, and may never: more may be waiting behind it. */
   noteArrival(): void {
     this.passesSinceArrival = 0;
+  }
+
+  noteConnection(): void {
+    this.hasNewConnection = true;
+    this.noteArrival();
   }
 
   private start(party: Party): void {
@@ -78,8 +84,17 @@ export class FairTurns {
     const hasRested =
       this.chargedUntil - this.roundBegan >= ROUND_FACTOR * Math.max(this.mostUsedMs, SHARE_MS);
     if (isQuiet || hasRested) this.beginRound();
+    else if (this.parties.size === 1 && !this.hasNewConnection) this.forgetShortPass();
+    this.hasNewConnection = false;
     if (this.parties.size > 0) setImmediate(this.afterPass);
   };
+
+  /** Short passes of a party that is alone delay nobody, and a rest would cost it a tenth of its calls. */
+  private forgetShortPass(): void {
+    if (this.mostUsedMs >= SHARE_MS) return;
+    this.mostUsedMs = 0;
+    for (const party of this.parties.values()) party.usedMs = 0;
+  }
 
   private beginRound(): void {
     this.roundBegan = this.chargedUntil;

@@ -47,3 +47,19 @@ test("a busy party rests while others arrive one in each pass, but only for four
   expect(ran.lastIndexOf("busy")).toBeGreaterThan(115);
   expect(ran.lastIndexOf("busy")).toBeLessThan(125);
 });
+
+test.each([
+  ["alone, it never rests", false, 0],
+  ["while connections keep coming, it rests", true, 1],
+])("a party whose passes are short: %s", async (_, areConnecting, rests) => {
+  const { turns, step } = setUp();
+  let rested = 0;
+  for (let pass = 0; pass < 20 && rested === 0; pass++) {
+    if (areConnecting) turns.noteConnection();
+    await step("busy", 3);
+    await nextTurn();
+    if (turns.take("busy")) rested++;
+    await new Promise(process.nextTick);
+  }
+  expect(rested).toBe(rests);
+});

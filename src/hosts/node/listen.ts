@@ -47,7 +47,7 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
     },
     { overrideGlobalObjects: !settings.isEmbedded },
   );
-  listener.on("connection", () => servingTurns.noteArrival());
+  listener.on("connection", () => servingTurns.noteConnection());
   listener.on("request", async (request, response) => {
     await serve(request, response);
     responses.measure(response);
