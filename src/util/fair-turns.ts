@@ -9,9 +9,10 @@ const SETTLING_PASSES = 2;
 
 interface Party {
   usedMs: number;
+  /** Steps that wait for the next round. */
   waiting: (() => void)[];
-  /** Its last step has been let in, but has not yet run as far as it can. */
-  isStarting: boolean;
+  /** Steps that wait only until the one before has run as far as it can. Unset when no step is starting. */
+  following?: (() => void)[];
 }
 
 /**
@@ -38,17 +39,15 @@ export class FairTurns {
       setImmediate(this.afterPass);
     }
     this.passesSinceArrival = 0;
-    const party = this.parties.get(name) ?? { usedMs: 0, waiting: [], isStarting: false };
+    const party = this.parties.get(name) ?? { usedMs: 0, waiting: [] };
     this.parties.set(name, party);
-    if (party.usedMs >= SHARE_MS || party.waiting.length > 0)
-      return new Promise((resolve) => party.waiting.push(resolve));
     // Requests that came in one packet would otherwise all be let in before the first had cost anything.
-    if (party.isStarting)
-      return new Promise<void>((resolve) => process.nextTick(resolve)).then(() => this.take(name));
-    party.isStarting = true;
-    process.nextTick(() => {
-      party.isStarting = false;
-    });
+    const { following, waiting } = party;
+    if (following) return new Promise((resolve) => following.push(resolve));
+    if (party.usedMs >= SHARE_MS || waiting.length > 0)
+      return new Promise((resolve) => waiting.push(resolve));
+    party.following = [];
+    process.nextTick(this.startFollowing, party);
     this.start(party);
     return undefined;
   }
@@ -67,6 +66,20 @@ export class FairTurns {
     this.running = party;
     this.passesSinceStart = 0;
   }
+
+  private readonly startFollowing = (party: Party): void => {
+    const next = party.following?.shift();
+    if (next) this.charge();
+    if (next && party.usedMs < SHARE_MS) {
+      this.start(party);
+      next();
+      // A tick that is asked for from a promise job comes after all of the step's own jobs.
+      void Promise.resolve().then(() => process.nextTick(this.startFollowing, party));
+      return;
+    }
+    if (next) party.waiting.push(next, ...(party.following ?? []));
+    party.following = undefined;
+  };
 
   private charge(): void {
     const now = performance.now();

@@ -63,3 +63,9 @@ test.each([
   }
   expect(rested).toBe(rests);
 });
+
+test("steps that arrive together cost the same each, however many they are", async () => {
+  const { step } = setUp();
+  await Promise.all(times(500, () => step("a", 0.001)));
+  expect(performance.now.mock.calls.length).toBeLessThan(3 * 500);
+});
