@@ -58,6 +58,26 @@ test("a token's receipts before a time are found and counted a stretch of the in
     );
 });
 
+test("starting, holding a call and revoking its token read only the receipts that they need", async () => {
+  const { result: server, statements } = await statementsOf(async () => {
+    const server = await startServer();
+    const token = await mint(server, "row:ECHO", { approve: "row:ECHO" });
+    const { receipt } = await token.dispatch({ key: "ECHO", body: "hi" });
+    expect(await server.dispatch({ key: "TOKEN_REVOKE", body: token.id })).toMatchObject({ ok: true });
+    expect(await runSql(server.storage, `select state from receipts where id = '${receipt}'`)).toEqual([
+      { state: "denied" },
+    ]);
+    return server;
+  });
+  if (server.storage.databaseUrl) return;
+  const reads = [...new Set(statements)].filter((sql) => /^(select .* from|update) "receipts"/.test(sql));
+  expect(reads.length).toBeGreaterThan(3);
+  for (const sql of reads) {
+    const plan = JSON.stringify(await runSql(server.storage, `explain query plan ${sql}`));
+    expect(plan, sql).not.toMatch(/SCAN receipts|receipts_by_actor/);
+  }
+});
+
 test("completing a task readies its 10,000 dependents without a statement for each", async () => {
   const { server, create, lease } = await startWork();
   await create({ task_id: "root" });

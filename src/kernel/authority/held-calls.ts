@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { failureOf } from "../answer.js";
 import type { GrammarError } from "../errors.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -7,14 +8,10 @@ import { findToken } from "./tokens.js";
 
 /** The tokens that have a call waiting for approval. */
 export async function tokensWithHeldCalls(db: Database): Promise<Token[]> {
-  const held = await db
-    .selectFrom("receipts")
-    .select("actor")
-    .distinct()
-    .where("expires_at", "is not", null)
-    .execute();
+  // With `distinct`, SQLite would read every receipt in the order of actors.
+  const held = await db.selectFrom("receipts").select("actor").where("expires_at", "is not", null).execute();
   const tokens: Token[] = [];
-  for (const { actor } of held) {
+  for (const actor of new Set(held.map((call) => call.actor))) {
     const token = await findToken(db, { id: actor });
     if (token) tokens.push(token);
   }
@@ -31,7 +28,8 @@ export async function denyCallsOfDeadTokens(ledger: Ledger, transaction: Transac
     .updateTable("receipts")
     .set({ expires_at: null })
     .where("expires_at", "is not", null)
-    .where("actor", "in", [...refusals.keys()])
+    // An expression, so that the few held calls are read, and not all that these tokens ever made.
+    .where(sql<string>`actor || ''`, "in", [...refusals.keys()])
     .returningAll()
     .execute();
   await ledger.recordIn(
