@@ -7,9 +7,9 @@ const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 /** The deliberate fault: a call that succeeds in one step is answered first, and its receipt committed later. */
 const BREAKAGE = {
   file: "dist/kernel/ledger/ledger.js",
-  find: "return this.store.append(this.entryOf(change));",
-  put: `if (!change.input || change.state !== "ok") return this.store.append(this.entryOf(change));
-    setTimeout(() => this.store.append(this.entryOf(change)).catch(() => {}), 250);
+  find: "return this.store.append(made);",
+  put: `if (!change.input || change.state !== "ok") return this.store.append(made);
+    setTimeout(() => this.store.append(made).catch(() => {}), 250);
     return Promise.resolve();`,
 };
 
