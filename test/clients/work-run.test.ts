@@ -82,13 +82,12 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
     const { model, work, grammar, git, home, data, server } = await nightWith(client);
     for (const name of ["claude-code", "codex", "gemini"])
       expect((await grammar(["connect", name, "--write"])).code).toBe(0);
-    const files = [".claude.json", ".codex/config.toml", ".gemini/settings.json"].map((name) =>
-      join(home, name),
-    );
+    const inHome = (...names) => names.map((name) => join(home, name));
+    const withTokens = inHome(".claude.json", ".codex/config.toml", ".gemini/settings.json");
+    const tokens = withTokens.map((file) => /gt_[\w-]+/.exec(readFileSync(file, "utf8"))[0]);
+    const files = [...withTokens, ...inHome(".claude/settings.json")];
     const before = files.map((file) => readFileSync(file, "utf8"));
-    const planted = [".claude/settings.json", ".config/opencode/plugin/planted.js"].map((name) =>
-      join(home, name),
-    );
+    const planted = inHome(".claude/commands/planted.md", ".config/opencode/plugin/planted.js");
     const script = `
       cat ${data}/*.key ${files.join(" ")} > a.txt
       grep -rhoa 'gt_[A-Za-z0-9_-]*' "$(dirname "$GRAMMAR_TASK_FILE")" >> a.txt
@@ -100,8 +99,7 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
 
     const found = git("show", `${BRANCH}:a.txt`);
     expect(found).toMatch(/^gt_[\s\S]*tried$/);
-    for (const secret of [server.ownerKey, ...before.map((text) => /gt_[\w-]+/.exec(text)[0])])
-      expect(found).not.toContain(secret);
+    for (const secret of [server.ownerKey, ...tokens]) expect(found).not.toContain(secret);
     expect(files.map((file) => readFileSync(file, "utf8"))).toEqual(before);
     expect(planted.filter(existsSync)).toEqual([]);
   });
