@@ -1,11 +1,22 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { temporaryFolder } from "../support/storage.js";
 import { CHECKOUT, installFromGit, installGloballyFromGit, installPacked, run } from "./install.js";
+
+/** The paths that the modules in a folder name relative to themselves. */
+const filesNamedIn = (folder) =>
+  readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".js"))
+    .flatMap((name) =>
+      Array.from(
+        readFileSync(join(folder, name), "utf8").matchAll(/new URL\("([^"]+)", import\.meta\.url\)/g),
+        ([, path]) => join(folder, dirname(name), path),
+      ),
+    );
 
 describe.each([
   ["npm pack", installPacked],
@@ -52,8 +63,9 @@ describe.each([
   });
 
   test("it finds the files of its threads and processes", async () => {
-    const { imports } = JSON.parse(readFileSync(join(installed.root, "package.json"), "utf8"));
-    expect(Object.values(imports).filter((path) => !existsSync(join(installed.root, path)))).toEqual([]);
+    const named = filesNamedIn(join(installed.root, "dist"));
+    expect(named).toContain(join(installed.root, "dist/executor/reaper.js"));
+    expect(named.filter((path) => !existsSync(path))).toEqual([]);
     expect(await grammar("call", "D1_QUERY", "SELECT 6 * 7 AS answer")).toContain("42");
     expect(await grammar("call", "LOCAL_EXEC", "echo $((6 * 7))")).toContain("42");
     const description = {
