@@ -2,12 +2,13 @@ import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import type { Services } from "../../services.js";
 import { recoverLandings } from "./landing/state.js";
 import { reclaimExpired, reclaimRevoked } from "./leases.js";
+import { createRows } from "./rows/create.js";
+import { editRows } from "./rows/edit.js";
 import { leaseRows } from "./rows/leases.js";
 import { bootstrapRow, readRows } from "./rows/reads.js";
 import { recheckRow } from "./rows/recheck.js";
 import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";
-import { createRows, editRows } from "./rows/tasks.js";
 import { stuckTasks } from "./stuck-tasks.js";
 
 export function start(services: Services) {
