@@ -15,10 +15,11 @@ export async function onStage(story) {
   const folder = mkdtempSync(join(tmpdir(), "grammar-story-"));
   const workspace = join(folder, "repository");
   cpSync(fileURLToPath(new URL("repository", import.meta.url)), workspace, { recursive: true });
-  // None of the reader's own GRAMMAR_ variables, so no command can reach another server.
+  // Of the reader's own GRAMMAR_ variables only the sandbox's, so no command can reach another server.
   const env = {
     PATH: dirname(process.execPath) + delimiter + process.env.PATH,
     GRAMMAR_DATA: join(folder, "data"),
+    GRAMMAR_NO_SANDBOX: process.env.GRAMMAR_NO_SANDBOX,
     TMPDIR: folder,
     GIT_CONFIG_NOSYSTEM: "1",
   };

@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { envOf, runCli } from "../support/cli.js";
+import { SANDBOX_ENV } from "../support/sandbox.js";
 import { temporaryFolder } from "../support/storage.js";
 import { PASSES, startWork, wantsWord } from "../support/work.js";
 
@@ -148,7 +149,7 @@ test("the example's story refuses two attempts, lands the third, ends with the r
   const folder = temporaryFolder();
   const story = fileURLToPath(new URL("../../examples/work/story.js", import.meta.url));
   const { stdout } = await promisify(execFile)(process.execPath, [story], {
-    env: { PATH: process.env.PATH, TMPDIR: folder },
+    env: { PATH: process.env.PATH, TMPDIR: folder, ...SANDBOX_ENV },
   });
   const [night, report] = stdout.split("$ grammar work report");
   expect(night).toMatch(/work run .*--worktree.*Repair discount: 10% off.*audit verify/s);
