@@ -34,11 +34,11 @@ export interface App {
 
 /** The whole server, on any host: the services, then each feature, then the doors. */
 export async function createApp(options: AppOptions): Promise<App> {
-  const { store, machine, ownerKey, vaultKey, exposure, addressOf } = options;
+  const { store, node, ownerKey, vaultKey, exposure, addressOf } = options;
   const { reportFault } = options.host;
   await migrate(store);
   // Before the vault is unlocked, which may seal it under a key that running nodes lack.
-  const sharedKeys = new SharedKeys(machine, { owner: ownerKey, vault: vaultKey }, options.isCommand);
+  const sharedKeys = new SharedKeys(node, { owner: ownerKey, vault: vaultKey }, options.isCommand);
   await sharedKeys.join(store);
   const services = await createServices(options);
   const { directory, ledger, dispatcher, upstreams, logins } = services;
@@ -54,7 +54,7 @@ export async function createApp(options: AppOptions): Promise<App> {
   await shipRows(directory, ledger, features);
   for (const { prepare } of features) await prepare?.();
 
-  const watch = new NodeWatch(machine);
+  const watch = new NodeWatch(node);
   let canWrite = true;
   const beat = async (): Promise<void> => {
     try {

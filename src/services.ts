@@ -2,10 +2,11 @@ import { Allowances } from "./kernel/authority/allowances.js";
 import { Authority } from "./kernel/authority/authority.js";
 import type { Capability } from "./kernel/capability.js";
 import { Dispatcher } from "./kernel/dispatch/dispatcher.js";
+import type { Executors } from "./kernel/host/executor.js";
 import type { EmbeddingSettings, Host, KeySource } from "./kernel/host/host.js";
 import type { Observer } from "./kernel/host/observer.js";
 import { Ledger } from "./kernel/ledger/ledger.js";
-import type { Machine } from "./kernel/ledger/nodes.js";
+import type { ThisNode } from "./kernel/ledger/nodes.js";
 import type { Signer } from "./kernel/ledger/signer.js";
 import type { Limits } from "./kernel/limits.js";
 import type { PathFamily } from "./kernel/path-family.js";
@@ -26,7 +27,7 @@ export interface ServiceOptions {
   store: Store;
   host: Host;
   observer: Observer;
-  machine: Machine;
+  node: ThisNode;
   ownerKey: KeySource;
   vaultKey: KeySource;
   /** It is open for one command, and takes no other callers. */
@@ -56,6 +57,7 @@ export interface Services extends ServiceOptions {
   directory: Directory;
   authority: Authority;
   allowances: Allowances;
+  executors: Executors;
   upstreams: Upstreams;
   dispatcher: Dispatcher;
   /** The capabilities by function name, the kinds of path by prefix, and what waits for the owner. All are whole once every feature has started. */
@@ -69,7 +71,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
   const { db } = store;
   const functions = new Map<string, Capability>();
   const families = new Map<string, PathFamily>();
-  const ledger = new Ledger(store, options.machine.node);
+  const ledger = new Ledger(store, options.node.id);
   const { vault, signer } = await Vault.unlock(store, options.vaultKey);
   const logins = new Logins(store, vault, host.sendRequest);
   const keyring = new Keyring(vault, logins);
@@ -91,6 +93,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     allRows: () => directory.catalog.all(),
   });
   const readArticle = articleReader(families, authority, db);
+  const executors: Executors = { on: async () => host.executor };
   const upstreams = new Upstreams({ host, keyring, limits, version, named: namedUpstreams(directory) });
   const runner = createRunner({ directory, authority, host, limits, models, readArticle, upstreams });
   const allowances = new Allowances(store, limits);
@@ -114,6 +117,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     directory,
     authority,
     allowances,
+    executors,
     upstreams,
     dispatcher,
     functions,

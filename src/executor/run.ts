@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join, relative, sep } from "node:path";
-import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/host.js";
+import type { ProcessOutcome, ProcessRequest, RunProcess } from "../kernel/host/executor.js";
 import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/time.js";

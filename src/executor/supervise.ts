@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { errorCode, GrammarError, quoted } from "../kernel/errors.js";
-import type { ProcessRequest } from "../kernel/host/host.js";
+import type { ProcessRequest } from "../kernel/host/executor.js";
 import { launch } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import { type ChildProcess, ownScript, scrubbedEnvironment, start } from "./start.js";

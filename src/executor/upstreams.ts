@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { StartUpstream, UpstreamProcess } from "../kernel/host/host.js";
+import type { StartUpstream, UpstreamProcess } from "../kernel/host/executor.js";
 import { isWithin } from "./is-within.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import type { PipedProcess } from "./start.js";

@@ -1,14 +1,14 @@
 import { GrammarError } from "./errors.js";
-import type { Host, ProcessOutcome, RunProcess } from "./host/host.js";
+import type { Executor, ProcessOutcome, RunProcess } from "./host/executor.js";
 import type { Json, JsonLimits } from "./json.js";
 import { resultOfBytes } from "./media.js";
 
-export function requireProcesses(host: Host): RunProcess {
-  if (host.runProcess) return host.runProcess;
+export function requireProcesses({ machine, runProcess }: Executor): RunProcess {
+  if (runProcess) return runProcess;
   throw new GrammarError(
     "disabled",
-    "This server does not run commands.",
-    "Ask the owner to start it with --allow-exec.",
+    `${machine ? `The machine ${machine}` : "This server"} does not run commands.`,
+    `Ask the owner to ${machine ? "join" : "start"} it with --allow-exec.`,
   );
 }
 

@@ -28,7 +28,7 @@ export function programCall(
     shape: () => ({ argv, env: environment() }),
     reachesOutside: row.definition.effect !== "read",
     withSecrets(secrets) {
-      const runProcess = requireProcesses(host);
+      const runProcess = requireProcesses(host.executor);
       const env = environment(secrets);
       return async ({ signal, cwd, isTest }) =>
         resultOfProcess(

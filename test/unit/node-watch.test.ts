@@ -18,7 +18,7 @@ async function twoNodes() {
   await migrate(store);
   const [busy, other] = ["busy", "other"].map((node) => {
     const ledger = new Ledger(store, node);
-    const watch = new NodeWatch({ node, name: node, pid: 1, isRunning: () => true });
+    const watch = new NodeWatch({ id: node, hostname: node, pid: 1, isRunning: () => true });
     return { ledger, beat: () => heartbeat(store, ledger, watch, null) };
   });
   await busy.beat();

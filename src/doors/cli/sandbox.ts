@@ -1,4 +1,4 @@
-import type { SandboxStatus } from "../../kernel/host/host.js";
+import type { SandboxStatus } from "../../kernel/host/executor.js";
 import { indented, shown } from "./text.js";
 
 export const describeSandbox = ({ state, summary, fix, allowed }: SandboxStatus): string[] => [

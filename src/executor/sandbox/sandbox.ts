@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { GrammarError } from "../../kernel/errors.js";
-import type { SandboxStatus } from "../../kernel/host/host.js";
+import type { SandboxStatus } from "../../kernel/host/executor.js";
 import type { RowSandbox } from "../../kernel/syntax/row-sandbox.js";
 import { isWithin } from "../is-within.js";
 import { cachesFolder, prepareCaches } from "./caches.js";

@@ -84,7 +84,7 @@ export function systemCapabilities(host: Host, limits: Limits) {
       timeoutMs: 120_000,
       run: async ({ command }, { signal, env, cwd, isTest }) =>
         resultOfProcess(
-          await requireProcesses(host)({
+          await requireProcesses(host.executor)({
             command: { shell: command },
             env,
             cwd,

@@ -1,4 +1,4 @@
-import type { Checkout } from "../../kernel/host/host.js";
+import type { Checkout } from "../../kernel/host/executor.js";
 import type { Services } from "../../services.js";
 import { runSpec, type TestRun } from "./acceptance.js";
 import { changedParts, type Definition, definitionRefusal, readingsOf } from "./definition/definition.js";

@@ -13,7 +13,7 @@ export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"
       `${stored} is not a workspace file, so it cannot be protected.`,
       "Name files and folders.",
     );
-  if (paths.length > 0 && !host.fingerprint) {
+  if (paths.length > 0 && !host.executor.fingerprint) {
     throw new GrammarError(
       "invalid",
       "Protected paths need a workspace.",
@@ -22,7 +22,7 @@ export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"
   }
   return JSON.stringify([
     ...parseStored<JsonObject[]>(earlier).slice(0, 1),
-    (await host.fingerprint?.(paths)) ?? {},
+    (await host.executor.fingerprint?.(paths)) ?? {},
   ]);
 }
 

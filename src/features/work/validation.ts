@@ -72,7 +72,7 @@ async function validateTest(test: AcceptanceTest, host: Host): Promise<void> {
       "Put the evidence in args.",
     );
   }
-  if (test.command) requireProcesses(host);
+  if (test.command) requireProcesses(host.executor);
   if (test.command?.includes("$evidence.")) {
     throw invalidTest(
       "A command gets evidence in variables, not as $evidence.name.",

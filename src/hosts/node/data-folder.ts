@@ -16,7 +16,7 @@ import { dirname, join, resolve } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
-import { isProcessRunning } from "./machine.js";
+import { isProcessRunning } from "./this-node.js";
 
 const OWNER_ONLY = 0o600;
 const SANDBOX_OFF = "sandbox.off";

@@ -1,10 +1,6 @@
-import { mkdirSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import { type App, createApp } from "../../app.js";
-import { createRunProcess } from "../../executor/run.js";
-import { createStartUpstream } from "../../executor/upstreams.js";
 import type { Capability } from "../../kernel/capability.js";
 import { errorCode, GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
@@ -14,18 +10,15 @@ import { codeHash } from "./code-hash.js";
 import { DataFolder } from "./data-folder.js";
 import { createConvertDescription } from "./documents/documents.js";
 import { LocalModel } from "./embeddings/local-model.js";
-import { fileTree } from "./file-tree.js";
-import { fingerprint } from "./fingerprint.js";
+import { createExecutor } from "./executor.js";
 import { keySources } from "./key-sources.js";
-import { joinMachine } from "./machine.js";
 import { createMarkdown } from "./markdown/markdown.js";
 import { Log } from "./observe/log.js";
 import { createObserver } from "./observe/observer.js";
 import { createSendRequest } from "./outbound/outbound.js";
 import { createRunQuery } from "./query/query.js";
-import { createRepository } from "./repository.js";
-import { createSandbox } from "./sandbox.js";
 import type { Settings } from "./settings.js";
+import { thisNode } from "./this-node.js";
 import { createJobs } from "./threads/jobs.js";
 import { VERSION } from "./version.js";
 import { createWorkspace } from "./workspace/workspace.js";
@@ -46,7 +39,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
   const log = new Log(settings.logLevel);
   const addressOf = await createAddressOf(settings.trustProxy);
   const host = createHost(settings, folder, log);
-  const machine = joinMachine();
+  const node = thisNode();
   const loopbackOnly = isLoopback(settings.host);
   const isLocalOnly =
     loopbackOnly && !settings.hasNoListener && !settings.publicUrl && settings.allowHost.length === 0;
@@ -56,7 +49,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
     const app = await createApp({
       store,
       host,
-      machine,
+      node,
       ownerKey,
       vaultKey,
       isCommand: settings.isCommand,
@@ -84,11 +77,11 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       await host.close();
       await app.close();
       await store?.close();
-      machine.leave();
+      node.leave();
     };
     return { capabilities: app.capabilities, fetch: app.fetch, ownerKey: ownerKey.read()[0], close };
   } catch (error) {
-    machine.leave();
+    node.leave();
     await store?.close();
     throw error instanceof GrammarError ? error : unusableDatabase(error, settings, folder);
   }
@@ -100,20 +93,10 @@ async function openStore({ databaseUrl }: Settings, folder: DataFolder): Promise
 }
 
 function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { close(): Promise<unknown> } {
-  const { allowExec, allowPrivate, databaseUrl, queryDatabaseUrl, limits } = settings;
+  const { workspace, allowPrivate, databaseUrl, queryDatabaseUrl, limits } = settings;
   const maxBytes = limits.upstream_bytes;
-  if (settings.workspace && !statSync(settings.workspace, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new GrammarError(
-      "invalid",
-      `The workspace ${settings.workspace} is not a folder.`,
-      "Create it, or correct --workspace.",
-    );
-  }
-  const workspace = settings.workspace ?? join(folder.path, "workspace");
-  if (allowExec) mkdirSync(workspace, { recursive: true });
-  const sandbox = createSandbox(settings);
+  const executor = createExecutor(settings);
   const requests = createSendRequest({ maxBytes, allowPrivate });
-  const processes = allowExec ? createRunProcess({ workspace, sandbox, maxBytes }) : undefined;
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   const jobs = createJobs();
@@ -121,13 +104,10 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   const documents = createConvertDescription();
   let model: LocalModel | undefined;
   return {
-    workspace: settings.workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
-    repository: settings.workspace ? createRepository(workspace, sandbox) : undefined,
+    workspace: workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
+    executor,
     sendRequest: requests.send,
     openStream: requests.stream,
-    startUpstream: createStartUpstream(join(folder.path, "upstreams"), sandbox),
-    sandboxStatus: () => sandbox.status(),
-    runProcess: processes?.run,
     runQuery: queries.run,
     runJob: jobs.run,
     markdown: parsers.markdown,
@@ -136,14 +116,12 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
       model ??= new LocalModel(modelFolder);
       return model.embed;
     },
-    fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
-    files: allowExec ? fileTree(workspace) : undefined,
     readAsset,
     reportFault: (error) => log.fault(error),
     close: () =>
       Promise.all([
         requests.close(),
-        processes?.close(),
+        executor.close(),
         queries.close(),
         jobs.close(),
         parsers.close(),

@@ -2,7 +2,13 @@ import { resolve } from "node:path";
 import { git } from "../../executor/git.js";
 import type { Sandbox } from "../../executor/sandbox/sandbox.js";
 import { GrammarError } from "../../kernel/errors.js";
-import type { ChangeSize, Checkout, Merged, Repository, RepositoryPlace } from "../../kernel/host/host.js";
+import type {
+  ChangeSize,
+  Checkout,
+  Merged,
+  Repository,
+  RepositoryPlace,
+} from "../../kernel/host/executor.js";
 import { Semaphore } from "../../util/concurrency.js";
 import { fileTree } from "./file-tree.js";
 import { fingerprint } from "./fingerprint.js";

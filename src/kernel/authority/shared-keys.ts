@@ -3,12 +3,12 @@ import { sleep } from "../../util/time.js";
 import { GrammarError } from "../errors.js";
 import type { KeySource } from "../host/host.js";
 import { parseStored } from "../json.js";
-import { announce, HEARTBEAT_MS, isGone, type Machine } from "../ledger/nodes.js";
+import { announce, HEARTBEAT_MS, isGone, type ThisNode } from "../ledger/nodes.js";
 import type { Schema } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { UNGUESSABLE_CHARS } from "./owner.js";
 
-/** How long a node on another machine is watched for a sign of life. */
+/** How long a node on another computer is watched for a sign of life. */
 const WATCH_MS = 2.5 * HEARTBEAT_MS;
 const POLL_MS = 250;
 const VARIABLES = { owner: "TERMINAL_KEY", vault: "GRAMMAR_VAULT_KEY" };
@@ -22,7 +22,7 @@ export class SharedKeys {
   private readonly digests = new Map<string, string>();
 
   constructor(
-    private readonly machine: Machine,
+    private readonly self: ThisNode,
     private readonly sources: Record<KeyName, KeySource>,
     /** A command takes no callers, so its owner key is its own affair, and it holds no node back. */
     private readonly isCommand = false,
@@ -32,7 +32,7 @@ export class SharedKeys {
   marks(): string | null {
     if (this.isCommand) return null;
     const mark = (name: KeyName): Marks[KeyName] => ({
-      digest: this.digest(name, this.machine.node),
+      digest: this.digest(name, this.self.id),
       file: this.sources[name].file,
     });
     return JSON.stringify({ owner: mark("owner"), vault: mark("vault") });
@@ -47,7 +47,7 @@ export class SharedKeys {
       if (rivals.length === 0) return;
       for (const { node, name } of rivals) {
         if (!firstSeen.has(node.id)) firstSeen.set(node.id, node.seen_at);
-        if (node.machine === this.machine.name || firstSeen.get(node.id) !== node.seen_at)
+        if (node.machine === this.self.hostname || firstSeen.get(node.id) !== node.seen_at)
           throw mismatch(name, node);
         if (performance.now() - started > WATCH_MS) watchedOut.add(node.id);
       }
@@ -61,9 +61,9 @@ export class SharedKeys {
       // Any one row would do as the lock under which nodes that start together take turns.
       await db.updateTable("migrations").set({ version: 1 }).where("version", "=", 1).execute();
       const rivals = (await db.selectFrom("nodes").selectAll().execute())
-        .filter((node) => !dead.has(node.id) && !isGone(node, this.machine))
+        .filter((node) => !dead.has(node.id) && !isGone(node, this.self))
         .flatMap((node) => names.filter((name) => this.differs(name, node)).map((name) => ({ node, name })));
-      if (rivals.length === 0) await announce(db, this.machine, marks);
+      if (rivals.length === 0) await announce(db, this.self, marks);
       return rivals;
     });
   }
@@ -72,7 +72,7 @@ export class SharedKeys {
     const theirs = parseStored<Marks>(node.key_marks ?? "{}")[name];
     // Nodes that read one file follow its rotation, which a mark shows only from the next heartbeat.
     const sameFile =
-      theirs?.file && theirs.file === this.sources[name].file && node.machine === this.machine.name;
+      theirs?.file && theirs.file === this.sources[name].file && node.machine === this.self.hostname;
     return theirs !== undefined && !sameFile && theirs.digest !== this.digest(name, node.id);
   }
 

@@ -5,13 +5,13 @@ import type { Ledger } from "./ledger.js";
 
 export const HEARTBEAT_MS = 5000;
 const SILENCE_BEFORE_GONE_MS = 60_000;
-/** More than two machines' clocks are likely to differ. */
+/** More than two computers' clocks are likely to differ. */
 const LONG_AGO_MS = 60 * 60_000;
 
-/** This process, and what it can tell about others on the same machine. */
-export interface Machine {
-  node: string;
-  name: string;
+/** This process, and what it can tell about others on the same computer. */
+export interface ThisNode {
+  id: string;
+  hostname: string;
   pid: number;
   isRunning(node: { id: string; pid: number }): boolean;
 }
@@ -20,25 +20,25 @@ type NodeRecord = Schema["nodes"];
 
 const ageOf = (node: NodeRecord): number => Date.now() - Date.parse(node.seen_at);
 
-const hasExited = (node: NodeRecord, machine: Machine): boolean =>
-  node.machine === machine.name && !machine.isRunning(node);
+const hasExited = (node: NodeRecord, self: ThisNode): boolean =>
+  node.machine === self.hostname && !self.isRunning(node);
 
 /** By one look and the clock, for a node that is starting and has not watched the others yet. */
-export const isGone = (node: NodeRecord, machine: Machine): boolean =>
-  ageOf(node) > SILENCE_BEFORE_GONE_MS || hasExited(node, machine);
+export const isGone = (node: NodeRecord, self: ThisNode): boolean =>
+  ageOf(node) > SILENCE_BEFORE_GONE_MS || hasExited(node, self);
 
 /**
  * Counts another node's silence in this one's own heartbeats. By the clock, all others would seem gone after the
- * clock stepped, the machine slept or the database was down.
+ * clock stepped, the computer slept or the database was down.
  */
 export class NodeWatch {
   private last?: Map<string, { seen_at: string; missed: number }>;
 
-  constructor(readonly machine: Machine) {}
+  constructor(readonly self: ThisNode) {}
 
   /** Call it once for each heartbeat. */
   goneAmong(nodes: NodeRecord[]): NodeRecord[] {
-    const { last, machine } = this;
+    const { last, self } = this;
     const latest: typeof last = new Map();
     this.last = latest;
     return nodes.filter((node) => {
@@ -48,16 +48,16 @@ export class NodeWatch {
       latest.set(id, { seen_at, missed });
       // A command may not live long enough to watch, and a restored database's nodes need no watching.
       const isLongGone = !last && ageOf(node) > LONG_AGO_MS;
-      return isLongGone || missed * HEARTBEAT_MS >= SILENCE_BEFORE_GONE_MS || hasExited(node, machine);
+      return isLongGone || missed * HEARTBEAT_MS >= SILENCE_BEFORE_GONE_MS || hasExited(node, self);
     });
   }
 }
 
-export async function announce(db: Database, machine: Machine, key_marks: string | null): Promise<void> {
+export async function announce(db: Database, self: ThisNode, key_marks: string | null): Promise<void> {
   const news = { seen_at: now(), key_marks };
   await db
     .insertInto("nodes")
-    .values({ id: machine.node, machine: machine.name, pid: machine.pid, ...news })
+    .values({ id: self.id, machine: self.hostname, pid: self.pid, ...news })
     .onConflict((conflict) => conflict.column("id").doUpdateSet(news))
     .execute();
 }
@@ -71,7 +71,7 @@ export function heartbeat(
 ): Promise<void> {
   return store.transaction(async (transaction) => {
     const { db } = transaction;
-    await announce(db, watch.machine, keyMarks);
+    await announce(db, watch.self, keyMarks);
     const others = await db
       .selectFrom("nodes")
       .selectAll()

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { askPs } from "../../executor/start.js";
-import { isProcessRunning } from "../../hosts/node/machine.js";
 import type { Settings } from "../../hosts/node/settings.js";
+import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { type AnnouncedServer, findServer } from "./background/find.js";
 

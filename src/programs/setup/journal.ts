@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import { isProcessRunning } from "../../hosts/node/machine.js";
+import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { canonicalJson } from "../../kernel/hash.js";
 import type { Json } from "../../kernel/json.js";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { askPs } from "../../executor/start.js";
-import { isProcessRunning } from "../../hosts/node/machine.js";
+import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { sha256 } from "../../kernel/hash.js";
 import { listRuns, runFolder } from "./journal.js";
 

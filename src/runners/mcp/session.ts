@@ -12,7 +12,8 @@ import {
 import { z } from "zod";
 import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import type { Host, UpstreamProcess } from "../../kernel/host/host.js";
+import type { UpstreamProcess } from "../../kernel/host/executor.js";
+import type { Host } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
@@ -332,7 +333,7 @@ export class Session {
         (question, call) => this.askers.noteOrigin(question, call),
       );
     }
-    this.child = await host.startUpstream(upstream.command(actor, this.secrets));
+    this.child = await host.executor.startUpstream(upstream.command(actor, this.secrets));
     return new StdioTransport(upstream.name, this.child, limit, onBroken);
   }
 

@@ -10,7 +10,7 @@ import {
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
 import { GrammarError } from "../../kernel/errors.js";
-import type { UpstreamProcess } from "../../kernel/host/host.js";
+import type { UpstreamProcess } from "../../kernel/host/executor.js";
 import { ANY_SHAPE, isJsonObject, stringifyJson, tryParseJson } from "../../kernel/json.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { sleep } from "../../util/time.js";

@@ -1,5 +1,5 @@
 import { hashJson } from "../../kernel/hash.js";
-import type { UpstreamCommand } from "../../kernel/host/host.js";
+import type { UpstreamCommand } from "../../kernel/host/executor.js";
 import { type Json, parseStored } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { HttpTemplate } from "../../kernel/syntax/http-template.js";

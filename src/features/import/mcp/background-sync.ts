@@ -22,7 +22,7 @@ export interface SyncServices {
   directory: Directory;
   upstreams: Upstreams;
   background: BackgroundSync;
-  host: Pick<Host, "sandboxStatus">;
+  host: Pick<Host, "executor">;
 }
 
 interface Dependencies {

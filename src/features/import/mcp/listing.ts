@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { numberCursor } from "../../../kernel/arguments.js";
-import type { SandboxStatus } from "../../../kernel/host/host.js";
+import type { SandboxStatus } from "../../../kernel/host/executor.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
@@ -60,7 +60,7 @@ export function upstreamLister({
       .orderBy("name")
       .execute();
     const rows = await directory.catalog.all();
-    const { state } = await host.sandboxStatus();
+    const { state } = await host.executor.sandboxStatus();
     const mcpKeys = new Set(rows.filter(({ type }) => type === "mcp").map(({ key }) => key));
     const [current, pace] = [new Map<string, Summary>(), pacer()];
     const handWritten = new Map<string, ServerView>();

@@ -1,5 +1,5 @@
 import { canonicalJson, sha256 } from "../../../kernel/hash.js";
-import type { FileTree } from "../../../kernel/host/host.js";
+import type { FileTree } from "../../../kernel/host/executor.js";
 import { checksOf, refusal, type Spec, type TestResult } from "../spec.js";
 import { Files, isUnder, joinPath, upwards, workspacePath } from "./files.js";
 import { readConfig } from "./formats.js";

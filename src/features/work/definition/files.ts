@@ -1,4 +1,4 @@
-import type { FileTree } from "../../../kernel/host/host.js";
+import type { FileTree } from "../../../kernel/host/executor.js";
 import { withoutBom } from "../../../kernel/json.js";
 
 /** What is installed or built, which a search of all folders leaves out along with dot folders. */

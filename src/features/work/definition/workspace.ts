@@ -25,7 +25,7 @@ const commandsIn = ({ acceptance, setup = "" }: Spec): string =>
   ]);
 
 /** The definition as a task stores it, or null if it runs no command. */
-export async function takeDefinition({ files }: Host, spec: Spec): Promise<string | null> {
+export async function takeDefinition({ executor: { files } }: Host, spec: Spec): Promise<string | null> {
   const runsCommands = files && spec.acceptance.some(({ command }) => command);
   return runsCommands ? JSON.stringify(await definitionOf(spec, files)) : null;
 }
@@ -70,7 +70,7 @@ async function definitionInUse(db: Database, spec: Spec): Promise<string | null 
 }
 
 export async function checkDefinition(
-  { files }: Host,
+  { executor: { files } }: Host,
   root: TaskRecord,
   stage: Stage,
 ): Promise<TestResult | undefined> {

@@ -1,6 +1,6 @@
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { ChangeSize, Checkout } from "../../../kernel/host/host.js";
+import type { ChangeSize, Checkout } from "../../../kernel/host/executor.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";

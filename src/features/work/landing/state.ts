@@ -1,7 +1,8 @@
 import { requireOwner } from "../../../kernel/caller.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { ChangeSize, Host, Repository, RepositoryPlace } from "../../../kernel/host/host.js";
+import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/executor.js";
+import type { Host } from "../../../kernel/host/host.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { requireProcesses } from "../../../kernel/process-result.js";
@@ -23,8 +24,8 @@ export const landingOf = ({ landing }: Pick<TaskRecord, "landing">): Landing | u
   landing === null ? undefined : parseStored<Landing>(landing);
 
 export function requireRepository(host: Host): Repository {
-  requireProcesses(host);
-  if (host.repository) return host.repository;
+  requireProcesses(host.executor);
+  if (host.executor.repository) return host.executor.repository;
   throw new GrammarError(
     "invalid",
     "Work can land on a branch only when the server has a workspace.",
@@ -95,7 +96,7 @@ export function finishLanding({ ledger }: Services, receipt: string, hasLanded: 
 /** Finishes the landings that a crash interrupted. With none, it writes nothing. */
 export async function recoverLandings(services: Services): Promise<void> {
   const { db } = services.ledger.store;
-  const { repository } = services.host;
+  const { repository } = services.host.executor;
   if (!repository) return;
   for (const { receipt, outcome } of await db.selectFrom("landings_under_way").selectAll().execute()) {
     if (activeLandings.has(receipt) || (await findReceipt(db, receipt))?.state === "running") continue;

@@ -21,8 +21,8 @@ export function recheckRow({ ledger, authority, directory, host }: Services) {
 
   /** Work that landed is on its branch, and may never have been in the workspace. */
   async function runOnBranch(branch: string, spec: Spec, run: TestRun): Promise<TestResult[] | undefined> {
-    const tip = await host.repository?.tip(branch).catch(() => undefined);
-    const checkout = tip ? await host.repository?.checkOut(tip) : undefined;
+    const tip = await host.executor.repository?.tip(branch).catch(() => undefined);
+    const checkout = tip ? await host.executor.repository?.checkOut(tip) : undefined;
     return checkout && runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
   }
 

@@ -16,5 +16,5 @@ export const sandboxRow = ({ host }: Services) =>
     ],
     effect: "read",
     tier: "deep",
-    run: () => host.sandboxStatus(),
+    run: () => host.executor.sandboxStatus(),
   });

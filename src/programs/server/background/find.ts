@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { sendOverHttp } from "../../../client/transport.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
-import { isProcessRunning } from "../../../hosts/node/machine.js";
 import type { Settings } from "../../../hosts/node/settings.js";
+import { isProcessRunning } from "../../../hosts/node/this-node.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 
 export interface AnnouncedServer {

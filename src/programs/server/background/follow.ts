@@ -1,5 +1,5 @@
 import { type Send, sendOverHttp } from "../../../client/transport.js";
-import { isProcessRunning } from "../../../hosts/node/machine.js";
+import { isProcessRunning } from "../../../hosts/node/this-node.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { AnnouncedServer } from "./find.js";
 

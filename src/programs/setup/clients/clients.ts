@@ -26,7 +26,7 @@ export interface ConfigFile {
   place: Place;
 }
 
-export interface Machine {
+export interface Computer {
   env: NodeJS.ProcessEnv;
   platform: NodeJS.Platform;
   home: string;
@@ -39,14 +39,14 @@ type Location = [path: string, place?: Place];
 interface McpClient {
   title: string;
   /** In both lists, a new entry goes in the first file. */
-  userFiles(machine: Machine): Location[];
+  userFiles(computer: Computer): Location[];
   projectFiles: Location[];
 }
 
 export const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
 
 /** It is under `.config` on every system. */
-export const opencodeFolder = ({ env, home }: Machine): string =>
+export const opencodeFolder = ({ env, home }: Computer): string =>
   join(env.XDG_CONFIG_HOME || join(home, ".config"), "opencode");
 
 export const CLIENTS: Record<ClientName, McpClient> = {
@@ -93,8 +93,8 @@ export const CLIENTS: Record<ClientName, McpClient> = {
   },
   opencode: {
     title: "opencode",
-    userFiles: (machine) =>
-      [...OPENCODE_FILES, "config.json"].map((name) => [join(opencodeFolder(machine), name), ["mcp"]]),
+    userFiles: (computer) =>
+      [...OPENCODE_FILES, "config.json"].map((name) => [join(opencodeFolder(computer), name), ["mcp"]]),
     projectFiles: [".", ".opencode"].flatMap((folder) =>
       OPENCODE_FILES.map((name): Location => [join(folder, name), ["mcp"]]),
     ),
@@ -129,7 +129,7 @@ export function configFilesOf(
       level,
       place,
     });
-  return [...userFiles(machineOf(env, platform)).map(at("user")), ...projectFiles.map(at("project"))];
+  return [...userFiles(computerOf(env, platform)).map(at("user")), ...projectFiles.map(at("project"))];
 }
 
 /** The user's and the current project's files that exist, each once. */
@@ -151,10 +151,10 @@ function identityOf(path: string): string | undefined {
   }
 }
 
-export function machineOf(env: NodeJS.ProcessEnv, platform = process.platform): Machine {
+export function computerOf(env: NodeJS.ProcessEnv, platform = process.platform): Computer {
   const home = (platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
-  const machine = { env, platform, home };
-  if (platform === "win32") return { ...machine, appData: env.APPDATA || join(home, "AppData", "Roaming") };
-  if (platform === "darwin") return { ...machine, appData: join(home, "Library", "Application Support") };
-  return { ...machine, appData: env.XDG_CONFIG_HOME || join(home, ".config") };
+  const computer = { env, platform, home };
+  if (platform === "win32") return { ...computer, appData: env.APPDATA || join(home, "AppData", "Roaming") };
+  if (platform === "darwin") return { ...computer, appData: join(home, "Library", "Application Support") };
+  return { ...computer, appData: env.XDG_CONFIG_HOME || join(home, ".config") };
 }

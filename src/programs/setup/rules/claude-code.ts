@@ -1,7 +1,7 @@
 import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type JsonObject, stringsOf } from "../../../kernel/json.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import { listChange } from "../clients/settings-change.js";
 import {
   agentRules,
@@ -17,8 +17,8 @@ import {
 } from "./layers.js";
 import { type ClientRules, matches, type Named, type Rule, type SpecialRule, safeName } from "./rule.js";
 
-const folderOf = ({ env, home }: Machine): string => env.CLAUDE_CONFIG_DIR || join(home, ".claude");
-const stateOf = ({ env, home }: Machine): Layer[] =>
+const folderOf = ({ env, home }: Computer): string => env.CLAUDE_CONFIG_DIR || join(home, ".claude");
+const stateOf = ({ env, home }: Computer): Layer[] =>
   layersOf(join(env.CLAUDE_CONFIG_DIR || home, ".claude.json"));
 
 const MANAGED: Partial<Record<NodeJS.Platform, string>> = {
@@ -40,7 +40,7 @@ const toolName = (server: string, tool: string): string => `mcp__${safeName(serv
 const patternOf = (written: string): string =>
   /^mcp__(?:(?!__).)+$/.test(written) && !written.endsWith("*") ? `${written}__*` : written;
 
-const grantFile = (machine: Machine, project?: string): string =>
+const grantFile = (machine: Computer, project?: string): string =>
   project ? join(project, ".claude", "settings.local.json") : join(folderOf(machine), "settings.json");
 
 export const claudeCode: ClientRules = {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Json, type JsonObject, objectOr } from "../../../kernel/json.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import { valueChange } from "../clients/settings-change.js";
 import {
   filesIn,
@@ -14,8 +14,8 @@ import {
 } from "./layers.js";
 import type { ClientRules, Rule } from "./rule.js";
 
-const folderOf = ({ env, home }: Machine): string => env.CODEX_HOME || join(home, ".codex");
-const userFile = (machine: Machine): string => join(folderOf(machine), "config.toml");
+const folderOf = ({ env, home }: Computer): string => env.CODEX_HOME || join(home, ".codex");
+const userFile = (machine: Computer): string => join(folderOf(machine), "config.toml");
 const toolName = (server: string, tool: string): string => `mcp__${server}__${tool}`;
 
 /** With no rule, Codex asks only about tools that may destroy something or reach the outside. */

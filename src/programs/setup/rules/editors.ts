@@ -2,18 +2,18 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { stringsOf, tryParseJson } from "../../../kernel/json.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import { readIfThere } from "../clients/files.js";
 import { listChange } from "../clients/settings-change.js";
 import { agentRules, filesIn, layersOf, partsOf, replacedIn, textsAt } from "./layers.js";
 import { editorProjects } from "./projects.js";
 import type { ClientRules, Rule } from "./rule.js";
 
-const commandLineFile = ({ env, home }: Machine): string =>
+const commandLineFile = ({ env, home }: Computer): string =>
   join(env.CURSOR_CONFIG_DIR || join(home, ".cursor"), "cli-config.json");
 
 /** Cursor's command line keeps each project's switches in a folder that is named after the project's path. */
-function switchedOff({ home }: Machine, project?: string): { server: string; file: string }[] {
+function switchedOff({ home }: Computer, project?: string): { server: string; file: string }[] {
   const projects = join(home, ".cursor", "projects");
   const folders = project
     ? [join(projects, project.match(/[a-z\d]+/gi)?.join("-") ?? "")]
@@ -64,7 +64,7 @@ export const cursor: ClientRules = {
   },
 };
 
-const userFoldersOf = ({ appData }: Machine): string[] =>
+const userFoldersOf = ({ appData }: Computer): string[] =>
   ["Code", "Code - Insiders"].map((edition) => join(appData, edition, "User"));
 
 /** An agent names one tool as `server/tool`, and all of a server's as `server/*` or by its name alone. */

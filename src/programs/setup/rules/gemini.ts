@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import { type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import { valueAt } from "../clients/config.js";
 import { ownTomlFile } from "../clients/settings-change.js";
 import {
@@ -17,7 +17,7 @@ import {
 } from "./layers.js";
 import { type ClientRules, type Decision, escaped, type Rule, type SpecialRule } from "./rule.js";
 
-const folderOf = ({ env, home }: Machine): string => join(env.GEMINI_CLI_HOME || home, ".gemini");
+const folderOf = ({ env, home }: Computer): string => join(env.GEMINI_CLI_HOME || home, ".gemini");
 
 const SYSTEM: Partial<Record<NodeJS.Platform, string>> = {
   darwin: "/Library/Application Support/GeminiCli",

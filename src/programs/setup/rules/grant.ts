@@ -3,7 +3,7 @@ import type { Context } from "../../../doors/cli/command.js";
 import { ALLOWED_TOOL } from "../../../doors/mcp/allowed.js";
 import { sha256 } from "../../../kernel/hash.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import { type ClientName, machineOf } from "../clients/clients.js";
+import { type ClientName, computerOf } from "../clients/clients.js";
 import { readConfig } from "../clients/config.js";
 import { withAllowed } from "../clients/entry.js";
 import { replaceWithoutCopy } from "../clients/files.js";
@@ -38,7 +38,7 @@ export function granted(
 ): { entry: JsonObject; changes: FileChange[] } {
   const { allow } = rulesOf(client);
   if (!allow || allowed.length === 0) return { entry, changes: [] };
-  return allow(machineOf(process.env), { ...grant, tools: TOOLS }, withAllowed(entry, allowed));
+  return allow(computerOf(process.env), { ...grant, tools: TOOLS }, withAllowed(entry, allowed));
 }
 
 /** Each is written in the journal, in `edits`, before it is made. */
@@ -68,7 +68,7 @@ export function denyReadingData(
   client: ClientName,
 ): string[] {
   try {
-    applyChanges(journal, edits, rulesOf(client).denyReading?.(machineOf(process.env), settings.data) ?? []);
+    applyChanges(journal, edits, rulesOf(client).denyReading?.(computerOf(process.env), settings.data) ?? []);
     return [];
   } catch (error) {
     return [`The client was not told to keep out of ${settings.data}. ${obstacleFrom(error).reason}`];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isJsonObject, type JsonObject, objectOr } from "../../../kernel/json.js";
-import { type Machine, OPENCODE_FILES, opencodeFolder } from "../clients/clients.js";
+import { type Computer, OPENCODE_FILES, opencodeFolder } from "../clients/clients.js";
 import { parseConfig } from "../clients/config.js";
 import { valueChange } from "../clients/settings-change.js";
 import {
@@ -17,10 +17,10 @@ import {
 import { opencodeProjects } from "./projects.js";
 import { type ClientRules, type Rule, safeName } from "./rule.js";
 
-const userFiles = (machine: Machine): string[] =>
+const userFiles = (machine: Computer): string[] =>
   ["config.json", ...OPENCODE_FILES].map((name) => join(opencodeFolder(machine), name));
 
-function managedFolder({ env, platform }: Machine): string {
+function managedFolder({ env, platform }: Computer): string {
   if (platform === "win32") return join(env.ProgramData || "C:\\ProgramData", "opencode");
   return platform === "darwin" ? "/Library/Application Support/opencode" : "/etc/opencode";
 }

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SqliteConnection } from "../../../hosts/node/sqlite/connection.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import { filesIn, layersOf, textsAt } from "./layers.js";
 
 function orNone(read: () => string[]): string[] {
@@ -13,7 +13,7 @@ function orNone(read: () => string[]): string[] {
   }
 }
 
-export const opencodeProjects = ({ env, home }: Machine): string[] =>
+export const opencodeProjects = ({ env, home }: Computer): string[] =>
   filesIn(join(env.XDG_DATA_HOME || join(home, ".local", "share"), "opencode"), ".db").flatMap((file) =>
     orNone(() => {
       const database = new SqliteConnection(file, { readOnly: true });

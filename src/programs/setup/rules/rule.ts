@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../kernel/json.js";
-import type { Machine } from "../clients/clients.js";
+import type { Computer } from "../clients/clients.js";
 import type { FileChange } from "../clients/settings-change.js";
 
 /** From the loosest to the strictest. With `prompt` there is no rule, and the client's mode says whether it asks. */
@@ -49,13 +49,13 @@ export interface Grant {
 export interface ClientRules {
   toolName(server: string, tool: string): string;
   /** The projects that it has been used in. */
-  projects?(machine: Machine): string[];
-  read(machine: Machine, project?: string): Rulebook;
+  projects?(machine: Computer): string[];
+  read(machine: Computer, project?: string): Rulebook;
   /** Gives the entry with any fields that the grant needs, and the changes to other files. */
-  allow?(machine: Machine, grant: Grant, entry: JsonObject): { entry: JsonObject; changes: FileChange[] };
+  allow?(machine: Computer, grant: Grant, entry: JsonObject): { entry: JsonObject; changes: FileChange[] };
   /** Where `allow` puts a grant of the whole entry, if not in the entry. */
-  grantFile?(machine: Machine, project?: string): string;
-  denyReading?(machine: Machine, folder: string): FileChange[];
+  grantFile?(machine: Computer, project?: string): string;
+  denyReading?(machine: Computer, folder: string): FileChange[];
 }
 
 export const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

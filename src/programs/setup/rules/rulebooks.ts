@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { type ClientName, machineOf } from "../clients/clients.js";
+import { type ClientName, computerOf } from "../clients/clients.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
 import { cursor, vscode } from "./editors.js";
@@ -34,7 +34,7 @@ export class Rulebooks {
   projectsOf(client: ClientName | undefined): string[] {
     const known =
       this.projects.get(client) ??
-      [...new Set([...(rulesOf(client).projects?.(machineOf(process.env)) ?? []), process.cwd()])].filter(
+      [...new Set([...(rulesOf(client).projects?.(computerOf(process.env)) ?? []), process.cwd()])].filter(
         (folder) => existsSync(folder),
       );
     this.projects.set(client, known);
@@ -43,7 +43,7 @@ export class Rulebooks {
 
   of(client: ClientName | undefined, project: string | undefined): Rulebook {
     const key = JSON.stringify([client, project]);
-    const book = this.read.get(key) ?? rulesOf(client).read(machineOf(process.env), project);
+    const book = this.read.get(key) ?? rulesOf(client).read(computerOf(process.env), project);
     this.read.set(key, book);
     return book;
   }

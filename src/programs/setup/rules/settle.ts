@@ -1,6 +1,6 @@
 // Works out, in every project that a client knows, what each entry of ours must reach, hold and allow.
 import { isDeepStrictEqual } from "node:util";
-import { machineOf } from "../clients/clients.js";
+import { computerOf } from "../clients/clients.js";
 import { allowedIn } from "../clients/entry.js";
 import { type Found, type Obstacle, obstacleFrom } from "../find.js";
 import type { PlannedServer } from "../naming.js";
@@ -102,7 +102,7 @@ function withoutWholeGrants(book: Rulebook, entry: string, { source }: ServerTab
   const { grantFile, toolName } = rulesOf(source.client);
   const files = plan.tables
     .filter((table) => table.source.client === source.client && allowedIn(table.ours?.entry.value).length > 0)
-    .map((table) => grantFile?.(machineOf(process.env), table.project) ?? table.source.path);
+    .map((table) => grantFile?.(computerOf(process.env), table.project) ?? table.source.path);
   const rules = book.rules.filter(
     (rule) =>
       !(

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { newId } from "../../kernel/hash.js";
-import type { Machine } from "../../kernel/ledger/nodes.js";
+import type { ThisNode } from "../../kernel/ledger/nodes.js";
 
 const nodesOfThisProcess = new Set<string>();
 
@@ -12,12 +12,12 @@ export function isProcessRunning(pid: number): boolean {
   }
 }
 
-export function joinMachine(): Machine & { leave(): void } {
+export function thisNode(): ThisNode & { leave(): void } {
   const node = newId("node");
   nodesOfThisProcess.add(node);
   return {
-    node,
-    name: hostname(),
+    id: node,
+    hostname: hostname(),
     pid: process.pid,
     // A restarted container gets the process id that the dead one had.
     isRunning: ({ id, pid }) => (pid === process.pid ? nodesOfThisProcess.has(id) : isProcessRunning(pid)),
