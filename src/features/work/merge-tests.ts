@@ -1,7 +1,8 @@
 import type { Checkout } from "../../kernel/host/executor.js";
+import type { Definition } from "../../kernel/host/tracer.js";
 import type { Services } from "../../services.js";
 import { runSpec, type TestRun } from "./acceptance.js";
-import { changedParts, type Definition, definitionRefusal, readingsOf } from "./definition/definition.js";
+import { changedParts, definitionRefusal } from "./definition/definition.js";
 import { regressions, TestFolder } from "./keep-green.js";
 import { blocks, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
@@ -26,7 +27,7 @@ export async function testMerge(
   run: TestRun,
 ): Promise<TestResult[]> {
   const spec = specOf(task);
-  const committed = changedParts(spec, readings, await readingsOf(parts, checkout.files), "committed");
+  const committed = changedParts(spec, readings, await checkout.tracer.read(parts), "committed");
   const refused = definitionRefusal(committed, "committed");
   if (refused) return [refused];
 
@@ -44,13 +45,13 @@ export async function testMerge(
     const merged = new TestFolder(checkout.folder);
     const failedSetup = await merged.setUp(spec.setup, run);
     if (failedSetup) return [failedSetup];
-    const setUp = spec.setup ? await readingsOf(parts, checkout.files) : readings;
+    const setUp = spec.setup ? await checkout.tracer.read(parts) : readings;
     let changed = changedParts(spec, readings, setUp, "set up");
     if (changed.length > 0) {
       // What setup does to the tip as well is its author's intent.
       const unintended = changedParts(
         spec,
-        await readingsOf(parts, (await openTip()).checkout.files),
+        await (await openTip()).checkout.tracer.read(parts),
         setUp,
         "set up",
       );
@@ -60,7 +61,7 @@ export async function testMerge(
     if (refusedSetup) return [refusedSetup];
 
     const results = await runSpec({ acceptance: spec.acceptance }, { ...run, cwd: checkout.folder });
-    const tested = changedParts(spec, setUp, await readingsOf(parts, checkout.files), "tested");
+    const tested = changedParts(spec, setUp, await checkout.tracer.read(parts), "tested");
     const refusedTests = definitionRefusal(tested, "tested");
     if (refusedTests) return [refusedTests];
     if (!keepGreen || results.some(blocks)) return results;

@@ -17,6 +17,8 @@ export interface TaskRecord {
   ready: number;
   priority: number;
   objective: string;
+  /** The joined machine that has its files. */
+  machine: string | null;
   /** The actor on whose authority its tests run and its capabilities are lent. */
   creator: string;
   revision: number;

@@ -2,11 +2,13 @@ import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createRunProcess } from "../../executor/run.js";
 import { createStartUpstream } from "../../executor/upstreams.js";
+import { tracerOf } from "../../features/work/definition/tracer.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Executor } from "../../kernel/host/executor.js";
 import { DataFolder } from "./data-folder.js";
 import { fileTree } from "./file-tree.js";
 import { fingerprint } from "./fingerprint.js";
+import { locateFolder } from "./locate-folder.js";
 import { createRepository } from "./repository.js";
 import { createSandbox } from "./sandbox.js";
 import type { Settings } from "./settings.js";
@@ -34,7 +36,8 @@ export function createExecutor(settings: Settings): Executor & { close(): Promis
     sandboxStatus: () => sandbox.status(),
     repository: settings.workspace ? createRepository(workspace, sandbox) : undefined,
     fingerprint: settings.workspace || allowExec ? (paths) => fingerprint(workspace, paths) : undefined,
-    files: allowExec ? fileTree(workspace) : undefined,
+    tracer: allowExec ? tracerOf(fileTree(workspace)) : undefined,
+    locateWorkspace: settings.workspace ? () => locateFolder(workspace) : undefined,
     close: async () => processes?.close(),
   };
 }

@@ -1,7 +1,7 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { isWithin } from "../../executor/is-within.js";
-import type { FileTree } from "../../kernel/host/executor.js";
+import type { FileTree } from "../../features/work/definition/files.js";
 import { hashOfFile } from "./fingerprint.js";
 
 const MAX_TEXT_BYTES = 500_000;

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { git } from "../../executor/git.js";
 import type { Sandbox } from "../../executor/sandbox/sandbox.js";
+import { tracerOf } from "../../features/work/definition/tracer.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type {
   ChangeSize,
@@ -29,7 +30,7 @@ export function createRepository(workspace: string, sandbox: Sandbox): Repositor
   const opening = new Semaphore(1);
 
   async function target(branch: string): Promise<TargetBranch> {
-    const found = targets.get(branch) ?? new TargetBranch(await owner(), sandbox, branch);
+    const found = targets.get(branch) ?? (await TargetBranch.named(await owner(), sandbox, branch));
     targets.set(branch, found);
     return found;
   }
@@ -42,14 +43,14 @@ export function createRepository(workspace: string, sandbox: Sandbox): Repositor
     if (code === 0) return { repository, folder };
     throw new GrammarError(
       "invalid",
-      "The server's workspace is not in a git repository that it may use.",
-      "Start the server with --workspace on a repository that its user owns.",
+      "The workspace is not in a git repository that its server or machine may use.",
+      "Start that with --workspace on a repository that its user owns.",
     );
   }
 
   return {
     place,
-    tip: async (branch) => (await owner()).tip(branch),
+    tip: async (branch) => (await owner()).tip((await target(branch)).name),
     openBranch: (branch, signal) => opening.run(signal, async () => (await target(branch)).open()),
     requireTip: async (branch) => (await target(branch)).requireTip(),
     advance: async (branch, from, to) => (await target(branch)).advance(from, to),
@@ -67,7 +68,7 @@ export function createRepository(workspace: string, sandbox: Sandbox): Repositor
     },
     async isOnBranch(commit, branch) {
       const repository = await owner();
-      const tip = await repository.tip(branch);
+      const tip = await repository.tip((await target(branch)).name);
       return (
         tip !== undefined &&
         (await repository.resolve(commit)) !== undefined &&
@@ -117,7 +118,7 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
 
   return {
     folder: workspace,
-    files: fileTree(clone.folder, folder),
+    tracer: tracerOf(fileTree(clone.folder, folder)),
     merge,
     async restore(paths) {
       const input = paths.map((path) => `:(literal)${folder}${path}\0`).join("");

@@ -1,4 +1,5 @@
 import type { RowSandbox } from "../syntax/row-sandbox.js";
+import type { Tracer } from "./tracer.js";
 
 /** What one computer can do for the server: its own, or a machine that has joined it. */
 export interface Executor {
@@ -12,8 +13,10 @@ export interface Executor {
   repository?: Repository;
   /** The hash of each workspace file at or under these paths. Absent when there is no workspace. */
   fingerprint?(paths: string[]): Promise<Record<string, string>>;
-  /** Where commands run. Absent when none may. */
-  files?: FileTree;
+  /** Of the folder in which commands run. Absent when none may. */
+  tracer?: Tracer;
+  /** Absent without a workspace. */
+  locateWorkspace?(): Promise<WorkspaceLocation>;
 }
 
 export interface Executors {
@@ -78,15 +81,8 @@ export type SandboxStatus = {
   allowed: string[];
 };
 
-/** A folder of a project, to be read only. Paths are from its top, with forward slashes. */
-export interface FileTree {
-  /** The workspace's place in it. */
-  workspace: string;
-  /** A file's text. A large one reads as binary: a NUL and its hash. A link that leads outside is not followed. */
-  read(path: string): Promise<string | undefined>;
-  /** A link counts as no folder. */
-  list(folder: string): Promise<{ name: string; isFolder: boolean }[]>;
-}
+/** Another computer may have the same path. `id` tells its folder from this one. */
+export type WorkspaceLocation = { path: string; id: string };
 
 export type ChangeSize = { files: number; insertions: number; deletions: number };
 
@@ -106,9 +102,9 @@ export type Merged =
 
 /** A clean copy of one commit, apart from the user's own checkout and from every worker's. */
 export interface Checkout {
-  /** The workspace's place in it. */
+  /** The `cwd` for commands in it: the workspace's place there, or on a joined machine a handle. */
   folder: string;
-  files: FileTree;
+  tracer: Tracer;
   fingerprint(paths: string[]): Promise<Record<string, string>>;
   /** Brings in a commit's changes as one new commit, which the repository then has too. With none, it stays where it was. */
   merge(commit: string, message: string): Promise<Merged>;

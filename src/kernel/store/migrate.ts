@@ -22,6 +22,7 @@ import { testDefinitions } from "./migrations/0018-test-definitions.js";
 import { searchIndex } from "./migrations/0019-search-index.js";
 import { chainLinking } from "./migrations/0020-chain-linking.js";
 import { allowances } from "./migrations/0021-allowances.js";
+import { taskMachines } from "./migrations/0022-task-machines.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -47,6 +48,7 @@ export const MIGRATIONS: Migration[] = [
   searchIndex,
   chainLinking,
   allowances,
+  taskMachines,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

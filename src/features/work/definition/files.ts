@@ -1,5 +1,14 @@
-import type { FileTree } from "../../../kernel/host/executor.js";
 import { withoutBom } from "../../../kernel/json.js";
+
+/** A folder of a project, to be read only. Paths are from its top, with forward slashes. */
+export interface FileTree {
+  /** The workspace's place in it. */
+  workspace: string;
+  /** A file's text. A large one reads as binary: a NUL and its hash. A link that leads outside is not followed. */
+  read(path: string): Promise<string | undefined>;
+  /** A link counts as no folder. */
+  list(folder: string): Promise<{ name: string; isFolder: boolean }[]>;
+}
 
 /** What is installed or built, which a search of all folders leaves out along with dot folders. */
 const NOT_SEARCHED = /^(?:\..*|node_modules|__pycache__|site-packages|vendor|target|build|dist)$/;

@@ -1,19 +1,6 @@
+import type { Part } from "../../../kernel/host/tracer.js";
 import type { Json } from "../../../kernel/json.js";
 import type { Files } from "./files.js";
-
-/** Something that must stay as it is: what a view shows of each file that fits a pattern, new files included. */
-export type Part = {
-  folder: string;
-  /** A pattern, or with `exact` a path, within the folder. */
-  path: string;
-  exact?: boolean;
-  /** A name in some ecosystem's `views`, and its arguments. By default, the whole configuration file. */
-  view?: [name: string, ...args: string[]];
-  /** Installing makes this file, so it counts only in a commit. */
-  installed?: boolean;
-  /** It acts while dependencies are installed, so it is protected when only the setup command reaches it too. */
-  atInstall?: boolean;
-};
 
 export interface View {
   /** What the file says on the matter, or undefined for nothing. */

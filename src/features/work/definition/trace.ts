@@ -1,6 +1,6 @@
+import type { Part } from "../../../kernel/host/tracer.js";
 import { type Files, folderOf, joinPath, nameOf } from "./files.js";
 import { commandsOf } from "./shell.js";
-import type { Part } from "./tool.js";
 import { TOOLS } from "./tools/index.js";
 
 /** A file with such a name is a test, even when something else judges its output. */

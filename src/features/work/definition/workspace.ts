@@ -1,33 +1,24 @@
 import { canonicalJson } from "../../../kernel/hash.js";
 import type { Host } from "../../../kernel/host/host.js";
+import type { Definition } from "../../../kernel/host/tracer.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { nextReady } from "../leases.js";
-import { checksOf, type Spec, specOf, type TestResult } from "../spec.js";
+import { type Spec, specOf, type TestResult } from "../spec.js";
 import { rootOf, type TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
-import {
-  changedParts,
-  type Definition,
-  definitionOf,
-  definitionRefusal,
-  readingsOf,
-  type Stage,
-} from "./definition.js";
+import { changedParts, commandsIn, definitionRefusal, type Stage } from "./definition.js";
 
 // Work that lands on no branch has no tip to be compared with. So its definition is taken from the workspace at
 // its first lease, and kept until it finishes: giving the task back and leasing it again changes nothing.
 
-const commandsIn = ({ acceptance, setup = "" }: Spec): string =>
-  canonicalJson([
-    setup,
-    acceptance.flatMap((test) => (test.command ? [[test.command, checksOf(test).length]] : [])),
-  ]);
+const haveSameCommands = (one: Spec, other: Spec): boolean =>
+  canonicalJson(commandsIn(one)) === canonicalJson(commandsIn(other));
 
 /** The definition as a task stores it, or null if it runs no command. */
-export async function takeDefinition({ executor: { files } }: Host, spec: Spec): Promise<string | null> {
-  const runsCommands = files && spec.acceptance.some(({ command }) => command);
-  return runsCommands ? JSON.stringify(await definitionOf(spec, files)) : null;
+export async function takeDefinition({ executor: { tracer } }: Host, spec: Spec): Promise<string | null> {
+  const commands = commandsIn(spec);
+  return tracer && commands.tests.length > 0 ? JSON.stringify(await tracer.trace(commands)) : null;
 }
 
 /**
@@ -45,7 +36,7 @@ export async function prepareDefinition(
     const root = await rootOf(writer.db, leased);
     if (root.definition !== null) return;
     const spec = specOf(root);
-    const isExpected = prepared && expected && commandsIn(specOf(expected)) === commandsIn(spec);
+    const isExpected = prepared && expected && haveSameCommands(specOf(expected), spec);
     const present = isExpected ? prepared : await takeDefinition(host, spec);
     if (present)
       await writer.update(root, { definition: (await definitionInUse(writer.db, spec)) ?? present });
@@ -66,21 +57,21 @@ async function definitionInUse(db: Database, spec: Spec): Promise<string | null 
     .where("updated_at", ">", at ?? "")
     .orderBy("updated_at", "desc")
     .execute();
-  return others.find((other) => commandsIn(specOf(other)) === commandsIn(spec))?.definition;
+  return others.find((other) => haveSameCommands(specOf(other), spec))?.definition;
 }
 
 export async function checkDefinition(
-  { executor: { files } }: Host,
+  { executor: { tracer } }: Host,
   root: TaskRecord,
   stage: Stage,
 ): Promise<TestResult | undefined> {
-  if (!files || root.definition === null) return undefined;
+  if (!tracer || root.definition === null) return undefined;
   const { parts, readings } = parseStored<Definition>(root.definition);
   // A live workspace has its dependencies installed.
   const changed = changedParts(
     specOf(root),
     readings,
-    await readingsOf(parts, files),
+    await tracer.read(parts),
     stage === "committed" ? "set up" : stage,
   );
   return definitionRefusal(

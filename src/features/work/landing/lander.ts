@@ -6,7 +6,7 @@ import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { Semaphore } from "../../../util/concurrency.js";
 import { now } from "../../../util/time.js";
-import { definitionOf } from "../definition/definition.js";
+import { commandsIn } from "../definition/definition.js";
 import { testMerge } from "../merge-tests.js";
 import { differingPaths, protectedRefusal } from "../protected.js";
 import { blocks, refusal, specOf, type TestResult } from "../spec.js";
@@ -69,7 +69,7 @@ export class Lander {
     const { ledger, authority, directory } = this.services;
     const spec = specOf(root);
     const before = await checkout.fingerprint(spec.protected);
-    const definition = await definitionOf(spec, checkout.files);
+    const definition = await checkout.tracer.trace(commandsIn(spec));
     const merged = await checkout.merge(commit, messageOf(root, context.receipt));
     if ("conflicts" in merged) {
       const { conflicts } = merged;

@@ -85,7 +85,7 @@ export function leaseRows(services: Services) {
         await recoverLandings(services);
         await reclaimExpired(ledger);
         const git = branch ? await openTarget(host, context, branch) : undefined;
-        const define = !branch && host.executor.files && (await prepareDefinition(host, ledger.store.db));
+        const define = !branch && host.executor.tracer && (await prepareDefinition(host, ledger.store.db));
         return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
           const leased = await leaseNext(
             writer,

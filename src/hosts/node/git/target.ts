@@ -14,25 +14,29 @@ export class TargetBranch {
   /** The last merge that conflicted, which need not be tried for every lease. */
   private stuck?: { commits: string; notice: string };
 
-  constructor(
+  private constructor(
     private readonly owner: OwnerRepository,
     private readonly sandbox: Sandbox,
-    private readonly name: string,
+    readonly name: string,
   ) {
     this.ref = `refs/heads/${name}`;
     this.landedRef = `refs/grammar/landed/${encodeURIComponent(name)}`;
   }
 
-  /** Makes the branch if it is missing, and brings in the owner's newer commits. */
-  async open(): Promise<{ tip: string; notice?: string }> {
-    const { owner, name } = this;
-    const { code } = await git(owner.path, ["check-ref-format", this.ref], { allow: [1] });
+  static async named(owner: OwnerRepository, sandbox: Sandbox, name: string): Promise<TargetBranch> {
+    const { code } = await git(owner.path, ["check-ref-format", `refs/heads/${name}`], { allow: [1] });
     if (code !== 0 || /^(?:-|HEAD$|refs\/)/.test(name))
       throw new GrammarError(
         "invalid",
         `${quoted(name)} is not a branch's name.`,
         "Write it like grammar/accepted.",
       );
+    return new TargetBranch(owner, sandbox, name);
+  }
+
+  /** Makes the branch if it is missing, and brings in the owner's newer commits. */
+  async open(): Promise<{ tip: string; notice?: string }> {
+    const { owner, name } = this;
     const isNew = !(await owner.tip(name));
     const tip = await this.findOrMake();
     const notice = await this.catchUp(tip, await this.followed(isNew || name.startsWith("grammar/")));

@@ -1,8 +1,9 @@
+import type { Part } from "../../../../kernel/host/tracer.js";
 import { isJsonObject } from "../../../../kernel/json.js";
 import { joinPath, nameOf, upwards } from "../files.js";
 import { readConfig, unlessEmpty, valueAt } from "../formats.js";
 import { argumentsOf } from "../shell.js";
-import type { Ecosystem, Invocation, Part, Tool, View } from "../tool.js";
+import type { Ecosystem, Invocation, Tool, View } from "../tool.js";
 
 /** Where a runner is configured: a pattern of files, and perhaps the only keys in them that are its own. */
 export type Config = string | [pattern: string, ...keys: string[]];

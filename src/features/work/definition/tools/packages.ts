@@ -1,8 +1,9 @@
+import type { Part } from "../../../../kernel/host/tracer.js";
 import type { Json } from "../../../../kernel/json.js";
 import { type Files, fits, folderOf, joinPath, upwards } from "../files.js";
 import { objectAt, readConfig, textsOf, unlessEmpty, valueAt } from "../formats.js";
 import { argumentsOf, commandsOf } from "../shell.js";
-import type { Ecosystem, Invocation, Part, Tool } from "../tool.js";
+import type { Ecosystem, Invocation, Tool } from "../tool.js";
 import { configParts } from "./common.js";
 
 // The package managers of JavaScript, and the programs that run a package's scripts.

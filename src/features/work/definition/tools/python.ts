@@ -1,5 +1,6 @@
+import type { Part } from "../../../../kernel/host/tracer.js";
 import { objectAt, readConfig, textsOf, unlessEmpty, valueAt } from "../formats.js";
-import type { Ecosystem, Part, Tool } from "../tool.js";
+import type { Ecosystem, Tool } from "../tool.js";
 import { type Config, interpreter, protectConfig, wrapper } from "./common.js";
 
 const PYTEST: Config[] = [
