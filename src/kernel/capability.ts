@@ -33,12 +33,14 @@ export type Outcome = Json | Change | Forward;
  * - `owner`: nobody, even with the row in scope, since it would hand a token power that it lacks.
  * - `scope`: a token whose scope reaches it. This is the default.
  * - `lease`: those, and a lease's token, which the row keeps to its own task.
+ * - `session`: those, and a token that a browser is signed in with.
  * - `visitors`: those with it in scope, and anyone with no credential.
  * - `tokens`: every token. Such a call spends no use and needs no approval.
  * - `directory_readers`: every token, and visitors if the directory is open.
  * - `anyone`: every token and every visitor.
  */
-type Access = "owner" | "scope" | "lease" | "visitors" | "tokens" | "directory_readers" | "anyone";
+type Access =
+  "owner" | "scope" | "lease" | "session" | "visitors" | "tokens" | "directory_readers" | "anyone";
 
 interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned> {
   key: Key;

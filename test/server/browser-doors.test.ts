@@ -1,15 +1,12 @@
 import { describe, expect, test, vi } from "vitest";
 import { clientOf } from "../support/client.js";
 import { block, startServer } from "../support/server.js";
+import { browserOf, cookieOf, proofOf } from "../support/sessions.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
 const ECHO = { key: "ECHO", body: "hi" };
-const cookieOf = ({ http }) => http.headers.get("set-cookie").split(";")[0];
-const proofOf = ({ proof, http }) => proof ?? /data-proof="(.+?)"/.exec(http.text)[1];
-const browserOf = (server, answer) =>
-  clientOf(server.url, { cookie: cookieOf(answer), "x-session-proof": proofOf(answer) });
 
 describe("an owner's session", () => {
   test("starts from a link that works once, which a HEAD does not use up", async () => {
@@ -62,7 +59,7 @@ describe("an owner's session", () => {
     expect((await browser.request("POST", "/api/mcp", {})).http.status).toBe(401);
   });
 
-  test("ends at sign-out, with time, and when the owner key changes; a token or a forgery starts none", async () => {
+  test("ends at sign-out, with time, and when the owner key changes; a forgery starts none", async () => {
     const server = await startServer();
     const start = async () => browserOf(server, await server.request("POST", "/api/session"));
     const status = async (browser) => (await browser.get("/api/vault")).http.status;
@@ -71,7 +68,6 @@ describe("an owner's session", () => {
     expect([await status(signedOut), await status(old)]).toEqual([401, 200]);
     vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 8 * 24 * 3600_000 });
     expect(await status(old).finally(() => vi.useRealTimers())).toBe(401);
-    expect((await (await mint(server, "act")).request("POST", "/api/session")).http.status).toBe(403);
     const { url } = await server.request("POST", "/api/session/link");
     expect(
       await status(

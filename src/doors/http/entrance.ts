@@ -40,6 +40,8 @@ export interface RouteTraits extends BodyTraits {
   /** The row that a refusal is recorded against. */
   key?: string;
   door?: Door;
+  /** What a browser is shown when its credential is refused. */
+  refusalPage?(baseUrl: string, refusal: GrammarError): Promise<Response>;
 }
 
 export type Entrance = (
@@ -59,7 +61,7 @@ export function createEntrance({
   const guard = createGuard(exposure);
   const answers = new AnswerLimiter(limits);
 
-  return ({ key, door = "api", ...traits }, serve) =>
+  return ({ key, door = "api", refusalPage, ...traits }, serve) =>
     async (context) => {
       servingTurns.noteArrival();
       const { req } = context;
@@ -74,6 +76,8 @@ export function createEntrance({
         const identity = await intake.identify(door);
         const confirmedOnly = identity.caller.kind === "owner" ? req.header(CONFIRMED_HEADER) : undefined;
         caller = confirmedOnly === undefined ? identity.caller : { ...identity.caller, confirmedOnly };
+        if (identity.refusal && refusalPage && req.header("accept")?.includes("text/html"))
+          return await refusalPage(baseUrl, identity.refusal);
         if (identity.refusal) throw identity.refusal;
         const holder = intake.holderOf(caller);
         load.chargeTo(holder);

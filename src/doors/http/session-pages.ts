@@ -1,6 +1,10 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { rootOf, serveDocument } from "../web/layout.js";
+import { labelOfToken } from "../../kernel/authority/names.js";
+import type { TokenView } from "../../kernel/authority/token.js";
+import { type GrammarError, statusOf } from "../../kernel/errors.js";
+import { button, form } from "../web/forms.js";
+import { type Content, rootOf, serveDocument } from "../web/layout.js";
 import { lacksOnlyProof } from "./credentials.js";
 
 /** In a query, it asks for a page as a visitor sees it, whatever the cookie. */
@@ -14,6 +18,36 @@ export const signedInPage = (baseUrl: string, proof: string): Promise<Response> 
     title: "Signing in · grammar",
     body: html`<main data-proof="${proof}"><noscript><p>Signing in needs script. Allow it, and run <code>grammar open</code> again.</p></noscript></main>`,
   });
+
+const plainPage = (baseUrl: string, title: string, main: Content, status?: number): Promise<Response> =>
+  serveDocument({
+    root: rootOf(baseUrl),
+    look: "reader",
+    title: `${title} · grammar`,
+    head: html`<meta name="robots" content="noindex">`,
+    body: html`<main class="sign-in-link">${main}</main>`,
+    status,
+  });
+
+/** What a token's link leads to. Its script fills the notice if the browser is signed in already. */
+export const linkPage = (baseUrl: string, token: TokenView): Promise<Response> =>
+  plainPage(
+    baseUrl,
+    "Sign in",
+    html`<h1>Sign in as <bdi>${labelOfToken(token)}</bdi></h1>
+<p>This link signs one browser in to ${new URL(baseUrl).host}, once. If it was meant for someone else, close this page, and it will still work for them.</p>
+<p class="notice" data-signed-in hidden></p><noscript><p class="notice">Signing in needs script.</p></noscript>
+${form({ id: "use-link", attributes: html` data-use-link`, buttons: button("Sign in", { look: "primary" }) })}`,
+  );
+
+export const spentLinkPage = (baseUrl: string, { code, message }: GrammarError): Promise<Response> =>
+  plainPage(
+    baseUrl,
+    "This link no longer works",
+    html`<h1>This link no longer works</h1><p>${message}</p>
+<p>If you used it in this browser, you are still signed in: <a href="${rootOf(baseUrl)}/console">open the console</a>. Otherwise ask whoever sent it for a new one. The owner gets one from <code>grammar open</code>.</p>`,
+    statusOf(code),
+  );
 
 /**
  * Where a browser with a session would get a visitor's page, gives it an empty one instead, whose script asks again

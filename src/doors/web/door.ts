@@ -1,18 +1,24 @@
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted, statusOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
-import type { Directory } from "../../kernel/rows/directory.js";
 import type { Entrance, RouteTraits, Visit } from "../http/entrance.js";
 import { respond } from "../http/io.js";
 import { SIGN_IN, sectionsOf, servePublicPage, serveScreen } from "./frame.js";
-import type { Action, PageContext, Pages, PublicPage, Screen } from "./page.js";
-import { fieldsOf, pageContextOf } from "./page-context.js";
+import {
+  type Effect,
+  type Guarded,
+  needing,
+  type PageContext,
+  type Pages,
+  type PublicPage,
+  type Screen,
+} from "./page.js";
+import { fieldsOf, type PageParts, pageContextOf } from "./page-context.js";
+import { heldNotice } from "./parts.js";
+import { meets, withinReach } from "./reach.js";
 
-export interface WebDoorParts {
-  dispatcher: Dispatcher;
-  directory: Directory;
+export interface WebDoorParts extends PageParts {
   host: Host;
   /** Each loads one feature's pages. */
   pages: ((host: Host) => Promise<Pages>)[];
@@ -22,21 +28,19 @@ const ASSET_TYPES: Record<string, string> = { js: "text/javascript", css: "text/
 
 /** Every page reads rows and every action calls them, so a browser can do nothing that the API cannot. */
 export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promise<Hono> {
-  const { dispatcher, directory, host } = parts;
+  const { host } = parts;
   const features = await Promise.all(parts.pages.map((load) => load(host)));
   const door = new Hono({ strict: false });
   const withContext = (
     serve: (context: PageContext, visit: Visit) => Promise<Response>,
     traits: RouteTraits = {},
-  ) => enter(traits, (visit) => serve(pageContextOf(dispatcher, directory, visit), visit));
-  const screenHandler = (
-    section: string,
-    build: (context: PageContext) => Promise<Screen>,
-    signIn = SIGN_IN,
-  ) =>
+  ) => enter(traits, (visit) => serve(pageContextOf(parts, visit), visit));
+  const screenHandler = (section: string, build: Pages["screens"][string], signIn = SIGN_IN) =>
     withContext(async (context) => {
-      if (context.kind !== "owner") return serveScreen(context, signIn);
-      const screen = await build(context).catch(refusalScreen);
+      if (context.kind === "anonymous") return serveScreen(context, signIn);
+      const screen = await requireReach(context, build)
+        .then(() => build(context))
+        .catch(refusalScreen);
       return serveScreen(context, screen, { features, section: screen.section ?? section });
     });
 
@@ -57,26 +61,22 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
       door.get(path, withContext(serve, route));
     }
   }
-  door.get("/console/*", screenHandler(sectionsOf(features)[0] ?? "", noSuchScreen));
-  const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
+  door.get("/console/*", screenHandler(sectionsOf(features)[0] ?? "", needing([], noSuchScreen)));
   door.post(
     "/console/actions/:name",
-    withContext((context, visit) => serveAction(actions, context, visit), { largeBody: true }),
+    withContext((context, visit) => serveAction(features, context, visit), { largeBody: true }),
   );
   return door;
 }
 
-async function serveAction(
-  actions: Map<string, Action>,
-  context: PageContext,
-  visit: Visit,
-): Promise<Response> {
-  if (context.kind !== "owner")
+async function serveAction(features: Pages[], context: PageContext, visit: Visit): Promise<Response> {
+  if (context.kind === "anonymous")
     throw new GrammarError(
       "unauthorized",
       "You are not signed in.",
       "Sign in from another tab, and send this again.",
     );
+  const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
   const act = actions.get(context.param("name"));
   if (!act)
     throw new GrammarError(
@@ -86,14 +86,31 @@ async function serveAction(
     );
   const fields = fieldsOf(await visit.readBody());
   try {
-    const { show, ...effect } = await act(context, fields);
-    return respond({ ok: true, ...effect, show: show ? String(await html`${show}`) : undefined });
+    await requireReach(context, act);
+    const { show, ...effect } = await act(context, fields).catch((error) => heldEffect(context, error));
+    const shown = show && (await withinReach(context, features, show));
+    return respond({ ok: true, ...effect, show: shown ? String(await html`${shown}`) : undefined });
   } catch (error) {
     // The row has recorded its own refusal, and the form shows it.
     if (!(error instanceof GrammarError)) throw error;
     const { argument, field = argument, line } = error.details;
     return respond({ ok: true, problem: { message: `${error.message} ${error.fix}`, field, line } });
   }
+}
+
+async function requireReach(context: PageContext, { needs }: Guarded<unknown>): Promise<void> {
+  if (await meets(context, needs)) return;
+  throw new GrammarError(
+    "scope_mismatch",
+    `You are signed in as ${context.name}, whose token does not reach this.`,
+    "If you need it, ask whoever gave you the token.",
+  );
+}
+
+/** A call that waits for approval has not failed. The form keeps what was typed, in case it is denied. */
+function heldEffect(context: PageContext, error: unknown): Effect {
+  if (!(error instanceof GrammarError && error.code === "approval_required")) throw error;
+  return { show: heldNotice(context, String(error.details.receipt)) };
 }
 
 async function serveAsset(host: Host, context: Context): Promise<Response> {
@@ -118,7 +135,7 @@ function refusalScreen(error: unknown): Screen {
   if (!(error instanceof GrammarError)) throw error;
   const status = statusOf(error.code);
   return {
-    title: status === 404 ? "Not found" : "This page cannot be shown",
+    title: { 403: "Not within your reach", 404: "Not found" }[status] ?? "This page cannot be shown",
     status,
     main: html`<p>${error.message} ${error.fix}</p>`,
   };

@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import type { RowKey } from "../../kernel/capability.js";
 import type { Content, Html } from "./layout.js";
 import type { PageContext } from "./page.js";
 
@@ -60,10 +61,12 @@ interface ButtonOptions {
   choice?: string;
   /** The button asks this, and must be pressed again. */
   confirm?: string;
+  /** It is shown only to those who may call this row, beside what its form's action needs. */
+  needs?: RowKey;
 }
 
-export const button = (label: string, { look, choice, confirm }: ButtonOptions = {}): Html =>
-  html`<button class="${look}"${choice && html` name="choice" value="${choice}"`}${confirm && html` data-confirm="${confirm}"`}>${label}</button>`;
+export const button = (label: string, { look, choice, confirm, needs }: ButtonOptions = {}): Html =>
+  html`<button class="${look}"${needs && html` data-needs="${needs}"`}${choice && html` name="choice" value="${choice}"`}${confirm && html` data-confirm="${confirm}"`}>${label}</button>`;
 
 interface FieldOptions {
   value?: string;

@@ -4,6 +4,7 @@ import { button, form, input } from "./forms.js";
 import { type Content, serveDocument } from "./layout.js";
 import type { PageContext, Pages, PublicPage, Screen } from "./page.js";
 import { card, copyable } from "./parts.js";
+import { withinReach } from "./reach.js";
 import { capitalised } from "./wording.js";
 
 /** Where a page stands among all the features' pages. */
@@ -24,11 +25,19 @@ function menu(context: PageContext, { features, section: current }: Placement): 
     (section, index) =>
       html`<a href="${context.link(index === 0 ? "" : section)}"${section === current && html` aria-current="page"`}>${capitalised(section)}</a>`,
   );
-  return html`<nav aria-label="Console">${links}</nav><button type="button" class="plain" data-sign-out>Sign out</button>`;
+  const name =
+    context.kind === "token"
+      ? html`<a href="${context.link(["tokens", "self"])}">${context.name}</a>`
+      : context.name;
+  return html`<nav aria-label="Console">${links}</nav><div class="who"><span class="quiet">Signed in as <bdi>${name}</bdi></span><button type="button" class="plain" data-sign-out>Sign out</button></div>`;
 }
 
 /** Without a placement there is no menu, as for someone who has not signed in. */
-export function serveScreen(context: PageContext, screen: Screen, placement?: Placement): Promise<Response> {
+export async function serveScreen(
+  context: PageContext,
+  screen: Screen,
+  placement?: Placement,
+): Promise<Response> {
   const { root } = context;
   const { title, heading = title, lead, tools, trail = [], main, status } = screen;
   const body = html`<a class="skip" href="#main">Skip to the page</a>
@@ -44,26 +53,26 @@ ${main}
     look: "console",
     section: placement?.section,
     title: `${title} · grammar`,
-    body,
+    body: await withinReach(context, placement?.features ?? [], body),
     status,
   });
 }
 
-export function servePublicPage(
+export async function servePublicPage(
   context: PageContext,
   page: PublicPage,
   { features, section }: Placement,
 ): Promise<Response> {
-  const { root } = context;
+  const { root, inSession, name } = context;
   const { title, head, main, footer, status } = page;
-  const isOwner = context.kind === "owner";
-  const body = html`<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a>${features.map(({ masthead }) => masthead?.(context))}${
-    isOwner && html`<a href="${context.link("")}">Console</a>`
-  }</nav>
+  const masthead = html`<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a>${features.map(({ masthead }) => masthead?.(context))}${
+    inSession && html`<a href="${context.link("")}">Console</a>`
+  }</nav>`;
+  const body = html`${await withinReach(context, features, masthead)}
 <main tabindex="-1">${main}</main>
 <footer class="colophon">${footer}${features.map((feature) => feature.footer?.(context))}${
-    isOwner &&
-    html`<div class="row">You are signed in as the owner. <button type="button" data-sign-out>Sign out</button></div>`
+    inSession &&
+    html`<div class="row">You are signed in as <bdi>${name}</bdi>. <button type="button" data-sign-out>Sign out</button></div>`
   }</footer>`;
   return serveDocument({ root, look: "reader", section, title, head, body, status });
 }
@@ -71,17 +80,17 @@ export function servePublicPage(
 const KEY_FORM = form({
   id: "sign-in",
   attributes: html` class="stack" data-sign-in`,
-  fields: input("key", "Owner key", {
+  fields: input("key", "Owner key or token", {
     type: "password",
     required: true,
-    hint: html`<code>grammar key</code> prints it. The browser keeps a session, and never the key.`,
+    hint: html`<code>grammar key</code> prints the owner’s. The browser keeps a session, and never what you paste.`,
   }),
   buttons: button("Sign in", { look: "primary" }),
 });
 
 export const SIGN_IN: Screen = {
   title: "Sign in",
-  lead: "The console is the owner’s.",
-  main: html`<div class="narrow">${card("From a terminal", copyable("This opens a signed-in page", "grammar open"))}
-${card("Or with the owner key", KEY_FORM)}</div>`,
+  lead: "If you were sent a sign-in link, open it. If it has been used, ask for another.",
+  main: html`<div class="narrow">${card("The owner, from a terminal", copyable("This opens a signed-in page", "grammar open"))}
+${card("Or with a key", KEY_FORM)}</div>`,
 };

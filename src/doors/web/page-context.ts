@@ -1,4 +1,8 @@
 import { errorOf } from "../../kernel/answer.js";
+import type { Authority } from "../../kernel/authority/authority.js";
+import { labelOfToken } from "../../kernel/authority/names.js";
+import { TokenCaller } from "../../kernel/authority/token-caller.js";
+import { type Caller, outOfScope } from "../../kernel/caller.js";
 import type { CallOptions } from "../../kernel/context.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -8,21 +12,47 @@ import type { Visit } from "../http/entrance.js";
 import { rootOf } from "./layout.js";
 import type { Fields, PageContext, Query } from "./page.js";
 
-export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visit: Visit): PageContext {
+export interface PageParts {
+  dispatcher: Dispatcher;
+  directory: Directory;
+  authority: Authority;
+}
+
+export function pageContextOf({ dispatcher, directory, authority }: PageParts, visit: Visit): PageContext {
   const { callOptions, context } = visit;
   const { caller, baseUrl } = callOptions;
   const root = rootOf(baseUrl);
-  const callWith =
-    (options: CallOptions) =>
-    async <Result>(key: string, args: object = {}): Promise<Result> => {
-      const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-      const answer = await dispatcher.dispatch({ key, args: given }, options);
-      if (!answer.ok) throw errorOf(answer);
-      return answer.result as Result;
-    };
-  const [read, call] = [callWith({ ...callOptions, plainRead: true }), callWith(callOptions)];
+  const asToken = caller instanceof TokenCaller ? caller : undefined;
+  const inSession = asToken?.inSession ?? caller.kind === "owner";
+  async function mayCall(key: string): Promise<boolean> {
+    const row = await directory.catalog.find(key.toUpperCase());
+    if (!row || (asToken && directory.functionOf(row)?.access === "owner")) return false;
+    const { definition } = row;
+    return definition.effect === "read" ? caller.mayCallUnasked(definition) : caller.mayCall(definition);
+  }
+  async function readerOf(key: string): Promise<Caller> {
+    if (!asToken) return caller;
+    if (await mayCall(key)) return asToken.forPages();
+    // Signing in must not take away what any visitor can read.
+    if (inSession && authority.anonymous.mayCall((await directory.require(key, caller)).definition))
+      return authority.anonymous;
+    throw outOfScope(key);
+  }
+  async function call<Result>(
+    key: string,
+    args: object = {},
+    changes?: Partial<CallOptions>,
+  ): Promise<Result> {
+    const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
+    const answer = await dispatcher.dispatch({ key, args: given }, { ...callOptions, ...changes });
+    if (!answer.ok) throw errorOf(answer);
+    return answer.result as Result;
+  }
   return {
     kind: caller.kind,
+    actor: caller.actor,
+    name: asToken ? labelOfToken(asToken.token.record) : `the ${caller.actor}`,
+    inSession,
     root,
     baseUrl,
     param: (name) => context.req.param(name) ?? "",
@@ -37,8 +67,8 @@ export function pageContextOf(dispatcher: Dispatcher, directory: Directory, visi
         cursor: null,
         ...changes,
       }),
-    mayCall: async (key) => caller.mayCall((await directory.require(key, caller)).definition),
-    read: (key, ...[args]) => read(key, args),
+    mayCall,
+    read: async (key, ...[args]) => call(key, args, { caller: await readerOf(key), plainRead: true }),
     call: (key, ...[args]) => call(key, args),
     dispatch: (given) => dispatcher.dispatch(given, callOptions),
   };

@@ -8,6 +8,12 @@ export type Query = Record<string, string | number | null | undefined>;
 /** One request for a page or an action. Reads leave no receipt, and calls leave one as at any other door. */
 export interface PageContext extends Viewer {
   baseUrl: string;
+  /** How the ledger knows the viewer. */
+  actor: string;
+  /** What to call the viewer. */
+  name: string;
+  /** It is signed in, and not using a token that came with this one request. */
+  inSession: boolean;
   param(name: string): string;
   /** An empty value counts as absent. */
   query(name: string): string | undefined;
@@ -15,6 +21,7 @@ export interface PageContext extends Viewer {
   link(segments: string | string[], query?: Query): string;
   /** This page's address with some of its query changed. `null` removes a name, and any cursor is dropped. */
   relink(changes: Query): string;
+  /** Whether the viewer reaches the row. A page cannot wait, so a read that needs approval counts as out of reach. */
   mayCall(key: string): Promise<boolean>;
   /** Throws the row's refusal. */
   read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
@@ -78,6 +85,22 @@ export interface Effect {
 
 export type Action = (context: PageContext, fields: Fields) => Promise<Effect>;
 
+/** A row's key or, for a screen, `:NAME`: the row that this part of its path names. */
+type Need = RowKey | `:${string}`;
+
+/** A screen or an action. One that does not say what it needs is the owner's alone. */
+export type Guarded<Handler> = Handler & { needs?: Need[] };
+
+/**
+ * Opens a screen or an action to whoever may call all these rows. Nobody else is shown a link to the screen or a form
+ * for the action, on any screen.
+ */
+export const needing = <Rest extends unknown[], Result>(
+  needs: Need[],
+  handler: (context: PageContext, ...rest: Rest) => Result,
+): Guarded<typeof handler> =>
+  Object.assign((context: PageContext, ...rest: Rest) => handler(context, ...rest), { needs });
+
 /** A page that anyone may ask for. It sees only what its viewer may read. */
 export interface PublicRoute extends RouteTraits {
   build(context: PageContext): Promise<PublicPage | Response>;
@@ -89,12 +112,12 @@ export interface Pages {
   section: string;
   /** Adds that entry to the menu, which is sorted by this number. The first entry leads to /console itself. */
   menuOrder?: number;
-  /** The owner's pages, by their paths under /console. */
-  screens: Record<string, (context: PageContext) => Promise<Screen>>;
+  /** The console's pages, by their paths under /console. See `needing`. */
+  screens: Record<string, Guarded<(context: PageContext) => Promise<Screen>>>;
   /** Screens that also have an address outside /console, by that whole path. A visitor gets a 401 there. */
   aliases?: Pages["screens"];
   /** By the names that forms give. */
-  actions?: Record<string, Action>;
+  actions?: Record<string, Guarded<Action>>;
   /** By their whole paths. */
   public?: Record<string, PublicRoute>;
   /** Links for the top of every public page. */

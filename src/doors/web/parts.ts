@@ -113,5 +113,8 @@ export const receiptLink = (
   label: Content = `inv_…${id.slice(-6)}`,
 ): Html => html`<a class="key" href="${context.link(["receipts", id])}">${label}</a>`;
 
+export const heldNotice = (context: PageContext, receipt: string): Html =>
+  html`<p class="notice"><strong>It is waiting for approval,</strong> and nothing has changed yet. It runs once it is approved: <a href="${context.link(["receipts", receipt])}">follow it here</a>.</p>`;
+
 export const taskLink = (context: PageContext, id: string, label: Content = id): Html =>
   html`<a href="${context.link(["work", "task", id])}">${label}</a>`;

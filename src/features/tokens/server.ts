@@ -1,15 +1,14 @@
 import type { Services } from "../../services.js";
 import type { StartedFeature } from "../feature.js";
-import { addSessionRoutes, ownerCapabilities } from "./sessions.js";
+import { sessionCapabilities } from "./sessions.js";
+import { addSessionRoutes } from "./sign-in.js";
 import { tokenCapabilities } from "./tokens.js";
 
-export function start({ ledger, directory, authority, allowances, limits, dispatcher }: Services) {
+export function start(services: Services) {
+  const { directory, dispatcher } = services;
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) => addSessionRoutes(door, enter, dispatcher);
   return {
-    rows: [
-      ...tokenCapabilities({ ledger, allowances, limits }, () => directory.catalog.all()),
-      ...ownerCapabilities(authority),
-    ],
+    rows: [...tokenCapabilities(services, () => directory.catalog.all()), ...sessionCapabilities(services)],
     addRoutes,
   };
 }

@@ -1,59 +1,92 @@
-import type { Hono } from "hono";
-import { generateCookie, getCookie } from "hono/cookie";
 import { z } from "zod";
-import { SESSION_COOKIE } from "../../doors/http/credentials.js";
-import type { Entrance, Visit } from "../../doors/http/entrance.js";
-import { declineLookAhead, respond } from "../../doors/http/io.js";
-import { signedInPage } from "../../doors/http/session-pages.js";
-import type { Authority } from "../../kernel/authority/authority.js";
-import { LIFETIME_SECONDS } from "../../kernel/authority/owner.js";
-import { spentLink } from "../../kernel/authority/refusals.js";
-import { Change, capability, type RowResult } from "../../kernel/capability.js";
-import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
+import { cannotSignItselfIn, spentLink } from "../../kernel/authority/refusals.js";
+import type { Token } from "../../kernel/authority/token.js";
+import { TokenCaller, tokenOf } from "../../kernel/authority/token-caller.js";
+import { type Caller, OWNER_ACTOR, requireOwner } from "../../kernel/caller.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { Services } from "../../services.js";
+import { tokenBeneath } from "./update.js";
 
-const OWNERS = { ontology: "sessions", tier: "deep", sensitive: true, effect: "write" } as const;
+const SESSIONS = { ontology: "sessions", tier: "deep", sensitive: true, effect: "write" } as const;
 
-/** Each of these hands out the owner's own authority, so no scope reaches them. */
-export function ownerCapabilities({ sessions, ownerKey }: Authority) {
+const isSignedIn = (caller: Caller): boolean => caller instanceof TokenCaller && caller.inSession;
+
+function requirePersonal(token: Token): void {
+  if (token.refusal)
+    throw new GrammarError(
+      "invalid",
+      `Nobody can sign in with it. ${token.refusal.message}`,
+      "Mint a new one.",
+    );
+  if (!token.isPersonal)
+    throw new GrammarError(
+      "scope_mismatch",
+      "That token was made for a program's one job, and nobody can sign in with it.",
+      "Give the person a token of their own, with `grammar token invite NAME viewer`.",
+    );
+}
+
+export function sessionCapabilities({ authority: { sessions, ownerKey }, store, allowances }: Services) {
+  async function linkable(caller: Caller, named: string): Promise<Token> {
+    if (tokenOf(caller)?.isCounted && !isSignedIn(caller)) throw cannotSignItselfIn();
+    const token = await tokenBeneath(store.db, caller, named);
+    requirePersonal(token);
+    return token;
+  }
+
   return [
     capability({
-      ...OWNERS,
+      ...SESSIONS,
       key: "SESSION_LINK",
-      what: "Make a link that signs one browser in as the owner, once, within five minutes.",
-      whenToUse: "the owner wants to use the server's pages. `grammar open` calls it.",
-      args: {},
+      what: "Make a link that signs one browser in, once, as a token or as the owner.",
+      whenToUse: "a person is to use the console. `grammar open` and `grammar token link` call it.",
+      args: {
+        token: z
+          .string()
+          .optional()
+          .describe("the id or name of your token or one beneath it; without it, the link is the owner's"),
+      },
       example: "",
       tests: ["the link.", "expect url != null"],
       secret: ["url"],
       routes: ["POST /api/session/link"],
-      access: "owner",
-      run(_args, { baseUrl }) {
+      access: "session",
+      async run({ token: named }, { caller, baseUrl }) {
+        if (named === undefined) requireOwner(caller, "make a link that names no token");
+        const token = named === undefined ? undefined : await linkable(caller, named);
+        const actor = token?.record.id ?? OWNER_ACTOR;
         return new Change(async ({ db }) => {
-          const { value, expires_at } = await sessions.issue(db, "link");
-          return { url: `${baseUrl}/web/open?code=${value}`, expires_at };
+          const { value, expires_at } = await sessions.issue(db, "link", actor);
+          return { url: `${baseUrl}/web/open?code=${value}`, actor, expires_at: sooner(expires_at, token) };
         });
       },
     }),
     capability({
-      ...OWNERS,
+      ...SESSIONS,
       key: "SESSION_START",
-      what: "Start a browser session as the owner.",
-      whenToUse: "a browser trades the owner key or a link for a cookie, at POST /api/session or /web/open.",
+      what: "Start a browser session that stands for your credential.",
+      whenToUse: "a browser trades a key, a token or a link for a cookie, at POST /api/session or /web/open.",
       args: { code: z.string().optional().describe("a sign-in link's code, to use up") },
       example: "",
       tests: ["the cookie's value, and the proof that goes with it.", "expect session != null"],
       secret: ["code", "session", "proof"],
-      access: "owner",
-      run({ code }) {
+      access: "session",
+      async run({ code }, { caller }) {
+        if (!isSignedIn(caller)) requireOwner(caller, "start a session except at POST /api/session");
+        const token = tokenOf(caller);
+        if (token) requirePersonal(token);
+        if (code !== undefined && (await sessions.actorOf(store.db, "link", code)) !== caller.actor)
+          throw spentLink();
         return new Change(async ({ db }) => {
           if (code !== undefined && !(await sessions.end(db, code))) throw spentLink();
-          const { value, expires_at } = await sessions.issue(db, "session");
+          const { value, expires_at } = await sessions.issue(db, "session", caller.actor);
           return { session: value, proof: sessions.proofOf(value), expires_at };
         });
       },
     }),
     capability({
-      ...OWNERS,
+      ...SESSIONS,
       key: "SESSION_END",
       what: "End a browser session.",
       whenToUse: "a browser signs out, at DELETE /api/session.",
@@ -61,13 +94,17 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority) {
       example: "a-cookie",
       tests: ["whether there was such a session.", "expect ended != null"],
       secret: ["session"],
-      access: "owner",
-      run({ session }) {
-        return new Change(async ({ db }) => ({ ended: await sessions.end(db, session) }));
+      access: "session",
+      async run({ session }, { caller, address }) {
+        const isOwn = (await sessions.actorOf(store.db, "session", session)) === caller.actor;
+        const mayEnd = isOwn || caller.kind === "owner";
+        // This row runs without room, which repeating it must not turn into a way to store more.
+        if (!mayEnd) allowances.requireRoom(allowances.accountsOf(caller, address));
+        return new Change(async ({ db }) => ({ ended: mayEnd && (await sessions.end(db, session)) }));
       },
     }),
     capability({
-      ...OWNERS,
+      ...SESSIONS,
       key: "OWNER_KEY_ROTATE",
       what: "Replace the owner key. The old one, and every browser session, stops working; tokens do not.",
       whenToUse: "the owner key may have leaked.",
@@ -87,54 +124,5 @@ export function ownerCapabilities({ sessions, ownerKey }: Authority) {
   ];
 }
 
-type Started = RowResult<"SESSION_START">;
-
-function withCookie(response: Response, { callOptions }: Visit, value: string): Response {
-  const maxAge = value === "" ? 0 : LIFETIME_SECONDS.session;
-  const secure = callOptions.baseUrl.startsWith("https:");
-  response.headers.set(
-    "set-cookie",
-    generateCookie(SESSION_COOKIE, value, { path: "/", httpOnly: true, sameSite: "Strict", secure, maxAge }),
-  );
-  return response;
-}
-
-/** These call the SESSION_ rows like any alias, but put the session in a cookie, and give script only its proof. */
-export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispatcher): void {
-  door.post(
-    "/api/session",
-    enter({ key: "SESSION_START" }, async (visit) => {
-      const answer = await dispatcher.dispatch(
-        { key: "SESSION_START" },
-        { ...visit.callOptions, idempotency: undefined },
-      );
-      if (!answer.ok) return respond(answer);
-      const { session, proof, expires_at } = answer.result as Started;
-      return withCookie(respond({ ok: true, proof, expires_at, receipt: answer.receipt }), visit, session);
-    }),
-  );
-  door.get(
-    "/web/open",
-    enter({ door: "sign-in-link" }, async (visit) => {
-      const { context, callOptions } = visit;
-      const declined = declineLookAhead(context);
-      if (declined) return declined;
-      const answer = await dispatcher.dispatch(
-        { key: "SESSION_START", args: { code: context.req.query("code") } },
-        callOptions,
-      );
-      if (!answer.ok) return respond(answer);
-      const { session, proof } = answer.result as Started;
-      return withCookie(await signedInPage(callOptions.baseUrl, proof), visit, session);
-    }),
-  );
-  door.delete(
-    "/api/session",
-    enter({ key: "SESSION_END" }, async (visit) => {
-      const session = getCookie(visit.context, SESSION_COOKIE) ?? "";
-      const answer = await dispatcher.dispatch({ key: "SESSION_END", args: { session } }, visit.callOptions);
-      if (!answer.ok) return respond(answer);
-      return withCookie(respond({ ok: true, receipt: answer.receipt }), visit, "");
-    }),
-  );
-}
+const sooner = (time: string, token?: Token): string =>
+  token?.expiresAt && token.expiresAt < time ? token.expiresAt : time;

@@ -19,13 +19,12 @@ const RECORDED_REFUSALS = 20;
  * A runaway child uses up its parent's allowance too, and the parent must still be able to end it. DISPATCH has no
  * receipt of its own, and the call that it hands on is checked in turn.
  */
-const ALWAYS_RUN = new Set(["TOKEN_REVOKE", "DISPATCH"]);
+const ALWAYS_RUN = new Set(["TOKEN_REVOKE", "SESSION_END", "DISPATCH"]);
 /** What the owner needs in order to sign in, stop a caller and make room. */
 const OWNERS_ON_FULL_DISK = new Set([
   "AUDIT_PRUNE",
   "OWNER_KEY_ROTATE",
   "RECEIPT_DENY",
-  "SESSION_END",
   "SESSION_LINK",
   "SESSION_START",
 ]);

@@ -12,7 +12,7 @@ const isEffect = (term: string | undefined): term is "write" | "destructive" =>
 /** Which of a token's calls wait for the owner: those of an effect or a stronger one, and those that scope terms match. */
 export class ApprovalRule extends Terms {
   constructor(written: string | string[]) {
-    super(written, (term) => isEffect(term.toLowerCase()), badRule);
+    super(written, (term) => isEffect(term.toLowerCase()) && term.toLowerCase(), badRule);
   }
 
   /** An empty list makes no rule. */

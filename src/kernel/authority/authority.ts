@@ -6,9 +6,10 @@ import type { KeySource } from "../host/host.js";
 import type { Limits } from "../limits.js";
 import type { RowFacts } from "../row.js";
 import type { Store } from "../store/store.js";
-import { OwnerKey, Sessions } from "./owner.js";
+import { OwnerKey } from "./owner.js";
 import { networkOf, RateCounter } from "./rates.js";
 import { noCredential, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import { Sessions } from "./sessions.js";
 import type { Token } from "./token.js";
 import { TokenCaller, type TokenRules } from "./token-caller.js";
 import { createTokenReader, findToken, looksLikeToken } from "./tokens.js";
@@ -71,6 +72,7 @@ export class Authority {
       rates: new RateCounter(),
       isFree: (key) => comesWithEveryToken(declared(key)),
       comesWithLease: (key) => accessTo(key) === "lease",
+      comesWithSession: (key) => accessTo(key) === "session",
     };
     const mayCall = ({ key }: RowFacts): boolean =>
       accessTo(key) === "visitors" ||
@@ -95,18 +97,15 @@ export class Authority {
   async identify(credential: Credential | undefined, address: string): Promise<Identity> {
     if (!credential) return { caller: this.visitor(address) };
     const { value, in: place } = credential;
+    const { db } = this.parts.store;
     if (place === "cookie") {
+      const caller = await this.signedIn(await this.sessions.provenActorOf(db, value, credential.proof));
       // A browser keeps sending a dead cookie, which should leave it a visitor and no worse.
-      return {
-        caller: (await this.sessions.isProven(this.parts.store.db, value, credential.proof))
-          ? OWNER
-          : this.visitor(address),
-      };
+      return { caller: caller ?? this.visitor(address) };
     }
     if (place === "link") {
-      return (await this.sessions.isValid(this.parts.store.db, "link", value))
-        ? { caller: OWNER }
-        : this.fail(address, spentLink());
+      const caller = await this.signedIn(await this.sessions.actorOf(db, "link", value));
+      return caller ? { caller } : this.fail(address, spentLink());
     }
     if (looksLikeToken(value)) {
       if (place === "x-terminal-key")
@@ -133,6 +132,13 @@ export class Authority {
     }
     this.ownerAddresses.set(address, true);
     return { caller: OWNER };
+  }
+
+  /** A session or a link lives no longer than the token that it stands for. */
+  private async signedIn(actor: string | undefined): Promise<Caller | undefined> {
+    if (actor === OWNER_ACTOR) return OWNER;
+    const token = actor && (await findToken(this.parts.store.db, { id: actor }));
+    return token && !token.refusal ? new TokenCaller(token, this.rules, "session") : undefined;
   }
 
   /** A write counts even if it is then refused, since checking it is most of its cost. */
@@ -180,7 +186,7 @@ export class Authority {
   }
 
   private async identifyToken(token: Token, inUrl: boolean, address: string): Promise<Identity> {
-    const caller = new TokenCaller(token, this.rules, inUrl);
+    const caller = new TokenCaller(token, this.rules, inUrl ? "url" : undefined);
     const refusal = token.refusal ?? (inUrl ? await this.refusalInUrl(token) : undefined);
     if (!refusal) return { caller };
     const refusals = (this.refusalsByToken.get(caller.actor) ?? 0) + 1;

@@ -14,7 +14,7 @@ const ALWAYS = new Set([
   "RECEIPT_WAIT",
 ]);
 /** These act with the caller's whole identity, so a broad term must not bring them in. */
-const IDENTITY_ROWS = /^(?:TOKEN|RECEIPT)_/;
+const IDENTITY_ROWS = /^(?:TOKEN|RECEIPT|SESSION)_/;
 
 /** The same caller, held to the rows that `reaches` also allows. */
 export function narrowed(caller: Caller, reaches: (row: RowFacts) => boolean): Caller {

@@ -9,7 +9,17 @@ export const unauthorized = (message: string, fix = WHERE_CREDENTIALS_GO): Gramm
 export const noCredential = (): GrammarError => unauthorized("This needs a credential.");
 
 export const spentLink = (): GrammarError =>
-  unauthorized("This sign-in link has been used, or has expired.", "Run `grammar open` for a new one.");
+  unauthorized(
+    "This sign-in link has been used, or has expired.",
+    "Ask whoever sent it for a new one. The owner gets one from `grammar open`.",
+  );
+
+export const cannotSignItselfIn = (): GrammarError =>
+  new GrammarError(
+    "scope_mismatch",
+    "A token with a limit on its calls cannot sign a browser in by itself.",
+    "Ask the owner for a sign-in link.",
+  );
 
 export const unfitForUrl = (reason: string): GrammarError =>
   new GrammarError(

@@ -1,10 +1,12 @@
 import { GrammarError, quoted } from "../errors.js";
 import { KEY_PATTERN, type RowFacts } from "../row.js";
+import { expandPresets } from "./presets.js";
 
 export const MAX_TERMS = 500;
 export const SLUG = /^[a-z0-9][a-z0-9-]*$/;
 
 const EXCEPT = /^except:/i;
+const DECIDE = /^decide:/i;
 
 /** Takes a list, or a space-separated string. */
 export const termsIn = (written: string | string[]): string[] =>
@@ -28,6 +30,11 @@ class RowSet {
       broad.has(`provider:${row.provider}`) ||
       broad.has(`ontology:${row.ontology}`)
     );
+  }
+
+  /** Only its exact name reaches a sensitive row, whatever else happens to match it. */
+  reaches(row: RowFacts): boolean {
+    return row.sensitive ? this.named.has(row.key) : this.has(row);
   }
 
   hasKey(key: string): boolean {
@@ -63,17 +70,18 @@ export class Terms {
   readonly included = new RowSet();
   readonly excepted = new RowSet();
 
-  /** `isOwnTerm` knows the further terms that this kind of list has. */
+  /** `ownTerm` gives the stored spelling of the further terms that this kind of list has. */
   constructor(
     written: string | string[],
-    isOwnTerm: (term: string) => boolean,
+    ownTerm: (term: string) => string | false | undefined,
     refuse: (message: string) => GrammarError,
   ) {
     const terms = termsIn(written);
     if (terms.length === 0 || terms.length > MAX_TERMS)
       throw refuse(`A scope needs from 1 to ${MAX_TERMS} terms.`);
     const stored = terms.map((term) => {
-      if (isOwnTerm(term)) return term.toLowerCase();
+      const own = ownTerm(term);
+      if (own) return own;
       const isException = EXCEPT.test(term);
       const spelling = (isException ? this.excepted : this.included).add(term.replace(EXCEPT, ""));
       if (spelling === undefined) throw refuse(`${quoted(term)} is not a scope.`);
@@ -93,13 +101,25 @@ export class Scope extends Terms {
   /** If there are any, its rights on blocks and articles hold only in these. */
   readonly articles = new Set(this.terms.flatMap((term) => articleIn(term) ?? []));
 
+  private readonly decided: RowSet;
+
   constructor(written: string | string[]) {
-    super(written, (term) => SLUG.test(articleIn(term) ?? ""), badScope);
+    const decided = new RowSet();
+    const ownTerm = (term: string): string | false | undefined => {
+      if (!DECIDE.test(term)) return SLUG.test(articleIn(term) ?? "") && term.toLowerCase();
+      const spelling = decided.add(term.replace(DECIDE, ""));
+      return spelling && `decide:${spelling}`;
+    };
+    super(expandPresets(termsIn(written)), ownTerm, badScope);
+    this.decided = decided;
   }
 
-  /** Only its exact name reaches a sensitive row, whatever else happens to match it. */
   reaches(row: RowFacts): boolean {
-    return (row.sensitive ? this.named.has(row.key) : this.included.has(row)) && !this.excepted.has(row);
+    return this.included.reaches(row) && !this.excepted.has(row);
+  }
+
+  decides(row: RowFacts): boolean {
+    return this.decided.reaches(row) && !this.excepted.has(row);
   }
 
   /** It reaches rows only by key or prefix. */
@@ -112,6 +132,6 @@ const badScope = (message: string): GrammarError =>
   new GrammarError(
     "bad_arguments",
     message,
-    "Use read, act, row:KEY, rows:A,B, pfx:PREFIX_, provider:name, ontology:name or article:slug. Write except: before any but the last to take its rows away.",
+    "Use viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:PREFIX_, provider:name, ontology:name or article:slug. Before a term that matches rows, except: takes them away, and decide: gives only the say on their held calls.",
     { argument: "scope" },
   );

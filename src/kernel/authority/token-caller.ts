@@ -2,7 +2,7 @@ import { type Admission, type Caller, outOfScope } from "../caller.js";
 import type { RowFacts } from "../row.js";
 import type { Database } from "../store/store.js";
 import type { RateCounter } from "./rates.js";
-import { rateLimited } from "./refusals.js";
+import { cannotSignItselfIn, rateLimited } from "./refusals.js";
 import { exhausted, type Token } from "./token.js";
 import { findToken, spendUse } from "./tokens.js";
 
@@ -19,6 +19,7 @@ export interface TokenRules {
   isFree(key: string): boolean;
   /** Whether the row comes, on the same terms, with a lease's token. */
   comesWithLease(key: string): boolean;
+  comesWithSession(key: string): boolean;
 }
 
 export class TokenCaller implements Caller {
@@ -30,11 +31,30 @@ export class TokenCaller implements Caller {
   constructor(
     public token: Token,
     private readonly rules: TokenRules,
-    /** It came in a URL, where anyone may have seen it. */
-    readonly inUrl = false,
+    private readonly via?: "url" | "session" | "page",
   ) {
     this.actor = token.record.id;
     this.task = token.task;
+  }
+
+  /** It came in a URL, where anyone may have seen it. */
+  get inUrl(): boolean {
+    return this.via === "url";
+  }
+
+  get inSession(): boolean {
+    return this.via === "session" || this.via === "page";
+  }
+
+  /** The same token, as a browser has it. Pages' reads are not counted, which must not be a way round its limits. */
+  signedIn(): TokenCaller {
+    if (this.token.isCounted && !this.inSession) throw cannotSignItselfIn();
+    return new TokenCaller(this.token, this.rules, "session");
+  }
+
+  /** As whom pages read. They read many rows, every few seconds, so a session's count against no `uses` or `rate`. */
+  forPages(): TokenCaller {
+    return this.inSession ? new TokenCaller(this.token, this.rules, "page") : this;
   }
 
   vaultNameFor(name: string): string {
@@ -80,6 +100,7 @@ export class TokenCaller implements Caller {
     const { token } = this;
     if (!this.mayCall(row)) throw outOfScope(row.key);
     if (this.isFree(row)) return this.mustAsk(row) ? { needsApproval: () => true } : {};
+    if (this.via === "page" && row.effect === "read" && !this.mustAsk(row)) return {};
     if (token.usesLeft === 0) throw exhausted();
     if (!hasWaited) this.countAgainstRates();
     return {
@@ -99,6 +120,7 @@ export class TokenCaller implements Caller {
 
   private isFree({ key }: RowFacts): boolean {
     if (this.token.record.invitation !== null) return key === WAIT && this.token.hasApprovalRule;
+    if (this.inSession && this.rules.comesWithSession(key)) return true;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 

@@ -63,6 +63,11 @@ export class Token {
     return this.scopes.some(({ excepted }) => excepted.has(row)) || this.holder?.excepts(row) === true;
   }
 
+  /** Whether others' held calls of the row are for it to decide, though it may be unable to make them. */
+  decides(row: RowFacts): boolean {
+    return this.scopes.every((scope) => scope.decides(row));
+  }
+
   exceptsByKey({ key }: RowFacts): boolean {
     return this.scopes.some(({ excepted }) => excepted.hasKey(key));
   }
@@ -110,6 +115,16 @@ export class Token {
 
   get vault(): VaultMap {
     return parseStored<VaultMap>(this.record.vault ?? "{}");
+  }
+
+  /** Whether a person may sign in with it. The other kinds serve one purpose, and so does all that they mint. */
+  get isPersonal(): boolean {
+    return this.chain.every(({ task, invitation }) => task === null && invitation === null);
+  }
+
+  /** Whether anything limits how many calls it makes. */
+  get isCounted(): boolean {
+    return this.chain.some(({ uses, rate }) => uses !== null || rate !== null);
   }
 
   get canMint(): boolean {

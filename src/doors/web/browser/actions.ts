@@ -3,7 +3,7 @@ import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, localiseTimes } from "./dom.js";
 import { type Problem, partOf, showProblem } from "./forms.js";
 import { refresh } from "./regions.js";
-import { request, root, sessionProof } from "./server.js";
+import { request, root } from "./server.js";
 
 type Effect = Partial<Record<"notice" | "show" | "goto", string> & Record<"reset" | "refresh", boolean>> & {
   set?: Record<string, string>;
@@ -93,20 +93,4 @@ export function announceCarriedNotice(): void {
   const notice = sessionStorage.getItem(NOTICE);
   sessionStorage.removeItem(NOTICE);
   if (notice) announce(notice);
-}
-
-export async function signIn(form: HTMLFormElement): Promise<void> {
-  const key = String(new FormData(form).get("key")).trim();
-  if (!/^[ -~]+$/.test(key))
-    return showProblem(form, { message: "That is not an owner key. Paste it whole.", field: "key" });
-  const answer = await (
-    await request(`${root}/api/session`, { method: "POST", headers: { "x-terminal-key": key } })
-  ).json();
-  if (!answer.ok)
-    return showProblem(form, {
-      message: `${answer.message} \`grammar key\` prints the right one.`,
-      field: "key",
-    });
-  sessionProof.set(answer.proof);
-  location.reload();
 }

@@ -1,9 +1,10 @@
 // Runs on every page, before the features' own scripts.
-import { announceCarriedNotice, preview, sendAction, signIn } from "./actions.js";
+import { announceCarriedNotice, preview, sendAction } from "./actions.js";
 import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
 import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
 import { applyFilters, stayLive } from "./regions.js";
-import { pastedToken, sessionProof, signOut } from "./server.js";
+import { pastedToken, signOut } from "./server.js";
+import { enterConsole, signIn, useLink, warnIfSignedIn } from "./sign-in.js";
 import { rememberWantedPage, takeWantedPage } from "./wanted-page.js";
 
 document.addEventListener("submit", (event) => {
@@ -45,7 +46,7 @@ function startConsole(): void {
   handleForms("[data-sign-in]", signIn);
   handleForms("[data-action]", sendAction);
   document.addEventListener("keydown", focusSearchOnSlash);
-  // A token that was pasted into a public page would stand in for the owner's session here.
+  // A token that was pasted into a public page would stand in for the session here.
   pastedToken.forget();
   if (document.querySelector("[data-sign-in]")) void rememberWantedPage();
   else takeWantedPage();
@@ -60,7 +61,10 @@ function startConsole(): void {
 
 // The page that answers a sign-in link hands over the session's proof.
 const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;
-if (proof) {
-  sessionProof.set(proof);
-  location.replace(takeWantedPage());
+const signedInNotice = document.querySelector<HTMLElement>("body > .sign-in-link > [data-signed-in]");
+if (proof) enterConsole(proof);
+else if (signedInNotice) {
+  pastedToken.forget();
+  handleForms("[data-use-link]", useLink);
+  warnIfSignedIn(signedInNotice).catch(announceFailure);
 } else if (document.documentElement.classList.contains("console")) startConsole();

@@ -10,7 +10,7 @@ export const pastedToken = {
 /** `load-page.ts`, which can import nothing, reads the same item. */
 const PROOF = "grammar-proof";
 
-/** The half of the owner's session that is not its cookie. All tabs share it, and no other origin can read it. */
+/** The half of a session that is not its cookie. All tabs share it, and no other origin can read it. */
 export const sessionProof = {
   get: (): string | null => localStorage.getItem(PROOF),
   set: (proof: string): void => localStorage.setItem(PROOF, proof),

@@ -46,14 +46,14 @@ export function createPages(host: Host): Pages {
       "article-paste": pasteAnswer,
       "inbox-review": review,
     },
-    masthead: ({ root, kind, link }) =>
-      html`<a href="${root}/a">Articles</a>${kind === "owner" && html`<a href="${link("inbox")}">Inbox</a>`}`,
+    masthead: ({ root, inSession, link }) =>
+      html`<a href="${root}/a">Articles</a>${inSession && html`<a href="${link("inbox")}">Inbox</a>`}`,
     footer: tokenControls,
   };
 }
 
-function tokenControls({ kind }: PageContext): Content {
-  if (kind === "owner") return false;
+function tokenControls({ kind, inSession }: PageContext): Content {
+  if (inSession) return false;
   if (kind === "token")
     return html`<div class="row">You are using a token. <button type="button" data-sign-out>Forget it</button></div>`;
   const label = "A token with the scope pfx:BLOCK_ edits directly. Only this tab keeps it.";

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { badge, card, facts, region, time } from "../../../doors/web/parts.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -97,7 +97,7 @@ async function overview(context: PageContext): Promise<Screen> {
 export const pages: Pages = {
   section: "overview",
   menuOrder: 10,
-  screens: { "/": overview },
+  screens: { "/": needing([], overview) },
   actions: { "chain-verify": verifyChain, "first-call": firstCall },
   public: { "/": { build: frontPage } },
 };

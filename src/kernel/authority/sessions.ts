@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import { now, secondsFromNow } from "../../util/time.js";
+import { OWNER_ACTOR } from "../caller.js";
+import { sha256 } from "../hash.js";
+import type { Schema } from "../store/schema.js";
+import type { Database } from "../store/store.js";
+import { type OwnerKey, sameSecret } from "./owner.js";
+
+type Kind = Schema["sessions"]["kind"];
+
+const DAY = 24 * 60 * 60;
+/** The owner can make another at any time. A colleague's link waits in a chat, and each new one must be asked for. */
+const LIFETIME_SECONDS: Record<"owner" | "token", Record<Kind, number>> = {
+  owner: { link: 5 * 60, session: 7 * DAY },
+  token: { link: 3 * DAY, session: 90 * DAY },
+};
+
+/**
+ * Browser sessions, and the one-time links that start them. Each stands for the owner or for one token, whose id it
+ * carries. It is signed, so a row planted or edited in the database is worthless, and stored, so it can be ended.
+ */
+export class Sessions {
+  constructor(private readonly ownerKey: OwnerKey) {}
+
+  async issue(db: Database, kind: Kind, actor: string): Promise<{ value: string; expires_at: string }> {
+    const isOwners = actor === OWNER_ACTOR;
+    const value = this.signed(kind, randomBytes(24).toString("base64url") + (isOwners ? "" : `.${actor}`));
+    const expires_at = secondsFromNow(LIFETIME_SECONDS[isOwners ? "owner" : "token"][kind]);
+    await db.deleteFrom("sessions").where("expires_at", "<", now()).execute();
+    await db
+      .insertInto("sessions")
+      .values({ hash: sha256(value), kind, expires_at })
+      .execute();
+    return { value, expires_at };
+  }
+
+  /** Whom it stands for, if it is valid. */
+  async actorOf(db: Database, kind: Kind, value: string): Promise<string | undefined> {
+    const claim = value.split(".").slice(0, -1);
+    if (!sameSecret(value, this.signed(kind, claim.join(".")))) return undefined;
+    const stored = await db
+      .selectFrom("sessions")
+      .select("expires_at")
+      .where("hash", "=", sha256(value))
+      .executeTakeFirst();
+    return stored && stored.expires_at > now() ? (claim[1] ?? OWNER_ACTOR) : undefined;
+  }
+
+  /**
+   * A browser sends a cookie to every port of a host, so a session has a second half, which it keeps where only
+   * this origin's script can read it. Nothing but the start of a session may give it out.
+   */
+  proofOf(session: string): string {
+    return this.ownerKey.sign(`proof ${session}`);
+  }
+
+  async provenActorOf(db: Database, session: string, proof: string): Promise<string | undefined> {
+    return sameSecret(proof, this.proofOf(session)) ? this.actorOf(db, "session", session) : undefined;
+  }
+
+  /** True for the one caller that ended it. */
+  async end(db: Database, value: string): Promise<boolean> {
+    return (
+      (await db
+        .deleteFrom("sessions")
+        .where("hash", "=", sha256(value))
+        .returning("hash")
+        .executeTakeFirst()) !== undefined
+    );
+  }
+
+  private signed(kind: Kind, claim: string): string {
+    return `${claim}.${this.ownerKey.sign(`${kind} ${claim}`)}`;
+  }
+}
