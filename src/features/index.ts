@@ -2,6 +2,7 @@ import type { SignaturesOf } from "../kernel/capability.js";
 import { articles } from "./articles/manifest.js";
 import { directory } from "./directory/manifest.js";
 import type { Feature } from "./feature.js";
+import { grants } from "./grants/manifest.js";
 import { home } from "./home/manifest.js";
 import { importing } from "./import/manifest.js";
 import { objects } from "./objects/manifest.js";
@@ -20,6 +21,7 @@ const MANIFESTS = [
   objects,
   articles,
   tokens,
+  grants,
   vault,
   work,
 ] as const;

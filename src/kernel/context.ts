@@ -65,6 +65,8 @@ export interface CallOptions {
   receiptId?: string;
   /** Admits the call in the caller's place. Whatever the row does, it still does as the caller. */
   lender?: Caller;
+  /** The door has itself checked the caller's right to this row, so no scope need reach it and no use is spent. */
+  isVouchedFor?: boolean;
   /** Another row chose the caller, and may show the result to someone else. */
   isDelegated?: boolean;
   timeoutMs?: number;

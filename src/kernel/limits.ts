@@ -41,6 +41,8 @@ export const DEFAULT_LIMITS = {
   approval_seconds: 3600,
   pending_calls_per_token: 100,
   children_per_token: 1000,
+  access_token_seconds: 3600,
+  refresh_grace_seconds: 300,
   token_bytes_per_day: 1024 * MB,
   visitor_bytes_per_day: 16 * MB,
   all_visitors_bytes_per_day: 256 * MB,

@@ -9,8 +9,8 @@ import { isJsonObject, type Json } from "../../kernel/json.js";
 export const SESSION_COOKIE = "grammar_session";
 const PROOF_HEADER = "x-session-proof";
 
-/** Which credentials a route takes. A URL lane and a sign-in link take their own and no other. */
-export type Door = "api" | "mcp" | "url-lane" | "sign-in-link";
+/** Which credentials a route takes. A URL lane and a sign-in link take their own and no other. OAuth's take none. */
+export type Door = "api" | "mcp" | "url-lane" | "sign-in-link" | "oauth";
 
 export const isRead = ({ req }: Context): boolean => req.method === "GET" || req.method === "HEAD";
 
@@ -24,6 +24,7 @@ export const mayNameCallerInBody = (context: Context, door: Door): boolean =>
 /** The credential that is known before the body is read. */
 export function credentialOf(context: Context, door: Door): Credential | undefined {
   const { req } = context;
+  if (door === "oauth") return undefined;
   if (door === "url-lane") return given("url", req.query("share"));
   if (door === "sign-in-link") return given("link", req.query("code") ?? "");
   const bearer = bearerOf(context);

@@ -10,6 +10,7 @@ import { serveDispatch, serveUrlLane } from "./dispatch-routes.js";
 import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
 import { type HealthParts, serveHealth } from "./health.js";
 import { respond } from "./io.js";
+import { speaksMcp } from "./mcp-address.js";
 import { describeApi } from "./openapi.js";
 import { restRoutes, serveAlias, serveRow } from "./rest.js";
 
@@ -60,6 +61,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     return mcp(context.req.raw, readBody, callOptions);
   });
   door.all("/api/mcp", serveMcp).all("/mcp", serveMcp);
+  door.all("/", (context) => (speaksMcp(context) ? serveMcp(context) : context.notFound()));
   for (const route of routes) {
     door.on(
       route.method,

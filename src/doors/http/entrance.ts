@@ -1,6 +1,8 @@
 import type { Context } from "hono";
 import { failureOf } from "../../kernel/answer.js";
 import type { Authority } from "../../kernel/authority/authority.js";
+import { otherAudience } from "../../kernel/authority/refusals.js";
+import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { type Caller, CONFIRMED_HEADER } from "../../kernel/caller.js";
 import type { CallOptions } from "../../kernel/context.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
@@ -15,6 +17,7 @@ import { createGuard, type Exposure } from "./host-guard.js";
 import { type BodyTraits, Intake } from "./intake.js";
 import { respond } from "./io.js";
 import { type LoadLimiter, Overloaded, RequestLoad } from "./load-limiter.js";
+import { loginChallenge } from "./mcp-address.js";
 import { withSessionLoader } from "./session-pages.js";
 
 const LONGEST_IDEMPOTENCY_KEY = 255;
@@ -68,10 +71,13 @@ export function createEntrance({
       const address = addressOf(context.env);
       const trace = parseTrace(req.header("traceparent"), req.header("tracestate"));
       let caller: Caller = authority.anonymous;
+      let baseUrl = "";
       const load = new RequestLoad(limiter);
       const intake = new Intake({ context, address, load, traits, authority, limits });
       try {
-        const baseUrl = guard(req.header("host") ?? new URL(req.url).host, req.header("origin"));
+        // OAuth's routes act on no credential that a browser would add, and so are open to any page.
+        const origin = door === "oauth" ? undefined : req.header("origin");
+        baseUrl = guard(req.header("host") ?? new URL(req.url).host, origin);
         refuseCredentialsInUrl(context, door, authority);
         const identity = await intake.identify(door);
         const confirmedOnly = identity.caller.kind === "owner" ? req.header(CONFIRMED_HEADER) : undefined;
@@ -79,6 +85,8 @@ export function createEntrance({
         if (identity.refusal && refusalPage && req.header("accept")?.includes("text/html"))
           return await refusalPage(baseUrl, identity.refusal);
         if (identity.refusal) throw identity.refusal;
+        const audience = tokenOf(caller)?.access?.audience ?? baseUrl;
+        if (audience !== baseUrl) throw otherAudience(audience);
         const holder = intake.holderOf(caller);
         load.chargeTo(holder);
         const takeTurn = (): Promise<void> | undefined => servingTurns.take(holder);
@@ -113,9 +121,12 @@ export function createEntrance({
       } catch (error) {
         if (error instanceof Overloaded) return respond(failureOf(error));
         const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);
-        return respond(
+        const refusal = respond(
           await dispatcher.refuse(isCall ? caller : authority.anonymous, key, error, { address, trace }),
         );
+        if (door === "mcp" && refusal.status === 401)
+          refusal.headers.set("www-authenticate", loginChallenge(context, baseUrl));
+        return refusal;
       } finally {
         load.release();
       }

@@ -23,6 +23,8 @@ export interface BodyTraits {
   largeBody?: boolean;
   /** It serves callers that have no credential. */
   isOpen?: boolean;
+  /** Its body may be a URL-encoded form. */
+  takesForm?: boolean;
 }
 
 interface IntakeParts {
@@ -72,6 +74,13 @@ export class Intake implements BodyTerms {
 
   readBody(): Promise<Json | undefined> {
     return this.readWholeBody().then(withoutCredential);
+  }
+
+  get isForm(): boolean {
+    const { traits, context } = this.parts;
+    return (
+      traits.takesForm === true && /x-www-form-urlencoded/i.test(context.req.header("content-type") ?? "")
+    );
   }
 
   admitParsing(): void {

@@ -13,6 +13,8 @@ const TINY_BYTES = 4096;
 
 /** Each `admit` is asked at most once, when the body turns out to be that large, and throws to refuse it. */
 export interface BodyTerms {
+  /** It is a URL-encoded form, which is read as an object of texts. */
+  isForm: boolean;
   /** Before a body that is more than tiny is parsed. */
   admitParsing(): void;
   /** Before a body that is more than small is read. */
@@ -37,6 +39,7 @@ export async function readJson(
   const giveWay = (): Promise<void> => terms.giveWay();
   if (bytes.length > TINY_BYTES) terms.admitParsing();
   if (bytes.length > smallBodyBytes(limits)) await giveWay();
+  if (terms.isForm) return Object.fromEntries(new URLSearchParams(Buffer.from(bytes).toString()));
   try {
     return await parseInTurns(utf8.decode(bytes), terms.jsonLimits(), { giveWay });
   } catch (error) {

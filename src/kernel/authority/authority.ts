@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { now } from "../../util/time.js";
 import { type Caller, NOTHING_CONFIRMED, OWNER_ACTOR } from "../caller.js";
 import { type Capability, comesWithEveryToken } from "../capability.js";
 import type { GrammarError } from "../errors.js";
@@ -8,7 +9,7 @@ import type { RowFacts } from "../row.js";
 import type { Store } from "../store/store.js";
 import { OwnerKey } from "./owner.js";
 import { networkOf, RateCounter } from "./rates.js";
-import { noCredential, rateLimited, spentLink, unauthorized, unfitForUrl } from "./refusals.js";
+import { noCredential, rateLimited, spentLink, staleAccess, unauthorized, unfitForUrl } from "./refusals.js";
 import { Sessions } from "./sessions.js";
 import type { Token } from "./token.js";
 import { TokenCaller, type TokenRules } from "./token-caller.js";
@@ -186,12 +187,16 @@ export class Authority {
   }
 
   private async identifyToken(token: Token, inUrl: boolean, address: string): Promise<Identity> {
+    const { access } = token;
+    // Expiry is routine, and only a 401 makes a client refresh or log in again, so these never count towards a 429.
+    if (access && access.expires_at <= now()) return { caller: this.anonymous, refusal: staleAccess() };
     const caller = new TokenCaller(token, this.rules, inUrl ? "url" : undefined);
     const refusal = token.refusal ?? (inUrl ? await this.refusalInUrl(token) : undefined);
     if (!refusal) return { caller };
     const refusals = (this.refusalsByToken.get(caller.actor) ?? 0) + 1;
     this.refusalsByToken.set(caller.actor, refusals);
-    return refusals <= RECORDED_REFUSALS ? { caller, refusal } : this.fail(address, refusal);
+    if (refusals <= RECORDED_REFUSALS) return { caller, refusal };
+    return access ? { caller: this.anonymous, refusal } : this.fail(address, refusal);
   }
 
   private async refusalInUrl({ record, scope }: Token): Promise<GrammarError | undefined> {

@@ -21,6 +21,15 @@ export const cannotSignItselfIn = (): GrammarError =>
     "Ask the owner for a sign-in link.",
   );
 
+export const staleAccess = (): GrammarError =>
+  new GrammarError("token_expired", "The access token has expired.", "Refresh it, or log in again.");
+
+export const otherAudience = (audience: string): GrammarError =>
+  unauthorized(
+    `The access token works only at ${audience}.`,
+    "Use that address, or log in again at this one.",
+  );
+
 export const unfitForUrl = (reason: string): GrammarError =>
   new GrammarError(
     "scope_mismatch",

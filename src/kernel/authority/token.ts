@@ -2,7 +2,7 @@ import { now } from "../../util/time.js";
 import { GrammarError } from "../errors.js";
 import { parseStored } from "../json.js";
 import type { Effect, RowFacts } from "../row.js";
-import type { TokenRecord } from "../store/schema.js";
+import type { AccessSecret, TokenRecord } from "../store/schema.js";
 import { ApprovalRule, type Approve } from "./approval-rule.js";
 import { Scope } from "./scope.js";
 
@@ -47,6 +47,8 @@ export class Token {
     readonly chain: TokenRecord[],
     /** Under a lease, the worker that took it. The lease dies with that worker's token. */
     readonly holder?: Token,
+    /** What it was found by, if not by its own secret or id. */
+    readonly access?: AccessSecret,
   ) {
     this.scopes = chain.map(({ scope }) => new Scope(parseStored<string[]>(scope)));
     this.approvals = chain.flatMap(({ approve }) => ApprovalRule.fromStored(approve) ?? []);

@@ -14,6 +14,9 @@ import { exhausted, MAX_GENERATIONS, Token, type VaultMap } from "./token.js";
 
 export const looksLikeToken = (text: string): boolean => /^gt_[\w-]{43}$/.test(text);
 
+/** OAuth's secrets have a token's form too, so whatever hides or refuses a token does the same for them. */
+export const newSecret = (): string => `gt_${randomBytes(32).toString("base64url")}`;
+
 export interface Grant {
   scope: Scope;
   name?: string;
@@ -45,7 +48,7 @@ export async function mintToken(
       "Mint from a token nearer the owner.",
     );
   }
-  const secret = `gt_${randomBytes(32).toString("base64url")}`;
+  const secret = newSecret();
   const id = newId("tok");
   const created_at = now();
   const ownExpiry = grant.ttl && new Date(Date.parse(created_at) + grant.ttl * 1000).toISOString();
@@ -85,6 +88,7 @@ async function vaultMapFor(db: Database, { vault, lease }: Grant, parent?: Token
 
 const byId = prepared((db) => db.selectFrom("tokens").selectAll().where("id", "=", ""));
 const byHash = prepared((db) => db.selectFrom("tokens").selectAll().where("hash", "=", ""));
+const accessByHash = prepared((db) => db.selectFrom("access_secrets").selectAll().where("hash", "=", ""));
 
 /** From the database, so that a revocation holds at once on every node. */
 export async function findToken(
@@ -92,9 +96,16 @@ export async function findToken(
   by: { id: string } | { secret: string },
 ): Promise<Token | undefined> {
   const [record] = await ("id" in by ? byId(db, by.id) : byHash(db, sha256(by.secret)));
+  if (!record && "secret" in by) return findByAccessSecret(db, by.secret);
   const [token] = record ? await withAncestors(db, [record]) : [];
   const holder = token?.chain.find((link) => link.holder !== null)?.holder;
   return token && holder ? new Token(token.chain, await findToken(db, { id: holder })) : token;
+}
+
+async function findByAccessSecret(db: Database, secret: string): Promise<Token | undefined> {
+  const [access] = await accessByHash(db, sha256(secret));
+  const token = access && (await findToken(db, { id: access.token }));
+  return token && new Token(token.chain, token.holder, access);
 }
 
 export async function withAncestors(db: Database, records: TokenRecord[]): Promise<Token[]> {

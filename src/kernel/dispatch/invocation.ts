@@ -83,10 +83,7 @@ export class Invocation {
       throw overLimit("The depth of calls", "call_depth", limits.call_depth);
     const row = await directory.require(call.key, caller);
     recording.noteRow(row, await secrecyOf(row, directory));
-    const { lender } = options;
-    const admission = await (lender
-      ? lend(lender, caller, row)
-      : caller.admit(row.definition, options.approval !== undefined));
+    const admission = await admit(row, options);
     checkCallable(row, options);
     if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
     recording.requireRoom(row);
@@ -213,6 +210,7 @@ export class Invocation {
       tree: recording.tree,
       // A key that is picked at run time is neither lent nor approved.
       lender: undefined,
+      isVouchedFor: undefined,
       approval: undefined,
       replayOf: undefined,
       replayer: undefined,
@@ -234,6 +232,14 @@ export class Invocation {
 
 const hashesOf = (rows: Row[]): RowHashes =>
   Object.fromEntries(rows.map(({ definition, hash }) => [definition.key, hash]));
+
+function admit(
+  row: Row,
+  { caller, lender, approval, isVouchedFor }: CallOptions,
+): Admission | Promise<Admission> {
+  if (isVouchedFor) return {};
+  return lender ? lend(lender, caller, row) : caller.admit(row.definition, approval !== undefined);
+}
 
 /** The flow that lends a step has been approved and counted as a whole. */
 async function lend(lender: Caller, caller: Caller, { definition }: Row): Promise<Admission> {

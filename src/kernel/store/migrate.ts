@@ -23,6 +23,7 @@ import { searchIndex } from "./migrations/0019-search-index.js";
 import { chainLinking } from "./migrations/0020-chain-linking.js";
 import { allowances } from "./migrations/0021-allowances.js";
 import { taskMachines } from "./migrations/0022-task-machines.js";
+import { grants } from "./migrations/0023-grants.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -49,6 +50,7 @@ export const MIGRATIONS: Migration[] = [
   chainLinking,
   allowances,
   taskMachines,
+  grants,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

@@ -87,6 +87,15 @@ export interface ReceiptRecord {
   expires_at: string | null;
 }
 
+/** A short-lived secret for a token, given to a client that logged in by OAuth. */
+export interface AccessSecret {
+  hash: string;
+  token: string;
+  /** The one address of the server at which it works. */
+  audience: string;
+  expires_at: string;
+}
+
 export interface TokenRecord {
   id: string;
   hash: string;
@@ -170,6 +179,7 @@ export interface Schema {
   object_versions: ObjectVersionRecord;
   claims: ClaimRecord;
   tokens: TokenRecord;
+  access_secrets: AccessSecret;
   /** What each token and visitor has stored. `day` counts UTC days from 1970. */
   stored_bytes: { day: number; account: string; bytes: number; changed_at: string };
   sessions: { hash: string; kind: "link" | "session"; expires_at: string };
