@@ -15,6 +15,7 @@ import {
 } from "../support/grants.js";
 import { serve } from "../support/loopback.js";
 import { startServer } from "../support/server.js";
+import { colleague } from "../support/sessions.js";
 import { runSql } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
@@ -287,6 +288,21 @@ describe("a grant", () => {
       each.refresh_token.slice(0, 24),
     ]);
     expect([...secrets, first.form.code].filter((secret) => stored.includes(secret))).toEqual([]);
+  });
+
+  test("of a colleague lies beneath their token, never exceeds it, and ends with it", async () => {
+    const server = await startServer();
+    const person = await colleague(server, "row:ECHO row:OBJECT_MUTATE", { approve: "write", ttl: 3600 });
+    const grant = await logIn(person, { scope: ["act"] });
+    const { expires_at } = await tokenNamed(server, person.id);
+    expect(await tokenNamed(server, grant.id)).toMatchObject({ parent: person.id, expires_at });
+    const call = async (key, body) => (await holderOf(server, grant).dispatch({ key, body })).error;
+    expect(await call("ECHO", "hi")).toBeUndefined();
+    expect(await call("OBJECT_READ", "db:a")).toBe("scope_mismatch");
+    expect(await call("OBJECT_MUTATE", "db:a|new|b")).toBe("approval_required");
+    await server.result("TOKEN_REVOKE", { id: person.id });
+    expect(await call("ECHO", "hi")).toBe("revoked");
+    expect((await refresh(server, grant)).error).toBe("invalid_grant");
   });
 
   test("has a code that needs its verifier, client and address, and that ends it if used twice", async () => {

@@ -23,6 +23,8 @@ export interface ActionForm extends Omit<Form, "attributes"> {
   fixed?: Record<string, string>;
   /** An action whose outcome is shown as the fields change. It must only read. */
   preview?: string;
+  /** What that shows before anything has changed. */
+  previewed?: Content;
   /** Set in a line of other controls. */
   inline?: boolean;
   /** The next step, when what was given is more than a request can hold. */
@@ -37,6 +39,7 @@ export function actionForm({
   fields,
   buttons,
   preview,
+  previewed,
   inline,
   ifTooLarge,
 }: ActionForm): Html {
@@ -46,7 +49,7 @@ export function actionForm({
   return form({
     id,
     attributes: html` class="${inline ? "inline" : "stack"}" data-action="${action}"${ifTooLarge && html` data-if-too-large="${ifTooLarge}"`}${preview && html` data-preview="${preview}"`}`,
-    fields: [hidden, fields, preview && html`<div class="preview" aria-live="polite"></div>`],
+    fields: [hidden, fields, preview && html`<div class="preview" aria-live="polite">${previewed}</div>`],
     buttons,
   });
 }
@@ -130,8 +133,8 @@ export function select(
 export const checkbox = (name: string, label: Content, { value = "on", checked = false } = {}): Html =>
   html`<label class="check"><input type="checkbox" name="${name}" value="${value}"${checked && html` checked`}><span>${label}</span></label>`;
 
-export const radio = (name: string, value: string, label: Content): Html =>
-  html`<label class="choice"><input type="radio" name="${name}" value="${value}" required><span>${label}</span></label>`;
+export const radio = (name: string, value: string, label: Content, { checked = false } = {}): Html =>
+  html`<label class="choice"><input type="radio" name="${name}" value="${value}" required${checked && html` checked`}><span>${label}</span></label>`;
 
 /** Fields side by side, where there is room. */
 export const fieldRow = (...fields: Content[]): Html => html`<div class="fields">${fields}</div>`;

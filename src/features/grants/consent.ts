@@ -13,7 +13,14 @@ import { type Destination, destinationOf, isAmong } from "./redirects.js";
 /** The token lasts only this long until its code is used, so a login that is given up leaves nothing alive. */
 const CODE_SECONDS = 10 * 60;
 
-const CONSENT = { ontology: "sessions", tier: "deep", access: "owner", timeoutMs: 10_000 } as const;
+/** Both can make the server fetch an address, so no broad scope reaches them. */
+const CONSENT = {
+  ontology: "sessions",
+  tier: "deep",
+  access: "session",
+  sensitive: true,
+  timeoutMs: 10_000,
+} as const;
 const request = z.string().max(16_000).describe("the query of the address that the client opened");
 const EXAMPLE = "response_type=code&client_id=client_…&code_challenge=…&code_challenge_method=S256";
 

@@ -1,5 +1,5 @@
 // A link from elsewhere, such as a notice's, leads to its page whichever way the owner then signs in.
-import { fetchPage, root, sessionProof } from "./server.js";
+import { request, root, sessionProof } from "./server.js";
 
 const WANTED = "grammar-wanted";
 const FRESH_MS = 10 * 60_000;
@@ -8,8 +8,10 @@ const FRESH_MS = 10 * 60_000;
 export async function rememberWantedPage(): Promise<void> {
   localStorage.setItem(WANTED, JSON.stringify({ address: location.href, at: Date.now() }));
   if (sessionProof.get() === null) return;
-  const page = await fetchPage(location.href).catch(() => undefined);
-  if (page && !page.querySelector("[data-sign-in]")) location.replace(location.pathname + location.search);
+  // Whatever its status, since the page's own refusal is for the signed-in person to see.
+  const answer = await request(location.href).catch(() => undefined);
+  const page = new DOMParser().parseFromString((await answer?.text()) ?? "", "text/html");
+  if (page.querySelector("[data-sign-out]")) location.replace(location.pathname + location.search);
 }
 
 export function takeWantedPage(): string {

@@ -1,9 +1,10 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select } from "../../../doors/web/forms.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import { approvalFields, approvalIn, notices } from "../../../doors/web/token-fields.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { allowanceField, allowanceIn, approvalFields, approvalIn, notices, scopeField } from "./mint.js";
+import { allowanceField, allowanceIn, scopeField } from "./mint.js";
 
 const DAY = 24 * 60 * 60;
 

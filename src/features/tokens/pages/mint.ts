@@ -2,13 +2,11 @@ import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, copyable } from "../../../doors/web/parts.js";
-import type { Approve } from "../../../kernel/authority/approval-rule.js";
-import { termsIn } from "../../../kernel/authority/scope.js";
+import { copyable } from "../../../doors/web/parts.js";
+import { approvalFields, approvalIn, notices, reachOf } from "../../../doors/web/token-fields.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { BYTES_IN, counted } from "../../../util/wording.js";
+import { BYTES_IN } from "../../../util/wording.js";
 
-const SAMPLE = 12;
 const DAY = 24 * 60 * 60;
 
 export const scopeField = (value?: string): Content =>
@@ -34,30 +32,6 @@ export function allowanceIn(fields: Parameters<Action>[1]): number | undefined {
     argument: "allowance",
   });
 }
-
-export function approvalFields(approve: Approve | null): Content {
-  const terms = [approve ?? []].flat();
-  const effect = ["write", "destructive"].find((term) => terms.includes(term)) ?? "";
-  return fieldRow(
-    select(
-      "approve_effect",
-      "Ask me before",
-      [
-        ["", "Nothing"],
-        ["destructive", "Destructive calls"],
-        ["write", "Every change"],
-      ],
-      { value: effect },
-    ),
-    input("approve", "Also ask for these rows", {
-      value: terms.filter((term) => term !== effect).join(" "),
-      placeholder: "row:SLACK_POST",
-    }),
-  );
-}
-
-export const approvalIn = (fields: Parameters<Action>[1]): string[] =>
-  termsIn(`${fields.optional("approve_effect") ?? ""} ${fields.optional("approve") ?? ""}`);
 
 export async function mintScreen(context: PageContext): Promise<Screen> {
   const fields = [
@@ -92,27 +66,10 @@ export async function mintScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-export const notices = (warnings: string[]): Content =>
-  warnings.map((warning) => html`<p class="notice">${warning}</p>`);
-
 export const previewScope: Action = async (context, fields) => {
   const scope = fields.optional("scope");
   if (!scope) return {};
-  const { rows_reached, effects, rows, sensitive, warnings } = await context.read("TOKEN_PREVIEW", {
-    scope,
-  });
-  return {
-    show: html`<div class="reach stack"><p class="row"><strong>Reaches ${counted(rows_reached, "row")}</strong>${Object.entries(
-      effects,
-    ).map(
-      ([effect, count]) =>
-        count > 0 &&
-        badge(`${count.toLocaleString("en")} ${effect}`, effect === "destructive" ? "bad" : "plain"),
-    )}</p>
-${rows.length > 0 && html`<p class="row">${rows.slice(0, SAMPLE).map((key) => html`<code>${key}</code>`)}${rows_reached > SAMPLE && html`<span class="quiet">and ${(rows_reached - SAMPLE).toLocaleString("en")} more</span>`}</p>`}
-${sensitive.length > 0 && html`<p class="notice"><strong>Sensitive:</strong> ${sensitive.join(", ")}. Give this token only to someone you trust with these.</p>`}${notices(warnings)}
-<p class="quiet">Every token can also search the directory, read its own receipts and mint narrower tokens.</p></div>`,
-  };
+  return { show: reachOf(await context.read("TOKEN_PREVIEW", { scope })) };
 };
 
 function vaultMapOf(text: string): Record<string, string> {
