@@ -106,6 +106,7 @@ export async function createApp(options: AppOptions): Promise<App> {
     },
     async stop() {
       await Promise.all([...features.map(({ stop }) => stop?.()), upstreams.close()]);
+      await services.machines.close();
       // The host's connections close next, and a refresh's answer may be the only copy of a rotated token.
       await logins.idle();
     },

@@ -9,6 +9,7 @@ import { Ledger } from "./kernel/ledger/ledger.js";
 import type { ThisNode } from "./kernel/ledger/nodes.js";
 import type { Signer } from "./kernel/ledger/signer.js";
 import type { Limits } from "./kernel/limits.js";
+import { Machines } from "./kernel/machines/machines.js";
 import type { PathFamily } from "./kernel/path-family.js";
 import { Directory } from "./kernel/rows/directory.js";
 import type { Store } from "./kernel/store/store.js";
@@ -58,6 +59,7 @@ export interface Services extends ServiceOptions {
   authority: Authority;
   allowances: Allowances;
   executors: Executors;
+  machines: Machines;
   upstreams: Upstreams;
   dispatcher: Dispatcher;
   /** The capabilities by function name, the kinds of path by prefix, and what waits for the owner. All are whole once every feature has started. */
@@ -93,9 +95,26 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     allRows: () => directory.catalog.all(),
   });
   const readArticle = articleReader(families, authority, db);
-  const executors: Executors = { on: async () => host.executor };
-  const upstreams = new Upstreams({ host, keyring, limits, version, named: namedUpstreams(directory) });
-  const runner = createRunner({ directory, authority, host, limits, models, readArticle, upstreams });
+  const machines = new Machines({ store, host, vault, limits, node: options.node.id });
+  const executors: Executors = machines;
+  const upstreams = new Upstreams({
+    host,
+    executors,
+    keyring,
+    limits,
+    version,
+    named: namedUpstreams(directory),
+  });
+  const runner = createRunner({
+    directory,
+    authority,
+    host,
+    executors,
+    limits,
+    models,
+    readArticle,
+    upstreams,
+  });
   const allowances = new Allowances(store, limits);
   await allowances.totals.sync();
   const dispatcher = new Dispatcher({
@@ -118,6 +137,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     authority,
     allowances,
     executors,
+    machines,
     upstreams,
     dispatcher,
     functions,

@@ -18,6 +18,7 @@ const COMMANDS: CommandLoaders = {
   setup: async () => (await import("../programs/setup/commands.js")).addSetup,
   ...Object.fromEntries(FEATURES.flatMap(({ commands = {} }) => Object.entries(commands))),
   "import mcp": async () => (await import("../programs/setup/commands.js")).addImportMcp,
+  "machine join": async () => (await import("../programs/machine/join.js")).addJoin,
   "work run": async () => (await import("../programs/worker/commands.js")).addWorkRun,
   "work report": async () => (await import("../programs/worker/commands.js")).addWorkReport,
   backup: async () => (await import("../programs/server/backup.js")).addBackup,

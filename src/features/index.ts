@@ -5,6 +5,7 @@ import type { Feature } from "./feature.js";
 import { grants } from "./grants/manifest.js";
 import { home } from "./home/manifest.js";
 import { importing } from "./import/manifest.js";
+import { machines } from "./machines/manifest.js";
 import { objects } from "./objects/manifest.js";
 import { receipts } from "./receipts/manifest.js";
 import { system } from "./system/manifest.js";
@@ -24,6 +25,7 @@ const MANIFESTS = [
   grants,
   vault,
   work,
+  machines,
 ] as const;
 
 export const FEATURES: readonly Feature[] = MANIFESTS;

@@ -31,6 +31,8 @@ export interface CallOptions {
   readOnly?: boolean;
   /** The task in whose audit trail its entries go. */
   task?: string;
+  /** The joined machine on which commands run. A row that names its own is given that. */
+  machine?: string;
   /** Where commands run, in place of the workspace. */
   cwd?: string;
   /** It is, or is part of, a task's test or `setup`. */

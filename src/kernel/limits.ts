@@ -35,6 +35,8 @@ export const DEFAULT_LIMITS = {
   upstream_idle_seconds: 600,
   upstream_start_seconds: 30,
   upstream_call_seconds: 3600,
+  machine_calls: 256,
+  machine_silence_seconds: 30,
   mcp_streams: 256,
   mcp_streams_per_token: 32,
   mcp_subscriptions: 100,

@@ -39,6 +39,8 @@ export type RowDefinition = {
   sensitive: boolean;
   enabled: boolean;
   timeout_ms: number;
+  /** Where its process runs. Absent for the server's own computer, which keeps older rows' hashes. */
+  machine?: string;
 };
 
 export const DEFINITION_FIELDS = [
@@ -56,6 +58,7 @@ export const DEFINITION_FIELDS = [
   "sensitive",
   "enabled",
   "timeout_ms",
+  "machine",
 ] as const satisfies (keyof RowDefinition)[];
 
 /** A row as it is written: whatever is left out gets its default. */
@@ -66,7 +69,7 @@ export type RowFacts = Pick<RowDefinition, "key" | "ontology" | "provider" | "ef
 
 /** Keys and prefixes that belong to the server's own rows, or to the tag and flow syntax. */
 const RESERVED_KEY =
-  /^(?:(?:DIR|VAULT|RECEIPT|AUDIT|TOKEN|SESSION|OBJECT|WORK|TASK|BLOCK|ARTICLE|REVIEW|GRAMMAR)_.*|ECHO|D1_QUERY|HTTP_FETCH|LOCAL_EXEC|GRAMMAR|DISPATCH|DISPATCH_READ|ROUTER|FILE_CLAIM|OWNER_KEY_ROTATE|REPLY|JSON|EACH|MERGE)$/;
+  /^(?:(?:DIR|VAULT|RECEIPT|AUDIT|TOKEN|SESSION|OBJECT|WORK|TASK|BLOCK|ARTICLE|REVIEW|GRAMMAR)_.*|ECHO|D1_QUERY|HTTP_FETCH|LOCAL_EXEC|MACHINE_(?:ADD|LIST|REMOVE)|GRAMMAR|DISPATCH|DISPATCH_READ|ROUTER|FILE_CLAIM|OWNER_KEY_ROTATE|REPLY|JSON|EACH|MERGE)$/;
 
 export const isReservedKey = (key: string): boolean => RESERVED_KEY.test(key);
 

@@ -1,6 +1,6 @@
 import { badArgument } from "../kernel/dispatch/bind.js";
 import { argumentName, lookupFor, type PreparedCall } from "../kernel/dispatch/runner.js";
-import type { Host } from "../kernel/host/host.js";
+import type { Executors } from "../kernel/host/executor.js";
 import { type JsonObject, textOf } from "../kernel/json.js";
 import type { Limits } from "../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../kernel/process-result.js";
@@ -16,7 +16,7 @@ export function programCall(
   row: Row,
   command: ExecTemplate,
   args: JsonObject,
-  host: Host,
+  executors: Executors,
   limits: Limits,
 ): PreparedCall {
   const argv = vectorOf(row, command, args);
@@ -28,13 +28,14 @@ export function programCall(
     shape: () => ({ argv, env: environment() }),
     reachesOutside: row.definition.effect !== "read",
     withSecrets(secrets) {
-      const runProcess = requireProcesses(host.executor);
       const env = environment(secrets);
-      return async ({ signal, cwd, isTest }) =>
-        resultOfProcess(
+      return async ({ signal, machine, cwd, isTest }) => {
+        const runProcess = requireProcesses(await executors.on(machine));
+        return resultOfProcess(
           await runProcess({ command: { argv }, env, cwd, isTest, sandbox: command.sandbox, signal }),
           limits,
         );
+      };
     },
   };
 }

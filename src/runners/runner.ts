@@ -1,5 +1,6 @@
 import type { Runner } from "../kernel/dispatch/runner.js";
 import { GrammarError } from "../kernel/errors.js";
+import type { Executors } from "../kernel/host/executor.js";
 import type { ModelSettings } from "../kernel/syntax/model.js";
 import { type Plan, secretsOfPlan } from "../kernel/syntax/plan.js";
 import { type AgentParts, agentCall } from "./agent/call.js";
@@ -11,7 +12,9 @@ import { httpCall } from "./http/call.js";
 import { toolCall } from "./mcp/call.js";
 import type { Upstreams } from "./mcp/upstreams.js";
 
-export function createRunner(parts: FlowParts & AgentParts & { upstreams: Upstreams }): Runner {
+export function createRunner(
+  parts: FlowParts & AgentParts & { upstreams: Upstreams; executors: Executors },
+): Runner {
   const { host, limits } = parts;
   const { functions } = parts.directory;
   return (row, args) => {
@@ -20,7 +23,7 @@ export function createRunner(parts: FlowParts & AgentParts & { upstreams: Upstre
       case "fn":
         return functionCall(row, plan, args, functions, limits);
       case "exec":
-        return programCall(row, plan.command, args, host, limits);
+        return programCall(row, plan.command, args, parts.executors, limits);
       case "flow":
         return flowCall(row, plan.flow, args, parts);
       case "agent":

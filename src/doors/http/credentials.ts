@@ -9,12 +9,15 @@ import { isJsonObject, type Json } from "../../kernel/json.js";
 export const SESSION_COOKIE = "grammar_session";
 const PROOF_HEADER = "x-session-proof";
 
-/** Which credentials a route takes. A URL lane and a sign-in link take their own and no other. OAuth's take none. */
-export type Door = "api" | "mcp" | "url-lane" | "sign-in-link" | "oauth";
+/**
+ * Which credentials a route takes. A URL lane and a sign-in link take their own and no other. OAuth's routes and a
+ * machine's link check their own.
+ */
+export type Door = "api" | "mcp" | "url-lane" | "sign-in-link" | "oauth" | "machine";
 
 export const isRead = ({ req }: Context): boolean => req.method === "GET" || req.method === "HEAD";
 
-const bearerOf = ({ req }: Context): string | undefined =>
+export const bearerOf = ({ req }: Context): string | undefined =>
   req.header("authorization")?.replace(/^bearer +/i, "");
 
 /** Whether the body must be read to learn who is calling. */
@@ -24,7 +27,7 @@ export const mayNameCallerInBody = (context: Context, door: Door): boolean =>
 /** The credential that is known before the body is read. */
 export function credentialOf(context: Context, door: Door): Credential | undefined {
   const { req } = context;
-  if (door === "oauth") return undefined;
+  if (door === "oauth" || door === "machine") return undefined;
   if (door === "url-lane") return given("url", req.query("share"));
   if (door === "sign-in-link") return given("link", req.query("code") ?? "");
   const bearer = bearerOf(context);

@@ -63,6 +63,7 @@ export function fullView(record: DirectoryRecord, needs: Needs, { caller, baseUr
       auth: undefined,
       needs: undefined,
       server: undefined,
+      machine: undefined,
     };
   }
   if (caller.kind !== "owner") return view;

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { capability } from "../../kernel/capability.js";
+import type { Executors } from "../../kernel/host/executor.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Limits } from "../../kernel/limits.js";
 import { requireProcesses, resultOfProcess } from "../../kernel/process-result.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
 import { exchange, headersForCaller } from "../../runners/http/exchange.js";
 
-export function systemCapabilities(host: Host, limits: Limits) {
+export function systemCapabilities(host: Host, executors: Executors, limits: Limits) {
   return [
     capability({
       key: "ECHO",
@@ -82,9 +83,9 @@ export function systemCapabilities(host: Host, limits: Limits) {
       sensitive: true,
       reachesOutside: true,
       timeoutMs: 120_000,
-      run: async ({ command }, { signal, env, cwd, isTest }) =>
+      run: async ({ command }, { signal, env, machine, cwd, isTest }) =>
         resultOfProcess(
-          await requireProcesses(host.executor)({
+          await requireProcesses(await executors.on(machine))({
             command: { shell: command },
             env,
             cwd,

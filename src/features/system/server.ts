@@ -30,7 +30,7 @@ const ROUTER: RowDraft = {
   ].join("\n"),
 };
 
-export function start({ host, limits, observer, upstreams, dispatcher }: Services) {
+export function start({ host, executors, limits, observer, upstreams, dispatcher }: Services) {
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) =>
     door.get(
       "/metrics",
@@ -46,7 +46,7 @@ export function start({ host, limits, observer, upstreams, dispatcher }: Service
   return {
     rows: [
       metricsCapability(() => observer.metrics(upstreams.sessionCount)),
-      ...systemCapabilities(host, limits),
+      ...systemCapabilities(host, executors, limits),
     ],
     otherRows: [ROUTER],
     addRoutes,

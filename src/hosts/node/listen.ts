@@ -11,6 +11,7 @@ import { DataFolder } from "./data-folder.js";
 import { type OpenServer, openServer } from "./open.js";
 import { OpenResponses } from "./open-responses.js";
 import type { Settings } from "./settings.js";
+import { RequestOrUpgrade, serveUpgrade } from "./sockets/upgrade.js";
 
 /** Longer than the idle time of clients and proxies, so that they are the ones to close a connection. */
 const KEEP_ALIVE_MS = 65_000;
@@ -34,23 +35,29 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
   // Node answers 408 to a request that has not all arrived by then. It keeps the time in 32 bits.
   const requestTimeout = Math.min(settings.limits.request_seconds * 1000, 2 ** 31 - 1);
   const listener = createServer({
+    IncomingMessage: RequestOrUpgrade,
     keepAliveTimeout: KEEP_ALIVE_MS,
     requestTimeout,
     connectionsCheckingInterval: 1000,
   });
   const responses = new OpenResponses(listener, settings.limits.answer_idle_seconds * 1000);
+  const fetch: OpenServer["fetch"] = (request, bindings) => {
+    if (closing) return refuseWhileStopping();
+    return opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings));
+  };
   const serve = getRequestListener(
-    (request, given) => {
-      if (closing) return refuseWhileStopping();
-      const bindings = { answerLoad: responses.loadOf((given as HttpBindings).outgoing), ...given };
-      return opened?.fetch(request, bindings) ?? opening.then((server) => server.fetch(request, bindings));
-    },
+    (request, given) =>
+      fetch(request, { answerLoad: responses.loadOf((given as HttpBindings).outgoing), ...given }),
     { overrideGlobalObjects: !settings.isEmbedded },
   );
   listener.on("connection", () => servingTurns.noteConnection());
   listener.on("request", async (request, response) => {
     await serve(request, response);
     responses.measure(response);
+  });
+  listener.on("upgrade", (request, connection, head) => {
+    const { machine_silence_seconds } = settings.limits;
+    serveUpgrade(request, connection, head, machine_silence_seconds, fetch).catch(() => connection.destroy());
   });
   const url = await bind(listener, settings);
   try {

@@ -2,6 +2,7 @@ import { CompiledQuery, Kysely, PostgresDialect, type PostgresPoolClient } from 
 import pg from "pg";
 import type { Database, NewEntry, Store, Transaction } from "../../kernel/store/store.js";
 import { Batcher } from "../../util/concurrency.js";
+import { PostgresBus } from "./postgres-bus.js";
 import { batchOf, bySize } from "./postgres-chain.js";
 import { protectText, restoreText } from "./postgres-text.js";
 import { Watchdog } from "./postgres-watchdog.js";
@@ -23,6 +24,7 @@ export function openPostgres(url: string): Store {
   });
 
   const watchdog = new Watchdog(connectionConfig(url));
+  const bus = new PostgresBus(connectionConfig(url), pool);
 
   const appends = new Batcher<NewEntry, void>(async (entries) => {
     for (const part of bySize(entries))
@@ -66,12 +68,13 @@ export function openPostgres(url: string): Store {
   return {
     kind: "postgres",
     db,
+    bus,
     transaction: (work) => watchdog.during(transact(work)),
     append: (entry) => appends.add(entry),
     flush: () => flushes.add(),
     async close() {
       await appends.idle();
-      await Promise.all([pool.end(), watchdog.close()]);
+      await Promise.all([pool.end(), watchdog.close(), bus.close()]);
     },
   };
 }

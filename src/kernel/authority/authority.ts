@@ -209,6 +209,11 @@ export class Authority {
     return sensitive && unfitForUrl(`it reaches ${sensitive.key}, which is sensitive`);
   }
 
+  /** For a door that checks a credential of its own. Gives the refusal to answer with. */
+  countFailure(address: string, refusal: GrammarError): GrammarError {
+    return this.fail(address, refusal).refusal ?? refusal;
+  }
+
   /** Failures are counted in memory and never stored. */
   private fail(address: string, refusal: GrammarError): Identity {
     const seconds = this.secondsToWait(address);

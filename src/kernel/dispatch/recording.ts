@@ -8,6 +8,7 @@ import type { CallReport, Observer } from "../host/observer.js";
 import { type Json, type JsonObject, stringifyJson } from "../json.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
+import { placementOf } from "../machines/placement.js";
 import { LONGEST_KEY } from "../row.js";
 import type { Row } from "../rows/row.js";
 import { metered } from "../store/metered.js";
@@ -48,6 +49,7 @@ export class Recording {
   /** Set while the call is still recorded as pending. Its next entry claims it, in this actor's name. */
   private approvedBy?: string;
   private row?: Row;
+  private machine?: string;
   private state: CallReport["state"] = "ok";
   private error?: ErrorCode;
 
@@ -107,6 +109,7 @@ export class Recording {
 
   noteRow(row: Row, secrecy: Secrecy): void {
     this.row = row;
+    this.machine = placementOf(row, this.options)?.machine;
     this.facts.row_hash ??= row.hash;
     this.payloads.noteRow(secrecy);
   }
@@ -167,7 +170,8 @@ export class Recording {
     if (this.call.shape) failure.preview = true;
     // An approved call that can no longer start has been denied, whatever the reason.
     const denied = (isDenial(failure.error) && !failure.ran) || this.approvedBy !== undefined;
-    this.state = denied ? "denied" : "failed";
+    const isCutOff = failure.ran && failure.state === "interrupted";
+    this.state = denied ? "denied" : isCutOff ? "interrupted" : "failed";
     this.error = failure.error;
     try {
       // A call with no receipt may still have a secret that its parent's must lose.
@@ -267,7 +271,9 @@ export class Recording {
       call: facts,
       isFirst: !this.opened,
       usage: this.usage,
-      input: this.isStored(input) ? undefined : { replayer: options.replayer, ...input },
+      input: this.isStored(input)
+        ? undefined
+        : { replayer: options.replayer, machine: this.machine, ...input },
       by: { actor: approvedBy ?? facts.actor, action },
       ...entry,
     };

@@ -95,6 +95,7 @@ const inherited = (options: CallOptions, tree: CallTree): CallOptions => ({
   plainRead: options.plainRead,
   readOnly: options.readOnly,
   task: options.task,
+  machine: options.machine,
   cwd: options.cwd,
   isTest: options.isTest,
   lentBy: options.lentBy,

@@ -40,7 +40,7 @@ export interface UpstreamProcess {
   output: AsyncIterable<Uint8Array>;
   /** The end of its standard error. */
   errorOutput(): string;
-  /** How it ended, as in "exited with code 1". */
+  /** How it ended, as in "exited with code 1". Fails with a GrammarError if it is on a machine whose link is lost. */
   exited: Promise<string>;
   /** Ends its whole process tree. */
   end(): Promise<void>;

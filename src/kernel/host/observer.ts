@@ -18,7 +18,7 @@ export interface CallReport {
   actor: string;
   address?: string;
   trace_id?: string;
-  state: "ok" | "failed" | "denied" | "pending";
+  state: "ok" | "failed" | "denied" | "pending" | "interrupted";
   preview?: true;
   error?: ErrorCode;
   ms: number;

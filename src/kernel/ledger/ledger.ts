@@ -25,6 +25,8 @@ export type CallInput = {
   steps?: RowHashes;
   /** Who made this call again, in its first caller's name. */
   replayer?: string;
+  /** The joined machine that it was sent to. */
+  machine?: string;
 };
 
 /** One change of a receipt's state, which is one entry on the chain. */

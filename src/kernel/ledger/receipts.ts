@@ -30,6 +30,7 @@ export type Usage = {
 };
 
 type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> & {
+  machine?: string;
   lent_by?: string;
   usage?: Usage;
   args: Json;
@@ -147,6 +148,7 @@ export async function receiptView(
   return {
     ...summaryOf(record),
     row_hash: record.row_hash,
+    machine: input?.machine,
     lent_by: record.lent_by ?? undefined,
     usage: record.usage === null ? undefined : parseStored<Usage>(record.usage),
     args: input?.args ?? null,

@@ -3,7 +3,7 @@ import { GrammarError } from "../errors.js";
 import { canonicalJson } from "../hash.js";
 import { DEFINITION_FIELDS, EFFECTS, effectOfMethod, isReservedKey, type RowDefinition } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
-import { type Defined, defineRow } from "./define.js";
+import { checkMachine, type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
 import { linkFlow, type Siblings } from "./flows.js";
@@ -22,7 +22,10 @@ export async function authorRow(
 ): Promise<Defined> {
   if (current) checkOwnRow(caller, current);
   const previous = current && definitionOf(current);
-  if (previous && current.author === SERVER) return adjustShipped(draft, previous);
+  if (draft.machine) requireOwner(caller, "set a row's machine");
+  const placing = await machineWarnings(directory, draft);
+  if (previous && current.author === SERVER)
+    return { row: adjustShipped(draft, previous), warnings: placing };
   if (isReservedKey(draft.key) && !current) {
     throw new GrammarError(
       "invalid_row",
@@ -31,15 +34,25 @@ export async function authorRow(
     );
   }
   if (["fn", "mcp", "agent"].includes(draft.type)) requireOwner(caller, `write ${draft.type} rows`);
-  const defined = await defineRow(draft, caller.actor, directory.functions, previous);
-  const { row, warnings } = defined;
+  const { row, warnings } = await defineRow(draft, caller.actor, directory.functions, previous);
   checkGainsNothing(caller, row);
-  if (row.plan.kind !== "flow") return defined;
+  if (row.plan.kind !== "flow") return { row, warnings: [...warnings, ...placing] };
   const linked = await linkFlow(directory, caller, draft, row, row.plan.flow, {
     previous: current && Row.fromRecord(current),
     siblings,
   });
   return { row: linked.row, warnings: [...warnings, ...linked.warnings] };
+}
+
+/** It is no error, since rows may be restored before their machine is added. */
+async function machineWarnings({ store }: Directory, { machine }: Draft): Promise<string[]> {
+  if (!machine) return [];
+  const known = await store.db
+    .selectFrom("machines")
+    .select("id")
+    .where("name", "=", machine)
+    .executeTakeFirst();
+  return known ? [] : [`There is no machine ${machine} yet. Add it with \`grammar machine add ${machine}\`.`];
 }
 
 export function checkOwnRow(caller: Caller, { key, author }: DirectoryRecord): void {
@@ -61,14 +74,17 @@ export function checkDeletable(directory: Directory, caller: Caller, current: Di
     throw belongsToServer(current.key);
 }
 
-function adjustShipped(draft: Draft, shipped: RowDefinition): Defined {
+function adjustShipped(draft: Draft, shipped: RowDefinition): Row {
   const adjusted = {
     ...shipped,
     tier: draft.tier ?? shipped.tier,
     enabled: draft.enabled ?? shipped.enabled,
+    machine: draft.machine || undefined,
   };
   const differs = (field: keyof RowDefinition): boolean =>
-    draft[field] !== undefined && canonicalJson(draft[field]) !== canonicalJson(adjusted[field]);
+    field !== "machine" &&
+    draft[field] !== undefined &&
+    canonicalJson(draft[field]) !== canonicalJson(adjusted[field]);
   if (DEFINITION_FIELDS.some(differs)) throw belongsToServer(draft.key);
   if (!adjusted.enabled && ALWAYS_ENABLED.includes(draft.key)) {
     throw new GrammarError(
@@ -77,12 +93,14 @@ function adjustShipped(draft: Draft, shipped: RowDefinition): Defined {
       "Leave it enabled.",
     );
   }
-  return { row: new Row(adjusted, SERVER), warnings: [] };
+  const row = new Row(adjusted, SERVER);
+  checkMachine(row);
+  return row;
 }
 
 const belongsToServer = (key: string): GrammarError =>
   new GrammarError(
     "invalid_row",
     `${key} is reserved: it is one of the server's own rows.`,
-    "Change only its tier or enabled, or write your row under another key.",
+    "Change only its tier or enabled (or LOCAL_EXEC's machine), or write your row under another key.",
   );

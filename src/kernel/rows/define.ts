@@ -2,6 +2,7 @@ import { Scope } from "../authority/scope.js";
 import type { Capability } from "../capability.js";
 import { compileCheck } from "../checks.js";
 import { GrammarError, quoted } from "../errors.js";
+import { startsProcess } from "../machines/placement.js";
 import { effectOfMethod, type InputSchema, type RowDefinition } from "../row.js";
 import { exampleOf, expectationsOf, parseDocBlock } from "../syntax/doc-block.js";
 import { checkPlacement, placementsOf } from "../syntax/placement.js";
@@ -41,6 +42,7 @@ export function withDefaults(draft: Draft, input_schema: InputSchema, functions:
     sensitive: draft.sensitive ?? (plan.kind === "fn" && functions.get(plan.name)?.sensitive === true),
     enabled: draft.enabled ?? true,
     timeout_ms: draft.timeout_ms ?? (type === "agent" ? AGENT_TIMEOUT_MS : DEFAULT_TIMEOUT_MS),
+    machine: draft.machine || undefined,
   };
 }
 
@@ -83,7 +85,16 @@ export async function defineRow(
   }
 }
 
-function checkPlan({ plan, definition }: Row, functions: Functions): void {
+export function checkMachine({ plan, definition }: Row): void {
+  if (definition.machine && !startsProcess(plan))
+    throw invalid(
+      "machine applies only to LOCAL_EXEC, exec rows and MCP servers with a command.",
+      "Leave it out.",
+    ).withDetails({ field: "machine" });
+}
+
+function checkPlan(row: Row, functions: Functions): void {
+  const { plan, definition } = row;
   const { target, auth, server, input_schema } = definition;
   const count = input_schema["x-arg-order"].length;
   for (const slot of slotsOfPlan(plan)) {
@@ -111,6 +122,7 @@ function checkPlan({ plan, definition }: Row, functions: Functions): void {
   if (plan.kind === "agent" && plan.agent.tools.length > 0) new Scope(plan.agent.tools);
   if (server !== null && plan.kind !== "mcp" && plan.kind !== "exec")
     throw invalid("server applies only to mcp and exec rows.", "Leave it out.");
+  checkMachine(row);
   const [problem] = plan.kind === "http" ? checkPlacement(target, input_schema) : [];
   if (problem) throw invalid(problem, "Correct the target, or the x-in keywords of input_schema.");
 }

@@ -17,6 +17,12 @@ export const axis = text
 
 export const rowKey = z.string().trim().toUpperCase().describe("the row's key");
 
+export const machineName = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9][a-z0-9._-]{0,63}$/, "use up to 64 letters, digits, dots, dashes and underscores");
+
 /** The fields of a write, in positional order. */
 export const DRAFT_FIELDS = {
   key: rowKey
@@ -39,6 +45,11 @@ export const DRAFT_FIELDS = {
   sensitive: z.boolean().optional().describe("reached only by the owner, or a scope that names it"),
   enabled: z.boolean().optional().describe("whether it can be called"),
   timeout_ms: z.int().min(1).max(MAX_TIMEOUT_MS).optional().describe("how long a call may take"),
+  machine: machineName
+    .or(z.literal(""))
+    .nullable()
+    .optional()
+    .describe("the joined machine on which its process runs; null for the server"),
 };
 
 export const expectedHash = z.string().describe("the hash that you last read");

@@ -20,7 +20,7 @@ export const routeOf = ({ target }: RowDefinition): string => target.replace(/\w
 const WHOLE_FIELDS = DEFINITION_FIELDS.filter((field) => field !== "content");
 
 /** The block's labels are parts of their own, so a mended WHEN_TO_USE does not hold back new ARGS. */
-function partsOf(definition: RowDefinition): Record<string, Json> {
+function partsOf(definition: RowDefinition): Record<string, Json | undefined> {
   const { labels, rest } = parseDocBlock(definition.content);
   return {
     ...Object.fromEntries(WHOLE_FIELDS.map((field) => [field, definition[field]])),
@@ -37,14 +37,22 @@ export const effectIn = (base: PartHashes): Effect | undefined =>
 
 export const withEffect = (base: Base, effect: Effect): Base => ({ ...base, effect: hashOfPart(effect) });
 
+export function withMachine({ machine: _, ...base }: Base, machine: string | undefined): Base {
+  return machine ? { ...base, machine: hashOfPart(machine) } : base;
+}
+
+/** A row with no machine has no hash for one, as in what earlier imports remembered. */
 export function partHashesOf(definition: RowDefinition): PartHashes {
   return Object.fromEntries(
-    Object.entries(partsOf(definition)).map(([name, part]) => [name, hashOfPart(part)]),
+    Object.entries(partsOf(definition)).flatMap(([name, part]) =>
+      part === undefined ? [] : [[name, hashOfPart(part)]],
+    ),
   );
 }
 
 export function editedParts(base: PartHashes, current: RowDefinition): string[] {
-  return Object.entries(partHashesOf(current)).flatMap(([name, hash]) => (hash === base[name] ? [] : name));
+  const hashes = partHashesOf(current);
+  return Object.keys({ ...hashes, machine: "" }).filter((name) => hashes[name] !== base[name]);
 }
 
 /** A three-way merge in which the local edit wins. `kept` names the parts where it differs from the import. */

@@ -62,13 +62,14 @@ export class Row {
   }
 
   columns(): Pick<DirectoryRecord, keyof RowDefinition | "hash" | "author" | "invocation_curl"> {
-    const { server, input_schema, sensitive, enabled } = this.definition;
+    const { server, input_schema, sensitive, enabled, machine = null } = this.definition;
     return {
       ...this.definition,
       server: server === null ? null : stringifyJson(server),
       input_schema: stringifyJson(input_schema),
       sensitive: Number(sensitive),
       enabled: Number(enabled),
+      machine,
       hash: this.hash,
       author: this.author,
       invocation_curl: this.curl(),
@@ -93,6 +94,7 @@ export function definitionOf(record: DirectoryRecord): RowDefinition {
     sensitive: record.sensitive === 1,
     enabled: record.enabled === 1,
     timeout_ms,
+    ...(record.machine && { machine: record.machine }),
   };
 }
 

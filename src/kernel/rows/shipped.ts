@@ -72,7 +72,7 @@ export interface Shipped {
   addWithRows?(transaction: Transaction): Promise<JsonObject>;
 }
 
-/** Stores the server's own rows as they are declared now, keeping the owner's tier and enabled. */
+/** Stores the server's own rows as they are declared now, keeping the owner's tier, enabled and machine. */
 export async function shipRows(directory: Directory, ledger: Ledger, features: Shipped[]): Promise<void> {
   const { store, functions } = directory;
   const drafts = [
@@ -89,7 +89,11 @@ export async function shipRows(directory: Directory, ledger: Ledger, features: S
           "Rename one of the two.",
         );
       }
-      const kept = current && { tier: current.tier, enabled: current.enabled === 1 };
+      const kept = current && {
+        tier: current.tier,
+        enabled: current.enabled === 1,
+        machine: current.machine,
+      };
       const row = new Row(
         withDefaults({ ...draft, ...kept }, draft.input_schema ?? derivedSchema(draft.content), functions),
         SERVER,

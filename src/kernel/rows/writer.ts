@@ -7,6 +7,7 @@ import type { Transaction } from "../store/store.js";
 import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
 import type { Directory } from "./directory.js";
 import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
+import { moveUpstream } from "./move-upstream.js";
 import { behaviourHash, definitionOf, jsonOf, Row, SERVER } from "./row.js";
 
 type TestColumns = Pick<DirectoryRecord, "test_state" | "tested_at" | "test_receipt" | "last_response">;
@@ -72,6 +73,17 @@ export class DirectoryWriter {
     ]);
     await this.noteChange(key);
     return "created";
+  }
+
+  /** For a row that is written by itself, and not in a batch that says where each of the others goes. */
+  async putAlone(row: Row, expectedHash: string): Promise<Written> {
+    const before = row.plan.kind === "mcp" ? await this.current(row.definition.key) : undefined;
+    const written = await this.put(row, expectedHash);
+    const others = before
+      ? await moveUpstream(this.transaction.db, definitionOf(before), row.definition)
+      : [];
+    for (const other of others) await this.put(other.row, other.expected);
+    return written;
   }
 
   async delete(key: string, expectedHash: string): Promise<void> {

@@ -24,6 +24,7 @@ import { chainLinking } from "./migrations/0020-chain-linking.js";
 import { allowances } from "./migrations/0021-allowances.js";
 import { taskMachines } from "./migrations/0022-task-machines.js";
 import { grants } from "./migrations/0023-grants.js";
+import { machines } from "./migrations/0024-machines.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -51,6 +52,7 @@ export const MIGRATIONS: Migration[] = [
   allowances,
   taskMachines,
   grants,
+  machines,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

@@ -26,6 +26,7 @@ export interface DirectoryRecord {
   invocation_curl: string;
   last_response: string | null;
   input_schema: string;
+  machine: string | null;
 }
 
 export const RECEIPT_STATES = [
@@ -152,6 +153,20 @@ export type ClaimRecord = { path: string; actor: string; holder: string; expires
 /** An imported MCP server. `state` is JSON, and `hash` covers it. */
 export type UpstreamRecord = { name: string; hash: string; synced_at: string; state: string };
 
+/** A computer that may join. `hash` is its token's. */
+export interface MachineRecord {
+  id: string;
+  name: string;
+  hash: string;
+  created_at: string;
+  seen_at: string | null;
+  /** What it said of itself when it last joined, as JSON. */
+  facts: string | null;
+  /** The link that is in force, and the node that holds it. */
+  link: string | null;
+  node: string | null;
+}
+
 /** The tables. A feature adds its own by declaration merging, in its `tables.ts`. */
 export interface Schema {
   migrations: { version: number; applied_at: string };
@@ -175,6 +190,7 @@ export interface Schema {
   receipts: ReceiptRecord;
   /** `key_marks` is JSON, by which a starting node compares its keys. A command has none. */
   nodes: { id: string; machine: string; pid: number; seen_at: string; key_marks: string | null };
+  machines: MachineRecord;
   objects: ObjectRecord;
   object_versions: ObjectVersionRecord;
   claims: ClaimRecord;

@@ -47,9 +47,20 @@ export const diskFull = (): GrammarError =>
     { disk_full: true },
   );
 
+/** Short messages between the nodes that share a database. One node's arrive in order, but any may be lost. */
+export interface NodeBus {
+  /** Resolves once this node hears what is sent to it. It may be called again. */
+  listen(node: string, receive: (message: string) => void): Promise<void>;
+  /** Up to 7,900 ASCII characters. */
+  send(node: string, message: string): void;
+  isListening(node: string): Promise<boolean>;
+}
+
 export interface Store {
   readonly kind: "sqlite" | "postgres";
   readonly disk?: Disk;
+  /** Absent where the database cannot carry messages. */
+  readonly bus?: NodeBus;
   /** Reads what is committed. */
   readonly db: Database;
   /** Resolves when the work is durable. The work may wait for nothing but its own transaction. */

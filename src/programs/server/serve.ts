@@ -4,6 +4,7 @@ import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
+import { untilStopped } from "../until-stopped.js";
 
 export function addServe(program: Command): void {
   const command = program
@@ -32,17 +33,6 @@ async function serve(context: Context<{ data?: string }>): Promise<void> {
   output.result({ ok: true, url, data: settings.data, pid: process.pid }, () => welcome(context, url));
   await stopped;
   await close();
-}
-
-/** A second Ctrl-C ends the process at once. npm passes the first on again, so repeats are ignored for a moment. */
-function untilStopped(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      setTimeout(() => process.off("SIGINT", stop).off("SIGTERM", stop), 1000).unref();
-      resolve();
-    };
-    process.on("SIGINT", stop).on("SIGTERM", stop);
-  });
 }
 
 function welcome({ settings, options }: Context<{ data?: string }>, url: string): string {

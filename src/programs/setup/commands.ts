@@ -73,6 +73,7 @@ export function addImportMcp(group: Command): void {
     .option("--per-caller", "give each caller a session of its own")
     .option("--tier <tier>", "core, standard or deep, for every row")
     .option("--ontology <job>", "the job of every row")
+    .option("--machine <name>", "start those that have a command on this joined machine")
     .option("--overwrite", "replace an upstream of the same name, and edits made here")
     .option("--dry-run", "only show the servers; start and store nothing")
     .option("-y, --yes", "start the servers of this folder's own files without asking")

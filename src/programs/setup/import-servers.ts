@@ -17,6 +17,8 @@ export interface ImportOptions {
   tier?: Tier;
   ontology?: string;
   overwrite?: boolean;
+  /** Where the servers that have a command run. */
+  machine?: string;
 }
 
 export type Outcome = { planned: PlannedServer; imported?: RowResult<"DIR_IMPORT_MCP">; why?: Obstacle };
@@ -145,6 +147,7 @@ async function importOne(
           ? null
           : undefined,
       timeout_ms: timeoutMs,
+      machine: "command" in server ? options.machine : undefined,
       server: perCaller ? { ...server, sessions: "per_caller" } : server,
       overwrite: options.overwrite || gainsLogin || undefined,
     });

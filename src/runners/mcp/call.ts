@@ -32,7 +32,8 @@ export function toolCall(
   limits: Limits,
 ): PreparedCall {
   const { target: name, provider, server, auth, input_schema: schema, effect, timeout_ms } = row.definition;
-  const upstream = known.get(row) ?? new Upstream({ provider, server, auth }, parsed);
+  const upstream =
+    known.get(row) ?? new Upstream({ provider, server, auth, machine: row.definition.machine }, parsed);
   known.set(row, upstream);
   const { origin } = upstream;
   const offer = offerOf(name);

@@ -1,5 +1,6 @@
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
+import { machineAway } from "../../kernel/machines/failures.js";
 
 const SEE_STATUS = "Ask the owner to run `grammar status`, which shows why.";
 const CHECK_SERVER = "The owner should check that the server works by itself, with these settings.";
@@ -83,7 +84,9 @@ export const backingOff = (name: string, reason: string, waitMs: number): Gramma
 
 /** A failure while a session opens, when no tool can have run. */
 export const beforeAnyCall = ({ code, message, fix, details }: GrammarError): GrammarError =>
-  new GrammarError(code, message, fix.includes(CHECK_EFFECT) ? CHECK_SERVER : fix, {
-    ...details,
-    ran: false,
-  });
+  details.state === "interrupted"
+    ? machineAway(String(details.machine))
+    : new GrammarError(code, message, fix.includes(CHECK_EFFECT) ? CHECK_SERVER : fix, {
+        ...details,
+        ran: false,
+      });

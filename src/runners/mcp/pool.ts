@@ -1,4 +1,5 @@
 import type { GrammarError } from "../../kernel/errors.js";
+import { isLinkFailure } from "../../kernel/machines/failures.js";
 import { secondsFromNow, sleep } from "../../util/time.js";
 import { upstreamFailed } from "./failures.js";
 import type { Dialect, Session } from "./session.js";
@@ -121,6 +122,8 @@ export class Health {
   }
 
   failed(sessionKey: string, error: GrammarError, output: string | null): void {
+    // Once its machine is back, the next call should start it at once.
+    if (isLinkFailure(error)) return;
     this.failures++;
     this.lastError = error.message;
     this.lastOutput = output;

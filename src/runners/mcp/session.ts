@@ -12,7 +12,7 @@ import {
 import { z } from "zod";
 import type { Progress } from "../../kernel/context.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import type { UpstreamProcess } from "../../kernel/host/executor.js";
+import type { Executors, UpstreamProcess } from "../../kernel/host/executor.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
@@ -43,6 +43,7 @@ export type Dialect = "old" | "new" | "sse";
 
 export interface SessionParts {
   host: Host;
+  executors: Executors;
   limits: Limits;
   version: string;
   upstream: Upstream;
@@ -152,7 +153,9 @@ export class Session {
   }
 
   async open(signal: AbortSignal): Promise<void> {
-    this.transport = await this.createTransport();
+    this.transport = await this.createTransport().catch((error: unknown) => {
+      throw error instanceof GrammarError ? beforeAnyCall(error) : error;
+    });
     try {
       const connecting = this.client.connect(this.transport, { timeout: MAX_TIMEOUT_MS });
       await untilAborted(untilAborted(connecting, this.life.signal), signal);
@@ -312,7 +315,7 @@ export class Session {
   }
 
   private async createTransport(): Promise<Transport> {
-    const { host, limits, upstream, actor } = this.parts;
+    const { host, executors, limits, upstream, actor } = this.parts;
     const limit = {
       maxChars: limits.upstream_bytes,
       exceeded: () =>
@@ -333,7 +336,8 @@ export class Session {
         (question, call) => this.askers.noteOrigin(question, call),
       );
     }
-    this.child = await host.executor.startUpstream(upstream.command(actor, this.secrets));
+    const executor = await executors.on(upstream.target.machine);
+    this.child = await executor.startUpstream(upstream.command(actor, this.secrets));
     return new StdioTransport(upstream.name, this.child, limit, onBroken);
   }
 

@@ -31,7 +31,7 @@ export class StdioTransport implements Transport {
   ) {}
 
   async start(): Promise<void> {
-    void this.child.exited.then((how) => this.onBroken(upstreamFailed(this.name, how, true)));
+    void this.child.exited.then((how) => this.onBroken(upstreamFailed(this.name, how, true)), this.onBroken);
     this.read().catch((error: unknown) => {
       if (error instanceof GrammarError) this.onBroken(error);
     });

@@ -8,8 +8,8 @@ import { fillText, secretsOfSlots, type TextTemplate } from "../../kernel/syntax
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { addressOf, buildRequest } from "../http/request.js";
 
-/** An upstream MCP server, as rows name it. Rows with the same `server` and `auth` share its sessions. */
-export type UpstreamTarget = { provider: string; server: Json; auth: string | null };
+/** An upstream MCP server, as rows name it. Rows with the same `server`, `auth` and `machine` share its sessions. */
+export type UpstreamTarget = { provider: string; server: Json; auth: string | null; machine?: string };
 
 export type ChangedList = "tools" | "resources" | "prompts";
 
@@ -29,8 +29,8 @@ export type UpstreamHealth = {
 
 const NO_ARGUMENTS = { input_schema: { type: "object" as const, properties: {}, "x-arg-order": [] } };
 
-export const upstreamId = ({ server, auth }: Omit<UpstreamTarget, "provider">): string =>
-  hashJson([server, auth]);
+export const upstreamId = ({ server, auth, machine }: Omit<UpstreamTarget, "provider">): string =>
+  hashJson(machine ? [server, auth, machine] : [server, auth]);
 
 /** An upstream's definition. Without secrets, vault names stand for themselves. */
 export class Upstream {
@@ -102,7 +102,7 @@ export function namedUpstreams({ catalog, store }: Directory): () => Promise<Set
     if (known?.rows === rows) return known.ids;
     const records = await store.db
       .selectFrom("directory")
-      .select(["server", "auth"])
+      .select(["server", "auth", "machine"])
       .distinct()
       .where("type", "=", "mcp")
       .where("enabled", "=", 1)
@@ -110,7 +110,9 @@ export function namedUpstreams({ catalog, store }: Directory): () => Promise<Set
     known = {
       rows,
       ids: new Set(
-        records.map(({ server, auth }) => upstreamId({ server: parseStored(server ?? "null"), auth })),
+        records.map(({ server, auth, machine }) =>
+          upstreamId({ server: parseStored(server ?? "null"), auth, machine: machine ?? undefined }),
+        ),
       ),
     };
     return known.ids;

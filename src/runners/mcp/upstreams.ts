@@ -1,5 +1,6 @@
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
+import type { Executors } from "../../kernel/host/executor.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Limits } from "../../kernel/limits.js";
 import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
@@ -21,6 +22,7 @@ const UNNAMED_GRACE_MS = 2000;
 
 interface UpstreamParts {
   host: Host;
+  executors: Executors;
   keyring: Keyring;
   limits: Limits;
   version: string;

@@ -28,6 +28,7 @@ function describe(row: FullView): string {
     type,
     target,
     auth,
+    machine: row.machine,
     ontology,
     provider,
     tier,

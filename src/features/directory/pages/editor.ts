@@ -29,12 +29,13 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
   const seen = snapshotOf(row, row.hash);
   const isServers = row.author === "server";
+  const isShell = row.key === "LOCAL_EXEC";
   const form = actionForm({
     id: "editor",
     action: "row-save",
     fixed: { key: row.key, base: stringifyJson(seen) },
     fields: isServers
-      ? html`<p class="quiet">This is one of the server’s own rows. Only its tier and state can change.</p>${fieldRow(tierAndState(seen.texts))}`
+      ? html`<p class="quiet">This is one of the server’s own rows. Only its ${isShell ? "tier, state and machine" : "tier and state"} can change.</p>${fieldRow(tierAndState(seen.texts), isShell && machineField(seen.texts))}`
       : allFields(seen.texts),
     buttons: button("Save", { look: "primary" }),
   });
@@ -90,6 +91,9 @@ const tierAndState = ({ tier, enabled }: FieldTexts): Html[] => [
   ),
 ];
 
+const machineField = ({ machine }: FieldTexts): Html =>
+  input("machine", "Machine", { value: machine, placeholder: "this server" });
+
 function allFields(texts: FieldTexts): Content {
   const unset = (value: string): [string, string][] => (value === "" ? [["", "automatic"]] : []);
   const { type, target, content, provider, ontology, effect, sensitive, auth, timeout_ms } = texts;
@@ -112,9 +116,10 @@ ${fieldRow(
   select("effect", "Effect", [...unset(effect), ...EFFECTS], { value: effect }),
   tierAndState(texts),
 )}
-<details><summary>Auth, timeout, schema and server</summary><div class="stack">${fieldRow(
+<details><summary>Auth, timeout, machine, schema and server</summary><div class="stack">${fieldRow(
     input("auth", "Auth", { value: auth, placeholder: "bearer:VAULT_NAME" }),
     input("timeout_ms", "Timeout in ms", { value: timeout_ms }),
+    machineField(texts),
     select("sensitive", "Sensitive", [...unset(sensitive), ["false", "no"], ["true", "yes"]], {
       value: sensitive,
     }),

@@ -46,6 +46,7 @@ function details(context: PageContext, row: FullView): Html {
     Type: alike("type"),
     Target: row.target && html`<code>${row.target}</code>`,
     Auth: row.auth && html`<code>${row.auth}</code>`,
+    Machine: row.machine && html`<a href="${context.link("machines")}">${row.machine}</a>`,
     Provider: alike("provider"),
     Job: alike("ontology"),
     Tier: alike("tier"),

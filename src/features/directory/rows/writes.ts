@@ -20,6 +20,7 @@ import { fullView } from "../views.js";
 
 const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
 const { key: _key, target, ...otherFields } = DRAFT_FIELDS;
+const { machine, ...FIELDS_BEFORE_HASH } = DRAFT_FIELDS;
 const CHANGEABLE_FIELDS = z
   .object({ ...otherFields, target: target.unwrap().describe(target.description ?? "") })
   .partial().shape;
@@ -36,7 +37,7 @@ export function directoryWrites(directory: Directory) {
     const needs = await directory.needsOf(row, context.caller);
     return new Change(async (transaction) => {
       const writer = await DirectoryWriter.begin(directory, transaction);
-      const written = await writer.put(row, expected);
+      const written = await writer.putAlone(row, expected);
       const record = (await writer.current(row.definition.key)) as DirectoryRecord;
       const { last_response: _, ...view } = fullView(record, needs, context);
       return { ...view, written, warnings };
@@ -50,8 +51,9 @@ export function directoryWrites(directory: Directory) {
       what: "Create a row, or replace one whose hash you have read.",
       whenToUse: "a capability is missing from the directory, or needs rewriting whole.",
       args: {
-        ...DRAFT_FIELDS,
+        ...FIELDS_BEFORE_HASH,
         expected_hash: expectedHash.optional().describe("to replace a row, its current hash"),
+        machine,
       },
       example: "GREET|fn|echo|# WHAT: Say a word back. # ARGS: $1 = word",
       tests: ["the row, with its hash and any warnings.", "expect hash != null"],

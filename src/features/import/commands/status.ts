@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
+import { describeMachine } from "../../../doors/cli/machines.js";
 import { describeSandbox } from "../../../doors/cli/sandbox.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
 import type { RowResult } from "../../../kernel/capability.js";
@@ -12,7 +13,7 @@ import { describeHeld } from "./report.js";
 export function addStatus(program: Command): void {
   program
     .command("status")
-    .description("show the server, its rows, and how each upstream MCP server is doing")
+    .description("show the server, its rows, its machines, and how each upstream MCP server is doing")
     .addHelpText("after", "\nIt contacts no upstream. To try each one now, run `grammar sync --dry-run`.")
     .action(action(status));
 }
@@ -25,6 +26,7 @@ async function status(context: Context): Promise<void> {
   // An older server has no such row, and a token that may read the rest may lack this one.
   const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
   const sandbox = await client.call("WORK_SANDBOX");
+  const { machines } = await client.call("MACHINE_LIST").catch(() => ({ machines: [] }));
   const count = async (filter = {}): Promise<number> =>
     (await client.call("DIR_LIST", { ...filter, limit: 1 })).total;
   const countsBy = async (field: string, values: readonly string[]): Promise<Record<string, number>> =>
@@ -45,6 +47,7 @@ async function status(context: Context): Promise<void> {
     `Rows: ${rows.total} (${listed(rows.by_type)}; ${listed(rows.by_test_state)})`,
     ...(embeddings && running ? describeSearch(embeddings) : []),
     ...describeSandbox(sandbox),
+    ...(machines.length > 0 ? ["Machines:", ...indented(machines.flatMap(describeMachine))] : []),
   ];
   for (const upstream of upstreams) {
     const { pin, synced_at, sync_error, last_error } = upstream;
@@ -73,6 +76,7 @@ async function status(context: Context): Promise<void> {
       rows,
       embeddings: embeddings && { ...embeddings, ok: undefined },
       sandbox: { ...sandbox, ok: undefined },
+      machines,
       upstreams,
       hand_written,
     },
@@ -88,6 +92,7 @@ function describeServer(view: ServerView, origin: string): string[] {
     counted(sessions, "session"),
     revision && `MCP ${revision}`,
     origin,
+    view.machine && `on ${view.machine}`,
     view.sandbox && CONFINEMENT_WORDS[view.sandbox],
   ];
   const details = [

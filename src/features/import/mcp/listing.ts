@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { numberCursor } from "../../../kernel/arguments.js";
-import type { SandboxStatus } from "../../../kernel/host/executor.js";
+import type { Executor, SandboxStatus } from "../../../kernel/host/executor.js";
 import { parseStored } from "../../../kernel/json.js";
+import type { MachineFacts } from "../../../kernel/machines/processes.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
@@ -60,7 +61,7 @@ export function upstreamLister({
       .orderBy("name")
       .execute();
     const rows = await directory.catalog.all();
-    const { state } = await host.executor.sandboxStatus();
+    const stateOn = await sandboxStates(db, host.executor);
     const mcpKeys = new Set(rows.filter(({ type }) => type === "mcp").map(({ key }) => key));
     const [current, pace] = [new Map<string, Summary>(), pacer()];
     const handWritten = new Map<string, ServerView>();
@@ -72,7 +73,7 @@ export function upstreamLister({
       current.set(name, summary);
       const { target, pin, keys, held, held_hash } = summary;
       imported.push({
-        ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length, state),
+        ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length, stateOn),
         pin,
         held,
         held_hash,
@@ -87,20 +88,20 @@ export function upstreamLister({
     for (const { rows, ...target } of await targetsOfRows(db)) {
       const identity = upstreamId(target);
       if (known.has(identity)) continue;
-      const view = handWritten.get(identity) ?? viewOf(target, 0, state);
+      const view = handWritten.get(identity) ?? viewOf(target, 0, stateOn);
       handWritten.set(identity, { ...view, rows: view.rows + rows });
     }
     return [...imported, ...handWritten.values()];
   }
 
-  function viewOf(target: UpstreamTarget, rows: number, state: SandboxStatus["state"]): ServerView {
-    const { provider: name, server, auth } = target;
+  function viewOf(target: UpstreamTarget, rows: number, stateOn: SandboxStates): ServerView {
+    const { provider: name, server, auth, machine } = target;
     const wanted = confinementOf(server);
     const needsSandbox = wanted === "confined" || wanted === "narrowed";
     const sandbox = needsSandbox
-      ? ({ on: wanted, off: "unconfined", unavailable: "refused" } as const)[state]
+      ? ({ on: wanted, off: "unconfined", unavailable: "refused" } as const)[stateOn(machine)]
       : wanted;
-    return { name, server, auth, rows, sandbox, ...upstreams.health(target) };
+    return { name, server, auth, machine, rows, sandbox, ...upstreams.health(target) };
   }
 
   return async ({ limit, cursor = "0", name, holding, brief }) => {
@@ -119,6 +120,18 @@ export function upstreamLister({
   };
 }
 
+type SandboxStates = (machine?: string) => SandboxStatus["state"];
+
+/** A machine's is as it was when it last joined. */
+async function sandboxStates(db: Database, local: Executor): Promise<SandboxStates> {
+  const { state } = await local.sandboxStatus();
+  const machines = await db.selectFrom("machines").select(["name", "facts"]).execute();
+  return (machine) => {
+    const facts = machines.find(({ name }) => name === machine)?.facts;
+    return facts ? parseStored<MachineFacts>(facts).sandbox.state : machine ? "on" : state;
+  };
+}
+
 async function readSummary(db: Database, name: string): Promise<Summary | undefined> {
   const found = await findUpstream(db, name);
   if (!found) return undefined;
@@ -130,10 +143,14 @@ async function readSummary(db: Database, name: string): Promise<Summary | undefi
 async function targetsOfRows(db: Database): Promise<(UpstreamTarget & { rows: number })[]> {
   const groups = await db
     .selectFrom("directory")
-    .select(["provider", "server", "auth", db.fn.countAll<number>().as("rows")])
+    .select(["provider", "server", "auth", "machine", db.fn.countAll<number>().as("rows")])
     .where("type", "=", "mcp")
-    .groupBy(["provider", "server", "auth"])
+    .groupBy(["provider", "server", "auth", "machine"])
     .orderBy(({ fn }) => fn.min("key"))
     .execute();
-  return groups.map((group) => ({ ...group, server: parseStored(group.server ?? "null") }));
+  return groups.map((group) => ({
+    ...group,
+    server: parseStored(group.server ?? "null"),
+    machine: group.machine ?? undefined,
+  }));
 }

@@ -77,6 +77,7 @@ export async function rowOf(
       tier ?? (/^\W*deprecated\b/i.test(what) || /\bDEPRECATED\b/.test(description) ? "deep" : "standard"),
     effect,
     timeout_ms,
+    machine: upstream.machine,
   };
 }
 

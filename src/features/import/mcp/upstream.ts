@@ -29,6 +29,7 @@ export type Upstream = {
   name: string;
   server: Json;
   auth: string | null;
+  machine?: string;
   pin: boolean;
   tier?: Tier;
   ontology?: string;
@@ -44,10 +45,11 @@ export type Upstream = {
 
 export type StoredUpstream = { upstream: Upstream; hash: string; synced_at: string };
 
-export const targetOf = ({ name, server, auth }: Upstream): UpstreamTarget => ({
+export const targetOf = ({ name, server, auth, machine }: Upstream): UpstreamTarget => ({
   provider: name,
   server,
   auth,
+  machine,
 });
 
 export const sourceOf = (name: string): string => `mcp:${name}`;

@@ -83,18 +83,27 @@ export function upstreamCapabilities(services: SyncServices) {
           .default(false)
           .describe("replace another server of this name, and edits made here"),
         dry_run,
+        machine: DRAFT_FIELDS.machine,
       },
       example: 'notes|{"url":"https://mcp.example.com/mcp"}',
       tests: [REPORT, "expect type(added) == 'array'"],
       routes: ["POST /api/directory/upstreams"],
       largeBody: true,
       access: "owner",
-      async run({ overwrite, dry_run, auth: written, ...given }, context) {
+      async run({ overwrite, dry_run, auth: written, machine: named, ...given }, context) {
         const auth = written?.trim() || null;
-        parseMcpServer(given.server, auth);
+        const isProcess = "process" in parseMcpServer(given.server, auth);
+        if (named && !isProcess)
+          throw new GrammarError(
+            "invalid_row",
+            "A server with a url runs on no machine.",
+            "Leave machine out.",
+            { field: "machine" },
+          );
         const earlier = await findUpstream(db, given.name);
-        const upstream: Upstream = { pin: false, entries: [], ...earlier?.upstream, ...given, auth };
-        if (earlier && !overwrite && upstreamId(earlier.upstream) !== upstreamId(upstream)) {
+        const machine = (named === undefined && isProcess ? earlier?.upstream.machine : named) || undefined;
+        const upstream: Upstream = { pin: false, entries: [], ...earlier?.upstream, ...given, auth, machine };
+        if (earlier && !overwrite && upstreamId({ ...earlier.upstream, machine }) !== upstreamId(upstream)) {
           throw new GrammarError(
             "exists",
             `Another server already has the name ${quoted(given.name)}.`,

@@ -98,6 +98,7 @@ function detailsOf(context: PageContext, receipt: ReceiptView, nameOf: NameOf): 
     "Lent by": lent_by && nameOf(lent_by),
     When: time(at),
     Took: duration(ms),
+    Machine: receipt.machine,
     Task: task && taskLink(context, task),
     "Step of": parent && receiptLink(context, parent),
     "Replay of": links([replay_of]),

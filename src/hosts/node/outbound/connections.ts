@@ -96,7 +96,7 @@ interface SocketOptions {
 }
 
 /** Opens the socket that a route's requests are written to. */
-async function openSocket(route: Route, options: SocketOptions): Promise<Socket> {
+export async function openSocket(route: Route, options: SocketOptions): Promise<Socket> {
   const { target, proxy, permits } = route;
   const forwarder = forwardingProxy(route);
   if (forwarder) return dial(forwarder, options);

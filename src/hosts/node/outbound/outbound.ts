@@ -95,7 +95,7 @@ export function createSendRequest(options: OutboundOptions): {
 const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"];
 
 /** Node's own certificate authorities and the environment's. Parsing them is slow, so it waits for a use. */
-function trustedAuthorities(env: NodeJS.ProcessEnv): () => SecureContext {
+export function trustedAuthorities(env: NodeJS.ProcessEnv): () => SecureContext {
   let context: SecureContext | undefined;
   return () => {
     if (context) return context;

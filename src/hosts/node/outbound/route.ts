@@ -21,6 +21,8 @@ export interface Route {
   proxy?: ProxyEndpoint;
   /** Which of the target's addresses may be connected to. Absent when any may. */
   permits?: (address: string) => boolean;
+  /** It will not stay HTTP, so a proxy cannot forward it. */
+  needsTunnel?: boolean;
 }
 
 export function endpointOf(url: URL): Endpoint {
@@ -45,8 +47,8 @@ export function endpointOf(url: URL): Endpoint {
  * The proxy that is handed the request itself, as curl does with plain HTTP. Other requests take a
  * tunnel, which is the only way to hold a proxy to an address that was checked here.
  */
-export function forwardingProxy({ target, proxy, permits }: Route): ProxyEndpoint | undefined {
-  return target.secure || permits ? undefined : proxy;
+export function forwardingProxy({ target, proxy, permits, needsTunnel }: Route): ProxyEndpoint | undefined {
+  return target.secure || permits || needsTunnel ? undefined : proxy;
 }
 
 export class ProxyRefusal extends Error {

@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+import { action, type Context, examples } from "../../doors/cli/command.js";
+import { describeMachine } from "../../doors/cli/machines.js";
+import { addRowCommand } from "../../doors/cli/row-command.js";
+import { counted } from "../../doors/cli/text.js";
+
+export function addMachine(program: Command): void {
+  const machine = program
+    .command("machine")
+    .description("let another computer run commands and MCP servers for this server")
+    .addHelpText("after", examples("grammar machine add laptop", "grammar machine list"));
+  machine
+    .command("add")
+    .description("add a machine, and print the token with which it joins")
+    .argument("<name>", "the name that rows and tasks will use")
+    .addHelpText("after", examples("grammar machine add laptop"))
+    .action(action(add));
+  addRowCommand(machine, "list", {
+    row: "MACHINE_LIST",
+    description: "list the machines, and whether each is connected",
+    examples: ["grammar machine list"],
+    print: ({ machines }) => machines.flatMap(describeMachine).join("\n") || "There are no machines.",
+  });
+  addRowCommand(machine, "remove", {
+    row: "MACHINE_REMOVE",
+    operands: ["name"],
+    examples: ["grammar machine remove laptop"],
+    print: ({ name }) => `Removed ${name}.`,
+    note: ({ rows }) =>
+      rows.length > 0
+        ? `It is still named by ${counted(rows.length, "row")}, which cannot run until it is back.`
+        : undefined,
+  });
+}
+
+/** The token alone goes to standard output, so that a shell can capture it. */
+async function add({ client, output }: Context, name: string): Promise<void> {
+  const added = await client.call("MACHINE_ADD", { name });
+  output.result(added, () => added.token);
+  if (!output.json)
+    output.note(
+      `That is ${added.name}'s token, and it is not shown again.\nNext: on that computer, set GRAMMAR_TOKEN to it and run \`grammar machine join URL\`.`,
+    );
+}

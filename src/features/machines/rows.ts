@@ -1,0 +1,128 @@
+import { z } from "zod";
+import { newSecret } from "../../kernel/authority/tokens.js";
+import type { Caller } from "../../kernel/caller.js";
+import { Change, capability } from "../../kernel/capability.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { newId, sha256 } from "../../kernel/hash.js";
+import { parseStored } from "../../kernel/json.js";
+import type { MachineFacts } from "../../kernel/machines/processes.js";
+import { machineName } from "../../kernel/rows/draft.js";
+import type { Database } from "../../kernel/store/store.js";
+import type { Services } from "../../services.js";
+import { now } from "../../util/time.js";
+
+/** A list waits this long for a machine's word, and then shows what it said when it joined. */
+const DESCRIBE_MS = 1000;
+
+const MACHINES = { ontology: "machines", tier: "deep", sensitive: true } as const;
+const name = machineName.describe("the machine's name, which rows and tasks use");
+
+/** The facts are missing until it has joined once. */
+export type MachineView = Partial<MachineFacts> & {
+  id: string;
+  name: string;
+  connected: boolean;
+  created_at: string;
+  seen_at: string | null;
+  rows: string[];
+};
+
+export function machineCapabilities({ store, directory, machines }: Services) {
+  async function list(caller: Caller): Promise<MachineView[]> {
+    const records = await store.db.selectFrom("machines").selectAll().orderBy("name").execute();
+    const placed = await placedRows(store.db);
+    const visible = new Set((await directory.visibleTo(caller)).map(({ key }) => key));
+    return Promise.all(
+      records.map(async (record) => {
+        const { id, name, created_at, seen_at } = record;
+        const connected = await machines.isConnected(record);
+        const fresh = connected ? await machines.describe(record, DESCRIBE_MS) : undefined;
+        const rows = placed.flatMap(({ key, machine }) => (machine === name && visible.has(key) ? key : []));
+        const facts = fresh ?? parseStored<Partial<MachineFacts>>(record.facts ?? "{}");
+        return { id, name, connected, created_at, seen_at: fresh ? now() : seen_at, ...facts, rows };
+      }),
+    );
+  }
+
+  return [
+    capability({
+      ...MACHINES,
+      key: "MACHINE_ADD",
+      what: "Add a machine, and give the token with which it joins.",
+      whenToUse:
+        "the owner wants commands or MCP servers to run on another computer. The token is shown once.",
+      args: { name },
+      example: "laptop",
+      tests: ["the machine's id and its token.", "expect token != null"],
+      effect: "write",
+      routes: ["POST /api/machines"],
+      access: "owner",
+      secret: ["token"],
+      run: ({ name }) =>
+        new Change(async ({ db }) => {
+          const [id, token] = [newId("mach"), newSecret()];
+          const added = await db
+            .insertInto("machines")
+            .values({ id, name, hash: sha256(token), created_at: now() })
+            .onConflict((conflict) => conflict.doNothing())
+            .returning("id")
+            .executeTakeFirst();
+          if (added) return { id, name, token };
+          throw new GrammarError(
+            "exists",
+            `There is already a machine ${name}.`,
+            "Choose another name. For a new token, remove it and add it again: its rows keep naming it.",
+          );
+        }),
+    }),
+    capability({
+      ...MACHINES,
+      key: "MACHINE_LIST",
+      what: "List the machines: whether each is connected, what it allows, and the rows that name it.",
+      whenToUse: "a call says that its machine is not connected, or you need a machine's name.",
+      args: {},
+      example: "",
+      tests: ["the machines.", "expect type(machines) == 'array'"],
+      effect: "read",
+      routes: ["GET /api/machines"],
+      run: async (_, { caller }) => ({ machines: await list(caller) }),
+    }),
+    capability({
+      ...MACHINES,
+      key: "MACHINE_REMOVE",
+      what: "Remove a machine: its link is cut, and its token stops working.",
+      whenToUse: "a computer should no longer run anything, or its token has leaked.",
+      args: { name: z.string().trim().toLowerCase().describe("the machine's name") },
+      example: "laptop",
+      tests: ["the name, and the rows that still name it.", "expect removed"],
+      effect: "destructive",
+      routes: ["DELETE /api/machines/:name"],
+      access: "owner",
+      run: ({ name }) =>
+        new Change(async ({ db, afterCommit }) => {
+          const record = await db
+            .deleteFrom("machines")
+            .where("name", "=", name)
+            .returningAll()
+            .executeTakeFirst();
+          if (!record)
+            throw new GrammarError(
+              "not_found",
+              `There is no machine ${quoted(name)}.`,
+              "See the names with `grammar machine list`.",
+            );
+          afterCommit(() => machines.dismiss(record));
+          const rows = (await placedRows(db)).flatMap(({ key, machine }) => (machine === name ? key : []));
+          return { name, removed: true, rows };
+        }),
+    }),
+  ];
+}
+
+const placedRows = (db: Database) =>
+  db
+    .selectFrom("directory")
+    .select(["key", "machine"])
+    .where("machine", "is not", null)
+    .orderBy("key")
+    .execute();

@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { randomHex } from "../hash.js";
+import type { Socket } from "../host/socket.js";
+import { Channel, FRAME } from "./channel.js";
+
+export const LINK_PATH = "/api/machine-link";
+/** The machine names its version in this header. It changes when either side could misread the other. */
+export const VERSION_HEADER = "x-grammar-link";
+export const LINK_VERSION = "1";
+
+const ID_BYTES = 8;
+const DATA_BYTES = 64 * 1024;
+export const LARGEST_FRAME = ID_BYTES + 1 + DATA_BYTES;
+
+/** What the server says as text: that the machine is in, or why it is not. A refused handshake's body fits too. */
+export const notice = z.union([
+  z.object({ joined: z.string(), silence_seconds: z.number().min(1) }),
+  z.object({ error: z.string(), message: z.string(), fix: z.string() }),
+]);
+
+export type Notice = z.output<typeof notice>;
+
+/** The channels on one socket. Each binary frame starts with its channel's id. Only the server opens one. */
+export class Link {
+  private readonly channels = new Map<string, Channel>();
+  private readonly life = new AbortController();
+
+  constructor(
+    private readonly socket: Socket,
+    /** Given on the machine's side. */
+    private readonly serve?: (channel: Channel) => void,
+  ) {}
+
+  get ended(): AbortSignal {
+    return this.life.signal;
+  }
+
+  /** Ids are random, so that a server which has forgotten its channels mistakes no late frame for a new one's. */
+  open(): Channel {
+    const id = randomHex(ID_BYTES);
+    const channel = this.add(id);
+    if (this.ended.aborted) channel.drop();
+    else this.send(id, Uint8Array.of(FRAME.open));
+    return channel;
+  }
+
+  /** A side that breaks the rules loses the link. */
+  receive(bytes: Uint8Array): void {
+    if (this.ended.aborted) return;
+    const id = Buffer.from(bytes.subarray(0, ID_BYTES)).toString("hex");
+    const frame = bytes.subarray(ID_BYTES);
+    const channel = this.channels.get(id);
+    const opens = frame[0] === FRAME.open;
+    if (opens && this.serve && !channel) this.serve(this.add(id));
+    // Frames for a channel that this side has closed may still be on their way.
+    else if (opens || frame.length === 0 || channel?.receive(frame) === false) this.close();
+  }
+
+  close(): void {
+    if (this.ended.aborted) return;
+    this.life.abort();
+    for (const channel of this.channels.values()) channel.drop();
+    this.socket.close();
+  }
+
+  private add(id: string): Channel {
+    const channel = new Channel((frame) => this.send(id, frame), DATA_BYTES);
+    this.channels.set(id, channel);
+    channel.ended.addEventListener("abort", () => this.channels.delete(id));
+    return channel;
+  }
+
+  private send(id: string, frame: Uint8Array): void {
+    this.socket.send(Buffer.concat([Buffer.from(id, "hex"), frame]));
+  }
+}

@@ -1,0 +1,225 @@
+import { now } from "../../util/time.js";
+import { failureOf } from "../answer.js";
+import { GrammarError } from "../errors.js";
+import { newId } from "../hash.js";
+import type { Executor, Executors } from "../host/executor.js";
+import type { Host } from "../host/host.js";
+import { serverStopping } from "../host/in-flight.js";
+import { PING, type Socket, type SocketListener } from "../host/socket.js";
+import { parseStored, stringifyJson } from "../json.js";
+import type { Limits } from "../limits.js";
+import type { MachineRecord } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import type { Vault } from "../vault/vault.js";
+import { machineAway, noSuchMachine } from "./failures.js";
+import { Link, type Notice } from "./link.js";
+import { DESCRIBE, type MachineFacts } from "./processes.js";
+import { Relay } from "./relay.js";
+import { patienceMs, Remote } from "./remote.js";
+import { remoteExecutor } from "./remote-executor.js";
+
+/** However often a machine pings, the time at which it was last seen is written no more often than this. */
+const LEAST_STAMP_GAP_MS = 5000;
+
+interface MachinesParts {
+  store: Store;
+  host: Pick<Host, "executor" | "reportFault">;
+  vault: Vault;
+  limits: Limits;
+  node: string;
+}
+
+/** A link that this node holds. `machine` is its record's id. */
+interface Held {
+  machine: string;
+  link: Link;
+  isJoined: boolean;
+  dismiss(reason: GrammarError): void;
+}
+
+/** Holds the links of the machines that dialled this node, and reaches the others through the nodes that hold theirs. */
+export class Machines implements Executors {
+  /** By the link's id, which the machine's record names for as long as that link is the one in force. */
+  private readonly held = new Map<string, Held>();
+  private readonly relay?: Relay;
+  private readonly chores = new Set<Promise<unknown>>();
+  private isClosed = false;
+
+  constructor(private readonly parts: MachinesParts) {
+    const { store, vault, node } = parts;
+    this.relay =
+      store.bus &&
+      new Relay({
+        bus: store.bus,
+        vault,
+        node,
+        linkOf: (id) => this.held.get(id)?.link,
+        review: (id) => this.inBackground(this.review(id)),
+      });
+  }
+
+  async on(name?: string | null): Promise<Executor> {
+    if (!name) return this.parts.host.executor;
+    const { db } = this.parts.store;
+    const record = await db.selectFrom("machines").selectAll().where("name", "=", name).executeTakeFirst();
+    if (!record) throw noSuchMachine(name);
+    if (!record.facts || !(await this.isConnected(record))) throw machineAway(name);
+    return remoteExecutor(this.remoteOf(record), parseStored<MachineFacts>(record.facts));
+  }
+
+  /** A node that died could not clear its links from the records. */
+  async isConnected({ link, node }: MachineRecord): Promise<boolean> {
+    if (!link || !node) return false;
+    return node === this.parts.node ? this.held.has(link) : ((await this.relay?.reaches(node)) ?? false);
+  }
+
+  /** What the machine says of itself now, or undefined if it does not answer. */
+  describe(record: MachineRecord, withinMs?: number): Promise<MachineFacts | undefined> {
+    return this.factsFrom(this.remoteOf(record), withinMs);
+  }
+
+  /** Call it once the record is gone or names another link. Its holder would also notice by the next ping. */
+  dismiss({ link, node }: MachineRecord): void {
+    if (!link || !node) return;
+    if (node === this.parts.node) this.inBackground(this.review(link));
+    else this.relay?.askToReview(node, link);
+  }
+
+  /** Takes the socket of a machine whose token has been checked. */
+  accept(record: MachineRecord, socket: Socket): SocketListener {
+    const id = newId("link");
+    const link = new Link(socket);
+    const tell = (notice: Notice): void => socket.send(stringifyJson(notice));
+    const dismiss = (reason: GrammarError): void => {
+      tell(failureOf(reason));
+      link.close();
+    };
+    const isCrowded = [...this.held.values()].some(
+      ({ machine, isJoined }) => machine === record.id && !isJoined,
+    );
+    const held: Held = { machine: record.id, link, isJoined: false, dismiss };
+    this.held.set(id, held);
+    link.ended.addEventListener("abort", () => this.inBackground(this.release(id)));
+    if (this.isClosed || isCrowded) dismiss(this.isClosed ? serverStopping() : joiningAlready());
+    else {
+      const joining = this.join(record, id, link).then(() => {
+        held.isJoined = true;
+        tell({ joined: record.name, silence_seconds: this.parts.limits.machine_silence_seconds });
+      });
+      this.inBackground(
+        joining.catch((error: unknown) => {
+          if (error instanceof GrammarError) return dismiss(error);
+          link.close();
+          throw error;
+        }),
+      );
+    }
+    let stampedAt = performance.now();
+    return {
+      closed: () => link.close(),
+      receive: (frame) => {
+        if (typeof frame !== "string") link.receive(frame);
+        else if (frame !== PING) link.close();
+        else if (held.isJoined && performance.now() - stampedAt > LEAST_STAMP_GAP_MS) {
+          stampedAt = performance.now();
+          this.inBackground(this.review(id));
+        }
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    this.relay?.close();
+    for (const { dismiss } of this.held.values()) dismiss(serverStopping());
+    while (this.chores.size > 0) await Promise.all(this.chores);
+  }
+
+  /** A link that still answers keeps its place, so two joins never fight. One that is half open gives way. */
+  private async join(record: MachineRecord, id: string, link: Link): Promise<void> {
+    const { store, node, limits } = this.parts;
+    const facts = await this.factsFrom(new Remote(record.name, limits, () => link.open()));
+    if (!facts) throw machineAway(record.name);
+    const rival = await this.describe(record);
+    if (rival) throw alreadyConnected(record.name, rival);
+    await this.relay?.listen();
+    const claimed = await store.transaction(({ db }) =>
+      db
+        .updateTable("machines")
+        .set({ link: id, node, seen_at: now(), facts: stringifyJson(facts) })
+        .where("id", "=", record.id)
+        .where((where) => where.or([where("link", "is", null), where("link", "=", record.link ?? "")]))
+        .returning("id")
+        .executeTakeFirst(),
+    );
+    if (!claimed) throw joiningAlready();
+    this.dismiss(record);
+  }
+
+  /** Notes that the link's machine has been seen, or ends the link if it is no longer the one in force. */
+  private async review(id: string): Promise<void> {
+    const held = this.held.get(id);
+    if (!held || (await this.stamp(id, {}))) return;
+    const { db } = this.parts.store;
+    const exists = await db
+      .selectFrom("machines")
+      .select("id")
+      .where("id", "=", held.machine)
+      .executeTakeFirst();
+    held.dismiss(exists ? joiningAlready() : removed());
+  }
+
+  private async release(id: string): Promise<void> {
+    this.held.delete(id);
+    await this.stamp(id, { link: null, node: null });
+  }
+
+  private stamp(id: string, changes: Partial<MachineRecord>): Promise<unknown> {
+    return this.parts.store.transaction(({ db }) =>
+      db
+        .updateTable("machines")
+        .set({ seen_at: now(), ...changes })
+        .where("link", "=", id)
+        .returning("id")
+        .executeTakeFirst(),
+    );
+  }
+
+  private remoteOf({ name, link, node }: MachineRecord): Remote {
+    return new Remote(name, this.parts.limits, () => {
+      if (!link || !node || this.isClosed) return undefined;
+      return node === this.parts.node ? this.held.get(link)?.link.open() : this.relay?.open(node, link);
+    });
+  }
+
+  private factsFrom(
+    remote: Remote,
+    withinMs = patienceMs(this.parts.limits.machine_silence_seconds),
+  ): Promise<MachineFacts | undefined> {
+    return remote
+      .call(DESCRIBE, null, { signal: AbortSignal.timeout(Math.ceil(withinMs)) })
+      .catch(() => undefined);
+  }
+
+  private inBackground(work: Promise<unknown>): void {
+    const chore = work.catch(this.parts.host.reportFault).finally(() => this.chores.delete(chore));
+    this.chores.add(chore);
+  }
+}
+
+const joiningAlready = (): GrammarError =>
+  new GrammarError("unavailable", "Another link with this machine's token came in.", "Try again.");
+
+const alreadyConnected = (name: string, { hostname }: MachineFacts): GrammarError =>
+  new GrammarError(
+    "exists",
+    `The machine ${name} is already connected, from ${hostname}.`,
+    `Stop that one first, or add a machine for each computer. If it is not yours, run \`grammar machine remove ${name}\`.`,
+  );
+
+const removed = (): GrammarError =>
+  new GrammarError(
+    "revoked",
+    "The owner has removed this machine.",
+    "To join again, get a new token with `grammar machine add NAME`.",
+  );

@@ -1,0 +1,86 @@
+import type { Command } from "commander";
+import { serverUrl } from "../../client/transport.js";
+import { action, type Context, examples } from "../../doors/cli/command.js";
+import { describeSandbox } from "../../doors/cli/sandbox.js";
+import { shown } from "../../doors/cli/text.js";
+import { GrammarError, quoted } from "../../kernel/errors.js";
+import { addSettings } from "../settings.js";
+import { untilStopped } from "../until-stopped.js";
+import { keepMachineToken, keptMachineToken } from "./token-file.js";
+
+const FLAGS = ["workspace", "allow-exec", "sandbox-allow", "no-sandbox", "limit"];
+
+export function addJoin(machine: Command): void {
+  const command = machine
+    .command("join")
+    .description("dial a server, and run what its rows and tasks send to this computer")
+    .argument("<url>", "the server's address")
+    .addHelpText(
+      "after",
+      `
+GRAMMAR_TOKEN is the token that \`grammar machine add\` printed. It is kept in the
+data folder, so later joins need none. The server can start MCP servers here, and
+so any program, with or without --allow-exec. Join only a server that you trust.
+${examples(
+  "GRAMMAR_TOKEN=gt_… grammar machine join https://grammar.example.com",
+  "grammar machine join https://grammar.example.com --allow-exec --workspace ~/project",
+)}`,
+    )
+    .action(action(join));
+  addSettings(command, (flag) => FLAGS.includes(flag));
+}
+
+async function join({ settings, env, output }: Context, address: string): Promise<void> {
+  const url = serverUrl(address);
+  if (!url)
+    throw new GrammarError(
+      "bad_request",
+      `${quoted(address)} is not a server's address.`,
+      "Write it like https://grammar.example.com.",
+    );
+  const [{ looksLikeToken }, { isLoopback }, { DataFolder }, { createExecutor }, { stayJoined }] =
+    await Promise.all([
+      import("../../kernel/authority/tokens.js"),
+      import("../../kernel/vault/oauth/grants.js"),
+      import("../../hosts/node/data-folder.js"),
+      import("../../hosts/node/executor.js"),
+      import("./stay-joined.js"),
+    ]);
+  const kept = keptMachineToken(settings.data, url);
+  const token = env.GRAMMAR_TOKEN?.trim() ?? kept;
+  if (token === undefined || !looksLikeToken(token))
+    throw new GrammarError(
+      "bad_request",
+      token === undefined ? `No machine's token is kept here for ${url}.` : "GRAMMAR_TOKEN is not a token.",
+      "Run `grammar machine add NAME` as that server's owner, and set GRAMMAR_TOKEN to the token that it prints.",
+    );
+  if (url.startsWith("http:") && !isLoopback(new URL(url).hostname))
+    output.note(
+      "Warning: over http, whoever is on the way can read the token and the secrets, and run programs here. Use https unless the network is your own.",
+    );
+  // A sandbox closes only the folders that exist.
+  new DataFolder(settings.data).prepare();
+  const executor = createExecutor(settings);
+  output.note(describeSandbox(await executor.sandboxStatus()).join("\n"));
+
+  const stop = new AbortController();
+  void untilStopped().then(() => stop.abort());
+  let [isFirst, lastSaid] = [true, ""];
+  const say = (text: string): void => {
+    if (text !== lastSaid) output.note(shown(text));
+    lastSaid = text;
+  };
+  const onJoined = (name: string): void => {
+    if (isFirst && token !== kept) keepMachineToken(settings.data, url, token);
+    if (isFirst)
+      output.result({ ok: true, name, url, pid: process.pid }, () => shown(`Joined ${url} as ${name}.`));
+    say(isFirst ? "Ctrl-C leaves." : "Connected again.");
+    isFirst = false;
+  };
+  const onLost = ({ message, fix }: GrammarError): void => say(`${message} ${fix} Trying again.`);
+  try {
+    await stayJoined({ url, token, settings, env, executor, onJoined, onLost }, stop.signal);
+  } finally {
+    await executor.close();
+  }
+}
