@@ -11,6 +11,7 @@ import {
   joinMachine,
   machineNamed,
   moveRow,
+  shell,
   spawnMachine,
 } from "../support/machine.js";
 import { connectMcp } from "../support/mcp.js";
@@ -29,7 +30,6 @@ const execRow = (key, argv, more) => ({
   machine: "laptop",
   ...more,
 });
-const shell = (server, command) => server.dispatch({ key: "LOCAL_EXEC", args: [command] });
 
 describe("a machine that allows commands, joined to a server that does not", () => {
   const cleanUps = [];
@@ -237,7 +237,8 @@ test("a machine's token opens no other door, and only the owner adds, removes or
     ["DIR_PATCH", { key: "PLACED", expected_hash: hash, machine: null }],
   ])
     expect(await agent.dispatch({ key, args }), key).toMatchObject({ error: "scope_mismatch" });
-  expect(await server.keyless.result("DIR_GET", "PLACED")).not.toHaveProperty("machine");
+  const shown = await server.keyless.get("/api/directory/PLACED");
+  expect([shown.key, shown.machine]).toEqual(["PLACED", undefined]);
 });
 
 test("a row's machine is part of its hash only while it has one, and lasts", async () => {

@@ -9,6 +9,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { logStream } from "../../src/hosts/node/observe/log.js";
 import { privateAuthority } from "../support/certificates.js";
 import { freePort } from "../support/free-port.js";
+import { addMachine, moveRow, spawnMachine } from "../support/machine.js";
 import { toolRow } from "../support/mcp.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -49,7 +50,7 @@ async function startNginx({ port, plainPort, server, certificate }) {
 }
 
 test.skipIf(isMissing && !process.env.CI)(
-  "the nginx recipe serves calls, streams and sessions over HTTPS",
+  "the nginx recipe serves calls, streams, sessions and machines over HTTPS",
   async () => {
     const logged = vi.spyOn(logStream, "write").mockImplementation(() => {});
     const [port, plainPort] = [await freePort(), await freePort()];
@@ -104,6 +105,13 @@ test.skipIf(isMissing && !process.env.CI)(
     expect(nginx.accessLog()).not.toContain(token);
     const plain = await send(`http://127.0.0.1:${plainPort}/console`);
     expect(plain.headers.get("location")).toBe("https://grammar.example.com/console");
+
+    const machine = spawnMachine(url, await addMachine(server), ["--allow-exec"], {
+      env: { NODE_EXTRA_CA_CERTS: file },
+    });
+    await machine.joined();
+    await moveRow(server, "LOCAL_EXEC", "laptop");
+    expect(await server.result("LOCAL_EXEC", "echo through nginx")).toBe("through nginx\n");
 
     await client.close();
     await server.close();

@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
+import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { spawnCli } from "./cli.js";
 import { temporaryFolder } from "./storage.js";
@@ -43,16 +45,34 @@ export async function joinMachine(owner, flags = [], { name = "laptop", url = ow
   return machine;
 }
 
+export const shell = (client, command, headers) =>
+  client.dispatch({ key: "LOCAL_EXEC", args: [command] }, headers);
+
+/** Adds its process's name to a file of the workspace, and runs until it is ended. */
+export const LINGER = "echo $$@$PROCESS_TREE_ID >> started; sleep 100";
+
+/** The names of the processes that LINGER has started there, once there is one. */
+export const lingering = (workspace) =>
+  eventually(() => {
+    const names = readFileSync(join(workspace, "started"), "utf8");
+    expect(names).toContain("\n");
+    return names.trim().split("\n");
+  });
+
+export const CUT_OFF = { error: "unavailable", ran: true, state: "interrupted" };
+export const AWAY = { error: "unavailable", ran: false };
+
 export async function moveRow(owner, key, machine) {
   const { hash } = await owner.request("GET", `/api/directory/${key}`);
   return owner.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, machine });
 }
 
-/** A way to a server on loopback that can be cut, or made to drop everything on its open connections. */
+/** A way to a server on loopback that can be led to another, or made to drop everything on its open connections. */
 export async function faultyRoute(url) {
+  let target = url;
   const pairs = new Set();
   const listener = createServer((near) => {
-    const pair = [near, connect(Number(new URL(url).port), "127.0.0.1")];
+    const pair = [near, connect(Number(new URL(target).port), "127.0.0.1")];
     pairs.add(pair);
     for (const [index, socket] of pair.entries()) {
       const other = pair[1 - index];
@@ -70,7 +90,9 @@ export async function faultyRoute(url) {
   });
   return {
     url: `http://127.0.0.1:${listener.address().port}`,
-    cut,
+    leadTo(other) {
+      target = other;
+    },
     dropPackets() {
       for (const pair of pairs) pair.isDropping = true;
     },

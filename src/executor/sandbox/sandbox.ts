@@ -159,7 +159,10 @@ export class Sandbox {
     const closed = real([...usersFolders(), homedir()]).filter(
       (path) => !opened.some((folder) => isWithin(folder, path)),
     );
-    const paths = [...this.confinedTo([ownFolder, ...named], readable), ...rules("scratch", closed)];
+    // A row only narrows. On a joined machine it comes from the server, and must open nothing that is otherwise closed.
+    const guarded = real([...this.unlessAllowed(daemonSockets()), ...installedProgram(), cachesFolder()]);
+    const writable = named.filter((path) => !guarded.some((top) => isWithin(top, realPath(path) ?? path)));
+    const paths = [...this.confinedTo([ownFolder, ...writable], readable), ...rules("scratch", closed)];
     const caches = { npm_config_cache: join(ownFolder, ".npm"), XDG_CACHE_HOME: join(ownFolder, ".cache") };
     return {
       paths: this.withoutSecrets(withInstallations(paths, command), [ownFolder]),

@@ -44,7 +44,7 @@ export class PostgresBus implements NodeBus {
   }
 
   async isListening(node: string): Promise<boolean> {
-    const query = "select from pg_stat_activity where application_name = $1";
+    const query = "select from pg_stat_activity where application_name = $1 and datname = current_database()";
     return Boolean((await this.pool.query(query, [channelOf(node)])).rowCount);
   }
 

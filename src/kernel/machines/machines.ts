@@ -52,6 +52,7 @@ export class Machines implements Executors {
       new Relay({
         bus: store.bus,
         vault,
+        reportFault: parts.host.reportFault,
         node,
         linkOf: (id) => this.held.get(id)?.link,
         review: (id) => this.inBackground(this.review(id)),
@@ -154,6 +155,7 @@ export class Machines implements Executors {
     );
     if (!claimed) throw joiningAlready();
     this.dismiss(record);
+    if (link.ended.aborted) await this.release(id);
   }
 
   /** Notes that the link's machine has been seen, or ends the link if it is no longer the one in force. */
@@ -196,9 +198,7 @@ export class Machines implements Executors {
     remote: Remote,
     withinMs = patienceMs(this.parts.limits.machine_silence_seconds),
   ): Promise<MachineFacts | undefined> {
-    return remote
-      .call(DESCRIBE, null, { signal: AbortSignal.timeout(Math.ceil(withinMs)) })
-      .catch(() => undefined);
+    return remote.call(DESCRIBE, null, { signal: AbortSignal.timeout(withinMs) }).catch(() => undefined);
   }
 
   private inBackground(work: Promise<unknown>): void {

@@ -6,7 +6,7 @@ import { bytes, operation } from "./operation.js";
 const label = z
   .string()
   .max(4096)
-  .transform((text) => text.toWellFormed());
+  .transform((text) => text.toWellFormed().replace(/\p{Cc}/gu, " "));
 
 const machineFacts = z.object({
   version: label,

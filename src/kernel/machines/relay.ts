@@ -25,6 +25,7 @@ interface RelayParts {
   bus: NodeBus;
   vault: Pick<Vault, "seal" | "open">;
   node: string;
+  reportFault(error: unknown): void;
   /** The link with this id, if this node holds it. */
   linkOf(id: string): Link | undefined;
   /** Another node has removed or replaced this link's machine. */
@@ -39,7 +40,7 @@ export class Relay {
   constructor(private readonly parts: RelayParts) {}
 
   listen(): Promise<void> {
-    return this.parts.bus.listen(this.parts.node, (sealed) => this.receive(sealed));
+    return this.parts.bus.listen(this.parts.node, (sealed) => this.orLose(() => this.receive(sealed)));
   }
 
   reaches(node: string): Promise<boolean> {
@@ -64,7 +65,17 @@ export class Relay {
 
   /** Requests hold secrets, which must not reach the database or its log in clear. */
   private send(node: string, message: Message): void {
-    this.parts.bus.send(node, this.parts.vault.seal(JSON.stringify(message), `relay ${node}`));
+    const { bus, vault } = this.parts;
+    this.orLose(() => bus.send(node, vault.seal(JSON.stringify(message), `relay ${node}`)));
+  }
+
+  /** The vault key's file may be unreadable. The message is then lost, like any other. */
+  private orLose(step: () => void): void {
+    try {
+      step();
+    } catch (error) {
+      this.parts.reportFault(error);
+    }
   }
 
   private receive(sealed: string): void {

@@ -30,7 +30,8 @@ async function runProcess(remote: Remote, { signal, ...request }: ProcessRequest
   const { exitCode } = await remote.call(RUN_PROCESS, request, {
     signal,
     onItem({ stream, bytes }) {
-      if (bytes.length === 0) throw unreadable(remote.name);
+      // Each piece costs memory of its own, and only a stream's last one is ever small.
+      if (output[stream].length > size / 1024) throw unreadable(remote.name);
       size += bytes.length;
       if (size > maximum)
         throw overLimit("The command's output", "upstream_bytes", maximum).withDetails({ ran: true });

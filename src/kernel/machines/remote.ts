@@ -2,12 +2,14 @@ import { z } from "zod";
 import { GrammarError } from "../errors.js";
 import { isJsonObject } from "../json.js";
 import type { Limits } from "../limits.js";
+import { MAX_TIMEOUT_MS } from "../row.js";
 import type { Channel } from "./channel.js";
 import { cutOff, machineAway, reportedBy, reportedFailure, unreadable } from "./failures.js";
 import { messagesOf, type Operation, sendMessage } from "./operation.js";
 
 /** A machine pings this often, and has as long to say that it is ready for a call. */
-export const patienceMs = (silenceSeconds: number): number => (silenceSeconds * 1000) / 3;
+export const patienceMs = (silenceSeconds: number): number =>
+  Math.min(Math.ceil((silenceSeconds * 1000) / 3), MAX_TIMEOUT_MS);
 
 /** A call that has been sent. It is never sent again. */
 export interface RemoteCall<Op extends Operation> {

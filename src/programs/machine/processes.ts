@@ -5,11 +5,14 @@ import { piecesOf } from "../../kernel/machines/operation.js";
 import { DESCRIBE, RUN_PROCESS, RUN_UPSTREAM } from "../../kernel/machines/processes.js";
 import { requireProcesses } from "../../kernel/process-result.js";
 import type { RowSandbox } from "../../kernel/syntax/row-sandbox.js";
+import { untilAborted } from "../../util/time.js";
 import type { LinkScope } from "./handlers.js";
 import { type Handler, handler } from "./serve-call.js";
 
 /** How often the server is told what an MCP server has printed as errors. */
 const ERROR_OUTPUT_MS = 250;
+/** How long its last output has to leave once it has exited. Something that it left behind may hold the pipe. */
+const LAST_OUTPUT_MS = 5000;
 
 export function processHandlers({ executor, settings, folders }: LinkScope): Handler[] {
   /** A row may narrow this machine's sandbox, and only the machine's own user may lift it. */
@@ -71,8 +74,8 @@ export function processHandlers({ executor, settings, folders }: LinkScope): Han
       void feed().then(child.end, child.end);
       const draining = drain().catch(() => {});
       const how = await child.exited;
+      await untilAborted(draining, AbortSignal.timeout(LAST_OUTPUT_MS)).catch(() => {});
       await child.end();
-      await draining;
       clearInterval(telling);
       return { how, errorOutput: child.errorOutput() };
     }),

@@ -16,6 +16,7 @@ import {
   notice,
   VERSION_HEADER,
 } from "../../kernel/machines/link.js";
+import { patienceMs } from "../../kernel/machines/remote.js";
 import { sleep } from "../../util/time.js";
 import { handlersFor } from "./handlers.js";
 import { type Handler, serveCall } from "./serve-call.js";
@@ -59,7 +60,11 @@ const readNotice = (text: string): Notice | undefined => notice.safeParse(tryPar
 
 function refusalIn(said: Notice | undefined): GrammarError | undefined {
   if (!said || "joined" in said) return undefined;
-  return new GrammarError(FINAL.find((code) => code === said.error) ?? "unavailable", said.message, said.fix);
+  const isOlder = said.error === "not_found";
+  const fix = isOlder
+    ? "Check the address. A server that is older than machines must be upgraded."
+    : said.fix;
+  return new GrammarError(FINAL.find((code) => code === said.error) ?? "unavailable", said.message, fix);
 }
 
 /** Gives the reason why the link ended, or never began. */
@@ -68,7 +73,7 @@ async function linkOnce(membership: Membership, stop: AbortSignal): Promise<Gram
   const attempt = new AbortController();
   const impatience = setTimeout(
     () => attempt.abort(lost("The server did not answer.")),
-    Math.min(settings.limits.machine_silence_seconds * 1000, 2 ** 31 - 1),
+    2 * patienceMs(settings.limits.machine_silence_seconds),
   );
   stop.addEventListener("abort", () => attempt.abort(lost("Stopped.")), { signal: attempt.signal });
   try {

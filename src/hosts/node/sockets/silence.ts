@@ -20,7 +20,7 @@ export function endWhenSilent(
   };
   const timer = setInterval(
     () => (++silentBeats > BEATS ? socket.terminate() : onBeat?.()),
-    Math.min(patienceMs(seconds), 2 ** 31 - 1),
+    patienceMs(seconds),
   );
   const stop = (): void => clearInterval(timer);
   connection.on("data", heard);
