@@ -60,8 +60,8 @@ export async function computerWith(client) {
       return { ...(await run(CLIENTS[client].ask("Do the steps."), options)), results: model.results() };
     },
     /** Starts the user's server, and gives a client of it that has the owner's key. */
-    async serve(flags = []) {
-      const { url, ownerKey } = await spawnServer(flags, { storage: { data }, env: { HOME: home } });
+    async serve(flags = [], more = {}) {
+      const { url, ownerKey } = await spawnServer(flags, { storage: { data }, env: { HOME: home, ...more } });
       return { ...clientOf(url, { "x-terminal-key": ownerKey }), url, ownerKey };
     },
   };

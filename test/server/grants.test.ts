@@ -209,13 +209,14 @@ describe("clients", () => {
       asked.push(url);
       const document = { client_id: site.url + url, client_name: "Published", redirect_uris: [CALLBACK] };
       const changes = { "/other": { client_id: `${site.url}/good` }, "/large": { more: "x".repeat(40_000) } };
+      if (url === "/slow") return void response.write("{");
       if (url === "/moved") response.writeHead(302, { location: "/good" });
       response.end(url === "/page" ? "<html>" : JSON.stringify({ ...document, ...changes[url] }));
     }, certificate);
     return { ...site, asked };
   }
 
-  test("a client's id may be the address of its metadata, which must be small, direct and its own", async () => {
+  test("a client's id may be the address of its metadata, which must be small, quick, direct and its own", async () => {
     const site = await publisher();
     const server = await startServer({ allowPrivate: [site.host] });
     const clientMetadataUrl = `${site.url}/good`;
@@ -236,6 +237,7 @@ describe("clients", () => {
       ["/page", "must be JSON"],
       ["/large", "over 32768 bytes"],
       ["/moved", "answered 302"],
+      ["/slow", "within 5 seconds"],
     ])
       expect((await ask(server, site.url + path)).message).toContain(words);
   });

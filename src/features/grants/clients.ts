@@ -15,6 +15,7 @@ const REGISTERED = "client_";
 /** The id travels in the consent page's address, which proxies limit to 8 KB. */
 const LONGEST_ID = 3000;
 const LONGEST_NAME = 60;
+const DOCUMENT_SECONDS = 5;
 const DOCUMENT_BYTES = 32 * 1024;
 
 export interface Client {
@@ -93,9 +94,9 @@ export function checkClientSecret(id: string, secret: string | undefined): void 
     );
 }
 
-export async function findClient(id: string, open: OpenStream, signal: AbortSignal): Promise<Client> {
+export async function findClient(id: string, open: OpenStream): Promise<Client> {
   if (id.length <= LONGEST_ID) {
-    if (isDocumentAddress(id)) return readDocument(new URL(id), open, signal);
+    if (isDocumentAddress(id)) return readDocument(new URL(id), open);
     const [, , name, redirectUris] = registrationOf(id) ?? [];
     if (redirectUris) return { name: nameOf(name), publisher: null, redirectUris };
   }
@@ -112,9 +113,10 @@ function isDocumentAddress(id: string): boolean {
   return protocol === "https:" && pathname !== "/" && id === origin + pathname + search;
 }
 
-async function readDocument(url: URL, open: OpenStream, signal: AbortSignal): Promise<Client> {
+async function readDocument(url: URL, open: OpenStream): Promise<Client> {
   const unusable = (why: string, fix = "Try again later, or tell the client's makers."): GrammarError =>
     oauthError("invalid_client", `The client's metadata at ${quoted(url.href)} cannot be used. ${why}`, fix);
+  const signal = AbortSignal.timeout(DOCUMENT_SECONDS * 1000);
   const chunks: Uint8Array[] = [];
   let [size, status] = [0, 0];
   try {
@@ -134,6 +136,7 @@ async function readDocument(url: URL, open: OpenStream, signal: AbortSignal): Pr
       chunks.push(chunk);
     }
   } catch (error) {
+    if (signal.aborted) throw unusable(`It did not come within ${DOCUMENT_SECONDS} seconds.`);
     throw error instanceof GrammarError ? unusable(error.message, error.fix) : error;
   }
   // A redirect is not followed, or one host could put its name to another's document.

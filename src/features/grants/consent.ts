@@ -2,7 +2,6 @@ import { z } from "zod";
 import { errorOf } from "../../kernel/answer.js";
 import { newSecret } from "../../kernel/authority/tokens.js";
 import { Change, capability } from "../../kernel/capability.js";
-import type { CallContext } from "../../kernel/context.js";
 import { quoted } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { Host } from "../../kernel/host/host.js";
@@ -19,7 +18,6 @@ const CONSENT = {
   tier: "deep",
   access: "session",
   sensitive: true,
-  timeoutMs: 10_000,
 } as const;
 const request = z.string().max(16_000).describe("the query of the address that the client opened");
 const EXAMPLE = "response_type=code&client_id=client_…&code_challenge=…&code_challenge_method=S256";
@@ -35,11 +33,7 @@ interface LoginRequest {
 }
 
 /** A bad request is shown to the person and never sent on, since anyone can register any address to send it to. */
-async function readRequest(
-  query: string,
-  host: Host,
-  { baseUrl, signal }: CallContext,
-): Promise<LoginRequest> {
+async function readRequest(query: string, host: Host, baseUrl: string): Promise<LoginRequest> {
   const parameters = new URLSearchParams(query);
   const { client_id = "", code_challenge = "", state, ...given } = Object.fromEntries(parameters);
   const unfit = (message: string) =>
@@ -48,7 +42,7 @@ async function readRequest(
   if (given.code_challenge_method !== "S256" || !/^[\w-]{43}$/.test(code_challenge))
     throw unfit("The client must use PKCE, with a code_challenge by the method S256.");
   for (const resource of parameters.getAll("resource")) checkResource(resource, baseUrl);
-  const client = await findClient(client_id, host.openStream, signal);
+  const client = await findClient(client_id, host.openStream);
   const { redirectUris } = client;
   const redirect_uri = given.redirect_uri ?? (redirectUris.length === 1 ? redirectUris[0] : undefined);
   if (redirect_uri === undefined) throw unfit("The client did not say where to send the answer.");
@@ -80,8 +74,8 @@ export function consentCapabilities(host: Host) {
       example: EXAMPLE,
       tests: ["the client, and the address that tells it no.", "expect denial != null"],
       effect: "read",
-      async run(args, context) {
-        const { client, redirect_uri, destination, answer } = await readRequest(args.request, host, context);
+      async run(args, { baseUrl }) {
+        const { client, redirect_uri, destination, answer } = await readRequest(args.request, host, baseUrl);
         const denial = answer({ error: "access_denied" });
         return { name: client.name, publisher: client.publisher, redirect_uri, destination, denial };
       },
@@ -106,7 +100,7 @@ export function consentCapabilities(host: Host) {
         const { client, client_id, redirect_uri, code_challenge, answer } = await readRequest(
           query,
           host,
-          context,
+          context.baseUrl,
         );
         // Its own secret is dropped here, so only the short-lived ones ever open it.
         const minted = await context.call({
