@@ -45,6 +45,7 @@ const pagesOf = (flowReceipt) => ({
   inbox: "/console/inbox",
   tokens: "/console/tokens",
   "token-new": "/console/tokens/new",
+  machines: "/console/machines",
   vault: "/console/vault",
 });
 

@@ -79,6 +79,16 @@ grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capabi
   },
   "docs/embeddings.md": { fill: { "https://api.openai.com": "$STAND_IN" } },
   "docs/importing.md": { before: SERVE, prints: ["Refund a payment", "SHOP_PING"] },
+  "docs/machines.md": {
+    before: SERVE,
+    fill: {
+      "machine add laptop": "machine add laptop > ~/token",
+      "gt_…": "$(cat ~/token)",
+      "https://grammar.example.com": "http://$address --data ~/laptop",
+      "--workspace ~/shop": "--workspace ~/shop > ~/ready 2> ~/machine.log &\nread -r joined < ~/ready",
+    },
+    prints: ["It sells things.", "laptop: connected", "GITHUB_LIST_ISSUES", "Removed laptop."],
+  },
   "docs/nodes.md": {
     needs: postgres,
     fill: {

@@ -26,6 +26,8 @@ import { isRunning } from "../support/processes.js";
 import { startServer } from "../support/server.js";
 import { onPostgres, runSql, temporaryFolder } from "../support/storage.js";
 
+/** For what the kind of database has no part in. */
+const onSqlite = test.skipIf(onPostgres);
 const KEY = { "idempotency-key": "once" };
 const ended = (...names) => eventually(() => expect(names.filter(isRunning)).toEqual([]));
 const works = (client) =>
@@ -85,7 +87,7 @@ test("a killed machine leaves no process, its calls read as cut off, and it come
   await verifiedChain(server);
 });
 
-test("when the server is killed the machine ends its processes, and joins the next one", async () => {
+onSqlite("when the server is killed the machine ends its processes, and joins the next one", async () => {
   const flags = ["--port", String(await freePort())];
   const first = await spawnServer(flags);
   const owner = clientOf(first.url, { "x-terminal-key": first.ownerKey });
@@ -96,18 +98,21 @@ test("when the server is killed the machine ends its processes, and joins the ne
   await machine.nothingWasRepeated(owner);
 });
 
-test("both sides notice a link that drops packets, and a call that it never carried did not run", async () => {
-  const server = await startServer({ limits: { machine_silence_seconds: 6 } });
-  const route = await faultyRoute(server.url);
-  const machine = await busyMachine(server, route.url);
-  route.dropPackets();
-  expect(await shell(server, LINGER)).toMatchObject(AWAY);
-  expect(await machine.calls).toMatchObject([CUT_OFF, CUT_OFF]);
-  await ended(...machine.processes);
-  await machine.nothingWasRepeated(server);
-});
+onSqlite(
+  "both sides notice a link that drops packets, and a call that it never carried did not run",
+  async () => {
+    const server = await startServer({ limits: { machine_silence_seconds: 6 } });
+    const route = await faultyRoute(server.url);
+    const machine = await busyMachine(server, route.url);
+    route.dropPackets();
+    expect(await shell(server, LINGER)).toMatchObject(AWAY);
+    expect(await machine.calls).toMatchObject([CUT_OFF, CUT_OFF]);
+    await ended(...machine.processes);
+    await machine.nothingWasRepeated(server);
+  },
+);
 
-test("a join takes the place of a sleeping one, which gives up when it wakes", async () => {
+onSqlite("a join takes the place of a sleeping one, which gives up when it wakes", async () => {
   const server = await startServer({ limits: { machine_silence_seconds: 6 } });
   const sleeper = await joinMachine(server);
   sleeper.child.kill("SIGSTOP");
@@ -120,16 +125,19 @@ test("a join takes the place of a sleeping one, which gives up when it wakes", a
   expect(await machineNamed(server)).toMatchObject({ connected: true, allow_exec: true });
 });
 
-test("a machine dials through the proxy that its environment names, and is warned of plain http", async () => {
-  const [server, proxy] = await Promise.all([startServer({ allowHost: ["grammar.test"] }), startProxy()]);
-  const host = `grammar.test:${new URL(server.url).port}`;
-  const machine = spawnMachine(`http://${host}`, await addMachine(server), [], {
-    env: { HTTP_PROXY: proxy.url },
-  });
-  await machine.joined();
-  expect(proxy.seen).toEqual([`CONNECT ${host}`]);
-  expect(machine.said()).toContain("Warning: over http");
-});
+onSqlite(
+  "a machine dials through the proxy that its environment names, and is warned of plain http",
+  async () => {
+    const [server, proxy] = await Promise.all([startServer({ allowHost: ["grammar.test"] }), startProxy()]);
+    const host = `grammar.test:${new URL(server.url).port}`;
+    const machine = spawnMachine(`http://${host}`, await addMachine(server), [], {
+      env: { HTTP_PROXY: proxy.url },
+    });
+    await machine.joined();
+    expect(proxy.seen).toEqual([`CONNECT ${host}`]);
+    expect(machine.said()).toContain("Warning: over http");
+  },
+);
 
 describe.runIf(onPostgres)("with a machine that is joined to another node", () => {
   async function twoNodes() {

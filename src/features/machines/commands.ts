@@ -21,6 +21,16 @@ export function addMachine(program: Command): void {
     examples: ["grammar machine list"],
     print: ({ machines }) => machines.flatMap(describeMachine).join("\n") || "There are no machines.",
   });
+  machine
+    .command("move")
+    .description("say where a row's process runs; an MCP server's rows move together")
+    .argument("<key>", "LOCAL_EXEC, an exec row or an mcp row")
+    .argument("[name]", "the machine (default: the server itself)")
+    .addHelpText(
+      "after",
+      examples("grammar machine move LOCAL_EXEC laptop", "grammar machine move LOCAL_EXEC"),
+    )
+    .action(action(move));
   addRowCommand(machine, "remove", {
     row: "MACHINE_REMOVE",
     operands: ["name"],
@@ -31,6 +41,14 @@ export function addMachine(program: Command): void {
         ? `It is still named by ${counted(rows.length, "row")}, which cannot run until it is back.`
         : undefined,
   });
+}
+
+async function move({ client, output }: Context, key: string, name: string | undefined): Promise<void> {
+  const { hash } = await client.call("DIR_GET", { key });
+  const row = await client.call("DIR_PATCH", { key, expected_hash: hash, machine: name ?? null });
+  const moved = row.type === "mcp" ? `${row.key} and its server's other rows run` : `${row.key} runs`;
+  output.result(row, () => `${moved} on ${row.machine ?? "the server"}.`);
+  if (!output.json) output.note(row.warnings.join("\n"));
 }
 
 /** The token alone goes to standard output, so that a shell can capture it. */

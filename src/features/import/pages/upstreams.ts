@@ -58,6 +58,7 @@ export async function upstreamScreen(context: PageContext): Promise<Screen> {
     State: badge(state),
     Rows: html`<a href="${context.link("directory", { provider: name })}">${counted(rows, "row")}</a>`,
     Changes: pin ? "Held for your approval" : "Applied as they come, unless they weaken an effect",
+    Machine: server.machine,
     Sandbox: server.sandbox && CONFINEMENT_WORDS[server.sandbox],
     Synced: time(synced_at),
     "Last error": last_error,
