@@ -13,6 +13,7 @@ import { createHost } from "./host.js";
 const COMMANDS: CommandLoaders = {
   serve: async () => (await import("../programs/server/serve.js")).addServe,
   stop: async () => (await import("../programs/server/stop.js")).addStop,
+  service: async () => (await import("../programs/service/commands.js")).addService,
   sandbox: async () => (await import("../programs/server/sandbox.js")).addSandbox,
   connect: async () => (await import("../programs/setup/commands.js")).addConnect,
   setup: async () => (await import("../programs/setup/commands.js")).addSetup,
@@ -26,11 +27,16 @@ const COMMANDS: CommandLoaders = {
   mcp: async () => (await import("../programs/server/mcp.js")).addMcp,
 };
 
-/** Runs one command line in this process, and gives its exit code. */
-export async function run(words: string[], terminal: Terminal): Promise<number> {
+/** Runs one command line in this process, and gives its exit code. No program that it starts inherits `ownerKey`. */
+export async function run(words: string[], terminal: Terminal, ownerKey?: string | Error): Promise<number> {
   const needsNoCommand = /^(?:--help|-h|--version|-V)$/.test(words.join(" "));
   const program = needsNoCommand ? outlinedProgram() : await loadProgram(words[0]);
-  return runProgram(program, words, terminal, createHost);
+  return runProgram(program, words, terminal, (flags) => {
+    if (ownerKey instanceof Error) throw ownerKey;
+    const host = createHost(flags, terminal);
+    host.settings.ownerKey ??= ownerKey;
+    return host;
+  });
 }
 
 /** The program with the command that a line starts with, or else with all of them. */

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";
+import type { Signer } from "../../kernel/ledger/signer.js";
 import { VAULT_NAME_PATTERN } from "../../kernel/row.js";
 import { byBytes, countOf } from "../../kernel/store/queries.js";
 import type { Database, Store } from "../../kernel/store/store.js";
@@ -37,7 +38,7 @@ async function requireAbsent(db: Database, stored: string, name: string, kind: s
 
 const MAX_SECRET_CHARS = 8192;
 
-export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
+export function vaultCapabilities(store: Store, vault: Vault, logins: Logins, signer: Signer) {
   return [
     capability({
       key: "VAULT_SET",
@@ -124,6 +125,21 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins) {
             );
           return { name, deleted: true };
         }),
+    }),
+    capability({
+      key: "VAULT_DERIVE_KEY",
+      what: "Give the key that this server derives for a label. It outlasts rotations and restores.",
+      whenToUse: "`grammar setup` locks its journal on another computer, so that only the owner opens it.",
+      args: { label: z.string().min(1).max(200).describe("what the key is for") },
+      example: "a-label",
+      tests: ["the key.", "expect key != null"],
+      effect: "read",
+      ontology: "secrets",
+      tier: "deep",
+      sensitive: true,
+      secret: ["key"],
+      access: "owner",
+      run: ({ label }) => ({ key: signer.deriveKey(label) }),
     }),
     capability({
       key: "VAULT_KEY_ROTATE",

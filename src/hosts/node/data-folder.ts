@@ -9,18 +9,27 @@ import {
   mkdirSync,
   openSync,
   readFileSync,
+  renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import { isJsonObject, tryParseJson, withoutBom } from "../../kernel/json.js";
+import { isJsonObject, parseStored, tryParseJson, withoutBom } from "../../kernel/json.js";
 import { isProcessRunning } from "./this-node.js";
 
 const OWNER_ONLY = 0o600;
 const SANDBOX_OFF = "sandbox.off";
 const TOKEN_FILES = "client-files.txt";
+
+const MOVED = "moved.json";
+
+/** The folder's server now runs as a user of its own. Until the move has finished, it has the settings and no `url`. */
+export type Move = { id: string; url?: string; variables?: Record<string, string> };
+
+export const AS_SYSTEM_OWNER =
+  "Put sudo before the command to act as the owner. `sudo grammar open` signs a browser in.";
 
 type KeyName = "owner" | "vault";
 
@@ -58,7 +67,10 @@ export class DataFolder {
   /** The key in the named file, made on first use. */
   key(name: KeyName): string {
     const file = this.keyFile(name);
-    if (!existsSync(file)) this.writeKeyOnce(file, this.newKey(name));
+    if (!existsSync(file)) {
+      this.refuseIfMoved();
+      this.writeKeyOnce(file, this.newKey(name));
+    }
     return this.readKey(file);
   }
 
@@ -76,7 +88,7 @@ export class DataFolder {
   keepSetting(name: string, value: string): string {
     const file = join(this.path, name);
     this.prepare();
-    this.orExplain(() => writeFileSync(file, `${value}\n`, { mode: OWNER_ONLY }));
+    this.orExplain(() => writeFileSync(file, `${value}\n`, { mode: OWNER_ONLY, flush: true }));
     return file;
   }
 
@@ -88,6 +100,44 @@ export class DataFolder {
   setSandboxOff(isOff: boolean): void {
     if (isOff) this.keepSetting(SANDBOX_OFF, "Processes start unconfined. `grammar sandbox on` undoes this.");
     else this.orExplain(() => rmSync(join(this.path, SANDBOX_OFF), { force: true }));
+  }
+
+  record<T>(name: string): T | undefined {
+    const file = join(this.path, name);
+    return existsSync(file) ? this.orExplain(() => parseStored<T>(readFileSync(file, "utf8"))) : undefined;
+  }
+
+  /** Replaces a private JSON file in one step, or with no value removes it. */
+  keepRecord(name: string, value: object | undefined): void {
+    const file = join(this.path, name);
+    if (value) renameSync(this.keepSetting(`${name}.${process.pid}`, JSON.stringify(value)), file);
+    else rmSync(file, { force: true });
+  }
+
+  move(): Move | undefined {
+    return this.record(MOVED);
+  }
+
+  setMove(move: Move | undefined): void {
+    this.keepRecord(MOVED, move);
+    this.sync();
+  }
+
+  /** A second server here would have keys that this account can read, and none of the data. */
+  refuseIfMoved(): void {
+    const move = this.move();
+    if (!move) return;
+    throw move.url
+      ? new GrammarError(
+          "forbidden",
+          `The server at ${move.url} runs as a user of its own, which has the keys and the data.`,
+          AS_SYSTEM_OWNER,
+        )
+      : new GrammarError(
+          "unavailable",
+          `The data in ${this.path} is being moved to a user of its own.`,
+          "Wait for `grammar service install --system`. If that was cut short, run it again.",
+        );
   }
 
   /** The files in which clients were given tokens, which workers must not read. */

@@ -31,7 +31,9 @@ export function createExecutor(settings: Settings): Executor & { close(): Promis
     ? createRunProcess({ workspace, sandbox, maxBytes: limits.upstream_bytes })
     : undefined;
   return {
-    startUpstream: createStartUpstream(join(folder.path, "upstreams"), sandbox),
+    startUpstream: settings.startsNoPrograms
+      ? refuseToStart
+      : createStartUpstream(join(folder.path, "upstreams"), sandbox),
     runProcess: processes?.run,
     sandboxStatus: () => sandbox.status(),
     repository: settings.workspace ? createRepository(workspace, sandbox) : undefined,
@@ -40,4 +42,12 @@ export function createExecutor(settings: Settings): Executor & { close(): Promis
     locateWorkspace: settings.workspace ? () => locateFolder(workspace) : undefined,
     close: async () => processes?.close(),
   };
+}
+
+async function refuseToStart(): Promise<never> {
+  throw new GrammarError(
+    "disabled",
+    "This server starts no programs itself, and this one names no machine.",
+    "Ask the owner to give it a `machine`, from `grammar machine list`.",
+  );
 }

@@ -28,6 +28,7 @@ export interface RunningServer {
 }
 
 export async function listen(settings: Settings, capabilities: Capability[] = []): Promise<RunningServer> {
+  new DataFolder(settings.data).refuseIfMoved();
   // The port is taken first, so that a server which cannot have it changes nothing.
   let opened: OpenServer | undefined;
   let opening: Promise<OpenServer>;
@@ -88,7 +89,7 @@ function refuseWhileStopping(): Response {
 }
 
 /** Resolves with the address at which this machine reaches the listener. */
-function bind(listener: Server, { host, port }: Settings): Promise<string> {
+function bind(listener: Server, { host, port, socket }: Settings): Promise<string> {
   return new Promise((resolve, reject) => {
     listener.once("error", (error: NodeJS.ErrnoException) => {
       const inUse = error.code === "EADDRINUSE";
@@ -100,7 +101,7 @@ function bind(listener: Server, { host, port }: Settings): Promise<string> {
         : "Choose another --host or --port.";
       reject(new GrammarError("unavailable", message, fix));
     });
-    listener.listen(port, host, BACKLOG, () => {
+    listener.listen(socket === undefined ? { port, host } : { fd: socket }, BACKLOG, () => {
       const { address, family, port: bound } = listener.address() as AddressInfo;
       const local =
         address === "0.0.0.0" || address === "::"

@@ -35,6 +35,7 @@ const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i
 export async function openServer(settings: Settings, capabilities: Capability[] = []): Promise<OpenServer> {
   const folder = new DataFolder(settings.data);
   folder.prepare();
+  folder.refuseIfMoved();
   const { ownerKey, vaultKey } = keySources(settings, folder);
   const log = new Log(settings.logLevel);
   const addressOf = await createAddressOf(settings.trustProxy);

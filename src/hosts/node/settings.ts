@@ -40,6 +40,10 @@ export interface Settings {
   retainDays?: number;
   /** A row's key with any NAME=VALUE arguments, or `off`. */
   notify?: string;
+  /** A socket that already listens, by its file descriptor, in place of `host` and `port`. */
+  socket?: number;
+  /** Programs run only on machines, since those who chose them must not reach this server's keys. */
+  startsNoPrograms?: boolean;
   /** The address that the listener was given. */
   listeningAt?: string;
   limits: Limits;

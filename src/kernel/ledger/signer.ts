@@ -1,4 +1,5 @@
 import {
+  createHmac,
   createPrivateKey,
   createPublicKey,
   generateKeyPairSync,
@@ -26,6 +27,12 @@ export class Signer {
       createPublicKey(this.key).export({ format: "jwk" }).x ?? "",
       "base64url",
     ).toString("hex");
+  }
+
+  /** A key for some other use, which lasts as long as the database does. */
+  deriveKey(label: string): string {
+    const secret = this.key.export({ type: "pkcs8", format: "der" });
+    return createHmac("sha256", secret).update(label).digest("base64url");
   }
 
   sign<Statement extends JsonObject>(statement: Statement): Signed<Statement> {

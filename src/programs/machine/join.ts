@@ -5,8 +5,8 @@ import { describeSandbox } from "../../doors/cli/sandbox.js";
 import { shown } from "../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { addSettings } from "../settings.js";
-import { untilStopped } from "../until-stopped.js";
-import { keepMachineToken, keptMachineToken } from "./token-file.js";
+import { stopSignal } from "../until-stopped.js";
+import { keepMachine, keptMachine } from "./token-file.js";
 
 const FLAGS = ["workspace", "allow-exec", "sandbox-allow", "no-sandbox", "limit"];
 
@@ -26,11 +26,17 @@ ${examples(
   "grammar machine join https://grammar.example.com --allow-exec --workspace ~/project",
 )}`,
     )
-    .action(action(join));
+    .action(action((context: Context, url: string) => joinServer(context, url, stopSignal())));
   addSettings(command, (flag) => FLAGS.includes(flag));
 }
 
-async function join({ settings, env, output }: Context, address: string): Promise<void> {
+/** `report` is given the server's address at each join, and the reason at each loss. */
+export async function joinServer(
+  { settings, env, output }: Pick<Context, "settings" | "env" | "output">,
+  address: string,
+  stop: AbortSignal,
+  report?: (outcome: string | GrammarError) => void,
+): Promise<void> {
   const url = serverUrl(address);
   if (!url)
     throw new GrammarError(
@@ -46,8 +52,7 @@ async function join({ settings, env, output }: Context, address: string): Promis
       import("../../hosts/node/executor.js"),
       import("./stay-joined.js"),
     ]);
-  const kept = keptMachineToken(settings.data, url);
-  const token = env.GRAMMAR_TOKEN?.trim() ?? kept;
+  const token = env.GRAMMAR_TOKEN?.trim() ?? keptMachine(settings.data, url)?.token;
   if (token === undefined || !looksLikeToken(token))
     throw new GrammarError(
       "bad_request",
@@ -63,23 +68,25 @@ async function join({ settings, env, output }: Context, address: string): Promis
   const executor = createExecutor(settings);
   output.note(describeSandbox(await executor.sandboxStatus()).join("\n"));
 
-  const stop = new AbortController();
-  void untilStopped().then(() => stop.abort());
   let [isFirst, lastSaid] = [true, ""];
   const say = (text: string): void => {
     if (text !== lastSaid) output.note(shown(text));
     lastSaid = text;
   };
   const onJoined = (name: string): void => {
-    if (isFirst && token !== kept) keepMachineToken(settings.data, url, token);
+    if (isFirst) keepMachine(settings.data, url, { name, token });
+    report?.(url);
     if (isFirst)
       output.result({ ok: true, name, url, pid: process.pid }, () => shown(`Joined ${url} as ${name}.`));
     say(isFirst ? "Ctrl-C leaves." : "Connected again.");
     isFirst = false;
   };
-  const onLost = ({ message, fix }: GrammarError): void => say(`${message} ${fix} Trying again.`);
+  const onLost = (reason: GrammarError): void => {
+    report?.(reason);
+    say(`${reason.message} ${reason.fix} Trying again.`);
+  };
   try {
-    await stayJoined({ url, token, settings, env, executor, onJoined, onLost }, stop.signal);
+    await stayJoined({ url, token, settings, env, executor, onJoined, onLost }, stop);
   } finally {
     await executor.close();
   }

@@ -107,8 +107,10 @@ const LEFT_OUT = `Not in a backup: ${NOT_IN_A_BACKUP.join(", ")}.`;
 
 /** These commands open the database themselves, so with another server named they would work on the wrong data. */
 function refuseRemote(command: string, { data, databaseUrl }: Settings, env: NodeJS.ProcessEnv): void {
+  const folder = new DataFolder(data);
+  if (!databaseUrl) folder.refuseIfMoved();
   const named = env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
-  if (!named || named === new DataFolder(data).runningServer(databaseUrl)) return;
+  if (!named || named === folder.runningServer(databaseUrl)) return;
   throw new GrammarError(
     "bad_request",
     `GRAMMAR_URL names another server, and \`grammar ${command}\` must be run where the database is.`,

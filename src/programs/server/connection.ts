@@ -1,6 +1,6 @@
 import { connect as openSocket } from "node:net";
 import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
-import { DataFolder } from "../../hosts/node/data-folder.js";
+import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { CONFIRMED_HEADER, NOTHING_CONFIRMED } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -10,6 +10,18 @@ type Credential = Pick<Connection, "headers" | "ifRefused">;
 /** Reaches GRAMMAR_URL, or else the local server, or else a server opened in this process on the data folder. */
 export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
   return (await connectToRunning(settings, env)) ?? openInProcess(settings, env);
+}
+
+const isSameServer = (named: string, url: string | undefined): boolean =>
+  named.replace("//localhost:", "//127.0.0.1:") === url;
+
+/** The address of the server that commands reach, unless that is the one which this account runs on its data folder. */
+export function remoteServer({ data }: Settings, env: NodeJS.ProcessEnv): string | undefined {
+  const folder = new DataFolder(data);
+  const moved = folder.move()?.url;
+  const named = env.GRAMMAR_URL?.trim() && checkedUrl(env.GRAMMAR_URL.trim());
+  if (!named || isSameServer(named, moved)) return moved;
+  return isSameServer(named, folder.runningServer()) ? undefined : named;
 }
 
 export async function connectToRunning(
@@ -25,11 +37,18 @@ export async function connectToRunning(
     send: sendOverHttp,
     close: async () => {},
   });
+  const moved = folder.move()?.url;
+  if (moved && (!named || isSameServer(named, moved))) {
+    return {
+      ...overHttp(moved, given ?? { headers: {}, ifRefused: AS_SYSTEM_OWNER }),
+      ifAbsent: "It runs as a user of its own. See `sudo grammar service status`.",
+    };
+  }
   if (named && given) return overHttp(named, given);
 
   const local = folder.runningServer(named ? undefined : settings.databaseUrl);
   // The data folder's key goes only to the address that the folder's own server announced.
-  if (named && named.replace("//localhost:", "//127.0.0.1:") !== local) {
+  if (named && !isSameServer(named, local)) {
     return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
   }
   if (local && (named || (await isListening(local)))) {

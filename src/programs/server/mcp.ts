@@ -3,9 +3,11 @@ import { withQuery } from "../../client/client.js";
 import { asFetch } from "../../client/transport.js";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { Relay } from "../../doors/mcp/relay/relay.js";
+import { messageOf } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
 import { linesOf } from "../../util/lines.js";
-import { connectOrStart } from "./connection.js";
+import { keepJoined } from "../service/control.js";
+import { connectOrStart, remoteServer } from "./connection.js";
 
 type McpOptions = {
   tier?: string;
@@ -38,9 +40,11 @@ ${examples("grammar mcp", "grammar mcp --provider github")}`,
     .action(action(relay));
 }
 
-async function relay({ options, settings, connection }: Context<McpOptions>): Promise<void> {
+async function relay({ options, settings, connection, output }: Context<McpOptions>): Promise<void> {
   const { tier, ontology, provider, row, allowed, all } = options;
-  const startsNone = options.inProcess || process.env.GRAMMAR_URL?.trim();
+  const remote = remoteServer(settings, process.env);
+  if (remote) await keepJoined(settings.data, remote).catch((error) => output.note(messageOf(error)));
+  const startsNone = options.inProcess || remote || process.env.GRAMMAR_URL?.trim();
   const { url, headers, send } = await (startsNone ? connection() : connectOrStart(settings, process.env));
   const address = withQuery(`${url}/api/mcp`, {
     tier,

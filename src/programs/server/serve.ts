@@ -4,7 +4,8 @@ import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
-import { untilStopped } from "../until-stopped.js";
+import { stopSignal, untilStopped } from "../until-stopped.js";
+import { noteSettings } from "./background/find.js";
 
 export function addServe(program: Command): void {
   const command = program
@@ -29,9 +30,10 @@ async function serve(context: Context<{ data?: string }>): Promise<void> {
   const { settings, output } = context;
   const { listen } = await import("../../hosts/node/listen.js");
   const { url, close } = await listen(settings);
-  const stopped = untilStopped();
+  const stopping = stopSignal();
+  noteSettings(settings, url);
   output.result({ ok: true, url, data: settings.data, pid: process.pid }, () => welcome(context, url));
-  await stopped;
+  await untilStopped(stopping);
   await close();
 }
 

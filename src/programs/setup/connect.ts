@@ -47,8 +47,7 @@ export async function connectClient(context: Context<ConnectOptions>, clientName
     );
   }
   const file = destinationOf(clientNamed(clientName), name, context.options);
-  if (write)
-    await Journal.alone(context.settings.data, (journal) => writeEntry(context, journal, file, name));
+  if (write) await Journal.alone(context, (journal) => writeEntry(context, journal, file, name));
   else await printEntry(context, file, name);
 }
 

@@ -147,7 +147,7 @@ async function importOne(
           ? null
           : undefined,
       timeout_ms: timeoutMs,
-      machine: "command" in server ? options.machine : undefined,
+      machine: planned.machine ?? ("command" in server ? options.machine : undefined),
       server: perCaller ? { ...server, sessions: "per_caller" } : server,
       overwrite: options.overwrite || gainsLogin || undefined,
     });

@@ -1,8 +1,11 @@
 import type { Context } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
+import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { TIERS } from "../../kernel/row.js";
+import { keptMachine } from "../machine/token-file.js";
+import { remoteServer } from "../server/connection.js";
 import { type Findings, type Found, foundSources, namedSource, readSources } from "./find.js";
 import {
   type ImportOptions,
@@ -21,7 +24,14 @@ import { Rulebooks } from "./rules/rulebooks.js";
 export type ImportMcpOptions = ImportOptions & { dryRun?: boolean; only?: string[]; yes?: boolean };
 
 export async function importMcp(context: Context<ImportMcpOptions>, files: string[]): Promise<void> {
-  const { options, settings } = context;
+  const { data } = context.settings;
+  // A server that has a user of its own cannot reach this account's files.
+  const system = new DataFolder(data).move()?.url;
+  const own =
+    system && system === remoteServer(context.settings, process.env)
+      ? keptMachine(data, system)?.name
+      : undefined;
+  const options = { machine: own, ...context.options };
   if (options.tier && !TIERS.some((tier) => tier === options.tier))
     throw new GrammarError(
       "bad_request",
@@ -36,7 +46,7 @@ export async function importMcp(context: Context<ImportMcpOptions>, files: strin
     const servers = await assignNames(
       found,
       await peekAtInventory(context),
-      new Journal(settings.data),
+      await Journal.open(context),
       true,
     );
     return report(
@@ -45,7 +55,7 @@ export async function importMcp(context: Context<ImportMcpOptions>, files: strin
       servers.map((planned) => ({ planned, why: obstacleTo(context, planned, options) })),
     );
   }
-  const outcomes = await Journal.alone(settings.data, async (journal) => {
+  const outcomes = await Journal.alone(context, async (journal) => {
     const servers = await assignNames(found, await takeInventory(context), journal, true);
     const refused = files.length > 0 || options.yes ? [] : await notAgreedTo(context, servers);
     const why = {

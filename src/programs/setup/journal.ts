@@ -1,10 +1,11 @@
 import { createHmac } from "node:crypto";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Context } from "../../doors/cli/command.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { canonicalJson } from "../../kernel/hash.js";
+import { canonicalJson, sha256 } from "../../kernel/hash.js";
 import type { Json } from "../../kernel/json.js";
 import { Cipher } from "../../kernel/vault/cipher.js";
 import type { Place } from "./clients/clients.js";
@@ -43,6 +44,8 @@ interface Records {
   /** What `setup` has done, oldest first. Each part is written down before it is done. */
   setup: {
     server?: string;
+    /** The machine whose service it installed. */
+    machine?: { name: string; wasAdded: boolean };
     edits: Edit[];
     tokens: string[];
     upstreams: { name: string; identity: string }[];
@@ -55,7 +58,13 @@ export const noSetup = (): Records["setup"] => ({ edits: [], tokens: [], upstrea
 
 const CONTEXT = "setup journal";
 
-/** Kept in the data folder. It is encrypted as the vault is, because the files that it can restore hold secrets. */
+/** Starts a journal whose key only the server gives. */
+const LOCKED = "locked:";
+
+/**
+ * Kept in the data folder. It is encrypted as the vault is, because the files that it can restore hold secrets.
+ * Where the vault is out of this account's reach, so is the journal's key.
+ */
 export class Journal {
   readonly records: Records = { imported: {}, stored: {}, connected: [], setup: noSetup() };
   private readonly folder: DataFolder;
@@ -63,13 +72,27 @@ export class Journal {
   private readonly keyFile: string;
   private readonly key: string;
 
-  constructor(data: string) {
+  private constructor(
+    data: string,
+    private serversKey?: string,
+  ) {
     this.folder = new DataFolder(data);
     this.file = join(data, "setup.journal");
     this.keyFile = join(data, "setup.key");
     this.key = existsSync(this.keyFile) ? this.folder.readKey(this.keyFile) : this.folder.newKey("vault");
     if (!existsSync(this.file)) return;
-    const text = new Cipher(this.key).open(readFileSync(this.file, "utf8"), CONTEXT);
+    const sealed = readFileSync(this.file, "utf8");
+    const isLocked = sealed.startsWith(LOCKED);
+    const text = isLocked
+      ? new Cipher(serversKey ?? "").open(sealed.slice(LOCKED.length), CONTEXT)
+      : new Cipher(this.key).open(sealed, CONTEXT);
+    if (text === undefined && isLocked) {
+      throw new GrammarError(
+        "bad_request",
+        `The earlier setup was made on another server, which has the key to ${this.file}.`,
+        "Set GRAMMAR_URL to that server's address. If it is gone for good, delete the journal.",
+      );
+    }
     if (text === undefined) {
       throw new GrammarError(
         "unavailable",
@@ -80,6 +103,29 @@ export class Journal {
     this.records = { ...this.records, ...JSON.parse(text) };
   }
 
+  static async open({ settings: { data }, client }: Context): Promise<Journal> {
+    const file = join(data, "setup.journal");
+    const label = existsSync(file) && readFileSync(file, "utf8").startsWith(LOCKED) && Journal.labelIn(data);
+    return new Journal(data, label ? (await client.call("VAULT_DERIVE_KEY", { label })).key : undefined);
+  }
+
+  /** What a server is asked for the key of this folder's journal, if there is one. */
+  static labelIn(data: string): string | undefined {
+    const file = join(data, "setup.key");
+    return existsSync(file) ? `${CONTEXT} ${sha256(new DataFolder(data).readKey(file))}` : undefined;
+  }
+
+  static lock(data: string, serversKey: string): void {
+    new Journal(data, serversKey).save();
+  }
+
+  async lock({ client }: Context): Promise<void> {
+    this.save();
+    this.serversKey ??= (
+      await client.call("VAULT_DERIVE_KEY", { label: Journal.labelIn(this.folder.path) ?? "" })
+    ).key;
+  }
+
   /** Tells values apart without keeping them. */
   identify(value: Json): string {
     return createHmac("sha256", this.key).update(canonicalJson(value)).digest("hex");
@@ -88,16 +134,16 @@ export class Journal {
   save(): void {
     if (!existsSync(this.keyFile)) this.folder.writeKeyOnce(this.keyFile, this.key);
     const draft = `${this.file}.new`;
-    writeFileSync(draft, new Cipher(this.key).seal(JSON.stringify(this.records), CONTEXT), {
-      mode: 0o600,
-      flush: true,
-    });
+    const serversKey = this.records.setup.edits.length > 0 ? this.serversKey : undefined;
+    const sealed = new Cipher(serversKey ?? this.key).seal(JSON.stringify(this.records), CONTEXT);
+    writeFileSync(draft, serversKey ? LOCKED + sealed : sealed, { mode: 0o600, flush: true });
     renameSync(draft, this.file);
     this.folder.sync();
   }
 
   /** Two commands at once would each save over the other's records. */
-  static async alone<T>(data: string, work: (journal: Journal) => Promise<T>): Promise<T> {
+  static async alone<T>(context: Context, work: (journal: Journal) => Promise<T>): Promise<T> {
+    const { data } = context.settings;
     new DataFolder(data).prepare();
     const lock = join(data, "setup.lock");
     const holder = existsSync(lock) ? Number(readFileSync(lock, "utf8")) : 0;
@@ -111,7 +157,7 @@ export class Journal {
     rmSync(lock, { force: true });
     writeFileSync(lock, String(process.pid), { mode: 0o600, flag: "wx" });
     try {
-      return await work(new Journal(data));
+      return await work(await Journal.open(context));
     } finally {
       rmSync(lock, { force: true });
     }

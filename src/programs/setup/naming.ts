@@ -29,6 +29,8 @@ export interface PlannedServer {
   entries: Found[];
   server: ServerFields;
   auth?: string;
+  /** Where it runs, if it is a program and that is not the server's own computer. */
+  machine?: string;
   tools: ToolFilter;
   login?: LoginTerms;
   timeoutMs?: number;
@@ -66,20 +68,26 @@ export function providerWord(name: string): string {
 
 /**
  * Gives each distinct server a provider and vault names. With `keepNames`, a server whose name another upstream
- * has clashes with it; without, it gets the next free name.
+ * has clashes with it; without, it gets the next free name. `machine` is this computer, on a server that others use too.
  */
 export async function assignNames(
   found: Found[],
   inventory: Inventory,
   journal: Journal,
   keepNames: boolean,
+  machine?: string,
 ): Promise<PlannedServer[]> {
   const groups = groupsOf(found, journal).map((group) => {
     const { server, basic, login } = group.converted;
     const tools = widestFilter(group.entries.map((item) => item.converted?.tools ?? {}));
     const values = valuesOf(group.converted);
     const identity = journal.identify({ server: reachOf(server), basic, login, tools, values });
-    return { ...group, tools, identity, same: heldAs({ ...group, identity, tools }, inventory, journal) };
+    return {
+      ...group,
+      tools,
+      identity,
+      same: heldAs({ ...group, identity, tools }, inventory, journal, machine),
+    };
   });
   const providers = new Set(groups.map(({ same }) => same?.held.name));
   const claimed = new Set<string>();
@@ -113,6 +121,7 @@ export async function assignNames(
     const start_seconds = longest("startSeconds");
     planned.push({
       ...{ name, entries, secrets, held, login: converted.login },
+      machine: "command" in server ? machine : undefined,
       identity: same?.record?.identity ?? group.identity,
       likeness: same?.record ? same.record.likeness : group.likeness,
       tools: earlierTools ? widestFilter([group.tools, earlierTools]) : group.tools,
@@ -148,12 +157,16 @@ function heldAs(
   { identity, likeness, converted, tools }: Group & { identity: string; tools: ToolFilter },
   { upstreams }: Inventory,
   { records: { imported } }: Journal,
+  machine: string | undefined,
 ): { held: ExistingUpstream; record?: Imported } | undefined {
   const isSimple =
     converted.secrets.length === 0 && !converted.login && !tools.include_tools && !tools.exclude_tools;
   const alike = upstreams.flatMap((held) => {
     const record = Object.hasOwn(imported, held.name) ? imported[held.name] : undefined;
     if (record ? record.identity !== identity && record.likeness !== likeness : !isSimple) return [];
+    // Another computer's has that one's files, and goes when its setup is undone.
+    if (!record && (machine || held.machine)) return [];
+    if (machine && "command" in converted.server && held.machine !== machine) return [];
     const { server } = rowFieldsOf(converted, record?.vaultNames ?? []);
     return canonicalJson(looseReachOf(server)) === canonicalJson(looseReachOf(held.server))
       ? { held, record }

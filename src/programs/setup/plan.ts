@@ -7,6 +7,7 @@ import { type Findings, type Found, foundSources, type Obstacle, readSources } f
 import { obstacleTo } from "./import-servers.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
+import { describeMachine, outOfReach, type PlannedMachine, planMachine } from "./machine.js";
 import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
 import { leaveLargest, moveAt, wantedAt } from "./moves.js";
 import { assignNames, type PlannedServer } from "./naming.js";
@@ -34,6 +35,8 @@ export type Plan = {
   rulebooks: Rulebooks;
   /** The terms of --approve. */
   approve: string[];
+  /** This computer, if the server is not this account's own. */
+  machine?: PlannedMachine;
 };
 
 export async function makePlan(
@@ -46,17 +49,22 @@ export async function makePlan(
   const rulebooks = new Rulebooks();
   const findings = readSources(foundSources(cwd), cwd, rulebooks);
   const tables = await serverTablesOf(context, findings);
+  const machine = await planMachine(context);
   for (const table of tables)
     for (const item of table.entries)
-      item.why ??= reasonToStay(item, rulebooks, context) ?? obstacleAt(table, tables, context, false);
+      item.why ??=
+        reasonToStay(item, rulebooks, context) ??
+        outOfReach(item, machine) ??
+        obstacleAt(table, tables, context, false);
   const servers = await assignNames(
     findings.found.filter(({ why }) => !why),
     inventory,
     journal,
     false,
+    machine?.name,
   );
   for (const planned of servers) leave(planned, obstacleTo(context, planned, {}));
-  const plan = { tables, servers, unread: findings.unread, rulebooks, approve };
+  const plan = { tables, servers, unread: findings.unread, rulebooks, approve, machine };
   settle(plan, context);
   return { ...plan, servers: servers.filter(isMoving) };
 }
@@ -80,6 +88,10 @@ export function leave({ entries }: PlannedServer, why: Obstacle | undefined): vo
 }
 
 export const isMoving = ({ entries }: PlannedServer): boolean => entries.some(({ why }) => !why);
+
+/** The plan's machine, if a server that moves needs it. */
+export const machineOf = ({ machine, servers }: Plan): PlannedMachine | undefined =>
+  servers.some((planned) => planned.machine && isMoving(planned)) ? machine : undefined;
 
 function reasonToStay(
   item: Found,
@@ -147,7 +159,9 @@ export function viewOf(
     planned.name + (planned.held ? " (here already)" : ""),
     ...indented(describeServer(planned)),
   ]);
+  const machine = machineOf(plan);
   const lines = [
+    ...(machine ? [describeMachine(machine, done)] : []),
     ...(done || servers.length === 0 ? [] : ["Start, check and import:", ...indented(serverLines)]),
     ...clients.flatMap(({ client, file, project, moved, left, rules, ...access }) => {
       const names = moved.map(({ name, provider }) =>
@@ -172,8 +186,9 @@ export function viewOf(
     }),
     ...plan.unread.flatMap((item) => describeObstacle("Not read", item)),
   ];
-  const listed = servers.map(({ name, server, auth, secrets }) => ({
+  const listed = servers.map(({ name, machine, server, auth, secrets }) => ({
     name,
+    machine,
     server,
     auth,
     vault_names: secrets.map((secret) => secret.name),

@@ -5,15 +5,25 @@ import { type Obstacle, obstacleFrom } from "./find.js";
 import { importServers, newSecretsOf, type Outcome, undoImport } from "./import-servers.js";
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
+import { joinMachine, leaveMachine } from "./machine.js";
 import { ask, canAsk } from "./messages.js";
 import { moveAt } from "./moves.js";
-import { isMoving, leave, makePlan, type Plan, type SetupOptions, settle, viewOf } from "./plan.js";
+import {
+  isMoving,
+  leave,
+  machineOf,
+  makePlan,
+  type Plan,
+  type SetupOptions,
+  settle,
+  viewOf,
+} from "./plan.js";
 import { rewrite } from "./rewrite.js";
 import { settleSandbox } from "./sandbox.js";
 import { claimJournal } from "./undo.js";
 
 export async function setUp(context: Context<SetupOptions>): Promise<void> {
-  const { options, output, settings, commandLine } = context;
+  const { options, output, commandLine } = context;
   const hasWork = (plan: Plan): boolean => plan.tables.some((table) => moveAt(table, plan, context));
   const showOnly = (plan: Plan, last: string): void => {
     const { json, lines } = viewOf(plan, context, false);
@@ -26,13 +36,13 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
     );
   };
   if (options.dryRun || !(options.yes || canAsk())) {
-    const plan = await makePlan(context, await peekAtInventory(context), new Journal(settings.data));
+    const plan = await makePlan(context, await peekAtInventory(context), await Journal.open(context));
     return showOnly(
       plan,
       `Nothing was changed. To go ahead, run \`${commandLine("setup", "--yes", ...(options.project ? ["--project"] : []), ...(options.approve ? ["--approve", options.approve.join(" ")] : []))}\`.`,
     );
   }
-  await Journal.alone(settings.data, async (journal) => {
+  await Journal.alone(context, async (journal) => {
     const plan = await makePlan(context, await takeInventory(context), journal);
     if (!hasWork(plan)) return showOnly(plan, "");
     if (!(options.yes && output.json)) output.note([...viewOf(plan, context, false).lines, "\n"].join("\n"));
@@ -40,7 +50,15 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
       return output.report({ changed: false }, () => "Nothing was changed.");
     await settleSandbox(context, plan);
     claimJournal(context, journal);
-    await verify(context, journal, plan);
+    if (plan.machine) await journal.lock(context);
+    const machine = machineOf(plan);
+    try {
+      if (machine) await output.during("Joining", joinMachine(context, journal, machine));
+      await verify(context, journal, plan);
+    } finally {
+      // If the server has gone, the first failure is the one to report.
+      await leaveMachine(context, journal).catch(() => {});
+    }
     const { warnings, changed } = await replaceEntries(context, journal, plan);
     const { json, lines } = viewOf(plan, context, true);
     const next = changed

@@ -5,6 +5,7 @@ import { counted } from "../../doors/cli/text.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
+import { remoteServer } from "../server/connection.js";
 import { editConfig, parseConfig } from "./clients/config.js";
 import { tokenIn } from "./clients/entry.js";
 import { readIfThere, replaceWithoutCopy } from "./clients/files.js";
@@ -13,12 +14,14 @@ import { obstacleFrom } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
 import { takeInventory, vaultNamesOf } from "./inventory.js";
 import { type Edit, Journal, noSetup } from "./journal.js";
+import { leaveMachine } from "./machine.js";
 import { describeObstacle } from "./messages.js";
 import { firstFree } from "./naming.js";
 import type { SetupOptions } from "./plan.js";
 import { entryAt } from "./rewrite.js";
 
 const isEmpty = ({ records: { setup } }: Journal): boolean =>
+  !setup.machine &&
   [setup.edits, setup.tokens, setup.upstreams, Object.keys(setup.secrets)].every(
     ({ length }) => length === 0,
   );
@@ -26,37 +29,41 @@ const isEmpty = ({ records: { setup } }: Journal): boolean =>
 /** Ties the journal to one server. On another, the names in it would belong to other upstreams and secrets. */
 export function claimJournal({ settings }: Context, journal: Journal): void {
   const { setup } = journal.records;
-  const named = process.env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
-  const server = !named || named === new DataFolder(settings.data).runningServer() ? "local" : named;
+  const remote = remoteServer(settings, process.env)?.replace("//localhost:", "//127.0.0.1:");
+  const server = !remote || remote === new DataFolder(settings.data).move()?.url ? "local" : remote;
   if (isEmpty(journal)) setup.server = server;
   if (setup.server === server) return;
   throw new GrammarError(
     "bad_request",
     `The earlier setup was made on ${setup.server === "local" ? "the data folder's own server" : setup.server}.`,
-    setup.server === "local" ? "Unset GRAMMAR_URL." : "Set GRAMMAR_URL to that address.",
+    setup.server === "local"
+      ? "Unset GRAMMAR_URL. To move to another server, run `grammar setup --undo` that way first."
+      : "Set GRAMMAR_URL to that address.",
   );
 }
 
 export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
-  const { output, options, settings } = context;
-  const seen = new Journal(settings.data);
+  const { output, options } = context;
+  const seen = await Journal.open(context);
   if (isEmpty(seen)) return undoConnect(context, seen);
   if (options.dryRun) {
-    const { edits, upstreams, secrets } = seen.records.setup;
+    const { edits, upstreams, secrets, machine } = seen.records.setup;
     const lists = {
       files: pathsOf(edits),
       upstreams: upstreams.map(({ name }) => name),
       vault_names: Object.keys(secrets),
+      machine: machine?.name,
     };
     return output.report({ changed: false, ...lists }, () =>
       [
         "Dry run, so nothing was changed.",
         ...lists.files.map((file) => `Restore ${file}`),
         `Remove: ${[...lists.upstreams, ...lists.vault_names].join(", ") || "nothing"}`,
+        ...(machine ? [`Stop the machine ${machine.name}, unless other rows run on it.`] : []),
       ].join("\n"),
     );
   }
-  await Journal.alone(settings.data, async (journal) => {
+  await Journal.alone(context, async (journal) => {
     claimJournal(context, journal);
     const files = pathsOf(journal.records.setup.edits).map((file) => {
       try {
@@ -85,20 +92,23 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
     const removed = await removeAdditions(context, journal);
     const counts = `Revoked ${counted(removed.tokens.length, "token")}, and removed ${counted(removed.upstreams.length, "upstream")} and ${counted(removed.vault_names.length, "vault value")}.`;
     output.report({ changed: true, files: listed, ...removed }, () =>
-      [...lines, counts, "Restart the clients."].join("\n"),
+      [
+        ...lines,
+        counts,
+        ...(removed.machine ? [`This computer no longer runs as the machine ${removed.machine}.`] : []),
+        "Restart the clients.",
+      ].join("\n"),
     );
   });
 }
 
 /** With no setup left to undo, takes out the rules that `connect` added. Its entries stay. */
-async function undoConnect(
-  { output, options, settings }: Context<SetupOptions>,
-  seen: Journal,
-): Promise<void> {
+async function undoConnect(context: Context<SetupOptions>, seen: Journal): Promise<void> {
+  const { output, options } = context;
   const files = pathsOf(seen.records.connected);
   const changed = files.length > 0 && !options.dryRun;
   if (changed) {
-    await Journal.alone(settings.data, async (journal) => {
+    await Journal.alone(context, async (journal) => {
       for (const file of files) restore(journal, journal.records.connected, file);
     });
   }
@@ -155,7 +165,7 @@ function undoEdit(edit: Edit, bytes: Buffer | undefined): Buffer | undefined {
 async function removeAdditions(
   context: Context,
   journal: Journal,
-): Promise<Record<"tokens" | "upstreams" | "vault_names", string[]>> {
+): Promise<Record<"tokens" | "upstreams" | "vault_names", string[]> & { machine?: string }> {
   const { setup, imported } = journal.records;
   const held = await takeInventory(context);
   const isOurs = (name: string): boolean =>
@@ -173,7 +183,8 @@ async function removeAdditions(
   for (const name of vault_names) await ignoreNotFound(context.client.call("VAULT_DELETE", { name }));
   for (const name of upstreams) delete imported[name];
   for (const name of vault_names) delete journal.records.stored[name];
+  const machine = await leaveMachine(context, journal);
   journal.records.setup = noSetup();
   journal.save();
-  return { tokens: setup.tokens, upstreams, vault_names };
+  return { tokens: setup.tokens, upstreams, vault_names, machine };
 }

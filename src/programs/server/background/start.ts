@@ -1,40 +1,34 @@
-import {
-  closeSync,
-  fstatSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { start } from "../../../executor/start.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { isProcessRunning } from "../../../hosts/node/this-node.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
+import { startService } from "../../service/control.js";
+import { Service } from "../../service/service.js";
 import { lastingPath, SCRIPT, variablesOf } from "../../setup/clients/launch.js";
+import { START_WAIT_MS, startDetached, startingAlone, trimLog } from "./detached.js";
 import { type AnnouncedServer, announcedServer, findServer } from "./find.js";
 
-const START_WAIT_MS = 120_000;
 const ABANDONED_WAIT_MS = 20_000;
 const POLL_MS = 40;
-const MAX_LOG_BYTES = 5 * 2 ** 20;
 const PORT_REFUSED = /^Port \d+ .* in use|^The server cannot listen/;
 
 const logOf = ({ data }: Settings): string => join(data, "server.log");
 const startingFileOf = ({ data }: Settings): string => join(data, "start.pid");
 
-/** The data folder's server. If none is running, one is started that outlives this process. */
+/** The data folder's server. If none is running, its service is started, or else one that outlives this process. */
 export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
-  const running = await findServer(settings);
-  if (running) return running;
-  new DataFolder(settings.data).prepare();
-  const release = await lockStart(settings);
+  return (await findServer(settings)) ?? startingAlone(settings.data, () => startAnyway(settings, env));
+}
+
+async function startAnyway(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
+  new DataFolder(settings.data).refuseIfMoved();
+  const service = new Service("server", settings.data);
+  if (service.definition()) await startService(service);
   try {
     await waitForAbandonedStart(settings);
     return (await findServer(settings)) ?? (await startServer(settings, env));
@@ -44,28 +38,7 @@ export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): 
     return (await findServer(settings)) ?? (await startServer({ ...settings, port: 0 }, env));
   } finally {
     rmSync(startingFileOf(settings), { force: true });
-    release();
   }
-}
-
-/** Lets one client at a time start the server. SQLite's lock is used because it is released when its holder is killed. */
-async function lockStart(settings: Settings): Promise<() => void> {
-  const { SqliteConnection, sqliteCode } = await import("../../../hosts/node/sqlite/connection.js");
-  const lock = new SqliteConnection(join(settings.data, "start.lock"), { timeout: 0 });
-  for (
-    const deadline = performance.now() + START_WAIT_MS;
-    performance.now() < deadline;
-    await sleep(POLL_MS)
-  ) {
-    try {
-      lock.exec("begin immediate");
-      return () => lock.close();
-    } catch (error) {
-      if (sqliteCode(error) !== "SQLITE_BUSY") throw error;
-    }
-  }
-  lock.close();
-  throw notStarted(settings, "did not start in time");
 }
 
 /** A client that gave up may have left a server on its way up. */
@@ -79,17 +52,12 @@ async function waitForAbandonedStart(settings: Settings): Promise<void> {
 
 async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
   const { GRAMMAR_TOKEN: _token, GRAMMAR_URL: _url, ...inherited } = env;
-  const log = openLog(logOf(settings));
-  const logged = fstatSync(log).size;
-  const child = start({
-    command: { argv: [process.execPath, SCRIPT, "serve", "--json"] },
-    cwd: settings.data,
-    env: { ...inherited, ...variablesOf(settings), PATH: lastingPath(env) },
-    stdio: ["ignore", log, log],
-    detached: true,
-  });
-  closeSync(log);
-  child.unref();
+  const logged = trimLog(logOf(settings));
+  const child = startDetached(
+    [process.execPath, SCRIPT, "serve", "--json"],
+    { ...inherited, ...variablesOf(settings), PATH: lastingPath(env) },
+    logOf(settings),
+  );
   writeFileSync(startingFileOf(settings), String(child.pid));
   let hasEnded = false;
   for (const event of ["exit", "error"]) child.once(event, () => (hasEnded = true));
@@ -104,11 +72,6 @@ async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<
   }
   child.kill();
   throw notStarted(settings, "did not start in time");
-}
-
-function openLog(file: string): number {
-  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES) renameSync(file, `${file}.old`);
-  return openSync(file, "a", 0o600);
 }
 
 function failureInLog(settings: Settings, from: number): GrammarError {

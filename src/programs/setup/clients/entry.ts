@@ -5,8 +5,10 @@ import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject, stringsOf } from "../../../kernel/json.js";
 import { announcedServer } from "../../server/background/find.js";
+import { remoteServer } from "../../server/connection.js";
+import { Service } from "../../service/service.js";
 import type { ClientName } from "./clients.js";
-import { lastingPath, networkVariablesOf, nodePath, SCRIPT, variablesOf } from "./launch.js";
+import { lastingPath, networkVariablesOf, nodePath, SCRIPT, scriptWarnings, variablesOf } from "./launch.js";
 
 export const ENTRY_NAME = "grammar";
 
@@ -36,7 +38,7 @@ export async function mintEntry(
   }
   const { url } = await server.connection();
   const local = announcedServer(server.settings.data);
-  const isRemote = Boolean(process.env.GRAMMAR_URL?.trim()) && url !== local?.url;
+  const isRemote = remoteServer(server.settings, process.env) !== undefined;
   const { token, id, warnings } = await server.client.call("TOKEN_MINT", {
     scope: scope.join(" "),
     approve: approve.join(" ") || undefined,
@@ -53,8 +55,14 @@ export async function mintEntry(
     };
   }
   const port = Number(new URL(url).port || 80);
+  const { data } = server.settings;
+  // Through the data folder, the entry starts this computer's machine, and follows a system's server to another port.
+  const hasMachine = new Service("machine", data).definition()?.variables.GRAMMAR_URL === url;
   const reach: Launch["env"] = isRemote
-    ? { GRAMMAR_URL: url }
+    ? {
+        ...(url !== new DataFolder(data).move()?.url && { GRAMMAR_URL: url }),
+        ...((hasMachine || new DataFolder(data).move()) && { GRAMMAR_DATA: data }),
+      }
     : {
         ...withoutPasswords(variablesOf({ ...server.settings, port }), server.settings.data),
         PATH: lastingPath(process.env),
@@ -101,13 +109,6 @@ function httpEntry(client: ClientName, url: string, token: string): JsonObject {
   if (client === "gemini") return { httpUrl: url, headers };
   return client === "cursor" ? { url, headers } : { type: "http", url, headers };
 }
-
-const scriptWarnings = (): string[] =>
-  /[\\/](?:_npx|dlx|bunx-[^\\/]*)[\\/]/.test(SCRIPT)
-    ? [
-        "grammar is running from a temporary cache, and the entry will break when that is cleared. Install it with `npm install -g`, and connect again.",
-      ]
-    : [];
 
 function startWarnings({ settings }: Server, usesPostgres = false): string[] {
   const { ownerKey, vaultKey, databaseUrl } = settings;

@@ -6,6 +6,13 @@ import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
 
 export const SCRIPT = fileURLToPath(new URL("../../../cli/main.js", import.meta.url));
 
+export const scriptWarnings = (): string[] =>
+  /[\\/](?:_npx|dlx|bunx-[^\\/]*)[\\/]/.test(SCRIPT)
+    ? [
+        "grammar is running from a temporary cache, and this will break when that is cleared. Install it with `npm install -g`, and run this command again.",
+      ]
+    : [];
+
 /** The folders of PATH that will still be there: npm, npx and fnm add some for one run or one shell. */
 const lastingFolders = (env: NodeJS.ProcessEnv): string[] =>
   (env.PATH ?? "")

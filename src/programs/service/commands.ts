@@ -1,0 +1,66 @@
+import { Argument, type Command } from "commander";
+import { action, type Context, examples } from "../../doors/cli/command.js";
+import { addSettings, SHARED_SETTINGS } from "../settings.js";
+import { ROLES, type Role } from "./service.js";
+import type { InstallOptions } from "./settings.js";
+
+export function addService(program: Command): void {
+  const group = program
+    .command("service")
+    .description("keep the server or a machine running, under systemd or launchd")
+    .addHelpText("after", examples("grammar service install", "grammar service status"));
+  const install = group
+    .command("install")
+    .description("run the server from each login, or update how it runs")
+    .option("--join <url>", "run a machine of this server instead, with its token in GRAMMAR_TOKEN")
+    .option("--system", "run the server as a user of its own, and join this account as a machine")
+    .option("--no-machine", "with --system, as root: install the server alone")
+    .addHelpText(
+      "after",
+      `
+Given no settings, it keeps those that the server has had. Any that are given replace them.
+${examples(
+  "grammar service install --allow-exec --workspace ~/project",
+  "grammar service install --system",
+  "grammar service install --join https://grammar.example.com --allow-exec",
+)}`,
+    )
+    .action(
+      action(async (context: Context<InstallOptions>) =>
+        (await import("./install.js")).installService(context),
+      ),
+    );
+  install.optionsGroup("Settings, as for `grammar serve`:");
+  addSettings(install, (flag) => !SHARED_SETTINGS.includes(flag));
+  group
+    .command("status")
+    .description("show what is installed, and fail unless all of it answers")
+    .addHelpText("after", examples("grammar service status"))
+    .action(action(async (context: Context) => (await import("./status.js")).showStatus(context)));
+  group
+    .command("uninstall")
+    .description("stop and remove the services, and keep their data")
+    .addArgument(new Argument("[which]", "only this one").choices(ROLES))
+    .option("--system", "also the server that runs as a user of its own")
+    .addHelpText("after", examples("grammar service uninstall", "grammar service uninstall --system"))
+    .action(
+      action(async (context: Context<InstallOptions>, role?: Role) =>
+        (await import("./install.js")).uninstallServices(context, role),
+      ),
+    );
+
+  // What the service manager, sudo and root run.
+  group
+    .command("run <role>", { hidden: true })
+    .option("--socket")
+    .option("--machines-only")
+    .action(
+      action(async (context: Context, role: Role) => (await import("./run.js")).runService(context, role)),
+    );
+  group
+    .command("receive", { hidden: true })
+    .action(action(async (context: Context) => (await import("./system/root.js")).receiveAsRoot(context)));
+  group
+    .command("adopt", { hidden: true })
+    .action(action(async (context: Context) => (await import("./system/adopt.js")).adopt(context)));
+}

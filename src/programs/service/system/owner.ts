@@ -1,0 +1,53 @@
+// What `sudo grammar` does before it reads its command. Nothing here may load a module that remembers HOME.
+import { DataFolder } from "../../../hosts/node/data-folder.js";
+import { runTool } from "../tool.js";
+import { type Account, accountOf, asServerUser, DATA, PROGRAMS, readInstallation, USER } from "./layout.js";
+
+/** These open the data folder themselves. */
+const ON_THE_DATA = ["backup", "restore", "sandbox"];
+
+/** Whether root is running the copy that `--system` installed. */
+export const isSystemCommand = (): boolean =>
+  process.getuid?.() === 0 && process.execPath.startsWith(`${PROGRAMS}/`);
+
+export function readOwnerKey(): Promise<string> {
+  const folder = new DataFolder(DATA);
+  return asServerUser(() => folder.readKey(folder.keyFile("owner")));
+}
+
+/**
+ * Reads the owner key as root, and goes on as the account that ran sudo, so that the command works on that account's
+ * files with its rights. The key stays in memory, which Linux closes to the account once a process has changed user.
+ */
+export async function actAsOwner(words: string[]): Promise<{ words: string[]; ownerKey?: string | Error }> {
+  const { env } = process;
+  const command = words.find((word) => !word.startsWith("-"));
+  if (!command || ["service", "stop"].includes(command)) return { words };
+  for (const name of ["GRAMMAR_URL", "GRAMMAR_TOKEN", "TERMINAL_KEY"]) delete env[name];
+  if (ON_THE_DATA.includes(command)) {
+    become(await accountOf(USER));
+    env.GRAMMAR_DATA = DATA;
+    return { words };
+  }
+  // This fails if another program has the port, which would otherwise be sent the key.
+  const ownerKey = await runTool(["systemctl", "start", "grammar.socket"])
+    .then(readOwnerKey)
+    .catch((error: Error) => error);
+  const { url, accounts } = readInstallation();
+  if (env.SUDO_UID) become(await accountOf(env.SUDO_UID));
+  Object.assign(env, { GRAMMAR_URL: url, GRAMMAR_DATA: accounts[env.SUDO_UID ?? ""]?.data ?? "" });
+  // The account can read a browser's command line, and use the link first.
+  return { words: command === "open" ? [...words, "--print"] : words, ownerKey };
+}
+
+function become(account: Account | undefined): void {
+  if (!account) throw new Error("The user to run this command as does not exist.");
+  const { name, uid, gid, home } = account;
+  // The account may signal this process, and Node's own answer to SIGUSR1 is to open a debugger.
+  process.on("SIGUSR1", () => {});
+  process.setgroups?.([]);
+  (process as { initgroups?(user: string, group: number): void }).initgroups?.(name, gid);
+  process.setgid?.(gid);
+  process.setuid?.(uid);
+  Object.assign(process.env, { HOME: home, USER: name, LOGNAME: name });
+}
