@@ -31,7 +31,7 @@ export interface CallOptions {
   readOnly?: boolean;
   /** The task in whose audit trail its entries go. */
   task?: string;
-  /** The joined machine on which commands run. A row that names its own is given that. */
+  /** The joined machine of the task that is being tested. A row that starts a process is given the one to start it on. */
   machine?: string;
   /** Where commands run, in place of the workspace. */
   cwd?: string;
@@ -72,6 +72,8 @@ export interface CallOptions {
   /** Another row chose the caller, and may show the result to someone else. */
   isDelegated?: boolean;
   timeoutMs?: number;
+  /** It is a task's own command, which runs on the task's `machine` wherever LOCAL_EXEC does. */
+  isTaskCommand?: boolean;
   /** Variables for a command. */
   env?: Record<string, string>;
   /** The caller wrote the address beforehand, so if that is the owner, it may be a private one. */

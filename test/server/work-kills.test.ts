@@ -1,61 +1,14 @@
 /** @module-tag stress */
-import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, rmSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
-import { BRANCH, commitFiles, expectCompletedOnce, landedCommits, writeFiles } from "../support/night.js";
+import { BRANCH, commitFiles, expectCompletedOnce, landedCommits } from "../support/night.js";
 import { temporaryFolder } from "../support/storage.js";
+import { kill, PATIENTLY, tripwires } from "../support/tripwires.js";
 
 /** Each step is also the id of the task that is under way when the kill comes. */
 const STEPS = ["leased", "working", "committed", "testing", "before-move", "after-move", "before-answer"];
-const PATIENTLY = { timeout: 60_000, interval: 20 };
-
-/** Scripts that stop at the armed step, once, until the test lets them go. */
-function tripwires() {
-  const folder = temporaryFolder();
-  const realGit = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
-  const trip = join(folder, "trip");
-  const scripts = {
-    trip: `mv '${folder}/armed-'$1 '${folder}/held' 2>/dev/null || exit 0
-while [ -e '${folder}/held' ]; do sleep 0.05; done`,
-    worker: `id=$(grep -oE '${STEPS.join("|")}' | head -1); mkdir -p parts; echo "$id" > "parts/$id"; '${trip}' working`,
-    git: `case "$*" in
-  *" for-each-ref "*" refs/heads/grammar") '${trip}' leased ;;
-  *" -m grammar refs/heads/${BRANCH} "*)
-    '${trip}' before-move
-    kill -0 $PPID 2>/dev/null || exit 1
-    '${realGit}' "$@" || exit
-    '${trip}' after-move
-    exec '${trip}' before-answer ;;
-  *" update-ref refs/heads/"*)
-    '${realGit}' "$@" || exit
-    '${realGit}' -C "$2" cat-file -e grammar/task/committed:parts/committed 2>/dev/null && '${trip}' committed
-    exit 0 ;;
-esac
-exec '${realGit}' "$@"`,
-  };
-  for (const [name, script] of Object.entries(scripts))
-    writeFiles(folder, { [name]: `#!/bin/sh\n${script}\n` }, { mode: 0o755 });
-  return {
-    folder,
-    trip,
-    worker: join(folder, "worker"),
-    PATH: folder + delimiter + process.env.PATH,
-    arm: (step) => writeFiles(folder, { [`armed-${step}`]: "" }),
-    reached: () => expect.poll(() => existsSync(join(folder, "held")), PATIENTLY).toBe(true),
-    letGo: () => rmSync(join(folder, "held"), { force: true }),
-  };
-}
-
-async function kill(child) {
-  const exited = once(child, "exit");
-  child.kill("SIGKILL");
-  await exited;
-}
 
 test.each(["server", "runner"])(
   "killing the %s at any step loses no accepted commit and completes no task twice",
@@ -63,7 +16,7 @@ test.each(["server", "runner"])(
     const workspace = temporaryFolder();
     const git = commitFiles(workspace, { README: "A shop.\n" });
     git("branch", BRANCH);
-    const wires = tripwires();
+    const wires = tripwires(STEPS);
     const flags = ["--workspace", workspace, "--allow-exec", "--sandbox-allow", wires.folder];
     let server = await spawnServer(flags, { env: { PATH: wires.PATH } });
     const { url, storage, ownerKey } = server;

@@ -20,10 +20,11 @@ export const envOf = ({ data, databaseUrl }) => ({
   ...(databaseUrl && { GRAMMAR_DATABASE_URL: databaseUrl }),
 });
 
-/** Starts the built command with a home of its own, and none of the developer's variables but PATH. */
-export function spawnCli(args, { env = {}, cwd, cleanUp = onTestFinished } = {}) {
+/** Starts the built command with a home of its own, and none of the developer's variables but PATH. `within` is a command that runs it. */
+export function spawnCli(args, { env = {}, cwd, within = [], cleanUp = onTestFinished } = {}) {
   const home = temporaryFolder(cleanUp);
-  const child = spawn(process.execPath, [CLI, ...args], {
+  const [program, ...words] = [...within, process.execPath, CLI, ...args];
+  const child = spawn(program, words, {
     cwd: cwd ?? home,
     env: { PATH: process.env.PATH, HOME: home, ...SANDBOX_ENV, ...env },
   });
@@ -81,11 +82,11 @@ export async function runCliProcess(args, { input = "", ...options } = {}) {
 /** `grammar serve` in its own process, on the database under test. Its `env` leads other commands to it. */
 export async function spawnServer(
   flags = [],
-  { env: moreEnv, storage: given, cleanUp = onTestFinished } = {},
+  { env: moreEnv, storage: given, within, cleanUp = onTestFinished } = {},
 ) {
   const storage = given ?? (await seededStorage(cleanUp));
   const env = { ...envOf(storage), ...moreEnv };
-  const child = spawnCli(["serve", "--json", "--port", "0", ...flags], { env, cleanUp });
+  const child = spawnCli(["serve", "--json", "--port", "0", ...flags], { env, within, cleanUp });
   const stderr = text(child.stderr);
   const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
   const { url, data } = JSON.parse(line ?? "{}");

@@ -2,20 +2,24 @@ import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../
 import type { Caller } from "../../kernel/caller.js";
 import { runCheck } from "../../kernel/checks.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
+import type { Executors } from "../../kernel/host/executor.js";
 import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
 import type { Offload } from "../../kernel/metering/offload.js";
+import { requireProcesses } from "../../kernel/process-result.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { piecesInBody, splitBody } from "../../kernel/syntax/body.js";
 import { COMPOSERS_BY_KEY } from "../../kernel/syntax/escapes.js";
 import type { Services } from "../../services.js";
 import { checkDefinition } from "./definition/workspace.js";
 import { environmentOf, WHOLE_REFERENCE, withEvidence } from "./evidence.js";
+import { isMachineAway } from "./machines.js";
 import { changedPaths, protectedRefusal } from "./protected.js";
 import {
   type AcceptanceTest,
   checksOf,
   hiddenInvariant,
   keyOf,
+  runsCommands,
   type Spec,
   specOf,
   type TestResult,
@@ -30,12 +34,15 @@ const NOT_STARTED = [126, 127];
 
 export interface TestRun {
   directory: Directory;
+  executors: Executors;
   context: CallContext;
   /** The task's creator, on whose authority the tests run. */
   creator: Caller;
   /** Absent before the task exists. */
   task?: string;
   evidence: JsonObject;
+  /** Where its commands run. */
+  machine: string | null;
   /** A checkout, in place of the workspace. */
   cwd?: string;
 }
@@ -61,13 +68,14 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
       caller: run.creator,
       timeoutMs: test.timeout_ms,
       cwd: run.cwd,
+      machine: run.machine ?? undefined,
+      isTaskCommand: call.key === "LOCAL_EXEC",
       isTest: true,
       ...links,
       ...options,
     });
-    // A cancelled call, a stopping server or a failed sandbox says nothing about the work, and counts no attempt.
     run.context.signal.throwIfAborted();
-    if (!answer.ok && (answer.stopping || answer.sandbox === "unavailable")) throw errorOf(answer);
+    if (!answer.ok) await requireVerdict(answer, run);
     const { check, ...verdict } = await judge(test, answer, run.context.offload);
     const described =
       check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);
@@ -81,6 +89,16 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
     });
   }
   return results;
+}
+
+/** A stopping server, a failed sandbox, or a lost or busy machine says nothing about the work, and counts no attempt. */
+async function requireVerdict(answer: FailedCall, { executors, machine }: TestRun): Promise<void> {
+  const error = errorOf(answer);
+  if (answer.stopping || answer.sandbox === "unavailable" || isMachineAway(error)) throw error;
+  if (answer.limit === "machine_calls") throw error;
+  if (!machine || typeof answer.exit_code === "number") return;
+  // A link that has gone silent looks like a slow test, so the machine must show that it is still there.
+  await (await executors.on(machine)).sandboxStatus();
 }
 
 async function callOf(
@@ -153,21 +171,23 @@ function outputOf(outputs: (Json | undefined)[]): string | undefined {
 
 /** Runs a task's tests in the workspace itself. If a protected file has changed, the only result is a refusal. */
 export async function testInWorkspace(
-  { host, directory, authority, ledger }: Services,
+  { executors, directory, authority, ledger }: Services,
   task: TaskRecord,
   evidence: JsonObject,
   context: CallContext,
 ): Promise<TestResult[]> {
-  const changedBefore = await changedPaths(host, task);
+  const { machine } = task;
+  if (machine && runsCommands(specOf(task))) requireProcesses(await executors.on(machine));
+  const changedBefore = await changedPaths(executors, task);
   if (changedBefore.length > 0) return [protectedRefusal(changedBefore)];
   const root = await rootOf(ledger.store.db, task);
-  const redefined = await checkDefinition(host, root, "committed");
+  const redefined = await checkDefinition(executors, root, "committed");
   if (redefined) return [redefined];
   const creator = await authority.callerNamed(task.creator);
-  const run = { directory, context, creator, task: task.task_id, evidence };
+  const run = { directory, executors, context, creator, task: task.task_id, machine, evidence };
   const { setup, acceptance } = specOf(task);
   if (setup) {
-    const [failed = await checkDefinition(host, root, "set up")] = await runSpec(
+    const [failed = await checkDefinition(executors, root, "set up")] = await runSpec(
       { setup, acceptance: [] },
       run,
     );
@@ -175,8 +195,8 @@ export async function testInWorkspace(
   }
   const results = await runSpec({ acceptance }, run);
   // The workspace is live, so the files may have been changed while the tests ran.
-  const changed = await changedPaths(host, task);
+  const changed = await changedPaths(executors, task);
   const refused =
-    changed.length > 0 ? protectedRefusal(changed) : await checkDefinition(host, root, "tested");
+    changed.length > 0 ? protectedRefusal(changed) : await checkDefinition(executors, root, "tested");
   return refused ? [refused] : results;
 }

@@ -32,12 +32,12 @@ export async function addTasks(writer: TaskWriter, tasks: NewTask[], receipt: st
         `There is already a task ${task_id}.`,
         "Give this one another task_id, or none.",
       );
-    const { objective, priority } = spec;
+    const { objective, priority, machine = null } = spec;
     const stored = stringifyJson(spec);
     const counts = { seq: await writer.nextSeq(), ready: 0, revision: 1, attempts: 0, lapses: 0, depth };
     const facts = { task_id, objective, priority, creator, parent_task, failure, fingerprints, spec: stored };
     await writer.transaction.insert("tasks", [
-      { ...facts, ...counts, state: "open", created_at: at, updated_at: at },
+      { ...facts, ...counts, machine, state: "open", created_at: at, updated_at: at },
     ]);
     await writer.transaction.insert("task_revisions", [{ task_id, revision: 1, at, receipt, spec: stored }]);
     writer.note(task_id, "task_created", { receipt, parent_task });
@@ -62,7 +62,8 @@ export async function reviseTask(
   const { db } = writer;
   const { task_id } = task;
   const revised = { revision: task.revision + 1, spec: stringifyJson(spec) };
-  await writer.update(task, { ...revised, objective: spec.objective, priority: spec.priority, ...fields });
+  const { objective, priority, machine = null } = spec;
+  await writer.update(task, { ...revised, objective, priority, machine, ...fields });
   await writer.transaction.insert("task_revisions", [{ task_id, ...revised, at: now(), receipt }]);
   await db.deleteFrom("task_dependencies").where("task_id", "=", task_id).execute();
   await setDependencies(writer, task_id, spec.depends_on);

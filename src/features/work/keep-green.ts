@@ -8,26 +8,39 @@ import { isUnder, workspacePath } from "./definition/files.js";
 import { namesRequiredBy } from "./evidence.js";
 import { landingOf } from "./landing/state.js";
 import { type AcceptanceTest, blocks, checksOf, hiddenInvariant, specOf, type TestResult } from "./spec.js";
+import { isOn } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
-/** The tasks whose work was accepted on a branch, or with none in the workspace, oldest first. */
-async function acceptedOn(db: Database, branch: string | undefined): Promise<TaskRecord[]> {
+/** Where work is accepted: on a branch, or with none in the workspace. A machine's branch is told by its repository too. */
+export type Destination = { machine: string | null; branch?: string; repository?: string };
+
+export function destinationOf(task: TaskRecord): Destination {
+  const { branch, repository } = landingOf(task) ?? {};
+  return { machine: task.machine, branch, repository };
+}
+
+/** The tasks whose work was accepted there, oldest first. */
+async function acceptedOn(db: Database, { machine, branch, repository }: Destination): Promise<TaskRecord[]> {
   const tasks = await db
     .selectFrom("tasks")
     .selectAll()
     .where("parent_task", "is", null)
     .where((column) => (branch ? column("landing", "is not", null) : column("state", "=", "completed")))
+    .where(isOn(machine))
     .orderBy("seq")
     .execute();
-  return tasks.filter((task) => landingOf(task)?.branch === branch);
+  return tasks.filter((task) => {
+    const there = destinationOf(task);
+    return there.branch === branch && there.repository === repository;
+  });
 }
 
 const replacedBy = (tasks: TaskRecord[]): Set<string> =>
   new Set(tasks.flatMap((task) => specOf(task).replaces ?? []));
 
 /** The tasks whose tests no longer count there. */
-export const replacedOn = async (db: Database, branch: string | undefined): Promise<Set<string>> =>
-  replacedBy(await acceptedOn(db, branch));
+export const replacedOn = async (db: Database, destination: Destination): Promise<Set<string>> =>
+  replacedBy(await acceptedOn(db, destination));
 
 /** A checkout, with the setup commands that have run in it, so that each runs once. */
 export class TestFolder {
@@ -65,7 +78,7 @@ function identityOf(test: AcceptanceTest, task: TaskRecord): string {
 /** A task's work, merged onto a branch. */
 interface MergedWork {
   task: TaskRecord;
-  branch: string;
+  destination: Destination;
   /** The files of the tip that it changes or deletes. */
   altered: string[];
   merged: TestFolder;
@@ -79,8 +92,8 @@ interface MergedWork {
  * alters what such a task protected, they run again with the tip's files, so that emptying a test gains nothing.
  */
 export async function regressions(services: Services, run: TestRun, work: MergedWork): Promise<TestResult[]> {
-  const { task, branch } = work;
-  const accepted = await acceptedOn(services.ledger.store.db, branch);
+  const { task, destination } = work;
+  const accepted = await acceptedOn(services.ledger.store.db, destination);
   const replaced = replacedBy([...accepted, task]);
   const earlier = accepted.filter(({ task_id, state }) => state === "completed" && !replaced.has(task_id));
   const own = specOf(task).acceptance.map((test) => identityOf(test, task));
@@ -98,7 +111,7 @@ export async function regressions(services: Services, run: TestRun, work: Merged
   const paths = [...new Set(affected.flatMap(alteredPathsOf))].filter(Boolean);
   if (paths.length === 0) return failures;
   await work.restore(paths);
-  const note = `It ran with ${paths.slice(0, 50).join(", ")} as on ${branch}, since an earlier task protects that.`;
+  const note = `It ran with ${paths.slice(0, 50).join(", ")} as on ${destination.branch}, since an earlier task protects that.`;
   const again = (await failuresOf(affected, new Set(), services, run, work)).filter(blocks);
   return [...failures, ...again.map((failure) => ({ ...failure, message: `${failure.message} ${note}` }))];
 }
@@ -109,7 +122,7 @@ async function failuresOf(
   seen: Set<string>,
   { authority }: Services,
   ownRun: TestRun,
-  { branch, merged, openTip }: MergedWork,
+  { destination: { branch }, merged, openTip }: MergedWork,
 ): Promise<TestResult[]> {
   const failures: TestResult[] = [];
   for (const other of tasks) {

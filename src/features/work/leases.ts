@@ -9,7 +9,7 @@ import type { Database } from "../../kernel/store/store.js";
 import { now, secondsFromNow } from "../../util/time.js";
 import type { Target } from "./landing/state.js";
 import { type Spec, scopeTermsOf, specOf } from "./spec.js";
-import { blockersOf, requireTask, TaskWriter } from "./store.js";
+import { blockersOf, isOn, requireTask, TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
 /** A task that keeps killing its workers must not stay at the head of the queue for ever. */
@@ -17,26 +17,28 @@ const MAX_LAPSES = 10;
 
 export const leaseScope = (spec: Spec): Scope => new Scope(["row:WORK_GET", ...scopeTermsOf(spec)]);
 
-export const nextReady = (db: Database): Promise<TaskRecord | undefined> =>
+export const nextReady = (db: Database, machine: string | null): Promise<TaskRecord | undefined> =>
   db
     .selectFrom("tasks")
     .selectAll()
     .where("ready", "=", 1)
+    .where(isOn(machine))
     .orderBy("priority")
     .orderBy("seq")
     .limit(1)
     .executeTakeFirst();
 
-/** Leases the first ready task. Its token is minted under the task's creator, and so lends nothing more than they have. */
+/** Leases one computer's first ready task. Its token is minted under the task's creator, and so lends nothing more than they have. */
 export async function leaseNext(
   writer: TaskWriter,
   worker: Caller,
   agent: string,
   ttl: number,
+  machine: string | null,
   target?: Target,
 ): Promise<{ task: TaskRecord; secret: string } | undefined> {
   for (;;) {
-    const task = await nextReady(writer.db);
+    const task = await nextReady(writer.db, machine);
     if (!task) return undefined;
     const creator =
       task.creator === OWNER_ACTOR ? undefined : await findToken(writer.db, { id: task.creator });

@@ -3,7 +3,7 @@ import type { Definition } from "../../kernel/host/tracer.js";
 import type { Services } from "../../services.js";
 import { runSpec, type TestRun } from "./acceptance.js";
 import { changedParts, definitionRefusal } from "./definition/definition.js";
-import { regressions, TestFolder } from "./keep-green.js";
+import { type Destination, regressions, TestFolder } from "./keep-green.js";
 import { blocks, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
@@ -16,7 +16,7 @@ export interface Merge {
   /** Of the task's tests, on the tip. */
   definition: Definition;
   /** The branch whose earlier tasks must stay green, if any. */
-  keepGreen?: string;
+  keepGreen?: Destination;
   checkOutTip(): Promise<Checkout>;
 }
 
@@ -67,7 +67,7 @@ export async function testMerge(
     if (!keepGreen || results.some(blocks)) return results;
     const earlier = await regressions(services, run, {
       task,
-      branch: keepGreen,
+      destination: keepGreen,
       altered,
       merged,
       restore: checkout.restore,

@@ -1,11 +1,20 @@
 import { GrammarError } from "../../kernel/errors.js";
-import type { Host } from "../../kernel/host/host.js";
+import type { Executors } from "../../kernel/host/executor.js";
 import { type JsonObject, member, parseStored } from "../../kernel/json.js";
-import { refusal, specOf, type TestResult } from "./spec.js";
+import { isUnder, workspacePath } from "./definition/files.js";
+import { refusal, type Spec, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 /** The protected files' hashes as a task stores them: a list of snapshots, any of which a file may match. */
-export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"): Promise<string> {
+export async function fingerprintsOf(executors: Executors, spec: Spec, earlier = "[]"): Promise<string> {
+  return JSON.stringify([
+    ...parseStored<JsonObject[]>(earlier).slice(0, 1),
+    await snapshotOf(executors, spec),
+  ]);
+}
+
+async function snapshotOf(executors: Executors, { protected: paths, machine }: Spec): Promise<JsonObject> {
+  if (paths.length === 0) return {};
   const stored = paths.find((path) => /^(?:db|row|block|article):/.test(path));
   if (stored)
     throw new GrammarError(
@@ -13,22 +22,30 @@ export async function fingerprintsOf(host: Host, paths: string[], earlier = "[]"
       `${stored} is not a workspace file, so it cannot be protected.`,
       "Name files and folders.",
     );
-  if (paths.length > 0 && !host.executor.fingerprint) {
-    throw new GrammarError(
-      "invalid",
-      "Protected paths need a workspace.",
-      "Ask the owner to start the server with --workspace.",
-    );
-  }
-  return JSON.stringify([
-    ...parseStored<JsonObject[]>(earlier).slice(0, 1),
-    (await host.executor.fingerprint?.(paths)) ?? {},
-  ]);
+  const executor = await executors.on(machine);
+  if (executor.fingerprint) return executor.fingerprint(paths);
+  throw new GrammarError(
+    "invalid",
+    "Protected paths need a workspace.",
+    `Ask the owner to ${machine ? `join ${machine}` : "start the server"} with --workspace.`,
+  );
 }
 
-export async function changedPaths(host: Host, task: TaskRecord): Promise<string[]> {
-  const [current = {}] = parseStored<JsonObject[]>(await fingerprintsOf(host, specOf(task).protected));
-  return differingPaths(parseStored<JsonObject[]>(task.fingerprints), current);
+export function emptyPathWarnings(spec: Spec, fingerprints: string): string[] {
+  const files = parseStored<JsonObject[]>(fingerprints).flatMap(Object.keys);
+  // Only the computer that has the workspace knows where an absolute path lies in it.
+  const holdsFile = (path: string): boolean =>
+    files.some((file) => /^(?:\/|\w:|\.\.\/)/.test(path) || isUnder(path, file));
+  return spec.protected
+    .filter((path) => !holdsFile(workspacePath(path)))
+    .map((path) => `The protected path ${path} holds no file, and must stay so.`);
+}
+
+export async function changedPaths(executors: Executors, task: TaskRecord): Promise<string[]> {
+  return differingPaths(
+    parseStored<JsonObject[]>(task.fingerprints),
+    await snapshotOf(executors, specOf(task)),
+  );
 }
 
 export function differingPaths(snapshots: JsonObject[], current: JsonObject): string[] {

@@ -1,13 +1,13 @@
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import type { Services } from "../../services.js";
-import { recoverLandings } from "./landing/state.js";
+import { recoverLandings, recoverMachineLandings } from "./landing/state.js";
 import { reclaimExpired, reclaimRevoked } from "./leases.js";
 import { createRows } from "./rows/create.js";
 import { editRows } from "./rows/edit.js";
 import { leaseRows } from "./rows/leases.js";
+import { machineRows } from "./rows/machines.js";
 import { bootstrapRow, readRows } from "./rows/reads.js";
 import { recheckRow } from "./rows/recheck.js";
-import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";
 import { stuckTasks } from "./stuck-tasks.js";
 
@@ -22,12 +22,13 @@ export function start(services: Services) {
       createRows(services),
       editRows(services),
       recheckRow(services),
-      sandboxRow(services),
+      machineRows(services),
     ].flat(),
     waiting: stuckTasks(services.store.db),
     chores: [
       { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
       { everyMs: HEARTBEAT_MS, run: () => recoverLandings(services) },
+      { everyMs: HEARTBEAT_MS, run: () => recoverMachineLandings(services) },
     ],
   };
 }

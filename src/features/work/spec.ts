@@ -80,6 +80,12 @@ export const LAST_FIELDS = {
     .max(200)
     .optional()
     .describe("files and folders in which it may change what defines its test commands"),
+  machine: z
+    .string()
+    .trim()
+    .max(200)
+    .optional()
+    .describe("the joined machine that has its files, and runs its commands, setup and landing"),
 };
 
 export type AcceptanceTest = z.output<typeof acceptanceTest>;
@@ -96,6 +102,7 @@ export const withDefaults = (draft: SpecDraft): Spec => ({
   max_attempts: 5,
   ...draft,
   depends_on: [...new Set(draft.depends_on)],
+  machine: draft.machine || undefined,
 });
 
 export const specOf = (task: Pick<TaskRecord, "spec">): Spec => parseStored<Spec>(task.spec);
@@ -104,6 +111,9 @@ export type Failure = { failure_class: string; layer: string; invariant: string 
 
 /** The row that runs a test. */
 export const keyOf = ({ call, url }: AcceptanceTest): string => call ?? (url ? "HTTP_FETCH" : "LOCAL_EXEC");
+
+export const runsCommands = ({ setup, acceptance }: Pick<Spec, "setup" | "acceptance">): boolean =>
+  Boolean(setup) || acceptance.some((test) => keyOf(test) === "LOCAL_EXEC");
 
 /** People copy checks from TESTS lines, where they start with `expect`. */
 export const checksOf = ({ expect = [] }: AcceptanceTest): string[] =>

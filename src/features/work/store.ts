@@ -1,9 +1,10 @@
-import { sql } from "kysely";
+import { type ExpressionBuilder, sql } from "kysely";
 import { revokeToken } from "../../kernel/authority/tokens.js";
 import { Change } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json, JsonObject } from "../../kernel/json.js";
 import type { Ledger, Note } from "../../kernel/ledger/ledger.js";
+import type { Schema } from "../../kernel/store/schema.js";
 import type { Database, Transaction } from "../../kernel/store/store.js";
 import { now, pacer } from "../../util/time.js";
 import type { TaskRecord, TaskState } from "./tables.js";
@@ -11,6 +12,10 @@ import type { TaskRecord, TaskState } from "./tables.js";
 const FINISHED: TaskState[] = ["completed", "superseded"];
 
 export const isFinished = ({ state }: Pick<TaskRecord, "state">): boolean => FINISHED.includes(state);
+
+/** A condition for tasks on one machine. `null` is the server's own computer. */
+export const isOn = (machine: string | null) => (task: ExpressionBuilder<Schema, "tasks">) =>
+  task("machine", machine === null ? "is" : "=", machine);
 
 export function findTask(db: Database, id: string): Promise<TaskRecord | undefined> {
   return db.selectFrom("tasks").selectAll().where("task_id", "=", id).executeTakeFirst();

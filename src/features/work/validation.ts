@@ -1,13 +1,10 @@
 import { type Caller, outOfScope } from "../../kernel/caller.js";
 import { compileCheck } from "../../kernel/checks.js";
 import { GrammarError } from "../../kernel/errors.js";
-import type { Host } from "../../kernel/host/host.js";
 import { stringifyJson, stringsIn } from "../../kernel/json.js";
-import { requireProcesses } from "../../kernel/process-result.js";
 import type { Services } from "../../services.js";
 import { namesUsedBy, WHOLE_REFERENCE } from "./evidence.js";
 import { leaseScope } from "./leases.js";
-import { fingerprintsOf } from "./protected.js";
 import { type AcceptanceTest, checksOf, keyOf, type Spec } from "./spec.js";
 
 /** In these functions' arguments, evidence would become a command or choose a row, on the creator's authority. */
@@ -15,14 +12,10 @@ const TAKES_CODE = ["local_exec", "dispatch", "dispatch_read", "receipt_replay"]
 const READS_EVERYTHING = ["D1_QUERY", "LOCAL_EXEC"];
 
 /** Refuses a task that could never pass, or that would lend more than its author has. Gives warnings. */
-export async function validateSpec(
-  { directory, host }: Services,
-  author: Caller,
-  spec: Spec,
-): Promise<string[]> {
+export async function validateSpec({ directory }: Services, author: Caller, spec: Spec): Promise<string[]> {
   const warnings: string[] = [];
   const steps = spec.setup ? [{ command: spec.setup }, ...spec.acceptance] : spec.acceptance;
-  for (const test of steps) await validateTest(test, host);
+  for (const test of steps) await validateTest(test);
   for (const name of spec.evidence_required.filter((name) => /\W/.test(name))) {
     if (stringifyJson(spec.acceptance).includes(`$evidence.${name}`)) {
       throw invalidTest(
@@ -34,10 +27,6 @@ export async function validateSpec(
   for (const key of READS_EVERYTHING.filter((key) => leaseScope(spec).named.has(key))) {
     warnings.push(`With ${key} among its capabilities, a worker can read every task's hidden tests.`);
   }
-  for (const path of spec.protected) {
-    if ((await fingerprintsOf(host, [path])) === "[{}]")
-      warnings.push(`The protected path ${path} holds no file, and must stay so.`);
-  }
   const tested = steps.map(keyOf);
   for (const key of new Set([...tested, ...leaseScope(spec).named])) {
     const row = await directory.catalog.find(key);
@@ -47,6 +36,12 @@ export async function validateSpec(
       ? author.mayCallUnasked(row.definition)
       : author.mayCall(row.definition);
     if (!mayUse) throw outOfScope(key);
+    if (
+      row.plan.kind === "exec" &&
+      tested.includes(key) &&
+      (row.definition.machine ?? undefined) !== spec.machine
+    )
+      warnings.push(`${key} runs on another computer than this task, so it cannot test the task's files.`);
     const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
     const isWholeQuery = (test: AcceptanceTest): boolean =>
       key === "D1_QUERY" && stringsIn(test.args).some((sql) => WHOLE_REFERENCE.test(sql));
@@ -64,7 +59,7 @@ export async function validateSpec(
   return warnings;
 }
 
-async function validateTest(test: AcceptanceTest, host: Host): Promise<void> {
+async function validateTest(test: AcceptanceTest): Promise<void> {
   for (const check of checksOf(test)) await compileCheck(check);
   if (checksOf(test).some((check) => check.includes("$evidence."))) {
     throw invalidTest(
@@ -72,7 +67,6 @@ async function validateTest(test: AcceptanceTest, host: Host): Promise<void> {
       "Put the evidence in args.",
     );
   }
-  if (test.command) requireProcesses(host.executor);
   if (test.command?.includes("$evidence.")) {
     throw invalidTest(
       "A command gets evidence in variables, not as $evidence.name.",

@@ -20,6 +20,7 @@ export type TaskSummary = {
   agent: string | null;
   lease_expires_at: string | null;
   reason: string | null;
+  machine?: string;
 };
 
 export type Task = TaskSummary &
@@ -64,6 +65,7 @@ export function summaryOf(task: TaskRecord): TaskSummary {
     agent,
     lease_expires_at,
     reason,
+    machine: task.machine ?? undefined,
   };
 }
 

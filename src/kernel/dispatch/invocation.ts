@@ -12,7 +12,7 @@ import type { Json, JsonObject } from "../json.js";
 import type { Ledger, RowHashes } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
 import { type Limits, overLimit } from "../limits.js";
-import { placementOf } from "../machines/placement.js";
+import { placementOf, requireBesideCheckout } from "../machines/placement.js";
 import { type Offload, offloadTo, type RunJob, turnOf } from "../metering/offload.js";
 import type { Directory } from "../rows/directory.js";
 import { type Row, SERVER } from "../rows/row.js";
@@ -198,6 +198,7 @@ export class Invocation {
   private contextWith(deadline: Deadline, row: Row): CallContext {
     const hungUp = row.definition.effect === "read" ? this.options.hungUp : undefined;
     const offload = this.offload(() => ({ cancelSignal: deadline.signal, hungUp }));
+    requireBesideCheckout(row, this.options);
     const placement = placementOf(row, this.options);
     const placed = placement ? { ...this.options, ...placement } : this.options;
     return new RunningCall(placed, this.recording, deadline, offload, (call, options) =>

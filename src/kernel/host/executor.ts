@@ -22,6 +22,8 @@ export interface Executor {
 export interface Executors {
   /** That machine's, or with no name the server's own. One that is away fails at once: `unavailable`, `ran: false`. */
   on(machine?: string | null): Promise<Executor>;
+  /** Every machine that the owner has added, connected or not. */
+  names(): Promise<string[]>;
 }
 
 export interface UpstreamCommand {
@@ -110,6 +112,7 @@ export interface Checkout {
   merge(commit: string, message: string): Promise<Merged>;
   /** Puts these paths of the workspace back as they were before the merge. */
   restore(paths: string[]): Promise<void>;
+  /** Fails if it was lost with its machine's link, since what ran in it then proves nothing. */
   remove(): Promise<void>;
 }
 

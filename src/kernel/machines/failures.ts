@@ -60,6 +60,7 @@ export const reportedFailure = z.object({
   limit: cut.optional(),
   maximum: z.number().optional(),
   sandbox: cut.optional(),
+  argument: z.literal("branch").optional().catch(undefined),
 });
 
 export const reportedBy = (

@@ -68,6 +68,11 @@ export class Machines implements Executors {
     return remoteExecutor(this.remoteOf(record), parseStored<MachineFacts>(record.facts));
   }
 
+  async names(): Promise<string[]> {
+    const records = await this.parts.store.db.selectFrom("machines").select("name").orderBy("name").execute();
+    return records.map(({ name }) => name);
+  }
+
   /** A node that died could not clear its links from the records. */
   async isConnected({ link, node }: MachineRecord): Promise<boolean> {
     if (!link || !node) return false;

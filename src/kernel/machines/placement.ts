@@ -1,5 +1,6 @@
 import type { CallOptions } from "../context.js";
-import { type Row, SERVER } from "../rows/row.js";
+import { GrammarError } from "../errors.js";
+import type { Row } from "../rows/row.js";
 import type { Plan } from "../syntax/plan.js";
 
 const runsCommand = (plan: Plan): boolean =>
@@ -9,16 +10,22 @@ const runsCommand = (plan: Plan): boolean =>
 export const startsProcess = (plan: Plan): boolean =>
   runsCommand(plan) || (plan.kind === "mcp" && "process" in plan.server);
 
-/**
- * Where a call's process runs, or undefined if it has none. A task's commands run where the task says, wherever
- * LOCAL_EXEC is. A row that names another machine stays there, where the task's folder means nothing.
- */
-export function placementOf(
-  { plan, definition, author }: Row,
-  { machine: tasks, cwd, isTest }: Pick<CallOptions, "machine" | "cwd" | "isTest">,
-): Pick<CallOptions, "machine" | "cwd"> | undefined {
+type Placing = Pick<CallOptions, "machine" | "cwd" | "isTaskCommand">;
+
+/** Where a call's process runs, or undefined if it has none. A task's own commands run where the task says. */
+export function placementOf({ plan, definition }: Row, options: Placing): { machine?: string } | undefined {
   if (!startsProcess(plan)) return undefined;
-  if (!runsCommand(plan)) return { machine: definition.machine };
-  const own = isTest && author === SERVER ? undefined : definition.machine;
-  return own && own !== tasks ? { machine: own, cwd: undefined } : { machine: tasks, cwd };
+  return { machine: options.isTaskCommand ? options.machine : definition.machine };
+}
+
+/** Run elsewhere, a row would judge other files. Sent to the checkout, it would take its secrets where the owner did not. */
+export function requireBesideCheckout(row: Row, options: Placing): void {
+  const { machine } = placementOf(row, options) ?? {};
+  if (!options.cwd || !runsCommand(row.plan) || machine === options.machine) return;
+  const named = (name?: string): string => (name ? `the machine ${name}` : "the server");
+  throw new GrammarError(
+    "invalid",
+    `${row.definition.key} runs on ${named(machine)}, and the work that it should test is on ${named(options.machine)}.`,
+    "Ask the owner to give the row the task's machine, or to make the test a command.",
+  );
 }

@@ -10,6 +10,7 @@ import { unreadable } from "./failures.js";
 import { piecesOf } from "./operation.js";
 import { DESCRIBE, type MachineFacts, RUN_PROCESS, RUN_UPSTREAM } from "./processes.js";
 import type { Remote } from "./remote.js";
+import { remoteFiles } from "./repository.js";
 
 /** How long a machine has to end an MCP server and say so. Closing the call then has the same effect. */
 const END_WAIT_MS = 5000;
@@ -20,6 +21,7 @@ export function remoteExecutor(remote: Remote, facts: MachineFacts): Executor {
     startUpstream: (command) => startUpstream(remote, command),
     runProcess: facts.allow_exec ? (request) => runProcess(remote, request) : undefined,
     sandboxStatus: async () => (await remote.call(DESCRIBE, null)).sandbox,
+    ...remoteFiles(remote, facts),
   };
 }
 

@@ -38,14 +38,20 @@ export function processHandlers({ executor, settings, folders }: LinkScope): Han
 
     handler(RUN_PROCESS, async (request, { signal, emit }) => {
       const runProcess = requireProcesses(executor);
-      if (request.cwd !== undefined && !folders.has(request.cwd)) {
+      const cwd = folders.get(request.cwd ?? "");
+      if (request.cwd !== undefined && !cwd) {
         throw new GrammarError(
           "forbidden",
           `It runs commands only in its workspace and its own checkouts, and not in ${quoted(request.cwd)}.`,
           "Join it with that folder as its --workspace.",
         );
       }
-      const outcome = await runProcess({ ...request, sandbox: await permitted(request.sandbox), signal });
+      const outcome = await runProcess({
+        ...request,
+        cwd,
+        sandbox: await permitted(request.sandbox),
+        signal,
+      });
       for (const stream of ["stdout", "stderr"] as const)
         for (const bytes of piecesOf(outcome[stream])) await emit({ stream, bytes });
       return { exitCode: outcome.exitCode };

@@ -107,7 +107,7 @@ async function serveLink(
   await new Promise((done) => {
     attach(socket, (plain) => {
       const link = new Link(plain, (channel) => serve(channel));
-      const handlers = handlersFor({ executor, settings, folders: new Set(), ended: link.ended });
+      const handlers = handlersFor({ executor, settings, folders: new Map(), ended: link.ended });
       const handlerFor = (name: string): Handler | undefined => {
         if (calls.size > limits.machine_calls)
           throw overLimit("The number of its calls and MCP servers", "machine_calls", limits.machine_calls);

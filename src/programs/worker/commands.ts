@@ -55,6 +55,7 @@ It runs in a sandbox, and has your environment, without the server's keys, and t
   GRAMMAR_MCP_CONFIG          an MCP configuration for that lease; {mcp_config} in an argument is its path
 
 Without --worktree, it runs in --workspace, or else in this folder.
+It takes a joined machine's tasks when it is started on that machine, in its workspace.
 With no server running, the run serves by itself, with --workspace and --allow-exec.
 It exits 0 when it has finished, even if tasks need the owner, and 1 when it was stopped or interrupted.
 ${examples(

@@ -5,6 +5,7 @@ import { changedFiles } from "./changed-files.js";
 import { type Lease, readTask, submit, verdictOf } from "./lease.js";
 import type { Feedback } from "./prompt.js";
 import type { Run } from "./run.js";
+import { hasCode } from "./server-link.js";
 import { branchLeft, TaskFolder } from "./task-folder.js";
 import { pause, unlessAborted } from "./waiting.js";
 
@@ -163,8 +164,9 @@ export class Job {
       }
       return undefined;
     } catch (error) {
-      // No task can land until the owner frees the branch, so more attempts would only cost money.
+      // No task can land until the owner frees the branch or mends the machine, so more attempts would only cost money.
       if (error instanceof GrammarError && error.details.argument === "branch") throw error;
+      if (hasCode(error, "disabled", "not_found")) throw error;
       return run.signal.aborted ? undefined : `Its work could not be submitted: ${messageOf(error)}`;
     }
   }

@@ -1,7 +1,9 @@
 import type { LeaseGit } from "../../features/work/landing/state.js";
+import { isMachineAway } from "../../features/work/machines.js";
 import { redactResults, redactTests } from "../../features/work/spec.js";
 import type { Task, TaskDetail } from "../../features/work/views.js";
 import type { RowResult } from "../../kernel/capability.js";
+import { GrammarError } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Run } from "./run.js";
 import { hasCode, NoAnswer } from "./server-link.js";
@@ -101,7 +103,8 @@ export async function submit(
     } catch (error) {
       if (hasCode(error, "lease_lost") || (hasCode(error, "invalid") && error.details.blocked_by)) break;
       const mayPass = hasCode(error, "exists", "STALE", "unavailable", "internal");
-      if (!(error instanceof NoAnswer) && !(mayPass && ++faults < MAX_FAULTS)) throw error;
+      if (isMachineAway(error)) await waitForMachine(run, lease, error);
+      else if (!(error instanceof NoAnswer) && !(mayPass && ++faults < MAX_FAULTS)) throw error;
     }
     await pause(FIRST_POLL_MS, run.signal);
     const task = await readWhenIdle(run, lease);
@@ -109,6 +112,23 @@ export async function submit(
     if (task.attempts > before.attempts) return verdictOf(task);
   }
   return undefined;
+}
+
+/** The lease is kept meanwhile. It fails if the machine is removed. */
+async function waitForMachine(run: Run, lease: Lease, { message, details }: GrammarError): Promise<void> {
+  run.record({ type: "note", message: `${lease.task.task_id} will be submitted again. ${message}` });
+  for (let delay = FIRST_POLL_MS; !lease.signal.aborted; delay = Math.min(delay * 1.5, LONGEST_POLL_MS)) {
+    await pause(delay, lease.signal);
+    const { queues } = await run.server.callWithRetry(run.signal, "WORK_QUEUES", {});
+    const state = queues.find(({ machine }) => machine === details.machine)?.state;
+    if (state === "connected") return;
+    if (state !== "away")
+      throw new GrammarError(
+        "not_found",
+        `The machine ${details.machine} has been removed, so ${lease.task.task_id} cannot be tested.`,
+        "Add and join it again, or revise the task. The work is kept.",
+      );
+  }
 }
 
 /** The task, once no submission of it is running. */

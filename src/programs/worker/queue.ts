@@ -67,19 +67,20 @@ export class Queue {
   /** Asking for a lease writes a receipt, so after an empty answer the run polls the counts until a task is ready. */
   private async lease(): Promise<RowResult<"WORK_LEASE"> | undefined> {
     const { server, signal, deadline, plan } = this.run;
+    const outlook = await unlessAborted(this.run.computers.look(signal), signal);
+    if (!outlook) return undefined;
+    const { machines, ready, leased, isWaiting } = outlook;
     if (this.wasEmpty) {
-      const looked = server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
-      const { counts } = (await unlessAborted(looked, signal)) ?? {};
       // A run that was killed beside this one need not hold its tasks until their leases expire.
-      if (counts && counts.leased > this.busy.size + this.suspects.length)
+      if (leased > this.busy.size + this.suspects.length)
         await unlessAborted(cleanUpDeadRuns(this.run), deadline);
-      if (!counts?.ready) return counts && { task: null, others_working: counts.leased > 0 };
+      if (!ready) return { task: null, others_working: leased > 0 || isWaiting };
     }
     const { agent, ttl, branch, keepGreen: keep_green } = plan;
-    const args = { agent, ttl, branch, keep_green };
+    const args = { agent, ttl, branch, keep_green, machines };
     const offer = await unlessAborted(server.callWithRetry(signal, "WORK_LEASE", args), deadline);
     this.wasEmpty = !offer?.task;
-    return offer;
+    return offer?.task === null && isWaiting ? { task: null, others_working: true } : offer;
   }
 
   private start(jobFor: (slot: number) => Job): true {
@@ -99,9 +100,9 @@ export class Queue {
 
   /** A run whose last task reached the limit has still finished. */
   private async endSpent(reason: GrammarError): Promise<false> {
-    const { server, signal, plan } = this.run;
-    const { counts } = await server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
-    if (!plan.untilEmpty || counts.ready > 0 || this.suspects.length > 0) throw reason;
+    const { computers, signal, plan } = this.run;
+    const { ready, isWaiting } = await computers.look(signal);
+    if (!plan.untilEmpty || ready > 0 || isWaiting || this.suspects.length > 0) throw reason;
     return false;
   }
 

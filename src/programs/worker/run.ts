@@ -8,6 +8,7 @@ import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../kernel/json.js";
 import type { AgentName } from "./agents/agents.js";
 import { Budget, type Limits, type Usage } from "./budget.js";
+import type { Computers } from "./computers.js";
 import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./journal.js";
 import { own } from "./ownership.js";
 import { RetryPolicy } from "./retry-policy.js";
@@ -60,7 +61,7 @@ export class Run {
   constructor(
     readonly plan: Plan,
     readonly server: ServerLink,
-    readonly sandbox: Sandbox,
+    readonly computers: Computers,
     settings: Settings,
   ) {
     this.data = settings.data;
@@ -73,6 +74,11 @@ export class Run {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     own(this.folder);
     server.onNotice = (message) => this.record({ type: "note", message });
+    computers.onNotice = server.onNotice;
+  }
+
+  get sandbox(): Sandbox {
+    return this.computers.sandbox;
   }
 
   record(event: RunEvent): void {

@@ -4,12 +4,12 @@ import { sep } from "node:path";
 import type { Context } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { Computers } from "./computers.js";
 import { checkNotify, Notifier } from "./notifier.js";
 import { disown } from "./ownership.js";
 import { Queue } from "./queue.js";
 import { LiveTable } from "./report/live-table.js";
 import { type Plan, Run } from "./run.js";
-import { openSandbox } from "./sandbox.js";
 import { ServerLink } from "./server-link.js";
 import { cleanUpDeadRuns, heldFiles } from "./task-folder.js";
 import { unlessAborted } from "./waiting.js";
@@ -25,7 +25,7 @@ export async function startRun(context: Context, plan: Plan): Promise<void> {
   try {
     await server.check();
     if (plan.notify) await checkNotify(server, plan.notify);
-    await runQueue(context, new Run(plan, server, await openSandbox(settings, server), settings));
+    await runQueue(context, new Run(plan, server, await Computers.open(settings, server, plan), settings));
   } finally {
     await server.close();
     setTimeout(() => process.exit(), LINGER_MS).unref();

@@ -9,7 +9,7 @@ import { type Json, type JsonObject, tryParseJson } from "../../../kernel/json.j
 import { taskTable } from "./describe.js";
 
 type AddOptions = { testFlags?: TestFlag[]; redFirst?: boolean } & Partial<
-  Record<"file" | "id" | "detail" | "priority" | "maxAttempts" | "setup", string> &
+  Record<"file" | "id" | "detail" | "priority" | "maxAttempts" | "setup" | "machine", string> &
     Record<"dependsOn" | "capability" | "evidence" | "protect" | "unprotect" | "replaces", string[]>
 >;
 
@@ -44,6 +44,7 @@ export function addWorkAdd(work: Command): void {
       commaSeparated,
     )
     .option("--setup <command>", "a command that runs before the tests, such as npm ci")
+    .option("--machine <name>", "the joined machine that has its files, and runs its commands")
     .option("--max-attempts <count>", "failures before it needs the owner (default: 5)")
     .option("--red-first", "refuse the task if its tests pass already")
     .option("--file <file>", "create this file's tasks, all or none")
@@ -71,7 +72,7 @@ ${examples(
 
 async function add(context: Context<AddOptions>, word: string | undefined): Promise<void> {
   const { options } = context;
-  const { file, testFlags = [] } = options;
+  const { file, machine, testFlags = [] } = options;
   const fields = {
     task_id: options.id,
     detail: options.detail,
@@ -90,7 +91,7 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
   if (file !== undefined) {
     if (word === undefined && !hasFlags) return addFile(context, file);
     throw badUsage(
-      "A file's tasks take no objective or options from the command line.",
+      "A file's tasks take no objective from the command line, and no option but --machine.",
       "Put them in the file.",
     );
   }
@@ -100,7 +101,7 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
   if (!hasFlags && (existsSync(resolve(context.cwd, word)) || /^\S+\.(?:ya?ml|json)$/i.test(word)))
     return addFile(context, word);
   const acceptance = testsOf(testFlags);
-  if (acceptance.length > 0) return addOne(context, { objective: word, acceptance, ...fields });
+  if (acceptance.length > 0) return addOne(context, { objective: word, acceptance, ...fields, machine });
   throw badUsage(
     "A task needs a test, or nothing could complete it.",
     "Add --command, --call or --url. A file of tasks is given alone, with no task options.",
@@ -116,10 +117,10 @@ async function addOne({ client, output }: Context, fields: RowArguments<"TASK_CR
   if (!output.json) output.note(answer.warnings.join("\n"));
 }
 
-async function addFile({ client, output, cwd }: Context, file: string): Promise<void> {
+async function addFile({ client, output, cwd, options }: Context<AddOptions>, file: string): Promise<void> {
   const { placedInFile, readTasksFile } = await import("./task-file.js");
   const sources = await readTasksFile(file, cwd);
-  const tasks = sources.map(({ task }) => task);
+  const tasks = sources.map(({ task }) => ({ machine: options.machine, ...task }));
   const answer = await output
     .during(`Creating ${counted(tasks.length, "task")}`, client.call("TASK_IMPORT", { tasks }))
     .catch((error: unknown) => {

@@ -62,13 +62,16 @@ export function waitOf({
   blocked_by = [],
   parent_task,
   submission,
+  machine,
 }: ShownTask): string | undefined {
   if (state === "completed" || state === "superseded") return undefined;
   if (state === "needs_owner") return "the owner, to retry or supersede it";
   if (blocked_by.length > 0) return `${blocked_by.join(", ")} to complete`;
   if (state === "repair_required") return "its children to complete";
   if (state === "leased") return submission?.state === "running" ? "its tests, which are running" : undefined;
-  return ready ? "a worker" : `its parent ${parent_task}, which is leased or needs the owner`;
+  return ready
+    ? `a worker${machine ? ` on ${machine}` : ""}`
+    : `its parent ${parent_task}, which is leased or needs the owner`;
 }
 
 export function describeTask(task: ShownTask): string {
@@ -84,6 +87,7 @@ export function describeTask(task: ShownTask): string {
     landed:
       landing &&
       (landing.files === 0 ? `no change, on ${landing.branch}` : `${landing.commit} on ${landing.branch}`),
+    machine: task.machine,
     setup: task.setup,
     priority: String(task.priority),
     "failed attempts": `${task.attempts} of ${task.max_attempts}`,

@@ -62,6 +62,8 @@ async function lease(context: Context<{ agent?: string; ttl?: number }>): Promis
   const { agent, ttl } = options;
   const answer = await client.call("WORK_LEASE", { agent, ttl });
   output.result(answer, () => {
+    if (!answer.task && answer.machines_away)
+      return `The tasks that are ready wait for ${answer.machines_away.join(", ")} to connect. Try again later.`;
     if (!answer.task)
       return `No task is ready.${answer.others_working ? " Others are working, so try again later." : ""}`;
     const { task, lease_token } = answer;

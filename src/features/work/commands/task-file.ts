@@ -21,6 +21,7 @@ const TEXT_FIELDS = [
   "detail",
   "command",
   "setup",
+  "machine",
   "invariant",
   "layer",
 ];

@@ -1,11 +1,11 @@
+import { Overtaken } from "../../../kernel/capability.js";
 import { canonicalJson } from "../../../kernel/hash.js";
-import type { Host } from "../../../kernel/host/host.js";
+import type { Executors } from "../../../kernel/host/executor.js";
 import type { Definition } from "../../../kernel/host/tracer.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { nextReady } from "../leases.js";
 import { type Spec, specOf, type TestResult } from "../spec.js";
-import { rootOf, type TaskWriter } from "../store.js";
+import { isOn, rootOf, type TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
 import { changedParts, commandsIn, definitionRefusal, type Stage } from "./definition.js";
 
@@ -16,28 +16,31 @@ const haveSameCommands = (one: Spec, other: Spec): boolean =>
   canonicalJson(commandsIn(one)) === canonicalJson(commandsIn(other));
 
 /** The definition as a task stores it, or null if it runs no command. */
-export async function takeDefinition({ executor: { tracer } }: Host, spec: Spec): Promise<string | null> {
+export async function takeDefinition(executors: Executors, spec: Spec): Promise<string | null> {
   const commands = commandsIn(spec);
-  return tracer && commands.tests.length > 0 ? JSON.stringify(await tracer.trace(commands)) : null;
+  const tracer = commands.tests.length > 0 && (await executors.on(spec.machine)).tracer;
+  return tracer ? JSON.stringify(await tracer.trace(commands)) : null;
 }
 
 /**
  * Gives the step that stores a task's definition as it is leased. The files are read beforehand for the task that is
- * next, so that the transaction seldom waits for them.
+ * next, so that the transaction seldom waits for them, and never for a machine.
  */
 export async function prepareDefinition(
-  host: Host,
+  executors: Executors,
   db: Database,
+  next: TaskRecord | undefined,
 ): Promise<(writer: TaskWriter, leased: TaskRecord) => Promise<void>> {
-  const next = await nextReady(db);
   const expected = next && (await rootOf(db, next));
-  const prepared = expected?.definition === null ? await takeDefinition(host, specOf(expected)) : null;
+  const prepared =
+    expected?.definition === null ? await takeDefinition(executors, specOf(expected)) : undefined;
   return async (writer, leased) => {
     const root = await rootOf(writer.db, leased);
-    if (root.definition !== null) return;
     const spec = specOf(root);
-    const isExpected = prepared && expected && haveSameCommands(specOf(expected), spec);
-    const present = isExpected ? prepared : await takeDefinition(host, spec);
+    if (root.definition !== null || commandsIn(spec).tests.length === 0) return;
+    const isExpected = prepared !== undefined && expected && haveSameCommands(specOf(expected), spec);
+    if (!isExpected && root.machine) throw new Overtaken();
+    const present = isExpected ? prepared : await takeDefinition(executors, spec);
     if (present)
       await writer.update(root, { definition: (await definitionInUse(writer.db, spec)) ?? present });
   };
@@ -48,11 +51,13 @@ async function definitionInUse(db: Database, spec: Spec): Promise<string | null 
   const { at } = await db
     .selectFrom("tasks")
     .select(db.fn.max("completed_at").as("at"))
+    .where(isOn(spec.machine ?? null))
     .executeTakeFirstOrThrow();
   const others = await db
     .selectFrom("tasks")
     .select(["spec", "definition"])
     .where("definition", "is not", null)
+    .where(isOn(spec.machine ?? null))
     // Accepted work may rightly have changed them.
     .where("updated_at", ">", at ?? "")
     .orderBy("updated_at", "desc")
@@ -61,10 +66,11 @@ async function definitionInUse(db: Database, spec: Spec): Promise<string | null 
 }
 
 export async function checkDefinition(
-  { executor: { tracer } }: Host,
+  executors: Executors,
   root: TaskRecord,
   stage: Stage,
 ): Promise<TestResult | undefined> {
+  const tracer = root.definition !== null && (await executors.on(root.machine)).tracer;
   if (!tracer || root.definition === null) return undefined;
   const { parts, readings } = parseStored<Definition>(root.definition);
   // A live workspace has its dependencies installed.

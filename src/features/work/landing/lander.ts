@@ -1,6 +1,6 @@
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { ChangeSize, Checkout } from "../../../kernel/host/executor.js";
+import type { ChangeSize, Checkout, Repository } from "../../../kernel/host/executor.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
@@ -10,9 +10,16 @@ import { commandsIn } from "../definition/definition.js";
 import { testMerge } from "../merge-tests.js";
 import { differingPaths, protectedRefusal } from "../protected.js";
 import { blocks, refusal, specOf, type TestResult } from "../spec.js";
-import { isFinished, TaskWriter } from "../store.js";
+import { isFinished, isOn, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
-import { activeLandings, finishLanding, requireRepository, startLanding, type Target } from "./state.js";
+import {
+  activeLandings,
+  finishLanding,
+  recoverLandings,
+  requireRepository,
+  startLanding,
+  type Target,
+} from "./state.js";
 
 /** A landing starts again if the branch moves while its tests run, which only another program can cause. */
 const MAX_ROUNDS = 10;
@@ -29,6 +36,8 @@ export interface Submission {
   confirm(writer: TaskWriter): Promise<TaskRecord>;
 }
 
+type Site = { repository: Repository; path: string };
+
 type TestedMerge = { results: TestResult[]; passed?: { commit: string; size: ChangeSize } };
 
 /** Merges commits onto their branches, one at a time for each, so that none is tested against a tip that is about to move. */
@@ -40,18 +49,23 @@ export class Lander {
   /** Gives the tests' results. If they all passed, the commit has landed and the task is completed. */
   land(submission: Submission): Promise<TestResult[]> {
     const { branch } = submission.target;
-    const lock = this.locks.get(branch) ?? new Semaphore(1);
-    this.locks.set(branch, lock);
+    const { machine } = submission.root;
+    const name = JSON.stringify([machine, branch]);
+    const lock = this.locks.get(name) ?? new Semaphore(1);
+    this.locks.set(name, lock);
     return lock.run(submission.context.signal, async () => {
-      const repository = requireRepository(this.services.host);
+      const repository = requireRepository(await this.services.executors.on(machine));
+      // One that was cut off may be on the branch, and its tests must then stay green.
+      await recoverLandings(this.services, machine);
+      const site = { repository, path: (await repository.place()).repository };
       for (let round = 0; round < MAX_ROUNDS; round++) {
         await TaskWriter.commit(this.services.ledger, submission.confirm);
         const base = await repository.requireTip(branch);
         const checkout = await repository.checkOut(base);
-        const { results, passed } = await this.mergeAndTest(submission, base, checkout).finally(() =>
+        const { results, passed } = await this.mergeAndTest(submission, site, base, checkout).finally(() =>
           checkout.remove(),
         );
-        if (!passed || (await this.advance(submission, base, passed, results))) return results;
+        if (!passed || (await this.advance(submission, site, base, passed, results))) return results;
       }
       throw new GrammarError(
         "unavailable",
@@ -63,12 +77,15 @@ export class Lander {
 
   private async mergeAndTest(
     { task, root, target, commit, evidence, context }: Submission,
+    { repository, path }: Site,
     base: string,
     checkout: Checkout,
   ): Promise<TestedMerge> {
-    const { ledger, authority, directory } = this.services;
+    const { ledger, authority, directory, executors } = this.services;
     const spec = specOf(root);
-    const before = await checkout.fingerprint(spec.protected);
+    const { machine } = root;
+    const fingerprint = async () => (spec.protected.length > 0 ? checkout.fingerprint(spec.protected) : {});
+    const before = await fingerprint();
     const definition = await checkout.tracer.trace(commandsIn(spec));
     const merged = await checkout.merge(commit, messageOf(root, context.receipt));
     if ("conflicts" in merged) {
@@ -88,12 +105,13 @@ export class Lander {
         ],
       };
     }
-    const own = differingPaths([before], await checkout.fingerprint(spec.protected));
+    const own = differingPaths([before], await fingerprint());
     const changed = own.length > 0 ? own : await protectedByOthers(ledger.store.db, root, merged.altered);
     if (changed.length > 0) return { results: [protectedRefusal(changed)] };
 
     const creator = await authority.callerNamed(root.creator);
-    const keepGreen = target.keep_green && merged.size.files > 0 ? target.branch : undefined;
+    const destination = { machine, branch: target.branch, repository: machine ? path : undefined };
+    const keepGreen = target.keep_green && merged.size.files > 0 ? destination : undefined;
     const results = await testMerge(
       this.services,
       {
@@ -102,12 +120,12 @@ export class Lander {
         altered: merged.altered,
         definition,
         keepGreen,
-        checkOutTip: () => requireRepository(this.services.host).checkOut(base),
+        checkOutTip: () => repository.checkOut(base),
       },
-      { directory, context, creator, task: task.task_id, evidence },
+      { directory, executors, context, creator, task: task.task_id, machine, evidence },
     );
     // Setting up and testing may add files beside the protected ones, but not change them.
-    const tampered = differingPaths([before], await checkout.fingerprint(spec.protected)).filter((path) =>
+    const tampered = differingPaths([before], await fingerprint()).filter((path) =>
       Object.hasOwn(before, path),
     );
     if (tampered.length > 0) return { results: [protectedRefusal(tampered)] };
@@ -115,15 +133,16 @@ export class Lander {
   }
 
   private async advance(
-    { target: { branch }, commit: submitted, evidence, context, confirm }: Submission,
+    { root, target: { branch }, commit: submitted, evidence, context, confirm }: Submission,
+    { repository, path }: Site,
     base: string,
     { commit, size }: NonNullable<TestedMerge["passed"]>,
     results: TestResult[],
   ): Promise<boolean> {
-    const repository = requireRepository(this.services.host);
+    const machine = root.machine ?? undefined;
     const { receipt } = context;
-    const landing = { branch, commit, base, submitted, ...size, at: now() };
-    const outcome = { repository: (await repository.place()).repository, landing, evidence, results };
+    const landing = { branch, commit, base, submitted, ...size, at: now(), repository: machine && path };
+    const outcome = { machine, repository: path, landing, evidence, results };
     context.signal.throwIfAborted();
     activeLandings.add(receipt);
     try {
@@ -145,7 +164,7 @@ const messageOf = ({ task_id, objective }: TaskRecord, receipt: string): string 
 /** The altered files that an unfinished task protects. A task that waits for this one expects its changes. */
 async function protectedByOthers(
   db: Database,
-  { task_id }: TaskRecord,
+  { task_id, machine }: TaskRecord,
   altered: string[],
 ): Promise<string[]> {
   if (altered.length === 0) return [];
@@ -160,6 +179,7 @@ async function protectedByOthers(
     .select(["task_id", "state", "fingerprints"])
     .where("parent_task", "is", null)
     .where("state", "!=", "completed")
+    .where(isOn(machine))
     .where("fingerprints", "!=", "[{}]")
     .execute();
   const holders = new Map<string, string>();

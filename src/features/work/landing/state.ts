@@ -1,12 +1,11 @@
-import { requireOwner } from "../../../kernel/caller.js";
-import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { ChangeSize, Repository, RepositoryPlace } from "../../../kernel/host/executor.js";
-import type { Host } from "../../../kernel/host/host.js";
+import type { ChangeSize, Executor, Repository, RepositoryPlace } from "../../../kernel/host/executor.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { requireProcesses } from "../../../kernel/process-result.js";
+import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
+import { isMachineAway } from "../machines.js";
 import type { TestResult } from "../spec.js";
 import { blockersOf, isFinished, requireTask, rootOf, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
@@ -15,7 +14,11 @@ import type { TaskRecord } from "../tables.js";
 export type Target = { branch: string; keep_green: boolean };
 
 /** How a task's work reached its branch. `commit` is `base` when there was no change. */
-export type Landing = ChangeSize & Record<"branch" | "commit" | "base" | "submitted" | "at", string>;
+export type Landing = ChangeSize &
+  Record<"branch" | "commit" | "base" | "submitted" | "at", string> & {
+    /** Its path, on a joined machine. */
+    repository?: string;
+  };
 
 export const targetOf = ({ lease_target }: TaskRecord): Target | undefined =>
   lease_target === null ? undefined : parseStored<Target>(lease_target);
@@ -23,36 +26,47 @@ export const targetOf = ({ lease_target }: TaskRecord): Target | undefined =>
 export const landingOf = ({ landing }: Pick<TaskRecord, "landing">): Landing | undefined =>
   landing === null ? undefined : parseStored<Landing>(landing);
 
-export function requireRepository(host: Host): Repository {
-  requireProcesses(host.executor);
-  if (host.executor.repository) return host.executor.repository;
+export function requireRepository(executor: Executor): Repository {
+  const { machine, repository } = executor;
+  requireProcesses(executor);
+  if (repository) return repository;
   throw new GrammarError(
     "invalid",
-    "Work can land on a branch only when the server has a workspace.",
+    `Work can land on a branch only when the ${machine ? `machine ${machine}` : "server"} has a workspace.`,
     "Ask the owner to start it with --workspace on the repository.",
+    { argument: "branch" },
   );
 }
 
 /** What a worker needs to start from the branch. */
 export type LeaseGit = RepositoryPlace & { branch: string; tip: string; notice?: string };
 
-export async function openTarget(
-  host: Host,
-  { caller, signal }: CallContext,
-  branch: string,
-): Promise<LeaseGit> {
-  if (!branch.startsWith("grammar/")) requireOwner(caller, "land work on a branch outside grammar/");
-  const repository = requireRepository(host);
-  return { ...(await repository.place()), branch, ...(await repository.openBranch(branch, signal)) };
+export async function openTarget(executor: Executor, branch: string, signal: AbortSignal): Promise<LeaseGit> {
+  const repository = requireRepository(executor);
+  const opened = await repository.openBranch(branch, signal);
+  return { ...(await repository.place()), branch, ...opened };
 }
 
 // A branch and the database cannot change together. So the outcome is stored first, then the branch moves,
 // and then the task completes. After a crash, the landing counts only if its commit is on the branch.
 
-export type Outcome = { repository: string; landing: Landing; evidence: JsonObject; results: TestResult[] };
+export type Outcome = {
+  machine?: string;
+  repository: string;
+  landing: Landing;
+  evidence: JsonObject;
+  results: TestResult[];
+};
 
 /** The receipts of the landings that this process is making. One can outlast its call, if that is cancelled. */
 export const activeLandings = new Set<string>();
+
+export const isLanding = async (db: Database, id: string): Promise<boolean> =>
+  (await db
+    .selectFrom("landings_under_way")
+    .select("receipt")
+    .where("task_id", "=", id)
+    .executeTakeFirst()) !== undefined;
 
 export async function startLanding(
   writer: TaskWriter,
@@ -93,16 +107,35 @@ export function finishLanding({ ledger }: Services, receipt: string, hasLanded: 
   });
 }
 
-/** Finishes the landings that a crash interrupted. With none, it writes nothing. */
-export async function recoverLandings(services: Services): Promise<void> {
-  const { db } = services.ledger.store;
-  const { repository } = services.host.executor;
-  if (!repository) return;
+/** The landings that a crash or a lost link has interrupted. */
+async function interruptedLandings(db: Database): Promise<(Outcome & { receipt: string })[]> {
+  const found: (Outcome & { receipt: string })[] = [];
   for (const { receipt, outcome } of await db.selectFrom("landings_under_way").selectAll().execute()) {
     if (activeLandings.has(receipt) || (await findReceipt(db, receipt))?.state === "running") continue;
-    const { landing, repository: path } = parseStored<Outcome>(outcome);
-    // A landing in another repository is left to the node that has that repository.
-    if (path !== (await repository.place().catch(() => undefined))?.repository) continue;
+    found.push({ ...parseStored<Outcome>(outcome), receipt });
+  }
+  return found;
+}
+
+/** Finishes the interrupted landings of one computer. With none, it writes nothing and asks no machine. */
+export async function recoverLandings(services: Services, machine: string | null = null): Promise<void> {
+  for (const { receipt, landing, ...where } of await interruptedLandings(services.store.db)) {
+    if ((where.machine ?? null) !== machine) continue;
+    const { repository } = await services.executors.on(machine);
+    const place = await repository?.place().catch((error: unknown) => {
+      if (isMachineAway(error)) throw error;
+    });
+    // A landing in another repository is left to the node or the machine that has that repository.
+    if (!repository || where.repository !== place?.repository) continue;
     await finishLanding(services, receipt, await repository.isOnBranch(landing.commit, landing.branch));
   }
+}
+
+/** The landings of a machine that is away are kept, and are finished on a later round. */
+export async function recoverMachineLandings(services: Services): Promise<void> {
+  const machines = (await interruptedLandings(services.store.db)).flatMap(({ machine }) => machine ?? []);
+  for (const machine of new Set(machines))
+    await recoverLandings(services, machine).catch((error: unknown) => {
+      if (!(error instanceof GrammarError)) throw error;
+    });
 }

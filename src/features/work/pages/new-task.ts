@@ -61,6 +61,9 @@ export async function newTaskScreen(context: PageContext): Promise<Screen> {
     textArea("capabilities", "Rows that the worker may call", { hint: "Keys or scope terms, one a line." }),
     input("evidence_required", "Evidence to hand in", { hint: "Names, with commas between." }),
     input("setup", "Setup command", { placeholder: "npm ci", hint: "It runs before the tests." }),
+    input("machine", "Machine", {
+      hint: "The joined machine that has its files, and runs its commands.",
+    }),
     fieldRow(
       input("priority", "Priority", { type: "number", placeholder: "5", hint: "1 is leased first." }),
       input("max_attempts", "Attempts", { type: "number", placeholder: "5", hint: "Then it waits for you." }),
@@ -110,6 +113,7 @@ export const createTask: Action = async (context, fields) => {
     detail: fields.optional("detail"),
     task_id: fields.optional("task_id"),
     setup: fields.optional("setup"),
+    machine: fields.optional("machine"),
     priority: fields.optional("priority"),
     max_attempts: fields.optional("max_attempts"),
 

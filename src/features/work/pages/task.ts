@@ -107,6 +107,7 @@ const details = (context: PageContext, task: TaskDetail): Html =>
     facts({
       Priority: String(task.priority),
       Failures: `${task.attempts} of ${task.max_attempts} allowed`,
+      Machine: task.machine,
       Worker: task.agent,
       "Lease ends": task.lease_expires_at && time(task.lease_expires_at),
       Repairs: task.parent_task && taskLink(context, task.parent_task),

@@ -9,7 +9,8 @@ import type { Services } from "../../../services.js";
 import { runSpec } from "../acceptance.js";
 import { namesRequiredBy } from "../evidence.js";
 import { addTasks, type NewTask } from "../graph.js";
-import { fingerprintsOf } from "../protected.js";
+import { checkMachine, defaultMachine } from "../machines.js";
+import { emptyPathWarnings, fingerprintsOf } from "../protected.js";
 import { LAST_FIELDS, SPEC_FIELDS, taskId, withDefaults } from "../spec.js";
 import { requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
@@ -29,7 +30,7 @@ const newTask = z.strictObject(NEW_TASK);
 const CREATES = { ...AUTHORS_ONLY, effect: "write", misfit: "invalid", timeoutMs: MAX_TIMEOUT_MS } as const;
 
 export function createRows(services: Services) {
-  const { ledger, host, directory } = services;
+  const { ledger, executors, directory } = services;
 
   async function create<Result extends Json>(
     drafts: z.output<typeof newTask>[],
@@ -40,15 +41,28 @@ export function createRows(services: Services) {
     refuseWorker(creator);
     const tasks: NewTask[] = [];
     const warnings = new Set<string>();
+    // A plan's tasks mostly protect the same paths, which a machine then hashes once.
+    const taken = new Map<string, string>();
     for (const { red_first, task_id, ...draft } of drafts) {
       const spec = withDefaults(draft);
+      if (draft.machine === undefined) spec.machine = await defaultMachine(services, creator, spec);
       try {
+        await checkMachine(services, creator, spec);
         for (const warning of await validateSpec(services, creator, spec)) warnings.add(warning);
         // A test that needs evidence cannot pass before there is any.
         const canPass = red_first && namesRequiredBy({ ...spec, evidence_required: [] }).length === 0;
         if (
           canPass &&
-          (await runSpec(spec, { directory, context, creator, evidence: {} })).every(({ passed }) => passed)
+          (
+            await runSpec(spec, {
+              directory,
+              executors,
+              context,
+              creator,
+              machine: spec.machine ?? null,
+              evidence: {},
+            })
+          ).every(({ passed }) => passed)
         ) {
           throw new GrammarError(
             "invalid",
@@ -57,12 +71,11 @@ export function createRows(services: Services) {
             { ran: true },
           );
         }
-        tasks.push({
-          task_id,
-          spec,
-          creator: creator.actor,
-          fingerprints: await fingerprintsOf(host, spec.protected),
-        });
+        const paths = JSON.stringify([spec.machine, spec.protected]);
+        const fingerprints = (!canPass && taken.get(paths)) || (await fingerprintsOf(executors, spec));
+        taken.set(paths, fingerprints);
+        for (const warning of emptyPathWarnings(spec, fingerprints)) warnings.add(warning);
+        tasks.push({ task_id, spec, creator: creator.actor, fingerprints });
       } catch (error) {
         if (!(error instanceof GrammarError) || drafts.length === 1) throw error;
         throw new GrammarError(

@@ -10,7 +10,9 @@ import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { takeDefinition } from "../definition/workspace.js";
 import { dropChildren, passDownPriority, refuseDeadDependencies, reviseTask } from "../graph.js";
+import { isLanding } from "../landing/state.js";
 import { leaseScope } from "../leases.js";
+import { checkMachine } from "../machines.js";
 import { fingerprintsOf } from "../protected.js";
 import { LAST_FIELDS, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
 import { isFinished, requireTask, TaskWriter } from "../store.js";
@@ -36,7 +38,7 @@ async function requireEditable(db: Database, caller: Caller, id: string): Promis
 }
 
 export function editRows(services: Services) {
-  const { ledger, host, authority } = services;
+  const { ledger, executors, authority } = services;
   const editTask = (
     id: string,
     context: CallContext,
@@ -77,20 +79,38 @@ export function editRows(services: Services) {
           max_attempts: _attempts,
           ...affectingTests
         } = fields;
+        const isMoved = (spec.machine ?? null) !== read.machine;
+        if (isMoved && read.parent_task)
+          throw new GrammarError(
+            "invalid",
+            `${task_id} is a repair, which stays on the machine of its task.`,
+            `Revise ${read.parent_task} instead.`,
+            { argument: "machine" },
+          );
+        await checkMachine(services, caller, spec);
         // The task keeps its creator's authority, whoever revises it.
         await validateSpec(services, await authority.callerNamed(read.creator), spec);
-        const fingerprints = fields.protected
-          ? await fingerprintsOf(host, spec.protected)
-          : read.fingerprints;
+        const fingerprints =
+          fields.protected || isMoved ? await fingerprintsOf(executors, spec) : read.fingerprints;
         const isRedefined = read.definition !== null && (fields.acceptance ?? fields.setup) !== undefined;
-        const redefined = isRedefined ? { definition: await takeDefinition(host, spec) } : {};
+        const redefined = isMoved
+          ? { definition: null }
+          : isRedefined && { definition: await takeDefinition(executors, spec) };
         return editTask(task_id, context, async (writer, task) => {
           const current = { current_hash: hashOf(task), content: stringifyJson(specOf(task)) };
           for (const hash of [expected_hash ?? hashOf(read), hashOf(read)])
             requireUnchanged(`The task ${task_id}`, hash, current);
+          if (isMoved && (await isLanding(writer.db, task_id)))
+            throw new GrammarError(
+              "exists",
+              `${task_id} may have landed on its present computer, which has not yet told.`,
+              "Wait until that is connected again, or supersede the task.",
+            );
           await reviseTask(writer, task, spec, receipt, { fingerprints, ...redefined });
           if (Object.keys(affectingTests).length > 0)
             await dropChildren(writer, task, "Its parent was revised.");
+          // Its worker has the other computer's files.
+          if (isMoved && task.lease_id) await writer.setState(task, "open");
           if (priority !== undefined) await passDownPriority(writer, task, receipt);
           const scope = JSON.stringify(leaseScope(spec).terms);
           if (task.lease_id)
@@ -115,7 +135,7 @@ export function editRows(services: Services) {
       routes: ["POST /api/work/task/:task_id/retry"],
       async run({ task_id, adopt }, context) {
         const read = await requireEditable(ledger.store.db, context.caller, task_id);
-        const definition = read.definition && (await takeDefinition(host, specOf(read)));
+        const definition = read.definition && (await takeDefinition(executors, specOf(read)));
         return editTask(task_id, context, async (writer, task) => {
           if (!adopt && (await findToken(writer.db, { id: task.creator }))?.refusal) {
             throw new GrammarError(

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { requireOwner } from "../../../kernel/caller.js";
-import { type Capability, type Change, capability } from "../../../kernel/capability.js";
+import { type Capability, type Change, capability, Overtaken } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { badArgument } from "../../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Services } from "../../../services.js";
-import { prepareDefinition } from "../definition/workspace.js";
 import { recordFailure } from "../graph.js";
 import { type LeaseGit, openTarget, recoverLandings } from "../landing/state.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
+import { countQueues, machinesInUse, openNextQueue } from "../queues.js";
 import { TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
 import { type Task, taskView } from "../views.js";
@@ -17,7 +17,7 @@ import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
 
 type LeaseOffer =
   | { task: Task; lease_token: string; lease_expires_at: string | null; git?: LeaseGit }
-  | { task: null; others_working: boolean };
+  | { task: null; others_working: boolean; machines_away?: string[] };
 
 type LeaseState = { task_id: string; state: TaskState; lease_expires_at: string | null };
 
@@ -36,7 +36,7 @@ const ON_A_LEASE = {
 const EXAMPLE = `${EXAMPLE_TASK}|gt_from-your-lease`;
 
 export function leaseRows(services: Services) {
-  const { ledger, host } = services;
+  const { ledger, executors } = services;
   async function onHeldTask<More extends JsonObject = Record<never, never>>(
     { task_id, lease_token }: { task_id: string; lease_token?: string },
     context: CallContext,
@@ -65,13 +65,18 @@ export function leaseRows(services: Services) {
           .boolean()
           .optional()
           .describe("with branch, rerun the tests of what landed there before; only the owner may say false"),
+        machines: z
+          .array(z.string().max(200))
+          .max(1000)
+          .optional()
+          .describe('only tasks of these machines, where "" is the server; by default any task'),
       },
       example: "worker-1|600",
       tests: ["the task and its lease_token, or a task of null."],
       effect: "write",
       secret: ["lease_token"],
       routes: ["POST /api/work/lease"],
-      async run({ agent, ttl, branch, keep_green }, context) {
+      async run({ agent, ttl, branch, keep_green, machines }, context) {
         const { caller, tieToTask } = context;
         if (caller.task)
           throw new GrammarError(
@@ -82,35 +87,37 @@ export function leaseRows(services: Services) {
         if (keep_green && !branch) throw badArgument("keep_green", "goes with branch");
         if (branch && keep_green === false)
           requireOwner(caller, "let work break the tasks that landed before it");
+        if (branch && !branch.startsWith("grammar/"))
+          requireOwner(caller, "land work on a branch outside grammar/");
         await recoverLandings(services);
         await reclaimExpired(ledger);
-        const git = branch ? await openTarget(host, context, branch) : undefined;
-        const define = !branch && host.executor.tracer && (await prepareDefinition(host, ledger.store.db));
+        const { db } = ledger.store;
+        const wanted = machines
+          ? [...new Set(machines)].map((name) => name || null)
+          : await machinesInUse(db);
+        const { queue, away } = await openNextQueue(services, wanted, branch, context.signal);
+        // A branch that cannot be used is refused at once, and not when the first task comes.
+        if (branch && !queue && wanted.length === 1 && wanted[0] === null)
+          await openTarget(await executors.on(), branch, context.signal);
         return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
-          const leased = await leaseNext(
-            writer,
-            caller,
-            agent ?? caller.actor,
-            ttl,
-            git && { branch: git.branch, keep_green: keep_green ?? true },
-          );
+          const target = branch ? { branch, keep_green: keep_green ?? true } : undefined;
+          const leased =
+            queue && (await leaseNext(writer, caller, agent ?? caller.actor, ttl, queue.machine, target));
           if (!leased) {
-            const held = await writer.db
-              .selectFrom("tasks")
-              .select("seq")
-              .where("state", "=", "leased")
-              .limit(1)
-              .executeTakeFirst();
-            return { task: null, others_working: held !== undefined };
+            const queues = (await countQueues(writer.db)).filter(({ machine }) => wanted.includes(machine));
+            if (queues.some(({ machine, ready }) => ready > 0 && !away.includes(machine ?? "")))
+              throw new Overtaken();
+            const others_working = away.length > 0 || queues.some(({ leased }) => leased > 0);
+            return { task: null, others_working, machines_away: away.length > 0 ? away : undefined };
           }
           const { task, secret } = leased;
-          if (define) await define(writer, task);
+          await queue.define?.(writer, task);
           tieToTask(task.task_id);
           return {
             task: taskView(task, false),
             lease_token: secret,
             lease_expires_at: task.lease_expires_at,
-            git,
+            git: queue.git,
           };
         });
       },

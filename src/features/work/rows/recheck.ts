@@ -8,22 +8,26 @@ import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Services } from "../../../services.js";
 import { runSpec, type TestRun } from "../acceptance.js";
 import { findingsOf, openChildren } from "../graph.js";
-import { replacedOn } from "../keep-green.js";
-import { landingOf } from "../landing/state.js";
+import { destinationOf, replacedOn } from "../keep-green.js";
+import { type Landing, landingOf } from "../landing/state.js";
+import { isMachineAway } from "../machines.js";
 import { changedPaths, fingerprintsOf } from "../protected.js";
 import { type Spec, specOf, type TestResult, taskId } from "../spec.js";
 import { requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
 import { AUTHORS_ONLY, refuseWorker } from "./common.js";
 
-export function recheckRow({ ledger, authority, directory, host }: Services) {
+export function recheckRow({ ledger, authority, directory, executors }: Services) {
   const { store } = ledger;
 
   /** Work that landed is on its branch, and may never have been in the workspace. */
-  async function runOnBranch(branch: string, spec: Spec, run: TestRun): Promise<TestResult[] | undefined> {
-    const tip = await host.executor.repository?.tip(branch).catch(() => undefined);
-    const checkout = tip ? await host.executor.repository?.checkOut(tip) : undefined;
-    return checkout && runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
+  async function runOnBranch(landing: Landing, spec: Spec, run: TestRun): Promise<TestResult[] | undefined> {
+    const { repository } = await executors.on(run.machine);
+    const tip = await repository?.tip(landing.branch).catch(() => undefined);
+    if (!repository || !tip) return undefined;
+    if (landing.repository && landing.repository !== (await repository.place()).repository) return undefined;
+    const checkout = await repository.checkOut(tip);
+    return runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
   }
 
   /** Gives the children that a regression opened, or undefined when the tests could not run. */
@@ -33,15 +37,15 @@ export function recheckRow({ ledger, authority, directory, host }: Services) {
     const creator = await authority.callerNamed(checked.creator);
     if (tokenOf(creator)?.refusal) return undefined;
     const evidence = parseStored<JsonObject>(checked.evidence ?? "{}");
-    const run = { directory, context, creator, task: task_id, evidence };
-    const branch = landingOf(checked)?.branch;
-    const results = branch ? await runOnBranch(branch, spec, run) : await runSpec(spec, run);
+    const run = { directory, executors, context, creator, task: task_id, machine: checked.machine, evidence };
+    const landing = landingOf(checked);
+    const results = landing ? await runOnBranch(landing, spec, run) : await runSpec(spec, run);
     if (!results) return undefined;
     const findings = findingsOf(spec, results);
     if (findings.length === 0) return [];
     if (!results.some(({ status }) => status === "failed")) return undefined;
     // Later tasks may rightly have changed these files, or may have broken them, so the repair allows either.
-    const fingerprints = await fingerprintsOf(host, spec.protected, checked.fingerprints);
+    const fingerprints = await fingerprintsOf(executors, spec, checked.fingerprints);
     return TaskWriter.commit(ledger, async (writer) => {
       const task = await requireTask(writer.db, task_id);
       if (task.completed_at !== checked.completed_at) return [];
@@ -97,17 +101,24 @@ export function recheckRow({ ledger, authority, directory, host }: Services) {
       const unchecked: string[] = [];
       const protected_changed: { task_id: string; paths: string[] }[] = [];
       const replaced: string[] = [];
-      const replacedByBranch = new Map<string | undefined, Set<string>>();
+      const replacedByDestination = new Map<string, Set<string>>();
       for (const task of tasks.slice(0, limit)) {
-        const branch = landingOf(task)?.branch;
-        if (!replacedByBranch.has(branch)) replacedByBranch.set(branch, await replacedOn(store.db, branch));
-        if (replacedByBranch.get(branch)?.has(task.task_id)) {
+        const destination = destinationOf(task);
+        const name = JSON.stringify(destination);
+        if (!replacedByDestination.has(name))
+          replacedByDestination.set(name, await replacedOn(store.db, destination));
+        if (replacedByDestination.get(name)?.has(task.task_id)) {
           replaced.push(task.task_id);
           continue;
         }
-        const paths = task.landing ? [] : await changedPaths(host, task);
-        if (paths.length > 0) protected_changed.push({ task_id: task.task_id, paths });
-        const children = await recheck(task, context);
+        // A machine that is away or removed leaves the other computers' tasks to be checked.
+        const skip = (error: unknown): undefined => {
+          context.signal.throwIfAborted();
+          if (!(task.machine ? error instanceof GrammarError : isMachineAway(error))) throw error;
+        };
+        const paths = task.landing ? [] : await changedPaths(executors, task).catch(skip);
+        if (paths?.length) protected_changed.push({ task_id: task.task_id, paths });
+        const children = paths && (await recheck(task, context).catch(skip));
         if (!children) unchecked.push(task.task_id);
         else if (children.length > 0)
           regressions.push({ task_id: task.task_id, failure_task: children[0], failure_tasks: children });

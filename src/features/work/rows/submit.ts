@@ -13,10 +13,17 @@ import { testInWorkspace } from "../acceptance.js";
 import { evidenceRefusal, isBlank } from "../evidence.js";
 import { findingsOf, recordFailure } from "../graph.js";
 import { Lander } from "../landing/lander.js";
-import { type Landing, landingOf, recoverLandings, requireRepository, targetOf } from "../landing/state.js";
+import {
+  isLanding,
+  type Landing,
+  landingOf,
+  recoverLandings,
+  requireRepository,
+  targetOf,
+} from "../landing/state.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
 import { blocks, redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
-import { blockersOf, requireTask, rootOf, TaskWriter } from "../store.js";
+import { blockersOf, findTask, requireTask, rootOf, TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
 
@@ -37,7 +44,7 @@ type Verdict = {
 };
 
 export function submitRow(services: Services) {
-  const { ledger, host } = services;
+  const { ledger, host, executors } = services;
   const { store } = ledger;
   const lander = new Lander(services);
 
@@ -51,13 +58,8 @@ export function submitRow(services: Services) {
     TaskWriter.commit(ledger, async (writer) => {
       const task = await submittable(writer.db, id, lease);
       checkCommitFits(task, commit);
-      const landing = await writer.db
-        .selectFrom("landings_under_way")
-        .select("receipt")
-        .where("task_id", "=", id)
-        .executeTakeFirst();
       if (
-        landing ||
+        (await isLanding(writer.db, id)) ||
         (task.submission && (await findReceipt(writer.db, task.submission))?.state === "running")
       ) {
         throw new GrammarError(
@@ -133,11 +135,15 @@ export function submitRow(services: Services) {
         );
       }
       const lease = await leaseOf(store.db, context.caller, lease_token);
-      await recoverLandings(services);
+      const held = lease?.record.task === task_id ? await findTask(store.db, task_id) : undefined;
+      await recoverLandings(services, held?.machine);
       const tested = await begin(task_id, lease, context.receipt, commit);
       context.tieToTask(task_id);
-      if (commit && !(await requireRepository(host).obtain(commit, task_id)))
-        throw badArgument("commit", "is not a commit of the server's repository");
+      if (commit && !(await requireRepository(await executors.on(tested.machine)).obtain(commit, task_id)))
+        throw badArgument(
+          "commit",
+          `is not a commit of the ${tested.machine ? "machine" : "server"}'s repository`,
+        );
       const target = targetOf(tested);
       // A repair has only the tests that failed, and half of a task must not land.
       const judged = target ? await rootOf(store.db, tested) : tested;
