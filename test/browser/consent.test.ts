@@ -38,7 +38,7 @@ test("the official client logs in on a phone that was not signed in, calls, refr
   });
   expect(await echo("first")).toContain("first");
   expect(await grantsOf(server)).toMatchObject([
-    { name: "Official", scope: ["read", "except:row:TOKEN_MINT"], approve: "write" },
+    { name: "Official", scope: ["read", "except:row:TOKEN_MINT"], approve: ["write", "row:HTTP_FETCH"] },
   ]);
   const before = kept.tokens;
   for (const [key, body] of [
@@ -84,6 +84,7 @@ test("a colleague comes back from a sign-in link to the same request, and choose
     expect(await page.getByLabel(/^mail/).count()).toBe(0);
     await page.getByLabel("shop (1 row)").check();
     await page.getByLabel("Ask me before").selectOption("destructive");
+    await page.getByLabel("Also ask for").clear();
     await page.getByLabel("Let it mint").check();
     await page.getByLabel(/^Name/).fill("Ada's chat");
     return allow(page);

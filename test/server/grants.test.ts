@@ -387,13 +387,14 @@ describe("a grant", () => {
     expect((await echo(server, await refresh(server, expired))).result).toBe("hi");
   });
 
-  test("works only at the address for which it was given, and its refresh token opens nothing", async () => {
+  test("works only at the address for which it was given, starts no session, and its refresh token opens nothing", async () => {
     const server = await startServer();
     const grant = await logIn(server);
     expect((await echo(server, { access_token: grant.refresh_token })).error).toBe("unauthorized");
     expect((await refresh(server, { ...grant, refresh_token: grant.access_token })).error).toBe(
       "invalid_grant",
     );
+    expect((await holderOf(server, grant).request("POST", "/api/session")).message).toContain("cannot sign");
     await server.close();
     const moved = await startServer({ ...server.storage, publicUrl: "https://copy.example" });
     expect((await echo(moved, grant)).message).toBe(`The access token works only at ${server.url}.`);

@@ -86,7 +86,8 @@ async function consentScreen(context: PageContext): Promise<Screen> {
     previewed: await previewOf(context, ["read", NO_MINTING]),
     fields: [
       await reachFields(context),
-      approvalFields("write"),
+      // A model that has been misled could put what it has read into an address.
+      approvalFields(["write", "row:HTTP_FETCH"]),
       checkbox("mint", "Let it mint tokens for others, within its own reach"),
       input("name", "Name", { value: asked.name, hint: "Its token and its receipts go under this name." }),
     ],
