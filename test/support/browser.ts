@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { findChromium } from "../../scripts/find-chromium.js";
 
 /**
- * Starts Chromium for one test file. Gives a function that opens a path in a new profile, signed in if `owner`.
+ * Starts Chromium for one test file. Gives a function that opens a path in a new profile, signed in if `owner` or with a `token`’s id.
  * Only loopback is reached, and a script's error, a console error or a dialog fails the test.
  */
 export function useBrowser() {
@@ -17,7 +17,7 @@ export function useBrowser() {
   });
   afterAll(() => browser?.close());
 
-  return async (server, path, { owner = false, refusals = [], ...options } = {}) => {
+  return async (server, path, { owner = false, token, refusals = [], ...options } = {}) => {
     const context = await browser.newContext(options);
     await context.route(
       ({ hostname }) => hostname !== "127.0.0.1",
@@ -37,6 +37,7 @@ export function useBrowser() {
       expect(errors).toEqual([]);
     });
     if (owner) await signIn(page, server);
+    if (token) await signInWith(page, server, token);
     await page.goto(server.url + path);
     return page;
   };
@@ -46,6 +47,13 @@ export function useBrowser() {
 export async function signIn(page, server) {
   const { url } = await server.request("POST", "/api/session/link");
   await page.goto(url, { waitUntil: "commit" });
+  await page.waitForURL("**/console");
+}
+
+/** Follows the link that `grammar token link` would print. */
+export async function signInWith(page, server, token) {
+  await page.goto((await server.result("SESSION_LINK", { token })).url);
+  await page.getByRole("button", { name: "Sign in" }).click();
   await page.waitForURL("**/console");
 }
 

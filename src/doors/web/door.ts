@@ -16,7 +16,7 @@ import {
 } from "./page.js";
 import { fieldsOf, type PageParts, pageContextOf } from "./page-context.js";
 import { heldNotice } from "./parts.js";
-import { meets, withinReach } from "./reach.js";
+import { meets, opens, withinReach } from "./reach.js";
 
 export interface WebDoorParts extends PageParts {
   host: Host;
@@ -88,6 +88,9 @@ async function serveAction(features: Pages[], context: PageContext, visit: Visit
   try {
     await requireReach(context, act);
     const { show, ...effect } = await act(context, fields).catch((error) => heldEffect(context, error));
+    // The page that follows may be beyond the reach of one who could still act.
+    if (effect.goto && context.kind === "token" && !(await opens(context, features, effect.goto)))
+      effect.goto = context.link("");
     const shown = show && (await withinReach(context, features, show));
     return respond({ ok: true, ...effect, show: shown ? String(await html`${shown}`) : undefined });
   } catch (error) {

@@ -68,6 +68,7 @@ export function pageContextOf({ dispatcher, directory, authority }: PageParts, v
         ...changes,
       }),
     mayCall,
+    coversArticle: (slug) => asToken?.token.coversArticle(slug) ?? true,
     read: async (key, ...[args]) => call(key, args, { caller: await readerOf(key), plainRead: true }),
     call: (key, ...[args]) => call(key, args),
     dispatch: (given) => dispatcher.dispatch(given, callOptions),

@@ -23,6 +23,8 @@ export interface PageContext extends Viewer {
   relink(changes: Query): string;
   /** Whether the viewer reaches the row. A page cannot wait, so a read that needs approval counts as out of reach. */
   mayCall(key: string): Promise<boolean>;
+  /** False for an article outside those that the viewer's token is narrowed to. */
+  coversArticle(slug: string): boolean;
   /** Throws the row's refusal. */
   read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
   /** Throws the row's refusal. */

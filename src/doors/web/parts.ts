@@ -37,7 +37,8 @@ export interface Column<Item> {
 }
 
 /** One that is wider than the window scrolls by itself, which a keyboard can do once it has the focus. */
-export function table<Item>(caption: string, items: Item[], columns: Column<Item>[]): Html {
+export function table<Item>(caption: string, items: Item[], offered: (Column<Item> | false)[]): Html {
+  const columns = offered.filter((column) => column !== false);
   const classOf = ({ look = [] }: Column<Item>): string => look.join(" ");
   return html`<div class="scrolls" role="group" aria-label="${caption}" tabindex="0"><table><caption class="unseen">${caption}</caption>
 <thead><tr>${columns.map((column) => html`<th scope="col" class="${classOf(column)}">${column.label}</th>`)}</tr></thead>

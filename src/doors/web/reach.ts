@@ -1,5 +1,6 @@
 // What a token's holder is offered. The rows themselves refuse the rest, so this only keeps a page honest.
 import { html, raw } from "hono/html";
+import { GrammarError } from "../../kernel/errors.js";
 import type { Content } from "./layout.js";
 import type { Guarded, PageContext, Pages } from "./page.js";
 
@@ -9,9 +10,11 @@ type Needs = Guarded<unknown>["needs"];
 const BUTTON = /<button [^>]*?data-needs="(\w+)".*?<\/button>/gs;
 const FORM = /<form [^>]*?data-action="([^"]+)".*?<\/form>/gs;
 const MENU = /<nav .*?<\/nav>/gs;
-const LINK = /<a ([^>]*?)href="([^"?#]*)[^>]*>(.*?)<\/a>/gs;
+const LINK = /<a ([^>]*?)href="([^"]*)"[^>]*>(.*?)<\/a>/gs;
 const EMPTY_CARD =
   /<section class="card"><header>(?:(?!<\/header>).)*<\/header>(?:<\/?div[^>]*>|\s)*<\/section>/gs;
+
+const EMPTY_FOLD = /<details><summary>[^<]*<\/summary><\/details>/g;
 
 async function replaced(
   text: string,
@@ -29,8 +32,15 @@ export async function meets(context: PageContext, needs: Needs, param = context.
   return (await Promise.all(keys.map(context.mayCall))).every(Boolean);
 }
 
+/** For `catch`, on a part of a page: one that reads beyond the viewer's reach is left out. */
+export function ifOutOfReach(error: unknown): undefined {
+  if (error instanceof GrammarError && error.code === "scope_mismatch") return undefined;
+  throw error;
+}
+
 /** Whether the viewer may open the screen at this path. One outside the console is anyone's to ask for. */
-async function opens(context: PageContext, features: Pages[], path: string): Promise<boolean> {
+export async function opens(context: PageContext, features: Pages[], address: string): Promise<boolean> {
+  const [path = ""] = address.split(/[?#]/);
   const start = `${context.root}/console/`;
   if (!`${path}/`.startsWith(start)) return true;
   const given = path.slice(start.length).split("/");
@@ -56,8 +66,8 @@ export async function withinReach(
 ): Promise<Content> {
   if (context.kind !== "token") return content;
   const withoutLinks = (text: string, isMenu: boolean): Promise<string> =>
-    replaced(text, LINK, async ([whole, attributes = "", path = "", label]) => {
-      if (await opens(context, features, path)) return whole;
+    replaced(text, LINK, async ([whole, attributes = "", address = "", label]) => {
+      if (await opens(context, features, address)) return whole;
       return isMenu || /class="(?:button|shortcut)/.test(attributes)
         ? ""
         : `<span ${attributes}>${label}</span>`;
@@ -71,5 +81,5 @@ export async function withinReach(
     return whole.includes("<button") && (await meets(context, needs)) ? whole : "";
   });
   text = await replaced(text, MENU, ([whole]) => withoutLinks(whole, true));
-  return raw((await withoutLinks(text, false)).replace(EMPTY_CARD, ""));
+  return raw((await withoutLinks(text, false)).replace(EMPTY_FOLD, "").replace(EMPTY_CARD, ""));
 }

@@ -8,6 +8,7 @@ import { counted } from "../../util/wording.js";
 import type { Html } from "./layout.js";
 import type { PageContext } from "./page.js";
 import { badge, empty, listing } from "./parts.js";
+import { ifOutOfReach } from "./reach.js";
 import { openingOf } from "./wording.js";
 
 /** Narrows the result of a row that gives text only when it is asked for a `format`. */
@@ -21,10 +22,17 @@ export type NameOf = (actor: string) => string;
 /** Looks up, in one read, what to call these actors. */
 export async function namesOf(context: PageContext, actors: (string | null | undefined)[]): Promise<NameOf> {
   const ids = [...new Set(actors)].flatMap((actor) => (actor?.startsWith("tok_") ? actor : []));
-  const { tokens } =
-    ids.length > 0 ? await context.read("TOKEN_LIST", { ids, limit: ids.length }) : { tokens: [] };
-  const names = new Map(tokens.map((token) => [token.id, labelOfToken(token)]));
-  return (actor) => names.get(actor) ?? actor;
+  const names = new Map(Object.entries(await namesById(context, ids)));
+  return (actor) =>
+    actor === context.actor && context.kind === "token" ? context.name : (names.get(actor) ?? actor);
+}
+
+async function namesById(context: PageContext, ids: string[]): Promise<Record<string, string>> {
+  if (ids.length === 0 || !context.inSession) return {};
+  if (context.kind === "token" && (await context.mayCall("AUDIT_NAMES")))
+    return (await context.read("AUDIT_NAMES", { ids })).names;
+  const beneath = await context.read("TOKEN_LIST", { ids, limit: ids.length }).catch(ifOutOfReach);
+  return Object.fromEntries(beneath?.tokens.map((token) => [token.id, labelOfToken(token)]) ?? []);
 }
 
 /** A preview ran nothing, so it must not read as a success. */

@@ -4,7 +4,7 @@ import { expirePending } from "../../kernel/ledger/pending.js";
 import type { Services } from "../../services.js";
 import { secondsFromNow } from "../../util/time.js";
 import { HOUR_MS } from "../feature.js";
-import { approvalCapabilities, mayApprove } from "./rows/approval.js";
+import { approvalCapabilities } from "./rows/approval.js";
 import { auditCapabilities, prunePayloads, surveyCapabilities } from "./rows/audit.js";
 import { receiptHistory, receiptTree } from "./rows/history.js";
 import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
@@ -24,10 +24,8 @@ export function start(services: Services) {
     retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS));
   return {
     rows: [
-      ...receiptCapabilities(ledger.store, signer, limits, (caller, receipt) =>
-        mayApprove(directory, caller, receipt),
-      ),
-      receiptHistory(db),
+      ...receiptCapabilities(ledger.store, signer, limits, directory),
+      receiptHistory(db, directory),
       receiptWait(db, stopping.signal),
       receiptTree(db),
       receiptCheck(db),

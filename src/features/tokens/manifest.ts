@@ -5,7 +5,7 @@ export const tokens = {
   pages: async () => (await import("./pages/routes.js")).pages,
   commands: {
     key: async () => (await import("./commands/owner.js")).addKey,
-    open: async () => (await import("./commands/owner.js")).addOpen,
+    open: async () => (await import("./commands/sign-in.js")).addOpen,
     token: async () => (await import("./commands/token.js")).addToken,
   },
 } satisfies Feature;

@@ -123,7 +123,7 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
       const whole = add === undefined ? written : [...termsIn(written ?? token.scope.terms), ...termsIn(add)];
       const scope = whole === undefined ? undefined : new Scope(whole);
       const approve = ApprovalRule.from(asked ?? null);
-      if (scope && !token.scope.named.has("RECEIPT_APPROVE")) confirmApprover(scope, caller);
+      if (scope) confirmApprover(scope, caller, token.scope);
       if (asked !== undefined) await confirmLoosening(db, token, approve, caller);
       const rows = await allRows();
       const warnings = [

@@ -18,8 +18,12 @@ export const checkScope = (scope: Scope, caller: Caller, all: RowFacts[]): strin
 export const checkApproval = (rule: ApprovalRule | undefined, caller: Caller, all: RowFacts[]): string[] =>
   rule ? [...checkUnmatchedTerms(rule, caller, all), ...checkKeys(rule.included.named, caller, all)] : [];
 
-export function confirmApprover({ named }: Scope, caller: Caller): void {
-  if (named.has("RECEIPT_APPROVE")) requireConfirmation(caller, "approver", "let a token approve calls");
+export function confirmApprover(scope: Scope, caller: Caller, before?: Scope): void {
+  const decidesMore =
+    !before?.named.has("RECEIPT_APPROVE") ||
+    scope.terms.some((term) => term.startsWith("decide:") && !before.terms.includes(term));
+  if (scope.named.has("RECEIPT_APPROVE") && decidesMore)
+    requireConfirmation(caller, "approver", "let a token approve calls");
 }
 
 /** A misspelt key would deny or hold nothing. */
@@ -43,7 +47,7 @@ function checkNamedRows(scope: Scope, caller: Caller, all: RowFacts[]): string[]
 function checkUnmatchedTerms({ terms }: Terms, caller: Caller, all: RowFacts[]): string[] {
   const rows = all.filter((row) => caller.sees(row));
   return terms
-    .map((term) => term.replace(/^except:/, ""))
+    .map((term) => term.replace(/^(?:except|decide):/, ""))
     .filter((term) => /^(?:provider|ontology):/.test(term))
     .filter(
       (term) =>

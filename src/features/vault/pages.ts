@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, input } from "../../doors/web/forms.js";
 import type { Content } from "../../doors/web/layout.js";
-import type { Action, PageContext, Pages, Screen } from "../../doors/web/page.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../doors/web/page.js";
 import { badge, card, empty, pager, region, table, time } from "../../doors/web/parts.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { counted } from "../../util/wording.js";
@@ -101,6 +101,9 @@ const deleteSecret: Action = async (context, fields) => {
 export const pages: Pages = {
   section: "vault",
   menuOrder: 80,
-  screens: { "/vault": vaultScreen },
-  actions: { "vault-set": setSecret, "vault-delete": deleteSecret },
+  screens: { "/vault": needing(["VAULT_LIST"], vaultScreen) },
+  actions: {
+    "vault-set": needing(["VAULT_SET"], setSecret),
+    "vault-delete": needing(["VAULT_DELETE"], deleteSecret),
+  },
 };

@@ -39,6 +39,8 @@ export type Task = TaskSummary &
 /** A task as WORK_GET shows it. */
 export type TaskDetail = Task & {
   blocked_by: string[];
+  /** Whether the reader is its creator or the owner, who alone may change it. */
+  yours: boolean;
   evidence: JsonObject | null;
   submission: { receipt: string; state: string } | null;
 };

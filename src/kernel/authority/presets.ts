@@ -3,7 +3,8 @@ import type { RowKey } from "../capability.js";
 const rows = (...keys: RowKey[]): string => `rows:${keys.join(",")}`;
 
 const VIEWING = [
-  rows("AUDIT_LIST", "AUDIT_STATS", "RECEIPT_CHECK", "RECEIPT_TREE", "DIR_BROWSE", "WORK_GET", "WORK_LIST"),
+  rows("AUDIT_LIST", "AUDIT_NAMES", "AUDIT_STATS", "RECEIPT_CHECK", "RECEIPT_TREE"),
+  rows("DIR_BROWSE", "WORK_GET", "WORK_LIST"),
   rows("ARTICLE_GET", "ARTICLE_IMAGE_GET", "ARTICLE_LIST"),
   rows("BLOCK_COMMENTS", "BLOCK_GET", "BLOCK_GRAPH", "BLOCK_HISTORY", "BLOCK_SEARCH"),
 ];

@@ -22,6 +22,8 @@ export type TokenView = Pick<
   state: "active" | "revoked" | "expired" | "exhausted";
   task?: string;
   invitation?: string;
+  /** Whether a person may sign in with it. */
+  personal: boolean;
   ancestor_scopes: string[][];
   vault: VaultMap;
 };
@@ -162,6 +164,7 @@ export class Token {
       parent,
       task: this.task,
       invitation: this.record.invitation ?? undefined,
+      personal: this.isPersonal,
       ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
       vault: this.vault,
       approve: nearest === "destructive" && rules.includes("write") ? "write" : nearest,

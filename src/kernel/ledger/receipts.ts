@@ -2,6 +2,7 @@ import { now } from "../../util/time.js";
 import type { Caller } from "../caller.js";
 import { GrammarError, quoted } from "../errors.js";
 import { type Json, type JsonObject, parseStored } from "../json.js";
+import type { Effect } from "../row.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import type { CallInput } from "./ledger.js";
@@ -50,8 +51,15 @@ type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> 
   linked_states?: Record<string, ReceiptRecord["state"]>;
 };
 
-/** One receipt. A `lent` one ran on someone else's authority, and has none of the details. */
-export type ReceiptView = ReceiptSummary & Partial<ReceiptDetails> & { lent?: true };
+/** One receipt. Another caller's has none of the details, nor has a `lent` one, which ran on another's authority. */
+export type ReceiptView = ReceiptSummary &
+  Partial<ReceiptDetails> & {
+    lent?: true;
+    /** It waits, and the reader may approve it. */
+    decidable?: true;
+    /** For one who may approve it, what its row is. */
+    about?: { what: string; effect: Effect };
+  };
 
 export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
 

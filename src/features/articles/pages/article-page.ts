@@ -4,7 +4,7 @@ import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph } from "../views.js";
-import { additionForms, foldedForms } from "./block-forms.js";
+import { additionForms, editingOf, foldedForms } from "./block-forms.js";
 import { articlePath, blockPath } from "./parts.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 
@@ -36,7 +36,9 @@ export async function articlePage(context: PageContext, render: Render): Promise
   const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
   const { slug, title } = graph;
   const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
-  const direct = await context.mayCall("BLOCK_EDIT");
+  const editing = await editingOf(context, graph);
+  const { allowed } = editing;
+  const direct = allowed.has("BLOCK_EDIT");
   const graphUrl = `${context.baseUrl}/api/blocks/article/${slug}`;
   const textUrl = `${context.root}/api/articles/${slug}?format=markdown`;
   const [opening] = blocks.find((block) => block.html !== "")?.headings ?? [];
@@ -49,14 +51,13 @@ export async function articlePage(context: PageContext, render: Render): Promise
     title,
     head: html`<link rel="alternate" type="application/json" title="Block graph" href="${graphUrl}">
 <link rel="alternate" type="text/markdown" href="${textUrl}">`,
-    main: html`<article${direct && html` data-direct`}>
+    main: html`<article data-allowed="${[...allowed].join(" ")}">
 <div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
-${direct && blocks.length === 0 && foldedForms(additionForms({ viewer: context, graph, direct }, "start"))}
+${direct && blocks.length === 0 && foldedForms(additionForms(editing, "start"))}
 </article>`,
-    footer: html`<p>${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or
-use the mark beside a passage. Also as <a href="${textUrl}">Markdown</a>.</p>
+    footer: html`<p>${allowed.size === 0 ? "Your token reads this article, and changes nothing. The mark beside a passage shows its comments and history." : `${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or use the mark beside a passage.`} Also as <a href="${textUrl}">Markdown</a>.</p>
 <p>If you are a model: this article’s blocks, ids and hashes are at <a href="${graphUrl}">${graphUrl}</a>, and
 <a href="${context.root}/api/blocks">/api/blocks</a> has the calls.</p>`,
   };

@@ -2,7 +2,8 @@
 
 import { html } from "hono/html";
 import { button, form, input, radio, textArea } from "../../../doors/web/forms.js";
-import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
+import type { PageContext } from "../../../doors/web/page.js";
 import { excerpt, openingOf } from "../../../doors/web/wording.js";
 import type { RowKey } from "../../../kernel/capability.js";
 import type { JsonObject } from "../../../kernel/json.js";
@@ -45,8 +46,8 @@ function hiddenForm(folded: FoldedForm): Html {
 
 const ANY_LANGUAGE = { attributes: html` dir="auto"`, spellcheck: true };
 
-const nameField = ({ kind }: Viewer): Content =>
-  kind !== "owner" && input("actor", "Your name (optional)", ANY_LANGUAGE);
+const nameField = ({ inSession }: PageContext): Content =>
+  !inSession && input("actor", "Your name (optional)", ANY_LANGUAGE);
 
 /** Markdown to change, or with `pick`, to point into. */
 const sourceArea = (name: string, label: string, source: string, pick?: "caret" | "selection"): Html =>
@@ -59,7 +60,7 @@ const sourceArea = (name: string, label: string, source: string, pick?: "caret" 
   });
 
 export function responseForms(
-  viewer: Viewer,
+  viewer: PageContext,
   article_slug: string,
   { block_id, content_hash }: GraphBlock,
 ): FoldedForm[] {
@@ -89,15 +90,30 @@ export function responseForms(
   ];
 }
 
-interface Editing {
-  viewer: Viewer;
+const CRITIQUES = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"] as const;
+const CHANGES = ["Edit", "Split", "Isolate", "Move", "Merge", "Copy", "Delete", "Reuse", "Insert"] as const;
+/** These cannot be suggested. */
+const ONLY_DIRECT = ["Copy", "Insert"];
+
+const rowOf = (opener: Change["opener"]): RowKey =>
+  `BLOCK_${opener.toUpperCase() as Uppercase<typeof opener>}`;
+
+export interface Editing {
+  viewer: PageContext;
   graph: Graph;
-  /** Changes are made at once, and not suggested. */
-  direct: boolean;
+  /** Of the rows that the forms call, those that the viewer may use on this article. */
+  allowed: Set<RowKey>;
+}
+
+export async function editingOf(viewer: PageContext, graph: Graph): Promise<Editing> {
+  const allowed = new Set<RowKey>();
+  if (viewer.coversArticle(graph.slug))
+    for (const key of [...CRITIQUES, ...CHANGES.map(rowOf)]) if (await viewer.mayCall(key)) allowed.add(key);
+  return { viewer, graph, allowed };
 }
 
 interface Change {
-  opener: "Edit" | "Split" | "Isolate" | "Move" | "Merge" | "Copy" | "Delete" | "Reuse" | "Insert";
+  opener: (typeof CHANGES)[number];
   submit: string;
   target?: JsonObject;
   rest?: JsonObject;
@@ -105,23 +121,24 @@ interface Change {
   fields(prefix: string): Content;
 }
 
-/** One control makes the change for those who may, and suggests it for everyone else. */
-function changeForm(editing: Editing, scope: string, change: Change): FoldedForm {
+/** One control makes the change for those who may, and suggests it for those who may only do that. */
+function changeForm(editing: Editing, scope: string, change: Change): FoldedForm | [] {
   const { opener, submit, target, rest, fields } = change;
   const { slug } = editing.graph;
   const action = opener.toLowerCase();
-  if (editing.direct) {
+  if (editing.allowed.has(rowOf(opener))) {
     const args = { slug, ...target, ...rest };
     return {
       scope,
       action,
       opener,
       submit,
-      key: `BLOCK_${action.toUpperCase() as Uppercase<typeof opener>}`,
+      key: rowOf(opener),
       args,
       fields: fields(""),
     };
   }
+  if (!editing.allowed.has("BLOCK_SUGGEST") || ONLY_DIRECT.includes(opener)) return [];
   const required = ["split", "isolate", "merge"].includes(action);
   return {
     scope,
@@ -180,7 +197,7 @@ export function changeForms(editing: Editing, block: GraphBlock): FoldedForm[] {
           html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
         }`,
     },
-    editing.direct && {
+    {
       opener: "Copy",
       submit: "Make it a copy",
       fields: () =>
@@ -218,7 +235,7 @@ export function additionForms(editing: Editing, scope: string, above?: GraphBloc
     rest: placeAfter(above),
     fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
   });
-  return editing.direct ? [reuse, insert] : [reuse];
+  return [reuse, insert].flat();
 }
 
 function destinations(name: string, blocks: GraphBlock[], from: number): Content {

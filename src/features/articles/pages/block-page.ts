@@ -2,12 +2,13 @@ import { html } from "hono/html";
 import { radio } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext, PublicPage } from "../../../doors/web/page.js";
+import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Comments, History, Verdict } from "../views.js";
-import { changeForms, foldedForms, openers, responseForms } from "./block-forms.js";
-import { articlePath, blockPath, feedbackEntry, placeInArticle, VERDICTS } from "./parts.js";
+import { changeForms, editingOf, foldedForms, openers, responseForms } from "./block-forms.js";
+import { articlePath, authorsOf, blockPath, feedbackEntry, placeInArticle, VERDICTS } from "./parts.js";
 import { proseOf, type Render } from "./rendering.js";
 
 const VERSIONS_SHOWN = 10;
@@ -27,7 +28,7 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
       "Copy anything that you typed, and load the article again.",
     );
   }
-  const [view, feedback, history, direct] = await Promise.all([
+  const [view, feedback, history, editing] = await Promise.all([
     context.read("BLOCK_GET", { block_id }),
     context.read("BLOCK_COMMENTS", { block_id, cursor: context.query("comments") }),
     context.read("BLOCK_HISTORY", {
@@ -35,20 +36,31 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
       limit: VERSIONS_SHOWN,
       cursor: context.query("history"),
     }),
-    context.mayCall("BLOCK_EDIT"),
+    editingOf(context, graph),
   ]);
   const { content, content_hash, position, comment_count, current_version } = block;
   const url = blockPath(context, slug, block_id);
   const place = placeInArticle(context, slug, block_id);
   const name = `Block ${position + 1}`;
-  const responses = responseForms(context, slug, block);
-  const changes = changeForms({ viewer: context, graph, direct }, block);
-  const rows = [openers(responses), [!direct && html`<span class="quiet">Suggest:</span>`, openers(changes)]];
+  const { allowed } = editing;
+  const responses = responseForms(context, slug, block).filter(({ key }) => allowed.has(key));
+  const changes = changeForms(editing, block);
+  const made = changes.filter(({ key }) => key !== "BLOCK_SUGGEST");
+  const suggested = changes.filter(({ key }) => key === "BLOCK_SUGGEST");
+  const rows = [
+    responses.length > 0 && openers(responses),
+    made.length > 0 && openers(made),
+    suggested.length > 0 && [html`<span class="quiet">Suggest:</span>`, openers(suggested)],
+  ].filter(Boolean);
   const origins = await Promise.all(
     view.merged_from
       .slice(0, ORIGINS_SHOWN)
       .map((id) => context.read("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
   );
+  const nameOf = await namesOf(context, [
+    ...authorsOf([...feedback.comments, ...feedback.verdicts]),
+    ...[history, ...origins].flatMap(({ versions }) => versions.map(({ actor }) => actor)),
+  ]);
   const since = context.query("since") ?? content_hash;
   const elsewhere = view.articles
     .filter((holder) => holder.slug !== slug)
@@ -60,19 +72,19 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
     title: `${name} of ${graph.title}`,
     head: html`<meta name="robots" content="noindex">`,
     main: html`<h1>${name}</h1><p class="byline quiet">of <a dir="auto" href="${place}">${graph.title}</a></p>
-<section class="block" id="${block_id}" data-hash="${content_hash}" data-url="${url}"${direct && html` data-direct`}>${proseOf(block)}
+<section class="block" id="${block_id}" data-hash="${content_hash}" data-url="${url}" data-allowed="${[...allowed].join(" ")}">${proseOf(block)}
 <div class="panel" dir="ltr" role="group" aria-label="${name}" tabindex="-1" data-hash="${content_hash}" data-comments="${comment_count || ""}">
 <div class="row quiet"><span>${name} · version ${current_version}</span><a href="${place}">Link</a>
 <button type="button" class="plain" data-close>Close</button></div>
 ${since !== content_hash && changeNotice(history, since, content)}
 ${foldedForms([...responses, ...changes], rows)}
 ${block.html.trim() === "" && excerpt(content)}
-${feedback.comments.length > 0 && html`<h2>Comments</h2><ul class="entries">${feedback.comments.map((item) => feedbackEntry(item))}</ul>`}
-${verdictList(feedback, block.verdicts)}
+${feedback.comments.length > 0 && html`<h2>Comments</h2><ul class="entries">${feedback.comments.map((item) => feedbackEntry(item, nameOf))}</ul>`}
+${verdictList(feedback, block.verdicts, nameOf)}
 ${nextPageLink(`${url}?comments=`, feedback.next, "Later comments and verdicts")}
 ${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
-<details${context.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history)}
-${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(context, origin))}</details>
+<details${context.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history, nameOf)}
+${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(context, origin, nameOf))}</details>
 </div></section>`,
   };
 }
@@ -84,27 +96,27 @@ function changeNotice({ versions }: History, since: string, content: string): Ht
   }</div>`;
 }
 
-function verdictList({ verdicts }: Comments, tally: Record<Verdict, number>): Content {
+function verdictList({ verdicts }: Comments, tally: Record<Verdict, number>, nameOf: NameOf): Content {
   const current = Object.entries(tally)
     .filter(([, count]) => count > 0)
     .map(([verdict, count]) => `${VERDICTS[verdict as Verdict]} (${count})`);
   return (
     verdicts.length + current.length > 0 &&
     html`<details><summary>Verdicts: ${current.join(", ") || "none on this version"}</summary>
-<ul class="entries">${verdicts.map((item) => feedbackEntry(item))}</ul></details>`
+<ul class="entries">${verdicts.map((item) => feedbackEntry(item, nameOf))}</ul></details>`
   );
 }
 
-const versionList = ({ versions }: History): Html =>
+const versionList = ({ versions }: History, nameOf: NameOf): Html =>
   html`<ul class="entries">${versions.map(({ version, action, actor, at, content }, index) => {
     const earlier = versions[index + 1];
-    return html`<li><p class="quiet"><strong>Version ${version}</strong> · ${action} by <bdi>${actor}</bdi> · ${day(at)}</p>${
+    return html`<li><p class="quiet"><strong>Version ${version}</strong> · ${action} by <bdi>${nameOf(actor)}</bdi> · ${day(at)}</p>${
       earlier ? differences(earlier.content, content) : excerpt(content)
     }</li>`;
   })}</ul>`;
 
-const originHistory = ({ root }: PageContext, history: History): Html =>
-  html`<p class="quiet">Merged from <a href="${root}/api/blocks/block/${history.block_id}/history">a block with ${counted(history.total, "version")}</a>:</p>${versionList(history)}`;
+const originHistory = ({ root }: PageContext, history: History, nameOf: NameOf): Html =>
+  html`<p class="quiet">Merged from <a href="${root}/api/blocks/block/${history.block_id}/history">a block with ${counted(history.total, "version")}</a>:</p>${versionList(history, nameOf)}`;
 
 /** Blocks that an article does not yet hold, as choices for its Reuse form. */
 export async function reusablePage(context: PageContext): Promise<PublicPage> {

@@ -3,6 +3,7 @@ import { actionForm, button, checkbox, fieldRow, input, textArea } from "../../.
 import type { Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, empty, pager, table, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { structured } from "../../../doors/web/row-views.js";
 import { counted } from "../../../util/wording.js";
 import { articlePath } from "./parts.js";
@@ -14,7 +15,10 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     limit: PAGE,
     cursor: context.query("cursor"),
   });
-  const waiting = (await context.read("REVIEW_INBOX", { limit: 1 })).total;
+  const waiting = (await context.read("REVIEW_INBOX", { limit: 1 }).catch(ifOutOfReach))?.total ?? 0;
+  const manages = await Promise.all(
+    ["ARTICLE_UPDATE", "ARTICLE_INVITE", "REVIEW_PASTE"].map(context.mayCall),
+  );
   const list = table("Articles", articles, [
     {
       label: "Article",
@@ -25,7 +29,7 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     { label: "Access", cell: (article) => badge(article.public ? "public" : "private") },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
     { label: "Changed", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
-    {
+    manages.includes(true) && {
       label: "Review",
       cell: ({ slug }) =>
         html`<a href="${context.link(["articles", slug, "critics"])}" aria-label="Critics of ${slug}">Critics</a>`,
@@ -76,7 +80,10 @@ export const createArticle: Action = async (context, fields) => {
     markdown: fields.text("markdown"),
     public: fields.has("public"),
   });
-  return { goto: context.link(["articles", slug, "critics"]), notice: "The article is created." };
+  const goto = (await context.mayCall("ARTICLE_INVITE"))
+    ? context.link(["articles", slug, "critics"])
+    : articlePath(context, slug);
+  return { goto, notice: "The article is created." };
 };
 
 const ABOUT_INVITATIONS =

@@ -3,12 +3,14 @@ import { actionForm, button, select, textArea } from "../../../doors/web/forms.j
 import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, empty, pager, region, tabs } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import { capitalised, excerpt } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback, FeedbackState, Inbox } from "../views.js";
 import { criticCards } from "./console.js";
-import { feedbackEntry, placeInArticle } from "./parts.js";
+import { authorsOf, feedbackEntry, placeInArticle } from "./parts.js";
 import { createPreview } from "./proposal-preview.js";
 
 const PAGE = 20;
@@ -23,10 +25,16 @@ export async function inboxScreen(context: PageContext): Promise<Screen> {
     cursor,
     limit: PAGE,
   });
+  const nameOf = await namesOf(context, authorsOf(blocks.flatMap(({ items }) => items)));
   const preview = createPreview(context);
   const groups = blocks.map(async (block) => {
     const entries = block.items.map(async (item) =>
-      feedbackEntry(item, item.type === "proposal" && (await preview(item, block)), controls(item)),
+      feedbackEntry(
+        item,
+        nameOf,
+        item.type === "proposal" && (await preview(item, block).catch(ifOutOfReach)),
+        controls(item),
+      ),
     );
     const more =
       block.more !== undefined &&
@@ -56,7 +64,7 @@ export async function inboxScreen(context: PageContext): Promise<Screen> {
           ? html`<div class="card">${empty(`Nothing is ${state}`, advice)}</div>`
           : [await Promise.all(groups), pager(context, next, counted(total, "block"))],
       ),
-      await criticForms(context, slug),
+      await criticForms(context, slug).catch(ifOutOfReach),
     ],
   };
 }
@@ -85,13 +93,23 @@ function controls({ id, type, state, outdated }: Feedback): Html {
     ...shared,
     id: `decide-${id}`,
     buttons: [
-      open && proposal && !outdated && button("Accept", { look: "primary", choice: "accept" }),
       open &&
         proposal &&
-        button("Reject", { look: "danger", choice: "reject", confirm: "Reject it for good?" }),
-      open && !proposal && button("Resolve", { choice: "resolve" }),
-      state === "resolved" && button("Reopen", { choice: "reopen" }),
-      state === "hidden" ? button("Show again", { choice: "show" }) : button("Hide", { choice: "hide" }),
+        !outdated &&
+        button("Accept", { look: "primary", choice: "accept", needs: "REVIEW_ACCEPT" }),
+      open &&
+        proposal &&
+        button("Reject", {
+          look: "danger",
+          choice: "reject",
+          needs: "REVIEW_REJECT",
+          confirm: "Reject it for good?",
+        }),
+      open && !proposal && button("Resolve", { choice: "resolve", needs: "REVIEW_RESOLVE" }),
+      state === "resolved" && button("Reopen", { choice: "reopen", needs: "REVIEW_RESOLVE" }),
+      state === "hidden"
+        ? button("Show again", { choice: "show", needs: "REVIEW_HIDE" })
+        : button("Hide", { choice: "hide", needs: "REVIEW_HIDE" }),
     ],
   });
   const reply = actionForm({
@@ -99,12 +117,13 @@ function controls({ id, type, state, outdated }: Feedback): Html {
     id: `reply-${id}`,
     fields: textArea("body", "Your reply", { required: true }),
     buttons: [
-      button("Post reply", { choice: "reply" }),
+      button("Post reply", { choice: "reply", needs: "REVIEW_REPLY" }),
       open &&
         proposal &&
         button("Reject with this reason", {
           look: "danger",
           choice: "reject",
+          needs: "REVIEW_REJECT",
           confirm: "Reject it for good?",
         }),
     ],

@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { PRIVATE_HEADERS } from "../../../doors/http/io.js";
 import { button, form, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { PageContext, Pages } from "../../../doors/web/page.js";
+import { needing, type PageContext, type Pages } from "../../../doors/web/page.js";
 import type { Host } from "../../../kernel/host/host.js";
 import { articlePage, indexPage } from "./article-page.js";
 import { blockPage, reusablePage } from "./block-page.js";
@@ -33,18 +33,18 @@ export function createPages(host: Host): Pages {
     section: "articles",
     menuOrder: 60,
     screens: {
-      "/articles": listScreen,
-      "/articles/new": newArticleScreen,
-      "/articles/:slug/critics": criticsScreen,
-      "/inbox": inboxScreen,
+      "/articles": needing(["ARTICLE_LIST"], listScreen),
+      "/articles/new": needing(["ARTICLE_PUT"], newArticleScreen),
+      "/articles/:slug/critics": needing(["ARTICLE_GET"], criticsScreen),
+      "/inbox": needing(["REVIEW_INBOX"], inboxScreen),
     },
-    aliases: { "/inbox": inboxScreen },
+    aliases: { "/inbox": needing(["REVIEW_INBOX"], inboxScreen) },
     actions: {
-      "article-create": createArticle,
-      "article-access": setAccess,
-      "article-invite": inviteCritic,
-      "article-paste": pasteAnswer,
-      "inbox-review": review,
+      "article-create": needing(["ARTICLE_PUT"], createArticle),
+      "article-access": needing(["ARTICLE_UPDATE"], setAccess),
+      "article-invite": needing(["ARTICLE_INVITE"], inviteCritic),
+      "article-paste": needing(["REVIEW_PASTE"], pasteAnswer),
+      "inbox-review": needing([], review),
     },
     masthead: ({ root, inSession, link }) =>
       html`<a href="${root}/a">Articles</a>${inSession && html`<a href="${link("inbox")}">Inbox</a>`}`,

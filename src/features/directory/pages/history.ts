@@ -2,6 +2,7 @@ import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, card, duration, empty, pager, receiptLink, table, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { labelOfState, namesOf } from "../../../doors/web/row-views.js";
 import { isJsonObject, member, parseStored } from "../../../kernel/json.js";
 import type { RowDefinition } from "../../../kernel/row.js";
@@ -15,16 +16,16 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
   const { key } = row;
   const [versions, calls, tests] = await Promise.all([
-    versionsOf(context, key),
+    versionsOf(context, key).catch(ifOutOfReach),
     callsOf(context, key),
-    testsOf(context, key),
+    (await context.mayCall("DIR_TEST")) && testsOf(context, key),
   ]);
   const all = html`<a href="${context.link("receipts", { key })}">All its receipts</a>`;
   return rowFrame(
     context,
     row,
     "history",
-    html`<div class="columns"><div>${card("Latest calls", calls, all)}${card("Tests", tests)}</div><div>${card("Versions", versions)}</div></div>`,
+    html`<div class="columns"><div>${card("Latest calls", calls, all)}${tests && card("Tests", tests)}</div><div>${versions && card("Versions", versions)}</div></div>`,
   );
 }
 

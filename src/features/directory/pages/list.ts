@@ -33,23 +33,23 @@ export async function listScreen(context: PageContext): Promise<Screen> {
   ).map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}`;
   const rows =
     page.rows.length > 0
-      ? rowTable(context, page)
+      ? rowTable(context, page, await context.mayCall("DIR_PATCH"))
       : empty("No row matches", html`Try other words, or take a filter off. ${showAll}.`);
   return {
     title: "Directory",
     lead: isNarrowed
       ? html`${counted(page.total, "row")} found. ${showAll}`
-      : `${counted(page.total, "row")}: all that an agent can call here.`,
+      : `${counted(page.total, "row")}: all that ${context.kind === "owner" ? "an agent" : "you"} can call here.`,
     tools: html`<a class="button" href="${context.link(["directory", "-", "missed"])}">Missed searches</a><a class="button" href="${context.link(["directory", "-", "new"])}">New row</a><a class="button primary" href="${context.link("import")}">Import</a>`,
     main: html`${filterForm(context, "directory", search)}
 <div class="browse">${region("facets", facetList(context, page))}<div class="card">${bulkForm}${region("rows", rows)}</div></div>`,
   };
 }
 
-function rowTable(context: PageContext, { rows, next, total }: Browsed): Html {
+function rowTable(context: PageContext, { rows, next, total }: Browsed, canTick: boolean): Html {
   const first = (next ?? total) - rows.length + 1;
   return html`${table<Browsed["rows"][number]>("Rows", rows, [
-    { label: selectAll, cell: rowCheckbox },
+    canTick && { label: selectAll, cell: rowCheckbox },
     {
       label: "Row",
       look: ["wide"],

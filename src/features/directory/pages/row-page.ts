@@ -65,7 +65,7 @@ function testPanel(context: PageContext, row: FullView): Html {
   );
   const state = tested_at
     ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(context, test_receipt)}</p>
-<details><summary>What it answered</summary>${code(last_response)}</details>`
+${"last_response" in row && html`<details><summary>What it answered</summary>${code(last_response)}</details>`}`
     : html`<p class="quiet">Not tested as it now stands. A test runs its EX and checks its TESTS.</p>`;
   const changesThings = effect !== "read";
   return html`${region("test-state", needs.length > 0 ? toSet : state)}${actionForm({

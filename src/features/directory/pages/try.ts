@@ -45,6 +45,7 @@ export const tryRow: Action = async (context, fields) => {
     throw new GrammarError("STALE", `The effect of ${key} is now ${effect}.`, "Reload the page to run it.");
   const shape = fields.text("choice") === "shape";
   const answer = await context.dispatch({ key, args: typedArguments(input_schema, fields), shape });
+  if (!answer.ok && answer.error === "approval_required") throw errorOf(answer);
   if (!answer.ok && !answer.ran && typeof answer.argument === "string") {
     const { code, message } = errorOf(answer);
     throw new GrammarError(code, message, "Nothing was run.", { argument: fieldNameOf(answer.argument) });

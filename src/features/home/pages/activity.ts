@@ -41,7 +41,7 @@ function callersCard(context: PageContext, { actors, period }: Statistics): Cont
         detail: html`${counted(failures, "failure")}, ${counted(model_tokens, "model token")}<svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
       })),
     ),
-    html`<a href="${context.link("tokens")}">All tokens</a>`,
+    context.kind === "owner" && html`<a href="${context.link("tokens")}">All tokens</a>`,
   );
 }
 

@@ -12,6 +12,7 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { serverList } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
@@ -22,7 +23,7 @@ const EACH = 3;
 type Kind = { heading: string; total: number; address: string; entries: Entry[] };
 
 async function approvals(context: PageContext): Promise<Kind> {
-  const filter = { state: "pending" };
+  const filter = { state: "pending", whose: context.kind === "token" ? "decidable" : undefined };
   const { total, receipts } = await context.read("RECEIPT_LIST", {
     ...filter,
     limit: EACH,
@@ -85,12 +86,12 @@ async function heldChanges(context: PageContext): Promise<Kind[]> {
 
 export async function waiting(context: PageContext): Promise<Html> {
   const all = await Promise.all([
-    approvals(context),
-    tasks(context),
-    proposals(context),
-    heldChanges(context),
+    approvals(context).catch(ifOutOfReach),
+    context.kind === "owner" ? tasks(context) : [],
+    proposals(context).catch(ifOutOfReach),
+    heldChanges(context).catch(ifOutOfReach),
   ]);
-  const kinds = all.flat().filter(({ total }) => total > 0);
+  const kinds = all.flatMap((kind) => kind ?? []).filter(({ total }) => total > 0);
   const sum = kinds.reduce((count, { total }) => count + total, 0);
   if (sum === 0)
     return card("Waiting for you", empty("Nothing waits", "Whatever needs your decision shows here."));

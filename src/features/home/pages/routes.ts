@@ -3,6 +3,7 @@ import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { badge, card, facts, region, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { numeral } from "../../../util/wording.js";
@@ -57,7 +58,7 @@ const verifyChain: Action = async (context) => {
 /** The owner may have disabled a row that one part reads, and the other parts are still worth showing. */
 const orRefusal = (title: string, part: Promise<Content>): Promise<Content> =>
   part.catch((error: unknown) => {
-    if (!(error instanceof GrammarError)) throw error;
+    if (!(error instanceof GrammarError) || error.code === "scope_mismatch") return ifOutOfReach(error);
     return card(title, html`<p class="notice">${error.message} ${error.fix}</p>`);
   });
 
@@ -69,7 +70,7 @@ async function overview(context: PageContext): Promise<Screen> {
   const [steps, charts, failing, waits, red, health, audit, sandbox, notices] = await Promise.all([
     orRefusal(
       "Get started",
-      chain.then((read) => firstSteps(context, read.total)),
+      chain.then((read) => context.kind === "owner" && firstSteps(context, read.total)),
     ),
     orRefusal(
       "Calls",
@@ -88,7 +89,7 @@ async function overview(context: PageContext): Promise<Screen> {
   ]);
   return {
     title: "Overview",
-    lead: "What has been called, what is failing, and what waits for you.",
+    lead: charts ? "What has been called, what is failing, and what waits for you." : "What waits for you.",
     main: html`${region("steps", steps, "live")}${region("activity", charts, "live")}
 <div class="columns"><div>${region("attention", [waits, notices, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
   };
@@ -98,6 +99,9 @@ export const pages: Pages = {
   section: "overview",
   menuOrder: 10,
   screens: { "/": needing([], overview) },
-  actions: { "chain-verify": verifyChain, "first-call": firstCall },
+  actions: {
+    "chain-verify": needing(["AUDIT_VERIFY"], verifyChain),
+    "first-call": firstCall,
+  },
   public: { "/": { build: frontPage } },
 };

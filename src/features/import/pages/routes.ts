@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { actionForm, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { card, code, facts, tabs } from "../../../doors/web/parts.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { readTypedServer } from "../mcp/typed-server.js";
@@ -195,11 +195,15 @@ async function importScreen(context: PageContext): Promise<Screen> {
 
 export const pages: Pages = {
   section: "directory",
-  screens: { "/import": importScreen, "/upstreams": upstreamsScreen, "/upstreams/:name": upstreamScreen },
+  screens: {
+    "/import": needing(["DIR_IMPORT_OPENAPI"], importScreen),
+    "/upstreams": needing(["DIR_UPSTREAMS"], upstreamsScreen),
+    "/upstreams/:name": needing(["DIR_UPSTREAMS"], upstreamScreen),
+  },
   actions: {
-    "import-openapi": importOpenApi,
-    "import-curl": importCurl,
-    "import-mcp": importMcp,
-    "upstream-accept": acceptHeld,
+    "import-openapi": needing(["DIR_IMPORT_OPENAPI"], importOpenApi),
+    "import-curl": needing(["DIR_IMPORT_CURL"], importCurl),
+    "import-mcp": needing(["DIR_IMPORT_MCP"], importMcp),
+    "upstream-accept": needing(["DIR_SYNC_ACCEPT"], acceptHeld),
   },
 };

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { filterForm, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { PageContext, Pages, Screen } from "../../../doors/web/page.js";
+import { needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
@@ -14,14 +14,17 @@ export const pages: Pages = {
   section: "objects",
   menuOrder: 50,
   screens: {
-    "/objects": listScreen,
-    "/objects/new": newObjectScreen,
-    "/objects/content": contentScreen,
-    "/objects/edit": editScreen,
-    "/objects/history": historyScreen,
-    "/objects/changes": changesScreen,
+    "/objects": needing(["OBJECT_LIST"], listScreen),
+    "/objects/new": needing(["OBJECT_READ", "OBJECT_MUTATE"], newObjectScreen),
+    "/objects/content": needing(["OBJECT_READ"], contentScreen),
+    "/objects/edit": needing(["OBJECT_READ", "OBJECT_MUTATE"], editScreen),
+    "/objects/history": needing(["OBJECT_HISTORY"], historyScreen),
+    "/objects/changes": needing(["OBJECT_HISTORY", "OBJECT_READ"], changesScreen),
   },
-  actions: { "object-save": saveObject, "object-delete": deleteObject },
+  actions: {
+    "object-save": needing(["OBJECT_READ", "OBJECT_MUTATE"], saveObject),
+    "object-delete": needing(["OBJECT_DELETE"], deleteObject),
+  },
 };
 
 const PAGE = 50;

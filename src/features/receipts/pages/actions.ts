@@ -3,6 +3,7 @@ import { actionForm, button, checkbox, input, textArea } from "../../../doors/we
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, jsonToApprove, receiptLink, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -18,7 +19,7 @@ async function effectOf(context: PageContext, key: string): Promise<string | und
     return (await context.read("DIR_GET", { key })).effect;
   } catch (error) {
     if (error instanceof GrammarError && error.code === "unknown_key") return undefined;
-    throw error;
+    return ifOutOfReach(error);
   }
 }
 
@@ -30,6 +31,8 @@ export async function replayCards(
 ): Promise<{ replay?: Content; repair?: Content }> {
   const { id, key, actor, args, state, pruned, withheld, replayed_by = [], repaired_by = [] } = receipt;
   if (isOpen(receipt) || !key) return {};
+  const isOwner = context.kind === "owner";
+  if (!isOwner && !(await context.mayCall(key))) return {};
   const effect = await effectOf(context, key);
   const obstacle =
     (pruned && "its arguments have been pruned") ||
@@ -53,7 +56,7 @@ export async function replayCards(
         action: "receipt-replay",
         fixed: { id },
         fields: html`<p class="quiet">${done}Make the same ${receipt.preview ? "preview" : "call"} again, as ${nameOf(actor)}, and compare.</p>${
-          actor !== "owner" && checkbox("as_owner", "Use the owner's reach and accounts")
+          isOwner && actor !== "owner" && checkbox("as_owner", "Use the owner's reach and accounts")
         }`,
         buttons: button("Replay", { confirm: receipt.preview ? undefined : confirm }),
       }),
@@ -74,7 +77,7 @@ export async function replayCards(
                 {
                   source: true,
                   value: text,
-                  hint: "It runs as the owner, and the two receipts link to each other.",
+                  hint: `It runs as ${context.name}, and the two receipts link to each other.`,
                 },
               ),
               buttons: button("Run the repair", { look: "primary", confirm }),
@@ -93,7 +96,7 @@ export const replay: Action = async (context, fields) => {
     key: "RECEIPT_REPLAY",
     args: { id: fields.text("id"), as_owner: fields.has("as_owner") },
   });
-  if (!answer.ok && !answer.replay_of) throw errorOf(answer);
+  if (!answer.ok && (!answer.replay_of || answer.error === "approval_required")) throw errorOf(answer);
   const [row, result] = [answer.row_changed, answer.result_changed].map((changed) =>
     changed ? "has changed" : "is the same",
   );
@@ -115,6 +118,7 @@ export const repair: Action = async (context, fields) => {
       { argument: "args" },
     );
   const answer = await context.dispatch(isList ? { ...call, args } : { ...call, body: fields.text("body") });
+  if (!answer.ok && answer.error === "approval_required") throw errorOf(answer);
   return { show: outcomeOf(context, answer), refresh: true };
 };
 
@@ -155,21 +159,37 @@ export const verify: Action = async (context, fields) => {
 };
 
 /** The request is never cut short, since what is approved must be what was shown. */
-export const decisionCard = ({ id, actor, request, expires_at }: ReceiptView, nameOf: NameOf): Content =>
-  card(
-    "Waiting for your approval",
-    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>
-<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>
-${actionForm({ id: "approve", action: "receipt-decide", fixed: { id }, buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }) })}
-${actionForm({ id: "deny", action: "receipt-decide", fixed: { id }, fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }), buttons: button("Deny", { look: "danger" }) })}`,
-  );
+export function decisionCard(receipt: ReceiptView, nameOf: NameOf): Content {
+  const { id, actor, request, expires_at, decidable, about } = receipt;
+  const shared = { action: "receipt-decide", fixed: { id } };
+  return card(decidable ? "Waiting for your approval" : "Waiting for approval", [
+    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>`,
+    about && html`<p class="quiet">${badge(about.effect)} ${about.what}</p>`,
+    html`<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>`,
+    decidable && [
+      actionForm({
+        ...shared,
+        id: "approve",
+        buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }),
+      }),
+      actionForm({
+        ...shared,
+        id: "deny",
+        fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }),
+        buttons: button("Deny", { look: "danger", needs: "RECEIPT_DENY" }),
+      }),
+    ],
+  ]);
+}
 
 export const decide: Action = async (context, fields) => {
   const id = fields.text("id");
+  // Once it is decided, the receipt is shown only to those who see every call.
+  const next = (await context.mayCall("AUDIT_LIST")) ? { refresh: true } : { goto: context.link("") };
   if (fields.text("choice") !== "approve") {
     await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
-    return { notice: "Denied. It will not run.", refresh: true };
+    return { notice: "Denied. It will not run.", ...next };
   }
   const { failure } = await context.call("RECEIPT_APPROVE", { id });
-  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", refresh: true };
+  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", ...next };
 };

@@ -3,6 +3,7 @@ import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
@@ -27,8 +28,11 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
     since: given("since") ?? (minutes && new Date(Date.now() - Number(minutes) * 60_000).toISOString()),
   };
   const cursor = given("cursor");
+  const seesAll = await context.mayCall("AUDIT_LIST");
+  const whose = given("whose") ?? (seesAll ? "all" : "own");
   const { receipts, next } = await context.read("RECEIPT_LIST", {
     ...filters,
+    whose,
     cursor,
     limit: PAGE,
     count: false,
@@ -46,14 +50,19 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
           )
         : empty(
             "No calls yet",
-            html`Each call appears here as it is made. <a href="${context.link(["directory", "ECHO"])}">Try one</a>`,
+            html`Each call appears here as it is made. <a class="shortcut" href="${context.link(["directory", "ECHO"])}">Try one</a>`,
           );
   const list = html`<div class="card">${receipts.length > 0 ? tableOf(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, "Newest first")}</div>`;
   return {
     title: "Receipts",
-    lead: "Every call, whoever made it and however it ended.",
+    lead:
+      whose === "decidable"
+        ? "Held calls that wait for your decision."
+        : seesAll
+          ? "Every call, whoever made it and however it ended."
+          : "Your calls, however they ended.",
     tools: isLive ? badge("live", "good") : badge("not live"),
-    main: html`${await filtersOf(context, nameOf)}${region("receipts", list, isLive ? "live" : undefined)}`,
+    main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list, isLive ? "live" : undefined)}`,
   };
 }
 
@@ -76,25 +85,31 @@ const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameO
     { label: "When", look: ["number"], cell: ({ at }) => time(at) },
   ]);
 
-async function filtersOf(context: PageContext, nameOf: NameOf): Promise<Content> {
+async function filtersOf(context: PageContext, nameOf: NameOf, seesAll: boolean): Promise<Content> {
   const value = (name: string): { value?: string } => ({ value: context.query(name) });
-  const { tokens } = await context.read("TOKEN_LIST", { kind: "plain", limit: PAGE });
+  const listed = await context.read("TOKEN_LIST", { kind: "plain", limit: PAGE }).catch(ifOutOfReach);
   const callers = new Map([
     ["", "Anyone"],
     ["owner", "owner"],
   ]);
-  for (const token of tokens) callers.set(token.id, labelOfToken(token));
+  if (context.kind === "token") callers.set(context.actor, context.name);
+  for (const token of listed?.tokens ?? []) callers.set(token.id, labelOfToken(token));
   const actor = context.query("actor");
   if (actor) callers.set(actor, nameOf(actor));
   const moment = (name: string, label: string): Content =>
     input(name, label, { type: "datetime-local", value: asUtcField(context.query(name)) });
   return filterForm(context, "receipts", [
-    input("q", "Search", { ...value("q"), type: "search", placeholder: "Words in the arguments or result" }),
+    input("q", "Search", {
+      ...value("q"),
+      type: "search",
+      placeholder: context.kind === "owner" ? "Words in the arguments or result" : "Words in your own calls",
+    }),
     input("key", "Row", { ...value("key"), placeholder: "Any key" }),
     select("state", "State", [["", "Any"], ...RECEIPT_STATES], {
       value: context.query("state") ?? context.query("outcome"),
     }),
-    select("actor", "Caller", [...callers], { value: actor }),
+    context.query("whose") && html`<input type="hidden" name="whose" value="${context.query("whose")}">`,
+    seesAll && select("actor", "Caller", [...callers], { value: actor }),
     select("within", "Time", [["", "Any"], ...SPANS], value("within")),
     html`<details${MORE_FILTERS.some((name) => context.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(
       input("task", "Task", value("task")),

@@ -14,6 +14,7 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
@@ -33,23 +34,29 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
   const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: 20 });
   const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
   const liveness = isOpen(receipt) ? "live" : undefined;
-  const again = await replayCards(context, receipt, nameOf);
-  const mainCards = [
-    receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
-    Boolean(receipt.children?.length) && (await waterfall(context, receipt.id)),
-    !receipt.pruned &&
-      card(
-        "Arguments",
-        html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
-      ),
-  ];
+  const isReader = context.kind === "owner" || (receipt.actor === context.actor && !receipt.lent);
+  const again = isReader ? await replayCards(context, receipt, nameOf) : {};
+  const mainCards =
+    receipt.args === undefined
+      ? card("Arguments and result", html`<p class="quiet">Only its caller and the owner can read these.</p>`)
+      : [
+          receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
+          Boolean(receipt.children?.length) &&
+            isReader &&
+            (await waterfall(context, receipt.id).catch(ifOutOfReach)),
+          !receipt.pruned &&
+            card(
+              "Arguments",
+              html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
+            ),
+        ];
   return {
     title: `${keyOf(receipt)} receipt`,
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     trail: [["Receipts", context.link("receipts")]],
     main: html`<div class="columns aside"><div>${region("story", mainCards, liveness)}${region("repair", again.repair, liveness)}</div>
-<div>${region("details", card("Details", detailsOf(context, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${verifyCard(receipt.id)}</div></div>`,
+<div>${region("details", card("Details", detailsOf(context, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${isReader && verifyCard(receipt.id)}</div></div>`,
   };
 }
 

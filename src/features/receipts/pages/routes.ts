@@ -1,4 +1,4 @@
-import type { Pages } from "../../../doors/web/page.js";
+import { needing, type Pages } from "../../../doors/web/page.js";
 import { decide, repair, replay, verify } from "./actions.js";
 import { receiptsScreen } from "./list.js";
 import { receiptScreen } from "./page.js";
@@ -6,11 +6,14 @@ import { receiptScreen } from "./page.js";
 export const pages: Pages = {
   section: "receipts",
   menuOrder: 30,
-  screens: { "/receipts": receiptsScreen, "/receipts/:id": receiptScreen },
+  screens: {
+    "/receipts": needing(["RECEIPT_LIST"], receiptsScreen),
+    "/receipts/:id": needing(["RECEIPT_GET"], receiptScreen),
+  },
   actions: {
-    "receipt-replay": replay,
-    "receipt-repair": repair,
-    "receipt-verify": verify,
-    "receipt-decide": decide,
+    "receipt-replay": needing(["RECEIPT_REPLAY"], replay),
+    "receipt-repair": needing([], repair),
+    "receipt-verify": needing(["RECEIPT_CHECK", "RECEIPT_VERIFY"], verify),
+    "receipt-decide": needing([], decide),
   },
 };

@@ -19,8 +19,8 @@ import {
 } from "../../../kernel/ledger/receipts.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { rowsReached } from "../../../kernel/rows/flows.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
+import { mayDecide } from "../rights.js";
 
 const id = z.string().describe("the pending receipt's id");
 
@@ -30,34 +30,6 @@ const TOKEN_DEATHS = ["revoked", "token_expired"] as const;
 
 function requirePending(record: ReceiptRecord): void {
   if (stateOf(record) !== "pending") throw new NotPending(record.id, stateOf(record));
-}
-
-/** A token may decide only what it could have done by itself, so deciding gains it nothing. */
-async function couldMake(
-  directory: Directory,
-  caller: Caller,
-  { key, actor }: ReceiptRecord,
-): Promise<boolean> {
-  if (caller.kind === "owner") return true;
-  const [row, ...steps] = [...(await rowsReached(directory, [key ?? ""])).values()].map(
-    ({ row }) => row?.definition,
-  );
-  return (
-    actor !== caller.actor &&
-    row !== undefined &&
-    caller.mayCallUnasked(row) &&
-    !steps.some((step) => step && (caller.isDenied?.(step) || caller.mustAsk?.(step)))
-  );
-}
-
-/** Whoever may approve a call must be able to see what it is. */
-export async function mayApprove(
-  directory: Directory,
-  caller: Caller,
-  receipt: ReceiptRecord,
-): Promise<boolean> {
-  const approve = receipt.state === "pending" ? await directory.catalog.find("RECEIPT_APPROVE") : undefined;
-  return approve !== undefined && caller.mayCall(approve.definition) && couldMake(directory, caller, receipt);
 }
 
 export function approvalCapabilities(
@@ -71,10 +43,10 @@ export function approvalCapabilities(
   async function decidable(caller: Caller, receipt: string): Promise<ReceiptRecord> {
     const pending = await findReceipt(db, receipt);
     if (!pending) throw noSuchReceipt(receipt);
-    if (!(await couldMake(directory, caller, pending))) {
+    if (!(await mayDecide(directory, caller, pending))) {
       throw new GrammarError(
         "scope_mismatch",
-        "You may decide only calls that you could make without approval.",
+        "You may decide only calls that you could make without approval, or an unrelated token's that your decide: terms match.",
         "Leave it to the owner.",
       );
     }

@@ -84,6 +84,18 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
     }),
     capability({
       ...AUDIT,
+      key: "AUDIT_NAMES",
+      what: "Give the names of tokens that the log or a history knows only by id.",
+      whenToUse: "you want to know who an actor is.",
+      args: { ids: z.array(z.string()).min(1).max(500).describe("the tokens' ids") },
+      example: '["tok_0mjk2f9qz5d41402abc4b2a76b971"]',
+      tests: ["the names, by id.", "expect names != null"],
+      effect: "read",
+      tier: "deep",
+      run: async ({ ids }) => ({ names: Object.fromEntries(await namesOfActors(db, ids)) }),
+    }),
+    capability({
+      ...AUDIT,
       key: "AUDIT_CHECKPOINT",
       what: "Sign the chain's head, to keep somewhere else.",
       whenToUse: "you want to be able to show later that the log was neither cut nor rewritten.",

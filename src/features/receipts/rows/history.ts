@@ -1,6 +1,7 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import { z } from "zod";
 import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
+import { type Caller, outOfScope } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
 import {
   EXAMPLE_RECEIPT,
@@ -9,15 +10,19 @@ import {
   type ReceiptSummary,
   summaryOf,
 } from "../../../kernel/ledger/receipts.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { nextTurn, sleep } from "../../../util/time.js";
+import { nextTurn, now, sleep } from "../../../util/time.js";
+import { mayApprove, seesAllCalls } from "../rights.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
 const SCAN_FOR_ONE_PAGE = 50_000;
 const FEW_RECEIPTS = 2000;
 const STRETCH = 10_000;
+const HELD_CALLS_SCANNED = 500;
+const MOST_DECIDABLE = 80;
 
 type Matching = SelectQueryBuilder<Schema, "receipts", object>;
 type Page = { records: ReceiptRecord[]; next: number | null };
@@ -150,7 +155,22 @@ async function search(
   return { records: found, next: next ?? null };
 }
 
-export function receiptHistory(db: Database) {
+/** Of the latest held calls, those that wait for this caller. */
+async function decidableBy(directory: Directory, caller: Caller): Promise<string[]> {
+  const held = await directory.store.db
+    .selectFrom("receipts")
+    .selectAll()
+    .where("expires_at", ">", now())
+    .orderBy("expires_at", "desc")
+    .limit(HELD_CALLS_SCANNED)
+    .execute();
+  const ids: string[] = [];
+  for (const call of held)
+    if (ids.length < MOST_DECIDABLE && (await mayApprove(directory, caller, call))) ids.push(call.id);
+  return ids;
+}
+
+export function receiptHistory(db: Database, directory: Directory) {
   return capability({
     key: "RECEIPT_LIST",
     what: "List or search your receipts, newest first.",
@@ -168,6 +188,10 @@ export function receiptHistory(db: Database) {
       q: z.string().max(500).optional().describe("text in the arguments or result"),
       parent: z.string().optional().describe("only the steps of this receipt"),
       count: z.boolean().default(true).describe("false leaves the total out, which is quicker"),
+      whose: z
+        .enum(["own", "all", "decidable"])
+        .default("own")
+        .describe("for a token: everyone's, if it reaches AUDIT_LIST, or the held calls that it may approve"),
     },
     example: "",
     tests: ["a page of receipts.", "expect type(receipts) == 'array'"],
@@ -176,17 +200,22 @@ export function receiptHistory(db: Database) {
     access: "tokens",
     routes: ["GET /api/receipts"],
     async run(
-      { key, limit, cursor, outcome, state, actor, task, since, until, q, parent, count },
+      { key, limit, cursor, outcome, state, actor, task, since, until, q, parent, count, whose },
       { caller },
     ) {
       let matching: Matching = db.selectFrom("receipts");
-      if (caller.kind !== "owner") matching = matching.where("actor", "=", caller.actor);
+      if (whose === "all" && !(await seesAllCalls(directory, caller))) throw outOfScope("AUDIT_LIST");
+      // A match would reveal a payload, so a token searches only its own.
+      const isOwnOnly = caller.kind !== "owner" && (whose === "own" || Boolean(q));
+      if (isOwnOnly) matching = matching.where("actor", "=", caller.actor);
+      if (whose === "decidable")
+        matching = matching.where("id", "in", ["", ...(await decidableBy(directory, caller))]);
       const actors = actor ? await actorsCalled(db, actor) : undefined;
-      if (actors && caller.kind !== "owner" && !actors.includes(caller.actor))
+      if (actors && isOwnOnly && !actors.includes(caller.actor))
         return { total: 0, receipts: [], next: null };
-      if (actors && caller.kind === "owner") matching = matching.where("actor", "in", actors);
+      if (actors && !isOwnOnly) matching = matching.where("actor", "in", actors);
       // One actor's or one row's receipts can be most of them, and their indexes hold no other column.
-      const isByActor = caller.kind !== "owner" || Boolean(actor);
+      const isByActor = isOwnOnly || Boolean(actor);
       const walked = isByActor ? matching : key ? matching.where("key", "=", key) : undefined;
       for (const [column, value] of [
         ["key", key],

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { namesOfActors } from "../../../kernel/authority/names.js";
-import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
 import { pageOfText } from "../../../kernel/dispatch/model-view.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
@@ -21,19 +20,16 @@ import {
 } from "../../../kernel/ledger/receipts.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Limits } from "../../../kernel/limits.js";
+import type { Directory } from "../../../kernel/rows/directory.js";
 import { meteredSelect } from "../../../kernel/select.js";
-import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database, Store } from "../../../kernel/store/store.js";
+import { oneLine } from "../../../kernel/syntax/doc-block.js";
+import { mayApprove, seesAllCalls } from "../rights.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;
 
-export function receiptCapabilities(
-  store: Store,
-  signer: Signer,
-  limits: Limits,
-  mayApprove: (caller: Caller, receipt: ReceiptRecord) => Promise<boolean>,
-) {
+export function receiptCapabilities(store: Store, signer: Signer, limits: Limits, directory: Directory) {
   const { db } = store;
   return [
     capability({
@@ -52,11 +48,18 @@ export function receiptCapabilities(
       routes: ["GET /api/receipts/:id"],
       async run({ id, links }, { caller }): Promise<ReceiptView> {
         const record = await findReceipt(db, id);
-        if (record && (isReaderOf(caller, record) || (await mayApprove(caller, record)))) {
+        if (!record) throw noSuchReceipt(id);
+        const actor_name = (await namesOfActors(db, [record.actor])).get(record.actor);
+        // Whoever may approve a call must be able to see what it is.
+        const decidable = await mayApprove(directory, caller, record);
+        if (decidable || isReaderOf(caller, record)) {
           const view = await receiptView(db, await withPayloads(db, record), links);
-          return { ...view, actor_name: (await namesOfActors(db, [record.actor])).get(record.actor) };
+          const row = decidable ? await directory.catalog.find(record.key ?? "") : undefined;
+          const about = row && { what: oneLine(row.block.labels.WHAT), effect: row.definition.effect };
+          return { ...view, actor_name, decidable: decidable || undefined, about };
         }
-        if (record && (await seesOutcomeOf(db, caller, record))) return { ...summaryOf(record), lent: true };
+        if (await seesOutcomeOf(db, caller, record)) return { ...summaryOf(record), lent: true };
+        if (await seesAllCalls(directory, caller)) return { ...summaryOf(record), actor_name };
         throw noSuchReceipt(id);
       },
     }),

@@ -1,6 +1,4 @@
 import type { Command } from "commander";
-import { Client } from "../../../client/client.js";
-import { openBrowser } from "../../../doors/cli/browser.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { GrammarError } from "../../../kernel/errors.js";
 
@@ -45,36 +43,4 @@ async function rotate({ client, settings, output }: Context): Promise<void> {
   output.note(
     `Next: Give the new key to every client that held the old one${settings.ownerKey ? ", and to TERMINAL_KEY in this shell" : ""}.`,
   );
-}
-
-export function addOpen(program: Command): void {
-  program
-    .command("open")
-    .description("open the console as the owner, with a one-time link")
-    .option("--print", "only print the link")
-    .addHelpText("after", examples("grammar open", "grammar open --print"))
-    .action(action(open));
-}
-
-async function open({
-  host,
-  env,
-  options,
-  output,
-  commandLine,
-}: Context<{ print?: boolean }>): Promise<void> {
-  const running = await host.connectToRunning();
-  if (!running) {
-    throw new GrammarError(
-      "unavailable",
-      "No server is running, and a browser needs one.",
-      `Start it with \`${commandLine("serve")}\`, or set GRAMMAR_URL.`,
-    );
-  }
-  const client = new Client(async () => running);
-  const link = await client.call("SESSION_LINK");
-  output.result(link, () => link.url);
-  if (output.json) return;
-  output.note(`The link signs one browser in as the owner, once, until ${link.expires_at}.`);
-  if (!options.print && output.stdout.isTTY) openBrowser(link.url, env);
 }

@@ -4,10 +4,12 @@ import { asGiven, namedValues } from "../../../doors/cli/pairs.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
 import { secondsOf, table } from "../../../doors/cli/text.js";
 import type { StorageUse } from "../../../kernel/authority/allowances.js";
+import { scopeText } from "../../../kernel/authority/presets.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
 import { BYTES_IN, sizeText } from "../../../util/wording.js";
+import { addSignInCommands } from "./sign-in.js";
 
 type MintOptions = { scope?: string[]; approve?: string[]; vault?: string[]; ttl?: number } & Partial<
   Record<"uses" | "name" | "rate" | "allowance", string>
@@ -32,7 +34,7 @@ export function addToken(program: Command): void {
     .description("make a token, and print it this once")
     .argument(
       "[scope...]",
-      "read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug or except:TERM",
+      "viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug or except:TERM",
     )
     .option("--scope <scope>", "the same, as an option", repeated)
     .option(
@@ -78,6 +80,7 @@ ${examples(
       ),
     )
     .action(action(edit));
+  addSignInCommands(token);
   addRowCommand(token, "list", {
     row: "TOKEN_LIST",
     description: "list tokens, newest first",
@@ -143,9 +146,9 @@ function factsOf(token: Credential): string[][] {
     id: token.id,
     name: token.name,
     state: token.state,
-    scope: token.scope?.join(" "),
+    scope: token.scope && scopeText(token.scope),
     parent: token.parent,
-    within: token.ancestor_scopes?.map((terms) => terms.join(" ")).join("; ") || null,
+    within: token.ancestor_scopes?.map(scopeText).join("; ") || null,
     vault: vaultText(token) || null,
     expires: token.scope && (token.expires_at ?? "never"),
     "uses left": token.uses_left,
@@ -218,7 +221,7 @@ function tableOf(tokens: (TokenView & StorageUse)[]): string {
       expires_at ?? "never",
       usesLeft,
       name ?? "",
-      scope.join(" "),
+      scopeText(scope),
       storedText(token) ?? "",
       vaultText(token),
     ];

@@ -1,10 +1,13 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select } from "../../../doors/web/forms.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import { card } from "../../../doors/web/parts.js";
 import { approvalFields, approvalIn, notices } from "../../../doors/web/token-fields.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
+import { scopeText } from "../../../kernel/authority/presets.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { allowanceField, allowanceIn, scopeField } from "./mint.js";
+import { allowanceField, allowanceIn, scopeField, scopePreview } from "./mint.js";
+import { linkForm } from "./people.js";
 
 const DAY = 24 * 60 * 60;
 
@@ -20,7 +23,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   const usesLeft = String(token.uses_left ?? "");
   const fields = [
     input("name", "Name", { value: token.name ?? "" }),
-    scopeField(token.scope.join(" ")),
+    scopeField(scopeText(token.scope)),
     approvalFields(token.approve),
     fieldRow(
       select("ttl", "Expires", [
@@ -48,7 +51,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
     title: `Edit ${labelOfToken(token)}`,
     lead: "Its secret stays the same. A change holds from its next call, and for every token minted from it.",
     trail: [["Tokens", context.link("tokens")]],
-    main: html`<div class="narrow"><div class="card">${actionForm({ id: "edit", action: "token-edit", preview: "token-preview", fixed: { id, uses_shown: usesLeft }, fields, buttons: button("Save", { look: "primary" }) })}</div></div>`,
+    main: html`<div class="narrow"><div class="card">${actionForm({ id: "edit", action: "token-edit", preview: await scopePreview(context), fixed: { id, uses_shown: usesLeft }, fields, buttons: button("Save", { look: "primary" }) })}</div>${token.personal && token.state !== "expired" && card("Sign a person in", linkForm(id, "They see and do in the console what this token reaches."))}</div>`,
   };
 }
 

@@ -14,8 +14,11 @@ export const scopeField = (value?: string): Content =>
     value,
     required: true,
     placeholder: "read pfx:GITHUB_",
-    hint: html`Terms add up: <code>read</code>, <code>act</code>, <code>row:KEY</code>, <code>rows:A,B</code>, <code>pfx:GITHUB_</code>, <code>provider:name</code>, <code>ontology:name</code>, <code>article:slug</code>. <code>except:row:KEY</code> takes a row away, and so with the other terms.`,
+    hint: html`Terms add up: <code>viewer</code>, <code>member</code>, <code>approver</code>, <code>read</code>, <code>act</code>, <code>row:KEY</code>, <code>rows:A,B</code>, <code>pfx:GITHUB_</code>, <code>provider:name</code>, <code>ontology:name</code>, <code>article:slug</code>. <code>except:row:KEY</code> takes a row away, and so with the other terms.`,
   });
+
+export const scopePreview = async ({ mayCall }: PageContext): Promise<string | undefined> =>
+  (await mayCall("TOKEN_PREVIEW")) ? "token-preview" : undefined;
 
 export const allowanceField = (bytes: number | null): Content =>
   input("allowance", "Megabytes stored a day", {
@@ -52,17 +55,18 @@ export async function mintScreen(context: PageContext): Promise<Screen> {
     ),
     allowanceField(null),
     approvalFields(null),
-    html`<details><summary>Give it secrets of its own</summary>${textArea("vault", "Vault names", {
-      source: true,
-      placeholder: "GITHUB_TOKEN=GITHUB_TOKEN_BOT",
-      hint: "One a line: the name that a row asks for, and the one to use in its place.",
-    })}</details>`,
+    context.kind === "owner" &&
+      html`<details><summary>Give it secrets of its own</summary>${textArea("vault", "Vault names", {
+        source: true,
+        placeholder: "GITHUB_TOKEN=GITHUB_TOKEN_BOT",
+        hint: "One a line: the name that a row asks for, and the one to use in its place.",
+      })}</details>`,
   ];
   return {
     title: "Mint a token",
     lead: "Give an agent only the rows that it needs.",
     trail: [["Tokens", context.link("tokens")]],
-    main: html`<div class="narrow"><div class="card">${actionForm({ id: "mint", action: "token-mint", preview: "token-preview", fields, buttons: button("Mint", { look: "primary" }) })}</div></div>`,
+    main: html`<div class="narrow"><div class="card">${actionForm({ id: "mint", action: "token-mint", preview: await scopePreview(context), fields, buttons: button("Mint", { look: "primary" }) })}</div></div>`,
   };
 }
 

@@ -1,18 +1,22 @@
 import { html } from "hono/html";
 import { actionForm, button, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Pages, Screen } from "../../../doors/web/page.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, table, taskLink, time } from "../../../doors/web/parts.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { StorageUse } from "../../../kernel/authority/allowances.js";
 import type { Approve } from "../../../kernel/authority/approval-rule.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
+import { scopeText } from "../../../kernel/authority/presets.js";
+import { Scope } from "../../../kernel/authority/scope.js";
 import type { TokenView } from "../../../kernel/authority/token.js";
+import type { RowKey } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted, sizeText } from "../../../util/wording.js";
 import { edit, editScreen } from "./edit.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
+import { invite, inviteScreen, makeLink, selfScreen } from "./people.js";
 
 const PAGE = 50;
 const WHEN_EMPTY: Record<string, [string, string]> = {
@@ -72,8 +76,8 @@ async function tokensScreen(context: PageContext): Promise<Screen> {
         ])}${pager(context, next, counted(total, "token"))}`;
   return {
     title: "Tokens",
-    lead: "Who may call what. Revoking a token also ends every token minted from it.",
-    tools: html`<a class="button primary" href="${context.link(["tokens", "new"])}">Mint a token</a>`,
+    lead: `${context.kind === "owner" ? "Who may call what" : "The tokens minted from yours"}. Revoking a token also ends every token minted from it.`,
+    tools: html`<a class="button" href="${context.link(["tokens", "invite"])}">Invite a person</a><a class="button primary" href="${context.link(["tokens", "new"])}">Mint a token</a>`,
     main: html`${filterForm(context, "tokens", [
       input("q", "Search", { type: "search", value: q, placeholder: "A name or an id" }),
       select(
@@ -115,7 +119,7 @@ function summaryOf(context: PageContext, token: TokenView & StorageUse, nameOf: 
     ),
   ].filter(Boolean);
   return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOfToken(token)}</a>
-<p><code>${openingOf(scope.join(" "), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
+<p><code>${openingOf(scopeText(scope), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
 
 const editLink = (context: PageContext, { id, state, task, invitation }: TokenView): Content =>
@@ -139,9 +143,25 @@ const revoke: Action = async (context, fields) => {
   return { notice: "Revoked, with every token minted from it.", refresh: true };
 };
 
+/** With the least of the presets, there is one to offer. */
+const INVITING = ["TOKEN_MINT", "SESSION_LINK", ...new Scope("viewer").named] as RowKey[];
+
 export const pages: Pages = {
   section: "tokens",
   menuOrder: 70,
-  screens: { "/tokens": tokensScreen, "/tokens/new": mintScreen, "/tokens/:id": editScreen },
-  actions: { "token-mint": mint, "token-edit": edit, "token-preview": previewScope, "token-revoke": revoke },
+  screens: {
+    "/tokens": needing(["TOKEN_LIST"], tokensScreen),
+    "/tokens/new": needing(["TOKEN_MINT"], mintScreen),
+    "/tokens/invite": needing(INVITING, inviteScreen),
+    "/tokens/self": needing(["TOKEN_SELF"], selfScreen),
+    "/tokens/:id": needing(["TOKEN_LIST", "TOKEN_UPDATE"], editScreen),
+  },
+  actions: {
+    "token-mint": needing(["TOKEN_MINT"], mint),
+    "token-edit": needing(["TOKEN_UPDATE"], edit),
+    "token-preview": needing(["TOKEN_PREVIEW"], previewScope),
+    "token-invite": needing(INVITING, invite),
+    "token-link": needing(["SESSION_LINK"], makeLink),
+    "token-revoke": needing(["TOKEN_REVOKE"], revoke),
+  },
 };

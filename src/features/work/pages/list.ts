@@ -16,7 +16,7 @@ const STATES: Record<TaskState, { label: string; whenEmpty: string }> = {
   open: { label: "Open", whenEmpty: "Nothing waits for a worker." },
   leased: { label: "Leased", whenEmpty: "No worker holds a task." },
   repair_required: { label: "Repair required", whenEmpty: "Nothing waits for a repair." },
-  needs_owner: { label: "Needs owner", whenEmpty: "Nothing waits for you." },
+  needs_owner: { label: "Needs owner", whenEmpty: "Nothing waits for the owner." },
   completed: { label: "Completed", whenEmpty: "Nothing has passed its tests yet." },
   superseded: { label: "Superseded", whenEmpty: "Nothing was set aside." },
 };
@@ -63,7 +63,7 @@ function board(context: PageContext, columns: Column[], views: Html): Content {
   if (columns.every(({ total }) => total === 0))
     return html`<div class="card">${empty(
       "No tasks yet",
-      html`<a href="${context.link(["work", "new"])}">Create one</a>, with a test that shows when it is done. Any agent can then lease it.`,
+      html`A task has a test that shows when it is done, and any agent can lease it. <a class="shortcut" href="${context.link(["work", "new"])}">Create one</a>`,
     )}</div>`;
   return html`${views}<div class="board">${columns.map(
     ({ state, total, tasks }) => html`<section class="state-column" aria-label="${STATES[state].label}">
@@ -108,7 +108,7 @@ export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>
 
 function statusOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
   if (state === "leased") return `held by ${agent ?? "a worker"}`;
-  if (state === "needs_owner") return openingOf(reason ?? "waits for you", 100);
+  if (state === "needs_owner") return openingOf(reason ?? "waits for the owner", 100);
   if (state === "repair_required") return counted(attempts, "failed attempt");
   return ready ? "ready" : parent_task ? "waits for its parent" : "waits for a dependency";
 }

@@ -8,17 +8,19 @@ import type { JsonObject } from "../../../kernel/json.js";
 /** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */
 const TEST_NUMBERS = Array.from({ length: 10 }, (_, index) => index + 1);
 
-const KINDS: [string, string][] = [
-  ["command", "Run a command"],
-  ["call", "Call a row"],
-  ["url", "Fetch a URL"],
-];
+/** A test runs on its creator's authority, so a kind is offered only to those who could run it. */
+async function kindsFor({ mayCall }: PageContext): Promise<[string, string][]> {
+  const kinds: [string, string][] = [["call", "Call a row"]];
+  if (await mayCall("LOCAL_EXEC")) kinds.unshift(["command", "Run a command"]);
+  if (await mayCall("HTTP_FETCH")) kinds.push(["url", "Fetch a URL"]);
+  return kinds;
+}
 
-function testFields(number: number): Html {
+function testFields(number: number, kinds: [string, string][]): Html {
   const named = (name: string): string => `${name}-${number}`;
   const fields = html`<fieldset class="stack test"><legend>Test ${number}</legend>
 ${fieldRow(
-  select(named("kind"), "Kind", KINDS),
+  select(named("kind"), "Kind", kinds),
   input(named("invariant"), "What it shows (optional)", { placeholder: "the unit tests pass" }),
 )}
 <div class="for-command">${input(named("command"), "Command", {
@@ -26,7 +28,7 @@ ${fieldRow(
     hint: "It runs in the workspace, and must exit with 0.",
   })}</div>
 <div class="for-call">${fieldRow(
-    input(named("call"), "Row", { placeholder: "OBJECT_READ" }),
+    input(named("call"), "Row", { placeholder: "ARTICLE_GET" }),
     input(named("args"), "Arguments", {
       hint: "In order, with | between. $evidence.NAME is what the worker hands in.",
     }),
@@ -42,12 +44,14 @@ ${textArea(named("expect"), "Checks on the result (optional)", {
 }
 
 export async function newTaskScreen(context: PageContext): Promise<Screen> {
+  const kinds = await kindsFor(context);
+  const runsCommands = kinds.some(([kind]) => kind === "command");
   const goal = [
     input("objective", "Objective", { required: true, hint: "What must be true when it is done." }),
     textArea("detail", "Detail (optional)", { hint: "All else that a worker should know." }),
   ];
   const tests = [
-    TEST_NUMBERS.map(testFields),
+    TEST_NUMBERS.map((number) => testFields(number, kinds)),
     checkbox("red_first", "Red first: run the tests now, and refuse the task if they already pass"),
   ];
   const options = [
@@ -60,10 +64,10 @@ export async function newTaskScreen(context: PageContext): Promise<Screen> {
     input("replaces", "Replaces", { hint: "Ids of earlier tasks whose tests need no longer pass." }),
     textArea("capabilities", "Rows that the worker may call", { hint: "Keys or scope terms, one a line." }),
     input("evidence_required", "Evidence to hand in", { hint: "Names, with commas between." }),
-    input("setup", "Setup command", { placeholder: "npm ci", hint: "It runs before the tests." }),
-    input("machine", "Machine", {
-      hint: "The joined machine that has its files, and runs its commands.",
-    }),
+    runsCommands &&
+      input("setup", "Setup command", { placeholder: "npm ci", hint: "It runs before the tests." }),
+    runsCommands &&
+      input("machine", "Machine", { hint: "The joined machine that has its files, and runs its commands." }),
     fieldRow(
       input("priority", "Priority", { type: "number", placeholder: "5", hint: "1 is leased first." }),
       input("max_attempts", "Attempts", { type: "number", placeholder: "5", hint: "Then it waits for you." }),

@@ -1,4 +1,4 @@
-import type { Pages } from "../../../doors/web/page.js";
+import { needing, type Pages } from "../../../doors/web/page.js";
 import { workScreen } from "./list.js";
 import { createTask, newTaskScreen } from "./new-task.js";
 import { retryTask, supersedeTask, taskScreen } from "./task.js";
@@ -6,6 +6,14 @@ import { retryTask, supersedeTask, taskScreen } from "./task.js";
 export const pages: Pages = {
   section: "work",
   menuOrder: 40,
-  screens: { "/work": workScreen, "/work/new": newTaskScreen, "/work/task/:id": taskScreen },
-  actions: { "task-create": createTask, "task-retry": retryTask, "task-supersede": supersedeTask },
+  screens: {
+    "/work": needing(["WORK_LIST"], workScreen),
+    "/work/new": needing(["TASK_CREATE"], newTaskScreen),
+    "/work/task/:id": needing(["WORK_GET"], taskScreen),
+  },
+  actions: {
+    "task-create": needing(["TASK_CREATE"], createTask),
+    "task-retry": needing(["TASK_RETRY"], retryTask),
+    "task-supersede": needing(["TASK_SUPERSEDE"], supersedeTask),
+  },
 };

@@ -16,6 +16,7 @@ import {
   taskLink,
   time,
 } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { textOf } from "../../../kernel/json.js";
@@ -39,7 +40,9 @@ export async function taskScreen(context: PageContext): Promise<Screen> {
   const here = ["work", "task", task_id];
   const views = tabs("This task", [
     { label: "Summary", address: context.link(here), current: !isAudit },
-    { label: "Audit trail", address: context.link(here, { view: "audit" }), current: isAudit },
+    ...((await context.mayCall("AUDIT_LIST"))
+      ? [{ label: "Audit trail", address: context.link(here, { view: "audit" }), current: isAudit }]
+      : []),
   ]);
   const body = isAudit ? await auditTrail(context, task_id) : await summary(context, task, children);
   return {
@@ -52,7 +55,7 @@ export async function taskScreen(context: PageContext): Promise<Screen> {
       "standing",
       [details(context, task), landing(task)],
       "live",
-    )}${region("steering", ownerForms(task), "live")}</div></div>`,
+    )}${region("steering", authorForms(task), "live")}</div></div>`,
   };
 }
 
@@ -71,8 +74,8 @@ async function summary(context: PageContext, task: TaskDetail, children: TaskSum
         "Evidence",
         given.map(([name, value]) => html`<h3>${name}</h3>${code(value ?? null)}`),
       ),
-    await related(context, "Depends on", { needed_by: task_id }),
-    await related(context, "Needed by", { waits_for: task_id }),
+    await related(context, "Depends on", { needed_by: task_id }).catch(ifOutOfReach),
+    await related(context, "Needed by", { waits_for: task_id }).catch(ifOutOfReach),
   ];
 }
 
@@ -217,8 +220,8 @@ const entry = (context: PageContext, title: string, result: ShownResult | undefi
     result?.receipt && receiptLink(context, result.receipt)
   }</div>${about}${result?.message && html`<p class="words">${result.message}</p>`}${result?.output && code(result.output)}</li>`;
 
-function ownerForms(task: TaskDetail): Content {
-  if (isFinished(task)) return false;
+function authorForms(task: TaskDetail): Content {
+  if (isFinished(task) || !task.yours) return false;
   const fixed = { task_id: task.task_id };
   const endsWork = task.state === "leased" || task.state === "repair_required";
   const retry = actionForm({

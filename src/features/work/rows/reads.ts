@@ -106,6 +106,7 @@ export function readRows(services: Services) {
         const detail: TaskDetail = {
           ...taskView(task, showsHidden),
           blocked_by: await blockersOf(db, task_id),
+          yours: isAuthor(caller, task),
           evidence: task.evidence === null ? null : parseStored<JsonObject>(task.evidence),
           submission: submission ? { receipt: submission.id, state: submission.state } : null,
         };

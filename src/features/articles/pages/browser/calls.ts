@@ -13,6 +13,8 @@ type Answer =
 const STALE =
   "Nothing was changed, because someone else changed the text first. What you typed is kept: compare, then send it again.";
 
+const HELD = "It is waiting for approval, and nothing has changed yet. It is made once it is approved.";
+
 const GONE = "Nothing was changed. Copy what you typed, and load the article again.";
 
 const ANNOUNCEMENTS: Record<string, string> = {
@@ -48,6 +50,7 @@ export async function sendCall(form: HTMLFormElement): Promise<void> {
       form.querySelector(".problem")?.before(request);
       throw new Error(`${answer.message} Tick the box if anyone may read it.`);
     }
+    if (answer.error === "approval_required") throw new Error(HELD);
     if (answer.fate || answer.argument === "after") throw new Error(`${answer.message} ${GONE}`);
     if (answer.error !== "STALE" || !block) throw new Error(`${answer.message} ${answer.fix}`);
     await loadPanel(block);

@@ -44,13 +44,20 @@ export function watchSelection(): void {
     // A triple click ends at the very start of whatever follows.
     const staysWithin = range && (prose?.contains(range.endContainer) || range.endOffset === 0);
     if (!selected || !block || !staysWithin) return bar.remove();
+    const allowed = closest(block, "[data-allowed]")?.dataset.allowed?.split(" ") ?? [];
+    const offers = Object.entries(OFFERS).filter(
+      ([action]) =>
+        allowed.includes(`BLOCK_${action.toUpperCase()}`) ||
+        (action !== "comment" && allowed.includes("BLOCK_SUGGEST")),
+    );
+    if (offers.length === 0) return bar.remove();
     bar.replaceChildren(
-      ...Object.entries(OFFERS).map(([action, label]) => {
+      ...offers.map(([action, label]) => {
         const onclick = (): void => {
           bar.remove();
           actOn(block, action, selected).catch(announceFailure);
         };
-        const suggests = action === "edit" && !block.closest("[data-direct]");
+        const suggests = action === "edit" && !allowed.includes("BLOCK_EDIT");
         return element("button", { type: "button", onclick }, suggests ? "Suggest an edit" : label);
       }),
     );

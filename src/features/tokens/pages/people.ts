@@ -1,0 +1,81 @@
+import { html } from "hono/html";
+import { actionForm, button, input, radio } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import { card, copyable, facts, time } from "../../../doors/web/parts.js";
+import { capitalised } from "../../../doors/web/wording.js";
+import { PRESETS, scopeText } from "../../../kernel/authority/presets.js";
+import { Scope } from "../../../kernel/authority/scope.js";
+import { counted } from "../../../util/wording.js";
+
+export const linkForm = (token: string, about: string): Content =>
+  actionForm({
+    id: "sign-in-link",
+    action: "token-link",
+    fixed: { token },
+    fields: html`<p class="quiet">${about}</p>`,
+    buttons: button("Make a sign-in link"),
+  });
+
+async function newLink(context: PageContext, token: string): Promise<Content> {
+  const { url, expires_at } = await context.call("SESSION_LINK", { token });
+  return html`${copyable("Sign-in link", url)}<p class="quiet">It signs one browser in, once, until ${time(expires_at)}. Whoever opens it first gets in, so send it privately.</p>`;
+}
+
+export const makeLink: Action = async (context, fields) => ({
+  show: await newLink(context, fields.text("token")),
+});
+
+export async function inviteScreen(context: PageContext): Promise<Screen> {
+  const roles: Content[] = [];
+  for (const [name, { about }] of Object.entries(PRESETS)) {
+    // A token cannot name a row that it does not reach.
+    if ((await Promise.all([...new Scope(name).named].map(context.mayCall))).every(Boolean))
+      roles.push(radio("scope", name, html`<strong>${capitalised(name)}.</strong> ${about}`));
+  }
+  const form = actionForm({
+    id: "invite",
+    action: "token-invite",
+    fields: [
+      input("name", "Name", { required: true, hint: "Their calls and edits are shown under this name." }),
+      html`<fieldset class="stack roles"><legend>What they may do</legend>${roles}</fieldset>`,
+    ],
+    buttons: button("Invite", { look: "primary" }),
+  });
+  return {
+    title: "Invite a person",
+    lead: "They get a token of their own, which you can edit or revoke, and a link that signs them in with it.",
+    trail: [["Tokens", context.link("tokens")]],
+    main: html`<div class="narrow"><div class="card">${form}</div></div>`,
+  };
+}
+
+export const invite: Action = async (context, fields) => {
+  const { id } = await context.call("TOKEN_MINT", {
+    name: fields.optional("name"),
+    scope: fields.text("scope"),
+  });
+  return { reset: true, show: await newLink(context, id) };
+};
+
+export async function selfScreen(context: PageContext): Promise<Screen> {
+  const { id, scope, rows_reached, approve, uses_left, rate, expires_at } = await context.read("TOKEN_SELF");
+  const text = scope && scopeText(scope);
+  const roles = Object.entries(PRESETS).filter(([name]) => text?.split(" ").includes(name));
+  const details = facts({
+    Token: scope && html`<code>${id}</code>`,
+    Scope: text && html`<code>${text}</code>`,
+    Reaches: counted(rows_reached, "row"),
+    "Needs approval for": approve && [approve].flat().join(" "),
+    "Calls left": uses_left?.toLocaleString("en"),
+    "Calls a minute": rate?.toLocaleString("en"),
+    Expires: expires_at ? time(expires_at) : "Never",
+  });
+  return {
+    title: "Your access",
+    lead: html`You are signed in as <bdi>${context.name}</bdi>.`,
+    main: html`<div class="narrow">${card("What you may do", [roles.map(([, { about }]) => html`<p>${about}</p>`), details])}${
+      scope && card("Another browser", linkForm(id, "To sign in on your phone too, open a link there."))
+    }</div>`,
+  };
+}

@@ -1,0 +1,124 @@
+// Every screen and action that any feature declares, for each kind of person. A new page is walked without a word here.
+import { expect, test } from "vitest";
+import { FEATURES } from "../../src/features/index.js";
+import { useBrowser } from "../support/browser.js";
+import { OWNERS_ONLY, startInUse } from "../support/team.js";
+import { mint } from "../support/tokens.js";
+
+const open = useBrowser();
+const REFUSAL = /does not reach|Only the owner may|may decide only|no uses left|is limited to/;
+const declared = await Promise.all(FEATURES.flatMap(({ pages }) => pages?.({}) ?? []));
+
+/** Runs in the page. Follows every link into the console, a few of each kind, and gives the pages with their forms. */
+async function crawl(starts) {
+  const headers = { "x-session-proof": localStorage.getItem("grammar-proof") };
+  const [pages, counts, queue] = [[], new Map(), new Set(starts)];
+  for (const address of queue) {
+    const response = await fetch(address, { headers });
+    const text = await response.text();
+    const page = new DOMParser().parseFromString(text, "text/html");
+    const forms = [...page.querySelectorAll("form[data-action]")].flatMap((form) =>
+      [...form.querySelectorAll("button")].map((button) => ({
+        action: form.dataset.action,
+        fields: Object.fromEntries([...new FormData(form), [button.name, button.value]]),
+      })),
+    );
+    pages.push({ address, status: response.status, text, forms });
+    for (const link of page.querySelectorAll('a[href^="/console"]')) {
+      const { pathname, search, searchParams } = new URL(link.getAttribute("href"), location.href);
+      const kind = pathname.replace(/\/[A-Z][A-Z_\d]+/, "/KEY") + [...searchParams.keys()].join();
+      const isDeep = searchParams.size > 1 && !searchParams.has("path");
+      if (queue.has(pathname + search) || isDeep || counts.get(kind) >= 3) continue;
+      counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      queue.add(pathname + search);
+    }
+  }
+  return pages;
+}
+
+/** Runs in the page. */
+async function send({ address, fields }) {
+  const response = await fetch(address, {
+    method: fields ? "POST" : "GET",
+    headers: { "x-session-proof": localStorage.getItem("grammar-proof") },
+    body: fields && JSON.stringify(fields),
+  });
+  return { status: response.status, text: await response.text() };
+}
+
+const VIEWERS = ["Overview", "Directory", "Receipts", "Work", "Articles", "Tokens"];
+
+test.for([
+  ["viewer", VIEWERS, [], ["receipt-decide", "task-create", "article-create", "inbox-review"]],
+  [
+    "member",
+    VIEWERS,
+    ["task-create", "article-create", "inbox-review"],
+    ["receipt-decide", "task-supersede"],
+  ],
+  ["approver", VIEWERS, ["receipt-decide"], ["task-create", "article-create", "inbox-review"]],
+  [
+    "rows:PAY,OBJECT_LIST,WORK_GET",
+    ["Overview", "Receipts", "Objects", "Tokens"],
+    [],
+    ["receipt-decide", "token-invite"],
+  ],
+])("%s is offered what it reaches, and refused the rest", async ([scope, menu, offered, withheld]) => {
+  const server = await startInUse();
+  const { id } = await mint(server, scope, { name: "Dana", uses: 500, rate: 50 });
+  const page = await open(server, "/console", { token: id, refusals: [400, 401, 403, 404] });
+  expect(await page.getByRole("navigation", { name: "Console" }).getByRole("link").allTextContents()).toEqual(
+    menu,
+  );
+  const spent = async () => {
+    const { uses_left, stored_today } = (await server.result("TOKEN_LIST", { ids: [id] })).tokens[0];
+    return [uses_left, stored_today, (await server.get(`/api/receipts?actor=${id}`)).total];
+  };
+  const before = await spent();
+
+  const pages = await page.evaluate(crawl, ["/console"]);
+  expect(pages.length).toBeGreaterThan(menu.length);
+  for (const { address, status, text } of pages) {
+    expect(status, address).toBe(200);
+    expect(text, address).not.toMatch(REFUSAL);
+  }
+
+  const examples = {
+    "/receipts/:id": server.held,
+    "/work/task/:id": "owners",
+    "/tokens/:id": server.agent.id,
+  };
+  const typed = [];
+  for (const path of declared.flatMap(({ screens }) => Object.keys(screens))) {
+    const filled = path
+      .replace(":key", "PAY")
+      .replace(":slug", "plan")
+      .replace(/:\w+/g, examples[path] ?? "x");
+    const answer = await page.evaluate(send, { address: `/console${filled}?path=db:notes` });
+    expect(answer.status, path).toBeOneOf([200, 403, 404]);
+    expect(answer.text, path).toContain("Signed in as");
+    if (answer.status === 200) expect(answer.text, path).not.toMatch(REFUSAL);
+    typed.push({ address: path, ...answer });
+  }
+  for (const { address, text } of [...pages, ...typed])
+    for (const secret of OWNERS_ONLY) expect(text, address).not.toContain(secret);
+  expect(await spent()).toEqual(before);
+
+  const forms = pages.flatMap(({ forms }) => forms);
+  const shown = new Set(forms.map(({ action }) => action));
+  expect([...shown]).toEqual(expect.arrayContaining(offered));
+  expect(withheld.filter((action) => shown.has(action))).toEqual([]);
+  const head = async () => (await server.get("/api/receipts?state=ok")).total;
+  const calls = await head();
+  for (const action of declared.flatMap(({ actions = {} }) => Object.keys(actions))) {
+    if (shown.has(action)) continue;
+    const fields = { id: server.held, choice: "approve", task_id: "owners", key: "LOCAL_EXEC", slug: "plan" };
+    const { text } = await page.evaluate(send, { address: `/console/actions/${action}`, fields });
+    expect(JSON.parse(text).problem, action).toBeDefined();
+  }
+  expect([await head(), server.upstream.requests]).toEqual([calls, []]);
+  for (const { action, fields } of forms) {
+    const { status, text } = await page.evaluate(send, { address: `/console/actions/${action}`, fields });
+    expect([status, text], action).toEqual([200, expect.not.stringMatching(REFUSAL)]);
+  }
+});

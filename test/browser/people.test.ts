@@ -1,0 +1,101 @@
+import { expect, test } from "vitest";
+import { useBrowser } from "../support/browser.js";
+import { expectAccessible, expectInert, HOSTILE } from "../support/console.js";
+import { button, openBlock, openForm, send } from "../support/pages.js";
+import { startInUse } from "../support/team.js";
+import { mint } from "../support/tokens.js";
+
+const open = useBrowser();
+const pathOf = (server, url) => url.slice(server.url.length);
+const shownLink = (page) => page.locator(".copyable pre").innerText();
+
+test("the owner invites a member, who signs in on two devices, adds a task and edits an article", async () => {
+  const server = await startInUse();
+  const owner = await open(server, "/console/tokens/invite", { owner: true });
+  await owner.getByLabel(/^Name/).fill("Dana");
+  await owner.getByLabel(/^Member/).check();
+  await button(owner, "Invite").click();
+  const link = await shownLink(owner);
+  await expectAccessible(owner);
+  await owner.goto(link);
+  await owner.getByText("This browser is signed in as the owner").waitFor();
+  await expectAccessible(owner);
+
+  const page = await open(server, pathOf(server, link), { refusals: [401] });
+  await page.getByRole("heading", { name: "Sign in as Dana" }).waitFor();
+  await button(page, "Sign in").click();
+  await page.getByRole("link", { name: "Dana" }).first().click();
+  await button(page, "Make a sign-in link").click();
+  const phone = await open(server, pathOf(server, await shownLink(page)));
+  await expectAccessible(page);
+  await button(phone, "Sign in").click();
+  await phone.getByText("Signed in as Dana").waitFor();
+  await page.goto(link);
+  await page.getByRole("link", { name: "open the console" }).click();
+
+  await page.getByRole("link", { name: "Work", exact: true }).click();
+  await page.getByRole("link", { name: "New task" }).click();
+  expect(await page.locator("[name=kind-1] option").allTextContents()).toEqual(["Call a row", "Fetch a URL"]);
+  await page.getByLabel(/^Objective/).fill("Write the release notes");
+  await page.locator("[name=call-1]").fill("ARTICLE_GET");
+  await page.locator("[name=args-1]").fill("notes");
+  await button(page, "Create task").click();
+  await button(page, "Supersede").waitFor();
+
+  await page.goto(`${server.url}/a/plan`);
+  const form = await openForm(await openBlock(page, "A private plan"), "Edit");
+  await form.locator("textarea").fill("A better plan.");
+  await send(form);
+  expect(await server.text("plan")).toContain("A better plan.");
+  expect(await (await openBlock(page, "A better plan")).textContent()).toContain("edit by Dana");
+  const { receipts } = await server.get("/api/receipts?actor=Dana&key=BLOCK_EDIT");
+  expect(receipts).toMatchObject([{ actor_name: "Dana", state: "ok" }]);
+
+  await server.result("TOKEN_REVOKE", "Dana");
+  await phone.reload();
+  await phone.getByLabel("Owner key or token").waitFor();
+});
+
+test("a viewer signs in with the token itself, and an article offers no change", async () => {
+  const server = await startInUse();
+  const { token } = await mint(server, "viewer", { name: HOSTILE });
+  const page = await open(server, "/console", { refusals: [403, 404] });
+  await page.getByLabel("Owner key or token").fill(token);
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "Overview" }).waitFor();
+  await expectInert(page);
+  await expectAccessible(page);
+  await page.goto(`${server.url}/console/vault`);
+  await page.getByRole("heading", { name: "Not within your reach" }).waitFor();
+  await page.goto(`${server.url}/a/plan`);
+  expect(await (await openBlock(page, "A private plan")).getByRole("button").allTextContents()).toEqual([
+    "Close",
+  ]);
+  await button(page, "Sign out").click();
+  await page.getByRole("heading", { name: "Not found" }).waitFor();
+});
+
+test("a held action says so, and an approver finds it, judges it and lets it run", async () => {
+  const server = await startInUse();
+  const asker = await mint(server, "member", { name: "Dana", approve: "write" });
+  const member = await open(server, "/console/articles/new", { token: asker.id });
+  await member.getByLabel(/^Slug/).fill("notes");
+  await member.getByLabel(/^Markdown/).fill("Some notes.");
+  await button(member, "Create article").click();
+  await member.getByRole("link", { name: "follow it here" }).click();
+  await member.getByRole("heading", { name: "Waiting for approval" }).waitFor();
+  expect(await button(member, "Approve and run").count()).toBe(0);
+
+  const page = await open(server, "/console", {
+    token: (await mint(server, "approver", { name: "Sam" })).id,
+  });
+  await page.getByRole("link", { name: "2 calls to approve" }).click();
+  await page.getByRole("link", { name: "ARTICLE_PUT" }).click();
+  await page.getByText("Create an article from Markdown").waitFor();
+  expect(await page.locator("main").innerText()).toMatch(/Dana asks.*Some notes/s);
+  await expectAccessible(page);
+  await button(page, "Approve and run").click();
+  await button(page, "Run it now?").click();
+  await page.getByText("Only its caller and the owner can read these").waitFor();
+  expect(await server.text("notes")).toContain("Some notes.");
+});
