@@ -113,8 +113,9 @@ test.for([
   for (const action of declared.flatMap(({ actions = {} }) => Object.keys(actions))) {
     if (shown.has(action)) continue;
     const fields = { id: server.held, choice: "approve", task_id: "owners", key: "LOCAL_EXEC", slug: "plan" };
-    const { text } = await page.evaluate(send, { address: `/console/actions/${action}`, fields });
-    expect(JSON.parse(text).problem, action).toBeDefined();
+    const { status, text } = await page.evaluate(send, { address: `/console/actions/${action}`, fields });
+    expect(status, action).toBe(200);
+    for (const secret of OWNERS_ONLY) expect(text, action).not.toContain(secret);
   }
   expect([await head(), server.upstream.requests]).toEqual([calls, []]);
   for (const { action, fields } of forms) {

@@ -129,6 +129,10 @@ sql ${DATABASE} <<'SQL'\n${sqlOf("docs/outbound.md")}\nSQL`,
     fill: { HASH: "$(grammar call OBJECT_READ db:plan.md --select current_hash)" },
     prints: ["First, the tests."],
   },
+  "docs/people.md": {
+    before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
+    prints: ["/web/open?code=", "member approver"],
+  },
   "docs/setup.md": { before: SERVE, fill: { "grammar setup  ": "grammar setup --yes " }, prints: ["github"] },
   "docs/syncing.md": {
     before: `${SERVE}\ngrammar import mcp .mcp.json`,

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { sha256 } from "../../src/kernel/hash.js";
 import { clientOf } from "../support/client.js";
+import { logIn } from "../support/grants.js";
 import { block, startServer } from "../support/server.js";
 import { browserOf, colleague, cookieOf, linkFor } from "../support/sessions.js";
 import { runSql } from "../support/sql.js";
@@ -90,7 +91,12 @@ describe("a token's link and session", () => {
     const { url } = await server.result("ARTICLE_INVITE", { slug: "plan" });
     const holding = (token) => clientOf(server.url, { authorization: `Bearer ${token}` });
     const beneathLease = (await mint(holding(lease_token), "row:WORK_GET")).token;
-    for (const token of [lease_token, beneathLease, new URL(url).searchParams.get("share")]) {
+    for (const token of [
+      lease_token,
+      beneathLease,
+      (await logIn(server)).access_token,
+      new URL(url).searchParams.get("share"),
+    ]) {
       expect(await errorOf(server, "SESSION_LINK", { token })).toBe("scope_mismatch");
       expect((await holding(token).request("POST", "/api/session")).error).toBe("scope_mismatch");
     }

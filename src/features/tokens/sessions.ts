@@ -5,21 +5,23 @@ import { TokenCaller, tokenOf } from "../../kernel/authority/token-caller.js";
 import { type Caller, OWNER_ACTOR, requireOwner } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
+import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
+import { personalAmong } from "./personal.js";
 import { tokenBeneath } from "./update.js";
 
 const SESSIONS = { ontology: "sessions", tier: "deep", sensitive: true, effect: "write" } as const;
 
 const isSignedIn = (caller: Caller): boolean => caller instanceof TokenCaller && caller.inSession;
 
-function requirePersonal(token: Token): void {
+async function requirePersonal(db: Database, token: Token): Promise<void> {
   if (token.refusal)
     throw new GrammarError(
       "invalid",
       `Nobody can sign in with it. ${token.refusal.message}`,
       "Mint a new one.",
     );
-  if (!token.isPersonal)
+  if ((await personalAmong(db, [token])).length === 0)
     throw new GrammarError(
       "scope_mismatch",
       "That token was made for a program's one job, and nobody can sign in with it.",
@@ -31,7 +33,7 @@ export function sessionCapabilities({ authority: { sessions, ownerKey }, store, 
   async function linkable(caller: Caller, named: string): Promise<Token> {
     if (tokenOf(caller)?.isCounted && !isSignedIn(caller)) throw cannotSignItselfIn();
     const token = await tokenBeneath(store.db, caller, named);
-    requirePersonal(token);
+    await requirePersonal(store.db, token);
     return token;
   }
 
@@ -75,7 +77,7 @@ export function sessionCapabilities({ authority: { sessions, ownerKey }, store, 
       async run({ code }, { caller }) {
         if (!isSignedIn(caller)) requireOwner(caller, "start a session except at POST /api/session");
         const token = tokenOf(caller);
-        if (token) requirePersonal(token);
+        if (token) await requirePersonal(store.db, token);
         if (code !== undefined && (await sessions.actorOf(store.db, "link", code)) !== caller.actor)
           throw spentLink();
         return new Change(async ({ db }) => {

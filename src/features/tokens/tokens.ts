@@ -14,6 +14,7 @@ import type { RowFacts } from "../../kernel/row.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { tokenArguments as given } from "./arguments.js";
+import { personalAmong } from "./personal.js";
 import { tokenBeneath, tokenUpdate } from "./update.js";
 import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./warnings.js";
 
@@ -201,9 +202,14 @@ const tokenList = (db: Database, allowances: Allowances) =>
         .limit(limit + 1)
         .execute();
       const tokens = await withAncestors(db, records.slice(0, limit));
+      const personal = new Set(await personalAmong(db, tokens));
       return {
         total,
-        tokens: tokens.map((token) => ({ ...token.view(), ...allowances.useOf(token) })),
+        tokens: tokens.map((token) => ({
+          ...token.view(),
+          ...allowances.useOf(token),
+          personal: personal.has(token),
+        })),
         next: records[limit]?.id ?? null,
         visitors: caller.kind === "owner" ? allowances.useOfVisitors() : undefined,
       };

@@ -120,7 +120,7 @@ export class TokenCaller implements Caller {
 
   private isFree({ key }: RowFacts): boolean {
     if (this.token.record.invitation !== null) return key === WAIT && this.token.hasApprovalRule;
-    if ((this.inSession || this.via === "page") && this.rules.comesWithSession(key)) return true;
+    if (this.inSession && this.rules.comesWithSession(key)) return true;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }
 

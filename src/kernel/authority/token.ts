@@ -22,8 +22,6 @@ export type TokenView = Pick<
   state: "active" | "revoked" | "expired" | "exhausted";
   task?: string;
   invitation?: string;
-  /** Whether a person may sign in with it. */
-  personal: boolean;
   ancestor_scopes: string[][];
   vault: VaultMap;
 };
@@ -121,11 +119,6 @@ export class Token {
     return parseStored<VaultMap>(this.record.vault ?? "{}");
   }
 
-  /** Whether a person may sign in with it. The other kinds serve one purpose, and so does all that they mint. */
-  get isPersonal(): boolean {
-    return this.chain.every(({ task, invitation }) => task === null && invitation === null);
-  }
-
   /** Whether anything limits how many calls it makes. */
   get isCounted(): boolean {
     return this.chain.some(({ uses, rate }) => uses !== null || rate !== null);
@@ -164,7 +157,6 @@ export class Token {
       parent,
       task: this.task,
       invitation: this.record.invitation ?? undefined,
-      personal: this.isPersonal,
       ancestor_scopes: this.scopes.slice(0, -1).map(({ terms }) => terms),
       vault: this.vault,
       approve: nearest === "destructive" && rules.includes("write") ? "write" : nearest,
