@@ -16,9 +16,8 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     cursor: context.query("cursor"),
   });
   const waiting = (await context.read("REVIEW_INBOX", { limit: 1 }).catch(ifOutOfReach))?.total ?? 0;
-  const manages = await Promise.all(
-    ["ARTICLE_UPDATE", "ARTICLE_INVITE", "REVIEW_PASTE"].map(context.mayCall),
-  );
+  const hasCritics = (await context.mayCall("ARTICLE_INVITE")) || (await context.mayCall("REVIEW_PASTE"));
+  const label = hasCritics ? "Critics" : (await context.mayCall("ARTICLE_UPDATE")) && "Publishing";
   const list = table("Articles", articles, [
     {
       label: "Article",
@@ -29,10 +28,10 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     { label: "Access", cell: (article) => badge(article.public ? "public" : "private") },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
     { label: "Changed", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
-    manages.includes(true) && {
+    label && {
       label: "Review",
       cell: ({ slug }) =>
-        html`<a href="${context.link(["articles", slug, "critics"])}" aria-label="Critics of ${slug}">Critics</a>`,
+        html`<a href="${context.link(["articles", slug, "critics"])}" aria-label="${label} of ${slug}">${label}</a>`,
     },
   ]);
   return {

@@ -63,6 +63,9 @@ const orRefusal = (title: string, part: Promise<Content>): Promise<Content> =>
   });
 
 async function overview(context: PageContext): Promise<Screen> {
+  const browses = await context.mayCall("DIR_BROWSE");
+  // A colleague comes for what waits, and the owner for the whole picture.
+  const isOwner = context.kind === "owner";
   const statistics = context.read("AUDIT_STATS", {
     period: context.query("period") ?? "day",
   });
@@ -70,7 +73,7 @@ async function overview(context: PageContext): Promise<Screen> {
   const [steps, charts, failing, waits, red, health, audit, sandbox, notices] = await Promise.all([
     orRefusal(
       "Get started",
-      chain.then((read) => context.kind === "owner" && firstSteps(context, read.total)),
+      chain.then((read) => isOwner && firstSteps(context, read.total)),
     ),
     orRefusal(
       "Calls",
@@ -81,7 +84,7 @@ async function overview(context: PageContext): Promise<Screen> {
       statistics.then((read) => failingRows(context, read)),
     ),
     orRefusal("Waiting for you", waiting(context)),
-    orRefusal("Red rows", redRows(context)),
+    browses && orRefusal("Red rows", redRows(context)),
     orRefusal("Upstream servers", upstreamHealth(context)),
     orRefusal("Audit chain", chain.then(chainCard)),
     orRefusal("Sandbox", context.read("WORK_SANDBOX").then(sandboxCard)),
@@ -89,9 +92,11 @@ async function overview(context: PageContext): Promise<Screen> {
   ]);
   return {
     title: "Overview",
-    lead: charts ? "What has been called, what is failing, and what waits for you." : "What waits for you.",
-    main: html`${region("steps", steps, "live")}${region("activity", charts, "live")}
-<div class="columns"><div>${region("attention", [waits, notices, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
+    lead: charts
+      ? "What has been called, what is failing, and what waits for you."
+      : html`What waits for you. <a class="shortcut" href="${context.link(["tokens", "self"])}">See what you may do</a>`,
+    main: html`${region("steps", isOwner ? steps : waits, "live")}${region("activity", charts, "live")}
+<div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
   };
 }
 

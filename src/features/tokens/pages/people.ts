@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { actionForm, button, input, radio } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { card, copyable, facts, time } from "../../../doors/web/parts.js";
+import { card, copyable, facts, rowLink, time } from "../../../doors/web/parts.js";
 import { capitalised } from "../../../doors/web/wording.js";
 import { PRESETS, scopeText } from "../../../kernel/authority/presets.js";
 import { Scope } from "../../../kernel/authority/scope.js";
@@ -59,13 +59,17 @@ export const invite: Action = async (context, fields) => {
 };
 
 export async function selfScreen(context: PageContext): Promise<Screen> {
-  const { id, scope, rows_reached, approve, uses_left, rate, expires_at } = await context.read("TOKEN_SELF");
+  const { id, scope, rows, rows_reached, approve, uses_left, rate, expires_at } =
+    await context.read("TOKEN_SELF");
   const text = scope && scopeText(scope);
   const roles = Object.entries(PRESETS).filter(([name]) => text?.split(" ").includes(name));
   const details = facts({
     Token: scope && html`<code>${id}</code>`,
     Scope: text && html`<code>${text}</code>`,
     Reaches: counted(rows_reached, "row"),
+    Rows:
+      roles.length === 0 &&
+      html`<div class="row">${rows.map((key) => rowLink(context, key))}${rows.length < rows_reached && "…"}</div>`,
     "Needs approval for": approve && [approve].flat().join(" "),
     "Calls left": uses_left?.toLocaleString("en"),
     "Calls a minute": rate?.toLocaleString("en"),
