@@ -51,7 +51,7 @@ export async function signIn(page, server) {
 }
 
 /** Follows the link that `grammar token link` would print. */
-export async function signInWith(page, server, token) {
+async function signInWith(page, server, token) {
   await page.goto((await server.result("SESSION_LINK", { token })).url);
   await page.getByRole("button", { name: "Sign in" }).click();
   await page.waitForURL("**/console");
