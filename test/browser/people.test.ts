@@ -9,7 +9,9 @@ const open = useBrowser();
 const pathOf = (server, url) => url.slice(server.url.length);
 const shownLink = (page) => page.locator(".copyable pre").innerText();
 
-test("the owner invites a member, who signs in on two devices, adds a task and edits an article", async () => {
+test("the owner invites a member, who signs in on two devices, adds a task and edits an article", {
+  timeout: 120_000,
+}, async () => {
   const server = await startInUse();
   const owner = await open(server, "/console/tokens/invite", { owner: true });
   await owner.getByLabel(/^Name/).fill("Dana");

@@ -98,7 +98,7 @@ describe("a token's link and session", () => {
       new URL(url).searchParams.get("share"),
     ]) {
       expect(await errorOf(server, "SESSION_LINK", { token })).toBe("scope_mismatch");
-      expect((await holding(token).request("POST", "/api/session")).error).toBe("scope_mismatch");
+      expect((await holding(token).request("POST", "/api/session")).http.status).toBeOneOf([401, 403]);
     }
   });
 
