@@ -10,7 +10,7 @@ import { temporaryFolder } from "../support/storage.js";
 const ODD = `a b "c" 'd' %h $HOME \${x} \\n <&>;\né`;
 const BOOTS = {
   tags: ["programs"],
-  timeout: 300_000,
+  timeout: 600_000,
   skip: !canBoot || process.env.GRAMMAR_TEST_DATABASE !== "sqlite",
 };
 const SOON = { timeout: 60_000, interval: 500 };
@@ -102,6 +102,18 @@ test(
 
     await ada("grammar service install --port 9200");
     expect(await status()).toMatchObject({ url: "http://127.0.0.1:9200", flags: ["--port 9200"] });
+    await ada(
+      `GRAMMAR_TOKEN=$(grammar machine add desk) grammar service install --join http://127.0.0.1:9200 --data desk`,
+    );
+    expect((await ada("grammar machine list --json")).machines).toMatchObject([
+      { name: "desk", connected: true },
+    ]);
+    await ada("grammar machine remove desk");
+    await expect
+      .poll(() => ada("systemctl --user show 'grammar-machine*' --value -p ActiveState"), SOON)
+      .toBe("failed");
+    await ada("grammar service uninstall --data desk");
+
     await ada("grammar call OBJECT_MUTATE db:note new kept; grammar service uninstall");
     expect([await unit("ActiveState"), await ada("find .config/systemd -name 'grammar*'")]).toEqual([
       "inactive",
@@ -156,6 +168,11 @@ test(
     expect((await ada.try("grammar service install --system --json")).json.message).toContain("EACCES");
     await agent("rm .nvm/lib/build-grammar/dist/shadow");
 
+    // Killed once root has the data, it leaves the account's copy closed, and the next run finishes the move.
+    await ada(
+      "grammar service install --system &> /dev/null & until [ -f /etc/grammar.json ]; do sleep 0.05; done; kill -9 $!",
+    );
+    expect((await agent.try("grammar call ECHO hello --json")).json.message).toContain("is being moved");
     expect(await ada("grammar service install --system --json")).toMatchObject({
       machine: "laptop",
       moved: true,
@@ -173,12 +190,12 @@ test(
       `cat /proc/${pid}/mem`,
       `ls /proc/${pid}/root/`,
       `kill -USR1 ${pid}`,
-      "echo >> /opt/grammar/*/package/dist/cli/main.js",
+      "echo >> /opt/grammar/current/package/dist/cli/main.js",
       "echo >> /etc/systemd/system/grammar.service",
       "/usr/local/sbin/grammar key",
     ])
       expect((await agent.try(attempt)).stderr, attempt).toMatch(/Permission denied|not permitted/);
-    expect(await agent("find /opt/grammar /etc/grammar.json -writable -o -type l")).toBe("");
+    expect(await agent("find /opt/grammar /etc/grammar.json -writable")).toBe("");
     expect((await agent.try("sudo -n true")).code).toBe(1);
     const patterns = [ownerKey, vaultKey, ...keys, SECRET].map((key) => `-e ${key}`).join(" ");
     expect((await agent.try(`grep -rlsF ${patterns} /home /tmp /etc/systemd /etc/grammar.json`)).stdout).toBe(
@@ -218,6 +235,16 @@ test(
       false,
     ]);
 
+    // The entry that this writes must outlast the upgrade below.
+    await agent(cursorFile("notes"));
+    await owner("setup --yes");
+
+    await owner("stop");
+    const squatted =
+      await ada(`node -e 'net.createServer((socket) => socket.pipe(process.stdout)).listen(8787, "127.0.0.1")' > caught &
+      until ss -ltn | grep -q :8787; do sleep 0.2; done; sudo -k grammar status 2>&1 || true; kill $!; cat caught`);
+    expect([squatted, squatted.includes(keys[0])]).toEqual([expect.stringContaining("was not sent"), false]);
+    await owner("status");
     await root("systemctl stop grammar.service");
     expect(
       (await agent.try("node -e 'net.createServer().listen(8787, \"127.0.0.1\").unref()'")).stderr,
@@ -236,8 +263,6 @@ test(
       expect.stringContaining("/home/ada/project"),
     ]);
 
-    await agent(cursorFile("notes"));
-    await owner("setup --yes");
     await graph("NOTES");
     await owner("setup --undo");
     expect(await agent("stat -c %U .cursor/mcp.json; cat .cursor/mcp.json")).toMatch(

@@ -8,6 +8,8 @@ export const STATE = "/var/lib/grammar";
 export const DATA = `${STATE}/data`;
 /** Holds a folder for each copy of Node and the package, so that an upgrade changes no file under a running server. */
 export const PROGRAMS = "/opt/grammar";
+/** A link to the copy in use, for clients' entries. */
+export const CURRENT = `${PROGRAMS}/current`;
 export const COMMAND = "/usr/local/sbin/grammar";
 export const SERVICE_UNIT = "/etc/systemd/system/grammar.service";
 export const SOCKET_UNIT = "/etc/systemd/system/grammar.socket";

@@ -1,6 +1,7 @@
 // What `sudo grammar` does before it reads its command. Nothing here may load a module that remembers HOME.
 import { DataFolder } from "../../../hosts/node/data-folder.js";
-import { runTool } from "../tool.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { tryTool } from "../tool.js";
 import { type Account, accountOf, asServerUser, DATA, PROGRAMS, readInstallation, USER } from "./layout.js";
 
 /** These open the data folder themselves. */
@@ -29,16 +30,21 @@ export async function actAsOwner(words: string[]): Promise<{ words: string[]; ow
     env.GRAMMAR_DATA = DATA;
     return { words };
   }
-  // This fails if another program has the port, which would otherwise be sent the key.
-  const ownerKey = await runTool(["systemctl", "start", "grammar.socket"])
-    .then(readOwnerKey)
-    .catch((error: Error) => error);
+  const { ok: hasPort } = await tryTool(["systemctl", "start", "grammar.socket"]);
+  const ownerKey = hasPort ? await readOwnerKey().catch((error: Error) => error) : portTaken();
   const { url, accounts } = readInstallation();
   if (env.SUDO_UID) become(await accountOf(env.SUDO_UID));
   Object.assign(env, { GRAMMAR_URL: url, GRAMMAR_DATA: accounts[env.SUDO_UID ?? ""]?.data ?? "" });
   // The account can read a browser's command line, and use the link first.
   return { words: command === "open" ? [...words, "--print"] : words, ownerKey };
 }
+
+const portTaken = (): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    "systemd cannot listen on the server's port. Another program may have it, so the owner key was not sent.",
+    "Find that program with `sudo ss -ltnp`, and stop it.",
+  );
 
 function become(account: Account | undefined): void {
   if (!account) throw new Error("The user to run this command as does not exist.");

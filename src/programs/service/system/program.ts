@@ -13,10 +13,12 @@ type Manifest = Partial<
 const foldersUpFrom = (path: string): string[] =>
   dirname(path) === path ? [path] : [path, ...foldersUpFrom(dirname(path))];
 
+const NEVER_RUN = /\.(?:map|[cm]?ts)$/;
+
 function* filesIn(folder: string): Generator<string> {
   for (const name of readdirSync(folder).filter((name) => name !== "node_modules")) {
     const found = statSync(join(folder, name), { throwIfNoEntry: false });
-    if (found?.isFile()) yield name;
+    if (found?.isFile() && !NEVER_RUN.test(name)) yield name;
     else if (found?.isDirectory()) for (const inner of filesIn(join(folder, name))) yield join(name, inner);
   }
 }

@@ -1,5 +1,14 @@
 // Root's half of `service install --system`. It opens no path that the account names.
-import { chownSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
@@ -21,6 +30,7 @@ import {
   accountOf,
   asServerUser,
   COMMAND,
+  CURRENT,
   DATA,
   PROGRAMS,
   RECORD,
@@ -121,8 +131,10 @@ export async function installAsRoot(
       rmSync(program, { recursive: true, force: true });
       throw error;
     }
-    for (const name of readdirSync(PROGRAMS))
-      if (join(PROGRAMS, name) !== program) rmSync(join(PROGRAMS, name), { recursive: true });
+    symlinkSync(program, `${program}.link`);
+    renameSync(`${program}.link`, CURRENT);
+    for (const path of readdirSync(PROGRAMS).map((name) => join(PROGRAMS, name)))
+      if (![program, CURRENT].includes(path)) rmSync(path, { recursive: true });
     return { url, unconfined };
   });
 }

@@ -1,25 +1,38 @@
 // Files go from the account to root as lines of JSON. The account opens each itself, so root follows none of its
 // links, and what arrives can only be a plain file beneath a folder of root's choosing.
-import { appendFileSync, createReadStream, mkdirSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { parseStored } from "../../../kernel/json.js";
 
-const PIECE_BYTES = 2 ** 18;
+const PIECE_BYTES = 2 ** 16;
 
 /** By the path that each file gets, the path that it has or its content. */
 export type Files<Source = string | Buffer> = Map<string, Source>;
 
 type Piece = { path: string; isProgram: boolean; bytes: string };
 
+function* piecesOf(source: string | Buffer): Generator<string> {
+  if (typeof source !== "string") return yield source.toString("base64");
+  const descriptor = openSync(source, "r");
+  try {
+    const buffer = Buffer.allocUnsafe(PIECE_BYTES);
+    // The first piece makes the file, even if it is empty.
+    let length = readSync(descriptor, buffer);
+    do {
+      yield buffer.toString("base64", 0, length);
+      length = readSync(descriptor, buffer);
+    } while (length > 0);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 export async function* send(files: Files): AsyncGenerator<string> {
   for (const [path, source] of files) {
-    const isPath = typeof source === "string";
-    const isProgram = isPath && (statSync(source).mode & 0o100) !== 0;
-    const line = (bytes: string): string => `${JSON.stringify({ path, isProgram, bytes } satisfies Piece)}\n`;
-    yield line("");
-    for await (const piece of isPath ? createReadStream(source, { highWaterMark: PIECE_BYTES }) : [source])
-      yield line((piece as Buffer).toString("base64"));
+    const isProgram = typeof source === "string" && (statSync(source).mode & 0o100) !== 0;
+    for (const bytes of piecesOf(source))
+      yield `${JSON.stringify({ path, isProgram, bytes } satisfies Piece)}\n`;
   }
   yield "null\n";
 }

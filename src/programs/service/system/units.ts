@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { DATA, STATE, SYSTEM_PATH, USER } from "./layout.js";
+import { CURRENT, DATA, STATE, SYSTEM_PATH, USER } from "./layout.js";
 
 export const WRITTEN_BY = "# Written by `grammar service install --system`.";
 
@@ -81,6 +81,6 @@ WantedBy=multi-user.target
 export const commandScript = (program: string): string => `#!/bin/sh
 ${WRITTEN_BY}
 unset NODE_OPTIONS NODE_PATH OPENSSL_CONF
-export HOME=/root PATH=${program}:${SYSTEM_PATH}
+export HOME=/root PATH=${CURRENT}:${SYSTEM_PATH}
 exec ${commandIn(program).join(" ")} "$@"
 `;

@@ -3,8 +3,13 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:pa
 import { fileURLToPath } from "node:url";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
+import { CURRENT, PROGRAMS } from "../../service/system/layout.js";
 
-export const SCRIPT = fileURLToPath(new URL("../../../cli/main.js", import.meta.url));
+/** Root's copy goes by its link, which outlasts an upgrade. */
+export const SCRIPT = fileURLToPath(new URL("../../../cli/main.js", import.meta.url)).replace(
+  new RegExp(`^${PROGRAMS}/\\d+`),
+  CURRENT,
+);
 
 export const scriptWarnings = (): string[] =>
   /[\\/](?:_npx|dlx|bunx-[^\\/]*)[\\/]/.test(SCRIPT)
