@@ -95,6 +95,6 @@ export async function officialClient(address, visit, { redirectUrl = CALLBACK, c
   onTestFinished(() => client.close());
   await client.connect(newTransport());
   const echo = async (text) =>
-    (await client.callTool({ name: "DISPATCH", arguments: { key: "ECHO", args: [text] } })).content[0].text;
+    (await client.callTool({ name: "DISPATCH", arguments: { key: "ECHO", args: { text } } })).content[0].text;
   return { echo, kept };
 }
