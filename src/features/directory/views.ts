@@ -7,7 +7,10 @@ import type { Needs } from "../../kernel/rows/needs.js";
 import { Row } from "../../kernel/rows/row.js";
 import type { DirectoryRecord } from "../../kernel/store/schema.js";
 
-type HowItRuns = Pick<RowDefinition, "target" | "auth" | "server"> & { needs: string[] };
+type HowItRuns = Pick<RowDefinition, "target" | "auth" | "server"> & {
+  machine: string | null;
+  needs: string[];
+};
 
 /** A row, flat and complete. A visitor is not told how it runs, and only the owner gets the last three fields. */
 export type FullView = Omit<RowDefinition, keyof HowItRuns> &
@@ -45,6 +48,7 @@ export function fullView(record: DirectoryRecord, needs: Needs, { caller, baseUr
     needs.shown(record);
   const view = {
     ...row.definition,
+    machine: record.machine,
     hash,
     test_state,
     needs: needs.of(record.key),

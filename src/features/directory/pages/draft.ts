@@ -13,6 +13,8 @@ import { mergeLines } from "../../../util/merge-lines.js";
 
 type Name = Exclude<keyof RowDefinition, "key">;
 
+type RowFields = { [Field in Name]?: RowDefinition[Field] | null };
+
 /** A row's fields as the editor's controls hold them. */
 export type FieldTexts = Record<Name, string>;
 
@@ -26,7 +28,7 @@ const textsFrom = (textOf: (name: Name) => string): FieldTexts =>
   Object.fromEntries(NAMES.map((name) => [name, textOf(name)])) as FieldTexts;
 
 /** Line ends are as a browser gives them back, so that a field that was not touched is not a change. */
-export const textsOf = (row: Partial<RowDefinition>): FieldTexts =>
+export const textsOf = (row: RowFields): FieldTexts =>
   textsFrom((name) => {
     const value = row[name] ?? "";
     return typeof value === "string" ? value.replace(/\r\n?/g, "\n") : stringifyJson(value, 2);
@@ -36,7 +38,7 @@ export const textsOf = (row: Partial<RowDefinition>): FieldTexts =>
 export const typedTexts = (fields: Fields, base: FieldTexts): FieldTexts =>
   textsFrom((name) => (fields.has(name) ? fields.text(name) : base[name]));
 
-export const snapshotOf = (row: Partial<RowDefinition>, hash: string): Snapshot => ({
+export const snapshotOf = (row: RowFields, hash: string): Snapshot => ({
   hash,
   texts: textsOf(row),
 });
