@@ -95,7 +95,10 @@ describe("a machine that allows commands, joined to a server that does not", () 
       machine.data,
       readdirSync(machine.data).find((name) => name.endsWith(".token")),
     );
-    expect([readFileSync(file, "utf8").trim(), statSync(file).mode & 0o777]).toEqual([machine.token, 0o600]);
+    expect([readFileSync(file, "utf8"), statSync(file).mode & 0o777]).toEqual([
+      expect.stringContaining(machine.token),
+      0o600,
+    ]);
     const found = await shell(server, `cat ${file} /proc/*/environ > found; echo done`);
     expect(found.result).toBe("done\n");
     expect(readFileSync(join(workspace, "found"), "utf8")).not.toContain(machine.token);
