@@ -14,7 +14,7 @@ export const PATHS = {
   revoke: "/oauth/revoke",
 };
 
-export const LOG_IN_AGAIN = "Log in again from the client.";
+const LOG_IN_AGAIN = "Log in again from the client.";
 
 /** A client acts on the code, and may show the words to its user. */
 export const oauthError = (code: string, message: string, fix = LOG_IN_AGAIN): GrammarError =>
