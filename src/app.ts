@@ -10,7 +10,7 @@ import { startChores } from "./kernel/chores.js";
 import { forgetOldKeys, releaseAbandonedKeys } from "./kernel/dispatch/idempotency.js";
 import { HEARTBEAT_MS, heartbeat, NodeWatch, retire } from "./kernel/ledger/nodes.js";
 import { indexSaving } from "./kernel/rows/catalog.js";
-import { shipRows } from "./kernel/rows/shipped.js";
+import { shipRows, withoutTakenKeys } from "./kernel/rows/shipped.js";
 import { migrate } from "./kernel/store/migrate.js";
 import { createServices, type ServiceOptions } from "./services.js";
 
@@ -46,8 +46,10 @@ export async function createApp(options: AppOptions): Promise<App> {
 
   const modules = await Promise.all(FEATURES.flatMap((feature) => feature.server?.() ?? []));
   const features = modules.map(({ start }) => start(services));
-  const capabilities = [...features.flatMap(({ rows }) => rows), ...options.capabilities];
-  for (const declared of capabilities) services.functions.set(functionName(declared), declared);
+  const ownRows = features.flatMap(({ rows }) => rows);
+  const capabilities = [...ownRows, ...options.capabilities];
+  for (const declared of [...(await withoutTakenKeys(directory, ownRows)), ...options.capabilities])
+    services.functions.set(functionName(declared), declared);
   for (const family of features.flatMap(({ families = [] }) => families))
     services.families.set(family.prefix, family);
   services.waiting.push(...features.flatMap(({ waiting }) => waiting ?? []));

@@ -216,3 +216,26 @@ test.skipIf(onPostgres)("an audit export of format 13 verifies against its check
   const verified = await runCli(["audit", "verify", unpackFile("audit.jsonl"), "--checkpoint", checkpoint]);
   expect(verified.code, verified.stderr).toBe(0);
 });
+
+test.skipIf(onPostgres)(
+  "a row whose key the server has since reserved keeps it, and is not taken for the server's",
+  async () => {
+    const storage = unpack();
+    await runSql(storage, "update directory set key = 'MACHINE_REMOVE' where key = 'GREET'");
+    const server = await startServer(storage);
+    expect(await server.result("MACHINE_REMOVE", ["Ada"])).toBe("Hello, Ada");
+    await server.result("MACHINE_ADD", ["laptop"]);
+    expect(await server.request("DELETE", "/api/machines/laptop")).toMatchObject({
+      error: "exists",
+      fix: expect.stringContaining("Copy your row to another key"),
+    });
+
+    await server.result("DIR_DELETE", [
+      "MACHINE_REMOVE",
+      (await server.result("DIR_GET", ["MACHINE_REMOVE"])).hash,
+    ]);
+    await server.close();
+    const restarted = await startServer(storage);
+    expect(await restarted.request("DELETE", "/api/machines/laptop")).toMatchObject({ removed: true });
+  },
+);

@@ -66,7 +66,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     door.on(
       route.method,
       route.path,
-      enter(route.traits, (visit) => serveAlias(dispatcher, route, visit)),
+      enter(route.traits, (visit) => serveAlias(parts, route, visit)),
     );
   }
 

@@ -3,6 +3,7 @@ import type { Capability } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import type { RouteTraits, Visit } from "./entrance.js";
 import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
 
@@ -29,12 +30,13 @@ export function restRoutes(capabilities: Capability[]): RestRoute[] {
 
 /** Calls a row with named arguments from path, query and body, and answers with its result's fields. */
 export async function serveAlias(
-  dispatcher: Dispatcher,
+  { dispatcher, directory }: { dispatcher: Dispatcher; directory: Directory },
   { method, declared, traits }: RestRoute,
   visit: Visit,
 ): Promise<Response> {
   const { context, callOptions, readBody } = visit;
   if (callOptions.caller.kind === "anonymous" && !traits.isOpen) throw noCredential();
+  directory.refuseTakenKey(declared.key);
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
   return serveRow(dispatcher, declared.key, args, { ...callOptions, plainRead: method === "GET" });

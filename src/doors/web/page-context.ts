@@ -43,6 +43,7 @@ export function pageContextOf({ dispatcher, directory, authority }: PageParts, v
     args: object = {},
     changes?: Partial<CallOptions>,
   ): Promise<Result> {
+    directory.refuseTakenKey(key);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
     const answer = await dispatcher.dispatch({ key, args: given }, { ...callOptions, ...changes });
     if (!answer.ok) throw errorOf(answer);

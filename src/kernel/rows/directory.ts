@@ -19,6 +19,8 @@ const recordOfKey = prepared((db) => db.selectFrom("directory").selectAll().wher
 /** Reads of the directory, cut down to what a caller may see. */
 export class Directory {
   readonly catalog: Catalog;
+  /** Keys of the server's own that a user's row had first. That row keeps its key, and the server goes without. */
+  readonly takenKeys = new Set<string>();
 
   constructor(
     readonly store: Store,
@@ -58,6 +60,16 @@ export class Directory {
     const row = await this.catalog.find(key.toUpperCase());
     if (!row) throw await this.unknownKey(key, caller);
     return row;
+  }
+
+  /** A route or a page means the server's own row, and must not call another that has its key. */
+  refuseTakenKey(key: string): void {
+    if (!this.takenKeys.has(key)) return;
+    throw new GrammarError(
+      "exists",
+      `This needs the server's own row ${key}, and an older row of yours has that key.`,
+      `Copy your row to another key, delete ${key}, and restart the server.`,
+    );
   }
 
   /** The declaration of the function that a row runs, if it runs one. */

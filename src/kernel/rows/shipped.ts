@@ -72,6 +72,13 @@ export interface Shipped {
   addWithRows?(transaction: Transaction): Promise<JsonObject>;
 }
 
+/** A release can reserve a key that a user's row already has. Flows, scopes and programs name that row, so it stays. */
+export async function withoutTakenKeys(directory: Directory, declared: Capability[]): Promise<Capability[]> {
+  for (const { key, author } of await directory.records(declared.map(({ key }) => key)))
+    if (author !== SERVER) directory.takenKeys.add(key);
+  return declared.filter(({ key }) => !directory.takenKeys.has(key));
+}
+
 /** Stores the server's own rows as they are declared now, keeping the owner's tier, enabled and machine. */
 export async function shipRows(directory: Directory, ledger: Ledger, features: Shipped[]): Promise<void> {
   const { store, functions } = directory;
