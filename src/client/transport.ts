@@ -35,6 +35,8 @@ export const serverUrl = (text: string): string | undefined =>
     ? new URL(text).href.replace(/\/+$/, "")
     : undefined;
 
+const PROBE_AFTER_MS = 30_000;
+
 /** Unlike `fetch`, this loads quickly, waits as long as a call takes, and takes no credential through a redirect. */
 export const sendOverHttp: Send = async (url, { body, ...options }) => {
   const { request } = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
@@ -49,6 +51,8 @@ export const sendOverHttp: Send = async (url, { body, ...options }) => {
         body: response,
       }),
     )
+      // A server that forgot the connection while this computer slept would otherwise be awaited for ever.
+      .on("socket", (socket) => socket.setKeepAlive(true, PROBE_AFTER_MS))
       .on("error", reject)
       .end(body);
   });

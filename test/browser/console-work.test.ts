@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
 import { expectAccessible, expectInert, HOSTILE, tabTo } from "../support/console.js";
+import { addMachine } from "../support/machine.js";
 import { PASSES, startWork, wantsWord } from "../support/work.js";
 
 const open = useBrowser();
@@ -98,4 +99,19 @@ test("the board shows a few tasks of a state, and its list pages through the res
   await page.getByText("Step 52").waitFor();
   expect(await page.locator("tbody tr").count()).toBe(3);
   await expectAccessible(page);
+});
+
+test("a task is made for a machine in the form, and its pages name that machine", async () => {
+  const { server } = await startWork({ allowExec: false });
+  await addMachine(server);
+  const page = await open(server, "/console/work/new", { owner: true });
+  await page.getByLabel("Objective").fill("Totals include tax");
+  await page.locator("[name=command-1]").fill("npm test");
+  await button(page, "Create task").click();
+  await page.getByText("the task names no machine").waitFor();
+  await page.locator("[name=machine]").fill("laptop");
+  await button(page, "Create task").click();
+  await page.getByRole("definition").getByText("laptop").waitFor();
+  await page.goto(`${server.url}/console/work`);
+  await page.getByText("ready on laptop").waitFor();
 });

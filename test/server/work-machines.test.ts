@@ -13,12 +13,20 @@ import {
   moveRow,
   spawnMachine,
 } from "../support/machine.js";
-import { BRANCH, commitFiles, gitIn, landedCommits, writeFiles } from "../support/night.js";
+import {
+  BRANCH,
+  commitFiles,
+  expectCompletedOnce,
+  gitIn,
+  landedCommits,
+  writeFiles,
+} from "../support/night.js";
 import { hasSandbox } from "../support/sandbox.js";
-import { block } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { block, startServer } from "../support/server.js";
+import { onPostgres, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
-import { startWork } from "../support/work.js";
+import { kill, tripwires } from "../support/tripwires.js";
+import { leaseAs, PASSES, startWork } from "../support/work.js";
 
 const BARE = { workspace: undefined, allowExec: false };
 
@@ -60,7 +68,7 @@ test("a task's commands, setup, protected paths and test definition are those of
   const fields = { acceptance: commands("sh check.sh"), setup: "touch made", protected: ["test", "nothing"] };
   expect(await tryCreate(fields)).toMatchObject({
     error: "disabled",
-    fix: expect.stringContaining("--machine: laptop"),
+    fix: expect.stringContaining("--machine laptop"),
   });
   expect(await tryCreate({ ...fields, machine: "desktop" })).toMatchObject({ error: "not_found" });
   expect(
@@ -223,53 +231,87 @@ test("a machine that is away or silent costs no attempt, and holds up nobody els
   expect(await task(id)).toMatchObject({ state: "open", machine: "desktop", attempts: 0 });
 });
 
-test("a run takes the tasks of the machine that it is on, waits for it, and says which it leaves", async () => {
-  const { server, worker, task } = await startWork(BARE);
-  const notes = temporaryFolder();
-  const [laptop, desktop] = await Promise.all([
-    machineWith(server, {}, { data: temporaryFolder() }),
-    machineWith(server, {}, { name: "desktop" }),
-  ]);
-  const owner = { GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
-  writeFiles(notes, { "plan.yaml": "- {id: theirs, objective: Theirs, acceptance: {command: 'true'}}" });
-  await runCli(["work", "add", join(notes, "plan.yaml"), "--machine", "desktop"], { env: owner });
-  const env = { GRAMMAR_URL: server.url, GRAMMAR_TOKEN: worker.token };
-  const script = `cat - "$GRAMMAR_TASK_FILE" '${laptop.data}'/*.token /proc/*/environ >> '${notes}/seen'; touch done`;
-  const words = [
-    "work",
-    "run",
-    "--worktree",
-    "--until-empty",
-    "--sandbox-allow",
-    notes,
-    "--",
-    "sh",
-    "-c",
-    script,
-  ];
-
-  const elsewhere = temporaryFolder();
-  commitFiles(elsewhere, { README: "" });
-  expect((await runCli(["--json", ...words], { env, cwd: elsewhere })).json).toMatchObject({
-    message: `This run can take none of the tasks. It leaves 1 task of the machine desktop, whose workspace is ${desktop.workspace}.`,
-    fix: "Start a run in that folder.",
+test("a landing that was cut off once the branch had moved completes by itself, through any node", async () => {
+  const { server, worker, create, task } = await startWork(BARE);
+  const node = onPostgres ? await startServer(server.storage) : server;
+  const wires = tripwires([]);
+  const laptop = await machineWith(server, {}, { env: { PATH: wires.PATH } });
+  const id = await create({ machine: "laptop", acceptance: commands("test -f done") });
+  const held = await leaseAs(await mint(node, "pfx:WORK_"), { branch: BRANCH });
+  wires.arm("after-move");
+  const cutOff = land(held, { done: "" });
+  await wires.reached();
+  await kill(laptop.child);
+  wires.letGo();
+  expect(await cutOff).toMatchObject({ error: "unavailable", machine: "laptop" });
+  await held.release();
+  expect(await leaseAs(worker, { branch: BRANCH })).toMatchObject({ task: null, machines_away: ["laptop"] });
+  expect(
+    await server.request("PATCH", `/api/work/task/${id}`, { machine: "", acceptance: [PASSES] }),
+  ).toMatchObject({
+    message: expect.stringContaining("may have landed"),
   });
 
-  await laptop.leave();
-  const tests = ["--command", "test -f done # a-hidden-word", "--hidden"];
-  await runCli(["work", "add", "Mine", "--id", "mine", "--machine", "laptop", ...tests], { env: owner });
-  const run = spawnCli(words, { env, cwd: laptop.workspace });
-  let said = "";
-  run.stderr.on("data", (text) => {
-    said += text;
-  });
-  await eventually(() => expect(said).toContain("The machine laptop is away. Waiting for it"));
   await laptop.rejoin();
-  await eventually(() => expect(run.exitCode, said).toBe(0));
-  expect(said.match(/It leaves 1 task of the machine desktop/g)).toHaveLength(1);
-  expect([(await task("mine")).state, (await task("theirs")).state]).toEqual(["completed", "open"]);
-  expect(laptop.git("show", "--name-only", "--format=", BRANCH)).toBe("done");
-  const seen = readFileSync(join(notes, "seen"), "utf8");
-  expect(seen).toContain("hidden test 1 passes");
-  if (hasSandbox) for (const secret of ["a-hidden-word", laptop.token]) expect(seen).not.toContain(secret);
-}, 120_000);
+  const landing = { commit: laptop.git("rev-parse", BRANCH), repository: laptop.workspace, files: 1 };
+  await eventually(async () =>
+    expect(await task(id)).toMatchObject({ state: "completed", attempts: 0, landing }),
+  );
+  await expectCompletedOnce(server, [id]);
+  expect(await leaseAs(worker, { branch: BRANCH })).toMatchObject({ task: null, others_working: false });
+});
+
+test.skipIf(onPostgres)(
+  "a run takes the tasks of the machine that it is on, waits for it, and says which it leaves",
+  async () => {
+    const { server, worker, task } = await startWork(BARE);
+    const notes = temporaryFolder();
+    const [laptop, desktop] = await Promise.all([
+      machineWith(server, {}, { data: temporaryFolder() }),
+      machineWith(server, {}, { name: "desktop" }),
+    ]);
+    const owner = { GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
+    writeFiles(notes, { "plan.yaml": "- {id: theirs, objective: Theirs, acceptance: {command: 'true'}}" });
+    await runCli(["work", "add", join(notes, "plan.yaml"), "--machine", "desktop"], { env: owner });
+    const env = { GRAMMAR_URL: server.url, GRAMMAR_TOKEN: worker.token };
+    const script = `cat - "$GRAMMAR_TASK_FILE" '${laptop.data}'/*.token /proc/*/environ >> '${notes}/seen'; touch done`;
+    const words = [
+      "work",
+      "run",
+      "--worktree",
+      "--until-empty",
+      "--sandbox-allow",
+      notes,
+      "--",
+      "sh",
+      "-c",
+      script,
+    ];
+
+    const elsewhere = temporaryFolder();
+    commitFiles(elsewhere, { README: "" });
+    expect((await runCli(["--json", ...words], { env, cwd: elsewhere })).json).toMatchObject({
+      message: `This run can take none of the tasks. It leaves 1 task of the machine desktop, whose workspace is ${desktop.workspace}.`,
+      fix: "Start a run in that folder.",
+    });
+
+    await laptop.leave();
+    const tests = ["--command", "test -f done # a-hidden-word", "--hidden"];
+    await runCli(["work", "add", "Mine", "--id", "mine", "--machine", "laptop", ...tests], { env: owner });
+    const run = spawnCli(words, { env, cwd: laptop.workspace });
+    let said = "";
+    run.stderr.on("data", (text) => {
+      said += text;
+    });
+    await eventually(() => expect(said).toContain("The machine laptop is away. Waiting for it"));
+    await laptop.rejoin();
+    await eventually(() => expect(run.exitCode, said).toBe(0));
+    expect(said.match(/It leaves 1 task of the machine desktop/g)).toHaveLength(1);
+    expect([(await task("mine")).state, (await task("theirs")).state]).toEqual(["completed", "open"]);
+    expect(laptop.git("show", "--name-only", "--format=", BRANCH)).toBe("done");
+    const seen = readFileSync(join(notes, "seen"), "utf8");
+    expect(seen).toContain("hidden test 1 passes");
+    if (hasSandbox) for (const secret of ["a-hidden-word", laptop.token]) expect(seen).not.toContain(secret);
+  },
+  120_000,
+);

@@ -96,9 +96,8 @@ async function requireVerdict(answer: FailedCall, { executors, machine }: TestRu
   const error = errorOf(answer);
   if (answer.stopping || answer.sandbox === "unavailable" || isMachineAway(error)) throw error;
   if (answer.limit === "machine_calls") throw error;
-  if (!machine || typeof answer.exit_code === "number") return;
-  // A link that has gone silent looks like a slow test, so the machine must show that it is still there.
-  await (await executors.on(machine)).sandboxStatus();
+  // A silent link looks like a slow test, and a shutdown like a crashed one. So the machine must still answer.
+  if (machine) await (await executors.on(machine)).sandboxStatus();
 }
 
 async function callOf(

@@ -59,7 +59,7 @@ async function requireAble(executors: Executors, caller: Caller, spec: Spec): Pr
   throw new GrammarError(
     "disabled",
     "This server does not run commands, and the task names no machine.",
-    `Give it one in \`machine\`, or with --machine: ${joined.join(", ")}.`,
+    `Name its machine (${joined.join(", ")}), as with --machine ${joined[0]}.`,
     { argument: "machine" },
   );
 }

@@ -8,3 +8,6 @@ export async function locateFolder(path: string): Promise<WorkspaceLocation> {
   if (!found) return { path, id: "" };
   return { path: await realpath(path), id: sha256(`${found.dev} ${found.ino} ${found.birthtimeNs}`) };
 }
+
+export const isSameFolder = async ({ path, id }: WorkspaceLocation): Promise<boolean> =>
+  id !== "" && (await locateFolder(path)).id === id;

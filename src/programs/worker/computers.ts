@@ -3,7 +3,7 @@ import { git } from "../../executor/git.js";
 import { isWithin } from "../../executor/is-within.js";
 import { realPath } from "../../executor/sandbox/policy.js";
 import type { Sandbox } from "../../executor/sandbox/sandbox.js";
-import { locateFolder } from "../../hosts/node/locate-folder.js";
+import { isSameFolder } from "../../hosts/node/locate-folder.js";
 import { createSandbox } from "../../hosts/node/sandbox.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import type { RowResult } from "../../kernel/capability.js";
@@ -102,7 +102,7 @@ export class Computers {
 
   private async meet(machine: string | null): Promise<void> {
     const { hidden, workspace } = await this.server.call("WORK_SANDBOX", { machine: machine ?? undefined });
-    const isHere = !!workspace && (await locateFolder(workspace.path)).id === workspace.id;
+    const isHere = !!workspace && (await isSameFolder(workspace));
     // Another computer's paths mean nothing here, and could name the run's own folder.
     if (!machine || isHere || !workspace) for (const path of hidden) this.hidden.add(path);
     this.sandbox = createSandbox(this.settings, [...this.hidden]);

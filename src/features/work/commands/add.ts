@@ -91,7 +91,7 @@ async function add(context: Context<AddOptions>, word: string | undefined): Prom
   if (file !== undefined) {
     if (word === undefined && !hasFlags) return addFile(context, file);
     throw badUsage(
-      "A file's tasks take no objective from the command line, and no option but --machine.",
+      "A file's tasks take no objective or options from the command line, apart from --machine.",
       "Put them in the file.",
     );
   }

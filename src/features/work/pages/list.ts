@@ -106,9 +106,10 @@ async function list(
 export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>
   taskLink(context, task.task_id, openingOf(task.objective, 120) || task.task_id);
 
-function statusOf({ state, ready, agent, reason, attempts, parent_task }: TaskSummary): string {
+function statusOf({ state, ready, agent, reason, attempts, parent_task, machine }: TaskSummary): string {
   if (state === "leased") return `held by ${agent ?? "a worker"}`;
   if (state === "needs_owner") return openingOf(reason ?? "waits for the owner", 100);
   if (state === "repair_required") return counted(attempts, "failed attempt");
-  return ready ? "ready" : parent_task ? "waits for its parent" : "waits for a dependency";
+  if (ready) return machine ? `ready on ${machine}` : "ready";
+  return parent_task ? "waits for its parent" : "waits for a dependency";
 }

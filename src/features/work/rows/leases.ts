@@ -51,6 +51,9 @@ export function leaseRows(services: Services) {
     });
   }
 
+  const isForServerOnly = async (machines?: string[]): Promise<boolean> =>
+    machines ? machines.length === 1 && machines[0] === "" : (await executors.names()).length === 0;
+
   return [
     capability({
       ...WORK,
@@ -97,7 +100,7 @@ export function leaseRows(services: Services) {
           : await machinesInUse(db);
         const { queue, away } = await openNextQueue(services, wanted, branch, context.signal);
         // A branch that cannot be used is refused at once, and not when the first task comes.
-        if (branch && !queue && wanted.length === 1 && wanted[0] === null)
+        if (branch && !queue && (await isForServerOnly(machines)))
           await openTarget(await executors.on(), branch, context.signal);
         return TaskWriter.change(ledger, async (writer): Promise<LeaseOffer> => {
           const target = branch ? { branch, keep_green: keep_green ?? true } : undefined;
