@@ -22,9 +22,9 @@ import {
 } from "./settings.js";
 import { askRoot, moveToSystem } from "./system/account.js";
 import { waysToRoot } from "./system/hazards.js";
-import { DATA } from "./system/layout.js";
+import { DATA, readInstallation } from "./system/layout.js";
 import { programFiles, requireRootsAlone } from "./system/program.js";
-import { hasAccounts, installAsRoot, isInstalled, requireSystemd, uninstallAsRoot } from "./system/root.js";
+import { installAsRoot, isInstalled, requireSystemd, uninstallAsRoot } from "./system/root.js";
 import { send } from "./system/transfer.js";
 
 const isRoot = (): boolean => process.getuid?.() === 0;
@@ -139,7 +139,7 @@ async function installSystemAlone(context: Context<InstallOptions>): Promise<voi
   const withoutSudo =
     "Run it without sudo. It reads your data and your PATH as you, and then asks sudo itself.";
   const isForAnAccount = isInstalled()
-    ? hasAccounts() && Object.keys(variables ?? {}).some(isMachineSetting)
+    ? readInstallation().machinesOnly && Object.keys(variables ?? {}).some(isMachineSetting)
     : process.env.SUDO_UID !== undefined;
   if (isForAnAccount && context.options.machine)
     throw refusal(

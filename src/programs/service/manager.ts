@@ -1,4 +1,5 @@
 import { homedir, userInfo } from "node:os";
+import { resolve } from "node:path";
 import { launchd } from "./launchd.js";
 import type { Definition, Service } from "./service.js";
 import { systemd } from "./systemd.js";
@@ -27,7 +28,15 @@ export const manager: Manager = process.platform === "darwin" ? launchd : system
 
 export async function managerProblem(): Promise<string | undefined> {
   if (!["linux", "darwin"].includes(process.platform)) return "this system has neither systemd nor launchd";
-  if (homedir().replace(/(.)\/$/, "$1") !== userInfo().homedir)
-    return "HOME is not this account's home folder";
+  if (resolve(homedir()) !== accountsHome()) return "HOME is not this account's home folder";
   return manager.problem();
+}
+
+/** A container may run as an id that no account has. */
+function accountsHome(): string | undefined {
+  try {
+    return resolve(userInfo().homedir);
+  } catch {
+    return undefined;
+  }
 }

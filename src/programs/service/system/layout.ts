@@ -21,6 +21,8 @@ export interface Installation {
   url?: string;
   /** The id of the move that brought the data. */
   move?: string;
+  /** It was made for an account, whose rows it must not run itself. */
+  machinesOnly?: boolean;
   /** By user id, the data folder and the machine of each account that has joined. */
   accounts: Record<string, { data: string; machine: string } | undefined>;
 }

@@ -72,7 +72,6 @@ const isOurs = (path: string): boolean => readIfThere(path)?.includes(WRITTEN_BY
 
 const sudoer = (): string => process.env.SUDO_UID ?? "0";
 
-export const hasAccounts = (): boolean => Object.keys(readInstallation().accounts).length > 0;
 export const isInstalled = (): boolean => isOurs(SERVICE_UNIT);
 
 export function requireSystemd(): void {
@@ -118,13 +117,14 @@ export async function installAsRoot(
   return startingAlone("/run/grammar-install", async () => {
     await addUser();
     const program = join(PROGRAMS, String(Date.now()));
-    const restore = await remember();
+    const restore = await remember(request);
     let url: string;
     let unconfined: string[] = [];
     try {
       mkdirSync(PROGRAMS, { recursive: true });
       await receive(lines, program, 0o755);
-      if (request.move) ({ unconfined } = await takeData(request, lines, program));
+      if (request.move || (request.account && !hasData()))
+        ({ unconfined } = await takeData(request, lines, program));
       url = await startServer(request, program);
     } catch (error) {
       await restore();
@@ -164,17 +164,16 @@ async function addUser(): Promise<void> {
 }
 
 /** Gives the function that puts back what is installed now. Data that arrives in between is still the account's too. */
-async function remember(): Promise<() => Promise<void>> {
+async function remember({ account }: Request): Promise<() => Promise<void>> {
   const files = [...OUR_FILES, RECORD].map((path) => ({ path, text: readIfThere(path) }));
   const [wasInstalled, hadData] = [isInstalled(), hasData()];
-  const { move } = readInstallation();
   const definition = await asServerUser(() => systemServer().definition());
   return async () => {
     const isChanged = files.some(({ path, text }) => readIfThere(path) !== text);
     if (isChanged && !wasInstalled) await removeUnits();
     await asServerUser(() => {
       rmSync(INCOMING, { recursive: true, force: true });
-      if (!hadData && readInstallation().move !== move) rmSync(DATA, { recursive: true });
+      if (account && !hadData && hasData()) rmSync(DATA, { recursive: true });
       else systemServer().define(definition);
     });
     if (!isChanged) return;
@@ -187,9 +186,12 @@ async function remember(): Promise<() => Promise<void>> {
   };
 }
 
-const hasData = (): boolean => existsSync(new DataFolder(DATA).databaseFile);
+function hasData(): boolean {
+  const folder = new DataFolder(DATA);
+  return [folder.databaseFile, folder.keyFile("vault")].some((file) => existsSync(file));
+}
 
-/** The data is made ready where nothing serves it, and takes its place in one step. */
+/** The account's data, or else new data, is made ready where nothing serves it, and takes its place in one step. */
 async function takeData(
   { move, account }: Request,
   lines: AsyncIterator<string>,
@@ -204,7 +206,7 @@ async function takeData(
   }
   await asServerUser(async () => {
     rmSync(INCOMING, { recursive: true, force: true });
-    await receive(lines, INCOMING, 0o700);
+    if (move) await receive(lines, INCOMING, 0o700);
   });
   const adopt = [...commandIn(program), "service", "adopt", "--data", INCOMING, "--json"];
   const asUser = ["setpriv", "--reuid", USER, "--regid", USER, "--clear-groups"];
@@ -217,7 +219,11 @@ async function takeData(
   // The account deletes its copy next.
   await runTool(["sync", "--file-system", STATE]);
   const adopted = parseStored<Adopted>(output);
-  record({ move, accounts: { [sudoer()]: account && { data: account.data, machine: adopted.machine } } });
+  record({
+    move,
+    machinesOnly: true,
+    accounts: { [sudoer()]: account && { data: account.data, machine: adopted.machine } },
+  });
   return adopted;
 }
 
@@ -233,7 +239,7 @@ export function failureIn(output: string): GrammarError {
       );
 }
 
-async function startServer({ variables, account }: Request, program: string): Promise<string> {
+async function startServer({ variables }: Request, program: string): Promise<string> {
   const server = systemServer();
   const earlier = await asServerUser(() => server.definition());
   const definition: Definition = {
@@ -256,7 +262,7 @@ async function startServer({ variables, account }: Request, program: string): Pr
   // Only root can run it, so it hides no other `grammar` on an account's PATH.
   replaceFile(COMMAND, commandScript(program), 0o700);
   replaceFile(SOCKET_UNIT, socketUnit(listen));
-  replaceFile(SERVICE_UNIT, serviceUnit(program, account !== undefined || hasAccounts()));
+  replaceFile(SERVICE_UNIT, serviceUnit(program, readInstallation().machinesOnly));
   await asServerUser(() => {
     server.define(definition);
     server.setState(undefined);

@@ -40,7 +40,7 @@ TriggerLimitIntervalSec=0
 WantedBy=sockets.target
 `;
 
-export const serviceUnit = (program: string, hasAccounts: boolean): string => `${WRITTEN_BY}
+export const serviceUnit = (program: string, machinesOnly = false): string => `${WRITTEN_BY}
 [Unit]
 Description=build-grammar server
 Requires=grammar.socket
@@ -53,7 +53,7 @@ Type=exec
 User=${USER}
 WorkingDirectory=${STATE}
 Environment=PATH=${program}:${SYSTEM_PATH}
-ExecStart=${commandIn(program).join(" ")} service run server --data ${DATA} --socket${hasAccounts ? " --machines-only" : ""}
+ExecStart=${commandIn(program).join(" ")} service run server --data ${DATA} --socket${machinesOnly ? " --machines-only" : ""}
 StandardInput=socket
 StandardOutput=journal
 SyslogIdentifier=grammar
