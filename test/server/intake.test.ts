@@ -80,17 +80,16 @@ test("no route reads a large body for a caller that could not use it", async () 
     "/mcp",
     "/api/blocks/suggest",
     "/api/directory",
-    "/console/actions/x",
+    "/console/actions/grant-preview",
   ]) {
-    const isConsole = path.startsWith("/console");
     for (const [headers, reason] of [
       [{}, path === "/mcp" ? "needs a credential" : "when no credential is in a header"],
       [{ "x-terminal-key": "wrong" }, "not this server's owner key"],
       [{ authorization: "Bearer wrong" }, "not known"],
       [revoked.headers, "revoked"],
-      [spent.headers, isConsole ? "not signed in" : "exhausted"],
-      [limited.headers, isConsole ? "not signed in" : "rate_limited"],
-      [{ authorization: `Bearer ${invitation.token}` }, isConsole ? "not signed in" : "for an invitation"],
+      [spent.headers, "exhausted"],
+      [limited.headers, "rate_limited"],
+      [{ authorization: `Bearer ${invitation.token}` }, "for an invitation"],
     ])
       expect((await promiseBody(server, path, headers)).text, path).toContain(reason);
   }
