@@ -49,8 +49,11 @@ async function startUpstream(remote: Remote, command: UpstreamCommand): Promise<
   const impatience = setTimeout(call.close, remote.limits.upstream_start_seconds * 1000);
   await call.next().finally(() => clearTimeout(impatience));
   let errorOutput = "";
-  let settle = (_how: string | Promise<string>): void => {};
-  const exited = new Promise<string>((resolve) => (settle = resolve));
+  let settle = (_how: string): void => {};
+  let fail = (_reason: unknown): void => {};
+  const exited = new Promise<string>((resolve, reject) => {
+    [settle, fail] = [resolve, reject];
+  });
   const over = exited.catch(() => {});
 
   async function* read(): AsyncGenerator<Uint8Array> {
@@ -65,7 +68,7 @@ async function startUpstream(remote: Remote, command: UpstreamCommand): Promise<
         if (reply.item.output) yield reply.item.output;
       }
     } catch (error) {
-      settle(Promise.reject(error));
+      fail(error);
     } finally {
       call.close();
       // Its reader has given up, and with that it is ended.
