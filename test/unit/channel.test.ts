@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Channel, FRAME, splice } from "../../src/kernel/machines/channel.js";
@@ -32,6 +33,18 @@ test("whatever is written arrives whole and in order, through a relay with frame
     ),
     { seed: 1, numRuns: 30 },
   ));
+
+test("a relay delivers a side's last words, though the other still writes to it", async () => {
+  const [[writer, near], [far, reader]] = [pair(65_536), pair(4096)];
+  splice(near, far);
+  const words = Buffer.alloc(1.5 * WINDOW, "last words");
+  await writer.write(words);
+  writer.close();
+  await once(near.ended, "abort");
+  await reader.write(Buffer.from("too late"));
+  await nextTurn();
+  expect((await readAll(reader)).length).toBe(words.length);
+});
 
 test("a writer stops at the window until it is read, and gives up when the channel ends", async () => {
   let sent = 0;

@@ -95,7 +95,8 @@ export class Channel {
 /** Carries each one's bytes to the other, until either ends. */
 export function splice(first: Channel, second: Channel): void {
   const carry = async (from: Channel, to: Channel): Promise<void> => {
-    for await (const chunk of from.read()) if (!(await to.write(chunk))) return from.close();
+    // If `to` has ended, the other direction closes `from`, once it has carried what `to` had left.
+    for await (const chunk of from.read()) await to.write(chunk);
     to.close();
   };
   void carry(first, second);
