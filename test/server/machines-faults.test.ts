@@ -1,5 +1,6 @@
 /** @module-tag stress */
 
+import { once } from "node:events";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
@@ -78,7 +79,10 @@ test("a killed machine leaves no process, its calls read as cut off, and it come
     1,
     expect.stringContaining("No machine's token"),
   ]);
-  const again = spawnMachine(server.url, undefined, machine.flags, { data: machine.data });
+  const again = spawnMachine(server.url, undefined, machine.flags, {
+    data: machine.data,
+    env: { GRAMMAR_TOKEN: "" },
+  });
   await again.joined();
   await machine.nothingWasRepeated(server);
   const { pid } = await server.result("MOCK_WHOAMI", {});
@@ -125,6 +129,22 @@ onSqlite("a join takes the place of a sleeping one, which gives up when it wakes
   expect(await machineNamed(server)).toMatchObject({ connected: true, allow_exec: true });
 });
 
+onSqlite("a server outlives the wait for a sleeping machine to end an MCP server", async () => {
+  const server = await spawnServer();
+  const owner = clientOf(server.url, { "x-terminal-key": server.ownerKey });
+  const sleeper = await joinMachine(owner);
+  await putToolRows(owner, "MOCK", stdioUpstream(), ["whoami"], { machine: "laptop" });
+  const { pid } = await owner.result("MOCK_WHOAMI", {});
+  sleeper.child.kill("SIGSTOP");
+  try {
+    server.child.kill("SIGTERM");
+    expect(await once(server.child, "exit")).toEqual([0, null]);
+  } finally {
+    sleeper.child.kill("SIGCONT");
+  }
+  await ended(pid);
+});
+
 onSqlite(
   "a machine dials through the proxy that its environment names, and is warned of plain http",
   async () => {
@@ -162,7 +182,7 @@ describe.runIf(onPostgres)("with a machine that is joined to another node", () =
     onTestFinished(() => listener.end());
     const heard = [];
     listener.on("notification", ({ payload }) =>
-      heard.push(Buffer.from(payload, "base64").toString("latin1")),
+      heard.push(payload + Buffer.from(payload, "base64").toString("latin1")),
     );
     for (const { id } of await runSql(holder.storage, "select id from nodes"))
       await listener.query(`listen "grammar ${id}"`);

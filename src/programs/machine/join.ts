@@ -52,7 +52,7 @@ export async function joinServer(
       import("../../hosts/node/executor.js"),
       import("./stay-joined.js"),
     ]);
-  const token = env.GRAMMAR_TOKEN?.trim() ?? keptMachine(settings.data, url)?.token;
+  const token = env.GRAMMAR_TOKEN?.trim() || keptMachine(settings.data, url)?.token;
   if (token === undefined || !looksLikeToken(token))
     throw new GrammarError(
       "bad_request",

@@ -2,9 +2,10 @@ import type { z } from "zod";
 import { failureOf } from "../../kernel/answer.js";
 import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
 import { type Json, objectOr } from "../../kernel/json.js";
-import type { Limits } from "../../kernel/limits.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Channel } from "../../kernel/machines/channel.js";
 import { messagesOf, type Operation, sendMessage } from "../../kernel/machines/operation.js";
+import { DESCRIBE } from "../../kernel/machines/processes.js";
 
 interface ServedCall<Op extends Operation> {
   /** Aborted when the server cancels, or the link is lost. */
@@ -32,6 +33,39 @@ function checked(schema: z.ZodType, value: Json | undefined): unknown {
   const read = schema.safeParse(value);
   if (read.success) return read.data;
   throw misfit(`a request that does not fit, at ${quoted(read.error.issues[0]?.path.join(".") ?? "")}`);
+}
+
+/** The calls on one link, of which no more than `machine_calls` are carried out at once. */
+export class ServedCalls {
+  private readonly open = new Set<Promise<void>>();
+  private readonly admitted = new Set<Channel>();
+
+  constructor(private readonly limits: Limits) {}
+
+  serve(channel: Channel, handlers: Handler[]): void {
+    // Past the limit a call is told why it is refused. Far past it, nothing is kept for one.
+    if (this.open.size > 2 * this.limits.machine_calls + 16) return void channel.close();
+    const call = serveCall(channel, this.limits, (name) => {
+      // A busy machine still describes itself, or it would be taken for one that is gone.
+      if (name !== DESCRIBE.name) this.admit(channel);
+      return handlers.find(({ operation }) => operation.name === name);
+    }).finally(() => {
+      this.open.delete(call);
+      this.admitted.delete(channel);
+    });
+    this.open.add(call);
+  }
+
+  async idle(): Promise<void> {
+    await Promise.all(this.open);
+  }
+
+  private admit(channel: Channel): void {
+    const { machine_calls } = this.limits;
+    if (this.admitted.size >= machine_calls)
+      throw overLimit("The number of its calls and MCP servers", "machine_calls", machine_calls);
+    this.admitted.add(channel);
+  }
 }
 
 /** Answers one call, and never throws. `handlerFor` may refuse it. */

@@ -6,8 +6,6 @@ import { type ErrorCode, GrammarError } from "../../kernel/errors.js";
 import type { Executor } from "../../kernel/host/executor.js";
 import { PING, PONG } from "../../kernel/host/socket.js";
 import { tryParseJson } from "../../kernel/json.js";
-import { overLimit } from "../../kernel/limits.js";
-import type { Channel } from "../../kernel/machines/channel.js";
 import {
   LINK_PATH,
   LINK_VERSION,
@@ -19,7 +17,7 @@ import {
 import { patienceMs } from "../../kernel/machines/remote.js";
 import { sleep } from "../../util/time.js";
 import { handlersFor } from "./handlers.js";
-import { type Handler, serveCall } from "./serve-call.js";
+import { ServedCalls } from "./serve-call.js";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 15_000;
@@ -100,27 +98,14 @@ async function serveLink(
   { executor, settings, onJoined }: Membership,
 ): Promise<GrammarError> {
   const { limits } = settings;
-  const calls = new Set<Promise<void>>();
+  const calls = new ServedCalls(limits);
   const ping = (): void => socket.send(PING);
   let stopBeating = endWhenSilent(socket, connection, limits.machine_silence_seconds, ping);
   let reason: GrammarError | undefined;
   await new Promise((done) => {
     attach(socket, (plain) => {
-      const link = new Link(plain, (channel) => serve(channel));
+      const link = new Link(plain, (channel) => calls.serve(channel, handlers));
       const handlers = handlersFor({ executor, settings, folders: new Map(), ended: link.ended });
-      const handlerFor = (name: string): Handler | undefined => {
-        if (calls.size > limits.machine_calls)
-          throw overLimit("The number of its calls and MCP servers", "machine_calls", limits.machine_calls);
-        return handlers.find(({ operation }) => operation.name === name);
-      };
-      function serve(channel: Channel): void {
-        // Past the limit a call is told why it is refused. Far past it, nothing is kept for one.
-        if (calls.size > 2 * limits.machine_calls + 16) channel.close();
-        else {
-          const call = serveCall(channel, limits, handlerFor).finally(() => calls.delete(call));
-          calls.add(call);
-        }
-      }
       link.ended.addEventListener("abort", done);
       return {
         closed: () => link.close(),
@@ -140,6 +125,6 @@ async function serveLink(
     });
     socket.resume();
   });
-  await Promise.all(calls);
+  await calls.idle();
   return reason ?? lost("The link was lost.");
 }
