@@ -100,6 +100,9 @@ export function daemonSockets(): string[] {
   ];
 }
 
+/** A sandbox has its own view of these. The real ones hold other processes, terminals and the kernel's settings. */
+export const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
+
 /** Where other programs keep their temporary files and their sockets. */
 export const temporaryFolders = (): string[] => ["/tmp", "/var/tmp", tmpdir()];
 

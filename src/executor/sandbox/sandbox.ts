@@ -11,6 +11,7 @@ import {
   credentials,
   daemonSockets,
   installedProgram,
+  KERNEL_FOLDERS,
   NEEDED_IN_RUN,
   temporaryFolders,
   usersFolders,
@@ -160,7 +161,12 @@ export class Sandbox {
       (path) => !opened.some((folder) => isWithin(folder, path)),
     );
     // A row only narrows. On a joined machine it comes from the server, and must open nothing that is otherwise closed.
-    const guarded = real([...this.unlessAllowed(daemonSockets()), ...installedProgram(), cachesFolder()]);
+    const guarded = real([
+      ...this.unlessAllowed(daemonSockets()),
+      ...installedProgram(),
+      ...KERNEL_FOLDERS,
+      cachesFolder(),
+    ]);
     const writable = named.filter((path) => !guarded.some((top) => isWithin(top, realPath(path) ?? path)));
     const paths = [...this.confinedTo([ownFolder, ...writable], readable), ...rules("scratch", closed)];
     const caches = { npm_config_cache: join(ownFolder, ".npm"), XDG_CACHE_HOME: join(ownFolder, ".cache") };
