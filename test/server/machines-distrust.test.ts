@@ -11,7 +11,7 @@ import { attach } from "../../src/hosts/node/sockets/upgrade.js";
 import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { Link } from "../../src/kernel/machines/link.js";
 import { messagesOf, sendMessage } from "../../src/kernel/machines/operation.js";
-import { RUN_PROCESS, RUN_UPSTREAM } from "../../src/kernel/machines/processes.js";
+import { DESCRIBE, RUN_PROCESS, RUN_UPSTREAM } from "../../src/kernel/machines/processes.js";
 import { Remote } from "../../src/kernel/machines/remote.js";
 import { listen } from "../support/loopback.js";
 import {
@@ -24,7 +24,7 @@ import {
   spawnMachine,
 } from "../support/machine.js";
 import { hasSandbox } from "../support/sandbox.js";
-import { startServer } from "../support/server.js";
+import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
@@ -121,6 +121,25 @@ test("the server believes no more of a machine than it may say, and keeps no mor
   expect(await shell(server, "leave")).toMatchObject(CUT_OFF);
 });
 
+test("a flow whose step is cut off reads as cut off, and takes no branch on it", async () => {
+  const server = await startServer();
+  await standIn(server, "laptop", (_, channel) => channel.close());
+  await moveRow(server, "LOCAL_EXEC", "laptop");
+  const flows = {
+    PLAIN: "LOCAL_EXEC: deploy",
+    BRANCHING: "?: LOCAL_EXEC: deploy > ECHO: done | ECHO: again",
+  };
+  const borrower = await mint(server, "rows:PLAIN,BRANCHING");
+  for (const [key, steps] of Object.entries(flows)) {
+    await server.putRow({ key, type: "flow", content: block({}, steps) });
+    for (const caller of [server, borrower]) {
+      const answer = await caller.dispatch({ key });
+      expect(answer, key).toMatchObject({ ...CUT_OFF, fix: expect.stringContaining("took effect") });
+      expect(await server.result("RECEIPT_GET", answer.receipt)).toMatchObject({ state: "interrupted" });
+    }
+  }
+});
+
 test("a machine answers only its own calls, and loses its link for a frame that breaks the rules", async () => {
   const server = await startServer();
   let held = null;
@@ -183,12 +202,16 @@ test("a machine keeps a server to its folders and its limits", async () => {
 
   const start = async () =>
     (await remote.open(RUN_UPSTREAM, { argv: ["cat"], env: {}, ownFolder: "cat" })).next();
-  await start();
-  await start();
-  await expect(start()).rejects.toMatchObject({
-    code: "too_large",
-    details: { ran: false, limit: "machine_calls" },
-  });
+  const refused = { reason: { code: "too_large", details: { ran: false, limit: "machine_calls" } } };
+  const started = { status: "fulfilled" };
+  expect(await Promise.allSettled([1, 2, 3, 4].map(start))).toMatchObject([
+    started,
+    started,
+    refused,
+    refused,
+  ]);
+  // Were it silent now, a second join would take its place.
+  expect(await remote.call(DESCRIBE, null)).toMatchObject({ allow_exec: true });
 });
 
 test.runIf(hasSandbox)("a server's folders open neither the machine's data nor its program", async () => {
@@ -198,3 +221,21 @@ test.runIf(hasSandbox)("a server's folders open neither the machine's data nor i
   await remote.call(RUN_PROCESS, { command: { shell }, sandbox: { folders } });
   expect(folders.filter((folder) => existsSync(join(folder, "sandbox.off")))).toEqual([]);
 });
+
+test.runIf(hasSandbox)(
+  "a server's folders bring in no process, device or setting of the kernel",
+  async () => {
+    const { remote } = await askDirectly(["--allow-exec"]);
+    const shell = "cat /proc/1/comm; ls /dev; grep -cE ' /(proc/)?sys[^ ]* rw' /proc/self/mountinfo";
+    const seenWith = async (folders) => {
+      let seen = "";
+      const onItem = ({ bytes }) => (seen += bytes);
+      await remote.call(RUN_PROCESS, { command: { shell }, sandbox: { folders } }, { onItem });
+      return seen;
+    };
+    const usual = await seenWith([]);
+    expect(usual).toMatch(/^bwrap\n.*\n0\n$/s);
+    for (const folder of ["/proc", "/dev", "/sys/kernel"])
+      expect(await seenWith([folder]), folder).toBe(usual);
+  },
+);

@@ -33,9 +33,11 @@ export const unreadable = (machine: string): GrammarError =>
     { ran: true, machine },
   );
 
+/** Nobody knows how the call ended. */
+export const isCutOff = ({ details }: GrammarError): boolean => details.state === "interrupted";
+
 /** The link failed, which says nothing of what was to run there. */
-export const isLinkFailure = ({ details }: GrammarError): boolean =>
-  details.away === true || details.state === "interrupted";
+export const isLinkFailure = (error: GrammarError): boolean => error.details.away === true || isCutOff(error);
 
 const cut = z.string().transform((text) => text.slice(0, 4000).toWellFormed());
 

@@ -8,6 +8,7 @@ import { secrecyOf } from "../../kernel/dispatch/secrecy.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Json, type JsonObject, member } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
+import { isCutOff } from "../../kernel/machines/failures.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached } from "../../kernel/rows/flows.js";
 import type { Row } from "../../kernel/rows/row.js";
@@ -92,14 +93,17 @@ function failureOfStep(
   { receipt, args: _args, ex: _ex, step: _step, ...failure }: Failure,
   isLent: boolean,
 ): GrammarError {
+  const whole = errorOf(failure as Failure);
+  const state = isCutOff(whole) ? "interrupted" : undefined;
+  const advice = state ? "Check whether it took effect." : "Check the flow's arguments.";
   const error = isLent
     ? new GrammarError(
         failure.error,
         `Its error was ${failure.error}.`,
-        "Check the flow's arguments. The owner can read the cause in step_receipt.",
-        { status: failure.status },
+        `${advice} The owner can read the cause in step_receipt.`,
+        { status: failure.status, state },
       )
-    : errorOf(failure as Failure);
+    : whole;
   return error.withDetails({ step_receipt: receipt });
 }
 

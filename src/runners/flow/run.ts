@@ -2,6 +2,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json, member, sizeOf, textOf } from "../../kernel/json.js";
 import { typeOfValue, typesOf } from "../../kernel/json-schema.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
+import { isCutOff } from "../../kernel/machines/failures.js";
 import type { Offload } from "../../kernel/metering/offload.js";
 import type { Row } from "../../kernel/rows/row.js";
 import { meteredSelect } from "../../kernel/select.js";
@@ -22,6 +23,10 @@ import { sleep } from "../../util/time.js";
 
 /** These are about the caller or the flow as a whole, so `?:` does not take them for a failed test. */
 const STOPS_THE_FLOW = ["approval_required", "revoked", "token_expired", "too_large"];
+
+/** A test that was cut off may have succeeded, so neither branch is right. */
+const isFailedTest = (error: unknown): boolean =>
+  error instanceof GrammarError && !STOPS_THE_FLOW.includes(error.code) && !isCutOff(error);
 
 const LONGEST_TURN_MS = 20;
 
@@ -116,8 +121,7 @@ export class FlowRun {
       case "conditional": {
         const tested = await this.node(node.test, withPrevious(values, previous), signal).catch(
           (error: unknown) => {
-            if (signal.aborted || !(error instanceof GrammarError) || STOPS_THE_FLOW.includes(error.code))
-              throw error;
+            if (signal.aborted || !isFailedTest(error)) throw error;
           },
         );
         if (tested !== undefined) return this.node(node.onSuccess, withPrevious(values, tested), signal);
