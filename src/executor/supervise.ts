@@ -117,7 +117,7 @@ function explainFailure(code: string, subject: string, workspace: string): Gramm
   if (code === "ENOENT") {
     return unavailable(
       `${subject} was not found.`,
-      "Ask the owner to install it on the server's PATH, or to give its full path in the row.",
+      "Ask the owner to install it on that computer's PATH, or to give its full path in the row.",
     );
   }
   if (code === "EACCES") {

@@ -110,6 +110,9 @@ describe("a machine that allows commands, joined to a server that does not", () 
     await runCli(["sandbox", "off"], { env: { GRAMMAR_DATA: machine.data } });
     expect(await server.result("FREE", "")).toBe("free\n");
     expect((await machineNamed(server)).sandbox.state).toBe("off");
+    await putToolRows(server, "PLAIN", stdioUpstream({ tools: [] }), ["get"], { machine: "laptop" });
+    const { stdout } = await runCli(["status"], { env: envOf(server.storage) });
+    expect(stdout).toMatch(/^plain: .*on laptop, unconfined$/m);
     await runCli(["sandbox", "on"], { env: { GRAMMAR_DATA: machine.data } });
   });
 
@@ -280,6 +283,9 @@ test("a row's machine is part of its hash only while it has one, and lasts", asy
   await runSql(server.storage, "update directory set hash = 'of an older version' where key = 'LOCAL_EXEC'");
   const again = await startServer(server.storage);
   expect(await again.result("DIR_GET", "LOCAL_EXEC")).toMatchObject({ machine: "laptop", hash: moved.hash });
+  const { type, target, content } = await again.result("DIR_GET", "LOCAL_EXEC");
+  const rewritten = { key: "LOCAL_EXEC", type, target, content, expected_hash: moved.hash };
+  expect(await again.result("DIR_PUT", rewritten)).toMatchObject({ machine: "laptop" });
   expect((await moveRow(again, "LOCAL_EXEC", null)).hash).toBe(hash);
 });
 

@@ -6,13 +6,13 @@ import { importCapabilities } from "./rows/import.js";
 import { originCapabilities } from "./rows/origins.js";
 import { upstreamCapabilities } from "./rows/upstreams.js";
 
-export function start({ directory, ledger, upstreams, host, limits, isCommand }: Services) {
+export function start({ directory, ledger, upstreams, host, machines, limits, isCommand }: Services) {
   const background = new BackgroundSync({ directory, ledger, upstreams, reportFault: host.reportFault });
   return {
     rows: [
       ...importCapabilities(directory, host, limits),
       ...originCapabilities(directory.store.db),
-      ...upstreamCapabilities({ directory, upstreams, background, host }),
+      ...upstreamCapabilities({ directory, upstreams, background, host, machines }),
     ],
     async prepare() {
       await correctEffects(directory, ledger);

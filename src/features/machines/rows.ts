@@ -4,44 +4,25 @@ import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { newId, sha256 } from "../../kernel/hash.js";
-import { parseStored } from "../../kernel/json.js";
-import type { MachineFacts } from "../../kernel/machines/processes.js";
+import type { MachineState } from "../../kernel/machines/machines.js";
 import { machineName } from "../../kernel/rows/draft.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { now } from "../../util/time.js";
 
-/** A list waits this long for a machine's word, and then shows what it said when it joined. */
-const DESCRIBE_MS = 1000;
-
 const MACHINES = { ontology: "machines", tier: "deep", sensitive: true } as const;
 const name = machineName.describe("the machine's name, which rows and tasks use");
 
-/** The facts are missing until it has joined once. */
-export type MachineView = Partial<MachineFacts> & {
-  id: string;
-  name: string;
-  connected: boolean;
-  created_at: string;
-  seen_at: string | null;
-  rows: string[];
-};
+export type MachineView = MachineState & { rows: string[] };
 
 export function machineCapabilities({ store, directory, machines }: Services) {
   async function list(caller: Caller): Promise<MachineView[]> {
-    const records = await store.db.selectFrom("machines").selectAll().orderBy("name").execute();
     const placed = await placedRows(store.db);
     const visible = new Set((await directory.visibleTo(caller)).map(({ key }) => key));
-    return Promise.all(
-      records.map(async (record) => {
-        const { id, name, created_at, seen_at } = record;
-        const connected = await machines.isConnected(record);
-        const fresh = connected ? await machines.describe(record, DESCRIBE_MS) : undefined;
-        const rows = placed.flatMap(({ key, machine }) => (machine === name && visible.has(key) ? key : []));
-        const facts = fresh ?? parseStored<Partial<MachineFacts>>(record.facts ?? "{}");
-        return { id, name, connected, created_at, seen_at: fresh ? now() : seen_at, ...facts, rows };
-      }),
-    );
+    return (await machines.list()).map((state) => ({
+      ...state,
+      rows: placed.flatMap(({ key, machine }) => (machine === state.name && visible.has(key) ? key : [])),
+    }));
   }
 
   return [

@@ -72,9 +72,8 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
     }),
     capability({
       key: "LOCAL_EXEC",
-      what: "Run a shell command in the server's workspace.",
-      whenToUse:
-        "no row does the job and a shell command would. It needs a server started with --allow-exec.",
+      what: "Run a shell command in the workspace of the server, or of the machine that this row names.",
+      whenToUse: "no row does the job and a shell command would. That computer needs --allow-exec.",
       args: { command: z.string().min(1).describe("the command line; add 2>&1 to see its warnings") },
       example: "echo hello",
       tests: ["what the command printed."],

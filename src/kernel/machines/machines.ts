@@ -20,6 +20,12 @@ import { remoteExecutor } from "./remote-executor.js";
 
 /** However often a machine pings, the time at which it was last seen is written no more often than this. */
 const LEAST_STAMP_GAP_MS = 5000;
+/** How long a list waits for a machine's word. */
+const LISTING_MS = 1000;
+
+/** The facts are missing until it has joined once. */
+export type MachineState = Partial<MachineFacts> &
+  Pick<MachineRecord, "id" | "name" | "created_at" | "seen_at"> & { connected: boolean };
 
 interface MachinesParts {
   store: Store;
@@ -73,15 +79,18 @@ export class Machines implements Executors {
     return records.map(({ name }) => name);
   }
 
-  /** A node that died could not clear its links from the records. */
-  async isConnected({ link, node }: MachineRecord): Promise<boolean> {
-    if (!link || !node) return false;
-    return node === this.parts.node ? this.held.has(link) : ((await this.relay?.reaches(node)) ?? false);
-  }
-
-  /** What the machine says of itself now, or undefined if it does not answer. */
-  describe(record: MachineRecord, withinMs?: number): Promise<MachineFacts | undefined> {
-    return this.factsFrom(this.remoteOf(record), withinMs);
+  /** Each machine, with what it says of itself now, or else what it said when it last joined. */
+  async list(): Promise<MachineState[]> {
+    const records = await this.parts.store.db.selectFrom("machines").selectAll().orderBy("name").execute();
+    return Promise.all(
+      records.map(async (record) => {
+        const { id, name, created_at, seen_at } = record;
+        const connected = await this.isConnected(record);
+        const fresh = connected ? await this.factsFrom(this.remoteOf(record), LISTING_MS) : undefined;
+        const facts = fresh ?? parseStored<Partial<MachineFacts>>(record.facts ?? "{}");
+        return { id, name, connected, created_at, seen_at: fresh ? now() : seen_at, ...facts };
+      }),
+    );
   }
 
   /** Call it once the record is gone or names another link. Its holder would also notice by the next ping. */
@@ -141,12 +150,18 @@ export class Machines implements Executors {
     while (this.chores.size > 0) await Promise.all(this.chores);
   }
 
+  /** A node that died could not clear its links from the records. */
+  private async isConnected({ link, node }: MachineRecord): Promise<boolean> {
+    if (!link || !node) return false;
+    return node === this.parts.node ? this.held.has(link) : ((await this.relay?.reaches(node)) ?? false);
+  }
+
   /** A link that still answers keeps its place, so two joins never fight. One that is half open gives way. */
   private async join(record: MachineRecord, id: string, link: Link): Promise<void> {
     const { store, node, limits } = this.parts;
     const facts = await this.factsFrom(new Remote(record.name, limits, () => link.open()));
     if (!facts) throw machineAway(record.name);
-    const rival = await this.describe(record);
+    const rival = await this.factsFrom(this.remoteOf(record));
     if (rival) throw alreadyConnected(record.name, rival);
     await this.relay?.listen();
     const claimed = await store.transaction(({ db }) =>
@@ -199,6 +214,7 @@ export class Machines implements Executors {
     });
   }
 
+  /** Undefined if the machine does not answer. */
   private factsFrom(
     remote: Remote,
     withinMs = patienceMs(this.parts.limits.machine_silence_seconds),

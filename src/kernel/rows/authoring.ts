@@ -79,7 +79,7 @@ function adjustShipped(draft: Draft, shipped: RowDefinition): Row {
     ...shipped,
     tier: draft.tier ?? shipped.tier,
     enabled: draft.enabled ?? shipped.enabled,
-    machine: draft.machine || undefined,
+    machine: draft.machine === undefined ? shipped.machine : draft.machine || undefined,
   };
   const differs = (field: keyof RowDefinition): boolean =>
     field !== "machine" &&

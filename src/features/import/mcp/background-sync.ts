@@ -5,6 +5,7 @@ import { newId } from "../../../kernel/hash.js";
 import type { Host } from "../../../kernel/host/host.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import type { Machines } from "../../../kernel/machines/machines.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { readSetting, setOnce } from "../../../kernel/store/queries.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
@@ -23,6 +24,7 @@ export interface SyncServices {
   upstreams: Upstreams;
   background: BackgroundSync;
   host: Pick<Host, "executor">;
+  machines: Machines;
 }
 
 interface Dependencies {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { numberCursor } from "../../../kernel/arguments.js";
 import type { Executor, SandboxStatus } from "../../../kernel/host/executor.js";
 import { parseStored } from "../../../kernel/json.js";
-import type { MachineFacts } from "../../../kernel/machines/processes.js";
+import type { Machines } from "../../../kernel/machines/machines.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
@@ -50,6 +50,7 @@ export function upstreamLister({
   upstreams,
   background,
   host,
+  machines,
 }: SyncServices): (wanted: ListArgs) => Promise<UpstreamsView> {
   const { db } = directory.store;
   let summaries = new Map<string, Summary>();
@@ -61,7 +62,7 @@ export function upstreamLister({
       .orderBy("name")
       .execute();
     const rows = await directory.catalog.all();
-    const stateOn = await sandboxStates(db, host.executor);
+    const stateOn = await sandboxStates(host.executor, machines);
     const mcpKeys = new Set(rows.filter(({ type }) => type === "mcp").map(({ key }) => key));
     const [current, pace] = [new Map<string, Summary>(), pacer()];
     const handWritten = new Map<string, ServerView>();
@@ -122,14 +123,10 @@ export function upstreamLister({
 
 type SandboxStates = (machine?: string) => SandboxStatus["state"];
 
-/** A machine's is as it was when it last joined. */
-async function sandboxStates(db: Database, local: Executor): Promise<SandboxStates> {
-  const { state } = await local.sandboxStatus();
-  const machines = await db.selectFrom("machines").select(["name", "facts"]).execute();
-  return (machine) => {
-    const facts = machines.find(({ name }) => name === machine)?.facts;
-    return facts ? parseStored<MachineFacts>(facts).sandbox.state : machine ? "on" : state;
-  };
+async function sandboxStates(local: Executor, machines: Machines): Promise<SandboxStates> {
+  const [{ state }, joined] = await Promise.all([local.sandboxStatus(), machines.list()]);
+  return (machine) =>
+    machine ? (joined.find(({ name }) => name === machine)?.sandbox?.state ?? "on") : state;
 }
 
 async function readSummary(db: Database, name: string): Promise<Summary | undefined> {

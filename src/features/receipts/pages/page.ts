@@ -27,7 +27,8 @@ import { isOpen, keyOf } from "./receipt.js";
 const WITHOUT_RESULT: Record<string, string> = {
   running: "It is still running.",
   expired: "Nobody approved it in time, so it did not run.",
-  interrupted: "The server stopped while it ran. Check whether it took effect before you call it again.",
+  interrupted:
+    "The server stopped, or lost its machine, while it ran. Check whether it took effect before you call it again.",
 };
 
 export async function receiptScreen(context: PageContext): Promise<Screen> {
