@@ -3,16 +3,22 @@ import type { Token } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { findToken } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
+import type { RowKey } from "../../kernel/capability.js";
 import { stateOf } from "../../kernel/ledger/receipts.js";
 import type { RowFacts } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached } from "../../kernel/rows/flows.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 
-/** Who called what, and how it ended, is what the audit log tells anyway. A lease reads only its own task's. */
+/** Others' receipts say more than the audit log does, so the log alone is not enough to see them. */
+export const ALL_CALLS = ["AUDIT_LIST", "AUDIT_NAMES"] satisfies RowKey[];
+
+/** Whether it sees who called what, and how that ended. A lease reads only its own task's entries. */
 export async function seesAllCalls(directory: Directory, caller: Caller): Promise<boolean> {
-  const { definition } = await directory.require("AUDIT_LIST", caller);
-  return !caller.task && caller.mayCallUnasked(definition);
+  if (caller.kind === "owner") return true;
+  if (caller.task || ALL_CALLS.some((key) => directory.takenKeys.has(key))) return false;
+  const rows = await Promise.all(ALL_CALLS.map((key) => directory.catalog.find(key)));
+  return rows.every((row) => row && caller.mayCallUnasked(row.definition));
 }
 
 /** The first tokens of its chain and, under a lease, of its worker's. Whoever holds one may hold all beneath it. */
@@ -34,9 +40,12 @@ export async function mayDecide(
   );
   const hasStep = (test: (step: RowFacts) => boolean | undefined): boolean =>
     steps.some((step) => step && test(step));
-  if (!row || actor === caller.actor || hasStep((step) => caller.isDenied?.(step))) return false;
-  if (caller.mayCallUnasked(row) && !hasStep((step) => caller.mustAsk?.(step))) return true;
+  const isDenied = (one: RowFacts): boolean | undefined => caller.isDenied?.(one);
+  if (!row || actor === caller.actor || isDenied(row) || hasStep(isDenied)) return false;
   const token = tokenOf(caller);
+  // A sensitive row that comes with a session or a lease is for its holder's own use.
+  const couldMake = caller.mayCallUnasked(row) && (!row.sensitive || token?.reaches(row));
+  if (couldMake && !hasStep((step) => caller.mustAsk?.(step))) return true;
   if (!token?.decides(row) || caller.isNarrowed) return false;
   const makers = rootsOf(await findToken(directory.store.db, { id: actor }));
   return !rootsOf(token).some((root) => makers.includes(root));

@@ -3,13 +3,14 @@ import { actionForm, button, checkbox, input, textArea } from "../../../doors/we
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, jsonToApprove, receiptLink, time } from "../../../doors/web/parts.js";
-import { ifOutOfReach } from "../../../doors/web/reach.js";
+import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
 import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
+import { ALL_CALLS } from "../rights.js";
 import { isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
@@ -185,7 +186,7 @@ export function decisionCard(receipt: ReceiptView, nameOf: NameOf): Content {
 export const decide: Action = async (context, fields) => {
   const id = fields.text("id");
   // Once it is decided, the receipt is shown only to those who see every call.
-  const next = (await context.mayCall("AUDIT_LIST")) ? { refresh: true } : { goto: context.link("") };
+  const next = (await meets(context, ALL_CALLS)) ? { refresh: true } : { goto: context.link("") };
   if (fields.text("choice") !== "approve") {
     await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
     return { notice: "Denied. It will not run.", ...next };

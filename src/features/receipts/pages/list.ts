@@ -3,11 +3,12 @@ import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
-import { ifOutOfReach } from "../../../doors/web/reach.js";
+import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
+import { ALL_CALLS } from "../rights.js";
 import { keyOf } from "./receipt.js";
 
 const PAGE = 50;
@@ -28,7 +29,7 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
     since: given("since") ?? (minutes && new Date(Date.now() - Number(minutes) * 60_000).toISOString()),
   };
   const cursor = given("cursor");
-  const seesAll = await context.mayCall("AUDIT_LIST");
+  const seesAll = await meets(context, ALL_CALLS);
   const whose = given("whose") ?? (seesAll ? "all" : "own");
   const { receipts, next } = await context.read("RECEIPT_LIST", {
     ...filters,

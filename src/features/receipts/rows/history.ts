@@ -1,8 +1,9 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import { z } from "zod";
 import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
-import { type Caller, outOfScope } from "../../../kernel/caller.js";
+import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import {
   EXAMPLE_RECEIPT,
   isReaderOf,
@@ -14,7 +15,7 @@ import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { nextTurn, now, sleep } from "../../../util/time.js";
-import { mayApprove, seesAllCalls } from "../rights.js";
+import { ALL_CALLS, mayApprove, seesAllCalls } from "../rights.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
@@ -191,7 +192,7 @@ export function receiptHistory(db: Database, directory: Directory) {
       whose: z
         .enum(["own", "all", "decidable"])
         .default("own")
-        .describe("for a token: everyone's, if it reaches AUDIT_LIST, or the held calls that it may approve"),
+        .describe("for a token that is a viewer: everyone's, or the held calls that it may approve"),
     },
     example: "",
     tests: ["a page of receipts.", "expect type(receipts) == 'array'"],
@@ -204,7 +205,12 @@ export function receiptHistory(db: Database, directory: Directory) {
       { caller },
     ) {
       let matching: Matching = db.selectFrom("receipts");
-      if (whose === "all" && !(await seesAllCalls(directory, caller))) throw outOfScope("AUDIT_LIST");
+      if (whose !== "own" && !(await seesAllCalls(directory, caller)))
+        throw new GrammarError(
+          "scope_mismatch",
+          `Only a token that reaches ${ALL_CALLS.join(" and ")} sees others' receipts.`,
+          "Leave whose out, or ask whoever gave you the token.",
+        );
       // A match would reveal a payload, so a token searches only its own.
       const isOwnOnly = caller.kind !== "owner" && (whose === "own" || Boolean(q));
       if (isOwnOnly) matching = matching.where("actor", "=", caller.actor);
