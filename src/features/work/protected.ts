@@ -1,9 +1,29 @@
+import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Executors } from "../../kernel/host/executor.js";
 import { type JsonObject, member, parseStored } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { isUnder, workspacePath } from "./definition/files.js";
 import { refusal, type Spec, specOf, type TestResult } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
+
+export const SEES_WORKSPACE = ["OBJECT_READ", "LOCAL_EXEC"];
+
+/**
+ * Protecting a path tells what is there and keeps other tasks from changing it, and unprotecting one loosens their
+ * tests. So only those who can see the workspace name its paths.
+ */
+export async function checkPaths(directory: Directory, caller: Caller, ...specs: Spec[]): Promise<void> {
+  if (caller.kind === "owner" || !specs.some((spec) => spec.protected.length || spec.unprotected?.length))
+    return;
+  const rows = await Promise.all(SEES_WORKSPACE.map((key) => directory.catalog.find(key)));
+  if (rows.some((row) => row && caller.mayCallUnasked(row.definition))) return;
+  throw new GrammarError(
+    "scope_mismatch",
+    `Only a token that reaches ${SEES_WORKSPACE.join(" or ")} may set a task's protected or unprotected paths.`,
+    "Leave them out, or ask the owner to set them.",
+  );
+}
 
 /** The protected files' hashes as a task stores them: a list of snapshots, any of which a file may match. */
 export async function fingerprintsOf(executors: Executors, spec: Spec, earlier = "[]"): Promise<string> {

@@ -4,6 +4,7 @@ import type { Html } from "../../../doors/web/layout.js";
 import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { card } from "../../../doors/web/parts.js";
 import type { JsonObject } from "../../../kernel/json.js";
+import { SEES_WORKSPACE } from "../protected.js";
 
 /** Every test's fields are on the page from the start, and the style sheet unfolds them one at a time. */
 const TEST_NUMBERS = Array.from({ length: 10 }, (_, index) => index + 1);
@@ -46,6 +47,7 @@ ${textArea(named("expect"), "Checks on the result (optional)", {
 export async function newTaskScreen(context: PageContext): Promise<Screen> {
   const kinds = await kindsFor(context);
   const runsCommands = kinds.some(([kind]) => kind === "command");
+  const namesPaths = (await Promise.all(SEES_WORKSPACE.map(context.mayCall))).includes(true);
   const goal = [
     input("objective", "Objective", { required: true, hint: "What must be true when it is done." }),
     textArea("detail", "Detail (optional)", { hint: "All else that a worker should know." }),
@@ -57,10 +59,14 @@ export async function newTaskScreen(context: PageContext): Promise<Screen> {
   const options = [
     input("task_id", "Id", { placeholder: "fix-login", hint: "Left blank, the server makes one." }),
     input("depends_on", "Depends on", { hint: "Task ids, with commas or spaces between." }),
-    textArea("protected", "Protected paths", { hint: "Files and folders that must not change, one a line." }),
-    textArea("unprotected", "Unprotected paths", {
-      hint: "Files in which it may change what defines its test commands, such as package.json, one a line.",
-    }),
+    namesPaths &&
+      textArea("protected", "Protected paths", {
+        hint: "Files and folders that must not change, one a line.",
+      }),
+    namesPaths &&
+      textArea("unprotected", "Unprotected paths", {
+        hint: "Files in which it may change what defines its test commands, such as package.json, one a line.",
+      }),
     input("replaces", "Replaces", { hint: "Ids of earlier tasks whose tests need no longer pass." }),
     textArea("capabilities", "Rows that the worker may call", { hint: "Keys or scope terms, one a line." }),
     input("evidence_required", "Evidence to hand in", { hint: "Names, with commas between." }),

@@ -10,7 +10,7 @@ import { runSpec } from "../acceptance.js";
 import { namesRequiredBy } from "../evidence.js";
 import { addTasks, type NewTask } from "../graph.js";
 import { checkMachine, defaultMachine } from "../machines.js";
-import { emptyPathWarnings, fingerprintsOf } from "../protected.js";
+import { checkPaths, emptyPathWarnings, fingerprintsOf } from "../protected.js";
 import { LAST_FIELDS, SPEC_FIELDS, taskId, withDefaults } from "../spec.js";
 import { requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
@@ -48,6 +48,7 @@ export function createRows(services: Services) {
       if (draft.machine === undefined) spec.machine = await defaultMachine(services, creator, spec);
       try {
         await checkMachine(services, creator, spec);
+        await checkPaths(directory, creator, spec);
         for (const warning of await validateSpec(services, creator, spec)) warnings.add(warning);
         // A test that needs evidence cannot pass before there is any.
         const canPass = red_first && namesRequiredBy({ ...spec, evidence_required: [] }).length === 0;

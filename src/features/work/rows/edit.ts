@@ -13,7 +13,7 @@ import { dropChildren, passDownPriority, refuseDeadDependencies, reviseTask } fr
 import { isLanding } from "../landing/state.js";
 import { leaseScope } from "../leases.js";
 import { checkMachine } from "../machines.js";
-import { fingerprintsOf } from "../protected.js";
+import { checkPaths, fingerprintsOf } from "../protected.js";
 import { LAST_FIELDS, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
 import { isFinished, requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
@@ -38,7 +38,7 @@ async function requireEditable(db: Database, caller: Caller, id: string): Promis
 }
 
 export function editRows(services: Services) {
-  const { ledger, executors, authority } = services;
+  const { ledger, executors, authority, directory } = services;
   const editTask = (
     id: string,
     context: CallContext,
@@ -88,6 +88,7 @@ export function editRows(services: Services) {
             { argument: "machine" },
           );
         await checkMachine(services, caller, spec);
+        if (fields.protected || fields.unprotected) await checkPaths(directory, caller, specOf(read), spec);
         // The task keeps its creator's authority, whoever revises it.
         await validateSpec(services, await authority.callerNamed(read.creator), spec);
         const fingerprints =
