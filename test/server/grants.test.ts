@@ -394,7 +394,9 @@ describe("a grant", () => {
     expect((await refresh(server, { ...grant, refresh_token: grant.access_token })).error).toBe(
       "invalid_grant",
     );
-    expect((await holderOf(server, grant).request("POST", "/api/session")).message).toContain("cannot sign");
+    expect((await holderOf(server, grant).request("POST", "/api/session")).message).toContain(
+      "nobody can sign",
+    );
     await server.close();
     const moved = await startServer({ ...server.storage, publicUrl: "https://copy.example" });
     expect((await echo(moved, grant)).message).toBe(`The access token works only at ${server.url}.`);

@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { sha256 } from "../../src/kernel/hash.js";
 import { clientOf } from "../support/client.js";
@@ -5,6 +7,7 @@ import { logIn } from "../support/grants.js";
 import { block, startServer } from "../support/server.js";
 import { browserOf, colleague, cookieOf, linkFor } from "../support/sessions.js";
 import { runSql } from "../support/sql.js";
+import { temporaryFolder } from "../support/storage.js";
 import { OWNERS_ONLY, startInUse } from "../support/team.js";
 import { mint } from "../support/tokens.js";
 
@@ -36,6 +39,40 @@ describe("a token's link and session", () => {
     expect(await daysLater(100, () => whoIs(browser))).toBeUndefined();
     await browser.request("DELETE", "/api/session");
     expect(await whoIs(browser)).toBeUndefined();
+  });
+
+  test("a new link cancels the unused one, and only a token's latest sessions are kept", async () => {
+    const server = await startServer();
+    const [dana, sam] = [await mint(server, "viewer"), await colleague(server, "viewer")];
+    const [missent, sams, resent] = [
+      await linkFor(server, dana.id),
+      await linkFor(server, sam.id),
+      await linkFor(server, dana.id),
+    ];
+    expect((await server.keyless.request("POST", missent)).http.status).toBe(401);
+    expect((await server.keyless.request("POST", sams)).http.status).toBe(200);
+    const first = browserOf(server, await server.keyless.request("POST", resent));
+    const later = [];
+    while (later.length < 19) later.push(browserOf(server, await dana.request("POST", "/api/session")));
+    expect(await whoIs(first)).toBe(dana.id);
+    await daysLater(1, async () => later.push(browserOf(server, await dana.request("POST", "/api/session"))));
+    expect(await Promise.all([first, ...later, sam].map(whoIs))).toEqual([
+      undefined,
+      ...later.map(() => dana.id),
+      sam.id,
+    ]);
+  });
+
+  test("signing a token out ends its sessions and its link, and nothing else", async () => {
+    const server = await startServer();
+    const [dana, sam] = [await colleague(server, "viewer"), await colleague(server, "viewer")];
+    const unused = await linkFor(dana, dana.id);
+    expect(await errorOf(sam, "SESSION_REVOKE", { token: dana.id })).toBe("not_found");
+    expect(await server.result("SESSION_REVOKE", { token: dana.id })).toEqual({ id: dana.id, ended: 2 });
+    expect([await whoIs(dana), await whoIs(sam)]).toEqual([undefined, sam.id]);
+    expect((await server.keyless.request("POST", unused)).http.status).toBe(401);
+    const again = await server.keyless.request("POST", await linkFor(server, dana.id));
+    expect(await whoIs(browserOf(server, again))).toBe(dana.id);
   });
 
   test("they follow an edit at once, and die with the token or an ancestor", async () => {
@@ -154,6 +191,10 @@ describe("the presets", () => {
         "LOCAL_EXEC",
         "WORK_LEASE",
         "ARTICLE_DELETE",
+        "ARTICLE_IMPORT",
+        "ARTICLE_PUT",
+        "ARTICLE_UPDATE",
+        "HTTP_FETCH",
       ])
         expect(await errorOf(person, key), `${preset} ${key}`).toBe("scope_mismatch");
       expect((await person.get("/api/receipts?whose=all&key=ECHO")).total).toBe(1);
@@ -173,6 +214,44 @@ describe("the presets", () => {
     const worker = clientOf(server.url, { authorization: `Bearer ${lease_token}` });
     expect((await worker.get("/api/receipts?whose=all")).error).toBe("scope_mismatch");
     expect((await worker.get(`/api/receipts/${server.held}`)).error).toBe("not_found");
+  });
+
+  test("a scope that could be written before them shows nobody else's receipt", async () => {
+    const server = await startInUse();
+    for (const scope of [
+      "act",
+      "pfx:AUDIT_",
+      "read rows:AUDIT_LIST,AUDIT_STATS",
+      "read row:RECEIPT_APPROVE",
+    ]) {
+      const token = await mint(server, scope);
+      for (const whose of ["all", "decidable"])
+        expect((await token.get(`/api/receipts?whose=${whose}`)).error, scope).toBe("scope_mismatch");
+      expect((await token.get(`/api/receipts/${server.held}`)).error, scope).toBe("not_found");
+      const { status, text } = (await token.get("/console/receipts")).http;
+      expect([status, text.includes(server.held)], scope).toEqual([200, false]);
+    }
+  });
+
+  test("a member's task names no path, which would show, freeze or free the workspace's files", async () => {
+    const workspace = temporaryFolder();
+    writeFileSync(join(workspace, "merger.md"), "");
+    const server = await startServer({ workspace });
+    const task = { objective: "Do it", acceptance: [{ call: "ECHO", args: ["$evidence.word"] }] };
+    const member = await mint(server, "member");
+    await member.result("TASK_CREATE", { ...task, task_id: "own" });
+    for (const paths of [{ protected: ["merger.md"] }, { protected: ["none"] }, { unprotected: ["test"] }]) {
+      expect(await errorOf(member, "TASK_CREATE", { ...task, ...paths })).toBe("scope_mismatch");
+      expect(await errorOf(member, "TASK_REVISE", { task_id: "own", ...paths })).toBe("scope_mismatch");
+    }
+    await server.result("TASK_REVISE", { task_id: "own", protected: ["merger.md"] });
+    await member.result("TASK_REVISE", { task_id: "own", objective: "Do it well" });
+    for (const paths of [[], ["none"]])
+      expect(await errorOf(member, "TASK_REVISE", { task_id: "own", protected: paths })).toBe(
+        "scope_mismatch",
+      );
+    const reader = await mint(server, "member row:OBJECT_READ");
+    expect((await reader.result("TASK_CREATE", { ...task, protected: ["none"] })).warnings).toHaveLength(1);
   });
 
   test("a member's task runs no command, lends no more than the member has, and touches nobody else's", async () => {
@@ -231,5 +310,23 @@ describe("the presets", () => {
     expect(await sam.result("RECEIPT_APPROVE", { id: server.held })).toMatchObject({ state: "ok" });
     expect(server.upstream.requests).toHaveLength(1);
     expect((await sam.get(`/api/receipts/${server.held}`)).result).toBeUndefined();
+  });
+
+  test("neither a session nor a lease lets a token decide more", async () => {
+    const server = await startInUse();
+    const linker = await mint(server, "row:SESSION_LINK", { approve: "write" });
+    const { receipt: id } = await linker.dispatch({ key: "SESSION_LINK", args: { token: linker.id } });
+    expect(await errorOf(await colleague(server, "approver"), "RECEIPT_APPROVE", { id })).toBe(
+      "scope_mismatch",
+    );
+
+    await server.result("TASK_REVISE", {
+      task_id: "owners",
+      capabilities: ["RECEIPT_APPROVE", "decide:act"],
+    });
+    const worker = await mint(server, "act except:row:PAY");
+    const { lease_token } = await worker.result("WORK_LEASE", { agent: "worker" });
+    const lease = clientOf(server.url, { authorization: `Bearer ${lease_token}` });
+    expect(await errorOf(lease, "RECEIPT_APPROVE", { id: server.held })).toBe("scope_mismatch");
   });
 });

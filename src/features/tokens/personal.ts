@@ -10,8 +10,9 @@ export async function personalAmong(db: Database, tokens: Token[]): Promise<Toke
     chain.every(({ task, invitation }) => task === null && invitation === null),
   );
   const ids = [...new Set(plain.flatMap(({ chain }) => chain.map(({ id }) => id)))];
-  const logins =
-    ids.length > 0 ? await db.selectFrom("grants").select("token").where("token", "in", ids).execute() : [];
+  // A client's login is opened only by access secrets, and keeps its latest for good.
+  const opened = db.selectFrom("access_secrets").select("token").distinct();
+  const logins = ids.length > 0 ? await opened.where("token", "in", ids).execute() : [];
   const granted = new Set(logins.map(({ token }) => token));
   return plain.filter(({ chain }) => !chain.some(({ id }) => granted.has(id)));
 }

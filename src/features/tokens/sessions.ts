@@ -107,6 +107,21 @@ export function sessionCapabilities({ authority: { sessions, ownerKey }, store, 
     }),
     capability({
       ...SESSIONS,
+      key: "SESSION_REVOKE",
+      what: "Sign a token out of every browser, and cancel its unused link. The token itself goes on.",
+      whenToUse: "a person has lost a device, or their link went to someone else.",
+      args: { token: z.string().describe("the id or name of your token or one beneath it") },
+      example: "Dana",
+      tests: ["how many sessions and links were ended.", "expect ended >= `0`"],
+      routes: ["POST /api/session/revoke"],
+      access: "session",
+      async run({ token }, { caller }) {
+        const { id } = (await tokenBeneath(store.db, caller, token)).record;
+        return new Change(async ({ db }) => ({ id, ended: await sessions.endAllOf(db, id) }));
+      },
+    }),
+    capability({
+      ...SESSIONS,
       key: "OWNER_KEY_ROTATE",
       what: "Replace the owner key. The old one, and every browser session, stops working; tokens do not.",
       whenToUse: "the owner key may have leaked.",

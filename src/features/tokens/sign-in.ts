@@ -6,7 +6,6 @@ import { SESSION_COOKIE } from "../../doors/http/credentials.js";
 import type { Entrance, Visit } from "../../doors/http/entrance.js";
 import { declineLookAhead, respond } from "../../doors/http/io.js";
 import { linkPage, signedInPage, spentLinkPage } from "../../doors/http/session-pages.js";
-import { unauthorized } from "../../kernel/authority/refusals.js";
 import { TokenCaller, tokenOf } from "../../kernel/authority/token-caller.js";
 import type { RowResult } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
@@ -33,12 +32,6 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
     present: (started: Started) => Response | Promise<Response>,
   ): Promise<Response> {
     const { caller } = visit.callOptions;
-    // A session would outlast it by a week.
-    if (tokenOf(caller)?.access)
-      throw unauthorized(
-        "A client's access token cannot sign a browser in.",
-        "Ask the owner for a sign-in link.",
-      );
     const answer = await dispatcher.dispatch(
       { key: "SESSION_START", args: code === undefined ? {} : { code } },
       {

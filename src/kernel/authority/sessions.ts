@@ -14,6 +14,8 @@ const LIFETIME_SECONDS: Record<"owner" | "token", Record<Kind, number>> = {
   owner: { link: 5 * 60, session: 7 * DAY },
   token: { link: 3 * DAY, session: 90 * DAY },
 };
+/** For one token. A new link cancels the last, which may have gone to the wrong person. */
+const MOST_KEPT: Record<Kind, number> = { link: 1, session: 20 };
 
 /**
  * Browser sessions, and the one-time links that start them. Each stands for the owner or for one token, whose id it
@@ -27,10 +29,22 @@ export class Sessions {
     const value = this.signed(kind, randomBytes(24).toString("base64url") + (isOwners ? "" : `.${actor}`));
     const expires_at = secondsFromNow(LIFETIME_SECONDS[isOwners ? "owner" : "token"][kind]);
     await db.deleteFrom("sessions").where("expires_at", "<", now()).execute();
-    await db
-      .insertInto("sessions")
-      .values({ hash: sha256(value), kind, expires_at })
-      .execute();
+    const hash = sha256(value);
+    await db.insertInto("sessions").values({ hash, actor, kind, expires_at }).execute();
+    if (!isOwners) {
+      const kept = db
+        .selectFrom("sessions")
+        .select("hash")
+        .where((where) => where.and({ actor, kind }))
+        .orderBy((where) => where("hash", "=", hash), "desc")
+        .orderBy("expires_at", "desc")
+        .limit(MOST_KEPT[kind]);
+      await db
+        .deleteFrom("sessions")
+        .where((where) => where.and({ actor, kind }))
+        .where("hash", "not in", kept)
+        .execute();
+    }
     return { value, expires_at };
   }
 
@@ -67,6 +81,12 @@ export class Sessions {
         .returning("hash")
         .executeTakeFirst()) !== undefined
     );
+  }
+
+  /** Ends its sessions and its unused link, and says how many that was. */
+  async endAllOf(db: Database, actor: string): Promise<number> {
+    const live = db.deleteFrom("sessions").where("actor", "=", actor).where("expires_at", ">", now());
+    return (await live.returning("hash").execute()).length;
   }
 
   private signed(kind: Kind, claim: string): string {

@@ -25,6 +25,7 @@ import { allowances } from "./migrations/0021-allowances.js";
 import { taskMachines } from "./migrations/0022-task-machines.js";
 import { grants } from "./migrations/0023-grants.js";
 import { machines } from "./migrations/0024-machines.js";
+import { sessionActors } from "./migrations/0025-session-actors.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -53,6 +54,7 @@ export const MIGRATIONS: Migration[] = [
   taskMachines,
   grants,
   machines,
+  sessionActors,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

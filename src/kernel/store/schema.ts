@@ -198,7 +198,8 @@ export interface Schema {
   access_secrets: AccessSecret;
   /** What each token and visitor has stored. `day` counts UTC days from 1970. */
   stored_bytes: { day: number; account: string; bytes: number; changed_at: string };
-  sessions: { hash: string; kind: "link" | "session"; expires_at: string };
+  /** `actor` is for ending them. Whom one stands for is in its signed value. */
+  sessions: { hash: string; actor: string; kind: "link" | "session"; expires_at: string };
   idempotency_keys: { hash: string; request_hash: string; receipt: string; node: string; at: string };
   vault: { name: string; hosts: string; sealed: string; updated_at: string };
 }

@@ -115,6 +115,14 @@ ${examples(
     examples: ["grammar token revoke tok_…"],
     print: (_reply, { id }) => `Revoked ${id}, and every token minted from it.`,
   });
+  addRowCommand(token, "sign-out", {
+    row: "SESSION_REVOKE",
+    description: "sign a token out of every browser, and cancel its unused link",
+    operands: [{ argument: "token", help: "its id, which starts tok_, or its name" }],
+    examples: ["grammar token sign-out Dana"],
+    print: (_reply, { token }) =>
+      `Signed ${token} out of every browser. \`grammar token link\` lets them in again.`,
+  });
   addRowCommand(token, "self", {
     row: "TOKEN_SELF",
     description: "explain the credential in use",

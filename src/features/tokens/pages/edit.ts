@@ -7,7 +7,7 @@ import { labelOfToken } from "../../../kernel/authority/names.js";
 import { scopeText } from "../../../kernel/authority/presets.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { allowanceField, allowanceIn, scopeField, scopePreview } from "./mint.js";
-import { linkForm } from "./people.js";
+import { sessionForms } from "./people.js";
 
 const DAY = 24 * 60 * 60;
 
@@ -51,7 +51,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
     title: `Edit ${labelOfToken(token)}`,
     lead: "Its secret stays the same. A change holds from its next call, and for every token minted from it.",
     trail: [["Tokens", context.link("tokens")]],
-    main: html`<div class="narrow"><div class="card">${actionForm({ id: "edit", action: "token-edit", preview: await scopePreview(context), fixed: { id, uses_shown: usesLeft }, fields, buttons: button("Save", { look: "primary" }) })}</div>${token.personal && token.state !== "expired" && token.state !== "revoked" && card("Sign a person in", linkForm(id, "They see and do in the console what this token reaches."))}</div>`,
+    main: html`<div class="narrow"><div class="card">${actionForm({ id: "edit", action: "token-edit", preview: await scopePreview(context), fixed: { id, uses_shown: usesLeft }, fields, buttons: button("Save", { look: "primary" }) })}</div>${token.personal && token.state !== "expired" && token.state !== "revoked" && card("Sign a person in", sessionForms(id, "They see and do in the console what this token reaches."))}</div>`,
   };
 }
 

@@ -4,18 +4,34 @@ import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, copyable, facts, rowLink, time } from "../../../doors/web/parts.js";
 import { capitalised } from "../../../doors/web/wording.js";
-import { PRESETS, scopeText } from "../../../kernel/authority/presets.js";
+import { PRESETS, presetsIn, scopeText } from "../../../kernel/authority/presets.js";
 import { Scope } from "../../../kernel/authority/scope.js";
 import { counted } from "../../../util/wording.js";
 
-export const linkForm = (token: string, about: string): Content =>
+export const sessionForms = (token: string, about: string): Content => [
   actionForm({
     id: "sign-in-link",
     action: "token-link",
     fixed: { token },
-    fields: html`<p class="quiet">${about}</p>`,
+    fields: html`<p class="quiet">${about} A new link cancels an unused one.</p>`,
     buttons: button("Make a sign-in link"),
-  });
+  }),
+  actionForm({
+    id: "sign-out-everywhere",
+    action: "token-sign-out",
+    fixed: { token },
+    fields: html`<p class="quiet">If a device is lost, or a link went astray, end every session. The token itself goes on.</p>`,
+    buttons: button("Sign out everywhere", { look: "danger", confirm: "End every session?" }),
+  }),
+];
+
+export const signOutEverywhere: Action = async (context, fields) => {
+  const { id } = await context.call("SESSION_REVOKE", { token: fields.text("token") });
+  return {
+    notice: "Signed out of every browser.",
+    goto: id === context.actor ? context.link("") : undefined,
+  };
+};
 
 async function newLink(context: PageContext, token: string): Promise<Content> {
   const { url, expires_at } = await context.call("SESSION_LINK", { token });
@@ -62,7 +78,7 @@ export async function selfScreen(context: PageContext): Promise<Screen> {
   const { id, scope, rows, rows_reached, approve, uses_left, rate, expires_at } =
     await context.read("TOKEN_SELF");
   const text = scope && scopeText(scope);
-  const roles = Object.entries(PRESETS).filter(([name]) => text?.split(" ").includes(name));
+  const roles = presetsIn(scope ?? []);
   const details = facts({
     Token: scope && html`<code>${id}</code>`,
     Scope: text && html`<code>${text}</code>`,
@@ -79,7 +95,7 @@ export async function selfScreen(context: PageContext): Promise<Screen> {
     title: "Your access",
     lead: html`You are signed in as <bdi>${context.name}</bdi>.`,
     main: html`<div class="narrow">${card("What you may do", [roles.map(([, { about }]) => html`<p>${about}</p>`), details])}${
-      scope && card("Another browser", linkForm(id, "To sign in on your phone too, open a link there."))
+      scope && card("Other browsers", sessionForms(id, "To sign in on your phone too, open a link there."))
     }</div>`,
   };
 }

@@ -16,7 +16,7 @@ import { GrammarError } from "../../../kernel/errors.js";
 import { counted, sizeText } from "../../../util/wording.js";
 import { edit, editScreen } from "./edit.js";
 import { mint, mintScreen, previewScope } from "./mint.js";
-import { invite, inviteScreen, makeLink, selfScreen } from "./people.js";
+import { invite, inviteScreen, makeLink, selfScreen, signOutEverywhere } from "./people.js";
 
 const PAGE = 50;
 const WHEN_EMPTY: Record<string, [string, string]> = {
@@ -162,6 +162,7 @@ export const pages: Pages = {
     "token-preview": needing(["TOKEN_PREVIEW"], previewScope),
     "token-invite": needing(INVITING, invite),
     "token-link": needing(["SESSION_LINK"], makeLink),
+    "token-sign-out": needing(["SESSION_REVOKE"], signOutEverywhere),
     "token-revoke": needing(["TOKEN_REVOKE"], revoke),
   },
 };
