@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { FEATURES } from "../../src/features/index.js";
 import { useBrowser } from "../support/browser.js";
+import { loginRequest, register } from "../support/grants.js";
 import { OWNERS_ONLY, startInUse } from "../support/team.js";
 import { mint } from "../support/tokens.js";
 
@@ -53,8 +54,8 @@ test.for([
   [
     "member",
     VIEWERS,
-    ["task-create", "article-create", "inbox-review"],
-    ["receipt-decide", "task-supersede"],
+    ["task-create", "inbox-review"],
+    ["receipt-decide", "task-supersede", "article-create", "article-access"],
   ],
   ["approver", VIEWERS, ["receipt-decide"], ["task-create", "article-create", "inbox-review"]],
   [
@@ -76,7 +77,8 @@ test.for([
   };
   const before = await spent();
 
-  const pages = await page.evaluate(crawl, ["/console"]);
+  const { request } = loginRequest((await register(server)).client_id);
+  const pages = await page.evaluate(crawl, ["/console", `/oauth/authorize?${request}`]);
   expect(pages.length).toBeGreaterThan(menu.length);
   for (const { address, status, text } of pages) {
     expect(status, address).toBe(200);
@@ -106,7 +108,7 @@ test.for([
 
   const forms = pages.flatMap(({ forms }) => forms);
   const shown = new Set(forms.map(({ action }) => action));
-  expect([...shown]).toEqual(expect.arrayContaining(offered));
+  expect([...shown]).toEqual(expect.arrayContaining([...offered, "grant-allow"]));
   expect(withheld.filter((action) => shown.has(action))).toEqual([]);
   const head = async () => (await server.get("/api/receipts?state=ok")).total;
   const calls = await head();
@@ -118,7 +120,9 @@ test.for([
     for (const secret of OWNERS_ONLY) expect(text, action).not.toContain(secret);
   }
   expect([await head(), server.upstream.requests]).toEqual([calls, []]);
-  for (const { action, fields } of forms) {
+  // Signing out goes last, since the others need the session.
+  const isLast = ({ action }) => Number(action === "token-sign-out");
+  for (const { action, fields } of forms.toSorted((one, other) => isLast(one) - isLast(other))) {
     const { status, text } = await page.evaluate(send, { address: `/console/actions/${action}`, fields });
     expect([status, text], action).toEqual([200, expect.not.stringMatching(REFUSAL)]);
   }

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
 import { expectAccessible, expectInert, HOSTILE } from "../support/console.js";
 import { button, openBlock, openForm, send } from "../support/pages.js";
+import { startServer } from "../support/server.js";
 import { startInUse } from "../support/team.js";
 import { mint } from "../support/tokens.js";
 
@@ -9,10 +10,8 @@ const open = useBrowser();
 const pathOf = (server, url) => url.slice(server.url.length);
 const shownLink = (page) => page.locator(".copyable pre").innerText();
 
-test("the owner invites a member, who signs in on two devices, adds a task and edits an article", {
-  timeout: 120_000,
-}, async () => {
-  const server = await startInUse();
+test("the owner invites a member, and looks at the link without using it up", async () => {
+  const server = await startServer();
   const owner = await open(server, "/console/tokens/invite", { owner: true });
   await owner.getByLabel(/^Name/).fill("Dana");
   await owner.getByLabel(/^Member/).check();
@@ -26,25 +25,57 @@ test("the owner invites a member, who signs in on two devices, adds a task and e
   const page = await open(server, pathOf(server, link), { refusals: [401] });
   await page.getByRole("heading", { name: "Sign in as Dana" }).waitFor();
   await button(page, "Sign in").click();
+  await page.getByText("Signed in as Dana").waitFor();
+  await page.goto(link);
+  await page.getByRole("link", { name: "open the console" }).waitFor();
+});
+
+test("a person signs their phone in, and then signs out everywhere", async () => {
+  const server = await startServer();
+  const page = await open(server, "/console", { token: (await mint(server, "viewer", { name: "Dana" })).id });
   await page.getByRole("link", { name: "Dana" }).first().click();
   await button(page, "Make a sign-in link").click();
   const phone = await open(server, pathOf(server, await shownLink(page)));
   await expectAccessible(page);
   await button(phone, "Sign in").click();
   await phone.getByText("Signed in as Dana").waitFor();
-  await page.goto(link);
-  await page.getByRole("link", { name: "open the console" }).click();
 
-  await page.getByRole("link", { name: "Work", exact: true }).click();
+  await button(page, "Sign out everywhere").click();
+  await button(page, "End every session?").click();
+  await page.getByLabel("Owner key or token").waitFor();
+  await phone.reload();
+  await phone.getByLabel("Owner key or token").waitFor();
+});
+
+test("the owner's menu takes two lines of a small phone", async () => {
+  const viewport = { width: 320, height: 600 };
+  const page = await open(await startServer(), "/console/tokens", { owner: true, viewport });
+  const boxes = await page
+    .getByRole("navigation", { name: "Console" })
+    .getByRole("link")
+    .evaluateAll((links) => links.map((link) => link.getBoundingClientRect().toJSON()));
+  expect(new Set(boxes.map(({ top }) => top)).size).toBe(2);
+  expect(Math.max(...boxes.map(({ right }) => right))).toBeLessThanOrEqual(viewport.width);
+});
+
+test("a member adds a task", async () => {
+  const server = await startServer();
+  const page = await open(server, "/console/work", {
+    token: (await mint(server, "member", { name: "Dana" })).id,
+  });
   await page.getByRole("link", { name: "New task" }).click();
-  expect(await page.locator("[name=kind-1] option").allTextContents()).toEqual(["Call a row", "Fetch a URL"]);
+  expect(await page.locator("[name=kind-1] option").allTextContents()).toEqual(["Call a row"]);
+  expect(await page.getByLabel(/protected paths/i).count()).toBe(0);
   await page.getByLabel(/^Objective/).fill("Write the release notes");
   await page.locator("[name=call-1]").fill("ARTICLE_GET");
   await page.locator("[name=args-1]").fill("notes");
   await button(page, "Create task").click();
   await button(page, "Supersede").waitFor();
+});
 
-  await page.goto(`${server.url}/a/plan`);
+test("a member edits an article, under their own name", async () => {
+  const server = await startInUse();
+  const page = await open(server, "/a/plan", { token: (await mint(server, "member", { name: "Dana" })).id });
   const form = await openForm(await openBlock(page, "A private plan"), "Edit");
   await form.locator("textarea").fill("A better plan.");
   await send(form);
@@ -52,10 +83,6 @@ test("the owner invites a member, who signs in on two devices, adds a task and e
   expect(await (await openBlock(page, "A better plan")).textContent()).toContain("edit by Dana");
   const { receipts } = await server.get("/api/receipts?actor=Dana&key=BLOCK_EDIT");
   expect(receipts).toMatchObject([{ actor_name: "Dana", state: "ok" }]);
-
-  await server.result("TOKEN_REVOKE", "Dana");
-  await phone.reload();
-  await phone.getByLabel("Owner key or token").waitFor();
 });
 
 test("a viewer signs in with the token itself, and an article offers no change", async () => {
@@ -77,9 +104,9 @@ test("a viewer signs in with the token itself, and an article offers no change",
   await page.getByRole("heading", { name: "Not found" }).waitFor();
 });
 
-test("a held action says so, and an approver finds it, judges it and lets it run", async () => {
-  const server = await startInUse();
-  const asker = await mint(server, "member", { name: "Dana", approve: "write" });
+test("a held action says so, and its maker cannot approve it", async () => {
+  const server = await startServer();
+  const asker = await mint(server, "member row:ARTICLE_PUT", { name: "Dana", approve: "write" });
   const member = await open(server, "/console/articles/new", { token: asker.id });
   await member.getByLabel(/^Slug/).fill("notes");
   await member.getByLabel(/^Markdown/).fill("Some notes.");
@@ -87,7 +114,12 @@ test("a held action says so, and an approver finds it, judges it and lets it run
   await member.getByRole("link", { name: "follow it here" }).click();
   await member.getByRole("heading", { name: "Waiting for approval" }).waitFor();
   expect(await button(member, "Approve and run").count()).toBe(0);
+});
 
+test("an approver finds a held call, judges it and lets it run", async () => {
+  const server = await startInUse();
+  const asker = await mint(server, "row:ARTICLE_PUT", { name: "Dana", approve: "write" });
+  await asker.dispatch({ key: "ARTICLE_PUT", args: { slug: "notes", markdown: "Some notes." } });
   const page = await open(server, "/console", {
     token: (await mint(server, "approver", { name: "Sam" })).id,
   });

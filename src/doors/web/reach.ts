@@ -7,6 +7,7 @@ import type { Guarded, PageContext, Pages } from "./page.js";
 type Needs = Guarded<unknown>["needs"];
 
 // A screen holds only markup that the server wrote, and none of these elements nests, so a pattern finds each whole.
+// Rendered Markdown must never come through here: its attributes can hold a bare `>`.
 const BUTTON = /<button [^>]*?data-needs="(\w+)".*?<\/button>/gs;
 const FORM = /<form [^>]*?data-action="([^"]+)".*?<\/form>/gs;
 const MENU = /<nav .*?<\/nav>/gs;
