@@ -103,9 +103,12 @@ test.runIf(hasNamespaces && !onPostgres)(
       GRAMMAR_TOKEN: (await mint(owner, "pfx:WORK_")).token,
     });
 
+    // A run that finds no server at its start gives up.
+    await until(() => log.includes("Started 1 worker"), true);
+
     /** Strikes while a tripwire holds, lets that go, and brings all back once `meanwhile` has looked. */
     async function strike(victim, meanwhile = async () => {}) {
-      await wires.reached();
+      await until(() => existsSync(join(wires.folder, "held")), true);
       if (victim === "cable") network.unplug();
       else await kill(victim === "server" ? server.child : machine);
       if (victim === "server") {
