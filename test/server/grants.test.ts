@@ -14,7 +14,7 @@ import {
   register,
 } from "../support/grants.js";
 import { serve } from "../support/loopback.js";
-import { startServer } from "../support/server.js";
+import { block, startServer } from "../support/server.js";
 import { colleague } from "../support/sessions.js";
 import { runSql } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
@@ -58,9 +58,10 @@ describe("finding the way", () => {
     });
     const publicUrl = proxy.url + root;
     const server = await startServer({ publicUrl });
-    for (const path of ["", "/mcp", "/api/mcp"]) {
+    for (const path of ["", "/", "/mcp", "/api/mcp"]) {
       const { echo, kept } = await officialClient(publicUrl + path, agreeAs(server));
-      expect(kept.page.searchParams.get("resource")).toBe(publicUrl + path);
+      // The proxy passes on both bare addresses as "/". The resource without the slash covers both.
+      expect(kept.page.searchParams.get("resource")).toBe(publicUrl + path.replace(/\/$/, ""));
       expect(await echo("through")).toContain("through");
     }
     expect((await server.keyless.get(`/.well-known/oauth-authorization-server${root}`)).issuer).toBe(
@@ -201,13 +202,60 @@ describe("clients", () => {
     expect((await echo(server, renewed)).result).toBe("hi");
   });
 
+  test("what claude.ai, ChatGPT, VS Code and Cursor are reported to send is enough to log in", async () => {
+    const server = await startServer();
+    const claude = "https://claude.ai/api/mcp/auth_callback";
+    const chatGpt = "https://chatgpt.com/connector_platform_oauth_redirect";
+    const vsCode = ["https://vscode.dev/redirect", "http://127.0.0.1/", "http://127.0.0.1:33418/"];
+    const cursor = [
+      "cursor://anysphere.cursor-mcp/oauth/callback",
+      "https://www.cursor.com/agents/mcp/oauth/callback",
+      "http://localhost:8787/callback",
+    ];
+    const grant_types = [
+      "authorization_code",
+      "refresh_token",
+      "urn:ietf:params:oauth:grant-type:device_code",
+    ];
+    for (const [redirect_uris, redirect_uri, method, scope, path] of [
+      [[claude], claude, "client_secret_post", "claudeai", "/"],
+      [[chatGpt], chatGpt, "private_key_jwt", "openid offline_access", "/mcp"],
+      [vsCode, "http://127.0.0.1:59656/", "none", "", "/mcp"],
+      [vsCode, "http://127.0.0.1:33418", "none", null, "/mcp"],
+      ...cursor.map((address) => [cursor, address, "none", null, "/mcp"]),
+    ]) {
+      const metadata = { redirect_uris, grant_types, scope, token_endpoint_auth_method: method };
+      const { client_id, client_secret = "" } = await register(server, metadata);
+      const resource = server.url + path;
+      const { request, code_verifier } = loginRequest(client_id, { redirect_uri, resource, scope });
+      const { redirect } = await server.result("GRANT_ALLOW", { request, scope: ["read"] });
+      expect(redirect.split("?")[0]).toBe(redirect_uri);
+      const code = new URL(redirect).searchParams.get("code");
+      const asClient = (form) => trade(server, { client_id, client_secret, resource, scope, ...form });
+      const { refresh_token } = await asClient({
+        grant_type: "authorization_code",
+        code,
+        code_verifier,
+        redirect_uri,
+      });
+      const renewed = await asClient({ grant_type: "refresh_token", refresh_token });
+      expect((await echo(server, renewed)).result, redirect_uri).toBe("hi");
+    }
+  });
+
   async function publisher() {
     const { file, certificate } = privateAuthority();
     vi.stubEnv("NODE_EXTRA_CA_CERTS", file);
     const asked = [];
     const site = await serve(({ url }, response) => {
       asked.push(url);
-      const document = { client_id: site.url + url, client_name: "Published", redirect_uris: [CALLBACK] };
+      const document = {
+        client_id: site.url + url,
+        client_name: "Published",
+        redirect_uris: [CALLBACK],
+        // ChatGPT's prefers this, and settles for none.
+        token_endpoint_auth_method: "private_key_jwt",
+      };
       const changes = { "/other": { client_id: `${site.url}/good` }, "/large": { more: "x".repeat(40_000) } };
       if (url === "/slow") return void response.write("{");
       if (url === "/moved") response.writeHead(302, { location: "/good" });
@@ -267,7 +315,7 @@ describe("a grant", () => {
     const { receipt } = await holderOf(server, second).dispatch({ key: "ECHO", body: second.refresh_token });
     expect((await server.result("RECEIPT_GET", { id: receipt })).actor).toBe(first.id);
     expect((await server.result("TOKEN_LIST", {})).tokens).toMatchObject([
-      { id: first.id, name: "Phone", state: "active", expires_at: null },
+      { id: first.id, name: "Phone", state: "active" },
     ]);
     const renewals = await runSql(server.storage, "select actor from receipts where key = 'GRANT_RENEW'");
     expect(renewals).toEqual([{ actor: first.id }, { actor: first.id }]);
@@ -336,6 +384,46 @@ describe("a grant", () => {
     expect((await tokenNamed(server, id)).expires_at).toBe(code_expires_at);
     await age(server, "grants", "code_expires_at");
     expect((await trade(server, form)).error_description).toContain("expired");
+  });
+
+  test("expires with its newest refresh token, unless someone has chosen otherwise", async () => {
+    const server = await startServer();
+    let grant = await logIn(server);
+    const expiryAfterRefresh = async () => {
+      grant = { ...grant, ...(await refresh(server, grant)) };
+      return (await tokenNamed(server, grant.id)).expires_at;
+    };
+    const lastUsable = async () =>
+      (await runSql(server.storage, "select max(expires_at) as last from refresh_secrets"))[0].last;
+    const first = await lastUsable();
+    expect((await tokenNamed(server, grant.id)).expires_at).toBe(first);
+    expect(await expiryAfterRefresh()).toBe(await lastUsable());
+    expect(await lastUsable()).not.toBe(first);
+    for (const ttl of [3600, null]) {
+      const { expires_at } = await server.result("TOKEN_UPDATE", { id: grant.id, ttl });
+      expect(await expiryAfterRefresh()).toBe(expires_at);
+    }
+  });
+
+  test("is never renewed by a user's row that has the server's key", async () => {
+    const server = await startServer();
+    const grant = await logIn(server);
+    await server.putRow({ key: "MINE", type: "fn", target: "echo", content: block({ ARGS: "secret" }) });
+    await server.close();
+    await runSql(server.storage, "delete from directory where key = 'GRANT_RENEW'");
+    await runSql(server.storage, "update directory set key = 'GRANT_RENEW' where key = 'MINE'");
+    await runSql(server.storage, "update grants set audience = 'https://grammar.example'");
+    const upgraded = await startServer({ ...server.storage, publicUrl: "https://grammar.example" });
+    expect((await refresh(upgraded, grant)).fix).toContain("Copy your row to another key");
+  });
+
+  test("has its open stream ended when it is revoked", async () => {
+    const server = await startServer();
+    const { id, access_token } = await logIn(server);
+    const headers = { authorization: `Bearer ${access_token}`, accept: "text/event-stream" };
+    const stream = await fetch(`${server.url}/mcp`, { headers });
+    await server.result("TOKEN_REVOKE", { id });
+    expect(await stream.text()).toMatch(/^id: /);
   });
 
   test("survives agents that refresh at once on two nodes, and ends when a spent token comes back later", async () => {

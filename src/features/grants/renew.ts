@@ -47,14 +47,25 @@ export const grantRenew = ({ ledger, limits }: Pick<Services, "ledger" | "limits
         const isCode = grant?.code_hash === sha256(secret);
         if (!grant || !(isCode || grant.family_hash === familyHashOf(secret)))
           throw oauthError("invalid_grant", "That is not a secret of the caller's grant.");
+        const usableUntil = await usableUntilOf(db, grant);
         const family = isCode ? await spendCode(db, grant) : await spendRefreshToken(db, secret, limits);
-        if (family) return issue(db, grant, family, limits);
+        if (family) return issue(db, { ...grant, family, usableUntil }, limits);
         await revokeToken(transaction, grant.token);
         await denyCallsOfDeadTokens(ledger, transaction);
         const cause = isCode ? "The code was used twice" : "The refresh token was spent, or had expired";
         return { ended: `${cause}. Someone else may have it, so the grant has been revoked.` };
       }),
   });
+
+/** When the last thing that could renew the grant expires: its newest refresh token, or at first its code. */
+async function usableUntilOf(db: Database, { token, code_expires_at }: GrantRecord): Promise<string> {
+  const { last } = await db
+    .selectFrom("refresh_secrets")
+    .select(db.fn.max<string | null>("expires_at").as("last"))
+    .where("token", "=", token)
+    .executeTakeFirstOrThrow();
+  return last ?? code_expires_at;
+}
 
 /** Starts the family of refresh tokens, unless the code has done that already. */
 async function spendCode(db: Database, grant: GrantRecord): Promise<string | undefined> {
@@ -64,13 +75,6 @@ async function spendCode(db: Database, grant: GrantRecord): Promise<string | und
     .updateTable("grants")
     .set({ family_hash: familyHashOf(family) })
     .where("token", "=", grant.token)
-    .execute();
-  await db
-    .updateTable("tokens")
-    .set({ expires_at: null })
-    .where("id", "=", grant.token)
-    // An expiry that someone has set since then stays.
-    .where("expires_at", "=", grant.code_expires_at)
     .execute();
   return family;
 }
@@ -91,8 +95,11 @@ async function spendRefreshToken(db: Database, secret: string, limits: Limits): 
   return secret.slice(0, FAMILY_CHARS);
 }
 
-async function issue(db: Database, grant: GrantRecord, family: string, limits: Limits): Promise<Issued> {
-  const { token, audience } = grant;
+async function issue(
+  db: Database,
+  { token, audience, family, usableUntil }: GrantRecord & { family: string; usableUntil: string },
+  limits: Limits,
+): Promise<Issued> {
   const [access_token, refresh_token] = [newSecret(), family + newSecret().slice(FAMILY_CHARS)];
   const expires_in = limits.access_token_seconds;
   for (const table of ["access_secrets", "refresh_secrets"] as const) {
@@ -108,9 +115,17 @@ async function issue(db: Database, grant: GrantRecord, family: string, limits: L
     .insertInto("access_secrets")
     .values({ hash: sha256(access_token), token, audience, expires_at: secondsFromNow(expires_in) })
     .execute();
+  const expires_at = secondsFromNow(IDLE_SECONDS);
   await db
     .insertInto("refresh_secrets")
-    .values({ hash: sha256(refresh_token), token, expires_at: secondsFromNow(IDLE_SECONDS) })
+    .values({ hash: sha256(refresh_token), token, expires_at })
+    .execute();
+  // A grant that its client has forgotten ends, with all beneath it. An expiry that someone has chosen stays.
+  await db
+    .updateTable("tokens")
+    .set({ expires_at })
+    .where("id", "=", token)
+    .where("expires_at", "=", usableUntil)
     .execute();
   return { access_token, token_type: "Bearer", expires_in, refresh_token };
 }
