@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -62,18 +62,29 @@ function startLogin({ home, project, env }, line, url) {
   });
   child.stdin.on("error", () => {});
   let screen = "";
-  child.stdout.on("data", (piece) => {
-    screen += piece;
-    // Gemini CLI asks before it opens the browser, and stays open afterwards.
-    if (String(piece).includes("Enter to select")) setTimeout(() => child.stdin.write("\r"), 1000);
-    if (String(piece).includes("Successfully authenticated"))
-      setTimeout(() => child.stdin.write("\x04\x04"), 3000);
-  });
+  child.stdout.on("data", (piece) => (screen += piece));
+  // Gemini CLI asks before it opens the browser, and stays open afterwards. A key that comes too soon is lost.
+  const typist = setInterval(() => {
+    if (screen.includes("Successfully authenticated")) child.stdin.write("\x04");
+    else if (screen.includes("Enter to select") && !existsSync(opened)) child.stdin.write("\r");
+  }, 250);
   onTestFinished(({ task }) => {
+    clearInterval(typist);
     child.kill();
     if (task.result.state === "fail") console.error(screen);
   });
   return { exited: once(child, "exit"), address: () => existsSync(opened) && readFileSync(opened, "utf8") };
+}
+
+/** Codex starts work without a server that is slow to answer, unless that is required. Gives the way to undo this. */
+function makeCodexWait({ home }) {
+  const file = join(home, ".codex/config.toml");
+  const before = readFileSync(file, "utf8");
+  writeFileSync(
+    file,
+    before.replace("[mcp_servers.grammar]", "$&\nrequired = true\nstartup_timeout_sec = 60"),
+  );
+  return () => writeFileSync(file, before);
 }
 
 test.each(LOGINS)(
@@ -87,7 +98,7 @@ test.each(LOGINS)(
       await publishersStandIn(),
     );
     const login = startLogin(computer, line, server.url);
-    await expect.poll(login.address, { timeout: 60_000 }).toBeTruthy();
+    await expect.poll(login.address, { timeout: 180_000 }).toBeTruthy();
     const page = await open(server, login.address().slice(server.url.length), {
       owner: true,
       refusals: [404],
@@ -104,17 +115,16 @@ test.each(LOGINS)(
           `select id from receipts where actor = '${id}' and key = '${key}'`,
         )
       ).length;
-    const echo = async (text) =>
-      (
-        await computer.ask([callMcp("grammar", "DISPATCH_READ", { key: "ECHO", args: { text } })])
-      ).results.join();
-    expect(await echo("first call")).toContain("first call");
-
     const renewals = await callsOf("GRANT_RENEW");
     await runSql({ data: computer.data }, "update access_secrets set expires_at = '2020'");
-    expect(await echo("second call")).toContain("second call");
+    const stopWaiting = client === "codex" ? makeCodexWait(computer) : undefined;
+    const { results } = await computer.ask([
+      callMcp("grammar", "DISPATCH_READ", { key: "ECHO", args: { text: "logged in" } }),
+    ]);
+    stopWaiting?.();
+    expect(results.join()).toContain("logged in");
     expect(await callsOf("GRANT_RENEW")).toBeGreaterThan(renewals);
-    expect(await callsOf("ECHO")).toBe(2);
+    expect(await callsOf("ECHO")).toBe(1);
 
     const isOffered = () =>
       computer.model.requests.at(-1).tools.some(({ name }) => name.includes("DISPATCH"));

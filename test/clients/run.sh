@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 pins=test/clients/programs/package.json
 cache="${GRAMMAR_CLIENTS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/grammar-clients}"
-for program in bwrap flock micromamba; do
+for program in bwrap flock micromamba script; do
   command -v "$program" >/dev/null || { echo "These tests need Linux and $program. Install it." >&2; exit 1; }
 done
 mkdir -p "$cache"
