@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { putArticle } from "../support/articles.js";
 import { useBrowser } from "../support/browser.js";
 import { expectAccessible, expectInert, HOSTILE } from "../support/console.js";
-import { CALLBACK, holderOf, loginRequest, officialClient, register } from "../support/grants.js";
+import { CALLBACK, holderOf, logIn, loginRequest, officialClient, register } from "../support/grants.js";
 import { block, startServer } from "../support/server.js";
-import { linkFor } from "../support/sessions.js";
+import { colleague, linkFor } from "../support/sessions.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
@@ -32,20 +33,13 @@ test("the official client logs in on a phone that was not signed in, calls, refr
     await arrive(page, address);
     await page.getByLabel("Owner key").fill(server.ownerKey);
     await page.getByRole("button", { name: "Sign in" }).click();
-    await page.getByText(/^Reaches \d+ rows/).waitFor();
+    await page.getByText("waits until you approve").waitFor();
     expect(await page.locator(".facts").innerText()).toMatch(/Official\s+unverified.*chat\.example/s);
     return allow(page);
   });
   expect(await echo("first")).toContain("first");
-  expect(await grantsOf(server)).toMatchObject([
-    { name: "Official", scope: ["read", "except:row:TOKEN_MINT"], approve: ["write", "row:HTTP_FETCH"] },
-  ]);
+  expect(await grantsOf(server)).toMatchObject([{ name: "Official" }]);
   const before = kept.tokens;
-  for (const [key, body] of [
-    ["OBJECT_MUTATE", "db:a|new|b"],
-    ["TOKEN_MINT", "read"],
-  ])
-    expect((await holderOf(server, before).dispatch({ key, body })).error).toBe("scope_mismatch");
 
   await runSql(server.storage, "update access_secrets set expires_at = '2020'");
   await server.result("ECHO", "A write, after which the server reads its tokens afresh.");
@@ -61,16 +55,75 @@ test("the official client logs in on a phone that was not signed in, calls, refr
   expect(kept.page.pathname).toBe("/oauth/authorize");
 });
 
+async function putProvider(server, provider) {
+  const key = `${provider.toUpperCase()}_ECHO`;
+  const content = block({ ARGS: "$1 = text" }, '["$1"]');
+  await server.putRow({ key, provider, type: "fn", target: "echo", effect: "read", content });
+}
+
+/** Logs in as the owner, who makes these choices first. Gives a client with the access token. */
+async function logInAfter(server, page, choose = async () => {}) {
+  const { kept } = await officialClient(server.url, async (address) => {
+    await page.goto(address.href);
+    await choose();
+    return allow(page);
+  });
+  return holderOf(server, kept.tokens);
+}
+
+test("Allow alone gives tasks and the list of tools, and any other read waits unless it was ticked", async () => {
+  const server = await startServer();
+  await putProvider(server, "shop");
+  await putArticle(server, "diary", "Private.\n");
+  await server.result("OBJECT_MUTATE", "db:a|new|b");
+  const page = await open(server, "/console", { owner: true });
+  const plain = await logInAfter(server, page);
+  const ticked = await logInAfter(server, page, async () => {
+    for (const label of [/^shop$/, /^Articles/, /^The workspace/]) await page.getByLabel(label).check();
+    await page.getByLabel(/^Tasks/).uncheck();
+  });
+  await putProvider(server, "mail");
+  const [runs, waits, refused] = [undefined, "approval_required", "scope_mismatch"];
+  for (const [key, body, ...outcomes] of [
+    ["DIR_SEARCH", "shop", runs, runs],
+    ["WORK_LIST", "", runs, waits],
+    ["SHOP_ECHO", "hi", waits, runs],
+    ["ARTICLE_GET", "diary", waits, runs],
+    ["BLOCK_SEARCH", "Private", waits, runs],
+    ["OBJECT_READ", "db:a", waits, runs],
+    ["MAIL_ECHO", "hi", waits, waits],
+    ["HTTP_FETCH", "https://chat.example/", waits, waits],
+    ["OBJECT_MUTATE", "db:b|new|b", refused, refused],
+    ["TOKEN_MINT", "read", refused, refused],
+  ]) {
+    const answers = await Promise.all([plain, ticked].map((holder) => holder.dispatch({ key, body })));
+    expect(
+      answers.map(({ error }) => error),
+      key,
+    ).toEqual(outcomes);
+  }
+  for (const path of ["/api/articles/diary", "/a/diary", "/a/diary.md", "/console/articles/diary"])
+    expect((await plain.get(path)).http.text, path).not.toContain("Private.");
+  const { receipt } = await plain.dispatch({ key: "SHOP_ECHO", body: "hi" });
+  await server.result("RECEIPT_APPROVE", { id: receipt });
+  expect(await plain.result("RECEIPT_WAIT", { receipt })).toMatchObject({ result: "hi" });
+});
+
+test("a second login can revoke the first, and no other token of that name", async () => {
+  const server = await startServer();
+  await mint(server, "read", { name: "Official" });
+  await logIn(await colleague(server, "read"), { name: "Official" });
+  const page = await open(server, "/console", { owner: true });
+  const first = await logInAfter(server, page);
+  const second = await logInAfter(server, page, () => page.getByLabel("Revoke my earlier login").check());
+  expect((await first.dispatch({ key: "ECHO", body: "hi" })).error).toBe("revoked");
+  expect(await second.result("ECHO", "hi")).toBe("hi");
+  expect((await grantsOf(server)).filter(({ state }) => state === "revoked")).toHaveLength(1);
+});
+
 test("a colleague comes back from a sign-in link to the same request, and chooses within their own reach", async () => {
   const server = await startServer();
-  for (const provider of ["shop", "mail"])
-    await server.putRow({
-      key: `${provider.toUpperCase()}_ECHO`,
-      provider,
-      type: "fn",
-      target: "echo",
-      content: block({ ARGS: "text" }),
-    });
+  for (const provider of ["shop", "mail"]) await putProvider(server, provider);
   const person = await mint(server, "provider:shop row:ECHO", { name: "Ada" });
   const page = await open(server, "/", PHONE);
   const { kept } = await officialClient(`${server.url}/mcp`, async (address) => {
@@ -78,7 +131,7 @@ test("a colleague comes back from a sign-in link to the same request, and choose
     await page.waitForURL("**/oauth/authorize?*");
     await page.goto(server.url + (await linkFor(server, person.id)));
     await page.getByRole("button", { name: "Sign in" }).click();
-    await page.getByLabel("Only the rows that I choose").check();
+    await page.getByLabel("Call only the rows that I choose").check();
     await page.getByRole("button", { name: "Allow" }).click();
     await page.getByRole("alert").getByText("No rows are chosen.").waitFor();
     expect(await page.getByLabel(/^mail/).count()).toBe(0);
@@ -107,7 +160,9 @@ test("a client's words stay text, Deny tells it, and a bad request is shown and 
   const addressOf = (changes) => `${server.url}/oauth/authorize?${loginRequest(client_id, changes).request}`;
   const page = await open(server, "/console", { owner: true, refusals: [400, 401] });
   await arrive(page, addressOf({ redirect_uri: long }));
-  await page.getByLabel("Only the rows that I choose").check();
+  await page.getByLabel("Call only the rows that I choose").check();
+  await page.getByLabel("Scope terms").fill("row:ECHO");
+  await page.getByText("Reaches 1 row").waitFor();
   expect(await page.getByLabel(/^Name/).inputValue()).toBe(HOSTILE.slice(0, 60));
   await expectInert(page);
   await expectAccessible(page);

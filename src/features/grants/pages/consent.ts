@@ -1,23 +1,12 @@
 import { html } from "hono/html";
-import { actionForm, button, checkbox, input, radio } from "../../../doors/web/forms.js";
+import { actionForm, button, checkbox, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import {
-  type Action,
-  type Fields,
-  needing,
-  type PageContext,
-  type Pages,
-  type Screen,
-} from "../../../doors/web/page.js";
-import { badge, card, facts } from "../../../doors/web/parts.js";
-import { approvalFields, approvalIn, NO_MINTING, reachOf } from "../../../doors/web/token-fields.js";
-import { termsIn } from "../../../kernel/authority/scope.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
+import { badge, card, facts, time } from "../../../doors/web/parts.js";
+import { reachOf } from "../../../doors/web/token-fields.js";
 import type { RowResult } from "../../../kernel/capability.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { counted } from "../../../util/wording.js";
 import { PATHS } from "../protocol.js";
-
-const MOST_PROVIDERS = 30;
+import { heldIn, scopeIn, termFields } from "./terms.js";
 
 type Asked = RowResult<"GRANT_REQUEST">;
 
@@ -41,39 +30,20 @@ const whoAsks = (asked: Asked): Content =>
     html`<p class="notice">Any client can take any name. Allow it only if you have just started this yourself, and know where the answer goes.</p>`,
   ]);
 
-async function reachFields(context: PageContext): Promise<Content> {
-  const grammar = (await context.mayCall("GRAMMAR")) && (await context.read("GRAMMAR"));
-  const providers = Object.entries(typeof grammar === "object" ? grammar.providers : {})
-    .filter(([provider]) => provider !== "grammar")
-    .slice(0, MOST_PROVIDERS)
-    .map(([provider, rows]) =>
-      checkbox("provider", `${provider} (${counted(rows, "row")})`, { value: provider }),
+/** Nothing tells a login that is repeated from one on a second computer or account, so the person says which it is. */
+async function earlierLogins(context: PageContext, name: string): Promise<Content> {
+  if (!(await context.mayCall("TOKEN_LIST"))) return false;
+  const { tokens } = await context.read("TOKEN_LIST", { q: name, kind: "plain" });
+  const person = context.kind === "token" ? context.actor : null;
+  return tokens
+    .filter((token) => token.name === name && token.parent === person)
+    .filter(({ state, personal }) => state === "active" && !personal)
+    .map(({ id, created_at }) =>
+      checkbox("replaces", html`Revoke my earlier login of this name, made ${time(created_at)}`, {
+        value: id,
+      }),
     );
-  return html`<fieldset class="stack"><legend>It may call</legend>
-${radio("reach", "read", "Rows that only read", { checked: true })}
-${radio("reach", "act", "Rows that read, and rows that change things")}
-${radio("reach", "chosen", "Only the rows that I choose")}
-<div class="stack chosen">${providers}${input("scope", "Scope terms", {
-    placeholder: "row:ECHO pfx:GITHUB_",
-    hint: html`As for any token, such as <code>read except:provider:mail</code>.`,
-  })}</div></fieldset>`;
 }
-
-function scopeIn(fields: Fields): string[] {
-  const reach = fields.text("reach");
-  const chosen = [
-    ...fields.all("provider").map((name) => `provider:${name}`),
-    ...termsIn(fields.text("scope")),
-  ];
-  const terms = reach === "chosen" ? chosen : [reach];
-  if (terms.length > 0) return fields.has("mint") ? terms : [...terms, NO_MINTING];
-  throw new GrammarError("bad_arguments", "No rows are chosen.", "Choose some, or another reach.", {
-    argument: "scope",
-  });
-}
-
-const previewOf = async (context: PageContext, scope: string[]): Promise<Content> =>
-  (await context.mayCall("TOKEN_PREVIEW")) && reachOf(await context.read("TOKEN_PREVIEW", { scope }));
 
 async function consentScreen(context: PageContext): Promise<Screen> {
   const request = new URL(context.relink({}), context.baseUrl).search;
@@ -83,13 +53,10 @@ async function consentScreen(context: PageContext): Promise<Screen> {
     action: "grant-allow",
     fixed: { request },
     preview: "grant-preview",
-    previewed: await previewOf(context, ["read", NO_MINTING]),
     fields: [
-      await reachFields(context),
-      // A model that has been misled could put what it has read into an address.
-      approvalFields(["write", "row:HTTP_FETCH"]),
-      checkbox("mint", "Let it mint tokens for others, within its own reach"),
+      await termFields(context),
       input("name", "Name", { value: asked.name, hint: "Its token and its receipts go under this name." }),
+      await earlierLogins(context, asked.name),
     ],
     buttons: [button("Allow", { look: "primary" }), html`<a class="button" href="${asked.denial}">Deny</a>`],
   });
@@ -100,15 +67,22 @@ async function consentScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-const preview: Action = async (context, fields) => ({ show: await previewOf(context, scopeIn(fields)) });
+/** A reader's rows are not listed, since most of them wait, and its choice says so in words. */
+const preview: Action = async (context, fields) => ({
+  show:
+    fields.text("reach") !== "read" &&
+    (await context.mayCall("TOKEN_PREVIEW")) &&
+    reachOf(await context.read("TOKEN_PREVIEW", { scope: scopeIn(fields) })),
+});
 
 const allow: Action = async (context, fields) => {
   const { redirect } = await context.call("GRANT_ALLOW", {
     request: fields.text("request"),
     scope: scopeIn(fields),
-    approve: approvalIn(fields),
+    approve: heldIn(fields),
     name: fields.optional("name"),
   });
+  for (const id of fields.all("replaces")) await context.call("TOKEN_REVOKE", { id });
   return { goto: redirect };
 };
 
