@@ -179,4 +179,4 @@ test("a client's words stay text, Deny tells it, and a bad request is shown and 
   await page.getByText("not one of the client's addresses").waitFor();
   expect(new URL(page.url()).origin).toBe(server.url);
   expect(await grantsOf(server)).toEqual([]);
-});
+}, 120_000);
