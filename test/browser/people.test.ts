@@ -1,50 +1,55 @@
 import { expect, test } from "vitest";
+import { PRESETS } from "../../src/kernel/authority/presets.js";
 import { useBrowser } from "../support/browser.js";
 import { expectAccessible, expectInert, HOSTILE } from "../support/console.js";
 import { button, openBlock, openForm, send } from "../support/pages.js";
 import { startServer } from "../support/server.js";
+import { browserOf, linkFor } from "../support/sessions.js";
 import { startInUse } from "../support/team.js";
 import { mint } from "../support/tokens.js";
 
 const open = useBrowser();
-const pathOf = (server, url) => url.slice(server.url.length);
+const signedInBy = async (server, link) =>
+  browserOf(server, await server.keyless.request("POST", link.slice(server.url.length)));
 const shownLink = (page) => page.locator(".copyable pre").innerText();
 
-test("the owner invites a member, and looks at the link without using it up", async () => {
+test("the owner invites a member, and is shown their link", async () => {
   const server = await startServer();
-  const owner = await open(server, "/console/tokens/invite", { owner: true });
-  await owner.getByLabel(/^Name/).fill("Dana");
-  await owner.getByLabel(/^Member/).check();
-  await button(owner, "Invite").click();
-  const link = await shownLink(owner);
-  await expectAccessible(owner);
-  await owner.goto(link);
-  await owner.getByText("This browser is signed in as the owner").waitFor();
-  await expectAccessible(owner);
+  const page = await open(server, "/console/tokens/invite", { owner: true });
+  await page.getByLabel(/^Name/).fill("Dana");
+  await page.getByLabel(/^Member/).check();
+  await button(page, "Invite").click();
+  const dana = await signedInBy(server, await shownLink(page));
+  expect(await dana.get("/api/tokens/self")).toMatchObject({ name: "Dana", scope: PRESETS.member.terms });
+  await expectAccessible(page);
+});
 
-  const page = await open(server, pathOf(server, link), { refusals: [401] });
+test("a link's page says whom it signs in and whom it replaces, and then that it is spent", async () => {
+  const server = await startServer();
+  const link = await linkFor(server, (await mint(server, "viewer", { name: "Dana" })).id);
+  const page = await open(server, link, { owner: true, refusals: [401] });
   await page.getByRole("heading", { name: "Sign in as Dana" }).waitFor();
+  await page.getByText("This browser is signed in as the owner").waitFor();
+  await expectAccessible(page);
   await button(page, "Sign in").click();
   await page.getByText("Signed in as Dana").waitFor();
-  await page.goto(link);
+  await page.goto(server.url + link);
   await page.getByRole("link", { name: "open the console" }).waitFor();
 });
 
 test("a person signs their phone in, and then signs out everywhere", async () => {
   const server = await startServer();
-  const page = await open(server, "/console", { token: (await mint(server, "viewer", { name: "Dana" })).id });
-  await page.getByRole("link", { name: "Dana" }).first().click();
+  const { id } = await mint(server, "viewer", { name: "Dana" });
+  const page = await open(server, "/console/tokens/self", { token: id });
   await button(page, "Make a sign-in link").click();
-  const phone = await open(server, pathOf(server, await shownLink(page)));
+  const phone = await signedInBy(server, await shownLink(page));
+  expect((await phone.get("/api/tokens/self")).id).toBe(id);
   await expectAccessible(page);
-  await button(phone, "Sign in").click();
-  await phone.getByText("Signed in as Dana").waitFor();
 
   await button(page, "Sign out everywhere").click();
   await button(page, "End every session?").click();
   await page.getByLabel("Owner key or token").waitFor();
-  await phone.reload();
-  await phone.getByLabel("Owner key or token").waitFor();
+  expect((await phone.get("/api/tokens/self")).http.status).toBe(401);
 });
 
 test("the owner's menu takes two lines of a small phone", async () => {
