@@ -15,9 +15,8 @@ test("a machine is added, seen to join, given LOCAL_EXEC and removed", async () 
   await page.getByLabel(/^Name/).fill("laptop");
   await press("Add");
   await see("never joined");
-  const [, token, url] = /^GRAMMAR_TOKEN=(\S+) grammar machine join (\S+)$/.exec(
-    await page.locator("pre").textContent(),
-  );
+  const [command, token] = await page.locator("pre").allTextContents();
+  const [, url] = /^grammar machine join (\S+)$/.exec(command);
   const machine = spawnMachine(url, token, ["--allow-exec"]);
   await see("connected");
   await expectAccessible(page);

@@ -83,7 +83,7 @@ grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capabi
     before: SERVE,
     fill: {
       "machine add laptop": "machine add laptop > ~/token",
-      "gt_…": "$(cat ~/token)",
+      "grammar machine join": "GRAMMAR_TOKEN=$(cat ~/token) grammar machine join",
       "https://grammar.example.com": "http://$address --data ~/laptop",
       "--workspace ~/shop": "--workspace ~/shop > ~/ready 2> ~/machine.log &\nread -r joined < ~/ready",
     },

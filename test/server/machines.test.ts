@@ -1,9 +1,10 @@
+import { spawn } from "node:child_process";
 import { readdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { envOf, runCli, serverAndCli } from "../support/cli.js";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { CLI, envOf, runCli, serverAndCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import {
   addMachine,
@@ -17,7 +18,7 @@ import {
 import { connectMcp } from "../support/mcp.js";
 import { putToolRows, stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { isRunning } from "../support/processes.js";
-import { hasSandbox } from "../support/sandbox.js";
+import { hasSandbox, SANDBOX_ENV } from "../support/sandbox.js";
 import { block, startServer } from "../support/server.js";
 import { runSql, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -298,4 +299,30 @@ test("a call that offers to upgrade to HTTP/2 is served as any other", async () 
     ),
   );
   expect(JSON.parse(await text(response))).toMatchObject({ result: "hi" });
+});
+
+test("at a terminal, join asks for the token and does not show it", { tags: ["programs"] }, async () => {
+  const server = await startServer();
+  const token = await addMachine(server);
+  const terminal = spawn("script", ["-qec", 'exec "$NODE" "$CLI" machine join "$URL"', "/dev/null"], {
+    env: {
+      PATH: process.env.PATH,
+      HOME: temporaryFolder(),
+      NODE: process.execPath,
+      CLI,
+      URL: server.url,
+      ...SANDBOX_ENV,
+    },
+  });
+  onTestFinished(() => void terminal.kill("SIGKILL"));
+  let shown = "";
+  terminal.stdout.on("data", (chunk) => {
+    shown += chunk;
+  });
+  await eventually(() => expect(shown).toContain("The machine's token: "));
+  terminal.stdin.write(`${token}\r`);
+  await eventually(() => expect(shown).toContain("Ctrl-C leaves."));
+  expect(shown).not.toContain(token);
+  terminal.stdin.write("\x03");
+  await eventually(() => expect(terminal.exitCode).toBe(0));
 });

@@ -57,6 +57,6 @@ async function add({ client, output }: Context, name: string): Promise<void> {
   output.result(added, () => added.token);
   if (!output.json)
     output.note(
-      `That is ${added.name}'s token, and it is not shown again.\nNext: on that computer, set GRAMMAR_TOKEN to it and run \`grammar machine join URL\`.`,
+      `That is ${added.name}'s token, and it is not shown again.\nNext: on that computer, run \`grammar machine join URL\`, which asks for it.`,
     );
 }

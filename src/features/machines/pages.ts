@@ -76,8 +76,8 @@ const add: Action = async (context, fields) => {
     refresh: true,
     show: html`<p class="notice"><strong>Copy it now.</strong> Only its hash is kept, so it cannot be shown again.</p>${copyable(
       `Run this on ${name}`,
-      `GRAMMAR_TOKEN=${token} grammar machine join ${context.baseUrl}`,
-    )}<p class="quiet">Add <code>--allow-exec</code> to let it run commands too.</p>`,
+      `grammar machine join ${context.baseUrl}`,
+    )}${copyable("Paste this token when it asks", token)}<p class="quiet">Add <code>--allow-exec</code> to let it run commands too.</p>`,
   };
 };
 

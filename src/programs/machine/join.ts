@@ -6,7 +6,7 @@ import { shown } from "../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { addSettings } from "../settings.js";
 import { stopSignal } from "../until-stopped.js";
-import { keepMachine, keptMachine } from "./token-file.js";
+import type { Joining } from "./token-file.js";
 
 const FLAGS = ["workspace", "allow-exec", "sandbox-allow", "no-sandbox", "limit"];
 
@@ -18,11 +18,11 @@ export function addJoin(machine: Command): void {
     .addHelpText(
       "after",
       `
-GRAMMAR_TOKEN is the token that \`grammar machine add\` printed. It is kept in the
-data folder, so later joins need none. The server can start MCP servers here, and
+It asks for the token that \`grammar machine add\` printed, unless GRAMMAR_TOKEN
+has it, and keeps it for later joins. The server can start MCP servers here, and
 so any program, with or without --allow-exec. Join only a server that you trust.
 ${examples(
-  "GRAMMAR_TOKEN=gt_… grammar machine join https://grammar.example.com",
+  "grammar machine join https://grammar.example.com",
   "grammar machine join https://grammar.example.com --allow-exec --workspace ~/project",
 )}`,
     )
@@ -32,11 +32,12 @@ ${examples(
 
 /** `report` is given the server's address at each join, and the reason at each loss. */
 export async function joinServer(
-  { settings, env, output }: Pick<Context, "settings" | "env" | "output">,
+  context: Joining,
   address: string,
   stop: AbortSignal,
   report?: (outcome: string | GrammarError) => void,
 ): Promise<void> {
+  const { settings, env, output } = context;
   const url = serverUrl(address);
   if (!url)
     throw new GrammarError(
@@ -44,21 +45,15 @@ export async function joinServer(
       `${quoted(address)} is not a server's address.`,
       "Write it like https://grammar.example.com.",
     );
-  const [{ looksLikeToken }, { isLoopback }, { DataFolder }, { createExecutor }, { stayJoined }] =
+  const [{ keepMachine, machineToken }, { isLoopback }, { DataFolder }, { createExecutor }, { stayJoined }] =
     await Promise.all([
-      import("../../kernel/authority/tokens.js"),
+      import("./token-file.js"),
       import("../../kernel/vault/oauth/grants.js"),
       import("../../hosts/node/data-folder.js"),
       import("../../hosts/node/executor.js"),
       import("./stay-joined.js"),
     ]);
-  const token = env.GRAMMAR_TOKEN?.trim() || keptMachine(settings.data, url)?.token;
-  if (token === undefined || !looksLikeToken(token))
-    throw new GrammarError(
-      "bad_request",
-      token === undefined ? `No machine's token is kept here for ${url}.` : "GRAMMAR_TOKEN is not a token.",
-      "Run `grammar machine add NAME` as that server's owner, and set GRAMMAR_TOKEN to the token that it prints.",
-    );
+  const token = await machineToken(context, url);
   if (url.startsWith("http:") && !isLoopback(new URL(url).hostname))
     output.note(
       "Warning: over http, whoever is on the way can read the token and the secrets, and run programs here. Use https unless the network is your own.",
