@@ -305,6 +305,20 @@ describe("clients", () => {
     await trade(server, { grant_type: "authorization_code", client_id, code: "x", code_verifier: "x" });
     expect(site.sockets).toEqual([]);
   });
+
+  test("signing in gives a token no request to an address of its own choosing", async () => {
+    const site = await publisher();
+    const server = await startServer({ allowPrivate: [site.host] });
+    const person = await colleague(server, "member");
+    const client_id = `${site.url}/good`;
+    for (const held of [person, await colleague(server, "read", { approve: ["row:HTTP_FETCH"] })])
+      expect((await ask(held, client_id)).fix).toContain("row:HTTP_FETCH");
+    expect(site.sockets).toEqual([]);
+    await consent(server, client_id);
+    expect((await ask(person, client_id)).result).toMatchObject({ name: "Published" });
+    expect((await ask(person, `${client_id}?private=text`)).ok).toBe(false);
+    expect(new Set(site.asked)).toEqual(new Set(["/good"]));
+  });
 });
 
 describe("a grant", () => {

@@ -2,10 +2,12 @@
 // and have no table to fill. The id is not signed: anyone may register anything, so a forged one gains nothing.
 import { z } from "zod";
 import { newSecret } from "../../kernel/authority/tokens.js";
+import type { Caller } from "../../kernel/caller.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { OpenStream } from "../../kernel/host/host.js";
 import { type Json, type JsonObject, tryParseJson } from "../../kernel/json.js";
+import type { Services } from "../../services.js";
 import { oauthError } from "./protocol.js";
 import { destinationOf } from "./redirects.js";
 
@@ -17,6 +19,7 @@ const LONGEST_ID = 3000;
 const LONGEST_NAME = 60;
 const DOCUMENT_SECONDS = 5;
 const DOCUMENT_BYTES = 32 * 1024;
+const KNOWN_PUBLISHERS = new Set(["claude.ai", "chatgpt.com", "vscode.dev"]);
 
 export interface Client {
   /** Its own choice, which nobody has checked. */
@@ -94,9 +97,12 @@ export function checkClientSecret(id: string, secret: string | undefined): void 
     );
 }
 
-export async function findClient(id: string, open: OpenStream): Promise<Client> {
+export async function findClient(id: string, caller: Caller, services: Services): Promise<Client> {
   if (id.length <= LONGEST_ID) {
-    if (isDocumentAddress(id)) return readDocument(new URL(id), open);
+    if (isDocumentAddress(id)) {
+      await requireMayFetch(new URL(id), caller, services);
+      return readDocument(new URL(id), services.host.openStream);
+    }
     const [, , name, redirectUris] = registrationOf(id) ?? [];
     if (redirectUris) return { name: nameOf(name), publisher: null, redirectUris };
   }
@@ -111,6 +117,19 @@ function isDocumentAddress(id: string): boolean {
   if (!URL.canParse(id)) return false;
   const { protocol, origin, pathname, search } = new URL(id);
   return protocol === "https:" && pathname !== "/" && id === origin + pathname + search;
+}
+
+/** An agent can sign in with its token too, and must not gain a request to an address of its choosing. */
+async function requireMayFetch(url: URL, caller: Caller, { directory, store }: Services): Promise<void> {
+  if (KNOWN_PUBLISHERS.has(url.host)) return;
+  if (caller.mayCallUnasked((await directory.require("HTTP_FETCH", caller)).definition)) return;
+  const earlier = store.db.selectFrom("grants").select("token").where("client_id", "=", url.href).limit(1);
+  if (await earlier.executeTakeFirst()) return;
+  throw oauthError(
+    "invalid_client",
+    `This client is new here, and your token may not have its metadata fetched from ${quoted(url.host)}.`,
+    "Ask the owner to log in with it once, or to add row:HTTP_FETCH to your token.",
+  );
 }
 
 async function readDocument(url: URL, open: OpenStream): Promise<Client> {

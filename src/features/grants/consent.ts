@@ -2,9 +2,10 @@ import { z } from "zod";
 import { errorOf } from "../../kernel/answer.js";
 import { newSecret } from "../../kernel/authority/tokens.js";
 import { Change, capability } from "../../kernel/capability.js";
+import type { CallContext } from "../../kernel/context.js";
 import { quoted } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import type { Host } from "../../kernel/host/host.js";
+import type { Services } from "../../services.js";
 import { type Client, findClient } from "./clients.js";
 import { checkResource, oauthError } from "./protocol.js";
 import { type Destination, destinationOf, isAmong } from "./redirects.js";
@@ -33,7 +34,11 @@ interface LoginRequest {
 }
 
 /** A bad request is shown to the person and never sent on, since anyone can register any address to send it to. */
-async function readRequest(query: string, host: Host, baseUrl: string): Promise<LoginRequest> {
+async function readRequest(
+  query: string,
+  { caller, baseUrl }: CallContext,
+  services: Services,
+): Promise<LoginRequest> {
   const parameters = new URLSearchParams(query);
   const { client_id = "", code_challenge = "", state, ...given } = Object.fromEntries(parameters);
   const unfit = (message: string) =>
@@ -42,7 +47,7 @@ async function readRequest(query: string, host: Host, baseUrl: string): Promise<
   if (given.code_challenge_method !== "S256" || !/^[\w-]{43}$/.test(code_challenge))
     throw unfit("The client must use PKCE, with a code_challenge by the method S256.");
   for (const resource of parameters.getAll("resource")) checkResource(resource, baseUrl);
-  const client = await findClient(client_id, host.openStream);
+  const client = await findClient(client_id, caller, services);
   const { redirectUris } = client;
   const redirect_uri = given.redirect_uri ?? (redirectUris.length === 1 ? redirectUris[0] : undefined);
   if (redirect_uri === undefined) throw unfit("The client did not say where to send the answer.");
@@ -63,7 +68,7 @@ async function readRequest(query: string, host: Host, baseUrl: string): Promise<
   };
 }
 
-export function consentCapabilities(host: Host) {
+export function consentCapabilities(services: Services) {
   return [
     capability({
       ...CONSENT,
@@ -74,8 +79,12 @@ export function consentCapabilities(host: Host) {
       example: EXAMPLE,
       tests: ["the client, and the address that tells it no.", "expect denial != null"],
       effect: "read",
-      async run(args, { baseUrl }) {
-        const { client, redirect_uri, destination, answer } = await readRequest(args.request, host, baseUrl);
+      async run(args, context) {
+        const { client, redirect_uri, destination, answer } = await readRequest(
+          args.request,
+          context,
+          services,
+        );
         const denial = answer({ error: "access_denied" });
         return { name: client.name, publisher: client.publisher, redirect_uri, destination, denial };
       },
@@ -99,8 +108,8 @@ export function consentCapabilities(host: Host) {
       async run({ request: query, name, ...terms }, context) {
         const { client, client_id, redirect_uri, code_challenge, answer } = await readRequest(
           query,
-          host,
-          context.baseUrl,
+          context,
+          services,
         );
         // Its own secret is dropped here, so only the short-lived ones ever open it.
         const minted = await context.call({

@@ -10,5 +10,5 @@ export function start(services: Services) {
     addMetadata(door, enter);
     addEndpoints(door, enter, services);
   };
-  return { rows: [...consentCapabilities(services.host), grantRenew(services)], addRoutes };
+  return { rows: [...consentCapabilities(services), grantRenew(services)], addRoutes };
 }
