@@ -25,7 +25,12 @@ mkdir -p dev/pts dev/shm run/host/proc mnt/checkout
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev
 mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
 ln -s pts/ptmx dev/ptmx
-mount --bind -o ro "$2" mnt/checkout
+# One by one, since the checkout's own folder may be closed to other users.
+for folder in deploy dist node_modules; do
+  mkdir mnt/checkout/$folder
+  mount --bind -o ro "$2/$folder" mnt/checkout/$folder
+done
+cp "$2/package.json" mnt/checkout
 [ -z "${GRAMMAR_TEST_DEBS:-}" ] || cp -r "$GRAMMAR_TEST_DEBS" run/debs
 touch mnt/node && mount --bind -o ro "$3" mnt/node
 # The kernel's settings are shared, so they are read-only. A sandbox can mount /proc only where a whole one is mounted.

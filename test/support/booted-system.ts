@@ -29,6 +29,9 @@ chown -R ada: /home/ada && systemctl start user@$(id -u ada)`;
 
 /** A throwaway copy of this machine under a real systemd, with the user ada logged in. */
 export async function bootedSystem() {
+  expect(canBoot, "This test needs root, systemd, D-Bus, sudo and cgroup 2, and CI may not skip it").toBe(
+    true,
+  );
   const boot = spawn(BOOT, [temporaryFolder(), CHECKOUT, process.execPath], {
     stdio: ["pipe", "ignore", "pipe"],
   });
