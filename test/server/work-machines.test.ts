@@ -2,6 +2,10 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { moveServersTasks } from "../../src/features/work/move.js";
+import { openPostgres } from "../../src/hosts/node/postgres.js";
+import { openSqlite } from "../../src/hosts/node/sqlite/store.js";
+import { Ledger } from "../../src/kernel/ledger/ledger.js";
 import { runCli, spawnCli } from "../support/cli.js";
 import { flowRow } from "../support/flows.js";
 import {
@@ -192,6 +196,33 @@ test("each computer's branch has its own earlier tests, protected files and rows
   expect(await server.request("POST", "/api/work/recheck", { task_id: "first" })).toMatchObject({
     unchecked: ["first"],
   });
+});
+
+test("tasks that move from the server to a machine are on the chain, and what they landed stays done", {
+  tags: ["stress"],
+  timeout: 180_000,
+}, async () => {
+  const { server, workspace, create, lease, task } = await startWork();
+  commitFiles(workspace, { README: "A shop.\n" });
+  await create({ task_id: "first", acceptance: commands("grep -q 1 one") });
+  expect(await land(await lease({ branch: BRANCH }), { one: "1" })).toMatchObject({ accepted: true });
+  await create({ task_id: "second", acceptance: commands("test -f two") });
+
+  await joinMachine(server, ["--workspace", workspace, "--allow-exec"]);
+  const { data, databaseUrl } = server.storage;
+  const store = await (databaseUrl ? openPostgres(databaseUrl) : openSqlite(join(data, "grammar.db")));
+  await moveServersTasks(new Ledger(store, "test"), "laptop").finally(() => store.close());
+
+  expect(await task("second")).toMatchObject({ machine: "laptop", revision: 1 });
+  const { entries } = await server.result("AUDIT_LIST", {});
+  expect(entries.filter(({ action }) => action === "task_moved").map(({ task }) => task)).toEqual([
+    "first",
+    "second",
+  ]);
+  expect((await land(await lease({ branch: BRANCH }), { one: "0", two: "" })).results).toMatchObject([
+    { passed: true },
+    { passed: false, invariant: expect.stringContaining("first stays done") },
+  ]);
 });
 
 test("a machine that is away or silent costs no attempt, and holds up nobody else's task", async () => {

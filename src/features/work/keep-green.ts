@@ -31,7 +31,9 @@ async function acceptedOn(db: Database, { machine, branch, repository }: Destina
     .execute();
   return tasks.filter((task) => {
     const there = destinationOf(task);
-    return there.branch === branch && there.repository === repository;
+    // What landed before its task moved from the server names no repository.
+    const isElsewhere = there.repository && repository && there.repository !== repository;
+    return there.branch === branch && !isElsewhere;
   });
 }
 
