@@ -11,7 +11,7 @@ const ODD = `a b "c" 'd' %h $HOME \${x} \\n <&>;\né`;
 const BOOTS = {
   tags: ["programs"],
   timeout: 600_000,
-  skip: !canBoot || process.env.GRAMMAR_TEST_DATABASE !== "sqlite",
+  skip: (!canBoot && !process.env.CI) || process.env.GRAMMAR_TEST_DATABASE !== "sqlite",
 };
 const SOON = { timeout: 60_000, interval: 500 };
 /** A client's entry: it has few variables, and none that leads to the user's systemd. */
@@ -63,6 +63,11 @@ test(
     await ada(`mkdir -p "$ODD/work" "$ODD/bin"; printf '#!/bin/sh\\necho found' > "$ODD/bin/mine"; chmod +x "$ODD/bin/mine"
     setsid grammar serve --port 9100 --allow-exec --workspace "$ODD/work" &> /dev/null &`);
     await expect.poll(async () => (await agent.try("curl -f 127.0.0.1:9100/healthz")).code, SOON).toBe(0);
+    const first = await agent.try("grammar service install --workspace ~/missing --json", env);
+    expect([first.json.message, (await agent.try("curl -f 127.0.0.1:9100/healthz")).code]).toEqual([
+      expect.stringContaining("is not a folder"),
+      0,
+    ]);
     const { url, name } = await ada('PATH="$ODD/bin:$PATH" grammar service install --json');
     expect(url).toBe("http://127.0.0.1:9100");
     const unit = (property) => ada(`systemctl --user show ${name} --value -p ${property}`);
@@ -147,6 +152,9 @@ test(
     const graph = async (name) =>
       expect((await agent(clientCalls(`${name}_READ_GRAPH`))).result.content[0].text).toContain("entities");
 
+    await agent(
+      `mkdir -p ${OWN}; touch linked.db; ln -s ~/linked.db ${OWN}/grammar.db; echo kept > ${OWN}/grammar.db.mine`,
+    );
     await agent(`${cursorFile("memory")}; grammar setup --yes; mkdir project; touch project/done
     grammar service install --allow-exec --workspace project
     grammar work add Finish --id finish --command 'test -f done'`);
@@ -215,7 +223,9 @@ test(
       "service install",
     ])
       expect((await agent.try(`grammar ${line} --json`)).json.fix, line).toContain("sudo");
-    expect(await agent(`ls ${OWN}`)).not.toMatch(/grammar\.db|(?:owner|vault)\.key/);
+    expect(await agent(`ls . ${OWN}`)).not.toMatch(/(?:grammar|linked)\.db|(?:owner|vault)\.key/);
+    expect((await root.try(`cat ${DATA}/grammar.db.mine`)).stdout).toBe("kept");
+    expect(await owner("audit export | grep task_moved || true")).toMatchObject({ task: "finish" });
 
     expect(await whoami()).toContain("ada\\n/home/ada/project");
     await graph("MEMORY");
@@ -237,7 +247,25 @@ test(
 
     // The entry that this writes must outlast the upgrade below.
     await agent(cursorFile("notes"));
+    // What the account writes in its data folder does not choose where the owner's command puts a program.
+    await agent(
+      `mv ${OWN} aside; mkdir ${OWN}; echo '{"url":"http://127.0.0.1:8787","pid":1}' > ${OWN}/server.json`,
+    );
+    const { servers } = await owner("setup --dry-run --json");
+    expect(servers).toMatchObject([{ name: "notes", machine: "laptop" }]);
+    await agent(`rm -r ${OWN}; mv aside ${OWN}`);
     await owner("setup --yes");
+
+    await agent("mkdir cover");
+    await ada("sudo -k NODE_V8_COVERAGE=$HOME/cover grammar --version");
+    expect(await agent("ls cover")).toBe("");
+    for (const [flags, fix] of [
+      ["", "npm prefix"],
+      ["--port 9400", "without sudo"],
+    ])
+      expect((await ada.try(`sudo -k grammar service install --system ${flags} --json`)).json.fix).toContain(
+        fix,
+      );
 
     await owner("stop");
     const squatted =
@@ -252,11 +280,13 @@ test(
     await root(
       "usermod -aG docker ada 2> /dev/null || { groupadd docker; usermod -aG docker ada; }; echo 'ada ALL=NOPASSWD: /bin/ls' > /etc/sudoers.d/ada",
     );
+    await root("echo 'Defaults !secure_path' > /etc/sudoers.d/path");
     const upgraded = await ada("grammar service install --system --json");
+    await root("rm /etc/sudoers.d/path");
     expect(upgraded).toMatchObject({
       machine: "laptop",
       moved: false,
-      warnings: [expect.stringContaining("NOPASSWD"), expect.stringContaining("docker")],
+      warnings: ["NOPASSWD", "secure_path", "docker"].map((word) => expect.stringContaining(word)),
     });
     expect([await owner("key"), await whoami()]).toEqual([
       keys[0],

@@ -8,6 +8,7 @@ import { launch, realServer } from "../support/client-home.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
+import { PASSES } from "../support/work.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";
 
@@ -93,9 +94,14 @@ test("two laptops move servers of one name to a remote server, keep running them
   // As after a reboot.
   await second.machine.stop();
   expect((await second.call("PLAIN_2_READ_GRAPH")).isError).toBeFalsy();
+
+  const task = { objective: "Finish.", acceptance: [PASSES], machine: `${name}-2` };
+  expect(await server.request("POST", "/api/work/task", task)).toMatchObject({ ok: true });
+  await second.setup("--undo");
+  expect([second.entries(), await machinesOf(server)]).toEqual([own, [[true, false]]]);
 });
 
-test("a laptop none of whose servers can move is left with no machine", async () => {
+test("a laptop none of whose servers can move is left with no machine", { tags: ["stress"] }, async () => {
   const server = await startServer();
   const laptop = laptopOf(server, { dead: { command: "false" } });
   expect(await laptop.setup("--yes")).toMatchObject({ ok: false, message: "No server could be moved." });

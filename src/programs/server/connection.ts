@@ -4,6 +4,7 @@ import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { CONFIRMED_HEADER, NOTHING_CONFIRMED } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { recordedByRoot } from "../service/system/owner.js";
 
 type Credential = Pick<Connection, "headers" | "ifRefused">;
 
@@ -18,7 +19,7 @@ const isSameServer = (named: string, url: string | undefined): boolean =>
 /** The address of the server that commands reach, unless that is the one which this account runs on its data folder. */
 export function remoteServer({ data }: Settings, env: NodeJS.ProcessEnv): string | undefined {
   const folder = new DataFolder(data);
-  const moved = folder.move()?.url;
+  const moved = recordedByRoot().url ?? folder.move()?.url;
   const named = env.GRAMMAR_URL?.trim() && checkedUrl(env.GRAMMAR_URL.trim());
   if (!named || isSameServer(named, moved)) return moved;
   return isSameServer(named, folder.runningServer()) ? undefined : named;

@@ -14,7 +14,6 @@ import {
   givenSettings,
   type InstallOptions,
   isForMachine,
-  isMachineSetting,
   isProxy,
   pick,
   secretsOf,
@@ -23,9 +22,12 @@ import {
 import { askRoot, moveToSystem } from "./system/account.js";
 import { waysToRoot } from "./system/hazards.js";
 import { DATA, readInstallation } from "./system/layout.js";
+import { isSystemCommand } from "./system/owner.js";
 import { programFiles, requireRootsAlone } from "./system/program.js";
-import { installAsRoot, isInstalled, requireSystemd, uninstallAsRoot } from "./system/root.js";
+import { installAsRoot, uninstallAsRoot } from "./system/root.js";
+import { isInstalled, requireSystemd } from "./system/server.js";
 import { send } from "./system/transfer.js";
+import { noteServer } from "./take-over.js";
 
 const isRoot = (): boolean => process.getuid?.() === 0;
 const refusal = (message: string, fix: string): GrammarError => new GrammarError("bad_request", message, fix);
@@ -57,10 +59,13 @@ async function installForUser(context: Context<InstallOptions>): Promise<void> {
     const variables = options.join
       ? machineSettings(context, service, options.join)
       : { ...(await serverSettings(context)), ...secretsOf(settings) };
-    return {
-      variables,
-      url: await output.during("Waiting for it to answer", install(service, variables)),
-    };
+    const startAgain = await noteServer(settings, process.env);
+    try {
+      return { variables, url: await output.during("Waiting for it to answer", install(service, variables)) };
+    } catch (error) {
+      await startAgain();
+      throw error;
+    }
   });
   const flags = flagsOf(variables);
   const notes = [...(await manager.notes()), ...scriptWarnings()];
@@ -104,7 +109,9 @@ const AS_OWNER =
 
 async function installSystem(context: Context<InstallOptions>): Promise<void> {
   const { data } = context.settings;
-  const { url, machine, moved, unconfined } = await startingAlone(data, () => moveToSystem(context));
+  const { url, machine, moved, unconfined, sudosPath } = await startingAlone(data, () =>
+    moveToSystem(context),
+  );
   const joined = new Service("machine", data).definition();
   const { GRAMMAR_WORKSPACE, GRAMMAR_NO_SANDBOX } = joined?.variables ?? {};
   const isConfined = !GRAMMAR_NO_SANDBOX && !new DataFolder(data).isSandboxOff();
@@ -117,7 +124,7 @@ async function installSystem(context: Context<InstallOptions>): Promise<void> {
         ]
       : []),
   ];
-  const warnings = await waysToRoot();
+  const warnings = await waysToRoot(sudosPath);
   context.output.result({ ok: true, url, machine, moved, notes, warnings }, () =>
     [
       `The server answers at ${url} as the user grammar, and starts at boot.`,
@@ -138,8 +145,15 @@ async function installSystemAlone(context: Context<InstallOptions>): Promise<voi
   const variables = givenSettings(context);
   const withoutSudo =
     "Run it without sudo. It reads your data and your PATH as you, and then asks sudo itself.";
+  // `grammar` finds this copy first on root's PATH, whatever has been installed since.
+  if (isSystemCommand() && !variables)
+    throw refusal(
+      "This is the copy that the server runs already, so nothing would be upgraded.",
+      'Run it without sudo. Where only root has the package, run that by its path: "$(npm prefix -g)/bin/grammar". To restart, run `sudo systemctl restart grammar`.',
+    );
+  // Accounts' machines have the server's address, and some of its settings.
   const isForAnAccount = isInstalled()
-    ? readInstallation().machinesOnly && Object.keys(variables ?? {}).some(isMachineSetting)
+    ? variables && Object.keys(readInstallation().accounts).length > 0
     : process.env.SUDO_UID !== undefined;
   if (isForAnAccount && context.options.machine)
     throw refusal(

@@ -8,7 +8,7 @@ import { ROLES, Service } from "./service.js";
 import { flagsOf } from "./settings.js";
 import { waysToRoot } from "./system/hazards.js";
 import { asServerUser, readInstallation } from "./system/layout.js";
-import { isInstalled, SYSTEM_LOG, systemServer } from "./system/root.js";
+import { isInstalled, SYSTEM_LOG, systemServer } from "./system/server.js";
 import { tryTool } from "./tool.js";
 
 const HEALTH_WAIT_MS = 20_000;

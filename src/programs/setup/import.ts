@@ -6,6 +6,7 @@ import type { JsonObject } from "../../kernel/json.js";
 import { TIERS } from "../../kernel/row.js";
 import { keptMachine } from "../machine/token-file.js";
 import { remoteServer } from "../server/connection.js";
+import { recordedByRoot } from "../service/system/owner.js";
 import { type Findings, type Found, foundSources, namedSource, readSources } from "./find.js";
 import {
   type ImportOptions,
@@ -31,7 +32,7 @@ export async function importMcp(context: Context<ImportMcpOptions>, files: strin
     system && system === remoteServer(context.settings, process.env)
       ? keptMachine(data, system)?.name
       : undefined;
-  const options = { machine: own, ...context.options };
+  const options = { machine: recordedByRoot().machine ?? own, ...context.options };
   if (options.tier && !TIERS.some((tier) => tier === options.tier))
     throw new GrammarError(
       "bad_request",

@@ -11,6 +11,7 @@ import { manager, managerProblem } from "../service/manager.js";
 import { Service } from "../service/service.js";
 import { isProxy, pick } from "../service/settings.js";
 import { readInstallation } from "../service/system/layout.js";
+import { recordedByRoot } from "../service/system/owner.js";
 import { variablesOf } from "./clients/launch.js";
 import type { Found, Obstacle } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
@@ -37,7 +38,10 @@ export async function planMachine({ settings, client }: Context): Promise<Planne
     );
   }
   const isManaged = installed ? installed.file : !(await managerProblem());
-  const chosen = await chooseMachine(client, keptMachine(settings.data, url)?.name);
+  const chosen = await chooseMachine(
+    client,
+    recordedByRoot().machine ?? keptMachine(settings.data, url)?.name,
+  );
   return { url, ...chosen, keeper: isManaged ? manager.name : "clients" };
 }
 
@@ -76,7 +80,7 @@ export async function joinMachine(
   });
 }
 
-/** Takes back what `joinMachine` did, unless a row has come to need the machine. Gives its name if it has gone. */
+/** Takes back what `joinMachine` did, unless a row or a task has come to need the machine. Gives its name if it has gone. */
 export async function leaveMachine(
   { settings, client }: Context,
   journal: Journal,
@@ -86,6 +90,8 @@ export async function leaveMachine(
   const { name, wasAdded } = setup.machine;
   const { machines } = await client.call("MACHINE_LIST");
   if (machines.some((machine) => machine.name === name && machine.rows.length > 0)) return undefined;
+  const { queues } = await client.call("WORK_QUEUES");
+  if (queues.some(({ machine, unfinished }) => machine === name && unfinished > 0)) return undefined;
   await startingAlone(settings.data, () => uninstall(new Service("machine", settings.data)));
   if (wasAdded) {
     await ignoreNotFound(client.call("MACHINE_REMOVE", { name }));

@@ -59,7 +59,7 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
         "Dry run, so nothing was changed.",
         ...lists.files.map((file) => `Restore ${file}`),
         `Remove: ${[...lists.upstreams, ...lists.vault_names].join(", ") || "nothing"}`,
-        ...(machine ? [`Stop the machine ${machine.name}, unless other rows run on it.`] : []),
+        ...(machine ? [`Stop the machine ${machine.name}, unless other rows or tasks run on it.`] : []),
       ].join("\n"),
     );
   }

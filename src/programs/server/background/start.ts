@@ -25,7 +25,8 @@ export async function ensureServer(settings: Settings, env: NodeJS.ProcessEnv): 
   return (await findServer(settings)) ?? startingAlone(settings.data, () => startAnyway(settings, env));
 }
 
-async function startAnyway(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
+/** Call it within `startingAlone`. */
+export async function startAnyway(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
   new DataFolder(settings.data).refuseIfMoved();
   const service = new Service("server", settings.data);
   if (service.definition()) await startService(service);

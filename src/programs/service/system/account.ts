@@ -1,8 +1,8 @@
 // The account's half of `service install --system`.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Context } from "../../../doors/cli/command.js";
@@ -14,7 +14,7 @@ import { parseStored } from "../../../kernel/json.js";
 import { stopServer } from "../../server/background/stop.js";
 import { SCRIPT } from "../../setup/clients/launch.js";
 import { Journal } from "../../setup/journal.js";
-import { install, startService, uninstall } from "../control.js";
+import { install, uninstall } from "../control.js";
 import { managerProblem } from "../manager.js";
 import { Service, type Variables } from "../service.js";
 import {
@@ -28,14 +28,23 @@ import {
   pick,
   serverSettings,
 } from "../settings.js";
+import { noteServer } from "../take-over.js";
+import { failureIn } from "../tool.js";
 import { readInstallation } from "./layout.js";
 import { programFiles } from "./program.js";
-import { type Admitted, failureIn, type Request } from "./root.js";
+import type { Admitted, Request } from "./root.js";
 import { type Files, send } from "./transfer.js";
 
-/** What leaves the data folder. The rest is the machine's and the workers': the workspace, MCP servers' folders, runs. */
-const SERVERS_OWN =
-  /^(?:grammar\.db|(?:owner|vault)\.key|grammar_(?:query_)?database_url$|server\.(?:json|settings)$)/;
+/** The database and the vault key, with any earlier copies. The workspace, MCP servers' folders and runs stay. */
+const MOVING = /^(?:grammar\.db(?!-reserve$)|vault\.key)/;
+/** What is of no use without them. */
+const OUTDATED = /^(?:grammar\.db-reserve|grammar_(?:query_)?database_url|server\.(?:json|settings))$/;
+
+const filesNamed = (data: string, pattern: RegExp): string[] =>
+  readdirSync(data)
+    .filter((name) => pattern.test(name))
+    .map((name) => join(data, name))
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
 
 /** Runs a command of ours as root, with these lines as its input. */
 export async function askRoot<Answer>(
@@ -82,12 +91,19 @@ export async function moveToSystem(context: Context<InstallOptions>): Promise<Ad
     );
   }
   const move = earlier?.url ? earlier : { id: earlier?.id ?? randomUUID(), variables };
+  const hadMoved = hasArrived(move) && move.url !== undefined;
   const admitted = await handOver(context, move, variables);
   const { url, token, journalKey } = admitted;
   await uninstall(new Service("server", data));
   if (journalKey) Journal.lock(data, journalKey);
-  const leaving = hasArrived(move) ? SERVERS_OWN : /^owner\.key/;
-  for (const name of readdirSync(data)) if (leaving.test(name)) rmSync(join(data, name));
+  const moved = hasArrived(move) && !hadMoved;
+  if (moved) {
+    // It may be a link to another disk.
+    if (existsSync(folder.databaseFile)) rmSync(realpathSync(folder.databaseFile));
+    rmSync(folder.databaseFile, { force: true });
+    for (const file of [...filesNamed(data, MOVING), ...filesNamed(data, OUTDATED)]) rmSync(file);
+  }
+  for (const file of filesNamed(data, /^owner\.key/)) rmSync(file);
   await install(
     machine,
     {
@@ -99,7 +115,7 @@ export async function moveToSystem(context: Context<InstallOptions>): Promise<Ad
     (await managerProblem()) !== undefined,
   );
   folder.setMove({ id: move.id, url });
-  return { ...admitted, moved: hasArrived(move) && !move.url };
+  return { ...admitted, moved };
 }
 
 const hasArrived = ({ id }: Move): boolean => readInstallation().move === id;
@@ -119,6 +135,7 @@ async function handOver({ settings, output }: Context, move: Move, variables?: V
   };
   const flags = flagsOf(variables ?? {}).join(" ");
   output.note(`Asking sudo to install the server as a user of its own${flags && `, with ${flags}`}.`);
+  const startAgain = await noteServer(settings, process.env);
   // Ctrl-C then ends only sudo.
   const outlast = (): void => {};
   process.on("SIGINT", outlast);
@@ -130,7 +147,7 @@ async function handOver({ settings, output }: Context, move: Move, variables?: V
   } catch (error) {
     if (!move.url && !hasArrived(move)) {
       folder.setMove(undefined);
-      await startService(new Service("server", data)).catch(() => {});
+      await startAgain();
     }
     throw error;
   } finally {
@@ -161,8 +178,7 @@ async function dataFiles(settings: Settings, variables: Variables = {}): Promise
   } finally {
     database.close();
   }
-  const names = readdirSync(folder.path).filter((name) => /^(?:grammar\.db$|vault\.key)/.test(name));
-  const files: Files = new Map(names.map((name) => [name, join(folder.path, name)]));
+  const files: Files = new Map(filesNamed(folder.path, MOVING).map((file) => [basename(file), file]));
   const given = {
     "vault.key": settings.vaultKey ?? variables.GRAMMAR_VAULT_KEY,
     "vault.key.old": settings.oldVaultKey ?? variables.GRAMMAR_OLD_VAULT_KEY,

@@ -30,6 +30,9 @@ export interface Installation {
 export const readInstallation = (): Installation =>
   existsSync(RECORD) ? parseStored<Installation>(readFileSync(RECORD, "utf8")) : { accounts: {} };
 
+/** The id of the account that ran sudo. */
+export const sudoer = (): string => process.env.SUDO_UID ?? "0";
+
 export function replaceFile(path: string, content: string, mode = 0o644): void {
   writeFileSync(`${path}.new`, content, { mode, flush: true });
   renameSync(`${path}.new`, path);

@@ -2,7 +2,16 @@
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { tryTool } from "../tool.js";
-import { type Account, accountOf, asServerUser, DATA, PROGRAMS, readInstallation, USER } from "./layout.js";
+import {
+  type Account,
+  accountOf,
+  asServerUser,
+  DATA,
+  PROGRAMS,
+  readInstallation,
+  sudoer,
+  USER,
+} from "./layout.js";
 
 /** These open the data folder themselves. */
 const ON_THE_DATA = ["backup", "restore", "sandbox"];
@@ -10,6 +19,11 @@ const ON_THE_DATA = ["backup", "restore", "sandbox"];
 /** Whether root is running the copy that `--system` installed. */
 export const isSystemCommand = (): boolean =>
   process.getuid?.() === 0 && process.execPath.startsWith(`${PROGRAMS}/`);
+
+let recorded: { url?: string; machine?: string } = {};
+
+/** Under `sudo grammar`, root's record of the server and of the account's machine. The account can rewrite its own. */
+export const recordedByRoot = (): typeof recorded => recorded;
 
 export function readOwnerKey(): Promise<string> {
   const folder = new DataFolder(DATA);
@@ -33,8 +47,10 @@ export async function actAsOwner(words: string[]): Promise<{ words: string[]; ow
   const { ok: hasPort } = await tryTool(["systemctl", "start", "grammar.socket"]);
   const ownerKey = hasPort ? await readOwnerKey().catch((error: Error) => error) : portTaken();
   const { url, accounts } = readInstallation();
+  const { data = "", machine } = accounts[sudoer()] ?? {};
+  recorded = { url, machine };
   if (env.SUDO_UID) become(await accountOf(env.SUDO_UID));
-  Object.assign(env, { GRAMMAR_URL: url, GRAMMAR_DATA: accounts[env.SUDO_UID ?? ""]?.data ?? "" });
+  Object.assign(env, { GRAMMAR_URL: url, GRAMMAR_DATA: data });
   // The account can read a browser's command line, and use the link first.
   return { words: command === "open" ? [...words, "--print"] : words, ownerKey };
 }

@@ -77,10 +77,10 @@ UMask=0077
 WantedBy=multi-user.target
 `;
 
-/** What `sudo grammar` runs. Some sudo rules keep variables through which Node would load the account's code. */
+/** What `sudo grammar` runs. Some sudo rules keep variables through which Node would load the account's code, or write to its folders. */
 export const commandScript = (program: string): string => `#!/bin/sh
 ${WRITTEN_BY}
-unset NODE_OPTIONS NODE_PATH OPENSSL_CONF
 export HOME=/root PATH=${CURRENT}:${SYSTEM_PATH}
+unset $(env | grep -Eo '^(NODE|OPENSSL)_[A-Z0-9_]*')
 exec ${commandIn(program).join(" ")} "$@"
 `;
