@@ -12,7 +12,7 @@ export function addService(program: Command): void {
   const install = group
     .command("install")
     .description("run the server from each login, or update how it runs")
-    .option("--join <url>", "run a machine of this server instead, with its token in GRAMMAR_TOKEN")
+    .option("--join <url>", "run a machine of this server instead, as `grammar machine join` does")
     .option("--system", "run the server as a user of its own, and join this account as a machine")
     .option("--no-machine", "with --system, as root: install the server alone")
     .addHelpText(

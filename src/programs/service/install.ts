@@ -1,9 +1,8 @@
 import { serverUrl } from "../../client/transport.js";
 import type { Context } from "../../doors/cli/command.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import { looksLikeToken } from "../../kernel/authority/tokens.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { keptMachine } from "../machine/token-file.js";
+import { machineToken } from "../machine/token-file.js";
 import { startingAlone } from "../server/background/detached.js";
 import { SCRIPT, scriptWarnings } from "../setup/clients/launch.js";
 import { install, logCommandOf, uninstall } from "./control.js";
@@ -55,10 +54,10 @@ async function installForUser(context: Context<InstallOptions>): Promise<void> {
       `Run this in a login of your own, and not through su or sudo. Or have a supervisor of your choice run \`grammar ${options.join ? "machine join" : "serve"}\`.`,
     );
   }
+  // Before the lock, since it may wait for a person to type.
+  const forMachine = options.join ? await machineSettings(context, service, options.join) : undefined;
   const { url, variables } = await startingAlone(settings.data, async () => {
-    const variables = options.join
-      ? machineSettings(context, service, options.join)
-      : { ...(await serverSettings(context)), ...secretsOf(settings) };
+    const variables = forMachine ?? { ...(await serverSettings(context)), ...secretsOf(settings) };
     const startAgain = await noteServer(settings, process.env);
     try {
       return { variables, url: await output.during("Waiting for it to answer", install(service, variables)) };
@@ -79,16 +78,14 @@ async function installForUser(context: Context<InstallOptions>): Promise<void> {
   );
 }
 
-function machineSettings(context: Context<InstallOptions>, service: Service, address: string): Variables {
+async function machineSettings(
+  context: Context<InstallOptions>,
+  service: Service,
+  address: string,
+): Promise<Variables> {
   const url = serverUrl(address);
   if (!url) throw refusal("--join needs a server's address.", "Write it like https://grammar.example.com.");
   const earlier = service.definition()?.variables;
-  const token = process.env.GRAMMAR_TOKEN?.trim() || keptMachine(service.data, url)?.token;
-  if (!token || !looksLikeToken(token))
-    throw refusal(
-      "A machine needs its token.",
-      "Set GRAMMAR_TOKEN to the one that `grammar machine add NAME` printed.",
-    );
   const given = givenSettings(context);
   const others = flagsOf(pick(given ?? {}, (name) => !isForMachine(name) && name !== "GRAMMAR_PORT"));
   if (others.length > 0)
@@ -100,7 +97,7 @@ function machineSettings(context: Context<InstallOptions>, service: Service, add
     ...pick(given ?? earlier ?? {}, isForMachine),
     ...pick(process.env, isProxy),
     GRAMMAR_URL: url,
-    GRAMMAR_TOKEN: token,
+    GRAMMAR_TOKEN: await machineToken(context, url),
   };
 }
 
