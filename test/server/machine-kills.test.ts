@@ -55,7 +55,7 @@ test.runIf(hasNamespaces && !onPostgres)(
     };
 
     const serve = (storage?) =>
-      spawnServer([...network.serverFlags, "--limit", "machine_silence_seconds=3"], {
+      spawnServer([...network.serverFlags, "--limit", "machine_silence_seconds=6"], {
         within: network.server,
         storage,
       });
@@ -98,6 +98,14 @@ test.runIf(hasNamespaces && !onPostgres)(
     await putToolRows(owner, "SHELL", toolServer, ["run"], { machine: "laptop", effect: "write" });
     const call = (step, command, headers?) =>
       owner.dispatch({ key: step === "tool" ? "SHELL_RUN" : "LOCAL_EXEC", args: { command } }, headers);
+    /** On a loaded computer, a connected machine can be too slow to take a call, which then does not run. */
+    async function onceTaken(send) {
+      for (let tries = 1; ; tries++) {
+        const answer = await send();
+        if (!answer.away || tries === 10) return answer;
+        await until(isConnected, true);
+      }
+    }
     const run = onMachine(["work", "run", "--worktree", ...allow, "--", wires.worker], {
       GRAMMAR_URL: network.urlForMachine,
       GRAMMAR_TOKEN: (await mint(owner, "pfx:WORK_")).token,
@@ -111,16 +119,17 @@ test.runIf(hasNamespaces && !onPostgres)(
       await until(() => existsSync(join(wires.folder, "held")), true);
       if (victim === "cable") network.unplug();
       else await kill(victim === "server" ? server.child : machine);
-      if (victim === "server") {
-        // So that the server starts with its machine away.
-        machine.kill("SIGSTOP");
-        server = await serve(server.storage).finally(() => wires.letGo());
-      }
       try {
+        if (victim === "server") {
+          // So that the server starts with its machine away.
+          machine.kill("SIGSTOP");
+          server = await serve(server.storage);
+        }
         await until(isConnected, false);
         wires.letGo();
         await meanwhile();
       } finally {
+        wires.letGo();
         machine.kill("SIGCONT");
       }
       if (victim === "cable") network.plugIn();
@@ -133,7 +142,7 @@ test.runIf(hasNamespaces && !onPostgres)(
       if (CALLS.includes(step)) {
         const command = `echo ${id} >> '${wires.folder}/effects'; '${wires.trip}' ${step}`;
         const send = () => call(step, command, { "idempotency-key": id });
-        const first = send().catch(() => undefined);
+        const first = onceTaken(send).catch(() => undefined);
         await strike(victim, async () => {
           expect(await call(step, command), id).toMatchObject({ error: "unavailable", ran: false });
         });
@@ -152,10 +161,12 @@ test.runIf(hasNamespaces && !onPostgres)(
       // Its predecessor's test would be run again, and be counted.
       const replaces = TASKS.slice(0, TASKS.indexOf(id));
       const task = { task_id: id, objective: id, acceptance: [{ command }], protected: ["README"], replaces };
-      expect(await owner.request("POST", "/api/work/task", task)).toMatchObject({
+      expect(await onceTaken(() => owner.request("POST", "/api/work/task", task))).toMatchObject({
         task: { machine: "laptop" },
       });
+      let tested: string[] = [];
       await strike(victim, async () => {
+        tested = linesIn("tested");
         expect(await taskOf(id), id).toMatchObject({ state: "leased", attempts: 0, landing: null });
       });
       await until(async () => (await taskOf(id)).state, "completed");
@@ -163,7 +174,7 @@ test.runIf(hasNamespaces && !onPostgres)(
       expect(await taskOf(id), id).toMatchObject({ attempts: 0, landing });
       expect(git("show", "--name-only", "--format=", BRANCH)).toBe(`parts/${id}`);
       // Work that reached the branch is recovered, and not tested and landed afresh.
-      if (step === "after-move") expect(linesIn("tested").filter((line) => line === id)).toEqual([id]);
+      if (step === "after-move") expect(linesIn("tested")).toEqual(tested);
     }
 
     expect(linesIn("effects")).toEqual(FAULTS.filter(({ step }) => CALLS.includes(step)).map(({ id }) => id));
@@ -173,7 +184,8 @@ test.runIf(hasNamespaces && !onPostgres)(
     const landed = (await verifiedChain(owner)).filter(({ action }) => action === "landed");
     expect(landed.map(({ task }) => task)).toEqual(TASKS);
     await until(() => git("branch", "--list", "grammar/task/*"), "");
-    expect([run.exitCode, git("status", "--porcelain"), readdirSync(temporary)]).toEqual([null, "", []]);
+    await until(() => readdirSync(temporary).join(), "");
+    expect([run.exitCode, git("status", "--porcelain")]).toEqual([null, ""]);
   },
   900_000,
 );

@@ -19,7 +19,8 @@ const run = ([program, ...args]: string[]) => execFileSync(program, args, { env,
 async function keep([program, ...args]: string[]) {
   const child = spawn(program, args, { env, stdio: ["pipe", "pipe", "inherit"] });
   onTestFinished(() => void child.kill());
-  await once(child.stdout, "data");
+  const [said] = await Promise.race([once(child.stdout, "data"), once(child.stdout, "end")]);
+  if (!said) throw new Error(`${program} ended before it was ready.`);
   return child.pid;
 }
 
