@@ -134,6 +134,25 @@ test("a token gets no command on a computer where LOCAL_EXEC would not run it", 
   expect(await tryCreate({ machine: "laptop", protected: ["secret"] }, planner)).toMatchObject({
     error: "scope_mismatch",
   });
+  // Its shell is the laptop's, so it learns nothing of the server's files.
+  expect(await tryCreate({ protected: ["secret"] }, author)).toMatchObject({
+    error: "scope_mismatch",
+    fix: expect.stringContaining("laptop"),
+  });
+});
+
+test("a token's earlier task keeps it no shell on the computer that LOCAL_EXEC has left", async () => {
+  const { server, workspace, create, lease } = await startWork();
+  const author = await mint(server, "row:TASK_CREATE row:LOCAL_EXEC");
+  const id = await create({ acceptance: commands("touch ran") }, author);
+  await addMachine(server);
+  await moveRow(server, "LOCAL_EXEC", "laptop");
+  expect((await (await lease()).submit()).results).toMatchObject([
+    { status: "could_not_run", message: expect.stringContaining("where LOCAL_EXEC does not run") },
+  ]);
+  expect(existsSync(join(workspace, "ran"))).toBe(false);
+  await server.request("POST", `/api/work/task/${id}/retry`, { adopt: true });
+  expect(await (await lease()).submit()).toMatchObject({ accepted: true });
 });
 
 test("each computer's branch has its own earlier tests, protected files and rows", async () => {

@@ -1,4 +1,4 @@
-import { type Caller, outOfScope, requireOwner } from "../../kernel/caller.js";
+import { type Caller, outOfScope } from "../../kernel/caller.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Executors } from "../../kernel/host/executor.js";
 import { isLinkFailure } from "../../kernel/machines/failures.js";
@@ -14,13 +14,16 @@ export function unlessAway(error: unknown): undefined {
   if (!isMachineAway(error)) throw error;
 }
 
+/** An agent row may act as the owner, but its tools bound it as a scope does. */
+const choosesComputer = ({ kind, isNarrowed }: Caller): boolean => kind === "owner" && !isNarrowed;
+
 /** A task that names no machine, and whose author cannot run its commands on the server, goes where LOCAL_EXEC runs. */
 export async function defaultMachine(
   { directory, host }: Services,
   author: Caller,
   spec: Spec,
 ): Promise<string | undefined> {
-  if (!runsCommands(spec) || (author.kind === "owner" && host.executor.runProcess)) return undefined;
+  if (!runsCommands(spec) || (choosesComputer(author) && host.executor.runProcess)) return undefined;
   return (await directory.catalog.find("LOCAL_EXEC"))?.definition.machine ?? undefined;
 }
 
@@ -29,10 +32,11 @@ export async function checkMachine(services: Services, caller: Caller, spec: Spe
   const { machine } = spec;
   if (!machine && !runsCommands(spec)) return;
   const exec = (await services.directory.catalog.find("LOCAL_EXEC"))?.definition;
-  if (machine !== (exec?.machine ?? undefined))
-    requireOwner(
-      caller,
-      `put a task on ${machine ? quoted(machine) : "the server"}, where LOCAL_EXEC does not run`,
+  if (machine !== (exec?.machine ?? undefined) && !choosesComputer(caller))
+    throw new GrammarError(
+      "scope_mismatch",
+      `Only the owner may put a task on ${machine ? quoted(machine) : "the server"}, where LOCAL_EXEC does not run.`,
+      `Set machine to "${exec?.machine ?? ""}", or ask the owner to do it.`,
     );
   if (machine && exec && !caller.mayCallUnasked(exec)) throw outOfScope("LOCAL_EXEC");
   await requireAble(services.executors, caller, spec);

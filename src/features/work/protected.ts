@@ -14,14 +14,19 @@ export const SEES_WORKSPACE = ["OBJECT_READ", "LOCAL_EXEC"];
  * tests. So only those who can see the workspace name its paths.
  */
 export async function checkPaths(directory: Directory, caller: Caller, ...specs: Spec[]): Promise<void> {
-  if (caller.kind === "owner" || !specs.some((spec) => spec.protected.length || spec.unprotected?.length))
-    return;
+  const naming = specs.filter((spec) => spec.protected.length || spec.unprotected?.length);
+  if (caller.kind === "owner" || naming.length === 0) return;
   const rows = await Promise.all(SEES_WORKSPACE.map((key) => directory.catalog.find(key)));
-  if (rows.some((row) => row && caller.mayCallUnasked(row.definition))) return;
+  const seen = rows.flatMap((row) =>
+    row && caller.mayCallUnasked(row.definition) ? [row.definition.machine ?? undefined] : [],
+  );
+  if (naming.every(({ machine }) => seen.includes(machine))) return;
   throw new GrammarError(
     "scope_mismatch",
-    `Only a token that reaches ${SEES_WORKSPACE.join(" or ")} may set a task's protected or unprotected paths.`,
-    "Leave them out, or ask the owner to set them.",
+    `Only a token that reaches ${SEES_WORKSPACE.join(" or ")} on a task's computer may set its protected or unprotected paths.`,
+    seen[0]
+      ? `Set machine to "${seen[0]}", or leave them out.`
+      : "Leave them out, or ask the owner to set them.",
   );
 }
 

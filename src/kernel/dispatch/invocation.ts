@@ -12,7 +12,7 @@ import type { Json, JsonObject } from "../json.js";
 import type { Ledger, RowHashes } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
 import { type Limits, overLimit } from "../limits.js";
-import { placementOf, requireBesideCheckout } from "../machines/placement.js";
+import { placementOf, requireBesideCheckout, requireWithinReach } from "../machines/placement.js";
 import { type Offload, offloadTo, type RunJob, turnOf } from "../metering/offload.js";
 import type { Directory } from "../rows/directory.js";
 import { type Row, SERVER } from "../rows/row.js";
@@ -86,6 +86,7 @@ export class Invocation {
     recording.noteRow(row, await secrecyOf(row, directory));
     const admission = await admit(row, options);
     checkCallable(row, options);
+    requireWithinReach(row, options);
     if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
     recording.requireRoom(row);
     this.row = row;

@@ -18,11 +18,23 @@ export function placementOf({ plan, definition }: Row, options: Placing): { mach
   return { machine: options.isTaskCommand ? options.machine : definition.machine };
 }
 
+const named = (machine?: string): string => (machine ? `the machine ${machine}` : "the server");
+
+/** Moving LOCAL_EXEC takes a computer from every token. Otherwise a task made earlier would keep it a shell there. */
+export function requireWithinReach({ definition }: Row, options: CallOptions): void {
+  const { isTaskCommand, caller, machine } = options;
+  if (!isTaskCommand || caller.kind === "owner" || machine === definition.machine) return;
+  throw new GrammarError(
+    "scope_mismatch",
+    `A token made this task, so its commands cannot run on ${named(machine)}, where LOCAL_EXEC does not run.`,
+    "Ask the owner to revise the task's machine, or to read its tests and retry it with adopt.",
+  );
+}
+
 /** Run elsewhere, a row would judge other files. Sent to the checkout, it would take its secrets where the owner did not. */
 export function requireBesideCheckout(row: Row, options: Placing): void {
   const { machine } = placementOf(row, options) ?? {};
   if (!options.cwd || !runsCommand(row.plan) || machine === options.machine) return;
-  const named = (name?: string): string => (name ? `the machine ${name}` : "the server");
   throw new GrammarError(
     "invalid",
     `${row.definition.key} runs on ${named(machine)}, and the work that it should test is on ${named(options.machine)}.`,

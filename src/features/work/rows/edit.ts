@@ -89,6 +89,7 @@ export function editRows(services: Services) {
           );
         await checkMachine(services, caller, spec);
         if (fields.protected || fields.unprotected) await checkPaths(directory, caller, specOf(read), spec);
+        else if (isMoved) await checkPaths(directory, caller, spec);
         // The task keeps its creator's authority, whoever revises it.
         await validateSpec(services, await authority.callerNamed(read.creator), spec);
         const fingerprints =
