@@ -155,6 +155,20 @@ test("a token's earlier task keeps it no shell on the computer that LOCAL_EXEC h
   expect(await (await lease()).submit()).toMatchObject({ accepted: true });
 });
 
+test("only those who may lease learn of machines' queues, and looking spends no use", async () => {
+  const { server, create } = await startWork(BARE);
+  await addMachine(server);
+  await create({ machine: "laptop" });
+  const runner = await mint(server, "row:WORK_LEASE", { uses: 1 });
+  for (let look = 0; look < 2; look++)
+    expect((await runner.result("WORK_BOOTSTRAP", {})).queues).toEqual([
+      { machine: null, state: "connected", unfinished: 0, ready: 0, leased: 0 },
+      { machine: "laptop", state: "away", unfinished: 1, ready: 1, leased: 0 },
+    ]);
+  expect(await (await mint(server, "member")).result("WORK_BOOTSTRAP", {})).not.toHaveProperty("queues");
+  expect(await (await fetch(`${server.url}/api/work/bootstrap`)).text()).not.toContain("laptop");
+});
+
 test("each computer's branch has its own earlier tests, protected files and rows", async () => {
   const { server, workspace, tryCreate, create, lease } = await startWork();
   const serverGit = commitFiles(workspace, { README: "Another shop.\n" });
@@ -314,7 +328,9 @@ test("a landing that was cut off once the branch had moved completes by itself, 
 test.skipIf(onPostgres)(
   "a run takes the tasks of the machine that it is on, waits for it, and says which it leaves",
   async () => {
-    const { server, worker, task } = await startWork(BARE);
+    const { server, task } = await startWork(BARE);
+    const rows = ["LEASE", "HEARTBEAT", "SUBMIT", "RELEASE", "FAIL", "LIST", "GET", "SANDBOX"];
+    const worker = await mint(server, rows.map((row) => `row:WORK_${row}`).join(" "));
     const notes = temporaryFolder();
     const [laptop, desktop] = await Promise.all([
       machineWith(server, {}, { data: temporaryFolder() }),

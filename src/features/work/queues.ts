@@ -5,7 +5,7 @@ import type { Services } from "../../services.js";
 import { prepareDefinition } from "./definition/workspace.js";
 import { type LeaseGit, openTarget, recoverLandings } from "./landing/state.js";
 import { nextReady } from "./leases.js";
-import { isMachineAway } from "./machines.js";
+import { isMachineAway, unlessAway } from "./machines.js";
 
 /** The unfinished tasks of one computer. `machine` is null for the server's own. */
 export type Queue = { machine: string | null } & Record<"unfinished" | "ready" | "leased", number>;
@@ -22,6 +22,26 @@ export async function countQueues(db: Database): Promise<Queue[]> {
     .where("state", "in", ["open", "leased", "repair_required", "needs_owner"])
     .groupBy("machine")
     .execute();
+}
+
+export type QueueState = Queue & { state: "connected" | "away" | "removed" };
+
+/** The server's queue, and then each machine's. */
+export async function describeQueues({ executors, store }: Services): Promise<QueueState[]> {
+  const counted = await countQueues(store.db);
+  const joined = await executors.names();
+  const stateOf = async (machine: string | null): Promise<QueueState["state"]> => {
+    if (machine && !joined.includes(machine)) return "removed";
+    return (await executors.on(machine).catch(unlessAway)) ? "connected" : "away";
+  };
+  const machines = new Set([null, ...joined, ...counted.map(({ machine }) => machine)]);
+  return Promise.all(
+    [...machines].map(async (machine) => ({
+      ...{ machine, unfinished: 0, ready: 0, leased: 0 },
+      ...counted.find((queue) => queue.machine === machine),
+      state: await stateOf(machine),
+    })),
+  );
 }
 
 /** The server's own computer, and each machine that has an open or a leased task. */

@@ -5,9 +5,9 @@ import { reclaimExpired, reclaimRevoked } from "./leases.js";
 import { createRows } from "./rows/create.js";
 import { editRows } from "./rows/edit.js";
 import { leaseRows } from "./rows/leases.js";
-import { machineRows } from "./rows/machines.js";
 import { bootstrapRow, readRows } from "./rows/reads.js";
 import { recheckRow } from "./rows/recheck.js";
+import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";
 import { stuckTasks } from "./stuck-tasks.js";
 
@@ -22,7 +22,7 @@ export function start(services: Services) {
       createRows(services),
       editRows(services),
       recheckRow(services),
-      machineRows(services),
+      sandboxRow(services),
     ].flat(),
     waiting: stuckTasks(services.store.db),
     chores: [

@@ -3,18 +3,17 @@ import { git } from "../../executor/git.js";
 import { isWithin } from "../../executor/is-within.js";
 import { realPath } from "../../executor/sandbox/policy.js";
 import type { Sandbox } from "../../executor/sandbox/sandbox.js";
+import type { QueueState } from "../../features/work/queues.js";
 import { isSameFolder } from "../../hosts/node/locate-folder.js";
 import { createSandbox } from "../../hosts/node/sandbox.js";
 import type { Settings } from "../../hosts/node/settings.js";
-import type { RowResult } from "../../kernel/capability.js";
+import { outOfScope } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { counted } from "../../util/wording.js";
 import type { Plan } from "./run.js";
 import { hasCode, NoAnswer, type ServerLink } from "./server-link.js";
 
 const NOT_A_REPOSITORY = 128;
-
-type Queue = RowResult<"WORK_QUEUES">["queues"][number];
 
 /** Where a computer's workspace is, as seen from the run. */
 type Workspace = { path?: string; place: "none" | "this folder" | "this computer" | "another computer" };
@@ -55,17 +54,24 @@ export class Computers {
     return computers;
   }
 
+  /** Every token has this row, and polling it spends none of a token's uses or rate. */
+  async queues(signal: AbortSignal): Promise<QueueState[]> {
+    const { queues } = await this.server.callWithRetry(signal, "WORK_BOOTSTRAP", {});
+    if (!queues) throw outOfScope("WORK_LEASE");
+    return queues;
+  }
+
   /** Tells of the tasks that it leaves, and fails if those are all that there are. */
   async look(signal: AbortSignal): Promise<Outlook> {
-    const { queues } = await this.server.callWithRetry(signal, "WORK_QUEUES", {});
+    const queues = await this.queues(signal);
     for (const { machine, state } of queues) {
       if (state !== "connected") this.current.delete(machine);
       else if (!this.current.has(machine)) await this.meet(machine).catch(unlessPassing);
     }
-    const placeOf = ({ machine, state }: Queue) =>
+    const placeOf = ({ machine, state }: QueueState) =>
       state === "removed" ? "removed" : this.workspaces.get(machine)?.place;
     const hasFolder = queues.some((queue) => placeOf(queue) === "this folder");
-    const serves = (queue: Queue): boolean => {
+    const serves = (queue: QueueState): boolean => {
       const place = placeOf(queue);
       if (place === "this folder" || (place === "none" && !this.plan.branch)) return true;
       // The server's tasks can be worked on from any folder, unless it is some machine's.
@@ -123,7 +129,7 @@ export class Computers {
     return top.code !== 0 || isWithin(top.output, workspace);
   }
 
-  private whyLeft({ machine, state, unfinished }: Queue): [what: string, fix: string] {
+  private whyLeft({ machine, state, unfinished }: QueueState): [what: string, fix: string] {
     const owner = machine ? `the machine ${machine}` : "the server";
     const what = (why: string): string => `It leaves ${counted(unfinished, "task")} of ${owner}, ${why}.`;
     const { path, place } = this.workspaces.get(machine) ?? {};

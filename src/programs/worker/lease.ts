@@ -119,7 +119,7 @@ async function waitForMachine(run: Run, lease: Lease, { message, details }: Gram
   run.record({ type: "note", message: `${lease.task.task_id} will be submitted again. ${message}` });
   for (let delay = FIRST_POLL_MS; !lease.signal.aborted; delay = Math.min(delay * 1.5, LONGEST_POLL_MS)) {
     await pause(delay, lease.signal);
-    const { queues } = await run.server.callWithRetry(run.signal, "WORK_QUEUES", {});
+    const queues = await run.computers.queues(run.signal);
     const state = queues.find(({ machine }) => machine === details.machine)?.state;
     if (state === "connected") return;
     if (state !== "away")

@@ -13,7 +13,7 @@ const MOST_PROVIDERS = 30;
 
 /** What the server itself holds, in the parts that a person would think of. */
 const OWN_DATA: { label: string; keys: [RowKey, ...RowKey[]]; checked?: boolean }[] = [
-  { label: "Tasks and how they went", keys: ["WORK_LIST", "WORK_GET", "WORK_QUEUES"], checked: true },
+  { label: "Tasks and how they went", keys: ["WORK_LIST", "WORK_GET"], checked: true },
   {
     label: "Articles, private ones too",
     keys: [
