@@ -72,6 +72,8 @@ export interface CallOptions {
   /** Another row chose the caller, and may show the result to someone else. */
   isDelegated?: boolean;
   timeoutMs?: number;
+  /** How long the machine that runs its command lets that run. */
+  machineTimeoutMs?: number;
   /** It is a task's own command, which runs on the task's `machine` wherever LOCAL_EXEC does. */
   isTaskCommand?: boolean;
   /** Variables for a command. */

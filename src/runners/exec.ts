@@ -29,10 +29,18 @@ export function programCall(
     reachesOutside: row.definition.effect !== "read",
     withSecrets(secrets) {
       const env = environment(secrets);
-      return async ({ signal, machine, cwd, isTest }) => {
+      return async ({ signal, machine, cwd, isTest, machineTimeoutMs }) => {
         const runProcess = requireProcesses(await executors.on(machine));
         return resultOfProcess(
-          await runProcess({ command: { argv }, env, cwd, isTest, sandbox: command.sandbox, signal }),
+          await runProcess({
+            command: { argv },
+            env,
+            cwd,
+            isTest,
+            machineTimeoutMs,
+            sandbox: command.sandbox,
+            signal,
+          }),
           limits,
         );
       };

@@ -295,6 +295,26 @@ test("a machine that is away or silent costs no attempt, and holds up nobody els
   expect(await task(id)).toMatchObject({ state: "open", machine: "desktop", attempts: 0 });
 });
 
+test("a link that stalls past a test's timeout costs no attempt, and a slow test does", async () => {
+  const { server, create, lease, task } = await startWork(BARE);
+  const route = await faultyRoute(server.url);
+  const laptop = await machineWith(server, {}, { url: route.url });
+  const command = "touch started; until test -f go; do sleep 0.05; done";
+  await create({ machine: "laptop", acceptance: [{ command, timeout_ms: 5000 }] });
+  const submitted = (await lease()).submit();
+  await eventually(() => expect(existsSync(join(laptop.workspace, "started"))).toBe(true));
+  const stalled = route.stall(5000);
+  writeFiles(laptop.workspace, { go: "" });
+  await stalled;
+  expect(await submitted).toMatchObject({ accepted: true });
+
+  const slow = await create({ machine: "laptop", acceptance: [{ command: "sleep 100", timeout_ms: 200 }] });
+  expect((await (await lease()).submit()).results).toMatchObject([
+    { failure_class: "timeout", message: expect.stringContaining("within 200 ms") },
+  ]);
+  expect(await task(slow)).toMatchObject({ attempts: 1 });
+});
+
 test("a landing that was cut off once the branch had moved completes by itself, through any node", async () => {
   const { server, worker, create, task } = await startWork(BARE);
   const node = onPostgres ? await startServer(server.storage) : server;

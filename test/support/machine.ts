@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, vi } from "vitest";
 import { spawnCli } from "./cli.js";
 import { temporaryFolder } from "./storage.js";
@@ -92,6 +93,13 @@ export async function faultyRoute(url) {
     url: `http://127.0.0.1:${listener.address().port}`,
     leadTo(other) {
       target = other;
+    },
+    /** Holds everything back for so long, and loses nothing. */
+    async stall(ms) {
+      const sockets = [...pairs].flat();
+      for (const socket of sockets) socket.pause();
+      await setTimeout(ms);
+      for (const socket of sockets) socket.resume();
     },
     dropPackets() {
       for (const pair of pairs) pair.isDropping = true;

@@ -82,13 +82,14 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
       sensitive: true,
       reachesOutside: true,
       timeoutMs: 120_000,
-      run: async ({ command }, { signal, env, machine, cwd, isTest }) =>
+      run: async ({ command }, { signal, env, machine, cwd, isTest, machineTimeoutMs }) =>
         resultOfProcess(
           await requireProcesses(await executors.on(machine))({
             command: { shell: command },
             env,
             cwd,
             isTest,
+            machineTimeoutMs,
             signal,
           }),
           limits,

@@ -12,8 +12,14 @@ import type { Json, JsonObject } from "../json.js";
 import type { Ledger, RowHashes } from "../ledger/ledger.js";
 import { ownReceipt } from "../ledger/receipts.js";
 import { type Limits, overLimit } from "../limits.js";
-import { placementOf, requireBesideCheckout, requireWithinReach } from "../machines/placement.js";
+import {
+  isTimedByMachine,
+  placementOf,
+  requireBesideCheckout,
+  requireWithinReach,
+} from "../machines/placement.js";
 import { type Offload, offloadTo, type RunJob, turnOf } from "../metering/offload.js";
+import { MAX_TIMEOUT_MS } from "../row.js";
 import type { Directory } from "../rows/directory.js";
 import { type Row, SERVER } from "../rows/row.js";
 import type { Keyring } from "../vault/keyring.js";
@@ -169,8 +175,12 @@ export class Invocation {
       secretNames.length > 0 || secretsHost
         ? await pipeline.keyring.open(secretNames, secretsHost, this.options.caller)
         : Secrets.NONE;
+    const timeoutMs = this.options.timeoutMs ?? row.definition.timeout_ms;
+    const machineTimeoutMs = isTimedByMachine(row, this.options) ? timeoutMs : undefined;
+    // The request and the answer can each be delayed for as long as a link may be silent.
+    const delayMs = machineTimeoutMs ? 2000 * pipeline.limits.machine_silence_seconds : 0;
     const deadline = new Deadline(
-      this.options.timeoutMs ?? row.definition.timeout_ms,
+      Math.min(timeoutMs + delayMs, MAX_TIMEOUT_MS),
       this.options.cancelSignal ?? (row.callsOthers ? this.options.hungUp?.() : undefined),
       prepared.longestMs,
     );
@@ -178,7 +188,7 @@ export class Invocation {
       const run = prepared.withSecrets(secrets);
       if (admission && (prepared.reachesOutside || admission.spend || this.options.approval))
         await recording.start(admission.spend);
-      const outcome = await deadline.run(() => run(this.contextWith(deadline, row)));
+      const outcome = await deadline.run(() => run(this.contextWith(deadline, row, machineTimeoutMs)));
       recording.ran = prepared.reachesOutside;
       if (outcome instanceof Change || outcome instanceof Forward) return outcome;
       const redacted = await secrets.redactResult((outcome as Json) ?? null, this.offload(MUST_FINISH));
@@ -196,12 +206,12 @@ export class Invocation {
     return offloadTo(this.pipeline.runJob, () => turnOf({ ...this.options, ...changes?.() }));
   }
 
-  private contextWith(deadline: Deadline, row: Row): CallContext {
+  private contextWith(deadline: Deadline, row: Row, machineTimeoutMs?: number): CallContext {
     const hungUp = row.definition.effect === "read" ? this.options.hungUp : undefined;
     const offload = this.offload(() => ({ cancelSignal: deadline.signal, hungUp }));
     requireBesideCheckout(row, this.options);
     const placement = placementOf(row, this.options);
-    const placed = placement ? { ...this.options, ...placement } : this.options;
+    const placed = placement ? { ...this.options, ...placement, machineTimeoutMs } : this.options;
     return new RunningCall(placed, this.recording, deadline, offload, (call, options) =>
       new Invocation(this.pipeline, call, options).answer(),
     );

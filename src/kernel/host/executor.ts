@@ -60,6 +60,8 @@ export interface ProcessRequest {
   /** It tests a worker's code, and so is confined as a worker is. */
   isTest?: boolean;
   sandbox?: RowSandbox;
+  /** A joined machine ends it after so long, by its own clock. */
+  machineTimeoutMs?: number;
   /** Aborting it ends the whole process tree. */
   signal: AbortSignal;
 }

@@ -18,6 +18,10 @@ export function placementOf({ plan, definition }: Row, options: Placing): { mach
   return { machine: options.isTaskCommand ? options.machine : definition.machine };
 }
 
+/** A machine times a test's command itself. By the server's clock, a stalled link would look like a slow test. */
+export const isTimedByMachine = (row: Row, options: CallOptions): boolean =>
+  options.isTest === true && runsCommand(row.plan) && Boolean(placementOf(row, options)?.machine);
+
 const named = (machine?: string): string => (machine ? `the machine ${machine}` : "the server");
 
 /** Moving LOCAL_EXEC takes a computer from every token. Otherwise a task made earlier would keep it a shell there. */

@@ -1,5 +1,6 @@
 // The operations by which a machine describes itself and runs processes.
 import { z } from "zod";
+import { MAX_TIMEOUT_MS } from "../row.js";
 import { rowSandbox } from "../syntax/row-sandbox.js";
 import { bytes, operation } from "./operation.js";
 
@@ -36,6 +37,7 @@ export const RUN_PROCESS = operation("process.run", {
     env: variables.optional(),
     cwd: z.string().optional(),
     isTest: z.boolean().optional(),
+    machineTimeoutMs: z.int().min(1).max(MAX_TIMEOUT_MS).optional(),
     sandbox: rowSandbox.optional(),
   }),
   item: z.object({ stream: z.enum(["stdout", "stderr"]), bytes }),

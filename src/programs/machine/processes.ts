@@ -14,6 +14,14 @@ const ERROR_OUTPUT_MS = 250;
 /** How long its last output has to leave once it has exited. Something that it left behind may hold the pipe. */
 const LAST_OUTPUT_MS = 5000;
 
+const tooSlow = (timeoutMs: number): GrammarError =>
+  new GrammarError(
+    "timeout",
+    `The command did not finish within ${timeoutMs} ms, and was stopped.`,
+    "Make it quicker, or raise the test's timeout_ms.",
+    { ran: true },
+  );
+
 export function processHandlers({ executor, settings, folders }: LinkScope): Handler[] {
   /** A row may narrow this machine's sandbox, and only the machine's own user may lift it. */
   async function permitted(sandbox: RowSandbox | undefined): Promise<RowSandbox | undefined> {
@@ -36,7 +44,7 @@ export function processHandlers({ executor, settings, folders }: LinkScope): Han
       sandbox: await executor.sandboxStatus(),
     })),
 
-    handler(RUN_PROCESS, async (request, { signal, emit }) => {
+    handler(RUN_PROCESS, async ({ machineTimeoutMs, ...request }, { signal, emit }) => {
       const runProcess = requireProcesses(executor);
       const cwd = folders.get(request.cwd ?? "");
       if (request.cwd !== undefined && !cwd) {
@@ -46,12 +54,16 @@ export function processHandlers({ executor, settings, folders }: LinkScope): Han
           "Join it with that folder as its --workspace.",
         );
       }
+      const sandbox = await permitted(request.sandbox);
+      const late = new AbortController();
+      const timer =
+        machineTimeoutMs && setTimeout(() => late.abort(tooSlow(machineTimeoutMs)), machineTimeoutMs);
       const outcome = await runProcess({
         ...request,
         cwd,
-        sandbox: await permitted(request.sandbox),
-        signal,
-      });
+        sandbox,
+        signal: AbortSignal.any([signal, late.signal]),
+      }).finally(() => clearTimeout(timer));
       for (const stream of ["stdout", "stderr"] as const)
         for (const bytes of piecesOf(outcome[stream])) await emit({ stream, bytes });
       return { exitCode: outcome.exitCode };
