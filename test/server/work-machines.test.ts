@@ -1,5 +1,5 @@
 /** @module-tag stress */
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { moveServersTasks } from "../../src/features/work/move.js";
@@ -344,6 +344,31 @@ test("a landing that was cut off once the branch had moved completes by itself, 
   await expectCompletedOnce(server, [id]);
   expect(await leaseAs(worker, { branch: BRANCH })).toMatchObject({ task: null, others_working: false });
 });
+
+test("a repository that moves keeps its earlier tasks, and settles a landing that was cut off", async () => {
+  const { server, create, lease, task } = await startWork(BARE);
+  const wires = tripwires([]);
+  const laptop = await machineWith(server, {}, { env: { PATH: wires.PATH } });
+  await create({ task_id: "first", machine: "laptop", acceptance: commands("grep -q 1 one") });
+  const held = await lease({ branch: BRANCH });
+  wires.arm("after-move");
+  const cutOff = land(held, { one: "1" });
+  await wires.reached();
+  await kill(laptop.child);
+  wires.letGo();
+  await cutOff;
+
+  const moved = join(realpathSync(temporaryFolder()), "shop");
+  renameSync(laptop.workspace, moved);
+  await laptop.rejoin(["--workspace", moved, "--allow-exec"]);
+  await eventually(async () => expect((await task("first")).state).toBe("completed"));
+  expect(await server.request("POST", "/api/work/recheck", {})).toMatchObject({ checked: 1, unchecked: [] });
+  await create({ machine: "laptop", acceptance: commands("true") });
+  expect((await land(await lease({ branch: BRANCH }), { one: "0" })).results).toMatchObject([
+    { passed: true },
+    { passed: false, invariant: expect.stringContaining("first stays done") },
+  ]);
+}, 120_000);
 
 test.skipIf(onPostgres)(
   "a run takes the tasks of the machine that it is on, waits for it, and says which it leaves",

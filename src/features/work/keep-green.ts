@@ -6,21 +6,21 @@ import type { Services } from "../../services.js";
 import { runSpec, type TestRun } from "./acceptance.js";
 import { isUnder, workspacePath } from "./definition/files.js";
 import { namesRequiredBy } from "./evidence.js";
-import { landingOf } from "./landing/state.js";
+import { landingOf, requireRepository } from "./landing/state.js";
 import { type AcceptanceTest, blocks, checksOf, hiddenInvariant, specOf, type TestResult } from "./spec.js";
 import { isOn } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 
-/** Where work is accepted: on a branch, or with none in the workspace. A machine's branch is told by its repository too. */
-export type Destination = { machine: string | null; branch?: string; repository?: string };
+/** Where work is accepted: on a branch, or with none in the workspace. */
+export type Destination = { machine: string | null; branch?: string };
 
-export function destinationOf(task: TaskRecord): Destination {
-  const { branch, repository } = landingOf(task) ?? {};
-  return { machine: task.machine, branch, repository };
-}
+export const destinationOf = (task: TaskRecord): Destination => ({
+  machine: task.machine,
+  branch: landingOf(task)?.branch,
+});
 
 /** The tasks whose work was accepted there, oldest first. */
-async function acceptedOn(db: Database, { machine, branch, repository }: Destination): Promise<TaskRecord[]> {
+async function acceptedOn(db: Database, { machine, branch }: Destination): Promise<TaskRecord[]> {
   const tasks = await db
     .selectFrom("tasks")
     .selectAll()
@@ -29,12 +29,26 @@ async function acceptedOn(db: Database, { machine, branch, repository }: Destina
     .where(isOn(machine))
     .orderBy("seq")
     .execute();
-  return tasks.filter((task) => {
-    const there = destinationOf(task);
+  return tasks.filter((task) => landingOf(task)?.branch === branch);
+}
+
+/** A machine may have had other repositories. One at another path is this one if work there began on a commit of this. */
+async function landedHere(
+  { executors }: Services,
+  tasks: TaskRecord[],
+  machine: string | null,
+): Promise<TaskRecord[]> {
+  if (!machine) return tasks;
+  const repository = requireRepository(await executors.on(machine));
+  const isHere = new Map([[(await repository.place()).repository, true]]);
+  const here: TaskRecord[] = [];
+  for (const task of tasks) {
     // What landed before its task moved from the server names no repository.
-    const isElsewhere = there.repository && repository && there.repository !== repository;
-    return there.branch === branch && !isElsewhere;
-  });
+    const { repository: path, base = "" } = landingOf(task) ?? {};
+    if (path && !isHere.has(path)) isHere.set(path, await repository.obtain(base, task.task_id));
+    if (!path || isHere.get(path)) here.push(task);
+  }
+  return here;
 }
 
 const replacedBy = (tasks: TaskRecord[]): Set<string> =>
@@ -95,7 +109,8 @@ interface MergedWork {
  */
 export async function regressions(services: Services, run: TestRun, work: MergedWork): Promise<TestResult[]> {
   const { task, destination } = work;
-  const accepted = await acceptedOn(services.ledger.store.db, destination);
+  const onBranch = await acceptedOn(services.ledger.store.db, destination);
+  const accepted = await landedHere(services, onBranch, destination.machine);
   const replaced = replacedBy([...accepted, task]);
   const earlier = accepted.filter(({ task_id, state }) => state === "completed" && !replaced.has(task_id));
   const own = specOf(task).acceptance.map((test) => identityOf(test, task));

@@ -62,8 +62,8 @@ export class Lander {
         await TaskWriter.commit(this.services.ledger, submission.confirm);
         const base = await repository.requireTip(branch);
         const checkout = await repository.checkOut(base);
-        const { results, passed } = await this.mergeAndTest(submission, site, base, checkout).finally(() =>
-          checkout.remove(),
+        const { results, passed } = await this.mergeAndTest(submission, repository, base, checkout).finally(
+          () => checkout.remove(),
         );
         if (!passed || (await this.advance(submission, site, base, passed, results))) return results;
       }
@@ -77,7 +77,7 @@ export class Lander {
 
   private async mergeAndTest(
     { task, root, target, commit, evidence, context }: Submission,
-    { repository, path }: Site,
+    repository: Repository,
     base: string,
     checkout: Checkout,
   ): Promise<TestedMerge> {
@@ -110,7 +110,7 @@ export class Lander {
     if (changed.length > 0) return { results: [protectedRefusal(changed)] };
 
     const creator = await authority.callerNamed(root.creator);
-    const destination = { machine, branch: target.branch, repository: machine ? path : undefined };
+    const destination = { machine, branch: target.branch };
     const keepGreen = target.keep_green && merged.size.files > 0 ? destination : undefined;
     const results = await testMerge(
       this.services,

@@ -107,26 +107,33 @@ export function finishLanding({ ledger }: Services, receipt: string, hasLanded: 
   });
 }
 
+type Interrupted = Outcome & { task_id: string; receipt: string };
+
 /** The landings that a crash or a lost link has interrupted. */
-async function interruptedLandings(db: Database): Promise<(Outcome & { receipt: string })[]> {
-  const found: (Outcome & { receipt: string })[] = [];
-  for (const { receipt, outcome } of await db.selectFrom("landings_under_way").selectAll().execute()) {
+async function interruptedLandings(db: Database): Promise<Interrupted[]> {
+  const found: Interrupted[] = [];
+  for (const { task_id, receipt, outcome } of await db
+    .selectFrom("landings_under_way")
+    .selectAll()
+    .execute()) {
     if (activeLandings.has(receipt) || (await findReceipt(db, receipt))?.state === "running") continue;
-    found.push({ ...parseStored<Outcome>(outcome), receipt });
+    found.push({ ...parseStored<Outcome>(outcome), task_id, receipt });
   }
   return found;
 }
 
 /** Finishes the interrupted landings of one computer. With none, it writes nothing and asks no machine. */
 export async function recoverLandings(services: Services, machine: string | null = null): Promise<void> {
-  for (const { receipt, landing, ...where } of await interruptedLandings(services.store.db)) {
+  for (const { task_id, receipt, landing, ...where } of await interruptedLandings(services.store.db)) {
     if ((where.machine ?? null) !== machine) continue;
     const { repository } = await services.executors.on(machine);
     const place = await repository?.place().catch((error: unknown) => {
       if (isMachineAway(error)) throw error;
     });
-    // A landing in another repository is left to the node or the machine that has that repository.
-    if (!repository || where.repository !== place?.repository) continue;
+    if (!repository || !place) continue;
+    // A landing in another repository is left to whoever has that. One that has only moved still has the commit.
+    if (where.repository !== place.repository && !(await repository.obtain(landing.commit, task_id)))
+      continue;
     await finishLanding(services, receipt, await repository.isOnBranch(landing.commit, landing.branch));
   }
 }

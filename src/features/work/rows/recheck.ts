@@ -25,7 +25,9 @@ export function recheckRow({ ledger, authority, directory, executors }: Services
     const { repository } = await executors.on(run.machine);
     const tip = await repository?.tip(landing.branch).catch(() => undefined);
     if (!repository || !tip) return undefined;
-    if (landing.repository && landing.repository !== (await repository.place()).repository) return undefined;
+    const isElsewhere = landing.repository && landing.repository !== (await repository.place()).repository;
+    // A repository that has only moved still has the commit.
+    if (isElsewhere && !(await repository.obtain(landing.commit, run.task ?? ""))) return undefined;
     const checkout = await repository.checkOut(tip);
     return runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
   }
