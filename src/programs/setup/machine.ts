@@ -90,8 +90,9 @@ export async function leaveMachine(
   const { name, wasAdded } = setup.machine;
   const { machines } = await client.call("MACHINE_LIST");
   if (machines.some((machine) => machine.name === name && machine.rows.length > 0)) return undefined;
-  const { queues } = await client.call("WORK_QUEUES");
-  if (queues.some(({ machine, unfinished }) => machine === name && unfinished > 0)) return undefined;
+  const { queues = [] } = await client.call("WORK_BOOTSTRAP");
+  if (!queues || queues.some(({ machine, unfinished }) => machine === name && unfinished > 0))
+    return undefined;
   await startingAlone(settings.data, () => uninstall(new Service("machine", settings.data)));
   if (wasAdded) {
     await ignoreNotFound(client.call("MACHINE_REMOVE", { name }));
