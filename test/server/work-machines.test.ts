@@ -261,7 +261,7 @@ test("tasks that move from the server to a machine are on the chain, and what th
 test("a machine that is away or silent costs no attempt, and holds up nobody else's task", async () => {
   const { server, create, lease, task } = await startWork({
     ...BARE,
-    limits: { machine_silence_seconds: 3 },
+    limits: { machine_silence_seconds: 6 },
   });
   const route = await faultyRoute(server.url);
   const laptop = await machineWith(server, {}, { url: route.url });
@@ -357,6 +357,16 @@ test("a repository that moves keeps its earlier tasks, and settles a landing tha
   await kill(laptop.child);
   wires.letGo();
   await cutOff;
+
+  const other = realpathSync(temporaryFolder());
+  const commit = commitFiles(other, { README: "Another project.\n" })("rev-parse", "HEAD");
+  const elsewhere = spawnMachine(server.url, laptop.token, ["--workspace", other, "--allow-exec"]);
+  await elsewhere.joined();
+  expect(await held.client.request("POST", "/api/work/task/first/submit", { commit })).toMatchObject({
+    message: expect.stringContaining("may have landed"),
+    fix: expect.stringContaining("laptop is connected with that repository"),
+  });
+  await kill(elsewhere.child);
 
   const moved = join(realpathSync(temporaryFolder()), "shop");
   renameSync(laptop.workspace, moved);

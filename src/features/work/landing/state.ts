@@ -61,12 +61,21 @@ export type Outcome = {
 /** The receipts of the landings that this process is making. One can outlast its call, if that is cancelled. */
 export const activeLandings = new Set<string>();
 
-export const isLanding = async (db: Database, id: string): Promise<boolean> =>
-  (await db
+/** Whatever is next for the task depends on whether its last landing reached the branch. */
+export async function refuseWhileLanding(db: Database, id: string): Promise<void> {
+  const record = await db
     .selectFrom("landings_under_way")
-    .select("receipt")
+    .select("outcome")
     .where("task_id", "=", id)
-    .executeTakeFirst()) !== undefined;
+    .executeTakeFirst();
+  if (!record) return;
+  const { machine } = parseStored<Outcome>(record.outcome);
+  throw new GrammarError(
+    "exists",
+    `${id} may have landed, which only the repository that it was landing in can tell.`,
+    `Wait until ${machine ? `the machine ${machine} is connected` : "the server runs"} with that repository as its workspace, or supersede the task.`,
+  );
+}
 
 export async function startLanding(
   writer: TaskWriter,

@@ -10,7 +10,7 @@ import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { takeDefinition } from "../definition/workspace.js";
 import { dropChildren, passDownPriority, refuseDeadDependencies, reviseTask } from "../graph.js";
-import { isLanding } from "../landing/state.js";
+import { refuseWhileLanding } from "../landing/state.js";
 import { leaseScope } from "../leases.js";
 import { checkMachine } from "../machines.js";
 import { checkPaths, fingerprintsOf } from "../protected.js";
@@ -102,12 +102,7 @@ export function editRows(services: Services) {
           const current = { current_hash: hashOf(task), content: stringifyJson(specOf(task)) };
           for (const hash of [expected_hash ?? hashOf(read), hashOf(read)])
             requireUnchanged(`The task ${task_id}`, hash, current);
-          if (isMoved && (await isLanding(writer.db, task_id)))
-            throw new GrammarError(
-              "exists",
-              `${task_id} may have landed on its present computer, which has not yet told.`,
-              "Wait until that is connected again, or supersede the task.",
-            );
+          if (isMoved) await refuseWhileLanding(writer.db, task_id);
           await reviseTask(writer, task, spec, receipt, { fingerprints, ...redefined });
           if (Object.keys(affectingTests).length > 0)
             await dropChildren(writer, task, "Its parent was revised.");

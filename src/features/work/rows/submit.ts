@@ -14,10 +14,10 @@ import { evidenceRefusal, isBlank } from "../evidence.js";
 import { findingsOf, recordFailure } from "../graph.js";
 import { Lander } from "../landing/lander.js";
 import {
-  isLanding,
   type Landing,
   landingOf,
   recoverLandings,
+  refuseWhileLanding,
   requireRepository,
   targetOf,
 } from "../landing/state.js";
@@ -58,16 +58,14 @@ export function submitRow(services: Services) {
     TaskWriter.commit(ledger, async (writer) => {
       const task = await submittable(writer.db, id, lease);
       checkCommitFits(task, commit);
-      if (
-        (await isLanding(writer.db, id)) ||
-        (task.submission && (await findReceipt(writer.db, task.submission))?.state === "running")
-      ) {
+      if (task.submission && (await findReceipt(writer.db, task.submission))?.state === "running") {
         throw new GrammarError(
           "exists",
           `The tests of an earlier submission, ${task.submission}, are still running.`,
           "Wait for its answer, or watch the task with WORK_GET.",
         );
       }
+      await refuseWhileLanding(writer.db, id);
       await writer.update(task, { submission: receipt });
       await extendLease(writer, task);
       return task;
