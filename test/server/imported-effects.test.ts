@@ -148,9 +148,9 @@ test("an upgrade raises imported rows and their flows, on the record, and leaves
   const expected = ["destructive", "destructive", "read", "read", "read", "write", "read", "destructive"];
   expect(await effectsOf(server, ...all)).toEqual(expected);
   const raised = await rowOf(server, deletes);
-  expect(raised.hash).toBe(
-    hashJson(Object.fromEntries(DEFINITION_FIELDS.map((name) => [name, raised[name]]))),
-  );
+  // A row that names no machine has no such field under its hash.
+  const hashed = DEFINITION_FIELDS.filter((name) => name !== "machine");
+  expect(raised.hash).toBe(hashJson(Object.fromEntries(hashed.map((name) => [name, raised[name]]))));
   const notes = (await verifiedChain(server)).filter(({ action }) => action === "correct_effect");
   expect(notes.map(({ subject }) => subject).sort()).toEqual([deletes, edited, "LAMP"].sort());
 
