@@ -11,12 +11,17 @@ const tags = [
   { name: "real-data", description: "Reads GRAMMAR_TEST_DATA, or calls a real model." },
 ];
 
+/** These are slow, and are about git and clients' files. `work-landing` and `work-kills` land work on both databases. */
+const SQLITE_ONLY =
+  "test/server/{setup-rules,work-agents,work-branch,work-cheating,work-repositories}.test.ts";
+
 const project = (name: string, folders: string) => ({
   plugins,
   test: {
     name,
     tags,
     include: [`test/${folders}/**/*.test.ts`],
+    exclude: name === "postgres" ? [SQLITE_ONLY] : [],
     env: { GRAMMAR_TEST_DATABASE: name },
     globalSetup: ["unit", "docs"].includes(name) ? [] : ["test/support/global-setup.ts"],
     testTimeout: 60_000,
