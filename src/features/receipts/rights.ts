@@ -9,6 +9,7 @@ import type { RowFacts } from "../../kernel/row.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { rowsReached } from "../../kernel/rows/flows.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
+import { now } from "../../util/time.js";
 
 /** Others' receipts say more than the audit log does, so the log alone is not enough to see them. */
 export const ALL_CALLS = ["AUDIT_LIST", "AUDIT_NAMES"] satisfies RowKey[];
@@ -60,4 +61,22 @@ export async function mayApprove(
   const approve =
     stateOf(receipt) === "pending" ? await directory.catalog.find("RECEIPT_APPROVE") : undefined;
   return approve !== undefined && caller.mayCall(approve.definition) && mayDecide(directory, caller, receipt);
+}
+
+const HELD_CALLS_SCANNED = 500;
+const MOST_DECIDABLE = 80;
+
+/** Of the latest held calls, those that wait for this caller. */
+export async function decidableBy(directory: Directory, caller: Caller): Promise<string[]> {
+  const held = await directory.store.db
+    .selectFrom("receipts")
+    .selectAll()
+    .where("expires_at", ">", now())
+    .orderBy("expires_at", "desc")
+    .limit(HELD_CALLS_SCANNED)
+    .execute();
+  const ids: string[] = [];
+  for (const call of held)
+    if (ids.length < MOST_DECIDABLE && (await mayApprove(directory, caller, call))) ids.push(call.id);
+  return ids;
 }

@@ -1,7 +1,6 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import { z } from "zod";
 import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
-import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import {
@@ -14,16 +13,14 @@ import {
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { nextTurn, now, sleep } from "../../../util/time.js";
-import { ALL_CALLS, mayApprove, seesAllCalls } from "../rights.js";
+import { nextTurn, sleep } from "../../../util/time.js";
+import { ALL_CALLS, decidableBy, seesAllCalls } from "../rights.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
 const SCAN_FOR_ONE_PAGE = 50_000;
 const FEW_RECEIPTS = 2000;
 const STRETCH = 10_000;
-const HELD_CALLS_SCANNED = 500;
-const MOST_DECIDABLE = 80;
 
 type Matching = SelectQueryBuilder<Schema, "receipts", object>;
 type Page = { records: ReceiptRecord[]; next: number | null };
@@ -154,21 +151,6 @@ async function search(
     await sleep(0);
   }
   return { records: found, next: next ?? null };
-}
-
-/** Of the latest held calls, those that wait for this caller. */
-async function decidableBy(directory: Directory, caller: Caller): Promise<string[]> {
-  const held = await directory.store.db
-    .selectFrom("receipts")
-    .selectAll()
-    .where("expires_at", ">", now())
-    .orderBy("expires_at", "desc")
-    .limit(HELD_CALLS_SCANNED)
-    .execute();
-  const ids: string[] = [];
-  for (const call of held)
-    if (ids.length < MOST_DECIDABLE && (await mayApprove(directory, caller, call))) ids.push(call.id);
-  return ids;
 }
 
 export function receiptHistory(db: Database, directory: Directory) {
