@@ -74,8 +74,14 @@ export interface Shipped {
 
 /** A release can reserve a key that a user's row already has. Flows, scopes and programs name that row, so it stays. */
 export async function withoutTakenKeys(directory: Directory, declared: Capability[]): Promise<Capability[]> {
-  for (const { key, author } of await directory.records(declared.map(({ key }) => key)))
-    if (author !== SERVER) directory.takenKeys.add(key);
+  const keys = declared.map(({ key }) => key);
+  const taken = await directory.store.db
+    .selectFrom("directory")
+    .select("key")
+    .where("key", "in", keys)
+    .where("author", "!=", SERVER)
+    .execute();
+  for (const { key } of taken) directory.takenKeys.add(key);
   return declared.filter(({ key }) => !directory.takenKeys.has(key));
 }
 
