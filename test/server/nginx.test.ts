@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Agent, fetch } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { logStream } from "../../src/hosts/node/observe/log.js";
+import { logStream } from "../../src/hosts/node/log-stream.js";
 import { privateAuthority } from "../support/certificates.js";
 import { freePort } from "../support/free-port.js";
 import { addMachine, moveRow, spawnMachine } from "../support/machine.js";

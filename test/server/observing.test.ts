@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { Log, logStream } from "../../src/hosts/node/observe/log.js";
+import { logStream } from "../../src/hosts/node/log-stream.js";
 import { resolveSettings } from "../../src/hosts/node/settings.js";
+import { Log } from "../../src/hosts/shared/log.js";
 import { envOf, runCliProcess, spawnCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { flowRow } from "../support/flows.js";
@@ -58,7 +59,7 @@ describe("the log", () => {
   test("hides an argument that a fault quotes as JSON", () => {
     const lines = captureLog();
     const text = 'first "line"\nsecond\\line';
-    new Log("error").fault(new Error(`Bad: ${JSON.stringify({ text })}`), undefined, [text]);
+    new Log("error", logStream).fault(new Error(`Bad: ${JSON.stringify({ text })}`), undefined, [text]);
     expect(lines[0].fault).toContain('Bad: {"text":"[not logged]"}');
   });
 

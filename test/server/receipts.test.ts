@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { logStream } from "../../src/hosts/node/observe/log.js";
+import { logStream } from "../../src/hosts/node/log-stream.js";
 import { Change, capability } from "../../src/kernel/capability.js";
 import { verifiedChain } from "../support/chain.js";
 import { spawnServer } from "../support/cli.js";

@@ -1,6 +1,6 @@
 import { createPublicKey, verify } from "node:crypto";
 import { describe, expect, test, vi } from "vitest";
-import { logStream } from "../../src/hosts/node/observe/log.js";
+import { logStream } from "../../src/hosts/node/log-stream.js";
 import { verifiedChain } from "../support/chain.js";
 import { block, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";

@@ -55,5 +55,5 @@ export async function releaseClaims(
   let release = db.deleteFrom("claims").where("path", "=", path).where("expires_at", ">", now());
   if (holder) release = release.where("holder", "=", holder);
   if (!holder || caller.kind !== "owner") release = release.where("actor", "=", caller.actor);
-  return (await release.executeTakeFirst()).numDeletedRows > 0n;
+  return (await release.returning("path").executeTakeFirst()) !== undefined;
 }

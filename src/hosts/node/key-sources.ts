@@ -1,7 +1,7 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
-import { GrammarError } from "../../kernel/errors.js";
 import type { KeySource } from "../../kernel/host/host.js";
 import { now } from "../../util/time.js";
+import { fixedKey } from "../shared/fixed-key.js";
 import type { DataFolder } from "./data-folder.js";
 import type { Settings } from "./settings.js";
 
@@ -22,20 +22,6 @@ export function keySources(
           "Stop every node, then start them with the new key in GRAMMAR_VAULT_KEY and this one in GRAMMAR_OLD_VAULT_KEY.",
         )
       : keyFile(folder, "vault", previous),
-  };
-}
-
-function fixedKey(variable: string, keys: ReturnType<KeySource["read"]>, howToRotate: string): KeySource {
-  return {
-    read: () => keys,
-    beginRotation() {
-      throw new GrammarError(
-        "invalid",
-        `This server's key comes from ${variable}, which it cannot change.`,
-        howToRotate,
-      );
-    },
-    finishRotation() {},
   };
 }
 

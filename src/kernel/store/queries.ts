@@ -46,6 +46,40 @@ export function byBytes(db: Database, text: string | Expression<string>): RawBui
   return db.getExecutor().adapter instanceof PostgresAdapter ? sql`${value} collate "C"` : sql`${value}`;
 }
 
+/** The adapter of a database that keeps long texts in parts, where SQL's own functions cannot see them. */
+export interface TextsInParts {
+  /** Whether some stretch of the column's text passes the test. */
+  anyPart(
+    column: RawBuilder<unknown>,
+    test: (text: RawBuilder<unknown>) => RawBuilder<boolean>,
+  ): RawBuilder<boolean>;
+  bytesOf(column: RawBuilder<unknown>): RawBuilder<number | null>;
+}
+
+const adapterOf = (db: Database): Partial<TextsInParts> => db.getExecutor().adapter as object;
+
+/** Use it in place of LIKE, which differs between the databases, and whose pattern may have only 50 bytes on Cloudflare. */
+export function contains(
+  db: Database,
+  column: string,
+  wanted: string,
+  { anyCase = false } = {},
+): RawBuilder<boolean> {
+  const adapter = adapterOf(db);
+  const position = sql.raw(adapter instanceof PostgresAdapter ? "strpos" : "instr");
+  const test = (text: RawBuilder<unknown>): RawBuilder<boolean> =>
+    anyCase
+      ? sql`${position}(lower(${text}), lower(${wanted})) > 0`
+      : sql`${position}(${text}, ${wanted}) > 0`;
+  return adapter.anyPart?.(sql.ref(column), test) ?? test(sql.ref(column));
+}
+
+export const startsWith = (column: string, start: string): RawBuilder<boolean> =>
+  sql`substr(${sql.ref(column)}, 1, length(${start})) = ${start}`;
+
+export const bytesOf = (db: Database, column: string): RawBuilder<number> =>
+  sql`coalesce(${adapterOf(db).bytesOf?.(sql.ref(column)) ?? sql`octet_length(${sql.ref(column)})`}, 0)`;
+
 export async function countOf<Tables, Table extends keyof Tables, Row>(
   db: Database,
   query: SelectQueryBuilder<Tables, Table, Row>,
@@ -70,7 +104,7 @@ export async function pageOfNames<Tables, Table extends keyof Tables>(
     .select("name")
     // An index can serve the first condition, which the second implies.
     .where(name, ">=", start)
-    .where(sql<string>`substr(name, 1, length(${start}))`, "=", start);
+    .where(startsWith("name", start));
   const page = await matching.where(name, ">", after).orderBy(name).limit(limit).execute();
   return { total: await countOf(db, matching), names: page.map((found) => found.name) };
 }

@@ -14,7 +14,7 @@ export class Cipher {
   seal(text: string, context: string): string {
     const iv = randomBytes(IV_BYTES);
     const cipher = createCipheriv("aes-256-gcm", this.key, iv).setAAD(Buffer.from(context));
-    const encrypted = Buffer.concat([cipher.update(text), cipher.final()]);
+    const encrypted = Buffer.concat([cipher.update(Buffer.from(text)), cipher.final()]);
     return Buffer.concat([iv, cipher.getAuthTag(), encrypted]).toString("base64");
   }
 

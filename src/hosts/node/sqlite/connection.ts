@@ -62,6 +62,10 @@ export class SqliteConnection {
     }
   }
 
+  run(sql: string, parameters?: readonly unknown[]): void {
+    this.prepare(sql).run(parameters);
+  }
+
   /** The rows all have the same columns. */
   insert(table: string, rows: object[]): void {
     const columns = Object.keys(rows[0] ?? {});

@@ -2,7 +2,7 @@ import { Kysely, SqliteDialect } from "kysely";
 import type { Database, NewEntry, Store, Transaction } from "../../../kernel/store/store.js";
 import { Batcher } from "../../../util/concurrency.js";
 import { sleep } from "../../../util/time.js";
-import { appendEntries } from "./chain.js";
+import { appendEntries } from "../../shared/sqlite-chain.js";
 import { BUSY_TIMEOUT_MS, SqliteConnection, sqliteCode } from "./connection.js";
 import { Reserve } from "./reserve.js";
 
@@ -48,7 +48,7 @@ export async function openSqlite(file: string): Promise<Store> {
   for (const connection of [writer, reader]) connection.pragma(`cache_size = -${CACHE_KIB}`);
   writer.pragma(`busy_timeout = ${BLOCKING_WAIT_MS}`);
   const writerDb = kyselyOn(writer);
-  const run = (sql: string) => writer.prepare(sql).run();
+  const run = (sql: string) => writer.run(sql);
 
   const insert: Transaction["insert"] = async (table, rows) => writer.insert(table, rows);
   const append: Transaction["append"] = async (entries) => appendEntries(writer, entries);

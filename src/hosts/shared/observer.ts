@@ -1,4 +1,4 @@
-import type { CallReport, Observer } from "../../../kernel/host/observer.js";
+import type { CallReport, Observer } from "../../kernel/host/observer.js";
 import type { Instruments } from "./instruments.js";
 import type { Log } from "./log.js";
 

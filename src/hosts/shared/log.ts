@@ -1,62 +1,4 @@
-import { writeSync } from "node:fs";
-import { type CallReport, CREDENTIAL, LOG_LEVELS, type LogLevel } from "../../../kernel/host/observer.js";
-import { now } from "../../../util/time.js";
-
-const MAX_WAITING_BYTES = 2 ** 20;
-const RETRY_MS = 50;
-
-/**
- * Standard error, for a reader who may be slow or gone. Node's own stream would keep unread lines without
- * bound, and hold up the process's exit for them.
- */
-class LogStream {
-  private readonly waiting: Buffer[] = [];
-  private waitingBytes = 0;
-  private dropped = 0;
-  private retry?: NodeJS.Timeout;
-
-  write(entry: object): void {
-    if (this.waitingBytes > MAX_WAITING_BYTES) this.dropped++;
-    else this.enqueue(entry);
-    if (!this.retry) this.flush();
-  }
-
-  private enqueue(entry: object): void {
-    const line = Buffer.from(`${JSON.stringify({ time: now(), ...entry })}\n`);
-    this.waiting.push(line);
-    this.waitingBytes += line.length;
-  }
-
-  private flush(): void {
-    this.retry = undefined;
-    for (let line = this.waiting[0]; line; line = this.waiting[0]) {
-      const taken = offer(line);
-      this.waitingBytes -= taken;
-      if (taken < line.length) {
-        this.waiting[0] = line.subarray(taken);
-        this.retry = setTimeout(() => this.flush(), RETRY_MS).unref();
-        return;
-      }
-      this.waiting.shift();
-      if (this.waiting.length === 0 && this.dropped > 0) {
-        this.enqueue({ level: "warn", event: "lines_dropped", count: this.dropped });
-        this.dropped = 0;
-      }
-    }
-  }
-}
-
-/** Gives the number of bytes that need not be offered again. */
-function offer(bytes: Buffer): number {
-  try {
-    // Opening process.stderr is what makes a pipe non-blocking. A worker thread's has no descriptor.
-    return writeSync(process.stderr.fd ?? 2, bytes);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EAGAIN" ? 0 : bytes.length;
-  }
-}
-
-export const logStream = new LogStream();
+import { type CallReport, CREDENTIAL, LOG_LEVELS, type LogLevel } from "../../kernel/host/observer.js";
 
 const HIDDEN = "[not logged]";
 const LONGEST_FAULT = 8000;
@@ -70,18 +12,21 @@ const SHORTEST_PART = 8;
 export class Log {
   private readonly rank: number;
 
-  constructor(level: LogLevel) {
+  constructor(
+    level: LogLevel,
+    private readonly stream: { write(entry: object): void },
+  ) {
     this.rank = LOG_LEVELS.indexOf(level);
   }
 
   call(report: CallReport): void {
     const level = report.state === "failed" || report.state === "denied" ? "warn" : "info";
-    if (this.shows(level)) logStream.write({ level, event: "call", ...report });
+    if (this.shows(level)) this.stream.write({ level, event: "call", ...report });
   }
 
   fault(error: unknown, report?: CallReport, given: string[] = []): void {
     if (this.shows("error"))
-      logStream.write({ level: "error", event: "fault", ...report, fault: faultText(error, given) });
+      this.stream.write({ level: "error", event: "fault", ...report, fault: faultText(error, given) });
   }
 
   private shows(level: LogLevel): boolean {

@@ -1,12 +1,18 @@
-import { GENESIS, type Head, hashOfEntry } from "../../../kernel/ledger/chain.js";
-import type { NewEntry } from "../../../kernel/store/store.js";
-import type { SqliteConnection } from "./connection.js";
+import { GENESIS, type Head, hashOfEntry } from "../../kernel/ledger/chain.js";
+import type { NewEntry } from "../../kernel/store/store.js";
+
+/** A connection to SQLite, inside a write transaction. */
+interface Writer {
+  all<Row>(sql: string): Row[];
+  run(sql: string, parameters: readonly unknown[]): void;
+  insert(table: string, rows: object[]): void;
+}
 
 const UPDATE_RECEIPT = `update receipts
   set seq = ?, state = ?, error = ?, ms = ?, node = ?, task = ?, usage = ?, expires_at = ? where id = ?`;
 
 /** Links entries onto the chain. It runs in a write transaction, of which SQLite has one at a time. */
-export function appendEntries(writer: SqliteConnection, entries: NewEntry[]): void {
+export function appendEntries(writer: Writer, entries: NewEntry[]): void {
   if (entries.length === 0) return;
   let [head = GENESIS] = writer.all<Head>("select seq, hash from audit order by seq desc limit 1");
   for (const { entry, payload, opens, updates } of entries) {
@@ -34,6 +40,6 @@ export function appendEntries(writer: SqliteConnection, entries: NewEntry[]): vo
   for (const { updates } of entries) {
     if (!updates) continue;
     const { seq, state, error, ms, node, task, usage, expires_at, id } = updates;
-    writer.prepare(UPDATE_RECEIPT).run([seq, state, error, ms, node, task, usage, expires_at, id]);
+    writer.run(UPDATE_RECEIPT, [seq, state, error, ms, node, task, usage, expires_at, id]);
   }
 }

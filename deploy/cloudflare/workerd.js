@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import workerd from "workerd";
+import { COMPATIBILITY } from "./bundle.js";
+
+const quoted = JSON.stringify;
+
+/** Variables are named here and read from the environment, so that no key is written to disk. */
+const configuration = ({ modules, data, port, variables }) => `
+using Workerd = import "/workerd/workerd.capnp";
+const config :Workerd.Config = (
+  sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "grammar")],
+  services = [
+    (name = "disk", disk = (path = ${quoted(data)}, writable = true)),
+    (name = "network", network = (allow = ["public", "private", "local"], tlsOptions = (trustBrowserCas = true))),
+    (name = "grammar", worker = (
+      modules = [${modules.map((file) => `(name = ${quoted(basename(file))}, esModule = embed ${quoted(`/${basename(file)}`)})`)}],
+      compatibilityDate = ${quoted(COMPATIBILITY.date)},
+      compatibilityFlags = ${quoted(COMPATIBILITY.flags)},
+      limits = (memoryMb = 128),
+      globalOutbound = "network",
+      durableObjectNamespaces = [(className = "Server", uniqueKey = "server", enableSql = true)],
+      durableObjectStorage = (localDisk = "disk"),
+      bindings = [
+        (name = "SERVER", durableObjectNamespace = "Server"),
+        ${Object.keys(variables).map((name) => `(name = ${quoted(name)}, fromEnvironment = ${quoted(name)})`)}
+      ],
+    )),
+  ],
+);`;
+
+/**
+ * Serves a bundle on loopback, with its database under `data`. `wrapper` is a module to serve in its place, which
+ * imports it by its file name. `flags` go to workerd, and `stdio` is for its output and its errors.
+ */
+export async function startWorkerd({
+  bundle,
+  wrapper,
+  data,
+  port = 0,
+  variables,
+  flags = [],
+  stdio = "inherit",
+}) {
+  const modules = wrapper ? [wrapper, bundle] : [bundle];
+  const file = join(data, "workerd.capnp");
+  mkdirSync(data, { recursive: true, mode: 0o700 });
+  writeFileSync(file, configuration({ modules, data, port, variables }));
+  const folders = modules.flatMap((module) => ["--import-path", dirname(module)]);
+  const child = spawn(workerd.default, ["serve", ...folders, "--control-fd", "3", ...flags, file], {
+    env: variables,
+    stdio: ["ignore", stdio, stdio, "pipe"],
+  });
+  const exited = once(child, "exit");
+  for await (const line of createInterface(child.stdio[3])) {
+    const said = JSON.parse(line);
+    if (said.event !== "listen") continue;
+    // Every answered call is already on disk, and a gentler signal would wait for open connections.
+    const close = async () => {
+      child.kill("SIGKILL");
+      await exited;
+    };
+    return { url: `http://127.0.0.1:${said.port}`, child, close };
+  }
+  throw new Error(`workerd did not start. Check that port ${port} is free, and that ${data} can be written.`);
+}

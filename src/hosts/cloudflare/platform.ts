@@ -1,0 +1,33 @@
+// The parts of the Workers runtime that this host uses. Cloudflare's own declarations clash with Node's.
+
+export type SqlValue = string | number | ArrayBuffer | null;
+
+export interface SqlCursor<Row> extends Iterable<Row> {
+  readonly columnNames: string[];
+  readonly rowsRead: number;
+  toArray(): Row[];
+  raw(): Iterable<SqlValue[]>;
+}
+
+export interface Storage {
+  sql: { exec<Row = Record<string, SqlValue>>(sql: string, ...parameters: unknown[]): SqlCursor<Row> };
+  /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
+  transaction<T>(work: () => Promise<T>): Promise<T>;
+  transactionSync<T>(work: () => T): T;
+  /** Resolves when every write so far is durable. */
+  sync(): Promise<void>;
+}
+
+export interface ObjectState {
+  storage: Storage;
+}
+
+export interface Fetcher {
+  fetch(request: Request): Promise<Response>;
+}
+
+/** The Worker's secrets and variables, which have the names that Node reads, and its bindings. */
+export interface Environment {
+  SERVER: { getByName(name: string): Fetcher };
+  [variable: string]: unknown;
+}

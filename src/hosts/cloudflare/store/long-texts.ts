@@ -1,0 +1,91 @@
+// A row may hold 2 MB. So a long text is kept in parts, and its column holds the text's hash as a blob, which no
+// other value is. Equal texts are therefore equal in SQL too. Triggers count each text's uses, and delete its parts
+// together with the last one.
+import { sha256 } from "../../../kernel/hash.js";
+import type { Storage } from "../platform.js";
+
+/** Fifteen such values fit in a row, which is more than any table has of those that can be long. */
+const INLINE_BYTES = 128 * 1024;
+/** Two neighbours fit in one value, so a search can look across their seam. */
+const PART_CHARACTERS = 256 * 1024;
+
+const SCHEMA = `
+  create table if not exists _long_texts (id blob primary key, bytes integer not null, uses integer not null);
+  create table if not exists _long_text_parts (
+    id blob not null, part integer not null, body text not null, primary key (id, part));
+  create trigger if not exists _long_texts_unused after update on _long_texts when new.uses = 0 begin
+    delete from _long_text_parts where id = new.id;
+    delete from _long_texts where id = new.id;
+  end`;
+
+const USES = { insert: { new: "+" }, update: { new: "+", old: "-" }, delete: { old: "-" } };
+
+export const isLong = (value: unknown): value is string =>
+  typeof value === "string" && value.length * 3 > INLINE_BYTES && Buffer.byteLength(value) > INLINE_BYTES;
+
+export const idOf = (text: string): Uint8Array => Buffer.from(sha256(text), "hex");
+
+export class LongTexts {
+  constructor(private readonly sql: Storage["sql"]) {
+    sql.exec(SCHEMA);
+  }
+
+  read(id: ArrayBuffer): string {
+    const parts = this.sql.exec<{ body: string }>(
+      "select body from _long_text_parts where id = ? order by part",
+      id,
+    );
+    return Array.from(parts, ({ body }) => body).join("");
+  }
+
+  /** Keeps the texts for as long as `write` takes, and after that those that it put in a row. */
+  holding<T>(texts: { id: Uint8Array; text: string }[], write: () => T): T {
+    for (const { id, text } of texts) this.hold(id, text);
+    const result = write();
+    for (const { id } of texts) this.sql.exec("update _long_texts set uses = uses - 1 where id = ?", id);
+    return result;
+  }
+
+  /** Makes a change to a table's definition, which its triggers must follow. */
+  redefine(table: string, change: () => void): void {
+    for (const event of Object.keys(USES)) this.sql.exec(`drop trigger if exists _${table}_${event}`);
+    change();
+    for (const { name } of this.sql.exec<{ name: string }>(UNCOUNTED_TABLES).toArray())
+      this.countUsesIn(name);
+  }
+
+  private hold(id: Uint8Array, text: string): void {
+    const [known] = this.sql
+      .exec("update _long_texts set uses = uses + 1 where id = ? returning 1", id)
+      .toArray();
+    if (known) return;
+    this.sql.exec("insert into _long_texts values (?, ?, 1)", id, Buffer.byteLength(text));
+    for (let start = 0, part = 0; start < text.length; part++) {
+      const last = start + PART_CHARACTERS - 1;
+      const end = last + ((text.codePointAt(last) ?? 0) > 0xffff ? 2 : 1);
+      this.sql.exec("insert into _long_text_parts values (?, ?, ?)", id, part, text.slice(start, end));
+      start = end;
+    }
+  }
+
+  private countUsesIn(table: string): void {
+    const columns = this.sql
+      .exec<{ name: string }>("select name from pragma_table_info(?) where type = 'TEXT'", table)
+      .toArray();
+    if (columns.length === 0) return;
+    for (const [event, signs] of Object.entries(USES)) {
+      const uses = Object.entries(signs).flatMap(([row, sign]) =>
+        columns.map(({ name }) => ({ value: `${row}."${name}"`, sign })),
+      );
+      this.sql.exec(`create trigger _${table}_${event} after ${event} on ${table}
+        when 'blob' in (${uses.map(({ value }) => `typeof(${value})`)}) begin
+        ${uses.map(({ value, sign }) => `update _long_texts set uses = uses ${sign} 1 where id = ${value};`).join("\n")}
+        end`);
+    }
+  }
+}
+
+/** Names that start with an underscore are this host's or the platform's. */
+const UNCOUNTED_TABLES = `select name from sqlite_schema
+  where type = 'table' and name not glob '_*' and name not glob 'sqlite_*'
+  and '_' || name || '_insert' not in (select name from sqlite_schema where type = 'trigger')`;
