@@ -1,4 +1,4 @@
-import { type RawBuilder, sql } from "kysely";
+import { type Expression, type RawBuilder, sql } from "kysely";
 import { Scope } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
@@ -75,14 +75,19 @@ export const visibilityIn = (articles: Place[]): Visibility => ({
 
 type Condition = RawBuilder<boolean>;
 
-const anyOf = (conditions: Condition[]): Condition =>
-  conditions.length === 0 ? sql`1 = 0` : sql`(${sql.join(conditions, sql` or `)})`;
+/** By halves, since an expression may be only 100 deep on Cloudflare. */
+function anyOf(conditions: Condition[]): Condition {
+  if (conditions.length <= 1) return conditions[0] ?? sql`1 = 0`;
+  const half = Math.ceil(conditions.length / 2);
+  return sql`(${anyOf(conditions.slice(0, half))} or ${anyOf(conditions.slice(half))})`;
+}
 
 const forCovered = (rights: Rights, condition: (slug: string) => Condition): Condition =>
   rights.coversAll ? sql`1 = 1` : anyOf(rights.narrowedTo.map(condition));
 
-/** A slug cannot contain `%` or `_`, so it needs no escaping. */
-export const writtenIn = (slug: string): Condition => sql`(' ' || audience || ' ') like ${`% ${slug} %`}`;
+/** Whether the audience has the slug. This is the one way to ask that every database takes, for a slug of any length. */
+export const writtenIn = (slug: string | Expression<string>): Condition =>
+  sql`replace(' ' || audience || ' ', ' ' || ${slug} || ' ', '') <> ' ' || audience || ' '`;
 
 /** As `Rights.reads`, on `articles`. */
 export const readBy = (rights: Rights): Condition =>

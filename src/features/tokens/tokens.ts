@@ -11,6 +11,7 @@ import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/to
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import type { RowFacts } from "../../kernel/row.js";
+import { contains, startsWith } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { tokenArguments as given } from "./arguments.js";
@@ -187,13 +188,9 @@ const tokenList = (db: Database, allowances: Allowances) =>
         beneath = beneath
           .where("task", kind === "lease" ? "is not" : "is", null)
           .where("invitation", kind === "invitation" ? "is not" : "is", null);
-      if (q) {
-        const pattern = `%${q.replace(/[!%_]/g, "!$&")}%`;
-        beneath = beneath.where(
-          sql<boolean>`lower(coalesce(name, '') || ' ' || id) like lower(${pattern}) escape '!'`,
-        );
-      }
-      if (lineage) beneath = beneath.where("lineage", "like", `${lineage} %`);
+      if (q)
+        beneath = beneath.where(contains(db, sql`coalesce(name, '') || ' ' || id`, q, { anyCase: true }));
+      if (lineage) beneath = beneath.where(startsWith("lineage", `${lineage} `));
       const { total } = await beneath.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
       if (cursor) beneath = beneath.where("id", "<=", cursor);
       const records = await beneath

@@ -1,6 +1,7 @@
 import { type Caller, outOfScope, requireOwner } from "../caller.js";
 import { GrammarError } from "../errors.js";
 import { EFFECTS, type Effect, type RowDefinition } from "../row.js";
+import { contains } from "../store/queries.js";
 import type { Database } from "../store/store.js";
 import { checkFlow } from "../syntax/flow/check.js";
 import { flowError, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
@@ -99,7 +100,7 @@ export async function flowsCalling(db: Database, key: string): Promise<Row[]> {
     .selectFrom("directory")
     .selectAll()
     .where("type", "=", "flow")
-    .where("content", "like", `%${key}:%`)
+    .where(contains(db, "content", `${key}:`))
     .execute();
   return candidates.map(Row.fromRecord).filter((flow) => keysCalledBy(flow).includes(key));
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../util/time.js";
 import { parseArguments } from "../arguments.js";
 import type { Caller } from "../caller.js";
@@ -6,7 +7,7 @@ import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
 import { type JsonObject, parseStored } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
-import { prepared } from "../store/queries.js";
+import { contains, prepared, startsWith } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Database, Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/tree.js";
@@ -133,7 +134,7 @@ export class Import {
 
   /** The weakest effect that earlier imports gave this request, since a renamed operation has a new key. */
   private async effectAt(route: string): Promise<Effect | undefined> {
-    this.finishedBases ??= this.basesOfFamily("part_hashes", "like", '%"series":%');
+    this.finishedBases ??= this.basesOfFamily(contains(this.directory.store.db, "part_hashes", '"series":'));
     const same = (await this.finishedBases).filter(({ base }) => base.route === route);
     return EFFECTS.find((effect) => same.some(({ base }) => effectIn(base) === effect));
   }
@@ -234,22 +235,18 @@ export class Import {
   /** The same operation as another of the provider's descriptions brought it, as before a change of title. */
   private async baseElsewhere(key: string, route: string | undefined): Promise<ImportedRow | undefined> {
     if (!this.family) return undefined;
-    this.familyBases ??= this.basesOfFamily("source", "!=", this.source);
+    this.familyBases ??= this.basesOfFamily(sql`source <> ${this.source}`);
     return (await this.familyBases).find((other) => other.key === key && other.base.route === route);
   }
 
-  private async basesOfFamily(
-    ...filter: ["source" | "part_hashes", "!=" | "like", string]
-  ): Promise<ImportedRow[]> {
-    const { family = "" } = this;
+  private async basesOfFamily(filter: RawBuilder<boolean>): Promise<ImportedRow[]> {
     const records = await this.directory.store.db
       .selectFrom("imported_rows")
       .selectAll()
-      .where("source", "like", `${family}%`)
-      .where(...filter)
+      .where(startsWith("source", this.family ?? ""))
+      .where(filter)
       .execute();
-    // LIKE takes an underscore for any character.
-    return records.filter(({ source }) => source.startsWith(family)).map(importedRowOf);
+    return records.map(importedRowOf);
   }
 }
 

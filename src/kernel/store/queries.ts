@@ -61,17 +61,18 @@ const adapterOf = (db: Database): Partial<TextsInParts> => db.getExecutor().adap
 /** Use it in place of LIKE, which differs between the databases, and whose pattern may have only 50 bytes on Cloudflare. */
 export function contains(
   db: Database,
-  column: string,
+  text: string | RawBuilder<string>,
   wanted: string,
   { anyCase = false } = {},
 ): RawBuilder<boolean> {
   const adapter = adapterOf(db);
   const position = sql.raw(adapter instanceof PostgresAdapter ? "strpos" : "instr");
-  const test = (text: RawBuilder<unknown>): RawBuilder<boolean> =>
+  const test = (part: RawBuilder<unknown>): RawBuilder<boolean> =>
     anyCase
-      ? sql`${position}(lower(${text}), lower(${wanted})) > 0`
-      : sql`${position}(${text}, ${wanted}) > 0`;
-  return adapter.anyPart?.(sql.ref(column), test) ?? test(sql.ref(column));
+      ? sql`${position}(lower(${part}), lower(${wanted})) > 0`
+      : sql`${position}(${part}, ${wanted}) > 0`;
+  const value = typeof text === "string" ? sql.ref(text) : text;
+  return adapter.anyPart?.(value, test) ?? test(value);
 }
 
 export const startsWith = (column: string, start: string): RawBuilder<boolean> =>

@@ -226,7 +226,7 @@ async function copyImages(db: Database, from: string, to: string, paths: string[
 /** Feedback that was written in public stays public only while one of its articles does. */
 async function updateFeedbackAudience(db: Database, slug: string): Promise<void> {
   const isShown = sql<number>`case when exists (select 1 from articles where articles.public = 1
-    and ' ' || block_feedback.audience || ' ' like '% ' || articles.slug || ' %') then 1 else 0 end`;
+    and ${writtenIn(sql.ref("articles.slug"))}) then 1 else 0 end`;
   await db
     .updateTable("block_feedback")
     .set({ public: isShown })

@@ -10,6 +10,7 @@ import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
 import { verifyLatest } from "../../../kernel/ledger/verify.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import { bytesOf } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
 import type { RunningStatistics } from "../statistics.js";
@@ -215,7 +216,7 @@ export async function prunePayloads(ledger: Ledger, before: string): Promise<num
       .innerJoin("audit", "audit.seq", "payloads.seq")
       .leftJoin("receipts", "receipts.first_seq", "payloads.seq")
       .select(["payloads.seq", "audit.at", "audit.action", "receipts.state"])
-      .select(sql<number>`coalesce(octet_length(input), 0) + coalesce(octet_length(output), 0)`.as("bytes"))
+      .select(sql<number>`${bytesOf(store.db, "input")} + ${bytesOf(store.db, "output")}`.as("bytes"))
       .where("payloads.seq", ">", after)
       .orderBy("payloads.seq")
       .limit(PRUNED_PER_COMMIT)

@@ -11,6 +11,7 @@ import {
   summaryOf,
 } from "../../../kernel/ledger/receipts.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
+import { contains } from "../../../kernel/store/queries.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { nextTurn, sleep } from "../../../util/time.js";
@@ -125,7 +126,7 @@ async function search(
   limit: number,
 ): Promise<Page> {
   // Payloads are JSON, so the text is looked for as JSON writes it.
-  const pattern = `%${JSON.stringify(text).slice(1, -1).replace(/[!%_]/g, "!$&")}%`;
+  const wanted = JSON.stringify(text).slice(1, -1);
   const found: ReceiptRecord[] = [];
   let next = cursor;
   for (let scanned = 0; scanned < SCAN_FOR_ONE_PAGE; scanned += SCAN_STEP) {
@@ -139,8 +140,8 @@ async function search(
         "in",
         step.records.flatMap(({ first_seq, seq }) => [first_seq, seq]),
       )
-      .where(
-        sql<boolean>`(lower(input) like lower(${pattern}) escape '!' or lower(output) like lower(${pattern}) escape '!')`,
+      .where(({ or }) =>
+        or(["input", "output"].map((column) => contains(db, column, wanted, { anyCase: true }))),
       )
       .execute();
     const seqs = new Set(hits.map(({ seq }) => seq));

@@ -1,6 +1,7 @@
 import type { AuthorizationServerMetadata } from "@modelcontextprotocol/client";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, parseStored, tryParseJson } from "../../../kernel/json.js";
+import { contains } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { loginSecret, parseAuth, slotsOfCredential } from "../../../kernel/syntax/auth.js";
 import { parseHttpTemplate } from "../../../kernel/syntax/http-template.js";
@@ -128,7 +129,7 @@ export async function resourcesOfRows(db: Database, name: string): Promise<Resou
     .selectFrom("directory")
     .select(["type", "target", "server", "auth"])
     .where("type", "in", ["http", "mcp"])
-    .where("auth", "like", `%${name}%`)
+    .where(contains(db, "auth", name))
     .orderBy("key")
     .execute();
   return rows.flatMap(({ type, target, server, auth }): Resource[] => {
