@@ -37,9 +37,12 @@ function built() {
 }
 
 /** Makes the one file that is both served locally and deployed, from the build in dist/, and gives its path. */
-export async function bundle(outfile = join(ROOT, "deploy/cloudflare/dist/worker.js")) {
+export async function bundle(
+  outfile = join(ROOT, "deploy/cloudflare/dist/worker.js"),
+  entry = join(ROOT, "dist/hosts/cloudflare/worker.js"),
+) {
   await build({
-    entryPoints: [join(ROOT, "dist/hosts/cloudflare/worker.js")],
+    entryPoints: [entry],
     outfile,
     bundle: true,
     format: "esm",

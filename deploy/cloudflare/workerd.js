@@ -1,10 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
-import workerd from "workerd";
+
 import { COMPATIBILITY } from "./bundle.js";
+
+const WORKERD = createRequire(import.meta.url)("workerd").default;
 
 const quoted = JSON.stringify;
 
@@ -50,7 +53,7 @@ export async function startWorkerd({
   mkdirSync(data, { recursive: true, mode: 0o700 });
   writeFileSync(file, configuration({ modules, data, port, variables }));
   const folders = modules.flatMap((module) => ["--import-path", dirname(module)]);
-  const child = spawn(workerd.default, ["serve", ...folders, "--control-fd", "3", ...flags, file], {
+  const child = spawn(WORKERD, ["serve", ...folders, "--control-fd", "3", ...flags, file], {
     env: variables,
     stdio: ["ignore", stdio, stdio, "pipe"],
   });

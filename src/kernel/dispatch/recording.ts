@@ -187,7 +187,8 @@ export class Recording {
       this.reportFault(ledgerError);
       // A first entry may have been committed though the connection was lost before the database said so.
       this.parts.ledger.unfinished.add(this.facts.id);
-      return { ...failureOf(databaseDown()), ran: failure.ran, receipt: this.receipt };
+      const cause = ledgerError instanceof GrammarError ? ledgerError : databaseDown();
+      return { ...failureOf(cause), ran: failure.ran, receipt: this.receipt };
     } finally {
       // By now it is known whether the call has a receipt.
       if (!(error instanceof GrammarError)) this.reportFault(error);

@@ -1,4 +1,5 @@
 import type { SqlValue, Storage } from "../platform.js";
+import { explainQuota } from "../quotas.js";
 import { idOf, isLong, LongTexts } from "./long-texts.js";
 
 const MAX_PARAMETERS = 100;
@@ -21,13 +22,17 @@ export class Connection {
   }
 
   all<Row>(sql: string, parameters: readonly unknown[] = []): Row[] {
-    const rows = this.execute(sql, parameters);
-    for (const row of rows) for (const column in row) row[column] = this.whole(row[column] as SqlValue);
-    return rows as Row[];
+    try {
+      const rows = this.execute(sql, parameters);
+      for (const row of rows) for (const column in row) row[column] = this.whole(row[column] as SqlValue);
+      return rows as Row[];
+    } catch (error) {
+      throw explainQuota(error);
+    }
   }
 
   run(sql: string, parameters: readonly unknown[] = []): void {
-    this.execute(sql, parameters);
+    this.all(sql, parameters);
   }
 
   /** The rows all have the same columns. */
@@ -53,8 +58,11 @@ export class Connection {
       return [];
     }
     const long: { id: Uint8Array; text: string }[] = [];
-    const values = parameters.map((text) => {
-      if (text instanceof JsonList) return JSON.stringify(text.values);
+    const values = parameters.map((value) => {
+      if (value instanceof JsonList) return JSON.stringify(value.values);
+      if (typeof value !== "string") return value;
+      // The platform would store half of a surrogate pair as bytes that are not UTF-8.
+      const text = value.toWellFormed();
       if (!isLong(text)) return text;
       const id = idOf(text);
       long.push({ id, text });
@@ -86,7 +94,7 @@ function withinParameterLimit(sql: string, values: unknown[]): [string, ...unkno
       lists.push(list);
       characters = typeof value === "string" ? value.length : 0;
     }
-    return `(?${lists.length}->>${list.push(typeof value === "string" ? value.toWellFormed() : value) - 1})`;
+    return `(?${lists.length}->>${list.push(value) - 1})`;
   });
   return [text, ...lists.map((list) => JSON.stringify(list))];
 }

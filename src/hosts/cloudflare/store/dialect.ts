@@ -39,15 +39,18 @@ class Adapter extends SqliteAdapter implements TextsInParts {
     column: RawBuilder<unknown>,
     test: (text: RawBuilder<unknown>) => RawBuilder<boolean>,
   ): RawBuilder<boolean> {
+    // The inner names have underscores, so that none hides a name in `column`.
     return sql`case typeof(${column}) when 'blob' then exists (
-      select 1 from _long_text_parts as one
-      left join _long_text_parts as next on next.id = one.id and next.part = one.part + 1
-      where one.id = ${column} and ${test(sql`(one.body || coalesce(next.body, ''))`)}
+      select 1 from (
+        select one.id as _id, one.body || coalesce(next.body, '') as _text from _long_text_parts as one
+        left join _long_text_parts as next on next.id = one.id and next.part = one.part + 1
+      ) where _id = ${column} and ${test(sql`_text`)}
     ) else ${test(column)} end`;
   }
 
   bytesOf(column: RawBuilder<unknown>): RawBuilder<number | null> {
-    return sql`case typeof(${column}) when 'blob' then (select bytes from _long_texts where id = ${column})
+    return sql`case typeof(${column}) when 'blob'
+      then (select _bytes from (select id as _id, bytes as _bytes from _long_texts) where _id = ${column})
       else octet_length(${column}) end`;
   }
 }

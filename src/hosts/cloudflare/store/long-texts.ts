@@ -20,8 +20,8 @@ const SCHEMA = `
 
 const USES = { insert: { new: "+" }, update: { new: "+", old: "-" }, delete: { old: "-" } };
 
-export const isLong = (value: unknown): value is string =>
-  typeof value === "string" && value.length * 3 > INLINE_BYTES && Buffer.byteLength(value) > INLINE_BYTES;
+export const isLong = (text: string): boolean =>
+  text.length * 3 > INLINE_BYTES && Buffer.byteLength(text) > INLINE_BYTES;
 
 export const idOf = (text: string): Uint8Array => Buffer.from(sha256(text), "hex");
 

@@ -13,6 +13,7 @@ export class ObjectStore implements Store {
   readonly kind = "sqlite";
   readonly db: Database = kyselyOn((work) => this.whenFree(work));
   private readonly connection: Connection;
+  private readonly inside = kyselyOn((work) => work(this.connection));
   /** Resolves when the transaction that has the connection ends. */
   private open?: Promise<void>;
   private readonly within = new AsyncLocalStorage<Promise<void>>();
@@ -81,6 +82,4 @@ export class ObjectStore implements Store {
       end();
     }
   }
-
-  private readonly inside = kyselyOn((work) => work(this.connection));
 }
