@@ -1,5 +1,5 @@
 import type { RE2JS } from "re2js";
-import { risk } from "./metering/meter.js";
+import { risk, spend } from "./metering/meter.js";
 
 const COMPILING_STEPS = 20;
 /** An escape, a class, a counted repeat or any other character. */
@@ -20,9 +20,11 @@ export function sizeOfPattern(pattern: string): number {
 
 /** A metered test for a pattern, which is compiled on first use. Without a compiled form, every text passes. */
 export function patternTest(pattern: string, compile: () => RE2JS | undefined): (text: string) => boolean {
+  spend(pattern.length);
   const size = sizeOfPattern(pattern);
   let compiled: { expression?: RE2JS } | undefined;
   return (text) => {
+    spend(2);
     risk((text.length * size) / 4 + (compiled ? 0 : size * COMPILING_STEPS));
     compiled ??= { expression: compile() };
     return compiled.expression?.test(text) ?? true;

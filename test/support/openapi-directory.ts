@@ -35,8 +35,8 @@ export async function storeConversion(server: Client, { source, rows, secrets }:
   for (const { name, hosts } of secrets) await server.setSecret(name, secretFor(name), hosts);
 }
 
-/** Imports the nine real descriptions. They name live hosts, so each is pointed at `mockUrl/<provider>`. */
-export async function importRealApis(server: Client, mockUrl: string, cleanUp = onTestFinished) {
+/** Converts the nine real descriptions. They name live hosts, so each is pointed at `mockUrl/<provider>`. */
+export async function convertRealApis(mockUrl: string, cleanUp = onTestFinished) {
   if (!realData) throw new Error("Set GRAMMAR_TEST_DATA to the folder that holds openapi/.");
   const unpacked = temporaryFolder(cleanUp);
   execFileSync("tar", ["-xzf", join(realData, "openapi", "digitalocean.tar.gz"), "-C", unpacked]);
@@ -47,8 +47,14 @@ export async function importRealApis(server: Client, mockUrl: string, cleanUp = 
   const imported: (Conversion & { provider: string; file: string })[] = [];
   for (const [provider, file] of files) {
     const [conversion] = await importOpenApi([file], { provider, baseUrl: `${mockUrl}/${provider}` });
-    await storeConversion(server, conversion);
     imported.push({ ...conversion, provider, file });
   }
   return imported;
+}
+
+/** Puts them in a server. */
+export async function importRealApis(server: Client, mockUrl: string, cleanUp = onTestFinished) {
+  const apis = await convertRealApis(mockUrl, cleanUp);
+  for (const api of apis) await storeConversion(server, api);
+  return apis;
 }

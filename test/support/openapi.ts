@@ -5,7 +5,8 @@ import {
 import { type ConvertOptions, convertOpenApi } from "../../src/features/import/openapi/convert.js";
 import { createSendRequest } from "../../src/hosts/node/outbound/outbound.js";
 import { type JsonObject, stringifyJson } from "../../src/kernel/json.js";
-import { compileValidator, schemaProblem } from "../../src/kernel/json-schema.js";
+import { schemaProblem } from "../../src/kernel/validation/schema-problem.js";
+import { compileValidator } from "../../src/kernel/validation/validator.js";
 import { placeArguments } from "../../src/runners/http/placement.js";
 import type { RequestParts } from "../../src/runners/http/request.js";
 

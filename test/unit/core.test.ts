@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { canonicalJson } from "../../src/kernel/hash.js";
 import { parseJson, stringifyJson } from "../../src/kernel/json.js";
-import { compileValidator } from "../../src/kernel/json-schema.js";
 import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { resultOfBytes } from "../../src/kernel/media.js";
 import { SearchIndex } from "../../src/kernel/search/index.js";
 import { compileSelect } from "../../src/kernel/select.js";
+import { compileValidator } from "../../src/kernel/validation/validator.js";
 import { hostMatches, normalHost } from "../../src/kernel/vault/hosts.js";
 import { Secrets } from "../../src/kernel/vault/secrets.js";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { compileCheck } from "../../src/kernel/checks.js";
-import { compileValidator } from "../../src/kernel/json-schema.js";
 import { ifQuick, OVER_BUDGET } from "../../src/kernel/metering/meter.js";
 import { compileSelect } from "../../src/kernel/select.js";
+import { compileValidator } from "../../src/kernel/validation/validator.js";
 import { Redactor } from "../../src/kernel/vault/redactor.js";
 import { FairQueue } from "../../src/util/fair-queue.js";
 import { mergeLines } from "../../src/util/merge-lines.js";

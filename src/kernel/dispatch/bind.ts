@@ -1,4 +1,3 @@
-import type { ErrorObject } from "ajv";
 import type { Call } from "../answer.js";
 import { unknownField } from "../arguments.js";
 import { type ErrorCode, GrammarError, messageOf } from "../errors.js";
@@ -8,6 +7,7 @@ import type { Offload } from "../metering/offload.js";
 import type { InputSchema } from "../row.js";
 import type { Row } from "../rows/row.js";
 import { piecesInBody, splitBody } from "../syntax/body.js";
+import type { Misfit } from "../validation/rule.js";
 
 const BOOLEAN_BY_WORD = new Map(
   Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }),
@@ -112,11 +112,10 @@ export async function validateArguments(row: Row, args: JsonObject, offload: Off
   if (error) throw misfit(error);
 }
 
-function misfit({ instancePath, message, params }: ErrorObject): GrammarError {
-  const [argument = params.missingProperty ?? "The arguments", ...inside] = instancePath.split("/").slice(1);
-  const detail: unknown = params.allowedValues ?? params.allowedValue ?? params.additionalProperty;
+function misfit({ path, message, missing, detail }: Misfit): GrammarError {
+  const [argument = missing ?? "The arguments", ...inside] = path.split("/").slice(1);
   const place = inside.length > 0 ? `at /${inside.join("/")} ` : "";
-  const problem = instancePath === "" && params.missingProperty ? "is missing" : `${place}${message}`;
+  const problem = path === "" && missing ? "is missing" : `${place}${message}`;
   return badArgument(
     argument,
     problem + (detail === undefined ? "" : `: ${stringifyJson(detail).slice(0, 400)}`),

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { compileCheck } from "../checks.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../json.js";
-import { compileValidator, type Validator } from "../json-schema.js";
 import { compileSelect } from "../select.js";
 import { readTurn } from "../syntax/model-turn.js";
 import { scanTags } from "../syntax/tags.js";
+import { compileValidator, type Validator } from "../validation/validator.js";
 import { type Redaction, Redactor } from "../vault/redactor.js";
 import { ifWithinBudget, JOB_STEPS, OVER_BUDGET } from "./meter.js";
 import { tooMuchWork } from "./offload.js";

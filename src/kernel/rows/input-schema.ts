@@ -1,10 +1,11 @@
 import { GrammarError } from "../errors.js";
 import { canonicalJson } from "../hash.js";
 import { isJsonObject, type Json, type JsonObject, objectOr } from "../json.js";
-import { resolveRef, schemaProblem, typesOf } from "../json-schema.js";
+import { resolveRef, typesOf } from "../json-schema.js";
 import type { InputSchema } from "../row.js";
 import { schemaOfArgs } from "../syntax/args-line.js";
 import { parseDocBlock } from "../syntax/doc-block.js";
+import { schemaProblem } from "../validation/schema-problem.js";
 
 export const derivedSchema = (content: string): InputSchema =>
   schemaOfArgs(parseDocBlock(content).labels.ARGS ?? "");

@@ -1,12 +1,12 @@
 import { canonicalJson, hashJson, sha256 } from "../hash.js";
 import { type JsonObject, parseStored, stringifyJson } from "../json.js";
-import { type MeteredValidator, meteredValidator } from "../json-schema.js";
 import type { InputSchema, RowDefinition } from "../row.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import { describeArguments } from "../syntax/args-line.js";
 import { curlCommand } from "../syntax/curl.js";
 import { type DocBlock, exampleOf, oneLine, parseDocBlock } from "../syntax/doc-block.js";
 import { type Plan, parsePlan, secretsOfPlan } from "../syntax/plan.js";
+import { type MeteredValidator, meteredValidator } from "../validation/validator.js";
 
 /** The author of the rows that the server's own capabilities derive. */
 export const SERVER = "server";

@@ -1,6 +1,6 @@
-import { fullFormats } from "ajv-formats/dist/formats.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../../kernel/json.js";
+import { fitsFormat } from "../../../kernel/validation/formats.js";
 import { isReadOnly, propertyOf, type Schema, viewOf } from "../schema/schema.js";
 import { matches } from "./pattern.js";
 
@@ -50,19 +50,6 @@ function fitsOwnKind(schema: Schema, value: Json): boolean {
     (schema.multipleOf === undefined || Number.isInteger(number / schema.multipleOf)) &&
     fitsFormat(schema.format, number)
   );
-}
-
-type FormatTest = RegExp | ((value: string | number) => boolean) | true;
-const FORMATS = new Map(
-  Object.entries(fullFormats as Record<string, FormatTest | { type?: string; validate: FormatTest }>),
-);
-
-function fitsFormat(name: string | undefined, value: string | number): boolean {
-  const format = FORMATS.get(name ?? "") ?? true;
-  const { type = "string", validate } =
-    typeof format === "object" && "validate" in format ? format : { validate: format };
-  if (validate === true || type !== typeof value) return true;
-  return validate instanceof RegExp ? validate.test(String(value)) : validate(value);
 }
 
 function fitsArray(schema: Schema, items: Json[]): boolean {
