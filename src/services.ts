@@ -36,7 +36,7 @@ export interface ServiceOptions {
   /** Payloads older than this are pruned. */
   retainDays?: number;
   /** Where the owner reaches the server, if that is known without a request. */
-  url?: string;
+  url(): string | undefined;
   /** The row through which to tell the owner from now on, or `off`. */
   notify?: string;
   limits: Limits;

@@ -15,10 +15,14 @@ const quoted = JSON.stringify;
 const configuration = ({ modules, data, port, variables }) => `
 using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
-  sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "grammar")],
+  sockets = [(
+    name = "http", address = "127.0.0.1:${port}", service = "grammar",
+    http = (injectRequestHeaders = [(name = "CF-Connecting-IP", value = "127.0.0.1")]),
+  )],
   services = [
     (name = "disk", disk = (path = ${quoted(data)}, writable = true)),
     (name = "network", network = (allow = ["public", "private", "local"], tlsOptions = (trustBrowserCas = true))),
+    (name = "public", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true))),
     (name = "grammar", worker = (
       modules = [${modules.map((file) => `(name = ${quoted(basename(file))}, esModule = embed ${quoted(`/${basename(file)}`)})`)}],
       compatibilityDate = ${quoted(COMPATIBILITY.date)},
@@ -29,6 +33,7 @@ const config :Workerd.Config = (
       durableObjectStorage = (localDisk = "disk"),
       bindings = [
         (name = "SERVER", durableObjectNamespace = "Server"),
+        (name = "PUBLIC_NETWORK", service = "public"),
         ${Object.keys(variables).map((name) => `(name = ${quoted(name)}, fromEnvironment = ${quoted(name)})`)}
       ],
     )),

@@ -3,12 +3,12 @@ import type { Executor, ProcessOutcome, RunProcess } from "./host/executor.js";
 import type { Json, JsonLimits } from "./json.js";
 import { resultOfBytes } from "./media.js";
 
-export function requireProcesses({ machine, runProcess }: Executor): RunProcess {
+export function requireProcesses({ machine, runProcess, insteadOfFlags }: Executor): RunProcess {
   if (runProcess) return runProcess;
   throw new GrammarError(
     "disabled",
     `${machine ? `The machine ${machine}` : "This server"} does not run commands.`,
-    `Ask the owner to ${machine ? "join" : "start"} it with --allow-exec.`,
+    insteadOfFlags ?? `Ask the owner to ${machine ? "join" : "start"} it with --allow-exec.`,
   );
 }
 

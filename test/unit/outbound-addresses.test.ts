@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { createAddressPolicy, isPublicAddress, proxyFor } from "../../src/hosts/node/outbound/addresses.js";
-import { endpointOf } from "../../src/hosts/node/outbound/route.js";
+import { proxyFor } from "../../src/hosts/node/outbound/addresses.js";
+import { createAddressPolicy, isPublicAddress } from "../../src/hosts/shared/outbound/addresses.js";
+import { endpointOf } from "../../src/hosts/shared/outbound/request.js";
 
 const target = (url: string) => endpointOf(new URL(url));
 

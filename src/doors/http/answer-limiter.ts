@@ -5,11 +5,14 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Limits } from "../../kernel/limits.js";
 import { Semaphore } from "../../util/concurrency.js";
 import { servingTurns } from "../../util/fair-turns.js";
+import { isStream } from "./io.js";
 import { isVisitor, overShare, serverFull, sharesOf } from "./load-limiter.js";
 
 const LIMIT = "answer_bytes_in_flight";
 /** The system takes an answer of this size at once, so it is never held. */
-const SMALL_BYTES = 64 * 1024;
+export const SMALL_ANSWER_BYTES = 64 * 1024;
+/** How long a reader may pause while unread answers fill the server. */
+export const CROWDED_PATIENCE_MS = 2000;
 /** As many as a browser asks for. An answer takes memory while it is made, before it can be counted. */
 const READS_AT_ONCE = 6;
 
@@ -40,10 +43,9 @@ export class AnswerLimiter {
     const answer = async (): Promise<Response> => {
       if (this.largePaths.has(req.path)) this.requireRoom(holder);
       const response = await serve();
-      const isStream = response.headers.has("x-accel-buffering");
-      if (isStream || !response.body) return response;
+      if (isStream(response) || !response.body) return response;
       const body = new Uint8Array(await response.arrayBuffer());
-      if (body.length > SMALL_BYTES) {
+      if (body.length > SMALL_ANSWER_BYTES) {
         this.largePaths.set(req.path, true);
         this.requireRoom(holder);
         load.hold(body.length);

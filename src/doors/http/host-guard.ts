@@ -7,6 +7,8 @@ const HOST_HEADER = /^([a-z0-9._-]+|\[[\da-f:.]+\])(?::\d{1,5})?$/;
 export interface Exposure {
   /** The server listens on loopback only. */
   loopbackOnly: boolean;
+  /** A platform passes on only the requests for its own names, and only over HTTPS. */
+  isRouted?: boolean;
   publicUrl?: string;
   /** Further names under which it may be reached. */
   hostNames: string[];
@@ -19,6 +21,7 @@ export interface Exposure {
  */
 export function createGuard({
   loopbackOnly,
+  isRouted,
   publicUrl,
   hostNames,
 }: Exposure): (host: string, origin: string | undefined) => string {
@@ -27,23 +30,21 @@ export function createGuard({
   return (hostHeader, origin) => {
     const host = hostHeader.toLowerCase();
     const [, name = ""] = HOST_HEADER.exec(host) ?? [];
-    if (!LOOPBACK.test(name) && !names.has(name) && (loopbackOnly || !ADDRESS.test(name))) {
+    if (!isRouted && !LOOPBACK.test(name) && !names.has(name) && (loopbackOnly || !ADDRESS.test(name))) {
       throw new GrammarError(
         "forbidden",
         `This server does not answer to the host ${quoted(host)}.`,
         "Use its own address, or ask the owner to set --public-url or --allow-host.",
       );
     }
-    if (
-      origin !== undefined &&
-      ![`http://${host}`, `https://${host}`, published?.origin].includes(origin.toLowerCase())
-    ) {
+    const own = `${isRouted ? "https" : "http"}://${host}`;
+    if (origin !== undefined && ![own, `https://${host}`, published?.origin].includes(origin.toLowerCase())) {
       throw new GrammarError(
         "forbidden",
         `Pages from the origin ${quoted(origin)} may not call this server.`,
         "Call it from its own pages, or from a program that sends no Origin header.",
       );
     }
-    return publicUrl ?? `http://${host}`;
+    return publicUrl ?? own;
   };
 }

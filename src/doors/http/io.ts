@@ -14,6 +14,8 @@ export const PRIVATE_HEADERS = {
 /** The added header asks a proxy not to hold pieces back. */
 export const STREAM_HEADERS = { ...PRIVATE_HEADERS, "x-accel-buffering": "no" };
 
+export const isStream = ({ headers }: Response): boolean => headers.has("x-accel-buffering");
+
 /** A stream with this much unread is sent no more progress updates until its reader has caught up. */
 export const STREAM_BACKLOG = { highWaterMark: 1024 * 1024, size: (piece: Uint8Array) => piece.length };
 

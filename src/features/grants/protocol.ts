@@ -29,7 +29,7 @@ export function checkResource(resource: string | undefined, baseUrl: string): vo
   throw oauthError(
     "invalid_target",
     `The client wants a token for ${quoted(resource)}, which is not this server.`,
-    `Give the client the address ${baseUrl}/mcp. Behind a proxy, start the server with --public-url.`,
+    `Give the client the address ${baseUrl}/mcp. Behind a proxy, set --public-url.`,
   );
 }
 

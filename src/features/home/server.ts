@@ -49,7 +49,7 @@ export const STARTER_ROWS: RowDraft[] = [
 ];
 
 export function start(services: Services) {
-  const { store, url, notify, isCommand } = services;
+  const { store, notify, isCommand } = services;
   const notifier = new Notifier(services);
   return {
     rows: notifyRows(services, notifier),
@@ -57,7 +57,7 @@ export function start(services: Services) {
     async prepare() {
       if (notify && !isCommand) await store.transaction(({ db }) => chooseRow(db, notify));
     },
-    chores: url && !isCommand ? [{ everyMs: 1000, run: () => notifier.sendDue(url) }] : [],
+    chores: isCommand ? [] : [{ everyMs: 1000, run: () => notifier.sendDue() }],
     stop: () => notifier.stop(),
   };
 }

@@ -27,7 +27,10 @@ const PREFIX = /^([a-z]+):(.*)$/is;
 
 /** Resolves a path to the family that its prefix names. */
 export class Paths {
-  constructor(private readonly byPrefix: ReadonlyMap<string, Family>) {}
+  constructor(
+    private readonly byPrefix: ReadonlyMap<string, Family>,
+    private readonly insteadOfFlags?: string,
+  ) {}
 
   async open(path: string, intent: Intent, context: CallContext): Promise<OpenObject> {
     const { family, name } = this.require(path);
@@ -71,7 +74,9 @@ export class Paths {
       throw badPath(
         path,
         "names a file, and this server has no workspace",
-        "Use db: for a stored object, or ask the owner to start the server with --workspace.",
+        this.insteadOfFlags
+          ? `Use db: for a stored object, or a command for a file. ${this.insteadOfFlags}`
+          : "Use db: for a stored object, or ask the owner to start the server with --workspace.",
       );
     }
     const known = [...this.byPrefix.keys()].map((other) => `${other}:`).join(", ");

@@ -8,9 +8,9 @@ import { OBJECT_RESOURCES } from "./resources.js";
 import { rowFamily } from "./row-family.js";
 import { claimRow, readRows, writeRows } from "./rows.js";
 
-export function start({ store, directory, host: { workspace }, limits, families }: Services) {
+export function start({ store, directory, host: { workspace, executor }, limits, families }: Services) {
   const { db } = store;
-  const paths = new Paths(families);
+  const paths = new Paths(families, executor.insteadOfFlags);
   const objects = new Objects(store, limits);
   return {
     rows: [...readRows(db, paths, objects), ...writeRows(paths, objects), claimRow(db, paths)],

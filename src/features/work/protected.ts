@@ -52,7 +52,8 @@ async function snapshotOf(executors: Executors, { protected: paths, machine }: S
   throw new GrammarError(
     "invalid",
     "Protected paths need a workspace.",
-    `Ask the owner to ${machine ? `join ${machine}` : "start the server"} with --workspace.`,
+    executor.insteadOfFlags ??
+      `Ask the owner to ${machine ? `join ${machine}` : "start the server"} with --workspace.`,
   );
 }
 

@@ -1,13 +1,16 @@
 import { GrammarError } from "../../kernel/errors.js";
 import type { Executor } from "../../kernel/host/executor.js";
 
-/** A Worker starts no processes. They run on joined machines. */
+const insteadOfFlags =
+  "A Cloudflare Worker has no processes or files, so those are on joined machines. Ask the owner to add one with `grammar machine add NAME`, and to name it as the `machine` of the row, the MCP server or the task.";
+
 export const executor: Executor = {
+  insteadOfFlags,
   async startUpstream() {
     throw new GrammarError(
       "disabled",
       "This server starts no programs itself, and this one names no machine.",
-      "Ask the owner to give it a `machine`, from `grammar machine list`.",
+      insteadOfFlags,
     );
   },
   sandboxStatus: async () => ({

@@ -1,5 +1,4 @@
 import { type App, createApp } from "../../app.js";
-import { GrammarError } from "../../kernel/errors.js";
 import { newId } from "../../kernel/hash.js";
 import type { Host } from "../../kernel/host/host.js";
 import { fixedKey } from "../shared/fixed-key.js";
@@ -10,21 +9,24 @@ import { executor } from "./executor.js";
 import { runJob } from "./jobs.js";
 import { markdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
+import { OwnAddress } from "./own-address.js";
 import type { Environment, ObjectState } from "./platform.js";
 import { createRunQuery } from "./query.js";
-import { readSettings, type Settings } from "./settings.js";
+import { addressOf, serveRequests } from "./requests.js";
+import { noLocalModel, readSettings, type Settings } from "./settings.js";
 import { ObjectStore } from "./store/store.js";
 
 /** The whole server in a Durable Object. */
-export function openServer(state: ObjectState, environment: Environment): Promise<App> {
+export async function openServer(state: ObjectState, environment: Environment): Promise<App> {
   const settings = readSettings(environment);
   const { ownerKey, vaultKey, oldVaultKey, publicUrl } = settings;
   const log = new Log(settings.logLevel, { write: (entry) => console.error(JSON.stringify(entry)) });
   const store = new ObjectStore(state.storage);
   const id = newId("node");
-  return createApp({
+  const address = new OwnAddress(state.storage, store, settings);
+  const app = await createApp({
     store,
-    host: createHost(settings, store, log),
+    host: createHost(settings, store, log, address),
     // The platform runs one object at a time, so any other node is gone.
     node: { id, hostname: "cloudflare", pid: 0, isRunning: (node) => node.id === id },
     ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Deploy with a new one."),
@@ -35,9 +37,9 @@ export function openServer(state: ObjectState, environment: Environment): Promis
     ),
     capabilities: [],
     retainDays: settings.retainDays,
-    url: publicUrl,
+    url: address.url,
     notify: settings.notify,
-    addressOf: (bindings) => (bindings as { address: string | null }).address ?? "local",
+    addressOf,
     observer: createObserver(log),
     version: BUILT.version,
     codeHash: `${BUILT.codeHash} ${process.versions.unicode}`,
@@ -45,12 +47,28 @@ export function openServer(state: ObjectState, environment: Environment): Promis
     models: settings.models,
     embeddings: settings.embeddings,
     openDirectory: settings.publicDirectory,
-    exposure: { loopbackOnly: false, publicUrl, hostNames: settings.allowHost },
+    exposure: {
+      loopbackOnly: true,
+      isRouted: !settings.publicNetwork,
+      publicUrl,
+      hostNames: settings.allowHost,
+    },
   });
+  const fetch: App["fetch"] = async (request, bindings) => {
+    await address.learnFrom(request);
+    return app.fetch(request, bindings);
+  };
+  return { ...app, fetch: serveRequests(fetch, settings.limits) };
 }
 
-function createHost({ limits }: Settings, store: ObjectStore, log: Log): Host {
-  const requests = createSendRequest(limits.upstream_bytes);
+function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnName }: OwnAddress): Host {
+  const { limits, allowPrivate, publicNetwork } = settings;
+  const requests = createSendRequest({
+    maxBytes: limits.upstream_bytes,
+    allowPrivate,
+    publicNetwork,
+    isOwnName,
+  });
   return {
     executor,
     sendRequest: requests.send,
@@ -60,11 +78,7 @@ function createHost({ limits }: Settings, store: ObjectStore, log: Log): Host {
     markdown,
     convertDescription,
     localModel() {
-      throw new GrammarError(
-        "disabled",
-        "A Worker cannot run a local model.",
-        "Give GRAMMAR_EMBEDDINGS an address.",
-      );
+      throw noLocalModel();
     },
     readAsset: async (name) => BUILT.assets[name],
     reportFault: (error) => log.fault(error),

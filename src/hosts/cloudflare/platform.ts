@@ -11,6 +11,7 @@ export interface SqlCursor<Row> extends Iterable<Row> {
 
 export interface Storage {
   sql: { exec<Row = Record<string, SqlValue>>(sql: string, ...parameters: unknown[]): SqlCursor<Row> };
+  kv: { get(key: string): string | undefined; put(key: string, value: string): void };
   /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
   transaction<T>(work: () => Promise<T>): Promise<T>;
   transactionSync<T>(work: () => T): T;
@@ -26,8 +27,12 @@ export interface Fetcher {
   fetch(request: Request): Promise<Response>;
 }
 
+export type IdentityStream = { readable: ReadableStream<Uint8Array>; writable: WritableStream<Uint8Array> };
+
 /** The Worker's secrets and variables, which have the names that Node reads, and its bindings. */
 export interface Environment {
   SERVER: { getByName(name: string): Fetcher };
+  /** Reaches only public addresses. Only the local workerd has it. */
+  PUBLIC_NETWORK?: Fetcher;
   [variable: string]: unknown;
 }

@@ -1,4 +1,5 @@
 import type { App } from "../../app.js";
+import { serveAtFront } from "./front.js";
 import type { Environment, ObjectState } from "./platform.js";
 
 /** The one Durable Object, which is the whole server. */
@@ -13,11 +14,8 @@ export class Server {
   async fetch(request: Request): Promise<Response> {
     // Loaded on first use: the front Worker then starts at once, and modules may draw random values as they load.
     this.opening ??= import("./open.js").then(({ openServer }) => openServer(this.state, this.environment));
-    return (await this.opening).fetch(request, { address: request.headers.get("cf-connecting-ip") });
+    return (await this.opening).fetch(request);
   }
 }
 
-export default {
-  fetch: (request: Request, { SERVER }: Environment): Promise<Response> =>
-    SERVER.getByName("server").fetch(request),
-};
+export default { fetch: serveAtFront };

@@ -1,10 +1,8 @@
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import { AnswerLoad } from "../../doors/http/answer-limiter.js";
+import { AnswerLoad, CROWDED_PATIENCE_MS } from "../../doors/http/answer-limiter.js";
 
 const SWEEP_MS = 250;
-/** How long a reader may pause while unread answers fill the server. */
-const CROWDED_PATIENCE_MS = 2000;
 
 /** Node shows a write's progress only here, where its own socket timeout reads it too. */
 type Handle = { bytesWritten: number; writeQueueSize: number };

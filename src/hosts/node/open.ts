@@ -57,7 +57,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       isCommand: settings.isCommand,
       capabilities,
       retainDays: settings.retainDays,
-      url: settings.publicUrl ?? settings.listeningAt,
+      url: () => settings.publicUrl ?? settings.listeningAt,
       notify: settings.notify,
       addressOf,
       observer: createObserver(log),

@@ -6,12 +6,10 @@ import { GrammarError, quoted } from "../../kernel/errors.js";
 import { DEFAULT_LIMITS } from "../../kernel/limits.js";
 import {
   badSetting,
-  NO,
   type ServerSettings,
   serverSettings,
   settingReader,
   variableOf,
-  YES,
 } from "../shared/settings.js";
 
 export interface Settings extends ServerSettings {
@@ -27,8 +25,6 @@ export interface Settings extends ServerSettings {
   sandboxAllow: string[];
   /** The files that credentials were read from. */
   credentialFiles: string[];
-  /** True, or the hosts and ranges allowed. */
-  allowPrivate: boolean | string[];
   /** The addresses and ranges whose X-Forwarded-For is believed. */
   trustProxy: string[];
   /** A socket that already listens, by its file descriptor, in place of `host` and `port`. */
@@ -147,7 +143,6 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
       (value) => /^postgres(?:ql)?:\/\//i.test(value),
       "an address such as postgres://user:password@host/database",
     );
-  const privateHosts = text("allow-private") ?? "no";
   const workspace = text("workspace");
   return {
     ...serverSettings(read, env, cwd),
@@ -168,7 +163,6 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
     credentialFiles: [env.GRAMMAR_DATABASE_URL_FILE, env.GRAMMAR_QUERY_DATABASE_URL_FILE].flatMap((file) =>
       file ? resolve(file) : [],
     ),
-    allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
     trustProxy: list("trust-proxy").map(checkProxy),
   };
 }

@@ -17,6 +17,8 @@ import {
 export interface ServerSettings {
   publicUrl?: string;
   allowHost: string[];
+  /** True, or the hosts and ranges allowed. */
+  allowPrivate: boolean | string[];
   logLevel: LogLevel;
   publicDirectory: boolean;
   retainDays?: number;
@@ -34,7 +36,7 @@ export interface ServerSettings {
 
 export const variableOf = (flag: string): string => `GRAMMAR_${flag.toUpperCase().replaceAll("-", "_")}`;
 
-export const YES = /^(?:1|true|yes|on)$/i;
+const YES = /^(?:1|true|yes|on)$/i;
 export const NO = /^(?:0|false|no|off)$/i;
 
 /** Reads settings by their flags' names. */
@@ -59,6 +61,7 @@ export function serverSettings(
   env: Record<string, string | undefined>,
   cwd = "/",
 ): ServerSettings {
+  const privateHosts = text("allow-private") ?? "no";
   return {
     publicUrl: checked(
       "public-url",
@@ -66,6 +69,7 @@ export function serverSettings(
       "an address such as https://grammar.example.com",
     )?.replace(/\/+$/, ""),
     allowHost: list("allow-host"),
+    allowPrivate: YES.test(privateHosts) || (!NO.test(privateHosts) && list("allow-private")),
     logLevel: parseLogLevel(text("log-level") ?? "warn"),
     publicDirectory: switched("public-directory"),
     retainDays:

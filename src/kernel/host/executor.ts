@@ -5,6 +5,8 @@ import type { Tracer } from "./tracer.js";
 export interface Executor {
   /** The joined machine's name. Absent for the server's own computer. */
   machine?: string;
+  /** On a host where no flag would bring processes or files: why not, and what to do. */
+  insteadOfFlags?: string;
   startUpstream: StartUpstream;
   /** Absent unless it was started with --allow-exec. */
   runProcess?: RunProcess;

@@ -36,7 +36,7 @@ export function endpointOf(agent: AgentPlan, settings: ModelSettings): Endpoint 
     return new GrammarError(
       "unavailable",
       "This server has no default model.",
-      "Ask the owner to start it with --model provider/model (or GRAMMAR_MODEL), such as --model ollama/llama3.2.",
+      "Ask the owner to set --model provider/model (or GRAMMAR_MODEL), such as --model ollama/llama3.2.",
     );
   }
   const { provider, model, calls } = choice;

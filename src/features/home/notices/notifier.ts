@@ -53,10 +53,11 @@ export class Notifier {
   }
 
   /** A chore. While the row cannot be called nothing is taken, so all that waits is told once it can. */
-  async sendDue(url: string): Promise<void> {
+  async sendDue(): Promise<void> {
     const { store, waiting, host } = this.services;
+    const url = this.services.url();
     const row = await readSetting(store.db, ROW);
-    if (!row || this.stopping.signal.aborted) return;
+    if (!url || !row || this.stopping.signal.aborted) return;
     const callWith = await this.callFor(row);
     if (callWith instanceof GrammarError) return this.report(`${callWith.message} ${callWith.fix}`);
     for (const source of waiting) {

@@ -37,7 +37,7 @@ export const notifyRows = ({ directory, url }: Services, notifier: Notifier) => 
       if (!isOff(row)) {
         const callWith = await noticeCall(directory, row);
         const answer = await context.call(
-          callWith(`You will be told here when something waits for you. ${url ?? context.baseUrl}/console`),
+          callWith(`You will be told here when something waits for you. ${url() ?? context.baseUrl}/console`),
         );
         if (!answer.ok) throw errorOf(answer);
       }

@@ -4,8 +4,9 @@ import { connect, isIP, isIPv6, type LookupFunction, type Socket } from "node:ne
 import { connect as connectTls, type SecureContext } from "node:tls";
 import type { Client } from "undici";
 import { serverStopping } from "../../../kernel/host/in-flight.js";
+import type { Endpoint } from "../../shared/outbound/request.js";
 import { type Addresses, permittedAddresses } from "./addresses.js";
-import { type Endpoint, forwardingProxy, type ProxyEndpoint, ProxyRefusal, type Route } from "./route.js";
+import { forwardingProxy, type ProxyEndpoint, ProxyRefusal, type Route } from "./route.js";
 
 export interface Connection {
   readonly key: string;

@@ -1,17 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
 import type { Client, Dispatcher } from "undici";
-import type { GrammarError } from "../../../kernel/errors.js";
 import type { OutboundRequest, OutboundResponse, StreamedResponse } from "../../../kernel/host/host.js";
 import { untilAborted } from "../../../util/time.js";
+import type { SizeCap } from "../../shared/outbound/body.js";
 import { explainFailure, forwardingProxy, ProxyRefusal, type Route } from "./route.js";
 
 const PROXY_AUTHENTICATION_REQUIRED = 407;
-
-export interface SizeCap {
-  maxBytes: number;
-  exceeded(): GrammarError;
-}
 
 /** How far an exchange got, which decides what its failure means. */
 export interface Progress {

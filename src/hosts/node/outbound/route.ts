@@ -1,14 +1,5 @@
-import { errorCode, GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-
-export interface Endpoint {
-  origin: string;
-  /** As in a Host header. */
-  host: string;
-  /** A name or an address, without brackets. */
-  hostname: string;
-  port: number;
-  secure: boolean;
-}
+import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
+import { CHECK_ADDRESS, cannotSend, type Endpoint, requestFailed } from "../../shared/outbound/request.js";
 
 export interface ProxyEndpoint extends Endpoint {
   /** The credentials in the proxy's URL, if it has any. */
@@ -23,24 +14,6 @@ export interface Route {
   permits?: (address: string) => boolean;
   /** It will not stay HTTP, so a proxy cannot forward it. */
   needsTunnel?: boolean;
-}
-
-export function endpointOf(url: URL): Endpoint {
-  const secure = url.protocol === "https:";
-  if (!secure && url.protocol !== "http:") {
-    throw new GrammarError(
-      "bad_arguments",
-      `The scheme ${quoted(url.protocol)} cannot be fetched.`,
-      "Use a URL that starts with http:// or https://.",
-    );
-  }
-  return {
-    origin: url.origin,
-    host: url.host,
-    hostname: url.hostname.replace(/^\[|\]$/g, ""),
-    port: Number(url.port || (secure ? 443 : 80)),
-    secure,
-  };
 }
 
 /**
@@ -59,9 +32,7 @@ export class ProxyRefusal extends Error {
 
 const DEAD_CONNECTION = /^(?:ECONNRESET|EPIPE|UND_ERR_SOCKET)$/;
 const MALFORMED_REQUEST = /^UND_ERR_(?:INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT_LENGTH_MISMATCH)$/;
-const CHECK_ADDRESS = "Check the address and that the service is running, then call again.";
 const CHECK_PROXY = "Ask the owner to check HTTP_PROXY, HTTPS_PROXY and NO_PROXY, and the proxy's own rules.";
-const CHECK_EFFECT = "The request may have been received, so check its effect before you call again.";
 
 // Libraries' own messages can quote a request or an answer, so causes are worded here, by code.
 const CAUSES: [code: RegExp, cause: string, fix: string][] = [
@@ -96,21 +67,12 @@ export function explainFailure(error: unknown, { target, proxy }: Route, ran: bo
   const code = errorCode(error);
   if (MALFORMED_REQUEST.test(code)) {
     // These messages of undici's name a header at most.
-    return new GrammarError(
-      "bad_arguments",
-      `The request to ${target.host} cannot be sent: ${messageOf(error)}.`,
-      "Check the row's method and headers. A header's value must be one line of Latin-1 text.",
-    );
+    return cannotSend(target.host, messageOf(error));
   }
   const [cause, fix] = diagnose(error, code);
   const route = proxy ? `${target.host} through the proxy ${proxy.host}` : target.host;
   const nextStep = proxy && !fix.includes(CHECK_PROXY) ? `${fix} ${CHECK_PROXY}` : fix;
-  return new GrammarError(
-    "upstream_error",
-    `The request to ${route} failed: ${cause}${code && ` (${code})`}.`,
-    ran ? CHECK_EFFECT : nextStep,
-    { ran },
-  );
+  return requestFailed(route, `${cause}${code && ` (${code})`}`, nextStep, ran);
 }
 
 function diagnose(error: unknown, code: string): [cause: string, fix: string] {

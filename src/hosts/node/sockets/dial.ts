@@ -3,10 +3,11 @@ import type { Duplex } from "node:stream";
 import { WebSocket } from "ws";
 import { LARGEST_FRAME } from "../../../kernel/machines/link.js";
 import { untilAborted } from "../../../util/time.js";
+import { endpointOf } from "../../shared/outbound/request.js";
 import { proxyFor } from "../outbound/addresses.js";
 import { openSocket } from "../outbound/connections.js";
 import { trustedAuthorities } from "../outbound/outbound.js";
-import { endpointOf, explainFailure, type Route } from "../outbound/route.js";
+import { explainFailure, type Route } from "../outbound/route.js";
 
 const LONGEST_REFUSAL = 16_384;
 
