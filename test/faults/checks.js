@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -8,11 +9,16 @@ import { LOGS, TOKEN_USES } from "./traffic.js";
 
 /** Long enough for a few heartbeats, which end the calls that were cut short. */
 const SETTLING_MS = 20_000;
+const OBJECT_FILE = /[\da-f]{64}\.sqlite$/;
 
 /** Reads behind the servers' backs, so that no cache can hide a loss. */
-async function openReader({ GRAMMAR_DATA, GRAMMAR_DATABASE_URL }) {
-  if (!GRAMMAR_DATABASE_URL) {
-    const file = new SqliteConnection(join(GRAMMAR_DATA, "grammar.db"), { readOnly: true });
+async function openReader(database, { GRAMMAR_DATA, GRAMMAR_DATABASE_URL }) {
+  if (database !== "postgres") {
+    const name =
+      database === "sqlite"
+        ? "grammar.db"
+        : readdirSync(GRAMMAR_DATA, { recursive: true }).find((path) => OBJECT_FILE.test(path));
+    const file = new SqliteConnection(join(GRAMMAR_DATA, name), { readOnly: true });
     return { all: async (sql) => file.all(sql), close: () => file.close() };
   }
   const client = new pg.Client({ connectionString: GRAMMAR_DATABASE_URL });
@@ -21,11 +27,11 @@ async function openReader({ GRAMMAR_DATA, GRAMMAR_DATABASE_URL }) {
 }
 
 /** Compares what the callers were told with what is stored, and adds each difference to `problems`. */
-export async function check({ traffic, servers, cli, env, problems }) {
+export async function check({ database, traffic, servers, cli, env, problems }) {
   const none = (what, found) => {
     if (found.length > 0) problems.push(`${what}: ${found.length}, such as ${JSON.stringify(found[0])}`);
   };
-  const { all, close } = await openReader(env);
+  const { all, close } = await openReader(database, env);
   try {
     const running = () => all("select id, key from receipts where state = 'running'");
     for (const end = Date.now() + SETTLING_MS; Date.now() < end && (await running()).length > 0; )

@@ -7,7 +7,7 @@ import { startCluster } from "../support/postgres-cluster.js";
 import { copyBuild } from "./build.js";
 import { check } from "./checks.js";
 import { openDisk } from "./disk.js";
-import { Server } from "./server.js";
+import { nodeLauncher, Server, workerdLauncher } from "./server.js";
 import { Traffic } from "./traffic.js";
 import { startUnreliableUpstream } from "./upstream.js";
 
@@ -62,7 +62,8 @@ export async function runFaults({
     const upstream = await startUnreliableUpstream();
     undo.push(upstream.close);
     const problems = [];
-    const servers = Array.from({ length: cluster ? 2 : 1 }, () => new Server(cli, env, problems));
+    const launch = database === "workerd" ? await workerdLauncher(folder, env) : nodeLauncher(cli, env);
+    const servers = Array.from({ length: cluster ? 2 : 1 }, () => new Server(launch, problems));
     undo.push(() => Promise.all(servers.map((server) => server.kill())));
     await Promise.all(servers.map((server) => server.start()));
 
@@ -75,7 +76,7 @@ export async function runFaults({
     if (!(await within(RECOVERY_MS, () => traffic.hasDoneEveryKind)))
       problems.push("One kind of traffic never succeeded.");
     await stopTraffic();
-    const stored = await check({ traffic, servers, cli, env, problems });
+    const stored = await check({ database, traffic, servers, cli, env, problems });
     return { database, seed, disk: disk.method, ...faults, ...traffic.counts, ...stored, problems };
   } finally {
     for (const step of undo.reverse()) await step();

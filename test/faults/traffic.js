@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const PATIENCE_MS = 30_000;
+const LONG_CHARS = 140_000;
+/** As many as leave room on the small disk. */
+const MOST_LONG_CALLS = 250;
 export const TOKEN_USES = 3;
 export const LOGS = ["db:log-a", "db:log-b"];
 
@@ -18,6 +21,7 @@ export class Traffic {
   told = { receipts: new Map(), lines: [], pairs: [], tokens: [], keys: [], tasks: [], completed: [] };
   counts = { succeeded: 0, failed: 0, unavailable: 0, unanswered: 0 };
   serial = 0;
+  longCalls = 0;
 
   constructor({ servers, ownerKey, upstream, random, problems }) {
     Object.assign(this, { servers, ownerKey, upstream, random, problems });
@@ -44,7 +48,8 @@ export class Traffic {
       this.counts[answer.ok ? "succeeded" : answer.error === "unavailable" ? "unavailable" : "failed"]++;
       return answer;
     } catch (error) {
-      if (error.name === "TimeoutError") this.problems.push(`No answer came to ${JSON.stringify(body)}.`);
+      if (error.name === "TimeoutError")
+        this.problems.push(`No answer came to ${JSON.stringify(body).slice(0, 200)}.`);
       this.counts.unanswered++;
       return {};
     }
@@ -73,6 +78,7 @@ export class Traffic {
       this.once,
       this.work,
       this.misbehave,
+      this.echoLong,
     ];
     const callers = kinds.map(async (kind) => {
       while (running) {
@@ -96,6 +102,13 @@ export class Traffic {
   /** Enough at once that they share commits. */
   crowd(id) {
     return Promise.all(Array.from({ length: 12 }, () => this.call("ECHO", [id])));
+  }
+
+  /** A Durable Object stores it in parts, and verifying the chain reads them all. */
+  async echoLong(id) {
+    if (this.random.below(5) > 0 || this.longCalls >= MOST_LONG_CALLS) return;
+    this.longCalls++;
+    await this.call("ECHO", [id.padEnd(LONG_CHARS, id)]);
   }
 
   async append(id) {
