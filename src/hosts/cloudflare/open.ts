@@ -40,7 +40,7 @@ export async function openServer(state: ObjectState, environment: Environment): 
     url: address.url,
     notify: settings.notify,
     addressOf,
-    observer: createObserver(log),
+    observer: createObserver(log, { hasProcess: false }),
     version: BUILT.version,
     codeHash: `${BUILT.codeHash} ${process.versions.unicode}`,
     limits: settings.limits,

@@ -32,6 +32,8 @@ export class Instruments {
     registers: [this.registry],
   });
 
+  constructor(private readonly hasProcess: boolean) {}
+
   count({ type, state, ms }: CallReport): void {
     const labels = { type: type ?? "none" };
     this.calls.inc({ type: labels.type, state });
@@ -39,12 +41,12 @@ export class Instruments {
   }
 
   async render(inFlight: number, upstreamSessions: number): Promise<string> {
-    if (!processRegistry) {
+    if (this.hasProcess && !processRegistry) {
       processRegistry = new Registry();
       collectDefaultMetrics({ register: processRegistry });
     }
     this.inFlight.set(inFlight);
     this.sessions.set(upstreamSessions);
-    return (await Promise.all([this.registry.metrics(), processRegistry.metrics()])).join("\n");
+    return (await Promise.all([this.registry.metrics(), processRegistry?.metrics()])).join("\n");
   }
 }

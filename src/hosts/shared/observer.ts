@@ -5,13 +5,14 @@ import type { Log } from "./log.js";
 /** Calls are counted in batches, so that neither a start nor a short command loads the metrics library. */
 const BATCH = 256;
 
-export function createObserver(log: Log): Observer {
+/** A Worker has no process of its own to measure. */
+export function createObserver(log: Log, { hasProcess = true } = {}): Observer {
   const uncounted: CallReport[] = [];
   let inFlight = 0;
   let loading: Promise<Instruments> | undefined;
   async function countBatch(): Promise<Instruments> {
     const batch = uncounted.splice(0);
-    loading ??= import("./instruments.js").then(({ Instruments }) => new Instruments());
+    loading ??= import("./instruments.js").then(({ Instruments }) => new Instruments(hasProcess));
     const instruments = await loading;
     for (const report of batch) instruments.count(report);
     return instruments;

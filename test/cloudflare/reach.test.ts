@@ -1,0 +1,220 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { bundle } from "../../deploy/cloudflare/bundle.js";
+import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
+import { readSettings } from "../../src/hosts/cloudflare/settings.js";
+import { clientOf } from "../support/client.js";
+import { block } from "../support/server.js";
+import { temporaryFolder } from "../support/storage.js";
+import { startUpstream } from "../support/upstream.js";
+
+const EDGE = fileURLToPath(new URL("./edge-worker.js", import.meta.url));
+const KEYS = { TERMINAL_KEY: randomUUID(), GRAMMAR_VAULT_KEY: randomUUID() };
+const OWNER = { "x-terminal-key": KEYS.TERMINAL_KEY };
+const [WORKERS_DEV, CUSTOM] = ["https://grammar.someone.workers.test", "https://tools.shop.test"];
+
+const cleanUps = [];
+const atEnd = (cleanUp) => cleanUps.unshift(cleanUp);
+let file: string;
+
+beforeAll(async () => {
+  file = await bundle(join(temporaryFolder(atEnd), "worker.js"));
+});
+
+afterAll(async () => {
+  for (const cleanUp of cleanUps) await cleanUp();
+});
+
+async function start({ wrapper, variables, cleanUp = onTestFinished, data = temporaryFolder(cleanUp) } = {}) {
+  const all = { ...KEYS, GRAMMAR_LOG_LEVEL: "error", ...variables };
+  const server = await startWorkerd({ bundle: file, wrapper, data, variables: all });
+  cleanUp(server.close);
+  const at = (origin, headers = {}) => clientOf(server.url, { "x-edge-origin": origin, ...headers });
+  return { ...server, data, at, owner: at(WORKERS_DEV, OWNER) };
+}
+
+/** The statuses of 21 wrong keys, each with the headers that are made for its number. */
+async function guessKeys(client, headersFor) {
+  const statuses = [];
+  for (let count = 1; count <= 21; count++)
+    statuses.push(
+      (await client.get("/api/vault", { "x-terminal-key": "wrong", ...headersFor(count) })).http.status,
+    );
+  return statuses;
+}
+
+describe("behind Cloudflare's network", () => {
+  let server: Awaited<ReturnType<typeof start>>;
+  beforeAll(async () => {
+    server = await start({ wrapper: EDGE, cleanUp: atEnd });
+  });
+
+  test.each([WORKERS_DEV, CUSTOM])("with no setting, %s is the server's address", async (origin) => {
+    const visitor = server.at(origin);
+    expect(await visitor.get("/.well-known/oauth-authorization-server")).toMatchObject({ issuer: origin });
+    const challenge = (await visitor.request("POST", "/mcp", {})).http.headers.get("www-authenticate");
+    expect(challenge).toContain(`${origin}/.well-known/`);
+    const signedIn = await visitor.request("POST", "/api/session", {}, { ...OWNER, origin });
+    expect(signedIn.http.headers.get("set-cookie")).toContain("Secure");
+    for (const other of ["https://other.test", origin.replace("https", "http")])
+      expect((await visitor.get("/api/vault", { ...OWNER, origin: other })).error).toBe("forbidden");
+    expect((await visitor.get("/api/directory/ECHO")).error).toBe("unauthorized");
+  });
+
+  test("over plain HTTP a browser is sent on, and a program is refused", async () => {
+    const plain = server.at("http://tools.shop.test", OWNER);
+    const { http } = await plain.get("/console?a=b", { accept: "text/html" });
+    expect([http.status, http.headers.get("location")]).toEqual([308, `${CUSTOM}/console?a=b`]);
+    expect(await plain.dispatch({ key: "ECHO", body: "hi" })).toMatchObject({
+      error: "forbidden",
+      fix: expect.stringContaining(CUSTOM),
+    });
+  });
+
+  test("each visitor has a rate of its own, whatever it forwards", async () => {
+    const guesser = server.at(CUSTOM, { "x-edge-visitor": "192.0.2.7" });
+    const claims = (count) => ({
+      "x-forwarded-for": `198.51.100.${count}`,
+      "x-real-ip": `198.51.100.${count}`,
+    });
+    expect((await guessKeys(guesser, claims)).slice(-2)).toEqual([401, 429]);
+    const other = server.at(CUSTOM, { "x-edge-visitor": "192.0.2.8", "x-terminal-key": "wrong" });
+    expect((await other.get("/api/vault")).http.status).toBe(401);
+  });
+
+  test("a caller's address reaches neither a private one nor the server under any of its names", async () => {
+    const upstream = await startUpstream();
+    await server.at(CUSTOM).get("/healthz");
+    const fetched = (url) => server.owner.dispatch({ key: "HTTP_FETCH", args: [url] });
+    for (const url of [upstream.url, `http://localhost:${upstream.port}`, WORKERS_DEV, `${CUSTOM}.:8443/a`]) {
+      const answer = await fetched(url);
+      expect(answer).toMatchObject({ error: "forbidden", ran: false });
+      expect(answer.fix).not.toContain("--");
+    }
+    expect(upstream.requests).toEqual([]);
+    expect((await fetched("https://shop.test/")).result).toEqual({ reached: "shop.test" });
+  });
+
+  test.each([
+    ["spent.test", "50 on the free plan"],
+    ["missing.test", "the name was not found"],
+  ])("a request that Cloudflare does not send to %s did not run", async (host, cause) => {
+    expect(await server.owner.dispatch({ key: "HTTP_FETCH", args: [`https://${host}/`] })).toMatchObject({
+      error: "upstream_error",
+      ran: false,
+      message: expect.stringContaining(cause),
+    });
+  });
+
+  test.each([
+    ["Durable Object reset because its code was updated.", "restarted"],
+    ["Exceeded allowed volume of requests in Durable Objects free tier.", "free plan"],
+  ])("when the object fails with %j, the caller gets an answer in the protocol", async (failure, cause) => {
+    const answer = await server.owner.dispatch({ key: "ECHO" }, { "x-edge-failure": failure });
+    expect([answer.http.status, answer.error, answer.message]).toEqual([
+      503,
+      "unavailable",
+      expect.stringContaining(cause),
+    ]);
+  });
+
+  test("what needs a process or a file is refused with a step that works here", async () => {
+    const { owner } = server;
+    const task = { task_id: "t", objective: "Do it.", acceptance: [{ call: "ECHO", args: ["a"] }] };
+    const answers = [
+      await owner.dispatch({ key: "LOCAL_EXEC", args: ["true"] }),
+      await owner.dispatch({ key: "DIR_IMPORT_MCP", args: { name: "local", server: { command: "true" } } }),
+      await owner.dispatch({ key: "OBJECT_READ", args: ["file:a.txt"] }),
+      await owner.request("POST", "/api/work/task", { ...task, acceptance: [{ command: "true" }] }),
+      await owner.request("POST", "/api/work/task", { ...task, protected: ["a.txt"] }),
+    ];
+    for (const { fix, http } of answers) {
+      expect(fix, http.text).toContain("grammar machine add");
+      expect(fix).not.toContain("--");
+    }
+  });
+
+  test("metrics count calls, and claim nothing about a process", async () => {
+    await server.owner.result("ECHO", "hi");
+    const metrics = await server.owner.result("AUDIT_METRICS");
+    expect(metrics).toMatch(/grammar_calls_total\{type="fn",state="ok"\} \d/);
+    expect(metrics).not.toMatch(/process_|nodejs_/);
+  });
+});
+
+test("a notice links to where the owner last called, also after a restart and a visit elsewhere", async () => {
+  const chat = await startUpstream();
+  const first = await start({ wrapper: EDGE, variables: { GRAMMAR_NOTIFY: "CHAT" } });
+  const { token } = await first.owner.result("TOKEN_MINT", { scope: "act", approve: ["row:ECHO"] });
+  const content = block({ ARGS: "$1 = words" }, '{"text": "$1"}');
+  await first.at(CUSTOM, OWNER).putRow({ key: "CHAT", type: "http", target: `POST ${chat.url}/`, content });
+  await first.close();
+  const agent = (await start({ wrapper: EDGE, data: first.data })).at(WORKERS_DEV, {
+    authorization: `Bearer ${token}`,
+  });
+  const { receipt } = await agent.dispatch({ key: "ECHO", body: "hi" });
+  await vi.waitFor(
+    () => expect(chat.requests[0]?.body).toContain(`${CUSTOM}/console/receipts/${receipt}`),
+    15_000,
+  );
+});
+
+describe("under local workerd", () => {
+  let server: Awaited<ReturnType<typeof start>>;
+  beforeAll(async () => {
+    server = await start({ cleanUp: atEnd });
+  });
+
+  test("a caller cannot claim an address, nor a page its own name", async () => {
+    const claims = (count) => ({ "cf-connecting-ip": `198.51.100.${count}` });
+    expect((await guessKeys(clientOf(server.url), claims)).at(-1)).toBe(429);
+    const [answer] = await once(
+      request(`${server.url}/api/vault`, { headers: { ...OWNER, host: "other.test" } }).end(),
+      "response",
+    );
+    expect(answer.resume().statusCode).toBe(403);
+  });
+
+  test("a request claims no visitor's address, and is not answered from a cache", async () => {
+    const upstream = await startUpstream();
+    const row = { key: "CALL", type: "http", target: `GET ${upstream.url}/`, content: block({}) };
+    await server.owner.putRow({ ...row, auth: 'headers:{"x-real-ip": "198.51.100.1", "x-team": "a"}' });
+    await server.owner.result("CALL");
+    expect(upstream.requests[0].headers).toMatchObject({ "cache-control": "no-cache", "x-team": "a" });
+    expect(upstream.requests[0].headers).not.toHaveProperty("x-real-ip");
+  });
+
+  test.each([
+    ["GET", '{"a": 1}', "a body with GET"],
+    ["BREW", "", "the method BREW"],
+  ])("a %s that a Worker cannot send is refused, and not sent otherwise", async (method, template, cause) => {
+    const upstream = await startUpstream();
+    await server.owner.putRow({
+      key: method,
+      type: "http",
+      target: `${method} ${upstream.url}/`,
+      content: block({}, template),
+    });
+    expect(await server.owner.dispatch({ key: method })).toMatchObject({
+      ran: false,
+      message: expect.stringContaining(cause),
+    });
+    expect(upstream.requests).toEqual([]);
+  });
+});
+
+test.each([
+  ["GRAMMAR_ALLOW_EXEC", "true", "grammar machine join"],
+  ["GRAMMAR_WORKSPACE", "/srv", "grammar machine join"],
+  ["GRAMMAR_DATABASE_URL", "postgres://localhost/grammar", "Durable Object"],
+  ["GRAMMAR_TRUST_PROXY", "127.0.0.1", "each caller's address"],
+  ["GRAMMAR_ALLOW_PRIVATE", "true", "only public addresses"],
+  ["GRAMMAR_EMBEDDINGS", "models/small", "local embeddings model"],
+])("%s=%s is refused with the reason", (variable, value, reason) => {
+  expect(() => readSettings({ ...KEYS, [variable]: value })).toThrow(reason);
+  expect(readSettings({ ...KEYS, [variable]: "off" }).ownerKey).toBe(KEYS.TERMINAL_KEY);
+});
