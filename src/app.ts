@@ -6,9 +6,10 @@ import { HOUR_MS } from "./features/feature.js";
 import { FEATURES } from "./features/index.js";
 import { SharedKeys } from "./kernel/authority/shared-keys.js";
 import { type Capability, functionName } from "./kernel/capability.js";
-import { startChores } from "./kernel/chores.js";
+import type { Chore } from "./kernel/chores.js";
 import { forgetOldKeys, releaseAbandonedKeys } from "./kernel/dispatch/idempotency.js";
-import { HEARTBEAT_MS, heartbeat, NodeWatch, retire } from "./kernel/ledger/nodes.js";
+import type { Socket, SocketListener } from "./kernel/host/socket.js";
+import { HEARTBEAT_MS, heartbeat, interruptEarlierCalls, NodeWatch, retire } from "./kernel/ledger/nodes.js";
 import { indexSaving } from "./kernel/rows/catalog.js";
 import { shipRows, withoutTakenKeys } from "./kernel/rows/shipped.js";
 import { migrate } from "./kernel/store/migrate.js";
@@ -24,12 +25,18 @@ export interface AppOptions extends ServiceOptions {
 export interface App {
   capabilities: Capability[];
   fetch(request: Request, bindings?: object): Response | Promise<Response>;
+  /** For the host to schedule. */
+  chores: Chore[];
+  /** Whether it is at work, or a limit by the minute is counting. Until then, a host must not let it sleep. */
+  isBusy(): boolean;
+  /** Takes back a labelled socket after a sleep. One that gets no listener should be closed. */
+  resumeSocket(label: string, socket: Socket): Promise<SocketListener | undefined>;
   /** Ends the calls that only wait for a user or a change, and resolves when the rest have been answered. */
   idle(): Promise<void>;
   /** Ends background work and the upstream MCP servers, and with them the calls that still wait on one. */
   stop(): Promise<void>;
   /** Follows `stop`, once the host's own connections have closed. */
-  close(): Promise<void>;
+  close(stopChores: () => Promise<void>): Promise<void>;
 }
 
 /** The whole server, on any host: the services, then each feature, then the doors. */
@@ -39,9 +46,9 @@ export async function createApp(options: AppOptions): Promise<App> {
   await migrate(store);
   // Before the vault is unlocked, which may seal it under a key that running nodes lack.
   const sharedKeys = new SharedKeys(node, { owner: ownerKey, vault: vaultKey }, options.isCommand);
-  await sharedKeys.join(store);
+  if (!node.isAlone) await sharedKeys.join(store);
   const services = await createServices(options);
-  const { directory, ledger, dispatcher, upstreams, logins } = services;
+  const { directory, ledger, dispatcher, upstreams, logins, machines, authority } = services;
   const { totals } = services.allowances;
 
   const modules = await Promise.all(FEATURES.flatMap((feature) => feature.server?.() ?? []));
@@ -60,7 +67,9 @@ export async function createApp(options: AppOptions): Promise<App> {
   let canWrite = true;
   const beat = async (): Promise<void> => {
     try {
-      await heartbeat(store, ledger, watch, sharedKeys.marks());
+      await (node.isAlone
+        ? interruptEarlierCalls(store, ledger)
+        : heartbeat(store, ledger, watch, sharedKeys.marks()));
       canWrite = true;
     } catch (error) {
       canWrite = false;
@@ -68,23 +77,10 @@ export async function createApp(options: AppOptions): Promise<App> {
     }
   };
   await beat();
-  const stopChores = startChores(
-    [
-      { everyMs: HEARTBEAT_MS, run: beat, isDone: true },
-      { everyMs: HEARTBEAT_MS, run: () => releaseAbandonedKeys(ledger) },
-      { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
-      { everyMs: 1000, run: () => totals.sync(), isDone: true },
-      { everyMs: HOUR_MS, run: () => totals.forgetOldDays() },
-      { everyMs: 1000, run: () => upstreams.tidy() },
-      ...(options.isCommand ? [] : [indexSaving(directory.catalog)]),
-      ...features.flatMap(({ chores = [] }) => chores),
-    ],
-    reportFault,
-  );
 
   const limiter = new LoadLimiter(options.limits);
   const resourceKinds = features.flatMap(({ resources = [] }) => resources);
-  const mcp = createMcpDoor({ ...services, resourceKinds, reportFault });
+  const mcp = createMcpDoor({ ...services, resourceKinds });
   const routes = features.flatMap(({ addRoutes }) => addRoutes ?? []);
   const door = createHttpDoor({
     ...services,
@@ -101,6 +97,19 @@ export async function createApp(options: AppOptions): Promise<App> {
   return {
     capabilities,
     fetch: door.fetch,
+    chores: [
+      { everyMs: HEARTBEAT_MS, run: beat, isDone: true, keepsAwake: () => ledger.unfinished.size > 0 },
+      { everyMs: HEARTBEAT_MS, run: () => releaseAbandonedKeys(ledger) },
+      { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
+      { everyMs: 1000, run: () => totals.sync(), isDone: true, keepsAwake: () => totals.hasUnsaved },
+      { everyMs: HOUR_MS, run: () => totals.forgetOldDays() },
+      { everyMs: 1000, run: () => upstreams.tidy(), keepsAwake: () => upstreams.sessionCount > 0 },
+      mcp.chore,
+      ...(options.isCommand ? [] : [indexSaving(directory.catalog)]),
+      ...features.flatMap(({ chores = [] }) => chores),
+    ],
+    isBusy: () => limiter.isBusy || dispatcher.isBusy || machines.isBusy || authority.isCounting,
+    resumeSocket: (label, socket) => machines.resume(label, socket),
     async idle() {
       await mcp.stopWaiting();
       await limiter.idle();
@@ -108,12 +117,15 @@ export async function createApp(options: AppOptions): Promise<App> {
     },
     async stop() {
       await Promise.all([...features.map(({ stop }) => stop?.()), upstreams.close()]);
-      await services.machines.close();
+      await machines.close();
       // The host's connections close next, and a refresh's answer may be the only copy of a rotated token.
       await logins.idle();
     },
-    async close() {
-      await Promise.all([stopChores(), mcp.close(), dispatcher.idle().then(() => directory.catalog.close())]);
+    async close(stopChores) {
+      await Promise.all([
+        stopChores().then(mcp.close),
+        dispatcher.idle().then(() => directory.catalog.close()),
+      ]);
       await logins.idle();
       await totals.save().catch(reportFault);
       await retire(store, ledger).catch(reportFault);

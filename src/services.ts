@@ -86,7 +86,10 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     },
     options.codeHash,
   );
+  const allowances = new Allowances(store, limits);
+  await allowances.totals.sync();
   const authority = new Authority({
+    allowances,
     store,
     ownerKey,
     openDirectory,
@@ -115,8 +118,6 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     readArticle,
     upstreams,
   });
-  const allowances = new Allowances(store, limits);
-  await allowances.totals.sync();
   const dispatcher = new Dispatcher({
     directory,
     ledger,

@@ -1,8 +1,24 @@
+/**
+ * Work that no request asks for. A host that shares its database polls, by `startChores`. One that sleeps runs each
+ * chore after anything has changed, and wakes for the earliest `dueAt`.
+ */
 export interface Chore {
   everyMs: number;
   /** It has just been done, so its first run waits for the interval. */
   isDone?: boolean;
   run(): Promise<unknown>;
+  /** When the clock alone will give it work, in milliseconds since 1970. */
+  dueAt?(): Promise<number | undefined> | number | undefined;
+  /** It would find a little to do at any time, so a host that knows `dueAt` waits for that. */
+  waitsUntilDue?: boolean;
+  /** It looks after something that is only in memory, which a sleep would lose. */
+  keepsAwake?(): boolean;
+}
+
+/** The first of some times, for `dueAt`. */
+export function earliest(times: (string | number | null | undefined)[]): number | undefined {
+  const known = times.flatMap((time) => (typeof time === "string" ? Date.parse(time) : (time ?? [])));
+  return known.length > 0 ? known.reduce((first, time) => Math.min(first, time)) : undefined;
 }
 
 /** Does each chore now and then at its interval, never two of one at once. Returns how to stop. */

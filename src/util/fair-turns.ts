@@ -62,6 +62,12 @@ export class FairTurns {
     this.noteArrival();
   }
 
+  /** For a host that drops a server and its timers but keeps this module. No pass would come for those who wait. */
+  reset(): void {
+    this.parties.clear();
+    this.running = undefined;
+  }
+
   private start(party: Party): void {
     this.running = party;
     this.passesSinceStart = 0;

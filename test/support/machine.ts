@@ -69,7 +69,7 @@ export async function moveRow(owner, key, machine) {
 }
 
 /** A way to a server on loopback that can be led to another, or made to drop everything on its open connections. */
-export async function faultyRoute(url) {
+export async function faultyRoute(url, cleanUp = onTestFinished) {
   let target = url;
   const pairs = new Set();
   const listener = createServer((near) => {
@@ -85,7 +85,7 @@ export async function faultyRoute(url) {
   const cut = () => {
     for (const socket of [...pairs].flat()) socket.destroy();
   };
-  onTestFinished(() => {
+  cleanUp(() => {
     cut();
     listener.close();
   });

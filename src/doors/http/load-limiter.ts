@@ -83,9 +83,13 @@ export class LoadLimiter {
     if (this.total.requests === 0) for (const resolve of this.waiting.splice(0)) resolve();
   }
 
+  get isBusy(): boolean {
+    return this.total.requests > 0;
+  }
+
   /** Resolves when no request is being served. */
   async idle(): Promise<void> {
-    if (this.total.requests > 0) await new Promise<void>((resolve) => this.waiting.push(resolve));
+    if (this.isBusy) await new Promise<void>((resolve) => this.waiting.push(resolve));
   }
 
   private exceeded(

@@ -101,7 +101,7 @@ export function createEndpoint(parts: McpDoorParts): McpEndpoint {
     questions.stop();
     subscriptions.stop();
   };
-  return { serve, stopWaiting, close: () => changes.close() };
+  return { serve, stopWaiting, changes };
 }
 
 async function openingFor(parts: McpDoorParts, caller: Caller): Promise<Exchange["opening"]> {

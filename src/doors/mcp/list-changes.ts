@@ -1,7 +1,6 @@
 import type { ServerEvent, Tool } from "@modelcontextprotocol/server";
 import { shareOf, tokenOf } from "../../kernel/authority/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
-import { startChores } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { stringifyJson } from "../../kernel/json.js";
@@ -12,8 +11,6 @@ import { type ListFilter, listedTools } from "./listing.js";
 import { offerRows } from "./offers.js";
 import { Subscriptions } from "./subscriptions.js";
 
-/** The catalog is polled, since that also finds what other processes wrote. A burst of writes gives one notice. */
-const POLL_MS = 500;
 const CONFIRM_MS = 2000;
 const RELAYED_LISTS = ["resources", "prompts"] as const;
 
@@ -53,10 +50,8 @@ export class ListChanges {
   private announced = new Set<string>();
   private readonly watchers = new Set<Watcher>();
   private readonly digests = new WeakMap<Tool, string>();
-  private readonly stopPolling: () => Promise<void>;
 
   constructor(private readonly parts: McpDoorParts) {
-    this.stopPolling = startChores([{ everyMs: POLL_MS, run: () => this.poll() }], parts.reportFault);
     parts.upstreams.onMayHaveChanged(({ provider }, list) => this.announced.add(`${list} ${provider}`));
   }
 
@@ -89,13 +84,16 @@ export class ListChanges {
     return watcher;
   }
 
-  async close(): Promise<void> {
-    await this.stopPolling();
+  get isWatched(): boolean {
+    return this.watchers.size > 0 || this.subscriptions.size > 0;
+  }
+
+  close(): void {
     this.subscriptions.stop();
     for (const { channel } of this.watchers) channel?.end();
   }
 
-  private async poll(): Promise<void> {
+  async poll(): Promise<void> {
     const { announced } = this;
     this.announced = new Set();
     const clients = new Set([...this.watchers].map(({ client }) => client));

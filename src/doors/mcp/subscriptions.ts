@@ -29,6 +29,10 @@ export class Subscriptions {
 
   constructor(private readonly onUpdate: (client: string, uri: string) => void) {}
 
+  get size(): number {
+    return this.all.size;
+  }
+
   /** Resolves once changes are being watched for. */
   async add(client: string, uri: string, asked: RowCalls): Promise<void> {
     const { parts, options } = asked;

@@ -21,7 +21,7 @@ export function start({ directory, store, vault, host, limits, embeddings }: Ser
       grammarCapability(directory, limits),
       ...dispatchWrappers,
     ],
-    chores: hybrid ? [{ everyMs: 250, run: () => hybrid.catchUp() }] : [],
+    chores: hybrid ? [hybrid.chore()] : [],
     stop: () => hybrid?.stop(),
   };
 }

@@ -57,7 +57,7 @@ export function start(services: Services) {
     async prepare() {
       if (notify && !isCommand) await store.transaction(({ db }) => chooseRow(db, notify));
     },
-    chores: isCommand ? [] : [{ everyMs: 1000, run: () => notifier.sendDue() }],
+    chores: isCommand ? [] : [notifier.chore()],
     stop: () => notifier.stop(),
   };
 }

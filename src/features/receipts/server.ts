@@ -1,11 +1,11 @@
-import { sweepHeldCalls } from "../../kernel/authority/held-calls.js";
+import { sweepHeldCalls, tokensWithHeldCalls } from "../../kernel/authority/held-calls.js";
+import { earliest } from "../../kernel/chores.js";
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
-import { expirePending } from "../../kernel/ledger/pending.js";
+import { expirePending, nextExpiry } from "../../kernel/ledger/pending.js";
 import type { Services } from "../../services.js";
-import { secondsFromNow } from "../../util/time.js";
-import { HOUR_MS } from "../feature.js";
+import { pruning } from "./retention.js";
 import { approvalCapabilities } from "./rows/approval.js";
-import { auditCapabilities, prunePayloads, surveyCapabilities } from "./rows/audit.js";
+import { auditCapabilities, surveyCapabilities } from "./rows/audit.js";
 import { receiptHistory, receiptTree } from "./rows/history.js";
 import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
@@ -13,15 +13,11 @@ import { receiptWait } from "./rows/wait.js";
 import { RunningStatistics } from "./statistics.js";
 import { heldCalls } from "./waiting.js";
 
-const DAY_SECONDS = 24 * 60 * 60;
-
 export function start(services: Services) {
   const { store, ledger, signer, directory, dispatcher, authority, limits, retainDays } = services;
   const { db } = store;
   const statistics = new RunningStatistics(store);
   const stopping = new AbortController();
-  const prune = async (): Promise<unknown> =>
-    retainDays && prunePayloads(ledger, secondsFromNow(-retainDays * DAY_SECONDS));
   return {
     rows: [
       ...receiptCapabilities(ledger.store, signer, limits, directory),
@@ -36,9 +32,13 @@ export function start(services: Services) {
     ],
     waiting: heldCalls(db),
     chores: [
-      { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger) },
-      { everyMs: 1000, run: () => sweepHeldCalls(ledger) },
-      { everyMs: HOUR_MS, run: prune },
+      { everyMs: HEARTBEAT_MS, run: () => expirePending(ledger), dueAt: () => nextExpiry(db) },
+      {
+        everyMs: 1000,
+        run: () => sweepHeldCalls(ledger),
+        dueAt: async () => earliest((await tokensWithHeldCalls(db)).map(({ endsAt }) => endsAt)),
+      },
+      ...(retainDays ? [pruning(ledger, retainDays)] : []),
       ...(services.isCommand ? [] : [{ everyMs: 60_000, run: () => statistics.keepUp() }]),
     ],
     stop() {

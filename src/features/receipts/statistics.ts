@@ -48,6 +48,7 @@ export class RunningStatistics {
   /** A chore, after which no request has much left to count, even on a node that has just started. */
   keepUp(): Promise<void> {
     return this.serially(async (head) => {
+      if (head - this.countedThrough >= FEW) await this.loadIfAhead();
       if (head - this.savedThrough < FEW) return;
       await this.update(head, () => !this.isStopped);
       if (this.countedThrough - this.savedThrough >= FEW) await this.save();

@@ -3,6 +3,7 @@ import type { Token } from "../../kernel/authority/token.js";
 import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { findToken, mintToken } from "../../kernel/authority/tokens.js";
 import { type Caller, OWNER_ACTOR } from "../../kernel/caller.js";
+import { earliest } from "../../kernel/chores.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Ledger } from "../../kernel/ledger/ledger.js";
 import type { Database } from "../../kernel/store/store.js";
@@ -144,4 +145,16 @@ export async function reclaimRevoked(ledger: Ledger): Promise<void> {
         await writer.setState(task, "open");
     });
   }
+}
+
+/** When the first lease ends, unless it is renewed. */
+export async function nextLapse(db: Database): Promise<number | undefined> {
+  const leased = db
+    .selectFrom("tasks")
+    .select(["lease_id", "lease_expires_at"])
+    .where("state", "=", "leased");
+  const times: (string | null | undefined)[] = [];
+  for (const { lease_id, lease_expires_at } of await leased.execute())
+    times.push(lease_expires_at, (await findToken(db, { id: lease_id ?? "" }))?.endsAt);
+  return earliest(times);
 }

@@ -1,7 +1,7 @@
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import type { Services } from "../../services.js";
-import { recoverLandings, recoverMachineLandings } from "./landing/state.js";
-import { reclaimExpired, reclaimRevoked } from "./leases.js";
+import { activeLandings, recoverLandings, recoverMachineLandings } from "./landing/state.js";
+import { nextLapse, reclaimExpired, reclaimRevoked } from "./leases.js";
 import { createRows } from "./rows/create.js";
 import { editRows } from "./rows/edit.js";
 import { leaseRows } from "./rows/leases.js";
@@ -26,8 +26,16 @@ export function start(services: Services) {
     ].flat(),
     waiting: stuckTasks(services.store.db),
     chores: [
-      { everyMs: HEARTBEAT_MS, run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)) },
-      { everyMs: HEARTBEAT_MS, run: () => recoverLandings(services) },
+      {
+        everyMs: HEARTBEAT_MS,
+        run: () => reclaimExpired(ledger).then(() => reclaimRevoked(ledger)),
+        dueAt: () => nextLapse(ledger.store.db),
+      },
+      {
+        everyMs: HEARTBEAT_MS,
+        run: () => recoverLandings(services),
+        keepsAwake: () => activeLandings(ledger).size > 0,
+      },
       { everyMs: HEARTBEAT_MS, run: () => recoverMachineLandings(services) },
     ],
   };

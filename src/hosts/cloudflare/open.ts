@@ -2,7 +2,7 @@ import { type App, createApp } from "../../app.js";
 import { newId } from "../../kernel/hash.js";
 import type { Host } from "../../kernel/host/host.js";
 import { fixedKey } from "../shared/fixed-key.js";
-import { Log } from "../shared/log.js";
+import type { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
 import { convertDescription } from "./documents.js";
 import { executor } from "./executor.js";
@@ -10,25 +10,21 @@ import { runJob } from "./jobs.js";
 import { markdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { OwnAddress } from "./own-address.js";
-import type { Environment, ObjectState } from "./platform.js";
+import type { ObjectState } from "./platform.js";
 import { createRunQuery } from "./query.js";
 import { addressOf, serveRequests } from "./requests.js";
-import { noLocalModel, readSettings, type Settings } from "./settings.js";
+import { noLocalModel, type Settings } from "./settings.js";
 import { ObjectStore } from "./store/store.js";
 
 /** The whole server in a Durable Object. */
-export async function openServer(state: ObjectState, environment: Environment): Promise<App> {
-  const settings = readSettings(environment);
+export async function openServer(state: ObjectState, settings: Settings, log: Log): Promise<App> {
   const { ownerKey, vaultKey, oldVaultKey, publicUrl } = settings;
-  const log = new Log(settings.logLevel, { write: (entry) => console.error(JSON.stringify(entry)) });
   const store = new ObjectStore(state.storage);
-  const id = newId("node");
   const address = new OwnAddress(state.storage, store, settings);
   const app = await createApp({
     store,
     host: createHost(settings, store, log, address),
-    // The platform runs one object at a time, so any other node is gone.
-    node: { id, hostname: "cloudflare", pid: 0, isRunning: (node) => node.id === id },
+    node: { id: newId("node"), hostname: "cloudflare", pid: 0, isRunning: () => false, isAlone: true },
     ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Deploy with a new one."),
     vaultKey: fixedKey(
       "GRAMMAR_VAULT_KEY",

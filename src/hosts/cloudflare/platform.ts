@@ -17,10 +17,25 @@ export interface Storage {
   transactionSync<T>(work: () => T): T;
   /** Resolves when every write so far is durable. */
   sync(): Promise<void>;
+  /** Null while the alarm's handler runs. */
+  getAlarm(): Promise<number | null>;
+  setAlarm(time: number): Promise<void>;
+}
+
+export interface HibernatingSocket {
+  readonly readyState: number;
+  send(frame: string | Uint8Array): void;
+  close(code: number): void;
+  serializeAttachment(value: unknown): void;
+  deserializeAttachment(): unknown;
 }
 
 export interface ObjectState {
   storage: Storage;
+  acceptWebSocket(socket: HibernatingSocket): void;
+  getWebSockets(): HibernatingSocket[];
+  setWebSocketAutoResponse(pair: object): void;
+  getWebSocketAutoResponseTimestamp(socket: HibernatingSocket): Date | null;
 }
 
 export interface Fetcher {

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { type App, createApp } from "../../app.js";
 import type { Capability } from "../../kernel/capability.js";
+import { startChores } from "../../kernel/chores.js";
 import { errorCode, GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
@@ -26,7 +27,8 @@ import { createWorkspace } from "./workspace/workspace.js";
 
 const DRAIN_MS = 10_000;
 
-export interface OpenServer extends Pick<App, "capabilities" | "fetch" | "close"> {
+export interface OpenServer extends Pick<App, "capabilities" | "fetch"> {
+  close(): Promise<void>;
   ownerKey: string;
 }
 
@@ -73,11 +75,12 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
         hostNames: [...settings.allowHost, ...(loopbackOnly ? [] : [settings.host, hostname()])],
       },
     });
+    const stopChores = startChores(app.chores, host.reportFault);
     const close = async (): Promise<void> => {
       await withinDrainTime(app.idle());
       await app.stop();
       await host.close();
-      await app.close();
+      await app.close(stopChores);
       await store?.close();
       node.leave();
     };

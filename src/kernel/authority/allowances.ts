@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import { sizeText } from "../../util/wording.js";
 import type { Caller } from "../caller.js";
 import { GrammarError } from "../errors.js";
@@ -12,7 +11,7 @@ import type { Token } from "./token.js";
 import { tokenOf } from "./token-caller.js";
 
 const ALL_VISITORS = "visitors";
-/** Enough to show the owner who has run out. */
+/** In a day: enough to show the owner who is being refused, and too few to fill a disk. */
 const RECORDED_REFUSALS = 20;
 
 /**
@@ -49,7 +48,6 @@ export type StorageUse = { stored_today: number; allowance_left: number };
 /** Decides whether there is room for a call: in the daily allowances that it counts against, and on the disk. */
 export class Allowances {
   readonly totals: DailyTotals;
-  private readonly refusals = new LRUCache<string, number>({ max: 50_000 });
 
   constructor(
     private readonly store: Store,
@@ -89,10 +87,14 @@ export class Allowances {
   takeRefusal(accounts: Account[] | undefined): boolean {
     if (this.store.disk?.isFull()) return false;
     const full = this.firstFull(accounts);
-    if (!full) return true;
-    const recorded = this.refusals.get(full.name) ?? 0;
-    if (recorded === RECORDED_REFUSALS) return false;
-    this.refusals.set(full.name, recorded + 1, { ttl: secondsUntilTomorrow() * 1000 });
+    return !full || this.countRefusal(`full ${full.name}`);
+  }
+
+  /** Whether one more refusal under this name may be recorded today. The count is stored, so no restart resets it. */
+  countRefusal(name: string): boolean {
+    const account = `refusals of ${name}`;
+    if (this.totals.of(account) >= RECORDED_REFUSALS) return false;
+    this.totals.add(account, 1);
     return true;
   }
 

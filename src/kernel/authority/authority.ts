@@ -7,6 +7,7 @@ import type { KeySource } from "../host/host.js";
 import type { Limits } from "../limits.js";
 import type { RowFacts } from "../row.js";
 import type { Store } from "../store/store.js";
+import type { Allowances } from "./allowances.js";
 import { OwnerKey } from "./owner.js";
 import { networkOf, RateCounter } from "./rates.js";
 import { noCredential, rateLimited, spentLink, staleAccess, unauthorized, unfitForUrl } from "./refusals.js";
@@ -16,8 +17,6 @@ import { TokenCaller, type TokenRules } from "./token-caller.js";
 import { createTokenReader, findToken, looksLikeToken } from "./tokens.js";
 
 const URL_TOKEN_MS = 60 * 60 * 1000;
-/** Enough to show that a dead token is still being tried, and too few to fill a disk. */
-const RECORDED_REFUSALS = 20;
 
 /** What a request presents, and where. MCP clients can send only Bearer, so there it may be the owner key. */
 export type Credential =
@@ -33,6 +32,7 @@ export interface AuthorityParts {
   /** Directory reads need no credential. */
   openDirectory: boolean;
   limits: Limits;
+  allowances: Pick<Allowances, "countRefusal">;
   /** The declaration of one of the server's own rows. */
   declared(key: string): Capability | undefined;
   allRows(): Promise<RowFacts[]>;
@@ -58,7 +58,6 @@ export class Authority {
   private readonly keylessWrites = new RateCounter();
   private readonly keylessBodies = new RateCounter();
   private readonly ownerAddresses = new LRUCache<string, true>({ max: 1000 });
-  private readonly refusalsByToken = new LRUCache<string, number>({ max: 50_000 });
   private readonly readToken: (secret: string) => Promise<Token | undefined>;
 
   constructor(private readonly parts: AuthorityParts) {
@@ -92,6 +91,12 @@ export class Authority {
       confirm: () => {},
       admit,
     };
+  }
+
+  /** Whether a limit by the minute is counting. The counts are only in memory, so that no stranger can cause a write. */
+  get isCounting(): boolean {
+    const counters = [this.rules.rates, this.failures, this.keylessWrites, this.keylessBodies];
+    return counters.some(({ hasOpenWindow }) => hasOpenWindow);
   }
 
   /** A request with no credential is anonymous; one with a wrong credential is refused. */
@@ -193,9 +198,7 @@ export class Authority {
     const caller = new TokenCaller(token, this.rules, inUrl ? "url" : undefined);
     const refusal = token.refusal ?? (inUrl ? await this.refusalInUrl(token) : undefined);
     if (!refusal) return { caller };
-    const refusals = (this.refusalsByToken.get(caller.actor) ?? 0) + 1;
-    this.refusalsByToken.set(caller.actor, refusals);
-    if (refusals <= RECORDED_REFUSALS) return { caller, refusal };
+    if (this.parts.allowances.countRefusal(caller.actor)) return { caller, refusal };
     return access ? { caller: this.anonymous, refusal } : this.fail(address, refusal);
   }
 

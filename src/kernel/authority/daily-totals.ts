@@ -19,7 +19,7 @@ class Day {
   readFrom = "";
 }
 
-/** The bytes that each account has stored in this UTC day. Calls count in memory, and `sync` shares the counts. */
+/** The bytes, or refusals, that each account has stored in this UTC day. Calls count in memory, and `sync` shares the counts. */
 export class DailyTotals {
   private latest = new Day();
 
@@ -28,6 +28,10 @@ export class DailyTotals {
   private get day(): Day {
     if (this.latest.number !== today()) this.latest = new Day();
     return this.latest;
+  }
+
+  get hasUnsaved(): boolean {
+    return this.day.unsaved.size > 0;
   }
 
   of(account: string): number {

@@ -8,6 +8,11 @@ const WINDOW_MS = 60_000;
  */
 export class RateCounter {
   private readonly windows = new LRUCache<string, { count: number; endsAt: number }>({ max: 50_000 });
+  private lastEndsAt = Number.NEGATIVE_INFINITY;
+
+  get hasOpenWindow(): boolean {
+    return performance.now() < this.lastEndsAt;
+  }
 
   /** The seconds until `name` may go on, or 0 while it is under its limit. */
   wait(name: string, perMinute: number): number {
@@ -20,7 +25,10 @@ export class RateCounter {
   count(name: string): void {
     const window = this.windows.get(name);
     if (window && window.endsAt > performance.now()) window.count++;
-    else this.windows.set(name, { count: 1, endsAt: performance.now() + WINDOW_MS });
+    else {
+      this.lastEndsAt = performance.now() + WINDOW_MS;
+      this.windows.set(name, { count: 1, endsAt: this.lastEndsAt });
+    }
   }
 
   uncount(name: string): void {

@@ -111,6 +111,11 @@ export class Token {
     return this.chain.flatMap((token) => token.expires_at ?? []).sort()[0] ?? null;
   }
 
+  /** When it, or the worker's token that it dies with, expires. */
+  get endsAt(): string | null {
+    return [this.expiresAt, this.holder?.endsAt].flatMap((time) => time ?? []).sort()[0] ?? null;
+  }
+
   get task(): string | undefined {
     return this.chain.find(({ task }) => task !== null)?.task ?? undefined;
   }

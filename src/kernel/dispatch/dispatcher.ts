@@ -60,6 +60,10 @@ export class Dispatcher {
     return recording.fail(error).finally(() => observer.callEnded(recording.report()));
   }
 
+  get isBusy(): boolean {
+    return this.inFlight.size > 0;
+  }
+
   /** Resolves when the calls now running have been answered. */
   async idle(): Promise<void> {
     await Promise.all(this.inFlight);

@@ -91,7 +91,8 @@ export async function runOnce(
     }
     // With no receipt, nothing has been changed yet; with no node, nothing will be.
     const isAlive =
-      record ??
+      record ||
+      held.node === ledger.node ||
       (await store.db.selectFrom("nodes").select("id").where("id", "=", held.node).executeTakeFirst());
     if (isAlive && performance.now() - startedAt > LONGEST_WAIT_MS) {
       throw new GrammarError(

@@ -4,12 +4,15 @@ export interface Socket {
   send(frame: string | Uint8Array): void;
   /** Closes it after what has been sent. */
   close(): void;
+  /** Given by a host whose sockets outlive the server's memory, which hands the label back when it resumes one. */
+  label?(text: string): void;
 }
 
 /** The host answers each `PING`, and closes a socket that has gone silent, so an idle one needs no timer here. */
 export interface SocketListener {
   receive(frame: string | Uint8Array): void;
-  closed(): void;
+  /** `heardAt` is for one that had been silent since then. */
+  closed(heardAt?: string): void;
 }
 
 export const PING = "ping";

@@ -1,6 +1,6 @@
 import { now } from "../../util/time.js";
 import type { Schema } from "../store/schema.js";
-import type { Database, Store } from "../store/store.js";
+import type { Database, Store, Transaction } from "../store/store.js";
 import type { Ledger } from "./ledger.js";
 
 export const HEARTBEAT_MS = 5000;
@@ -14,6 +14,8 @@ export interface ThisNode {
   hostname: string;
   pid: number;
   isRunning(node: { id: string; pid: number }): boolean;
+  /** No other can have the database open, so it is not listed in `nodes` and has no heartbeat. */
+  isAlone?: boolean;
 }
 
 type NodeRecord = Schema["nodes"];
@@ -79,28 +81,49 @@ export function heartbeat(
       .orderBy("id")
       .execute();
     const gone = watch.goneAmong(others);
-    const unfinished = [...ledger.unfinished];
-    if (gone.length === 0 && unfinished.length === 0) return;
+    if (gone.length === 0 && ledger.unfinished.size === 0) return;
     // Only the node whose delete takes effect goes on, so two that notice together record it once.
     const claimed = await db
       .deleteFrom("nodes")
       .where("id", "in", ["", ...gone.map(({ id }) => id)])
       .returning("id")
       .execute();
-    const cutShort = await db
-      .selectFrom("receipts")
-      .selectAll()
-      .where("node", "in", [ledger.node, ...claimed.map(({ id }) => id)])
-      .execute();
-    await ledger.recordIn(
+    await interruptCalls(
       transaction,
-      cutShort
-        .filter(({ id, node }) => node !== ledger.node || unfinished.includes(id))
-        .map((call) => ({ call, state: "interrupted", by: { actor: "server", action: "interrupt" } })),
+      ledger,
+      claimed.map(({ id }) => id),
     );
-    transaction.afterCommit(() => {
-      for (const id of unfinished) ledger.unfinished.delete(id);
-    });
+  });
+}
+
+/** In place of a heartbeat, for a node that is alone: any other whose calls are running is gone. It writes only then. */
+export async function interruptEarlierCalls(store: Store, ledger: Ledger): Promise<void> {
+  const running = await store.db
+    .selectFrom("receipts")
+    .select("node")
+    .where("node", "is not", null)
+    .execute();
+  const gone = [...new Set(running.flatMap(({ node }) => (node && node !== ledger.node ? node : [])))];
+  if (gone.length > 0 || ledger.unfinished.size > 0)
+    await store.transaction((transaction) => interruptCalls(transaction, ledger, gone));
+}
+
+/** Those of the nodes that are gone, and this node's own whose end it failed to record. */
+async function interruptCalls(transaction: Transaction, ledger: Ledger, gone: string[]): Promise<void> {
+  const unfinished = [...ledger.unfinished];
+  const cutShort = await transaction.db
+    .selectFrom("receipts")
+    .selectAll()
+    .where("node", "in", [ledger.node, ...gone])
+    .execute();
+  await ledger.recordIn(
+    transaction,
+    cutShort
+      .filter(({ id, node }) => node !== ledger.node || unfinished.includes(id))
+      .map((call) => ({ call, state: "interrupted", by: { actor: "server", action: "interrupt" } })),
+  );
+  transaction.afterCommit(() => {
+    for (const id of unfinished) ledger.unfinished.delete(id);
   });
 }
 

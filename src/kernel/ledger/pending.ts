@@ -1,4 +1,5 @@
 import { now } from "../../util/time.js";
+import { earliest } from "../chores.js";
 import { GrammarError } from "../errors.js";
 import type { Database } from "../store/store.js";
 import type { Ledger } from "./ledger.js";
@@ -53,4 +54,9 @@ export async function expirePending(ledger: Ledger): Promise<void> {
       lapsed.map((call) => ({ call, state: "expired", by: { actor: "server", action: "expire" } })),
     );
   });
+}
+
+export async function nextExpiry(db: Database): Promise<number | undefined> {
+  const held = db.selectFrom("receipts").select("expires_at").where("expires_at", "is not", null);
+  return earliest([(await held.orderBy("expires_at").limit(1).executeTakeFirst())?.expires_at]);
 }

@@ -12,9 +12,13 @@ const ID_BYTES = 8;
 const DATA_BYTES = 64 * 1024;
 export const LARGEST_FRAME = ID_BYTES + 1 + DATA_BYTES;
 
-/** What the server says as text: that the machine is in, or why it is not. A refused handshake's body fits too. */
+/**
+ * What the server says as text: that the machine is in, that the server has woken and knows of no open call, or why
+ * the machine is not in. A refused handshake's body fits too.
+ */
 export const notice = z.union([
   z.object({ joined: z.string(), silence_seconds: z.number().min(1) }),
+  z.object({ resumed: z.literal(true) }),
   z.object({ error: z.string(), message: z.string(), fix: z.string() }),
 ]);
 
@@ -59,8 +63,12 @@ export class Link {
   close(): void {
     if (this.ended.aborted) return;
     this.life.abort();
-    for (const channel of this.channels.values()) channel.drop();
+    this.dropChannels();
     this.socket.close();
+  }
+
+  dropChannels(): void {
+    for (const channel of this.channels.values()) channel.drop();
   }
 
   private add(id: string): Channel {

@@ -40,6 +40,8 @@ interface Held {
   machine: string;
   link: Link;
   isJoined: boolean;
+  heardAt?: string;
+  tell(notice: Notice): void;
   dismiss(reason: GrammarError): void;
 }
 
@@ -48,7 +50,7 @@ export class Machines implements Executors {
   /** By the link's id, which the machine's record names for as long as that link is the one in force. */
   private readonly held = new Map<string, Held>();
   private readonly relay?: Relay;
-  private readonly chores = new Set<Promise<unknown>>();
+  private readonly background = new Set<Promise<unknown>>();
   private isClosed = false;
 
   constructor(private readonly parts: MachinesParts) {
@@ -96,25 +98,24 @@ export class Machines implements Executors {
   /** Call it once the record is gone or names another link. Its holder would also notice by the next ping. */
   dismiss({ link, node }: MachineRecord): void {
     if (!link || !node) return;
-    if (node === this.parts.node) this.inBackground(this.review(link));
+    if (this.held.has(link)) this.inBackground(this.review(link));
     else this.relay?.askToReview(node, link);
+  }
+
+  /** Whether a machine is joining or leaving. */
+  get isBusy(): boolean {
+    return this.background.size > 0;
   }
 
   /** Takes the socket of a machine whose token has been checked. */
   accept(record: MachineRecord, socket: Socket): SocketListener {
     const id = newId("link");
-    const link = new Link(socket);
-    const tell = (notice: Notice): void => socket.send(stringifyJson(notice));
-    const dismiss = (reason: GrammarError): void => {
-      tell(failureOf(reason));
-      link.close();
-    };
     const isCrowded = [...this.held.values()].some(
       ({ machine, isJoined }) => machine === record.id && !isJoined,
     );
-    const held: Held = { machine: record.id, link, isJoined: false, dismiss };
-    this.held.set(id, held);
-    link.ended.addEventListener("abort", () => this.inBackground(this.release(id)));
+    const held = this.hold(id, record.id, socket);
+    const { link, tell, dismiss } = held;
+    socket.label?.(id);
     if (this.isClosed || isCrowded) dismiss(this.isClosed ? serverStopping() : joiningAlready());
     else {
       const joining = this.join(record, id, link).then(() => {
@@ -129,9 +130,48 @@ export class Machines implements Executors {
         }),
       );
     }
+    return this.listenerOf(id, held);
+  }
+
+  /** Takes back a socket that was accepted before the server slept, unless its link is no longer in force. */
+  async resume(label: string, socket: Socket): Promise<SocketListener | undefined> {
+    const { db } = this.parts.store;
+    const record = await db.selectFrom("machines").select("id").where("link", "=", label).executeTakeFirst();
+    if (!record) return undefined;
+    const held = this.hold(label, record.id, socket);
+    held.isJoined = true;
+    held.tell({ resumed: true });
+    return this.listenerOf(label, held);
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    this.relay?.close();
+    for (const { dismiss } of this.held.values()) dismiss(serverStopping());
+    while (this.background.size > 0) await Promise.all(this.background);
+  }
+
+  private hold(id: string, machine: string, socket: Socket): Held {
+    const link = new Link(socket);
+    const tell = (notice: Notice): void => socket.send(stringifyJson(notice));
+    const dismiss = (reason: GrammarError): void => {
+      tell(failureOf(reason));
+      link.close();
+    };
+    const held: Held = { machine, link, isJoined: false, tell, dismiss };
+    this.held.set(id, held);
+    link.ended.addEventListener("abort", () => this.inBackground(this.release(id, held.heardAt)));
+    return held;
+  }
+
+  private listenerOf(id: string, held: Held): SocketListener {
+    const { link } = held;
     let stampedAt = performance.now();
     return {
-      closed: () => link.close(),
+      closed(heardAt) {
+        held.heardAt = heardAt;
+        link.close();
+      },
       receive: (frame) => {
         if (typeof frame !== "string") link.receive(frame);
         else if (frame !== PING) link.close();
@@ -143,17 +183,10 @@ export class Machines implements Executors {
     };
   }
 
-  async close(): Promise<void> {
-    this.isClosed = true;
-    this.relay?.close();
-    for (const { dismiss } of this.held.values()) dismiss(serverStopping());
-    while (this.chores.size > 0) await Promise.all(this.chores);
-  }
-
   /** A node that died could not clear its links from the records. */
   private async isConnected({ link, node }: MachineRecord): Promise<boolean> {
     if (!link || !node) return false;
-    return node === this.parts.node ? this.held.has(link) : ((await this.relay?.reaches(node)) ?? false);
+    return this.held.has(link) || (node !== this.parts.node && ((await this.relay?.reaches(node)) ?? false));
   }
 
   /** A link that still answers keeps its place, so two joins never fight. One that is half open gives way. */
@@ -191,9 +224,9 @@ export class Machines implements Executors {
     held.dismiss(exists ? joiningAlready() : removed());
   }
 
-  private async release(id: string): Promise<void> {
+  private async release(id: string, seen_at = now()): Promise<void> {
     this.held.delete(id);
-    await this.stamp(id, { link: null, node: null });
+    await this.stamp(id, { link: null, node: null, seen_at });
   }
 
   private stamp(id: string, changes: Partial<MachineRecord>): Promise<unknown> {
@@ -210,7 +243,8 @@ export class Machines implements Executors {
   private remoteOf({ name, link, node }: MachineRecord): Remote {
     return new Remote(name, this.parts.limits, () => {
       if (!link || !node || this.isClosed) return undefined;
-      return node === this.parts.node ? this.held.get(link)?.link.open() : this.relay?.open(node, link);
+      const held = this.held.get(link);
+      return held || node === this.parts.node ? held?.link.open() : this.relay?.open(node, link);
     });
   }
 
@@ -223,8 +257,8 @@ export class Machines implements Executors {
   }
 
   private inBackground(work: Promise<unknown>): void {
-    const chore = work.catch(this.parts.host.reportFault).finally(() => this.chores.delete(chore));
-    this.chores.add(chore);
+    const task = work.catch(this.parts.host.reportFault).finally(() => this.background.delete(task));
+    this.background.add(task);
   }
 }
 

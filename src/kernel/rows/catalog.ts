@@ -116,6 +116,10 @@ export class Catalog {
     }
   }
 
+  isWorthSaving(): Promise<boolean> {
+    return this.stored.isBehindBy(CHANGES_WORTH_SAVING);
+  }
+
   /** Cuts short any reading, indexing and saving. */
   close(): void {
     this.closing.abort();
@@ -237,7 +241,9 @@ export function indexSaving(catalog: Catalog): Chore {
       restsUntil = performance.now() + SAVE_REST * (performance.now() - started);
     });
   }
-  return { everyMs: SAVE_CHECK_MS, isDone: true, run };
+  const dueAt = async (): Promise<number | undefined> =>
+    (await catalog.isWorthSaving()) ? Date.now() + restsUntil - performance.now() : undefined;
+  return { everyMs: SAVE_CHECK_MS, isDone: true, run, dueAt };
 }
 
 const PARSED_ROWS_BYTES = 16 * 1024 * 1024;

@@ -39,8 +39,10 @@ export class Vault {
     const signingKey = await store.transaction(async (transaction) => {
       const [current, previous] = keys.read();
       await setOnce(transaction.db, SIGNING_KEY, vault.cipherOf(current).seal(newSigningKey(), SIGNING_KEY));
-      if (previous) await vault.reseal(transaction);
-      return (await vault.lock(transaction.db)).signingKey;
+      const { cipher, signingKey } = await vault.readSeal(transaction.db);
+      if (previous && cipher !== vault.cipherOf(current)) await vault.reseal(transaction);
+      else if (previous) transaction.afterCommit(() => keys.finishRotation(current));
+      return signingKey;
     });
     return { vault, signer: new Signer(signingKey) };
   }
@@ -139,6 +141,10 @@ export class Vault {
   /** Makes other writers of the vault wait, and gives the cipher that it is sealed under now. */
   private async lock(db: Database): Promise<{ cipher: Cipher; signingKey: string }> {
     await db.updateTable("settings").set({ name: SIGNING_KEY }).where("name", "=", SIGNING_KEY).execute();
+    return this.readSeal(db);
+  }
+
+  private async readSeal(db: Database): Promise<{ cipher: Cipher; signingKey: string }> {
     const opened = this.unseal((await readSetting(db, SIGNING_KEY)) ?? "", SIGNING_KEY);
     if (opened) return { cipher: opened.cipher, signingKey: opened.value };
     throw new GrammarError(

@@ -57,7 +57,7 @@ const lost = (message: string, fix = "Check the server and the network."): Gramm
 const readNotice = (text: string): Notice | undefined => notice.safeParse(tryParseJson(text)).data;
 
 function refusalIn(said: Notice | undefined): GrammarError | undefined {
-  if (!said || "joined" in said) return undefined;
+  if (!said || !("error" in said)) return undefined;
   const isOlder = said.error === "not_found";
   const fix = isOlder
     ? "Check the address. A server that is older than machines must be upgraded."
@@ -113,6 +113,7 @@ async function serveLink(
           if (typeof frame !== "string") return link.receive(frame);
           if (frame === PONG || link.ended.aborted) return;
           const said = readNotice(frame);
+          if (said && "resumed" in said) return link.dropChannels();
           if (said && "joined" in said) {
             stopBeating();
             stopBeating = endWhenSilent(socket, connection, said.silence_seconds, ping);

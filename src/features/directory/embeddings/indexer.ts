@@ -45,6 +45,10 @@ export class Indexer {
     this.mustProbe = true;
   }
 
+  get triesAgainSoon(): boolean {
+    return this.mustProbe && !this.backOff.isAtLongest;
+  }
+
   async catchUp(signal: AbortSignal): Promise<void> {
     if (this.backOff.isWaiting) return;
     try {

@@ -94,6 +94,11 @@ export class BackOff {
     return performance.now() < this.until;
   }
 
+  /** It has failed so often that the waits grow no longer. */
+  get isAtLongest(): boolean {
+    return this.waitMs === LONGEST_WAIT_MS;
+  }
+
   failed(error: unknown): void {
     this.error = error instanceof GrammarError ? `${error.message} ${error.fix}` : messageOf(error);
     // Requests that fail together are one failure.

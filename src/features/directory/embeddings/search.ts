@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { capability } from "../../../kernel/capability.js";
+import type { Chore } from "../../../kernel/chores.js";
 import type { Embed, EmbeddingSettings, Host } from "../../../kernel/host/host.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -52,6 +53,9 @@ export type EmbeddingsStatus =
       error: string | null;
     };
 
+/** A sleeping server is woken no more often than this for a model that keeps failing. */
+const UNATTENDED_RETRY_MS = 15 * 60_000;
+
 /** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */
 export class HybridSearch {
   private readonly catalog: Catalog;
@@ -82,8 +86,14 @@ export class HybridSearch {
     return named ? [named, ...found].slice(0, limit) : found;
   }
 
-  catchUp(): Promise<void> {
-    return this.indexer.catchUp(this.closing.signal);
+  chore(): Chore {
+    const { indexer, closing } = this;
+    return {
+      everyMs: 250,
+      run: () => indexer.catchUp(closing.signal),
+      keepsAwake: () => indexer.triesAgainSoon,
+      dueAt: () => (indexer.backOff.error ? Date.now() + UNATTENDED_RETRY_MS : undefined),
+    };
   }
 
   async status(): Promise<EmbeddingsStatus> {

@@ -3,7 +3,8 @@ import { nextTurn, now, secondsFromNow } from "../../../util/time.js";
 import type { Vector } from "./vectors.js";
 
 const PAGE = 500;
-const UNUSED_MODEL_SECONDS = 30 * 24 * 60 * 60;
+const DAY_SECONDS = 24 * 60 * 60;
+const UNUSED_MODEL_SECONDS = 30 * DAY_SECONDS;
 
 type StoredVector = { row_hash: string; text_hash: string; vector: Vector };
 
@@ -58,7 +59,12 @@ export class StoredVectors {
       db
         .insertInto("embedding_models")
         .values({ model: this.model, used_at })
-        .onConflict((clash) => clash.column("model").doUpdateSet({ used_at }))
+        .onConflict((clash) =>
+          clash
+            .column("model")
+            .doUpdateSet({ used_at })
+            .where("embedding_models.used_at", "<", secondsFromNow(-DAY_SECONDS)),
+        )
         .execute(),
     );
   }

@@ -15,9 +15,13 @@ type Told = { ids: string[]; refilledAt: number };
 
 /**
  * Takes the notices that are due for one kind of thing. What has been told is stored, and changed by compare and
- * swap, so that neither a restart nor a second node tells it again. What is over the rate waits, and is told together.
+ * swap, so that neither a restart nor a second node tells it again. What is over the rate waits, and is told together
+ * at `moreAt`.
  */
-export async function takeDue(store: Store, source: WaitingSource): Promise<Notice[]> {
+export async function takeDue(
+  store: Store,
+  source: WaitingSource,
+): Promise<{ notices: Notice[]; moreAt?: number }> {
   const name = `notified of ${source.kind}`;
   const stored = await readSetting(store.db, name);
   const told: Told = stored === undefined ? { ids: [], refilledAt: 0 } : parseStored<Told>(stored);
@@ -40,7 +44,8 @@ export async function takeDue(store: Store, source: WaitingSource): Promise<Noti
     0,
     MOST_REMEMBERED,
   );
-  if (notices.length === 0 && ids.length === told.ids.length) return [];
+  const moreAt = allowed === 0 && fresh.length > 0 ? told.refilledAt - (BURST - 1) * interval : undefined;
+  if (notices.length === 0 && ids.length === told.ids.length) return { notices, moreAt };
   const value = JSON.stringify({ ids, refilledAt: now + debt + notices.length * interval } satisfies Told);
   const isTaken = await store.transaction(async ({ db }) =>
     stored === undefined
@@ -53,7 +58,7 @@ export async function takeDue(store: Store, source: WaitingSource): Promise<Noti
           .returning("name")
           .executeTakeFirst(),
   );
-  return isTaken ? notices : [];
+  return { notices: isTaken ? notices : [], moreAt };
 }
 
 const summaryOf = ({ kind, path }: WaitingSource, { length }: Waiting[]): Notice => ({

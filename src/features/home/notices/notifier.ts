@@ -1,5 +1,6 @@
 import type { Answer, Call } from "../../../kernel/answer.js";
 import { OWNER_ACTOR } from "../../../kernel/caller.js";
+import { type Chore, earliest } from "../../../kernel/chores.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { readSetting } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
@@ -40,6 +41,7 @@ export class Notifier {
   private readonly stopping = new AbortController();
   private readonly sending = new Set<Promise<void>>();
   private reported?: string;
+  private moreAt?: number;
 
   constructor(private readonly services: Services) {}
 
@@ -52,8 +54,18 @@ export class Notifier {
     return { row, problem: problem || null };
   }
 
-  /** A chore. While the row cannot be called nothing is taken, so all that waits is told once it can. */
-  async sendDue(): Promise<void> {
+  chore(): Chore {
+    return {
+      everyMs: 1000,
+      run: () => this.sendDue(),
+      dueAt: () => this.moreAt,
+      keepsAwake: () => this.sending.size > 0,
+    };
+  }
+
+  /** While the row cannot be called nothing is taken, so all that waits is told once it can. */
+  private async sendDue(): Promise<void> {
+    this.moreAt = undefined;
     const { store, waiting, host } = this.services;
     const url = this.services.url();
     const row = await readSetting(store.db, ROW);
@@ -61,7 +73,9 @@ export class Notifier {
     const callWith = await this.callFor(row);
     if (callWith instanceof GrammarError) return this.report(`${callWith.message} ${callWith.fix}`);
     for (const source of waiting) {
-      for (const { text, path } of await takeDue(store, source)) {
+      const { notices, moreAt } = await takeDue(store, source);
+      this.moreAt = earliest([this.moreAt, moreAt]);
+      for (const { text, path } of notices) {
         // A slow row must not hold up the notices behind it.
         const sent: Promise<void> = this.send(callWith(`${text} ${url}/console/${path}`), url)
           .catch(host.reportFault)

@@ -144,7 +144,7 @@ export class Lander {
     const landing = { branch, commit, base, submitted, ...size, at: now(), repository: machine && path };
     const outcome = { machine, repository: path, landing, evidence, results };
     context.signal.throwIfAborted();
-    activeLandings.add(receipt);
+    activeLandings(this.services.ledger).add(receipt);
     try {
       await TaskWriter.commit(this.services.ledger, async (writer) =>
         startLanding(writer, await confirm(writer), receipt, outcome),
@@ -153,7 +153,7 @@ export class Lander {
       await finishLanding(this.services, receipt, hasLanded);
       return hasLanded;
     } finally {
-      activeLandings.delete(receipt);
+      activeLandings(this.services.ledger).delete(receipt);
     }
   }
 }

@@ -1,6 +1,7 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ChangeSize, Executor, Repository, RepositoryPlace } from "../../../kernel/host/executor.js";
 import { type JsonObject, parseStored, stringifyJson } from "../../../kernel/json.js";
+import type { Ledger } from "../../../kernel/ledger/ledger.js";
 import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import { requireProcesses } from "../../../kernel/process-result.js";
 import type { Database } from "../../../kernel/store/store.js";
@@ -58,8 +59,14 @@ export type Outcome = {
   results: TestResult[];
 };
 
-/** The receipts of the landings that this process is making. One can outlast its call, if that is cancelled. */
-export const activeLandings = new Set<string>();
+const activeByLedger = new WeakMap<Ledger, Set<string>>();
+
+/** The receipts of the landings that this node is making. One can outlast its call, if that is cancelled. */
+export function activeLandings(ledger: Ledger): Set<string> {
+  const active = activeByLedger.get(ledger) ?? new Set();
+  activeByLedger.set(ledger, active);
+  return active;
+}
 
 /** Whatever is next for the task depends on whether its last landing reached the branch. */
 export async function refuseWhileLanding(db: Database, id: string): Promise<void> {
@@ -119,13 +126,14 @@ export function finishLanding({ ledger }: Services, receipt: string, hasLanded: 
 type Interrupted = Outcome & { task_id: string; receipt: string };
 
 /** The landings that a crash or a lost link has interrupted. */
-async function interruptedLandings(db: Database): Promise<Interrupted[]> {
+async function interruptedLandings({ ledger, store: { db } }: Services): Promise<Interrupted[]> {
   const found: Interrupted[] = [];
   for (const { task_id, receipt, outcome } of await db
     .selectFrom("landings_under_way")
     .selectAll()
     .execute()) {
-    if (activeLandings.has(receipt) || (await findReceipt(db, receipt))?.state === "running") continue;
+    if (activeLandings(ledger).has(receipt) || (await findReceipt(db, receipt))?.state === "running")
+      continue;
     found.push({ ...parseStored<Outcome>(outcome), task_id, receipt });
   }
   return found;
@@ -133,7 +141,7 @@ async function interruptedLandings(db: Database): Promise<Interrupted[]> {
 
 /** Finishes the interrupted landings of one computer. With none, it writes nothing and asks no machine. */
 export async function recoverLandings(services: Services, machine: string | null = null): Promise<void> {
-  for (const { task_id, receipt, landing, ...where } of await interruptedLandings(services.store.db)) {
+  for (const { task_id, receipt, landing, ...where } of await interruptedLandings(services)) {
     if ((where.machine ?? null) !== machine) continue;
     const { repository } = await services.executors.on(machine);
     const place = await repository?.place().catch((error: unknown) => {
@@ -149,7 +157,7 @@ export async function recoverLandings(services: Services, machine: string | null
 
 /** The landings of a machine that is away are kept, and are finished on a later round. */
 export async function recoverMachineLandings(services: Services): Promise<void> {
-  const machines = (await interruptedLandings(services.store.db)).flatMap(({ machine }) => machine ?? []);
+  const machines = (await interruptedLandings(services)).flatMap(({ machine }) => machine ?? []);
   for (const machine of new Set(machines))
     await recoverLandings(services, machine).catch((error: unknown) => {
       if (!(error instanceof GrammarError)) throw error;

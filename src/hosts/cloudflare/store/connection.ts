@@ -54,6 +54,9 @@ export class Connection {
   private execute(sql: string, parameters: readonly unknown[]): Record<string, SqlValue>[] {
     const [, table] = REDEFINITION.exec(sql) ?? [];
     if (table) {
+      // Every wake asks for one, and must write nothing.
+      if (/if not exists/i.test(sql) && this.all("select 1 from pragma_table_info(?)", [table]).length > 0)
+        return [];
       this.texts.redefine(table, () => this.storage.sql.exec(sql));
       return [];
     }

@@ -1,0 +1,42 @@
+// The real Worker, with a route that tells what its objects have done and wakes none of them.
+import worker, { Server as RealServer } from "./worker.js";
+
+const seen = { starts: 0, alarms: 0, writes: [] };
+
+function watch(target, method, onCall) {
+  const real = target[method].bind(target);
+  target[method] = (...args) => {
+    const result = real(...args);
+    onCall(result, ...args);
+    return result;
+  };
+}
+
+export class Server extends RealServer {
+  constructor(state, environment) {
+    super(state, environment);
+    seen.starts++;
+    const { storage } = state;
+    watch(storage.sql, "exec", (cursor, sql) => cursor.rowsWritten > 0 && seen.writes.push(sql));
+    watch(storage.kv, "put", (_, key) => seen.writes.push(`put ${key}`));
+    watch(storage, "setAlarm", () => seen.writes.push("alarm"));
+  }
+
+  fetch(request) {
+    // What an eviction does to a server that is busy, which local workerd never evicts.
+    if (request.headers.has("x-forget")) this.waking = undefined;
+    return super.fetch(request);
+  }
+
+  alarm() {
+    seen.alarms++;
+    return super.alarm();
+  }
+}
+
+export default {
+  fetch: (request, ...more) =>
+    request.url.endsWith("/seen")
+      ? Response.json({ ...seen, writes: seen.writes.splice(0) })
+      : worker.fetch(request, ...more),
+};
