@@ -12,10 +12,7 @@ export const createHost: CreateHost = (flags, { env, cwd }) => {
     settings,
     connect: async () => (await connections()).connect(settings, env),
     connectToRunning: async () => (await connections()).connectToRunning(settings, env),
-    async localOwnerKey() {
-      const { DataFolder } = await import("../hosts/node/data-folder.js");
-      return new DataFolder(settings.data).key("owner");
-    },
+    localOwnerKey: async () => (await connections()).localOwnerKey(settings, env),
     createMarkdown: async () => (await import("../hosts/node/markdown/markdown.js")).createMarkdown(),
     createSendRequest: async (options) =>
       (await import("../hosts/node/outbound/outbound.js")).createSendRequest(options),

@@ -12,12 +12,12 @@ const CREDENTIALS = words(`
   .npmrc, .yarnrc.yml, .pypirc, .gem/credentials, .cargo/credentials, .cargo/credentials.toml, .m2/settings.xml
   .gradle/gradle.properties, .cache/huggingface/token, .local/share/keyrings, .local/share/kwalletd, .mozilla
   .bash_history, .zsh_history, .psql_history, .mcp-auth, Library/Keychains, Library/Cookies
-  .claude, .codex, .gemini, .cursor, .copilot, .local/share/opencode`);
+  .claude, .codex, .gemini, .cursor, .copilot, .local/share/opencode, .wrangler, Library/Preferences/.wrangler`);
 
 /** Under the folder where programs keep their settings. */
 const SETTINGS_WITH_CREDENTIALS = words(`
   gcloud, gh, glab-cli, hub, op, doctl, rclone, sops, containers, git/credentials, github-copilot, opencode
-  google-chrome, chromium, Google/Chrome, Firefox, Claude, Code, Code - Insiders, Cursor`);
+  google-chrome, chromium, Google/Chrome, Firefox, Claude, Code, Code - Insiders, Cursor, .wrangler`);
 
 const VARIABLES_NAMING_CREDENTIALS = words(`
   GNUPGHOME, KUBECONFIG, DOCKER_CONFIG, AWS_SHARED_CREDENTIALS_FILE, GOOGLE_APPLICATION_CREDENTIALS, XAUTHORITY

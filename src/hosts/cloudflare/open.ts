@@ -14,22 +14,26 @@ import type { ObjectState } from "./platform.js";
 import { createRunQuery } from "./query.js";
 import { addressOf, serveRequests } from "./requests.js";
 import { noLocalModel, type Settings } from "./settings.js";
-import { ObjectStore } from "./store/store.js";
+import type { ObjectStore } from "./store/store.js";
 
 /** The whole server in a Durable Object. */
-export async function openServer(state: ObjectState, settings: Settings, log: Log): Promise<App> {
+export async function openServer(
+  state: ObjectState,
+  store: ObjectStore,
+  settings: Settings,
+  log: Log,
+): Promise<App> {
   const { ownerKey, vaultKey, oldVaultKey, publicUrl } = settings;
-  const store = new ObjectStore(state.storage);
   const address = new OwnAddress(state.storage, store, settings);
   const app = await createApp({
     store,
     host: createHost(settings, store, log, address),
     node: { id: newId("node"), hostname: "cloudflare", pid: 0, isRunning: () => false, isAlone: true },
-    ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Deploy with a new one."),
+    ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Run `npm run deploy -- --rotate owner`."),
     vaultKey: fixedKey(
       "GRAMMAR_VAULT_KEY",
       oldVaultKey ? [vaultKey, oldVaultKey] : [vaultKey],
-      "Deploy with a new one, and this one in GRAMMAR_OLD_VAULT_KEY.",
+      "Run `npm run deploy -- --rotate vault`.",
     ),
     capabilities: [],
     retainDays: settings.retainDays,

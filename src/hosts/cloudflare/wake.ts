@@ -4,11 +4,12 @@ import { GrammarError } from "../../kernel/errors.js";
 import { servingTurns } from "../../util/fair-turns.js";
 import { Log } from "../shared/log.js";
 import { openServer } from "./open.js";
-import type { Environment, ObjectState } from "./platform.js";
+import type { ObjectState } from "./platform.js";
 import { explainQuota } from "./quotas.js";
 import { Schedule } from "./schedule.js";
-import { readSettings, type Settings } from "./settings.js";
+import type { Settings } from "./settings.js";
 import { Sockets } from "./sockets.js";
+import type { ObjectStore } from "./store/store.js";
 
 /** The value of GRAMMAR_NOTIFY that was last applied. */
 const NOTIFY_APPLIED = "notify";
@@ -24,15 +25,15 @@ const logAt = (level: Settings["logLevel"]): Log =>
   new Log(level, { write: (entry) => console.error(JSON.stringify(entry)) });
 
 /** Starts the server, after a deploy or a sleep. If nothing has changed or fallen due, it writes nothing. */
-export async function wake(state: ObjectState, environment: Environment): Promise<AwakeServer> {
+export async function wake(state: ObjectState, settings: Settings, store: ObjectStore): Promise<AwakeServer> {
   const { storage } = state;
-  const settings = readSettings(environment);
   const log = logAt(settings.logLevel);
   servingTurns.reset();
   // A wake is no new start, and must not undo what the owner has chosen since.
   const isNotifyNew = (settings.notify ?? "") !== (storage.kv.get(NOTIFY_APPLIED) ?? "");
   const app = await openServer(
     state,
+    store,
     { ...settings, notify: isNotifyNew ? settings.notify : undefined },
     log,
   );
@@ -60,6 +61,8 @@ export async function wake(state: ObjectState, environment: Environment): Promis
     await app.idle();
     await app.stop();
     await app.close(() => schedule.stop());
+    // The data that a restore brings has not had the setting applied.
+    if (settings.notify) storage.kv.put(NOTIFY_APPLIED, "");
   }
   return { fetch, sockets, schedule, close };
 }

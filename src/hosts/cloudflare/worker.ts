@@ -1,10 +1,11 @@
 import { serveAtFront } from "./front.js";
+import type { Lifecycle } from "./lifecycle.js";
 import type { Environment, HibernatingSocket, ObjectState } from "./platform.js";
 import type { AwakeServer } from "./wake.js";
 
 /** The one Durable Object, which is the whole server. The platform makes a new one after each sleep. */
 export class Server {
-  private waking?: Promise<AwakeServer>;
+  private lifecycle?: Lifecycle;
 
   constructor(
     private readonly state: ObjectState,
@@ -12,8 +13,8 @@ export class Server {
   ) {}
 
   fetch(request: Request): Promise<Response> {
-    return this.awake().then(
-      (server) => server.fetch(request),
+    return this.load().then(
+      (lifecycle) => lifecycle.fetch(request),
       async (error: unknown) => (await import("./wake.js")).failedStart(error),
     );
   }
@@ -38,16 +39,15 @@ export class Server {
     return this.webSocketClose(socket);
   }
 
-  /** A start that fails is tried again at the next event. */
-  private awake(): Promise<AwakeServer> {
-    // Loaded on first use: the front Worker then starts at once, and modules may draw random values as they load.
-    this.waking ??= import("./wake.js")
-      .then(({ wake }) => wake(this.state, this.environment))
-      .catch((error: unknown) => {
-        this.waking = undefined;
-        throw error;
-      });
-    return this.waking;
+  private async awake(): Promise<AwakeServer> {
+    return (await this.load()).open();
+  }
+
+  /** On first use: the front Worker then starts at once, and modules may draw random values as they load. */
+  private async load(): Promise<Lifecycle> {
+    const { Lifecycle } = await import("./lifecycle.js");
+    this.lifecycle ??= new Lifecycle(this.state, this.environment);
+    return this.lifecycle;
   }
 }
 

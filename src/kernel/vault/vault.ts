@@ -16,10 +16,16 @@ const readVersion = prepared((db) =>
   db.selectFrom("vault").select(({ fn }) => [fn.countAll().as("count"), fn.max("updated_at").as("latest")]),
 );
 
+export const sealedSigningKey = async (db: Database): Promise<string> =>
+  (await readSetting(db, SIGNING_KEY)) ?? "";
+
+export const isSealedUnder = (signingKey: string, key: string): boolean =>
+  new Cipher(key).open(signingKey, SIGNING_KEY) !== undefined;
+
 /** The one of these keys that the database is sealed under. It writes nothing. */
 export async function findVaultKey(db: Database, keys: string[]): Promise<string | undefined> {
-  const sealed = (await readSetting(db, SIGNING_KEY)) ?? "";
-  return keys.find((key) => new Cipher(key).open(sealed, SIGNING_KEY) !== undefined);
+  const sealed = await sealedSigningKey(db);
+  return keys.find((key) => isSealedUnder(sealed, key));
 }
 
 export class Vault {
@@ -34,7 +40,10 @@ export class Vault {
   ) {}
 
   /** Refuses a key that the database was not sealed under, and finishes a rotation that was left half done. */
-  static async unlock(store: Store, keys: KeySource): Promise<{ vault: Vault; signer: Signer }> {
+  static async unlock(
+    store: Pick<Store, "db" | "transaction">,
+    keys: KeySource,
+  ): Promise<{ vault: Vault; signer: Signer }> {
     const vault = new Vault(store.db, keys);
     const signingKey = await store.transaction(async (transaction) => {
       const [current, previous] = keys.read();
@@ -145,7 +154,7 @@ export class Vault {
   }
 
   private async readSeal(db: Database): Promise<{ cipher: Cipher; signingKey: string }> {
-    const opened = this.unseal((await readSetting(db, SIGNING_KEY)) ?? "", SIGNING_KEY);
+    const opened = this.unseal(await sealedSigningKey(db), SIGNING_KEY);
     if (opened) return { cipher: opened.cipher, signingKey: opened.value };
     throw new GrammarError(
       "unavailable",

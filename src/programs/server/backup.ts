@@ -5,8 +5,8 @@ import { counted } from "../../doors/cli/text.js";
 import type { BackupOptions, BackupReport } from "../../hosts/node/backup/backup.js";
 import type { Contents } from "../../hosts/node/backup/file.js";
 import type { RestoreOptions } from "../../hosts/node/backup/restore.js";
+import type { Ask } from "../../hosts/node/backup/worker-link.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError } from "../../kernel/errors.js";
 
 export function addBackup(program: Command): void {
@@ -19,17 +19,18 @@ export function addBackup(program: Command): void {
     .addHelpText(
       "after",
       `
-Run it where the database is. A restore needs the vault key too.
+Run it where the database is, or with GRAMMAR_URL naming a server on Cloudflare. A restore needs the vault key too.
 ${LEFT_OUT}
 ${examples("grammar backup monday.backup", "grammar backup latest.backup --force")}`,
     )
     .action(action(backup));
 }
 
-async function backup({ settings, options, output }: Context<BackupOptions>, file: string): Promise<void> {
-  refuseRemote("backup", settings, process.env);
+async function backup(context: Context<BackupOptions>, file: string): Promise<void> {
+  const { settings, options, output } = context;
+  const worker = await workerNamed(context);
   const { backUp } = await import("../../hosts/node/backup/backup.js");
-  const report = await backUp(settings, backupPath(file), options, (text) => output.progress(text));
+  const report = await backUp(settings, backupPath(file), options, (text) => output.progress(text), worker);
   const { foreign_tables, chain } = report;
   output.report(
     { ...report, not_included: NOT_IN_A_BACKUP },
@@ -64,13 +65,15 @@ function describeKey({ included, place }: BackupReport["vault_key"]): string {
 export function addRestore(program: Command): void {
   program
     .command("restore")
-    .description("fill an empty data folder or PostgreSQL database from a backup")
-    .argument("<file>", "a file that `grammar backup` wrote")
+    .description("fill an empty data folder, PostgreSQL database or Worker from a backup")
+    .argument("[file]", "a file that `grammar backup` wrote")
     .option("--allow-broken-chain", "restore it even if its chain does not verify")
+    .option("--cancel", "empty a Worker whose restore was cut off")
     .addHelpText(
       "after",
       `
 Unless the backup holds its vault key, first copy vault.key into the data folder, or set GRAMMAR_VAULT_KEY.
+With GRAMMAR_URL naming an unused server on Cloudflare, it fills that.
 ${examples(
   "grammar restore monday.backup --data ./restored",
   "grammar restore monday.backup --database-url postgres://grammar@localhost/grammar",
@@ -80,47 +83,105 @@ ${examples(
 }
 
 async function restoreBackup(
-  { settings, options, output, commandLine }: Context<RestoreOptions>,
-  file: string,
+  context: Context<RestoreOptions & { cancel?: boolean }>,
+  file = "",
 ): Promise<void> {
-  refuseRemote("restore", settings, process.env);
+  const { settings, options, output, commandLine } = context;
+  const worker = await workerNamed(context);
+  if (options.cancel) return cancelRestore(context, worker);
+  if (worker) return restoreIntoWorker(context, worker, backupPath(file));
   const { restore } = await import("../../hosts/node/backup/restore.js");
   const report = await restore(settings, backupPath(file), options, (text) => output.progress(text));
-  const { format, migrated_to, vault_key } = report;
+  const { vault_key } = report;
   output.report({ ...report, not_included: NOT_IN_A_BACKUP }, () =>
     [
-      `Restored the backup of ${report.created_at}: ${describeContents(report)}`,
-      ...(format < migrated_to ? [`It was migrated from format ${format} to ${migrated_to}.`] : []),
+      ...describeRestore(report),
       vault_key.written
-        ? `The vault key came from the backup, and is now in ${vault_key.place}.`
+        ? `The backup's vault key is now in ${vault_key.place}.`
         : `The vault key in ${vault_key.place} is the right one, and the server needs it there.`,
       `${LEFT_OUT} Without an owner.key or TERMINAL_KEY, the server makes a new owner key.`,
-      "Tokens that were revoked or used up since the backup work again.",
+      TOKENS_RETURN,
       `Next: ${commandLine("serve")}`,
     ].join("\n"),
   );
 }
 
+const FREE_ROWS_A_DAY = 100_000;
+
+async function restoreIntoWorker(
+  { settings, options, output }: Context<RestoreOptions>,
+  worker: Ask,
+  file: string,
+): Promise<void> {
+  const { restoreWorker } = await import("../../hosts/node/backup/restore-worker.js");
+  const onEstimate = (rows: number): void =>
+    output.note(
+      `This writes about ${rows.toLocaleString("en")} rows, indexes included. Cloudflare's free plan allows ${FREE_ROWS_A_DAY.toLocaleString("en")} a day: if they run out, the same command goes on after 00:00 UTC.`,
+    );
+  const report = await restoreWorker(settings, worker, file, { ...options, onEstimate }, (text) =>
+    output.progress(text),
+  );
+  output.report({ ...report, not_included: NOT_IN_A_BACKUP }, () =>
+    [
+      ...describeRestore(report),
+      `The Worker keeps its own keys${report.vault_key.resealed ? ", and the secrets are now sealed under its vault key" : ""}.`,
+      LEFT_OUT,
+      TOKENS_RETURN,
+      "Next: Give clients and machines the new address. `grammar status` names rows that now need a machine.",
+    ].join("\n"),
+  );
+}
+
+async function cancelRestore({ output }: Context, worker: Ask | undefined): Promise<void> {
+  if (!worker) {
+    throw new GrammarError(
+      "bad_request",
+      "Only a Worker keeps a restore that was cut off.",
+      "Set GRAMMAR_URL to its address.",
+    );
+  }
+  const { cancelled } = await worker("cancel", {});
+  output.result({ ok: true, cancelled }, () =>
+    cancelled ? "The restore is cancelled, and the server is empty." : "No restore is under way.",
+  );
+}
+
+const describeRestore = (report: Contents & { migrated_to: number }): string[] => [
+  `Restored the backup of ${report.created_at}: ${describeContents(report)}`,
+  ...(report.format < report.migrated_to
+    ? [`It was migrated from format ${report.format} to ${report.migrated_to}.`]
+    : []),
+];
+
+const TOKENS_RETURN = "Tokens that were revoked or used up since the backup work again.";
+
 const NOT_IN_A_BACKUP = ["the owner key", "workspace files", "upstreams' folders", "run journals"];
 
 const LEFT_OUT = `Not in a backup: ${NOT_IN_A_BACKUP.join(", ")}.`;
 
-/** These commands open the database themselves, so with another server named they would work on the wrong data. */
-function refuseRemote(command: string, { data, databaseUrl }: Settings, env: NodeJS.ProcessEnv): void {
+/** These commands open the database themselves, unless GRAMMAR_URL names another server. That must be a Worker. */
+async function workerNamed({ settings, options, env, connection }: Context): Promise<Ask | undefined> {
+  const { data, databaseUrl } = settings;
   const folder = new DataFolder(data);
-  if (!databaseUrl) folder.refuseIfMoved();
   const named = env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
-  if (!named || named === folder.runningServer(databaseUrl)) return;
-  throw new GrammarError(
-    "bad_request",
-    `GRAMMAR_URL names another server, and \`grammar ${command}\` must be run where the database is.`,
-    "Run it on the server's machine, or give it --database-url, with GRAMMAR_URL unset.",
-  );
+  if (!databaseUrl && (!named || named === folder.move()?.url)) folder.refuseIfMoved();
+  if (!named || named === folder.runningServer(databaseUrl)) return undefined;
+  if (databaseUrl || "data" in options) {
+    throw new GrammarError(
+      "bad_request",
+      `GRAMMAR_URL names another server than the one on this ${databaseUrl ? "database" : "data folder"}.`,
+      `Unset GRAMMAR_URL to work where the database is, or leave out ${databaseUrl ? "--database-url (and GRAMMAR_DATABASE_URL)" : "--data"} to work on a Worker.`,
+    );
+  }
+  const ask = (await import("../../hosts/node/backup/worker-link.js")).askWorker(await connection());
+  await ask("hello", {});
+  return ask;
 }
 
 function backupPath(file: string): string {
   if (file !== "-" && file !== "") return resolve(file);
-  throw new GrammarError("bad_request", "A backup is a file, and cannot go through a pipe.", "Name a file.");
+  const message = file ? "A backup is a file, and cannot go through a pipe." : "No file was named.";
+  throw new GrammarError("bad_request", message, "Name a file.");
 }
 
 const describeContents = ({ rows, tables, chain }: Contents): string =>

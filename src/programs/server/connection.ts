@@ -1,6 +1,7 @@
 import { connect as openSocket } from "node:net";
 import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
 import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
+import { Deployment } from "../../hosts/node/deployments.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import { CONFIRMED_HEADER, NOTHING_CONFIRMED } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -15,6 +16,20 @@ export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promi
 
 const isSameServer = (named: string, url: string | undefined): boolean =>
   named.replace("//localhost:", "//127.0.0.1:") === url;
+
+/** The owner key that this computer keeps for the server that commands reach. */
+export function localOwnerKey(settings: Settings, env: NodeJS.ProcessEnv): string {
+  const remote = remoteServer(settings, env);
+  const deployment = remote && Deployment.at(remote, settings.data);
+  if (!deployment) return new DataFolder(settings.data).key("owner");
+  const saved = deployment.savedKey("owner");
+  if (saved) return saved;
+  throw new GrammarError(
+    "not_found",
+    `The owner key of ${remote} is not on this computer.`,
+    "Run this on the computer that made it, or replace it with `npm run deploy -- --rotate owner`.",
+  );
+}
 
 /** The address of the server that commands reach, unless that is the one which this account runs on its data folder. */
 export function remoteServer({ data }: Settings, env: NodeJS.ProcessEnv): string | undefined {
@@ -50,7 +65,9 @@ export async function connectToRunning(
   const local = folder.runningServer(named ? undefined : settings.databaseUrl);
   // The data folder's key goes only to the address that the folder's own server announced.
   if (named && !isSameServer(named, local)) {
-    return overHttp(named, { headers: {}, ifRefused: `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.` });
+    const ifRefused = `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.`;
+    const saved = Deployment.at(named, settings.data)?.savedKey("owner");
+    return overHttp(named, { headers: saved ? foundCredential(saved).headers : {}, ifRefused });
   }
   if (local && (named || (await isListening(local)))) {
     return overHttp(local, given ?? foundCredential(folder.key("owner")));

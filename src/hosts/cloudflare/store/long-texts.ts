@@ -2,12 +2,11 @@
 // other value is. Equal texts are therefore equal in SQL too. Triggers count each text's uses, and delete its parts
 // together with the last one.
 import { sha256 } from "../../../kernel/hash.js";
+import { partsOf } from "../../shared/text-parts.js";
 import type { Storage } from "../platform.js";
 
 /** Fifteen such values fit in a row, which is more than any table has of those that can be long. */
 const INLINE_BYTES = 128 * 1024;
-/** Two neighbours fit in one value, so a search can look across their seam. */
-const PART_CHARACTERS = 256 * 1024;
 
 const SCHEMA = `
   create table if not exists _long_texts (id blob primary key, bytes integer not null, uses integer not null);
@@ -60,12 +59,8 @@ export class LongTexts {
       .toArray();
     if (known) return;
     this.sql.exec("insert into _long_texts values (?, ?, 1)", id, Buffer.byteLength(text));
-    for (let start = 0, part = 0; start < text.length; part++) {
-      const last = start + PART_CHARACTERS - 1;
-      const end = last + ((text.codePointAt(last) ?? 0) > 0xffff ? 2 : 1);
-      this.sql.exec("insert into _long_text_parts values (?, ?, ?)", id, part, text.slice(start, end));
-      start = end;
-    }
+    for (const each of partsOf(text))
+      this.sql.exec("insert into _long_text_parts values (?, ?, ?)", id, each.part, each.text);
   }
 
   private countUsesIn(table: string): void {
@@ -89,3 +84,37 @@ export class LongTexts {
 const UNCOUNTED_TABLES = `select name from sqlite_schema
   where type = 'table' and name not glob '_*' and name not glob 'sqlite_*'
   and '_' || name || '_insert' not in (select name from sqlite_schema where type = 'trigger')`;
+
+/** A bit above any count of uses, which keeps a text that only a backup under way still needs. */
+const PINNED = 2 ** 40;
+
+export const pinTexts = (cells: string[]): string =>
+  `update _long_texts set uses = uses | ${PINNED} where id in (${cells})`;
+
+export const UNPIN_TEXTS = `update _long_texts set uses = uses - ${PINNED} where uses >= ${PINNED}`;
+
+export const DELETE_TEXTS = "delete from _long_text_parts; delete from _long_texts";
+
+/** For a text that may be too long to have in memory whole. */
+export function readPart(sql: Storage["sql"], id: Uint8Array, part: number): { text: string; more: boolean } {
+  const [found] = sql
+    .exec<{ body: string; last: number }>(
+      `select body, (select max(part) from _long_text_parts where id = ?1) as last
+      from _long_text_parts where id = ?1 and part = ?2`,
+      id,
+      part,
+    )
+    .toArray();
+  if (!found) throw new Error("A part of a long text is missing.");
+  return { text: found.body, more: part < found.last };
+}
+
+/** The rows that will hold the text count its uses. A part may be added again. */
+export function addPart(
+  sql: Storage["sql"],
+  id: Uint8Array,
+  { bytes, part, text }: { bytes: number; part: number; text: string },
+): void {
+  sql.exec("insert or ignore into _long_texts values (?, ?, 0)", id, bytes);
+  sql.exec("insert or ignore into _long_text_parts values (?, ?, ?)", id, part, text);
+}

@@ -1,14 +1,15 @@
 import { existsSync, statSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { migrateTo, readFormat } from "../../../kernel/store/migrate.js";
+import { FORMAT, migrateTo, readFormat } from "../../../kernel/store/migrate.js";
 import { now } from "../../../util/time.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 import { writeDatabase } from "./draft.js";
 import { type Contents, checkCopy, copyOut, isBackup, surveyContents, writeManifest } from "./file.js";
-import type { Link, Progress } from "./link.js";
+import type { Link, Progress, Source } from "./link.js";
 import { SqliteLink } from "./link.js";
 import { keyThatOpens } from "./vault-key.js";
+import { type Ask, readWorker } from "./worker-link.js";
 
 export interface BackupOptions {
   force?: boolean;
@@ -29,15 +30,13 @@ export async function backUp(
   file: string,
   options: BackupOptions,
   progress: Progress,
+  worker?: Ask,
 ): Promise<BackupReport> {
-  let source: Link | undefined;
+  let source: Source | undefined;
   try {
     checkDestination(file, options);
-    const snapshot = await openSource(settings);
+    const snapshot = worker ? await readWorker(worker) : await snapshotOf(await openDatabase(settings));
     source = snapshot;
-    await source.run(
-      source.kind === "postgres" ? "begin isolation level repeatable read read only" : "begin",
-    );
     const report = await writeDatabase(file, { replace: options.force === true }, (draft) =>
       fill(draft, snapshot, settings, options, progress),
     );
@@ -64,7 +63,18 @@ function checkDestination(file: string, { force }: BackupOptions): void {
     throw new GrammarError("exists", `${file} exists.`, "Name a new file, or add --force to replace it.");
 }
 
-async function openSource({ data, databaseUrl }: Settings): Promise<Link> {
+async function snapshotOf(link: Link): Promise<Source> {
+  await link.run(link.kind === "postgres" ? "begin isolation level repeatable read read only" : "begin");
+  let closing: Promise<void> | undefined;
+  return {
+    format: () => readFormat(link.db),
+    tableNames: () => link.tableNames(),
+    scan: (table, visit) => link.scan(table, visit),
+    close: () => (closing ??= link.close()),
+  };
+}
+
+async function openDatabase({ data, databaseUrl }: Settings): Promise<Link> {
   if (databaseUrl) return (await import("./postgres-link.js")).linkPostgres(databaseUrl);
   const folder = new DataFolder(data);
   if (folder.servesPostgres()) {
@@ -84,7 +94,7 @@ const nothingToBackUp = (message: string): GrammarError =>
 /** The migrations make the file's tables, so whatever a later one adds is copied too. */
 async function fill(
   draft: SqliteLink,
-  source: Link,
+  source: Source,
   settings: Settings,
   { withVaultKey = false }: BackupOptions,
   progress: Progress,
@@ -92,8 +102,19 @@ async function fill(
   const created_at = now();
   const present = await source.tableNames();
   if (!present.includes("migrations")) throw nothingToBackUp("No server has used this database.");
-  const format = await readFormat(source.db);
-  const key = await keyThatOpens(source.db, settings);
+  const format = await source.format();
+  if (format > FORMAT) {
+    throw new GrammarError(
+      "unavailable",
+      `The server is at format ${format}, and this version of grammar knows only ${FORMAT}.`,
+      "Upgrade grammar.",
+    );
+  }
+  await draft.run("begin");
+  await migrateTo(format, draft);
+  const tables = await copyOut(source, draft, progress);
+  await source.close();
+  const key = await keyThatOpens(draft.db, settings);
   if (withVaultKey && !key) {
     throw new GrammarError(
       "invalid",
@@ -101,10 +122,6 @@ async function fill(
       "Set GRAMMAR_VAULT_KEY to it, give the server's own --data, or leave out --with-vault-key.",
     );
   }
-  await draft.run("begin");
-  await migrateTo(format, draft);
-  const tables = await copyOut(source, draft, progress);
-  await source.run("commit");
   const manifest = { format, created_at, tables, vault_key: withVaultKey ? key?.key : undefined };
   writeManifest(draft, manifest);
   await draft.run("commit");

@@ -5,7 +5,8 @@ import { sha256 } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
 import { type StoredVerdict, verifyLatest } from "../../../kernel/ledger/verify.js";
 import { FORMAT } from "../../../kernel/store/migrate.js";
-import { type Link, type Progress, type Row, removeSeedRows, SqliteLink, type Table } from "./link.js";
+import type { Table } from "../../shared/move.js";
+import { type Link, type Progress, type Row, removeSeedRows, SqliteLink } from "./link.js";
 
 /** "grbk", in the header's field for the program that a SQLite file belongs to. */
 const APPLICATION_ID = 0x6772626b;
@@ -41,11 +42,10 @@ export function isBackup(file: string): boolean {
   return id.readUInt32BE() === APPLICATION_ID;
 }
 
+export type OpenBackup = { link: SqliteLink; manifest: Manifest };
+
 /** Opens a backup that this version can restore, once every row has matched the manifest. */
-export async function openBackup(
-  file: string,
-  progress: Progress,
-): Promise<{ link: SqliteLink; manifest: Manifest }> {
+export async function openBackup(file: string, progress: Progress): Promise<OpenBackup> {
   if (!statSync(file, { throwIfNoEntry: false }))
     throw new GrammarError(
       "not_found",
@@ -121,7 +121,7 @@ export async function surveyContents(
 }
 
 const BATCH_VALUES = 20_000;
-const BATCH_BYTES = 4_000_000;
+const BATCH_BYTES = 1_000_000;
 
 export interface CopiedTable extends Table {
   rows: number;
@@ -150,7 +150,11 @@ class Digest {
 }
 
 /** Fills each of the file's tables from the source, and says what the source held. */
-export async function copyOut(source: Link, file: SqliteLink, progress: Progress): Promise<CopiedTable[]> {
+export async function copyOut(
+  source: Pick<Link, "scan">,
+  file: SqliteLink,
+  progress: Progress,
+): Promise<CopiedTable[]> {
   const copied: CopiedTable[] = [];
   for (const table of await file.tables()) {
     await removeSeedRows(file, table);
@@ -167,12 +171,11 @@ export async function copyOut(source: Link, file: SqliteLink, progress: Progress
 
 export async function copyIn(
   file: SqliteLink,
-  target: Link,
+  target: Pick<Link, "insert">,
   tables: CopiedTable[],
   progress: Progress,
 ): Promise<void> {
   for (const table of tables) {
-    await removeSeedRows(target, table);
     let done = 0;
     for (const batch of batches(file.rows(table))) {
       await target.insert(table, batch);
@@ -182,15 +185,28 @@ export async function copyIn(
   }
 }
 
+export async function describeTable(
+  link: Pick<Link, "scan">,
+  table: Table,
+  progress: Progress,
+): Promise<CopiedTable> {
+  const digest = new Digest();
+  await link.scan(table, (row) => {
+    digest.add(row);
+    progress(`Checking ${table.name}: row ${digest.rows}`);
+  });
+  return { ...table, rows: digest.rows, digest: digest.toString() };
+}
+
 /** Reads everything back, and throws at the first table that is not what was copied. */
-export async function checkCopy(link: Link, tables: CopiedTable[], progress: Progress): Promise<void> {
+export async function checkCopy(
+  link: Pick<Link, "scan">,
+  tables: CopiedTable[],
+  progress: Progress,
+): Promise<void> {
   for (const table of tables) {
-    const digest = new Digest();
-    await link.scan(table, (row) => {
-      digest.add(row);
-      progress(`Checking ${table.name}: row ${digest.rows} of ${table.rows}`);
-    });
-    if (digest.rows !== table.rows || digest.toString() !== table.digest)
+    const { rows, digest } = await describeTable(link, table, progress);
+    if (rows !== table.rows || digest !== table.digest)
       throw new Error(`the table ${table.name} differs from what was backed up`);
   }
 }

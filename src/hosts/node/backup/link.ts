@@ -1,14 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Database, Store } from "../../../kernel/store/store.js";
+import { identifier, insertInto, type Table } from "../../shared/move.js";
 import { SqliteConnection } from "../sqlite/connection.js";
 import { kyselyOn } from "../sqlite/store.js";
 
 export type Row = (string | number | bigint | Uint8Array | null)[];
-
-export interface Table {
-  name: string;
-  columns: string[];
-}
 
 /** Told of each table, and then every so many rows. */
 export type Progress = (text: string) => void;
@@ -24,13 +20,13 @@ export interface Link extends Pick<Store, "kind" | "db"> {
   close(): Promise<void>;
 }
 
-const identifier = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+/** One moment of a database. */
+export interface Source extends Pick<Link, "tableNames" | "scan" | "close"> {
+  format(): Promise<number>;
+}
 
 export const selectAll = ({ name, columns }: Table): string =>
   `select ${columns.map(identifier)} from ${identifier(name)}`;
-
-export const insertInto = ({ name, columns }: Table): string =>
-  `insert into ${identifier(name)} (${columns.map(identifier)}) values`;
 
 /** Removes the rows that migrations put in. An append-only table refuses even a delete of nothing. */
 export async function removeSeedRows(link: Link, table: Table): Promise<void> {

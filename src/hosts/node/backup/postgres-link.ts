@@ -1,6 +1,7 @@
 import pg from "pg";
+import { insertInto } from "../../shared/move.js";
 import { connectionConfig, kyselyOn, protectedClient, typesWith } from "../postgres.js";
-import { insertInto, type Link, type Row, selectAll } from "./link.js";
+import { type Link, type Row, selectAll } from "./link.js";
 
 export async function linkPostgres(url: string): Promise<Link> {
   const client = new pg.Client(connectionConfig(url));

@@ -4,8 +4,8 @@ import { excludeMigrations, FORMAT, migrateTo } from "../../../kernel/store/migr
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 import { writeDatabase } from "./draft.js";
-import { type Contents, checkCopy, copyIn, openBackup, surveyContents } from "./file.js";
-import type { Link, Progress } from "./link.js";
+import { type Contents, checkCopy, copyIn, type OpenBackup, openBackup, surveyContents } from "./file.js";
+import { type Link, type Progress, removeSeedRows } from "./link.js";
 import { keyForRestore } from "./vault-key.js";
 
 export interface RestoreOptions {
@@ -20,11 +20,11 @@ export type RestoreReport = Contents & {
 export async function restore(
   settings: Settings,
   file: string,
-  { allowBrokenChain }: RestoreOptions,
+  options: RestoreOptions,
   progress: Progress,
 ): Promise<RestoreReport> {
   const folder = new DataFolder(settings.data);
-  let backup: Awaited<ReturnType<typeof openBackup>> | undefined;
+  let backup: OpenBackup | undefined;
   let writtenKey: string | undefined;
   try {
     refuseUsedFolder(folder, settings.databaseUrl);
@@ -32,23 +32,7 @@ export async function restore(
     const { link, manifest } = backup;
     const key = await keyForRestore(link.db, manifest.vault_key, settings);
     const contents = await withEmptyTarget(folder, settings.databaseUrl, async (target) => {
-      await migrateTo(manifest.format, target);
-      await copyIn(link, target, manifest.tables, progress);
-      await checkCopy(target, manifest.tables, progress);
-      await migrateTo(FORMAT, target);
-      // The nodes that were serving never served this copy, so the first server marks their calls interrupted.
-      await target.db
-        .updateTable("nodes")
-        .set({ seen_at: new Date(0).toISOString() })
-        .execute();
-      const found = await surveyContents(target, manifest, progress);
-      if (found.chain.fault && !allowBrokenChain) {
-        throw new GrammarError(
-          "invalid",
-          `The chain in this backup does not verify. ${found.chain.fault.message}`,
-          "Use an earlier backup, or add --allow-broken-chain to restore it as it is. Nothing was restored.",
-        );
-      }
+      const found = await fillFrom({ link, manifest }, target, options, progress);
       // Before the commit, so that the data is never there without its key.
       if (key.isNew) {
         folder.writeKeyOnce(key.place, key.key);
@@ -70,6 +54,34 @@ export async function restore(
   } finally {
     await backup?.link.close();
   }
+}
+
+/** Makes an empty database what the backup holds, at the current format, and verifies its chain. */
+export async function fillFrom(
+  { link, manifest }: OpenBackup,
+  target: Link,
+  { allowBrokenChain }: RestoreOptions,
+  progress: Progress,
+): Promise<Contents> {
+  await migrateTo(manifest.format, target);
+  for (const table of manifest.tables) await removeSeedRows(target, table);
+  await copyIn(link, target, manifest.tables, progress);
+  await checkCopy(target, manifest.tables, progress);
+  await migrateTo(FORMAT, target);
+  // The nodes that were serving never served this copy, so the first server marks their calls interrupted.
+  await target.db
+    .updateTable("nodes")
+    .set({ seen_at: new Date(0).toISOString() })
+    .execute();
+  const found = await surveyContents(target, manifest, progress);
+  if (found.chain.fault && !allowBrokenChain) {
+    throw new GrammarError(
+      "invalid",
+      `The chain in this backup does not verify. ${found.chain.fault.message}`,
+      "Use an earlier backup, or add --allow-broken-chain to restore it as it is. Nothing was restored.",
+    );
+  }
+  return found;
 }
 
 function refuseUsedFolder(folder: DataFolder, databaseUrl: string | undefined): void {
