@@ -1,20 +1,38 @@
 // `npm run cloudflare`: the Worker under workerd, on loopback.
-import { resolve } from "node:path";
-import { parseArgs } from "node:util";
+import { once } from "node:events";
+import { Deployment } from "../../dist/hosts/node/deployments.js";
+import { GrammarError } from "../../dist/kernel/errors.js";
 import { bundle } from "./bundle.js";
+import { nextSteps, workerCommand } from "./command.js";
 import { startWorkerd } from "./workerd.js";
 
-const { values } = parseArgs({
-  options: { port: { type: "string", default: "8787" }, data: { type: "string" } },
+const { command, run } = workerCommand("cloudflare", ["allow-private"]);
+command.option("--port <port>", "the port to listen on", Number, 8787);
+
+await run(async ({ data, port }, settings) => {
+  const deployment = new Deployment(data, "local");
+  const running = deployment.runningServer();
+  if (running) {
+    throw new GrammarError(
+      "exists",
+      `This data is being served already, at ${running}.`,
+      "Stop that server, or choose another folder with --data.",
+    );
+  }
+  const { TERMINAL_KEY, GRAMMAR_VAULT_KEY } = process.env;
+  const variables = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("GRAMMAR_"))),
+    ...settings,
+    TERMINAL_KEY: TERMINAL_KEY || deployment.key("owner"),
+    GRAMMAR_VAULT_KEY: GRAMMAR_VAULT_KEY || deployment.key("vault"),
+  };
+  delete variables.GRAMMAR_DATA;
+  const server = await startWorkerd({ bundle: await bundle(), data: deployment.path, port, variables });
+  deployment.announce(server.url);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, server.close);
+  console.log(`Serving under workerd at ${server.url}\nIts data is in ${deployment.path}`);
+  console.log(nextSteps(server.url, data, TERMINAL_KEY && "the one that is set here"));
+  await once(server.child, "exit");
+  deployment.withdraw(server.url);
+  if (!server.child.killed) process.exitCode = 1;
 });
-const variables = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => /^(?:GRAMMAR_\w+|TERMINAL_KEY)$/.test(name)),
-);
-const server = await startWorkerd({
-  bundle: await bundle(),
-  data: resolve(values.data),
-  port: Number(values.port),
-  variables,
-});
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, server.close);
-console.log(`Serving under workerd at ${server.url}`);

@@ -62,6 +62,19 @@ describe.each([
     expect(await grammar("call", "PULSE", "--json")).toContain('"receipt"');
   });
 
+  test("it brings none of Cloudflare's tools", () => {
+    const paths = readdirSync(join(installed.root, ".."), { recursive: true, encoding: "utf8" });
+    const packages = paths.flatMap(
+      (path) => /(?:^|node_modules\/)([^/]+)\/package\.json$/.exec(path)?.[1] ?? [],
+    );
+    expect(packages).toContain("kysely");
+    expect(
+      paths.filter((path) =>
+        /(?:^|node_modules\/)(?:wrangler|workerd|miniflare|esbuild|@cloudflare)$/.test(path),
+      ),
+    ).toEqual([]);
+  });
+
   test("it finds the files of its threads and processes", async () => {
     const named = filesNamedIn(join(installed.root, "dist"));
     expect(named).toContain(join(installed.root, "dist/executor/reaper.js"));
