@@ -1,7 +1,7 @@
 import { stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { describeApi } from "../support/openapi.js";
 import { PAGES } from "./pages.js";
-import { oauth, postgres } from "./services.js";
+import { cloudflare, oauth, postgres } from "./services.js";
 
 const api = (host, path, summary) =>
   describeApi(
@@ -70,6 +70,25 @@ grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capabi
     },
     after: "grammar call OBJECT_READ db:note\ngrammar call D1_QUERY 'SELECT version()'",
     prints: ["Restored the backup", "Written on SQLite.", '"version": "PostgreSQL'],
+  },
+  "docs/cloudflare.md": {
+    needs: cloudflare,
+    // What a deploy leaves on this computer.
+    before: `grammar call OBJECT_MUTATE db:note new "Written on SQLite."
+node -e 'const folder = process.env.HOME + "/.local/share/build-grammar/cloudflare/grammar.acct/";
+  const { WORKER, OWNER_KEY, VAULT_KEY } = process.env;
+  fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(folder + "owner.key", OWNER_KEY);
+  fs.writeFileSync(folder + "vault.key", VAULT_KEY);
+  fs.writeFileSync(folder + "worker.json", JSON.stringify({ workersDev: WORKER }))'
+export GRAMMAR_URL=$WORKER`,
+    fill: {
+      "machine add laptop": "machine add laptop > ~/token",
+      "grammar machine join": "GRAMMAR_TOKEN=$(cat ~/token) command grammar machine join",
+      "--workspace ~/shop": "--workspace ~/shop > ~/ready 2> ~/machine.log &\nread -r joined < ~/ready",
+    },
+    after: "grammar machine remove laptop\nGRAMMAR_URL= grammar call OBJECT_READ db:note --data restored",
+    prints: ["/web/open?code=", "It sells things.", "Written on SQLite."],
   },
   "docs/connecting.md": { before: SERVE, prints: ["mcpServers"] },
   "docs/deploying.md": {

@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
+import { join } from "node:path";
 import { consent, MACHINE, startProtected, startProvider } from "../support/oauth.js";
 import { startCluster } from "../support/postgres-cluster.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -26,4 +28,19 @@ export async function oauth(cleanUp) {
     BROWSER_AT: browser.url,
     CLIENT_SECRET: MACHINE.client_secret,
   };
+}
+
+/** Imported on use, since the other guides need none of Cloudflare's tools. */
+export async function cloudflare(cleanUp) {
+  const { bundle } = await import("../../deploy/cloudflare/bundle.js");
+  const { startWorkerd } = await import("../../deploy/cloudflare/workerd.js");
+  const data = temporaryFolder(cleanUp);
+  const variables = { TERMINAL_KEY: randomUUID(), GRAMMAR_VAULT_KEY: randomUUID() };
+  const { url, close } = await startWorkerd({
+    bundle: await bundle(join(data, "worker.js")),
+    data,
+    variables,
+  });
+  cleanUp(close);
+  return { WORKER: url, OWNER_KEY: variables.TERMINAL_KEY, VAULT_KEY: variables.GRAMMAR_VAULT_KEY };
 }
