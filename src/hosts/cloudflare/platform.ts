@@ -11,7 +11,7 @@ export interface SqlCursor<Row> extends Iterable<Row> {
 
 export interface Storage {
   sql: { exec<Row = Record<string, SqlValue>>(sql: string, ...parameters: unknown[]): SqlCursor<Row> };
-  kv: { get(key: string): string | undefined; put(key: string, value: string): void };
+  kv: { get<Value = string>(key: string): Value | undefined; put(key: string, value: unknown): void };
   /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
   transaction<T>(work: () => Promise<T>): Promise<T>;
   transactionSync<T>(work: () => T): T;
