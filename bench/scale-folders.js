@@ -60,7 +60,7 @@ export async function realRecords(descriptions) {
 }
 
 /** A row under a made-up provider. Copy 0 is the row itself. */
-function copyOf(record, copy) {
+export function copyOf(record, copy) {
   if (copy === 0) return record;
   const suffix = "bdfgklmnpr"[copy % 10] + "aiou"[Math.floor(copy / 10) % 4] + "bkmpz"[Math.floor(copy / 40)];
   const respell = (word) =>

@@ -11,7 +11,7 @@ import { markdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { OwnAddress } from "./own-address.js";
 import type { ObjectState } from "./platform.js";
-import { createRunQuery } from "./query.js";
+import { createRunQuery } from "./query/query.js";
 import { addressOf, serveRequests } from "./requests.js";
 import { noLocalModel, type Settings } from "./settings.js";
 import type { ObjectStore } from "./store/store.js";
@@ -73,7 +73,7 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     executor,
     sendRequest: requests.send,
     openStream: requests.stream,
-    runQuery: createRunQuery(store),
+    runQuery: createRunQuery(store, limits.upstream_bytes),
     runJob,
     markdown,
     convertDescription,

@@ -6,7 +6,7 @@ import { partsOf } from "../../shared/text-parts.js";
 import type { Storage } from "../platform.js";
 
 /** Fifteen such values fit in a row, which is more than any table has of those that can be long. */
-const INLINE_BYTES = 128 * 1024;
+export const INLINE_BYTES = 128 * 1024;
 
 const SCHEMA = `
   create table if not exists _long_texts (id blob primary key, bytes integer not null, uses integer not null);

@@ -2,9 +2,10 @@ import type { Client, FieldDef, QueryConfig } from "pg";
 import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
 import { type Json, parseJson, parseNumber } from "../../../kernel/json.js";
 import { untilAborted } from "../../../util/time.js";
+import { resultTooLarge } from "../../shared/query-rows.js";
+import { badSql } from "../../shared/query-statement.js";
 import { restoreText } from "../postgres-text.js";
-import { RowCollector, resultTooLarge, unpackRows } from "./rows.js";
-import { badSql } from "./statement.js";
+import { RowCollector, unpackRows } from "./rows.js";
 
 const CANCEL_TIMEOUT_MS = 5_000;
 /** What the protocol may add to a result: blobs come as hex, and there are messages besides rows. */

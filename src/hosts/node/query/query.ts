@@ -1,9 +1,9 @@
 import type { RunQuery } from "../../../kernel/host/host.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
 import { Semaphore } from "../../../util/concurrency.js";
+import { refuseAllButSelect } from "../../shared/query-statement.js";
 import { queryPostgres } from "./postgres.js";
 import { SqliteReaders } from "./sqlite.js";
-import { refuseAllButSelect } from "./statement.js";
 
 const MAX_CONCURRENT_QUERIES = 4;
 

@@ -3,11 +3,12 @@ import { parentPort } from "node:worker_threads";
 import { failureOf } from "../../../kernel/answer.js";
 import { errorCode, GrammarError, messageOf } from "../../../kernel/errors.js";
 import type { Json } from "../../../kernel/json.js";
+import { resultTooLarge } from "../../shared/query-rows.js";
+import { badSql, noParameters, notReadOnly } from "../../shared/query-statement.js";
 import { SqliteConnection, sqliteCode } from "../sqlite/connection.js";
 import { hasParameters, NotOneQuery } from "../sqlite/statement.js";
-import { type PackedRows, RowCollector, resultTooLarge } from "./rows.js";
+import { type PackedRows, RowCollector } from "./rows.js";
 import type { SqliteQuery, SqliteReply } from "./sqlite.js";
-import { badSql, notReadOnly } from "./statement.js";
 
 const STORAGE_FAULT = /^SQLITE_(?:BUSY|CANTOPEN|CORRUPT|IOERR|NOTADB)/;
 const VALUE_TOO_LARGE = /^(?:SQLITE_TOOBIG|ERR_STRING_TOO_LONG)$/;
@@ -31,7 +32,7 @@ function select({ file, sql, maxBytes }: SqliteQuery): PackedRows {
     // This takes the query as a subquery, so a write or a second statement does not even compile.
     const statement = database.prepareExact(sql);
     if (statement.columns.length === 0) throw notReadOnly();
-    if (hasParameters(sql)) throw badSql("A query cannot have parameters, so write their values into it.");
+    if (hasParameters(sql)) throw noParameters();
     const collector = new RowCollector(statement.columns, maxBytes);
     for (const values of statement.iterate()) collector.add(values as (Json | Buffer)[]);
     return collector.finish();

@@ -1,4 +1,4 @@
-import { GrammarError } from "../../../kernel/errors.js";
+import { GrammarError } from "../../kernel/errors.js";
 
 const SKIPPED_OR_WORD = /[\s(]+|--[^\n]*|\/\*.*?\*\/|(\w+)/gsy;
 const READING_KEYWORD = /^(?:select|with|values)$/i;
@@ -13,6 +13,9 @@ export function badSql(message: string): GrammarError {
 }
 
 export const notReadOnly = (): GrammarError => badSql("Only one read-only SELECT can be run.");
+
+export const noParameters = (): GrammarError =>
+  badSql("A query cannot have parameters, so write their values into it.");
 
 /** Refuses by the first keyword. What hides behind WITH or a semicolon is for the database to find. */
 export function refuseAllButSelect(sql: string): void {
