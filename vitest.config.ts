@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { defineConfig } from "vitest/config";
 import { findChromium } from "./scripts/find-chromium.js";
 import { builtSource } from "./test/support/built-source.js";
 import { findPostgres } from "./test/support/postgres-cluster.js";
 import { hasSandbox } from "./test/support/sandbox.js";
+import { SKIPS } from "./test/support/workerd/skips.js";
 
 const plugins = [builtSource()];
 const tags = [
@@ -34,6 +36,28 @@ const project = (name: string, folders: string) => ({
   },
 });
 
+function workerdProject() {
+  const skipped = Object.entries(SKIPS).flatMap(([name, reasons]) => {
+    const file = ["server", "data"].map((folder) => `test/${folder}/${name}.test.ts`).find(existsSync);
+    if (!file) throw new Error(`test/support/workerd/skips.ts lists ${name}, and there is no such file.`);
+    return typeof reasons === "string" ? [file] : [];
+  });
+  const { test } = project("workerd", "{server,data,cloudflare}");
+  return {
+    plugins,
+    test: {
+      ...test,
+      exclude: skipped,
+      globalSetup: ["test/support/workerd/global-setup.ts"],
+      setupFiles: ["test/support/workerd/setup.ts"],
+      // The tests of sleep spend their time waiting.
+      maxConcurrency: 10,
+    },
+  };
+}
+
+const findWorkerd = () => ["deploy/cloudflare/node_modules/workerd"].find(existsSync);
+
 function isInstalled(program: string, path: string | undefined): boolean {
   if (!path && process.env.CI) throw new Error(`${program} was not found, and CI may not skip it.`);
   if (!path) console.warn(`${program} was not found, so the tests that need it are skipped.`);
@@ -45,6 +69,8 @@ function allProjects() {
   const projects = [project("unit", "unit"), project("docs", "docs"), project("sqlite", "{server,data}")];
   if (isInstalled("Chromium", findChromium())) projects.push(project("browser", "browser"));
   if (isInstalled("PostgreSQL's initdb", findPostgres())) projects.push(project("postgres", "{server,data}"));
+  if (isInstalled("workerd (`npm ci --prefix deploy/cloudflare`)", findWorkerd()))
+    projects.push(workerdProject());
   return projects;
 }
 

@@ -3,7 +3,7 @@ import { verifiedChain } from "../support/chain.js";
 import { runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
@@ -131,7 +131,7 @@ test("a rate holds for a token and its children together", async () => {
 
 test("revocation cascades and holds at once: on another server, in an MCP session, and between two tags", async () => {
   const server = await startServer();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const [parent, stranger] = [await mint(server, "act"), await mint(server, "act")];
   const child = await mint(parent, "act");
   const grandchild = await mint(child, "act");

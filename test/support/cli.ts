@@ -11,6 +11,8 @@ import { tryParseJson } from "../../src/kernel/json.js";
 import { SANDBOX_ENV } from "./sandbox.js";
 import { startServer } from "./server.js";
 import { seededStorage, temporaryFolder } from "./storage.js";
+import { needsNode, onWorkerd } from "./workerd/running.js";
+import { startOnWorkerd, variablesOfFlags } from "./workerd/start.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -79,13 +81,19 @@ export async function runCliProcess(args, { input = "", ...options } = {}) {
   return { code, stdout, stderr, json: tryParseJson(stdout) };
 }
 
-/** `grammar serve` in its own process, on the database under test. Its `env` leads other commands to it. */
+/** `grammar serve`, or workerd, in its own process. Its `env` leads other commands to it. */
 export async function spawnServer(
   flags = [],
   { env: moreEnv, storage: given, within, cleanUp = onTestFinished } = {},
 ) {
   const storage = given ?? (await seededStorage(cleanUp));
   const env = { ...envOf(storage), ...moreEnv };
+  if (onWorkerd) {
+    if (within) throw needsNode("runs `grammar serve` within another command");
+    const server = await startOnWorkerd(storage.data, { ...env, ...variablesOfFlags(flags) });
+    cleanUp(server.close);
+    return { ...server, storage, env };
+  }
   const child = spawnCli(["serve", "--json", "--port", "0", ...flags], { env, within, cleanUp });
   const stderr = text(child.stderr);
   const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();

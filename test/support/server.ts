@@ -5,20 +5,26 @@ import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { clientOf } from "./client.js";
 import { SANDBOX_ENV } from "./sandbox.js";
 import { seededStorage } from "./storage.js";
+import { needsNode, onWorkerd } from "./workerd/running.js";
+import { startOnWorkerd, variablesOfSettings } from "./workerd/start.js";
+
+function startOnNode({ limits, ...settings }, capabilities) {
+  const defaults = resolveSettings({ port: "0", "log-level": "error" }, SANDBOX_ENV);
+  return listen({ ...defaults, limits: { ...DEFAULT_LIMITS, ...limits }, ...settings }, capabilities);
+}
 
 /**
- * A real server on loopback, on the database under test, with the owner's client mixed in.
+ * A real server on loopback, on the host and database under test, with the owner's client mixed in.
  * Pass another server's `storage` among the settings to start on its data.
  */
-export async function startServer({ capabilities, limits, cleanUp = onTestFinished, ...settings } = {}) {
+export async function startServer({ capabilities, cleanUp = onTestFinished, ...settings } = {}) {
   const storage = settings.data
     ? { data: settings.data, databaseUrl: settings.databaseUrl }
     : await seededStorage(cleanUp);
-  const defaults = resolveSettings({ port: "0", "log-level": "error" }, SANDBOX_ENV);
-  const server = await listen(
-    { ...defaults, ...storage, limits: { ...DEFAULT_LIMITS, ...limits }, ...settings },
-    capabilities,
-  );
+  if (onWorkerd && capabilities) throw needsNode("gives the server rows that run in the test's process");
+  const server = onWorkerd
+    ? await startOnWorkerd(storage.data, variablesOfSettings(settings))
+    : await startOnNode({ ...storage, ...settings }, capabilities);
   cleanUp(server.close);
   return {
     ...server,
@@ -27,6 +33,10 @@ export async function startServer({ capabilities, limits, cleanUp = onTestFinish
     keyless: clientOf(server.url),
   };
 }
+
+/** Another node on a server's data. A Durable Object is one node, so on workerd it is the same server. */
+export const secondNode = async (server, settings = {}) =>
+  onWorkerd ? server : startServer({ ...server.storage, ...settings });
 
 /** A row's content from its labels, and any template. */
 export function block(labels, template = "") {

@@ -1,18 +1,27 @@
 import { randomBytes } from "node:crypto";
-import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { inject, onTestFinished } from "vitest";
-import { runSql } from "./sql.js";
+import { expect, inject, onTestFinished } from "vitest";
+import { databaseFileOf, runSql } from "./sql.js";
+import { needsNode, onWorkerd } from "./workerd/running.js";
 
-export { runSql };
+export { onWorkerd, runSql };
 
 export const onPostgres = process.env.GRAMMAR_TEST_DATABASE === "postgres";
+
+/** Where Node's host leaves its database, in a data folder and in a home. */
+const NODE_DATABASES = ["grammar.db", ".local/share/build-grammar/grammar.db"];
 
 /** Helpers clean up when the test ends. One made in `beforeAll` takes `cleanUp`, such as a list's push. */
 export function temporaryFolder(cleanUp = onTestFinished) {
   const folder = mkdtempSync(join(tmpdir(), "grammar-test-"));
-  cleanUp(() => rmSync(folder, { recursive: true, force: true }));
+  const mayNotUseNode = onWorkerd && !expect.getState().testPath.includes("/test/cloudflare/");
+  cleanUp(() => {
+    const usedNode = mayNotUseNode && NODE_DATABASES.some((path) => existsSync(join(folder, path)));
+    rmSync(folder, { recursive: true, force: true });
+    if (usedNode) throw needsNode("opened Node's host, and would count as a test of workerd");
+  });
   return folder;
 }
 
@@ -36,6 +45,6 @@ export async function seededStorage(cleanUp = onTestFinished) {
   const data = temporaryFolder(cleanUp);
   if (onPostgres) return { data, databaseUrl: await newDatabase("seed") };
   const seed = inject("seedFolder");
-  if (seed) copyFileSync(join(seed, "grammar.db"), join(data, "grammar.db"));
+  if (seed) cpSync(databaseFileOf({ data: seed }), databaseFileOf({ data }));
   return { data };
 }

@@ -1,12 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { runSql } from "./storage.js";
+import { existsSync, readFileSync } from "node:fs";
+import { databaseFileOf, runSql } from "./sql.js";
 
 /** Everything that a server has stored, as one text to search. */
 export async function storedText(storage) {
   if (!storage.databaseUrl) {
-    const files = readdirSync(storage.data).filter((name) => name.startsWith("grammar.db"));
-    return files.map((name) => readFileSync(join(storage.data, name), "latin1")).join("");
+    const file = databaseFileOf(storage);
+    return [file, ...[`${file}-wal`].filter(existsSync)].map((each) => readFileSync(each, "latin1")).join("");
   }
   const tables = await runSql(storage, "select tablename from pg_tables where schemaname = 'public'");
   const contents = await Promise.all(

@@ -1,8 +1,9 @@
 import { expect } from "vitest";
 import { clientOf } from "./client.js";
 import { startServer } from "./server.js";
-import { temporaryFolder } from "./storage.js";
+import { onWorkerd, temporaryFolder } from "./storage.js";
 import { mint } from "./tokens.js";
+import { needsNode } from "./workerd/running.js";
 
 /** A test that passes when the evidence's `word` is the given one. */
 export const wantsWord = (word, fields = {}) => ({
@@ -32,17 +33,20 @@ export async function leaseAs(worker, body = {}) {
   };
 }
 
-/** A server with a workspace, and a worker's token. */
+/** A server with a workspace where its host can have one, and a worker's token. */
 export async function startWork(settings = {}) {
   const workspace = temporaryFolder();
-  const server = await startServer({ workspace, allowExec: true, ...settings });
+  const server = await startServer({ ...(!onWorkerd && { workspace, allowExec: true }), ...settings });
   const worker = await mint(server, "pfx:WORK_");
   const tryCreate = (fields, by = server) =>
     by.request("POST", "/api/work/task", { objective: "Do the thing.", acceptance: [PASSES], ...fields });
   return {
     server,
     worker,
-    workspace,
+    get workspace() {
+      if (onWorkerd) throw needsNode("uses the server's own workspace");
+      return workspace;
+    },
     tryCreate,
     async create(fields, by) {
       const created = await tryCreate(fields, by);
