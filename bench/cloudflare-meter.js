@@ -6,7 +6,9 @@ let used = { read: 0, written: 0, statements: {} };
 function count(sql, { rowsRead, rowsWritten }) {
   used.read += rowsRead;
   used.written += rowsWritten;
-  const statement = (used.statements[sql.slice(0, 100)] ??= { runs: 0, read: 0, written: 0 });
+  const name = sql.slice(0, 200);
+  used.statements[name] ??= { runs: 0, read: 0, written: 0 };
+  const statement = used.statements[name];
   statement.runs++;
   statement.read += rowsRead;
   statement.written += rowsWritten;
