@@ -33,7 +33,8 @@ export function serveRequests(serve: App["fetch"], limits: Limits): App["fetch"]
 }
 
 function withDeadline(request: Request, late: AbortSignal): Request {
-  if (!request.body) return request;
+  // A GET can come with a body, which no route reads and no new request may have.
+  if (!request.body || request.method === "GET" || request.method === "HEAD") return request;
   const reader = request.body.getReader();
   const body = new ReadableStream(
     {
