@@ -96,6 +96,8 @@ export interface CallContext extends CallOptions {
   readonly signal: AbortSignal;
   /** Calls another row. Its receipt goes under this call's. */
   call(call: Call, changes?: Partial<CallOptions>): Promise<Answer>;
+  /** Resolves once the call has its answer, and its receipt. */
+  ended: () => Promise<void>;
   /** Does costly work away from the serving thread. */
   offload: Offload;
   progress(update: Progress): void;

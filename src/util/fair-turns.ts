@@ -1,3 +1,5 @@
+import { workTime } from "./time.js";
+
 /** How long one party may hold the thread in a round, unless a single step takes longer. */
 const SHARE_MS = 10;
 /** While others keep arriving, a round lasts this many times as long as its busiest party ran. */
@@ -88,7 +90,7 @@ export class FairTurns {
   };
 
   private charge(): void {
-    const now = performance.now();
+    const now = workTime();
     if (this.running) {
       this.running.usedMs += now - this.chargedUntil;
       this.mostUsedMs = Math.max(this.mostUsedMs, this.running.usedMs);

@@ -23,6 +23,27 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return signal ? untilAborted(elapsed, signal).finally(() => clearTimeout(timer)) : elapsed;
 }
 
+/** What a step of unknown cost is taken to last. */
+const STEP_MS = 0.375;
+const work = { lastRead: 0, notedMs: 0, addedMs: 0 };
+
+/** Tells `workTime` about how long some work took. */
+export function noteWork(ms: number): void {
+  work.notedMs += ms;
+}
+
+/**
+ * A clock for sharing the thread. On Cloudflare the real one stands still while code runs. Whenever it has, this
+ * one moves on by a step, and by the work that was noted.
+ */
+export function workTime(): number {
+  const read = performance.now();
+  if (read === work.lastRead) work.addedMs += STEP_MS + work.notedMs;
+  work.lastRead = read;
+  work.notedMs = 0;
+  return read + work.addedMs;
+}
+
 const SLICE_MS = 3;
 
 /** Lets the requests that are waiting have their turn. */
@@ -30,10 +51,10 @@ export const nextTurn = (): Promise<void> => new Promise((resolve) => setImmedia
 
 /** For long work: await the result between steps, and the work holds the thread for a few milliseconds at a time. */
 export function pacer(giveWay = nextTurn): () => Promise<void> | undefined {
-  let due = performance.now() + SLICE_MS;
+  let due = workTime() + SLICE_MS;
   const rest = async (): Promise<void> => {
     await giveWay();
-    due = performance.now() + SLICE_MS;
+    due = workTime() + SLICE_MS;
   };
-  return () => (performance.now() < due ? undefined : rest());
+  return () => (workTime() < due ? undefined : rest());
 }

@@ -1,22 +1,30 @@
-import type { Markdown, MarkdownOperations } from "../../kernel/host/markdown.js";
+import type { Markdown } from "../../kernel/host/markdown.js";
+import { OVER_BUDGET, within } from "../../kernel/metering/meter.js";
+import { markdownOn, tooComplex } from "../shared/markdown.js";
+import type { HeavyWork } from "./heavy-work.js";
 
-const run = <Name extends keyof MarkdownOperations>(name: Name): Markdown[Name] =>
-  (async (...args: unknown[]) => {
-    const { operations } = await import("../../features/articles/markdown/operations.js");
-    return Reflect.apply(operations[name], undefined, args);
-  }) as Markdown[Name];
+/** Real documents take 10 to 50 steps a character to show, and their blocks up to 110 to check. */
+const BASE_STEPS = 500_000;
+const STEPS_PER_CHARACTER = 150;
+/** This bounds a job's memory too. */
+const MOST_STEPS = 12_000_000;
+const CACHED_CHARACTERS = 2_000_000;
 
-export const markdown: Markdown = {
-  inTurn: () => markdown,
-  split: run("split"),
-  isolate: run("isolate"),
-  checkContent: run("checkContent"),
-  divide: run("divide"),
-  fit: run("fit"),
-  definitionsFor: run("definitionsFor"),
-  checkNewLabels: run("checkNewLabels"),
-  dropDefinitions: run("dropDefinitions"),
-  keepListStarts: run("keepListStarts"),
-  imagePaths: run("imagePaths"),
-  render: run("render"),
-};
+export const createMarkdown = (heavy: HeavyWork): Markdown =>
+  markdownOn(CACHED_CHARACTERS, async ({ name, args }, characters, turn) => {
+    const { operations, trimCaches } = await import("../../features/articles/markdown/operations.js");
+    const steps = Math.min(BASE_STEPS + characters * STEPS_PER_CHARACTER, MOST_STEPS);
+    return heavy.run(turn, () => {
+      try {
+        const result = within({ steps, countsRisks: true }, () =>
+          Reflect.apply(operations[name], undefined, args),
+        );
+        if (result === OVER_BUDGET) throw tooComplex(`takes too many steps (over ${steps})`);
+        return result;
+      } catch (error) {
+        throw error instanceof RangeError ? tooComplex("needed too much memory") : error;
+      } finally {
+        trimCaches(CACHED_CHARACTERS);
+      }
+    });
+  });

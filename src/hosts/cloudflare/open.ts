@@ -6,8 +6,9 @@ import type { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
 import { convertDescription } from "./documents.js";
 import { executor } from "./executor.js";
-import { runJob } from "./jobs.js";
-import { markdown } from "./markdown.js";
+import { HeavyWork } from "./heavy-work.js";
+import { createRunJob } from "./jobs.js";
+import { createMarkdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { OwnAddress } from "./own-address.js";
 import type { ObjectState } from "./platform.js";
@@ -69,13 +70,14 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     publicNetwork,
     isOwnName,
   });
+  const heavy = new HeavyWork();
   return {
     executor,
     sendRequest: requests.send,
     openStream: requests.stream,
     runQuery: createRunQuery(store, limits.upstream_bytes),
-    runJob,
-    markdown,
+    runJob: createRunJob(heavy),
+    markdown: createMarkdown(heavy),
     convertDescription,
     localModel() {
       throw noLocalModel();

@@ -10,6 +10,7 @@ import {
   endpointOf,
   requestFailed,
 } from "../shared/outbound/request.js";
+import { LARGE_BYTES, LargeAnswers } from "./large-answers.js";
 import type { Fetcher } from "./platform.js";
 
 interface OutboundOptions {
@@ -54,6 +55,7 @@ export function createSendRequest(options: OutboundOptions): { send: SendRequest
   const { publicNetwork, isOwnName } = options;
   const policy = createAddressPolicy(options.allowPrivate);
   const cap = sizeCap(options.maxBytes, "upstream_bytes");
+  const large = new LargeAnswers();
   const refusePrivate = (host: string): GrammarError =>
     notPublic(host, publicNetwork ? undefined : "Use a public URL. Cloudflare reaches no other.");
 
@@ -90,7 +92,8 @@ export function createSendRequest(options: OutboundOptions): { send: SendRequest
     };
     signal.throwIfAborted();
     const response = await networkFor(request)
-      .fetch(platformRequest(request, decoding))
+      // The runtime forgets this option if it is given to the Request.
+      .fetch(platformRequest(request), { encodeResponseBody: decoding })
       .catch((error: unknown) => Promise.reject(explain(error, false)));
     const { status, headers } = response;
     const unreached = headers.get("server") === "cloudflare" && UNREACHED[status];
@@ -118,9 +121,16 @@ export function createSendRequest(options: OutboundOptions): { send: SendRequest
     for await (const chunk of body) {
       size += chunk.length;
       if (size > cap.maxBytes) throw cap.exceeded();
+      if (size > LARGE_BYTES) await large.admit(request);
       chunks.push(chunk);
     }
-    return decompress({ ...head, body: Buffer.concat(chunks.splice(0)) }, request, cap);
+    return decompress({ ...head, body: Buffer.concat(chunks.splice(0)) }, request, cap, {
+      smallBytes: LARGE_BYTES,
+      run: async (work) => {
+        await large.admit(request);
+        return work();
+      },
+    });
   };
 
   const stream: OpenStream = (request) =>
@@ -129,10 +139,7 @@ export function createSendRequest(options: OutboundOptions): { send: SendRequest
   return { send, stream };
 }
 
-function platformRequest(
-  { method, url, headers, body, signal }: OutboundRequest,
-  encodeResponseBody: string,
-): Request {
+function platformRequest({ method, url, headers, body, signal }: OutboundRequest): Request {
   const unsendable = (what: string): GrammarError =>
     cannotSend(
       url.host,
@@ -152,7 +159,6 @@ function platformRequest(
     signal,
     redirect: "manual",
     cache: "no-store",
-    encodeResponseBody,
   } as const;
   try {
     return new Request(url, init);

@@ -39,7 +39,10 @@ export interface ObjectState {
 }
 
 export interface Fetcher {
-  fetch(request: Request): Promise<Response>;
+  fetch(
+    request: Request,
+    init?: RequestInit & { encodeResponseBody?: "automatic" | "manual" },
+  ): Promise<Response>;
 }
 
 export type IdentityStream = { readable: ReadableStream<Uint8Array>; writable: WritableStream<Uint8Array> };

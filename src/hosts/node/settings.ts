@@ -145,7 +145,7 @@ export function resolveSettings(flags: GivenFlags, env: NodeJS.ProcessEnv, cwd =
     );
   const workspace = text("workspace");
   return {
-    ...serverSettings(read, env, cwd),
+    ...serverSettings(read, env, { cwd }),
     data: resolve(cwd, text("data") ?? defaultDataFolder()),
     port: Number(
       checked("port", (value) => /^\d+$/.test(value) && Number(value) < 65536, "a number from 0 to 65535") ??

@@ -59,7 +59,7 @@ export function settingReader(given: (flag: string) => unknown) {
 export function serverSettings(
   { text, list, checked, switched }: ReturnType<typeof settingReader>,
   env: Record<string, string | undefined>,
-  cwd = "/",
+  { cwd = "/", lowerLimits }: { cwd?: string; lowerLimits?: Partial<Limits> },
 ): ServerSettings {
   const privateHosts = text("allow-private") ?? "no";
   return {
@@ -81,7 +81,7 @@ export function serverSettings(
         ),
       ) || undefined,
     notify: text("notify"),
-    limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(list("limit").map(parseLimit)) },
+    limits: { ...DEFAULT_LIMITS, ...lowerLimits, ...Object.fromEntries(list("limit").map(parseLimit)) },
     models: {
       defaultModel: parseDefaultModel(text("model")),
       urls: Object.fromEntries(list("model-url").map(parseModelUrl)),

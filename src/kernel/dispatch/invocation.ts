@@ -55,6 +55,8 @@ export class Invocation {
   private toolResult?: JsonObject;
   /** Another call stands for this one, which has no receipt of its own. */
   private isHandedOn = false;
+  /** Unset once it has ended. */
+  private onEnd?: (() => void)[] = [];
 
   constructor(
     private readonly pipeline: Pipeline,
@@ -78,6 +80,8 @@ export class Invocation {
       );
       return this.toolResult?.isError ? { ...failure, [TOOL_RESULT]: this.toolResult } : failure;
     } finally {
+      for (const tell of this.onEnd ?? []) tell();
+      this.onEnd = undefined;
       observer.callEnded(this.isHandedOn ? undefined : this.recording.report());
     }
   }
@@ -212,7 +216,9 @@ export class Invocation {
     requireBesideCheckout(row, this.options);
     const placement = placementOf(row, this.options);
     const placed = placement ? { ...this.options, ...placement, machineTimeoutMs } : this.options;
-    return new RunningCall(placed, this.recording, deadline, offload, (call, options) =>
+    const ended = (): Promise<void> =>
+      new Promise((resolve) => (this.onEnd ? this.onEnd.push(resolve) : resolve()));
+    return new RunningCall(placed, this.recording, deadline, offload, ended, (call, options) =>
       new Invocation(this.pipeline, call, options).answer(),
     );
   }

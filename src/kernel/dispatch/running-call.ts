@@ -117,6 +117,7 @@ export class RunningCall implements CallContext {
     private readonly recording: Recording,
     private readonly deadline: Deadline,
     readonly offload: Offload,
+    readonly ended: () => Promise<void>,
     private readonly invoke: (call: Call, options: CallOptions) => Promise<Answer>,
   ) {
     Object.assign(this, options);

@@ -16,6 +16,8 @@ export interface OutboundRequest {
   callerChosen?: boolean;
   /** The request changes nothing, so it may be sent again if a reused connection turns out to be dead. */
   repeatable?: boolean;
+  /** Until this resolves, the answer and all that is made of it may still be in memory. */
+  callEnded?: () => Promise<void>;
 }
 
 export interface OutboundResponse {

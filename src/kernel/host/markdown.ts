@@ -78,4 +78,6 @@ export type Markdown = {
 } & {
   /** The same, waiting in this turn. Without one, the work is the server's own. */
   inTurn(turn: Turn): Markdown;
+  /** How much rendered HTML the host has room to keep. */
+  cachedCharacters: number;
 };

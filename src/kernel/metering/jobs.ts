@@ -1,18 +1,12 @@
-import { LRUCache } from "lru-cache";
 import { compileCheck } from "../checks.js";
 import { type Json, type JsonObject, parseStored, stringifyJson } from "../json.js";
 import { compileSelect } from "../select.js";
 import { readTurn } from "../syntax/model-turn.js";
 import { scanTags } from "../syntax/tags.js";
-import { compileValidator, type Validator } from "../validation/validator.js";
+import { compileValidator } from "../validation/validator.js";
 import { type Redaction, Redactor } from "../vault/redactor.js";
-import { ifWithinBudget, JOB_STEPS, OVER_BUDGET } from "./meter.js";
+import { type Budget, OVER_BUDGET, within } from "./meter.js";
 import { tooMuchWork } from "./offload.js";
-
-const validators = new LRUCache<string, Validator>({
-  maxSize: 4_000_000,
-  sizeCalculation: (_, schema) => schema.length,
-});
 
 /** The work whose cost a caller or an upstream chooses. Each loads what it needs, and gives the part to meter. */
 const jobs = {
@@ -28,9 +22,7 @@ const jobs = {
   },
 
   async validate(schema: JsonObject, value: Json) {
-    const text = stringifyJson(schema);
-    const validate = validators.get(text) ?? (await compileValidator(schema));
-    validators.set(text, validate);
+    const validate = await compileValidator(schema);
     return () => validate(value) ?? null;
   },
 
@@ -43,9 +35,9 @@ const jobs = {
 
 export type Jobs = typeof jobs;
 
-export async function runJob(job: string): Promise<string> {
+export async function runJob(job: string, budget: Budget): Promise<string> {
   const [name, ...args] = parseStored<[keyof Jobs, ...Json[]]>(job);
-  const result = ifWithinBudget<unknown>(await Reflect.apply(jobs[name], undefined, args));
-  if (result === OVER_BUDGET) throw tooMuchWork(`takes too many steps (over ${JOB_STEPS})`);
+  const result = within<unknown>(budget, await Reflect.apply(jobs[name], undefined, args));
+  if (result === OVER_BUDGET) throw tooMuchWork(`takes too many steps (over ${budget.steps})`);
   return stringifyJson(result);
 }

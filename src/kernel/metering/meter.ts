@@ -1,7 +1,15 @@
-/** A step is about a tenth of a microsecond, so this is about 10 ms. */
-const SERVING_STEPS = 100_000;
-/** What one job may take in all. */
-export const JOB_STEPS = 30_000_000;
+import { noteWork } from "../../util/time.js";
+
+/** A step is about a tenth of a microsecond. */
+const STEPS_PER_MS = 10_000;
+
+export interface Budget {
+  steps: number;
+  /** Set where nothing can end a library call that overruns. */
+  countsRisks: boolean;
+}
+
+const QUICK: Budget = { steps: 10 * STEPS_PER_MS, countsRisks: true };
 
 export const OVER_BUDGET = Symbol("over budget");
 
@@ -15,13 +23,15 @@ export function spend(steps: number): void {
   if (left < 0) throw OVER_BUDGET;
 }
 
-/** The worst case of a library call that cannot be interrupted. It can move work off the serving thread, but never refuses it. */
+/** The worst case of a library call that cannot be interrupted. A thread can be ended, so there it is not counted. */
 export function risk(steps: number): void {
   if (countsRisks) spend(steps);
 }
 
-function within<Result>(steps: number, risks: boolean, work: () => Result): Result | typeof OVER_BUDGET {
-  [left, countsRisks] = [steps, risks];
+export const isCounting = (): boolean => left !== Number.POSITIVE_INFINITY;
+
+export function within<Result>(budget: Budget, work: () => Result): Result | typeof OVER_BUDGET {
+  [left, countsRisks] = [budget.steps, budget.countsRisks];
   // The count decides, since the work may have caught what `spend` threw.
   try {
     const result = work();
@@ -30,11 +40,10 @@ function within<Result>(steps: number, risks: boolean, work: () => Result): Resu
     if (left < 0) return OVER_BUDGET;
     throw error;
   } finally {
+    noteWork((budget.steps - Math.max(left, 0)) / STEPS_PER_MS);
     [left, countsRisks] = [Number.POSITIVE_INFINITY, false];
   }
 }
 
 /** Tries work that has no effects on the serving thread, and gives it up if it is not quick. */
-export const ifQuick = <Result>(work: () => Result) => within(SERVING_STEPS, true, work);
-
-export const ifWithinBudget = <Result>(work: () => Result) => within(JOB_STEPS, false, work);
+export const ifQuick = <Result>(work: () => Result) => within(QUICK, work);

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { pacer } from "../../util/time.js";
+import { pacer, workTime } from "../../util/time.js";
 import type { Chore } from "../chores.js";
 import type { RowDefinition, RowFacts, TestState } from "../row.js";
 import { SearchIndex } from "../search/index.js";
@@ -235,10 +235,10 @@ const SAVE_REST = 30;
 export function indexSaving(catalog: Catalog): Chore {
   let restsUntil = 0;
   async function run(): Promise<void> {
-    const started = performance.now();
-    if (started < restsUntil) return;
+    if (performance.now() < restsUntil) return;
+    const started = workTime();
     await catalog.saveIndex().finally(() => {
-      restsUntil = performance.now() + SAVE_REST * (performance.now() - started);
+      restsUntil = performance.now() + SAVE_REST * (workTime() - started);
     });
   }
   const dueAt = async (): Promise<number | undefined> =>

@@ -15,7 +15,7 @@ import { FOR_NUMBERS, FOR_STRINGS, isNumber } from "./scalars.js";
 export type Validator = (value: Json) => Misfit | undefined;
 
 /** For each schema. It also bounds the memory that compiling may take. */
-const COMPILING_STEPS = 50;
+const COMPILING_STEPS = 200;
 
 function rulesOf<Value>(keywords: Keywords<Value>, schema: JsonObject, compiler: Compiler): Rule<Value>[] {
   const rules: Rule<Value>[] = [];

@@ -16,6 +16,7 @@ const MOST_LAYERS = 5;
 /** Percent, backslash and HTML escapes; then what only pads a text: line breaks, and the zeros of UTF-16. */
 const ESCAPE =
   /%([\da-f]{2})|\\(?:u([\da-f]{4})|x([\da-f]{2})|([nrt"'/\\]))|&(?:#x([\da-f]{1,6})|#(\d{1,7})|([a-z]{2,6}));|[\r\n][ \t]*|\0+/gi;
+const NEXT_ESCAPE = new RegExp(ESCAPE);
 const NAMED: Record<string, string> = {
   n: "\n",
   r: "\r",
@@ -61,7 +62,21 @@ function unescapedOne([whole = "", percent, unit, byte, letter, hex, decimal, na
 }
 
 /** The text with one layer of escapes undone. A percent escape gives its byte as a Latin-1 character. */
-export const unescaped = (text: string): string => text.replace(ESCAPE, (...groups) => unescapedOne(groups));
+export function unescaped(text: string): string {
+  // `replace` would find and keep every match before the first was counted.
+  const parts: string[] = [];
+  let from = 0;
+  for (let match = escapeFrom(text, 0); match; match = escapeFrom(text, from)) {
+    parts.push(text.slice(from, match.index), unescapedOne(match));
+    from = match.index + match[0].length;
+  }
+  return parts.join("") + text.slice(from);
+}
+
+function escapeFrom(text: string, index: number): RegExpExecArray | null {
+  NEXT_ESCAPE.lastIndex = index;
+  return NEXT_ESCAPE.exec(text);
+}
 
 /** Searches a text, and all that it reads as once its escapes, base64 and hex are decoded, in any order. */
 export function findEncoded<Found>(text: string, search: Search<Found>, layers = MOST_LAYERS): Span<Found>[] {
@@ -113,9 +128,13 @@ function findInRuns<Found>(
   find: (run: string) => Span<Found>[],
 ): Span<Found>[] {
   risk(text.length / 8);
-  const runs = [...text.matchAll(pattern)].filter(([run]) => run.length >= shortest);
-  if (runs.length > 1 && find(runs.map(([run]) => run).join(filler)).length === 0) return [];
-  return runs.flatMap(({ 0: run, index }) =>
+  const runs: { run: string; index: number }[] = [];
+  for (const { 0: run, index } of text.matchAll(pattern)) {
+    risk(4);
+    if (run.length >= shortest) runs.push({ run, index });
+  }
+  if (runs.length > 1 && find(runs.map(({ run }) => run).join(filler)).length === 0) return [];
+  return runs.flatMap(({ run, index }) =>
     find(run).map(({ start, end, found }) => ({ start: index + start, end: index + end, found })),
   );
 }

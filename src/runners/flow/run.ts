@@ -19,7 +19,7 @@ import {
   type Step,
 } from "../../kernel/syntax/flow/tree.js";
 import { fillJson, type Slot } from "../../kernel/syntax/template.js";
-import { sleep } from "../../util/time.js";
+import { sleep, workTime } from "../../util/time.js";
 
 /** These are about the caller or the flow as a whole, so `?:` does not take them for a failed test. */
 const STOPS_THE_FLOW = ["approval_required", "revoked", "token_expired", "too_large"];
@@ -39,7 +39,7 @@ const withPrevious = (values: Values, previous: Json): Values => ({
 
 /** Runs a flow's structure. Calling its rows is `callStep`'s job. */
 export class FlowRun {
-  private pausedAt = performance.now();
+  private pausedAt = workTime();
   private readonly sizes = new WeakMap<object, number>();
 
   constructor(
@@ -60,17 +60,16 @@ export class FlowRun {
 
   private async node(node: FlowNode, values: Values, signal: AbortSignal): Promise<Json> {
     // JSON and MERGE wait for nothing, so without a pause no timer and no other caller would get a turn.
-    if (performance.now() - this.pausedAt > LONGEST_TURN_MS) {
+    if (workTime() - this.pausedAt > LONGEST_TURN_MS) {
       await sleep(0);
-      this.pausedAt = performance.now();
+      this.pausedAt = workTime();
     }
     signal.throwIfAborted();
     try {
       this.countStep();
       const result = await this.resultOf(node, values, signal);
       // Each MERGE can double a result without calling anything.
-      if (sizeOf(result, this.sizes) > this.limits.upstream_bytes)
-        throw overLimit("The step's result", "upstream_bytes", this.limits.upstream_bytes);
+      this.checkSize(sizeOf(result, this.sizes));
       return result;
     } catch (error) {
       if (!(error instanceof GrammarError) || error.details.step !== undefined || signal.aborted) throw error;
@@ -83,6 +82,11 @@ export class FlowRun {
         { ...error.details, step, line, column },
       );
     }
+  }
+
+  private checkSize(size: number): void {
+    const { upstream_bytes } = this.limits;
+    if (size > upstream_bytes) throw overLimit("The step's result", "upstream_bytes", upstream_bytes);
   }
 
   private async resultOf(node: FlowNode, values: Values, signal: AbortSignal): Promise<Json> {
@@ -140,10 +144,16 @@ export class FlowRun {
     const queue = items.entries();
     const results: Json[] = [];
     const errors: unknown[] = [];
+    let size = 0;
     const worker = async (): Promise<void> => {
       const stop = AbortSignal.any([signal, failed.signal]);
       try {
-        for (const [index, item] of queue) results[index] = await work(item, stop);
+        for (const [index, item] of queue) {
+          results[index] = await work(item, stop);
+          // A thousand results that each fit would fill the memory before their list was measured.
+          size += sizeOf(results[index], this.sizes);
+          this.checkSize(size);
+        }
       } catch (error) {
         errors.push(error);
         failed.abort(

@@ -53,7 +53,16 @@ export function httpCall(
               ? { ...onwardTrace(trace), ...request.headers }
               : request.headers;
           const url = new URL(addressOf(request));
-          const outbound = { method, url, headers, body, signal, repeatable, callerChosen };
+          const outbound = {
+            method,
+            url,
+            headers,
+            body,
+            signal,
+            repeatable,
+            callerChosen,
+            callEnded: context.ended,
+          };
           return exchange(counted, outbound, secrets, limits, (answered) => {
             received = answered;
           });

@@ -14,6 +14,8 @@ import type {
   RootContent,
 } from "mdast";
 import { defaultHandlers, type Handlers, toHast } from "mdast-util-to-hast";
+import { spend } from "../../../kernel/metering/meter.js";
+import { countElements } from "./costs.js";
 import type { Definitions } from "./definitions.js";
 import { closesContainer, SWALLOWED_CLOSER } from "./divide.js";
 import { parseFully, walk } from "./parse.js";
@@ -62,7 +64,9 @@ const element = (tagName: string, properties: Properties, children: ElementConte
 function handlersFor({ definitions, footnotes }: Article): Handlers {
   const targetOf = (label: string): Pick<Definition, "url" | "title"> => {
     const node = definitions.get(label)?.node;
-    return node?.type === "definition" ? { url: node.url, title: node.title } : { url: "" };
+    if (node?.type !== "definition") return { url: "" };
+    spend(2 * (node.url.length + (node.title?.length ?? 0)));
+    return { url: node.url, title: node.title };
   };
   const numberOf = (label: string): number => {
     const number = footnotes.get(label) ?? footnotes.size + 1;
@@ -88,7 +92,7 @@ function handlersFor({ definitions, footnotes }: Article): Handlers {
 }
 
 /** An edit changes one block, so the rest of its page is seldom parsed again. Trees are kept as JSON. */
-const trees = new LRUCache<string, string>({
+export const trees = new LRUCache<string, string>({
   maxSize: 48_000_000,
   sizeCalculation: (json, key) => json.length + key.length,
 });
@@ -96,6 +100,7 @@ const trees = new LRUCache<string, string>({
 /** A sanitised tree. It is a fresh copy, which the caller may change. */
 export function safeTree(markdown: string, article: Article): Nodes {
   const known = trees.get(markdown);
+  spend(known?.length ?? 0);
   if (known) return JSON.parse(known);
   const tree = buildTree(markdown, article);
   const mayUseLabel = /\](?!\()/.test(markdown);
@@ -122,8 +127,10 @@ function buildTree(markdown: string, article: Article): Nodes {
       ],
     }));
   }
+  const nodes = [...walk(tree)];
+  countElements(nodes);
   const unsafe = toHast(tree, { allowDangerousHtml: true, handlers: handlersFor(article) });
-  const hasHtml = [...walk(tree)].some(({ type }) => type === "html");
+  const hasHtml = nodes.some(({ type }) => type === "html");
   return sanitize(hasHtml ? raw(unsafe) : unsafe, SCHEMA);
 }
 

@@ -83,7 +83,7 @@ export const leafKinds = (text: string): string[] =>
 
 // How the parser reads two texts that are placed side by side.
 
-const listMarkers = new LRUCache<string, { opening?: string; closing?: string }>({
+export const listMarkers = new LRUCache<string, { opening?: string; closing?: string }>({
   maxSize: 8_000_000,
   sizeCalculation: (_markers, text) => text.length + 100,
   memoMethod(text) {

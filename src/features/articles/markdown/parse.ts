@@ -3,6 +3,7 @@ import { fromMarkdown, type Options } from "mdast-util-from-markdown";
 import { gfmFromMarkdown } from "mdast-util-gfm";
 import { mathFromMarkdown } from "mdast-util-math";
 import { gfm } from "micromark-extension-gfm";
+import { countParsing } from "./costs.js";
 import { containers, containersInTree, type IsDefined, labelsInForce, mathWithoutPrices } from "./syntax.js";
 
 export const BYTE_ORDER_MARK = "\uFEFF";
@@ -35,7 +36,11 @@ const WITHOUT_INLINES: Options = {
 
 // The parser drops a leading byte-order mark, which shifts its offsets. A newline in front prevents that, and
 // `startOf` and `endOf` subtract it.
-const parse = (text: string, options: Options): Root => fromMarkdown(`\n${text}`, options);
+const parse = (text: string, options: Options): Root =>
+  fromMarkdown(`\n${text}`, {
+    ...options,
+    extensions: [...(options.extensions ?? []), ...countParsing(text)],
+  });
 
 export const startOf = (node: Nodes): number => (node.position?.start.offset ?? 1) - 1;
 export const endOf = (node: Nodes): number => (node.position?.end.offset ?? 1) - 1;

@@ -22,7 +22,7 @@ export function render(pieces: Piece[], { imageBase }: RenderOptions): RenderedB
     const body = previous ? 0 : bodyStart(content);
     const tree = safeTree(content.slice(body), article);
     nextNumber = numberLists(tree, continues, nextNumber);
-    const elements = [...elementsOf(tree)];
+    const elements = elementsOf(tree);
     for (const element of elements) adjustAddress(element, imageBase);
     for (const { tagName, properties } of elements)
       if (tagName === "input") properties.ariaLabel = properties.checked ? "Done" : "Not done";
@@ -135,9 +135,10 @@ function relativePath(address: string): string | undefined {
   }
 }
 
-function* elementsOf(node: Nodes): Generator<Element> {
-  if (node.type === "element") yield node;
-  if ("children" in node) for (const child of node.children) yield* elementsOf(child);
+function elementsOf(node: Nodes, found: Element[] = []): Element[] {
+  if (node.type === "element") found.push(node);
+  if ("children" in node) for (const child of node.children) elementsOf(child, found);
+  return found;
 }
 
 /** Read from what the page would show, so that the two agree. */
@@ -148,7 +149,7 @@ export function imagePaths(text: string): string[] {
   const article = { definitions: definitionsIn(contents), footnotes: new Map<string, number>() };
   const paths = contents
     .filter((content) => mayShowImage.test(content))
-    .flatMap((content) => [...elementsOf(safeTree(content, article))])
+    .flatMap((content) => elementsOf(safeTree(content, article)))
     .flatMap(
       ({ tagName, properties }) => (tagName === "img" && relativePath(String(properties.src ?? ""))) || [],
     );

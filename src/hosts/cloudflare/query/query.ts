@@ -3,7 +3,7 @@ import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { randomHex } from "../../../kernel/hash.js";
 import type { RunQuery } from "../../../kernel/host/host.js";
 import type { Json } from "../../../kernel/json.js";
-import { ifWithinBudget, OVER_BUDGET } from "../../../kernel/metering/meter.js";
+import { OVER_BUDGET, within } from "../../../kernel/metering/meter.js";
 import { resultTooLarge, rowMaker } from "../../shared/query-rows.js";
 import { badSql } from "../../shared/query-statement.js";
 import type { SqlCursor, SqlValue, Storage } from "../platform.js";
@@ -48,7 +48,11 @@ function answer(connection: Connection, { select, arities }: QueryText, maxBytes
   const treeAt = treeFinder(sql);
   function start(statement: string): SqlCursor<unknown> {
     const program = sql.exec<Instruction>(`explain ${statement}`).toArray();
-    if (ifWithinBudget(() => refuseIfCostly(program, arities, treeAt)) === OVER_BUDGET) throw tooLong();
+    if (
+      within({ steps: 10_000_000, countsRisks: true }, () => refuseIfCostly(program, arities, treeAt)) ===
+      OVER_BUDGET
+    )
+      throw tooLong();
     return sql.exec(statement);
   }
   // As a subquery, a write does not even compile.

@@ -2,4 +2,4 @@
 import { runJob } from "../../../kernel/metering/jobs.js";
 import { serveJobs } from "./serve-jobs.js";
 
-serveJobs(runJob);
+serveJobs((job: string) => runJob(job, { steps: 30_000_000, countsRisks: false }));

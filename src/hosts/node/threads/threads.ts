@@ -1,19 +1,15 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
-import { errorCode, GrammarError } from "../../../kernel/errors.js";
-import { InFlight } from "../../../kernel/host/in-flight.js";
+import { errorCode, type GrammarError } from "../../../kernel/errors.js";
 import type { Turn } from "../../../kernel/host/turn.js";
-import { FairQueue } from "../../../util/fair-queue.js";
+import { Lanes } from "../../shared/lanes.js";
 
 export type Reply = { ok: true; result: unknown } | Failure;
 
 const THREADS_IN_LANE = 2;
 const HEAP_MB = 768;
 const IDLE_MS = 60_000;
-
-const cancelled = (): GrammarError =>
-  new GrammarError("cancelled", "The caller left before its work was done.", "Call again, and wait.");
 
 class Threads {
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
@@ -83,31 +79,23 @@ export class ThreadPool {
 
 /** Runs jobs on threads, each in its caller's turn. A thread that overruns, or whose caller has left, is ended. */
 export class ThreadQueue {
-  readonly #lanes = new Map<Turn["lane"], FairQueue>();
-  readonly #inFlight = new InFlight();
+  readonly #lanes = new Lanes(THREADS_IN_LANE);
 
   constructor(
     private readonly pool: ThreadPool,
     private readonly cutOff: (cause: string) => GrammarError,
   ) {}
 
-  async run(job: unknown, allowedMs: number, { lane, party, signals }: Turn): Promise<unknown> {
-    const queue = this.#lanes.get(lane) ?? new FairQueue(THREADS_IN_LANE);
-    this.#lanes.set(lane, queue);
-    const left = AbortSignal.any(signals);
-    const reply = await this.#inFlight
-      .run(left, (stopping) =>
-        queue.run(party, stopping, () => this.#ask(this.pool.of(lane), job, allowedMs, stopping)),
-      )
-      .catch((error: unknown) => {
-        throw left.aborted && !(error instanceof GrammarError) ? cancelled() : error;
-      });
+  async run(job: unknown, allowedMs: number, turn: Turn): Promise<unknown> {
+    const reply = await this.#lanes.run(turn, (stopping) =>
+      this.#ask(this.pool.of(turn.lane), job, allowedMs, stopping),
+    );
     if (!reply.ok) throw errorOf(reply);
     return reply.result;
   }
 
   close(): Promise<void> {
-    return this.#inFlight.close();
+    return this.#lanes.close();
   }
 
   async #ask(threads: Threads, job: unknown, allowedMs: number, stopping: AbortSignal): Promise<Reply> {

@@ -33,16 +33,25 @@ const DECODERS = new Map<string, Decoder>([
   ],
 ]);
 
-/** A few bytes can unpack to the whole limit, so answers that pass this size are unpacked one at a time. */
-const SMALL_BYTES = 2 * 1024 * 1024;
+/** A few bytes can unpack to the whole limit, so answers that pass `smallBytes` take turns. */
+interface LargeTurns {
+  smallBytes: number;
+  run(work: () => Promise<Buffer>): Promise<Buffer>;
+}
+
 const largeAnswers = new Semaphore(1);
+
+const oneAtATime = (signal: AbortSignal): LargeTurns => ({
+  smallBytes: 2 * 1024 * 1024,
+  run: (work) => largeAnswers.run(signal, work),
+});
 
 const isTooLarge = (error: unknown): boolean => errorCode(error) === "ERR_BUFFER_TOO_LARGE";
 
-function unpack(decode: Decoder, bytes: Uint8Array, maxBytes: number, signal: AbortSignal): Promise<Buffer> {
-  return decode(bytes, { maxOutputLength: Math.min(SMALL_BYTES, maxBytes) }).catch((error: unknown) => {
-    if (!isTooLarge(error) || maxBytes <= SMALL_BYTES) throw error;
-    return largeAnswers.run(signal, () => decode(bytes, { maxOutputLength: maxBytes }));
+function unpack(decode: Decoder, bytes: Uint8Array, maxBytes: number, large: LargeTurns): Promise<Buffer> {
+  return decode(bytes, { maxOutputLength: Math.min(large.smallBytes, maxBytes) }).catch((error: unknown) => {
+    if (!isTooLarge(error) || maxBytes <= large.smallBytes) throw error;
+    return large.run(() => decode(bytes, { maxOutputLength: maxBytes }));
   });
 }
 
@@ -51,6 +60,7 @@ export async function decompress(
   response: OutboundResponse,
   { url, signal }: OutboundRequest,
   cap: SizeCap,
+  large = oneAtATime(signal),
 ): Promise<OutboundResponse> {
   const { "content-encoding": encoding, "content-length": _compressedLength, ...headers } = response.headers;
   if (!encoding || response.body.length === 0) return response;
@@ -59,7 +69,7 @@ export async function decompress(
   if (decoders.length < layers.length || layers.length > MAX_LAYERS) return response;
   try {
     let { body } = response;
-    for (const decode of decoders.reverse()) body = await unpack(decode, body, cap.maxBytes, signal);
+    for (const decode of decoders.reverse()) body = await unpack(decode, body, cap.maxBytes, large);
     return { status: response.status, headers, body };
   } catch (error) {
     signal.throwIfAborted();
