@@ -95,7 +95,7 @@ test.each([
 
 test("a flow stops once its results together pass the limit", async () => {
   const server = await serverFetching(records);
-  await server.putRow(flowRow("ALL", `JSON: \`[${times(200, Number)}]\`\n> EACH: FETCH:`));
+  await server.putRow(flowRow("ALL", `ECHO: start\n> JSON: \`[${times(200, Number)}]\`\n> EACH: FETCH:`));
   expect(await server.dispatch({ key: "ALL" })).toMatchObject({ limit: "upstream_bytes" });
 });
 

@@ -3,6 +3,7 @@ import { expect, test, vi } from "vitest";
 import { pin, post, putArticle, succeeded } from "../support/articles.js";
 import { flowRow } from "../support/flows.js";
 import { block, startServer } from "../support/server.js";
+import { onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -97,7 +98,7 @@ test("a gzip of ten million empty objects is refused", async () => {
   expect(await server.dispatch({ key: "FETCH" })).toMatchObject({
     error: "too_large",
     ran: true,
-    maximum: 2_000_000,
+    ...(onWorkerd ? { limit: "upstream_bytes" } : { maximum: 2_000_000 }),
   });
 });
 

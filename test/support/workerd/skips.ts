@@ -9,7 +9,11 @@ const PROCESSES = "The server itself starts a process. A Worker's run on joined 
 const WORKSPACE = "It needs the server's own workspace. A Worker's files are on joined machines.";
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
+  "costly-work": {
+    "the tags of an emit stop": "Local workerd learns that a caller has left only when it next writes to it.",
+  },
   exec: PROCESSES,
+  "fair-turns": { "a caller's slow calls": LIBRARY },
   "full-disk": DISK,
   library: LIBRARY,
   "locked-database": DISK,
