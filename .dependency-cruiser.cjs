@@ -46,6 +46,16 @@ module.exports = {
       { dependencyTypes: ["core"], pathNot: "^(node:)?crypto$" },
     ),
     rule(
+      "hosts-meet-only-in-shared",
+      { path: "^src/hosts/([^/]+)/" },
+      { path: "^src/hosts/", pathNot: "^src/hosts/($1|shared)/" },
+    ),
+    rule(
+      "a-worker-has-no-computer",
+      { path: "^src/hosts/(cloudflare|shared)/" },
+      { path: [within(["executor", "client", "doors/cli"]), "^(node:)?(fs|os|worker_threads|https?)(/|$)"] },
+    ),
+    rule(
       "processes-start-in-the-executor",
       { pathNot: "^src/executor/start.ts$" },
       { path: "^(node:)?child_process$" },

@@ -36,6 +36,7 @@ const project = (name: string, folders: string) => ({
   },
 });
 
+/** The server's tests, less those listed with a reason, and one file of the browser's. */
 function workerdProject() {
   const skipped = Object.entries(SKIPS).flatMap(([name, reasons]) => {
     const file = ["server", "data"].map((folder) => `test/${folder}/${name}.test.ts`).find(existsSync);
@@ -47,6 +48,7 @@ function workerdProject() {
     plugins,
     test: {
       ...test,
+      include: [...test.include, ...(findChromium() ? ["test/browser/console-overview.test.ts"] : [])],
       exclude: skipped,
       globalSetup: ["test/support/workerd/global-setup.ts"],
       setupFiles: ["test/support/workerd/setup.ts"],

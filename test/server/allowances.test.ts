@@ -4,7 +4,7 @@ import { verifiedChain } from "../support/chain.js";
 import { serverAndCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startWork } from "../support/work.js";
@@ -148,7 +148,7 @@ test("a token and its children share an allowance, which the owner sees and rais
 
 test("the count holds across nodes and a restart, and starts afresh the next day", async () => {
   const server = await startServer();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const token = await mint(server, "row:ECHO", { allowance: 100 * KB });
   const through = ({ url }) => clientOf(url, token.headers);
   for (const node of [server, other]) await echo(through(node), "x".repeat(30 * KB));
@@ -249,7 +249,7 @@ test("each visitor and invitation has an allowance, and visitors together have o
 test("live tokens beneath a token are capped, however deep and on whichever node", async () => {
   const limits = { children_per_token: 4 };
   const server = await startServer({ limits });
-  const other = await startServer({ ...server.storage, limits });
+  const other = await secondNode(server, { limits });
   const root = await mint(server, "read");
   const child = await mint(root, "read");
   const minting = ({ url }, { headers }) =>

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { connectMcp } from "../support/mcp.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -45,7 +45,7 @@ test("a held call shows its exact request, runs once however often it is approve
   ]);
   expect(upstream.requests).toEqual([]);
 
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const decisions = await Promise.all(
     Array.from({ length: 10 }, (_, index) => decide(id, "approve", index % 2 ? server : other)),
   );

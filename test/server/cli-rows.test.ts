@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { serverAndCli } from "../support/cli.js";
+import { commandPlace, commandSettings, moveRow } from "../support/machine.js";
 import { describeApi } from "../support/openapi.js";
 import { block } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -267,8 +268,10 @@ describe("the examples", () => {
     git(
       "-c user.name=Ada -c user.email=ada@example.com -c commit.gpgsign=false commit --allow-empty -m First",
     );
-    const { server, grammar } = await serverAndCli({ allowExec: true, workspace });
+    const { server, grammar } = await serverAndCli(commandSettings(workspace));
+    const { machine } = await commandPlace(server, workspace);
     await grammar(["import", "rows", fileWith(example("git"))]);
+    if (machine) for (const key of ["GIT_LOG", "GIT_STATUS"]) await moveRow(server, key, machine);
     expect((await grammar(["test", "--provider", "git"])).stdout).toContain("2 green, 0 red");
     expect(await server.result("GIT_LOG")).toContain("Ada: First");
   });

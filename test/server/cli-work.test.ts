@@ -9,8 +9,8 @@ import { SANDBOX_ENV } from "../support/sandbox.js";
 import { temporaryFolder } from "../support/storage.js";
 import { PASSES, startWork, wantsWord } from "../support/work.js";
 
-async function start() {
-  const started = await startWork();
+async function start(settings) {
+  const started = await startWork(settings);
   const { server, workspace } = started;
   const work = (args, env = {}) =>
     runCli(["work", ...args], { cwd: workspace, env: { ...envOf(server.storage), ...env } });
@@ -19,7 +19,7 @@ async function start() {
 }
 
 test("options make a task, and each test takes the options after it", async () => {
-  const { work, write, create, task } = await start();
+  const { work, write, create, task, place } = await start({ runsCommands: true });
   await create({ task_id: "first" });
   write("check.js", "");
   const added = await work([
@@ -28,6 +28,7 @@ test("options make a task, and each test takes the options after it", async () =
     ...["--call", "echo", "--args", '["a|b"]', "--expect", "@ == 'a|b'", "--expect", 'contains "a"'],
     ...["--depends-on", "first", "--capability", "NO_SUCH", "--evidence", "a,b", "--protect", "check.js"],
     ...["--replaces", "first", "--unprotect", "package.json", "--unprotect", "a, b"],
+    ...(place.machine ? ["--machine", place.machine] : []),
   ]);
   expect(added).toMatchObject({ code: 0, stdout: "mend\n", stderr: "No row has the key NO_SUCH yet.\n" });
   expect(await task("mend")).toMatchObject({
@@ -134,7 +135,7 @@ test("a reported failure can be retried or superseded", async () => {
 });
 
 test("recheck fails once a completed task has regressed", async () => {
-  const { work, write, create, lease } = await start();
+  const { work, write, create, lease } = await start({ runsCommands: true });
   await create({ task_id: "clean", acceptance: [{ command: "test ! -e litter" }] });
   await (await lease()).submit();
   expect(await work(["recheck"])).toMatchObject({ code: 0, stdout: "Checked 1 completed task.\n" });

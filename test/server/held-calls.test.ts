@@ -4,7 +4,7 @@ import { run } from "../../src/cli/program.js";
 import { verifiedChain } from "../support/chain.js";
 import { envOf, serverAndCli } from "../support/cli.js";
 import { connectMcp } from "../support/mcp.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -26,7 +26,7 @@ async function setUp(scope = "row:SEND", limits = {}) {
 
 test("a call repeated while it waits has one receipt, in any spelling and on any node", async () => {
   const { server, upstream, agent, hold, decide, pending } = await setUp();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const calls = [
     { key: "send", body: "ann" },
     { key: "SEND", args: { to: "ann" } },

@@ -6,7 +6,7 @@ import { stringifyJson, tryParseJson } from "../../src/kernel/json.js";
 import { exampleOf, parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
 import { serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { onWorkerd, temporaryFolder } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -79,6 +79,9 @@ async function meaningOf({ method, url, headers: all, body, bytes }, command) {
     accept = "*/*",
     ...headers
   } = all;
+  // A Worker says so to keep Cloudflare's cache out of the way.
+  for (const name of ["cache-control", "pragma"])
+    if (onWorkerd && headers[name] === "no-cache") delete headers[name];
   const { pathname, searchParams } = new URL(url, "http://127.0.0.1");
   const type = headers["content-type"] ?? "";
   let content = tryParseJson(body) ?? (type.includes("urlencoded") ? [...new URLSearchParams(body)] : body);

@@ -3,7 +3,7 @@ import { blocksOf, putArticle } from "../support/articles.js";
 import { serverAndCli } from "../support/cli.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 import { block, startServer } from "../support/server.js";
-import { runSql } from "../support/storage.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 import { PASSES } from "../support/work.js";
@@ -34,7 +34,8 @@ test("a held call is told once, with a link and none of the caller's words, by a
     publicUrl: "https://g.example",
   });
   await putChat();
-  const other = await startServer({ ...server.storage, publicUrl: "https://g.example" });
+  const anotherStart = () => startServer({ ...server.storage, publicUrl: "https://g.example" });
+  const beside = onWorkerd ? undefined : await anotherStart();
   const id = await hold("a private matter");
   await hold("a private matter");
   await soon(() =>
@@ -45,6 +46,7 @@ test("a held call is told once, with a link and none of the caller's words, by a
   expect(JSON.parse(chat.requests[0].body).to).toBe("the team");
   const child = await mint(agent, "act", { name: "<!channel> go to evil.example" });
   await server.close();
+  const other = beside ?? (await anotherStart());
   await other.keyless.dispatch({ key: "ECHO", body: "b" }, child.headers);
   await soon(() =>
     expect(texts().slice(1)).toEqual([expect.stringMatching(/^A token minted by codex is waiting/)]),

@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { connectMcp } from "../support/mcp.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 import { calling, serverWithModel } from "../support/model.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 import { leaseAs, PASSES } from "../support/work.js";
@@ -97,7 +97,7 @@ test("a term that would deny or hold nothing is refused or warned of", async () 
 
 test("an edit holds at once on another node, for children, replays, repairs and calls that wait", async () => {
   const { server, upstream, edit } = await setUp();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const parent = await mint(other, "act");
   const child = await mint(parent, "provider:files");
   const { receipt } = await child.dispatch({ key: "FILES_WRITE" });

@@ -4,10 +4,11 @@ import { runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, secondNode, startServer } from "../support/server.js";
-import { runSql } from "../support/storage.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
+import { callWrapper } from "../support/workerd/running.js";
 
 const ECHO = { key: "ECHO", body: "hi" };
 const say = (key, fields) => ({
@@ -74,7 +75,7 @@ test("a token goes as Bearer or in the body, and wins over an owner key beside i
 
 test("uses are exact under concurrency, across two servers and a family of tokens", async () => {
   const first = await startServer();
-  const second = await startServer(first.storage);
+  const second = await secondNode(first);
   const parent = await mint(first, "act", { uses: 10 });
   const family = [parent, await mint(parent, "row:ECHO"), await mint(parent, "read", { uses: 100 })];
   // None of these spends a use.
@@ -125,8 +126,9 @@ test("a rate holds for a token and its children together", async () => {
     "rate_limited",
   ]);
   expect(Number(answers[3].http.headers.get("retry-after"))).toBeGreaterThan(0);
-  const later = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 60_000);
-  expect(await child.dispatch(ECHO).finally(() => later.mockRestore())).toMatchObject({ ok: true });
+  if (onWorkerd) await callWrapper(server.url, "elapse", 60_000);
+  else vi.spyOn(performance, "now").mockReturnValue(performance.now() + 60_000);
+  expect(await child.dispatch(ECHO).finally(() => vi.restoreAllMocks())).toMatchObject({ ok: true });
 });
 
 test("revocation cascades and holds at once: on another server, in an MCP session, and between two tags", async () => {
@@ -242,7 +244,13 @@ test("a credential is not stored when a test mints it, or when it is passed wher
     id: leaked.id,
     revoked: true,
   });
-  for (const key of ["TOKEN_MINT", "SESSION_START", "SESSION_LINK", "OWNER_KEY_ROTATE"]) {
+  // A Worker's keys are rotated by deploying it.
+  for (const key of [
+    "TOKEN_MINT",
+    "SESSION_START",
+    "SESSION_LINK",
+    ...(onWorkerd ? [] : ["OWNER_KEY_ROTATE"]),
+  ]) {
     expect(await server.request("POST", `/api/directory/${key}/test`, { force: true })).toMatchObject({
       test_state: "green",
     });

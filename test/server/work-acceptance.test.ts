@@ -15,7 +15,7 @@ const started = (workspace) =>
   vi.waitUntil(() => existsSync(join(workspace, "started")), { timeout: 30_000 });
 
 test("a test that could not run is told apart from one that failed, and neither passes", async () => {
-  const { server, worker, create, lease } = await startWork();
+  const { server, worker, create, lease } = await startWork({ runsCommands: true });
   const upstream = await startUpstream(({ url }, response) =>
     url === "/down" ? response.writeHead(500).end("broken") : { up: true },
   );
@@ -56,7 +56,7 @@ test("a test that could not run is told apart from one that failed, and neither 
 });
 
 test("evidence reaches every kind of test as data", async () => {
-  const { create, lease, workspace } = await startWork();
+  const { create, lease, workspace } = await startWork({ runsCommands: true });
   const upstream = await startUpstream();
   const word = `a|b' OR '1'='1 "; touch pwned; $(touch pwned) /..?#`;
   const same = `@ == ${`\`${JSON.stringify(word)}\``}`;
@@ -120,7 +120,7 @@ test("evidence must be there, and a receipt must be real, successful and made un
 });
 
 test("a worker learns only a hidden test's invariant and whether it passed", async () => {
-  const { server, worker, create, lease, task } = await startWork();
+  const { server, worker, create, lease, task } = await startWork({ runsCommands: true });
   const hidden = [
     { command: "echo xyzzy-output; exit 1", hidden: true },
     {
@@ -160,7 +160,7 @@ test("a worker learns only a hidden test's invariant and whether it passed", asy
 });
 
 test("a submission is refused while a protected path differs, even if that happens during the tests", async () => {
-  const { create, tryCreate, lease, workspace } = await startWork();
+  const { create, tryCreate, lease, workspace } = await startWork({ runsCommands: true });
   const file = (name) => join(workspace, name);
   mkdirSync(file("tests"));
   writeFileSync(file("tests/a.test"), "strict");
@@ -186,7 +186,7 @@ test("a submission is refused while a protected path differs, even if that happe
 });
 
 test("a slow run keeps its lease alive, blocks nobody, and is not run twice at once", async () => {
-  const { server, create, lease, task, workspace } = await startWork();
+  const { server, create, lease, task, workspace } = await startWork({ runsCommands: true });
   const id = await create({ acceptance: [{ command: UNTIL_GO }] });
   const leased = await lease({ ttl: 3 });
   const submitting = leased.submit();
@@ -201,7 +201,7 @@ test("a slow run keeps its lease alive, blocks nobody, and is not run twice at o
 });
 
 test("a task revised during its run is not completed by the old tests", async () => {
-  const { server, create, lease, task, workspace } = await startWork();
+  const { server, create, lease, task, workspace } = await startWork({ runsCommands: true });
   const id = await create({ acceptance: [{ command: UNTIL_GO }] });
   const submitting = (await lease()).submit();
   await started(workspace);
@@ -265,7 +265,7 @@ test("evidence cannot step out of a URL's path, or into SQL by way of a comment"
 });
 
 test("a hidden test shows neither in an earlier revision nor through a test that reads the task", async () => {
-  const { server, worker, create, tryCreate, lease } = await startWork();
+  const { server, worker, create, tryCreate, lease } = await startWork({ runsCommands: true });
   const secret = { command: "echo xyzzy; exit 1", layer: "xyzzy" };
   const reader = { call: "WORK_GET", args: ["one"], expect: 'contains "never"' };
   await create({ task_id: "one", acceptance: [secret] });

@@ -257,7 +257,7 @@ const CASES = [
 test.each(CASES)(
   "what defines $commands.0 is protected, and the rest is not",
   async ({ commands, setup, files, refused = [], allowed }) => {
-    const { workspace, create, lease } = await startWork();
+    const { workspace, create, lease } = await startWork({ runsCommands: true });
     const reset = (changes) => {
       for (const name of readdirSync(workspace)) rmSync(join(workspace, name), { recursive: true });
       write(workspace, { ...files, ...changes });
@@ -287,7 +287,7 @@ test.each(CASES)(
 );
 
 test("in the workspace, a changed script outlasts no lease, and only the owner can allow it", async () => {
-  const { server, workspace, create, tryCreate, lease } = await startWork();
+  const { server, workspace, create, tryCreate, lease } = await startWork({ runsCommands: true });
   const acceptance = [{ command: "sh check.sh" }];
   const [first, second] = [await create({ acceptance }), await create({ acceptance })];
   write(workspace, { "check.sh": "false" });

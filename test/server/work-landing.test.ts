@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
+import { commandPlace, commandSettings } from "../support/machine.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -35,7 +36,8 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
   git("init", "-q", "-b", "main");
   const first = commitIn(top, files);
   writeFileSync(join(top, "draft.txt"), "mine");
-  const server = await startServer({ workspace: join(top, folder), allowExec: true, ...settings });
+  const server = await startServer({ ...commandSettings(join(top, folder)), ...settings });
+  const place = await commandPlace(server, join(top, folder));
   const worker = await mint(server, "pfx:WORK_");
   return {
     top,
@@ -53,10 +55,11 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
         task_id,
         objective: `Do ${task_id}.`,
         acceptance: [command].flat().map((each) => ({ command: each })),
+        ...place,
         ...fields,
       }),
     async lease(body, by = worker) {
-      const lease = await leaseAs(by, { branch: BRANCH, ...body });
+      const lease = await leaseAs(by, { branch: BRANCH, ...place, ...body });
       const submit = (commit) =>
         worker.request("POST", `/api/work/task/${lease.id}/submit`, {
           lease_token: lease.lease_token,

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { connectMcp } from "../support/mcp.js";
-import { startServer } from "../support/server.js";
+import { secondNode } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 import { leaseAs, PASSES, startWork, wantsWord } from "../support/work.js";
 
@@ -34,7 +34,7 @@ test("the server chooses: by priority, then by age, and never before a task's de
 
 test("of twenty simultaneous leases on two servers, exactly one wins", async () => {
   const { server, create } = await startWork();
-  const servers = [server, await startServer(server.storage)];
+  const servers = [server, await secondNode(server)];
   await create({});
   const leases = await Promise.all(Array.from({ length: 20 }, (_, index) => leaseAs(servers[index % 2])));
   expect(leases.filter(({ task }) => task)).toHaveLength(1);
@@ -102,7 +102,7 @@ test("a lease's token reaches its task's capabilities and nothing else, and ties
 });
 
 test("revoking a worker ends its lease's token, and a token lends through a task only what it has", async () => {
-  const { server, worker, create, tryCreate, lease, task } = await startWork();
+  const { server, worker, create, tryCreate, lease, task } = await startWork({ runsCommands: true });
   const planner = await mint(server, "rows:TASK_CREATE,TASK_REVISE,ECHO");
   for (const fields of [
     { capabilities: ["D1_QUERY"] },
@@ -184,7 +184,7 @@ test("fifty workers, some dying, drain a thousand dependent tasks, each exactly 
   timeout: 600_000,
 }, async () => {
   const { server } = await startWork();
-  const servers = [server, await startServer(server.storage)];
+  const servers = [server, await secondNode(server)];
   let seed = 7;
   const random = (below) => {
     seed = (seed * 48_271) % 2_147_483_647;

@@ -134,7 +134,7 @@ describe("failures", () => {
   });
 
   test("a recheck turns a regression into a child task", async () => {
-    const { server, create, lease, task, workspace } = await startWork();
+    const { server, create, lease, task, workspace } = await startWork({ runsCommands: true });
     writeFileSync(join(workspace, "feature"), "");
     const id = await create({ acceptance: [wantsWord("kept"), { command: "test -e feature" }] });
     await (await lease()).submit({ word: "kept" });
@@ -157,7 +157,7 @@ describe("failures", () => {
 });
 
 test("a recheck reports changed protected files, lets a repair restore them, and blames no test that could not run", async () => {
-  const { server, create, lease, task, workspace } = await startWork();
+  const { server, create, lease, task, workspace } = await startWork({ runsCommands: true });
   const check = (script) => writeFileSync(join(workspace, "check.sh"), script);
   const recheck = () => server.request("POST", "/api/work/recheck");
   check("exit 0");

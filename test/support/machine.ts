@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, vi } from "vitest";
 import { spawnCli } from "./cli.js";
-import { temporaryFolder } from "./storage.js";
+import { onWorkerd, temporaryFolder } from "./storage.js";
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 50 });
 
@@ -66,6 +66,17 @@ export const AWAY = { error: "unavailable", ran: false };
 export async function moveRow(owner, key, machine) {
   const { hash } = await owner.request("GET", `/api/directory/${key}`);
   return owner.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, machine });
+}
+
+/** The settings that let a server run commands in a folder, if its host can. */
+export const commandSettings = (workspace) => (onWorkerd ? {} : { workspace, allowExec: true });
+
+/** Where the host cannot, a joined machine runs them. Gives the fields that send a task or a lease there. */
+export async function commandPlace(server, workspace) {
+  if (!onWorkerd) return {};
+  await joinMachine(server, ["--workspace", workspace, "--allow-exec"]);
+  await moveRow(server, "LOCAL_EXEC", "laptop");
+  return { machine: "laptop" };
 }
 
 /** A way to a server on loopback that can be led to another, or made to drop everything on its open connections. */

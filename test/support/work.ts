@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { clientOf } from "./client.js";
+import { commandPlace, commandSettings } from "./machine.js";
 import { startServer } from "./server.js";
-import { onWorkerd, temporaryFolder } from "./storage.js";
+import { temporaryFolder } from "./storage.js";
 import { mint } from "./tokens.js";
-import { needsNode } from "./workerd/running.js";
 
 /** A test that passes when the evidence's `word` is the given one. */
 export const wantsWord = (word, fields = {}) => ({
@@ -33,20 +33,24 @@ export async function leaseAs(worker, body = {}) {
   };
 }
 
-/** A server with a workspace where its host can have one, and a worker's token. */
-export async function startWork(settings = {}) {
+/** A server with a workspace, and a worker's token. On workerd only `runsCommands` gives it one, on a machine. */
+export async function startWork({ runsCommands = false, ...settings } = {}) {
   const workspace = temporaryFolder();
-  const server = await startServer({ ...(!onWorkerd && { workspace, allowExec: true }), ...settings });
+  const server = await startServer({ ...commandSettings(workspace), ...settings });
+  const place = runsCommands ? await commandPlace(server, workspace) : {};
   const worker = await mint(server, "pfx:WORK_");
   const tryCreate = (fields, by = server) =>
-    by.request("POST", "/api/work/task", { objective: "Do the thing.", acceptance: [PASSES], ...fields });
+    by.request("POST", "/api/work/task", {
+      objective: "Do the thing.",
+      acceptance: [PASSES],
+      ...place,
+      ...fields,
+    });
   return {
     server,
     worker,
-    get workspace() {
-      if (onWorkerd) throw needsNode("uses the server's own workspace");
-      return workspace;
-    },
+    workspace,
+    place,
     tryCreate,
     async create(fields, by) {
       const created = await tryCreate(fields, by);

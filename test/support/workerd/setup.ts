@@ -1,6 +1,7 @@
 // Runs before each file of the workerd project.
 import { basename, dirname } from "node:path";
 import { beforeAll, beforeEach, expect, vi } from "vitest";
+import { logStream } from "../../../src/hosts/node/log-stream.js";
 import { moveClocks, needsNode, running } from "./running.js";
 import { SKIPS } from "./skips.js";
 import { starts } from "./start.js";
@@ -19,10 +20,11 @@ beforeAll(({}, file) => {
 
 // Those in test/cloudflare start workerd in ways of their own.
 if (basename(dirname(path)) !== "cloudflare") {
-  beforeEach(() => {
+  beforeEach(({ task }) => {
     const [before, wasRunning] = [starts.count, running.size > 0];
     return () => {
-      if (!wasRunning && starts.count === before) throw needsNode("starts no server under workerd");
+      if (task.result.state !== "fail" && !wasRunning && starts.count === before)
+        throw needsNode("starts no server under workerd");
     };
   });
 }
@@ -37,7 +39,6 @@ function shareFakeClock() {
       stoppedAt: isStopped ? Date.now() : undefined,
     });
   Object.assign(vi, {
-    sharesClock: true,
     useFakeTimers(options) {
       if (options?.toFake?.join() !== "Date") throw needsNode("fakes timers, which are another process's");
       isStopped = !options.shouldAdvanceTime;
@@ -55,4 +56,19 @@ function shareFakeClock() {
   });
 }
 
-if (!vi.sharesClock) shareFakeClock();
+/** A spy on the server's code would see nothing, and so find nothing wrong. Its log does come here. */
+function refuseSpies() {
+  const { spyOn } = vi;
+  vi.spyOn = (object, ...more) => {
+    if (object !== logStream && object !== console)
+      throw needsNode("spies on code that runs in another process");
+    return spyOn(object, ...more);
+  };
+}
+
+// A worker keeps `vi` from one file to the next.
+if (!vi.knowsWorkerd) {
+  vi.knowsWorkerd = true;
+  shareFakeClock();
+  refuseSpies();
+}

@@ -4,11 +4,29 @@
 const DATA_FOLDER = "It is about Node's data folder, or a command that opens one.";
 const DISK = "It is about the database's file and its disk, which on Cloudflare are the platform's.";
 const LIBRARY = "It embeds the server in a Node program, or gives it rows written as functions.";
+const NO_SERVER = "It needs no server, so it has no host.";
 const NODES = "It needs several nodes on one database, and a Durable Object is one.";
+const OWN_REPOSITORY =
+  "It runs workers on the repository in the server's own workspace. `work-machines` runs them on a machine's.";
 const PROCESSES = "The server itself starts a process. A Worker's run on joined machines.";
+const SERVE = "It is about `grammar serve`, which is Node's host.";
+const SETUP =
+  "It moves clients' programs into a server that starts them itself. `setup-remote` has a remote one.";
 const WORKSPACE = "It needs the server's own workspace. A Worker's files are on joined machines.";
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
+  cli: {
+    "closes on a signal": SERVE,
+    "refuses a port in use": SERVE,
+    "works on the data folder": DATA_FOLDER,
+    "mcp serves a client from the data folder": DATA_FOLDER,
+    "mistakes in usage": NO_SERVER,
+    "--help, which loads no command": NO_SERVER,
+  },
+  "cli-authority": {
+    rotation: "It rotates the keys in Node's data folder. A Worker's are secrets, which a deploy rotates.",
+  },
+  "cli-work": { "work add [": NO_SERVER, "the example's story": "The example starts `grammar serve` itself." },
   "costly-work": {
     "the tags of an emit stop": "Local workerd learns that a caller has left only when it next writes to it.",
   },
@@ -17,12 +35,26 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "full-disk": DISK,
   library: LIBRARY,
   "locked-database": DISK,
+  "lost-commits": "It cuts the network between a node and PostgreSQL.",
+  "machine-kills":
+    "It runs `grammar serve` in a network namespace. `machines-faults` kills workerd under a machine.",
   "mcp-background": DATA_FOLDER,
   "mcp-processes": PROCESSES,
   nginx: "It puts a reverse proxy before Node's listener. A Worker's proxy is Cloudflare.",
   nodes: NODES,
   "objects-files": WORKSPACE,
+  people: { "a member's task names no path": WORKSPACE },
+  "published-calls": { "the object read": WORKSPACE },
   sandbox: PROCESSES,
   service: "It installs Node's server as a service of the operating system.",
+  setup: SETUP,
+  "setup-rules": SETUP,
   "silent-node": NODES,
+  survey: { "one that starts later reads only": NODES },
+  "work-agents": OWN_REPOSITORY,
+  "work-branch": OWN_REPOSITORY,
+  "work-cheating": OWN_REPOSITORY,
+  "work-kills": OWN_REPOSITORY,
+  "work-night": OWN_REPOSITORY,
+  "work-repositories": OWN_REPOSITORY,
 };

@@ -21,6 +21,10 @@ export class Server extends RealServer {
     storage.setAlarm = (time) => setAlarm(Math.max(time - clock.aheadMs, RealDate.now()));
     this.#doors = {
       "/_test/sql": (sql) => storage.sql.exec(sql).toArray(),
+      "/_test/elapse"(ms) {
+        const elapsed = performance.now.bind(performance);
+        performance.now = () => elapsed() + ms;
+      },
       async "/_test/clock"(moved) {
         const alarmAt = await storage.getAlarm();
         clock = moved;
