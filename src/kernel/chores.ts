@@ -7,9 +7,9 @@ export interface Chore {
   /** It has just been done, so its first run waits for the interval. */
   isDone?: boolean;
   run(): Promise<unknown>;
-  /** When the clock alone will give it work, in milliseconds since 1970. */
+  /** When the clock alone will give it work, in milliseconds since 1970. Any past time means now. */
   dueAt?(): Promise<number | undefined> | number | undefined;
-  /** It would find a little to do at any time, so a host that knows `dueAt` waits for that. */
+  /** Running it costs something even when it is not due, so a host that asks `dueAt` waits for that. */
   waitsUntilDue?: boolean;
   /** It looks after something that is only in memory, which a sleep would lose. */
   keepsAwake?(): boolean;

@@ -212,6 +212,47 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     expect(machine.said().match(/Joined /g)).toHaveLength(1);
   });
 
+  test("asks its model nothing at a wake, and its first search still goes by meaning", async () => {
+    const vectorOf = (text) => (/umbrella|forecast/.test(text) ? [1, 0] : [0, 1]);
+    const model = await startUpstream(
+      ({ body }) => ({
+        data: JSON.parse(body).input.map((text, index) => ({ index, embedding: vectorOf(text) })),
+      }),
+      cleanUp,
+    );
+    const server = await start({ GRAMMAR_EMBEDDINGS: `${model.url}/v1`, GRAMMAR_EMBEDDINGS_MODEL: "topics" });
+    await server.putRow({
+      key: "SKY",
+      type: "fn",
+      target: "echo",
+      content: block({ WHAT: "Give the forecast." }),
+    });
+    await eventually(() => expect(model.requests.map(({ body }) => body).join()).toContain("forecast"));
+    await sleep(CHORES_MS + ASLEEP_MS);
+    await server.seen();
+    const asked = model.requests.length;
+    await server.keyless.get("/healthz");
+    await sleep(CHORES_MS);
+    expect(await server.seen()).toEqual({ starts: 2, alarms: 0, writes: [] });
+    expect(model.requests).toHaveLength(asked);
+    expect((await server.result("DIR_SEARCH", "umbrella")).rows).toMatchObject([{ key: "SKY" }]);
+  });
+
+  test("prunes when a payload is old enough", async () => {
+    const retention = { GRAMMAR_RETAIN_DAYS: "0.05" };
+    const first = await start(retention);
+    const { receipt } = await first.dispatch({ key: "ECHO", body: "a passing thought" });
+    await eventually(async () => expect((await first.seen()).writes).toContain("alarm"));
+    expect(JSON.stringify(await first.result("RECEIPT_GET", receipt))).toContain("a passing thought");
+    await first.kill();
+    const later = await start({ ...retention, CLOCK_AHEAD_MS: String(3 * 3600_000) }, first.data);
+    await later.keyless.get("/healthz");
+    await eventually(async () =>
+      expect((await later.seen()).writes.join()).toContain('delete from "payloads"'),
+    );
+    expect(JSON.stringify(await later.result("RECEIPT_GET", receipt))).not.toContain("a passing thought");
+  });
+
   test("says why it cannot start, and keeps its alarm through a restart", async () => {
     const first = await start();
     await createTask(first, "slow");

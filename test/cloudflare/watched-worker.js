@@ -2,6 +2,7 @@
 import worker, { Server as RealServer } from "./worker.js";
 
 const seen = { starts: 0, alarms: 0, writes: [] };
+const realNow = Date.now;
 
 function watch(target, method, onCall) {
   const real = target[method].bind(target);
@@ -16,6 +17,7 @@ export class Server extends RealServer {
   constructor(state, environment) {
     super(state, environment);
     seen.starts++;
+    Date.now = () => realNow() + Number(environment.CLOCK_AHEAD_MS ?? 0);
     const { storage } = state;
     watch(storage.sql, "exec", (cursor, sql) => cursor.rowsWritten > 0 && seen.writes.push(sql));
     watch(storage.kv, "put", (_, key) => seen.writes.push(`put ${key}`));

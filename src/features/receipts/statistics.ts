@@ -1,5 +1,5 @@
 import { readHead } from "../../kernel/ledger/chain.js";
-import { readSetting } from "../../kernel/store/queries.js";
+import { readSetting, writeSetting } from "../../kernel/store/queries.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 import type { Database, Store } from "../../kernel/store/store.js";
 import { nextTurn } from "../../util/time.js";
@@ -121,13 +121,7 @@ export class RunningStatistics {
       week: week.saved(),
     };
     const value = JSON.stringify(saved);
-    await this.store.transaction(({ db }) =>
-      db
-        .insertInto("settings")
-        .values({ name: SETTING, value })
-        .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
-        .execute(),
-    );
+    await this.store.transaction(({ db }) => writeSetting(db, SETTING, value));
     this.savedThrough = saved.through;
   }
 }

@@ -1,6 +1,11 @@
 import { HEARTBEAT_MS } from "../../kernel/ledger/nodes.js";
 import type { Services } from "../../services.js";
-import { activeLandings, recoverLandings, recoverMachineLandings } from "./landing/state.js";
+import {
+  activeLandings,
+  hasLandingToRetry,
+  recoverLandings,
+  recoverMachineLandings,
+} from "./landing/state.js";
 import { nextLapse, reclaimExpired, reclaimRevoked } from "./leases.js";
 import { createRows } from "./rows/create.js";
 import { editRows } from "./rows/edit.js";
@@ -36,7 +41,11 @@ export function start(services: Services) {
         run: () => recoverLandings(services),
         keepsAwake: () => activeLandings(ledger).size > 0,
       },
-      { everyMs: HEARTBEAT_MS, run: () => recoverMachineLandings(services) },
+      {
+        everyMs: HEARTBEAT_MS,
+        run: () => recoverMachineLandings(services),
+        dueAt: async () => ((await hasLandingToRetry(services)) ? 0 : undefined),
+      },
     ],
   };
 }

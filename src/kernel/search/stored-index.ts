@@ -3,7 +3,7 @@ import { randomHex, sha256 } from "../hash.js";
 import { tryParseJson } from "../json.js";
 import type { Summary } from "../rows/catalog.js";
 import { directoryVersion } from "../rows/change-feed.js";
-import { readSetting } from "../store/queries.js";
+import { readSetting, writeSetting } from "../store/queries.js";
 import type { Database, Store } from "../store/store.js";
 import type { SearchIndex } from "./index.js";
 import { type Contents, readContents, writeContents } from "./index-format.js";
@@ -28,6 +28,8 @@ class Superseded extends Error {}
 export class StoredIndex {
   /** The copy that this process failed to load. */
   private damaged?: string;
+  /** The last question to which `isBehindBy` said no. Asking again would read every change again. */
+  private notBehind?: string;
 
   constructor(
     private readonly store: Store,
@@ -47,13 +49,17 @@ export class StoredIndex {
 
   /** Whether a start would have to read this many rows. */
   async isBehindBy(rows: number): Promise<boolean> {
+    const from = (await this.usableHead())?.version ?? -1;
+    const question = [rows, from, await directoryVersion(this.store.db)].join();
+    if (question === this.notBehind) return false;
     const last = await this.store.db
       .selectFrom("directory_changes")
       .select("version")
-      .where("version", ">", (await this.usableHead())?.version ?? -1)
+      .where("version", ">", from)
       .limit(1)
       .offset(rows - 1)
       .execute();
+    if (last.length === 0) this.notBehind = question;
     return last.length > 0;
   }
 
@@ -184,13 +190,6 @@ export class StoredIndex {
 async function readHead(db: Database): Promise<Head | undefined> {
   return tryParseJson((await readSetting(db, HEAD)) ?? "") as Head | undefined;
 }
-
-const writeSetting = (db: Database, name: string, value: string): Promise<unknown> =>
-  db
-    .insertInto("settings")
-    .values({ name, value })
-    .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
-    .execute();
 
 async function* partsOf(texts: Iterable<string>): AsyncGenerator<string> {
   const pace = pacer();

@@ -36,6 +36,14 @@ export async function setOnce(db: Database, name: string, value: string): Promis
   return inserted !== undefined;
 }
 
+export async function writeSetting(db: Database, name: string, value: string): Promise<void> {
+  await db
+    .insertInto("settings")
+    .values({ name, value })
+    .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
+    .execute();
+}
+
 export async function readSetting(db: Database, name: string): Promise<string | undefined> {
   return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;
 }

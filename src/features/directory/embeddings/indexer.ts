@@ -27,6 +27,7 @@ export class Indexer {
   readonly backOff = new BackOff();
   /** Absent until the model has answered once. */
   index?: VectorIndex;
+  private round?: Promise<void>;
   private mustProbe = true;
   private batchSize = LARGEST_BATCH;
   private finished?: Summary[];
@@ -45,17 +46,34 @@ export class Indexer {
     this.mustProbe = true;
   }
 
-  get triesAgainSoon(): boolean {
-    return this.mustProbe && !this.backOff.isAtLongest;
+  /** The model has failed, in a round or in a search. */
+  get mustRetry(): boolean {
+    return this.mustProbe && (this.index !== undefined || this.backOff.error !== undefined);
   }
 
-  async catchUp(signal: AbortSignal): Promise<void> {
+  /** Loading the stored vectors does not count, since that can wait for a search. */
+  async hasWork(): Promise<boolean> {
+    return this.mustRetry || !(await this.stored.isComplete());
+  }
+
+  catchUp(signal: AbortSignal): Promise<void> {
+    this.round ??= this.runRound(signal).finally(() => {
+      this.round = undefined;
+    });
+    return this.round;
+  }
+
+  private async runRound(signal: AbortSignal): Promise<void> {
     if (this.backOff.isWaiting) return;
     try {
       const index = await this.probedIndex();
-      const rows = await this.catalog.all();
-      if (rows !== this.finished) await this.fill(index, rows, signal);
-      this.finished = rows;
+      if ((await this.catalog.all()) !== this.finished) {
+        const version = await this.stored.directoryVersion();
+        const rows = await this.catalog.all();
+        await this.fill(index, rows, signal);
+        await this.stored.noteComplete(version);
+        this.finished = rows;
+      }
       if (performance.now() - this.prunedAt > PRUNE_EVERY_MS) await this.prune(signal);
       this.backOff.succeeded();
     } catch (error) {

@@ -6,7 +6,7 @@ import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { weightOfProvider } from "../../../kernel/search/ranking.js";
 import type { Vault } from "../../../kernel/vault/vault.js";
-import { nextTurn } from "../../../util/time.js";
+import { nextTurn, sleep } from "../../../util/time.js";
 import { Indexer } from "./indexer.js";
 import { BackOff, EmbeddingsModel, remoteEmbed } from "./model.js";
 import { StoredVectors } from "./stored.js";
@@ -53,9 +53,6 @@ export type EmbeddingsStatus =
       error: string | null;
     };
 
-/** A sleeping server is woken no more often than this for a model that keeps failing. */
-const UNATTENDED_RETRY_MS = 15 * 60_000;
-
 /** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */
 export class HybridSearch {
   private readonly catalog: Catalog;
@@ -76,6 +73,7 @@ export class HybridSearch {
   }
 
   async search(query: string, limit: number, accept: (summary: Summary) => boolean): Promise<Summary[]> {
+    await this.loadVectors();
     const { index } = this.indexer;
     const vector = index && (await this.vectorOf(query, index));
     if (!index || !vector) return this.catalog.search(query, limit, accept);
@@ -91,12 +89,14 @@ export class HybridSearch {
     return {
       everyMs: 250,
       run: () => indexer.catchUp(closing.signal),
-      keepsAwake: () => indexer.triesAgainSoon,
-      dueAt: () => (indexer.backOff.error ? Date.now() + UNATTENDED_RETRY_MS : undefined),
+      waitsUntilDue: true,
+      dueAt: async () => ((await indexer.hasWork()) ? 0 : undefined),
+      keepsAwake: () => indexer.mustRetry && !indexer.backOff.isAtLongest,
     };
   }
 
   async status(): Promise<EmbeddingsStatus> {
+    await this.loadVectors();
     const rows = await this.catalog.all();
     const { index, backOff } = this.indexer;
     const embedded = rows.filter(({ hash }) => index?.slotOf(hash) !== undefined).length;
@@ -109,6 +109,14 @@ export class HybridSearch {
   stop(): void {
     this.closing.abort();
     this.model.close();
+  }
+
+  /** A server that has just woken has none in memory, and most of its searches are the first. */
+  private async loadVectors(): Promise<void> {
+    if (this.indexer.index || this.indexer.mustRetry) return;
+    const late = new AbortController();
+    await Promise.race([this.indexer.catchUp(this.closing.signal), sleep(QUERY_MS, late.signal)]);
+    late.abort();
   }
 
   private async vectorOf(query: string, { dimensions }: VectorIndex): Promise<Vector | undefined> {

@@ -1,7 +1,10 @@
+import { directoryVersion } from "../../../kernel/rows/change-feed.js";
+import { readSetting, writeSetting } from "../../../kernel/store/queries.js";
 import type { Store } from "../../../kernel/store/store.js";
 import { nextTurn, now, secondsFromNow } from "../../../util/time.js";
 import type { Vector } from "./vectors.js";
 
+const COMPLETE = "embedded through";
 const PAGE = 500;
 const DAY_SECONDS = 24 * 60 * 60;
 const UNUSED_MODEL_SECONDS = 30 * DAY_SECONDS;
@@ -67,6 +70,21 @@ export class StoredVectors {
         )
         .execute(),
     );
+  }
+
+  directoryVersion(): Promise<number> {
+    return directoryVersion(this.store.db);
+  }
+
+  /** Whether every row had a vector when the directory was last as it is now. */
+  async isComplete(): Promise<boolean> {
+    return (await readSetting(this.store.db, COMPLETE)) === `${await this.directoryVersion()} ${this.model}`;
+  }
+
+  async noteComplete(version: number): Promise<void> {
+    const value = `${version} ${this.model}`;
+    if (value !== (await readSetting(this.store.db, COMPLETE)))
+      await this.store.transaction(({ db }) => writeSetting(db, COMPLETE, value));
   }
 
   /** Deletes the vectors of rows that are gone, and of models that no node has used for a month. */

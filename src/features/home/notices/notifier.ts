@@ -2,7 +2,7 @@ import type { Answer, Call } from "../../../kernel/answer.js";
 import { OWNER_ACTOR } from "../../../kernel/caller.js";
 import { type Chore, earliest } from "../../../kernel/chores.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { readSetting } from "../../../kernel/store/queries.js";
+import { readSetting, writeSetting } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import type { Services } from "../../../services.js";
 import { now, sleep } from "../../../util/time.js";
@@ -15,18 +15,10 @@ const RETRY_SECONDS = [15, 120];
 
 export const isOff = (setting: string): boolean => setting.trim().toLowerCase() === "off";
 
-async function write(db: Database, name: string, value: string): Promise<void> {
-  await db
-    .insertInto("settings")
-    .values({ name, value })
-    .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
-    .execute();
-}
-
 /** The choice is stored, so that it holds on every node, and for a server that a client starts in the background. */
 export async function chooseRow(db: Database, setting: string): Promise<void> {
-  await write(db, ROW, isOff(setting) ? "" : setting.trim());
-  await write(db, FAILURE, "");
+  await writeSetting(db, ROW, isOff(setting) ? "" : setting.trim());
+  await writeSetting(db, FAILURE, "");
 }
 
 /** A notice that may have arrived is not sent again. */
@@ -108,7 +100,7 @@ export class Notifier {
         ? ""
         : `${call.key} failed with ${answer.error} at ${now()}. The cause is in the receipt ${answer.receipt}.`;
       if (failure !== (await readSetting(store.db, FAILURE)))
-        await store.transaction(({ db }) => write(db, FAILURE, failure));
+        await store.transaction(({ db }) => writeSetting(db, FAILURE, failure));
       if (failure) this.report(failure);
       if (seconds === undefined || !isWorthRetrying(answer)) return;
       await sleep(seconds * 1000, signal).catch(() => {});

@@ -163,3 +163,10 @@ export async function recoverMachineLandings(services: Services): Promise<void> 
       if (!(error instanceof GrammarError)) throw error;
     });
 }
+
+/** Whether one is still unsettled though its machine is there, so that no return of the machine will settle it. */
+export async function hasLandingToRetry(services: Services): Promise<boolean> {
+  for (const { machine } of await interruptedLandings(services))
+    if (machine && (await services.executors.on(machine).catch(() => undefined))) return true;
+  return false;
+}
