@@ -1,10 +1,8 @@
 import { once } from "node:events";
 import { get } from "node:http";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { bundle } from "../../deploy/cloudflare/bundle.js";
+import { afterAll, describe, expect, inject, test } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
 import { clientOf } from "../support/client.js";
 import {
@@ -33,11 +31,7 @@ const KEYS = { TERMINAL_KEY: "o".repeat(48), GRAMMAR_VAULT_KEY: "v".repeat(48) }
 
 const cleanUps = [];
 const cleanUp = (step) => cleanUps.unshift(step);
-let bundled: string;
 
-beforeAll(async () => {
-  bundled = await bundle(join(temporaryFolder(cleanUp), "worker.js"));
-});
 afterAll(async () => {
   for (const step of cleanUps) await step();
 });
@@ -46,7 +40,7 @@ afterAll(async () => {
 async function start(variables = {}, data = temporaryFolder(cleanUp)) {
   const wrapper = fileURLToPath(new URL("./watched-worker.js", import.meta.url));
   const { url, close } = await startWorkerd({
-    bundle: bundled,
+    bundle: inject("bundle"),
     wrapper,
     data,
     variables: { ...KEYS, GRAMMAR_LOG_LEVEL: "error", ...variables },
@@ -213,7 +207,7 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
   });
 
   test("asks its model nothing at a wake, and its first search still goes by meaning", async () => {
-    const vectorOf = (text) => (/umbrella|forecast/.test(text) ? [1, 0] : [0, 1]);
+    const vectorOf = (text) => (/umbrella|forecast/.test(text) ? [1, 0, 0] : [0, 1, (text.length % 7) / 70]);
     const model = await startUpstream(
       ({ body }) => ({
         data: JSON.parse(body).input.map((text, index) => ({ index, embedding: vectorOf(text) })),

@@ -26,7 +26,7 @@ export class Server extends RealServer {
 
   fetch(request) {
     // What an eviction does to a server that is busy, which local workerd never evicts.
-    if (request.headers.has("x-forget")) this.waking = undefined;
+    if (request.headers.has("x-forget")) this.lifecycle = undefined;
     return super.fetch(request);
   }
 

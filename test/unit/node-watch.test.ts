@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openSqlite } from "../../src/hosts/node/sqlite/store.js";
 import { Ledger } from "../../src/kernel/ledger/ledger.js";
-import { heartbeat, NodeWatch } from "../../src/kernel/ledger/nodes.js";
+import { heartbeat, listNodesAsGone, NodeWatch } from "../../src/kernel/ledger/nodes.js";
 import { findReceipt } from "../../src/kernel/ledger/receipts.js";
 import { migrate } from "../../src/kernel/store/migrate.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -25,7 +25,7 @@ async function twoNodes() {
   const call = { id: "inv_1", key: "SLOW", actor: "owner", preview: 0 };
   const links = { row_hash: null, parent: null, task: null, replay_of: null, repairs: null, lent_by: null };
   await busy.ledger.record({ call: { ...call, ...links }, isFirst: true, state: "running" });
-  return { busy, other, state: async () => (await findReceipt(store.db, call.id)).state };
+  return { store, busy, other, state: async () => (await findReceipt(store.db, call.id)).state };
 }
 
 const stepClock = (ms) => vi.setSystemTime(Date.now() + ms);
@@ -54,6 +54,16 @@ test("a silent node's calls are interrupted after a minute of heartbeats, though
 test("a node that starts does not wait for one that has long been silent", async () => {
   const { other, state } = await twoNodes();
   stepClock(DAY_MS);
+  await other.beat();
+  expect(await state()).toBe("interrupted");
+});
+
+test("a restored copy's running calls are interrupted, though their node was alone and never listed", async () => {
+  const { store, other, state } = await twoNodes();
+  await store.transaction(async ({ db }) => {
+    await db.deleteFrom("nodes").execute();
+    await listNodesAsGone(db);
+  });
   await other.beat();
   expect(await state()).toBe("interrupted");
 });

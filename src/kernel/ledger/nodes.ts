@@ -96,16 +96,34 @@ export function heartbeat(
   });
 }
 
-/** In place of a heartbeat, for a node that is alone: any other whose calls are running is gone. It writes only then. */
+/** In place of a heartbeat, for a node that is alone: every other is gone. It writes only if one left a trace. */
 export async function interruptEarlierCalls(store: Store, ledger: Ledger): Promise<void> {
-  const running = await store.db
-    .selectFrom("receipts")
-    .select("node")
-    .where("node", "is not", null)
-    .execute();
-  const gone = [...new Set(running.flatMap(({ node }) => (node && node !== ledger.node ? node : [])))];
-  if (gone.length > 0 || ledger.unfinished.size > 0)
-    await store.transaction((transaction) => interruptCalls(transaction, ledger, gone));
+  const gone = (await nodesWithCalls(store.db)).filter((node) => node !== ledger.node);
+  const restored = await store.db.selectFrom("nodes").select("id").executeTakeFirst();
+  if (gone.length === 0 && !restored && ledger.unfinished.size === 0) return;
+  await store.transaction(async (transaction) => {
+    await transaction.db.deleteFrom("nodes").execute();
+    await interruptCalls(transaction, ledger, gone);
+  });
+}
+
+/** For a restored copy, which no node has served: its first server then marks the running calls `interrupted`. */
+export async function listNodesAsGone(db: Database): Promise<void> {
+  const seen_at = new Date(0).toISOString();
+  await db.updateTable("nodes").set({ seen_at }).execute();
+  // A node that was alone was never listed.
+  for (const id of await nodesWithCalls(db)) {
+    await db
+      .insertInto("nodes")
+      .values({ id, machine: "", pid: 0, seen_at })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+}
+
+async function nodesWithCalls(db: Database): Promise<string[]> {
+  const running = await db.selectFrom("receipts").select("node").where("node", "is not", null).execute();
+  return [...new Set(running.flatMap(({ node }) => node ?? []))];
 }
 
 /** Those of the nodes that are gone, and this node's own whose end it failed to record. */

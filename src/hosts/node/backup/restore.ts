@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { listNodesAsGone } from "../../../kernel/ledger/nodes.js";
 import { excludeMigrations, FORMAT, migrateTo } from "../../../kernel/store/migrate.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
@@ -68,11 +69,7 @@ export async function fillFrom(
   await copyIn(link, target, manifest.tables, progress);
   await checkCopy(target, manifest.tables, progress);
   await migrateTo(FORMAT, target);
-  // The nodes that were serving never served this copy, so the first server marks their calls interrupted.
-  await target.db
-    .updateTable("nodes")
-    .set({ seen_at: new Date(0).toISOString() })
-    .execute();
+  await listNodesAsGone(target.db);
   const found = await surveyContents(target, manifest, progress);
   if (found.chain.fault && !allowBrokenChain) {
     throw new GrammarError(
