@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { afterAll, describe, expect, inject, test } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
+import { pin, post, putArticle } from "../support/articles.js";
 import { clientOf } from "../support/client.js";
 import {
   AWAY,
@@ -36,7 +37,7 @@ afterAll(async () => {
   for (const step of cleanUps) await step();
 });
 
-/** `seen` gives how many objects have started, how many alarms have rung, and the writes since it was last asked. */
+/** `seen` gives the objects started, the alarms rung and the writes made since it was last asked. */
 async function start(variables = {}, data = temporaryFolder(cleanUp)) {
   const wrapper = fileURLToPath(new URL("./watched-worker.js", import.meta.url));
   const { url, close } = await startWorkerd({
@@ -83,7 +84,7 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     await sleep(ASLEEP_MS);
     expect(await server.keyless.get("/healthz")).toMatchObject({ ok: true });
     await sleep(CHORES_MS);
-    expect(await server.seen()).toEqual({ starts: 2, alarms: 0, writes: [] });
+    expect(await server.seen()).toEqual({ starts: 1, alarms: 0, writes: [] });
 
     expect(await shell(server, "echo awake")).toMatchObject({ result: "awake\n" });
     expect(await server.result("MOCK_WHOAMI", {})).toHaveProperty("pid");
@@ -114,13 +115,15 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     expect((await server.seen()).writes).not.toContain("alarm");
 
     await sleep(ASLEEP_MS);
-    const writes = [];
+    const [writes, starts] = [[], []];
     await eventually(async () => {
-      writes.push(...(await server.seen()).writes);
+      const seen = await server.seen();
+      writes.push(...seen.writes);
+      starts.push(seen.starts);
       expect(writes.filter((sql) => sql.startsWith('update "receipts" set "expires_at"'))).toHaveLength(2);
       expect(writes.join()).toContain('update "tasks"');
     });
-    expect((await server.seen()).starts).toBe(2);
+    expect(starts).toContain(1);
     expect([await stateOf(server, lapsing), await stateOf(server, orphaned)]).toEqual(["expired", "denied"]);
     expect((await server.get("/api/work/task/slow")).task.state).toBe("open");
   });
@@ -137,7 +140,7 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     await sleep(ASLEEP_MS);
     expect(await guess()).toMatchObject({ error: "rate_limited" });
     expect(await agent.dispatch({ key: "ECHO", body: "twice" })).toMatchObject({ error: "rate_limited" });
-    expect(await guessed.seen()).toEqual({ starts: 1, alarms: 0, writes: [] });
+    expect(await guessed.seen()).toEqual({ starts: 0, alarms: 0, writes: [] });
   });
 
   test("keeps the day's totals, and records no more refusals of one who has run out", async () => {
@@ -150,7 +153,17 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     await sleep(ASLEEP_MS);
     await server.seen();
     expect(await agent.dispatch({ key: "ECHO", body: "more" })).toMatchObject({ limit: "allowance" });
-    expect(await server.seen()).toEqual({ starts: 2, alarms: 0, writes: [] });
+    expect(await server.seen()).toEqual({ starts: 1, alarms: 0, writes: [] });
+  });
+
+  test("takes no more comments from one stranger than a small part of a day's writes", async () => {
+    const server = await start({ GRAMMAR_LIMIT: "keyless_writes_per_minute=1000" });
+    const { blocks } = await putArticle(server, "open", "Say what you think.\n");
+    const comment = (body) => post(server.keyless, "comment", { ...pin(blocks[0]), body });
+    const answers = [];
+    while (answers.length < 256 && answers.at(-1)?.ok !== false)
+      answers.push(await comment(`${answers.length}`));
+    expect(answers.at(-1)).toMatchObject({ limit: "visitor_bytes_per_day" });
   });
 
   test("finds that a machine went silent meanwhile, and when", async ({ onTestFinished }) => {
@@ -162,9 +175,10 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     route.dropPackets();
     route.leadTo((await startUpstream(() => new Response(null, { status: 502 }), cleanUp)).url);
     const droppedAt = new Date(Date.now() + 1000).toISOString();
+    await server.seen();
     await sleep(ASLEEP_MS);
     expect(await shell(server, "true")).toMatchObject(AWAY);
-    expect((await server.seen()).starts).toBe(2);
+    expect((await server.seen()).starts).toBe(1);
     const { connected, seen_at } = await machineNamed(server);
     expect([connected, seen_at > joinedAt, seen_at < droppedAt]).toEqual([false, true, true]);
   });
@@ -189,9 +203,10 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     expect(stream.statusCode).toBe(200);
     await sleep(CHORES_MS);
     stream.on("error", () => {}).socket.resetAndDestroy();
+    await server.seen();
     await sleep(ASLEEP_MS);
     await server.keyless.get("/healthz");
-    expect((await server.seen()).starts).toBe(2);
+    expect((await server.seen()).starts).toBe(1);
   });
 
   test("that was dropped in a call marks it interrupted, and has the machine end it", async () => {
@@ -227,7 +242,7 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
     const asked = model.requests.length;
     await server.keyless.get("/healthz");
     await sleep(CHORES_MS);
-    expect(await server.seen()).toEqual({ starts: 2, alarms: 0, writes: [] });
+    expect(await server.seen()).toEqual({ starts: 1, alarms: 0, writes: [] });
     expect(model.requests).toHaveLength(asked);
     expect((await server.result("DIR_SEARCH", "umbrella")).rows).toMatchObject([{ key: "SKY" }]);
   });

@@ -1,7 +1,8 @@
 // The real Worker, with a route that tells what its objects have done and wakes none of them.
 import worker, { Server as RealServer } from "./worker.js";
 
-const seen = { starts: 0, alarms: 0, writes: [] };
+const nothing = () => ({ starts: 0, alarms: 0, writes: [] });
+let seen = nothing();
 const realNow = Date.now;
 
 function watch(target, method, onCall) {
@@ -37,8 +38,10 @@ export class Server extends RealServer {
 }
 
 export default {
-  fetch: (request, ...more) =>
-    request.url.endsWith("/seen")
-      ? Response.json({ ...seen, writes: seen.writes.splice(0) })
-      : worker.fetch(request, ...more),
+  fetch(request, ...more) {
+    if (!request.url.endsWith("/seen")) return worker.fetch(request, ...more);
+    const answer = Response.json(seen);
+    seen = nothing();
+    return answer;
+  },
 };

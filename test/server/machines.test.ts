@@ -20,7 +20,7 @@ import { putToolRows, stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { isRunning } from "../support/processes.js";
 import { hasSandbox, SANDBOX_ENV } from "../support/sandbox.js";
 import { block, startServer } from "../support/server.js";
-import { runSql, temporaryFolder } from "../support/storage.js";
+import { onWorkerd, runSql, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
 const execRow = (key, argv, more) => ({
@@ -120,9 +120,7 @@ describe("a machine that allows commands, joined to a server that does not", () 
   test("runs an MCP server, with progress, cancellation and its last words", async () => {
     const tools = ["whoami", "tick", "wait", "waiting", "crash", "give"];
     await putToolRows(server, "MOCK", stdioUpstream(), tools, { machine: "laptop" });
-    await putToolRows(server, "HERE", stdioUpstream(), ["whoami"]);
     expect((await server.result("MOCK_WHOAMI", {})).cwd).toContain(realpathSync(machine.data));
-    expect((await server.result("HERE_WHOAMI", {})).cwd).toContain(realpathSync(server.storage.data));
     const long = "é😀".repeat(300_000);
     const given = await server.result("MOCK_GIVE", { result: { content: [{ type: "text", text: long }] } });
     expect(given === long).toBe(true);
@@ -156,6 +154,13 @@ describe("a machine that allows commands, joined to a server that does not", () 
     });
   });
 
+  test("leaves an MCP server that names no machine to the server itself", async () => {
+    await putToolRows(server, "HERE", stdioUpstream(), ["whoami"]);
+    const answer = await server.dispatch({ key: "HERE_WHOAMI" });
+    if (onWorkerd) expect(answer).toMatchObject({ error: "disabled", ran: false });
+    else expect(answer.result.cwd).toContain(realpathSync(server.storage.data));
+  });
+
   test("an imported server's rows move together, and syncing keeps them there", async () => {
     const file = join(workspace, "mcp.json");
     const entry = stdioUpstream({ tools: ["whoami", "set_tools", "get"].map((name) => tool(name)) });
@@ -171,7 +176,7 @@ describe("a machine that allows commands, joined to a server that does not", () 
 
     await moveRow(server, "NOTES_GET", null);
     expect(await places()).toEqual([null, null, null]);
-    expect(await server.result("DIR_SYNC", "notes")).toMatchObject({ changed: [], kept: [] });
+    if (!onWorkerd) expect(await server.result("DIR_SYNC", "notes")).toMatchObject({ changed: [], kept: [] });
     await moveRow(server, "NOTES_GET", "laptop");
     await server.result("NOTES_SET_TOOLS", {
       tools: ["whoami", "set_tools", "get", "set"].map((name) => tool(name)),
@@ -179,6 +184,8 @@ describe("a machine that allows commands, joined to a server that does not", () 
     await eventually(async () => expect(await places()).toEqual(Array(4).fill("laptop")));
 
     const { server: stored } = await server.result("DIR_GET", "NOTES_GET");
+    // Importing it for the server itself would start it there.
+    if (onWorkerd) return;
     await server.result("DIR_IMPORT_MCP", { name: "notes", server: stored, machine: null });
     expect(await places()).toEqual([null, null, null]);
   });
@@ -192,7 +199,7 @@ describe("a machine that allows commands, joined to a server that does not", () 
 });
 
 test("a machine is added, joins, refuses a second join and commands, and is removed", async () => {
-  const { server, grammar } = await serverAndCli({ allowExec: true });
+  const { server, grammar } = await serverAndCli({ allowExec: !onWorkerd });
   const token = (await grammar(["machine", "add", "Laptop"])).stdout.trim();
   expect((await grammar(["machine", "add", "laptop"])).stderr).toContain("already a machine laptop");
   expect(JSON.stringify(await runSql(server.storage, "select * from payloads"))).not.toContain(token);

@@ -14,4 +14,7 @@ export const WORKER_LIMITS: Partial<Limits> = {
   article_bytes: 200 * KB,
   image_bytes: 2 * MB,
   json_containers: 100_000,
+  // The smallest comment counts 1.5 KB and writes 19 rows, of the 100,000 that the free plan allows in a day.
+  visitor_bytes_per_day: 256 * KB,
+  all_visitors_bytes_per_day: 1 * MB,
 };

@@ -38,6 +38,14 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "lost-commits": "It cuts the network between a node and PostgreSQL.",
   "machine-kills":
     "It runs `grammar serve` in a network namespace. `machines-faults` kills workerd under a machine.",
+  "machines-distrust": {
+    "whatever the server believes": NO_SERVER,
+    "keeps a server to its folders": NO_SERVER,
+    "a server's folders": NO_SERVER,
+  },
+  "machines-faults": {
+    "a server outlives the wait": "It stops Node's server gently, and a Worker is given no notice.",
+  },
   "mcp-background": DATA_FOLDER,
   "mcp-processes": PROCESSES,
   nginx: "It puts a reverse proxy before Node's listener. A Worker's proxy is Cloudflare.",
@@ -55,6 +63,12 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "work-branch": OWN_REPOSITORY,
   "work-cheating": OWN_REPOSITORY,
   "work-kills": OWN_REPOSITORY,
+  "work-machines": {
+    "a token gets no command": PROCESSES,
+    "a token's earlier task": WORKSPACE,
+    "each computer's branch": WORKSPACE,
+    "tasks that move from the server": WORKSPACE,
+  },
   "work-night": OWN_REPOSITORY,
   "work-repositories": OWN_REPOSITORY,
 };
