@@ -18,6 +18,7 @@ import {
   shell,
 } from "../support/machine.js";
 import { putToolRows, stdioUpstream } from "../support/mcp-upstream.js";
+import { BRANCH, commitFiles } from "../support/night.js";
 import { isRunning } from "../support/processes.js";
 import { block } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -88,9 +89,15 @@ describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
 
     expect(await shell(server, "echo awake")).toMatchObject({ result: "awake\n" });
     expect(await server.result("MOCK_WHOAMI", {})).toHaveProperty("pid");
-    await createTask(server, "here", { machine: "laptop", acceptance: [{ command: "true" }] });
-    expect(await (await leaseAs(server, { machines: ["laptop"] })).submit({})).toMatchObject({ ok: true });
-    expect((await server.get("/api/work/task/here")).task.state).toBe("completed");
+    await createTask(server, "here", { machine: "laptop", acceptance: [{ command: "test -f done" }] });
+    const git = commitFiles(machine.workspace, { README: "A shop.\n" });
+    const { client } = await leaseAs(server, { machines: ["laptop"], branch: BRANCH });
+    commitFiles(machine.workspace, { done: "yes" });
+    const commit = git("rev-parse", "HEAD");
+    expect(await client.request("POST", "/api/work/task/here/submit", { commit })).toMatchObject({
+      accepted: true,
+    });
+    expect(git("show", `${BRANCH}:done`)).toBe("yes");
     expect(machine.said().match(/Joined /g)).toHaveLength(1);
     expect(await server.result("NOTIFY_GET", {})).toMatchObject({ row: null });
   });

@@ -1,5 +1,6 @@
 import type { Chore } from "../../kernel/chores.js";
 import type { Storage } from "./platform.js";
+import type { ObjectStore } from "./store/store.js";
 
 const TICK_MS = 250;
 /** After this long with no request and no write, each chore gets its last run before a sleep. */
@@ -11,6 +12,7 @@ const LONGEST_WITHOUT_EVENT_MS = 63_000;
 
 interface ScheduleParts {
   storage: Storage;
+  store: ObjectStore;
   chores: Chore[];
   isBusy(): boolean;
   onTick(): void;
@@ -129,7 +131,10 @@ export class Schedule {
   /** Setting the alarm is billed as a write, so it only ever moves earlier. One that comes too early sets the next. */
   private wakeBy(time: number): void {
     if (this.alarmAt !== null && this.alarmAt <= time) return;
-    this.alarmAt = Math.ceil(time);
-    this.parts.storage.setAlarm(this.alarmAt).catch(this.parts.reportFault);
+    const { storage, store, reportFault } = this.parts;
+    const alarmAt = Math.ceil(time);
+    this.alarmAt = alarmAt;
+    // Set while a transaction was open, it would be rolled back with that.
+    store.whenFree(() => storage.setAlarm(alarmAt)).catch(reportFault);
   }
 }

@@ -43,6 +43,7 @@ export async function wake(state: ObjectState, settings: Settings, store: Object
   await sockets.resume(app);
   const schedule = await Schedule.start({
     storage,
+    store,
     chores: app.chores,
     isBusy: app.isBusy,
     onTick: () => sockets.endSilent(),

@@ -26,7 +26,10 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "cli-authority": {
     rotation: "It rotates the keys in Node's data folder. A Worker's are secrets, which a deploy rotates.",
   },
-  "cli-work": { "work add [": NO_SERVER, "the example's story": "The example starts `grammar serve` itself." },
+  "cli-work": {
+    "work add [": NO_SERVER,
+    "the example's story": "The example starts `grammar serve` itself.",
+  },
   "costly-work": {
     "the tags of an emit stop": "Local workerd learns that a caller has left only when it next writes to it.",
   },
