@@ -121,11 +121,12 @@ const CASES = {
     ...Object.fromEntries(times(40, (n) => [`d${n}`, { allOf: [level(n + 1), level(n + 1)] }])),
     d40: true,
   }),
-  "schema, pattern": validating({ pattern: "a[ab]{30}[cd]" }, times(550_000, coin).join("")),
+  "schema, pattern": validating({ pattern: "a[ab]{30}[cd]" }, `c${times(550_000, coin).join("")}`),
   "schema, patterns": validating(
-    { allOf: times(200, (n) => ({ not: { pattern: `a[ab]{12}[cd]${n}?` } })) },
-    times(5000, coin).join(""),
+    { allOf: times(200, (n) => ({ not: { pattern: `a[ab]{12}c${n}?` } })) },
+    `c${times(5000, coin).join("")}`,
   ),
+  "schema, short pattern": validating({ pattern: "[a-z]+\\b[0-9]" }, filled("ab", request_bytes)),
   "schema, wide": validating(
     { allOf: times(20_000, (n) => ({ type: "string", minLength: 0, maxLength: n + 9 })) },
     "text",

@@ -3,7 +3,7 @@ import { GrammarError, messageOf, quoted } from "./errors.js";
 import { type Json, sizeOf, stringifyJson, stringsIn, textOf, tryParseJson } from "./json.js";
 import { ifQuick, OVER_BUDGET, risk } from "./metering/meter.js";
 import type { Offload } from "./metering/offload.js";
-import { patternTest, sizeOfPattern } from "./pattern.js";
+import { patternCompiler, patternTest, sizeOfPattern } from "./pattern.js";
 import { compileSelect } from "./select.js";
 
 /** Returns why a value fails the check, or undefined when it passes. */
@@ -70,10 +70,10 @@ async function matchesCheck(pattern: string, flags: string): Promise<Check> {
   if (pattern.length > MAX_PATTERN_CHARS)
     throw new Error(`Its pattern is over ${MAX_PATTERN_CHARS} characters.`);
   if (sizeOfPattern(pattern) > MAX_PATTERN_SIZE) throw new Error("Its repeats make its pattern too large.");
-  const { RE2JS } = await import("re2js");
+  const compile = await patternCompiler();
   if (sizeOfPattern(pattern) > SMALL_PATTERN) await nextTurn();
-  const expression = RE2JS.compile(`${flags && `(?${flags})`}${RE2JS.translateRegExp(pattern)}`);
-  const test = patternTest(pattern, () => expression);
+  const matches = compile(pattern, flags);
+  const test = patternTest(pattern, () => matches);
   return (value) =>
     textsOf(value).some(test) ? undefined : `The result does not match /${pattern}/${flags}.`;
 }

@@ -1,11 +1,10 @@
 // JSON Schema 2020-12, compiled to closures. The fast libraries generate code, which a Worker forbids. The ones
 // that interpret run patterns on the backtracking engine, know no bigint, and have no place to count steps.
-import type { RE2JS } from "re2js";
 import { isJsonObject, type Json, type JsonObject } from "../json.js";
 import { resolveRef } from "../json-schema.js";
 import { ifQuick, OVER_BUDGET, spend } from "../metering/meter.js";
 import type { Offload } from "../metering/offload.js";
-import { patternTest } from "../pattern.js";
+import { type Matches, patternCompiler, patternTest } from "../pattern.js";
 import { FOR_ANY_VALUE } from "./any-value.js";
 import { FOR_ARRAYS, FOR_OBJECTS } from "./containers.js";
 import { type Compiler, type Covered, type Keywords, type Misfit, misfit, type Rule } from "./rule.js";
@@ -73,7 +72,7 @@ function withAnchor(node: Json | undefined, name: string): Json | undefined {
   return undefined;
 }
 
-function compilerOf(root: JsonObject, engine: typeof RE2JS): Compiler {
+function compilerOf(root: JsonObject, compilePattern: (source: string) => Matches): Compiler {
   const rules = new Map<Json | undefined, Rule>();
   const compiler: Compiler = {
     // Each is compiled when a value first reaches it, so a large schema costs only what is used, and may be recursive.
@@ -101,7 +100,7 @@ function compilerOf(root: JsonObject, engine: typeof RE2JS): Compiler {
     pattern: (source) =>
       patternTest(source, () => {
         try {
-          return engine.compile(engine.translateRegExp(source));
+          return compilePattern(source);
         } catch {
           return undefined;
         }
@@ -111,7 +110,7 @@ function compilerOf(root: JsonObject, engine: typeof RE2JS): Compiler {
 }
 
 export async function compileValidator(schema: JsonObject): Promise<Validator> {
-  const rule = compilerOf(schema, (await import("re2js")).RE2JS).rule(schema);
+  const rule = compilerOf(schema, await patternCompiler()).rule(schema);
   return (value) => rule(value);
 }
 
