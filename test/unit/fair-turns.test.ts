@@ -2,10 +2,13 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { FairTurns } from "../../src/util/fair-turns.js";
 import { nextTurn } from "../../src/util/time.js";
 
-/** The clock moves only by what the steps cost. */
+/** The clock moves by what the steps cost. Like a running one, it never reads the same twice. */
 function setUp() {
   let clock = 0;
-  const spy = vi.spyOn(performance, "now").mockImplementation(() => clock);
+  const spy = vi.spyOn(performance, "now").mockImplementation(() => {
+    clock += 1e-6;
+    return clock;
+  });
   onTestFinished(() => spy.mockRestore());
   const turns = new FairTurns();
   const ran = [];
