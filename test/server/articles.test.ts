@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { blocksOf, markdownOf, pin, post, putArticle, sharedPair, succeeded } from "../support/articles.js";
 import { connectMcp } from "../support/mcp.js";
-import { startServer } from "../support/server.js";
+import { secondNode, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 
 const idsOf = (blocks) => blocks.map(({ block_id }) => block_id);
@@ -229,7 +229,7 @@ test("nothing that was never public shows without a key", async () => {
 
 test("search is ranked and follows changes, made on any node", async () => {
   const server = await startServer();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const found = async () =>
     (await other.keyless.get("/api/blocks/search?q=rotating certificates")).blocks.map(
       ({ content }) => content,

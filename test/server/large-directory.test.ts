@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { block, startServer } from "../support/server.js";
+import { block, restart, startServer } from "../support/server.js";
 
 const rowsFrom = (first, count, what) =>
   Array.from({ length: count }, (_, index) => ({
@@ -15,7 +15,7 @@ test("a server that starts on many rows loses none, though they change while it 
   const merge = (server, rows, keys) => server.result("DIR_MERGE", { source: "many", rows, keys });
   for (const start of [100, 300, 500]) await merge(first, rowsFrom(start, 200, "Feed the walrus."));
 
-  const second = await startServer(first.storage);
+  const second = await restart(first);
   const changed = rowsFrom(650, 100, "Comb the yak.");
   const kept = [...rowsFrom(150, 500, ""), ...changed].map(({ key }) => key);
   const found = async (q) =>

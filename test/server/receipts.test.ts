@@ -7,7 +7,7 @@ import { Change, capability } from "../../src/kernel/capability.js";
 import { verifiedChain } from "../support/chain.js";
 import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { newStorage, runSql } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -55,7 +55,7 @@ test("a call leaves a receipt and one entry, whose digests cover its salted payl
 
 test("concurrent calls and changes on two servers leave one gapless chain", async () => {
   const first = await startServer();
-  const servers = [first, await startServer(first.storage)];
+  const servers = [first, await secondNode(first)];
   const answers = await Promise.all(
     Array.from({ length: 200 }, (_, index) =>
       servers[index % 2].dispatch(
@@ -100,11 +100,7 @@ test("a change that fails half-way is rolled back and recorded, and its neighbou
 
 test("after a kill, answered calls are all there and a write in flight reads interrupted", async () => {
   const storage = await newStorage();
-  const doomed = await spawnServer([
-    "--data",
-    storage.data,
-    ...(storage.databaseUrl ? ["--database-url", storage.databaseUrl] : []),
-  ]);
+  const doomed = await spawnServer([], { storage });
   const client = clientOf(doomed.url, { "x-terminal-key": doomed.ownerKey });
   const upstream = await startUpstream(() => undefined);
   await client.putRow({ key: "CHARGE", type: "http", target: `POST ${upstream.url}/`, content: block({}) });

@@ -1,8 +1,8 @@
 import { createPublicKey, verify } from "node:crypto";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { logStream } from "../../src/hosts/node/log-stream.js";
 import { verifiedChain } from "../support/chain.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
@@ -128,7 +128,7 @@ describe("Idempotency-Key", () => {
     const { server, upstream } = await setUp(
       () => new Promise((resolve) => setTimeout(resolve, 100, { paid: true })),
     );
-    const servers = [server, await startServer(server.storage)];
+    const servers = [server, await secondNode(server)];
     const agent = await mint(server, "act", { uses: 1 });
     const answers = await Promise.all(
       Array.from({ length: 20 }, (_, index) =>
@@ -212,7 +212,10 @@ describe("Idempotency-Key", () => {
     expect(upstream.requests).toHaveLength(2);
     await server.close();
     vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 25 * 3600_000 });
-    await (await startServer(server.storage)).close().finally(() => vi.useRealTimers());
-    expect(await runSql(server.storage, "select * from idempotency_keys")).toEqual([]);
+    onTestFinished(() => vi.useRealTimers());
+    await startServer(server.storage);
+    await expect
+      .poll(() => runSql(server.storage, "select * from idempotency_keys"), { timeout: 30_000 })
+      .toEqual([]);
   });
 });

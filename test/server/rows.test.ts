@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { countTokens } from "gpt-tokenizer";
 import { describe, expect, test } from "vitest";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 
 const SAY = {
   type: "fn",
@@ -206,7 +206,7 @@ describe("compare-and-swap", () => {
 
   test("of twenty writers from one hash, on two servers, exactly one wins", async () => {
     const first = await startServer();
-    const servers = [first, await startServer(first.storage)];
+    const servers = [first, await secondNode(first)];
     const { hash } = await first.putRow({ ...SAY, key: "SAY" });
     const answers = await Promise.all(
       Array.from({ length: 20 }, (_, index) =>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 
 const row = (key, labels, fields = {}) => ({
   key,
@@ -78,7 +78,7 @@ test("a result has enough to choose and call the row", async () => {
 
 test("search is current as soon as a write returns, and follows another server's writes", async () => {
   const { server, find } = await zoo();
-  const other = await startServer(server.storage);
+  const other = await secondNode(server);
   const foundByOther = async () => (await other.get("/api/directory/search?q=penguin")).rows.length;
   expect([await find("penguin"), await foundByOther()]).toEqual([[], 0]);
 

@@ -8,7 +8,7 @@ import { Directory } from "../../src/kernel/rows/directory.js";
 import { Row } from "../../src/kernel/rows/row.js";
 import { DirectoryWriter } from "../../src/kernel/rows/writer.js";
 import { secretsOfPlan } from "../../src/kernel/syntax/plan.js";
-import { block, startServer } from "../support/server.js";
+import { block, restart, startServer } from "../support/server.js";
 import { runSql, seededStorage } from "../support/storage.js";
 
 const WORDS = ["add", "create", "barn", "barnyard", "yard", "tractor", '"tracter"', "grüße", "倉庫", "a\0b"];
@@ -223,5 +223,5 @@ test("a server saves its index by itself, and the next one searches alike", {
   const search = async (node) => (await node.result("DIR_SEARCH", { q: "barn 3" })).rows;
   const before = await search(server);
   expect(before).toHaveLength(5);
-  expect(await search(await startServer(server.storage))).toEqual(before);
+  expect(await search(await restart(server))).toEqual(before);
 });

@@ -38,6 +38,12 @@ export async function startServer({ capabilities, cleanUp = onTestFinished, ...s
 export const secondNode = async (server, settings = {}) =>
   onWorkerd ? server : startServer({ ...server.storage, ...settings });
 
+/** The server after a stop and a start. */
+export async function restart(server, settings = {}) {
+  await server.close();
+  return startServer({ ...server.storage, ...settings });
+}
+
 /** A row's content from its labels, and any template. */
 export function block(labels, template = "") {
   const lines = Object.entries({ WHAT: "Do a thing for a test.", ...labels }).map(
