@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { runCli, serverAndCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
-import { block, startServer } from "../support/server.js";
+import { block, restart } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
@@ -56,7 +56,7 @@ test("a correction supersedes an entry and leaves it as it was", async () => {
 test.each(["audit prune", "--retain-days"])(
   "%s deletes old payloads, but not a pending call's",
   async (way) => {
-    const { server, grammar } = await serverAndCli();
+    let { server, grammar } = await serverAndCli();
     const upstream = await startUpstream();
     await server.putRow({ key: "SEND", type: "http", target: `POST ${upstream.url}/`, content: block({}) });
     const old = await server.dispatch({ key: "ECHO", body: "forget-me" });
@@ -69,9 +69,13 @@ test.each(["audit prune", "--retain-days"])(
       expect((await grammar(["audit", "prune", "--before", "soon"])).code).toBe(1);
       expect((await grammar(["audit", "prune", "--before", "2999-01-01"])).stdout).toMatch(/^Pruned [1-9]/);
     } else {
-      await (await startServer({ ...server.storage, retainDays: 1 })).close();
+      server = await restart(server, { retainDays: 1 });
       expect((await receiptOf(old)).result).toBe("forget-me");
-      await spawnServer(["--retain-days", "0.00000001"], { storage: server.storage });
+      await server.close();
+      const { url, ownerKey } = await spawnServer(["--retain-days", "0.00000001"], {
+        storage: server.storage,
+      });
+      server = { storage: server.storage, ...clientOf(url, { "x-terminal-key": ownerKey }) };
       await expect.poll(async () => (await receiptOf(old)).pruned, { timeout: 30_000 }).toBe(true);
     }
 

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hashOfEntry } from "../../src/kernel/ledger/chain.js";
 import { newSigningKey, Signer } from "../../src/kernel/ledger/signer.js";
 import { runCli, serverAndCli } from "../support/cli.js";
-import { onPostgres, runSql, temporaryFolder } from "../support/storage.js";
+import { onPostgres, onWorkerd, runSql, temporaryFolder } from "../support/storage.js";
 
 const TEXT = 'Zoë 日本語 🙂 \u2028 "quoted" \\ \u007f';
 const LAST = 8;
@@ -192,7 +192,8 @@ describe("the database", () => {
     await sql("update payloads set output = '1' where seq = 5");
     expectFault(await verify("--payloads"), { kind: "edited", seq: 5 });
 
-    await server.close();
+    // The command then opens the data folder itself, which it cannot do for a Worker.
+    if (!onWorkerd) await server.close();
     for (const trigger of triggers) await sql(`drop trigger ${trigger}`);
     for (const [, tamper, kind, seq] of TAMPERINGS) {
       // A table has no order but seq, so entries are swapped by swapping their numbers.

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { SqliteConnection } from "../../src/hosts/node/sqlite/connection.js";
 import { startServer } from "../support/server.js";
 import { runSql } from "../support/sql.js";
+import { onPostgres, onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startWork } from "../support/work.js";
 
@@ -16,7 +17,10 @@ async function multiply({ storage }, table, where, count, changes) {
   );
 }
 
-/** The statements that SQLite is given during some work. On PostgreSQL there are none, and only answers are checked. */
+/** Elsewhere, only answers are checked. */
+const seesStatements = !onPostgres && !onWorkerd;
+
+/** The statements that Node's SQLite is given during some work. */
 async function statementsOf(work) {
   const prepare = vi.spyOn(SqliteConnection.prototype, "prepare");
   onTestFinished(() => prepare.mockRestore());
@@ -49,7 +53,7 @@ test("a token's receipts before a time are found and counted a stretch of the in
     "r1",
   ]);
   expect([result.total, (await token.get("/api/receipts")).total]).toEqual([5, 25_001]);
-  if (server.storage.databaseUrl) return;
+  if (!seesStatements) return;
   const counts = statements.filter((sql) => sql.includes("count(*)"));
   expect(new Set(counts).size).toBe(3);
   for (const sql of counts)
@@ -69,7 +73,7 @@ test("starting, holding a call and revoking its token read only the receipts tha
     ]);
     return server;
   });
-  if (server.storage.databaseUrl) return;
+  if (!seesStatements) return;
   const reads = [...new Set(statements)].filter((sql) => /^(select .* from|update) "receipts"/.test(sql));
   expect(reads.length).toBeGreaterThan(3);
   for (const sql of reads) {
@@ -89,7 +93,7 @@ test("completing a task readies its 10,000 dependents without a statement for ea
   expect(
     await runSql(server.storage, "select task_id from tasks where state = 'open' and ready = 1"),
   ).toHaveLength(10_000);
-  if (server.storage.databaseUrl) return;
+  if (!seesStatements) return;
   expect(statements).toContainEqual(expect.stringContaining('update "tasks"'));
   expect(statements.length).toBeLessThan(200);
 });

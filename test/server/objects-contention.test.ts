@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
-import { objectsOf, serverWithFiles } from "../support/workspace.js";
+import { objectsOf, serverFor, serverWithFiles } from "../support/workspace.js";
 
 const LONG = { timeout: 600_000 };
 
@@ -43,7 +43,7 @@ test.each(["db:log", "file:log"])(
   "32 clients append 50 lines each to %s, and lose none",
   LONG,
   async (path) => {
-    const server = await serverWithFiles();
+    const server = await serverFor(path);
     const content = await appendTogether(Array(32).fill(server), path, 50);
     if (path === "file:log") expect(server.onDisk("log")).toBe(content);
   },

@@ -2,15 +2,15 @@ import { describe, expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { startServer } from "../support/server.js";
 import { SPELLINGS } from "../support/spellings.js";
-import { runSql } from "../support/storage.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
-import { hashOf, objectsOf, serverWithFiles } from "../support/workspace.js";
+import { hashOf, objectsOf, serverFor, serverWithFiles } from "../support/workspace.js";
 
 const numbered = (count, word = "line") => Array.from({ length: count }, (_, n) => `${word} ${n}\n`).join("");
 
 describe.each(["db:notes/a.txt", "file:notes/a.txt"])("%s", (path) => {
   test("every version is kept with its author, through deletion and back", async () => {
-    const server = await serverWithFiles();
+    const server = await serverFor(path);
     const agent = await mint(server, "pfx:OBJECT_");
     const { read, write, remove, history } = objectsOf(agent);
     expect(await read(path)).toMatchObject({ error: "not_found" });
@@ -40,7 +40,7 @@ describe.each(["db:notes/a.txt", "file:notes/a.txt"])("%s", (path) => {
   });
 
   test("STALE has the current content, and merged only when the changes do not overlap", async () => {
-    const { write, patch } = objectsOf(await serverWithFiles());
+    const { write, patch } = objectsOf(await serverFor(path));
     const [base, theirs] = ["a=0\nb=0\nc=0\n", "a=1\nb=0\nc=0\nd=1\n"];
     await write(path, null, base);
     await write(path, base, theirs);
@@ -62,7 +62,7 @@ describe.each(["db:notes/a.txt", "file:notes/a.txt"])("%s", (path) => {
   });
 
   test("a patch needs exactly one match, and takes its replacement as text", async () => {
-    const { read, write, patch } = objectsOf(await serverWithFiles());
+    const { read, write, patch } = objectsOf(await serverFor(path));
     const content = "one\r\ntwo aaa\r\ntwo\r\n";
     await write(path, null, content);
     expect(await patch(path, content, "three", "x")).toMatchObject({ error: "invalid", argument: "find" });
@@ -77,7 +77,7 @@ describe.each(["db:notes/a.txt", "file:notes/a.txt"])("%s", (path) => {
   });
 
   test("REST aliases, with lists and history in pages", async () => {
-    const server = await serverWithFiles();
+    const server = await serverFor(path);
     const url = `/api/objects/${path}`;
     for (const other of ["notes/b%20c.txt", "notes/deep/d.txt", "notes_e.txt", "Notes2/f.txt"])
       await server.request("PUT", url.replace("notes/a.txt", other), { current_hash: "new", content: "" });
@@ -107,7 +107,7 @@ describe.each(["db:notes/a.txt", "file:notes/a.txt"])("%s", (path) => {
   });
 
   test("content past the limit is refused, however it grows", async () => {
-    const { write, patch } = objectsOf(await serverWithFiles({}, { limits: { object_bytes: 4 } }));
+    const { write, patch } = objectsOf(await serverFor(path, { limits: { object_bytes: 4 } }));
     const tooLarge = { error: "too_large", limit: "object_bytes" };
     expect(await write(path, null, "ééé")).toMatchObject(tooLarge);
     await write(path, null, "abcd");
@@ -128,7 +128,7 @@ test("content with pipes survives a tag, a body and MCP", async () => {
 test("without a workspace a bare path is stored, and a file or an unknown prefix is refused", async () => {
   const { read, write } = objectsOf(await startServer());
   expect((await write("./a//b", null, "x")).result.path).toBe("db:a/b");
-  expect((await read("file:a/b")).fix).toContain("--workspace");
+  expect((await read("file:a/b")).fix).toContain(onWorkerd ? "joined machines" : "--workspace");
   for (const path of ["other:a", "db:", "a/", "a\nb", "a".repeat(601)])
     expect(await read(path), path).toMatchObject({ error: "bad_arguments", argument: "path" });
 });
@@ -162,11 +162,12 @@ test("far-apart edits to a long text merge, and a rewrite too large to compare i
 });
 
 test("a claim is shown to readers and writers, blocks nobody, and expires", async () => {
-  const server = await serverWithFiles({ "a.txt": "one" });
+  const server = await (onWorkerd ? startServer() : serverWithFiles());
+  await objectsOf(server).write("a.txt", null, "one");
   const [ann, bob] = [await mint(server, "act"), await mint(server, "act")];
   const claims = [{ holder: "ann", actor: ann.id }];
   await ann.result("FILE_CLAIM", "claim|a.txt|ann|5");
-  await ann.result("FILE_CLAIM", "claim|file:./a.txt|ann|10");
+  await ann.result("FILE_CLAIM", `claim|${onWorkerd ? "db" : "file"}:./a.txt|ann|10`);
   const { read, write } = objectsOf(bob);
   expect((await read("a.txt")).result.claims).toMatchObject(claims);
   expect((await write("a.txt", "one", "two")).result.claims).toMatchObject(claims);

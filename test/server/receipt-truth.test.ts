@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { flowRow, startFlows } from "../support/flows.js";
 import { connectMcp } from "../support/mcp.js";
+import { onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -125,7 +126,7 @@ describe("a flow's value is refused where no escaping would keep it from being c
     ["D1_QUERY: select $$q$$$1$$q$$", "$q$ union select $q$"],
     ["D1_QUERY: select 1 as [$1]", "a], 2 as [b"],
   ])("%s", async ([steps, value]) => {
-    const { run } = await startFlows({ allowExec: true });
+    const { run } = await startFlows({ allowExec: !onWorkerd });
     expect(await run(steps, [value], "$1 = value")).toMatchObject({ error: "bad_arguments", ran: false });
   });
 

@@ -19,6 +19,10 @@ export async function serverWithFiles(files = {}, settings = {}) {
   return { ...server, workspace, at, save, onDisk: (name) => readFileSync(at(name), "utf8") };
 }
 
+/** A server that can hold an object of this path. */
+export const serverFor = (path, settings = {}) =>
+  path.startsWith("db:") ? startServer(settings) : serverWithFiles({}, settings);
+
 /** The OBJECT_ rows, as a client calls them. A write names the content that it replaces, or null to create. */
 export function objectsOf(client) {
   const call = (key, ...args) => client.dispatch({ key, args });

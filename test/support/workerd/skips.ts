@@ -8,6 +8,7 @@ const NO_SERVER = "It needs no server, so it has no host.";
 const NODES = "It needs several nodes on one database, and a Durable Object is one.";
 const OWN_REPOSITORY =
   "It runs workers on the repository in the server's own workspace. `work-machines` runs them on a machine's.";
+const OLD_FORMAT = "It opens a database that an older release wrote, and none ran on Cloudflare.";
 const PROCESSES = "The server itself starts a process. A Worker's run on joined machines.";
 const SERVE = "It is about `grammar serve`, which is Node's host.";
 const SETUP =
@@ -15,6 +16,8 @@ const SETUP =
 const WORKSPACE = "It needs the server's own workspace. A Worker's files are on joined machines.";
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
+  "articles-privacy": { "of an older format": OLD_FORMAT },
+  "audit-chain": { "two processes that append": NODES },
   cli: {
     "closes on a signal": SERVE,
     "refuses a port in use": SERVE,
@@ -35,6 +38,8 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   },
   exec: PROCESSES,
   "fair-turns": { "a caller's slow calls": LIBRARY },
+  "first-format": OLD_FORMAT,
+  "format-13": OLD_FORMAT,
   "full-disk": DISK,
   library: LIBRARY,
   "locked-database": DISK,
@@ -53,14 +58,23 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "mcp-processes": PROCESSES,
   nginx: "It puts a reverse proxy before Node's listener. A Worker's proxy is Cloudflare.",
   nodes: NODES,
+  objects: { "file:notes": WORKSPACE },
+  "objects-any-file": WORKSPACE,
+  "objects-contention": { "file:log": WORKSPACE, "two processes": NODES },
   "objects-files": WORKSPACE,
   people: { "a member's task names no path": WORKSPACE },
   "published-calls": { "the object read": WORKSPACE },
+  "receipt-truth": { "and is passed where it is plain": PROCESSES },
+  receipts: { "a change that fails half-way": LIBRARY },
   sandbox: PROCESSES,
   service: "It installs Node's server as a service of the operating system.",
   setup: SETUP,
   "setup-rules": SETUP,
   "silent-node": NODES,
+  "stored-index": {
+    "whatever happens to two nodes": NODES,
+    "a start reads only the rows": "It counts the queries of a catalog in the test's own process.",
+  },
   survey: { "one that starts later reads only": NODES },
   "work-agents": OWN_REPOSITORY,
   "work-branch": OWN_REPOSITORY,
