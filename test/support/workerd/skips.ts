@@ -17,7 +17,11 @@ const WORKSPACE = "It needs the server's own workspace. A Worker's files are on 
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
   "articles-privacy": { "of an older format": OLD_FORMAT },
-  "audit-chain": { "two processes that append": NODES },
+  "audit-chain": {
+    "two processes that append": NODES,
+    "--retain-days deletes":
+      "A Worker prunes on the hour, and not at each start. test/cloudflare/sleep.test.ts has that.",
+  },
   cli: {
     "closes on a signal": SERVE,
     "refuses a port in use": SERVE,
