@@ -13,9 +13,17 @@ const tags = [
   { name: "real-data", description: "Reads GRAMMAR_TEST_DATA, or calls a real model." },
 ];
 
-/** These are slow, and are about git and clients' files. `work-landing` and `work-kills` land work on both databases. */
-const SQLITE_ONLY =
-  "test/server/{setup-rules,work-agents,work-branch,work-cheating,work-repositories}.test.ts";
+/** These are slow, and what they are about is the same on PostgreSQL, where other files use the same tables. */
+const SQLITE_ONLY = [
+  // Git. `work-landing`, `work-kills` and `work-night` land work on both databases.
+  "work-{agents,branch,cheating,definition,repositories,run}",
+  // Clients' files.
+  "{connect,setup,setup-rules}",
+  // The operating system, and the processes that the server starts.
+  "{exec,mcp-processes,sandbox,service}",
+  // What goes over the wire.
+  "{agent-providers,import-curl,mcp-conformance,nginx,outbound,outbound-redirects}",
+].map((names) => `test/server/${names}.test.ts`);
 
 const project = (name: string, folders: string) => ({
   plugins,
@@ -23,7 +31,7 @@ const project = (name: string, folders: string) => ({
     name,
     tags,
     include: [`test/${folders}/**/*.test.ts`],
-    exclude: name === "postgres" ? [SQLITE_ONLY] : [],
+    exclude: name === "postgres" ? SQLITE_ONLY : [],
     env: { GRAMMAR_TEST_DATABASE: name },
     globalSetup: ["unit", "docs"].includes(name) ? [] : ["test/support/global-setup.ts"],
     testTimeout: 60_000,

@@ -2,6 +2,7 @@ import { expect, test, vi } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, secondNode, startServer } from "../support/server.js";
+import { onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -130,7 +131,13 @@ test("a pending call outlives a restart, and then expires on the chain", async (
   try {
     expect(await decide(lapsed, "approve", restarted)).toMatchObject({ error: "invalid", state: "expired" });
     await restarted.close();
-    await (await startServer(server.storage)).close();
+    const later = await startServer(server.storage);
+    // Node does its chores as it closes too, and a Worker is given no notice.
+    if (onWorkerd)
+      await expect
+        .poll(async () => (await verifiedChain(later)).at(-1).state, { timeout: 20_000 })
+        .toBe("expired");
+    await later.close();
   } finally {
     vi.useRealTimers();
   }

@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from "vitest";
 import { clientOf } from "../support/client.js";
 import { block, startServer } from "../support/server.js";
 import { browserOf, cookieOf, proofOf } from "../support/sessions.js";
+import { onWorkerd } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
@@ -74,7 +75,15 @@ describe("an owner's session", () => {
         clientOf(server.url, { cookie: `grammar_session=${new URL(url).searchParams.get("code")}` }),
       ),
     ).toBe(401);
-    await server.request("POST", "/api/keys/owner/rotate");
+    if (onWorkerd) {
+      // A Worker gets a new key by a deploy.
+      await server.close();
+      await startServer({
+        ...server.storage,
+        port: Number(new URL(server.url).port),
+        ownerKey: "n".repeat(48),
+      });
+    } else await server.request("POST", "/api/keys/owner/rotate");
     expect(await status(old)).toBe(401);
   });
 });

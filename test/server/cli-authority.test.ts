@@ -1,11 +1,12 @@
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { envOf, runCli, serverAndCli } from "../support/cli.js";
+import { envOf, runCli, serverAndCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { freePort } from "../support/free-port.js";
 import { block, startServer } from "../support/server.js";
-import { newStorage, onPostgres, temporaryFolder } from "../support/storage.js";
+import { newStorage, onPostgres, onWorkerd, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -211,11 +212,17 @@ describe("rotation", () => {
 
   test("of a vault key in a variable takes GRAMMAR_OLD_VAULT_KEY, once", async () => {
     const { server, grammar, upstream } = await withSendRow({ vaultKey: "the-first-key" });
-    expectFailure(await grammar(["vault", "rotate"]), /GRAMMAR_OLD_VAULT_KEY/);
+    expectFailure(await grammar(["vault", "rotate"]), onWorkerd ? /--rotate vault/ : /GRAMMAR_OLD_VAULT_KEY/);
     await server.close();
     const env = { GRAMMAR_VAULT_KEY: "the-second-key" };
-    expectFailure(await grammar(["vault", "list"], { env }), /not the one/);
-    await grammar(["vault", "list"], { env: { ...env, GRAMMAR_OLD_VAULT_KEY: "the-first-key" } });
+    const { storage } = server;
+    await expect(spawnServer([], { storage, env })).rejects.toThrow(/not the one/);
+    const { child } = await spawnServer([], {
+      storage,
+      env: { ...env, GRAMMAR_OLD_VAULT_KEY: "the-first-key" },
+    });
+    child.kill("SIGKILL");
+    await once(child, "exit");
     await expectSecretWorks(await startServer({ ...server.storage, vaultKey: "the-second-key" }), upstream);
   });
 });

@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
+import { commandPlace, commandSettings, eventually, machineNamed } from "../support/machine.js";
 import { startServer } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { onWorkerd, temporaryFolder } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 import { leaseAs, PASSES, startWork, wantsWord } from "../support/work.js";
@@ -213,9 +214,11 @@ test("a task revised during its run is not completed by the old tests", async ()
 
 test("a run that a crash cuts short reads interrupted, costs no attempt, and can be repeated", async () => {
   const workspace = temporaryFolder();
-  const doomed = await spawnServer(["--workspace", workspace, "--allow-exec"]);
+  const doomed = await spawnServer(onWorkerd ? [] : ["--workspace", workspace, "--allow-exec"]);
   const owner = clientOf(doomed.url, { "x-terminal-key": doomed.ownerKey });
+  const place = await commandPlace(owner, workspace);
   await owner.result("TASK_CREATE", {
+    ...place,
     task_id: "slow",
     objective: "Wait.",
     acceptance: [{ command: UNTIL_GO }],
@@ -228,7 +231,9 @@ test("a run that a crash cuts short reads interrupted, costs no attempt, and can
   writeFileSync(join(workspace, "go"), "");
   expect(await cutOff).toBe("cut off");
 
-  const server = await startServer({ ...doomed.storage, workspace, allowExec: true });
+  const port = Number(new URL(doomed.url).port);
+  const server = await startServer({ ...doomed.storage, ...commandSettings(workspace), port });
+  if (place.machine) await eventually(async () => expect((await machineNamed(server)).connected).toBe(true));
   expect((await server.get("/api/work/task/slow")).task).toMatchObject({
     state: "leased",
     attempts: 0,

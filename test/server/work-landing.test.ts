@@ -38,11 +38,13 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
   writeFileSync(join(top, "draft.txt"), "mine");
   const server = await startServer({ ...commandSettings(join(top, folder)), ...settings });
   const place = await commandPlace(server, join(top, folder));
+  const leasing = { branch: BRANCH, machines: place.machine && [place.machine] };
   const worker = await mint(server, "pfx:WORK_");
   return {
     top,
     git,
     first,
+    leasing,
     server,
     worker,
     commit(changes, from = first) {
@@ -59,7 +61,7 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
         ...fields,
       }),
     async lease(body, by = worker) {
-      const lease = await leaseAs(by, { branch: BRANCH, ...place, ...body });
+      const lease = await leaseAs(by, { ...leasing, ...body });
       const submit = (commit) =>
         worker.request("POST", `/api/work/task/${lease.id}/submit`, {
           lease_token: lease.lease_token,
@@ -352,9 +354,10 @@ test("no change makes no commit, and a failed setup is named", async () => {
 });
 
 test("a lease cannot get round its branch, and what cannot land costs no attempt", async () => {
-  const { top, git, server, worker, commit, create, lease } = await startLanding();
+  const { top, git, server, worker, commit, create, lease, leasing } = await startLanding();
   await create("one", "true");
-  const tryLease = async (by, branch) => (await by.request("POST", "/api/work/lease", { branch })).message;
+  const tryLease = async (by, branch) =>
+    (await by.request("POST", "/api/work/lease", { ...leasing, branch })).message;
   expect(await tryLease(worker, "release")).toContain("Only the owner");
   expect(await tryLease(server, "main")).toContain("is checked out");
   for (const branch of ["grammar/../main", "grammar/a b", "--force", "HEAD"])

@@ -174,6 +174,7 @@ describe("grammar work run", { timeout: 90_000 }, () => {
     });
     await until(() => expect(existsSync(join(notes, "a.starts"))).toBe(true));
     child.kill("SIGKILL");
+    await once(child, "exit");
     writeFileSync(join(notes, "a.go"), "");
     await spawnServer([], { storage });
     expect((await running).json).toMatchObject({ ok: true, accepted: ["a"] });

@@ -71,7 +71,7 @@ export async function moveRow(owner, key, machine) {
 /** The settings that let a server run commands in a folder, if its host can. */
 export const commandSettings = (workspace) => (onWorkerd ? {} : { workspace, allowExec: true });
 
-/** Where the host cannot, a joined machine runs them. Gives the fields that send a task or a lease there. */
+/** Where the host cannot, a joined machine runs them. Gives the fields that send a task there. */
 export async function commandPlace(server, workspace) {
   if (!onWorkerd) return {};
   await joinMachine(server, ["--workspace", workspace, "--allow-exec"]);

@@ -3,6 +3,8 @@
 
 const DATA_FOLDER = "It is about Node's data folder, or a command that opens one.";
 const DISK = "It is about the database's file and its disk, which on Cloudflare are the platform's.";
+const KEY_FILES =
+  "It rotates the keys in Node's data folder. A Worker's are secrets, which a deploy rotates.";
 const LIBRARY = "It embeds the server in a Node program, or gives it rows written as functions.";
 const NO_SERVER = "It needs no server, so it has no host.";
 const NODES = "It needs several nodes on one database, and a Durable Object is one.";
@@ -31,7 +33,9 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "--help, which loads no command": NO_SERVER,
   },
   "cli-authority": {
-    rotation: "It rotates the keys in Node's data folder. A Worker's are secrets, which a deploy rotates.",
+    "refuses the old one": KEY_FILES,
+    "keeps each former key": KEY_FILES,
+    "cut short, is finished": KEY_FILES,
   },
   "cli-work": {
     "work add [": NO_SERVER,
@@ -84,6 +88,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "work-branch": OWN_REPOSITORY,
   "work-cheating": OWN_REPOSITORY,
   "work-kills": OWN_REPOSITORY,
+  "work-landing": { "a workspace outside any repository": WORKSPACE },
   "work-machines": {
     "a token gets no command": PROCESSES,
     "a token's earlier task": WORKSPACE,
@@ -91,5 +96,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "tasks that move from the server": WORKSPACE,
   },
   "work-night": OWN_REPOSITORY,
+  "work-report": { "the live table": NO_SERVER },
   "work-repositories": OWN_REPOSITORY,
+  "work-run": { "resumes from the kept branch": OWN_REPOSITORY, "with no server it serves": DATA_FOLDER },
 };
