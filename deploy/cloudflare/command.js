@@ -46,7 +46,7 @@ export function workerCommand(script, moreFlags = []) {
     try {
       const options = command.parse().opts();
       // A value that the Worker would refuse stops here, before it can stop the Worker.
-      readSettings({ ...variables(), TERMINAL_KEY: "any", GRAMMAR_VAULT_KEY: "any" });
+      readSettings({ ...variables(), TERMINAL_KEY: "any", GRAMMAR_VAULT_KEY: "any", PUBLIC_NETWORK: {} });
       const data = options.data ?? fromUser(process.env.GRAMMAR_DATA || defaultDataFolder());
       await work({ ...options, data }, variables());
     } catch (error) {

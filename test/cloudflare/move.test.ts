@@ -4,8 +4,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { createServer, request as forward } from "node:http";
 import { join } from "node:path";
 import fc from "fast-check";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { bundle } from "../../deploy/cloudflare/bundle.js";
+import { expect, inject, onTestFinished, test } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
 import { sendOverHttp } from "../../src/client/transport.js";
 import { SqliteLink } from "../../src/hosts/node/backup/link.js";
@@ -24,18 +23,6 @@ const ODD_TEXT = "nul \0 quote ' \" \\u0000 é 😀";
 const longText = (mark) => `${mark}${"😀".repeat(600_000)}\0 end`;
 const SECRET = "a secret that moves house";
 
-let built = "";
-beforeAll(async () => {
-  const steps = [];
-  built = await bundle(
-    join(
-      temporaryFolder((step) => steps.push(step)),
-      "worker.js",
-    ),
-  );
-  return steps[0];
-});
-
 const newKey = () => randomBytes(24).toString("hex");
 const newFile = () => join(temporaryFolder(), "server.backup");
 
@@ -44,7 +31,7 @@ async function startWorker(
   variables = { TERMINAL_KEY: newKey(), GRAMMAR_VAULT_KEY: newKey() },
 ) {
   const worker = await startWorkerd({
-    bundle: built,
+    bundle: inject("bundle"),
     data,
     variables: { ...variables, GRAMMAR_LOG_LEVEL: "error" },
   });
