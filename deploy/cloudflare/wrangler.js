@@ -37,6 +37,7 @@ export class Wrangler {
 
   /** Settles on one account, so that the Worker whose secrets are listed is the one that is deployed. */
   logIn() {
+    if (this.account && process.env.CLOUDFLARE_API_TOKEN) return;
     const whoAmI = () => this.#ask("whoami", "--json");
     let user = whoAmI();
     if (/"loggedIn": ?false/.test(user.stdout + user.stderr)) {

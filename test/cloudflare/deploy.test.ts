@@ -89,7 +89,7 @@ test(
   SLOW,
   async () => {
     const api = await mockCloudflare();
-    const { home, data, folder, deploy, key } = computer(api);
+    const { home, data, folder, deploy, key } = computer(api, { CLOUDFLARE_ACCOUNT_ID: "acct" });
     const variables = () => api.workers.get("grammar").variables;
     const first = await deploy("--retain-days", "30", "--limit", "tags=5", "--limit", "call_depth=4");
     expect(first.code, first.said).toBe(0);
@@ -117,7 +117,7 @@ test(
       (await server.get("/api/work/audit/checkpoint")).checkpoint.public_key;
     const signedBy = await publicKey(worker);
 
-    const other = computer(api, { CLOUDFLARE_ACCOUNT_ID: "acct" });
+    const other = computer(api);
     expect(await other.deploy("--limit", "")).toMatchObject({
       code: 0,
       said: expect.stringContaining("unchanged"),

@@ -33,7 +33,7 @@ async function startWorker(
   const worker = await startWorkerd({
     bundle: inject("bundle"),
     data,
-    variables: { ...variables, GRAMMAR_LOG_LEVEL: "error" },
+    variables: { ...variables, GRAMMAR_LOG_LEVEL: "error", GRAMMAR_LIMIT: "object_bytes=3000000" },
   });
   onTestFinished(worker.close);
   const { url } = worker;
