@@ -12,7 +12,7 @@ const WORKERD = createRequire(import.meta.url)("workerd").default;
 const quoted = JSON.stringify;
 
 /** Variables are named here and read from the environment, so that no key is written to disk. */
-const configuration = ({ modules, data, port, variables }) => `
+const configuration = ({ modules, data, port, variables, authorities }) => `
 using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
   sockets = [(
@@ -21,7 +21,7 @@ const config :Workerd.Config = (
   )],
   services = [
     (name = "disk", disk = (path = ${quoted(data)}, writable = true)),
-    (name = "network", network = (allow = ["public", "private", "local"], tlsOptions = (trustBrowserCas = true))),
+    (name = "network", network = (allow = ["public", "private", "local"], tlsOptions = (trustBrowserCas = true, trustedCertificates = ${quoted(authorities)}))),
     (name = "public", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true))),
     (name = "grammar", worker = (
       modules = [${modules.map((file) => `(name = ${quoted(basename(file))}, esModule = embed ${quoted(`/${basename(file)}`)})`)}],
@@ -43,6 +43,7 @@ const config :Workerd.Config = (
 /**
  * Serves a bundle on loopback, with its database under `data`. `wrapper` is a module to serve in its place, which
  * imports it by its file name. `flags` go to workerd, and `stdio` is for its output and its errors.
+ * `authorities` are further certificates to trust, in PEM.
  */
 export async function startWorkerd({
   bundle,
@@ -50,13 +51,14 @@ export async function startWorkerd({
   data,
   port = 0,
   variables,
+  authorities = [],
   flags = [],
   stdio = "inherit",
 }) {
   const modules = wrapper ? [wrapper, bundle] : [bundle];
   const file = join(data, "workerd.capnp");
   mkdirSync(data, { recursive: true, mode: 0o700 });
-  writeFileSync(file, configuration({ modules, data, port, variables }));
+  writeFileSync(file, configuration({ modules, data, port, variables, authorities }));
   const folders = modules.flatMap((module) => ["--import-path", dirname(module)]);
   const child = spawn(WORKERD, ["serve", ...folders, "--control-fd", "3", ...flags, file], {
     env: variables,

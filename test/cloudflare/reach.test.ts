@@ -1,10 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { bundle } from "../../deploy/cloudflare/bundle.js";
+import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
 import { readSettings } from "../../src/hosts/cloudflare/settings.js";
 import { clientOf } from "../support/client.js";
@@ -19,19 +17,20 @@ const [WORKERS_DEV, CUSTOM] = ["https://grammar.someone.workers.test", "https://
 
 const cleanUps = [];
 const atEnd = (cleanUp) => cleanUps.unshift(cleanUp);
-let file: string;
-
-beforeAll(async () => {
-  file = await bundle(join(temporaryFolder(atEnd), "worker.js"));
-});
 
 afterAll(async () => {
   for (const cleanUp of cleanUps) await cleanUp();
 });
 
-async function start({ wrapper, variables, cleanUp = onTestFinished, data = temporaryFolder(cleanUp) } = {}) {
+async function start({
+  wrapper,
+  variables,
+  stdio,
+  cleanUp = onTestFinished,
+  data = temporaryFolder(cleanUp),
+} = {}) {
   const all = { ...KEYS, GRAMMAR_LOG_LEVEL: "error", ...variables };
-  const server = await startWorkerd({ bundle: file, wrapper, data, variables: all });
+  const server = await startWorkerd({ bundle: inject("bundle"), wrapper, data, variables: all, stdio });
   cleanUp(server.close);
   const at = (origin, headers = {}) => clientOf(server.url, { "x-edge-origin": origin, ...headers });
   return { ...server, data, at, owner: at(WORKERS_DEV, OWNER) };
@@ -134,7 +133,7 @@ describe("behind Cloudflare's network", () => {
     ];
     for (const { fix, http } of answers) {
       expect(fix, http.text).toContain("grammar machine add");
-      expect(fix).not.toContain("--");
+      expect(fix).not.toMatch(/--allow-exec|--workspace/);
     }
   });
 
@@ -144,6 +143,23 @@ describe("behind Cloudflare's network", () => {
     expect(metrics).toMatch(/grammar_calls_total\{type="fn",state="ok"\} \d/);
     expect(metrics).not.toMatch(/process_|nodejs_/);
   });
+});
+
+test("the log names a failed call and its caller, and nothing that was sent", async () => {
+  const server = await start({ wrapper: EDGE, variables: { GRAMMAR_LOG_LEVEL: "warn" }, stdio: "pipe" });
+  let log = "";
+  for (const output of [server.child.stdout, server.child.stderr])
+    output.on("data", (text) => {
+      log += text;
+    });
+  await server.at(CUSTOM).get("/web/run/ECHO?share=in-query");
+  const { receipt } = await server.owner.dispatch({
+    key: "HTTP_FETCH",
+    args: ["https://missing.test/?key=in-query"],
+  });
+  await vi.waitFor(() => expect(log).toContain(receipt), 15_000);
+  expect(log).toContain('"address":"192.0.2.1"');
+  for (const secret of ["in-query", KEYS.TERMINAL_KEY]) expect(log).not.toContain(secret);
 });
 
 test("a notice links to where the owner last called, also after a restart and a visit elsewhere", async () => {

@@ -4,7 +4,7 @@ import { envOf, runCli } from "../support/cli.js";
 import { connectMcp } from "../support/mcp.js";
 import { agentRow, calling, childrenOf, serverWithModel } from "../support/model.js";
 import { block, startServer } from "../support/server.js";
-import { newStorage } from "../support/storage.js";
+import { newStorage, onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -276,7 +276,8 @@ test("an MCP caller gets each call as progress, except beneath a lent step", asy
 test("grammar ask shows each call and then the answer, with a server or without", async () => {
   const { server, url, script } = await serverWithModel();
   const alone = envOf(await newStorage());
-  for (const env of [envOf(server.storage), { ...alone, GRAMMAR_MODEL: `ollama/m url=${url}/v1` }]) {
+  const withoutServer = onWorkerd ? [] : [{ ...alone, GRAMMAR_MODEL: `ollama/m url=${url}/v1` }];
+  for (const env of [envOf(server.storage), ...withoutServer]) {
     script(ECHO, "It said hi.");
     expect(await runCli(["ask", "say", "hi"], { env })).toMatchObject({
       code: 0,
@@ -284,6 +285,7 @@ test("grammar ask shows each call and then the answer, with a server or without"
       stderr: expect.stringMatching(/→ ECHO \{"text":"hi"\}\n.*receipt inv_/s),
     });
   }
+  if (onWorkerd) return;
   expect(await runCli(["ask", "hi", "--json"], { env: alone })).toMatchObject({
     code: 1,
     json: { error: "unavailable" },

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { envOf, runCli, serverAndCli } from "../support/cli.js";
 import { block, startServer } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { onWorkerd, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -60,6 +60,7 @@ test("vectors are reused by other nodes and after other edits, and pruned when t
   const { hash } = await first.get("/api/directory/SKY");
   await first.result("DIR_PATCH", { key: "SKY", expected_hash: hash, tier: "deep" });
   await ready(first);
+  if (onWorkerd) await first.close();
   const second = await startServer({ ...first.storage, embeddings: model.settings });
   await ready(second);
   expect(await keys(second, "umbrella")).toEqual(["SKY"]);

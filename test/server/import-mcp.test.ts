@@ -5,13 +5,18 @@ import { tryParseJson } from "../../src/kernel/json.js";
 import { runCli } from "../support/cli.js";
 import { clientHome, launch, realServer } from "../support/client-home.js";
 import { connectMcp, connectMcpStdio } from "../support/mcp.js";
-import { httpUpstream, stdioUpstream, tool } from "../support/mcp-upstream.js";
+import { httpUpstream, placeOf, stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { beginLogin, MACHINE, startProvider } from "../support/oauth.js";
 import { SPELLINGS, tagsOf } from "../support/spellings.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";
+
+async function placeFlags(server) {
+  const { machine } = await placeOf(server);
+  return machine ? ["--machine", machine] : [];
+}
 
 test("three real servers import from one file, and answer in every spelling as they do directly", () =>
   expectDirectAnswers((name) => tagsOf(name).length === 0));
@@ -29,7 +34,7 @@ async function expectDirectAnswers(isTried) {
     everything: realServer("everything"),
   };
   const file = write("mcp.json", `\ufeff// mine\r\n{"mcpServers": ${JSON.stringify(mcpServers)},\r\n}`);
-  const { code, json } = await grammar(["import", "mcp", file, "--json"]);
+  const { code, json } = await grammar(["import", "mcp", file, "--json", ...(await placeFlags(server))]);
   expect([code, json.servers.map(({ state }) => state)]).toEqual([0, ["imported", "imported", "imported"]]);
 
   const direct = {};
@@ -73,7 +78,7 @@ test("a stock password goes to the vault, and the word is not cut from results",
   const { server, grammar, write, vaultNames } = await clientHome();
   const env = { PGPASSWORD: "postgres", DATABASE_URL: "postgres://app:dev@localhost/shop" };
   const file = write("mcp.json", { mcpServers: { db: stdioUpstream({ tools: [tool("whoami")] }, { env }) } });
-  expect((await grammar(["import", "mcp", file])).code).toBe(0);
+  expect((await grammar(["import", "mcp", file, ...(await placeFlags(server))])).code).toBe(0);
   expect(await vaultNames()).toEqual(["DB_PASSWORD", "DB_PGPASSWORD"]);
   expect((await server.get("/api/directory/DB_WHOAMI")).server.env).toMatchObject({
     PGPASSWORD: `\${DB_PGPASSWORD}`,
@@ -90,7 +95,8 @@ test("secrets reach their own server through the vault, and replace no other val
     includeTools: ["get-env"],
   });
   const file = write("mcp.json", { mcpServers: { one: entry(KEY), two: entry(`\${OTHER}`) } });
-  const first = await grammar(["import", "mcp", file], { OTHER: "hunter-two" });
+  const place = await placeFlags(server);
+  const first = await grammar(["import", "mcp", file, ...place], { OTHER: "hunter-two" });
   expect(await vaultNames()).toEqual(["ONE_TOKEN", "ONE_TOKEN_2", "TWO_TOKEN"]);
   expect(await server.result("ONE_GET_ENV", {})).toMatchObject({
     TOKEN: "[secret:ONE_TOKEN_2]",
@@ -100,7 +106,7 @@ test("secrets reach their own server through the vault, and replace no other val
     new RegExp(`${KEY}|hunter-two`),
   );
 
-  const again = (...flags) => grammar(["import", "mcp", file, "--only", "ONE", "--json", ...flags]);
+  const again = (...flags) => grammar(["import", "mcp", file, "--only", "ONE", "--json", ...place, ...flags]);
   expect((await again()).json.servers).toMatchObject([
     {
       unchanged: ["ONE_GET_ENV", "ONE_MCP_RESOURCES", "ONE_MCP_PROMPTS", "ONE_MCP_INSTRUCTIONS"],
@@ -138,7 +144,8 @@ test("each server that cannot be imported says why, leaves nothing behind and st
       grammar: { command: "grammar", args: ["mcp"] },
     },
   });
-  const { json, stdout } = await grammar(["import", "mcp", file, "--json"]);
+  const place = await placeFlags(server);
+  const { json, stdout } = await grammar(["import", "mcp", file, "--json", ...place]);
   expect(json).toMatchObject({
     servers: [
       { name: "dead", state: "failed", last_output: expect.stringContaining("no licence") },
@@ -151,7 +158,9 @@ test("each server that cannot be imported says why, leaves nothing behind and st
   expect(stdout).not.toContain(KEY);
   expect([await upstreams(), await vaultNames()]).toEqual([["stripe-mcp"], []]);
   await server.result("VAULT_SET", { name: "ASKS_API_KEY", value: KEY });
-  expect((await grammar(["import", "mcp", file, "--only", "asks"])).stdout).toMatch(/^asks: \d+ tools/);
+  expect((await grammar(["import", "mcp", file, "--only", "asks", ...place])).stdout).toMatch(
+    /^asks: \d+ tools/,
+  );
 });
 
 test("a project's commands are shown and not started until agreed to, and a dry run stores nothing", async () => {

@@ -47,7 +47,10 @@ async function stall({ url }, line, headers = {}, { body = "", times = 1 } = {})
 }
 
 async function serverWithImage(limits, bytes = 4_900_000) {
-  const server = await startServer({ limits, trustProxy: ["127.0.0.1"] });
+  const server = await startServer({
+    limits: { request_bytes: 8 * MB, image_bytes: 5 * MB, ...limits },
+    trustProxy: ["127.0.0.1"],
+  });
   await server.result("ARTICLE_PUT", {
     slug: "post",
     title: "Post",
@@ -197,7 +200,12 @@ test.each([
   ["an MCP stream", "/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "LARGE" } }],
 ])("%s that a token does not read counts against it until it is dropped", async (_kind, path, call) => {
   const server = await startServer({
-    limits: { answer_bytes_in_flight: 10 * MB, answer_idle_seconds: 2, model_result_chars: 8 * MB },
+    limits: {
+      answer_bytes_in_flight: 10 * MB,
+      answer_idle_seconds: 2,
+      model_result_chars: 8 * MB,
+      upstream_bytes: 8 * MB,
+    },
   });
   const upstream = await startUpstream(() => sleep(250, { text: "x".repeat(6 * MB) }));
   await server.putRow({ key: "LARGE", type: "http", target: `GET ${upstream.url}/`, content: block({}) });

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { isReservedKey, KEY_PATTERN } from "../../src/kernel/row.js";
 import { parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
-import { httpUpstream, tool } from "../support/mcp-upstream.js";
+import { httpUpstream, placeOf, tool } from "../support/mcp-upstream.js";
 import { startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -45,6 +45,7 @@ test.each(["filesystem", "memory", "everything"])(
     const program = resolve(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
     const report = await server.result("DIR_IMPORT_MCP", {
       name,
+      ...(await placeOf(server)),
       server: {
         command: process.execPath,
         args: name === "filesystem" ? [program, folder] : [program],
@@ -241,7 +242,11 @@ test("a name is not taken over by accident, and filters are remembered", async (
 test("a server that does not answer, a dry run and a token each store nothing", async () => {
   const dying = { command: process.execPath, args: ["-e", "console.error('no key given'); process.exit(1)"] };
   expect(
-    await server.request("POST", "/api/directory/upstreams", { name: "none", server: dying }),
+    await server.request("POST", "/api/directory/upstreams", {
+      name: "none",
+      server: dying,
+      ...(await placeOf(server)),
+    }),
   ).toMatchObject({
     ok: false,
     last_output: expect.stringContaining("no key given"),

@@ -2,7 +2,7 @@ import { countTokens } from "gpt-tokenizer";
 import { expect, test } from "vitest";
 import { launch, realServer } from "../support/client-home.js";
 import { connectMcp, REVISIONS, refusalsOf } from "../support/mcp.js";
-import { httpUpstream, tool as mockTool, text } from "../support/mcp-upstream.js";
+import { httpUpstream, tool as mockTool, placeOf, text } from "../support/mcp-upstream.js";
 import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -130,7 +130,7 @@ test("a token's list is smaller than those of the real servers that it stands fo
   const before = {};
   for (const name of ["filesystem", "memory", "everything"]) {
     const entry = realServer(name, name === "filesystem" ? [home] : [], {});
-    await server.result("DIR_IMPORT_MCP", { name, server: entry });
+    await server.result("DIR_IMPORT_MCP", { name, server: entry, ...(await placeOf(server)) });
     // As a model is given them.
     const { tools } = await (await launch(entry, home)).listTools();
     before[name] = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { envOf, spawnCli } from "../support/cli.js";
 import { connectMcp, connectMcpStdio, eventually, REVISIONS, rpc } from "../support/mcp.js";
-import { block, startServer } from "../support/server.js";
+import { block, secondNode, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 
 const CHANGED = "notifications/tools/list_changed";
@@ -52,7 +52,7 @@ describe.each(REVISIONS)("%s", (revision) => {
 
   test("the official client hears of a row that another server wrote, over HTTP and stdio", async () => {
     const server = await startServer();
-    const other = await startServer(server.storage);
+    const other = await secondNode(server);
     const clients = [await connectMcp(server, { revision }), await connectMcpStdio(server, { revision })];
     const heard = await Promise.all(clients.map(hearing));
     await other.putRow(row("LATE", { tier: "core" }));

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { connectMcp, connectMcpStdio, eventually, REVISIONS, rpc } from "../support/mcp.js";
 import { FULL_UPSTREAMS } from "../support/mcp-full.js";
+import { placeOf } from "../support/mcp-upstream.js";
 import { startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -14,7 +15,9 @@ const textAt = async (client, uri) => (await client.readResource({ uri })).conte
 
 async function add(server, way, options = {}, more = {}) {
   const name = options.name ?? "full";
-  return server.result("DIR_IMPORT_MCP", { name, server: await FULL_UPSTREAMS[way](options), ...more });
+  const upstream = await FULL_UPSTREAMS[way](options);
+  const place = await placeOf(server, upstream);
+  return server.result("DIR_IMPORT_MCP", { name, server: upstream, ...place, ...more });
 }
 
 async function relaying(way = OLD, limits = {}) {

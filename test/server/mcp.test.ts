@@ -179,10 +179,8 @@ test("a list keeps its files in order, and JSON that only resembles a file stays
     { ...image, name: "logo" },
     { ...image, base64: "not base64!" },
   ];
-  const client = await connectMcp(
-    await startServer({ capabilities: [toolRow("MIX", () => ["look", image, ...lookalikes])] }),
-  );
-  expect((await client.callTool({ name: "MIX" })).content).toEqual([
+  const client = await connectMcp((await withApi(() => ["look", image, ...lookalikes])).server);
+  expect((await client.callTool({ name: "API" })).content).toEqual([
     { type: "text", text: "look" },
     { type: "image", mimeType: "image/png", data: base64 },
     ...lookalikes.map((value) => ({ type: "text", text: JSON.stringify(value) })),

@@ -11,7 +11,7 @@ import { flowRow } from "../support/flows.js";
 import { connectMcp, REVISIONS, toolRow } from "../support/mcp.js";
 import { httpUpstream, putToolRows } from "../support/mcp-upstream.js";
 import { block, startServer } from "../support/server.js";
-import { newStorage } from "../support/storage.js";
+import { newStorage, onWorkerd } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -140,9 +140,9 @@ test("metrics count calls under fixed labels, for the owner or a token that name
       'grammar_call_duration_seconds_count{type="none"} 300',
       "grammar_calls_in_flight 1",
       "grammar_upstream_sessions 1",
-      expect.stringMatching(/^process_resident_memory_bytes \d+/),
     ]),
   );
+  expect(/^process_resident_memory_bytes \d+/m.test(text)).toBe(!onWorkerd);
   expect(text).not.toContain("ODD_");
   await server.result("DISPATCH", { key: "UP_RELEASE", args: { name: "a" } });
   await waiting;

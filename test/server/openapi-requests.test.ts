@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { serverAndCli } from "../support/cli.js";
 import { describeApi, jsonBody } from "../support/openapi.js";
 import { startServer } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { onWorkerd, temporaryFolder } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -39,8 +39,10 @@ test("other methods, and a GET with a body, are sent", async () => {
   });
   expect(report.skipped).toEqual([{ key: "CONNECT /a", reason: expect.stringContaining("cannot send") }]);
   expect(await sent("COPY_A")).toMatchObject({ method: "COPY" });
-  expect(await sent("M_SEARCH_A")).toMatchObject({ method: "M-SEARCH" });
   expect(await sent("QUERY_A", { q: "x" })).toMatchObject({ method: "QUERY", body: '{"q":"x"}' });
+  // A Worker refuses these, as test/cloudflare/reach.test.ts shows.
+  if (onWorkerd) return;
+  expect(await sent("M_SEARCH_A")).toMatchObject({ method: "M-SEARCH" });
   expect(await sent("GET_A", { q: "x" })).toMatchObject({ method: "GET", body: '{"q":"x"}' });
   expect(await sent("GET_B", { q: "x" })).toMatchObject({ method: "GET", body: '{"q":"x"}' });
   expect(await sent("GET_B")).toMatchObject({ body: "" });

@@ -4,6 +4,7 @@ import { privateAuthority } from "../support/certificates.js";
 import { freePort } from "../support/free-port.js";
 import { serve, startProxy } from "../support/loopback.js";
 import { block, startServer } from "../support/server.js";
+import { onWorkerd } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 
 const LIMIT = 50_000;
@@ -71,7 +72,8 @@ test("a read that fails on a new connection is not sent again", async () => {
 test("a refused connection names the host, and not the path or query", async () => {
   const host = `127.0.0.1:${await freePort()}`;
   const answer = await (await rowFor(`POST http://${host}/hooks/hunter2?key=hunter2`))();
-  expect(answer).toMatchObject({ error: "upstream_error", ran: false });
+  // workerd has one error for a refused connection and a dropped one.
+  expect(answer).toMatchObject({ error: "upstream_error", ran: onWorkerd });
   expect(answer.message).toContain(`${host} failed: the connection was refused`);
   expect(answer.http.text).not.toContain("hunter2");
 });

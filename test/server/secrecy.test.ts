@@ -2,14 +2,15 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { flowRow, startFlows } from "../support/flows.js";
 import { block } from "../support/server.js";
-import { storedText } from "../support/stored-text.js";
+import { keptText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
 const SECRET = "made-up-Xk29q7Lw+Zr81/pp";
 
 async function expectNowhere(server, secret = SECRET) {
-  expect(await storedText(server.storage)).not.toContain(secret);
+  const kept = await keptText(server.storage);
+  expect([kept.includes("inv_"), kept.includes(secret)]).toEqual([true, false]);
   expect(await server.result("AUDIT_VERIFY", {})).toMatchObject({ fault: null });
 }
 

@@ -4,8 +4,10 @@ import { fileURLToPath } from "node:url";
 import { getRequestListener } from "@hono/node-server";
 import { createMcpHandler, Server } from "@modelcontextprotocol/server";
 import { serve } from "./loopback.js";
+import { joinMachine, machineNamed } from "./machine.js";
 import { newState, receive, text, tool } from "./mcp-upstream-peer.js";
 import { block } from "./server.js";
+import { onWorkerd } from "./storage.js";
 
 export { text, tool };
 
@@ -130,14 +132,23 @@ export async function newRevisionUpstream({
   };
 }
 
+/** A Worker starts no process, so there a program runs on a machine, which joins on first use. Gives its field. */
+export async function placeOf(owner, server?) {
+  if (!onWorkerd || server?.url) return {};
+  if (!(await machineNamed(owner))) await joinMachine(owner);
+  return { machine: "laptop" };
+}
+
 /** Writes a row PREFIX_TOOL for each of a mock's tools, taking any named arguments. */
 export async function putToolRows(owner, prefix, server, tools, more = {}) {
+  const place = more.machine ? {} : await placeOf(owner, server);
   for (const target of tools) {
     await owner.putRow({
       key: `${prefix}_${target.toUpperCase()}`,
       type: "mcp",
       target,
       server,
+      ...place,
       provider: prefix.toLowerCase(),
       content: block({}),
       input_schema: { type: "object", additionalProperties: true },

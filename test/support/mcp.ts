@@ -48,7 +48,7 @@ export function launchEntry({ command, args, env }, home) {
   );
 }
 
-/** One of the server's own rows, for `startServer({capabilities})`. */
+/** One of the server's own rows, for `startServer({capabilities})`. On workerd it is served as a remote tool. */
 export const toolRow = (key, run, more = {}) =>
   capability({
     key,

@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS } from "../../src/kernel/limits.js";
 import { clientOf } from "./client.js";
 import { SANDBOX_ENV } from "./sandbox.js";
 import { seededStorage } from "./storage.js";
+import { putAsRemoteTools } from "./workerd/remote-tools.js";
 import { needsNode, onWorkerd } from "./workerd/running.js";
 import { startOnWorkerd, variablesOfSettings } from "./workerd/start.js";
 
@@ -21,14 +22,17 @@ export async function startServer({ capabilities, cleanUp = onTestFinished, ...s
   const storage = settings.data
     ? { data: settings.data, databaseUrl: settings.databaseUrl }
     : await seededStorage(cleanUp);
-  if (onWorkerd && capabilities) throw needsNode("gives the server rows that run in the test's process");
+  if (onWorkerd && capabilities?.some(({ ontology }) => ontology !== "testing"))
+    throw needsNode("gives the server rows that run in the test's process");
   const server = onWorkerd
     ? await startOnWorkerd(storage.data, variablesOfSettings(settings))
     : await startOnNode({ ...storage, ...settings }, capabilities);
   cleanUp(server.close);
+  const owner = clientOf(server.url, { "x-terminal-key": server.ownerKey });
+  if (onWorkerd && capabilities) await putAsRemoteTools(owner, capabilities, cleanUp);
   return {
     ...server,
-    ...clientOf(server.url, { "x-terminal-key": server.ownerKey }),
+    ...owner,
     storage,
     keyless: clientOf(server.url),
   };

@@ -2,7 +2,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import type { Executor } from "../../kernel/host/executor.js";
 
 const insteadOfFlags =
-  "A Cloudflare Worker has no processes or files, so those are on joined machines. Ask the owner to add one with `grammar machine add NAME`, and to name it as the `machine` of the row, the MCP server or the task, as `--machine NAME` does.";
+  "A Cloudflare Worker has no processes or files, so those are on joined machines. Ask the owner to add one with `grammar machine add NAME`, and to name it: by `grammar machine move KEY NAME` for a row, or as the `machine` (--machine NAME) of an import or a task.";
 
 export const executor: Executor = {
   insteadOfFlags,

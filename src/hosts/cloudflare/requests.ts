@@ -1,12 +1,15 @@
 import type { App } from "../../app.js";
 import { AnswerLoad, CROWDED_PATIENCE_MS, SMALL_ANSWER_BYTES } from "../../doors/http/answer-limiter.js";
 import { isStream } from "../../doors/http/io.js";
+import { statusOf } from "../../kernel/errors.js";
 import type { Limits } from "../../kernel/limits.js";
 import { untilAborted } from "../../util/time.js";
 import type { IdentityStream } from "./platform.js";
 
 declare const IdentityTransformStream: new () => IdentityStream;
 declare const FixedLengthStream: new (bytes: number) => IdentityStream;
+
+const REQUEST_TIMEOUT = 408;
 
 /** Cloudflare sets the header, whatever the caller sent, and so does the local workerd's socket. */
 export const addressOf = (bindings: unknown): string =>
@@ -22,6 +25,10 @@ export function serveRequests(serve: App["fetch"], limits: Limits): App["fetch"]
       request.body && setTimeout(() => late.abort(), Math.min(limits.request_seconds * 1000, 2 ** 31 - 1));
     try {
       const response = await serve(withDeadline(request, late.signal), { ...bindings, address, answerLoad });
+      if (late.signal.aborted && response.status === statusOf("cancelled")) {
+        answerLoad.release();
+        return new Response(response.body, { status: REQUEST_TIMEOUT, headers: response.headers });
+      }
       return await followed(response, answerLoad, request.signal, limits);
     } catch (error) {
       answerLoad.release();

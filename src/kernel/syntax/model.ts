@@ -38,6 +38,10 @@ export function parseModel(text: string): ModelChoice {
   return Object.assign({ provider, model }, ...options.map(parseOption));
 }
 
+/** The text that `parseModel` reads back. */
+export const modelText = ({ provider, model, ...options }: ModelChoice): string =>
+  [`${provider}/${model}`, ...Object.entries(options).map((option) => option.join("="))].join(" ");
+
 function parseOption(option: string, index: number): Partial<ModelChoice> {
   const [, name, value = ""] = /^(\w+)=(.*)$/.exec(option) ?? [];
   if (name === "url" && isBaseUrl(value)) return { url: value };

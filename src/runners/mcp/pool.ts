@@ -127,7 +127,8 @@ export class Health {
     this.failures++;
     this.lastError = error.message;
     this.lastOutput = output;
-    if (!this.backsOff) return;
+    // A refusal to start it cost nothing, and its own words give the next step.
+    if (!this.backsOff || error.code === "disabled") return;
     for (const [key, { at }] of this.retries)
       if (at < performance.now() - 10 * LONGEST_DELAY_MS) this.retries.delete(key);
     const failures = (this.retries.get(sessionKey)?.failures ?? 0) + 1;

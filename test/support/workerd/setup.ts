@@ -2,6 +2,7 @@
 import { basename, dirname } from "node:path";
 import { beforeAll, beforeEach, expect, vi } from "vitest";
 import { logStream } from "../../../src/hosts/node/log-stream.js";
+import "./hang-ups.js";
 import { moveClocks, needsNode, running } from "./running.js";
 import { SKIPS } from "./skips.js";
 import { starts } from "./start.js";

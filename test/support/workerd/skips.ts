@@ -12,12 +12,18 @@ const OWN_REPOSITORY =
   "It runs workers on the repository in the server's own workspace. `work-machines` runs them on a machine's.";
 const OLD_FORMAT = "It opens a database that an older release wrote, and none ran on Cloudflare.";
 const PROCESSES = "The server itself starts a process. A Worker's run on joined machines.";
+const RESENT =
+  "The runtime itself sends a GET, PUT or DELETE again when a reused connection turns out to be dead.";
 const SERVE = "It is about `grammar serve`, which is Node's host.";
 const SETUP =
   "It moves clients' programs into a server that starts them itself. `setup-remote` has a remote one.";
+const STOPPING =
+  "It is about a server that is told to stop, and finishes its calls first. A Worker gets no such notice.";
 const WORKSPACE = "It needs the server's own workspace. A Worker's files are on joined machines.";
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
+  "agent-providers": { "settings that name no model": NO_SERVER },
+  "agent-turns": { "a thought whose opener": NO_SERVER },
   "articles-privacy": { "of an older format": OLD_FORMAT },
   "audit-chain": {
     "two processes that append": NODES,
@@ -41,15 +47,17 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "work add [": NO_SERVER,
     "the example's story": "The example starts `grammar serve` itself.",
   },
-  "costly-work": {
-    "the tags of an emit stop": "Local workerd learns that a caller has left only when it next writes to it.",
-  },
+  embeddings: { "a local model that cannot load": "A Worker has no local model, and refuses the setting." },
   exec: PROCESSES,
   "fair-turns": { "a caller's slow calls": LIBRARY },
   "first-format": OLD_FORMAT,
   "format-13": OLD_FORMAT,
   "full-disk": DISK,
+  "import-mcp": { "a project's commands": PROCESSES },
   library: LIBRARY,
+  limits: {
+    "a connection still serves after a body": "The runtime closes a connection whose body was left unread.",
+  },
   "locked-database": DISK,
   "lost-commits": "It cuts the network between a node and PostgreSQL.",
   "machine-kills":
@@ -60,16 +68,44 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "a server's folders": NO_SERVER,
   },
   "machines-faults": {
-    "a server outlives the wait": "It stops Node's server gently, and a Worker is given no notice.",
+    "a server outlives the wait": STOPPING,
   },
+  mcp: { "when the server stops": STOPPING },
   "mcp-background": DATA_FOLDER,
+  "mcp-notices": { "tells of a change made meanwhile": NODES },
   "mcp-processes": PROCESSES,
+  "mcp-stdio": { "with no server running": DATA_FOLDER },
+  "mcp-sync": { "works with no server": DATA_FOLDER },
   nginx: "It puts a reverse proxy before Node's listener. A Worker's proxy is Cloudflare.",
   nodes: NODES,
+  oauth: {
+    "logs in with no server running": DATA_FOLDER,
+    "two server processes": NODES,
+    "gives up and the server stops": STOPPING,
+  },
   objects: { "file:notes": WORKSPACE },
   "objects-any-file": WORKSPACE,
   "objects-contention": { "file:log": WORKSPACE, "two processes": NODES },
   "objects-files": WORKSPACE,
+  observing: {
+    "has failed calls and faults": LIBRARY,
+    "hides an argument": NO_SERVER,
+    "hides the part of an argument": LIBRARY,
+    "a reader who pauses": SERVE,
+    "--trust-proxy": "A Worker is given each caller's address by Cloudflare.",
+  },
+  outbound: {
+    "a PUT whose effect": RESENT,
+    "a DELETE whose effect": RESENT,
+    "a GET whose effect": RESENT,
+    "proxy and certificate authority": "A Worker has no proxy, and no authorities of its own.",
+  },
+  "outbound-redirects": {
+    "an allowed range by name":
+      "A Worker cannot resolve a name itself, and Cloudflare reaches no private range.",
+  },
+  overload: { SIGTERM: STOPPING },
+  paging: { "reads from the database about as many": "It counts what Node's database driver reads." },
   people: { "a member's task names no path": WORKSPACE },
   "published-calls": { "the object read": WORKSPACE },
   "receipt-truth": { "and is passed where it is plain": PROCESSES },

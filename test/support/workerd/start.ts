@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -13,6 +13,14 @@ import { callWrapper, clock, needsNode, running } from "./running.js";
 
 const WRAPPER = fileURLToPath(new URL("./wrapper.js", import.meta.url));
 const NODE_ONLY = ["workspace", "allow-exec", "sandbox-allow", "host", "database-url", "query-database-url"];
+
+const MACHINES_AUTHORITIES = process.env.NODE_EXTRA_CA_CERTS;
+
+/** A test names its own certificate authority as it would to Node. */
+function testsAuthority() {
+  const file = process.env.NODE_EXTRA_CA_CERTS;
+  return file === MACHINES_AUTHORITIES ? [] : [readFileSync(file, "utf8")];
+}
 
 export const starts = { count: 0 };
 
@@ -65,6 +73,7 @@ export async function startOnWorkerd(data, given) {
     data,
     port: Number(GRAMMAR_PORT ?? 0),
     variables: Object.fromEntries(Object.entries(variables).filter(([, value]) => value)),
+    authorities: testsAuthority(),
     stdio: "pipe",
   });
   starts.count++;

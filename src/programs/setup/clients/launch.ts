@@ -3,6 +3,7 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:pa
 import { fileURLToPath } from "node:url";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
+import { modelText } from "../../../kernel/syntax/model.js";
 import { CURRENT, PROGRAMS } from "../../service/system/layout.js";
 
 /** Root's copy goes by its link, which outlasts an upgrade. */
@@ -67,7 +68,7 @@ export function variablesOf(settings: Settings): Record<string, string> {
     GRAMMAR_PUBLIC_DIRECTORY: settings.publicDirectory,
     GRAMMAR_RETAIN_DAYS: settings.retainDays,
     GRAMMAR_NOTIFY: settings.notify,
-    GRAMMAR_MODEL: models.defaultModel && `${models.defaultModel.provider}/${models.defaultModel.model}`,
+    GRAMMAR_MODEL: models.defaultModel && modelText(models.defaultModel),
     GRAMMAR_MODEL_URL: pairs(Object.entries(models.urls)),
     GRAMMAR_EMBEDDINGS: embeddings && ("url" in embeddings ? embeddings.url : embeddings.folder),
     GRAMMAR_EMBEDDINGS_MODEL: embeddings?.model,
