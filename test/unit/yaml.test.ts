@@ -8,12 +8,12 @@ test.each([
   ["a: 12345678901234567890123", '{"a":12345678901234567890123}'],
   ["%YAML 1.1\n---\na: 2025-01-31\nb: no", '{"a":"2025-01-31","b":"no"}'],
   ["a: 1\na: 2", '{"a":2}'],
-])("%j is read as %s", (text, json) => {
-  expect(stringifyJson(readYaml(text).value)).toBe(json);
+])("%j is read as %s", async (text, json) => {
+  expect(stringifyJson((await readYaml(text)).value)).toBe(json);
 });
 
-test("a value that does not read back as written is also given as text", () => {
-  expect(readYaml("a: 1.10\nb: 2")).toEqual({ value: { a: 1.1, b: 2 }, spelled: { a: "1.10", b: 2 } });
+test("a value that does not read back as written is also given as text", async () => {
+  expect(await readYaml("a: 1.10\nb: 2")).toEqual({ value: { a: 1.1, b: 2 }, spelled: { a: "1.10", b: 2 } });
 });
 
 test.each([
@@ -21,11 +21,11 @@ test.each([
   ["a: !custom text", { a: "text" }],
   ["a:\n  b: {\n    c: 1\n  }", { a: { b: { c: 1 } } }],
   ["a: {{name}}", { a: { "{ name }": null } }],
-])("YAML that is not strictly valid is still read: %j", (text, value) => {
-  expect(readYaml(text).value).toEqual(value);
+])("YAML that is not strictly valid is still read: %j", async (text, value) => {
+  expect((await readYaml(text)).value).toEqual(value);
 });
 
-test("aliases that multiply are refused", () => {
+test("aliases that multiply are refused", async () => {
   const levels = Array.from({ length: 30 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`);
-  expect(() => readYaml(["a0: &a0 [x]", ...levels].join("\n"))).toThrow(/alias/);
+  await expect(readYaml(["a0: &a0 [x]", ...levels].join("\n"))).rejects.toThrow(/alias/);
 });

@@ -1,3 +1,4 @@
+import { NO_LIMIT } from "./work-limit.js";
 import {
   ANY_SHAPE,
   isJsonObject,
@@ -9,15 +10,27 @@ import {
 import { decodeTextFile } from "../../kernel/unicode.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
-export async function parseDocument(bytes: Uint8Array): Promise<Json> {
+export async function parseDocument(bytes: Uint8Array, limit = NO_LIMIT): Promise<Json> {
   const text = decodeTextFile(bytes);
   if (text === undefined) throw new Error("it is damaged, or is not text");
-  const json = /^\s*[{[]/.test(text) ? tryParseJson(text, ANY_SHAPE) : undefined;
-  if (json !== undefined) return json;
+  if (/^\s*[{[]/.test(text)) {
+    await limit.hold(valuesIn(bytes));
+    const json = tryParseJson(text, ANY_SHAPE);
+    if (json !== undefined) return json;
+  }
   const { readYaml } = await import("./yaml.js");
-  const { value, spelled } = readYaml(text.replace(/\r\n?/g, "\n"));
+  const { value, spelled } = await readYaml(text.replace(/\r\n?/g, "\n"), limit);
   if (spelled !== undefined) restoreSpelling(value, spelled);
   return value;
+}
+
+const [COMMA, BRACKET, BRACE] = Buffer.from(",[{");
+
+/** At least as many as the JSON has. */
+function valuesIn(json: Uint8Array): number {
+  let count = 0;
+  for (const byte of json) if (byte === COMMA || byte === BRACKET || byte === BRACE) count++;
+  return count;
 }
 
 const VALUE_KEYWORDS = ["enum", "const", "default", "example", "examples", "x-example"];

@@ -1,6 +1,6 @@
+import { spend } from "../../kernel/metering/meter.js";
 import { messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
-import { parseDocument } from "./parse.js";
 
 export type Read = (url: URL) => Promise<Uint8Array>;
 
@@ -35,7 +35,7 @@ export class References {
   constructor(
     private readonly location: URL,
     root: JsonObject,
-    private readonly read: Read,
+    private readonly readDocument: (url: URL) => Promise<Json>,
   ) {
     this.documents.set(withoutFragment(location).href, Promise.resolve(root));
     if (typeof root.$self === "string" && URL.canParse(root.$self, location.href))
@@ -61,12 +61,14 @@ export class References {
     const chain: JsonObject[] = [];
     let current = node;
     while (isReference(current)) {
+      spend(chain.length);
       if (chain.includes(current)) throw new Error(`The reference ${quoted(current.$ref)} leads to itself.`);
       chain.push(current);
       current = this.targetOf(current);
     }
     if (!isJsonObject(current) || chain.length === 0) return current;
     const { $ref: _, ...merged }: JsonObject = Object.assign({}, current, ...chain.reverse());
+    spend(5 * Object.keys(merged).length);
     return merged;
   }
 
@@ -149,7 +151,7 @@ export class References {
 
   private async find(url: URL): Promise<Json> {
     const file = withoutFragment(url);
-    const document = this.documents.get(file.href) ?? this.read(file).then(parseDocument);
+    const document = this.documents.get(file.href) ?? this.readDocument(file);
     this.documents.set(file.href, document);
     const pointer = decodeURIComponent(url.hash.slice(1));
     let node: Json | undefined = await document;

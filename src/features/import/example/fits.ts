@@ -1,3 +1,5 @@
+import { countedJson } from "../work-limit.js";
+import { spend } from "../../../kernel/metering/meter.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../../kernel/json.js";
 import { fitsFormat } from "../../../kernel/validation/formats.js";
@@ -9,6 +11,8 @@ import { matches } from "./pattern.js";
  * thousands: compiling a validator for each would take most of an import's time.
  */
 export function fits(schema: Schema, value: Json): boolean {
+  spend(10 + (typeof value === "string" ? value.length / 4 : 0));
+  if (schema.enum) spend(schema.enum.length * (10 + countedJson(value).length / 4));
   const fitsPart = (part: Schema): boolean => fits(part, value);
   return (
     (schema.type?.some((type) => hasType(value, type)) ?? true) &&
@@ -62,6 +66,7 @@ function fitsArray(schema: Schema, items: Json[]): boolean {
 
 function fitsObject(schema: Schema, object: JsonObject): boolean {
   const members = Object.entries(object);
+  spend(members.length + (schema.required?.length ?? 0));
   const isGiven = (name: string): boolean =>
     member(object, name) !== undefined || isReadOnly(propertyOf(viewOf(schema), name));
   return (

@@ -1,9 +1,9 @@
+import { countedJson } from "../work-limit.js";
 import {
   isJsonObject,
   type Json,
   type JsonObject,
   member,
-  stringifyJson,
   tryParseJson,
 } from "../../../kernel/json.js";
 import {
@@ -34,7 +34,7 @@ const MOST_ITEMS = 100;
 /** Names of the member that usually carries the point of a call, though it is optional. */
 const MAIN_MEMBER = /^(?:text|message|content|body|name|title|query|q)$/i;
 
-const sizeOf = (value: Json): number => stringifyJson(value).length;
+const sizeOf = (value: Json): number => countedJson(value).length;
 
 /** A value for a schema: the description's own example, trimmed and corrected as needed, or a made-up one. */
 export function exampleFor(schema: Schema, options: ExampleOptions): Json {

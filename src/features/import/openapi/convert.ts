@@ -1,3 +1,4 @@
+import { NO_LIMIT, type WorkLimit } from "../work-limit.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { type RowDraft, TIERS } from "../../../kernel/row.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
@@ -7,7 +8,7 @@ import { prefixOf } from "../naming.js";
 import type { Read } from "../references.js";
 import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
-import { keysOf, loadDescription, nameOf, operationsOf, type Skipped, type Warning } from "./description.js";
+import { keysOf, loadDescription, nameOf, type Operation, operationsOf, type Skipped, type Warning } from "./description.js";
 import { type RowOptions, rowOf } from "./row.js";
 import { checkBaseUrl } from "./target.js";
 
@@ -15,6 +16,7 @@ export interface ConvertOptions extends RowOptions {
   read: Read;
   /** Names the source in place of the description's title. */
   source?: string;
+  limit?: WorkLimit;
   /** Called after each operation. */
   onProgress?: (done: number, total: number) => void;
 }
@@ -37,12 +39,13 @@ export interface Conversion {
 /** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
 export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
   const options = checkedOptions(given);
-  const description = await loadDescription(location, options.read);
-  const { operations, skipped, unread: warnings } = operationsOf(description);
+  const { limit = NO_LIMIT } = options;
+  const description = await loadDescription(location, options.read, limit);
+  const { operations, skipped, unread: warnings } = await limit.run(() => operationsOf(description));
   const context = { description, options, schemas: new SchemaReader(description.refs) };
   const rows: RowDraft[] = [];
   const secrets = new Map<string, Secret>();
-  for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
+  function convert(operation: Operation, key: string): void {
     try {
       const reasons = new Set<string>();
       const { row, holds } = rowOf(context, operation, key, (reason) => reasons.add(reason));
@@ -52,6 +55,9 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
     } catch (error) {
       skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
     }
+  }
+  for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
+    await limit.run(() => convert(operation, key));
     options.onProgress?.(done + 1, operations.length);
   }
   if (rows.length === 0) throw nothingToImport(skipped);

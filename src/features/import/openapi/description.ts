@@ -1,3 +1,5 @@
+import { spend } from "../../../kernel/metering/meter.js";
+import type { WorkLimit } from "../work-limit.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
@@ -35,7 +37,7 @@ const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "tr
 const PATH_ITEM_FIELD = /^(?:summary|description|servers|parameters|additionalOperations|x-.*)$/;
 const WHAT_TO_GIVE = "Give an OpenAPI 2.0 to 3.2 description, in JSON or YAML.";
 
-export async function loadDescription(location: URL, read: Read): Promise<Description> {
+export async function loadDescription(location: URL, read: Read, limit: WorkLimit): Promise<Description> {
   const name = quoted(location.pathname.split("/").at(-1) || location.host);
   const refuse = (problem: string, fix = WHAT_TO_GIVE): never => {
     throw new GrammarError("invalid", `${name} ${problem}.`, fix);
@@ -53,7 +55,7 @@ export async function loadDescription(location: URL, read: Read): Promise<Descri
   }
   if (/^(?:\xef\xbb\xbf)?\s*```/.test(start))
     refuse("starts with a Markdown code fence", "Remove the lines of backticks around the description.");
-  const root = await parseDocument(bytes).catch((error) =>
+  const root = await parseDocument(bytes, limit).catch((error) =>
     refuse(`is neither JSON nor YAML: ${messageOf(error)}`, `Correct the file. ${WHAT_TO_GIVE}`),
   );
   const version = isJsonObject(root) ? (root.openapi ?? root.swagger) : undefined;
@@ -62,7 +64,7 @@ export async function loadDescription(location: URL, read: Read): Promise<Descri
   }
   if (!/^[23](?:\.|$)/.test(String(version)))
     refuse(`is of version ${quoted(String(version))}, which cannot be read`);
-  const refs = new References(location, root, read);
+  const refs = new References(location, root, async (file) => parseDocument(await read(file), limit));
   await refs.load(
     [root.paths, root.info, root.servers, root.securityDefinitions].map((part) => part ?? null),
   );
@@ -99,6 +101,7 @@ export function operationsOf({ root, refs }: Description): {
   for (const [path, node] of Object.entries(resolve("paths", root.paths ?? {}) ?? {})) {
     const pathItem = path.startsWith("x-") ? {} : (resolve(path, node) ?? {});
     const add = (method: string, operation: Json | undefined): void => {
+      spend(1000);
       const definition = resolve(nameOf({ method, path }), operation);
       if (definition) operations.push({ method, path, pathItem, definition });
     };

@@ -106,7 +106,7 @@ const USE_THE_COMMAND = "Import it with `grammar import openapi FILE --provider 
 /** Converts a description that was sent to the server, or that it fetches. It reads none of the server's files. */
 export async function convertOnServer(
   { text, url }: { text?: string; url?: string },
-  options: Omit<ConvertOptions, "read" | "onProgress">,
+  options: Omit<ConvertOptions, "read" | "limit" | "onProgress">,
   { host, maxBytes, signal }: { host: Host; maxBytes: number; signal: AbortSignal },
 ): Promise<Conversion> {
   if ((text === undefined) === (url === undefined))

@@ -1,3 +1,4 @@
+import { spend } from "../../../kernel/metering/meter.js";
 import { isJsonObject, type Json, type JsonObject, stringsOf } from "../../../kernel/json.js";
 import { isReference, type References } from "../references.js";
 import { NOTHING, type Notes, partsOf, type Schema } from "./schema.js";
@@ -29,6 +30,7 @@ export class SchemaReader {
   }
 
   private convert(node: Json | undefined, name?: string): Schema {
+    spend(5);
     if (!isJsonObject(node)) return node === false ? NOTHING : {};
     const known = this.known.get(node) ?? this.fresh.get(node);
     if (known) return known;
@@ -37,6 +39,7 @@ export class SchemaReader {
       return this.target(node);
     }
     const schema: Schema = { ...valueKeywords(node), notes: this.notesOf(node, name) };
+    spend(100 + (schema.enum?.length ?? 0));
     this.fresh.set(node, schema);
     this.addSubschemas(schema, node);
     if (node.nullable === true || node["x-nullable"] === true) allowNull(schema);
@@ -44,6 +47,7 @@ export class SchemaReader {
   }
 
   private target(reference: JsonObject & { $ref: string }): Schema {
+    spend(reference.$ref.length ** 2 / 50);
     const name = /([^/#]*?)(?:\.(?:ya?ml|json))?$/.exec(reference.$ref)?.[1];
     return this.convert(this.refs.targetOf(reference), name);
   }
@@ -157,6 +161,7 @@ function breakLoops(schemas: Schema[]): void {
 }
 
 function inherited(parent: Schema, child: Schema, entered: Schema[]): Schema {
+  spend(10 + entered.length);
   if (entered.includes(parent)) return {};
   if (!leadsTo(parent, child)) return parent;
   const { anyOf: _anyOf, oneOf: _oneOf, not: _not, allOf, ...own } = parent;
@@ -166,5 +171,6 @@ function inherited(parent: Schema, child: Schema, entered: Schema[]): Schema {
 function leadsTo(start: Schema, goal: Schema): boolean {
   const reached = new Set([start]);
   for (const schema of reached) for (const part of partsOf(schema)) reached.add(part);
+  spend(5 * reached.size);
   return reached.has(goal);
 }

@@ -1,4 +1,6 @@
-import { type Json, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { countedJson } from "../work-limit.js";
+import { spend } from "../../../kernel/metering/meter.js";
+import { type Json, type JsonObject } from "../../../kernel/json.js";
 import { unusedName } from "../text.js";
 import { isReadOnly, NOTHING, partsOf, propertyOf, requiredOf, type Schema, viewOf } from "./schema.js";
 
@@ -19,7 +21,7 @@ export function writeSchema(root: Schema): JsonObject {
   let written: JsonObject = {};
   for (const depth of DEPTHS) {
     written = new SchemaWriter(root, depth).written;
-    if (stringifyJson(written).length <= MOST_CHARS) break;
+    if (countedJson(written).length <= MOST_CHARS) break;
   }
   return written;
 }
@@ -46,6 +48,7 @@ class SchemaWriter {
     for (let depth = 0; level.length > 0; depth++) {
       const next: Schema[] = [];
       for (const schema of level) {
+        spend(10);
         const uses = this.uses.get(schema) ?? 0;
         this.uses.set(schema, uses + 1);
         if (uses > 0) continue;
@@ -73,7 +76,7 @@ class SchemaWriter {
     this.definitions.set(name, {});
     const written = this.keywords(schema);
     const isRecursive = this.referenced.has(schema);
-    if (isRecursive || stringifyJson(written).length > SHORT_CHARS) {
+    if (isRecursive || countedJson(written).length > SHORT_CHARS) {
       this.definitions.set(name, written);
       return reference;
     }
@@ -83,6 +86,7 @@ class SchemaWriter {
   }
 
   private freeName(schema: Schema): string {
+    spend(this.definitions.size);
     const stem = schema.notes?.name?.replace(/^[^A-Za-z]+|[^\w.-]/g, "") || "part";
     return unusedName(stem, (name) => this.definitions.has(name));
   }
@@ -117,6 +121,7 @@ class SchemaWriter {
   }
 
   private isCut(schema: Schema): boolean {
+    spend(2);
     return this.cut.has(schema) || partsOf(schema).some((part) => this.isCut(part));
   }
 }
@@ -140,6 +145,7 @@ const innerSchemas = (schema: Schema): Schema[] =>
  */
 function isExclusiveChoice(schema: Schema, branches: Schema[]): boolean {
   const required = branches.map((branch) => requiredOf(viewOf(branch)));
+  spend((branches.length + required.flat().length) ** 2 / 10);
   return (
     !schema.notes?.discriminated &&
     required.every((names, index) =>
@@ -151,7 +157,7 @@ function isExclusiveChoice(schema: Schema, branches: Schema[]): boolean {
 function choice(keyword: "anyOf" | "oneOf", branches: JsonObject[]): JsonObject {
   const isEnum = branches.every((branch) => Object.keys(branch).join() === "enum");
   if (isEnum) return { enum: [...new Set(branches.flatMap((branch) => branch.enum as Json[]))] };
-  const distinct = [...new Map(branches.map((branch) => [stringifyJson(branch), branch])).values()];
+  const distinct = [...new Map(branches.map((branch) => [countedJson(branch), branch])).values()];
   return distinct.length === 1 ? { ...distinct[0] } : { [keyword]: distinct };
 }
 
@@ -160,6 +166,7 @@ function withParts(own: JsonObject, parts: JsonObject[]): JsonObject {
   const apart: JsonObject[] = [];
   let merged = own;
   for (const part of parts) {
+    spend(20);
     const clashes = Object.keys(part).some(
       (keyword) => keyword in merged && merged[keyword] !== part[keyword],
     );
