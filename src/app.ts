@@ -11,7 +11,7 @@ import { forgetOldKeys, releaseAbandonedKeys } from "./kernel/dispatch/idempoten
 import type { Socket, SocketListener } from "./kernel/host/socket.js";
 import { HEARTBEAT_MS, heartbeat, interruptEarlierCalls, NodeWatch, retire } from "./kernel/ledger/nodes.js";
 import { indexSaving } from "./kernel/rows/catalog.js";
-import { shipRows, withoutTakenKeys } from "./kernel/rows/shipped.js";
+import { readShipped, shipRows, withoutTakenKeys } from "./kernel/rows/shipped.js";
 import { migrate } from "./kernel/store/migrate.js";
 import { createServices, type ServiceOptions } from "./services.js";
 
@@ -55,12 +55,17 @@ export async function createApp(options: AppOptions): Promise<App> {
   const features = modules.map(({ start }) => start(services));
   const ownRows = features.flatMap(({ rows }) => rows);
   const capabilities = [...ownRows, ...options.capabilities];
-  for (const declared of [...(await withoutTakenKeys(directory, ownRows)), ...options.capabilities])
+  const shipped = [...capabilities, ...features.flatMap(({ otherRows = [] }) => otherRows)];
+  const stored = await readShipped(
+    directory,
+    shipped.map(({ key }) => key),
+  );
+  for (const declared of [...withoutTakenKeys(directory, ownRows, stored), ...options.capabilities])
     services.functions.set(functionName(declared), declared);
   for (const family of features.flatMap(({ families = [] }) => families))
     services.families.set(family.prefix, family);
   services.waiting.push(...features.flatMap(({ waiting }) => waiting ?? []));
-  await shipRows(directory, ledger, features);
+  await shipRows(directory, ledger, features, stored);
   for (const { prepare } of features) await prepare?.();
 
   const watch = new NodeWatch(node);

@@ -1,4 +1,3 @@
-import { NO_LIMIT } from "./work-limit.js";
 import {
   ANY_SHAPE,
   isJsonObject,
@@ -8,6 +7,7 @@ import {
   tryParseJson,
 } from "../../kernel/json.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
+import { NO_LIMIT } from "./work-limit.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
 export async function parseDocument(bytes: Uint8Array, limit = NO_LIMIT): Promise<Json> {

@@ -1,6 +1,6 @@
-import { spend } from "../../kernel/metering/meter.js";
 import { messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
+import { spend } from "../../kernel/metering/meter.js";
 
 export type Read = (url: URL) => Promise<Uint8Array>;
 

@@ -1,7 +1,21 @@
-import { spend } from "../../kernel/metering/meter.js";
-import { Composer, type CST, type Document, isAlias, isCollection, isNode, isPair, isScalar, Lexer, LineCounter, Parser, type Scalar, visit } from "yaml";
-import { CHARACTERS_PER_TOKEN, NO_LIMIT, type WorkLimit } from "./work-limit.js";
+import {
+  Composer,
+  type CST,
+  type Document,
+  isAlias,
+  isCollection,
+  isNode,
+  isPair,
+  isScalar,
+  Lexer,
+  LineCounter,
+  Parser,
+  type Scalar,
+  visit,
+} from "yaml";
 import { type Json, parseNumber } from "../../kernel/json.js";
+import { spend } from "../../kernel/metering/meter.js";
+import { CHARACTERS_PER_TOKEN, NO_LIMIT, type WorkLimit } from "./work-limit.js";
 
 /** `spelled` is the same document with values such as `1.10` left as text. It is absent if there are none. */
 type Reading = { value: Json; spelled?: Json };

@@ -104,6 +104,8 @@ const placedRows = (db: Database) =>
   db
     .selectFrom("directory")
     .select(["key", "machine"])
+    // Only these can have one, and an index finds them.
+    .where("type", "in", ["fn", "mcp"])
     .where("machine", "is not", null)
     .orderBy("key")
     .execute();

@@ -13,8 +13,6 @@ import { type SecretLookup, type Uses, usesReader } from "./needs.js";
 import { Row } from "./row.js";
 
 const ROWS_PER_READ = 200;
-/** Reading fewer changed rows than this adds little to a start. */
-const CHANGES_WORTH_SAVING = 500;
 const FACTS = ["key", "type", "ontology", "provider", "tier", "effect", "sensitive", "enabled"] as const;
 const COLUMNS = [...FACTS, "test_state", "hash", "content", "target", "auth", "server"] as const;
 
@@ -104,7 +102,7 @@ export class Catalog {
   }
 
   /** Stores the index for the next start, if this many rows have changed since any node last did. */
-  async saveIndex(changes = CHANGES_WORTH_SAVING): Promise<void> {
+  async saveIndex(changes?: number): Promise<void> {
     const { signal } = this.closing;
     try {
       if (!(await this.stored.isBehindBy(changes))) return;
@@ -117,7 +115,7 @@ export class Catalog {
   }
 
   isWorthSaving(): Promise<boolean> {
-    return this.stored.isBehindBy(CHANGES_WORTH_SAVING);
+    return this.stored.isBehindBy();
   }
 
   /** Cuts short any reading, indexing and saving. */

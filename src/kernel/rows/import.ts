@@ -7,8 +7,8 @@ import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
 import { type JsonObject, parseStored } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
-import { contains, prepared, startsWith } from "../store/queries.js";
-import type { DirectoryRecord } from "../store/schema.js";
+import { byBytes, contains, prepared } from "../store/queries.js";
+import type { DirectoryRecord, Schema } from "../store/schema.js";
 import type { Database, Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/tree.js";
 import { authorRow, checkDeletable } from "./authoring.js";
@@ -214,14 +214,12 @@ export class Import {
     const bases = [...this.nextBases];
     for (let start = 0; start < bases.length; start += BASES_PER_WRITE) {
       const some = bases.slice(start, start + BASES_PER_WRITE);
-      await forget(
-        source,
-        some.map(([key]) => key),
-      );
+      const gone = some.flatMap(([key, base]) => (base ? [] : key));
+      if (gone.length > 0) await forget(source, gone);
       const kept = some.flatMap(([key, base]) =>
         base ? { source, key, part_hashes: JSON.stringify(base) } : [],
       );
-      if (kept.length > 0) await transaction.insert("imported_rows", kept);
+      if (kept.length > 0) await rememberBases(transaction.db, kept);
     }
     return writer;
   }
@@ -240,15 +238,32 @@ export class Import {
   }
 
   private async basesOfFamily(filter: RawBuilder<boolean>): Promise<ImportedRow[]> {
-    const records = await this.directory.store.db
+    const { db } = this.directory.store;
+    const { family = "" } = this;
+    // A range, which the index serves. A family ends with a colon, and a semicolon sorts next.
+    const records = await db
       .selectFrom("imported_rows")
       .selectAll()
-      .where(startsWith("source", this.family ?? ""))
+      .where(byBytes(db, "source"), ">=", family)
+      .where(byBytes(db, "source"), "<", `${family.slice(0, -1)};`)
       .where(filter)
       .execute();
     return records.map(importedRowOf);
   }
 }
+
+/** Writes only those that differ, so that importing an unchanged description writes next to nothing. */
+const rememberBases = (db: Database, records: Schema["imported_rows"][]): Promise<unknown> =>
+  db
+    .insertInto("imported_rows")
+    .values(records)
+    .onConflict((conflict) =>
+      conflict
+        .columns(["source", "key"])
+        .doUpdateSet(({ ref }) => ({ part_hashes: ref("excluded.part_hashes") }))
+        .whereRef("imported_rows.part_hashes", "<>", "excluded.part_hashes"),
+    )
+    .execute();
 
 function importedRowOf({
   source,

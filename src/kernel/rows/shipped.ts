@@ -72,21 +72,36 @@ export interface Shipped {
   addWithRows?(transaction: Transaction): Promise<JsonObject>;
 }
 
-/** A release can reserve a key that a user's row already has. Flows, scopes and programs name that row, so it stays. */
-export async function withoutTakenKeys(directory: Directory, declared: Capability[]): Promise<Capability[]> {
-  const keys = declared.map(({ key }) => key);
-  const taken = await directory.store.db
+/** The rows that have these keys. Most are the server's functions, which an index finds for the fewest rows read. */
+export async function readShipped(directory: Directory, keys: string[]): Promise<DirectoryRecord[]> {
+  const functions = await directory.store.db
     .selectFrom("directory")
-    .select("key")
-    .where("key", "in", keys)
-    .where("author", "!=", SERVER)
+    .selectAll()
+    .where("type", "=", "fn")
+    .where("author", "=", SERVER)
     .execute();
-  for (const { key } of taken) directory.takenKeys.add(key);
+  const found = new Set(functions.map(({ key }) => key));
+  return [...functions, ...(await directory.records(keys.filter((key) => !found.has(key))))];
+}
+
+/** A release can reserve a key that a user's row already has. Flows, scopes and programs name that row, so it stays. */
+export function withoutTakenKeys(
+  directory: Directory,
+  declared: Capability[],
+  stored: DirectoryRecord[],
+): Capability[] {
+  const users = new Set(stored.filter(({ author }) => author !== SERVER).map(({ key }) => key));
+  for (const { key } of declared) if (users.has(key)) directory.takenKeys.add(key);
   return declared.filter(({ key }) => !directory.takenKeys.has(key));
 }
 
 /** Stores the server's own rows as they are declared now, keeping the owner's tier, enabled and machine. */
-export async function shipRows(directory: Directory, ledger: Ledger, features: Shipped[]): Promise<void> {
+export async function shipRows(
+  directory: Directory,
+  ledger: Ledger,
+  features: Shipped[],
+  stored: DirectoryRecord[],
+): Promise<void> {
   const { store, functions } = directory;
   const drafts = [
     ...[...functions.values()].map(rowOf),
@@ -114,8 +129,7 @@ export async function shipRows(directory: Directory, ledger: Ledger, features: S
       return row.hash === current?.hash ? [] : { row, expected: current?.hash ?? NEW };
     });
   const keys = drafts.map(({ key }) => key);
-  if (outdated(await directory.records(keys)).length === 0 && (await readSetting(store.db, STARTERS_ADDED)))
-    return;
+  if (outdated(stored).length === 0 && (await readSetting(store.db, STARTERS_ADDED))) return;
 
   await store.transaction(async (transaction) => {
     const writer = await DirectoryWriter.begin(directory, transaction);

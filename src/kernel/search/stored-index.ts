@@ -10,6 +10,8 @@ import { type Contents, readContents, writeContents } from "./index-format.js";
 
 /** Each part is one row of the database, and is written in a transaction of its own. */
 const PART_BYTES = 256 * 1024;
+/** A small directory needs no copy. A copy is kept close, since a server that sleeps reads the changes at each wake. */
+const WORTH_SAVING = { rows: 500, changes: 50 };
 const ROWS_PER_READ = 500;
 /** The settings that name the copy in force, and the copy that is being written. */
 const HEAD = "search_index";
@@ -47,9 +49,10 @@ export class StoredIndex {
     return this.load();
   }
 
-  /** Whether a start would have to read this many rows. */
-  async isBehindBy(rows: number): Promise<boolean> {
-    const from = (await this.usableHead())?.version ?? -1;
+  /** Whether a start would have to read this many rows: by default, enough to be worth saving. */
+  async isBehindBy(rows?: number): Promise<boolean> {
+    const head = await this.usableHead();
+    const from = head?.version ?? -1;
     const question = [rows, from, await directoryVersion(this.store.db)].join();
     if (question === this.notBehind) return false;
     const last = await this.store.db
@@ -57,7 +60,7 @@ export class StoredIndex {
       .select("version")
       .where("version", ">", from)
       .limit(1)
-      .offset(rows - 1)
+      .offset((rows ?? (head ? WORTH_SAVING.changes : WORTH_SAVING.rows)) - 1)
       .execute();
     if (last.length === 0) this.notBehind = question;
     return last.length > 0;

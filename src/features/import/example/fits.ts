@@ -1,9 +1,9 @@
-import { countedJson } from "../work-limit.js";
-import { spend } from "../../../kernel/metering/meter.js";
 import { canonicalJson } from "../../../kernel/hash.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../../kernel/json.js";
+import { spend } from "../../../kernel/metering/meter.js";
 import { fitsFormat } from "../../../kernel/validation/formats.js";
 import { isReadOnly, propertyOf, type Schema, viewOf } from "../schema/schema.js";
+import { countedJson } from "../work-limit.js";
 import { matches } from "./pattern.js";
 
 /**

@@ -1,11 +1,4 @@
-import { countedJson } from "../work-limit.js";
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  member,
-  tryParseJson,
-} from "../../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, member, tryParseJson } from "../../../kernel/json.js";
 import {
   isReadOnly,
   propertyOf,
@@ -16,6 +9,7 @@ import {
   viewOf,
 } from "../schema/schema.js";
 import { wordsOf } from "../text.js";
+import { countedJson } from "../work-limit.js";
 import { fits, memberSchema } from "./fits.js";
 import { textsMatching } from "./pattern.js";
 

@@ -1,4 +1,3 @@
-import { NO_LIMIT, type WorkLimit } from "../work-limit.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { type RowDraft, TIERS } from "../../../kernel/row.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
@@ -8,7 +7,16 @@ import { prefixOf } from "../naming.js";
 import type { Read } from "../references.js";
 import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
-import { keysOf, loadDescription, nameOf, type Operation, operationsOf, type Skipped, type Warning } from "./description.js";
+import { NO_LIMIT, type WorkLimit } from "../work-limit.js";
+import {
+  keysOf,
+  loadDescription,
+  nameOf,
+  type Operation,
+  operationsOf,
+  type Skipped,
+  type Warning,
+} from "./description.js";
 import { type RowOptions, rowOf } from "./row.js";
 import { checkBaseUrl } from "./target.js";
 

@@ -1,13 +1,13 @@
-import { spend } from "../../../kernel/metering/meter.js";
-import type { WorkLimit } from "../work-limit.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
+import { spend } from "../../../kernel/metering/meter.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
 import { distinctKeys, jobOf } from "../naming.js";
 import { parseDocument } from "../parse.js";
 import { type Read, References } from "../references.js";
 import { plainText, wordsOf } from "../text.js";
+import type { WorkLimit } from "../work-limit.js";
 
 export interface Description {
   location: URL;

@@ -1,5 +1,5 @@
-import { spend } from "../../../kernel/metering/meter.js";
 import { isJsonObject, type Json, type JsonObject, stringsOf } from "../../../kernel/json.js";
+import { spend } from "../../../kernel/metering/meter.js";
 import { isReference, type References } from "../references.js";
 import { NOTHING, type Notes, partsOf, type Schema } from "./schema.js";
 

@@ -1,5 +1,5 @@
-import { spend } from "../../../kernel/metering/meter.js";
 import type { Json, JsonObject } from "../../../kernel/json.js";
+import { spend } from "../../../kernel/metering/meter.js";
 
 /**
  * A schema in the terms of JSON Schema 2020-12, with each reference replaced by the object it points to.
@@ -94,8 +94,13 @@ function narrow(view: Schema, branch: Schema): Schema {
 
 /** Where both set a keyword that cannot be joined, the first wins. */
 function combine(first: Schema, second: Schema): Schema {
-  const sizeOf = ({ properties = {}, required = [] }: Schema) => Object.keys(properties).length + required.length;
-  spend(50 + 10 * (sizeOf(first) + sizeOf(second)) + (first.enum?.length ?? 0) * (second.enum?.length ?? 0) / 10);
+  const sizeOf = ({ properties = {}, required = [] }: Schema) =>
+    Object.keys(properties).length + required.length;
+  spend(
+    50 +
+      10 * (sizeOf(first) + sizeOf(second)) +
+      ((first.enum?.length ?? 0) * (second.enum?.length ?? 0)) / 10,
+  );
   const merged: Schema = { ...second, ...first, notes: { ...second.notes, ...first.notes } };
   if (first.required && second.required)
     merged.required = [...new Set([...first.required, ...second.required])];

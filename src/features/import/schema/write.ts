@@ -1,7 +1,7 @@
-import { countedJson } from "../work-limit.js";
+import type { Json, JsonObject } from "../../../kernel/json.js";
 import { spend } from "../../../kernel/metering/meter.js";
-import { type Json, type JsonObject } from "../../../kernel/json.js";
 import { unusedName } from "../text.js";
+import { countedJson } from "../work-limit.js";
 import { isReadOnly, NOTHING, partsOf, propertyOf, requiredOf, type Schema, viewOf } from "./schema.js";
 
 /** Past this many characters, a schema's deepest levels keep only their type. */

@@ -21,7 +21,8 @@ import { ALL_CALLS, decidableBy, seesAllCalls } from "../rights.js";
 const SCAN_STEP = 200;
 const SCAN_FOR_ONE_PAGE = 50_000;
 const FEW_RECEIPTS = 2000;
-const STRETCH = 10_000;
+/** Finding where a stretch ends reads all of it, and most pages need only the first. */
+const STRETCH = { first: 250, most: 10_000 };
 
 type Matching = SelectQueryBuilder<Schema, "receipts", object>;
 type Page = { records: ReceiptRecord[]; next: number | null };
@@ -40,7 +41,7 @@ type Filter = { matching: Matching; walked?: Matching };
 
 /** The filter in stretches of its index, newest first. Other requests are served between them. */
 async function* stretchesOf({ matching, walked }: Filter, cursor?: number): AsyncGenerator<Matching> {
-  for (let top = cursor; ; await nextTurn()) {
+  for (let top = cursor, length = STRETCH.first; ; await nextTurn()) {
     const upToTop = (query: Matching) => (top === undefined ? query : query.where("first_seq", "<=", top));
     const next =
       walked &&
@@ -48,11 +49,12 @@ async function* stretchesOf({ matching, walked }: Filter, cursor?: number): Asyn
         .select("first_seq")
         .orderBy("first_seq", "desc")
         .limit(1)
-        .offset(STRETCH)
+        .offset(length)
         .executeTakeFirst());
     yield next ? upToTop(matching).where("first_seq", ">", next.first_seq) : upToTop(matching);
     if (!next) return;
     top = next.first_seq;
+    length = Math.min(4 * length, STRETCH.most);
   }
 }
 
