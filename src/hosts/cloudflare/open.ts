@@ -4,7 +4,7 @@ import type { Host } from "../../kernel/host/host.js";
 import { fixedKey } from "../shared/fixed-key.js";
 import type { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
-import { convertDescription } from "./documents.js";
+import { createConvertDescription } from "./documents.js";
 import { executor } from "./executor.js";
 import { HeavyWork } from "./heavy-work.js";
 import { createRunJob } from "./jobs.js";
@@ -78,7 +78,7 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     runQuery: createRunQuery(store, limits.upstream_bytes),
     runJob: createRunJob(heavy),
     markdown: createMarkdown(heavy),
-    convertDescription,
+    convertDescription: createConvertDescription(),
     localModel() {
       throw noLocalModel();
     },

@@ -24,13 +24,15 @@ interface OutboundOptions {
 const CHECK_NAME = "Check the host's spelling.";
 const CHECK_TLS = "Check whether this port speaks https://, with a public certificate for this name.";
 
+export const TOO_MANY_REQUESTS = "Cloudflare allows one call only so many requests (50 on the free plan)";
+
 type Cause = [cause: string, fix: string, ran: boolean];
 
 // The runtime's errors have no codes, and their words can quote the address.
 const CAUSES: [words: RegExp, ...Cause][] = [
   [
     /too many subrequests/i,
-    "Cloudflare allows one call only so many requests (50 on the free plan)",
+    TOO_MANY_REQUESTS,
     "Split the work over several calls, or ask the owner to move to the paid plan.",
     false,
   ],

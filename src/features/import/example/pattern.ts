@@ -1,18 +1,21 @@
 import { LRUCache } from "lru-cache";
 import RandExp from "randexp";
 import { RE2JS } from "re2js";
+import { spend } from "../../../kernel/metering/meter.js";
+import { patternTest } from "../../../kernel/pattern.js";
 
 const tests = new LRUCache<string, (text: string) => boolean>({
   max: 1000,
-  memoMethod(pattern) {
-    try {
-      const expression = RE2JS.compile(RE2JS.translateRegExp(pattern));
-      return (text) => expression.test(text);
-    } catch {
-      return () => true;
-    }
-  },
+  memoMethod: (pattern) => patternTest(pattern, () => compile(pattern)),
 });
+
+function compile(pattern: string): RE2JS | undefined {
+  try {
+    return RE2JS.compile(RE2JS.translateRegExp(pattern));
+  } catch {
+    return undefined;
+  }
+}
 
 /** Matches in linear time. A pattern that RE2 cannot compile accepts everything, as it does when a row is called. */
 export const matches = (pattern: string, text: string): boolean => tests.memo(pattern)(text);
@@ -37,6 +40,7 @@ export function* textsMatching(pattern: string): Generator<string> {
 }
 
 function generate(pattern: string, repetitions: number, branch: number): string | null {
+  spend(MOST_CHOICES / 10 + pattern.length);
   try {
     return generatorOf(pattern, repetitions, branch).gen();
   } catch {

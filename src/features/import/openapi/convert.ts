@@ -7,7 +7,7 @@ import { prefixOf } from "../naming.js";
 import type { Read } from "../references.js";
 import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
-import { NO_LIMIT, type WorkLimit } from "../work-limit.js";
+import { CHARACTERS_PER_TOKEN, countedJson, NO_LIMIT, type WorkLimit } from "../work-limit.js";
 import {
   keysOf,
   loadDescription,
@@ -53,19 +53,23 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
   const context = { description, options, schemas: new SchemaReader(description.refs) };
   const rows: RowDraft[] = [];
   const secrets = new Map<string, Secret>();
-  function convert(operation: Operation, key: string): void {
+  /** Gives the length of the row. */
+  function convert(operation: Operation, key: string): number {
     try {
       const reasons = new Set<string>();
       const { row, holds } = rowOf(context, operation, key, (reason) => reasons.add(reason));
       collectSecrets(secrets, row, holds);
       rows.push(row);
       for (const reason of reasons) warnings.push({ item: nameOf(operation), reason });
+      return countedJson(row).length;
     } catch (error) {
       skipped.push({ item: nameOf(operation), reason: messageOf(error), key });
+      return 0;
     }
   }
   for (const [done, [operation, key]] of [...keysOf(prefixOf(options.provider), operations)].entries()) {
-    await limit.run(() => convert(operation, key));
+    const made = await limit.run(() => convert(operation, key));
+    await limit.hold(made / CHARACTERS_PER_TOKEN);
     options.onProgress?.(done + 1, operations.length);
   }
   if (rows.length === 0) throw nothingToImport(skipped);
