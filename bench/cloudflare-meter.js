@@ -1,32 +1,33 @@
 // Served in the bundle's place by bench/cloudflare.js. It counts the rows that Cloudflare would bill.
 import front, { Server as Unmetered } from "./worker.js";
 
-let used = { read: 0, written: 0, statements: {} };
-
-function count(sql, { rowsRead, rowsWritten }) {
-  used.read += rowsRead;
-  used.written += rowsWritten;
-  const name = sql.slice(0, 200);
-  used.statements[name] ??= { runs: 0, read: 0, written: 0 };
-  const statement = used.statements[name];
-  statement.runs++;
-  statement.read += rowsRead;
-  statement.written += rowsWritten;
-}
+let used = { read: 0, written: 0 };
+let isolate;
 
 function meter(storage) {
   const exec = storage.sql.exec.bind(storage.sql);
-  storage.sql.exec = (sql, ...parameters) => {
-    const cursor = exec(sql, ...parameters);
+  storage.sql.exec = (...query) => {
+    const cursor = exec(...query);
     // Its rows are read before anything else runs.
-    queueMicrotask(() => count(sql, cursor));
+    queueMicrotask(() => {
+      used.read += cursor.rowsRead;
+      used.written += cursor.rowsWritten;
+    });
     return cursor;
   };
-  const setAlarm = storage.setAlarm.bind(storage);
-  storage.setAlarm = (time) => {
-    count("setAlarm", { rowsRead: 0, rowsWritten: 1 });
-    return setAlarm(time);
-  };
+  for (const [owner, name, bill] of [
+    [storage, "setAlarm", "written"],
+    [storage, "deleteAlarm", "written"],
+    [storage.kv, "put", "written"],
+    [storage, "getAlarm", "read"],
+    [storage.kv, "get", "read"],
+  ]) {
+    const unmetered = owner[name].bind(owner);
+    owner[name] = (...args) => {
+      used[bill]++;
+      return unmetered(...args);
+    };
+  }
 }
 
 export class Server extends Unmetered {
@@ -46,9 +47,14 @@ export class Server extends Unmetered {
 
 export default {
   fetch(request, environment, context) {
+    if (request.url.endsWith("/meter/drop"))
+      return environment.SERVER.getByName("server")
+        .fetch(request)
+        .catch(() => new Response());
     if (!request.url.endsWith("/meter/take")) return front.fetch(request, environment, context);
-    const taken = Response.json(used);
-    used = { read: 0, written: 0, statements: {} };
+    isolate ??= crypto.randomUUID();
+    const taken = Response.json({ ...used, isolate });
+    used = { read: 0, written: 0 };
     return taken;
   },
 };

@@ -26,8 +26,14 @@ const levels = (count, schema) => [...list(count, (index) => schema(ref(index + 
 const yaml = (lines) => ["openapi: 3.1.0", "paths: {/a: {get: {}}}", ...lines].join("\n");
 
 const TOO_LARGE = {
-  "aliases that multiply": yaml(["a0: &a0 [x]", ...list(40, (at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`)]),
-  "merges that multiply": yaml(["a0: &a0 {x: 1}", ...list(40, (at) => `a${at + 1}: &a${at + 1} {<<: [*a${at}, *a${at}]}`)]),
+  "aliases that multiply": yaml([
+    "a0: &a0 [x]",
+    ...list(40, (at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`),
+  ]),
+  "merges that multiply": yaml([
+    "a0: &a0 {x: 1}",
+    ...list(40, (at) => `a${at + 1}: &a${at + 1} {<<: [*a${at}, *a${at}]}`),
+  ]),
   "very many aliases": yaml(["a: &a 1", `b: [${list(50_000, () => "*a")}]`]),
   "very many YAML tokens": yaml([`a: [${list(900_000, () => "[]")}]`]),
   "very many JSON values": `{"openapi":"3.1.0","a":[${list(900_000, () => "{}")}]}`,
@@ -52,17 +58,23 @@ test("a description that would take too much is refused, and the server goes on"
   expect(added).toEqual(["SHOP_POST_P0"]);
 });
 
-test.skipIf(!realData)("the largest real descriptions import from an address", { tags: ["real-data"] }, async () => {
-  const files = createServer(({ url }, response) => response.end(readFileSync(join(realData, "openapi", url))));
-  onTestFinished(() => files.close());
-  await once(files.listen(0, "127.0.0.1"), "listening");
-  const server = await startServer();
-  const counts = await Promise.all(
-    ["openai.yaml", "twilio.json"].map(async (name) => {
-      const url = `http://127.0.0.1:${files.address().port}/${name}`;
-      const args = { provider: name.split(".")[0], base_url: NOWHERE, url };
-      return (await server.result("DIR_IMPORT_OPENAPI", args)).added.length;
-    }),
-  );
-  expect(counts).toEqual([288, 197]);
-});
+test.skipIf(!realData)(
+  "the largest real descriptions import from an address",
+  { tags: ["real-data"] },
+  async () => {
+    const files = createServer(({ url }, response) =>
+      response.end(readFileSync(join(realData, "openapi", url))),
+    );
+    onTestFinished(() => files.close());
+    await once(files.listen(0, "127.0.0.1"), "listening");
+    const server = await startServer();
+    const counts = await Promise.all(
+      ["openai.yaml", "twilio.json"].map(async (name) => {
+        const url = `http://127.0.0.1:${files.address().port}/${name}`;
+        const args = { provider: name.split(".")[0], base_url: NOWHERE, url };
+        return (await server.result("DIR_IMPORT_OPENAPI", args)).added.length;
+      }),
+    );
+    expect(counts).toEqual([288, 197]);
+  },
+);

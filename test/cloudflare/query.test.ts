@@ -29,7 +29,10 @@ afterAll(async () => {
 });
 
 test.each([
-  ["SELECT type, COUNT(*) AS n FROM directory WHERE ontology = 'shop' GROUP BY type", { type: "http", n: ROWS }],
+  [
+    "SELECT type, COUNT(*) AS n FROM directory WHERE ontology = 'shop' GROUP BY type",
+    { type: "http", n: ROWS },
+  ],
   ["SELECT key FROM directory WHERE content LIKE '%x14999'", { key: "ROW_14999" }],
   ["SELECT * FROM directory WHERE ontology = 'shop' ORDER BY updated_at DESC LIMIT 5", { key: "ROW_15000" }],
   ["SELECT actor, COUNT(*) n, avg(ms) ms FROM receipts GROUP BY 1 ORDER BY n DESC", { n: RECEIPTS, ms: 2 }],
@@ -38,9 +41,18 @@ test.each([
     "SELECT d.key, COUNT(r.id) n FROM directory d LEFT JOIN receipts r ON r.key = d.key GROUP BY 1 ORDER BY n DESC, 1 LIMIT 1",
     { key: "ROW_1", n: 10_000 },
   ],
-  ["SELECT COUNT(*) n FROM directory WHERE key IN (SELECT key FROM receipts) AND ontology = 'shop'", { n: 10 }],
-  ["SELECT COUNT(*) n FROM directory d, json_each(input_schema, '$.properties') WHERE d.key = 'ROW_1'", { n: 2 }],
-  ["SELECT COUNT(*) n FROM (SELECT 1 FROM directory LIMIT 9) a, (SELECT 1 FROM receipts LIMIT 7) b", { n: 63 }],
+  [
+    "SELECT COUNT(*) n FROM directory WHERE key IN (SELECT key FROM receipts) AND ontology = 'shop'",
+    { n: 10 },
+  ],
+  [
+    "SELECT COUNT(*) n FROM directory d, json_each(input_schema, '$.properties') WHERE d.key = 'ROW_1'",
+    { n: 2 },
+  ],
+  [
+    "SELECT COUNT(*) n FROM (SELECT 1 FROM directory LIMIT 9) a, (SELECT 1 FROM receipts LIMIT 7) b",
+    { n: 63 },
+  ],
   [`${counting("LIMIT 100")} SELECT sum(i) n FROM n`, { n: 5050 }],
 ])("an ordinary query runs on a large server: %s", async (sql, first) => {
   expect((await rows(sql))[0]).toMatchObject(first);
@@ -75,7 +87,11 @@ test("an endless query that gives rows is cut off", async () => {
 });
 
 test("a query cannot leave its parentheses, or read the platform's tables", async () => {
-  for (const sql of ["SELECT 1) UNION SELECT (2", "SELECT 1); DELETE FROM directory; SELECT (1", "SELECT * FROM _cf_KV"])
+  for (const sql of [
+    "SELECT 1) UNION SELECT (2",
+    "SELECT 1); DELETE FROM directory; SELECT (1",
+    "SELECT * FROM _cf_KV",
+  ])
     expect(await query(sql), sql).toMatchObject({ error: "bad_arguments" });
 });
 
