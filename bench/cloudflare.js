@@ -66,6 +66,12 @@ async function search() {
   if (rows.length !== 5) throw new Error(`The search found ${rows.length} rows.`);
 }
 
+async function indexStored() {
+  const stored = "coalesce((SELECT value ->> 'version' FROM settings WHERE name = 'search_index'), 0)";
+  const behind = `SELECT 1 FROM directory_changes WHERE version > ${stored} LIMIT 1 OFFSET 49`;
+  while ((await sql(behind)).length > 0) await sleep(2000);
+}
+
 async function importReal() {
   execFileSync("tar", ["-xzf", join(DESCRIPTIONS, "digitalocean.tar.gz"), "-C", scratch]);
   for (const name of readdirSync(DESCRIPTIONS)) {
@@ -77,7 +83,7 @@ async function importReal() {
     const env = { GRAMMAR_URL: server.url, TERMINAL_KEY: OWNER_KEY, GRAMMAR_DATA: scratch };
     await promisify(execFile)(process.execPath, [CLI, "import", "openapi", file, ...flags], { env });
   }
-  await sleep(SETTLE_MS);
+  await indexStored();
 }
 
 /** Adds copies of the real rows under made-up providers. */
@@ -103,7 +109,7 @@ async function growTo(rows, realRows) {
     if (skipped.length > 0) throw new Error(`A copy was skipped: ${JSON.stringify(skipped[0])}`);
   }
   await search();
-  await sleep(SETTLE_MS);
+  await indexStored();
 }
 
 async function browse() {

@@ -5,6 +5,7 @@ import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { stringifyJson } from "../dist/kernel/json.js";
 
 export const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 export const OWNER_KEY = "a-key-for-the-benchmark";
@@ -52,7 +53,7 @@ export async function startGrammar(moreEnv = {}) {
 export async function asOwner({ url }, key, args) {
   const headers = { "x-terminal-key": OWNER_KEY };
   const answer = await (
-    await fetch(`${url}/api/dispatch`, { method: "POST", headers, body: JSON.stringify({ key, args }) })
+    await fetch(`${url}/api/dispatch`, { method: "POST", headers, body: stringifyJson({ key, args }) })
   ).json();
   if (!answer.ok) throw new Error(`${key}: ${answer.message}`);
   return answer.result;

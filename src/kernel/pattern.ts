@@ -24,8 +24,12 @@ export function sizeOfPattern(pattern: string): number {
 export type Matches = (text: string) => boolean;
 
 /** Loads the linear-time engine. Its compiler throws for a pattern that is malformed, or needs backtracking. */
-export async function patternCompiler(): Promise<(pattern: string, flags?: string) => Matches> {
-  const { RE2JS, RE2Set } = await import("re2js");
+export const patternCompiler = async () => compilerOn(await import("re2js"));
+
+export function compilerOn({
+  RE2JS,
+  RE2Set,
+}: typeof import("re2js")): (pattern: string, flags?: string) => Matches {
   return (pattern, flags = "") => {
     // Only a set takes a bound on its memory.
     const set = new RE2Set(RE2Set.UNANCHORED, 0, CACHE_BYTES);

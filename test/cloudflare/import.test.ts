@@ -37,7 +37,12 @@ const TOO_LARGE = {
   "very many aliases": yaml(["a: &a 1", `b: [${list(50_000, () => "*a")}]`]),
   "very many YAML tokens": yaml([`a: [${list(900_000, () => "[]")}]`]),
   "very many JSON values": `{"openapi":"3.1.0","a":[${list(900_000, () => "{}")}]}`,
+  "very many references": taking([{ allOf: list(80_000, () => ref(1)) }, {}]),
   "very many mistakes": yaml(list(40_000, () => "]]]]]]]]]]")),
+  "a very long name": JSON.stringify({
+    openapi: "3.1.0",
+    paths: { [`/${"aB{".repeat(300_000)}`]: { get: {} } },
+  }),
   "references that multiply": taking(levels(60, (next) => ({ allOf: [next, next] }))),
   "alternatives that multiply": taking(levels(3, (next) => ({ oneOf: list(400, () => next) }))),
   "a long chain of references": taking(levels(40_000, (next) => next)),

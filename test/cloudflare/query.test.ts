@@ -77,7 +77,7 @@ test.each([
   `SELECT ${Array(50).fill("randomblob(8000000)")}`,
   "SELECT * FROM pragma_quick_check",
   doubled(40, "SELECT key AS x FROM directory"),
-])("a query that could run away is refused before it starts: %.100s", async (sql) => {
+])("a query that could run away is refused before it starts: %#", async (sql) => {
   expect(await query(sql)).toMatchObject({ error: "too_large", rule: "too_complex" });
 });
 

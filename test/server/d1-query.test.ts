@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, test, vi } from "vitest";
 import { childrenOf, isRunning } from "../support/processes.js";
 import { block, startServer } from "../support/server.js";
-import { newStorage, onPostgres, onWorkerd, runSql } from "../support/storage.js";
+import { newStorage, onPostgres, runSql } from "../support/storage.js";
 
 const upTo = (last) => `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${last})`;
 

@@ -4,13 +4,51 @@ import {
   type Json,
   type JsonObject,
   member,
+  stringsOf,
   tryParseJson,
 } from "../../kernel/json.js";
+import { isCounting, risk } from "../../kernel/metering/meter.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
-import { NO_LIMIT } from "./work-limit.js";
+import { NO_LIMIT, type WorkLimit } from "./work-limit.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
 export async function parseDocument(bytes: Uint8Array, limit = NO_LIMIT): Promise<Json> {
+  const document = await readDocument(bytes, limit);
+  await limit.hold(await limit.run(() => (isCounting() ? weigh(document) : 0)));
+  return document;
+}
+
+const TOKENS_PER_REFERENCE = 6;
+const LONGEST_QUICK_NAME = 2000;
+const NAMING = new Set([
+  "$ref",
+  "$self",
+  "basePath",
+  "host",
+  "name",
+  "operationId",
+  "pattern",
+  "tags",
+  "url",
+]);
+
+/** Counts the costs that a document's size does not show, and gives the memory that following its references takes. */
+function weigh(document: Json): number {
+  let references = 0;
+  const nodes = new Set(typeof document === "object" ? [document] : []);
+  for (const node of nodes) {
+    for (const [key, value] of Object.entries(node ?? {})) {
+      if (key === "$ref") references++;
+      // Splitting a name into words, or an address into parts, can take time by the square of its length.
+      const names = NAMING.has(key) ? stringsOf(value) : [];
+      if ([key, ...names].some(({ length }) => length > LONGEST_QUICK_NAME)) risk(Number.POSITIVE_INFINITY);
+      if (typeof value === "object") nodes.add(value);
+    }
+  }
+  return references * TOKENS_PER_REFERENCE;
+}
+
+async function readDocument(bytes: Uint8Array, limit: WorkLimit): Promise<Json> {
   const text = decodeTextFile(bytes);
   if (text === undefined) throw new Error("it is damaged, or is not text");
   if (/^\s*[{[]/.test(text)) {

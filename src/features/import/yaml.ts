@@ -21,6 +21,10 @@ import { CHARACTERS_PER_TOKEN, NO_LIMIT, type WorkLimit } from "./work-limit.js"
 type Reading = { value: Json; spelled?: Json };
 
 const TOKENS_AT_ONCE = 200;
+/** Tokens that start with these make a collection, an item or a mistake, and so take the memory of several tokens. */
+const WEIGHTS = new Map(
+  Object.entries({ "{": 7, "[": 7, "}": 3, "]": 3, ",": 3, "-": 4, "?": 4, ":": 3, "&": 4, "!": 4, "*": 4 }),
+);
 
 const isRespelled = (value: unknown, source: string | undefined): boolean =>
   value !== null && typeof value !== "string" && String(value) !== source;
@@ -40,10 +44,13 @@ async function composeYaml(text: string, limit: WorkLimit): Promise<Document> {
   let count = 0;
   for (const source of new Lexer().lex(text)) {
     tokens.push(...parser.next(source));
-    if (++count % TOKENS_AT_ONCE === 0) await limit.hold(TOKENS_AT_ONCE);
+    count += WEIGHTS.get(source.charAt(0)) ?? 1;
+    if (count < TOKENS_AT_ONCE) continue;
+    await limit.hold(count);
+    count = 0;
   }
   tokens.push(...parser.end());
-  await limit.hold(count % TOKENS_AT_ONCE);
+  await limit.hold(count);
   const composer = new Composer({
     intAsBigInt: true,
     merge: true,
@@ -53,7 +60,15 @@ async function composeYaml(text: string, limit: WorkLimit): Promise<Document> {
     resolveKnownTags: false,
     logLevel: "silent",
   });
-  const document = composer.compose(tokens, true, text.length).next().value as Document;
+  // It makes an Error of every mistake, and their stacks would take more memory than all the rest.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  let document: Document;
+  try {
+    document = composer.compose(tokens, true, text.length).next().value as Document;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
   const [error] = document.errors;
   if (!error) return document;
   const { line, col } = lines.linePos(error.pos[0]);

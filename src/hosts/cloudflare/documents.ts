@@ -7,8 +7,8 @@ import { Semaphore } from "../../util/concurrency.js";
 import { pacer } from "../../util/time.js";
 import { TOO_MANY_REQUESTS } from "./outbound.js";
 
-/** While it is parsed, a token takes about 150 bytes. OpenAI's description, 3 MB of YAML, has 390,000. */
-const MOST_TOKENS = 450_000;
+/** About 60 MB while they are parsed. OpenAI's description, 3 MB of YAML, counts as 550,000. */
+const MOST_TOKENS = 600_000;
 const MOST_STEPS = { atOnce: 5_000_000, inAll: 50_000_000 };
 
 /** Converts on the serving thread, and one description at a time, since one can take half of the memory. */

@@ -30,6 +30,8 @@ export function risk(steps: number): void {
 
 export const isCounting = (): boolean => left !== Number.POSITIVE_INFINITY;
 
+export const stepsLeft = (): number => left;
+
 export function within<Result>(budget: Budget, work: () => Result): Result | typeof OVER_BUDGET {
   [left, countsRisks] = [budget.steps, budget.countsRisks];
   // The count decides, since the work may have caught what `spend` threw.

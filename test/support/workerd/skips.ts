@@ -14,6 +14,8 @@ const OLD_FORMAT = "It opens a database that an older release wrote, and none ra
 const PROCESSES = "The server itself starts a process. A Worker's run on joined machines.";
 const RESENT =
   "The runtime itself sends a GET, PUT or DELETE again when a reused connection turns out to be dead.";
+const REFUSED_QUERY =
+  "A Worker refuses such a query before it starts, as test/cloudflare/query.test.ts shows.";
 const SERVE = "It is about `grammar serve`, which is Node's host.";
 const SETUP =
   "It moves clients' programs into a server that starts them itself. `setup-remote` has a remote one.";
@@ -46,6 +48,10 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "cli-work": {
     "work add [": NO_SERVER,
     "the example's story": "The example starts `grammar serve` itself.",
+  },
+  "d1-query": {
+    "a runaway query is ended": REFUSED_QUERY,
+    "a query that hoards memory": REFUSED_QUERY,
   },
   embeddings: { "a local model that cannot load": "A Worker has no local model, and refuses the setting." },
   exec: PROCESSES,

@@ -1,17 +1,17 @@
 import { LRUCache } from "lru-cache";
 import RandExp from "randexp";
-import { RE2JS } from "re2js";
+import * as re2js from "re2js";
 import { spend } from "../../../kernel/metering/meter.js";
-import { patternTest } from "../../../kernel/pattern.js";
+import { compilerOn, type Matches, patternTest } from "../../../kernel/pattern.js";
 
-const tests = new LRUCache<string, (text: string) => boolean>({
-  max: 1000,
+const tests = new LRUCache<string, Matches>({
+  max: 200,
   memoMethod: (pattern) => patternTest(pattern, () => compile(pattern)),
 });
 
-function compile(pattern: string): RE2JS | undefined {
+function compile(pattern: string): Matches | undefined {
   try {
-    return RE2JS.compile(RE2JS.translateRegExp(pattern));
+    return compilerOn(re2js)(pattern);
   } catch {
     return undefined;
   }
