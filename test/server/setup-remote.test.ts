@@ -7,7 +7,7 @@ import { runCliProcess } from "../support/cli.js";
 import { launch, realServer } from "../support/client-home.js";
 import { httpUpstream, tool } from "../support/mcp-upstream.js";
 import { startServer } from "../support/server.js";
-import { temporaryFolder } from "../support/storage.js";
+import { onWorkerd, temporaryFolder } from "../support/storage.js";
 import { PASSES } from "../support/work.js";
 
 const KEY = "q7Zp2LmX9vRt4KbW8nYc";
@@ -83,7 +83,7 @@ test("two laptops move servers of one name to a remote server, keep running them
     { name: "memory-2", machine: `${name}-2`, vault_names: ["MEMORY_2_TOKEN"] },
     { name: "plain-2", machine: `${name}-2` },
   ]);
-  await server.result("VAULT_KEY_ROTATE", {});
+  if (!onWorkerd) await server.result("VAULT_KEY_ROTATE", {});
   expect(await first.setup("--undo")).toMatchObject({ machine: name, upstreams: ["memory", "plain"] });
   expect([first.entries(), first.machine.definition(), await machinesOf(server)]).toEqual([
     own,
