@@ -5,7 +5,7 @@ import { serverAndCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, secondNode, startServer } from "../support/server.js";
-import { runSql } from "../support/storage.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startWork } from "../support/work.js";
 
@@ -156,6 +156,9 @@ test("the count holds across nodes and a restart, and starts afresh the next day
     await expect.poll(async () => (await usageOf(node, token)).allowance_left, POLL).toBe(0);
   expect((await echo(through(other), "a")).limit).toBe("allowance");
   const { stored_today } = await usageOf(other, token);
+  // A Worker is given no notice of its end, and saves the count within a second or so.
+  const saved = () => runSql(server.storage, `select bytes from stored_bytes where account = '${token.id}'`);
+  if (onWorkerd) await expect.poll(saved, POLL).toEqual([{ bytes: stored_today }]);
   await other.close();
   await server.close();
 

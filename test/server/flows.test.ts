@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
-import { request } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { flowRow, startFlows } from "../support/flows.js";
 import { commandPlace, commandSettings } from "../support/machine.js";
 import { connectMcp } from "../support/mcp.js";
 import { block } from "../support/server.js";
-import { onWorkerd, temporaryFolder } from "../support/storage.js";
+import { temporaryFolder } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 
 const AWKWARD = `a|b > ECHO: c => d } "q" ' [ECHO]x[/ECHO] $1 $PREV \\| \n next`;
@@ -159,14 +158,17 @@ describe("running", () => {
       return calling;
     };
     const hangUp = async () => {
+      const controller = new AbortController();
       const headers = { "x-terminal-key": server.ownerKey };
-      const calling = request(`${server.url}/api/dispatch`, { method: "POST", headers, agent: false });
-      calling.on("error", () => {}).end('{"key":"WAITS"}');
+      const calling = fetch(`${server.url}/api/dispatch`, {
+        method: "POST",
+        headers,
+        body: '{"key":"WAITS"}',
+        signal: controller.signal,
+      });
       await vi.waitUntil(() => open === 2, { timeout: 20_000 });
-      // Local workerd does not notice a connection that is merely closed.
-      if (onWorkerd) calling.socket.resetAndDestroy();
-      else calling.destroy();
-      return { error: "cancelled" };
+      controller.abort();
+      return calling.catch(() => ({ error: "cancelled" }));
     };
     for (const [stop, error] of [
       [hangUp, "cancelled"],

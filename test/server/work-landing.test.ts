@@ -37,7 +37,7 @@ async function startLanding(files = { "a.txt": "a\n", "test/check": "true\n" }, 
   const first = commitIn(top, files);
   writeFileSync(join(top, "draft.txt"), "mine");
   const server = await startServer({ ...commandSettings(join(top, folder)), ...settings });
-  const place = await commandPlace(server, join(top, folder));
+  const place = await commandPlace(server, join(top, folder), settings);
   const leasing = { branch: BRANCH, machines: place.machine && [place.machine] };
   const worker = await mint(server, "pfx:WORK_");
   return {

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { verifiedChain } from "../support/chain.js";
+import { commandPlace } from "../support/machine.js";
 import { connectMcp } from "../support/mcp.js";
 import { secondNode } from "../support/server.js";
 import { mint } from "../support/tokens.js";
@@ -102,11 +103,11 @@ test("a lease's token reaches its task's capabilities and nothing else, and ties
 });
 
 test("revoking a worker ends its lease's token, and a token lends through a task only what it has", async () => {
-  const { server, worker, create, tryCreate, lease, task } = await startWork({ runsCommands: true });
+  const { server, worker, create, tryCreate, lease, task, workspace } = await startWork();
   const planner = await mint(server, "rows:TASK_CREATE,TASK_REVISE,ECHO");
   for (const fields of [
     { capabilities: ["D1_QUERY"] },
-    { acceptance: [{ command: "id" }] },
+    { acceptance: [{ command: "id" }], ...(await commandPlace(server, workspace)) },
     { acceptance: [{ call: "VAULT_LIST" }] },
   ]) {
     expect(await tryCreate(fields, planner)).toMatchObject({ error: "scope_mismatch" });

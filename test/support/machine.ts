@@ -72,9 +72,14 @@ export async function moveRow(owner, key, machine) {
 export const commandSettings = (workspace) => (onWorkerd ? {} : { workspace, allowExec: true });
 
 /** Where the host cannot, a joined machine runs them. Gives the fields that send a task there. */
-export async function commandPlace(server, workspace) {
+export async function commandPlace(server, workspace, { noSandbox = false } = {}) {
   if (!onWorkerd) return {};
-  await joinMachine(server, ["--workspace", workspace, "--allow-exec"]);
+  await joinMachine(server, [
+    "--workspace",
+    workspace,
+    "--allow-exec",
+    ...(noSandbox ? ["--no-sandbox"] : []),
+  ]);
   await moveRow(server, "LOCAL_EXEC", "laptop");
   return { machine: "laptop" };
 }

@@ -126,6 +126,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "a start reads only the rows": "It counts the queries of a catalog in the test's own process.",
   },
   survey: { "one that starts later reads only": NODES },
+  "token-freshness": { "another process": NODES },
   "work-agents": OWN_REPOSITORY,
   "work-branch": OWN_REPOSITORY,
   "work-cheating": OWN_REPOSITORY,
@@ -141,4 +142,5 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "work-report": { "the live table": NO_SERVER },
   "work-repositories": OWN_REPOSITORY,
   "work-run": { "resumes from the kept branch": OWN_REPOSITORY, "with no server it serves": DATA_FOLDER },
+  "work-run-target": OWN_REPOSITORY,
 };
