@@ -3,16 +3,17 @@ import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { createServer, request as forward } from "node:http";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import fc from "fast-check";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
 import { sendOverHttp } from "../../src/client/transport.js";
 import { SqliteLink } from "../../src/hosts/node/backup/link.js";
 import { askWorker, readWorker } from "../../src/hosts/node/backup/worker-link.js";
-import { envOf, runCli } from "../support/cli.js";
+import { envOf, runCli, spawnCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { findPostgres, startCluster } from "../support/postgres-cluster.js";
-import { block, startServer } from "../support/server.js";
+import { block } from "../support/server.js";
 import { browserOf, linkFor } from "../support/sessions.js";
 import { temporaryFolder } from "../support/storage.js";
 import { storedFormat } from "../support/stored-format.js";
@@ -24,16 +25,14 @@ const longText = (mark) => `${mark}${"😀".repeat(600_000)}\0 end`;
 const SECRET = "a secret that moves house";
 
 const newKey = () => randomBytes(24).toString("hex");
+const newKeys = () => ({ TERMINAL_KEY: newKey(), GRAMMAR_VAULT_KEY: newKey() });
 const newFile = () => join(temporaryFolder(), "server.backup");
 
-async function startWorker(
-  data = temporaryFolder(),
-  variables = { TERMINAL_KEY: newKey(), GRAMMAR_VAULT_KEY: newKey() },
-) {
+async function startWorker(data = temporaryFolder(), variables = newKeys()) {
   const worker = await startWorkerd({
     bundle: inject("bundle"),
     data,
-    variables: { ...variables, GRAMMAR_LOG_LEVEL: "error", GRAMMAR_LIMIT: "object_bytes=3000000" },
+    variables: { ...variables, GRAMMAR_LOG_LEVEL: "error" },
   });
   onTestFinished(worker.close);
   const { url } = worker;
@@ -54,6 +53,16 @@ async function startWorker(
       return link.connection.all(sql);
     },
   };
+}
+
+/** In this project, `startServer` would start a Worker. */
+async function startNode(storage, variables = {}) {
+  const env = { ...envOf(storage), TERMINAL_KEY: newKey(), ...variables };
+  const [line] = await once(
+    createInterface(spawnCli(["serve", "--json", "--port", "0"], { env }).stdout),
+    "line",
+  );
+  return { ...clientOf(JSON.parse(line).url, { "x-terminal-key": env.TERMINAL_KEY }), storage };
 }
 
 async function succeeds(running) {
@@ -87,7 +96,7 @@ test.skipIf(!findPostgres())(
   "a server moves through every database, whole, while it is written to",
   SLOW,
   async () => {
-    const first = await startServer();
+    const first = await startNode({ data: temporaryFolder() });
     const sent = [];
     const upstream = await listening((request, response) =>
       response.end(String(sent.push(request.headers.authorization))),
@@ -162,7 +171,7 @@ test.skipIf(!findPostgres())(
     const postgres = await newPostgres();
     const env = { ...envOf(postgres), GRAMMAR_VAULT_KEY: second.vaultKey };
     await succeeds(runCli(["restore", fromWorker], { env }));
-    await expectWhole(await startServer({ ...postgres, vaultKey: second.vaultKey }));
+    await expectWhole(await startNode(postgres, env));
 
     const fromPostgres = newFile();
     await succeeds(runCli(["backup", fromPostgres, "--with-vault-key"], { env }));
@@ -176,7 +185,7 @@ test.skipIf(!findPostgres())(
         env: { ...envOf(last), GRAMMAR_VAULT_KEY: fourth.vaultKey },
       }),
     );
-    await expectWhole(await startServer({ ...last, vaultKey: fourth.vaultKey }));
+    await expectWhole(await startNode(last, { GRAMMAR_VAULT_KEY: fourth.vaultKey }));
   },
 );
 
@@ -184,7 +193,10 @@ test(
   "a snapshot stays as it was whatever changes, and one that is abandoned leaves nothing",
   SLOW,
   async () => {
-    let worker = await startWorker();
+    let worker = await startWorker(temporaryFolder(), {
+      ...newKeys(),
+      GRAMMAR_LIMIT: "object_bytes=3000000",
+    });
     await write(worker, "db:long", longText("a"));
     for (const name of ["A", "B", "C"]) await worker.setSecret(name, SECRET);
     const scratch = new SqliteLink(
