@@ -9,9 +9,12 @@ import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
 const cleanUps = [];
+let place: { machine?: string };
 let server: Awaited<ReturnType<typeof startServer>>;
 beforeAll(async () => {
-  server = await startServer({ cleanUp: (step) => cleanUps.unshift(step) });
+  const cleanUp = (step) => cleanUps.unshift(step);
+  server = await startServer({ cleanUp });
+  place = await placeOf(server, undefined, cleanUp);
 });
 afterAll(async () => {
   for (const step of cleanUps) await step();
@@ -45,7 +48,7 @@ test.each(["filesystem", "memory", "everything"])(
     const program = resolve(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
     const report = await server.result("DIR_IMPORT_MCP", {
       name,
-      ...(await placeOf(server)),
+      ...place,
       server: {
         command: process.execPath,
         args: name === "filesystem" ? [program, folder] : [program],
@@ -245,7 +248,7 @@ test("a server that does not answer, a dry run and a token each store nothing", 
     await server.request("POST", "/api/directory/upstreams", {
       name: "none",
       server: dying,
-      ...(await placeOf(server)),
+      ...place,
     }),
   ).toMatchObject({
     ok: false,

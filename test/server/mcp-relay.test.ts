@@ -137,7 +137,7 @@ test("secrets are redacted in resources and in questions", async () => {
   const server = await startServer();
   await server.setSecret("FULL_KEY", "a-very-secret-value");
   const entry = { ...FULL_UPSTREAMS.process(), env: { API_KEY: "$FULL_KEY" } };
-  await server.result("DIR_IMPORT_MCP", { name: "full", server: entry });
+  await server.result("DIR_IMPORT_MCP", { name: "full", server: entry, ...(await placeOf(server)) });
   const client = await connectMcp(server, { onQuestion: accept });
   expect(await textAt(client, "full://leak")).toBe("key [secret:FULL_KEY]");
   const [{ blob }] = (await client.readResource({ uri: "full://leak.bin" })).contents;

@@ -133,9 +133,9 @@ export async function newRevisionUpstream({
 }
 
 /** A Worker starts no process, so there a program runs on a machine, which joins on first use. Gives its field. */
-export async function placeOf(owner, server?) {
+export async function placeOf(owner, server?, cleanUp?) {
   if (!onWorkerd || server?.url) return {};
-  if (!(await machineNamed(owner))) await joinMachine(owner);
+  if (!(await machineNamed(owner))) await joinMachine(owner, [], { cleanUp });
   return { machine: "laptop" };
 }
 
