@@ -189,7 +189,9 @@ test("visitors that do not read hold only their share, and the rest are still se
 test("a reader that stops is dropped, with all that was queued on its connection", async () => {
   const server = await serverWithImage({ answer_bytes_in_flight: 32 * MB, answer_idle_seconds: 1 });
   // workerd takes a connection's requests one at a time, so it needs two to fill a share.
-  const readers = Array.from({ length: onWorkerd ? 2 : 1 }, () => stall(server, `GET ${IMAGE}`, {}, { times: 20 }));
+  const readers = Array.from({ length: onWorkerd ? 2 : 1 }, () =>
+    stall(server, `GET ${IMAGE}`, {}, { times: 20 }),
+  );
   await Promise.all(readers);
   await eventually(async () => expect(await server.statusOf(IMAGE)).toBe(429));
   await eventually(async () => expect(await server.statusOf(IMAGE)).toBe(200));

@@ -118,7 +118,10 @@ describe("the log", () => {
 });
 
 test("metrics count calls under fixed labels, for the owner or a token that names the row", async () => {
-  const [server, upstream] = [await startServer({ limits: { requests_in_flight: 1024 } }), await httpUpstream()];
+  const [server, upstream] = [
+    await startServer({ limits: { requests_in_flight: 1024 } }),
+    await httpUpstream(),
+  ];
   await putToolRows(server, "UP", upstream.server, ["wait", "release"]);
   const [scraper, broad] = [await mint(server, "row:AUDIT_METRICS"), await mint(server, "read act")];
   expect(await server.keyless.get("/metrics")).toMatchObject({ error: "unauthorized" });

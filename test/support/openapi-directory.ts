@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished } from "vitest";
 import type { Conversion } from "../../src/features/import/openapi/convert.js";
 import type { clientOf } from "./client.js";
@@ -55,6 +56,8 @@ export async function convertRealApis(mockUrl: string, cleanUp = onTestFinished)
 /** Puts them in a server. */
 export async function importRealApis(server: Client, mockUrl: string, cleanUp = onTestFinished) {
   const apis = await convertRealApis(mockUrl, cleanUp);
+  // Converting held the thread, which has yet to learn that the server closed an idle connection meanwhile.
+  await sleep(100);
   for (const api of apis) await storeConversion(server, api);
   return apis;
 }
