@@ -61,11 +61,12 @@ test.each([
 });
 
 test("a file is read as people write it", async () => {
-  const { work, write, task } = await start();
+  const { work, write, task, place } = await start({ runsCommands: true });
+  const machine = place.machine ? `machine: ${place.machine}, ` : "";
   write(
     "plan.yaml",
     `\uFEFFtasks:\r
-  - {id: 1.10, objective: Second, depends_on: 1.1, priority: "2", acceptance: {command: true, hidden: yes}}\r
+  - {id: 1.10, objective: Second, depends_on: 1.1, ${machine}priority: "2", acceptance: {command: true, hidden: yes}}\r
   - {id: 1.1, objective: First, detail: , capabilities: ECHO, acceptance: [{call: ECHO, args: {id: 7}}]}\r\n`,
   );
   expect(await work(["add", "plan.yaml"])).toMatchObject({ code: 0, stderr: "Created 2 tasks.\n" });
@@ -101,7 +102,7 @@ test("a fault in a file names its task and line, and creates nothing", async () 
 });
 
 test("a refusal shows each verdict, and the lease token comes from any of three places", async () => {
-  const { work, write, create } = await start();
+  const { work, write, create } = await start({ runsCommands: true });
   await create({ task_id: "say", acceptance: [wantsWord("yes"), { command: "no-such-program-here" }] });
   const [, token] = /GRAMMAR_LEASE_TOKEN=(gt_\S+)/.exec((await work(["lease", "--agent", "ada"])).stdout);
   expect((await work(["lease", "--json"])).json).toMatchObject({ task: null, others_working: true });
