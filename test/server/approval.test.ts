@@ -124,6 +124,7 @@ test("an approval is void if the row has changed or the token has died", async (
 test("a pending call outlives a restart, and then expires on the chain", async () => {
   const { server, upstream, ask, decide } = await setUp();
   const [kept, lapsed] = [await ask(), await ask()];
+  const endOf = async (node) => (await verifiedChain(node)).findLast(({ receipt }) => receipt === lapsed);
   await server.close();
   const restarted = await startServer(server.storage);
   expect(await decide(kept, "approve", restarted)).toMatchObject({ state: "ok" });
@@ -133,15 +134,12 @@ test("a pending call outlives a restart, and then expires on the chain", async (
     await restarted.close();
     const later = await startServer(server.storage);
     // Node does its chores as it closes too, and a Worker is given no notice.
-    if (onWorkerd)
-      await expect
-        .poll(async () => (await verifiedChain(later)).at(-1).state, { timeout: 20_000 })
-        .toBe("expired");
+    if (onWorkerd) await expect.poll(() => endOf(later), { timeout: 20_000 }).toMatchObject({ state: "expired" });
     await later.close();
   } finally {
     vi.useRealTimers();
   }
-  expect((await verifiedChain(await startServer(server.storage))).at(-1)).toMatchObject({
+  expect(await endOf(await startServer(server.storage))).toMatchObject({
     receipt: lapsed,
     state: "expired",
     actor: "server",

@@ -110,7 +110,7 @@ test.skipIf(spawnSync("bash", ["-c", "curl --json 1 --url-query a --version"]).s
     const env = { PATH: process.env.PATH, HOME: temporaryFolder(), LC_ALL: "C.UTF-8", ...VARIABLES };
     for (const [index, written] of COMMANDS.entries()) {
       // A Worker refuses to send a GET with a body.
-      if (onWorkerd && /-X GET .*--json/.test(written)) continue;
+      if (onWorkerd && /-X GET .*(?:--json|-d) /.test(written)) continue;
       const command = written.replace("HOST", `127.0.0.1:${port}`);
       const key = `ROW${index}`;
       const { row, secrets, host } = convertCurl(command.replace("[/ROW]", `[/${key}]`), { key });
