@@ -23,7 +23,9 @@ const SQLITE_ONLY = [
   "{exec,mcp-processes,sandbox,service}",
   // What goes over the wire.
   "{agent-providers,import-curl,mcp-conformance,nginx,outbound,outbound-redirects}",
-].map((names) => `test/server/${names}.test.ts`);
+  // No server at all.
+  "markdown-real",
+].map((names) => `test/*/${names}.test.ts`);
 
 const project = (name: string, folders: string) => ({
   plugins,

@@ -134,7 +134,8 @@ test("a pending call outlives a restart, and then expires on the chain", async (
     await restarted.close();
     const later = await startServer(server.storage);
     // Node does its chores as it closes too, and a Worker is given no notice.
-    if (onWorkerd) await expect.poll(() => endOf(later), { timeout: 20_000 }).toMatchObject({ state: "expired" });
+    if (onWorkerd)
+      await expect.poll(() => endOf(later), { timeout: 20_000 }).toMatchObject({ state: "expired" });
     await later.close();
   } finally {
     vi.useRealTimers();

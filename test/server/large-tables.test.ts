@@ -22,6 +22,7 @@ const seesStatements = !onPostgres && !onWorkerd;
 
 /** The statements that Node's SQLite is given during some work. */
 async function statementsOf(work) {
+  if (onWorkerd) return { result: await work(), statements: [] };
   const prepare = vi.spyOn(SqliteConnection.prototype, "prepare");
   onTestFinished(() => prepare.mockRestore());
   const result = await work();

@@ -25,6 +25,7 @@ const WORKSPACE = "It needs the server's own workspace. A Worker's files are on 
 
 export const SKIPS: Record<string, string | Record<string, string>> = {
   "agent-providers": { "settings that name no model": NO_SERVER },
+  "agent-search": "It runs on SQLite alone for its slow import, which `find-and-call` makes on workerd too.",
   "agent-turns": { "a thought whose opener": NO_SERVER },
   "articles-privacy": { "of an older format": OLD_FORMAT },
   "audit-chain": {
@@ -32,6 +33,8 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "--retain-days deletes":
       "A Worker prunes on the hour, and not at each start. test/cloudflare/sleep.test.ts has that.",
   },
+  backup:
+    "It saves and restores the database in Node's data folder. test/cloudflare/move.test.ts does a Worker's.",
   cli: {
     "closes on a signal": SERVE,
     "refuses a port in use": SERVE,
@@ -76,6 +79,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "machines-faults": {
     "a server outlives the wait": STOPPING,
   },
+  "markdown-real": NO_SERVER,
   mcp: { "when the server stops": STOPPING },
   "mcp-background": DATA_FOLDER,
   "mcp-notices": { "tells of a change made meanwhile": NODES },
