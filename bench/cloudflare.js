@@ -190,7 +190,7 @@ async function measureCalls() {
     "a search": () => call("DIR_SEARCH", { q: "send an email" }),
     "a call that writes outside": () => call("POST", {}),
     "a new object": (index) =>
-      asOwner(server, "OBJECT_PUT", { path: `db:${index}`, content: "x", expected_hash: "new" }),
+      asOwner(server, "OBJECT_MUTATE", { path: `db:${index}`, content: "x", current_hash: "new" }),
   };
   for (const [name, run] of Object.entries(calls)) {
     await run("first");

@@ -89,6 +89,25 @@ const sending =
   () =>
     Promise.all(times(calls, () => dispatch(server, call)));
 
+const importing = (text) =>
+  sending({
+    key: "DIR_IMPORT_OPENAPI",
+    args: {
+      provider: "shop",
+      base_url: "http://127.0.0.1:9",
+      text: `openapi: 3.1.0\npaths: {/a: {get: {}}}\n${text}`,
+    },
+  });
+
+/** Runs the SELECT on as many numbers, `n(i)`, as the server accepts. */
+const querying = (select) => (server) => async () => {
+  for (let count = 10_000_000; ; count = Math.floor(count / 1.2)) {
+    const body = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT ${count}) ${select}`;
+    const status = await dispatch(server, { key: "D1_QUERY", body });
+    if (!status.includes("too_complex") || count === 0) return [status];
+  }
+};
+
 const prose = (n) =>
   `## Heading ${n}\n\nSome *prose* with \`code\` and a [link](https://example.com/), which then goes on for a while, as the sentences of a manual do, until it has said what it came to say, which takes it just about as far as the end of this line, here.\n\n`;
 const records = JSON.stringify(
@@ -148,6 +167,14 @@ const CASES = {
     JSON.stringify(times(Math.floor(upstream_bytes / 7.1), (n) => n.toString(36))),
   ),
   "upstream, objects × 5": fetching(objects, { calls: 5 }),
+  "import, YAML": importing("a: 1.10\n".repeat(65_000)),
+  "import, mistakes": importing(`a: [${",".repeat(195_000)}]`),
+  "query, sort": querying("SELECT count(DISTINCT random()) FROM n"),
+  "query, dates": querying("SELECT max(datetime(i, 'unixepoch', '+1 month', 'weekday 2')) FROM n"),
+  "query, search": querying(
+    `SELECT count(*) FROM n WHERE i || '${"a".repeat(5000)}' LIKE '%${"a".repeat(40)}b%'`,
+  ),
+  "query, JSON": querying(`SELECT count(json('[' || i || '${",1".repeat(2000)}]')) FROM n`),
 };
 
 async function measure(prepare, file, data) {

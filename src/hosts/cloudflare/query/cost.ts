@@ -8,7 +8,7 @@ import { functionOf, INSERTS, type Query, type Value, Values } from "./values.js
 
 /** One is the work of a simple instruction, and all of them take about a second. */
 const MOST_WORK = 100_000_000;
-const WORK = { row: 40, copiedByte: 1 / 64, readByte: 1 / 8, keptByte: 1 / 4, comparison: 1 / 16 };
+const WORK = { row: 40, copiedByte: 1 / 64, readByte: 1 / 4, keptByte: 1 / 4, comparison: 1 / 8 };
 /** A row of the result is in memory before its size can be checked. */
 const MOST_ROW_BYTES = 25 * 1024 * 1024;
 const MOST_ROUNDS = 12;
