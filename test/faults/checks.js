@@ -34,6 +34,8 @@ export async function check({ database, traffic, servers, cli, env, problems }) 
   const { all, close } = await openReader(database, env);
   try {
     const running = () => all("select id, key from receipts where state = 'running'");
+    // A Durable Object starts, and so ends the calls that were cut short, only when it is first asked for something.
+    for (const { url } of servers) await fetch(`${url}/healthz`);
     for (const end = Date.now() + SETTLING_MS; Date.now() < end && (await running()).length > 0; )
       await sleep(200);
     none("Calls left running", await running());
