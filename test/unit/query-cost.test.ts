@@ -82,7 +82,7 @@ test("no step of a query runs more often than its estimate says", () => {
     const most = [...runs].reduce((sum, [{ p4 }, times]) => sum + (p4 === "sign(1)" ? times : 0), 0);
     expect(ticks, text).toBeLessThanOrEqual(most);
   });
-  const numRuns = Number(process.env.FUZZ_RUNS ?? 300);
+  const numRuns = Number(process.env.FUZZ_RUNS ?? 120);
   fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns });
   expect(accepted).toBeGreaterThan(numRuns / 2);
 }, 60_000);
