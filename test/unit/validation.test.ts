@@ -117,6 +117,17 @@ test.each([
   [{ prefixItems: [true], contains: text, unevaluatedItems: { minimum: 5 } }, [1, "x", 2], "/2 must be >= 5"],
   [tree({ $ref: "#" }), { next: { next: 1 } }, "/next/next must be object"],
   [{ $dynamicAnchor: "node", ...tree({ $dynamicRef: "#node" }) }, { next: 1 }, "/next must be object"],
+  [
+    { required: ["a"], properties: { a: { $id: "a", ...tree({ $ref: "#" }) } } },
+    { a: { next: {} } },
+    undefined,
+  ],
+  [
+    { $defs: { t: true }, items: { $id: "a", $defs: { t: text }, $ref: "#/$defs/t" } },
+    [1],
+    "/0 must be string",
+  ],
+  [{ $defs: { t: text }, items: { $id: "a", $ref: "#/$defs/t" } }, [1], "/0 must be string"],
 ])("case %#: the misfit is named", async (schema, given, expected) => {
   const found = (await compileValidator(schema))(given);
   expect(found && `${found.path} ${found.message}`).toBe(expected);

@@ -72,19 +72,27 @@ function withAnchor(node: Json | undefined, name: string): Json | undefined {
   return undefined;
 }
 
-function compilerOf(root: JsonObject, compilePattern: (source: string) => Matches): Compiler {
+function compilerOf(
+  root: JsonObject,
+  compilePattern: (source: string) => Matches,
+  outer?: Compiler,
+): Compiler {
   const rules = new Map<Json | undefined, Rule>();
   const compiler: Compiler = {
     // Each is compiled when a value first reaches it, so a large schema costs only what is used, and may be recursive.
     rule(schema) {
       spend(5);
+      // References in a schema that has an `$id` are relative to it.
+      const isOwnRoot = schema !== root && isJsonObject(schema) && /^[^#]/.test(String(schema.$id ?? ""));
       let compiled: Rule | undefined;
       const rule: Rule =
         rules.get(schema) ??
         ((value, covered) => {
           spend(0.5);
           if (!isJsonObject(schema)) return schema === false ? misfit("is not allowed") : undefined;
-          compiled ??= compile(schema, compiler);
+          compiled ??= isOwnRoot
+            ? compilerOf(schema, compilePattern, compiler).rule(schema)
+            : compile(schema, compiler);
           return compiled(value, covered);
         });
       rules.set(schema, rule);
@@ -92,8 +100,10 @@ function compilerOf(root: JsonObject, compilePattern: (source: string) => Matche
     },
     reference(ref) {
       const target = resolveRef(root, ref) ?? withAnchor(root, ref.slice(1));
-      if (target === undefined) throw new Error(`its reference ${ref} points to nothing within the schema`);
-      return compiler.rule(target);
+      if (target !== undefined) return compiler.rule(target);
+      // Generators often mean the whole document, whatever `$id` they have given a part.
+      if (outer) return outer.reference(ref);
+      throw new Error(`its reference ${ref} points to nothing within the schema`);
     },
     // Patterns come from other people's descriptions, so they run in linear time. One that needs
     // backtracking is left for the upstream to enforce.
