@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { blocksOf, markdownOf, pin, post, putArticle, sharedPair, succeeded } from "../support/articles.js";
 import { connectMcp } from "../support/mcp.js";
-import { secondNode, startServer } from "../support/server.js";
+import { restart, secondNode, startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 
 const idsOf = (blocks) => blocks.map(({ block_id }) => block_id);
@@ -364,4 +364,26 @@ test("a numbered list starts where it did, whichever item comes first", async ()
   }
   const page = (await server.keyless.get("/a/case-0")).http.text;
   expect(page.match(/<ol[^>]*>/g)).toEqual(["<ol>", '<ol start="2">', '<ol start="3">']);
+});
+
+test("an article or object that was written under a higher limit may change, but not grow", async () => {
+  const first = await startServer();
+  const { blocks } = await putArticle(first, "a", "One is long.\n\nTwo is long.\n\nThree is long.\n");
+  await first.result("OBJECT_MUTATE", ["db:a", "new", "One is long, and so is two."]);
+  const server = await restart(first, { limits: { article_bytes: 10, object_bytes: 10 } });
+
+  const { body_hash } = await server.get("/api/articles/a");
+  succeeded(await server.request("PATCH", "/api/articles/a", { public: false, expected_hash: body_hash }));
+  succeeded(await post(server, "delete", { slug: "a", ...pin(blocks[0]) }));
+  await putArticle(server, "a", "Two is long.\n\nThree.\n");
+  expect(await post(server, "insert", { slug: "a", position: 0, content: "x" })).toMatchObject({
+    limit: "article_bytes",
+  });
+
+  const patch = async (find, replace) => {
+    const { current_hash } = await server.result("OBJECT_READ", ["db:a"]);
+    return server.dispatch({ key: "OBJECT_PATCH", args: ["db:a", current_hash, find, replace] });
+  };
+  succeeded(await patch("two", "2"));
+  expect(await patch("2", "two")).toMatchObject({ limit: "object_bytes" });
 });

@@ -59,7 +59,8 @@ export class Objects {
     await compare(this.store.db, attempt, before);
     const swap = await object.prepare(before, edit(before));
     const { object_bytes } = this.limits;
-    if (Buffer.byteLength(swap.content ?? "") > object_bytes)
+    // One that was written under a higher limit may still shrink.
+    if (Buffer.byteLength(swap.content ?? "") > Math.max(object_bytes, Buffer.byteLength(before ?? "")))
       throw overLimit(`The content of ${path}`, "object_bytes", object_bytes);
 
     return new Change(async (transaction) => {

@@ -74,7 +74,8 @@ export class Draft {
 
   rewrite({ slug, title, public: isPublic }: ArticleHeader, entries: Entry[]): Rewrite {
     const text = textOf(entries);
-    this.checkSize(text);
+    const before = this.articlesRead.get(slug);
+    this.checkSize(text, before);
     const record = {
       slug,
       title,
@@ -83,7 +84,7 @@ export class Draft {
       block_count: entries.length,
       updated_at: now(),
     };
-    const rewrite = { before: this.articlesRead.get(slug), record, entries };
+    const rewrite = { before, record, entries };
     this.rewrites.set(slug, rewrite);
     return rewrite;
   }
@@ -100,9 +101,11 @@ export class Draft {
     );
   }
 
-  checkSize(text: string): void {
+  /** An article that was written under a higher limit may still change, as long as it does not grow. */
+  checkSize(text: string, before?: Article): void {
     const { article_bytes } = this.services.limits;
-    if (Buffer.byteLength(text) > article_bytes)
+    const bytes = Buffer.byteLength(text);
+    if (bytes > article_bytes && bytes > Buffer.byteLength(textOf(before?.entries ?? [])))
       throw overLimit("The article", "article_bytes", article_bytes);
   }
 }

@@ -1,6 +1,6 @@
 import { requireUnchanged } from "../../../kernel/compare-and-swap.js";
 import type { Markdown, Piece } from "../../../kernel/host/markdown.js";
-import { unlessRefused } from "../markdown/refusal.js";
+import { unlessCutOff, unlessRefused } from "../markdown/refusal.js";
 import { type Article, type Entry, holdersOf, summaryOf, textOf } from "../queries.js";
 import type { ArticlePut } from "../views.js";
 import type { Draft } from "./draft.js";
@@ -18,8 +18,8 @@ export function requireArticleUnchanged(slug: string, hash: string, article: Art
 /** Gives an article a whole new text. A new one is private unless `public` says otherwise. */
 export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promise<ArticlePut> {
   const { slug, markdown } = put;
-  draft.checkSize(markdown);
   const before = await draft.article(slug);
+  draft.checkSize(markdown, before);
   const old = before?.entries ?? [];
   const pieces = await piecesOf(draft, old, markdown);
   const sources = matchPieces(old, pieces).map((index) => (index === undefined ? undefined : old[index]));
@@ -70,7 +70,9 @@ async function piecesOf({ services: { markdown } }: Draft, old: Piece[], text: s
   const oldText = textOf(old);
   if (text === oldText) return old;
   const pieces = await markdown.divide(text);
-  return old.length === 0 ? pieces : keepBoundaries(markdown, old, await markdown.divide(oldText), pieces);
+  // An old text that is too costly to parse here can still be replaced.
+  const divided = old.length > 0 && (await unlessCutOff(markdown.divide(oldText)));
+  return divided ? keepBoundaries(markdown, old, divided, pieces) : pieces;
 }
 
 function firstHeading(pieces: Piece[]): string | undefined {

@@ -196,8 +196,8 @@ export const importRow = (services: ArticleServices) =>
       const { slug, markdown: file } = put;
       new Rights(context.caller).require(slug);
       const draft = await Draft.begin(services, context);
-      draft.checkSize(file);
       const before = await draft.article(slug);
+      draft.checkSize(file, before);
       const last = await lastImport(services.db, slug);
       const imported = last?.markdown;
       const held = before && !overwrite ? textOf(before.entries) : file;

@@ -7,6 +7,7 @@ import { sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
 import { nextRevision } from "../editing/commit.js";
 import { slug } from "../fields.js";
+import { unlessCutOff } from "../markdown/refusal.js";
 import { findArticle, readable, requireArticle, textOf } from "../queries.js";
 import { Rights } from "../rights.js";
 import type { ArticleServices } from "../server.js";
@@ -44,7 +45,9 @@ export async function visibleImages(
   let shown = pathsInText.get(body_hash);
   if (!shown) {
     const article = readable(await findArticle(db, slug), slug, rights);
-    shown = await markdown.imagePaths(textOf(article.entries));
+    shown = await unlessCutOff(markdown.imagePaths(textOf(article.entries)));
+    // Its page shows its source, and so no image.
+    if (!shown) return [];
     pathsInText.set(article.body_hash, shown);
   }
   const paths = new Set(shown);
