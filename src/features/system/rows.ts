@@ -54,7 +54,7 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
       effect: "read",
       ontology: "web",
       tier: "core",
-      run: ({ url }, { signal, caller, addressIsAuthors, noteHeaders }) =>
+      run: ({ url }, { signal, caller, addressIsAuthors, noteHeaders, ended }) =>
         exchange(
           host.sendRequest,
           {
@@ -64,6 +64,7 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
             signal,
             callerChosen: !(addressIsAuthors && caller.kind === "owner"),
             repeatable: true,
+            callEnded: ended,
           },
           Secrets.NONE,
           limits,

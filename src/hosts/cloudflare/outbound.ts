@@ -10,7 +10,7 @@ import {
   endpointOf,
   requestFailed,
 } from "../shared/outbound/request.js";
-import { LARGE_BYTES, LargeAnswers } from "./large-answers.js";
+import { LARGE_BYTES, LargeAnswers, withinMemory } from "./large-answers.js";
 import type { Fetcher } from "./platform.js";
 
 interface OutboundOptions {
@@ -116,27 +116,37 @@ export function createSendRequest(options: OutboundOptions): { send: SendRequest
   }
 
   const send: SendRequest = async (request) => {
-    // The runtime unpacks only some encodings, and fails on a false one as if the connection had.
-    const { body, ...head } = await open(request, "manual");
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of body) {
-      size += chunk.length;
-      if (size > cap.maxBytes) throw cap.exceeded();
-      if (size > LARGE_BYTES) await large.admit(request);
-      chunks.push(chunk);
+    const reading = large.open(request);
+    try {
+      // The runtime unpacks only some encodings, and fails on a false one as if the connection had.
+      const { body, ...head } = await open(request, "manual");
+      const chunks: Uint8Array[] = [];
+      let size = 0;
+      for await (const chunk of body) {
+        size += chunk.length;
+        if (size > cap.maxBytes) throw cap.exceeded();
+        chunks.push(chunk);
+        await reading.hold(size);
+      }
+      let turn = size > LARGE_BYTES ? reading.finish() : undefined;
+      await turn;
+      return await decompress({ ...head, body: Buffer.concat(chunks.splice(0)) }, request, cap, {
+        smallBytes: LARGE_BYTES,
+        run(work) {
+          turn ??= reading.finish();
+          return turn.then(work);
+        },
+      });
+    } finally {
+      reading.release();
     }
-    return decompress({ ...head, body: Buffer.concat(chunks.splice(0)) }, request, cap, {
-      smallBytes: LARGE_BYTES,
-      run: async (work) => {
-        await large.admit(request);
-        return work();
-      },
-    });
   };
 
-  const stream: OpenStream = (request) =>
-    open({ ...request, headers: { ...request.headers, "accept-encoding": "identity" } }, "automatic");
+  const stream: OpenStream = async (request) => {
+    const headers = { ...request.headers, "accept-encoding": "identity" };
+    const response = await open({ ...request, headers }, "automatic");
+    return { ...response, body: withinMemory(response, large.open(request)) };
+  };
 
   return { send, stream };
 }

@@ -54,14 +54,16 @@ export function toolCall(
       return (context) => {
         const { caller, signal } = context;
         const asking = askingOf(context, secrets, timeout_ms);
-        return upstreams.call({ upstream, caller, secrets, signal }, async (session) =>
-          work
-            ? work(session, asking, context, secrets)
+        return upstreams.call({ upstream, caller, secrets, signal }, async (session) => {
+          const result = work
+            ? await work(session, asking, context, secrets)
             : withFilesRedacted(
                 withStrayFieldsAsText(await session.callTool(name, args, schema, asking)),
                 secrets,
-              ),
-        );
+              );
+          session.noteAnswered(context.ended());
+          return result;
+        });
       };
     },
   };

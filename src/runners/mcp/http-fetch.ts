@@ -20,6 +20,8 @@ export interface HttpParts {
   secrets(): Secrets;
   /** The older transport names its session in the address that it posts to. */
   isSse: boolean;
+  /** Resolves when the calls that have just been answered have ended. */
+  answeredCallsEnded(): Promise<void>;
   onOverLimit(error: GrammarError): void;
   /** Told, by their ids, of a question that came on the response to a request. */
   onQuestion(question: unknown, request: unknown): void;
@@ -45,6 +47,7 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
       body,
       signal,
       repeatable,
+      callEnded: () => parts.answeredCallsEnded(),
     });
     let response = await openStream(request());
     if (response.status === 401) {

@@ -19,7 +19,7 @@ import { type Limits, overLimit } from "../../kernel/limits.js";
 import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { type InputSchema, MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
-import { sleep, untilAborted } from "../../util/time.js";
+import { nextTurn, sleep, untilAborted } from "../../util/time.js";
 import { type Asker, Askers } from "./askers.js";
 import {
   beforeAnyCall,
@@ -105,6 +105,7 @@ export class Session {
   /** Aborted, with the reason, when the connection has broken or been closed. */
   private readonly life = new AbortController();
   private readonly askers = new Askers();
+  private readonly answered = new Set<Promise<void>>();
   private readonly watches = new Watches((uri) => this.subscribe(uri));
   private transport?: Transport;
   private child?: UpstreamProcess;
@@ -300,6 +301,18 @@ export class Session {
     return () => subscription.close();
   }
 
+  /** For a call that needs no more of the server, and holds its result until it has ended. */
+  noteAnswered(ended: Promise<void>): void {
+    this.answered.add(ended);
+    void ended.then(() => this.answered.delete(ended));
+  }
+
+  /** A stream does not say whose answer it carries, and the SDK takes a turn to hand it over. */
+  private async answeredCallsEnded(): Promise<void> {
+    await nextTurn();
+    await Promise.all(this.answered);
+  }
+
   async close(reason: GrammarError): Promise<void> {
     this.life.abort(reason);
     await this.transport?.close();
@@ -331,7 +344,14 @@ export class Session {
     if (upstream.origin) {
       const secrets = (): Secrets => this.secrets;
       return new HttpTransport(
-        { upstream, openStream: host.openStream, limit, secrets, isSse: this.dialect === "sse" },
+        {
+          upstream,
+          openStream: host.openStream,
+          limit,
+          secrets,
+          isSse: this.dialect === "sse",
+          answeredCallsEnded: () => this.answeredCallsEnded(),
+        },
         onBroken,
         (question, call) => this.askers.noteOrigin(question, call),
       );
