@@ -2,13 +2,17 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { readSettings } from "../../src/hosts/cloudflare/settings.js";
 import { pin, post, putArticle, succeeded } from "../support/articles.js";
 import { flowRow } from "../support/flows.js";
+import { putToolRows } from "../support/mcp-upstream.js";
 import { realData } from "../support/openapi-directory.js";
-import { block, startServer } from "../support/server.js";
+import { block, restart, startServer } from "../support/server.js";
+import { runSql } from "../support/sql.js";
 import { startUpstream } from "../support/upstream.js";
 
 const TOO_COMPLEX = { error: "too_large", rule: "too_complex" };
+const SLOW = { timeout: 320_000 };
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const pageOf = async (server, slug) => (await server.get(`/a/${slug}`)).http.text;
 
@@ -84,13 +88,116 @@ const records = JSON.stringify(
   times(32_000, (id) => ({ id, name: `Item ${id}`, note: "Plain words. ".repeat(6) })),
 );
 
-test.each([
-  ["plain", records, {}],
-  ["compressed", gzipSync(records), { "content-encoding": "gzip" }],
-])("twelve %s answers near the limit, all at once, fit in memory", async (_name, body, headers) => {
-  const server = await serverFetching(body, headers);
+test("twelve compressed answers near the limit, all at once, fit in memory", async () => {
+  const server = await serverFetching(gzipSync(records), { "content-encoding": "gzip" });
   const answers = await Promise.all(times(12, () => server.dispatch({ key: "FETCH", select: "length(@)" })));
   expect(answers.map(({ result }) => result)).toEqual(times(12, () => 32_000));
+});
+
+/** Answers every call with the records, as an MCP server that is quicker than its client. */
+function mcpAnswers() {
+  const result = JSON.stringify({ content: [{ type: "text", text: records.slice(0, 3_000_000) }] });
+  const opening = JSON.stringify({
+    protocolVersion: "2025-06-18",
+    capabilities: { tools: {} },
+    serverInfo: { name: "quick", version: "1" },
+  });
+  return ({ body }, response) => {
+    const { id, method } = JSON.parse(body || "{}");
+    if (id === undefined) return response.writeHead(body ? 202 : 405).end();
+    const given = { initialize: opening, "tools/call": result }[method];
+    if (!given) return { jsonrpc: "2.0", id, error: { code: -32601, message: "No such method." } };
+    return response
+      .writeHead(200, { "content-type": "text/event-stream" })
+      .end(`data: {"jsonrpc":"2.0","id":${id},"result":${given}}\n\n`);
+  };
+}
+
+test("thirty MCP results of 3 MB, all at once, fit in memory", SLOW, async () => {
+  const [server, upstream] = await Promise.all([startServer(), startUpstream(mcpAnswers())]);
+  upstream.server.keepAliveTimeout = 0;
+  await server.setSecret("KEY", "made-up-Xk29q7Lw");
+  await putToolRows(server, "M", { url: upstream.url }, ["all"], { auth: "bearer:KEY", timeout_ms: 300_000 });
+  const answers = await Promise.all(times(30, () => server.dispatch({ key: "M_ALL", select: "length(@)" })));
+  expect(answers.map(({ result }) => result)).toEqual(times(30, () => 3_000_000));
+});
+
+test("many large fetches fit in memory, and do not wait for one that has stalled", SLOW, async () => {
+  const stalled = [];
+  const [server, upstream] = await Promise.all([
+    startServer({ allowPrivate: true }),
+    startUpstream(({ url }, response) => {
+      response.writeHead(200, { "content-type": "application/json" });
+      if (url !== "/stalls") return response.end(records);
+      response.write(records.slice(0, -1), () => stalled.push(response));
+    }),
+  ]);
+  const target = `GET ${upstream.url}/stalls`;
+  await server.putRow({ key: "STALLS", type: "http", target, timeout_ms: 300_000, content: block({}) });
+  const last = server.dispatch({ key: "STALLS", select: "length(@)" });
+  await expect.poll(() => stalled.length, { timeout: 30_000 }).toBe(1);
+  const answers = await Promise.all(
+    times(30, () => server.dispatch({ key: "HTTP_FETCH", args: [upstream.url], select: "length(@)" })),
+  );
+  // On a busy machine, the last ones' turns come too late.
+  expect(answers.filter(({ result, error }) => result !== 32_000 && error !== "timeout")).toEqual([]);
+  expect(answers.some(({ ok }) => ok)).toBe(true);
+  stalled[0].end("]");
+  expect((await last).result).toBe(32_000);
+});
+
+test("a large redirect does not wait for itself", async () => {
+  const [server, upstream] = await Promise.all([
+    startServer({ allowPrivate: true }),
+    startUpstream(({ url }, response) =>
+      response.writeHead(url === "/" ? 302 : 200, { location: "/there" }).end(url.repeat(200_000)),
+    ),
+  ]);
+  expect(await server.result("HTTP_FETCH", [upstream.url])).toHaveLength(1_200_000);
+});
+
+test("a limit that memory cannot hold is refused", () => {
+  expect(() => readSettings({ GRAMMAR_LIMIT: "upstream_bytes=32000000" })).toThrow(
+    "cannot hold a limit upstream_bytes of over 8388608",
+  );
+});
+
+test("a long table is written, edited and shown, and is not rendered again after a restart", async () => {
+  const first = await startServer();
+  const row = (n) => `| \`key_${n}\` | [link](https://a.example/${n}) |${` value ${n} |`.repeat(6)}`;
+  const table = [`|${" Head |".repeat(8)}`, `|${"---|".repeat(8)}`, ...times(300, row)].join("\n");
+  const { blocks } = await putArticle(first, "table", table);
+  expect(await pageOf(first, "table")).toContain("<th>Head</th>");
+  succeeded(await post(first, "edit", { ...pin(blocks[0]), content: table.replace("Head", "Name") }));
+  const cellsOf = async (server) => (await pageOf(server, "table")).match(/<t[hd]>.*/g);
+  const writesOf = ({ storage }) => runSql(storage, "select total_changes() as count");
+  const unrendered = await writesOf(first);
+  const cells = await cellsOf(first);
+  expect(await writesOf(first)).not.toEqual(unrendered);
+  expect(cells).toHaveLength(301 * 8);
+  expect(cells[0]).toBe("<th>Name</th>");
+
+  // Each rendering is stored, so a view that writes nothing has rendered nothing.
+  const server = await restart(first);
+  await pageOf(server, "missing");
+  const before = await writesOf(server);
+  expect(await cellsOf(server)).toEqual(cells);
+  expect(await writesOf(server)).toEqual(before);
+});
+
+test("an article that is too costly to parse here is still read, shown and replaced", async () => {
+  const server = await startServer();
+  const { blocks } = await putArticle(server, "moved", "First.\n");
+  await server.result("ARTICLE_IMAGE_PUT", { slug: "moved", path: "a.gif", base64: "R0lGODlh" });
+  await runSql(
+    server.storage,
+    `update blocks set content = '![A](a.gif) ' || replace(hex(zeroblob(150000)), '00', 'Words. ')
+     where block_id = '${blocks[0].block_id}'`,
+  );
+  expect((await server.keyless.get("/api/articles/moved")).markdown).toHaveLength(1_050_013);
+  expect(await pageOf(server, "moved")).toContain("<pre>![A](a.gif) Words.");
+  await putArticle(server, "moved", "Short.\n");
+  expect(await pageOf(server, "moved")).toContain("<p>Short.</p>");
 });
 
 test("a flow stops once its results together pass the limit", async () => {

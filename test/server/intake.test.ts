@@ -47,7 +47,7 @@ async function stall({ url }, line, headers = {}, { body = "", times = 1 } = {})
   return { socket, status: Number(socket.read(12).toString().slice(9)) };
 }
 
-async function serverWithImage(limits, bytes = 4_900_000) {
+async function serverWithImage(limits) {
   const server = await startServer({
     limits: { request_bytes: 8 * MB, image_bytes: 5 * MB, ...limits },
     trustProxy: ["127.0.0.1"],
@@ -58,7 +58,7 @@ async function serverWithImage(limits, bytes = 4_900_000) {
     markdown: "![A](large.png)\n",
     public: true,
   });
-  const base64 = Buffer.alloc(bytes, "picture").toString("base64");
+  const base64 = Buffer.alloc(4_900_000, "picture").toString("base64");
   await server.result("ARTICLE_IMAGE_PUT", { slug: "post", path: "large.png", base64 });
   async function statusOf(path, headers) {
     const response = await fetch(server.url + path, { headers });
@@ -225,15 +225,24 @@ test.each([
 });
 
 test("a slow reader gets its whole answer", { tags: ["stress"] }, async () => {
-  const limits = { answer_idle_seconds: 2, image_bytes: 20 * MB, request_bytes: 30 * MB };
-  const server = await serverWithImage(limits, 20 * MB);
-  const { socket } = await stall(server, `GET ${IMAGE}`, { connection: "close" });
+  const server = await startServer({ limits: { answer_idle_seconds: 2, upstream_bytes: 8 * MB } });
+  // Escaped, these double, to far more than a socket's buffers hold.
+  const upstream = await startUpstream((_request, response) =>
+    response.writeHead(200, { "content-type": "text/plain" }).end('"'.repeat(8 * MB)),
+  );
+  await server.putRow({ key: "LARGE", type: "http", target: `GET ${upstream.url}/`, content: block({}) });
+  const headers = {
+    "x-terminal-key": server.ownerKey,
+    "content-type": "application/json",
+    connection: "close",
+  };
+  const { socket } = await stall(server, "POST /api/dispatch", headers, { body: '{"key":"LARGE"}' });
   let received = 0;
   for await (const piece of socket) {
     received += piece.length;
     await sleep(piece.length / 4000);
   }
-  expect(received).toBeGreaterThan(20 * MB);
+  expect(received).toBeGreaterThan(16 * MB);
 });
 
 test.each([-86_400_000, 86_400_000])("a wait is the same after the clock steps by %i ms", async (step) => {

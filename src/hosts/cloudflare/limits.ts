@@ -1,4 +1,5 @@
-import type { Limits } from "../../kernel/limits.js";
+import { GrammarError } from "../../kernel/errors.js";
+import type { LimitName, Limits } from "../../kernel/limits.js";
 
 const KB = 1024;
 const MB = 1024 * KB;
@@ -18,3 +19,24 @@ export const WORKER_LIMITS: Partial<Limits> = {
   visitor_bytes_per_day: 256 * KB,
   all_visitors_bytes_per_day: 1 * MB,
 };
+
+/** The most that an owner may set. Articles are bounded by counted steps, and images by `request_bytes`. */
+const CEILINGS: Partial<Limits> = {
+  request_bytes: 8 * MB,
+  body_bytes_in_flight: 12 * MB,
+  answer_bytes_in_flight: 32 * MB,
+  upstream_bytes: 8 * MB,
+  object_bytes: 4 * MB,
+  json_containers: 200_000,
+};
+
+export function requireWithinMemory(limits: Limits): void {
+  for (const [name, ceiling] of Object.entries(CEILINGS)) {
+    if (limits[name as LimitName] <= ceiling) continue;
+    throw new GrammarError(
+      "invalid",
+      `A Worker's 128 MB of memory cannot hold a limit ${name} of over ${ceiling}.`,
+      "Lower it and deploy again, or run the server on Node.",
+    );
+  }
+}

@@ -1,19 +1,23 @@
 import type { Markdown } from "../../kernel/host/markdown.js";
+import type { Turn } from "../../kernel/host/turn.js";
 import { OVER_BUDGET, within } from "../../kernel/metering/meter.js";
-import { markdownOn, tooComplex } from "../shared/markdown.js";
+import { type MarkdownJob, markdownOn, tooComplex } from "../shared/markdown.js";
 import type { HeavyWork } from "./heavy-work.js";
+import type { StoredPages } from "./stored-pages.js";
 
-/** Real documents take 10 to 50 steps a character to show, and their blocks up to 110 to check. */
+/** Real documents take 10 to 50 steps a character to show, and a table of short cells about 200 to check. */
 const BASE_STEPS = 500_000;
-const STEPS_PER_CHARACTER = 150;
+const STEPS_PER_CHARACTER = 300;
+const VISITORS_STEPS_PER_CHARACTER = 150;
 /** This bounds a job's memory too. */
 const MOST_STEPS = 12_000_000;
 const CACHED_CHARACTERS = 2_000_000;
 
-export const createMarkdown = (heavy: HeavyWork): Markdown =>
-  markdownOn(CACHED_CHARACTERS, async ({ name, args }, characters, turn) => {
+export function createMarkdown(heavy: HeavyWork, pages: StoredPages): Markdown {
+  async function run({ name, args }: MarkdownJob, characters: number, turn: Turn): Promise<unknown> {
     const { operations, trimCaches } = await import("../../features/articles/markdown/operations.js");
-    const steps = Math.min(BASE_STEPS + characters * STEPS_PER_CHARACTER, MOST_STEPS);
+    const perCharacter = turn.lane === "anonymous" ? VISITORS_STEPS_PER_CHARACTER : STEPS_PER_CHARACTER;
+    const steps = Math.min(BASE_STEPS + characters * perCharacter, MOST_STEPS);
     return heavy.run(turn, () => {
       try {
         const result = within({ steps, countsRisks: true }, () =>
@@ -27,4 +31,8 @@ export const createMarkdown = (heavy: HeavyWork): Markdown =>
         trimCaches(CACHED_CHARACTERS);
       }
     });
-  });
+  }
+  return markdownOn(CACHED_CHARACTERS, (job, characters, turn) =>
+    job.name === "render" ? pages.once(job, () => run(job, characters, turn)) : run(job, characters, turn),
+  );
+}

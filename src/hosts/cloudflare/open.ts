@@ -11,11 +11,12 @@ import { createRunJob } from "./jobs.js";
 import { createMarkdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { OwnAddress } from "./own-address.js";
-import type { ObjectState } from "./platform.js";
+import type { ObjectState, Storage } from "./platform.js";
 import { createRunQuery } from "./query/query.js";
 import { addressOf, serveRequests } from "./requests.js";
 import { noLocalModel, type Settings } from "./settings.js";
 import type { ObjectStore } from "./store/store.js";
+import { StoredPages } from "./stored-pages.js";
 
 /** The whole server in a Durable Object. */
 export async function openServer(
@@ -28,7 +29,7 @@ export async function openServer(
   const address = new OwnAddress(state.storage, store, settings);
   const app = await createApp({
     store,
-    host: createHost(settings, store, log, address),
+    host: createHost(settings, state.storage, store, log, address),
     node: { id: newId("node"), hostname: "cloudflare", pid: 0, isRunning: () => false, isAlone: true },
     ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Run `npm run deploy -- --rotate owner`."),
     vaultKey: fixedKey(
@@ -62,7 +63,13 @@ export async function openServer(
   return { ...app, fetch: serveRequests(fetch, settings.limits) };
 }
 
-function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnName }: OwnAddress): Host {
+function createHost(
+  settings: Settings,
+  storage: Storage,
+  store: ObjectStore,
+  log: Log,
+  { isOwnName }: OwnAddress,
+): Host {
   const { limits, allowPrivate, publicNetwork } = settings;
   const requests = createSendRequest({
     maxBytes: limits.upstream_bytes,
@@ -77,7 +84,7 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     openStream: requests.stream,
     runQuery: createRunQuery(store, limits.upstream_bytes),
     runJob: createRunJob(heavy),
-    markdown: createMarkdown(heavy),
+    markdown: createMarkdown(heavy, new StoredPages(storage, store)),
     convertDescription: createConvertDescription(),
     localModel() {
       throw noLocalModel();

@@ -1,6 +1,6 @@
 import { GrammarError } from "../../kernel/errors.js";
 import { NO, type ServerSettings, serverSettings, settingReader, variableOf } from "../shared/settings.js";
-import { WORKER_LIMITS } from "./limits.js";
+import { requireWithinMemory, WORKER_LIMITS } from "./limits.js";
 import type { Environment, Fetcher } from "./platform.js";
 
 export type Settings = ServerSettings & { ownerKey: string; vaultKey: string; publicNetwork?: Fetcher };
@@ -44,6 +44,7 @@ export function readSettings(environment: Environment): Settings {
     );
   }
   const settings = serverSettings(read, variables, { lowerLimits: WORKER_LIMITS });
+  requireWithinMemory(settings.limits);
   const { ownerKey, vaultKey, embeddings } = settings;
   if (embeddings && "folder" in embeddings) throw noLocalModel();
   if (ownerKey && vaultKey) return { ...settings, ownerKey, vaultKey, publicNetwork };

@@ -19,11 +19,11 @@ export const tooComplex = (cause: string): GrammarError =>
   new GrammarError(
     "too_large",
     `The Markdown was cut off: parsing it ${cause}.`,
-    "Look for very deep nesting, long runs of brackets or emphasis marks, or one huge table or paragraph, and break it up.",
+    "Look for very deep nesting, long runs of brackets or emphasis marks, or one huge table or paragraph, and break it up. Divide a very long article into several.",
     { rule: "too_complex" },
   );
 
-const wasCutOff = (error: unknown): error is GrammarError =>
+export const wasCutOff = (error: unknown): error is GrammarError =>
   error instanceof GrammarError && error.code === "too_large";
 
 /** `runBounded` does one job, of about so many characters, and fails with `tooComplex` past its host's bounds. */
