@@ -4,6 +4,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { createServer, request as forward } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
@@ -28,9 +29,10 @@ const newKey = () => randomBytes(24).toString("hex");
 const newKeys = () => ({ TERMINAL_KEY: newKey(), GRAMMAR_VAULT_KEY: newKey() });
 const newFile = () => join(temporaryFolder(), "server.backup");
 
-async function startWorker(data = temporaryFolder(), variables = newKeys()) {
+async function startWorker(data = temporaryFolder(), variables = newKeys(), wrapper = undefined) {
   const worker = await startWorkerd({
     bundle: inject("bundle"),
+    wrapper,
     data,
     variables: { ...variables, GRAMMAR_LOG_LEVEL: "error" },
   });
@@ -43,7 +45,7 @@ async function startWorker(data = temporaryFolder(), variables = newKeys()) {
     vaultKey: variables.GRAMMAR_VAULT_KEY,
     ask: askWorker({ url, headers, send: sendOverHttp }),
     grammar: (words, more = {}) => runCli(words, { env: { ...env, ...more } }),
-    restart: () => worker.close().then(() => startWorker(data, variables)),
+    restart: (changed) => worker.close().then(() => startWorker(data, { ...variables, ...changed }, wrapper)),
     /** What the object's database holds, of which the server shows only its own tables. */
     async stored(sql) {
       await worker.close();
@@ -238,6 +240,59 @@ test(
     ).toEqual([]);
   },
 );
+
+test("a server that cannot write, or cannot start, is still backed up whole", SLOW, async () => {
+  let worker = await startWorker(
+    temporaryFolder(),
+    { ...newKeys(), GRAMMAR_LIMIT: "object_bytes=3000000" },
+    fileURLToPath(new URL("spent-worker.js", import.meta.url)),
+  );
+  const { vaultKey } = worker;
+  await write(worker, "db:long", longText("a"));
+  for (let count = 0; count < 60; count++) await write(worker, "db:kept", `text ${count}`);
+  const quota = (state) => fetch(`${worker.url}/quota/${state}`);
+  const echo = () => worker.dispatch({ key: "ECHO", body: "hi" });
+  async function expectBackedUp() {
+    const [file, storage] = [newFile(), { data: temporaryFolder() }];
+    await succeeds(worker.grammar(["backup", file]));
+    const env = { ...envOf(storage), GRAMMAR_VAULT_KEY: vaultKey };
+    await succeeds(runCli(["restore", file], { env }));
+    const restored = await startNode(storage, env);
+    expect((await read(restored, "db:kept")).content).toBe("text 59");
+    expect((await read(restored, "db:long")).content === longText("a")).toBe(true);
+  }
+
+  // An abandoned backup's triggers cannot be dropped either.
+  await readWorker(worker.ask);
+  await quota("spent");
+  expect((await echo()).message).toContain("free plan");
+  await expectBackedUp();
+
+  const source = await readWorker(worker.ask);
+  await quota("renewed");
+  expect((await echo()).message).toContain("closed for a backup");
+  await quota("stray-write");
+  await expect(source.scan({ name: "settings", columns: ["name"] }, () => {})).rejects.toThrow("let go");
+  await source.close();
+  expect((await echo()).ok).toBe(true);
+
+  worker = await worker.restart({ GRAMMAR_VAULT_KEY: newKey() });
+  expect((await echo()).message).toContain("could not start");
+  await quota("spent");
+  await expectBackedUp();
+});
+
+test("a short owner key moves a server too, but cannot be found by trying", async () => {
+  const worker = await startWorker(temporaryFolder(), { TERMINAL_KEY: "k", GRAMMAR_VAULT_KEY: "v" });
+  const file = newFile();
+  await succeeds(worker.grammar(["backup", file]));
+  await worker.request("POST", "/oauth/register", { redirect_uris: ["https://chat.example.com/back"] });
+  await succeeds(worker.grammar(["restore", file], { GRAMMAR_VAULT_KEY: "v" }));
+  const hello = async (key) =>
+    (await clientOf(worker.url, { "x-terminal-key": key }).request("POST", "/api/move/hello", {})).error;
+  for (let guess = 0; guess < 20; guess++) expect(await hello(String(guess))).toBe("unauthorized");
+  expect(await hello("k")).toBe("rate_limited");
+});
 
 test("only the owner key moves a server", async () => {
   const worker = await startWorker();

@@ -1,7 +1,7 @@
 import { respond } from "../../doors/http/io.js";
 import { failureOf } from "../../kernel/answer.js";
 import { MOVE_PATH } from "../shared/move.js";
-import { BeingRestored } from "./move/restore.js";
+import { ClosedForMove } from "./move/restore.js";
 import { type Movable, MoveRoutes } from "./move/routes.js";
 import type { Environment, ObjectState } from "./platform.js";
 import { readSettings, type Settings } from "./settings.js";
@@ -29,7 +29,7 @@ export class Lifecycle implements Movable {
     if (new URL(request.url).pathname.startsWith(MOVE_PATH)) return this.moves.fetch(request);
     return this.open().then(
       (server) => server.fetch(request),
-      (error: unknown) => (error instanceof BeingRestored ? respond(failureOf(error)) : failedStart(error)),
+      (error: unknown) => (error instanceof ClosedForMove ? respond(failureOf(error)) : failedStart(error)),
     );
   }
 

@@ -15,15 +15,18 @@ import { hasTable, type Sql, serverTables } from "./tables.js";
 /** The restore that last finished, whose answer may have been lost. */
 const RESTORED = "restored";
 
-export class BeingRestored extends GrammarError {
-  constructor() {
-    super(
-      "unavailable",
-      "A backup is being restored into this server.",
-      "Wait for it. If it was cut off, the owner runs the same `grammar restore` again, or `grammar restore --cancel`.",
-    );
+/** Is no failure of the server's, and so is not logged as one. */
+export class ClosedForMove extends GrammarError {
+  constructor(message: string, fix: string) {
+    super("unavailable", message, fix);
   }
 }
+
+export const beingRestored = (): ClosedForMove =>
+  new ClosedForMove(
+    "A backup is being restored into this server.",
+    "Wait for it. If it was cut off, the owner runs the same `grammar restore` again, or `grammar restore --cancel`.",
+  );
 
 export class Restore {
   private readonly sql: Sql;
@@ -71,7 +74,9 @@ export class Restore {
       .selectFrom("directory")
       .select("key")
       .where("type", "=", "fn")
-      .where("effect", "=", "read");
+      .where("effect", "=", "read")
+      // Its receipt is the only record of a request that left the server.
+      .where("key", "!=", "HTTP_FETCH");
     const use = await db
       .selectFrom("receipts")
       .select(["key", "at"])

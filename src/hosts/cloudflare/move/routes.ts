@@ -4,18 +4,19 @@ import { sameSecret, UNGUESSABLE_CHARS } from "../../../kernel/authority/owner.j
 import { unauthorized } from "../../../kernel/authority/refusals.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
-import { FORMAT } from "../../../kernel/store/migrate.js";
 import { MOVE_PATH, type MoveSteps, type StepAnswer, type StepRequest } from "../../shared/move.js";
 import type { Storage } from "../platform.js";
 import { explainQuota } from "../quotas.js";
 import type { Settings } from "../settings.js";
 import { readPart } from "../store/long-texts.js";
 import type { ObjectStore } from "../store/store.js";
-import { BeingRestored, Restore } from "./restore.js";
+import { beingRestored, ClosedForMove, Restore } from "./restore.js";
 import { dropSnapshot, Snapshot } from "./snapshot.js";
+import { hasTable } from "./tables.js";
 
 /** A backup that asks for nothing for this long has gone. */
 const ABANDONED_AFTER_MS = 60_000;
+const GUESSES_A_MINUTE = 20;
 
 /** The server whose database is moved. */
 export interface Movable {
@@ -31,8 +32,9 @@ export class MoveRoutes {
   private readonly restore: Restore;
   private snapshot?: Snapshot;
   private expiry?: ReturnType<typeof setTimeout>;
-  /** Restores that are closing the server, and have yet to mark the database. */
-  private beginning = 0;
+  /** Steps that are closing the server, and have yet to leave the mark that keeps it closed. */
+  private closers = 0;
+  private recentGuesses = 0;
 
   constructor(
     private readonly storage: Storage,
@@ -45,7 +47,13 @@ export class MoveRoutes {
 
   /** Comes before the server opens, and throws if it must not. */
   async beforeOpening(): Promise<void> {
-    if (this.beginning > 0 || (await this.restore.isUnderWay())) throw new BeingRestored();
+    if (await this.restore.isUnderWay()) throw beingRestored();
+    if (this.closers > 0 || this.snapshot?.isOfClosedServer) {
+      throw new ClosedForMove(
+        "The server is closed for a backup or a restore.",
+        "Try again when that has ended, which it does by itself a minute after it is abandoned.",
+      );
+    }
     await this.release();
   }
 
@@ -75,17 +83,23 @@ export class MoveRoutes {
     }
   }
 
-  /** Wrong keys are not counted here, so a key that could be found by trying opens nothing. */
+  /** The server's own count of wrong credentials is out of reach here, so a key that could be guessed has this one. */
   private requireOwnerKey(given: string): void {
-    if (given !== "" && given.length < UNGUESSABLE_CHARS) {
+    const { ownerKey } = this.settings;
+    if (this.recentGuesses >= GUESSES_A_MINUTE) {
       throw new GrammarError(
-        "forbidden",
-        `Backup and restore need an owner key of ${UNGUESSABLE_CHARS} characters or more.`,
-        "Check TERMINAL_KEY. `npm run deploy -- --rotate owner` makes such a key.",
+        "rate_limited",
+        "Backup and restore have been given too many wrong keys.",
+        `Wait a minute. An owner key of ${UNGUESSABLE_CHARS} characters or more never has to.`,
       );
     }
-    if (!sameSecret(given, this.settings.ownerKey))
-      throw unauthorized("Backup and restore take only this server's owner key.");
+    if (sameSecret(given, ownerKey)) return;
+    if (ownerKey.length < UNGUESSABLE_CHARS) {
+      this.recentGuesses++;
+      // The timer also keeps the object, and so the count, in memory.
+      setTimeout(() => this.recentGuesses--, 60_000);
+    }
+    throw unauthorized("Backup and restore take only this server's owner key.");
   }
 
   private readonly steps: Steps = {
@@ -96,13 +110,10 @@ export class MoveRoutes {
       return { in_force: digest === sha256(this.settings.vaultKey) };
     },
     snapshot: async ({ restore }) => {
-      if (!restore) await this.server.open();
-      return this.store.whenFree(() => {
-        if (restore) this.restore.require(restore);
-        this.snapshot = this.storage.transactionSync(() => new Snapshot(this.storage.sql));
-        const { id, tables } = this.use(this.snapshot.id);
-        return { snapshot: id, format: FORMAT, tables: [...tables.keys()] };
-      });
+      const { id, format, tables } = await (restore
+        ? this.takeSnapshot(true, restore)
+        : this.snapshotOfServer());
+      return { snapshot: id, format, tables: [...tables.keys()] };
     },
     rows: ({ snapshot, table, after }) => this.store.whenFree(() => this.use(snapshot).page(table, after)),
     part: ({ snapshot, hash, part }) =>
@@ -118,21 +129,18 @@ export class MoveRoutes {
       this.restore.checkBackup(request);
       if (!(await this.restore.isUnderWay())) await this.server.open();
       await this.restore.refuseIfUsed(request.restore);
-      this.beginning++;
-      try {
-        await this.server.close();
+      return this.whileClosed(async () => {
         // A call may have ended while the server closed.
         await this.restore.refuseIfUsed(request.restore);
         await this.release();
-        return await this.restore.begin(request.restore);
-      } finally {
-        this.beginning--;
-      }
+        return this.restore.begin(request.restore);
+      });
     },
     "add-part": (request) => this.restore.addPart(request).then(() => ({})),
     "add-rows": (request) => this.restore.addRows(request).then(() => ({})),
     finish: async (request) => {
       const answer = await this.restore.finish(request);
+      await this.release();
       await this.server.open();
       return answer;
     },
@@ -142,9 +150,42 @@ export class MoveRoutes {
     },
   };
 
+  /** A server that cannot write, or cannot start, is closed for the backup, which then needs no write. */
+  private async snapshotOfServer(): Promise<Snapshot> {
+    if (this.snapshot?.isOfClosedServer) this.snapshot = undefined;
+    try {
+      await this.server.open();
+      return await this.takeSnapshot(false);
+    } catch (error) {
+      if (error instanceof ClosedForMove) throw error;
+      return this.whileClosed(() => this.takeSnapshot(true));
+    }
+  }
+
+  private takeSnapshot(isServerClosed: boolean, restore?: string): Promise<Snapshot> {
+    const { storage } = this;
+    return this.store.whenFree(() => {
+      if (restore) this.restore.require(restore);
+      else if (hasTable(storage.sql, "_restore")) throw beingRestored();
+      const take = (): Snapshot => new Snapshot(storage.sql, isServerClosed);
+      this.snapshot = isServerClosed ? take() : storage.transactionSync(take);
+      return this.use(this.snapshot.id);
+    });
+  }
+
+  private async whileClosed<T>(work: () => Promise<T>): Promise<T> {
+    this.closers++;
+    try {
+      await this.server.close();
+      return await work();
+    } finally {
+      this.closers--;
+    }
+  }
+
   /** The timer also keeps the object in memory between a slow client's requests. */
   private use(id: string): Snapshot {
-    if (this.snapshot?.id !== id) {
+    if (this.snapshot?.id !== id || !this.snapshot.isIntact()) {
       throw new GrammarError(
         "unavailable",
         "The Worker has let go of the moment being read: it restarted, another backup began, or this one paused for a minute.",
@@ -152,7 +193,7 @@ export class MoveRoutes {
       );
     }
     clearTimeout(this.expiry);
-    this.expiry = setTimeout(() => void this.release(), ABANDONED_AFTER_MS);
+    this.expiry = setTimeout(() => this.release().catch(ignore), ABANDONED_AFTER_MS);
     return this.snapshot;
   }
 
@@ -164,3 +205,6 @@ export class MoveRoutes {
     });
   }
 }
+
+/** What cannot be dropped now is dropped when the server next opens. */
+const ignore = (): void => {};

@@ -10,55 +10,79 @@ import { hasTable, type Sql, serverTables } from "./tables.js";
 
 const PAGE_ROWS = 2000;
 const PAGE_BYTES = 1024 * 1024;
+/** A page is measured a few rows at a time, since every row that is read counts against the plan. */
+const MEASURED_ROWS = 50;
+const CHANGES = "select total_changes()";
+
+type Select = (cells: string[]) => string;
+
+const sizeOf: Select = (cells) => cells.map((cell) => `ifnull(octet_length(${cell}), 0)`).join("+");
 
 /** The caller gives it the connection, with no transaction open. */
 export class Snapshot {
   readonly id = newId("snap");
   readonly tables = new Map<string, Table & { last: number | null }>();
+  readonly format: number;
+  /** The connection's count of changes, if the server is closed and so there are no triggers. */
+  private readonly changes?: number;
 
-  constructor(private readonly sql: Sql) {
-    dropSnapshot(sql);
+  /** That of a closed server writes nothing. */
+  constructor(
+    private readonly sql: Sql,
+    readonly isOfClosedServer: boolean,
+  ) {
     const tables = serverTables(sql);
+    for (const table of tables)
+      this.tables.set(table.name, { ...table, last: this.number(`select max(rowid) from ${table.name}`) });
+    this.format = (this.tables.has("migrations") && this.number("select count(*) from migrations")) || 0;
+    if (isOfClosedServer) {
+      this.changes = this.number(CHANGES) ?? 0;
+      return;
+    }
+    dropSnapshot(sql);
     const widest = Math.max(...tables.map(({ columns }) => columns.length));
     sql.exec(`create table _snapshot (name text, row integer, existed integer,
       ${Array.from({ length: widest }, (_, index) => `c${index}`)}, primary key (name, row)) without rowid`);
-    for (const table of tables) {
-      const [{ last = null } = {}] = sql
-        .exec<{ last: number | null }>(`select max(rowid) as last from ${table.name}`)
-        .toArray();
-      this.tables.set(table.name, { ...table, last });
-      if (last !== null) this.keepEarlierRows(table, last);
-    }
+    for (const table of this.tables.values())
+      if (table.last !== null) this.keepEarlierRows(table, table.last);
+  }
+
+  isIntact(): boolean {
+    return !this.isOfClosedServer || this.number(CHANGES) === this.changes;
   }
 
   page(wanted: Table, after = Number.MIN_SAFE_INTEGER): StepAnswer<"rows"> {
     const table = this.tables.get(wanted.name);
     if (!table || wanted.columns.some((column) => !table.columns.includes(column)))
       throw new GrammarError("not_found", "The server has no such table.", "Upgrade grammar.");
-    const read = (select: (cells: string[]) => string, through: number | null): SqlValue[][] => [
-      ...this.sql
-        .exec(
-          `select rowid, ${select(wanted.columns.map(identifier))} from ${table.name} as live
-            where rowid > ?1 and rowid <= ?2 and not exists (${keptRow(table.name, "live")})
-          union all select row, ${select(wanted.columns.map((column) => `c${table.columns.indexOf(column)}`))}
-            from _snapshot where name = '${table.name}' and row > ?1 and row <= ?2 and existed
-          order by 1 limit ${PAGE_ROWS}`,
-          after,
-          through,
-        )
-        .raw(),
-    ];
-    const sizes = read(
-      (cells) => cells.map((cell) => `ifnull(octet_length(${cell}), 0)`).join("+"),
-      table.last,
-    );
-    let bytes = 0;
-    const end = sizes.find(([, size], index) => {
-      bytes += Number(size);
-      return bytes >= PAGE_BYTES || index === PAGE_ROWS - 1;
+    const read = (select: Select, from: number, through: number | null, limit: number): SqlValue[][] => {
+      const live = `select rowid, ${select(wanted.columns.map(identifier))} from ${table.name} as live
+        where rowid > ?1 and rowid <= ?2`;
+      const earlier = `and not exists (${keptRow(table.name, "live")})
+        union all select row, ${select(wanted.columns.map((column) => `c${table.columns.indexOf(column)}`))}
+        from _snapshot where name = '${table.name}' and row > ?1 and row <= ?2 and existed`;
+      const query = `${live} ${this.isOfClosedServer ? "" : earlier} order by 1 limit ${limit}`;
+      return [...this.sql.exec(query, from, through).raw()];
+    };
+    let [end, rows, bytes] = [after, 0, 0];
+    const pageTo = (next?: number): StepAnswer<"rows"> => ({
+      rows: read(String, after, end, rows).map((row) => row.slice(1).map(cellOf)),
+      next,
     });
-    const next = end && Number(end[0]);
-    return { rows: read(String, next ?? table.last).map((row) => row.slice(1).map(cellOf)), next };
+    for (;;) {
+      const sizes = read(sizeOf, end, table.last, MEASURED_ROWS);
+      for (const [rowid, size] of sizes) {
+        end = Number(rowid);
+        bytes += Number(size);
+        if (++rows === PAGE_ROWS || bytes >= PAGE_BYTES) return pageTo(end);
+      }
+      if (sizes.length < MEASURED_ROWS) return pageTo();
+    }
+  }
+
+  private number(query: string): number | null {
+    const [[value] = []] = [...this.sql.exec(query).raw()];
+    return value as number | null;
   }
 
   private keepEarlierRows({ name, columns }: Table, last: number): void {

@@ -26,7 +26,8 @@ export const idOf = (text: string): Uint8Array => Buffer.from(sha256(text), "hex
 
 export class LongTexts {
   constructor(private readonly sql: Storage["sql"]) {
-    sql.exec(SCHEMA);
+    // A database that refuses writes must still open, to be backed up.
+    if (sql.exec("select 1 from pragma_table_info('_long_texts')").toArray().length === 0) sql.exec(SCHEMA);
   }
 
   read(id: ArrayBuffer): string {
