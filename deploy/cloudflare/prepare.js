@@ -1,8 +1,8 @@
 // Installs what is missing and builds, so that one command works in a fresh checkout.
 import { execSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 
-const npm = (words, cwd) => execSync(`npm ${words}`, { cwd, stdio: "inherit" });
+const npm = (words, cwd) => execSync(`npm --dry-run=false ${words}`, { cwd, stdio: "inherit" });
 const packagesIn = (lock) => (existsSync(lock) ? JSON.parse(readFileSync(lock, "utf8")).packages : {});
 
 /** npm lists what it installed in a file of its own. After an upgrade, that differs from the lock file. */
@@ -13,6 +13,15 @@ function isInstalled(folder) {
   );
 }
 
+/** The build writes this file last. */
+function isBuilt() {
+  const builtAt = statSync("dist/library/rows.d.ts", { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const sources = readdirSync("src", { recursive: true }).map((name) => `src/${name}`);
+  return [...sources, "src", "build.js", "tsconfig.json", "package.json", "package-lock.json"].every(
+    (path) => statSync(path).ctimeMs < builtAt,
+  );
+}
+
 if (!isInstalled(".")) npm("ci --ignore-scripts --include=dev --no-audit --no-fund", ".");
 if (!isInstalled("deploy/cloudflare")) npm("ci --ignore-scripts --no-audit --no-fund", "deploy/cloudflare");
-npm("run --silent build", ".");
+if (!isBuilt()) npm("run --silent build", ".");

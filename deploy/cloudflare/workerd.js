@@ -65,6 +65,11 @@ export async function startWorkerd({
     stdio: ["ignore", stdio, stdio, "pipe"],
   });
   const exited = once(child, "exit");
+  // However this process ends, the pipe closes, and the shell then ends workerd.
+  const watchdog = spawn("/bin/sh", ["-c", `read _; kill -KILL ${child.pid}`], {
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  child.on("exit", () => watchdog.kill("SIGKILL"));
   for await (const line of createInterface(child.stdio[3])) {
     const said = JSON.parse(line);
     if (said.event !== "listen") continue;

@@ -178,7 +178,7 @@ function checkedUrl(text: string): string {
 }
 
 /** A killed server leaves its address behind, and its process id may since have gone to another program. */
-function isListening(url: string): Promise<boolean> {
+export function isListening(url: string): Promise<boolean> {
   const { hostname, port } = new URL(url);
   return new Promise((resolve) => {
     const socket = openSocket(Number(port || 80), hostname.replace(/^\[|\]$/g, ""), () => {
