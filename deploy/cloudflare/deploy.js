@@ -7,14 +7,19 @@ import { serverUrl } from "../../dist/client/transport.js";
 import { Deployment } from "../../dist/hosts/node/deployments.js";
 import { GrammarError } from "../../dist/kernel/errors.js";
 import { nextSteps, workerCommand } from "./command.js";
-import { beginRotation, missingKeys } from "./keys.js";
+import { beginRotation, describeKeys, missingKeys } from "./keys.js";
 import { Wrangler } from "./wrangler.js";
 
 const { command, run } = workerCommand("deploy");
 command
   .option("--name <name>", "the Worker's name, which starts its address (default: the last one, or grammar)")
   .addOption(new Option("--rotate <key>", "replace a key").choices(["owner", "vault"]))
-  .option("--dry-run", "check the Worker and its settings, and change nothing")
+  // Without `--` before it, npm takes the flag for its own, and passes on only this variable.
+  .addOption(
+    new Option("--dry-run", "check the Worker and its settings, and change nothing").env(
+      "npm_config_dry_run",
+    ),
+  )
   .addHelpText(
     "after",
     "\nA setting stays until it is given again. An empty one, as in --model '', is removed.",
@@ -36,7 +41,7 @@ await run(async ({ data, name: given, rotate, dryRun }, settings) => {
   if (!dryRun) all.prepare();
   const folder = mkdtempSync(join(dryRun ? tmpdir() : all.path, "deploying-"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(1));
   const wrangler = new Wrangler(folder, name, settings);
   if (dryRun) return wrangler.dryRun();
 
@@ -56,11 +61,7 @@ await run(async ({ data, name: given, rotate, dryRun }, settings) => {
   const url = publicUrl ?? workersDev;
   console.log(`\nDeployed ${name} at ${url}`);
   if (rotate) console.log(`The ${rotate} key is replaced.`);
-  console.log(
-    deployment.savedKey("vault")
-      ? `Its keys are in ${deployment.path}\nCloudflare cannot show them again, and a backup needs vault.key: keep a copy.`
-      : "Its vault key is unchanged, and is on the computer that made it.",
-  );
+  console.log(describeKeys(deployment));
   console.log(
     nextSteps(url, data, !deployment.savedKey("owner") && "owner.key from the computer that made it"),
   );

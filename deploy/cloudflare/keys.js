@@ -7,6 +7,17 @@ import { sha256 } from "../../dist/kernel/hash.js";
 
 const SECRETS = { owner: "TERMINAL_KEY", vault: "GRAMMAR_VAULT_KEY" };
 
+const nextKeyFile = (deployment, name) => `${deployment.keyFile(name)}.new`;
+
+export function describeKeys(deployment) {
+  const cutOff = Object.keys(SECRETS).find((name) => existsSync(nextKeyFile(deployment, name)));
+  if (cutOff)
+    return `A rotation was cut off, and the key in force may be ${nextKeyFile(deployment, cutOff)}\nFinish it with \`npm run deploy -- --rotate ${cutOff}\`.`;
+  return deployment.savedKey("vault")
+    ? `The keys that this computer made are in ${deployment.path}\nCloudflare cannot show them again, and a backup needs vault.key: keep a copy.`
+    : "Its vault key is unchanged, and is on the computer that made it.";
+}
+
 /** `present` names the secrets of the Worker, if there is one. */
 export function missingKeys(deployment, present) {
   const missing = Object.entries(SECRETS).filter(([, secret]) => !present?.includes(secret));
@@ -22,7 +33,7 @@ export function missingKeys(deployment, present) {
 
 /** The new key waits in a file of its own until the deploy is done, so a rotation that is cut off can be run again. */
 export async function beginRotation(deployment, name) {
-  const [file, next] = [deployment.keyFile(name), `${deployment.keyFile(name)}.new`];
+  const [file, next] = [deployment.keyFile(name), nextKeyFile(deployment, name)];
   const finish = () => {
     // Earlier backups are still sealed under a former vault key.
     if (name === "vault" && existsSync(file))

@@ -12,7 +12,7 @@ import { mockCloudflare } from "../support/cloudflare-api.js";
 import { temporaryFolder } from "../support/storage.js";
 
 const DEPLOY = fileURLToPath(new URL("../../deploy/cloudflare/deploy.js", import.meta.url));
-const SLOW = { timeout: 240_000 };
+const SLOW = { timeout: 480_000 };
 
 /** A computer with a home of its own, whose wrangler reaches only the mock. */
 function computer(api, moreEnv = {}) {
@@ -67,14 +67,15 @@ test(
   SLOW,
   async () => {
     const api = await mockCloudflare();
-    const { deploy, data } = computer(api);
-    const dry = await deploy("--dry-run", "--retain-days", "30");
+    // What `npm run deploy --dry-run` passes on.
+    const { deploy, data } = computer(api, { npm_config_dry_run: "true" });
+    const dry = await deploy("--retain-days", "30");
     expect(dry).toMatchObject({
       code: 0,
       said: expect.stringMatching(/env\.SERVER[\s\S]*--dry-run: exiting now/),
     });
     for (const [words, cause] of [
-      [["--limit", "nothing=1"], "--limit"],
+      [["--dry-run", "--limit", "nothing=1"], "--limit"],
       [["--embeddings", "./model"], "address"],
       [["--allow-exec"], "only some of the flags"],
       [["--name", "../x"], "--name"],
@@ -91,12 +92,18 @@ test(
     const api = await mockCloudflare();
     const { home, data, folder, deploy, key } = computer(api, { CLOUDFLARE_ACCOUNT_ID: "acct" });
     const variables = () => api.workers.get("grammar").variables;
+    // As for an account with no workers.dev name, wrangler fails after the upload.
+    api.failing = /GET .*workers\/subdomain/;
+    expect((await deploy()).code).toBe(1);
+    const uploaded = variables();
+    api.failing = undefined;
     const first = await deploy("--retain-days", "30", "--limit", "tags=5", "--limit", "call_depth=4");
     expect(first.code, first.said).toBe(0);
     expect(first.said).toMatch(
       /grammar open[\s\S]*https:\/\/grammar\.someone\.workers\.dev\/mcp[\s\S]*machine join/,
     );
     const keys = { TERMINAL_KEY: key("owner"), GRAMMAR_VAULT_KEY: key("vault") };
+    expect(uploaded).toEqual(keys);
     expect(variables()).toEqual({ ...keys, GRAMMAR_RETAIN_DAYS: "30", GRAMMAR_LIMIT: "tags=5,call_depth=4" });
     for (const name of ["owner", "vault"]) {
       expect(first.said).not.toContain(key(name).slice(0, 12));
@@ -139,6 +146,10 @@ test(
     });
     writeFileSync(join(folder, "vault.key"), keys.GRAMMAR_VAULT_KEY);
     expect(variables()).toMatchObject(keys);
+    api.failing = /GET .*workers\/subdomain/;
+    expect((await deploy("--rotate", "vault")).code).toBe(1);
+    api.failing = undefined;
+    expect((await deploy()).said).toContain("A rotation was cut off");
     for (const name of ["vault", "owner"]) expect((await deploy("--rotate", name)).code).toBe(0);
     expect(variables()).toMatchObject({ TERMINAL_KEY: key("owner"), GRAMMAR_VAULT_KEY: key("vault") });
     expect(Object.values(keys)).not.toContain(key("owner"));
