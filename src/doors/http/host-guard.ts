@@ -5,10 +5,11 @@ const ADDRESS = /^(?:\d{1,3}(?:\.\d{1,3}){3}|\[[\da-f:.]+\])$/;
 const HOST_HEADER = /^([a-z0-9._-]+|\[[\da-f:.]+\])(?::\d{1,5})?$/;
 
 export interface Exposure {
-  /** The server listens on loopback only. */
-  loopbackOnly: boolean;
-  /** A platform passes on only the requests for its own names, and only over HTTPS. */
-  isRouted?: boolean;
+  /**
+   * How requests arrive, which decides the hosts that they may name and says nothing about who sends them.
+   * A `platform` passes on only the requests for the server's own names, and only over HTTPS.
+   */
+  via: "loopback" | "network" | "platform";
   publicUrl?: string;
   /** Further names under which it may be reached. */
   hostNames: string[];
@@ -20,24 +21,25 @@ export interface Exposure {
  * this request knows it.
  */
 export function createGuard({
-  loopbackOnly,
-  isRouted,
+  via,
   publicUrl,
   hostNames,
 }: Exposure): (host: string, origin: string | undefined) => string {
   const published = publicUrl === undefined ? undefined : new URL(publicUrl);
   const names = new Set([...hostNames.map((name) => name.toLowerCase()), published?.hostname]);
+  const answersTo = (name: string): boolean =>
+    via === "platform" || LOOPBACK.test(name) || names.has(name) || (via === "network" && ADDRESS.test(name));
   return (hostHeader, origin) => {
     const host = hostHeader.toLowerCase();
     const [, name = ""] = HOST_HEADER.exec(host) ?? [];
-    if (!isRouted && !LOOPBACK.test(name) && !names.has(name) && (loopbackOnly || !ADDRESS.test(name))) {
+    if (!answersTo(name)) {
       throw new GrammarError(
         "forbidden",
         `This server does not answer to the host ${quoted(host)}.`,
         "Use its own address, or ask the owner to set --public-url or --allow-host.",
       );
     }
-    const own = `${isRouted ? "https" : "http"}://${host}`;
+    const own = `${via === "platform" ? "https" : "http"}://${host}`;
     if (origin !== undefined && ![own, `https://${host}`, published?.origin].includes(origin.toLowerCase())) {
       throw new GrammarError(
         "forbidden",

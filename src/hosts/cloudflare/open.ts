@@ -50,8 +50,7 @@ export async function openServer(
     embeddings: settings.embeddings,
     openDirectory: settings.publicDirectory,
     exposure: {
-      loopbackOnly: true,
-      isRouted: !settings.publicNetwork,
+      via: settings.publicNetwork ? "loopback" : "platform",
       publicUrl,
       hostNames: settings.allowHost,
     },

@@ -70,7 +70,7 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
       embeddings: settings.embeddings,
       openDirectory: settings.publicDirectory || isLocalOnly,
       exposure: {
-        loopbackOnly,
+        via: loopbackOnly ? "loopback" : "network",
         publicUrl: settings.publicUrl,
         hostNames: [...settings.allowHost, ...(loopbackOnly ? [] : [settings.host, hostname()])],
       },
