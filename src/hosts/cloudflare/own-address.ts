@@ -1,4 +1,5 @@
 import { sha256 } from "../../kernel/hash.js";
+import { canonicalName } from "../shared/outbound/addresses.js";
 import type { Storage } from "./platform.js";
 import type { Settings } from "./settings.js";
 import type { ObjectStore } from "./store/store.js";
@@ -24,15 +25,17 @@ export class OwnAddress {
   readonly url = (): string | undefined => this.settings.publicUrl ?? this.origins[0];
 
   readonly isOwnName = (hostname: string): boolean =>
-    [this.url(), ...this.origins].some((url) => url && new URL(url).hostname === hostname);
+    [this.url(), ...this.origins].some((url) => url && canonicalName(new URL(url).hostname) === hostname);
 
   async learnFrom({ url, headers }: Request): Promise<void> {
     const { origins, settings } = this;
-    const { origin } = new URL(url);
-    if (origin === origins[0]) return;
+    const asked = new URL(url);
+    if (asked.origin === origins[0]) return;
     const isOwner = sha256(headers.get("x-terminal-key") ?? "") === sha256(settings.ownerKey);
+    // Cloudflare vouches for the name, but not for a port or a final dot.
+    const origin = isOwner ? asked.origin : `https://${canonicalName(asked.hostname)}`;
     // Only Cloudflare's own requests are HTTPS. Locally, a caller can claim any name.
-    const isNew = origin.startsWith("https:") && !origins.includes(origin) && origins.length < MOST_ORIGINS;
+    const isNew = asked.protocol === "https:" && !origins.includes(origin) && origins.length < MOST_ORIGINS;
     if (!isOwner && !isNew) return;
     this.origins = [...new Set(isOwner ? [origin, ...origins] : [...origins, origin])].slice(0, MOST_ORIGINS);
     await this.store.whenFree(() => this.storage.kv.put(KEY, this.origins));
