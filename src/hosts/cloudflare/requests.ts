@@ -63,11 +63,15 @@ async function followed(
   hungUp: AbortSignal,
   limits: Limits,
 ): Promise<Response> {
-  if (!response.body) return response;
-  const whole = isStream(response) ? undefined : new Uint8Array(await response.arrayBuffer());
-  if (whole && whole.length <= SMALL_ANSWER_BYTES) return new Response(whole, response);
+  const { body } = response;
+  const whole = body && !isStream(response) ? new Uint8Array(await response.arrayBuffer()) : undefined;
+  if (!body || (whole && whole.length <= SMALL_ANSWER_BYTES)) {
+    // What the door counted may have been dropped since, as the body of an answer to HEAD is.
+    load.release();
+    return whole ? new Response(whole, response) : response;
+  }
   const { readable, writable } = whole ? new FixedLengthStream(whole.length) : new IdentityTransformStream();
-  const source = whole ? streamOf(whole) : response.body;
+  const source = whole ? streamOf(whole) : body;
   void copy(source.getReader(), writable.getWriter(), load, hungUp, limits.answer_idle_seconds * 1000);
   return new Response(readable, response);
 }
