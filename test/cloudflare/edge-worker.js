@@ -21,8 +21,8 @@ export class Server extends Deployed {
 
 export default {
   fetch(request, environment) {
-    const { pathname, search } = new URL(request.url);
-    const url = new URL(pathname + search, request.headers.get("x-edge-origin"));
+    const { host, pathname, search } = new URL(request.url);
+    const url = new URL(pathname + search, request.headers.get("x-edge-origin") ?? `https://${host}`);
     const routed = new Request(url, request);
     routed.headers.set("host", url.host);
     routed.headers.set("cf-connecting-ip", request.headers.get("x-edge-visitor") ?? "192.0.2.1");

@@ -1,11 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
+import { connect } from "node:net";
+import { pipeline } from "node:stream";
+import { createServer } from "node:tls";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { startWorkerd } from "../../deploy/cloudflare/workerd.js";
+import { SMALL_ANSWER_BYTES } from "../../src/doors/http/answer-limiter.js";
 import { readSettings } from "../../src/hosts/cloudflare/settings.js";
+import { privateAuthority } from "../support/certificates.js";
 import { clientOf } from "../support/client.js";
+import { officialClient } from "../support/grants.js";
+import { joinMachine, moveRow, shell } from "../support/machine.js";
 import { block } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
@@ -62,6 +69,48 @@ describe("behind Cloudflare's network", () => {
     for (const other of ["https://other.test", origin.replace("https", "http")])
       expect((await visitor.get("/api/vault", { ...OWNER, origin: other })).error).toBe("forbidden");
     expect((await visitor.get("/api/directory/ECHO")).error).toBe("unauthorized");
+  });
+
+  test("a chat client that is given only the address registers, signs in and calls", async () => {
+    const direct = fetch;
+    vi.stubGlobal("fetch", (address, init) => {
+      const { origin, pathname, search } = new URL(address);
+      const headers = new Headers(init?.headers);
+      if (origin !== server.url) {
+        expect(origin).toBe(WORKERS_DEV);
+        headers.set("x-edge-origin", origin);
+      }
+      return direct(server.url + pathname + search, { ...init, headers });
+    });
+    onTestFinished(() => void vi.stubGlobal("fetch", direct));
+    const { echo, kept } = await officialClient(`${WORKERS_DEV}/mcp`, async (page) => {
+      expect(page.origin).toBe(WORKERS_DEV);
+      const terms = { request: page.search.slice(1), scope: ["act"] };
+      return (await server.owner.result("GRANT_ALLOW", terms)).redirect;
+    });
+    expect(await echo("hi")).toBe("hi");
+    const elsewhere = server.at(CUSTOM, { authorization: `Bearer ${kept.tokens.access_token}` });
+    expect((await elsewhere.dispatch({ key: "ECHO", body: "hi" })).error).toBe("unauthorized");
+  });
+
+  test.each(["/", "/api/directory/ECHO"])("%s spells the server's address with https", async (path) => {
+    const { text } = (await server.owner.get(path)).http;
+    expect(text).toContain(WORKERS_DEV);
+    expect(text).not.toContain(WORKERS_DEV.replace("https", "http"));
+  });
+
+  test("a visitor who names loopback, or seems to come from it, is a stranger", async () => {
+    const visitor = server.at("https://localhost", { "x-edge-visitor": "127.0.0.1" });
+    expect((await visitor.get("/api/directory/ECHO")).error).toBe("unauthorized");
+    expect((await visitor.dispatch({ key: "ECHO", body: "hi" })).error).toBe("unauthorized");
+  });
+
+  test("the addresses of one IPv6 network share a rate", async () => {
+    const from = (address) => ({ "x-edge-visitor": address });
+    const statuses = await guessKeys(server.at(CUSTOM), (count) => from(`2001:db8:0:1:${count}::1`));
+    expect(statuses.slice(-2)).toEqual([401, 429]);
+    const neighbour = server.at(CUSTOM, { ...from("2001:db8:0:2::1"), "x-terminal-key": "wrong" });
+    expect((await neighbour.get("/api/vault")).http.status).toBe(401);
   });
 
   test("over plain HTTP a browser is sent on, and a program is refused", async () => {
@@ -143,6 +192,23 @@ describe("behind Cloudflare's network", () => {
     expect(metrics).toMatch(/grammar_calls_total\{type="fn",state="ok"\} \d/);
     expect(metrics).not.toMatch(/process_|nodejs_/);
   });
+
+  test("a machine joins over TLS, and runs a command", async () => {
+    const { file, certificate } = privateAuthority();
+    const edge = createServer(certificate, (socket) =>
+      pipeline(socket, connect(Number(new URL(server.url).port), "127.0.0.1"), socket, () => {}),
+    );
+    await once(edge.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void edge.close());
+    const url = `https://127.0.0.1:${edge.address().port}`;
+    const flags = ["--allow-exec", "--no-sandbox", "--workspace", temporaryFolder()];
+    await joinMachine(server.owner, flags, { url, env: { NODE_EXTRA_CA_CERTS: file } });
+    await moveRow(server.owner, "LOCAL_EXEC", "laptop");
+    expect(await shell(server.owner, "echo hi")).toMatchObject({
+      ok: true,
+      result: expect.stringContaining("hi"),
+    });
+  });
 });
 
 test("the log names a failed call and its caller, and nothing that was sent", async () => {
@@ -177,6 +243,27 @@ test("a notice links to where the owner last called, also after a restart and a 
     () => expect(chat.requests[0]?.body).toContain(`${CUSTOM}/console/receipts/${receipt}`),
     15_000,
   );
+});
+
+test("a stranger's ports do not crowd out the server's names", async () => {
+  const server = await start({ wrapper: EDGE });
+  for (let port = 8001; port <= 8020; port++) await server.at(`${WORKERS_DEV}.:${port}`).get("/healthz");
+  await server.at(CUSTOM).get("/healthz");
+  expect(await server.owner.dispatch({ key: "HTTP_FETCH", args: [CUSTOM] })).toMatchObject({
+    error: "forbidden",
+    message: expect.stringContaining("is this server"),
+  });
+});
+
+test("a large answer to HEAD, which has no body, takes none of the room for unread answers", async () => {
+  const server = await start({ variables: { GRAMMAR_LIMIT: "answer_bytes_in_flight=400000" } });
+  const { token } = await server.owner.result("TOKEN_MINT", { scope: "act" });
+  const agent = clientOf(server.url, { authorization: `Bearer ${token}` });
+  const { receipt } = await agent.dispatch({ key: "ECHO", body: "a".repeat(50_000) });
+  const path = `/api/dispatch?receipt=${receipt}`;
+  expect((await agent.get(path)).http.text.length).toBeGreaterThan(SMALL_ANSWER_BYTES);
+  for (let count = 0; count < 8; count++) expect((await agent.request("HEAD", path)).http.status).toBe(200);
+  expect(await agent.result("ECHO", "hi")).toBe("hi");
 });
 
 describe("under local workerd", () => {
