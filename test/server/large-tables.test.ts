@@ -63,6 +63,32 @@ test("a token's receipts before a time are found and counted a stretch of the in
     );
 });
 
+test("a total of receipts goes on from where it was saved, for each actor and row", async () => {
+  const server = await startServer();
+  const token = await mint(server, "act");
+  const { receipt } = await token.dispatch({ key: "ECHO", body: "hi" });
+  await multiply(server, "receipts", `id = '${receipt}'`, 600, {
+    id: "'r' || i",
+    seq: "-i",
+    first_seq: "-i",
+  });
+  const totals = async () => [
+    (await token.get("/api/receipts?key=ECHO")).total,
+    (await server.get("/api/receipts?key=ECHO")).total,
+    (await server.get(`/api/receipts?key=ECHO&actor=${token.id}`)).total,
+    (await server.get("/api/receipts?key=ECHO&actor=owner")).total,
+    (await server.get("/api/receipts?key=ECHO&outcome=failed")).total,
+  ];
+  expect(await totals()).toEqual([601, 601, 601, 0, 0]);
+  const { total } = await server.get("/api/receipts");
+  // Only a count that read the old receipts again would miss them.
+  await runSql(server.storage, "delete from receipts where first_seq < 0");
+  await token.dispatch({ key: "ECHO", body: "again" });
+  await server.dispatch({ key: "ECHO", body: "mine" });
+  expect((await server.get("/api/receipts")).total).toBe(total + 2);
+  expect(await totals()).toEqual([602, 603, 602, 1, 0]);
+});
+
 test("starting, holding a call and revoking its token read only the receipts that they need", async () => {
   const { result: server, statements } = await statementsOf(async () => {
     const server = await startServer();

@@ -21,7 +21,7 @@ export function start(services: Services) {
   return {
     rows: [
       ...receiptCapabilities(ledger.store, signer, limits, directory),
-      receiptHistory(db, directory),
+      receiptHistory(store, directory),
       receiptWait(db, stopping.signal),
       receiptTree(db),
       receiptCheck(db),

@@ -13,9 +13,10 @@ import {
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { contains } from "../../../kernel/store/queries.js";
 import { RECEIPT_STATES, type ReceiptRecord, type Schema } from "../../../kernel/store/schema.js";
-import type { Database } from "../../../kernel/store/store.js";
+import type { Database, Store } from "../../../kernel/store/store.js";
 import { nextTurn, sleep } from "../../../util/time.js";
 import { ALL_CALLS, decidableBy, seesAllCalls } from "../rights.js";
+import { savedTotal } from "../saved-total.js";
 
 /** Payloads have no index, so a search reads them a few at a time, and only so far back for one page. */
 const SCAN_STEP = 200;
@@ -68,9 +69,15 @@ async function newestFirst(filter: Filter, cursor: number | undefined, limit: nu
   return { records: records.slice(0, limit), next: records[limit]?.first_seq ?? null };
 }
 
-async function totalOf(filter: Filter): Promise<number> {
+function newerThan(filter: Filter, seq: number | undefined): Filter {
+  if (seq === undefined) return filter;
+  const { matching, walked } = filter;
+  return { matching: matching.where("first_seq", ">", seq), walked: walked?.where("first_seq", ">", seq) };
+}
+
+async function totalOf(filter: Filter, through?: number): Promise<number> {
   let total = 0;
-  for await (const stretch of stretchesOf(filter))
+  for await (const stretch of stretchesOf(filter, through))
     total += (await stretch.select(({ fn }) => fn.countAll<number>().as("found")).executeTakeFirstOrThrow())
       .found;
   return total;
@@ -156,7 +163,8 @@ async function search(
   return { records: found, next: next ?? null };
 }
 
-export function receiptHistory(db: Database, directory: Directory) {
+export function receiptHistory(store: Store, directory: Directory) {
+  const { db } = store;
   return capability({
     key: "RECEIPT_LIST",
     what: "List or search your receipts, newest first.",
@@ -240,7 +248,13 @@ export function receiptHistory(db: Database, directory: Directory) {
       // Uncounted, the total is known only when one page holds it all.
       if (q || !count)
         return { total: next === null && cursor === undefined ? receipts.length : null, receipts, next };
-      return { total: await totalOf(filter), receipts, next };
+      if (whose === "decidable" || [outcome, state, task, parent, since, until].some(Boolean))
+        return { total: await totalOf(filter), receipts, next };
+      const lasting = { key: key || null, actors: isOwnOnly ? [caller.actor] : (actors?.toSorted() ?? null) };
+      const total = await savedTotal(store, lasting, (after, through) =>
+        totalOf(newerThan(filter, after), through),
+      );
+      return { total, receipts, next };
     },
   });
 }
