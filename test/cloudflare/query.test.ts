@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
+import { mint } from "../support/tokens.js";
 
 const RECEIPTS = 100_000;
 const ROWS = 15_000;
@@ -35,6 +36,7 @@ test.each([
   ],
   ["SELECT key FROM directory WHERE content LIKE '%x14999'", { key: "ROW_14999" }],
   ["SELECT * FROM directory WHERE ontology = 'shop' ORDER BY updated_at DESC LIMIT 5", { key: "ROW_15000" }],
+  ["SELECT * FROM receipts WHERE actor = 'tester' ORDER BY ms, id LIMIT 5", { id: "inv_1" }],
   ["SELECT actor, COUNT(*) n, avg(ms) ms FROM receipts GROUP BY 1 ORDER BY n DESC", { n: RECEIPTS, ms: 2 }],
   ["SELECT COUNT(*) n FROM receipts JOIN directory USING (key) WHERE provider = 'shop0'", { n: 30_000 }],
   [
@@ -76,9 +78,25 @@ test.each([
   "SELECT instr(hex(zeroblob(1000000)), hex(zeroblob(500000)) || '1')",
   `SELECT ${Array(50).fill("randomblob(8000000)")}`,
   "SELECT * FROM pragma_quick_check",
+  "SELECT * FROM \uFEFFpragma_quick_check",
+  `${counting("LIMIT 200")} SELECT sum(length(json_remove('[${Array(30_000).fill(0)}]', ${Array(90).fill("'$[#-1]'")}, '$[' || i || ']'))) FROM n`,
   doubled(40, "SELECT key AS x FROM directory"),
 ])("a query that could run away is refused before it starts: %#", async (sql) => {
   expect(await query(sql)).toMatchObject({ error: "too_large", rule: "too_complex" });
+});
+
+test("one caller's many queries take turns with another's", async () => {
+  const [busy, other] = [await mint(server, "row:D1_QUERY"), await mint(server, "row:D1_QUERY")];
+  const body = `${counting("LIMIT 200000")} SELECT count(*) FROM n`;
+  const order = [];
+  const ask = async (token) => {
+    expect(await token.dispatch({ key: "D1_QUERY", body })).toMatchObject({ ok: true });
+    order.push(token);
+  };
+  const many = Array.from({ length: 8 }, () => ask(busy));
+  await Promise.race(many);
+  await Promise.all([...many, ask(other)]);
+  expect(order.at(-1) === busy).toBe(true);
 });
 
 test("an endless query that gives rows is cut off", async () => {
@@ -105,5 +123,14 @@ test("a text that is stored in parts is given whole, and never worked on as its 
       error: "too_large",
       fix: expect.stringContaining("typeof(output) = 'text'"),
     });
+  for (const sql of [
+    `SELECT typeof(output), length(output) ${from}`,
+    `SELECT length(output) ${from} AND typeof(output) = 'blob'`,
+    `SELECT length(output) ${from} AND (seq > 0 OR typeof(output) = 'text')`,
+  ])
+    expect(await query(sql), sql).toMatchObject({ error: "too_large" });
   expect(await rows(`SELECT length(output) ${from} AND typeof(output) = 'text'`)).toEqual([]);
+  expect(await rows(`SELECT 1 ${from} AND output LIKE '%é%' AND typeof(output) = 'text'`)).toEqual([]);
+  const total = "SELECT max(length(output)) < 100000 AS short FROM payloads WHERE typeof(output) = 'text'";
+  expect(await rows(total)).toEqual([{ short: 1 }]);
 });

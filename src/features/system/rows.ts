@@ -3,6 +3,7 @@ import { capability } from "../../kernel/capability.js";
 import type { Executors } from "../../kernel/host/executor.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Limits } from "../../kernel/limits.js";
+import { turnOf } from "../../kernel/metering/offload.js";
 import { requireProcesses, resultOfProcess } from "../../kernel/process-result.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
 import { exchange, headersForCaller } from "../../runners/http/exchange.js";
@@ -33,7 +34,7 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
       tier: "core",
       sensitive: true,
       timeoutMs: 10_000,
-      run: ({ sql }, { signal }) => host.runQuery(sql, signal),
+      run: ({ sql }, context) => host.runQuery(sql, context.signal, turnOf(context)),
     }),
     capability({
       key: "HTTP_FETCH",

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../json.js";
 import type { RunJob } from "../metering/offload.js";
 import type { Executor } from "./executor.js";
 import type { Markdown } from "./markdown.js";
+import type { Turn } from "./turn.js";
 
 // What the server needs from the computer that it runs on. `src/hosts/node/` implements each.
 
@@ -37,7 +38,7 @@ export type StreamedResponse = Omit<OutboundResponse, "body"> & { body: AsyncIte
 export type OpenStream = (request: OutboundRequest) => Promise<StreamedResponse>;
 
 /** Runs one read-only SELECT away from other callers. Fails with a GrammarError, or the signal's reason. */
-export type RunQuery = (sql: string, signal: AbortSignal) => Promise<Json[]>;
+export type RunQuery = (sql: string, signal: AbortSignal, turn: Turn) => Promise<Json[]>;
 
 /** A converted description as JSON. Each row is a text of its own, so that the reader can pause between them. */
 export type ConvertedDescription = { rows: string[]; rest: string };

@@ -1,5 +1,6 @@
 // The most work that a query can take, from its compiled program and the sizes of the tables.
 import { GrammarError } from "../../../kernel/errors.js";
+import { noteWork } from "../../../util/time.js";
 import { comparisonsOf } from "./functions.js";
 import { ADVANCES, type Instruction, PLACES, type Step, stepsOf, tooComplex } from "./program.js";
 import { countRuns, numberIn, type Runs, sumOf } from "./runs.js";
@@ -8,6 +9,7 @@ import { functionOf, INSERTS, type Query, type Value, Values } from "./values.js
 
 /** One is the work of a simple instruction, and all of them take about a second. */
 const MOST_WORK = 100_000_000;
+const WORK_PER_MS = MOST_WORK / 1000;
 const WORK = { row: 40, copiedByte: 1 / 64, readByte: 1 / 4, keptByte: 1 / 4, comparison: 1 / 8 };
 /** A row of the result is in memory before its size can be checked. */
 const MOST_ROW_BYTES = 25 * 1024 * 1024;
@@ -25,6 +27,8 @@ export function refuseIfCostly(
   for (const { opcode, p1, p2 } of program)
     if (opcode === "OpenRead" || opcode === "ReopenIdx")
       trees.set(p1, [...(trees.get(p1) ?? []), treeAt(p2)]);
+  for (const { p1, p2 } of program.filter(({ opcode }) => opcode === "Column"))
+    for (const { table, columns } of trees.get(p1) ?? []) if (columns[p2]) table.wanted.add(columns[p2]);
   const query = { steps, trees, arities, byOpcode: new Map<string, Step[]>() };
   for (const step of steps)
     query.byOpcode.set(step.opcode, [...(query.byOpcode.get(step.opcode) ?? []), step]);
@@ -37,11 +41,27 @@ export function refuseIfCostly(
       "Join by a primary key, group before joining, put a LIMIT on a subquery, or work on shorter values.",
     );
   estimate.refuseWorkOnParts();
+  noteWork(estimate.work / WORK_PER_MS);
   return estimate.runs;
+}
+
+/** Whether a step is the call in `typeof(x) = 'text'`, as a condition that no OR can get round. */
+function keepsOnlyText(call: Step, steps: Step[]): boolean {
+  if (functionOf(call) !== "typeof") return false;
+  const test = steps.find(
+    ({ opcode, addr, p3 }) => opcode === "Ne" && p3 === call.p3 && addr > call.addr && addr <= call.addr + 2,
+  );
+  if (!test) return false;
+  const waysIn = steps.filter(({ addr }) => addr === test.addr + 1).flatMap(({ previous }) => previous);
+  return (
+    steps.some(({ opcode, p2, p4 }) => opcode === "String8" && p2 === test.p1 && p4 === "text") &&
+    waysIn.every(({ addr }) => addr >= test.addr)
+  );
 }
 
 class Estimate {
   runs: Runs;
+  work = 0;
   private values: Values;
 
   constructor(
@@ -56,8 +76,10 @@ class Estimate {
   fits(): boolean {
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const runs = countRuns(this.query.steps, (cursor, entries) => this.advances(cursor, entries));
-      if (this.query.steps.every((step) => runs.get(step) === this.runs.get(step)))
-        return sumOf(this.query.steps, (step) => this.workOfRows(step) + this.workOfBytes(step)) <= MOST_WORK;
+      if (this.query.steps.every((step) => runs.get(step) === this.runs.get(step))) {
+        this.work = sumOf(this.query.steps, (step) => this.workOfRows(step) + this.workOfBytes(step));
+        return this.work <= MOST_WORK;
+      }
       this.runs = runs;
       this.values = new Values(this.query, runs, this.measures);
       if (sumOf(this.query.steps, (step) => this.workOfRows(step)) > MOST_WORK) return false;
@@ -70,9 +92,10 @@ class Estimate {
     const columnsRead = (steps: Step[]) =>
       steps.flatMap((step) => this.values.argumentsOf(step).flatMap(({ columns }) => columns));
     const computing = this.query.steps.filter(
-      (step) => /^(?:Concat|Cast|VFilter)$/.test(step.opcode) || !/^(?:count)?$/.test(functionOf(step) ?? ""),
+      (step) =>
+        /^(?:Concat|Cast|VFilter)$/.test(step.opcode) || !/^(?:count|typeof)?$/.test(functionOf(step) ?? ""),
     );
-    const guarded = columnsRead(computing.filter((step) => functionOf(step) === "typeof"));
+    const guarded = columnsRead(this.query.steps.filter((step) => keepsOnlyText(step, this.query.steps)));
     for (const [table, column] of columnsRead(computing)) {
       if (guarded.some((one) => one[0] === table && one[1] === column) || !table.holdsParts(column)) continue;
       throw new GrammarError(

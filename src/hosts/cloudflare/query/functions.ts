@@ -25,6 +25,9 @@ const GROWTH = new Map(
 
 /** These may read each argument again for every byte of another. */
 const SEARCHES = opcodes("glob instr json_patch like ltrim replace rtrim trim unhex");
+/** These walk their document again for each path. */
+const EDITS = opcodes("json_insert json_remove json_replace json_set");
+const COMPARISONS_PER_WALKED_BYTE = 3;
 /** Each of a format's widths is below a hundred, unless it has this. */
 const WIDE_FIELD = /\*|\d{3}/;
 
@@ -46,5 +49,8 @@ export function resultSize(name: string, args: Size[], runs: number, format?: st
 }
 
 /** How many pairs of bytes a function may compare. */
-export const comparisonsOf = (name: string, [first, second]: Size[]): number =>
-  first && second && SEARCHES.has(name) ? Math.min(first.total * second.max, first.max * second.total) : 0;
+export function comparisonsOf(name: string, [first, second, ...more]: Size[]): number {
+  if (!first || !second) return 0;
+  if (EDITS.has(name)) return first.total * more.length * COMPARISONS_PER_WALKED_BYTE;
+  return SEARCHES.has(name) ? Math.min(first.total * second.max, first.max * second.total) : 0;
+}

@@ -6,6 +6,7 @@ import type { Json } from "../../../kernel/json.js";
 import { OVER_BUDGET, within } from "../../../kernel/metering/meter.js";
 import { resultTooLarge, rowMaker } from "../../shared/query-rows.js";
 import { badSql } from "../../shared/query-statement.js";
+import { HeavyWork } from "../heavy-work.js";
 import type { SqlCursor, SqlValue, Storage } from "../platform.js";
 import type { Connection } from "../store/connection.js";
 import type { ObjectStore } from "../store/store.js";
@@ -17,19 +18,23 @@ import { type QueryText, readQuery } from "./text.js";
 const MOST_ROWS = 100_000;
 const HASH_BYTES = 32;
 
-export const createRunQuery =
-  (store: ObjectStore, maxBytes: number): RunQuery =>
-  async (sql, signal) => {
+export function createRunQuery(store: ObjectStore, maxBytes: number): RunQuery {
+  // Its own, so that a caller's other work does not wait out a query's rest.
+  const heavy = new HeavyWork();
+  return async (sql, signal, turn) => {
     const text = readQuery(sql);
-    return store.whenFree((connection) => {
-      signal.throwIfAborted();
-      try {
-        return rolledBack(connection.storage, () => answer(connection, text, maxBytes));
-      } catch (error) {
-        throw explain(error, maxBytes);
-      }
-    });
+    return heavy.run(turn, () =>
+      store.whenFree((connection) => {
+        signal.throwIfAborted();
+        try {
+          return rolledBack(connection.storage, () => answer(connection, text, maxBytes));
+        } catch (error) {
+          throw explain(error, maxBytes);
+        }
+      }),
+    );
   };
+}
 
 /** Only an exception rolls a transaction back. */
 function rolledBack(storage: Storage, read: () => Json[]): Json[] {

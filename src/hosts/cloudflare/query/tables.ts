@@ -1,8 +1,10 @@
+import { noteWork } from "../../../util/time.js";
 import type { Storage } from "../platform.js";
 import { INLINE_BYTES } from "../store/long-texts.js";
 
-/** Measuring a column reads every row, so a larger table's are taken to be as large as they can be. */
-const MOST_MEASURED_ROWS = 500_000;
+/** For one query, in all. Columns that would take more are taken to be as large as they can be. */
+const MOST_MEASURED_CELLS = 2_000_000;
+const CELLS_PER_MS = 3000;
 /** No number is longer as text. */
 export const NUMBER_BYTES = 32;
 
@@ -26,11 +28,14 @@ class Table {
   readonly types: Map<string, string>;
   /** The primary key, if that is one column. */
   readonly key?: string;
+  /** The columns that the query reads. Only these are measured, and all in one pass. */
+  readonly wanted = new Set<string>();
   private measured?: Map<string, Size & { isInParts: boolean }>;
 
   constructor(
     private readonly sql: Storage["sql"],
     readonly name: string,
+    private readonly budget: { cells: number },
   ) {
     const columns = sql
       .exec<{ name: string; type: string; pk: number }>("select * from pragma_table_info(?)", name)
@@ -44,7 +49,7 @@ class Table {
   }
 
   sizeOf(column: string | null, measures: boolean): Size {
-    if (column === null || !/TEXT|BLOB/i.test(this.types.get(column) ?? ""))
+    if (column === null || !this.canBeLong(column))
       return { max: NUMBER_BYTES, total: NUMBER_BYTES * this.rows };
     // A part is up to three bytes for each of twice as many characters.
     const max = this.name === "_long_text_parts" ? 6 * INLINE_BYTES : INLINE_BYTES;
@@ -57,9 +62,17 @@ class Table {
     return this.measure()?.get(column)?.isInParts ?? true;
   }
 
+  private canBeLong(column: string): boolean {
+    return /TEXT|BLOB/i.test(this.types.get(column) ?? "");
+  }
+
   private measure(): Table["measured"] {
-    if (this.measured || this.rows > MOST_MEASURED_ROWS) return this.measured;
-    const names = [...this.types.keys()];
+    if (this.measured) return this.measured;
+    const names = [...this.wanted].filter((name) => this.canBeLong(name));
+    const cells = this.rows * names.length;
+    if (cells > this.budget.cells) return undefined;
+    this.budget.cells -= cells;
+    noteWork(cells / CELLS_PER_MS);
     const facts = names
       .map(quote)
       .map(
@@ -80,6 +93,7 @@ class Table {
 /** Finds tables and indexes by their first pages, which is how a compiled query names them. */
 export function treeFinder(sql: Storage["sql"]): (page: number) => Tree {
   const tables = new Map<string, Table>();
+  const budget = { cells: MOST_MEASURED_CELLS };
   let schema: { name: string; tbl_name: string; rootpage: number }[] | undefined;
   return (page) => {
     schema ??= sql
@@ -87,7 +101,7 @@ export function treeFinder(sql: Storage["sql"]): (page: number) => Tree {
       .toArray();
     const { name = "sqlite_schema", tbl_name = name } =
       schema.find(({ rootpage }) => rootpage === page) ?? {};
-    const table = tables.get(tbl_name) ?? new Table(sql, tbl_name);
+    const table = tables.get(tbl_name) ?? new Table(sql, tbl_name, budget);
     tables.set(tbl_name, table);
     if (name === tbl_name) return { table, columns: [...table.types.keys()] };
     const keys = sql.exec<{ name: string | null }>("select name from pragma_index_info(?)", name).toArray();

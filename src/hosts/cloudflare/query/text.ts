@@ -2,8 +2,9 @@
 import { badSql, noParameters, notReadOnly, refuseAllButSelect } from "../../shared/query-statement.js";
 import { tooComplex } from "./program.js";
 
+/** To SQLite, a byte order mark is a space before a name, and a letter within one. */
 const TOKEN =
-  /--[^\n]*|\/\*.*?(?:\*\/|$)|(?:'[^']*')+|(?:"[^"]*")+|(?:`[^`]*`)+|\[[^\]]*\]|[\w\P{ASCII}][\w$\P{ASCII}]*|\S/gsu;
+  /--[^\n]*|\/\*.*?(?:\*\/|$)|(?:'[^']*')+|(?:"[^"]*")+|(?:`[^`]*`)+|\[[^\]]*\]|(?!\uFEFF)[\w\P{ASCII}][\w$\P{ASCII}]*|\S/gsu;
 const COMMENT = /^(?:--|\/\*)/;
 /** They are tables that can do any amount of work for one row, or whose rows overlap. */
 const UNCOUNTED_TABLE = /^(?:pragma_\w+|jsonb?_tree)$/;

@@ -20,7 +20,7 @@ export function createRunQuery({ database, maxBytes }: QueryOptions): {
   const inFlight = new InFlight();
   const slots = new Semaphore(MAX_CONCURRENT_QUERIES);
   const readers = new SqliteReaders();
-  const query: RunQuery = (sql, signal) =>
+  const query = (sql: string, signal: AbortSignal): ReturnType<RunQuery> =>
     "file" in database
       ? readers.query({ file: database.file, sql, maxBytes }, signal)
       : queryPostgres({ url: database.url, sql, maxBytes }, signal);
