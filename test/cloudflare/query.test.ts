@@ -127,6 +127,7 @@ test("a text that is stored in parts is given whole, and never worked on as its 
     `SELECT typeof(output), length(output) ${from}`,
     `SELECT length(output) ${from} AND typeof(output) = 'blob'`,
     `SELECT length(output) ${from} AND (seq > 0 OR typeof(output) = 'text')`,
+    `SELECT length(output) ${from} UNION ALL SELECT 1 ${from} AND typeof(output) = 'text'`,
   ])
     expect(await query(sql), sql).toMatchObject({ error: "too_large" });
   expect(await rows(`SELECT length(output) ${from} AND typeof(output) = 'text'`)).toEqual([]);

@@ -96,12 +96,16 @@ class Estimate {
         /^(?:Concat|Cast|VFilter)$/.test(step.opcode) || !/^(?:count|typeof)?$/.test(functionOf(step) ?? ""),
     );
     const guarded = columnsRead(this.query.steps.filter((step) => keepsOnlyText(step, this.query.steps)));
+    const opened = [...this.query.trees.values()].flat();
     for (const [table, column] of columnsRead(computing)) {
-      if (guarded.some((one) => one[0] === table && one[1] === column) || !table.holdsParts(column)) continue;
+      // Of a table that is read twice, the condition may be about the other reading.
+      const readings = opened.filter((tree) => tree.table === table && tree.columns.includes(column));
+      const isGuarded = readings.length === 1 && guarded.some((one) => one[0] === table && one[1] === column);
+      if (isGuarded || !table.holdsParts(column)) continue;
       throw new GrammarError(
         "too_large",
         `Some of ${table.name}.${column} is over 128 KB. On Cloudflare a query can select such a text, but not look inside it.`,
-        `Select the column as it is, or leave those rows out with WHERE typeof(${column}) = 'text'.`,
+        `Select the column as it is, or name its table only once and leave those rows out with WHERE typeof(${column}) = 'text'.`,
       );
     }
   }
