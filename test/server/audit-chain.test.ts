@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { runCli, serverAndCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
-import { block, restart } from "../support/server.js";
+import { block, restart, startServer } from "../support/server.js";
 import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
@@ -88,6 +88,8 @@ test.each(["audit prune", "--retain-days"])(
     expect(await server.request("POST", `/api/receipts/${pending.receipt}/approve`)).toMatchObject({
       state: "ok",
     });
+    await server.result("AUDIT_PRUNE", { before: "2999-01-01" });
+    expect(await receiptOf(pending)).toMatchObject({ pruned: true, args: null });
   },
 );
 

@@ -10,7 +10,7 @@ const receiptsWith = async (server, text) =>
   );
 
 test("a value of over 2 MB is stored, read, found and pruned", async () => {
-  const server = await startServer();
+  const server = await startServer({ limits: { object_bytes: 4_000_000 } });
   const wanted = "A sentence of well over fifty bytes, with 100% of its signs_taken as they are.";
   const content = `${"€".repeat(400_000)}${wanted}\0${"😀".repeat(300_000)}`;
   const put = (fields) => server.request("PUT", "/api/objects/db:long.txt", fields);
@@ -58,4 +58,21 @@ test("a row with a long key is kept while a long flow calls it", async () => {
   });
   const refused = await server.request("DELETE", `/api/directory/${key}`, { expected_hash: hash });
   expect(refused).toMatchObject({ ok: false, message: expect.stringContaining("CALLER") });
+});
+
+test("long payloads are exported a few to a page, and all are verified", async () => {
+  const server = await startServer();
+  const texts = ["a", "b", "c", "d", "e"].map((letter) => letter.repeat(800_000));
+  for (const text of texts) await server.result("ECHO", text);
+  const pages = [];
+  for (let after = 0; after !== null; after = pages.at(-1).next)
+    pages.push(await server.get(`/api/work/audit?payloads=true&after=${after}`));
+  const [entries, payloads] = ["entries", "payloads"].map((name) => pages.flatMap((page) => page[name]));
+  expect(entries.map(({ seq }) => seq)).toEqual(entries.map((_, index) => index + 1));
+  expect(payloads.map(({ seq }) => seq)).toEqual(entries.map(({ seq }) => seq));
+  expect(texts.filter((text) => payloads.some(({ output }) => output === `"${text}"`))).toHaveLength(5);
+  expect(pages).toHaveLength(3);
+  const verdict = await server.result("AUDIT_VERIFY", {});
+  expect(verdict).toMatchObject({ fault: null, from: 1, payloads: verdict.through });
+  expect(verdict.through).toBeGreaterThanOrEqual(entries.length);
 });

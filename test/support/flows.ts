@@ -1,4 +1,5 @@
 import { block, startServer } from "./server.js";
+import { startUpstream } from "./upstream.js";
 
 export const flowRow = (key, steps, ARGS = "none", fields = {}) => ({
   key,
@@ -19,4 +20,11 @@ export async function startFlows(settings) {
   const http = (key, target, ARGS = "none", template = "", fields = {}) =>
     server.putRow({ key, type: "http", target, content: block({ ARGS }, template), ...fields });
   return { server, run, http };
+}
+
+/** A flow that calls ECHO so many times, which is the quickest way to many receipts. */
+export async function putLongFlow(server, key, echoes) {
+  const { url } = await startUpstream(() => Array(echoes).fill(0));
+  await server.putRow({ key: "ZEROS", type: "http", target: `GET ${url}/`, content: block({}) });
+  await server.putRow({ key, type: "flow", content: block({}, "ZEROS: > EACH: ECHO: a") });
 }

@@ -26,7 +26,10 @@ export async function savedTotal(
   if (through === null) return 0;
   const added = await count(saved?.through, through);
   const total = (saved?.total ?? 0) + added;
-  if (added >= WORTH_SAVING)
-    await store.transaction(({ db }) => writeSetting(db, name, JSON.stringify({ through, total })));
+  if (added >= WORTH_SAVING) {
+    const value = JSON.stringify({ through, total } satisfies Saved);
+    // A list is still given where the database takes no writes.
+    await store.transaction(({ db }) => writeSetting(db, name, value)).catch(() => {});
+  }
   return total;
 }

@@ -3,6 +3,7 @@ import { isJsonObject, type Json, type JsonObject } from "../json.js";
 import type { AuditEntry, Schema } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { digestOf, GENESIS, type Head, hashOfEntry, readHead } from "./chain.js";
+import { readableTogether } from "./payloads.js";
 import type { Signed } from "./signer.js";
 
 const ENTRY_FIELDS = 14;
@@ -142,7 +143,6 @@ function matchesDigests(payload: Schema["payloads"], entry: AuditEntry): boolean
   );
 }
 
-/** A payload may be megabytes long. */
 const STEP = 50;
 
 export type StoredVerdict = {
@@ -160,18 +160,16 @@ export async function verifyLatest(db: Database, last: number, signal: AbortSign
   const start =
     (await before.select(["seq", "hash"]).orderBy("seq", "desc").limit(1).executeTakeFirst()) ?? GENESIS;
   const verifier = new ChainVerifier(head, start);
-  for (let after = start.seq, holds = true; holds && after < head.seq; after += STEP) {
+  for (let after = start.seq, holds = true; holds && after < head.seq; ) {
     signal.throwIfAborted();
+    const next = Array.from({ length: Math.min(STEP, head.seq - after) }, (_, index) => after + 1 + index);
+    const through = after + (await readableTogether(db, next)).length;
     const stretchOf = (table: "audit" | "payloads") =>
-      db
-        .selectFrom(table)
-        .selectAll()
-        .where("seq", ">", after)
-        .where("seq", "<=", Math.min(after + STEP, head.seq))
-        .execute();
+      db.selectFrom(table).selectAll().where("seq", ">", after).where("seq", "<=", through).execute();
     // The sort is stable, so each payload follows its entry.
     const lines = [...(await stretchOf("audit")), ...(await stretchOf("payloads"))];
     holds = lines.sort((first, second) => first.seq - second.seq).every((line) => verifier.add(line));
+    after = through;
     await sleep(0);
   }
   const { entries, payloads, fault = null } = verifier.finish();

@@ -6,6 +6,8 @@ import type { Database, Transaction } from "./store.js";
 
 /** Reading a version applies no more deltas than this. */
 const LONGEST_RUN = 32;
+/** A delta may be half as long as its object, and a whole run of such would not fit in a Worker's memory. */
+const DELTAS_READ_TOGETHER = 8;
 
 export type Author = Pick<ObjectVersionRecord, "actor" | "receipt">;
 
@@ -106,13 +108,18 @@ export async function contentOfVersion(
     .limit(1)
     .executeTakeFirst();
   if (!found?.hash) return undefined;
-  const deltas = await versions
-    .select(["kept_start", "kept_end", "middle"])
-    .where("version", ">=", found.whole_version)
-    .where("version", "<=", found.version)
-    .orderBy("version")
-    .execute();
-  return deltas.reduce(applyDelta, "");
+  let content = "";
+  for (let from = found.whole_version; from <= found.version; from += DELTAS_READ_TOGETHER) {
+    const deltas = await versions
+      .select(["kept_start", "kept_end", "middle"])
+      .where("version", ">=", from)
+      .where("version", "<=", found.version)
+      .orderBy("version")
+      .limit(DELTAS_READ_TOGETHER)
+      .execute();
+    content = deltas.reduce(applyDelta, content);
+  }
+  return content;
 }
 
 /** Newest first. Versions are numbered from 1 with no gaps, so the latest is also the total. */

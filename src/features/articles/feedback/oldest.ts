@@ -1,10 +1,11 @@
 import { type SelectQueryBuilder, sql } from "kysely";
+import { bytesOf } from "../../../kernel/store/queries.js";
 import type { Schema } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 
-const CHARS_ON_PAGE = 500_000;
+const BYTES_ON_PAGE = 500_000;
 /** What an item counts for beside its text, which bounds their number. */
-const CHARS_FOR_ITEM = 1000;
+const BYTES_FOR_ITEM = 1000;
 
 /**
  * As many items as fit on one page, and how many each block has in all. Every block gets its oldest, and then they
@@ -24,19 +25,19 @@ export async function oldestOfEach(
       "seq",
       sql<number>`row_number() over (partition by block_id order by seq)`.as("place"),
       sql<number>`count(*) over (partition by block_id)`.as("total"),
-      sql<number>`coalesce(length(body), 0) + coalesce(length(payload), 0)`.as("chars"),
+      sql<number>`${bytesOf(db, "body")} + ${bytesOf(db, "payload")}`.as("bytes"),
     ]);
   const items = await db
     .selectFrom(ranked.as("ranked"))
     .selectAll()
     .orderBy("place")
     .orderBy("seq")
-    .limit(blockIds.length + CHARS_ON_PAGE / CHARS_FOR_ITEM)
+    .limit(blockIds.length + BYTES_ON_PAGE / BYTES_FOR_ITEM)
     .execute();
   let used = 0;
-  const shown = items.filter(({ place, chars }) => {
-    used += chars + CHARS_FOR_ITEM;
-    return place === 1 || used <= CHARS_ON_PAGE;
+  const shown = items.filter(({ place, bytes }) => {
+    used += bytes + BYTES_FOR_ITEM;
+    return place === 1 || used <= BYTES_ON_PAGE;
   });
   return {
     ids: shown.map(({ id }) => id),

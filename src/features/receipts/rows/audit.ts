@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import { z } from "zod";
 import { namesOfActors } from "../../../kernel/authority/names.js";
 import { requireOwner } from "../../../kernel/caller.js";
@@ -6,13 +5,14 @@ import { Change, capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { readHead } from "../../../kernel/ledger/chain.js";
 import type { Ledger } from "../../../kernel/ledger/ledger.js";
+import { readableTogether } from "../../../kernel/ledger/payloads.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Checkpoint } from "../../../kernel/ledger/verify.js";
 import { verifyLatest } from "../../../kernel/ledger/verify.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
-import { bytesOf } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
+import { prunePayloads } from "../retention.js";
 import type { RunningStatistics } from "../statistics.js";
 import { PERIODS } from "../tally.js";
 import { time } from "./history.js";
@@ -65,12 +65,12 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
           .orderBy("seq")
           .limit(limit + 1)
           .execute();
-        const entries = found.slice(0, limit);
-        const seqs = entries.map(({ seq }) => seq);
+        const page = found.slice(0, limit).map(({ seq }) => seq);
+        const seqs = payloads ? await readableTogether(db, page) : page;
         return {
           head_hash: head.hash,
           total: counted?.total ?? head.seq,
-          entries,
+          entries: found.slice(0, seqs.length),
           payloads: payloads
             ? await db
                 .selectFrom("payloads")
@@ -79,7 +79,7 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
                 .orderBy("seq")
                 .execute()
             : undefined,
-          next: found.length > limit ? (seqs.at(-1) ?? null) : null,
+          next: found.length > seqs.length ? (seqs.at(-1) ?? null) : null,
         };
       },
     }),
@@ -197,52 +197,4 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
       run: ({ last }, { signal }) => verifyLatest(db, last, signal),
     }),
   ];
-}
-
-const PRUNED_PER_COMMIT = 1000;
-/** Erasing a payload writes as much again to the database's log, for which a full disk has little room. */
-const PRUNED_BYTES_PER_COMMIT = 2 * 1024 * 1024;
-
-/**
- * Deletes the payloads of entries made before a time, a few in each commit, and says how many. The entries
- * stay, so the chain still verifies. Calls that have not ended keep their arguments.
- */
-export async function prunePayloads(ledger: Ledger, before: string): Promise<number> {
-  const { store } = ledger;
-  let pruned = 0;
-  for (let after = 0; ; ) {
-    const oldest = await store.db
-      .selectFrom("payloads")
-      .innerJoin("audit", "audit.seq", "payloads.seq")
-      .leftJoin("receipts", "receipts.first_seq", "payloads.seq")
-      .select(["payloads.seq", "audit.at", "audit.action", "receipts.state"])
-      .select(sql<number>`${bytesOf(store.db, "input")} + ${bytesOf(store.db, "output")}`.as("bytes"))
-      .where("payloads.seq", ">", after)
-      .orderBy("payloads.seq")
-      .limit(PRUNED_PER_COMMIT)
-      .execute();
-    let bytes = 0;
-    const overflow = oldest.findIndex((payload) => {
-      bytes += payload.bytes;
-      return bytes > PRUNED_BYTES_PER_COMMIT;
-    });
-    const batch = overflow === -1 ? oldest : oldest.slice(0, Math.max(1, overflow));
-    const old = batch.filter(({ at }) => at < before);
-    // Pruning a note about pruning would only make another.
-    const seqs = old
-      .filter(({ state, action }) => state !== "pending" && state !== "running" && action !== "prune")
-      .map(({ seq }) => seq);
-    if (seqs.length > 0) {
-      await store.transaction(async (transaction) => {
-        transaction.eraseDeleted();
-        await transaction.db.deleteFrom("payloads").where("seq", "in", seqs).execute();
-        await ledger.noteIn(transaction, [
-          { action: "prune", details: { before, payloads: seqs.length, through: seqs.at(-1) } },
-        ]);
-      });
-    }
-    pruned += seqs.length;
-    if (old.length === 0 || old.length < batch.length) return pruned;
-    after = batch.at(-1)?.seq ?? after;
-  }
 }
