@@ -81,7 +81,8 @@ export async function createApp(options: AppOptions): Promise<App> {
       throw error;
     }
   };
-  await beat();
+  // A node that is alone has no others to tell, so it serves reads even while it cannot write.
+  await (node.isAlone ? beat().catch(reportFault) : beat());
 
   const limiter = new LoadLimiter(options.limits);
   const resourceKinds = features.flatMap(({ resources = [] }) => resources);

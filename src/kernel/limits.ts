@@ -15,6 +15,7 @@ export const DEFAULT_LIMITS = {
   object_bytes: 4 * MB,
   article_bytes: 2 * MB,
   image_bytes: 5 * MB,
+  durable_object_bytes: 900 * MB,
   comment_chars: 10_000,
   json_depth: 100,
   json_containers: 2_000_000,

@@ -1,7 +1,7 @@
 import { failureOf } from "../../kernel/answer.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { readHead } from "../../kernel/ledger/chain.js";
-import { diskFull, type Store } from "../../kernel/store/store.js";
+import type { Store } from "../../kernel/store/store.js";
 import { respond } from "./io.js";
 
 export interface HealthParts {
@@ -16,7 +16,7 @@ async function faultOf({ store, canWrite }: HealthParts): Promise<GrammarError |
   } catch {
     return new GrammarError("unavailable", "The database does not answer.", "Check that it is running.");
   }
-  if (store.disk?.measure()) return diskFull();
+  if (store.disk?.measure()) return store.disk.refusal();
   if (canWrite()) return undefined;
   return new GrammarError(
     "unavailable",

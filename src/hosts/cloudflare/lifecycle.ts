@@ -4,6 +4,7 @@ import { MOVE_PATH } from "../shared/move.js";
 import { ClosedForMove } from "./move/restore.js";
 import { type Movable, MoveRoutes } from "./move/routes.js";
 import type { Environment, ObjectState } from "./platform.js";
+import { diskOf } from "./quotas.js";
 import { readSettings, type Settings } from "./settings.js";
 import { ObjectStore } from "./store/store.js";
 import { type AwakeServer, failedStart, wake } from "./wake.js";
@@ -21,7 +22,10 @@ export class Lifecycle implements Movable {
     environment: Environment,
   ) {
     this.settings = readSettings(environment);
-    this.store = new ObjectStore(state.storage);
+    this.store = new ObjectStore(
+      state.storage,
+      diskOf(state.storage, this.settings.limits.durable_object_bytes),
+    );
     this.moves = new MoveRoutes(state.storage, this.store, this.settings, this);
   }
 

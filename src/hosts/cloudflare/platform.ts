@@ -10,7 +10,11 @@ export interface SqlCursor<Row> extends Iterable<Row> {
 }
 
 export interface Storage {
-  sql: { exec<Row = Record<string, SqlValue>>(sql: string, ...parameters: unknown[]): SqlCursor<Row> };
+  sql: {
+    exec<Row = Record<string, SqlValue>>(sql: string, ...parameters: unknown[]): SqlCursor<Row>;
+    /** In bytes, less what deleting has freed. */
+    readonly databaseSize: number;
+  };
   kv: { get<Value = string>(key: string): Value | undefined; put(key: string, value: unknown): void };
   /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
   transaction<T>(work: () => Promise<T>): Promise<T>;

@@ -1,4 +1,6 @@
 import { GrammarError, messageOf } from "../../kernel/errors.js";
+import type { Disk } from "../../kernel/store/store.js";
+import type { Storage } from "./platform.js";
 
 /** The platform's errors have no codes, only these words. */
 const FREE_PLAN = /Exceeded allowed (.+?) in Durable Objects free tier/i;
@@ -19,7 +21,23 @@ export function explainQuota(error: unknown): unknown {
   return new GrammarError(
     "unavailable",
     "The server's database is as large as Cloudflare allows.",
-    "The owner can run `grammar audit prune`, or move the server with `grammar backup`.",
+    "The owner can try `grammar audit prune`. On the free plan, moving the account to Workers Paid makes room.",
     { disk_full: true },
   );
+}
+
+/** Stops calls short of the platform's own limit, since pruning, revoking and a backup must all write. */
+export function diskOf({ sql }: Storage, maximum: number): Disk {
+  const isFull = (): boolean => sql.databaseSize >= maximum;
+  return {
+    isFull,
+    measure: isFull,
+    refusal: () =>
+      new GrammarError(
+        "unavailable",
+        `The server's database has reached the limit durable_object_bytes (${maximum}), so it takes no calls that it would have to record.`,
+        "The owner can run `grammar audit prune` or `grammar backup`, or on the Workers Paid plan raise it with --limit durable_object_bytes=N.",
+        { disk_full: true },
+      ),
+  };
 }

@@ -135,6 +135,12 @@ export class Schedule {
     const alarmAt = Math.ceil(time);
     this.alarmAt = alarmAt;
     // Set while a transaction was open, it would be rolled back with that.
-    store.whenFree(() => storage.setAlarm(alarmAt)).catch(reportFault);
+    store
+      .whenFree(() => storage.setAlarm(alarmAt))
+      .catch((error: unknown) => {
+        // Or no later time would ever be set.
+        this.alarmAt = null;
+        reportFault(error);
+      });
   }
 }

@@ -4,7 +4,7 @@ import { GrammarError } from "../errors.js";
 import { sha256 } from "../hash.js";
 import type { LimitName, Limits } from "../limits.js";
 import type { TokenRecord } from "../store/schema.js";
-import { diskFull, type Store } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import { DailyTotals, secondsUntilTomorrow } from "./daily-totals.js";
 import { networkOf } from "./rates.js";
 import type { Token } from "./token.js";
@@ -78,7 +78,7 @@ export class Allowances {
 
   /** Only a call's start is refused. One that has started is recorded whole, and may pass the allowance. */
   requireRoom(accounts: Account[] | undefined): void {
-    if (this.store.disk?.isFull()) throw diskFull();
+    if (this.store.disk?.isFull()) throw this.store.disk.refusal();
     const full = this.firstFull(accounts);
     if (full) throw usedUp(full);
   }

@@ -27,6 +27,8 @@ export function prepared<Row>(
 
 /** Stores a value unless the name already has one, and says whether this caller's was the first. */
 export async function setOnce(db: Database, name: string, value: string): Promise<boolean> {
+  // Each start asks, and must succeed where the database takes no writes.
+  if ((await readSetting(db, name)) !== undefined) return false;
   const inserted = await db
     .insertInto("settings")
     .values({ name, value })

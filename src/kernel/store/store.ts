@@ -1,5 +1,5 @@
 import type { Insertable, Kysely } from "kysely";
-import { GrammarError } from "../errors.js";
+import type { GrammarError } from "../errors.js";
 import type { AuditEntry, ReceiptRecord, Schema } from "./schema.js";
 
 export type Database = Kysely<Schema>;
@@ -37,15 +37,9 @@ export interface Disk {
   isFull(): boolean;
   /** The same, measured now. */
   measure(): boolean;
+  /** What a caller is told while it is full. */
+  refusal(): GrammarError;
 }
-
-export const diskFull = (): GrammarError =>
-  new GrammarError(
-    "unavailable",
-    "The server's disk is full, so it takes no calls that it would have to record.",
-    "The owner can free space on the disk, or run `grammar audit prune`. `grammar token revoke` works too.",
-    { disk_full: true },
-  );
 
 /** Short messages between the nodes that share a database. One node's arrive in order, but any may be lost. */
 export interface NodeBus {

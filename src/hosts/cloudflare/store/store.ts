@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { Database, NewEntry, Store, Transaction } from "../../../kernel/store/store.js";
+import type { Database, Disk, NewEntry, Store, Transaction } from "../../../kernel/store/store.js";
 import { appendEntries } from "../../shared/sqlite-chain.js";
 import type { Storage } from "../platform.js";
 import { Connection } from "./connection.js";
@@ -19,7 +19,10 @@ export class ObjectStore implements Store {
   private readonly within = new AsyncLocalStorage<Promise<void>>();
   private changes = 0;
 
-  constructor(private readonly storage: Storage) {
+  constructor(
+    private readonly storage: Storage,
+    readonly disk?: Disk,
+  ) {
     this.connection = new Connection(storage);
   }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
-import { errorCode } from "../../../kernel/errors.js";
+import { errorCode, GrammarError } from "../../../kernel/errors.js";
 import type { Disk } from "../../../kernel/store/store.js";
 
 const MB = 1024 * 1024;
@@ -43,6 +43,15 @@ export class Reserve implements Disk {
     if (!this.isLow) return false;
     const room = free + sizeOf(this.file);
     return room < COMMIT_BYTES || room + this.reusableBytes() < this.wantedBytes() + COMMIT_BYTES;
+  }
+
+  refusal(): GrammarError {
+    return new GrammarError(
+      "unavailable",
+      "The server's disk is full, so it takes no calls that it would have to record.",
+      "The owner can free space on the disk, or run `grammar audit prune`. `grammar token revoke` works too.",
+      { disk_full: true },
+    );
   }
 
   releaseForCommit(): void {
