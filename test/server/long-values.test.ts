@@ -1,8 +1,19 @@
 // Each case is past one of the limits of Cloudflare's SQLite, and must give what the other databases give.
+
 import { expect, test } from "vitest";
 import { pin, post, putArticle, succeeded } from "../support/articles.js";
 import { block, startServer } from "../support/server.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
+
+/** Stands for making the articles. A Worker would keep so long a text in parts. */
+async function storeAudience(storage, audience) {
+  if (!onWorkerd) return runSql(storage, `update block_feedback set audience = '${audience}'`);
+  await runSql(storage, `insert into _long_texts values (x'01', ${audience.length}, 0)`);
+  for (const [part, body] of [audience.slice(0, -3), audience.slice(-3)].entries())
+    await runSql(storage, `insert into _long_text_parts values (x'01', ${part}, '${body}')`);
+  await runSql(storage, "update block_feedback set audience = x'01'");
+}
 
 const receiptsWith = async (server, text) =>
   succeeded(await server.get(`/api/receipts?key=OBJECT_MUTATE&q=${encodeURIComponent(text)}`)).receipts.map(
@@ -45,6 +56,24 @@ test("a token for hundreds of articles sees the comments in one with the longest
 
   succeeded(await server.request("DELETE", `/api/articles/${slug}`, { expected_hash: body_hash }));
   expect(await commentsFor(`article:${slug}`)).toEqual([]);
+});
+
+test("a comment that was made in hundreds of articles is withdrawn with the last public one", async () => {
+  const server = await startServer();
+  const { blocks } = await putArticle(server, "shown", "Text.\n");
+  await putArticle(server, "later", "", { public: false });
+  succeeded(await post(server, "reuse", { slug: "later", ...pin(blocks[0]), after: "" }));
+  succeeded(await post(server, "comment", { ...pin(blocks[0]), body: "Seen.", article_slug: "shown" }));
+  const others = Array.from({ length: 1500 }, (_, index) => `${index}`.padEnd(200, "x"));
+  await server.close();
+  await storeAudience(server.storage, [...others, "shown"].join(" "));
+  const next = await startServer(server.storage);
+  const comments = async () =>
+    succeeded(await next.keyless.get(`/api/blocks/block/${blocks[0].block_id}/comments`)).comments;
+  expect(await comments()).toHaveLength(1);
+  succeeded(await next.request("PATCH", "/api/articles/later", { public: true }));
+  succeeded(await next.request("PATCH", "/api/articles/shown", { public: false }));
+  expect(await comments()).toEqual([]);
 });
 
 test("a row with a long key is kept while a long flow calls it", async () => {

@@ -5,6 +5,7 @@ import { tokenOf } from "../../kernel/authority/token-caller.js";
 import type { Caller } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";
+import { wholeText } from "../../kernel/store/queries.js";
 import type { Visibility } from "./tables.js";
 
 type Place = { slug: string; public: number };
@@ -75,26 +76,27 @@ export const visibilityIn = (articles: Place[]): Visibility => ({
 
 type Condition = RawBuilder<boolean>;
 
-/** By halves, since an expression may be only 100 deep on Cloudflare. */
-function anyOf(conditions: Condition[]): Condition {
-  if (conditions.length <= 1) return conditions[0] ?? sql`1 = 0`;
-  const half = Math.ceil(conditions.length / 2);
-  return sql`(${anyOf(conditions.slice(0, half))} or ${anyOf(conditions.slice(half))})`;
+/** The slugs are rows, since an OR of hundreds is too deep and too long for Cloudflare. */
+function forCovered(rights: Rights, condition: (slug: Expression<string>) => Condition): Condition {
+  if (rights.coversAll) return sql`1 = 1`;
+  if (rights.narrowedTo.length === 0) return sql`1 = 0`;
+  const slugs = sql.join(rights.narrowedTo.map((slug) => sql`(${slug})`));
+  return sql`exists (select 1 from (values ${slugs}) as covered where ${condition(sql.ref("covered.column1"))})`;
 }
 
-const forCovered = (rights: Rights, condition: (slug: string) => Condition): Condition =>
-  rights.coversAll ? sql`1 = 1` : anyOf(rights.narrowedTo.map(condition));
+export const audienceWithout = (slug: string | Expression<string>): RawBuilder<string> =>
+  sql`trim(replace(' ' || ${wholeText("audience")} || ' ', ' ' || ${slug} || ' ', ' '))`;
 
-/** Whether the audience has the slug. This is the one way to ask that every database takes, for a slug of any length. */
+/** Whether the audience has the slug. */
 export const writtenIn = (slug: string | Expression<string>): Condition =>
-  sql`replace(' ' || audience || ' ', ' ' || ${slug} || ' ', '') <> ' ' || audience || ' '`;
+  sql`${audienceWithout(slug)} <> ${wholeText("audience")}`;
 
 /** As `Rights.reads`, on `articles`. */
 export const readBy = (rights: Rights): Condition =>
-  anyOf([sql`articles.public = 1`, forCovered(rights, (slug) => sql`articles.slug = ${slug}`)]);
+  sql`(articles.public = 1 or ${forCovered(rights, (slug) => sql`articles.slug = ${slug}`)})`;
 
 /** As `Rights.coversAny`, on versions or feedback. */
 export const coveredBy = (rights: Rights): Condition => forCovered(rights, writtenIn);
 
 /** As `Rights.sees`, on versions or feedback. */
-export const seenBy = (rights: Rights): Condition => anyOf([sql`public = 1`, coveredBy(rights)]);
+export const seenBy = (rights: Rights): Condition => sql`(public = 1 or ${coveredBy(rights)})`;

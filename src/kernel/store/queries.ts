@@ -2,6 +2,7 @@ import {
   type Compilable,
   type CompiledQuery,
   type Expression,
+  expressionBuilder,
   PostgresAdapter,
   type RawBuilder,
   type SelectQueryBuilder,
@@ -84,6 +85,10 @@ export function contains(
   const value = typeof text === "string" ? sql.ref(text) : text;
   return adapter.anyPart?.(value, test) ?? test(value);
 }
+
+/** A column for SQL's own functions to work on. The cast is what joins a text that is stored in parts. */
+export const wholeText = (column: string): Expression<string> =>
+  expressionBuilder().cast<string>(sql.ref(column), "text");
 
 export const startsWith = (column: string, start: string): RawBuilder<boolean> =>
   sql`substr(${sql.ref(column)}, 1, length(${start})) = ${start}`;

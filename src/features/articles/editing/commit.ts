@@ -6,7 +6,7 @@ import type { Json } from "../../../kernel/json.js";
 import type { Database, Transaction } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
 import { type Article, type Entry, findRecord, holdersOf, inChunks } from "../queries.js";
-import { visibilityIn, writtenIn } from "../rights.js";
+import { audienceWithout, visibilityIn, writtenIn } from "../rights.js";
 import type { Draft, Rewrite } from "./draft.js";
 
 type Author = { actor: string; receipt: string | null };
@@ -242,7 +242,7 @@ async function updateFeedbackAudience(db: Database, slug: string): Promise<void>
 async function forgetArticle(transaction: Transaction, slug: string): Promise<void> {
   const { db } = transaction;
   await updateFeedbackAudience(db, slug);
-  const audience = sql<string>`trim(replace(' ' || audience || ' ', ${` ${slug} `}, ' '))`;
+  const audience = audienceWithout(slug);
   await db.updateTable("block_feedback").set({ fingerprint: null }).where("audience", "=", slug).execute();
   await db.updateTable("block_feedback").set({ audience }).where(writtenIn(slug)).execute();
   await db.updateTable("block_versions").set({ audience }).where(writtenIn(slug)).execute();

@@ -1,8 +1,10 @@
 import {
   type BinaryOperationNode,
+  type CastNode,
   type CompiledQuery,
   type DatabaseConnection,
   DummyDriver,
+  ExpressionWrapper,
   Kysely,
   PrimitiveValueListNode,
   type RawBuilder,
@@ -31,6 +33,16 @@ class Compiler extends SqliteQueryCompiler {
     this.append(" (select value from json_each(");
     this.appendValue(new JsonList(list.values));
     this.append("))");
+  }
+
+  /** For `wholeText`, the only cast that the server makes. Past 2 MB the platform fails the statement. */
+  protected override visitCast({ expression }: CastNode): void {
+    const column = new ExpressionWrapper(expression);
+    const whole = sql`case typeof(${column}) when 'blob' then (
+      select group_concat(_body, '' order by _part)
+      from (select id as _id, part as _part, body as _body from _long_text_parts) where _id = ${column}
+    ) else ${column} end`;
+    this.visitNode(whole.toOperationNode());
   }
 }
 
