@@ -155,7 +155,7 @@ describe("a machine that allows commands, joined to a server that does not", () 
   });
 
   test("leaves an MCP server that names no machine to the server itself", async () => {
-    await putToolRows(server, "HERE", stdioUpstream(), ["whoami"]);
+    await putToolRows(server, "HERE", stdioUpstream(), ["whoami"], { machine: undefined });
     const answer = await server.dispatch({ key: "HERE_WHOAMI" });
     if (onWorkerd) expect(answer).toMatchObject({ error: "disabled", ran: false });
     else expect(answer.result.cwd).toContain(realpathSync(server.storage.data));
