@@ -89,7 +89,7 @@ export const audienceWithout = (slug: string | Expression<string>): RawBuilder<s
 
 /** Whether the audience has the slug. */
 export const writtenIn = (slug: string | Expression<string>): Condition =>
-  sql`${audienceWithout(slug)} <> ${wholeText("audience")}`;
+  sql`${audienceWithout(slug)} <> trim(${wholeText("audience")})`;
 
 /** As `Rights.reads`, on `articles`. */
 export const readBy = (rights: Rights): Condition =>
