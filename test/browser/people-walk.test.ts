@@ -8,7 +8,9 @@ import { mint } from "../support/tokens.js";
 
 const open = useBrowser();
 const REFUSAL = /does not reach|Only the owner may|may decide only|no uses left|is limited to/;
-const declared = await Promise.all(FEATURES.flatMap(({ pages }) => pages?.({}) ?? []));
+/** Only the declarations are read, so this is all of a host that they need. */
+const HOST = { markdown: { cachedCharacters: 1 } };
+const declared = await Promise.all(FEATURES.flatMap(({ pages }) => pages?.(HOST) ?? []));
 
 /** Runs in the page. Follows every link into the console, a few of each kind, and gives the pages with their forms. */
 async function crawl(starts) {
