@@ -15,14 +15,14 @@ const tags = [
 
 /** These are slow, and what they are about is the same on PostgreSQL, where other files use the same tables. */
 const SQLITE_ONLY = [
-  // Git. `work-landing`, `work-kills` and `work-night` land work on both databases.
-  "work-{agents,branch,cheating,definition,repositories,run}",
+  // Git. `work-landing`, `work-kills` and `work-machines` land work on both databases.
+  "work-{agents,branch,cheating,definition,night,repositories,run,run-target}",
   // Clients' files.
   "{connect,setup,setup-rules}",
   // The operating system, and the processes that the server starts.
   "{exec,mcp-processes,sandbox,service}",
   // What goes over the wire.
-  "{agent-providers,import-curl,mcp-conformance,nginx,outbound,outbound-redirects}",
+  "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,outbound,outbound-redirects}",
   // No server at all.
   "markdown-real",
 ].map((names) => `test/*/${names}.test.ts`);

@@ -2,15 +2,21 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { WORKER_LIMITS } from "../../src/hosts/cloudflare/limits.js";
 import { DEFAULT_LIMITS, type LimitName } from "../../src/kernel/limits.js";
 import { post, putArticle } from "../support/articles.js";
 import { runCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { block } from "../support/server.js";
+import { onWorkerd } from "../support/storage.js";
 import { startUpstream } from "../support/upstream.js";
 
 // Every limit has its default, and the heap is a fifth of what the compressed answers hold.
 const HEAP_CAP = "--max-old-space-size=200";
+const LIMITS = { ...DEFAULT_LIMITS, ...(onWorkerd && WORKER_LIMITS) };
+const LEVELS = Math.floor(LIMITS.request_bytes / 2) - 1;
+/** On a Worker, a much longer text is refused sooner, for the steps that reading it would take. */
+const TAGS = onWorkerd ? 50_000 : 500_000;
 const MEGABYTE = Buffer.alloc(1024 * 1024, " ");
 const GIGABYTE_ZIPPED = Buffer.concat(Array(1024).fill(gzipSync(MEGABYTE)));
 
@@ -50,7 +56,7 @@ afterAll(async () => {
 });
 
 async function postWithNoLength() {
-  const body = ReadableStream.from(Array(12).fill(MEGABYTE));
+  const body = ReadableStream.from(Array(LIMITS.request_bytes / MEGABYTE.length + 1).fill(MEGABYTE));
   const headers = { "x-terminal-key": server.ownerKey };
   return (
     await fetch(`${server.url}/api/dispatch`, { method: "POST", headers, body, duplex: "half" })
@@ -62,7 +68,7 @@ async function importByCommand() {
   return (await runCli(args, { env: server.env })).json;
 }
 
-const pastLimit = (limit: LimitName, unit = "x") => unit.repeat(DEFAULT_LIMITS[limit] + 1);
+const pastLimit = (limit: LimitName, unit = "x") => unit.repeat(LIMITS[limit] + 1);
 const importFrom = (name) =>
   owner.dispatch({ key: "DIR_IMPORT_OPENAPI", args: { provider: "big", url: `${upstream.url}/${name}` } });
 const comment = (client, body) => post(client, "comment", { block_id: blockId, body });
@@ -74,8 +80,8 @@ test.each([
   ["request_bytes", "a compressed description, on the server", () => importFrom("zipped")],
   ["upstream_bytes", "an endless answer", () => owner.dispatch({ key: "FETCH", body: "endless" })],
   ["upstream_bytes", "a compressed answer", () => owner.dispatch({ key: "FETCH", body: "zipped" })],
-  ["json_depth", "three million levels", () => owner.dispatch("[".repeat(3e6) + "]".repeat(3e6))],
-  ["tags", "half a million", () => owner.dispatch({ emit: "[ECHO]x[/ECHO]".repeat(5e5) })],
+  ["json_depth", "millions of levels", () => owner.dispatch("[".repeat(LEVELS) + "]".repeat(LEVELS))],
+  ["tags", "tens of thousands", () => owner.dispatch({ emit: "[ECHO]x[/ECHO]".repeat(TAGS) })],
   [
     "call_depth",
     "a long chain",
@@ -89,7 +95,7 @@ test.each([
   ],
   ["comment_chars", "one more", () => comment(owner, pastLimit("comment_chars"))],
 ])("%s refuses %s", async (limit, _input, send) => {
-  expect(await send()).toMatchObject({ error: "too_large", limit, maximum: DEFAULT_LIMITS[limit] });
+  expect(await send()).toMatchObject({ error: "too_large", limit, maximum: LIMITS[limit] });
 });
 
 test("a connection still serves after a body with no length was refused on it", async () => {

@@ -38,7 +38,7 @@ function reaches(terms, row) {
 }
 
 test("every shipped row, under every form of scope, at every door", { timeout: 300_000 }, async () => {
-  const server = await startServer({ limits: { auth_failures_per_minute: 1e6 } });
+  const server = await startServer({ limits: { auth_failures_per_minute: 1e6, requests_in_flight: 1024 } });
   const rows = await allRows(server);
   expect(rows.filter(({ key, sensitive }) => MUST_BE_SENSITIVE.test(key) && !sensitive)).toEqual([]);
   // A disabled row is refused just after its scope is checked, which shows that check without running anything.

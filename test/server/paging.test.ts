@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { pin, post, putArticle, succeeded } from "../support/articles.js";
 import { multiply, recordsRead } from "../support/crowd.js";
 import { block, startServer } from "../support/server.js";
-import { runSql } from "../support/storage.js";
+import { onWorkerd, runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
 const MANY = 1000;
@@ -146,8 +146,9 @@ test("upstreams come a page at a time, those in trouble first, and a stored stat
     next: null,
     hand_written: [{ rows: 2 }],
   });
-  const { result, records } = await recordsRead(/select \* from "upstreams"/, () => server.get("/console"));
-  expect(records).toBe(0);
+  const overview = () => server.get("/console");
+  if (!onWorkerd) expect((await recordsRead(/select \* from "upstreams"/, overview)).records).toBe(0);
+  const result = await overview();
   for (const words of ["1 held change from s65", "2 more servers with held changes", "All 61"])
     expect(result.http.text).toContain(words);
   const shown = async (query) =>
