@@ -1,4 +1,4 @@
-import { sha256 } from "../../kernel/hash.js";
+import { sameSecret } from "../../kernel/authority/owner.js";
 import { canonicalName } from "../shared/outbound/addresses.js";
 import type { Storage } from "./platform.js";
 import type { Settings } from "./settings.js";
@@ -31,7 +31,7 @@ export class OwnAddress {
     const { origins, settings } = this;
     const asked = new URL(url);
     if (asked.origin === origins[0]) return;
-    const isOwner = sha256(headers.get("x-terminal-key") ?? "") === sha256(settings.ownerKey);
+    const isOwner = sameSecret(headers.get("x-terminal-key") ?? "", settings.ownerKey);
     // Cloudflare vouches for the name, but not for a port or a final dot.
     const origin = isOwner ? asked.origin : `https://${canonicalName(asked.hostname)}`;
     // Only Cloudflare's own requests are HTTPS. Locally, a caller can claim any name.

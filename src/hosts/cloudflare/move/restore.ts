@@ -10,7 +10,7 @@ import type { Storage } from "../platform.js";
 import type { Settings } from "../settings.js";
 import { addPart, DELETE_TEXTS } from "../store/long-texts.js";
 import type { ObjectStore } from "../store/store.js";
-import { hasTable, type Sql, serverTables } from "./tables.js";
+import { hasTable, type Sql, serverTables } from "../store/tables.js";
 
 /** The restore that last finished, whose answer may have been lost. */
 const RESTORED = "restored";

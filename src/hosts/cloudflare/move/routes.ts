@@ -10,9 +10,9 @@ import { explainQuota } from "../quotas.js";
 import type { Settings } from "../settings.js";
 import { readPart } from "../store/long-texts.js";
 import type { ObjectStore } from "../store/store.js";
+import { hasTable } from "../store/tables.js";
 import { beingRestored, ClosedForMove, Restore } from "./restore.js";
 import { dropSnapshot, Snapshot } from "./snapshot.js";
-import { hasTable } from "./tables.js";
 
 /** A backup that asks for nothing for this long has gone. */
 const ABANDONED_AFTER_MS = 60_000;

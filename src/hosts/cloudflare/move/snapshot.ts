@@ -6,7 +6,7 @@ import { newId } from "../../../kernel/hash.js";
 import { type Cell, identifier, type StepAnswer, type Table } from "../../shared/move.js";
 import type { SqlValue } from "../platform.js";
 import { pinTexts, UNPIN_TEXTS } from "../store/long-texts.js";
-import { hasTable, type Sql, serverTables } from "./tables.js";
+import { hasTable, type Sql, serverTables } from "../store/tables.js";
 
 const PAGE_ROWS = 2000;
 const PAGE_BYTES = 1024 * 1024;

@@ -1,4 +1,5 @@
 import { noteWork } from "../../../util/time.js";
+import { identifier } from "../../shared/move.js";
 import type { Storage } from "../platform.js";
 import { INLINE_BYTES } from "../store/long-texts.js";
 
@@ -19,8 +20,6 @@ export interface Tree {
   /** How many of the first columns find at most one row. */
   uniqueBy?: number;
 }
-
-const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 /** What is known of one table, for one query. Rows read are billed, so each fact is asked for only when needed. */
 class Table {
@@ -43,7 +42,7 @@ class Table {
     this.types = new Map(columns.map(({ name, type }) => [name, type]));
     const keys = columns.filter(({ pk }) => pk > 0);
     this.key = keys.length === 1 ? keys[0]?.name : undefined;
-    const from = `from ${quote(name)}`;
+    const from = `from ${identifier(name)}`;
     const [span] = sql.exec(`select (select max(rowid) ${from}) - (select min(rowid) ${from}) + 1 as rows`);
     this.rows = Number(span?.rows);
   }
@@ -74,12 +73,12 @@ class Table {
     this.budget.cells -= cells;
     noteWork(cells / CELLS_PER_MS);
     const facts = names
-      .map(quote)
+      .map(identifier)
       .map(
         (name) =>
           `json_array(max(octet_length(${name})), total(octet_length(${name})), max(typeof(${name}) = 'blob'))`,
       );
-    const [row = []] = this.sql.exec(`select ${facts} from ${quote(this.name)}`).raw();
+    const [row = []] = this.sql.exec(`select ${facts} from ${identifier(this.name)}`).raw();
     this.measured = new Map(
       names.map((name, index) => {
         const [max, total, blobs] = JSON.parse(row[index] as string) as (number | null)[];

@@ -1,9 +1,11 @@
 // A row may hold 2 MB. So a long text is kept in parts, and its column holds the text's hash as a blob, which no
 // other value is. Equal texts are therefore equal in SQL too. Triggers count each text's uses, and delete its parts
 // together with the last one.
+
 import { sha256 } from "../../../kernel/hash.js";
 import { partsOf } from "../../shared/text-parts.js";
 import type { Storage } from "../platform.js";
+import { hasTable } from "./tables.js";
 
 /** Fifteen such values fit in a row, which is more than any table has of those that can be long. */
 export const INLINE_BYTES = 128 * 1024;
@@ -27,7 +29,7 @@ export const idOf = (text: string): Uint8Array => Buffer.from(sha256(text), "hex
 export class LongTexts {
   constructor(private readonly sql: Storage["sql"]) {
     // A database that refuses writes must still open, to be backed up.
-    if (sql.exec("select 1 from pragma_table_info('_long_texts')").toArray().length === 0) sql.exec(SCHEMA);
+    if (!hasTable(sql, "_long_texts")) sql.exec(SCHEMA);
   }
 
   read(id: ArrayBuffer): string {
