@@ -4,7 +4,8 @@ import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph } from "../views.js";
-import { additionForms, editingOf, foldedForms } from "./block-forms.js";
+import { additionForms, editingOf } from "./block-forms.js";
+import { foldedForms } from "./folded-forms.js";
 import { articlePath, blockPath } from "./parts.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 

@@ -1,7 +1,7 @@
 // The forms in a block's panel. Visitors use them too, so the browser sends each straight to a row.
 
 import { html } from "hono/html";
-import { button, form, input, radio, textArea } from "../../../doors/web/forms.js";
+import { textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext } from "../../../doors/web/page.js";
 import { excerpt, openingOf } from "../../../doors/web/wording.js";
@@ -9,45 +9,12 @@ import type { RowKey } from "../../../kernel/capability.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph, GraphBlock } from "../views.js";
-import { articlePath, VERDICTS } from "./parts.js";
+import { suggesterFields } from "./block-feedback.js";
+import type { FoldedForm } from "./folded-forms.js";
+import { articlePath } from "./parts.js";
 
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;
-
-/** A form that is hidden until its opener is pressed. It is sent as one call: `args`, and its fields by their names. */
-interface FoldedForm {
-  /** With `action`, it makes the form's id. */
-  scope: string;
-  action: string;
-  opener: string;
-  key: RowKey;
-  args: JsonObject;
-  fields: Content;
-  submit: string;
-}
-
-const idOf = ({ scope, action }: FoldedForm): string => `${action}-${scope}`;
-
-export const openers = (forms: FoldedForm[]): Html[] =>
-  forms.map(
-    (form) =>
-      html`<button type="button" aria-expanded="false" aria-controls="${idOf(form)}">${form.opener}</button>`,
-  );
-
-/** Rows of controls, above the forms that their openers unfold. */
-export const foldedForms = (forms: FoldedForm[], rows: Content[] = [openers(forms)]): Html =>
-  html`<div class="needs-script">${rows.map((row) => html`<div class="row">${row}</div>`)}${forms.map(hiddenForm)}</div>`;
-
-function hiddenForm(folded: FoldedForm): Html {
-  const { action, key, args, fields, submit } = folded;
-  const attributes = html` data-action="${action}" data-call="${JSON.stringify({ key, args })}" hidden`;
-  return form({ id: idOf(folded), attributes, fields, buttons: button(submit, { look: "primary" }) });
-}
-
-const ANY_LANGUAGE = { attributes: html` dir="auto"`, spellcheck: true };
-
-const nameField = ({ inSession }: PageContext): Content =>
-  !inSession && input("actor", "Your name (optional)", ANY_LANGUAGE);
 
 /** Markdown to change, or with `pick`, to point into. */
 const sourceArea = (name: string, label: string, source: string, pick?: "caret" | "selection"): Html =>
@@ -58,37 +25,6 @@ const sourceArea = (name: string, label: string, source: string, pick?: "caret" 
       pick && html` data-pick="${pick}" spellcheck="false" inputmode="none"`
     }`,
   });
-
-export function responseForms(
-  viewer: PageContext,
-  article_slug: string,
-  { block_id, content_hash }: GraphBlock,
-): FoldedForm[] {
-  const shared = { scope: block_id, args: { block_id, expected_hash: content_hash, article_slug } };
-  const verdicts = Object.entries(VERDICTS).map(([verdict, label]) => radio("verdict", verdict, label));
-  return [
-    {
-      ...shared,
-      action: "comment",
-      opener: "Comment",
-      key: "BLOCK_COMMENT",
-      fields: [textArea("body", "Your comment", { ...ANY_LANGUAGE, required: true }), nameField(viewer)],
-      submit: "Post comment",
-    },
-    {
-      ...shared,
-      action: "vote",
-      opener: "Vote",
-      key: "BLOCK_VERDICT",
-      fields: [
-        html`<fieldset><legend>Your verdict</legend>${verdicts}</fieldset>`,
-        input("note", "Why (optional)", ANY_LANGUAGE),
-        nameField(viewer),
-      ],
-      submit: "Cast vote",
-    },
-  ];
-}
 
 const CRITIQUES = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"] as const;
 const CHANGES = ["Edit", "Split", "Isolate", "Move", "Merge", "Copy", "Delete", "Reuse", "Insert"] as const;
@@ -147,11 +83,7 @@ function changeForm(editing: Editing, scope: string, change: Change): FoldedForm
     submit: "Send suggestion",
     key: "BLOCK_SUGGEST",
     args: { article_slug: slug, ...target, kind: action, payload: rest ?? {} },
-    fields: [
-      fields("payload."),
-      textArea("note", required ? "Why" : "Why (optional)", { ...ANY_LANGUAGE, required }),
-      nameField(editing.viewer),
-    ],
+    fields: [fields("payload."), suggesterFields(editing.viewer, required)],
   };
 }
 

@@ -1,14 +1,16 @@
 import { html } from "hono/html";
 import { radio } from "../../../doors/web/forms.js";
-import type { Content, Html } from "../../../doors/web/layout.js";
+import type { Html } from "../../../doors/web/layout.js";
 import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { day, differences, excerpt, nextPageLink, openingOf } from "../../../doors/web/wording.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import type { Comments, History, Verdict } from "../views.js";
-import { changeForms, editingOf, foldedForms, openers, responseForms } from "./block-forms.js";
-import { articlePath, authorsOf, blockPath, feedbackEntry, placeInArticle, VERDICTS } from "./parts.js";
+import type { History } from "../views.js";
+import { feedbackLists, responseForms } from "./block-feedback.js";
+import { changeForms, editingOf } from "./block-forms.js";
+import { foldedForms, openers } from "./folded-forms.js";
+import { articlePath, blockPath, placeInArticle } from "./parts.js";
 import { proseOf, type Render } from "./rendering.js";
 
 const VERSIONS_SHOWN = 10;
@@ -30,7 +32,7 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
   }
   const [view, feedback, history, editing] = await Promise.all([
     context.read("BLOCK_GET", { block_id }),
-    context.read("BLOCK_COMMENTS", { block_id, cursor: context.query("comments") }),
+    feedbackLists(context, slug, block),
     context.read("BLOCK_HISTORY", {
       block_id,
       limit: VERSIONS_SHOWN,
@@ -57,10 +59,10 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
       .slice(0, ORIGINS_SHOWN)
       .map((id) => context.read("BLOCK_HISTORY", { block_id: id, limit: VERSIONS_SHOWN })),
   );
-  const nameOf = await namesOf(context, [
-    ...authorsOf([...feedback.comments, ...feedback.verdicts]),
-    ...[history, ...origins].flatMap(({ versions }) => versions.map(({ actor }) => actor)),
-  ]);
+  const nameOf = await namesOf(
+    context,
+    [history, ...origins].flatMap(({ versions }) => versions.map(({ actor }) => actor)),
+  );
   const since = context.query("since") ?? content_hash;
   const elsewhere = view.articles
     .filter((holder) => holder.slug !== slug)
@@ -79,9 +81,7 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
 ${since !== content_hash && changeNotice(history, since, content)}
 ${foldedForms([...responses, ...changes], rows)}
 ${block.html.trim() === "" && excerpt(content)}
-${feedback.comments.length > 0 && html`<h2>Comments</h2><ul class="entries">${feedback.comments.map((item) => feedbackEntry(item, nameOf))}</ul>`}
-${verdictList(feedback, block.verdicts, nameOf)}
-${nextPageLink(`${url}?comments=`, feedback.next, "Later comments and verdicts")}
+${feedback}
 ${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
 <details${context.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history, nameOf)}
 ${nextPageLink(`${url}?history=`, history.next, "Earlier versions")}${origins.map((origin) => originHistory(context, origin, nameOf))}</details>
@@ -94,17 +94,6 @@ function changeNotice({ versions }: History, since: string, content: string): Ht
   return html`<div class="notice"><p>This block has changed since you read it.</p>${
     seen ? differences(seen.content, content) : excerpt(content)
   }</div>`;
-}
-
-function verdictList({ verdicts }: Comments, tally: Record<Verdict, number>, nameOf: NameOf): Content {
-  const current = Object.entries(tally)
-    .filter(([, count]) => count > 0)
-    .map(([verdict, count]) => `${VERDICTS[verdict as Verdict]} (${count})`);
-  return (
-    verdicts.length + current.length > 0 &&
-    html`<details><summary>Verdicts: ${current.join(", ") || "none on this version"}</summary>
-<ul class="entries">${verdicts.map((item) => feedbackEntry(item, nameOf))}</ul></details>`
-  );
 }
 
 const versionList = ({ versions }: History, nameOf: NameOf): Html =>
