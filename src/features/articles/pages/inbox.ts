@@ -9,7 +9,7 @@ import { capitalised, excerpt } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback, FeedbackState, Inbox } from "../views.js";
-import { criticCards } from "./console.js";
+import { criticCards } from "./critics.js";
 import { authorsOf, feedbackEntry, placeInArticle } from "./parts.js";
 import { createPreview } from "./proposal-preview.js";
 

@@ -6,15 +6,8 @@ import { needing, type PageContext, type Pages } from "../../../doors/web/page.j
 import type { Host } from "../../../kernel/host/host.js";
 import { articlePage, indexPage } from "./article-page.js";
 import { blockPage, reusablePage } from "./block-page.js";
-import {
-  createArticle,
-  criticsScreen,
-  inviteCritic,
-  listScreen,
-  newArticleScreen,
-  pasteAnswer,
-  setAccess,
-} from "./console.js";
+import { createArticle, listScreen, newArticleScreen, setAccess } from "./console.js";
+import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
 import { inboxScreen, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { createRender } from "./rendering.js";
