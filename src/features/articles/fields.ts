@@ -20,6 +20,14 @@ export const hash = oneLine.toLowerCase().max(100);
 
 export const expected_hash = hash.describe("the block's content_hash when you read it");
 
+export const expected_articles = z
+  .array(slug)
+  .max(10_000)
+  .optional()
+  .describe(
+    "by name: the slugs of all the articles that you expect it to touch, to be refused if there are more",
+  );
+
 export const actor = oneLine.max(100).optional().describe("your name, which is shown as unverified");
 
 export const paging = {

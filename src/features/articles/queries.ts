@@ -12,7 +12,7 @@ const IDS_PER_QUERY = 2000;
 export type Entry = Piece & { id: string };
 export type StoredEntry = Entry & Pick<BlockRecord, "content_hash" | "current_version">;
 export type Article = ArticleRecord & { entries: StoredEntry[] };
-export type Holding = Holder & { block_id: string; public: number };
+export type Holding = Omit<Holder, "public"> & { block_id: string; public: number };
 export type Block = BlockRecord & {
   /** Whether a public article has ever shown its current version. */
   public: number;
@@ -138,7 +138,14 @@ export function summaryOf(record: Omit<ArticleRecord, "revision">): ArticleSumma
 export function blockSummary({ block_id, content, content_hash, holders }: Block, rights: Rights) {
   const articles = holders
     .filter((holder) => rights.reads(holder))
-    .map(({ slug, title, position }): Holder => ({ slug, title, position }));
+    .map(
+      ({ slug, title, position, ...holder }): Holder => ({
+        slug,
+        title,
+        public: holder.public === 1,
+        position,
+      }),
+    );
   return { block_id, content, content_hash, reference_count: articles.length, articles };
 }
 

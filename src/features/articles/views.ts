@@ -45,7 +45,9 @@ export type ArticleImport = ArticlePut & { kept_edits: boolean; conflicts: Impor
 
 export type Verdict = "positive" | "negative" | "edit" | "delete";
 
-export type Holder = { slug: string; title: string; position: number };
+export type Reached = Pick<ArticleSummary, "slug" | "title" | "public">;
+
+export type Holder = Reached & { position: number };
 
 export type GraphBlock = {
   block_id: string;
@@ -159,6 +161,8 @@ export type Publication = { content: string; definitions: string; images: string
 /** The details of a refused edit that the article's page acts on. */
 export type RefusalDetails = {
   would_publish?: Publication;
+  /** Every article that it would touch, when some were not expected. */
+  reaches?: Reached[];
   /** How the block, or the neighbour that `argument` names, left the article. */
   fate?: "merged" | "copied" | "deleted";
   argument?: string;

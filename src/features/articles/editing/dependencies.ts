@@ -126,13 +126,17 @@ export async function withoutCopiedDefinitions(
   return { blocks: remaining, dropped };
 }
 
-/** Gives each holder the block's new content, with the definitions and images that only other holders have. */
+/**
+ * Gives each holder the block's new content, with the definitions and images that only other holders have. A public
+ * holder gets nothing from a private one, except the images of the article `publishing`.
+ */
 export async function propagateEdit(
   draft: Draft,
   block: Block,
   content: string,
   holders: Article[],
   mode: EditMode,
+  publishing?: string,
 ): Promise<void> {
   const { markdown } = draft.services;
   const editedIn = ({ entries }: Article) =>
@@ -157,6 +161,10 @@ export async function propagateEdit(
       if (definitions) blocks.push({ id: draft.create(definitions, "edit"), content: definitions });
     }
     for (const { source, paths } of open) draft.images.push({ from: source.slug, to: target.slug, paths });
+    // First, before that article is itself given other holders' images.
+    const published = offers.find(({ source }) => source !== target && source.slug === publishing);
+    if (published)
+      draft.images.unshift({ from: published.source.slug, to: target.slug, paths: published.paths });
     await draft.arrange(target, blocks);
   }
 }

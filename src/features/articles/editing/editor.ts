@@ -2,7 +2,7 @@ import { requireUnchanged } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Identified, Piece } from "../../../kernel/host/markdown.js";
 import { refusal } from "../markdown/refusal.js";
-import { type Article, type Block, textOf } from "../queries.js";
+import { type Article, type Block, type Entry, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { ActionResult } from "../views.js";
 import { heldByNone } from "./departures.js";
@@ -11,6 +11,8 @@ import type { Draft } from "./draft.js";
 import { indexOfPlace, type Pinned, type Place, type Placed, requireCurrent, Targets } from "./targets.js";
 
 const invalid = (message: string, fix: string): GrammarError => new GrammarError("invalid", message, fix);
+
+type Written = { content: string; divide?: boolean };
 
 /** Applies the block actions to a draft. Nothing is stored until the draft is committed. */
 export class Editor {
@@ -24,7 +26,10 @@ export class Editor {
     this.targets = new Targets(draft, rights, mode);
   }
 
-  async edit({ slug, ...args }: Pinned & { content: string; slug?: string }): Promise<ActionResult> {
+  async edit({
+    slug,
+    ...args
+  }: Pinned & Written & { slug?: string; publish?: boolean }): Promise<ActionResult> {
     const block = slug
       ? (await this.targets.locate({ ...args, slug })).block
       : await this.draft.block(args.block_id, this.rights);
@@ -35,7 +40,10 @@ export class Editor {
     const content = args.content === block.content ? block.content : await this.checked(args.content);
     if (content === block.content) return resultOf(this.draft, block);
     this.draft.revise(block.block_id, block.current_version, content, "edit");
-    await propagateEdit(this.draft, block, content, holders, this.mode);
+    await propagateEdit(this.draft, block, content, holders, this.mode, args.publish ? slug : undefined);
+    // A block of several paragraphs was merged on purpose.
+    if (args.divide && (await this.draft.services.markdown.divide(block.content)).length === 1)
+      await this.divide(block.block_id, "edit");
     return resultOf(this.draft, block);
   }
 
@@ -104,12 +112,13 @@ export class Editor {
     return resultOf(draft, block);
   }
 
-  async insert(args: Place & { slug: string; content: string }): Promise<ActionResult> {
+  async insert(args: Place & Written & { slug: string }): Promise<ActionResult> {
     const article = await this.targets.target(args.slug);
     const content = await this.checked(args.content);
     await this.draft.services.markdown.checkNewLabels("", content, textOf(article.entries));
     const id = this.draft.create(content, "insert");
     await this.reorder(article, await this.withBlockAt(article, args, { id, content }), id);
+    if (args.divide) await this.divide(id, "insert");
     return resultOf(this.draft, id);
   }
 
@@ -188,6 +197,21 @@ export class Editor {
     return this.draft.services.markdown.checkContent(content);
   }
 
+  /** Divides the text that the draft gives a block, as an article's would be. */
+  private async divide(id: string, action: string): Promise<void> {
+    const { draft } = this;
+    const { content = "", version = 1 } = draft.versions.get(id) ?? {};
+    const pieces = await draft.services.markdown.divide(content);
+    if (pieces.length < 2) return;
+    const identified = pieces.map((piece, index) => {
+      if (index > 0) return { ...piece, id: draft.create(piece.content, "insert") };
+      draft.revise(id, version - 1, piece.content, action);
+      return { ...piece, id };
+    });
+    for (const { record, entries } of [...draft.rewrites.values()])
+      draft.rewrite(record, withPieces(entries, id, identified));
+  }
+
   private async cut(block: Block, pieces: Piece[], action: string): Promise<ActionResult> {
     const { block_id } = block;
     const identified = pieces.map((piece, index) => {
@@ -195,17 +219,19 @@ export class Editor {
       this.draft.revise(block_id, block.current_version, piece.content, action);
       return { ...piece, id: block_id };
     });
-    for (const article of await this.targets.holders(block)) {
-      const entries = article.entries.flatMap(({ id, content, separator_after }) =>
-        id === block_id
-          ? identified.map((part) => (part === identified.at(-1) ? { ...part, separator_after } : part))
-          : { id, content, separator_after },
-      );
-      this.draft.rewrite(article, entries);
-    }
+    for (const article of await this.targets.holders(block))
+      this.draft.rewrite(article, withPieces(article.entries, block_id, identified));
     return resultOf(this.draft, block);
   }
 }
+
+/** The last piece takes the separator of the block that the pieces replace. */
+const withPieces = (entries: Entry[], replaced: string, pieces: Entry[]): Entry[] =>
+  entries.flatMap(({ id, content, separator_after }) =>
+    id === replaced
+      ? pieces.map((piece) => (piece === pieces.at(-1) ? { ...piece, separator_after } : piece))
+      : { id, content, separator_after },
+  );
 
 /** The subject is a block that was read, or the id of one that the draft creates. */
 function resultOf({ versions, rewrites }: Draft, subject: Block | string): ActionResult {

@@ -5,7 +5,17 @@ import type { JsonObject } from "../../../kernel/json.js";
 import { changeOf } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
-import { block_id, EXAMPLE_BLOCK, EXAMPLE_HASH, expected_hash, hash, id, slug } from "../fields.js";
+import { requireExpectedReach } from "../editing/reach.js";
+import {
+  block_id,
+  EXAMPLE_BLOCK,
+  EXAMPLE_HASH,
+  expected_articles,
+  expected_hash,
+  hash,
+  id,
+  slug,
+} from "../fields.js";
 import { Rights } from "../rights.js";
 import type { ArticleServices } from "../server.js";
 import type { ActionResult } from "../views.js";
@@ -32,6 +42,7 @@ const content = text.meta({
   description: "the block's whole Markdown, to the end of a body",
   "x-rest": true,
 });
+const divide = z.boolean().optional().describe("by name: true makes several paragraphs several blocks");
 
 export const ACTIONS = {
   edit: action({
@@ -44,6 +55,12 @@ export const ACTIONS = {
       slug: slug
         .optional()
         .describe("by name: the article that you read, to be refused if the block has left it"),
+      divide,
+      publish: z
+        .boolean()
+        .optional()
+        .describe("by name: true lets that article's images into public holders"),
+      expected_articles,
     },
     example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
     apply: (editor, args) => editor.edit(args),
@@ -51,21 +68,33 @@ export const ACTIONS = {
   split: action({
     what: "Cut a block in two in every article that holds it, changing no byte. The first piece keeps the id.",
     whenToUse: "a block holds two thoughts that each stand alone.",
-    args: { ...placed, split_at: z.int().describe("how many code points come before the cut") },
+    args: {
+      ...placed,
+      split_at: z.int().describe("how many code points come before the cut"),
+      expected_articles,
+    },
     example: `${PLACED}|22`,
     apply: (editor, args) => editor.split(args),
   }),
   isolate: action({
     what: "Make a stretch of a block into a block of its own, changing no byte. The first piece keeps the id.",
     whenToUse: "one claim inside a block is to be criticised, edited or reused by itself.",
-    args: { ...placed, selected_text: text.min(1).describe("exact text that is in the block once") },
+    args: {
+      ...placed,
+      selected_text: text.min(1).describe("exact text that is in the block once"),
+      expected_articles,
+    },
     example: `${PLACED}|Drain the node first.`,
     apply: (editor, args) => editor.isolate(args),
   }),
   merge: action({
     what: "Join a block and the one after it into a new block, in one article, changing no byte.",
     whenToUse: "two neighbouring blocks make sense only together.",
-    args: { ...placed, next_hash: hash.describe("the content_hash of the block after it") },
+    args: {
+      ...placed,
+      next_hash: hash.describe("the content_hash of the block after it"),
+      expected_articles,
+    },
     example: `${PLACED}|${EXAMPLE_HASH}`,
     apply: (editor, args) => editor.merge(args),
   }),
@@ -91,14 +120,14 @@ export const ACTIONS = {
   insert: action({
     what: "Add a new block to an article.",
     whenToUse: "an article lacks a passage that no other article has.",
-    args: { slug, position, content, ...neighbour },
+    args: { slug, position, content, ...neighbour, divide },
     example: "runbook|1|Drain the node first.",
     apply: (editor, args) => editor.insert(args),
   }),
   copy: action({
     what: "Give an article its own copy of a shared block, which no longer follows the original.",
     whenToUse: "one article needs different words from the others that hold the block.",
-    args: placed,
+    args: { ...placed, expected_articles },
     example: PLACED,
     apply: (editor, args) => editor.copy(args),
   }),
@@ -114,12 +143,16 @@ export const ACTIONS = {
 export const PROPOSAL_KINDS = ["isolate", "move", "edit", "delete", "reuse", "split", "merge"] as const;
 export type ProposalKind = (typeof PROPOSAL_KINDS)[number];
 
+/** These are for whoever makes the change to decide. */
+const NOT_PROPOSED = ["publish", "divide", "expected_articles"];
+
 /** The arguments of an action that a proposal carries in its payload. */
 export function payloadSchema(kind: ProposalKind): z.ZodObject {
-  // Only the reviewer may decide to publish, so a proposal cannot carry that argument.
   return z.strictObject(
     Object.fromEntries(
-      Object.entries(ACTIONS[kind].args).filter(([name]) => !(name in placed) && name !== "publish"),
+      Object.entries(ACTIONS[kind].args).filter(
+        ([name]) => !(name in placed) && !NOT_PROPOSED.includes(name),
+      ),
     ),
   );
 }
@@ -150,7 +183,13 @@ export function actionRows(services: ArticleServices) {
       largeBody: true,
       async run(args, context) {
         const draft = await Draft.begin(services, context);
-        return changeOf(draft, context, await apply(new Editor(draft, new Rights(context.caller)), args));
+        const result = await apply(new Editor(draft, new Rights(context.caller)), args);
+        await requireExpectedReach(
+          draft,
+          result,
+          (args as { expected_articles?: string[] }).expected_articles,
+        );
+        return changeOf(draft, context, result);
       },
     });
   return [
