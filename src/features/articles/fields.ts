@@ -28,6 +28,11 @@ export const expected_articles = z
     "by name: the slugs of all the articles that you expect it to touch, to be refused if there are more",
   );
 
+export const publish = z
+  .boolean()
+  .optional()
+  .describe("true lets private text and images into a public article");
+
 export const actor = oneLine.max(100).optional().describe("your name, which is shown as unverified");
 
 export const paging = {

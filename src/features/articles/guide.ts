@@ -69,6 +69,7 @@ const SAMPLE_VALUES: JsonObject = {
   ...PINNED,
   slug: "SLUG",
   content: "The new words.",
+  version: 1,
   split_at: 12,
   selected_text: "EXACT WORDS",
   next_hash: "NEXT_CONTENT_HASH",

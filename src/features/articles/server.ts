@@ -11,6 +11,7 @@ import { imageRows } from "./rows/images.js";
 import { invitationRows, pasteRow } from "./rows/invitations.js";
 import { readRows } from "./rows/reads.js";
 import { inboxRows, reviewRows } from "./rows/review.js";
+import { undoRows } from "./rows/undo.js";
 import { shipArticle } from "./shipped.js";
 import { openFeedback } from "./waiting.js";
 
@@ -30,6 +31,7 @@ export function start({ store: { db }, host: { markdown }, limits, directory }: 
       ...imageRows(services),
       ...readRows(services),
       ...actionRows(services),
+      ...undoRows(services),
       ...critiqueRows(services),
       proposalRow(services),
       ...invitationRows(services, directory),

@@ -73,6 +73,23 @@ export type DepartureRecord = {
   /** Whether the article has been public ever since. */
   public: number;
   revision: number;
+  /** The block that it followed, `""` at the top, or null where that was not recorded. */
+  preceded_by: string | null;
+};
+
+/** One article's part in a change. `change` is the revision that it was committed at. */
+export type ChangeRecord = {
+  slug: string;
+  change: number;
+  action: string;
+  /** The opening of the block that it was about. */
+  excerpt: string;
+  undoes: number | null;
+  /** A `JointChange` as JSON, or `null` if that was too large. */
+  joints: string;
+  actor: string;
+  receipt: string | null;
+  at: string;
 };
 
 declare module "../../kernel/store/schema.js" {
@@ -88,6 +105,7 @@ declare module "../../kernel/store/schema.js" {
       source: string | null;
     };
     article_images: { slug: string; path: string; mime_type: string; hash: string; base64: string };
+    article_changes: ChangeRecord;
     blocks: BlockRecord;
     block_versions: BlockVersionRecord;
     block_departures: DepartureRecord;

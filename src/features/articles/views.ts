@@ -155,7 +155,34 @@ export type ActionResult = {
   articles: { slug: string; body_hash: string }[];
 };
 
-/** All that a reuse would make public. */
+export type ArticleChange = {
+  change: number;
+  /** A block action's name, `put` for a whole text, `undo` or `redo`. */
+  action: string;
+  /** The opening of the block that it was about. */
+  excerpt: string;
+  actor: string;
+  receipt: string | null;
+  at: string;
+  /** Every article that it changed, of those that the caller may read. */
+  articles: Pick<ArticleSummary, "slug" | "title" | "public">[];
+  undoes: number | null;
+  undone: boolean;
+  /** Whether this article still has what the change made. */
+  can_undo: boolean;
+};
+
+/** `last_own` is the caller's latest change that is still in force and is not an undoing. */
+export type ArticleChanges = { changes: ArticleChange[]; last_own: ArticleChange | null };
+
+export type Undone = { undone: number; articles: ActionResult["articles"] };
+
+/** `after` is the nearest block to its old place that the article still has, for BLOCK_REUSE. */
+export type DeletedBlocks = Page & {
+  blocks: (Pick<BlockView, "block_id" | "content" | "content_hash"> & { after: string })[];
+};
+
+/** All that an action would make public. */
 export type Publication = { content: string; definitions: string; images: string[] };
 
 /** The details of a refused edit that the article's page acts on. */

@@ -26,6 +26,7 @@ import { taskMachines } from "./migrations/0022-task-machines.js";
 import { grants } from "./migrations/0023-grants.js";
 import { machines } from "./migrations/0024-machines.js";
 import { sessionActors } from "./migrations/0025-session-actors.js";
+import { articleChanges } from "./migrations/0026-article-changes.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -55,6 +56,7 @@ export const MIGRATIONS: Migration[] = [
   grants,
   machines,
   sessionActors,
+  articleChanges,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

@@ -7,9 +7,8 @@ import type { Database, Transaction } from "../../../kernel/store/store.js";
 import { now } from "../../../util/time.js";
 import { type Article, type Entry, findRecord, holdersOf, inChunks } from "../queries.js";
 import { audienceWithout, visibilityIn, writtenIn } from "../rights.js";
+import { type Author, recordChange } from "./changes.js";
 import type { Draft, Rewrite } from "./draft.js";
-
-type Author = { actor: string; receipt: string | null };
 
 export const authorOf = ({ caller, receipt }: CallContext): Author => ({ actor: caller.actor, receipt });
 
@@ -35,6 +34,7 @@ export async function commitDraft(transaction: Transaction, draft: Draft, author
   await writeVersions(transaction, draft, author, revision);
   for (const rewrite of draft.rewrites.values()) await publish(db, rewrite);
   for (const rewrite of draft.rewrites.values()) await writeDepartures(transaction, draft, rewrite, revision);
+  await recordChange(db, draft, author, revision);
   for (const merge of draft.merges) await writeOrigins(transaction, merge, revision);
   for (const article of draft.deletions) await deleteArticle(transaction, article, revision);
   for (const { from, to, paths } of draft.images) await copyImages(db, from, to, paths);
@@ -144,6 +144,9 @@ async function writeDepartures(
   );
   if (before.public && !isPublic)
     await db.updateTable("block_departures").set({ public: 0 }).where("slug", "=", slug).execute();
+  const precededBy = new Map(
+    before.entries.map(({ id }, index) => [id, before.entries[index - 1]?.id ?? ""]),
+  );
   await transaction.insert(
     "block_departures",
     idsOnlyIn(before.entries, entries).map((block_id) => ({
@@ -152,6 +155,7 @@ async function writeDepartures(
       ...draft.howLeft(slug, block_id),
       public: before.public && isPublic,
       revision,
+      preceded_by: precededBy.get(block_id) ?? null,
     })),
   );
 }
@@ -192,6 +196,7 @@ const BY_SLUG = [
   "article_blocks",
   "article_imports",
   "article_images",
+  "article_changes",
   "block_departures",
 ] as const;
 

@@ -1,6 +1,6 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Database } from "../../../kernel/store/store.js";
-import { findBlocks } from "../queries.js";
+import { type Article, findBlocks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { DepartureRecord } from "../tables.js";
 import type { RefusalDetails } from "../views.js";
@@ -72,6 +72,34 @@ export async function heldByNone(db: Database, block_id: string, rights: Rights)
     `The block ${block_id} is in no article any more: it was merged or deleted, or its article was.`,
     "Read the article again. BLOCK_REUSE puts a deleted block back.",
   );
+}
+
+/**
+ * For each block that has left, the block after which it would stand now: the one that it followed, or whatever has
+ * taken that one's place. Where that is unknown, it is the article's last.
+ */
+export async function formerPlaces(
+  db: Database,
+  { slug, entries }: Article,
+): Promise<(id: string) => string> {
+  const departures = await db
+    .selectFrom("block_departures")
+    .select(["block_id", "successor", "preceded_by"])
+    .where("slug", "=", slug)
+    .execute();
+  const byId = new Map(departures.map((departure) => [departure.block_id, departure]));
+  const held = new Set(["", ...entries.map(({ id }) => id)]);
+  return (id) => {
+    const passed = new Set<string>();
+    let place = byId.get(id)?.preceded_by;
+    while (typeof place === "string" && !passed.has(place)) {
+      if (held.has(place)) return place;
+      passed.add(place);
+      const gone = byId.get(place);
+      place = gone?.successor ?? gone?.preceded_by;
+    }
+    return entries.at(-1)?.id ?? "";
+  };
 }
 
 /** The blocks that were merged into this one, however long ago, which the caller may read. Latest first. */

@@ -5,7 +5,7 @@ import type { Identified } from "../../../kernel/host/markdown.js";
 import { unlessRefused } from "../markdown/refusal.js";
 import { type Article, type Block, inChunks, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
-import type { RefusalDetails } from "../views.js";
+import type { Publication } from "../views.js";
 import { findDeparture } from "./departures.js";
 import type { Draft } from "./draft.js";
 
@@ -53,6 +53,17 @@ async function storedImages(
   );
 }
 
+const WOULD_PUBLISH = "This would put private text or images into a public article.";
+
+export function refusePublication(would_publish: Publication): GrammarError {
+  const fix = "Read would_publish, and send it again with publish: true if anyone may see all of that.";
+  return new GrammarError("invalid", WOULD_PUBLISH, fix, {
+    rule: "publish",
+    argument: "publish",
+    would_publish,
+  });
+}
+
 /** Refuses to publish private text or images unless the caller asked to. The error lists what would be published. */
 async function requireNothingPrivate(
   draft: Draft,
@@ -65,14 +76,10 @@ async function requireNothingPrivate(
   // A reviewer sees only the block, so any image that it names counts, whether or not it is stored yet.
   const images = mode === "acceptance" ? paths : await storedImages(draft, dependencies);
   if (block.public && (isPublic || (!definitions && images.length === 0))) return;
-  const details = { would_publish: { content, definitions, images } } satisfies RefusalDetails;
-  const message = "This would put private text or images into a public article.";
-  if (mode === "acceptance") {
-    const fix = "Reject the proposal, and use BLOCK_REUSE with publish if they may be published.";
-    throw new GrammarError("STALE", message, fix, { current_hash: content_hash, content, ...details });
-  }
-  const fix = "Read would_publish, and send it again with publish: true if anyone may see all of that.";
-  throw new GrammarError("invalid", message, fix, { rule: "publish", argument: "publish", ...details });
+  const would_publish = { content, definitions, images };
+  if (mode !== "acceptance") throw refusePublication(would_publish);
+  const fix = "Reject the proposal, and use BLOCK_REUSE with publish if they may be published.";
+  throw new GrammarError("STALE", WOULD_PUBLISH, fix, { current_hash: content_hash, content, would_publish });
 }
 
 /** Copies a reused block's images to the target, and returns a new block of the definitions that it lacks, if any. */

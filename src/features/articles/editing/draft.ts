@@ -28,6 +28,8 @@ export class Draft {
   readonly merges: { block_id: string; origins: string[] }[] = [];
   readonly deletions: Article[] = [];
   readonly images: { from: string; to: string; paths: string[] }[] = [];
+  /** How the change is listed among an article's latest. `subject` is the text that it is about. */
+  purpose?: { action: string; subject: string; undoes?: number };
 
   private constructor(
     readonly services: ArticleServices,
@@ -45,6 +47,10 @@ export class Draft {
   async article(slug: string): Promise<Article | undefined> {
     if (!this.articlesRead.has(slug)) this.articlesRead.set(slug, await findArticle(this.services.db, slug));
     return this.articlesRead.get(slug);
+  }
+
+  get changedArticles(): { slug: string; body_hash: string }[] {
+    return [...this.rewrites.values()].map(({ record: { slug, body_hash } }) => ({ slug, body_hash }));
   }
 
   block(id: string, rights: Rights): Promise<Block> {

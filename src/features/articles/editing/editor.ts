@@ -5,8 +5,13 @@ import { refusal } from "../markdown/refusal.js";
 import { type Article, type Block, type Entry, textOf } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { ActionResult } from "../views.js";
-import { heldByNone } from "./departures.js";
-import { copyDependencies, type EditMode, propagateEdit, withoutCopiedDefinitions } from "./dependencies.js";
+import {
+  copyDependencies,
+  type EditMode,
+  propagateEdit,
+  refusePublication,
+  withoutCopiedDefinitions,
+} from "./dependencies.js";
 import type { Draft } from "./draft.js";
 import { indexOfPlace, type Pinned, type Place, type Placed, requireCurrent, Targets } from "./targets.js";
 
@@ -26,25 +31,27 @@ export class Editor {
     this.targets = new Targets(draft, rights, mode);
   }
 
-  async edit({
-    slug,
-    ...args
-  }: Pinned & Written & { slug?: string; publish?: boolean }): Promise<ActionResult> {
-    const block = slug
-      ? (await this.targets.locate({ ...args, slug })).block
-      : await this.draft.block(args.block_id, this.rights);
-    if (block.holders.length === 0)
-      throw await heldByNone(this.draft.services.db, block.block_id, this.rights);
-    const holders = await this.targets.holders(block);
-    requireCurrent(block, args.expected_hash);
+  async edit(args: Pinned & Written & { slug?: string; publish?: boolean }): Promise<ActionResult> {
+    const { block, holders } = await this.targets.everywhere(args);
     const content = args.content === block.content ? block.content : await this.checked(args.content);
-    if (content === block.content) return resultOf(this.draft, block);
+    if (content === block.content) return this.finish("edit", block);
     this.draft.revise(block.block_id, block.current_version, content, "edit");
-    await propagateEdit(this.draft, block, content, holders, this.mode, args.publish ? slug : undefined);
+    await propagateEdit(this.draft, block, content, holders, this.mode, args.publish ? args.slug : undefined);
     // A block of several paragraphs was merged on purpose.
     if (args.divide && (await this.draft.services.markdown.divide(block.content)).length === 1)
       await this.divide(block.block_id, "edit");
-    return resultOf(this.draft, block);
+    return this.finish("edit", block);
+  }
+
+  async restore(args: Pinned & { version: number; slug?: string; publish?: boolean }): Promise<ActionResult> {
+    const { block, holders } = await this.targets.everywhere(args);
+    const { content, wasPublic } = await this.targets.version(block, args.version);
+    if (content === block.content) return this.finish("restore", block);
+    if (!wasPublic && !args.publish && holders.some((holder) => holder.public))
+      throw refusePublication({ content, definitions: "", images: [] });
+    this.draft.revise(block.block_id, block.current_version, content, "restore");
+    await propagateEdit(this.draft, block, content, holders, this.mode);
+    return this.finish("restore", block);
   }
 
   async split(args: Placed & { split_at: number }): Promise<ActionResult> {
@@ -83,17 +90,17 @@ export class Editor {
     const origins = [first.id, next.id];
     this.draft.merges.push({ block_id: merged.id, origins });
     const sharing = await this.replace(article, origins, "merged", merged.id);
-    return { ...resultOf(this.draft, merged.id), merged_from: origins, ...sharing };
+    return { ...this.finish("merge", merged.id), merged_from: origins, ...sharing };
   }
 
   async move(args: Placed & Place): Promise<ActionResult> {
     const { article, block, position } = await this.targets.locate(args);
     const index = await indexOfPlace(this.draft.services.db, article, args, this.rights, block.block_id);
-    if (index === position) return resultOf(this.draft, block);
+    if (index === position) return this.finish("move", block);
     const entries = [...article.entries];
     entries.splice(index, 0, ...entries.splice(position, 1));
     await this.reorder(article, entries, block.block_id);
-    return resultOf(this.draft, block);
+    return this.finish("move", block);
   }
 
   async reuse(args: Placed & Place & { publish?: boolean }): Promise<ActionResult> {
@@ -109,7 +116,7 @@ export class Editor {
     const blocks = await this.withBlockAt(article, args, { id: block.block_id, content: block.content });
     blocks.push(...(await copyDependencies(draft, block, article, { rights, mode, publish: args.publish })));
     await this.reorder(article, blocks, block.block_id);
-    return resultOf(draft, block);
+    return this.finish("reuse", block);
   }
 
   async insert(args: Place & Written & { slug: string }): Promise<ActionResult> {
@@ -119,7 +126,7 @@ export class Editor {
     const id = this.draft.create(content, "insert");
     await this.reorder(article, await this.withBlockAt(article, args, { id, content }), id);
     if (args.divide) await this.divide(id, "insert");
-    return resultOf(this.draft, id);
+    return this.finish("insert", id);
   }
 
   async copy(args: Placed): Promise<ActionResult> {
@@ -129,7 +136,7 @@ export class Editor {
       article,
       article.entries.map((entry) => (entry.id === block.block_id ? { ...entry, id } : entry)),
     );
-    return { ...resultOf(this.draft, id), ...(await this.replace(article, [block.block_id], "copied", id)) };
+    return { ...this.finish("copy", id), ...(await this.replace(article, [block.block_id], "copied", id)) };
   }
 
   async delete(args: Placed): Promise<ActionResult> {
@@ -138,7 +145,7 @@ export class Editor {
     const { blocks, dropped } = await withoutCopiedDefinitions(this.draft, block.content, others);
     this.draft.leave(article.slug, block.block_id, { definitions: dropped });
     await this.reorder(article, blocks, block.block_id);
-    return resultOf(this.draft, block);
+    return this.finish("delete", block);
   }
 
   private async withBlockAt(article: Article, place: Place, block: Identified): Promise<Identified[]> {
@@ -221,7 +228,25 @@ export class Editor {
     });
     for (const article of await this.targets.holders(block))
       this.draft.rewrite(article, withPieces(article.entries, block_id, identified));
-    return resultOf(this.draft, block);
+    return this.finish(action, block);
+  }
+
+  /** Names the change, and gives its result. The subject is a block that was read, or the id of one that is new. */
+  private finish(action: string, subject: Block | string): ActionResult {
+    const { draft } = this;
+    const block = typeof subject === "string" ? undefined : subject;
+    const block_id = block?.block_id ?? String(subject);
+    const written = draft.versions.get(block_id);
+    draft.purpose = { action, subject: written?.content ?? block?.content ?? "" };
+    return {
+      block_id,
+      content_hash: written?.content_hash ?? block?.content_hash ?? "",
+      current_version: written?.version ?? block?.current_version ?? 1,
+      new_blocks: [...draft.versions]
+        .filter(([id, { version }]) => id !== block_id && version === 1)
+        .map(([id, { content_hash }]) => ({ block_id: id, content_hash })),
+      articles: draft.changedArticles,
+    };
   }
 }
 
@@ -233,18 +258,3 @@ const withPieces = (entries: Entry[], replaced: string, pieces: Entry[]): Entry[
       : { id, content, separator_after },
   );
 
-/** The subject is a block that was read, or the id of one that the draft creates. */
-function resultOf({ versions, rewrites }: Draft, subject: Block | string): ActionResult {
-  const block = typeof subject === "string" ? undefined : subject;
-  const block_id = block?.block_id ?? String(subject);
-  const written = versions.get(block_id);
-  return {
-    block_id,
-    content_hash: written?.content_hash ?? block?.content_hash ?? "",
-    current_version: written?.version ?? block?.current_version ?? 1,
-    new_blocks: [...versions]
-      .filter(([id, { version }]) => id !== block_id && version === 1)
-      .map(([id, { content_hash }]) => ({ block_id: id, content_hash })),
-    articles: [...rewrites.values()].map(({ record: { slug, body_hash } }) => ({ slug, body_hash })),
-  };
-}

@@ -48,6 +48,7 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
   const isPublic = Number(put.public ?? before?.public ?? false);
   const isSame = before?.title === title && before.public === isPublic && textOf(old) === markdown;
   const record = isSame ? before : draft.rewrite({ slug, title, public: isPublic }, entries).record;
+  draft.purpose = { action: "put", subject: "" };
   const matched = new Set(sources.filter(Boolean));
   return {
     ...summaryOf(record),

@@ -3,7 +3,7 @@ import { GrammarError } from "../../../kernel/errors.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { type Article, type Block, readable, type StoredEntry } from "../queries.js";
 import { outsideArticles, type Rights } from "../rights.js";
-import { notHeld } from "./departures.js";
+import { heldByNone, notHeld } from "./departures.js";
 import type { EditMode } from "./dependencies.js";
 import type { Draft } from "./draft.js";
 
@@ -33,6 +33,39 @@ export class Targets {
     const block = await this.draft.block(block_id, this.rights);
     requireCurrent(block, expected_hash);
     return { article, block, position };
+  }
+
+  /** A block with all its holders, for a change to its text. With a slug, that article must still be one of them. */
+  async everywhere({
+    slug,
+    ...pinned
+  }: Pinned & { slug?: string }): Promise<{ block: Block; holders: Article[] }> {
+    const { draft, rights } = this;
+    const block = slug
+      ? (await this.locate({ ...pinned, slug })).block
+      : await draft.block(pinned.block_id, rights);
+    if (block.holders.length === 0) throw await heldByNone(draft.services.db, block.block_id, rights);
+    const holders = await this.holders(block);
+    requireCurrent(block, pinned.expected_hash);
+    return { block, holders };
+  }
+
+  /** One that BLOCK_HISTORY would show the caller, and whether a public article ever showed the same text. */
+  async version(
+    { block_id, current_version }: Block,
+    version: number,
+  ): Promise<{ content: string; wasPublic: boolean }> {
+    const versions = this.draft.services.db.selectFrom("block_versions").where("block_id", "=", block_id);
+    const found = await versions.selectAll().where("version", "=", version).executeTakeFirst();
+    if (!found || !(version === current_version || this.rights.sees(found))) {
+      const message = `The block has no version ${version} that you can read.`;
+      throw new GrammarError("not_found", message, "Choose one from its history.", { argument: "version" });
+    }
+    const shown = versions
+      .select("version")
+      .where("content_hash", "=", found.content_hash)
+      .where("public", "=", 1);
+    return { content: found.content, wasPublic: (await shown.executeTakeFirst()) !== undefined };
   }
 
   async target(slug: string): Promise<Article> {

@@ -14,6 +14,7 @@ import {
   expected_hash,
   hash,
   id,
+  publish,
   slug,
 } from "../fields.js";
 import { Rights } from "../rights.js";
@@ -37,6 +38,9 @@ const neighbour = {
   after: id.optional().describe('the id of the block that it follows, or "" for the top'),
   after_hash: hash.optional().describe("that block's content_hash, to be refused if it was cut since"),
 };
+const articleRead = slug
+  .optional()
+  .describe("by name: the article that you read, to be refused if the block has left it");
 // Markdown can contain pipes, so this argument takes the rest of a tag's body.
 const content = text.meta({
   description: "the block's whole Markdown, to the end of a body",
@@ -48,22 +52,23 @@ export const ACTIONS = {
   edit: action({
     what: "Replace a block's words, in every article that holds it.",
     whenToUse: "a passage is wrong everywhere. To change one article alone, use BLOCK_COPY first.",
+    args: { block_id, expected_hash, content, slug: articleRead, divide, publish: publish.describe("by name: true lets that article's images into public holders"), expected_articles },
+    example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
+    apply: (editor, args) => editor.edit(args),
+  }),
+  restore: action({
+    what: "Make an earlier version of a block its current one, in every article that holds it.",
+    whenToUse: "an edit was a mistake. BLOCK_HISTORY lists the versions.",
     args: {
       block_id,
       expected_hash,
-      content,
-      slug: slug
-        .optional()
-        .describe("by name: the article that you read, to be refused if the block has left it"),
-      divide,
-      publish: z
-        .boolean()
-        .optional()
-        .describe("by name: true lets that article's images into public holders"),
+      version: z.int().min(1).describe("the version whose words come back"),
+      slug: articleRead,
+      publish,
       expected_articles,
     },
-    example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
-    apply: (editor, args) => editor.edit(args),
+    example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|1`,
+    apply: (editor, args) => editor.restore(args),
   }),
   split: action({
     what: "Cut a block in two in every article that holds it, changing no byte. The first piece keeps the id.",
@@ -108,12 +113,7 @@ export const ACTIONS = {
   reuse: action({
     what: "Add an existing block to an article by reference, with the definitions and images that it needs.",
     whenToUse: "an article should share a passage and follow its later edits. Find it with BLOCK_SEARCH.",
-    args: {
-      ...placed,
-      position,
-      ...neighbour,
-      publish: z.boolean().optional().describe("true lets private text and images into a public article"),
-    },
+    args: { ...placed, position, ...neighbour, publish },
     example: `${PLACED}|1`,
     apply: (editor, args) => editor.reuse(args),
   }),
@@ -194,6 +194,7 @@ export function actionRows(services: ArticleServices) {
     });
   return [
     row("BLOCK_EDIT", ACTIONS.edit),
+    row("BLOCK_RESTORE", ACTIONS.restore),
     row("BLOCK_SPLIT", ACTIONS.split),
     row("BLOCK_ISOLATE", ACTIONS.isolate),
     row("BLOCK_MERGE", ACTIONS.merge),
