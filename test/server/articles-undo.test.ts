@@ -194,14 +194,14 @@ test("deleted blocks are listed, and go back to their places in any order", asyn
   expect(await deletedOf(server, "a")).toEqual([]);
 });
 
-test("an article keeps its latest thirty changes, and leaves none to the next with its slug", async () => {
+test("an article keeps its latest hundred changes, and leaves none to the next with its slug", async () => {
   const server = await startServer();
   let [block] = (await putArticle(server, "a", "Zero.\n")).blocks;
-  for (let count = 1; count <= 32; count++)
+  for (let count = 1; count <= 101; count++)
     block = await post(server, "edit", { ...pin(block), content: `Count ${count}.` });
-  const { changes } = await server.get("/api/blocks/article/a/changes?limit=30");
-  expect(changes.at(-1).excerpt).toBe("Count 3.");
-  expect(await post(server, "undo", { slug: "a", change: changes.at(-1).change - 1 })).toMatchObject({
+  const latest = (await changesOf(server, "a")).last_own.change;
+  expect(await post(server, "undo", { slug: "a", change: latest - 99 })).toMatchObject({ error: "STALE" });
+  expect(await post(server, "undo", { slug: "a", change: latest - 100 })).toMatchObject({
     error: "not_found",
   });
   const { body_hash } = await server.get("/api/articles/a");

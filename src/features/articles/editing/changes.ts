@@ -7,7 +7,7 @@ import type { ChangeRecord } from "../tables.js";
 import type { Draft } from "./draft.js";
 import { type JointChange, jointChange } from "./joints.js";
 
-export const CHANGES_KEPT = 30;
+const CHANGES_KEPT = 100;
 /** About half a megabyte. A larger change is listed, and cannot be undone. */
 const MOST_JOINTS = 5000;
 const EXCERPT_CHARACTERS = 200;

@@ -1,13 +1,7 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
 import type { Database } from "../../../kernel/store/store.js";
-import {
-  articlesChanged,
-  CHANGES_KEPT,
-  changesOf,
-  findJoints,
-  type ListedChange,
-} from "../editing/changes.js";
+import { articlesChanged, changesOf, findJoints, type ListedChange } from "../editing/changes.js";
 import { changeOf } from "../editing/commit.js";
 import { formerPlaces } from "../editing/departures.js";
 import { Draft } from "../editing/draft.js";
@@ -32,7 +26,7 @@ export function undoRows(services: ArticleServices) {
       key: "BLOCK_CHANGES",
       what: "List the latest changes to an article's blocks, newest first.",
       whenToUse: "you want to see who changed an article, or need a change's number for BLOCK_UNDO.",
-      args: { slug, limit: z.int().min(1).max(CHANGES_KEPT).default(10).describe("how many") },
+      args: { slug, limit: z.int().min(1).max(20).default(10).describe("how many") },
       example: SHIPPED_SLUG,
       tests: ["the changes, and your own last one.", "expect type(changes) == 'array'"],
       effect: "read",
