@@ -257,4 +257,3 @@ const withPieces = (entries: Entry[], replaced: string, pieces: Entry[]): Entry[
       ? pieces.map((piece) => (piece === pieces.at(-1) ? { ...piece, separator_after } : piece))
       : { id, content, separator_after },
   );
-

@@ -52,7 +52,15 @@ export const ACTIONS = {
   edit: action({
     what: "Replace a block's words, in every article that holds it.",
     whenToUse: "a passage is wrong everywhere. To change one article alone, use BLOCK_COPY first.",
-    args: { block_id, expected_hash, content, slug: articleRead, divide, publish: publish.describe("by name: true lets that article's images into public holders"), expected_articles },
+    args: {
+      block_id,
+      expected_hash,
+      content,
+      slug: articleRead,
+      divide,
+      publish: publish.describe("by name: true lets that article's images into public holders"),
+      expected_articles,
+    },
     example: `${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|Drain the node first.`,
     apply: (editor, args) => editor.edit(args),
   }),

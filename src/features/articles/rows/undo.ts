@@ -6,8 +6,9 @@ import { changeOf } from "../editing/commit.js";
 import { formerPlaces } from "../editing/departures.js";
 import { Draft } from "../editing/draft.js";
 import { reverted } from "../editing/joints.js";
+import { requireExpectedReach } from "../editing/reach.js";
 import { undo } from "../editing/undo.js";
-import { paging, publish, slug } from "../fields.js";
+import { expected_articles, paging, publish, slug } from "../fields.js";
 import { type Article, findArticle, findBlocks, pageOfQuery, readable } from "../queries.js";
 import { Rights } from "../rights.js";
 import type { ArticleServices } from "../server.js";
@@ -51,7 +52,12 @@ export function undoRows(services: ArticleServices) {
       key: "BLOCK_UNDO",
       what: "Take back one change to an article's blocks, in every article that it reached.",
       whenToUse: "a block action or a whole new text was a mistake. Undoing an undo makes the change again.",
-      args: { slug, change: z.int().min(1).describe("its number, from BLOCK_CHANGES"), publish },
+      args: {
+        slug,
+        change: z.int().min(1).describe("its number, from BLOCK_CHANGES"),
+        publish,
+        expected_articles,
+      },
       example: "runbook|12",
       tests: ["every article that changed.", "expect undone != null"],
       effect: "write",
@@ -59,7 +65,9 @@ export function undoRows(services: ArticleServices) {
       routes: ["POST /api/blocks/undo"],
       async run(args, context) {
         const draft = await Draft.begin(services, context);
-        return changeOf(draft, context, await undo(draft, new Rights(context.caller), args));
+        const result = await undo(draft, new Rights(context.caller), args);
+        await requireExpectedReach(draft, {}, args.expected_articles);
+        return changeOf(draft, context, result);
       },
     }),
     capability({
