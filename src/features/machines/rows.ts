@@ -73,13 +73,19 @@ export function machineCapabilities({ store, directory, machines }: Services) {
       key: "MACHINE_REMOVE",
       what: "Remove a machine: its link is cut, and its token stops working.",
       whenToUse: "a computer should no longer run anything, or its token has leaked.",
-      args: { name: z.string().trim().toLowerCase().describe("the machine's name") },
+      args: {
+        name: z.string().trim().toLowerCase().describe("the machine's name"),
+        expected_id: z
+          .string()
+          .optional()
+          .describe("the id that you last read; a later machine of that name is kept"),
+      },
       example: "laptop",
       tests: ["the name, and the rows that still name it.", "expect removed"],
       effect: "destructive",
       routes: ["DELETE /api/machines/:name"],
       access: "owner",
-      run: ({ name }) =>
+      run: ({ name, expected_id }) =>
         new Change(async ({ db, afterCommit }) => {
           const record = await db
             .deleteFrom("machines")
@@ -91,6 +97,12 @@ export function machineCapabilities({ store, directory, machines }: Services) {
               "not_found",
               `There is no machine ${quoted(name)}.`,
               "See the names with `grammar machine list`.",
+            );
+          if (expected_id !== undefined && expected_id !== record.id)
+            throw new GrammarError(
+              "STALE",
+              `The machine ${name} was removed since you read it, and another has its name now.`,
+              "Look at the machines again.",
             );
           afterCommit(() => machines.dismiss(record));
           const rows = (await placedRows(db)).flatMap(({ key, machine }) => (machine === name ? key : []));

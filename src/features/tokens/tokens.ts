@@ -14,9 +14,10 @@ import type { RowFacts } from "../../kernel/row.js";
 import { contains, startsWith } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
+import { now } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
 import { personalAmong } from "./personal.js";
-import { tokenBeneath, tokenUpdate } from "./update.js";
+import { termsHashOf, tokenBeneath, tokenUpdate } from "./update.js";
 import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./warnings.js";
 
 /** The owner has no token, and so only an id. */
@@ -156,6 +157,20 @@ export function tokenCapabilities(
   ];
 }
 
+/** The ids of the live tokens minted from this one at any depth, and of the leases that it or they hold. */
+const endingWith = (id: string) => sql<string>`(
+  with recursive live (id) as (
+    select id from tokens where id = ${id}
+    union all
+    select child.id from tokens child join live on child.parent = live.id
+    where child.revoked_at is null and (child.expires_at is null or child.expires_at > ${now()})
+  )
+  select id from live where id <> ${id}
+  union
+  select lease.id from tasks join tokens lease on lease.id = tasks.lease_id
+  where tasks.state = 'leased' and lease.holder in (select id from live)
+)`;
+
 const tokenList = (db: Database, allowances: Allowances) =>
   capability({
     ontology: "tokens",
@@ -169,12 +184,16 @@ const tokenList = (db: Database, allowances: Allowances) =>
       kind: z.enum(["plain", "lease", "invitation"]).optional().describe("only tokens of this kind"),
       q: z.string().max(200).optional().describe("text in the name or id"),
       ids: z.array(z.string()).min(1).max(500).optional().describe("only these, ended leases included"),
+      ends_with: z
+        .string()
+        .optional()
+        .describe("only the live tokens and leases that would end with this token"),
     },
     example: "",
     tests: ["a page of tokens, without their secrets.", "expect type(tokens) == 'array'"],
     effect: "read",
     routes: ["GET /api/tokens"],
-    async run({ limit, cursor, kind, q, ids }, { caller }) {
+    async run({ limit, cursor, kind, q, ids, ends_with }, { caller }) {
       const lineage = tokenOf(caller)?.record.lineage;
       // Every ended lease leaves a revoked token, and these would far outnumber the rest.
       let beneath = db
@@ -190,6 +209,12 @@ const tokenList = (db: Database, allowances: Allowances) =>
           .where("invitation", kind === "invitation" ? "is not" : "is", null);
       if (q)
         beneath = beneath.where(contains(db, sql`coalesce(name, '') || ' ' || id`, q, { anyCase: true }));
+      if (ends_with)
+        beneath = beneath.where(
+          "id",
+          "in",
+          endingWith((await tokenBeneath(db, caller, ends_with)).record.id),
+        );
       if (lineage) beneath = beneath.where(startsWith("lineage", `${lineage} `));
       const { total } = await beneath.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
       if (cursor) beneath = beneath.where("id", "<=", cursor);
@@ -206,6 +231,7 @@ const tokenList = (db: Database, allowances: Allowances) =>
           ...token.view(),
           ...allowances.useOf(token),
           personal: personal.has(token),
+          terms_hash: termsHashOf(token.record),
         })),
         next: records[limit]?.id ?? null,
         visitors: caller.kind === "owner" ? allowances.useOfVisitors() : undefined,

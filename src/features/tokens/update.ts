@@ -6,16 +6,31 @@ import { Scope, termsIn } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
 import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import { type Caller, requireConfirmation } from "../../kernel/caller.js";
-import { Change, capability } from "../../kernel/capability.js";
+import { Change, capability, Overtaken } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
+import { sha256 } from "../../kernel/hash.js";
 import type { Limits } from "../../kernel/limits.js";
 import type { RowFacts } from "../../kernel/row.js";
+import type { TokenRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
 import { secondsFromNow } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
 import { checkApproval, checkScope, confirmApprover } from "./warnings.js";
 
 const MOST_NAMESAKES = 500;
+
+/** Of what an edit or a revocation changes. Spending a use leaves it as it is. */
+export const termsHashOf = ({
+  name,
+  scope,
+  approve,
+  expires_at,
+  uses,
+  rate,
+  allowance,
+  revoked_at,
+}: TokenRecord): string =>
+  sha256(JSON.stringify([name, scope, approve, expires_at, uses, rate, allowance, revoked_at]));
 
 /** The caller's own token, or one that was minted from it, by its id, its secret or, while it is alive, its name. */
 export async function tokenBeneath(db: Database, caller: Caller, named: string): Promise<Token> {
@@ -107,6 +122,7 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
         .optional()
         .describe("bytes that it may store in a day; null for the default"),
       add: given.scope.optional().describe("terms to add to its scope"),
+      expected_hash: z.string().optional().describe("the terms_hash that you last read with TOKEN_LIST"),
     },
     example: "tok_0mjk2f9qz5d41402abc4b2a76b971|read",
     tests: ["the token as it now is, without its secret.", "expect id != null"],
@@ -114,7 +130,7 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
     routes: ["PATCH /api/tokens/:id"],
     largeBody: true,
     async run(
-      { id: named, scope: written, add, approve: asked, ttl, uses, name, rate, allowance },
+      { id: named, scope: written, add, approve: asked, ttl, uses, name, rate, allowance, expected_hash },
       { caller },
     ) {
       const token = await tokenBeneath(db, caller, named);
@@ -147,6 +163,22 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
           "Give a name, scope, approve, ttl, uses, rate or allowance.",
         );
       return new Change(async (transaction) => {
+        // This changes nothing, but holds other edits off, on any node.
+        const locked = await transaction.db
+          .updateTable("tokens")
+          .set({ lineage: token.record.lineage })
+          .where("id", "=", id)
+          .returningAll()
+          .executeTakeFirstOrThrow();
+        const terms_hash = termsHashOf(locked);
+        if (expected_hash !== undefined && expected_hash !== terms_hash)
+          throw new GrammarError(
+            "STALE",
+            "The token has changed since you read it.",
+            "Read it again with TOKEN_LIST, and send its terms_hash.",
+            { terms_hash },
+          );
+        if (terms_hash !== termsHashOf(token.record)) throw new Overtaken();
         await transaction.db.updateTable("tokens").set(changes).where("id", "=", id).execute();
         // A new ttl brings an expired token back.
         if (token.refusal) await checkLiveChildren(transaction.db, token, limits);

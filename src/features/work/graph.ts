@@ -43,7 +43,10 @@ export async function addTasks(writer: TaskWriter, tasks: NewTask[], receipt: st
     writer.note(task_id, "task_created", { receipt, parent_task });
     added.set(task_id, spec);
   }
-  for (const [id, { depends_on }] of added) await setDependencies(writer, id, depends_on);
+  for (const [id, { depends_on }] of added) {
+    await refuseDeadDependencies(writer, depends_on);
+    await setDependencies(writer, id, depends_on);
+  }
   for (const id of added.keys()) await checkReplaced(writer, await requireTask(writer.db, id));
   // No earlier task can depend on a new one, so a cycle lies wholly among these.
   await refuseCycles([...added.keys()], async (id) => added.get(id)?.depends_on ?? []);
@@ -61,11 +64,17 @@ export async function reviseTask(
 ): Promise<void> {
   const { db } = writer;
   const { task_id } = task;
+  const earlier = new Set(specOf(task).depends_on);
   const revised = { revision: task.revision + 1, spec: stringifyJson(spec) };
   const { objective, priority, machine = null } = spec;
   await writer.update(task, { ...revised, objective, priority, machine, ...fields });
   await writer.transaction.insert("task_revisions", [{ task_id, ...revised, at: now(), receipt }]);
   await db.deleteFrom("task_dependencies").where("task_id", "=", task_id).execute();
+  // One that was superseded meanwhile must not stand in the way of mending the others.
+  await refuseDeadDependencies(
+    writer,
+    spec.depends_on.filter((id) => !earlier.has(id)),
+  );
   await setDependencies(writer, task_id, spec.depends_on);
   await checkReplaced(writer, task);
   // A parent waits for its children just as for its dependencies.
@@ -107,7 +116,6 @@ async function checkReplaced({ db }: TaskWriter, task: TaskRecord): Promise<void
 }
 
 async function setDependencies(writer: TaskWriter, task_id: string, dependencies: string[]): Promise<void> {
-  await refuseDeadDependencies(writer, dependencies);
   await writer.transaction.insert(
     "task_dependencies",
     dependencies.map((depends_on) => ({ task_id, depends_on })),

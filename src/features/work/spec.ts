@@ -105,6 +105,10 @@ export const withDefaults = (draft: SpecDraft): Spec => ({
   machine: draft.machine || undefined,
 });
 
+/** Whether a revision of these fields makes the task's failures out of date. */
+export const dropsRepairs = (fields: object): boolean =>
+  Object.keys(fields).some((name) => !["objective", "detail", "priority", "max_attempts"].includes(name));
+
 export const specOf = (task: Pick<TaskRecord, "spec">): Spec => parseStored<Spec>(task.spec);
 
 export type Failure = { failure_class: string; layer: string; invariant: string };

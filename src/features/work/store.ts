@@ -9,7 +9,7 @@ import type { Database, Transaction } from "../../kernel/store/store.js";
 import { now, pacer } from "../../util/time.js";
 import type { TaskRecord, TaskState } from "./tables.js";
 
-const FINISHED: TaskState[] = ["completed", "superseded"];
+export const FINISHED: TaskState[] = ["completed", "superseded"];
 
 export const isFinished = ({ state }: Pick<TaskRecord, "state">): boolean => FINISHED.includes(state);
 
@@ -54,6 +54,14 @@ export async function blockersOf(db: Database, id: string): Promise<string[]> {
 
 export function childrenOf(db: Database, id: string): Promise<TaskRecord[]> {
   return db.selectFrom("tasks").selectAll().where("parent_task", "=", id).orderBy("seq").execute();
+}
+
+/** A task's unfinished repairs, and theirs. */
+export async function repairsOf(db: Database, id: string): Promise<TaskRecord[]> {
+  const repairs: TaskRecord[] = [];
+  for (const child of await childrenOf(db, id))
+    if (!isFinished(child)) repairs.push(child, ...(await repairsOf(db, child.task_id)));
+  return repairs;
 }
 
 /**

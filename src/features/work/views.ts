@@ -43,6 +43,8 @@ export type TaskDetail = Task & {
   yours: boolean;
   evidence: JsonObject | null;
   submission: { receipt: string; state: string } | null;
+  /** Changes with the revision, state or lease of the task or of any of its repairs. */
+  state_hash: string;
 };
 
 /** A lease's token is minted under the task's creator, but does not count as the creator. */
@@ -51,6 +53,20 @@ export const isAuthor = (caller: Caller, task: TaskRecord): boolean =>
 
 /** Made from the revision alone: a hash of the tests would let a worker check guesses at hidden ones. */
 export const hashOf = ({ task_id, revision }: TaskRecord): string => sha256(`${task_id} ${revision}`);
+
+/** A heartbeat leaves it as it is, so that work under way can still be stopped. */
+export const stateHashOf = (task: TaskRecord, repairs: TaskRecord[]): string =>
+  sha256(
+    [task, ...repairs]
+      .map(({ task_id, revision, state, attempts, lease_id }) => [
+        task_id,
+        revision,
+        state,
+        attempts,
+        lease_id,
+      ])
+      .join(),
+  );
 
 export function summaryOf(task: TaskRecord): TaskSummary {
   const { task_id, objective, state, priority, parent_task, attempts, agent, lease_expires_at, reason } =

@@ -118,8 +118,9 @@ async function addOne({ client, output }: Context, fields: RowArguments<"TASK_CR
 }
 
 async function addFile({ client, output, cwd, options }: Context<AddOptions>, file: string): Promise<void> {
-  const { placedInFile, readTasksFile } = await import("./task-file.js");
-  const sources = await readTasksFile(file, cwd);
+  const { readText } = await import("../../../doors/cli/data-file.js");
+  const { placedInFile, tasksIn } = await import("../task-file.js");
+  const sources = tasksIn(await readText(file, cwd), file);
   const tasks = sources.map(({ task }) => ({ machine: options.machine, ...task }));
   const answer = await output
     .during(`Creating ${counted(tasks.length, "task")}`, client.call("TASK_IMPORT", { tasks }))

@@ -148,8 +148,9 @@ async function evidenceOf(cwd: string, words: string[]): Promise<JsonObject> {
   const isPair = (word: string): boolean => word.includes("=");
   const entries: [string, JsonObject[string]][] = [];
   for (const file of words.filter((word) => !isPair(word))) {
-    const { readItems } = await import("../../../doors/cli/data-file.js");
-    const [first, ...others] = await readItems(file, { cwd });
+    const { readText } = await import("../../../doors/cli/data-file.js");
+    const { itemsIn } = await import("../../../kernel/syntax/data-items.js");
+    const [first, ...others] = itemsIn(await readText(file, cwd), file);
     if (!isJsonObject(first?.item) || others.length > 0)
       throw badArguments(`${file} does not hold one object.`, 'Write it like {"commit": "4f2a9c1"}.');
     entries.push(...Object.entries(first.item));

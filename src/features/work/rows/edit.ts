@@ -14,21 +14,52 @@ import { refuseWhileLanding } from "../landing/state.js";
 import { leaseScope } from "../leases.js";
 import { checkMachine } from "../machines.js";
 import { checkPaths, fingerprintsOf } from "../protected.js";
-import { LAST_FIELDS, SPEC_FIELDS, type Spec, specOf, taskId, withDefaults } from "../spec.js";
-import { isFinished, requireTask, TaskWriter } from "../store.js";
+import { dropsRepairs, LAST_FIELDS, SPEC_FIELDS, specOf, taskId, withDefaults } from "../spec.js";
+import { isFinished, repairsOf, requireTask, TaskWriter } from "../store.js";
+import { supersede } from "../supersede.js";
 import type { TaskRecord } from "../tables.js";
 import { validateSpec } from "../validation.js";
-import { hashOf, isAuthor, type Task, taskView } from "../views.js";
+import { hashOf, isAuthor, stateHashOf, type Task, taskView } from "../views.js";
 import { AUTHORS_ONLY, EXAMPLE_TASK, refuseWorker } from "./common.js";
 
 const EDITS = { ...AUTHORS_ONLY, effect: "write" } as const;
 
+interface Edit {
+  task_id: string;
+  expected_state_hash?: string;
+  /** A task that was superseded with no successor can still give its dependents one. */
+  isHandingOver?: boolean;
+}
+
+const stateHash = z
+  .string()
+  .optional()
+  .describe("the state_hash that you last read; if the task has moved on since, nothing changes");
+
+async function requireStateHash(db: Database, id: string, expected: string | undefined): Promise<void> {
+  if (expected === undefined) return;
+  const task = await requireTask(db, id);
+  const state_hash = stateHashOf(task, await repairsOf(db, id));
+  if (state_hash === expected) return;
+  throw new GrammarError(
+    "STALE",
+    `${id} has changed since you read it, and is now ${task.state}.`,
+    "Read it again with WORK_GET, and decide afresh.",
+    { state: task.state, state_hash },
+  );
+}
+
 /** A token may change only its own tasks, because a task's tests run on its creator's authority. */
-async function requireEditable(db: Database, caller: Caller, id: string): Promise<TaskRecord> {
+async function requireEditable(
+  db: Database,
+  caller: Caller,
+  { task_id: id, expected_state_hash, isHandingOver }: Edit,
+): Promise<TaskRecord> {
   refuseWorker(caller);
   const task = await requireTask(db, id);
   if (!isAuthor(caller, task)) requireOwner(caller, `change ${id}, which someone else created`);
-  if (isFinished(task))
+  await requireStateHash(db, id, expected_state_hash);
+  if (isFinished(task) && !(isHandingOver && task.state === "superseded" && !task.superseded_by))
     throw new GrammarError(
       "invalid",
       `${id} is ${task.state}, and can no longer change.`,
@@ -40,15 +71,15 @@ async function requireEditable(db: Database, caller: Caller, id: string): Promis
 export function editRows(services: Services) {
   const { ledger, executors, authority, directory } = services;
   const editTask = (
-    id: string,
+    edit: Edit,
     context: CallContext,
     work: (writer: TaskWriter, task: TaskRecord) => Promise<void>,
   ): Change<{ task: Task }> =>
     TaskWriter.change(ledger, async (writer) => {
-      const task = await requireEditable(writer.db, context.caller, id);
-      context.tieToTask(id);
+      const task = await requireEditable(writer.db, context.caller, edit);
+      context.tieToTask(task.task_id);
       await work(writer, task);
-      return { task: taskView(await requireTask(writer.db, id), true) };
+      return { task: taskView(await requireTask(writer.db, task.task_id), true) };
     });
 
   return [
@@ -62,23 +93,18 @@ export function editRows(services: Services) {
         ...z.object(SPEC_FIELDS).partial().shape,
         expected_hash: z.string().optional().describe("the hash that you last read"),
         ...LAST_FIELDS,
+        expected_state_hash: stateHash,
       },
       example: `${EXAMPLE_TASK}|Signing in works with an empty cache`,
       tests: ["the task.", "expect task.revision > `1`"],
       misfit: "invalid",
       routes: ["PATCH /api/work/task/:task_id", "POST /api/work/task/:task_id/revise"],
       largeBody: true,
-      async run({ task_id, expected_hash, ...fields }, context) {
+      async run({ task_id, expected_hash, expected_state_hash, ...fields }, context) {
+        const edit = { task_id, expected_state_hash };
         const { caller, receipt } = context;
-        const read = await requireEditable(ledger.store.db, caller, task_id);
+        const read = await requireEditable(ledger.store.db, caller, edit);
         const spec = withDefaults({ ...specOf(read), ...fields });
-        const {
-          objective: _objective,
-          detail: _detail,
-          priority,
-          max_attempts: _attempts,
-          ...affectingTests
-        } = fields;
         const isMoved = (spec.machine ?? null) !== read.machine;
         if (isMoved && read.parent_task)
           throw new GrammarError(
@@ -98,17 +124,16 @@ export function editRows(services: Services) {
         const redefined = isMoved
           ? { definition: null }
           : isRedefined && { definition: await takeDefinition(executors, spec) };
-        return editTask(task_id, context, async (writer, task) => {
+        return editTask(edit, context, async (writer, task) => {
           const current = { current_hash: hashOf(task), content: stringifyJson(specOf(task)) };
           for (const hash of [expected_hash ?? hashOf(read), hashOf(read)])
             requireUnchanged(`The task ${task_id}`, hash, current);
           if (isMoved) await refuseWhileLanding(writer.db, task_id);
           await reviseTask(writer, task, spec, receipt, { fingerprints, ...redefined });
-          if (Object.keys(affectingTests).length > 0)
-            await dropChildren(writer, task, "Its parent was revised.");
+          if (dropsRepairs(fields)) await dropChildren(writer, task, "Its parent was revised.");
           // Its worker has the other computer's files.
           if (isMoved && task.lease_id) await writer.setState(task, "open");
-          if (priority !== undefined) await passDownPriority(writer, task, receipt);
+          if (fields.priority !== undefined) await passDownPriority(writer, task, receipt);
           const scope = JSON.stringify(leaseScope(spec).terms);
           if (task.lease_id)
             await writer.db.updateTable("tokens").set({ scope }).where("id", "=", task.lease_id).execute();
@@ -126,14 +151,16 @@ export function editRows(services: Services) {
           .boolean()
           .default(false)
           .describe("run its tests and lend its capabilities on your authority from now on"),
+        expected_state_hash: stateHash,
       },
       example: EXAMPLE_TASK,
       tests: ["the task.", "expect task.state == 'open'"],
       routes: ["POST /api/work/task/:task_id/retry"],
-      async run({ task_id, adopt }, context) {
-        const read = await requireEditable(ledger.store.db, context.caller, task_id);
+      async run({ adopt, ...edit }, context) {
+        const { task_id } = edit;
+        const read = await requireEditable(ledger.store.db, context.caller, edit);
         const definition = read.definition && (await takeDefinition(executors, specOf(read)));
-        return editTask(task_id, context, async (writer, task) => {
+        return editTask(edit, context, async (writer, task) => {
           if (!adopt && (await findToken(writer.db, { id: task.creator }))?.refusal) {
             throw new GrammarError(
               "invalid",
@@ -156,6 +183,27 @@ export function editRows(services: Services) {
     }),
     capability({
       ...EDITS,
+      key: "TASK_RELEASE",
+      what: "End a worker's lease on your task. Its attempts and repairs are kept.",
+      whenToUse: "a worker is stuck or gone, and another should get the task now.",
+      args: { task_id: taskId, expected_state_hash: stateHash },
+      example: EXAMPLE_TASK,
+      tests: ["the task.", "expect task.state != 'leased'"],
+      tier: "deep",
+      run: (edit, context) =>
+        editTask(edit, context, async (writer, task) => {
+          if (task.state !== "leased")
+            throw new GrammarError(
+              "invalid",
+              `Nobody holds ${task.task_id}, which is ${task.state}.`,
+              "There is no lease to end.",
+            );
+          await refuseWhileLanding(writer.db, task.task_id);
+          await writer.setState(task, "open");
+        }),
+    }),
+    capability({
+      ...EDITS,
       key: "TASK_SUPERSEDE",
       what: "Close a task without completing it, perhaps in favour of another.",
       whenToUse: "a task is no longer wanted, or another replaces it.",
@@ -163,40 +211,20 @@ export function editRows(services: Services) {
         task_id: taskId,
         by: taskId.optional().describe("the task that its dependents should wait for instead"),
         reason: z.string().max(2000).optional().describe("why"),
+        unblock: z
+          .boolean()
+          .default(false)
+          .describe("with no replacement, let its dependents go on without it"),
+        expected_state_hash: stateHash,
       },
       example: `${EXAMPLE_TASK}||Signing in is being removed.`,
       tests: ["the task.", "expect task.state == 'superseded'"],
       effect: "destructive",
       routes: ["POST /api/work/task/:task_id/supersede"],
-      run: ({ task_id, by, reason = null }, context) =>
-        editTask(task_id, context, async (writer, task) => {
-          await writer.setState(task, "superseded", { superseded_by: by ?? null, reason });
-          if (by && (await requireTask(writer.db, by)).state === "superseded") {
-            throw new GrammarError(
-              "invalid",
-              `${by} cannot replace it, being superseded too.`,
-              "Name a task that can complete.",
-            );
-          }
-          for (const id of await writer.dependentsOf(task_id)) {
-            const dependent = await requireTask(writer.db, id);
-            if (isFinished(dependent)) continue;
-            if (by && isAuthor(context.caller, dependent))
-              await reviseTask(writer, dependent, repointed(dependent, task_id, by), context.receipt);
-            else
-              await writer.setState(dependent, "needs_owner", {
-                reason: `It depends on ${task_id}, which was superseded. Revise its depends_on, then retry it.`,
-              });
-          }
-        }),
+      run: ({ by, reason, unblock, ...edit }, context) =>
+        editTask({ ...edit, isHandingOver: unblock || by !== undefined }, context, (writer, task) =>
+          supersede(writer, task, { by, reason, unblock }, context),
+        ),
     }),
   ];
-}
-
-function repointed(task: TaskRecord, from: string, to: string): Spec {
-  const spec = specOf(task);
-  return withDefaults({
-    ...spec,
-    depends_on: spec.depends_on.map((id) => (id === from ? to : id)).filter((id) => id !== task.task_id),
-  });
 }

@@ -3,16 +3,18 @@ import { capability } from "../../../kernel/capability.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import { findReceipt, summaryOf as receiptSummary } from "../../../kernel/ledger/receipts.js";
 import type { Services } from "../../../services.js";
-import { recoverLandings } from "../landing/state.js";
+import { secondsFromNow } from "../../../util/time.js";
+import { eventsOf } from "../events.js";
+import { landingOf, recoverLandings } from "../landing/state.js";
 import { reclaimExpired } from "../leases.js";
 import { describeQueues } from "../queues.js";
 import { specOf, taskId } from "../spec.js";
-import { blockersOf, childrenOf, noSuchTask, requireTask } from "../store.js";
+import { blockersOf, childrenOf, FINISHED, isOn, noSuchTask, repairsOf, requireTask } from "../store.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
-import { isAuthor, specView, summaryOf, type TaskDetail, taskView } from "../views.js";
+import { isAuthor, specView, stateHashOf, summaryOf, type TaskDetail, taskView } from "../views.js";
 import { EXAMPLE_TASK, WORK } from "./common.js";
 
-const LATEST_RECEIPTS = 100;
+const YEAR_SECONDS = 366 * 24 * 60 * 60;
 
 export function readRows(services: Services) {
   const { ledger } = services;
@@ -30,17 +32,43 @@ export function readRows(services: Services) {
         latest: z.boolean().default(false).describe("put the most recently changed first instead"),
         waits_for: taskId.optional().describe("only tasks that depend on this one"),
         needed_by: taskId.optional().describe("only tasks that this one depends on"),
+        queued: z
+          .boolean()
+          .default(false)
+          .describe("put them in the order in which they would be leased instead"),
+        unfinished: z.boolean().default(false).describe("leave out completed and superseded tasks"),
+        machine: z.string().max(200).optional().describe("only this machine's tasks"),
+        within: z
+          .int()
+          .min(1)
+          .max(YEAR_SECONDS)
+          .optional()
+          .describe("only tasks that changed in the last so many seconds"),
       },
       example: "open",
       tests: ["a page of tasks.", "expect type(tasks) == 'array'"],
       effect: "read",
       routes: ["GET /api/work"],
-      async run({ state, limit, cursor = 0, latest, waits_for, needed_by }) {
+      async run({
+        state,
+        limit,
+        cursor = 0,
+        latest,
+        waits_for,
+        needed_by,
+        queued,
+        unfinished,
+        machine,
+        within,
+      }) {
         await recoverLandings(services);
         await reclaimExpired(ledger);
         const edges = db.selectFrom("task_dependencies");
         let matching = db.selectFrom("tasks");
         if (state) matching = matching.where("state", "=", state);
+        if (unfinished) matching = matching.where("state", "not in", FINISHED);
+        if (machine) matching = matching.where(isOn(machine));
+        if (within) matching = matching.where("updated_at", ">=", secondsFromNow(-within));
         if (waits_for)
           matching = matching.where(
             "task_id",
@@ -56,8 +84,11 @@ export function readRows(services: Services) {
         const { total } = await matching
           .select(db.fn.countAll<number>().as("total"))
           .executeTakeFirstOrThrow();
-        const ordered = latest
-          ? matching.orderBy("updated_at", "desc").orderBy("seq", "desc").offset(Math.max(cursor, 0))
+        const sorted = queued
+          ? matching.orderBy("ready", "desc").orderBy("priority").orderBy("seq")
+          : latest && matching.orderBy("updated_at", "desc").orderBy("seq", "desc");
+        const ordered = sorted
+          ? sorted.offset(Math.max(cursor, 0))
           : matching.where("seq", ">=", cursor).orderBy("seq");
         const found = await ordered
           .selectAll()
@@ -66,8 +97,10 @@ export function readRows(services: Services) {
         const following = found[limit];
         return {
           total,
-          tasks: found.slice(0, limit).map((task) => ({ ...summaryOf(task), updated_at: task.updated_at })),
-          next: following ? (latest ? Math.max(cursor, 0) + limit : following.seq) : null,
+          tasks: found
+            .slice(0, limit)
+            .map((task) => ({ ...summaryOf(task), updated_at: task.updated_at, landing: landingOf(task) })),
+          next: following ? (sorted ? Math.max(cursor, 0) + limit : following.seq) : null,
         };
       },
     }),
@@ -76,13 +109,22 @@ export function readRows(services: Services) {
       key: "WORK_GET",
       what: "Show one task, with its tests' last results, revisions, children and receipts.",
       whenToUse: "you need a task's details, or want to know why it is not done.",
-      args: { task_id: taskId },
+      args: {
+        task_id: taskId,
+        receipts: z.int().min(0).max(100).default(100).describe("how many of its latest receipts"),
+        events: z
+          .int()
+          .min(0)
+          .max(1000)
+          .default(0)
+          .describe("how many of its latest leases, verdicts and changes"),
+      },
       example: EXAMPLE_TASK,
       tests: ["the task.", "expect task.state != null"],
       effect: "read",
       access: "lease",
       routes: ["GET /api/work/task/:task_id"],
-      async run({ task_id }, { caller, isDelegated }) {
+      async run({ task_id, ...wanted }, { caller, isDelegated }) {
         await recoverLandings(services);
         await reclaimExpired(ledger);
         const task = await requireTask(db, task_id);
@@ -96,13 +138,14 @@ export function readRows(services: Services) {
           .where("task_id", "=", task_id)
           .orderBy("revision")
           .execute();
-        const receipts = await db
+        const latestReceipts = db
           .selectFrom("receipts")
           .selectAll()
           .where("task", "=", task_id)
           .orderBy("first_seq", "desc")
-          .limit(LATEST_RECEIPTS)
-          .execute();
+          .limit(wanted.receipts);
+        const receipts = wanted.receipts > 0 ? await latestReceipts.execute() : [];
+        const repairs = await repairsOf(db, task_id);
         const submission = task.submission ? await findReceipt(db, task.submission) : undefined;
         const detail: TaskDetail = {
           ...taskView(task, showsHidden),
@@ -110,6 +153,7 @@ export function readRows(services: Services) {
           yours: isAuthor(caller, task),
           evidence: task.evidence === null ? null : parseStored<JsonObject>(task.evidence),
           submission: submission ? { receipt: submission.id, state: submission.state } : null,
+          state_hash: stateHashOf(task, repairs),
         };
         return {
           task: detail,
@@ -121,7 +165,9 @@ export function readRows(services: Services) {
             ...(showsHidden ? specView(specOf({ spec }), true) : { objective: specOf({ spec }).objective }),
           })),
           children: (await childrenOf(db, task_id)).map(summaryOf),
+          open_repairs: repairs.map(summaryOf),
           receipts: receipts.reverse().map(receiptSummary),
+          events: wanted.events > 0 ? await eventsOf(db, task_id, wanted.events) : undefined,
         };
       },
     }),

@@ -67,6 +67,8 @@ export function submitRow(services: Services) {
       }
       await refuseWhileLanding(writer.db, id);
       await writer.update(task, { submission: receipt });
+      // It started before it knew its task, and if it is cut off it will write no entry of its own.
+      await writer.db.updateTable("receipts").set({ task: id }).where("id", "=", receipt).execute();
       await extendLease(writer, task);
       return task;
     });

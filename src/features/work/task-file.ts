@@ -1,6 +1,6 @@
-import { badLine, readItems } from "../../../doors/cli/data-file.js";
-import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../../kernel/json.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { isJsonObject, type Json, type JsonObject, member, textOf } from "../../kernel/json.js";
+import { badLine, itemsIn } from "../../kernel/syntax/data-items.js";
 
 type SourceTask = { task: JsonObject; line: number };
 
@@ -32,9 +32,9 @@ const SWITCHES: JsonObject = { true: true, yes: true, false: false, no: false };
 const ABOUT_A_TASK = ["invalid", "invalid_row", "exists", "disabled", "not_found"];
 
 /** The tasks of a YAML or JSON file, each with its line. Whether they are good tasks is the server's to say. */
-export async function readTasksFile(file: string, cwd: string): Promise<SourceTask[]> {
+export function tasksIn(text: string, file: string): SourceTask[] {
   const lineOfId = new Map<Json, number>();
-  const items = await readItems(file, { wrapper: "tasks", textFields: TEXT_FIELDS, cwd });
+  const items = itemsIn(text, file, { wrapper: "tasks", textFields: TEXT_FIELDS });
   if (items.length === 0) throw new GrammarError("bad_request", `${file} has no tasks.`, SHAPES);
   return items.map(({ item, line }) => {
     if (!isJsonObject(item)) throw badLine(file, line, "This is not a task", SHAPES);

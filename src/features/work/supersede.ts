@@ -1,0 +1,54 @@
+import type { CallContext } from "../../kernel/context.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { reviseTask } from "./graph.js";
+import { specOf, withDefaults } from "./spec.js";
+import { findTask, isFinished, requireTask, type TaskWriter } from "./store.js";
+import type { TaskRecord } from "./tables.js";
+import { isAuthor } from "./views.js";
+
+const parkedFor = (id: string): string =>
+  `It depends on ${id}, which was superseded. Revise its depends_on, then retry it.`;
+
+/** Closes a task. Its dependents wait for `by` instead, go on without it, or else wait for the owner. */
+export async function supersede(
+  writer: TaskWriter,
+  task: TaskRecord,
+  { by, reason, unblock }: { by?: string; reason?: string; unblock: boolean },
+  { caller, receipt }: CallContext,
+): Promise<void> {
+  const { task_id } = task;
+  await writer.setState(task, "superseded", {
+    superseded_by: by ?? null,
+    reason: reason ?? (isFinished(task) ? task.reason : null),
+  });
+  if (by && (await requireTask(writer.db, by)).state === "superseded")
+    throw new GrammarError(
+      "invalid",
+      `${by} cannot replace it, being superseded too.`,
+      "Name a task that can complete.",
+      { argument: "by" },
+    );
+  for (const id of await writer.dependentsOf(task_id)) {
+    const dependent = await requireTask(writer.db, id);
+    if (isFinished(dependent)) continue;
+    if (!((by || unblock) && isAuthor(caller, dependent))) {
+      await writer.setState(dependent, "needs_owner", { reason: parkedFor(task_id) });
+      continue;
+    }
+    const spec = specOf(dependent);
+    const wasParked = spec.depends_on.some((other) => dependent.reason === parkedFor(other));
+    const depends_on = spec.depends_on
+      .flatMap((other) => (other === task_id ? (by ?? []) : other))
+      .filter((other) => other !== id);
+    await reviseTask(writer, dependent, withDefaults({ ...spec, depends_on }), receipt);
+    if (wasParked && dependent.state === "needs_owner") await resume(writer, dependent);
+  }
+}
+
+/** Puts a task that waited only because of superseded dependencies back in the queue, once it has none. */
+async function resume(writer: TaskWriter, task: TaskRecord): Promise<void> {
+  for (const id of specOf(task).depends_on)
+    if ((await findTask(writer.db, id))?.state === "superseded")
+      return writer.update(task, { reason: parkedFor(id) });
+  await writer.setState(task, "open", { reason: null });
+}
