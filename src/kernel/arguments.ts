@@ -59,8 +59,49 @@ export function parseArguments<Schema extends z.ZodObject>(
     code,
     `${prefix}${z.core.toDotPath(issue.path)} ${problem}.`,
     `Correct ${argument} and send it again.`,
-    { argument },
+    {
+      argument,
+      ...misfitAt(issue.path.map(String), input[argument] === undefined ? "is missing" : reasonOf(issue)),
+    },
   );
+}
+
+/** Which argument, or part of one, does not fit, and the rest of a sentence that starts with its name. */
+type Misfit = { path: string[]; reason: string };
+
+/** It is for a door that has its own names for arguments, as a form has labels. JSON leaves it out. */
+const MISFIT = Symbol("misfit");
+
+export const misfitAt = (path: string[], reason: string): JsonObject => ({ [MISFIT]: { path, reason } });
+
+export const misfitOf = ({ details }: GrammarError): Misfit | undefined =>
+  (details as { [MISFIT]?: Misfit })[MISFIT];
+
+const KINDS: Record<string, string> = {
+  int: "a whole number",
+  number: "a number",
+  string: "text",
+  array: "a list",
+  object: "a JSON object",
+};
+
+function reasonOf(issue: z.core.$ZodIssue): string {
+  // Any message but Zod's own was written for people.
+  if (!/^(?:Invalid|Too (?:small|big)|Unrecognized)/.test(issue.message))
+    return `does not fit: ${issue.message}`;
+  if (issue.code === "invalid_value") return `must be one of: ${issue.values.join(", ")}`;
+  if (issue.code === "invalid_type")
+    return issue.message.endsWith("undefined")
+      ? "is missing"
+      : `must be ${KINDS[issue.expected] ?? issue.expected}`;
+  if (issue.code !== "too_small" && issue.code !== "too_big") return "is not in the form that it needs";
+  const isSmall = issue.code === "too_small";
+  const bound = isSmall ? issue.minimum : issue.maximum;
+  const unit = { string: "characters", array: "items" }[issue.origin as string];
+  if (unit && isSmall && bound === 1) return "is missing";
+  const [within, beyond] = isSmall ? ["at least", "more than"] : ["at most", "less than"];
+  const limit = `${issue.inclusive === false ? beyond : within} ${bound.toLocaleString("en")}`;
+  return unit ? `must have ${limit} ${unit}` : `must be ${limit}`;
 }
 
 /** A database or a file would alter a lone surrogate, and the content would no longer match its hash. */

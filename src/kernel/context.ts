@@ -6,6 +6,7 @@ import type { JsonObject } from "./json.js";
 import type { RowHashes } from "./ledger/ledger.js";
 import type { Offload } from "./metering/offload.js";
 import type { ReceiptRecord } from "./store/schema.js";
+import type { Transaction } from "./store/store.js";
 import type { Trace } from "./trace.js";
 
 /** Without a `progress` of its own, an update counts as one more. */
@@ -61,8 +62,13 @@ export interface CallOptions {
   keepInFlight?<Result>(call: Promise<Result>): Promise<Result>;
   /** Awaited between the calls of one request, so that other callers get their share of the serving thread. */
   takeTurn?: () => Promise<void> | undefined;
-  /** The `Idempotency-Key`, and anything beside the call that a repeat must match. */
-  idempotency?: { key: string; context?: string };
+  /**
+   * The `Idempotency-Key`, and anything beside the call that a repeat must match. Visitors share one name, so
+   * only a key that a page made at random holds for them.
+   */
+  idempotency?: { key: string; context?: string; isRandom?: boolean };
+  /** Commits with the call's change, or neither does. */
+  withChange?: (transaction: Transaction) => Promise<void>;
   /** The id that its receipt must have. */
   receiptId?: string;
   /** Admits the call in the caller's place. Whatever the row does, it still does as the caller. */

@@ -3,20 +3,11 @@ import { html } from "hono/html";
 import { GrammarError, quoted, statusOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Entrance, RouteTraits, Visit } from "../http/entrance.js";
-import { respond } from "../http/io.js";
+import { serveAction } from "./actions.js";
 import { SIGN_IN, sectionsOf, servePublicPage, serveScreen } from "./frame.js";
-import {
-  type Effect,
-  type Guarded,
-  needing,
-  type PageContext,
-  type Pages,
-  type PublicPage,
-  type Screen,
-} from "./page.js";
-import { fieldsOf, type PageParts, pageContextOf } from "./page-context.js";
-import { heldNotice } from "./parts.js";
-import { meets, opens, withinReach } from "./reach.js";
+import { needing, type PageContext, type Pages, type PublicPage, type Screen } from "./page.js";
+import { type PageParts, pageContextOf } from "./page-context.js";
+import { notSignedIn, requireReach } from "./reach.js";
 
 export interface WebDoorParts extends PageParts {
   host: Host;
@@ -62,58 +53,18 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
     }
   }
   door.get("/console/*", screenHandler(sectionsOf(features)[0] ?? "", needing([], noSuchScreen)));
-  door.post(
-    "/console/actions/:name",
-    withContext((context, visit) => serveAction(features, context, visit), { largeBody: true }),
-  );
+  for (const { actions = {}, publicActions = {} } of features)
+    for (const [name, act] of Object.entries({ ...actions, ...publicActions })) {
+      const isPublic = name in publicActions;
+      door.post(
+        `/console/actions/${name}`,
+        enter({ largeBody: true, isOpen: isPublic }, (visit) =>
+          serveAction(parts, { features, act, isPublic }, visit),
+        ),
+      );
+    }
+  door.post("/console/actions/:name", withContext(noSuchAction));
   return door;
-}
-
-async function serveAction(features: Pages[], context: PageContext, visit: Visit): Promise<Response> {
-  if (context.kind === "anonymous")
-    throw new GrammarError(
-      "unauthorized",
-      "You are not signed in.",
-      "Sign in from another tab, and send this again.",
-    );
-  const actions = new Map(features.flatMap(({ actions = {} }) => Object.entries(actions)));
-  const act = actions.get(context.param("name"));
-  if (!act)
-    throw new GrammarError(
-      "not_found",
-      `The console has no action ${quoted(context.param("name"))}.`,
-      "Reload the page.",
-    );
-  const fields = fieldsOf(await visit.readBody());
-  try {
-    await requireReach(context, act);
-    const { show, ...effect } = await act(context, fields).catch((error) => heldEffect(context, error));
-    // The page that follows may be beyond the reach of one who could still act.
-    if (effect.goto && context.kind === "token" && !(await opens(context, features, effect.goto)))
-      effect.goto = context.link("");
-    const shown = show && (await withinReach(context, features, show));
-    return respond({ ok: true, ...effect, show: shown ? String(await html`${shown}`) : undefined });
-  } catch (error) {
-    // The row has recorded its own refusal, and the form shows it.
-    if (!(error instanceof GrammarError)) throw error;
-    const { argument, field = argument, line } = error.details;
-    return respond({ ok: true, problem: { message: `${error.message} ${error.fix}`, field, line } });
-  }
-}
-
-async function requireReach(context: PageContext, { needs }: Guarded<unknown>): Promise<void> {
-  if (await meets(context, needs)) return;
-  throw new GrammarError(
-    "scope_mismatch",
-    `You are signed in as ${context.name}, whose token does not reach this.`,
-    "If you need it, ask whoever gave you the token.",
-  );
-}
-
-/** A call that waits for approval has not failed. The form keeps what was typed, in case it is denied. */
-function heldEffect(context: PageContext, error: unknown): Effect {
-  if (!(error instanceof GrammarError && error.code === "approval_required")) throw error;
-  return { show: heldNotice(context, String(error.details.receipt)) };
 }
 
 async function serveAsset(host: Host, context: Context): Promise<Response> {
@@ -128,6 +79,15 @@ async function serveAsset(host: Host, context: Context): Promise<Response> {
       "x-content-type-options": "nosniff",
     },
   });
+}
+
+async function noSuchAction({ kind, param }: PageContext): Promise<Response> {
+  if (kind === "anonymous") throw notSignedIn();
+  throw new GrammarError(
+    "not_found",
+    `The console has no action ${quoted(param("name"))}.`,
+    "Reload the page.",
+  );
 }
 
 async function noSuchScreen(): Promise<Screen> {

@@ -31,7 +31,7 @@ export interface ActionForm extends Omit<Form, "attributes"> {
   ifTooLarge?: string;
 }
 
-/** A console form, which is sent to the action of this name in a feature's `Pages`. */
+/** A form, which is sent to the action of this name in a feature's `Pages`. */
 export function actionForm({
   id,
   action,
@@ -76,6 +76,8 @@ interface FieldOptions {
   hint?: Content;
   placeholder?: string;
   required?: boolean;
+  /** It may hold a secret, so no draft of it is stored, and leaving the page asks first. */
+  secret?: boolean;
   /** Further attributes of the control, each with a space before it. */
   attributes?: Content;
 }
@@ -83,8 +85,8 @@ interface FieldOptions {
 const labelled = (label: string, hint: Content, control: Html): Html =>
   html`<label class="field"><span>${label}</span>${control}${hint && html`<small>${hint}</small>`}</label>`;
 
-const attributesOf = (name: string, { placeholder, required, attributes }: FieldOptions): Html =>
-  html`name="${name}" autocomplete="off"${placeholder && html` placeholder="${placeholder}"`}${required && html` required`}${attributes}`;
+const attributesOf = (name: string, { placeholder, required, secret, attributes }: FieldOptions): Html =>
+  html`name="${name}" autocomplete="off"${placeholder && html` placeholder="${placeholder}"`}${required && html` required`}${secret && html` data-secret`}${attributes}`;
 
 /** A refusal whose `argument` or `field` is this name marks the control. A file is sent as its text. */
 export const input = (

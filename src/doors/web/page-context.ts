@@ -11,6 +11,7 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import type { Visit } from "../http/entrance.js";
 import { rootOf } from "./layout.js";
 import type { Fields, PageContext, Query } from "./page.js";
+import { Submission } from "./submission.js";
 
 export interface PageParts {
   dispatcher: Dispatcher;
@@ -18,7 +19,12 @@ export interface PageParts {
   authority: Authority;
 }
 
-export function pageContextOf({ dispatcher, directory, authority }: PageParts, visit: Visit): PageContext {
+export function pageContextOf(
+  parts: PageParts,
+  visit: Visit,
+  submission = new Submission(parts, visit.callOptions),
+): PageContext {
+  const { directory, authority } = parts;
   const { callOptions, context } = visit;
   const { caller, baseUrl } = callOptions;
   const root = rootOf(baseUrl);
@@ -45,7 +51,7 @@ export function pageContextOf({ dispatcher, directory, authority }: PageParts, v
   ): Promise<Result> {
     directory.refuseTakenKey(key);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-    const answer = await dispatcher.dispatch({ key, args: given }, { ...callOptions, ...changes });
+    const answer = await submission.dispatch({ key, args: given }, changes);
     if (!answer.ok) throw errorOf(answer);
     return answer.result as Result;
   }
@@ -72,7 +78,7 @@ export function pageContextOf({ dispatcher, directory, authority }: PageParts, v
     coversArticle: (slug) => asToken?.token.coversArticle(slug) ?? true,
     read: async (key, ...[args]) => call(key, args, { caller: await readerOf(key), plainRead: true }),
     call: (key, ...[args]) => call(key, args),
-    dispatch: (given) => dispatcher.dispatch(given, callOptions),
+    dispatch: (given) => submission.dispatch(given),
   };
 }
 

@@ -2,6 +2,7 @@ import type { Answer, Call } from "../../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
 import type { RouteTraits } from "../http/entrance.js";
 import type { Content, Viewer } from "./layout.js";
+import type { Problem } from "./problems.js";
 
 export type Query = Record<string, string | number | null | undefined>;
 
@@ -74,6 +75,12 @@ export interface Fields {
 export interface Effect {
   /** A short confirmation. */
   notice?: string;
+  /** Beside the notice, such as an inline form that undoes the action. */
+  offer?: Content;
+  /** A refusal that comes with more to show or set. Otherwise throw it. */
+  problem?: Problem;
+  /** The same press may write again at once. Otherwise a form that has not changed is not sent twice. */
+  repeatable?: boolean;
   /** Shown in the form's own outcome area, until it is sent again. */
   show?: Content;
   /** New values for the form's fields, such as a hash. */
@@ -120,6 +127,8 @@ export interface Pages {
   aliases?: Pages["screens"];
   /** By the names that forms give. */
   actions?: Record<string, Guarded<Action>>;
+  /** The actions of public pages. Unlike the others, they are open to visitors who may call what they need. */
+  publicActions?: Pages["actions"];
   /** By their whole paths. */
   public?: Record<string, PublicRoute>;
   /** Links for the top of every public page. */

@@ -33,6 +33,23 @@ export async function meets(context: PageContext, needs: Needs, param = context.
   return (await Promise.all(keys.map(context.mayCall))).every(Boolean);
 }
 
+export const notSignedIn = (): GrammarError =>
+  new GrammarError(
+    "unauthorized",
+    "You are not signed in.",
+    "Sign in from another tab, and send this again.",
+  );
+
+export async function requireReach(context: PageContext, { needs }: Guarded<unknown>): Promise<void> {
+  if (await meets(context, needs)) return;
+  if (context.kind === "anonymous") throw notSignedIn();
+  throw new GrammarError(
+    "scope_mismatch",
+    `You are ${context.inSession ? "signed in as" : "acting as"} ${context.name}, whose token does not reach this.`,
+    "If you need it, ask whoever gave you the token.",
+  );
+}
+
 /** For `catch`, on a part of a page: one that reads beyond the viewer's reach is left out. */
 export function ifOutOfReach(error: unknown): undefined {
   if (error instanceof GrammarError && error.code === "scope_mismatch") return undefined;
@@ -78,7 +95,9 @@ export async function withinReach(
     (await context.mayCall(key)) ? whole : "",
   );
   text = await replaced(text, FORM, async ([whole, name = ""]) => {
-    const needs = features.find(({ actions }) => actions?.[name])?.actions?.[name]?.needs;
+    const needs = features.flatMap(
+      ({ actions, publicActions }) => actions?.[name] ?? publicActions?.[name] ?? [],
+    )[0]?.needs;
     return whole.includes("<button") && (await meets(context, needs)) ? whole : "";
   });
   text = await replaced(text, MENU, ([whole]) => withoutLinks(whole, true));

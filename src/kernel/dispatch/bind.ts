@@ -1,5 +1,5 @@
 import type { Call } from "../answer.js";
-import { unknownField } from "../arguments.js";
+import { misfitAt, unknownField } from "../arguments.js";
 import { type ErrorCode, GrammarError, messageOf } from "../errors.js";
 import { type Json, type JsonLimits, type JsonObject, member, stringifyJson, tryParseJson } from "../json.js";
 import { typeOfValue, typesOf } from "../json-schema.js";
@@ -21,12 +21,12 @@ export interface BindOptions {
   mayBeOpen?: boolean;
 }
 
-export const badArgument = (argument: string, problem: string): GrammarError =>
+export const badArgument = (argument: string, problem: string, reason = problem): GrammarError =>
   new GrammarError(
     "bad_arguments",
     `${argument} ${problem}.`,
     `Correct ${argument}, following args and ex, and call again.`,
-    { argument },
+    { argument, ...misfitAt([argument], reason) },
   );
 
 /** Names a call's values and converts each to its declared type. */
@@ -62,7 +62,7 @@ export function bindArguments(
     // An imported row's defaults are the upstream's to apply.
     else if (property.default !== undefined && property["x-in"] === undefined)
       bound.push([name, property.default]);
-    else if (required) throw badArgument(name, `($${index + 1}) is missing`);
+    else if (required) throw badArgument(name, `($${index + 1}) is missing`, "is missing");
   }
   return Object.fromEntries(
     further.length > 0 ? [...bound, ...further.map((name) => [name, named[name]])] : bound,

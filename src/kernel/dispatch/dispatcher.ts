@@ -7,7 +7,7 @@ import { overLimit } from "../limits.js";
 import { type Offload, offloadTo, turnOf } from "../metering/offload.js";
 import { type IgnoredTag, meteredScan } from "../syntax/tags.js";
 import { CallTree } from "./call-tree.js";
-import { runOnce } from "./idempotency.js";
+import { findClaim, runOnce } from "./idempotency.js";
 import { Invocation, type Pipeline } from "./invocation.js";
 import { Recording } from "./recording.js";
 
@@ -20,13 +20,14 @@ export class Dispatcher {
   /** Never throws: a failure is an answer. */
   async dispatch(call: Call, options: CallOptions): Promise<Answer> {
     const { caller, idempotency, plainRead } = options;
-    const run = (receiptId?: string): Promise<Answer> =>
-      new Invocation(this.pipeline, call, receiptId ? { ...options, receiptId } : options).answer();
+    const run = (changes?: Partial<CallOptions>): Promise<Answer> =>
+      new Invocation(this.pipeline, call, changes ? { ...options, ...changes } : options).answer();
+    const isVisitor = caller.kind === "anonymous";
     const answering =
-      idempotency && !call.shape && !plainRead && caller.kind !== "anonymous"
+      idempotency && !call.shape && !plainRead && (!isVisitor || idempotency.isRandom)
         ? runOnce(
             this.pipeline.ledger,
-            { ...idempotency, actor: caller.actor },
+            { ...idempotency, actor: caller.actor, isVisitor },
             call,
             run,
             this.offloadFor(options),
@@ -36,6 +37,10 @@ export class Dispatcher {
     const answer = await answering;
     this.inFlight.delete(answering);
     return answer;
+  }
+
+  async hasUsedKey({ actor }: Caller, key: string): Promise<boolean> {
+    return (await findClaim(this.pipeline.ledger.store, actor, key)) !== undefined;
   }
 
   offloadFor(options: CallOptions): Offload {

@@ -1,12 +1,13 @@
 import { now, secondsFromNow, sleep } from "../../util/time.js";
 import type { Answer, Call } from "../answer.js";
+import type { CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import { hashJson, newId } from "../hash.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { findReceipt, withPayloads } from "../ledger/receipts.js";
 import type { Offload } from "../metering/offload.js";
 import type { Schema } from "../store/schema.js";
-import type { Store } from "../store/store.js";
+import type { Store, Transaction } from "../store/store.js";
 import { answerOf, selecting } from "./answers.js";
 
 const KEPT_SECONDS = 24 * 60 * 60;
@@ -16,6 +17,7 @@ const SLOWEST_POLL_MS = 500;
 const LONGEST_WAIT_MS = 60_000;
 
 type Claim = Schema["idempotency_keys"];
+type Run = (changes: Partial<CallOptions>) => Promise<Answer>;
 
 /** By receipt: claims that this process may hold and has no call for, because the database failed. */
 const abandoned = new Map<string, Claim>();
@@ -26,9 +28,9 @@ const abandoned = new Map<string, Claim>();
  */
 export async function runOnce(
   ledger: Ledger,
-  { actor, key, context }: { actor: string; key: string; context?: string },
+  { actor, key, context, isVisitor }: { actor: string; key: string; context?: string; isVisitor: boolean },
   call: Call,
-  run: (receipt: string) => Promise<Answer>,
+  run: Run,
   offload: Offload,
 ): Promise<Answer> {
   const { store } = ledger;
@@ -44,19 +46,22 @@ export async function runOnce(
   };
   const startedAt = performance.now();
   for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
-    const held = await store.db
-      .selectFrom("idempotency_keys")
-      .selectAll()
-      .where("hash", "=", mine.hash)
-      .executeTakeFirst();
+    const held = await findClaim(store, actor, key);
+    if (!held && isVisitor) {
+      const answer = await runAsVisitor(mine, run);
+      if (answer.ok || !(await findClaim(store, actor, key))) return answer;
+      continue;
+    }
     if (!held) {
-      const claimed = await claim(store, mine).catch((error) => {
-        // The commit may have gone through all the same.
-        abandoned.set(mine.receipt, mine);
-        throw error;
-      });
+      const claimed = await store
+        .transaction((transaction) => claim(transaction, mine))
+        .catch((error) => {
+          // The commit may have gone through all the same.
+          abandoned.set(mine.receipt, mine);
+          throw error;
+        });
       if (!claimed) continue;
-      const answer = await run(mine.receipt);
+      const answer = await run({ receiptId: mine.receipt });
       if (answer.repeated && answer.receipt)
         await pointAt(store, mine, answer.receipt).catch(() => abandoned.set(mine.receipt, mine));
       // Later tags of a text may have run, so its key stays taken.
@@ -107,16 +112,30 @@ export async function runOnce(
   }
 }
 
-function claim(store: Store, mine: Claim): Promise<unknown> {
-  return store.transaction(({ db }) =>
-    db
-      .insertInto("idempotency_keys")
-      .values(mine)
-      .onConflict((conflict) => conflict.doNothing())
-      .returning("hash")
-      .executeTakeFirst(),
-  );
-}
+export const findClaim = ({ db }: Store, actor: string, key: string): Promise<Claim | undefined> =>
+  db
+    .selectFrom("idempotency_keys")
+    .selectAll()
+    .where("hash", "=", hashJson([actor, key]))
+    .executeTakeFirst();
+
+const claim = ({ db }: Transaction, mine: Claim): Promise<unknown> =>
+  db
+    .insertInto("idempotency_keys")
+    .values(mine)
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("hash")
+    .executeTakeFirst();
+
+/** A stranger's refused call must store nothing, so a visitor claims the key only with the change itself. */
+const runAsVisitor = (mine: Claim, run: Run): Promise<Answer> =>
+  run({
+    receiptId: mine.receipt,
+    async withChange(transaction) {
+      if (!(await claim(transaction, mine)))
+        throw new GrammarError("exists", "Another request has just used this key.", "Send it again.");
+    },
+  });
 
 /** The call was already waiting under another receipt, which the key now stands for. */
 function pointAt(store: Store, { hash }: Claim, receipt: string): Promise<unknown> {

@@ -210,6 +210,7 @@ export class Recording {
     const result = await this.tree.write(this.facts.id, () =>
       ledger.store.transaction(async (transaction) => {
         const links: EntryLinks = {};
+        await this.options.withChange?.(transaction);
         const counted = this.accounts ? metered(transaction, count) : transaction;
         const changed = await change.apply({ ...counted, author }, links);
         const entry = this.changeOf({ ...this.success(changed), ...links });

@@ -18,14 +18,31 @@ export const closest = <Found extends HTMLElement>(
   (from instanceof Element ? from : from instanceof Node ? from.parentElement : null)?.closest(selector) ??
   null;
 
+export const partOf = (form: HTMLFormElement, name: string): HTMLElement =>
+  form.querySelector(`:scope > .${name}`) as HTMLElement;
+
+/** The markup is the server's own, in which all of a user's text has been escaped. */
+export function fill(part: HTMLElement, markup = ""): void {
+  part.innerHTML = markup;
+  if (document.documentElement.matches(".console")) localiseTimes(part);
+}
+
 const ANNOUNCEMENT_MS = 8000;
+const OFFER_MS = 20_000;
 let fading: number | undefined;
 
-export function announce(text: string): void {
+/** `offer` is the server's markup for a button or a link. The notice stays while someone is reaching for that. */
+export function announce(text: string, offer?: string): void {
   const region = document.getElementById("announcement");
-  region?.replaceChildren(text);
+  if (!region) return;
+  fill(region, offer);
+  region.prepend(text);
+  const fade = (): void => {
+    if (offer && region.matches(":hover, :focus-within")) fading = setTimeout(fade, ANNOUNCEMENT_MS);
+    else region.replaceChildren();
+  };
   clearTimeout(fading);
-  fading = setTimeout(() => region?.replaceChildren(), ANNOUNCEMENT_MS);
+  fading = setTimeout(fade, offer ? OFFER_MS : ANNOUNCEMENT_MS);
 }
 
 export const announceFailure = (error: unknown): void =>

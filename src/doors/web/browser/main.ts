@@ -2,6 +2,7 @@
 import { announceCarriedNotice, preview, sendAction } from "./actions.js";
 import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
 import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
+import { clearMark, unfold } from "./problems.js";
 import { applyFilters, stayLive } from "./regions.js";
 import { pastedToken, signOut } from "./server.js";
 import { enterConsole, signIn, useLink, warnIfSignedIn } from "./sign-in.js";
@@ -19,6 +20,7 @@ document.addEventListener("input", ({ target }) => {
   if (!form) return;
   if ("filter" in form.dataset) return afterTyping(() => applyFilters(form));
   form.dataset.edited = "";
+  clearMark(control);
   if (form.dataset.preview) afterTyping(() => preview(form));
 });
 document.addEventListener("click", (event) => {
@@ -31,6 +33,8 @@ document.addEventListener("click", (event) => {
   if (copier) void copy(copier);
   if (closest(target, "[data-sign-out]")) signOut().catch(announceFailure);
 });
+// A browser cannot point at a required field that is folded away.
+document.addEventListener("invalid", ({ target }) => unfold(target as Element), { capture: true });
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter") onEnter(event);
 });
@@ -44,20 +48,21 @@ function focusSearchOnSlash(event: KeyboardEvent): void {
 
 function startConsole(): void {
   handleForms("[data-sign-in]", signIn);
-  handleForms("[data-action]", sendAction);
   document.addEventListener("keydown", focusSearchOnSlash);
   // A token that was pasted into a public page would stand in for the session here.
   pastedToken.forget();
   if (document.querySelector("[data-sign-in]")) void rememberWantedPage();
   else takeWantedPage();
   localiseTimes(document);
-  announceCarriedNotice();
   void stayLive();
   // Someone quick may have typed before this script came.
   for (const field of document.querySelectorAll<HTMLInputElement>("[data-filter] input"))
     if (field.value !== field.defaultValue)
       applyFilters(field.form as HTMLFormElement).catch(announceFailure);
 }
+
+handleForms("[data-action]", sendAction);
+announceCarriedNotice();
 
 // The page that answers a sign-in link hands over the session's proof.
 const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;

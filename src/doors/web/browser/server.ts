@@ -18,15 +18,19 @@ export const sessionProof = {
 
 export const root = document.body.dataset.root ?? "";
 
-export async function request(url: string, init: RequestInit = {}): Promise<Response> {
-  const token = pastedToken.get();
+export async function request(
+  url: string,
+  init: RequestInit & { headers?: Record<string, string> } = {},
+): Promise<Response> {
+  // An invitation's page acts as the invited person, whoever else this browser is.
+  const token = new URLSearchParams(location.search).get("share") ?? pastedToken.get();
   const headers = {
     "content-type": "application/json",
     "x-session-proof": sessionProof.get() ?? "none",
     ...(token && { authorization: `Bearer ${token}` }),
   };
   try {
-    return await fetch(url, { headers, ...init });
+    return await fetch(url, { ...init, headers: { ...headers, ...init.headers } });
   } catch {
     throw new Error("The server did not answer. What you typed is still here: try again.");
   }

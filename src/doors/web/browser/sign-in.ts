@@ -1,4 +1,4 @@
-import { showProblem } from "./forms.js";
+import { showProblem } from "./problems.js";
 import { request, root, sessionProof } from "./server.js";
 import { takeWantedPage } from "./wanted-page.js";
 
@@ -10,7 +10,9 @@ export async function signIn(form: HTMLFormElement): Promise<void> {
       field: "key",
     });
   const isToken = /^gt_[\w-]{43}$/.test(key);
-  const headers = new Headers(isToken ? { authorization: `Bearer ${key}` } : { "x-terminal-key": key });
+  const headers: Record<string, string> = isToken
+    ? { authorization: `Bearer ${key}` }
+    : { "x-terminal-key": key };
   const answer = await (await request(`${root}/api/session`, { method: "POST", headers })).json();
   if (!answer.ok) {
     const fix = isToken ? "Ask the owner for a sign-in link." : "`grammar key` prints the right one.";

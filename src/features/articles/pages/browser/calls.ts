@@ -1,6 +1,7 @@
 // Sends a panel's form as one call of a row, with whatever credential this tab has.
 import { announce, closest, element } from "../../../../doors/web/browser/dom.js";
-import { currentForm, showProblem } from "../../../../doors/web/browser/forms.js";
+import { currentForm } from "../../../../doors/web/browser/forms.js";
+import { showProblem } from "../../../../doors/web/browser/problems.js";
 import { request, root } from "../../../../doors/web/browser/server.js";
 import type { ActionResult, Publication, RefusalDetails } from "../../views.js";
 import { type Call, callOf, rememberName, showForm } from "./fields.js";

@@ -1,5 +1,6 @@
 import { afterTyping, announce, announceFailure, closest } from "../../../../doors/web/browser/dom.js";
-import { handleForms, showProblem } from "../../../../doors/web/browser/forms.js";
+import { handleForms } from "../../../../doors/web/browser/forms.js";
+import { showProblem } from "../../../../doors/web/browser/problems.js";
 import { fetchPage, pastedToken, request, root } from "../../../../doors/web/browser/server.js";
 import { sendCall } from "./calls.js";
 import { showForm } from "./fields.js";
