@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Answer, Call } from "./answer.js";
+import type { Caller } from "./caller.js";
 import type { CallContext, CallOptions } from "./context.js";
 import type { ErrorCode } from "./errors.js";
 import type { Json, JsonObject } from "./json.js";
@@ -34,7 +35,7 @@ export type Outcome = Json | Change | Forward;
  * - `scope`: a token whose scope reaches it. This is the default.
  * - `lease`: those, and a lease's token, which the row keeps to its own task.
  * - `session`: those, and a token that a browser is signed in with.
- * - `visitors`: those with it in scope, and anyone with no credential.
+ * - `visitors`: those with it in scope, anyone with no credential and, if it only reads, an invitation.
  * - `tokens`: every token. Such a call spends no use and needs no approval.
  * - `directory_readers`: every token, and visitors if the directory is open.
  * - `anyone`: every token and every visitor.
@@ -65,6 +66,8 @@ interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned>
   largeBody?: boolean;
   /** Reshapes a REST body into the named arguments. */
   fromRestBody?: (body: JsonObject) => JsonObject;
+  /** Reads a positional body into the named arguments, for those callers whose bodies need more than splitting. */
+  readBody?: (body: string, caller: Caller) => JsonObject | undefined;
   access?: Access;
   /** Arguments and result fields that are never recorded. */
   secret?: string[];

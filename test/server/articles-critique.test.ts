@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { blocksOf, markdownOf, pin, post, putArticle, sharedPair, succeeded } from "../support/articles.js";
 import { clientOf } from "../support/client.js";
 import { startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
 
 const suggest = (client, article_slug, block, kind, payload, note = "It stands alone.") =>
   post(client, "suggest", { article_slug, ...pin(block), kind, payload, note, actor: "owner" });
@@ -177,4 +178,71 @@ test("a repeat names the first receipt, which shows a stranger only the state of
   const seen = JSON.parse((await server.keyless.get(path)).http.text);
   expect(seen).toEqual({ ok: true, id: result.id, kind: "edit", state: "open" });
   expect(await server.get(path)).toMatchObject({ article_slug: "a", payload: { content: "Secret." } });
+});
+
+test("a critic finds their proposals again, and a stranger learns only the state of one that is not public", async () => {
+  const server = await startServer();
+  const { keyless } = server;
+  const [block] = (await putArticle(server, "a", "Drain the node.\n", { title: "Runbook" })).blocks;
+  const [mine, other] = [await mint(server, "pfx:BLOCK_"), await mint(server, "pfx:BLOCK_")];
+  const made = await suggest(keyless, "a", block, "edit", { content: "Drain it." });
+  await suggest(mine, "a", block, "delete");
+  const own = async (client, ids) =>
+    (await client.get(`/api/blocks/own-proposals${ids ? `?ids=${JSON.stringify(ids)}` : ""}`)).proposals;
+  expect([await own(keyless), await own(other)]).toEqual([[], []]);
+  expect(await own(mine, [made.id])).toMatchObject([{ kind: "delete" }, { id: made.id }]);
+
+  await post(server, `proposals/${made.id}/accept`, { note: "Shorter." });
+  expect(await keyless.get(`/api/blocks/proposals/${made.id}`)).toMatchObject({
+    original: "Drain the node.",
+    article_title: "Runbook",
+    replies: [{ body: "Shorter.", decision: "accepted" }],
+  });
+  const expectOnly = async (state) =>
+    expect(await own(keyless, [made.id])).toEqual([{ id: made.id, kind: "edit", state }]);
+  await post(server, `inbox/${made.id}/hide`);
+  await expectOnly("hidden");
+  await post(server, `inbox/${made.id}/hide`, { undo: true });
+  const { body_hash } = succeeded(await server.request("PATCH", "/api/articles/a", { public: false }));
+  await expectOnly("accepted");
+  succeeded(await server.request("DELETE", "/api/articles/a", { expected_hash: body_hash }));
+  await putArticle(server, "a", "Another.\n", { title: "Another" });
+  await expectOnly("accepted");
+  expect(await server.get(`/api/blocks/proposals/${made.id}`)).not.toHaveProperty("article_title");
+});
+
+test("an invitation reads its article as it is now, and of what was said in private only its own part", async () => {
+  const server = await startServer();
+  const { blocks } = await putArticle(server, "a", "Secret one.\n\nSecret two.\n\n![A](a.gif)\n", {
+    public: false,
+  });
+  await putArticle(server, "b", "Secret three.\n", { public: false });
+  for (const path of ["a.gif", "secret.gif"])
+    await server.result("ARTICLE_IMAGE_PUT", { slug: "a", path, base64: "R0lGODlhAQABAAAAACw=" });
+  const block = await post(server, "edit", { ...pin(blocks[0]), content: "Fit to show." });
+  succeeded(await post(server, "delete", { slug: "a", ...pin(blocks[1]) }));
+  await post(server, "comment", { ...pin(block), body: "Secret four." });
+  const theirs = await suggest(server, "a", block, "edit", { content: "Secret five." });
+  const { token } = await server.request("POST", "/api/articles/a/invite", {});
+  const invited = clientOf(server.url, { authorization: `Bearer ${token}` });
+  const { id } = succeeded(await post(invited, "comment", { ...pin(block), body: "Why?" }));
+  await post(server, `inbox/${id}/reply`, { body: "Because." });
+  const at = `/api/blocks/block/${block.block_id}`;
+  expect((await invited.get(`${at}/comments`)).comments).toMatchObject([
+    { id, replies: [{ body: "Because." }] },
+  ]);
+  expect((await invited.get(at)).comment_count).toBe(1);
+  succeeded(await invited.get("/api/articles/a/image?path=a.gif"));
+  for (const path of [
+    `${at}/history`,
+    `/api/blocks/block/${blocks[1].block_id}`,
+    `/api/blocks/proposals/${theirs.id}`,
+    "/api/blocks/search?q=secret",
+    "/api/articles",
+    "/api/articles/a",
+    "/api/articles/b",
+    `/a/a/blocks/${block.block_id}`,
+  ])
+    expect((await invited.get(path)).http.text, path).not.toMatch(/secret/i);
+  expect((await invited.get("/api/articles/a/image?path=secret.gif")).error).toBe("not_found");
 });

@@ -1,7 +1,7 @@
 import type { Database } from "../../kernel/store/store.js";
 import { CONSTITUTION } from "./guide.js";
 import { findArticle, groupBy, inChunks, readable, summaryOf } from "./queries.js";
-import type { Rights } from "./rights.js";
+import { type Rights, shownTo } from "./rights.js";
 import type { Graph, GraphBlock, Verdict } from "./views.js";
 
 type Tally = Pick<GraphBlock, "comment_count" | "verdicts">;
@@ -12,14 +12,14 @@ export async function talliesOf(
   ids: string[],
   rights: Rights,
 ): Promise<(id: string, version: number) => Tally> {
-  const columns = ["block_id", "type", "kind", "version", "public", "audience"] as const;
+  const columns = ["block_id", "type", "kind", "version"] as const;
   const counts = await inChunks(ids, (some) =>
     db
       .selectFrom("block_feedback")
       .select([...columns, db.fn.countAll<number>().as("count")])
       .where("block_id", "in", some)
       .where("type", "in", ["comment", "verdict"])
-      .where("hidden", "=", 0)
+      .where(shownTo(rights))
       .groupBy(columns)
       .execute(),
   );
@@ -27,19 +27,16 @@ export async function talliesOf(
     db
       .selectFrom("block_origins as origins")
       .innerJoin("block_feedback as said", "said.block_id", "origins.origin_id")
-      .select(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .select(["origins.block_id", "type", "kind", "version"])
       .select(db.fn.countAll<number>().as("count"))
       .where("origins.block_id", "in", some)
       .whereRef("said.seq", "<", "origins.revision")
       .where("type", "=", "comment")
-      .where("hidden", "=", 0)
-      .groupBy(["origins.block_id", "type", "kind", "version", "public", "audience"])
+      .where(shownTo(rights))
+      .groupBy(["origins.block_id", "type", "kind", "version"])
       .execute(),
   );
-  const byBlock = groupBy(
-    [...counts, ...inherited].filter((count) => rights.sees(count)),
-    ({ block_id }) => block_id,
-  );
+  const byBlock = groupBy([...counts, ...inherited], ({ block_id }) => block_id);
   return (id, current) => {
     const tally = { comment_count: 0, verdicts: { positive: 0, negative: 0, edit: 0, delete: 0 } };
     for (const { type, kind, version, count } of byBlock.get(id) ?? []) {

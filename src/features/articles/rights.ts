@@ -22,6 +22,11 @@ export class Rights {
     return this.caller.kind === "anonymous";
   }
 
+  /** The id of the invitation that it holds. That shows an article as it is now, and nothing of its private past. */
+  get invitation(): string | undefined {
+    return this.token?.record.invitation ? this.token.record.id : undefined;
+  }
+
   get coversAll(): boolean {
     return !this.isVisitor && !this.token?.isNarrowedToArticles;
   }
@@ -42,13 +47,19 @@ export class Rights {
     return article.public === 1 || this.covers(article.slug);
   }
 
+  /** Whether it may read what is stored with an article and is not in its text. */
+  inspects(slug: string): boolean {
+    return this.covers(slug) && !this.invitation;
+  }
+
   mayCriticise(article: Place): boolean {
     return this.isVisitor ? article.public === 1 : this.covers(article.slug);
   }
 
   /** Whether it may read a version or a comment, wherever its block is now. */
-  sees(written: Visibility): boolean {
-    return written.public === 1 || this.coversAny(written.audience);
+  sees(written: Visibility & { author?: string | null }): boolean {
+    if (written.public === 1) return true;
+    return this.invitation ? written.author === this.invitation : this.coversAny(written.audience);
   }
 
   coversAny(audience: string): boolean {
@@ -98,5 +109,12 @@ export const readBy = (rights: Rights): Condition =>
 /** As `Rights.coversAny`, on versions or feedback. */
 export const coveredBy = (rights: Rights): Condition => forCovered(rights, writtenIn);
 
-/** As `Rights.sees`, on versions or feedback. */
-export const seenBy = (rights: Rights): Condition => sql`(public = 1 or ${coveredBy(rights)})`;
+/** As `Rights.sees`, on versions. */
+export const seenBy = (rights: Rights): Condition =>
+  rights.invitation ? sql`public = 1` : sql`(public = 1 or ${coveredBy(rights)})`;
+
+/** The feedback that is shown and counted for a reader. */
+export const shownTo = (rights: Rights): Condition =>
+  sql`hidden = 0 and state <> 'replaced' and ${
+    rights.invitation ? sql`(public = 1 or author = ${rights.invitation})` : seenBy(rights)
+  }`;

@@ -6,9 +6,11 @@ import { blockFamilies } from "./families.js";
 import { ARTICLE_RESOURCES } from "./resources.js";
 import { actionRows } from "./rows/actions.js";
 import { articleRows, importRow } from "./rows/articles.js";
-import { critiqueRows, proposalRow } from "./rows/critique.js";
+import { critiqueRows } from "./rows/critique.js";
 import { imageRows } from "./rows/images.js";
-import { invitationRows, pasteRow } from "./rows/invitations.js";
+import { invitationRows } from "./rows/invitations.js";
+import { pasteRow } from "./rows/paste.js";
+import { proposalRows } from "./rows/proposals.js";
 import { readRows } from "./rows/reads.js";
 import { inboxRows, reviewRows } from "./rows/review.js";
 import { undoRows } from "./rows/undo.js";
@@ -22,8 +24,13 @@ export interface ArticleServices {
   limits: Limits;
 }
 
-export function start({ store: { db }, host: { markdown }, limits, directory }: Services) {
-  const services = { db, markdown, limits };
+export interface FeedbackServices extends ArticleServices {
+  /** Hides the address in the name under which a visitor votes. */
+  voterKey: string;
+}
+
+export function start({ store: { db }, host: { markdown }, limits, directory, signer }: Services) {
+  const services = { db, markdown, limits, voterKey: signer.deriveKey("voters") };
   return {
     rows: [
       ...articleRows(services),
@@ -33,7 +40,7 @@ export function start({ store: { db }, host: { markdown }, limits, directory }: 
       ...actionRows(services),
       ...undoRows(services),
       ...critiqueRows(services),
-      proposalRow(services),
+      ...proposalRows(services),
       ...invitationRows(services, directory),
       pasteRow(services),
       ...inboxRows(services),

@@ -44,14 +44,16 @@ export type FeedbackRecord = Visibility & {
   version: number;
   content_hash: string;
   body: string;
-  /** A verdict's value, or a proposal's kind. */
+  /** A verdict's value, a proposal's kind, or the decision that a reply came with. */
   kind: string | null;
   article_slug: string | null;
   payload: string | null;
   reply_to: string | null;
   actor: string;
   verified: number;
-  state: "open" | "resolved" | "accepted" | "rejected";
+  /** The credential that made it, or for a verdict its voter. A reply has that of what it answers. No row shows it. */
+  author: string | null;
+  state: "open" | "resolved" | "accepted" | "rejected" | "replaced";
   hidden: number;
   /** Whether it was public when written. If so, `public` follows its articles as they are published and withdrawn. */
   made_in_public: number;

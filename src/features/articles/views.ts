@@ -102,9 +102,17 @@ export type Version = {
 
 export type History = Page & { block_id: string; merged_from: string[]; versions: Version[] };
 
-export type Reply = { id: string; body: string; actor: string; verified: boolean; at: string };
+export type Reply = {
+  id: string;
+  body: string;
+  actor: string;
+  verified: boolean;
+  at: string;
+  /** It is the reason that was given for this decision. */
+  decision?: string;
+};
 
-export type FeedbackState = "open" | "resolved" | "accepted" | "rejected" | "hidden";
+export type FeedbackState = "open" | "resolved" | "accepted" | "rejected" | "replaced" | "hidden";
 
 /** A comment, verdict or proposal. `body` is the comment's text, or the note of the other two. */
 export type Feedback = {
@@ -123,6 +131,8 @@ export type Feedback = {
   /** False when the name is only what its writer typed. */
   verified: boolean;
   state: FeedbackState;
+  /** Whether it can be read with no credential, as a reply made now could be. */
+  public: boolean;
   at: string;
   replies: Reply[];
   /** The same thing had been sent before, and nothing new was recorded. */
@@ -132,7 +142,18 @@ export type Feedback = {
 };
 
 /** It includes what was said on the blocks merged into this one, each under its own `block_id`. */
-export type Comments = Page & { block_id: string; comments: Feedback[]; verdicts: Feedback[] };
+export type Comments = Page & {
+  block_id: string;
+  comments: Feedback[];
+  verdicts: Feedback[];
+  /** The caller's vote on the current version. */
+  own_verdict?: Feedback;
+};
+
+/** A proposal as its follower sees it. `original` is the text that it was made on. */
+export type Followed =
+  | (Feedback & { article_title?: string; original?: string })
+  | { id: string; kind: string; state: FeedbackState };
 
 export type SearchResults = Page & {
   blocks: Pick<BlockView, "block_id" | "content" | "content_hash" | "reference_count" | "articles">[];

@@ -73,6 +73,7 @@ export class Authority {
       isFree: (key) => comesWithEveryToken(declared(key)),
       comesWithLease: (key) => accessTo(key) === "lease",
       comesWithSession: (key) => accessTo(key) === "session",
+      comesWithInvitation: (key) => accessTo(key) === "visitors" && declared(key)?.effect === "read",
     };
     const mayCall = ({ key }: RowFacts): boolean =>
       accessTo(key) === "visitors" ||

@@ -20,6 +20,7 @@ export interface TokenRules {
   /** Whether the row comes, on the same terms, with a lease's token. */
   comesWithLease(key: string): boolean;
   comesWithSession(key: string): boolean;
+  comesWithInvitation(key: string): boolean;
 }
 
 export class TokenCaller implements Caller {
@@ -119,7 +120,8 @@ export class TokenCaller implements Caller {
   }
 
   private isFree({ key }: RowFacts): boolean {
-    if (this.token.record.invitation !== null) return key === WAIT && this.token.hasApprovalRule;
+    if (this.token.record.invitation !== null)
+      return key === WAIT ? this.token.hasApprovalRule : this.rules.comesWithInvitation(key);
     if (this.inSession && this.rules.comesWithSession(key)) return true;
     return this.rules.isFree(key) || (this.token.record.task !== null && this.rules.comesWithLease(key));
   }

@@ -30,7 +30,7 @@ export interface Grant {
   /** Only the owner may give one. */
   vault?: VaultMap;
   lease?: { task: string; holder?: string };
-  /** The slug of an article. Such a token may travel in a URL, and no row comes free with it. */
+  /** The slug of an article. Such a token may travel in a URL, and only a visitor's reads come free with it. */
   invitation?: string;
 }
 

@@ -105,7 +105,8 @@ export class Invocation {
     const select = selecting(call.select, this.offload());
 
     const declared = row.author === SERVER ? directory.functionOf(row) : undefined;
-    const args = bindArguments(row.definition.input_schema, call, {
+    const named = call.body === undefined ? undefined : declared?.readBody?.(call.body, caller);
+    const args = bindArguments(row.definition.input_schema, named ? { args: named } : call, {
       limits: jsonLimitsFor(caller, limits),
       misfit: declared?.misfit,
       mayBeOpen: row.plan.kind === "mcp",

@@ -27,6 +27,7 @@ import { grants } from "./migrations/0023-grants.js";
 import { machines } from "./migrations/0024-machines.js";
 import { sessionActors } from "./migrations/0025-session-actors.js";
 import { articleChanges } from "./migrations/0026-article-changes.js";
+import { feedbackAuthors } from "./migrations/0027-feedback-authors.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -57,6 +58,7 @@ export const MIGRATIONS: Migration[] = [
   machines,
   sessionActors,
   articleChanges,
+  feedbackAuthors,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

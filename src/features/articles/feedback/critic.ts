@@ -16,6 +16,7 @@ import { applyProposal, PROPOSAL_KINDS, payloadSchema } from "../rows/actions.js
 import type { ArticleServices } from "../server.js";
 import type { Visibility } from "../tables.js";
 import { findRepeat, type NewFeedback } from "./records.js";
+import type { Voter } from "./voters.js";
 
 const pin = hash.optional().describe("the content_hash of the version that you read");
 
@@ -62,7 +63,10 @@ export const isCritique = (key: string): key is CritiqueKey => Object.hasOwn(CRI
 
 type Args<Key extends CritiqueKey> = z.output<z.ZodObject<(typeof CRITIQUE_ARGS)[Key]>>;
 type Remark = Args<"BLOCK_COMMENT"> | Args<"BLOCK_VERDICT">;
-type CritiqueFields = Omit<NewFeedback, "actor" | "verified" | "fingerprint" | "receipt" | "reply_to">;
+type CritiqueFields = Omit<
+  NewFeedback,
+  "actor" | "author" | "verified" | "fingerprint" | "receipt" | "reply_to"
+>;
 
 const MOVES_A_BOUNDARY = ["split", "isolate", "merge"];
 
@@ -70,11 +74,14 @@ const MOVES_A_BOUNDARY = ["split", "isolate", "merge"];
 export interface Critic {
   rights: Rights;
   receipt: string;
+  voter: Voter;
+  /** The credential that its comments and proposals are kept under. */
+  author: string | null;
   /** The name to show, unverified, when none is given. Without it the credential's own is shown. */
   name?: string;
   /** The one article that it may criticise. */
   only?: string;
-  /** Identical critiques with the same value here are recorded only once. */
+  /** Identical comments and proposals with the same value here are recorded only once. */
   onceUnder?: string;
 }
 
@@ -94,8 +101,9 @@ export class CritiqueValidator {
 
   /** `args` must already fit the row's schema. */
   async prepare(key: CritiqueKey, args: JsonObject): Promise<NewFeedback> {
-    const { rights, receipt, name, onceUnder } = this.critic;
-    const fingerprint = onceUnder === undefined ? null : hashJson([onceUnder, key, args]);
+    const { rights, receipt, name, onceUnder, voter, author } = this.critic;
+    const isVote = key === "BLOCK_VERDICT";
+    const fingerprint = isVote || onceUnder === undefined ? null : hashJson([onceUnder, key, args]);
     const earlier = await findRepeat(this.services.db, fingerprint);
     if (earlier) return earlier;
     const fields = await (key === "BLOCK_SUGGEST"
@@ -106,6 +114,7 @@ export class CritiqueValidator {
     return {
       ...fields,
       actor: claimed ?? rights.caller.actor,
+      author: isVote ? voter(fields.block_id, fields.version) : author,
       verified,
       fingerprint,
       receipt,
@@ -129,7 +138,9 @@ export class CritiqueValidator {
       .where("content_hash", "=", content_hash)
       .orderBy("version", "desc")
       .execute();
-    const read = versions.find((each) => each.version === block.current_version || rights.sees(each));
+    const read = versions.find(
+      (each) => each.version === block.current_version || each.public || rights.coversAny(each.audience),
+    );
     if (!read) requireCurrent(block, content_hash);
     return {
       ...visibilityOfRemark(places),

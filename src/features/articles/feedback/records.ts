@@ -7,7 +7,7 @@ import { nextRevision } from "../editing/commit.js";
 import { groupBy, inChunks } from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { FeedbackRecord } from "../tables.js";
-import type { Feedback, Reply, Verdict } from "../views.js";
+import type { Feedback, FeedbackState, Reply, Verdict } from "../views.js";
 
 export type NewFeedback = Omit<FeedbackRecord, "id" | "seq" | "state" | "hidden" | "made_in_public" | "at">;
 
@@ -25,11 +25,41 @@ export async function findRepeat(
     .executeTakeFirst();
 }
 
-export async function addFeedback(transaction: Transaction, draft: NewFeedback): Promise<Feedback> {
+/** One voter's votes on a version, newest first. Only an older server stored more than one. */
+export const standingVotes = (db: Database, vote: Pick<FeedbackRecord, "block_id" | "version" | "author">) =>
+  db
+    .selectFrom("block_feedback")
+    .selectAll()
+    .where("author", "=", vote.author)
+    .where("block_id", "=", vote.block_id)
+    .where("version", "=", vote.version)
+    .where("type", "=", "verdict")
+    .where("state", "<>", "replaced")
+    .orderBy("seq", "desc");
+
+/** Replaces the voter's earlier votes. One that says the same as this is left standing, and given. */
+async function replaceVotes(db: Database, vote: NewFeedback): Promise<FeedbackRecord | undefined> {
+  const earlier = await standingVotes(db, vote).execute();
+  const compared = ["kind", "body", "actor", "public", "audience"] as const;
+  const same = earlier.find((each) => compared.every((name) => each[name] === vote[name]));
+  const ids = earlier.filter((each) => each !== same).map(({ id }) => id);
+  if (ids.length > 0)
+    await db.updateTable("block_feedback").set({ state: "replaced" }).where("id", "in", ids).execute();
+  return same;
+}
+
+export async function addFeedback(
+  transaction: Transaction,
+  draft: NewFeedback,
+  reader?: Rights,
+): Promise<Feedback> {
   const { db } = transaction;
   const seq = await nextRevision(db);
-  const earlier = await findRepeat(db, draft.fingerprint);
-  if (earlier) return { ...(await viewOf(db, earlier)), repeated: true, first_receipt: earlier.receipt };
+  const earlier = await (draft.type === "verdict"
+    ? replaceVotes(db, draft)
+    : findRepeat(db, draft.fingerprint));
+  if (earlier)
+    return { ...(await viewOf(db, earlier, reader)), repeated: true, first_receipt: earlier.receipt };
   const id = newId(ID_PREFIXES[draft.type]);
   const record: FeedbackRecord = {
     ...draft,
@@ -95,11 +125,17 @@ export async function viewsOf(db: Database, ids: string[], reader?: Rights): Pro
           article_slug: article_slug ?? undefined,
           payload: parseStored<Feedback["payload"]>(payload),
         }),
-        state: record.hidden ? "hidden" : record.state,
-        replies: (repliesTo.get(record.id) ?? []).map(signed),
+        state: stateOf(record),
+        public: record.public === 1,
+        replies: (repliesTo.get(record.id) ?? []).map((reply) => ({
+          ...signed(reply),
+          ...(reply.kind !== null && { decision: reply.kind }),
+        })),
       };
     });
 }
+
+export const stateOf = ({ hidden, state }: FeedbackRecord): FeedbackState => (hidden ? "hidden" : state);
 
 const signed = ({ id, body, actor, verified, at }: FeedbackRecord): Reply => ({
   id,

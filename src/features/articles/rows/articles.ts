@@ -68,7 +68,7 @@ export function articleRows(services: ArticleServices) {
         if (format === "markdown") return markdown;
         const images = await visibleImages(services, article, rights);
         const imports = db.selectFrom("article_imports").select("file").where("slug", "=", slug);
-        const file = rights.covers(slug) && (await imports.executeTakeFirst())?.file;
+        const file = rights.inspects(slug) && (await imports.executeTakeFirst())?.file;
         return { ...summaryOf(article), ...(file && { file }), images, markdown };
       },
     }),

@@ -1,14 +1,15 @@
-import { TokenCaller } from "../../../kernel/authority/token-caller.js";
+import { TokenCaller, tokenOf } from "../../../kernel/authority/token-caller.js";
+import { type Caller, jsonLimitsFor } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
-import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
-import { EXAMPLE_RECEIPT } from "../../../kernel/ledger/receipts.js";
 import { CRITIQUE_ARGS, type Critic, type CritiqueKey, CritiqueValidator } from "../feedback/critic.js";
-import { addFeedback, viewOf } from "../feedback/records.js";
-import { EXAMPLE_BLOCK, EXAMPLE_HASH, id } from "../fields.js";
+import { addFeedback } from "../feedback/records.js";
+import { readTagBody } from "../feedback/tag-body.js";
+import { voterOf } from "../feedback/voters.js";
+import { EXAMPLE_BLOCK, EXAMPLE_HASH } from "../fields.js";
 import { Rights } from "../rights.js";
-import type { ArticleServices } from "../server.js";
+import type { FeedbackServices } from "../server.js";
 
 const CRITIQUE = {
   tests: ["what was recorded, with the version and hash that it is about.", "expect id != null"],
@@ -17,8 +18,15 @@ const CRITIQUE = {
   access: "visitors" as const,
 };
 
-function criticOf({ caller, receipt }: CallContext): Critic {
-  const critic = { rights: new Rights(caller), receipt };
+function criticOf(context: CallContext, voterKey: string): Critic {
+  const { caller, receipt } = context;
+  const rights = new Rights(caller);
+  const critic = {
+    rights,
+    receipt,
+    voter: voterOf(context, voterKey),
+    author: rights.isVisitor ? null : caller.actor,
+  };
   if (!(caller instanceof TokenCaller)) return critic;
   const { invitation, name } = caller.token.record;
   // A model's browsing tool may fetch one link several times, so repeats are recorded once.
@@ -26,11 +34,17 @@ function criticOf({ caller, receipt }: CallContext): Critic {
   return { ...critic, onceUnder, name: invitation === null ? undefined : name || "an invited critic" };
 }
 
-export function critiqueRows(services: ArticleServices) {
+export function critiqueRows(services: FeedbackServices) {
   async function record(key: CritiqueKey, args: JsonObject, context: CallContext) {
-    const feedback = await new CritiqueValidator(services, context, criticOf(context)).prepare(key, args);
-    return new Change((transaction) => addFeedback(transaction, feedback));
+    const critic = criticOf(context, services.voterKey);
+    const feedback = await new CritiqueValidator(services, context, critic).prepare(key, args);
+    return new Change((transaction) => addFeedback(transaction, feedback, critic.rights));
   }
+
+  const readBody = (key: CritiqueKey) => (body: string, caller: Caller) => {
+    const { invitation: slug, name } = tokenOf(caller)?.record ?? {};
+    return slug ? readTagBody(key, body, { slug, name }, jsonLimitsFor(caller, services.limits)) : undefined;
+  };
 
   return [
     capability({
@@ -41,16 +55,18 @@ export function critiqueRows(services: ArticleServices) {
       args: CRITIQUE_ARGS.BLOCK_COMMENT,
       example: `${EXAMPLE_BLOCK}|Which node is meant?|a reader`,
       routes: ["POST /api/blocks/comment"],
+      readBody: readBody("BLOCK_COMMENT"),
       run: (args, context) => record("BLOCK_COMMENT", args, context),
     }),
     capability({
       ...CRITIQUE,
       key: "BLOCK_VERDICT",
-      what: "Vote on one version of a block. It needs no credential.",
+      what: "Vote on one version of a block, in place of your earlier vote on it. It needs no credential.",
       whenToUse: "you judge that a passage is good, is bad, needs an edit or should go.",
       args: CRITIQUE_ARGS.BLOCK_VERDICT,
       example: `${EXAMPLE_BLOCK}|edit|The order of steps is unclear.|a reader`,
       routes: ["POST /api/blocks/verdict"],
+      readBody: readBody("BLOCK_VERDICT"),
       run: (args, context) => record("BLOCK_VERDICT", args, context),
     }),
     capability({
@@ -62,36 +78,8 @@ export function critiqueRows(services: ArticleServices) {
       example: `runbook|${EXAMPLE_BLOCK}|${EXAMPLE_HASH}|edit|{"content":"Drain the node first."}|It is safer.|a reader`,
       routes: ["POST /api/blocks/suggest"],
       largeBody: true,
+      readBody: readBody("BLOCK_SUGGEST"),
       run: (args, context) => record("BLOCK_SUGGEST", args, context),
     }),
   ];
 }
-
-export const proposalRow = ({ db }: ArticleServices) =>
-  capability({
-    key: "BLOCK_PROPOSAL",
-    what: "See what became of a proposal, by its receipt. It needs no credential.",
-    whenToUse: "you used BLOCK_SUGGEST and want the owner's decision and replies.",
-    args: { receipt: id.describe("the receipt that BLOCK_SUGGEST answered") },
-    example: EXAMPLE_RECEIPT,
-    tests: ["the proposal, with its state and replies.", "expect state != null"],
-    effect: "read",
-    ontology: "articles",
-    access: "visitors",
-    routes: ["GET /api/blocks/proposals/:receipt"],
-    async run({ receipt }, { caller }) {
-      const proposals = db.selectFrom("block_feedback").selectAll().where("type", "=", "proposal");
-      const record = await proposals.where("receipt", "=", receipt).executeTakeFirst();
-      if (record) {
-        const rights = new Rights(caller);
-        const view = await viewOf(db, record, rights);
-        // A receipt id is not secret, so it must not reveal the text of a private proposal.
-        return rights.sees(record) ? view : { id: view.id, kind: view.kind, state: view.state };
-      }
-      throw new GrammarError(
-        "not_found",
-        `No proposal has the receipt ${quoted(receipt)}.`,
-        "Use the receipt, starting inv_, from the answer that first recorded your proposal.",
-      );
-    },
-  });

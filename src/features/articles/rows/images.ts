@@ -41,7 +41,7 @@ export async function visibleImages(
 ): Promise<ImageSummary[]> {
   const images = db.selectFrom("article_images").select(["path", "mime_type", "hash"]);
   const stored = await images.where("slug", "=", slug).orderBy("path").execute();
-  if (stored.length === 0 || rights.covers(slug)) return stored;
+  if (stored.length === 0 || rights.inspects(slug)) return stored;
   let shown = pathsInText.get(body_hash);
   if (!shown) {
     const article = readable(await findArticle(db, slug), slug, rights);

@@ -1,20 +1,21 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
 import { originsOf } from "../editing/departures.js";
-import { viewsOf } from "../feedback/records.js";
+import { standingVotes, viewOf, viewsOf } from "../feedback/records.js";
+import { voterOf } from "../feedback/voters.js";
 import { block_id, EXAMPLE_BLOCK, paging, slug } from "../fields.js";
 import { graphOf, talliesOf } from "../graph.js";
 import { guideOf } from "../guide.js";
 import { blockSummary, findBlocks, pageOfList, pageOfQuery, requireBlock } from "../queries.js";
-import { Rights, seenBy } from "../rights.js";
+import { Rights, seenBy, shownTo } from "../rights.js";
 import { BlockSearch } from "../search.js";
-import type { ArticleServices } from "../server.js";
+import type { FeedbackServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
 import type { BlockView, Comments, History, SearchResults } from "../views.js";
 
 const READS = { effect: "read", ontology: "articles", access: "visitors" } as const;
 
-export function readRows({ db, limits }: ArticleServices) {
+export function readRows({ db, limits, voterKey }: FeedbackServices) {
   const search = new BlockSearch(db);
   return [
     capability({
@@ -93,9 +94,9 @@ export function readRows({ db, limits }: ArticleServices) {
       example: EXAMPLE_BLOCK,
       tests: ["a page of comments and verdicts.", "expect type(comments) == 'array'"],
       routes: ["GET /api/blocks/block/:block_id/comments"],
-      async run({ block_id, ...wanted }, { caller }): Promise<Comments> {
-        const rights = new Rights(caller);
-        await requireBlock(db, block_id, rights);
+      async run({ block_id, ...wanted }, context): Promise<Comments> {
+        const rights = new Rights(context.caller);
+        const { current_version: version } = await requireBlock(db, block_id, rights);
         const own = db.selectFrom("block_feedback").select("id").where("block_id", "=", block_id);
         const inherited = db
           .selectFrom("block_origins as origins")
@@ -108,8 +109,7 @@ export function readRows({ db, limits }: ArticleServices) {
           .select("id")
           .where("id", "in", own.unionAll(inherited))
           .where("type", "in", ["comment", "verdict"])
-          .where("hidden", "=", 0)
-          .where(seenBy(rights))
+          .where(shownTo(rights))
           .orderBy("seq");
         const { items, ...page } = await pageOfQuery(db, visible, wanted);
         const ids = items.map(({ id }) => id);
@@ -118,7 +118,18 @@ export function readRows({ db, limits }: ArticleServices) {
           outdated: view.outdated || view.block_id !== block_id,
         }));
         const comments = views.filter(({ type }) => type === "comment");
-        return { block_id, ...page, comments, verdicts: views.filter(({ type }) => type === "verdict") };
+        const verdicts = views.filter(({ type }) => type === "verdict");
+        const author = voterOf(context, voterKey)(block_id, version);
+        const vote = await standingVotes(db, { block_id, version, author })
+          .where(shownTo(rights))
+          .executeTakeFirst();
+        return {
+          block_id,
+          ...page,
+          comments,
+          verdicts,
+          own_verdict: vote && (await viewOf(db, vote, rights)),
+        };
       },
     }),
     capability({

@@ -23,9 +23,9 @@ const REVIEW = { ontology: "articles", sensitive: true } as const;
 const filters = {
   slug: slug.optional().describe("only what was said on this article"),
   state: z
-    .enum(["open", "resolved", "accepted", "rejected", "hidden", "all"])
+    .enum(["open", "resolved", "accepted", "rejected", "replaced", "hidden", "all"])
     .default("open")
-    .describe("open, resolved, accepted, rejected, hidden or all"),
+    .describe("open, resolved, accepted, rejected, replaced, hidden or all"),
   ...paging,
 };
 
@@ -176,7 +176,7 @@ export function reviewRows(services: ArticleServices) {
           type: "reply",
           reply_to: id,
           body: reply,
-          kind: null,
+          kind: state === record.state ? null : state,
           payload: null,
         });
       }
@@ -246,7 +246,14 @@ export function reviewRows(services: ArticleServices) {
       args: { id, undo },
       routes: ["POST /api/blocks/inbox/:id/resolve"],
       run: ({ id, undo }, context) =>
-        review(id, undefined, context, ({ type }) => {
+        review(id, undefined, context, ({ type, state }) => {
+          // Reopening it would count its voter twice.
+          if (state === "replaced")
+            throw new GrammarError(
+              "STALE",
+              "Its voter has replaced this vote.",
+              "Deal with the later vote instead.",
+            );
           if (type !== "proposal") return { state: undo ? "open" : "resolved" };
           throw new GrammarError("invalid", `${id} is a proposal.`, "Use REVIEW_ACCEPT or REVIEW_REJECT.");
         }),
