@@ -7,10 +7,7 @@ import { checkMachine, type Defined, defineRow } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
 import { linkFlow, type Siblings } from "./flows.js";
-import { definitionOf, Row, SERVER } from "./row.js";
-
-/** Without these, a disabled row could not be enabled again. */
-const ALWAYS_ENABLED = ["DIR_GET", "DIR_PATCH"];
+import { ALWAYS_ENABLED, definitionOf, Row, SERVER } from "./row.js";
 
 /** Every write of a row by a caller passes here. `current` is the row that it replaces. */
 export async function authorRow(
@@ -86,13 +83,9 @@ function adjustShipped(draft: Draft, shipped: RowDefinition): Row {
     draft[field] !== undefined &&
     canonicalJson(draft[field]) !== canonicalJson(adjusted[field]);
   if (DEFINITION_FIELDS.some(differs)) throw belongsToServer(draft.key);
-  if (!adjusted.enabled && ALWAYS_ENABLED.includes(draft.key)) {
-    throw new GrammarError(
-      "invalid_row",
-      `${draft.key} is needed to enable rows again.`,
-      "Leave it enabled.",
-    );
-  }
+  const purpose = ALWAYS_ENABLED.get(draft.key);
+  if (purpose && !adjusted.enabled)
+    throw new GrammarError("invalid_row", `${draft.key} is needed to ${purpose}.`, "Leave it enabled.");
   const row = new Row(adjusted, SERVER);
   checkMachine(row);
   return row;

@@ -112,3 +112,15 @@ export function behaviourHash(definition: RowDefinition): string {
   } = definition;
   return hashJson(behaviour satisfies JsonObject);
 }
+
+/**
+ * The server's rows that cannot be disabled, each with what it is needed for. With these the owner can always get in,
+ * and undo any other change to the server's rows. None of them is reached by its tier.
+ */
+export const ALWAYS_ENABLED: ReadonlyMap<string, string> = new Map([
+  ["SESSION_LINK", "sign in"],
+  ["SESSION_START", "sign in"],
+  ["SESSION_END", "sign out"],
+  ["DIR_GET", "enable rows again"],
+  ["DIR_PATCH", "enable rows again"],
+]);

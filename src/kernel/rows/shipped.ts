@@ -15,7 +15,7 @@ import { formatTag } from "../syntax/tags.js";
 import { withDefaults } from "./define.js";
 import type { Directory } from "./directory.js";
 import { derivedSchema } from "./input-schema.js";
-import { Row, SERVER } from "./row.js";
+import { ALWAYS_ENABLED, Row, SERVER } from "./row.js";
 import { DirectoryWriter } from "./writer.js";
 
 export function inputSchemaOf(declared: Pick<Capability, "args">): InputSchema {
@@ -119,7 +119,7 @@ export async function shipRows(
       }
       const kept = current && {
         tier: current.tier,
-        enabled: current.enabled === 1,
+        enabled: current.enabled === 1 || ALWAYS_ENABLED.has(draft.key),
         machine: current.machine,
       };
       const row = new Row(
