@@ -49,7 +49,7 @@ test("a call that is refused with 400 or 404 is sent once, and its session stays
     error.message,
   );
   expect((await owner.result("DIR_UPSTREAMS", {})).hand_written).toMatchObject([
-    { state: "running", failures: 0 },
+    { state: "idle", failures: 0 },
   ]);
 });
 

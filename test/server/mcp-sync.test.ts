@@ -69,7 +69,33 @@ test("a background sync does not hide that calls fail", async () => {
   await eventually(async () => expect((await health()).rows).toBe(1));
   expect(await health()).toMatchObject({ state: "failing", failures: 1 });
   await server.result("DIR_SYNC", { name: "up" });
-  expect(await health()).toMatchObject({ state: "running", failures: 0 });
+  expect(await health()).toMatchObject({ state: "idle", failures: 0 });
+});
+
+test("a server at a URL is not said to run between calls, and an error that it recovered from is past", async () => {
+  const { server, grammar } = await serverAndCli();
+  let isUp = true;
+  const upstream = await httpUpstream({ accepts: () => isUp });
+  await server.result("DIR_IMPORT_MCP", { name: "up", server: upstream.server });
+  const health = async () => (await server.result("DIR_UPSTREAMS", {})).upstreams[0];
+  const aTime = expect.stringMatching(/^\d{4}-/);
+  isUp = false;
+  expect(await health()).toMatchObject({
+    state: "idle",
+    sessions: 1,
+    answered_at: aTime,
+    last_error_at: null,
+  });
+  await server.dispatch({ key: "DIR_SYNC", body: "up" });
+  const failing = await health();
+  expect(failing).toMatchObject({ state: "failing", last_error_at: aTime, sync_error_at: aTime });
+  expect((await grammar(["status"])).stdout).toContain(`Last error, at ${failing.last_error_at}`);
+  isUp = true;
+  await server.result("DIR_SYNC", { name: "up", dry_run: true });
+  expect(await health()).toMatchObject({ state: "idle", sync_error: null, sync_error_at: null });
+  const { stdout } = await grammar(["status"]);
+  expect(stdout).toContain(`recovered from an error, at ${failing.last_error_at}`);
+  expect(stdout).not.toContain("Last error");
 });
 
 test("an expired session hides no tool, and a failing or empty list removes none", async () => {
@@ -190,7 +216,7 @@ test("status tells why an upstream fails, without its control codes, and works w
   for (const part of [
     server.url,
     "4 mcp",
-    "up: running, 3 rows, 1 session",
+    "up: idle, 3 rows, 1 session",
     "dead: failing, 1 row",
     "no key given",
   ])

@@ -7,7 +7,7 @@ import { CONFINEMENT_WORDS } from "../../kernel/syntax/row-sandbox.js";
 import { counted } from "../../util/wording.js";
 import type { Html } from "./layout.js";
 import type { PageContext } from "./page.js";
-import { badge, empty, listing } from "./parts.js";
+import { badge, empty, listing, time } from "./parts.js";
 import { ifOutOfReach } from "./reach.js";
 import { openingOf } from "./wording.js";
 
@@ -42,8 +42,15 @@ export const labelOfState = ({ state, preview }: RowResult<"RECEIPT_LIST">["rece
 type Upstreams = RowResult<"DIR_UPSTREAMS">;
 type Server = Upstreams["upstreams" | "hand_written"][number];
 
-const errorOf = (server: Server): string | null =>
-  server.last_error ?? ("sync_error" in server ? server.sync_error : null);
+/** What is wrong with a server now, and since when. An error that it has recovered from is not. */
+function troubleOf(server: Server): Html | undefined {
+  const { state, last_error, last_error_at } = server;
+  if (state === "failing" && last_error && last_error_at)
+    return html`Failed ${time(last_error_at)}: ${openingOf(last_error, 200)}`;
+  if ("pin" in server && server.sync_error && server.sync_error_at)
+    return html`Its sync failed ${time(server.sync_error_at)}: ${openingOf(server.sync_error, 200)}`;
+  return undefined;
+}
 
 /** Those in trouble come first. */
 export function serverList(context: PageContext, { upstreams, hand_written }: Upstreams): Html {
@@ -53,18 +60,18 @@ export function serverList(context: PageContext, { upstreams, hand_written }: Up
       "No MCP servers",
       html`<a href="${context.link("import")}">Import one</a>, and its health shows here.`,
     );
-  const rank = (server: Server): number => (server.state === "failing" ? 2 : errorOf(server) ? 1 : 0);
+  const rank = (server: Server): number => (server.state === "failing" ? 2 : troubleOf(server) ? 1 : 0);
   servers.sort((first, second) => rank(second) - rank(first));
   return listing(
     servers.map((server) => {
       const { name, state, rows } = server;
-      const error = errorOf(server);
+      const held = "held_count" in server ? Number(server.held_count) : 0;
       const address =
         "pin" in server ? context.link(["upstreams", name]) : context.link("directory", { provider: name });
       return {
-        title: html`<a href="${address}">${name}</a> ${badge(state)}`,
+        title: html`<a href="${address}">${name}</a> ${badge(state)} ${held > 0 && badge(`${held} held`, "wait")}`,
         aside: `${counted(rows, "row")}${server.sandbox ? `, ${CONFINEMENT_WORDS[server.sandbox]}` : ""}`,
-        detail: error && `Last error: ${openingOf(error, 200)}`,
+        detail: troubleOf(server),
       };
     }),
   );

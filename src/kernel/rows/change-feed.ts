@@ -55,3 +55,16 @@ export async function directoryVersion(db: Database): Promise<number> {
   const counter = db.selectFrom("counters").select("value").where("name", "=", "directory");
   return (await counter.executeTakeFirstOrThrow()).value;
 }
+
+/** Keeps the result of a read that grows with the directory, until a row is next written or imported. */
+export function untilDirectoryChanges<Result>(
+  db: Database,
+  read: (db: Database) => Promise<Result>,
+): () => Promise<Result> {
+  let known: { version: number; result: Result } | undefined;
+  return async () => {
+    const version = await directoryVersion(db);
+    if (known?.version !== version) known = { version, result: await read(db) };
+    return known.result;
+  };
+}

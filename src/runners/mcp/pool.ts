@@ -1,6 +1,6 @@
 import type { GrammarError } from "../../kernel/errors.js";
 import { isLinkFailure } from "../../kernel/machines/failures.js";
-import { secondsFromNow, sleep } from "../../util/time.js";
+import { now, secondsFromNow, sleep } from "../../util/time.js";
 import { upstreamFailed } from "./failures.js";
 import type { Dialect, Session } from "./session.js";
 import type { Upstream, UpstreamHealth } from "./upstream.js";
@@ -110,11 +110,13 @@ export class Health {
   revision: string | null = null;
   lastError: string | null = null;
   lastOutput: string | null = null;
+  answeredAt: string | null = null;
+  private lastErrorAt: string | null = null;
   private failures = 0;
   /** By session, so that one account's bad secret does not hold back another's. */
   private readonly retries = new Map<string, { failures: number; at: number }>();
 
-  constructor(private readonly backsOff: boolean) {}
+  constructor(private readonly isProcess: boolean) {}
 
   succeeded(sessionKey: string): void {
     this.failures = 0;
@@ -126,9 +128,10 @@ export class Health {
     if (isLinkFailure(error)) return;
     this.failures++;
     this.lastError = error.message;
+    this.lastErrorAt = now();
     this.lastOutput = output;
     // A refusal to start it cost nothing, and its own words give the next step.
-    if (!this.backsOff || error.code === "disabled") return;
+    if (!this.isProcess || error.code === "disabled") return;
     for (const [key, { at }] of this.retries)
       if (at < performance.now() - 10 * LONGEST_DELAY_MS) this.retries.delete(key);
     const failures = (this.retries.get(sessionKey)?.failures ?? 0) + 1;
@@ -140,19 +143,18 @@ export class Health {
     return Math.max(0, (this.retries.get(sessionKey)?.at ?? 0) - performance.now());
   }
 
-  report(sessions: { isOpen: boolean }[]): UpstreamHealth {
+  report(sessions: PoolEntry[]): UpstreamHealth {
     const waitMs = Math.max(0, ...[...this.retries.keys()].map((key) => this.waitMs(key)));
-    const working = sessions.some(({ isOpen }) => isOpen)
-      ? "running"
-      : sessions.length > 0
-        ? "starting"
-        : "idle";
+    const isRunning = sessions.some(({ isOpen, calls }) => isOpen && (this.isProcess || calls > 0));
+    const working = isRunning ? "running" : sessions.some(({ isOpen }) => !isOpen) ? "starting" : "idle";
     return {
       state: this.failures > 0 ? "failing" : working,
       sessions: sessions.length,
       revision: this.revision,
       failures: this.failures,
+      answered_at: this.answeredAt,
       last_error: this.lastError,
+      last_error_at: this.lastErrorAt,
       last_output: this.lastOutput,
       retry_at: waitMs > 0 ? secondsFromNow(waitMs / 1000) : null,
     };

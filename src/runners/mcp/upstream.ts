@@ -15,13 +15,18 @@ export type ChangedList = "tools" | "resources" | "prompts";
 
 /** What this node has seen of an upstream since it started. */
 export type UpstreamHealth = {
+  /** Nothing tells when a server at a URL dies, so it is `running` only during a call. */
   state: "idle" | "starting" | "running" | "failing";
   sessions: number;
   /** The protocol revision that it last spoke. */
   revision: string | null;
   /** Failures in a row. */
   failures: number;
+  /** When it last answered a request. */
+  answered_at: string | null;
+  /** It is kept after a recovery, and is current only while the state is `failing`. */
   last_error: string | null;
+  last_error_at: string | null;
   /** The end of its standard error, with secrets redacted. */
   last_output: string | null;
   retry_at: string | null;

@@ -6,7 +6,7 @@ import type { Limits } from "../../kernel/limits.js";
 import { parseMcpServer } from "../../kernel/syntax/mcp-server.js";
 import type { Keyring } from "../../kernel/vault/keyring.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
-import { sleep, untilAborted } from "../../util/time.js";
+import { now, sleep, untilAborted } from "../../util/time.js";
 import { backingOff, requestErrorIn, SessionLost, upstreamFailed } from "./failures.js";
 import { Health, Pool, type PoolEntry } from "./pool.js";
 import type { Offerings, Session } from "./session.js";
@@ -132,6 +132,7 @@ export class Upstreams {
       const session = entry.session ?? (await untilAborted(entry.opening, signal));
       session.secrets = secrets;
       const result = await work(session);
+      health.answeredAt = now();
       // A server whose calls all crash or hang can still list its tools.
       if (purpose !== "background") {
         entry.timeouts = 0;

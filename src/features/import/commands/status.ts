@@ -50,9 +50,11 @@ async function status(context: Context): Promise<void> {
     ...(machines.length > 0 ? ["Machines:", ...indented(machines.flatMap(describeMachine))] : []),
   ];
   for (const upstream of upstreams) {
-    const { pin, synced_at, sync_error, last_error } = upstream;
+    const { pin, synced_at, sync_error, sync_error_at, last_error } = upstream;
     const more = [
-      ...(sync_error && sync_error !== last_error ? [`Last sync failed: ${sync_error}`] : []),
+      ...(sync_error && sync_error !== last_error
+        ? [`The last sync failed, at ${sync_error_at}: ${sync_error}`]
+        : []),
       ...(await describeHeld(context, upstream)),
     ];
     lines.push(
@@ -91,16 +93,19 @@ function describeServer(view: ServerView, origin: string): string[] {
     counted(rows, "row"),
     counted(sessions, "session"),
     revision && `MCP ${revision}`,
+    view.answered_at && `last answered ${view.answered_at}`,
     origin,
     view.machine && `on ${view.machine}`,
     view.sandbox && CONFINEMENT_WORDS[view.sandbox],
   ];
+  const isFailing = state === "failing";
+  const when = `${isFailing ? "Last error" : "It has recovered from an error"}, at ${view.last_error_at}`;
   const details = [
-    ...(last_error ? [`Last error: ${last_error}`] : []),
+    ...(last_error ? [`${when}: ${last_error}`] : []),
     ...(failures > 0
       ? [`${counted(failures, "failure")} in a row${retry_at ? `, next try from ${retry_at}` : ""}.`]
       : []),
-    ...(last_output && (last_error || state === "failing")
+    ...(last_output && isFailing
       ? ["Its last error output:", ...indented([last_output.trimEnd()], "| ")]
       : []),
   ];

@@ -11,6 +11,7 @@ import { readSetting, setOnce } from "../../../kernel/store/queries.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { Upstreams } from "../../../runners/mcp/upstreams.js";
 import { Coalescer } from "../../../util/concurrency.js";
+import { now } from "../../../util/time.js";
 import { listingOf } from "./offers.js";
 import { planRebuild, planSync, type SyncPlan } from "./plan.js";
 import { allUpstreams, type StoredUpstream, targetOf } from "./upstream.js";
@@ -36,8 +37,8 @@ interface Dependencies {
 
 /** Syncs an upstream when its tools may have changed. It acts as the owner, since imported rows are the owner's. */
 export class BackgroundSync {
-  /** Why each upstream's last sync on this node failed, by name. */
-  readonly failures = new Map<string, string>();
+  /** Why and when each upstream's last sync on this node failed, by name. */
+  readonly failures = new Map<string, { message: string; at: string }>();
   private readonly runs: Coalescer;
 
   constructor(private readonly dependencies: Dependencies) {
@@ -78,6 +79,10 @@ export class BackgroundSync {
     }
   }
 
+  noteFailure(name: string, { message }: GrammarError): void {
+    this.failures.set(name, { message, at: now() });
+  }
+
   close(): Promise<void> {
     return this.runs.close();
   }
@@ -91,7 +96,7 @@ export class BackgroundSync {
         this.failures.delete(name);
       } catch (error) {
         if (error instanceof Overtaken) this.runs.request(identity);
-        else if (error instanceof GrammarError) this.failures.set(name, error.message);
+        else if (error instanceof GrammarError) this.noteFailure(name, error);
         else if (!signal.aborted) throw error;
       }
     }

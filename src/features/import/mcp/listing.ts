@@ -3,6 +3,7 @@ import { numberCursor } from "../../../kernel/arguments.js";
 import type { Executor, SandboxStatus } from "../../../kernel/host/executor.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { Machines } from "../../../kernel/machines/machines.js";
+import { untilDirectoryChanges } from "../../../kernel/rows/change-feed.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
 import type { UpstreamHealth, UpstreamTarget } from "../../../runners/mcp/upstream.js";
@@ -14,7 +15,15 @@ import { findUpstream, type Held, heldIn, targetOf } from "./upstream.js";
 export type ServerView = Omit<UpstreamTarget, "provider"> &
   UpstreamHealth & { name: string; rows: number; sandbox: ReturnType<typeof confinementOf> | "refused" };
 type UpstreamView = ServerView &
-  Held & { held_count: number; pin: boolean; synced_at: string; sync_error: string | null };
+  Held & {
+    /** Of all that is stored of it. A change can name this, to be refused if that has moved. */
+    hash: string;
+    held_count: number;
+    pin: boolean;
+    synced_at: string;
+    sync_error: string | null;
+    sync_error_at: string | null;
+  };
 /** `hand_written` has the servers that only rows written by hand name. */
 type UpstreamsView = {
   upstreams: UpstreamView[];
@@ -42,7 +51,7 @@ type ListArgs = z.output<z.ZodObject<typeof LISTING_ARGS>>;
 type Summary = Held & { hash: string; target: UpstreamTarget; pin: boolean; keys: string[] };
 
 const severityOf = (view: ServerView | UpstreamView): number =>
-  view.state === "failing" ? 2 : Number(Boolean(view.last_error ?? ("pin" in view && view.sync_error)));
+  view.state === "failing" ? 2 : Number("pin" in view && view.sync_error !== null);
 
 /** Sorts and pages in memory, since a server's health is known only to this process and not to the database. */
 export function upstreamLister({
@@ -54,6 +63,7 @@ export function upstreamLister({
 }: SyncServices): (wanted: ListArgs) => Promise<UpstreamsView> {
   const { db } = directory.store;
   let summaries = new Map<string, Summary>();
+  const targets = untilDirectoryChanges(db, targetsOfRows);
 
   async function everyServer(): Promise<(ServerView | UpstreamView)[]> {
     const stored = await db
@@ -73,20 +83,26 @@ export function upstreamLister({
       if (!summary) continue;
       current.set(name, summary);
       const { target, pin, keys, held, held_hash } = summary;
+      const view = viewOf(target, keys.filter((key) => mcpKeys.has(key)).length, stateOn);
+      const failure = background.failures.get(name);
+      const hasRecovered = view.state !== "failing" && failure?.message === view.last_error;
+      const syncFailure = hasRecovered ? undefined : failure;
       imported.push({
-        ...viewOf(target, keys.filter((key) => mcpKeys.has(key)).length, stateOn),
+        ...view,
+        hash: summary.hash,
         pin,
         held,
         held_hash,
         held_count: held.length,
         synced_at,
-        sync_error: background.failures.get(name) ?? null,
+        sync_error: syncFailure?.message ?? null,
+        sync_error_at: syncFailure?.at ?? null,
       });
       await pace();
     }
     summaries = current;
     const known = new Set([...current.values()].map(({ target }) => upstreamId(target)));
-    for (const { rows, ...target } of await targetsOfRows(db)) {
+    for (const { rows, ...target } of await targets()) {
       const identity = upstreamId(target);
       if (known.has(identity)) continue;
       const view = handWritten.get(identity) ?? viewOf(target, 0, stateOn);

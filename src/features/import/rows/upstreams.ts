@@ -49,7 +49,7 @@ export function upstreamCapabilities(services: SyncServices) {
       return new Change(plan.apply);
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
-      if (options.earlier && !options.dry_run) background.failures.set(upstream.name, error.message);
+      if (options.earlier && !options.dry_run) background.noteFailure(upstream.name, error);
       throw error.withDetails({
         last_output: upstreams.health(targetOf(upstream)).last_output,
         ...error.details,
