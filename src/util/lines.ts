@@ -17,3 +17,5 @@ export async function* linesOf(chunks: AsyncIterable<Uint8Array>, limit?: LineLi
   }
   if (unfinished !== "") yield unfinished;
 }
+
+export const toLf = (text: string): string => text.replace(/\r\n?/g, "\n");

@@ -29,6 +29,53 @@ export function mergeLines(base: string, mine: string, theirs: string): string |
   return merged + lines.slice(previous?.end ?? 0).join("");
 }
 
+/** Lines that two writers changed in different ways. */
+export type Overlap = Record<"base" | "mine" | "theirs", string>;
+
+/**
+ * A merge for a person to finish: its settled text, and between that the overlaps. Texts that are too unlike to
+ * compare are one overlap.
+ */
+export function mergeParts(base: string, mine: string, theirs: string): (string | Overlap)[] {
+  if (mine === base || mine === theirs) return [theirs];
+  if (theirs === base) return [mine];
+  const lines = linesOf(base);
+  const myHunks = hunksBetween(lines, linesOf(mine));
+  const theirHunks = myHunks && hunksBetween(lines, linesOf(theirs));
+  if (!myHunks || !theirHunks) return [{ base, mine, theirs }];
+  const isMine = new Set(myHunks);
+  const parts: (string | Overlap)[] = [];
+  let position = 0;
+  for (const { start, end, hunks } of groupsOf([...myHunks, ...theirHunks])) {
+    const changedBy = (own: Hunk[]): string =>
+      own
+        .map((hunk, at) => lines.slice(own[at - 1]?.end ?? start, hunk.start).join("") + hunk.lines.join(""))
+        .join("") + lines.slice(own.at(-1)?.end ?? start, end).join("");
+    const part = {
+      base: changedBy([]),
+      mine: changedBy(hunks.filter((hunk) => isMine.has(hunk))),
+      theirs: changedBy(hunks.filter((hunk) => !isMine.has(hunk))),
+    };
+    const settled = hunks.length === 1 ? changedBy(hunks) : part.mine === part.theirs ? part.mine : undefined;
+    parts.push(lines.slice(position, start).join(""), settled ?? part);
+    position = end;
+  }
+  return [...parts, lines.slice(position).join("")];
+}
+
+/** Hunks that overlap, even by way of a third, with the lines of the base that they span. */
+function groupsOf(hunks: Hunk[]): { start: number; end: number; hunks: Hunk[] }[] {
+  const groups: ReturnType<typeof groupsOf> = [];
+  for (const hunk of hunks.sort((first, second) => first.start - second.start || first.end - second.end)) {
+    const last = groups.at(-1);
+    if (last?.hunks.some((earlier) => overlap(earlier, hunk))) {
+      last.hunks.push(hunk);
+      last.end = Math.max(last.end, hunk.end);
+    } else groups.push({ start: hunk.start, end: hunk.end, hunks: [hunk] });
+  }
+  return groups;
+}
+
 /** Nothing says which side of another change an insertion belongs on, so there touching is overlapping. */
 export function overlap(earlier: Hunk, later: Hunk): boolean {
   const inserts = earlier.start === earlier.end || later.start === later.end;

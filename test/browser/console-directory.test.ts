@@ -154,19 +154,43 @@ test("the editor shows errors in place, and loses nothing to another change", as
   expect(await content.inputValue()).toBe(text("Mine.", "first"));
   await expectInert(page);
   await expectAccessible(page);
-  await press(page, "Save the merge");
+  await press(page, "Save this result");
   await shows(page, "3 versions");
   expect(await stored(server, "GREET")).toMatchObject({ content: text("Mine.", HOSTILE), tier: "deep" });
   expect(await content.inputValue()).toBe(text("Mine.", HOSTILE));
 
-  await content.fill(text("Mine again.", HOSTILE));
-  await patch(server, "GREET", { content: text("Theirs.", HOSTILE) });
+  const lines = (...each) =>
+    `${text("Mine.", HOSTILE)}${each.map((line) => `# TESTS: ${line}\n# note\n`).join("")}`;
+  await patch(server, "GREET", { content: lines("a", "b", "c", "d", "e") });
+  await page.reload();
+  await content.fill(lines("my a", "my b", "my c", "my d", "e"));
+  await page.locator("[name=tier]").selectOption("core");
+  await patch(server, "GREET", {
+    content: lines("their a", "their b", "their c", "d", "their e"),
+    tier: "standard",
+  });
   await press(page, "Save");
-  await shows(page, "cannot be merged");
-  await press(page, "Save mine over it");
-  await press(page, "Undo the other change?");
-  await shows(page, "5 versions");
-  expect((await stored(server, "GREET")).content).toBe(text("Mine again.", HOSTILE));
+  await shows(page, "You both changed 4 places");
+  const place = (name) => page.getByRole("group", { name });
+  await place("1. Content").getByLabel("Theirs", { exact: true }).check();
+  await place("2. Content").getByLabel("Both").check();
+  await place("3. Content").getByLabel("Write it myself").check();
+  await place("3. Content").getByRole("textbox").fill("# TESTS: our c");
+  await place("4. Tier").getByLabel("Yours").check();
+  await press(page, "Show the result");
+  await page.locator(".merged ins", { hasText: "our c" }).waitFor();
+  await expectAccessible(page);
+  // What is saved is what was shown, so a later change is shown first.
+  await patch(server, "GREET", { provider: "later" });
+  await press(page, "Save this result");
+  await page.locator(".merged ins", { hasText: "later" }).waitFor();
+  await press(page, "Save this result");
+  await shows(page, "7 versions");
+  expect(await stored(server, "GREET")).toMatchObject({
+    content: lines("their a", "their b\n# TESTS: my b", "our c", "my d", "their e"),
+    tier: "core",
+    provider: "later",
+  });
 
   await press(page, "Delete this row");
   await press(page, "Delete it for good?");

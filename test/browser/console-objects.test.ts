@@ -62,9 +62,7 @@ test("a stale save keeps what was typed, and merging keeps both changes, the CRL
   await page.getByText("Someone else changed this").waitFor();
   expect(await editor.inputValue()).toBe(typed);
   await expectAccessible(page);
-  await button(page, "Merge both changes").click();
-  await page.getByText("holds both changes").waitFor();
-  await button(page, "Save").click();
+  await button(page, "Save this result").click();
   await page.getByText("Saved as version 3").waitFor();
   expect((await read()).content).toBe("\uFEFFONE\r\ntwo\r\nthree\r\nfour\r\nfive\r\n");
 });
@@ -74,9 +72,11 @@ test("another's change is overwritten only by choice, and mixed line ends stay",
   await editor.fill("a\nb\nc\nmine");
   await write("a\r\nb\nc\r\ntheirs");
   await button(page, "Save").click();
-  await button(page, "Save mine over theirs").click();
+  await page.getByLabel("Yours").check();
+  await button(page, "Show the result").click();
+  await button(page, "Save this result").waitFor();
   expect((await read()).content).toContain("theirs");
-  await button(page, "Replace their change?").click();
+  await button(page, "Save this result").click();
   await page.getByText("Saved as version 3").waitFor();
   expect((await read()).content).toBe("a\r\nb\nc\r\nmine");
 });

@@ -1,4 +1,7 @@
+import { resolveConflict } from "../../../doors/web/conflict.js";
+import type { Html } from "../../../doors/web/layout.js";
 import type { Fields } from "../../../doors/web/page.js";
+import { capitalised } from "../../../doors/web/wording.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import {
   isJsonObject,
@@ -9,7 +12,7 @@ import {
   tryParseJson,
 } from "../../../kernel/json.js";
 import { DEFINITION_FIELDS, type RowDefinition } from "../../../kernel/row.js";
-import { mergeLines } from "../../../util/merge-lines.js";
+import { toLf } from "../../../util/lines.js";
 
 type Name = Exclude<keyof RowDefinition, "key">;
 
@@ -24,6 +27,11 @@ export type Snapshot = { hash: string; texts: FieldTexts };
 const NAMES = DEFINITION_FIELDS.filter((name) => name !== "key");
 const JSON_FIELDS: Name[] = ["server", "input_schema"];
 
+const LABELS: Partial<Record<Name, string>> = { ontology: "Job", timeout_ms: "Timeout in ms" };
+
+/** What the editor calls a field. */
+export const labelOf = (name: Name): string => LABELS[name] ?? capitalised(name.replace("_", " "));
+
 const textsFrom = (textOf: (name: Name) => string): FieldTexts =>
   Object.fromEntries(NAMES.map((name) => [name, textOf(name)])) as FieldTexts;
 
@@ -31,7 +39,7 @@ const textsFrom = (textOf: (name: Name) => string): FieldTexts =>
 export const textsOf = (row: RowFields): FieldTexts =>
   textsFrom((name) => {
     const value = row[name] ?? "";
-    return typeof value === "string" ? value.replace(/\r\n?/g, "\n") : stringifyJson(value, 2);
+    return typeof value === "string" ? toLf(value) : stringifyJson(value, 2);
   });
 
 /** A field that the form does not offer is as it was. */
@@ -43,8 +51,8 @@ export const snapshotOf = (row: RowFields, hash: string): Snapshot => ({
   texts: textsOf(row),
 });
 
-export function snapshotIn(fields: Fields, name: string): Snapshot {
-  const seen = tryParseJson(fields.text(name));
+export function snapshotIn(fields: Fields): Snapshot {
+  const seen = tryParseJson(fields.text("base"));
   if (isJsonObject(seen) && isJsonObject(seen.texts)) return seen as Snapshot;
   throw new GrammarError("bad_request", "The form does not say what it was edited from.", "Reload the page.");
 }
@@ -64,7 +72,7 @@ function valueIn(name: Name, text: string): Json {
     if (!(error instanceof SyntaxError)) throw error;
     throw new GrammarError(
       "invalid_row",
-      `${name} is not JSON: ${messageOf(error)}.`,
+      `${labelOf(name)} is not JSON: ${messageOf(error)}.`,
       "Correct it, or leave it blank.",
       {
         field: name,
@@ -73,19 +81,22 @@ function valueIn(name: Name, text: string): Json {
   }
 }
 
-/** Both sets of changes, and the fields in which they overlap. Those keep `mine`. */
-export function merge(
+/** The fields to save over someone else's change, once the editor has been shown them and agreed. */
+export function resolveFields(
+  fields: Fields,
   base: FieldTexts,
-  mine: FieldTexts,
   theirs: FieldTexts,
-): { merged: FieldTexts; overlaps: Name[] } {
-  const overlaps: Name[] = [];
-  const merged = textsFrom((name) => {
-    if (mine[name] === base[name]) return theirs[name];
-    if (theirs[name] === base[name] || theirs[name] === mine[name]) return mine[name];
-    const joined = mergeLines(base[name], mine[name], theirs[name]);
-    if (joined === undefined) overlaps.push(name);
-    return joined ?? mine[name];
-  });
-  return { merged, overlaps };
+): { merged?: FieldTexts; show?: Html } {
+  const mine = typedTexts(fields, base);
+  const { texts, show } = resolveConflict(
+    fields,
+    NAMES.map((name) => ({
+      label: labelOf(name),
+      isValue: name !== "content" && !JSON_FIELDS.includes(name),
+      base: base[name],
+      mine: mine[name],
+      theirs: theirs[name],
+    })),
+  );
+  return { merged: texts && textsFrom((name) => texts[NAMES.indexOf(name)] ?? ""), show };
 }

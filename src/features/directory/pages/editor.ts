@@ -7,15 +7,15 @@ import { differences } from "../../../doors/web/wording.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { stringifyJson } from "../../../kernel/json.js";
-import { EFFECTS, ROW_TYPES, type RowDefinition, TIERS } from "../../../kernel/row.js";
+import { EFFECTS, ROW_TYPES, TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
 import type { FullView } from "../views.js";
 import {
   changedNames,
   changesBetween,
   type FieldTexts,
-  merge,
-  type Snapshot,
+  labelOf,
+  resolveFields,
   snapshotIn,
   snapshotOf,
   textsOf,
@@ -136,20 +136,22 @@ export const createRow: Action = async (context, fields) => {
   return { notice: [`${key} was created.`, ...warnings].join(" "), goto: context.link(["directory", key]) };
 };
 
-/** After STALE, the owner's choice is saved against the change that was shown, and no later one. */
 export const saveRow: Action = async (context, fields) => {
-  const base = snapshotIn(fields, "base");
-  const mine = typedTexts(fields, base.texts);
-  const choice = fields.text("choice");
-  const against = choice ? snapshotIn(fields, "theirs") : base;
-  const { merged, overlaps } = merge(base.texts, mine, against.texts);
-  if (choice === "merge" && overlaps.length > 0) return { show: conflict(base.texts, mine, against) };
+  const [key, base] = [fields.text("key"), snapshotIn(fields)];
+  const stored = await readRow(context, key);
+  const isConflict = stored.hash !== base.hash;
+  const { merged, show } = isConflict
+    ? resolveFields(fields, base.texts, textsOf(stored))
+    : { merged: typedTexts(fields, base.texts), show: undefined };
+  if (!merged) return { show };
   try {
-    const row = await context.call("DIR_PATCH", {
-      key: fields.text("key"),
-      expected_hash: against.hash,
-      ...changesBetween(against.texts, choice === "merge" ? merged : mine),
-    });
+    const changes = changesBetween(textsOf(stored), merged);
+    const row = await context.call("DIR_PATCH", { key, expected_hash: stored.hash, ...changes });
+    if (isConflict)
+      return {
+        notice: ["Saved.", ...row.warnings].join(" "),
+        goto: context.link(["directory", key, "edit"]),
+      };
     const saved = snapshotOf(row, row.hash);
     return {
       notice: row.written === "unchanged" ? "Nothing had changed." : "Saved.",
@@ -158,9 +160,9 @@ export const saveRow: Action = async (context, fields) => {
       refresh: true,
     };
   } catch (error) {
-    if (!(error instanceof GrammarError && error.code === "STALE")) return atItsField(error);
-    const { row, current_hash } = error.details;
-    return { show: conflict(base.texts, mine, snapshotOf(row as RowDefinition, String(current_hash))) };
+    // It changed again just now, which is one more conflict.
+    if (error instanceof GrammarError && error.code === "STALE") return saveRow(context, fields);
+    return atItsField(error);
   }
 };
 
@@ -175,23 +177,8 @@ export const deleteRow: Action = async (context, fields) => {
 
 export const fieldDifferences = (before: FieldTexts, after: FieldTexts): Html[] =>
   changedNames(before, after).map(
-    (name) => html`<div><p class="quiet">${name}</p>${differences(before[name], after[name])}</div>`,
+    (name) => html`<div><p class="quiet">${labelOf(name)}</p>${differences(before[name], after[name])}</div>`,
   );
-
-function conflict(base: FieldTexts, mine: FieldTexts, theirs: Snapshot): Html {
-  const { overlaps } = merge(base, mine, theirs.texts);
-  const verdict =
-    overlaps.length > 0
-      ? `You both changed the same part of ${overlaps.join(" and ")}, so the two cannot be merged.`
-      : "It does not overlap yours, so a merge keeps both.";
-  return html`<p class="notice"><strong>Not saved: the row changed while you were editing.</strong> What you typed is still above. ${verdict}</p>
-<h3>The other change</h3>${fieldDifferences(base, theirs.texts)}
-<input type="hidden" name="theirs" value="${stringifyJson(theirs)}">
-<div class="row">${overlaps.length === 0 && button("Save the merge", { look: "primary", choice: "merge" })}${button(
-    "Save mine over it",
-    { look: "danger", choice: "overwrite", confirm: "Undo the other change?" },
-  )}</div>`;
-}
 
 /** Points a refusal that names no field at the one that it is about. */
 function atItsField(error: unknown): never {

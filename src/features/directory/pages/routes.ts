@@ -22,7 +22,7 @@ export const pages: Pages = {
     "row-try": needing(["DIR_GET"], tryRow),
     "row-test": needing(["DIR_TEST"], testRow),
     "row-create": needing(["DIR_PUT"], createRow),
-    "row-save": needing(["DIR_PATCH"], saveRow),
+    "row-save": needing(["DIR_GET", "DIR_PATCH"], saveRow),
     "row-delete": needing(["DIR_DELETE"], deleteRow),
   },
 };

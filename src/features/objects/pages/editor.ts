@@ -1,14 +1,14 @@
 import { diffArrays } from "diff";
 import { html } from "hono/html";
+import { resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
-import type { Html } from "../../../doors/web/layout.js";
-import type { Action, Effect, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { StaleDetails } from "../objects.js";
+import { parseStored, stringifyJson } from "../../../kernel/json.js";
+import { toLf } from "../../../util/lines.js";
 import { LINE_END } from "../text.js";
-import { lineChanges } from "./line-changes.js";
-import { claimNotices, findObject, objectAddress, objectScreen } from "./object.js";
+import { claimNotices, findObject, type ObjectText, objectAddress, objectScreen } from "./object.js";
 
 export async function newObjectScreen(context: PageContext): Promise<Screen> {
   const path = input("path", "Path", {
@@ -44,10 +44,10 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   const editor = actionForm({
     id: "editor",
     action: "object-save",
-    fixed,
+    fixed: { ...fixed, base: editable(current) },
     fields: textArea("content", version ? `Content, from version ${version}` : "Content", {
       source: true,
-      value: draft?.content,
+      value: editable(draft),
     }),
     buttons: button("Save", { look: "primary" }),
   });
@@ -67,54 +67,47 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   ]);
 }
 
+/** An object's text as a text area holds it. A row is stored as one line, which could be neither read nor merged. */
+function editable(object: ObjectText | undefined): string {
+  if (!object) return "";
+  return object.path.startsWith("row:")
+    ? stringifyJson(parseStored(object.content), 2)
+    : toLf(object.content);
+}
+
 export const saveObject: Action = async (context, fields) => {
-  const [path, choice] = [fields.text("path"), fields.text("choice")];
-  const current_hash = fields.text(choice === "overwrite" ? "their_hash" : "current_hash");
+  const [path, seen, mine] = [fields.text("path"), fields.text("current_hash"), fields.text("content")];
   const stored = await findObject(context, path);
-  const content = restoreLineEnds(stored?.content ?? "", fields.text("content"));
+  if (!stored && seen !== NEW && fields.text("choice") !== "recreate")
+    return {
+      show: html`<p class="notice"><strong>Not saved: it was deleted while you were editing.</strong> What you typed is still above.</p>
+<div class="row">${button("Create it again", { choice: "recreate" })}</div>`,
+    };
+  // The form for a new object has no base, and must not be merged into one that happens to have its path.
+  const replaced = fields.has("base") ? stored : undefined;
+  const { texts, show } =
+    replaced && replaced.current_hash !== seen
+      ? resolveConflict(fields, [
+          { label: "Content", base: fields.text("base"), mine, theirs: editable(replaced) },
+        ])
+      : { texts: [mine], show: undefined };
+  if (!texts) return { show };
   try {
     const saved = await context.call("OBJECT_MUTATE", {
       path,
-      current_hash,
-      content,
+      current_hash: replaced?.current_hash ?? NEW,
+      content: restoreLineEnds(replaced?.content ?? "", texts.join("")),
     });
     return {
       goto: objectAddress(context, "content", saved.path),
       notice: `Saved as version ${saved.version}.`,
     };
   } catch (error) {
-    if (!(error instanceof GrammarError)) throw error;
-    if (error.code === "STALE") return conflict(error.details as StaleDetails, content, choice);
-    if (error.code !== "not_found" || stored || current_hash === NEW) throw error;
-    return {
-      show: warning(
-        "It was deleted while you were editing.",
-        NEW,
-        button("Create it again", { choice: "overwrite" }),
-      ),
-    };
+    // It changed again just now, which is one more conflict.
+    if (error instanceof GrammarError && error.code === "STALE") return saveObject(context, fields);
+    throw error;
   }
 };
-
-function conflict({ current_hash, content, merged }: StaleDetails, mine: string, choice: string): Effect {
-  if (choice === "merge" && merged !== undefined)
-    return {
-      set: { content: merged, current_hash },
-      show: html`<p class="notice">The editor now holds both changes. Look them over, and save.</p>`,
-    };
-  const choices = html`${merged !== undefined && button("Merge both changes", { choice: "merge" })}${button(
-    "Save mine over theirs",
-    { look: "danger", choice: "overwrite", confirm: "Replace their change?" },
-  )}`;
-  return {
-    show: html`${warning("Someone else changed this while you were editing.", current_hash, choices)}
-<h2>What your text would change in theirs</h2>${lineChanges(content, mine)}`,
-  };
-}
-
-const warning = (what: string, theirHash: string, choices: Html): Html =>
-  html`<p class="notice">${what} Nothing was saved, and your text is still above.</p>
-<input type="hidden" name="their_hash" value="${theirHash}"><div class="row">${choices}</div>`;
 
 export const deleteObject: Action = async (context, fields) => {
   const path = fields.text("path");

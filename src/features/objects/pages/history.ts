@@ -1,10 +1,10 @@
 import { html } from "hono/html";
 import { fieldRow, filterForm, input } from "../../../doors/web/forms.js";
+import { lineChanges } from "../../../doors/web/line-changes.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
 import { namesOf } from "../../../doors/web/row-views.js";
 import { counted } from "../../../util/wording.js";
-import { lineChanges } from "./line-changes.js";
 import { findObject, objectAddress, objectScreen } from "./object.js";
 
 const PAGE = 50;

@@ -9,7 +9,7 @@ import { counted } from "../../../util/wording.js";
 const PAGE_CHARS = 20_000;
 const VIEWS = { content: "Content", edit: "Edit", history: "History" };
 
-type ObjectText = RowResult<"OBJECT_READ">;
+export type ObjectText = RowResult<"OBJECT_READ">;
 
 export const objectAddress = (
   context: PageContext,

@@ -1,9 +1,9 @@
 import { structuredPatch } from "diff";
 import { html } from "hono/html";
-import type { Content, Html } from "../../../doors/web/layout.js";
-import { boundedDiff } from "../../../util/bounded-diff.js";
-import { counted } from "../../../util/wording.js";
-import { toLf } from "../text.js";
+import { boundedDiff } from "../../util/bounded-diff.js";
+import { toLf } from "../../util/lines.js";
+import { counted } from "../../util/wording.js";
+import type { Content, Html } from "./layout.js";
 
 const MOST_EDITS = 2000;
 const MOST_LINES = 1000;
