@@ -57,6 +57,7 @@ writeFileSync(
   scripts.map((folder) => `import ".${folder.slice("src".length)}/browser/main.js";\n`).join(""),
 );
 cpSync("src/doors/web/browser/icon.svg", "dist/browser/icon.svg");
+cpSync(new URL(import.meta.resolve("idiomorph")), "dist/browser/doors/web/browser/idiomorph.js");
 
 // Only the library's public files get declarations.
 const compiler = new API({ cwd: process.cwd() });

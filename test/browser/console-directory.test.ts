@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
-import { expectAccessible, expectInert, HOSTILE, tabTo } from "../support/console.js";
+import { expectAccessible, expectInert, HOSTILE, returnToTab, tabTo } from "../support/console.js";
 import { block, startServer } from "../support/server.js";
 import { startUpstream } from "../support/upstream.js";
 
@@ -38,9 +38,10 @@ test("rows are found by facet and by part of a word, and changed in bulk on the 
   await expectInert(page);
   await expectAccessible(page);
 
-  await patch(server, "TAB_CLOSE", { timeout_ms: 5 });
   await tabTo(page, page.getByLabel("Tick every row on this page"));
   await page.keyboard.press("Space");
+  await patch(server, "TAB_CLOSE", { timeout_ms: 5 });
+  await returnToTab(page);
   await page.getByLabel("Tier for the ticked rows").selectOption("deep");
   await press(page, "Set tier");
   await shows(page, "1 row found");

@@ -40,3 +40,13 @@ export async function tabTo(page, locator) {
   }
   throw new Error(`The Tab key does not reach ${locator}.`);
 }
+
+/** Does what coming back to the tab does, and waits until the page has been brought up to date. */
+export const returnToTab = (page) =>
+  page.evaluate(
+    () =>
+      new Promise((resolve) => {
+        document.addEventListener("refreshed", () => resolve(undefined), { once: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+      }),
+  );

@@ -39,12 +39,12 @@ export async function serveScreen(
   placement?: Placement,
 ): Promise<Response> {
   const { root } = context;
-  const { title, heading = title, lead, tools, trail = [], main, status } = screen;
+  const { title, heading = title, lead, tools, trail = [], main, status, costly } = screen;
   const body = html`<a class="skip" href="#main">Skip to the page</a>
 <header class="side"><a class="brand" href="${root}/">grammar</a>${placement && menu(context, placement)}</header>
-<main id="main" tabindex="-1">
+<main id="main" tabindex="-1"${costly && html` data-costly`}>
 ${trail.length > 0 && html`<nav class="trail" aria-label="Breadcrumb">${trail.map(([label, address]) => html`<a href="${address}">${label}</a>`)}</nav>`}
-<div class="top" id="top" data-region><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>
+<div class="top" id="top"><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>
 <noscript><p class="notice">The console needs script, which holds half of your session.</p></noscript>
 ${main}
 </main>`;

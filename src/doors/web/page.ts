@@ -47,6 +47,8 @@ export interface Screen {
   trail?: [label: string, address: string][];
   /** The menu's entry to mark, when it is not that of the page's feature. */
   section?: string;
+  /** Too costly to read every few seconds, so it says how old it is. Any other screen is live. */
+  costly?: boolean;
   main: Content;
   status?: number;
 }
@@ -87,7 +89,7 @@ export interface Effect {
   set?: Record<string, string>;
   /** Empties the form. */
   reset?: boolean;
-  /** Fetches the page's regions again. */
+  /** Brings the page up to date at once. */
   refresh?: boolean;
   goto?: string;
 }

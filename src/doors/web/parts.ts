@@ -19,9 +19,9 @@ export function badge(state: string, tone?: Tone): Html {
   return html`<span class="badge ${tone ?? found}">${state.replaceAll("_", " ")}</span>`;
 }
 
-/** The part of a page that a refresh or a filter replaces. A live one is also fetched again every few seconds. */
-export const region = (id: string, content: Content, liveness?: "live"): Html =>
-  html`<div id="${id}" data-region${liveness && html` data-live`}>${content}</div>`;
+/** Cards or other parts, one beneath another, under a name that styles and links can use. */
+export const region = (id: string, content: Content): Html =>
+  html`<div id="${id}" data-region>${content}</div>`;
 
 export const card = (title: Content, body: Content, tools?: Content): Html =>
   html`<section class="card"><header><h2>${title}</h2>${tools && html`<div class="row">${tools}</div>`}</header>${body}</section>`;

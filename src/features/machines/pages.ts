@@ -29,7 +29,7 @@ async function machinesScreen(context: PageContext): Promise<Screen> {
   return {
     title: "Machines",
     lead: "A machine dials this server, and runs the rows and tasks that name it.",
-    main: html`<div class="columns aside">${region("machines", list, "live")}${mayChange && card("Add a machine", form)}</div>`,
+    main: html`<div class="columns aside">${region("machines", list)}${mayChange && card("Add a machine", form)}</div>`,
   };
 }
 

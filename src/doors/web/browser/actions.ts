@@ -3,7 +3,7 @@ import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, element, fill, partOf } from "./dom.js";
 import { type Problem, showProblem, wordsOf } from "./problems.js";
 import { ask } from "./question.js";
-import { refresh } from "./regions.js";
+import { refresh } from "./refresh.js";
 import { request, root } from "./server.js";
 
 export type Effect = Partial<
@@ -148,7 +148,7 @@ async function apply(form: HTMLFormElement, effect: Effect, isTyping: boolean): 
   for (const listener of listeners) await listener(form, effect);
   if (!effect.refresh) return;
   // Not awaited, so that the form can be sent again meanwhile.
-  refresh().then(() => {
+  refresh({ sent: form }).then(() => {
     // A lone button that the new page still offers is there to be pressed.
     const hasFields = form.querySelector("input:not([type=hidden]), textarea, select");
     if (!hasFields && !problem && saved.get(form) === sent) saved.delete(form);

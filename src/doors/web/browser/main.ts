@@ -2,8 +2,9 @@
 import { announceCarriedNotice, preview, sendAction } from "./actions.js";
 import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
 import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
+import { stayLive } from "./live.js";
 import { clearMark, unfold } from "./problems.js";
-import { applyFilters, stayLive } from "./regions.js";
+import { applyFilters } from "./refresh.js";
 import { pastedToken, signOut } from "./server.js";
 import { enterConsole, signIn, useLink, warnIfSignedIn } from "./sign-in.js";
 import { rememberWantedPage, takeWantedPage } from "./wanted-page.js";
@@ -54,7 +55,7 @@ function startConsole(): void {
   if (document.querySelector("[data-sign-in]")) void rememberWantedPage();
   else takeWantedPage();
   localiseTimes(document);
-  void stayLive();
+  if (document.querySelector("[data-sign-out]")) stayLive();
   // Someone quick may have typed before this script came.
   for (const field of document.querySelectorAll<HTMLInputElement>("[data-filter] input"))
     if (field.value !== field.defaultValue)

@@ -31,7 +31,7 @@ const noticesCard = ({ row, problem }: RowResult<"NOTIFY_GET">): Content =>
 
 const chainCard = ({ total, head_hash }: RowResult<"AUDIT_LIST">): Html =>
   card("Audit chain", [
-    region("chain", facts({ Entries: numeral(total), Head: html`<code>${head_hash}</code>` }), "live"),
+    region("chain", facts({ Entries: numeral(total), Head: html`<code>${head_hash}</code>` })),
     actionForm({ id: "verify", action: "chain-verify", buttons: button("Verify the chain") }),
   ]);
 
@@ -95,8 +95,8 @@ async function overview(context: PageContext): Promise<Screen> {
     lead: charts
       ? "What has been called, what is failing, and what waits for you."
       : html`What waits for you. <a class="shortcut" href="${context.link(["tokens", "self"])}">See what you may do</a>`,
-    main: html`${region("steps", isOwner ? steps : waits, "live")}${region("activity", charts, "live")}
-<div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox], "live")}</div><div>${region("trouble", [failing, red], "live")}${audit}</div></div>`,
+    main: html`${region("steps", isOwner ? steps : waits)}${region("activity", charts)}
+<div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox])}</div><div>${region("trouble", [failing, red])}${audit}</div></div>`,
   };
 }
 

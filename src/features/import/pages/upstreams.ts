@@ -38,11 +38,10 @@ export async function upstreamsScreen(context: PageContext): Promise<Screen> {
     title: "Upstream servers",
     section: "overview",
     trail: [["Overview", context.link("")]],
-    main: region("servers", card(title, list), "live"),
+    main: region("servers", card(title, list)),
   };
 }
 
-/** This page does not refresh itself, so that the changes which the owner accepts are the ones they read. */
 export async function upstreamScreen(context: PageContext): Promise<Screen> {
   const name = context.param("name");
   const [server] = (await context.read("DIR_UPSTREAMS", { name })).upstreams;
@@ -82,6 +81,8 @@ export async function upstreamScreen(context: PageContext): Promise<Screen> {
     lead: "An imported MCP server.",
     section: "overview",
     trail: [["Overview", context.link("")]],
+    // The changes that the owner accepts must be the ones they read.
+    costly: Boolean(accept),
     main: region("server", [
       card("Health", health),
       accept ? card("Held changes", [held.map((change) => heldChange(context, change)), accept]) : false,

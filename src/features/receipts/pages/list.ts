@@ -39,8 +39,6 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
     count: false,
   });
   const nameOf = await namesOf(context, [given("actor"), ...receipts.map(({ actor }) => actor)]);
-  // A search reads payloads, which is too slow to repeat, and the past does not change.
-  const isLive = !(given("q") || given("until") || cursor);
   const nothing =
     next !== null
       ? empty("Nothing in the receipts searched so far", "The next page searches further back.")
@@ -62,8 +60,9 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
         : seesAll
           ? "Every call, whoever made it and however it ended."
           : "Your calls, however they ended.",
-    tools: isLive ? badge("live", "good") : badge("not live"),
-    main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list, isLive ? "live" : undefined)}`,
+    // A search reads payloads.
+    costly: given("q") !== undefined,
+    main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list)}`,
   };
 }
 

@@ -22,7 +22,7 @@ import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
 import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
 import { decisionCard, replayCards, verifyCard } from "./actions.js";
-import { isOpen, keyOf } from "./receipt.js";
+import { keyOf } from "./receipt.js";
 
 const WITHOUT_RESULT: Record<string, string> = {
   running: "It is still running.",
@@ -34,7 +34,6 @@ const WITHOUT_RESULT: Record<string, string> = {
 export async function receiptScreen(context: PageContext): Promise<Screen> {
   const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: 20 });
   const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
-  const liveness = isOpen(receipt) ? "live" : undefined;
   const isReader = context.kind === "owner" || (receipt.actor === context.actor && !receipt.lent);
   const again = isReader ? await replayCards(context, receipt, nameOf) : {};
   const mainCards =
@@ -56,8 +55,8 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     trail: [["Receipts", context.link("receipts")]],
-    main: html`<div class="columns aside"><div>${region("story", mainCards, liveness)}${region("repair", again.repair, liveness)}</div>
-<div>${region("details", card("Details", detailsOf(context, receipt, nameOf)), liveness)}${region("replay", again.replay, liveness)}${isReader && verifyCard(receipt.id)}</div></div>`,
+    main: html`<div class="columns aside"><div>${region("story", mainCards)}${region("repair", again.repair)}</div>
+<div>${region("details", card("Details", detailsOf(context, receipt, nameOf)))}${region("replay", again.replay)}${isReader && verifyCard(receipt.id)}</div></div>`,
   };
 }
 

@@ -54,7 +54,6 @@ export async function workScreen(context: PageContext): Promise<Screen> {
     main: region(
       "tasks",
       isList ? [views, await list(context, { state, waits_for, needed_by })] : board(context, columns, views),
-      "live",
     ),
   };
 }

@@ -51,11 +51,10 @@ export async function taskScreen(context: PageContext): Promise<Screen> {
     lead: html`<span class="key">${task_id}</span>`,
     trail: [["Work", context.link("work")]],
     tools: html`<a class="button" href="${context.link("receipts", { task: task_id })}">Its receipts</a>`,
-    main: html`${views}<div class="columns aside">${region("story", body, "live")}<div>${region(
-      "standing",
-      [details(context, task), landing(task)],
-      "live",
-    )}${region("steering", authorForms(task), "live")}</div></div>`,
+    main: html`${views}<div class="columns aside">${region("story", body)}<div>${region("standing", [
+      details(context, task),
+      landing(task),
+    ])}${region("steering", authorForms(task))}</div></div>`,
   };
 }
 

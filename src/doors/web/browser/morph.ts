@@ -1,0 +1,135 @@
+// Makes part of the page match the server's newer markup, in place, and keeps what belongs to the person.
+import { element, idOf } from "./dom.js";
+import { Idiomorph } from "./idiomorph.js";
+
+type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
+
+const CONTROL = "input:not([type=hidden]), textarea, select";
+/** What a script has filled in, and the server knows nothing of. */
+const KEPT = "[data-keep], form > :is(.problem, .outcome, .preview)";
+const KEYED = `:is(tr, li, details, a, button, ${CONTROL}, ${KEPT}):not([id], .prose *)`;
+
+/** The attributes that a script or the person has set, such as `open`. */
+const ownAttributes = new WeakMap<Node, Set<string | null>>();
+function noteOwn(changes: MutationRecord[]): void {
+  for (const { target, attributeName } of changes)
+    if (attributeName !== "value")
+      ownAttributes.set(target, (ownAttributes.get(target) ?? new Set()).add(attributeName));
+}
+const observer = new MutationObserver(noteOwn);
+observer.observe(document.body, { attributes: true, subtree: true });
+
+/** `sent` is a form whose answer the person has seen, so its guards may move under what they typed. */
+export function morph(old: Element, fresh: Element, sent?: HTMLFormElement): void {
+  noteOwn(observer.takeRecords());
+  const forms = [...old.querySelectorAll<HTMLFormElement>("form:not([data-filter])")];
+  for (const root of [old, fresh]) addKeys(root);
+  Idiomorph.morph(old, fresh, {
+    callbacks: {
+      beforeNodeMorphed: (node, next) =>
+        !(node instanceof Element && isLeftAlone(node, next as Element, sent)),
+      beforeNodeRemoved: (node) => !(node instanceof Element && node.matches("[data-keep]")),
+      beforeAttributeUpdated: (name, node) => !ownAttributes.get(node)?.has(name),
+    },
+  });
+  for (const keyed of old.querySelectorAll('[id^="~"]')) keyed.removeAttribute("id");
+  observer.takeRecords();
+  for (const form of forms) if (!form.isConnected) showRemains(form, form === sent);
+}
+
+/**
+ * Elements without ids are matched by position, which would turn a link that has the focus, or a ticked box, into its
+ * neighbour when a list grows. So for the length of an update, each has an id made from what it is about.
+ */
+function addKeys(root: Element): void {
+  const counts = new Map<string, number>();
+  for (const item of root.querySelectorAll(KEYED)) {
+    const within = item.parentElement?.closest("form, tr, li, [data-keep]") ?? null;
+    const key = `~${idOf(within)} ${item.localName} ${subjectOf(item)}`;
+    counts.set(key, (counts.get(key) ?? 0) + 1);
+    item.id = `${key} ${counts.get(key)}`;
+  }
+}
+
+function subjectOf(item: Element): string | null | undefined {
+  if (item.matches(KEPT)) return item.classList[0];
+  if (item.matches("tr, li"))
+    return item.querySelector("a")?.getAttribute("href") ?? idOf(item.querySelector("form"));
+  if (item.matches("details")) return item.firstElementChild?.textContent?.replace(/\d+/g, "");
+  if (item.matches("button, [type=checkbox], [type=radio]"))
+    return `${item.getAttribute("name")} ${item.ariaLabel ?? item.getAttribute("value")}`;
+  return item.getAttribute("href") ?? item.getAttribute("name");
+}
+
+function isLeftAlone(old: Element, fresh: Element, sent?: HTMLFormElement): boolean {
+  if (old.matches(KEPT)) return true;
+  if (old.matches(CONTROL)) return keepsValue(old as Control, fresh as Control, sent);
+  if (!(old instanceof HTMLFormElement) || old.matches("[data-filter]")) return false;
+  const isInUse = old.matches("[aria-busy=true], :has([data-asking])");
+  const isOutdated =
+    old !== sent && guardsOf(old) !== guardsOf(fresh) && (isInUse || hasUnsavedText(old, fresh));
+  old.toggleAttribute("data-outdated", isOutdated);
+  return isOutdated || (isInUse && (old !== sent || old.matches(":has([data-asking])")));
+}
+
+/** What a form acts on, and the hash, revision or lease that it was shown with. */
+const guardsOf = (form: Element): string =>
+  [...form.querySelectorAll<HTMLInputElement>("[type=hidden]:not(.outcome *, [data-keep] > *)")]
+    .map(({ name, value }) => `${name}=${value}`)
+    .join("\n");
+
+const isTickBox = (control: Control): control is HTMLInputElement & { type: "checkbox" | "radio" } =>
+  control.matches("[type=checkbox], [type=radio]");
+
+const shownIn = (control: Control): string | boolean =>
+  isTickBox(control) ? control.checked : control.value;
+
+function defaultOf(control: Control): string | boolean {
+  if (control instanceof HTMLSelectElement)
+    return (control.querySelector<HTMLOptionElement>("[selected]") ?? control.options[0])?.value ?? "";
+  return isTickBox(control) ? control.defaultChecked : control.defaultValue;
+}
+
+const typedIn = (form: Element): Control[] =>
+  [...form.querySelectorAll<Control>(CONTROL)].filter((control) => shownIn(control) !== defaultOf(control));
+
+const hasUnsavedText = (form: Element, fresh: Element): boolean =>
+  typedIn(form).some((control) => {
+    const next = fresh.querySelector<Control>(`#${CSS.escape(control.id)}`);
+    return !next || shownIn(next) !== shownIn(control);
+  });
+
+function keepsValue(old: Control, fresh: Control, sent?: HTMLFormElement): boolean {
+  if (shownIn(old) === shownIn(fresh)) return false;
+  // A filter's answer can be older than what its field now holds.
+  if (old.form?.matches("[data-filter]")) return true;
+  const isSaved = old.form === sent && !sent.matches("[data-edited]") && defaultOf(old) !== defaultOf(fresh);
+  return shownIn(old) !== defaultOf(old) && !isSaved;
+}
+
+/** A form that no longer applies goes, but not why it was refused or what was typed into it. */
+function showRemains(form: HTMLFormElement, wasSent: boolean): void {
+  const problem = form.querySelector(".problem:not(:empty)")?.textContent;
+  const isSaved = wasSent && !problem && !form.matches("[data-edited]");
+  const texts = typedIn(form).filter(
+    (control) => !isSaved && control.matches("textarea, [type=text]") && control.value,
+  );
+  if (!problem && texts.length === 0) return;
+  const dismiss = element("button", { type: "button" }, "Dismiss");
+  const notice = element(
+    "div",
+    { className: "remains", role: "alert" },
+    element(
+      "p",
+      {},
+      problem || "The page has changed, and the form that you were filling in no longer applies.",
+    ),
+    ...(texts.length > 0 ? [element("p", {}, "You had typed:")] : []),
+    ...texts.map(({ value }) => element("pre", { tabIndex: 0 }, value)),
+    dismiss,
+  );
+  notice.dataset.keep = "";
+  dismiss.addEventListener("click", () => notice.remove());
+  document.querySelector("main")?.prepend(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
