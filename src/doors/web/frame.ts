@@ -32,6 +32,8 @@ function menu(context: PageContext, { features, section: current }: Placement): 
   return html`<nav aria-label="Console">${links}</nav><div class="who"><span class="quiet">Signed in as <bdi>${name}</bdi></span><button type="button" class="plain" data-sign-out>Sign out</button></div>`;
 }
 
+const viewerOf = ({ inSession, actor }: PageContext): string | undefined => (inSession ? actor : undefined);
+
 /** Without a placement there is no menu, as for someone who has not signed in. */
 export async function serveScreen(
   context: PageContext,
@@ -52,6 +54,7 @@ ${main}
     root,
     look: "console",
     section: placement?.section,
+    viewer: viewerOf(context),
     title: `${title} · grammar`,
     body: await withinReach(context, placement?.features ?? [], body),
     status,
@@ -74,7 +77,7 @@ export async function servePublicPage(
     inSession &&
     html`<div class="row">You are signed in as <bdi>${name}</bdi>. <button type="button" data-sign-out>Sign out</button></div>`
   }</footer>`;
-  return serveDocument({ root, look: "reader", section, title, head, body, status });
+  return serveDocument({ root, look: "reader", section, viewer: viewerOf(context), title, head, body, status });
 }
 
 const KEY_FORM = form({

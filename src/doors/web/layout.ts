@@ -26,6 +26,8 @@ interface HtmlDocument {
   look: keyof typeof POLICIES;
   /** A feature's styles can be limited to its section. */
   section?: string;
+  /** Who is signed in. The script keeps drafts under this name. */
+  viewer?: string;
   title: string;
   head?: Content;
   body: Content;
@@ -36,7 +38,7 @@ interface HtmlDocument {
 
 /** Every page that the server sends is written here. */
 export async function serveDocument(document: HtmlDocument): Promise<Response> {
-  const { root, look, section, title, head, body, withoutScript, status, headers } = document;
+  const { root, look, section, viewer, title, head, body, withoutScript, status, headers } = document;
   // The console's script rewrites times, which would otherwise be seen to change.
   const blocking = look === "console" && html` blocking="render"`;
   const text = await html`<!doctype html>
@@ -50,7 +52,7 @@ export async function serveDocument(document: HtmlDocument): Promise<Response> {
 ${!withoutScript && html`<script type="module"${blocking} src="${root}/assets/main.js"></script>`}
 ${head}
 </head>
-<body data-root="${root}">
+<body data-root="${root}" data-viewer="${viewer}">
 ${body}
 <div id="announcement" role="status"></div>
 </body>

@@ -1,6 +1,7 @@
 // Sends a form to the action that it names, and applies the effect that this answers with.
 import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, element, fill, partOf } from "./dom.js";
+import { keepDraft, withdrawNotice } from "./drafts.js";
 import { type Problem, showProblem, wordsOf } from "./problems.js";
 import { ask } from "./question.js";
 import { refresh } from "./refresh.js";
@@ -76,11 +77,14 @@ export async function sendAction(form: HTMLFormElement, submitter: HTMLElement |
   if (saved.get(form) === stateOf(pressed)) return offerRepeat(form, submitter);
   const fields = await fieldsOf(pressed);
   form.dataset.key ??= newKey();
+  keepDraft(form);
   const { action, key } = form.dataset;
   let effect = await perform(form, action, fields, key);
   while (effect.question) {
     const { question, agreed = [] } = effect;
-    if (!(await ask(question))) return void delete form.dataset.key;
+    if (!(await ask(question))) {
+ delete form.dataset.key;
+ return void keepDraft(form);}
     effect = await perform(form, action, { ...fields, agreed }, key);
   }
   if (effect.unsettled) effect.problem ??= { message: UNSETTLED };
@@ -130,7 +134,9 @@ async function apply(form: HTMLFormElement, effect: Effect, isTyping: boolean): 
   const sent = saved.get(form);
   showProblem(form, problem);
   if (!problem && !isTyping && (effect.wrote || effect.reset || goto)) delete form.dataset.edited;
+  withdrawNotice(form);
   if (goto) {
+ keepDraft(form);
     if (notice) sessionStorage.setItem(NOTICE, JSON.stringify([notice, offer]));
     return leaveFor(goto);
   }
@@ -142,6 +148,7 @@ async function apply(form: HTMLFormElement, effect: Effect, isTyping: boolean): 
     const control = form.querySelector<HTMLInputElement>(`[name="${CSS.escape(name)}"]`);
     if (control) control.value = value;
   }
+  keepDraft(form);
   if (show || !problem) fill(partOf(form, "outcome"), show);
   if (show) partOf(form, "outcome").scrollIntoView({ block: "nearest" });
   if (notice) announce(notice, offer);
@@ -149,6 +156,8 @@ async function apply(form: HTMLFormElement, effect: Effect, isTyping: boolean): 
   if (!effect.refresh) return;
   // Not awaited, so that the form can be sent again meanwhile.
   refresh({ sent: form }).then(() => {
+    // Its guards may have moved.
+    if (form.isConnected) keepDraft(form);
     // A lone button that the new page still offers is there to be pressed.
     const hasFields = form.querySelector("input:not([type=hidden]), textarea, select");
     if (!hasFields && !problem && saved.get(form) === sent) saved.delete(form);

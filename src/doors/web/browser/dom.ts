@@ -89,3 +89,23 @@ export function afterTyping(work: () => Promise<void>): void {
   clearTimeout(typing);
   typing = setTimeout(() => work().catch(announceFailure), TYPING_PAUSE_MS);
 }
+
+export type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
+
+export const CONTROL = "input:not([type=hidden]), textarea, select";
+
+export const isTickBox = (control: Control): control is HTMLInputElement & { type: "checkbox" | "radio" } =>
+  control.matches("[type=checkbox], [type=radio]");
+
+export const shownIn = (control: Control): string | boolean =>
+  isTickBox(control) ? control.checked : control.value;
+
+export function defaultOf(control: Control): string | boolean {
+  if (control instanceof HTMLSelectElement)
+    return (control.querySelector<HTMLOptionElement>("[selected]") ?? control.options[0])?.value ?? "";
+  return isTickBox(control) ? control.defaultChecked : control.defaultValue;
+}
+
+/** The controls that no longer hold what the server put in them. */
+export const typedIn = (form: Element): Control[] =>
+  [...form.querySelectorAll<Control>(CONTROL)].filter((control) => shownIn(control) !== defaultOf(control));

@@ -1,6 +1,7 @@
 // Runs on every page, before the features' own scripts.
 import { announceCarriedNotice, preview, sendAction } from "./actions.js";
 import { afterTyping, announceFailure, closest, copy, localiseTimes } from "./dom.js";
+import { forgetDrafts, keepDraft, watchDrafts } from "./drafts.js";
 import { handleForms, onEnter, SUBMIT_BUTTON, submit, tickAll } from "./forms.js";
 import { stayLive } from "./live.js";
 import { clearMark, unfold } from "./problems.js";
@@ -22,6 +23,7 @@ document.addEventListener("input", ({ target }) => {
   if ("filter" in form.dataset) return afterTyping(() => applyFilters(form));
   form.dataset.edited = "";
   clearMark(control);
+  if (form.dataset.action) keepDraft(form);
   if (form.dataset.preview) afterTyping(() => preview(form));
 });
 document.addEventListener("click", (event) => {
@@ -32,7 +34,9 @@ document.addEventListener("click", (event) => {
   if (detail > 1 && closest(target, SUBMIT_BUTTON)) event.preventDefault();
   const copier = closest(target, "[data-copy]");
   if (copier) void copy(copier);
-  if (closest(target, "[data-sign-out]")) signOut().catch(announceFailure);
+  if (!closest(target, "[data-sign-out]")) return;
+  if (document.body.dataset.viewer) forgetDrafts();
+  signOut().catch(announceFailure);
 });
 // A browser cannot point at a required field that is folded away.
 document.addEventListener("invalid", ({ target }) => unfold(target as Element), { capture: true });
@@ -64,6 +68,7 @@ function startConsole(): void {
 
 handleForms("[data-action]", sendAction);
 announceCarriedNotice();
+watchDrafts();
 
 // The page that answers a sign-in link hands over the session's proof.
 const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;

@@ -1,10 +1,7 @@
 // Makes part of the page match the server's newer markup, in place, and keeps what belongs to the person.
-import { element, idOf } from "./dom.js";
+import { CONTROL, type Control, defaultOf, element, idOf, shownIn, typedIn } from "./dom.js";
 import { Idiomorph } from "./idiomorph.js";
 
-type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
-
-const CONTROL = "input:not([type=hidden]), textarea, select";
 /** What a script has filled in, and the server knows nothing of. */
 const KEPT = "[data-keep], form > :is(.problem, .outcome, .preview)";
 const KEYED = `:is(tr, li, details, a, button, ${CONTROL}, ${KEPT}):not([id], .prose *)`;
@@ -77,21 +74,6 @@ const guardsOf = (form: Element): string =>
   [...form.querySelectorAll<HTMLInputElement>("[type=hidden]:not(.outcome *, [data-keep] > *)")]
     .map(({ name, value }) => `${name}=${value}`)
     .join("\n");
-
-const isTickBox = (control: Control): control is HTMLInputElement & { type: "checkbox" | "radio" } =>
-  control.matches("[type=checkbox], [type=radio]");
-
-const shownIn = (control: Control): string | boolean =>
-  isTickBox(control) ? control.checked : control.value;
-
-function defaultOf(control: Control): string | boolean {
-  if (control instanceof HTMLSelectElement)
-    return (control.querySelector<HTMLOptionElement>("[selected]") ?? control.options[0])?.value ?? "";
-  return isTickBox(control) ? control.defaultChecked : control.defaultValue;
-}
-
-const typedIn = (form: Element): Control[] =>
-  [...form.querySelectorAll<Control>(CONTROL)].filter((control) => shownIn(control) !== defaultOf(control));
 
 const hasUnsavedText = (form: Element, fresh: Element): boolean =>
   typedIn(form).some((control) => {

@@ -1,0 +1,137 @@
+// Keeps what is typed into a form until it has been saved, and puts it back whenever that form is shown again.
+import { type Control, element, idOf, isTickBox, typedIn } from "./dom.js";
+import { unfold } from "./problems.js";
+
+interface Draft {
+  /** The values of each field that was changed, by name. */
+  typed: Record<string, string[]>;
+  /** As they were under that typing, so that a draft of an older version conflicts and does not overwrite. */
+  hidden: Record<string, string>;
+  /** It was sent under this key, and no answer came. */
+  key?: string;
+  at: number;
+}
+
+const FORMS = "form[id][data-action]";
+const HIDDEN = ":scope > [type=hidden]";
+const ANY_DRAFT = "grammar-draft ";
+const KEPT_MS = 7 * 24 * 60 * 60_000;
+/** For a key that is pasted where none belongs. */
+const CREDENTIAL = /\b(?:gt_|sk-|gh[pousr]_|github_pat_|xox.-|AKIA|eyJ|Bearer )[\w-]{16}|PRIVATE KEY-----/;
+
+/** Those of a signed-in person are kept under their name. Anyone else's last as long as the tab. */
+const { viewer = "" } = document.body.dataset;
+const storage = (): Storage => (viewer ? localStorage : sessionStorage);
+const own = `${ANY_DRAFT}${viewer} `;
+
+/** A filter changes the query, and it is still the same page. */
+const pagePrefix = (): string =>
+  `${own}${location.pathname}${document.querySelector("[data-filter]") ? "" : location.search}#`;
+const itemOf = (form: HTMLFormElement): string => pagePrefix() + idOf(form);
+const itemsIn = (store: Storage, prefix: string): string[] => Object.keys(store).filter((item) => item.startsWith(prefix));
+const read = (item: string): Draft | null => JSON.parse(storage().getItem(item) ?? "null");
+
+/** The ids of this page's forms that have drafts, whether or not they have been fetched. */
+export const draftedForms = (): string[] =>
+  itemsIn(storage(), pagePrefix()).map((item) => item.slice(pagePrefix().length));
+
+const isSecret = (control: Control): boolean =>
+  control.matches("[type=password], [type=file], [data-secret]") || CREDENTIAL.test(control.value);
+
+const unsavedIn = (form: HTMLFormElement): Control[] => ("edited" in form.dataset ? typedIn(form) : []);
+
+/** Stores the form's draft, or removes it if nothing is unsaved. False if some of it could not be stored. */
+export function keepDraft(form: HTMLFormElement): boolean {
+  const unsaved = unsavedIn(form);
+  const storable = unsaved.filter((control) => !isSecret(control));
+  storage().removeItem(itemOf(form));
+  // Ticks alone are a selection, which should not come back unnoticed.
+  if (storable.every(isTickBox)) return storable.length === unsaved.length;
+  const data = new FormData(form);
+  const draft: Draft = {
+    typed: Object.fromEntries(storable.map(({ name }) => [name, data.getAll(name).map(String)])),
+    hidden: Object.fromEntries(hiddenIn(form).map(({ name, value }) => [name, value])),
+    key: form.dataset.key,
+    at: Date.now(),
+  };
+  try {
+    storage().setItem(itemOf(form), JSON.stringify(draft));
+    return storable.length === unsaved.length;
+  } catch {
+    return false;
+  }
+}
+
+const hiddenIn = (form: HTMLFormElement): HTMLInputElement[] => [...form.querySelectorAll<HTMLInputElement>(HIDDEN)];
+
+function restore(form: HTMLFormElement): void {
+  const draft = read(itemOf(form));
+  // Someone quick may have typed before this script came.
+  if (typedIn(form).length > 0 && !draft) form.dataset.edited = "";
+  if (!draft || typedIn(form).length > 0) return;
+  for (const [name, values] of Object.entries(draft.typed))
+    for (const control of form.querySelectorAll<Control>(`[name="${CSS.escape(name)}"]:not([type=hidden], button)`)) {
+      if (isTickBox(control)) control.checked = values.includes(control.value);
+      else control.value = values[0] ?? "";
+    }
+  const restored = typedIn(form);
+  // The page already shows it, so it was saved after all.
+  if (restored.length === 0) return storage().removeItem(itemOf(form));
+  const moved = hiddenIn(form)
+    .filter(({ name, value }) => (draft.hidden[name] ?? value) !== value)
+    .map((control) => ({ control, current: control.value }));
+  for (const { control } of moved) control.value = draft.hidden[control.name] ?? "";
+  if (draft.key) form.dataset.key = draft.key;
+  const discard = (): void => {
+    form.reset();
+    for (const { control, current } of moved) control.value = current;
+    delete form.dataset.key;
+    restored[0]?.dispatchEvent(new Event("input", { bubbles: true }));
+    delete form.dataset.edited;
+    withdrawNotice(form);
+    restored[0]?.focus();
+  };
+  form.prepend(noticeOf(draft, discard));
+  restored.forEach(unfold);
+  restored[0]?.dispatchEvent(new Event("input", { bubbles: true }));
+  form.dispatchEvent(new Event("draft", { bubbles: true }));
+}
+
+function noticeOf({ key }: Draft, discard: () => void): HTMLElement {
+  const words = key
+    ? "You sent this, and no answer came. Sending it again will not do it twice."
+    : "This is what you typed earlier. It is not saved yet.";
+  const button = element("button", { type: "button", onclick: discard }, "Discard");
+  const notice = element("div", { className: "draft", role: "status" }, element("span", {}, words), button);
+  notice.dataset.keep = "";
+  return notice;
+}
+
+export const withdrawNotice = (form: HTMLFormElement): void => form.querySelector(":scope > .draft")?.remove();
+
+/** On signing out. */
+export function forgetDrafts(): void {
+  for (const form of document.querySelectorAll("[data-edited]")) form.removeAttribute("data-edited");
+  for (const store of [localStorage, sessionStorage]) for (const item of itemsIn(store, ANY_DRAFT)) store.removeItem(item);
+}
+
+export function watchDrafts(): void {
+  for (const item of itemsIn(storage(), ANY_DRAFT))
+    if (!item.startsWith(own) || Date.now() - (read(item)?.at ?? 0) > KEPT_MS) storage().removeItem(item);
+  const seen = new WeakSet<HTMLFormElement>();
+  function restoreNew(): void {
+    for (const form of document.querySelectorAll<HTMLFormElement>(FORMS)) {
+      if (!seen.has(form)) restore(form);
+      seen.add(form);
+    }
+  }
+  // After the features' own scripts, which may listen for a draft.
+  setTimeout(() => {
+    restoreNew();
+    new MutationObserver(restoreNew).observe(document.body, { childList: true, subtree: true });
+  });
+  const keepAll = (): boolean[] => [...document.querySelectorAll<HTMLFormElement>(`${FORMS}[data-edited]`)].map(keepDraft);
+  addEventListener("beforeunload", (event) => {
+    if (keepAll().includes(false)) event.preventDefault();
+  });
+}
