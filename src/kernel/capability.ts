@@ -47,6 +47,8 @@ interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned>
   key: Key;
   what: string;
   whenToUse: string;
+  /** The heading that a person reads who calls it by opening a link. */
+  whenDone?: string;
   /** In positional order, each with a `.describe()`. */
   args: Shape;
   /** The body of the EX tag. */

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { FEATURES } from "../../src/features/index.js";
 import { useBrowser } from "../support/browser.js";
+import { crawl } from "../support/console.js";
 import { loginRequest, register } from "../support/grants.js";
 import { OWNERS_ONLY, startInUse } from "../support/team.js";
 import { mint } from "../support/tokens.js";
@@ -11,33 +12,6 @@ const REFUSAL = /does not reach|Only the owner may|may decide only|no uses left|
 /** Only the declarations are read, so this is all of a host that they need. */
 const HOST = { markdown: { cachedCharacters: 1 } };
 const declared = await Promise.all(FEATURES.flatMap(({ pages }) => pages?.(HOST) ?? []));
-
-/** Runs in the page. Follows every link into the console, a few of each kind, and gives the pages with their forms. */
-async function crawl(starts) {
-  const headers = { "x-session-proof": localStorage.getItem("grammar-proof") };
-  const [pages, counts, queue] = [[], new Map(), new Set(starts)];
-  for (const address of queue) {
-    const response = await fetch(address, { headers });
-    const text = await response.text();
-    const page = new DOMParser().parseFromString(text, "text/html");
-    const forms = [...page.querySelectorAll("form[data-action]")].flatMap((form) =>
-      [...form.querySelectorAll("button")].map((button) => ({
-        action: form.dataset.action,
-        fields: Object.fromEntries([...new FormData(form), [button.name, button.value]]),
-      })),
-    );
-    pages.push({ address, status: response.status, text, forms });
-    for (const link of page.querySelectorAll('a[href^="/console"]')) {
-      const { pathname, search, searchParams } = new URL(link.getAttribute("href"), location.href);
-      const kind = pathname.replace(/\/[A-Z][A-Z_\d]+/, "/KEY") + [...searchParams.keys()].join();
-      const isDeep = searchParams.size > 1 && !searchParams.has("path");
-      if (queue.has(pathname + search) || isDeep || counts.get(kind) >= 3) continue;
-      counts.set(kind, (counts.get(kind) ?? 0) + 1);
-      queue.add(pathname + search);
-    }
-  }
-  return pages;
-}
 
 /** Runs in the page. */
 async function send({ address, fields }) {

@@ -50,3 +50,32 @@ export const returnToTab = (page) =>
         document.dispatchEvent(new Event("visibilitychange"));
       }),
   );
+
+/** Runs in the page. Follows every link into the console, a few of each kind, and gives the pages with their forms. */
+export async function crawl(starts) {
+  const headers = { "x-session-proof": localStorage.getItem("grammar-proof") };
+  const [pages, counts, queue] = [[], new Map(), new Set(starts)];
+  for (const address of queue) {
+    const response = await fetch(address, { headers });
+    const text = await response.text();
+    const page = new DOMParser().parseFromString(text, "text/html");
+    const forms = [...page.querySelectorAll("form[data-action]")].flatMap((form) =>
+      [...form.querySelectorAll("button")].map((button) => ({
+        action: form.dataset.action,
+        typed: form.querySelectorAll("textarea, input:not([type=hidden], [type=checkbox], [type=radio])")
+          .length,
+        fields: Object.fromEntries([...new FormData(form), [button.name, button.value]]),
+      })),
+    );
+    pages.push({ address, status: response.status, text, forms });
+    for (const link of page.querySelectorAll('a[href^="/console"]')) {
+      const { pathname, search, searchParams } = new URL(link.getAttribute("href"), location.href);
+      const kind = pathname.replace(/\/[A-Z][A-Z_\d]+/, "/KEY") + [...searchParams.keys()].join();
+      const isDeep = searchParams.size > 1 && !searchParams.has("path");
+      if (queue.has(pathname + search) || isDeep || counts.get(kind) >= 3) continue;
+      counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      queue.add(pathname + search);
+    }
+  }
+  return pages;
+}

@@ -2,11 +2,13 @@ import { z } from "zod";
 import type { Answer } from "../../kernel/answer.js";
 import { callArguments, parseArguments } from "../../kernel/arguments.js";
 import { noCredential, unauthorized } from "../../kernel/authority/refusals.js";
+import type { Capability } from "../../kernel/capability.js";
 import type { CallOptions, Progress } from "../../kernel/context.js";
 import { type Dispatcher, runTags } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
+import { answerPage, isOpenedInBrowser } from "./answer-pages.js";
 import type { Visit } from "./entrance.js";
 import { declineLookAhead, isBehind, requireObject, respond, STREAM_BACKLOG, STREAM_HEADERS } from "./io.js";
 
@@ -109,6 +111,7 @@ const laneQuery = z.strictObject({
 /** A call by GET, for models that can only open links. */
 export async function serveUrlLane(
   dispatcher: Dispatcher,
+  capabilities: Capability[],
   { context, callOptions }: Visit,
 ): Promise<Response> {
   if (callOptions.caller.kind === "anonymous")
@@ -117,7 +120,14 @@ export async function serveUrlLane(
   if (declined) return declined;
   const { req } = context;
   const { invoke, body, select, repairs } = parseArguments(laneQuery, req.query(), "bad_request");
-  return respond(
-    await dispatcher.dispatch({ key: req.param("key") ?? invoke ?? "", body, select, repairs }, callOptions),
+  const answer = await dispatcher.dispatch(
+    { key: req.param("key") ?? invoke ?? "", body, select, repairs },
+    callOptions,
+  );
+  if (!isOpenedInBrowser(context)) return respond(answer);
+  return answerPage(
+    callOptions.baseUrl,
+    answer,
+    capabilities.find(({ key }) => key === answer.key)?.whenDone,
   );
 }

@@ -6,6 +6,7 @@ import type { CallOptions } from "../../kernel/context.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { Json } from "../../kernel/json.js";
 import type { WebDoorParts } from "../web/door.js";
+import { isOpenedInBrowser } from "./answer-pages.js";
 import { serveDispatch, serveUrlLane } from "./dispatch-routes.js";
 import { createEntrance, type Entrance, type EntranceParts } from "./entrance.js";
 import { type HealthParts, serveHealth } from "./health.js";
@@ -39,7 +40,7 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
     "/api/dispatch",
     enter({ largeBody: true }, (visit) => serveDispatch(dispatcher, limits, visit)),
   );
-  const serveLane = enter({ door: "url-lane" }, (visit) => serveUrlLane(dispatcher, visit));
+  const serveLane = enter({ door: "url-lane" }, (visit) => serveUrlLane(dispatcher, capabilities, visit));
   const serveReceipt = enter({}, ({ context, callOptions }) => {
     const id = context.req.query("receipt");
     if (id === undefined) {
@@ -76,12 +77,21 @@ export function createHttpDoor(parts: HttpDoorParts): Hono {
   );
   // It tells nothing, and load balancers ask under names of their own, so it skips the host check.
   door.get("/healthz", () => serveHealth(parts));
+  const noPage = enter({}, async () => {
+    throw new GrammarError(
+      "not_found",
+      "There is no page at this address.",
+      "Check that it was copied whole.",
+    );
+  });
   // Any other address may be a page's. A server that only programs call never loads the pages.
   let web: Promise<Hono> | undefined;
   door.notFound(async (context) => {
     if (context.req.path.startsWith("/api/")) return noRoute(context);
     web ??= import("../web/door.js").then(async ({ createWebDoor }) =>
-      (await createWebDoor(enter, parts)).notFound(noRoute),
+      (await createWebDoor(enter, parts)).notFound((asked) =>
+        isOpenedInBrowser(asked) ? noPage(asked) : noRoute(asked),
+      ),
     );
     return (await web).fetch(context.req.raw, context.env);
   });

@@ -12,6 +12,7 @@ import type { Limits } from "../../kernel/limits.js";
 import { parseTrace } from "../../kernel/trace.js";
 import { servingTurns } from "../../util/fair-turns.js";
 import { AnswerLimiter, answerLoadOf } from "./answer-limiter.js";
+import { answerPage, isOpenedInBrowser } from "./answer-pages.js";
 import { type Door, isRead, refuseCredentialsInUrl } from "./credentials.js";
 import { createGuard, type Exposure } from "./host-guard.js";
 import { type BodyTraits, Intake } from "./intake.js";
@@ -121,9 +122,13 @@ export function createEntrance({
       } catch (error) {
         if (error instanceof Overloaded) return respond(failureOf(error));
         const isCall = door === "url-lane" ? req.method === "GET" : !isRead(context);
-        const refusal = respond(
-          await dispatcher.refuse(isCall ? caller : authority.anonymous, key, error, { address, trace }),
-        );
+        const failure = await dispatcher.refuse(isCall ? caller : authority.anonymous, key, error, {
+          address,
+          trace,
+        });
+        const isLink = door === "url-lane" || (door === "api" && !req.path.startsWith("/api/"));
+        if (isLink && baseUrl && isOpenedInBrowser(context)) return await answerPage(baseUrl, failure);
+        const refusal = respond(failure);
         if (door === "mcp" && refusal.status === 401)
           refusal.headers.set("www-authenticate", loginChallenge(context, baseUrl));
         return refusal;

@@ -25,7 +25,7 @@ const plainPage = (baseUrl: string, title: string, main: Content, status?: numbe
     look: "reader",
     title: `${title} · grammar`,
     head: html`<meta name="robots" content="noindex">`,
-    body: html`<main class="sign-in-link">${main}</main>`,
+    body: html`<main class="alone">${main}</main>`,
     status,
   });
 

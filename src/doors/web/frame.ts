@@ -77,7 +77,16 @@ export async function servePublicPage(
     inSession &&
     html`<div class="row">You are signed in as <bdi>${name}</bdi>. <button type="button" data-sign-out>Sign out</button></div>`
   }</footer>`;
-  return serveDocument({ root, look: "reader", section, viewer: viewerOf(context), title, head, body, status });
+  return serveDocument({
+    root,
+    look: "reader",
+    section,
+    viewer: viewerOf(context),
+    title,
+    head,
+    body,
+    status,
+  });
 }
 
 const KEY_FORM = form({

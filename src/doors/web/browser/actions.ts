@@ -83,8 +83,9 @@ export async function sendAction(form: HTMLFormElement, submitter: HTMLElement |
   while (effect.question) {
     const { question, agreed = [] } = effect;
     if (!(await ask(question))) {
- delete form.dataset.key;
- return void keepDraft(form);}
+      delete form.dataset.key;
+      return void keepDraft(form);
+    }
     effect = await perform(form, action, { ...fields, agreed }, key);
   }
   if (effect.unsettled) effect.problem ??= { message: UNSETTLED };
@@ -136,7 +137,7 @@ async function apply(form: HTMLFormElement, effect: Effect, isTyping: boolean): 
   if (!problem && !isTyping && (effect.wrote || effect.reset || goto)) delete form.dataset.edited;
   withdrawNotice(form);
   if (goto) {
- keepDraft(form);
+    keepDraft(form);
     if (notice) sessionStorage.setItem(NOTICE, JSON.stringify([notice, offer]));
     return leaveFor(goto);
   }

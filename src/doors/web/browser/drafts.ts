@@ -28,7 +28,8 @@ const own = `${ANY_DRAFT}${viewer} `;
 const pagePrefix = (): string =>
   `${own}${location.pathname}${document.querySelector("[data-filter]") ? "" : location.search}#`;
 const itemOf = (form: HTMLFormElement): string => pagePrefix() + idOf(form);
-const itemsIn = (store: Storage, prefix: string): string[] => Object.keys(store).filter((item) => item.startsWith(prefix));
+const itemsIn = (store: Storage, prefix: string): string[] =>
+  Object.keys(store).filter((item) => item.startsWith(prefix));
 const read = (item: string): Draft | null => JSON.parse(storage().getItem(item) ?? "null");
 
 /** The ids of this page's forms that have drafts, whether or not they have been fetched. */
@@ -62,7 +63,9 @@ export function keepDraft(form: HTMLFormElement): boolean {
   }
 }
 
-const hiddenIn = (form: HTMLFormElement): HTMLInputElement[] => [...form.querySelectorAll<HTMLInputElement>(HIDDEN)];
+const hiddenIn = (form: HTMLFormElement): HTMLInputElement[] => [
+  ...form.querySelectorAll<HTMLInputElement>(HIDDEN),
+];
 
 function restore(form: HTMLFormElement): void {
   const draft = read(itemOf(form));
@@ -70,13 +73,18 @@ function restore(form: HTMLFormElement): void {
   if (typedIn(form).length > 0 && !draft) form.dataset.edited = "";
   if (!draft || typedIn(form).length > 0) return;
   for (const [name, values] of Object.entries(draft.typed))
-    for (const control of form.querySelectorAll<Control>(`[name="${CSS.escape(name)}"]:not([type=hidden], button)`)) {
+    for (const control of form.querySelectorAll<Control>(
+      `[name="${CSS.escape(name)}"]:not([type=hidden], button)`,
+    )) {
       if (isTickBox(control)) control.checked = values.includes(control.value);
       else control.value = values[0] ?? "";
     }
   const restored = typedIn(form);
   // The page already shows it, so it was saved after all.
-  if (restored.length === 0) return storage().removeItem(itemOf(form));
+  if (restored.length === 0) {
+    storage().removeItem(itemOf(form));
+    return;
+  }
   const moved = hiddenIn(form)
     .filter(({ name, value }) => (draft.hidden[name] ?? value) !== value)
     .map((control) => ({ control, current: control.value }));
@@ -107,12 +115,14 @@ function noticeOf({ key }: Draft, discard: () => void): HTMLElement {
   return notice;
 }
 
-export const withdrawNotice = (form: HTMLFormElement): void => form.querySelector(":scope > .draft")?.remove();
+export const withdrawNotice = (form: HTMLFormElement): void =>
+  form.querySelector(":scope > .draft")?.remove();
 
 /** On signing out. */
 export function forgetDrafts(): void {
   for (const form of document.querySelectorAll("[data-edited]")) form.removeAttribute("data-edited");
-  for (const store of [localStorage, sessionStorage]) for (const item of itemsIn(store, ANY_DRAFT)) store.removeItem(item);
+  for (const store of [localStorage, sessionStorage])
+    for (const item of itemsIn(store, ANY_DRAFT)) store.removeItem(item);
 }
 
 export function watchDrafts(): void {
@@ -126,11 +136,12 @@ export function watchDrafts(): void {
     }
   }
   // After the features' own scripts, which may listen for a draft.
-  setTimeout(() => {
+  queueMicrotask(() => {
     restoreNew();
     new MutationObserver(restoreNew).observe(document.body, { childList: true, subtree: true });
   });
-  const keepAll = (): boolean[] => [...document.querySelectorAll<HTMLFormElement>(`${FORMS}[data-edited]`)].map(keepDraft);
+  const keepAll = (): boolean[] =>
+    [...document.querySelectorAll<HTMLFormElement>(`${FORMS}[data-edited]`)].map(keepDraft);
   addEventListener("beforeunload", (event) => {
     if (keepAll().includes(false)) event.preventDefault();
   });

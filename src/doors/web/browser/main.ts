@@ -72,7 +72,7 @@ watchDrafts();
 
 // The page that answers a sign-in link hands over the session's proof.
 const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;
-const signedInNotice = document.querySelector<HTMLElement>("body > .sign-in-link > [data-signed-in]");
+const signedInNotice = document.querySelector<HTMLElement>("body > .alone > [data-signed-in]");
 if (proof) enterConsole(proof);
 else if (signedInNotice) {
   pastedToken.forget();

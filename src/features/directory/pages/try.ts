@@ -50,7 +50,7 @@ export const tryRow: Action = async (context, fields) => {
     const { code, message } = errorOf(answer);
     throw new GrammarError(code, message, "Nothing was run.", { argument: fieldNameOf(answer.argument) });
   }
-  return { show: outcome(context, answer) };
+  return { show: outcome(context, answer), repeatable: true };
 };
 
 function outcome(context: PageContext, answer: Answer): Html {
@@ -141,7 +141,8 @@ function argumentFields(row: FullView): Content {
   const all = argumentsOf(row.input_schema);
   if (all.length === 0) return html`<p class="quiet">It takes no arguments.</p>`;
   const example = new Map(Object.entries(exampleArguments(row)));
-  const controls = (some: Argument[]): Html[] => some.map((one) => control(one, example.get(one.name)));
+  const controls = (some: Argument[]): Html[] =>
+    some.map((one) => control(one, example.get(one.name), row.sensitive));
   const folded = all.filter(({ name, required }) => !required && !example.has(name));
   return html`${controls(all.filter((one) => !folded.includes(one)))}${
     folded.length > 0 &&
@@ -149,7 +150,11 @@ function argumentFields(row: FullView): Content {
   }`;
 }
 
-function control({ name, property, types, choices, required }: Argument, value: Json | undefined): Html {
+function control(
+  { name, property, types, choices, required }: Argument,
+  value: Json | undefined,
+  secret: boolean,
+): Html {
   const field = fieldNameOf(name);
   const kinds = types.filter((type) => type !== "integer" || !types.includes("number"));
   const isNumber = kinds.length === 1 && /integer|number/.test(kinds.join());
@@ -168,6 +173,6 @@ function control({ name, property, types, choices, required }: Argument, value: 
   }
   const text = value === undefined ? "" : typeof value === "string" ? value : stringifyJson(value, 2);
   // A browser's number field would round a long integer.
-  if (isNumber) return input(field, name, { hint, placeholder, value: text });
-  return textArea(field, name, { hint, placeholder, value: text, source: isJson });
+  if (isNumber) return input(field, name, { hint, placeholder, secret, value: text });
+  return textArea(field, name, { hint, placeholder, secret, value: text, source: isJson });
 }

@@ -19,9 +19,13 @@ const OPENAPI_FORM = actionForm({
     }),
     fieldRow(
       input("file", "File", { type: "file" }),
-      input("url", "Or its URL", { placeholder: "https://shop.example/openapi.yaml" }),
+      input("url", "Or its URL", { secret: true, placeholder: "https://shop.example/openapi.yaml" }),
     ),
-    textArea("text", "Or its text", { source: true, hint: "OpenAPI 2.0 to 3.2, in JSON or YAML." }),
+    textArea("text", "Or its text", {
+      secret: true,
+      source: true,
+      hint: "OpenAPI 2.0 to 3.2, in JSON or YAML.",
+    }),
     fieldRow(
       input("base_url", "Base URL", { hint: "Optional. Replaces the description's address." }),
       input("auth", "Auth", {
@@ -59,6 +63,7 @@ const CURL_FORM = actionForm({
   action: "import-curl",
   fields: [
     textArea("command", "Command", {
+      secret: true,
       source: true,
       required: true,
       placeholder: "curl https://shop.example/items/{id} -H 'X-Key: …'",
@@ -110,11 +115,13 @@ const MCP_FORM = actionForm({
   fields: [
     input("name", "Name", { required: true, placeholder: "notes", hint: "Each key starts with this." }),
     input("address", "Command or URL", {
+      secret: true,
       required: true,
       placeholder: "npx -y @modelcontextprotocol/server-memory",
       hint: "A command is started on the server's machine, for a dry run too.",
     }),
     textArea("settings", "Variables or headers", {
+      secret: true,
       source: true,
       placeholder: "API_TOKEN=…",
       hint: "Optional, one a line. Secrets move to the vault, and $NAME uses one that is there.",

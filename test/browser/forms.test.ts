@@ -1,0 +1,232 @@
+// What the kit does for every form, tried on a few of them.
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { putArticle } from "../support/articles.js";
+import { signIn, useBrowser } from "../support/browser.js";
+import { expectAccessible } from "../support/console.js";
+import { button } from "../support/pages.js";
+import { startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
+
+const open = useBrowser();
+const ACTIONS = "**/console/actions/*";
+const RESTORED = "This is what you typed earlier";
+const cleanUps = [];
+let server: Awaited<ReturnType<typeof startServer>>;
+beforeAll(async () => {
+  server = await startServer({ cleanUp: (step) => cleanUps.unshift(step) });
+});
+afterAll(async () => {
+  for (const step of cleanUps) await step();
+});
+
+const asOwner = (path) => open(server, path, { owner: true, refusals: [502] });
+const countOk = async (key) => (await server.get(`/api/receipts?key=${key}&state=ok`)).total;
+const stored = (page) => page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }]));
+
+const readObject = (path) => server.get(`/api/objects/${path}`);
+const writeObject = async (path, content) =>
+  server.request("PUT", `/api/objects/${path}`, {
+    content,
+    current_hash: (await readObject(path)).current_hash ?? "new",
+  });
+
+/** The next action runs, and a proxy then fails in place of its answer. */
+async function pressAndLoseAnswer(page, name) {
+  const lose = async (route) => {
+    await route.fetch();
+    await route.fulfill({ status: 502, body: "Bad gateway" });
+  };
+  await page.route(/actions\/\w+-(create|mint)$/, lose, { times: 1 });
+  await button(page, name).click();
+  await page.getByText("may or may not have been done").waitFor();
+}
+
+/** Holds the next such request until the function that this gives is called. */
+async function hold(page, address) {
+  let release = () => {};
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  await page.route(address, (route) => released.then(() => route.continue()), { times: 1 });
+  return release;
+}
+
+async function newTask(objective) {
+  const page = await asOwner("/console/work/new");
+  await page.getByLabel("Objective").fill(objective);
+  await page.locator("[name=kind-1]").selectOption("call");
+  await page.locator("[name=call-1]").fill("ECHO");
+  await page.locator("[name=args-1]").fill("fine");
+  return page;
+}
+
+describe("a draft", () => {
+  test("outlives another tab, Back and a reload, conflicts if it is old, and can be discarded", async () => {
+    await writeObject("db:plan", "one\n");
+    const page = await asOwner("/console/objects/edit?path=db:plan");
+    const editor = page.getByRole("textbox", { name: "Content" });
+    await editor.fill("mine\n");
+    await page.getByRole("link", { name: "History" }).click();
+    await page.waitForURL("**/history*");
+    await page.goBack();
+    await expect.poll(() => editor.inputValue()).toBe("mine\n");
+
+    await writeObject("db:plan", "theirs\n");
+    await page.reload();
+    await page.getByText(RESTORED).waitFor();
+    expect(await editor.inputValue()).toBe("mine\n");
+    await expectAccessible(page);
+    await button(page, "Save").click();
+    await page.locator("#editor > .outcome").getByText("theirs").first().waitFor();
+    expect((await readObject("db:plan")).content).toBe("theirs\n");
+
+    await page.reload();
+    await button(page, "Discard").click();
+    expect(await editor.inputValue()).toBe("theirs\n");
+    expect(await stored(page)).not.toContain("mine");
+    await editor.fill("ours\n");
+    await button(page, "Save").click();
+    await page.waitForURL("**/content*");
+    expect((await readObject("db:plan")).content).toBe("ours\n");
+    expect(await stored(page)).not.toContain("ours");
+  });
+
+  test("keeps what is typed while a save's answer is on its way, and then saves that too", async () => {
+    await writeObject("db:slow", "one");
+    const page = await asOwner("/console/objects/edit?path=db:slow");
+    const editor = page.getByRole("textbox", { name: "Content" });
+    await editor.fill("two");
+    const release = await hold(page, ACTIONS);
+    await Promise.all([page.waitForRequest(ACTIONS), button(page, "Save").click()]);
+    await editor.fill("two three");
+    release();
+    await page.getByText("What you typed since is not saved yet").waitFor();
+    const { content, current_hash } = await readObject("db:slow");
+    expect([content, await editor.inputValue()]).toEqual(["two", "two three"]);
+    await expect.poll(() => stored(page)).toContain(current_hash);
+    await page.reload();
+    await page.getByText(RESTORED).waitFor();
+    await button(page, "Save").click();
+    await page.waitForURL("**/content*");
+    expect((await readObject("db:slow")).content).toBe("two three");
+  });
+
+  test("never holds a secret, so leaving one asks first", async () => {
+    const page = await asOwner("/console/import?from=curl");
+    await page.getByLabel("Command").fill("curl https://shop.example -u me:hunter2");
+    await page.getByLabel("What it does").fill("Uses ghp_0123456789abcdefghij");
+    await page.getByRole("textbox", { name: "Key", exact: true }).fill("SHOP_LIST");
+    expect(await stored(page)).toContain("SHOP_LIST");
+    expect(await stored(page)).not.toMatch(/hunter2|ghp_/);
+    page.removeAllListeners("dialog");
+    const asked = page.waitForEvent("dialog").then(async (dialog) => {
+      await dialog.dismiss();
+      return dialog.type();
+    });
+    await page.getByRole("link", { name: "MCP server" }).click({ noWaitAfter: true });
+    expect(await asked).toBe("beforeunload");
+    expect(await page.getByLabel("Command").inputValue()).toContain("hunter2");
+  });
+
+  test("does not pass to the next person, and goes with signing out", async () => {
+    const { id } = await mint(server, "member");
+    const page = await open(server, "/console/work/new", { token: id });
+    await page.getByLabel("Objective").fill("Dana's own");
+    expect(await stored(page)).toContain("Dana's own");
+    await signIn(page, server);
+    await page.goto(`${server.url}/console/work/new`);
+    expect(await page.getByLabel("Objective").inputValue()).toBe("");
+    expect(await stored(page)).not.toContain("Dana's own");
+    await page.getByLabel("Objective").fill("The owner's own");
+    await button(page, "Sign out").click();
+    await page.getByRole("heading", { name: "Sign in" }).waitFor();
+    expect(await stored(page)).not.toContain("owner's own");
+  });
+});
+
+describe("a write is made once", () => {
+  test("though its button is pressed while it is sent, and while the next page loads", async () => {
+    const page = await newTask("Pressed often");
+    const before = await countOk("TASK_CREATE");
+    const release = await hold(page, "**/console/work/task/*");
+    // Playwright waits for a navigation before it acts, and a person does not.
+    await page.evaluate(() => {
+      const press = () => document.querySelector("#new-task > .row > button").click();
+      addEventListener("beforeunload", () => setInterval(press));
+    });
+    let presses = 0;
+    page.on("console", (message) => message.text() === "pressed" && ++presses === 20 && release());
+    await page.evaluate(() => addEventListener("submit", () => console.log("pressed")));
+    await button(page, "Create task").dblclick({ noWaitAfter: true });
+    await page.getByRole("heading", { name: "Pressed often" }).waitFor();
+    expect(await countOk("TASK_CREATE")).toBe(before + 1);
+  });
+
+  test("though its answer is lost and the page is reloaded, and the retry leads to what was made", async () => {
+    const page = await newTask("Answer lost");
+    const before = await countOk("TASK_CREATE");
+    await pressAndLoseAnswer(page, "Create task");
+    await page.reload();
+    await page.getByText("You sent this, and no answer came").waitFor();
+    await button(page, "Create task").click();
+    await page.getByRole("heading", { name: "Answer lost" }).waitFor();
+    expect(await countOk("TASK_CREATE")).toBe(before + 1);
+  });
+
+  test("though the form is edited after a lost answer, until it is sent again on purpose", async () => {
+    const page = await newTask("First wording");
+    const before = await countOk("TASK_CREATE");
+    await pressAndLoseAnswer(page, "Create task");
+    await page.getByLabel("Objective").fill("Second wording");
+    await button(page, "Create task").click();
+    await page.getByText("did reach the server").waitFor();
+    await button(page, "Create task").click();
+    await button(page, "Send it again").waitFor();
+    expect(await countOk("TASK_CREATE")).toBe(before + 1);
+    await button(page, "Send it again").click();
+    await page.getByRole("heading", { name: "Second wording" }).waitFor();
+  });
+
+  test("and a token whose answer was lost is not minted again, nor shown as if it were there", async () => {
+    const page = await asOwner("/console/tokens/new");
+    const before = await countOk("TOKEN_MINT");
+    await page.getByLabel("Scope").fill("read");
+    await pressAndLoseAnswer(page, "Mint");
+    await button(page, "Mint").click();
+    await page.getByText("the secret in it cannot be shown again").waitFor();
+    expect(await page.locator(".copyable").count()).toBe(0);
+    expect(await countOk("TOKEN_MINT")).toBe(before + 1);
+  });
+
+  test("but the form that tries a row runs it at each press", async () => {
+    const page = await asOwner("/console/directory/TOKEN_MINT");
+    const before = await countOk("TOKEN_MINT");
+    for (const runs of [1, 2]) {
+      await page.locator("#try:not([aria-busy])").getByRole("button", { name: "Run" }).click();
+      await expect.poll(() => countOk("TOKEN_MINT")).toBe(before + runs);
+    }
+  });
+});
+
+test("a person who opens a link gets a page, and a model that fetches it gets JSON", async () => {
+  const { blocks } = await putArticle(server, "linked", "One claim.\n");
+  const { token, id, url } = await server.result("ARTICLE_INVITE", { slug: "linked" });
+  const vote = `/web/run/BLOCK_VERDICT?body=${blocks[0].block_id}|positive|||${blocks[0].content_hash}&share=${token}`;
+  const page = await open(server, vote, { refusals: [400, 401, 404] });
+  const heading = () => page.getByRole("heading").innerText();
+  expect(await heading()).toBe("Your vote is counted");
+  await expectAccessible(page);
+  const headingAt = (path) => page.goto(server.url + path).then(heading);
+  expect(await headingAt(vote.replace("|positive|", "|splendid|"))).toBe("Nothing was done");
+  expect(await headingAt("/no/such/page")).toBe("Not found");
+
+  const fetched = () =>
+    fetch(server.url + vote, { headers: { accept: "text/html,*/*" } }).then((answer) => answer.json());
+  expect(await fetched()).toMatchObject({ ok: true });
+  await server.result("TOKEN_REVOKE", [id]);
+  expect(await fetched()).toMatchObject({ error: "revoked" });
+  for (const address of [server.url + vote, url]) {
+    await page.goto(address);
+    expect(await page.locator("main").innerText()).toMatch(/revoked.*Ask whoever/s);
+  }
+});
