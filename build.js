@@ -50,7 +50,14 @@ const pageFolders = filesIn("src/features").map((feature) => `${feature}/pages`)
 const sheets = ["src/doors/web/styles", ...pageFolders]
   .flatMap(filesIn)
   .filter((path) => path.endsWith(".css"));
-writeFileSync("dist/browser/style.css", sheets.map((path) => readFileSync(path, "utf8")).join("\n"));
+// Formulas need Temml's sheet and two fonts. A Worker's assets are text, so the fonts are kept in base64.
+const [TEMML, STIX] = ["node_modules/temml/dist", "node_modules/@fontsource/stix-two-math"];
+const fonts = { temml: `${TEMML}/Temml.woff2`, math: `${STIX}/files/stix-two-math-latin-400-normal.woff2` };
+for (const [name, path] of Object.entries(fonts))
+  writeFileSync(`dist/browser/${name}.woff2`, readFileSync(path, "base64"));
+cpSync(`${STIX}/LICENSE`, "dist/browser/math-font-license.txt");
+const styles = [`${TEMML}/Temml-Local.css`, ...sheets].map((path) => readFileSync(path, "utf8"));
+writeFileSync("dist/browser/style.css", styles.join("\n").replace("url('Temml.woff2')", "url('temml.woff2')"));
 const scripts = ["src/doors/web", ...pageFolders].filter((folder) => existsSync(`${folder}/browser/main.ts`));
 writeFileSync(
   "dist/browser/main.js",

@@ -65,7 +65,7 @@ test("a page whose HTML would far outgrow its text shows its source", async () =
     tags: `<div><p>${times(2000, (n) => `<b a=${n}>`).join("")}${"<p>x".repeat(2000)}`,
   })) {
     await putArticle(server, slug, text);
-    expect(await pageOf(server, slug), slug).toContain('dir="auto"><pre>');
+    expect(await pageOf(server, slug), slug).toContain('dir="auto"><pre class="source">');
   }
 });
 
@@ -195,7 +195,7 @@ test("an article that is too costly to parse here is still read, shown and repla
      where block_id = '${blocks[0].block_id}'`,
   );
   expect((await server.keyless.get("/api/articles/moved")).markdown).toHaveLength(1_050_013);
-  expect(await pageOf(server, "moved")).toContain("<pre>![A](a.gif) Words.");
+  expect(await pageOf(server, "moved")).toContain('<pre class="source">![A](a.gif) Words.');
   await putArticle(server, "moved", "Short.\n");
   expect(await pageOf(server, "moved")).toContain("<p>Short.</p>");
 });

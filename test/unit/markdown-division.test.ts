@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { titleOf } from "../../src/features/articles/commands/files.js";
 import { isolate, split } from "../../src/features/articles/markdown/cut.js";
 import { divide } from "../../src/features/articles/markdown/divide.js";
 import { checkContent } from "../../src/features/articles/markdown/fit.js";
 import { outline } from "../../src/features/articles/markdown/outline.js";
+import { titleOf } from "../../src/features/articles/markdown/title.js";
 import {
   contentsOf,
   expectSoundDivision,

@@ -69,9 +69,14 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
 
 async function serveAsset(host: Host, context: Context): Promise<Response> {
   const [name, extension = ""] =
-    /^(?:[a-z-]+\/)*[a-z-]+\.(js|css|svg)$/.exec(context.req.param("name") ?? "") ?? [];
+    /^(?:[a-z-]+\/)*[a-z-]+\.(js|css|svg|woff2)$/.exec(context.req.param("name") ?? "") ?? [];
   const text = name && (await host.readAsset(name));
   if (!text) return context.notFound();
+  // Assets are text, so the build writes a font in base64.
+  if (extension === "woff2")
+    return new Response(Buffer.from(text, "base64"), {
+      headers: { "content-type": "font/woff2", "cache-control": "public, max-age=604800" },
+    });
   return new Response(text, {
     headers: {
       "content-type": `${ASSET_TYPES[extension]}; charset=utf-8`,

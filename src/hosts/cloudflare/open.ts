@@ -4,6 +4,7 @@ import type { Host } from "../../kernel/host/host.js";
 import { fixedKey } from "../shared/fixed-key.js";
 import type { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
+import { StoredRenderings } from "../shared/stored-renderings.js";
 import { createConvertDescription } from "./documents.js";
 import { executor } from "./executor.js";
 import { HeavyWork } from "./heavy-work.js";
@@ -11,12 +12,11 @@ import { createRunJob } from "./jobs.js";
 import { createMarkdown } from "./markdown.js";
 import { createSendRequest } from "./outbound.js";
 import { OwnAddress } from "./own-address.js";
-import type { ObjectState, Storage } from "./platform.js";
+import type { ObjectState } from "./platform.js";
 import { createRunQuery } from "./query/query.js";
 import { addressOf, serveRequests } from "./requests.js";
 import { noLocalModel, type Settings } from "./settings.js";
 import type { ObjectStore } from "./store/store.js";
-import { StoredPages } from "./stored-pages.js";
 
 /** The whole server in a Durable Object. */
 export async function openServer(
@@ -29,7 +29,7 @@ export async function openServer(
   const address = new OwnAddress(state.storage, store, settings);
   const app = await createApp({
     store,
-    host: createHost(settings, state.storage, store, log, address),
+    host: createHost(settings, store, log, address),
     node: { id: newId("node"), hostname: "cloudflare", pid: 0, isRunning: () => false, isAlone: true },
     ownerKey: fixedKey("TERMINAL_KEY", [ownerKey], "Run `npm run deploy -- --rotate owner`."),
     vaultKey: fixedKey(
@@ -62,13 +62,7 @@ export async function openServer(
   return { ...app, fetch: serveRequests(fetch, settings.limits) };
 }
 
-function createHost(
-  settings: Settings,
-  storage: Storage,
-  store: ObjectStore,
-  log: Log,
-  { isOwnName }: OwnAddress,
-): Host {
+function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnName }: OwnAddress): Host {
   const { limits, allowPrivate, publicNetwork } = settings;
   const requests = createSendRequest({
     maxBytes: limits.upstream_bytes,
@@ -83,7 +77,7 @@ function createHost(
     openStream: requests.stream,
     runQuery: createRunQuery(store, limits.upstream_bytes),
     runJob: createRunJob(heavy),
-    markdown: createMarkdown(heavy, new StoredPages(storage, store)),
+    markdown: createMarkdown(heavy, new StoredRenderings(() => store, BUILT.codeHash)),
     convertDescription: createConvertDescription(),
     localModel() {
       throw noLocalModel();

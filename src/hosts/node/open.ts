@@ -8,6 +8,7 @@ import type { Host } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
 import { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
+import { StoredRenderings } from "../shared/stored-renderings.js";
 import { createAddressOf } from "./client-address.js";
 import { codeHash } from "./code-hash.js";
 import { DataFolder } from "./data-folder.js";
@@ -42,12 +43,12 @@ export async function openServer(settings: Settings, capabilities: Capability[] 
   const { ownerKey, vaultKey } = keySources(settings, folder);
   const log = new Log(settings.logLevel, logStream);
   const addressOf = await createAddressOf(settings.trustProxy);
-  const host = createHost(settings, folder, log);
+  let store: Store | undefined;
+  const host = createHost(settings, folder, log, new StoredRenderings(() => store as Store, codeHash()));
   const node = thisNode();
   const loopbackOnly = isLoopback(settings.host);
   const isLocalOnly =
     loopbackOnly && !settings.hasNoListener && !settings.publicUrl && settings.allowHost.length === 0;
-  let store: Store | undefined;
   try {
     store = await openStore(settings, folder);
     const app = await createApp({
@@ -97,7 +98,12 @@ async function openStore({ databaseUrl }: Settings, folder: DataFolder): Promise
   return (await import("./sqlite/store.js")).openSqlite(folder.prepareDatabaseFile());
 }
 
-function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { close(): Promise<unknown> } {
+function createHost(
+  settings: Settings,
+  folder: DataFolder,
+  log: Log,
+  renderings: StoredRenderings,
+): Host & { close(): Promise<unknown> } {
   const { workspace, allowPrivate, databaseUrl, queryDatabaseUrl, limits } = settings;
   const maxBytes = limits.upstream_bytes;
   const executor = createExecutor(settings);
@@ -105,7 +111,7 @@ function createHost(settings: Settings, folder: DataFolder, log: Log): Host & { 
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   const jobs = createJobs();
-  const parsers = createMarkdown();
+  const parsers = createMarkdown(renderings);
   const documents = createConvertDescription();
   let model: LocalModel | undefined;
   return {

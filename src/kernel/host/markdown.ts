@@ -11,17 +11,38 @@ export interface Identified {
   content: string;
 }
 
-export interface RenderedBlock {
-  /** Sanitised and balanced. Every id in it starts with `user-content-`. Empty if nothing shows. */
-  html: string;
-  headings: { depth: number; text: string; id: string }[];
-  /** Set when the block carries on the paragraph or the list of the block before it. */
-  continues?: "paragraph" | "list";
+/** A place in a block's HTML that only the whole article can fill. */
+export type Slot =
+  | { kind: "heading"; value: string; depth: number; text: string }
+  | { kind: "id" | "name" | "heading-link" | "fragment" | "image" | "footnote"; value: string }
+  | { kind: "link"; value: string; fragment: string };
+
+/** Sanitised and balanced HTML. */
+export type Template = (string | Slot)[];
+
+/** A label in lower case, and where it leads. A footnote's starts with `^`, and has no address. */
+export type Label = [name: string, target: { url: string; title?: string | null }];
+
+/** A block's text, and the indexes of the labels that it may use. */
+export interface Source {
+  content: string;
+  uses: number[];
 }
 
-export interface RenderOptions {
-  /** An image with a relative address is shown from here, followed by its path as one encoded segment. */
-  imageBase?: string;
+/** All that follows from a `Source`. It may be shared by many articles, so it is never changed. */
+export interface Rendering {
+  parts: Template;
+  /** About how many characters it holds. */
+  size: number;
+  defines?: Label[];
+  footnotes?: [label: string, Template][];
+  /** The marker of the list that it opens or closes with. */
+  opensList?: string;
+  closesList?: string;
+  opensParagraph?: boolean;
+  closesParagraph?: boolean;
+  /** The numbered list that it closes with, and whether that is all of it. */
+  numbered?: { start: number; items: number; isWhole: boolean };
 }
 
 /** A refusal is a GrammarError `invalid`, whose detail `rule` names what would be broken. */
@@ -61,10 +82,16 @@ export interface MarkdownOperations {
     after: (Identified & Piece)[],
     changed: string,
   ): Identified[];
-  /** One result for each block of a whole article. */
-  render(pieces: Piece[], options: RenderOptions): RenderedBlock[];
+  renderBlocks(sources: Source[], labels: Label[]): Rendering[];
+  /** The front matter's title, or else a heading that the text opens with or one of the first level. */
+  titleOf(text: string): string | undefined;
   /** The paths of the images with relative addresses: decoded, without query or fragment, each once. */
   imagePaths(text: string): string[];
+}
+
+export interface MarkdownJob {
+  name: keyof MarkdownOperations;
+  args: unknown[];
 }
 
 /**
@@ -72,12 +99,16 @@ export interface MarkdownOperations {
  * `too_large`. Never await one inside a transaction.
  */
 export type Markdown = {
-  [Name in keyof MarkdownOperations]: (
+  [Name in Exclude<keyof MarkdownOperations, "renderBlocks">]: (
     ...args: Parameters<MarkdownOperations[Name]>
   ) => Promise<ReturnType<MarkdownOperations[Name]>>;
 } & {
   /** The same, waiting in this turn. Without one, the work is the server's own. */
   inTurn(turn: Turn): Markdown;
-  /** How much rendered HTML the host has room to keep. */
-  cachedCharacters: number;
+  /**
+   * Each block's rendering, with the definitions of them all in force. What is too costly is given as its source.
+   * With `keepFor`, an article's slug, they are kept by hash and rendered only once. `isPart` says that they are not
+   * all of that article.
+   */
+  render(contents: string[], keeping?: { keepFor: string; isPart?: boolean }): Promise<Rendering[]>;
 };

@@ -28,6 +28,7 @@ import { machines } from "./migrations/0024-machines.js";
 import { sessionActors } from "./migrations/0025-session-actors.js";
 import { articleChanges } from "./migrations/0026-article-changes.js";
 import { feedbackAuthors } from "./migrations/0027-feedback-authors.js";
+import { articleRenderings } from "./migrations/0028-article-renderings.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -59,6 +60,7 @@ export const MIGRATIONS: Migration[] = [
   sessionActors,
   articleChanges,
   feedbackAuthors,
+  articleRenderings,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

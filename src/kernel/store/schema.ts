@@ -175,6 +175,8 @@ export interface Schema {
   directory: DirectoryRecord;
   /** The directory's version when each key last changed or was deleted, so that caches can catch up. */
   directory_changes: { key: string; version: number };
+  /** An article's rendered blocks, which can always be made again. `code` names the program that made them. */
+  article_renderings: { slug: string; code: string; packed: string };
   /** The stored search index, in parts. The setting `search_index` names the copy that is in force. */
   search_index: { copy: string; part: number; body: string };
   /** What each import last brought, as a hash for each part of the row, to tell its changes from local ones. */

@@ -1,15 +1,9 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { parseDocument } from "yaml";
 import { isWithin } from "../../../executor/is-within.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { sha256 } from "../../../kernel/hash.js";
 import { decodeTextFile } from "../../../kernel/unicode.js";
-import { outline } from "../markdown/outline.js";
-import { bodyStart, parseFully, walk } from "../markdown/parse.js";
-
-const MARKDOWN = /\.(?:md|markdown|mdown|mkd)$/i;
-const SLUG_LENGTH = 80;
+import { MARKDOWN } from "../file-names.js";
 
 export interface MarkdownFile {
   path: string;
@@ -49,20 +43,6 @@ function filesUnder(folder: string): string[] {
     .sort();
 }
 
-export const stemOf = (name: string): string => name.replace(MARKDOWN, "");
-
-/**
- * If the slug is shortened or drops letters, a hash of the name is appended so that different names stay
- * distinct.
- */
-export function slugOf(name: string): string {
-  const plain = stemOf(name).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const slug = (plain.match(/[a-z\d]+/g) ?? []).join("-");
-  if (slug && slug.length <= SLUG_LENGTH && !/[^\P{L}a-z]/u.test(plain)) return slug;
-  const mark = sha256(name.normalize()).slice(0, 8);
-  return `${slug.slice(0, SLUG_LENGTH - 9).replace(/-$/, "") || "article"}-${mark}`;
-}
-
 /** UTF-8 is kept exactly, with its byte-order mark. Other encodings are converted. */
 export function readMarkdown(path: string): { markdown: string; converted: boolean } {
   const bytes = readFileSync(path);
@@ -89,22 +69,4 @@ export function readImage({ path, root }: MarkdownFile, address: string): Buffer
     throw new GrammarError("not_found", "There is no such file.", "Correct its address, and import again.");
   if (!isWithin(root, realpathSync(named))) throw outside;
   return readFileSync(named);
-}
-
-const OPENING_CHARACTERS = 4000;
-const LONGEST_TITLE = 200;
-
-/** The front matter's title, or else a heading that the text opens with or one of the first level. */
-export function titleOf(text: string): string | undefined {
-  const opening = text.slice(0, OPENING_CHARACTERS);
-  const frontMatter = opening.slice(0, bodyStart(opening)).replace(/^\uFEFF?---|---[ \t]*$/g, "");
-  const stated = parseDocument(frontMatter.replace(/\r\n?/g, "\n"), { schema: "failsafe" }).get("title");
-  const heading = outline(opening).find(
-    ({ node }, index) => node.type === "heading" && (node.depth === 1 || index === 0),
-  );
-  const words = [...walk(parseFully(heading?.source ?? "", () => false))].map((node) =>
-    node.type === "text" || node.type === "inlineCode" ? node.value : "",
-  );
-  const title = typeof stated === "string" && stated ? stated : words.join("").replace(/\{#[^{}]*\}$/, "");
-  return title.replace(/\s+/g, " ").trim().slice(0, LONGEST_TITLE).toWellFormed() || undefined;
 }

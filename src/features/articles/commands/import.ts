@@ -3,16 +3,9 @@ import type { Context } from "../../../doors/cli/command.js";
 import { counted } from "../../../doors/cli/text.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import type { Markdown } from "../../../kernel/host/markdown.js";
+import { slugOf, stemOf } from "../file-names.js";
 import type { ArticleImport, ImportConflict } from "../views.js";
-import {
-  findMarkdown,
-  type MarkdownFile,
-  readImage,
-  readMarkdown,
-  slugOf,
-  stemOf,
-  titleOf,
-} from "./files.js";
+import { findMarkdown, type MarkdownFile, readImage, readMarkdown } from "./files.js";
 
 export interface ImportOptions {
   public?: boolean;
@@ -98,7 +91,7 @@ async function importFile(
   const answer = await client.call("ARTICLE_IMPORT", {
     slug,
     markdown,
-    title: titleOf(markdown) ?? stemOf(basename(file.name)),
+    title: (await parser.titleOf(markdown)) ?? stemOf(basename(file.name)),
     file: file.name,
     source: file.path,
     public: options.public,

@@ -196,6 +196,7 @@ const BY_SLUG = [
   "article_blocks",
   "article_imports",
   "article_images",
+  "article_renderings",
   "article_changes",
   "block_departures",
 ] as const;

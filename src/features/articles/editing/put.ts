@@ -6,8 +6,6 @@ import type { ArticlePut } from "../views.js";
 import type { Draft } from "./draft.js";
 import { matchPieces } from "./matching.js";
 
-const LONGEST_GUESSED_TITLE = 200;
-
 type Put = { slug: string; markdown: string; title?: string; public?: boolean };
 
 export function requireArticleUnchanged(slug: string, hash: string, article: Article | undefined): void {
@@ -44,11 +42,17 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
     return { id, content, separator_after };
   });
 
-  const title = put.title || before?.title || firstHeading(pieces) || slug;
+  const title = put.title || before?.title || (await draft.services.markdown.titleOf(markdown)) || slug;
   const isPublic = Number(put.public ?? before?.public ?? false);
   const isSame = before?.title === title && before.public === isPublic && textOf(old) === markdown;
   const record = isSame ? before : draft.rewrite({ slug, title, public: isPublic }, entries).record;
   draft.purpose = { action: "put", subject: "" };
+  // Parsing a long text takes seconds, which its first reader should not have to wait.
+  if (!isSame)
+    await draft.services.markdown.render(
+      pieces.map(({ content }) => content),
+      { keepFor: slug },
+    );
   const matched = new Set(sources.filter(Boolean));
   return {
     ...summaryOf(record),
@@ -74,15 +78,6 @@ async function piecesOf({ services: { markdown } }: Draft, old: Piece[], text: s
   // An old text that is too costly to parse here can still be replaced.
   const divided = old.length > 0 && (await unlessCutOff(markdown.divide(oldText)));
   return divided ? keepBoundaries(markdown, old, divided, pieces) : pieces;
-}
-
-function firstHeading(pieces: Piece[]): string | undefined {
-  const opening = pieces.slice(0, 3).find(({ content }) => /^\s*# /.test(content));
-  return /# (.*)/
-    .exec(opening?.content ?? "")?.[1]
-    ?.trim()
-    .slice(0, LONGEST_GUESSED_TITLE)
-    .toWellFormed();
 }
 
 /** A range whose stored blocks differ from what `divide` gives. `at` is its first index in `divide`'s result. */

@@ -1,36 +1,30 @@
-import type { Element, ElementContent, Nodes, Properties } from "hast";
+import type { Element, Nodes } from "hast";
 import { raw } from "hast-util-raw";
 import { defaultSchema, type Schema, sanitize } from "hast-util-sanitize";
-import { LRUCache } from "lru-cache";
 import type {
   Blockquote,
-  Definition,
-  FootnoteDefinition,
   FootnoteReference,
   ImageReference,
   LinkReference,
   Paragraph,
   Parent,
+  Root,
   RootContent,
+  Text,
 } from "mdast";
+import type { InlineMath, Math as MathBlock } from "mdast-util-math";
 import { defaultHandlers, type Handlers, toHast } from "mdast-util-to-hast";
+import type { Label } from "../../../kernel/host/markdown.js";
 import { spend } from "../../../kernel/metering/meter.js";
 import { countElements } from "./costs.js";
-import type { Definitions } from "./definitions.js";
 import { closesContainer, SWALLOWED_CLOSER } from "./divide.js";
-import { parseFully, walk } from "./parse.js";
+import { element, text } from "./elements.js";
+import { lineStart } from "./outline.js";
+import { startOf, walk } from "./parse.js";
 
-/** What the blocks of one article share. */
-interface Article {
-  definitions: Definitions;
-  /** Footnotes are numbered as they are first met. */
-  footnotes: Map<string, number>;
-}
+export type Targets = Map<Label[0], Label[1]>;
 
-const OWN_CLASS: [string, RegExp] = [
-  "className",
-  /^(?:callout(?:-[a-z]+)?|footnote(?:-number)?|definition)$/,
-];
+const OWN_CLASS: [string, RegExp] = ["className", /^callout(?:-[a-z]+)?$/];
 // A block's HTML must not capture keyboard focus or imitate the page's controls.
 const WITHHELD = new Set(["accessKey", "tabIndex", "action", "method", "htmlFor"]);
 const attributes = defaultSchema.attributes ?? {};
@@ -47,91 +41,72 @@ const SCHEMA: Schema = {
   attributes: {
     ...attributes,
     "*": (attributes["*"] ?? []).filter((name) => !WITHHELD.has(String(name))),
-    code: [["className", /^language-./, "math-inline", "math-display"]],
+    code: [["className", /^language-./, "math-display"]],
+    sup: ["dataFootnote"],
     ...Object.fromEntries(["div", "p", "span", "details"].map((name) => [name, [OWN_CLASS]])),
   },
 };
 
-const text = (value: string): ElementContent => ({ type: "text", value });
+const formula = (tex: string, isDisplay = false): Element =>
+  element("code", { className: isDisplay ? ["language-math", "math-display"] : ["language-math"] }, [
+    text(tex),
+  ]);
 
-const element = (tagName: string, properties: Properties, children: ElementContent[]): Element => ({
-  type: "element",
-  tagName,
-  properties,
-  children,
-});
+/** Written as `\\( x \\)`, for sites that run MathJax over their pages. */
+const BRACKETED_MATH = /\\\(((?:[^\\]|\\[^()])+)\\\)/;
 
-function handlersFor({ definitions, footnotes }: Article): Handlers {
-  const targetOf = (label: string): Pick<Definition, "url" | "title"> => {
-    const node = definitions.get(label)?.node;
-    if (node?.type !== "definition") return { url: "" };
-    spend(2 * (node.url.length + (node.title?.length ?? 0)));
-    return { url: node.url, title: node.title };
-  };
-  const numberOf = (label: string): number => {
-    const number = footnotes.get(label) ?? footnotes.size + 1;
-    footnotes.set(label, number);
-    return number;
+function handlersFor(markdown: string, targets: Targets): Handlers {
+  const targetOf = (label: string): Label[1] => {
+    const { url = "", title } = targets.get(label) ?? {};
+    spend(2 * (url.length + (title?.length ?? 0)));
+    return { url, title };
   };
   return {
     linkReference: (state, node: LinkReference) =>
       defaultHandlers.link(state, { type: "link", children: node.children, ...targetOf(node.identifier) }),
     imageReference: (state, node: ImageReference) =>
       defaultHandlers.image(state, { type: "image", alt: node.alt, ...targetOf(node.identifier) }),
-    footnoteReference(_state, { identifier }: FootnoteReference) {
-      const number = numberOf(identifier);
-      return element("sup", {}, [element("a", { href: `#fn-${number}` }, [text(String(number))])]);
+    footnoteReference: (_state, { identifier }: FootnoteReference) =>
+      element("sup", { dataFootnote: `^${identifier}` }, []),
+    // The parser takes what follows the opening dollars for a label, and misses closing ones that end a line of TeX.
+    math: (_state, { meta, value }: MathBlock) =>
+      element("pre", {}, [formula(`${meta ?? ""}\n${value}`.replace(/\$\$$/, ""))]),
+    inlineMath(_state, node: InlineMath) {
+      const start = startOf(node);
+      const opensLine = () => /^[\s>]*$/.test(markdown.slice(lineStart(markdown, start), start));
+      return formula(node.value.replace(/^`(.*)`$/s, "$1"), markdown.startsWith("$$", start) && opensLine());
     },
-    // Shown where it is written, since it is a block that can be read and criticised like any other.
-    footnoteDefinition(state, node: FootnoteDefinition) {
-      const number = numberOf(node.identifier);
-      const mark = element("span", { className: ["footnote-number"] }, [text(`${number}.`)]);
-      return element("div", { className: ["footnote"], id: `fn-${number}` }, [mark, ...state.all(node)]);
-    },
+    text: (state, node: Text) =>
+      node.value.includes("\\(")
+        ? node.value.split(BRACKETED_MATH).map((part, index) => (index % 2 ? formula(part) : text(part)))
+        : defaultHandlers.text(state, node),
   };
 }
 
-/** An edit changes one block, so the rest of its page is seldom parsed again. Trees are kept as JSON. */
-export const trees = new LRUCache<string, string>({
-  maxSize: 48_000_000,
-  sizeCalculation: (json, key) => json.length + key.length,
-});
-
-/** A sanitised tree. It is a fresh copy, which the caller may change. */
-export function safeTree(markdown: string, article: Article): Nodes {
-  const known = trees.get(markdown);
-  spend(known?.length ?? 0);
-  if (known) return JSON.parse(known);
-  const tree = buildTree(markdown, article);
-  const mayUseLabel = /\](?!\()/.test(markdown);
-  if (!mayUseLabel)
-    trees.set(
-      markdown,
-      JSON.stringify(tree, (key, value) => (key === "position" ? undefined : value)),
-    );
-  return tree;
-}
-
-function buildTree(markdown: string, article: Article): Nodes {
-  const tree = parseFully(markdown, (label) => article.definitions.has(label));
+/** A block's sanitised tree, those of the footnotes that it defines, and all of its labels. */
+export function htmlTrees(
+  tree: Root,
+  markdown: string,
+  targets: Targets,
+): { body: Nodes; footnotes: [string, Nodes][]; defines: Label[] } {
   shapeCallouts(tree);
-  const { children } = tree;
-  // Definitions show only in a block that would otherwise be blank.
-  if (children.every((node) => node.type === "definition")) {
-    tree.children = children.map(({ label, url }) => ({
-      type: "paragraph",
-      data: { hProperties: { className: ["definition"] } },
-      children: [
-        { type: "text", value: `${label}: ` },
-        { type: "link", url, children: [{ type: "text", value: url }] },
-      ],
-    }));
-  }
   const nodes = [...walk(tree)];
   countElements(nodes);
-  const unsafe = toHast(tree, { allowDangerousHtml: true, handlers: handlersFor(article) });
   const hasHtml = nodes.some(({ type }) => type === "html");
-  return sanitize(hasHtml ? raw(unsafe) : unsafe, SCHEMA);
+  const handlers = handlersFor(markdown, targets);
+  const convert = (children: RootContent[]): Nodes => {
+    const unsafe = toHast({ type: "root", children }, { allowDangerousHtml: true, handlers });
+    return sanitize(hasHtml ? raw(unsafe) : unsafe, SCHEMA);
+  };
+  const footnotes: [string, Nodes][] = [];
+  const defines: Label[] = [];
+  for (const node of nodes) {
+    if (node.type === "definition") defines.push([node.identifier, { url: node.url, title: node.title }]);
+    if (node.type !== "footnoteDefinition") continue;
+    defines.push([`^${node.identifier}`, { url: "" }]);
+    footnotes.push([`^${node.identifier}`, convert(node.children)]);
+  }
+  return { body: convert(tree.children), footnotes, defines };
 }
 
 // `:::` containers and `> [!NOTE]` alerts both become a quote that is shown as a titled box.

@@ -1,144 +1,199 @@
+// One block's HTML, from its own text and the definitions that it uses. assemble.ts makes an article of these.
+import { slug } from "github-slugger";
 import type { Element, Nodes } from "hast";
 import { toHtml } from "hast-util-to-html";
-import type { Piece, RenderedBlock, RenderOptions } from "../../../kernel/host/markdown.js";
+import type { Nodes as MarkdownNodes, Root } from "mdast";
+import { randomHex } from "../../../kernel/hash.js";
+import type { Label, Rendering, Slot, Source, Template } from "../../../kernel/host/markdown.js";
+import { ID_PREFIX } from "./assemble.js";
 import { definitionsIn } from "./definitions.js";
 import { divide } from "./divide.js";
-import { safeTree } from "./html-tree.js";
-import { flowsOn, listsMeet } from "./outline.js";
-import { bodyStart, hasFrontMatter } from "./parse.js";
-import { renderPlain } from "./plain.js";
+import { element, elementsOf, text, textOf } from "./elements.js";
+import type { highlight } from "./highlight.js";
+import { htmlTrees, type Targets } from "./html-tree.js";
+import type { typeset } from "./math.js";
+import { bodyStart, hasFrontMatter, parseFully, startOf } from "./parse.js";
+import { asSource, renderPlain } from "./plain.js";
 
-const LIST_ITEM = /^\s*(?:[-+*]|\d{1,9}[.)])(?:\s|$)/;
+export interface Libraries {
+  typeset?: typeof typeset;
+  highlight?: typeof highlight;
+}
 
-export function render(pieces: Piece[], { imageBase }: RenderOptions): RenderedBlock[] {
-  const definitions = definitionsIn(pieces.map(({ content }) => content));
-  const article = { definitions, footnotes: new Map<string, number>() };
-  const anchors = new Anchors();
-  let nextNumber: number | undefined;
+const MAY_HOLD_MATH = /\$|\\\\\(|(?:```|~~~|language-)\s*math/;
+const MAY_HOLD_CODE = /(?:```|~~~)[ \t]*\w|language-/;
 
-  function renderBlock({ content }: Piece, index: number): RenderedBlock {
-    const previous = pieces[index - 1];
-    const continues = previous && continuation(previous, content);
-    const body = previous ? 0 : bodyStart(content);
-    const tree = safeTree(content.slice(body), article);
-    nextNumber = numberLists(tree, continues, nextNumber);
-    const elements = elementsOf(tree);
-    for (const element of elements) adjustAddress(element, imageBase);
-    for (const { tagName, properties } of elements)
-      if (tagName === "input") properties.ariaLabel = properties.checked ? "Done" : "Not done";
-    const headings = anchors.apply(elements);
-    const frontMatter =
-      !previous && hasFrontMatter(content)
-        ? `<details class="front-matter"><summary>Front matter</summary>${renderPlain(content.slice(0, body).trim()).html}</details>`
-        : "";
-    return { html: frontMatter + toHtml(tree), headings, ...(continues && { continues }) };
-  }
+/** Each takes time and memory to load, so a server whose articles need neither has neither. */
+export async function librariesFor(sources: Source[]): Promise<Libraries> {
+  const any = (sign: RegExp): boolean => sources.some(({ content }) => sign.test(content));
+  return {
+    ...(any(MAY_HOLD_MATH) && (await import("./math.js"))),
+    ...(any(MAY_HOLD_CODE) && (await import("./highlight.js"))),
+  };
+}
 
-  return pieces.map((piece, index) => {
+export function renderBlocks(sources: Source[], labels: Label[], libraries: Libraries): Rendering[] {
+  return sources.map(({ content, uses }) => {
+    // So that no block's HTML depends on which others were rendered with it.
+    const needed = {
+      typeset: MAY_HOLD_MATH.test(content) ? libraries.typeset : undefined,
+      highlight: MAY_HOLD_CODE.test(content) ? libraries.highlight : undefined,
+    };
     try {
-      return renderBlock(piece, index);
+      const rendering = renderBlock(content, new Map(uses.flatMap((at) => labels.slice(at, at + 1))), needed);
+      return { ...rendering, size: JSON.stringify(rendering).length };
     } catch (error) {
       // Nested more deeply than the stack allows.
-      if (error instanceof RangeError) return renderPlain(piece.content);
+      if (error instanceof RangeError) return renderPlain(content);
       throw error;
     }
   });
 }
 
-function continuation({ content, separator_after }: Piece, next: string): RenderedBlock["continues"] {
-  if (!LIST_ITEM.test(next)) return flowsOn(content, separator_after, next) ? "paragraph" : undefined;
-  return separator_after.trim() === "" && listsMeet(content, next) ? "list" : undefined;
+function renderBlock(content: string, targets: Targets, libraries: Libraries): Omit<Rendering, "size"> {
+  const start = bodyStart(content);
+  const markdown = content.slice(start);
+  const tree = parseFully(markdown, (label) => targets.has(label));
+  const edges = edgesOf(tree, markdown);
+  const { body, footnotes, defines } = htmlTrees(tree, markdown, targets);
+  const parts = templateOf(body, libraries);
+  if (hasFrontMatter(content)) {
+    const source = asSource(content.slice(0, start).trim());
+    parts.unshift(`<details class="front-matter"><summary>Front matter</summary>${source}</details>`);
+  }
+  return {
+    parts,
+    ...edges,
+    ...closingNumbers(body),
+    ...(defines.length > 0 && {
+      defines,
+      footnotes: footnotes.map(([label, note]) => [label, templateOf(note, libraries)]),
+    }),
+  };
 }
 
-/** Numbers a list that spans blocks as one. Gives the number of the next item, if the block ends in such a list. */
-function numberLists(
-  tree: Nodes,
-  continues: RenderedBlock["continues"],
-  next: number | undefined,
-): number | undefined {
+const closesParagraph = (node: MarkdownNodes | undefined): boolean =>
+  node?.type === "list" || node?.type === "listItem" || node?.type === "blockquote"
+    ? closesParagraph(node.children.at(-1))
+    : node?.type === "paragraph";
+
+/** What decides whether a neighbour carries on its list or its paragraph. */
+function edgesOf({ children }: Root, markdown: string): Partial<Rendering> {
+  const [first, last] = [children[0], children.at(-1)];
+  const markerOf = (list: MarkdownNodes) => /[-+*.)]/.exec(markdown.slice(startOf(list)))?.[0];
+  return {
+    ...(first?.type === "list" && { opensList: markerOf(first) }),
+    ...(last?.type === "list" && { closesList: markerOf(last) }),
+    ...(first?.type === "paragraph" && { opensParagraph: true }),
+    ...(closesParagraph(last) && { closesParagraph: true }),
+  };
+}
+
+function closingNumbers(tree: Nodes): Pick<Rendering, "numbered"> {
   const top = tree.type === "root" ? tree.children.filter((node) => node.type === "element") : [];
-  const [first, last] = [top[0], top.at(-1)];
-  if (continues === "list" && first?.tagName === "ol" && next !== undefined) first.properties.start = next;
-  if (last?.tagName !== "ol") return undefined;
-  return Number(last.properties.start ?? 1) + last.children.filter((node) => node.type === "element").length;
+  const last = top.at(-1);
+  if (last?.tagName !== "ol") return {};
+  const items = last.children.filter((node) => node.type === "element").length;
+  return { numbered: { start: Number(last.properties.start ?? 1), items, isWhole: top.length === 1 } };
 }
 
-function adjustAddress({ tagName, properties }: Element, imageBase: string | undefined): void {
-  if (tagName === "a" && /^(?:https?:)?\/\//i.test(String(properties.href)))
-    properties.rel = ["nofollow", "noreferrer"];
-  if (tagName !== "img") return;
+/** Gives the text that stands for a slot until the tree is written out. */
+type Mark = (slot: Slot) => string;
+
+function templateOf(tree: Nodes, libraries: Libraries): Template {
+  // No text can hold this, since its writer cannot guess it.
+  const boundary = randomHex(12);
+  const slots: Slot[] = [];
+  const mark: Mark = (slot) => `${boundary}${slots.push(slot) - 1}${boundary}`;
+  const elements = elementsOf(tree);
+  for (const each of elements) markIds(each, mark);
+  for (const each of elements) {
+    const { tagName, properties } = each;
+    if (tagName === "a") markLink(each, mark);
+    else if (tagName === "img") markImage(each, mark);
+    else if (tagName === "input") properties.ariaLabel = properties.checked ? "Done" : "Not done";
+    else if (tagName === "pre" || tagName === "code") showCode(each, libraries);
+    else if (properties.dataFootnote) {
+      each.children = [text(mark({ kind: "footnote", value: String(properties.dataFootnote) }))];
+      properties.dataFootnote = undefined;
+    }
+  }
+  return toHtml(tree)
+    .trim()
+    .split(boundary)
+    .map((part, index) => (index % 2 ? (slots[Number(part)] as Slot) : part))
+    .filter(Boolean);
+}
+
+const CHOSEN_ID = /\s?\{#([^\s{}]+)\}$/;
+
+function markIds({ tagName, properties, children }: Element, mark: Mark): void {
+  const { id, name } = properties;
+  if (name) properties.name = mark({ kind: "name", value: String(name) });
+  if (!/^h[1-6]$/.test(tagName)) {
+    if (id) properties.id = mark({ kind: "id", value: String(id) });
+    return;
+  }
+  const last = children.at(-1);
+  const chosen = last?.type === "text" ? CHOSEN_ID.exec(last.value)?.[1] : undefined;
+  if (last?.type === "text") last.value = last.value.replace(CHOSEN_ID, "");
+  const words = children.map(textOf).join("");
+  const value = String(id || ID_PREFIX + (chosen ?? (slug(words) || "section")));
+  properties.id = mark({ kind: "heading", value, depth: Number(tagName.slice(1)), text: words.trim() });
+  children.push(text(mark({ kind: "heading-link", value: "" })));
+}
+
+/** Markdown, or a page that a site would make of it. */
+const DOCUMENT = /\.(?:md|markdown|mdown|mkd)$|^(?!\/)(?:.*\.html|(?:.*\/)?[^./]*)$/i;
+
+function markLink({ properties }: Element, mark: Mark): void {
+  const href = String(properties.href ?? "");
+  const path = relativePath(href);
+  const fragment = decoded(/#(.*)/s.exec(href)?.[1] ?? "");
+  if (/^(?:https?:)?\/\//i.test(href)) properties.rel = ["nofollow", "noreferrer"];
+  else if (href.startsWith("#")) properties.href = mark({ kind: "fragment", value: fragment });
+  else if (path && DOCUMENT.test(path)) properties.href = mark({ kind: "link", value: path, fragment });
+}
+
+function markImage({ properties }: Element, mark: Mark): void {
   const path = relativePath(String(properties.src ?? ""));
-  if (path && imageBase) properties.src = imageBase + encodeURIComponent(path.toWellFormed());
+  if (path) properties.src = mark({ kind: "image", value: path });
   properties.alt ??= "";
   properties.loading = "lazy";
 }
 
-const PREFIX = "user-content-";
-const CHOSEN_ID = /\s?\{#([^\s{}]+)\}$/;
-
-const textOf = (node: Nodes): string =>
-  node.type === "text" ? node.value : "children" in node ? node.children.map(textOf).join("") : "";
-
-/** As GitHub spells it, so that links written for there work here. */
-const slugOf = (text: string): string =>
-  text
-    .toLowerCase()
-    .replace(/[^\p{L}\p{M}\p{N}_ -]/gu, "")
-    .replaceAll(" ", "-") || "section";
-
-/** Gives an article's headings ids, keeps all ids distinct, and points links within the page at them. */
-class Anchors {
-  readonly #repeats = new Map<string, number>();
-
-  apply(elements: Element[]): RenderedBlock["headings"] {
-    return elements.flatMap((element) => {
-      const { properties, tagName } = element;
-      const { href, id } = properties;
-      if (typeof href === "string" && /^#./.test(href) && !href.startsWith(`#${PREFIX}`))
-        properties.href = `#${PREFIX}${href.slice(1)}`;
-      if (/^h[1-6]$/.test(tagName)) return this.#heading(element);
-      if (id !== undefined) properties.id = this.#distinct(String(id));
-      return [];
-    });
-  }
-
-  #heading(element: Element): RenderedBlock["headings"][number] {
-    const last = element.children.at(-1);
-    const chosen = last?.type === "text" ? CHOSEN_ID.exec(last.value)?.[1] : undefined;
-    if (last?.type === "text") last.value = last.value.replace(CHOSEN_ID, "");
-    const text = textOf(element).trim();
-    const id = this.#distinct(String(element.properties.id || PREFIX + (chosen ?? slugOf(text))));
-    element.properties.id = id;
-    return { depth: Number(element.tagName.slice(1)), text, id };
-  }
-
-  #distinct(wanted: string): string {
-    let id = wanted;
-    while (this.#repeats.has(id)) {
-      const repeats = (this.#repeats.get(wanted) ?? 0) + 1;
-      this.#repeats.set(wanted, repeats);
-      id = `${wanted}-${repeats}`;
+/** Turns a `pre` or an inline `code` into its formula, or colours it. */
+function showCode(outer: Element, { typeset, highlight }: Libraries): void {
+  const isBlock = outer.tagName === "pre";
+  const [code] = isBlock ? outer.children : [outer];
+  if (code?.type !== "element" || code.tagName !== "code" || code.children.length !== 1) return;
+  const classes = [code.properties.className ?? []].flat().map(String);
+  const language = classes.find((name) => name.startsWith("language-"))?.slice("language-".length);
+  if (language === "math" && typeset) {
+    const isDisplay = isBlock || classes.includes("math-display");
+    const formula = typeset(textOf(code).trim(), isDisplay);
+    if (typeof formula === "string") code.properties = { className: ["math-error"], title: formula };
+    else {
+      const className = [isDisplay ? "math-display" : "math-inline"];
+      Object.assign(outer, element(isBlock ? "div" : "span", { className }, [formula]));
+      code.properties.className = isBlock ? undefined : className;
     }
-    this.#repeats.set(id, 0);
-    return id;
+  } else if (isBlock && language && code.children[0]?.type === "text")
+    code.children = highlight?.(textOf(code), language) ?? code.children;
+}
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
   }
 }
 
 /** The path that an address names, if that is relative to the document. */
 function relativePath(address: string): string | undefined {
   const [path] = address.split(/[?#]/);
-  if (!path || /^(?:[a-z][a-z\d+.-]*:|\/\/)/i.test(path)) return undefined;
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
-}
-
-function elementsOf(node: Nodes, found: Element[] = []): Element[] {
-  if (node.type === "element") found.push(node);
-  if ("children" in node) for (const child of node.children) elementsOf(child, found);
-  return found;
+  return !path || /^(?:[a-z][a-z\d+.-]*:|\/\/)/i.test(path) ? undefined : decoded(path);
 }
 
 /** Read from what the page would show, so that the two agree. */
@@ -146,12 +201,15 @@ export function imagePaths(text: string): string[] {
   const mayShowImage = /!\[|<img/i;
   if (!mayShowImage.test(text)) return [];
   const contents = divide(text).map(({ content }) => content);
-  const article = { definitions: definitionsIn(contents), footnotes: new Map<string, number>() };
+  const targets: Targets = new Map(
+    [...definitionsIn(contents)].map(([label, { node }]) => [label, "url" in node ? node : { url: "" }]),
+  );
   const paths = contents
     .filter((content) => mayShowImage.test(content))
-    .flatMap((content) => elementsOf(safeTree(content, article)))
-    .flatMap(
-      ({ tagName, properties }) => (tagName === "img" && relativePath(String(properties.src ?? ""))) || [],
-    );
+    .flatMap((content) => {
+      const { parts, footnotes = [] } = renderBlock(content, targets, {});
+      return [parts, ...footnotes.map(([, note]) => note)].flat();
+    })
+    .flatMap((part) => (typeof part !== "string" && part.kind === "image" ? part.value : []));
   return [...new Set(paths)];
 }

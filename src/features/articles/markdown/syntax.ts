@@ -66,7 +66,7 @@ export const containersInTree: TreeExtension = {
   },
 };
 
-/** By Pandoc's rule, single dollars hug their formula and no digit follows, so "$5 or $10" is text. */
+/** By Pandoc's rule, single dollars hug their formula and no digit follows, so "$5 or $10" is text. So is "$HOME/$USER". */
 export function mathWithoutPrices(): Extension {
   const { flow, text } = math();
   const formula = text?.[DOLLAR] as Construct;
@@ -74,8 +74,8 @@ export function mathWithoutPrices(): Extension {
     const judge: State = (code) => {
       const token = this.events.at(-1)?.[1];
       const source = token ? this.sliceSerialize(token) : "";
-      const digitFollows = code !== null && code >= codeOf("0") && code <= codeOf("9");
-      const isPrice = !source.startsWith("$$") && (digitFollows || /^\$\s|\s\$$/.test(source));
+      const withNext = source + (code !== null && code > 0 ? String.fromCharCode(code) : " ");
+      const isPrice = !source.startsWith("$$") && /^\$\s|\s\$.$|\d$|[/:._-]\$[a-z{]$/is.test(withNext);
       return isPrice ? nok(code) : ok(code);
     };
     return formula.tokenize.call(this, effects, judge, nok);

@@ -36,7 +36,7 @@ const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
 export async function articlePage(context: PageContext, render: Render): Promise<PublicPage> {
   const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
   const { slug, title } = graph;
-  const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
+  const { blocks, endMatter } = await render.article(context, graph);
   const editing = await editingOf(context, graph);
   const { allowed } = editing;
   const direct = allowed.has("BLOCK_EDIT");
@@ -57,6 +57,7 @@ export async function articlePage(context: PageContext, render: Render): Promise
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
 ${direct && blocks.length === 0 && foldedForms(additionForms(editing, "start"))}
+${endMatter}
 </article>`,
     footer: html`<p>${allowed.size === 0 ? "Your token reads this article, and changes nothing. The mark beside a passage shows its comments and history." : `${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or use the mark beside a passage.`} Also as <a href="${textUrl}">Markdown</a>.</p>
 <p>If you are a model: this article’s blocks, ids and hashes are at <a href="${graphUrl}">${graphUrl}</a>, and

@@ -10,8 +10,8 @@ import type { History } from "../views.js";
 import { feedbackLists, responseForms } from "./block-feedback.js";
 import { changeForms, editingOf } from "./block-forms.js";
 import { foldedForms, openers } from "./folded-forms.js";
-import { articlePath, blockPath, placeInArticle } from "./parts.js";
-import { proseOf, type Render } from "./rendering.js";
+import { blockPath, placeInArticle } from "./parts.js";
+import type { Render } from "./rendering.js";
 
 const VERSIONS_SHOWN = 10;
 const ORIGINS_SHOWN = 20;
@@ -21,8 +21,7 @@ const MATCHES_SHOWN = 8;
 export async function blockPage(context: PageContext, render: Render): Promise<PublicPage> {
   const [slug, block_id] = [context.param("slug"), context.param("block")];
   const graph = await context.read("BLOCK_GRAPH", { slug });
-  const blocks = await render(graph, `${articlePath(context, slug)}/images/`);
-  const block = blocks.find((each) => each.block_id === block_id);
+  const block = graph.blocks.find((each) => each.block_id === block_id);
   if (!block) {
     throw new GrammarError(
       "not_found",
@@ -74,13 +73,12 @@ export async function blockPage(context: PageContext, render: Render): Promise<P
     title: `${name} of ${graph.title}`,
     head: html`<meta name="robots" content="noindex">`,
     main: html`<h1>${name}</h1><p class="byline quiet">of <a dir="auto" href="${place}">${graph.title}</a></p>
-<section class="block" id="${block_id}" data-hash="${content_hash}" data-url="${url}" data-allowed="${[...allowed].join(" ")}">${proseOf(block)}
+<section class="block" id="${block_id}" data-hash="${content_hash}" data-url="${url}" data-allowed="${[...allowed].join(" ")}">${await render.block(context, graph, block)}
 <div class="panel" dir="ltr" role="group" aria-label="${name}" tabindex="-1" data-hash="${content_hash}" data-comments="${comment_count || ""}">
 <div class="row quiet"><span>${name} · version ${current_version}</span><a href="${place}">Link</a>
 <button type="button" class="plain" data-close>Close</button></div>
 ${since !== content_hash && changeNotice(history, since, content)}
 ${foldedForms([...responses, ...changes], rows)}
-${block.html.trim() === "" && excerpt(content)}
 ${feedback}
 ${elsewhere.length > 0 && html`<p class="quiet">Also used in ${elsewhere}.</p>`}
 <details${context.query("history") !== undefined && html` open`}><summary>History: ${counted(history.total, "version")}</summary>${versionList(history, nameOf)}

@@ -10,6 +10,7 @@ import { createArticle, listScreen, newArticleScreen, setAccess } from "./consol
 import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
 import { inboxScreen, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
+import { followLink } from "./link-page.js";
 import { createRender } from "./rendering.js";
 
 export function createPages(host: Host): Pages {
@@ -21,6 +22,7 @@ export function createPages(host: Host): Pages {
       "/a/:slug/blocks/:block": { build: (context) => blockPage(context, render) },
       "/a/:slug/reusable": { build: reusablePage },
       "/a/:slug/images/:path": { build: serveImage },
+      "/a/:slug/link": { build: followLink },
       "/a/:slug/invite": { build: serveInvitation, door: "url-lane" },
     },
     section: "articles",

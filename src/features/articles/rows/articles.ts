@@ -10,6 +10,7 @@ import { Draft } from "../editing/draft.js";
 import { putArticle, requireArticleUnchanged } from "../editing/put.js";
 import { mergeImport, requireSameFile } from "../editing/reimport.js";
 import { EXAMPLE_HASH, hash, paging, slug } from "../fields.js";
+import { linkedArticle } from "../links.js";
 import { findArticle, pageOfQuery, readable, summaryOf, textOf } from "../queries.js";
 import { Rights, readBy } from "../rights.js";
 import type { ArticleServices } from "../server.js";
@@ -31,18 +32,27 @@ export function articleRows(services: ArticleServices) {
       key: "ARTICLE_LIST",
       what: "List the articles that you can read, by slug.",
       whenToUse: "you need an article's slug.",
-      args: paging,
+      args: {
+        ...paging,
+        from: slug.optional().describe("with link: the article whose text has that link"),
+        link: oneLine
+          .max(1000)
+          .optional()
+          .describe("a path such as ../other.md, to list only the article that it leads to"),
+      },
       example: "",
       tests: ["a page of articles.", "expect type(articles) == 'array'"],
       effect: "read",
       ontology: "articles",
       access: "visitors",
       routes: ["GET /api/articles"],
-      async run(wanted, { caller }): Promise<ArticleList> {
-        const visible = db
-          .selectFrom("articles")
-          .selectAll()
-          .where(readBy(new Rights(caller)));
+      async run({ from, link, ...wanted }, { caller }): Promise<ArticleList> {
+        const rights = new Rights(caller);
+        if (link) {
+          const articles = await linkedArticle(db, from, link, rights);
+          return { total: articles.length, next: null, articles: articles.map(summaryOf) };
+        }
+        const visible = db.selectFrom("articles").selectAll().where(readBy(rights));
         const { items, ...page } = await pageOfQuery(db, visible.orderBy(byBytes(db, "slug")), wanted);
         return { ...page, articles: items.map(summaryOf) };
       },

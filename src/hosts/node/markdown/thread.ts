@@ -1,6 +1,6 @@
 // The worker thread that does all parsing of Markdown.
-import { operations } from "../../../features/articles/markdown/operations.js";
-import type { MarkdownJob } from "../../shared/markdown.js";
+import { prepare } from "../../../features/articles/markdown/operations.js";
+import type { MarkdownJob } from "../../../kernel/host/markdown.js";
 import { serveJobs } from "../threads/serve-jobs.js";
 
-serveJobs(({ name, args }: MarkdownJob) => Reflect.apply(operations[name], undefined, args));
+serveJobs(async (job: MarkdownJob) => (await prepare(job))());

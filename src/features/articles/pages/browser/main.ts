@@ -4,6 +4,7 @@ import { showProblem } from "../../../../doors/web/browser/problems.js";
 import { fetchPage, pastedToken, request, root } from "../../../../doors/web/browser/server.js";
 import { sendCall } from "./calls.js";
 import { showForm } from "./fields.js";
+import { followFragments } from "./fragments.js";
 import { closePanel, letKeyboardScrollTables, openForm, openPanel, refreshPage } from "./panels.js";
 import { watchSelection } from "./selection.js";
 
@@ -70,5 +71,6 @@ if (document.documentElement.classList.contains("reader")) {
 
   letKeyboardScrollTables();
   watchSelection();
+  followFragments();
   if (pastedToken.get()) showAsTokenHolder().catch(announceFailure);
 }

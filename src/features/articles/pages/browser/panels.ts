@@ -79,7 +79,7 @@ export async function refreshPage(): Promise<void> {
 }
 
 export function letKeyboardScrollTables(): void {
-  const tables = [...document.querySelectorAll<HTMLElement>(".prose table")];
+  const tables = [...document.querySelectorAll<HTMLElement>(".prose :is(table, pre, .math-display)")];
   for (const table of tables.filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth))
     table.tabIndex = 0;
 }
