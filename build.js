@@ -57,7 +57,10 @@ for (const [name, path] of Object.entries(fonts))
   writeFileSync(`dist/browser/${name}.woff2`, readFileSync(path, "base64"));
 cpSync(`${STIX}/LICENSE`, "dist/browser/math-font-license.txt");
 const styles = [`${TEMML}/Temml-Local.css`, ...sheets].map((path) => readFileSync(path, "utf8"));
-writeFileSync("dist/browser/style.css", styles.join("\n").replace("url('Temml.woff2')", "url('temml.woff2')"));
+writeFileSync(
+  "dist/browser/style.css",
+  styles.join("\n").replace("url('Temml.woff2')", "url('temml.woff2')"),
+);
 const scripts = ["src/doors/web", ...pageFolders].filter((folder) => existsSync(`${folder}/browser/main.ts`));
 writeFileSync(
   "dist/browser/main.js",

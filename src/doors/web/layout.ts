@@ -16,7 +16,7 @@ export const rootOf = (baseUrl: string): string => new URL(baseUrl).pathname.rep
 
 /** An article may show an image from elsewhere, and the console may not. Only the console's filters are real forms. */
 const POLICIES = {
-  reader: "img-src 'self' https:; font-src 'self'; form-action 'none'",
+  reader: "img-src 'self' https:; form-action 'none'",
   console: "img-src 'self' data:; media-src data:; form-action 'self'",
 };
 
@@ -58,7 +58,7 @@ ${body}
 </body>
 </html>`;
   const policy = [
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'",
+    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; connect-src 'self'",
     POLICIES[look],
     "base-uri 'none'; frame-ancestors 'none'",
   ].join("; ");

@@ -14,8 +14,7 @@ const LONGEST_MATHML = 100_000;
 const STEPS = { perFormula: 1500, perCharacter: 40, perExpandedToken: 20, perMathmlCharacter: 6 };
 
 const SCHEMA: Schema = {
-  tagNames:
-    `math menclose mfrac mi mmultiscripts mn mo mover mpadded mphantom mprescripts mroot mrow
+  tagNames: `math menclose mfrac mi mmultiscripts mn mo mover mpadded mphantom mprescripts mroot mrow
     mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder munderover none`.split(/\s+/),
   attributes: {
     "*": `accent accentunder className colSpan columnalign depth display displaystyle fence form height
