@@ -1,6 +1,6 @@
 // How a form words a refusal. Rows write theirs for programs, so a form shows the reason and drops that advice.
 import { misfitOf } from "../../kernel/arguments.js";
-import { type ErrorCode, GrammarError } from "../../kernel/errors.js";
+import { type ErrorCode, GrammarError, statusOf } from "../../kernel/errors.js";
 
 export interface Problem {
   /** With `followsLabel`, the rest of a sentence that starts with the field's label. */
@@ -25,18 +25,23 @@ class FormRefusal extends GrammarError {
 export const refusal = (message: string, field?: string, line?: number): GrammarError =>
   new FormRefusal({ message, field, line });
 
+/** The statuses of a call that is held, of who is calling or how often, of a conflict, and of the server's own faults. */
+const NOT_OF_INPUT = [202, 401, 403, 409, 429, 500];
+
 type Wording = Pick<Partial<Problem>, "field" | "message">;
 
 /**
  * For `catch`, on a row's call. Each key is an argument, a dotted path into one, or an error code, and the most
- * particular one that matches a refusal gives its field, its message or both.
+ * particular one that matches a refusal gives its field, its message or both. `otherwise` is for a
+ * refusal of what was typed that names no argument.
  */
 export const reword =
-  (wordings: Partial<Record<ErrorCode | (string & {}), Wording>>) =>
+  (wordings: Partial<Record<ErrorCode | "otherwise" | (string & {}), Wording>>) =>
   (error: unknown): never => {
     if (!(error instanceof GrammarError)) throw error;
     const path = misfitOf(error)?.path ?? [fieldOf(error) ?? ""];
     const keys = [...path.map((_, index) => path.slice(0, path.length - index).join(".")), error.code];
+    if (!fieldOf(error) && !NOT_OF_INPUT.includes(statusOf(error.code))) keys.push("otherwise");
     const found = keys.flatMap((key) => (Object.hasOwn(wordings, key) && wordings[key]) || []);
     const [field, message] = [
       found.find((one) => one.field)?.field,
