@@ -10,16 +10,21 @@ describe("an editor", () => {
   it("edits, moves, merges, reuses, copies, inserts and deletes in place", async () => {
     const server = await startWithArticles();
     const page = await open(server, "/a/guide", { owner: true });
-    const act = async (text, name, fill) => {
+    const act = async (text, name, fill, ...agreeing) => {
       const form = await openForm(await openBlock(page, text), name);
       await fill?.(form);
-      await send(form);
+      await send(form, ...agreeing);
     };
     const shown = async () =>
       (await page.locator(".prose").allInnerTexts()).map((text) => text.split(" ")[0]);
 
-    await act("Check", "Edit", (form) => form.getByLabel("Markdown").fill("Test the backups first."));
-    expect(await page.locator("#announcement").innerText()).toBe("Saved in guide, handbook.");
+    await act(
+      "Check",
+      "Edit",
+      (form) => form.getByLabel("Markdown").fill("Test the backups first."),
+      "Save in all",
+    );
+    expect(await page.locator("#announcement").innerText()).toBe("Saved in 2 articles.");
     await act("Tell", "Move", (form) => form.getByLabel("Where to").selectOption("To the start"));
     expect(await shown()).toEqual(["Tell", "Test", "Drain"]);
     await act("Drain", "Reuse", async (form) => {
@@ -27,7 +32,7 @@ describe("an editor", () => {
       await form.getByRole("radio", { name: "Rotate the keys" }).check();
     });
     expect(await shown()).toEqual(["Tell", "Test", "Drain", "Rotate"]);
-    await act("Test", "Copy");
+    await act("Test", "Copy", undefined, "Stop sharing");
     expect((await server.blocks("guide")).map((block) => block.reference_count)).toEqual([1, 1, 1, 2]);
     await act("Tell", "Merge");
     await act("Drain", "Delete");
@@ -75,7 +80,7 @@ describe("an editor", () => {
     expect(await panel.locator(".notice :is(del, ins)").allTextContents()).toEqual(["backups", "snapshots"]);
     expect(await form.getByLabel("Markdown").inputValue()).toBe("Check the backups twice.");
     expect(await seriousFindings(page)).toEqual([]);
-    await send(form);
+    await send(form, "Save in all");
     expect(await server.text("handbook")).toContain("Check the backups twice.");
   });
 
@@ -87,6 +92,9 @@ describe("an editor", () => {
       .fill("Half a");
     await send(await openForm(await openBlock(page, "Tell"), "Delete"));
     expect(await (await openBlock(page, "Check")).getByLabel("Your comment").inputValue()).toBe("Half a");
+    await page.reload();
+    await page.getByText("This is what you typed earlier").waitFor();
+    expect(await page.getByLabel("Your comment").inputValue()).toBe("Half a");
   });
 
   it("edits with a pasted token, until it is forgotten", async () => {

@@ -18,12 +18,12 @@ test("what the owner says or keeps in a private article is published only when a
   await page.goto(`${server.url}/a/guide`);
   const reuse = await openForm(await openBlock(page, "Tell"), "Reuse");
   await reuse.getByRole("searchbox").fill("zebra");
-  await reuse.getByRole("radio", { name: "A zebra" }).check();
+  await reuse.getByRole("radio", { name: "A zebra.[^1] Private in The hush" }).check();
   await button(reuse, "Add this block").click();
-  expect(await reuse.locator(".consent").innerText()).toContain("Its stripes.");
+  expect(await page.getByRole("dialog").innerText()).toContain("Its stripes.");
+  await button(page, "Cancel").click();
   expect(await server.text("guide")).not.toContain("zebra");
-  await reuse.getByLabel("Publish all of this").check();
-  await send(reuse);
+  await send(reuse, "Publish all of this");
   expect(await server.text("guide")).toContain("A zebra.[^1]\n\n[^1]: Its stripes.");
 
   await page.goto(`${server.url}/console/articles/hush/critics`);
@@ -37,13 +37,12 @@ test("a page that was left open neither edits another article's block nor insert
   const server = await startWithArticles();
   await server.put("notes", "Alpha.\n\nLast.\n");
   await server.result("BLOCK_REUSE", { ...server.shared, slug: "notes", after: "" });
-  const page = await open(server, "/a/notes", { owner: true, refusals: [409] });
+  const page = await open(server, "/a/notes", { owner: true, refusals: [404] });
   const edit = await openForm(await openBlock(page, "Check"), "Edit");
   await edit.getByLabel("Markdown").fill("Astray.");
   await server.result("BLOCK_DELETE", { ...server.shared, slug: "notes" });
   await button(edit, "Save").click();
-  await edit.getByText("was deleted from notes").waitFor();
-  expect(await edit.getByLabel("Markdown").inputValue()).toBe("Astray.");
+  expect(await page.locator(".remains").innerText()).toMatch(/has been deleted from the article.*Astray\./s);
   expect(await server.text("guide")).not.toContain("Astray.");
 
   const insert = await openForm(await openBlock(page, "Alpha"), "Insert");

@@ -63,7 +63,7 @@ describe("a visitor", () => {
     };
     await press("Tab", "Tab", "Tab", "Enter");
     await page.locator(".panel:focus").waitFor();
-    await press("Tab", "Tab", "Tab", "Tab", "Enter", "Space", "Control+Enter");
+    await press("Tab", "Tab", "Tab", "Tab", "Tab", "Enter", "Space", "Control+Enter");
     await page.getByText("Verdicts: Good as it is (1)").waitFor();
     expect(await seriousFindings(page)).toEqual([]);
     expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
@@ -81,10 +81,10 @@ describe("a visitor", () => {
     await select(page, "Keep", "logs.");
     await button(page.locator(".selection-bar"), "Comment").click();
     await page.locator("textarea:focus").pressSequentially("Why?");
-    await send(page.locator('form[data-action="comment"]'));
+    await send(page.locator('form[data-action="block-comment"]'));
     await select(page, "Keep", "logs.");
-    await button(page.locator(".selection-bar"), "Isolate").click();
-    const form = page.locator('form[data-action="isolate"]');
+    await button(page.locator(".selection-bar"), "Make it a block").click();
+    const form = page.locator('[data-fold="isolate"] form');
     await form.getByLabel("Why").fill("It is a rule of its own.");
     await send(form);
     expect((await server.result("REVIEW_INBOX", {})).blocks[0].items).toMatchObject([

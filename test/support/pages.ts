@@ -24,23 +24,28 @@ export const button = (scope, name) => scope.getByRole("button", { name, exact: 
 /** Opens the panel of the block that shows this text. */
 export async function openBlock(page, text) {
   const id = await page
-    .locator(".block", { has: page.locator(".prose", { hasText: text }) })
+    .locator(".block", { has: page.locator("> .prose", { hasText: text }) })
     .getAttribute("id");
-  await page.locator(`#${id} > .handle`).click();
-  const panel = page.locator(`#${id}.open > .panel`);
+  await page.locator(`#${id}:not([data-open]) > .handle`).click();
+  const panel = page.locator(`#${id}[data-open] .panel`);
   await panel.waitFor();
   return panel;
 }
 
-export async function openForm(scope, name) {
-  await button(scope, name).click();
-  return scope.locator(`form[data-action="${name.toLowerCase()}"]`);
+/** Opens a panel's form by its action's name, such as "Edit" or "Isolate", through More if it is there. */
+export async function openForm(panel, action) {
+  const name = action.toLowerCase();
+  const opener = panel.locator(`[aria-controls^="${name}-fold"]`);
+  if (!(await opener.isVisible())) await panel.getByRole("button", { name: "More" }).click();
+  await opener.click();
+  return panel.locator(`[data-fold="${name}"] form`);
 }
 
-/** Sends a form, and waits until the page has caught up with its success. */
-export async function send(form) {
+/** Sends a form, agrees to each of `agreeing`, and waits until the page has caught up with its success. */
+export async function send(form, ...agreeing) {
   const sent = await form.elementHandle();
-  await form.locator("button").click();
+  await form.locator("button").first().click();
+  for (const name of agreeing) await button(form.page().getByRole("dialog"), name).click();
   await form.page().waitForFunction((element) => element.ariaBusy !== "true", sent);
   expect(await form.page().locator(".problem:not(:empty)").allTextContents()).toEqual([]);
 }

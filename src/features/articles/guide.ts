@@ -96,7 +96,7 @@ export function guideOf(baseUrl: string, limits: Limits) {
     key: `BLOCK_${name.toUpperCase()}`,
     curl: post(`blocks/${name}`, { ...PINNED, ...body, actor: "YOUR NAME" }),
   });
-  const { article_bytes, comment_chars, keyless_writes_per_minute } = limits;
+  const { article_bytes, image_bytes, comment_chars, keyless_writes_per_minute } = limits;
   return {
     div_constitution: CONSTITUTION,
     how_to_use:
@@ -144,6 +144,6 @@ export function guideOf(baseUrl: string, limits: Limits) {
         link: `${baseUrl}/web/run/${key}?body=${encodeURIComponent(body)}&share=TOKEN`,
       };
     }),
-    limits: { article_bytes, comment_chars, keyless_writes_per_minute },
+    limits: { article_bytes, image_bytes, comment_chars, keyless_writes_per_minute },
   };
 }

@@ -44,7 +44,12 @@ const stateOf = (data: FormData, names?: string[]): string =>
     (_, value) => (value instanceof File ? value.name : value),
   );
 
-async function perform(form: HTMLFormElement, action = "", fields: Fields, key?: string): Promise<Effect> {
+export async function perform(
+  form: HTMLFormElement,
+  action = "",
+  fields: Fields,
+  key?: string,
+): Promise<Effect> {
   const answer = await request(`${root}/console/actions/${action}`, {
     method: "POST",
     body: JSON.stringify(fields),

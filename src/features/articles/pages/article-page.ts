@@ -4,10 +4,10 @@ import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph } from "../views.js";
-import { additionForms, editingOf } from "./block-forms.js";
-import { foldedForms } from "./folded-forms.js";
+import { editingOf, endForms } from "./block-forms.js";
 import { articlePath, blockPath } from "./parts.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
+import { writerBar } from "./writer-bar.js";
 
 const FEWEST_SECTIONS_LISTED = 4;
 
@@ -30,8 +30,10 @@ export async function indexPage(context: PageContext): Promise<PublicPage> {
   };
 }
 
+const updated = ({ updated_at }: Pick<Graph, "updated_at">): Html => html`Updated ${day(updated_at)}`;
+
 const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
-  html`${!article.public && html`<span class="badge caution">Private</span> `}Updated ${day(article.updated_at)}`;
+  html`${!article.public && html`<span class="badge caution">Private</span> `}${updated(article)}`;
 
 export async function articlePage(context: PageContext, render: Render): Promise<PublicPage> {
   const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
@@ -39,7 +41,7 @@ export async function articlePage(context: PageContext, render: Render): Promise
   const { blocks, endMatter } = await render.article(context, graph);
   const editing = await editingOf(context, graph);
   const { allowed } = editing;
-  const direct = allowed.has("BLOCK_EDIT");
+  const bar = await writerBar(context, graph);
   const graphUrl = `${context.baseUrl}/api/blocks/article/${slug}`;
   const textUrl = `${context.root}/api/articles/${slug}?format=markdown`;
   const [opening] = blocks.find((block) => block.html !== "")?.headings ?? [];
@@ -52,11 +54,11 @@ export async function articlePage(context: PageContext, render: Render): Promise
     title,
     head: html`<link rel="alternate" type="application/json" title="Block graph" href="${graphUrl}">
 <link rel="alternate" type="text/markdown" href="${textUrl}">`,
-    main: html`<article data-allowed="${[...allowed].join(" ")}">
-<div class="dateline quiet"><span>${dateline(graph)}</span>${contents(blocks)}</div>
+    main: html`${bar}<article data-allowed="${[...allowed].join(" ")}">
+<div class="dateline quiet"><span>${bar ? updated(graph) : dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}
-${direct && blocks.length === 0 && foldedForms(additionForms(editing, "start"))}
+${await endForms(editing)}
 ${endMatter}
 </article>`,
     footer: html`<p>${allowed.size === 0 ? "Your token reads this article, and changes nothing. The mark beside a passage shows its comments and history." : `${graph.public ? "Anyone can comment, vote and suggest a change, without signing in" : "This article and what is said in it are private. To comment or change it"}: select some text, or use the mark beside a passage.`} Also as <a href="${textUrl}">Markdown</a>.</p>

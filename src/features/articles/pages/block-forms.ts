@@ -1,38 +1,22 @@
-// The forms in a block's panel. Visitors use them too, so the browser sends each straight to a row.
+// The forms that change a block. Each makes its change for those who may, and suggests it for those who may only do that.
 
 import { html } from "hono/html";
-import { textArea } from "../../../doors/web/forms.js";
+import { actionForm, button, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext } from "../../../doors/web/page.js";
 import { excerpt, openingOf } from "../../../doors/web/wording.js";
 import type { RowKey } from "../../../kernel/capability.js";
-import type { JsonObject } from "../../../kernel/json.js";
-import { counted } from "../../../util/wording.js";
 import type { Graph, GraphBlock } from "../views.js";
+import { CHANGE_KINDS, type ChangeKind, rowOf } from "./block-actions.js";
 import { suggesterFields } from "./block-feedback.js";
 import type { FoldedForm } from "./folded-forms.js";
+import { imageControl } from "./images.js";
 import { articlePath } from "./parts.js";
 
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;
 
-/** Markdown to change, or with `pick`, to point into. */
-const sourceArea = (name: string, label: string, source: string, pick?: "caret" | "selection"): Html =>
-  textArea(name, label, {
-    value: source,
-    required: true,
-    attributes: html` class="source" dir="auto" data-source="${JSON.stringify(source)}"${
-      pick && html` data-pick="${pick}" spellcheck="false" inputmode="none"`
-    }`,
-  });
-
 const CRITIQUES = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"] as const;
-const CHANGES = ["Edit", "Split", "Isolate", "Move", "Merge", "Copy", "Delete", "Reuse", "Insert"] as const;
-/** These cannot be suggested. */
-const ONLY_DIRECT = ["Copy", "Insert"];
-
-const rowOf = (opener: Change["opener"]): RowKey =>
-  `BLOCK_${opener.toUpperCase() as Uppercase<typeof opener>}`;
 
 export interface Editing {
   viewer: PageContext;
@@ -44,140 +28,169 @@ export interface Editing {
 export async function editingOf(viewer: PageContext, graph: Graph): Promise<Editing> {
   const allowed = new Set<RowKey>();
   if (viewer.coversArticle(graph.slug))
-    for (const key of [...CRITIQUES, ...CHANGES.map(rowOf)]) if (await viewer.mayCall(key)) allowed.add(key);
+    for (const key of [...CRITIQUES, ...CHANGE_KINDS.map(rowOf), "BLOCK_RESTORE"] as const)
+      if (await viewer.mayCall(key)) allowed.add(key);
   return { viewer, graph, allowed };
 }
 
 interface Change {
-  opener: (typeof CHANGES)[number];
+  kind: ChangeKind;
+  opener: string;
+  /** The opener of the form that suggests it, if it can be suggested. */
+  suggestion?: string;
   submit: string;
-  target?: JsonObject;
-  rest?: JsonObject;
-  /** `prefix` goes before each field's name. */
-  fields(prefix: string): Content;
+  fixed: Record<string, string>;
+  fields: Content;
 }
 
-/** One control makes the change for those who may, and suggests it for those who may only do that. */
-function changeForm(editing: Editing, scope: string, change: Change): FoldedForm | [] {
-  const { opener, submit, target, rest, fields } = change;
-  const { slug } = editing.graph;
-  const action = opener.toLowerCase();
-  if (editing.allowed.has(rowOf(opener))) {
-    const args = { slug, ...target, ...rest };
-    return {
-      scope,
-      action,
-      opener,
-      submit,
-      key: rowOf(opener),
-      args,
-      fields: fields(""),
-    };
+const PREVIEW = button("Preview", { choice: "preview" });
+
+async function changeForm(editing: Editing, scope: string, change: Change): Promise<FoldedForm | undefined> {
+  const { viewer, graph, allowed } = editing;
+  const { kind, opener, suggestion, submit, fields } = change;
+  const isWritten = kind === "edit" || kind === "insert";
+  const id = `${kind}-${scope}`;
+  const fixed = { slug: graph.slug, ...change.fixed };
+  if (allowed.has(rowOf(kind))) {
+    const buttons = [
+      button(submit, { look: "primary" }),
+      isWritten && [PREVIEW, await imageControl(viewer, graph.slug, "content")],
+    ];
+    return { name: kind, opener, form: actionForm({ id, action: `block-${kind}`, fixed, fields, buttons }) };
   }
-  if (!editing.allowed.has("BLOCK_SUGGEST") || ONLY_DIRECT.includes(opener)) return [];
-  const required = ["split", "isolate", "merge"].includes(action);
-  return {
-    scope,
-    action,
-    opener,
-    submit: "Send suggestion",
-    key: "BLOCK_SUGGEST",
-    args: { article_slug: slug, ...target, kind: action, payload: rest ?? {} },
-    fields: [fields("payload."), suggesterFields(editing.viewer, required)],
-  };
+  if (!suggestion || !allowed.has("BLOCK_SUGGEST")) return undefined;
+  const form = actionForm({
+    id,
+    action: "block-suggest",
+    fixed: { ...fixed, kind },
+    fields: [fields, suggesterFields(viewer, ["split", "isolate", "merge"].includes(kind))],
+    buttons: [button("Send suggestion", { look: "primary" }), isWritten && PREVIEW],
+  });
+  return { name: kind, opener: suggestion, form };
 }
 
-export function changeForms(editing: Editing, block: GraphBlock): FoldedForm[] {
+const markdownArea = (label: string, options: { value?: string; placeholder?: string }): Html =>
+  textArea("content", label, { ...options, required: true, attributes: html` class="source" dir="auto"` });
+
+/** Markdown to point into. The script sends its selection as `start` and `end`. */
+const pickingArea = (label: string, value: string): Html =>
+  textArea("source", label, {
+    value,
+    source: true,
+    attributes: html` dir="auto" data-pick inputmode="none"`,
+  });
+
+/** A place is sent as its neighbour, since a position shifts while the page is open. */
+const placeAfter = (block: GraphBlock | undefined): string =>
+  block ? `${block.block_id} ${block.content_hash}` : "start";
+
+export async function changeForms(editing: Editing, block: GraphBlock): Promise<FoldedForm[]> {
   const { block_id, content, content_hash, position, reference_count } = block;
   const { blocks } = editing.graph;
   const next = blocks[position + 1];
-  const everywhere =
-    reference_count > 1 &&
-    html`<p class="quiet">This changes the ${counted(reference_count, "article")} that use this block.${
-      !editing.graph.public && " Anyone can read it in those that are public."
-    }</p>`;
+  const fixed = { block_id, expected_hash: content_hash };
+  const place = placeAfter(block);
   const changes: (Change | false | undefined)[] = [
     {
+      kind: "edit",
       opener: "Edit",
+      suggestion: "Suggest an edit",
       submit: "Save",
-      fields: (prefix) => [sourceArea(`${prefix}content`, "Markdown", content), everywhere],
+      fixed,
+      fields: markdownArea("Markdown", { value: content }),
     },
     {
-      opener: "Split",
-      submit: "Split here",
-      fields: (prefix) =>
-        sourceArea(`${prefix}split_at`, "Put the cursor where the second block begins", content, "caret"),
-    },
-    {
-      opener: "Isolate",
-      submit: "Make it a block",
-      fields: (prefix) =>
-        sourceArea(`${prefix}selected_text`, "Select the text that stands alone", content, "selection"),
+      kind: "insert",
+      opener: "Add below",
+      submit: "Add it",
+      fixed: { place },
+      fields: markdownArea("New text, in Markdown", {}),
     },
     blocks.length > 1 && {
+      kind: "move",
       opener: "Move",
+      suggestion: "Suggest a move",
       submit: "Move it",
-      fields: (prefix) => destinations(`${prefix}args`, blocks, position),
+      fixed,
+      fields: destinations(blocks, position),
+    },
+    reuseChange(editing, place),
+    {
+      kind: "split",
+      opener: "Split in two",
+      suggestion: "Suggest a split",
+      submit: "Split here",
+      fixed,
+      fields: pickingArea("Put the cursor where the second block begins", content),
+    },
+    {
+      kind: "isolate",
+      opener: "Make a part its own block",
+      suggestion: "Suggest a part as its own block",
+      submit: "Make it a block",
+      fixed,
+      fields: pickingArea("Select the text that stands alone", content),
     },
     next && {
-      opener: "Merge",
-      submit: "Merge them",
-      rest: { next_hash: next.content_hash },
-      fields: () =>
-        html`<p>Make one block of this and the next:</p>${excerpt(next.content)}${
-          reference_count + next.reference_count > 2 &&
-          html`<p class="quiet">Other articles keep the old blocks, and no longer share them with this one.</p>`
-        }`,
+      kind: "merge",
+      opener: "Join with the next block",
+      suggestion: "Suggest joining with the next",
+      submit: "Join them",
+      fixed: { ...fixed, next_id: next.block_id, next_hash: next.content_hash },
+      fields: html`<p>Make one block of this and the next:</p>${excerpt(next.content)}`,
     },
-    {
-      opener: "Copy",
+    reference_count > 1 && {
+      kind: "copy",
+      opener: "Stop sharing",
       submit: "Make it a copy",
-      fields: () =>
-        html`<p>Give this article a copy of its own, which later edits elsewhere do not reach.</p>`,
+      fixed,
+      fields: html`<p>Give this article a copy of its own, which later edits elsewhere do not reach.</p>`,
     },
     {
+      kind: "delete",
       opener: "Delete",
+      suggestion: "Suggest deleting it",
       submit: "Delete from this article",
-      fields: () => html`<p>Take the block out of this article. Its words and history are kept.</p>`,
+      fixed,
+      fields: html`<p>Take the block out of this article. Its words and history are kept.</p>`,
     },
   ];
-  const target = { block_id, expected_hash: content_hash };
-  return [
-    ...changes.flatMap((change) => (change ? changeForm(editing, block_id, { ...change, target }) : [])),
-    ...additionForms(editing, block_id, block),
-  ];
+  const forms = await Promise.all(changes.map((change) => change && changeForm(editing, block_id, change)));
+  return forms.flatMap((form) => form || []);
 }
 
-/** A place is sent as its neighbour, since a position shifts while the page is open. */
-const placeAfter = (block: GraphBlock | undefined): JsonObject =>
-  block ? { after: block.block_id, after_hash: block.content_hash } : { after: "" };
+const reuseChange = ({ viewer, graph }: Editing, place: string): Change => ({
+  kind: "reuse",
+  opener: "Reuse a block from elsewhere",
+  suggestion: "Suggest a block from elsewhere",
+  submit: "Add this block",
+  fixed: { place },
+  fields: html`<label class="field"><span>Find it by its words</span>
+<input type="search" name="words" data-search="${articlePath(viewer, graph.slug)}/reusable" autocomplete="off"></label>
+<div class="found" aria-live="polite" data-keep></div>`,
+});
 
-export function additionForms(editing: Editing, scope: string, above?: GraphBlock): FoldedForm[] {
-  const reuse = changeForm(editing, scope, {
-    opener: "Reuse",
-    submit: "Add this block",
-    rest: placeAfter(above),
-    fields: () => html`<label>Find a block to add below
-<input type="search" data-search="${articlePath(editing.viewer, editing.graph.slug)}/reusable" autocomplete="off"></label>
-<div class="found" aria-live="polite"></div>`,
+/** For writing on at the end of an article, or into an empty one. */
+export async function endForms(editing: Editing): Promise<Content> {
+  if (!editing.allowed.has("BLOCK_INSERT")) return false;
+  const label = editing.graph.blocks.length > 0 ? "Keep writing" : "Start writing";
+  const insert = await changeForm(editing, "end", {
+    kind: "insert",
+    opener: label,
+    submit: "Add to the article",
+    fixed: { place: "end" },
+    fields: markdownArea(label, { placeholder: "Markdown. A blank line starts a new paragraph." }),
   });
-  const insert = changeForm(editing, scope, {
-    opener: "Insert",
-    submit: "Add it",
-    rest: placeAfter(above),
-    fields: () => sourceArea("content", "A new block to add below, in Markdown", ""),
-  });
-  return [reuse, insert].flat();
+  const reuse = await changeForm(editing, "end", reuseChange(editing, "end"));
+  return html`<div class="article-end needs-script">${insert?.form}${reuse && html`<details><summary>${reuse.opener}</summary>${reuse.form}</details>`}</div>`;
 }
 
-function destinations(name: string, blocks: GraphBlock[], from: number): Content {
+function destinations(blocks: GraphBlock[], from: number): Html {
   const others = blocks.filter(({ position }) => position !== from);
-  const suggested = from === 0 ? 1 : from - 1;
-  const options = blocks.flatMap((_block, to) => {
+  const choices = blocks.flatMap((_block, to): [string, string][] => {
     if (to === from || (Math.abs(to - from) > FARTHEST_MOVE && to > 0 && to < others.length)) return [];
     const before = others[to - 1];
-    const label = before ? `After “${openingOf(before.content, 60)}”` : "To the start";
-    return html`<option value="${JSON.stringify(placeAfter(before))}"${to === suggested && html` selected`}>${label}</option>`;
+    return [[placeAfter(before), before ? `After “${openingOf(before.content, 60)}”` : "To the start"]];
   });
-  return html`<label>Where to<select name="${name}" required>${options}</select></label>`;
+  return select("place", "Where to", choices, { value: placeAfter(others[from === 0 ? 0 : from - 2]) });
 }

@@ -1,35 +1,23 @@
 import { html } from "hono/html";
-import { button, form } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { RowKey } from "../../../kernel/capability.js";
-import type { JsonObject } from "../../../kernel/json.js";
 
-/** A form that is hidden until its opener is pressed. It is sent as one call: `args`, and its fields by their names. */
+/** A form of a block's panel, which is hidden until its opener is pressed. */
 export interface FoldedForm {
-  /** With `action`, it makes the form's id. */
-  scope: string;
-  action: string;
+  /** Unique in its panel. */
+  name: string;
   opener: string;
-  key: RowKey;
-  args: JsonObject;
-  fields: Content;
-  submit: string;
+  form: Html;
 }
 
-const idOf = ({ scope, action }: FoldedForm): string => `${action}-${scope}`;
-
-export const openers = (forms: FoldedForm[]): Html[] =>
-  forms.map(
-    (form) =>
-      html`<button type="button" aria-expanded="false" aria-controls="${idOf(form)}">${form.opener}</button>`,
-  );
-
-/** Rows of controls, above the forms that their openers unfold. */
-export const foldedForms = (forms: FoldedForm[], rows: Content[] = [openers(forms)]): Html =>
-  html`<div class="needs-script">${rows.map((row) => html`<div class="row">${row}</div>`)}${forms.map(hiddenForm)}</div>`;
-
-function hiddenForm(folded: FoldedForm): Html {
-  const { action, key, args, fields, submit } = folded;
-  const attributes = html` data-action="${action}" data-call="${JSON.stringify({ key, args })}" hidden`;
-  return form({ id: idOf(folded), attributes, fields, buttons: button(submit, { look: "primary" }) });
+/** Openers for the forms that are named in `leading`, in that order, and "More" for the rest. */
+export function foldedForms(scope: string, forms: FoldedForm[], leading: string[]): Html {
+  const first = leading.flatMap((name) => forms.find((form) => form.name === name) ?? []);
+  const rest = forms.filter((form) => !first.includes(form));
+  const opener = ({ name, opener }: Omit<FoldedForm, "form">): Html =>
+    html`<button type="button" aria-expanded="false" aria-controls="${name}-fold-${scope}">${opener}</button>`;
+  const fold = (name: string, content: Content): Html =>
+    html`<div id="${name}-fold-${scope}" data-fold="${name}" hidden>${content}</div>`;
+  return html`<div class="folds needs-script"><div class="row">${first.map(opener)}${rest.length > 0 && opener({ name: "more", opener: "More" })}</div>
+${rest.length > 0 && fold("more", rest.map(opener))}
+${first.map(({ name, form }) => fold(name, form))}${rest.map(({ name, opener, form }) => fold(name, [html`<h2>${opener}</h2>`, form]))}</div>`;
 }

@@ -22,6 +22,9 @@ export const VERDICTS: Record<Verdict, string> = {
 
 const badge = (text: string): Html => html` <span class="badge">${text}</span>`;
 
+export const accessBadge = (article: { public: boolean }): Html =>
+  article.public ? html`<span class="badge">Public</span>` : html`<span class="badge caution">Private</span>`;
+
 /** An unverified name is whatever its writer typed, which may be another's id. */
 export const authorsOf = (items: Feedback[]): string[] =>
   items.flatMap((item) => [item, ...item.replies]).flatMap(({ actor, verified }) => (verified ? actor : []));

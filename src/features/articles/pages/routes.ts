@@ -1,17 +1,21 @@
 import { html } from "hono/html";
-import { PRIVATE_HEADERS } from "../../../doors/http/io.js";
 import { button, form, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { needing, type PageContext, type Pages } from "../../../doors/web/page.js";
 import type { Host } from "../../../kernel/host/host.js";
 import { articlePage, indexPage } from "./article-page.js";
+import { blockActions } from "./block-actions.js";
+import { castVote, postComment } from "./block-feedback.js";
+import { restoreVersion } from "./block-history.js";
 import { blockPage, reusablePage } from "./block-page.js";
 import { createArticle, listScreen, newArticleScreen, setAccess } from "./console.js";
 import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
+import { serveImage, storeImage } from "./images.js";
 import { inboxScreen, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { followLink } from "./link-page.js";
 import { createRender } from "./rendering.js";
+import { undoChange } from "./writer-bar.js";
 
 export function createPages(host: Host): Pages {
   const render = createRender(host.markdown);
@@ -41,6 +45,14 @@ export function createPages(host: Host): Pages {
       "article-paste": needing(["REVIEW_PASTE"], pasteAnswer),
       "inbox-review": needing([], review),
     },
+    publicActions: {
+      ...blockActions(render),
+      "block-comment": needing(["BLOCK_COMMENT"], postComment),
+      "block-vote": needing(["BLOCK_VERDICT"], castVote),
+      "block-restore": needing(["BLOCK_RESTORE"], restoreVersion),
+      "block-undo": needing(["BLOCK_UNDO"], undoChange),
+      "article-image": needing(["ARTICLE_IMAGE_PUT"], storeImage),
+    },
     masthead: ({ root, inSession, link }) =>
       html`<a href="${root}/a">Articles</a>${inSession && html`<a href="${link("inbox")}">Inbox</a>`}`,
     footer: tokenControls,
@@ -58,17 +70,4 @@ function tokenControls({ kind, inSession }: PageContext): Content {
     fields: input("token", label, { type: "password", required: true }),
     buttons: button("Use this token", { look: "primary" }),
   })}</details>`;
-}
-
-/** An SVG that is opened by itself is a document, so it gets no script and no origin. */
-const IMAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
-
-async function serveImage({ read, param }: PageContext): Promise<Response> {
-  const { base64, mime_type } = await read("ARTICLE_IMAGE_GET", {
-    slug: param("slug"),
-    path: param("path"),
-  });
-  return new Response(Buffer.from(base64, "base64"), {
-    headers: { ...PRIVATE_HEADERS, "content-type": mime_type, "content-security-policy": IMAGE_POLICY },
-  });
 }

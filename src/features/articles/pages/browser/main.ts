@@ -1,11 +1,21 @@
+import { afterAction } from "../../../../doors/web/browser/actions.js";
 import { afterTyping, announce, announceFailure, closest } from "../../../../doors/web/browser/dom.js";
 import { handleForms } from "../../../../doors/web/browser/forms.js";
 import { showProblem } from "../../../../doors/web/browser/problems.js";
+import { refresh } from "../../../../doors/web/browser/refresh.js";
 import { fetchPage, pastedToken, request, root } from "../../../../doors/web/browser/server.js";
-import { sendCall } from "./calls.js";
-import { showForm } from "./fields.js";
 import { followFragments } from "./fragments.js";
-import { closePanel, letKeyboardScrollTables, openForm, openPanel, refreshPage } from "./panels.js";
+import { watchImages } from "./images.js";
+import {
+  catchUp,
+  closePanel,
+  letKeyboardScrollTables,
+  openFold,
+  openPanel,
+  rememberName,
+  reopenDrafts,
+  showFold,
+} from "./panels.js";
 import { watchSelection } from "./selection.js";
 
 async function onClick(event: MouseEvent): Promise<void> {
@@ -15,13 +25,13 @@ async function onClick(event: MouseEvent): Promise<void> {
   const block = closest(target, ".block");
   if (block && closest(target, ".handle") && !(ctrlKey || metaKey || shiftKey)) {
     event.preventDefault();
-    return block.classList.contains("open") ? closePanel(block) : openPanel(block);
+    return block.matches("[data-open]") ? closePanel(block) : openPanel(block);
   }
   if (block && closest(target, "[data-close]")) return closePanel(block);
-  const form = document.getElementById(
+  const fold = document.getElementById(
     closest(target, "[aria-controls]")?.getAttribute("aria-controls") ?? "",
   );
-  if (form) return form.hidden ? openForm(form) : showForm(form, false);
+  if (fold?.dataset.fold) return fold.hidden ? openFold(fold) : showFold(fold, false);
 }
 
 async function useToken(form: HTMLFormElement): Promise<void> {
@@ -42,7 +52,7 @@ async function showAsTokenHolder(): Promise<void> {
     pastedToken.forget();
     throw new Error((await answer.json()).message);
   }
-  await refreshPage();
+  await refresh();
 }
 
 async function searchBlocks(field: HTMLInputElement): Promise<void> {
@@ -52,12 +62,15 @@ async function searchBlocks(field: HTMLInputElement): Promise<void> {
     field.form?.querySelector(".found")?.replaceChildren(page?.querySelector("main fieldset") ?? "");
 }
 
+watchImages();
+
 if (document.documentElement.classList.contains("reader")) {
   handleForms("[data-token]", useToken);
-  handleForms("[data-call]", sendCall);
+  afterAction(catchUp);
+  document.addEventListener("submit", rememberName);
   document.addEventListener("click", (event) => onClick(event).catch(announceFailure));
   document.addEventListener("keydown", ({ key, target, isComposing }) => {
-    const block = closest(target, ".block.open");
+    const block = closest(target, ".block[data-open]");
     if (key === "Escape" && block && !isComposing) closePanel(block);
   });
   // A read-only text area would show no caret to cut at.
@@ -67,10 +80,23 @@ if (document.documentElement.classList.contains("reader")) {
   document.addEventListener("input", ({ target }) => {
     const field = closest<HTMLInputElement>(target, "[data-search]");
     if (field) afterTyping(() => searchBlocks(field));
+    closest(target, "form")?.querySelector(".previewed")?.classList.add("outdated");
   });
+  document.addEventListener("formdata", ({ target, formData }) => {
+    const area = (target as HTMLFormElement).querySelector<HTMLTextAreaElement>("[data-pick]");
+    if (!area) return;
+    formData.set("start", String(area.selectionStart));
+    formData.set("end", String(area.selectionEnd));
+  });
+  document.addEventListener("draft", ({ target }) => {
+    const fold = closest(target, "[data-fold]");
+    if (fold) showFold(fold, true);
+  });
+  document.addEventListener("refreshed", letKeyboardScrollTables);
 
   letKeyboardScrollTables();
   watchSelection();
   followFragments();
+  reopenDrafts().catch(announceFailure);
   if (pastedToken.get()) showAsTokenHolder().catch(announceFailure);
 }

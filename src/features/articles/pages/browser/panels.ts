@@ -1,81 +1,112 @@
-import { closest } from "../../../../doors/web/browser/dom.js";
+// A block's panel, which is fetched from the block's own page, and the forms that are folded away in it.
+import type { Effect } from "../../../../doors/web/browser/actions.js";
+import { announceFailure, closest, element } from "../../../../doors/web/browser/dom.js";
+import { draftedForms } from "../../../../doors/web/browser/drafts.js";
+import { morph } from "../../../../doors/web/browser/morph.js";
+import { refresh } from "../../../../doors/web/browser/refresh.js";
 import { fetchPage } from "../../../../doors/web/browser/server.js";
-import { carryDrafts, recallName, showForm } from "./fields.js";
 
-const panelOf = (block: Element): HTMLElement | null => block.querySelector(":scope > .panel");
+const NAME = "grammar-name";
+/** These forms leave the article as it is. */
+const FEEDBACK = "[data-action=block-comment], [data-action=block-vote], [data-action=block-suggest]";
+
+const panelOf = (block: ParentNode): HTMLElement | null => block.querySelector(".panel:not(.prose *)");
 const handleOf = (block: Element): HTMLAnchorElement | null => block.querySelector(":scope > .handle");
 
 function setOpen(block: HTMLElement, open: boolean): void {
-  const panel = panelOf(block);
-  if (!handleOf(block)) return;
-  if (panel) panel.hidden = !open;
-  block.classList.toggle("open", open);
+  block.toggleAttribute("data-open", open);
   handleOf(block)?.setAttribute("aria-expanded", String(open));
 }
 
-/** Shows a block's panel as it is now, with how the block has changed since the reader last saw it. */
-export async function loadPanel(block: HTMLElement): Promise<void> {
-  const since = panelOf(block)?.dataset.hash ?? block.dataset.hash;
-  const page = await fetchPage(`${block.dataset.url ?? handleOf(block)?.href}?since=${since}`);
-  const fresh = page.querySelector<HTMLElement>(".block");
-  const panel = fresh && panelOf(fresh);
-  const prose = fresh?.querySelector(".prose");
-  if (!fresh || !panel || !prose) return;
-  if (fresh.dataset.hash !== block.dataset.hash) block.querySelector(".prose")?.replaceWith(prose);
-  block.dataset.hash = fresh.dataset.hash;
-  const handle = handleOf(block);
-  if (handle) handle.textContent = panel.dataset.comments ?? "";
+/** Brings a panel up to date, with how its block has changed since the page showed it. */
+async function loadPanel(block: HTMLElement, sent?: HTMLFormElement): Promise<void> {
+  const since = sent ? "" : block.dataset.hash;
+  const fresh = panelOf(await fetchPage(`${handleOf(block)?.href}?since=${since}`));
+  if (!fresh) return;
   const old = panelOf(block);
-  if (old) carryDrafts(old, panel);
-  old?.remove();
-  block.append(panel);
-  setOpen(block, true);
+  if (old) morph(old, fresh, sent);
+  else {
+    // The article's own markup has no panel, and a refresh must leave it.
+    const place = element("div", { className: "panel-place" }, fresh);
+    place.dataset.keep = "";
+    block.append(place);
+  }
 }
 
 export async function openPanel(block: HTMLElement): Promise<void> {
-  const { top } = block.getBoundingClientRect();
-  for (const other of document.querySelectorAll<HTMLElement>(".block.open")) setOpen(other, false);
-  scrollBy(0, block.getBoundingClientRect().top - top);
   await loadPanel(block);
-  panelOf(block)?.focus({ preventScroll: true });
-  panelOf(block)?.scrollIntoView({ block: "nearest" });
+  const { top } = block.getBoundingClientRect();
+  for (const other of document.querySelectorAll<HTMLElement>(".block[data-open]")) setOpen(other, false);
+  scrollBy(0, block.getBoundingClientRect().top - top);
+  setOpen(block, true);
+  const panel = panelOf(block);
+  panel?.focus({ preventScroll: true });
+  panel?.scrollIntoView({ block: "nearest" });
+  if (panel?.dataset.hash !== block.dataset.hash) await refresh();
 }
 
-/** A closed panel stays in the page, so that it keeps its drafts. */
+/** Opens the panels in which something was typed and not sent, and leaves the page where it is. */
+export async function reopenDrafts(): Promise<void> {
+  for (const id of new Set(draftedForms().map((form) => form.slice(form.lastIndexOf("-") + 1)))) {
+    const block = document.getElementById(id);
+    if (!block || !handleOf(block)) continue;
+    await loadPanel(block);
+    setOpen(block, true);
+  }
+}
+
+/** A closed panel stays in the page, with what was typed in it. */
 export function closePanel(block: HTMLElement): void {
   setOpen(block, false);
   handleOf(block)?.focus();
 }
 
-/** Of the forms that stand side by side, one is open at a time. */
-export function openForm(form: HTMLElement): void {
-  for (const button of form.parentElement?.querySelectorAll(":scope > .row > [aria-controls]") ?? []) {
-    const other = document.getElementById(button.getAttribute("aria-controls") ?? "");
-    if (other) showForm(other, other === form);
+/** Of the folds that stand side by side, one is open at a time. */
+export function showFold(fold: HTMLElement, shown: boolean): void {
+  const folds = fold.parentElement;
+  for (const each of folds?.querySelectorAll<HTMLElement>(":scope > [data-fold]") ?? []) {
+    each.hidden = !(shown && each === fold);
+    folds?.querySelector(`[aria-controls="${each.id}"]`)?.setAttribute("aria-expanded", String(!each.hidden));
   }
-  recallName(form);
-  form.querySelector<HTMLElement>("textarea, input, select, button")?.focus();
 }
 
-/** Brings the whole page up to date without losing a draft. */
-export async function refreshPage(): Promise<void> {
-  const fresh = await fetchPage(location.href);
-  const focused = closest(document.activeElement, ".block")?.id;
-  for (const part of [".masthead", "main", ".colophon"]) {
-    const [old, next] = [document.querySelector(part), fresh.querySelector(part)];
-    if (!old || !next) continue;
-    carryDrafts(old, next);
-    for (const panel of old.querySelectorAll<HTMLElement>(".handle ~ .panel")) {
-      const block = next.querySelector<HTMLElement>(`#${CSS.escape(panel.parentElement?.id ?? "")}`);
-      panel.hidden = true;
-      block?.append(panel);
-    }
-    old.replaceWith(next);
+/** A name that was given once is offered in the tab's other forms. */
+export function rememberName({ target }: Event): void {
+  const name = closest(target, "form")?.querySelector<HTMLInputElement>('[name="actor"]');
+  if (name) sessionStorage.setItem(NAME, name.value);
+}
+
+export function openFold(fold: HTMLElement): void {
+  showFold(fold, true);
+  const name = fold.querySelector<HTMLInputElement>('[name="actor"]');
+  if (name && !name.value) name.defaultValue = sessionStorage.getItem(NAME) ?? "";
+  fold.querySelector<HTMLElement>("textarea, input:not([type=hidden]), select, button")?.focus();
+  fold.scrollIntoView({ block: "nearest" });
+}
+
+/** Shows what an answer has changed: the article after a change to it, and the panel after anything else. */
+export async function catchUp(form: HTMLFormElement, effect: Effect): Promise<void> {
+  const { wrote, problem, show } = effect;
+  const isDone = Boolean(wrote && !problem);
+  if (isDone) form.querySelector(".found")?.replaceChildren();
+  const block = closest(form, ".block");
+  if (!(wrote || effect.refresh)) return;
+  // The kit's own refresh is not waited for, and the panel must not close over the old text.
+  if (!block) return effect.refresh ? undefined : refresh({ sent: form }).catch(announceFailure);
+  const isChange = isDone && !form.matches(FEEDBACK) && !form.matches("[data-edited]");
+  // The block's own page may have ceased to exist, and Undo is on the article's.
+  if (isChange && block.dataset.place) return location.assign(block.dataset.place);
+  const fold = closest(form, "[data-fold]");
+  if (!effect.refresh) await refresh({ sent: form }).catch(announceFailure);
+  if (isDone && !show && fold && !form.matches("[data-edited]")) showFold(fold, false);
+  if (isChange) {
+    // It comes afresh when the panel is next opened.
+    form.remove();
+    return closePanel(block);
   }
-  document.title = fresh.title;
-  letKeyboardScrollTables();
-  const handle = handleOf(document.getElementById(focused ?? "") ?? document.body);
-  (handle ?? document.querySelector("main"))?.focus({ preventScroll: !handle });
+  // If the block has gone, the page's refresh says so.
+  if (handleOf(block)) await loadPanel(block, form).catch(() => {});
+  if (fold?.hidden) panelOf(block)?.focus({ preventScroll: true });
 }
 
 export function letKeyboardScrollTables(): void {

@@ -1,7 +1,7 @@
 import { announceFailure, closest, element } from "../../../../doors/web/browser/dom.js";
-import { openForm, openPanel } from "./panels.js";
+import { openFold, openPanel } from "./panels.js";
 
-const OFFERS = { comment: "Comment", edit: "Edit", isolate: "Isolate" };
+const OFFERS = { comment: "Comment", edit: "Edit", isolate: "Make it a block" };
 const GAP_PX = 10;
 const LONGEST_SOUGHT = 2000;
 /** What Markdown puts between the characters that a reader sees. */
@@ -21,10 +21,10 @@ function locate(selected: string, source: string): [number, number] | undefined 
 
 async function actOn(block: HTMLElement, action: string, selected: string): Promise<void> {
   await openPanel(block);
-  const form = block.querySelector<HTMLElement>(`form[data-action="${action}"]`);
-  const field = form?.querySelector("textarea");
-  if (!form || !field) return;
-  openForm(form);
+  const fold = block.querySelector<HTMLElement>(`[data-fold="${action}"]`);
+  const field = fold?.querySelector("textarea");
+  if (!fold || !field) return;
+  openFold(fold);
   if (action === "comment") field.value += `${field.value && "\n\n"}“${selected}”\n\n`;
   else field.setSelectionRange(...(locate(selected, field.value) ?? [0, 0]));
 }

@@ -1,0 +1,85 @@
+// The bar that stays above an article for those who look after it: its state, its feedback, and Undo.
+
+import { html } from "hono/html";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import type { Action, PageContext } from "../../../doors/web/page.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import { counted } from "../../../util/wording.js";
+import type { ArticleChange, ArticleChanges, Graph } from "../views.js";
+import { withConsent } from "./consent.js";
+import { accessBadge } from "./parts.js";
+
+/** As many as the row gives. */
+const CHANGES_READ = 20;
+
+const DEEDS: Record<string, string> = {
+  edit: "Edited",
+  restore: "Restored",
+  split: "Split",
+  isolate: "Cut",
+  merge: "Joined",
+  move: "Moved",
+  reuse: "Reused",
+  insert: "Added",
+  copy: "Stopped sharing",
+  delete: "Deleted",
+};
+
+export async function writerBar(context: PageContext, graph: Graph): Promise<Content> {
+  const { slug } = graph;
+  if (context.kind === "anonymous" || !context.coversArticle(slug)) return false;
+  const { inSession, mayCall, read, link } = context;
+  const mayUndo = (await mayCall("BLOCK_UNDO")) && (await mayCall("BLOCK_CHANGES"));
+  const mayManage = inSession && (await mayCall("ARTICLE_UPDATE"));
+  const mayReview = inSession && (await mayCall("REVIEW_INBOX"));
+  if (!mayUndo && !mayManage && !mayReview) return false;
+  const waiting = mayReview ? (await read("REVIEW_INBOX", { slug, limit: 1 })).total : 0;
+  const undoing =
+    mayUndo && undoForms(context, slug, await read("BLOCK_CHANGES", { slug, limit: CHANGES_READ }));
+  return html`<div class="writer-bar" id="writer-bar" role="group" aria-label="This article">${accessBadge(graph)}
+${mayManage && html`<a href="${link(["articles", slug])}">Manage</a>`}
+${waiting > 0 && html`<a href="${link("inbox", { slug })}" title="Open feedback on ${counted(waiting, "block")}">Feedback (${waiting})</a>`}
+${undoing}</div>`;
+}
+
+function undoForms({ actor }: PageContext, slug: string, { changes, last_own }: ArticleChanges): Content {
+  const form = (label: string, { change }: ArticleChange): Content =>
+    actionForm({
+      id: label.toLowerCase(),
+      action: "block-undo",
+      inline: true,
+      fixed: { slug, change: String(change) },
+      buttons: button(label),
+    });
+  // As in any editor, a new change ends what can be redone.
+  const latest = changes.find((each) => each.actor === actor && each.action !== "redo" && !each.undone);
+  const last = last_own?.can_undo && last_own;
+  return [
+    html`<span class="deed">${last && deedOf(last)}</span>`,
+    last && form("Undo", last),
+    latest?.action === "undo" && latest.can_undo && form("Redo", latest),
+  ];
+}
+
+const deedOf = ({ action, excerpt }: ArticleChange): Content =>
+  DEEDS[action] ? html`${DEEDS[action]} “<bdi>${openingOf(excerpt, 40)}</bdi>”` : "Replaced the whole text";
+
+export const undoChange: Action = async (context, fields) => {
+  const [slug, change] = [fields.text("slug"), Number(fields.text("change"))];
+  const { changes, last_own } = await context.read("BLOCK_CHANGES", { slug, limit: CHANGES_READ });
+  const known = [...changes, last_own].find((each) => each?.change === change);
+  const [verb, done] = known?.action === "undo" ? ["Redo", "Redone"] : ["Undo", "Undone"];
+  const reaching = {
+    slug,
+    holders: known?.articles ?? [],
+    question: `${verb} it in other articles too?`,
+    detail: "The change reached these as well.",
+    agree: `${verb} in all`,
+  };
+  await withConsent(fields, reaching, (consent) => context.call("BLOCK_UNDO", { slug, change, ...consent }));
+  return {
+    notice: known?.excerpt ? `${done}: “${openingOf(known.excerpt, 40)}”` : `${done}.`,
+    refresh: true,
+  };
+};
