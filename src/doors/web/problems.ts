@@ -76,5 +76,10 @@ export function problemOf(error: GrammarError): Problem {
     `the limit of ${details.maximum}`,
   );
   const advice = ADVICE[code] ?? fix.split(/(?<=\.) (?=[A-Z])/).filter((step) => !FOR_PROGRAMS.test(step));
-  return { ...place, message: [cause, advice].flat().join(" ") };
+  const words = [cause, advice].flat().join(" ");
+  // A batch's refusal starts with its row's key, and a form has only one row.
+  const [start, subject] = /^(?:[A-Z][A-Z\d_]*: )?(\w+) /.exec(words) ?? [];
+  return start && subject === place.field
+    ? { ...place, message: words.slice(start.length), followsLabel: true }
+    : { ...place, message: words };
 }

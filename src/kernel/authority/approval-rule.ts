@@ -51,6 +51,6 @@ const badRule = (message: string): GrammarError =>
   new GrammarError(
     "bad_arguments",
     message,
-    "Give approve as write, destructive, or scope terms such as row:KEY, pfx:PREFIX_, provider:name and except:row:KEY.",
+    "Give write, destructive, or scope terms such as row:KEY, pfx:PREFIX_, provider:name and except:row:KEY.",
     { argument: "approve" },
   );

@@ -368,6 +368,13 @@ export class Session {
     if (error instanceof Error && error.cause instanceof GrammarError) return error.cause;
     if (error instanceof SdkHttpError)
       return refusalOf(upstream, error.status, String(error.data.text ?? error.message));
+    // The message of this one is pages of JSON.
+    if (error instanceof Error && error.name === "ZodError")
+      return upstreamFailed(
+        upstream.name,
+        "gave an answer that cannot be used: it is not an MCP message",
+        true,
+      );
     if (!(error instanceof ProtocolError))
       return upstreamFailed(upstream.name, `gave an answer that cannot be used: ${messageOf(error)}`, true);
     if (error.code === STREAM_ENDED)
