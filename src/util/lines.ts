@@ -18,4 +18,6 @@ export async function* linesOf(chunks: AsyncIterable<Uint8Array>, limit?: LineLi
   if (unfinished !== "") yield unfinished;
 }
 
+export const LINE_END = /\r\n?|\n/g;
+
 export const toLf = (text: string): string => text.replace(/\r\n?/g, "\n");

@@ -8,12 +8,14 @@ const button = (page, name) => page.getByRole("button", { name, exact: true });
 
 test("a private article is created, a critic is invited once, and a model's answer is recorded", async () => {
   const server = await startServer();
-  const page = await open(server, "/console/articles/new", { owner: true });
-  await page.getByLabel("Slug").fill("runbook");
-  await page.getByLabel("Title").fill(HOSTILE);
+  const page = await open(server, "/console/articles/-/new", { owner: true });
+  await page.getByLabel("Address").fill("runbook");
+  await page.getByLabel(/^Title/).fill(HOSTILE);
   await page.getByLabel("Markdown").fill("Drain the node first.");
   await expectAccessible(page);
   await button(page, "Create article").click();
+  await page.getByRole("link", { name: "Manage" }).click();
+  await page.getByRole("link", { name: "Critics" }).click();
   await tabTo(page, button(page, "Make an invitation"));
   await page.keyboard.press("Enter");
   const link = await page.locator(".copyable pre").textContent();

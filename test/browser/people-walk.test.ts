@@ -31,7 +31,7 @@ test.for([
     "member",
     VIEWERS,
     ["task-create", "inbox-review"],
-    ["receipt-decide", "task-supersede", "article-create", "article-access"],
+    ["receipt-decide", "task-supersede", "article-create", "article-publish"],
   ],
   ["approver", VIEWERS, ["receipt-decide"], ["task-create", "article-create", "inbox-review"]],
   [

@@ -112,8 +112,8 @@ test("a viewer signs in with the token itself, and an article offers no change",
 test("a held action says so, and its maker cannot approve it", async () => {
   const server = await startServer();
   const asker = await mint(server, "member row:ARTICLE_PUT", { name: "Dana", approve: "write" });
-  const member = await open(server, "/console/articles/new", { token: asker.id });
-  await member.getByLabel(/^Slug/).fill("notes");
+  const member = await open(server, "/console/articles/-/new", { token: asker.id });
+  await member.getByLabel(/^Title/).fill("notes");
   await member.getByLabel(/^Markdown/).fill("Some notes.");
   await button(member, "Create article").click();
   await member.getByRole("link", { name: "follow it here" }).click();

@@ -25,12 +25,6 @@ test("what the owner says or keeps in a private article is published only when a
   expect(await server.text("guide")).not.toContain("zebra");
   await send(reuse, "Publish all of this");
   expect(await server.text("guide")).toContain("A zebra.[^1]\n\n[^1]: Its stripes.");
-
-  await page.goto(`${server.url}/console/articles/hush/critics`);
-  await button(page, "Publish").click();
-  await button(page, "Let anyone read it?").click();
-  await page.waitForURL(/console\/articles$/);
-  expect(await server.keyless.get("/api/articles/hush")).toMatchObject({ public: true });
 });
 
 test("a page that was left open neither edits another article's block nor inserts elsewhere", async () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { restoreLineEnds } from "../../src/features/objects/pages/editor.js";
+import { restoreLineEnds } from "../../src/doors/web/line-ends.js";
 
 const text = fc
   .array(fc.constantFrom("a", "b", "\n", "\r\n", "\r"), { maxLength: 30 })

@@ -2,7 +2,7 @@ import type { Database } from "../../kernel/store/store.js";
 import { CONSTITUTION } from "./guide.js";
 import { findArticle, groupBy, inChunks, readable, summaryOf } from "./queries.js";
 import { type Rights, shownTo } from "./rights.js";
-import type { Graph, GraphBlock, Verdict } from "./views.js";
+import type { Graph, GraphBlock, Sharer, Verdict } from "./views.js";
 
 type Tally = Pick<GraphBlock, "comment_count" | "verdicts">;
 
@@ -58,14 +58,16 @@ export async function graphOf(db: Database, slug: string, rights: Rights, baseUr
     .selectFrom("article_blocks as here")
     .innerJoin("article_blocks as there", "there.block_id", "here.block_id")
     .innerJoin("articles", "articles.slug", "there.slug")
-    .select(["here.block_id", "articles.slug", "public"])
+    .select(["here.block_id", "articles.slug", "title", "public"])
     .where("here.slug", "=", slug)
     .where("there.slug", "!=", slug)
+    .orderBy("articles.slug")
     .execute();
-  const others = groupBy(
-    elsewhere.filter((holder) => rights.reads(holder)),
-    ({ block_id }) => block_id,
-  );
+  const known = elsewhere.filter((holder) => rights.reads(holder));
+  const others = groupBy(known, ({ block_id }) => block_id);
+  const sharers = new Map<string, Sharer>();
+  for (const { slug, title, public: isPublic } of known)
+    sharers.set(slug, { slug, title, public: isPublic === 1, blocks: (sharers.get(slug)?.blocks ?? 0) + 1 });
   const { block_count: _count, ...summary } = summaryOf(article);
   return {
     ...summary,
@@ -76,6 +78,7 @@ export async function graphOf(db: Database, slug: string, rights: Rights, baseUr
       reference_count: 1 + (others.get(id)?.length ?? 0),
       ...tally(id, entry.current_version),
     })),
+    shared_with: [...sharers.values()],
     procedure: { div_constitution: CONSTITUTION, calls: `${baseUrl}/api/blocks` },
   };
 }

@@ -68,6 +68,9 @@ export type Constitution = {
   rules: { id: string; rule: string; enforced: boolean }[];
 };
 
+/** Another article, and how many blocks it has in common with this one. */
+export type Sharer = Reached & { blocks: number };
+
 export type Graph = {
   slug: string;
   title: string;
@@ -75,6 +78,7 @@ export type Graph = {
   body_hash: string;
   updated_at: string;
   blocks: GraphBlock[];
+  shared_with: Sharer[];
   procedure: { div_constitution: Constitution; calls: string };
 };
 

@@ -1,11 +1,9 @@
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import { toLf } from "../../util/lines.js";
+import { LINE_END, toLf } from "../../util/lines.js";
 import { mergeLines } from "../../util/merge-lines.js";
 
 const BYTE_ORDER_MARK = "\uFEFF";
 const ENDS = ["\n", "\r", "\r\n"];
-
-export const LINE_END = /\r\n?|\n/g;
 
 /** Gives `text` the CRLF or CR that ends every line of `model`, if one does. */
 function withLineEndsOf(model: string, text: string): string {

@@ -1,7 +1,14 @@
 // What the forms that change a block are sent to.
 
 import { html } from "hono/html";
-import { type Effect, type Fields, needing, type PageContext, type Pages } from "../../../doors/web/page.js";
+import {
+  type Action,
+  type Effect,
+  type Fields,
+  needing,
+  type PageContext,
+  type Pages,
+} from "../../../doors/web/page.js";
 import { refusal } from "../../../doors/web/problems.js";
 import type { RowKey } from "../../../kernel/capability.js";
 import type { JsonObject } from "../../../kernel/json.js";
@@ -63,27 +70,30 @@ export const rowOf = (kind: ChangeKind) =>
   `BLOCK_${kind.toUpperCase() as Uppercase<ChangeKind>}` as const satisfies RowKey;
 
 export function blockActions(render: Render): Pages["actions"] {
-  const withPreview =
-    (act: (context: PageContext, fields: Fields) => Promise<Effect>) =>
-    async (context: PageContext, fields: Fields): Promise<Effect> =>
-      fields.text("choice") === "preview"
-        ? { show: await previewOf(context, render, fields.text("slug"), fields.text("content")) }
-        : act(context, fields);
   const direct = CHANGE_KINDS.map((kind) => [
     `block-${kind}`,
     needing(
       [rowOf(kind)],
-      withPreview((context, fields) => change(context, fields, kind)),
+      withPreview(render, (context, fields) => change(context, fields, kind)),
     ),
   ]);
-  return { ...Object.fromEntries(direct), "block-suggest": needing(["BLOCK_SUGGEST"], withPreview(suggest)) };
+  return {
+    ...Object.fromEntries(direct),
+    "block-suggest": needing(["BLOCK_SUGGEST"], withPreview(render, suggest)),
+  };
 }
 
-/** Markdown as it would read in an article. */
-async function previewOf(context: PageContext, render: Render, slug: string, text: string) {
-  const prose = await render.preview(context, await context.read("BLOCK_GRAPH", { slug }), text);
-  return html`<div class="previewed"><p class="quiet">Preview<span>, before your latest typing</span></p>${prose}</div>`;
-}
+/** The form's Preview button shows its Markdown as it would read in the article, in place of acting. */
+export const withPreview =
+  (render: Render, act: Action): Action =>
+  async (context, fields) => {
+    if (fields.text("choice") !== "preview") return act(context, fields);
+    const graph = await context.read("BLOCK_GRAPH", { slug: fields.text("slug") });
+    const prose = await render.preview(context, graph, fields.text("content"));
+    return {
+      show: html`<div class="previewed"><p class="quiet">Preview<span>, before your latest typing</span></p>${prose}</div>`,
+    };
+  };
 
 async function change(context: PageContext, fields: Fields, kind: ChangeKind): Promise<Effect> {
   const slug = fields.text("slug");

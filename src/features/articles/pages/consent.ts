@@ -27,7 +27,7 @@ export async function withConsent<Result>(
     return await call(consent);
   } catch (error) {
     const { reaches, would_publish }: RefusalDetails = error instanceof GrammarError ? error.details : {};
-    if (reaches && reaching) requireReachAgreed(fields, { ...reaching, holders: reaches });
+    if (reaches && reaching) return withConsent(fields, { ...reaching, holders: reaches }, call);
     if (!would_publish) throw error;
     requirePublicationAgreed(fields, would_publish);
     return call({ ...consent, publish: true });

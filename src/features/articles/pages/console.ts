@@ -1,9 +1,12 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, empty, pager, table, time } from "../../../doors/web/parts.js";
+import { empty, pager, table, time } from "../../../doors/web/parts.js";
+import { refusal, reword } from "../../../doors/web/problems.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { counted } from "../../../util/wording.js";
+import { slugOf } from "../file-names.js";
+import { stateBadge } from "./article-frame.js";
 import { articlePath } from "./parts.js";
 
 const PAGE = 50;
@@ -14,8 +17,6 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     cursor: context.query("cursor"),
   });
   const waiting = (await context.read("REVIEW_INBOX", { limit: 1 }).catch(ifOutOfReach))?.total ?? 0;
-  const hasCritics = (await context.mayCall("ARTICLE_INVITE")) || (await context.mayCall("REVIEW_PASTE"));
-  const label = hasCritics ? "Critics" : (await context.mayCall("ARTICLE_UPDATE")) && "Publishing";
   const list = table("Articles", articles, [
     {
       label: "Article",
@@ -23,23 +24,23 @@ export async function listScreen(context: PageContext): Promise<Screen> {
       cell: ({ slug, title }) =>
         html`<a dir="auto" href="${articlePath(context, slug)}">${title}</a><p class="key quiet">${slug}</p>`,
     },
-    { label: "Access", cell: (article) => badge(article.public ? "public" : "private") },
+    { label: "Access", cell: stateBadge },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
     { label: "Changed", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
-    label && {
-      label: "Review",
+    {
+      label: html`<span class="unseen">Settings</span>`,
       cell: ({ slug }) =>
-        html`<a href="${context.link(["articles", slug, "critics"])}" aria-label="${label} of ${slug}">${label}</a>`,
+        html`<a href="${context.link(["articles", slug])}" aria-label="Manage ${slug}">Manage</a>`,
     },
   ]);
   return {
     title: "Articles",
     lead: "Documents that people and models review block by block.",
     tools: html`<a class="button" href="${context.link("inbox")}">Inbox${waiting > 0 && ` · ${counted(waiting, "block")}`}</a>
-<a class="button primary" href="${context.link(["articles", "new"])}">New article</a>`,
+<a class="button primary" href="${context.link(["articles", "-", "new"])}">New article</a>`,
     main: html`<div class="card">${
       total === 0
-        ? empty("No articles yet", "Create one from Markdown, then invite a critic to it.")
+        ? empty("No articles yet", "Write one, then invite a critic to it.")
         : [list, pager(context, next, counted(total, "article"))]
     }</div>`,
   };
@@ -51,14 +52,15 @@ export async function newArticleScreen(context: PageContext): Promise<Screen> {
     action: "article-create",
     fields: [
       fieldRow(
-        input("slug", "Slug", {
-          required: true,
-          placeholder: "runbook",
-          hint: "Its address, in lower-case letters, digits and hyphens.",
+        input("title", "Title", { spellcheck: true, hint: "Left blank, it is the text’s first heading." }),
+        input("slug", "Address (optional)", {
+          hint: "What follows /a/, in lower-case letters, digits and hyphens. Left blank, it follows the title.",
         }),
-        input("title", "Title (optional)", { hint: "Left blank, it is the first heading." }),
       ),
-      textArea("markdown", "Markdown", { required: true, source: true }),
+      textArea("markdown", "Markdown (optional)", {
+        source: true,
+        hint: "Paste a text, or leave this empty and write on the article’s page.",
+      }),
       checkbox("public", "Public: anyone who can reach this server may read it and comment"),
     ],
     buttons: button("Create article", { look: "primary" }),
@@ -71,22 +73,16 @@ export async function newArticleScreen(context: PageContext): Promise<Screen> {
 }
 
 export const createArticle: Action = async (context, fields) => {
-  const { slug } = await context.call("ARTICLE_PUT", {
-    slug: fields.text("slug"),
-    title: fields.optional("title"),
-    markdown: fields.text("markdown"),
-    public: fields.has("public"),
-  });
-  const goto = (await context.mayCall("ARTICLE_INVITE"))
-    ? context.link(["articles", slug, "critics"])
-    : articlePath(context, slug);
-  return { goto, notice: "The article is created." };
-};
-
-export const setAccess: Action = async (context, fields) => {
-  const slug = fields.text("slug");
-  const isPublic = fields.text("choice") === "publish";
-  const expected_hash = isPublic ? fields.text("expected_hash") : undefined;
-  await context.call("ARTICLE_UPDATE", { slug, public: isPublic, expected_hash });
-  return { goto: context.link("articles"), notice: `The article is ${isPublic ? "public" : "private"}.` };
+  const [title, markdown] = [fields.optional("title"), fields.text("markdown")];
+  const name = title ?? /^# (.+)/m.exec(markdown)?.[1];
+  const slug = fields.optional("slug") ?? (name && slugOf(name));
+  if (!slug) throw refusal("Give the article a title.", "title");
+  const taken = {
+    field: "slug",
+    message: `There is already an article at /a/${slug}. Choose another address.`,
+  };
+  await context
+    .call("ARTICLE_PUT", { slug, title, markdown, public: fields.has("public") })
+    .catch(reword({ STALE: taken, otherwise: { field: "markdown" } }));
+  return { goto: articlePath(context, slug), notice: "The article is created." };
 };

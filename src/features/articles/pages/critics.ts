@@ -2,10 +2,10 @@ import { html } from "hono/html";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, card, code, copyable } from "../../../doors/web/parts.js";
+import { card, code, copyable } from "../../../doors/web/parts.js";
 import { structured } from "../../../doors/web/row-views.js";
 import { counted } from "../../../util/wording.js";
-import { articlePath } from "./parts.js";
+import { articleFrame } from "./article-frame.js";
 
 const ABOUT_INVITATIONS =
   "Whoever has the link can read one article, even a private one, and comment, vote and suggest on it for a week.";
@@ -14,23 +14,13 @@ const ABOUT_PASTING =
 
 export async function criticsScreen(context: PageContext): Promise<Screen> {
   const article = structured(await context.read("ARTICLE_GET", { slug: context.param("slug") }));
-  const { slug, title } = article;
-  const access = actionForm({
-    id: "access",
-    action: "article-access",
-    inline: true,
-    fixed: { slug, expected_hash: article.body_hash },
-    buttons: article.public
-      ? button("Make private", { choice: "withdraw" })
-      : button("Publish", { choice: "publish", confirm: "Let anyone read it?" }),
-  });
-  return {
-    title,
-    heading: html`<bdi>${title}</bdi> ${badge(article.public ? "public" : "private")}`,
-    trail: [["Articles", context.link("articles")]],
-    tools: html`${access}<a class="button" href="${context.link("inbox", { slug })}">Its inbox</a><a class="button" href="${articlePath(context, slug)}">Read and edit</a>`,
-    main: criticCards(html`<input type="hidden" name="slug" value="${slug}">`),
-  };
+  const { slug } = article;
+  return articleFrame(
+    context,
+    article,
+    "critics",
+    criticCards(html`<input type="hidden" name="slug" value="${slug}">`),
+  );
 }
 
 /** `slugField` says which article they are for. */

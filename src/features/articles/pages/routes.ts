@@ -3,18 +3,21 @@ import { button, form, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { needing, type PageContext, type Pages } from "../../../doors/web/page.js";
 import type { Host } from "../../../kernel/host/host.js";
+import { historyScreen, putBlockBack } from "./article-history.js";
 import { articlePage, indexPage } from "./article-page.js";
-import { blockActions } from "./block-actions.js";
+import { blockActions, withPreview } from "./block-actions.js";
 import { castVote, postComment } from "./block-feedback.js";
 import { restoreVersion } from "./block-history.js";
 import { blockPage, reusablePage } from "./block-page.js";
-import { createArticle, listScreen, newArticleScreen, setAccess } from "./console.js";
+import { createArticle, listScreen, newArticleScreen } from "./console.js";
 import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
 import { serveImage, storeImage } from "./images.js";
 import { inboxScreen, review } from "./inbox.js";
 import { serveInvitation } from "./invitation-page.js";
 import { followLink } from "./link-page.js";
 import { createRender } from "./rendering.js";
+import { deleteArticle, publishArticle, renameArticle, settingsScreen, withdrawArticle } from "./settings.js";
+import { saveText, wholeTextPage } from "./whole-text.js";
 import { undoChange } from "./writer-bar.js";
 
 export function createPages(host: Host): Pages {
@@ -24,6 +27,7 @@ export function createPages(host: Host): Pages {
       "/a": { build: indexPage },
       "/a/:slug": { build: (context) => articlePage(context, render) },
       "/a/:slug/blocks/:block": { build: (context) => blockPage(context, render) },
+      "/a/:slug/text": { build: wholeTextPage },
       "/a/:slug/reusable": { build: reusablePage },
       "/a/:slug/images/:path": { build: serveImage },
       "/a/:slug/link": { build: followLink },
@@ -33,14 +37,20 @@ export function createPages(host: Host): Pages {
     menuOrder: 60,
     screens: {
       "/articles": needing(["ARTICLE_LIST"], listScreen),
-      "/articles/new": needing(["ARTICLE_PUT"], newArticleScreen),
+      "/articles/-/new": needing(["ARTICLE_PUT"], newArticleScreen),
+      "/articles/:slug": needing(["BLOCK_GRAPH"], settingsScreen),
+      "/articles/:slug/history": needing(["ARTICLE_GET", "BLOCK_CHANGES", "BLOCK_DELETED"], historyScreen),
       "/articles/:slug/critics": needing(["ARTICLE_GET"], criticsScreen),
       "/inbox": needing(["REVIEW_INBOX"], inboxScreen),
     },
     aliases: { "/inbox": needing(["REVIEW_INBOX"], inboxScreen) },
     actions: {
       "article-create": needing(["ARTICLE_PUT"], createArticle),
-      "article-access": needing(["ARTICLE_UPDATE"], setAccess),
+      "article-rename": needing(["ARTICLE_UPDATE", "BLOCK_GRAPH"], renameArticle),
+      "article-publish": needing(["ARTICLE_UPDATE", "BLOCK_GRAPH"], publishArticle),
+      "article-withdraw": needing(["ARTICLE_UPDATE", "BLOCK_GRAPH"], withdrawArticle),
+      "article-delete": needing(["ARTICLE_DELETE", "BLOCK_GRAPH"], deleteArticle),
+      "block-put-back": needing(["BLOCK_REUSE"], putBlockBack),
       "article-invite": needing(["ARTICLE_INVITE"], inviteCritic),
       "article-paste": needing(["REVIEW_PASTE"], pasteAnswer),
       "inbox-review": needing([], review),
@@ -51,6 +61,7 @@ export function createPages(host: Host): Pages {
       "block-vote": needing(["BLOCK_VERDICT"], castVote),
       "block-restore": needing(["BLOCK_RESTORE"], restoreVersion),
       "block-undo": needing(["BLOCK_UNDO"], undoChange),
+      "article-save": needing(["ARTICLE_PUT"], withPreview(render, saveText)),
       "article-image": needing(["ARTICLE_IMAGE_PUT"], storeImage),
     },
     masthead: ({ root, inSession, link }) =>

@@ -11,7 +11,7 @@ import { withConsent } from "./consent.js";
 import { accessBadge } from "./parts.js";
 
 /** As many as the row gives. */
-const CHANGES_READ = 20;
+export const CHANGES_READ = 20;
 
 const DEEDS: Record<string, string> = {
   edit: "Edited",
@@ -24,6 +24,9 @@ const DEEDS: Record<string, string> = {
   insert: "Added",
   copy: "Stopped sharing",
   delete: "Deleted",
+  put: "Replaced",
+  undo: "Undid a change to",
+  redo: "Redid a change to",
 };
 
 export async function writerBar(context: PageContext, graph: Graph): Promise<Content> {
@@ -62,8 +65,8 @@ function undoForms({ actor }: PageContext, slug: string, { changes, last_own }: 
   ];
 }
 
-const deedOf = ({ action, excerpt }: ArticleChange): Content =>
-  DEEDS[action] ? html`${DEEDS[action]} “<bdi>${openingOf(excerpt, 40)}</bdi>”` : "Replaced the whole text";
+export const deedOf = ({ action, excerpt }: ArticleChange): Content =>
+  html`${DEEDS[action]} ${excerpt ? html`“<bdi>${openingOf(excerpt, 40)}</bdi>”` : "the whole text"}`;
 
 export const undoChange: Action = async (context, fields) => {
   const [slug, change] = [fields.text("slug"), Number(fields.text("change"))];

@@ -2,20 +2,21 @@ import { z } from "zod";
 import { oneLine, text } from "../../../kernel/arguments.js";
 import { Change, capability, Overtaken } from "../../../kernel/capability.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
-import { GrammarError } from "../../../kernel/errors.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { byBytes } from "../../../kernel/store/queries.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { authorOf, changeOf, commitDraft } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { putArticle, requireArticleUnchanged } from "../editing/put.js";
+import { requireExpectedReach } from "../editing/reach.js";
 import { mergeImport, requireSameFile } from "../editing/reimport.js";
-import { EXAMPLE_HASH, hash, paging, slug } from "../fields.js";
+import { EXAMPLE_HASH, expected_articles, hash, paging, slug } from "../fields.js";
 import { linkedArticle } from "../links.js";
-import { findArticle, pageOfQuery, readable, summaryOf, textOf } from "../queries.js";
+import { findArticle, holdersOf, pageOfQuery, readable, summaryOf, textOf } from "../queries.js";
 import { Rights, readBy } from "../rights.js";
 import type { ArticleServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
-import type { ArticleImport, ArticleList, ArticleText } from "../views.js";
+import type { ActionResult, ArticleImport, ArticleList, ArticlePut, ArticleText } from "../views.js";
 import { visibleImages } from "./images.js";
 
 const ARTICLE_FIELDS = {
@@ -90,6 +91,7 @@ export function articleRows(services: ArticleServices) {
       args: {
         ...ARTICLE_FIELDS,
         expected_hash: hash.optional().describe("the body_hash that you read, unless the article is new"),
+        expected_articles,
       },
       example: "runbook|Runbook|Drain the node first.",
       tests: ["the body_hash, and which blocks were edited, removed or copied.", "expect body_hash != null"],
@@ -97,12 +99,19 @@ export function articleRows(services: ArticleServices) {
       ontology: "articles",
       routes: ["PUT /api/articles/:slug"],
       largeBody: true,
-      async run({ expected_hash, ...put }, context) {
-        new Rights(context.caller).require(put.slug);
+      async run({ expected_hash, expected_articles, ...put }, context) {
+        const rights = new Rights(context.caller);
+        rights.require(put.slug);
         const draft = await Draft.begin(services, context);
         const before = await draft.article(put.slug);
         requireArticleUnchanged(put.slug, expected_hash || NEW, before);
-        return changeOf(draft, context, await putArticle(draft, put, context.baseUrl));
+        const result = await putArticle(draft, put, context.baseUrl);
+        await requireExpectedReach(
+          draft,
+          { unshared: await partedFrom(db, result, rights) },
+          expected_articles,
+        );
+        return changeOf(draft, context, result);
       },
     }),
     capability({
@@ -114,18 +123,25 @@ export function articleRows(services: ArticleServices) {
         title: oneLine.min(1).max(300).optional().describe("its new title"),
         public: z.boolean().optional().describe("whether anyone may read it"),
         expected_hash: hash.optional().describe("the body_hash that you read, to publish only that text"),
+        expected_title: oneLine
+          .optional()
+          .describe("the title that you read, to be refused if it has another"),
       },
       example: "runbook|Runbook|true",
       tests: ["the article's title and whether it is public.", "expect body_hash != null"],
       effect: "write",
       ontology: "articles",
       routes: ["PATCH /api/articles/:slug"],
-      async run({ slug, title, public: isPublic, expected_hash }, context) {
+      async run({ slug, title, public: isPublic, expected_hash, expected_title }, context) {
         const rights = new Rights(context.caller);
         rights.require(slug);
         const draft = await Draft.begin(services, context);
         const article = readable(await draft.article(slug), slug, rights);
         if (expected_hash) requireArticleUnchanged(slug, expected_hash, article);
+        if (expected_title !== undefined && expected_title !== article.title) {
+          const message = `The article has been renamed to ${quoted(article.title)}.`;
+          throw new GrammarError("STALE", message, "Read it again.", { title: article.title });
+        }
         const heading = { slug, title: title ?? article.title, public: Number(isPublic ?? article.public) };
         const isSame = heading.title === article.title && heading.public === article.public;
         return changeOf(
@@ -160,6 +176,22 @@ export function articleRows(services: ArticleServices) {
       },
     }),
   ];
+}
+
+/** The articles that keep the blocks of which a put makes copies. */
+async function partedFrom(
+  db: Database,
+  { copied }: ArticlePut,
+  rights: Rights,
+): Promise<ActionResult["unshared"]> {
+  const holders = await holdersOf(
+    db,
+    copied.map(({ copied_from }) => copied_from),
+  );
+  return [...holders].map(([block_id, all]) => ({
+    block_id,
+    articles: all.filter((holder) => rights.reads(holder)).map(({ slug }) => slug),
+  }));
 }
 
 const lastImport = (db: Database, slug: string) =>

@@ -1,13 +1,12 @@
-import { diffArrays } from "diff";
 import { html } from "hono/html";
 import { resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
+import { restoreLineEnds } from "../../../doors/web/line-ends.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../../kernel/json.js";
 import { toLf } from "../../../util/lines.js";
-import { LINE_END } from "../text.js";
 import { claimNotices, findObject, type ObjectText, objectAddress, objectScreen } from "./object.js";
 
 export async function newObjectScreen(context: PageContext): Promise<Screen> {
@@ -114,34 +113,3 @@ export const deleteObject: Action = async (context, fields) => {
   await context.call("OBJECT_DELETE", { path, current_hash: fields.text("current_hash") });
   return { goto: objectAddress(context, "history", path), notice: "Deleted. Its history stays." };
 };
-
-const MOST_EDITS = 2000;
-
-/**
- * A text area turns every line end into LF. This gives each untouched line the end that it had in `stored`,
- * and each new line the end that most lines there have.
- */
-export function restoreLineEnds(stored: string, typed: string): string {
-  if (!stored.includes("\r")) return typed;
-  const ends = stored.match(LINE_END) ?? [];
-  const count = (end: string): number => ends.filter((each) => each === end).length;
-  const [usual] = ["\r\n", "\n", "\r"].sort((a, b) => count(b) - count(a));
-  const lines = typed.split(LINE_END);
-  const changes = diffArrays(stored.split(LINE_END), lines, { maxEditLength: MOST_EDITS }) ?? [];
-  const kept = new Map<number, string | undefined>();
-  let [inStored, inTyped] = [0, 0];
-  for (const { added, removed, value } of changes) {
-    if (added) inTyped += value.length;
-    else if (removed) inStored += value.length;
-    else for (const _line of value) kept.set(inTyped++, ends[inStored++]);
-  }
-  let text = lines[0] ?? "";
-  let previous: string | undefined;
-  for (const [index, line] of lines.slice(1).entries()) {
-    const end = kept.get(index) ?? usual;
-    // A lone CR and the LF of an empty line after it would read as one line end.
-    previous = previous === "\r" && lines[index] === "" && end === "\n" ? "\r\n" : end;
-    text += previous + line;
-  }
-  return text;
-}
