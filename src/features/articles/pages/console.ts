@@ -24,7 +24,7 @@ export async function listScreen(context: PageContext): Promise<Screen> {
       cell: ({ slug, title }) =>
         html`<a dir="auto" href="${articlePath(context, slug)}">${title}</a><p class="key quiet">${slug}</p>`,
     },
-    { label: "Access", cell: stateBadge },
+    { label: "Access", cell: (article) => stateBadge(article) },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
     { label: "Changed", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
     {
