@@ -48,7 +48,7 @@ test("the official client logs in on a phone that was not signed in, calls, refr
 
   await page.goto(`${server.url}/console/tokens`);
   await page.getByRole("button", { name: "Revoke" }).click();
-  await page.getByRole("button", { name: "Revoke it?" }).click();
+  await page.getByRole("button", { name: "Revoke it" }).click();
   await page.locator(".badge", { hasText: "revoked" }).waitFor();
   kept.page = undefined;
   await expect(echo("third")).rejects.toThrow(/unauthorized/i);

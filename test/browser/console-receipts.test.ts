@@ -122,7 +122,8 @@ test("a token is previewed, minted and revoked", async () => {
   await see(page, HOSTILE);
   await expectInert(page);
   await expectAccessible(page);
-  await press(page, "Revoke", 2);
+  await press(page, "Revoke");
+  await press(page, "Revoke it");
   await page.getByText("revoked", { exact: true }).waitFor();
   expect((await self()).error).toBe("revoked");
 });

@@ -21,6 +21,7 @@ test("a task with three kinds of test is made in the form, and red first keeps w
   await page.locator("[name=task_id]").fill("export");
   await page.getByLabel("Depends on").fill("schema, ");
   await page.getByLabel(/^Protected paths/).fill("test/\n\nmy notes.md");
+  await page.getByText("More options").click();
   await page.getByLabel("Unprotected paths").fill("package.json");
   await page.getByLabel("Replaces").fill("schema");
   await page.getByLabel("Priority").fill("2");
@@ -34,7 +35,10 @@ test("a task with three kinds of test is made in the form, and red first keeps w
   await group(3).getByLabel("Kind").selectOption("url");
   await group(3).getByRole("textbox", { name: "URL" }).fill(`${server.url}/api/articles`);
   await group(3).getByLabel("Checks").fill('contains "total"\n');
+  await group(3).getByText("More for this test").click();
   await group(3).getByLabel("Hide this test").check();
+  await group(3).getByLabel("Time limit").fill("1.5");
+  await group(3).getByLabel("Part at fault").fill("api");
   await tabTo(page, button(page, "Create task"));
   await page.keyboard.press("Enter");
   await page.waitForURL("**/task/export");
@@ -47,7 +51,13 @@ test("a task with three kinds of test is made in the form, and red first keeps w
     acceptance: [
       { command: "true" },
       { call: "ECHO", args: "ready" },
-      { url: `${server.url}/api/articles`, expect: ['contains "total"'], hidden: true },
+      {
+        url: `${server.url}/api/articles`,
+        expect: ['contains "total"'],
+        hidden: true,
+        timeout_ms: 1500,
+        layer: "api",
+      },
     ],
   });
   await page.getByRole("table", { name: "Depends on" }).getByRole("link").click();
@@ -74,14 +84,16 @@ test("a failed task shows its results as text, and is retried and superseded by 
   await tabTo(page, button(page, "Retry"));
   await page.keyboard.press("Enter");
   await page.locator("h1 .badge", { hasText: "open" }).waitFor();
+  await page.getByText("Replace or close it").click();
   await page.getByLabel("Why").fill(HOSTILE);
   await tabTo(page, button(page, "Supersede"));
   await page.keyboard.press("Enter");
+  await tabTo(page, button(page, "Supersede it"));
   expect((await task("word")).state).toBe("open");
   await page.keyboard.press("Enter");
-  await page.locator(".notice", { hasText: HOSTILE }).waitFor();
-  await page.getByRole("link", { name: "Audit trail" }).click();
-  await page.getByRole("cell", { name: "task superseded" }).waitFor();
+  await page.locator(".standing", { hasText: "closed without completing" }).getByText(HOSTILE).waitFor();
+  await page.getByRole("link", { name: "History" }).click();
+  await page.getByRole("listitem").getByText("Superseded").waitFor();
   await expectAccessible(page);
 });
 
@@ -91,9 +103,10 @@ test("the board shows a few tasks of a state, and its list pages through the res
     objective: `Step ${index}`,
     acceptance: [PASSES],
   }));
-  await server.request("POST", "/api/work/tasks", { tasks });
+  await server.request("POST", "/api/work/tasks", { tasks: tasks.with(40, { ...tasks[40], priority: 1 }) });
   const page = await open(server, "/console/work", { owner: true });
   expect(await page.locator("article").count()).toBe(5);
+  expect(await page.locator("article").first().textContent()).toMatch(/^Step 40.* · next$/);
   await page.getByRole("link", { name: "All 53" }).click();
   await page.getByRole("link", { name: "Next page" }).click();
   await page.getByText("Step 52").waitFor();
@@ -113,5 +126,5 @@ test("a task is made for a machine in the form, and its pages name that machine"
   await button(page, "Create task").click();
   await page.getByRole("definition").getByText("laptop").waitFor();
   await page.goto(`${server.url}/console/work`);
-  await page.getByText("ready on laptop").waitFor();
+  await page.getByText("next on laptop").waitFor();
 });

@@ -75,7 +75,7 @@ test("a member adds a task", async () => {
   await page.locator("[name=call-1]").fill("ARTICLE_GET");
   await page.locator("[name=args-1]").fill("notes");
   await button(page, "Create task").click();
-  await button(page, "Supersede").waitFor();
+  await page.getByText("Replace or close it").waitFor();
 });
 
 test("a member edits an article, under their own name", async () => {

@@ -242,6 +242,8 @@ test("a run that a crash cuts short reads interrupted, costs no attempt, and can
   expect(await server.keyless.request("POST", "/api/work/task/slow/submit", { lease_token })).toMatchObject({
     accepted: true,
   });
+  const { events } = await server.result("WORK_GET", { task_id: "slow", events: 9 });
+  expect(events.flatMap(({ outcome }) => outcome ?? [])).toEqual(["accepted", "interrupted"]);
 });
 
 test("evidence cannot step out of a URL's path, or into SQL by way of a comment", async () => {

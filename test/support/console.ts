@@ -79,3 +79,7 @@ export async function crawl(starts) {
   }
   return pages;
 }
+
+/** Lets something else happen first, between the next press of a button and its arrival at the server. */
+export const beforeNextAction = (page, action, happen) =>
+  page.route(`**/console/actions/${action}`, (route) => happen().then(() => route.continue()), { times: 1 });

@@ -11,9 +11,7 @@ const AREAS = {
       WORK_HEARTBEAT: "It needs the worker's lease.",
       WORK_SUBMIT: "It needs the worker's lease.",
       WORK_FAIL: "It needs the worker's lease.",
-      WORK_RELEASE: "It needs the worker's lease.",
-      TASK_IMPORT: "No page yet.",
-      TASK_RECHECK: "No page yet.",
+      WORK_RELEASE: "It needs the worker's lease. A page ends one with TASK_RELEASE.",
     },
   },
   tokens: {

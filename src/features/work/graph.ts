@@ -133,7 +133,7 @@ async function refuseCycles(starts: string[], waitsFor: (id: string) => Promise<
         "invalid",
         `These tasks would wait for each other in a cycle: ${cycle.join(" → ")}.`,
         "Remove one of those dependencies.",
-        { cycle },
+        { cycle, field: "depends_on" },
       );
     }
     path.add(id);

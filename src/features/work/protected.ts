@@ -46,6 +46,7 @@ async function snapshotOf(executors: Executors, { protected: paths, machine }: S
       "invalid",
       `${stored} is not a workspace file, so it cannot be protected.`,
       "Name files and folders.",
+      { argument: "protected" },
     );
   const executor = await executors.on(machine);
   if (executor.fingerprint) return executor.fingerprint(paths);
@@ -54,6 +55,7 @@ async function snapshotOf(executors: Executors, { protected: paths, machine }: S
     "Protected paths need a workspace.",
     executor.insteadOfFlags ??
       `Ask the owner to ${machine ? `join ${machine}` : "start the server"} with --workspace.`,
+    { argument: "protected" },
   );
 }
 

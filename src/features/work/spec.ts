@@ -1,7 +1,10 @@
 import { z } from "zod";
-import { isJsonObject, type Json, type JsonObject, parseStored } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, parseStored, tryParseJson } from "../../kernel/json.js";
 import { KEY_PATTERN, MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { TaskRecord } from "./tables.js";
+
+export const MOST_TESTS = 100;
+export const DEFAULTS = { priority: 5, max_attempts: 5 };
 
 const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
 
@@ -38,7 +41,7 @@ export const SPEC_FIELDS = {
   acceptance: z
     .array(acceptanceTest)
     .min(1, "a task needs at least one test, or nothing could complete it")
-    .max(100)
+    .max(MOST_TESTS)
     .describe(
       "tests, each {call, args}, {url} or {command}, with expect, invariant, layer, timeout_ms, hidden",
     ),
@@ -93,13 +96,14 @@ type SpecDraft = z.output<z.ZodObject<typeof SPEC_FIELDS & typeof LAST_FIELDS>>;
 type LastField = keyof typeof LAST_FIELDS;
 export type Spec = Required<Omit<SpecDraft, LastField>> & Pick<SpecDraft, LastField>;
 
+export const SPEC_NAMES = Object.keys({ ...SPEC_FIELDS, ...LAST_FIELDS }) as (keyof Spec)[];
+
 export const withDefaults = (draft: SpecDraft): Spec => ({
   detail: "",
-  priority: 5,
+  ...DEFAULTS,
   capabilities: [],
   evidence_required: [],
   protected: [],
-  max_attempts: 5,
   ...draft,
   depends_on: [...new Set(draft.depends_on)],
   machine: draft.machine || undefined,
@@ -122,6 +126,9 @@ export const runsCommands = ({ setup, acceptance }: Pick<Spec, "setup" | "accept
 /** People copy checks from TESTS lines, where they start with `expect`. */
 export const checksOf = ({ expect = [] }: AcceptanceTest): string[] =>
   [expect].flat().map((line) => line.replace(/^\s*expect\s+/i, ""));
+
+/** A call's arguments as a person writes them. Anything but a JSON list or object is a body. */
+export const argsOf = (text: string): Json => (/^\s*[[{]/.test(text) ? (tryParseJson(text) ?? text) : text);
 
 /** A bare key among a task's capabilities stands for that row. */
 export const scopeTermsOf = ({ capabilities }: Spec): string[] =>

@@ -6,8 +6,9 @@ import { findTask, isFinished, requireTask, type TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 import { isAuthor } from "./views.js";
 
-const parkedFor = (id: string): string =>
-  `It depends on ${id}, which was superseded. Revise its depends_on, then retry it.`;
+const parkedFor = (id: string): string => `It depends on ${id}, which was superseded.`;
+const reasonFor = (id: string): string =>
+  `${parkedFor(id)} Give that task a replacement, or revise this one and retry it.`;
 
 /** Closes a task. Its dependents wait for `by` instead, go on without it, or else wait for the owner. */
 export async function supersede(
@@ -32,11 +33,11 @@ export async function supersede(
     const dependent = await requireTask(writer.db, id);
     if (isFinished(dependent)) continue;
     if (!((by || unblock) && isAuthor(caller, dependent))) {
-      await writer.setState(dependent, "needs_owner", { reason: parkedFor(task_id) });
+      await writer.setState(dependent, "needs_owner", { reason: reasonFor(task_id) });
       continue;
     }
     const spec = specOf(dependent);
-    const wasParked = spec.depends_on.some((other) => dependent.reason === parkedFor(other));
+    const wasParked = spec.depends_on.some((other) => dependent.reason?.startsWith(parkedFor(other)));
     const depends_on = spec.depends_on
       .flatMap((other) => (other === task_id ? (by ?? []) : other))
       .filter((other) => other !== id);
@@ -49,6 +50,6 @@ export async function supersede(
 async function resume(writer: TaskWriter, task: TaskRecord): Promise<void> {
   for (const id of specOf(task).depends_on)
     if ((await findTask(writer.db, id))?.state === "superseded")
-      return writer.update(task, { reason: parkedFor(id) });
+      return writer.update(task, { reason: reasonFor(id) });
   await writer.setState(task, "open", { reason: null });
 }

@@ -76,7 +76,7 @@ export function placedInFile(error: GrammarError, file: string, tasks: SourceTas
   const { source, problem = error.message } = blamedTask(error, tasks);
   if (!source) return error;
   const place = `${file}, line ${source.line}: ${labelOf(source.task.task_id)}`;
-  return new GrammarError(error.code, place + problem, error.fix, error.details);
+  return new GrammarError(error.code, place + problem, error.fix, { ...error.details, line: source.line });
 }
 
 function blamedTask(

@@ -15,7 +15,9 @@ const READS_EVERYTHING = ["D1_QUERY", "LOCAL_EXEC"];
 export async function validateSpec({ directory }: Services, author: Caller, spec: Spec): Promise<string[]> {
   const warnings: string[] = [];
   const steps = spec.setup ? [{ command: spec.setup }, ...spec.acceptance] : spec.acceptance;
-  for (const test of steps) await validateTest(test);
+  if (spec.setup) await validateTest({ command: spec.setup }, () => "setup");
+  for (const [index, test] of spec.acceptance.entries())
+    await validateTest(test, (part) => `acceptance.${index}.${part}`);
   for (const name of spec.evidence_required.filter((name) => /\W/.test(name))) {
     if (stringifyJson(spec.acceptance).includes(`$evidence.${name}`)) {
       throw invalidTest(
@@ -59,27 +61,33 @@ export async function validateSpec({ directory }: Services, author: Caller, spec
   return warnings;
 }
 
-async function validateTest(test: AcceptanceTest): Promise<void> {
-  for (const check of checksOf(test)) await compileCheck(check);
+async function validateTest(test: AcceptanceTest, fieldOf: (part: string) => string): Promise<void> {
+  for (const check of checksOf(test))
+    await compileCheck(check).catch(({ message, fix }: GrammarError) => {
+      throw invalidTest(message, fix, fieldOf("expect"));
+    });
   if (checksOf(test).some((check) => check.includes("$evidence."))) {
     throw invalidTest(
       "A check cannot use $evidence, or the worker would write its own test.",
       "Put the evidence in args.",
+      fieldOf("expect"),
     );
   }
   if (test.command?.includes("$evidence.")) {
     throw invalidTest(
       "A command gets evidence in variables, not as $evidence.name.",
       'Write "$EVIDENCE_NAME", in quotes.',
+      fieldOf("command"),
     );
   }
   if (test.url && !/^(?:\$evidence\.\w+$|https?:\/\/[^/?#$\\]+(?:[/?#]|$))/i.test(test.url)) {
     throw invalidTest(
       "A test's url needs a fixed host, or must be one piece of evidence.",
       "Write https://host/path/$evidence.name, or $evidence.url.",
+      fieldOf("url"),
     );
   }
 }
 
-const invalidTest = (message: string, fix: string): GrammarError =>
-  new GrammarError("invalid", message, fix, { argument: "acceptance" });
+const invalidTest = (message: string, fix: string, field?: string): GrammarError =>
+  new GrammarError("invalid", message, fix, { argument: "acceptance", field });

@@ -25,7 +25,7 @@ interface Layout {
 const STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!\S)\/\/.*|(?<!\S)\/\*[\s\S]*?\*\//g;
 
 export const badLine = (file: string, line: number, problem: string, fix: string): GrammarError =>
-  new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix);
+  new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix, { line });
 
 /** The items of a YAML or JSON file, each with its line. Each of its documents is one item or a list. */
 export function itemsIn(text: string, file: string, { wrapper, textFields = [] }: Layout = {}): Item[] {

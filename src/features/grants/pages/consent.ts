@@ -62,6 +62,8 @@ async function consentScreen(context: PageContext): Promise<Screen> {
   });
   return {
     title: "Connect a client",
+    // Reading the request can fetch the client's description from its site.
+    costly: true,
     lead: `It gets a token of its own${context.kind === "token" ? ", which never reaches more than yours" : ""}. You can change or revoke that at any time.`,
     main: html`<div class="narrow consent">${whoAsks(asked)}${card("What it gets", form)}</div>`,
   };

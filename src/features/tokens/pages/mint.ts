@@ -1,10 +1,10 @@
 import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { copyable } from "../../../doors/web/parts.js";
+import { refusal, reword } from "../../../doors/web/problems.js";
 import { approvalFields, approvalIn, notices, reachOf } from "../../../doors/web/token-fields.js";
-import { GrammarError } from "../../../kernel/errors.js";
 import { BYTES_IN } from "../../../util/wording.js";
 
 const DAY = 24 * 60 * 60;
@@ -20,35 +20,44 @@ export const scopeField = (value?: string): Content =>
 export const scopePreview = async ({ mayCall }: PageContext): Promise<string | undefined> =>
   (await mayCall("TOKEN_PREVIEW")) ? "token-preview" : undefined;
 
+export const lifetimeFields = (label: string, placeholder: string): Content =>
+  fieldRow(
+    input("ttl", label, { type: "number", placeholder, attributes: html` min="1"` }),
+    select("unit", "Unit", [
+      [String(DAY), "days"],
+      ["3600", "hours"],
+      ["60", "minutes"],
+      ["1", "seconds"],
+    ]),
+  );
+
+export const lifetimeIn = (fields: Fields): number | undefined =>
+  fields.optional("ttl") ? Number(fields.text("ttl")) * Number(fields.optional("unit") ?? 1) : undefined;
+
+/** The row counts a lifetime in seconds, and the form does not. */
+export const LIFETIME_WORDS = { ttl: { message: "Give a whole number above 0, for at most 100 years." } };
+
+const megabytesOf = (bytes: number | null): string => (bytes === null ? "" : String(bytes / BYTES_IN.MB));
+
 export const allowanceField = (bytes: number | null): Content =>
   input("allowance", "Megabytes stored a day", {
-    value: bytes === null ? "" : String(bytes / BYTES_IN.MB),
+    value: megabytesOf(bytes),
     placeholder: "The default",
     hint: "Its receipts and all that it writes count, with those of the tokens minted from it.",
   });
 
-export function allowanceIn(fields: Parameters<Action>[1]): number | undefined {
+export function allowanceIn(fields: Fields): number | undefined {
   const megabytes = fields.optional("allowance");
   if (megabytes === undefined) return undefined;
   if (Number(megabytes) > 0) return Math.ceil(Number(megabytes) * BYTES_IN.MB);
-  throw new GrammarError("bad_arguments", "That is not a number of megabytes.", "Write one such as 500.", {
-    argument: "allowance",
-  });
+  throw refusal("Write a number of megabytes, such as 500.", "allowance");
 }
 
 export async function mintScreen(context: PageContext): Promise<Screen> {
   const fields = [
     input("name", "Name", { placeholder: "Release agent", hint: "Its receipts are shown under this name." }),
     scopeField(),
-    fieldRow(
-      input("ttl", "Expires after", { type: "number", placeholder: "Never" }),
-      select("unit", "Unit", [
-        [String(DAY), "days"],
-        ["3600", "hours"],
-        ["60", "minutes"],
-        ["1", "seconds"],
-      ]),
-    ),
+    lifetimeFields("Expires after", "Never"),
     fieldRow(
       input("uses", "Calls in all", { type: "number", placeholder: "No limit" }),
       input("rate", "Calls a minute", { type: "number", placeholder: "No limit" }),
@@ -81,29 +90,28 @@ function vaultMapOf(text: string): Record<string, string> {
     if (!line.trim()) return [];
     const [, name, other] = /^(\w+)\s*=\s*(\w+)$/.exec(line.trim()) ?? [];
     if (name && other) return [[name, other]];
-    throw new GrammarError(
-      "bad_arguments",
-      `Line ${index + 1} is not a pair of vault names.`,
-      "Write it as GITHUB_TOKEN=GITHUB_TOKEN_BOT.",
-      { argument: "vault", line: index + 1 },
+    throw refusal(
+      `Write line ${index + 1} as a pair of names, such as GITHUB_TOKEN=GITHUB_TOKEN_BOT.`,
+      "vault",
+      index + 1,
     );
   });
   return Object.fromEntries(pairs);
 }
 
 export const mint: Action = async (context, fields) => {
-  const number = (name: string, unit = 1): number | undefined =>
-    fields.optional(name) ? Number(fields.text(name)) * unit : undefined;
-  const { token, warnings } = await context.call("TOKEN_MINT", {
-    scope: fields.text("scope"),
-    name: fields.optional("name"),
-    ttl: number("ttl", number("unit")),
-    uses: number("uses"),
-    rate: number("rate"),
-    allowance: allowanceIn(fields),
-    approve: approvalIn(fields),
-    vault: vaultMapOf(fields.text("vault")),
-  });
+  const { token, warnings } = await context
+    .call("TOKEN_MINT", {
+      scope: fields.text("scope"),
+      name: fields.optional("name"),
+      ttl: lifetimeIn(fields),
+      uses: fields.optional("uses"),
+      rate: fields.optional("rate"),
+      allowance: allowanceIn(fields),
+      approve: approvalIn(fields),
+      vault: vaultMapOf(fields.text("vault")),
+    })
+    .catch(reword(LIFETIME_WORDS));
   return {
     reset: true,
     show: html`<p class="notice"><strong>Copy it now.</strong> Only its hash is kept, so it cannot be shown again.</p>${copyable("The new token", token)}${notices(warnings)}<p><a href="${context.link("tokens")}">Back to the tokens</a></p>`,

@@ -3,10 +3,13 @@ import { actionForm, button, input, radio } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, copyable, facts, rowLink, time } from "../../../doors/web/parts.js";
+import { reword } from "../../../doors/web/problems.js";
+import { approvalFields, approvalIn, notices } from "../../../doors/web/token-fields.js";
 import { capitalised } from "../../../doors/web/wording.js";
 import { PRESETS, presetsIn, scopeText } from "../../../kernel/authority/presets.js";
 import { Scope } from "../../../kernel/authority/scope.js";
 import { counted } from "../../../util/wording.js";
+import { LIFETIME_WORDS, lifetimeFields, lifetimeIn } from "./mint.js";
 
 export const sessionForms = (token: string, about: string): Content => [
   actionForm({
@@ -29,6 +32,7 @@ export const signOutEverywhere: Action = async (context, fields) => {
   const { id } = await context.call("SESSION_REVOKE", { token: fields.text("token") });
   return {
     notice: "Signed out of every browser.",
+    repeatable: true,
     goto: id === context.actor ? context.link("") : undefined,
   };
 };
@@ -40,6 +44,7 @@ async function newLink(context: PageContext, token: string): Promise<Content> {
 
 export const makeLink: Action = async (context, fields) => ({
   show: await newLink(context, fields.text("token")),
+  repeatable: true,
 });
 
 export async function inviteScreen(context: PageContext): Promise<Screen> {
@@ -55,6 +60,11 @@ export async function inviteScreen(context: PageContext): Promise<Screen> {
     fields: [
       input("name", "Name", { required: true, hint: "Their calls and edits are shown under this name." }),
       html`<fieldset class="stack roles"><legend>What they may do</legend>${roles}</fieldset>`,
+      html`<details><summary>Limit or widen it</summary><div class="stack">${[
+        input("more", "Other scope terms", { placeholder: "except:provider:stripe" }),
+        lifetimeFields("Expires after", "Never"),
+        approvalFields(null),
+      ]}</div></details>`,
     ],
     buttons: button("Invite", { look: "primary" }),
   });
@@ -67,11 +77,15 @@ export async function inviteScreen(context: PageContext): Promise<Screen> {
 }
 
 export const invite: Action = async (context, fields) => {
-  const { id } = await context.call("TOKEN_MINT", {
-    name: fields.optional("name"),
-    scope: fields.text("scope"),
-  });
-  return { reset: true, show: await newLink(context, id) };
+  const { id, warnings } = await context
+    .call("TOKEN_MINT", {
+      name: fields.optional("name"),
+      scope: `${fields.text("scope")} ${fields.text("more")}`,
+      ttl: lifetimeIn(fields),
+      approve: approvalIn(fields),
+    })
+    .catch(reword({ ...LIFETIME_WORDS, scope: { field: fields.optional("more") ? "more" : "scope" } }));
+  return { reset: true, show: [await newLink(context, id), notices(warnings)] };
 };
 
 export async function selfScreen(context: PageContext): Promise<Screen> {

@@ -5,7 +5,8 @@ import { action, type Context, examples, repeated } from "../../../doors/cli/com
 import { counted, secondsOf } from "../../../doors/cli/text.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { type Json, type JsonObject, tryParseJson } from "../../../kernel/json.js";
+import type { Json, JsonObject } from "../../../kernel/json.js";
+import { argsOf } from "../spec.js";
 import { taskTable } from "./describe.js";
 
 type AddOptions = { testFlags?: TestFlag[]; redFirst?: boolean } & Partial<
@@ -135,9 +136,6 @@ async function addFile({ client, output, cwd, options }: Context<AddOptions>, fi
 type TestFlag = { flag: string; field: string; value: Json };
 
 const KINDS = ["command", "call", "url"];
-
-/** Anything but a JSON list or object is a body. */
-const argsOf = (text: string): Json => (/^\s*[[{]/.test(text) ? (tryParseJson(text) ?? text) : text);
 
 /** Their order says which test each belongs to, so they are gathered in one list, the option `testFlags`. */
 function addTestFlags(command: Command): void {

@@ -1,16 +1,19 @@
 import { html } from "hono/html";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, empty, pager, region, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
+import { badge, card, empty, pager, table, tabs, taskLink, time } from "../../../doors/web/parts.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowArguments, RowResult } from "../../../kernel/capability.js";
 import { counted } from "../../../util/wording.js";
 import { isFinished } from "../store.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
 import type { TaskSummary } from "../views.js";
+import { recheckForm } from "./steering.js";
 
 const CARDS = 5;
 const PAGE = 50;
+/** Each view counts every task, and some hosts bill each row that is read. */
+const MOST_LIVE = 1000;
 
 const STATES: Record<TaskState, { label: string; whenEmpty: string }> = {
   open: { label: "Open", whenEmpty: "Nothing waits for a worker." },
@@ -26,14 +29,18 @@ const IN_BOARD_ORDER = new Set<TaskState>(["needs_owner", ...TASK_STATES]);
 /** Ids that the server made differ most at the end, so that part is kept. */
 const shortId = (id: string): string => id.replace(/^task_\w{20,}(\w{6})$/, "task_…$1");
 
+const orderOf = (state: TaskState) => ({ latest: isFinished({ state }), queued: state === "open" });
+
 type Column = RowResult<"WORK_LIST"> & { state: TaskState };
 
 export async function workScreen(context: PageContext): Promise<Screen> {
-  const [state, waits_for, needed_by] = ["state", "waits_for", "needed_by"].map(context.query);
-  const isList = Boolean(state ?? waits_for ?? needed_by);
+  const [state, waits_for, needed_by, machine] = ["state", "waits_for", "needed_by", "machine"].map(
+    context.query,
+  );
+  const isList = Boolean(state ?? waits_for ?? needed_by ?? machine);
   const columns: Column[] = [];
   for (const state of IN_BOARD_ORDER) {
-    const wanted = { state, limit: isList ? 1 : CARDS, latest: !isList && isFinished({ state }) };
+    const wanted = isList ? { state, limit: 1 } : { state, limit: CARDS, ...orderOf(state) };
     columns.push({ state, ...(await context.read("WORK_LIST", wanted)) });
   }
   const views = tabs("Tasks by state", [
@@ -47,14 +54,16 @@ export async function workScreen(context: PageContext): Promise<Screen> {
   const related = waits_for ?? needed_by;
   return {
     title: "Work",
+    costly: columns.reduce((sum, { total }) => sum + total, 0) > MOST_LIVE,
     lead: related
       ? html`${waits_for ? "Tasks that wait for" : "The dependencies of"} ${taskLink(context, related)}.`
-      : "Workers lease tasks, and only a task’s tests can complete it.",
-    tools: html`<a class="button primary" href="${context.link(["work", "new"])}">New task</a>`,
-    main: region(
-      "tasks",
-      isList ? [views, await list(context, { state, waits_for, needed_by })] : board(context, columns, views),
-    ),
+      : machine
+        ? `The unfinished tasks of ${machine}.`
+        : "Workers lease tasks, and only a task’s tests can complete it.",
+    tools: html`<a class="button" href="${context.link(["work", "report"])}">Report</a><a class="button primary" href="${context.link(["work", "new"])}">New task</a>`,
+    main: isList
+      ? [views, await list(context, { state, waits_for, needed_by, machine })]
+      : board(context, columns, views),
   };
 }
 
@@ -70,7 +79,7 @@ function board(context: PageContext, columns: Column[], views: Html): Content {
 ${total === 0 && html`<p class="quiet">${STATES[state].whenEmpty}</p>`}${tasks.map(
   (task) =>
     html`<article>${objectiveLink(context, task)}<p class="quiet"><span class="key">${shortId(task.task_id)}</span> · ${
-      isFinished(task) ? time(task.updated_at) : statusOf(task)
+      isFinished(task) ? time(task.updated_at) : statusOf(task, isNext(task, tasks))
     }</p></article>`,
 )}${total > tasks.length && html`<a href="${context.link("work", { state })}">All ${total.toLocaleString("en")}</a>`}</section>`,
   )}</div>`;
@@ -78,12 +87,13 @@ ${total === 0 && html`<p class="quiet">${STATES[state].whenEmpty}</p>`}${tasks.m
 
 async function list(
   context: PageContext,
-  filter: Pick<RowArguments<"WORK_LIST">, "state" | "waits_for" | "needed_by">,
+  filter: Pick<RowArguments<"WORK_LIST">, "state" | "waits_for" | "needed_by" | "machine">,
 ): Promise<Html> {
   const state = TASK_STATES.find((each) => each === filter.state);
   const { tasks, total, next } = await context.read("WORK_LIST", {
     ...filter,
-    latest: state && isFinished({ state }),
+    ...(state && orderOf(state)),
+    unfinished: filter.machine !== undefined,
     limit: PAGE,
     cursor: context.query("cursor"),
   });
@@ -99,16 +109,22 @@ async function list(
     { label: "State", cell: (task) => badge(task.state) },
     { label: "Priority", look: ["number", "minor"], cell: (task) => String(task.priority) },
     { label: "Changed", look: ["minor"], cell: (task) => time(task.updated_at) },
-  ])}${pager(context, next, counted(total, "task"))}</div>`;
+  ])}${pager(context, next, counted(total, "task"))}</div>${state === "completed" && card("Recheck", recheckForm())}`;
 }
 
 export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>
   taskLink(context, task.task_id, openingOf(task.objective, 120) || task.task_id);
 
-function statusOf({ state, ready, agent, reason, attempts, parent_task, machine }: TaskSummary): string {
+/** Each computer has a queue of its own. */
+const isNext = (task: TaskSummary, queue: TaskSummary[]): boolean =>
+  task === queue.find(({ machine }) => machine === task.machine);
+
+export function statusOf(task: TaskSummary, isNext = false): string {
+  const { state, ready, agent, reason, attempts, parent_task, machine } = task;
   if (state === "leased") return `held by ${agent ?? "a worker"}`;
   if (state === "needs_owner") return openingOf(reason ?? "waits for the owner", 100);
   if (state === "repair_required") return counted(attempts, "failed attempt");
-  if (ready) return machine ? `ready on ${machine}` : "ready";
+  if (isFinished(task)) return openingOf(reason ?? "", 100);
+  if (ready) return `${isNext ? "next" : "ready"}${machine ? ` on ${machine}` : ""}`;
   return parent_task ? "waits for its parent" : "waits for a dependency";
 }

@@ -166,6 +166,7 @@ export function editRows(services: Services) {
               "invalid",
               `The token that created ${task_id} has died.`,
               "Read its tests and capabilities, then retry it with adopt to lend them your authority.",
+              { argument: "adopt" },
             );
           }
           await refuseDeadDependencies(writer, specOf(task).depends_on);
