@@ -38,7 +38,12 @@ test("a task's faults stand at their fields, and two presses make one task", asy
   expect(await problemAt(page, "expect-2")).toMatch(/^The check/);
   await send({ "expect-2": "", depends_on: "nothing" });
   expect(await problemAt(page, "depends_on")).toBe("The dependency nothing does not exist.");
-  await send({ depends_on: "", task_id: "taken" });
+  await send({ depends_on: "", protected: "../outside" });
+  expect(await problemAt(page, "protected")).toContain("outside");
+  await page.getByText("More options").click();
+  await send({ protected: "", capabilities: "bogus:term" });
+  expect(await problemAt(page, "capabilities")).toContain("bogus");
+  await send({ capabilities: "", task_id: "taken" });
   expect(await problemAt(page, "task_id")).toMatch(/^Another task has that id/);
 
   await page.locator("[name=task_id]").fill("");
@@ -208,8 +213,8 @@ test("a file of tasks is refused at its line, then created, reported and recheck
   await page.getByText("Write the notes").click();
   await press(page, "Run its tests again");
   await see(page, "Its tests still pass.");
-  const { hash } = await server.result("OBJECT_READ", "db:notes");
-  await server.result("OBJECT_MUTATE", ["db:notes", hash, "2.0"]);
+  const { current_hash } = await server.result("OBJECT_READ", "db:notes");
+  await server.result("OBJECT_MUTATE", ["db:notes", current_hash, "2.0"]);
   await page.goto(`${server.url}/console/work?state=completed`);
   await press(page, "Run all their tests again");
   await see(page, "notes fails now, and has a repair");

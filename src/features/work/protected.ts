@@ -49,7 +49,10 @@ async function snapshotOf(executors: Executors, { protected: paths, machine }: S
       { argument: "protected" },
     );
   const executor = await executors.on(machine);
-  if (executor.fingerprint) return executor.fingerprint(paths);
+  if (executor.fingerprint)
+    return executor.fingerprint(paths).catch((error: unknown) => {
+      throw error instanceof GrammarError ? error.withDetails({ field: "protected" }) : error;
+    });
   throw new GrammarError(
     "invalid",
     "Protected paths need a workspace.",

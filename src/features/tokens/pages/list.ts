@@ -12,7 +12,7 @@ import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted, numeral } from "../../../util/wording.js";
 import type { ListedToken } from "./edit.js";
-import { isEditable, revokeForm, storedText } from "./token.js";
+import { revokeForm, storedText } from "./token.js";
 
 const PAGE = 50;
 const WHEN_EMPTY: Record<string, [string, string]> = {
@@ -41,7 +41,7 @@ export async function tokensScreen(context: PageContext): Promise<Screen> {
   const usageOf = ({ id }: TokenView): Content => {
     const used = usage?.actors.find(({ actor }) => actor === id);
     return used
-      ? html`${counted(used.calls, "call")}<p class="quiet">${counted(used.failures, "failure")}, ${counted(used.model_tokens, "model token")}</p>`
+      ? html`${counted(used.calls, "call")}${used.failures > 0 && html`<p class="quiet">${counted(used.failures, "failure")}</p>`}${used.model_tokens > 0 && html`<p class="quiet">${counted(used.model_tokens, "model token")}</p>`}`
       : "–";
   };
   const [title, advice] = (!q && WHEN_EMPTY[kind]) || [
@@ -67,12 +67,12 @@ export async function tokensScreen(context: PageContext): Promise<Screen> {
           },
           {
             label: html`<span class="unseen">Actions</span>`,
-            cell: (token) => html`<div class="row">${openLink(context, token)}${revokeForm(token)}</div>`,
+            cell: revokeForm,
           },
         ])}${pager(context, next, counted(total, "token"))}`;
   return {
     title: "Tokens",
-    lead: `${context.kind === "owner" ? "Who may call what" : "The tokens minted from yours"}. Revoking a token also ends every token minted from it.`,
+    lead: `${context.kind === "owner" ? "Who may call what" : "The tokens minted from yours"}. Open one to edit it, or to sign a person in.`,
     tools: html`<a class="button" href="${context.link(["tokens", "usage"])}">Usage</a><a class="button" href="${context.link(["tokens", "invite"])}">Invite a person</a><a class="button primary" href="${context.link(["tokens", "new"])}">Mint a token</a>`,
     main: html`${filterForm(context, "tokens", [
       input("q", "Search", { type: "search", value: q, placeholder: "A name or an id" }),
@@ -87,7 +87,7 @@ export async function tokensScreen(context: PageContext): Promise<Screen> {
         { value: kind },
       ),
     ])}<div class="card">${list}</div>${visitors && visitors.stored_today > 0 && html`<p class="quiet">Visitors ${storedText(visitors)}.</p>`}
-${context.kind === "owner" && html`<details class="card narrow"><summary>Connect an MCP client</summary><div class="stack">${copyable("Run this, with your client’s name", "grammar connect claude-code --write")}${copyable("Or give it this address, and log in", `${context.baseUrl}/api/mcp`)}</div></details>`}`,
+${context.kind === "owner" && html`<details><summary>Connect an MCP client</summary><div class="card narrow">${copyable("Run this, with your client’s name", "grammar connect claude-code --write")}${copyable("Or give it this address, and log in", `${context.baseUrl}/api/mcp`)}</div></details>`}`,
   };
 }
 
@@ -113,12 +113,9 @@ function summaryOf(context: PageContext, token: ListedToken, nameOf: NameOf): Co
       200,
     ),
   ].filter(Boolean);
-  return html`<a class="token" dir="auto" href="${context.link("receipts", { actor: id })}" title="The receipts of ${id}">${labelOfToken(token)}</a>
+  return html`<a class="token" dir="auto" href="${context.link(["tokens", id])}">${labelOfToken(token)}</a>
 <p><code>${openingOf(scopeText(scope), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
-
-const openLink = (context: PageContext, token: TokenView): Content =>
-  html`<a class="button" href="${context.link(["tokens", token.id])}">${isEditable(token) ? "Edit" : "Details"}</a>`;
 
 export async function usageScreen(context: PageContext): Promise<Screen> {
   const periods = ["hour", "day", "week"] as const;

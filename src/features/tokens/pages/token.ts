@@ -16,7 +16,7 @@ import { sessionForms } from "./people.js";
 
 const MOST_NAMED = 50;
 
-export const isEditable = ({ state, task, invitation }: TokenView): boolean =>
+const isEditable = ({ state, task, invitation }: TokenView): boolean =>
   state !== "revoked" && !task && !invitation;
 
 const isAlive = ({ state }: TokenView): boolean => state === "active" || state === "exhausted";

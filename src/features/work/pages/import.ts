@@ -34,7 +34,7 @@ export async function importScreen(context: PageContext): Promise<Screen> {
     ifTooLarge: TOO_LARGE,
     fields: [
       input("file", "File", { type: "file", hint: "YAML or JSON." }),
-      textArea("text", "Or paste it", { source: true, attributes: html` rows="12"` }),
+      textArea("text", "Or paste it", { source: true }),
       (await context.mayCall("LOCAL_EXEC")) &&
         input("machine", "Machine (optional)", { hint: "For the tasks that name none." }),
     ],

@@ -98,8 +98,12 @@ export function changesIn(fields: Fields, shown?: Spec) {
       { field: `${name}-${number}` },
     ]),
   ]);
+  const commanding = tests.find(({ number }) => fields.text(`kind-${number}`) === "command");
   const inFormsWords = reword({
     ...Object.fromEntries(places),
+    scope: { field: "capabilities" },
+    machine: { field: "machine" },
+    disabled: { field: fields.optional("setup") ? "setup" : mainField(commanding?.number ?? 1) },
     exists: { field: "task_id", message: "Another task has that id. Choose another, or leave it blank." },
   });
   return { changes: changes as Partial<Spec>, inFormsWords };

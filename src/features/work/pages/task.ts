@@ -83,7 +83,7 @@ function nextStep(context: PageContext, task: TaskDetail, waiting: number): Cont
 
 function otherSteps(context: PageContext, task: TaskDetail, waiting: number): Html {
   const isTried = task.state !== "needs_owner" && (task.state !== "open" || task.attempts > 0);
-  return card("Change course", [
+  return card("Other actions", [
     isTried && html`<details><summary>Start afresh</summary>${retryForm(task)}</details>`,
     html`<details${context.query("by") && html` open`}><summary>Replace or close it</summary>${supersedeForm(context, task, waiting)}</details>`,
   ]);
