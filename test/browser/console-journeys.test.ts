@@ -70,7 +70,7 @@ test("an approval shows unseen characters, and takes two separate presses", asyn
   const page = await open(server, `/console/receipts/${receipt}`, { owner: true });
   expect.soft(await page.locator("#story pre").first().textContent()).toContain("hi\\u{e0041}\\u{202e}");
   const choices = choicesSent(page);
-  const approve = page.locator("#approve button");
+  const approve = page.locator("[value=approve]");
   await approve.dblclick();
   expect(await approve.textContent()).toBe("Run it now?");
   await approve.blur();

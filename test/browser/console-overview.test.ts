@@ -133,3 +133,37 @@ test("a token is edited on its own page", async () => {
     rate: null,
   });
 });
+
+test("each figure leads to a list of just what it counts, which is searched in any case", async () => {
+  const server = await startServer();
+  const agent = await mint(server, "act", { name: "codex" });
+  const fail = async (by, extra = {}) =>
+    (await by.dispatch({ key: "D1_QUERY", args: ["SELECT zoë"], ...extra })).receipt;
+  const [old, cut] = [await fail(server), await fail(server), await fail(server)];
+  await fail(server, { args: [], shape: true });
+  await agent.dispatch({ key: "NO_SUCH_ROW" });
+  const earlier = new Date(Date.now() - 2 * 3_600_000).toISOString();
+  await runSql(server.storage, `update receipts set at = '${earlier}' where id = '${old}'`);
+  await runSql(server.storage, `update receipts set state = 'interrupted' where id = '${cut}'`);
+  await runSql(server.storage, "update receipts set key = null where key = 'NO_SUCH_ROW'");
+
+  const page = await open(server, "/console?period=hour", { owner: true });
+  const figures = await page.locator('main a[href*="counted="]').evaluateAll((links) =>
+    links.map((link) => {
+      const words = /^\d/.test(link.textContent) ? link : link.closest("li").lastElementChild;
+      return [link.href, Number.parseInt(words.textContent, 10)];
+    }),
+  );
+  expect(figures.filter(([href]) => href.includes("failures")).map(([, count]) => count)).toEqual([
+    3, 2, 1, 2, 1,
+  ]);
+  for (const [href, count] of figures) {
+    await page.goto(href);
+    expect(await page.locator("tbody tr").count(), href).toBe(count);
+    expect(await page.locator(".lead").innerText()).toMatch(new RegExp(`^${count} `));
+  }
+
+  await page.goto(`${server.url}/console/receipts`);
+  await page.getByLabel("Search").fill("ZOË");
+  await expect.poll(() => page.locator("tbody tr").count()).toBe(3);
+});

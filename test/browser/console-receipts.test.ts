@@ -79,7 +79,7 @@ test("a failure is repaired, and calls that wait are approved or denied", async 
   const denied = await ask();
   await expectInert(page);
   await expectAccessible(page);
-  await page.getByLabel("Or deny it").fill(HOSTILE);
+  await page.getByLabel("Reason, if you deny it").fill(HOSTILE);
   await press(page, "Deny");
   await see(page, "The call was denied");
   await expectInert(page);

@@ -29,7 +29,8 @@ function menu(context: PageContext, { features, section: current }: Placement): 
     context.kind === "token"
       ? html`<a href="${context.link(["tokens", "self"])}">${context.name}</a>`
       : context.name;
-  return html`<nav aria-label="Console">${links}</nav><div class="who"><span class="quiet">Signed in as <bdi>${name}</bdi></span><button type="button" class="plain" data-sign-out>Sign out</button></div>`;
+  // A phone has the menu behind its button, and a wider window shows it always.
+  return html`<button type="button" class="opener" popovertarget="menu">Menu</button><div id="menu" popover><nav aria-label="Console">${links}</nav><div class="who"><span class="quiet">Signed in as <bdi>${name}</bdi></span><button type="button" class="plain" data-sign-out>Sign out</button></div></div>`;
 }
 
 const viewerOf = ({ inSession, actor }: PageContext): string | undefined => (inSession ? actor : undefined);
@@ -102,7 +103,7 @@ const KEY_FORM = form({
 
 export const SIGN_IN: Screen = {
   title: "Sign in",
-  lead: "If you were sent a sign-in link, open it. If it has been used, ask for another.",
+  lead: "If you were sent a sign-in link, open it. If it has been used, ask for another. You then go on to the page that you asked for.",
   main: html`<div class="narrow">${card("The owner, from a terminal", copyable("This opens a signed-in page", "grammar open"))}
 ${card("Or with a key", KEY_FORM)}</div>`,
 };

@@ -73,8 +73,10 @@ export function code(value: Json): Html {
 const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** A model reads characters that a browser would not draw, so whoever approves must see them too. */
-export const jsonToApprove = (value: Json): string =>
-  stringifyJson(value, 2).replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+export const textToApprove = (text: string): string =>
+  text.replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+
+export const jsonToApprove = (value: Json): string => textToApprove(stringifyJson(value, 2));
 
 export const copyable = (label: string, text: string): Html =>
   html`<div class="copyable"><div class="row"><span>${label}</span><button type="button" data-copy aria-label="Copy: ${label}">Copy</button></div><pre tabindex="0">\n${text}</pre></div>`;

@@ -6,9 +6,10 @@ import type { Services } from "../../services.js";
 import { pruning } from "./retention.js";
 import { approvalCapabilities } from "./rows/approval.js";
 import { auditCapabilities, surveyCapabilities } from "./rows/audit.js";
-import { receiptHistory, receiptTree } from "./rows/history.js";
+import { receiptList } from "./rows/list.js";
 import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
+import { receiptTree } from "./rows/tree.js";
 import { receiptWait } from "./rows/wait.js";
 import { RunningStatistics } from "./statistics.js";
 import { heldCalls } from "./waiting.js";
@@ -21,7 +22,7 @@ export function start(services: Services) {
   return {
     rows: [
       ...receiptCapabilities(ledger.store, signer, limits, directory),
-      receiptHistory(store, directory),
+      receiptList(store, directory),
       receiptWait(db, stopping.signal),
       receiptTree(db),
       receiptCheck(db),

@@ -8,6 +8,8 @@ type FailingRow = { key: string; failures: number; last_error: string | null };
 type ActorFigures = { actor: string; calls: number; failures: number; model_tokens: number };
 type SavedTally = { actors: ActorFigures[]; failing: FailingRow[]; times: [ms: number, count: number][] };
 
+export const FAILURE_STATES: ReceiptRecord["state"][] = ["failed", "interrupted"];
+
 /** What a stretch of time's calls add up to. */
 export class Tally {
   private readonly actors = new Map<string, ActorFigures>();
@@ -46,7 +48,7 @@ export class Tally {
     ms,
     usage,
   }: Pick<ReceiptRecord, "key" | "actor" | "state" | "error" | "ms" | "usage">): void {
-    const failures = state === "failed" || state === "interrupted" ? 1 : 0;
+    const failures = FAILURE_STATES.includes(state) ? 1 : 0;
     if (failures > 0) this.addFailures({ key: key ?? "", failures, last_error: error });
     const { input_tokens = 0, output_tokens = 0 } = usage === null ? {} : parseStored<Partial<Usage>>(usage);
     this.addToActor({ actor, calls: 0, failures, model_tokens: input_tokens + output_tokens });
@@ -109,6 +111,9 @@ const DIVISIONS: Record<Period, { buckets: number; minutes: number }> = {
 };
 const MOST_FAILING = 5;
 const MOST_ACTORS = 500;
+
+/** Where a period's first bucket starts. A list of the same period starts there too, so that the two agree. */
+export const startOfPeriod = (period: Period): string => new PeriodTallies(period).since;
 
 type Bucket = Figures & { at: string };
 export type Statistics = Figures & {

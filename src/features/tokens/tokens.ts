@@ -11,9 +11,10 @@ import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/to
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
 import type { RowFacts } from "../../kernel/row.js";
-import { contains, startsWith } from "../../kernel/store/queries.js";
+import { contains, hasNonAscii, startsWith } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
+import { foldCase, includesFolded } from "../../util/fold-case.js";
 import { now } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
 import { personalAmong } from "./personal.js";
@@ -207,8 +208,6 @@ const tokenList = (db: Database, allowances: Allowances) =>
         beneath = beneath
           .where("task", kind === "lease" ? "is not" : "is", null)
           .where("invitation", kind === "invitation" ? "is not" : "is", null);
-      if (q)
-        beneath = beneath.where(contains(db, sql`coalesce(name, '') || ' ' || id`, q, { anyCase: true }));
       if (ends_with)
         beneath = beneath.where(
           "id",
@@ -216,6 +215,22 @@ const tokenList = (db: Database, allowances: Allowances) =>
           endingWith((await tokenBeneath(db, caller, ends_with)).record.id),
         );
       if (lineage) beneath = beneath.where(startsWith("lineage", `${lineage} `));
+      if (q) {
+        const wanted = foldCase(q);
+        const isNonAscii = hasNonAscii(db, "name");
+        const found = (await beneath.select(["id", "name"]).where(isNonAscii).execute())
+          .filter(({ id, name }) => includesFolded(`${name} ${id}`, wanted))
+          .map(({ id }) => id);
+        const inAscii = contains(db, sql`coalesce(name, '') || ' ' || id`, wanted, { anyCase: true });
+        beneath = beneath.where((where) =>
+          where
+            .case()
+            .when(isNonAscii)
+            .then(where("id", "in", ["", ...found]))
+            .else(inAscii)
+            .end(),
+        );
+      }
       const { total } = await beneath.select(db.fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
       if (cursor) beneath = beneath.where("id", "<=", cursor);
       const records = await beneath

@@ -59,6 +59,8 @@ export type ReceiptView = ReceiptSummary &
     decidable?: true;
     /** For one who may approve it, what its row is. */
     about?: { what: string; effect: Effect };
+    /** It waits, but this row, its own or a step's, has changed or gone since, so it cannot run. */
+    changed?: string;
   };
 
 export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";

@@ -69,7 +69,10 @@ export interface TextsInParts {
 
 const adapterOf = (db: Database): Partial<TextsInParts> => db.getExecutor().adapter as object;
 
-/** Use it in place of LIKE, which differs between the databases, and whose pattern may have only 50 bytes on Cloudflare. */
+/**
+ * Use it in place of LIKE, which differs between the databases, and whose pattern may have only 50 bytes on Cloudflare.
+ * `anyCase` holds for ASCII alone, so a text that `hasNonAscii` must be read and compared with `foldCase`.
+ */
 export function contains(
   db: Database,
   text: string | RawBuilder<string>,
@@ -84,6 +87,12 @@ export function contains(
       : sql`${position}(${part}, ${wanted}) > 0`;
   const value = typeof text === "string" ? sql.ref(text) : text;
   return adapter.anyPart?.(value, test) ?? test(value);
+}
+
+export function hasNonAscii(db: Database, column: string): RawBuilder<boolean> {
+  const test = (part: RawBuilder<unknown>): RawBuilder<boolean> =>
+    sql`octet_length(${part}) > length(${part})`;
+  return adapterOf(db).anyPart?.(sql.ref(column), test) ?? test(sql.ref(column));
 }
 
 /** A column for SQL's own functions to work on. The cast is what joins a text that is stored in parts. */

@@ -4,6 +4,7 @@ import { capability } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
+import { foldCase } from "../../../util/fold-case.js";
 import { briefView, needsField } from "../views.js";
 import { FILTERS } from "./reads.js";
 
@@ -64,9 +65,9 @@ export function directoryBrowse(directory: Directory) {
 /** The index knows whole words, and someone who is still typing has only part of one. */
 async function searchWhileTyping(directory: Directory, caller: Caller, query: string): Promise<Summary[]> {
   const ranked = await directory.catalog.search(query, Number.POSITIVE_INFINITY, (row) => caller.sees(row));
-  const words = [...new Set(query.toLowerCase().split(/\s+/))];
+  const words = [...new Set(foldCase(query).split(/\s+/))];
   const holdsAll = ({ key, what, provider, ontology }: Summary): boolean => {
-    const text = `${key} ${what} ${provider} ${ontology}`.toLowerCase();
+    const text = foldCase(`${key} ${what} ${provider} ${ontology}`);
     return words.every((word) => text.includes(word));
   };
   const literal = new Set((await directory.visibleTo(caller)).filter(holdsAll));

@@ -4,6 +4,7 @@ import type { PageContext } from "../../../doors/web/page.js";
 import { card, duration, empty, listing, table, tabs, time } from "../../../doors/web/parts.js";
 import { counted, numeral } from "../../../util/wording.js";
 import { type Bucket, chart, type Period, type Statistics } from "./chart.js";
+import { type FigureLink, figureLinks } from "./figures.js";
 
 const PERIODS: Period[] = ["hour", "day", "week"];
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
@@ -14,7 +15,8 @@ const latency = ({ p50_ms, p95_ms }: Bucket | Statistics): string =>
 const headline = (figure: Content, note: Content): Html =>
   html`<p class="headline"><strong>${figure}</strong> <span class="quiet">${note}</span></p>`;
 
-export function activity(context: PageContext, statistics: Statistics): Html {
+export async function activity(context: PageContext, statistics: Statistics): Promise<Html> {
+  const link = await figureLinks(context, statistics.period);
   const asTable = context.query("view") === "table";
   const periods = PERIODS.map((period) => ({
     label: `Last ${period}`,
@@ -22,13 +24,13 @@ export function activity(context: PageContext, statistics: Statistics): Html {
     current: period === statistics.period,
   }));
   return html`<div class="periods">${tabs("Period", periods)}<a href="${context.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
-<div class="charts">${countCard(context, statistics, "calls")}${countCard(context, statistics, "failures")}${latencyCard(statistics)}</div>
-${asTable && figuresTable(statistics)}${callersCard(context, statistics)}`;
+<div class="charts">${countCard(link, statistics, "calls")}${countCard(link, statistics, "failures")}${latencyCard(statistics)}</div>
+${asTable && figuresTable(statistics)}${callersCard(context, link, statistics)}`;
 }
 
 const MOST_CALLERS = 8;
 
-function callersCard(context: PageContext, { actors, period }: Statistics): Content {
+function callersCard(context: PageContext, link: FigureLink, { actors, period }: Statistics): Content {
   const [busiest] = actors;
   if (!busiest) return undefined;
   const width = (count: number): string => `${((100 * count) / busiest.calls).toFixed(2)}%`;
@@ -36,16 +38,16 @@ function callersCard(context: PageContext, { actors, period }: Statistics): Cont
     `Who called in the last ${period}`,
     listing(
       actors.slice(0, MOST_CALLERS).map(({ actor, name, calls, failures, model_tokens }) => ({
-        title: html`<a dir="auto" href="${context.link("receipts", { actor })}">${name}</a>`,
+        title: link(name, "calls", { actor }),
         aside: counted(calls, "call"),
-        detail: html`${counted(failures, "failure")}, ${counted(model_tokens, "model token")}<svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
+        detail: html`${failures > 0 ? link(counted(failures, "failure"), "failures", { actor }) : "No failures"}, ${counted(model_tokens, "model token")}<svg class="share" aria-hidden="true"><rect class="calls" width="${width(calls)}" height="100%"/><rect class="failures" width="${width(failures)}" height="100%"/></svg>`,
       })),
     ),
     context.kind === "owner" && html`<a href="${context.link("tokens")}">All tokens</a>`,
   );
 }
 
-function countCard(context: PageContext, statistics: Statistics, look: "calls" | "failures"): Html {
+function countCard(link: FigureLink, statistics: Statistics, look: "calls" | "failures"): Html {
   const { period, buckets, calls, failures, bucket_seconds } = statistics;
   const noun = look.slice(0, -1);
   const peak = `at most ${numeral(Math.max(...buckets.map((bucket) => bucket[look])))} in ${
@@ -53,19 +55,18 @@ function countCard(context: PageContext, statistics: Statistics, look: "calls" |
   }`;
   const isCalls = look === "calls";
   const note = isCalls ? peak : `${PERCENT.format(failures / calls)} of calls`;
-  return card(
-    isCalls ? "Calls" : "Failures",
-    [
-      headline(numeral(statistics[look]), calls > 0 && note),
-      chart(statistics, {
-        summary: `${counted(statistics[look], noun)} in the last ${period}, ${peak}`,
-        series: [{ look, shape: "bars", measure: (bucket) => bucket[look] }],
-        tick: (value) => COMPACT.format(value),
-        describe: (bucket) => counted(bucket[look], noun),
-      }),
-    ],
-    html`<a href="${context.link("receipts", { state: isCalls ? null : "failed" })}">${isCalls ? "All receipts" : "Failed calls"}</a>`,
-  );
+  return card(isCalls ? "Calls" : "Failures", [
+    headline(
+      link(html`${numeral(statistics[look])}<span class="unseen"> ${look}</span>`, look),
+      calls > 0 && note,
+    ),
+    chart(statistics, {
+      summary: `${counted(statistics[look], noun)} in the last ${period}, ${peak}`,
+      series: [{ look, shape: "bars", measure: (bucket) => bucket[look] }],
+      tick: (value) => COMPACT.format(value),
+      describe: (bucket) => counted(bucket[look], noun),
+    }),
+  ]);
 }
 
 const latencyCard = (statistics: Statistics): Html =>

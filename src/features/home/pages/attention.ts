@@ -17,6 +17,7 @@ import { serverList } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Statistics } from "./chart.js";
+import { figureLinks } from "./figures.js";
 
 const EACH = 3;
 
@@ -101,7 +102,7 @@ export async function waiting(context: PageContext): Promise<Html> {
       ({ heading, address, entries }) =>
         html`<div class="kind"><h3><a href="${address}">${heading}</a></h3>${entries.length > 0 && listing(entries)}</div>`,
     ),
-    badge(sum.toLocaleString("en"), "wait"),
+    html`<span class="waits">${badge(sum.toLocaleString("en"), "wait")}</span>`,
   );
 }
 
@@ -110,31 +111,38 @@ const MOST_SERVERS = 8;
 
 export async function redRows(context: PageContext): Promise<Html> {
   const filter = { test_state: "red" };
-  const { total, rows } = await context.read("DIR_LIST", { ...filter, brief: true, limit: MOST_RED_ROWS });
+  const { total, rows } = await context.read("DIR_BROWSE", { ...filter, limit: MOST_RED_ROWS });
   if (total === 0) return card("Red rows", empty("No row is red", "A row turns red when its test fails."));
   return card(
     "Red rows",
     listing(
       rows.map((row) => ({
         title: rowLink(context, row.key),
-        detail: "what" in row && openingOf(row.what, 100),
+        detail: openingOf(row.what, 100),
       })),
     ),
     html`<a href="${context.link("directory", filter)}">${counted(total, "red row")}</a>`,
   );
 }
 
-export const failingRows = (context: PageContext, { failing, period }: Statistics): Html | false =>
-  failing.length > 0 &&
-  card(
-    `Failing most in the last ${period}`,
-    listing(
-      failing.map(({ key, failures, last_error }) => ({
-        title: html`<a class="key" href="${context.link("receipts", { key, state: "failed" })}">${key || "(no key)"}</a> ${last_error && badge(last_error, "plain")}`,
-        aside: counted(failures, "failure"),
-      })),
-    ),
+export async function failingRows(
+  context: PageContext,
+  { failing, period }: Statistics,
+): Promise<Html | false> {
+  const link = await figureLinks(context, period);
+  return (
+    failing.length > 0 &&
+    card(
+      `Failing most in the last ${period}`,
+      listing(
+        failing.map(({ key, failures, last_error }) => ({
+          title: html`<span class="key">${link(key || "(no key)", "failures", key ? { key } : { keyless: "true" })}</span> ${last_error && badge(last_error, "plain")}`,
+          aside: counted(failures, "failure"),
+        })),
+      ),
+    )
   );
+}
 
 export async function upstreamHealth(context: PageContext): Promise<Html> {
   const view = await context.read("DIR_UPSTREAMS", {

@@ -95,6 +95,7 @@ async function overview(context: PageContext): Promise<Screen> {
     lead: charts
       ? "What has been called, what is failing, and what waits for you."
       : html`What waits for you. <a class="shortcut" href="${context.link(["tokens", "self"])}">See what you may do</a>`,
+    tools: isOwner && html`<a class="button to-waiting" href="#attention">See what waits for you</a>`,
     main: html`${region("steps", isOwner ? steps : waits)}${region("activity", charts)}
 <div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox])}</div><div>${region("trouble", [failing, red])}${audit}</div></div>`,
   };

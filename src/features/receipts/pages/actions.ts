@@ -1,16 +1,16 @@
 import { html } from "hono/html";
-import { actionForm, button, checkbox, input, textArea } from "../../../doors/web/forms.js";
+import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext } from "../../../doors/web/page.js";
-import { badge, card, code, copyable, jsonToApprove, receiptLink, time } from "../../../doors/web/parts.js";
-import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
+import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
+import { refusal } from "../../../doors/web/problems.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
 import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
-import { ALL_CALLS } from "../rights.js";
 import { isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
@@ -104,6 +104,7 @@ export const replay: Action = async (context, fields) => {
   return {
     show: html`<p><strong>The row ${row}, and the result ${result}.</strong></p>${outcomeOf(context, answer)}`,
     refresh: true,
+    repeatable: true,
   };
 };
 
@@ -112,12 +113,7 @@ export const repair: Action = async (context, fields) => {
   const args = tryParseJson(fields.text("args"));
   const isList = isJsonObject(args) || Array.isArray(args);
   if (!fields.has("body") && !isList)
-    throw new GrammarError(
-      "bad_arguments",
-      "The arguments are not a JSON object or array.",
-      "Check the quotes, commas and brackets.",
-      { argument: "args" },
-    );
+    throw refusal("This is not a JSON object or array. Check the quotes, commas and brackets.", "args");
   const answer = await context.dispatch(isList ? { ...call, args } : { ...call, body: fields.text("body") });
   if (!answer.ok && answer.error === "approval_required") throw errorOf(answer);
   return { show: outcomeOf(context, answer), refresh: true };
@@ -157,40 +153,4 @@ export const verify: Action = async (context, fields) => {
 <details><summary>The signed statement</summary>${copyable("Statement", stringifyJson(statement, 2))}</details>`
       : html`<p class="notice"><strong>This receipt has been altered.</strong> Run <code>grammar audit verify</code> to check the whole chain.</p>`;
   return { show: html`<div>${lines}</div>${verdict}` };
-};
-
-/** The request is never cut short, since what is approved must be what was shown. */
-export function decisionCard(receipt: ReceiptView, nameOf: NameOf): Content {
-  const { id, actor, request, expires_at, decidable, about } = receipt;
-  const shared = { action: "receipt-decide", fixed: { id } };
-  return card(decidable ? "Waiting for your approval" : "Waiting for approval", [
-    html`<p><bdi>${nameOf(actor)}</bdi> asks to make this request. Nothing has run${expires_at && html`, and it lapses at ${time(expires_at)}`}.</p>`,
-    about && html`<p class="quiet">${badge(about.effect)} ${about.what}</p>`,
-    html`<pre tabindex="0">${jsonToApprove(request ?? null)}</pre>`,
-    decidable && [
-      actionForm({
-        ...shared,
-        id: "approve",
-        buttons: button("Approve and run", { look: "primary", choice: "approve", confirm: "Run it now?" }),
-      }),
-      actionForm({
-        ...shared,
-        id: "deny",
-        fields: input("reason", "Or deny it, with a reason for the caller", { placeholder: "Optional" }),
-        buttons: button("Deny", { look: "danger", needs: "RECEIPT_DENY" }),
-      }),
-    ],
-  ]);
-}
-
-export const decide: Action = async (context, fields) => {
-  const id = fields.text("id");
-  // Once it is decided, the receipt is shown only to those who see every call.
-  const next = (await meets(context, ALL_CALLS)) ? { refresh: true } : { goto: context.link("") };
-  if (fields.text("choice") !== "approve") {
-    await context.call("RECEIPT_DENY", { id, reason: fields.optional("reason") });
-    return { notice: "Denied. It will not run.", ...next };
-  }
-  const { failure } = await context.call("RECEIPT_APPROVE", { id });
-  return { notice: failure ? "Approved, but the call failed." : "Approved, and it ran.", ...next };
 };

@@ -8,35 +8,41 @@ import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views
 import { labelOfToken } from "../../../kernel/authority/names.js";
 import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
+import { counted } from "../../../util/wording.js";
 import { ALL_CALLS } from "../rights.js";
+import { PERIODS, startOfPeriod } from "../tally.js";
 import { keyOf } from "./receipt.js";
 
 const PAGE = 50;
-const SPANS: [minutes: string, label: string][] = [
+const SPANS: [span: string, label: string][] = [
   ["15", "Last 15 minutes"],
-  ["60", "Last hour"],
-  ["1440", "Last day"],
-  ["10080", "Last week"],
+  ...PERIODS.map((period): [string, string] => [period, `Last ${period}`]),
 ];
+/** A total of more than this is not counted again every few seconds. */
+const QUICKLY_COUNTED = 500;
 const MORE_FILTERS = ["task", "parent", "since", "until"];
 
 export async function receiptsScreen(context: PageContext): Promise<Screen> {
   const given = (name: string): string | undefined => context.query(name)?.trim() || undefined;
-  const [minutes] = SPANS.find(([span]) => span === given("within")) ?? [];
+  // The overview's figures link here, with the same period and the same idea of what counts.
+  const figure = given("counted");
   const filters = {
-    ...Object.fromEntries(["q", "key", "actor", ...MORE_FILTERS].map((name) => [name, given(name)])),
+    ...Object.fromEntries(
+      ["q", "actor", "counted", "keyless", ...MORE_FILTERS].map((name) => [name, given(name)]),
+    ),
+    key: figure ? context.query("key") : given("key"),
     state: given("state") ?? given("outcome"),
-    since: given("since") ?? (minutes && new Date(Date.now() - Number(minutes) * 60_000).toISOString()),
+    since: given("since") ?? startOf(given("within")),
   };
   const cursor = given("cursor");
   const seesAll = await meets(context, ALL_CALLS);
   const whose = given("whose") ?? (seesAll ? "all" : "own");
-  const { receipts, next } = await context.read("RECEIPT_LIST", {
+  const { receipts, next, total } = await context.read("RECEIPT_LIST", {
     ...filters,
     whose,
     cursor,
     limit: PAGE,
-    count: false,
+    count: figure !== undefined || filters.state === "pending",
   });
   const nameOf = await namesOf(context, [given("actor"), ...receipts.map(({ actor }) => actor)]);
   const nothing =
@@ -51,19 +57,29 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
             "No calls yet",
             html`Each call appears here as it is made. <a class="shortcut" href="${context.link(["directory", "ECHO"])}">Try one</a>`,
           );
-  const list = html`<div class="card">${receipts.length > 0 ? tableOf(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, "Newest first")}</div>`;
+  const list = html`<div class="card">${receipts.length > 0 ? tableOf(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, total === null ? "Newest first" : `${counted(total, "receipt")}, newest first`)}</div>`;
   return {
     title: "Receipts",
     lead:
-      whose === "decidable"
-        ? "Held calls that wait for your decision."
-        : seesAll
-          ? "Every call, whoever made it and however it ended."
-          : "Your calls, however they ended.",
+      figure && total !== null
+        ? html`${counted(total, figure.slice(0, -1))}${given("keyless") && " that named no row"}, as the overview counts them. <a href="${context.link("receipts")}">Show all receipts</a>`
+        : whose === "decidable"
+          ? "Held calls that wait for your decision."
+          : seesAll
+            ? "Every call, whoever made it and however it ended."
+            : "Your calls, however they ended.",
     // A search reads payloads.
-    costly: given("q") !== undefined,
+    costly: given("q") !== undefined || (total ?? 0) > QUICKLY_COUNTED,
     main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list)}`,
   };
+}
+
+function startOf(span?: string): string | undefined {
+  const period = PERIODS.find((name) => name === span);
+  if (period) return startOfPeriod(period);
+  return /^\d{1,6}$/.test(span ?? "")
+    ? new Date(Date.now() - Number(span) * 60_000).toISOString()
+    : undefined;
 }
 
 const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameOf): Content =>
@@ -77,7 +93,7 @@ const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameO
     },
     {
       label: "Caller",
-      look: ["minor"],
+      look: receipts.every(({ state }) => state === "pending") ? [] : ["minor"],
       cell: ({ actor }) =>
         html`<a class="caller" dir="auto" href="${context.relink({ actor })}">${nameOf(actor)}</a>`,
     },
@@ -108,7 +124,10 @@ async function filtersOf(context: PageContext, nameOf: NameOf, seesAll: boolean)
     select("state", "State", [["", "Any"], ...RECEIPT_STATES], {
       value: context.query("state") ?? context.query("outcome"),
     }),
-    context.query("whose") && html`<input type="hidden" name="whose" value="${context.query("whose")}">`,
+    ["whose", "counted", "keyless"].map(
+      (name) =>
+        context.query(name) && html`<input type="hidden" name="${name}" value="${context.query(name)}">`,
+    ),
     seesAll && select("actor", "Caller", [...callers], { value: actor }),
     select("within", "Time", [["", "Any"], ...SPANS], value("within")),
     html`<details${MORE_FILTERS.some((name) => context.query(name)) && html` open`}><summary>More filters</summary>${fieldRow(

@@ -21,8 +21,12 @@ import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
 import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
-import { decisionCard, replayCards, verifyCard } from "./actions.js";
-import { keyOf } from "./receipt.js";
+import { replayCards, verifyCard } from "./actions.js";
+import { decisionCard, nextWaiting } from "./approval.js";
+import { isOpen, keyOf } from "./receipt.js";
+
+const MOST_LINKS = 20;
+const QUICKLY_READ_CHARS = 100_000;
 
 const WITHOUT_RESULT: Record<string, string> = {
   running: "It is still running.",
@@ -32,33 +36,41 @@ const WITHOUT_RESULT: Record<string, string> = {
 };
 
 export async function receiptScreen(context: PageContext): Promise<Screen> {
-  const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: 20 });
+  const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: MOST_LINKS });
   const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
   const isReader = context.kind === "owner" || (receipt.actor === context.actor && !receipt.lent);
   const again = isReader ? await replayCards(context, receipt, nameOf) : {};
+  const isWaiting = receipt.state === "pending";
+  const next = await nextWaiting(context, receipt.id).catch(ifOutOfReach);
   const mainCards =
     receipt.args === undefined
       ? card("Arguments and result", html`<p class="quiet">Only its caller and the owner can read these.</p>`)
-      : [
-          receipt.state === "pending" ? decisionCard(receipt, nameOf) : outcomeCard(receipt),
-          Boolean(receipt.children?.length) &&
-            isReader &&
-            (await waterfall(context, receipt.id).catch(ifOutOfReach)),
-          !receipt.pruned &&
-            card(
-              "Arguments",
-              html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
-            ),
-        ];
+      : isWaiting
+        ? await decisionCard(context, receipt, nameOf)
+        : [
+            outcomeCard(receipt),
+            Boolean(receipt.children?.length) &&
+              isReader &&
+              (await waterfall(context, receipt.id).catch(ifOutOfReach)),
+            !receipt.pruned &&
+              card(
+                "Arguments",
+                html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
+              ),
+          ];
   return {
     title: `${keyOf(receipt)} receipt`,
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
+    costly: !isOpen(receipt) && isLarge(receipt),
     trail: [["Receipts", context.link("receipts")]],
-    main: html`<div class="columns aside"><div>${region("story", mainCards)}${region("repair", again.repair)}</div>
+    main: html`<div class="columns aside"><div>${region("story", isWaiting ? [mainCards, next] : [next, mainCards])}${region("repair", again.repair)}</div>
 <div>${region("details", card("Details", detailsOf(context, receipt, nameOf)))}${region("replay", again.replay)}${isReader && verifyCard(receipt.id)}</div></div>`,
   };
 }
+
+const isLarge = ({ children = [], args = null, result = null }: ReceiptView): boolean =>
+  children.length === MOST_LINKS || textOf([args, result]).length > QUICKLY_READ_CHARS;
 
 function outcomeCard({ state, result = null, pruned, preview, headers }: ReceiptView): Content {
   if (pruned)
@@ -78,13 +90,14 @@ function outcomeCard({ state, result = null, pruned, preview, headers }: Receipt
   const { error, message, fix, ran, reason } = result;
   const excerpt = (value: Json | undefined): string => (value ? openingOf(textOf(value), 2000) : "");
   return card(
-    "Failure",
+    state === "denied" ? "It did not run" : "Failure",
     html`${facts({
       Error: html`<code>${excerpt(error)}</code>`,
       Cause: excerpt(message),
       Reason: excerpt(reason),
-      Fix: excerpt(fix),
-      Ran: ran ? "Yes, so it may have taken effect" : "No",
+      // A denial's advice is for the agent that asked.
+      Fix: error !== "denied" && excerpt(fix),
+      Ran: state !== "denied" && (ran ? "Yes, so it may have taken effect" : "No"),
     })}<details><summary>The whole answer</summary>${code(result)}</details>`,
   );
 }

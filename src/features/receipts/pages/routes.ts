@@ -1,5 +1,6 @@
 import { needing, type Pages } from "../../../doors/web/page.js";
-import { decide, repair, replay, verify } from "./actions.js";
+import { repair, replay, verify } from "./actions.js";
+import { decide } from "./approval.js";
 import { receiptsScreen } from "./list.js";
 import { receiptScreen } from "./page.js";
 

@@ -15,7 +15,7 @@ import { now } from "../../../util/time.js";
 import { prunePayloads } from "../retention.js";
 import type { RunningStatistics } from "../statistics.js";
 import { PERIODS } from "../tally.js";
-import { time } from "./history.js";
+import { time } from "./list.js";
 
 const ENTRIES_WITH_PAYLOADS = 50;
 

@@ -14,6 +14,7 @@ import {
   pruned,
   type ReceiptView,
   receiptView,
+  type StoredCall,
   seesOutcomeOf,
   summaryOf,
   withPayloads,
@@ -28,6 +29,15 @@ import { mayApprove, seesAllCalls } from "../rights.js";
 
 /** Room for a page's other fields, so that a page is never itself cut short. */
 const PAGE_FIELDS_CHARS = 200;
+
+async function changedSinceAsked(
+  { catalog }: Directory,
+  { record, input }: StoredCall,
+): Promise<string | undefined> {
+  for (const [key, hash] of Object.entries({ [record.key ?? ""]: record.row_hash, ...input?.steps }))
+    if ((await catalog.find(key))?.hash !== hash) return key;
+  return undefined;
+}
 
 export function receiptCapabilities(store: Store, signer: Signer, limits: Limits, directory: Directory) {
   const { db } = store;
@@ -53,10 +63,12 @@ export function receiptCapabilities(store: Store, signer: Signer, limits: Limits
         // Whoever may approve a call must be able to see what it is.
         const decidable = await mayApprove(directory, caller, record);
         if (decidable || isReaderOf(caller, record)) {
-          const view = await receiptView(db, await withPayloads(db, record), links);
+          const call = await withPayloads(db, record);
+          const view = await receiptView(db, call, links);
+          const changed = view.state === "pending" ? await changedSinceAsked(directory, call) : undefined;
           const row = decidable ? await directory.catalog.find(record.key ?? "") : undefined;
           const about = row && { what: oneLine(row.block.labels.WHAT), effect: row.definition.effect };
-          return { ...view, actor_name, decidable: decidable || undefined, about };
+          return { ...view, actor_name, decidable: decidable || undefined, about, changed };
         }
         if (await seesOutcomeOf(db, caller, record)) return { ...summaryOf(record), lent: true };
         if (await seesAllCalls(directory, caller)) return { ...summaryOf(record), actor_name };
