@@ -14,7 +14,7 @@ const IMAGES = fileURLToPath(new URL("../docs/images", import.meta.url));
 const WIDE = { viewport: { width: 1280, height: 800 }, colorScheme: "light" };
 const PHONE = { viewport: { width: 375, height: 740 }, colorScheme: "dark" };
 
-const pagesOf = (flowReceipt) => ({
+const pagesOf = (flowReceipt, heldReceipt) => ({
   front: "/",
   overview: "/console",
   directory: "/console/directory",
@@ -30,6 +30,7 @@ const pagesOf = (flowReceipt) => ({
   receipts: "/console/receipts",
   "receipts-pending": "/console/receipts?state=pending",
   receipt: `/console/receipts/${flowReceipt}`,
+  "receipt-held": `/console/receipts/${heldReceipt}`,
   work: "/console/work",
   task: "/console/work/task/retry-payments",
   "task-history": "/console/work/task/retry-payments?view=history",
@@ -96,7 +97,9 @@ let server;
 let browser;
 try {
   server = await startServer(folder);
-  const pages = pagesOf(await playDay(server, providers, seeded(2024)));
+  const flowReceipt = await playDay(server, providers, seeded(2024));
+  const [held] = (await server.call("RECEIPT_LIST", { state: "pending" })).receipts;
+  const pages = pagesOf(flowReceipt, held.id);
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   if (all) {
     for (const [suffix, look] of Object.entries({ wide: WIDE, phone: PHONE }))

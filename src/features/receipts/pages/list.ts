@@ -18,8 +18,6 @@ const SPANS: [span: string, label: string][] = [
   ["15", "Last 15 minutes"],
   ...PERIODS.map((period): [string, string] => [period, `Last ${period}`]),
 ];
-/** A total of more than this is not counted again every few seconds. */
-const QUICKLY_COUNTED = 500;
 const MORE_FILTERS = ["task", "parent", "since", "until"];
 
 export async function receiptsScreen(context: PageContext): Promise<Screen> {
@@ -68,8 +66,8 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
           : seesAll
             ? "Every call, whoever made it and however it ended."
             : "Your calls, however they ended.",
-    // A search reads payloads.
-    costly: given("q") !== undefined || (total ?? 0) > QUICKLY_COUNTED,
+    // A search reads payloads, and a span of time may take thousands of receipts to find.
+    costly: ["q", "within", "since", "until", "counted"].some(given),
     main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list)}`,
   };
 }
