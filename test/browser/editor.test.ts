@@ -66,6 +66,10 @@ describe("an editor", () => {
     expect(await server.text("day")).toBe(markdown);
     const tops = await page.locator(".prose p").evaluateAll((all) => all.map(({ offsetTop }) => offsetTop));
     expect(tops, "the pieces still read as one line").toEqual(Array(4).fill(tops[0]));
+    const edit = await openForm(await openBlock(page, "Wake"), "Edit");
+    await edit.getByLabel("Markdown").fill("Wake up.\nGet up.");
+    await send(edit);
+    expect(await server.text("day")).toBe("Wake up.\r\nGet up. Walk on. Sit down. Rest now.\r\n");
   });
 
   it("keeps what was typed when an edit is stale, and sees what changed", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { seriousFindings, useBrowser } from "../support/browser.js";
 import { button, GUIDE, openBlock, openForm, send, startWithArticles } from "../support/pages.js";
+import { mint } from "../support/tokens.js";
 
 const open = useBrowser();
 
@@ -56,8 +57,8 @@ test("an empty article is written from its page, a paragraph to a block, and und
   await button(form, "Preview").click();
   expect(await form.locator(".previewed em").innerText()).toBe("thought");
   await send(form);
-  expect([await page.locator(".block").count(), await page.locator(".previewed").count()]).toEqual([2, 0]);
   await form.getByLabel("Keep writing").fill("Third.");
+  expect([await page.locator(".block").count(), await page.locator(".previewed").count()]).toEqual([2, 0]);
   await send(form);
   const whole = "First *thought*.\n\nSecond thought.\n\nThird.\n";
   expect(await server.text("fresh")).toBe(whole);
@@ -146,15 +147,15 @@ test("an image is pasted, dropped or chosen, previewed in private, and published
     (await fetch(`${server.url}/a/${slug}/images/${encodeURIComponent(path)}`)).status;
   await area.fill(`Check ![red](${first})`);
   await send(form, "Save in all");
+  expect([await statusOf("guide", first), await statusOf("guide", second)]).toEqual([200, 404]);
+  const shown = page.locator(".block > .prose img");
+  await expect.poll(() => shown.getAttribute("src"), { timeout: 10_000 }).toContain(RED);
+  const other = await openForm(await openBlock(page, "Check"), "Edit");
+  await other.getByLabel("Markdown").fill(`Check ![blue](${second})`);
+  await send(other, "Save in all");
+  await expect.poll(() => shown.getAttribute("src"), { timeout: 10_000 }).toContain(BLUE);
   await server.result("ARTICLE_UPDATE", { slug: "hush", public: true });
-  expect(
-    await Promise.all([
-      statusOf("guide", first),
-      statusOf("hush", first),
-      statusOf("guide", second),
-      statusOf("hush", second),
-    ]),
-  ).toEqual([200, 200, 404, 404]);
+  expect([await statusOf("hush", first), await statusOf("hush", second)]).toEqual([404, 200]);
 });
 
 test("a refusal is in the page's words, at its field", async () => {
@@ -178,4 +179,23 @@ test("a refusal is in the page's words, at its field", async () => {
     await form.locator("button").click();
     await form.locator(".field").getByText(words, { exact: true }).waitFor();
   }
+});
+
+test("a held edit says so and keeps its text, and a block's own page leads back to the article", async () => {
+  const server = await startWithArticles();
+  const asker = await mint(server, "member", { approve: "write" });
+  const member = await open(server, "/a/guide", { token: asker.id });
+  const held = await openForm(await openBlock(member, "Tell"), "Edit");
+  await held.getByLabel("Markdown").fill("Tell nobody.");
+  await send(held);
+  await held.getByRole("link", { name: "follow it here" }).waitFor();
+  expect([await held.getByLabel("Markdown").inputValue(), await server.text("guide")]).toEqual([
+    "Tell nobody.",
+    GUIDE,
+  ]);
+
+  const { block_id } = (await server.blocks("guide"))[1];
+  const owner = await open(server, `/a/guide/blocks/${block_id}`, { owner: true });
+  await button(await openForm(owner.locator(".panel"), "Delete"), "Delete from this article").click();
+  await owner.getByText("Deleted “Drain the node. Then restart it.”").waitFor();
 });

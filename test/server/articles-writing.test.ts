@@ -72,3 +72,35 @@ test("an edit in a private article gives a public holder its images only with pu
   );
   expect(await shown()).toEqual(["b.gif"]);
 });
+
+test("a page stores an image of the largest size under a name of its own, which no reader gets until the text shows it", async () => {
+  const server = await startServer();
+  await putArticle(server, "a", "Text.\n");
+  const { image_bytes } = (await server.get("/api/blocks")).limits;
+  const store = (client, size) => {
+    const base64 = Buffer.concat([Buffer.from("GIF89a"), Buffer.alloc(size - 6)]).toString("base64");
+    return client.request("POST", "/console/actions/article-image", {
+      slug: "a",
+      name: "../Zoë [1].png",
+      base64,
+    });
+  };
+  const { markdown } = (await store(server, image_bytes)).set;
+  expect(markdown).toMatch(/^!\[Zoë 1\]\(images\/zoë-1-[\da-f]{16}\.gif\)$/);
+  expect((await store(server, 20)).set.markdown).not.toBe(markdown);
+  expect((await store(server.keyless, 30)).set).toBeUndefined();
+
+  const path = encodeURIComponent(markdown.slice(markdown.indexOf("(") + 1, -1));
+  const { token } = await server.result("ARTICLE_INVITE", { slug: "a" });
+  const statuses = () =>
+    Promise.all(
+      [{}, { authorization: `Bearer ${token}` }].map(async (headers) => {
+        const response = await fetch(`${server.url}/a/a/images/${path}`, { headers });
+        await response.arrayBuffer();
+        return response.status;
+      }),
+    );
+  expect(await statuses()).toEqual([404, 404]);
+  succeeded(await post(server, "insert", { slug: "a", position: 0, content: markdown }));
+  expect(await statuses()).toEqual([200, 200]);
+});

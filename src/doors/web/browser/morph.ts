@@ -8,13 +8,17 @@ const KEYED = `:is(tr, li, details, a, button, ${CONTROL}, ${KEPT}):not([id], .p
 
 /** The attributes that a script or the person has set, such as `open`. */
 const ownAttributes = new WeakMap<Node, Set<string | null>>();
+/** The address of each private image that a script has replaced with its data. */
+const imageAddresses = new WeakMap<Node, string | null>();
 function noteOwn(changes: MutationRecord[]): void {
-  for (const { target, attributeName } of changes)
-    if (attributeName !== "value")
+  for (const { target, attributeName, oldValue } of changes) {
+    if (attributeName === "src") imageAddresses.set(target, oldValue);
+    else if (attributeName !== "value")
       ownAttributes.set(target, (ownAttributes.get(target) ?? new Set()).add(attributeName));
+  }
 }
 const observer = new MutationObserver(noteOwn);
-observer.observe(document.body, { attributes: true, subtree: true });
+observer.observe(document.body, { attributeOldValue: true, subtree: true });
 
 /** `sent` is a form whose answer the person has seen, so its guards may move under what they typed. */
 export function morph(old: Element, fresh: Element, sent?: HTMLFormElement): void {
@@ -60,6 +64,8 @@ function subjectOf(item: Element): string | null | undefined {
 
 function isLeftAlone(old: Element, fresh: Element, sent?: HTMLFormElement): boolean {
   if (old.matches(KEPT)) return true;
+  if (old.matches("img[src^='data:']") && imageAddresses.get(old) === fresh.getAttribute("src"))
+    fresh.setAttribute("src", old.getAttribute("src") ?? "");
   if (old.matches(CONTROL)) return keepsValue(old as Control, fresh as Control, sent);
   if (!(old instanceof HTMLFormElement) || old.matches("[data-filter]")) return false;
   const isInUse = old.matches("[aria-busy=true], :has([data-asking])");

@@ -116,7 +116,8 @@ async function change(context: PageContext, fields: Fields, kind: ChangeKind): P
   }).catch(inPlainWords(kind));
   if (articles.length === 0) return { notice: "Nothing needed changing." };
   const notice = articles.length > 1 ? `${done} in ${counted(articles.length, "article")}.` : `${done}.`;
-  return { notice, reset: kind === "insert" || kind === "reuse" };
+  // A panel refreshes the page by itself.
+  return { notice, reset: kind === "insert" || kind === "reuse", refresh: fields.text("place") === "end" };
 }
 
 async function suggest(context: PageContext, fields: Fields): Promise<Effect> {

@@ -177,7 +177,7 @@ export async function endForms(editing: Editing): Promise<Content> {
   const insert = await changeForm(editing, "end", {
     kind: "insert",
     opener: label,
-    submit: "Add to the article",
+    submit: "Add it",
     fixed: { place: "end" },
     fields: markdownArea(label, { placeholder: "Markdown. A blank line starts a new paragraph." }),
   });

@@ -51,7 +51,7 @@ export async function historyFold(
     html`<ul class="entries">${versions.map((each, index) => {
       const { version, action, actor, at, content } = each;
       const earlier = versions[index + 1];
-      return html`<li><p class="quiet"><strong>Version ${version}</strong> · ${action} by <bdi>${nameOf(actor)}</bdi> · ${day(at)}</p>${
+      return html`<li><p class="quiet"><strong>Version ${version}</strong> · ${action === "put" ? "written" : action} by <bdi>${nameOf(actor)}</bdi> · ${day(at)}</p>${
         earlier ? differences(earlier.content, content) : excerpt(content)
       }${controls?.(each)}</li>`;
     })}</ul>`;

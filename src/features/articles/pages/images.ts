@@ -13,9 +13,9 @@ const SIGNATURES = Object.entries({
   gif: /^GIF8[79]a/,
   webp: /^RIFF.{4}WEBP/s,
   avif: /^.{4}ftypavi[fs]/s,
-  svg: /^(?:\xef\xbb\xbf)?\s*(?:<[?!].*)?<svg[\s>]/s,
+  svg: /^(?:\xef\xbb\xbf)?\s*(?!<!doctype html)(?:<[?!].*)?<svg[\s>]/is,
 });
-const SIGNATURE_BYTES = 2048;
+const SIGNATURE_BYTES = 8192;
 const HASH_IN_NAME = 16;
 
 /** A button for a form whose text area `field` holds Markdown. With it, that area also takes a pasted or dropped image. */

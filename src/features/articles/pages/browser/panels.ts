@@ -90,13 +90,12 @@ export async function catchUp(form: HTMLFormElement, effect: Effect): Promise<vo
   const isDone = Boolean(wrote && !problem);
   if (isDone) form.querySelector(".found")?.replaceChildren();
   const block = closest(form, ".block");
-  if (!(wrote || effect.refresh)) return;
-  // The kit's own refresh is not waited for, and the panel must not close over the old text.
-  if (!block) return effect.refresh ? undefined : refresh({ sent: form }).catch(announceFailure);
+  if (!block || !(wrote || effect.refresh)) return;
   const isChange = isDone && !form.matches(FEEDBACK) && !form.matches("[data-edited]");
   // The block's own page may have ceased to exist, and Undo is on the article's.
   if (isChange && block.dataset.place) return location.assign(block.dataset.place);
   const fold = closest(form, "[data-fold]");
+  // The kit does not wait for its refresh, and the panel must not close over the old text.
   if (!effect.refresh) await refresh({ sent: form }).catch(announceFailure);
   if (isDone && !show && fold && !form.matches("[data-edited]")) showFold(fold, false);
   if (isChange) {
