@@ -24,6 +24,9 @@ const pagesOf = (flowReceipt, heldReceipt) => ({
   "row-edit": "/console/directory/ORDER_ESCALATE/edit",
   "row-history": "/console/directory/SHOP_GET_ORDER/history",
   "row-new": "/console/directory/-/new",
+  upstreams: "/console/upstreams",
+  upstream: "/console/upstreams/files",
+  description: "/console/upstreams/-/description?source=openapi:shop:shop",
   "import-openapi": "/console/import",
   "import-curl": "/console/import?from=curl",
   "import-mcp": "/console/import?from=mcp",
@@ -57,6 +60,7 @@ const pagesOf = (flowReceipt, heldReceipt) => ({
   "token-usage": "/console/tokens/usage",
   machines: "/console/machines",
   vault: "/console/vault",
+  "vault-login": "/console/vault/login",
 });
 
 function seeded(state) {

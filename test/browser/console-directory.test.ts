@@ -40,9 +40,16 @@ test("rows are found by facet and by part of a word, and changed in bulk on the 
 
   await tabTo(page, page.getByLabel("Tick every row on this page"));
   await page.keyboard.press("Space");
-  await patch(server, "TAB_CLOSE", { timeout_ms: 5 });
   await returnToTab(page);
   await page.getByLabel("Tier for the ticked rows").selectOption("deep");
+  await page.route(
+    "**/actions/rows-change",
+    async (route) => {
+      await patch(server, "TAB_CLOSE", { timeout_ms: 5 });
+      await route.continue();
+    },
+    { times: 1 },
+  );
   await press(page, "Set tier");
   await shows(page, "1 row found");
   expect(await page.locator("#bulk .outcome").textContent()).toContain("TAB_CLOSE: It changed after");
@@ -62,7 +69,6 @@ test("rows are found by facet and by part of a word, and changed in bulk on the 
   await page.goto(`${server.url}/console/directory?q=DIR_`);
   for (const key of ["DIR_GET", "DIR_MERGE"]) await page.getByLabel(`Tick ${key}`, { exact: true }).check();
   await press(page, "Disable");
-  await press(page, "Disable them?");
   await shows(page, "DIR_GET is needed to enable rows again");
   expect((await stored(server, "DIR_MERGE")).enabled).toBe(false);
 });
@@ -194,9 +200,14 @@ test("the editor shows errors in place, and loses nothing to another change", as
   });
 
   await press(page, "Delete this row");
-  await press(page, "Delete it for good?");
+  await press(page, "Delete it");
   await shows(page, "GREET was deleted");
   expect(await stored(server, "GREET")).toMatchObject({ error: "unknown_key" });
+  await page.getByRole("link", { name: "Deleted rows" }).first().click();
+  await page.getByRole("link", { name: "row:GREET", exact: true }).click();
+  await press(page, "Restore it");
+  await shows(page, "is restored");
+  expect(await stored(server, "GREET")).toMatchObject({ tier: "core", provider: "later" });
 });
 
 test("the server's own rows offer only tier and state, which is the way back from disabling the list", async () => {
@@ -214,4 +225,50 @@ test("the server's own rows offer only tier and state, which is the way back fro
   await press(page, "Save");
   await shows(page, "Saved.");
   expect((await stored(server, "DIR_BROWSE")).enabled).toBe(true);
+  await page.goto(`${server.url}/console/directory/SESSION_START/edit`);
+  await shows(page, "It is needed to sign in");
+  expect(await page.locator("[name=enabled]").count()).toBe(0);
+});
+
+test("disabling or deleting a row, or deleting a secret, first names what depends on it", async () => {
+  const server = await startServer();
+  const flow = (key, step) => server.putRow({ key, type: "flow", content: block({}, `${step}: hi`) });
+  await server.setSecret("SHOP_KEY", "s3cret-of-the-shop");
+  await server.putRow({
+    key: "SHOP",
+    type: "http",
+    target: "GET http://127.0.0.1:1/items?q=$1",
+    auth: "bearer:SHOP_KEY",
+    content: block({ ARGS: "$1 = word" }),
+  });
+  await flow("INNER", "SHOP");
+  const page = await open(server, "/console/vault", { owner: true });
+  const named = () => page.getByRole("dialog").getByRole("listitem").allTextContents();
+  await press(page, "Delete");
+  await expect.poll(named).toEqual(["INNER", "SHOP"]);
+  await flow("LATER", "SHOP");
+  await press(page, "Delete it");
+  await expect.poll(named).toEqual(["INNER", "LATER", "SHOP"]);
+  await server.setSecret("SHOP_KEY", "a-newer-s3cret");
+  await press(page, "Delete it");
+  await shows(page, "SHOP_KEY has been set again");
+  expect((await server.get("/api/vault")).total).toBe(1);
+
+  await page.goto(`${server.url}/console/directory?q=SHOP`);
+  await page.getByLabel("Tick SHOP", { exact: true }).check();
+  await press(page, "Disable");
+  await expect.poll(named).toEqual(["INNER", "LATER"]);
+  await press(page, "Cancel");
+  await page.goto(`${server.url}/console/directory/SHOP/edit`);
+  await page.locator("[name=enabled]").selectOption("disabled");
+  await press(page, "Save");
+  await expect.poll(named).toEqual(["INNER", "LATER"]);
+  expect((await stored(server, "SHOP")).enabled).toBe(true);
+  await press(page, "Disable it");
+  await shows(page, "2 versions");
+  await press(page, "Delete this row");
+  await expect.poll(named).toEqual(["INNER", "LATER"]);
+  await press(page, "Delete it");
+  await shows(page, "SHOP was deleted, with 2 flows");
+  expect(await stored(server, "INNER")).toMatchObject({ error: "unknown_key" });
 });

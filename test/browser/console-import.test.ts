@@ -9,6 +9,8 @@ const open = useBrowser();
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const shows = (page, text) => page.locator(".outcome, .problem").getByText(text).first().waitFor();
 
+const keptBy = (page) => page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }]));
+
 test("a description is tried and imported from a file, and one too large is sent to the command", async () => {
   const server = await startServer({ limits: { request_bytes: 20_000 } });
   const page = await open(server, "/console/import", { owner: true, refusals: [413] });
@@ -20,9 +22,16 @@ test("a description is tried and imported from a file, and one too large is sent
   const choose = (buffer) =>
     page.getByLabel("File").setInputFiles({ name: "shop.json", mimeType: "application/json", buffer });
   await page.getByLabel("Provider").fill("shop");
-  await page.getByLabel("Base URL").fill("https://shop.example");
-  await page.getByLabel("Auth").fill("bearer:SHOP_KEY");
+  await page.locator("[name=auth]").fill("bearer:SHOP_KEY");
   await choose(Buffer.from(`\uFEFF${text}`, "utf16le"));
+  await press(page, "Dry run");
+  await shows(page, "It needs a base URL");
+  expect(await page.locator("[aria-invalid]").getAttribute("name")).toBe("base_url");
+  await page.getByLabel("Base URL").fill("shop.example");
+  await press(page, "Dry run");
+  await shows(page, "The base URL is not an http");
+  expect(await page.locator("#import-openapi").innerText()).not.toMatch(/--|base_url/);
+  await page.getByLabel("Base URL").fill("https://shop.example");
   await press(page, "Dry run");
   await shows(page, "nothing was written");
   expect(await server.get("/api/directory/SHOP_ITEMS")).toMatchObject({ error: "unknown_key" });
@@ -67,6 +76,8 @@ test("a curl command is imported by keyboard", async () => {
     await tabTo(page, page.locator(`[name=${name}]`));
     await page.keyboard.insertText(text);
   }
+  await expect.poll(() => keptBy(page)).toContain("shop_items");
+  expect(await keptBy(page)).not.toContain("s3cret");
   await page.keyboard.press("Enter");
   for (const part of ["Added SHOP_ITEMS", "was stored", HOSTILE]) await shows(page, part);
   expect(await page.content()).not.toContain("s3cret");
@@ -85,8 +96,10 @@ test("an MCP server's secrets go to the vault, and a server that fails leaves no
   await page.getByLabel("Command or URL").fill("no-such-program");
   await press(page, "Dry run");
   await shows(page, "would hold DEMO_API_TOKEN_2.");
+  await expect.poll(() => keptBy(page)).toContain("demo");
+  expect(await keptBy(page)).not.toMatch(/s3cret|no-such-program/);
   await press(page, "Import");
-  await page.locator(".problem:not(:empty)").waitFor();
+  await page.locator("[name=address][aria-invalid]").waitFor();
   expect(await vault()).toEqual(["DEMO_API_TOKEN"]);
 
   await page.getByLabel("Command or URL").fill(`"${process.execPath}" "${program}" --password hunter-two`);

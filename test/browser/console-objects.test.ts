@@ -14,7 +14,7 @@ async function startWith(content) {
     server.request("PUT", address, { content, current_hash: (await read()).current_hash ?? "new" });
   await write(content);
   const page = await open(server, "/console/objects/edit?path=db:notes/plan.md", { owner: true });
-  return { page, read, write, editor: page.getByRole("textbox", { name: "Content" }) };
+  return { server, page, read, write, editor: page.getByRole("textbox", { name: "Content" }) };
 }
 
 test("an object is created, found, compared, deleted and restored, with its text as text", async () => {
@@ -47,7 +47,7 @@ test("an object is created, found, compared, deleted and restored, with its text
   await look();
   await page.goBack();
   await page.getByRole("link", { name: "Version 1", exact: true }).click();
-  await page.getByRole("link", { name: "Restore" }).click();
+  await page.getByRole("link", { name: "Open in the editor" }).click();
   await button(page, "Save").click();
   await page.getByText("Saved as version 3").waitFor();
   expect(await page.locator("pre").textContent()).toBe(`\n${HOSTILE}`);
@@ -79,4 +79,25 @@ test("another's change is overwritten only by choice, and mixed line ends stay",
   await button(page, "Save this result").click();
   await page.getByText("Saved as version 3").waitFor();
   expect((await read()).content).toBe("a\r\nb\nc\r\nmine");
+});
+
+test("a deleted object is found and restored, but not over one that was written since", async () => {
+  const { server, page, read, write } = await startWith("a\r\nb");
+  const remove = async () =>
+    server.result("OBJECT_DELETE", { path: "db:notes/plan.md", current_hash: (await read()).current_hash });
+  await remove();
+  await page.goto(`${server.url}/console/objects`);
+  await page.getByLabel("Show").selectOption("those that were deleted");
+  await page.getByRole("link", { name: "db:notes/plan.md", exact: true }).click();
+  await button(page, "Restore it").click();
+  await page.getByText("Version 1 is restored").waitFor();
+  expect((await read()).content).toBe("a\r\nb");
+
+  await remove();
+  await page.reload();
+  await page.route("**/actions/object-restore", (route) => write("newer").then(() => route.continue()));
+  await button(page, "Restore it").click();
+  await page.getByText("was written or deleted after this page showed it").waitFor();
+  await page.locator("pre", { hasText: "newer" }).waitFor();
+  expect((await read()).content).toBe("newer");
 });

@@ -139,6 +139,7 @@ test("a secret is set without being shown or recorded, and deleted", async () =>
   expect(await page.getByLabel("Secret", { exact: true }).inputValue()).toBe("");
   expect((await page.content()) + (await storedText(server.storage))).not.toContain("hush-hush");
   await expectAccessible(page);
-  await press(page, "Delete", 2);
+  await press(page, "Delete");
+  await press(page, "Delete it");
   await see(page, "The vault is empty");
 });

@@ -99,7 +99,7 @@ describe("targets", () => {
 
   test("a relative server needs the description's URL, or --base-url", async () => {
     const relative = { ...SIMPLE, servers: [{ url: "/v3" }] };
-    await expect(convert(relative)).rejects.toThrow("--base-url");
+    await expect(convert(relative)).rejects.toMatchObject({ fix: expect.stringContaining("--base-url") });
     expect((await convertFiles({ "https://a.example/docs/api": relative })).rows[0].target).toBe(
       "GET https://a.example/v3/things",
     );
@@ -198,7 +198,7 @@ describe("security", () => {
 
   test("a scheme that cannot be sent asks for --auth", async () => {
     const { rows, warnings } = await convert(secured({ a: { type: "mutualTLS" } }));
-    expect([rows[0].auth, warnings[0].reason]).toEqual([null, expect.stringContaining("--auth")]);
+    expect([rows[0].auth, warnings[0].reason]).toEqual([null, expect.stringContaining("an auth")]);
   });
 });
 

@@ -58,7 +58,7 @@ export function serverList(context: PageContext, { upstreams, hand_written }: Up
   if (servers.length === 0)
     return empty(
       "No MCP servers",
-      html`<a href="${context.link("import")}">Import one</a>, and its health shows here.`,
+      html`<a href="${context.link("import", { from: "mcp" })}">Import one</a>, and its health shows here.`,
     );
   const rank = (server: Server): number => (server.state === "failing" ? 2 : troubleOf(server) ? 1 : 0);
   servers.sort((first, second) => rank(second) - rank(first));

@@ -1,6 +1,7 @@
 import type { Services } from "../../services.js";
 import { embeddingsStatus, openHybridSearch } from "./embeddings/search.js";
 import { directoryBrowse } from "./rows/browse.js";
+import { directoryDependents } from "./rows/dependents.js";
 import { dispatchWrappers } from "./rows/dispatch.js";
 import { directoryMisses } from "./rows/misses.js";
 import { directoryReads, grammarCapability } from "./rows/reads.js";
@@ -15,6 +16,7 @@ export function start({ directory, store, vault, host, limits, embeddings }: Ser
       embeddingsStatus(hybrid),
       directoryMisses(store.db),
       directoryBrowse(directory),
+      directoryDependents(directory),
       ...directoryWrites(directory),
       directoryMerge(directory),
       directoryTest(directory),

@@ -11,7 +11,7 @@ export function start({ directory, ledger, upstreams, host, machines, limits, is
   return {
     rows: [
       ...importCapabilities(directory, host, limits),
-      ...originCapabilities(directory.store.db),
+      ...originCapabilities(directory),
       ...upstreamCapabilities({ directory, upstreams, background, host, machines }),
     ],
     async prepare() {

@@ -5,6 +5,7 @@ import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { newId, sha256 } from "../../kernel/hash.js";
 import type { MachineState } from "../../kernel/machines/machines.js";
+import { untilDirectoryChanges } from "../../kernel/rows/change-feed.js";
 import { machineName } from "../../kernel/rows/draft.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
@@ -16,8 +17,10 @@ const name = machineName.describe("the machine's name, which rows and tasks use"
 export type MachineView = MachineState & { rows: string[] };
 
 export function machineCapabilities({ store, directory, machines }: Services) {
+  const readPlaced = untilDirectoryChanges(store.db, placedRows);
+
   async function list(caller: Caller): Promise<MachineView[]> {
-    const placed = await placedRows(store.db);
+    const placed = await readPlaced();
     const visible = new Set((await directory.visibleTo(caller)).map(({ key }) => key));
     return (await machines.list()).map((state) => ({
       ...state,

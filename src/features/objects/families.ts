@@ -1,13 +1,12 @@
 import type { Workspace } from "../../kernel/host/host.js";
-import type { PathFamily } from "../../kernel/path-family.js";
-import { pageOfNames } from "../../kernel/store/queries.js";
+import { type NameRange, type Names, pageOfNames } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import { hasHistory, latestContent } from "../../kernel/store/versions.js";
 import { type Family, normalizeName, normalizePrefix, pageOfAll, requireKnownIfUnusual } from "./paths.js";
 import { inStyleOf, mergeText } from "./text.js";
 
 /** A stored object is the latest version in its history, so keeping a version is all of a write. */
-export function storedFamily(db: Database): PathFamily {
+export function storedFamily(db: Database): Family {
   return {
     prefix: "db",
     async open(given) {
@@ -19,13 +18,30 @@ export function storedFamily(db: Database): PathFamily {
         prepare: async (_before, content) => ({ content, apply: async () => true }),
       };
     },
-    async list({ start, after, limit }) {
-      const existing = db.selectFrom("objects").select("path as name").where("hash", "is not", null);
-      const range = { start: `db:${normalizePrefix(start)}`, after: `db:${after}`, limit };
-      const { total, names } = await pageOfNames(db, existing, range);
-      return { total, names: names.map((path) => path.slice("db:".length)) };
-    },
+    list: (range) => pageOfKept(db, "db:", { ...range, start: normalizePrefix(range.start) }, "existing"),
+    listDeleted: (range) =>
+      pageOfKept(db, "db:", { ...range, start: normalizePrefix(range.start) }, "deleted"),
   };
+}
+
+/** A page of one family's names, by what their latest kept version is. */
+export async function pageOfKept(
+  db: Database,
+  prefix: string,
+  { start, after, limit }: NameRange,
+  which: "existing" | "deleted",
+): Promise<Names> {
+  const kept = db
+    .selectFrom("objects")
+    .select("path as name")
+    .where("version", ">", 0)
+    .where("hash", which === "deleted" ? "is" : "is not", null);
+  const { total, names } = await pageOfNames(db, kept, {
+    start: prefix + start,
+    after: prefix + after,
+    limit,
+  });
+  return { total, names: names.map((path) => path.slice(prefix.length)) };
 }
 
 export function fileFamily(workspace: Workspace, db: Database): Family {
@@ -64,5 +80,7 @@ export function fileFamily(workspace: Workspace, db: Database): Family {
     },
     list: async (range, { signal }) =>
       pageOfAll(await workspace.list(normalizePrefix(range.start), signal), range),
+    listDeleted: (range) =>
+      pageOfKept(db, "file:", { ...range, start: normalizePrefix(range.start) }, "deleted"),
   };
 }

@@ -19,6 +19,8 @@ interface FamilyObject extends SharedObject {
 /** A family of paths, with what only files and rows need. */
 export interface Family extends PathFamily {
   open(...args: Parameters<PathFamily["open"]>): Promise<FamilyObject>;
+  /** The same as `list`, of the objects that were deleted and can be written again from their history. */
+  listDeleted?: PathFamily["list"];
 }
 
 export type OpenObject = FamilyObject & { path: string };
@@ -38,14 +40,29 @@ export class Paths {
     return { ...object, path: `${family.prefix}:${object.name}` };
   }
 
-  /** The first `limit` paths after `cursor`, which is a path too. */
-  async list(start: string, cursor: string, limit: number, context: CallContext): Promise<Names> {
+  /** The first `limit` paths after `after`, which is a path too. */
+  async list(
+    { start, after: cursor, limit }: NameRange,
+    which: "existing" | "deleted",
+    context: CallContext,
+  ): Promise<Names> {
     const { family, name } = this.require(start);
+    const list = which === "deleted" ? family.listDeleted : family.list;
+    if (!list)
+      throw badPath(
+        start,
+        "is of a kind whose deleted objects are not listed",
+        "Start it with db:, file: or row:.",
+      );
     const prefix = `${family.prefix}:`;
     const isWithin = cursor.startsWith(prefix);
     const after = isWithin ? cursor.slice(prefix.length) : "";
     const isPast = !isWithin && cursor > prefix;
-    const { total, names } = await family.list({ start: name, after, limit: isPast ? 0 : limit }, context);
+    const { total, names } = await list.call(
+      family,
+      { start: name, after, limit: isPast ? 0 : limit },
+      context,
+    );
     return { total, names: names.map((found) => prefix + found) };
   }
 

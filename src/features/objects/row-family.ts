@@ -15,6 +15,7 @@ import { DRAFT_FIELDS, type Draft } from "../../kernel/rows/draft.js";
 import { definitionOf, jsonOf } from "../../kernel/rows/row.js";
 import { DirectoryWriter } from "../../kernel/rows/writer.js";
 import type { DirectoryRecord } from "../../kernel/store/schema.js";
+import { pageOfKept } from "./families.js";
 import { badPath, type Family, pageOfAll } from "./paths.js";
 
 const draftFields = z.strictObject(DRAFT_FIELDS);
@@ -68,6 +69,15 @@ export function rowFamily(directory: Directory, limits: Limits): Family {
       return pageOfAll(
         keys.filter((key) => key.startsWith(start)),
         range,
+      );
+    },
+    listDeleted(range, { caller }) {
+      requireOwner(caller, "list deleted rows");
+      return pageOfKept(
+        directory.store.db,
+        "row:",
+        { ...range, start: range.start.toUpperCase() },
+        "deleted",
       );
     },
   };

@@ -3,9 +3,11 @@ import { numberCursor, oneLine, text } from "../../kernel/arguments.js";
 import { Change, capability } from "../../kernel/capability.js";
 import { NEW } from "../../kernel/compare-and-swap.js";
 import type { CallContext } from "../../kernel/context.js";
+import { requireRightTo } from "../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { isJsonObject, type Json } from "../../kernel/json.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import type { ClaimRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
 import { contentOfVersion, pageOfHistory } from "../../kernel/store/versions.js";
@@ -30,27 +32,33 @@ const cursor = z.string().optional().describe("the next of the previous page");
 
 const READS = { effect: "read", ontology: "objects" } as const;
 
-export function readRows(db: Database, paths: Paths, objects: Objects) {
+export function readRows(directory: Directory, paths: Paths, objects: Objects) {
+  const { db } = directory.store;
   return [
     capability({
       ...READS,
       key: "OBJECT_READ",
       what: "Read a shared file or stored object, with the hash needed to change it.",
       whenToUse: "before OBJECT_MUTATE, OBJECT_PATCH or OBJECT_DELETE, or to get back an old version.",
-      args: { path, version: z.int().min(1).optional().describe("an old version, from OBJECT_HISTORY") },
+      args: {
+        path,
+        version: z.int().min(1).optional().describe("an old version, from OBJECT_HISTORY"),
+        hash: z.string().optional().describe("an old version, by its hash"),
+      },
       example: "row:OBJECT_READ",
       tests: ["the content, its hash and any claims.", "expect current_hash != null"],
       routes: ["GET /api/objects/:path{[^]+}"],
-      async run({ path: given, version }, context) {
-        const object = await paths.open(given, version ? "history" : "read", context);
+      async run({ path: given, version, hash }, context) {
+        const old = version ?? hash;
+        const object = await paths.open(given, old ? "history" : "read", context);
         const { path } = object;
-        const content = await (version ? contentOfVersion(db, path, version) : objects.current(object));
+        const content = await (old ? contentOfVersion(db, path, old) : objects.current(object));
         const claims = await claimsOn(db, path);
         if (content !== undefined) return { path, current_hash: sha256(content), version, claims, content };
         throw new GrammarError(
           "not_found",
-          version ? `${path} has no content at version ${version}.` : `${path} does not exist.`,
-          version
+          old ? `${path} has no content at version ${old}.` : `${path} does not exist.`,
+          old
             ? "Choose a version from OBJECT_HISTORY that is not a deletion."
             : `Look for it with OBJECT_LIST, or create it with OBJECT_MUTATE and the hash "${NEW}".`,
           { claims },
@@ -66,12 +74,18 @@ export function readRows(db: Database, paths: Paths, objects: Objects) {
         prefix: pathStart.optional().describe("how the paths start, such as src/ or db:"),
         limit,
         cursor,
+        deleted: z
+          .boolean()
+          .default(false)
+          .describe("list those that were deleted instead; OBJECT_HISTORY has them"),
       },
       example: "db:notes/",
       tests: ["a page of paths, in order.", "expect type(objects) == 'array'"],
       routes: ["GET /api/objects"],
-      async run({ prefix = "", limit, cursor = "" }, context) {
-        const { total, names } = await paths.list(prefix, cursor, limit + 1, context);
+      async run({ prefix = "", limit, cursor = "", deleted }, context) {
+        if (deleted) await requireRightTo(directory, "OBJECT_HISTORY", context);
+        const range = { start: prefix, after: cursor, limit: limit + 1 };
+        const { total, names } = await paths.list(range, deleted ? "deleted" : "existing", context);
         return {
           total,
           objects: names.slice(0, limit).map((path) => ({ path })),

@@ -13,7 +13,7 @@ export function start({ store, directory, host: { workspace, executor }, limits,
   const paths = new Paths(families, executor.insteadOfFlags);
   const objects = new Objects(store, limits);
   return {
-    rows: [...readRows(db, paths, objects), ...writeRows(paths, objects), claimRow(db, paths)],
+    rows: [...readRows(directory, paths, objects), ...writeRows(paths, objects), claimRow(db, paths)],
     families: [
       storedFamily(db),
       ...(workspace ? [fileFamily(workspace, db)] : []),

@@ -4,6 +4,7 @@ import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { SendRequest } from "../../kernel/host/host.js";
+import { expectedDependents } from "../../kernel/rows/dependents.js";
 import type { Store } from "../../kernel/store/store.js";
 import {
   encodedForBasic,
@@ -130,18 +131,19 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
       key: "VAULT_LOGOUT",
       what: "Erase an OAuth login, and ask its provider to revoke the tokens.",
       whenToUse: "the owner no longer wants a login, or its tokens may have leaked.",
-      args: { name: vaultName },
+      args: { name: vaultName, expected_dependents: expectedDependents },
       example: "EXAMPLE",
       tests: ["whether the provider revoked the tokens, and if not, why.", "expect deleted"],
       effect: "destructive",
       routes: ["POST /api/vault/:name/logout"],
       access: "owner",
-      async run({ name }, context) {
+      async run(args, context) {
+        const { name } = args;
         const login = await logins.find(name);
         if (!login)
           throw new GrammarError("not_found", `The vault has no login ${name}.`, "See `grammar vault list`.");
         // Erased first, so that no call uses or refreshes it while a slow provider is asked.
-        const erased = await context.call({ key: "VAULT_DELETE", args: { name } });
+        const erased = await context.call({ key: "VAULT_DELETE", args });
         if (!erased.ok) throw errorOf(erased);
         return { name, deleted: true, ...(await revokeTokens(send, login)) };
       },

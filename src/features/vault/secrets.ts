@@ -5,8 +5,10 @@ import { GrammarError } from "../../kernel/errors.js";
 import { parseStored } from "../../kernel/json.js";
 import type { Signer } from "../../kernel/ledger/signer.js";
 import { VAULT_NAME_PATTERN } from "../../kernel/row.js";
+import { expectDependents, expectedDependents } from "../../kernel/rows/dependents.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { byBytes, countOf } from "../../kernel/store/queries.js";
-import type { Database, Store } from "../../kernel/store/store.js";
+import type { Database } from "../../kernel/store/store.js";
 import { loginNamed, loginSecret } from "../../kernel/syntax/auth.js";
 import { normalHost } from "../../kernel/vault/hosts.js";
 import { hasEnded, type Login } from "../../kernel/vault/oauth/login.js";
@@ -38,7 +40,7 @@ async function requireAbsent(db: Database, stored: string, name: string, kind: s
 
 const MAX_SECRET_CHARS = 8192;
 
-export function vaultCapabilities(store: Store, vault: Vault, logins: Logins, signer: Signer) {
+export function vaultCapabilities(directory: Directory, vault: Vault, logins: Logins, signer: Signer) {
   return [
     capability({
       key: "VAULT_SET",
@@ -95,27 +97,37 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins, si
       ontology: "secrets",
       sensitive: true,
       routes: ["GET /api/vault"],
-      run: (wanted) => listSecrets(store.db, logins, wanted),
+      run: (wanted) => listSecrets(directory.store.db, logins, wanted),
     }),
     capability({
       key: "VAULT_DELETE",
       what: "Remove a secret or an OAuth login from the vault.",
       whenToUse: "a key is no longer needed, or has leaked.",
-      args: { name: vaultName },
+      args: {
+        name: vaultName,
+        expected_updated_at: z
+          .string()
+          .optional()
+          .describe("its updated_at in VAULT_LIST; it is kept if it was set since"),
+        expected_dependents: expectedDependents,
+      },
       example: "EXAMPLE_KEY",
       tests: ["the name removed.", "expect deleted"],
       effect: "destructive",
       ontology: "secrets",
       sensitive: true,
       routes: ["DELETE /api/vault/:name"],
-      run: ({ name }) =>
-        new Change(async ({ db }) => {
+      async run({ name, expected_updated_at, expected_dependents }, { caller }) {
+        const guard = await expectDependents(directory, caller, { secret: name }, expected_dependents);
+        return new Change(async (transaction) => {
+          const { db } = transaction;
+          await guard?.(transaction);
           // A refresh that is under way must not write a login back.
           await vault.excludeWriters(db);
           const deleted = await db
             .deleteFrom("vault")
             .where("name", "in", [name, loginSecret(name)])
-            .returning("name")
+            .returning("updated_at")
             .executeTakeFirst();
           if (!deleted)
             throw new GrammarError(
@@ -123,8 +135,15 @@ export function vaultCapabilities(store: Store, vault: Vault, logins: Logins, si
               `The vault has no ${name}.`,
               "See the names with VAULT_LIST.",
             );
+          if (expected_updated_at && expected_updated_at !== deleted.updated_at)
+            throw new GrammarError(
+              "STALE",
+              `${name} has been set again since you saw it.`,
+              "Look at it again with VAULT_LIST.",
+            );
           return { name, deleted: true };
-        }),
+        });
+      },
     }),
     capability({
       key: "VAULT_DERIVE_KEY",

@@ -2,10 +2,10 @@ import type { Services } from "../../services.js";
 import { loginCapabilities } from "./logins.js";
 import { vaultCapabilities } from "./secrets.js";
 
-export function start({ store, vault, logins, signer, host }: Services) {
+export function start({ store, directory, vault, logins, signer, host }: Services) {
   return {
     rows: [
-      ...vaultCapabilities(store, vault, logins, signer),
+      ...vaultCapabilities(directory, vault, logins, signer),
       ...loginCapabilities(store, vault, logins, host.sendRequest),
     ],
   };

@@ -1,10 +1,13 @@
 import { now } from "../../util/time.js";
+import type { Caller } from "../caller.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
 import type { RowDefinition } from "../row.js";
 import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
 import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
+import { stepsFirst } from "../syntax/flow/tree.js";
+import { checkOwnRow } from "./authoring.js";
 import type { Directory } from "./directory.js";
 import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
 import { moveUpstream } from "./move-upstream.js";
@@ -92,6 +95,14 @@ export class DirectoryWriter {
     await keepRowVersion(this.transaction, key, jsonOf(current), undefined);
     await this.transaction.db.deleteFrom("directory").where("key", "=", key).execute();
     await this.noteChange(key);
+  }
+
+  /** Each goes before any that it calls. */
+  async deleteFlows(keys: string[], caller: Caller): Promise<void> {
+    for (const flow of stepsFirst(await this.directory.records(keys, this.transaction.db)).reverse()) {
+      checkOwnRow(caller, flow);
+      await this.delete(flow.key, flow.hash);
+    }
   }
 
   /** Keeps a test's outcome, unless the row's behaviour changed while the test ran. */

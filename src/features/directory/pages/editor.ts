@@ -1,13 +1,16 @@
 import { html } from "hono/html";
+import { agreeToDependents } from "../../../doors/web/dependents.js";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { card, region } from "../../../doors/web/parts.js";
+import { card } from "../../../doors/web/parts.js";
+import { refusal } from "../../../doors/web/problems.js";
 import { differences } from "../../../doors/web/wording.js";
 import type { RowArguments } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { stringifyJson } from "../../../kernel/json.js";
 import { EFFECTS, ROW_TYPES, TIERS } from "../../../kernel/row.js";
+import { ALWAYS_ENABLED } from "../../../kernel/rows/row.js";
 import { counted } from "../../../util/wording.js";
 import type { FullView } from "../views.js";
 import {
@@ -21,7 +24,7 @@ import {
   textsOf,
   typedTexts,
 } from "./draft.js";
-import { countVersions, readRow, rowFrame } from "./row-frame.js";
+import { countVersions, deletedRowsAddress, readRow, rowFrame } from "./row-frame.js";
 
 const BLANK_BLOCK = "# WHAT: \n# WHEN_TO_USE: \n# ARGS: \n# EX: \n# TESTS: \n";
 
@@ -29,21 +32,26 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
   const seen = snapshotOf(row, row.hash);
   const isServers = row.author === "server";
+  const purpose = ALWAYS_ENABLED.get(row.key);
   const isShell = row.key === "LOCAL_EXEC";
   const form = actionForm({
     id: "editor",
     action: "row-save",
     fixed: { key: row.key, base: stringifyJson(seen) },
     fields: isServers
-      ? html`<p class="quiet">This is one of the server’s own rows. Only its ${isShell ? "tier, state and machine" : "tier and state"} can change.</p>${fieldRow(tierAndState(seen.texts), isShell && machineField(seen.texts))}`
+      ? html`<p class="quiet">This is one of the server’s own rows. ${
+          purpose
+            ? `It is needed to ${purpose}, so only its tier`
+            : `Only its ${isShell ? "tier, state and machine" : "tier and state"}`
+        } can change.</p>${fieldRow(tierField(seen.texts), !purpose && stateField(seen.texts), isShell && machineField(seen.texts))}`
       : allFields(seen.texts),
     buttons: button("Save", { look: "primary" }),
   });
   const versions = await countVersions(context, row.key);
   const history = html`<a href="${context.link(["directory", row.key, "history"])}">${versions ? counted(versions, "version") : "History"}</a>`;
   return rowFrame(context, row, "edit", [
-    card("Edit", form, region("versions", history)),
-    !isServers && card("Delete", region("delete-row", deleteForm(row))),
+    card("Edit", form, history),
+    !isServers && card("Delete", deleteForm(row)),
   ]);
 }
 
@@ -52,8 +60,8 @@ const deleteForm = ({ key, hash }: FullView): Html =>
     id: "delete",
     action: "row-delete",
     fixed: { key, hash },
-    fields: html`<p class="quiet">Its receipts are kept. To pause a row, disable it instead.</p>`,
-    buttons: button("Delete this row", { look: "danger", confirm: "Delete it for good?" }),
+    fields: html`<p class="quiet">Its receipts are kept, and it can be restored. To pause a row, disable it instead.</p>`,
+    buttons: button("Delete this row", { look: "danger" }),
   });
 
 export async function newRowScreen(context: PageContext): Promise<Screen> {
@@ -78,8 +86,9 @@ export async function newRowScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-const tierAndState = ({ tier, enabled }: FieldTexts): Html[] => [
-  select("tier", "Tier", TIERS, { value: tier }),
+const tierField = ({ tier }: FieldTexts): Html => select("tier", "Tier", TIERS, { value: tier });
+
+const stateField = ({ enabled }: FieldTexts): Html =>
   select(
     "enabled",
     "State",
@@ -88,8 +97,7 @@ const tierAndState = ({ tier, enabled }: FieldTexts): Html[] => [
       ["false", "disabled"],
     ],
     { value: enabled },
-  ),
-];
+  );
 
 const machineField = ({ machine }: FieldTexts): Html =>
   input("machine", "Machine", { value: machine, placeholder: "this server" });
@@ -114,10 +122,11 @@ ${fieldRow(
   input("provider", "Provider", { value: provider }),
   input("ontology", "Job", { value: ontology }),
   select("effect", "Effect", [...unset(effect), ...EFFECTS], { value: effect }),
-  tierAndState(texts),
+  tierField(texts),
+  stateField(texts),
 )}
 <details><summary>Auth, timeout, machine, schema and server</summary><div class="stack">${fieldRow(
-    input("auth", "Auth", { value: auth, placeholder: "bearer:VAULT_NAME" }),
+    input("auth", "Auth", { value: auth, secret: true, placeholder: "bearer:VAULT_NAME" }),
     input("timeout_ms", "Timeout in ms", { value: timeout_ms }),
     machineField(texts),
     select("sensitive", "Sensitive", [...unset(sensitive), ["false", "no"], ["true", "yes"]], {
@@ -125,7 +134,7 @@ ${fieldRow(
     }),
   )}
 ${textArea("input_schema", "Input schema", { value: texts.input_schema, source: true, hint: "JSON Schema. Leave it blank to derive it from ARGS." })}
-${textArea("server", "Server", { value: texts.server, source: true, hint: "For an mcp row: how to reach its upstream, as JSON." })}</div></details>`;
+${textArea("server", "Server", { value: texts.server, source: true, secret: true, hint: "For an mcp row: how to reach its upstream, as JSON." })}</div></details>`;
 }
 
 export const createRow: Action = async (context, fields) => {
@@ -144,9 +153,28 @@ export const saveRow: Action = async (context, fields) => {
     ? resolveFields(fields, base.texts, textsOf(stored))
     : { merged: typedTexts(fields, base.texts), show: undefined };
   if (!merged) return { show };
+  const changes = changesBetween(textsOf(stored), merged);
+  const expected_dependents =
+    changes.enabled === "false"
+      ? await agreeToDependents(
+          context,
+          fields,
+          { key },
+          {
+            question: `Disable ${key}?`,
+            detail: "These flows fail when they come to it.",
+            agree: "Disable it",
+            danger: true,
+          },
+        )
+      : undefined;
   try {
-    const changes = changesBetween(textsOf(stored), merged);
-    const row = await context.call("DIR_PATCH", { key, expected_hash: stored.hash, ...changes });
+    const row = await context.call("DIR_PATCH", {
+      key,
+      expected_hash: stored.hash,
+      expected_dependents,
+      ...changes,
+    });
     if (isConflict)
       return {
         notice: ["Saved.", ...row.warnings].join(" "),
@@ -168,11 +196,29 @@ export const saveRow: Action = async (context, fields) => {
 
 export const deleteRow: Action = async (context, fields) => {
   const key = fields.text("key");
-  await context.call("DIR_DELETE", { key, expected_hash: fields.text("hash") }).catch((error: unknown) => {
-    if (!(error instanceof GrammarError && error.code === "STALE")) throw error;
-    throw new GrammarError("STALE", error.message, "Reload the page to see the change before you delete it.");
+  const expected_dependents = await agreeToDependents(
+    context,
+    fields,
+    { key },
+    {
+      question: `Delete ${key}?`,
+      detail: "These flows would lose a step, so they are deleted with it. Each can be restored.",
+      ifNone: "No flow uses it.",
+      agree: "Delete it",
+      danger: true,
+    },
+  );
+  const { flows = [] } = await context.call("DIR_DELETE", {
+    key,
+    expected_hash: fields.text("hash"),
+    with_flows: expected_dependents !== undefined,
+    expected_dependents,
   });
-  return { notice: `${key} was deleted.`, goto: context.link("directory") };
+  return {
+    notice: `${key} was deleted${flows.length > 0 ? `, with ${counted(flows.length, "flow")}` : ""}.`,
+    offer: context.kind === "owner" && html`<a href="${deletedRowsAddress(context)}">Deleted rows</a>`,
+    goto: context.link("directory"),
+  };
 };
 
 export const fieldDifferences = (before: FieldTexts, after: FieldTexts): Html[] =>
@@ -183,8 +229,7 @@ export const fieldDifferences = (before: FieldTexts, after: FieldTexts): Html[] 
 /** Points a refusal that names no field at the one that it is about. */
 function atItsField(error: unknown): never {
   if (!(error instanceof GrammarError) || error.details.field || error.details.argument) throw error;
-  if (error.code === "exists")
-    throw new GrammarError("exists", error.message, "Choose another key.", { field: "key" });
+  if (error.code === "exists") throw refusal(`${error.message} Choose another key.`, "key");
   const isContent = error.details.line !== undefined || /\b(?:WHAT|ARGS|TESTS)\b/.test(error.message);
   const field = isContent ? "content" : /\b(?:key|target|auth)\b/.exec(error.message)?.[0];
   throw field ? error.withDetails({ field }) : error;

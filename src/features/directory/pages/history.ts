@@ -21,12 +21,14 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
     (await context.mayCall("DIR_TEST")) && testsOf(context, key),
   ]);
   const all = html`<a href="${context.link("receipts", { key })}">All its receipts</a>`;
-  return rowFrame(
+  const screen = rowFrame(
     context,
     row,
     "history",
     html`<div class="columns"><div>${card("Latest calls", calls, all)}${tests && card("Tests", tests)}</div><div>${versions && card("Versions", versions)}</div></div>`,
   );
+  // Finding its tests searches the receipts.
+  return { ...screen, costly: true };
 }
 
 async function callsOf(context: PageContext, key: string): Promise<Content> {

@@ -1,14 +1,21 @@
 import { html } from "hono/html";
+import { requireAgreement } from "../../../doors/web/agreement.js";
+import { rowItems } from "../../../doors/web/dependents.js";
 import { actionForm, button, filterForm, input } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, empty, pager, region, rowLink, table } from "../../../doors/web/parts.js";
+import { problemOf, refusal } from "../../../doors/web/problems.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { openingOf } from "../../../doors/web/wording.js";
+import { errorOf } from "../../../kernel/answer.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { hashJson } from "../../../kernel/hash.js";
 import { TIERS } from "../../../kernel/row.js";
 import { counted } from "../../../util/wording.js";
 import type { Facet, FacetCount } from "../rows/browse.js";
+import { deletedRowsAddress } from "./row-frame.js";
 
 type Browsed = RowResult<"DIR_BROWSE">;
 
@@ -40,7 +47,7 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     lead: isNarrowed
       ? html`${counted(page.total, "row")} found. ${showAll}`
       : `${counted(page.total, "row")}: all that ${context.kind === "owner" ? "an agent" : "you"} can call here.`,
-    tools: html`<a class="button" href="${context.link(["directory", "-", "missed"])}">Missed searches</a><a class="button" href="${context.link(["directory", "-", "new"])}">New row</a><a class="button primary" href="${context.link("import")}">Import</a>`,
+    tools: html`${context.kind === "owner" && html`<a class="button" href="${deletedRowsAddress(context)}">Deleted rows</a>`}<a class="button" href="${context.link(["directory", "-", "missed"])}">Missed searches</a><a class="button" href="${context.link(["directory", "-", "new"])}">New row</a><a class="button primary" href="${context.link("import")}">Import</a>`,
     main: html`${filterForm(context, "directory", search)}
 <div class="browse">${region("facets", facetList(context, page))}<div class="card">${bulkForm}${region("rows", rows)}</div></div>`,
   };
@@ -119,29 +126,56 @@ const bulkForm = actionForm({
     html`<span class="quiet">Ticked rows</span><select name="tier" aria-label="Tier for the ticked rows">${TIERS.map((tier) => html`<option>${tier}</option>`)}</select>`,
     button("Set tier", { choice: "tier" }),
     button("Enable", { choice: "enable" }),
-    button("Disable", { choice: "disable", look: "danger", confirm: "Disable them?" }),
+    button("Disable", { choice: "disable", look: "danger" }),
   ],
 });
 
+/** Names the flows that would fail, and gives each row's `expected_dependents`. */
+async function agreeToDisable(
+  context: PageContext,
+  fields: Fields,
+  keys: string[],
+): Promise<Map<string, string>> {
+  const hashes = new Map<string, string>();
+  const flows = new Set<string>();
+  for (const key of keys) {
+    const found = await context.read("DIR_DEPENDENTS", { key, limit: 1000 }).catch(ifOutOfReach);
+    if (!found) break;
+    hashes.set(key, found.hash);
+    for (const flow of found.keys) if (!keys.includes(flow)) flows.add(flow);
+  }
+  requireAgreement(fields, {
+    question: `Disable ${counted(keys.length, "row")}?`,
+    detail: "These flows fail when they come to one of them.",
+    items: rowItems(hashJson([...hashes.values()]), [...flows].sort()),
+    agree: "Disable them",
+    danger: true,
+  });
+  return hashes;
+}
+
 export const changeRows: Action = async (context, fields) => {
-  const ticked = fields.all("row");
-  if (ticked.length === 0)
-    throw new GrammarError("bad_request", "No row is ticked.", "Tick the rows to change.");
+  const ticked = new Map(fields.all("row").map((value) => value.split(" ") as [key: string, hash: string]));
+  if (ticked.size === 0) throw refusal("No row is ticked. Tick the rows to change.");
   const choice = fields.text("choice");
   const change = choice === "tier" ? { tier: fields.text("tier") } : { enabled: choice === "enable" };
+  const dependents =
+    choice === "disable" ? await agreeToDisable(context, fields, [...ticked.keys()]) : undefined;
   const left: Html[] = [];
-  for (const [key = "", expected_hash] of ticked.map((value) => value.split(" "))) {
-    const answer = await context.dispatch({ key: "DIR_PATCH", args: { key, expected_hash, ...change } });
+  for (const [key, expected_hash] of ticked) {
+    const agreed = dependents?.get(key);
+    const args = { key, expected_hash, ...change, ...(agreed && { expected_dependents: agreed }) };
+    const answer = await context.dispatch({ key: "DIR_PATCH", args });
     if (answer.ok) continue;
     const reason =
       answer.error === "STALE"
         ? "It changed after this page showed it. Look at it, and tick it again."
-        : `${answer.message} ${answer.fix}`;
+        : problemOf(errorOf(answer)).message;
     left.push(html`<li>${rowLink(context, key)}: ${reason}</li>`);
   }
   const done = choice === "tier" ? `moved to ${fields.text("tier")}` : `${choice}d`;
   return {
-    notice: `${counted(ticked.length - left.length, "row")} ${done}.`,
+    notice: `${counted(ticked.size - left.length, "row")} ${done}.`,
     show:
       left.length > 0 &&
       html`<div class="notice"><p><strong>${counted(left.length, "row")} not changed</strong></p><ul>${left}</ul></div>`,

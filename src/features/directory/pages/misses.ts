@@ -39,6 +39,7 @@ export async function missesScreen(context: PageContext): Promise<Screen> {
     "Searches through MCP or dispatch in the last 30 days are counted.",
   );
   return {
+    costly: true,
     title: "Missed searches",
     trail: [["Directory", context.link("directory")]],
     lead: "These found nothing, or nothing that was then called. Put the searcher's words in the right row's WHEN_TO_USE.",

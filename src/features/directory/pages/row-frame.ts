@@ -11,6 +11,9 @@ const TABS = { "": "Use", edit: "Edit", history: "History" };
 export const readRow = (context: PageContext, key = context.param("key")): Promise<FullView> =>
   context.read("DIR_GET", { key });
 
+export const deletedRowsAddress = (context: PageContext): string =>
+  context.link("objects", { prefix: "row:", deleted: "true" });
+
 export const countVersions = (context: PageContext, key: string): Promise<number | undefined> =>
   context.read("OBJECT_HISTORY", { path: `row:${key}`, limit: 1 }).then(
     ({ total }) => total,

@@ -14,6 +14,7 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { stringifyJson } from "../../../kernel/json.js";
+import { loginSecret } from "../../../kernel/syntax/auth.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { formatTag } from "../../../kernel/syntax/tags.js";
 import type { FullView } from "../views.js";
@@ -59,10 +60,13 @@ function details(context: PageContext, row: FullView): Html {
 
 function testPanel(context: PageContext, row: FullView): Html {
   const { key, effect, test_state, tested_at, test_receipt, last_response = null, needs = [] } = row;
-  const toSet = needs.map(
-    (name) =>
-      html`<p>It needs <a class="key" href="${context.link("vault", { name })}#secret">${name}</a>, which the vault lacks.</p>`,
-  );
+  const toSet = needs.map((name) => {
+    const isLogin = row.auth === loginSecret(name);
+    const address = isLogin
+      ? context.link(["vault", "login"], { name })
+      : `${context.link("vault", { name })}#secret`;
+    return html`<p>It needs <a class="key" href="${address}">${name}</a>, which the vault lacks.</p>`;
+  });
   const state = tested_at
     ? html`<p>${badge(test_state)} ${time(tested_at)} ${test_receipt && receiptLink(context, test_receipt)}</p>
 ${"last_response" in row && html`<details><summary>What it answered</summary>${code(last_response)}</details>`}`
@@ -85,5 +89,6 @@ export const testRow: Action = async (context, fields) => {
     notice: `The row is ${test_state}.`,
     show: failures.map((failure) => html`<p class="notice">${failure}</p>`),
     refresh: true,
+    repeatable: true,
   };
 };

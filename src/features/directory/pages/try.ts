@@ -24,6 +24,8 @@ import type { FullView } from "../views.js";
 import { readRow } from "./row-frame.js";
 
 const MOST_IMAGES = 12;
+/** No draft is kept of an argument with such a name, or of any of a sensitive row's. */
+const SECRET_NAME = /token|secret|passw|credential|authorization|api.?key/i;
 
 export function tryForm(context: PageContext, row: FullView): Html {
   const { key, effect, enabled } = row;
@@ -42,7 +44,11 @@ export function tryForm(context: PageContext, row: FullView): Html {
 export const tryRow: Action = async (context, fields) => {
   const { key, effect, input_schema } = await readRow(context, fields.text("key"));
   if (effect !== fields.text("effect"))
-    throw new GrammarError("STALE", `The effect of ${key} is now ${effect}.`, "Reload the page to run it.");
+    throw new GrammarError(
+      "STALE",
+      `The effect of ${key} is now ${effect}.`,
+      "Look at it again before you run it.",
+    );
   const shape = fields.text("choice") === "shape";
   const answer = await context.dispatch({ key, args: typedArguments(input_schema, fields), shape });
   if (!answer.ok && answer.error === "approval_required") throw errorOf(answer);
@@ -142,7 +148,7 @@ function argumentFields(row: FullView): Content {
   if (all.length === 0) return html`<p class="quiet">It takes no arguments.</p>`;
   const example = new Map(Object.entries(exampleArguments(row)));
   const controls = (some: Argument[]): Html[] =>
-    some.map((one) => control(one, example.get(one.name), row.sensitive));
+    some.map((one) => control(one, example.get(one.name), row.sensitive || SECRET_NAME.test(one.name)));
   const folded = all.filter(({ name, required }) => !required && !example.has(name));
   return html`${controls(all.filter((one) => !folded.includes(one)))}${
     folded.length > 0 &&

@@ -8,6 +8,13 @@ import { GrammarError } from "../../../kernel/errors.js";
 import { EFFECTS, type Effect, type RowDefinition } from "../../../kernel/row.js";
 import { authorRow, checkDeletable, checkOwnRow } from "../../../kernel/rows/authoring.js";
 import type { Defined } from "../../../kernel/rows/define.js";
+import {
+  dependentsOf,
+  expectDependents,
+  expectedDependents,
+  type Guard,
+  withFlows,
+} from "../../../kernel/rows/dependents.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
 import { Import } from "../../../kernel/rows/import.js";
@@ -33,9 +40,10 @@ const WRITES_ROWS = {
 } as const;
 
 export function directoryWrites(directory: Directory) {
-  async function swap({ row, warnings }: Defined, expected: string, context: CallContext) {
+  async function swap({ row, warnings }: Defined, expected: string, context: CallContext, guard?: Guard) {
     const needs = await directory.needsOf(row, context.caller);
     return new Change(async (transaction) => {
+      await guard?.(transaction);
       const writer = await DirectoryWriter.begin(directory, transaction);
       const written = await writer.putAlone(row, expected);
       const record = (await writer.current(row.definition.key)) as DirectoryRecord;
@@ -70,20 +78,31 @@ export function directoryWrites(directory: Directory) {
       key: "DIR_PATCH",
       what: "Change some of a row's fields and keep the rest.",
       whenToUse: "you have read a row and want to mend its block, move its tier or disable it.",
-      args: { key: rowKey, expected_hash: expectedHash, ...CHANGEABLE_FIELDS },
+      args: {
+        key: rowKey,
+        expected_hash: expectedHash,
+        ...CHANGEABLE_FIELDS,
+        expected_dependents: expectedDependents,
+      },
       example: `GREET|${EXAMPLE_HASH}|fn`,
       tests: ["the row, with its new hash.", "expect hash != null"],
       effect: "write",
       routes: ["PATCH /api/directory/:key"],
       largeBody: true,
-      async run({ key, expected_hash, ...fields }, context) {
+      async run({ key, expected_hash, expected_dependents, ...fields }, context) {
         const current = await directory.requireRecord(key, context.caller);
         checkOwnRow(context.caller, current);
         // Otherwise the fields would be judged against a row that their writer has not seen.
         requireUnchanged(`The row ${key}`, expected_hash, swapStateOf(current));
         const previous = definitionOf(current);
         const draft = { ...previous, effect: effectAfter(previous, fields.target), ...fields };
-        return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
+        const guard = await expectDependents(directory, context.caller, { keys: [key] }, expected_dependents);
+        return swap(
+          await authorRow(directory, context.caller, draft, current),
+          expected_hash,
+          context,
+          guard,
+        );
       },
     }),
     capability({
@@ -91,17 +110,27 @@ export function directoryWrites(directory: Directory) {
       key: "DIR_DELETE",
       what: "Delete a row whose hash you have read.",
       whenToUse: "a capability should no longer exist. To pause one, set enabled to false.",
-      args: { key: rowKey, expected_hash: expectedHash },
+      args: {
+        key: rowKey,
+        expected_hash: expectedHash,
+        with_flows: withFlows,
+        expected_dependents: expectedDependents,
+      },
       example: `GREET|${EXAMPLE_HASH}`,
       tests: ["the key, and the row as it was.", "expect deleted"],
       effect: "destructive",
       routes: ["DELETE /api/directory/:key"],
-      async run({ key, expected_hash }, { caller }) {
+      async run({ key, expected_hash, with_flows, expected_dependents }, { caller }) {
         const current = await directory.requireRecord(key, caller);
         checkDeletable(directory, caller, current);
+        const guard = await expectDependents(directory, caller, { keys: [key] }, expected_dependents);
+        const flows = with_flows ? await dependentsOf(directory, caller, { keys: [key] }) : undefined;
         return new Change(async (transaction) => {
-          await (await DirectoryWriter.begin(directory, transaction)).delete(key, expected_hash);
-          return { key, deleted: true, row: definitionOf(current) };
+          await guard?.(transaction);
+          const writer = await DirectoryWriter.begin(directory, transaction);
+          await writer.deleteFlows(flows ?? [], caller);
+          await writer.delete(key, expected_hash);
+          return { key, deleted: true, row: definitionOf(current), flows };
         });
       },
     }),

@@ -4,10 +4,9 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import type { CommandHost } from "../../../doors/cli/host.js";
 import { errorCode, GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { DEFAULT_LIMITS, overLimit } from "../../../kernel/limits.js";
-import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import type { Conversion, ConvertOptions } from "../openapi/convert.js";
 import { convertOpenApi } from "../openapi/convert.js";
-import { DescriptionReader } from "../openapi/reader.js";
+import { DescriptionReader, parseHeaders } from "../openapi/reader.js";
 
 export interface ImportOptions extends Omit<ConvertOptions, "read"> {
   /** Each is `Name: value`, and is sent only to the description's own origin. */
@@ -23,7 +22,7 @@ export async function importOpenApi(
   options: ImportOptions,
 ): Promise<Conversion[]> {
   const { maxBytes = DEFAULT_LIMITS.description_bytes } = options;
-  const headers = Object.fromEntries((options.headers ?? []).map(parseHeader));
+  const headers = parseHeaders(options.headers);
   const { send, close } = await host.createSendRequest({
     maxBytes,
     limit: "description_bytes",
@@ -52,17 +51,6 @@ function urlOf(location: string, cwd: string): URL {
   if (!/^(?:https?|file):\/\//i.test(location)) return pathToFileURL(resolve(cwd, location));
   if (URL.canParse(location)) return new URL(location);
   throw new GrammarError("bad_request", `${quoted(location)} is not a valid URL.`, "Check the address.");
-}
-
-function parseHeader(header: string): [string, string] {
-  const [, name = "", value = ""] = /^([^:]*):(.*)$/s.exec(header)?.map((part) => part.trim()) ?? [];
-  if (HEADER_NAME.test(name) && HEADER_VALUE.test(value)) return [name.toLowerCase(), value];
-  // The error does not quote the header, since it usually holds a secret.
-  throw new GrammarError(
-    "bad_request",
-    "A --header is not a name and a value.",
-    "Write it as 'Name: value'.",
-  );
 }
 
 async function loadFile(url: URL, admit: (bytes: number) => void): Promise<Uint8Array> {

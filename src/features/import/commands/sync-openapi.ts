@@ -3,8 +3,9 @@ import { fileURLToPath } from "node:url";
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { Effect } from "../../../kernel/row.js";
-import { acceptedIn, type MergeOptions } from "../merge.js";
-import { mergeDescriptions } from "../openapi/merge.js";
+import type { MergeOptions } from "../merge.js";
+import { mergeDescriptions, requireAnyRow } from "../openapi/merge.js";
+import { whyNotRepeatable } from "../openapi/origin.js";
 import type { OriginView } from "../rows/origins.js";
 import { destinationOf } from "./import.js";
 import { importOpenApi } from "./import-openapi.js";
@@ -17,12 +18,10 @@ import {
 } from "./report.js";
 
 /** Why a description cannot be synced, or undefined if it can. */
-export function whyNotSyncable({ locations, taken_over }: OriginView): string | undefined {
-  if (taken_over) return "Another description has taken over some of its rows.";
-  if (locations.length === 0) return "It was pasted, or fetched with a credential, and neither is kept.";
-  const files = locations.filter((url) => url.startsWith("file:")).map((url) => fileURLToPath(url));
+export function whyNotSyncable(origin: OriginView): string | undefined {
+  const files = origin.locations.filter((url) => url.startsWith("file:")).map((url) => fileURLToPath(url));
   const gone = files.find((file) => !existsSync(file));
-  return gone && `${gone} is not on this machine.`;
+  return whyNotRepeatable(origin) ?? (gone && `${gone} is not on this machine.`);
 }
 
 /** Repeats a description's import. It stays the same source, even if its title has changed. */
@@ -43,11 +42,7 @@ export async function syncDescription(context: Context<MergeOptions>, origin: Or
     { dryRun, effects },
     conversions.map((conversion) => ({ ...conversion, source })),
   );
-  const [skipped] = report.skipped;
-  if (skipped && acceptedIn(report) === 0) {
-    const message = `No operation could be imported. ${skipped.key}: ${skipped.reason}`;
-    throw new GrammarError("invalid_row", message, "Correct that, and sync again.");
-  }
+  requireAnyRow(report);
   const secrets = withCommands(context, missing);
   return {
     report: { ...report, missing_secrets: secrets, warnings },

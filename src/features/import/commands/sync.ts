@@ -4,6 +4,7 @@ import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { failureOf } from "../../../kernel/answer.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { JsonObject } from "../../../kernel/json.js";
+import { titleOf } from "../openapi/origin.js";
 import type { OriginView } from "../rows/origins.js";
 import { confirmChanges, describeDifferences, describeSync } from "./report.js";
 
@@ -32,11 +33,10 @@ export function addSync(program: Command): void {
     )
     .option("--hash <hash>", "with --accept: only if they are the changes that were shown with this hash")
     .addOption(
-      new Option("--remove <name>", "remove a server and all of its rows").conflicts([
-        "pin",
-        "dryRun",
-        "accept",
-      ]),
+      new Option(
+        "--remove <name>",
+        "remove a server, or a provider's descriptions, with all of the rows",
+      ).conflicts(["pin", "dryRun", "accept"]),
     )
     .addOption(
       new Option(
@@ -60,7 +60,7 @@ function sync(context: SyncContext, words: string[]): Promise<void> {
   const name = remove ?? forget;
   if (name === undefined) return syncAll(context, words);
   if (words.length > 0) throw misuse("--remove and --forget take one name.");
-  return remove === undefined ? forgetDescriptions(context, name) : removeServer(context, name);
+  return remove === undefined ? forgetDescriptions(context, name) : removeSource(context, name);
 }
 
 async function acceptHeld(context: SyncContext, name: string, words: string[]): Promise<void> {
@@ -83,8 +83,13 @@ async function acceptHeld(context: SyncContext, name: string, words: string[]): 
   output.result(report, () => summary);
 }
 
-async function removeServer({ client, output }: SyncContext, name: string): Promise<void> {
-  const answer = await client.call("DIR_UPSTREAM_DELETE", { name });
+async function removeSource(context: SyncContext, name: string): Promise<void> {
+  const { client, output } = context;
+  const { servers } = await sourcesNamed(context, [name.toLowerCase()]);
+  const answer =
+    servers.length > 0
+      ? await client.call("DIR_UPSTREAM_DELETE", { name })
+      : await client.call("DIR_ORIGIN_DELETE", { provider: name, with_rows: true });
   output.result(answer, () => `Removed ${name} and ${counted(answer.removed.length, "row")}.`);
 }
 
@@ -159,8 +164,7 @@ async function syncAll(context: SyncContext, words: string[]): Promise<void> {
   );
 }
 
-const labelOf = ({ provider, source }: OriginView): string =>
-  `${provider} (${source.replace(`openapi:${provider}:`, "") || "OpenAPI"})`;
+const labelOf = (origin: OriginView): string => `${origin.provider} (${titleOf(origin)})`;
 
 /** Sorts the names into servers and descriptions. An unknown name counts as a server's, so that its sync reports it. */
 async function sourcesNamed(

@@ -36,7 +36,7 @@ export function percentDecoded(text: string): string | undefined {
 
 /** The message must not quote a value from the command, since any of them may be a secret. */
 export const badCommand = (message: string, fix: string): GrammarError =>
-  new GrammarError("bad_request", message, fix);
+  new GrammarError("bad_request", message, fix, { argument: "command" });
 
 const MOST_SECRET_CHARS = 8192;
 const MOST_SECRETS = 100;

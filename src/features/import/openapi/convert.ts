@@ -18,7 +18,7 @@ import {
   type Warning,
 } from "./description.js";
 import { type RowOptions, rowOf } from "./row.js";
-import { checkBaseUrl } from "./target.js";
+import { checkBaseUrl, NEEDS_BASE_URL } from "./target.js";
 
 export interface ConvertOptions extends RowOptions {
   read: Read;
@@ -96,25 +96,31 @@ function checkedOptions(options: ConvertOptions): ConvertOptions {
   if (options.source?.trim() === "") {
     throw new GrammarError(
       "bad_request",
-      "--source is empty.",
+      "The source's name is empty.",
       "Give a name, or leave it out to use the title.",
+      { argument: "source" },
     );
   }
-  parseAuth(options.auth ?? null);
+  try {
+    parseAuth(options.auth ?? null);
+  } catch (error) {
+    throw error instanceof GrammarError ? error.withDetails({ argument: "auth" }) : error;
+  }
   return {
     ...options,
-    provider: checkedName("--provider", options.provider),
-    ontology: options.ontology && checkedName("--ontology", options.ontology),
+    provider: checkedName("provider", options.provider),
+    ontology: options.ontology && checkedName("ontology", options.ontology),
   };
 }
 
-function checkedName(flag: string, written: string): string {
+function checkedName(argument: string, written: string): string {
   const name = written.trim().toLowerCase().replace(/\s+/g, "-");
   if (/^[a-z0-9][a-z0-9._-]{0,63}$/.test(name)) return name;
   throw new GrammarError(
     "bad_request",
-    `${flag} ${quoted(written)} is not a usable name.`,
+    `The ${argument} ${quoted(written)} is not a usable name.`,
     "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.",
+    { argument },
   );
 }
 
@@ -125,7 +131,7 @@ function collectSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Reco
     const secret = secrets.get(name) ?? {
       name,
       hosts: [],
-      holds: holds[name] ?? "the credential that --auth names",
+      holds: holds[name] ?? "the credential that the auth names",
     };
     if (!secret.hosts.includes(host)) secret.hosts.push(host);
     secrets.set(name, secret);
@@ -134,6 +140,12 @@ function collectSecrets(secrets: Map<string, Secret>, row: RowDraft, holds: Reco
 
 function nothingToImport(skipped: Skipped[]): GrammarError {
   const [first] = skipped;
+  const unplaced = skipped.find(({ reason }) => reason.endsWith(NEEDS_BASE_URL));
+  if (unplaced)
+    return new GrammarError("invalid", unplaced.reason, "Give it with --base-url.", {
+      argument: "base_url",
+      skipped,
+    });
   return first
     ? new GrammarError(
         "invalid",

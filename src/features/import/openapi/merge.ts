@@ -42,6 +42,14 @@ export async function mergeDescriptions(
   return { report, missing: await missingSecrets(destination, needed), warnings };
 }
 
+/** A sync in which every operation was skipped has failed. */
+export function requireAnyRow(report: Report): void {
+  const [skipped] = report.skipped;
+  if (!skipped || acceptedIn(report) > 0) return;
+  const message = `No operation could be imported. ${skipped.key}: ${skipped.reason}`;
+  throw new GrammarError("invalid_row", message, "Correct that, and sync again.");
+}
+
 const MOST_ITEMS_NAMED = 5;
 
 /** Groups warnings by reason, since the same one may apply to every operation. */

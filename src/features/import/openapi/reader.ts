@@ -2,6 +2,7 @@ import { GrammarError } from "../../../kernel/errors.js";
 import type { Host, SendRequest } from "../../../kernel/host/host.js";
 import { parseStored } from "../../../kernel/json.js";
 import type { RowDraft } from "../../../kernel/row.js";
+import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import { pacer } from "../../../util/time.js";
 import type { Conversion, ConvertOptions } from "./convert.js";
 
@@ -99,13 +100,30 @@ export class DescriptionReader {
   }
 }
 
+export function parseHeaders(lines: string[] = []): Record<string, string> {
+  const pairOf = (line: string): [string, string] => {
+    const [, name = "", value = ""] = /^([^:]*):(.*)$/s.exec(line)?.map((part) => part.trim()) ?? [];
+    if (HEADER_NAME.test(name) && HEADER_VALUE.test(value)) return [name.toLowerCase(), value];
+    // The error does not quote the header, since it usually holds a secret.
+    throw new GrammarError(
+      "bad_request",
+      "A header is not a name and a value.",
+      "Write it as 'Name: value'.",
+      {
+        argument: "headers",
+      },
+    );
+  };
+  return Object.fromEntries(lines.map(pairOf));
+}
+
 /** Pasted text has no address. It gets a `file:` one, so that its server URLs resolve as a local file's do. */
 const TEXT_LOCATION = new URL("file:///description");
 const USE_THE_COMMAND = "Import it with `grammar import openapi FILE --provider NAME`.";
 
 /** Converts a description that was sent to the server, or that it fetches. It reads none of the server's files. */
 export async function convertOnServer(
-  { text, url }: { text?: string; url?: string },
+  { text, url, headers }: { text?: string; url?: string; headers?: string[] },
   options: Omit<ConvertOptions, "read" | "limit" | "onProgress">,
   { host, maxBytes, signal }: { host: Host; maxBytes: number; signal: AbortSignal },
 ): Promise<Conversion> {
@@ -123,7 +141,7 @@ export async function convertOnServer(
       { limit: "request_bytes", maximum: maxBytes },
     );
   const reader = new DescriptionReader(url === undefined ? TEXT_LOCATION : new URL(url), {
-    headers: {},
+    headers: parseHeaders(headers),
     maxBytes,
     tooLarge,
     send: (request) =>

@@ -60,7 +60,7 @@ export function rowOf(
     options.auth,
   );
   for (const scheme of unsent)
-    warn(`${scheme}, so calls are sent without it. To send a credential, give --auth.`);
+    warn(`${scheme}, so calls are sent without it. To send a credential, give the import an auth.`);
   const body = requestBodyOf(context, operation, parameters, expectsBody, warn);
   const list = nameArguments([
     ...parameterArguments(path, parameters, description.refs, schemas, warn),

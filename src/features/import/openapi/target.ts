@@ -5,6 +5,8 @@ import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
 import type { Description, Operation, Warn } from "./description.js";
 import { plainPlaceholder } from "./parameters.js";
 
+export const NEEDS_BASE_URL = "It needs a base URL, base path included.";
+
 const isWebAddress = (text: string): boolean =>
   /^https?:\/\/[^/{}$]+(?:\/[^{}]*)?$/i.test(text) && URL.canParse(text);
 
@@ -12,8 +14,9 @@ export function checkBaseUrl(baseUrl: string): void {
   if (isWebAddress(baseUrl) && !/^[^/]*\/\/[^/]*@/.test(baseUrl)) return;
   throw new GrammarError(
     "bad_request",
-    "--base-url is not an http or https address, or holds a user name.",
+    "The base URL is not an http or https address, or holds a user name.",
     "Write it in full, base path included, such as https://api.example.com/v1. Credentials go in --auth.",
+    { argument: "base_url" },
   );
 }
 
@@ -27,7 +30,7 @@ export function targetOf(
   if (!methodNamed(operation.method))
     throw new Error(`A row cannot send the method ${quoted(operation.method)}.`);
   if (baseUrl !== undefined && hasOwnServer(description, operation))
-    warn("It has a server of its own, which --base-url replaces too.");
+    warn("It has a server of its own, which the base URL replaces too.");
   const base = new URL(baseUrl ?? serverOf(description, operation));
   // Descriptions add a query or a fragment to a path to tell operations apart.
   const [, path = "", query] = /^\/?([^?#]*)(?:\?([^#]*))?/.exec(operation.path) ?? [];
@@ -59,7 +62,7 @@ function serverOf(description: Description, operation: Operation): string {
   const address = addresses.find(isWebAddress);
   if (address) return address;
   throw new Error(
-    `The description gives no full server address, only ${quoted(written[0] ?? "/")}. Give --base-url, base path included.`,
+    `The description gives no full server address, only ${quoted(written[0] ?? "/")}. ${NEEDS_BASE_URL}`,
   );
 }
 

@@ -1,14 +1,18 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import type { Host } from "../../../kernel/host/host.js";
 import type { Limits } from "../../../kernel/limits.js";
+import { EFFECTS } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS } from "../../../kernel/rows/draft.js";
 import { ownDestination } from "../merge.js";
-import { mergeDescriptions } from "../openapi/merge.js";
+import type { Conversion } from "../openapi/convert.js";
+import { mergeDescriptions, requireAnyRow } from "../openapi/merge.js";
+import { whyNoCopy, whyNotFetchable } from "../openapi/origin.js";
+import { MANAGING } from "./managing.js";
+import { requireOrigin } from "./origins.js";
 
-/** What the rows that import and manage sources have in common. */
-export const MANAGING = { ontology: "directory", tier: "deep", sensitive: true } as const;
 const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, definesRows: true } as const;
 const { key, tier, ontology } = DRAFT_FIELDS;
 const dry_run = z.boolean().default(false).describe("only report");
@@ -34,6 +38,11 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         ontology,
         overwrite: z.boolean().default(false).describe("let the description win over edits made here"),
         dry_run,
+        headers: z
+          .array(z.string())
+          .max(20)
+          .optional()
+          .describe("each as 'Name: value', sent only to fetch the description"),
       },
       example: "shop|https://shop.example/openapi.yaml",
       tests: [
@@ -41,22 +50,22 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
         "expect type(added) == 'array'",
       ],
       // The URL is secret too, since its query may hold an API key.
-      secret: ["text", "url"],
+      secret: ["text", "url", "headers"],
       timeoutMs: 600_000,
       routes: ["POST /api/directory/import/openapi"],
       largeBody: true,
       access: "owner",
-      async run({ url, text, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
+      async run({ url, text, headers, base_url: baseUrl, overwrite, dry_run, ...options }, context) {
         const { convertOnServer } = await import("../openapi/reader.js");
         const conversion = await convertOnServer(
-          { url, text },
+          { url, text, headers },
           { ...options, baseUrl },
           { host, maxBytes: limits.request_bytes, signal: context.signal },
         );
         const { report, missing, warnings } = await mergeDescriptions(
           ownDestination(context, directory),
           { overwrite, dryRun: dry_run },
-          [{ ...conversion, location: url === undefined ? undefined : new URL(url) }],
+          [{ ...conversion, location: url === undefined || headers?.length ? undefined : new URL(url) }],
         );
         return {
           ...report,
@@ -65,6 +74,60 @@ export function importCapabilities(directory: Directory, host: Host, limits: Lim
           warnings,
           dry_run,
         };
+      },
+    }),
+    capability({
+      ...IMPORTING,
+      key: "DIR_ORIGIN_SYNC",
+      what: "Import an OpenAPI description again, from its URL or a new copy, as it was imported before.",
+      whenToUse:
+        "an API may have changed. The server reads no files, so for those give text or use `grammar sync`.",
+      args: {
+        source: z.string().describe("its source in DIR_ORIGINS"),
+        text: z.string().optional().describe("a new copy, in place of fetching it"),
+        accept: z
+          .record(z.string(), z.enum(EFFECTS))
+          .optional()
+          .describe("the held effects to apply, by key"),
+        dry_run,
+      },
+      example: "openapi:shop:Shop|||true",
+      tests: [
+        "the keys added, changed, unchanged, removed, kept and skipped.",
+        "expect type(added) == 'array'",
+      ],
+      secret: ["text"],
+      timeoutMs: 600_000,
+      routes: ["POST /api/directory/-/origins/sync"],
+      largeBody: true,
+      access: "owner",
+      async run({ source, text, accept, dry_run }, context) {
+        const { convertOnServer } = await import("../openapi/reader.js");
+        const origin = await requireOrigin(directory.store.db, source);
+        const { provider, base_url: baseUrl, auth, tier, ontology, locations } = origin;
+        const obstacle = text === undefined ? whyNotFetchable(origin) : whyNoCopy(origin);
+        if (obstacle)
+          throw new GrammarError(
+            "invalid",
+            obstacle,
+            "Run `grammar sync` where its files are, or repeat its import.",
+          );
+        const conversions: Conversion[] = [];
+        for (const url of text === undefined ? locations : [locations[0]]) {
+          const conversion = await convertOnServer(
+            text === undefined ? { url } : { text },
+            { provider, baseUrl, auth, tier, ontology },
+            { host, maxBytes: limits.request_bytes, signal: context.signal },
+          );
+          conversions.push({ ...conversion, source, location: url ? new URL(url) : undefined });
+        }
+        const { report, missing, warnings } = await mergeDescriptions(
+          ownDestination(context, directory),
+          { dryRun: dry_run, effects: accept },
+          conversions,
+        );
+        requireAnyRow(report);
+        return { ...report, provider, missing_secrets: missing, warnings, dry_run };
       },
     }),
     capability({

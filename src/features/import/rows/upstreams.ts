@@ -4,7 +4,6 @@ import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
-import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
 import type { SyncServices } from "../mcp/background-sync.js";
@@ -20,7 +19,8 @@ import {
   targetOf,
   type Upstream,
 } from "../mcp/upstream.js";
-import { MANAGING } from "./import.js";
+import { MANAGING } from "./managing.js";
+import { REMOVAL_ARGS, removeSource } from "./removal.js";
 
 const SYNCING = { ...MANAGING, effect: "destructive", reachesOutside: true, timeoutMs: 300_000 } as const;
 const REPORT = "the keys added, changed, unchanged, removed, kept and skipped, and the changes held.";
@@ -29,6 +29,18 @@ const upstreamName = DRAFT_FIELDS.provider
   .describe("the server's name, which is its rows' provider");
 const pin = z.boolean().optional().describe("hold the server's later changes for approval");
 const dry_run = z.boolean().default(false).describe("only report");
+
+/** Where a server runs once a call has named this machine. One that names none leaves it where it was. */
+function machineFor(
+  { server, auth, machine }: Pick<Upstream, "server" | "auth" | "machine">,
+  named: string | null | undefined,
+): string | undefined {
+  if ("process" in parseMcpServer(server, auth)) return (named === undefined ? machine : named) || undefined;
+  if (!named) return undefined;
+  throw new GrammarError("invalid_row", "A server with a url runs on no machine.", "Leave machine out.", {
+    field: "machine",
+  });
+}
 
 export function upstreamCapabilities(services: SyncServices) {
   const { directory, upstreams, background } = services;
@@ -92,22 +104,15 @@ export function upstreamCapabilities(services: SyncServices) {
       access: "owner",
       async run({ overwrite, dry_run, auth: written, machine: named, ...given }, context) {
         const auth = written?.trim() || null;
-        const isProcess = "process" in parseMcpServer(given.server, auth);
-        if (named && !isProcess)
-          throw new GrammarError(
-            "invalid_row",
-            "A server with a url runs on no machine.",
-            "Leave machine out.",
-            { field: "machine" },
-          );
         const earlier = await findUpstream(db, given.name);
-        const machine = (named === undefined && isProcess ? earlier?.upstream.machine : named) || undefined;
+        const machine = machineFor({ server: given.server, auth, machine: earlier?.upstream.machine }, named);
         const upstream: Upstream = { pin: false, entries: [], ...earlier?.upstream, ...given, auth, machine };
         if (earlier && !overwrite && upstreamId({ ...earlier.upstream, machine }) !== upstreamId(upstream)) {
           throw new GrammarError(
             "exists",
             `Another server already has the name ${quoted(given.name)}.`,
             "Give this one another name, or import it with overwrite.",
+            { argument: "name" },
           );
         }
         return refresh(upstream, { earlier, overwrite, dry_run }, context);
@@ -117,16 +122,36 @@ export function upstreamCapabilities(services: SyncServices) {
       ...SYNCING,
       key: "DIR_SYNC",
       what: "List an imported MCP server's tools again, and refresh its rows.",
-      whenToUse: "a server may have changed its tools without saying so, or is to be pinned or unpinned.",
-      args: { name: upstreamName, pin, dry_run },
+      whenToUse:
+        "a server may have changed its tools without saying so, or is to be pinned, unpinned or moved.",
+      args: {
+        name: upstreamName,
+        pin,
+        dry_run,
+        machine: DRAFT_FIELDS.machine,
+        expected_hash: z
+          .string()
+          .optional()
+          .describe("its hash in DIR_UPSTREAMS; nothing is done if that has moved"),
+      },
       example: "notes||true",
       tests: [REPORT, "expect type(differences) == 'array'"],
       routes: ["POST /api/directory/upstreams/:name/sync"],
       access: "owner",
-      async run({ name, pin, dry_run }, context) {
+      async run({ name, pin, dry_run, machine, expected_hash }, context) {
         const earlier = await requireUpstream(db, name);
+        if (expected_hash !== undefined && expected_hash !== earlier.hash)
+          throw new GrammarError(
+            "STALE",
+            `${name} has changed since you saw it.`,
+            "Look at it again with DIR_UPSTREAMS.",
+          );
         return refresh(
-          { ...earlier.upstream, pin: pin ?? earlier.upstream.pin },
+          {
+            ...earlier.upstream,
+            pin: pin ?? earlier.upstream.pin,
+            machine: machineFor(earlier.upstream, machine),
+          },
           { earlier, dry_run },
           context,
         );
@@ -189,30 +214,33 @@ export function upstreamCapabilities(services: SyncServices) {
       key: "DIR_UPSTREAM_DELETE",
       what: "Remove an imported MCP server, with all of its rows.",
       whenToUse: "the owner no longer wants a server. Rows that were edited here go too.",
-      args: { name: upstreamName },
+      args: { name: upstreamName, ...REMOVAL_ARGS },
       example: "notes",
       tests: ["the keys removed.", "expect type(removed) == 'array'"],
       effect: "destructive",
       routes: ["DELETE /api/directory/upstreams/:name"],
+      timeoutMs: 120_000,
       access: "owner",
-      run({ name }) {
-        return new Change(async (transaction) => {
-          const { db } = transaction;
-          const writer = await DirectoryWriter.begin(directory, transaction);
-          const removed: string[] = [];
-          for (const { key, name: tool } of (await requireUpstream(db, name)).upstream.entries) {
-            const current = await writer.current(key);
-            // The key may since have gone to a row of another kind.
-            if (current?.type !== "mcp" || current.target !== tool) continue;
-            await writer.delete(key, current.hash);
-            removed.push(key);
-          }
-          await db.deleteFrom("imported_rows").where("source", "=", sourceOf(name)).execute();
-          await db.deleteFrom("upstreams").where("name", "=", name).execute();
-          transaction.afterCommit(() => background.failures.delete(name));
-          return { name, removed: removed.sort() };
-        });
-      },
+      run: ({ name, ...options }, { caller }) =>
+        removeSource(directory, caller, options, {
+          async find() {
+            const { entries } = (await requireUpstream(db, name)).upstream;
+            const tools = new Map(entries.map((entry) => [entry.key, entry.name]));
+            const rows = await db
+              .selectFrom("directory")
+              .select(["key", "target"])
+              .where("type", "=", "mcp")
+              .execute();
+            // A key may since have gone to a row of another kind.
+            const keys = rows.filter(({ key, target }) => tools.get(key) === target).map(({ key }) => key);
+            return { keys, facts: { name } };
+          },
+          async forget({ db, afterCommit }) {
+            await db.deleteFrom("imported_rows").where("source", "=", sourceOf(name)).execute();
+            await db.deleteFrom("upstreams").where("name", "=", name).execute();
+            afterCommit(() => background.failures.delete(name));
+          },
+        }),
     }),
   ];
 }

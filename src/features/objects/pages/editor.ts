@@ -3,6 +3,7 @@ import { resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import { restoreLineEnds } from "../../../doors/web/line-ends.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import { reword } from "../../../doors/web/problems.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../../kernel/json.js";
@@ -18,7 +19,7 @@ export async function newObjectScreen(context: PageContext): Promise<Screen> {
   const form = actionForm({
     id: "editor",
     action: "object-save",
-    fixed: { current_hash: NEW },
+    fixed: { current_hash: NEW, is_new: "true" },
     fields: [path, textArea("content", "Content", { source: true })],
     buttons: button("Create", { look: "primary" }),
   });
@@ -43,7 +44,7 @@ export async function editScreen(context: PageContext): Promise<Screen> {
   const editor = actionForm({
     id: "editor",
     action: "object-save",
-    fixed: { ...fixed, base: editable(current) },
+    fixed,
     fields: textArea("content", version ? `Content, from version ${version}` : "Content", {
       source: true,
       value: editable(draft),
@@ -56,14 +57,16 @@ export async function editScreen(context: PageContext): Promise<Screen> {
     fixed,
     buttons: [
       button("Delete", { look: "danger", confirm: "Delete this object?" }),
-      html`<span class="quiet">Its history stays.</span>`,
+      html`<span class="quiet">It can be restored.</span>`,
     ],
   });
-  return objectScreen(context, current?.path ?? path, "edit", [
-    claimNotices(current),
-    html`<div class="card">${editor}</div>`,
-    current && deletion,
-  ]);
+  return objectScreen(
+    context,
+    current?.path ?? path,
+    "edit",
+    [claimNotices(current), html`<div class="card">${editor}</div>`, current && deletion],
+    current?.content.length,
+  );
 }
 
 /** An object's text as a text area holds it. A row is stored as one line, which could be neither read nor merged. */
@@ -74,6 +77,16 @@ function editable(object: ObjectText | undefined): string {
     : toLf(object.content);
 }
 
+/** Without it, all that differs is one overlap. */
+async function textBegunWith(context: PageContext, path: string, hash: string): Promise<string> {
+  const found = await context.read("OBJECT_READ", { path, hash }).catch((error: unknown) => {
+    if (error instanceof GrammarError && ["not_found", "scope_mismatch"].includes(error.code))
+      return undefined;
+    throw error;
+  });
+  return editable(found);
+}
+
 export const saveObject: Action = async (context, fields) => {
   const [path, seen, mine] = [fields.text("path"), fields.text("current_hash"), fields.text("content")];
   const stored = await findObject(context, path);
@@ -82,12 +95,17 @@ export const saveObject: Action = async (context, fields) => {
       show: html`<p class="notice"><strong>Not saved: it was deleted while you were editing.</strong> What you typed is still above.</p>
 <div class="row">${button("Create it again", { choice: "recreate" })}</div>`,
     };
-  // The form for a new object has no base, and must not be merged into one that happens to have its path.
-  const replaced = fields.has("base") ? stored : undefined;
+  // A new object must not be merged into one that happens to have its path.
+  const replaced = fields.has("is_new") ? undefined : stored;
   const { texts, show } =
     replaced && replaced.current_hash !== seen
       ? resolveConflict(fields, [
-          { label: "Content", base: fields.text("base"), mine, theirs: editable(replaced) },
+          {
+            label: "Content",
+            base: await textBegunWith(context, path, seen),
+            mine,
+            theirs: editable(replaced),
+          },
         ])
       : { texts: [mine], show: undefined };
   if (!texts) return { show };
@@ -104,8 +122,26 @@ export const saveObject: Action = async (context, fields) => {
   } catch (error) {
     // It changed again just now, which is one more conflict.
     if (error instanceof GrammarError && error.code === "STALE") return saveObject(context, fields);
-    throw error;
+    return reword({ exists: { field: "path", message: "An object has this path already. Choose another." } })(
+      error,
+    );
   }
+};
+
+/** Writes an old version back, in place of the one that its page showed as the latest. */
+export const restoreObject: Action = async (context, fields) => {
+  const [path, version] = [fields.text("path"), fields.text("version")];
+  const { content } = await context.read("OBJECT_READ", { path, version });
+  await context
+    .call("OBJECT_MUTATE", { path, current_hash: fields.text("current_hash"), content })
+    .catch((error: unknown) => {
+      if (!(error instanceof GrammarError && ["exists", "not_found"].includes(error.code))) throw error;
+      throw new GrammarError("STALE", `${path} was written or deleted after this page showed it.`, "");
+    });
+  const goto = path.startsWith("row:")
+    ? context.link(["directory", path.slice("row:".length)])
+    : objectAddress(context, "content", path);
+  return { goto, notice: `Version ${version} is restored.` };
 };
 
 export const deleteObject: Action = async (context, fields) => {

@@ -5,7 +5,7 @@ import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { badge, card, empty, pager, region, table, time } from "../../../doors/web/parts.js";
 import { namesOf } from "../../../doors/web/row-views.js";
 import { counted } from "../../../util/wording.js";
-import { findObject, objectAddress, objectScreen } from "./object.js";
+import { deletedNotice, findObject, objectAddress, objectScreen } from "./object.js";
 
 const PAGE = 50;
 
@@ -26,6 +26,7 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
     context,
     versions.map(({ actor }) => actor),
   );
+  const [latest] = versions;
   const list = table("Versions, newest first", versions, [
     {
       label: "Version",
@@ -50,12 +51,10 @@ export async function historyScreen(context: PageContext): Promise<Screen> {
         html`<a href="${objectAddress(context, "changes", path, { from: version - 1, to: version })}" aria-label="Changes in version ${version}">Changes</a>`,
     },
   ]);
-  return objectScreen(
-    context,
-    path,
-    "history",
+  return objectScreen(context, path, "history", [
+    latest?.deleted && latest.version === total && deletedNotice(context, path, latest),
     html`<div class="card">${list}${pager(context, next, counted(total, "version"))}</div>`,
-  );
+  ]);
 }
 
 export async function changesScreen(context: PageContext): Promise<Screen> {
@@ -80,8 +79,9 @@ export async function changesScreen(context: PageContext): Promise<Screen> {
     input("from", "From version", { type: "number", value: String(from) }),
     input("to", "To version", { type: "number", value: String(to) }),
   );
-  return objectScreen(context, path, "history", [
+  const screen = objectScreen(context, path, "history", [
     filterForm(context, "objects/changes", html`<input type="hidden" name="path" value="${path}">${choice}`),
     region("changes", changes),
   ]);
+  return { ...screen, costly: true };
 }

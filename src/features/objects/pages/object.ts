@@ -1,12 +1,16 @@
 import { html } from "hono/html";
-import type { Content } from "../../../doors/web/layout.js";
+import { actionForm, button } from "../../../doors/web/forms.js";
+import type { Content, Html } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
 import { card, code, empty, pager, tabs, time } from "../../../doors/web/parts.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { RowResult } from "../../../kernel/capability.js";
+import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 
 const PAGE_CHARS = 20_000;
+const MOST_LIVE_CHARS = 100_000;
 const VIEWS = { content: "Content", edit: "Edit", history: "History" };
 
 export type ObjectText = RowResult<"OBJECT_READ">;
@@ -34,6 +38,8 @@ export function objectScreen(
   path: string,
   current: keyof typeof VIEWS,
   main: Content,
+  /** How many characters were read to make it. */
+  length = 0,
 ): Screen {
   const views = Object.entries(VIEWS).map(([view, label]) => ({
     label,
@@ -43,7 +49,7 @@ export function objectScreen(
   const folder = /^.*\/|^\w+:/s.exec(path)?.[0];
   const trail: Screen["trail"] = [["Objects", context.link("objects")]];
   if (folder) trail.push([folder.replace(/\/$/, ""), context.link("objects", { prefix: folder })]);
-  return { title: path, trail, main: [tabs("This object", views), main] };
+  return { title: path, trail, main: [tabs("This object", views), main], costly: length > MOST_LIVE_CHARS };
 }
 
 export const claimNotices = (object: ObjectText | undefined): Content =>
@@ -52,28 +58,61 @@ export const claimNotices = (object: ObjectText | undefined): Content =>
       html`<p class="notice"><bdi>${holder || actor}</bdi> has claimed this until ${time(expires_at)}.</p>`,
   );
 
+type Version = RowResult<"OBJECT_HISTORY">["versions"][number];
+
+const latestVersion = async (context: PageContext, path: string): Promise<Version | undefined> =>
+  (await context.read("OBJECT_HISTORY", { path, limit: 1 }).catch(ifOutOfReach))?.versions[0];
+
+const restoreForm = (path: string, version: string | number, latest: Version, label: string): Html =>
+  actionForm({
+    id: "restore",
+    action: "object-restore",
+    fixed: { path, version: String(version), current_hash: latest.hash ?? NEW },
+    inline: true,
+    buttons: button(label, { look: "primary" }),
+  });
+
+/** A deletion always follows a version that has content. */
+export function deletedNotice(context: PageContext, path: string, deletion: Version): Html {
+  const version = deletion.version - 1;
+  return html`<div class="card"><p><strong>It was deleted ${time(deletion.at)}.</strong> <a href="${objectAddress(context, "content", path, { version })}">See what it held</a>.</p>${restoreForm(path, version, deletion, "Restore it")}</div>`;
+}
+
 export async function contentScreen(context: PageContext): Promise<Screen> {
   const [path = "", version] = ["path", "version"].map(context.query);
   const object = await findObject(context, path, version);
+  const latest = version || !object ? await latestVersion(context, path) : undefined;
+  if (!object && latest?.deleted)
+    return objectScreen(context, path, "content", deletedNotice(context, path, latest));
   if (!object) {
-    const advice = html`If it was deleted, <a href="${objectAddress(context, "history", path)}">its history</a> has what it held.`;
+    const advice = html`<a href="${objectAddress(context, "history", path)}">Its history</a> has any versions that it had.`;
     return { ...objectScreen(context, path, "content", empty("There is nothing here", advice)), status: 404 };
   }
   const { content } = object;
   const start = Math.max(Number(context.query("cursor")) || 0, 0);
   const end = endOfPage(content, start);
-  return objectScreen(context, object.path, "content", [
-    claimNotices(object),
-    card(
-      version ? `Version ${version}` : "As it is now",
-      [
-        content === "" ? empty("It is empty") : code(content.slice(start, end)),
-        pager(context, end < content.length ? end : null, counted(content.length, "character")),
-      ],
-      version &&
-        html`<a class="button" href="${objectAddress(context, "edit", path, { version })}">Restore in the editor</a>`,
-    ),
-  ]);
+  return objectScreen(
+    context,
+    object.path,
+    "content",
+    [
+      claimNotices(object),
+      card(
+        version ? `Version ${version}` : "As it is now",
+        [
+          content === "" ? empty("It is empty") : code(content.slice(start, end)),
+          pager(context, end < content.length ? end : null, counted(content.length, "character")),
+        ],
+        version && [
+          html`<a class="button" href="${objectAddress(context, "edit", path, { version })}">Open in the editor</a>`,
+          latest &&
+            latest.hash !== object.current_hash &&
+            restoreForm(object.path, version, latest, "Restore this version"),
+        ],
+      ),
+    ],
+    content.length,
+  );
 }
 
 /** After a whole line, where there is one. */

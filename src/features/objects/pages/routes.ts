@@ -1,11 +1,11 @@
 import { html } from "hono/html";
-import { filterForm, input } from "../../../doors/web/forms.js";
+import { filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import { needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
 import { empty, pager, region, table, tabs } from "../../../doors/web/parts.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
-import { deleteObject, editScreen, newObjectScreen, saveObject } from "./editor.js";
+import { deleteObject, editScreen, newObjectScreen, restoreObject, saveObject } from "./editor.js";
 import { changesScreen, historyScreen } from "./history.js";
 import { contentScreen, objectAddress } from "./object.js";
 
@@ -23,6 +23,7 @@ export const pages: Pages = {
   },
   actions: {
     "object-save": needing(["OBJECT_READ", "OBJECT_MUTATE"], saveObject),
+    "object-restore": needing(["OBJECT_READ", "OBJECT_MUTATE"], restoreObject),
     "object-delete": needing(["OBJECT_DELETE"], deleteObject),
   },
 };
@@ -32,12 +33,13 @@ const KINDS = { "db:": "Stored", "file:": "Workspace files", "row:": "Rows" };
 
 async function listScreen(context: PageContext): Promise<Screen> {
   const prefix = context.query("prefix") ?? "db:";
+  const deleted = context.query("deleted");
   const kinds = Object.entries(KINDS).map(([start, label]) => ({
     label,
-    address: context.link("objects", { prefix: start }),
+    address: context.link("objects", { prefix: start, deleted }),
     current: prefix.startsWith(start),
   }));
-  const found = await listing(context, prefix).catch((error: unknown) => {
+  const found = await listing(context, prefix, deleted).catch((error: unknown) => {
     if (error instanceof GrammarError) return empty(error.message, error.fix);
     throw error;
   });
@@ -45,24 +47,35 @@ async function listScreen(context: PageContext): Promise<Screen> {
     title: "Objects",
     lead: "Text that agents share, with every version kept.",
     tools: html`<a class="button primary" href="${context.link(["objects", "new"])}">New object</a>`,
+    // Counting walks a whole folder, or reads every path.
+    costly: true,
     main: [
       region("kinds", tabs("Kinds of object", kinds)),
-      filterForm(
-        context,
-        "objects",
+      filterForm(context, "objects", [
         input("prefix", "Paths that start with", { type: "search", value: prefix }),
-      ),
+        select(
+          "deleted",
+          "Show",
+          [
+            ["", "those that exist"],
+            ["true", "those that were deleted"],
+          ],
+          { value: deleted },
+        ),
+      ]),
       region("objects", html`<div class="card">${found}</div>`),
     ],
   };
 }
 
-async function listing(context: PageContext, prefix: string): Promise<Content> {
+async function listing(context: PageContext, prefix: string, deleted?: string): Promise<Content> {
   const { objects, total, next } = await context.read("OBJECT_LIST", {
     prefix,
+    deleted,
     limit: PAGE,
     cursor: context.query("cursor"),
   });
+  if (total === 0 && deleted) return empty(`Nothing that starts with “${prefix}” has been deleted`);
   if (total === 0)
     return empty(
       `No path starts with “${prefix}”`,
@@ -82,6 +95,6 @@ async function listing(context: PageContext, prefix: string): Promise<Content> {
           html`<a href="${objectAddress(context, "history", path)}" aria-label="History of ${path}">History</a>`,
       },
     ]),
-    pager(context, next, counted(total, "object")),
+    pager(context, next, counted(total, deleted ? "deleted object" : "object")),
   ];
 }

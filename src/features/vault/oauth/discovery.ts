@@ -41,6 +41,7 @@ export async function discover(
       "bad_arguments",
       "No row has this login as its auth, so there is nowhere to start from.",
       `Give the server's address with --resource. Or: ${NAME_ENDPOINTS}`,
+      { argument: "resource" },
     );
   }
   const found = await askResource(target, fetchFn);
@@ -103,7 +104,9 @@ async function atOrigin({ url, type }: Resource, fetchFn: Fetch): Promise<Metada
 async function requireMetadata(issuer: string, fetchFn: Fetch): Promise<Metadata> {
   const metadata = await metadataOf(issuer, fetchFn);
   if (metadata) return metadata;
-  throw new GrammarError("upstream_error", `${quoted(issuer)} publishes no OAuth metadata.`, NAME_ENDPOINTS);
+  throw new GrammarError("upstream_error", `${quoted(issuer)} publishes no OAuth metadata.`, NAME_ENDPOINTS, {
+    argument: "issuer",
+  });
 }
 
 /** The library drops `revocation_endpoint` from an OpenID document, so that is read on the way. */

@@ -43,11 +43,13 @@ export async function prepareLogin(given: LoginRequest, context: LoginContext): 
   const hosts = [...new Set((request.hosts?.length ? request.hosts : hostsOfRows).map(normalHost))];
   if (!isNamed && hostsOfRows.length > 1)
     throw misuse(
+      "resource",
       `The login's rows are on several hosts: ${hostsOfRows.join(", ")}.`,
       "Pick one with --resource, or give --issuer.",
     );
   if (isNamed && hosts.length === 0)
     throw misuse(
+      "hosts",
       "No row has this login as its auth, so its token could be sent nowhere.",
       "Give the API's --host.",
     );
@@ -59,6 +61,7 @@ export async function prepareLogin(given: LoginRequest, context: LoginContext): 
   const tokenUrl = secureUrl(metadata.token_endpoint).href;
   if (isRepeat && request.client_id && tokenUrl !== earlier.tokenUrl) {
     throw misuse(
+      "client_id",
       `The provider's token endpoint has moved to ${quoted(tokenUrl)}, so the stored client was not sent there.`,
       "If you expect that, log in with --client-id again.",
     );
@@ -89,13 +92,15 @@ const revocationUrlOf = (
 function checkRequest({ client_credentials, client_id, client_secret, redirect_uri }: LoginRequest): void {
   if (client_credentials && !(client_id && client_secret))
     throw misuse(
+      client_id ? "client_secret" : "client_id",
       "Client credentials need a client's id and secret.",
       "Give --client-id, and the secret on standard input.",
     );
   if (client_secret && !client_id)
-    throw misuse("A client's secret came without its id.", "Give --client-id.");
+    throw misuse("client_id", "A client's secret came without its id.", "Give --client-id.");
   if (client_credentials) return;
-  if (!redirect_uri) throw misuse("redirect_uri is missing.", "Use `grammar login`, which listens at one.");
+  if (!redirect_uri)
+    throw misuse("redirect_uri", "redirect_uri is missing.", "Use `grammar login`, which listens at one.");
   secureUrl(redirect_uri);
 }
 
@@ -103,6 +108,7 @@ function checkRequest({ client_credentials, client_id, client_secret, redirect_u
 function checkConsentPage({ authorization_endpoint }: Metadata, ownersHosts: string[]): void {
   if (!authorization_endpoint)
     throw misuse(
+      "authorization_url",
       "There is no page at which to log in.",
       "Give --authorization-url, or use --client-credentials.",
     );
@@ -112,6 +118,7 @@ function checkConsentPage({ authorization_endpoint }: Metadata, ownersHosts: str
       "forbidden",
       `The provider would send the browser to ${url.host}, on your own machine.`,
       "If that is right, give it with --authorization-url.",
+      { argument: "authorization_url" },
     );
   }
 }
@@ -123,6 +130,7 @@ function requirePkce(metadata: Metadata): void {
     "upstream_error",
     `The authorization server ${quoted(metadata.issuer ?? metadata.token_endpoint)} does not advertise PKCE with S256, so the login was not started.`,
     "If its documentation says that it supports PKCE, give its addresses with --authorization-url and --token-url, along with --issuer or --client-id.",
+    { argument: "authorization_url" },
   );
 }
 
@@ -134,8 +142,8 @@ function scopeOf(request: LoginRequest, asked: string | undefined, metadata: Met
   return [...new Set(wantsOffline ? [...scopes, "offline_access"] : scopes)].join(" ");
 }
 
-const misuse = (message: string, fix: string): GrammarError =>
-  new GrammarError("bad_arguments", message, fix);
+const misuse = (argument: string, message: string, fix: string): GrammarError =>
+  new GrammarError("bad_arguments", message, fix, { argument });
 
 /** The OAuth library throws plain errors at documents and answers that break the standards. */
 export function asProviderFault(error: unknown): never {
@@ -174,13 +182,13 @@ async function register(
   const fix =
     "Register a client with the provider, and give its --client-id and the --redirect-uri that it has.";
   if (!metadata.registration_endpoint)
-    throw new GrammarError("bad_arguments", "The provider does not register clients by itself.", fix);
+    throw misuse("client_id", "The provider does not register clients by itself.", fix);
   const library = await oauthLibrary();
   const methods = metadata.token_endpoint_auth_methods_supported ?? ["none"];
   const canRefresh = metadata.grant_types_supported?.includes("refresh_token") ?? true;
   const clientMetadata = {
     client_name: "grammar",
-    application_type: "native",
+    application_type: isLoopback(new URL(redirect_uri).hostname) ? "native" : "web",
     redirect_uris: [redirect_uri],
     response_types: ["code"],
     grant_types: ["authorization_code", ...(canRefresh ? ["refresh_token"] : [])],
