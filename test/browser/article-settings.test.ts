@@ -99,6 +99,7 @@ test("the whole text is previewed, merged with another's change, and saved with 
   expect((await server.keyless.get("/a/a/text")).http.status).toBe(403);
   const page = await open(server, "/console/articles/a", { owner: true });
   await page.getByRole("link", { name: "Edit the whole text" }).click();
+  await page.waitForURL(/text$/);
   await page.getByLabel("Markdown").fill("Now **mine**.\n\nMiddle.\n\nLast.\n");
   await button(page, "Preview").click();
   await page.locator(".previewed strong").waitFor();

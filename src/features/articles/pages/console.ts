@@ -83,6 +83,6 @@ export const createArticle: Action = async (context, fields) => {
   };
   await context
     .call("ARTICLE_PUT", { slug, title, markdown, public: fields.has("public") })
-    .catch(reword({ STALE: taken, otherwise: { field: "markdown" } }));
+    .catch(reword({ exists: taken, otherwise: { field: "markdown" } }));
   return { goto: articlePath(context, slug), notice: "The article is created." };
 };
