@@ -66,7 +66,7 @@ test("an article is renamed, published, withdrawn and deleted, and those that it
   await post(server, "insert", { slug: "c", after: "", content: "Written meanwhile." });
   await button(page, "Delete it").click();
   await page.getByText("Nothing was changed").waitFor();
-  await page.getByText(/^4 blocks/).waitFor();
+  await page.getByText(`${(await server.get("/api/articles/c")).block_count} blocks. Write`).waitFor();
   await agree(page, "Delete article", "Delete it");
   await page.waitForURL(/console\/articles$/);
   expect(await server.get("/api/articles/c")).toMatchObject({ error: "not_found" });
