@@ -118,7 +118,7 @@ test("a token is edited on its own page", async () => {
   const server = await startServer();
   const agent = await mint(server, "act", { name: "codex", approve: "write", uses: 5, rate: 9 });
   const page = await open(server, "/console/tokens", { owner: true });
-  await page.getByRole("link", { name: "Edit" }).click();
+  await page.getByRole("link", { name: "codex" }).click();
   await page.getByLabel("Scope").fill("act except:row:HTTP_FETCH");
   await page.getByLabel("Also ask for these rows").fill("pfx:SLACK_");
   await page.getByLabel("Calls a minute").fill("");
