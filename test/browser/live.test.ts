@@ -29,14 +29,16 @@ async function openWithClock(server, path, options = {}) {
   await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 2000);
   await page.evaluate(() => {
     const { fetch } = window;
-    Object.assign(window, { begun: 0, ended: 0 });
+    Object.assign(window, { begun: 0 });
     window.fetch = (...args) => window.begun++ >= 0 && fetch(...args);
-    document.addEventListener("refreshed", () => window.ended++);
   });
+  const underWay = `import("/assets/doors/web/browser/refresh.js").then(({ reading }) => reading.underWay)`;
+  const settled = () => expect.poll(() => page.evaluate(underWay), { timeout: 20_000 }).toBe(0);
+  await settled();
   const fetchesIn = async (ms) => {
     const before = await page.evaluate("begun");
     await page.clock.fastForward(ms);
-    await expect.poll(() => page.evaluate("ended >= begun")).toBe(true);
+    await settled();
     return (await page.evaluate("begun")) - before;
   };
   return { page, fetchesIn };
@@ -88,16 +90,21 @@ test("a guard follows the page, but not under typed text or between two presses"
   await expect.poll(() => page.locator("#editor").getAttribute("aria-busy")).toBe(null);
   expect((await server.result("DIR_GET", { key: "NOTE" })).content).toContain("Three.");
 
-  await buttonOf(page, "Delete this row").click();
-  await change("Four.");
-  await page.keyboard.press("Enter");
-  await page.locator("#delete .problem:not(:empty)").waitFor();
-  expect((await server.result("DIR_GET", { key: "NOTE" })).content).toContain("Four.");
-
   await server.result("DIR_DELETE", { key: "NOTE", expected_hash: await hashOf(server) });
   await returnToTab(page);
   expect(await page.locator("h1").textContent()).toBe("Not found");
   expect(await page.locator(".remains pre").textContent()).toContain("Mine.");
+
+  const path = "db:plan.md";
+  const { current_hash } = await server.result("OBJECT_MUTATE", [path, "new", "One."]);
+  await page.goto(`${server.url}/console/objects/edit?path=${path}`);
+  await buttonOf(page, "Delete").click();
+  await server.result("OBJECT_MUTATE", [path, current_hash, "Two."]);
+  await returnToTab(page);
+  expect(await page.getByLabel("Content").inputValue()).toBe("Two.");
+  await page.keyboard.press("Enter");
+  await page.locator("#delete .problem:not(:empty)").waitFor();
+  expect((await server.result("OBJECT_READ", { path })).content).toBe("Two.");
 });
 
 test("nothing moves under a finger, and a page slows down and stops when nobody is there", async () => {
@@ -118,6 +125,22 @@ test("nothing moves under a finger, and a page slows down and stops when nobody 
   await page.keyboard.press("Shift");
   expect(await fetchesIn(1000)).toBe(1);
   expect(await age(page)).toBe("Live");
+});
+
+test("a page that has read many billed rows waits longer, and does not call itself live", async () => {
+  const server = await startServer();
+  const { page, fetchesIn } = await openWithClock(server, "/console/vault");
+  await page.route("**/console/vault", async (route) => {
+    const response = await route.fetch({ headers: await route.request().allHeaders() });
+    await route.fulfill({
+      response,
+      body: (await response.text()).replace("<main ", '<main data-reads="4500" '),
+    });
+  });
+  await returnToTab(page);
+  expect(await age(page)).toMatch(/^As of/);
+  expect(await fetchesIn(80_000)).toBe(0);
+  expect(await fetchesIn(15_000)).toBe(1);
 });
 
 test("a page that is costly, cut off or signed out says how old it is", async () => {

@@ -104,3 +104,15 @@ test("counting receipts and pruning do not read again what they have read before
   expect(await rowsReadBy(server, list)).toBeLessThan(100);
   expect(await rowsReadBy(server, () => prune(server))).toBeLessThan(100);
 });
+
+test("a console page says how many rows it read, by which the browser paces its updates", async () => {
+  const server = await start();
+  const markdown = Array.from({ length: 100 }, (_, index) => `Paragraph ${index}.`).join("\n\n");
+  await server.result("ARTICLE_PUT", { slug: "long", markdown });
+  let said = 0;
+  const billed = await rowsReadBy(server, async () => {
+    said = Number(/data-reads="(\d+)"/.exec((await server.get("/console/articles/long")).http.text)?.[1]);
+  });
+  expect(said).toBeGreaterThanOrEqual(100);
+  expect(said).toBeLessThanOrEqual(billed);
+});

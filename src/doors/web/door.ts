@@ -29,10 +29,16 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
   const screenHandler = (section: string, build: Pages["screens"][string], signIn = SIGN_IN) =>
     withContext(async (context) => {
       if (context.kind === "anonymous") return serveScreen(context, signIn);
+      const before = host.billedReads?.() ?? 0;
       const screen = await requireReach(context, build)
         .then(() => build(context))
         .catch(refusalScreen);
-      return serveScreen(context, screen, { features, section: screen.section ?? section });
+      const billedReads = (host.billedReads?.() ?? 0) - before;
+      return serveScreen(
+        context,
+        { ...screen, billedReads },
+        { features, section: screen.section ?? section },
+      );
     });
 
   door.get(

@@ -38,14 +38,14 @@ const viewerOf = ({ inSession, actor }: PageContext): string | undefined => (inS
 /** Without a placement there is no menu, as for someone who has not signed in. */
 export async function serveScreen(
   context: PageContext,
-  screen: Screen,
+  screen: Screen & { billedReads?: number },
   placement?: Placement,
 ): Promise<Response> {
   const { root } = context;
-  const { title, heading = title, lead, tools, trail = [], main, status, costly } = screen;
+  const { title, heading = title, lead, tools, trail = [], main, status, costly, billedReads } = screen;
   const body = html`<a class="skip" href="#main">Skip to the page</a>
 <header class="side"><a class="brand" href="${root}/">grammar</a>${placement && menu(context, placement)}</header>
-<main id="main" tabindex="-1"${costly && html` data-costly`}>
+<main id="main" tabindex="-1"${costly && html` data-costly`}${billedReads ? html` data-reads="${billedReads}"` : ""}>
 ${trail.length > 0 && html`<nav class="trail" aria-label="Breadcrumb">${trail.map(([label, address]) => html`<a href="${address}">${label}</a>`)}</nav>`}
 <div class="top" id="top"><div><h1>${heading}</h1>${lead && html`<p class="lead">${lead}</p>`}</div>${tools && html`<div class="row">${tools}</div>`}</div>
 <noscript><p class="notice">The console needs script, which holds half of your session.</p></noscript>

@@ -82,6 +82,7 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     localModel() {
       throw noLocalModel();
     },
+    billedReads: () => store.rowsRead,
     readAsset: async (name) => BUILT.assets[name],
     reportFault: (error) => log.fault(error),
   };

@@ -85,6 +85,8 @@ export interface Host {
   localModel(folder: string): Embed;
   /** A built script, style sheet or icon of the pages, by its file name. */
   readAsset(name: string): Promise<string | undefined>;
+  /** How many rows have been read so far, on a host that charges for each. */
+  billedReads?(): number;
   /** Reports a fault of the server's own, which callers see only as `internal`. */
   reportFault(error: unknown): void;
 }

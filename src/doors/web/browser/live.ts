@@ -9,6 +9,8 @@ const OLD_MS = 10_000;
 /** With nobody at the page, it slows down and then stops, since each fetch is billed on some hosts. */
 const SLOW = { afterMs: 2 * 60_000, everyMs: 30_000 };
 const STOP_AFTER_MS = 15 * 60_000;
+/** Where rows read are billed, a page keeps to this many a second: 1.4 million in eight hours. */
+const READS_A_SECOND = 50;
 /** Nothing moves for this long after a pointer was on its way to a press. */
 const AIMING_MS = 1000;
 
@@ -20,6 +22,14 @@ const isAbandoned = (): boolean => Date.now() - seenAt > STOP_AFTER_MS;
 const isUndisturbed = (): boolean =>
   !isPressing && Date.now() - aimedAt > AIMING_MS && !document.querySelector("form[aria-busy=true]");
 
+function pauseMs(): number {
+  const reads = Number(document.querySelector("main")?.dataset.reads ?? 0);
+  return Math.max(
+    Date.now() - seenAt > SLOW.afterMs ? SLOW.everyMs : LIVE_MS,
+    (1000 * reads) / READS_A_SECOND,
+  );
+}
+
 function update(mayApply?: () => boolean): void {
   triedAt = Date.now();
   // A failure is shown beside the page's age.
@@ -27,8 +37,7 @@ function update(mayApply?: () => boolean): void {
 }
 
 function tick(): void {
-  const pause = Date.now() - seenAt > SLOW.afterMs ? SLOW.everyMs : LIVE_MS;
-  const isDue = Date.now() - Math.max(triedAt, reading.at) >= pause && reading.underWay === 0;
+  const isDue = Date.now() - Math.max(triedAt, reading.at) >= pauseMs() && reading.underWay === 0;
   const isStopped = document.hidden || isCostly() || isAbandoned() || reading.failure instanceof SignedOut;
   if (isDue && !isStopped && isUndisturbed()) update(isUndisturbed);
   showAge();
@@ -42,7 +51,7 @@ let shown: string | undefined;
 function showAge(): void {
   const { at, failure } = reading;
   const reason = failure?.message ?? (isAbandoned() && !isCostly() ? "Paused while you were away." : "");
-  const isLive = !reason && !isCostly() && Date.now() - at < OLD_MS;
+  const isLive = !reason && !isCostly() && Math.max(Date.now() - at, pauseMs()) < OLD_MS;
   const state = isLive ? "live" : `${at} ${reason} ${new Date().toDateString()}`;
   if (state === shown) return;
   shown = state;

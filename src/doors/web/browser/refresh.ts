@@ -36,9 +36,11 @@ export async function refresh({ sent, mayApply = () => true }: Options = {}): Pr
     if (turn === latest) reading.failure = error as Error;
     throw error;
   } finally {
-    if (turn === latest) lastSent = undefined;
     reading.underWay--;
-    document.dispatchEvent(new Event("refreshed"));
+    if (turn === latest) {
+      lastSent = undefined;
+      document.dispatchEvent(new Event("refreshed"));
+    }
   }
 }
 

@@ -15,6 +15,8 @@ export class JsonList {
 
 /** The object's one connection, without the platform's limits on a row's size and a statement's parameters. */
 export class Connection {
+  /** As the platform bills them. */
+  rowsRead = 0;
   private readonly texts: LongTexts;
 
   constructor(readonly storage: Storage) {
@@ -71,7 +73,12 @@ export class Connection {
       long.push({ id, text });
       return id;
     });
-    const run = () => this.storage.sql.exec(...withinParameterLimit(sql, values)).toArray();
+    const run = () => {
+      const cursor = this.storage.sql.exec(...withinParameterLimit(sql, values));
+      const rows = cursor.toArray();
+      this.rowsRead += cursor.rowsRead;
+      return rows;
+    };
     if (long.length === 0 || !WRITE.test(sql)) return run();
     return this.storage.transactionSync(() => this.texts.holding(long, run));
   }

@@ -26,6 +26,10 @@ export class ObjectStore implements Store {
     this.connection = new Connection(storage);
   }
 
+  get rowsRead(): number {
+    return this.connection.rowsRead;
+  }
+
   /** Gives the connection to synchronous work, at a moment when all that it can see is committed. */
   async whenFree<T>(work: (connection: Connection) => T | Promise<T>): Promise<T> {
     if (this.open && this.open === this.within.getStore())
