@@ -14,7 +14,7 @@ const IMAGES = fileURLToPath(new URL("../docs/images", import.meta.url));
 const WIDE = { viewport: { width: 1280, height: 800 }, colorScheme: "light" };
 const PHONE = { viewport: { width: 375, height: 740 }, colorScheme: "dark" };
 
-const pagesOf = (flowReceipt, heldReceipt) => ({
+const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation) => ({
   front: "/",
   overview: "/console",
   directory: "/console/directory",
@@ -55,6 +55,9 @@ const pagesOf = (flowReceipt, heldReceipt) => ({
   "article-text": "/a/refunds/text",
   "article-critics": "/console/articles/refunds/critics",
   inbox: "/console/inbox",
+  suggestion: `/suggestions/${suggestion}`,
+  suggestions: `/suggestions?ids=${suggestion}`,
+  invitation: `/a/refunds/invite?share=${invitation}`,
   tokens: "/console/tokens",
   "token-new": "/console/tokens/new",
   "token-usage": "/console/tokens/usage",
@@ -103,7 +106,10 @@ try {
   server = await startServer(folder);
   const flowReceipt = await playDay(server, providers, seeded(2024));
   const [held] = (await server.call("RECEIPT_LIST", { state: "pending" })).receipts;
-  const pages = pagesOf(flowReceipt, held.id);
+  const [suggestion] = (await server.call("REVIEW_LIST", {})).proposals;
+  const invitation =
+    all && (await server.call("ARTICLE_INVITE", { slug: "refunds", name: "A second opinion" }));
+  const pages = pagesOf(flowReceipt, held.id, suggestion.id, invitation?.token);
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   if (all) {
     for (const [suffix, look] of Object.entries({ wide: WIDE, phone: PHONE }))

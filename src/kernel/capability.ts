@@ -64,6 +64,8 @@ interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned>
   timeoutMs?: number;
   /** REST aliases, such as `GET /api/directory/:key`. */
   routes?: string[];
+  /** The page that a browser is sent to when it opens the GET route, with the same parameters. */
+  page?: string;
   /** Its routes take a body of up to `request_bytes`, where others take `small_request_bytes`. */
   largeBody?: boolean;
   /** Reshapes a REST body into the named arguments. */

@@ -68,8 +68,8 @@ test("the inbox shows before and after, takes each decision, and keeps a reply t
   expect((await server.get("/api/articles/runbook")).markdown).toContain("Drain the primary first.");
   await button(entries.first(), "Post reply").click();
   await page.locator(".reply", { hasText: "The primary." }).waitFor();
-  await button(page, "Reject").click();
-  await button(page, "Reject it for good?").click();
+  await page.getByText("Reject", { exact: true }).click();
+  await button(page, "Reject the suggestion").click();
   await entries.nth(1).waitFor({ state: "detached" });
   await button(page, "Resolve").click();
   await page.getByText("Nothing is open").waitFor();

@@ -90,8 +90,9 @@ test("Ctrl+Enter on Reject does not accept", async () => {
   await post(server.keyless, "suggest", { article_slug: "guide", ...pin(first), ...edit });
   const page = await open(server, "/console/inbox", { owner: true });
   const choices = choicesSent(page);
-  await tabTo(page, button(page, "Reject"));
-  for (let presses = 0; presses < 2; presses++) await page.keyboard.press("Control+Enter");
+  await page.getByText("Reject", { exact: true }).click();
+  await tabTo(page, button(page, "Reject the suggestion"));
+  await page.keyboard.press("Control+Enter");
   await page.getByText("Nothing is open").waitFor();
   expect(choices).toEqual(["reject"]);
 });

@@ -112,7 +112,7 @@ describe("an editor", () => {
     await page.getByLabel("A token").fill(token);
     await send(page.locator('form[data-action="token"]'));
     await page.reload();
-    await page.getByText("You are using a token.").waitFor();
+    await page.getByText("This tab is using a token").waitFor();
     await send(await openForm(await openBlock(page, "Tell"), "Delete"));
     expect(await server.text("guide")).not.toContain("Tell");
     await button(page, "Forget it").click();
@@ -129,6 +129,7 @@ describe("an editor", () => {
     const critic = await open(server, link.slice(server.url.length));
     expect(await seriousFindings(critic)).toEqual([]);
     const tags = await critic.locator("pre", { hasText: "[BLOCK_" }).allTextContents();
+    await critic.getByText("If you are a model").click();
     await critic.locator("li", { hasText: "Needs an edit" }).last().getByRole("link").click();
     expect((await server.blocks("guide")).at(-1).verdicts.edit).toBe(1);
 
@@ -145,9 +146,10 @@ describe("an editor", () => {
     await entry.getByLabel("Your reply").fill("Thank you.");
     await button(entry, "Post reply").click();
     await page.locator(".reply").waitFor();
-    for (const presses of [["Resolve"], ["Reject", "Reject it for good?"], ["Hide"]]) {
+    await page.getByText("Reject", { exact: true }).click();
+    for (const name of ["Resolve", "Reject the suggestion", "Hide"]) {
       const before = await entries.count();
-      for (const name of presses) await button(page, name).first().click();
+      await button(page, name).first().click();
       await expect.poll(() => entries.count()).toBe(before - 1);
     }
     for (const state of ["rejected", "hidden", "resolved"]) {

@@ -32,7 +32,7 @@ describe("a visitor", () => {
     const edit = await openForm(panel, "Edit");
     await edit.getByLabel("Markdown").fill("Restore the backups first.");
     await send(edit);
-    const receipt = await panel.getByRole("link", { name: "its receipt" }).getAttribute("href");
+    const id = await panel.getByRole("link", { name: "Follow your" }).getAttribute("data-suggestion");
     expect(await server.text("guide")).toBe(GUIDE);
     expect(await seriousFindings(visitor)).toEqual([]);
 
@@ -40,8 +40,12 @@ describe("a visitor", () => {
     expect(await owner.locator("del, ins").allTextContents()).toEqual(["Check", "Restore"]);
     expect(await seriousFindings(owner)).toEqual([]);
     await button(owner, "Accept").click();
+    await button(owner, "Accept in all").click();
     await owner.getByText("Accepted. The article has changed.").waitFor();
-    expect(await server.keyless.get(receipt)).toMatchObject({ state: "accepted", actor: "Ada" });
+    expect(await server.keyless.get(`/api/blocks/proposals/${id}`)).toMatchObject({
+      state: "accepted",
+      actor: "Ada",
+    });
 
     await visitor.goto(`${server.url}/a/handbook`);
     const after = await openBlock(visitor, "Restore the backups first.");
@@ -64,7 +68,7 @@ describe("a visitor", () => {
     await press("Tab", "Tab", "Tab", "Enter");
     await page.locator(".panel:focus").waitFor();
     await press("Tab", "Tab", "Tab", "Tab", "Tab", "Enter", "Space", "Control+Enter");
-    await page.getByText("Verdicts: Good as it is (1)").waitFor();
+    await page.getByText("Votes: Good as it is (1)").waitFor();
     expect(await seriousFindings(page)).toEqual([]);
     expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
     await press("Escape");
@@ -114,8 +118,8 @@ describe("a visitor", () => {
       "Drain the node. \n— new block —\nThen restart it.",
       "Drain the node. Then restart it.",
       "Drain the node. Then restart it.\n— next block —\nTell the team when it is done.",
-      "after “Check the backups first.”\nat the start",
       "after “Drain the node. Then restart it.”\n\nRotate the keys monthly.",
+      "“Drain the node. Then restart it.”\n\nafter “Check the backups first.”\nat the start",
     ]);
   });
 

@@ -246,3 +246,37 @@ test("an invitation reads its article as it is now, and of what was said in priv
     expect((await invited.get(path)).http.text, path).not.toMatch(/secret/i);
   expect((await invited.get("/api/articles/a/image?path=secret.gif")).error).toBe("not_found");
 });
+
+test("on a page, a token that is narrow, spent or over its rate still gets what a visitor does", async () => {
+  const server = await startServer();
+  const [block] = await sharedPair(server);
+  const holders = [
+    await mint(server, "row:ECHO"),
+    await mint(server, "pfx:BLOCK_ article:b"),
+    await mint(server, "pfx:BLOCK_", { uses: 1 }),
+    await mint(server, "pfx:BLOCK_", { rate: 1 }),
+  ];
+  for (const holder of holders) {
+    const { status, text } = (await holder.get(`/a/a/blocks/${block.block_id}`)).http;
+    expect(status).toBe(200);
+    for (const action of ["comment", "vote", "suggest"])
+      expect(text).toContain(`data-action="block-${action}"`);
+  }
+  const comment = (holder, article_slug) =>
+    holder.request("POST", "/console/actions/block-comment", { ...pin(block), article_slug, body: "Why?" });
+  for (const holder of holders.slice(0, 3)) expect(await comment(holder, "a")).toMatchObject({ wrote: true });
+  const { comments } = await server.get(`/api/blocks/block/${block.block_id}/comments`);
+  expect(comments).toMatchObject(Array(3).fill({ actor: "anonymous", verified: false }));
+  await server.request("PATCH", "/api/articles/a", { public: false });
+  expect(await comment(holders[0], "a")).toMatchObject({ wrote: false });
+  expect((await holders[0].get("/a/a")).http.status).toBe(404);
+});
+
+test("accepting is refused if it would reach an article that was not expected", async () => {
+  const server = await startServer();
+  const [block] = await sharedPair(server);
+  const { id } = await suggest(server.keyless, "a", block, "edit", { content: "New." });
+  const accept = (expected_articles) => post(server, `proposals/${id}/accept`, { expected_articles });
+  expect(await accept(["a"])).toMatchObject({ error: "STALE", reaches: [{ slug: "a" }, { slug: "b" }] });
+  expect(await accept(["a", "b"])).toMatchObject({ state: "accepted" });
+});

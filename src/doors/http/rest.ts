@@ -4,6 +4,8 @@ import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
 import type { Directory } from "../../kernel/rows/directory.js";
+import { rootOf } from "../web/layout.js";
+import { isOpenedInBrowser } from "./answer-pages.js";
 import type { RouteTraits, Visit } from "./entrance.js";
 import { PRIVATE_HEADERS, requireObject, respond } from "./io.js";
 
@@ -36,6 +38,15 @@ export async function serveAlias(
 ): Promise<Response> {
   const { context, callOptions, readBody } = visit;
   if (callOptions.caller.kind === "anonymous" && !traits.isOpen) throw noCredential();
+  if (declared.page && isOpenedInBrowser(context)) {
+    const path = declared.page.replace(/:(\w+)/g, (_, name) =>
+      encodeURIComponent(context.req.param(name) ?? ""),
+    );
+    return new Response(null, {
+      status: 303,
+      headers: { ...PRIVATE_HEADERS, location: rootOf(callOptions.baseUrl) + path },
+    });
+  }
   directory.refuseTakenKey(declared.key);
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);

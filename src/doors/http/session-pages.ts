@@ -66,9 +66,6 @@ export async function withSessionLoader(
 <meta charset="utf-8">
 <noscript><meta http-equiv="refresh" content="0; url=?${query.toString()}"></noscript>
 <script src="${rootOf(baseUrl)}/assets/doors/web/browser/load-page.js"></script>`;
-  // The page that is loaded stays under this policy, and its private images are shown as data.
-  const headers = new Headers(page.headers);
-  const policy = headers.get("content-security-policy") ?? "";
-  headers.set("content-security-policy", policy.replace("img-src", "img-src data:"));
-  return new Response(text.toString(), { headers });
+  // The page that is loaded stays under the policy in these headers.
+  return new Response(text.toString(), { headers: page.headers });
 }

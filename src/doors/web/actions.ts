@@ -10,7 +10,7 @@ import type { Action, Effect, Guarded, PageContext, Pages } from "./page.js";
 import { fieldsOf, type PageParts, pageContextOf } from "./page-context.js";
 import { heldNotice } from "./parts.js";
 import { problemOf } from "./problems.js";
-import { notSignedIn, opens, requireReach, withinReach } from "./reach.js";
+import { meets, notSignedIn, opens, requireReach, withinReach } from "./reach.js";
 import { Submission } from "./submission.js";
 
 export interface ActionRoute {
@@ -38,7 +38,8 @@ export async function serveAction(
   const context = pageContextOf(parts, visit, submission);
   if (context.kind === "anonymous" && !isPublic) throw notSignedIn();
   const fields = fieldsOf(await visit.readBody());
-  const own: Outcome = await requireReach(context, act)
+  const isAnyones = isPublic && (await meets(context.asVisitor(), act.needs));
+  const own: Outcome = await (isAnyones ? Promise.resolve() : requireReach(context, act))
     .then(() => act(context, fields))
     .catch((error) => outcomeOf(context, error));
   const lost = await submission.lostAnswer();

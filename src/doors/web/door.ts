@@ -5,7 +5,14 @@ import type { Host } from "../../kernel/host/host.js";
 import type { Entrance, RouteTraits, Visit } from "../http/entrance.js";
 import { serveAction } from "./actions.js";
 import { SIGN_IN, sectionsOf, servePublicPage, serveScreen } from "./frame.js";
-import { needing, type PageContext, type Pages, type PublicPage, type Screen } from "./page.js";
+import {
+  needing,
+  type PageContext,
+  type Pages,
+  type PublicPage,
+  type PublicRoute,
+  type Screen,
+} from "./page.js";
 import { type PageParts, pageContextOf } from "./page-context.js";
 import { notSignedIn, requireReach } from "./reach.js";
 
@@ -52,7 +59,7 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
       door.get(path, screenHandler(section, build, { ...SIGN_IN, status: 401 }));
     for (const [path, route] of Object.entries(routes)) {
       const serve = async (context: PageContext): Promise<Response> => {
-        const page = await route.build(context).catch(refusalPage);
+        const page = await buildPublic(route, context).catch(refusalPage);
         return page instanceof Response ? page : servePublicPage(context, page, { features, section });
       };
       door.get(path, withContext(serve, route));
@@ -71,6 +78,17 @@ export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promi
     }
   door.post("/console/actions/:name", withContext(noSuchAction));
   return door;
+}
+
+/** A token that has run out of calls gets what a visitor would, if that is anything. */
+async function buildPublic(route: PublicRoute, context: PageContext): Promise<PublicPage | Response> {
+  try {
+    return await route.build(context);
+  } catch (error) {
+    if (context.kind !== "token" || !(error instanceof GrammarError) || statusOf(error.code) !== 429)
+      throw error;
+    return route.build(context.asVisitor()).catch(() => Promise.reject(error));
+  }
 }
 
 async function serveAsset(host: Host, context: Context): Promise<Response> {

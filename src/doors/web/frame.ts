@@ -68,8 +68,9 @@ export async function servePublicPage(
   { features, section }: Placement,
 ): Promise<Response> {
   const { root, inSession, name } = context;
-  const { title, head, main, footer, status } = page;
-  const masthead = html`<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a>${features.map(({ masthead }) => masthead?.(context))}${
+  const { title, head, main, footer, status, headers } = page;
+  const links = await Promise.all(features.map(({ masthead }) => masthead?.(context)));
+  const masthead = html`<nav class="masthead" aria-label="Site"><a href="${root}/">The build grammar</a>${links}${
     inSession && html`<a href="${context.link("")}">Console</a>`
   }</nav>`;
   const body = html`${await withinReach(context, features, masthead)}
@@ -87,6 +88,7 @@ export async function servePublicPage(
     head,
     body,
     status,
+    headers,
   });
 }
 

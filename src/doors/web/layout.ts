@@ -16,7 +16,7 @@ export const rootOf = (baseUrl: string): string => new URL(baseUrl).pathname.rep
 
 /** An article may show an image from elsewhere, and the console may not. Only the console's filters are real forms. */
 const POLICIES = {
-  reader: "img-src 'self' https:; form-action 'none'",
+  reader: "img-src 'self' https: data:; form-action 'none'",
   console: "img-src 'self' data:; media-src data:; form-action 'self'",
 };
 

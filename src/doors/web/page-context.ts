@@ -31,6 +31,7 @@ export function pageContextOf(
   const asToken = caller instanceof TokenCaller ? caller : undefined;
   const inSession = asToken?.inSession ?? caller.kind === "owner";
   async function mayCall(key: string): Promise<boolean> {
+    if (!inSession && asToken?.token.usesLeft === 0) return false;
     const row = await directory.catalog.find(key.toUpperCase());
     if (!row || (asToken && directory.functionOf(row)?.access === "owner")) return false;
     const { definition } = row;
@@ -39,10 +40,13 @@ export function pageContextOf(
   async function readerOf(key: string): Promise<Caller> {
     if (!asToken) return caller;
     if (await mayCall(key)) return asToken.forPages();
-    // Signing in must not take away what any visitor can read.
-    if (inSession && authority.anonymous.mayCall((await directory.require(key, caller)).definition))
-      return authority.anonymous;
+    // A token must not take away what any visitor can read.
+    if (await asVisitor().mayCall(key)) return authority.anonymous;
     throw outOfScope(key);
+  }
+  function asVisitor(): PageContext {
+    const visitor = authority.visitor(callOptions.address ?? "");
+    return pageContextOf(parts, { ...visit, callOptions: { ...callOptions, caller: visitor } }, submission);
   }
   async function call<Result>(
     key: string,
@@ -51,7 +55,7 @@ export function pageContextOf(
   ): Promise<Result> {
     directory.refuseTakenKey(key);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-    const answer = await submission.dispatch({ key, args: given }, changes);
+    const answer = await submission.dispatch({ key, args: given }, { caller, ...changes });
     if (!answer.ok) throw errorOf(answer);
     return answer.result as Result;
   }
@@ -76,9 +80,10 @@ export function pageContextOf(
       }),
     mayCall,
     coversArticle: (slug) => asToken?.token.coversArticle(slug) ?? true,
+    asVisitor,
     read: async (key, ...[args]) => call(key, args, { caller: await readerOf(key), plainRead: true }),
     call: (key, ...[args]) => call(key, args),
-    dispatch: (given) => submission.dispatch(given),
+    dispatch: (given) => submission.dispatch(given, { caller }),
   };
 }
 

@@ -26,6 +26,8 @@ export interface PageContext extends Viewer {
   mayCall(key: string): Promise<boolean>;
   /** False for an article outside those that the viewer's token is narrowed to. */
   coversArticle(slug: string): boolean;
+  /** The same request with no credential, since holding one must never give less than a visitor has. */
+  asVisitor(): PageContext;
   /** Throws the row's refusal. */
   read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
   /** Throws the row's refusal. */
@@ -60,6 +62,7 @@ export interface PublicPage {
   head?: Content;
   footer?: Content;
   status?: number;
+  headers?: Record<string, string>;
 }
 
 /** What a form sent. A browser's line ends are LF. */
@@ -134,7 +137,7 @@ export interface Pages {
   /** By their whole paths. */
   public?: Record<string, PublicRoute>;
   /** Links for the top of every public page. */
-  masthead?(context: PageContext): Content;
+  masthead?(context: PageContext): Content | Promise<Content>;
   /** An addition to the foot of every public page. */
   footer?(context: PageContext): Content;
 }

@@ -130,6 +130,8 @@ export type Feedback = {
   verdict?: Verdict;
   kind?: string;
   article_slug?: string;
+  /** Any article that has that slug now is another one. */
+  article_deleted?: boolean;
   payload?: { [name: string]: string | number };
   actor: string;
   /** False when the name is only what its writer typed. */

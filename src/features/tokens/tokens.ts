@@ -189,12 +189,13 @@ const tokenList = (db: Database, allowances: Allowances) =>
         .string()
         .optional()
         .describe("only the live tokens and leases that would end with this token"),
+      invited_to: z.string().max(200).optional().describe("only the live invitations to this article"),
     },
     example: "",
     tests: ["a page of tokens, without their secrets.", "expect type(tokens) == 'array'"],
     effect: "read",
     routes: ["GET /api/tokens"],
-    async run({ limit, cursor, kind, q, ids, ends_with }, { caller }) {
+    async run({ limit, cursor, kind, q, ids, ends_with, invited_to }, { caller }) {
       const lineage = tokenOf(caller)?.record.lineage;
       // Every ended lease leaves a revoked token, and these would far outnumber the rest.
       let beneath = db
@@ -208,6 +209,11 @@ const tokenList = (db: Database, allowances: Allowances) =>
         beneath = beneath
           .where("task", kind === "lease" ? "is not" : "is", null)
           .where("invitation", kind === "invitation" ? "is not" : "is", null);
+      if (invited_to)
+        beneath = beneath
+          .where("invitation", "=", invited_to)
+          .where("revoked_at", "is", null)
+          .where("expires_at", ">", now());
       if (ends_with)
         beneath = beneath.where(
           "id",

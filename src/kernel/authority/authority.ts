@@ -149,7 +149,7 @@ export class Authority {
   }
 
   /** A write counts even if it is then refused, since checking it is most of its cost. */
-  private visitor(address: string): Caller {
+  visitor(address: string): Caller {
     const admit: Caller["admit"] = (row) => {
       const admission = this.anonymous.admit(row);
       if (row.effect !== "read") this.countKeyless(this.keylessWrites, address);

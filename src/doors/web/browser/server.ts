@@ -1,10 +1,18 @@
+import { announce } from "./dom.js";
+
 const TOKEN = "grammar-token";
 
-/** A pasted token lasts as long as the tab. */
+/** A pasted token lasts as long as the tab. The class shows the button that forgets it, whatever the server answers. */
 export const pastedToken = {
   get: (): string | null => sessionStorage.getItem(TOKEN),
-  set: (token: string): void => sessionStorage.setItem(TOKEN, token),
-  forget: (): void => sessionStorage.removeItem(TOKEN),
+  set(token: string): void {
+    sessionStorage.setItem(TOKEN, token);
+    document.documentElement.classList.add("has-token");
+  },
+  forget(): void {
+    sessionStorage.removeItem(TOKEN);
+    document.documentElement.classList.remove("has-token");
+  },
 };
 
 /** `load-page.ts`, which can import nothing, reads the same item. */
@@ -22,18 +30,20 @@ export async function request(
   url: string,
   init: RequestInit & { headers?: Record<string, string> } = {},
 ): Promise<Response> {
-  // An invitation's page acts as the invited person, whoever else this browser is.
-  const token = new URLSearchParams(location.search).get("share") ?? pastedToken.get();
+  const token = pastedToken.get();
   const headers = {
     "content-type": "application/json",
     "x-session-proof": sessionProof.get() ?? "none",
     ...(token && { authorization: `Bearer ${token}` }),
   };
-  try {
-    return await fetch(url, { ...init, headers: { ...headers, ...init.headers } });
-  } catch {
+  const response = await fetch(url, { ...init, headers: { ...headers, ...init.headers } }).catch(() => {
     throw new Error("The server did not answer. What you typed is still here: try again.");
-  }
+  });
+  if (!token || response.status !== 401 || init.headers?.authorization) return response;
+  pastedToken.forget();
+  announce("Your token or invitation has expired or been revoked, so this tab has forgotten it.");
+  // What was to be sent under the token is not sent under another name without a second press.
+  return init.method ? response : request(url, init);
 }
 
 async function endSession(): Promise<void> {
@@ -47,7 +57,9 @@ async function endSession(): Promise<void> {
 export async function signOut(): Promise<void> {
   if (pastedToken.get()) pastedToken.forget();
   else await endSession();
-  location.reload();
+  // An invitation's page would take its token up again.
+  if (new URLSearchParams(location.search).has("share")) location.assign(`${root}/a`);
+  else location.reload();
 }
 
 /** One of the server's pages, as the holder of any pasted token sees it. */

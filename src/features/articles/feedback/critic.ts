@@ -85,10 +85,17 @@ export interface Critic {
   onceUnder?: string;
 }
 
-export function checkLength(subject: string, text: string, { comment_chars }: Limits, allowance = 0): void {
+export function checkLength(
+  argument: "body" | "note" | "payload",
+  text: string,
+  { comment_chars }: Limits,
+  allowance = 0,
+): void {
   const most = comment_chars + allowance;
-  if (text.length > most && (text.length > 2 * most || [...text].length > most))
-    throw overLimit(subject, "comment_chars", comment_chars);
+  if (text.length > most && (text.length > 2 * most || [...text].length > most)) {
+    const { code, message, fix, details } = overLimit("The text", "comment_chars", comment_chars);
+    throw new GrammarError(code, message, fix, { ...details, argument });
+  }
 }
 
 /** Checks comments, verdicts and proposals, and gives what is to be recorded. */
@@ -126,7 +133,7 @@ export class CritiqueValidator {
     const { db, limits } = this.services;
     const { rights } = this.critic;
     const body = "verdict" in args ? (args.note ?? "") : args.body;
-    checkLength("The text", body, limits);
+    checkLength("verdict" in args ? "note" : "body", body, limits);
     const block = await requireBlock(db, args.block_id, rights);
     const places = await this.placesOf(block, args.article_slug);
     const { block_id } = block;
@@ -181,7 +188,7 @@ export class CritiqueValidator {
     const { rights } = this.critic;
     const { article_slug: slug, block_id, expected_hash, kind, note = "" } = args;
     this.requireWithin(slug);
-    checkLength("The note", note, limits);
+    checkLength("note", note, limits);
     const payload = parseArguments(
       payloadSchema(kind),
       args.payload ?? {},
@@ -200,7 +207,7 @@ export class CritiqueValidator {
     const block = await draft.block(block_id, rights);
     // A long block can be rewritten whole, but not made much longer.
     for (const value of Object.values(payload))
-      checkLength("The payload", String(value), limits, block.content.length);
+      checkLength("payload", String(value), limits, block.content.length);
     const editor = new Editor(draft, rights, "dry_run");
     const { articles } = await applyProposal(editor, kind, { slug, block_id, expected_hash }, payload);
     if (articles.length === 0)

@@ -123,6 +123,7 @@ export async function viewsOf(db: Database, ids: string[], reader?: Rights): Pro
         ...(payload !== null && {
           kind: kind ?? undefined,
           article_slug: article_slug ?? undefined,
+          ...(record.audience !== article_slug && { article_deleted: true }),
           payload: parseStored<Feedback["payload"]>(payload),
         }),
         state: stateOf(record),

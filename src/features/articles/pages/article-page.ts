@@ -35,8 +35,12 @@ const updated = ({ updated_at }: Pick<Graph, "updated_at">): Html => html`Update
 const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
   html`${!article.public && html`<span class="badge caution">Private</span> `}${updated(article)}`;
 
-export async function articlePage(context: PageContext, render: Render): Promise<PublicPage> {
-  const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
+export async function articlePage(
+  context: PageContext,
+  render: Render,
+  invited?: { graph: Graph; intro: Html },
+): Promise<PublicPage> {
+  const graph = invited?.graph ?? (await context.read("BLOCK_GRAPH", { slug: context.param("slug") }));
   const { slug, title } = graph;
   const { blocks, endMatter } = await render.article(context, graph);
   const editing = await editingOf(context, graph);
@@ -54,7 +58,7 @@ export async function articlePage(context: PageContext, render: Render): Promise
     title,
     head: html`<link rel="alternate" type="application/json" title="Block graph" href="${graphUrl}">
 <link rel="alternate" type="text/markdown" href="${textUrl}">`,
-    main: html`${bar}<article data-allowed="${[...allowed].join(" ")}">
+    main: html`${bar}<article data-allowed="${[...allowed].join(" ")}">${invited?.intro}
 <div class="dateline quiet"><span>${bar ? updated(graph) : dateline(graph)}</span>${contents(blocks)}</div>
 ${!hasOwnTitle && html`<h1 dir="auto">${title}</h1>`}
 ${passages}

@@ -8,7 +8,7 @@ import { excerpt, openingOf } from "../../../doors/web/wording.js";
 import type { RowKey } from "../../../kernel/capability.js";
 import type { Graph, GraphBlock } from "../views.js";
 import { CHANGE_KINDS, type ChangeKind, rowOf } from "./block-actions.js";
-import { suggesterFields } from "./block-feedback.js";
+import { criticsOf, suggesterFields } from "./block-feedback.js";
 import type { FoldedForm } from "./folded-forms.js";
 import { imageControl } from "./images.js";
 import { articlePath } from "./parts.js";
@@ -16,21 +16,22 @@ import { articlePath } from "./parts.js";
 /** How far one move can go from the page, apart from to either end. */
 const FARTHEST_MOVE = 150;
 
-const CRITIQUES = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"] as const;
-
 export interface Editing {
   viewer: PageContext;
   graph: Graph;
   /** Of the rows that the forms call, those that the viewer may use on this article. */
   allowed: Set<RowKey>;
+  /** As whom it comments, votes and suggests. */
+  critics: Map<RowKey, PageContext>;
 }
 
 export async function editingOf(viewer: PageContext, graph: Graph): Promise<Editing> {
-  const allowed = new Set<RowKey>();
+  const critics = await criticsOf(viewer, graph);
+  const allowed = new Set(critics.keys());
   if (viewer.coversArticle(graph.slug))
-    for (const key of [...CRITIQUES, ...CHANGE_KINDS.map(rowOf), "BLOCK_RESTORE"] as const)
+    for (const key of [...CHANGE_KINDS.map(rowOf), "BLOCK_RESTORE"] as const)
       if (await viewer.mayCall(key)) allowed.add(key);
-  return { viewer, graph, allowed };
+  return { viewer, graph, allowed, critics };
 }
 
 interface Change {
@@ -63,7 +64,7 @@ async function changeForm(editing: Editing, scope: string, change: Change): Prom
     id,
     action: "block-suggest",
     fixed: { ...fixed, kind },
-    fields: [fields, suggesterFields(viewer, ["split", "isolate", "merge"].includes(kind))],
+    fields: [fields, suggesterFields(editing, ["split", "isolate", "merge"].includes(kind))],
     buttons: [button("Send suggestion", { look: "primary" }), isWritten && PREVIEW],
   });
   return { name: kind, opener: suggestion, form };

@@ -2,25 +2,56 @@ import { html } from "hono/html";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { card, code, copyable } from "../../../doors/web/parts.js";
+import { card, code, copyable, empty, pager, table, time } from "../../../doors/web/parts.js";
+import { reword } from "../../../doors/web/problems.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { structured } from "../../../doors/web/row-views.js";
+import { day } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import { articleFrame } from "./article-frame.js";
 
 const ABOUT_INVITATIONS =
   "Whoever has the link can read one article, even a private one, and comment, vote and suggest on it for a week.";
 const ABOUT_PASTING =
-  "The tags that the invitation teaches become comments, verdicts and proposals. Nothing else in the answer is run.";
+  "The tags that the invitation teaches become comments, votes and suggestions. Nothing else in the answer is run.";
 
 export async function criticsScreen(context: PageContext): Promise<Screen> {
   const article = structured(await context.read("ARTICLE_GET", { slug: context.param("slug") }));
   const { slug } = article;
-  return articleFrame(
-    context,
-    article,
-    "critics",
+  return articleFrame(context, article, "critics", [
     criticCards(html`<input type="hidden" name="slug" value="${slug}">`),
-  );
+    await invitationsOut(context, slug).catch(ifOutOfReach),
+  ]);
+}
+
+async function invitationsOut(context: PageContext, slug: string): Promise<Html> {
+  const { tokens, total, next } = await context.read("TOKEN_LIST", {
+    invited_to: slug,
+    cursor: context.query("cursor"),
+  });
+  const revoke = (id: string): Html =>
+    actionForm({
+      id: `revoke-${id}`,
+      action: "invitation-revoke",
+      inline: true,
+      fixed: { id },
+      buttons: button("Revoke", { look: "danger", confirm: "End this link?" }),
+    });
+  const live = tokens.filter(({ state }) => state === "active");
+  const list = table("Invitations", live, [
+    { label: "For", look: ["wide"], cell: ({ name }) => html`<bdi>${name || "No name given"}</bdi>` },
+    { label: "Made", look: ["minor"], cell: ({ created_at }) => time(created_at) },
+    { label: "Good until", cell: ({ expires_at }) => expires_at !== null && day(expires_at) },
+    (await context.mayCall("TOKEN_REVOKE")) && {
+      label: html`<span class="unseen">Action</span>`,
+      cell: ({ id }) => revoke(id),
+    },
+  ]);
+  const none = empty("No invitation is out", "Each is listed here until it expires or is revoked.");
+  return card("Invitations", [
+    live.length === 0 ? none : list,
+    next !== null && pager(context, next, counted(total, "invitation")),
+  ]);
 }
 
 /** `slugField` says which article they are for. */
@@ -31,7 +62,9 @@ export function criticCards(slugField: Html): Html {
     fields: [
       html`<p class="quiet">${ABOUT_INVITATIONS}</p>`,
       slugField,
-      input("name", "Who it is for (optional)"),
+      input("name", "Who it is for (optional)", {
+        hint: "One link counts as one voter, so make one for each critic.",
+      }),
     ],
     buttons: button("Make an invitation", { look: "primary" }),
   });
@@ -41,7 +74,7 @@ export function criticCards(slugField: Html): Html {
     fields: [
       html`<p class="quiet">${ABOUT_PASTING}</p>`,
       slugField,
-      input("actor", "Who wrote it (optional)"),
+      input("actor", "Who wrote it (optional)", { hint: "Answers under one name count as one voter." }),
       textArea("text", "The answer", { required: true }),
     ],
     buttons: button("Record the answer", { look: "primary" }),
@@ -50,30 +83,46 @@ export function criticCards(slugField: Html): Html {
 }
 
 export const inviteCritic: Action = async (context, fields) => {
-  const { url } = await context.call("ARTICLE_INVITE", {
-    slug: fields.text("slug"),
-    name: fields.optional("name"),
-  });
+  const slug = fields.text("slug");
+  const { url } = await context.call("ARTICLE_INVITE", { slug, name: fields.optional("name") });
   return {
     reset: true,
-    show: html`${copyable("Invitation link", url)}<p class="quiet">It is shown only this once. Revoke it under <a href="${context.link("tokens")}">Tokens</a>.</p>`,
+    refresh: true,
+    repeatable: true,
+    show: html`${copyable("Invitation link", url)}<p class="quiet">It is shown only this once. It can be revoked under the article’s <a href="${context.link(["articles", slug, "critics"])}">Critics</a>.</p>`,
   };
 };
 
+export const revokeInvitation: Action = async (context, fields) => {
+  await context.call("TOKEN_REVOKE", { id: fields.text("id") });
+  return { notice: "The link no longer works. What was said with it stays.", refresh: true };
+};
+
+const NO_TAGS =
+  "This holds none of the invitation’s tags, so nothing was recorded. Ask the model to answer in them.";
+
 export const pasteAnswer: Action = async (context, fields) => {
   const slug = fields.text("slug");
-  const { recorded, refused, ignored } = await context.call("REVIEW_PASTE", {
-    slug,
-    actor: fields.optional("actor"),
-    text: fields.text("text"),
-  });
+  const { recorded, refused, ignored } = await context
+    .call("REVIEW_PASTE", { slug, actor: fields.optional("actor"), text: fields.text("text") })
+    .catch(reword({ invalid: { field: "text", message: NO_TAGS }, too_large: { field: "text" } }));
   const repeated = recorded.filter((item) => item.repeated).length;
+  const isWhole = refused.length + ignored.length === 0;
+  const refusals = refused.map(
+    ({ key, body, error, message, fix }) =>
+      html`<p class="notice">${key} was refused. ${error === "STALE" ? "Its block has changed since the model read it." : `${message} ${fix}`}</p>${code(body)}`,
+  );
   return {
     // An answer with a refused tag stays, to be mended and sent again.
-    reset: refused.length + ignored.length === 0,
+    reset: isWhole,
+    problem: isWhole
+      ? undefined
+      : {
+          field: "text",
+          message: "Not all of this was recorded. Mend it and send it again: nothing is recorded twice.",
+        },
     refresh: true,
     show: html`<p>Recorded ${counted(recorded.length - repeated, "item")}${repeated > 0 && `, and had ${repeated} already`}. <a href="${context.link("inbox", { slug })}">Open the inbox</a></p>
-${refused.map(({ key, body, message, fix }) => html`<p class="notice">${key} was refused. ${message} ${fix}</p>${code(body)}`)}
-${ignored.map(({ key, reason }) => html`<p class="notice">${key} was ignored: ${reason}</p>`)}`,
+${refusals}${ignored.map(({ key, reason }) => html`<p class="notice">${key} was ignored: ${reason}</p>`)}`,
   };
 };

@@ -1,21 +1,23 @@
 import { html } from "hono/html";
 import { actionForm, button, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html, Viewer } from "../../../doors/web/layout.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, empty, pager, region, tabs } from "../../../doors/web/parts.js";
+import { refusal } from "../../../doors/web/problems.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { namesOf } from "../../../doors/web/row-views.js";
 import { capitalised, excerpt } from "../../../doors/web/wording.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { counted } from "../../../util/wording.js";
 import type { Feedback, FeedbackState, Inbox } from "../views.js";
+import { withConsent } from "./consent.js";
 import { criticCards } from "./critics.js";
-import { authorsOf, feedbackEntry, placeInArticle } from "./parts.js";
+import { authorsOf, feedbackEntry, placeInArticle, unlessUnreadable } from "./parts.js";
 import { createPreview } from "./proposal-preview.js";
 
 const PAGE = 20;
 const MOST_ARTICLES_OFFERED = 100;
-const FEEDBACK_STATES: FeedbackState[] = ["open", "resolved", "accepted", "rejected", "hidden"];
+const FEEDBACK_STATES: FeedbackState[] = ["open", "resolved", "accepted", "rejected", "replaced", "hidden"];
 
 export async function inboxScreen(context: PageContext): Promise<Screen> {
   const [state = "open", slug, cursor] = ["state", "slug", "cursor"].map(context.query);
@@ -28,14 +30,22 @@ export async function inboxScreen(context: PageContext): Promise<Screen> {
   const nameOf = await namesOf(context, authorsOf(blocks.flatMap(({ items }) => items)));
   const preview = createPreview(context);
   const groups = blocks.map(async (block) => {
-    const entries = block.items.map(async (item) =>
-      feedbackEntry(
-        item,
-        nameOf,
-        item.type === "proposal" && (await preview(item, block).catch(ifOutOfReach)),
-        controls(item),
-      ),
-    );
+    const entries = block.items.map(async (item) => {
+      const isHeld = block.articles.some(({ slug }) => slug === item.article_slug);
+      const { change, obstacle } =
+        item.type === "proposal"
+          ? await preview(item, item.outdated ? undefined : block.content, isHeld)
+          : {};
+      const isPlaceUnclear = !isHeld || block.articles.length > 1;
+      const detail = [
+        item.article_slug &&
+          isPlaceUnclear &&
+          html`<p class="quiet">For <span class="key">${item.article_slug}</span>:</p>`,
+        change,
+        obstacle && html`<p class="notice">${obstacle} It can only be rejected.</p>`,
+      ];
+      return feedbackEntry(item, nameOf, detail, controls(item, obstacle === undefined));
+    });
     const more =
       block.more !== undefined &&
       html`<p class="quiet">Not shown: ${counted(block.more, "newer item")}. They follow as you deal with these.</p>`;
@@ -54,7 +64,7 @@ export async function inboxScreen(context: PageContext): Promise<Screen> {
     title: "Inbox",
     lead: slug
       ? html`What was said on <span class="key">${slug}</span>. <a href="${context.relink({ slug: null })}">Show every article</a>`
-      : "Comments, verdicts and proposals, by block, oldest first.",
+      : "Comments, votes and suggestions, by block, oldest first.",
     trail: [["Articles", context.link("articles")]],
     main: [
       tabs("States", states),
@@ -86,25 +96,29 @@ function placesOf(viewer: Viewer, { articles, block_id }: Inbox["blocks"][number
   return places.length > 0 ? html`In ${places}` : "In no article now";
 }
 
-function controls({ id, type, state, outdated }: Feedback): Html {
+/** Who would read a reason or a reply that was written now. */
+function readersOf({ type, public: isPublic, article_deleted, state }: Feedback): string {
+  if (state === "hidden" || state === "replaced") return `Its author cannot read this, since it is ${state}.`;
+  if (article_deleted) return "Its author cannot read this, since the article has been deleted.";
+  if (!isPublic)
+    return "This is private. Its author can read it only with a token for the article, or the invitation that they used, while that lasts.";
+  return type === "proposal"
+    ? "Its author can read this on the suggestion’s page, as can anyone who has that address."
+    : "Anyone can read this, beside the article.";
+}
+
+function controls(item: Feedback, isAcceptable: boolean): Html {
+  const { id, type, state, block_id, kind = "", article_slug: slug = "" } = item;
   const [open, proposal] = [state === "open", type === "proposal"];
-  const shared = { action: "inbox-review", fixed: { id } };
   const decision = actionForm({
-    ...shared,
     id: `decide-${id}`,
+    action: "inbox-review",
+    fixed: { id, block_id, kind, slug },
     buttons: [
       open &&
         proposal &&
-        !outdated &&
+        isAcceptable &&
         button("Accept", { look: "primary", choice: "accept", needs: "REVIEW_ACCEPT" }),
-      open &&
-        proposal &&
-        button("Reject", {
-          look: "danger",
-          choice: "reject",
-          needs: "REVIEW_REJECT",
-          confirm: "Reject it for good?",
-        }),
       open && !proposal && button("Resolve", { choice: "resolve", needs: "REVIEW_RESOLVE" }),
       state === "resolved" && button("Reopen", { choice: "reopen", needs: "REVIEW_RESOLVE" }),
       state === "hidden"
@@ -112,38 +126,68 @@ function controls({ id, type, state, outdated }: Feedback): Html {
         : button("Hide", { choice: "hide", needs: "REVIEW_HIDE" }),
     ],
   });
-  const reply = actionForm({
-    ...shared,
-    id: `reply-${id}`,
-    fields: textArea("body", "Your reply", { required: true }),
-    buttons: [
-      button("Post reply", { choice: "reply", needs: "REVIEW_REPLY" }),
-      open &&
-        proposal &&
-        button("Reject with this reason", {
-          look: "danger",
-          choice: "reject",
-          needs: "REVIEW_REJECT",
-          confirm: "Reject it for good?",
-        }),
-    ],
-  });
-  return html`<div class="controls">${decision}<details><summary>Reply</summary>${reply}</details></div>`;
+  const folded = (name: string, opener: string, fields: Content, buttons: Content): Html =>
+    html`<details><summary>${opener}</summary>${actionForm({ id: `${name}-${id}`, action: "inbox-review", fixed: { id }, fields, buttons })}</details>`;
+  const hint = readersOf(item);
+  const rejection = folded(
+    "reject",
+    "Reject",
+    textArea("note", "Why not? (optional)", { hint }),
+    button("Reject the suggestion", { look: "danger", choice: "reject", needs: "REVIEW_REJECT" }),
+  );
+  const reply = folded(
+    "reply",
+    "Reply",
+    textArea("body", "Your reply", { required: true, hint }),
+    button("Post reply", { choice: "reply", needs: "REVIEW_REPLY" }),
+  );
+  return html`<div class="controls">${decision}${open && proposal && rejection}${reply}</div>`;
+}
+
+async function accept(context: PageContext, fields: Fields): Promise<unknown> {
+  const [id, slug, kind] = [fields.text("id"), fields.text("slug"), fields.text("kind")];
+  const isMerge = kind === "merge";
+  const isShared = isMerge || ["edit", "split", "isolate"].includes(kind);
+  // Where this cannot be read, the row itself names the articles.
+  const block = isShared
+    ? await context.read("BLOCK_GET", { block_id: fields.text("block_id") }).catch(unlessUnreadable)
+    : undefined;
+  const reaching = {
+    slug,
+    holders: block?.articles ?? [],
+    question: isMerge ? "Stop sharing with other articles?" : "Accept it in other articles too?",
+    detail: isMerge
+      ? "These keep the old blocks, and later edits no longer pass between them and this article."
+      : "The block is shared, so these change too. Anyone can read the new text in an article that is public.",
+    agree: isMerge ? "Accept and stop sharing" : "Accept in all",
+  };
+  return withConsent(fields, reaching, ({ expected_articles }) =>
+    context.call("REVIEW_ACCEPT", { id, expected_articles }),
+  );
+}
+
+/** A suggestion that was decided or hidden meanwhile has changed under the page, which is then read again. */
+function asStale(error: unknown): never {
+  const state = error instanceof GrammarError && error.details.proposal_state;
+  throw state ? new GrammarError("STALE", `This has been ${state} since the page was read.`, "") : error;
 }
 
 export const review: Action = async (context, fields) => {
-  const [id, words] = [fields.text("id"), fields.optional("body")];
+  const id = fields.text("id");
   const choices = new Map<string, [notice: string, call: () => Promise<unknown>]>([
-    ["accept", ["Accepted. The article has changed.", () => context.call("REVIEW_ACCEPT", { id })]],
-    ["reject", ["Rejected.", () => context.call("REVIEW_REJECT", { id, note: words })]],
-    ["reply", ["Your reply is posted.", () => context.call("REVIEW_REPLY", { id, body: words ?? "" })]],
+    ["accept", ["Accepted. The article has changed.", () => accept(context, fields)]],
+    ["reject", ["Rejected.", () => context.call("REVIEW_REJECT", { id, note: fields.optional("note") })]],
+    [
+      "reply",
+      ["Your reply is posted.", () => context.call("REVIEW_REPLY", { id, body: fields.text("body").trim() })],
+    ],
     ["resolve", ["Resolved.", () => context.call("REVIEW_RESOLVE", { id })]],
     ["reopen", ["Open again.", () => context.call("REVIEW_RESOLVE", { id, undo: true })]],
     ["hide", ["Hidden from readers.", () => context.call("REVIEW_HIDE", { id })]],
     ["show", ["Shown again.", () => context.call("REVIEW_HIDE", { id, undo: true })]],
   ]);
   const [notice, call] = choices.get(fields.text("choice")) ?? [];
-  if (!call) throw new GrammarError("bad_request", "No choice was made.", "Press one of the buttons.");
-  await call();
+  if (!call) throw refusal("Press one of the buttons.");
+  await call().catch(asStale);
   return { notice, reset: true, refresh: true };
 };

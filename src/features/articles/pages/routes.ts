@@ -10,13 +10,14 @@ import { castVote, postComment } from "./block-feedback.js";
 import { restoreVersion } from "./block-history.js";
 import { blockPage, reusablePage } from "./block-page.js";
 import { createArticle, listScreen, newArticleScreen } from "./console.js";
-import { criticsScreen, inviteCritic, pasteAnswer } from "./critics.js";
+import { criticsScreen, inviteCritic, pasteAnswer, revokeInvitation } from "./critics.js";
 import { serveImage, storeImage } from "./images.js";
 import { inboxScreen, review } from "./inbox.js";
-import { serveInvitation } from "./invitation-page.js";
+import { invitationPage } from "./invitation-page.js";
 import { followLink } from "./link-page.js";
 import { createRender } from "./rendering.js";
 import { deleteArticle, publishArticle, renameArticle, settingsScreen, withdrawArticle } from "./settings.js";
+import { ownSuggestionsPage, suggestionPage, suggestionsLink } from "./suggestion-page.js";
 import { saveText, wholeTextPage } from "./whole-text.js";
 import { undoChange } from "./writer-bar.js";
 
@@ -31,7 +32,9 @@ export function createPages(host: Host): Pages {
       "/a/:slug/reusable": { build: reusablePage },
       "/a/:slug/images/:path": { build: serveImage },
       "/a/:slug/link": { build: followLink },
-      "/a/:slug/invite": { build: serveInvitation, door: "url-lane" },
+      "/a/:slug/invite": { build: (context) => invitationPage(context, render), door: "url-lane" },
+      "/suggestions": { build: ownSuggestionsPage },
+      "/suggestions/:id": { build: suggestionPage },
     },
     section: "articles",
     menuOrder: 60,
@@ -52,6 +55,7 @@ export function createPages(host: Host): Pages {
       "article-delete": needing(["ARTICLE_DELETE", "BLOCK_GRAPH"], deleteArticle),
       "block-put-back": needing(["BLOCK_REUSE"], putBlockBack),
       "article-invite": needing(["ARTICLE_INVITE"], inviteCritic),
+      "invitation-revoke": needing(["TOKEN_REVOKE"], revokeInvitation),
       "article-paste": needing(["REVIEW_PASTE"], pasteAnswer),
       "inbox-review": needing([], review),
     },
@@ -64,20 +68,23 @@ export function createPages(host: Host): Pages {
       "article-save": needing(["ARTICLE_PUT"], withPreview(render, saveText)),
       "article-image": needing(["ARTICLE_IMAGE_PUT"], storeImage),
     },
-    masthead: ({ root, inSession, link }) =>
-      html`<a href="${root}/a">Articles</a>${inSession && html`<a href="${link("inbox")}">Inbox</a>`}`,
+    masthead: async (context) => [
+      html`<a href="${context.root}/a">Articles</a>`,
+      await suggestionsLink(context),
+      context.inSession && html`<a href="${context.link("inbox")}">Inbox</a>`,
+    ],
     footer: tokenControls,
   };
 }
 
-function tokenControls({ kind, inSession }: PageContext): Content {
-  if (inSession) return false;
-  if (kind === "token")
-    return html`<div class="row">You are using a token. <button type="button" data-sign-out>Forget it</button></div>`;
+/** Only the script knows whether the tab holds a token, so both parts are sent, and it shows one. */
+function tokenControls({ inSession }: PageContext): Content {
+  const forget = html`<div class="row with-token">This tab is using a token or an invitation. <button type="button" data-sign-out>Forget it</button></div>`;
+  if (inSession) return forget;
   const label = "A token with the scope pfx:BLOCK_ edits directly. Only this tab keeps it.";
-  return html`<details class="needs-script"><summary>Use a token</summary>${form({
+  return html`${forget}<details class="needs-script without-token"><summary>Use a token</summary>${form({
     id: "token",
-    attributes: html` data-action="token" data-token`,
+    attributes: html` data-token`,
     fields: input("token", label, { type: "password", required: true }),
     buttons: button("Use this token", { look: "primary" }),
   })}</details>`;

@@ -22,9 +22,7 @@ export function proposalRows({ db }: ArticleServices) {
     const mayRead = record.hidden ? rights.coversAll : rights.sees(record);
     const [view] = mayRead ? await viewsOf(db, [record.id], rights) : [];
     if (!view) return { id: record.id, kind: record.kind ?? "", state: stateOf(record) };
-    // The article that has the slug now may be a later one.
-    const article =
-      record.audience === record.article_slug ? await findRecord(db, record.audience) : undefined;
+    const article = view.article_deleted ? undefined : await findRecord(db, record.audience);
     return { ...view, article_title: article && rights.reads(article) ? article.title : undefined };
   }
 
@@ -51,6 +49,7 @@ export function proposalRows({ db }: ArticleServices) {
       example: EXAMPLE_RECEIPT,
       tests: ["the proposal, with its state and replies.", "expect state != null"],
       routes: ["GET /api/blocks/proposals/:receipt"],
+      page: "/suggestions/:receipt",
       async run({ receipt }, { caller }): Promise<Followed> {
         const record = await proposals
           .where(receipt.startsWith("prp_") ? "id" : "receipt", "=", receipt)

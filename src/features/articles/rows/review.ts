@@ -7,10 +7,11 @@ import type { Transaction } from "../../../kernel/store/store.js";
 import { authorOf, commitDraft, nextRevision } from "../editing/commit.js";
 import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
+import { requireExpectedReach } from "../editing/reach.js";
 import { body, checkLength } from "../feedback/critic.js";
 import { oldestOfEach } from "../feedback/oldest.js";
 import { addFeedback, requireFeedback, viewOf, viewsOf } from "../feedback/records.js";
-import { id as anyId, paging, slug } from "../fields.js";
+import { id as anyId, expected_articles, paging, slug } from "../fields.js";
 import { type Article, type Block, blockSummary, findBlocks, groupBy, pageOfQuery } from "../queries.js";
 import { coveredBy, Rights, writtenIn } from "../rights.js";
 import type { ArticleServices } from "../server.js";
@@ -118,9 +119,12 @@ function requireOpenProposal({ id, type, state, hidden }: FeedbackRecord): void 
       "exists",
       `${id} was already ${state}.`,
       "A proposal is decided once. Make a new one.",
+      { proposal_state: state },
     );
   if (hidden)
-    throw new GrammarError("invalid", `${id} is hidden.`, "Show it again with REVIEW_HIDE and undo.");
+    throw new GrammarError("invalid", `${id} is hidden.`, "Show it again with REVIEW_HIDE and undo.", {
+      proposal_state: "hidden",
+    });
 }
 
 const outdated = (message: string, details?: JsonObject): GrammarError =>
@@ -161,7 +165,6 @@ export function reviewRows(services: ArticleServices) {
     more?: More,
   ): Change<Feedback & More> {
     const { caller, receipt } = context;
-    checkLength("The reply", reply ?? "", services.limits);
     return new Change(async (transaction) => {
       const { db } = transaction;
       await nextRevision(db);
@@ -190,9 +193,10 @@ export function reviewRows(services: ArticleServices) {
       key: "REVIEW_ACCEPT",
       what: "Apply a proposal, once, unless its block has changed since it was made.",
       whenToUse: "you agree with a proposed change.",
-      args: { id, note },
+      args: { id, note, expected_articles },
       routes: ["POST /api/blocks/proposals/:id/accept"],
-      async run({ id, note }, context) {
+      async run({ id, note, expected_articles }, context) {
+        checkLength("note", note ?? "", services.limits);
         const rights = new Rights(context.caller);
         const draft = await Draft.begin(services, context);
         const proposal = await requireFeedback(services.db, id, rights);
@@ -207,6 +211,7 @@ export function reviewRows(services: ArticleServices) {
           { slug, block_id, expected_hash: content_hash },
           payload,
         );
+        await requireExpectedReach(draft, applied, expected_articles);
         const accept: Decide = async (record, transaction) => {
           requireOpenProposal(record);
           await commitDraft(transaction, draft, authorOf(context));
@@ -222,11 +227,13 @@ export function reviewRows(services: ArticleServices) {
       whenToUse: "you disagree with a proposed change, or it is outdated.",
       args: { id, note },
       routes: ["POST /api/blocks/proposals/:id/reject"],
-      run: ({ id, note }, context) =>
-        review(id, note, context, (record) => {
+      run({ id, note }, context) {
+        checkLength("note", note ?? "", services.limits);
+        return review(id, note, context, (record) => {
           requireOpenProposal(record);
           return { state: "rejected" };
-        }),
+        });
+      },
     }),
     capability({
       ...DECISION,
@@ -236,7 +243,10 @@ export function reviewRows(services: ArticleServices) {
       args: { id, body: body.describe("the reply") },
       example: `${EXAMPLE_ID}|Thank you. It is the primary node.`,
       routes: ["POST /api/blocks/inbox/:id/reply"],
-      run: ({ id, body }, context) => review(id, body, context, () => ({})),
+      run({ id, body }, context) {
+        checkLength("body", body, services.limits);
+        return review(id, body, context, () => ({}));
+      },
     }),
     capability({
       ...DECISION,

@@ -1,9 +1,6 @@
 import { afterAction } from "../../../../doors/web/browser/actions.js";
-import { afterTyping, announce, announceFailure, closest } from "../../../../doors/web/browser/dom.js";
-import { handleForms } from "../../../../doors/web/browser/forms.js";
-import { showProblem } from "../../../../doors/web/browser/problems.js";
-import { refresh } from "../../../../doors/web/browser/refresh.js";
-import { fetchPage, pastedToken, request, root } from "../../../../doors/web/browser/server.js";
+import { afterTyping, announceFailure, closest } from "../../../../doors/web/browser/dom.js";
+import { fetchPage } from "../../../../doors/web/browser/server.js";
 import { followFragments } from "./fragments.js";
 import { watchImages } from "./images.js";
 import {
@@ -17,6 +14,8 @@ import {
   showFold,
 } from "./panels.js";
 import { watchSelection } from "./selection.js";
+import { rememberSuggestions } from "./suggestions.js";
+import { watchToken } from "./token.js";
 
 async function onClick(event: MouseEvent): Promise<void> {
   const { target, ctrlKey, metaKey, shiftKey } = event;
@@ -34,27 +33,6 @@ async function onClick(event: MouseEvent): Promise<void> {
   if (fold?.dataset.fold) return fold.hidden ? openFold(fold) : showFold(fold, false);
 }
 
-async function useToken(form: HTMLFormElement): Promise<void> {
-  showProblem(form);
-  const token = form.querySelector("input")?.value.trim() ?? "";
-  if (!/^[!-~]+$/.test(token))
-    throw new Error("That is not a token. Paste it whole, with nothing around it.");
-  pastedToken.set(token);
-  form.reset();
-  await showAsTokenHolder();
-  announce("This tab now uses your token.");
-}
-
-/** A page arrives without the pasted token, so it is asked for again with it. */
-async function showAsTokenHolder(): Promise<void> {
-  const answer = await request(`${root}/api/tokens/self`);
-  if (answer.status === 401) {
-    pastedToken.forget();
-    throw new Error((await answer.json()).message);
-  }
-  await refresh();
-}
-
 async function searchBlocks(field: HTMLInputElement): Promise<void> {
   const words = field.value.trim();
   const page = words ? await fetchPage(`${field.dataset.search}?q=${encodeURIComponent(words)}`) : undefined;
@@ -65,7 +43,6 @@ async function searchBlocks(field: HTMLInputElement): Promise<void> {
 watchImages();
 
 if (document.documentElement.classList.contains("reader")) {
-  handleForms("[data-token]", useToken);
   afterAction(catchUp);
   document.addEventListener("submit", rememberName);
   document.addEventListener("click", (event) => onClick(event).catch(announceFailure));
@@ -96,7 +73,8 @@ if (document.documentElement.classList.contains("reader")) {
 
   letKeyboardScrollTables();
   watchSelection();
+  watchToken();
+  rememberSuggestions();
   followFragments();
   reopenDrafts().catch(announceFailure);
-  if (pastedToken.get()) showAsTokenHolder().catch(announceFailure);
 }
