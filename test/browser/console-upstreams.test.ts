@@ -128,6 +128,45 @@ test("a description is synced from its URL or a new copy, has a weaker effect ac
   expect(await exists(server, "PASTED_CARTS")).toBe(true);
 });
 
+test("an MCP server that needs a login is imported after one whose answer is pasted", async () => {
+  const server = await startServer();
+  const results = {
+    initialize: {
+      protocolVersion: "2025-06-18",
+      capabilities: { tools: {} },
+      serverInfo: { name: "n", version: "1" },
+    },
+    "tools/list": { tools: [tool("find")] },
+  };
+  const api = await startProtected(await startProvider(), ({ body }, response) => {
+    const { id, method } = JSON.parse(body || "{}");
+    return id === undefined
+      ? response.writeHead(body ? 202 : 405).end()
+      : { jsonrpc: "2.0", id, result: results[method] };
+  });
+  const page = await open(server, "/console/import?from=mcp", { owner: true });
+  await page.locator("[name=name]").fill("notes");
+  await page.getByLabel("Command or URL").fill(`${api.url}/mcp`);
+  await page.getByLabel("needs a login").check();
+  await press(page, "Import");
+  const [login] = await Promise.all([
+    page.context().waitForEvent("page"),
+    page.getByText("Log in as NOTES").click(),
+  ]);
+  await login.getByText("A client that you registered").click();
+  await login.getByLabel("Redirect address").fill("http://127.0.0.1:1/callback");
+  await press(login, "Log in");
+  const back = await consent(await login.getByRole("link", { name: "Continue at" }).getAttribute("href"));
+  await login.getByLabel("where that tab ends up").fill(back.href);
+  await press(login, "Finish");
+  await shows(login, "Logged in as NOTES");
+  await press(page, "Import");
+  await shows(page, "See the rows");
+  expect(await server.get("/api/directory/NOTES_FIND")).toMatchObject({ auth: "oauth:NOTES" });
+  await page.goto(`${server.url}/console/upstreams/notes`);
+  await shows(page, "logged in");
+});
+
 test("the owner logs in at a provider and comes back, and logs out", async () => {
   const server = await startServer();
   const provider = await startProvider();

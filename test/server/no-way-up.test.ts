@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson } from "../../src/kernel/json.js";
+import { ALWAYS_ENABLED } from "../../src/kernel/rows/row.js";
 import { clientOf } from "../support/client.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";
@@ -15,6 +16,8 @@ const WITH_EVERY_TOKEN =
   );
 const MUST_BE_SENSITIVE =
   /^(?:D1_QUERY|LOCAL_EXEC|IMSG_SEND|(?:VAULT|AUDIT|SESSION|OWNER|TASK|REVIEW)_.*|DIR_(?:PUT|PATCH|DELETE|IMPORT|MERGE)|RECEIPT_(?:APPROVE|DENY))$/;
+/** The rows that sign in cannot be disabled, so they run, and refuse a token that is past the check of its scope. */
+const OWN_REFUSAL = /make a link that names no token|start a session except at/;
 
 async function allRows(server) {
   const { rows } = await server.get("/api/directory?brief=1");
@@ -43,7 +46,7 @@ test("every shipped row, under every form of scope, at every door", { timeout: 3
   expect(rows.filter(({ key, sensitive }) => MUST_BE_SENSITIVE.test(key) && !sensitive)).toEqual([]);
   // A disabled row is refused just after its scope is checked, which shows that check without running anything.
   for (const { key, hash } of rows.filter(
-    ({ key }) => !WITH_EVERY_TOKEN.includes(key) && key !== "DIR_PATCH",
+    ({ key }) => !WITH_EVERY_TOKEN.includes(key) && !ALWAYS_ENABLED.has(key),
   )) {
     expect(
       await server.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, enabled: false }),
@@ -105,7 +108,7 @@ test("every shipped row, under every form of scope, at every door", { timeout: 3
             door === "url" ? allowed && fitsUrl && (!isFree || row.effect === "read") : allowed;
           if (answer)
             expect(
-              answer.error !== "scope_mismatch",
+              answer.error !== "scope_mismatch" || OWN_REFUSAL.test(answer.message),
               `${scope[0]} calls ${row.key} by ${door}: ${answer.message}`,
             ).toBe(expected);
         }

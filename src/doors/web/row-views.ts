@@ -46,9 +46,9 @@ type Server = Upstreams["upstreams" | "hand_written"][number];
 function troubleOf(server: Server): Html | undefined {
   const { state, last_error, last_error_at } = server;
   if (state === "failing" && last_error && last_error_at)
-    return html`Failed ${time(last_error_at)}: ${openingOf(last_error, 200)}`;
+    return html`${time(last_error_at)} · ${openingOf(last_error, 200)}`;
   if ("pin" in server && server.sync_error && server.sync_error_at)
-    return html`Its sync failed ${time(server.sync_error_at)}: ${openingOf(server.sync_error, 200)}`;
+    return html`${time(server.sync_error_at)} · Its sync failed: ${openingOf(server.sync_error, 200)}`;
   return undefined;
 }
 

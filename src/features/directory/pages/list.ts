@@ -47,9 +47,10 @@ export async function listScreen(context: PageContext): Promise<Screen> {
     lead: isNarrowed
       ? html`${counted(page.total, "row")} found. ${showAll}`
       : `${counted(page.total, "row")}: all that ${context.kind === "owner" ? "an agent" : "you"} can call here.`,
-    tools: html`${context.kind === "owner" && html`<a class="button" href="${deletedRowsAddress(context)}">Deleted rows</a>`}<a class="button" href="${context.link(["directory", "-", "missed"])}">Missed searches</a><a class="button" href="${context.link(["directory", "-", "new"])}">New row</a><a class="button primary" href="${context.link("import")}">Import</a>`,
+    tools: html`<a class="button" href="${context.link(["directory", "-", "missed"])}">Missed searches</a><a class="button" href="${context.link(["directory", "-", "new"])}">New row</a><a class="button primary" href="${context.link("import")}">Import</a>`,
     main: html`${filterForm(context, "directory", search)}
-<div class="browse">${region("facets", facetList(context, page))}<div class="card">${bulkForm}${region("rows", rows)}</div></div>`,
+<div class="browse">${region("facets", facetList(context, page))}<div class="card">${bulkForm}${region("rows", rows)}</div></div>
+${context.kind === "owner" && html`<p><a href="${deletedRowsAddress(context)}">Deleted rows</a></p>`}`,
   };
 }
 

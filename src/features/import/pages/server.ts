@@ -64,13 +64,13 @@ function trouble(server: Server): Content {
   const failure =
     state === "failing" &&
     last_error_at !== null &&
-    html`<p class="notice"><strong>It failed ${time(last_error_at)}${failures > 1 && `, ${failures} times in a row`}.</strong> ${last_error}${
+    html`<p class="notice"><strong>${failures > 1 ? `${failures} failures in a row` : "Failed"} · ${time(last_error_at)}</strong><br>${last_error}${
       retry_at && html` A call tries it again from ${time(retry_at)}, and a sync at once.`
     }</p>${last_output && code(last_output)}`;
   const syncFailure =
     sync_error_at !== null &&
     sync_error !== last_error &&
-    html`<p class="notice"><strong>Its last sync failed ${time(sync_error_at)}.</strong> ${sync_error}</p>`;
+    html`<p class="notice"><strong>Its last sync failed · ${time(sync_error_at)}</strong><br>${sync_error}</p>`;
   return [failure, syncFailure];
 }
 
@@ -92,7 +92,7 @@ async function details(context: PageContext, server: Server): Promise<Html> {
     Recovered:
       state !== "failing" &&
       last_error_at &&
-      html`<details><summary>From an error ${time(last_error_at)}</summary>${last_error}</details>`,
+      html`<details><summary>From an error · ${time(last_error_at)}</summary>${last_error}</details>`,
   });
 }
 

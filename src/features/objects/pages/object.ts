@@ -75,7 +75,7 @@ const restoreForm = (path: string, version: string | number, latest: Version, la
 /** A deletion always follows a version that has content. */
 export function deletedNotice(context: PageContext, path: string, deletion: Version): Html {
   const version = deletion.version - 1;
-  return html`<div class="card"><p><strong>It was deleted ${time(deletion.at)}.</strong> <a href="${objectAddress(context, "content", path, { version })}">See what it held</a>.</p>${restoreForm(path, version, deletion, "Restore it")}</div>`;
+  return html`<div class="card"><p><strong>Deleted · ${time(deletion.at)}</strong><br><a href="${objectAddress(context, "content", path, { version })}">See what it held</a></p>${restoreForm(path, version, deletion, "Restore it")}</div>`;
 }
 
 export async function contentScreen(context: PageContext): Promise<Screen> {

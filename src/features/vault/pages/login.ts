@@ -66,7 +66,7 @@ ${input("resource", "Server", {
         ["post", "in the body"],
       ]),
     )}${input("redirect_uri", "Redirect address", {
-      hint: html`Only if the client has another than <code>${ownRedirect(context) ?? PASTED_REDIRECT}</code>.`,
+      hint: html`Leave it blank if the client is registered with <code>${ownRedirect(context) ?? PASTED_REDIRECT}</code>.`,
     })}${checkbox("client_credentials", "Log in as the client itself, with no consent page")}</div></details>
 <details><summary>Scope, hosts and the provider’s addresses</summary><div class="stack">${fieldRow(
       input("scope", "Scope", { hint: "By default, what the server asks for." }),
