@@ -1,9 +1,12 @@
 // Times articles of growing size, then other callers beside text that is built to be slow to parse.
+import { readFileSync } from "node:fs";
 import { loadavg } from "node:os";
-import { divide } from "../dist/features/articles/markdown/divide.js";
-import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
+import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { CLI, machine, OWNER_KEY, percentile, startGrammar, startProgram } from "./harness.js";
 
 const KB = 1024;
+const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [256, 512, 1024, 2048];
 
 const section = (n) => `## Step ${n}
 
@@ -34,7 +37,8 @@ const SLOW = {
   "unmatched emphasis and brackets": `${"*a ".repeat(8000)}${"a_ ".repeat(8000)}${"[".repeat(8000)}${"](".repeat(8000)}`,
 };
 
-const server = await startGrammar();
+const first = await startGrammar();
+let server = first;
 
 async function timed(method, path, body) {
   const started = performance.now();
@@ -53,19 +57,65 @@ async function msOf(...request) {
   return ms;
 }
 
+/** The server's, in all of its threads. Linux gives it in hundredths of a second. */
+function cpuMs() {
+  if (process.platform !== "linux") return Number.NaN;
+  const [user, system] = readFileSync(`/proc/${server.pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11);
+  return (Number(user) + Number(system)) * 10;
+}
+
+/** The medians of some runs, as "ms (CPU ms)". `before` is not timed. */
+async function costOf(request, runs = 1, before = () => {}) {
+  const [wall, cpu] = [[], []];
+  for (let run = 0; run < runs; run++) {
+    await before(run);
+    const started = cpuMs();
+    wall.push(await msOf(...request));
+    cpu.push(cpuMs() - started);
+  }
+  return `${percentile(wall, 0.5)} (${percentile(cpu, 0.5)})`;
+}
+
 async function measureSize(size) {
-  const markdown = article(size * KB);
-  const before = process.cpuUsage();
-  const blocks = divide(markdown).length;
-  const { user, system } = process.cpuUsage(before);
+  const slug = `a${size}`;
+  const page = ["GET", `/a/${slug}`];
+  const graph = ["GET", `/api/blocks/article/${slug}`];
+  const put = await costOf([
+    "PUT",
+    `/api/articles/${slug}`,
+    { title: "Steps", markdown: article(size * KB), public: true },
+  ]);
+  const firstView = await costOf(page);
+  const { blocks } = JSON.parse((await timed(...graph)).text);
+  const edit = (run) => {
+    const { block_id, content, content_hash } = blocks[5 * run];
+    return msOf("POST", "/api/blocks/edit", {
+      block_id,
+      expected_hash: content_hash,
+      content: `${content} Edited.`,
+    });
+  };
   return {
     KB: size,
-    blocks,
-    "divide, CPU ms": Math.round((user + system) / 1000),
-    "put, ms": await msOf("PUT", `/api/articles/a${size}`, { title: "Steps", markdown, public: true }),
-    "graph, ms": await msOf("GET", `/api/blocks/article/a${size}`),
-    "first page, ms": await msOf("GET", `/a/a${size}`),
+    blocks: blocks.length,
+    put,
+    "first view": firstView,
+    warm: await costOf(page, 5),
+    "after an edit": await costOf(page, 5, edit),
+    panel: await costOf(["GET", `/a/${slug}/blocks/${blocks[1].block_id}`], 5),
+    graph: await costOf(graph, 5),
   };
+}
+
+/** The next view is the process's first of any article. A new version of the server renders everything again. */
+async function restart({ asNewVersion }) {
+  await (server === first ? first.halt() : server.stop());
+  if (asNewVersion) {
+    const database = new DatabaseSync(join(first.data, "grammar.db"));
+    database.exec("update article_renderings set code = 'older'");
+    database.close();
+  }
+  server = await startProgram([CLI, "serve", "--json", "--port", "0"], first.env);
 }
 
 async function measureSlow(name, content) {
@@ -98,12 +148,22 @@ async function measureSlow(name, content) {
 try {
   await measureSize(16);
   const sizes = [];
-  for (const size of [256, 512, 1024, 2048]) sizes.push(await measureSize(size));
-  console.table(sizes);
+  for (const size of SIZES) sizes.push(await measureSize(size));
   const slow = [];
   for (const [name, content] of Object.entries(SLOW)) slow.push(await measureSlow(name, content));
+  for (const row of sizes) {
+    await restart({ asNewVersion: false });
+    row["after a restart"] = await costOf(["GET", `/a/a${row.KB}`]);
+  }
+  for (const row of process.env.BENCH_DATABASE_URL ? [] : sizes) {
+    await restart({ asNewVersion: true });
+    row["after an upgrade"] = await costOf(["GET", `/a/a${row.KB}`]);
+  }
+  console.log("Milliseconds, with the server's CPU time in brackets:");
+  console.table(sizes);
   console.table(slow);
   console.log(`${machine()}, load ${loadavg()[0].toFixed(1)}`);
 } finally {
   await server.stop();
+  await first.stop();
 }

@@ -46,7 +46,7 @@ export async function startGrammar(moreEnv = {}) {
     await server.stop();
     rmSync(data, { recursive: true, force: true });
   };
-  return { ...server, data, env: { ...env, GRAMMAR_URL: server.url }, stop };
+  return { ...server, halt: server.stop, data, env: { ...env, GRAMMAR_URL: server.url }, stop };
 }
 
 /** Calls a row as the owner, and gives its result. */

@@ -69,6 +69,18 @@ test("a page whose HTML would far outgrow its text shows its source", async () =
   }
 });
 
+test("an article full of formulas and code is shown within the steps, with its font", async () => {
+  const server = await startServer();
+  const section = (n) =>
+    `Let $x_{${n}} = \\frac{a}{b}$ be given.\n\n~~~js\n${`const value = compute(${n}, "text");\n`.repeat(100)}~~~`;
+  await putArticle(server, "full", times(30, section).join("\n\n"));
+  const page = await pageOf(server, "full");
+  expect([page.match(/<math/g).length, page.match(/hljs-keyword/g).length]).toEqual([30, 3000]);
+  const font = await (await fetch(`${server.url}/assets/math.woff2`)).arrayBuffer();
+  expect(Buffer.from(font, 0, 4).toString()).toBe("wOF2");
+  expect(new DataView(font).getUint32(8)).toBe(font.byteLength);
+});
+
 test("a pattern that could not be interrupted is refused by its worst case", async () => {
   const server = await startServer();
   const input_schema = { properties: { text: { pattern: "a[ab]{900}c" } } };
@@ -211,7 +223,7 @@ test("an answer made of escapes is refused, and does not fill the memory", async
   expect(await server.dispatch({ key: "FETCH" })).toMatchObject({ ...TOO_COMPLEX, ran: true });
 });
 
-test.skipIf(!realData)("real documents are imported, edited and shown", { tags: ["real-data"] }, async () => {
+test.skipIf(!realData)("real documents are imported, edited and shown", { ...SLOW, tags: ["real-data"] }, async () => {
   const server = await startServer();
   const names = readdirSync(join(realData, "markdown"));
   expect(names.length).toBeGreaterThan(0);
@@ -227,6 +239,8 @@ test.skipIf(!realData)("real documents are imported, edited and shown", { tags: 
     succeeded(
       await post(server, "edit", { ...pin(longest), content: `Now *edited*.\n\n${longest.content}` }),
     );
-    expect(await pageOf(server, `real-${index}`), name).toContain("Now <em>edited</em>.");
+    const page = await pageOf(server, `real-${index}`);
+    expect(page, name).toContain("Now <em>edited</em>.");
+    expect(page, name).not.toContain('dir="auto"><pre class="source">');
   }
 });

@@ -132,7 +132,6 @@ test.each([
   ["```math\na\n```", /^<div class="math-display">/],
   ["$\\newcommand{\\sq}[1]{#1#1} \\sq a$", /<mi>a<\/mi><mi>a<\/mi>/],
   ["$\\frac{1}{$ and $b$", /^<p><code class="math-error" title="[^"]+">\\frac\{1\}\{<\/code> and <span/],
-  ["$\\def\\a#1{\\a{#1#1}}\\a x$", /math-error" title="Its macros expand too far/],
   ["$\\rule{9999em}{9999em}$", /width="20em" height="20em"/],
   ["```rust,ignore\nfn a() {}\n```", /<span class="hljs-keyword">fn<\/span>/],
   ["```unknown\nfn <a>\n```", /">fn &#x3C;a>\n<\/code>/],
@@ -144,6 +143,30 @@ test.each([
   ["\uFEFF# Title", /^<h1/],
   ["</div></main>text", /^text$/],
 ])("%j is shown", async (text, expected) => expect(await htmlOf(text)).toMatch(expected));
+
+test.each([
+  ["a macro that doubles its argument", "\\def\\a#1{\\a{#1#1}}\\a x"],
+  ["definitions that double", `\\edef\\a{xx}${"\\edef\\a{\\a\\a}".repeat(40)}\\a`],
+  ["commands that build twice", `${"\\llap{".repeat(30)}x${"}".repeat(30)}`],
+  ["the same by another name", `\\let\\a\\cancelto${"\\a0{".repeat(30)}x${"}".repeat(30)}`],
+  ["millions of columns", "\\begin{alignedat}{99999999}a\\end{alignedat}"],
+  ["the same by a macro", "\\def\\e{alignedat}\\begin{\\e}{99999999}a\\end{\\e}"],
+  ["short rows under a long one", `\\begin{matrix}${"a&".repeat(1200)}${"\\\\".repeat(1200)}\\end{matrix}`],
+])("a formula with %s shows as its source", async (_name, tex) => {
+  expect(await htmlOf(`$${tex}$`)).toMatch(
+    /^<p><code class="math-error" title="(?:It expands too far|Too many expansions|An environment)/,
+  );
+});
+
+test("honest formulas are within those bounds", async () => {
+  const row = Array(12).fill("a_{ij}").join("&");
+  for (const tex of [
+    `\\begin{pmatrix}${Array(12).fill(row).join("\\\\")}\\end{pmatrix}`,
+    "\\begin{alignat*}{2}a&=b&c&=d\\end{alignat*}",
+    "\\cancelto{0}{a}+\\cancelto{0}{b}+\\llap{c}",
+  ])
+    expect(await htmlOf(`$$\n${tex}\n$$`)).toContain("<math");
+});
 
 test("relative images are listed, and shown from the given base", async () => {
   const text =

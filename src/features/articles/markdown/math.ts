@@ -5,13 +5,12 @@ import { type Schema, sanitize } from "hast-util-sanitize";
 import temml from "temml";
 import { OVER_BUDGET, spend } from "../../../kernel/metering/meter.js";
 import { elementsOf } from "./elements.js";
+import { boundedMacros } from "./math-bounds.js";
 
-const LONGEST_FORMULA = 5000;
 /** In ems and in points, for a space or a rule. */
 const LARGEST_SIZE: [number, number] = [20, 200];
-const MOST_EXPANDED_TOKENS = 20_000;
 const LONGEST_MATHML = 100_000;
-const STEPS = { perFormula: 1500, perCharacter: 40, perExpandedToken: 20, perMathmlCharacter: 6 };
+const STEPS = { perFormula: 1500, perCharacter: 40, perMathmlCharacter: 6 };
 
 const SCHEMA: Schema = {
   tagNames: `math menclose mfrac mi mmultiscripts mn mo mover mpadded mphantom mprescripts mroot mrow
@@ -53,47 +52,18 @@ function replaceStyle({ properties }: Element): void {
   properties.style = undefined;
 }
 
-type Macro = { tokens?: { text: string }[]; numArgs?: number };
-
-/** Holds a formula's own macros. Temml limits how often they expand, but each expansion may multiply its text. */
-function boundedMacros(tex: string): Record<string, Macro> {
-  let expanded = 0;
-  const expand = (tokens: number): void => {
-    expanded += tokens;
-    if (expanded > MOST_EXPANDED_TOKENS) throw new Error("Its macros expand too far.");
-    spend(tokens * STEPS.perExpandedToken);
-  };
-  return new Proxy<Record<string, Macro>>(
-    {},
-    {
-      get(macros, name: string) {
-        const macro = macros[name];
-        if (!macro?.tokens) return macro;
-        expand(macro.tokens.length);
-        if (!macro.numArgs) return macro;
-        const copies = macro.tokens.filter(({ text }) => text === "#").length;
-        // An argument comes from the tokens that are waiting, or from the source.
-        return ({ stack }: { stack: unknown[] }) => {
-          expand(copies * (stack.length + tex.length / 8));
-          return macro;
-        };
-      },
-    },
-  );
-}
-
 /** The formula as an element, or the reason why it cannot be one. */
 export function typeset(tex: string, displayMode: boolean): Element | string {
-  if (tex.length > LONGEST_FORMULA) return `It is over ${LONGEST_FORMULA} characters long.`;
-  spend(STEPS.perFormula + tex.length * STEPS.perCharacter);
   let value: string;
   try {
+    const macros = boundedMacros(tex);
+    spend(STEPS.perFormula + tex.length * STEPS.perCharacter);
     value = temml.renderToString(tex, {
       displayMode,
       throwOnError: true,
       wrap: displayMode ? "none" : "tex",
       maxSize: LARGEST_SIZE,
-      macros: boundedMacros(tex),
+      macros,
     });
   } catch (error) {
     if (error === OVER_BUDGET) throw error;
