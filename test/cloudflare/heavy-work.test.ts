@@ -223,24 +223,28 @@ test("an answer made of escapes is refused, and does not fill the memory", async
   expect(await server.dispatch({ key: "FETCH" })).toMatchObject({ ...TOO_COMPLEX, ran: true });
 });
 
-test.skipIf(!realData)("real documents are imported, edited and shown", { ...SLOW, tags: ["real-data"] }, async () => {
-  const server = await startServer();
-  const names = readdirSync(join(realData, "markdown"));
-  expect(names.length).toBeGreaterThan(0);
-  for (const [index, name] of names.entries()) {
-    const { blocks } = await putArticle(
-      server,
-      `real-${index}`,
-      readFileSync(join(realData, "markdown", name), "utf8"),
-    );
-    const longest = blocks
-      .slice(1)
-      .reduce((one, other) => (other.content.length > one.content.length ? other : one));
-    succeeded(
-      await post(server, "edit", { ...pin(longest), content: `Now *edited*.\n\n${longest.content}` }),
-    );
-    const page = await pageOf(server, `real-${index}`);
-    expect(page, name).toContain("Now <em>edited</em>.");
-    expect(page, name).not.toContain('dir="auto"><pre class="source">');
-  }
-});
+test.skipIf(!realData)(
+  "real documents are imported, edited and shown",
+  { ...SLOW, tags: ["real-data"] },
+  async () => {
+    const server = await startServer();
+    const names = readdirSync(join(realData, "markdown"));
+    expect(names.length).toBeGreaterThan(0);
+    for (const [index, name] of names.entries()) {
+      const { blocks } = await putArticle(
+        server,
+        `real-${index}`,
+        readFileSync(join(realData, "markdown", name), "utf8"),
+      );
+      const longest = blocks
+        .slice(1)
+        .reduce((one, other) => (other.content.length > one.content.length ? other : one));
+      succeeded(
+        await post(server, "edit", { ...pin(longest), content: `Now *edited*.\n\n${longest.content}` }),
+      );
+      const page = await pageOf(server, `real-${index}`);
+      expect(page, name).toContain("Now <em>edited</em>.");
+      expect(page, name).not.toContain('dir="auto"><pre class="source">');
+    }
+  },
+);

@@ -7,11 +7,17 @@ const LONG = Array.from({ length: 200 }, (_, n) => `Paragraph ${n} has *weight*.
 const pageOf = async (server, slug) => (await server.get(`/a/${slug}`)).http.text;
 const storedIn = ({ storage }) => runSql(storage, "select slug, code, packed from article_renderings");
 
+/** On a slow machine the put answers before its blocks are stored. */
+async function putLong(server) {
+  const { blocks } = await putArticle(server, "long", LONG);
+  await expect.poll(() => storedIn(server), { timeout: 50_000 }).toHaveLength(1);
+  return blocks;
+}
+
 test("a put stores its blocks' HTML in one row, which an edit and a restart leave as it is", async () => {
   const first = await startServer();
-  const { blocks } = await putArticle(first, "long", LONG);
+  const blocks = await putLong(first);
   const stored = await storedIn(first);
-  expect(stored.map(({ slug }) => slug)).toEqual(["long"]);
   succeeded(await post(first, "edit", { ...pin(blocks[0]), content: "Now **this**." }));
   expect(await pageOf(first, "long")).toContain("<p>Now <strong>this</strong>.</p>");
 
@@ -27,7 +33,7 @@ test("a put stores its blocks' HTML in one row, which an edit and a restart leav
 
 test.each(["code = 'older'", "packed = 'damaged'"])("a row with %s is made again", async (change) => {
   const first = await startServer();
-  await putArticle(first, "long", LONG);
+  await putLong(first);
   const stored = await storedIn(first);
   await runSql(first.storage, `update article_renderings set ${change}`);
   const server = await restart(first);

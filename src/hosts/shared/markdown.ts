@@ -9,6 +9,8 @@ import type { Renderings } from "./renderings.js";
 /** Of the owner's or the server's jobs, those over this size share one turn, which leaves a thread for small ones. */
 const LARGE_CHARACTERS = 128 * 1024;
 const REMEMBER_MS = 10 * 60 * 1000;
+/** A put must end within its deadline, however long its text takes to render. */
+const WAIT_AHEAD_MS = 3000;
 const SERVER: Turn = { lane: "server", party: "server", signals: [] };
 
 export const tooComplex = (cause: string): GrammarError =>
@@ -60,6 +62,15 @@ export function markdownOn(
     }
   }
 
+  function renderAhead(contents: string[], keepFor: string): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, WAIT_AHEAD_MS);
+      const end = (): void => resolve(clearTimeout(timer));
+      // A reader who meets the same failure is told of it.
+      inTurn(SERVER).render(contents, { keepFor }).then(end, end);
+    });
+  }
+
   function inTurn(turn: Turn): Markdown {
     const offload = <Name extends keyof MarkdownOperations & keyof Markdown>(name: Name): Markdown[Name] =>
       ((...args: unknown[]) => run({ name, args }, turn)) as Markdown[Name];
@@ -76,6 +87,7 @@ export function markdownOn(
       keepListStarts: offload("keepListStarts"),
       imagePaths: offload("imagePaths"),
       titleOf: offload("titleOf"),
+      renderAhead,
       render(contents, keeping) {
         const render = () =>
           renderings.of(contents, keeping, (...args) =>

@@ -111,4 +111,6 @@ export type Markdown = {
    * all of that article.
    */
   render(contents: string[], keeping?: { keepFor: string; isPart?: boolean }): Promise<Rendering[]>;
+  /** Starts what an article's first reader would wait for, and waits a few seconds at most. It never fails. */
+  renderAhead(contents: string[], slug: string): Promise<void>;
 };

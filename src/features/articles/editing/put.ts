@@ -47,12 +47,8 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
   const isSame = before?.title === title && before.public === isPublic && textOf(old) === markdown;
   const record = isSame ? before : draft.rewrite({ slug, title, public: isPublic }, entries).record;
   draft.purpose = { action: "put", subject: "" };
-  // Parsing a long text takes seconds, which its first reader should not have to wait.
-  if (!isSame)
-    await draft.services.markdown.render(
-      pieces.map(({ content }) => content),
-      { keepFor: slug },
-    );
+  const contents = pieces.map(({ content }) => content);
+  if (!isSame) await draft.services.markdown.renderAhead(contents, slug);
   const matched = new Set(sources.filter(Boolean));
   return {
     ...summaryOf(record),
