@@ -10,7 +10,7 @@ import type { Renderings } from "./renderings.js";
 const LARGE_CHARACTERS = 128 * 1024;
 const REMEMBER_MS = 10 * 60 * 1000;
 /** A put must end within its deadline, however long its text takes to render. */
-const WAIT_AHEAD_MS = 3000;
+const WAIT_AHEAD_MS = 5000;
 const SERVER: Turn = { lane: "server", party: "server", signals: [] };
 
 export const tooComplex = (cause: string): GrammarError =>
