@@ -47,22 +47,28 @@ ${undoing}</div>`;
 }
 
 function undoForms({ actor }: PageContext, slug: string, { changes, last_own }: ArticleChanges): Content {
-  const form = (label: string, { change }: ArticleChange): Content =>
-    actionForm({
-      id: label.toLowerCase(),
-      action: "block-undo",
-      inline: true,
-      fixed: { slug, change: String(change) },
-      buttons: button(label),
-    });
+  // Both stay in their places, so that a second press does not meet the other.
+  const form = (label: string, target: ArticleChange | undefined): Content =>
+    target
+      ? actionForm({
+          id: label.toLowerCase(),
+          action: "block-undo",
+          inline: true,
+          fixed: { slug, change: String(target.change) },
+          buttons: button(label),
+        })
+      : html`<button type="button" disabled>${label}</button>`;
   // As in any editor, a new change ends what can be redone.
   const latest = changes.find((each) => each.actor === actor && each.action !== "redo" && !each.undone);
-  const last = last_own?.can_undo && last_own;
-  return [
-    html`<span class="deed">${last && deedOf(last)}</span>`,
-    last && form("Undo", last),
-    latest?.action === "undo" && latest.can_undo && form("Redo", latest),
-  ];
+  const toRedo = latest?.action === "undo" && latest.can_undo ? latest : undefined;
+  const toUndo = last_own?.can_undo ? last_own : undefined;
+  return (
+    (toUndo ?? toRedo) && [
+      html`<span class="deed">${toUndo && deedOf(toUndo)}</span>`,
+      form("Undo", toUndo),
+      form("Redo", toRedo),
+    ]
+  );
 }
 
 export const deedOf = ({ action, excerpt }: ArticleChange): Content =>
