@@ -198,8 +198,10 @@ test("a file of tasks is refused at its line, then created, reported and recheck
   expect(await problemAt(page, "text")).toBe("Line 4: The dependency nots does not exist.");
   await expectAccessible(page);
   const doubling = Array.from({ length: 12 }, (_, at) => `k${at + 1}: &a${at + 1} [*a${at}, *a${at}]`);
-  await paste(`k: &a0 ${"x".repeat(5000)}\n${doubling.join("\n")}`);
-  await see(page, "That is too much for this page.");
+  for (const costly of [`k: &a0 ${"x".repeat(5000)}\n${doubling.join("\n")}`, `[${"1,".repeat(20_000)}]`]) {
+    await paste(costly);
+    await see(page, "That is too much for this page.");
+  }
   await page.getByLabel("Or paste it").fill("");
   const file = { name: "plan.yaml", mimeType: "text/yaml", buffer: Buffer.from(plan("notes")) };
   await page.locator("[name=file]").setInputFiles(file);

@@ -18,9 +18,18 @@ test("the owner invites a member, and is shown their link", async () => {
   const page = await open(server, "/console/tokens/invite", { owner: true });
   await page.getByLabel(/^Name/).fill("Dana");
   await page.getByLabel(/^Member/).check();
+  await page.getByText("Limit or widen it").click();
+  await page.getByLabel("Other scope terms").fill("row:D1_QUERY");
+  await page.getByLabel("Expires after").fill("90");
+  await page.getByLabel("Ask me before").selectOption("write");
   await button(page, "Invite").click();
   const dana = await signedInBy(server, await shownLink(page));
-  expect(await dana.get("/api/tokens/self")).toMatchObject({ name: "Dana", scope: PRESETS.member.terms });
+  expect(await dana.get("/api/tokens/self")).toMatchObject({
+    name: "Dana",
+    scope: [...PRESETS.member.terms, "row:D1_QUERY"],
+    approve: "write",
+    expires_at: expect.any(String),
+  });
   await expectAccessible(page);
 });
 

@@ -5,13 +5,14 @@ import {
   isPair,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   parseAllDocuments,
   visit,
 } from "yaml";
 import { GrammarError, messageOf } from "../errors.js";
 import { ANY_SHAPE, isJsonObject, type Json, parseNumber, tryParseJson } from "../json.js";
-import { spend } from "../metering/meter.js";
+import { isCounting, spend } from "../metering/meter.js";
 
 type Item = { item: Json; line: number };
 
@@ -22,15 +23,22 @@ interface Layout {
   textFields?: string[];
 }
 
-const STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!\S)\/\/.*|(?<!\S)\/\*[\s\S]*?\*\//g;
+/** A parsed token can take a kilobyte, so these bound memory as well as time. */
+const STEPS = { character: 4, token: 150 };
+
+/** One that is never closed matches too, or it would be scanned again from each later opening. */
+const STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"?|(?<!\S)\/\/.*|(?<!\S)\/\*[\s\S]*?(?:\*\/|$)/g;
 
 export const badLine = (file: string, line: number, problem: string, fix: string): GrammarError =>
   new GrammarError("bad_request", `${file}, line ${line}: ${problem.replace(/\.?$/, ".")}`, fix, { line });
 
 /** The items of a YAML or JSON file, each with its line. Each of its documents is one item or a list. */
 export function itemsIn(text: string, file: string, { wrapper, textFields = [] }: Layout = {}): Item[] {
+  spend(text.length * STEPS.character);
+  const source = withoutJsonComments(text.replace(/\r\n?/g, "\n"));
+  if (isCounting()) for (const _ of new Lexer().lex(source)) spend(STEPS.token);
   const lines = new LineCounter();
-  const documents = parseAllDocuments(withoutJsonComments(text.replace(/\r\n?/g, "\n")), {
+  const documents = parseAllDocuments(source, {
     lineCounter: lines,
     prettyErrors: false,
     intAsBigInt: true,
@@ -94,7 +102,9 @@ function syntaxFix(text: string): string {
 function withoutJsonComments(text: string): string {
   if (!/^\s*[{[/]/.test(text)) return text;
   const stripped = text.replace(STRING_OR_COMMENT, (found) =>
-    found.startsWith('"') ? found : found.replace(/./g, " "),
+    found.startsWith('"') || (found.startsWith("/*") && !found.endsWith("*/"))
+      ? found
+      : found.replace(/./g, " "),
   );
   const isJson = tryParseJson(stripped.replace(/,(?=\s*[\]}])/g, ""), ANY_SHAPE) !== undefined;
   return isJson ? stripped : text;

@@ -4,14 +4,13 @@ import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { card, code } from "../../../doors/web/parts.js";
 import { problemOf, refusal } from "../../../doors/web/problems.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { OVER_BUDGET, spend, within } from "../../../kernel/metering/meter.js";
+import { OVER_BUDGET, within } from "../../../kernel/metering/meter.js";
 import { counted } from "../../../util/wording.js";
 import { placedInFile, tasksIn } from "../task-file.js";
 import { waysToAdd } from "./write.js";
 
-/** The file is read on the serving thread. This allows some 250,000 characters. */
+/** The file is read on the serving thread. This allows several hundred tasks. */
 const BUDGET = { steps: 5_000_000, countsRisks: true };
-const STEPS_A_CHARACTER = 20;
 const TOO_LARGE = "Split it, or add it from a terminal with grammar work add.";
 const NAME = "The file";
 
@@ -62,11 +61,7 @@ export const importTasks: Action = async (context, fields) => {
     const { message } = problemOf(new GrammarError("invalid", error.message, error.fix));
     throw refusal(message.replace(`${NAME}, line`, "Line"), field, error.details.line);
   };
-  const read = async () =>
-    within(BUDGET, () => {
-      spend(text.length * STEPS_A_CHARACTER);
-      return tasksIn(text, NAME);
-    });
+  const read = async () => within(BUDGET, () => tasksIn(text, NAME));
   const sources = await read().catch(atField);
   if (sources === OVER_BUDGET) throw refusal(`That is too much for this page. ${TOO_LARGE}`, field);
   const tasks = sources.map(({ task }) => ({ machine: fields.optional("machine"), ...task }));
