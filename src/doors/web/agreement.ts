@@ -25,7 +25,7 @@ export class Unagreed extends Error {
 }
 
 /** The ids of all that the person has been shown and agreed to, in this one press. */
-export const agreedIn = (fields: Fields): string[] => fields.all("agreed");
+const agreedIn = (fields: Fields): string[] => fields.all("agreed");
 
 /** Returns if every item has been agreed to, and otherwise asks. Call it before anything is changed. */
 export function requireAgreement(fields: Fields, { question, detail, items, agree, danger }: Question): void {

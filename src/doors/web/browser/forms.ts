@@ -28,7 +28,7 @@ export async function submit(form: HTMLFormElement, submitter: HTMLElement | nul
 }
 
 /** The form itself, or the one that a refresh has put in its place. */
-export const currentForm = (form: HTMLElement): HTMLElement => document.getElementById(idOf(form)) ?? form;
+const currentForm = (form: HTMLElement): HTMLElement => document.getElementById(idOf(form)) ?? form;
 
 /** Gives true on the second press. The question is withdrawn when the button loses the focus. */
 function isConfirmed(button: HTMLElement): boolean {
