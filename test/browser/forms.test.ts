@@ -1,9 +1,9 @@
 // What the kit does for every form, tried on a few of them.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { putArticle } from "../support/articles.js";
+import { pin, putArticle, sharedPair } from "../support/articles.js";
 import { signIn, useBrowser } from "../support/browser.js";
 import { expectAccessible } from "../support/console.js";
-import { button } from "../support/pages.js";
+import { button, openBlock, openForm } from "../support/pages.js";
 import { startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 
@@ -31,13 +31,13 @@ const writeObject = async (path, content) =>
   });
 
 /** The next action runs, and a proxy then fails in place of its answer. */
-async function pressAndLoseAnswer(page, name) {
+async function pressAndLoseAnswer(page, name, scope = page) {
   const lose = async (route) => {
     await route.fetch();
     await route.fulfill({ status: 502, body: "Bad gateway" });
   };
-  await page.route(/actions\/\w+-(create|mint)$/, lose, { times: 1 });
-  await button(page, name).click();
+  await page.route(/actions\/\w+-(create|mint|comment)$/, lose, { times: 1 });
+  await button(scope, name).click();
   await page.getByText("may or may not have been done").waitFor();
 }
 
@@ -198,6 +198,21 @@ describe("a write is made once", () => {
     expect(await countOk("TOKEN_MINT")).toBe(before + 1);
   });
 
+  test("for a visitor too, whose draft waits in its panel", async () => {
+    const { blocks } = await putArticle(server, "open", "Comment on this.\n");
+    const page = await open(server, "/a/open", { refusals: [502] });
+    const form = await openForm(await openBlock(page, "Comment on this."), "Comment");
+    await form.locator("textarea").fill("Said once.");
+    const name = await form.locator(":scope > .row > button").innerText();
+    await pressAndLoseAnswer(page, name, form);
+    await page.reload();
+    await form.getByText("You sent this, and no answer came").waitFor();
+    await button(form, name).click();
+    await page.getByText("Your comment is posted").waitFor();
+    expect((await server.result("BLOCK_COMMENTS", [blocks[0].block_id])).comments).toHaveLength(1);
+    expect(await stored(page)).not.toContain("Said once");
+  });
+
   test("but the form that tries a row runs it at each press", async () => {
     const page = await asOwner("/console/directory/TOKEN_MINT");
     const before = await countOk("TOKEN_MINT");
@@ -206,6 +221,31 @@ describe("a write is made once", () => {
       await expect.poll(() => countOk("TOKEN_MINT")).toBe(before + runs);
     }
   });
+});
+
+test("an action names what else it reaches, and asks again if that has grown", async () => {
+  const [shared] = await sharedPair(server, { title: "Second" });
+  const page = await asOwner("/a/a");
+  const form = await openForm(await openBlock(page, "Drain the node."), "Edit");
+  const [save, dialog] = [form.locator(":scope > .row > button").first(), page.getByRole("dialog")];
+  const listed = () => dialog.getByRole("listitem").allInnerTexts();
+  const textOfThird = () => server.result("ARTICLE_GET", { slug: "c", format: "markdown" });
+  await form.locator("textarea").fill("Empty the node.");
+  await save.click();
+  await button(dialog, "Cancel").click();
+  await page.locator("form[aria-busy]").waitFor({ state: "detached" });
+  await save.click();
+  await expect.poll(listed).toEqual([expect.stringContaining("Second")]);
+
+  await putArticle(server, "c", "A third.\n", { title: "Third" });
+  await server.result("BLOCK_REUSE", { ...pin(shared), slug: "c", position: 1 });
+  await button(dialog, "Save in all").click();
+  await dialog.getByText("The list has grown").waitFor();
+  expect(await listed()).toEqual([expect.not.stringContaining("new"), expect.stringMatching(/Third.*new/s)]);
+  expect(await textOfThird()).toContain("Drain");
+  await expectAccessible(page);
+  await button(dialog, "Save in all").click();
+  await expect.poll(textOfThird).toContain("Empty");
 });
 
 test("a person who opens a link gets a page, and a model that fetches it gets JSON", async () => {

@@ -62,8 +62,10 @@ export async function crawl(starts) {
     const forms = [...page.querySelectorAll("form[data-action]")].flatMap((form) =>
       [...form.querySelectorAll("button")].map((button) => ({
         action: form.dataset.action,
-        typed: form.querySelectorAll("textarea, input:not([type=hidden], [type=checkbox], [type=radio])")
-          .length,
+        id: form.getAttribute("id"),
+        typed: [
+          ...form.querySelectorAll("textarea, input:not([type=hidden], [type=checkbox], [type=radio])"),
+        ].map(({ name }) => name),
         fields: Object.fromEntries([...new FormData(form), [button.name, button.value]]),
       })),
     );

@@ -68,5 +68,5 @@ function outcomeOf(context: PageContext, error: unknown): Outcome {
   // A call that waits for approval has not failed. The form keeps what was typed, in case it is denied.
   if (code === "approval_required") return { show: heldNotice(context, String(details.receipt)) };
   if ("first_receipt" in details || message === databaseDown().message) return { unsettled: true };
-  return { problem: problemOf(error), refresh: code === "STALE" };
+  return { problem: problemOf(error), refresh: code === "STALE", repeatable: true };
 }

@@ -1,7 +1,7 @@
 // Sends a form to the action that it names, and applies the effect that this answers with.
 import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, element, fill, partOf } from "./dom.js";
-import { keepDraft, withdrawNotice } from "./drafts.js";
+import { keepDraft, newKey, withdrawNotice } from "./drafts.js";
 import { type Problem, showProblem, wordsOf } from "./problems.js";
 import { ask } from "./question.js";
 import { refresh } from "./refresh.js";
@@ -67,9 +67,6 @@ export async function perform(
   return { problem: { message }, unsettled: true };
 }
 
-/** `randomUUID` is missing on plain HTTP. */
-const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
 /** What each form last saved. It is not sent again by its own button. */
 const saved = new WeakMap<HTMLFormElement, string>();
 
@@ -81,6 +78,7 @@ export async function sendAction(form: HTMLFormElement, submitter: HTMLElement |
   const [before, pressed] = [new FormData(form), new FormData(form, submitter)];
   if (saved.get(form) === stateOf(pressed)) return offerRepeat(form, submitter);
   const fields = await fieldsOf(pressed);
+  const isRetry = "key" in form.dataset;
   form.dataset.key ??= newKey();
   keepDraft(form);
   const { action, key } = form.dataset;
@@ -93,7 +91,7 @@ export async function sendAction(form: HTMLFormElement, submitter: HTMLElement |
     }
     effect = await perform(form, action, { ...fields, agreed }, key);
   }
-  if (effect.unsettled) effect.problem ??= { message: UNSETTLED };
+  if (effect.unsettled && (isRetry || !effect.problem)) effect.problem ??= { message: UNSETTLED };
   else delete form.dataset.key;
   const isTyping = stateOf(new FormData(form)) !== stateOf(before);
   if (effect.wrote && !effect.repeatable) saved.set(form, stateOf(pressed));

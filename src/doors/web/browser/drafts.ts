@@ -15,7 +15,9 @@ interface Draft {
 const FORMS = "form[id][data-action]";
 const HIDDEN = ":scope > [type=hidden]";
 const ANY_DRAFT = "grammar-draft ";
-const KEPT_MS = 7 * 24 * 60 * 60_000;
+/** How long the server knows a key. */
+const KEY_KEPT_MS = 24 * 60 * 60_000;
+const KEPT_MS = 7 * KEY_KEPT_MS;
 /** For a key that is pasted where none belongs. */
 const CREDENTIAL = /\b(?:gt_|sk-|gh[pousr]_|github_pat_|xox.-|AKIA|eyJ|Bearer )[\w-]{16}|PRIVATE KEY-----/;
 
@@ -35,6 +37,9 @@ const read = (item: string): Draft | null => JSON.parse(storage().getItem(item) 
 /** The ids of this page's forms that have drafts, whether or not they have been fetched. */
 export const draftedForms = (): string[] =>
   itemsIn(storage(), pagePrefix()).map((item) => item.slice(pagePrefix().length));
+
+/** It starts with its time. `randomUUID` is missing on plain HTTP. */
+export const newKey = (): string => [Date.now(), ...crypto.getRandomValues(new Uint32Array(4))].join("-");
 
 const isSecret = (control: Control): boolean =>
   control.matches("[type=password], [type=file], [data-secret]") || CREDENTIAL.test(control.value);
@@ -96,6 +101,7 @@ function restore(form: HTMLFormElement): void {
     delete form.dataset.key;
     restored[0]?.dispatchEvent(new Event("input", { bubbles: true }));
     delete form.dataset.edited;
+    delete form.dataset.outdated;
     withdrawNotice(form);
     restored[0]?.focus();
   };
@@ -106,8 +112,9 @@ function restore(form: HTMLFormElement): void {
 }
 
 function noticeOf({ key }: Draft, discard: () => void): HTMLElement {
+  const isRemembered = Date.now() - Number.parseInt(key ?? "", 10) < KEY_KEPT_MS;
   const words = key
-    ? "You sent this, and no answer came. Sending it again will not do it twice."
+    ? `You sent this, and no answer came. ${isRemembered ? "Sending it again will not do it twice." : "Check whether it was done before you send it again."}`
     : "This is what you typed earlier. It is not saved yet.";
   const button = element("button", { type: "button", onclick: discard }, "Discard");
   const notice = element("div", { className: "draft", role: "status" }, element("span", {}, words), button);

@@ -3,6 +3,7 @@ import { actionForm, button, input, select, textArea } from "../../../doors/web/
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { Action, Fields, PageContext } from "../../../doors/web/page.js";
 import { badge, code, duration, receiptLink } from "../../../doors/web/parts.js";
+import { reword } from "../../../doors/web/problems.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -52,10 +53,8 @@ export const tryRow: Action = async (context, fields) => {
   const shape = fields.text("choice") === "shape";
   const answer = await context.dispatch({ key, args: typedArguments(input_schema, fields), shape });
   if (!answer.ok && answer.error === "approval_required") throw errorOf(answer);
-  if (!answer.ok && !answer.ran && typeof answer.argument === "string") {
-    const { code, message } = errorOf(answer);
-    throw new GrammarError(code, message, "Nothing was run.", { argument: fieldNameOf(answer.argument) });
-  }
+  if (!answer.ok && !answer.ran && typeof answer.argument === "string")
+    reword({ [answer.argument]: { field: fieldNameOf(answer.argument) } })(errorOf(answer));
   return { show: outcome(context, answer), repeatable: true };
 };
 
