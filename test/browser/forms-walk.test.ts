@@ -25,6 +25,7 @@ const fitting = (url) => ({
   "task-create": { "kind-1": "call", "call-1": "ECHO", "args-1": "fine" },
   "object-save": { path: "db:walk#" },
   "token-mint": { scope: "read" },
+  "vault-login": { name: "WALK_#", resource: url },
   "vault-set": { name: "WALK_#", value: "a-long-secret-#", hosts: "walk.example" },
 });
 
