@@ -148,9 +148,13 @@ const misuse = (argument: string, message: string, fix: string): GrammarError =>
 /** The OAuth library throws plain errors at documents and answers that break the standards. */
 export function asProviderFault(error: unknown): never {
   if (error instanceof GrammarError) throw error;
+  const { issues } = error as { issues?: { path: unknown[] }[] };
+  const cause = issues
+    ? `its ${quoted(issues[0]?.path.join(".") || "JSON")} is missing or malformed.`
+    : messageOf(error).replace(/\s+/g, " ").slice(0, 400);
   throw new GrammarError(
     "upstream_error",
-    `The provider's answer cannot be used: ${messageOf(error).replace(/\s+/g, " ").slice(0, 400)}`,
+    `The provider's answer cannot be used: ${cause}`,
     "Check the address, or give --authorization-url and --token-url from the provider's documentation.",
   );
 }

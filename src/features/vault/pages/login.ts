@@ -102,7 +102,12 @@ export const logIn: Action = async (context, fields) => {
       scope: fields.optional("scope"),
       hosts: hosts.length > 0 ? hosts : undefined,
     })
-    .catch(reword({ exists: { field: "name", message: "A plain secret has this name. Choose another." } }));
+    .catch(
+      reword({
+        exists: { field: "name", message: "A plain secret has this name. Choose another." },
+        otherwise: { field: issuer ? "issuer" : "resource" },
+      }),
+    );
   if (begun.logged_in) return loggedIn(context, begun);
   const { url, ticket } = begun;
   const label = `Continue at ${new URL(url).host}`;
