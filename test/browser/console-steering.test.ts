@@ -244,8 +244,14 @@ test("a token's edit cannot undo another's, and its revocation names what ends w
   await mint(agent, "pfx:WORK_");
   await press(page, "Revoke it");
   await page.locator("h1 .badge", { hasText: "revoked" }).waitFor();
+  await (await mint(server, "read", { name: "Agent" })).result("ECHO", "under the same name");
   await page.goto(`${server.url}/console/tokens/usage`);
-  await page.getByRole("table", { name: "Callers" }).getByText("Agent").waitFor();
+  expect(await page.getByRole("row", { name: "Agent" }).locator("td").allTextContents()).toEqual([
+    "Agent",
+    "3",
+    "0",
+    "0",
+  ]);
   await expectAccessible(page);
 });
 

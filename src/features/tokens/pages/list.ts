@@ -121,12 +121,30 @@ export async function usageScreen(context: PageContext): Promise<Screen> {
   const periods = ["hour", "day", "week"] as const;
   const period = periods.find((each) => each === context.query("period")) ?? "day";
   const { actors } = await context.read("AUDIT_STATS", { period });
+  // Each lease is a token with its worker's name, and a filter by that name finds them all.
+  const byName = new Map<string, (typeof actors)[number]>();
+  for (const one of actors) {
+    const sum = byName.get(one.name);
+    byName.set(
+      one.name,
+      sum
+        ? {
+            ...one,
+            actor: one.name,
+            calls: sum.calls + one.calls,
+            failures: sum.failures + one.failures,
+            model_tokens: sum.model_tokens + one.model_tokens,
+          }
+        : one,
+    );
+  }
+  const callers = [...byName.values()].sort((one, other) => other.calls - one.calls);
   const views = periods.map((each) => ({
     label: `Last ${each}`,
     address: context.relink({ period: each }),
     current: each === period,
   }));
-  const list = table("Callers", actors, [
+  const list = table("Callers", callers, [
     {
       label: "Caller",
       look: ["wide"],
