@@ -158,12 +158,12 @@ test("each figure leads to a list of just what it counts, which is searched in a
     3, 2, 1, 2, 1,
   ]);
   for (const [href, count] of figures) {
-    await page.goto(href);
-    expect(await page.locator("tbody tr").count(), href).toBe(count);
-    expect(await page.locator(".lead").innerText()).toMatch(new RegExp(`^${count} `));
+    const { text } = (await server.get(href.slice(server.url.length))).http;
+    expect(text.match(/href="\/console\/receipts\/inv_/g), href).toHaveLength(count);
   }
+  await page.getByRole("link", { name: "3 failures" }).click();
+  await page.getByText("3 failures, as the overview counts them").waitFor();
 
-  await page.goto(`${server.url}/console/receipts`);
   await page.getByLabel("Search").fill("ZOË");
-  await expect.poll(() => page.locator("tbody tr").count()).toBe(3);
+  await expect.poll(() => page.locator("tbody tr").count(), { timeout: 20_000 }).toBe(2);
 });

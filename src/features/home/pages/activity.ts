@@ -25,12 +25,13 @@ export async function activity(context: PageContext, statistics: Statistics): Pr
   }));
   return html`<div class="periods">${tabs("Period", periods)}<a href="${context.relink({ view: asTable ? null : "table" })}">${asTable ? "Hide table" : "Show table"}</a></div>
 <div class="charts">${countCard(link, statistics, "calls")}${countCard(link, statistics, "failures")}${latencyCard(statistics)}</div>
-${asTable && figuresTable(statistics)}${callersCard(context, link, statistics)}`;
+${asTable && figuresTable(statistics)}`;
 }
 
 const MOST_CALLERS = 8;
 
-function callersCard(context: PageContext, link: FigureLink, { actors, period }: Statistics): Content {
+export async function callersCard(context: PageContext, { actors, period }: Statistics): Promise<Content> {
+  const link = await figureLinks(context, period);
   const [busiest] = actors;
   if (!busiest) return undefined;
   const width = (count: number): string => `${((100 * count) / busiest.calls).toFixed(2)}%`;

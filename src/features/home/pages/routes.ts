@@ -7,7 +7,7 @@ import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { numeral } from "../../../util/wording.js";
-import { activity } from "./activity.js";
+import { activity, callersCard } from "./activity.js";
 import { failingRows, redRows, upstreamHealth, waiting } from "./attention.js";
 import { firstCall, firstSteps } from "./first-steps.js";
 import { frontPage } from "./front-page.js";
@@ -70,7 +70,7 @@ async function overview(context: PageContext): Promise<Screen> {
     period: context.query("period") ?? "day",
   });
   const chain = context.read("AUDIT_LIST", { limit: 1 });
-  const [steps, charts, failing, waits, red, health, audit, sandbox, notices] = await Promise.all([
+  const [steps, charts, callers, failing, waits, red, health, audit, sandbox, notices] = await Promise.all([
     orRefusal(
       "Get started",
       chain.then((read) => isOwner && firstSteps(context, read.total)),
@@ -78,6 +78,10 @@ async function overview(context: PageContext): Promise<Screen> {
     orRefusal(
       "Calls",
       statistics.then((read) => activity(context, read)),
+    ),
+    orRefusal(
+      "Who called",
+      statistics.then((read) => callersCard(context, read)),
     ),
     orRefusal(
       "Failing most",
@@ -97,7 +101,7 @@ async function overview(context: PageContext): Promise<Screen> {
       : html`What waits for you. <a class="shortcut" href="${context.link(["tokens", "self"])}">See what you may do</a>`,
     tools: isOwner && html`<a class="button to-waiting" href="#attention">See what waits for you</a>`,
     main: html`${region("steps", isOwner ? steps : waits)}${region("activity", charts)}
-<div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox])}</div><div>${region("trouble", [failing, red])}${audit}</div></div>`,
+<div class="columns"><div>${region("attention", [isOwner && waits, notices, health, sandbox])}</div><div>${region("trouble", [failing, red])}${audit}</div></div>${callers}`,
   };
 }
 

@@ -2,7 +2,17 @@ import { html } from "hono/html";
 import { fieldRow, filterForm, input, select } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, duration, empty, pager, receiptLink, region, table, time } from "../../../doors/web/parts.js";
+import {
+  badge,
+  duration,
+  empty,
+  listing,
+  pager,
+  receiptLink,
+  region,
+  table,
+  time,
+} from "../../../doors/web/parts.js";
 import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
 import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
@@ -32,6 +42,7 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
     state: given("state") ?? given("outcome"),
     since: given("since") ?? startOf(given("within")),
   };
+  const isHeld = filters.state === "pending";
   const cursor = given("cursor");
   const seesAll = await meets(context, ALL_CALLS);
   const whose = given("whose") ?? (seesAll ? "all" : "own");
@@ -40,7 +51,7 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
     whose,
     cursor,
     limit: PAGE,
-    count: figure !== undefined || filters.state === "pending",
+    count: figure !== undefined || isHeld,
   });
   const nameOf = await namesOf(context, [given("actor"), ...receipts.map(({ actor }) => actor)]);
   const nothing =
@@ -55,7 +66,7 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
             "No calls yet",
             html`Each call appears here as it is made. <a class="shortcut" href="${context.link(["directory", "ECHO"])}">Try one</a>`,
           );
-  const list = html`<div class="card">${receipts.length > 0 ? tableOf(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, total === null ? "Newest first" : `${counted(total, "receipt")}, newest first`)}</div>`;
+  const list = html`<div class="card">${receipts.length > 0 ? (isHeld ? heldList : tableOf)(context, receipts, nameOf) : nothing}${(receipts.length > 0 || next !== null) && pager(context, next, total === null ? "Newest first" : `${counted(total, "receipt")}, newest first`)}</div>`;
   return {
     title: "Receipts",
     lead:
@@ -63,9 +74,11 @@ export async function receiptsScreen(context: PageContext): Promise<Screen> {
         ? html`${counted(total, figure.slice(0, -1))}${given("keyless") && " that named no row"}, as the overview counts them. <a href="${context.link("receipts")}">Show all receipts</a>`
         : whose === "decidable"
           ? "Held calls that wait for your decision."
-          : seesAll
-            ? "Every call, whoever made it and however it ended."
-            : "Your calls, however they ended.",
+          : isHeld
+            ? "Calls that wait for approval."
+            : seesAll
+              ? "Every call, whoever made it and however it ended."
+              : "Your calls, however they ended.",
     // A search reads payloads, and a span of time may take thousands of receipts to find.
     costly: ["q", "within", "since", "until", "counted"].some(given),
     main: html`${await filtersOf(context, nameOf, seesAll)}${region("receipts", list)}`,
@@ -80,6 +93,15 @@ function startOf(span?: string): string | undefined {
     : undefined;
 }
 
+const heldList = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameOf): Content =>
+  listing(
+    receipts.map((receipt) => ({
+      title: receiptLink(context, receipt.id, keyOf(receipt)),
+      detail: html`Asked by <bdi>${nameOf(receipt.actor)}</bdi> at ${time(receipt.at)}`,
+      aside: html`<a class="button" href="${context.link(["receipts", receipt.id])}">Review</a>`,
+    })),
+  );
+
 const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameOf): Content =>
   table("Receipts", receipts, [
     { label: "State", cell: (receipt) => badge(labelOfState(receipt)) },
@@ -91,7 +113,7 @@ const tableOf = (context: PageContext, receipts: ReceiptSummary[], nameOf: NameO
     },
     {
       label: "Caller",
-      look: receipts.every(({ state }) => state === "pending") ? [] : ["minor"],
+      look: ["minor"],
       cell: ({ actor }) =>
         html`<a class="caller" dir="auto" href="${context.relink({ actor })}">${nameOf(actor)}</a>`,
     },
