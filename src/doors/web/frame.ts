@@ -77,7 +77,7 @@ export async function servePublicPage(
 <main tabindex="-1">${main}</main>
 <footer class="colophon">${footer}${features.map((feature) => feature.footer?.(context))}${
     inSession &&
-    html`<div class="row">You are signed in as <bdi>${name}</bdi>. <button type="button" data-sign-out>Sign out</button></div>`
+    html`<div class="row"><span>You are signed in as <bdi>${name}</bdi>.</span> <button type="button" data-sign-out>Sign out</button></div>`
   }</footer>`;
   return serveDocument({
     root,

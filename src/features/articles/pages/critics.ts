@@ -2,11 +2,10 @@ import { html } from "hono/html";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import type { Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { card, code, copyable, empty, pager, table, time } from "../../../doors/web/parts.js";
+import { card, code, copyable, empty, listing, pager, time } from "../../../doors/web/parts.js";
 import { reword } from "../../../doors/web/problems.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { structured } from "../../../doors/web/row-views.js";
-import { day } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import { articleFrame } from "./article-frame.js";
 
@@ -38,15 +37,13 @@ async function invitationsOut(context: PageContext, slug: string): Promise<Html>
       buttons: button("Revoke", { look: "danger", confirm: "End this link?" }),
     });
   const live = tokens.filter(({ state }) => state === "active");
-  const list = table("Invitations", live, [
-    { label: "For", look: ["wide"], cell: ({ name }) => html`<bdi>${name || "No name given"}</bdi>` },
-    { label: "Made", look: ["minor"], cell: ({ created_at }) => time(created_at) },
-    { label: "Good until", cell: ({ expires_at }) => expires_at !== null && day(expires_at) },
-    (await context.mayCall("TOKEN_REVOKE")) && {
-      label: html`<span class="unseen">Action</span>`,
-      cell: ({ id }) => revoke(id),
-    },
-  ]);
+  const list = listing(
+    live.map(({ id, name, expires_at }) => ({
+      title: html`<bdi>${name || "No name given"}</bdi>`,
+      detail: expires_at && html`Good until ${time(expires_at)}`,
+      aside: revoke(id),
+    })),
+  );
   const none = empty("No invitation is out", "Each is listed here until it expires or is revoked.");
   return card("Invitations", [
     live.length === 0 ? none : list,

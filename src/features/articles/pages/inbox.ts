@@ -110,21 +110,26 @@ function readersOf({ type, public: isPublic, article_deleted, state }: Feedback)
 function controls(item: Feedback, isAcceptable: boolean): Html {
   const { id, type, state, block_id, kind = "", article_slug: slug = "" } = item;
   const [open, proposal] = [state === "open", type === "proposal"];
-  const decision = actionForm({
-    id: `decide-${id}`,
+  const decisive = proposal
+    ? open && isAcceptable && button("Accept", { look: "primary", choice: "accept", needs: "REVIEW_ACCEPT" })
+    : (open && button("Resolve", { choice: "resolve", needs: "REVIEW_RESOLVE" })) ||
+      (state === "resolved" && button("Reopen", { choice: "reopen", needs: "REVIEW_RESOLVE" }));
+  const decision =
+    decisive &&
+    actionForm({
+      id: `decide-${id}`,
+      action: "inbox-review",
+      fixed: { id, block_id, kind, slug },
+      buttons: decisive,
+    });
+  const hiding = actionForm({
+    id: `hide-${id}`,
     action: "inbox-review",
-    fixed: { id, block_id, kind, slug },
-    buttons: [
-      open &&
-        proposal &&
-        isAcceptable &&
-        button("Accept", { look: "primary", choice: "accept", needs: "REVIEW_ACCEPT" }),
-      open && !proposal && button("Resolve", { choice: "resolve", needs: "REVIEW_RESOLVE" }),
-      state === "resolved" && button("Reopen", { choice: "reopen", needs: "REVIEW_RESOLVE" }),
+    fixed: { id },
+    buttons:
       state === "hidden"
         ? button("Show again", { choice: "show", needs: "REVIEW_HIDE" })
         : button("Hide", { choice: "hide", needs: "REVIEW_HIDE" }),
-    ],
   });
   const folded = (name: string, opener: string, fields: Content, buttons: Content): Html =>
     html`<details><summary>${opener}</summary>${actionForm({ id: `${name}-${id}`, action: "inbox-review", fixed: { id }, fields, buttons })}</details>`;
@@ -141,7 +146,7 @@ function controls(item: Feedback, isAcceptable: boolean): Html {
     textArea("body", "Your reply", { required: true, hint }),
     button("Post reply", { choice: "reply", needs: "REVIEW_REPLY" }),
   );
-  return html`<div class="controls">${decision}${open && proposal && rejection}${reply}</div>`;
+  return html`<div class="controls">${decision}${open && proposal && rejection}${reply}${hiding}</div>`;
 }
 
 async function accept(context: PageContext, fields: Fields): Promise<unknown> {
