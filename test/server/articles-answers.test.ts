@@ -47,10 +47,19 @@ test("prose with bars is kept whole in comments, notes and suggested text", asyn
     const escaped = joinBody(["a", "ID", "HASH", "edit", JSON.stringify(payload), body, "Claude"], 7);
     await expectRead("BLOCK_SUGGEST", escaped, { payload, body, actor: "Claude" });
   }
-  for (const content of ["Use $\\frac{a}{b}$.", 'Say "a|b".', "$|\\nabla f|$", "In C:\\temp\nand on."])
-    await expectRead("BLOCK_SUGGEST", `a|ID|HASH|edit|${JSON.stringify({ content })}`, {
-      payload: { content },
-    });
+  const contents = [
+    "Use $\\frac{a}{b}$.",
+    'Say "a|b".',
+    "$|\\nabla f|$",
+    "$a \\neq b$",
+    "In C:\\temp\nand on.",
+    "In C:\\new.",
+  ];
+  for (const content of contents) {
+    const pieces = ["a", "ID", "HASH", "edit", JSON.stringify({ content })];
+    for (const body of [pieces.join("|"), joinBody(pieces, 7)])
+      await expectRead("BLOCK_SUGGEST", body, { payload: { content } });
+  }
 });
 
 test("the documented forms keep their meaning, also when spaced out or over lines", async () => {

@@ -15,6 +15,8 @@ const LONGEST_NAME = 100;
 const HASH = /^[0-9a-f]{64}$/i;
 const ESCAPE_CODE_OR_BAR = /\\[\\|]|`[^`\n]*`|\|/g;
 const FLAT_OBJECT = /^\s*\{[^"{}]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^"{}]*)*\}\s*(?=\||$)/s;
+/** One escaped backslash before a letter that is far likelier to begin a command or a folder than to be an escape. */
+const TEX_OR_PATH = /(?<!\\)\\\\(?:[bft]|r(?!\\))|(?:\$[^$\\]*|\b[A-Z]:)\\\\n[a-z]/;
 const SENTENCE_END = /[.!?。！？]["'”’)]?$/;
 
 const unescaped = (text: string): string => text.replace(/\\([\\|])/g, "$1").trim();
@@ -63,7 +65,7 @@ function takePayload(text: string, limits: JsonLimits): [JsonObject | string, st
     limits,
   );
   // Undoing a body's escapes in JSON that was written without them would turn `\\frac` into a form feed.
-  const isPlain = /\\[^|]/.test(written.replaceAll("\\\\", "")) || /\\\\(?:[bft]|r(?!\\))/.test(written);
+  const isPlain = /\\[^|]/.test(written.replaceAll("\\\\", "")) || TEX_OR_PATH.test(written);
   if (isJsonObject(plain) && (isPlain || !isJsonObject(documented)))
     return [plain, text.slice(written.length + 1)];
   return [isJsonObject(documented) ? documented : escaped.trim(), afterEscaped.slice(0, -1)];
