@@ -110,7 +110,7 @@ describe("an editor", () => {
     await button(page, "Use this token").click();
     await page.getByText("The token is not known.").waitFor();
     await page.getByLabel("A token").fill(token);
-    await send(page.locator('form[data-action="token"]'));
+    await send(page.locator("form#token"));
     await page.reload();
     await page.getByText("This tab is using a token").waitFor();
     await send(await openForm(await openBlock(page, "Tell"), "Delete"));
@@ -137,7 +137,8 @@ describe("an editor", () => {
     await form("paste")
       .getByLabel("The answer")
       .fill(`Here you are.\n${tags.join("\n")}\n[ECHO]x[/ECHO]`);
-    await send(form("paste"));
+    await button(page, "Record the answer").click();
+    await page.getByText("Not all of this was recorded").waitFor();
     expect(await form("paste").locator(".outcome").innerText()).toMatch(/Recorded [1-9].*ECHO/s);
 
     const entries = page.locator(".entries > li");

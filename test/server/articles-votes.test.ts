@@ -103,10 +103,10 @@ test("votes that an older server stored all stay, and a known voter's next repla
   await everyone("negative");
   succeeded(await post(child, "suggest", { article_slug: "a", ...pin(block), kind: "delete" }));
   for (const statement of [
-    "update block_feedback set state = 'open'",
+    "update block_feedback set state = 'open', author = null",
     "drop index feedback_by_author",
-    "alter table block_feedback drop column author",
-    ...feedbackAuthors(DIALECTS.sqlite),
+    // All but the statement that adds the column.
+    ...feedbackAuthors(DIALECTS.sqlite).slice(1),
   ])
     await runSql(server.storage, statement);
   expect(await tally()).toEqual({ positive: 5, negative: 5 });
