@@ -1,4 +1,4 @@
-// Pictures of the console with made-up data: the README's two, or with `--all DIR`, every page in two looks.
+// Pictures of the pages with made-up data: the README's, or with `--all DIR`, every page wide and narrow, light and dark.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,8 +11,8 @@ import { startServer } from "./demo/server.js";
 import { findChromium } from "./find-chromium.js";
 
 const IMAGES = fileURLToPath(new URL("../docs/images", import.meta.url));
-const WIDE = { viewport: { width: 1280, height: 800 }, colorScheme: "light" };
-const PHONE = { viewport: { width: 375, height: 740 }, colorScheme: "dark" };
+const WIDE = { width: 1280, height: 800 };
+const PHONE = { width: 375, height: 740 };
 
 const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation) => ({
   front: "/",
@@ -48,6 +48,8 @@ const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation) => ({
   "object-changes": "/console/objects/changes?path=db:plans/week.md",
   "object-edit": "/console/objects/edit?path=db:plans/week.md",
   "object-new": "/console/objects/new",
+  "article-index": "/a",
+  article: "/a/refunds",
   articles: "/console/articles",
   "article-new": "/console/articles/-/new",
   "article-settings": "/console/articles/refunds",
@@ -73,8 +75,13 @@ function seeded(state) {
   };
 }
 
-async function photograph(browser, server, look, pages, { pathOf, fullPage }) {
-  const context = await browser.newContext(look);
+async function openPanel(page) {
+  await page.locator(".block", { hasText: "ticket" }).locator(".handle").click();
+  await page.locator(".panel").waitFor();
+}
+
+async function photograph(browser, server, viewport, pages, { schemes, pathOf, fullPage }) {
+  const context = await browser.newContext({ viewport });
   const signedIn = await context.request.post(`${server.url}/api/session`, {
     headers: { "x-terminal-key": server.ownerKey },
   });
@@ -85,8 +92,12 @@ async function photograph(browser, server, look, pages, { pathOf, fullPage }) {
     try {
       const response = await page.goto(server.url + address);
       if (!response.ok()) throw new Error(`It answered ${response.status()}.`);
-      await page.screenshot({ path: pathOf(name), fullPage });
-      console.log(pathOf(name));
+      if (name === "article") await openPanel(page);
+      for (const colorScheme of schemes) {
+        await page.emulateMedia({ colorScheme });
+        await page.screenshot({ path: pathOf(name, colorScheme), fullPage });
+        console.log(pathOf(name, colorScheme));
+      }
     } catch (error) {
       console.error(`No picture of ${address}: ${error.message}`);
       process.exitCode = 1;
@@ -112,19 +123,20 @@ try {
   const pages = pagesOf(flowReceipt, held.id, suggestion.id, invitation?.token);
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   if (all) {
-    for (const [suffix, look] of Object.entries({ wide: WIDE, phone: PHONE }))
-      await photograph(browser, server, look, pages, {
-        pathOf: (name) => join(all, `${name}-${suffix}.png`),
+    for (const [suffix, viewport] of Object.entries({ wide: WIDE, phone: PHONE }))
+      await photograph(browser, server, viewport, pages, {
+        schemes: ["light", "dark"],
+        pathOf: (name, scheme) => join(all, `${name}-${suffix}-${scheme}.png`),
         fullPage: true,
       });
   } else {
-    const { overview, receipt } = pages;
+    const { overview, receipt, article } = pages;
     await photograph(
       browser,
       server,
       WIDE,
-      { overview, receipt },
-      { pathOf: (name) => join(IMAGES, `${name}.png`) },
+      { overview, receipt, article },
+      { schemes: ["light"], pathOf: (name) => join(IMAGES, `${name}.png`) },
     );
   }
 } finally {

@@ -5,6 +5,20 @@ Refund an order only after its parcel is back in the warehouse.
 A refund over 200 euros needs the owner's approval.
 
 Tell the customer on their ticket once the money is on its way.
+
+## Part of an order
+
+Shipping is paid back in proportion,[^post] so goods worth $g$ of an order worth $t$ get:
+
+$$
+r = g + \\frac{g}{t} \\, s
+$$
+
+\`\`\`sh
+grammar call SHOP_REFUND_ORDER "$ORDER" 1250  # in cents
+\`\`\`
+
+[^post]: Express shipping is never paid back.
 `;
 
 /** Leaves a task in every state. Only the newest task is ready each time, so the lease gets that one. */
