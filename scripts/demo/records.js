@@ -90,7 +90,7 @@ export async function addArticle(server, critic) {
   for (const [word, content, note] of [
     [
       "warehouse",
-      "Refund an order once the carrier has scanned its parcel.",
+      "# Refunds\n\nRefund an order once the carrier has scanned its parcel.",
       "Waiting for the warehouse adds four days.",
     ],
     [

@@ -63,7 +63,7 @@ test("the overview shows what fails and what waits, as text, and held changes ar
   expect(await waiting.locator("h3").allInnerTexts()).toEqual([
     "1 call to approve",
     "1 task to decide",
-    "1 proposal to review",
+    "1 suggestion to review",
     "1 held change from mail",
   ]);
   expect(await waiting.getByText("MAIL_SEND").getAttribute("href")).toBe(`/console/receipts/${receipt}`);

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { actionForm, button, checkbox, fieldRow, input, textArea } from "../../../doors/web/forms.js";
+import { actionForm, button, checkbox, input, textArea } from "../../../doors/web/forms.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
 import { empty, pager, table, time } from "../../../doors/web/parts.js";
 import { refusal, reword } from "../../../doors/web/problems.js";
@@ -51,12 +51,10 @@ export async function newArticleScreen(context: PageContext): Promise<Screen> {
     id: "new-article",
     action: "article-create",
     fields: [
-      fieldRow(
-        input("title", "Title", { spellcheck: true, hint: "Left blank, it is the text’s first heading." }),
-        input("slug", "Address (optional)", {
-          hint: "What follows /a/, in lower-case letters, digits and hyphens. Left blank, it follows the title.",
-        }),
-      ),
+      input("title", "Title", { spellcheck: true, hint: "Left blank, it is the text’s first heading." }),
+      input("slug", "Address (optional)", {
+        hint: "What follows /a/, in lower-case letters, digits and hyphens. Left blank, it follows the title.",
+      }),
       textArea("markdown", "Markdown (optional)", {
         source: true,
         hint: "Paste a text, or leave this empty and write on the article’s page.",

@@ -61,7 +61,7 @@ async function tasks(context: PageContext): Promise<Kind> {
 async function proposals(context: PageContext): Promise<Kind> {
   const { total } = await context.read("REVIEW_LIST", { limit: 1 });
   return {
-    heading: `${counted(total, "proposal")} to review`,
+    heading: `${counted(total, "suggestion")} to review`,
     total,
     address: context.link("inbox"),
     entries: [],

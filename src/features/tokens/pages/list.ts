@@ -114,7 +114,7 @@ function summaryOf(context: PageContext, token: ListedToken, nameOf: NameOf): Co
     ),
   ].filter(Boolean);
   return html`<a class="token" dir="auto" href="${context.link(["tokens", id])}">${labelOfToken(token)}</a>
-<p><code>${openingOf(scopeText(scope), 200)}</code></p><p class="quiet notes">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
+<p><code>${openingOf(scopeText(scope), 200)}</code></p><p class="quiet notes minor">${notes.map((note, index) => html`${index > 0 && " · "}${note}`)}</p>`;
 }
 
 export async function usageScreen(context: PageContext): Promise<Screen> {
