@@ -108,6 +108,14 @@ test.each([
   );
 });
 
+test("a heading within a formula cannot carry markup out of its error's title", async () => {
+  const html = await htmlOf(
+    '<div><code class="language-math"><b>\\color{<h1></h1>&lt;form&gt;}</b></code></div>',
+  );
+  expect(html).toContain("&#x3C;form>");
+  expect(html).not.toContain("<form");
+});
+
 test("ids are prefixed and distinct, and links within the page reach them", async () => {
   const html = await htmlOf(
     '# Set up\n\n[a](#Set-Up)\n\n# Set up\n\n<p id="set-up" name="cookie">b</p>\n\n# Other {#mine}',

@@ -166,20 +166,22 @@ function markImage({ properties }: Element, mark: Mark): void {
 function showCode(outer: Element, { typeset, highlight }: Libraries): void {
   const isBlock = outer.tagName === "pre";
   const [code] = isBlock ? outer.children : [outer];
-  if (code?.type !== "element" || code.tagName !== "code" || code.children.length !== 1) return;
+  if (code?.type !== "element" || code.tagName !== "code") return;
+  // An element within it may hold a mark, which no library may see: it could come back inside an attribute.
+  const [source, ...rest] = code.children;
+  if (source?.type !== "text" || rest.length > 0) return;
   const classes = [code.properties.className ?? []].flat().map(String);
   const language = classes.find((name) => name.startsWith("language-"))?.slice("language-".length);
   if (language === "math" && typeset) {
     const isDisplay = isBlock || classes.includes("math-display");
-    const formula = typeset(textOf(code).trim(), isDisplay);
+    const formula = typeset(source.value.trim(), isDisplay);
     if (typeof formula === "string") code.properties = { className: ["math-error"], title: formula };
     else {
       const className = [isDisplay ? "math-display" : "math-inline"];
       Object.assign(outer, element(isBlock ? "div" : "span", { className }, [formula]));
       code.properties.className = isBlock ? undefined : className;
     }
-  } else if (isBlock && language && code.children[0]?.type === "text")
-    code.children = highlight?.(textOf(code), language) ?? code.children;
+  } else if (isBlock && language) code.children = highlight?.(source.value, language) ?? code.children;
 }
 
 function decoded(text: string): string {
