@@ -133,6 +133,21 @@ test("an undo changes no article that was not part of the change, or that the ca
   expect(await markdownOf(server, "b")).toContain("Only b has this.");
 });
 
+test("a narrowed token cannot share again with a private article what another took out", async () => {
+  const server = await startServer();
+  const [shared] = await sharedPair(server, { public: false });
+  const narrowed = await mint(server, "pfx:BLOCK_ article:a");
+  succeeded(await post(narrowed, "delete", { slug: "a", ...pin(shared) }));
+  succeeded(await undoLast(narrowed, "a"));
+
+  succeeded(await post(server, "copy", { slug: "a", ...pin(shared) }));
+  const { change } = (await changesOf(server, "a")).last_own;
+  expect(await post(narrowed, "undo", { slug: "a", change })).toMatchObject({ error: "scope_mismatch" });
+  await publish(server, "b");
+  succeeded(await post(narrowed, "undo", { slug: "a", change }));
+  expect((await blocksOf(server, "a"))[0].block_id).toBe(shared.block_id);
+});
+
 test("a version comes back in every holder as a new one", async () => {
   const server = await startServer();
   const [shared] = await sharedPair(server);

@@ -28,7 +28,7 @@ export async function undo(
   const { db } = draft.services;
   const targets = new Targets(draft, rights, "direct");
   await targets.target(slug);
-  const { excerpt, undoes } = await requireInForce(db, slug, change);
+  const { excerpt, undoes, actor } = await requireInForce(db, slug, change);
   const slugs = (await articlesChanged(db, [change])).map((article) => article.slug);
   if (!slugs.every((each) => rights.covers(each))) throw outsideArticles("every article that this changed");
 
@@ -42,6 +42,7 @@ export async function undo(
     }
     const marked = reverted(article.entries, joints);
     if (!marked) throw changedSince(each);
+    if (actor !== rights.caller.actor) await requireReusable(db, article, marked, rights);
     const { entries, unpublished } = await withTexts(draft, article, marked);
     if (article.public) for (const content of unpublished) neverPublic.add(content);
     draft.rewrite(article, entries);
@@ -71,6 +72,20 @@ async function requireInForce(db: Database, slug: string, change: number): Promi
   if (found.undone)
     throw new GrammarError("STALE", "That has been undone already.", "Read the article again.");
   return found;
+}
+
+/** A block that someone else took out may now be only a private article's, whose later edits would come with it. */
+async function requireReusable(
+  db: Database,
+  article: Article,
+  marked: MarkedEntry[],
+  rights: Rights,
+): Promise<void> {
+  const held = new Set(article.entries.map(({ id }) => id));
+  const returning = marked.map(({ id }) => id).filter((id) => !held.has(id));
+  for (const holders of (await holdersOf(db, returning)).values())
+    if (!holders.some((holder) => rights.reads(holder)))
+      throw outsideArticles("a block that this would bring back");
 }
 
 /** Finds the texts that come back, and gives a new version to each block that stays with its earlier text. */
