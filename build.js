@@ -56,6 +56,7 @@ const fonts = { temml: `${TEMML}/Temml.woff2`, math: `${STIX}/files/stix-two-mat
 for (const [name, path] of Object.entries(fonts))
   writeFileSync(`dist/browser/${name}.woff2`, readFileSync(path, "base64"));
 cpSync(`${STIX}/LICENSE`, "dist/browser/math-font-license.txt");
+cpSync("node_modules/temml/LICENSE", "dist/browser/temml-license.txt");
 const styles = [`${TEMML}/Temml-Local.css`, ...sheets].map((path) => readFileSync(path, "utf8"));
 writeFileSync(
   "dist/browser/style.css",
