@@ -15,7 +15,12 @@ export interface Storage {
     /** In bytes, less what deleting has freed. */
     readonly databaseSize: number;
   };
-  kv: { get<Value = string>(key: string): Value | undefined; put(key: string, value: unknown): void };
+  kv: {
+    get<Value = string>(key: string): Value | undefined;
+    put(key: string, value: unknown): void;
+    list(options: { prefix: string }): Iterable<[key: string, value: unknown]>;
+    delete(key: string): void;
+  };
   /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
   transaction<T>(work: () => Promise<T>): Promise<T>;
   transactionSync<T>(work: () => T): T;
