@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pin, post, putArticle, succeeded } from "../support/articles.js";
+import { pin, post, putArticle, sharedPair, succeeded } from "../support/articles.js";
 import { restart, startServer } from "../support/server.js";
 import { runSql } from "../support/sql.js";
 
@@ -7,7 +7,7 @@ const LONG = Array.from({ length: 200 }, (_, n) => `Paragraph ${n} has *weight*.
 const pageOf = async (server, slug) => (await server.get(`/a/${slug}`)).http.text;
 const storedIn = ({ storage }) => runSql(storage, "select slug, code, packed from article_renderings");
 
-/** On a slow machine the put answers before its blocks are stored. */
+/** The put answers before its blocks are stored. */
 async function putLong(server) {
   const { blocks } = await putArticle(server, "long", LONG);
   await expect.poll(() => storedIn(server), { timeout: 50_000 }).toHaveLength(1);
@@ -39,6 +39,29 @@ test.each(["code = 'older'", "packed = 'damaged'"])("a row with %s is made again
   const server = await restart(first);
   expect(await pageOf(server, "long")).toContain("Paragraph 199 has <em>weight");
   expect(await storedIn(server)).toEqual(stored);
+});
+
+test("no HTML stays stored of a put that is refused, or of an article that is deleted while it is rendered", async () => {
+  const first = await startServer();
+  await sharedPair(first);
+  const { body_hash, markdown } = await first.result("ARTICLE_GET", { slug: "a" });
+  const refused = await first.request("PUT", "/api/articles/a", {
+    markdown: `${markdown.replace("restart", "reboot")}\n${LONG.replaceAll("weight", "none")}`,
+    expected_hash: body_hash,
+    expected_articles: ["a"],
+  });
+  expect(refused).toMatchObject({ error: "STALE" });
+  await putLong(first);
+  expect(await storedIn(first)).toMatchObject([{ slug: "long" }]);
+
+  await runSql(first.storage, "delete from article_renderings");
+  const server = await restart(first);
+  const long = await server.result("ARTICLE_GET", { slug: "long" });
+  await Promise.all([
+    pageOf(server, "long"),
+    server.result("ARTICLE_DELETE", { slug: "long", expected_hash: long.body_hash }),
+  ]);
+  expect(await storedIn(server)).toEqual([]);
 });
 
 test("a link to a file leads to its article, and tells a visitor nothing of a private one", async () => {

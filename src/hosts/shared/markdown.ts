@@ -2,7 +2,13 @@ import { LRUCache } from "lru-cache";
 import { unlessCutOff } from "../../features/articles/markdown/refusal.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import type { Markdown, MarkdownJob, MarkdownOperations, Rendering } from "../../kernel/host/markdown.js";
+import type {
+  Keeping,
+  Markdown,
+  MarkdownJob,
+  MarkdownOperations,
+  Rendering,
+} from "../../kernel/host/markdown.js";
 import type { Turn } from "../../kernel/host/turn.js";
 import type { Renderings } from "./renderings.js";
 
@@ -62,12 +68,12 @@ export function markdownOn(
     }
   }
 
-  function renderAhead(contents: string[], keepFor: string): Promise<void> {
+  function renderAhead(contents: string[], keeping: Keeping): Promise<void> {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, WAIT_AHEAD_MS);
       const end = (): void => resolve(clearTimeout(timer));
       // A reader who meets the same failure is told of it.
-      inTurn(SERVER).render(contents, { keepFor }).then(end, end);
+      inTurn(SERVER).render(contents, keeping).then(end, end);
     });
   }
 
@@ -93,7 +99,8 @@ export function markdownOn(
           renderings.of(contents, keeping, (...args) =>
             unlessCutOff(run({ name: "renderBlocks", args }, turn) as Promise<Rendering[]>),
           );
-        return turn === SERVER ? shared(sha256(JSON.stringify([keeping, contents])), render) : render();
+        if (turn !== SERVER) return render();
+        return shared(sha256(JSON.stringify([keeping?.keepFor, keeping?.isPart, contents])), render);
       },
     };
   }

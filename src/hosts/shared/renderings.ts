@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { renderPlain } from "../../features/articles/markdown/plain.js";
 import { sha256 } from "../../kernel/hash.js";
-import type { Label, Markdown, Rendering, Source } from "../../kernel/host/markdown.js";
+import type { Keeping, Label, Rendering, Source } from "../../kernel/host/markdown.js";
 import type { Stored, StoredRenderings } from "./stored-renderings.js";
 
 /** Less text than this is rendered sooner than an article's row is read or written. So an edit writes none. */
@@ -15,7 +15,6 @@ const PER_BLOCK = { rendered: 20, kept: 200 };
 
 /** Undefined if the job is cut off. */
 type RenderBatch = (sources: Source[], labels: Label[]) => Promise<Rendering[] | undefined>;
-type Keeping = Parameters<Markdown["render"]>[1];
 /** `key` is the hash of all that its rendering depends on. */
 type Wanted = { key: string; content: string; labels: Label[] };
 
@@ -33,7 +32,7 @@ export class Renderings {
     });
   }
 
-  async of(contents: string[], keeping: Keeping, renderBatch: RenderBatch): Promise<Rendering[]> {
+  async of(contents: string[], keeping: Keeping | undefined, renderBatch: RenderBatch): Promise<Rendering[]> {
     const { database } = this;
     const found = new Map<string, Rendering>();
     const cutOff: Stored["cutOff"] = {};
@@ -72,8 +71,11 @@ export class Renderings {
     await find(defining);
     const wanted = contents.map(wantedWith(defining.flatMap(({ key }) => found.get(key)?.defines ?? [])));
     await find(wanted);
-    if (keeping && !keeping.isPart && rendered > WORTH_STORING)
-      await database?.save(keeping.keepFor, { blocks: Object.fromEntries(found), cutOff });
+    if (keeping && !keeping.isPart && rendered > WORTH_STORING) {
+      const save = () => database?.save(keeping.keepFor, { blocks: Object.fromEntries(found), cutOff });
+      if (keeping.committed) void keeping.committed.then(save);
+      else await save();
+    }
 
     let room = mostHtml;
     return wanted.map(({ key, content }) => {

@@ -33,18 +33,24 @@ export class StoredRenderings {
   }
 
   /** The page is shown even if it is too large to store, the disk is full or the day's writes are spent. */
-  async save(slug: string, stored: Stored): Promise<void> {
-    if (this.store().disk?.isFull()) return;
+  save(slug: string, stored: Stored): Promise<void> {
+    return this.write(slug, stored).catch(() => {});
+  }
+
+  private async write(slug: string, stored: Stored): Promise<void> {
+    const store = this.store();
+    if (store.disk?.isFull()) return;
     const packed = (await promisify(gzip)(JSON.stringify(stored), { level: 1 })).toString("base64");
     const row = { code: this.code, packed };
-    await this.store()
-      .transaction(({ db }) =>
-        db
-          .insertInto("article_renderings")
-          .values({ slug, ...row })
-          .onConflict((conflict) => conflict.column("slug").doUpdateSet(row))
-          .execute(),
-      )
-      .catch(() => {});
+    await store.transaction(async ({ db }) => {
+      // The article may have been deleted while it was rendered. The lock makes a deletion that comes now wait.
+      const article = db.selectFrom("articles").select("slug").where("slug", "=", slug);
+      if (!(await (store.kind === "postgres" ? article.forShare() : article).executeTakeFirst())) return;
+      await db
+        .insertInto("article_renderings")
+        .values({ slug, ...row })
+        .onConflict((conflict) => conflict.column("slug").doUpdateSet(row))
+        .execute();
+    });
   }
 }

@@ -45,6 +45,15 @@ export interface Rendering {
   numbered?: { start: number; items: number; isWhole: boolean };
 }
 
+/** The article with which renderings are kept. */
+export interface Keeping {
+  keepFor: string;
+  /** They are not all of that article. */
+  isPart?: boolean;
+  /** For a text that is not stored yet. It never settles if the write is refused. */
+  committed?: Promise<void>;
+}
+
 /** A refusal is a GrammarError `invalid`, whose detail `rule` names what would be broken. */
 export interface MarkdownOperations {
   /** The empty text has no blocks. A byte-order mark and leading blank lines belong to the first. */
@@ -107,10 +116,9 @@ export type Markdown = {
   inTurn(turn: Turn): Markdown;
   /**
    * Each block's rendering, with the definitions of them all in force. What is too costly is given as its source.
-   * With `keepFor`, an article's slug, they are kept by hash and rendered only once. `isPart` says that they are not
-   * all of that article.
+   * With `keeping`, they are kept by hash and rendered only once.
    */
-  render(contents: string[], keeping?: { keepFor: string; isPart?: boolean }): Promise<Rendering[]>;
+  render(contents: string[], keeping?: Keeping): Promise<Rendering[]>;
   /** Starts what an article's first reader would wait for, and waits a few seconds at most. It never fails. */
-  renderAhead(contents: string[], slug: string): Promise<void>;
+  renderAhead(contents: string[], keeping: Keeping): Promise<void>;
 };

@@ -38,6 +38,7 @@ export async function commitDraft(transaction: Transaction, draft: Draft, author
   for (const merge of draft.merges) await writeOrigins(transaction, merge, revision);
   for (const article of draft.deletions) await deleteArticle(transaction, article, revision);
   for (const { from, to, paths } of draft.images) await copyImages(db, from, to, paths);
+  transaction.afterCommit(draft.markCommitted);
 }
 
 async function requireNoConflict(db: Database, draft: Draft): Promise<void> {

@@ -30,6 +30,10 @@ export class Draft {
   readonly images: { from: string; to: string; paths: string[] }[] = [];
   /** How the change is listed among an article's latest. `subject` is the text that it is about. */
   purpose?: { action: string; subject: string; undoes?: number };
+  markCommitted = (): void => {};
+  readonly committed = new Promise<void>((resolve) => {
+    this.markCommitted = resolve;
+  });
 
   private constructor(
     readonly services: ArticleServices,

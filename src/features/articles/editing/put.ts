@@ -48,7 +48,8 @@ export async function putArticle(draft: Draft, put: Put, baseUrl: string): Promi
   const record = isSame ? before : draft.rewrite({ slug, title, public: isPublic }, entries).record;
   draft.purpose = { action: "put", subject: "" };
   const contents = pieces.map(({ content }) => content);
-  if (!isSame) await draft.services.markdown.renderAhead(contents, slug);
+  if (!isSame)
+    await draft.services.markdown.renderAhead(contents, { keepFor: slug, committed: draft.committed });
   const matched = new Set(sources.filter(Boolean));
   return {
     ...summaryOf(record),
