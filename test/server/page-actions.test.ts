@@ -1,7 +1,9 @@
 // A public page's action is one more way in for a stranger, so it is held to all that the keyless routes are.
 import { expect, test } from "vitest";
 import { putArticle } from "../support/articles.js";
+import { clientOf } from "../support/client.js";
 import { restart, startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
 
 const ACTIONS = "/console/actions";
 
@@ -55,4 +57,18 @@ test("a visitor's action keeps the limits on size, origin and storage, and reach
   expect((await server.keyless.request("POST", `${ACTIONS}/block-undo`, {})).problem.message).toContain(
     "not signed in",
   );
+});
+
+test("a suggestion's preview counts as the suggestion would, and a token that cannot suggest is a visitor", async () => {
+  const { server } = await start({ limits: { keyless_writes_per_minute: 2 } });
+  const preview = (client, content = "*New.*") =>
+    client.request("POST", `${ACTIONS}/block-suggest`, { slug: "post", choice: "preview", content });
+  const narrow = await mint(server, "row:ECHO");
+  expect((await preview(narrow, "x".repeat(32_001))).problem.message).toContain("at most");
+  expect((await preview(server.keyless)).show).toContain("<em>New.</em>");
+  const { token } = await server.result("ARTICLE_INVITE", { slug: "post" });
+  const invited = clientOf(server.url, { authorization: `Bearer ${token}` });
+  for (const _ of [1, 2]) expect((await preview(invited)).show).toContain("<em>New.</em>");
+  for (const client of [server.keyless, narrow, invited])
+    expect((await preview(client)).problem.message).toMatch(/Wait \d+ seconds/);
 });

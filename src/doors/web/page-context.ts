@@ -7,6 +7,7 @@ import type { CallOptions } from "../../kernel/context.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, type Json, member } from "../../kernel/json.js";
+import { turnOf } from "../../kernel/metering/offload.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import type { Visit } from "../http/entrance.js";
 import { rootOf } from "./layout.js";
@@ -81,6 +82,10 @@ export function pageContextOf(
     mayCall,
     coversArticle: (slug) => asToken?.token.coversArticle(slug) ?? true,
     asVisitor,
+    async admit(key) {
+      await caller.admit((await directory.require(key, caller)).definition);
+    },
+    turn: () => turnOf(callOptions),
     read: async (key, ...[args]) => call(key, args, { caller: await readerOf(key), plainRead: true }),
     call: (key, ...[args]) => call(key, args),
     dispatch: (given) => submission.dispatch(given, { caller }),

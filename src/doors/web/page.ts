@@ -1,5 +1,6 @@
 import type { Answer, Call } from "../../kernel/answer.js";
 import type { RowKey, RowParameters, RowResult } from "../../kernel/capability.js";
+import type { Turn } from "../../kernel/host/turn.js";
 import type { RouteTraits } from "../http/entrance.js";
 import type { Content, Viewer } from "./layout.js";
 import type { Problem } from "./problems.js";
@@ -28,6 +29,10 @@ export interface PageContext extends Viewer {
   coversArticle(slug: string): boolean;
   /** The same request with no credential, since holding one must never give less than a visitor has. */
   asVisitor(): PageContext;
+  /** Counts work that calls no row against the viewer's rate, as a call to this row would be. Throws if it is over. */
+  admit(key: RowKey): Promise<void>;
+  /** The viewer's place in the queue for heavy work. */
+  turn(): Turn;
   /** Throws the row's refusal. */
   read<Key extends RowKey>(key: Key, ...args: RowParameters<Key>): Promise<RowResult<Key>>;
   /** Throws the row's refusal. */

@@ -15,7 +15,7 @@ import type { JsonObject } from "../../../kernel/json.js";
 import { counted } from "../../../util/wording.js";
 import type { ProposalKind } from "../rows/actions.js";
 import type { BlockView, Reached } from "../views.js";
-import { sendSuggestion } from "./block-feedback.js";
+import { criticOf, sendSuggestion } from "./block-feedback.js";
 import { changeNotice } from "./block-history.js";
 import { inPlainWords } from "./block-refusals.js";
 import { type Reach, withConsent } from "./consent.js";
@@ -79,21 +79,34 @@ export function blockActions(render: Render): Pages["actions"] {
   ]);
   return {
     ...Object.fromEntries(direct),
-    "block-suggest": needing(["BLOCK_SUGGEST"], withPreview(render, suggest)),
+    "block-suggest": needing(["BLOCK_SUGGEST"], (context, fields) =>
+      wantsPreview(fields) ? previewSuggestion(render, context, fields) : suggest(context, fields),
+    ),
   };
 }
 
 /** The form's Preview button shows its Markdown as it would read in the article, in place of acting. */
 export const withPreview =
   (render: Render, act: Action): Action =>
-  async (context, fields) => {
-    if (fields.text("choice") !== "preview") return act(context, fields);
-    const graph = await context.read("BLOCK_GRAPH", { slug: fields.text("slug") });
-    const prose = await render.preview(context, graph, fields.text("content"));
-    return {
-      show: html`<div class="previewed"><p class="quiet">Preview<span>, before your latest typing</span></p>${prose}</div>`,
-    };
+  (context, fields) =>
+    wantsPreview(fields) ? preview(render, context, fields) : act(context, fields);
+
+const wantsPreview = (fields: Fields): boolean => fields.text("choice") === "preview";
+
+async function preview(render: Render, context: PageContext, fields: Fields): Promise<Effect> {
+  const graph = await context.read("BLOCK_GRAPH", { slug: fields.text("slug") });
+  const prose = await render.preview(context, graph, fields.text("content"));
+  return {
+    show: html`<div class="previewed"><p class="quiet">Preview<span>, before your latest typing</span></p>${prose}</div>`,
   };
+}
+
+/** Anyone may ask for this, and nothing of it is kept, so it is held to the limits of the suggestion itself. */
+async function previewSuggestion(render: Render, context: PageContext, fields: Fields): Promise<Effect> {
+  const critic = await criticOf(context, "BLOCK_SUGGEST", fields.text("slug"));
+  await critic.admit("BLOCK_SUGGEST");
+  return preview(render, critic, fields);
+}
 
 async function change(context: PageContext, fields: Fields, kind: ChangeKind): Promise<Effect> {
   const slug = fields.text("slug");

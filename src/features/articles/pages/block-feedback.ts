@@ -20,7 +20,7 @@ const CRITIQUES = ["BLOCK_COMMENT", "BLOCK_VERDICT", "BLOCK_SUGGEST"] as const;
 type Critique = (typeof CRITIQUES)[number];
 
 /** As whom a viewer criticises an article: by their credential where that reaches, and otherwise as a visitor. */
-const criticOf = async (viewer: PageContext, key: Critique, slug: string): Promise<PageContext> =>
+export const criticOf = async (viewer: PageContext, key: Critique, slug: string): Promise<PageContext> =>
   viewer.coversArticle(slug) && (await viewer.mayCall(key)) ? viewer : viewer.asVisitor();
 
 /** Each kind of critique that the viewer can give, and as whom. */

@@ -45,15 +45,14 @@ export function createRender(markdown: Markdown): Render {
       return alone([...own, ...renderings], block.content, articlePath(context, slug), "block-");
     },
     async preview(context, { slug, blocks }, text) {
-      const { kind, actor } = context;
-      if (kind === "anonymous" && text.length > LONGEST_VISITORS_PREVIEW)
+      if (context.kind === "anonymous" && text.length > LONGEST_VISITORS_PREVIEW)
         throw new GrammarError(
           "too_large",
           `A preview takes at most ${LONGEST_VISITORS_PREVIEW} characters.`,
           "Shorten the text.",
         );
       const renderings = await markdown
-        .inTurn({ lane: kind, party: actor, signals: [] })
+        .inTurn(context.turn())
         .render([text, ...contentsOf(blocks.filter(mayDefine))]);
       return alone(renderings, text, articlePath(context, slug), "preview-");
     },
