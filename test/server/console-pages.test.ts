@@ -33,7 +33,7 @@ test("a proposal for an article that has been deleted does not break the inbox",
   for (const address of ["/inbox", "/console/inbox"])
     expect((await server.get(address)).http).toMatchObject({
       status: 200,
-      text: expect.stringContaining("to_position: 1"),
+      text: expect.stringContaining("Its article has been deleted."),
     });
 });
 
