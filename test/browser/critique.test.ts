@@ -46,6 +46,7 @@ test("a visitor finds a suggestion again and reads why it was rejected, until th
   expect(await seriousFindings(later)).toEqual([]);
   await link(later, "Suggestion to edit a block").click();
   await later.locator(".verdict").waitFor();
+  await link(later, "Your suggestions").waitFor();
   expect(await later.locator(".verdict").innerText()).toMatch(/Rejected.*Only <the team> needs to know/s);
   expect(await later.locator("del, ins").allTextContents()).toEqual(["the team ", "everyone "]);
   expect(await seriousFindings(later)).toEqual([]);
@@ -115,7 +116,7 @@ test("an invited person finds the answer from any browser, until the owner revok
   expect(await page.locator("ins").innerText()).toBe("secret");
 
   const owner = await open(server, "/console/articles/draft/critics", { owner: true });
-  await button(owner.getByRole("row", { name: "Ada" }), "Revoke").click();
+  await button(owner.getByRole("listitem").filter({ hasText: "Ada" }), "Revoke").click();
   await button(owner, "End this link?").click();
   await shown(owner, "No invitation is out");
   await page.reload();
@@ -148,18 +149,20 @@ test("a pasted answer keeps its bars, and accepting names the other articles and
   const page = await open(server, "/console/inbox?slug=guide", { owner: true });
   const answer = [
     comment("Either this | or that"),
-    comment("Either this|or that"),
+    comment("Use Map|Set"),
+    `[BLOCK_VERDICT]${block_id}|splendid[/BLOCK_VERDICT]`,
     edit("Run a || b."),
     edit("Wait."),
   ];
   await page.getByLabel("The answer").fill(answer.join("\n"));
   await button(page, "Record the answer").click();
-  await shown(page, "It is not clear whether");
+  await shown(page, "Not all of this was recorded");
   const entries = page.locator(".entries > li");
-  await expect.poll(() => entries.count()).toBe(3);
+  await expect.poll(() => entries.count()).toBe(4);
   expect(await entries.first().innerText()).toMatch(/a pasted answer.*Either this \| or that/s);
+  expect(await entries.nth(1).innerText()).toMatch(/a pasted answer.*Use Map\|Set/s);
 
-  await button(entries.nth(1), "Accept").click();
+  await button(entries.nth(2), "Accept").click();
   const question = page.getByRole("dialog");
   expect(await question.getByRole("listitem").innerText()).toContain("The handbook");
   expect(await server.text("handbook")).toContain("Check the backups");

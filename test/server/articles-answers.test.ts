@@ -7,6 +7,12 @@ const TABLE = "Use a table:\n\n| a | b |\n|---|---|\n| 1 | 2 |";
 const PROSE = [
   "Either this | or that",
   "Either this | Or that.",
+  "Either this|or that",
+  "Use Map|Set",
+  "Use GET|PUT|POST",
+  "Which is it?|Ada",
+  "Compare Other|Given",
+  "Take the norm |x|",
   "Run ps aux | grep node | wc -l",
   "Prefer a || b",
   "Prefer a||b",
@@ -40,12 +46,12 @@ test("prose with bars is kept whole in comments, notes and suggested text", asyn
   const { expectRead } = await critic();
   for (const body of PROSE) {
     await expectRead("BLOCK_COMMENT", `ID|${body}`, { body, actor: "Given" });
-    await expectRead("BLOCK_COMMENT", `ID|${body}|Claude|HASH`, { body, actor: "Claude" });
-    await expectRead("BLOCK_VERDICT", `ID|edit|${body}||HASH`, { body, actor: "Given" });
+    await expectRead("BLOCK_COMMENT", `ID|${body}|HASH`, { body, actor: "Given" });
+    await expectRead("BLOCK_VERDICT", `ID|edit|${body}|HASH`, { body, actor: "Given" });
     const payload = { content: body.replaceAll("\n\n", "\n").replace(/\n```.*/s, "") };
     await expectRead("BLOCK_SUGGEST", `a|ID|HASH|edit|${JSON.stringify(payload)}|${body}`, { payload, body });
-    const escaped = joinBody(["a", "ID", "HASH", "edit", JSON.stringify(payload), body, "Claude"], 7);
-    await expectRead("BLOCK_SUGGEST", escaped, { payload, body, actor: "Claude" });
+    const escaped = joinBody(["a", "ID", "HASH", "edit", JSON.stringify(payload), body], 7);
+    await expectRead("BLOCK_SUGGEST", escaped, { payload, body, actor: "Given" });
   }
   const contents = [
     "Use $\\frac{a}{b}$.",
@@ -62,45 +68,24 @@ test("prose with bars is kept whole in comments, notes and suggested text", asyn
   }
 });
 
-test("the documented forms keep their meaning, also when spaced out or over lines", async () => {
+test("a tag with a place for a name loses no word, also when spaced out or over lines", async () => {
   const { expectRead } = await critic();
-  for (const [written, body, actor] of [
-    ["ID|Which node is meant?|a reader", "Which node is meant?", "a reader"],
-    ["ID|Too vague|a reader", "Too vague", "a reader"],
-    ["ID|Too vague|gpt-5", "Too vague", "gpt-5"],
-    ["ID|Too vague|claude|HASH", "Too vague", "claude"],
-    ["ID|Too vague.|claude", "Too vague.", "claude"],
-    ["ID|A \\| and a \\\\|Acme Inc.|HASH|a", "A | and a \\", "Acme Inc."],
-    ["ID|Why?|Bo||a", "Why?", "Bo"],
-    ["ID|Why?|||a", "Why?", "Given"],
-    ["ID|Why?|Bo|", "Why?", "Bo"],
-    ["ID|Why?|", "Why?", "Given"],
-    ["ID|Why?|HASH", "Why?", "Given"],
-    ["ID|Either this | or that|HASH", "Either this | or that", "Given"],
-    ["ID | Why not? | Claude | HASH", "Why not?", "Claude"],
-    ["ID | This | or that? | Claude | HASH", "This | or that?", "Claude"],
-    ["\r\nID|\r\nWhy so?|\r\nClaude|\r\nHASH\r\n", "Why so?", "Claude"],
+  for (const [written, body] of [
+    ["ID|Too vague|a reader", "Too vague|a reader"],
+    ["ID|Too vague.|Claude|HASH", "Too vague.|Claude"],
+    ["ID|Too vague.|given|HASH", "Too vague."],
+    ["ID|A \\| and a \\\\||HASH|a", "A | and a \\"],
+    ["ID|Why?|", "Why?"],
+    ["ID|Why?|Given|9f86d0", "Why?|Given|9f86d0"],
+    ["ID | Why not? | Given | HASH", "Why not?"],
+    ["\r\nID|\r\nWhy so?|\r\nGiven|\r\nHASH\r\n", "Why so?"],
   ])
-    await expectRead("BLOCK_COMMENT", written, { body, actor });
-  await expectRead("BLOCK_VERDICT", "ID|positive||Bo", { body: "", actor: "Bo" });
-  await expectRead("BLOCK_VERDICT", "ID|negative|||HASH", { body: "", actor: "Given" });
-  await expectRead("BLOCK_SUGGEST", "a|ID|HASH|delete||It repeats.|Bo", { body: "It repeats.", actor: "Bo" });
+    await expectRead("BLOCK_COMMENT", written, { body, actor: "Given" });
+  for (const rest of ["|Given", "||HASH", "|HASH", "HASH"])
+    await expectRead("BLOCK_VERDICT", `ID|negative|${rest}`, { body: "", actor: "Given" });
+  await expectRead("BLOCK_SUGGEST", "a|ID|HASH|delete||It repeats.|Given", { body: "It repeats." });
   await expectRead("BLOCK_SUGGEST", "a|ID|HASH|delete", { kind: "delete", body: "" });
-});
-
-test("a bar that could be read either way is refused, with the way to mend it", async () => {
-  const { expectRead } = await critic();
-  for (const written of [
-    "ID|Either this|or that",
-    "ID | Either this | or that",
-    "ID | Either this | or that | HASH",
-    "ID|Use GET|PUT|POST",
-    "ID|Why?|Claude|9f86d0",
-  ])
-    await expectRead("BLOCK_COMMENT", written, {
-      error: "bad_arguments",
-      fix: expect.stringContaining("\\|"),
-    });
+  await expectRead("BLOCK_COMMENT", `ID|Why?|Bo|${"0".repeat(64)}`, { error: "STALE" });
 });
 
 test("an answer in a fence or in code spans keeps the code within its tags", async () => {

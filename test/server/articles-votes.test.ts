@@ -84,10 +84,12 @@ test("the owner, a family of tokens, an invitation and a pasted model each count
   expect(await tally()).toEqual({ positive: 1, edit: 1, delete: 1 });
 
   await paste("Model", "positive|Good.|One", "negative|Bad.|Two");
-  await paste(undefined, "edit|Vague.|MODEL", "negative|No.|Three");
+  await paste("MODEL", "edit|Vague.", "negative|No.|Three");
   expect(await tally()).toEqual({ positive: 1, edit: 1, delete: 1, negative: 1 });
   await paste("Another", "negative");
   expect((await tally()).negative).toBe(2);
+  for (const note of ["One.", "Two.", "One."]) await paste(undefined, "edit|At first.", `delete|${note}`);
+  expect(await tally()).toEqual({ positive: 1, edit: 1, delete: 3, negative: 2 });
 });
 
 test("votes that an older server stored all stay, and a known voter's next replaces them", async () => {

@@ -3,6 +3,8 @@ import { createHmac } from "node:crypto";
 import { networkOf } from "../../../kernel/authority/rates.js";
 import { tokenOf } from "../../../kernel/authority/token-caller.js";
 import type { CallContext } from "../../../kernel/context.js";
+import { hashJson } from "../../../kernel/hash.js";
+import type { JsonObject } from "../../../kernel/json.js";
 
 export type Voter = (blockId: string, version: number) => string;
 
@@ -20,7 +22,8 @@ export function voterOf({ caller, address = "" }: CallContext, voterKey: string)
   return () => first?.id ?? caller.actor;
 }
 
+/** An answer with no name is known by its votes on the block, so it neither replaces another's nor counts twice. */
 export const pastedVoter =
-  (name: string): Voter =>
-  () =>
-    `pasted ${name.toLowerCase()}`;
+  (name: string | undefined, votes: JsonObject[]): Voter =>
+  (blockId) =>
+    `pasted ${name?.toLowerCase() || hashJson(votes.filter(({ block_id }) => block_id === blockId))}`;

@@ -71,7 +71,9 @@ export function criticCards(slugField: Html): Html {
     fields: [
       html`<p class="quiet">${ABOUT_PASTING}</p>`,
       slugField,
-      input("actor", "Who wrote it (optional)", { hint: "Answers under one name count as one voter." }),
+      input("actor", "Who wrote it (optional)", {
+        hint: "Shown beside each point. Answers under one name count as one voter.",
+      }),
       textArea("text", "The answer", { required: true }),
     ],
     buttons: button("Record the answer", { look: "primary" }),

@@ -31,7 +31,7 @@ function forModels(context: PageContext, invitation: Invitation): Html {
     `${link}&share=${encodeURIComponent(context.query("share") ?? "")}`;
   const votes = ({ block_id, content_hash }: GraphBlock): Html[] =>
     Object.entries(VERDICTS).map(([verdict, label]) => {
-      const vote = encodeURIComponent([block_id, verdict, "", "", content_hash].join("|"));
+      const vote = encodeURIComponent([block_id, verdict, "", content_hash].join("|"));
       const url = withToken(`${context.baseUrl}/web/run/BLOCK_VERDICT?body=${vote}`);
       return html`<li>${label}: <a href="${url}" rel="nofollow">${url}</a></li>`;
     });

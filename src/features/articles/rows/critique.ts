@@ -42,8 +42,8 @@ export function critiqueRows(services: FeedbackServices) {
   }
 
   const readBody = (key: CritiqueKey) => (body: string, caller: Caller) => {
-    const { invitation: slug, name } = tokenOf(caller)?.record ?? {};
-    return slug ? readTagBody(key, body, { slug, name }, jsonLimitsFor(caller, services.limits)) : undefined;
+    const { invitation, name } = tokenOf(caller)?.record ?? {};
+    return invitation ? readTagBody(key, body, name, jsonLimitsFor(caller, services.limits)) : undefined;
   };
 
   return [

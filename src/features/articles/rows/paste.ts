@@ -11,7 +11,7 @@ import { inputSchemaOf } from "../../../kernel/rows/shipped.js";
 import { meteredScan, type Tag } from "../../../kernel/syntax/tags.js";
 import { CRITIQUE_ARGS, type CritiqueKey, CritiqueValidator, isCritique } from "../feedback/critic.js";
 import { addFeedback, type NewFeedback } from "../feedback/records.js";
-import { type Known, readTagBody } from "../feedback/tag-body.js";
+import { readTagBody } from "../feedback/tag-body.js";
 import { pastedVoter } from "../feedback/voters.js";
 import { actor, EXAMPLE_BLOCK, slug } from "../fields.js";
 import { requireArticle } from "../queries.js";
@@ -48,7 +48,7 @@ export function pasteRow(services: ArticleServices) {
     );
   }
 
-  function read(tag: Tag, known: Known): Read {
+  function read(tag: Tag, speaker: string | undefined): Read {
     const { key, body, surplusCloser } = tag;
     if (!isCritique(key)) {
       throw new GrammarError(
@@ -61,7 +61,7 @@ export function pasteRow(services: ArticleServices) {
     const args = CRITIQUE_ARGS[key];
     const bound = bindArguments(
       inputSchemaOf({ args }),
-      { args: readTagBody(key, body, known, limits) },
+      { args: readTagBody(key, body, speaker, limits) },
       { limits },
     );
     return { tag, key, args: parseArguments(z.strictObject(args), bound, "bad_arguments") as JsonObject };
@@ -73,7 +73,7 @@ export function pasteRow(services: ArticleServices) {
     whenToUse: "a critic could not open links and answered in its chat. No other tag in the answer is run.",
     args: {
       slug,
-      actor: actor.describe("the critic's name, for tags that give none. Its votes count once under it"),
+      actor: actor.describe("the critic's name, shown beside each item. Its votes count once under it"),
       text: text.describe("the whole answer"),
     },
     example: `runbook|a chat model|[BLOCK_COMMENT]${EXAMPLE_BLOCK}|Which node is meant?[/BLOCK_COMMENT]`,
@@ -100,19 +100,18 @@ export function pasteRow(services: ArticleServices) {
       };
       const critiques = tags.flatMap((tag) => {
         try {
-          return read(tag, { slug, name: actor });
+          return read(tag, actor);
         } catch (error) {
           return refuse(tag, error);
         }
       });
       const name = actor || "a pasted answer";
-      // One answer is one voter, however many names it signs with.
-      const signed = critiques.find(({ args }) => args.actor)?.args.actor;
+      const votes = critiques.filter(({ key }) => key === "BLOCK_VERDICT").map(({ args }) => args);
       const validator = new CritiqueValidator(services, context, {
         rights,
         receipt,
         name,
-        voter: pastedVoter(actor || String(signed ?? name)),
+        voter: pastedVoter(actor, votes),
         author: null,
         only: slug,
         onceUnder: `${slug} ${name}`,
