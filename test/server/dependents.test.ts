@@ -128,3 +128,35 @@ test("the server syncs a description that it can fetch, keeps no header, and the
   expect((await server.result("DIR_ORIGINS", {})).origins).toMatchObject([{ provider: "locked" }]);
   expect((await server.result("DIR_IMPORT_OPENAPI", { provider: "shop", ...given })).added).toHaveLength(2);
 });
+
+test("a source of several batches goes whole or not at all, and each row keeps its history", async () => {
+  const server = await startServer();
+  const operations = Array.from({ length: 210 }, (_, at) => [`/${at}`, { post: { operationId: `n${at}` } }]);
+  const text = JSON.stringify({
+    openapi: "3.1.0",
+    info: { title: "Big" },
+    paths: Object.fromEntries(operations),
+  });
+  await server.result("DIR_IMPORT_OPENAPI", { provider: "big", text, base_url: "http://127.0.0.1:1" });
+  await putFlow(server, "X_FLOW", "BIG_N99");
+  const removal = { provider: "big", with_rows: true };
+  expect(await server.dispatch({ key: "DIR_ORIGIN_DELETE", args: removal })).toMatchObject({
+    message: "BIG_N99 is a step of X_FLOW.",
+  });
+  expect(await keysOf(server, "row:BIG_", true)).toEqual([]);
+  const path = "row:BIG_N99";
+  const { content } = await server.result("OBJECT_READ", { path });
+  const { removed } = await server.result("DIR_ORIGIN_DELETE", { ...removal, with_flows: true });
+  expect([removed.length, await keysOf(server, "row:BIG_"), await keysOf(server, "row:X_")]).toEqual([
+    210,
+    [],
+    [],
+  ]);
+  expect((await server.result("OBJECT_HISTORY", { path })).versions).toMatchObject([
+    { version: 2, deleted: true, actor: "owner", bytes: 0 },
+    { version: 1, deleted: false },
+  ]);
+  expect(await server.result("OBJECT_READ", { path, version: 1 })).toMatchObject({ content });
+  await server.result("OBJECT_MUTATE", { path, current_hash: "new", content });
+  expect(await server.result("OBJECT_READ", { path, version: 3 })).toMatchObject({ content });
+});

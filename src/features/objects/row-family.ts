@@ -32,7 +32,7 @@ export function rowFamily(directory: Directory, limits: Limits): Family {
         const writer = await DirectoryWriter.begin(directory, transaction);
         if (jsonOf(await writer.current(key)) !== before) return false;
         const judged = record?.hash ?? NEW;
-        await (row ? writer.putAlone(row, judged) : writer.delete(key, judged));
+        await (row ? writer.putAlone(row, judged) : writer.delete([{ key, expected: judged }]));
         return true;
       },
     };

@@ -32,7 +32,11 @@ export async function dependentsOf(
   const reached = new Set(keys);
   for (const { key, uses } of rows) {
     if (uses.secrets.some((name) => names.includes(name))) reached.add(key);
-    for (const step of uses.steps) flowsByStep.set(step, [...(flowsByStep.get(step) ?? []), key]);
+    for (const step of uses.steps) {
+      const flows = flowsByStep.get(step) ?? [];
+      flows.push(key);
+      flowsByStep.set(step, flows);
+    }
   }
   // A set's iterator also visits what is added on the way.
   for (const key of reached) for (const flow of flowsByStep.get(key) ?? []) reached.add(flow);

@@ -4,7 +4,7 @@ import { EFFECTS, type Effect, type RowDefinition } from "../row.js";
 import { contains } from "../store/queries.js";
 import type { Database } from "../store/store.js";
 import { checkFlow } from "../syntax/flow/check.js";
-import { flowError, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
+import { flowError, keysMentionedIn, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
 import type { Defined } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
@@ -117,4 +117,11 @@ export async function refuseIfNeeded(db: Database, key: string, alsoGoing: strin
     "Change or delete those flows first, or disable the row instead.",
     { flows },
   );
+}
+
+/** The same for any number of rows, with one look at the flows. */
+export async function refuseIfAnyNeeded(db: Database, keys: Set<string>): Promise<void> {
+  const flows = await db.selectFrom("directory").select("content").where("type", "=", "flow").execute();
+  for (const key of new Set(flows.flatMap(({ content }) => keysMentionedIn(content))))
+    if (keys.has(key)) await refuseIfNeeded(db, key);
 }

@@ -203,7 +203,7 @@ export class Import {
     const { source } = this;
     const writer = await DirectoryWriter.begin(this.directory, transaction);
     for (const { row, expected } of this.puts) await writer.put(row, expected);
-    for (const { key, expected } of this.deletes) await writer.delete(key, expected);
+    await writer.delete(this.deletes);
     const forget = (from: string, keys: string[]): Promise<unknown> =>
       transaction.db
         .deleteFrom("imported_rows")

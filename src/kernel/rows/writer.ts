@@ -1,15 +1,19 @@
-import { now } from "../../util/time.js";
-import type { Caller } from "../caller.js";
+import { now, pacer } from "../../util/time.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
 import type { RowDefinition } from "../row.js";
 import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
-import { keepFirstVersion, keepVersion, lockLatest, OUTSIDE } from "../store/versions.js";
-import { stepsFirst } from "../syntax/flow/tree.js";
-import { checkOwnRow } from "./authoring.js";
+import {
+  type Author,
+  keepDeletions,
+  keepFirstVersion,
+  keepVersion,
+  lockLatest,
+  OUTSIDE,
+} from "../store/versions.js";
 import type { Directory } from "./directory.js";
-import { flowsCalling, refuseIfNeeded, strongest } from "./flows.js";
+import { flowsCalling, refuseIfAnyNeeded, strongest } from "./flows.js";
 import { moveUpstream } from "./move-upstream.js";
 import { behaviourHash, definitionOf, jsonOf, Row, SERVER } from "./row.js";
 
@@ -22,12 +26,18 @@ const UNTESTED: TestColumns = {
   last_response: null,
 };
 
+const DELETED_TOGETHER = 200;
+const ROW_PATH = "row:";
+
 const logChange = prepared((db) =>
   db
     .insertInto("directory_changes")
     .values({ key: "", version: 0 })
     .onConflict((conflict) => conflict.column("key").doUpdateSet({ version: 0 })),
 );
+
+/** The hash may be left out only under a guard on the whole directory. */
+type Deletion = { key: string; expected?: string };
 
 export type Written = "created" | "updated" | "unchanged";
 
@@ -89,20 +99,15 @@ export class DirectoryWriter {
     return written;
   }
 
-  async delete(key: string, expectedHash: string): Promise<void> {
-    const current = await this.expect(key, expectedHash);
-    await refuseIfNeeded(this.transaction.db, key);
-    await keepRowVersion(this.transaction, key, jsonOf(current), undefined);
-    await this.transaction.db.deleteFrom("directory").where("key", "=", key).execute();
-    await this.noteChange(key);
-  }
-
-  /** Each goes before any that it calls. */
-  async deleteFlows(keys: string[], caller: Caller): Promise<void> {
-    for (const flow of stepsFirst(await this.directory.records(keys, this.transaction.db)).reverse()) {
-      checkOwnRow(caller, flow);
-      await this.delete(flow.key, flow.hash);
+  /** It is refused if a flow that stays calls one of them. A source can have thousands, so they go in batches. */
+  async delete(rows: Deletion[]): Promise<void> {
+    if (rows.length === 0) return;
+    const pace = pacer();
+    for (let start = 0; start < rows.length; start += DELETED_TOGETHER) {
+      await pace();
+      await this.deleteBatch(rows.slice(start, start + DELETED_TOGETHER));
     }
+    await refuseIfAnyNeeded(this.transaction.db, new Set(rows.map(({ key }) => key)));
   }
 
   /** Keeps a test's outcome, unless the row's behaviour changed while the test ran. */
@@ -117,6 +122,30 @@ export class DirectoryWriter {
   async forgetTest(key: string): Promise<void> {
     const current = await this.current(key);
     if (current && current.test_state !== "untested") await this.update(key, UNTESTED);
+  }
+
+  private async deleteBatch(rows: Deletion[]): Promise<void> {
+    const { transaction, version } = this;
+    const { db } = transaction;
+    const keys = rows.map(({ key }) => key);
+    const stored = await db
+      .selectFrom("directory")
+      .select(["key", "hash"])
+      .where("key", "in", keys)
+      .execute();
+    const hashes = new Map(stored.map(({ key, hash }) => [ROW_PATH + key, hash]));
+    for (const { key, expected } of rows)
+      if (expected !== undefined && expected !== hashes.get(ROW_PATH + key)) await this.expect(key, expected);
+    for (const path of await keepDeletions(transaction, hashes, authorOf(transaction))) {
+      const key = path.slice(ROW_PATH.length);
+      await keepRowVersion(transaction, key, jsonOf(await this.current(key)), undefined);
+    }
+    await db.deleteFrom("directory").where("key", "in", keys).execute();
+    await db.deleteFrom("directory_changes").where("key", "in", keys).execute();
+    await transaction.insert(
+      "directory_changes",
+      keys.map((key) => ({ key, version })),
+    );
   }
 
   /** A step that becomes sensitive, or stronger in effect, must not stay within reach through its flows. */
@@ -153,6 +182,8 @@ export class DirectoryWriter {
   }
 }
 
+const authorOf = ({ author }: Transaction): Author => author ?? { actor: SERVER, receipt: null };
+
 /** Adds a write to the history of the object `row:KEY`. Without `after`, it is a deletion. */
 async function keepRowVersion(
   transaction: Transaction,
@@ -160,8 +191,8 @@ async function keepRowVersion(
   before: string | undefined,
   after: Row | undefined,
 ): Promise<void> {
-  const path = `row:${key}`;
-  const author = transaction.author ?? { actor: SERVER, receipt: null };
+  const path = ROW_PATH + key;
+  const author = authorOf(transaction);
   const first = before === undefined && after && { path, content: after.json, hash: after.hash };
   if (first && (await keepFirstVersion(transaction, first, author))) return;
   // A row that is older than its history has a state that no version holds yet.

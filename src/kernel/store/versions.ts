@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { now } from "../../util/time.js";
 import { sha256 } from "../hash.js";
 import { prepared } from "./queries.js";
@@ -93,6 +94,35 @@ export async function keepVersion(
   const columns = { ...facts, content: content ?? null };
   await db.updateTable("objects").set(columns).where("path", "=", path).execute();
   return { path, ...columns };
+}
+
+/** Adds a deletion to each path whose latest version has the hash given, in three statements. Gives the other paths. */
+export async function keepDeletions(
+  { db, insert }: Transaction,
+  hashes: Map<string, string>,
+  author: Author,
+): Promise<string[]> {
+  const latest = await db
+    .selectFrom("objects")
+    .select(["path", "hash"])
+    .where("path", "in", [...hashes.keys()])
+    .execute();
+  const paths = new Set(latest.flatMap(({ path, hash }) => (hash === hashes.get(path) ? path : [])));
+  if (paths.size > 0) {
+    const next = sql<number>`version + 1`;
+    const deleted = await db
+      .updateTable("objects")
+      .set({ version: next, whole_version: next, hash: null, content: null })
+      .where("path", "in", [...paths])
+      .returning(["path", "version", "whole_version", "hash"])
+      .execute();
+    const rest = { bytes: 0, ...author, at: now(), ...deltaBetween("", "") };
+    await insert(
+      "object_versions",
+      deleted.map((facts) => ({ ...facts, ...rest })),
+    );
+  }
+  return [...hashes.keys()].filter((path) => !paths.has(path));
 }
 
 /** A kept version's content, by its number or its hash. A deletion has none. */

@@ -13,6 +13,8 @@ import {
   expectDependents,
   expectedDependents,
   type Guard,
+  guardDirectory,
+  requireSameKeys,
   withFlows,
 } from "../../../kernel/rows/dependents.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
@@ -123,13 +125,16 @@ export function directoryWrites(directory: Directory) {
       async run({ key, expected_hash, with_flows, expected_dependents }, { caller }) {
         const current = await directory.requireRecord(key, caller);
         checkDeletable(directory, caller, current);
-        const guard = await expectDependents(directory, caller, { keys: [key] }, expected_dependents);
-        const flows = with_flows ? await dependentsOf(directory, caller, { keys: [key] }) : undefined;
+        const guard =
+          with_flows || expected_dependents !== undefined ? await guardDirectory(directory) : undefined;
+        const dependents = guard ? await dependentsOf(directory, caller, { keys: [key] }) : [];
+        requireSameKeys(expected_dependents, dependents);
+        const flows = with_flows ? dependents : undefined;
+        for (const flow of await directory.records(flows ?? [])) checkOwnRow(caller, flow);
         return new Change(async (transaction) => {
           await guard?.(transaction);
           const writer = await DirectoryWriter.begin(directory, transaction);
-          await writer.deleteFlows(flows ?? [], caller);
-          await writer.delete(key, expected_hash);
+          await writer.delete([{ key, expected: expected_hash }, ...(flows ?? []).map((key) => ({ key }))]);
           return { key, deleted: true, row: definitionOf(current), flows };
         });
       },

@@ -48,8 +48,7 @@ export async function removeSource<Facts extends JsonObject>(
   return new Change(async (transaction) => {
     await guard(transaction);
     const writer = await DirectoryWriter.begin(directory, transaction);
-    if (with_flows) await writer.deleteFlows(flows, caller);
-    for (const key of removed) await writer.delete(key, (await writer.current(key))?.hash ?? "");
+    await writer.delete((with_flows ? all : removed).map((key) => ({ key })));
     await source.forget(transaction, facts);
     return result;
   });

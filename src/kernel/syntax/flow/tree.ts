@@ -65,10 +65,13 @@ export function stepsFirst<Written extends { key?: unknown; type?: unknown; cont
   const visit = (row: Written | undefined): void => {
     if (!row || seen.has(row)) return;
     seen.add(row);
-    const mentions = row.type === "flow" ? String(row.content).match(/\b[A-Z][A-Z0-9_]{0,63}(?=:)/g) : null;
-    for (const key of mentions ?? []) visit(byKey.get(key));
+    if (row.type === "flow") for (const key of keysMentionedIn(String(row.content))) visit(byKey.get(key));
     ordered.push(row);
   };
   for (const row of rows) visit(row);
   return ordered;
 }
+
+/** All that may be a step's key in a flow's text, found without parsing it. */
+export const keysMentionedIn = (content: string): string[] =>
+  content.match(/\b[A-Z][A-Z0-9_]{0,63}(?=:)/g) ?? [];
