@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
 import { expectAccessible, expectInert, HOSTILE, returnToTab, tabTo } from "../support/console.js";
 import { block, startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
 
 const open = useBrowser();
@@ -268,7 +269,22 @@ test("disabling or deleting a row, or deleting a secret, first names what depend
   await shows(page, "2 versions");
   await press(page, "Delete this row");
   await expect.poll(named).toEqual(["INNER", "LATER"]);
-  await press(page, "Delete it");
+  await press(page, "Delete it and these flows");
   await shows(page, "SHOP was deleted, with 2 flows");
   expect(await stored(server, "INNER")).toMatchObject({ error: "unknown_key" });
+});
+
+test("restoring a token's flow first says that it will run as the owner", async () => {
+  const server = await startServer();
+  const agent = await mint(server, "rows:DIR_PUT,ECHO", { name: "builder" });
+  const { hash } = await agent.putRow({ key: "THEIRS", type: "flow", content: block({}, "ECHO: hi") });
+  await server.result("DIR_DELETE", { key: "THEIRS", expected_hash: hash });
+  const page = await open(server, "/console/objects/content?path=row:THEIRS", { owner: true });
+  await press(page, "Restore it");
+  await shows(page, "wrote this version");
+  expect(await page.getByRole("dialog").innerText()).toContain("builder");
+  expect(await stored(server, "THEIRS")).toMatchObject({ error: "unknown_key" });
+  await press(page, "Restore it as mine");
+  await shows(page, "is restored");
+  expect(await stored(server, "THEIRS")).toMatchObject({ author: "owner" });
 });

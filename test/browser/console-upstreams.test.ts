@@ -49,7 +49,7 @@ test("a server is synced, pinned, has only the changes that were shown accepted,
   await page.getByText("Remove it", { exact: true }).click();
   await press(page, "Remove this server");
   await expect.poll(() => named(page)).toEqual(["USES_A (flow)", "UP_A", "UP_B", "UP_C"]);
-  await press(page, "Remove it");
+  await press(page, "Remove it and 1 flow");
   await shows(page, "Removed up and 4 rows");
   expect(await exists(server, "USES_A")).toBe(false);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { snapshotOf } from "../../src/features/directory/pages/draft.js";
 import { restart, startServer } from "../support/server.js";
-import { colleague } from "../support/sessions.js";
+import { browserOf, colleague } from "../support/sessions.js";
 import { runSql } from "../support/storage.js";
 
 const NEEDED = ["SESSION_LINK", "SESSION_START", "SESSION_END", "DIR_GET", "DIR_PATCH"];
@@ -52,4 +53,20 @@ test("a database in which signing in is disabled lets its owner in after a start
   const server = await restart(before);
   expect(await signsIn(server)).toBe(true);
   expect(await server.result("DIR_GET", { key: "DIR_MERGE" })).toMatchObject({ enabled: false });
+});
+
+test("with every other row disabled, the owner signs in and enables one from its page", async () => {
+  const before = await startServer();
+  await runSql(before.storage, "update directory set enabled = 0, hash = 'disabled'");
+  const server = await restart(before);
+  const { url } = await server.result("SESSION_LINK", {});
+  const browser = browserOf(server, await server.keyless.request("POST", url.slice(server.url.length)));
+  const { http } = await browser.request("GET", "/console/directory/DIR_BROWSE/edit");
+  expect(http.text).toContain('data-action="row-save"');
+  const row = await server.result("DIR_GET", { key: "DIR_BROWSE" });
+  const base = JSON.stringify(snapshotOf(row, row.hash));
+  const fields = { key: "DIR_BROWSE", base, enabled: "true" };
+  expect(await browser.request("POST", "/console/actions/row-save", fields)).toMatchObject({
+    notice: "Saved.",
+  });
 });

@@ -16,6 +16,8 @@ export function rowItems(id: string, keys: string[], total = keys.length): Quest
 interface Wording extends Omit<Question, "items"> {
   /** With this it asks even if nothing depends on it, and says this instead of the detail. */
   ifNone?: string;
+  /** The button's words, if they differ when something does depend on it. */
+  agreeIfAny?: string;
 }
 
 /** Names the rows that would stop working, and gives the `expected_dependents` that was agreed to. */
@@ -23,11 +25,15 @@ export async function agreeToDependents(
   context: PageContext,
   fields: Fields,
   used: { key: string } | { secret: string },
-  { ifNone, ...question }: Wording,
+  { ifNone, agreeIfAny, ...question }: Wording,
 ): Promise<string | undefined> {
   const found = await context.read("DIR_DEPENDENTS", { ...used, limit: MOST_NAMED }).catch(ifOutOfReach);
   if (found && found.total > 0)
-    requireAgreement(fields, { ...question, items: rowItems(found.hash, found.keys, found.total) });
+    requireAgreement(fields, {
+      ...question,
+      agree: agreeIfAny ?? question.agree,
+      items: rowItems(found.hash, found.keys, found.total),
+    });
   else if (ifNone) {
     const label = found ? ifNone : "Your token cannot see which rows depend on it.";
     requireAgreement(fields, { ...question, detail: undefined, items: [{ id: "none", label }] });

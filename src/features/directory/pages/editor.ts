@@ -202,9 +202,11 @@ export const deleteRow: Action = async (context, fields) => {
     { key },
     {
       question: `Delete ${key}?`,
-      detail: "These flows would lose a step, so they are deleted with it. Each can be restored.",
+      detail:
+        "These flows would lose a step, so they are deleted with it. To keep them, cancel, and edit them or disable this row.",
       ifNone: "No flow uses it.",
       agree: "Delete it",
+      agreeIfAny: "Delete it and these flows",
       danger: true,
     },
   );

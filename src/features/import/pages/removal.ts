@@ -29,7 +29,7 @@ export async function removeOnceAgreed(
     question: `Remove ${name}?`,
     detail: `This deletes ${counted(removed.length, "row")}${withFlows}, edited or not. Its secrets stay in the vault.`,
     items: items.length > 0 ? items : [{ id: hash, label: "It has no rows." }],
-    agree: "Remove it",
+    agree: flows.length > 0 ? `Remove it and ${counted(flows.length, "flow")}` : "Remove it",
     danger: true,
   });
   await remove({ expected_hash: hash, with_flows: true });

@@ -1,12 +1,15 @@
 import { html } from "hono/html";
+import { requireAgreement } from "../../../doors/web/agreement.js";
 import { resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import { restoreLineEnds } from "../../../doors/web/line-ends.js";
-import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { reword } from "../../../doors/web/problems.js";
+import { namesOf } from "../../../doors/web/row-views.js";
 import { NEW } from "../../../kernel/compare-and-swap.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../../kernel/json.js";
+import { SERVER } from "../../../kernel/rows/row.js";
 import { toLf } from "../../../util/lines.js";
 import { claimNotices, findObject, type ObjectText, objectAddress, objectScreen } from "./object.js";
 
@@ -128,10 +131,31 @@ export const saveObject: Action = async (context, fields) => {
   }
 };
 
+/** A row belongs to whoever last wrote it, so restoring a token's row gives it the owner's authority. */
+async function askAboutAdopting(
+  context: PageContext,
+  fields: Fields,
+  path: string,
+  version: string,
+): Promise<void> {
+  const cursor = String(Number(version) + 1);
+  const actor = (await context.read("OBJECT_HISTORY", { path, cursor, limit: 1 })).versions[0]?.actor;
+  if (!actor || [context.actor, SERVER].includes(actor)) return;
+  const nameOf = await namesOf(context, [actor]);
+  requireAgreement(fields, {
+    question: "Restore it as your own row?",
+    detail: "It will run on your authority, and go on working when that token has died. Read it first.",
+    items: [{ id: actor, label: html`The token <bdi>${nameOf(actor)}</bdi> wrote this version.` }],
+    agree: "Restore it as mine",
+    danger: true,
+  });
+}
+
 /** Writes an old version back, in place of the one that its page showed as the latest. */
 export const restoreObject: Action = async (context, fields) => {
   const [path, version] = [fields.text("path"), fields.text("version")];
   const { content } = await context.read("OBJECT_READ", { path, version });
+  if (path.startsWith("row:")) await askAboutAdopting(context, fields, path, version);
   await context
     .call("OBJECT_MUTATE", { path, current_hash: fields.text("current_hash"), content })
     .catch((error: unknown) => {
