@@ -30,7 +30,7 @@ test("a task's faults stand at their fields, and two presses make one task", asy
   expect(await problemAt(page, "command-1")).toMatch(/^A task needs a test/);
   await page.getByText("Add test 2").click();
   await send({ "invariant-2": "it builds" });
-  expect(await problemAt(page, "command-2")).toBe("Test 2 needs a command.");
+  expect(await problemAt(page, "command-2")).toBe("This test needs a command.");
   await page.locator("[name=kind-2]").selectOption("call");
   await send({ "call-2": "not a key" });
   expect(await problemAt(page, "call-2")).toMatch(/^“Row” /);
@@ -134,6 +134,50 @@ test("an edit changes only what was typed, and meets another's revision without 
   const saved = await task("odd");
   expect(saved).toMatchObject({ objective: "Two\nlines", detail: "a\r\nb", priority: 1, max_attempts: 9 });
   expect([saved.acceptance, saved.evidence_required]).toEqual([acceptance.slice(0, 2), []]);
+});
+
+test("typed text stays with its test when another revision moves, changes or removes tests", async () => {
+  const { server, create, task } = await startWork();
+  const [a, b, c, d] = ["a", "b", "c", "d"].map((word) => ({ call: "ECHO", args: word }));
+  const secret = { command: "true\ntrue", hidden: true };
+  await create({ task_id: "t", acceptance: [a, b, secret, c] });
+  const page = await open(server, "/console/work/task/t/edit", { owner: true });
+  const group = (name) => page.getByRole("group", { name, exact: true });
+  await group("Test 2").getByLabel("Arguments").fill("mine");
+  await group("Test 3").locator("[name^=command]").fill("true\nfalse");
+  await group("Test 4").getByLabel("Remove this test").check();
+  await page.getByText("Add test 5").click();
+  await group("Test 5").locator("[name^=command]").fill("added");
+  const meet = async (acceptance, first) => {
+    await server.result("TASK_REVISE", { task_id: "t", acceptance });
+    await press(page, "Save");
+    await expect.poll(() => group("Test 1").getByLabel("Arguments").inputValue()).toBe(first);
+    await group("Your version of a test").waitFor();
+  };
+  await meet([b, c], "mine");
+  await meet([d, a, b, c], "d");
+  await expectAccessible(page);
+  await press(page, "Save");
+  await page.waitForURL("**/task/t");
+  expect((await task("t")).acceptance).toEqual([
+    d,
+    a,
+    { ...b, args: "mine" },
+    { command: "added" },
+    { ...secret, command: "true\nfalse" },
+  ]);
+});
+
+test("a refused submission reads as refused among the receipts", async () => {
+  const { server, create, lease } = await startWork();
+  await create({ acceptance: [wantsWord("yes")] });
+  const held = await lease();
+  await held.submit({ word: "no" });
+  await held.submit({ word: "yes" });
+  const page = await open(server, "/console/receipts?key=WORK_SUBMIT", { owner: true });
+  expect(await page.locator("tbody .badge").allTextContents()).toEqual(["ok", "refused"]);
+  await page.getByRole("link", { name: "WORK_SUBMIT" }).last().click();
+  expect(await page.locator("h1 .badge.bad").textContent()).toBe("refused");
 });
 
 test("a replacement names the dependents first, and they follow it", async () => {

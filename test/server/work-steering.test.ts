@@ -40,6 +40,18 @@ describe("an action names the state that its author saw", () => {
     expect(await deep.heartbeat()).toMatchObject({ ok: true });
   });
 
+  test("superseding spares a dependent that came after the read", async () => {
+    const { server, create, task } = await startWork();
+    const id = await create();
+    const act = ({ dependents_hash }) =>
+      steer(server, id, "supersede", { unblock: true, expected_dependents: dependents_hash });
+    const seen = await task(id);
+    const later = await create({ depends_on: [id] });
+    expect(await act(seen)).toMatchObject({ error: "STALE" });
+    expect(await task(later)).toMatchObject({ depends_on: [id], ready: false });
+    expect(await act(await task(id))).toMatchObject({ ok: true });
+  });
+
   test("an edit of a token is refused after another edit, and not after a call", async () => {
     const server = await startServer();
     const agent = await mint(server, "read", { uses: 9 });
@@ -111,6 +123,9 @@ test("a task's events tell refusals from acceptances after pruning too, and leav
     "created leased refused released repair_required retried leased accepted completed",
   );
   expect(await story(2)).toEqual(["completed", "accepted"]);
+  const { receipts } = await server.result("RECEIPT_LIST", { key: "WORK_SUBMIT" });
+  expect(receipts.map(({ refused }) => refused)).toEqual([undefined, true]);
+  expect(await server.result("RECEIPT_GET", receipts[1].id)).toMatchObject({ state: "ok", refused: true });
 });
 
 test("the queued order is the one in which tasks are leased", async () => {

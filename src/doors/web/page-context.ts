@@ -110,5 +110,6 @@ export function fieldsOf(body: Json | undefined): Fields {
     text,
     optional: (name) => text(name).trim() || undefined,
     has: (name) => all(name).length > 0,
+    names: () => Object.keys(body),
   };
 }

@@ -79,6 +79,8 @@ export interface Fields {
   /** Every value, as of checkboxes that share a name. */
   all(name: string): string[];
   has(name: string): boolean;
+  /** In the order of the form. */
+  names(): string[];
 }
 
 /** What the browser does after an action. A GrammarError is shown in the form, which keeps what was typed. */

@@ -35,10 +35,6 @@ async function namesById(context: PageContext, ids: string[]): Promise<Record<st
   return Object.fromEntries(beneath?.tokens.map((token) => [token.id, labelOfToken(token)]) ?? []);
 }
 
-/** A preview ran nothing, so it must not read as a success. */
-export const labelOfState = ({ state, preview }: RowResult<"RECEIPT_LIST">["receipts"][number]): string =>
-  preview && state === "ok" ? "preview" : state;
-
 type Upstreams = RowResult<"DIR_UPSTREAMS">;
 type Server = Upstreams["upstreams" | "hand_written"][number];
 

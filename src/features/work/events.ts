@@ -1,5 +1,5 @@
 // A task's story, picked from its entries on the chain. It reads no payload, so pruning leaves it whole.
-import { sql } from "kysely";
+import { summaryOf, withVerdicts } from "../../kernel/ledger/receipts.js";
 import type { Database } from "../../kernel/store/store.js";
 
 const BY_ROW = {
@@ -32,15 +32,9 @@ export type TaskEvent = {
 
 /** The latest first. Heartbeats, tests and the worker's other calls are left out. */
 export async function eventsOf(db: Database, task: string, limit: number): Promise<TaskEvent[]> {
-  // A refusal is a call that succeeded too. Only an accepted one sees its task complete while it runs.
-  const sawCompletion = sql<number>`(
-    select count(*) from audit where audit.task = receipts.task and audit.action = 'task_completed'
-    and audit.seq between receipts.first_seq and receipts.seq
-  )`;
-  const calls = await db
+  const records = await db
     .selectFrom("receipts")
-    .select(["id", "key", "actor", "state", "at", "first_seq", "seq"])
-    .select(sql<number>`case when key = 'WORK_SUBMIT' then ${sawCompletion} else 0 end`.as("completions"))
+    .selectAll()
     .where("task", "=", task)
     .where("key", "in", Object.keys(BY_ROW))
     .where((where) => where.or([where("state", "=", "ok"), where("key", "=", "WORK_SUBMIT")]))
@@ -48,6 +42,10 @@ export async function eventsOf(db: Database, task: string, limit: number): Promi
     .orderBy("first_seq", "desc")
     .limit(limit)
     .execute();
+  const calls = await withVerdicts(
+    db,
+    records.map((record) => ({ ...summaryOf(record), seq: record.first_seq })),
+  );
   const notes = await db
     .selectFrom("audit")
     .select(["action", "at", "seq"])
@@ -57,11 +55,11 @@ export async function eventsOf(db: Database, task: string, limit: number): Promi
     .limit(limit)
     .execute();
   const events = [
-    ...calls.map(({ id, key, actor, state, at, first_seq, completions }) => {
+    ...calls.map(({ id, key, actor, state, at, seq, refused }) => {
       const event = BY_ROW[key as keyof typeof BY_ROW];
-      const verdict = Number(completions) > 0 ? "accepted" : "refused";
+      const verdict = refused ? "refused" : "accepted";
       const outcome = event === "submitted" ? (state === "ok" ? verdict : state) : undefined;
-      return { seq: first_seq, event, at, actor, receipt: id, outcome };
+      return { seq, event, at, actor, receipt: id, outcome };
     }),
     ...notes.map(({ action, at, seq }) => ({ seq, event: BY_NOTE[action as keyof typeof BY_NOTE], at })),
   ].sort((one, other) => one.seq - other.seq);

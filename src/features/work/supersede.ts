@@ -1,8 +1,10 @@
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { sha256 } from "../../kernel/hash.js";
+import type { Database } from "../../kernel/store/store.js";
 import { reviseTask } from "./graph.js";
 import { specOf, withDefaults } from "./spec.js";
-import { findTask, isFinished, requireTask, type TaskWriter } from "./store.js";
+import { FINISHED, findTask, isFinished, requireTask, type TaskWriter } from "./store.js";
 import type { TaskRecord } from "./tables.js";
 import { isAuthor } from "./views.js";
 
@@ -10,14 +12,42 @@ const parkedFor = (id: string): string => `It depends on ${id}, which was supers
 const reasonFor = (id: string): string =>
   `${parkedFor(id)} Give that task a replacement, or revise this one and retry it.`;
 
+export async function dependentsHashOf(db: Database, id: string): Promise<string> {
+  const waiting = await db
+    .selectFrom("task_dependencies")
+    .innerJoin("tasks", "tasks.task_id", "task_dependencies.task_id")
+    .select("tasks.task_id")
+    .where("depends_on", "=", id)
+    .where("state", "not in", FINISHED)
+    .orderBy("seq")
+    .execute();
+  return sha256(waiting.map(({ task_id }) => task_id).join());
+}
+
+interface Superseding {
+  by?: string;
+  reason?: string;
+  unblock: boolean;
+  expected_dependents?: string;
+}
+
 /** Closes a task. Its dependents wait for `by` instead, go on without it, or else wait for the owner. */
 export async function supersede(
   writer: TaskWriter,
   task: TaskRecord,
-  { by, reason, unblock }: { by?: string; reason?: string; unblock: boolean },
+  { by, reason, unblock, expected_dependents }: Superseding,
   { caller, receipt }: CallContext,
 ): Promise<void> {
   const { task_id } = task;
+  if (
+    expected_dependents !== undefined &&
+    expected_dependents !== (await dependentsHashOf(writer.db, task_id))
+  )
+    throw new GrammarError(
+      "STALE",
+      `The tasks that wait for ${task_id} have changed since you read it.`,
+      "Read it again with WORK_GET, and decide afresh.",
+    );
   await writer.setState(task, "superseded", {
     superseded_by: by ?? null,
     reason: reason ?? (isFinished(task) ? task.reason : null),

@@ -45,6 +45,8 @@ export type TaskDetail = Task & {
   submission: { receipt: string; state: string } | null;
   /** Changes with the revision, state or lease of the task or of any of its repairs. */
   state_hash: string;
+  /** For its author: of the ids of the unfinished tasks that wait for it. */
+  dependents_hash?: string;
 };
 
 /** A lease's token is minted under the task's creator, but does not count as the creator. */

@@ -19,7 +19,13 @@ export interface StoredCall {
 export type ReceiptSummary = Pick<
   ReceiptRecord,
   "id" | "key" | "actor" | "state" | "error" | "at" | "ms" | "parent" | "task" | "seq"
-> & { actor_name?: string; preview?: true; expires_at?: string };
+> & {
+  actor_name?: string;
+  preview?: true;
+  /** The call succeeded, and its answer was that the work handed in does not pass. */
+  refused?: true;
+  expires_at?: string;
+};
 
 /** What a model used. */
 export type Usage = {
@@ -137,6 +143,47 @@ export function summaryOf(record: ReceiptRecord): ReceiptSummary {
     expires_at: expires_at ?? undefined,
   };
 }
+
+/**
+ * Marks the submissions that were refused. Only an accepted one sees its task complete while it runs, which the chain
+ * still shows once payloads are pruned.
+ */
+export async function withVerdicts<Summary extends ReceiptSummary>(
+  db: Database,
+  summaries: Summary[],
+): Promise<Summary[]> {
+  const judged = summaries.filter(
+    ({ key, state, preview }) => key === "WORK_SUBMIT" && state === "ok" && !preview,
+  );
+  if (judged.length === 0) return summaries;
+  const refused = await db
+    .selectFrom("receipts")
+    .select("id")
+    .where(
+      "id",
+      "in",
+      judged.map(({ id }) => id),
+    )
+    .where(({ not, exists, selectFrom }) =>
+      not(
+        exists(
+          selectFrom("audit")
+            .select("audit.seq")
+            .whereRef("audit.task", "=", "receipts.task")
+            .whereRef("audit.seq", ">=", "receipts.first_seq")
+            .whereRef("audit.seq", "<=", "receipts.seq")
+            .where("audit.action", "=", "task_completed"),
+        ),
+      ),
+    )
+    .execute();
+  const ids = new Set(refused.map(({ id }) => id));
+  return summaries.map((summary) => (ids.has(summary.id) ? { ...summary, refused: true } : summary));
+}
+
+/** A receipt's state for people. A preview ran nothing and a refusal completed nothing, so neither reads "ok". */
+export const labelOfState = ({ state, preview, refused }: ReceiptSummary): string =>
+  refused ? "refused" : preview && state === "ok" ? "preview" : state;
 
 export async function receiptView(
   db: Database,

@@ -45,7 +45,7 @@ export function morph(old: Element, fresh: Element, sent?: HTMLFormElement): voi
 function addKeys(root: Element): void {
   const counts = new Map<string, number>();
   for (const item of root.querySelectorAll(KEYED)) {
-    const within = item.parentElement?.closest("form, tr, li, [data-keep]") ?? null;
+    const within = item.parentElement?.closest("form, tr, li, .outcome, [data-keep]") ?? null;
     const key = `~${idOf(within)} ${item.localName} ${subjectOf(item)}`;
     counts.set(key, (counts.get(key) ?? 0) + 1);
     item.id = `${key} ${counts.get(key)}`;

@@ -8,7 +8,7 @@ import { table, timeOf } from "../../../doors/cli/text.js";
 import { errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
-import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { checkSignature, publicKeyOf } from "./signatures.js";
 
 const MOST_SHOWN_CHARS = 4000;
@@ -114,8 +114,10 @@ async function show({ client, output, env, commandLine }: Context, id: string): 
 
 const inWords = (value: Json | undefined): string => [value ?? []].flat().map(textOf).join(", ");
 
-const lineOf = ({ id, at, key, actor, actor_name, state, preview, error }: ReceiptSummary): string[] =>
-  [id, at, key, actor_name ?? actor, preview && state === "ok" ? "preview" : state, error].map(inWords);
+const lineOf = (receipt: ReceiptSummary): string[] => {
+  const { id, at, key, actor, actor_name, error } = receipt;
+  return [id, at, key, actor_name ?? actor, labelOfState(receipt), error].map(inWords);
+};
 
 /** RECEIPT_READ cuts a long result into pages for a model, and a terminal wants all of it. */
 async function read(context: Context<ResultOptions>, id: string): Promise<void> {

@@ -14,9 +14,9 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
-import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
-import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import { counted } from "../../../util/wording.js";
 import { ALL_CALLS } from "../rights.js";

@@ -15,11 +15,11 @@ import {
   time,
 } from "../../../doors/web/parts.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
-import { labelOfState, type NameOf, namesOf } from "../../../doors/web/row-views.js";
+import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
-import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { labelOfState, type ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
 import { replayCards, verifyCard } from "./actions.js";
 import { decisionCard, nextWaiting } from "./approval.js";

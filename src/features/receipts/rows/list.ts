@@ -3,7 +3,7 @@ import { z } from "zod";
 import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
 import { capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { type ReceiptSummary, summaryOf } from "../../../kernel/ledger/receipts.js";
+import { type ReceiptSummary, summaryOf, withVerdicts } from "../../../kernel/ledger/receipts.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import type { Store } from "../../../kernel/store/store.js";
@@ -129,8 +129,11 @@ export function receiptList(store: Store, directory: Directory) {
         db,
         records.map((record) => record.actor),
       );
-      const receipts = records.map(
-        (record): ReceiptSummary => ({ ...summaryOf(record), actor_name: names.get(record.actor) }),
+      const receipts = await withVerdicts(
+        db,
+        records.map(
+          (record): ReceiptSummary => ({ ...summaryOf(record), actor_name: names.get(record.actor) }),
+        ),
       );
       // Uncounted, the total is known only when one page holds it all.
       if (q || !count)

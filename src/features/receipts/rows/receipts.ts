@@ -18,6 +18,7 @@ import {
   seesOutcomeOf,
   summaryOf,
   withPayloads,
+  withVerdicts,
 } from "../../../kernel/ledger/receipts.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Limits } from "../../../kernel/limits.js";
@@ -60,6 +61,7 @@ export function receiptCapabilities(store: Store, signer: Signer, limits: Limits
         const record = await findReceipt(db, id);
         if (!record) throw noSuchReceipt(id);
         const actor_name = (await namesOfActors(db, [record.actor])).get(record.actor);
+        const [summary = summaryOf(record)] = await withVerdicts(db, [summaryOf(record)]);
         // Whoever may approve a call must be able to see what it is.
         const decidable = await mayApprove(directory, caller, record);
         if (decidable || isReaderOf(caller, record)) {
@@ -68,10 +70,17 @@ export function receiptCapabilities(store: Store, signer: Signer, limits: Limits
           const changed = view.state === "pending" ? await changedSinceAsked(directory, call) : undefined;
           const row = decidable ? await directory.catalog.find(record.key ?? "") : undefined;
           const about = row && { what: oneLine(row.block.labels.WHAT), effect: row.definition.effect };
-          return { ...view, actor_name, decidable: decidable || undefined, about, changed };
+          return {
+            ...view,
+            refused: summary.refused,
+            actor_name,
+            decidable: decidable || undefined,
+            about,
+            changed,
+          };
         }
-        if (await seesOutcomeOf(db, caller, record)) return { ...summaryOf(record), lent: true };
-        if (await seesAllCalls(directory, caller)) return { ...summaryOf(record), actor_name };
+        if (await seesOutcomeOf(db, caller, record)) return { ...summary, lent: true };
+        if (await seesAllCalls(directory, caller)) return { ...summary, actor_name };
         throw noSuchReceipt(id);
       },
     }),

@@ -6,6 +6,7 @@ import {
   ownReceipt,
   type ReceiptSummary,
   summaryOf,
+  withVerdicts,
 } from "../../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
@@ -61,7 +62,7 @@ export function receiptTree(db: Database) {
         { ...summaryOf(step), depth, start_ms: Math.max(0, startOf(step) - startOf(root)) },
         ...kept.filter(({ parent }) => parent === step.id).flatMap((child) => flatten(child, depth + 1)),
       ];
-      return { calls: flatten(root, 0), truncated: found.length > limit };
+      return { calls: await withVerdicts(db, flatten(root, 0)), truncated: found.length > limit };
     },
   });
 }

@@ -88,7 +88,7 @@ export async function askAboutSuperseding(context: PageContext, fields: Fields, 
       ...(isClosed ? [] : [{ id: task.state_hash, label: "It is closed for good, without completing." }]),
       ...workOf(context, read),
       ...tasks.map((each) => ({ id: each.task_id, label: html`${named(context, each)} ${fate}.` })),
-      ...(more > 0 ? [{ id: `${more} more`, label: `${numeral(more)} more ${fate}.` }] : []),
+      ...(more > 0 ? [{ id: `${task.dependents_hash}`, label: `${numeral(more)} more ${fate}.` }] : []),
     ],
     agree: isClosed ? "Change them" : "Supersede it",
     danger: !isClosed,
@@ -181,9 +181,9 @@ export const supersedeTask: Action = async (context, fields) => {
         : "will stop, and wait for you";
     await askAboutSuperseding(context, fields, read, fate);
   }
-  const reason = fields.optional("reason");
+  const [reason, expected_dependents] = [fields.optional("reason"), read.task.dependents_hash];
   await context
-    .call("TASK_SUPERSEDE", { ...guardOf(fields), by, unblock, reason })
+    .call("TASK_SUPERSEDE", { ...guardOf(fields), by, unblock, reason, expected_dependents })
     .catch(reword({ STALE: MOVED_ON, by: { field: "by" } }));
   return { notice: isClosed ? "They no longer wait for it." : "The task is superseded.", refresh: true };
 };

@@ -27,9 +27,7 @@ const EVENTS: Record<TaskEvent["event"], string> = {
 };
 
 export const outcomeBadge = (outcome: string): Content =>
-  outcome === "failed"
-    ? badge("no verdict", "wait")
-    : badge(outcome, outcome === "refused" ? "bad" : undefined);
+  outcome === "failed" ? badge("no verdict", "wait") : badge(outcome);
 
 export async function eventList(context: PageContext, events: TaskEvent[]): Promise<Content> {
   const nameOf = await namesOf(

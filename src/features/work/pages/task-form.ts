@@ -6,7 +6,7 @@ import type { PageContext } from "../../../doors/web/page.js";
 import { card } from "../../../doors/web/parts.js";
 import { SEES_WORKSPACE } from "../protected.js";
 import { MOST_TESTS, type Spec } from "../spec.js";
-import { KINDS, valuesOf } from "./task-values.js";
+import { KINDS, testsByTag, testValues, valuesOf } from "./task-values.js";
 
 /** Their fields are on the page from the start, and the style sheet unfolds them one at a time. */
 const BLANK_TESTS = 10;
@@ -17,24 +17,23 @@ type Options = NonNullable<Parameters<typeof input>[2]>;
 /** Controls that start with these values. One line would lose a value's line ends, so such a value gets more. */
 function controlsFor(values: Values, suffix = "") {
   const area = (name: string, label: string, options: Options & { source?: boolean } = {}): Html =>
-    textArea(name + suffix, label, { ...options, value: values[name + suffix] });
+    textArea(name + suffix, label, { ...options, value: values[name] });
   const line = (name: string, label: string, options: Options = {}): Html =>
-    values[name + suffix]?.includes("\n")
+    values[name]?.includes("\n")
       ? area(name, label, options)
-      : input(name + suffix, label, { ...options, value: values[name + suffix] });
+      : input(name + suffix, label, { ...options, value: values[name] });
   return { area, line };
 }
 
 const fold = (summary: string, isOpen: unknown, fields: Content): Html =>
   html`<details${Boolean(isOpen) && html` open`}><summary>${summary}</summary><div class="stack">${fields}</div></details>`;
 
-function testFields(number: number, offered: string[], values: Values): Html {
-  const { area, line } = controlsFor(values, `-${number}`);
-  const value = (name: string): string | undefined => values[`${name}-${number}`];
-  const kinds = Object.entries(KINDS).filter(([kind]) => offered.includes(kind) || kind === value("kind"));
-  const fields = html`<fieldset class="stack test"><legend>Test ${number}</legend>
+export function testFields(legend: string, tag: string, offered: string[], values: Values = {}): Html {
+  const { area, line } = controlsFor(values, `-${tag}`);
+  const kinds = Object.entries(KINDS).filter(([kind]) => offered.includes(kind) || kind === values.kind);
+  return html`<fieldset class="stack test"><legend>${legend}</legend>
 ${fieldRow(
-  select(`kind-${number}`, "Kind", kinds, { value: value("kind") }),
+  select(`kind-${tag}`, "Kind", kinds, { value: values.kind }),
   line("invariant", "What it shows (optional)", { placeholder: "the unit tests pass" }),
 )}
 <div class="for-command">${line("command", "Command", {
@@ -51,16 +50,13 @@ ${fieldRow(
 ${area("expect", "Checks on the result (optional)", {
   source: true,
   hint: html`One a line, such as <code>contains "ready"</code>. With none, it only has to succeed.`,
-})}${fold("More for this test", value("hidden") || value("seconds") || value("layer"), [
-  checkbox(`hidden-${number}`, "Hide this test from workers", { checked: Boolean(value("hidden")) }),
+})}${fold("More for this test", values.hidden || values.seconds || values.layer, [
+  checkbox(`hidden-${tag}`, "Hide this test from workers", { checked: Boolean(values.hidden) }),
   fieldRow(
     line("seconds", "Time limit in seconds", { type: "number", attributes: html` step="any" min="0.001"` }),
     line("layer", "Part at fault if it fails", { placeholder: "checkout" }),
   ),
-])}${value("kind") && checkbox(`remove-${number}`, "Remove this test")}</fieldset>`;
-  return number === 1 || value("kind")
-    ? fields
-    : html`<details class="another"><summary>Add test ${number}</summary>${fields}</details>`;
+])}${values.kind && checkbox(`remove-${tag}`, "Remove this test")}</fieldset>`;
 }
 
 export async function taskFields(
@@ -74,13 +70,21 @@ export async function taskFields(
   const [runsCommands, fetches] = await Promise.all(["LOCAL_EXEC", "HTTP_FETCH"].map(context.mayCall));
   const kinds = ["call", ...(runsCommands ? ["command"] : []), ...(fetches ? ["url"] : [])];
   const namesPaths = (await Promise.all(SEES_WORKSPACE.map(context.mayCall))).includes(true);
-  const count = Math.min((spec?.acceptance.length ?? 0) + BLANK_TESTS, MOST_TESTS);
+  const stored = [...testsByTag(spec)];
+  const blanks = Math.min(BLANK_TESTS, MOST_TESTS - stored.length);
   const goal = [
     line("objective", "Objective", { required: true, hint: "What must be true when it is done." }),
     area("detail", "Detail (optional)", { hint: "All else that a worker should know." }),
   ];
   const tests = [
-    Array.from({ length: count }, (_, index) => testFields(index + 1, kinds, values)),
+    stored.map(([tag, test], index) => testFields(`Test ${index + 1}`, tag, kinds, testValues(test))),
+    Array.from({ length: blanks }, (_, index) => {
+      const number = stored.length + index + 1;
+      const fields = testFields(`Test ${number}`, `${index + 1}`, kinds);
+      return number === 1
+        ? fields
+        : html`<details class="another"><summary>Add test ${number}</summary>${fields}</details>`;
+    }),
     isNew && checkbox("red_first", "Red first: run the tests now, and refuse the task if they already pass"),
   ];
   const options = [

@@ -1,8 +1,9 @@
 // From a task to the text of its form's fields, and back.
 import type { Fields } from "../../../doors/web/page.js";
 import { refusal, reword } from "../../../doors/web/problems.js";
+import { hashJson } from "../../../kernel/hash.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../../kernel/json.js";
-import { type AcceptanceTest, argsOf, checksOf, DEFAULTS, MOST_TESTS, type Spec } from "../spec.js";
+import { type AcceptanceTest, argsOf, checksOf, DEFAULTS, type Spec } from "../spec.js";
 
 export const KINDS = { command: "Run a command", call: "Call a row", url: "Fetch a URL" };
 const LACKS: Record<string, string> = { command: "a command", call: "a row to call", url: "a URL" };
@@ -19,7 +20,7 @@ const LISTS = [
   ["capabilities", "\n", /\n/],
 ] as const;
 
-function testValues(test: AcceptanceTest): Record<string, string> {
+export function testValues(test: AcceptanceTest): Record<string, string> {
   const { command = "", call = "", url = "", args = "", invariant = "", layer = "", timeout_ms } = test;
   return {
     ...{ kind: command ? "command" : call ? "call" : "url", command, call, url, invariant, layer },
@@ -29,6 +30,23 @@ function testValues(test: AcceptanceTest): Record<string, string> {
     hidden: test.hidden ? "on" : "",
   };
 }
+
+/**
+ * Each test under the end of its fields' names. That is made from its content, so that typed text stays with its test
+ * when another revision moves it. A blank test's fields end with a number.
+ */
+export function testsByTag(spec?: Spec): Map<string, AcceptanceTest> {
+  const tests = new Map<string, AcceptanceTest>();
+  for (const test of spec?.acceptance ?? []) {
+    let tag = `t${hashJson(test).slice(0, 12)}`;
+    while (tests.has(tag)) tag += "x";
+    tests.set(tag, test);
+  }
+  return tests;
+}
+
+const tagsIn = (fields: Fields): string[] =>
+  fields.names().flatMap((name) => /^kind-(\w+)$/.exec(name)?.[1] ?? []);
 
 export const valuesOf = (spec: Spec): Record<string, string> =>
   Object.fromEntries([
@@ -44,12 +62,15 @@ const listOf = (text: string, separator: RegExp): string[] =>
 
 const isAsShown = (sent: string, shown = ""): boolean => sent.trim() === shown.replace(/\r\n?/g, "\n").trim();
 
+const isUntouched = (fields: Fields, tag: string, shown?: AcceptanceTest): boolean =>
+  shown !== undefined &&
+  Object.entries(testValues(shown)).every(([name, value]) => isAsShown(fields.text(`${name}-${tag}`), value));
+
 /** A test that was not touched is kept as it is stored, which its text could not always give back. */
-function testIn(fields: Fields, number: number, shown?: AcceptanceTest): Json | undefined {
-  const text = (name: string): string => fields.text(`${name}-${number}`).trim();
-  if (fields.has(`remove-${number}`)) return undefined;
-  if (shown && Object.entries(testValues(shown)).every(([name, value]) => isAsShown(text(name), value)))
-    return shown;
+function testIn(fields: Fields, tag: string, shown?: AcceptanceTest): Json | undefined {
+  const text = (name: string): string => fields.text(`${name}-${tag}`).trim();
+  if (fields.has(`remove-${tag}`)) return undefined;
+  if (isUntouched(fields, tag, shown)) return shown;
   const kind = Object.keys(KINDS).find((each) => each === text("kind")) ?? "command";
   const parts: JsonObject = {
     [kind]: text(kind) || undefined,
@@ -61,8 +82,25 @@ function testIn(fields: Fields, number: number, shown?: AcceptanceTest): Json | 
   };
   const given = Object.entries(parts).filter(([, part]) => part !== undefined);
   if (given.length === 0) return undefined;
-  if (!parts[kind]) throw refusal(`Test ${number} needs ${LACKS[kind]}.`, `${kind}-${number}`);
+  if (!parts[kind]) throw refusal(`This test needs ${LACKS[kind]}.`, `${kind}-${tag}`);
   return { ...Object.fromEntries(given), ...(text("hidden") && { hidden: true }) };
+}
+
+/** What was typed into each test whose fields are about to go, since `current` no longer has it, under a new tag. */
+export function strandedEdits(
+  fields: Fields,
+  shown: Spec,
+  current: Spec,
+): Map<string, Record<string, string>> {
+  const [before, after] = [testsByTag(shown), testsByTag(current)];
+  const stranded = new Map<string, Record<string, string>>();
+  for (const tag of tagsIn(fields)) {
+    if (/^\d+$/.test(tag) || after.has(tag) || fields.has(`remove-${tag}`)) continue;
+    if (isUntouched(fields, tag, before.get(tag))) continue;
+    const typed = Object.keys(testValues({})).map((name) => [name, fields.text(`${name}-${tag}`)]);
+    stranded.set(tag.replace(/^t/, "kept"), Object.fromEntries(typed));
+  }
+  return stranded;
 }
 
 /** The fields that differ from those shown, and a `catch` that puts a row's refusal of them in the form's words. */
@@ -70,12 +108,13 @@ export function changesIn(fields: Fields, shown?: Spec) {
   const values = shown ? valuesOf(shown) : {};
   const isChanged = (name: string): boolean =>
     fields.has(name) && !isAsShown(fields.text(name), values[name]);
-  const tests = Array.from({ length: MOST_TESTS }, (_, index) => ({
-    number: index + 1,
-    test: testIn(fields, index + 1, shown?.acceptance[index]),
-  })).filter(({ test }) => test !== undefined);
-  const mainField = (number: number): string => `${fields.text(`kind-${number}`)}-${number}`;
-  if (tests.length === 0) throw refusal("A task needs a test, or nothing could complete it.", mainField(1));
+  const stored = testsByTag(shown);
+  const tags = tagsIn(fields);
+  const tests = tags
+    .map((tag) => ({ tag, test: testIn(fields, tag, stored.get(tag)) }))
+    .filter(({ test }) => test !== undefined);
+  const mainField = (tag = tags[0]): string => `${fields.text(`kind-${tag}`)}-${tag}`;
+  if (tests.length === 0) throw refusal("A task needs a test, or nothing could complete it.", mainField());
   const acceptance = tests.map(({ test }) => test ?? null);
 
   const changes: JsonObject = {};
@@ -87,23 +126,23 @@ export function changesIn(fields: Fields, shown?: Spec) {
       changes[name] = listOf(fields.text(name), separator);
   if (stringifyJson(acceptance) !== stringifyJson(shown?.acceptance ?? [])) changes.acceptance = acceptance;
 
-  const places = tests.flatMap(({ number }, index) => [
-    [`acceptance.${index}`, { field: mainField(number) }],
+  const places = tests.flatMap(({ tag }, index) => [
+    [`acceptance.${index}`, { field: mainField(tag) }],
     [
       `acceptance.${index}.timeout_ms`,
-      { field: `seconds-${number}`, message: "A test cannot be given that long." },
+      { field: `seconds-${tag}`, message: "A test cannot be given that long." },
     ],
     ...["command", "url", "args", "expect", "invariant", "layer"].map((name) => [
       `acceptance.${index}.${name}`,
-      { field: `${name}-${number}` },
+      { field: `${name}-${tag}` },
     ]),
   ]);
-  const commanding = tests.find(({ number }) => fields.text(`kind-${number}`) === "command");
+  const commanding = tests.find(({ tag }) => fields.text(`kind-${tag}`) === "command");
   const inFormsWords = reword({
     ...Object.fromEntries(places),
     scope: { field: "capabilities" },
     machine: { field: "machine" },
-    disabled: { field: fields.optional("setup") ? "setup" : mainField(commanding?.number ?? 1) },
+    disabled: { field: fields.optional("setup") ? "setup" : mainField(commanding?.tag) },
     exists: { field: "task_id", message: "Another task has that id. Choose another, or leave it blank." },
   });
   return { changes: changes as Partial<Spec>, inFormsWords };

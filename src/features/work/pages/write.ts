@@ -2,15 +2,16 @@
 import { html } from "hono/html";
 import { actionForm, button } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
+import type { Action, Effect, Fields, PageContext, Screen } from "../../../doors/web/page.js";
 import { tabs, taskLink } from "../../../doors/web/parts.js";
 import { differences } from "../../../doors/web/wording.js";
+import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { dropsRepairs, SPEC_NAMES, type Spec } from "../spec.js";
 import { isFinished } from "../store.js";
 import { askAboutSuperseding, askAboutWork, guardOf, readTask } from "./steering.js";
-import { taskFields } from "./task-form.js";
-import { changesIn, valuesOf } from "./task-values.js";
+import { taskFields, testFields } from "./task-form.js";
+import { changesIn, strandedEdits, valuesOf } from "./task-values.js";
 
 export const waysToAdd = (context: PageContext, current: "new" | "import"): Content =>
   tabs("Ways to add tasks", [
@@ -59,7 +60,7 @@ export async function copyScreen(context: PageContext): Promise<Screen> {
     main: actionForm({
       id: `copy-${task_id}`,
       action: replaces ? "task-replace" : "task-create",
-      fixed: { from: task_id, ...(replaces && { state_hash: task.state_hash }) },
+      fixed: { from: task_id, hash: task.hash, ...(replaces && { state_hash: task.state_hash }) },
       fields: await taskFields(context, task, true),
       buttons: button(replaces ? "Create and replace" : "Create task", { look: "primary" }),
     }),
@@ -95,7 +96,8 @@ export const replaceTask: Action = async (context, fields) => {
   const { task, warnings } = await create(context, fields, old.task);
   const by = task.task_id;
   try {
-    await context.call("TASK_SUPERSEDE", { ...guardOf(fields, task_id), by });
+    const expected_dependents = old.task.dependents_hash;
+    await context.call("TASK_SUPERSEDE", { ...guardOf(fields, task_id), by, expected_dependents });
   } catch (error) {
     if (!(error instanceof GrammarError)) throw error;
     return {
@@ -149,34 +151,47 @@ export function revisionChanges(before: Spec, after: Spec): Content {
   return names.length > 0 && differences(text(old), text(fresh));
 }
 
+/** Saves nothing. The page moves on to the other's revision, with what was typed laid over it. */
+function meetRevision(fields: Fields, { task, revisions }: RowResult<"WORK_GET">): Effect {
+  const shown = revisions.find(({ revision }) => String(revision) === fields.text("revision"));
+  const base = shown && "acceptance" in shown ? shown : task;
+  const stranded = [...strandedEdits(fields, base, task)].map(([tag, values]) =>
+    testFields("Your version of a test", tag, [], values),
+  );
+  const message =
+    "Someone revised this task first, as shown below. Save again to add your changes to theirs.";
+  const show = [
+    revisionChanges(base, task),
+    stranded.length > 0 &&
+      html`<p class="notice">They changed or removed a test that you edited. Saving adds your version beside theirs, so remove any that you do not want.</p>${stranded}`,
+  ];
+  return { problem: { message }, show, refresh: true };
+}
+
 export const reviseTask: Action = async (context, fields) => {
   const task_id = fields.text("task_id");
   const read = await readTask(context, task_id);
   const { task } = read;
-  const shown = read.revisions.find(({ revision }) => String(revision) === fields.text("revision"));
-  const base = shown && "acceptance" in shown ? shown : task;
-  const { changes, inFormsWords } = changesIn(fields, base);
+  if (task.hash !== fields.text("hash")) return meetRevision(fields, read);
+  const { changes, inFormsWords } = changesIn(fields, task);
   const isRetried = fields.text("choice") === "retry" && task.state === "needs_owner";
   const isChanged = Object.keys(changes).length > 0;
-  if (task.hash === fields.text("hash"))
-    askAboutWork(context, fields, read, {
-      question: "Save, and stop this work?",
-      agree: "Save",
-      endsLease: isRetried || changes.machine !== undefined,
-      dropsRepairs: isRetried || dropsRepairs(changes),
-    });
-  const guard = { task_id, expected_state_hash: task.state_hash };
+  askAboutWork(context, fields, read, {
+    question: "Save, and stop this work?",
+    agree: "Save",
+    endsLease: isRetried || changes.machine !== undefined,
+    dropsRepairs: isRetried || dropsRepairs(changes),
+  });
+  const guard = { task_id, expected_hash: task.hash, expected_state_hash: task.state_hash };
   try {
-    if (isChanged)
-      await context
-        .call("TASK_REVISE", { ...changes, ...guard, expected_hash: fields.text("hash") })
-        .catch(inFormsWords);
+    if (isChanged) await context.call("TASK_REVISE", { ...changes, ...guard }).catch(inFormsWords);
   } catch (error) {
-    if (!(error instanceof GrammarError && error.code === "STALE" && base.revision !== task.revision))
-      throw error;
-    const message =
-      "Someone revised this task first, as shown below. Save again to add your changes to theirs.";
-    return { problem: { message }, show: revisionChanges(base, task), refresh: true };
+    // A plain refusal would bring the page up to date, and lose an edit of a test that has just gone.
+    if (error instanceof GrammarError && error.code === "STALE") {
+      const latest = await readTask(context, task_id);
+      if (latest.task.hash !== task.hash) return meetRevision(fields, latest);
+    }
+    throw error;
   }
   const goto = context.link(["work", "task", task_id]);
   if (!isRetried) return { goto, notice: isChanged ? "Saved." : "Nothing was changed." };

@@ -217,14 +217,15 @@ export function editRows(services: Services) {
           .default(false)
           .describe("with no replacement, let its dependents go on without it"),
         expected_state_hash: stateHash,
+        expected_dependents: z.string().optional().describe("the dependents_hash that you last read"),
       },
       example: `${EXAMPLE_TASK}||Signing in is being removed.`,
       tests: ["the task.", "expect task.state == 'superseded'"],
       effect: "destructive",
       routes: ["POST /api/work/task/:task_id/supersede"],
-      run: ({ by, reason, unblock, ...edit }, context) =>
+      run: ({ by, reason, unblock, expected_dependents, ...edit }, context) =>
         editTask({ ...edit, isHandingOver: unblock || by !== undefined }, context, (writer, task) =>
-          supersede(writer, task, { by, reason, unblock }, context),
+          supersede(writer, task, { by, reason, unblock, expected_dependents }, context),
         ),
     }),
   ];

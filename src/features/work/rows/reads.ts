@@ -10,6 +10,7 @@ import { reclaimExpired } from "../leases.js";
 import { describeQueues } from "../queues.js";
 import { specOf, taskId } from "../spec.js";
 import { blockersOf, childrenOf, FINISHED, isOn, noSuchTask, repairsOf, requireTask } from "../store.js";
+import { dependentsHashOf } from "../supersede.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
 import { isAuthor, specView, stateHashOf, summaryOf, type TaskDetail, taskView } from "../views.js";
 import { EXAMPLE_TASK, WORK } from "./common.js";
@@ -154,6 +155,7 @@ export function readRows(services: Services) {
           evidence: task.evidence === null ? null : parseStored<JsonObject>(task.evidence),
           submission: submission ? { receipt: submission.id, state: submission.state } : null,
           state_hash: stateHashOf(task, repairs),
+          dependents_hash: isAuthor(caller, task) ? await dependentsHashOf(db, task_id) : undefined,
         };
         return {
           task: detail,
