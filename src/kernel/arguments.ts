@@ -86,9 +86,10 @@ const KINDS: Record<string, string> = {
 };
 
 function reasonOf(issue: z.core.$ZodIssue): string {
-  // Any message but Zod's own was written for people.
+  // Any message but Zod's own was written for people, and says what "it" is or else what to do.
+  if (issue.message.startsWith("it ")) return issue.message.slice("it ".length);
   if (!/^(?:Invalid|Too (?:small|big)|Unrecognized)/.test(issue.message))
-    return `does not fit: ${issue.message}`;
+    return `is not valid: ${issue.message}`;
   if (issue.code === "invalid_value") return `must be one of: ${issue.values.join(", ")}`;
   if (issue.code === "invalid_type")
     return issue.message.endsWith("undefined")

@@ -204,7 +204,7 @@ test("the editor shows errors in place, and loses nothing to another change", as
   await press(page, "Delete it");
   await shows(page, "GREET was deleted");
   expect(await stored(server, "GREET")).toMatchObject({ error: "unknown_key" });
-  await page.getByRole("link", { name: "Deleted rows" }).first().click();
+  await page.locator("#announcement").getByRole("link", { name: "Deleted rows" }).click();
   await page.getByRole("link", { name: "row:GREET", exact: true }).click();
   await press(page, "Restore it");
   await shows(page, "is restored");

@@ -7,7 +7,7 @@ import { startInUse } from "../support/team.js";
 
 const open = useBrowser();
 const API_WORDS =
-  /(?:^|\s)--[a-z]|\(\$\d+\)|\w\[\d+\]|\b[a-z]+(?:_[a-z]+)+\b|\b(?:ARTICLE|BLOCK|DIR|MACHINE|OBJECT|RECEIPT|REVIEW|TASK|TOKEN|VAULT|WORK)_[A-Z]|\/api\/|`(?:grammar|curl)|expected \w+, received|Something in this form/;
+  /(?:^|\s)--[a-z]|\(\$\d+\)|\w\[\d+\]|\b[a-z]+(?:_[a-z]+)+\b|\b(?:ARTICLE|BLOCK|DIR|MACHINE|OBJECT|RECEIPT|REVIEW|TASK|TOKEN|VAULT|WORK)_[A-Z]|\/api\/|`(?:grammar|curl)|expected \w+, received|Something in this form|does not fit|^[A-Z][A-Z\d_]*: /;
 
 /** Values that a form needs before its other fields are looked at, by action and field. `#` is a new number each time. */
 const fitting = (url) => ({
@@ -30,9 +30,10 @@ const fitting = (url) => ({
 });
 
 /** Runs in the page. Sends one form over and over, and gives each refusal as it is shown. */
-async function walk({ id, action, values }) {
-  const form = document.getElementById(id);
-  for (const folded of document.querySelectorAll("[data-fold]")) folded.hidden = false;
+async function walk({ text, id, action, values }) {
+  // The kit listens to the whole document, so a form works here without the rest of its page.
+  const form = new DOMParser().parseFromString(text, "text/html").getElementById(id);
+  document.body.append(form);
   form.querySelector("[type=radio]:invalid")?.click();
   const [submitter, realFetch] = [form.querySelector(":scope > .row > button"), fetch];
   let effect = {};
@@ -78,32 +79,31 @@ async function walk({ id, action, values }) {
       });
     }
   }
-  form.reset();
+  form.remove();
+  window.fetch = realFetch;
   return refusals;
 }
 
 /** Walks one form of each action and shape on the pages that are reached from `starts`. */
 async function refusalsFrom(server, page, starts) {
   const places = new Map();
-  for (const { address, forms } of await page.evaluate(crawl, starts))
+  for (const { text, forms } of await page.evaluate(crawl, starts))
     for (const { id, action, typed } of forms.filter(({ typed }) => typed.length > 0))
-      places.set(action === "row-try" ? action : `${action} ${typed.slice(0, 4)}`, { address, id, action });
+      places.set(action === "row-try" ? action : `${action} ${typed.slice(0, 4)}`, { text, id, action });
   const refusals = [];
-  for (const { address, id, action } of places.values()) {
-    if (page.url() !== server.url + address) await page.goto(server.url + address);
-    refusals.push(
-      ...(await page.evaluate(walk, { id, action, values: fitting(server.upstream.url)[action] ?? {} })),
-    );
+  for (const place of places.values()) {
+    const values = fitting(server.upstream.url)[place.action] ?? {};
+    refusals.push(...(await page.evaluate(walk, { ...place, values })));
   }
   return refusals;
 }
 
-test("each refusal stands at a field, in the form's own words", { timeout: 400_000 }, async () => {
+test("each refusal stands at a field, in the form's own words", { timeout: 200_000 }, async () => {
   const server = await startInUse();
   const { request } = loginRequest((await register(server)).client_id);
   const blockPage = `/a/guide/blocks/${server.shared.block_id}`;
   const visitors = await refusalsFrom(server, await open(server, "/a"), [blockPage]);
-  const owner = await open(server, "/console", { owner: true });
+  const owner = await open(server, "/a", { owner: true });
   const owners = await refusalsFrom(server, owner, ["/console", `/oauth/authorize?${request}`, blockPage]);
   expect(visitors.length).toBeGreaterThan(1);
   expect(owners.length).toBeGreaterThan(50);

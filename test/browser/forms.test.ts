@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { pin, putArticle, sharedPair } from "../support/articles.js";
 import { signIn, useBrowser } from "../support/browser.js";
-import { expectAccessible } from "../support/console.js";
+import { beforeNextAction, expectAccessible, returnToTab } from "../support/console.js";
 import { button, openBlock, openForm } from "../support/pages.js";
 import { startServer } from "../support/server.js";
 import { mint } from "../support/tokens.js";
@@ -36,7 +36,7 @@ async function pressAndLoseAnswer(page, name, scope = page) {
     await route.fetch();
     await route.fulfill({ status: 502, body: "Bad gateway" });
   };
-  await page.route(/actions\/\w+-(create|mint|comment)$/, lose, { times: 1 });
+  await page.route(/actions\/\w+-(create|mint|comment|save)$/, lose, { times: 1 });
   await button(scope, name).click();
   await page.getByText("may or may not have been done").waitFor();
 }
@@ -109,6 +109,68 @@ describe("a draft", () => {
     await button(page, "Save").click();
     await page.waitForURL("**/content*");
     expect((await readObject("db:slow")).content).toBe("two three");
+  });
+
+  test("that is typed while a merged save is on its way does not undo the other person's change", async () => {
+    await writeObject("db:merged", "one\ntwo\nthree\nfour\nfive\n");
+    const page = await asOwner("/console/objects/edit?path=db:merged");
+    const editor = page.getByRole("textbox", { name: "Content" });
+    await editor.fill("mine\ntwo\nthree\nfour\nfive\n");
+    await writeObject("db:merged", "one\ntwo\nthree\nfour\ntheirs\n");
+    await button(page, "Save").click();
+    await beforeNextAction(page, "object-save", () => editor.fill("mine\ntwo\nmore\nfour\nfive\n"));
+    await button(page, "Save this result").click();
+    await page.getByText("What you typed since is not saved yet").waitFor();
+    await returnToTab(page);
+    await button(page, "Save").click();
+    await button(page, "Save this result").click();
+    await page.waitForURL("**/content*");
+    expect((await readObject("db:merged")).content).toBe("mine\ntwo\nmore\nfour\ntheirs\n");
+  });
+
+  test("nor does one that is sent again after a merged save's answer was lost", async () => {
+    await writeObject("db:lost", "one\ntwo\nthree\n");
+    const page = await asOwner("/console/objects/edit?path=db:lost");
+    await page.getByRole("textbox", { name: "Content" }).fill("mine\ntwo\nthree\n");
+    await writeObject("db:lost", "one\ntwo\ntheirs\n");
+    await button(page, "Save").click();
+    await pressAndLoseAnswer(page, "Save this result");
+    await button(page, "Save").click();
+    await page.getByText("did reach the server").waitFor();
+    await returnToTab(page);
+    await page.getByRole("textbox", { name: "Content" }).fill("mine\ntwo\nthree\n");
+    await button(page, "Save").click();
+    await page.getByText("did reach the server").waitFor({ state: "hidden" });
+    expect((await readObject("db:lost")).content).toBe("mine\ntwo\ntheirs\n");
+  });
+
+  test("of a visitor outlives its tab, and an invited person is asked before theirs ends", async () => {
+    await putArticle(server, "kept", "Think about this.\n");
+    const typeOn = async (page, text) =>
+      (await openForm(await openBlock(page, "Think about this."), "Comment")).locator("textarea").fill(text);
+    const first = await open(server, "/a/kept");
+    await typeOn(first, "Half a thought");
+    await first.close();
+    const second = await first.context().newPage();
+    await second.goto(`${server.url}/a/kept`);
+    await second.getByText(RESTORED).waitFor();
+    expect(await second.locator("[data-fold=comment] textarea").inputValue()).toBe("Half a thought");
+    await button(second, "Discard").click();
+
+    await second.goto((await server.result("ARTICLE_INVITE", { slug: "kept" })).url);
+    await typeOn(second, "In confidence");
+    expect(await second.evaluate(() => JSON.stringify({ ...localStorage }))).toBe("{}");
+    const asked = second.waitForEvent("dialog");
+    await second.close({ runBeforeUnload: true });
+    await (await asked).dismiss();
+    expect(await stored(second)).toContain("In confidence");
+  });
+
+  test("is not stored if the text that it began with holds a key", async () => {
+    await putArticle(server, "leaked", "Use ghp_0123456789abcdefghij here.\n");
+    const page = await asOwner("/a/leaked/text");
+    await page.getByRole("textbox", { name: "Markdown" }).fill("Use your own key here.\n");
+    expect(await stored(page)).not.toContain("ghp_");
   });
 
   test("never holds a secret, so leaving one asks first", async () => {
@@ -221,6 +283,17 @@ describe("a write is made once", () => {
       await expect.poll(() => countOk("TOKEN_MINT")).toBe(before + runs);
     }
   });
+});
+
+test("a button that is pressed before the page's script has come takes effect when it does", async () => {
+  await putArticle(server, "early", "Before.\n");
+  const page = await asOwner("/a");
+  const release = await hold(page, "**/assets/main.js");
+  await page.goto(`${server.url}/a/early/text`, { waitUntil: "commit" });
+  await page.getByRole("textbox", { name: "Markdown" }).fill("After.\n");
+  await button(page, "Save").click();
+  release();
+  await page.locator(".prose", { hasText: "After." }).waitFor();
 });
 
 test("an action names what else it reaches, and asks again if that has grown", async () => {

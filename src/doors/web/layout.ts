@@ -41,6 +41,8 @@ export async function serveDocument(document: HtmlDocument): Promise<Response> {
   const { root, look, section, viewer, title, head, body, withoutScript, status, headers } = document;
   // The console's script rewrites times, which would otherwise be seen to change.
   const blocking = look === "console" && html` blocking="render"`;
+  const scripts = html`<script src="${root}/assets/doors/web/browser/early-press.js"></script>
+<script type="module"${blocking} src="${root}/assets/main.js"></script>`;
   const text = await html`<!doctype html>
 <html lang="en" class="${look}" data-section="${section}">
 <head>
@@ -49,7 +51,7 @@ export async function serveDocument(document: HtmlDocument): Promise<Response> {
 <title>${title}</title>
 <link rel="icon" href="${root}/assets/icon.svg">
 <link rel="stylesheet" href="${root}/assets/style.css">
-${!withoutScript && html`<script type="module"${blocking} src="${root}/assets/main.js"></script>`}
+${!withoutScript && scripts}
 ${head}
 </head>
 <body data-root="${root}" data-viewer="${viewer}">

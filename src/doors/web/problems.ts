@@ -65,6 +65,9 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
 const FOR_PROGRAMS =
   /(?:^|\s)--?[a-z]|`|\/api\/|\b(?:curl|grammar|hash|args|true|false|Authorization)\b|\b[a-z]+_[a-z_]+\b|\b(?:ARTICLE|AUDIT|BLOCK|DIR|GRANT|MACHINE|OBJECT|RECEIPT|REVIEW|SESSION|TASK|TOKEN|VAULT|WORK)_[A-Z]/;
 
+/** A refusal of a row starts with its key, for a batch. A form has only one row. */
+const ROWS_KEY = /^[A-Z][A-Z\d_]*: /;
+
 export function problemOf(error: GrammarError): Problem {
   if (error instanceof FormRefusal) return error.problem;
   const { code, message, fix, details } = error;
@@ -76,9 +79,8 @@ export function problemOf(error: GrammarError): Problem {
     `the limit of ${details.maximum}`,
   );
   const advice = ADVICE[code] ?? fix.split(/(?<=\.) (?=[A-Z])/).filter((step) => !FOR_PROGRAMS.test(step));
-  const words = [cause, advice].flat().join(" ");
-  // A batch's refusal starts with its row's key, and a form has only one row.
-  const [start, subject] = /^(?:[A-Z][A-Z\d_]*: )?(\w+) /.exec(words) ?? [];
+  const words = [code === "invalid_row" ? cause.replace(ROWS_KEY, "") : cause, advice].flat().join(" ");
+  const [start, subject] = /^(\w+) /.exec(words) ?? [];
   return start && subject === place.field
     ? { ...place, message: words.slice(start.length), followsLabel: true }
     : { ...place, message: words };

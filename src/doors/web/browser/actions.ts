@@ -2,6 +2,7 @@
 import { decodeTextFile } from "../../../kernel/unicode.js";
 import { announce, announceFailure, element, fill, partOf } from "./dom.js";
 import { keepDraft, newKey, withdrawNotice } from "./drafts.js";
+import { written } from "./morph.js";
 import { type Problem, showProblem, wordsOf } from "./problems.js";
 import { ask } from "./question.js";
 import { refresh } from "./refresh.js";
@@ -96,6 +97,8 @@ export async function sendAction(form: HTMLFormElement, submitter: HTMLElement |
   const isTyping = stateOf(new FormData(form)) !== stateOf(before);
   if (effect.wrote && !effect.repeatable) saved.set(form, stateOf(pressed));
   else saved.delete(form);
+  if (effect.wrote) written.set(form, pressed);
+  else written.delete(form);
   await apply(form, isTyping ? sparingTyping(form, effect, before) : effect, isTyping);
 }
 

@@ -1,6 +1,7 @@
 // Keeps what is typed into a form until it has been saved, and puts it back whenever that form is shown again.
 import { type Control, element, idOf, isTickBox, typedIn } from "./dom.js";
 import { unfold } from "./problems.js";
+import { pastedToken } from "./server.js";
 
 interface Draft {
   /** The values of each field that was changed, by name. */
@@ -21,36 +22,47 @@ const KEPT_MS = 7 * KEY_KEPT_MS;
 /** For a key that is pasted where none belongs. */
 const CREDENTIAL = /\b(?:gt_|sk-|gh[pousr]_|github_pat_|xox.-|AKIA|eyJ|Bearer )[\w-]{16}|PRIVATE KEY-----/;
 
-/** Those of a signed-in person are kept under their name. Anyone else's last as long as the tab. */
+/** Those of a signed-in person are kept under their name, and a visitor's under none. */
 const { viewer = "" } = document.body.dataset;
-const storage = (): Storage => (viewer ? localStorage : sessionStorage);
-const own = `${ANY_DRAFT}${viewer} `;
+const [own, visitors] = [`${ANY_DRAFT}${viewer} `, `${ANY_DRAFT} `];
+const STORES = [sessionStorage, localStorage];
+
+/** What a pasted token or an invitation shows may be private, so its drafts end with the tab, as it does. */
+const storage = (): Storage => (!viewer && pastedToken.wasHeld ? sessionStorage : localStorage);
 
 /** A filter changes the query, and it is still the same page. */
 const pagePrefix = (): string =>
   `${own}${location.pathname}${document.querySelector("[data-filter]") ? "" : location.search}#`;
 const itemOf = (form: HTMLFormElement): string => pagePrefix() + idOf(form);
-const itemsIn = (store: Storage, prefix: string): string[] =>
-  Object.keys(store).filter((item) => item.startsWith(prefix));
-const read = (item: string): Draft | null => JSON.parse(storage().getItem(item) ?? "null");
+const itemsUnder = (prefix: string): string[] =>
+  STORES.flatMap(Object.keys).filter((item) => item.startsWith(prefix));
+const read = (item: string): Draft | null =>
+  JSON.parse(sessionStorage.getItem(item) ?? localStorage.getItem(item) ?? "null");
+
+function remove(item: string): void {
+  for (const store of STORES) store.removeItem(item);
+}
 
 /** The ids of this page's forms that have drafts, whether or not they have been fetched. */
 export const draftedForms = (): string[] =>
-  itemsIn(storage(), pagePrefix()).map((item) => item.slice(pagePrefix().length));
+  itemsUnder(pagePrefix()).map((item) => item.slice(pagePrefix().length));
 
 /** It starts with its time. `randomUUID` is missing on plain HTTP. */
 export const newKey = (): string => [Date.now(), ...crypto.getRandomValues(new Uint32Array(4))].join("-");
 
-const isSecret = (control: Control): boolean =>
-  control.matches("[type=password], [type=file], [data-secret]") || CREDENTIAL.test(control.value);
+/** A field of an outcome, such as a conflict's, would not be there to take its draft back. */
+const isStorable = (control: Control): boolean =>
+  !control.matches("[type=password], [type=file], [data-secret], .outcome textarea") &&
+  !CREDENTIAL.test(control.value);
 
 const unsavedIn = (form: HTMLFormElement): Control[] => ("edited" in form.dataset ? typedIn(form) : []);
 
-/** Stores the form's draft, or removes it if nothing is unsaved. False if some of it could not be stored. */
+/** Stores the form's draft, or removes it if nothing is unsaved. False if some of it could end with the tab. */
 export function keepDraft(form: HTMLFormElement): boolean {
   const unsaved = unsavedIn(form);
-  const storable = unsaved.filter((control) => !isSecret(control));
-  storage().removeItem(itemOf(form));
+  // A hidden field may hold the text that an editor began with, and nothing can be restored without it.
+  const storable = hiddenIn(form).every(isStorable) ? unsaved.filter(isStorable) : [];
+  remove(itemOf(form));
   // Ticks alone are a selection, which should not come back unnoticed.
   if (storable.every(isTickBox)) return storable.length === unsaved.length;
   const data = new FormData(form);
@@ -62,7 +74,7 @@ export function keepDraft(form: HTMLFormElement): boolean {
   };
   try {
     storage().setItem(itemOf(form), JSON.stringify(draft));
-    return storable.length === unsaved.length;
+    return storable.length === unsaved.length && storage() === localStorage;
   } catch {
     return false;
   }
@@ -75,7 +87,7 @@ const hiddenIn = (form: HTMLFormElement): HTMLInputElement[] => [
 function restore(form: HTMLFormElement): void {
   const draft = read(itemOf(form));
   // Someone quick may have typed before this script came.
-  if (typedIn(form).length > 0 && !draft) form.dataset.edited = "";
+  if (typedIn(form).length > 0) form.dataset.edited = "";
   if (!draft || typedIn(form).length > 0) return;
   for (const [name, values] of Object.entries(draft.typed))
     for (const control of form.querySelectorAll<Control>(
@@ -87,7 +99,7 @@ function restore(form: HTMLFormElement): void {
   const restored = typedIn(form);
   // The page already shows it, so it was saved after all.
   if (restored.length === 0) {
-    storage().removeItem(itemOf(form));
+    remove(itemOf(form));
     return;
   }
   const moved = hiddenIn(form)
@@ -128,13 +140,15 @@ export const withdrawNotice = (form: HTMLFormElement): void =>
 /** On signing out. */
 export function forgetDrafts(): void {
   for (const form of document.querySelectorAll("[data-edited]")) form.removeAttribute("data-edited");
-  for (const store of [localStorage, sessionStorage])
-    for (const item of itemsIn(store, ANY_DRAFT)) store.removeItem(item);
+  itemsUnder(ANY_DRAFT).forEach(remove);
 }
 
 export function watchDrafts(): void {
-  for (const item of itemsIn(storage(), ANY_DRAFT))
-    if (!item.startsWith(own) || Date.now() - (read(item)?.at ?? 0) > KEPT_MS) storage().removeItem(item);
+  for (const item of itemsUnder(ANY_DRAFT)) {
+    // A visitor may be someone whose session has ended, and who will sign in again.
+    const isAnothers = viewer !== "" && !item.startsWith(own) && !item.startsWith(visitors);
+    if (isAnothers || Date.now() - (read(item)?.at ?? 0) > KEPT_MS) remove(item);
+  }
   const seen = new WeakSet<HTMLFormElement>();
   function restoreNew(): void {
     for (const form of document.querySelectorAll<HTMLFormElement>(FORMS)) {

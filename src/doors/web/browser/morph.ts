@@ -1,5 +1,5 @@
 // Makes part of the page match the server's newer markup, in place, and keeps what belongs to the person.
-import { CONTROL, type Control, defaultOf, element, idOf, shownIn, typedIn } from "./dom.js";
+import { CONTROL, type Control, defaultOf, element, idOf, isTickBox, shownIn, typedIn } from "./dom.js";
 import { Idiomorph } from "./idiomorph.js";
 
 /** What a script has filled in, and the server knows nothing of. */
@@ -20,9 +20,13 @@ function noteOwn(changes: MutationRecord[]): void {
 const observer = new MutationObserver(noteOwn);
 observer.observe(document.body, { attributeOldValue: true, subtree: true });
 
-/** `sent` is a form whose answer the person has seen, so its guards may move under what they typed. */
-export function morph(old: Element, fresh: Element, sent?: HTMLFormElement): void {
+/** What each form sent, if its last answer was that something had been written. */
+export const written = new WeakMap<HTMLFormElement, FormData>();
+
+/** `answered` is a form whose answer the person has seen, so its guards may move under what they typed. */
+export function morph(old: Element, fresh: Element, answered?: HTMLFormElement): void {
   noteOwn(observer.takeRecords());
+  const sent = answered && !hidesAnothersChange(answered, fresh) ? answered : undefined;
   const forms = [...old.querySelectorAll<HTMLFormElement>("form:not([data-filter])")];
   for (const root of [old, fresh]) addKeys(root);
   Idiomorph.morph(old, fresh, {
@@ -36,6 +40,25 @@ export function morph(old: Element, fresh: Element, sent?: HTMLFormElement): voi
   for (const keyed of old.querySelectorAll('[id^="~"]')) keyed.removeAttribute("id");
   observer.takeRecords();
   for (const form of forms) if (!form.isConnected) showRemains(form, form === sent);
+}
+
+/**
+ * What is stored after a save may be more than was sent, by a merge or by a later save of someone else's. Text that is
+ * still being typed lacks that change, so it must keep its old guards, and conflict.
+ */
+function hidesAnothersChange(form: HTMLFormElement, page: Element): boolean {
+  const sent = written.get(form);
+  if (!sent || !form.matches("[data-edited]")) return false;
+  const [next] = [...page.querySelectorAll("form")].filter((each) => idOf(each) === idOf(form));
+  const controlsOf = (each?: Element): Control[] => [...(each?.querySelectorAll<Control>(CONTROL) ?? [])];
+  const wasSent = (control: Control): boolean =>
+    isTickBox(control)
+      ? control.checked === sent.getAll(control.name).includes(control.value)
+      : control.value.trim() === String(sent.get(control.name)).trim();
+  const old = controlsOf(form);
+  return controlsOf(next).some(
+    (control, at) => old[at] && defaultOf(control) !== defaultOf(old[at]) && !wasSent(control),
+  );
 }
 
 /**

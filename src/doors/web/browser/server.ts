@@ -4,8 +4,11 @@ const TOKEN = "grammar-token";
 
 /** A pasted token lasts as long as the tab. The class shows the button that forgets it, whatever the server answers. */
 export const pastedToken = {
+  /** The page may show what only a token reaches, even once that has been forgotten. */
+  wasHeld: false,
   get: (): string | null => sessionStorage.getItem(TOKEN),
   set(token: string): void {
+    pastedToken.wasHeld = true;
     sessionStorage.setItem(TOKEN, token);
     document.documentElement.classList.add("has-token");
   },
