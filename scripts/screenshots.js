@@ -131,13 +131,9 @@ try {
       });
   } else {
     const { overview, receipt, article } = pages;
-    await photograph(
-      browser,
-      server,
-      WIDE,
-      { overview, receipt, article },
-      { schemes: ["light"], pathOf: (name) => join(IMAGES, `${name}.png`) },
-    );
+    const output = { schemes: ["light"], pathOf: (name) => join(IMAGES, `${name}.png`) };
+    await photograph(browser, server, WIDE, { overview, receipt }, output);
+    await photograph(browser, server, { ...WIDE, height: 950 }, { article }, output);
   }
 } finally {
   await browser?.close();
