@@ -117,7 +117,8 @@ function describeFailure({ code, message, fix, details }: GrammarError): string 
   const lines = Object.entries(shown).flatMap(([name, value]) => {
     const text = value === undefined ? "" : detailOf(value).trim();
     const cut = text.length > MOST_DETAIL_CHARS ? `${text.slice(0, MOST_DETAIL_CHARS)}…` : text;
-    return cut === "" ? [] : `  ${name}: ${cut.replaceAll("\n", "\n    ")}`;
+    const isSaid = name === "line" && message.includes(`, line ${text}:`);
+    return cut === "" || isSaid ? [] : `  ${name}: ${cut.replaceAll("\n", "\n    ")}`;
   });
   return [`Error (${code}): ${message}`, ...lines, `Next: ${fix}`].join("\n");
 }
