@@ -74,7 +74,7 @@ async function logInAfter(server, page, choose = async () => {}) {
 test("Allow alone gives tasks and the list of tools, and any other read waits unless it was ticked", async () => {
   const server = await startServer();
   await putProvider(server, "shop");
-  await putArticle(server, "diary", "Private.\n");
+  await putArticle(server, "diary", "Private.\n", { public: false });
   await server.result("OBJECT_MUTATE", "db:a|new|b");
   const page = await open(server, "/console", { owner: true });
   const plain = await logInAfter(server, page);

@@ -263,6 +263,7 @@ test("a file of tasks is refused at its line, then created, reported and recheck
   await server.result("OBJECT_MUTATE", ["db:notes", current_hash, "2.0"]);
   await page.goto(`${server.url}/console/work?state=completed`);
   await press(page, "Run all their tests again");
+  await see(page, "Completed 0");
   await see(page, "notes fails now, and has a repair");
 });
 

@@ -61,14 +61,16 @@ test("a person signs their phone in, and then signs out everywhere", async () =>
   expect((await phone.get("/api/tokens/self")).http.status).toBe(401);
 });
 
-test("the owner's menu takes two lines of a small phone", async () => {
+test("the owner's menu opens whole on a small phone", async () => {
   const viewport = { width: 320, height: 600 };
   const page = await open(await startServer(), "/console/tokens", { owner: true, viewport });
+  await button(page, "Menu").click();
   const boxes = await page
     .getByRole("navigation", { name: "Console" })
     .getByRole("link")
     .evaluateAll((links) => links.map((link) => link.getBoundingClientRect().toJSON()));
-  expect(new Set(boxes.map(({ top }) => top)).size).toBe(2);
+  expect(boxes).toHaveLength(10);
+  expect(Math.max(...boxes.map(({ bottom }) => bottom))).toBeLessThanOrEqual(viewport.height);
   expect(Math.max(...boxes.map(({ right }) => right))).toBeLessThanOrEqual(viewport.width);
 });
 
@@ -78,6 +80,7 @@ test("a member adds a task", async () => {
     token: (await mint(server, "member", { name: "Dana" })).id,
   });
   await page.getByRole("link", { name: "New task" }).click();
+  await button(page, "Create task").waitFor();
   expect(await page.locator("[name=kind-1] option").allTextContents()).toEqual(["Call a row"]);
   expect(await page.getByLabel(/protected paths/i).count()).toBe(0);
   await page.getByLabel(/^Objective/).fill("Write the release notes");

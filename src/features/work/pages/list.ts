@@ -97,8 +97,10 @@ async function list(
     limit: PAGE,
     cursor: context.query("cursor"),
   });
+  // It stays when none is left, since it says which of them failed.
+  const recheck = state === "completed" && card("Recheck", recheckForm());
   if (total === 0)
-    return html`<div class="card">${empty(state ? STATES[state].whenEmpty : "No such tasks.")}</div>`;
+    return html`<div class="card">${empty(state ? STATES[state].whenEmpty : "No such tasks.")}</div>${recheck}`;
   return html`<div class="card">${table("Tasks", tasks, [
     {
       label: "Task",
@@ -109,7 +111,7 @@ async function list(
     { label: "State", cell: (task) => badge(task.state) },
     { label: "Priority", look: ["number", "minor"], cell: (task) => String(task.priority) },
     { label: "Changed", look: ["minor"], cell: (task) => time(task.updated_at) },
-  ])}${pager(context, next, counted(total, "task"))}</div>${state === "completed" && card("Recheck", recheckForm())}`;
+  ])}${pager(context, next, counted(total, "task"))}</div>${recheck}`;
 }
 
 export const objectiveLink = (context: PageContext, task: TaskSummary): Html =>

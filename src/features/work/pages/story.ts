@@ -36,7 +36,7 @@ export async function eventList(context: PageContext, events: TaskEvent[]): Prom
   );
   return listing(
     events.map(({ event, at, actor, receipt, outcome }) => ({
-      title: html`${receipt ? html`<a href="${context.link(["receipts", receipt])}">${EVENTS[event]}</a>` : EVENTS[event]} ${actor && html`<span class="quiet">by <bdi>${nameOf(actor)}</bdi></span>`} ${outcome && outcomeBadge(outcome)}`,
+      title: html`${receipt ? html`<a class="among-words" href="${context.link(["receipts", receipt])}">${EVENTS[event]}</a>` : EVENTS[event]} ${actor && html`<span class="quiet">by <bdi>${nameOf(actor)}</bdi></span>`} ${outcome && outcomeBadge(outcome)}`,
       aside: time(at),
     })),
   );
