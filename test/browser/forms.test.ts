@@ -343,3 +343,15 @@ test("a person who opens a link gets a page, and a model that fetches it gets JS
     expect(await page.locator("main").innerText()).toMatch(/revoked.*Ask whoever/s);
   }
 });
+
+test("a draft whose field has gone is shown, and not dropped", async () => {
+  const task = { task_id: "redrafted", objective: "Echo", acceptance: [{ call: "ECHO", args: "old" }] };
+  await server.result("TASK_CREATE", task);
+  const page = await asOwner("/console/work/task/redrafted/edit");
+  await page.locator("[name^=args-]").first().fill("typed with care");
+  await page.goto(`${server.url}/console/vault`);
+  const { task_id } = task;
+  await server.result("TASK_REVISE", { task_id, acceptance: [{ call: "ECHO", args: "new" }] });
+  await page.goto(`${server.url}/console/work/task/redrafted/edit`);
+  await page.locator(".remains", { hasText: "typed with care" }).waitFor();
+});

@@ -1,6 +1,6 @@
 // Keeps what is typed into a form until it has been saved, and puts it back whenever that form is shown again.
 import { type Control, element, idOf, isTickBox, typedIn } from "./dom.js";
-import { unfold } from "./problems.js";
+import { showLeftOver, unfold } from "./problems.js";
 import { pastedToken } from "./server.js";
 
 interface Draft {
@@ -96,6 +96,11 @@ function restore(form: HTMLFormElement): void {
       if (isTickBox(control)) control.checked = values.includes(control.value);
       else control.value = values[0] ?? "";
     }
+  const leftOver = Object.entries(draft.typed).flatMap(([name, values]) =>
+    form.elements.namedItem(name) ? [] : values.filter(Boolean),
+  );
+  if (leftOver.length > 0)
+    showLeftOver("The form has changed, and part of your draft has no field now.", leftOver);
   const restored = typedIn(form);
   // The page already shows it, so it was saved after all.
   if (restored.length === 0) {

@@ -1,6 +1,8 @@
 // Makes part of the page match the server's newer markup, in place, and keeps what belongs to the person.
-import { CONTROL, type Control, defaultOf, element, idOf, isTickBox, shownIn, typedIn } from "./dom.js";
+
+import { CONTROL, type Control, defaultOf, idOf, isTickBox, shownIn, typedIn } from "./dom.js";
 import { Idiomorph } from "./idiomorph.js";
+import { showLeftOver } from "./problems.js";
 
 /** What a script has filled in, and the server knows nothing of. */
 const KEPT = "[data-keep], form > :is(.problem, .outcome, .preview)";
@@ -126,21 +128,8 @@ function showRemains(form: HTMLFormElement, wasSent: boolean): void {
     (control) => !isSaved && control.matches("textarea, [type=text]") && control.value,
   );
   if (!problem && texts.length === 0) return;
-  const dismiss = element("button", { type: "button" }, "Dismiss");
-  const notice = element(
-    "div",
-    { className: "remains", role: "alert" },
-    element(
-      "p",
-      {},
-      problem || "The page has changed, and the form that you were filling in no longer applies.",
-    ),
-    ...(texts.length > 0 ? [element("p", {}, "You had typed:")] : []),
-    ...texts.map(({ value }) => element("pre", { tabIndex: 0 }, value)),
-    dismiss,
+  showLeftOver(
+    problem || "The page has changed, and the form that you were filling in no longer applies.",
+    texts.map(({ value }) => value),
   );
-  notice.dataset.keep = "";
-  dismiss.addEventListener("click", () => notice.remove());
-  document.querySelector("main")?.prepend(notice);
-  notice.scrollIntoView({ block: "nearest" });
 }

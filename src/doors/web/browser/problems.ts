@@ -70,3 +70,20 @@ function mark(control: Control, words: string, line?: number): void {
   const end = lines.slice(0, line).join("\n").length;
   control.setSelectionRange(end - (lines[line - 1]?.length ?? 0), end);
 }
+
+/** A notice at the top of the page, for typed text that has no field any more. */
+export function showLeftOver(reason: string, texts: string[]): void {
+  const dismiss = element("button", { type: "button" }, "Dismiss");
+  const notice = element(
+    "div",
+    { className: "remains", role: "alert" },
+    element("p", {}, reason),
+    ...(texts.length > 0 ? [element("p", {}, "You had typed:")] : []),
+    ...texts.map((text) => element("pre", { tabIndex: 0 }, text)),
+    dismiss,
+  );
+  notice.dataset.keep = "";
+  dismiss.addEventListener("click", () => notice.remove());
+  document.querySelector("main")?.prepend(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
