@@ -1,6 +1,7 @@
 // What the forms that change a block are sent to.
 
 import { html } from "hono/html";
+import { restoreLineEnds } from "../../../doors/web/line-ends.js";
 import {
   type Action,
   type Effect,
@@ -195,7 +196,7 @@ async function payloadOf(
   const [start, end] = ["start", "end"].map((name) => sourceOffset(source, Number(fields.text(name))));
   switch (kind) {
     case "edit":
-      return { content: withLineEndsOf(source, fields.text("content")) };
+      return { content: restoreLineEnds(source, fields.text("content")) };
     case "split":
       return { split_at: [...source.slice(0, start)].length };
     case "isolate":
@@ -221,13 +222,7 @@ async function placeOf({ read }: PageContext, fields: Fields): Promise<JsonObjec
   return { after: blocks.at(-1)?.block_id ?? "" };
 }
 
-// A text area turns every line end into LF.
-
-function withLineEndsOf(source: string, typed: string): string {
-  if (typed === source.replace(/\r\n?/g, "\n")) return source;
-  return source.includes("\r\n") ? typed.replaceAll("\n", "\r\n") : typed;
-}
-
+/** A text area turns every line end into LF. */
 function sourceOffset(source: string, shownOffset: number): number {
   let offset = 0;
   for (let shown = 0; shown < shownOffset && offset < source.length; shown++)
