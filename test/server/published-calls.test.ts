@@ -143,5 +143,5 @@ test("the block calls, and those that /api/blocks offers to copy", { tags: "prog
       .replaceAll("SLUG", "a"),
     shape: true,
   });
-  expect(runs.filter(({ ok }) => ok)).toHaveLength(9);
+  expect(runs.filter(({ ok }) => ok)).toHaveLength(10);
 });

@@ -62,7 +62,11 @@ async function put(node, id, ...texts) {
 }
 
 const remove = (node, id) =>
-  change(node, id, (writer, current) => current && writer.delete(current.key, current.hash));
+  change(
+    node,
+    id,
+    (writer, current) => current && writer.delete([{ key: current.key, expected: current.hash }]),
+  );
 
 async function answersOf({ catalog }) {
   catalog.invalidate();
