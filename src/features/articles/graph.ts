@@ -1,6 +1,6 @@
 import type { Database } from "../../kernel/store/store.js";
 import { CONSTITUTION } from "./guide.js";
-import { findArticle, groupBy, inChunks, readable, summaryOf } from "./queries.js";
+import { findArticle, groupBy, inChunks, reachedOf, readable, summaryOf } from "./queries.js";
 import { type Rights, shownTo } from "./rights.js";
 import type { Graph, GraphBlock, Sharer, Verdict } from "./views.js";
 
@@ -66,8 +66,8 @@ export async function graphOf(db: Database, slug: string, rights: Rights, baseUr
   const known = elsewhere.filter((holder) => rights.reads(holder));
   const others = groupBy(known, ({ block_id }) => block_id);
   const sharers = new Map<string, Sharer>();
-  for (const { slug, title, public: isPublic } of known)
-    sharers.set(slug, { slug, title, public: isPublic === 1, blocks: (sharers.get(slug)?.blocks ?? 0) + 1 });
+  for (const holder of known)
+    sharers.set(holder.slug, { ...reachedOf(holder), blocks: (sharers.get(holder.slug)?.blocks ?? 0) + 1 });
   const { block_count: _count, ...summary } = summaryOf(article);
   return {
     ...summary,

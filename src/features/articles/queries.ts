@@ -5,7 +5,7 @@ import { countOf } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Rights } from "./rights.js";
 import type { ArticleRecord, BlockRecord } from "./tables.js";
-import type { ArticleSummary, Holder, Page } from "./views.js";
+import type { ArticleSummary, Holder, Page, Reached } from "./views.js";
 
 const IDS_PER_QUERY = 2000;
 
@@ -129,6 +129,16 @@ export async function requireBlock(db: Database, id: string, rights: Rights): Pr
     "Take a block_id from the article's graph (BLOCK_GRAPH) or from BLOCK_SEARCH.",
   );
 }
+
+export const reachedOf = ({
+  slug,
+  title,
+  public: isPublic,
+}: Pick<ArticleRecord, "slug" | "title" | "public">): Reached => ({
+  slug,
+  title,
+  public: isPublic === 1,
+});
 
 export function summaryOf(record: Omit<ArticleRecord, "revision">): ArticleSummary {
   const { slug, title, body_hash, block_count, updated_at } = record;

@@ -192,7 +192,7 @@ export type ArticleChange = {
   receipt: string | null;
   at: string;
   /** Every article that it changed, of those that the caller may read. */
-  articles: Pick<ArticleSummary, "slug" | "title" | "public">[];
+  articles: Reached[];
   undoes: number | null;
   undone: boolean;
   /** Whether this article still has what the change made. */

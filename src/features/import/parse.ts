@@ -9,6 +9,7 @@ import {
 } from "../../kernel/json.js";
 import { isCounting, risk } from "../../kernel/metering/meter.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
+import { toLf } from "../../util/lines.js";
 import { NO_LIMIT, type WorkLimit } from "./work-limit.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
@@ -57,7 +58,7 @@ async function readDocument(bytes: Uint8Array, limit: WorkLimit): Promise<Json> 
     if (json !== undefined) return json;
   }
   const { readYaml } = await import("./yaml.js");
-  const { value, spelled } = await readYaml(text.replace(/\r\n?/g, "\n"), limit);
+  const { value, spelled } = await readYaml(toLf(text), limit);
   if (spelled !== undefined) restoreSpelling(value, spelled);
   return value;
 }

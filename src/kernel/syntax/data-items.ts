@@ -10,6 +10,7 @@ import {
   parseAllDocuments,
   visit,
 } from "yaml";
+import { toLf } from "../../util/lines.js";
 import { GrammarError, messageOf } from "../errors.js";
 import { ANY_SHAPE, isJsonObject, type Json, parseNumber, tryParseJson } from "../json.js";
 import { isCounting, spend } from "../metering/meter.js";
@@ -35,7 +36,7 @@ export const badLine = (file: string, line: number, problem: string, fix: string
 /** The items of a YAML or JSON file, each with its line. Each of its documents is one item or a list. */
 export function itemsIn(text: string, file: string, { wrapper, textFields = [] }: Layout = {}): Item[] {
   spend(text.length * STEPS.character);
-  const source = withoutJsonComments(text.replace(/\r\n?/g, "\n"));
+  const source = withoutJsonComments(toLf(text));
   if (isCounting()) for (const _ of new Lexer().lex(source)) spend(STEPS.token);
   const lines = new LineCounter();
   const documents = parseAllDocuments(source, {

@@ -1,5 +1,5 @@
 import { GrammarError } from "../../../kernel/errors.js";
-import { findRecord } from "../queries.js";
+import { findRecord, reachedOf } from "../queries.js";
 import type { ActionResult, Reached, RefusalDetails } from "../views.js";
 import type { Draft } from "./draft.js";
 
@@ -16,7 +16,7 @@ export async function requireExpectedReach(
   const reaches: Reached[] = [];
   for (const slug of [...slugs].sort()) {
     const article = await findRecord(draft.services.db, slug);
-    if (article) reaches.push({ slug, title: article.title, public: article.public === 1 });
+    if (article) reaches.push(reachedOf(article));
   }
   throw new GrammarError(
     "STALE",

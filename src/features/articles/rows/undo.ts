@@ -9,7 +9,7 @@ import { reverted } from "../editing/joints.js";
 import { requireExpectedReach } from "../editing/reach.js";
 import { undo } from "../editing/undo.js";
 import { expected_articles, paging, publish, slug } from "../fields.js";
-import { type Article, findArticle, findBlocks, pageOfQuery, readable } from "../queries.js";
+import { type Article, findArticle, findBlocks, pageOfQuery, reachedOf, readable } from "../queries.js";
 import { Rights } from "../rights.js";
 import type { ArticleServices } from "../server.js";
 import { SHIPPED_SLUG } from "../shipped.js";
@@ -118,7 +118,7 @@ async function viewsOf(
     const joints = !listed.undone && (await findJoints(db, slug, listed.change));
     const articles = reached
       .filter((each) => each.change === listed.change && rights.reads(each))
-      .map(({ slug, title, public: isPublic }) => ({ slug, title, public: isPublic === 1 }));
+      .map(reachedOf);
     views.push({ ...listed, articles, can_undo: Boolean(joints && reverted(article.entries, joints)) });
   }
   return views;

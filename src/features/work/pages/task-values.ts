@@ -1,8 +1,10 @@
 // From a task to the text of its form's fields, and back.
+
 import type { Fields } from "../../../doors/web/page.js";
 import { refusal, reword } from "../../../doors/web/problems.js";
 import { hashJson } from "../../../kernel/hash.js";
 import { type Json, type JsonObject, stringifyJson, textOf } from "../../../kernel/json.js";
+import { toLf } from "../../../util/lines.js";
 import { type AcceptanceTest, argsOf, checksOf, DEFAULTS, type Spec } from "../spec.js";
 
 export const KINDS = { command: "Run a command", call: "Call a row", url: "Fetch a URL" };
@@ -60,7 +62,7 @@ export const valuesOf = (spec: Spec): Record<string, string> =>
 const listOf = (text: string, separator: RegExp): string[] =>
   text.split(separator).flatMap((item) => item.trim() || []);
 
-const isAsShown = (sent: string, shown = ""): boolean => sent.trim() === shown.replace(/\r\n?/g, "\n").trim();
+const isAsShown = (sent: string, shown = ""): boolean => sent.trim() === toLf(shown).trim();
 
 const isUntouched = (fields: Fields, tag: string, shown?: AcceptanceTest): boolean =>
   shown !== undefined &&

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { escapeControls } from "../../../doors/cli/output.js";
+import { toLf } from "../../../util/lines.js";
 
 /** A report is often saved and shown later, so controls are taken out even when it goes to a pipe. */
-const plain = (text: string): string =>
-  escapeControls(stripVTControlCharacters(text).replace(/\r\n?/g, "\n"));
+const plain = (text: string): string => escapeControls(toLf(stripVTControlCharacters(text)));
 
 export const oneLine = (text: string): string => plain(text).replace(/\s+/g, " ").trim();
 
