@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { serverAndCli } from "../support/cli.js";
+import { block } from "../support/server.js";
 import { mint } from "../support/tokens.js";
 
 test("searches that found nothing, or led that caller to no call, are listed for the owner", async () => {
@@ -23,4 +24,19 @@ test("searches that found nothing, or led that caller to no call, are listed for
   expect(await (await mint(server, "act")).dispatch({ key: "DIR_MISSES" })).toMatchObject({
     error: "scope_mismatch",
   });
+});
+
+test("a row under more is shown by the command, and counts as offered", async () => {
+  const { server, grammar } = await serverAndCli();
+  const content = block({ WHAT: "Groom a llama." });
+  const rows = ["ZOO_A", "ZOO_B"].map((key) => ({ key, type: "fn", target: "echo", content }));
+  await server.request("POST", "/api/directory", { rows });
+  const { stdout } = await grammar(["search", "llama", "--limit", "1"]);
+  expect(stdout).toMatch(/^ZOO_A \(.*\nMore, .*\n +ZOO_B: Groom a llama\.\n$/s);
+
+  const missed = async () => (await server.result("DIR_MISSES", { wait: 0 })).misses;
+  await server.result("DIR_SEARCH", { q: "llama", limit: 1 });
+  expect(await missed()).toMatchObject([{ offered: ["ZOO_A", "ZOO_B"] }]);
+  await server.dispatch({ key: "ZOO_B", body: "hello" });
+  expect(await missed()).toEqual([]);
 });

@@ -1,5 +1,8 @@
+import { createHash } from "node:crypto";
+import { countTokens } from "gpt-tokenizer";
 import { expect, test } from "vitest";
 import { block, secondNode, startServer } from "../support/server.js";
+import { mint } from "../support/tokens.js";
 
 const row = (key, labels, fields = {}) => ({
   key,
@@ -42,19 +45,70 @@ test("words match by stem, inside identifiers and in every field, best first", a
   expect(await find("zoo", "&limit=2")).toHaveLength(2);
 });
 
-test("a long answer loses only the prose of optional arguments, from its last row up", async () => {
+const search = (server, q, rest = "") => server.get(`/api/directory/search?q=${q}${rest}`);
+const keysOf = (rows) => rows.map(({ key }) => key);
+const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(at + 1));
+
+test("more names the next best rows, within the filters and the caller's scope", async () => {
   const server = await startServer();
-  const prose = "Words that go on. ".repeat(45).trim();
+  const rows = numbered(30, (n) =>
+    row(`ZOO_${n + 10}`, { WHAT: "Groom a llama." }, { provider: n % 3 === 0 ? "farm" : "zoo" }),
+  );
+  await server.request("POST", "/api/directory", { rows });
+  const answer = await search(server, "llama");
+  expect(keysOf(answer.rows)).toEqual(keysOf(rows.slice(0, 5)));
+  expect(answer.more).toEqual(rows.slice(5, 25).map(({ key }) => ({ key, what: "Groom a llama." })));
+  expect((await search(server, "llama", "&limit=28")).more).toHaveLength(2);
+  expect(await search(server, "unicorn")).toMatchObject({ rows: [], more: [] });
+
+  const farm = keysOf(rows.filter(({ provider }) => provider === "farm"));
+  expect(keysOf((await search(server, "llama", "&provider=farm")).more)).toEqual(farm.slice(5));
+  const result = await (await mint(server, "provider:farm")).result("DIR_SEARCH", { q: "llama" });
+  expect(keysOf([...result.rows, ...result.more])).toEqual(farm);
+});
+
+test("a long answer loses the prose of its later rows first, from the last up", async () => {
+  const server = await startServer();
+  const prose = "Words that go on. ".repeat(25).trim();
   const head = "$1 = pen (string) - Which pen. $2 = diet (string, optional)";
   const ARGS = `${head} - ${prose} One of hay, fish. $3 = note (string, optional) - ${prose}`;
-  const rows = ["ZOO_A", "ZOO_B", "ZOO_C"].map((key) => row(key, { WHAT: "Groom a llama.", ARGS }));
+  const rows = numbered(4, (n) => row(`ZOO_${n}`, { WHAT: "Groom a llama.", ARGS }));
   await server.request("POST", "/api/directory", { rows });
   const argsOf = async (limit) =>
-    (await server.get(`/api/directory/search?q=llama&limit=${limit}`)).rows.map(({ args }) => args);
-  const brief = `${head} One of hay, fish. $3 = note (string, optional) DIR_GET describes the optional arguments.`;
-  expect(await argsOf(1)).toEqual([ARGS]);
-  expect(await argsOf(3)).toEqual([ARGS, ARGS, brief]);
-  expect(await argsOf(5)).toEqual([ARGS, ARGS, ARGS]);
+    (await search(server, "llama", `&limit=${limit}`)).rows.map(({ args }) => args);
+  const brief = `${head} One of hay, fish. $3 = note (string, optional) DIR_GET has more.`;
+  expect(await argsOf(5)).toEqual([ARGS, ARGS, ARGS, brief]);
+  expect(await argsOf(6)).toEqual([ARGS, ARGS, ARGS, ARGS]);
+});
+
+test("no kind of row takes the default answer past 1,200 tokens", async () => {
+  const server = await startServer();
+  const digests = (encoding) =>
+    numbered(40, (n) => createHash("sha256").update(`${n}`).digest(encoding)).join(" ");
+  const options = numbered(300, (n) => `$${n + 1} = option_${n} (integer, optional) - A setting.`).join(" ");
+  const prose = (text) => ({ WHAT: text, WHEN_TO_USE: text, ARGS: `$1 = pen (string) - ${text}` });
+  const kinds = {
+    optional: { ARGS: `$1 = pen (string) - Which pen. ${options}` },
+    required: { ARGS: options.replaceAll(", optional", "").replace("$2", "$1 = pen. $2") },
+    choices: { ARGS: `$1 = pen (string) - Which. One of ${numbered(500, (n) => `zone-${n}`).join(", ")}.` },
+    chinese: prose("为动物园里的每一只羊驼梳理毛发并记录饲养情况。".repeat(40)),
+    hindi: prose("चिड़ियाघर के हर जानवर को खाना खिलाएँ। ".repeat(40)),
+    finnish: prose("Harjaa eläintarhan jokainen laama ja kirjaa ruokintatiedot järjestelmään. ".repeat(30)),
+    emoji: prose("🦙🦩🫎🪼".repeat(200)),
+    hex: prose(digests("hex")),
+    base: prose(digests("base64")),
+  };
+  for (const [provider, labels] of Object.entries(kinds)) {
+    const rows = numbered(26, (n) => row(`LLAMA_${provider.toUpperCase()}_${n}`, labels, { provider }));
+    await server.request("POST", "/api/directory", { rows });
+    const answer = await server.dispatch({ key: "DIR_SEARCH", args: { q: "llama", provider } });
+    expect(countTokens(JSON.stringify(answer)), provider).toBeLessThanOrEqual(1200);
+    expect(JSON.stringify(answer), provider).not.toMatch(/\\ud[89ab]/);
+    expect(answer.result.rows, provider).toHaveLength(5);
+    expect(answer.result.more.length, provider).toBeGreaterThan(8);
+  }
+  const [first] = (await search(server, "llama", "&provider=optional")).rows;
+  expect(first.args).toMatch(/^\$1 = pen \(string\) Optional: option_1, option_2, .*… DIR_GET has more\.$/);
 });
 
 test("stop words and query syntax find nothing and break nothing", async () => {

@@ -34,14 +34,6 @@ export type BriefView = Pick<
   needs?: string[];
 };
 
-/** Enough to choose a row and call it. */
-export type SearchView = Pick<Summary, "key" | "what" | "effect" | "test_state"> & {
-  when_to_use: string;
-  args: string;
-  ex: string;
-  needs?: string[];
-};
-
 export function fullView(record: DirectoryRecord, needs: Needs, { caller, baseUrl }: CallContext): FullView {
   const row = Row.fromRecord(record);
   const { hash, author, test_state, tested_at, test_receipt, created_at, updated_at, last_response } =
@@ -87,34 +79,4 @@ export function needsField(key: string, needs: Needs, caller: Caller): { needs?:
 
 export function briefView({ key, type, ontology, provider, tier, test_state, what }: Summary): BriefView {
   return { key, type, ontology, provider, tier, test_state, what };
-}
-
-export function searchView({ key, what, whenToUse, effect, test_state }: Summary, row: Row): SearchView {
-  return { key, what, when_to_use: whenToUse, ...row.usage(), effect, test_state };
-}
-
-/** Five rows of this size and the tool list come to under 4,000 tokens. */
-const CHARS_PER_ROW = 1400;
-const ENTRY_START = / (?=\$\d+ = |and \d+ more, optional: )/;
-const DESCRIBED_OPTION = /^(\$\d+ = \S+ \([^()]{0,80}\boptional\b[^()]{0,80}\)) - .*?( One of .*)?$/s;
-const SEE_MORE = " DIR_GET describes the optional arguments.";
-
-/** Optional arguments keep their place, name, type and choices, and lose their prose. */
-function withoutOptionalProse(args: string): string {
-  const entries = args.split(ENTRY_START).map((entry) => entry.replace(DESCRIBED_OPTION, "$1$2"));
-  const brief = entries.join(" ") + SEE_MORE;
-  return brief.length < args.length ? brief : args;
-}
-
-/** Shortens a long answer from its last row up, until it fits. The best row always stays whole. */
-export function shortenedToFit(rows: SearchView[], limit: number): SearchView[] {
-  let excess = JSON.stringify(rows).length - limit * CHARS_PER_ROW;
-  const shortened = [...rows];
-  for (let at = rows.length - 1; at > 0 && excess > 0; at--) {
-    const row = rows[at] as SearchView;
-    const args = withoutOptionalProse(row.args);
-    excess -= row.args.length - args.length;
-    shortened[at] = { ...row, args };
-  }
-  return shortened;
 }

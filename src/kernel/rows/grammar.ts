@@ -24,7 +24,7 @@ export const SHAPES = [
   },
   {
     name: "Find rows; never list them all",
-    rule: "By name with DIR_GET, by job with DIR_LIST and a filter, otherwise with DIR_SEARCH. Never invent a key.",
+    rule: "By name with DIR_GET, by job with DIR_LIST and a filter, otherwise with DIR_SEARCH. If none of its rows fits, look in its `more` before you search again. Never invent a key.",
     example: "[DIR_SEARCH]send an email[/DIR_SEARCH]",
   },
   {

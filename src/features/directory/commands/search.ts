@@ -3,7 +3,7 @@ import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Miss, Misses } from "../rows/misses.js";
-import type { SearchView } from "../views.js";
+import type { Hit, SearchAnswer } from "../search-answer.js";
 import { type Filters, queryOf, withFilters } from "./rows.js";
 
 type Options = Filters & { limit?: string; missed?: boolean; days?: string };
@@ -52,13 +52,17 @@ async function search(context: Context<Options>, words: string[]): Promise<void>
     limit: options.limit,
     ...queryOf(options),
   });
-  output.result(
-    answer,
-    () => answer.rows.map(describe).join("\n\n") || "No row matches. Try other words, or fewer filters.",
-  );
+  output.result(answer, () => describeAnswer(answer));
 }
 
-const describe = ({ key, what, args, ex, effect, test_state, needs }: SearchView): string =>
+function describeAnswer({ rows, more }: SearchAnswer): string {
+  if (rows.length === 0) return "No row matches. Try other words, or fewer filters.";
+  const lines = more.map(({ key, what }) => `${key}: ${what}`);
+  const rest = ["More, which `grammar show KEY` describes:", ...indented(lines)].join("\n");
+  return [...rows.map(describe), ...(more.length > 0 ? [rest] : [])].join("\n\n");
+}
+
+const describe = ({ key, what, args, ex, effect, test_state, needs }: Hit): string =>
   [
     `${key} (${effect}, ${needs ? `needs ${needs.join(" and ")}` : test_state})`,
     what,

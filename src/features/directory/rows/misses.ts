@@ -105,7 +105,10 @@ async function searchOf(
   if (typeof query !== "string" || !isJsonObject(output) || !Array.isArray(output.rows)) return undefined;
   return {
     query: query.trim().toLowerCase().replace(/\s+/g, " "),
-    offered: output.rows.filter(isJsonObject).map(({ key }) => String(key)),
+    offered: [output.rows, output.more ?? []]
+      .flat()
+      .filter(isJsonObject)
+      .map(({ key }) => String(key)),
   };
 }
 

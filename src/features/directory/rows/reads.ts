@@ -8,16 +8,8 @@ import { rowKey } from "../../../kernel/rows/draft.js";
 import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import type { HybridSearch } from "../embeddings/search.js";
-import {
-  type BriefView,
-  briefView,
-  type FullView,
-  fullView,
-  needsField,
-  type SearchView,
-  searchView,
-  shortenedToFit,
-} from "../views.js";
+import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, MOST_MENTIONS } from "../search-answer.js";
+import { type BriefView, briefView, type FullView, fullView, needsField } from "../views.js";
 
 const BRIEF_PAGE = 2000;
 const FULL_PAGE = 50;
@@ -41,11 +33,11 @@ export function directoryReads(directory: Directory, hybrid?: HybridSearch) {
   return [
     capability({
       key: "DIR_SEARCH",
-      what: "Find the rows that do a job, best first, each with its arguments and an example.",
+      what: "Find the rows that do a job, best first, with arguments and an example. `more` names the next best: DIR_GET has their arguments.",
       whenToUse: "you need a capability and do not know its key. Search; never guess a key.",
       args: {
         q: z.string().trim().min(1).max(2000).describe("a few words about the job"),
-        limit: z.int().min(1).max(100).default(5).describe("how many rows"),
+        limit: z.int().min(1).max(100).default(DEFAULT_HITS).describe("how many rows"),
         ...FILTERS,
       },
       example: "run a sql query",
@@ -58,17 +50,18 @@ export function directoryReads(directory: Directory, hybrid?: HybridSearch) {
       async run({ q, limit, ...filters }, { caller }) {
         const matches = filterBy(filters);
         const needs = await directory.needs(caller);
-        const rows: SearchView[] = [];
-        for (const found of await (hybrid ?? directory.catalog).search(
+        const found = await (hybrid ?? directory.catalog).search(
           q,
-          limit,
+          limit + MOST_MENTIONS,
           (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
-        )) {
-          const row = await directory.catalog.find(found.key);
+        );
+        const hits: Hit[] = [];
+        for (const summary of found.slice(0, limit)) {
+          const row = await directory.catalog.find(summary.key);
           if (row)
-            rows.push({ ...searchView(needs.shown(found), row), ...needsField(found.key, needs, caller) });
+            hits.push({ ...hitOf(needs.shown(summary), row), ...needsField(summary.key, needs, caller) });
         }
-        return { rows: shortenedToFit(rows, limit) };
+        return answerWithinBudget(hits, found.slice(limit), limit);
       },
     }),
     capability({
