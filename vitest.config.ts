@@ -20,7 +20,7 @@ const SQLITE_ONLY = [
   // Clients' files.
   "{connect,setup,setup-rules}",
   // The operating system, and the processes that the server starts.
-  "{exec,mcp-processes,sandbox,service}",
+  "{embeddings-install,exec,mcp-processes,sandbox,service}",
   // What goes over the wire.
   "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,outbound,outbound-redirects}",
   // No server at all.

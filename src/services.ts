@@ -41,7 +41,8 @@ export interface ServiceOptions {
   notify?: string;
   limits: Limits;
   models: ModelSettings;
-  embeddings?: EmbeddingSettings;
+  /** Without this, the host's installed model is used. */
+  embeddings?: EmbeddingSettings | "off";
   /** Directory reads need no credential. */
   openDirectory: boolean;
   version: string;

@@ -15,6 +15,7 @@ const COMMANDS: CommandLoaders = {
   stop: async () => (await import("../programs/server/stop.js")).addStop,
   service: async () => (await import("../programs/service/commands.js")).addService,
   sandbox: async () => (await import("../programs/server/sandbox.js")).addSandbox,
+  embeddings: async () => (await import("../programs/embeddings/commands.js")).addEmbeddings,
   connect: async () => (await import("../programs/setup/commands.js")).addConnect,
   setup: async () => (await import("../programs/setup/commands.js")).addSetup,
   ...Object.fromEntries(FEATURES.flatMap(({ commands = {} }) => Object.entries(commands))),

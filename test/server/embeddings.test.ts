@@ -52,6 +52,34 @@ test("meaning finds a row with no word in common, within scope and filters, afte
   expect(await keys(server, "lullaby")).toEqual(["LULLABY", "HUM"]);
 });
 
+test("the console's list is in DIR_SEARCH's order, meaning included, with its filters, counts and pages", async () => {
+  const model = await startModel();
+  const server = await startServer({ embeddings: model.settings });
+  await put(server, "SKY_A", "Give the forecast.", { provider: "sun" });
+  await put(server, "SKY_B", "Give the forecast.", { provider: "met" });
+  await put(server, "SKY_OFF", "Give the forecast.", { provider: "met", enabled: false });
+  await put(server, "BROLLY", "Open an umbrella.", { provider: "sun" });
+  await ready(server);
+  const browse = (more, client = server) => client.result("DIR_BROWSE", { q: "umbrella", ...more });
+  const listed = async (...args) => (await browse(...args)).rows.map(({ key }) => key);
+  expect(await listed({})).toEqual(["BROLLY", "SKY_A", "SKY_B", "SKY_OFF"]);
+  expect(await listed({ enabled: true })).toEqual(await keys(server, "umbrella"));
+  expect(await browse({ provider: "met", limit: 1 })).toMatchObject({
+    total: 2,
+    rows: [{ key: "SKY_B" }],
+    next: 1,
+    facets: {
+      provider: [
+        { value: "met", count: 2 },
+        { value: "sun", count: 2 },
+      ],
+    },
+  });
+  expect(await listed({ provider: "met", cursor: 1 })).toEqual(["SKY_OFF"]);
+  expect(await listed({}, await mint(server, "rows:SKY_B,DIR_BROWSE"))).toEqual(["SKY_B"]);
+  expect((await listed({ q: "mbrell" }))[0]).toBe("BROLLY");
+});
+
 test("vectors are reused by other nodes and after other edits, and pruned when their row is gone", async () => {
   const model = await startModel();
   const first = await startServer({ embeddings: model.settings });
@@ -120,7 +148,7 @@ test("status names a local model that cannot load, and a passing command asks no
   });
   await until(server, { state: "failing" });
   expect((await grammar(["status"])).stdout).toMatch(
-    /Search: by words whenever absent fails.*\n.*Last error: .*local model/,
+    /Search: by words whenever absent fails.*\n.*Last error: .*local model.*grammar embeddings install/,
   );
   await server.close();
   const model = await startModel();

@@ -25,7 +25,6 @@ const AREAS = {
     except: {
       DIR_MERGE: "The command converts where the files are. A page's import rows call this themselves.",
       DIR_ORIGIN_PUT: "As DIR_MERGE.",
-      DIR_EMBEDDINGS: "It is about search, and no upstream.",
     },
   },
   machines: { commands: /^(features\/machines\/commands|programs\/machine\/)/, except: {} },

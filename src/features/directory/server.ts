@@ -1,5 +1,5 @@
 import type { Services } from "../../services.js";
-import { embeddingsStatus, openHybridSearch } from "./embeddings/search.js";
+import { DirectorySearch, embeddingsStatus } from "./embeddings/directory-search.js";
 import { directoryBrowse } from "./rows/browse.js";
 import { directoryDependents } from "./rows/dependents.js";
 import { dispatchWrappers } from "./rows/dispatch.js";
@@ -8,14 +8,15 @@ import { directoryReads, grammarCapability } from "./rows/reads.js";
 import { directoryTest } from "./rows/test.js";
 import { directoryMerge, directoryWrites } from "./rows/writes.js";
 
-export function start({ directory, store, vault, host, limits, embeddings }: Services) {
-  const hybrid = embeddings && openHybridSearch(embeddings, directory, vault, host);
+export function start(services: Services) {
+  const { directory, store, limits } = services;
+  const search = new DirectorySearch(services);
   return {
     rows: [
-      ...directoryReads(directory, hybrid),
-      embeddingsStatus(hybrid),
+      ...directoryReads(directory, search),
+      embeddingsStatus(search),
       directoryMisses(store.db),
-      directoryBrowse(directory),
+      directoryBrowse(directory, search),
       directoryDependents(directory),
       ...directoryWrites(directory),
       directoryMerge(directory),
@@ -23,7 +24,7 @@ export function start({ directory, store, vault, host, limits, embeddings }: Ser
       grammarCapability(directory, limits),
       ...dispatchWrappers,
     ],
-    chores: hybrid ? [hybrid.chore()] : [],
-    stop: () => hybrid?.stop(),
+    chores: search.chores(),
+    stop: () => search.stop(),
   };
 }

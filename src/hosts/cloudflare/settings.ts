@@ -46,7 +46,7 @@ export function readSettings(environment: Environment): Settings {
   const settings = serverSettings(read, variables, { lowerLimits: WORKER_LIMITS });
   requireWithinMemory(settings.limits);
   const { ownerKey, vaultKey, embeddings } = settings;
-  if (embeddings && "folder" in embeddings) throw noLocalModel();
+  if (typeof embeddings === "object" && "folder" in embeddings) throw noLocalModel();
   if (ownerKey && vaultKey) return { ...settings, ownerKey, vaultKey, publicNetwork };
   throw new GrammarError(
     "unavailable",

@@ -13,7 +13,7 @@ import { createAddressOf } from "./client-address.js";
 import { codeHash } from "./code-hash.js";
 import { DataFolder } from "./data-folder.js";
 import { createConvertDescription } from "./documents/documents.js";
-import { LocalModel } from "./embeddings/local-model.js";
+import { installedModel, LocalModel } from "./embeddings/local-model.js";
 import { createExecutor } from "./executor.js";
 import { keySources } from "./key-sources.js";
 import { logStream } from "./log-stream.js";
@@ -113,7 +113,6 @@ function createHost(
   const jobs = createJobs();
   const parsers = createMarkdown(renderings);
   const documents = createConvertDescription();
-  let model: LocalModel | undefined;
   return {
     workspace: workspace ? createWorkspace(workspace, folder.path, limits.object_bytes) : undefined,
     executor,
@@ -123,10 +122,8 @@ function createHost(
     runJob: jobs.run,
     markdown: parsers.markdown,
     convertDescription: documents.convert,
-    localModel: (modelFolder) => {
-      model ??= new LocalModel(modelFolder);
-      return model.embed;
-    },
+    localModel: (modelFolder, stopped) => new LocalModel(folder.path, modelFolder, stopped).embed,
+    installedModel: () => installedModel(folder.path),
     readAsset,
     reportFault: (error) => log.fault(error),
     close: () =>
@@ -137,7 +134,6 @@ function createHost(
         jobs.close(),
         parsers.close(),
         documents.close(),
-        model?.close(),
       ]),
   };
 }

@@ -101,7 +101,7 @@ export const SETTING_FLAGS = [
   {
     flag: "embeddings",
     value: "<url|dir>",
-    help: "search by meaning too: an OpenAI-compatible address, or a local model's folder",
+    help: "search by meaning with an OpenAI-compatible address or a model's folder, or off (default: the installed model)",
   },
   { flag: "embeddings-model", value: "<name>", help: "the model to ask for at that address" },
   { flag: "embeddings-key", value: "<name>", help: "the vault name of the key for that address" },

@@ -26,7 +26,7 @@ export interface ServerSettings {
   notify?: string;
   limits: Limits;
   models: ModelSettings;
-  embeddings?: EmbeddingSettings;
+  embeddings?: EmbeddingSettings | "off";
   /** Without these, Node keeps the keys in the data folder. */
   ownerKey?: string;
   vaultKey?: string;
@@ -122,11 +122,15 @@ function parseEmbeddings(
   place?: string,
   model?: string,
   key?: string,
-): EmbeddingSettings | undefined {
-  if (place === undefined || NO.test(place)) return undefined;
+): ServerSettings["embeddings"] {
+  if (place === undefined) return undefined;
+  if (NO.test(place)) return "off";
   if (!isBaseUrl(place)) {
     if (/:\/\/|^[\w.-]+:\d+(?:\/|$)/.test(place) || YES.test(place))
-      throw badSetting("embeddings", "an address such as https://api.openai.com/v1, or a model's folder");
+      throw badSetting(
+        "embeddings",
+        "an address such as https://api.openai.com/v1 or a model's folder, or leave it out and run `grammar embeddings install`",
+      );
     const folder = resolve(cwd, place);
     return { folder, model: model ?? basename(folder) };
   }

@@ -81,8 +81,10 @@ export interface Host {
   runJob: RunJob;
   markdown: Markdown;
   convertDescription: ConvertDescription;
-  /** The embeddings model in this folder, started on first use. */
-  localModel(folder: string): Embed;
+  /** The embeddings model in this folder, which runs from its first use until `stopped`. */
+  localModel(folder: string, stopped: AbortSignal): Embed;
+  /** The model that `grammar embeddings install` has put here, if any. Absent on a host that can have none. */
+  installedModel?(): InstalledModel | undefined;
   /** A built script, style sheet or icon of the pages, by its file name. */
   readAsset(name: string): Promise<string | undefined>;
   /** How many rows have been read so far, on a host that charges for each. */
@@ -93,6 +95,8 @@ export interface Host {
 
 /** The model that adds meaning to search. `model` names its stored vectors. */
 export type EmbeddingSettings = RemoteModel | { model: string; folder: string };
+
+export type InstalledModel = { model: string; folder: string; installedAt: number };
 
 /** An OpenAI-compatible base address. `key` is a vault name. */
 export type RemoteModel = { model: string; url: string; key?: string };

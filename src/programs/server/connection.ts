@@ -95,11 +95,11 @@ export async function connectOrStart(settings: Settings, env: NodeJS.ProcessEnv)
 
 async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
   const { openServer } = await import("../../hosts/node/open.js");
-  // Embedding and a log of calls are for a server that stays.
+  // A model that --embeddings names and a log of calls are for a server that stays.
   const logLevel = settings.logLevel === "off" ? "off" : "error";
   const { fetch, ownerKey, close } = await openServer({
     ...settings,
-    embeddings: undefined,
+    embeddings: settings.embeddings && "off",
     logLevel,
     isCommand: true,
   });

@@ -57,6 +57,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "a query that hoards memory": REFUSED_QUERY,
   },
   embeddings: { "a local model that cannot load": "A Worker has no local model, and refuses the setting." },
+  "embeddings-install": DATA_FOLDER,
   exec: PROCESSES,
   "fair-turns": { "a caller's slow calls": LIBRARY },
   "first-format": OLD_FORMAT,

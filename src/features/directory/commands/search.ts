@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
+import { offerMeaning } from "../../../doors/cli/search.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import type { Miss, Misses } from "../rows/misses.js";
@@ -53,6 +54,10 @@ async function search(context: Context<Options>, words: string[]): Promise<void>
     ...queryOf(options),
   });
   output.result(answer, () => describeAnswer(answer));
+  if (answer.rows.length > 0 || output.json) return;
+  // A token that may search need not reach this row.
+  const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
+  if (embeddings) output.note(offerMeaning(embeddings, context).join("\n"));
 }
 
 function describeAnswer({ rows, more }: SearchAnswer): string {

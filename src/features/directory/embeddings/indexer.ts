@@ -27,6 +27,11 @@ export class Indexer {
   readonly backOff = new BackOff();
   /** Absent until the model has answered once. */
   index?: VectorIndex;
+  private onStoredLoaded = (): void => {};
+  /** Resolves once the vectors in the database are in the index. */
+  readonly storedAreLoaded = new Promise<void>((resolve) => {
+    this.onStoredLoaded = resolve;
+  });
   private round?: Promise<void>;
   private mustProbe = true;
   private batchSize = LARGEST_BATCH;
@@ -105,6 +110,7 @@ export class Indexer {
       for (const [hash, vector] of await this.stored.find("row_hash", hashes, index.dimensions))
         index.set(hash, vector);
     }
+    this.onStoredLoaded();
     const unembedded = lacking(unloaded);
     const queue = unembedded.filter(({ hash }) => !this.refused.has(hash));
     while (queue.length > 0) {

@@ -1,57 +1,27 @@
 import { LRUCache } from "lru-cache";
-import { capability } from "../../../kernel/capability.js";
 import type { Chore } from "../../../kernel/chores.js";
-import type { Embed, EmbeddingSettings, Host } from "../../../kernel/host/host.js";
+import type { Embed } from "../../../kernel/host/host.js";
 import type { Catalog, Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { weightOfProvider } from "../../../kernel/search/ranking.js";
-import type { Vault } from "../../../kernel/vault/vault.js";
 import { nextTurn, sleep } from "../../../util/time.js";
 import { Indexer } from "./indexer.js";
-import { BackOff, EmbeddingsModel, remoteEmbed } from "./model.js";
+import { BackOff, EmbeddingsModel } from "./model.js";
 import { StoredVectors } from "./stored.js";
 import type { VectorIndex } from "./vectors.js";
 import { lengthOf, type Vector } from "./vectors.js";
-
-export function openHybridSearch(
-  settings: EmbeddingSettings,
-  directory: Directory,
-  vault: Vault,
-  host: Host,
-): HybridSearch {
-  const embed =
-    "url" in settings ? remoteEmbed(settings, vault, host.sendRequest) : host.localModel(settings.folder);
-  return new HybridSearch(directory, settings.model, embed);
-}
-
-export const embeddingsStatus = (hybrid: HybridSearch | undefined) =>
-  capability({
-    key: "DIR_EMBEDDINGS",
-    what: "Say whether this server's embeddings model works, and how many rows have a vector.",
-    whenToUse: "the server was started with --embeddings, and you want to know if it has caught up.",
-    args: {},
-    example: "",
-    tests: ["its state: off, catching_up, ready or failing.", "expect state != null"],
-    effect: "read",
-    ontology: "directory",
-    sensitive: true,
-    routes: ["GET /api/directory/search/embeddings"],
-    run: async (): Promise<EmbeddingsStatus> => hybrid?.status() ?? { state: "off" },
-  });
 
 /** The longest that a search waits for the model. */
 const QUERY_MS = 1000;
 const WORD_CANDIDATES = 200;
 
-export type EmbeddingsStatus =
-  | { state: "off" }
-  | {
-      state: "ready" | "catching_up" | "failing";
-      model: string;
-      rows: number;
-      embedded: number;
-      error: string | null;
-    };
+export type ModelStatus = {
+  state: "ready" | "catching_up" | "failing";
+  model: string;
+  rows: number;
+  embedded: number;
+  error: string | null;
+};
 
 /** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */
 export class HybridSearch {
@@ -65,10 +35,11 @@ export class HybridSearch {
   constructor(
     { catalog, store }: Directory,
     private readonly name: string,
-    embed: Embed,
+    embedder: (stopped: AbortSignal) => Embed,
+    private readonly isCommand: boolean,
   ) {
     this.catalog = catalog;
-    this.model = new EmbeddingsModel(embed);
+    this.model = new EmbeddingsModel(embedder(this.closing.signal));
     this.indexer = new Indexer(catalog, this.model, new StoredVectors(store, name));
   }
 
@@ -77,25 +48,32 @@ export class HybridSearch {
     const { index } = this.indexer;
     const vector = index && (await this.vectorOf(query, index));
     if (!index || !vector) return this.catalog.search(query, limit, accept);
-    const words = await this.catalog.scored(query, WORD_CANDIDATES, accept);
+    const words = await this.catalog.scored(query, Math.max(WORD_CANDIDATES, limit), accept);
+    // These follow the blended ones, so that a long list starts as a short one does.
+    const weakest = words.splice(WORD_CANDIDATES).map(({ summary }) => summary);
     const named = words[0]?.summary.key === query.toUpperCase() ? words.shift()?.summary : undefined;
     const others = (summary: Summary): boolean => summary.key !== named?.key && accept(summary);
     const found = blend(words, await similarities(index, vector, await this.catalog.all(), others), limit);
-    return named ? [named, ...found].slice(0, limit) : found;
+    const inOrder = [...(named ? [named] : []), ...found, ...weakest];
+    return [...new Map(inOrder.map((summary) => [summary.key, summary])).values()].slice(0, limit);
+  }
+
+  catchUp(): Promise<void> {
+    return this.indexer.catchUp(this.closing.signal);
   }
 
   chore(): Chore {
-    const { indexer, closing } = this;
+    const { indexer } = this;
     return {
       everyMs: 250,
-      run: () => indexer.catchUp(closing.signal),
+      run: () => this.catchUp(),
       waitsUntilDue: true,
       dueAt: async () => ((await indexer.hasWork()) ? 0 : undefined),
       keepsAwake: () => indexer.mustRetry && !indexer.backOff.isAtLongest,
     };
   }
 
-  async status(): Promise<EmbeddingsStatus> {
+  async status(): Promise<ModelStatus> {
     await this.loadVectors();
     const rows = await this.catalog.all();
     const { index, backOff } = this.indexer;
@@ -114,8 +92,11 @@ export class HybridSearch {
   /** A server that has just woken has none in memory, and most of its searches are the first. */
   private async loadVectors(): Promise<void> {
     if (this.indexer.index || this.indexer.mustRetry) return;
+    const round = this.catchUp();
+    // A command has no later search, so it waits for its model to start.
+    if (this.isCommand) await Promise.race([round, this.indexer.storedAreLoaded]);
     const late = new AbortController();
-    await Promise.race([this.indexer.catchUp(this.closing.signal), sleep(QUERY_MS, late.signal)]);
+    await Promise.race([round, sleep(QUERY_MS, late.signal)]);
     late.abort();
   }
 
@@ -180,22 +161,16 @@ function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
   // The average row is unrelated, unless filters have left only good ones.
   const unrelated = Math.min(cosines, noises) / near.length;
   const margin = words.length > 0 ? 0 : NOISE_MARGIN;
-  const best: Scored[] = [];
+  const byMeaning: Scored[] = [];
   for (const { summary, cosine, noise } of near) {
     const share = Math.max(0, cosine - unrelated) / (highest - unrelated || 1);
     const score = VECTOR_WEIGHT * share * weightOfProvider(summary.provider);
     const byWords = blended.get(summary.key);
     if (byWords) byWords.score = score + (1 - VECTOR_WEIGHT) * byWords.score;
-    else if (cosine > noise + margin * (1 - noise)) keepBest(best, { summary, score }, limit);
+    else if (cosine > noise + margin * (1 - noise)) byMeaning.push({ summary, score });
   }
-  for (const byWords of blended.values()) keepBest(best, byWords, limit);
-  return best.map(({ summary }) => summary);
-}
-
-function keepBest(best: Scored[], found: Scored, limit: number): void {
-  let at = best.length;
-  while (at > 0 && (best[at - 1] as Scored).score < found.score) at--;
-  if (at === limit) return;
-  best.splice(at, 0, found);
-  if (best.length > limit) best.pop();
+  return [...byMeaning, ...blended.values()]
+    .sort((first, second) => second.score - first.score)
+    .slice(0, limit)
+    .map(({ summary }) => summary);
 }

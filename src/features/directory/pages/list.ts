@@ -41,7 +41,10 @@ export async function listScreen(context: PageContext): Promise<Screen> {
   const rows =
     page.rows.length > 0
       ? rowTable(context, page, await context.mayCall("DIR_PATCH"))
-      : empty("No row matches", html`Try other words, or take a filter off. ${showAll}.`);
+      : empty(
+          "No row matches",
+          html`Try other words, or take a filter off. ${showAll}.${q && (await offerMeaning(context))}`,
+        );
   return {
     title: "Directory",
     lead: isNarrowed
@@ -52,6 +55,15 @@ export async function listScreen(context: PageContext): Promise<Screen> {
 <div class="browse">${region("facets", facetList(context, page))}<div class="card">${bulkForm}${region("rows", rows)}</div></div>
 ${context.kind === "owner" && html`<p><a href="${deletedRowsAddress(context)}">Deleted rows</a></p>`}`,
   };
+}
+
+async function offerMeaning(context: PageContext): Promise<Content> {
+  const status = await context.read("DIR_EMBEDDINGS", {}).catch(() => undefined);
+  return (
+    status?.state === "off" &&
+    status.installable &&
+    html` To search by meaning too, run <code>grammar embeddings install</code> on the server's computer.`
+  );
 }
 
 function rowTable(context: PageContext, { rows, next, total }: Browsed, canTick: boolean): Html {

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { Caller } from "../../../kernel/caller.js";
 import { capability } from "../../../kernel/capability.js";
 import { EFFECTS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { foldCase } from "../../../util/fold-case.js";
+import type { DirectorySearch } from "../embeddings/directory-search.js";
 import { briefView, needsField } from "../views.js";
 import { FILTERS } from "./reads.js";
 
@@ -17,7 +17,7 @@ type Chosen = Partial<Record<Facet, string | boolean>>;
 
 type Facets = Record<Facet, FacetCount[]>;
 
-export function directoryBrowse(directory: Directory) {
+export function directoryBrowse(directory: Directory, search: DirectorySearch) {
   return capability({
     key: "DIR_BROWSE",
     what: "Show a page of rows, disabled ones too, with counts for each provider, job, tier and other facet.",
@@ -37,10 +37,17 @@ export function directoryBrowse(directory: Directory) {
     tier: "deep",
     routes: ["GET /api/directory/-/browse"],
     async run({ q, limit, cursor, ...chosen }, { caller }) {
-      const candidates = q
-        ? await searchWhileTyping(directory, caller, q)
-        : await directory.visibleTo(caller);
       const needs = await directory.needs(caller);
+      let candidates = await directory.visibleTo(caller);
+      if (q) {
+        const filters = activeIn(chosen);
+        const rank = (accept: (row: Summary) => boolean) =>
+          search.search(q, Number.POSITIVE_INFINITY, (row) => caller.sees(row) && accept(needs.shown(row)));
+        // The rows are ranked within the filters, as in DIR_SEARCH. Those outside them are found for the facets.
+        const within = await rank((row) => filters.every((facet) => row[facet] === chosen[facet]));
+        const all = filters.length > 0 ? await rank(() => true) : [];
+        candidates = withPartialMatches([...within, ...all], candidates, q);
+      }
       const { matching, facets } = applyFacets(
         candidates.map((row) => needs.shown(row)),
         chosen,
@@ -62,22 +69,27 @@ export function directoryBrowse(directory: Directory) {
   });
 }
 
-/** The index knows whole words, and someone who is still typing has only part of one. */
-async function searchWhileTyping(directory: Directory, caller: Caller, query: string): Promise<Summary[]> {
-  const ranked = await directory.catalog.search(query, Number.POSITIVE_INFINITY, (row) => caller.sees(row));
+/** The index knows whole words, and someone who is still typing has only part of one: then the rows that hold it lead. */
+function withPartialMatches(ranked: Summary[], visible: Summary[], query: string): Summary[] {
   const words = [...new Set(foldCase(query).split(/\s+/))];
-  const holdsAll = ({ key, what, provider, ontology }: Summary): boolean => {
-    const text = foldCase(`${key} ${what} ${provider} ${ontology}`);
-    return words.every((word) => text.includes(word));
-  };
-  const literal = new Set((await directory.visibleTo(caller)).filter(holdsAll));
-  const inOrder = [...ranked.filter((row) => literal.has(row)), ...literal, ...ranked];
+  const holdsAll = (text: string | string[]): boolean => words.every((word) => text.includes(word));
+  const textOf = ({ key, what, provider, ontology }: Summary): string =>
+    foldCase(`${key} ${what} ${provider} ${ontology}`);
+  const literal = visible.filter((row) => holdsAll(textOf(row)));
+  const isTyped = literal.some((row) => holdsAll(textOf(row).split(/[^\p{L}\p{N}]+/u)));
+  const keys = new Set(literal.map(({ key }) => key));
+  const inOrder = isTyped
+    ? [...ranked, ...literal]
+    : [...ranked.filter(({ key }) => keys.has(key)), ...literal, ...ranked];
   return [...new Map(inOrder.map((row) => [row.key, row])).values()];
 }
 
+const activeIn = (chosen: Chosen): Facet[] =>
+  FACETS.filter((facet) => chosen[facet] !== undefined && chosen[facet] !== "");
+
 /** A row that misses one filter still counts for that facet, which shows what changing that filter would give. */
 function applyFacets(rows: Summary[], chosen: Chosen): { matching: Summary[]; facets: Facets } {
-  const active = FACETS.filter((facet) => chosen[facet] !== undefined && chosen[facet] !== "");
+  const active = activeIn(chosen);
   const counts = FACETS.map((facet) => ({ facet, byValue: new Map<string | boolean, number>() }));
   const matching: Summary[] = [];
   for (const row of rows) {

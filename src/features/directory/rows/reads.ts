@@ -7,7 +7,7 @@ import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
 import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
 import { definitionOf, Row } from "../../../kernel/rows/row.js";
-import type { HybridSearch } from "../embeddings/search.js";
+import type { DirectorySearch } from "../embeddings/directory-search.js";
 import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, MOST_MENTIONS } from "../search-answer.js";
 import { type BriefView, briefView, type FullView, fullView, needsField } from "../views.js";
 
@@ -29,7 +29,7 @@ function filterBy(filters: Filters): (summary: Summary) => boolean {
   return (summary) => wanted.every(([field, value]) => summary[field] === value);
 }
 
-export function directoryReads(directory: Directory, hybrid?: HybridSearch) {
+export function directoryReads(directory: Directory, search: DirectorySearch) {
   return [
     capability({
       key: "DIR_SEARCH",
@@ -50,7 +50,7 @@ export function directoryReads(directory: Directory, hybrid?: HybridSearch) {
       async run({ q, limit, ...filters }, { caller }) {
         const matches = filterBy(filters);
         const needs = await directory.needs(caller);
-        const found = await (hybrid ?? directory.catalog).search(
+        const found = await search.search(
           q,
           limit + MOST_MENTIONS,
           (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),

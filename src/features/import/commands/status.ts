@@ -3,8 +3,8 @@ import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
 import { describeMachine } from "../../../doors/cli/machines.js";
 import { describeSandbox } from "../../../doors/cli/sandbox.js";
+import { describeSearch } from "../../../doors/cli/search.js";
 import { counted, indented, shown } from "../../../doors/cli/text.js";
-import type { RowResult } from "../../../kernel/capability.js";
 import { ROW_TYPES, TEST_STATES } from "../../../kernel/row.js";
 import { CONFINEMENT_WORDS } from "../../../kernel/syntax/row-sandbox.js";
 import type { ServerView } from "../mcp/listing.js";
@@ -45,7 +45,7 @@ async function status(context: Context): Promise<void> {
   const lines = [
     running ? `Server: ${url}` : "Server: none is running.",
     `Rows: ${rows.total} (${listed(rows.by_type)}; ${listed(rows.by_test_state)})`,
-    ...(embeddings && running ? describeSearch(embeddings) : []),
+    ...(embeddings ? describeSearch(embeddings, context) : []),
     ...describeSandbox(sandbox),
     ...(machines.length > 0 ? ["Machines:", ...indented(machines.flatMap(describeMachine))] : []),
   ];
@@ -110,18 +110,4 @@ function describeServer(view: ServerView, origin: string): string[] {
       : []),
   ];
   return [shown(`${name}: ${facts.filter(Boolean).join(", ")}`), ...indented(details)];
-}
-
-function describeSearch(status: RowResult<"DIR_EMBEDDINGS">): string[] {
-  if (status.state === "off") return ["Search: by words."];
-  const { state, model, embedded, rows, error } = status;
-  const how = {
-    ready: `by words and meaning, with ${model}`,
-    catching_up: `by words, and by meaning as ${model} catches up`,
-    failing: `by words whenever ${model} fails, as it last did`,
-  }[state];
-  return [
-    shown(`Search: ${how} (${embedded} of ${rows} rows embedded).`),
-    ...indented(error ? [`Last error: ${error}`] : []),
-  ];
 }

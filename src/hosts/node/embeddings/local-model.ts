@@ -1,18 +1,34 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { type ChildProcess, ownScript, start } from "../../../executor/start.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import type { Embed } from "../../../kernel/host/host.js";
+import type { Embed, InstalledModel } from "../../../kernel/host/host.js";
 import { untilAborted } from "../../../util/time.js";
+import { embeddingsFolder, MODEL } from "./pins.js";
 
 export type Question = { id: number; text: string };
 export type Reply = { id: number; vector: number[] } | { id: number; error: string; fix: string };
 
-/** Runs a model in a process of its own, since a fault in native code would take a thread's server with it. */
+/** Its being in the data folder is the stored choice to use it. */
+export function installedModel(data: string): InstalledModel | undefined {
+  const folder = join(embeddingsFolder(data), MODEL);
+  const found = statSync(folder, { throwIfNoEntry: false });
+  return found && { model: MODEL, folder, installedAt: found.mtimeMs };
+}
+
+/** Runs a model in a process of its own, which has none of the server's variables and can fail without it. */
 export class LocalModel {
   private child?: ChildProcess;
   private readonly waiting = new Map<number, (reply: Reply) => void>();
   private lastId = 0;
 
-  constructor(private readonly folder: string) {}
+  constructor(
+    private readonly data: string,
+    private readonly folder: string,
+    stopped: AbortSignal,
+  ) {
+    stopped.addEventListener("abort", () => this.close());
+  }
 
   /** One text at a time, so that a search never waits behind a whole batch of rows. */
   readonly embed: Embed = async (texts, signal) => {
@@ -21,7 +37,7 @@ export class LocalModel {
     return vectors;
   };
 
-  close(): void {
+  private close(): void {
     this.child?.kill("SIGKILL");
   }
 
@@ -33,16 +49,15 @@ export class LocalModel {
     this.child.send({ id, text } satisfies Question);
     const reply = await untilAborted(replied, signal).finally(() => this.waiting.delete(id));
     if ("vector" in reply) return reply.vector;
-    // The next try starts afresh, and so finds a package or a file that has been added since.
+    // The next try starts afresh, and so finds a file that has been added since.
     this.close();
     throw new GrammarError("unavailable", reply.error, reply.fix);
   }
 
   private start(): ChildProcess {
-    const { PATH, NODE_PATH, SystemRoot } = process.env;
     const child = start({
-      command: ownScript(new URL("./process.js", import.meta.url), this.folder),
-      env: { PATH, NODE_PATH, SystemRoot, ORT_DISABLE_TELEMETRY: "1" },
+      command: ownScript(new URL("./process.js", import.meta.url), embeddingsFolder(this.data), this.folder),
+      env: { SystemRoot: process.env.SystemRoot },
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
     const ended = (): void => {

@@ -14,7 +14,7 @@ import {
 } from "./layout.js";
 
 /** These open the data folder themselves. */
-const ON_THE_DATA = ["backup", "restore", "sandbox"];
+const ON_THE_DATA = ["backup", "embeddings", "restore", "sandbox"];
 
 /** Whether root is running the copy that `--system` installed. */
 export const isSystemCommand = (): boolean =>

@@ -48,11 +48,11 @@ export async function startServer(variables: Variables | undefined, program: str
     file: SERVICE_UNIT,
   };
   const settings = resolveSettings({ data: DATA }, definition.variables);
-  if (settings.embeddings && "folder" in settings.embeddings) {
+  if (typeof settings.embeddings === "object" && "folder" in settings.embeddings) {
     throw new GrammarError(
       "bad_request",
-      "A local model needs packages that are not copied for this server.",
-      "Give --embeddings an address, or leave it out.",
+      "A model's folder is not copied for this server.",
+      "Give --embeddings an address, or leave it out and then run `sudo grammar embeddings install`.",
     );
   }
   const { listen, url } = addressOf(settings);

@@ -48,7 +48,8 @@ export function networkVariablesOf(env: NodeJS.ProcessEnv): Record<string, strin
 
 /** The variables that give another process these settings. The keys are not among them. */
 export function variablesOf(settings: Settings): Record<string, string> {
-  const { allowPrivate, limits, models, embeddings } = settings;
+  const { allowPrivate, limits, models } = settings;
+  const embeddings = settings.embeddings === "off" ? undefined : settings.embeddings;
   const pairs = (entries: [string, unknown][]): string => entries.map((pair) => pair.join("=")).join(",");
   const variables = {
     GRAMMAR_DATA: settings.data,
@@ -70,7 +71,11 @@ export function variablesOf(settings: Settings): Record<string, string> {
     GRAMMAR_NOTIFY: settings.notify,
     GRAMMAR_MODEL: models.defaultModel && modelText(models.defaultModel),
     GRAMMAR_MODEL_URL: pairs(Object.entries(models.urls)),
-    GRAMMAR_EMBEDDINGS: embeddings && ("url" in embeddings ? embeddings.url : embeddings.folder),
+    GRAMMAR_EMBEDDINGS: embeddings
+      ? "url" in embeddings
+        ? embeddings.url
+        : embeddings.folder
+      : settings.embeddings,
     GRAMMAR_EMBEDDINGS_MODEL: embeddings?.model,
     GRAMMAR_EMBEDDINGS_KEY: embeddings && "url" in embeddings && embeddings.key,
     GRAMMAR_LIMIT: pairs(

@@ -1,0 +1,179 @@
+// `grammar embeddings`, as a child process, against a registry on loopback.
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { describe, expect, test } from "vitest";
+import { PACKAGES, RUNTIME_FILE } from "../../src/hosts/node/embeddings/pins.js";
+import { envOf, runCliProcess, serverAndCli, spawnCli } from "../support/cli.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { block, startServer } from "../support/server.js";
+import { temporaryFolder } from "../support/storage.js";
+import { startUpstream } from "../support/upstream.js";
+
+const [FIRST] = PACKAGES;
+const FIRST_PATH = "/@huggingface/tokenizers/-/tokenizers-0.2.0.tgz";
+
+const install = (mirror, env, options) =>
+  runCliProcess(["embeddings", "install", "--registry", mirror.url], { env, ...options });
+const installedIn = (data) => readdirSync(data).filter((name) => name.startsWith("embeddings"));
+
+describe("a download that fails says why, and leaves nothing", () => {
+  function cutOff(response) {
+    response.writeHead(200, { "content-length": FIRST.bytes }).write("x", () => response.destroy());
+  }
+  function endless(response) {
+    const more = () => response.write(Buffer.alloc(65_536), (error) => error || more());
+    more();
+  }
+
+  test.each([
+    ["other bytes", (response) => response.end(Buffer.alloc(FIRST.bytes)), "does not have the pinned hash"],
+    ["a cut", cutOff, /ended after \d of 87,011 bytes/],
+    ["no end", endless, "is larger than the pinned 87,011 bytes"],
+    ["a 404", (response) => response.writeHead(404).end("no"), "was answered with 404"],
+    ["a circle", (response) => response.writeHead(302, { location: "/" }).end(), "was answered with 302"],
+    ["a hang-up", (response) => response.destroy(), "the connection was closed early"],
+  ])("%s", async (_, answer, cause) => {
+    const mirror = await startUpstream((_, response) => void answer(response));
+    const data = temporaryFolder();
+    const { code, stderr } = await install(mirror, { GRAMMAR_DATA: data });
+    expect(stderr).toMatch(cause);
+    expect(stderr).toMatch(/Nothing was installed.*tokenizers@0.2.0.*\nNext: .*--registry/);
+    expect([code, installedIn(data)]).toEqual([1, []]);
+  });
+
+  test("Ctrl-C, after plain lines of progress", async () => {
+    const mirror = await startUpstream((_, response) => {
+      const trickle = setInterval(() => response.write("x"), 100);
+      response.on("close", () => clearInterval(trickle));
+    });
+    const data = temporaryFolder();
+    const child = spawnCli(["embeddings", "install", "--registry", mirror.url, "--data", data]);
+    let stderr = "";
+    child.stderr.on("data", (chunk) => {
+      stderr += chunk;
+    });
+    await expect.poll(() => stderr, { timeout: 30_000 }).toMatch(/^Fetching: 0%, \d+ B of 47.6 MB$/m);
+    child.kill("SIGINT");
+    expect(await once(child, "close")).toEqual([1, null]);
+    expect(stderr).toContain("Nothing was installed, because the download was stopped.");
+    expect(installedIn(data)).toEqual([]);
+  });
+});
+
+test("a mirror's login goes to the mirror alone, through the proxy, and is never shown", async () => {
+  const elsewhere = await startUpstream((_, response) => response.writeHead(403).end());
+  const mirror = await startUpstream();
+  const proxy = await startUpstream(({ url }, response) =>
+    url.startsWith(`${mirror.url}/`)
+      ? response.writeHead(302, { location: `${elsewhere.url}/blob` }).end()
+      : response.writeHead(403).end(),
+  );
+  const env = {
+    GRAMMAR_DATA: temporaryFolder(),
+    HTTP_PROXY: proxy.url,
+    npm_config_registry: `http://me:p%40ss@127.0.0.1:${mirror.port}/npm/`,
+  };
+  const { stderr } = await runCliProcess(["embeddings", "install"], { env });
+  expect(proxy.requests.map(({ url, headers }) => [url, headers.authorization])).toEqual([
+    [`${mirror.url}/npm${FIRST_PATH}`, `Basic ${btoa("me:p@ss")}`],
+    [`${elsewhere.url}/blob`, undefined],
+  ]);
+  expect(stderr).toContain("If the mirror needs a login");
+  expect(stderr).not.toMatch(/p(?:%40|@)ss/);
+});
+
+test("nothing is fetched for a server that runs elsewhere", async () => {
+  const [mirror, remote] = [await startUpstream(), await startUpstream()];
+  const { code, stderr } = await install(mirror, { GRAMMAR_URL: remote.url });
+  expect(stderr).toMatch(/does not run on this data folder.*\n.*on its computer/);
+  expect([code, mirror.requests]).toEqual([1, []]);
+});
+
+test("status and an empty search offer the command, unless a setting would win over it", async () => {
+  const offer = "To search by meaning too, run `grammar embeddings install`.";
+  const { grammar } = await serverAndCli();
+  expect((await grammar(["status"])).stdout).toContain(offer);
+  expect((await grammar(["search", "wqpfjx"])).stderr).toContain(offer);
+  expect((await grammar(["search", "sql"])).stderr).toBe("");
+  const off = await serverAndCli({ embeddings: "off" });
+  expect((await off.grammar(["embeddings"])).stdout).toBe("Search: by words.\n");
+});
+
+/** Serves the real packages, which npm fetches once and then has in its cache. */
+async function startMirror() {
+  const folder = temporaryFolder();
+  const specs = PACKAGES.map(({ name, version }) => `${name}@${version}`);
+  execFileSync("npm", ["pack", "--ignore-scripts", "--prefer-offline", "--silent", ...specs], {
+    cwd: folder,
+  });
+  return startUpstream(({ url }, response) => {
+    const file = readdirSync(folder).find((name) => name.endsWith(url.split("/-/")[1]));
+    return response.end(readFileSync(join(folder, file)));
+  });
+}
+
+test("one command gives a running server meaning, and later commands too, until it is removed", {
+  tags: ["programs"],
+  timeout: 300_000,
+}, async () => {
+  const mirror = await startMirror();
+  const server = await startServer({ allowExec: true });
+  const [env, { data }] = [envOf(server.storage), server.storage];
+  const WHAT = "Give tomorrow's weather forecast.";
+  await server.putRow({ key: "SKY", type: "fn", target: "echo", content: block({ WHAT }) });
+  // It has more tokens than the model takes.
+  await server.putRow({
+    key: "LONG",
+    type: "fn",
+    target: "echo",
+    content: block({ WHAT: "!?".repeat(400) }),
+  });
+  const found = async (from) => (await from.result("DIR_SEARCH", { q: "rainy umbrella" })).rows[0]?.key;
+  expect(await found(server)).toBeUndefined();
+
+  // A limit on the size of files stands for a full disk.
+  const full = await install(mirror, env, { within: ["sh", "-c", 'ulimit -f 2000 && exec "$@"', "sh"] });
+  expect(full.stderr).toMatch(/Nothing was installed.*could not be written: EFBIG.*\n.*40 MB free/);
+  expect(installedIn(data)).toEqual([]);
+
+  // Two at once, after one that was killed. The second learns of the mirror from npm.
+  const killed = spawnCli(["--version"]);
+  await once(killed, "exit");
+  mkdirSync(join(data, `embeddings.${killed.pid}.new`));
+  const npmrc = join(temporaryFolder(), "npmrc");
+  writeFileSync(npmrc, `registry=${mirror.url}\n`);
+  const second = spawnCli(["embeddings", "install"], { env: { ...env, npm_config_userconfig: npmrc } });
+  const [first, said] = await Promise.all([install(mirror, env), text(second.stdout)]);
+  const inUse = /^Search: by words and meaning, with all-MiniLM-L6-v2 \((\d+) of \1 rows embedded\)\.\n$/;
+  expect([first.stdout, said]).toEqual([expect.stringMatching(inUse), expect.stringMatching(inUse)]);
+  expect(installedIn(data)).toEqual(["embeddings"]);
+  // A search gives the model one second, which a busy machine may miss.
+  await expect.poll(() => found(server), { timeout: 60_000 }).toBe("SKY");
+
+  const runtime = join(data, "embeddings", RUNTIME_FILE);
+  if (hasSandbox) {
+    const tried = await server.result("LOCAL_EXEC", { command: `echo >> '${runtime}' || echo refused` });
+    expect(JSON.stringify(tried)).toContain("refused");
+  }
+  const fetches = mirror.requests.length;
+  expect((await install(mirror, env)).stderr).toContain("is already installed");
+  expect(mirror.requests).toHaveLength(fetches);
+
+  await server.close();
+  const search = (more) => runCliProcess(["search", "rainy", "umbrella"], { env: { ...env, ...more } });
+  await expect.poll(async () => (await search()).stdout, { timeout: 60_000 }).toMatch(/^SKY /);
+  expect((await search({ GRAMMAR_EMBEDDINGS: "off" })).stdout).toContain("No row matches");
+
+  appendFileSync(runtime, "\n}");
+  const restarted = await startServer(server.storage);
+  await expect
+    .poll(() => restarted.get("/api/directory/search/embeddings"), { timeout: 60_000 })
+    .toMatchObject({ state: "failing", error: expect.stringContaining("replaces damaged files") });
+  expect((await install(mirror, env)).stdout).toMatch(inUse);
+
+  expect((await runCliProcess(["embeddings", "remove"], { env })).stdout).toContain("Removed");
+  expect([await found(restarted), installedIn(data)]).toEqual([undefined, []]);
+});
