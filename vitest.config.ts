@@ -24,7 +24,7 @@ const SQLITE_ONLY = [
   // What goes over the wire.
   "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,outbound,outbound-redirects}",
   // No server at all.
-  "markdown-real",
+  "{markdown,signatures}-real",
 ].map((names) => `test/*/${names}.test.ts`);
 
 const project = (name: string, folders: string) => ({

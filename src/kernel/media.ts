@@ -13,13 +13,18 @@ export function isBinary(value: Json | undefined): value is Binary {
 const JSON_TYPE = /[/+]json$/;
 const BINARY_TYPE = /^(?:image|audio|video|font)\/|^application\/(?:octet-stream|pdf|zip|gzip|x-tar)$/;
 
+const mimeTypeOf = (contentType: string): string => contentType.split(";")[0]?.trim().toLowerCase() ?? "";
+
+/** Whether a result of this type is always a file, even if its bytes could be text. */
+export const isBinaryType = (contentType: string): boolean => BINARY_TYPE.test(mimeTypeOf(contentType));
+
 /** Bytes as text, and whether that is or may be JSON, or else as a file. */
 function contentOf(
   bytes: Uint8Array,
   contentType = "",
 ): { content: string | Binary; json?: "declared" | "likely" } {
   if (bytes.length === 0) return { content: "" };
-  const mimeType = contentType.split(";")[0]?.trim().toLowerCase() ?? "";
+  const mimeType = mimeTypeOf(contentType);
   const charset = /charset="?([\w-]+)/i.exec(contentType)?.[1];
   const content = BINARY_TYPE.test(mimeType) ? undefined : decodeText(bytes, charset);
   if (content === undefined) {

@@ -62,7 +62,8 @@ export const DEFINITION_FIELDS = [
 ] as const satisfies (keyof RowDefinition)[];
 
 /** A row as it is written: whatever is left out gets its default. */
-export type RowDraft = Pick<RowDefinition, "key" | "type" | "target" | "content"> & Partial<RowDefinition>;
+export type RowDraft = Pick<RowDefinition, "key" | "type" | "target" | "content"> &
+  Partial<RowDefinition> & { output_schema?: JsonObject | null };
 
 /** What a decision about authority may depend on. */
 export type RowFacts = Pick<RowDefinition, "key" | "ontology" | "provider" | "effect" | "sensitive">;

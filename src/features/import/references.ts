@@ -6,7 +6,7 @@ export type Read = (url: URL) => Promise<Uint8Array>;
 
 /** Members that hold data or that no row uses, so the files they refer to are never read. */
 const UNUSED = /^(?:x-.*|default|enum|const|callbacks|links|headers|externalDocs)$/;
-const UNUSED_IN_RESPONSES = /^(?:x-.*|schema|itemSchema|examples?|links)$/;
+const UNUSED_IN_RESPONSES = /^(?:x-.*|enum|const|itemSchema|examples?|links)$/;
 /** Members whose own members are named by the author. */
 const NAME_MAPS = new Set([
   "properties",
@@ -54,6 +54,10 @@ export class References {
     const target = this.targets.get(reference);
     if (target instanceof Error) throw target;
     return target ?? null;
+  }
+
+  canFollow(reference: JsonObject): boolean {
+    return !(this.targets.get(reference) instanceof Error);
   }
 
   /** Follows references to their end. Members written beside a `$ref` win. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../arguments.js";
-import type { Json } from "../json.js";
+import { type Json, stringifyJson } from "../json.js";
 import { EFFECTS, KEY_PATTERN, MAX_TIMEOUT_MS, ROW_TYPES, TIERS } from "../row.js";
 
 const MAX_CONTENT_CHARS = 200_000;
@@ -56,6 +56,22 @@ export const expectedHash = z.string().describe("the hash that you last read");
 
 export type Draft = z.output<z.ZodObject<typeof DRAFT_FIELDS>>;
 
-export const draftWithHash = z.strictObject({ ...DRAFT_FIELDS, expected_hash: expectedHash.optional() });
+/** It is written with a row, and is no part of its definition. */
+export const outputSchema = jsonObject
+  .refine(
+    (schema) => stringifyJson(schema).length <= MAX_CONTENT_CHARS,
+    `it is over ${MAX_CONTENT_CHARS} characters`,
+  )
+  .nullable()
+  .optional()
+  .describe("JSON Schema of the result, for its signature; kept when left out");
+
+export type OutputSchema = z.output<typeof outputSchema>;
+
+export const draftWithHash = z.strictObject({
+  ...DRAFT_FIELDS,
+  output_schema: outputSchema,
+  expected_hash: expectedHash.optional(),
+});
 
 export const rowBatch = z.array(jsonObject).max(200);

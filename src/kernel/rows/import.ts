@@ -5,7 +5,7 @@ import { parseArguments } from "../arguments.js";
 import type { Caller } from "../caller.js";
 import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
-import { type JsonObject, parseStored } from "../json.js";
+import { type JsonObject, parseStored, stringifyJson } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
 import { byBytes, contains, prepared } from "../store/queries.js";
 import type { DirectoryRecord, Schema } from "../store/schema.js";
@@ -13,9 +13,19 @@ import type { Database, Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/tree.js";
 import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
-import { draftWithHash } from "./draft.js";
+import { draftWithHash, type OutputSchema } from "./draft.js";
 import { refuseIfNeeded } from "./flows.js";
-import { type Base, editedParts, effectIn, mergeRow, partHashesOf, routeOf } from "./merge.js";
+import {
+  type Base,
+  callSame,
+  editedParts,
+  effectIn,
+  isOutputEdited,
+  mergeRow,
+  outputHashOf,
+  partHashesOf,
+  routeOf,
+} from "./merge.js";
 import { definitionOf, Row } from "./row.js";
 import { DirectoryWriter } from "./writer.js";
 
@@ -42,7 +52,7 @@ export class Import {
     kept: [] as Noted[],
     skipped: [] as Noted[],
   };
-  private readonly puts: { row: Row; expected: string }[] = [];
+  private readonly puts: { row: Row; expected: string; output: OutputSchema }[] = [];
   private readonly deletes: { key: string; expected: string }[] = [];
   /** What the next import compares with. Null forgets the key. */
   private readonly nextBases = new Map<string, Base | null>();
@@ -69,7 +79,7 @@ export class Import {
   }
 
   async planRow(written: JsonObject): Promise<void> {
-    const { expected_hash, ...draft } = parseArguments(draftWithHash, written, "invalid_row");
+    const { expected_hash, output_schema, ...draft } = parseArguments(draftWithHash, written, "invalid_row");
     const { key } = draft;
     if (this.nextBases.has(key))
       throw new GrammarError("invalid_row", "It appears twice.", "Give each row its own key.");
@@ -103,15 +113,26 @@ export class Import {
     const series = own?.base.series;
     this.nextBases.set(key, {
       ...partHashesOf(incoming.definition),
+      ...outputHashOf(output_schema),
       ...(route && { route }),
       ...(series && { series }),
     });
     if (!row) return;
     this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
     this.siblings.set(key, row);
+    const isOwn =
+      (current && base && isOutputEdited(base, current.output_schema)) ||
+      !callSame(row.definition, incoming.definition);
+    const output = isOwn ? undefined : output_schema;
+    const isNewOutput = output !== undefined && (output && stringifyJson(output)) !== current?.output_schema;
     // Flows are written first, since writing a step can raise them and so change their hashes.
-    if (current?.hash !== row.hash)
-      this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW });
+    if (current?.hash !== row.hash || isNewOutput)
+      this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW, output });
+  }
+
+  /** A row that only gains an output schema is reported as unchanged, and is still written. */
+  get writesRows(): boolean {
+    return this.puts.length + this.deletes.length > 0;
   }
 
   /** Scopes and approvals go by effect, so a description's weaker one waits for the owner. The rest applies. */
@@ -202,7 +223,7 @@ export class Import {
   async apply(transaction: Transaction): Promise<DirectoryWriter> {
     const { source } = this;
     const writer = await DirectoryWriter.begin(this.directory, transaction);
-    for (const { row, expected } of this.puts) await writer.put(row, expected);
+    for (const { row, expected, output } of this.puts) await writer.put(row, expected, output);
     await writer.delete(this.deletes);
     const forget = (from: string, keys: string[]): Promise<unknown> =>
       transaction.db

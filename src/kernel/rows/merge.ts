@@ -1,8 +1,8 @@
 import { hashJson } from "../hash.js";
-import type { Json } from "../json.js";
+import { type Json, parseStored } from "../json.js";
 import { DEFINITION_FIELDS, EFFECTS, type Effect, type RowDefinition } from "../row.js";
 import { type DocBlock, formatDocBlock, LABELS, parseDocBlock } from "../syntax/doc-block.js";
-import type { Draft } from "./draft.js";
+import type { Draft, OutputSchema } from "./draft.js";
 import { isDerived } from "./input-schema.js";
 
 /** A hash for each part of a row that can be edited by itself. */
@@ -11,11 +11,18 @@ type PartHashes = Record<string, string>;
 /**
  * What an import remembers of a row. One from an API description also has its `route`, and its `series`: an id
  * shared by the imports of one description, which tells it from another that has the same title.
+ * `output` is the hash of the output schema that it brought.
  */
-export type Base = PartHashes & { route?: string; series?: string };
+export type Base = PartHashes & { route?: string; series?: string; output?: string };
 
 /** The method and path of an `http` target, whatever its host. */
 export const routeOf = ({ target }: RowDefinition): string => target.replace(/\w+:\/\/[^/?#]*/, "");
+
+/** Whether two rows call the same thing, so that what describes one's result describes the other's. */
+export const callSame = (first: RowDefinition, second: RowDefinition): boolean =>
+  first.type === second.type && pathOf(first) === pathOf(second);
+
+const pathOf = (row: RowDefinition): string => routeOf(row).replace(/\?.*/s, "");
 
 const WHOLE_FIELDS = DEFINITION_FIELDS.filter((field) => field !== "content");
 
@@ -34,6 +41,12 @@ const hashOfPart = (part: Json): string => hashJson(part).slice(0, 16);
 
 export const effectIn = (base: PartHashes): Effect | undefined =>
   EFFECTS.find((effect) => hashOfPart(effect) === base.effect);
+
+export const outputHashOf = (schema: OutputSchema): { output?: string } =>
+  schema ? { output: hashOfPart(schema) } : {};
+
+export const isOutputEdited = (base: Base, stored: string | null): boolean =>
+  stored !== null && hashOfPart(parseStored(stored)) !== base.output;
 
 export const withEffect = (base: Base, effect: Effect): Base => ({ ...base, effect: hashOfPart(effect) });
 

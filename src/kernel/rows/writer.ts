@@ -1,5 +1,6 @@
 import { now, pacer } from "../../util/time.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
+import { stringifyJson } from "../json.js";
 import type { RowDefinition } from "../row.js";
 import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
@@ -13,7 +14,9 @@ import {
   OUTSIDE,
 } from "../store/versions.js";
 import type { Directory } from "./directory.js";
+import type { OutputSchema } from "./draft.js";
 import { flowsCalling, refuseIfAnyNeeded, strongest } from "./flows.js";
+import { callSame } from "./merge.js";
 import { moveUpstream } from "./move-upstream.js";
 import { behaviourHash, definitionOf, jsonOf, Row, SERVER } from "./row.js";
 
@@ -69,29 +72,46 @@ export class DirectoryWriter {
     return (await this.directory.records([key], this.transaction.db))[0];
   }
 
-  async put(row: Row, expectedHash: string): Promise<Written> {
+  /** Without `output`, the row keeps its output schema for as long as it calls the same thing. */
+  async put(row: Row, expectedHash: string, output?: OutputSchema): Promise<Written> {
     const { key } = row.definition;
     const current = await this.expect(key, expectedHash);
-    if (current?.hash === row.hash) return "unchanged";
+    const keepsOutput = output === undefined && current && callSame(definitionOf(current), row.definition);
+    const output_schema = keepsOutput ? current.output_schema : output ? stringifyJson(output) : null;
+    if (current?.hash === row.hash) {
+      if (output_schema === current.output_schema) return "unchanged";
+      // No cache holds it, so there is no change to note.
+      await this.transaction.db
+        .updateTable("directory")
+        .set({ output_schema })
+        .where("key", "=", key)
+        .execute();
+      return "updated";
+    }
     await keepRowVersion(this.transaction, key, jsonOf(current), row);
     const updated_at = now();
     if (current) {
       const stillTested = behaviourHash(definitionOf(current)) === behaviourHash(row.definition);
-      await this.update(key, { ...row.columns(), ...(stillTested ? {} : UNTESTED), updated_at });
+      await this.update(key, {
+        ...row.columns(),
+        ...(stillTested ? {} : UNTESTED),
+        output_schema,
+        updated_at,
+      });
       await this.raiseFlowsAbove(definitionOf(current), row.definition);
       return "updated";
     }
     await this.transaction.insert("directory", [
-      { ...row.columns(), ...UNTESTED, created_at: updated_at, updated_at },
+      { ...row.columns(), ...UNTESTED, output_schema, created_at: updated_at, updated_at },
     ]);
     await this.noteChange(key);
     return "created";
   }
 
   /** For a row that is written by itself, and not in a batch that says where each of the others goes. */
-  async putAlone(row: Row, expectedHash: string): Promise<Written> {
+  async putAlone(row: Row, expectedHash: string, output?: OutputSchema): Promise<Written> {
     const before = row.plan.kind === "mcp" ? await this.current(row.definition.key) : undefined;
-    const written = await this.put(row, expectedHash);
+    const written = await this.put(row, expectedHash, output);
     const others = before
       ? await moveUpstream(this.transaction.db, definitionOf(before), row.definition)
       : [];

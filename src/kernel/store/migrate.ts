@@ -29,6 +29,7 @@ import { sessionActors } from "./migrations/0025-session-actors.js";
 import { articleChanges } from "./migrations/0026-article-changes.js";
 import { feedbackAuthors } from "./migrations/0027-feedback-authors.js";
 import { articleRenderings } from "./migrations/0028-article-renderings.js";
+import { outputSchemas } from "./migrations/0029-output-schemas.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -61,6 +62,7 @@ export const MIGRATIONS: Migration[] = [
   articleChanges,
   feedbackAuthors,
   articleRenderings,
+  outputSchemas,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

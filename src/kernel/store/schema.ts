@@ -27,6 +27,8 @@ export interface DirectoryRecord {
   last_response: string | null;
   input_schema: string;
   machine: string | null;
+  /** It only describes the result, so neither `hash` nor the row's versions cover it. */
+  output_schema: string | null;
 }
 
 export const RECEIPT_STATES = [

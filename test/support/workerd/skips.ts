@@ -81,6 +81,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "a server outlives the wait": STOPPING,
   },
   "markdown-real": NO_SERVER,
+  "signatures-real": NO_SERVER,
   mcp: { "when the server stops": STOPPING },
   "mcp-background": DATA_FOLDER,
   "mcp-notices": { "tells of a change made meanwhile": NODES },

@@ -25,7 +25,8 @@ async function exportRows(context: Context<Filters>): Promise<void> {
   const { output } = context;
   const { portableRow, yamlOf } = await import("./write-rows.js");
   const rows: JsonObject[] = [];
-  for await (const row of usersRows(context)) rows.push(portableRow(row));
+  for await (const row of usersRows(context, true))
+    rows.push({ ...portableRow(row), output_schema: row.output_schema });
   if (output.json) return output.printJson({ rows }, 2);
   output.print(yamlOf(rows));
   output.note(`Exported ${counted(rows.length, "row")}.`);

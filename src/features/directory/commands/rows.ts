@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Context } from "../../../doors/cli/command.js";
+import type { JsonObject } from "../../../kernel/json.js";
 import { isReservedKey, ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
 import type { FullView } from "../views.js";
 
@@ -35,11 +36,14 @@ const isServersOwn = ({ author, key }: FullView): boolean =>
   author ? author === "server" : isReservedKey(key);
 
 /** Every row that passes the filters, except the server's own. */
-export async function* usersRows({ client, output, options }: Context<Filters>): AsyncGenerator<FullView> {
+export async function* usersRows(
+  { client, output, options }: Context<Filters>,
+  with_output?: true,
+): AsyncGenerator<FullView & { output_schema?: JsonObject }> {
   let cursor: string | undefined;
   let read = 0;
   do {
-    const { rows, total, next } = await client.call("DIR_LIST", { ...queryOf(options), cursor });
+    const { rows, total, next } = await client.call("DIR_LIST", { ...queryOf(options), cursor, with_output });
     read += rows.length;
     output.progress(`Reading rows: ${read} of ${total}`);
     yield* rows.filter((row) => "content" in row).filter((row) => !isServersOwn(row));

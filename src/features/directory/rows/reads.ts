@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
+import { type JsonObject, parseStored } from "../../../kernel/json.js";
 import type { Limits } from "../../../kernel/limits.js";
 import { ROW_TYPES, TEST_STATES, TIERS } from "../../../kernel/row.js";
 import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { rowKey } from "../../../kernel/rows/draft.js";
 import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
-import { definitionOf, Row } from "../../../kernel/rows/row.js";
 import type { DirectorySearch } from "../embeddings/directory-search.js";
 import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, MOST_MENTIONS } from "../search-answer.js";
 import { type BriefView, briefView, type FullView, fullView, needsField } from "../views.js";
+import { directoryGet } from "./get.js";
 
 const BRIEF_PAGE = 2000;
 const FULL_PAGE = 50;
@@ -64,24 +64,7 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
         return answerWithinBudget(hits, found.slice(limit), limit);
       },
     }),
-    capability({
-      key: "DIR_GET",
-      what: "Show one row in full, with its schema and the hash needed to change it.",
-      whenToUse: "you know a row's key and need all of its details.",
-      args: { key: rowKey },
-      example: "ECHO",
-      tests: ["the row.", "expect hash != null"],
-      effect: "read",
-      ontology: "directory",
-      tier: "core",
-      access: "directory_readers",
-      routes: ["GET /api/directory/:key"],
-      async run({ key }, context) {
-        const record = await directory.requireRecord(key, context.caller);
-        if (!context.caller.sees(definitionOf(record))) throw await directory.unknownKey(key, context.caller);
-        return fullView(record, await directory.needsOf(Row.fromRecord(record), context.caller), context);
-      },
-    }),
+    directoryGet(directory),
     capability({
       key: "DIR_LIST",
       what: "List rows by job, provider or tier, a page at a time.",
@@ -95,6 +78,7 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
           .optional()
           .describe(`rows on a page, up to ${BRIEF_PAGE} brief or ${FULL_PAGE} full`),
         cursor: z.string().optional().describe("the next of the previous page"),
+        with_output: z.boolean().default(false).describe("add output_schema to the full rows that have one"),
       },
       example: "|||core||true",
       tests: ["a page of rows.", "expect type(rows) == 'array'"],
@@ -102,7 +86,7 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
       ontology: "directory",
       access: "directory_readers",
       routes: ["GET /api/directory"],
-      async run({ brief, limit = BRIEF_PAGE, cursor = "", ...filters }, context) {
+      async run({ brief, limit = BRIEF_PAGE, cursor = "", with_output, ...filters }, context) {
         const { caller } = context;
         const needs = await directory.needs(caller);
         const matching = (await directory.visibleTo(caller))
@@ -110,11 +94,13 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
           .filter(filterBy(filters));
         const remaining = matching.filter(({ key }) => key > cursor);
         const page = remaining.slice(0, Math.min(limit, brief ? BRIEF_PAGE : FULL_PAGE));
-        const rows: (BriefView | FullView)[] = brief
+        const rows: (BriefView | (FullView & { output_schema?: JsonObject }))[] = brief
           ? page.map((row) => ({ ...briefView(row), ...needsField(row.key, needs, caller) }))
-          : (await directory.records(page.map(({ key }) => key))).map((record) =>
-              fullView(record, needs, context),
-            );
+          : (await directory.records(page.map(({ key }) => key))).map((record) => ({
+              ...fullView(record, needs, context),
+              ...(with_output &&
+                record.output_schema && { output_schema: parseStored<JsonObject>(record.output_schema) }),
+            }));
         return {
           total: matching.length,
           rows,

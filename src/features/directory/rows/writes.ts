@@ -18,7 +18,15 @@ import {
   withFlows,
 } from "../../../kernel/rows/dependents.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
-import { DRAFT_FIELDS, draftWithHash, expectedHash, rowBatch, rowKey } from "../../../kernel/rows/draft.js";
+import {
+  DRAFT_FIELDS,
+  draftWithHash,
+  expectedHash,
+  type OutputSchema,
+  outputSchema,
+  rowBatch,
+  rowKey,
+} from "../../../kernel/rows/draft.js";
 import { Import } from "../../../kernel/rows/import.js";
 import { definitionOf, type Row } from "../../../kernel/rows/row.js";
 import { DirectoryWriter, swapStateOf, type Written } from "../../../kernel/rows/writer.js";
@@ -41,13 +49,15 @@ const WRITES_ROWS = {
   definesRows: true,
 } as const;
 
+type Write = Defined & { expected: string; output: OutputSchema };
+
 export function directoryWrites(directory: Directory) {
-  async function swap({ row, warnings }: Defined, expected: string, context: CallContext, guard?: Guard) {
+  async function swap({ row, warnings, expected, output }: Write, context: CallContext, guard?: Guard) {
     const needs = await directory.needsOf(row, context.caller);
     return new Change(async (transaction) => {
       await guard?.(transaction);
       const writer = await DirectoryWriter.begin(directory, transaction);
-      const written = await writer.putAlone(row, expected);
+      const written = await writer.putAlone(row, expected, output);
       const record = (await writer.current(row.definition.key)) as DirectoryRecord;
       const { last_response: _, ...view } = fullView(record, needs, context);
       return { ...view, written, warnings };
@@ -64,15 +74,17 @@ export function directoryWrites(directory: Directory) {
         ...FIELDS_BEFORE_HASH,
         expected_hash: expectedHash.optional().describe("to replace a row, its current hash"),
         machine,
+        output_schema: outputSchema,
       },
       example: "GREET|fn|echo|# WHAT: Say a word back. # ARGS: $1 = word",
       tests: ["the row, with its hash and any warnings.", "expect hash != null"],
       effect: "write",
       routes: ["PUT /api/directory/:key"],
       largeBody: true,
-      async run({ expected_hash = NEW, ...draft }, context) {
+      async run({ expected_hash = NEW, output_schema, ...draft }, context) {
         const [current] = await directory.records([draft.key]);
-        return swap(await authorRow(directory, context.caller, draft, current), expected_hash, context);
+        const defined = await authorRow(directory, context.caller, draft, current);
+        return swap({ ...defined, expected: expected_hash, output: output_schema }, context);
       },
     }),
     capability({
@@ -85,13 +97,14 @@ export function directoryWrites(directory: Directory) {
         expected_hash: expectedHash,
         ...CHANGEABLE_FIELDS,
         expected_dependents: expectedDependents,
+        output_schema: outputSchema,
       },
       example: `GREET|${EXAMPLE_HASH}|fn`,
       tests: ["the row, with its new hash.", "expect hash != null"],
       effect: "write",
       routes: ["PATCH /api/directory/:key"],
       largeBody: true,
-      async run({ key, expected_hash, expected_dependents, ...fields }, context) {
+      async run({ key, expected_hash, expected_dependents, output_schema, ...fields }, context) {
         const current = await directory.requireRecord(key, context.caller);
         checkOwnRow(context.caller, current);
         // Otherwise the fields would be judged against a row that their writer has not seen.
@@ -99,12 +112,8 @@ export function directoryWrites(directory: Directory) {
         const previous = definitionOf(current);
         const draft = { ...previous, effect: effectAfter(previous, fields.target), ...fields };
         const guard = await expectDependents(directory, context.caller, { keys: [key] }, expected_dependents);
-        return swap(
-          await authorRow(directory, context.caller, draft, current),
-          expected_hash,
-          context,
-          guard,
-        );
+        const defined = await authorRow(directory, context.caller, draft, current);
+        return swap({ ...defined, expected: expected_hash, output: output_schema }, context, guard);
       },
     }),
     capability({
@@ -153,15 +162,14 @@ export function directoryWrites(directory: Directory) {
       largeBody: true,
       fromRestBody: (body) => ("rows" in body ? body : { rows: [body] }),
       async run({ rows }, { caller }) {
-        const writes: (Defined & { expected: string })[] = [];
+        const writes: Write[] = [];
         const siblings = new Map<string, Row>();
         for (const written of stepsFirst(rows)) {
-          const { expected_hash = NEW, ...draft } = parseArguments(
-            draftWithHash,
-            written,
-            "invalid_row",
-            `rows[${rows.indexOf(written)}].`,
-          );
+          const {
+            expected_hash = NEW,
+            output_schema,
+            ...draft
+          } = parseArguments(draftWithHash, written, "invalid_row", `rows[${rows.indexOf(written)}].`);
           if (siblings.has(draft.key)) {
             throw new GrammarError(
               "invalid_row",
@@ -173,16 +181,20 @@ export function directoryWrites(directory: Directory) {
           const defined = await authorRow(directory, caller, draft, current, siblings);
           siblings.set(draft.key, defined.row);
           // Flows are written first, since writing a step can raise them and so change their hashes.
-          writes[draft.type === "flow" ? "unshift" : "push"]({ ...defined, expected: expected_hash });
+          writes[draft.type === "flow" ? "unshift" : "push"]({
+            ...defined,
+            expected: expected_hash,
+            output: output_schema,
+          });
         }
         return new Change(async (transaction) => {
           const writer = await DirectoryWriter.begin(directory, transaction);
           const results: { key: string; hash: string; written: Written; warnings: string[] }[] = [];
-          for (const { row, expected, warnings } of writes) {
+          for (const { row, expected, output, warnings } of writes) {
             results.push({
               key: row.definition.key,
               hash: row.hash,
-              written: await writer.put(row, expected),
+              written: await writer.put(row, expected, output),
               warnings,
             });
           }

@@ -112,7 +112,7 @@ async function planRows(
 ): Promise<SyncPlan> {
   const { rowOf } = await import("./row.js");
   const batch = new Import(directory, caller, sourceOf(upstream.name), overwrite);
-  const { added, changed, removed, skipped } = batch.report;
+  const { skipped } = batch.report;
   skipped.push(...unread);
   const keys: string[] = [];
   for (const entry of upstream.entries) {
@@ -141,8 +141,7 @@ async function planRows(
   return {
     report,
     changesNothing:
-      upstream.has_offers === earlier?.upstream.has_offers &&
-      [differences, added, changed, removed].every(({ length }) => length === 0),
+      upstream.has_offers === earlier?.upstream.has_offers && differences.length === 0 && !batch.writesRows,
     async apply(transaction) {
       const writer = await batch.apply(transaction).catch((error) => {
         const isOutdated =

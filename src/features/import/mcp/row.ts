@@ -6,6 +6,7 @@ import { writeDocBlock } from "../doc-block.js";
 import { fits } from "../example/fits.js";
 import { exampleFor } from "../example/value.js";
 import { jobOf } from "../naming.js";
+import { outputOfTool } from "../output-schema.js";
 import { References } from "../references.js";
 import { SchemaReader } from "../schema/read.js";
 import { propertyOf, type Schema, viewOf } from "../schema/schema.js";
@@ -71,6 +72,7 @@ export async function rowOf(
       ...(tool._meta && { "x-asks-user": true }),
       "x-arg-order": order,
     },
+    output_schema: outputOfTool(tool.outputSchema),
     ontology: ontology ?? ontologyOf(provider, tool, what),
     provider,
     tier:

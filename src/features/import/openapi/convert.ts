@@ -4,6 +4,7 @@ import { parseAuth } from "../../../kernel/syntax/auth.js";
 import { parseHttpTemplate, slotsOfRequest } from "../../../kernel/syntax/http-template.js";
 import { secretsOfSlots } from "../../../kernel/syntax/template.js";
 import { prefixOf } from "../naming.js";
+import { responseReader } from "../output-schema.js";
 import type { Read } from "../references.js";
 import type { Origin } from "../rows/origins.js";
 import { SchemaReader } from "../schema/read.js";
@@ -50,7 +51,8 @@ export async function convertOpenApi(location: URL, given: ConvertOptions): Prom
   const { limit = NO_LIMIT } = options;
   const description = await loadDescription(location, options.read, limit);
   const { operations, skipped, unread: warnings } = await limit.run(() => operationsOf(description));
-  const context = { description, options, schemas: new SchemaReader(description.refs) };
+  const { refs } = description;
+  const context = { description, options, schemas: new SchemaReader(refs), responses: responseReader(refs) };
   const rows: RowDraft[] = [];
   const secrets = new Map<string, Secret>();
   /** Gives the length of the row. */

@@ -1,8 +1,10 @@
 import { type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import type { RowDraft, Tier } from "../../../kernel/row.js";
+import type { VariantReader } from "../../../kernel/shapes/variants.js";
 import { bodyKindOf, checkPlacement, HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import { writeDocBlock } from "../doc-block.js";
 import { prefixOf } from "../naming.js";
+import { outputOfOperation } from "../output-schema.js";
 import type { SchemaReader } from "../schema/read.js";
 import type { Schema } from "../schema/schema.js";
 import { asSentence, plainText, sentencesOf, shorten } from "../text.js";
@@ -34,6 +36,7 @@ export interface RowOptions {
 interface Context {
   description: Description;
   schemas: SchemaReader;
+  responses: VariantReader;
   options: RowOptions;
 }
 
@@ -82,6 +85,7 @@ export function rowOf(
     content: docBlockOf({ key, description, operation, list, success }),
     auth,
     input_schema: schema,
+    output_schema: outputOfOperation(description, operation, success.accept, context.responses),
     ontology: options.ontology ?? ontologyOf(operation),
     provider: options.provider,
     tier: options.tier ?? (definition.deprecated === true ? "deep" : "standard"),
