@@ -1,0 +1,115 @@
+// What a whole job costs an agent in tokens and round trips, with and without scripts.
+import { deepStrictEqual, ok } from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { asOwner, CLI, startGrammar } from "./harness.js";
+import { connect, play, toolTokens, WAYS } from "./tokens-agent.js";
+import { JOBS } from "./tokens-jobs.js";
+import { SIZES, startMock } from "./tokens-mock.js";
+
+if (!process.env.GRAMMAR_TEST_DATA) {
+  console.log("Skipped: set GRAMMAR_TEST_DATA to the folder that holds openapi/.");
+  process.exit();
+}
+
+const TARGET = 0.1;
+const run = promisify(execFile);
+const folder = join(process.env.GRAMMAR_TEST_DATA, "openapi");
+const server = await startGrammar();
+
+async function entryOf(name) {
+  if (!name.endsWith(".tar.gz")) return join(folder, name);
+  await run("tar", ["-xzf", join(folder, name), "-C", server.data]);
+  return join(server.data, "specification", "DigitalOcean-public.v2.yaml");
+}
+
+/** The descriptions name live hosts, so every row is pointed at the mock. */
+async function importAll(files, mockUrl) {
+  for (const [provider, file] of Object.entries(files)) {
+    const flags = ["--provider", provider, "--base-url", `${mockUrl}/${provider}`, "--json"];
+    const { stdout } = await run(process.execPath, [CLI, "import", "openapi", file, ...flags], {
+      env: server.env,
+    });
+    for (const { name, hosts } of JSON.parse(stdout).missing_secrets)
+      await asOwner(server, "VAULT_SET", { name, hosts, value: `made-up-${name}` });
+  }
+}
+
+const number = (value) => value.toLocaleString("en");
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+function printTable(title, head, rows) {
+  const lines = [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
+  console.log(`\n${title}\n\n${lines.join("\n")}`);
+}
+
+function report(played) {
+  const ways = Object.keys(WAYS);
+  const titles = { once: "Tokens that enter the context", read: "Tokens read over all round trips" };
+  for (const [measure, title] of Object.entries(titles)) {
+    const rows = played.map(({ job, costs }) => {
+      const [, calling, selecting, scripting] = costs.map((cost) => cost[measure]);
+      const verdict = job.kind === "short" ? "none" : scripting <= TARGET * calling ? "met" : "missed";
+      const shares = [calling, selecting].map((tokens) => percent(scripting / tokens));
+      return [`${job.name} (${job.kind})`, ...costs.map((cost) => number(cost[measure])), ...shares, verdict];
+    });
+    printTable(
+      title,
+      ["Job", ...ways, "Script ÷ call", "Script ÷ select", `Target, ${percent(TARGET)}`],
+      rows,
+    );
+  }
+  printTable(
+    "Round trips",
+    ["Job", ...ways],
+    played.map(({ job, costs }) => [job.name, ...costs.map(({ trips }) => trips)]),
+  );
+  printTable(
+    "What the script's way spends",
+    ["Job", "Tools, instructions and task", "Searches", "Signatures", "Code and answer"],
+    played.map(({ job, costs }) => [job.name, ...Object.values(costs.at(-1).spent).map(number)]),
+  );
+}
+
+let mock;
+try {
+  const files = {};
+  for (const name of readdirSync(folder)) files[name.split(/[.-]/)[0]] = await entryOf(name);
+  mock = await startMock(files);
+  await importAll(files, mock.url);
+  const scope = Object.keys(files).map((provider) => `provider:${provider}`);
+  const agent = {
+    url: server.url,
+    token: (await asOwner(server, "TOKEN_MINT", { scope: scope.join(" ") })).token,
+  };
+
+  const played = [];
+  for (const job of JOBS) {
+    const expected = job.expected(mock.data);
+    ok(expected.length > 0, `${job.name} has an empty answer, which proves nothing.`);
+    const costs = [];
+    for (const [name, way] of Object.entries(WAYS)) {
+      costs.push(await play(agent, job, way));
+      const { answer } = costs.at(-1);
+      deepStrictEqual(answer, expected, `${job.name}, ${name}: a wrong answer, ${JSON.stringify(answer)}`);
+    }
+    played.push({ job, costs });
+  }
+
+  console.log("The jobs are model-written, and no live model was used. Every way reached the right answer.");
+  console.log(
+    `The mock holds: ${Object.entries(SIZES)
+      .map(([name, count]) => `${name} ${count}`)
+      .join(", ")}.`,
+  );
+  report(played);
+  const everything = await connect(agent, "?all=1");
+  const all = number(await toolTokens(everything));
+  console.log(`\n"Tools listed" lists only the job's own API. All the rows would take ${all} tokens.`);
+  await everything.close();
+} finally {
+  mock?.stop();
+  await server.stop();
+}
