@@ -9,6 +9,7 @@ const TOPICS = [/umbrella|forecast/, /lullaby|melody/];
 
 /** One dimension for each topic, and one for text that has none. */
 function vectorOf(text) {
+  if (text.includes("drizzle")) return [0.15, 0, 0, -1];
   const topics = TOPICS.map((topic) => Number(topic.test(text)));
   return topics.includes(1) ? [...topics, 0, 0] : [0, 0, 1, (text.length % 7) / 70];
 }
@@ -78,6 +79,15 @@ test("the console's list is in DIR_SEARCH's order, meaning included, with its fi
   expect(await listed({ provider: "met", cursor: 1 })).toEqual(["SKY_OFF"]);
   expect(await listed({}, await mint(server, "rows:SKY_B,DIR_BROWSE"))).toEqual(["SKY_B"]);
   expect((await listed({ q: "mbrell" }))[0]).toBe("BROLLY");
+});
+
+test("rows that are only a little near a query do not swell a long list", async () => {
+  const model = await startModel();
+  const server = await startServer({ embeddings: model.settings });
+  await put(server, "BROLLY", "Open an umbrella.");
+  for (let count = 0; count < 30; count++) await put(server, `DAMP_${count}`, "Measure the drizzle.");
+  await ready(server);
+  expect((await server.result("DIR_BROWSE", { q: "umbrella" })).total).toBe(25);
 });
 
 test("vectors are reused by other nodes and after other edits, and pruned when their row is gone", async () => {

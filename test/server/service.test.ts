@@ -219,6 +219,7 @@ test(
       "stop",
       "token list",
       "backup copy",
+      "embeddings install",
       "setup --undo",
       "service install",
     ])
@@ -227,6 +228,7 @@ test(
     expect((await root.try(`cat ${DATA}/grammar.db.mine`)).stdout).toBe("kept");
     expect(await owner("audit export | grep task_moved || true")).toMatchObject({ task: "finish" });
 
+    expect((await owner("embeddings remove --json")).folder).toBe(`${DATA}/embeddings`);
     expect(await whoami()).toContain("ada\\n/home/ada/project");
     await graph("MEMORY");
     const unplaced = `call DIR_IMPORT_MCP --json --arg name=here --arg 'server={"command":"id","sandbox":false}'`;

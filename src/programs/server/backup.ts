@@ -155,7 +155,13 @@ const describeRestore = (report: Contents & { migrated_to: number }): string[] =
 
 const TOKENS_RETURN = "Tokens that were revoked or used up since the backup work again.";
 
-const NOT_IN_A_BACKUP = ["the owner key", "workspace files", "upstreams' folders", "run journals"];
+const NOT_IN_A_BACKUP = [
+  "the owner key",
+  "workspace files",
+  "upstreams' folders",
+  "the embeddings model",
+  "run journals",
+];
 
 const LEFT_OUT = `Not in a backup: ${NOT_IN_A_BACKUP.join(", ")}.`;
 

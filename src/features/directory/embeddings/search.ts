@@ -120,10 +120,12 @@ export class HybridSearch {
 const VECTOR_WEIGHT = 0.6;
 /** With no word in common, a row must be nearer to the query than to nonsense, by this share of the way to a cosine of 1. */
 const NOISE_MARGIN = 0.2;
+/** A row that matches no word and is not that much nearer is a guess, which is worth only a place near the top. */
+const PLACES_FOR_GUESSES = 25;
 /** The scan yields to the event loop after this many multiplications. */
 const PRODUCTS_IN_TURN = 2_000_000;
 
-type Scored = { summary: Summary; score: number };
+type Scored = { summary: Summary; score: number; isGuess?: boolean };
 type Similarity = { summary: Summary; cosine: number; noise: number };
 
 /** The cosine with the query of each accepted row that has a vector. */
@@ -149,7 +151,7 @@ async function similarities(
 function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
   const topWords = words[0]?.score || 1;
   // A row that has no vector yet keeps its word score whole.
-  const blended = new Map(
+  const blended = new Map<string, Scored>(
     words.map(({ summary, score }) => [summary.key, { summary, score: score / topWords }]),
   );
   let [cosines, noises, highest] = [0, 0, -1];
@@ -160,17 +162,18 @@ function blend(words: Scored[], near: Similarity[], limit: number): Summary[] {
   }
   // The average row is unrelated, unless filters have left only good ones.
   const unrelated = Math.min(cosines, noises) / near.length;
-  const margin = words.length > 0 ? 0 : NOISE_MARGIN;
   const byMeaning: Scored[] = [];
   for (const { summary, cosine, noise } of near) {
     const share = Math.max(0, cosine - unrelated) / (highest - unrelated || 1);
     const score = VECTOR_WEIGHT * share * weightOfProvider(summary.provider);
     const byWords = blended.get(summary.key);
+    const isGuess = cosine <= noise + NOISE_MARGIN * (1 - noise);
     if (byWords) byWords.score = score + (1 - VECTOR_WEIGHT) * byWords.score;
-    else if (cosine > noise + margin * (1 - noise)) byMeaning.push({ summary, score });
+    else if (!isGuess || (cosine > noise && words.length > 0)) byMeaning.push({ summary, score, isGuess });
   }
   return [...byMeaning, ...blended.values()]
     .sort((first, second) => second.score - first.score)
+    .filter(({ isGuess }, place) => !isGuess || place < PLACES_FOR_GUESSES)
     .slice(0, limit)
     .map(({ summary }) => summary);
 }
