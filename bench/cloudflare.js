@@ -103,7 +103,8 @@ async function growTo(rows, realRows) {
         key: record.key.length > 61 ? `K${record.hash.slice(0, 9).toUpperCase()}` : record.key,
       };
       short.content = record.content.replaceAll(record.key, short.key);
-      return definitionOf(copyOf(short, 1 + Math.floor((done + index) / real.length)));
+      const copy = definitionOf(copyOf(short, 1 + Math.floor((done + index) / real.length)));
+      return { ...copy, output_schema: JSON.parse(record.output_schema) };
     });
     const { skipped } = await asOwner(server, "DIR_MERGE", { source: "copies", rows: copies });
     if (skipped.length > 0) throw new Error(`A copy was skipped: ${JSON.stringify(skipped[0])}`);

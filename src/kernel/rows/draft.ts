@@ -56,12 +56,10 @@ export const expectedHash = z.string().describe("the hash that you last read");
 
 export type Draft = z.output<z.ZodObject<typeof DRAFT_FIELDS>>;
 
-/** It is written with a row, and is no part of its definition. */
+/** It is written with a row, and is no part of its definition. It is parsed into the text that is stored. */
 export const outputSchema = jsonObject
-  .refine(
-    (schema) => stringifyJson(schema).length <= MAX_CONTENT_CHARS,
-    `it is over ${MAX_CONTENT_CHARS} characters`,
-  )
+  .transform((schema) => stringifyJson(schema))
+  .refine((json) => json.length <= MAX_CONTENT_CHARS, `it is over ${MAX_CONTENT_CHARS} characters`)
   .nullable()
   .optional()
   .describe("JSON Schema of the result, for its signature; kept when left out");

@@ -5,7 +5,7 @@ import { parseArguments } from "../arguments.js";
 import type { Caller } from "../caller.js";
 import { NEW } from "../compare-and-swap.js";
 import { GrammarError } from "../errors.js";
-import { type JsonObject, parseStored, stringifyJson } from "../json.js";
+import { type JsonObject, parseStored } from "../json.js";
 import { EFFECTS, type Effect } from "../row.js";
 import { byBytes, contains, prepared } from "../store/queries.js";
 import type { DirectoryRecord, Schema } from "../store/schema.js";
@@ -120,11 +120,11 @@ export class Import {
     if (!row) return;
     this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
     this.siblings.set(key, row);
-    const isOwn =
+    const keepsOutput =
       (current && base && isOutputEdited(base, current.output_schema)) ||
       !callSame(row.definition, incoming.definition);
-    const output = isOwn ? undefined : output_schema;
-    const isNewOutput = output !== undefined && (output && stringifyJson(output)) !== current?.output_schema;
+    const output = keepsOutput ? undefined : output_schema;
+    const isNewOutput = output !== undefined && output !== current?.output_schema;
     // Flows are written first, since writing a step can raise them and so change their hashes.
     if (current?.hash !== row.hash || isNewOutput)
       this.puts[draft.type === "flow" ? "unshift" : "push"]({ row, expected: current?.hash ?? NEW, output });

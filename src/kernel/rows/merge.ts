@@ -1,5 +1,5 @@
-import { hashJson } from "../hash.js";
-import { type Json, parseStored } from "../json.js";
+import { hashJson, sha256 } from "../hash.js";
+import type { Json } from "../json.js";
 import { DEFINITION_FIELDS, EFFECTS, type Effect, type RowDefinition } from "../row.js";
 import { type DocBlock, formatDocBlock, LABELS, parseDocBlock } from "../syntax/doc-block.js";
 import type { Draft, OutputSchema } from "./draft.js";
@@ -43,10 +43,10 @@ export const effectIn = (base: PartHashes): Effect | undefined =>
   EFFECTS.find((effect) => hashOfPart(effect) === base.effect);
 
 export const outputHashOf = (schema: OutputSchema): { output?: string } =>
-  schema ? { output: hashOfPart(schema) } : {};
+  schema ? { output: sha256(schema).slice(0, 16) } : {};
 
 export const isOutputEdited = (base: Base, stored: string | null): boolean =>
-  stored !== null && hashOfPart(parseStored(stored)) !== base.output;
+  stored !== null && outputHashOf(stored).output !== base.output;
 
 export const withEffect = (base: Base, effect: Effect): Base => ({ ...base, effect: hashOfPart(effect) });
 

@@ -1,6 +1,5 @@
 import { now, pacer } from "../../util/time.js";
 import { type Current, requireUnchanged } from "../compare-and-swap.js";
-import { stringifyJson } from "../json.js";
 import type { RowDefinition } from "../row.js";
 import { prepared } from "../store/queries.js";
 import type { DirectoryRecord } from "../store/schema.js";
@@ -77,7 +76,7 @@ export class DirectoryWriter {
     const { key } = row.definition;
     const current = await this.expect(key, expectedHash);
     const keepsOutput = output === undefined && current && callSame(definitionOf(current), row.definition);
-    const output_schema = keepsOutput ? current.output_schema : output ? stringifyJson(output) : null;
+    const output_schema = keepsOutput ? current.output_schema : (output ?? null);
     if (current?.hash === row.hash) {
       if (output_schema === current.output_schema) return "unchanged";
       // No cache holds it, so there is no change to note.
