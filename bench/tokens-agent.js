@@ -1,6 +1,9 @@
 // Stands in for a model: it makes the calls that a careful one would, through a real MCP client, and counts the tokens.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { countTokens } from "gpt-tokenizer";
+import { countTokens as count } from "gpt-tokenizer";
+
+/** OpenAI's description quotes the tokenizer's special tokens, which are only text here. */
+const countTokens = (text) => count(text, { disallowedSpecial: new Set() });
 
 const AsyncFunction = (async () => {}).constructor;
 const CUT_SHORT = /\n\n\[Cut short: \d+ of (\d+) characters.*offset: (\S+)\|\|\d+ reads on/s;
@@ -35,7 +38,11 @@ class Conversation {
     this.trips++;
     this.read += this.once;
     const answers = await Promise.all(
-      calls.map(({ name, args }) => this.client.callTool({ name, arguments: args })),
+      calls.map(({ name, args }) =>
+        this.client
+          .callTool({ name, arguments: args })
+          .catch(({ message }) => ({ isError: true, content: [{ text: message }] })),
+      ),
     );
     for (const [index, { name, args, resolve, reject }] of calls.entries()) {
       const { content, isError } = answers[index];
@@ -90,8 +97,8 @@ async function wholeResult(chat, text, select) {
   let whole = text.slice(0, cut.index);
   // The first read tells how long one is, and the others are then made together.
   for (let stride = Number(total); whole.length < total; ) {
-    const count = Math.ceil((total - whole.length) / stride);
-    const offsets = Array.from({ length: count }, (_, index) => whole.length + index * stride);
+    const reads = Math.ceil((total - whole.length) / stride);
+    const offsets = Array.from({ length: reads }, (_, index) => whole.length + index * stride);
     const pages = await Promise.all(offsets.map((offset) => chat.ask("RECEIPT_READ", { receipt, offset })));
     for (const page of pages.map((one) => JSON.parse(one))) {
       if (page.offset <= whole.length) whole += page.text.slice(whole.length - page.offset);

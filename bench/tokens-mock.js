@@ -98,6 +98,7 @@ function xero(file) {
     Name: nameAt(index),
     EmailAddress: addressAt(index),
   }));
+  // Only the sales invoices that await payment are kept, which is what the job's filters ask for.
   const unpaid = invoicePage.Invoices.find(({ Status }) => Status === "AUTHORISED");
   const invoices = times(SIZES.invoices, (index) => {
     const [{ ContactID, Name }, due, amount] = [
