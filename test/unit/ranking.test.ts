@@ -27,6 +27,10 @@ const FARM = [
   row("FARM_GREENHOUSE", "Air the greenhouse."),
   row("FARM_BALES", "Weigh hay bales."),
   row("ORCHARD_BALES", "Weigh hay bales.", { provider: "orchard" }),
+  row("FARM_ADD_FENCE", "Add a fence."),
+  row("FARM_REMOVE_FENCE", "Remove a fence."),
+  row("FARM_ORDER", "Order."),
+  row("FARM_PURCHASE_ORDER", "Purchase order."),
   row("FARM_A", "Tank water."),
   row("FARM_B", "Water tank."),
 ];
@@ -35,6 +39,10 @@ test.each([
   ["a synonym", "erase tractor", "FARM_DELETE_TRACTOR"],
   ["a verb for reading", "show tractor", "FARM_TRACTORS"],
   ["the plainer operation", "new tractor", "FARM_CREATE_TRACTOR"],
+  ["an undoing", "unfence", "FARM_REMOVE_FENCE"],
+  ["a doing again", "reair", "FARM_GREENHOUSE"],
+  ["a verb apart from its particle", "take the tractor down", "FARM_DELETE_TRACTOR"],
+  ["a synonym of two words", "po", "FARM_PURCHASE_ORDER"],
   ["a typo", "grenehouse", "FARM_GREENHOUSE"],
   ["a typo in the ending", "weighnig", "FARM_BALES"],
   ["a prefix", "greenh", "FARM_GREENHOUSE"],
@@ -59,9 +67,19 @@ test.each([
   ["every silo", "C"],
   ["fumigate the silo", "A"],
   ["provision silo", "A"],
+  ["lock silo", "A"],
+  ["uploaded silos", "C"],
+  ["silo list", "C"],
 ])("questions and nouns ask to read, and plurals for a collection: %s", (q, key) =>
   expect(find(SILOS, q)[0]).toBe(key),
 );
+
+test("an API's operation is not favoured for having a path, and a short path beats a long one", () => {
+  const at = (key, path) => row(key, "Sow.", { whenToUse: `Calls POST ${path} (Farm).` });
+  expect(find([at("X", "/barns/{id}/seed"), at("Y", "/v2/{barns}/{id}/seed")], "seed")).toEqual(["Y", "X"]);
+  const tool = row("SEED", "Sow.", { whenToUse: "Post seed (Farm)." });
+  expect(find([at("Z_SEED", "/seed"), tool], "seed")).toEqual(["SEED", "Z_SEED"]);
+});
 
 test("a word as typed beats another with its stem", () => {
   expect(find([row("X", "Generate."), row("Y", "General.")], "general")).toEqual(["Y", "X"]);
@@ -117,9 +135,9 @@ test("filler counts for little in a chat message", () => {
 test("any sets and deletes rank as a fresh index does, and a limit only cuts the list", () => {
   const words = fc.constantFrom("add", "create", "barn", "barnyard", "yard", "tractor", "tracter", "tra");
   const text = fc.array(words, { maxLength: 5 }).map((list) => list.join(" "));
-  const change = fc.tuple(fc.nat(90), fc.option(fc.tuple(text, text), { freq: 3 }));
+  const change = fc.tuple(fc.nat(260), fc.option(fc.tuple(text, text), { freq: 3 }));
   fc.assert(
-    fc.property(fc.array(change, { maxLength: 400, size: "max" }), text, (changes, q) => {
+    fc.property(fc.array(change, { maxLength: 600, size: "max" }), text, (changes, q) => {
       const rowOf = ([id, [what, args]]) => row(`R${id}`, what, { args });
       const changed = new SearchIndex();
       for (const each of changes)

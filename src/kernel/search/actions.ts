@@ -10,7 +10,8 @@ const VERBS = {
   delete: "delete remove erase destroy drop purge revoke cancel clear wipe discard kick prune",
 };
 
-export type Action = keyof typeof VERBS;
+/** `write` is any of the last three. */
+export type Action = keyof typeof VERBS | "write";
 
 const BY_VERB = new Map(
   Object.entries(VERBS).flatMap(([action, verbs]) =>
@@ -23,18 +24,53 @@ export const isVerb = (term: string): boolean => BY_VERB.has(term);
 /** What the first known verb among the stems asks for. */
 export const actionIn = (terms: string[]): Action | undefined => BY_VERB.get(terms.find(isVerb) ?? "");
 
-const QUESTION = /^(?:is|are|was|were|does|did|has|how (?:many|much)|when|where|why|who|what|which)\b/;
-const AFTER_A_VERB = ["a", "an", "the", "to", "into", "up", "down", "off", "out"];
+const QUESTION =
+  /^(?:am|is|are|was|were|does|did|has|how (?:many|much|long|often)|when|where|why|who|what|which)\b/;
+/** What follows a verb, and seldom a noun. */
+const AFTER_A_VERB = /^(?:an?|the|my|our|this|that|some\w*|me|up|down|off|out|back)$/;
+const IN_AN_ORDER = /^(?:an?|the|to|into|onto|on|from|with|as|up|down|off|out)$/;
+/** Verbs that change something, in no one of the three ways. */
+const CHANGES = new Set(
+  termsOf(`accept activate answer apply approve archive assign attach authorize ban block book buy cancel capture close
+    complete confirm connect convert copy deactivate decline deny deploy detach dial disable disconnect enable end execute
+    finish follow forward grant halt hide import install join kill leave lock merge mute pause pay pin publish pull push
+    react reboot refund reject release reply reset resize restart restore restrict resume retry reverse rotate run save
+    scale schedule share sign snooze stop subscribe suspend sync tag terminate transcribe transfer translate turn upgrade`),
+);
+const UNDOING = /^un(?!der|i)(?=[a-z]{3})/;
+/** `uploaded` and `invites` name things, and ask for nothing to be done. */
+const INFLECTED = /(?:[^e]ed|.{3}ing|[^su]s)$/;
+const PARTICLES = ["up", "down", "off", "out", "away", "back"];
 
-/** A question asks to read, and so does a bare noun phrase. A first word may be a synonym of a known verb. */
+/** The verb that a word such as `unpin` undoes, if it has that form. */
+export const undoneBy = (word: string): string | undefined =>
+  UNDOING.test(word) && !INFLECTED.test(word) ? stemOf(word.replace(UNDOING, "")) : undefined;
+
+/** The synonyms of the phrase that starts at a word. A first word's particle may come later: `take it down`. */
+export function synonymsOfPhrase(stems: string[], at: number): string[] {
+  const particles =
+    at === 0
+      ? stems.filter(
+          (stem, place) => PARTICLES.includes(stem) || (place === stems.length - 1 && stem === "on"),
+        )
+      : [];
+  return [stems[at + 1], ...particles].flatMap((next) => synonymsOf(`${stems[at]} ${next}`));
+}
+
+/** A question asks to read, and so does a bare noun phrase. An order starts with its verb, or a synonym of one. */
 export function actionAsked(words: string[], stems: string[]): Action | undefined {
   if (QUESTION.test(words.join(" "))) return "read";
-  const named = actionIn([
-    ...stems,
-    ...synonymsOf(stems.slice(0, 2).join(" ")),
-    ...synonymsOf(stems[0] ?? ""),
-  ]);
-  return named ?? (words.some((word) => AFTER_A_VERB.includes(word)) ? undefined : "read");
+  const named = actionIn(stems.filter((_, at) => !INFLECTED.test(words[at] as string)));
+  const start = words.findIndex((word) => !isStopWord(word));
+  const [first, stem] = [words[start], stems[start]];
+  if (!first || !stem || INFLECTED.test(first)) return named ?? "read";
+  const ofPhrase = synonymsOfPhrase(stems, start);
+  const leading = actionIn(ofPhrase.length > 0 ? ofPhrase : [stem, ...synonymsOf(stem)]);
+  if (leading) return leading;
+  if (AFTER_A_VERB.test(words[start + 1] ?? "") || undoneBy(first)) return "write";
+  // Many of these verbs are nouns too, as in `pull requests`.
+  if (CHANGES.has(stem)) return named ?? (PLURAL.test(words.at(-1) as string) ? undefined : "write");
+  return named ?? (words.some((word) => IN_AN_ORDER.test(word)) ? undefined : "read");
 }
 
 const PLURAL = /^(?:all|every|list)$|[^siu]s$/;

@@ -12,7 +12,7 @@ const FIELDS = WEIGHTS.length;
 const SATURATION = 1.8;
 const LENGTH_EFFECT = 0.4;
 /** Holding twice as many of the query's words multiplies a score by 2 to this power. */
-const COVERAGE = 0.1;
+const COVERAGE = { short: 0.35, long: 0.1 };
 
 /** BM25F over numbered documents. Its statistics are whole numbers, so the order of changes cannot show. */
 export class Bm25 {
@@ -70,14 +70,15 @@ export class Bm25 {
   }
 
   /** Each document's score by its number, 0 for no match. The next call reuses the array. */
-  score(concepts: Concept[]): Float64Array {
+  score(concepts: Concept[], isShort: boolean): Float64Array {
     if (this.scratch.scores.length < this.next) this.scratch = scratchFor(this.lengths.length / FIELDS);
     const scores = this.scratch.scores.subarray(0, this.next).fill(0);
     const held = this.scratch.held.fill(0);
     this.scratch.lastConcept.fill(0);
     for (const [index, concept] of concepts.entries())
       for (const [term, weight] of concept) this.scoreTerm(term, weight, index + 1);
-    const bonuses = Float64Array.from({ length: concepts.length + 1 }, (_, count) => count ** COVERAGE);
+    const power = isShort ? COVERAGE.short : COVERAGE.long;
+    const bonuses = Float64Array.from({ length: concepts.length + 1 }, (_, count) => count ** power);
     return multiply(scores, held, bonuses);
   }
 

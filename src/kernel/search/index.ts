@@ -1,12 +1,15 @@
+import { LRUCache } from "lru-cache";
 import { pacer } from "../../util/time.js";
 import type { Summary } from "../rows/catalog.js";
 import { Bm25, type Fields } from "./bm25.js";
 import { interpretQuery, literalQuery } from "./query.js";
-import { fieldsOf, priorOf, rerankerFor } from "./ranking.js";
+import { fieldsOf, priorOf } from "./ranking.js";
+import { type Profile, profileOf, rerankerFor } from "./reranking.js";
 import { termsOf } from "./terms.js";
 
 /** How many of the best matches are reranked. Reranking only raises scores, so any limit gives the same order. */
-const SHORTLIST = 50;
+const SHORTLIST = 100;
+const MOST_PROFILES = 8000;
 /** Looking at the clock costs more than restoring one document or term. */
 const STEPS_PER_PACE = 256;
 
@@ -28,6 +31,7 @@ export class SearchIndex {
   private keys: string[] = [];
   private summaries: (Summary | undefined)[] = [];
   private priors: number[] = [];
+  private readonly profiles = new LRUCache<Summary, Profile>({ max: MOST_PROFILES, memoMethod: profileOf });
   private holdsProse = false;
   private snapshots = 0;
 
@@ -89,18 +93,19 @@ export class SearchIndex {
   search(text: string, limit: number, accept: Accept): Match[] {
     const query = (this.holdsProse ? literalQuery : interpretQuery)(text, this.bm25);
     const named = text.trim().toUpperCase();
-    const scores = this.bm25.score(query.concepts);
+    const scores = this.bm25.score(query.concepts, query.isShort);
     const matches = this.best(scores, Math.max(limit, SHORTLIST), accept);
     const boostOf = rerankerFor(query);
     for (const match of matches.slice(0, SHORTLIST)) {
-      const summary = this.summaryOf(match.key);
-      if (summary) match.score *= boostOf(summary);
+      const summary = this.summaries[match.number];
+      if (summary) match.score *= boostOf(this.profiles.memo(summary));
     }
     const exact =
       this.numbers.has(named) && accept(named, this.summaryOf(named))
         ? [{ key: named, score: Number.MAX_VALUE }]
         : [];
-    return [...exact, ...matches.filter(({ key }) => key !== named).sort(bestFirst)].slice(0, limit);
+    const others = matches.filter(({ key }) => key !== named).sort(bestFirst);
+    return [...exact, ...others].slice(0, limit).map(({ key, score }) => ({ key, score }));
   }
 
   all(): Summary[] {
@@ -111,13 +116,13 @@ export class SearchIndex {
     return this.summaries[this.numbers.get(key) as number];
   }
 
-  private best(scores: Float64Array, limit: number, accept: Accept): Match[] {
+  private best(scores: Float64Array, limit: number, accept: Accept): Numbered[] {
     const best = new Best(limit);
     for (let number = 0; number < scores.length; number++) {
       const score = (scores[number] as number) * (this.priors[number] as number);
       if (score === 0 || score < best.floor) continue;
       const key = this.keys[number] as string;
-      if (accept(key, this.summaries[number])) best.add({ key, score });
+      if (accept(key, this.summaries[number])) best.add({ key, score, number });
     }
     return best.sorted();
   }
@@ -157,28 +162,37 @@ interface Match {
   score: number;
 }
 
+interface Numbered extends Match {
+  number: number;
+}
+
 const bestFirst = (a: Match, b: Match): number => b.score - a.score || (a.key < b.key ? -1 : 1);
 
 /** Keeps the best few of many matches without sorting them all. */
 class Best {
-  private kept: Match[] = [];
-  private worst?: Match;
-
-  constructor(private readonly limit: number) {}
-
   /** No lower score can be among the best. */
-  get floor(): number {
-    return this.worst?.score ?? 0;
+  floor = 0;
+  private kept: Numbered[] = [];
+  private prunesAt: number;
+
+  constructor(private readonly limit: number) {
+    this.prunesAt = 2 * limit;
   }
 
-  add(match: Match): void {
-    if (this.worst && bestFirst(match, this.worst) > 0) return;
-    if (this.kept.push(match) < 2 * this.limit) return;
-    this.kept = this.sorted();
-    this.worst = this.kept.at(-1);
+  add(match: Numbered): void {
+    if (this.kept.push(match) >= this.prunesAt) this.prune();
   }
 
-  sorted(): Match[] {
+  sorted(): Numbered[] {
+    this.prune();
     return this.kept.sort(bestFirst).slice(0, this.limit);
+  }
+
+  /** Bare numbers sort several times faster than matches do. Ties with the floor all stay. */
+  private prune(): void {
+    const scores = new Float64Array(this.kept.map(({ score }) => score)).sort();
+    this.floor = scores[scores.length - this.limit] ?? 0;
+    this.kept = this.kept.filter(({ score }) => score >= this.floor);
+    this.prunesAt = 2 * this.kept.length;
   }
 }

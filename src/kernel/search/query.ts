@@ -1,13 +1,24 @@
-import { type Action, actionAsked, actionIn, asksForMany, isVerb } from "./actions.js";
+import {
+  type Action,
+  actionAsked,
+  actionIn,
+  asksForMany,
+  isVerb,
+  synonymsOfPhrase,
+  undoneBy,
+} from "./actions.js";
 import type { Bm25, Concept } from "./bm25.js";
 import { synonymsOf } from "./synonyms.js";
 import { isNumber, isStopWord, stemOf, termsOf, wordsOf } from "./terms.js";
 import { SHORTEST_PREFIX, type Vocabulary } from "./vocabulary.js";
 
 /** The weights of a synonym, a corrected spelling and a longer form, beside 1 for the word that was typed. */
-const SYNONYM = 0.55;
-/** When no row has the word itself. */
-const SOLE_SYNONYM = 0.9;
+const SYNONYM = 0.7;
+const SYNONYM_IN_CHAT = 0.45;
+/** When no row has the word itself, or two words together lead to it. */
+const SURE_SYNONYM = 0.9;
+/** For each word of a synonym that has two. */
+const HALF_SYNONYM = 0.8;
 const GUESS = 0.7;
 const RELATIVE = 0.7;
 const NUMBER_WEIGHT = 0.15;
@@ -15,9 +26,13 @@ const NUMBER_WEIGHT = 0.15;
 const VERB_WEIGHT = 0.7;
 /** Past this many words a query is a chat message, whose unknown words are names and values, not typos. */
 const SHORT_QUERY = 8;
+/** A sentence of more words than that, of any kind, is one too if it speaks of the writer or the reader. */
+const PERSONAL = /^(?:i|me|you|please)$/;
 const MOST_GUESSED_WORDS = 3;
+/** Reranking gives each a bit of one integer. */
 const MOST_CONCEPTS = 32;
 const SHORTEST_ROOT = 5;
+const REMOVE = stemOf("remove");
 
 export interface Query {
   concepts: Concept[];
@@ -40,37 +55,50 @@ export function interpretQuery(text: string, index: Bm25): Query {
   const words = wordsOf(withDatesNamed(text));
   const stems = words.map(stemOf);
   const typed = wordsOf(text).filter((word) => !isStopWord(word));
-  const isShort = typed.length <= SHORT_QUERY;
+  const isShort =
+    typed.length <= SHORT_QUERY && !(words.length > SHORT_QUERY && words.some((word) => PERSONAL.test(word)));
   const concepts = new Map<string, Concept>();
+  const [synonym, sureSynonym] = isShort ? [SYNONYM, SURE_SYNONYM] : [SYNONYM_IN_CHAT, SYNONYM_IN_CHAT];
+  const seen = new Set<string>();
   let guesses = isShort ? MOST_GUESSED_WORDS : 0;
 
   /** Adds alternatives for a stem. A rare synonym of a common word is weighted as the common word. */
   const offer = (stem: string, terms: string[], worth: number): void => {
     const concept = concepts.get(stem) ?? new Map<string, number>();
     concepts.set(stem, concept);
-    for (const term of terms.filter((term) => vocabulary.count(term) > 0)) {
-      const weight = worth * weightOfStem(stem, isShort) * Math.min(index.rarity(term), index.rarity(stem));
-      concept.set(term, Math.max(weight, concept.get(term) ?? 0));
+    for (const term of terms) {
+      const [first = "", second] = term.split(" ");
+      if (second !== undefined) {
+        offer(stem, [first], worth * HALF_SYNONYM);
+        offer(second, [second], worth * HALF_SYNONYM);
+      } else if (vocabulary.count(term) > 0) {
+        const weight = worth * weightOfStem(stem, isShort) * Math.min(index.rarity(term), index.rarity(stem));
+        concept.set(term, Math.max(weight, concept.get(term) ?? 0));
+      }
     }
   };
 
   for (const [at, word] of words.entries()) {
     if (isStopWord(word)) continue;
     const stem = stems[at] as string;
-    const isRepeat = concepts.has(stem);
     offer(stem, [stem], 1);
-    const next = words[at + 1];
-    if (next) {
-      offer(stem, synonymsOf(`${stem} ${stems[at + 1]}`), SYNONYM);
-      const joined = stemOf(word + next);
-      if (joined !== stem && vocabulary.count(joined) > 0) offer(joined, [joined], 1);
-    }
-    if (isRepeat) continue;
-    offer(stem, synonymsOf(stem), isShort && vocabulary.count(stem) === 0 ? SOLE_SYNONYM : SYNONYM);
+    // Each word of a phrase leads to the phrase's synonyms.
+    offer(stem, [...synonymsOf(`${stems[at - 1]} ${stem}`), ...synonymsOfPhrase(stems, at)], sureSynonym);
+    const joined = stemOf(word + (words[at + 1] ?? ""));
+    if (joined !== stem && vocabulary.count(joined) > 0) offer(joined, [joined], 1);
+    if (seen.has(stem)) continue;
+    seen.add(stem);
+    const isKnown = vocabulary.count(stem) > 0;
+    offer(stem, synonymsOf(stem), isKnown ? synonym : sureSynonym);
     if (stem.length >= SHORTEST_ROOT) offer(stem, completionsOf(stem, vocabulary), RELATIVE);
-    if (vocabulary.count(stem) > 0 || synonymsOf(stem).length > 0 || guesses-- <= 0) continue;
-    const completions = completionsOf(word, vocabulary);
-    const meant = completions.length > 0 ? completions : correctionsOf(word, vocabulary);
+    const undone = isShort && at === 0 ? undoneBy(word) : undefined;
+    if (undone && vocabulary.count(undone) > 0) {
+      offer(stem, [undone], GUESS);
+      offer(REMOVE, synonymsOf(REMOVE), GUESS);
+      continue;
+    }
+    if (isKnown || synonymsOf(stem).length > 0 || guesses-- <= 0) continue;
+    const meant = guessesFor(word, vocabulary);
     offer(stem, meant, GUESS);
     if (meant.length === 0) for (const part of partsOf(word, vocabulary)) offer(part, [part], GUESS);
   }
@@ -140,6 +168,14 @@ function commonest(terms: string[], vocabulary: Vocabulary): string[] {
   return [...new Set(terms.filter((term) => vocabulary.count(term) > 0))]
     .sort((a, b) => vocabulary.count(b) - vocabulary.count(a) || (a < b ? -1 : 1))
     .slice(0, MOST_GUESSES);
+}
+
+/** What an unknown word may be: the start of a term, a slip, or a term after `re`, as in `reindex`. */
+function guessesFor(word: string, vocabulary: Vocabulary): string[] {
+  const completions = completionsOf(word, vocabulary);
+  if (completions.length > 0) return completions;
+  const repeated = /^re[a-z]{3}/.test(word) ? [stemOf(word.slice(2))] : [];
+  return [...correctionsOf(word, vocabulary), ...commonest(repeated, vocabulary)];
 }
 
 /** Known terms that go on from the prefix. */

@@ -2,7 +2,7 @@ import { stemOf } from "./terms.js";
 
 /**
  * General English for tools, model-written. Words before `>` lead to those after it; without one, each word
- * leads to the others. `_` joins two words of a query.
+ * leads to the others. `_` joins the two words of a phrase.
  */
 const TABLE = `
 get retrieve fetch read; show view see display look_up lookup check inspect > get retrieve list info
@@ -48,7 +48,70 @@ location place address; map directions route navigation; weather forecast; rain 
 trip travel journey vacation; flight airline plane fly; hotel accommodation lodging; taxi cab ride; car vehicle auto
 restaurant dining eat; food meal recipe dish; house home apartment property; rent rental lease; doctor medical health
 news headline; paper research study; learn course lesson; quiz test exam; game play; law legal; workout exercise fitness
-chart graph diagram plot; review rating feedback; latest recent newest; math mathematics arithmetic; survey poll`;
+chart graph diagram plot; review rating feedback; latest recent newest; math mathematics arithmetic; survey poll
+describe details info metadata peek examine > get retrieve fetch inspect info; everyone everybody > user member list
+who > user member; whoami who_am > identity current self auth; my own mine > self current; someone somebody > user
+launch bootstrap establish produce prepare plan spawn > create start; init initialize setup set_up bootstrap
+enter lodge > create; install provision deploy; uninstall deprovision > delete remove
+revise tweak tune override refresh relabel reassign reword > update modify edit set; reset regenerate rotate renew
+rm del forget disband dismiss scrap throw_away take_down take_away strip retract withdraw > delete remove
+free_up reclaim dangling stale orphaned leftover > prune unused; flush evict > clear purge delete
+expel offboard eject boot > kick remove; onboard recruit > invite add; give promote > assign grant add set
+invalidate expire > revoke; refuse turn_down > reject decline; call_off unsend > cancel delete; retry rerun replay resend
+enter > join; hide conceal > private visibility; reopen > unarchive open; retire shelve mothball > archive
+complete finish done resolve; tick_off check_off > complete; lock freeze; apply > allocate; allocate assign
+resize scale grow shrink; compress compact shrink condense; forward redirect transfer route; sync synchronize mirror
+ping alive reachable healthy heartbeat uptime > ping health status; valid works > test verify check; wait await
+progress finished done ready > status; broadcast announce blast; respond reply answer response; write > send message
+tail output stdout console > log; diff difference change compare; trail activity timeline happened > history audit log event
+past previous earlier old > history; bulk batch mass multiple several many; daily day; weekly week; monthly month
+yearly annual year; inbound incoming received; outbound outgoing sent; inbox > received message email
+upcoming planned later > schedule; pending waiting outstanding queued; active running live ongoing
+blocklist blacklist denylist block_list block > ban suppression block; unblock > unban suppression
+allowlist whitelist allow_list acl > access_control allow; firewall > rule security; quota cap threshold budget > limit
+unsubscribe opt_out > suppression subscription; bounce spam complaint > suppression; mailing_list > audience segment contact
+audience segment cohort; subscriber lead prospect > contact audience; mailbox sender > email; drip workflow automation
+server community > guild; guild > server; workspace tenant > team organization; moderator mod > moderation admin
+room chatroom > channel; dm direct_message private_message > dm im conversation; group_chat > conversation channel
+post tweet > message; reply > thread; thumbs like upvote > reaction vote; emote emoticon smiley > emoji; pin sticky
+modal popup dialog > view dialog; slash > command; rsvp attendee guest participant; away online offline > presence
+dnd > disturb; disturb > dnd snooze; timeout > mute; bio > profile; avatar headshot > photo profile icon; saved > star bookmark
+voicemail > recording; cell cellphone > mobile phone; caller callee > call; dial ring phone > call; hold > queue; ivr > voice
+texting texts > sms message; otp 2fa mfa > verification code; freephone > toll_free; mms > media; landline > local phone
+tts text_speech voiceover narrate read_aloud > speech; stt dictation subtitle caption > transcription; translate translation
+gpt llm claude chatgpt > model chat completion; prompt ask > completion response; chatbot > assistant chat
+finetune train > fine_tuning; fine_tune > train; eval evaluation benchmark; grade score rate; rag > vector knowledge
+kb > knowledge_base; embed vectorize > embedding; toxic harmful unsafe offensive abuse nsfw > moderation; dataset data
+artwork drawing painting logo thumbnail screenshot > image; retouch crop > edit image; variant variation alternative similar
+vm vps droplet box > instance server machine; k8s kube > kubernetes; cluster swarm; pod > container; daemon engine > system
+cpu processor; memory ram; space capacity > disk storage size; traffic bandwidth throughput; lb > load_balancer
+process ps > process top; shell terminal bash command > exec command; tar tarball zip > archive export; registry hub
+cert tls ssl https > certificate; hostname subdomain > domain; cname mx txt > dns record; vpc subnet > network; ip > address
+postgres postgresql mysql sql redis mongodb > database; table collection; row record entry; column field property attribute
+bucket blob s3 > object storage; region datacenter zone location; serverless lambda > function; cron recurring > schedule
+recurring repeating periodic; replica replication; pipeline ci workflow build; deploy deployment release rollout
+mr > merge_request; commit changeset; fork > copy; milestone sprint iteration; board project; assignee owner
+dependency package library module; vulnerability cve > security; incident outage; warning alarm > alert notification
+scope > permission; apikey > api_key; sso saml oauth > auth login; bot robot > service_account app; seat licence license
+prefs option parameter > settings configuration; attribute property metadata; integration connector > app connection
+bill billing charge > cost usage; spend spent consumption > usage cost; plan tier subscription; pricing > price cost
+checkout cart basket > order; collect settle > capture payment; preauthorize hold > authorize; money_back chargeback > refund
+paid pay remit > payment; payout withdrawal disbursement; wire > transfer; parcel package carrier courier > shipment tracking
+po > purchase_order; credit_memo > credit_note; memo > note; proposal bid > quote; gst duty > tax; receipt expense
+owe owed debt overdue unpaid > payable receivable aged invoice; creditor > payable supplier; debtor > receivable customer
+ledger bookkeeping gl > journal account; pnl earnings income > profit_loss; asset liability equity > balance_sheet
+reimbursement > expense claim; deposit advance upfront > prepayment; inventory stock sku catalog merchandise > item product
+payroll salary wage; worker hire staff > employee; buyer payer payee > customer contact; statement summary overview > report
+dollar euro pound yen usd eur gbp > currency; percentage percent > rate; reconcile > bank transaction; deal opportunity
+analytics insight performance > metrics stats report; postal street > address
+undo reverse lift > delete remove cancel; nuke throw_out clear_out > delete prune; halt interrupt > cancel; boot > start
+bring_back put_back > restore unarchive; get_out step_out drop_out > leave; bring put > add invite; release > delete
+greeting > welcome; nickname alias handle > name; rename > name; reschedule postpone delay > schedule update
+silence quiet > snooze disturb; temporary transient > ephemeral; permalink > link url; sequence journey > automation
+audio mp3 wav > speech; mp4 footage animation > video; pic photo picture video > media; sentence > text
+sell sold > sales item; goods > purchase; design style > theme
+duration length long; size big large; inactive idle dormant > prune; exited > stopped; owner ownership; funds > balance
+demote downgrade; promote upgrade; verify prove; secure protect encrypt; redact mask censor`;
 
 const stemsOf = (words: string): string[] =>
   words
