@@ -116,7 +116,8 @@ export const SETS = [
 
 const LONGEST_QUERY = 2000;
 
-export async function searcherOf(server, { idOf, documents, queries }) {
+/** Gives the ids in these fields of the default answer. */
+export async function searcherOf(server, { idOf, documents, queries }, fields = ["rows"]) {
   const ids = new Map((await importedRows(server)).map((row) => [row.key, idOf(row)]));
   const known = new Set(ids.values());
   if (known.size !== documents.length)
@@ -126,7 +127,8 @@ export async function searcherOf(server, { idOf, documents, queries }) {
   if (lost.length > 0) throw new Error(`These answers were not imported: ${[...new Set(lost)].join(", ")}`);
   return async (q) => {
     const query = new URLSearchParams({ q: q.slice(0, LONGEST_QUERY) });
-    return (await get(server, `/api/directory/search?${query}`)).rows.map(({ key }) => ids.get(key));
+    const answer = await get(server, `/api/directory/search?${query}`);
+    return fields.flatMap((field) => answer[field]).map(({ key }) => ids.get(key));
   };
 }
 

@@ -1,10 +1,11 @@
-// How often DIR_SEARCH puts the right row in its first five, beside SQLite's FTS5, and the tokens that it costs.
+// How often the right row is in DIR_SEARCH's first five, beside SQLite's FTS5, and anywhere in its answer.
+// Also what that answer costs in tokens.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { countTokens } from "gpt-tokenizer";
 import { isStopWord } from "../dist/kernel/search/terms.js";
 import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
-import { importedRows, importLastApi, percent, SETS, scoresOf, searcherOf } from "./search-sets.js";
+import { get, importedRows, importLastApi, percent, SETS, scoresOf, searcherOf } from "./search-sets.js";
 
 if (!process.env.GRAMMAR_TEST_DATA) {
   console.log("Skipped: set GRAMMAR_TEST_DATA to the folder that holds openapi/ and search/.");
@@ -32,17 +33,21 @@ function baselineOf(documents) {
   };
 }
 
-/** What an MCP client is sent: its tool list and one search, or every row as a tool. */
+const TARGETS = { inAnswer: 85, tokens: 1200 };
+
+/** What one search costs at each door, and what an MCP client is sent as tools. */
 async function tokensOf(server, queries) {
   const client = new Client({ name: "bench", version: "1" });
   const requestInit = { headers: { "x-terminal-key": OWNER_KEY } };
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", server.url), { requestInit }));
   const list = countTokens(JSON.stringify((await client.listTools()).tools));
-  const spent = [];
+  const spent = { MCP: [], HTTP: [] };
   for (const { q } of queries) {
     const { content, isError } = await client.callTool({ name: "DIR_SEARCH", arguments: { q } });
     if (isError) throw new Error(content[0].text);
-    spent.push(list + countTokens(content.map(({ text }) => text).join("")));
+    spent.MCP.push(countTokens(content.map(({ text }) => text).join("")));
+    const answer = await get(server, `/api/directory/search?${new URLSearchParams({ q })}`);
+    spent.HTTP.push(countTokens(JSON.stringify(answer)));
   }
   await client.close();
   const rows = await importedRows(server);
@@ -55,8 +60,12 @@ async function tokensOf(server, queries) {
     texts.reduce((total, text) => total + countTokens(text, { disallowedSpecial: new Set() }), 0);
   return {
     "the tool list": { tokens: list },
-    "with one search, median": { tokens: percentile(spent, 0.5), target: 4000 },
-    "with one search, worst": { tokens: percentile(spent, 1), target: 4000 },
+    ...Object.fromEntries(
+      Object.entries(spent).map(([door, counts]) => [
+        `an answer over ${door}`,
+        { tokens: percentile(counts, 0.5), worst: percentile(counts, 1), target: TARGETS.tokens },
+      ]),
+    ),
     [`all ${rows.length} rows as tools`]: { tokens: sum(asTools.map((tool) => JSON.stringify(tool))) },
   };
 }
@@ -68,16 +77,20 @@ for (const { name, measure, score, targets, load } of SETS) {
   const server = await startGrammar();
   try {
     set.importInto(server);
-    const scores = await scoresOf(await searcherOf(server, set), set.queries, score);
+    const search = await searcherOf(server, set, ["rows", "more"]);
+    const answers = new Map();
+    for (const { q } of set.queries) answers.set(q, await search(q));
+    const scores = await scoresOf((q) => answers.get(q).slice(0, 5), set.queries, score);
     quality[`${name}, ${measure}`] = {
       rows: set.documents.length,
       queries: scores.length,
       FTS5: percent(await scoresOf(baselineOf(set.documents), set.queries, score)),
       grammar: percent(scores),
       target: targets[0],
-      // Ranking is tuned on the even-numbered queries, counted from 0, so the odd ones are the better guide.
-      even: percent(scores.filter((_, index) => index % 2 === 0)),
-      odd: percent(scores.filter((_, index) => index % 2 === 1)),
+      // Weights were fitted on the even-numbered queries of the last two sets, counted from 0.
+      "odd half": percent(scores.filter((_, index) => index % 2 === 1)),
+      "in the answer": percent(await scoresOf((q) => answers.get(q), set.queries, score)),
+      ...(name === "short-queries" && { "its target": TARGETS.inAnswer }),
     };
     if (name !== "short-queries") continue;
     importLastApi(server);

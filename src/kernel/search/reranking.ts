@@ -27,7 +27,7 @@ const NOT_A_NAME = /\{[^{}]*\}|\bv?\d+\b|\.json$/g;
 export function profileOf(row: Summary): Profile {
   const provider = termsOf(row.provider);
   const name = termsOf(withoutDigest(row.key)).filter((term) => !provider.includes(term) && !isNumber(term));
-  const nouns = [...new Set(name)].filter((term) => !isVerb(term));
+  const nouns = [...new Set(name)].filter((term) => !isVerb(term) && !/^[a-z]$/.test(term));
   const path = PATH.exec(row.whenToUse)?.[1];
   return {
     provider,
