@@ -52,12 +52,13 @@ const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(
 test("more names the next best rows, within the filters and the caller's scope", async () => {
   const server = await startServer();
   const rows = numbered(30, (n) =>
-    row(`ZOO_${n + 10}`, { WHAT: "Groom a llama." }, { provider: n % 3 === 0 ? "farm" : "zoo" }),
+    row(`PEN_${n + 10}`, { WHAT: "Groom a llama." }, { provider: n % 3 === 0 ? "farm" : "zoo" }),
   );
   await server.request("POST", "/api/directory", { rows });
   const answer = await search(server, "llama");
   expect(keysOf(answer.rows)).toEqual(keysOf(rows.slice(0, 5)));
   expect(answer.more).toEqual(rows.slice(5, 25).map(({ key }) => ({ key, what: "Groom a llama." })));
+  expect(keysOf((await search(server, "llama", "&limit=1")).more)).toEqual(keysOf(rows.slice(1, 5)));
   expect((await search(server, "llama", "&limit=28")).more).toHaveLength(2);
   expect(await search(server, "unicorn")).toMatchObject({ rows: [], more: [] });
 

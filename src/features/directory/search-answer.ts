@@ -16,7 +16,9 @@ export type Mention = Pick<Summary, "key" | "what">;
 export type SearchAnswer = { rows: Hit[]; more: Mention[] };
 
 export const DEFAULT_HITS = 5;
-export const MOST_MENTIONS = 20;
+
+/** A caller that asks for few hits wants a short answer. */
+export const mentionsFor = (limit: number): number => 4 * Math.min(limit, DEFAULT_HITS);
 
 /** In estimated tokens. The default answer and a door's envelope come to under 1,200 real ones. */
 const BUDGET = {

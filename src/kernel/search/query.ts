@@ -26,7 +26,7 @@ const NUMBER_WEIGHT = 0.15;
 const VERB_WEIGHT = 0.7;
 /** Past this many words a query is a chat message, whose unknown words are names and values, not typos. */
 const SHORT_QUERY = 8;
-/** A sentence of more words than that, of any kind, is one too if it speaks of the writer or the reader. */
+/** In a sentence that speaks of its writer or reader, stop words count towards that length. */
 const PERSONAL = /^(?:i|me|you|please)$/;
 const MOST_GUESSED_WORDS = 3;
 /** Reranking gives each a bit of one integer. */
@@ -55,8 +55,7 @@ export function interpretQuery(text: string, index: Bm25): Query {
   const words = wordsOf(withDatesNamed(text));
   const stems = words.map(stemOf);
   const typed = wordsOf(text).filter((word) => !isStopWord(word));
-  const isShort =
-    typed.length <= SHORT_QUERY && !(words.length > SHORT_QUERY && words.some((word) => PERSONAL.test(word)));
+  const isShort = (words.some((word) => PERSONAL.test(word)) ? words : typed).length <= SHORT_QUERY;
   const concepts = new Map<string, Concept>();
   const [synonym, sureSynonym] = isShort ? [SYNONYM, SURE_SYNONYM] : [SYNONYM_IN_CHAT, SYNONYM_IN_CHAT];
   const seen = new Set<string>();

@@ -7,7 +7,7 @@ import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
 import type { DirectorySearch } from "../embeddings/directory-search.js";
-import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, MOST_MENTIONS } from "../search-answer.js";
+import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, mentionsFor } from "../search-answer.js";
 import { type BriefView, briefView, type FullView, fullView, needsField } from "../views.js";
 import { directoryGet } from "./get.js";
 
@@ -52,7 +52,7 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
         const needs = await directory.needs(caller);
         const found = await search.search(
           q,
-          limit + MOST_MENTIONS,
+          limit + mentionsFor(limit),
           (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
         );
         const hits: Hit[] = [];
