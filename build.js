@@ -18,6 +18,11 @@ import { outlineOf } from "./dist/doors/cli/program.js";
 import { openServer } from "./dist/hosts/node/open.js";
 import { resolveSettings } from "./dist/hosts/node/settings.js";
 import { inputSchemaOf } from "./dist/kernel/rows/shipped.js";
+import { meterWasm } from "./scripts/meter-wasm.js";
+
+const QUICKJS = "node_modules/quickjs-wasi";
+writeFileSync("dist/quickjs.wasm", meterWasm(readFileSync(`${QUICKJS}/quickjs.wasm`)));
+cpSync(`${QUICKJS}/LICENSE`, "dist/quickjs-license.txt");
 
 // A stored search index is used only by the code that made it.
 const sourceHash = createHash("sha256");

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { copyFileSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -36,7 +36,10 @@ function built() {
   };
 }
 
-/** Makes the one file that is both served locally and deployed, from the build in dist/, and gives its path. */
+/** The script engine, which the bundle imports. */
+export const wasmBeside = (bundle) => join(dirname(bundle), "quickjs.wasm");
+
+/** Makes the code that is both served locally and deployed, from the build in dist/, and gives its path. */
 export async function bundle(
   outfile = join(ROOT, "deploy/cloudflare/dist/worker.js"),
   entry = join(ROOT, "dist/hosts/cloudflare/worker.js"),
@@ -56,9 +59,11 @@ export async function bundle(
     banner: {
       js: 'import { createRequire as _createRequire } from "node:module"; const require = _createRequire("/worker.js");',
     },
+    external: ["./quickjs.wasm"],
     lineLimit: 200,
     plugins: [withoutCommands],
     logLevel: "warning",
   });
+  copyFileSync(join(ROOT, "dist/quickjs.wasm"), wasmBeside(outfile));
   return outfile;
 }

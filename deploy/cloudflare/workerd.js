@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 
-import { COMPATIBILITY } from "./bundle.js";
+import { COMPATIBILITY, wasmBeside } from "./bundle.js";
 
 const WORKERD = createRequire(import.meta.url)("workerd").default;
 
@@ -24,7 +24,7 @@ const config :Workerd.Config = (
     (name = "network", network = (allow = ["public", "private", "local"], tlsOptions = (trustBrowserCas = true, trustedCertificates = ${quoted(authorities)}))),
     (name = "public", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true))),
     (name = "grammar", worker = (
-      modules = [${modules.map((file) => `(name = ${quoted(basename(file))}, esModule = embed ${quoted(`/${basename(file)}`)})`)}],
+      modules = [${modules.map((file) => `(name = ${quoted(basename(file))}, ${file.endsWith(".wasm") ? "wasm" : "esModule"} = embed ${quoted(`/${basename(file)}`)})`)}],
       compatibilityDate = ${quoted(COMPATIBILITY.date)},
       compatibilityFlags = ${quoted(COMPATIBILITY.flags)},
       limits = (memoryMb = 128),
@@ -55,7 +55,7 @@ export async function startWorkerd({
   flags = [],
   stdio = "inherit",
 }) {
-  const modules = wrapper ? [wrapper, bundle] : [bundle];
+  const modules = [...(wrapper ? [wrapper] : []), bundle, wasmBeside(bundle)];
   const file = join(data, "workerd.capnp");
   mkdirSync(data, { recursive: true, mode: 0o700 });
   writeFileSync(file, configuration({ modules, data, port, variables, authorities }));

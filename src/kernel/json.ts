@@ -56,13 +56,15 @@ function parseBoundedNumber(digits: string): number | bigint {
   return value;
 }
 
+/** An exact parser is many times slower, so digits inside a string are no reason to use one. */
+export const holdsLongNumber = (json: string): boolean =>
+  MAY_HOLD_LONG_NUMBER.test(json) && MAY_HOLD_LONG_NUMBER.test(withoutStrings(json));
+
 /** Throws SyntaxError for malformed text, and `too_large` for text past the limits. */
 export function parseJson(source: string, limits: JsonLimits = DEFAULT_LIMITS): Json {
   const text = withoutBom(source);
   if (limits !== ANY_SHAPE) new ShapeCheck(text, limits).readTo(text.length);
-  // The exact parser is many times slower, so digits inside a string are no reason to use it.
-  if (!MAY_HOLD_LONG_NUMBER.test(text) || !MAY_HOLD_LONG_NUMBER.test(withoutStrings(text)))
-    return JSON.parse(text) as Json;
+  if (!holdsLongNumber(text)) return JSON.parse(text) as Json;
   return parseLossless(text, null, {
     parseNumber: parseBoundedNumber,
     onDuplicateKey: ({ newValue }) => newValue,

@@ -15,6 +15,11 @@ export const WORKER_LIMITS: Partial<Limits> = {
   article_bytes: 200 * KB,
   image_bytes: 2 * MB,
   json_containers: 100_000,
+  script_steps: 200_000_000,
+  script_memory_bytes: 32 * MB,
+  script_argument_bytes: 2 * MB,
+  script_result_bytes: 2 * MB,
+  scripts_at_once: 8,
   // The smallest comment counts 1.5 KB and writes 19 rows, of the 100,000 that the free plan allows in a day.
   visitor_bytes_per_day: 256 * KB,
   all_visitors_bytes_per_day: 1 * MB,
@@ -28,6 +33,9 @@ const CEILINGS: Partial<Limits> = {
   upstream_bytes: 8 * MB,
   object_bytes: 4 * MB,
   json_containers: 200_000,
+  script_memory_bytes: 48 * MB,
+  script_argument_bytes: 4 * MB,
+  script_result_bytes: 4 * MB,
 };
 
 export function requireWithinMemory(limits: Limits): void {

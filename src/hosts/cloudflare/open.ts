@@ -15,6 +15,7 @@ import { OwnAddress } from "./own-address.js";
 import type { ObjectState } from "./platform.js";
 import { createRunQuery } from "./query/query.js";
 import { addressOf, serveRequests } from "./requests.js";
+import { WorkerScripts } from "./scripts.js";
 import { noLocalModel, type Settings } from "./settings.js";
 import type { ObjectStore } from "./store/store.js";
 
@@ -77,6 +78,7 @@ function createHost(settings: Settings, store: ObjectStore, log: Log, { isOwnNam
     openStream: requests.stream,
     runQuery: createRunQuery(store, limits.upstream_bytes),
     runJob: createRunJob(heavy),
+    scripts: new WorkerScripts(heavy, limits),
     markdown: createMarkdown(heavy, new StoredRenderings(() => store, BUILT.codeHash)),
     convertDescription: createConvertDescription(),
     localModel() {

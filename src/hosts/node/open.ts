@@ -20,6 +20,7 @@ import { logStream } from "./log-stream.js";
 import { createMarkdown } from "./markdown/markdown.js";
 import { createSendRequest } from "./outbound/outbound.js";
 import { createRunQuery } from "./query/query.js";
+import { ScriptThreads } from "./scripts/scripts.js";
 import type { Settings } from "./settings.js";
 import { thisNode } from "./this-node.js";
 import { createJobs } from "./threads/jobs.js";
@@ -111,6 +112,7 @@ function createHost(
   const database = databaseUrl ? { url: queryDatabaseUrl ?? databaseUrl } : { file: folder.databaseFile };
   const queries = createRunQuery({ database, maxBytes });
   const jobs = createJobs();
+  const scripts = new ScriptThreads(limits);
   const parsers = createMarkdown(renderings);
   const documents = createConvertDescription();
   return {
@@ -120,6 +122,7 @@ function createHost(
     openStream: requests.stream,
     runQuery: queries.run,
     runJob: jobs.run,
+    scripts,
     markdown: parsers.markdown,
     convertDescription: documents.convert,
     localModel: (modelFolder, stopped) => new LocalModel(folder.path, modelFolder, stopped).embed,
@@ -132,6 +135,7 @@ function createHost(
         executor.close(),
         queries.close(),
         jobs.close(),
+        scripts.close(),
         parsers.close(),
         documents.close(),
       ]),

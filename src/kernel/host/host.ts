@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../json.js";
 import type { RunJob } from "../metering/offload.js";
 import type { Executor } from "./executor.js";
 import type { Markdown } from "./markdown.js";
+import type { ScriptEngine } from "./scripts.js";
 import type { Turn } from "./turn.js";
 
 // What the server needs from the computer that it runs on. `src/hosts/node/` implements each.
@@ -79,6 +80,7 @@ export interface Host {
   openStream: OpenStream;
   runQuery: RunQuery;
   runJob: RunJob;
+  scripts: ScriptEngine;
   markdown: Markdown;
   convertDescription: ConvertDescription;
   /** The embeddings model in this folder, which runs from its first use until `stopped`. */

@@ -27,7 +27,7 @@ export type ScriptAnswer = { value: string } | { failure: string };
 export type ScriptEnd =
   | { kind: "returned"; result: string }
   /** `call` is set if it is that call's failure, counting from 0, and the line is then the call's. */
-  | { kind: "threw"; message: string; line?: number; column?: number; call?: number };
+  | { kind: "threw"; message: string; fix?: string; line?: number; column?: number; call?: number };
 
 /** What a script did until it had to wait. One that waits with no call unanswered has ended, as `threw`. */
 export interface ScriptStep {
@@ -47,6 +47,6 @@ export interface RunningScript {
 }
 
 export interface ScriptEngine {
-  /** A script that another one waits for is `nested`, and must never queue behind it. */
-  open(script: Script, turn: Turn, nested: boolean): Promise<RunningScript>;
+  /** `depth` is how many scripts wait for this one. It never queues behind them. */
+  open(script: Script, turn: Turn, depth: number): Promise<RunningScript>;
 }

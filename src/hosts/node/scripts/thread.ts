@@ -1,0 +1,26 @@
+// The worker thread that runs one script at a time.
+import { constants, setPriority } from "node:os";
+import { parentPort, workerData } from "node:worker_threads";
+import { failureOf } from "../../../kernel/answer.js";
+import { GrammarError } from "../../../kernel/errors.js";
+import { createQuickJs, ScriptRun } from "../../shared/scripts/script-run.js";
+import type { Reply, Request, ThreadData } from "./scripts.js";
+
+// Only on Linux is a priority the thread's own. Elsewhere this would slow the whole server.
+if (process.platform === "linux") setPriority(constants.priority.PRIORITY_LOW);
+
+const { module, limits } = workerData as ThreadData;
+const vm = createQuickJs(module);
+let run: ScriptRun;
+
+function replyTo(request: Request): Reply {
+  try {
+    if ("code" in request) run = new ScriptRun(vm, request, limits);
+    return { ok: true, step: run.step("code" in request ? undefined : request), bytes: vm.bytes };
+  } catch (error) {
+    if (error instanceof GrammarError) return failureOf(error);
+    throw error;
+  }
+}
+
+parentPort?.on("message", (request: Request) => parentPort?.postMessage(replyTo(request)));
