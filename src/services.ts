@@ -22,6 +22,7 @@ import { articleReader } from "./runners/agent/prompt.js";
 import { namedUpstreams } from "./runners/mcp/upstream.js";
 import { Upstreams } from "./runners/mcp/upstreams.js";
 import { createRunner, secretsUsedBy } from "./runners/runner.js";
+import { Scripts } from "./runners/script/run.js";
 
 /** What a host gives the server. */
 export interface ServiceOptions {
@@ -62,6 +63,7 @@ export interface Services extends ServiceOptions {
   executors: Executors;
   machines: Machines;
   upstreams: Upstreams;
+  scripts: Scripts;
   dispatcher: Dispatcher;
   /** The capabilities by function name, the kinds of path by prefix, and what waits for the owner. All are whole once every feature has started. */
   functions: Map<string, Capability>;
@@ -109,6 +111,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     version,
     named: namedUpstreams(directory),
   });
+  const scripts = new Scripts({ store, host, limits, signer });
   const runner = createRunner({
     directory,
     authority,
@@ -118,6 +121,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     models,
     readArticle,
     upstreams,
+    scripts,
   });
   const dispatcher = new Dispatcher({
     directory,
@@ -141,6 +145,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     executors,
     machines,
     upstreams,
+    scripts,
     dispatcher,
     functions,
     families,

@@ -8,6 +8,7 @@ import { importing } from "./import/manifest.js";
 import { machines } from "./machines/manifest.js";
 import { objects } from "./objects/manifest.js";
 import { receipts } from "./receipts/manifest.js";
+import { scripts } from "./scripts/manifest.js";
 import { system } from "./system/manifest.js";
 import { tokens } from "./tokens/manifest.js";
 import { vault } from "./vault/manifest.js";
@@ -17,6 +18,7 @@ const MANIFESTS = [
   system,
   home,
   directory,
+  scripts,
   importing,
   receipts,
   objects,

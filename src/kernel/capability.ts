@@ -36,12 +36,21 @@ export type Outcome = Json | Change | Forward;
  * - `lease`: those, and a lease's token, which the row keeps to its own task.
  * - `session`: those, and a token that a browser is signed in with.
  * - `visitors`: those with it in scope, anyone with no credential and, if it only reads, an invitation.
+ * - `unspent_tokens`: every token that has uses left. Such a call spends none, and counts against its rate.
  * - `tokens`: every token. Such a call spends no use and needs no approval.
  * - `directory_readers`: every token, and visitors if the directory is open.
  * - `anyone`: every token and every visitor.
  */
 type Access =
-  "owner" | "scope" | "lease" | "session" | "visitors" | "tokens" | "directory_readers" | "anyone";
+  | "owner"
+  | "scope"
+  | "lease"
+  | "session"
+  | "visitors"
+  | "unspent_tokens"
+  | "tokens"
+  | "directory_readers"
+  | "anyone";
 
 interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned> {
   key: Key;
@@ -83,6 +92,8 @@ interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned>
   reachesOutside?: boolean | ((args: z.output<z.ZodObject<Shape>>) => boolean);
   /** The error for arguments that do not fit, when `bad_arguments` is not the right one. */
   misfit?: ErrorCode;
+  /** The receipt of an earlier call whose work this one takes up. */
+  continues?(args: z.output<z.ZodObject<Shape>>, options: CallOptions): Promise<string | undefined>;
   run(args: z.output<z.ZodObject<Shape>>, context: CallContext): Returned;
 }
 
@@ -139,7 +150,7 @@ export type RowParameters<Key extends RowKey> =
   Record<string, never> extends RowArguments<Key> ? [args?: RowArguments<Key>] : [args: RowArguments<Key>];
 
 export const comesWithEveryToken = (declared: Capability | undefined): boolean =>
-  ["tokens", "directory_readers", "anyone"].includes(declared?.access ?? "scope");
+  ["unspent_tokens", "tokens", "directory_readers", "anyone"].includes(declared?.access ?? "scope");
 
 /** The name by which `fn` rows target a capability. */
 export const functionName = (declared: Capability): string => declared.key.toLowerCase();

@@ -44,6 +44,11 @@ export interface CallOptions {
   isConfidential?: boolean;
   /** The rows that an approval covers, each at the hash that was approved. */
   approvedSteps?: RowHashes;
+  /**
+   * The script's call that it is, or is part of: its `place` in that run, how many equal calls came before it, and how
+   * many scripts wait for it.
+   */
+  script?: { place: string; occurrence: number; depth: number };
   /** The allowances of whoever made the outermost call, which pay for what is stored beneath it. */
   accounts?: Account[];
   /** What all the calls of one request share. The first call makes it. */

@@ -32,6 +32,7 @@ export const DEFAULT_LIMITS = {
   each_items: 1000,
   flow_parallel: 8,
   flow_steps: 10_000,
+  script_seconds: 300,
   agent_turns: 40,
   agent_tokens: 1_000_000,
   agent_output_tokens: 8192,

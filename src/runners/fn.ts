@@ -51,10 +51,11 @@ export function functionCall(
         declared.secret?.includes(name) ? "[secret]" : value,
       ]),
     );
-  const { reachesOutside = false } = declared;
+  const { reachesOutside = false, continues } = declared;
   return {
     shape: () => ({ function: plan.name, args: shown() }),
     reachesOutside: typeof reachesOutside === "function" ? reachesOutside(args) : reachesOutside,
+    continues: continues && ((options) => continues(args, options)),
     withSecrets: () => (context) => declared.run(args, context),
   };
 }

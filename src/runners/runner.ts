@@ -11,9 +11,11 @@ import { functionCall } from "./fn.js";
 import { httpCall } from "./http/call.js";
 import { toolCall } from "./mcp/call.js";
 import type { Upstreams } from "./mcp/upstreams.js";
+import { scriptCall } from "./script/call.js";
+import type { Scripts } from "./script/run.js";
 
 export function createRunner(
-  parts: FlowParts & AgentParts & { upstreams: Upstreams; executors: Executors },
+  parts: FlowParts & AgentParts & { upstreams: Upstreams; executors: Executors; scripts: Scripts },
 ): Runner {
   const { host, limits } = parts;
   const { functions } = parts.directory;
@@ -24,6 +26,8 @@ export function createRunner(
         return functionCall(row, plan, args, functions, limits);
       case "exec":
         return programCall(row, plan.command, args, parts.executors, limits);
+      case "script":
+        return scriptCall(row, plan.code, args, parts.scripts);
       case "flow":
         return flowCall(row, plan.flow, args, parts);
       case "agent":

@@ -46,6 +46,7 @@ export const GUIDES = {
     fill: { "grammar setup ": "grammar setup --yes " },
     prints: ["hello", "D1_QUERY", "github", "Send a message to a channel", "Totals include tax"],
   },
+  "docs/scripts.md": { before: SERVE, prints: ["salt and pepper"] },
   "docs/sandbox.md": { prints: ["unconfined", "now confine"] },
   "docs/cli.md": {
     before: `${REPOSITORY}\n${SERVE} --workspace . --allow-exec --model ollama/m\n${GITHUB}

@@ -103,12 +103,13 @@ export class Output {
   }
 }
 
-function describeWait({ message, details: { receipt, expires_at } }: GrammarError): string {
+function describeWait({ message, details: { receipt, expires_at, script_receipt } }: GrammarError): string {
+  const then = script_receipt ? " Then run this command again, and the script goes on from there." : "";
   return [
     `Pending: ${message}`,
     `  receipt: ${receipt}`,
     ...(expires_at ? [`  expires_at: ${expires_at}`] : []),
-    `Next: Wait for its outcome with \`grammar receipt wait ${receipt}\`. Do not try another way.`,
+    `Next: Wait for its outcome with \`grammar receipt wait ${receipt}\`.${then} Do not try another way.`,
   ].join("\n");
 }
 

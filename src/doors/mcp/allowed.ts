@@ -1,10 +1,12 @@
 // A client allows tools by name, and DISPATCH is one name for every row. This tool is DISPATCH for only some rows.
+
 import type { Tool } from "@modelcontextprotocol/server";
 import type { Scope } from "../../kernel/authority/scope.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import type { Directory } from "../../kernel/rows/directory.js";
+import { isScriptRun } from "../../kernel/syntax/plan.js";
 
 export const ALLOWED_TOOL = "DISPATCH_ALLOWED";
 
@@ -39,7 +41,10 @@ export async function allowedArguments(
 ): Promise<JsonObject | GrammarError> {
   const key = String(given.key ?? "");
   const row = await directory.catalog.find(key.trim().toUpperCase());
-  if (row && allowed.reaches(row.definition)) return { ...given, key: row.definition.key };
+  // These call whatever they are told to, so a broad term that matches one must not allow every row.
+  const picksRows = row && (isScriptRun(row.plan) || directory.functionOf(row)?.forwards);
+  if (row && allowed.reaches(row.definition) && (!picksRows || allowed.named.has(row.definition.key)))
+    return { ...given, key: row.definition.key };
   return new GrammarError(
     "forbidden",
     `${quoted(key)} is not a row that the user has allowed to run unasked.`,

@@ -11,6 +11,9 @@ const NAMES_CHARS = 600;
 /** Servers' instructions past this are only named. */
 const RELAYED_CHARS = 16_000;
 
+const SCRIPTS =
+  "To page, join or filter, write one script for SCRIPT_RUN. If it only reads, DISPATCH_READ runs it too. ";
+
 /** How to use this server, and then the instructions of each upstream server that the caller reaches. */
 export async function instructionsFor(parts: McpDoorParts, caller: Caller): Promise<string | undefined> {
   const rows = await callableRows(parts.directory, caller);
@@ -34,6 +37,7 @@ function ownInstructions(rows: Summary[], offering: Summary[]): string {
       "Before you decide that something cannot be done, call DIR_SEARCH with a few words about the job. " +
       "Run the row that it finds with DISPATCH_READ if its effect is read, and otherwise with DISPATCH, " +
       "giving its key and its arguments by name. DIR_GET shows a row's whole schema. " +
+      (rows.some(({ key, provider }) => key === "SCRIPT_RUN" && provider === "grammar") ? SCRIPTS : "") +
       "The server adds credentials itself. When a call fails, its fix is your next step.",
     ...(first
       ? [`Servers' own instructions follow. If they are cut short, read rows such as ${first.key}.`]

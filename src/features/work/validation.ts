@@ -1,7 +1,8 @@
 import { type Caller, outOfScope } from "../../kernel/caller.js";
 import { compileCheck } from "../../kernel/checks.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { stringifyJson, stringsIn } from "../../kernel/json.js";
+import { isJsonObject, stringifyJson, stringsIn } from "../../kernel/json.js";
+import { isScriptRun } from "../../kernel/syntax/plan.js";
 import type { Services } from "../../services.js";
 import { namesUsedBy, WHOLE_REFERENCE } from "./evidence.js";
 import { leaseScope } from "./leases.js";
@@ -47,11 +48,13 @@ export async function validateSpec({ directory }: Services, author: Caller, spec
     const takesCode = row.plan.kind === "fn" && !row.plan.args && TAKES_CODE.includes(row.plan.name);
     const isWholeQuery = (test: AcceptanceTest): boolean =>
       key === "D1_QUERY" && stringsIn(test.args).some((sql) => WHOLE_REFERENCE.test(sql));
-    if (
-      spec.acceptance.some(
-        (test) => test.call === key && ((takesCode && namesUsedBy(test).length > 0) || isWholeQuery(test)),
-      )
-    ) {
+    // Evidence is data in a script's input, if the test gives that by name.
+    const isInScript = (test: AcceptanceTest): boolean =>
+      isScriptRun(row.plan) &&
+      namesUsedBy(isJsonObject(test.args) ? { ...test, args: { code: test.args.code } } : test).length > 0;
+    const isCode = (test: AcceptanceTest): boolean =>
+      (takesCode && namesUsedBy(test).length > 0) || isWholeQuery(test) || isInScript(test);
+    if (spec.acceptance.some((test) => test.call === key && isCode(test))) {
       throw invalidTest(
         `Evidence in the arguments of ${key} would run as code.`,
         "Call the row itself, or use a command test, which gets evidence in variables.",

@@ -71,6 +71,7 @@ export class Authority {
       db,
       rates: new RateCounter(),
       isFree: (key) => comesWithEveryToken(declared(key)),
+      isCounted: (key) => accessTo(key) === "unspent_tokens",
       comesWithLease: (key) => accessTo(key) === "lease",
       comesWithSession: (key) => accessTo(key) === "session",
       comesWithInvitation: (key) => accessTo(key) === "visitors" && declared(key)?.effect === "read",

@@ -17,6 +17,8 @@ export interface TokenRules {
   rates: RateCounter;
   /** Whether the row comes with every token. Such rows spend no use and need no approval. */
   isFree(key: string): boolean;
+  /** Whether such a row counts against a rate all the same, and needs a token that has uses left. */
+  isCounted(key: string): boolean;
   /** Whether the row comes, on the same terms, with a lease's token. */
   comesWithLease(key: string): boolean;
   comesWithSession(key: string): boolean;
@@ -100,10 +102,13 @@ export class TokenCaller implements Caller {
     await this.confirm();
     const { token } = this;
     if (!this.mayCall(row)) throw outOfScope(row.key);
-    if (this.isFree(row)) return this.mustAsk(row) ? { needsApproval: () => true } : {};
     if (this.via === "page" && row.effect === "read" && !this.mustAsk(row)) return {};
-    if (token.usesLeft === 0) throw exhausted();
-    if (!hasWaited) this.countAgainstRates();
+    const isFree = this.isFree(row);
+    if (!isFree || this.rules.isCounted(row.key)) {
+      if (token.usesLeft === 0) throw exhausted();
+      if (!hasWaited) this.countAgainstRates();
+    }
+    if (isFree) return this.mustAsk(row) ? { needsApproval: () => true } : {};
     return {
       needsApproval: token.hasApprovalRule
         ? (other, effect) => token.needsApproval(other, effect)

@@ -127,6 +127,8 @@ export class Invocation {
       if (isHeld) return this.hold(row, prepared, steps);
     }
 
+    if (prepared.continues && !call.shape && !options.approval)
+      recording.facts.repairs = (await prepared.continues(options)) ?? recording.facts.repairs;
     const outcome = call.shape ? prepared.shape() : await this.execute(row, prepared, admission);
     if (outcome instanceof Forward) return this.forward(outcome);
     // Reads that arrive together are all let in, and these can each copy a large receipt. Nothing has happened yet.
@@ -193,7 +195,11 @@ export class Invocation {
       const run = prepared.withSecrets(secrets);
       if (admission && (prepared.reachesOutside || admission.spend || this.options.approval))
         await recording.start(admission.spend);
-      const outcome = await deadline.run(() => run(this.contextWith(deadline, row, machineTimeoutMs)));
+      const outcome = await deadline.run(
+        () => run(this.contextWith(deadline, row, machineTimeoutMs)),
+        // A script that is stopped still says which calls it has made.
+        { stopsItself: row.runsScript },
+      );
       recording.ran = prepared.reachesOutside;
       if (outcome instanceof Change || outcome instanceof Forward) return outcome;
       const redacted = await secrets.redactResult((outcome as Json) ?? null, this.offload(MUST_FINISH));

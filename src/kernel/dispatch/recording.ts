@@ -139,7 +139,9 @@ export class Recording {
     const { payloads } = this;
     const { id, parent: _parent, ...facts } = this.facts;
     const input = (): CallInput => ({ ...payloads.input(true), ...terms });
-    const hash = hashJson({ ...facts, ...input() });
+    // A script that makes one call twice means two calls.
+    const occurrence = this.options.script?.occurrence || undefined;
+    const hash = hashJson({ ...facts, ...input(), occurrence });
     this.state = "pending";
     try {
       await this.record(
@@ -178,7 +180,8 @@ export class Recording {
       if (this.wanted || this.opened) await this.payloads.noteRefusal(failure);
       if (this.opened || (this.wanted && (failure.ran || this.parts.allowances.takeRefusal(this.accounts))))
         await this.record(() => this.failure(failure));
-      return { ...failure, receipt: this.receipt };
+      // A script that has paused answers with the held call's receipt.
+      return { ...failure, receipt: (failure.script_receipt && failure.receipt) || this.receipt };
     } catch (ledgerError) {
       // Someone else has decided this pending call, and the receipt is theirs to finish.
       if (ledgerError instanceof NotPending) return failureOf(ledgerError);

@@ -4,10 +4,11 @@ import { GrammarError } from "../errors.js";
 import type { RowHashes } from "../ledger/ledger.js";
 import type { Directory } from "../rows/directory.js";
 import type { Row } from "../rows/row.js";
+import { isScriptRun } from "../syntax/plan.js";
 
 /** What can stop a call that is within its caller's scope. */
 export function checkCallable(
-  { definition: { key, enabled, effect }, hash }: Row,
+  { definition: { key, enabled, effect }, hash, plan }: Row,
   { readOnly, approval, approvedSteps }: Partial<CallOptions>,
 ): void {
   if (!enabled) {
@@ -17,10 +18,11 @@ export function checkCallable(
       "Find another row with DIR_SEARCH, or ask the owner to enable it.",
     );
   }
-  if (readOnly && effect !== "read") {
+  // A script does only what its calls do, and they are held to reading in their turn.
+  if (readOnly && effect !== "read" && !isScriptRun(plan)) {
     throw new GrammarError(
       "scope_mismatch",
-      `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows.`,
+      `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows, as does a script whose effect is read.`,
       "Call it with DISPATCH.",
     );
   }

@@ -1,5 +1,5 @@
 import type { Outcome } from "../capability.js";
-import type { CallContext } from "../context.js";
+import type { CallContext, CallOptions } from "../context.js";
 import { type Json, type JsonObject, member } from "../json.js";
 import type { Effect, RowDefinition } from "../row.js";
 import type { Row } from "../rows/row.js";
@@ -16,6 +16,8 @@ export interface PreparedCall {
   approvalEffect?: Effect;
   /** The other rows that it is bound to run. An approval holds only while they stay as they are. */
   steps?(): Promise<Row[]>;
+  /** The receipt of an earlier call whose work it takes up, which its own receipt gives as `repairs`. */
+  continues?(options: CallOptions): Promise<string | undefined>;
   /** The vault names that it needs, where the row alone does not say. */
   secretNames?: string[];
   /** Where the row's secrets are bound for. */

@@ -31,14 +31,15 @@ export class Deadline {
     else this.progressCameLate = true;
   }
 
-  async run<T>(work: () => T | Promise<T>): Promise<T> {
+  /** Work that `stopsItself` is only signalled, and is awaited until it has. */
+  async run<T>(work: () => T | Promise<T>, { stopsItself = false } = {}): Promise<T> {
     if (this.cancelled?.aborted) throw this.cancellation(false);
     const working = work();
     if (!(working instanceof Promise)) return working;
     let stop = (_reason: GrammarError): void => {};
     const stopped = new Promise<never>((_resolve, reject) => {
       stop = (reason) => {
-        reject(reason);
+        if (!stopsItself) reject(reason);
         this.controller ??= new AbortController();
         this.controller.abort(reason);
       };
@@ -101,6 +102,7 @@ const inherited = (options: CallOptions, tree: CallTree): CallOptions => ({
   lentBy: options.lentBy,
   isConfidential: options.isConfidential,
   approvedSteps: options.approvedSteps,
+  script: options.script,
   tree,
   depth: (options.depth ?? 0) + 1,
 });

@@ -12,7 +12,8 @@ import { derivedSchema, givenSchema, isDerived } from "./input-schema.js";
 import { Row } from "./row.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-const AGENT_TIMEOUT_MS = 300_000;
+/** For the rows that choose their own calls. */
+const LONG_TIMEOUT_MS = 300_000;
 
 export type Functions = ReadonlyMap<string, Capability>;
 
@@ -41,7 +42,8 @@ export function withDefaults(draft: Draft, input_schema: InputSchema, functions:
     effect: draft.effect ?? (plan.kind === "http" ? effectOfMethod(plan.request.method) : "write"),
     sensitive: draft.sensitive ?? (plan.kind === "fn" && functions.get(plan.name)?.sensitive === true),
     enabled: draft.enabled ?? true,
-    timeout_ms: draft.timeout_ms ?? (type === "agent" ? AGENT_TIMEOUT_MS : DEFAULT_TIMEOUT_MS),
+    timeout_ms:
+      draft.timeout_ms ?? (["agent", "script"].includes(plan.kind) ? LONG_TIMEOUT_MS : DEFAULT_TIMEOUT_MS),
     machine: draft.machine || undefined,
   };
 }
@@ -109,9 +111,11 @@ function checkPlan(row: Row, functions: Functions): void {
   if (plan.kind === "fn" && !functions.has(plan.name)) {
     throw invalid(
       `The server has no function ${quoted(target)}.`,
-      `Use exec, or one of: ${[...functions.keys()].join(", ")}.`,
+      `Use exec, script, or one of: ${[...functions.keys()].join(", ")}.`,
     );
   }
+  if (plan.kind === "script" && plan.code.trim() === "")
+    throw invalid("A script row has no code.", "Write the body of an async function after the block.");
   if (plan.kind === "flow" && target !== "")
     throw invalid("A flow has no target.", "Leave it out, and write the steps after the block.");
   if (plan.kind === "mcp" && target === "")
@@ -138,9 +142,13 @@ function warningsFor({ block, plan, definition }: Row, draft: Draft): string[] {
   for (const axis of ["ontology", "provider"] as const) {
     if (draft[axis] === undefined) warnings.push(`No ${axis} was given, so it is "${definition[axis]}".`);
   }
-  if (plan.kind === "fn" && ["local_exec", "d1_query"].includes(plan.name) && slotsOfPlan(plan).length > 0) {
+  if (
+    plan.kind === "fn" &&
+    ["local_exec", "d1_query", "script_run"].includes(plan.name) &&
+    slotsOfPlan(plan).length > 0
+  ) {
     warnings.push(
-      `Arguments reach ${plan.name} as code, unescaped. To pass them as data to a program, use the target exec.`,
+      `Arguments reach ${plan.name} as code, unescaped. To pass them as data, use the target exec or script.`,
     );
   }
   if (plan.kind === "http") {

@@ -4,7 +4,16 @@ import { EFFECTS, type Effect, type RowDefinition } from "../row.js";
 import { contains } from "../store/queries.js";
 import type { Database } from "../store/store.js";
 import { checkFlow } from "../syntax/flow/check.js";
-import { flowError, keysMentionedIn, keysOf, type Sequence, stepsOf } from "../syntax/flow/tree.js";
+import { operandsOf } from "../syntax/flow/operands.js";
+import {
+  flowError,
+  keysMentionedIn,
+  keysOf,
+  type Sequence,
+  type Step,
+  stepsOf,
+} from "../syntax/flow/tree.js";
+import { isScriptRun } from "../syntax/plan.js";
 import type { Defined } from "./define.js";
 import type { Directory } from "./directory.js";
 import type { Draft } from "./draft.js";
@@ -54,14 +63,15 @@ export async function linkFlow(
         `This makes a cycle: ${[key, ...cycle].join(" → ")}.`,
         "Remove one of those steps.",
       );
-    const definition = reached.get(step.key)?.row?.definition;
-    if (!definition) {
+    const called = reached.get(step.key)?.row;
+    if (!called) {
       const { message, fix, details } = await directory.unknownKey(step.key, author);
       throw flowError(step.place, message, fix).withDetails(details);
     }
     // Steps run on the flow's author's authority, so the author must be allowed to call each.
-    if (!author.mayCallUnasked(definition)) throw outOfScope(step.key);
-    steps.set(step.key, definition);
+    if (!author.mayCallUnasked(called.definition)) throw outOfScope(step.key);
+    if (isScriptRun(called.plan)) requireFixedCode(step);
+    steps.set(step.key, called.definition);
   }
   checkFlow(
     flow,
@@ -92,6 +102,17 @@ export async function linkFlow(
     warnings.push(`Its effect is ${effect}, though a step's is ${ofSteps.effect}.`);
   }
   return { row: new Row({ ...row.definition, effect, sensitive }, row.author), warnings };
+}
+
+/** No escaping makes a value safe within JavaScript. A reference that is the whole argument is the script itself. */
+function requireFixedCode(step: Step): void {
+  const [code] = operandsOf(step, 2);
+  if (!code || code.references.length === 0 || code.template.length === 1) return;
+  throw flowError(
+    step.place,
+    "A value within a script's code would run as code.",
+    'Pass it in input, as in SCRIPT_RUN: return input.name | {"name": "$1"}, or write $$ for a dollar sign.',
+  );
 }
 
 /** The flows that name this row as a step. */

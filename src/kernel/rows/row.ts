@@ -5,7 +5,7 @@ import type { DirectoryRecord } from "../store/schema.js";
 import { describeArguments } from "../syntax/args-line.js";
 import { curlCommand } from "../syntax/curl.js";
 import { type DocBlock, exampleOf, oneLine, parseDocBlock } from "../syntax/doc-block.js";
-import { type Plan, parsePlan, secretsOfPlan } from "../syntax/plan.js";
+import { isScriptRun, type Plan, parsePlan, secretsOfPlan } from "../syntax/plan.js";
 import { type MeteredValidator, meteredValidator } from "../validation/validator.js";
 
 /** The author of the rows that the server's own capabilities derive. */
@@ -43,7 +43,11 @@ export class Row {
   }
 
   get callsOthers(): boolean {
-    return this.definition.type === "flow" || this.definition.type === "agent";
+    return this.definition.type === "flow" || this.definition.type === "agent" || this.runsScript;
+  }
+
+  get runsScript(): boolean {
+    return this.plan.kind === "script" || isScriptRun(this.plan);
   }
 
   validator(): Promise<MeteredValidator> {

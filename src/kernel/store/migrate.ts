@@ -30,6 +30,7 @@ import { articleChanges } from "./migrations/0026-article-changes.js";
 import { feedbackAuthors } from "./migrations/0027-feedback-authors.js";
 import { articleRenderings } from "./migrations/0028-article-renderings.js";
 import { outputSchemas } from "./migrations/0029-output-schemas.js";
+import { pausedScripts } from "./migrations/0030-paused-scripts.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -63,6 +64,7 @@ export const MIGRATIONS: Migration[] = [
   feedbackAuthors,
   articleRenderings,
   outputSchemas,
+  pausedScripts,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {

@@ -205,5 +205,7 @@ export interface Schema {
   /** `actor` is for ending them. Whom one stands for is in its signed value. */
   sessions: { hash: string; actor: string; kind: "link" | "session"; expires_at: string };
   idempotency_keys: { hash: string; request_hash: string; receipt: string; node: string; at: string };
+  /** `resumed_by` is the call that is going on with it. */
+  paused_scripts: { hash: string; receipt: string; history: string; resumed_by: string | null; at: string };
   vault: { name: string; hosts: string; sealed: string; updated_at: string };
 }

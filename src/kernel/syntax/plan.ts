@@ -26,6 +26,7 @@ export type Plan =
   | { kind: "flow"; flow: Sequence }
   | { kind: "mcp"; server: McpServer }
   | { kind: "exec"; command: ExecTemplate }
+  | { kind: "script"; code: string }
   /** Without `args`, the row's arguments pass through. */
   | { kind: "fn"; name: string; args?: JsonTemplate[] };
 
@@ -39,6 +40,7 @@ export function parsePlan(
   if (row.type === "http")
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
   if (row.type === "mcp") return { kind: "mcp", server: parseMcpServer(row.server, row.auth) };
+  if (row.target === "script") return { kind: "script", code: template };
   const args = template === "" ? undefined : parseArgumentList(template);
   if (row.target === "exec")
     return { kind: "exec", command: { ...parseExecTemplate(args ?? []), sandbox: sandboxOf(row.server) } };
@@ -52,6 +54,8 @@ export function parsePlan(
   return { kind: "fn", name: row.target, args };
 }
 
+export const isScriptRun = (plan: Plan): boolean => plan.kind === "fn" && plan.name === "script_run";
+
 function parseArgumentList(template: string): JsonTemplate[] {
   const parsed = template.startsWith("[") ? parseJsonTemplate(template) : undefined;
   if (parsed && "items" in parsed) return parsed.items;
@@ -63,7 +67,7 @@ function parseArgumentList(template: string): JsonTemplate[] {
 }
 
 export function slotsOfPlan(plan: Plan): Slot[] {
-  if (plan.kind === "flow" || plan.kind === "agent") return [];
+  if (plan.kind === "flow" || plan.kind === "agent" || plan.kind === "script") return [];
   if (plan.kind === "mcp") return slotsOfServer(plan.server);
   if (plan.kind === "http") return slotsOfRequest(plan.request);
   return plan.kind === "exec" ? slotsOfCommand(plan.command) : (plan.args ?? []).flatMap(slotsOfJson);

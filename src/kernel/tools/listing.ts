@@ -12,7 +12,7 @@ import { publishSchema } from "./schema.js";
 
 export const MAX_TOOLS = 40;
 /** With these a model reaches every other row. */
-export const FIXED_TOOLS = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ"];
+export const FIXED_TOOLS = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "SCRIPT_RUN"];
 /** A result that is cut short sends the model here, so other rows never crowd it out. */
 export const READ_ON = "RECEIPT_READ";
 

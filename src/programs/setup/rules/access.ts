@@ -37,6 +37,8 @@ const DISPATCH: Tool = {
 };
 const DISPATCH_READ: Tool = { name: "DISPATCH_READ", key: "", annotations: { readOnlyHint: true } };
 
+const SCRIPT_RUN: Tool = { ...DISPATCH, name: "SCRIPT_RUN" };
+
 const dispatchersOf = ({ annotations }: Tool): Tool[] =>
   annotations.readOnlyHint === true ? [DISPATCH, DISPATCH_READ] : [DISPATCH];
 
@@ -152,7 +154,8 @@ export function carry(
   const loosest = (ways: Tool[]): number =>
     Math.min(...ways.map((way) => strictness(ruleFor(item, ours, entry, way)?.decision ?? "prompt")));
   const isHeld = (tool: Tool): boolean =>
-    !isDenied(tool) && strictness(before(tool)) > loosest([...dispatchersOf(tool), asListed(tool)]);
+    !isDenied(tool) &&
+    strictness(before(tool)) > loosest([...dispatchersOf(tool), SCRIPT_RUN, asListed(tool)]);
   const isDenied = (tool: Tool): boolean => before(tool) === "deny";
   const isAllowed = (tool: Tool): boolean => before(tool) === "allow";
   const present = planned.imported ? listed : foreseen;

@@ -1,0 +1,5 @@
+import type { Feature } from "../feature.js";
+
+export const scripts = {
+  server: () => import("./server.js"),
+} satisfies Feature;

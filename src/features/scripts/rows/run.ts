@@ -1,0 +1,38 @@
+import { z } from "zod";
+import { capability } from "../../../kernel/capability.js";
+import { type Json, type JsonObject, tryParseJson } from "../../../kernel/json.js";
+import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
+import type { Scripts } from "../../../runners/script/run.js";
+
+/** Code is full of pipes and backslashes, so in a body it is taken as it is, up to any `|{…}` that ends the body. */
+function readBody(body: string): JsonObject {
+  const at = body.search(/(?<!\|)\|\s*\{\s*["}]/);
+  const input = at < 0 ? undefined : tryParseJson(body.slice(at + 1));
+  return input === undefined ? { code: body } : { code: body.slice(0, at), input };
+}
+
+export const scriptRun = (scripts: Scripts) =>
+  capability({
+    key: "SCRIPT_RUN",
+    what: "Run JavaScript that calls rows, and get only what it returns.",
+    whenToUse: "a job pages, joins or filters results. First get rows' types: DIR_GET {key: 'A,B', as: 'typescript'}.",
+    args: {
+      code: z
+        .string()
+        .min(1)
+        .describe("an async function's body; await call(KEY, {args}) gives a row's result, or throws"),
+      input: z.custom<Json>().meta({ type: "object" }).optional().describe("what the code sees as input"),
+    },
+    example: 'return await call("ECHO", {text: input.word})|{"word":"hello"}',
+    tests: ["what the code returns.", 'expect contains "hello"'],
+    effect: "destructive",
+    ontology: "scripts",
+    tier: "core",
+    access: "unspent_tokens",
+    readBody,
+    reachesOutside: true,
+    // The owner cannot edit this row, so its time is left to the limit script_seconds.
+    timeoutMs: MAX_TIMEOUT_MS,
+    continues: ({ code, input = {} }, options) => scripts.pausedAt({ code, input }, options),
+    run: ({ code, input = {} }, context) => scripts.run({ code, input }, context),
+  });

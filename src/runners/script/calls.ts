@@ -1,0 +1,175 @@
+import { type Answer, type Call, failureOf } from "../../kernel/answer.js";
+import { jsonLimitsFor } from "../../kernel/caller.js";
+import type { CallContext, CallOptions } from "../../kernel/context.js";
+import { answerOf } from "../../kernel/dispatch/answers.js";
+import { WITHHELD } from "../../kernel/dispatch/call-tree.js";
+import { truncatedFailure } from "../../kernel/dispatch/truncate.js";
+import { GrammarError } from "../../kernel/errors.js";
+import { sha256 } from "../../kernel/hash.js";
+import type { ScriptCall } from "../../kernel/host/scripts.js";
+import { isJsonObject, type Json, stringsIn } from "../../kernel/json.js";
+import { parseInTurns } from "../../kernel/large-json.js";
+import { findReceipt, withPayloads } from "../../kernel/ledger/receipts.js";
+import { type Limits, overLimit } from "../../kernel/limits.js";
+import { LONGEST_KEY } from "../../kernel/row.js";
+import type { Database } from "../../kernel/store/store.js";
+import type { History, MadeCall } from "./paused.js";
+
+/** The call itself waits, or a script that it runs does. A flow that a held step stopped has failed for good. */
+export const isHeld = (answer: Answer): boolean =>
+  !answer.ok &&
+  answer.error === "approval_required" &&
+  (answer.step_receipt === undefined || answer.script_receipt !== undefined);
+
+interface Terms {
+  context: CallContext;
+  options: Partial<CallOptions>;
+  db: Database;
+  limits: Limits;
+  /** Keeps a call's hash from giving away a secret among its arguments. */
+  salt: string;
+}
+
+/** A script's calls, in its own order. Each is made once: one that is in its history is answered from its receipt. */
+export class ScriptCalls {
+  readonly asked: ScriptCall[] = [];
+  /** Whether a call that this request made has run. */
+  ran = false;
+  private started = 0;
+  private answered = 0;
+  private readonly answers = new Map<number, Promise<Answer>>();
+  private readonly occurrences = new Map<string, number>();
+  private readonly madeNow = new Set<number>();
+  private readonly hashes: string[] = [];
+
+  constructor(
+    private readonly history: History,
+    private readonly terms: Terms,
+  ) {}
+
+  /** Throws, before any of them is made, if the script does not ask for what it asked before. */
+  add(calls: ScriptCall[]): void {
+    for (const call of calls) {
+      const hash = sha256(`${this.terms.salt} ${call.key} ${call.args}`);
+      const earlier = this.history.calls[this.asked.length];
+      if (earlier && earlier.hash !== hash)
+        throw cannotGoOn("it has been changed, and makes other calls now");
+      this.asked.push(call);
+      this.hashes.push(hash);
+    }
+  }
+
+  get hasMadeAny(): boolean {
+    return this.madeNow.size > 0;
+  }
+
+  /** The oldest call's answer. Answers that wait behind it hold memory, so only so many calls are ahead of it. */
+  async next(): Promise<Answer> {
+    const end = Math.min(this.asked.length, this.answered + this.terms.limits.flow_parallel);
+    for (; this.started < end; this.started++) {
+      const answering = this.answerTo(this.started);
+      // It is awaited only in its turn.
+      answering.catch(() => {});
+      this.answers.set(this.started, answering);
+    }
+    const answer = await this.answers.get(this.answered);
+    this.answers.delete(this.answered++);
+    return answer as Answer;
+  }
+
+  /** Makes the calls that were asked for beside a held one, so that all which need approval wait together. */
+  async makeTheRest(): Promise<void> {
+    while (this.answered < this.asked.length) {
+      const index = this.answered;
+      const answer = await this.next();
+      // The script has not seen this refusal, and its cause, such as too many held calls, may pass.
+      if (this.madeNow.has(index) && !answer.ok && !answer.ran && !isHeld(answer))
+        this.history.calls[index] = null;
+    }
+  }
+
+  /** Waits for the calls that have started. A write is not cut off because its neighbour failed. */
+  async settle(): Promise<void> {
+    await Promise.allSettled(this.answers.values());
+  }
+
+  private async answerTo(index: number): Promise<Answer> {
+    const { key, args } = this.asked[index] as ScriptCall;
+    const hash = this.hashes[index] as string;
+    const occurrence = this.occurrences.get(hash) ?? 0;
+    this.occurrences.set(hash, occurrence + 1);
+    const earlier = this.history.calls[index];
+    const recalled = earlier && (await this.recall(earlier));
+    // A script that paused is sent again, and goes on by its own history.
+    if (recalled && !recalled.script_receipt) return recalled;
+
+    this.madeNow.add(index);
+    const depth = (this.terms.context.script?.depth ?? 0) + 1;
+    const answer = await this.make(key, args, { place: `${this.history.id} ${index}`, occurrence, depth });
+    this.history.calls[index] = {
+      key: key.slice(0, LONGEST_KEY).toUpperCase(),
+      hash,
+      state: stateOfAnswer(answer),
+      receipt: (answer.script_receipt as string | undefined) ?? answer.receipt,
+      failure: answer.ok || answer.receipt ? undefined : (truncatedFailure(answer) as typeof answer),
+    };
+    return answer;
+  }
+
+  private async make(key: string, args: string | undefined, script: CallOptions["script"]): Promise<Answer> {
+    const { context, options, limits } = this.terms;
+    options.cancelSignal?.throwIfAborted();
+    if (++context.tree.used.steps > limits.flow_steps)
+      throw overLimit("The number of calls in one request", "flow_steps", limits.flow_steps);
+    let call: Call;
+    try {
+      call = callOf(key, await parseInTurns(args ?? "null", jsonLimitsFor(context.caller, limits)));
+    } catch (error) {
+      if (error instanceof GrammarError) return failureOf(error);
+      throw error;
+    }
+    context.progress({ message: key.slice(0, LONGEST_KEY) });
+    const answer = await context.call(call, { ...options, script });
+    this.ran ||= answer.ran;
+    return answer;
+  }
+
+  private async recall(made: MadeCall): Promise<Answer> {
+    const { db } = this.terms;
+    if (made.failure) return made.failure;
+    const record = await findReceipt(db, made.receipt ?? "");
+    const stored = record && (await withPayloads(db, record));
+    const lost = cannotGoOn(`the answer of ${made.key} was not kept whole, or has been pruned`);
+    if (!stored?.input) throw lost;
+    // An approved call that is still running is waited for like one that is not decided.
+    const answer = answerOf(
+      stored.record.state === "running"
+        ? { ...stored, record: { ...stored.record, state: "pending" } }
+        : stored,
+    );
+    const mayBeRedacted = stored.input.withheld || !answer.ok;
+    if (answer.truncated || (mayBeRedacted && stringsIn(answer).some((text) => text.includes(WITHHELD))))
+      throw lost;
+    made.state = stateOfAnswer(answer);
+    return answer;
+  }
+}
+
+function callOf(key: string, given: Json): Call {
+  if (typeof given === "string") return { key, body: given };
+  if (given === null || Array.isArray(given) || isJsonObject(given)) return { key, args: given ?? undefined };
+  return { key, args: [given] };
+}
+
+function stateOfAnswer(answer: Answer): string {
+  if (answer.ok) return "ok";
+  if (isHeld(answer)) return "pending";
+  return answer.state === "interrupted" ? "interrupted" : answer.ran ? "failed" : "refused";
+}
+
+const cannotGoOn = (cause: string): GrammarError =>
+  new GrammarError(
+    "invalid",
+    `The script cannot go on from where it waited: ${cause}.`,
+    "Sending it again would start it afresh. Write a script for only what is left to do.",
+  );

@@ -1,0 +1,134 @@
+import { expect, test } from "vitest";
+import { verifiedChain } from "../support/chain.js";
+import { clientOf } from "../support/client.js";
+import { flowRow } from "../support/flows.js";
+import { runScript, scriptRow, startShop } from "../support/scripts.js";
+import { restart, secondNode } from "../support/server.js";
+import { mint } from "../support/tokens.js";
+
+async function setUp(settings, beforeAnswer) {
+  const { server, sent } = await startShop(settings, beforeAnswer);
+  const agent = await mint(server, "act row:VAULT_SET", { approve: "destructive" });
+  const decide = (id, decision = "approve") => server.request("POST", `/api/receipts/${id}/${decision}`);
+  const pending = async () =>
+    (await server.get("/api/receipts?outcome=pending")).receipts.map(({ id }) => id);
+  return { server, sent, agent, decide, pending };
+}
+
+test("a script pauses at a held call, and sent again goes on without repeating anything, after a restart too", async () => {
+  const { server, sent, agent, decide, pending } = await setUp();
+  const code = `const noted = await call("NOTE", \`\${Date.now()}-\${Math.random()}\`);
+    const missing = await call("ITEMS", "404").catch((error) => error.status);
+    const wiped = await call("WIPE", "a").catch(() => call("NOTE", "caught"));
+    await call("NOTE", "after");
+    return [noted.count, missing, wiped.wipe];`;
+  const held = await runScript(agent, code);
+  expect(held.http.status).toBe(202);
+  expect(held).toMatchObject({ error: "approval_required", ran: true, line: 3, state: "pending" });
+  expect(held.calls.map(({ state }) => state)).toEqual(["ok", "failed", "pending"]);
+  const early = await runScript(agent, code);
+  expect(early).toMatchObject({ error: "approval_required", ran: false, receipt: held.receipt });
+  expect(await pending()).toEqual([held.receipt]);
+  expect(sent()).toHaveLength(2);
+
+  await decide(held.receipt);
+  expect(await agent.result("RECEIPT_WAIT", held.script_receipt)).toMatchObject({ state: "ok", key: "WIPE" });
+  const again = await restart(server);
+  const done = await runScript(clientOf(again.url, agent.headers), code);
+  expect(done.result).toEqual([1, 404, "a"]);
+  expect(sent().slice(1)).toEqual(["items/404", "wipe/a", "note/after"]);
+  expect((await again.get(`/api/receipts/${done.receipt}`)).repairs).toBe(early.script_receipt);
+  await verifiedChain(again);
+
+  // It has ended, so the same code is now a new job.
+  expect((await runScript(clientOf(again.url, agent.headers), code)).receipt).not.toBe(held.receipt);
+  expect(sent()).toHaveLength(6);
+});
+
+test("calls made together wait together, equal ones too, and a denial is thrown into the script", async () => {
+  const { sent, agent, decide, pending } = await setUp({ limits: { flow_parallel: 2 } });
+  const code = `const calls = [..."aabc"].map((what) => call("WIPE", what));
+    return (await Promise.allSettled([...calls, call("NOTE", "n")])).map((one) => one.reason?.error ?? "done");`;
+  const { calls } = await runScript(agent, code);
+  expect(await pending()).toHaveLength(4);
+  for (const index of [0, 1]) await decide(calls[index].receipt);
+  await decide(calls[2].receipt, "deny");
+  expect((await runScript(agent, code)).receipt).toBe(calls[3].receipt);
+  await decide(calls[3].receipt);
+  expect((await runScript(agent, code)).result).toEqual(["done", "done", "denied", "done", "done"]);
+  expect(sent()).toEqual(["note/n", "wipe/a", "wipe/a", "wipe/c"]);
+});
+
+test("more held calls than a token may have wait in turns", async () => {
+  const { sent, agent, decide, pending } = await setUp({ limits: { pending_calls_per_token: 2 } });
+  const code = 'return (await Promise.all([..."abcde"].map((what) => call("WIPE", what)))).length';
+  let answer = await runScript(agent, code);
+  for (let round = 0; round < 5 && answer.error === "approval_required"; round++) {
+    for (const id of await pending()) await decide(id);
+    answer = await runScript(agent, code);
+  }
+  expect(answer.result).toBe(5);
+  expect(sent().sort()).toEqual([..."abcde"].map((what) => `wipe/${what}`));
+});
+
+test("of repeats that come together, on any node, one goes on, and another caller's is a script of its own", async () => {
+  let release = () => {};
+  const released = new Promise((resolve) => (release = resolve));
+  const { server, sent, agent, decide } = await setUp({}, ({ url }) => url.endsWith("after") && released);
+  const code = 'await call("NOTE", "before"); await call("WIPE", "a"); await call("NOTE", "after");';
+  await decide((await runScript(agent, code)).receipt);
+  const other = await mint(server, "row:ECHO");
+  expect((await runScript(other, code)).error).toBe("scope_mismatch");
+
+  const elsewhere = clientOf((await secondNode(server)).url, agent.headers);
+  let refused = 0;
+  const answers = await Promise.all(
+    [agent, elsewhere, agent, elsewhere].map(async (client) => {
+      const answer = await runScript(client, code);
+      if (++refused === 3) release();
+      return answer.error ?? "ok";
+    }),
+  );
+  expect(answers.sort()).toEqual(["exists", "exists", "exists", "ok"]);
+  expect(sent()).toEqual(["note/before", "wipe/a", "note/after"]);
+});
+
+test("a saved script is asked about call by call, within another script too, but a flow that it stops has failed", async () => {
+  const { server, sent, agent, decide } = await setUp();
+  const inner = 'await call("NOTE", input.what); return (await call("WIPE", input.what)).wipe;';
+  await server.putRow(scriptRow("CLEAN", inner, "$1 = what", { effect: "destructive" }));
+  const code = 'await call("NOTE", "outer"); return [await call("CLEAN", "a"), await call("CLEAN", "a")];';
+  await decide((await runScript(agent, code)).receipt);
+  await decide((await runScript(agent, code)).receipt);
+  expect((await runScript(agent, code)).result).toEqual(["a", "a"]);
+  expect(sent()).toEqual(["note/outer", "note/a", "wipe/a", "note/a", "wipe/a"]);
+
+  await server.putRow(flowRow("TIDY", "NOTE: first > CLEAN: b", "none", { effect: "write" }));
+  await server.request("PATCH", "/api/directory/CLEAN", {
+    expected_hash: (await server.get("/api/directory/CLEAN")).hash,
+    effect: "write",
+  });
+  const stopped = await agent.dispatch({ key: "TIDY" });
+  expect(stopped).toMatchObject({ error: "approval_required", step: "CLEAN" });
+  expect(stopped.fix).not.toContain("again");
+  expect(await agent.result("RECEIPT_WAIT", `${stopped.receipt}|0`)).toMatchObject({ key: "WIPE" });
+});
+
+test("a script whose earlier answers are lost, or that was edited, says so and makes no call", async () => {
+  const { server, sent, agent, decide } = await setUp();
+  const mints =
+    'const { token } = await call("TOKEN_MINT", "read"); await call("WIPE", "a"); await call("NOTE", token);';
+  await decide((await runScript(agent, mints)).receipt);
+  expect(await runScript(agent, mints)).toMatchObject({
+    ran: false,
+    message: expect.stringContaining("the answer of TOKEN_MINT was not kept whole"),
+  });
+
+  const { hash } = await server.putRow(
+    scriptRow("JOB", 'await call("NOTE", "old"); await call("WIPE", "b");'),
+  );
+  await decide((await agent.dispatch({ key: "JOB" })).receipt);
+  await server.putRow({ ...scriptRow("JOB", 'await call("NOTE", "new");'), expected_hash: hash });
+  expect((await agent.dispatch({ key: "JOB" })).message).toContain("it has been changed");
+  expect(sent()).toEqual(["wipe/a", "note/old", "wipe/b"]);
+});
