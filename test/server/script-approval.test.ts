@@ -1,7 +1,9 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { clientOf } from "../support/client.js";
 import { flowRow } from "../support/flows.js";
+import { eventually } from "../support/mcp.js";
 import { runScript, scriptRow, startShop } from "../support/scripts.js";
 import { restart, secondNode } from "../support/server.js";
 import { mint } from "../support/tokens.js";
@@ -91,6 +93,47 @@ test("of repeats that come together, on any node, one goes on, and another calle
   );
   expect(answers.sort()).toEqual(["exists", "exists", "exists", "ok"]);
   expect(sent()).toEqual(["note/before", "wipe/a", "note/after"]);
+});
+
+test("a script whose caller hangs up while it goes on is not started afresh", async () => {
+  const hangUp = new AbortController();
+  const { server, sent, agent, decide } = await setUp({}, ({ url }) =>
+    url.endsWith("slow") ? new Promise(() => hangUp.abort()) : undefined,
+  );
+  const code = `await call("NOTE", "before"); await call("WIPE", "a");
+    return call("NOTE", "slow").catch((error) => error.error);`;
+  await decide((await runScript(agent, code)).receipt);
+  const body = JSON.stringify({ key: "SCRIPT_RUN", args: { code } });
+  const { headers } = agent;
+  await expect(
+    fetch(`${server.url}/api/dispatch`, { method: "POST", headers, body, signal: hangUp.signal }),
+  ).rejects.toThrow();
+  await eventually(async () => (await runScript(agent, code)).result).toBe("cancelled");
+  expect(sent()).toEqual(["note/before", "wipe/a", "note/slow"]);
+});
+
+test("whatever a script's shape and the order of approvals, each of its calls runs once", async () => {
+  const { sent, agent, decide, pending } = await setUp({ limits: { flow_parallel: 2 } });
+  const keys = fc.array(fc.constantFrom("NOTE", "WIPE"), { minLength: 1, maxLength: 3 });
+  const code = `return Promise.all(input.lanes.map(async (keys, lane) => {
+    const done = [];
+    for (const key of keys) done.push((await call(key, [lane, done.length, Math.random()].join("-")))[key.toLowerCase()]);
+    return done;
+  }));`;
+  const property = fc.asyncProperty(fc.array(keys, { maxLength: 4 }), fc.nat(), async (lanes, pick) => {
+    const before = sent().length;
+    let answer = await runScript(agent, code, { lanes });
+    while (answer.error === "approval_required") {
+      const ids = await pending();
+      await decide(ids[pick % ids.length]);
+      answer = await runScript(agent, code, { lanes });
+    }
+    const expected = lanes.flatMap((keys, lane) =>
+      keys.map((key, index) => `${key.toLowerCase()}/${answer.result[lane][index]}`),
+    );
+    expect(sent().slice(before).sort()).toEqual(expected.sort());
+  });
+  await fc.assert(property, { seed: 7, numRuns: 8, endOnFailure: true });
 });
 
 test("a saved script is asked about call by call, within another script too, but a flow that it stops has failed", async () => {

@@ -143,7 +143,7 @@ test("a script spends no use itself, counts against a rate, and needs a token th
   expect((await runScript(slow, "return 1")).error).toBe("rate_limited");
 
   const acceptance = [{ call: "ECHO", args: ["fine"] }];
-  await server.result("TASK_CREATE", { title: "Count", capabilities: ["ITEMS"], acceptance });
+  await server.result("TASK_CREATE", { objective: "Count", capabilities: ["ITEMS"], acceptance });
   const { client: worker } = await leaseAs(server);
   expect((await runScript(worker, 'return call("ITEMS", "1")')).result).toEqual([10, 11]);
   expect((await runScript(worker, 'return call("NOTE", "1")')).error).toBe("scope_mismatch");
@@ -163,7 +163,7 @@ test("a script row gets its arguments by name, and no value of a flow or a task 
   const task = (args) =>
     server.dispatch({
       key: "TASK_CREATE",
-      args: { title: "T", evidence_required: ["n"], acceptance: [{ call: "SCRIPT_RUN", args }] },
+      args: { objective: "T", evidence_required: ["n"], acceptance: [{ call: "SCRIPT_RUN", args }] },
     });
   expect((await task({ code: "return $evidence.n" })).message).toContain("would run as code");
   expect((await task({ code: "return input.n", input: { n: "$evidence.n" } })).ok).toBe(true);

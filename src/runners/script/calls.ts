@@ -12,7 +12,7 @@ import { parseInTurns } from "../../kernel/large-json.js";
 import { findReceipt, withPayloads } from "../../kernel/ledger/receipts.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { LONGEST_KEY } from "../../kernel/row.js";
-import type { Database } from "../../kernel/store/store.js";
+import type { Store } from "../../kernel/store/store.js";
 import type { History, MadeCall } from "./paused.js";
 
 /** The call itself waits, or a script that it runs does. A flow that a held step stopped has failed for good. */
@@ -23,8 +23,9 @@ export const isHeld = (answer: Answer): boolean =>
 
 interface Terms {
   context: CallContext;
-  options: Partial<CallOptions>;
-  db: Database;
+  signal: AbortSignal;
+  readOnly?: boolean;
+  store: Store;
   limits: Limits;
   /** Keeps a call's hash from giving away a secret among its arguments. */
   salt: string;
@@ -57,10 +58,6 @@ export class ScriptCalls {
       this.asked.push(call);
       this.hashes.push(hash);
     }
-  }
-
-  get hasMadeAny(): boolean {
-    return this.madeNow.size > 0;
   }
 
   /** The oldest call's answer. Answers that wait behind it hold memory, so only so many calls are ahead of it. */
@@ -106,6 +103,8 @@ export class ScriptCalls {
     this.madeNow.add(index);
     const depth = (this.terms.context.script?.depth ?? 0) + 1;
     const answer = await this.make(key, args, { place: `${this.history.id} ${index}`, occurrence, depth });
+    // One that was stopped before it began is still to be made.
+    if (!answer.ran && !isHeld(answer)) this.terms.signal.throwIfAborted();
     this.history.calls[index] = {
       key: key.slice(0, LONGEST_KEY).toUpperCase(),
       hash,
@@ -117,8 +116,8 @@ export class ScriptCalls {
   }
 
   private async make(key: string, args: string | undefined, script: CallOptions["script"]): Promise<Answer> {
-    const { context, options, limits } = this.terms;
-    options.cancelSignal?.throwIfAborted();
+    const { context, signal, readOnly, limits } = this.terms;
+    signal.throwIfAborted();
     if (++context.tree.used.steps > limits.flow_steps)
       throw overLimit("The number of calls in one request", "flow_steps", limits.flow_steps);
     let call: Call;
@@ -129,13 +128,13 @@ export class ScriptCalls {
       throw error;
     }
     context.progress({ message: key.slice(0, LONGEST_KEY) });
-    const answer = await context.call(call, { ...options, script });
+    const answer = await context.call(call, { cancelSignal: signal, readOnly, script });
     this.ran ||= answer.ran;
     return answer;
   }
 
   private async recall(made: MadeCall): Promise<Answer> {
-    const { db } = this.terms;
+    const { db } = this.terms.store;
     if (made.failure) return made.failure;
     const record = await findReceipt(db, made.receipt ?? "");
     const stored = record && (await withPayloads(db, record));

@@ -22,8 +22,6 @@ export type MadeCall = {
 /** All that a script needs to do again exactly what it did. A call that is still to be made is null. */
 export type History = { id: string; now: number; seed: number; calls: (MadeCall | null)[] };
 
-export type Paused = { receipt: string; history: History };
-
 /** Where one caller's script, with one input, is kept while a call of its waits for approval. */
 export class PausedScript {
   constructor(
@@ -41,7 +39,7 @@ export class PausedScript {
   }
 
   /** Gives it to one call, of all that come for it on any node. Undefined if the script is to start afresh. */
-  async take(receipt: string): Promise<Paused | undefined> {
+  async take(receipt: string): Promise<History | undefined> {
     const found = await this.find();
     if (!found) return undefined;
     if (found.resumed_by !== null) throw await this.takenBy(found.resumed_by);
@@ -56,10 +54,10 @@ export class PausedScript {
         .executeTakeFirst(),
     );
     if (!taken) throw goingOn((await this.find())?.resumed_by ?? found.receipt);
-    return { receipt: found.receipt, history: parseStored<History>(found.history) };
+    return parseStored<History>(found.history);
   }
 
-  async keep({ receipt, history }: Paused): Promise<void> {
+  async keep(receipt: string, history: History): Promise<void> {
     const fields = { receipt, history: stringifyJson(history), resumed_by: null, at: now() };
     await this.store.transaction(async ({ db }) => {
       await db.deleteFrom("paused_scripts").where("at", "<", secondsFromNow(-KEPT_SECONDS)).execute();

@@ -13,10 +13,7 @@ import { turnOf } from "../../kernel/metering/offload.js";
 import type { Store } from "../../kernel/store/store.js";
 import { isHeld, ScriptCalls } from "./calls.js";
 import { failedCall, paused, thrown, withCalls } from "./failures.js";
-import { type History, PausedScript } from "./paused.js";
-
-/** These say nothing about the script, so one that was going on is kept for another try. */
-const PASSING = ["cancelled", "timeout", "unavailable", "rate_limited"];
+import { PausedScript } from "./paused.js";
 
 /** A failure can be large, and one that is thrown so many calls later is reported by its message alone. */
 const KEPT_FAILURES = 32;
@@ -42,64 +39,56 @@ export class Scripts {
 
   /** The receipt at which this script paused, if it has. */
   async pausedAt(request: ScriptRequest, options: CallOptions): Promise<string | undefined> {
-    return (await this.placeOf(request, options)?.find())?.receipt;
+    return (await this.pausedScriptOf(request, options)?.find())?.receipt;
   }
 
   async run(request: ScriptRequest, context: CallContext): Promise<Json> {
     const { store, host, limits } = this.parts;
-    const place = this.placeOf(request, context);
-    const earlier = await place?.take(context.receipt);
-    const history: History = earlier?.history ?? {
-      id: context.receipt,
-      now: Date.now(),
-      seed: randomInt(2 ** 31),
-      calls: [],
-    };
+    const { receipt } = context;
+    const saved = this.pausedScriptOf(request, context);
+    const earlier = await saved?.take(receipt);
+    const history = earlier ?? { id: receipt, now: Date.now(), seed: randomInt(2 ** 31), calls: [] };
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(outOfTime(limits)), limits.script_seconds * 1000);
     const signal = AbortSignal.any([context.signal, late.signal]);
-    const options = { cancelSignal: signal, readOnly: context.readOnly || request.readOnly };
-    const calls = new ScriptCalls(history, { context, options, db: store.db, limits, salt: this.salt });
+    const readOnly = context.readOnly || request.readOnly;
+    const calls = new ScriptCalls(history, { context, signal, readOnly, store, limits, salt: this.salt });
     const logs: string[] = [];
-    let script: RunningScript | undefined;
+    // One that was going on, and that never gets to run or is stopped from outside, can still go on later.
+    let canGoOn = earlier !== undefined;
     try {
-      script = await host.scripts.open(
+      const script = await host.scripts.open(
         { code: request.code, input: stringifyJson(request.input), now: history.now, seed: history.seed },
         turnOf({ ...context, signal }),
         context.script?.depth ?? 0,
       );
-      const end = await drive(script, calls, logs);
-      script.close();
-      if ("held" in end) {
-        if (!place) throw failedCall(end.held, end.call);
-        await calls.makeTheRest();
-        throw paused(end.held, end.call, context.receipt);
-      }
-      if (earlier) await place?.forget(context.receipt);
-      return await parseInTurns(end.result, limits, { keepText: true });
+      const end = await drive(script, calls, logs)
+        .catch((error: unknown) => {
+          canGoOn &&= signal.aborted || !(error instanceof GrammarError);
+          throw error;
+        })
+        .finally(() => script.close());
+      canGoOn = "held" in end;
+      if ("result" in end) return await parseInTurns(end.result, limits, { keepText: true });
+      if (!saved) throw failedCall(end.held, end.call);
+      await calls.makeTheRest();
+      throw paused(end.held, end.call, receipt);
     } catch (error) {
-      script?.close();
       await calls.settle();
-      const known = error instanceof GrammarError ? error : undefined;
-      if (known?.details.script_receipt) await place?.keep({ receipt: context.receipt, history });
-      else if (
-        earlier &&
-        !calls.hasMadeAny &&
-        (!known || PASSING.includes(known.code)) &&
-        !known?.details.step
-      )
-        await place?.keep(earlier);
-      else if (earlier) await place?.forget(context.receipt);
-      throw known
-        ? withCalls(known, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined })
-        : error;
+      if (!(error instanceof GrammarError)) throw error;
+      throw withCalls(error, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined });
     } finally {
       clearTimeout(timer);
+      if (canGoOn) await saved?.keep(receipt, history);
+      else if (earlier) await saved?.forget(receipt);
     }
   }
 
   /** A flow's step has none: sending the flow again would repeat its earlier steps. */
-  private placeOf({ code, input, key }: ScriptRequest, options: CallOptions): PausedScript | undefined {
+  private pausedScriptOf(
+    { code, input, key }: ScriptRequest,
+    options: CallOptions,
+  ): PausedScript | undefined {
     if (options.lender) return undefined;
     const { actor, isNarrowed } = options.caller;
     const script = key ? { key } : { code };
