@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { chromium } from "playwright-core";
-import { playDay } from "./demo/day.js";
+import { playDay, playScripts } from "./demo/day.js";
 import { startProviders } from "./demo/providers.js";
 import { startServer } from "./demo/server.js";
 import { findChromium } from "./find-chromium.js";
@@ -14,7 +14,7 @@ const IMAGES = fileURLToPath(new URL("../docs/images", import.meta.url));
 const WIDE = { width: 1280, height: 800 };
 const PHONE = { width: 375, height: 740 };
 
-const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation) => ({
+const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation, scripts = {}) => ({
   front: "/",
   overview: "/console",
   directory: "/console/directory",
@@ -34,6 +34,10 @@ const pagesOf = (flowReceipt, heldReceipt, suggestion, invitation) => ({
   "receipts-pending": "/console/receipts?state=pending",
   receipt: `/console/receipts/${flowReceipt}`,
   "receipt-held": `/console/receipts/${heldReceipt}`,
+  script: `/console/receipts/${scripts.worked}`,
+  "script-failed": `/console/receipts/${scripts.failed}`,
+  "script-held": `/console/receipts/${scripts.held}`,
+  "script-row": "/console/directory/LATE_ORDERS",
   work: "/console/work",
   task: "/console/work/task/retry-payments",
   "task-history": "/console/work/task/retry-payments?view=history",
@@ -120,7 +124,13 @@ try {
   const [suggestion] = (await server.call("REVIEW_LIST", {})).proposals;
   const invitation =
     all && (await server.call("ARTICLE_INVITE", { slug: "refunds", name: "A second opinion" }));
-  const pages = pagesOf(flowReceipt, held.id, suggestion.id, invitation?.token);
+  const pages = pagesOf(
+    flowReceipt,
+    held.id,
+    suggestion.id,
+    invitation?.token,
+    all && (await playScripts(server)),
+  );
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   if (all) {
     for (const [suffix, viewport] of Object.entries({ wide: WIDE, phone: PHONE }))

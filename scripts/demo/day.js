@@ -3,6 +3,35 @@ import { addArticle, addObjects, addTasks } from "./records.js";
 
 const OUTAGE_HOURS_AGO = [8, 7];
 
+const LATE_ORDERS = `const orders = await Promise.all(input.ids.map((id) => call("SHOP_GET_ORDER", { id })));
+const late = [];
+for (const order of orders) {
+  const parcel = await call("PARCELS_TRACK_SHIPMENT", { id: order.id });
+  if (parcel.status !== "delivered") late.push({ id: order.id, seen: parcel.last_scan });
+}
+return { checked: orders.length, late };`;
+
+/** An agent's scripts: one that worked and was saved, one that failed, and one whose call waits. Gives their receipts. */
+export async function playScripts(server) {
+  const scope = "provider:shop provider:parcels";
+  const agent = server.as(
+    (await server.call("TOKEN_MINT", { name: "order-bot", scope, approve: "write" })).token,
+  );
+  const run = async (code, ids) => (await agent.attempt("SCRIPT_RUN", { code, input: { ids } })).receipt;
+  const worked = await run(LATE_ORDERS, ["1042", "1187"]);
+  await server.call("SCRIPT_SAVE", {
+    receipt: worked,
+    key: "LATE_ORDERS",
+    what: "Find which orders have not arrived.",
+  });
+  const cancel = 'for (const { id } of late) await call("SHOP_CANCEL_ORDER", { id });\nreturn';
+  return {
+    worked,
+    failed: await run(LATE_ORDERS.replace("parcel.last_scan", "parcel.scans.at(-1)"), ["1042"]),
+    held: await run(LATE_ORDERS.replace("return", cancel), ["1042"]),
+  };
+}
+
 /** Plays a small shop's last day through the API. Gives the receipt of a flow. */
 export async function playDay(server, providers, random) {
   await addRows(server, providers.url);

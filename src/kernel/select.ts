@@ -87,6 +87,7 @@ class BoundedInterpreter extends (TreeInterpreter.constructor as new () => Inter
     if (!(SHALLOW_FUNCTIONS.test(name) && Array.isArray(first))) this.read(args);
     if (name === "join") this.checkGrowth(lengthOf(first) * lengthOf(second));
     if (name === "find_last") risk((lengthOf(first) * lengthOf(second)) / 64);
+    if (name === "type" && args.length === 1 && typeof first === "bigint") return "number";
     if (name === "to_string" && args.length === 1) return textOf(first);
     const isOrdering = ORDERING_FUNCTIONS.test(name) && args.length === (name.endsWith("_by") ? 2 : 1);
     if (isOrdering && Array.isArray(first) && first.length > 0) return this.order(name, first, args[1]);

@@ -46,7 +46,11 @@ export const GUIDES = {
     fill: { "grammar setup ": "grammar setup --yes " },
     prints: ["hello", "D1_QUERY", "github", "Send a message to a channel", "Totals include tax"],
   },
-  "docs/scripts.md": { before: SERVE, prints: ["salt and pepper"] },
+  "docs/scripts.md": {
+    before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
+    fill: { "inv_…": "$(grammar receipt list --key SCRIPT_RUN --json | field 'receipts[0].id')" },
+    prints: ["salt and pepper", "Hello, Alan", "1 green", "Hello, Grace"],
+  },
   "docs/sandbox.md": { prints: ["unconfined", "now confine"] },
   "docs/cli.md": {
     before: `${REPOSITORY}\n${SERVE} --workspace . --allow-exec --model ollama/m\n${GITHUB}

@@ -14,9 +14,10 @@ type Context = Pick<Terminal, "stdin"> & {
 
 /** The whole of what a held call would do, and for whom. */
 export async function describeHeldCall({ client }: Context, id: string): Promise<string> {
-  const { key, actor, actor_name, request, args } = await client.call("RECEIPT_GET", { id });
+  const { key, actor, actor_name, request, args, about, parent } = await client.call("RECEIPT_GET", { id });
   const who = actor_name ? `${actor_name} (${actor})` : actor;
-  return `Approving ${key} for ${who}:\n${escapeControls(stringifyJson(request ?? args, 2))}`;
+  const origin = about?.by_script ? `, whose script ${parent} made this call` : "";
+  return `Approving ${key} for ${who}${origin}:\n${escapeControls(stringifyJson(request ?? args, 2))}`;
 }
 
 /**
@@ -27,15 +28,25 @@ export async function confirmAsOwner(context: Context, subject: string, what: st
   const { output } = context;
   const { headers } = await context.connection();
   const isWanted = ![undefined, subject].includes(headers[CONFIRMED_HEADER]);
-  if (!isWanted || !output.stderr.isTTY || !context.stdin.isTTY) return false;
+  if (!isWanted || !isAttended(context)) return false;
   output.note(subject.startsWith("inv_") ? await describeHeldCall(context, subject) : what);
+  await askOwner(context, subject);
+  return true;
+}
+
+const isAttended = ({ output, stdin }: Context): boolean =>
+  output.stderr.isTTY === true && stdin.isTTY === true;
+
+/** Asks about what has just been shown, if there is a terminal, whether or not the key was given. */
+export async function askOwner(context: Context, subject: string): Promise<void> {
+  if (!isAttended(context)) return;
   const { confirm } = await import("./input.js");
-  if (!(await output.asking(confirm(context, "Go ahead?"))))
+  if (!(await context.output.asking(confirm(context, "Go ahead?"))))
     throw new GrammarError(
       "cancelled",
       "It was not confirmed, so nothing was done.",
       "Run the command again if you change your mind.",
     );
-  headers[CONFIRMED_HEADER] = subject;
-  return true;
+  const { headers } = await context.connection();
+  if (headers[CONFIRMED_HEADER] !== undefined) headers[CONFIRMED_HEADER] = subject;
 }

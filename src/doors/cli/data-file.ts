@@ -5,19 +5,22 @@ import { isJsonObject, type JsonObject } from "../../kernel/json.js";
 import { badLine, itemsIn } from "../../kernel/syntax/data-items.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
 
-export const readBytes = (file: string, cwd = "."): Promise<Buffer> =>
+export const readBytes = (file: string, cwd = ".", kind = "YAML or JSON"): Promise<Buffer> =>
   readFile(resolve(cwd, file)).catch((error: NodeJS.ErrnoException) => {
     const problem = { ENOENT: "does not exist", EISDIR: "is a folder" }[error.code ?? ""];
     throw new GrammarError(
       "bad_request",
       `${file} ${problem ?? `cannot be read: ${error.message}`}.`,
-      "Give the path of a YAML or JSON file.",
+      `Give the path of a ${kind} file.`,
     );
   });
 
 /** A file's text. A relative path starts from `cwd`. */
-export async function readText(file: string, cwd?: string): Promise<string> {
-  const text = decodeTextFile(await readBytes(file, cwd));
+export const readText = async (file: string, cwd?: string): Promise<string> =>
+  textIn(await readBytes(file, cwd), file);
+
+export function textIn(bytes: Uint8Array, file: string): string {
+  const text = decodeTextFile(bytes);
   if (text !== undefined) return text;
   throw new GrammarError("bad_request", `${file} is damaged, or is not text.`, "Save it as UTF-8.");
 }

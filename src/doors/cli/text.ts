@@ -28,6 +28,18 @@ export const shown = (text: string): string =>
 export const indented = (lines: string[], margin = "  "): string[] =>
   lines.flatMap((line) => shown(line).split("\n")).map((line) => margin + line);
 
+/** A script in numbered lines, with `>` before the one that failed. `around` keeps only so many on each side of it. */
+export function numberedCode(code: string, failed?: number, around?: number): string {
+  const lines = shown(code).replace(/\n$/, "").split("\n");
+  const width = String(lines.length).length;
+  return lines
+    .map((line, index) =>
+      `${index + 1 === failed ? ">" : " "} ${String(index + 1).padStart(width)} | ${line}`.trimEnd(),
+    )
+    .filter((_, index) => around === undefined || Math.abs(index + 1 - (failed ?? 0)) <= around)
+    .join("\n");
+}
+
 const SECONDS_IN: Record<string, number> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
 /** The parser of an option that takes a length of time. */

@@ -9,7 +9,7 @@ type Tone = "good" | "bad" | "wait" | "busy" | "plain";
 const STATES_BY_TONE: Record<Exclude<Tone, "plain">, string[]> = {
   good: ["ok", "green", "completed", "active", "passed", "accepted", "public"],
   bad: ["failed", "red", "denied", "refused", "failing", "interrupted", "destructive"],
-  wait: ["pending", "needs_owner", "repair_required", "held", "could_not_run", "sensitive"],
+  wait: ["pending", "paused", "needs_owner", "repair_required", "held", "could_not_run", "sensitive"],
   busy: ["running", "leased", "starting"],
 };
 
@@ -70,13 +70,27 @@ export function code(value: Json): Html {
   }`;
 }
 
-const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
+const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** A model reads characters that a browser would not draw, so whoever approves must see them too. */
 export const textToApprove = (text: string): string =>
   text.replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 
 export const jsonToApprove = (value: Json): string => textToApprove(stringifyJson(value, 2));
+
+/** A page can hold this many lines as elements. The rest are shown too, under one number. */
+const MOST_NUMBERED_LINES = 2000;
+
+/** A script, whole and with its lines numbered. A character that could hide code, as a lone CR can, is spelt out. */
+export function numberedCode(source: string, marked?: number): Html {
+  const lines = source.replace(/\r?\n$/, "").split(/\r?\n/);
+  const rest = lines.splice(MOST_NUMBERED_LINES);
+  const shown = [...lines, ...(rest.length > 0 ? [rest.join("\n")] : [])].map((line, index) => {
+    const text = line.split("\t").map(textToApprove).join("\t");
+    return index + 1 === marked ? html`<mark>${text}\n</mark>` : html`<span>${text}\n</span>`;
+  });
+  return html`<pre class="numbered">${shown}</pre>`;
+}
 
 export const copyable = (label: string, text: string): Html =>
   html`<div class="copyable"><div class="row"><span>${label}</span><button type="button" data-copy aria-label="Copy: ${label}">Copy</button></div><pre tabindex="0">\n${text}</pre></div>`;

@@ -1,6 +1,7 @@
 import type { Services } from "../../services.js";
 import { scriptRun } from "./rows/run.js";
+import { scriptSave } from "./rows/save.js";
 
-export function start({ scripts }: Services) {
-  return { rows: [scriptRun(scripts)] };
+export function start({ scripts, directory }: Services) {
+  return { rows: [scriptRun(scripts), scriptSave(directory)] };
 }

@@ -6,7 +6,7 @@ import { typeOfValue, typesOf } from "../json-schema.js";
 import type { Offload } from "../metering/offload.js";
 import type { InputSchema } from "../row.js";
 import type { Row } from "../rows/row.js";
-import { piecesInBody, splitBody } from "../syntax/body.js";
+import { piecesInBody, splitBody, unquoted } from "../syntax/body.js";
 import type { Misfit } from "../validation/rule.js";
 
 const BOOLEAN_BY_WORD = new Map(
@@ -58,7 +58,10 @@ export function bindArguments(
       value === undefined ||
       (value === null && !types.includes("null")) ||
       (value === "" && !required && (args === undefined || !types.includes("string")));
-    if (!leftOut) bound.push([name, convert(value, types, args === undefined, options.limits)]);
+    if (!leftOut) {
+      const piece = args === undefined ? unquoted(String(value), property) : value;
+      bound.push([name, convert(piece, types, args === undefined, options.limits)]);
+    }
     // An imported row's defaults are the upstream's to apply.
     else if (property.default !== undefined && property["x-in"] === undefined)
       bound.push([name, property.default]);

@@ -9,7 +9,7 @@ import { isScriptRun } from "../syntax/plan.js";
 /** What can stop a call that is within its caller's scope. */
 export function checkCallable(
   { definition: { key, enabled, effect }, hash, plan }: Row,
-  { readOnly, approval, approvedSteps }: Partial<CallOptions>,
+  { readOnly, approval, approvedSteps, script }: Partial<CallOptions>,
 ): void {
   if (!enabled) {
     throw new GrammarError(
@@ -18,8 +18,9 @@ export function checkCallable(
       "Find another row with DIR_SEARCH, or ask the owner to enable it.",
     );
   }
-  // A script does only what its calls do, and they are held to reading in their turn.
-  if (readOnly && effect !== "read" && !isScriptRun(plan)) {
+  // A script does only what its calls do, as does DISPATCH within one, and those are held to reading in their turn.
+  const onlyHandsOn = isScriptRun(plan) || (script !== undefined && key === "DISPATCH");
+  if (readOnly && effect !== "read" && !onlyHandsOn) {
     throw new GrammarError(
       "scope_mismatch",
       `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows, as does a script whose effect is read.`,

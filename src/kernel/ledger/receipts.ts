@@ -1,7 +1,7 @@
 import { now } from "../../util/time.js";
 import type { Caller } from "../caller.js";
 import { GrammarError, quoted } from "../errors.js";
-import { type Json, type JsonObject, parseStored } from "../json.js";
+import { type Json, type JsonObject, objectOr, parseStored } from "../json.js";
 import type { Effect } from "../row.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
@@ -63,11 +63,17 @@ export type ReceiptView = ReceiptSummary &
     lent?: true;
     /** It waits, and the reader may approve it. */
     decidable?: true;
-    /** For one who may approve it, what its row is. */
-    about?: { what: string; effect: Effect };
+    /** For one who may approve it, what its row is, and whether a script made the call. */
+    about?: { what: string; effect: Effect; by_script?: true };
     /** It waits, but this row, its own or a step's, has changed or gone since, so it cannot run. */
     changed?: string;
   };
+
+/** The code of a call of SCRIPT_RUN, if the reader was given it. */
+export function codeOf({ key, args }: ReceiptView): string | undefined {
+  const { code } = objectOr(args);
+  return key === "SCRIPT_RUN" && typeof code === "string" ? code : undefined;
+}
 
 export const EXAMPLE_RECEIPT = "inv_0mjk2f9qz5d41402abc4b2a76b971";
 
@@ -182,8 +188,10 @@ export async function withVerdicts<Summary extends ReceiptSummary>(
 }
 
 /** A receipt's state for people. A preview ran nothing and a refusal completed nothing, so neither reads "ok". */
-export const labelOfState = ({ state, preview, refused }: ReceiptSummary): string =>
-  refused ? "refused" : preview && state === "ok" ? "preview" : state;
+export function labelOfState({ key, state, error, preview, refused }: ReceiptSummary): string {
+  if (key === "SCRIPT_RUN" && state === "failed" && error === "approval_required") return "paused";
+  return refused ? "refused" : preview && state === "ok" ? "preview" : state;
+}
 
 export async function receiptView(
   db: Database,

@@ -75,6 +75,7 @@ function readEntry(entry: string): { name?: string; schema: JsonObject; optional
     description: (name === undefined ? entry : described) || undefined,
     default: defaultText === undefined ? undefined : defaultValue(defaultText, type),
     "x-path": has("path") || undefined,
+    "x-quoted": notesOf(afterName).includes("quoted") || undefined,
   };
   return { name, schema, optional: defaultText !== undefined || has("optional") };
 }

@@ -1,3 +1,4 @@
+import { type JsonObject, tryParseJson } from "../json.js";
 import type { InputSchema } from "../row.js";
 
 /** How many arguments a body can give. Those after one marked `x-rest` cannot be in it, as that one takes the rest. */
@@ -34,4 +35,10 @@ export function joinBody(pieces: string[], count: number): string {
   return pieces
     .map((piece, index) => (index === count - 1 ? piece : piece.replace(/[\\|]/g, "\\$&")))
     .join("|");
+}
+
+/** An argument marked `x-quoted` may be a JSON string in a body, since a block cannot hold every text as it is. */
+export function unquoted(piece: string, property: JsonObject): string {
+  const parsed = property["x-quoted"] === true && piece.startsWith('"') ? tryParseJson(piece) : undefined;
+  return typeof parsed === "string" ? parsed : piece;
 }

@@ -13,9 +13,12 @@ export interface DocBlock {
   rest: string;
   /** The line of the content on which that starts, from 1. */
   restLine: number;
+  /** What follows the block and one blank line, exactly as written: a script's code. */
+  verbatim: string;
 }
 
 const LABEL_LINE = /^(what|when[_ ]to[_ ]use|args|ex|tests|tools)[ \t]?::?(.*)$/is;
+const BLOCK_AND_BLANK_LINE = /^\s*(?:[^\S\n]*#[^\n]*\n?)*(?:\r?\n)?/;
 
 export function parseDocBlock(content: string): DocBlock {
   const lines = withoutBom(content).trimStart().split(/\r?\n/);
@@ -36,7 +39,8 @@ export function parseDocBlock(content: string): DocBlock {
   }
   const rest = lines.slice(blockLines.length).join("\n");
   const restLine = content.split("\n").length - rest.trimStart().split("\n").length + 1;
-  return { text: blockLines.join("\n"), labels, rest: rest.trim(), restLine };
+  const verbatim = content.replace(BLOCK_AND_BLANK_LINE, "");
+  return { text: blockLines.join("\n"), labels, rest: rest.trim(), restLine, verbatim };
 }
 
 /** A label's text on one line. */

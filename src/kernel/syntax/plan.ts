@@ -40,7 +40,7 @@ export function parsePlan(
   if (row.type === "http")
     return { kind: "http", request: parseHttpTemplate(row.target, template, row.auth) };
   if (row.type === "mcp") return { kind: "mcp", server: parseMcpServer(row.server, row.auth) };
-  if (row.target === "script") return { kind: "script", code: template };
+  if (row.target === "script") return { kind: "script", code: block.verbatim };
   const args = template === "" ? undefined : parseArgumentList(template);
   if (row.target === "exec")
     return { kind: "exec", command: { ...parseExecTemplate(args ?? []), sandbox: sandboxOf(row.server) } };

@@ -12,7 +12,7 @@ export function scriptCall(row: Row, code: string, input: JsonObject, scripts: S
     reachesOutside: true,
     // Each of its calls waits for approval in its place.
     approvalEffect: "read",
-    shape: () => ({ code: row.block.rest, input }),
+    shape: () => ({ code, input }),
     continues: (options) => scripts.pausedAt(request, options),
     withSecrets: () => (context) => scripts.run(request, context),
   };

@@ -110,13 +110,13 @@ function allFields(texts: FieldTexts): Content {
     input("target", "Target", {
       value: target,
       placeholder: "GET https://api.example.com/weather?city=$1",
-      hint: "METHOD url, a function, provider/model or an MCP tool. A flow has none.",
+      hint: html`METHOD url, provider/model or an MCP tool. For fn, <code>script</code>, <code>exec</code> or a function. A flow has none.`,
     }),
   )}</div>
 ${textArea("content", "Content", {
   value: content,
   source: true,
-  hint: html`The block, then any template, prompt or steps. Write arguments as <code>$1 = city - its name</code>, and EX as <code>[KEY]Oslo[/KEY]</code>.`,
+  hint: html`The block, then any template, script, prompt or steps. Write arguments as <code>$1 = city - its name</code>, and EX as <code>[KEY]Oslo[/KEY]</code>.`,
 })}
 ${fieldRow(
   input("provider", "Provider", { value: provider }),

@@ -9,6 +9,7 @@ import {
   copyable,
   duration,
   facts,
+  numberedCode,
   receiptLink,
   region,
   time,
@@ -24,9 +25,15 @@ import { exampleArguments, tryForm } from "./try.js";
 export async function rowScreen(context: PageContext): Promise<Screen> {
   const row = await readRow(context);
   const main = html`<div class="columns aside">
-<div>${card("Try it", tryForm(context, row))}${card("Block", code(row.content))}</div>
+<div>${card("Try it", tryForm(context, row))}${contentCards(row)}</div>
 <div>${card("Test", testPanel(context, row))}${card("Details", details(context, row))}${card("Four spellings", spellings(row))}</div></div>`;
   return rowFrame(context, row, "", main);
+}
+
+function contentCards({ type, target, content }: FullView): Html[] {
+  if (type !== "fn" || target !== "script") return [card("Block", code(content))];
+  const { text, verbatim } = parseDocBlock(content);
+  return [card("Block", code(text)), card("Script", numberedCode(verbatim))];
 }
 
 function spellings(row: FullView): Html[] {

@@ -18,7 +18,7 @@ import {
 import { resolveRef, typeOfValue, typesOf } from "../../../kernel/json-schema.js";
 import { isBinary } from "../../../kernel/media.js";
 import type { InputSchema } from "../../../kernel/row.js";
-import { splitBody } from "../../../kernel/syntax/body.js";
+import { splitBody, unquoted } from "../../../kernel/syntax/body.js";
 import { exampleOf, parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { counted } from "../../../util/wording.js";
 import type { FullView } from "../views.js";
@@ -116,7 +116,7 @@ export function exampleArguments({ content, input_schema }: FullView): JsonObjec
   const pieces = splitBody(exampleOf(parseDocBlock(content))?.body ?? "", all.length);
   const exampleValue = (piece: string, argument: Argument): Json => {
     try {
-      return valueIn(piece, argument);
+      return valueIn(unquoted(piece, argument.property), argument);
     } catch (error) {
       // An EX past the limits on JSON must not take its row's page down.
       if (error instanceof GrammarError) return piece;

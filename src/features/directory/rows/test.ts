@@ -1,19 +1,17 @@
 import { z } from "zod";
-import { type Answer, errorOf } from "../../../kernel/answer.js";
+import { errorOf } from "../../../kernel/answer.js";
 import { callArguments } from "../../../kernel/arguments.js";
 import { outOfScope } from "../../../kernel/caller.js";
 import { Change, capability } from "../../../kernel/capability.js";
-import { runCheck } from "../../../kernel/checks.js";
 import { type ErrorCode, GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, stringifyJson } from "../../../kernel/json.js";
+import { stringifyJson } from "../../../kernel/json.js";
 import { findReceipt, withPayloads } from "../../../kernel/ledger/receipts.js";
-import type { Offload } from "../../../kernel/metering/offload.js";
 import { MAX_TIMEOUT_MS, type TestState } from "../../../kernel/row.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { rowKey } from "../../../kernel/rows/draft.js";
-import type { Row } from "../../../kernel/rows/row.js";
+import { failuresOf } from "../../../kernel/rows/verdict.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
-import { exampleOf, expectationsOf } from "../../../kernel/syntax/doc-block.js";
+import { exampleOf } from "../../../kernel/syntax/doc-block.js";
 import { now } from "../../../util/time.js";
 
 const LAST_RESPONSE_CHARS = 20_000;
@@ -100,7 +98,9 @@ export function directoryTest(directory: Directory) {
       // A login can end in this very call, and a secret be deleted during it.
       const lost = answer.ok ? [] : await lacking();
       if (lost.length > 0) return notTested(key, lost);
-      const failures = await failuresOf(row, answer, offload);
+      const failures = answer.ok
+        ? await failuresOf(row, answer.result, offload)
+        : [`The call failed with ${answer.error}: ${answer.message} ${answer.fix}`];
       // The answer may hold a secret, and its receipt does not.
       const record = await findReceipt(directory.store.db, answer.receipt ?? "");
       const response = stringifyJson(
@@ -130,42 +130,4 @@ export function directoryTest(directory: Directory) {
 function notTested(key: string, needs: string[]): TestResult {
   const reason = `It was not tested: the vault has no ${needs.join(" or ")}. Ask the owner to run grammar vault set, or grammar login for a login.`;
   return { key, test_state: "untested", needs, tested_at: null, test_receipt: null, failures: [reason] };
-}
-
-/** Why the answer is not green. */
-async function failuresOf(row: Row, answer: Answer, offload: Offload): Promise<string[]> {
-  if (!answer.ok) return [`The call failed with ${answer.error}: ${answer.message} ${answer.fix}`];
-  const { result } = answer;
-  const checks = expectationsOf(row.block);
-  const failures: string[] = [];
-  for (const check of checks) {
-    const failure = await runCheck(check, result, offload);
-    if (failure !== undefined) failures.push(failure);
-  }
-  // An empty list or object can be a true answer, but only a check can vouch for that.
-  const isEmpty =
-    typeof result === "string"
-      ? result.trim() === ""
-      : result === null || (checks.length === 0 && !hasContent(result));
-  if (isEmpty) failures.unshift("The call returned nothing.");
-  if (isErrorBody(result)) failures.unshift("The call returned an error body.");
-  return failures;
-}
-
-function hasContent(value: Json | undefined): boolean {
-  return typeof value === "object" && value !== null
-    ? Object.keys(value).length > 0
-    : value !== undefined && value !== null;
-}
-
-/** The usual ways in which an API says "no" with a 200. */
-function isErrorBody(result: Json): boolean {
-  if (!isJsonObject(result)) return false;
-  const { ok, success, status, error, errors } = result;
-  return (
-    ok === false ||
-    success === false ||
-    status === "error" ||
-    [error, errors].some((field) => Boolean(field) && hasContent(field))
-  );
 }

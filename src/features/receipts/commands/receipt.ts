@@ -4,11 +4,11 @@ import { confirmAsOwner, describeHeldCall } from "../../../doors/cli/confirmatio
 import { escapeControls } from "../../../doors/cli/output.js";
 import { deliverResult, type ResultOptions } from "../../../doors/cli/result.js";
 import { addRowCommand } from "../../../doors/cli/row-command.js";
-import { table, timeOf } from "../../../doors/cli/text.js";
+import { numberedCode, table, timeOf } from "../../../doors/cli/text.js";
 import { errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, stringifyJson, textOf } from "../../../kernel/json.js";
-import { labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { isJsonObject, type Json, objectOr, stringifyJson, textOf } from "../../../kernel/json.js";
+import { codeOf, labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
 import { checkSignature, publicKeyOf } from "./signatures.js";
 
 const MOST_SHOWN_CHARS = 4000;
@@ -90,7 +90,13 @@ async function show({ client, output, env, commandLine }: Context, id: string): 
   };
   const payloads = (): string[] => {
     if (receipt.pruned && result === null) return ["The arguments and result have been pruned."];
-    const shownArgs = `args: ${shortened(args, commandLine("receipt", id, "--json"))}`;
+    const code = codeOf(receipt);
+    const { line } = receipt.state === "ok" ? {} : objectOr(result);
+    const whole = commandLine("receipt", id, "--json");
+    const shownArgs =
+      code === undefined
+        ? `args: ${shortened(args, whole)}`
+        : `code:\n${numberedCode(code, Number(line))}\n\ninput: ${shortened(objectOr(args).input ?? {}, whole)}`;
     if (request === undefined)
       return [shownArgs, `result: ${shortened(result, commandLine("receipt", "read", id))}`];
     // What someone is asked to approve is never cut short.

@@ -1,17 +1,23 @@
 import { html } from "hono/html";
 import { actionForm, button, checkbox, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, PageContext } from "../../../doors/web/page.js";
+import type { Action, Fields, PageContext } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
 import { refusal } from "../../../doors/web/problems.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, stringifyJson, tryParseJson } from "../../../kernel/json.js";
-import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
+import {
+  isJsonObject,
+  type JsonObject,
+  objectOr,
+  stringifyJson,
+  tryParseJson,
+} from "../../../kernel/json.js";
+import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
-import { isOpen } from "./receipt.js";
+import { hasPaused, isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
 
@@ -31,7 +37,7 @@ export async function replayCards(
   nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
   const { id, key, actor, args, state, pruned, withheld, replayed_by = [], repaired_by = [] } = receipt;
-  if (isOpen(receipt) || !key) return {};
+  if (isOpen(receipt) || hasPaused(receipt) || !key) return {};
   const isOwner = context.kind === "owner";
   if (!isOwner && !(await context.mayCall(key))) return {};
   const effect = await effectOf(context, key);
@@ -48,7 +54,18 @@ export async function replayCards(
   const done = isDone && !receipt.preview ? "A later call has already succeeded in its place. " : "";
   const confirm = effect === "read" ? undefined : `${done}Really run this ${effect} call?`;
   const isBody = typeof args === "string";
-  const text = isBody ? args : stringifyJson(args ?? {}, 2);
+  const script = codeOf(receipt);
+  const text = script ?? (isBody ? args : stringifyJson(args ?? {}, 2));
+  const hint = `It runs as ${context.name}, and the two receipts link to each other.`;
+  const field = (name: string, label: string): Content =>
+    textArea(name, label, { source: true, value: text, hint });
+  const scriptFields = (): Content => [
+    field("code", "New code"),
+    textArea("input", "Input, as JSON", {
+      source: true,
+      value: stringifyJson(objectOr(args).input ?? {}, 2),
+    }),
+  ];
   return {
     replay: card(
       "Replay",
@@ -72,15 +89,12 @@ export async function replayCards(
               id: "repair-form",
               action: "receipt-repair",
               fixed: { id, key },
-              fields: textArea(
-                isBody ? "body" : "args",
-                isBody ? "New arguments, split on |" : "New arguments, as JSON",
-                {
-                  source: true,
-                  value: text,
-                  hint: `It runs as ${context.name}, and the two receipts link to each other.`,
-                },
-              ),
+              fields:
+                script !== undefined
+                  ? scriptFields()
+                  : isBody
+                    ? field("body", "New arguments, split on |")
+                    : field("args", "New arguments, as JSON"),
               buttons: button("Run the repair", { look: "primary", confirm }),
             }),
       ),
@@ -108,9 +122,15 @@ export const replay: Action = async (context, fields) => {
   };
 };
 
+function scriptArguments(fields: Fields): JsonObject {
+  const input = tryParseJson(fields.optional("input") ?? "{}");
+  if (input === undefined) throw refusal("This is not JSON. Check the quotes, commas and brackets.", "input");
+  return { code: fields.text("code"), input };
+}
+
 export const repair: Action = async (context, fields) => {
   const call = { key: fields.text("key"), repairs: fields.text("id") };
-  const args = tryParseJson(fields.text("args"));
+  const args = fields.has("code") ? scriptArguments(fields) : tryParseJson(fields.text("args"));
   const isList = isJsonObject(args) || Array.isArray(args);
   if (!fields.has("body") && !isList)
     throw refusal("This is not a JSON object or array. Check the quotes, commas and brackets.", "args");

@@ -18,11 +18,17 @@ export async function decisionCard(
   receipt: ReceiptView,
   nameOf: NameOf,
 ): Promise<Content> {
-  const { key, actor, args = null, request = null, expires_at, decidable, about, changed } = receipt;
+  const { key, actor, args = null, request = null, expires_at, decidable, about, changed, parent } = receipt;
   return card(decidable ? "Waiting for your approval" : "Waiting for approval", [
     html`<p class="asks"><strong><bdi>${nameOf(actor)}</bdi></strong> asks to run <strong>${key}</strong>.</p>`,
     about && html`<p>${badge(about.effect)} ${about.what}</p>`,
-    html`<p class="quiet">Nothing has run.${expires_at && html` It lapses in ${timeUntil(expires_at)}, at ${time(expires_at)}.`}</p>`,
+    about?.by_script &&
+      html`<p class="notice"><strong>A script made this call.</strong> Approving runs this call alone. The script can then go on with its result, and must ask again for any other call that needs approval.${
+        context.kind === "owner" &&
+        parent &&
+        html` <a href="${context.link(["receipts", parent])}">See the script and what it has done.</a>`
+      }</p>`,
+    html`<p class="quiet">${about?.by_script ? "This call has not run" : "Nothing has run"}.${expires_at && html` It lapses in ${timeUntil(expires_at)}, at ${time(expires_at)}.`}</p>`,
     changed &&
       html`<p class="notice"><strong>It cannot be approved:</strong> ${changed} has changed since this was asked. The caller must ask again.</p>`,
     argumentList(args),

@@ -18,12 +18,13 @@ import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
-import { isJsonObject, type Json, textOf } from "../../../kernel/json.js";
-import { labelOfState, type ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { isJsonObject, type Json, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
+import { codeOf, labelOfState, type ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { counted } from "../../../util/wording.js";
 import { replayCards, verifyCard } from "./actions.js";
 import { decisionCard, nextWaiting } from "./approval.js";
-import { isOpen, keyOf } from "./receipt.js";
+import { hasPaused, isOpen, keyOf } from "./receipt.js";
+import { saveCard, scriptCard, sourceOf } from "./script.js";
 
 const MOST_LINKS = 20;
 const QUICKLY_READ_CHARS = 100_000;
@@ -47,32 +48,48 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
       ? card("Arguments and result", html`<p class="quiet">Only its caller and the owner can read these.</p>`)
       : isWaiting
         ? await decisionCard(context, receipt, nameOf)
-        : [
-            outcomeCard(receipt),
-            Boolean(receipt.children?.length) &&
-              isReader &&
-              (await waterfall(context, receipt.id).catch(ifOutOfReach)),
-            !receipt.pruned &&
-              card(
-                "Arguments",
-                html`${code(receipt.args ?? {})}${receipt.withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`}${receipt.truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`}`,
-              ),
-          ];
+        : await storyOf(context, receipt, isReader);
   return {
     title: `${keyOf(receipt)} receipt`,
-    heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
+    heading: html`${keyOf(receipt)} ${badge(hasPaused(receipt) ? "paused" : labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     costly: !isOpen(receipt) && isLarge(receipt),
     trail: [["Receipts", context.link("receipts")]],
-    main: html`<div class="columns aside"><div>${region("story", isWaiting ? [mainCards, next] : [next, mainCards])}${region("repair", again.repair)}</div>
+    main: html`<div class="columns aside"><div>${region("story", isWaiting ? [mainCards, next] : [next, mainCards])}${region("save", context.kind === "owner" && saveCard(receipt, nameOf))}${region("repair", again.repair)}</div>
 <div>${region("details", card("Details", detailsOf(context, receipt, nameOf)))}${region("replay", again.replay)}${isReader && verifyCard(receipt.id)}</div></div>`,
   };
+}
+
+async function storyOf(context: PageContext, receipt: ReceiptView, isReader: boolean): Promise<Content> {
+  const source = await sourceOf(context, receipt);
+  const hasSteps = Boolean(receipt.children?.length) && isReader;
+  return [
+    outcomeCard(context, receipt),
+    source !== undefined && scriptCard(source, receipt),
+    hasSteps && (await waterfall(context, receipt.id).catch(ifOutOfReach)),
+    !receipt.pruned && argumentsCard(receipt),
+  ];
+}
+
+function argumentsCard(receipt: ReceiptView): Content {
+  const { args, withheld, truncated } = receipt;
+  const isScript = codeOf(receipt) !== undefined;
+  const shown = isScript ? objectOr(args).input : (args ?? {});
+  const body = [
+    shown !== undefined && code(shown),
+    withheld && html`<p class="quiet">Secrets in this call were not recorded.</p>`,
+    truncated && html`<p class="quiet">The call did not run, so its long arguments were not recorded.</p>`,
+  ];
+  return body.some(Boolean) && card(isScript ? "Input" : "Arguments", body);
 }
 
 const isLarge = ({ children = [], args = null, result = null }: ReceiptView): boolean =>
   children.length === MOST_LINKS || textOf([args, result]).length > QUICKLY_READ_CHARS;
 
-function outcomeCard({ state, result = null, pruned, preview, headers }: ReceiptView): Content {
+function outcomeCard(
+  context: PageContext,
+  { state, result = null, pruned, preview, headers }: ReceiptView,
+): Content {
   if (pruned)
     return card(
       "Result",
@@ -87,7 +104,12 @@ function outcomeCard({ state, result = null, pruned, preview, headers }: Receipt
     return [card("Result", code(result)), headers !== undefined && card("Response headers", code(headers))];
   if (!isJsonObject(result) || result.ok !== false)
     return card("No result", html`<p>${WITHOUT_RESULT[state]}</p>`);
-  const { error, message, fix, ran, reason } = result;
+  const { error, message, fix, ran, reason, script_receipt, step, step_receipt, logs } = result;
+  if (script_receipt && typeof step_receipt === "string")
+    return card(
+      "Paused",
+      html`<p>Its call of ${receiptLink(context, step_receipt, textOf(step ?? ""))} needed approval. Once that is decided, the script goes on when its caller sends it again, and repeats nothing.</p>`,
+    );
   const excerpt = (value: Json | undefined): string => (value ? openingOf(textOf(value), 2000) : "");
   return card(
     state === "denied" ? "It did not run" : "Failure",
@@ -97,6 +119,7 @@ function outcomeCard({ state, result = null, pruned, preview, headers }: Receipt
       Reason: excerpt(reason),
       // A denial's advice is for the agent that asked.
       Fix: error !== "denied" && excerpt(fix),
+      Logged: Array.isArray(logs) && code(stringsOf(logs).join("\n")),
       Ran: state !== "denied" && (ran ? "Yes, so it may have taken effect" : "No"),
     })}<details><summary>The whole answer</summary>${code(result)}</details>`,
   );
@@ -125,7 +148,7 @@ function detailsOf(context: PageContext, receipt: ReceiptView, nameOf: NameOf): 
     "Replay asked by": receipt.replayer,
     "Replayed by": links(receipt.replayed_by),
     Repairs: links([repairs]),
-    "Repaired by": links(repaired_by),
+    [hasPaused(receipt) ? "Went on as" : "Repaired by"]: links(repaired_by),
     Model: usage && `${usage.model}, ${counted(usage.turns, "turn")}`,
     Usage:
       usage &&
@@ -143,11 +166,12 @@ type Step = RowResult<"RECEIPT_TREE">["calls"][number];
 async function waterfall(context: PageContext, id: string): Promise<Content> {
   const { calls, truncated } = await context.read("RECEIPT_TREE", { id });
   const span = Math.max(1, ...calls.map(({ start_ms, ms }) => start_ms + (ms ?? 0)));
-  const bar = ({ start_ms, ms, state }: Step): Content => {
+  const bar = (step: Step): Content => {
+    const { start_ms, ms, state } = step;
     const taken = ms ?? (state === "running" ? span - start_ms : 0);
     const width = Math.max(THINNEST_BAR, (100 * taken) / span);
     const x = Math.min(100 - width, (100 * start_ms) / span);
-    return html`<svg class="bar ${state}" role="img" aria-label="Began at ${duration(start_ms)}"><rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/></svg>`;
+    return html`<svg class="bar ${state} ${labelOfState(step) === "paused" && "paused"}" role="img" aria-label="Began at ${duration(start_ms)}"><rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/></svg>`;
   };
   const name = (step: Step): Content =>
     html`<div class="step">${Array.from({ length: Math.min(step.depth, DEEPEST_INDENT) }, () => html`<span class="indent"></span>`)}<span>${

@@ -3,6 +3,7 @@ import { repair, replay, verify } from "./actions.js";
 import { decide } from "./approval.js";
 import { receiptsScreen } from "./list.js";
 import { receiptScreen } from "./page.js";
+import { saveScript } from "./script.js";
 
 export const pages: Pages = {
   section: "receipts",
@@ -15,6 +16,7 @@ export const pages: Pages = {
     "receipt-replay": needing(["RECEIPT_REPLAY"], replay),
     "receipt-repair": needing([], repair),
     "receipt-verify": needing(["RECEIPT_CHECK", "RECEIPT_VERIFY"], verify),
+    "script-save": saveScript,
     "receipt-decide": needing([], decide),
   },
 };

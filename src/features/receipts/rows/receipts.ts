@@ -40,6 +40,11 @@ async function changedSinceAsked(
   return undefined;
 }
 
+async function isScript({ store, catalog }: Directory, receipt: string | null): Promise<boolean> {
+  const key = receipt && (await findReceipt(store.db, receipt))?.key;
+  return !!key && (await catalog.find(key))?.runsScript === true;
+}
+
 export function receiptCapabilities(store: Store, signer: Signer, limits: Limits, directory: Directory) {
   const { db } = store;
   return [
@@ -69,7 +74,11 @@ export function receiptCapabilities(store: Store, signer: Signer, limits: Limits
           const view = await receiptView(db, call, links);
           const changed = view.state === "pending" ? await changedSinceAsked(directory, call) : undefined;
           const row = decidable ? await directory.catalog.find(record.key ?? "") : undefined;
-          const about = row && { what: oneLine(row.block.labels.WHAT), effect: row.definition.effect };
+          const about = row && {
+            what: oneLine(row.block.labels.WHAT),
+            effect: row.definition.effect,
+            by_script: (await isScript(directory, record.parent)) || undefined,
+          };
           return {
             ...view,
             refused: summary.refused,

@@ -15,7 +15,8 @@ export const scriptRun = (scripts: Scripts) =>
   capability({
     key: "SCRIPT_RUN",
     what: "Run JavaScript that calls rows, and get only what it returns.",
-    whenToUse: "a job pages, joins or filters results. First get rows' types: DIR_GET {key: 'A,B', as: 'typescript'}.",
+    whenToUse:
+      "a job pages, joins or filters results. First get rows' types: DIR_GET {key: 'A,B', as: 'typescript'}.",
     args: {
       code: z
         .string()
