@@ -78,11 +78,13 @@ test("a failure gives its line and the calls already made, and one that is caugh
 });
 
 test("a script that runs out of time still says which calls it made", async () => {
-  const { server } = await startShop({ limits: { script_seconds: 2 } }, ({ url }) =>
+  const { server } = await startShop({ limits: { script_seconds: 4 } }, ({ url }) =>
     url.endsWith("slow") ? new Promise(() => {}) : undefined,
   );
   const code = 'await call("NOTE", "a");\nawait call("NOTE", "slow").catch(() => call("NOTE", "after"));';
-  await server.putRow(scriptRow("SLOW", code, "none", { timeout_ms: 1500 }));
+  await server.putRow(scriptRow("SLOW", code, "none", { timeout_ms: 3000 }));
+  // The engine's first start must not take the time that the first call needs.
+  await Promise.all([runScript(server, "return 1"), runScript(server, "return 2")]);
   for (const answer of await Promise.all([runScript(server, code), server.dispatch({ key: "SLOW" })])) {
     expect(answer).toMatchObject({ error: "timeout", ran: true });
     expect(answer.calls.map(({ state }) => state)).toEqual(["ok", "failed"]);

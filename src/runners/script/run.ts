@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Answer, Failure } from "../../kernel/answer.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
+import { unexpected } from "../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { hashJson } from "../../kernel/hash.js";
 import type { Host } from "../../kernel/host/host.js";
@@ -75,8 +76,10 @@ export class Scripts {
       throw paused(end.held, end.call, receipt);
     } catch (error) {
       await calls.settle();
-      if (!(error instanceof GrammarError)) throw error;
-      throw withCalls(error, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined });
+      // Even after a fault of the server's own, the caller must learn what has run.
+      if (!(error instanceof GrammarError)) host.reportFault(error);
+      const known = error instanceof GrammarError ? error : unexpected();
+      throw withCalls(known, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined });
     } finally {
       clearTimeout(timer);
       if (canGoOn) await saved?.keep(receipt, history);
