@@ -7,7 +7,7 @@ import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
-const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ"];
+const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "SCRIPT_RUN"];
 const row = (key, more = {}) => ({
   key,
   type: "http",
@@ -32,7 +32,7 @@ test.each(["2025-03-26", "2025-06-18", ...REVISIONS])(
     const { tools } = await client.listTools();
     expect(client.getNegotiatedProtocolVersion()).toBe(revision);
     expect(tools).toEqual(before);
-    expect(tools.slice(0, 4).map(({ name }) => name)).toEqual(FIXED);
+    expect(tools.slice(0, 5).map(({ name }) => name)).toEqual(FIXED);
     expect(countTokens(JSON.stringify(tools))).toBeLessThan(4000);
     expect(client.getInstructions()).toMatch(/provider-100.* more.*job-number-100.* more/s);
     expect(Buffer.byteLength(client.getInstructions())).toBeLessThan(2000);
@@ -42,7 +42,7 @@ test.each(["2025-03-26", "2025-06-18", ...REVISIONS])(
 test("core rows fill the list up to 40, and a change shows at once", async () => {
   const server = await startServer();
   await server.result("DIR_IMPORT", { rows: many(45, (n) => row(`A_${n}`, { tier: "core" })) });
-  expect(await namesOf(server)).toEqual([...FIXED, "RECEIPT_READ", ...many(35, (n) => `A_${n}`)]);
+  expect(await namesOf(server)).toEqual([...FIXED, "RECEIPT_READ", ...many(34, (n) => `A_${n}`)]);
   const patch = async (key, change) => {
     const { hash } = await server.get(`/api/directory/${key}`);
     await server.request("PATCH", `/api/directory/${key}`, { expected_hash: hash, ...change });
@@ -114,7 +114,7 @@ test("a tool is its row's block, effect and arguments, and nothing private", asy
     annotations: { readOnlyHint, destructiveHint },
   });
   const tools = await toolsOf(server);
-  expect(tools.slice(5, 8)).toEqual([
+  expect(tools.slice(6, 9)).toEqual([
     tool("A_DELETE", false, true),
     tool("A_GET", true, false),
     tool("A_POST", false, false),

@@ -11,7 +11,7 @@ import { startUpstream } from "../support/upstream.js";
 /** Written out, so that a new row cannot be handed to every token unnoticed. */
 const WITH_EVERY_TOKEN =
   `DIR_GET DIR_LIST DIR_SEARCH DISPATCH DISPATCH_READ GRAMMAR RECEIPT_GET RECEIPT_LIST RECEIPT_READ
-  RECEIPT_REPLAY RECEIPT_VERIFY TOKEN_LIST TOKEN_MINT TOKEN_REVOKE TOKEN_UPDATE RECEIPT_WAIT TOKEN_SELF WORK_BOOTSTRAP`.split(
+  RECEIPT_REPLAY RECEIPT_VERIFY SCRIPT_RUN TOKEN_LIST TOKEN_MINT TOKEN_REVOKE TOKEN_UPDATE RECEIPT_WAIT TOKEN_SELF WORK_BOOTSTRAP`.split(
     /\s+/,
   );
 const MUST_BE_SENSITIVE =
@@ -78,7 +78,13 @@ test("every shipped row, under every form of scope, at every door", { timeout: 3
   for (const scope of scopes) {
     const holder = await mint(server, scope, { ttl: 3600 });
     const mcp = await connectMcp(server, { headers: holder.headers });
+    const inScript = await holder.result("SCRIPT_RUN", {
+      code: `const tried = (key) => call(key).then(() => ({}), ({ error, message }) => ({ error, message }));
+        return Object.fromEntries(await Promise.all(input.keys.map(async (key) => [key, await tried(key)])));`,
+      input: { keys: rows.map(({ key }) => key) },
+    });
     const doors = {
+      script: (key) => inScript[key],
       bearer: (key) => holder.dispatch({ key }),
       body: (key) => server.keyless.dispatch({ key, capability_token: holder.token }),
       tag: async (key) => (await holder.dispatch({ emit: `[${key}][/${key}]` })).runs[0],

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Cancellations } from "../../src/doors/mcp/cancellations.js";
 import { callableRows, usualRows } from "../../src/kernel/tools/listing.js";
 
-const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "RECEIPT_READ"];
+const FIXED = ["DIR_SEARCH", "DIR_GET", "DISPATCH", "DISPATCH_READ", "SCRIPT_RUN", "RECEIPT_READ"];
 const WITH_EVERY_TOKEN = [...FIXED, "DIR_LIST", "RECEIPT_GET"];
 const shopKeys = (count) => Array.from({ length: count }, (_, index) => `SHOP_${100 + index}`);
 
