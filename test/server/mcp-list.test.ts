@@ -49,7 +49,7 @@ test("core rows fill the list up to 40, and a change shows at once", async () =>
   };
   await patch("A_100", { enabled: false });
   await patch("A_101", { content: "# WHAT: Changed." });
-  expect((await toolsOf(server))[5]).toMatchObject({ name: "A_101", description: "# WHAT: Changed." });
+  expect((await toolsOf(server))[6]).toMatchObject({ name: "A_101", description: "# WHAT: Changed." });
 });
 
 test("filters add rows to the list, on one page", async () => {

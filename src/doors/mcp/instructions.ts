@@ -12,7 +12,7 @@ const NAMES_CHARS = 600;
 const RELAYED_CHARS = 16_000;
 
 const SCRIPTS =
-  "To page, join or filter, find each row with limit 2, get their types, and write one script for SCRIPT_RUN. If it only reads, DISPATCH_READ runs it too. ";
+  "To page, join or filter, find each row with limit 2, get their types with DIR_GET {key: 'A,B', as: 'typescript'}, and write one script for SCRIPT_RUN. If it only reads, DISPATCH_READ runs it too. ";
 
 /** How to use this server, and then the instructions of each upstream server that the caller reaches. */
 export async function instructionsFor(parts: McpDoorParts, caller: Caller): Promise<string | undefined> {

@@ -15,14 +15,13 @@ export const scriptRun = (scripts: Scripts) =>
   capability({
     key: "SCRIPT_RUN",
     what: "Run JavaScript that calls rows, and get only what it returns.",
-    whenToUse:
-      "a job pages, joins or filters results. First get rows' types: DIR_GET {key: 'A,B', as: 'typescript'}.",
+    whenToUse: "a job pages, joins or filters. DIR_GET gives rows' types.",
     args: {
       code: z
         .string()
         .min(1)
         .describe("an async function's body; await call(KEY, {args}) gives a row's result, or throws"),
-      input: z.custom<Json>().meta({ type: "object" }).optional().describe("what the code sees as input"),
+      input: z.custom<Json>().meta({ type: "object" }).optional().describe("the code's input"),
     },
     example: 'return await call("ECHO", {text: input.word})|{"word":"hello"}',
     tests: ["what the code returns.", 'expect contains "hello"'],
