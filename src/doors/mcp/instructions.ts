@@ -7,7 +7,7 @@ import type { McpDoorParts } from "./door.js";
 import { listsOnlyItsTools } from "./listing.js";
 
 /** For each list of names. Claude Code cuts instructions at 2 KB. */
-const NAMES_CHARS = 600;
+const NAMES_CHARS = 500;
 /** Servers' instructions past this are only named. */
 const RELAYED_CHARS = 16_000;
 
