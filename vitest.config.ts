@@ -21,6 +21,8 @@ const SQLITE_ONLY = [
   "{connect,setup,setup-rules}",
   // The operating system, and the processes that the server starts.
   "{embeddings-install,exec,mcp-processes,sandbox,service}",
+  // The script engine.
+  "script-limits",
   // What goes over the wire.
   "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,outbound,outbound-redirects}",
   // No server at all.

@@ -140,6 +140,18 @@ export const CASES = {
     return { attack: hostile.repeat(scale, () => hostile.dispatch(token, body)) };
   },
 
+  async "runaway-scripts"({ server, scale, hostile }) {
+    const token = await mint(server, { scope: "row:ECHO" });
+    const bodies = [
+      "for (;;);",
+      "/(a+)+b/.test('a'.repeat(99))",
+      "[].indexOf.call({ length: 2 ** 53 - 1 }, 1)",
+      "for (const all = []; ; ) all.push(new Uint8Array(1e6).fill(1));",
+    ].map((code) => json({ key: "SCRIPT_RUN", args: { code } }));
+    const sendAll = () => Promise.all(bodies.map((body) => hostile.dispatch(token, body)));
+    return { attack: hostile.repeat(scale, sendAll) };
+  },
+
   async minting({ server, scale, hostile }) {
     const token = await mint(server, { scope: "row:ECHO", uses: 1, approve: "row:ECHO" });
     const attack = () => {

@@ -54,9 +54,12 @@ const filesWith = (folder, secret) =>
 
 /** Runs the code that was uploaded, with the variables and secrets that it was given. */
 async function run(api, data, port) {
-  const { code, variables } = api.workers.get("grammar");
-  const bundle = join(temporaryFolder(), "worker.js");
-  writeFileSync(bundle, code);
+  const { modules, variables } = api.workers.get("grammar");
+  const folder = temporaryFolder();
+  // The secrets' file lies beside them as they are uploaded.
+  expect(modules.map(([name]) => name).sort()).toEqual(["quickjs.wasm", "worker.js"]);
+  for (const [name, bytes] of modules) writeFileSync(join(folder, name), bytes);
+  const bundle = join(folder, "worker.js");
   const worker = await startWorkerd({ bundle, data, port, variables });
   onTestFinished(worker.close);
   return { ...worker, ...clientOf(worker.url, { "x-terminal-key": variables.TERMINAL_KEY }) };

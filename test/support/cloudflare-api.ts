@@ -25,7 +25,11 @@ export async function mockCloudflare() {
         bindings.filter(({ text }) => text !== undefined).map((b) => [b.name, b.text]),
       ),
       migrations: [...(earlier?.migrations ?? []), ...(metadata.migrations ? [metadata.migrations] : [])],
-      code: await form.get(metadata.main_module).text(),
+      modules: await Promise.all(
+        [...form.keys()]
+          .filter((part) => part !== "metadata")
+          .map(async (part) => [part, Buffer.from(await form.get(part).arrayBuffer())]),
+      ),
     });
     return { id: "version", deployment_id: "version", resources: { script: { etag: "etag" } } };
   }

@@ -17,7 +17,7 @@ export const WORKER_LIMITS: Partial<Limits> = {
   json_containers: 100_000,
   script_steps: 200_000_000,
   script_memory_bytes: 32 * MB,
-  script_argument_bytes: 2 * MB,
+  script_argument_bytes: 3 * MB,
   script_result_bytes: 2 * MB,
   scripts_at_once: 8,
   // The smallest comment counts 1.5 KB and writes 19 rows, of the 100,000 that the free plan allows in a day.
@@ -33,7 +33,7 @@ const CEILINGS: Partial<Limits> = {
   upstream_bytes: 8 * MB,
   object_bytes: 4 * MB,
   json_containers: 200_000,
-  script_memory_bytes: 48 * MB,
+  script_memory_bytes: 40 * MB,
   script_argument_bytes: 4 * MB,
   script_result_bytes: 4 * MB,
 };

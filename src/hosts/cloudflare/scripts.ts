@@ -15,9 +15,10 @@ import { ScriptSlots } from "../shared/scripts/slots.js";
 import type { HeavyWork } from "./heavy-work.js";
 import module from "./quickjs.wasm";
 
-const STEPS_PER_MS = 100_000;
+const STEPS_PER_MS = 150_000;
 /** For all open scripts together. */
 const TOTAL_BYTES = 48 * 1024 * 1024;
+const SMALL_BYTES = 4 * 1024 * 1024;
 
 const noMemoryLeft = (): GrammarError =>
   new GrammarError(
@@ -29,9 +30,10 @@ const noMemoryLeft = (): GrammarError =>
 /** Scripts run on the one thread, a step at a time, and only their counted steps stop them. */
 export class WorkerScripts implements ScriptEngine {
   readonly #slots: ScriptSlots;
-  readonly #open = new Set<QuickJs>();
+  /** Each with its party. */
+  readonly #open = new Map<QuickJs, string>();
   /** An instance's memory counts until it is collected, so until then it is used again. */
-  readonly #spare: WeakRef<QuickJs>[] = [];
+  #spare: WeakRef<QuickJs>[] = [];
 
   constructor(
     private readonly heavy: HeavyWork,
@@ -47,7 +49,7 @@ export class WorkerScripts implements ScriptEngine {
     let run: ScriptRun | undefined;
     const step = (answer?: ScriptAnswer): Promise<ScriptStep> =>
       this.heavy.run({ ...turn, signals: [stopping, closed.signal] }, () => {
-        vm ??= this.#take();
+        vm ??= this.#take(turn.party);
         run ??= new ScriptRun(vm, script, this.limits);
         return this.#step(vm, run, answer);
       });
@@ -61,27 +63,37 @@ export class WorkerScripts implements ScriptEngine {
     return { start: () => step(), answer: step, close };
   }
 
-  #take(): QuickJs {
-    let vm: QuickJs | undefined;
-    while (!vm && this.#spare.length > 0) vm = this.#spare.pop()?.deref();
-    vm ??= createQuickJs(module);
-    this.#open.add(vm);
+  #take(party: string): QuickJs {
+    const spare = this.#spare.flatMap((held) => held.deref() ?? []).sort((a, b) => b.heldBytes - a.heldBytes);
+    // A small script would keep a large instance from being collected, so only one at a time may.
+    const mayBeLarge = [...this.#open.keys()].every((open) => open.heldBytes - open.bytes <= SMALL_BYTES);
+    const vm = spare.find((one) => mayBeLarge || one.heldBytes <= SMALL_BYTES) ?? createQuickJs(module);
+    this.#spare = this.#spare.filter((held) => (held.deref() ?? vm) !== vm);
+    this.#open.set(vm, party);
     return vm;
+  }
+
+  /** A party's scripts share one script's memory, so that some is always left for another party. */
+  #bytesFor(vm: QuickJs): number {
+    let [ofAll, ofParty] = [TOTAL_BYTES, this.limits.script_memory_bytes];
+    for (const [other, party] of this.#open) {
+      if (other === vm) continue;
+      ofAll -= other.bytes;
+      if (party === this.#open.get(vm)) ofParty -= other.bytes;
+    }
+    return Math.min(ofAll, ofParty);
   }
 
   #step(vm: QuickJs, run: ScriptRun, answer?: ScriptAnswer): ScriptStep {
     const { script_memory_bytes } = this.limits;
-    const free = [...this.#open].reduce(
-      (left, other) => left - (other === vm ? 0 : other.bytes),
-      TOTAL_BYTES,
-    );
-    if (free < vm.bytes) throw noMemoryLeft();
-    vm.maxBytes = Math.min(script_memory_bytes, free);
-    const before = run.stepsLeft;
+    const free = this.#bytesFor(vm);
+    if (free < Math.min(vm.bytes, script_memory_bytes)) throw noMemoryLeft();
+    vm.maxBytes = free;
+    const before = vm.fuel;
     let after = 0;
     try {
       const step = run.step(answer);
-      after = run.stepsLeft;
+      after = vm.fuel;
       return step;
     } catch (error) {
       const isMemory = error instanceof GrammarError && error.details.limit === "script_memory_bytes";

@@ -7,7 +7,7 @@ import { createQuickJs, ScriptRun } from "../../shared/scripts/script-run.js";
 import type { Reply, Request, ThreadData } from "./scripts.js";
 
 // Only on Linux is a priority the thread's own. Elsewhere this would slow the whole server.
-if (process.platform === "linux") setPriority(constants.priority.PRIORITY_LOW);
+if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
 
 const { module, limits } = workerData as ThreadData;
 const vm = createQuickJs(module);

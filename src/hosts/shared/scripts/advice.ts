@@ -21,7 +21,7 @@ const ADVICE: [message: RegExp, fix: string][] = [
   ],
   [/\bstructuredClone is not defined/, "Use JSON.parse(JSON.stringify(value))."],
   [
-    /\b(?:Intl|crypto) is not defined/,
+    /\b(?:Intl|crypto) is not defined|takes no options/,
     "A script has the JavaScript language alone. Do without it, or call a row.",
   ],
   [/\b[A-Z][A-Z\d]*_[A-Z\d_]+ is not defined/, 'Call a row by its key in quotes: await call("KEY", args).'],
@@ -37,8 +37,8 @@ const ADVICE: [message: RegExp, fix: string][] = [
 export const adviceOn = (message: string): string | undefined =>
   ADVICE.find(([pattern]) => pattern.test(message))?.[1];
 
-export function adviceOnSyntax(line: string): string {
-  if (/^\s*(?:import|export)\b/.test(line))
+export function adviceOnSyntax(code: string): string {
+  if (/^(?:import|export) /m.test(code))
     return "A script is the body of an async function, with no import or export. Use `call`, and `return` the result.";
   return "Write the body of an async function, in plain JavaScript with no TypeScript types.";
 }

@@ -95,7 +95,7 @@ export function setUpGuest(send: (message: Message, ...texts: string[]) => void)
   // Reading what a promise does not have would give `undefined`, and so a wrong result.
   setPrototypeOf(Promise.prototype, new Proxy({}, { get: notAwaited }));
 
-  const log = (...values: unknown[]) => send("log", values.map(shown).join(" ").slice(0, 1000));
+  const log = (...values: unknown[]) => send("log", values.map(shown).join(" "));
   const rows = new Proxy(
     {},
     { get: (_, key) => (args: unknown, options?: object) => call(key, args, options) },
@@ -105,12 +105,27 @@ export function setUpGuest(send: (message: Message, ...texts: string[]) => void)
     tools: rows,
     console: { log, info: log, warn: log, error: log, debug: log, table: log, dir: log },
   });
+  // QuickJS has no locales or time zones, and would ignore these options.
+  const localized: [object, string][] = [
+    [Date.prototype, "toLocaleString"],
+    [Date.prototype, "toLocaleDateString"],
+    [Date.prototype, "toLocaleTimeString"],
+    [Number.prototype, "toLocaleString"],
+    [String.prototype, "localeCompare"],
+  ];
+  for (const [prototype, name] of localized) {
+    const method = Reflect.get(prototype, name) as (other: unknown) => unknown;
+    define(prototype, name, function (this: unknown, ...args: unknown[]) {
+      if (args.slice(1).some((arg) => typeof arg === "object")) refuse(`${name} takes no options here.`);
+      return method.call(this, args[0]);
+    });
+  }
   // These would let a script hide its lines.
   for (const name of ["prepareStackTrace", "stackTraceLimit"]) define(Error, name, undefined);
 
   function fail(error: unknown): void {
     const trace = error instanceof Error ? `${error.stack}` : "";
-    send("threw", shown(error).slice(0, 2000), trace, `${failedCalls.get(error as object) ?? ""}`);
+    send("threw", shown(error), trace, `${failedCalls.get(error as object) ?? ""}`);
   }
 
   function next(): Waiting {
@@ -151,7 +166,7 @@ export function setUpGuest(send: (message: Message, ...texts: string[]) => void)
     finish() {
       for (const reason of unhandled.values()) return fail(reason);
       try {
-        if (outcome) send("returned", stringify(outcome.value, plain) ?? "null");
+        if (outcome) send("returned", stringify(outcome.value, plain) ?? "");
       } catch (error) {
         fail(error);
       }

@@ -17,7 +17,6 @@ interface Exports {
   qjs_get_context_ptr(): number;
   qjs_get_undefined(): number;
   qjs_set_max_stack_size(bytes: number): void;
-  qjs_set_interrupt_handler(isOn: 1): void;
   qjs_set_promise_rejection_handler(isOn: 1): void;
   qjs_new_host_function(name: number, length: number, arity: number): number;
   qjs_free_value(handle: number): void;
@@ -31,14 +30,12 @@ interface Exports {
   JS_FreeCString(context: number, text: number): void;
   JS_FreeValue(context: number, value: Value): void;
   JS_NewError(context: number): Value;
-  JS_HasException(context: number): number;
   JS_GetException(context: number): Value;
 }
 
 /** All that the guest can learn from outside, or tell it. */
 export interface Outside {
   now: number;
-  shouldInterrupt(): boolean;
   /** The guest called the host's one function. An error thrown here unwinds the guest, which cannot catch it. */
   receive(values: Value[]): void;
 }
@@ -55,8 +52,11 @@ export class GuestError extends Error {
 export const PAGE_BYTES = 65_536;
 const STACK_BYTES = 400 * 1024;
 const COMPILE_ONLY = 1 << 5;
+const MAY_AWAIT = 1 << 7;
+const EXCEPTION_TAG = 6n;
+const SHORT_TEXT_BYTES = 4096;
 const NOT_SUPPORTED = 52;
-const NOBODY: Outside = { now: 0, shouldInterrupt: () => false, receive() {} };
+const NOBODY: Outside = { now: 0, receive() {} };
 
 /** One instance, which runs one script after another. Each starts from the same bytes of memory. */
 export class QuickJs {
@@ -79,7 +79,6 @@ export class QuickJs {
     c._initialize();
     c.qjs_init();
     c.qjs_set_max_stack_size(STACK_BYTES);
-    c.qjs_set_interrupt_handler(1);
     c.qjs_set_promise_rejection_handler(1);
     this.#context = c.qjs_get_context_ptr();
     this.#undefined = this.#valueAt(c.qjs_get_undefined());
@@ -99,6 +98,11 @@ export class QuickJs {
   /** The memory that this script has asked for. */
   get bytes(): number {
     return this.#c.pages.value * PAGE_BYTES;
+  }
+
+  /** The most that any script has asked of this instance. */
+  get heldBytes(): number {
+    return this.#c.memory.buffer.byteLength;
   }
 
   set maxBytes(bytes: number) {
@@ -127,7 +131,17 @@ export class QuickJs {
   }
 
   checkSyntax(code: string, file: string): void {
-    this.#c.JS_FreeValue(this.#context, this.evaluate(code, file, COMPILE_ONLY));
+    this.#c.JS_FreeValue(this.#context, this.evaluate(code, file, COMPILE_ONLY | MAY_AWAIT));
+  }
+
+  isValid(code: string): boolean {
+    try {
+      this.checkSyntax(code, "check");
+      return true;
+    } catch (error) {
+      if (error instanceof GuestError && error.message.startsWith("SyntaxError")) return false;
+      throw error;
+    }
   }
 
   parse(json: string): Value {
@@ -148,19 +162,20 @@ export class QuickJs {
     while (this.#c.qjs_is_job_pending()) if (this.#c.qjs_execute_pending_job() < 0) throw this.#exception();
   }
 
-  /** A string's bytes are given to `check` before they are copied out. */
-  textOf(value: Value, check?: (bytes: number) => void): string {
-    const lengthAt = this.#allocate(4);
-    const text = this.#c.JS_ToCStringLen2(this.#context, lengthAt, value, 0);
-    const length = this.#view().getUint32(lengthAt, true);
-    check?.(length);
-    const result = Buffer.from(this.#c.memory.buffer, text, length).toString();
-    this.#c.JS_FreeCString(this.#context, text);
-    this.#c.free(lengthAt);
-    return result;
+  /** No more than the start of a long string. */
+  textOf(value: Value): string {
+    return this.#read(value, (bytes) => Math.min(bytes, SHORT_TEXT_BYTES));
   }
 
-  /** Where the guest is. A trap leaves its stack as it was, so this works after one too. */
+  /** `check` may refuse its size, before it is copied out. */
+  wholeTextOf(value: Value, check: (bytes: number) => void): string {
+    return this.#read(value, (bytes) => {
+      check(bytes);
+      return bytes;
+    });
+  }
+
+  /** Where the guest is, or was at its last call. A trap leaves its stack as it was, so this works after one too. */
   trace(): string {
     const error = this.#c.JS_NewError(this.#context);
     const stack = this.#member(error, "stack");
@@ -172,7 +187,7 @@ export class QuickJs {
   /** After a trap, allows enough for `trace`. */
   allowTrace(): void {
     this.fuel = 1_000_000;
-    this.#c.pages.value = Math.min(this.bytes, this.#c.memory.buffer.byteLength) / PAGE_BYTES;
+    this.#c.pages.value = Math.min(this.bytes, this.heldBytes) / PAGE_BYTES;
     this.#c.max_pages.value = this.#c.pages.value + 2;
   }
 
@@ -183,7 +198,7 @@ export class QuickJs {
         host_get_timezone_offset: () => 0,
         host_module_normalize: () => 0,
         host_module_load: () => 0,
-        host_interrupt: () => Number(this.#outside.shouldInterrupt()),
+        host_interrupt: () => 0,
         host_promise_rejection: (promise: number, reason: number, isHandled: number) => {
           const values = [this.#valueAt(promise), this.#valueAt(reason)];
           this.#apply(this.#member(this.#guest, isHandled ? "handled" : "rejected"), values);
@@ -234,6 +249,16 @@ export class QuickJs {
     return result;
   }
 
+  #read(value: Value, bytesToRead: (bytes: number) => number): string {
+    const lengthAt = this.#allocate(4);
+    const text = this.#c.JS_ToCStringLen2(this.#context, lengthAt, value, 0);
+    const length = text === 0 ? 0 : bytesToRead(this.#view().getUint32(lengthAt, true));
+    const result = Buffer.from(this.#c.memory.buffer, text, length).toString();
+    this.#c.JS_FreeCString(this.#context, text);
+    this.#c.free(lengthAt);
+    return result;
+  }
+
   #member(object: Value, name: string): Value {
     return this.#withText(name, (text) => this.#c.JS_GetPropertyStr(this.#context, object, text));
   }
@@ -247,7 +272,7 @@ export class QuickJs {
   }
 
   #checked(value: Value): Value {
-    if (this.#c.JS_HasException(this.#context)) throw this.#exception();
+    if (value >> 32n === EXCEPTION_TAG) throw this.#exception();
     return value;
   }
 

@@ -3,33 +3,33 @@ import type { Script, ScriptAnswer, ScriptEnd, ScriptStep } from "../../../kerne
 import { holdsLongNumber } from "../../../kernel/json.js";
 import { type LimitName, type Limits, overLimit } from "../../../kernel/limits.js";
 import { adviceOn, adviceOnSyntax } from "./advice.js";
+import { callingIt, returningLastCall, withoutFence } from "./body.js";
 import { type Message, setUpGuest } from "./guest.js";
 import { GuestError, QuickJs, type Value } from "./quickjs.js";
 
 const FILE = "script";
-/** Past its limit, a script gets this much more in which QuickJS may stop it, since that gives the exact line. */
-const GRACE_STEPS = 2_000_000;
 /** What a message costs the host. */
 const MESSAGE_STEPS = 200;
 const LOG_CHARS = 4000;
-const KEY_BYTES = 1000;
+const NOT_KEPT = "(The rest was not kept.)";
 
 export const createQuickJs = (module: WebAssembly.Module): QuickJs => new QuickJs(module, `${setUpGuest}`);
 
-/** The fence's lines are left empty, so that the others keep their numbers. */
-function withoutFence(code: string): string {
-  const opening = /^\s*```\w*/.exec(code)?.[0];
-  const text = code.trimEnd();
-  if (!opening || !text.endsWith("```")) return code;
-  return opening.replace(/```\w*/, "") + text.slice(opening.length, -3);
+function countLines(text: string): number {
+  let count = 1;
+  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) count++;
+  return count;
 }
 
 /** One script, run on this thread. Every step is bounded by the script's limits. */
 export class ScriptRun {
   readonly #code: string;
-  readonly #lines: string[];
+  readonly #lineCount: number;
+  #hasReturn = true;
+  readonly #logs: string[] = [];
   readonly #callLines: (number | undefined)[] = [];
   #answered = 0;
+  #argumentBytes = 0;
   #logChars = 0;
   #step: ScriptStep = { calls: [], logs: [] };
 
@@ -39,18 +39,13 @@ export class ScriptRun {
     private readonly limits: Limits,
   ) {
     this.#code = withoutFence(script.code);
-    this.#lines = this.#code.split("\n");
+    this.#lineCount = countLines(this.#code);
     vm.reset({
       now: script.now,
-      shouldInterrupt: () => this.stepsLeft < 0,
       receive: (values) => this.#receive(values),
     });
-    vm.fuel = limits.script_steps + GRACE_STEPS;
+    vm.fuel = limits.script_steps;
     vm.maxBytes = limits.script_memory_bytes;
-  }
-
-  get stepsLeft(): number {
-    return this.vm.fuel - GRACE_STEPS;
   }
 
   /** Starts the script, or answers its oldest call. */
@@ -69,10 +64,23 @@ export class ScriptRun {
 
   #start(): void {
     const { vm, script } = this;
-    // Only `,` or `}` can follow a method, and neither can follow a declaration. So code that is valid as both has not closed its function.
-    vm.checkSyntax(`async function script() {\n${this.#code}\n}`, FILE);
-    const body = vm.evaluate(`({ async script() {\n${this.#code}\n} }).script`, FILE);
+    // Outside a function, `return` is a syntax error.
+    this.#hasReturn = !vm.isValid(this.#code);
+    const body = this.#compileAsMeant();
     vm.call("start", body, vm.parse(`${script.seed}`), ...this.#toGuest(script.input));
+  }
+
+  #compileAsMeant(): Value {
+    const calling = callingIt(this.#code);
+    if (calling && this.vm.isValid(`async function script() {${calling}\n}`)) return this.#compile(calling);
+    return this.#compile(`\n${this.#hasReturn ? this.#code : returningLastCall(this.#code)}`);
+  }
+
+  #compile(body: string): Value {
+    // Only `,` or `}` can follow a method, and neither can follow a declaration.
+    // So a body that is valid in both has not closed its function.
+    this.vm.checkSyntax(`async function script() {${body}\n}`, FILE);
+    return this.vm.evaluate(`({ async script() {${body}\n} }).script`, FILE);
   }
 
   #answer(answer: ScriptAnswer): void {
@@ -98,40 +106,57 @@ export class ScriptRun {
   #receive(values: Value[]): void {
     const { vm } = this;
     const [kind, first, second, third] = values as [Value, Value, Value, Value];
-    const within = (subject: string, limit: LimitName) => (size: number) => {
-      if (size > this.limits[limit]) throw this.#over(subject, limit);
-    };
     vm.fuel -= MESSAGE_STEPS;
     if (this.#step.end) return;
     const message = vm.textOf(kind) as Message;
-    if (message === "log") this.#log(first);
-    else if (message === "returned") {
-      const result = vm.textOf(first, within("The script's result", "script_result_bytes"));
-      this.#step.end = { kind: "returned", result };
-    } else if (message === "threw") {
-      const call = vm.textOf(third);
-      const end = this.#threw(vm.textOf(first).slice(0, LOG_CHARS), vm.textOf(second));
-      const line = this.#callLines[Number(call)];
-      this.#step.end = call ? { kind: "threw", message: end.message, call: Number(call), line } : end;
-    } else {
-      within("The number of the script's calls", "script_calls")(this.#callLines.length + 1);
-      const args = vm.textOf(second, within("The size of a call's arguments", "script_argument_bytes"));
-      // They stay in the host's memory until they are answered.
-      this.#step.calls.push({
-        key: vm.textOf(first).slice(0, KEY_BYTES),
-        args: args || undefined,
-        withHeaders: message === "callWithHeaders",
-        line: this.#placeIn(vm.trace()).line,
-      });
-      this.#callLines.push(this.#step.calls.at(-1)?.line);
-    }
+    if (message === "log") this.#log(vm.textOf(first));
+    else if (message === "returned") this.#step.end = this.#returned(first);
+    else if (message === "threw") {
+      const end = this.#threw(vm.textOf(first), vm.textOf(second));
+      const call = Number.parseInt(vm.textOf(third), 10);
+      const line = this.#callLines[call];
+      this.#step.end = call >= 0 ? { kind: "threw", message: end.message, call, line } : end;
+    } else this.#call(vm.textOf(first), second, message === "callWithHeaders");
   }
 
-  #log(value: Value): void {
+  #call(key: string, json: Value, withHeaders: boolean): void {
+    const { line } = this.#placeIn(this.vm.trace());
+    this.#require("The number of the script's calls", "script_calls", this.#callLines.push(line));
+    const args = this.vm.wholeTextOf(json, (bytes) => {
+      this.#argumentBytes += bytes;
+      this.#require("The size of a call's arguments", "request_bytes", bytes);
+      this.#require("The size of all the calls' arguments", "script_argument_bytes", this.#argumentBytes);
+    });
+    this.#step.calls.push({ key, args: args || undefined, withHeaders, line });
+  }
+
+  #returned(json: Value): ScriptEnd {
+    const result = this.vm.wholeTextOf(json, (bytes) =>
+      this.#require("The script's result", "script_result_bytes", bytes),
+    );
+    if (result) return { kind: "returned", result };
+    if (!this.#hasReturn && this.#logs.length > 0)
+      return { kind: "returned", result: JSON.stringify({ logs: this.#logs }) };
+    if (this.#hasReturn || this.#callLines.length > 0) return { kind: "returned", result: "null" };
+    return {
+      kind: "threw",
+      message: "It made no call and returned nothing.",
+      fix: "The code is the body of a function: call the functions that it defines, and `return` the result.",
+    };
+  }
+
+  #log(text: string): void {
     if (this.#logChars > LOG_CHARS) return;
-    const text = this.vm.textOf(value).slice(0, LOG_CHARS);
-    this.#logChars += text.length + 20;
-    this.#step.logs.push(this.#logChars > LOG_CHARS ? "(The rest was not kept.)" : text);
+    const kept = text.slice(0, LOG_CHARS - this.#logChars);
+    // Empty lines count too.
+    this.#logChars += text.length + 10;
+    const lines = this.#logChars > LOG_CHARS ? [kept, NOT_KEPT] : [kept];
+    this.#logs.push(...lines);
+    this.#step.logs.push(...lines);
+  }
+
+  #require(subject: string, limit: LimitName, size: number): void {
+    if (size > this.limits[limit]) throw this.#over(subject, limit);
   }
 
   #threw(message: string, trace: string): ScriptEnd & { kind: "threw" } {
@@ -142,7 +167,7 @@ export class ScriptRun {
   #placeIn(trace: string): { line?: number; column?: number } {
     const [, line, column] = /[( ]script:(\d+):(\d+)/.exec(trace) ?? [];
     if (!(Number(line) > 1)) return {};
-    if (Number(line) - 1 > this.#lines.length) return { line: this.#lines.length };
+    if (Number(line) - 1 > this.#lineCount) return { line: this.#lineCount };
     return { line: Number(line) - 1, column: Number(column) };
   }
 
@@ -156,13 +181,13 @@ export class ScriptRun {
     let limit = error instanceof GrammarError ? error : undefined;
     if (this.vm.isOutOfMemory || (isGuests && error.message === "InternalError: out of memory"))
       limit = this.#over("The script's memory", "script_memory_bytes");
-    else if (this.stepsLeft < 0) limit = this.#over("The script's computing", "script_steps");
+    else if (this.vm.fuel < 0) limit = this.#over("The script's computing", "script_steps");
     if (limit)
       throw limit.withDetails({ line: this.#placeIn(isGuests ? error.trace : this.#lastTrace()).line });
     if (isGuests) {
       const end = this.#threw(error.message, error.trace);
       const isSyntax = error.message.startsWith("SyntaxError");
-      return isSyntax ? { ...end, fix: adviceOnSyntax(this.#lines[(end.line ?? 0) - 1] ?? "") } : end;
+      return isSyntax ? { ...end, fix: adviceOnSyntax(this.#code) } : end;
     }
     // The host's stack, or the module's, ran out in a built-in that does not check its depth.
     if (error instanceof RangeError || error instanceof WebAssembly.RuntimeError)

@@ -17,7 +17,7 @@ const cancelled = (): GrammarError =>
 
 /**
  * Bounds the scripts that are open. Each lane has its own slots, of which a party gets a quarter.
- * So has each depth: a script waits only for deeper ones, and the deepest can always go on.
+ * So has each depth, with half as many as the last: a script waits only for deeper ones, and the deepest can go on.
  */
 export class ScriptSlots {
   readonly #queues = new Map<string, FairQueue>();
@@ -27,7 +27,8 @@ export class ScriptSlots {
 
   take({ lane, party, signals }: Turn, depth: number): Promise<Slot> {
     const name = `${lane} ${depth}`;
-    const queue = this.#queues.get(name) ?? new FairQueue(this.atOnce, Math.ceil(this.atOnce / PARTY_SHARE));
+    const slots = Math.max(Math.ceil(this.atOnce / 2 ** depth), Math.min(this.atOnce, 2));
+    const queue = this.#queues.get(name) ?? new FairQueue(slots, Math.ceil(slots / PARTY_SHARE));
     this.#queues.set(name, queue);
     const stopped = new AbortController();
     return new Promise((resolve, reject) => {
