@@ -80,6 +80,7 @@ describe.each([
     expect(named).toContain(join(installed.root, "dist/executor/reaper.js"));
     expect(named.filter((path) => !existsSync(path))).toEqual([]);
     expect(await grammar("call", "D1_QUERY", "SELECT 6 * 7 AS answer")).toContain("42");
+    expect(await grammar("call", "SCRIPT_RUN", "return 6 * 7")).toContain("42");
     expect(await grammar("call", "LOCAL_EXEC", "echo $((6 * 7))")).toContain("42");
     const description = {
       openapi: "3.0.3",

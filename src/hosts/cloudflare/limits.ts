@@ -16,7 +16,7 @@ export const WORKER_LIMITS: Partial<Limits> = {
   image_bytes: 2 * MB,
   json_containers: 100_000,
   script_steps: 200_000_000,
-  script_memory_bytes: 32 * MB,
+  script_memory_bytes: 24 * MB,
   script_argument_bytes: 3 * MB,
   script_result_bytes: 2 * MB,
   scripts_at_once: 8,
@@ -33,7 +33,7 @@ const CEILINGS: Partial<Limits> = {
   upstream_bytes: 8 * MB,
   object_bytes: 4 * MB,
   json_containers: 200_000,
-  script_memory_bytes: 40 * MB,
+  script_memory_bytes: 32 * MB,
   script_argument_bytes: 4 * MB,
   script_result_bytes: 4 * MB,
 };

@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { Answer, Failure } from "../../kernel/answer.js";
+import { shareOf } from "../../kernel/authority/token-caller.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
 import { unexpected } from "../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -60,7 +61,8 @@ export class Scripts {
     try {
       const script = await host.scripts.open(
         { code: request.code, input: stringifyJson(request.input), now: history.now, seed: history.seed },
-        turnOf({ ...context, signal }),
+        // A token gets no more slots by minting others.
+        { ...turnOf({ ...context, signal }), party: shareOf(context.caller) },
         context.script?.depth ?? 0,
       );
       const end = await drive(script, calls, logs)

@@ -15,7 +15,7 @@ import { ScriptSlots } from "../../shared/scripts/slots.js";
 
 export type ThreadData = { module: WebAssembly.Module; limits: Limits };
 export type Request = Script | ScriptAnswer;
-export type Reply = { ok: true; step: ScriptStep; bytes: number } | Failure;
+export type Reply = { outcome: { ok: true; step: ScriptStep } | Failure; heldBytes: number };
 
 // The same files whether this one runs from src/ or from dist/.
 const DIST = new URL("../../../../dist/", import.meta.url);
@@ -48,16 +48,16 @@ export class ScriptThreads implements ScriptEngine {
       signal.throwIfAborted();
       canBeKept = false;
       thread.postMessage(request);
-      const [reply] = (await once(thread, "message", { signal }).catch((error: unknown) => {
+      const [{ outcome, heldBytes }] = (await once(thread, "message", { signal }).catch((error: unknown) => {
         throw stopping.reason ?? error;
       })) as [Reply];
-      if (!reply.ok) throw errorOf(reply);
-      canBeKept = reply.bytes <= KEPT_BYTES;
-      return reply.step;
+      canBeKept = heldBytes <= KEPT_BYTES;
+      if (!outcome.ok) throw errorOf(outcome);
+      return outcome.step;
     };
     const close = (): void => {
       if (closed.signal.aborted) return;
-      closed.abort();
+      closed.abort(stopping.reason);
       thread.unref();
       if (canBeKept && this.#idle.length < IDLE_THREADS) this.#idle.push(thread);
       else void thread.terminate();

@@ -6,21 +6,23 @@ import { GrammarError } from "../../../kernel/errors.js";
 import { createQuickJs, ScriptRun } from "../../shared/scripts/script-run.js";
 import type { Reply, Request, ThreadData } from "./scripts.js";
 
-// Only on Linux is a priority the thread's own. Elsewhere this would slow the whole server.
-if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
-
 const { module, limits } = workerData as ThreadData;
 const vm = createQuickJs(module);
 let run: ScriptRun;
 
-function replyTo(request: Request): Reply {
+// Only on Linux is a priority the thread's own. Elsewhere this would slow the whole server.
+if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+
+function outcomeOf(request: Request): Reply["outcome"] {
   try {
     if ("code" in request) run = new ScriptRun(vm, request, limits);
-    return { ok: true, step: run.step("code" in request ? undefined : request), bytes: vm.bytes };
+    return { ok: true, step: run.step("code" in request ? undefined : request) };
   } catch (error) {
     if (error instanceof GrammarError) return failureOf(error);
     throw error;
   }
 }
 
-parentPort?.on("message", (request: Request) => parentPort?.postMessage(replyTo(request)));
+parentPort?.on("message", (request: Request) =>
+  parentPort?.postMessage({ outcome: outcomeOf(request), heldBytes: vm.heldBytes }),
+);

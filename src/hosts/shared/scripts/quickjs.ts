@@ -40,6 +40,13 @@ export interface Outside {
   receive(values: Value[]): void;
 }
 
+/** A script between two steps, apart from any instance. */
+export interface Suspended {
+  outside: Outside;
+  fuel: number;
+  pages: Uint8Array[];
+}
+
 export class GuestError extends Error {
   constructor(
     message: string,
@@ -49,7 +56,7 @@ export class GuestError extends Error {
   }
 }
 
-export const PAGE_BYTES = 65_536;
+const PAGE_BYTES = 65_536;
 const STACK_BYTES = 400 * 1024;
 const COMPILE_ONLY = 1 << 5;
 const MAY_AWAIT = 1 << 7;
@@ -120,6 +127,26 @@ export class QuickJs {
     this.#c.pages.value = (this.#stackTop + this.#cleanHeap.length) / PAGE_BYTES;
     this.#c.__stack_pointer.value = this.#stackTop;
     this.#outside = outside;
+  }
+
+  /** Copies the script out, into pages from `spare` while there are any. Its stack is empty between steps. */
+  suspend(spare: Uint8Array[]): Suspended {
+    const pages: Uint8Array[] = [];
+    for (let at = this.#stackTop; at < this.bytes; at += PAGE_BYTES) {
+      const page = spare.pop() ?? new Uint8Array(PAGE_BYTES);
+      page.set(new Uint8Array(this.#c.memory.buffer, at, PAGE_BYTES));
+      pages.push(page);
+    }
+    return { outside: this.#outside, fuel: this.fuel, pages };
+  }
+
+  /** Goes on with a script that this instance suspended. */
+  resume({ outside, fuel, pages }: Suspended): void {
+    this.reset(outside);
+    const memory = new Uint8Array(this.#c.memory.buffer, this.#stackTop);
+    for (const [index, page] of pages.entries()) memory.set(page, index * PAGE_BYTES);
+    this.#c.pages.value = this.#stackTop / PAGE_BYTES + pages.length;
+    this.fuel = fuel;
   }
 
   evaluate(code: string, file: string, flags = 0): Value {
