@@ -1,32 +1,27 @@
-/** A tokenizer seldom joins characters of two kinds. This is the most that a token usually holds of each. */
-const CHARS_IN_TOKEN = {
-  small: 5,
-  capital: 3.5,
-  digit: 3,
-  mark: 2,
-  space: 8,
-  alphabet: 2,
-  other: 1,
-  rare: 0.5,
-};
-
-type Kind = keyof typeof CHARS_IN_TOKEN;
-
-const KINDS: [Kind, RegExp][] = [
-  ["small", /[a-z]/],
-  ["capital", /[A-Z]/],
-  ["digit", /\d/],
-  ["space", / /],
-  ["mark", /[!-~]/],
+/** A tokenizer seldom joins characters of two kinds. `chars` is how many of one kind a token usually holds, at least. */
+const KINDS = [
+  { pattern: /[a-z]/, chars: 5 },
+  { pattern: /[A-Z]/, chars: 3.5 },
+  { pattern: /\d/, chars: 3 },
+  { pattern: / /, chars: 8 },
+  { pattern: /[!-~]/, chars: 2 },
   // Greek, Cyrillic, Hebrew, Arabic, the scripts of India, and Thai.
-  ["alphabet", /[\u0370-\u052f\u05d0-\u06ff\u0900-\u0e7f]/],
+  { pattern: /[\u0370-\u052f\u05d0-\u06ff\u0900-\u0e7f]/, chars: 2 },
+  { pattern: /[^\u1000-\uffff]/, chars: 1 },
+  // Any other may cost a token for each of its bytes.
+  { pattern: /./s, chars: 0.5 },
 ];
-/** By UTF-16 unit. Those beyond it are `rare`, and may cost a token for each of their bytes. */
-const KIND_OF = Array.from(
-  { length: 0x1000 },
-  (_, unit) => KINDS.find(([, pattern]) => pattern.test(String.fromCharCode(unit)))?.[0] ?? "other",
+const [SMALL, CAPITAL, DIGIT] = [0, 1, 2];
+const LAST_LISTED = 0x1000;
+const KIND_OF = Uint8Array.from({ length: LAST_LISTED + 1 }, (_, unit) =>
+  KINDS.findIndex(({ pattern }) => pattern.test(String.fromCharCode(unit))),
 );
-const kindAt = (text: string, at: number): Kind => KIND_OF[text.charCodeAt(at)] ?? "rare";
+const TOKENS_IN_CHAR = KINDS.map(({ chars }) => 1 / chars);
+const [SPACE, UNDERSCORE] = [32, 95];
+
+/** -1 past the end. */
+const kindAt = (text: string, at: number): number =>
+  at < text.length ? (KIND_OF[Math.min(text.charCodeAt(at), LAST_LISTED)] as number) : -1;
 
 /** Spellings that English rarely has. Each breaks a word into one more token. */
 const UNUSUAL = /[jqzkJQZK]|[b-df-hj-np-tv-z]{4}|aa|ii|uu/g;
@@ -36,13 +31,13 @@ export function estimateTokens(text: string): number {
   let tokens = text.match(UNUSUAL)?.length ?? 0;
   for (let start = 0, end = 1; start < text.length; start = end++) {
     // A word's token holds the space or underscore before it, and its capital.
-    const isLead = text[start] === " " || text[start] === "_";
-    if (isLead && end < text.length && kindAt(text, end) !== "digit") end++;
-    if (kindAt(text, end - 1) === "capital" && end < text.length && kindAt(text, end) === "small") end++;
+    const first = text.charCodeAt(start);
+    if ((first === SPACE || first === UNDERSCORE) && end < text.length && kindAt(text, end) !== DIGIT) end++;
+    if (kindAt(text, end - 1) === CAPITAL && kindAt(text, end) === SMALL) end++;
     const kind = kindAt(text, end - 1);
-    while (end < text.length && kindAt(text, end) === kind) end++;
-    const share = (end - start) / CHARS_IN_TOKEN[kind];
-    tokens += kind === "digit" ? Math.ceil(share) : Math.max(1, share);
+    while (kindAt(text, end) === kind) end++;
+    const share = (end - start) * (TOKENS_IN_CHAR[kind] as number);
+    tokens += kind === DIGIT ? Math.ceil(share) : Math.max(1, share);
   }
   return tokens;
 }

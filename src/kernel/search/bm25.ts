@@ -22,6 +22,8 @@ export class Bm25 {
   private live = 0;
   private next = 0;
   private scratch = scratchFor(0);
+  /** For each term searched since the last change: how strongly each document in its posting holds it, up to 1. */
+  private readonly saturations = new Map<string, Float32Array>();
 
   /** Documents are numbered from 0 as they come. */
   add(fields: Fields<string[]>): void {
@@ -59,6 +61,7 @@ export class Bm25 {
   /** `numbers` gives each document's new number, in the same order, or -1 for one that was removed. */
   renumber(numbers: Int32Array): void {
     this.vocabulary.renumber(numbers);
+    this.saturations.clear();
     for (const [old, number] of numbers.entries())
       if (number >= 0) this.lengths.copyWithin(number * FIELDS, old * FIELDS, (old + 1) * FIELDS);
     this.next = this.live;
@@ -86,19 +89,11 @@ export class Bm25 {
     const posting = this.vocabulary.postingOf(term);
     if (!posting) return;
     const { pairs, end } = posting;
-    const { lengths } = this;
+    const saturations = this.saturations.get(term) ?? this.saturate(term, pairs, end);
     const { scores, best, lastConcept, held } = this.scratch;
-    const slopes = this.totalLengths.map((total) => (LENGTH_EFFECT * this.live) / Math.max(total, 1));
     for (let at = 0; at < end; at += 2) {
       const document = pairs[at] as number;
-      let frequency = 0;
-      for (let packed = pairs[at + 1] as number, field = 0; packed > 0; packed >>= COUNT_BITS, field++) {
-        const count = packed & MAX_COUNT;
-        if (count === 0) continue;
-        const length = (slopes[field] as number) * (lengths[document * FIELDS + field] as number);
-        frequency += ((WEIGHTS[field] as number) * count) / (1 - LENGTH_EFFECT + length);
-      }
-      const score = (weight * frequency) / (SATURATION + frequency);
+      const score = weight * (saturations[at >> 1] as number);
       if (lastConcept[document] !== concept) {
         lastConcept[document] = concept;
         best[document] = 0;
@@ -111,7 +106,27 @@ export class Bm25 {
     }
   }
 
+  private saturate(term: string, pairs: Uint32Array, end: number): Float32Array {
+    const { lengths } = this;
+    const slopes = this.totalLengths.map((total) => (LENGTH_EFFECT * this.live) / Math.max(total, 1));
+    const saturations = new Float32Array(end / 2);
+    for (let at = 0; at < end; at += 2) {
+      const document = pairs[at] as number;
+      let frequency = 0;
+      for (let packed = pairs[at + 1] as number, field = 0; packed > 0; packed >>= COUNT_BITS, field++) {
+        const count = packed & MAX_COUNT;
+        if (count === 0) continue;
+        const length = (slopes[field] as number) * (lengths[document * FIELDS + field] as number);
+        frequency += ((WEIGHTS[field] as number) * count) / (1 - LENGTH_EFFECT + length);
+      }
+      saturations[at >> 1] = frequency / (SATURATION + frequency);
+    }
+    this.saturations.set(term, saturations);
+    return saturations;
+  }
+
   private tally(document: number, sign: number): void {
+    if (this.saturations.size > 0) this.saturations.clear();
     this.live += sign;
     for (let field = 0; field < FIELDS; field++)
       (this.totalLengths[field] as number) += sign * (this.lengths[document * FIELDS + field] as number);
