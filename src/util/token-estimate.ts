@@ -1,4 +1,4 @@
-/** A tokenizer seldom joins characters of two kinds. `chars` is how many of one kind a token usually holds, at least. */
+/** A tokenizer seldom joins characters of two kinds. `chars` is how many of one kind a token is taken to hold. */
 const KINDS = [
   { pattern: /[a-z]/, chars: 5 },
   { pattern: /[A-Z]/, chars: 3.5 },
