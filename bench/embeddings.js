@@ -20,11 +20,12 @@ const NONSENSE = [
   "ytrewq",
   "p0q9w8",
 ];
+const STATUS = "/api/directory/search/embeddings";
 const CATCH_UP_MS = 10 * 60 * 1000;
 
 async function caughtUp(server) {
   for (const deadline = Date.now() + CATCH_UP_MS; Date.now() < deadline; await sleep(200)) {
-    const { state, error } = await get(server, "/api/directory/search/embeddings");
+    const { state, error } = await get(server, STATUS);
     if (state === "ready") return;
     if (state !== "catching_up") throw new Error(`The model is ${state}: ${error}`);
   }
@@ -46,13 +47,19 @@ async function measure({ score, targets, load }, model) {
     await caughtUp(server);
     const search = await searcherOf(server, set);
     const times = [];
-    const timed = async (q) => {
+    const timed = async (q, tries = 10) => {
       const started = performance.now();
       const found = await search(q);
-      times.push(performance.now() - started);
+      const took = performance.now() - started;
+      // On a busy machine the model can miss its second, and that answer is by words alone.
+      if ((await get(server, STATUS)).state !== "ready" && tries > 1) {
+        await sleep(2000);
+        return timed(q, tries - 1);
+      }
+      times.push(took);
       return found;
     };
-    const scores = await scoresOf(timed, set.queries, score);
+    const scores = await scoresOf((q) => timed(q), set.queries, score);
     const answered = await Promise.all(NONSENSE.map(search));
     await caughtUp(server);
     return {

@@ -37,11 +37,10 @@ export function programFiles(): Files<string> {
   const packages = new Map([["package", root]]);
   for (const [place, folder] of packages) {
     const manifest = parseStored<Manifest>(readFileSync(join(folder, "package.json"), "utf8"));
-    const peers = folder === root ? {} : manifest.peerDependencies;
     for (const name of Object.keys({
       ...manifest.dependencies,
       ...manifest.optionalDependencies,
-      ...peers,
+      ...manifest.peerDependencies,
     })) {
       const lookUp = (from: string): string[] =>
         foldersUpFrom(from).map((above) => join(above, "node_modules", name));
