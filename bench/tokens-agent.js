@@ -18,8 +18,10 @@ class Conversation {
   trips = 0;
   #waiting = [];
 
-  constructor(client) {
+  /** `limit` goes with each search. */
+  constructor(client, limit) {
     this.client = client;
+    this.limit = limit;
   }
 
   get once() {
@@ -78,7 +80,9 @@ async function search(chat, { rows }) {
     if (missing.length === 0) return offered;
     const queries = missing.map((key) => rows[key].searches[attempt]);
     if (queries.includes(undefined)) throw new Error(`No search offered ${missing}.`);
-    for (const text of await Promise.all(queries.map((q) => chat.ask("DIR_SEARCH", { q })))) {
+    for (const text of await Promise.all(
+      queries.map((q) => chat.ask("DIR_SEARCH", { q, limit: chat.limit })),
+    )) {
       const answer = JSON.parse(text);
       for (const hit of [...answer.rows, ...answer.more])
         offered.set(hit.key, { ...offered.get(hit.key), ...hit });
@@ -153,7 +157,7 @@ export const WAYS = {
 export async function play(agent, job, { listsProvider, withScripts, play }) {
   const client = await connect(agent, listsProvider ? `?provider=${job.provider}` : "");
   try {
-    const chat = new Conversation(client);
+    const chat = new Conversation(client, agent.limit);
     chat.spent.start =
       (await toolTokens(client, withScripts)) + countTokens(`${client.getInstructions()}\n${job.task}`);
     const answer = await play(chat, job);

@@ -3,7 +3,7 @@ import { deepStrictEqual, ok } from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
+import { parseArgs, promisify } from "node:util";
 import { asOwner, CLI, startGrammar } from "./harness.js";
 import { connect, play, toolTokens, WAYS } from "./tokens-agent.js";
 import { JOBS } from "./tokens-jobs.js";
@@ -15,6 +15,8 @@ if (!process.env.GRAMMAR_TEST_DATA) {
 }
 
 const TARGET = 0.1;
+/** `--limit N` has every way ask for N hits in a search, where it would take the default. */
+const { limit } = parseArgs({ options: { limit: { type: "string" } } }).values;
 const run = promisify(execFile);
 const folder = join(process.env.GRAMMAR_TEST_DATA, "openapi");
 const server = await startGrammar();
@@ -82,6 +84,7 @@ try {
   const scope = Object.keys(files).map((provider) => `provider:${provider}`);
   const agent = {
     url: server.url,
+    limit: limit && Number(limit),
     token: (await asOwner(server, "TOKEN_MINT", { scope: scope.join(" ") })).token,
   };
 
