@@ -158,6 +158,7 @@ sql ${DATABASE} <<'SQL'\n${sqlOf("docs/outbound.md")}\nSQL`,
     prints: ["/web/open?code=", "member approver"],
   },
   "docs/setup.md": { before: SERVE, fill: { "grammar setup  ": "grammar setup --yes " }, prints: ["github"] },
+  "docs/rows.md": { prints: ["declare function call"] },
   "docs/syncing.md": {
     before: `${SERVE}\ngrammar import mcp .mcp.json`,
     // The upstream gains a tool and then loses it, so that there is something to accept each time.
