@@ -103,8 +103,16 @@ test("each refusal stands at a field, in the form's own words", { timeout: 200_0
   const { request } = loginRequest((await register(server)).client_id);
   const blockPage = `/a/guide/blocks/${server.shared.block_id}`;
   const visitors = await refusalsFrom(server, await open(server, "/a"), [blockPage]);
+  const scriptPages = [];
+  for (const body of ["return 1", "throw 1"])
+    scriptPages.push(`/console/receipts/${(await server.dispatch({ key: "SCRIPT_RUN", body })).receipt}`);
   const owner = await open(server, "/a", { owner: true });
-  const owners = await refusalsFrom(server, owner, ["/console", `/oauth/authorize?${request}`, blockPage]);
+  const owners = await refusalsFrom(server, owner, [
+    "/console",
+    `/oauth/authorize?${request}`,
+    blockPage,
+    ...scriptPages,
+  ]);
   expect(visitors.length).toBeGreaterThan(1);
   expect(owners.length).toBeGreaterThan(50);
   expect([...visitors, ...owners].filter(({ message, field }) => !field || API_WORDS.test(message))).toEqual(

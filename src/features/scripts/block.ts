@@ -28,10 +28,7 @@ export function blockOfScript(key: string, what: string, whenToUse: string, run:
     WHEN_TO_USE: whenToUse,
     ARGS: given.map(({ entry }, index) => `$${index + 1} = ${entry}.`).join("\n") || "none.",
     EX: formatTag(key, joinBody(pieces, pieces.length)),
-    TESTS: [
-      "a result of the shape that it had when it was saved.",
-      ...checksOf(run).map((check) => `expect ${check}`),
-    ].join("\n"),
+    TESTS: testsOf(run),
   });
 }
 
@@ -68,22 +65,37 @@ export const unfitInput = (problem: string, fix: string): GrammarError =>
 /** One whole number does not say that the next will be. */
 const typeOf = (value: Json): string => typeOfValue(value).replace("integer", "number");
 
-/** Checks on the result's shape alone, which hold as the data behind it changes. */
-function checksOf({ code, result }: ScriptRun): string[] {
-  const checks = [`type(@) == '${typeOf(result)}'`];
-  if (Array.isArray(result) && result.length > 0 && result.every(isJsonObject))
-    return [...checks, "length([?type(@) != 'object']) == `0`"];
-  if (!isJsonObject(result)) return checks;
-  // A field that the code does not spell out came from the data, as in a count by status.
-  const written = new Set(Array.from(code.matchAll(WRITTEN_FIELD), ([, name]) => name));
+const TYPE_IN_WORDS: Record<string, string> = {
+  object: "an object",
+  array: "a list",
+  string: "a text",
+  number: "a number",
+  boolean: "true or false",
+};
+
+/** The result's shape in words, and checks on that alone, which hold as the data behind it changes. */
+function testsOf({ code, result }: ScriptRun): string {
+  const type = typeOf(result);
+  const fields = isJsonObject(result) ? writtenFields(code, result) : [];
+  const isOfObjects = Array.isArray(result) && result.length > 0 && result.every(isJsonObject);
+  const names = fields.map(([name]) => name).join(", ");
   const expectsGaps = /\bnull\b|\?\./.test(code);
-  const fields = Object.entries(result).flatMap(([name, value = null]) => {
-    if (!written.has(name) || value === null) return [];
-    const type = typeOf(value);
+  const checks = fields.map(([name, type]) => {
     // Texts and objects are mostly looked up, and the next record may lack one.
     const mayBeAbsent = type === "string" || type === "object" || (expectsGaps && type !== "array");
     // Quotes keep a field with a name such as `null` from being read as syntax.
     return `type("${name}") == '${type}'${mayBeAbsent ? ` || "${name}" == \`null\`` : ""}`;
   });
-  return [...checks, ...fields.slice(0, MOST_CHECKED_FIELDS)];
+  if (isOfObjects) checks.push("length([?type(@) != 'object']) == `0`");
+  const prose = `${TYPE_IN_WORDS[type] ?? "nothing"}${isOfObjects ? " of objects" : names && ` with ${names}`}.`;
+  return [prose, ...[`type(@) == '${type}'`, ...checks].map((check) => `expect ${check}`)].join("\n");
+}
+
+/** With their types. A field that the code does not spell out came from the data, as in a count by status. */
+function writtenFields(code: string, result: JsonObject): [name: string, type: string][] {
+  const written = new Set(Array.from(code.matchAll(WRITTEN_FIELD), ([, name]) => name));
+  return Object.entries(result)
+    .filter(([name, value]) => written.has(name) && value !== null)
+    .slice(0, MOST_CHECKED_FIELDS)
+    .map(([name, value = null]) => [name, typeOf(value)]);
 }
