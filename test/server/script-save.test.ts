@@ -291,7 +291,7 @@ test("what cannot be saved is refused with its cause, and no row is written", as
   for (const [receipt, fields, cause, client] of [
     [await idOf("return 1", {}, agent), {}, /Only the owner/, agent],
     ["inv_none", {}, /no receipt/],
-    [await idOf("throw 1"), {}, /is failed/],
+    [await idOf("throw 1"), {}, /state failed/],
     [await idOf(`return "${"x".repeat(200_000)}".length`), {}, /content/],
     [(await server.dispatch({ key: "SCRIPT_RUN", args: ["return 1"], shape: true })).receipt, {}, /preview/],
     [(await server.dispatch({ key: "ECHO", body: "a" })).receipt, {}, /call of ECHO/],
@@ -300,7 +300,7 @@ test("what cannot be saved is refused with its cause, and no row is written", as
     [await idOf("return 1", JSON.parse('{"__proto__": 1}')), {}, /__proto__/],
     [await idOf("return 1", many), {}, /101 members/],
     [await idOf("return 1", [1]), {}, /not an object/],
-    [await idOf("input.a = 1"), {}, /returned nothing/],
+    [await idOf('await call("ECHO", ["a"])'), {}, /returned nothing/],
     [await idOf("return { ok: false }"), {}, /error body/],
     [good, { key: "shop_list" }, /SHOP_LIST already exists/],
     [good, { key: "DIR_MINE" }, /reserved/],

@@ -126,7 +126,7 @@ function runOf({ record, input: recorded, output: result = null }: StoredCall): 
     throw refusal("paused for approval", "Save the receipt of the run that went on to the end.");
   if (record.state !== "ok")
     throw refusal(
-      `is ${stateOf(record)}, and only a script that worked can be saved`,
+      `has the state ${stateOf(record)}, and only a script that worked can be saved`,
       "Save the receipt of a run that ended well.",
     );
   if (!recorded) throw refusal("has been pruned, and its code with it", again);
