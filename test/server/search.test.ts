@@ -82,6 +82,41 @@ test("a long answer loses the prose of its later rows first, from the last up", 
   expect(await argsOf(6)).toEqual([ARGS, ARGS, ARGS, ARGS]);
 });
 
+test("a shortened hit keeps every required argument and its warning, however ARGS is written", async () => {
+  const server = await startServer();
+  const prose = "Words that go on. ".repeat(150).trim();
+  const optional = `$1 = note (optional) - ${prose}`;
+  const ways = [
+    [`${optional} $2: pen`, "$2: pen Optional: note."],
+    [`${optional} $2=pen`, "$2=pen Optional: note."],
+    [`${optional}\n# $2 pen`, "$2 pen Optional: note."],
+    [
+      `$1 = pen (text, no default) - ${prose} $2 = note (optional)`,
+      "$1 = pen (text, no default) Optional: note.",
+    ],
+    [`$1 = pen - It costs $5 a day. ${prose} $2 = note (optional)`, "$1 = pen Optional: note."],
+    [`$1 = pen - Which. $2 = note - ${prose} (optional)`, "$1 = pen Optional: note."],
+  ];
+  const WHEN_TO_USE = `Deprecated. ${prose}`;
+  for (const [at, [ARGS, kept]] of ways.entries()) {
+    const provider = `zoo${at}`;
+    // A long example takes the later rows past every milder cut.
+    const labels = (key) => ({
+      WHAT: "Groom a llama.",
+      WHEN_TO_USE,
+      ARGS,
+      EX: `[${key}]${"hay ".repeat(400)}|a[/${key}]`,
+    });
+    const rows = numbered(5, (n) => row(`ZOO_${at}_${n}`, labels(`ZOO_${at}_${n}`), { provider }));
+    await server.request("POST", "/api/directory", { rows });
+    expect((await search(server, "llama", `&provider=${provider}`)).rows.at(-1), kept).toMatchObject({
+      args: `${kept} DIR_GET has more.`,
+      when_to_use: "Deprecated.",
+      ex: "",
+    });
+  }
+});
+
 test("no kind of row takes the default answer past 1,200 tokens", async () => {
   const server = await startServer();
   const digests = (encoding) =>

@@ -23,14 +23,15 @@ export function fieldsOf({ key, what, whenToUse, provider, ontology }: Summary, 
 const TIER = { core: 1.03, standard: 1, deep: 0.93 };
 const TEST_STATE = { green: 1.05, untested: 1, red: 0.9 };
 const DEPRECATED = 0.8;
-const SAYS_DEPRECATED = /^\W*deprecated\b/i;
 /** The server's own rows are described in everyday words, so they match requests that are not about the server. */
 const OWN_ROW = 0.75;
+
+export const saysDeprecated = (text: string): boolean => /^\W*deprecated\b/i.test(text);
 
 export const weightOfProvider = (provider: string): number => (provider === "grammar" ? OWN_ROW : 1);
 
 /** What a row is worth before any query. It settles close matches and overturns no clear one. */
 export function priorOf({ provider, tier, test_state, what, whenToUse }: Summary): number {
-  const isDeprecated = SAYS_DEPRECATED.test(what) || SAYS_DEPRECATED.test(whenToUse);
+  const isDeprecated = saysDeprecated(what) || saysDeprecated(whenToUse);
   return TIER[tier] * TEST_STATE[test_state] * (isDeprecated ? DEPRECATED : 1) * weightOfProvider(provider);
 }

@@ -44,7 +44,7 @@ export function profileOf(row: Summary): Profile {
 
 /**
  * What each sign of a good match is worth, in a short query and in a chat message, which holds verbs and the words
- * of many names by chance. They were fitted by logistic regression, and rounded.
+ * of many names by chance. docs/search.md defines the signs, and says how these were fitted.
  */
 const WEIGHTS = {
   short: {

@@ -7,7 +7,7 @@ import type { Summary } from "../../../kernel/rows/catalog.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { grammarFor, markdownOf } from "../../../kernel/rows/grammar.js";
 import type { DirectorySearch } from "../embeddings/directory-search.js";
-import { answerWithinBudget, DEFAULT_HITS, type Hit, hitOf, mentionsFor } from "../search-answer.js";
+import { answerWithinBudget, DEFAULT_HITS, type Match, matchOf, mentionsFor } from "../search-answer.js";
 import { type BriefView, briefView, type FullView, fullView, needsField } from "../views.js";
 import { directoryGet } from "./get.js";
 
@@ -55,13 +55,12 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
           limit + mentionsFor(limit),
           (row) => row.enabled && matches(needs.shown(row)) && caller.sees(row),
         );
-        const hits: Hit[] = [];
+        const best: Match[] = [];
         for (const summary of found.slice(0, limit)) {
           const row = await directory.catalog.find(summary.key);
-          if (row)
-            hits.push({ ...hitOf(needs.shown(summary), row), ...needsField(summary.key, needs, caller) });
+          if (row) best.push(matchOf(needs.shown(summary), row, needsField(summary.key, needs, caller)));
         }
-        return answerWithinBudget(hits, found.slice(limit), limit);
+        return answerWithinBudget(best, found.slice(limit), limit);
       },
     }),
     directoryGet(directory),
