@@ -2,11 +2,12 @@ import { messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
 import { spend } from "../../kernel/metering/meter.js";
 
-export type Read = (url: URL) => Promise<Uint8Array>;
+/** An optional file only describes a result. Those are asked for last, and an import goes on without them. */
+export type Read = (url: URL, isOptional?: boolean) => Promise<Uint8Array>;
 
 /** Members that hold data or that no row uses, so the files they refer to are never read. */
 const UNUSED = /^(?:x-.*|default|enum|const|callbacks|links|headers|externalDocs)$/;
-const UNUSED_IN_RESPONSES = /^(?:x-.*|enum|const|itemSchema|examples?|links)$/;
+const UNUSED_IN_RESPONSES = /^(?:x-.*|itemSchema|examples?|links)$/;
 /** Members whose own members are named by the author. */
 const NAME_MAPS = new Set([
   "properties",
@@ -19,6 +20,7 @@ const NAME_MAPS = new Set([
 interface Scope {
   base: URL;
   unused: RegExp;
+  isOptional?: boolean;
 }
 
 /** Finds what each `$ref` points to ahead of time, so that the conversion itself never waits. */
@@ -29,13 +31,14 @@ export class References {
   private readonly visited = new Map(
     [UNUSED, UNUSED_IN_RESPONSES].map((unused) => [unused, new WeakSet<object>()]),
   );
+  private readonly responseSchemas: { schema: Json; base: URL }[] = [];
   /** The address that the root document gives itself with `$self`. */
   private readonly self?: URL;
 
   constructor(
     private readonly location: URL,
     root: JsonObject,
-    private readonly readDocument: (url: URL) => Promise<Json>,
+    private readonly readDocument: (url: URL, isOptional?: boolean) => Promise<Json>,
   ) {
     this.documents.set(withoutFragment(location).href, Promise.resolve(root));
     if (typeof root.$self === "string" && URL.canParse(root.$self, location.href))
@@ -46,6 +49,14 @@ export class References {
   async load(part: Json | undefined): Promise<void> {
     const pending: Promise<void>[] = [];
     this.walk(part, { base: this.location, unused: UNUSED }, pending);
+    for (const link of pending) await link;
+  }
+
+  /** Reads the files that the loaded responses' schemas lead to. It comes last, so that they take no other's room. */
+  async loadResponseSchemas(): Promise<void> {
+    const pending: Promise<void>[] = [];
+    for (const { schema, base } of this.responseSchemas)
+      this.walk(schema, { base, unused: UNUSED, isOptional: true }, pending);
     for (const link of pending) await link;
   }
 
@@ -112,6 +123,8 @@ export class References {
       // Only the names of a response's headers are used.
       else if (name === "headers" && !isReference(child)) continue;
       else if (name === "responses") this.walk(child, { ...scope, unused: UNUSED_IN_RESPONSES }, pending);
+      else if (name === "schema" && scope.unused === UNUSED_IN_RESPONSES)
+        this.responseSchemas.push({ schema: child, base: scope.base });
       else if (!scope.unused.test(name)) this.walk(child, scope, pending, NAME_MAPS.has(name));
     }
   }
@@ -127,7 +140,7 @@ export class References {
           "only a local file may refer to a local file, and other references must be http or https",
         );
       }
-      const target = await this.find(url);
+      const target = await this.find(url, scope.isOptional);
       this.targets.set(reference, target);
       this.walk(target, { ...scope, base: url }, pending);
     } catch (error) {
@@ -153,9 +166,9 @@ export class References {
       : new URL(reference, base);
   }
 
-  private async find(url: URL): Promise<Json> {
+  private async find(url: URL, isOptional?: boolean): Promise<Json> {
     const file = withoutFragment(url);
-    const document = this.documents.get(file.href) ?? this.readDocument(file);
+    const document = this.documents.get(file.href) ?? this.readDocument(file, isOptional);
     this.documents.set(file.href, document);
     const pointer = decodeURIComponent(url.hash.slice(1));
     let node: Json | undefined = await document;

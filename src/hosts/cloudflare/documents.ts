@@ -20,9 +20,9 @@ export function createConvertDescription(): ConvertDescription {
 const convert: ConvertDescription = async ({ location, options }, read, signal) => {
   const { convertOpenApi } = await import("../../features/import/openapi/convert.js");
   const limit = new SharedThread(signal);
-  const readOrRefuse = (url: URL): Promise<Uint8Array> =>
-    read(url).catch((error: unknown) => {
-      if (messageOf(error).includes(TOO_MANY_REQUESTS)) limit.refuse("has too many files");
+  const readOrRefuse = (url: URL, isOptional?: boolean): Promise<Uint8Array> =>
+    read(url, isOptional).catch((error: unknown) => {
+      if (!isOptional && messageOf(error).includes(TOO_MANY_REQUESTS)) limit.refuse("has too many files");
       throw error;
     });
   try {

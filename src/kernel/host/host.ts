@@ -47,7 +47,7 @@ export type ConvertedDescription = { rows: string[]; rest: string };
 /** Converts an API description away from other callers. Fails with a GrammarError, or the signal's reason. */
 export type ConvertDescription = (
   description: { location: string; options: JsonObject },
-  read: (url: URL) => Promise<Uint8Array>,
+  read: (url: URL, isOptional?: boolean) => Promise<Uint8Array>,
   signal: AbortSignal,
 ) => Promise<ConvertedDescription>;
 

@@ -35,9 +35,9 @@ export async function importOpenApi(
       const reader = new DescriptionReader(location, { headers, maxBytes, send, loadFile, tooLarge });
       const conversion = await convertOpenApi(await reader.open(), {
         ...options,
-        read: (url) => reader.read(url),
+        read: reader.read.bind(reader),
       });
-      reader.checkSize();
+      reader.checkNeededFit();
       const needsHeaders = location.protocol !== "file:" && Object.keys(headers).length > 0;
       conversions.push({ ...conversion, location: needsHeaders ? undefined : location });
     }

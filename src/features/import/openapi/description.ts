@@ -64,7 +64,9 @@ export async function loadDescription(location: URL, read: Read, limit: WorkLimi
   }
   if (!/^[23](?:\.|$)/.test(String(version)))
     refuse(`is of version ${quoted(String(version))}, which cannot be read`);
-  const refs = new References(location, root, async (file) => parseDocument(await read(file), limit));
+  const refs = new References(location, root, async (file, isOptional) =>
+    parseDocument(await read(file, isOptional), limit),
+  );
   await refs.load(
     [root.paths, root.info, root.servers, root.securityDefinitions].map((part) => part ?? null),
   );
@@ -73,6 +75,7 @@ export async function loadDescription(location: URL, read: Read, limit: WorkLimi
       ? root.components.securitySchemes
       : root.components,
   );
+  await refs.loadResponseSchemas();
   const title = plainText(refs.text(objectOr(refs.optional(root.info)).title));
   return { location, root, refs, title, isSwagger: String(version).startsWith("2") };
 }

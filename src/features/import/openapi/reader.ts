@@ -23,6 +23,8 @@ interface ReaderOptions {
 /** Reads one description's files, a few at a time and within one budget of bytes. */
 export class DescriptionReader {
   private bytesRead = 0;
+  /** What had been read when the first optional file was asked for. */
+  private bytesNeeded?: number;
   private readsStarted = 0;
   private readonly queues: Promise<unknown>[] = [];
   private main?: { url: URL; bytes: Uint8Array };
@@ -38,15 +40,25 @@ export class DescriptionReader {
     return this.main.url;
   }
 
-  async read(url: URL): Promise<Uint8Array> {
+  async read(url: URL, isOptional?: boolean): Promise<Uint8Array> {
     if (url.href === this.main?.url.href) return this.main.bytes;
+    if (isOptional) {
+      this.bytesNeeded ??= this.bytesRead;
+      // A result's type is not worth waiting for a host that may never answer.
+      if (url.host !== this.main?.url.host) throw new Error("it is on another host");
+    }
     const queue = this.readsStarted++ % MOST_READS_AT_ONCE;
     const loading = Promise.allSettled([this.queues[queue]]).then(() => this.load(url));
     this.queues[queue] = loading;
     return (await loading).bytes;
   }
 
-  checkSize(moreBytes = 0): void {
+  /** A conversion goes on past a file that it cannot read, so this is asked once it has ended. */
+  checkNeededFit(): void {
+    if ((this.bytesNeeded ?? this.bytesRead) > this.options.maxBytes) throw this.options.tooLarge();
+  }
+
+  private checkSize(moreBytes = 0): void {
     this.bytesRead += moreBytes;
     if (this.bytesRead > this.options.maxBytes) throw this.options.tooLarge();
   }
@@ -159,8 +171,8 @@ export async function convertOnServer(
     },
   });
   const location = (await reader.open()).href;
-  const converted = await host.convertDescription({ location, options }, (file) => reader.read(file), signal);
-  reader.checkSize();
+  const converted = await host.convertDescription({ location, options }, reader.read.bind(reader), signal);
+  reader.checkNeededFit();
   const pace = pacer();
   const rows: RowDraft[] = [];
   for (const row of converted.rows) {

@@ -5,7 +5,8 @@ import { messageOf } from "../../../kernel/errors.js";
 import type { ConvertDescription, ConvertedDescription } from "../../../kernel/host/host.js";
 import { InFlight } from "../../../kernel/host/in-flight.js";
 
-export type FromThread = { read: string } | { converted: ConvertedDescription } | { failure: Failure };
+export type FromThread =
+  { read: string; isOptional?: boolean } | { converted: ConvertedDescription } | { failure: Failure };
 export type ToThread = { url: string } & ({ bytes: Uint8Array } | { problem: string });
 
 /** Neither parsing a description nor converting one operation can pause, so each description gets a thread. */
@@ -31,7 +32,7 @@ const inThread: ConvertDescription = async (description, read, signal) => {
       if ("converted" in message) return message.converted;
       if ("failure" in message) throw errorOf(message.failure);
       const url = message.read;
-      read(new URL(url)).then(
+      read(new URL(url), message.isOptional).then(
         (bytes) => send({ url, bytes }),
         (error: unknown) => send({ url, problem: messageOf(error) }),
       );

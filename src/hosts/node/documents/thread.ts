@@ -12,8 +12,8 @@ const send = (message: FromThread): void => parentPort?.postMessage(message);
 const waiting = new Map<string, (answer: ToThread) => void>();
 parentPort?.on("message", (answer: ToThread) => waiting.get(answer.url)?.(answer));
 
-async function read({ href }: URL): Promise<Uint8Array> {
-  send({ read: href });
+async function read({ href }: URL, isOptional?: boolean): Promise<Uint8Array> {
+  send({ read: href, isOptional });
   const answer = await new Promise<ToThread>((resolve) => waiting.set(href, resolve));
   if ("problem" in answer) throw new Error(answer.problem);
   return answer.bytes;
