@@ -178,6 +178,70 @@ test("an mcp row's result fits its signature, and a pinned server's rows gain th
   expect(await signature("TOOLS_GIVE")).not.toContain("unapproved");
 });
 
+test("an mcp row's signature says how to read its result, whatever the tool's text says", async () => {
+  const list = { type: "array", items: TEXT };
+  const cases = {
+    pair: [object({ a: TEXT, b: TEXT }), { a: "x", b: "y" }, { a: "x", b: "y" }],
+    count: [object({ result: { type: "integer" } }), { result: 0 }, { result: 0 }],
+    list: [object({ "the-list": list }), { "the-list": ["a"] }, ["a"]],
+    word: [object({ result: TEXT }), { result: "hello" }, "hello"],
+  };
+  for (const [name, [outputSchema, structuredContent, wanted]] of Object.entries(cases)) {
+    const upstream = await httpUpstream({ tools: [tool("give", { outputSchema })] });
+    await server.result("DIR_IMPORT_MCP", { name, server: upstream.server });
+    const key = `${name.toUpperCase()}_GIVE`;
+    const [, reading] = /Read its result r as (.*? r)\.\s(?=Text|declare)/.exec(await signature(key));
+    const inputs = [structuredContent, Object.values(structuredContent)[0], "Done."].map((said) => ({
+      result: { ...text(said), structuredContent },
+    }));
+    const code = `const all = await Promise.all(input.inputs.map((args) => call("${key}", args)));
+      return all.map((r) => ${reading});`;
+    expect(await server.result("SCRIPT_RUN", { code, input: { inputs } })).toEqual([wanted, wanted, wanted]);
+  }
+  const json = '{"port":80}';
+  await expectResultFits("WORD_GIVE", { result: { ...text(json), structuredContent: { result: json } } });
+});
+
+test("only a row's author changes its result, and another source does so only when told to", async () => {
+  const row = { key: "SHAPED", type: "http", target: "GET https://shop.example/a", content: block({}) };
+  const shaped = (name, more = {}) => ({ ...row, output_schema: object({ [name]: TEXT }), ...more });
+  const { hash } = await server.result("DIR_PUT", shaped("mine"));
+  const token = await mint(server, "row:SHAPED row:DIR_PATCH row:DIR_MERGE");
+  const args = { key: row.key, expected_hash: hash, output_schema: {} };
+  expect(await token.dispatch({ key: "DIR_PATCH", args })).toMatchObject({
+    message: expect.stringContaining("another author"),
+  });
+  const merge = (name, more?) => ({ source: name, rows: [shaped(name, more)] });
+  expect((await token.result("DIR_MERGE", merge("theirs", { expected_hash: hash }))).skipped).toHaveLength(1);
+  await server.result("DIR_MERGE", merge("unasked"));
+  expect(await signature(row.key)).toContain("{mine: string}");
+  await server.result("DIR_MERGE", merge("asked", { expected_hash: hash }));
+  expect(await signature(row.key)).toContain("{asked: string}");
+});
+
+test("files that only responses refer to are read from the description's host, and cannot fail an import", async () => {
+  const other = await startUpstream((_, response) => response.end(JSON.stringify(TEXT)));
+  const refer = ($ref) => get(undefined, { 200: json(object({ id: TEXT, more: { $ref } })) });
+  const files = {
+    "/api.json": describeApi({
+      "/near": refer("near.json"),
+      "/far": refer(`${other.url}/far.json`),
+      "/a": refer("large-a.json"),
+      "/b": refer("large-b.json"),
+    }),
+    "/near.json": TEXT,
+  };
+  const { url } = await startUpstream(({ url }, response) =>
+    response.end(JSON.stringify(files[url] ?? { description: "a".repeat(60_000) })),
+  );
+  const small = await startServer({ limits: { request_bytes: 100_000 } });
+  const { added } = await small.result("DIR_IMPORT_OPENAPI", { provider: "files", url: `${url}/api.json` });
+  expect(added).toHaveLength(4);
+  const read = (key) => small.result("DIR_GET", { key, as: "typescript" });
+  expect(await read("FILES_GET_NEAR")).toContain("more: string");
+  expect(await read("FILES_GET_FAR")).toContain("more: unknown");
+});
+
 test("a sync brings a row's result without changing the row, and leaves the owner's own", async () => {
   const key = "SYNC_IT";
   const patch = async (fields) =>
@@ -218,6 +282,7 @@ test("a large result is cut, breadth before depth, and part shows what was cut",
   for (const shown of ["field_44?", "page?: {next: string}", '"the.owner"?: {id?: string; /*…*/}'])
     expect(whole).toContain(shown);
   expect(whole).toContain('add part, as in "result.items.the.owner"');
+  expect(await signature("ECHO,BIG_IT,DIR_GET")).toContain("ask for BIG_IT alone and add part");
   expect(await signature("BIG_IT", "result.items[].the.owner")).toMatch(/detail_49\?: string};$/);
   expect(
     await server.dispatch({ key: "DIR_GET", args: { key: "BIG_IT", part: "result.pages" } }),

@@ -20,10 +20,12 @@ export function signatureOf(record: DirectoryRecord, writer: TypeWriter): string
   const [given, returned] = [argumentsOf(row), resultOf(record)];
   const args = writer.described(outlineOf(readerOf(input_schema), given, ROOM.args), "args", ROOM.prose);
   const result = writer.type(outlineOf(readerOf(returned), returned, ROOM.result), "result");
+  writer.noteRow(key);
   const notes = [
     `${brief(WHAT, 200)} Effect: ${effect}.`,
     !enabled && "It is disabled.",
     choiceIn(input_schema),
+    brief(stringsOf(returned.description)[0] ?? "", 200),
     result === "unknown" && TESTS && `Gives ${brief(TESTS.split("\n")[0] ?? "", 120)}`,
     stringsOf(input_schema["x-response-headers"]).includes("link") &&
       "It pages by its link header: call(key, args, { headers: true }) gives { result, headers }.",
@@ -67,10 +69,13 @@ function schemaAt(reader: VariantReader, root: Json, path: string): Json {
   while (rest !== "") {
     const variants = new Set(reader.read(schema));
     for (const { each } of variants) if (each) for (const inner of reader.read(each)) variants.add(inner);
-    const members = [...variants].flatMap(({ members = [] }) => [...members]);
-    const names = [...new Set(members.map(([name]) => name))];
-    const next = names.find((name) => rest.startsWith(`${name}.`));
-    if (next === undefined)
+    const objects = [...variants].flatMap(({ members }) => (members ? [members] : []));
+    // Names are looked up and not listed, since a long path can pass through one wide object again and again.
+    const next = [...rest.matchAll(/\./g)]
+      .map(({ index }) => rest.slice(0, index))
+      .find((name) => objects.some((members) => members.has(name)));
+    if (next === undefined) {
+      const names = [...new Set(objects.flatMap((members) => [...members.keys()]))];
       throw new GrammarError(
         "bad_arguments",
         `The signature has no part ${quoted(path)}.`,
@@ -79,7 +84,8 @@ function schemaAt(reader: VariantReader, root: Json, path: string): Json {
           : `Leave out ${quoted(rest.slice(0, -1))}: nothing is known of what is inside.`,
         { argument: "part" },
       );
-    schema = { anyOf: members.flatMap(([name, member]) => (name === next ? [member] : [])) };
+    }
+    schema = { anyOf: objects.map((members) => members.get(next) ?? false) };
     rest = rest.slice(next.length + 1);
   }
   return schema;

@@ -12,6 +12,7 @@ export class TypeWriter {
   private readonly aliases: string[] = [];
   /** The first part that was cut, and that can be asked for. */
   private cutPart?: string;
+  private cutRow?: string;
 
   /** `at` is the path of the outline's root. */
   type(outline: Outline, at: string): string {
@@ -33,8 +34,14 @@ export class TypeWriter {
     return `{\n${[...lines, ...this.mark(form, at)].map((line) => ` ${line}\n`).join("")}}`;
   }
 
+  /** Called after each row's types, so that the hint can name the row that its part is in. */
+  noteRow(key: string): void {
+    if (this.cutPart) this.cutRow ??= key;
+  }
+
   finish(declarations: string[]): string {
-    const hint = this.cutPart && `To see a ${CUT}, add part, as in ${literal(this.cutPart)}.`;
+    const asking = declarations.length > 1 ? `ask for ${this.cutRow} alone and add part` : "add part";
+    const hint = this.cutPart && `To see a ${CUT}, ${asking}, as in ${literal(this.cutPart)}.`;
     return [...declarations, ...this.aliases, ...(hint ? [comment(hint)] : [])].join("\n");
   }
 

@@ -1,4 +1,11 @@
-import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../kernel/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  objectOr,
+  stringifyJson,
+  stringsOf,
+} from "../../kernel/json.js";
 import { typeOfValue } from "../../kernel/json-schema.js";
 import { isBinaryType } from "../../kernel/media.js";
 import { spend } from "../../kernel/metering/meter.js";
@@ -22,18 +29,35 @@ function kept(reader: VariantReader, schema: Json): JsonObject | null {
   return outline.some(({ type }) => type) ? schemaOf(outline) : null;
 }
 
-/** An `mcp` row gives what a tool's text says, and keeps the whole result where that differs from its structure. */
+/**
+ * An `mcp` row gives what a tool's text says, and keeps the whole result where that differs from its structure. No
+ * schema tells which it will be, so the description gives one expression that reads them all.
+ */
 export function outputOfTool(outputSchema: Json | undefined): JsonObject | null {
   if (!isJsonObject(outputSchema)) return null;
   const reader = readerOf(outputSchema);
-  const members = reader.read(outputSchema).flatMap(({ members }) => [...(members?.values() ?? [])]);
-  const content = { items: { properties: { type: TEXT, text: TEXT }, required: ["type"] } };
   const whole = {
-    properties: { content, structuredContent: outputSchema },
+    properties: { content: { type: "array" }, structuredContent: outputSchema },
     required: ["content", "structuredContent"],
   };
-  // The text may leave out a wrapper such as `{result: …}`.
-  return kept(reader, { anyOf: [outputSchema, ...(members.length === 1 ? members : []), whole] });
+  const anyOf: Json[] = [outputSchema, whole];
+  let description = "Read its result r as r.structuredContent ?? r.";
+  const [only, ...others] = reader.read(outputSchema).flatMap(({ members = [] }) => [...members]);
+  if (only && others.length === 0) {
+    // The text may leave out a wrapper such as `{result: …}`. A number's or a boolean's text never equals it.
+    const [name, member] = only;
+    const types = reader.read(member).map(({ type }) => type);
+    if (types.some((type) => !type || ["string", "array", "object"].includes(type))) {
+      anyOf.push(member);
+      description = `Read its result r as (r.structuredContent ?? r)[${stringifyJson(name)}] ?? r.`;
+    }
+    if (types.includes("string")) {
+      anyOf.push({ type: "object" });
+      description += " Text that is JSON may come parsed.";
+    }
+  }
+  const schema = kept(reader, { anyOf });
+  return schema && { ...schema, description };
 }
 
 /** A broken reference in a response costs only that part of its shape. */

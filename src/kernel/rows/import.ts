@@ -120,8 +120,9 @@ export class Import {
     if (!row) return;
     this.report[!current ? "added" : current.hash === row.hash ? "unchanged" : "changed"].push(key);
     this.siblings.set(key, row);
+    const mayReplace = !current || this.overwrite || expected_hash === current.hash;
     const keepsOutput =
-      (current && base && isOutputEdited(base, current.output_schema)) ||
+      (!mayReplace && isOutputEdited(base, current.output_schema)) ||
       !callSame(row.definition, incoming.definition);
     const output = keepsOutput ? undefined : output_schema;
     const isNewOutput = output !== undefined && output !== current?.output_schema;

@@ -45,8 +45,8 @@ export const effectIn = (base: PartHashes): Effect | undefined =>
 export const outputHashOf = (schema: OutputSchema): { output?: string } =>
   schema ? { output: sha256(schema).slice(0, 16) } : {};
 
-export const isOutputEdited = (base: Base, stored: string | null): boolean =>
-  stored !== null && outputHashOf(stored).output !== base.output;
+export const isOutputEdited = (base: Base | undefined, stored: string | null): boolean =>
+  stored !== null && outputHashOf(stored).output !== base?.output;
 
 export const withEffect = (base: Base, effect: Effect): Base => ({ ...base, effect: hashOfPart(effect) });
 
