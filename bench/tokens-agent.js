@@ -146,18 +146,21 @@ async function searchAndScript(chat, job) {
   return JSON.parse(await chat.ask("SCRIPT_RUN", { code: job.code }));
 }
 
+/** The server's instructions tell only a script's writer to search with limit 2, so both ways are also played with the other's. */
 export const WAYS = {
   "Tools listed": { listsProvider: true, play: (chat, job) => follow(chat, job, chat.ask.bind(chat)) },
   "Search and call": { play: (chat, job) => searchAndCall(chat, job, false) },
   "With select": { play: (chat, job) => searchAndCall(chat, job, true) },
-  "Search and script": { withScripts: true, play: searchAndScript },
+  "Call, limit 2": { limit: 2, play: (chat, job) => searchAndCall(chat, job, false) },
+  "Script, default limit": { withScripts: true, play: searchAndScript },
+  "Search and script": { withScripts: true, limit: 2, play: searchAndScript },
 };
 
 /** Plays a job in a new conversation, and gives its answer and its costs. */
-export async function play(agent, job, { listsProvider, withScripts, play }) {
+export async function play(agent, job, { listsProvider, withScripts, limit, play }) {
   const client = await connect(agent, listsProvider ? `?provider=${job.provider}` : "");
   try {
-    const chat = new Conversation(client, agent.limit);
+    const chat = new Conversation(client, limit);
     chat.spent.start =
       (await toolTokens(client, withScripts)) + countTokens(`${client.getInstructions()}\n${job.task}`);
     const answer = await play(chat, job);

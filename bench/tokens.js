@@ -3,7 +3,7 @@ import { deepStrictEqual, ok } from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { parseArgs, promisify } from "node:util";
+import { promisify } from "node:util";
 import { asOwner, CLI, startGrammar } from "./harness.js";
 import { connect, play, toolTokens, WAYS } from "./tokens-agent.js";
 import { JOBS } from "./tokens-jobs.js";
@@ -15,8 +15,6 @@ if (!process.env.GRAMMAR_TEST_DATA) {
 }
 
 const TARGET = 0.1;
-/** `--limit N` has every way ask for N hits in a search, where it would take the default. */
-const { limit } = parseArgs({ options: { limit: { type: "string" } } }).values;
 const run = promisify(execFile);
 const folder = join(process.env.GRAMMAR_TEST_DATA, "openapi");
 const server = await startGrammar();
@@ -52,16 +50,14 @@ function report(played) {
   const titles = { once: "Tokens that enter the context", read: "Tokens read over all round trips" };
   for (const [measure, title] of Object.entries(titles)) {
     const rows = played.map(({ job, costs }) => {
-      const [, calling, selecting, scripting] = costs.map((cost) => cost[measure]);
-      const verdict = job.kind === "short" ? "none" : scripting <= TARGET * calling ? "met" : "missed";
-      const shares = [calling, selecting].map((tokens) => percent(scripting / tokens));
-      return [`${job.name} (${job.kind})`, ...costs.map((cost) => number(cost[measure])), ...shares, verdict];
+      const tokens = costs.map((cost) => cost[measure]);
+      const [, call, select, callOfTwo, scriptOfFive, script] = tokens;
+      const verdict = job.kind === "short" ? "none" : script <= TARGET * call ? "met" : "missed";
+      const shares = [script / call, script / select, scriptOfFive / call, script / callOfTwo].map(percent);
+      return [`${job.name} (${job.kind})`, ...tokens.map(number), ...shares, verdict];
     });
-    printTable(
-      title,
-      ["Job", ...ways, "Script ÷ call", "Script ÷ select", `Target, ${percent(TARGET)}`],
-      rows,
-    );
+    const shares = ["Script ÷ call", "Script ÷ select", "Both with the default limit", "Both with limit 2"];
+    printTable(title, ["Job", ...ways, ...shares, `Target, ${percent(TARGET)}`], rows);
   }
   printTable(
     "Round trips",
@@ -84,7 +80,6 @@ try {
   const scope = Object.keys(files).map((provider) => `provider:${provider}`);
   const agent = {
     url: server.url,
-    limit: limit && Number(limit),
     token: (await asOwner(server, "TOKEN_MINT", { scope: scope.join(" ") })).token,
   };
 
