@@ -21,12 +21,13 @@ test("a script is followed from its held call to a saved row, which is tried, te
   await page.getByRole("link", { name: "See the script" }).click();
   await see(page, "It paused at line");
   expect(await page.locator(".numbered mark").textContent()).toContain('call("SEND"');
-  expect(await page.locator(".numbered").textContent()).toContain(`${HOSTILE}\\u{2028}const text`);
+  expect(await page.locator(".numbered").textContent()).toContain(`${HOSTILE}\\u{2028}\nconst text`);
   expect(await page.getByText("Save as a row").count()).toBe(0);
   await expectInert(page);
   await server.result("RECEIPT_APPROVE", { id: (await send()).receipt });
 
   await page.goto(`${server.url}/console/receipts/${(await send()).receipt}`);
+  await see(page, "Went on from");
   await expectAccessible(page);
   await page.getByLabel("Key").fill("send");
   await page.getByLabel("What it does").fill("Send a text.");

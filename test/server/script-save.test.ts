@@ -69,7 +69,11 @@ const counts = {};
 for (const order of all) counts[order.status] = (counts[order.status] || 0) + 1;
 return { ...counts, total: all.reduce((sum, order) => sum + order.sum, 0), notes: all.map((o) => o.note), last: all[all.length - 1].note };`;
   const { key, row, ...answer } = await saved(code, { least: 10 }, agent);
-  expect(answer).toMatchObject({ actor: agent.id, actor_name: "reporter", warnings: [] });
+  expect(answer).toMatchObject({
+    actor: agent.id,
+    actor_name: "reporter",
+    warnings: [expect.stringMatching(/^EX holds this run/)],
+  });
   expect(answer.called).toMatchObject([{ key: "SHOP_LIST", effect: "read", calls: 1 }]);
   expect(await server.get(`/api/directory/${key}`)).toMatchObject({
     ...row,
@@ -185,6 +189,15 @@ test("what a narrow token was denied is pointed out, and stays denied if it only
   expect(writes()).toBe(before);
 });
 
+test("a key that is no row frees nothing, and a row on a path not taken is pointed out", async () => {
+  const reader = await mint(server, "read");
+  const rarely = 'if (input.really) await call("shop_cancel"); return "fine"';
+  const read = await saved(`await call("NO_SUCH_ROW").catch(() => {}); ${rarely}`, {}, reader);
+  expect([read.row.effect, read.called]).toEqual(["read", []]);
+  expect(read.warnings).toEqual([expect.stringMatching(/SHOP_CANCEL \(destructive\).*will be refused/)]);
+  expect((await saved(`await call("SHOP_PAY"); ${rarely}`)).row.effect).toBe("destructive");
+});
+
 test("calls made before a pause for approval count too", async () => {
   const agent = await mint(server, "provider:shop", { approve: "write" });
   const code = 'await call("SHOP_PAY"); await call("SHOP_LIST"); return "paid"';
@@ -194,6 +207,13 @@ test("calls made before a pause for approval count too", async () => {
   await server.result("RECEIPT_APPROVE", { id: held.receipt });
   const { row, called } = await saved(code, {}, agent);
   expect([row.effect, called.map(({ key }) => key)]).toEqual(["write", ["SHOP_PAY", "SHOP_LIST"]]);
+
+  const { receipt, script_receipt } = await agent.dispatch({ key: row.key });
+  const { receipts } = await server.result("RECEIPT_LIST", { key: row.key });
+  expect(receipts).toMatchObject([{ id: script_receipt, state: "failed", paused: true }]);
+  await server.result("RECEIPT_APPROVE", { id: receipt });
+  const wentOn = await server.get(`/api/receipts/${(await agent.dispatch({ key: row.key })).receipt}`);
+  expect([wentOn.paused, wentOn.linked_states]).toEqual([undefined, { [script_receipt]: "paused" }]);
 });
 
 describe("the command line", () => {
@@ -245,10 +265,10 @@ describe("the command line", () => {
 
   test("shows the whole script, its author and its calls, and saves only once a person agrees", async () => {
     const agent = await mint(server, "read", { name: "night-agent" });
-    const { receipt } = await script('// tidy\rawait call("SHOP_LIST");\nreturn "done"', {}, agent);
+    const { receipt } = await script('// tidy\u3164\rawait call("SHOP_LIST");\nreturn "done"', {}, agent);
     const words = ["script", "save", receipt, "tidy", "--what", "Tidy up."];
     const review =
-      /\/\/ tidy\\u\{d\}await call\("SHOP_LIST"\);[\s\S]*night-agent[\s\S]*SHOP_LIST \(read, 1 call\)/;
+      /\/\/ tidy\\u\{3164\}\\u\{d\}\n {4}\| await call\("SHOP_LIST"\);[\s\S]*night-agent[\s\S]*SHOP_LIST \(read, 1 call\)/;
     const exists = async () => (await server.get("/api/directory/TIDY")).ok;
     expect((await grammar([...words, "--dry-run"])).stdout).toMatch(review);
     expect(await exists()).toBe(false);

@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { shellQuoted } from "../../kernel/syntax/curl.js";
+import { linesOfCode } from "../../util/code-lines.js";
 
 export { counted } from "../../util/wording.js";
 
@@ -30,12 +31,13 @@ export const indented = (lines: string[], margin = "  "): string[] =>
 
 /** A script in numbered lines, with `>` before the one that failed. `around` keeps only so many on each side of it. */
 export function numberedCode(code: string, failed?: number, around?: number): string {
-  const lines = shown(code).replace(/\n$/, "").split("\n");
+  const lines = linesOfCode(code);
   const width = String(lines.length).length;
   return lines
-    .map((line, index) =>
-      `${index + 1 === failed ? ">" : " "} ${String(index + 1).padStart(width)} | ${line}`.trimEnd(),
-    )
+    .map((line, index) => {
+      const number = `${index + 1 === failed ? ">" : " "} ${String(index + 1).padStart(width)}`;
+      return `${number} | ${line.replaceAll("\n", `\n${" ".repeat(number.length)} | `)}`.trimEnd();
+    })
     .filter((_, index) => around === undefined || Math.abs(index + 1 - (failed ?? 0)) <= around)
     .join("\n");
 }

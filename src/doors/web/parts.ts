@@ -1,5 +1,6 @@
 import { html } from "hono/html";
 import { type Json, stringifyJson } from "../../kernel/json.js";
+import { linesOfCode } from "../../util/code-lines.js";
 import type { Content, Html } from "./layout.js";
 import type { PageContext } from "./page.js";
 
@@ -81,14 +82,13 @@ export const jsonToApprove = (value: Json): string => textToApprove(stringifyJso
 /** A page can hold this many lines as elements. The rest are shown too, under one number. */
 const MOST_NUMBERED_LINES = 2000;
 
-/** A script, whole and with its lines numbered. A character that could hide code, as a lone CR can, is spelt out. */
+/** A script, whole and with its lines numbered. */
 export function numberedCode(source: string, marked?: number): Html {
-  const lines = source.replace(/\r?\n$/, "").split(/\r?\n/);
+  const lines = linesOfCode(source);
   const rest = lines.splice(MOST_NUMBERED_LINES);
-  const shown = [...lines, ...(rest.length > 0 ? [rest.join("\n")] : [])].map((line, index) => {
-    const text = line.split("\t").map(textToApprove).join("\t");
-    return index + 1 === marked ? html`<mark>${text}\n</mark>` : html`<span>${text}\n</span>`;
-  });
+  const shown = [...lines, ...(rest.length > 0 ? [rest.join("\n")] : [])].map((line, index) =>
+    index + 1 === marked ? html`<mark>${line}\n</mark>` : html`<span>${line}\n</span>`,
+  );
   return html`<pre class="numbered">${shown}</pre>`;
 }
 

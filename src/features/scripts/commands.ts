@@ -10,6 +10,7 @@ import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject, objectOr, stringsOf, textOf, tryParseJson } from "../../kernel/json.js";
 import { parseDocBlock } from "../../kernel/syntax/doc-block.js";
+import { linesOfCode } from "../../util/code-lines.js";
 import { toLf } from "../../util/lines.js";
 
 type RunOptions = ResultOptions & { input?: string };
@@ -135,11 +136,13 @@ async function save(context: Context<SaveOptions>, receipt: string, key: string)
 /** What matters most comes last, so that long code cannot push it off the screen. */
 function describeRow({ row, actor, actor_name, called, warnings }: RowResult<"SCRIPT_SAVE">): string {
   const { text, verbatim } = parseDocBlock(row.content);
-  const code = numberedCode(verbatim);
   const calls = called.map(({ key, effect, calls }) => `${key} (${effect}, ${counted(calls, "call")})`);
   const facts = table([
     ["row", row.key],
-    ["code", `the ${counted(code.split("\n").length, "line")} above`],
+    [
+      "code",
+      `the ${counted(linesOfCode(verbatim).length, "line")} above, ${counted(verbatim.length, "character")}`,
+    ],
     ["written by", shown(actor_name ? `${actor_name} (${actor})` : actor)],
     ["it called", calls.join(", ") || "no row"],
     ["effect", row.effect],
@@ -150,5 +153,10 @@ function describeRow({ row, actor, actor_name, called, warnings }: RowResult<"SC
     row.effect === "read"
       ? "It will run as whoever calls it, you included, and can only read."
       : "It will run as whoever calls it, you included, and can call any row that they can.";
-  return [shown(text), code, facts, [reach, ...warnings].join("\n")].join("\n\n");
+  return [
+    linesOfCode(text).join("\n"),
+    numberedCode(verbatim),
+    facts,
+    shown([reach, ...warnings].join("\n")),
+  ].join("\n\n");
 }

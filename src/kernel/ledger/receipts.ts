@@ -24,6 +24,8 @@ export type ReceiptSummary = Pick<
   preview?: true;
   /** The call succeeded, and its answer was that the work handed in does not pass. */
   refused?: true;
+  /** A script that stopped at a call which needs approval. Its state is `failed`. */
+  paused?: true;
   expires_at?: string;
 };
 
@@ -54,7 +56,7 @@ type ReceiptDetails = Pick<ReceiptRecord, "row_hash" | "replay_of" | "repairs"> 
   replayed_by: string[];
   repaired_by: string[];
   /** The states of its replays and repairs, and of the call that it replays or repairs, by id. */
-  linked_states?: Record<string, ReceiptRecord["state"]>;
+  linked_states?: Record<string, ReceiptRecord["state"] | "paused">;
 };
 
 /** One receipt. Another caller's has none of the details, nor has a `lent` one, which ran on another's authority. */
@@ -150,11 +152,41 @@ export function summaryOf(record: ReceiptRecord): ReceiptSummary {
   };
 }
 
-/**
- * Marks the submissions that were refused. Only an accepted one sees its task complete while it runs, which the chain
- * still shows once payloads are pruned.
- */
+/** Adds what a state does not say: that a submission was refused, or that a script only paused. */
 export async function withVerdicts<Summary extends ReceiptSummary>(
+  db: Database,
+  summaries: Summary[],
+): Promise<Summary[]> {
+  return withPauses(db, await withRefusals(db, summaries));
+}
+
+/** A flow that a held step stopped has the same state and error, so only the answer tells them apart. */
+async function withPauses<Summary extends ReceiptSummary>(
+  db: Database,
+  summaries: Summary[],
+): Promise<Summary[]> {
+  const stopped = summaries.filter(({ state, error }) => state === "failed" && error === "approval_required");
+  if (stopped.length === 0) return summaries;
+  const answers = await db
+    .selectFrom("receipts")
+    .innerJoin("payloads", "payloads.seq", "receipts.seq")
+    .select(["receipts.id", "payloads.output"])
+    .where(
+      "receipts.id",
+      "in",
+      stopped.map(({ id }) => id),
+    )
+    .execute();
+  const paused = answers.filter(({ output }) => objectOr(parseStored(output ?? "null")).script_receipt);
+  const ids = new Set(paused.map(({ id }) => id));
+  return summaries.map((summary) => (ids.has(summary.id) ? { ...summary, paused: true } : summary));
+}
+
+/**
+ * Only an accepted submission sees its task complete while it runs, which the chain still shows once payloads are
+ * pruned.
+ */
+async function withRefusals<Summary extends ReceiptSummary>(
   db: Database,
   summaries: Summary[],
 ): Promise<Summary[]> {
@@ -188,8 +220,8 @@ export async function withVerdicts<Summary extends ReceiptSummary>(
 }
 
 /** A receipt's state for people. A preview ran nothing and a refusal completed nothing, so neither reads "ok". */
-export function labelOfState({ key, state, error, preview, refused }: ReceiptSummary): string {
-  if (key === "SCRIPT_RUN" && state === "failed" && error === "approval_required") return "paused";
+export function labelOfState({ state, preview, refused, paused }: ReceiptSummary): string {
+  if (paused) return "paused";
   return refused ? "refused" : preview && state === "ok" ? "preview" : state;
 }
 
@@ -207,7 +239,8 @@ export async function receiptView(
   const earlier = await Promise.all(
     [record.replay_of, record.repairs].map((id) => id && findReceipt(db, id)),
   );
-  const linked = [...earlier, ...replays, ...repairs].filter((other) => !!other);
+  const others = [...earlier, ...replays, ...repairs].filter((other) => !!other);
+  const linked = await withPauses(db, others.map(summaryOf));
   const idsOf = (records: ReceiptRecord[]): string[] => records.map(({ id }) => id);
   const isPending = record.state === "pending";
   return {
@@ -230,7 +263,9 @@ export async function receiptView(
     repairs: record.repairs,
     repaired_by: idsOf(repairs),
     linked_states:
-      linked.length > 0 ? Object.fromEntries(linked.map((other) => [other.id, stateOf(other)])) : undefined,
+      linked.length > 0
+        ? Object.fromEntries(linked.map(({ id, state, paused }) => [id, paused ? "paused" : state]))
+        : undefined,
   };
 }
 

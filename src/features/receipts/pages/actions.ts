@@ -17,7 +17,7 @@ import {
 } from "../../../kernel/json.js";
 import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipts.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
-import { hasPaused, isOpen } from "./receipt.js";
+import { isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
 
@@ -37,7 +37,7 @@ export async function replayCards(
   nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
   const { id, key, actor, args, state, pruned, withheld, replayed_by = [], repaired_by = [] } = receipt;
-  if (isOpen(receipt) || hasPaused(receipt) || !key) return {};
+  if (isOpen(receipt) || receipt.paused || !key) return {};
   const isOwner = context.kind === "owner";
   if (!isOwner && !(await context.mayCall(key))) return {};
   const effect = await effectOf(context, key);

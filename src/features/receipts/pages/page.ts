@@ -23,7 +23,7 @@ import { codeOf, labelOfState, type ReceiptView } from "../../../kernel/ledger/r
 import { counted } from "../../../util/wording.js";
 import { replayCards, verifyCard } from "./actions.js";
 import { decisionCard, nextWaiting } from "./approval.js";
-import { hasPaused, isOpen, keyOf } from "./receipt.js";
+import { isOpen, keyOf } from "./receipt.js";
 import { saveCard, scriptCard, sourceOf } from "./script.js";
 
 const MOST_LINKS = 20;
@@ -51,7 +51,7 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
         : await storyOf(context, receipt, isReader);
   return {
     title: `${keyOf(receipt)} receipt`,
-    heading: html`${keyOf(receipt)} ${badge(hasPaused(receipt) ? "paused" : labelOfState(receipt))}`,
+    heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
     lead: html`<code>${receipt.id}</code>`,
     costly: !isOpen(receipt) && isLarge(receipt),
     trail: [["Receipts", context.link("receipts")]],
@@ -147,8 +147,8 @@ function detailsOf(context: PageContext, receipt: ReceiptView, nameOf: NameOf): 
     "Replay of": links([replay_of]),
     "Replay asked by": receipt.replayer,
     "Replayed by": links(receipt.replayed_by),
-    Repairs: links([repairs]),
-    [hasPaused(receipt) ? "Went on as" : "Repaired by"]: links(repaired_by),
+    [receipt.linked_states?.[repairs ?? ""] === "paused" ? "Went on from" : "Repairs"]: links([repairs]),
+    [receipt.paused ? "Went on as" : "Repaired by"]: links(repaired_by),
     Model: usage && `${usage.model}, ${counted(usage.turns, "turn")}`,
     Usage:
       usage &&
@@ -171,7 +171,7 @@ async function waterfall(context: PageContext, id: string): Promise<Content> {
     const taken = ms ?? (state === "running" ? span - start_ms : 0);
     const width = Math.max(THINNEST_BAR, (100 * taken) / span);
     const x = Math.min(100 - width, (100 * start_ms) / span);
-    return html`<svg class="bar ${state} ${labelOfState(step) === "paused" && "paused"}" role="img" aria-label="Began at ${duration(start_ms)}"><rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/></svg>`;
+    return html`<svg class="bar ${state} ${step.paused && "paused"}" role="img" aria-label="Began at ${duration(start_ms)}"><rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/></svg>`;
   };
   const name = (step: Step): Content =>
     html`<div class="step">${Array.from({ length: Math.min(step.depth, DEEPEST_INDENT) }, () => html`<span class="indent"></span>`)}<span>${

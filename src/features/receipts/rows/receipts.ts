@@ -82,6 +82,7 @@ export function receiptCapabilities(store: Store, signer: Signer, limits: Limits
           return {
             ...view,
             refused: summary.refused,
+            paused: summary.paused,
             actor_name,
             decidable: decidable || undefined,
             about,

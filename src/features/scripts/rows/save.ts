@@ -26,6 +26,9 @@ import type { Database } from "../../../kernel/store/store.js";
 import { blockOfScript, type ScriptRun, unfitInput } from "../block.js";
 
 const MOST_NAMED_ROWS = 5;
+const MOST_LOOKED_UP = 100;
+/** A key that code spells out, as in `call("KEY")` or `tools.KEY()`. */
+const WRITTEN_KEY = /\b(?:call\(\s{0,99}["'`]|tools\.)(\w+)/g;
 
 /** A row that the script called. `denied` counts the calls that its caller was not allowed. */
 type Called = {
@@ -36,6 +39,8 @@ type Called = {
   calls: number;
   denied: number;
 };
+
+type Uncalled = Pick<Called, "key" | "effect">;
 
 const sentence = oneLine.min(1).max(1000);
 
@@ -71,12 +76,14 @@ export function scriptSave(directory: Directory) {
           argument: "key",
         });
       const called = await rowsCalledBy(directory, record);
+      const uncalled = await writersUncalled(directory, run.code, called);
+      const effect = effectOf(called, uncalled);
       const draft = {
         key,
         type: "fn",
         target: "script",
         content: `${blockOfScript(key, what, when_to_use ?? useOf(called), run)}\n\n${run.code}`,
-        effect: effectOf(called),
+        effect,
         ontology: ontology ?? agreed(called, "ontology") ?? "general",
         provider: provider ?? agreed(called, "provider") ?? "local",
       };
@@ -98,7 +105,12 @@ export function scriptSave(directory: Directory) {
         actor: record.actor,
         actor_name: (await namesOfActors(db, [record.actor])).get(record.actor),
         called,
-        warnings: [...warnings, ...called.filter(({ denied }) => denied > 0).map(wasDenied)],
+        warnings: [
+          ...warnings,
+          ...called.filter(({ denied }) => denied > 0).map(wasDenied),
+          ...uncalled.map((other) => wasNotCalled(other, effect)),
+          ...(Object.keys(run.input).length > 0 ? [INPUT_IS_SHOWN] : []),
+        ],
       };
       if (dry_run) return report;
       requireConfirmation(caller, `script:${receipt}`, "save a script as a row");
@@ -162,19 +174,37 @@ async function rowsCalledBy({ store, catalog }: Directory, run: ReceiptRecord): 
   const calls = await callsOf(store.db, run);
   const called: Called[] = [];
   for (const key of new Set(calls.flatMap(({ key }) => key ?? []))) {
-    // Nothing says what a row that has gone did.
-    const { effect = "write", provider, ontology } = (await catalog.find(key))?.definition ?? {};
+    const row = await catalog.find(key);
     const own = calls.filter((call) => call.key === key);
-    const denied = own.filter(({ state }) => state === "denied" || state === "expired").length;
+    // A key that no row ever answered to did nothing, and must not free a script that only read.
+    if (!row && own.every(({ row_hash }) => row_hash === null)) continue;
+    // Nothing says what a row that has gone did.
+    const { effect = "destructive", provider, ontology } = row?.definition ?? {};
+    const denied = own.filter(
+      (call) => call.row_hash === null || ["denied", "expired"].includes(stateOf(call)),
+    ).length;
     called.push({ key, effect, provider, ontology, calls: own.length, denied });
   }
   return called;
 }
 
-/** A script that was only let read is held to that. Nothing holds any other, so what it tried counts too. */
-function effectOf(called: Called[]): Effect {
+/** The rows that do more than read, and that the code names on a path that this run did not take. */
+async function writersUncalled({ catalog }: Directory, code: string, called: Called[]): Promise<Uncalled[]> {
+  const keys = new Set(Array.from(code.matchAll(WRITTEN_KEY), ([, key = ""]) => key.toUpperCase()));
+  // These two have the effect of what they are given.
+  for (const key of ["DISPATCH", "SCRIPT_RUN", ...called.map(({ key }) => key)]) keys.delete(key);
+  const uncalled: Uncalled[] = [];
+  for (const key of [...keys].slice(0, MOST_LOOKED_UP)) {
+    const { effect = "read" } = (await catalog.find(key))?.definition ?? {};
+    if (effect !== "read") uncalled.push({ key, effect });
+  }
+  return uncalled;
+}
+
+/** A script that was only let read is held to that. Nothing holds any other, so what it tried or names counts too. */
+function effectOf(called: Called[], uncalled: Uncalled[]): Effect {
   const onlyRead = called.every(({ effect, calls, denied }) => effect === "read" || denied === calls);
-  return onlyRead ? "read" : strongest(called.map(({ effect }) => effect));
+  return onlyRead ? "read" : strongest([...called, ...uncalled].map(({ effect }) => effect));
 }
 
 /** The provider `grammar` marks the server's own rows. */
@@ -187,6 +217,11 @@ function useOf(called: Called[]): string {
   const keys = called.slice(0, MOST_NAMED_ROWS).map(({ key }) => key);
   return `you want this done in one call${keys.length > 0 ? `, in place of calling ${keys.join(", ")} yourself` : ""}.`;
 }
+
+const INPUT_IS_SHOWN = "EX holds this run's input, and whoever can see the row can read it.";
+
+const wasNotCalled = ({ key, effect }: Uncalled, saved: Effect): string =>
+  `Its code names ${key} (${effect}), which this run did not call.${saved === "read" ? " That call will be refused, unless you raise the row's effect." : ""}`;
 
 const wasDenied = ({ key }: Called): string =>
   `It tried to call ${key}, and was denied. For a caller who may call that, it can do something else.`;
