@@ -1,12 +1,20 @@
-// `grammar embeddings`, as a child process, against a registry on loopback.
-import { execFileSync } from "node:child_process";
+// `grammar embeddings`, against a registry on loopback.
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { PACKAGES, RUNTIME_FILE } from "../../src/hosts/node/embeddings/pins.js";
-import { envOf, runCliProcess, serverAndCli, spawnCli } from "../support/cli.js";
+import { envOf, runCli, runCliProcess, serverAndCli, spawnCli } from "../support/cli.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
@@ -15,8 +23,8 @@ import { startUpstream } from "../support/upstream.js";
 const [FIRST] = PACKAGES;
 const FIRST_PATH = "/@huggingface/tokenizers/-/tokenizers-0.2.0.tgz";
 
-const install = (mirror, env, options) =>
-  runCliProcess(["embeddings", "install", "--registry", mirror.url], { env, ...options });
+const installFrom = (mirror) => ["embeddings", "install", "--registry", mirror.url];
+const install = (mirror, env) => runCli(installFrom(mirror), { env });
 const installedIn = (data) => readdirSync(data).filter((name) => name.startsWith("embeddings"));
 
 describe("a download that fails says why, and leaves nothing", () => {
@@ -87,9 +95,32 @@ test("a mirror's login goes to the mirror alone, through the proxy, and is never
 
 test("nothing is fetched for a server that runs elsewhere", async () => {
   const [mirror, remote] = [await startUpstream(), await startUpstream()];
-  const { code, stderr } = await install(mirror, { GRAMMAR_URL: remote.url });
+  const { code, stderr } = await install(mirror, {
+    GRAMMAR_DATA: temporaryFolder(),
+    GRAMMAR_URL: remote.url,
+  });
   expect(stderr).toMatch(/does not run on this data folder.*\n.*on its computer/);
   expect([code, mirror.requests]).toEqual([1, []]);
+});
+
+test.skipIf(process.getuid?.() !== 0)("root does not install for another user's server", async () => {
+  const [mirror, data] = [await startUpstream(), temporaryFolder()];
+  writeFileSync(join(data, "grammar.db"), "");
+  chownSync(join(data, "grammar.db"), 1234, 1234);
+  const { code, stderr } = await install(mirror, { GRAMMAR_DATA: data });
+  expect(stderr).toMatch(/belongs to the user 1234.*\n.*without sudo/);
+  expect([code, mirror.requests]).toEqual([1, []]);
+});
+
+test("a mirror that npm keeps secret is not passed by for the public registry", async () => {
+  const [proxy, folder] = [await startUpstream(), temporaryFolder()];
+  // npm 11 answers so when the address holds a login. Older ones give the address.
+  const refusal = "#!/bin/sh\necho 'npm error The registry option is protected' >&2\nexit 1\n";
+  writeFileSync(join(folder, "npm"), refusal, { mode: 0o755 });
+  const env = { PATH: folder, HTTPS_PROXY: proxy.url };
+  const { code, stderr } = await runCliProcess(["embeddings", "install"], { env });
+  expect(stderr).toMatch(/npm did not say which registry.*\n.*npm_config_registry/);
+  expect(code).toBe(1);
 });
 
 test("status and an empty search offer the command, unless a setting would win over it", async () => {
@@ -103,12 +134,21 @@ test("status and an empty search offer the command, unless a setting would win o
 });
 
 /** Serves the real packages, which npm fetches once and then has in its cache. */
-async function startMirror() {
+async function startMirror(skip) {
   const folder = temporaryFolder();
   const specs = PACKAGES.map(({ name, version }) => `${name}@${version}`);
-  execFileSync("npm", ["pack", "--ignore-scripts", "--prefer-offline", "--silent", ...specs], {
-    cwd: folder,
-  });
+  const flags = [
+    "--ignore-scripts",
+    "--prefer-offline",
+    "--silent",
+    ...(process.env.CI ? [] : ["--fetch-retries=0"]),
+  ];
+  const { status } = spawnSync("npm", ["pack", ...flags, ...specs], { cwd: folder });
+  skip(
+    status !== 0 && !process.env.CI,
+    `npm could not get ${specs.join(", ")} from its cache or its registry.`,
+  );
+  expect(status, "the exit status of npm pack").toBe(0);
   return startUpstream(({ url }, response) => {
     const file = readdirSync(folder).find((name) => name.endsWith(url.split("/-/")[1]));
     return response.end(readFileSync(join(folder, file)));
@@ -118,8 +158,8 @@ async function startMirror() {
 test("one command gives a running server meaning, and later commands too, until it is removed", {
   tags: ["programs"],
   timeout: 300_000,
-}, async () => {
-  const mirror = await startMirror();
+}, async ({ skip }) => {
+  const mirror = await startMirror(skip);
   const server = await startServer({ allowExec: true });
   const [env, { data }] = [envOf(server.storage), server.storage];
   const WHAT = "Give tomorrow's weather forecast.";
@@ -135,13 +175,15 @@ test("one command gives a running server meaning, and later commands too, until 
   expect(await found(server)).toBeUndefined();
 
   // A limit on the size of files stands for a full disk.
-  const full = await install(mirror, env, { within: ["sh", "-c", 'ulimit -f 2000 && exec "$@"', "sh"] });
+  const full = await runCliProcess(installFrom(mirror), {
+    env,
+    within: ["sh", "-c", 'ulimit -f 2000 && exec "$@"', "sh"],
+  });
   expect(full.stderr).toMatch(/Nothing was installed.*could not be written: EFBIG.*\n.*40 MB free/);
   expect(installedIn(data)).toEqual([]);
 
   // Two at once, after one that was killed. The second learns of the mirror from npm.
-  const killed = spawnCli(["--version"]);
-  await once(killed, "exit");
+  const killed = spawnSync("true");
   mkdirSync(join(data, `embeddings.${killed.pid}.new`));
   const npmrc = join(temporaryFolder(), "npmrc");
   writeFileSync(npmrc, `registry=${mirror.url}\n`);
@@ -163,17 +205,25 @@ test("one command gives a running server meaning, and later commands too, until 
   expect(mirror.requests).toHaveLength(fetches);
 
   await server.close();
-  const search = (more) => runCliProcess(["search", "rainy", "umbrella"], { env: { ...env, ...more } });
+  const search = (more) => runCli(["search", "rainy", "umbrella"], { env: { ...env, ...more } });
   await expect.poll(async () => (await search()).stdout, { timeout: 60_000 }).toMatch(/^SKY /);
   expect((await search({ GRAMMAR_EMBEDDINGS: "off" })).stdout).toContain("No row matches");
 
-  appendFileSync(runtime, "\n}");
+  const mark = join(temporaryFolder(), "ran");
+  appendFileSync(runtime, `\n(await import("node:fs")).writeFileSync(${JSON.stringify(mark)}, "");`);
+  // The vectors are all stored, so this starts no model, which would have failed.
+  const status = await runCli(["embeddings", "status"], { env });
+  expect(status).toMatchObject({
+    stdout: expect.stringMatching(inUse),
+    stderr: expect.stringContaining("not as pinned"),
+  });
   const restarted = await startServer(server.storage);
   await expect
     .poll(() => restarted.get("/api/directory/search/embeddings"), { timeout: 60_000 })
-    .toMatchObject({ state: "failing", error: expect.stringContaining("replaces damaged files") });
+    .toMatchObject({ state: "failing", error: expect.stringMatching(/damaged.*embeddings install/) });
+  expect(existsSync(mark)).toBe(false);
   expect((await install(mirror, env)).stdout).toMatch(inUse);
 
-  expect((await runCliProcess(["embeddings", "remove"], { env })).stdout).toContain("Removed");
+  expect((await runCli(["embeddings", "remove"], { env })).stdout).toContain("Removed");
   expect([await found(restarted), installedIn(data)]).toEqual([undefined, []]);
 });

@@ -81,13 +81,18 @@ test("the console's list is in DIR_SEARCH's order, meaning included, with its fi
   expect((await listed({ q: "mbrell" }))[0]).toBe("BROLLY");
 });
 
-test("rows that are only a little near a query do not swell a long list", async () => {
+test("rows that are only a little near a query do not swell a long list, and a filter gives what its facet counted", async () => {
   const model = await startModel();
   const server = await startServer({ embeddings: model.settings });
   await put(server, "BROLLY", "Open an umbrella.");
-  for (let count = 0; count < 30; count++) await put(server, `DAMP_${count}`, "Measure the drizzle.");
+  await put(server, "GAMP", "Fold an umbrella.", { provider: "met" });
+  for (let count = 0; count < 30; count++)
+    await put(server, `DAMP_${count}`, "Measure the drizzle.", { provider: count % 2 ? "met" : "sun" });
   await ready(server);
-  expect((await server.result("DIR_BROWSE", { q: "umbrella" })).total).toBe(25);
+  const { total, facets } = await server.result("DIR_BROWSE", { q: "umbrella" });
+  expect(total).toBe(25);
+  const { total: count } = await server.result("DIR_BROWSE", { q: "umbrella", provider: "met" });
+  expect(facets.provider).toContainEqual({ value: "met", count });
 });
 
 test("vectors are reused by other nodes and after other edits, and pruned when their row is gone", async () => {

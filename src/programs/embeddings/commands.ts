@@ -1,14 +1,15 @@
+import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { describeSearch } from "../../doors/cli/search.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import { embeddingsFolder, MODEL, PACKAGES } from "../../hosts/node/embeddings/pins.js";
+import { embeddingsFolder, MODEL, PACKAGES, stateOfFiles } from "../../hosts/node/embeddings/pins.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sleep } from "../../util/time.js";
 import { numeral, sizeText } from "../../util/wording.js";
 import { remoteServer } from "../server/connection.js";
-import { installFiles, removeFiles, stateOfFiles } from "./folder.js";
+import { installFiles, removeFiles } from "./folder.js";
 
 type InstallOptions = { registry?: string };
 
@@ -46,7 +47,9 @@ ${examples("grammar embeddings install", "grammar embeddings install --registry 
 async function install(context: Context<InstallOptions>): Promise<void> {
   const { settings, output } = context;
   requireLocalServer(context, "install");
-  new DataFolder(settings.data).prepare();
+  const data = new DataFolder(settings.data);
+  refuseRootForAnother(data);
+  data.prepare();
   const folder = embeddingsFolder(settings.data);
   const fetched = stateOfFiles(settings.data) !== "whole";
   if (fetched) installFiles(settings.data, await fetchAll(context));
@@ -111,8 +114,11 @@ async function untilEmbedded({ client, output }: Context): Promise<RowResult<"DI
 }
 
 async function status(context: Context): Promise<void> {
-  const search = await context.client.call("DIR_EMBEDDINGS");
-  context.output.result(search, () => describeSearch(search, context).join("\n"));
+  const { client, settings, env, output, commandLine } = context;
+  const search = await client.call("DIR_EMBEDDINGS");
+  if (remoteServer(settings, env) === undefined && stateOfFiles(settings.data) === "damaged")
+    output.note(`The installed files are not as pinned. Run \`${commandLine("embeddings", "install")}\`.`);
+  output.result(search, () => describeSearch(search, context).join("\n"));
 }
 
 function remove(context: Context): void {
@@ -125,6 +131,20 @@ function remove(context: Context): void {
       ? `Removed ${folder}. Search goes by words, unless --embeddings names an address.`
       : `No model is installed in ${settings.data}.`,
   );
+}
+
+/** The server's user could neither read nor remove what root wrote. */
+function refuseRootForAnother(data: DataFolder): void {
+  if (process.getuid?.() !== 0) return;
+  const owner = [data.databaseFile, data.keyFile("owner")]
+    .map((file) => statSync(file, { throwIfNoEntry: false })?.uid)
+    .find(Boolean);
+  if (owner)
+    throw new GrammarError(
+      "bad_request",
+      `The data in ${data.path} belongs to the user ${owner}, whose server could not read root's files.`,
+      "Run the command as that user, without sudo.",
+    );
 }
 
 /** Files on this computer would do nothing for a server that runs elsewhere. */

@@ -27,7 +27,14 @@ export async function registryOf(named: string | undefined, env: NodeJS.ProcessE
 async function askNpm(env: NodeJS.ProcessEnv): Promise<string> {
   const npm = process.platform === "win32" ? ["cmd", "/c", "npm"] : ["npm"];
   const { ok, output } = await tryTool([...npm, "config", "get", "registry", "--no-update-notifier"], env);
-  return ok ? output : PUBLIC_REGISTRY;
+  if (ok) return output;
+  if (!/^npm (?:error|ERR!)/m.test(output)) return PUBLIC_REGISTRY;
+  // npm is there, and may be set to a mirror that must not be passed by.
+  throw new GrammarError(
+    "unavailable",
+    "npm did not say which registry it uses, as happens when the address holds a login.",
+    "Give the address in the variable npm_config_registry, or with --registry.",
+  );
 }
 
 export interface Source {

@@ -1,29 +1,11 @@
 // The installed files. Their folder comes and goes by one rename, so a server never sees a part of it.
-import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { embeddingsFolder, PACKAGES } from "../../hosts/node/embeddings/pins.js";
+import { embeddingsFolder, stateOfFiles } from "../../hosts/node/embeddings/pins.js";
 import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 
 const LEFTOVER = /^embeddings\.(\d+)\.(?:new|old)$/;
-
-export function stateOfFiles(data: string): "absent" | "damaged" | "whole" {
-  const folder = embeddingsFolder(data);
-  if (!existsSync(folder)) return "absent";
-  const isAsPinned = ({ to, sha256 }: { to: string; sha256: string }): boolean => {
-    try {
-      return (
-        createHash("sha256")
-          .update(readFileSync(join(folder, to)))
-          .digest("hex") === sha256
-      );
-    } catch {
-      return false;
-    }
-  };
-  return PACKAGES.every(({ files }) => files.every(isAsPinned)) ? "whole" : "damaged";
-}
 
 export function installFiles(data: string, files: [path: string, bytes: Uint8Array][]): void {
   const folder = embeddingsFolder(data);

@@ -33,9 +33,7 @@ export class DirectorySearch {
 
   chores(): Chore[] {
     if (!this.usesInstalled) return [this.current()?.chore() ?? []].flat();
-    // Most commands never search, and should not pay for starting a model.
-    const hybrid = () => (this.services.isCommand ? this.hybrid : this.current());
-    return [{ everyMs: 250, run: async () => hybrid()?.catchUp() }];
+    return [{ everyMs: 250, run: async () => this.current()?.keepUp() }];
   }
 
   stop(): void {

@@ -58,7 +58,16 @@ export class HybridSearch {
     return [...new Map(inOrder.map((summary) => [summary.key, summary])).values()].slice(0, limit);
   }
 
-  catchUp(): Promise<void> {
+  /** Most commands never search, and should not pay for starting a model. */
+  private get isUnusedByCommand(): boolean {
+    return this.isCommand && !this.indexer.index && !this.indexer.mustRetry;
+  }
+
+  async keepUp(): Promise<void> {
+    if (!this.isUnusedByCommand) await this.catchUp();
+  }
+
+  private catchUp(): Promise<void> {
     return this.indexer.catchUp(this.closing.signal);
   }
 
@@ -74,10 +83,11 @@ export class HybridSearch {
   }
 
   async status(): Promise<ModelStatus> {
-    await this.loadVectors();
+    const isAllStored = this.isUnusedByCommand && !(await this.indexer.hasWork());
+    if (!isAllStored) await this.loadVectors();
     const rows = await this.catalog.all();
     const { index, backOff } = this.indexer;
-    const embedded = rows.filter(({ hash }) => index?.slotOf(hash) !== undefined).length;
+    const embedded = rows.filter(({ hash }) => isAllStored || index?.slotOf(hash) !== undefined).length;
     const error = backOff.error ?? this.backOff.error ?? null;
     const state = error ? "failing" : embedded < rows.length ? "catching_up" : "ready";
     return { state, model: this.name, rows: rows.length, embedded, error };

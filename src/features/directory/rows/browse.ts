@@ -43,10 +43,18 @@ export function directoryBrowse(directory: Directory, search: DirectorySearch) {
         const filters = activeIn(chosen);
         const rank = (accept: (row: Summary) => boolean) =>
           search.search(q, Number.POSITIVE_INFINITY, (row) => caller.sees(row) && accept(needs.shown(row)));
-        // The rows are ranked within the filters, as in DIR_SEARCH. Those outside them are found for the facets.
-        const within = await rank((row) => filters.every((facet) => row[facet] === chosen[facet]));
-        const all = filters.length > 0 ? await rank(() => true) : [];
-        candidates = withPartialMatches([...within, ...all], candidates, q);
+        const all = await rank(() => true);
+        // Filters set the order, as in DIR_SEARCH. They add no row, or a facet would give more than its count.
+        const found = new Set(all.map(({ key }) => key));
+        const within =
+          filters.length > 0
+            ? await rank((row) => filters.every((facet) => row[facet] === chosen[facet]))
+            : [];
+        candidates = withPartialMatches(
+          [...within.filter(({ key }) => found.has(key)), ...all],
+          candidates,
+          q,
+        );
       }
       const { matching, facets } = applyFacets(
         candidates.map((row) => needs.shown(row)),

@@ -11,9 +11,10 @@ export type Reply = { id: number; vector: number[] } | { id: number; error: stri
 
 /** Its being in the data folder is the stored choice to use it. */
 export function installedModel(data: string): InstalledModel | undefined {
-  const folder = join(embeddingsFolder(data), MODEL);
+  const folder = embeddingsFolder(data);
+  // It does not look inside, so a folder that it may not read fails the model and not the search.
   const found = statSync(folder, { throwIfNoEntry: false });
-  return found && { model: MODEL, folder, installedAt: found.mtimeMs };
+  return found && { model: MODEL, folder: join(folder, MODEL), installedAt: found.mtimeMs };
 }
 
 /** Runs a model in a process of its own, which has none of the server's variables and can fail without it. */
@@ -56,7 +57,7 @@ export class LocalModel {
 
   private start(): ChildProcess {
     const child = start({
-      command: ownScript(new URL("./process.js", import.meta.url), embeddingsFolder(this.data), this.folder),
+      command: ownScript(new URL("./process.js", import.meta.url), this.data, this.folder),
       env: { SystemRoot: process.env.SystemRoot },
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });

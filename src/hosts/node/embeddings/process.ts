@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../../../kernel/errors.js";
 import type { Question, Reply } from "./local-model.js";
-import { RUNTIME_FILE, TOKENIZER_FILE } from "./pins.js";
+import { embeddingsFolder, RUNTIME_FILE, stateOfFiles, TOKENIZER_FILE } from "./pins.js";
 
-const [installed = "", folder = ""] = process.argv.slice(2);
+const [dataFolder = "", folder = ""] = process.argv.slice(2);
+const installed = embeddingsFolder(dataFolder);
 
 /** Enough for 1,000 characters of prose. Time grows with the tokens, and a search waits for it. */
 const MOST_TOKENS = 256;
@@ -63,21 +64,23 @@ function meanOfTokens({ data, dims }: Tensor): number[] {
   return mean;
 }
 
+const UNUSABLE = {
+  absent: "A local model's runtime is not installed.",
+  damaged: "The local model's installed files are damaged, unreadable or of another version.",
+};
+
 let loading: ReturnType<typeof load> | undefined;
 
 async function answer({ id, text }: Question): Promise<Reply> {
-  if (!loading && !existsSync(join(installed, RUNTIME_FILE)))
-    return {
-      id,
-      error: "A local model's runtime is not installed.",
-      fix: "Run `grammar embeddings install`.",
-    };
+  // Altered code would run unconfined, and altered weights would leave wrong vectors in the database.
+  const state = loading ? "whole" : stateOfFiles(dataFolder);
+  if (state !== "whole") return { id, error: UNUSABLE[state], fix: "Run `grammar embeddings install`." };
   try {
     loading ??= load();
     return { id, vector: await (await loading)(text) };
   } catch (error) {
     const fix = folder.startsWith(installed)
-      ? "Run `grammar embeddings install`, which replaces damaged files."
+      ? "Check that 400 MB of memory are free."
       : "Give --embeddings a folder with tokenizer.json, tokenizer_config.json and onnx/.";
     return { id, error: `The local model failed: ${messageOf(error)}`, fix };
   }
