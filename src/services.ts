@@ -111,7 +111,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
     version,
     named: namedUpstreams(directory),
   });
-  const scripts = new Scripts({ store, host, limits, signer });
+  const scripts = new Scripts({ directory, allowances, host, limits, signer });
   const runner = createRunner({
     directory,
     authority,

@@ -38,6 +38,10 @@ export interface CallOptions {
   cwd?: string;
   /** It is, or is part of, a task's test or `setup`. */
   isTest?: boolean;
+  /** It is, or is part of, a flow's step. */
+  isInFlow?: boolean;
+  /** A row above it chose the caller, and may show the result to someone else. */
+  isDelegated?: boolean;
   /** The author of a flow that lent a step at or above this call. The caller sees only the outcome. */
   lentBy?: string;
   /** It handles a secret, so its arguments and result are not recorded. */
@@ -45,10 +49,10 @@ export interface CallOptions {
   /** The rows that an approval covers, each at the hash that was approved. */
   approvedSteps?: RowHashes;
   /**
-   * The script's call that it is, or is part of: its `place` in that run, how many equal calls came before it, and how
-   * many scripts wait for it.
+   * The script's call that it is, or is part of: its `place` in that run, what tells it from equal calls that wait for
+   * approval beside it, and how many scripts wait for it.
    */
-  script?: { place: string; occurrence: number; depth: number };
+  script?: { place: string; occurrence: number | string; depth: number };
   /** The allowances of whoever made the outermost call, which pay for what is stored beneath it. */
   accounts?: Account[];
   /** What all the calls of one request share. The first call makes it. */
@@ -80,8 +84,6 @@ export interface CallOptions {
   lender?: Caller;
   /** The door has itself checked the caller's right to this row, so no scope need reach it and no use is spent. */
   isVouchedFor?: boolean;
-  /** Another row chose the caller, and may show the result to someone else. */
-  isDelegated?: boolean;
   timeoutMs?: number;
   /** How long the machine that runs its command lets that run. */
   machineTimeoutMs?: number;

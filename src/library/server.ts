@@ -80,8 +80,8 @@ const declaration = z.strictObject({
 const asJson = <Value = Json>(value: unknown): Value => parseStored<Value>(stringifyJson(value));
 
 function capabilityOf(key: string, row: FunctionRow): Capability {
-  // The target `exec` runs a command, so no function can have that name.
-  if (!KEY_PATTERN.test(key) || isReservedKey(key) || key === "EXEC") {
+  // The targets `exec` and `script` mean something else, so no function can have those names.
+  if (!KEY_PATTERN.test(key) || isReservedKey(key) || ["EXEC", "SCRIPT"].includes(key)) {
     throw new GrammarError(
       "invalid_row",
       `${quoted(key)} ${KEY_PATTERN.test(key) ? "is reserved for the server's own rows" : "is not a key"}.`,

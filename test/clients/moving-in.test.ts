@@ -86,6 +86,8 @@ const CLIENTS = {
 
 const ENTITIES = { entities: [{ name: "Ada", entityType: "person", observations: [] }] };
 const RELATIONS = { relations: [{ from: "Ada", to: "Ada", relationType: "knows" }] };
+const COUNTS_NAMES = `const { entities } = await call("MEMORY_READ_GRAPH");
+return entities[0].name + " x " + entities.length;`;
 const dispatch = (key, args, tool = "DISPATCH") => callMcp("grammar", tool, { key, args });
 
 /** A computer whose client has these memory servers, and its rules about the one named `memory`. */
@@ -121,7 +123,7 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
     expect(done.json.clients).toMatchObject([{ moved: [{ name: "memory" }], left: [] }]);
     expect(settings()).not.toContain("MEMORY_FILE_PATH");
 
-    const [found, created, denied, held, waited] = await unattended([
+    const [found, created, denied, held, waited, scripted] = await unattended([
       callMcp("grammar", "DIR_SEARCH", { q: "create entities" }),
       dispatch("MEMORY_CREATE_ENTITIES", ENTITIES),
       dispatch("MEMORY_DELETE_ENTITIES", { entityNames: ["Ada"] }),
@@ -132,6 +134,7 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
         await grammar(["receipt", "approve", id], { env: { TERMINAL_KEY: owner.ownerKey } });
         return callMcp("grammar", "RECEIPT_WAIT", { receipt: id })(request);
       },
+      callMcp("grammar", "SCRIPT_RUN", { code: COUNTS_NAMES }),
     ]);
     expect([found, created, denied, held, waited]).toEqual(
       [/MEMORY_CREATE_ENTITIES/, /Ada/, /scope_mismatch|unknown_key/, /approval_required/, /knows/].map(
@@ -139,6 +142,7 @@ describe.each(Object.keys(CLIENTS))("%s", (client) => {
       ),
     );
     expect(stored("memory")).toMatch(/"entity".*"knows"/s);
+    expect(scripted).toContain("Ada x 1");
 
     expect((await grammar(["setup", "--undo"])).code).toBe(0);
     expect(settings()).not.toContain("gt_");

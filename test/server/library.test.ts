@@ -124,6 +124,7 @@ test.each([
   [{ port: -1 }, "--port"],
   [{ rows: { ECHO: row(() => 1) } }, "reserved"],
   [{ rows: { EXEC: row(() => 1) } }, "reserved"],
+  [{ rows: { SCRIPT: row(() => 1) } }, "reserved"],
   [{ rows: { lower: row(() => 1) } }, "not a key"],
   [{ rows: { A: row(undefined) } }, "A: run is missing"],
   [{ rows: { A: row(() => 1, { effect: "none" }) } }, "A: effect"],

@@ -6,6 +6,7 @@ import { flowRow } from "../support/flows.js";
 import { eventually } from "../support/mcp.js";
 import { runScript, scriptRow, startShop } from "../support/scripts.js";
 import { restart, secondNode } from "../support/server.js";
+import { runSql } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 
 async function setUp(settings, beforeAnswer) {
@@ -174,4 +175,85 @@ test("a script whose earlier answers are lost, or that was edited, says so and m
   await server.putRow({ ...scriptRow("JOB", 'await call("NOTE", "new");'), expected_hash: hash });
   expect((await agent.dispatch({ key: "JOB" })).message).toContain("it has been changed");
   expect(sent()).toEqual(["wipe/a", "note/old", "wipe/b"]);
+});
+
+test("a script anywhere beneath a flow does not pause, so nothing has the flow sent again", async () => {
+  const { server, sent, agent, decide, pending } = await setUp();
+  await server.putRow(scriptRow("INNER", 'return call("WIPE", "a")'));
+  await server.putRow(scriptRow("OUTER", 'return call("INNER")'));
+  await server.putRow(flowRow("NESTS", "NOTE: first > OUTER:"));
+  await server.putRow(flowRow("HANDS_ON", "NOTE: first > DISPATCH: INNER"));
+  const asker = await mint(server, "act", { approve: "row:WIPE" });
+  for (const [caller, key] of [
+    [agent, "NESTS"],
+    [asker, "HANDS_ON"],
+  ]) {
+    const stopped = await runScript(caller, `return call("${key}")`);
+    expect(stopped.error).toBe("approval_required");
+    expect(stopped.script_receipt).toBeUndefined();
+    expect(stopped.fix).not.toContain("again");
+  }
+  for (const id of await pending()) await decide(id, "deny");
+  expect(sent()).toEqual(["note/first", "note/first"]);
+});
+
+test("scripts side by side within another each get their own held call", async () => {
+  const { server, sent, agent, decide, pending } = await setUp();
+  await server.putRow(scriptRow("INNER", 'await call("WIPE", "a")'));
+  const code = 'await Promise.all([call("INNER"), call("INNER")])';
+  await runScript(agent, code);
+  for (const id of await pending()) await decide(id);
+  expect((await runScript(agent, code)).ok).toBe(true);
+  expect(sent()).toEqual(["wipe/a", "wipe/a"]);
+});
+
+test("a script that goes on gets the answers that it would have had, and its secrets stay off the record", async () => {
+  const { server, decide } = await setUp();
+  const agent = await mint(server, "act row:VAULT_SET", { approve: "row:RECEIPT_REPLAY" });
+  const code = `await call("VAULT_SET", { name: "NEW", value: input.secret });
+    await call("VAULT_SET", "OTHER|another-secret-value");
+    const page = await call("ITEMS", "1", { headers: true });
+    const exact = await call("SCRIPT_RUN", "return { z: 12345678901234567890n, a: 1 }");
+    const wiped = await call("RECEIPT_REPLAY", [input.earlier]);
+    return [page.headers.link, Object.entries(exact).join(), wiped.wipe];`;
+  const { receipt: earlier } = await agent.dispatch({ key: "WIPE", body: "a" });
+  const input = { secret: "a-new-secret-value", earlier };
+  const held = await runScript(agent, code, input);
+  await decide(held.receipt);
+  expect((await agent.result("RECEIPT_WAIT", held.receipt)).next).toContain("send the script again");
+  const done = await runScript(agent, code, input);
+  expect(done.result).toEqual(['</items/2>; rel="next"', "z,12345678901234567890,a,1", "a"]);
+  for (const id of [held.script_receipt, done.receipt])
+    expect((await server.get(`/api/receipts/${id}`)).http.text).not.toContain("secret-value");
+});
+
+test("a script that can only read stays so when it is approved, and does not take over one that can write", async () => {
+  const { server, sent, agent, decide } = await setUp();
+  const code = 'await call("NOTE", "before"); await call("WIPE", "a"); await call("NOTE", "after");';
+  const asRead = { key: "DISPATCH_READ", args: { key: "SCRIPT_RUN", args: { code } } };
+  const asker = await mint(server, "act", { approve: "row:SCRIPT_RUN" });
+  expect((await decide((await asker.dispatch(asRead)).receipt)).failure.error).toBe("scope_mismatch");
+
+  const key = { "idempotency-key": "first" };
+  const held = await runScript(agent, code, {}, key);
+  await decide(held.receipt);
+  expect((await agent.dispatch(asRead)).fix).toContain("Send the script itself");
+  expect(await runScript(agent, code, {}, key)).toMatchObject({
+    receipt: held.receipt,
+    fix: expect.stringContaining("new Idempotency-Key"),
+  });
+  expect((await runScript(agent, code)).ok).toBe(true);
+  expect(sent()).toEqual(["note/before", "wipe/a", "note/after"]);
+});
+
+test("a paused script is kept for as long as its call may wait", async () => {
+  const { server, sent, agent, decide } = await setUp({ limits: { approval_seconds: 7 * 86_400 } });
+  const code = 'await call("NOTE", "before"); await call("WIPE", "a");';
+  await decide((await runScript(agent, code)).receipt);
+  await runSql(
+    server.storage,
+    `update paused_scripts set at = '${new Date(Date.now() - 2 * 86_400_000).toISOString()}'`,
+  );
+  expect((await runScript(agent, code)).ok).toBe(true);
+  expect(sent()).toEqual(["note/before", "wipe/a"]);
 });

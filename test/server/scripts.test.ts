@@ -24,6 +24,7 @@ test("a script pages and returns only its answer, by each spelling, with its cal
 
   expect(await agent.result("SCRIPT_RUN", code)).toEqual([11, 21, 31]);
   expect(await agent.result("SCRIPT_RUN", `${code}|{"from": 3}`)).toEqual([31]);
+  expect(await agent.result("SCRIPT_RUN", 'return "|{}" + input.a|{"a": "|{}"}')).toBe("|{}|{}");
   const client = await connectMcp(server, { headers: agent.headers });
   expect((await client.listTools()).tools.map(({ name }) => name)).toContain("SCRIPT_RUN");
   const { content } = await client.callTool({ name: "SCRIPT_RUN", arguments: { code, input: { from: 2 } } });
@@ -169,4 +170,25 @@ test("a script row gets its arguments by name, and no value of a flow or a task 
     });
   expect((await task({ code: "return $evidence.n" })).message).toContain("would run as code");
   expect((await task({ code: "return input.n", input: { n: "$evidence.n" } })).ok).toBe(true);
+});
+
+test("a task's test that is a script shows its worker no hidden test", async () => {
+  const { server } = await startShop();
+  const code = 'throw JSON.stringify((await call("WORK_GET", [input.id])).task.acceptance)';
+  const { task } = await server.result("TASK_CREATE", {
+    objective: "T",
+    evidence_required: ["id"],
+    acceptance: [
+      { call: "SCRIPT_RUN", args: { code, input: { id: "$evidence.id" } } },
+      { call: "ECHO", args: ["the-hidden-answer"], hidden: true },
+    ],
+  });
+  const { client: worker } = await leaseAs(server);
+  const { task_id } = task;
+  const { http } = await worker.dispatch({
+    key: "WORK_SUBMIT",
+    args: { task_id, evidence: { id: task_id } },
+  });
+  expect(http.text).toContain("JSON.stringify");
+  expect(http.text).not.toContain("the-hidden-answer");
 });

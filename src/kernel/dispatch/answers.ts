@@ -34,6 +34,10 @@ export function approvalRequired(key: string, receipt: string, expiresAt: string
   );
 }
 
+/** A script that has paused answers with the held call's receipt, in place of its own. */
+export const withReceipt = (failure: Failure, receipt: string | undefined): Failure =>
+  failure.script_receipt ? failure : { ...failure, receipt };
+
 /** The answer that a call which is no longer running gave, or would give now. */
 export function answerOf({ record, input, output = null, headers }: StoredCall): Answer {
   const { id: receipt, ms } = record;
@@ -43,7 +47,7 @@ export function answerOf({ record, input, output = null, headers }: StoredCall):
   if (!input) return { ...failureOf(pruned(receipt)), ran: state === "ok", receipt };
   if (state === "ok")
     return { ok: true, ran: !record.preview, key, result: output, headers, receipt, ms: ms ?? 0 };
-  if (isJsonObject(output) && output.ok === false) return { ...(output as Failure), receipt };
+  if (isJsonObject(output) && output.ok === false) return withReceipt(output as Failure, receipt);
   const error =
     state === "expired"
       ? new GrammarError(

@@ -88,6 +88,8 @@ export async function runOnce(
     if (record && record.state !== "running") {
       const answer = answerOf(await withPayloads(store.db, record));
       await store.flush();
+      if (!answer.ok && answer.script_receipt)
+        answer.fix += " Use a new Idempotency-Key, since this one will always get this answer.";
       return {
         ...(answer.ok ? await selecting(call.select, offload)(answer) : answer),
         replay_of: record.replay_of ?? undefined,

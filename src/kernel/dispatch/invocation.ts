@@ -162,12 +162,15 @@ export class Invocation {
     return this.recording.succeed(outcome);
   }
 
-  private async hold({ definition: { key } }: Row, prepared: PreparedCall, steps?: Row[]): Promise<Answer> {
+  private async hold(row: Row, prepared: PreparedCall, steps?: Row[]): Promise<Answer> {
+    const { key } = row.definition;
     const { recording } = this;
     if (recording.payloads.input(true).withheld) throw cannotBeHeld(key);
     const expiresAt = secondsFromNow(this.pipeline.limits.approval_seconds);
-    const terms = { narrowed: this.options.caller.isNarrowed, steps: steps && hashesOf(steps) };
-    const token = tokenOf(this.options.caller);
+    const { caller } = this.options;
+    const readOnly = (row.definition.effect !== "read" && this.options.readOnly) || undefined;
+    const terms = { narrowed: caller.isNarrowed, read_only: readOnly, steps: steps && hashesOf(steps) };
+    const token = tokenOf(caller);
     const { id, expires_at } = await recording.hold(prepared.shape(), expiresAt, terms, async ({ db }) => {
       if (token) await checkPendingCalls(db, token, this.pipeline.limits);
     });

@@ -14,6 +14,7 @@ import type { Row } from "../rows/row.js";
 import { metered } from "../store/metered.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Transaction } from "../store/store.js";
+import { withReceipt } from "./answers.js";
 import { CallTree } from "./call-tree.js";
 import { AlreadyHeld, claimHold } from "./held-once.js";
 import { Payloads } from "./payloads.js";
@@ -132,7 +133,7 @@ export class Recording {
   async hold(
     request: Json,
     expiresAt: string,
-    terms: Pick<CallInput, "narrowed" | "steps">,
+    terms: Pick<CallInput, "narrowed" | "read_only" | "steps">,
     checkCap: Step,
   ): Promise<Pick<ReceiptRecord, "id" | "expires_at">> {
     this.parts.allowances.requireRoom(this.accounts);
@@ -180,8 +181,7 @@ export class Recording {
       if (this.wanted || this.opened) await this.payloads.noteRefusal(failure);
       if (this.opened || (this.wanted && (failure.ran || this.parts.allowances.takeRefusal(this.accounts))))
         await this.record(() => this.failure(failure));
-      // A script that has paused answers with the held call's receipt.
-      return { ...failure, receipt: (failure.script_receipt && failure.receipt) || this.receipt };
+      return withReceipt(failure, this.receipt);
     } catch (ledgerError) {
       // Someone else has decided this pending call, and the receipt is theirs to finish.
       if (ledgerError instanceof NotPending) return failureOf(ledgerError);

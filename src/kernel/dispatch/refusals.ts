@@ -24,7 +24,9 @@ export function checkCallable(
     throw new GrammarError(
       "scope_mismatch",
       `The effect of ${key} is ${effect}, and DISPATCH_READ runs only read rows, as does a script whose effect is read.`,
-      "Call it with DISPATCH.",
+      script
+        ? "Send the script itself with SCRIPT_RUN or DISPATCH. If it is a row whose effect is read, the owner must change that."
+        : "Call it with DISPATCH.",
     );
   }
   const approved = approval ? approval.pending.row_hash : approvedSteps?.[key];

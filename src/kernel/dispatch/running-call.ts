@@ -99,6 +99,7 @@ const inherited = (options: CallOptions, tree: CallTree): CallOptions => ({
   machine: options.machine,
   cwd: options.cwd,
   isTest: options.isTest,
+  isInFlow: options.isInFlow,
   lentBy: options.lentBy,
   isConfidential: options.isConfidential,
   approvedSteps: options.approvedSteps,
@@ -138,7 +139,7 @@ export class RunningCall implements CallContext {
       accounts: this.recording.accounts,
       task: this.recording.facts.task ?? undefined,
       cancelSignal: this.signal,
-      isDelegated: changes.caller !== undefined,
+      isDelegated: this.options.isDelegated || changes.caller !== undefined,
       ...changes,
     });
 

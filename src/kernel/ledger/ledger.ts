@@ -21,6 +21,8 @@ export type CallInput = {
   truncated?: true;
   /** It waits for approval, and was made by a narrowed caller. */
   narrowed?: boolean;
+  /** It waits for approval, and can only read when it runs. */
+  read_only?: boolean;
   /** It waits for approval, which covers these rows at these hashes too. */
   steps?: RowHashes;
   /** Who made this call again, in its first caller's name. */

@@ -49,6 +49,7 @@ export function flowCall(
         return context.call(call, {
           caller: actsAs,
           lender,
+          isInFlow: true,
           lentBy: context.lentBy ?? (isLent ? lender.actor : undefined),
           isConfidential: context.isConfidential || confidential?.has(step),
           cancelSignal: signal,

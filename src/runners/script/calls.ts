@@ -3,16 +3,19 @@ import { jsonLimitsFor } from "../../kernel/caller.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
 import { answerOf } from "../../kernel/dispatch/answers.js";
 import { WITHHELD } from "../../kernel/dispatch/call-tree.js";
+import { secrecyOf } from "../../kernel/dispatch/secrecy.js";
 import { truncatedFailure } from "../../kernel/dispatch/truncate.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { ScriptCall } from "../../kernel/host/scripts.js";
-import { isJsonObject, type Json, stringsIn } from "../../kernel/json.js";
+import { isJsonObject, type Json, objectOr, parseStored, stringsIn } from "../../kernel/json.js";
 import { parseInTurns } from "../../kernel/large-json.js";
-import { findReceipt, withPayloads } from "../../kernel/ledger/receipts.js";
+import { findReceipt, type StoredCall, withPayloads } from "../../kernel/ledger/receipts.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { LONGEST_KEY } from "../../kernel/row.js";
-import type { Store } from "../../kernel/store/store.js";
+import type { Directory } from "../../kernel/rows/directory.js";
+import type { Database } from "../../kernel/store/store.js";
+import { SHORT_SECRET } from "../../kernel/vault/redactor.js";
 import type { History, MadeCall } from "./paused.js";
 
 /** The call itself waits, or a script that it runs does. A flow that a held step stopped has failed for good. */
@@ -25,7 +28,7 @@ interface Terms {
   context: CallContext;
   signal: AbortSignal;
   readOnly?: boolean;
-  store: Store;
+  directory: Directory;
   limits: Limits;
   /** Keeps a call's hash from giving away a secret among its arguments. */
   salt: string;
@@ -60,8 +63,23 @@ export class ScriptCalls {
     }
   }
 
-  /** The oldest call's answer. Answers that wait behind it hold memory, so only so many calls are ahead of it. */
-  async next(): Promise<Answer> {
+  /** The oldest call and its answer. If later calls have taken the room that it needs to wait, it is one of those. */
+  async next(): Promise<{ call: ScriptCall; answer: Answer }> {
+    const index = this.answered;
+    const answer = await this.takeAnswer();
+    if (!answer.ok && !answer.ran && answer.error === "rate_limited") {
+      for (const [later, answering] of this.answers) {
+        const held = await answering;
+        if (!isHeld(held)) continue;
+        this.history.calls[index] = null;
+        return { call: this.asked[later] as ScriptCall, answer: held };
+      }
+    }
+    return { call: this.asked[index] as ScriptCall, answer };
+  }
+
+  /** Answers that wait behind the oldest call's hold memory, so only so many calls are ahead of it. */
+  private async takeAnswer(): Promise<Answer> {
     const end = Math.min(this.asked.length, this.answered + this.terms.limits.flow_parallel);
     for (; this.started < end; this.started++) {
       const answering = this.answerTo(this.started);
@@ -78,7 +96,7 @@ export class ScriptCalls {
   async makeTheRest(): Promise<void> {
     while (this.answered < this.asked.length) {
       const index = this.answered;
-      const answer = await this.next();
+      const answer = await this.takeAnswer();
       // The script has not seen this refusal, and its cause, such as too many held calls, may pass.
       if (this.madeNow.has(index) && !answer.ok && !answer.ran && !isHeld(answer))
         this.history.calls[index] = null;
@@ -96,13 +114,19 @@ export class ScriptCalls {
     const occurrence = this.occurrences.get(hash) ?? 0;
     this.occurrences.set(hash, occurrence + 1);
     const earlier = this.history.calls[index];
-    const recalled = earlier && (await this.recall(earlier));
+    const recalled = earlier && (await this.recall(earlier, args));
     // A script that paused is sent again, and goes on by its own history.
     if (recalled && !recalled.script_receipt) return recalled;
 
     this.madeNow.add(index);
-    const depth = (this.terms.context.script?.depth ?? 0) + 1;
-    const answer = await this.make(key, args, { place: `${this.history.id} ${index}`, occurrence, depth });
+    const outer = this.terms.context.script;
+    const place = `${this.history.id} ${index}`;
+    // Scripts that run side by side within another can each make the same call.
+    const answer = await this.make(key, args, {
+      place,
+      occurrence: outer ? place : occurrence,
+      depth: (outer?.depth ?? 0) + 1,
+    });
     // One that was stopped before it began is still to be made.
     if (!answer.ran && !isHeld(answer)) this.terms.signal.throwIfAborted();
     this.history.calls[index] = {
@@ -133,25 +157,49 @@ export class ScriptCalls {
     return answer;
   }
 
-  private async recall(made: MadeCall): Promise<Answer> {
-    const { db } = this.terms.store;
+  private async recall(made: MadeCall, args = "null"): Promise<Answer> {
     if (made.failure) return made.failure;
-    const record = await findReceipt(db, made.receipt ?? "");
-    const stored = record && (await withPayloads(db, record));
+    const stored = await storedCall(this.terms.directory.store.db, made.receipt ?? "");
     const lost = cannotGoOn(`the answer of ${made.key} was not kept whole, or has been pruned`);
     if (!stored?.input) throw lost;
+    if (stored.input.withheld) await this.hideSecretsOf(stored, args);
     // An approved call that is still running is waited for like one that is not decided.
     const answer = answerOf(
       stored.record.state === "running"
         ? { ...stored, record: { ...stored.record, state: "pending" } }
         : stored,
     );
+    if (answer.script_receipt) return answer;
     const mayBeRedacted = stored.input.withheld || !answer.ok;
     if (answer.truncated || (mayBeRedacted && stringsIn(answer).some((text) => text.includes(WITHHELD))))
       throw lost;
     made.state = stateOfAnswer(answer);
     return answer;
   }
+
+  /** A secret that a call was given is in the code or the input, and this request's receipts do not yet know of it. */
+  private async hideSecretsOf({ record, input }: StoredCall, args: string): Promise<void> {
+    const { context, directory } = this.terms;
+    const recorded = new Set([record.key, ...stringsIn(input?.args ?? null)]);
+    const given = parseStored(args);
+    const secrets = stringsIn(given)
+      .flatMap((text) => (text === given ? [text, ...text.split("|")] : text))
+      .filter((text) => text.length >= SHORT_SECRET && !recorded.has(text));
+    const row = record.state === "ok" ? await directory.catalog.find(record.key ?? "") : undefined;
+    const secrecy = row && (await secrecyOf(row, directory));
+    await (secrecy?.takesCredential && !secrecy.isIndirect
+      ? context.tree.hideEverywhere(secrets)
+      : context.tree.hideUpwards(context.receipt, secrets));
+  }
+}
+
+/** The receipt of a wrapper that was approved names the call that it handed on to, which has the answer. */
+async function storedCall(db: Database, id: string, wrapper?: string): Promise<StoredCall | undefined> {
+  const record = await findReceipt(db, id);
+  if (!record || (wrapper && record.parent !== wrapper)) return undefined;
+  const stored = await withPayloads(db, record);
+  const { forwarded_to } = objectOr(stored.output);
+  return (typeof forwarded_to === "string" && (await storedCall(db, forwarded_to, id))) || stored;
 }
 
 function callOf(key: string, given: Json): Call {

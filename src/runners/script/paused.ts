@@ -6,7 +6,8 @@ import type { Schema } from "../../kernel/store/schema.js";
 import type { Store } from "../../kernel/store/store.js";
 import { now, secondsFromNow } from "../../util/time.js";
 
-const KEPT_SECONDS = 24 * 60 * 60;
+/** How long after its held call must have been decided a script can still go on. */
+const GRACE_SECONDS = 24 * 60 * 60;
 
 /** A call that a script made. Its arguments and result stay in its receipt, where secrecy and pruning apply. */
 export type MadeCall = {
@@ -24,17 +25,22 @@ export type History = { id: string; now: number; seed: number; calls: (MadeCall 
 
 /** Where one caller's script, with one input, is kept while a call of its waits for approval. */
 export class PausedScript {
+  private readonly keptSeconds: number;
+
   constructor(
     private readonly store: Store,
     private readonly hash: string,
-  ) {}
+    approvalSeconds: number,
+  ) {
+    this.keptSeconds = approvalSeconds + GRACE_SECONDS;
+  }
 
   find(): Promise<Schema["paused_scripts"] | undefined> {
     return this.store.db
       .selectFrom("paused_scripts")
       .selectAll()
       .where("hash", "=", this.hash)
-      .where("at", ">", secondsFromNow(-KEPT_SECONDS))
+      .where("at", ">", secondsFromNow(-this.keptSeconds))
       .executeTakeFirst();
   }
 
@@ -57,16 +63,18 @@ export class PausedScript {
     return parseStored<History>(found.history);
   }
 
-  async keep(receipt: string, history: History): Promise<void> {
+  /** Gives the bytes that it has stored. */
+  async keep(receipt: string, history: History): Promise<number> {
     const fields = { receipt, history: stringifyJson(history), resumed_by: null, at: now() };
     await this.store.transaction(async ({ db }) => {
-      await db.deleteFrom("paused_scripts").where("at", "<", secondsFromNow(-KEPT_SECONDS)).execute();
+      await db.deleteFrom("paused_scripts").where("at", "<", secondsFromNow(-this.keptSeconds)).execute();
       await db
         .insertInto("paused_scripts")
         .values({ hash: this.hash, ...fields })
         .onConflict((conflict) => conflict.column("hash").doUpdateSet(fields))
         .execute();
     });
+    return Buffer.byteLength(fields.history);
   }
 
   async forget(resumedBy: string): Promise<boolean> {

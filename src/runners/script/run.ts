@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { Answer, Failure } from "../../kernel/answer.js";
+import type { Allowances } from "../../kernel/authority/allowances.js";
 import { shareOf } from "../../kernel/authority/token-caller.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
 import { unexpected } from "../../kernel/dispatch/refusals.js";
@@ -12,7 +13,7 @@ import { parseInTurns } from "../../kernel/large-json.js";
 import type { Signer } from "../../kernel/ledger/signer.js";
 import type { Limits } from "../../kernel/limits.js";
 import { turnOf } from "../../kernel/metering/offload.js";
-import type { Store } from "../../kernel/store/store.js";
+import type { Directory } from "../../kernel/rows/directory.js";
 import { isHeld, ScriptCalls } from "./calls.js";
 import { failedCall, paused, thrown, withCalls } from "./failures.js";
 import { PausedScript } from "./paused.js";
@@ -35,7 +36,15 @@ export interface ScriptRequest {
 export class Scripts {
   private readonly salt: string;
 
-  constructor(private readonly parts: { store: Store; host: Host; limits: Limits; signer: Signer }) {
+  constructor(
+    private readonly parts: {
+      directory: Directory;
+      allowances: Allowances;
+      host: Host;
+      limits: Limits;
+      signer: Signer;
+    },
+  ) {
     this.salt = parts.signer.deriveKey("paused scripts");
   }
 
@@ -45,7 +54,7 @@ export class Scripts {
   }
 
   async run(request: ScriptRequest, context: CallContext): Promise<Json> {
-    const { store, host, limits } = this.parts;
+    const { directory, allowances, host, limits } = this.parts;
     const { receipt } = context;
     const saved = this.pausedScriptOf(request, context);
     const earlier = await saved?.take(receipt);
@@ -54,7 +63,7 @@ export class Scripts {
     const timer = setTimeout(() => late.abort(outOfTime(limits)), limits.script_seconds * 1000);
     const signal = AbortSignal.any([context.signal, late.signal]);
     const readOnly = context.readOnly || request.readOnly;
-    const calls = new ScriptCalls(history, { context, signal, readOnly, store, limits, salt: this.salt });
+    const calls = new ScriptCalls(history, { context, signal, readOnly, directory, limits, salt: this.salt });
     const logs: string[] = [];
     // One that was going on, and that never gets to run or is stopped from outside, can still go on later.
     let canGoOn = earlier !== undefined;
@@ -68,7 +77,7 @@ export class Scripts {
       const end = await drive(script, calls, logs)
         .catch((error: unknown) => {
           canGoOn &&= signal.aborted || !(error instanceof GrammarError);
-          throw error;
+          throw signal.aborted && !(error instanceof GrammarError) ? signal.reason : error;
         })
         .finally(() => script.close());
       canGoOn = "held" in end;
@@ -84,19 +93,22 @@ export class Scripts {
       throw withCalls(known, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined });
     } finally {
       clearTimeout(timer);
-      if (canGoOn) await saved?.keep(receipt, history);
-      else if (earlier) await saved?.forget(receipt);
+      if (canGoOn && saved) {
+        const accounts = context.accounts ?? allowances.accountsOf(context.caller) ?? [];
+        allowances.charge(accounts, await saved.keep(receipt, history));
+      } else if (earlier) await saved?.forget(receipt);
     }
   }
 
-  /** A flow's step has none: sending the flow again would repeat its earlier steps. */
+  /** Sending a flow again would repeat its earlier steps, and a task's test must judge afresh, so neither has one. */
   private pausedScriptOf(
     { code, input, key }: ScriptRequest,
     options: CallOptions,
   ): PausedScript | undefined {
-    if (options.lender) return undefined;
+    if (options.isInFlow || options.isTest) return undefined;
     const { actor, isNarrowed } = options.caller;
-    const script = key ? { key } : { code };
+    // One that can only read would fail at its next write, and so lose what the other has done.
+    const script = key ? { key } : { code, readOnly: options.readOnly === true };
     const hash = hashJson({
       salt: this.salt,
       actor,
@@ -105,7 +117,7 @@ export class Scripts {
       script,
       input,
     });
-    return new PausedScript(this.parts.store, hash);
+    return new PausedScript(this.parts.directory.store, hash, this.parts.limits.approval_seconds);
   }
 }
 
@@ -126,8 +138,7 @@ async function drive(
       throw failure ? failedCall(failure, calls.asked[end.call ?? -1] as ScriptCall) : thrown(end);
     }
     calls.add(step.calls);
-    const call = calls.asked[index] as ScriptCall;
-    const answer = await calls.next();
+    const { call, answer } = await calls.next();
     if (!answer.ok && isHeld(answer)) return { held: answer, call };
     if (!answer.ok) failures.set(index, answer);
     failures.delete(index - KEPT_FAILURES);

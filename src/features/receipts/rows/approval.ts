@@ -85,7 +85,13 @@ export function approvalCapabilities(
         const asMaker = input?.narrowed ? narrowed(maker, ({ key }) => key === pending.key) : maker;
         const answer = await dispatcher.dispatch(
           { key: pending.key ?? "", args: input?.args as JsonObject },
-          { caller: asMaker, baseUrl, approval: { pending, by: caller.actor }, approvedSteps: input?.steps },
+          {
+            caller: asMaker,
+            baseUrl,
+            approval: { pending, by: caller.actor },
+            approvedSteps: input?.steps,
+            readOnly: input?.read_only,
+          },
         );
         // An answer with no receipt means that someone else decided first.
         if (!answer.ok && !answer.receipt) throw errorOf(answer);

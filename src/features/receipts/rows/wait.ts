@@ -35,6 +35,16 @@ async function heldCallOf(db: Database, id: string): Promise<ReceiptRecord | und
     : record;
 }
 
+/** The outcome of a script's held call is easily taken for that of the whole script. */
+async function nextStepAfter(db: Database, record: ReceiptRecord): Promise<string | undefined> {
+  if (isOpen(record)) return "It has not ended. Wait again, or go on with other work.";
+  const parent = record.parent === null ? undefined : await findReceipt(db, record.parent);
+  const output = parent?.error === "approval_required" ? (await withPayloads(db, parent)).output : undefined;
+  return isJsonObject(output) && output.script_receipt
+    ? "This is one call of a script that paused. Unless you already have, send the script again, unchanged, for it to go on."
+    : undefined;
+}
+
 export const receiptWait = (db: Database, stopping: AbortSignal) =>
   capability({
     key: "RECEIPT_WAIT",
@@ -74,7 +84,7 @@ export const receiptWait = (db: Database, stopping: AbortSignal) =>
         headers: answer?.ok ? answer.headers : undefined,
         failure: answer?.ok === false ? failureOf(errorOf(answer)) : undefined,
         expires_at: record.expires_at ?? undefined,
-        next: isOpen(record) ? "It has not ended. Wait again, or go on with other work." : undefined,
+        next: await nextStepAfter(db, record),
       };
     },
   });

@@ -1,14 +1,29 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import { type Json, type JsonObject, tryParseJson } from "../../../kernel/json.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { Scripts } from "../../../runners/script/run.js";
 
+/** Each try reads the rest of the body. */
+const MOST_TRIES = 8;
+
+const unclearInput = (): GrammarError =>
+  new GrammarError(
+    "bad_arguments",
+    "The body has `|{` too many times to tell where its code ends.",
+    "Give code and input by name, or write the bar in the code's strings as \\x7c.",
+  );
+
 /** Code is full of pipes and backslashes, so in a body it is taken as it is, up to any `|{…}` that ends the body. */
 function readBody(body: string): JsonObject {
-  const at = body.search(/(?<!\|)\|\s*\{\s*["}]/);
-  const input = at < 0 ? undefined : tryParseJson(body.slice(at + 1));
-  return input === undefined ? { code: body } : { code: body.slice(0, at), input };
+  let tries = 0;
+  for (const { index } of body.matchAll(/(?<!\|)\|\s*\{\s*["}]/g)) {
+    if (++tries > MOST_TRIES) throw unclearInput();
+    const input = tryParseJson(body.slice(index + 1));
+    if (input !== undefined) return { code: body.slice(0, index), input };
+  }
+  return { code: body };
 }
 
 export const scriptRun = (scripts: Scripts) =>
