@@ -22,7 +22,19 @@ import { meterWasm } from "./scripts/meter-wasm.js";
 
 const QUICKJS = "node_modules/quickjs-wasi";
 writeFileSync("dist/quickjs.wasm", meterWasm(readFileSync(`${QUICKJS}/quickjs.wasm`)));
-cpSync(`${QUICKJS}/LICENSE`, "dist/quickjs-license.txt");
+// The package's licence names only its wrapper's owner. The engine has the same terms.
+const ENGINE_NOTICE = `quickjs.wasm holds QuickJS-NG, whose whole notice, with that of its Unicode data, is at
+https://github.com/quickjs-ng/quickjs/blob/master/LICENSE. It is under the MIT License below, and:
+
+Copyright (c) 2017-2026 Fabrice Bellard
+Copyright (c) 2017-2024 Charlie Gordon
+Copyright (c) 2023-2026 Ben Noordhuis
+Copyright (c) 2023-2026 Saúl Ibarra Corretgé
+
+It also holds quickjs-wasi:
+
+`;
+writeFileSync("dist/quickjs-license.txt", ENGINE_NOTICE + readFileSync(`${QUICKJS}/LICENSE`, "utf8"));
 
 // A stored search index is used only by the code that made it.
 const sourceHash = createHash("sha256");
