@@ -1,5 +1,5 @@
 // The worker thread that runs one script at a time.
-import { constants, setPriority } from "node:os";
+import { constants, getPriority, setPriority } from "node:os";
 import { parentPort, workerData } from "node:worker_threads";
 import { failureOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -11,7 +11,9 @@ const vm = createQuickJs(module);
 let run: ScriptRun;
 
 // Only on Linux is a priority the thread's own. Elsewhere this would slow the whole server.
-if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+// One that is lower already, as under `nice`, may not be raised.
+if (process.platform === "linux")
+  setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
 
 function outcomeOf(request: Request): Reply["outcome"] {
   try {
