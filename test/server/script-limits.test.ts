@@ -111,6 +111,7 @@ test.each([
   ["async () => call('ECHO', 'three')", "three"],
   ["(async () => { return 4; })();", 4],
   ["const five = 5;\nasync function main() { return five; }\nawait main();", 5],
+  ["return Promise.all([].concat(call('ECHO', 'x')))", ["x"]],
   ["return tools.ECHO({ text: 'six' })", "six"],
   ["const input = 7; return input // The end.", 7],
   ["console.log('sum', { n: 8 })", { logs: ['sum {"n":8}'] }],
@@ -123,6 +124,23 @@ test.each([
   ],
 ])("%j gives what was meant", async (code, result) => {
   expect(await run(code)).toMatchObject({ ok: true, result });
+});
+
+test.each([
+  "async function echo() { await call('ECHO', 'x'); }\n(async () => { await echo(); await echo(); })();",
+  "function echo(n) { call('ECHO', n); }\n['a', 'b'].forEach(echo)",
+  "const echo = () => call('ECHO', 'x'); echo().catch(() => {}); await call('ECHO', 'y')",
+  "let n = 0; do { await call('ECHO', 'x'); if (++n === 2) break; } while(input)",
+])("no guess changes the two calls that %j makes", async (code) => {
+  const { ok, receipt } = await run(code);
+  const tree = await server.dispatch({ key: "RECEIPT_TREE", args: [receipt] });
+  expect([ok, JSON.stringify(tree.result).match(/"key":"ECHO"/g)?.length]).toEqual([true, 2]);
+});
+
+test("localeCompare sorts names as Node does", async () => {
+  const names = "Zoe|adam|Émile|emile|Emile|émile|Eve|Adam|van Dam|Vance|item 2|Item 10|Eve|".split("|");
+  const { result } = await run("return input.names.sort((a, b) => a.localeCompare(b))", { names });
+  expect(result).toEqual(names.sort((a, b) => a.localeCompare(b, "en")));
 });
 
 test.each([
@@ -206,4 +224,8 @@ test("by default, a script can hold and sort megabytes of results", async () => 
     12_000,
     { id: 2999 },
   ]);
+
+  const byName = `const names = Array.from({ length: 20_000 }, (_, n) => "User " + ((n * 7919) % 20_011));
+    return names.sort((a, b) => a.localeCompare(b))[2]`;
+  expect(await runScript(server, byName)).toMatchObject({ result: "User 10" });
 });

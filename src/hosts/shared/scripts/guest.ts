@@ -92,6 +92,8 @@ export function setUpGuest(send: (message: Message, ...texts: string[]) => void)
     return defineProperty(promise, "(a promise: await it)", { enumerable: true, get: notAwaited });
   }
 
+  // `list.concat(promise)` reads this.
+  define(Promise.prototype, Symbol.isConcatSpreadable, undefined);
   // Reading what a promise does not have would give `undefined`, and so a wrong result.
   setPrototypeOf(Promise.prototype, new Proxy({}, { get: notAwaited }));
 
@@ -111,15 +113,38 @@ export function setUpGuest(send: (message: Message, ...texts: string[]) => void)
     [Date.prototype, "toLocaleDateString"],
     [Date.prototype, "toLocaleTimeString"],
     [Number.prototype, "toLocaleString"],
-    [String.prototype, "localeCompare"],
   ];
   for (const [prototype, name] of localized) {
-    const method = Reflect.get(prototype, name) as (other: unknown) => unknown;
-    define(prototype, name, function (this: unknown, ...args: unknown[]) {
-      if (args.slice(1).some((arg) => typeof arg === "object")) refuse(`${name} takes no options here.`);
-      return method.call(this, args[0]);
+    const method = Reflect.get(prototype, name) as () => string;
+    define(prototype, name, function (this: unknown, _locale: unknown, options: unknown) {
+      if (options) refuse(`${name} takes no options here.`);
+      return method.call(this);
     });
   }
+
+  // QuickJS's own goes by code points, which puts "Z" before "a". A sort asks for each text many times.
+  const lettersOf = new Map<string, string>();
+  function letters(text: string): string {
+    const bare = text
+      .normalize("NFD")
+      .replace(/[\u0300-\u036f]/g, "")
+      .toLowerCase();
+    lettersOf.set(text, bare);
+    return bare;
+  }
+  const order = (a: string, b: string) => (a < b ? -1 : a > b ? 1 : 0);
+  function compare(this: string, other: string, _locale: unknown, options: unknown): number {
+    if (options) refuse("localeCompare takes no options here.");
+    const left = lettersOf.get(this) ?? letters(`${this}`);
+    const right = lettersOf.get(other) ?? letters(`${other}`);
+    if (left !== right) return left < right ? -1 : 1;
+    if (this === other) return 0;
+    // Then accents decide, and then lower case comes first.
+    const [a, b] = [`${this}`.normalize("NFD"), `${other}`.normalize("NFD")];
+    return order(a.toLowerCase(), b.toLowerCase()) || order(b, a);
+  }
+  define(String.prototype, "localeCompare", compare);
+
   // These would let a script hide its lines.
   for (const name of ["prepareStackTrace", "stackTraceLimit"]) define(Error, name, undefined);
 

@@ -90,7 +90,7 @@ export class QuickJs {
     this.#context = c.qjs_get_context_ptr();
     this.#undefined = this.#valueAt(c.qjs_get_undefined());
     const host = this.#withText("host", (name, length) => c.qjs_new_host_function(name, length, 0));
-    this.#guest = this.#apply(this.evaluate(`(${setUp})`, "setup"), [this.#valueAt(host)]);
+    this.#guest = this.#apply(this.evaluate(`"use strict"; (${setUp})`, "setup"), [this.#valueAt(host)]);
     this.#cleanHeap = new Uint8Array(c.memory.buffer.slice(this.#stackTop, this.bytes));
   }
 

@@ -71,9 +71,11 @@ export class ScriptRun {
   }
 
   #compileAsMeant(): Value {
-    const calling = callingIt(this.#code);
-    if (calling && this.vm.isValid(`async function script() {${calling}\n}`)) return this.#compile(calling);
-    return this.#compile(`\n${this.#hasReturn ? this.#code : returningLastCall(this.#code)}`);
+    const code = this.#code;
+    const isBody = (body: string) => this.vm.isValid(`async function script() {${body}\n}`);
+    return this.#compile(
+      callingIt(code, isBody) ?? `\n${this.#hasReturn ? code : returningLastCall(code, isBody)}`,
+    );
   }
 
   #compile(body: string): Value {
