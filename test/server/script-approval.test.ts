@@ -36,6 +36,7 @@ test("a script pauses at a held call, and sent again goes on without repeating a
 
   await decide(held.receipt);
   expect(await agent.result("RECEIPT_WAIT", held.script_receipt)).toMatchObject({ state: "ok", key: "WIPE" });
+  expect((await server.dispatch({ replay: held.script_receipt })).message).toContain("only its own caller");
   const again = await restart(server);
   const done = await runScript(clientOf(again.url, agent.headers), code);
   expect(done.result).toEqual([1, 404, "a"]);

@@ -30,7 +30,7 @@ import { Recording } from "./recording.js";
 import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, stepDenied, tooBusy } from "./refusals.js";
 import type { PreparedCall, Runner } from "./runner.js";
 import { Deadline, RunningCall } from "./running-call.js";
-import { secrecyOf } from "./secrecy.js";
+import { secrecyOf, secrecyOfScript } from "./secrecy.js";
 
 const MOST_ATTEMPTS = 40;
 const BACKOFF_MS = 10;
@@ -93,7 +93,10 @@ export class Invocation {
     if ((options.depth ?? 0) > limits.call_depth)
       throw overLimit("The depth of calls", "call_depth", limits.call_depth);
     const row = await directory.require(call.key, caller);
-    recording.noteRow(row, await secrecyOf(row, directory));
+    const secrecy = row.runsScript
+      ? secrecyOfScript(row, call, caller, directory)
+      : secrecyOf(row, directory);
+    recording.noteRow(row, await secrecy);
     const admission = await admit(row, options);
     checkCallable(row, options);
     requireWithinReach(row, options);

@@ -1,5 +1,7 @@
-import { OWNER_ACTOR } from "../caller.js";
+import type { Call } from "../answer.js";
+import { type Caller, OWNER_ACTOR } from "../caller.js";
 import type { Capability } from "../capability.js";
+import { stringsIn } from "../json.js";
 import type { Directory } from "../rows/directory.js";
 import { type Row, SERVER } from "../rows/row.js";
 import { type StepSecrets, secretsOfFlow } from "../syntax/flow/data-flow.js";
@@ -53,6 +55,24 @@ export function secrecyOf(
     definesRows,
     forwards,
   };
+}
+
+/** A script can fail before the call that would show which of its values is a credential, so naming that row is enough. */
+export async function secrecyOfScript(
+  { plan }: Row,
+  { args, body }: Call,
+  caller: Caller,
+  directory: Directory,
+): Promise<Secrecy> {
+  const texts = plan.kind === "script" ? [plan.code] : stringsIn(args ?? body);
+  for (const { key, sensitive, secret, args: taken } of directory.functions.values()) {
+    if (!sensitive || !secret?.some((name) => name in taken)) continue;
+    const row = texts.some((text) => text.includes(key)) && (await directory.catalog.find(key));
+    // Any other caller could keep its code off the record by naming the row.
+    if (row && caller.mayCall(row.definition))
+      return { args: "all", result: [], takesCredential: true, isIndirect: true };
+  }
+  return NO_SECRETS;
 }
 
 async function secrecyOfKey(

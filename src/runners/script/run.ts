@@ -57,6 +57,7 @@ export class Scripts {
     const { directory, allowances, host, limits } = this.parts;
     const { receipt } = context;
     const saved = this.pausedScriptOf(request, context);
+    if (context.replayer && (await saved?.find())) throw leftToItsCaller();
     const earlier = await saved?.take(receipt);
     const history = earlier ?? { id: receipt, now: Date.now(), seed: randomInt(2 ** 31), calls: [] };
     const late = new AbortController();
@@ -151,6 +152,14 @@ function forScript(answer: Answer, { withHeaders }: ScriptCall): ScriptAnswer {
   const { result, headers = {} } = answer;
   return { value: stringifyJson(withHeaders ? { result, headers } : result) };
 }
+
+/** If a replay finished it, its caller would send it again all the same, and that would start it afresh. */
+const leftToItsCaller = (): GrammarError =>
+  new GrammarError(
+    "invalid",
+    "The script has paused, and only its own caller can go on with it.",
+    "Decide its held calls, and leave the rest to that caller.",
+  );
 
 const outOfTime = ({ script_seconds }: Limits): GrammarError =>
   new GrammarError(
