@@ -102,6 +102,8 @@ function commandsPage(program) {
     if (repeatsServe) rows.push(["The options of [`serve`](#serve)", "as there"]);
     return rows.length > 0 ? [table(["Takes", "Meaning"], rows)] : [];
   };
+  const shownIn = (command) =>
+    command.commands.filter((child) => help.visibleCommands(command).includes(child));
   const describe = (command, parents) => {
     const words = [...parents, command.name()];
     const usage = ["grammar", ...words, command.usage().replace("[options]", "").trim()].join(" ").trim();
@@ -109,7 +111,7 @@ function commandsPage(program) {
       `${"#".repeat(words.length + 1)} ${words.join(" ")}`,
       `${code(usage)}: ${sentence(command.description())}`,
       ...takes(command),
-      ...command.commands.flatMap((child) => describe(child, words)),
+      ...shownIn(command).flatMap((child) => describe(child, words)),
     ];
   };
   return page(

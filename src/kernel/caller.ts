@@ -60,10 +60,11 @@ export function outOfScope(key: string): GrammarError {
 /** For what lets a held call run. An agent with a shell may read the refusal, so it does not say how to get past it. */
 export function requireConfirmation({ confirmedOnly }: Caller, subject: string, act: string): void {
   if (confirmedOnly === undefined || confirmedOnly === subject) return;
+  const wait = subject.startsWith("inv_") ? " RECEIPT_WAIT gives a held call's outcome." : "";
   throw new GrammarError(
     "forbidden",
     `Only the owner, in person, may ${act}.`,
-    "Leave it to the owner, and do not try another way. RECEIPT_WAIT gives a held call's outcome.",
+    `Leave it to the owner, and do not try another way.${wait}`,
     { unconfirmed: subject },
   );
 }

@@ -15,6 +15,9 @@ export const CLIENTS = {
       DISABLE_AUTOUPDATER: "1",
       // Otherwise it offers the model no MCP tool until the model has searched for it.
       ENABLE_TOOL_SEARCH: "false",
+      // On a busy machine it would otherwise ask the model before our entry has started.
+      CLAUDE_CODE_MCP_STARTUP_WAIT_MS: "60000",
+      MCP_CONNECT_TIMEOUT_MS: "60000",
     }),
     files: () => ({}),
     ask: (prompt) => ["claude", "-p", prompt, "--allowedTools", "Bash,mcp__grammar"],

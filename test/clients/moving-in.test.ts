@@ -212,7 +212,11 @@ test("codex is kept out of the data folder by its permission profile", async () 
 test("a project's own rules hold in that project of Claude Code, and nowhere else", async () => {
   const { project, home, serve, grammar, run, model, stored, unattended } = await withServers("claude", [
     "memory",
+    // With only one server's few tools, the client would be listed those in place of DISPATCH.
+    "other",
   ]);
+  const allow = ["mcp__memory", "mcp__other"];
+  writeFiles(home, { ".claude/settings.json": JSON.stringify({ permissions: { allow } }) });
   const deny = ["mcp__memory__create_e*"];
   writeFiles(project, { ".claude/settings.local.json": JSON.stringify({ permissions: { deny } }) });
   await serve();

@@ -80,13 +80,18 @@ describe("receipts", () => {
       await grammar(["receipt", "approve", await hold("broken")], asOwner),
       /upstream_error.*approved, but did not succeed/,
     );
+    for (const scope of ["row:RECEIPT_APPROVE decide:act", "approver"]) {
+      const env = { GRAMMAR_TOKEN: (await server.result("TOKEN_MINT", { scope })).token };
+      const decided = await grammar(["receipt", "approve", await hold("carol")], { env });
+      expect(decided).toMatchObject({ code: 0, stdout: "", stderr: expect.stringContaining("SEND ran") });
+    }
     const unwanted = await hold("bob");
     await grammar(["receipt", "deny", unwanted, "--reason", "Not Bob."]);
     expect(await server.get(`/api/receipts/${unwanted}`)).toMatchObject({
       state: "denied",
       result: { reason: "Not Bob." },
     });
-    expect(upstream.requests.map(({ url }) => url)).toEqual(["/alice", "/broken"]);
+    expect(upstream.requests.map(({ url }) => url)).toEqual(["/alice", "/broken", "/carol", "/carol"]);
   });
 
   test("are filtered, and replayed with a link back", async () => {

@@ -7,7 +7,7 @@ const terms = z.union([z.array(z.string()), z.string()]);
 /** What minting and editing a token both take. */
 export const tokenArguments = {
   scope: terms.describe(
-    "any of viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug, except:TERM",
+    "any of viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug, decide:TERM, except:TERM",
   ),
   ttl: z.int().min(1).max(HUNDRED_YEARS),
   uses: z.int().min(1),

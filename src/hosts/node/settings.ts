@@ -53,7 +53,11 @@ export const SETTING_FLAGS = [
   { flag: "public-url", value: "<url>", help: "the address at which others reach the server" },
   { flag: "database-url", value: "<url>", help: "use PostgreSQL in place of SQLite" },
   { flag: "query-database-url", value: "<url>", help: "a restricted PostgreSQL role for D1_QUERY" },
-  { flag: "workspace", value: "<dir>", help: "the folder whose files are shared, and that commands run in" },
+  {
+    flag: "workspace",
+    value: "<dir>",
+    help: "the folder that commands run in, and whose files a server shares",
+  },
   { flag: "allow-exec", value: "", help: "let LOCAL_EXEC and exec rows run commands" },
   {
     flag: "sandbox-allow",

@@ -192,7 +192,11 @@ async function approve(context: Context, id: string): Promise<void> {
   if (state === "pending" && !(await confirmAsOwner(context, id, "")) && !output.json)
     output.note(await describeHeldCall(context, id));
   const decision = await output.during(`Calling ${key}`, client.call("RECEIPT_APPROVE", { id }));
-  const { result = null } = await client.call("RECEIPT_GET", { id });
+  // One who may only decide another's call cannot read its result, and may no longer see its receipt at all.
+  const { result } = await client.call("RECEIPT_GET", { id }).catch((error: unknown) => {
+    if (error instanceof GrammarError && error.code === "not_found") return { result: undefined };
+    throw error;
+  });
   if (decision.failure) {
     throw new GrammarError(
       decision.failure.error,
@@ -201,8 +205,9 @@ async function approve(context: Context, id: string): Promise<void> {
       { receipt: id, state: decision.state, ran: isJsonObject(result) ? result.ran : undefined },
     );
   }
-  const answer = { ...decision, ok: true as const, receipt: id, request, result };
-  await deliverResult(context, answer);
+  const answer = { ...decision, ok: true as const, receipt: id, request };
+  if (result !== undefined) await deliverResult(context, { ...answer, result });
+  else if (output.json) output.printJson(answer);
   if (!output.json) output.note(`${key} ran, and ${id} is ${decision.state}.`);
 }
 

@@ -34,7 +34,7 @@ export function addToken(program: Command): void {
     .description("make a token, and print it this once")
     .argument(
       "[scope...]",
-      "viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug or except:TERM",
+      "viewer, member, approver, read, act, row:KEY, rows:A,B, pfx:X_, provider:x, ontology:x, article:slug, decide:TERM or except:TERM",
     )
     .option("--scope <scope>", "the same, as an option", repeated)
     .option(
