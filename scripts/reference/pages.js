@@ -1,21 +1,34 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { slug } from "github-slugger";
 import { loadProgram } from "../../dist/cli/program.js";
+import { WORKER_LIMITS } from "../../dist/hosts/cloudflare/limits.js";
 import { openServer } from "../../dist/hosts/node/open.js";
 import { resolveSettings } from "../../dist/hosts/node/settings.js";
+import { statusOf } from "../../dist/kernel/errors.js";
+import { DEFAULT_LIMITS } from "../../dist/kernel/limits.js";
 import { parseDocBlock } from "../../dist/kernel/syntax/doc-block.js";
+import { commentsOn, readNotes, takeNote } from "./comments.js";
 import { code, page, plain, sections, table } from "./markdown.js";
 
 /** The text of each reference page, by its path. */
 export async function referencePages() {
   const { rows, api } = await askNewServer();
   const program = await loadProgram();
-  return {
-    "docs/reference/rows.md": rowsPage(rows),
-    "docs/reference/routes.md": routesPage(api),
-    "docs/reference/commands.md": commandsPage(program),
+  const aliases = aliasesIn(api);
+  const notes = readNotes();
+  const pages = {
+    "docs/reference/rows.md": rowsPage(rows, aliases, notes.row),
+    "docs/reference/routes.md": routesPage(aliases),
+    "docs/reference/commands.md": commandsPage(program, notes.command),
+    "docs/reference/limits.md": limitsPage(),
+    "docs/reference/errors.md": errorsPage(),
+    "docs/reference/formats.md": formatsPage(notes.format),
   };
+  for (const [name, { path }] of [...notes.row, ...notes.command])
+    throw new Error(`src/${path} has a note on ${name}, and there is no such row or command.`);
+  return pages;
 }
 
 /** A server with default settings holds exactly the declared rows and routes. */
@@ -42,51 +55,113 @@ async function askNewServer() {
   }
 }
 
-const argumentList = (names, isRequired) =>
-  names.map((name) => code(isRequired(name) ? name : `${name}?`)).join(" ");
+const index = (names) => names.map((name) => `[${name}](#${slug(name)})`).join(" · ");
 
-function rowsPage(rows) {
-  const cellsOf = ({ key, content, effect, sensitive, input_schema: schema }) => [
-    code(key),
-    argumentList(schema["x-arg-order"] ?? [], (name) => schema.required?.includes(name)),
-    sensitive ? `${effect}, sensitive` : effect,
-    plain(parseDocBlock(content).labels.WHAT),
-  ];
+const aliasesIn = ({ paths }) =>
+  Object.entries(paths)
+    .sort(([first], [second]) => Number(first > second) - Number(first < second))
+    .flatMap(([path, methods]) =>
+      Object.entries(methods)
+        .filter(([, { tags }]) => tags)
+        .map(([method, { tags, operationId }]) => ({
+          route: code(`${method.toUpperCase()} ${path}`),
+          key: operationId.replace(/_\d+$/, ""),
+          job: tags[0],
+        })),
+    );
+
+function argumentsTable({ "x-arg-order": order, properties, required = [] }) {
+  const cellsOf = (name) => {
+    const { type = "any", enum: choices, default: preset, description = "" } = properties[name];
+    const kind = choices?.map(code).join(", ") ?? [type].flat().join(" or ");
+    return [
+      code(required.includes(name) ? name : `${name}?`),
+      preset === undefined ? kind : `${kind} (${code(JSON.stringify(preset))})`,
+      plain(description),
+    ];
+  };
+  return order.length > 0 ? [table(["Argument", "Type (default)", "Meaning"], order.map(cellsOf))] : [];
+}
+
+function rowsPage(rows, aliases, notes) {
+  const describe = ({ key, content, effect, sensitive, input_schema }) => {
+    const routes = aliases.filter((alias) => alias.key === key).map(({ route }) => route);
+    return [
+      `### ${key}`,
+      plain(parseDocBlock(content).labels.WHAT),
+      [`Effect: ${sensitive ? `${effect}, sensitive` : effect}`, ...routes].join(" · "),
+      ...argumentsTable(input_schema),
+      ...takeNote(notes, key),
+    ].join("\n\n");
+  };
   return page(
-    "The rows that ship",
-    "Every row of a new server, by job. Arguments are in positional order, and `?` marks an optional one. `grammar show KEY` describes each argument and gives an example. [Calling rows](../calling.md) has the spellings.",
+    "Rows",
+    "These are the rows of a new server, by job. Arguments are in positional order, and `?` marks an optional one. A token reaches a sensitive row only if its scope names that row. `grammar show KEY` adds an example.",
+    index([...new Set(rows.map((row) => row.ontology))].sort()),
     ...sections(
       rows,
       (row) => row.ontology,
-      (group) => table(["Row", "Arguments", "Effect", "Does"], group.map(cellsOf)),
+      (group) => group.map(describe).join("\n\n"),
     ),
   );
 }
 
-function routesPage({ paths }) {
-  const aliases = Object.entries(paths)
-    .flatMap(([path, methods]) =>
-      Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
-    )
-    .filter(({ tags }) => tags)
-    .sort((first, second) => Number(first.path > second.path) - Number(first.path < second.path));
-  const cellsOf = ({ method, path, operationId }) => [
-    code(`${method.toUpperCase()} ${path}`),
-    code(operationId.replace(/_\d+$/, "")),
-  ];
+function routesPage(aliases) {
+  const cellsOf = ({ route, key }) => [route, `[${code(key)}](rows.md#${slug(key)})`];
   return page(
     "Routes",
-    "Each route here is an alias of a [row](rows.md), and takes that row's arguments by name from its path, query and body. `GET /api/openapi.json` has their schemas.",
-    "The other ways in are [`POST /api/dispatch`](../calling.md), which calls any row, [`/api/mcp`](../mcp.md), [links and sessions](../tokens.md), the [pages](../pages.md), the [console](../console.md), [`/metrics`](../operating.md#metrics) and [`/healthz`](../server.md).",
+    "Each route here is an alias of a row, and takes that row's arguments by name from its path, query and body. `GET /api/openapi.json` has their schemas.",
+    "The other ways in are `POST /api/dispatch`, which calls any row, `/api/mcp`, the console, the articles' pages, `/metrics` and `/healthz`. [Formats](formats.md) describes what they take.",
     ...sections(
       aliases,
-      (alias) => alias.tags[0],
+      (alias) => alias.job,
       (group) => table(["Route", "Row"], group.map(cellsOf)),
     ),
   );
 }
 
-function commandsPage(program) {
+function limitsPage() {
+  const meanings = commentsOn("DEFAULT_LIMITS", "kernel/limits.ts");
+  const shown = (name, value) => {
+    const [unit, size] = value % 2 ** 20 === 0 ? ["MB", 2 ** 20] : ["KB", 2 ** 10];
+    const isSize = name.includes("bytes") && value % size === 0;
+    return isSize ? `${(value / size).toLocaleString("en")} ${unit}` : value.toLocaleString("en");
+  };
+  const cellsOf = ([name, value]) => [
+    code(name),
+    shown(name, value),
+    name in WORKER_LIMITS ? shown(name, WORKER_LIMITS[name]) : "",
+    meanings.get(name),
+  ];
+  return page(
+    "Limits",
+    "Change a limit with `grammar serve --limit NAME=N`. `GET /api/grammar` lists the values in force. Input past a limit gets `too_large` unless the table says otherwise, and the answer names the limit. A Worker has the same default unless the table gives another.",
+    table(["Limit", "Default", "On Cloudflare", "Bounds"], Object.entries(DEFAULT_LIMITS).map(cellsOf)),
+  );
+}
+
+function errorsPage() {
+  const meanings = commentsOn("STATUS_BY_CODE", "kernel/errors.ts");
+  return page(
+    "Errors",
+    "A failure is `{ok: false, ran, error, message, fix}`, with its `receipt` and any details beside them. `message` names the cause and `fix` the next step. If `ran` is true, something was done before the failure, so check what before you repeat the call.",
+    table(
+      ["Error", "HTTP status", "Meaning"],
+      [...meanings].map(([name, meaning]) => [code(name), `${statusOf(name)}`, meaning]),
+    ),
+  );
+}
+
+function formatsPage(notes) {
+  const titles = [...notes.keys()].sort();
+  const describe = (title) => {
+    const { path } = notes.get(title);
+    return [`## ${title}`, ...takeNote(notes, title), `Source: [${path}](../../src/${path})`];
+  };
+  return page("Formats", index(titles), ...titles.flatMap(describe));
+}
+
+function commandsPage(program, notes) {
   const help = program.createHelp();
   const sentence = (text) => `${plain(text).replace(/^./, (letter) => letter.toUpperCase())}.`;
   const serve = program.commands.find((command) => command.name() === "serve");
@@ -111,14 +186,16 @@ function commandsPage(program) {
       `${"#".repeat(words.length + 1)} ${words.join(" ")}`,
       `${code(usage)}: ${sentence(command.description())}`,
       ...takes(command),
+      ...takeNote(notes, words.join(" ")),
       ...shownIn(command).flatMap((child) => describe(child, words)),
     ];
   };
   return page(
     "Commands",
-    program.commands.map((command) => `[${command.name()}](#${command.name()})`).join(" · "),
-    "`--help` on any command adds examples, and [The command line](../cli.md) explains how they behave. Every command takes these:",
+    index(program.commands.map((command) => command.name())),
+    "`--help` on any command adds examples. Every command takes these:",
     ...takes(program),
+    ...takeNote(notes, "grammar"),
     ...program.commands.flatMap((command) => describe(command, [])),
   );
 }
