@@ -42,9 +42,20 @@ grammar import rows ~/github.yaml`;
  */
 export const GUIDES = {
   "README.md": {
-    before: `${REPOSITORY}\n${SERVE} --workspace . --allow-exec`,
-    fill: { "grammar setup ": "grammar setup --yes " },
-    prints: ["hello", "D1_QUERY", "github", "Send a message to a channel", "Totals include tax"],
+    before: SERVE,
+    fill: {
+      // A held call exits with 2, and with no terminal to ask at, approving needs the key.
+      '"Ship on Friday."': '"Ship on Friday." || test $? = 2',
+      "grammar receipt approve inv_…": `TERMINAL_KEY=$(grammar key) grammar receipt approve \\
+        $(grammar receipt list --outcome pending --json | field 'receipts[0].id')`,
+    },
+    prints: ["OBJECT_MUTATE (write", "Pending: OBJECT_MUTATE has not run", '"content": "Ship on Friday."'],
+  },
+  "docs/concepts.md": {
+    before: SERVE,
+    fill: { "md HASH": "md $(grammar call OBJECT_READ db:plan.md | field current_hash)" },
+    after: "grammar call OBJECT_READ db:plan.md",
+    prints: ['"result":"hello"', "D1_QUERY", "First, the docs."],
   },
   "docs/scripts.md": {
     before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,

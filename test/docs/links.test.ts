@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { PAGES, ROOT } from "./pages.js";
@@ -15,6 +15,12 @@ test("every relative link and anchor resolves", () => {
     links.filter((link) => !/^[a-z]+:/.test(link) && !resolves(path, link)).map((link) => `${path}: ${link}`),
   );
   expect(broken).toEqual([]);
+});
+
+test("the manual, without its generated reference, is under 28,000 words", () => {
+  const written = PAGES.filter(({ path }) => /^README|^docs\/(?!reference\/)/.test(path));
+  const words = written.flatMap(({ path }) => readFileSync(join(ROOT, path), "utf8").match(/\S+/g));
+  expect(words.length).toBeLessThan(28_000);
 });
 
 test("the README links every page", () => {
