@@ -36,7 +36,10 @@ async function answer(request) {
 
 const server = createServer(async (request, response) => {
   if (request.url === "/openapi.yaml") return response.end(description);
-  const [status, body] = await answer(request).catch(() => [400, { error: "The body must be a JSON object." }]);
+  const [status, body] = await answer(request).catch(() => [
+    400,
+    { error: "The body must be a JSON object." },
+  ]);
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 });
 server.listen(Number(process.env.PORT ?? 4010), "127.0.0.1", () =>

@@ -15,6 +15,15 @@ const MAX_PATTERN_SIZE = 50_000;
 const SMALL_PATTERN = 500;
 const FORMS = 'Write contains "text", not contains "text", matches /pattern/, or JMESPath that gives true.';
 
+/**
+ * @reference format Checks
+ * | Check | Passes when |
+ * |---|---|
+ * | `contains "text"`, `not contains "text"` | The text is, or is not, in the result |
+ * | `matches /pattern/i` | The RE2 pattern, of up to 10,000 characters, matches. The flags are `i`, `m` and `s` |
+ * | Anything else | As JMESPath over the result, it gives `true` |
+ */
+
 /** The one check language. Throws `invalid` for a line that is not in it. */
 export async function compileCheck(line: string): Promise<Check> {
   const source = line.trim();

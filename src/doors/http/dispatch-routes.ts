@@ -12,6 +12,43 @@ import { answerPage, isOpenedInBrowser } from "./answer-pages.js";
 import type { Visit } from "./entrance.js";
 import { declineLookAhead, isBehind, requireObject, respond, STREAM_BACKLOG, STREAM_HEADERS } from "./io.js";
 
+/**
+ * @reference format Calls
+ * A call is a row's key and its arguments, in one of four spellings.
+ *
+ * | Spelling | Example |
+ * |---|---|
+ * | HTTP | `POST /api/dispatch` with `{"key": "ECHO", "body": "hello"}` |
+ * | Tag | `POST /api/dispatch` with `{"emit": "Checking: [ECHO]hello[/ECHO]"}` |
+ * | MCP | `tools/call` of `ECHO` with `{"text": "hello"}` |
+ * | curl | The row's `invocation_curl`, in bash or zsh with `TERMINAL_KEY` set |
+ *
+ * A token goes in `Authorization: Bearer`. The owner key goes in `x-terminal-key`; only MCP also takes it as Bearer.
+ *
+ * **Arguments.** `body` is split on `|` in ARGS order, and the last argument takes the rest as it is. In earlier ones,
+ * `\|` is a pipe and `\\` a backslash. An empty piece leaves out an optional argument. Arrays and objects are JSON. Or
+ * send `args`, as an array or an object by name. Values are converted to their declared types, and integers keep up to
+ * 10,000 digits.
+ *
+ * **Tags.** `emit` runs each `[KEY]body[/KEY]` in order, even after a failure, and answers `{runs, ignored}`. Tags are
+ * upper case and do not nest. `[\/KEY]` is a literal closer, and a surplus closer refuses that call. Unclosed tags,
+ * and those in Markdown code or `[REPLY]`, do not run: `ignored` lists the first hundred.
+ *
+ * **Answers.** Success is `{ok, ran, key, result, receipt, ms}`. `result` is parsed JSON, else text, else
+ * `{mime_type, base64}`. A REST route takes named arguments from its path, query and body, and puts the result's
+ * fields beside `ok`. A [failure](errors.md) may add `argument`, `current_hash` and `content`, `limit` and `maximum`,
+ * `retry_after`, `vault_names`, an upstream's `status` and `body`, or a command's `exit_code` and `stderr`.
+ *
+ * | Option | Effect |
+ * |---|---|
+ * | `select` | Returns this JMESPath over the result; the receipt keeps the whole. Up to 2,000 characters, without `let`, `$`, `trim`, `pad` or `replace`, and bounded in steps and output |
+ * | `shape: true` | Runs nothing, and shows the request with `preview: true` |
+ * | `stream: true` | JSON Lines: `{"update": {"message": "…"}}` for each step of a flow or agent, then the answer. The status is always 200, so read `ok`. Disconnecting cancels the call |
+ *
+ * A result past `model_result_chars` reaches a model cut short, with an outline.
+ * [`RECEIPT_READ`](rows.md#receipt_read) gives any part: the value if it is short, or else
+ * `{text, offset, next_offset, total_chars}`.
+ */
 export const dispatchRequest = z.strictObject({
   key: z.string().optional().describe("the row to call"),
   body: z.string().optional().describe("its arguments in ARGS order, split on |"),

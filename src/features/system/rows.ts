@@ -22,6 +22,32 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
       tier: "core",
       run: ({ text }) => text,
     }),
+    /**
+     * @reference row D1_QUERY
+     * It takes one `SELECT`, `WITH` or `VALUES` in the database's own dialect, and gives an array of objects. Four
+     * queries run at once, for 10 seconds each. Booleans are `1` or `0`, blobs `{mime_type, base64}`, infinities text,
+     * and a repeated column `key_2`. PostgreSQL's JSON is parsed, and its other special types are text. On SQLite a
+     * query may use 256 MB plus eight times `upstream_bytes`.
+     *
+     * **On Cloudflare** a query cannot be stopped, so one whose worst case is over about a second is refused as
+     * `too_large`, with the rule `too_complex`. End a recursion with `LIMIT`, group or limit before joining large
+     * tables, and avoid `json_tree` and `pragma_` tables. Text over 128 KB sorts last, and functions on its column
+     * need `WHERE typeof(COLUMN) = 'text'`, which omits it. A result has at most 100,000 rows. Sizing a table may read
+     * it again, which is billed.
+     *
+     * **On PostgreSQL** a query runs in a read-only transaction, as `pg_read_all_data` if the server's role can become
+     * that, and so reads every table, `pg_authid` included. Otherwise it keeps the server's rights, and can end its
+     * sessions; where temporary functions cannot be made, it can take them back. To close these risks, pass a
+     * restricted role's URL as `--query-database-url`:
+     *
+     * ```sql
+     * CREATE ROLE grammar_query LOGIN PASSWORD 'choose-one';
+     * GRANT SELECT ON directory, tasks, audit TO grammar_query;
+     * ```
+     *
+     * A query can still hold advisory locks, which delay the server's writes, and use memory and temporary disk. Grant
+     * `pg_advisory_*` to the server's role in place of `PUBLIC`, and set `temp_file_limit`.
+     */
     capability({
       key: "D1_QUERY",
       what: "Run one read-only SQL SELECT on the server's own database.",
@@ -72,6 +98,16 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
           (received) => noteHeaders(headersForCaller(received, "GET")),
         ),
     }),
+    /**
+     * @reference row LOCAL_EXEC
+     * It needs `--allow-exec`, and runs `/bin/sh` in the sandbox for up to 120 seconds, with no input or terminal. It
+     * inherits only `PATH`, `HOME`, `USER`, `LOGNAME`, `LANG`, `LC_ALL`, `LC_CTYPE`, `TZ` and `TMPDIR`.
+     *
+     * At a limit, or when the server stops or dies, its process tree is ended: `SIGTERM`, then `SIGKILL` after half a
+     * second. Background jobs end with the command. Without the sandbox they keep running, so redirect their output,
+     * and a process escapes by leaving its parent and group and, on Linux, clearing `PROCESS_TREE_ID`. macOS and
+     * Windows (`cmd.exe`, `taskkill`) are untried.
+     */
     capability({
       key: "LOCAL_EXEC",
       what: "Run a shell command in the workspace of the server, or of the machine that this row names.",

@@ -56,6 +56,25 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
   }
 
   return [
+    /**
+     * @reference row VAULT_LOGIN
+     * Only the owner may log in. A browser login answers with a `url` and a `ticket`. No secret, ticket or code is
+     * recorded. The console's redirect address is `/console/vault/login/finish`.
+     *
+     * Discovery reads the resource's metadata (RFC 9728), then that of its first authorization server (RFC 8414 or
+     * OpenID), or else of its own origin. Requests use PKCE, `state`, `iss` and resource indicators (RFC 8707).
+     * Endpoints must be HTTPS or loopback. A discovered host must be public, unless it and the resource are on
+     * loopback: otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource
+     * decides where the secret goes.
+     *
+     * A token is refreshed in its last minute (or quarter), and after a 401, when the request is repeated once;
+     * agents' requests and redirected writes are not. All nodes share one refresh. If the provider is down, the old
+     * token serves while it lasts. If a node dies while refreshing, another takes over within 30 seconds, and you may
+     * have to log in again.
+     *
+     * Not supported: asking for more scope after a 403, the device grant, DPoP, signed client assertions, client ID
+     * metadata documents, and token answers that are not JSON.
+     */
     capability({
       ...LOGIN_ROW,
       key: "VAULT_LOGIN",
@@ -126,6 +145,11 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
         return logIn(name, terms, hosts, grant);
       },
     }),
+    /**
+     * @reference row VAULT_LOGOUT
+     * Revoking (RFC 7009) needs a `revocation_endpoint` on the token endpoint's origin. Otherwise, or if it fails, the
+     * login is still erased, and the answer has `revoked: false` and a `reason`. `VAULT_DELETE` only erases.
+     */
     capability({
       ...LOGIN_ROW,
       key: "VAULT_LOGOUT",

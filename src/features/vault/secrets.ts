@@ -42,6 +42,12 @@ const MAX_SECRET_CHARS = 8192;
 
 export function vaultCapabilities(directory: Directory, vault: Vault, logins: Logins, signer: Signer) {
   return [
+    /**
+     * @reference row VAULT_SET
+     * A value has up to 8,192 characters, and space around a single line is dropped. It is encrypted with AES-256-GCM
+     * under the vault key, which is outside the database. A name is either a secret or a login. See
+     * [Credentials](formats.md#credentials).
+     */
     capability({
       key: "VAULT_SET",
       what: "Store a secret, encrypted, with the hosts that it may be sent to.",

@@ -22,6 +22,34 @@ export interface Defined {
   warnings: string[];
 }
 
+/**
+ * @reference format Row definitions
+ * A row has the fields of [`DIR_PUT`](rows.md#dir_put), and runs on any server with the same vault names.
+ *
+ * | Field | Rule |
+ * |---|---|
+ * | `key` | A letter, then up to 63 letters, digits and underscores, in any case |
+ * | `target` | `METHOD url` for `http`; a function, `exec` or `script` for `fn`; a tool for `mcp`; a model for `agent`; none for `flow` |
+ * | `content` | The [documentation block](#documentation-block), then the [template](#templates) |
+ * | `auth` | See [Credentials](#credentials) |
+ * | `input_schema` | JSON Schema 2020-12, ordered by `x-arg-order`. A property with `x-rest: true` takes the rest of a body |
+ * | `ontology`, `provider` | By default `general`, and the target's domain or `local` |
+ * | `tier` | `core` rows are listed to MCP clients. `standard` (the default) and `deep` are found by search |
+ * | `effect` | By default from the method or a flow's steps, else `write` |
+ * | `timeout_ms` | By default 30,000, and longer for agents and scripts |
+ * | `enabled` | A disabled row is refused, and left out of search |
+ *
+ * The server sets `needs`, `test_state`, `tested_at`, `test_receipt`, `last_response`, `invocation_curl`, `author`,
+ * the times and `hash`. That is the SHA-256 of the definition as RFC 8785 JSON, with nulls, without `output_schema`,
+ * and with `machine` only if set.
+ *
+ * On the server's own rows (provider `grammar`) you can change `tier`, `enabled` and `LOCAL_EXEC`'s `machine`, and
+ * upgrades keep that. Those that sign in and out or enable others cannot be disabled. Their keys are reserved, as are
+ * the prefixes `ARTICLE_`, `AUDIT_`, `BLOCK_`, `DIR_`, `GRAMMAR_`, `OBJECT_`, `RECEIPT_`, `REVIEW_`, `SESSION_`,
+ * `TASK_`, `TOKEN_`, `VAULT_` and `WORK_`. `STRIPE_BALANCE` and `IMSG_SEND` (macOS, untried) are ordinary rows that
+ * you may delete.
+ */
+
 /** A draft with every default filled in. */
 export function withDefaults(draft: Draft, input_schema: InputSchema, functions: Functions): RowDefinition {
   const { key, type, target, content } = draft;

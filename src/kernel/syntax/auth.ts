@@ -19,6 +19,31 @@ export const loginSecret = (login: string): string => LOGIN + login;
 export const loginNamed = (secret: string): string | undefined =>
   secret.startsWith(LOGIN) ? secret.slice(LOGIN.length) : undefined;
 
+/**
+ * @reference format Credentials
+ * A row's `auth` has one of these forms on each line. `$NAME` also works in its [template](#templates).
+ *
+ * | `auth` | Sends |
+ * |---|---|
+ * | `bearer:NAME` | `Authorization: Bearer …` |
+ * | `oauth:NAME` | The same, with a [login](commands.md#login)'s access token. No other form reaches a login |
+ * | `basic:NAME` | Basic authentication, from `user:password` or a key as the user name |
+ * | `basic:USER:PASSWORD`, `basic:"api":PASSWORD` | The same from two vault names, or a literal user name and one |
+ * | `headers:{"X-Key":"$NAME"}` | Any headers |
+ * | `query:key=NAME` | A query parameter |
+ *
+ * A secret goes only to its hosts: `api.example.com` (any port), `api.example.com:8443` or `*.example.com`. A redirect
+ * elsewhere, or from HTTPS to HTTP, drops the headers that hold it, and is refused if the address or body would. The
+ * server cannot limit where an `exec` row's program sends one.
+ *
+ * **Redaction.** In results, errors and response headers, each secret that the call used becomes `[secret:NAME]`. So
+ * does any other of 16 characters or more for that host, unless its name ends in a word such as `USER`, `EMAIL` or
+ * `ID`. The search sees through nested percent, JSON and HTML escapes, hex, base64, wrapped lines, UTF-16 and letter
+ * case, and finds the key within `Bot KEY`, or two thirds of a long one. A value under six characters is found only as
+ * a whole word. Stock passwords such as `postgres`, one or two characters, `true`, `false`, `null` and a Basic user
+ * name beside a password are left. An upstream that means to disclose its key can still encrypt it.
+ */
+
 /** Reads a row's `auth`. Forms that apply together go on separate lines. */
 export function parseAuth(auth: string | null): Credential[] {
   return (auth ?? "")

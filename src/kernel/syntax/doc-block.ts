@@ -20,6 +20,22 @@ export interface DocBlock {
 const LABEL_LINE = /^(what|when[_ ]to[_ ]use|args|ex|tests|tools)[ \t]?::?(.*)$/is;
 const BLOCK_AND_BLANK_LINE = /^\s*(?:[^\S\n]*#[^\n]*\n?)*(?:\r?\n)?/;
 
+/**
+ * @reference format Documentation block
+ * The `#` lines at the top of a row's `content` are what a model reads. The labels are `WHAT`, `WHEN_TO_USE`, `ARGS`,
+ * `EX` (an example call, as a tag), `TESTS` (prose, and `expect` lines with [checks](#checks)) and an agent's `TOOLS`.
+ * A label takes `:` or `::`, and a line without one continues the last. A row is refused without WHAT, or if it uses
+ * an argument that ARGS lacks. Other omissions are `warnings`.
+ *
+ * An ARGS entry is `$N = name (notes) - description`. Plain prose names the argument `argN`.
+ *
+ * | Note | Meaning |
+ * |---|---|
+ * | `integer`, `number`, `boolean`, `array`, `object`, `json` | Its type; otherwise text |
+ * | `optional`, `default VALUE` | It may be left out |
+ * | `path` | Its slashes are kept in a URL's path |
+ * | `quoted` | A tag or body may give it as a JSON string |
+ */
 export function parseDocBlock(content: string): DocBlock {
   const lines = withoutBom(content).trimStart().split(/\r?\n/);
   const firstOther = lines.findIndex((line) => !line.trimStart().startsWith("#"));

@@ -5,6 +5,30 @@ import type { InputSchema } from "../row.js";
 const DELIMITED_STYLES = ["spaceDelimited", "pipeDelimited", "tabDelimited"] as const;
 const FORM_STYLES = ["form", ...DELIMITED_STYLES, "deepObject"] as const;
 
+/**
+ * @reference format Argument placement
+ * In place of a template, an `http` row's `input_schema` can say where each argument goes, as imported rows do. For
+ * the target `PATCH https://api.example.com/items/{id}`, write `id: {type: string, x-in: path}`.
+ *
+ * | On a property | Meaning |
+ * |---|---|
+ * | `x-in` | `path`, `query`, `querystring` (the whole query), `header`, `cookie`, `field` (a member of the body) or `body` (the rest of it) |
+ * | `x-name` | Its name on the wire |
+ * | `x-style`, `x-explode` | OpenAPI's `style` and `explode`, with `tabDelimited`. Delimited styles also work in a path or header. With neither, an object in a form is sent as JSON |
+ * | `x-media-type` | The type that the value, or its multipart part, is written in |
+ * | `x-file` | Multipart text is sent as a file |
+ * | `x-path` | Slashes are kept |
+ * | `x-allow-reserved` | Percent-escapes and `:/?@$,;=` are kept, except a path's `?` |
+ * | `x-encoding` | These keywords for each member of a `querystring` form |
+ *
+ * The schema's root takes `x-body-type` (JSON by default), `x-body-required` (send a body even with no fields),
+ * `x-headers` (constant headers) and `x-response-headers` (more names to return).
+ *
+ * A file is text, or `{mime_type, base64, filename}` with `filename` optional. `null` is sent in JSON, is empty in a
+ * form, and elsewhere omits the argument. An empty, `.` or `..` path segment, a line break in a header, and a field
+ * that contradicts the body are `bad_arguments`.
+ */
+
 /** Where `x-in` can put an argument, and the styles of each place, its default first. */
 export const STYLES_BY_PLACE = {
   path: ["simple", "label", "matrix", ...DELIMITED_STYLES],

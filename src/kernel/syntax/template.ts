@@ -19,6 +19,29 @@ const SLOT = String.raw`\$(?:(\$)|([1-9]\d*|[A-Z][A-Z0-9_]*)|\{([1-9]\d*|[A-Z][A
 const slotNamed = (name: string): Slot =>
   /^\d/.test(name) ? { argument: Number(name) - 1 } : { secret: name };
 
+/**
+ * @reference format Templates
+ * `$1` is an argument, `$NAME` a vault value and `$$` a dollar sign. Write `${1}` or `${NAME}` before a letter or
+ * digit. A value is escaped for its place and never expanded again. A URL's host is always fixed.
+ *
+ * | Place | Written | An omitted argument |
+ * |---|---|---|
+ * | Path | `/items/$1`; an empty value, `.` and `..` are refused | Drops the last segment |
+ * | Query | `?q=$1` | Drops the pair |
+ * | JSON body | `{"text": "Hi $1", "count": $2}` | Drops a member that is only that argument |
+ * | Form body | `form:name=$1&city=$2` | Drops the pair |
+ * | Text body | Anything else | Is empty |
+ * | Header | `auth: headers:{"X-Team":"$1"}` | Drops the header |
+ *
+ * A `fn` row's template is a JSON array of the function's arguments; without one they pass through. Each of the
+ * server's rows is a function under its key in lower case.
+ *
+ * The target `exec` needs `--allow-exec`, and runs one program with no shell, otherwise as
+ * [`LOCAL_EXEC`](rows.md#local_exec) does: `["GH_TOKEN=$GITHUB_TOKEN", "gh", "issue", "list", "--repo=$1"]`. Leading
+ * `NAME=value` elements set the environment, the only place for a vault value. An omitted argument drops its element,
+ * and a bare `$1` spreads an array. An element that starts with an argument may look like an option only after `--`.
+ */
+
 /** Reads `$1`, `$NAME` (also in braces) and `$$`. Any other dollar sign is plain text. */
 export function parseText(source: string): TextTemplate {
   const template: TextTemplate = [];

@@ -8,6 +8,38 @@ const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 /**
+ * @reference format Outbound requests
+ * `http` rows and `HTTP_FETCH` speak HTTP/1.1, with any method but `CONNECT` and by default
+ * `user-agent: build-grammar`. They decompress gzip, deflate and Brotli; `upstream_bytes` applies before and after.
+ * Only 2xx is success. A read is sent again if a reused connection had closed; a write is not. After a network
+ * failure, `ran: false` means that nothing was sent.
+ *
+ * Five redirects are followed. A `POST` to a moved address (a 301, or a 302 that changes only scheme, host or last
+ * slash) fails with the new `location`, since a `GET` would lose the write.
+ *
+ * An answer's `headers` has `link`, `location`, `etag`, `retry-after`, `content-range` and the row's
+ * `x-response-headers`, but never `set-cookie`. `HEAD` adds `content-type`, `content-length` and `last-modified`, and
+ * `OPTIONS` adds `allow`.
+ *
+ * | Variable | Meaning |
+ * |---|---|
+ * | `HTTP_PROXY`, `HTTPS_PROXY` | An HTTP or HTTPS proxy, not SOCKS. Lower-case names win |
+ * | `NO_PROXY` | Names (with subdomains), `name:port`, addresses, CIDR ranges or `*`, with commas. Loopback is proxied unless listed |
+ * | `NODE_EXTRA_CA_CERTS`, `SSL_CERT_FILE` | PEM files of more authorities to trust |
+ *
+ * **Private addresses.** The owner's rows may point anywhere. `HTTP_FETCH` and rows that a token wrote reach only
+ * public addresses, checked after one DNS lookup and at each redirect. `--allow-private` excepts a name, `name:port`,
+ * an address or a CIDR range. A proxy is asked to `CONNECT` to the checked address; if it refuses, or there is no
+ * outside DNS, list the name.
+ *
+ * **On Cloudflare**, rows reach only public hosts by name, with no proxy, private authority or cache. Six requests
+ * wait at once, and queueing counts against `timeout_ms`. One incoming request may make 50 on the free plan and 10,000
+ * on the paid one. A `GET` with a body, an unknown method and a differing `Host` are refused. `CF-Worker` is added,
+ * which some APIs block; `X-Real-IP` is dropped; `Cache-Control` and `Pragma` default to `no-cache`. A `GET`, `PUT` or
+ * `DELETE` may be sent twice, and a refused connection may have `ran: true`.
+ */
+
+/**
  * Sends a request, follows its redirects, and gives the result or the upstream's refusal. `onAnswer` is given the
  * last answer's headers, whichever it is.
  */

@@ -18,6 +18,11 @@ type Chosen = Partial<Record<Facet, string | boolean>>;
 type Facets = Record<Facet, FacetCount[]>;
 
 export function directoryBrowse(directory: Directory, search: DirectorySearch) {
+  /**
+   * @reference row DIR_BROWSE
+   * Rows that hold every word of `q` come before other search results. `facets` gives each filter's 100 commonest
+   * values as `{value, count}`, under `q` and the other filters, among the rows that the caller sees.
+   */
   return capability({
     key: "DIR_BROWSE",
     what: "Show a page of rows, disabled ones too, with counts for each provider, job, tier and other facet.",

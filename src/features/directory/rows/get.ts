@@ -35,6 +35,17 @@ export function directoryGet(directory: Directory): RowReader {
     return writer.finish(declarations);
   }
 
+  /**
+   * @reference row DIR_GET
+   * With `as: "typescript"`, `result` has the signatures that a script needs, for up to ten keys. Each has about 1,400
+   * characters of arguments and 1,200 of result, and `…` marks what was cut. `part` is `args`, `result` or a path
+   * below either, such as `result.orders.lines`.
+   *
+   * The result's type comes from `output_schema`, or is `unknown`. It is the source's claim, and is never checked. An
+   * integer past 2^53 is typed `number` but reaches a script as a `BigInt`. `output_schema` has no history and resets
+   * no test. A write that omits it keeps it, unless the type, method, path or tool changes, and `null` removes it. A
+   * sync leaves one that you wrote.
+   */
   return capability({
     key: "DIR_GET",
     what: "Show one row in full, with its schema and the hash needed to change it.",

@@ -37,6 +37,13 @@ type TestResult = {
 };
 
 export function directoryTest(directory: Directory) {
+  /**
+   * @reference row DIR_TEST
+   * A row is green when the call succeeds, returns something and meets every `expect` [check](formats.md#checks). A
+   * body with `error`, `errors`, `ok: false`, `success: false` or `status: "error"` is red, as is `[]` or `{}` with no
+   * check. A change to anything but `ontology`, `provider`, `tier` or `enabled` resets the state. While a row's
+   * `needs` lists missing vault names, its steps' and model's included, it shows as `untested` and nothing runs.
+   */
   return capability({
     key: "DIR_TEST",
     what: "Run a row's example and record whether it is green or red.",

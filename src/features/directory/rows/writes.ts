@@ -87,6 +87,12 @@ export function directoryWrites(directory: Directory) {
         return swap({ ...defined, expected: expected_hash, output: output_schema }, context);
       },
     }),
+    /**
+     * @reference row DIR_PATCH
+     * `STALE` carries the `current_hash`, `content` and whole `row`: apply your change to those and send it again. A
+     * new HTTP method resets `effect`, unless you set one. `OBJECT_HISTORY row:KEY` lists a row's versions, even once
+     * it is deleted.
+     */
     capability({
       ...WRITES_ROWS,
       key: "DIR_PATCH",
@@ -212,6 +218,12 @@ function effectAfter(previous: RowDefinition, target = previous.target): Effect 
 }
 
 export function directoryMerge(directory: Directory) {
+  /**
+   * @reference row DIR_MERGE
+   * A field or documentation label that you edited keeps your version, and the rest follows the source. Rows that you
+   * deleted stay deleted. Rows that the source dropped are removed, unless you edited them. This and `DIR_IMPORT` take
+   * 200 rows a call.
+   */
   return capability({
     key: "DIR_MERGE",
     what: "Import rows from a named source, merged against that source's last import.",

@@ -98,6 +98,21 @@ async function importDescriptions(context: Context<OpenApiOptions>, locations: s
 
 type CurlContext = Context<CurlOptions & MergeOptions>;
 
+/**
+ * @reference command import curl
+ * It reads bash or cmd quoting, and sends nothing. The row always follows redirects.
+ *
+ * | In the command | In the row |
+ * |---|---|
+ * | Query pairs; top-level JSON, form and `-F` fields | Optional arguments, with the pasted values as EX. An empty, null, multi-line or long value is the default, except with `-F` |
+ * | `{id}`, `<id>` or `:id` in the path; `If-Match` or `If-Unmodified-Since` on a write | Required arguments |
+ * | Any other body, a file (which is not read), `Idempotency-Key` | Arguments |
+ * | `Authorization`, `-u`, a user in the URL, cookies, and anything named like a key | Vault values named after the row, bound to the host |
+ * | `$NAME`, or a stand-in such as `<token>` | A vault name to set |
+ * | Other headers; `--max-time` | Sent as they are; `timeout_ms` |
+ * | Cache conditions, `-k`, `--cacert`, a pipe, a second command | Left out, with a warning |
+ * | `$(…)`, a variable host, a credential in `-F`, `--proxy`, `--cert`, `--digest` | Refused |
+ */
 function addImportCurl(group: Command): void {
   group
     .command("curl")

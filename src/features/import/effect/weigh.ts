@@ -48,6 +48,29 @@ const SELECTOR =
 const PLACEHOLDER = /\$?\{[^{}]*\}|\$[A-Z\d]\w*/g;
 
 /**
+ * @reference format Imported effects
+ * `DELETE` is `destructive`, and other methods are `write`, except `GET`, `HEAD` and `OPTIONS`. Those are `read`
+ * unless the evidence, or a tie, points to a change:
+ *
+ * - A verb in the name, path, summary, description or `--what`. "Delete", "revoke" and the like give `destructive`.
+ *   The verbs are English, with the commonest of ten other languages.
+ * - A parameter that chooses the command, such as `Action`, `cmd` or `_method`. A curl row's caller can replace any
+ *   value, so `?action=list` is `write`.
+ * - A scope such as `bells:write` on every way in.
+ * - The responses 201 without 200, or only 202, 204 and 205.
+ * - `x-openai-isConsequential: true` or `x-read-only: false`.
+ *
+ * [Performance](../performance.md#effects) has the error rates. An effect that you set survives later imports.
+ *
+ * A later import applies a stronger effect at once, but holds a weaker one, even for a renamed operation: the row is
+ * reported under `kept`, with `held_effect`. Accept it with `grammar sync --accept PROVIDER`, `DIR_MERGE`'s `accept`,
+ * or `--overwrite`, which also discards your edits. An operation that was removed and returns counts as new.
+ *
+ * The first start on data from before these rules raises such `read` rows and their flows, unless you set the effect.
+ * Each gets a `correct_effect` audit entry and becomes `untested`. Then run `grammar sync`, which has more evidence.
+ */
+
+/**
  * The method's effect, raised from `read` if the weighted signs point to a change. A tie counts as a change,
  * to be safe.
  */

@@ -45,6 +45,33 @@ export interface Conversion {
   secrets: Secret[];
 }
 
+/**
+ * @reference format OpenAPI import
+ * Each operation becomes an `http` row. One that cannot is skipped with its reason, and what a row cannot do as
+ * described is in `warnings`. A description from a URL cannot refer to local files, or to another host's private
+ * address.
+ *
+ * | Field | From |
+ * |---|---|
+ * | `key` | The provider and `operationId`, or else method and path. One that is shared or over 48 characters ends in a digest |
+ * | `content` | About 2 KB at most. EX has the description's examples, mended to fit, or invented values |
+ * | `input_schema` | One [placed](#argument-placement) argument for each parameter and member of an object body, required ones first. Any other body is `body`: XML as text, JSON Lines as a list |
+ * | `output_schema` | The 2xx responses: names, types and choices, to about 3,000 characters. Their files are read only from the description's host |
+ * | `ontology` | A common job that its words suggest, or else its first tag |
+ * | `tier`, `effect` | `deep` if deprecated; see [Imported effects](#imported-effects) |
+ * | `auth` | The first alternative that can be sent. For the provider `shop`: `SHOP_TOKEN` (bearer, OAuth 2, OpenID Connect), `SHOP_USERNAME` and `SHOP_PASSWORD`, or `SHOP_API_KEY`. A second scheme of a kind is named after itself. Mutual TLS and digest are left out, with a warning |
+ *
+ * Read-only members are omitted, defaults are never sent, and an overlapping `oneOf` becomes `anyOf`. The API is left
+ * to enforce `if`, `dependentRequired`, `propertyNames`, `contains`, `unevaluatedProperties`, and the deepest levels
+ * of a schema past 24,000 characters. JSON is preferred to a form, and a form to multipart. A path argument keeps its
+ * slashes with `{+name}`, `{name+}`, `allowReserved` or a pattern that requires one.
+ *
+ * **Importing again** is a [merge](rows.md#dir_merge), whose source is the provider with `info.title` or `--source`.
+ * Files that share a source are one description, so always give them together. A skipped operation keeps its row.
+ * Nothing is removed if a path is unreadable or no key is the same. A renamed source takes over the provider's rows
+ * that have the same key, method and path.
+ */
+
 /** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
 export async function convertOpenApi(location: URL, given: ConvertOptions): Promise<Conversion> {
   const options = checkedOptions(given);

@@ -19,6 +19,12 @@ const dry_run = z.boolean().default(false).describe("only report");
 
 export function importCapabilities(directory: Directory, host: Host, limits: Limits) {
   return [
+    /**
+     * @reference row DIR_IMPORT_OPENAPI
+     * Only the owner may call this or `DIR_IMPORT_CURL`. Their receipts omit `text`, `url`, `headers` and `command`,
+     * which may hold a key. Use `grammar import openapi` for a description that refers to local files or exceeds
+     * `request_bytes`; on Cloudflare, also past about 3 MB of YAML or the free plan's 50 files.
+     */
     capability({
       ...IMPORTING,
       key: "DIR_IMPORT_OPENAPI",

@@ -23,6 +23,16 @@ interface LoginOptions {
 
 type LoggedIn = Reply<"VAULT_LOGIN_FINISH">;
 
+/**
+ * @reference command login
+ * It waits ten minutes for the browser on a loopback port of its own, so the server may be remote. Without
+ * `--resource`, `--issuer`, `--token-url` or `--client-id`, it repeats the name's last login. The old tokens work
+ * until it succeeds.
+ *
+ * The scopes default to the resource's, with `offline_access` if the provider lists it. Put a parameter such as
+ * `access_type=offline` in the query of `--authorization-url`. If the provider's metadata does not list PKCE's `S256`,
+ * give both endpoints, with `--issuer` or `--client-id`. [`VAULT_LOGIN`](rows.md#vault_login) has the protocol.
+ */
 export function addLogin(program: Command): void {
   program
     .command("login")
