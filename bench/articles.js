@@ -1,4 +1,8 @@
 // Times articles of growing size, then other callers beside text that is built to be slow to parse.
+//
+// `-- 256` chooses the sizes, in KB. Warm views, edits and panels are medians of five. A put renders its blocks and
+// waits up to five seconds for them, so the first view pays only for what is left. After a restart the first view loads
+// the parser only if a block was edited since the put, and after an upgrade it renders every block.
 import { readFileSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";

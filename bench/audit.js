@@ -1,4 +1,6 @@
 // Exports and verifies a long chain with the real command, each time under a small heap.
+//
+// The heap is 96 MB, and payloads are left out.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";

@@ -1,4 +1,13 @@
 // The server against Cloudflare's limits: its size, start, memory and wakes, and the rows that each call is billed for.
+//
+// It imports the real descriptions with `grammar import`, and then adds copies of their rows. Times are the CPU time of
+// workerd's thread. Memory is V8's heap and buffers, from the inspector, and a peak is sampled between tasks with its
+// garbage. A wrapper around the object adds up the rows that its cursors report, index entries and alarms included.
+// Calls are measured at 15,000 rows, and imported rows on the way to 2,014.
+//
+// A receipt's seven written rows are its entry, its payload, its own row and four indexes. After a wake, the statistics
+// read again up to 5,000 receipts that their saved figures lack. A wake takes ten quiet seconds, so a day has at most
+// 8,640. The free plan also allows 100,000 requests and 13,000 GB-s a day, and an object that never sleeps uses 11,060.
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";

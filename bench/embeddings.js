@@ -1,5 +1,7 @@
 // The search sets again, by words alone and with the model of `grammar embeddings install`, both through the real server.
 // To measure another model, set GRAMMAR_EMBEDDINGS and GRAMMAR_EMBEDDINGS_MODEL.
+//
+// Blending in a root of the word score was tried. It gained on the short queries what it lost on BFCL Live.
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CLI, machine, percentile, startGrammar, startProgram } from "./harness.js";

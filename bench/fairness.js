@@ -1,4 +1,17 @@
 // An honest caller's waits beside each hostile one, on a new server each time. It reads memory from /proc.
+//
+// `-- --only NAME` runs one case. The server has a 512 MB heap. The honest caller has its own process, and sends ECHO
+// every 10 ms without waiting for answers. In `suggestions` it is the owner, who writes an article every 50 ms. The
+// 99th percentile of so few calls is nearly their longest wait.
+//
+// Callers take turns at the serving thread, which leaves two causes of long waits:
+// - A flood of connections. At ten times the size, `minting`, `stalled-readers` and `suggestions` open 1,500, 980 and
+//   300 at once. The system hands them over in order, and each takes about a millisecond to accept and refuse. The
+//   honest caller needs a new connection whenever its earlier calls are still out, and waits behind them all.
+// - A step that cannot be divided. `emit` stores and sends megabytes, `refused-calls` parses a text of 2 MB, and
+//   `inbox` and `stalled-readers` read a large answer from the database.
+//
+// The waits beside `select`, `keyless-body`, `gzip` and `dependents` have not been profiled.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";

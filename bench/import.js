@@ -1,4 +1,12 @@
 // Imports the real API descriptions in GRAMMAR_TEST_DATA with the command line, as a user would.
+//
+// The target is a quarter of the time that 0.1.0 takes on the same machine.
+//
+// The commands use about 70% of the CPU time, and the server the rest. Each command is a new process, so most of its
+// code runs before it has been optimised. Converting operations takes about a third, and the rest is parsing (2.6 s for
+// the YAML of OpenAI, Xero and Resend), loading modules, reading files and garbage collection. In the server, SQLite
+// takes 17%, and no other function more than 5%. A command converts its whole description before it sends a row, so
+// that a broken one changes nothing, and so the two do not overlap.
 import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";

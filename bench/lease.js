@@ -1,4 +1,6 @@
 // A lease through the HTTP door, among few open tasks and among many. Leases are interleaved and medians reported.
+//
+// In both queues, three tasks in ten are blocked and of higher priority.
 import { loadavg } from "node:os";
 import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
 

@@ -1,4 +1,6 @@
 // What the link adds to a call: one stdio server on the server, on a joined machine, and there through another node.
+//
+// The last of these needs BENCH_DATABASE_URL.
 import { mkdtempSync, rmSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,4 +1,11 @@
 // tools/call through to one stdio server, beside mcp-proxy, which records nothing.
+//
+// The method is that of dispatch.js, and the peer's event store is off.
+//
+// A lone caller shares its commit with nobody. Each of its entries writes eight or nine pages, one for each table and
+// index and a few for splits, and waits for a sync, which takes about 0.4 ms in all. A read pays that once and a write
+// twice. At 32 callers, commits and inserts take about a fifth of the time, the SDK's client, which sends the call
+// upstream and checks its answer, about a tenth, and garbage collection from 5% to 12%.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";

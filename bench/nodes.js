@@ -1,4 +1,11 @@
 // Throughput of one node and of three on one throwaway PostgreSQL, what bounds it, and how soon a row spreads.
+//
+// fsync is on. A run gives medians of three interleaved rounds of 1.5 s.
+//
+// A batch of receipts is one statement and one round trip. PostgreSQL holds the chain's lock only while it hashes and
+// inserts, which is about a third of its work on a batch of eight, and waits for the disk afterwards. What three nodes
+// lose on the same two cores is batch size: each commit carries a third as many calls, and costs PostgreSQL about two
+// thirds as much.
 import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";

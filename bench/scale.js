@@ -1,4 +1,16 @@
 // What grows with the directory: start, memory, search, dispatch, and other callers' waits during long work.
+//
+// The directories are kept in the temporary folder for the next run. A server builds and stores each one's index, and
+// then starts, searches over HTTP and dispatch are timed, interleaved.
+//
+// The waits are not single stalls: in a profile of building and saving the index, the longest step took 30 ms. A call
+// needs several passes of the event loop, each of which also does a slice of the work, and Node accepts only one new
+// connection in a pass. Building and loading come just after a start, when no code is optimised yet, so the waits
+// during building are as long at 2,000 rows. Loading is mostly reading the index's parts, making an object for each
+// row, and collecting garbage.
+//
+// An import by row converts its description on a thread of its own. The serving thread then checks and writes the rows
+// in batches, and its longest step is reading a description that was sent as text.
 import { execFile, execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

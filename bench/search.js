@@ -1,5 +1,13 @@
 // How often the right row is in DIR_SEARCH's first five, beside SQLite's FTS5, and anywhere in its answer.
 // Also what that answer costs in tokens.
+//
+// Each set is imported into a new server with `grammar import`. The baseline has Porter stemming and no stop words, and
+// indexes the sources' own texts in the same run. One short query is 0.8 of a point. Tokens are counted once a ninth
+// description has been added to the eight that the short queries are about.
+//
+// The 493 queries that the weights were fitted on are about operations drawn at random. These were tried, and gained
+// nothing: indexing nested field names, enum values or the response's description, demoting near-twins, favouring the
+// provider that best fits the query, path depth, BM25+, and feedback from the first results.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { countTokens } from "gpt-tokenizer";

@@ -1,4 +1,8 @@
 // Steady mixed traffic at a fixed rate, while the server's resident memory is sampled.
+//
+// `-- --minutes N` and `--rate N` set its length and pace. The traffic is ECHO, search, MCP calls to a stdio server, an
+// http row, object reads and writes, failures, new tokens and new connections. Every answer is checked, and the memory
+// is read from `ps` every two seconds.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -1,5 +1,9 @@
 // How long one request holds a Worker's thread, with inputs at its limits. Each case has a new workerd, which enforces
 // 128 MB. A stall is the most CPU time that workerd's thread spends between two answers to /healthz, read from /proc.
+//
+// `-- --only NAME` runs the cases whose names start so. The worst case is an article of link definitions, which takes
+// the right to write articles. Large upstream answers are read in turn, so on a busy machine the last of twenty can
+// time out.
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";

@@ -1,4 +1,18 @@
 // What a whole job costs an agent in tokens and round trips, with and without scripts.
+//
+// The jobs are model-written, and no live model is used. Each way must reach an answer that is worked out apart from
+// it, and knows the right row wherever a search's answer names it, `more` included. The mock's records are made from
+// each description's examples. Receipts' ids move the counts by up to 0.1% between runs. Each way pays for:
+// - Tools listed: the tools of the job's own API, and every result. All nine APIs' tools would take 764,000 tokens.
+// - Search and call: a search for each row, another if that misses, and every result. It asks for the largest pages,
+//   makes independent calls in one round trip, and reads a result that is cut short to its end with RECEIPT_READ.
+// - With select: the same, but a result that is cut short is read through a `select` that keeps only what the job
+//   needs. MCP has no `select` on the call itself.
+// - Search and script: the same queries with `limit` 2, the signatures, any `part` that the code depends on, the code
+//   and the answer. That is about 1,100 tokens for the tool list and instructions, 600 for a search, 400 for a
+//   signature, and up to 400 for the code and answer.
+//
+// The script is right without a look at one result, though a signature does not say, for one, how Xero writes a date.
 import { deepStrictEqual, ok } from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";

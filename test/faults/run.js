@@ -1,4 +1,29 @@
-// npm run test:faults. See docs/faults.md.
+// npm run test:faults: kills servers under traffic, and checks that nothing acknowledged is lost. docs/performance.md
+// says what is promised. It prints a JSON report for each database, and exits with 1 if `problems` is not empty.
+// SIGTERM to this process ends the faults early, and the checks still run. `npm run test:all` makes a run of three
+// kills on each, and runs with --broken. A seed does not fix the scheduling, so runs still differ.
+//
+// `sqlite` has one server. `postgres` has two, on a throwaway PostgreSQL with fsync on. `workerd` is the Worker in
+// Cloudflare's own runtime, after `npm ci --prefix deploy/cloudflare`. There, dead calls are marked `interrupted` when
+// the object next starts, which takes a request or its alarm.
+//
+// Nine callers send plain calls twelve at a time, calls of 140 KB, compare-and-swap appends to two objects, imports of
+// two rows, calls with three-use tokens, calls sent twice under one idempotency key, leases and submissions, and calls
+// to a loopback upstream that hangs, drops or cuts its answer short.
+//
+// Once in ten kills, PostgreSQL is stopped in fast and in immediate mode, and the disk is filled. `fillsFelt` counts
+// the fills during which at least ten calls answered `unavailable`, and `disk` says how it was filled:
+// - `tmpfs`: the database is on a 256 MB tmpfs of its own, and a file takes the rest. This needs the right to mount.
+//   PostgreSQL is restarted afterwards, since a full disk can stop it.
+// - `file-size limit`: `prlimit` forbids the server to write to files. SQLite only.
+// - `none`: neither was possible.
+//
+// Afterwards it reads the database directly, and checks that:
+// - every acknowledged receipt, object write, row, token and task is there;
+// - each stored write has its receipt and the reverse, and no import is half applied;
+// - no token made more calls than it spent, no task was accepted twice, and no request reached the upstream twice;
+// - every idempotency key still gets an answer, and no call is left `running`;
+// - `grammar audit verify` passes.
 import { InvalidArgumentError, Option, program } from "commander";
 import { runFaults } from "./harness.js";
 

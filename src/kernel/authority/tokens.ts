@@ -147,7 +147,8 @@ const REMEMBERED_TOKENS = 1000;
 
 /**
  * Requests that arrive together with one token share a read of it, and so do later ones while the store is
- * unchanged. The store is asked after they came, so no revocation is missed.
+ * unchanged. The store is asked after they came, so no revocation is missed. A read for each call would be slow, since
+ * every commit of receipts empties the reading connection's cache.
  */
 export function createTokenReader(store: Store): (secret: string) => Promise<Token | undefined> {
   const known = new LRUCache<string, { revision: number; token: Token }>({ max: REMEMBERED_TOKENS });
