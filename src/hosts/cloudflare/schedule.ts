@@ -30,6 +30,21 @@ interface Entry {
 /**
  * Runs the chores of an object that sleeps. A timer prevents sleep, so there is one only while a chore is owed or
  * something in memory must last. What the clock alone will bring is left to the object's one alarm.
+ *
+ * A chore runs after a wake, an alarm or a write: at its interval while writes go on, and once more when they stop. A
+ * wake that finds nothing due writes nothing. The object's memory is lost ten seconds after its last timer, so:
+ * - It stays awake for counts by the minute (a token's rate, wrong credentials, writes without a key), since storing
+ *   them would let a stranger cause writes. A deploy or a crash starts them again, as on Node.
+ * - It stays awake for upstream MCP sessions until they are idle, and for running calls, questions to a user, MCP
+ *   clients' streams and subscriptions, and a notice's retries. Most coding agents listen for as long as they are
+ *   connected, which reads about two rows a second. To stay awake it sets an alarm about once a minute.
+ * - Daily allowances and counts of refusals are saved within a second, and before any sleep.
+ * - OAuth codes and logins, sessions and what has been notified are stored, or sealed and held by the caller.
+ * - The platform holds machines' sockets and answers their pings. A silent machine is found before a request, or while
+ *   a call runs, from the time of its last ping.
+ * - The index, embeddings and statistics are loaded again when needed. Metrics and upstreams' last errors start afresh.
+ *
+ * There is no heartbeat: a dead object's calls are marked `interrupted` at the next start, before any answer.
  */
 export class Schedule {
   private readonly entries: Entry[];
