@@ -15,6 +15,27 @@ import { readShipped, shipRows, withoutTakenKeys } from "./kernel/rows/shipped.j
 import { migrate } from "./kernel/store/migrate.js";
 import { createServices, type ServiceOptions } from "./services.js";
 
+/**
+ * @reference format Differences from the published grammar
+ * This server implements "The build grammar", which describes the system at miscsubjects.com in six shapes: rows,
+ * documentation blocks, one invocation with four spellings, search, writes by hash, and work that tests decide. It
+ * keeps that page's field names, labels, tags and routes. It shares no code with that system, and has not been run
+ * against it.
+ *
+ * | Published | Here | Why |
+ * |---|---|---|
+ * | A Cloudflare Worker with a D1 database | Node with SQLite or PostgreSQL, or a Worker with a Durable Object. The row is still called `D1_QUERY` | On Node it needs no account, and can start MCP servers, tests and git. D1 has no transaction that reads and then writes, which each entry of the audit chain needs |
+ * | Rows of type `fn`, `http`, `agent` and `flow` | Also `mcp` | Many tools exist only as MCP servers, whose sessions and processes an `http` row cannot describe |
+ * | Arguments by position only, joined with `\|` | The same `body`, or typed `args` by name | Real operations have many optional and nested arguments, and any value may hold a pipe |
+ * | `/api/dispatch` takes `x-terminal-key`, and refuses Bearer | A token is Bearer everywhere. The owner key keeps `x-terminal-key`, and only MCP takes it as Bearer too | Each agent can hold one narrow credential, however it connects |
+ * | Whole rows are read with no credential | Only on loopback or with `--public-directory`, and without targets, `auth`, templates or last responses | These show a team's internal addresses and data, and are not needed to choose a row |
+ * | An unfiltered list returns the whole directory | Lists come in pages, and an MCP client sees a few tools and searches for the rest | No single request should fill a model's context |
+ * | About 1,500 rows for its owner's systems | The server's own rows and two samples | A directory is only useful with your tools in it |
+ *
+ * The published page leaves these open, so another implementation may differ: the syntax of flows and of `expect`
+ * lines, escapes, the form of answers, errors and audit entries, how an MCP client logs in, a row's `effect`,
+ * approvals, and the `merged` text in a `STALE` answer.
+ */
 export interface AppOptions extends ServiceOptions {
   exposure: Exposure;
   addressOf(bindings: unknown): string;

@@ -17,6 +17,46 @@ const FLAG_BY_OPTION = new Map(
   SETTING_FLAGS.map(({ flag }) => [flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()), flag]),
 );
 
+/**
+ * @reference format Library
+ * The package exports `createServer`, which runs the whole server inside your program with rows of your own, and
+ * `createClient`, which calls any server from Node. [The types](../../src/library/types.ts) list every option and
+ * field, and [shop.js](../../examples/library/shop.js) is a longer example. Arguments are declared with `zod` 4.
+ *
+ * ```js
+ * import { createClient, createServer } from "build-grammar";
+ * import { z } from "zod";
+ *
+ * const server = await createServer({
+ *   data: "./data",
+ *   port: 0,
+ *   rows: {
+ *     GREET: {
+ *       what: "Greet someone by name.",
+ *       whenToUse: "someone arrives.",
+ *       args: { name: z.string().describe("who it is") },
+ *       example: "world",
+ *       effect: "read",
+ *       run: ({ name }) => `Hello, ${name}.`,
+ *     },
+ *   },
+ * });
+ * const client = createClient({ url: server.url, ownerKey: server.ownerKey });
+ * console.log((await client.call("GREET", { name: "world" })).result);
+ * await server.close();
+ * ```
+ *
+ * | Part | Behaviour |
+ * |---|---|
+ * | `createServer(options)` | Takes the flags of `grammar serve` in camel case, and `ownerKey`, `vaultKey` and `oldVaultKey`. It reads no `GRAMMAR_` variable, and handles no signal |
+ * | `listen: false` | Gives `fetch(request, bindings)` in place of `url`, which `createClient` accepts too. It answers to loopback names, `publicUrl` and `allowHost`, and reading the directory needs a key unless you set `publicDirectory`. Without the bindings of `@hono/node-server`, all callers count as one address |
+ * | `run(args, context)` | `context` has `actor`, `receipt`, `signal`, `call(key, args)` with the caller's authority, and `refusal(message, fix)` to throw. An error from `call` passes on. Any other is logged, and the caller gets `internal` |
+ * | `client.call(key, args, options)` | Takes `select`, `idempotencyKey` and `signal`. It never retries, and rejects with a `CallError` (`code`, `message`, `fix`, `details`), also for `approval_required`. The server's own rows are typed, as `ServerRows`. An integer past 2^53 is a `bigint` |
+ * | `client.update(path, change, options)` | Reads an object and writes back `change(content)`, starting again if another writer came first, up to `attempts` (20) times. A token needs `OBJECT_READ` and `OBJECT_MUTATE` |
+ *
+ * Your rows are refreshed at each start, keeping the owner's `tier` and `enabled`. One that you no longer declare
+ * answers `unavailable`, so give every node the same rows. A key that is reserved or already taken stops the start.
+ */
 export async function embedServer(options: ServerOptions & { listen?: boolean }): Promise<Server | Handler> {
   const { rows = {}, listen: listens = true, ownerKey, vaultKey, oldVaultKey, ...others } = options;
   const settings = resolveSettings(flagsOf(others), {

@@ -75,7 +75,21 @@ grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capabi
   },
   "docs/overnight.md": { before: REPOSITORY, prints: ["Fast-forward"] },
   "docs/agents.md": { fill: { "api.anthropic.com": "127.0.0.1" }, prints: ["No task is open."] },
-  "docs/articles.md": { before: SERVE, prints: ["Drain the node."] },
+  "docs/guides/write-with-shared-blocks.md": {
+    after: `curl -sS "$link"
+curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "content-type: application/json" \\
+  -H "accept: application/json, text/event-stream" \\
+  -d '{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"grammar://articles/upgrade"}}'`,
+    prints: [
+      "/a/deploy (private, 2 blocks, 0 images)",
+      "Read the changelog first.\n\nDrain the node, wait a minute, and then restart it.",
+      "Deploy from the main branch.\n\nDrain the node, wait a minute, and then restart it.",
+      "If you are a model",
+      '"refused": []',
+      "Read the changelog first.\n\nDrain the node, wait until it has no connections",
+      '"text":"# Upgrade',
+    ],
+  },
   "docs/audit.md": { before: SERVE, fill: { HEX: "$(field public_key < checkpoint.json)" } },
   "docs/backup.md": {
     needs: postgres,
@@ -112,7 +126,6 @@ export GRAMMAR_URL=$WORKER`,
       'curl -sS http://127.0.0.1:8787/api/directory/ECHO -H "host: grammar.example.com" -H "x-terminal-key: $(grammar key)"',
     prints: ["https://grammar.example.com/api/dispatch"],
   },
-  "docs/embeddings.md": { fill: { "https://api.openai.com": "$STAND_IN" } },
   "docs/importing.md": { before: SERVE, prints: ["Refund a payment", "SHOP_PING"] },
   "docs/machines.md": {
     before: SERVE,

@@ -47,10 +47,7 @@ sql() { node -e 'const pool = new (require(process.env.PG_MODULE).Pool)({ connec
 field() { node -p "JSON.parse(fs.readFileSync(0, 'utf8')).$1"; }
 `;
 
-function answerAsAnyHost({ url, body }) {
-  if (!url.endsWith("/embeddings")) return modelReply(url, "No task is open.") ?? [];
-  return { data: JSON.parse(body).input.map((text, index) => ({ index, embedding: [1, text.length] })) };
-}
+const answerAsAnyHost = ({ url }) => modelReply(url, "No task is open.") ?? [];
 
 function furnish(home, files) {
   for (const [path, content] of Object.entries({ ...STAND_INS, ...files })) {

@@ -24,6 +24,30 @@ export interface WebDoorParts extends PageParts {
 
 const ASSET_TYPES: Record<string, string> = { js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
 
+/**
+ * @reference format Console pages
+ * The console is at `/console`. Its pages and buttons call rows, so it can do only what the viewer's token can, and
+ * every change leaves a receipt. Links may name `/console/directory/KEY`, `/console/receipts/ID`,
+ * `/console/work/task/ID`, `/console/articles/SLUG`, `/console/tokens/ID` and `/inbox`. Two lists keep their filters in
+ * the address:
+ *
+ * | List | Query parameters |
+ * |---|---|
+ * | `/console/directory` | `q`, `provider`, `ontology`, `tier`, `test_state`, `effect`, `type`, `enabled` |
+ * | `/console/receipts` | `q`, `key`, `state`, `actor`, `task`, `parent`, `since`, `until`, and `within` (`hour`, `day`, `week` or minutes) |
+ *
+ * `/` moves to the search field, and Ctrl+Enter or ⌘Enter sends a form. Sending it again within a day of a lost answer
+ * does not repeat the write. The form that tries a row leaves out blank fields, so it cannot send an empty string.
+ *
+ * Unsaved text stays in the browser's local storage for seven days, or until someone signs out. With an invitation or a
+ * pasted token it lasts only as long as the tab. Passwords, files, fields for credentials and text with a well-known
+ * kind of key in it are never stored.
+ *
+ * A page updates every three seconds, slows down after two idle minutes, and stops after fifteen. A call tree draws 200
+ * steps, a task shows its latest 200 events, and the board is live up to 1,000 tasks. "Verify the chain" checks only
+ * the latest 10,000 entries.
+ */
+
 /** Every page reads rows and every action calls them, so a browser can do nothing that the API cannot. */
 export async function createWebDoor(enter: Entrance, parts: WebDoorParts): Promise<Hono> {
   const { host } = parts;

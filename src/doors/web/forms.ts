@@ -31,7 +31,23 @@ export interface ActionForm extends Omit<Form, "attributes"> {
   ifTooLarge?: string;
 }
 
-/** A form, which is sent to the action of this name in a feature's `Pages`. */
+/**
+ * A form, which is sent to the action of this name in a feature's `Pages`. Give it an id that stays the same from one
+ * view to the next. It then keeps a draft (browser/drafts.ts), writes once however often it is sent (submission.ts),
+ * and shows a refusal at its field (problems.ts).
+ *
+ * - To let visitors send it, list its action in `publicActions`, with `needing`. The limits on calls without a
+ *   credential still hold.
+ * - To keep a field out of drafts, give it the option `secret`.
+ * - To refuse what was typed, `throw refusal(message, field)`.
+ * - To place a row's refusal, name the field after the argument. To reword it, add `.catch(reword({ ARGUMENT_OR_CODE: {
+ *   field, message } }))`.
+ * - To ask first, call `requireAgreement(fields, { question, items, agree })`. It asks again if the items have grown.
+ * - To allow the same press twice, set `repeatable` in the action's `Effect`.
+ *
+ * test/browser/forms-walk.test.ts sends every form with blank and wrong values, and fails on a refusal that marks no
+ * field or uses the API's words.
+ */
 export function actionForm({
   id,
   action,

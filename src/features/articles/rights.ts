@@ -10,6 +10,23 @@ import type { Visibility } from "./tables.js";
 
 type Place = { slug: string; public: number };
 
+/**
+ * @reference format Article rights
+ * | Caller | Reads | Writes |
+ * |---|---|---|
+ * | No credential | Public articles | Comments, votes and proposals on them |
+ * | A token | Every article, through the rows in its scope | The same |
+ * | A token with `article:` terms | Those articles, and public ones | Those articles. Editing or splitting a shared block needs every article that holds it |
+ *
+ * With no credential, a version shows only if a public article once showed it, feedback only if it was made in public
+ * in an article that is still public, and an image only while a public article's text shows it. Private articles are
+ * left out of references and counts. A deleted article leaves nothing to the next one with its slug.
+ *
+ * Feedback has the readers of its `article_slug`. Without one, it is public only if every article that holds the block,
+ * and that its author may criticise, is public. Otherwise it belongs to the private article or, if there are several,
+ * to the owner and tokens with no `article:` term.
+ */
+
 /** Which articles a caller may read and change. The dispatcher has already decided which rows it may call. */
 export class Rights {
   private readonly token?: Token;

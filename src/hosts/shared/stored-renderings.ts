@@ -12,7 +12,10 @@ export interface Stored {
 
 const nothingStored = (): Stored => ({ blocks: {}, cutOff: {} });
 
-/** Renderings that outlast a restart. An article's are one row, since Cloudflare counts the rows that are written. */
+/**
+ * Renderings that outlast a restart. An article's are one row, since Cloudflare counts the rows that are written. They
+ * are only a cache, so it is safe to empty `article_renderings`.
+ */
 export class StoredRenderings {
   constructor(
     private readonly store: () => Store,

@@ -23,6 +23,27 @@ export interface Snapshot {
   postings: Iterable<[term: string, posting: string]>;
 }
 
+/**
+ * @reference format Search ranking
+ * An exact key comes first. Other rows are scored by BM25F over the key, WHAT, WHEN_TO_USE, arguments, provider and
+ * job, with English stemming and identifiers split into words. At a discount, a word also matches a synonym (`erase`
+ * finds `delete`), a longer word that it starts, a corrected spelling, a joined or split form (`web hook`), or what it
+ * undoes (`unpin` finds `remove pin`). Rows that are `core` or green rank higher. Those that are `deep`, red,
+ * deprecated or the server's own rank lower.
+ *
+ * A query of more than eight words is read as a chat message: filler and everyday words count for less, and spelling is
+ * not corrected. Only its 32 rarest words are used.
+ *
+ * The best 100 scores are then multiplied by `exp(Σ weight × sign)`. Each sign, from 0 to 1, measures something that
+ * counting words misses, such as whether row and query agree on reading or writing. Short queries and chat messages
+ * each have weights of their own, fitted by softmax regression on model-written queries. [The
+ * source](../../src/kernel/search/reranking.ts) defines the signs and gives the steps, but the fitting script and its
+ * queries are not in the repository. [Performance](../performance.md#search) has the results.
+ *
+ * Ranking happens in memory, so every database ranks alike. From 500 rows on, a copy of the index is stored for a quick
+ * start. If you edit the `directory` table with SQL, stop the servers and run `delete from search_index` too.
+ */
+
 /** Ranks in memory, so that both databases rank alike. Scores do not depend on the order of changes. */
 export class SearchIndex {
   private readonly bm25 = new Bm25();

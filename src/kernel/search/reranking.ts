@@ -43,8 +43,26 @@ export function profileOf(row: Summary): Profile {
 }
 
 /**
- * What each sign of a good match is worth, in a short query and in a chat message, which holds verbs and the words
- * of many names by chance. docs/search.md defines the signs, and says how these were fitted.
+ * What each sign of a good match is worth, in a short query and in a chat message, which holds verbs and the words of
+ * many names by chance. The signs are:
+ *
+ * - `plainName`: 1 / (1 + the key's nouns that were not asked for), which puts a resource before its parts.
+ * - `name`, `what`, `provider`, `path`: the share of the key, WHAT, provider or API path that was asked for.
+ * - `nouns`: the share of the query's nouns that the key, WHAT or provider holds.
+ * - `asTyped`: the share of the query's words that the key or WHAT holds unstemmed.
+ * - `adjacent`: 1 if the key or WHAT has two of the query's words side by side.
+ * - `action`, `effect`: 1 if row and query agree on the verb's kind, and on reading or writing.
+ * - `number`: 1 if both read, and agree on one item or many.
+ * - `notOwn`: 1 unless the row is one of the server's own.
+ *
+ * To fit the weights again:
+ *
+ * 1. Label queries with their right rows, and keep half aside.
+ * 2. For each query, take its best matches by words, each with its signs and the logarithm of its score.
+ * 3. Fit a softmax over each query's matches that makes the right rows likeliest, with an L2 penalty of 1.5 on the
+ *    signs.
+ * 4. Divide each coefficient by that of the logarithm, and round to 0.05. None may be negative, or the order would
+ *    depend on `limit`.
  */
 const WEIGHTS = {
   short: {

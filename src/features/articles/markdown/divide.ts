@@ -1,6 +1,37 @@
 import type { Piece } from "../../../kernel/host/markdown.js";
 import { EMPTY_COMMENT, inOneList, lineEnd, outline, type Unit } from "./outline.js";
 
+/**
+ * @reference format Block division
+ * Markdown is read as CommonMark with GitHub's extensions, math and `:::` containers.
+ *
+ * | Text | Block |
+ * |---|---|
+ * | Paragraph, footnote | One each |
+ * | Heading | With the first unit under it |
+ * | Table, fence, math, front matter, HTML element, container | Whole |
+ * | Quote, image, table | With an attribution or caption after it, such as `— Ada` or `Figure 1:` |
+ * | List | One for each item that stands alone, if most do, and otherwise whole. Such an item is a task, ends a sentence, or has six words or several parts |
+ * | Link definitions | Neighbours together |
+ *
+ * Blocks that become neighbours get a blank line between them, or `<!-- -->` where they would still run together. A
+ * list keeps its spacing and its first number. A change that would break the Markdown is `invalid`, with a `rule`:
+ *
+ * | `rule` | The change would |
+ * |---|---|
+ * | `word`, `link`, `citation`, `code`, `table`, `math`, `html`, `heading`, `front_matter`, `container`, `paired_delimiters`, `number_with_unit`, `attribution`, `caption` | Cut through one. Proper names are not recognised |
+ * | `syntax`, `empty`, `whole_block` | Leave a piece that reads as something else, or has no text |
+ * | `selection_not_found`, `ambiguous_selection` | Isolate text that is not in the block exactly once |
+ * | `unclosed` | Leave a fence, comment or container open |
+ * | `front_matter`, `byte_order_mark` | Put one anywhere but first, or turn text into front matter |
+ * | `list_start` | Renumber a block that another article shares |
+ * | `label_clash` | Bring in a label that the article defines otherwise, or has as plain text |
+ *
+ * Parsing may take 4 seconds plus 25 for each megabyte, in 768 MB. Cloudflare counts steps instead, and may refuse a
+ * table of a few thousand cells. Past that, a write is `too_large` with the rule `too_complex`, and a page shows the
+ * costly part as source.
+ */
+
 /** Only chooses offsets and slices the text between them, so no byte can be lost. */
 export function divide(text: string): Piece[] {
   const units = outline(text);

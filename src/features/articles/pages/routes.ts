@@ -21,6 +21,32 @@ import { ownSuggestionsPage, suggestionPage, suggestionsLink } from "./suggestio
 import { saveText, wholeTextPage } from "./whole-text.js";
 import { undoChange } from "./writer-bar.js";
 
+/**
+ * @reference format Article pages
+ * Reading needs no JavaScript, and sending a form does.
+ *
+ * | Address | Shows |
+ * |---|---|
+ * | `/a`, `/a/SLUG`, `/a/SLUG#BLOCK_ID` | The articles that you may read, one article, and one block in it |
+ * | `/a/SLUG/blocks/BLOCK_ID` | A block's feedback and history |
+ * | `/a/SLUG/text` | An editor for the whole text |
+ * | `/a/SLUG/link?to=PATH` | A redirect to the article that a relative link means |
+ * | `/a/SLUG/images/PATH` | A stored PNG, JPEG, GIF, WebP, AVIF or SVG, with its path encoded as one segment |
+ * | `/a/SLUG/invite?share=TOKEN` | An invitation |
+ * | `/suggestions`, `/suggestions/ID` | Your suggestions, and what became of one |
+ *
+ * Markdown is shown as on GitHub, with footnotes, heading anchors and `> [!NOTE]` or `::: tip` boxes. Scripts, styles,
+ * frames and forms are dropped. A remote image tells its host that someone is reading, but no referrer is sent.
+ *
+ * | Written | Shown as |
+ * |---|---|
+ * | `$x$`, `` $`x`$ ``, `\\( x \\)`, `$$x$$` or a `math` fence | MathML, up to 5,000 characters. A macro lasts for its own formula |
+ * | A fence with a language | Coloured code, up to 16,000 characters (4,000 on Cloudflare). Mermaid stays code |
+ * | A link to `other.md` or `./other` | A link to the article that was imported from that file, or has its slug |
+ * | Front matter | Folded. Its `title` names a new article |
+ *
+ * An image that is pasted into an editor is stored as `images/NAME-HASH.EXT`, and stays until its article is deleted.
+ */
 export function createPages(host: Host): Pages {
   const render = createRender(host.markdown);
   return {

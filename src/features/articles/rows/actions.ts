@@ -48,6 +48,24 @@ const content = text.meta({
 });
 const divide = z.boolean().optional().describe("by name: true makes several paragraphs several blocks");
 
+/**
+ * @reference format Block changes
+ * These rules hold for the `BLOCK_` rows that change an article. Each answer's `articles` lists those that changed, and
+ * a merge's `unshared` names those that keep an old block. A block appears once in an article.
+ *
+ * Writers of different blocks do not make each other `STALE`. A position counts the blocks as they are when the call
+ * arrives, so use `after` wherever others write too.
+ *
+ * | Refusal | When | It gives |
+ * |---|---|---|
+ * | `STALE` | The block has left the article | Its `fate` (`merged`, `copied` or `deleted`), and the `block_id`, `current_hash` and `content` of any block that has its words now |
+ * | `STALE` | The call would change, or stop sharing with, an article outside `expected_articles` | `reaches`: each article's `slug`, `title` and `public` |
+ * | The rule `publish` | A reuse, restore or undo would bring private text or images into a public article | `would_publish`. Send `publish: true` to agree |
+ *
+ * An edit of a shared block brings each article the link definitions, footnotes and images that it needs from the
+ * others. An article keeps its own definition of a label, and a public one gets no definition from a private one. A
+ * reference that is left undefined shows as plain text.
+ */
 export const ACTIONS = {
   edit: action({
     what: "Replace a block's words, in every article that holds it.",

@@ -83,6 +83,12 @@ export function articleRows(services: ArticleServices) {
         return { ...summaryOf(article), ...(file && { file }), images, markdown };
       },
     }),
+    /**
+     * @reference row ARTICLE_PUT
+     * A changed block that other articles share becomes this article's own copy, and is listed in `copied`. Earlier
+     * splits and merges survive where the text beside them is unchanged. `article:SLUG` and `block:ID` are also object
+     * paths, which need the right to the matching row.
+     */
     capability({
       key: "ARTICLE_PUT",
       what: "Create an article from Markdown, or replace its text. Blocks that stay keep their ids and comments.",
@@ -211,6 +217,12 @@ const cannotMerge = (slug: string, wasImported: boolean): GrammarError =>
   );
 
 export const importRow = (services: ArticleServices) =>
+  /**
+   * @reference row ARTICLE_IMPORT
+   * The text is merged line by line against the last import. Where both sides changed a line, the article's stands, and
+   * `conflicts` gives both, in this answer only. An article that was never imported, or a side that differs by over
+   * 1,000 lines, needs `overwrite`.
+   */
   capability({
     key: "ARTICLE_IMPORT",
     what: "Bring in a Markdown file as an article, keeping the edits made to the article since its last import.",

@@ -59,6 +59,13 @@ export function critiqueRows(services: FeedbackServices) {
       readBody: readBody("BLOCK_COMMENT"),
       run: (args, context) => record("BLOCK_COMMENT", args, context),
     }),
+    /**
+     * @reference row BLOCK_VERDICT
+     * A tally is a sign of opinion, since one person can be several voters. Each of these is one voter: the owner; a
+     * token, with those minted from it and their leases; an invitation; a pasted answer's `actor`; and a visitor's IPv4
+     * address or IPv6 /64. Behind a proxy, set `--trust-proxy`, or all visitors are one. A visitor's address is stored
+     * with the vote only as a keyed hash, which takes both the database and the vault key to test.
+     */
     capability({
       ...CRITIQUE,
       key: "BLOCK_VERDICT",

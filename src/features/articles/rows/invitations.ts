@@ -23,6 +23,12 @@ const WEEK_SECONDS = 7 * 24 * 60 * 60;
 const INVITED_ROWS = [...Object.keys(CRITIQUE_ARGS), "BLOCK_INVITATION"];
 
 export const invitationRows = ({ db, limits }: ArticleServices, directory: Directory) => [
+  /**
+   * @reference row ARTICLE_INVITE
+   * The link's token sees the article's present text and images, its own feedback with the replies, and whatever a
+   * visitor sees. Opening a feedback link again records nothing, and answers `repeated: true` with the `first_receipt`.
+   * The answer's `id` revokes the invitation with `TOKEN_REVOKE`.
+   */
   capability({
     key: "ARTICLE_INVITE",
     what: "Make a link, good for a week, by which a critic can read one article and comment, vote and suggest on it.",

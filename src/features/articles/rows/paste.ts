@@ -67,6 +67,12 @@ export function pasteRow(services: ArticleServices) {
     return { tag, key, args: parseArguments(z.strictObject(args), bound, "bad_arguments") as JsonObject };
   }
 
+  /**
+   * @reference row REVIEW_PASTE
+   * Models seldom escape a `|` in their prose. So here, and in an invitation's `body`, the ids are read from the left,
+   * the hash from the right, and a payload to the end of its JSON. All that lies between is text, and the critic's name
+   * is never read from it. A tag that does not fit is listed in `refused`.
+   */
   return capability({
     key: "REVIEW_PASTE",
     what: "Record a model's answer, written in an invitation's tags, as comments, verdicts and proposals.",

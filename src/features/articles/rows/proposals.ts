@@ -40,6 +40,11 @@ export function proposalRows({ db }: ArticleServices) {
   }
 
   return [
+    /**
+     * @reference row BLOCK_PROPOSAL
+     * It gives the `original` text and the `replies`. A stranger gets only `id`, `kind` and `state`, unless the
+     * proposal was made in public, its article is still public, and it is not hidden.
+     */
     capability({
       ...READS,
       key: "BLOCK_PROPOSAL",

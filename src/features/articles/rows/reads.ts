@@ -29,6 +29,11 @@ export function readRows({ db, limits, voterKey }: FeedbackServices) {
       routes: ["GET /api/blocks"],
       run: (_args, { baseUrl }) => guideOf(baseUrl, limits),
     }),
+    /**
+     * @reference row BLOCK_GRAPH
+     * Each block's `content` followed by its `separator_after` gives the article, byte for byte. `shared_with` lists
+     * the other articles that hold any of its blocks.
+     */
     capability({
       ...READS,
       key: "BLOCK_GRAPH",
@@ -85,6 +90,11 @@ export function readRows({ db, limits, voterKey }: FeedbackServices) {
         return { block_id, ...page, merged_from: await originsOf(db, block_id, rights), versions };
       },
     }),
+    /**
+     * @reference row BLOCK_COMMENTS
+     * `comments` and `verdicts` are marked `outdated` after an edit, and `own_verdict` is the caller's vote. They
+     * include those of the blocks that were merged into this one, which `BLOCK_HISTORY` lists in `merged_from`.
+     */
     capability({
       ...READS,
       key: "BLOCK_COMMENTS",

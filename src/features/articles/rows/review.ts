@@ -47,6 +47,10 @@ export function inboxRows({ db }: ArticleServices) {
   }
 
   return [
+    /**
+     * @reference row REVIEW_INBOX
+     * When a page is full, a block gives its oldest items and counts the rest in `more`.
+     */
     capability({
       ...REVIEW,
       key: "REVIEW_INBOX",
@@ -188,6 +192,11 @@ export function reviewRows(services: ArticleServices) {
   }
 
   return [
+    /**
+     * @reference row REVIEW_ACCEPT
+     * It is also `STALE` if the block has left the article, if the place for a move or reuse is gone, or if a reuse
+     * would publish anything private.
+     */
     capability({
       ...DECISION,
       key: "REVIEW_ACCEPT",

@@ -23,6 +23,10 @@ export function undoRows(services: ArticleServices) {
     return readable(await findArticle(db, slug), slug, rights);
   }
   return [
+    /**
+     * @reference row BLOCK_CHANGES
+     * An article keeps its latest 100 changes. `last_own` is the caller's latest that is still in force.
+     */
     capability({
       key: "BLOCK_CHANGES",
       what: "List the latest changes to an article's blocks, newest first.",
@@ -48,6 +52,16 @@ export function undoRows(services: ArticleServices) {
         };
       },
     }),
+    /**
+     * @reference row BLOCK_UNDO
+     * It brings back the same ids and bytes after a block action, accepted proposal, put, import or undo, and keeps
+     * later changes elsewhere. It is `STALE` if one of those blocks or their neighbours has changed, or another article
+     * has since taken up a block that it would revise. `BLOCK_RESTORE` still works then, though a version from before a
+     * split brings back the later pieces' words too.
+     *
+     * It cannot undo a change of over about 2,500 blocks, a change of title or `public`, or deleting an article. To put
+     * back a block from `BLOCK_DELETED`, give its `after` to `BLOCK_REUSE`.
+     */
     capability({
       key: "BLOCK_UNDO",
       what: "Take back one change to an article's blocks, in every article that it reached.",

@@ -23,6 +23,25 @@ export type ModelStatus = {
   error: string | null;
 };
 
+/**
+ * @reference format Search by meaning
+ * With an embedding model, a row's score is 0.4 of its word score plus 0.6 of its cosine with the query, each scaled so
+ * that the best row has 1 and an unrelated one 0. A row that matches no word must be nearer to the query than it is to
+ * nonsense texts, which stops most false matches but not all. Every vector in scope is compared, so the time grows with
+ * the directory. If the model fails or takes over a second, search goes by words, and tries the model again within a
+ * minute.
+ *
+ * The model is the [installed one](commands.md#embeddings-install), unless `grammar serve --embeddings` names another:
+ *
+ * | Value | Model |
+ * |---|---|
+ * | A URL, such as `http://127.0.0.1:11434/v1` | Any OpenAI-compatible `POST /embeddings`, and the only kind on Cloudflare. It is sent every query and each row's key, provider, WHAT and WHEN_TO_USE, cut to 1,000 characters, with no receipt. The secret that `--embeddings-key` names must be bound to its host |
+ * | A folder | A mean-pooled ONNX sentence model: `tokenizer.json`, `tokenizer_config.json`, and `onnx/model_quantized.onnx` or `onnx/model.onnx`. It needs the installed runtime, reads a text's first 256 tokens, and is named after its folder |
+ *
+ * Vectors are made in the background and stored in the database under the model's name, so give a different model a
+ * different name. They are deleted once a model has been unused for 30 days.
+ */
+
 /** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */
 export class HybridSearch {
   private readonly catalog: Catalog;

@@ -7,6 +7,13 @@ import type { Database } from "../../../kernel/store/store.js";
 import { nextTurn, secondsFromNow } from "../../../util/time.js";
 
 export const directoryMisses = (db: Database) =>
+  /**
+   * @reference row DIR_MISSES
+   * To mend a miss, put the searcher's words in the right row's WHEN_TO_USE. The list is read from the latest 1,000
+   * receipts of `DIR_SEARCH`, so it lacks `grammar search`, `GET /api/directory/search`, searches with no credential,
+   * and pruned payloads. A result counts as used if the same token calls it within 10 minutes and 500 receipts, even
+   * unsuccessfully. A plain REST read does not count.
+   */
   capability({
     key: "DIR_MISSES",
     what: "List the missed searches: those that were empty, or whose caller used none of the results.",
