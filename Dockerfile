@@ -6,7 +6,7 @@ RUN npm ci && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
 # tini reaps what upstream servers and commands leave behind. git lands work. bubblewrap is the sandbox,
-# which starts only where the container may make namespaces: see docs/deploying.md.
+# which starts only where the container may make namespaces: see docs/operations.md.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends bubblewrap ca-certificates git tini \
   && rm -rf /var/lib/apt/lists/* \

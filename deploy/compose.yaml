@@ -1,4 +1,4 @@
-# The server on PostgreSQL. docs/deploying.md says what goes into .env, beside this file.
+# The server on PostgreSQL. docs/operations.md says what goes into .env, beside this file.
 name: grammar
 
 services:

@@ -5,13 +5,13 @@ const MB = 1024 * 1024;
 export const DEFAULT_LIMITS = {
   /** A request's body. */
   request_bytes: 8 * MB,
-  /** A body, unless both its caller and its route allow a large one. */
+  /** A body, unless both its caller and its route [allow a large one](formats.md#request-admission). */
   small_request_bytes: 128 * 1024,
   /** The time that a request has to arrive whole. Past it, the answer is a bare 408. */
   request_seconds: 60,
-  /** The requests that one node serves at once. */
+  /** The requests that one node serves at once. More are [refused](../operations.md#overload) with 429 or 503. */
   requests_in_flight: 1024,
-  /** The bodies of those requests, together. */
+  /** The bodies of the requests that one node is serving, together. */
   body_bytes_in_flight: 64 * MB,
   /** The answers that their callers have not yet read, together. */
   answer_bytes_in_flight: 128 * MB,
@@ -67,7 +67,7 @@ export const DEFAULT_LIMITS = {
   script_seconds: 300,
   /** The model turns of all the agents under one call. */
   agent_turns: 40,
-  /** Those agents' input and output tokens. */
+  /** The input and output tokens of all the agents under one call. */
   agent_tokens: 1_000_000,
   /** What a model writes in one turn. */
   agent_output_tokens: 8192,
@@ -79,7 +79,7 @@ export const DEFAULT_LIMITS = {
   model_result_chars: 20_000,
   /** The MCP servers' processes and sessions that one node has open. */
   upstream_sessions: 32,
-  /** How long such a session stays with no call. */
+  /** How long an MCP server's process or session stays open with no call. */
   upstream_idle_seconds: 600,
   /** How long an MCP server may take to answer at first. */
   upstream_start_seconds: 30,
@@ -87,11 +87,11 @@ export const DEFAULT_LIMITS = {
   upstream_call_seconds: 3600,
   /** Given to `machine join`, how many calls and MCP servers that machine has at once. */
   machine_calls: 256,
-  /** How long a machine's link may be silent. */
+  /** How long a [machine's link](formats.md#machine-link) may be silent before it is dropped. */
   machine_silence_seconds: 30,
   /** The streams on which MCP clients wait for change notices, on each node. */
   mcp_streams: 256,
-  /** The same for one token. */
+  /** The streams for change notices that one token has open, on each node. */
   mcp_streams_per_token: 32,
   /** The resources to which one token, or the owner, subscribes on each node. */
   mcp_subscriptions: 100,
@@ -103,13 +103,13 @@ export const DEFAULT_LIMITS = {
   children_per_token: 1000,
   /** The life of an access token, for a client that logs in. */
   access_token_seconds: 3600,
-  /** How long such a client's refresh token still works once it has been used. */
+  /** How long a refresh token still works once it has been used. */
   refresh_grace_seconds: 300,
   /** What a token stores in a day, unless it has an `allowance`. */
   token_bytes_per_day: 1024 * MB,
-  /** The same for one address without a key, an invitation, or a token after its last use. */
+  /** What one address without a key, an invitation, or a token after its last use stores in a day. */
   visitor_bytes_per_day: 16 * MB,
-  /** The same for all addresses without a key together. */
+  /** What all addresses without a key store in a day, together. */
   all_visitors_bytes_per_day: 256 * MB,
   /** Wrong credentials from one address, before they answer `rate_limited`. */
   auth_failures_per_minute: 20,

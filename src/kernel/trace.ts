@@ -1,5 +1,16 @@
 import { randomBytes } from "node:crypto";
 
+/**
+ * @reference format Trace context
+ * Send `traceparent` and any `tracestate` as headers, or in an MCP call's `_meta`, which wins. An `http` row passes
+ * them on as headers, unless it sets its own `traceparent`. An `mcp` row passes them in `_meta`, and over HTTP in
+ * headers too. This includes calls by flows and agents, each with a new span id.
+ *
+ * An invalid value, or a `tracestate` over 512 characters, is dropped. The server starts no traces, and a viewer shows
+ * an upstream's span with a missing parent. `HTTP_FETCH`, requests to models, and calls that run later on approval
+ * carry no trace.
+ */
+
 /** A caller's W3C trace context. */
 export type Trace = { id: string; isSampled: boolean; state?: string };
 

@@ -91,62 +91,50 @@ curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "con
     ],
   },
   "docs/audit.md": { before: SERVE, fill: { HEX: "$(field public_key < checkpoint.json)" } },
-  "docs/backup.md": {
+  "docs/operations.md": {
     needs: postgres,
-    before: `${SERVE}\ngrammar call OBJECT_MUTATE db:note new "Written on SQLite."`,
+    before: 'grammar call OBJECT_MUTATE db:note new "Written on SQLite."',
     fill: {
-      "/safe/place/vault.key": '"$(grammar backup ~/probe --json | field vault_key.place)"',
+      "/safe/place": "$HOME",
       "postgres://grammar@localhost/grammar": DATABASE,
+      "0.0.0.0": "127.0.0.1",
     },
     after: "grammar call OBJECT_READ db:note\ngrammar call D1_QUERY 'SELECT version()'",
-    prints: ["Restored the backup", "Written on SQLite.", '"version": "PostgreSQL'],
+    prints: ["grammar_calls_total", "Restored the backup", "Written on SQLite.", '"version": "PostgreSQL'],
   },
-  "docs/cloudflare.md": {
+  // Both hosts are set up, and the steps that they share are taken on the first, with no nginx between.
+  "docs/guides/put-it-on-the-internet.md": {
     needs: cloudflare,
-    // What a deploy leaves on this computer.
+    // Some data to move, and what a deploy leaves on this computer.
     before: `grammar call OBJECT_MUTATE db:note new "Written on SQLite."
 node -e 'const folder = process.env.HOME + "/.local/share/build-grammar/cloudflare/grammar.acct/";
   const { WORKER, OWNER_KEY, VAULT_KEY } = process.env;
   fs.mkdirSync(folder, { recursive: true });
   fs.writeFileSync(folder + "owner.key", OWNER_KEY);
   fs.writeFileSync(folder + "vault.key", VAULT_KEY);
-  fs.writeFileSync(folder + "worker.json", JSON.stringify({ workersDev: WORKER }))'
-export GRAMMAR_URL=$WORKER`,
+  fs.writeFileSync(folder + "worker.json", JSON.stringify({ workersDev: WORKER }))'`,
     fill: {
+      "grammar key\n": "grammar key > ~/key\nexport GRAMMAR_URL=$WORKER\n",
+      "GRAMMAR_URL=https://grammar.example.com": "GRAMMAR_URL=http://$address",
+      "read -rs TERMINAL_KEY": "read -rs TERMINAL_KEY < ~/key",
       "machine add laptop": "machine add laptop > ~/token",
       "grammar machine join": "GRAMMAR_TOKEN=$(cat ~/token) command grammar machine join",
       "--workspace ~/shop": "--workspace ~/shop > ~/ready 2> ~/machine.log &\nread -r joined < ~/ready",
     },
-    after: "grammar machine remove laptop\nGRAMMAR_URL= grammar call OBJECT_READ db:note --data restored",
-    prints: ["/web/open?code=", "It sells things.", "Written on SQLite."],
+    after: `curl -sS http://127.0.0.1:8787/.well-known/oauth-protected-resource/mcp -H "host: grammar.example.com"
+GRAMMAR_URL= grammar call OBJECT_READ db:note --data restored`,
+    prints: [
+      "https://grammar.example.com/web/open?code=",
+      '"resource":"https://grammar.example.com/mcp"',
+      "It sells things.",
+      "laptop: connected",
+      "github: 1 tool, 1 added.",
+      "Removed laptop.",
+      "Written on SQLite.",
+    ],
   },
   "docs/connecting.md": { before: SERVE, prints: ["mcpServers"] },
-  "docs/deploying.md": {
-    after:
-      'curl -sS http://127.0.0.1:8787/api/directory/ECHO -H "host: grammar.example.com" -H "x-terminal-key: $(grammar key)"',
-    prints: ["https://grammar.example.com/api/dispatch"],
-  },
   "docs/importing.md": { before: SERVE, prints: ["Refund a payment", "SHOP_PING"] },
-  "docs/machines.md": {
-    before: SERVE,
-    fill: {
-      "machine add laptop": "machine add laptop > ~/token",
-      "grammar machine join": "GRAMMAR_TOKEN=$(cat ~/token) grammar machine join",
-      "https://grammar.example.com": "http://$address --data ~/laptop",
-      "--workspace ~/shop": "--workspace ~/shop > ~/ready 2> ~/machine.log &\nread -r joined < ~/ready",
-    },
-    prints: ["It sells things.", "laptop: connected", "GITHUB_LIST_ISSUES", "Removed laptop."],
-  },
-  "docs/nodes.md": {
-    needs: postgres,
-    fill: {
-      "postgres://grammar@db.example.com/grammar": DATABASE,
-      "=…": "=$(node -p 'crypto.randomUUID()')",
-      "0.0.0.0": "127.0.0.1",
-    },
-    after: "grammar call D1_QUERY 'SELECT version()'",
-    prints: ['"version": "PostgreSQL'],
-  },
   "docs/oauth.md": {
     needs: oauth,
     before: `${SERVE}
@@ -156,12 +144,6 @@ for name in TRACKER BILLING; do
 done`,
     fill: { "https://mcp.example.com/mcp": "$API", "https://id.example.com": "$ISSUER" },
     prints: ["Logged in as TRACKER", "Logged in as NOTES", "Logged in as BILLING", "has revoked"],
-  },
-  "docs/operating.md": {
-    before: SERVE,
-    fill: { "--name prometheus": "--name prometheus > ~/token" },
-    after: 'curl -sS http://127.0.0.1:8787/metrics -H "authorization: Bearer $(cat ~/token)"',
-    prints: ["grammar_calls_total"],
   },
   "docs/outbound.md": {
     needs: postgres,

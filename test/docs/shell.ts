@@ -10,7 +10,17 @@ import { startUpstream } from "../support/upstream.js";
 import { ROOT } from "./pages.js";
 
 /** All that a guide finds on its path, so that it can start no installer, container or agent. */
-const PROGRAMS = ["bash", "sh", "env", "cat", "mkfifo", "git", "curl", ...(hasSandbox ? ["bwrap"] : [])];
+const PROGRAMS = [
+  "bash",
+  "sh",
+  "env",
+  "cat",
+  "cp",
+  "mkfifo",
+  "git",
+  "curl",
+  ...(hasSandbox ? ["bwrap"] : []),
+];
 
 const STAND_INS = {
   "bin/grammar": `#!/bin/sh\nexec node '${CLI}' "$@"`,

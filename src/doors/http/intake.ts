@@ -18,6 +18,36 @@ import {
 import { Overloaded, type RequestLoad, visitorAt } from "./load-limiter.js";
 import { type BodyTerms, readJson } from "./request-body.js";
 
+/**
+ * @reference format Request admission
+ * **Host and origin.** `Host` must be a loopback name, the public URL's host or one in `--allow-host`. Off loopback,
+ * the computer's name and any IP address work too. An `Origin` must be the server's own. Anything else is `forbidden`,
+ * which keeps web pages from reaching a local server. `/healthz` answers under any name.
+ *
+ * **Client addresses.** From a `--trust-proxy` address, `X-Forwarded-For` is read from the right, up to the first
+ * untrusted address, or the last before a malformed entry. Any program at a trusted address can thus claim to be any
+ * client. `X-Forwarded-Proto` and `X-Forwarded-Host` are not read. An IPv6 address counts as its /64, and rates go by
+ * elapsed time.
+ *
+ * **Large bodies.** A body over `small_request_bytes` needs a good credential in a header. A token must have a use
+ * left, be under its `rate` in both calls and large bodies, and not be an invitation. The route must take content:
+ * dispatch, MCP, console forms, or writing rows, objects, articles, images, secrets, tokens, tasks or evidence.
+ *
+ * **[Overload](../operations.md#overload).** A body counts by its `Content-Length`, or else as it arrives, and against
+ * its address until a credential is found. A call counts until it ends, and an answer until it is sent. Nested calls,
+ * MCP notice streams and `/healthz` do not count. A full caller still gets reads under 64 KB. A full server drops a
+ * reader, other than the owner, who pauses for two seconds. A stream that is 1 MB behind misses progress updates. The
+ * owner has 16 requests and 1 MB extra. A lease's token shares the half of its task's creator, unless that is the
+ * owner.
+ *
+ * **Turns.** A caller that has used 10 ms of the serving thread rests until nobody waits, or for four times as long as
+ * it ran. A token and those minted from it are one caller, as are all who use the owner key.
+ *
+ * **Costly work.** A `select`, check, schema, tag search or redaction moves to a thread past 100,000 steps, and past
+ * 30 million fails as `too_large` with the rule `too_complex`. Markdown is always parsed on a thread. The owner,
+ * tokens, visitors and pages have separate threads. Such work, and an `emit`'s remaining tags, stop when the caller
+ * hangs up, unless the request has an `Idempotency-Key`.
+ */
 export interface BodyTraits {
   /** It takes a body of up to `request_bytes`, from a caller whose credential is in a header. */
   largeBody?: boolean;

@@ -19,6 +19,44 @@ import type { GrantRecord } from "./tables.js";
 
 type Form = Record<string, string | undefined>;
 
+/**
+ * @reference format Client login
+ * The server is its own OAuth authorization server. A client's address may end in `/mcp`, `/api/mcp` or nothing. With
+ * `--public-url`, logins work only at that address, and if it has a path, use `/mcp`. Cursor waits for its answer on
+ * port 8787, so a server on the same computer needs another port.
+ *
+ * | Path | Is |
+ * |---|---|
+ * | `/.well-known/oauth-protected-resource`, followed by the MCP path | The resource's metadata, which a 401 names |
+ * | `/.well-known/oauth-authorization-server` | The server's metadata. Under a public URL with a path, also `/.well-known/openid-configuration` |
+ * | `/oauth/authorize` | The consent page |
+ * | `/oauth/register`, `/oauth/token`, `/oauth/revoke` | Registration, codes and refreshes, and revoking the whole grant |
+ *
+ * Any origin may call these, except the consent page. MCP itself refuses other origins.
+ *
+ * A registered `client_id` holds the client's name and redirect addresses, up to about 2,000 characters, so nothing is
+ * stored before consent. A client that asks for a secret must then send it. An `https` `client_id` is a client ID
+ * metadata document. It is fetched only for a signed-in person, under the guards of `HTTP_FETCH`, without redirects,
+ * within 32 KB and five seconds. A colleague who lacks `HTTP_FETCH` can use one at `claude.ai`, `chatgpt.com` or
+ * `vscode.dev`, or one that has been used before.
+ *
+ * PKCE with S256 is required, `private_key_jwt` is unsupported, and requested scopes are ignored. A redirect address
+ * is `https`, loopback `http` or an app's scheme, and must match exactly but for a loopback port. A bad request is
+ * shown, and never redirected.
+ *
+ * Each login makes one token, the grant. A colleague's lies beneath their own token. It mints tokens only if allowed,
+ * and those expire no later than it was then due to. Editing its expiry stops refreshes from extending it. The default
+ * choice is the scope `read`, with the approval rule `act` and an `except:` for each tick, so providers added later
+ * wait too. If you widen that scope, rewrite the rule, or a ticked provider's changes will not wait.
+ *
+ * | Secret | Lasts | If used again |
+ * |---|---|---|
+ * | The code | Ten minutes, as does the grant until it is used | Revokes the grant |
+ * | An access token | `access_token_seconds`, on any route of the address that it was given for. It starts no browser session, and open streams outlast it | |
+ * | A refresh token | 90 days | Works for `refresh_grace_seconds`, and later revokes the grant |
+ *
+ * Only the hashes of a grant's newest 100 access and 100 refresh tokens are stored.
+ */
 export function addEndpoints(door: Hono, enter: Entrance, services: Services): void {
   const post = (path: string, serve: (visit: Visit) => Promise<JsonObject>, status?: number): void =>
     addOpenRoute(door, enter, { method: "POST", path, status }, serve);

@@ -21,6 +21,14 @@ export function addMachine(program: Command): void {
     examples: ["grammar machine list"],
     print: ({ machines }) => machines.flatMap(describeMachine).join("\n") || "There are no machines.",
   });
+  /**
+   * @reference command machine move
+   * This sets the row's `machine`, which only the owner may do, and a receipt's `machine` says where each call went.
+   * It applies to `LOCAL_EXEC`, to `fn` rows with the target `exec` or `local_exec`, and to `mcp` rows with a
+   * `command`. Each goes by its own field, and a task's commands by the task's, so a row that tests a task's landing
+   * needs that task's machine. Syncing keeps an MCP server's rows where they are. In a batch or an imported file, each
+   * row says for itself.
+   */
   machine
     .command("move")
     .description("say where a row's process runs; an MCP server's rows move together")

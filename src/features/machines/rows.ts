@@ -29,6 +29,11 @@ export function machineCapabilities({ store, directory, machines }: Services) {
   }
 
   return [
+    /**
+     * @reference row MACHINE_ADD
+     * Gives `id`, `name` and `token`. To replace a token, remove the machine and add it again: its rows go on naming
+     * it.
+     */
     capability({
       ...MACHINES,
       key: "MACHINE_ADD",
@@ -59,6 +64,10 @@ export function machineCapabilities({ store, directory, machines }: Services) {
           );
         }),
     }),
+    /**
+     * @reference row MACHINE_LIST
+     * Gives `machines`, each with `connected`, `seen_at`, `platform`, `allow_exec`, `workspace`, `sandbox` and `rows`.
+     */
     capability({
       ...MACHINES,
       key: "MACHINE_LIST",
@@ -71,6 +80,10 @@ export function machineCapabilities({ store, directory, machines }: Services) {
       routes: ["GET /api/machines"],
       run: async (_, { caller }) => ({ machines: await list(caller) }),
     }),
+    /**
+     * @reference row MACHINE_REMOVE
+     * Gives the `rows` that still name it. A wrong `expected_id` is `STALE`.
+     */
     capability({
       ...MACHINES,
       key: "MACHINE_REMOVE",

@@ -6,6 +6,19 @@ const BUCKET_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
 /** One for all servers in the process, since its watchers cannot be stopped. */
 let processRegistry: Registry | undefined;
 
+/**
+ * @reference format Metrics
+ * `GET /metrics` leaves no receipt. The label `type` is the row's type or `none`, and no label holds anything that a
+ * caller sent.
+ *
+ * | Metric | Labels | Meaning |
+ * |---|---|---|
+ * | `grammar_calls_total` | `type`, `state` | Calls that have ended, including flows' steps, plain reads and scrapes |
+ * | `grammar_call_duration_seconds` | `type` | A histogram of their times, from 1 ms to 5 minutes |
+ * | `grammar_calls_in_flight` | | Calls now running, including nested ones |
+ * | `grammar_upstream_sessions` | | Sessions with MCP servers |
+ * | `process_*`, `nodejs_*` | | `prom-client`'s defaults, counted from the first scrape. A Worker has none |
+ */
 export class Instruments {
   private readonly registry = new Registry();
   private readonly calls = new Counter({

@@ -8,6 +8,27 @@ const MAX_HIDDEN = 1000;
 /** `JSON.parse` quotes ten characters of its input. */
 const SHORTEST_PART = 8;
 
+/**
+ * @reference format Log lines
+ * | Field | Meaning |
+ * |---|---|
+ * | `time`, `level` | The time in UTC, and `error`, `warn` or `info` |
+ * | `event` | `call`, `fault` or `lines_dropped` |
+ * | `receipt`, `parent` | The call's receipt, and that of the call above it. Plain reads and keyless failures have none |
+ * | `key`, `type` | The row, if one was found |
+ * | `actor`, `address` | `owner`, `anonymous` or a token's id, and the client's address |
+ * | `state`, `error` | `ok`, `failed`, `denied` or `pending`, and the error's code |
+ * | `ms`, `trace_id` | The call's duration, and the caller's trace |
+ * | `fault` | The message and stack of a fault, which callers see as `internal` or `unavailable` |
+ *
+ * A repeat that is answered from its `Idempotency-Key` has no line, and a command with no server logs only faults. A
+ * fault's text is cleared of tokens, generated owner keys, the call's vault values, URLs' queries and passwords, and
+ * text arguments of four characters or more, also where it quotes only eight characters of one.
+ *
+ * The server never waits for a log's reader. Past 1 MiB of waiting lines it drops new ones, and `lines_dropped` later
+ * gives their `count`. Lines that still wait at exit are lost.
+ */
+
 /** One JSON line for each call or fault, down to a level. */
 export class Log {
   private readonly rank: number;

@@ -3,6 +3,19 @@ import type { Schema } from "../store/schema.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 import type { Ledger } from "./ledger.js";
 
+/**
+ * @reference format Several nodes
+ * Each node writes a heartbeat every five seconds. Another marks its running calls `interrupted` after watching a
+ * minute of silence, or at once if they share a host name and the process is gone. A starting node takes a heartbeat
+ * over an hour old for a dead node's. It waits 12.5 seconds if a node with other keys has just died on another
+ * computer. The database holds a salted digest of each node's keys, by scrypt for a key under 24 characters. A command
+ * that opens the database needs only the vault key to match.
+ *
+ * A frozen node cannot hold the chain's lock. If it holds another, a waiting node rolls back all its transactions
+ * after five seconds of silence, and their calls fail.
+ *
+ * PostgreSQL cannot store NUL in text, so your own SQL clients see U+0000 as U+FFFF `0`, and U+FFFF as U+FFFF `1`.
+ */
 export const HEARTBEAT_MS = 5000;
 const SILENCE_BEFORE_GONE_MS = 60_000;
 /** More than two computers' clocks are likely to differ. */

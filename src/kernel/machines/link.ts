@@ -3,6 +3,27 @@ import { randomHex } from "../hash.js";
 import type { Socket } from "../host/socket.js";
 import { Channel, FRAME } from "./channel.js";
 
+/**
+ * @reference format Machine link
+ * The link is a WebSocket at `/api/machine-link`, with its version in `x-grammar-link`. A machine's token opens
+ * nothing else, and no other credential opens the link. A machine sees its calls' arguments, and the secrets of only
+ * those processes that it starts. All that it sends is checked and bounded, but it can lie about a result, and so
+ * about a task's tests.
+ *
+ * | When | The call answers `unavailable` |
+ * |---|---|
+ * | The machine is away | At once, with `ran: false` |
+ * | It sleeps, and its link looks open | Likewise for a command, after 10 seconds. A call to a running MCP server is cut off with the link |
+ * | The link is lost, or `join` is killed | With `ran: true` and `state: "interrupted"`. It is never sent again, its `Idempotency-Key` stays taken, and a flow ends without taking a branch. The machine's processes are ended |
+ *
+ * The machine pings every 10 seconds, and either side gives up after 30 to 40 seconds of silence. The machine then
+ * dials again, with pauses of up to 15 seconds, and its MCP servers start afresh. A second join displaces only a link
+ * that does not answer within 10 seconds. `machine_silence_seconds` scales these times.
+ *
+ * On PostgreSQL, other nodes reach a machine by `LISTEN` and `NOTIFY`, encrypted under the vault key. A lost message,
+ * or ten seconds' silence, cuts the call. On SQLite only the process with the link reaches it, and a server embedded
+ * with `listen: false` takes no machines.
+ */
 export const LINK_PATH = "/api/machine-link";
 /** The machine names its version in this header. It changes when either side could misread the other. */
 export const VERSION_HEADER = "x-grammar-link";

@@ -10,6 +10,23 @@ import type { Joining } from "./token-file.js";
 
 const FLAGS = ["workspace", "allow-exec", "sandbox-allow", "no-sandbox", "limit"];
 
+/**
+ * @reference command machine join
+ * It takes the token from `GRAMMAR_TOKEN` or a prompt, and keeps it in the data folder for later joins to that
+ * address. Give each machine on one computer its own `--data`. The sandbox hides only that folder and the default one,
+ * so the machine's processes can read keys in any other. `HTTPS_PROXY`, `NO_PROXY` and `NODE_EXTRA_CA_CERTS` apply.
+ * Over `http://`, whoever is on the way can read the token and secrets and pose as the server, so it warns.
+ *
+ * The machine's own settings bind the server:
+ *
+ * - Commands need this `--allow-exec`, and start only in the workspace or in checkouts that the machine made. An MCP
+ *   server needs no flag, and starts in its row's `cwd`, which opens nothing that the sandbox closes.
+ * - A row with `sandbox: false`, or a container, is refused unless the machine's own sandbox is off.
+ * - Output is held to the lower of the two sides' `upstream_bytes`. A call past `machine_calls` does not run.
+ *
+ * It exits with 1 only when retrying cannot help: the token is unknown or already connected, the machine was removed,
+ * or the link's versions differ.
+ */
 export function addJoin(machine: Command): void {
   const command = machine
     .command("join")

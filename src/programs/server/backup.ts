@@ -9,6 +9,15 @@ import type { Ask } from "../../hosts/node/backup/worker-link.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 
+/**
+ * @reference command backup
+ * It neither writes to the database nor migrates it, and leaves no receipt. The file has mode 0600, and is named
+ * `FILE.*.partial` until it has been read back. Delete such a file after a crash. `--force` never replaces a file that
+ * is not a backup.
+ *
+ * A Worker's backup takes the owner key, and ends any other that is under way. A Worker that cannot write or start is
+ * closed until the backup ends, and that backup needs no write.
+ */
 export function addBackup(program: Command): void {
   program
     .command("backup")
@@ -62,6 +71,18 @@ function describeKey({ included, place }: BackupReport["vault_key"]): string {
   }`;
 }
 
+/**
+ * @reference command restore
+ * The target is a data folder with no `grammar.db` and no running server, or a PostgreSQL database with no tables in
+ * the role's current schema. The vault key is `GRAMMAR_VAULT_KEY`, or else the target's `vault.key`. With neither,
+ * that file is written from a backup made `--with-vault-key`, or from the saved key of a Worker that you deployed. A
+ * different key is never overwritten.
+ *
+ * A Worker takes the owner key, and must be unused, apart from signing in and reading. Secrets are encrypted afresh
+ * under its own vault key. If the restore is cut off, as by the daily allowance, run it again to go on. Until it
+ * finishes or is cancelled, the Worker refuses every call. Tokens go on working, but clients log in again and machines
+ * join the new address.
+ */
 export function addRestore(program: Command): void {
   program
     .command("restore")

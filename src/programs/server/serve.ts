@@ -7,6 +7,17 @@ import { addSettings, SHARED_SETTINGS } from "../settings.js";
 import { stopSignal, untilStopped } from "../until-stopped.js";
 import { noteSettings } from "./background/find.js";
 
+/**
+ * @reference command serve
+ * Each flag is also a variable, as `--public-url` is `GRAMMAR_PUBLIC_URL`, and the flag wins. `GRAMMAR_SANDBOX_ALLOW`
+ * separates its paths as `PATH` does. `GRAMMAR_DATABASE_URL_FILE` and `GRAMMAR_QUERY_DATABASE_URL_FILE` name files
+ * that hold those addresses. Without `--workspace`, commands run in `workspace` in the data folder, and no files are
+ * shared.
+ *
+ * `--public-url` goes into each row's `invocation_curl`. If it has a path, have the proxy take that off. The directory
+ * can be read without a key only on loopback with no `--public-url` or `--allow-host`, or with `--public-directory`.
+ * Such reads leave out `target`, `auth`, templates and `last_response`.
+ */
 export function addServe(program: Command): void {
   const command = program
     .command("serve")

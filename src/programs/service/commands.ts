@@ -9,6 +9,32 @@ export function addService(program: Command): void {
     .command("service")
     .description("keep the server or a machine running, under systemd or launchd")
     .addHelpText("after", examples("grammar service install", "grammar service status"));
+  /**
+   * @reference command service install
+   * [Operations](../operations.md#keeping-it-running) describes the usual cases. The unit is
+   * `~/.config/systemd/user/grammar-server.service`, or `~/Library/LaunchAgents/grammar-server.plist`, and another
+   * `--data` folder gets its own. The settings are in the data folder, with any database password and any key that was
+   * given as a variable. systemd restarts a crashed server at most ten times in two minutes. `--join` asks for the
+   * token once, and that service stops for good when the server removes the machine.
+   *
+   * `--system` also moves any file named `grammar.db…` or `vault.key…`, and gives your machine `--workspace`,
+   * `--allow-exec` and the sandbox's flags. Without sudo, a command then starts no server. sudo passes on none of your
+   * variables.
+   *
+   * | Under sudo | Does |
+   * |---|---|
+   * | `open` | Prints the link, and starts no browser |
+   * | `import mcp` | Runs the servers that are programs on your machine |
+   * | `backup`, `restore`, `sandbox` | Run as the user `grammar`, so name a file in `/var/lib/grammar` |
+   * | `stop` | Also frees the port, until the next `sudo grammar` command or boot |
+   *
+   * As root, plain `grammar` is the old copy, so upgrade with `"$(npm prefix -g)/bin/grammar"`. `--no-machine` needs a
+   * Node and a package that only root can write, and takes `--database-url`.
+   *
+   * `service uninstall --system` leaves the data and its user. To serve from your own account again, first run `sudo
+   * grammar backup /var/lib/grammar/last.backup --with-vault-key` and copy that file out. After uninstalling, delete
+   * `moved.json` from your data folder, restore there, and join again, since the rows still name your machine.
+   */
   const install = group
     .command("install")
     .description("run the server from each login, or update how it runs")

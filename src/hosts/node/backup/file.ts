@@ -14,6 +14,11 @@ const APPLICATION_ID_AT = 68;
 /** The version of the manifest and its digests. The tables have a format number of their own. */
 const LAYOUT = 1;
 
+/**
+ * @reference format Backup file
+ * A backup is an uncompressed SQLite database with the server's tables, so `sqlite3 -readonly` can look inside. One
+ * more table, `backup_manifest`, has the format, the time, and each table's row count and digest.
+ */
 export interface Manifest {
   format: number;
   created_at: string;
