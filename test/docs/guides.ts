@@ -29,6 +29,7 @@ export const FILES = {
 };
 
 const SERVE = "grammar serve";
+const lastReceipt = (key) => `$(grammar receipt list --key ${key} --json | field 'receipts[0].id')`;
 const REPOSITORY = "git init -qb main && git add . && git commit -qm Start";
 const changeTools = (file) => `cat ~/${file} > ~/tools.json\n${SERVE}\ngrammar sync`;
 const sqlOf = (page) => PAGES.find(({ path }) => path === page).sql.join("\n");
@@ -57,11 +58,6 @@ export const GUIDES = {
     after: "grammar call OBJECT_READ db:plan.md",
     prints: ['"result":"hello"', "D1_QUERY", "First, the docs."],
   },
-  "docs/scripts.md": {
-    before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
-    fill: { "inv_…": "$(grammar receipt list --key SCRIPT_RUN --json | field 'receipts[0].id')" },
-    prints: ["salt and pepper", "Hello, Alan", "1 green", "Hello, Grace"],
-  },
   "docs/sandbox.md": { prints: ["unconfined", "now confine"] },
   "docs/cli.md": {
     before: `${REPOSITORY}\n${SERVE} --workspace . --allow-exec --model ollama/m\n${GITHUB}
@@ -73,8 +69,6 @@ grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capabi
     },
     prints: ["No task is open.", "Dates may have a zone.", "shop-readme"],
   },
-  "docs/overnight.md": { before: REPOSITORY, prints: ["Fast-forward"] },
-  "docs/agents.md": { fill: { "api.anthropic.com": "127.0.0.1" }, prints: ["No task is open."] },
   "docs/guides/write-with-shared-blocks.md": {
     after: `curl -sS "$link"
 curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "content-type: application/json" \\
@@ -88,6 +82,36 @@ curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "con
       '"refused": []',
       "Read the changelog first.\n\nDrain the node, wait until it has no connections",
       '"text":"# Upgrade',
+    ],
+  },
+  "docs/guides/run-agents-overnight.md": {
+    after: "node check.mjs",
+    prints: [
+      "open (waiting)",
+      "made no change, and was refused",
+      "Put these back: check.mjs.",
+      "3 tasks accepted, 0 for the owner.",
+      "Changed `price.mjs`.",
+      "Fast-forward",
+      "expected 1800, got 1800",
+    ],
+  },
+  "docs/guides/scripts-and-flows.md": {
+    before: SERVE,
+    // With no terminal to ask at, saving and approving need the owner key.
+    fill: {
+      "grammar script save inv_…": `TERMINAL_KEY=$(grammar key) grammar script save ${lastReceipt("SCRIPT_RUN")}`,
+      "grammar receipt approve inv_…": `TERMINAL_KEY=$(grammar key) grammar receipt approve ${lastReceipt("OBJECT_MUTATE")}`,
+      "# exits with 2": "&& exit 1 || test $? = 2",
+      "api.anthropic.com": "127.0.0.1",
+    },
+    prints: [
+      '"paths": [\n    "db:notes/api"\n  ]',
+      "1 green, 0 red.",
+      "The script has paused at line 2",
+      "Archived: TODO: add paging",
+      "\nShipped.\n",
+      "No task is open.",
     ],
   },
   "docs/audit.md": { before: SERVE, fill: { HEX: "$(field public_key < checkpoint.json)" } },
@@ -154,11 +178,6 @@ sql ${DATABASE} <<'SQL'\n${sqlOf("docs/outbound.md")}\nSQL`,
       "grammar call D1_QUERY 'SELECT current_user, (SELECT COUNT(*) FROM directory, tasks, audit) AS joined'",
     prints: ['"current_user": "grammar_query"'],
   },
-  "docs/objects.md": {
-    before: SERVE,
-    fill: { HASH: "$(grammar call OBJECT_READ db:plan.md --select current_hash)" },
-    prints: ["First, the tests."],
-  },
   "docs/people.md": {
     before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
     prints: ["/web/open?code=", "member approver"],
@@ -183,5 +202,4 @@ held=$(GRAMMAR_TOKEN=$(grammar token mint act --approve write) grammar call OBJE
     prints: ["support-bot", "current_hash"],
   },
   "docs/vault.md": { before: SERVE, prints: ["tracker.example.com"] },
-  "docs/work.md": {},
 };

@@ -16,6 +16,31 @@ interface FamilyObject extends SharedObject {
   prepare(before: string | undefined, after: string | undefined): Promise<FamilySwap>;
 }
 
+/**
+ * @reference format Object paths
+ * An object is text that is changed by compare-and-swap: a read gives `current_hash`, the content's hex SHA-256, and a
+ * write must name it.
+ *
+ * - `db:notes/plan.md` is stored in the database.
+ * - `file:src/main.ts` is under `--workspace`.
+ * - A path with no prefix is a file if the server has a workspace, and otherwise stored.
+ * - `row:KEY` is a row as RFC 8785 JSON. Writing needs `DIR_PUT`, and deleting `DIR_DELETE`. Only the owner reads its
+ *   old versions.
+ * - `block:ID` and `article:SLUG` are Markdown.
+ *
+ * A name with a colon needs its prefix. One with a space at either end, a backslash or a control character is refused,
+ * unless an object has had that name.
+ *
+ * A token that reaches an `OBJECT_` row reaches **every** stored object and file with it. Refused are `..`, absolute
+ * paths, `.git`, `.env*` (except templates such as `.env.example`), the data folder, links to those, and files that are
+ * not UTF-8. Lists skip `node_modules` and linked folders unless the prefix names them.
+ *
+ * A write replaces the whole file, and keeps its mode, CRLF endings and byte-order mark. Other hard links keep the old
+ * content, and a read-only file is refused. The name is absent for an instant, and after a crash the next call on that
+ * path recovers the file. An editor's save during a write either makes it `STALE` or is kept in the history, or else
+ * beside the file as `NAME.displaced-…`. History goes by name, so give one database one workspace.
+ */
+
 /** A family of paths, with what only files and rows need. */
 export interface Family extends PathFamily {
   open(...args: Parameters<PathFamily["open"]>): Promise<FamilyObject>;

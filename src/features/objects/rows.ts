@@ -65,6 +65,10 @@ export function readRows(directory: Directory, paths: Paths, objects: Objects) {
         );
       },
     }),
+    /**
+     * @reference row OBJECT_LIST
+     * `deleted` needs `OBJECT_HISTORY` in scope, and for `row:` the owner.
+     */
     capability({
       ...READS,
       key: "OBJECT_LIST",
@@ -93,6 +97,12 @@ export function readRows(directory: Directory, paths: Paths, objects: Objects) {
         };
       },
     }),
+    /**
+     * @reference row OBJECT_HISTORY
+     * Whoever may read a file or stored object may read its versions, deletions included. History is never pruned, so
+     * replace any secret that was written. An edit by another program becomes an `outside` version when a row next
+     * looks. To restore a version, read it and write it back.
+     */
     capability({
       ...READS,
       key: "OBJECT_HISTORY",
@@ -146,6 +156,12 @@ export function writeRows(paths: Paths, objects: Objects) {
   }
 
   return [
+    /**
+     * @reference row OBJECT_MUTATE
+     * An old hash gets 409 `STALE`, with the present `content` and `current_hash`. If the two changes touch separate
+     * lines or a row's separate fields, and each is within 1,000 lines, it also has `merged`, to send with the new
+     * hash. When many write at once, pause randomly between tries.
+     */
     capability({
       ...WRITES,
       key: "OBJECT_MUTATE",
@@ -165,6 +181,10 @@ export function writeRows(paths: Paths, objects: Objects) {
       largeBody: true,
       run: (args, context) => change("write", args, context, () => args.content),
     }),
+    /**
+     * @reference row OBJECT_PATCH
+     * A line ending in `find` matches LF, CRLF or CR.
+     */
     capability({
       ...WRITES,
       key: "OBJECT_PATCH",
@@ -223,6 +243,11 @@ export function claimRow(db: Database, paths: Paths) {
     return visible;
   }
 
+  /**
+   * @reference row FILE_CLAIM
+   * Reads and writes show it in `claims`. It lasts at most a day, and claiming again renews it. You release only your
+   * own, unless you are the owner.
+   */
   return capability({
     key: "FILE_CLAIM",
     what: "Tell others that you are working on a file, or see who is. It is a notice, and blocks no write.",

@@ -8,6 +8,44 @@ export const DEFAULTS = { priority: 5, max_attempts: 5 };
 
 const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
 
+/**
+ * @reference format Tasks
+ * A task's `acceptance` tests run in order, on its creator's authority. `{call, args}` passes if the row succeeds,
+ * `{url}` if a GET does, and `{command}` if it exits with 0 in the workspace, by default within ten minutes. Any
+ * `expect` [checks](formats.md#checks) must hold too. A result's `status` is `passed`, `failed` or `could_not_run` (a
+ * timeout, or a missing row or program). Of a hidden test, a worker learns only its invariant, its verdict and the
+ * class of its failure. Capabilities that include `D1_QUERY` or `LOCAL_EXEC` give hidden tests away.
+ *
+ * **Evidence** is an object of up to 100 kB. `args` and `url` take `$evidence.name`, escaped for a URL or `D1_QUERY`. A
+ * worker can learn the result of whatever its evidence selects. Commands get `$EVIDENCE_NAME`, `$GRAMMAR_EVIDENCE`
+ * (JSON) and `$GRAMMAR_TASK_ID`. Any `inv_` id, or value named `receipt` or `…_receipt`, must be a successful call of
+ * this lease.
+ *
+ * **A worker** needs only a `pfx:WORK_` token and `GET /api/work/bootstrap`, which takes no key and explains the rest.
+ * Its `lease_token` reaches the task's capabilities, as far as the creator does, ties their receipts to the task, and
+ * dies with the worker's own token. A lease that expires or is revoked returns its task to the queue, and answers
+ * `lease_lost`. `WORK_SUBMIT` answers `{accepted, state, results, failure_task}`, and keeps the lease alive while tests
+ * run. A `submission` that reads `interrupted` or `failed` counts no attempt, and can be sent again. Run your own
+ * workers as another user, or they can read the owner key and hidden tests.
+ *
+ * **Failures.** A refusal or `WORK_FAIL` opens a child task (a repair) for each distinct failure, with the same
+ * capabilities and the failed tests. The classes are `expectation`, `error`, `timeout`, `setup`, `conflict`,
+ * `missing_evidence` and `protected_changed`. If the holder then passes, the children complete too. Otherwise they can
+ * be leased, and the task is `repair_required` until they complete. It is `needs_owner` when attempts run out, repairs
+ * go three deep, ten leases expire, a worker sets it aside, a dependency is superseded, or its creator's token dies.
+ *
+ * **Tokens** steer or replace only tasks that they created, and a lease's token steers none. They need `OBJECT_READ` or
+ * `LOCAL_EXEC` to set `protected` or `unprotected`, and can give commands only for the computer where `LOCAL_EXEC`
+ * runs. If that row moves, revise the task's `machine`, or retry it with `adopt`.
+ *
+ * **With a `machine`**, commands, protected paths and landing are handled in that machine's workspace, and the server
+ * sees only names and hashes. Row tests run where their row does, so test a machine's file with a command. A landing
+ * refuses commands for any other computer. A task with commands defaults to `LOCAL_EXEC`'s machine if a token makes it,
+ * or the server lacks `--allow-exec`. While a machine is away, its tasks are not leased (`machines_away`), rechecks
+ * list them as `unchecked`, and submissions fail with `unavailable` but keep their lease and spend no attempt. New
+ * tasks for it cannot have `protected` or `red_first`.
+ */
+
 const acceptanceTest = z
   .strictObject({
     call: z.string().trim().toUpperCase().regex(KEY_PATTERN, "it is not a row's key").optional(),

@@ -17,6 +17,41 @@ type RunOptions = Partial<
     Record<"branch" | "notify" | "agent", string>
 >;
 
+/**
+ * @reference command work run
+ * With no server running, the run serves by itself. Otherwise a `pfx:WORK_` token is enough. It exits with 0 when
+ * finished, even if tasks need the owner, and otherwise with 1.
+ *
+ * The command runs once for each attempt. It inherits your environment, without `TERMINAL_KEY`, `GRAMMAR_DATA` or any
+ * variable that holds the server's keys or database addresses, and gets:
+ *
+ * - `GRAMMAR_TASK_FILE`: the task's JSON file.
+ * - `GRAMMAR_EVIDENCE_FILE`: where to write each attempt's evidence, as a JSON object.
+ * - `GRAMMAR_URL` and `GRAMMAR_TOKEN`: the server and the lease.
+ * - `GRAMMAR_MCP_CONFIG`, or `{mcp_config}` in an argument: an `mcpServers` file for the lease.
+ *
+ * It gets a temporary copy of each coding agent's settings and login, from which only refreshed login tokens are
+ * written back. With `--with`, the agent's only MCP server is the lease's, and `--max-tokens` counts cached tokens too.
+ *
+ * Without `--worktree`, it may write the whole workspace, except `.git` and the settings of agents and editors, such as
+ * `.claude`. The run renames any that it makes.
+ *
+ * With `--worktree`, its repository has copies of your branches, hooks and filters, so its git commands never reach
+ * yours. The target's tip is merged in before each attempt, and conflicts are named in the prompt. Work is kept on
+ * `grammar/task/ID` until it is accepted. All that the command leaves is committed, without hooks or signing, except
+ * ignored files and links that leave the repository. Discarded history is kept on a branch ending in `-earlier`, and
+ * stashes and other branches on ones ending in `-aside`. Work inside a submodule cannot land, so its folder is kept.
+ * Shallow, sparse, partial, LFS and git-crypt repositories work, and the command gets an unlocked git-crypt key. Tests
+ * see every file, so a partial clone downloads the whole tip.
+ *
+ * The target branch follows its local upstream, at first the branch that you had checked out. Change that with
+ * `git branch --set-upstream-to`. If they conflict, the run says so and uses the older code. A branch outside
+ * `grammar/` follows only an upstream that you gave it.
+ *
+ * For a remote server, run [`machine join`](commands.md#machine-join) with `--workspace . --allow-exec` in the
+ * repository, add tasks with `--machine NAME`, and start the run in that same folder, with `GRAMMAR_URL` set. A run
+ * says which tasks belong to another folder or computer, and exits with 1 if there are no others.
+ */
 export function addWorkRun(work: Command): void {
   const command = work
     .command("run")
@@ -144,6 +179,10 @@ async function runTasks(context: Context<RunOptions>, words: string[]): Promise<
   });
 }
 
+/**
+ * @reference command work report
+ * Transcripts and the journal stay in the data folder's `runs/RUN/`, with keys redacted, until you delete them.
+ */
 export function addWorkReport(work: Command): void {
   work
     .command("report")

@@ -21,6 +21,36 @@ import { PausedScript } from "./paused.js";
 /** A failure can be large, and one that is thrown so many calls later is reported by its message alone. */
 const KEPT_FAILURES = 32;
 
+/**
+ * @reference format Scripts
+ * Scripts run in [QuickJS](https://github.com/quickjs-ng/quickjs), with `atob` and `btoa` but no `Intl`, `URL` or
+ * `crypto`. The clock stands still, in UTC, and no locale applies. Code in a Markdown fence, or as one whole function,
+ * also runs. A call that is left unawaited is still waited for. Integers past 2^53 are `BigInt`s.
+ * `call(key, args, { headers: true })` gives `{ result, headers }`, and `tools.KEY(args)` is a `call` too.
+ * `console.log` fills `logs`, shown on failure or when nothing is returned. In a tag, the body is the code, optionally
+ * followed by `|` and the JSON input. A flow's step or a task's test must give values in `input`, and never within the
+ * code.
+ *
+ * **Authority.** Every token has `SCRIPT_RUN`, except invitations and tokens in URLs. It spends no use, and
+ * `except:row:SCRIPT_RUN` removes it. Through `DISPATCH_READ` it can only read. A script that names a row which takes a
+ * credential is not recorded, but one that computes that key is until it makes the call.
+ *
+ * **Errors.** An uncaught failure keeps its `error`, and any other exception is `invalid`. Both give `line`, `column`,
+ * the `calls` already made, and any failing `step` and `step_receipt`. Past 20 calls, like ones share an entry with a
+ * `count`. Limits and pauses cannot be caught. Hanging up cancels a script or flow, unless it has an `Idempotency-Key`.
+ * On Cloudflare, other calls wait while a script computes, and scripts fail with `unavailable` past 32 MB in all. A
+ * token and its children get a quarter of `scripts_at_once`.
+ *
+ * **Approval.** A paused script answers `approval_required`, with the held call's `receipt` and its own
+ * `script_receipt`. After `RECEIPT_WAIT`, send the same code and input the same way, under a new `Idempotency-Key` if
+ * any. It gets the same clock and random numbers, and its receipt `repairs` the paused one. It is kept a day longer
+ * than `approval_seconds`, and then starts afresh. It cannot resume if an earlier answer was pruned or held a secret.
+ * Beneath a flow or a task's test it fails instead, and an approved call runs alone.
+ *
+ * **As a row**, which only the owner writes, it has `type: fn`, `target: script`, and code after the documentation
+ * block. Its arguments are `input`. With `effect: read`, it can call only rows that read.
+ */
+
 export interface ScriptRequest {
   code: string;
   input: Json;

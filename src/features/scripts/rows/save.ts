@@ -46,6 +46,13 @@ const sentence = oneLine.min(1).max(1000);
 
 export function scriptSave(directory: Directory) {
   const { db } = directory.store;
+  /**
+   * @reference row SCRIPT_SAVE
+   * The row's effect is `read` if the run only read, and otherwise the strongest that it called or names. Testing one
+   * that writes takes `--force`, and really writes. A receipt that failed, paused, held a secret or was pruned is
+   * refused, and so is one that returned nothing or `{"ok": false}`. Each member of `input` becomes an argument,
+   * optional if it was `null`.
+   */
   return capability({
     key: "SCRIPT_SAVE",
     what: "Save a script that worked as a row, with a documentation block and a test.",

@@ -21,6 +21,11 @@ const commaSeparated = (value: string, earlier: string[] = []): string[] => [
 ];
 
 export function addWorkAdd(work: Command): void {
+  /**
+   * @reference command work add
+   * It prints the task's id. `--command`, `--call` and `--url` may be repeated, and options such as `--expect` belong
+   * to the test before them.
+   */
   const command = work
     .command("add")
     .description("create a task with its tests, or all the tasks of a file")

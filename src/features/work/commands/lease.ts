@@ -32,6 +32,11 @@ ${examples("grammar work lease --agent ada --ttl 30m")}`,
   onLease("heartbeat", "extend a lease", "grammar work heartbeat fix-login")
     .option("--ttl <time>", "how long from now (default: the lease's own)", secondsOf)
     .action(action(heartbeat));
+  /**
+   * @reference command work submit
+   * A refusal exits with 1, and under `--json` also has `accepted`, `state`, `results` and `failure_task`. An
+   * `--evidence` pair wins over a file, which may also be YAML.
+   */
   onLease(
     "release",
     "give a task back, without counting an attempt",

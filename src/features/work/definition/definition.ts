@@ -2,6 +2,27 @@ import type { Readings, TaskCommands } from "../../../kernel/host/tracer.js";
 import { checksOf, refusal, type Spec, type TestResult } from "../spec.js";
 import { isUnder, workspacePath } from "./files.js";
 
+/**
+ * @reference format Protected test commands
+ * Work that changes what defines its test commands is refused, unless the file is `unprotected`. Files are compared
+ * with the branch's tip, or else the task's first lease, and again after `setup` and the tests. A change that is undone
+ * in between goes unseen. New scripts, targets and dependencies are allowed, and so is reformatting.
+ *
+ * - **npm, pnpm, yarn, bun, npx:** the scripts reached, their hooks, most of `.npmrc`, and packages that would shadow a
+ *   program.
+ * - **Jest, Vitest, Mocha, ESLint, tsc, pytest, tox, nox and others:** their configuration, `conftest.py`, and modules
+ *   that would shadow the runner.
+ * - **Go:** `TestMain`, `ignore` in `go.mod`, and new modules around existing tests.
+ * - **Cargo:** test selection in `Cargo.toml`, and build settings in `.cargo/config.toml`.
+ * - **make:** the target, its prerequisites and variables, and global settings.
+ * - **A script**, as in `node check.js`: that file, outside build folders. If it is piped, has an `expect` or is run by
+ *   a shell script, its path needs a word such as `test` or `check`.
+ *
+ * These are **not** covered, so protect or review them: test files, imports, scripts that do not exist yet, what
+ * defines another task's command, what a finished task protected, lockfiles, dependencies, build code, unknown tools,
+ * and commands assembled as they run.
+ */
+
 export const commandsIn = ({ acceptance, setup }: Spec): TaskCommands => ({
   setup: setup || undefined,
   tests: acceptance.flatMap((test) =>

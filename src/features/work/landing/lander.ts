@@ -24,6 +24,26 @@ import {
 /** A landing starts again if the branch moves while its tests run, which only another program can cause. */
 const MAX_ROUNDS = 10;
 
+/**
+ * @reference format Task landing
+ * A lease that names a `branch` (for a token, under `grammar/`) gets `git: {repository, folder, branch, tip, notice}`,
+ * and submits a `commit`. A missing branch starts at `HEAD`, and `notice` says why one lacks your newer commits. For
+ * one submission at a time, the server:
+ *
+ * 1. Squashes it onto a clone of the tip, so no refused attempt enters the history. It refuses `conflicts`, new links
+ *    that leave the repository, and LFS files or submodule commits that you lack.
+ * 2. Refuses changes to what this task protects, or any unfinished task that does not depend on it.
+ * 3. Runs `setup` and the tests. Commands and `exec` rows run in the clone, where `setup` must fetch any submodules.
+ * 4. Runs the command tests of tasks that landed before, except those that a task `replaces`. If their protected files
+ *    changed, they must also pass with the tip's copies, unless this task has them in `unprotected`. One that already
+ *    fails on the tip has `blocking: false`.
+ * 5. Advances the branch by compare-and-swap, starting again if it has moved, and records
+ *    `landing: {branch, commit, base, submitted, files, insertions, deletions, at}`.
+ *
+ * A repair is held to all of its root task's tests, and completes that task too. After a crash or a lost link to a
+ * machine, the task completes if its commit is on the branch, and otherwise can be submitted again.
+ */
+
 export interface Submission {
   task: TaskRecord;
   /** The task whose tests are run: `task`, or the one that it repairs. Revising it ends its repairs, so `confirm` throws. */

@@ -113,6 +113,10 @@ export function createRows(services: Services) {
           warnings,
         })),
     }),
+    /**
+     * @reference row TASK_IMPORT
+     * It takes up to 1,000 tasks, which may depend on each other in any order. A cycle is refused.
+     */
     capability({
       ...CREATES,
       key: "TASK_IMPORT",

@@ -83,6 +83,11 @@ export function editRows(services: Services) {
     });
 
   return [
+    /**
+     * @reference row TASK_REVISE
+     * Changing tests, capabilities, dependencies or `machine` drops the task's repairs, and the last also ends its
+     * lease. Naming `protected` again takes the files as they are now.
+     */
     capability({
       ...EDITS,
       key: "TASK_REVISE",
@@ -203,6 +208,10 @@ export function editRows(services: Services) {
           await writer.setState(task, "open");
         }),
     }),
+    /**
+     * @reference row TASK_SUPERSEDE
+     * With neither `by` nor `unblock`, its dependents need the owner until it is called again with one.
+     */
     capability({
       ...EDITS,
       key: "TASK_SUPERSEDE",

@@ -254,6 +254,10 @@ const RULES = [
 ];
 
 export function bootstrapRow(services: Services) {
+  /**
+   * @reference row WORK_BOOTSTRAP
+   * For a caller who may lease, `queues` counts the unfinished, ready and leased tasks of the server and each machine.
+   */
   return capability({
     ...WORK,
     key: "WORK_BOOTSTRAP",

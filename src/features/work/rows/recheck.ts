@@ -58,6 +58,11 @@ export function recheckRow({ ledger, authority, directory, executors }: Services
     });
   }
 
+  /**
+   * @reference row TASK_RECHECK
+   * Landed work is tested on its branch's tip. A task that has regressed becomes `repair_required`. Those whose tests
+   * could not run are listed as `unchecked`, and changed files as `protected_changed`.
+   */
   return capability({
     ...AUTHORS_ONLY,
     key: "TASK_RECHECK",

@@ -12,6 +12,42 @@ const KEY = /([A-Z][A-Z0-9_]{0,63}):[ \t]*/y;
 const THEN = new RegExp(`>(?=${STEP_AHEAD})`, "y");
 const OR = new RegExp(String.raw`\|(?=${STEP_AHEAD})`, "y");
 const BINDING = /=>[ \t]{0,200}(\$?[\w-]{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
+/**
+ * @reference format Flow syntax
+ * A `flow` row has no `target`, and its steps follow the documentation block. Its result is its last step's. A failure
+ * stops it, with `step`, `line`, `column` and `step_receipt`.
+ *
+ * - `KEY: a | b` calls a row.
+ * - `A: x > B: $PREV`, or a new line, runs steps in turn.
+ * - `A: x => name` keeps the result as `$name`.
+ * - `{ A: x | B: y }` runs branches at once, and gives an array.
+ * - `?: TEST: x > A: y | B: z` runs A if TEST succeeds, and otherwise the optional B.
+ * - `JSON: items[].id` applies JMESPath to the previous result.
+ * - `EACH: A: $PREV` runs A for each of its items.
+ * - `MERGE: a=$1, b=$PREV.id` makes an object.
+ * - `#` starts a comment line.
+ *
+ * Keys are in upper case, and names in lower case. Braces may hold whole sequences, and forms nest. A step's body ends
+ * with its line. `>` and `|` join steps only outside quotes and before a step, so SQL's `a > 1` is text. A flow may
+ * have 1,000 steps, nested 32 deep, and `timeout_ms` covers them all. A failed branch stops the others. Writing a flow
+ * refuses unknown keys, unbound names and cycles, and a row that a flow names cannot be deleted. `shape: true` shows
+ * the plan.
+ *
+ * **Values.** `$1` is an argument, and `$$` a dollar sign. `$PREV` and `$name` take paths, as in
+ * `${PREV.items[-1].id}`. Names bound within `?:` or `EACH` stay there, and those of a parallel branch are known after
+ * the braces. Values go in after parsing, and a lone reference keeps its type. A double-quoted argument is a JSON
+ * string, and an object or array is a [template](formats.md#templates). Within a longer argument of `D1_QUERY`,
+ * `LOCAL_EXEC` or `HTTP_FETCH`, values are escaped, and special characters are refused where they would be code again,
+ * as in `sh -c`. A lone reference there is the query, command or address itself.
+ *
+ * **Authority.** A flow lends its steps to its caller, and spends one use. A caller who could not have called them all
+ * sees only each step's outcome. Rows picked at run time, by `DISPATCH`, `DIR_TEST`, a replay, a script or an agent,
+ * use the caller's own scope, spend a use each, and fail the flow if they need approval. A flow takes its steps'
+ * strongest effect and sensitivity, unless the owner sets them, and follows when a step grows stronger. A held call is
+ * denied if any row in it has since been edited. A token can write a flow only of non-sensitive steps that it may call
+ * without approval. That flow acts as the token, and dies with it, unless the owner edits or restores it.
+ */
+
 /** As in SQL and JMESPath. An apostrophe within a word opens nothing. */
 const SINGLE_QUOTED = /(?<!\w)'[^'\n]{0,1000}'(?!\w)/y;
 const BLANK = /\s*/y;
@@ -20,7 +56,23 @@ const SPACES = /[ \t]*/y;
 /** What may end a step's body, beside the end of its line, `>` and `=>`. */
 type Within = { depth: number; braces: boolean; branches: boolean };
 
-/** Parses a flow whose first line is line `firstLine` of its row's content. */
+/**
+ * Parses a flow whose first line is line `firstLine` of its row's content. The grammar is:
+ *
+ *   flow        = sequence ;
+ *   sequence    = item , { ( ">" | newline ) , item } ;
+ *   item        = operand , [ "=>" , name ] ;
+ *   operand     = group | conditional | "EACH:" , operand | "JSON:" , jmespath | merge | step ;
+ *   group       = "{" , sequence , { "|" , sequence } , "}" ;
+ *   conditional = "?:" , operand , ">" , operand , [ "|" , operand ] ;
+ *   merge       = "MERGE:" , member , "=" , argument , { "," , member , "=" , argument } ;
+ *   step        = key , ":" , [ argument , { "|" , argument } ] ;
+ *   argument    = json_string | text ;
+ *   reference   = "$" , source | "${" , source , "}" ;
+ *   source      = digits | ( "PREV" | name ) , { "." , field | "[" , integer , "]" } ;
+ *   key         = upper , { upper | digit | "_" } ;
+ *   name        = ( lower | "_" ) , { lower | digit | "_" } ;
+ */
 export function parseFlow(text: string, firstLine: number): Sequence {
   // A comment is emptied, not removed, so that lines keep their numbers.
   return new Parser(
