@@ -1,6 +1,5 @@
 // Adds limits to a WebAssembly module's own code, so that nothing compiled into it can evade them.
 // The result exports four more globals. It traps when `fuel` is below 0, or `pages` is above `max_pages`.
-// Fuel is spent at each function, loop and copy of memory, so it also bounds built-ins such as regular expressions.
 
 const SECTION = { global: 6, export: 7, code: 10 };
 const [I32, I64, EMPTY] = [0x7f, 0x7e, 0x40];

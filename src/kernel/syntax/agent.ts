@@ -28,9 +28,9 @@ type Prompt = (string | { article: string })[];
  *
  * **The loop.** The model gets an MCP client's tools, and its calls run in order, each with a receipt. Tags in its text
  * run only if it made no native call, and never within `[REPLY]` or a leading `<think>`. Failures go back to the model.
- * A turn with none ends the loop, with the text in `[REPLY]…[/REPLY]` or else all of it. A refusal or unknown ending
- * fails the call, and that turn's calls do not run. Statuses 408, 409, 429 and 5xx are retried, unless the quota is
- * spent or the wait exceeds a minute. The receipt has `usage: {model, turns, input_tokens, output_tokens}`, with
+ * A turn with no calls ends the loop, with the text in `[REPLY]…[/REPLY]` or else all of it. A refusal or unknown
+ * ending fails the call, and that turn's calls do not run. Statuses 408, 409, 429 and 5xx are retried, unless the quota
+ * is spent or the wait exceeds a minute. The receipt has `usage: {model, turns, input_tokens, output_tokens}`, with
  * `estimated` if the provider counts none.
  *
  * **Authority.** Each call must be within both TOOLS and the caller's scope. Search, `DISPATCH` and `RECEIPT_READ` come

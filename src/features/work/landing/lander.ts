@@ -32,7 +32,7 @@ const MAX_ROUNDS = 10;
  *
  * 1. Squashes it onto a clone of the tip, so no refused attempt enters the history. It refuses `conflicts`, new links
  *    that leave the repository, and LFS files or submodule commits that you lack.
- * 2. Refuses changes to what this task protects, or any unfinished task that does not depend on it.
+ * 2. Refuses changes to files that this task protects, or that another unfinished task does, unless it depends on this.
  * 3. Runs `setup` and the tests. Commands and `exec` rows run in the clone, where `setup` must fetch any submodules.
  * 4. Runs the command tests of tasks that landed before, except those that a task `replaces`. If their protected files
  *    changed, they must also pass with the tip's copies, unless this task has them in `unprotected`. One that already
