@@ -1,6 +1,5 @@
 import { stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { describeApi } from "../support/openapi.js";
-import { PAGES } from "./pages.js";
 import { cloudflare, oauth, postgres } from "./services.js";
 
 const api = (host, path, summary) =>
@@ -8,6 +7,9 @@ const api = (host, path, summary) =>
     { [path]: { post: { summary, responses: { 200: { description: "Done." } } } } },
     { servers: [{ url: `https://${host}` }] },
   );
+const TRACKER = describeApi({
+  "/me": { get: { operationId: "who", responses: { 200: { description: "You." } } } },
+});
 const clientFile = { mcpServers: { github: stdioUpstream({ toolsFile: "{home}/tools.json" }) } };
 
 /** What the guides take a reader to have, by path from the home folder. */
@@ -17,7 +19,6 @@ export const FILES = {
   "tools.json": [tool("list_issues")],
   "first-tools.json": [tool("list_issues")],
   "later-tools.json": [tool("list_issues"), tool("close_issue")],
-  "bin/pbpaste": "#!/bin/sh\necho curl https://api.shop.example/search",
   "shop/.mcp.json": clientFile,
   "shop/README.md": "# Shop\n\nIt sells things.\n",
   "shop/NOTES.md": "Dates may have a zone.\n",
@@ -32,7 +33,6 @@ const SERVE = "grammar serve";
 const lastReceipt = (key) => `$(grammar receipt list --key ${key} --json | field 'receipts[0].id')`;
 const REPOSITORY = "git init -qb main && git add . && git commit -qm Start";
 const changeTools = (file) => `cat ~/${file} > ~/tools.json\n${SERVE}\ngrammar sync`;
-const sqlOf = (page) => PAGES.find(({ path }) => path === page).sql.join("\n");
 const DATABASE = "postgres://grammar@$POSTGRES/postgres";
 const GITHUB = `node -p "fs.readFileSync('examples/http-get.yaml', 'utf8').replace('https://api.github.com', '$STAND_IN')" > ~/github.yaml
 grammar import rows ~/github.yaml`;
@@ -158,32 +158,50 @@ GRAMMAR_URL= grammar call OBJECT_READ db:note --data restored`,
     ],
   },
   "docs/connecting.md": { before: SERVE, prints: ["mcpServers"] },
-  "docs/importing.md": { before: SERVE, prints: ["Refund a payment", "SHOP_PING"] },
-  "docs/oauth.md": {
+  "docs/guides/add-an-api.md": {
     needs: oauth,
-    before: `${SERVE}
-echo "$CLIENT_SECRET" > secret.txt
-for name in TRACKER BILLING; do
-  grammar call DIR_PUT --arg key=$name --arg type=http --arg "target=GET $API" --arg auth=oauth:$name --arg "content=# WHAT: Look."
-done`,
-    fill: { "https://mcp.example.com/mcp": "$API", "https://id.example.com": "$ISSUER" },
-    prints: ["Logged in as TRACKER", "Logged in as NOTES", "Logged in as BILLING", "has revoked"],
-  },
-  "docs/outbound.md": {
-    needs: postgres,
-    before: `grammar status --database-url ${DATABASE}
-sql ${DATABASE} <<'SQL'\n${sqlOf("docs/outbound.md")}\nSQL`,
-    fill: { "@db/grammar": "@$POSTGRES/postgres" },
-    after:
-      "grammar call D1_QUERY 'SELECT current_user, (SELECT COUNT(*) FROM directory, tasks, audit) AS joined'",
-    prints: ['"current_user": "grammar_query"'],
+    // The reader's own API with OAuth.
+    before: `echo '${JSON.stringify(TRACKER)}' > tracker.yaml\necho "$CLIENT_SECRET" > secret.txt`,
+    fill: {
+      // The example takes a free port, which the quoted row file cannot read from a variable.
+      "node examples/api/server.js": `PORT=0 node examples/api/server.js > ~/ready &
+trap "kill $!; stop" EXIT
+read -r line < ~/ready
+[[ $line =~ http://([0-9.:]+) ]] && shop=\${BASH_REMATCH[1]}`,
+      "127.0.0.1:4010": "$shop",
+      "grammar import rows": `row=$(cat unpaid.yaml); echo "\${row/'$shop'/$shop}" > unpaid.yaml\ngrammar import rows`,
+      "| grammar vault set": "| command grammar vault set",
+      '"Arrived broken"\n': '"Arrived broken" || echo "The call was held."\n',
+      // With no terminal at which to confirm, a script is given the owner key.
+      "grammar receipt approve": "TERMINAL_KEY=$(grammar key) grammar receipt approve",
+      "inv_…": lastReceipt("SHOP_REFUND_ORDER"),
+      "--provider tracker --auth": "--provider tracker --base-url $API --auth",
+      "https://id.example.com": "$ISSUER",
+      "https://tracker.example.com": "$API",
+    },
+    after: "grammar call TRACKER_WHO --select who\ngrammar logout TRACKER",
+    prints: [
+      "added: SHOP_LIST_ORDERS, SHOP_REFUND_ORDER",
+      "SHOP_REFUND_ORDER (write, untested)",
+      '"authorization": "Bearer $SHOP_TOKEN"',
+      "\nTeapot\n",
+      "The call was held.",
+      '"state":"refunded","reason":"Arrived broken"',
+      "mcpServers",
+      "2 unchanged",
+      "SHOP_STOCK_TOKEN",
+      '"count": 0',
+      "green    TRACKER_WHO",
+      "green    SHOP_UNPAID_ORDERS",
+      "\nreports\n",
+      "has revoked",
+    ],
   },
   "docs/people.md": {
     before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
     prints: ["/web/open?code=", "member approver"],
   },
   "docs/setup.md": { before: SERVE, fill: { "grammar setup  ": "grammar setup --yes " }, prints: ["github"] },
-  "docs/rows.md": { prints: ["declare function call"] },
   "docs/syncing.md": {
     before: `${SERVE}\ngrammar import mcp .mcp.json`,
     // The upstream gains a tool and then loses it, so that there is something to accept each time.
@@ -201,5 +219,4 @@ held=$(GRAMMAR_TOKEN=$(grammar token mint act --approve write) grammar call OBJE
     fill: { "tok_…": "$(grammar token list --json | field 'tokens[0].id')", "inv_…": "$held" },
     prints: ["support-bot", "current_hash"],
   },
-  "docs/vault.md": { before: SERVE, prints: ["tracker.example.com"] },
 };

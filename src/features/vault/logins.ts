@@ -67,6 +67,9 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
      * loopback: otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource
      * decides where the secret goes.
      *
+     * With `issuer` or `token_url`, the resource's metadata is not read, so give `resource` and `scope` if the
+     * provider needs them.
+     *
      * A token is refreshed in its last minute (or quarter), and after a 401, when the request is repeated once;
      * agents' requests and redirected writes are not. All nodes share one refresh. If the provider is down, the old
      * token serves while it lasts. If a node dies while refreshing, another takes over within 30 seconds, and you may
