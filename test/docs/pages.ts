@@ -33,7 +33,6 @@ function readPage(path) {
     path,
     anchors: anchorsOf(nodes.filter(({ type }) => type === "heading")),
     links: nodes.flatMap(({ url }) => url ?? []),
-    sql: nodes.flatMap(({ lang, value }) => (lang === "sql" ? value : [])),
     blocks: nodes.flatMap(({ lang, value, position }, at) =>
       lang === "sh" ? [{ text: value, line: position.start.line, runs: !isSkipped(nodes[at - 1]) }] : [],
     ),

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { consent, MACHINE, startProtected, startProvider } from "../support/oauth.js";
 import { startCluster } from "../support/postgres-cluster.js";
@@ -11,7 +10,7 @@ import { startUpstream } from "../support/upstream.js";
 export async function postgres(cleanUp) {
   const cluster = await startCluster(temporaryFolder(cleanUp), { flags: ["-F"] });
   cleanUp(() => cluster.stop());
-  return { POSTGRES: new URL(cluster.url).host, PG_MODULE: createRequire(import.meta.url).resolve("pg") };
+  return { POSTGRES: new URL(cluster.url).host };
 }
 
 export async function oauth(cleanUp) {

@@ -52,8 +52,6 @@ grammar() {
 }
 browse() { while read -r line; do case $line in http*) curl -sS "$BROWSER_AT" -d "$line" ;; *) echo "$line" ;; esac; done; }
 curl() { command curl --fail-with-body "$@"; }
-sql() { node -e 'const pool = new (require(process.env.PG_MODULE).Pool)({ connectionString: process.argv[1] });
-  pool.query(fs.readFileSync(0, "utf8")).then(() => pool.end())' "$1"; }
 field() { node -p "JSON.parse(fs.readFileSync(0, 'utf8')).$1"; }
 `;
 
