@@ -56,6 +56,23 @@ function outlinedProgram(): Command {
   return program;
 }
 
+/**
+ * @reference command grammar
+ * A command reaches the server at `GRAMMAR_URL`, through no proxy. Without that variable it reaches the server that is
+ * running on the data folder, unless `--database-url` differs from that server's, even in spelling. Otherwise it opens
+ * the database itself, and takes the settings of `serve` from their variables, as in
+ * `GRAMMAR_ALLOW_EXEC=1 grammar call KEY`. Its credential is `GRAMMAR_TOKEN`, or else `TERMINAL_KEY`, or else the
+ * folder's owner key, which goes only to that folder's server.
+ *
+ * Results go to standard output, and progress, receipt ids and failures to standard error. The exit status is 1 for a
+ * failure, and 2 for a call that waits for approval. With `--json`, standard output is one JSON value: the answer, or
+ * a [failure](errors.md). `serve --json` prints `{ok, url, data, pid}` once it is ready. Control characters are
+ * removed on a terminal, and kept in a pipe. A call has no time limit but its row's `timeout_ms`.
+ *
+ * A duration is a number of seconds, or is written as `30m`, `1h`, `7d` or `2w`. A date alone is midnight in UTC, and
+ * a time with no zone is local.
+ */
+
 /** The program without its commands. */
 function bareProgram(): Command {
   const program = new Command("grammar")

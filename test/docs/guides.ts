@@ -1,5 +1,6 @@
 import { stdioUpstream, tool } from "../support/mcp-upstream.js";
 import { describeApi } from "../support/openapi.js";
+import { MOVING_IN } from "./moving-in.js";
 import { cloudflare, oauth, postgres } from "./services.js";
 
 const api = (host, path, summary) =>
@@ -17,8 +18,6 @@ export const FILES = {
   ".gitconfig": "[user]\nname = Reader\nemail = reader@example.com",
   ".cursor/mcp.json": clientFile,
   "tools.json": [tool("list_issues")],
-  "first-tools.json": [tool("list_issues")],
-  "later-tools.json": [tool("list_issues"), tool("close_issue")],
   "shop/.mcp.json": clientFile,
   "shop/README.md": "# Shop\n\nIt sells things.\n",
   "shop/NOTES.md": "Dates may have a zone.\n",
@@ -32,10 +31,7 @@ export const FILES = {
 const SERVE = "grammar serve";
 const lastReceipt = (key) => `$(grammar receipt list --key ${key} --json | field 'receipts[0].id')`;
 const REPOSITORY = "git init -qb main && git add . && git commit -qm Start";
-const changeTools = (file) => `cat ~/${file} > ~/tools.json\n${SERVE}\ngrammar sync`;
 const DATABASE = "postgres://grammar@$POSTGRES/postgres";
-const GITHUB = `node -p "fs.readFileSync('examples/http-get.yaml', 'utf8').replace('https://api.github.com', '$STAND_IN')" > ~/github.yaml
-grammar import rows ~/github.yaml`;
 
 /**
  * The pages whose blocks are run. `needs` starts a service, `before` is what the page's prose takes as done, `fill`
@@ -59,16 +55,6 @@ export const GUIDES = {
     prints: ['"result":"hello"', "D1_QUERY", "First, the docs."],
   },
   "docs/sandbox.md": { prints: ["unconfined", "now confine"] },
-  "docs/cli.md": {
-    before: `${REPOSITORY}\n${SERVE} --workspace . --allow-exec --model ollama/m\n${GITHUB}
-grammar import openapi openapi.yaml --provider shop
-grammar work add Notes --id notes --priority 1 --call ECHO --args hello --capability OBJECT_READ`,
-    fill: {
-      "grammar work lease --agent ada": "grammar work lease --agent ada --json > ~/lease",
-      "gt_…": "$(field lease_token < ~/lease)",
-    },
-    prints: ["No task is open.", "Dates may have a zone.", "shop-readme"],
-  },
   "docs/guides/write-with-shared-blocks.md": {
     after: `curl -sS "$link"
 curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "content-type: application/json" \\
@@ -157,7 +143,6 @@ GRAMMAR_URL= grammar call OBJECT_READ db:note --data restored`,
       "Written on SQLite.",
     ],
   },
-  "docs/connecting.md": { before: SERVE, prints: ["mcpServers"] },
   "docs/guides/add-an-api.md": {
     needs: oauth,
     // The reader's own API with OAuth.
@@ -201,17 +186,7 @@ read -r line < ~/ready
     before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
     prints: ["/web/open?code=", "member approver"],
   },
-  "docs/setup.md": { before: SERVE, fill: { "grammar setup  ": "grammar setup --yes " }, prints: ["github"] },
-  "docs/syncing.md": {
-    before: `${SERVE}\ngrammar import mcp .mcp.json`,
-    // The upstream gains a tool and then loses it, so that there is something to accept each time.
-    fill: {
-      "grammar sync --accept github  ": `${changeTools("later-tools.json")}\ngrammar sync --accept github `,
-      "grammar sync --accept github --hash": `grammar import mcp .mcp.json --pin\n${changeTools("first-tools.json")}\ngrammar sync --accept github --hash`,
-      "5c1e0b6a9d3f47e28b10c7a4f6d2e983": "$(grammar status --json | field 'upstreams[0].held_hash')",
-    },
-    prints: ["added: GITHUB_CLOSE_ISSUE", "removed: GITHUB_CLOSE_ISSUE"],
-  },
+  "docs/guides/move-mcp-servers.md": MOVING_IN,
   "docs/tokens.md": {
     before: `${SERVE}
 export TERMINAL_KEY=$(grammar key)

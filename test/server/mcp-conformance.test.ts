@@ -16,7 +16,10 @@ const SUITE = fileURLToPath(
   new URL("../../node_modules/@modelcontextprotocol/conformance/dist/index.js", import.meta.url),
 );
 
-// docs/mcp.md says why the others do not apply.
+// The suite speaks the 2025 revisions, so 2026-07-28 is tested elsewhere with the official client. Its other scenarios
+// do not apply: we offer no MCP logging (logging-set-level, tools-call-with-logging), relay no sampling
+// (tools-call-sampling), resume no stream (server-sse-polling), and publish a subset of each schema
+// (json-schema-2020-12).
 const SCENARIOS = [
   "server-initialize",
   "ping",

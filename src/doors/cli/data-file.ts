@@ -27,6 +27,18 @@ export function textIn(bytes: Uint8Array, file: string): string {
 
 const ROW_SHAPES = "Write one row, a list of rows, or {rows: […]}, as `grammar export rows` does.";
 
+/**
+ * @reference format Row files
+ * `grammar import rows` reads one row, a list, or `{rows: […]}`, in YAML or JSON with comments, encoded as UTF-8,
+ * UTF-16 or Windows-1252. [examples/](../../examples) has rows to copy. Rows from `grammar export rows` have the same
+ * hashes on another server.
+ *
+ * Each import is merged with the last one from the same absolute path. A row that has left the file is `removed`, an
+ * edit or deletion made on the server is `kept`, and a row that is invalid or whose key is taken is `skipped`. An
+ * exported row carries `expected_hash`, so your edit applies unless the server's row has changed meanwhile. Rows are
+ * written in batches, so run an interrupted import again.
+ */
+
 /** The rows of a YAML or JSON file, each with its line. The server validates them. */
 export async function readRowsFile(file: string, cwd?: string): Promise<{ row: JsonObject; line: number }[]> {
   const rows = itemsIn(await readText(file, cwd), file, { wrapper: "rows" }).map(({ item, line }) => {

@@ -21,6 +21,51 @@ import { asksForGetStream, getStream, listenStream } from "./streams.js";
 
 const SESSION_HEADER = "mcp-session-id";
 
+/**
+ * @reference format MCP endpoint
+ * `/api/mcp`, `/mcp` and the bare address serve Streamable HTTP, in revisions 2025-03-26 to 2026-07-28. Send a token
+ * or the owner key as `Authorization: Bearer`, or log in by OAuth.
+ *
+ * **The tool list.** Five tools reach every row: `DIR_SEARCH`, `DIR_GET`, `DISPATCH`, `DISPATCH_READ` and
+ * `SCRIPT_RUN`. `DISPATCH_READ` runs only `read` rows, so a client can always allow it. A row's effect sets
+ * `readOnlyHint` and `destructiveHint`, and an agent row that is not `read` is published as destructive.
+ *
+ * | Caller | Is listed |
+ * |---|---|
+ * | A token that reaches only MCP tools: at most five, or so few that they take less room than the next list | Those tools alone |
+ * | Any other token | The five and `RECEIPT_READ`, then its own rows if it has at most five, or else those that you made `core` |
+ * | The owner | The five and the `core` rows, up to 40 in all |
+ * | A lease's token | The five and its own rows |
+ *
+ * A token whose calls may be held also gets `RECEIPT_WAIT`. The [options of `grammar mcp`](commands.md#mcp) add rows
+ * to the list, and so do the query parameters `provider`, `ontology`, `tier`, `row`, `allowed` and `all=1`, as in
+ * `?provider=slack,github`. A row must match each of the first three that is given. Many clients take 128 tools or
+ * fewer.
+ *
+ * **Calls.** `tools/call` takes any key that the caller may call, listed or not, and gives the receipt's id in
+ * `_meta.receipt`. Files arrive as image, audio or resource blocks. A result past `model_result_chars` is cut short,
+ * unless the caller is listed only its MCP tools. A failure has `isError`, with the [failure](errors.md) as JSON. An
+ * unknown tool is error -32602, with `did_you_mean` and `receipt` in `data`. A `progressToken` brings progress.
+ *
+ * In 2026-07-28, closing the response stream cancels a call. In earlier revisions the call goes on, unless
+ * `notifications/cancelled` reaches its node with the same credential and `Mcp-Session-Id`.
+ *
+ * **Resources and prompts.** A caller gets an upstream's resources, prompts and instructions if it reaches the rows
+ * `NAME_MCP_RESOURCES`, `NAME_MCP_PROMPTS` and `NAME_MCP_INSTRUCTIONS`. With several upstreams, each name gains its
+ * provider, as in `memory+memory://knowledge-graph` and `github_review`. `ARTICLE_LIST` with `ARTICLE_GET` gives
+ * `grammar://articles/SLUG`, and `OBJECT_LIST` with `OBJECT_READ` gives `grammar://objects/db:PATH` and the unlisted
+ * `grammar://objects/file:PATH`. Reading, completing and subscribing are calls, with receipts, and listing is not. A
+ * list leaves out an upstream that fails, needs approval or takes over 15 seconds.
+ *
+ * **Elicitation.** An upstream's question goes to the client that made the call, which has ten minutes beyond the
+ * call's timeout. The answer must reach the call's node, and is not recorded. Nobody can be asked in a call that was
+ * held for approval.
+ *
+ * **Change notices** come on `subscriptions/listen`, or in earlier revisions on the `GET` stream. Reconnect with
+ * `Last-Event-ID` to hear of a missed change to the tool list. Subscriptions do not survive a restart. A stream ends
+ * within seconds of its token, but outlasts a rotation of the owner key.
+ */
+
 /** Serves every revision at one address, and keeps nothing between requests but the calls and streams now open. */
 export function createEndpoint(parts: McpDoorParts): McpEndpoint {
   const { dispatcher } = parts;

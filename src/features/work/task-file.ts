@@ -31,6 +31,27 @@ const SWITCH_FIELDS = ["red_first", "hidden"];
 const SWITCHES: JsonObject = { true: true, yes: true, false: false, no: false };
 const ABOUT_A_TASK = ["invalid", "invalid_row", "exists", "disabled", "not_found"];
 
+/**
+ * @reference format Task files
+ * `grammar work add plan.yaml` creates up to 1,000 tasks, all or none, from one task, a list, or `{tasks: […]}`, in
+ * YAML or JSON. The fields are those of [`TASK_CREATE`](rows.md#task_create). `id` stands for `task_id`, a single
+ * value stands for a list of one, and tasks may depend on each other in any order.
+ *
+ * ```yaml
+ * - id: parser
+ *   objective: Dates with a zone are parsed
+ *   acceptance:
+ *     - command: npm test -- parser
+ *   protected: test
+ * - objective: The release notes mention zones
+ *   depends_on: parser
+ *   acceptance:
+ *     - call: OBJECT_READ
+ *       args: [NOTES.md]
+ *       expect: contains "zone"
+ * ```
+ */
+
 /** The tasks of a YAML or JSON file, each with its line. Whether they are good tasks is the server's to say. */
 export function tasksIn(text: string, file: string): SourceTask[] {
   const lineOfId = new Map<Json, number>();

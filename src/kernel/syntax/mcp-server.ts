@@ -47,6 +47,45 @@ export type McpServer = { perCaller: boolean; startSeconds?: number; idleSeconds
   | { request: HttpTemplate; transport?: "http" | "sse" }
 );
 
+/**
+ * @reference format MCP rows
+ * A row of type `mcp` calls the tool that its `target` names, on another MCP server of any revision from 2024-11-05 to
+ * 2026-07-28. Only the owner can write one, and it needs no `--allow-exec`.
+ *
+ * | Field of `server` | Meaning |
+ * |---|---|
+ * | `command`, `args`, `env` | A process, started with no shell. Besides `env`, it gets only `PATH`, `HOME`, the user's name, the locale, `TZ`, `TMPDIR`, and proxy and certificate variables |
+ * | `cwd` | Its working folder, by default `upstreams/PROVIDER` in the data folder |
+ * | `sandbox` | Narrows its sandbox, or with `false` turns it off |
+ * | `url`, `headers` | A server at an address. The row's `auth` applies too |
+ * | `transport` | `http` or `sse`. Without it, both are tried |
+ * | `sessions` | `shared` (the default), or `per_caller` for a session, process and folder for each token |
+ * | `start_seconds`, `idle_seconds` | Replace the [limits](limits.md) `upstream_start_seconds` and `upstream_idle_seconds` |
+ *
+ * `$NAME` is a vault name in `env`, `args`, `headers` and the URL's path and query, and `$$` is a dollar sign. Prefer
+ * `env`, since other users can list a process's arguments.
+ *
+ * The targets `mcp:resources`, `mcp:prompts` and `mcp:instructions` relay those parts of a server. Call such a row
+ * with no arguments to list, and with a `uri` or `name` to read. A resource can show what a tool shows, so a token
+ * that is denied a tool may need `except:row:NAME_MCP_RESOURCES` too.
+ *
+ * **Results.** An MCP client gets `content`, `structuredContent` and `isError` as they came, with secrets redacted. An
+ * unknown block, or structured content with an integer past 2^53, arrives as JSON text. Other callers get a single
+ * text (parsed if it is a JSON object or array), a single image or sound as `{mime_type, base64}`, lone structured
+ * content as itself, and anything else as `{content, structuredContent}`. For them, `isError` is `upstream_error`,
+ * with the value in `body`. Each progress report restarts `timeout_ms`.
+ *
+ * **Not relayed:** roots (one process serves all your projects), sampling, log messages, tasks, a request's `_meta`,
+ * and tools' icons, output schemas and embedded interfaces.
+ *
+ * **Sessions.** Rows with the same `server`, `auth` and `machine` share a session on each node, except between tokens
+ * that use different accounts. What a server holds in memory is lost when its session ends: when it is idle, makes
+ * room for another, has three timeouts in a row or exceeds `upstream_bytes`, or when a secret changes. A call whose
+ * connection or process dies fails with `ran: true`, and is not repeated. A request is sent again only if the upstream
+ * has forgotten the session. A process that keeps failing is restarted with a back-off of up to 30 seconds. Before
+ * 2026-07-28, a process does not say which call a question belongs to, so in a shared session the question may wait or
+ * be refused.
+ */
 export function parseMcpServer(server: Json, auth: string | null): McpServer {
   const fields = fieldsOf(server);
   const terms = {

@@ -27,6 +27,22 @@ const BOUNDS_BY_TYPE: Record<string, string[]> = {
 const ANY_ITEM = { anyOf: ["string", "number", "boolean", "object"].map((type) => ({ type })) };
 
 /**
+ * @reference format MCP tool schemas
+ * Claude, OpenAI and Gemini each refuse parts of JSON Schema, so tools are published in a subset. Calls are still
+ * validated against the row's own schema. No output schema is published, since a client discards a result that breaks
+ * one.
+ *
+ * | In the row's schema | Published as |
+ * |---|---|
+ * | `oneOf`, `anyOf` or `allOf` at the root | One flat object |
+ * | Several types, or none | `anyOf` |
+ * | `format`, `pattern`, `default`, exclusive bounds, `null`, enums of numbers | Words in the description |
+ * | `$ref` | Written out, to four levels at most |
+ * | A name outside `[A-Za-z0-9_-]{1,64}`, such as `page[size]` | An alias, `page_size`. Calls may use either |
+ * | More than 6,000 characters | Shorter descriptions and fewer levels, with every argument |
+ */
+
+/**
  * A row's schema in the subset that Claude, OpenAI and Gemini all accept, in as much detail as fits.
  * It is a guide for the model: calls are validated against the original.
  */

@@ -19,6 +19,13 @@ type McpOptions = {
   inProcess?: boolean;
 };
 
+/**
+ * @reference command mcp
+ * This relays to the [MCP endpoint](formats.md#mcp-endpoint). With no server running, it starts the installed service,
+ * or else a server in the background, on a free port if the usual one is taken. Clients share that server, with the
+ * settings of the entry that came first. If it dies, the next message starts it again. A call that was under way
+ * fails, and is not repeated.
+ */
 export function addMcp(program: Command): void {
   program
     .command("mcp")

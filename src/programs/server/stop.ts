@@ -5,6 +5,11 @@ import { isSystemCommand } from "../service/system/owner.js";
 import { runTool } from "../service/tool.js";
 import { stopServer } from "./background/stop.js";
 
+/**
+ * @reference command stop
+ * Running calls get ten seconds to finish, except on Windows. Run this after an upgrade, or before `grammar serve` if
+ * a client has started a server.
+ */
 export function addStop(program: Command): void {
   program
     .command("stop")

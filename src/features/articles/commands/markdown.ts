@@ -5,6 +5,19 @@ import type { ImportOptions } from "./import.js";
 
 // Every `grammar import` and `grammar export` loads this file, so the parser is loaded only by the action.
 
+/**
+ * @reference format Article files
+ * `grammar import markdown` takes a folder's `.md`, `.markdown`, `.mdown` and `.mkd` files and the images inside it,
+ * and skips hidden files, symbolic links and `node_modules`. `db/Restore.md` gets the slug `db-restore`, and its title
+ * from the front matter, the top heading or its name.
+ *
+ * A second import merges the file's changes with the edits accepted since. Where both changed a line, the article's is
+ * kept and the report shows both. A file from another folder continues the article with its slug only if it keeps half
+ * of the text, and changes a public one only with `--public`. An import never deletes an article or makes one private.
+ *
+ * `grammar export markdown` writes each article to the path that it came from, or else to `SLUG.md`. UTF-8 comes back
+ * byte for byte. UTF-16 and Windows-1252 are converted on import.
+ */
 export function addImportMarkdown(parent: Command): void {
   parent
     .command("markdown")

@@ -12,6 +12,10 @@ type CallOptions = ResultOptions & { arg?: string[]; shape?: boolean };
 /** Any other word is converted the same way in `args` as in a body, so the row need not be read. */
 const MAY_BE_JSON = /^(?:\s*[[{]|-?\d|true$|false$)/;
 
+/**
+ * @reference command call
+ * To pass text that looks like JSON, write `--arg name:='"[1]"'`. A binary result goes into a pipe as its bytes.
+ */
 export function addCall(program: Command): void {
   program
     .command("call")

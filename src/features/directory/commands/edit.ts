@@ -13,6 +13,11 @@ import { normalKey } from "./rows.js";
 
 type EditContext = Context<{ resume?: string }>;
 
+/**
+ * @reference command edit
+ * This opens `$VISUAL` or `$EDITOR`. If the row is refused, or changed meanwhile, the failure names a file that keeps
+ * your draft. After `STALE`, compare with `grammar show KEY`, and set the draft's `expected_hash` to the new hash.
+ */
 export function addEdit(program: Command): void {
   program
     .command("edit")

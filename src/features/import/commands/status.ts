@@ -10,6 +10,12 @@ import { CONFINEMENT_WORDS } from "../../../kernel/syntax/row-sandbox.js";
 import type { ServerView } from "../mcp/listing.js";
 import { describeHeld } from "./report.js";
 
+/**
+ * @reference command status
+ * An upstream is `starting`, `running`, `failing` (its last call or start failed, or its process died) or `idle`. One
+ * at a URL is `running` only during a call. The state is what the answering server has seen since it started, so with
+ * none running all are `idle`. A failing upstream does not fail the command.
+ */
 export function addStatus(program: Command): void {
   program
     .command("status")

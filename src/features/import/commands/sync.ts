@@ -17,6 +17,21 @@ type SyncContext = Context<{
   forget?: string;
 }>;
 
+/**
+ * @reference command sync
+ * A changed row goes back to `untested`. Fields that you edited keep your version, and a row that you deleted stays
+ * deleted. A tool that is gone takes its row with it, unless you edited the row or a flow calls it. A source that
+ * fails, or a server that lists no tools, keeps all its rows. Each change is in a `DIR_SYNC` or `DIR_MERGE` receipt,
+ * whose actor is `server` for a sync in the background.
+ *
+ * A weaker effect is always held, and a stronger one applies at once, even under a pin. While a change is held, the
+ * row can still be called, and a new tool has no row. `--accept` with `--hash` fails with `STALE` if what is held has
+ * changed since it was shown.
+ *
+ * An OpenAPI description that the owner imported is read again only when you ask, with the options of its import, and
+ * cannot be pinned. It is passed over if it was pasted, needed a credential to fetch, is a file on another computer,
+ * or has lost rows to another description.
+ */
 export function addSync(program: Command): void {
   program
     .command("sync")

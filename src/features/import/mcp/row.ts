@@ -19,6 +19,19 @@ const MOST_WHEN_CHARS = 240;
 const EXAMPLE_CHARS = 400;
 const LOCATION = new URL("https://tool.invalid/");
 
+/**
+ * @reference format Imported MCP tools
+ * | Field of the row | Comes from |
+ * |---|---|
+ * | `key` | The server's name and the tool's, as in `FILES_READ_FILE`. One that is taken or past 48 characters ends in a digest. The servers `work` and `3d` give `WORKAPI_` and `API_3D_` |
+ * | `effect` | `read` with `readOnlyHint`, `write` with `destructiveHint: false`, and otherwise `destructive` |
+ * | `tier` | `standard`, or `deep` for a deprecated tool |
+ * | `input_schema` | The tool's schema and whole description, loosened where validators disagree. The tool enforces its own formats and conditions, and applies its own defaults |
+ * | `timeout_ms` | 300,000 by default |
+ *
+ * Unicode tag characters and runs of invisible characters are left out, since a model reads them and you cannot.
+ */
+
 /** One tool's row. Throws the reason when there can be none. */
 export async function rowOf(
   upstream: Upstream,

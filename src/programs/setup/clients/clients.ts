@@ -49,6 +49,25 @@ export const OPENCODE_FILES = ["opencode.json", "opencode.jsonc"];
 export const opencodeFolder = ({ env, home }: Computer): string =>
   join(env.XDG_CONFIG_HOME || join(home, ".config"), "opencode");
 
+/**
+ * @reference format Client files
+ * | Client | The user's file | A project's file |
+ * |---|---|---|
+ * | `claude-code` | `.claude.json` in `$CLAUDE_CONFIG_DIR` or `~` | `.mcp.json` |
+ * | `claude-desktop` | `APPS/Claude/claude_desktop_config.json` | |
+ * | `cursor` | `~/.cursor/mcp.json` | `.cursor/mcp.json` |
+ * | `vscode` | `APPS/Code/User/mcp.json`. Also read: `settings.json`, Insiders' files, and `mcp-config.json` in `$COPILOT_HOME` or `~/.copilot` | `.vscode/mcp.json` |
+ * | `codex` | `config.toml` in `$CODEX_HOME` or `~/.codex` | `.codex/config.toml` |
+ * | `gemini` | `.gemini/settings.json` in `$GEMINI_CLI_HOME` or `~` | `.gemini/settings.json` |
+ * | `opencode` | `opencode/opencode.json` or `.jsonc`, in `$XDG_CONFIG_HOME` or `~/.config` | `opencode.json` or `.jsonc`, also in `.opencode` |
+ *
+ * `APPS` is `$XDG_CONFIG_HOME` or `~/.config` on Linux, `~/Library/Application Support` on macOS, and `%APPDATA%` on
+ * Windows.
+ *
+ * An edit keeps comments, layout, encoding, mode and symbolic links. `connect` keeps the original as
+ * `FILE.grammar-backup`. Backups and new files have mode 0600. A file is left alone if it is broken, read-only, over
+ * 128 MB or changed meanwhile.
+ */
 export const CLIENTS: Record<ClientName, McpClient> = {
   "claude-code": {
     title: "Claude Code",
