@@ -33,6 +33,17 @@ const lastReceipt = (key) => `$(grammar receipt list --key ${key} --json | field
 const REPOSITORY = "git init -qb main && git add . && git commit -qm Start";
 const DATABASE = "postgres://grammar@$POSTGRES/postgres";
 
+/** Stands for the reader's yes at a prompt: a command that is given the owner key does not ask. */
+const AT_A_TERMINAL = "export TERMINAL_KEY=$(grammar key)";
+/** Waits for the notice, signs in by the link, and approves the call that the notice names. */
+const APPROVE_ON_PHONE = `until [[ $(grammar receipt list --key TELL_ME --search assistant) =~ inv_[a-z0-9]+ ]]; do :; done
+notice=$(grammar receipt $BASH_REMATCH --json | field args.text)
+echo "$notice"
+held=\${notice##*/}
+link=$(cat ~/link)
+proof=$(curl -sS -X POST -c ~/cookies "http://127.0.0.1:8787/\${link#https://*/}" | field proof)
+curl -sS -X POST -b ~/cookies -H "x-session-proof: $proof" http://127.0.0.1:8787/api/receipts/$held/approve`;
+
 /**
  * The pages whose blocks are run. `needs` starts a service, `before` is what the page's prose takes as done, `fill`
  * replaces its placeholders, `after` tries the outcome, and `prints` is what the reader should see.
@@ -54,7 +65,6 @@ export const GUIDES = {
     after: "grammar call OBJECT_READ db:plan.md",
     prints: ['"result":"hello"', "D1_QUERY", "First, the docs."],
   },
-  "docs/sandbox.md": { prints: ["unconfined", "now confine"] },
   "docs/guides/write-with-shared-blocks.md": {
     after: `curl -sS "$link"
 curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "content-type: application/json" \\
@@ -100,7 +110,6 @@ curl -sS http://127.0.0.1:8787/api/mcp -H "authorization: Bearer $token" -H "con
       "No task is open.",
     ],
   },
-  "docs/audit.md": { before: SERVE, fill: { HEX: "$(field public_key < checkpoint.json)" } },
   "docs/operations.md": {
     needs: postgres,
     before: 'grammar call OBJECT_MUTATE db:note new "Written on SQLite."',
@@ -182,16 +191,37 @@ read -r line < ~/ready
       "has revoked",
     ],
   },
-  "docs/people.md": {
-    before: `${SERVE}\nexport TERMINAL_KEY=$(grammar key)`,
-    prints: ["/web/open?code=", "member approver"],
-  },
   "docs/guides/move-mcp-servers.md": MOVING_IN,
-  "docs/tokens.md": {
-    before: `${SERVE}
-export TERMINAL_KEY=$(grammar key)
-held=$(GRAMMAR_TOKEN=$(grammar token mint act --approve write) grammar call OBJECT_MUTATE db:a new b --json | field receipt) || true`,
-    fill: { "tok_…": "$(grammar token list --json | field 'tokens[0].id')", "inv_…": "$held" },
-    prints: ["support-bot", "current_hash"],
+  "docs/guides/approve-from-a-phone.md": {
+    before: AT_A_TERMINAL,
+    fill: {
+      "https://hooks.slack.com": "$STAND_IN",
+      "invite phone approver": "invite phone approver > ~/link",
+      '"Ship on Friday."': `"Ship on Friday." || [ $? = 2 ]\n${APPROVE_ON_PHONE}`,
+      "inv_…": "$held",
+    },
+    prints: [
+      "assistant is waiting for your approval to call OBJECT_MUTATE. https://grammar.example.com/console/receipts/",
+      '"version": 1',
+    ],
+  },
+  "docs/guides/run-it-for-a-team.md": {
+    before: AT_A_TERMINAL,
+    fill: { "https://api.github.com": "$STAND_IN", "--host api.github.com": "--host 127.0.0.1" },
+    prints: [
+      "https://grammar.example.com/web/open?code=",
+      "member row:HTTP_FETCH",
+      "GITHUB_WHOAMI  triage-bot  ok",
+      "Signed Sam out",
+      "Revoked Dana, and every token minted from it.",
+    ],
+  },
+  "docs/security.md": {
+    before: SERVE,
+    fill: { HEX: "$(field public_key < checkpoint.json)" },
+    after: `grammar audit checkpoint > later.json
+grammar audit verify --checkpoint later.json --public-key HEX
+cat ~/.local/share/build-grammar/vault.key.until-* > /dev/null`,
+    prints: ["unconfined", "now confine", "are intact and linked", "The owner key is replaced."],
   },
 };

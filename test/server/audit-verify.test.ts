@@ -149,13 +149,11 @@ describe("an export", () => {
 
   const hasPython = spawnSync("python3", ["--version"]).status === 0;
   test.runIf(hasPython || process.env.CI)(
-    "is checked by the twenty lines of Python in the docs",
+    "is checked by the twenty lines of Python in the examples",
     { tags: "programs" },
     () => {
-      const [, program] = /```python\n(.*?)\n```/s.exec(
-        readFileSync(new URL("../../docs/audit.md", import.meta.url), "utf8"),
-      );
-      expect(program.split("\n").length).toBeLessThanOrEqual(20);
+      const program = readFileSync(new URL("../../examples/verify-audit.py", import.meta.url), "utf8");
+      expect(program.match(/^[^#\n]/gm).length).toBeLessThanOrEqual(20);
       const python = (text) =>
         spawnSync("python3", [saved(program), saved(text), saved(JSON.stringify(made.checkpoint))], {
           encoding: "utf8",

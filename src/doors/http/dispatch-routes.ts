@@ -137,6 +137,17 @@ function respondInLines(
   return new Response(body, { headers: { "content-type": "application/x-ndjson", ...STREAM_HEADERS } });
 }
 
+/**
+ * @reference format URL lanes
+ * A model that can only open links calls `GET /web/run/KEY?body=…&share=TOKEN` or
+ * `GET /api/dispatch?invoke=KEY&body=…&share=TOKEN`. The token must last an hour or less, be scoped only by `row:`,
+ * `rows:` or `pfx:`, and name nothing sensitive. There it cannot mint, revoke or replay. A token anywhere else in a URL
+ * is refused.
+ *
+ * Answers are `no-store` and `no-referrer`, and a `HEAD` or a prefetch runs nothing. The answer is JSON, or a page if
+ * the request accepts `text/html` and has `Sec-Fetch-Dest: document` or `Upgrade-Insecure-Requests: 1`.
+ */
+
 const laneQuery = z.strictObject({
   share: z.string(),
   invoke: z.string().optional(),

@@ -18,6 +18,35 @@ import {
 } from "./places.js";
 import { type Confinement, type PathRule, realPath, rules } from "./policy.js";
 
+/**
+ * @reference format Sandbox
+ * [Security](../security.md#the-sandbox) says what each kind of process can reach. An `mcp` or `exec` row can change
+ * that with `sandbox` in its `server`:
+ *
+ * | `sandbox` | Effect |
+ * |---|---|
+ * | `{"folders": ["/home/me/notes"]}` | It reaches only these, its working folder, the system's folders and its own installation. Naming the data folder, the installed program, a daemon's socket, `/proc`, `/sys` or `/dev` opens nothing |
+ * | `{"network": false}` | It has no network, not even loopback, so install the program first. This combines with `folders` |
+ * | `false` | It is unconfined, and can read the keys. Use it for `sudo`, a lasting background job, or a script that calls `docker` |
+ *
+ * An MCP server whose command is `docker`, `podman`, `nerdctl` or `finch`, directly or through a shell, is not
+ * confined.
+ *
+ * Workers and tests cannot read `~/.ssh`, `~/.aws`, the [other credential
+ * folders](../../src/executor/sandbox/places.ts), or files in which `connect` or `setup` put a token. npm gets
+ * `~/.npmrc` without its credentials. `/tmp` and `/run` start empty, except that an entry of `/tmp` which the command
+ * names is readable.
+ *
+ * Variables such as `npm_config_cache`, `XDG_CACHE_HOME`, `GOPATH`, `CARGO_HOME` and `MAVEN_OPTS` lead to separate
+ * caches, so that you never run what they download. On a branch, each submission's tests start with empty caches.
+ * Otherwise a project has one set for workers and one for tests, under `~/.cache/build-grammar/sandbox`, which you can
+ * delete between runs.
+ *
+ * `--sandbox-allow PATH` opens a folder, file or socket for reading and writing. Give it to `grammar serve` for tests,
+ * and to `grammar work run` for workers. It opens a credential folder only by its exact path, and never the data
+ * folder.
+ */
+
 export interface SandboxSettings {
   /** Whether the owner chose to go without. Asked each time, since that can change while a server runs. */
   isOff(): boolean;

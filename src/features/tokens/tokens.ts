@@ -39,6 +39,34 @@ export function tokenCapabilities(
 ) {
   const { db } = ledger.store;
   return [
+    /**
+     * @reference row TOKEN_MINT
+     * Answers `{token, id}`, and stores only a hash. Send the token as `Authorization: Bearer`, or as
+     * `capability_token` in a JSON body of up to 128 KB. See [Scope terms](formats.md#scope-terms).
+     *
+     * **Limits.** `uses` is exact across nodes, and `rate` is counted on each. A use is spent as a call starts, so a
+     * refusal or a preview spends none, and a row that calls another, as `DIR_TEST` does, spends two. `allowance`
+     * covers all that calls add to the database in a UTC day. Past it, calls answer `rate_limited`, but REST reads and
+     * `TOKEN_REVOKE` still work. A lease counts against its worker too.
+     *
+     * Nodes share their counts of stored bytes every second, so a crash forgets about a second of them.
+     *
+     * **Children.** Tokens nest up to eight generations. A child's call must pass every ancestor's scope, limits and
+     * approval rule, and counts against each. It expires no later than its parent. A token with `uses` can have no more
+     * children or held calls than it has uses left, or ten if that is more. A spent token mints nothing.
+     *
+     * **Accounts.** `vault` is a map such as `{"GITHUB_TOKEN": "GITHUB_TOKEN_BOT"}`. A name is mapped once, so mappings
+     * do not chain. The mapped secret goes only to its own hosts.
+     *
+     * | A call made | Uses the mapping of |
+     * |---|---|
+     * | By a child token | Its parent |
+     * | By an agent row, `DIR_TEST`, or a step of the owner's or the caller's flow | The caller |
+     * | On approval or replay | The first caller |
+     * | With a lease's token | The worker, then the task's creator for other names |
+     * | By a task's acceptance test | The task's creator |
+     * | By a step of a flow that another token wrote | The writer. The step is refused if the caller maps that name differently, since the writer could read its result |
+     */
     capability({
       ...TOKENS,
       key: "TOKEN_MINT",

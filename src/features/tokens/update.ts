@@ -100,6 +100,11 @@ async function confirmLoosening(
 }
 
 export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise<RowFacts[]>) =>
+  /**
+   * @reference row TOKEN_UPDATE
+   * The change holds for its children too, from their next call. With `expected_hash`, it is `STALE` if someone else
+   * edited first.
+   */
   capability({
     ontology: "tokens",
     access: "tokens",

@@ -2,6 +2,30 @@ import { GrammarError, quoted } from "../errors.js";
 import { KEY_PATTERN, type RowFacts } from "../row.js";
 import { expandPresets } from "./presets.js";
 
+/**
+ * @reference format Scope terms
+ * A scope is a list of up to 500 terms, or one string with spaces between them. The terms add up.
+ *
+ * | Term | Reaches |
+ * |---|---|
+ * | `row:KEY`, `rows:A,B` | Those rows. No other term reaches a sensitive row |
+ * | `read` | Rows whose effect is `read` |
+ * | `act` | All rows |
+ * | `pfx:SLACK_` | Rows whose key has that prefix |
+ * | `provider:x`, `ontology:x` | Rows with that provider or job |
+ * | `except:TERM` | Removes what `TERM` matches, also as a flow's step and from a worker's leases |
+ * | `decide:TERM` | No row. Its holder may [decide](rows.md#receipt_approve) others' held calls that `TERM` matches |
+ * | `article:slug` | No row. It narrows rights on articles to those named, for child tokens too |
+ * | `viewer`, `member`, `approver` | A [ready-made scope](../guides/run-it-for-a-team.md). The token stores its terms, which `grammar token list --json` shows, so no upgrade widens it |
+ *
+ * Every token may also search and read the directory, use `DISPATCH` and `DISPATCH_READ`, run scripts, read and replay
+ * its own receipts, and manage the tokens beneath it. `except:` and `approve` match these rows only by `row:`, `rows:`
+ * or `pfx:`. They count only against the allowance, and `SCRIPT_RUN` against `rate` too.
+ *
+ * `approve` takes the terms that match rows, and also `write` (writes and destructive calls) and `destructive`. It
+ * holds flows that call a matching row too.
+ */
+
 export const MAX_TERMS = 500;
 export const SLUG = /^[a-z0-9][a-z0-9-]*$/;
 

@@ -6,6 +6,27 @@ import type { Schema } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import { type OwnerKey, sameSecret } from "./owner.js";
 
+/**
+ * @reference format Browser sessions
+ * | | A token's | The owner's |
+ * |---|---|---|
+ * | A link works | Once, within three days, when its page's button is pressed | Once, within five minutes, when opened |
+ * | A session lasts | 90 days | A week |
+ *
+ * Without a link, paste the credential on the sign-in page, which sends it to `POST /api/session`.
+ * `DELETE /api/session` signs out. A token has one unused link and 20 sessions, and a new one ends the oldest. A
+ * session also ends with its token, or when the owner key is rotated.
+ *
+ * A token makes links and ends sessions for itself and those beneath it, from a session or with `row:SESSION_LINK` or
+ * `row:SESSION_REVOKE`. A lease, an invitation, a client's OAuth login, a machine's token and their children cannot
+ * sign in. Pages' reads leave no receipt and count against no limit, so a token with `uses` or `rate` needs a link from
+ * the owner.
+ *
+ * Browsers send a cookie to every port of a host, so a session needs both its signed cookie (`HttpOnly`,
+ * `SameSite=Strict`) and the `proof` that signing in answers with. The pages' script keeps that in local storage and
+ * sends it as `x-session-proof`.
+ */
+
 type Kind = Schema["sessions"]["kind"];
 
 const DAY = 24 * 60 * 60;

@@ -10,6 +10,14 @@ import type { Schema } from "../store/schema.js";
 import type { Store, Transaction } from "../store/store.js";
 import { answerOf, selecting } from "./answers.js";
 
+/**
+ * @reference format Idempotency keys
+ * Send an `Idempotency-Key` header with a dispatch or a REST write. For a day, repeats by the same caller wait up to a
+ * minute for the first call and get its answer and receipt, with `repeated: true` on a dispatch. The same key with
+ * another request gets 422 `invalid`. A call that failed without running frees its key. A secret in a result, such as a
+ * minted token, is not repeated.
+ */
+
 const KEPT_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 500;

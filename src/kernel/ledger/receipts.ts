@@ -7,6 +7,41 @@ import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
 import type { CallInput } from "./ledger.js";
 
+/**
+ * @reference format Receipts
+ * Every call by a known caller gets a receipt, even if it is refused, except for plain REST reads. No answer leaves
+ * before its receipt is on disk. A call through `DISPATCH` has only the called row's receipt.
+ * `GET /api/dispatch?receipt=ID` is another address for `RECEIPT_GET`.
+ *
+ * A change to stored state commits in the same transaction as its receipt.
+ *
+ * | `state` | Meaning |
+ * |---|---|
+ * | `pending`, `expired` | It waits for approval, or was not approved in time |
+ * | `running` | It may change something outside, or spends a use, so it was recorded before it started |
+ * | `ok`, `failed` | It ended. For a failed call, `result` is the failure |
+ * | `denied` | The caller was not allowed to make it, or approval was refused |
+ * | `interrupted` | Its server died, or lost the database or its machine. It may have taken effect |
+ *
+ * | Field | Meaning |
+ * |---|---|
+ * | `headers` | An `http` row's response headers |
+ * | `preview` | It was made with `shape`. It is no evidence for a task, and replays as a preview |
+ * | `refused` | A `WORK_SUBMIT` whose work did not pass. Its state is `ok` |
+ * | `paused` | A script that stopped for approval. Its state is `failed` |
+ * | `changed` | The row that has changed while it was pending |
+ * | `truncated` | It did not run, so only 8 KB of its arguments and of its failure are kept. Long fields read `[N bytes not recorded]` |
+ * | `withheld` | Secrets in it read `[not recorded]` |
+ * | `pruned` | Its arguments and result have been deleted |
+ * | `repairs` | The earlier receipt that the dispatch named as `repairs`, to say that it mends that call |
+ * | `replayed_by`, `repaired_by`, `linked_states` | Later replays and repairs, and each linked receipt's state. Look here before repeating a failed write |
+ *
+ * These are withheld: tokens and owner keys; what a row declares secret, from every receipt of the same request; the
+ * whole of any value that a flow passes to or from a secret argument; possible credentials in a refused, skipped or
+ * previewed row or import; and the arguments of a call to an unknown key. Where `DISPATCH` or an agent picks the row, a
+ * value may be recorded before it proves secret. It is deleted before that row runs.
+ */
+
 /** A receipt with its payloads, which are missing once pruned. For a failed call, `output` is the failure. */
 export interface StoredCall {
   record: ReceiptRecord;

@@ -20,6 +20,13 @@ export const notifyRows = ({ directory, url }: Services, notifier: Notifier) => 
     routes: ["GET /api/notify"],
     run: () => notifier.status(),
   }),
+  /**
+   * @reference row NOTIFY_SET
+   * The row is called as the owner when a call, an upstream's change, a task, or a critic's suggestion or comment
+   * starts to wait. The notice goes in the argument named `text`, `message`, `content` or `body`, or else the last
+   * required one, or else the first. After ten of one kind, notices are grouped: calls and tasks once a minute,
+   * upstreams every ten minutes, and critics' every half hour.
+   */
   capability({
     ...OWNERS,
     key: "NOTIFY_SET",

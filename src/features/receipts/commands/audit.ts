@@ -39,6 +39,20 @@ export function addAudit(program: Command): void {
       ),
     )
     .action(action(exportChain));
+  /**
+   * @reference command audit verify
+   * A file may be UTF-8 or UTF-16, and is read a line at a time. The first fault exits with status 1, and gives a
+   * `kind` and a `seq`:
+   *
+   * | `kind` | Meaning |
+   * |---|---|
+   * | `edited` | The entry or its payload does not match its hash, or the next entry does not link to it. In that case either may have changed |
+   * | `removed` | The entry is missing, and later ones are there |
+   * | `reordered` | An entry or payload is moved or repeated |
+   * | `truncated` | The chain is empty, or ends before the checkpoint or within a line |
+   * | `rewritten` | Every link holds, but the checkpoint's entry has another hash |
+   * | `forged` | The checkpoint does not match its signature or `--public-key`. There is no `seq` |
+   */
   audit
     .command("verify")
     .description("check the chain, and name the first fault")

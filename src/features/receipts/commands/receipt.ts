@@ -27,6 +27,10 @@ export function addReceipt(program: Command): void {
     .argument("<id>", "the receipt's id")
     .addHelpText("after", examples("grammar receipt show inv_…"))
     .action(action(show));
+  /**
+   * @reference command receipt list
+   * A time is a date, an ISO 8601 time, or an age. A date alone is midnight in UTC, and a time with no zone is local.
+   */
   addRowCommand(receipt, "list", {
     row: "RECEIPT_LIST",
     description: "list receipts, newest first",
@@ -144,6 +148,11 @@ function addReceiptActions(receipt: Command): void {
     .option("--seconds <count>", "how long at most (default: 45)")
     .option("-o, --output <file>", "save the result, binary or not")
     .action(action(wait));
+  /**
+   * @reference command receipt approve
+   * If the command found the owner key by itself, it asks at the terminal, and is refused without one. Give a script
+   * `TERMINAL_KEY` or `GRAMMAR_TOKEN`. It fails if the call does.
+   */
   subcommand("approve", "run a pending call, showing its request and its outcome").action(action(approve));
   addRowCommand(receipt, "deny", {
     row: "RECEIPT_DENY",

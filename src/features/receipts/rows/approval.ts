@@ -54,6 +54,21 @@ export function approvalCapabilities(
   }
 
   return [
+    /**
+     * @reference row RECEIPT_APPROVE
+     * A held call answers 202 `approval_required` with a `pending` receipt, and the same call repeated meanwhile gets
+     * the same one. Its maker waits with `RECEIPT_WAIT`, which no scope removes, and which gives the `state` and any
+     * `result` or `failure`. A call with secret arguments is refused rather than held, as is `DIR_TEST` of a row that
+     * needs approval.
+     *
+     * The call runs with its recorded arguments. It is denied instead if its row or a step has changed, or if its token
+     * has ended, run out or lost the row.
+     *
+     * A token whose scope names this row or `RECEIPT_DENY` decides calls that it could make itself without approval.
+     * `decide:` terms add the calls of unrelated tokens: those that do not descend, even by a lease, from the same
+     * token of the owner's. A sensitive row needs `decide:row:KEY`. No token decides its own call, or one that touches
+     * a row under its `except:`. The result goes to the call's maker.
+     */
     capability({
       ...DECIDES,
       key: "RECEIPT_APPROVE",

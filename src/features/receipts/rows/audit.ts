@@ -164,6 +164,12 @@ const SURVEY = { ontology: "audit", sensitive: true, effect: "read", timeoutMs: 
 
 export function surveyCapabilities(db: Database, statistics: RunningStatistics) {
   return [
+    /**
+     * @reference row AUDIT_STATS
+     * Gives `calls`, `failures`, `p50_ms` and `p95_ms` for the period and each of its `buckets`, and five rows as
+     * `failing`. An hour has 60 buckets, a day 48 and a week 56. Every receipt but a preview counts where it began.
+     * Failures are those that are `failed` or `interrupted`. Times have two significant figures.
+     */
     capability({
       ...SURVEY,
       key: "AUDIT_STATS",
@@ -185,6 +191,11 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
         };
       },
     }),
+    /**
+     * @reference row AUDIT_VERIFY
+     * Checks at most 100,000 entries. Answers `from`, `through` and `fault`, which is null or `{kind, seq, message}`.
+     * It takes no checkpoint, so it cannot show a chain that was cut short or rewritten.
+     */
     capability({
       ...SURVEY,
       key: "AUDIT_VERIFY",

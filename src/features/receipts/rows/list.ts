@@ -25,6 +25,12 @@ export const time = z
 
 export function receiptList(store: Store, directory: Directory) {
   const { db } = store;
+  /**
+   * @reference row RECEIPT_LIST
+   * `whose=all` needs both `AUDIT_LIST` and `AUDIT_NAMES` in the scope, and shows no arguments or results.
+   * `whose=decidable` gives at most 80. `q` has no index, so one page searches at most 50,000 receipts or 64 MB, and
+   * `total` is null unless it holds every match.
+   */
   return capability({
     key: "RECEIPT_LIST",
     what: "List or search your receipts, newest first.",

@@ -44,6 +44,12 @@ export function receiptReplay(db: Database, authority: Authority) {
     };
   }
 
+  /**
+   * @reference row RECEIPT_REPLAY
+   * Also `POST /api/dispatch` with `{"replay": "inv_…"}`. The call runs with its first caller's scope, accounts and
+   * limits, and its receipt names whoever asked as `replayer`. The answer adds `replay_of`, `row_changed` and
+   * `result_changed`. A call that held a secret, or whose arguments were pruned or truncated, cannot be replayed.
+   */
   return capability({
     key: "RECEIPT_REPLAY",
     what: "Make an earlier call of yours again, under today's scope, and say whether its row and result changed.",

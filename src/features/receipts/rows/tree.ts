@@ -30,6 +30,10 @@ export function receiptTree(db: Database) {
         .$notNull()
         .as("last_at"),
     );
+  /**
+   * @reference row RECEIPT_TREE
+   * Past `limit`, which is at most 2,000, the deepest and latest calls are left out.
+   */
   return capability({
     key: "RECEIPT_TREE",
     what: "Show the calls that a flow or an agent made, nested, with when each began and how long it took.",

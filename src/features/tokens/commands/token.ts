@@ -29,6 +29,10 @@ export function addToken(program: Command): void {
     .command("token")
     .description("hand out narrow credentials, and take them back")
     .addHelpText("after", examples("grammar token mint read --ttl 1h", "grammar token list"));
+  /**
+   * @reference command token mint
+   * Standard output is the token alone. Commands use a token that is in `GRAMMAR_TOKEN`.
+   */
   token
     .command("mint")
     .description("make a token, and print it this once")

@@ -43,6 +43,12 @@ ${examples(
     examples: ["grammar vault delete GITHUB_TOKEN"],
     print: ({ name }) => `Deleted ${name}.`,
   });
+  /**
+   * @reference command vault rotate
+   * An interrupted rotation is finished at the next start. The former key stays in the data folder as
+   * `vault.key.until-TIME`. Earlier backups need it, as does any other database that used the folder: give it once as
+   * `GRAMMAR_OLD_VAULT_KEY`.
+   */
   addRowCommand(vault, "rotate", {
     row: "VAULT_KEY_ROTATE",
     examples: ["grammar vault rotate"],
