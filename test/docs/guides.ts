@@ -30,7 +30,6 @@ export const FILES = {
 
 const SERVE = "grammar serve";
 const lastReceipt = (key) => `$(grammar receipt list --key ${key} --json | field 'receipts[0].id')`;
-const REPOSITORY = "git init -qb main && git add . && git commit -qm Start";
 const DATABASE = "postgres://grammar@$POSTGRES/postgres";
 
 /** Stands for the reader's yes at a prompt: a command that is given the owner key does not ask. */
