@@ -8,7 +8,7 @@ import { stopServer } from "./background/stop.js";
 /**
  * @reference command stop
  * Running calls get ten seconds to finish, except on Windows. Run this after an upgrade, or before `grammar serve` if
- * a client has started a server.
+ * a client has started a server. A connected client starts the server again when it next needs it.
  */
 export function addStop(program: Command): void {
   program

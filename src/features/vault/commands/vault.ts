@@ -13,6 +13,10 @@ export function addVault(program: Command): void {
       "after",
       examples("grammar vault set GITHUB_TOKEN --host api.github.com", "grammar vault list"),
     );
+  /**
+   * @reference command vault set
+   * A piped value loses its byte order mark and one final line end.
+   */
   vault
     .command("set")
     .description("store a secret, read from standard input")
