@@ -3,11 +3,6 @@ import { describeApi } from "../support/openapi.js";
 import { MOVING_IN } from "./moving-in.js";
 import { cloudflare, oauth, postgres } from "./services.js";
 
-const api = (host, path, summary) =>
-  describeApi(
-    { [path]: { post: { summary, responses: { 200: { description: "Done." } } } } },
-    { servers: [{ url: `https://${host}` }] },
-  );
 const TRACKER = describeApi({
   "/me": { get: { operationId: "who", responses: { 200: { description: "You." } } } },
 });
@@ -20,11 +15,6 @@ export const FILES = {
   "tools.json": [tool("list_issues")],
   "shop/.mcp.json": clientFile,
   "shop/README.md": "# Shop\n\nIt sells things.\n",
-  "shop/NOTES.md": "Dates may have a zone.\n",
-  "shop/runbooks/restore.md": "# Restore\n\nStop the server first.\n",
-  "shop/slack.json": api("slack.com", "/chat.postMessage", "Send a message to a channel."),
-  "shop/openapi.yaml": api("api.shop.example", "/refunds", "Refund a payment."),
-  "shop/agent.sh": "#!/bin/sh\necho 20 > tax",
   "shop/test/check.sh": "test -f tax",
 };
 
