@@ -23,8 +23,9 @@ const SESSION_HEADER = "mcp-session-id";
 
 /**
  * @reference format MCP endpoint
- * `/api/mcp`, `/mcp` and the bare address serve Streamable HTTP, in revisions 2025-03-26 to 2026-07-28. Send a token
- * or the owner key as `Authorization: Bearer`, or log in by OAuth.
+ * `/api/mcp`, `/mcp` and the bare address serve Streamable HTTP, in revisions 2025-03-26 to 2026-07-28. Send a token or
+ * the owner key as `Authorization: Bearer`, or log in by OAuth. The tests run the MCP conformance suite, except its
+ * scenarios for logging, sampling, resumed streams and unchanged schemas, which are not offered.
  *
  * **The tool list.** Five tools reach every row: `DIR_SEARCH`, `DIR_GET`, `DISPATCH`, `DISPATCH_READ` and
  * `SCRIPT_RUN`. `DISPATCH_READ` runs only `read` rows, so a client can always allow it. A row's effect sets
@@ -52,18 +53,21 @@ const SESSION_HEADER = "mcp-session-id";
  *
  * **Resources and prompts.** A caller gets an upstream's resources, prompts and instructions if it reaches the rows
  * `NAME_MCP_RESOURCES`, `NAME_MCP_PROMPTS` and `NAME_MCP_INSTRUCTIONS`. With several upstreams, each name gains its
- * provider, as in `memory+memory://knowledge-graph` and `github_review`. `ARTICLE_LIST` with `ARTICLE_GET` gives
- * `grammar://articles/SLUG`, and `OBJECT_LIST` with `OBJECT_READ` gives `grammar://objects/db:PATH` and the unlisted
- * `grammar://objects/file:PATH`. Reading, completing and subscribing are calls, with receipts, and listing is not. A
- * list leaves out an upstream that fails, needs approval or takes over 15 seconds.
+ * provider, as in `memory+memory://knowledge-graph` and `github_review`, and links in results change to match. A bare
+ * name still works if only one upstream has it. `ARTICLE_LIST` with `ARTICLE_GET` gives `grammar://articles/SLUG`, and
+ * `OBJECT_LIST` with `OBJECT_READ` gives `grammar://objects/db:PATH` and the unlisted `grammar://objects/file:PATH`.
+ * Reading, completing and subscribing are calls, with receipts, and listing is not. A list leaves out an upstream that
+ * fails, needs approval or takes over 15 seconds.
  *
  * **Elicitation.** An upstream's question goes to the client that made the call, which has ten minutes beyond the
- * call's timeout. The answer must reach the call's node, and is not recorded. Nobody can be asked in a call that was
- * held for approval.
+ * call's timeout. The answer must reach the call's node, and is not recorded. In a call from curl, or one that was held
+ * for approval, the upstream is told that nobody can be asked.
  *
- * **Change notices** come on `subscriptions/listen`, or in earlier revisions on the `GET` stream. Reconnect with
- * `Last-Event-ID` to hear of a missed change to the tool list. Subscriptions do not survive a restart. A stream ends
- * within seconds of its token, but outlasts a rotation of the owner key.
+ * **Change notices** come on `subscriptions/listen`, or in earlier revisions on the `GET` stream. A client hears of
+ * changes to its own tool list, to upstreams' lists of resources and prompts, and to resources that it has subscribed
+ * to. Reconnect with `Last-Event-ID` to hear of a missed change to the tool list. Subscriptions do not survive a
+ * restart. A stream ends within seconds when its token expires or is revoked. One that was opened with the owner key
+ * outlasts a rotation of that key.
  */
 
 /** Serves every revision at one address, and keeps nothing between requests but the calls and streams now open. */

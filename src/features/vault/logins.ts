@@ -62,18 +62,20 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
      * recorded. The console's redirect address is `/console/vault/login/finish`.
      *
      * Discovery reads the resource's metadata (RFC 9728), then that of its first authorization server (RFC 8414 or
-     * OpenID), or else of its own origin. Requests use PKCE, `state`, `iss` and resource indicators (RFC 8707).
-     * Endpoints must be HTTPS or loopback. A discovered host must be public, unless it and the resource are on
-     * loopback: otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource
-     * decides where the secret goes.
+     * OpenID), or else of its own origin. An MCP server that publishes nothing is taken to have `/token`, which serves
+     * only for `client_credentials`. Requests use PKCE, `state`, `iss` and resource indicators (RFC 8707). Endpoints
+     * must be HTTPS or loopback. A discovered host must be public, unless it and the resource are on loopback:
+     * otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource decides where
+     * the secret goes.
      *
      * With `issuer` or `token_url`, the resource's metadata is not read, so give `resource` and `scope` if the
      * provider needs them.
      *
-     * A token is refreshed in its last minute (or quarter), and after a 401, when the request is repeated once;
-     * agents' requests and redirected writes are not. All nodes share one refresh. If the provider is down, the old
-     * token serves while it lasts. If a node dies while refreshing, another takes over within 30 seconds, and you may
-     * have to log in again.
+     * A token is refreshed in its last minute, or the last quarter of a shorter life. After a 401 it is refreshed and
+     * the request is sent once more, unless that is an agent row's request or a write that was redirected. All nodes
+     * share one refresh, so a rotating refresh token is used once. If the provider is down or takes over 20 seconds,
+     * the old token serves while it lasts. If it refuses, calls fail with `unavailable` until you log in again. If a
+     * node dies while refreshing, another takes over within 30 seconds, and you may have to log in again.
      *
      * Not supported: asking for more scope after a 403, the device grant, DPoP, signed client assertions, client ID
      * metadata documents, and token answers that are not JSON.

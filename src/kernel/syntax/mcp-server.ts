@@ -63,28 +63,32 @@ export type McpServer = { perCaller: boolean; startSeconds?: number; idleSeconds
  * | `start_seconds`, `idle_seconds` | Replace the [limits](limits.md) `upstream_start_seconds` and `upstream_idle_seconds` |
  *
  * `$NAME` is a vault name in `env`, `args`, `headers` and the URL's path and query, and `$$` is a dollar sign. Prefer
- * `env`, since other users can list a process's arguments.
+ * `env`, since other users can list a process's arguments. Anything else that a process needs, such as `DISPLAY` or a
+ * proxy with a password, goes in `env` too. A caller's own credential is never sent on.
  *
  * The targets `mcp:resources`, `mcp:prompts` and `mcp:instructions` relay those parts of a server. Call such a row
  * with no arguments to list, and with a `uri` or `name` to read. A resource can show what a tool shows, so a token
  * that is denied a tool may need `except:row:NAME_MCP_RESOURCES` too.
  *
  * **Results.** An MCP client gets `content`, `structuredContent` and `isError` as they came, with secrets redacted. An
- * unknown block, or structured content with an integer past 2^53, arrives as JSON text. Other callers get a single
- * text (parsed if it is a JSON object or array), a single image or sound as `{mime_type, base64}`, lone structured
- * content as itself, and anything else as `{content, structuredContent}`. For them, `isError` is `upstream_error`,
- * with the value in `body`. Each progress report restarts `timeout_ms`.
+ * unknown block, or structured content with an integer past 2^53, arrives as JSON text, and nulls in the protocol's
+ * optional fields are dropped. Other callers get a single text (parsed if it is a JSON object or array), a single image
+ * or sound as `{mime_type, base64}`, lone structured content as itself, and anything else as `{content,
+ * structuredContent}`. For them, `isError` is `upstream_error`, with the value in `body`. So is an answer that is not
+ * JSON-RPC. Each progress report restarts `timeout_ms`, up to `upstream_call_seconds`. A call that is cancelled or
+ * times out is cancelled upstream too.
  *
  * **Not relayed:** roots (one process serves all your projects), sampling, log messages, tasks, a request's `_meta`,
  * and tools' icons, output schemas and embedded interfaces.
  *
  * **Sessions.** Rows with the same `server`, `auth` and `machine` share a session on each node, except between tokens
- * that use different accounts. What a server holds in memory is lost when its session ends: when it is idle, makes
- * room for another, has three timeouts in a row or exceeds `upstream_bytes`, or when a secret changes. A call whose
- * connection or process dies fails with `ran: true`, and is not repeated. A request is sent again only if the upstream
- * has forgotten the session. A process that keeps failing is restarted with a back-off of up to 30 seconds. Before
- * 2026-07-28, a process does not say which call a question belongs to, so in a shared session the question may wait or
- * be refused.
+ * that use different accounts. A session keeps the cookies that its server sets. What a server holds in memory is lost
+ * when its session ends: when it is idle, makes room for another, has three timeouts in a row or exceeds
+ * `upstream_bytes`, or when a secret changes. A call whose connection or process dies fails with `ran: true`, and is
+ * not repeated. A request is sent again only if the upstream has forgotten the session. A process that keeps failing is
+ * restarted with a back-off of up to 30 seconds. A process that speaks a revision before 2026-07-28 does not say which
+ * call an elicitation belongs to, so the question waits for other tokens' calls to end, and may be refused. `sessions:
+ * per_caller` avoids that.
  */
 export function parseMcpServer(server: Json, auth: string | null): McpServer {
   const fields = fieldsOf(server);

@@ -11,9 +11,11 @@ const APPROVE_HELP = "hold these calls for your approval: write, destructive or 
 /**
  * @reference command setup
  * Setup imports as [`import mcp`](#import-mcp) does, carries over each [client's rules](formats.md#client-rules), and
- * writes the entry that [`connect`](#connect) writes. With no terminal and no `--yes`, it only shows the plan. A
- * project's entry also reaches the user's servers, since it hides the user's entry. An existing `grammar` entry keeps
- * its reach. If it needs a new token, the old one's waiting calls are denied.
+ * writes the entry that [`connect`](#connect) writes. With no terminal and no `--yes`, it only shows the plan. A server
+ * stays in its client if it is switched off there, or if the client's `grammar` entry belongs to another server or has
+ * a token whose limits a new one would lose. A project's entry also reaches the user's servers, since it hides the
+ * user's entry. An existing `grammar` entry keeps its reach. If it needs a new token, the old one's waiting calls are
+ * denied.
  *
  * With `GRAMMAR_URL` and `TERMINAL_KEY` set, it moves in to a remote server. Secrets go to that server's vault, and
  * the owner key is written nowhere. Servers that are programs go on running on this computer, which joins as a
@@ -23,9 +25,10 @@ const APPROVE_HELP = "hold these calls for your approval: write, destructive or 
  *
  * `--undo` takes back every setup so far, even one that was killed half way. An entry whose name has been used again
  * returns as `NAME-before-setup`. What was imported before setup stays, as does a vault value that was set again or
- * that another upstream uses, and a machine that has other work. With no setup left to undo, it removes the rules that
- * `connect` added. The earlier files are encrypted in the data folder's `setup.journal`, under `setup.key`. After a
- * remote setup the key comes from the server, so undo needs that server, or a restored backup at its address.
+ * that another upstream uses, and a machine that has other work. If a file cannot be restored, nothing is removed from
+ * the server until it can be. With no setup left to undo, it removes the rules that `connect` added. The earlier files
+ * are encrypted in the data folder's `setup.journal`, under `setup.key`. After a remote setup the key comes from the
+ * server, so undo needs that server, or a restored backup at its address.
  */
 export function addSetup(program: Command): void {
   program

@@ -9,17 +9,18 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 
 /**
  * @reference format Outbound requests
- * `http` rows and `HTTP_FETCH` speak HTTP/1.1, with any method but `CONNECT` and by default
- * `user-agent: build-grammar`. They decompress gzip, deflate and Brotli; `upstream_bytes` applies before and after.
- * Only 2xx is success. A read is sent again if a reused connection had closed; a write is not. After a network
- * failure, `ran: false` means that nothing was sent.
+ * `http` rows and `HTTP_FETCH` speak HTTP/1.1, with any method but `CONNECT` and by default `user-agent:
+ * build-grammar`. They decompress gzip, deflate and Brotli; `upstream_bytes` applies before and after. Only 2xx is
+ * success, so a 304 is an `upstream_error`. A read is sent again if a reused connection had closed; a write is not.
+ * After a network failure, `ran: false` means that nothing was sent.
  *
  * Five redirects are followed. A `POST` to a moved address (a 301, or a 302 that changes only scheme, host or last
  * slash) fails with the new `location`, since a `GET` would lose the write.
  *
  * An answer's `headers` has `link`, `location`, `etag`, `retry-after`, `content-range` and the row's
  * `x-response-headers`, but never `set-cookie`. `HEAD` adds `content-type`, `content-length` and `last-modified`, and
- * `OPTIONS` adds `allow`.
+ * `OPTIONS` adds `allow`. After a redirect, a relative `link` or `location` is made absolute. When a write is
+ * redirected to its outcome, `location` is the address of that outcome.
  *
  * | Variable | Meaning |
  * |---|---|
@@ -29,14 +30,16 @@ const REDIRECTS = [301, 302, 303, 307, 308];
  *
  * **Private addresses.** The owner's rows may point anywhere. `HTTP_FETCH` and rows that a token wrote reach only
  * public addresses, checked after one DNS lookup and at each redirect. `--allow-private` excepts a name, `name:port`,
- * an address or a CIDR range. A proxy is asked to `CONNECT` to the checked address; if it refuses, or there is no
- * outside DNS, list the name.
+ * an address or a CIDR range. A proxy is asked to `CONNECT` to the checked address, for plain HTTP too. If it refuses,
+ * or the server has no outside DNS, list the host's name in `--allow-private`, and the proxy resolves it.
  *
- * **On Cloudflare**, rows reach only public hosts by name, with no proxy, private authority or cache. Six requests
- * wait at once, and queueing counts against `timeout_ms`. One incoming request may make 50 on the free plan and 10,000
- * on the paid one. A `GET` with a body, an unknown method and a differing `Host` are refused. `CF-Worker` is added,
- * which some APIs block; `X-Real-IP` is dropped; `Cache-Control` and `Pragma` default to `no-cache`. A `GET`, `PUT` or
- * `DELETE` may be sent twice, and a refused connection may have `ran: true`.
+ * **On Cloudflare**, rows reach only public hosts by name, with no proxy, private authority or cache. Six requests can
+ * wait for their headers at once, and the time that others queue counts against `timeout_ms`. One incoming request may
+ * make 50 outbound ones on the free plan and 10,000 on the paid one, redirects and steps included. A `GET` with a body,
+ * an unknown method and a differing `Host` are refused. `CF-Worker` is added, which some APIs block; `X-Real-IP` is
+ * dropped; `Cache-Control` and `Pragma` default to `no-cache`. A `GET`, `PUT` or `DELETE` may be sent twice, so use
+ * `POST` for a write that must not be repeated. A refused connection may have `ran: true`. Under `npm run cloudflare`,
+ * the owner's rows reach private addresses too, and `--allow-private` matches a host only as the URL writes it.
  */
 
 /**

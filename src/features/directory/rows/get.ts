@@ -42,9 +42,9 @@ export function directoryGet(directory: Directory): RowReader {
    * below either, such as `result.orders.lines`.
    *
    * The result's type comes from `output_schema`, or is `unknown`. It is the source's claim, and is never checked. An
-   * integer past 2^53 is typed `number` but reaches a script as a `BigInt`. `output_schema` has no history and resets
-   * no test. A write that omits it keeps it, unless the type, method, path or tool changes, and `null` removes it. A
-   * sync leaves one that you wrote.
+   * integer past 2^53 is typed `number` but reaches a script as a `BigInt`. A change to `output_schema` is not kept in
+   * the row's history, and resets no test. A write that omits it keeps it, unless the type, method, path or tool
+   * changes, and `null` removes it. A sync leaves one that you wrote.
    */
   return capability({
     key: "DIR_GET",

@@ -100,11 +100,13 @@ type CurlContext = Context<CurlOptions & MergeOptions>;
 
 /**
  * @reference command import curl
- * It reads bash or cmd quoting, and sends nothing. The row always follows redirects.
+ * It reads bash or cmd quoting, and sends nothing. The row's example sends what curl would, apart from JSON spacing,
+ * the spelling of percent-escapes and curl's own headers. The row always follows redirects. In single quotes `$NAME` is
+ * text, unless it is a whole credential.
  *
  * | In the command | In the row |
  * |---|---|
- * | Query pairs; top-level JSON, form and `-F` fields | Optional arguments, with the pasted values as EX. An empty, null, multi-line or long value is the default, except with `-F` |
+ * | Query pairs; top-level JSON, form and `-F` fields | Optional arguments, with the pasted values as EX. A value that is empty, null, long or of several lines becomes the argument's default instead, except with `-F`. A JSON field that holds a secret is fixed |
  * | `{id}`, `<id>` or `:id` in the path; `If-Match` or `If-Unmodified-Since` on a write | Required arguments |
  * | Any other body, a file (which is not read), `Idempotency-Key` | Arguments |
  * | `Authorization`, `-u`, a user in the URL, cookies, and anything named like a key | Vault values named after the row, bound to the host |

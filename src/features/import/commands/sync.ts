@@ -24,13 +24,14 @@ type SyncContext = Context<{
  * fails, or a server that lists no tools, keeps all its rows. Each change is in a `DIR_SYNC` or `DIR_MERGE` receipt,
  * whose actor is `server` for a sync in the background.
  *
- * A weaker effect is always held, and a stronger one applies at once, even under a pin. While a change is held, the
- * row can still be called, and a new tool has no row. `--accept` with `--hash` fails with `STALE` if what is held has
- * changed since it was shown.
+ * A change that would weaken a row's effect, such as from `write` to `read`, is always held until you accept it. One
+ * that strengthens it applies at once, even on a pinned server. While a change is held, the row can still be called,
+ * and a new tool has no row. `--accept` with `--hash` fails with `STALE` if what is held has changed since it was
+ * shown.
  *
  * An OpenAPI description that the owner imported is read again only when you ask, with the options of its import, and
- * cannot be pinned. It is passed over if it was pasted, needed a credential to fetch, is a file on another computer,
- * or has lost rows to another description.
+ * cannot be pinned. It is passed over if it was pasted, needed a credential to fetch (none is kept), is a file on
+ * another computer, or has lost rows to another description. Import such a one again yourself.
  */
 export function addSync(program: Command): void {
   program

@@ -29,7 +29,8 @@ const LOCATION = new URL("https://tool.invalid/");
  * | `input_schema` | The tool's schema and whole description, loosened where validators disagree. The tool enforces its own formats and conditions, and applies its own defaults |
  * | `timeout_ms` | 300,000 by default |
  *
- * Unicode tag characters and runs of invisible characters are left out, since a model reads them and you cannot.
+ * Unicode tag characters and runs of invisible characters are left out, since a model reads them and you cannot. A tool
+ * with them in its name is skipped.
  */
 
 /** One tool's row. Throws the reason when there can be none. */

@@ -49,7 +49,8 @@ export interface Conversion {
  * @reference format OpenAPI import
  * Each operation becomes an `http` row. One that cannot is skipped with its reason, and what a row cannot do as
  * described is in `warnings`. A description from a URL cannot refer to local files, or to another host's private
- * address.
+ * address. References are relative to `$self` if there is one, but a local description's files are read from beside it.
+ * The methods in `additionalOperations` are sent as they are spelled.
  *
  * | Field | From |
  * |---|---|
@@ -61,15 +62,18 @@ export interface Conversion {
  * | `tier`, `effect` | `deep` if deprecated; see [Imported effects](#imported-effects) |
  * | `auth` | The first alternative that can be sent. For the provider `shop`: `SHOP_TOKEN` (bearer, OAuth 2, OpenID Connect), `SHOP_USERNAME` and `SHOP_PASSWORD`, or `SHOP_API_KEY`. A second scheme of a kind is named after itself. Mutual TLS and digest are left out, with a warning |
  *
- * Read-only members are omitted, defaults are never sent, and an overlapping `oneOf` becomes `anyOf`. The API is left
- * to enforce `if`, `dependentRequired`, `propertyNames`, `contains`, `unevaluatedProperties`, and the deepest levels
- * of a schema past 24,000 characters. JSON is preferred to a form, and a form to multipart. A path argument keeps its
- * slashes with `{+name}`, `{name+}`, `allowReserved` or a pattern that requires one.
+ * A body's required members are required unless the body says `required: false`. Read-only members are omitted,
+ * defaults are never sent, and an overlapping `oneOf` becomes `anyOf`. The API is left to enforce `if`,
+ * `dependentRequired`, `propertyNames`, `contains`, `unevaluatedProperties`, and the deepest levels of a schema past
+ * 24,000 characters. JSON is preferred to a form, and a form to multipart. A path argument keeps its slashes with
+ * `{+name}`, `{name+}`, `allowReserved` or a pattern that requires one.
  *
  * **Importing again** is a [merge](rows.md#dir_merge), whose source is the provider with `info.title` or `--source`.
- * Files that share a source are one description, so always give them together. A skipped operation keeps its row.
- * Nothing is removed if a path is unreadable or no key is the same. A renamed source takes over the provider's rows
- * that have the same key, method and path.
+ * Files that share a source are one description, so always give them together. Two different descriptions with one
+ * title and a key in common each need their own `--source`. An operation that is gone takes its row with it, unless you
+ * edited the row, and one that is only skipped keeps its row. No row is removed if a whole path cannot be read, or if
+ * the description shares no key with the last one. If the title or `--source` changes, the new source takes over the
+ * provider's rows that have the same key, method and path.
  */
 
 /** Makes one `http` row for each operation of an OpenAPI 2.0 to 3.2 description. */
