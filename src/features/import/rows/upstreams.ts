@@ -70,6 +70,13 @@ export function upstreamCapabilities(services: SyncServices) {
   }
 
   return [
+    /**
+     * @reference row DIR_IMPORT_MCP
+     * Importing a name again keeps the options that you leave out. Another `server` or `auth` needs `overwrite`, which
+     * also discards your edits. So to take one server out of the [sandbox](formats.md#sandbox), copy its `server` from
+     * `grammar call DIR_UPSTREAMS`, add `"sandbox": false`, and run
+     * `grammar call DIR_IMPORT_MCP NAME 'SERVER_JSON' --arg overwrite=true`.
+     */
     capability({
       ...SYNCING,
       key: "DIR_IMPORT_MCP",
