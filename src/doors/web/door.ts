@@ -43,9 +43,10 @@ const ASSET_TYPES: Record<string, string> = { js: "text/javascript", css: "text/
  * pasted token it lasts only as long as the tab. Passwords, files, fields for credentials and text with a well-known
  * kind of key in it are never stored.
  *
- * A page updates every three seconds, slows down after two idle minutes, and stops after fifteen. A call tree draws 200
- * steps, a task shows its latest 200 events, and the board is live up to 1,000 tasks. "Verify the chain" checks only
- * the latest 10,000 entries.
+ * A page updates every three seconds, slows down after two idle minutes, and stops after fifteen. One that is costly to
+ * read, such as a search of receipts, updates only when you ask or return to it. On Cloudflare, which bills rows read,
+ * a page reads no more than 50 a second. A call tree draws 200 steps, a task shows its latest 200 events, and the board
+ * is live up to 1,000 tasks. "Verify the chain" checks only the latest 10,000 entries.
  */
 
 /** Every page reads rows and every action calls them, so a browser can do nothing that the API cannot. */

@@ -20,11 +20,13 @@ type Place = { slug: string; public: number };
  *
  * With no credential, a version shows only if a public article once showed it, feedback only if it was made in public
  * in an article that is still public, and an image only while a public article's text shows it. Private articles are
- * left out of references and counts. A deleted article leaves nothing to the next one with its slug.
+ * left out of references and counts. A new article that takes a deleted one's slug gets none of its versions or
+ * feedback. `pfx:BLOCK_` reaches neither the `ARTICLE_` nor the `REVIEW_` rows.
  *
- * Feedback has the readers of its `article_slug`. Without one, it is public only if every article that holds the block,
- * and that its author may criticise, is public. Otherwise it belongs to the private article or, if there are several,
- * to the owner and tokens with no `article:` term.
+ * A comment or vote can be read by whoever can read the article in which it was made, its `article_slug`. If it names
+ * none, it is public only if every article that holds the block, and that its author may criticise, is public.
+ * Otherwise it belongs to the private article or, if there are several, to the owner and tokens with no `article:`
+ * term.
  */
 
 /** Which articles a caller may read and change. The dispatcher has already decided which rows it may call. */

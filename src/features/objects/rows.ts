@@ -159,8 +159,10 @@ export function writeRows(paths: Paths, objects: Objects) {
     /**
      * @reference row OBJECT_MUTATE
      * An old hash gets 409 `STALE`, with the present `content` and `current_hash`. If the two changes touch separate
-     * lines or a row's separate fields, and each is within 1,000 lines, it also has `merged`, to send with the new
-     * hash. When many write at once, pause randomly between tries.
+     * lines or a row's separate fields, it also has `merged`, to send with the new hash. There is no `merged` if both
+     * changed one line, even in the same way, or one inserted right beside the other's change. Nor is there for a text
+     * of over 100,000 lines, or if one side added or removed over 1,000 or is too costly to compare. When many write at
+     * once, pause randomly between tries.
      */
     capability({
       ...WRITES,

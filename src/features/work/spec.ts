@@ -28,15 +28,20 @@ const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
  * run. A `submission` that reads `interrupted` or `failed` counts no attempt, and can be sent again. Run your own
  * workers as another user, or they can read the owner key and hidden tests.
  *
+ * **States.** A task is `open` in the queue, and ready once its dependencies have completed. The ready task with the
+ * lowest `priority`, and then the oldest, is `leased` next. It ends as `completed`, or as `superseded` if it is closed
+ * without passing. Tasks do not record the server's workspace, so after you change `--workspace`, `grammar work
+ * recheck` tests the earlier ones against the new folder.
+ *
  * **Failures.** A refusal or `WORK_FAIL` opens a child task (a repair) for each distinct failure, with the same
  * capabilities and the failed tests. The classes are `expectation`, `error`, `timeout`, `setup`, `conflict`,
  * `missing_evidence` and `protected_changed`. If the holder then passes, the children complete too. Otherwise they can
  * be leased, and the task is `repair_required` until they complete. It is `needs_owner` when attempts run out, repairs
  * go three deep, ten leases expire, a worker sets it aside, a dependency is superseded, or its creator's token dies.
  *
- * **Tokens** steer or replace only tasks that they created, and a lease's token steers none. They need `OBJECT_READ` or
- * `LOCAL_EXEC` to set `protected` or `unprotected`, and can give commands only for the computer where `LOCAL_EXEC`
- * runs. If that row moves, revise the task's `machine`, or retry it with `adopt`.
+ * **Tokens** can revise, retry, close or replace only tasks that they created, and a lease's token can do none of that.
+ * They need `OBJECT_READ` or `LOCAL_EXEC` to set `protected` or `unprotected`, and can give commands only for the
+ * computer where `LOCAL_EXEC` runs. If that row moves, revise the task's `machine`, or retry it with `adopt`.
  *
  * **With a `machine`**, commands, protected paths and landing are handled in that machine's workspace, and the server
  * sees only names and hashes. Row tests run where their row does, so test a machine's file with a command. A landing

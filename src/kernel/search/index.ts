@@ -25,23 +25,32 @@ export interface Snapshot {
 
 /**
  * @reference format Search ranking
+ * Search needs no model. If a row is hard to find, put the words that people use in its WHEN_TO_USE.
+ *
  * An exact key comes first. Other rows are scored by BM25F over the key, WHAT, WHEN_TO_USE, arguments, provider and
  * job, with English stemming and identifiers split into words. At a discount, a word also matches a synonym (`erase`
  * finds `delete`), a longer word that it starts, a corrected spelling, a joined or split form (`web hook`), or what it
- * undoes (`unpin` finds `remove pin`). Rows that are `core` or green rank higher. Those that are `deep`, red,
- * deprecated or the server's own rank lower.
+ * undoes (`unpin` finds `remove pin`). A date, month or weekday matches the word `date`. Numbers count for little, and
+ * verbs for less than nouns. A query that matches nothing finds nothing. Rows that hold more of the query's words, or
+ * are `core` or green, rank higher. Those that are `deep`, red, deprecated or the server's own rank lower.
+ *
+ * If a query starts with a verb, that says whether it asks to read, create, update or delete. A question or a bare noun
+ * phrase asks to read. A plural, `all` or `list` then favours rows that give a collection, and a singular those that
+ * give one item.
  *
  * A query of more than eight words is read as a chat message: filler and everyday words count for less, and spelling is
- * not corrected. Only its 32 rarest words are used.
+ * not corrected. Words such as `the` count towards the eight only if the query also holds `I`, `me`, `you` or `please`.
+ * Only a query's 32 rarest words are used.
  *
  * The best 100 scores are then multiplied by `exp(Σ weight × sign)`. Each sign, from 0 to 1, measures something that
  * counting words misses, such as whether row and query agree on reading or writing. Short queries and chat messages
- * each have weights of their own, fitted by softmax regression on model-written queries. [The
- * source](../../src/kernel/search/reranking.ts) defines the signs and gives the steps, but the fitting script and its
- * queries are not in the repository. [Performance](../performance.md#search) has the results.
+ * each have weights of their own, fitted by softmax regression on model-written queries.
+ * [The source](../../src/kernel/search/reranking.ts) defines the signs and gives the steps, but the fitting script and
+ * its queries are not in the repository. [Performance](../performance.md#search) has the results.
  *
  * Ranking happens in memory, so every database ranks alike. From 500 rows on, a copy of the index is stored for a quick
- * start. If you edit the `directory` table with SQL, stop the servers and run `delete from search_index` too.
+ * start, and several nodes share it. A damaged copy, or another version's, is ignored and replaced. If you edit the
+ * `directory` table with SQL, stop the servers and run `delete from search_index` too.
  */
 
 /** Ranks in memory, so that both databases rank alike. Scores do not depend on the order of changes. */

@@ -19,8 +19,8 @@ type RunOptions = Partial<
 
 /**
  * @reference command work run
- * With no server running, the run serves by itself. Otherwise a `pfx:WORK_` token is enough. It exits with 0 when
- * finished, even if tasks need the owner, and otherwise with 1.
+ * If no server is running, the run starts one for as long as it lasts. With a running server, it needs only a
+ * `pfx:WORK_` token. It exits with 0 when finished, even if tasks need the owner, and otherwise with 1.
  *
  * The command runs once for each attempt. It inherits your environment, without `TERMINAL_KEY`, `GRAMMAR_DATA` or any
  * variable that holds the server's keys or database addresses, and gets:
@@ -34,18 +34,24 @@ type RunOptions = Partial<
  * written back. With `--with`, the agent's only MCP server is the lease's, and `--max-tokens` counts cached tokens too.
  *
  * Without `--worktree`, it may write the whole workspace, except `.git` and the settings of agents and editors, such as
- * `.claude`. The run renames any that it makes.
+ * `.claude`. If the command creates such settings, the run renames them and says so.
  *
  * With `--worktree`, its repository has copies of your branches, hooks and filters, so its git commands never reach
- * yours. The target's tip is merged in before each attempt, and conflicts are named in the prompt. Work is kept on
- * `grammar/task/ID` until it is accepted. All that the command leaves is committed, without hooks or signing, except
- * ignored files and links that leave the repository. Discarded history is kept on a branch ending in `-earlier`, and
- * stashes and other branches on ones ending in `-aside`. Work inside a submodule cannot land, so its folder is kept.
- * Shallow, sparse, partial, LFS and git-crypt repositories work, and the command gets an unlocked git-crypt key. Tests
- * see every file, so a partial clone downloads the whole tip.
+ * yours. The target's tip is merged in before each attempt, and conflicts are named in the prompt. If the command
+ * leaves one unresolved, its work from before the merge is submitted, and is refused again. A conflict in a binary or
+ * deleted file counts as resolved once the command changes or stages it.
  *
- * The target branch follows its local upstream, at first the branch that you had checked out. Change that with
- * `git branch --set-upstream-to`. If they conflict, the run says so and uses the older code. A branch outside
+ * Work is kept on `grammar/task/ID` until it is accepted, and a branch that is not being resumed is never reused: the
+ * new one ends in `-2`. All that the command leaves is committed, without hooks or signing, except ignored files and
+ * links that leave the repository. Discarded history is kept on a branch ending in `-earlier`, and stashes and other
+ * branches on ones ending in `-aside`. Work inside a submodule cannot land, so its folder is kept.
+ *
+ * Shallow, sparse, partial, LFS and git-crypt repositories work, and the command gets an unlocked git-crypt key. Tests
+ * see every file, so a partial clone downloads the whole tip. An LFS file that you have not downloaded stays a pointer
+ * if it needs your login.
+ *
+ * The target branch follows its local upstream, at first the branch that you had checked out. Change that with `git
+ * branch --set-upstream-to`. If the two branches conflict, the run says so and uses the older code. A branch outside
  * `grammar/` follows only an upstream that you gave it.
  *
  * For a remote server, run [`machine join`](commands.md#machine-join) with `--workspace . --allow-exec` in the

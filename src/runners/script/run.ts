@@ -23,32 +23,87 @@ const KEPT_FAILURES = 32;
 
 /**
  * @reference format Scripts
- * Scripts run in [QuickJS](https://github.com/quickjs-ng/quickjs), with `atob` and `btoa` but no `Intl`, `URL` or
- * `crypto`. The clock stands still, in UTC, and no locale applies. Code in a Markdown fence, or as one whole function,
- * also runs. A call that is left unawaited is still waited for. Integers past 2^53 are `BigInt`s.
- * `call(key, args, { headers: true })` gives `{ result, headers }`, and `tools.KEY(args)` is a `call` too.
- * `console.log` fills `logs`, shown on failure or when nothing is returned. In a tag, the body is the code, optionally
- * followed by `|` and the JSON input. A flow's step or a task's test must give values in `input`, and never within the
- * code.
+ * A script is the body of an async function, and what it returns is the result. It has no files, network, timers,
+ * imports or secrets. It sees:
  *
- * **Authority.** Every token has `SCRIPT_RUN`, except invitations and tokens in URLs. It spends no use, and
- * `except:row:SCRIPT_RUN` removes it. Through `DISPATCH_READ` it can only read. A script that names a row which takes a
- * credential is not recorded, but one that computes that key is until it makes the call.
+ * | Name | What it is |
+ * |---|---|
+ * | `input` | The call's `input`, or `{}` |
+ * | `call(key, args)`, or `tools.KEY(args)` | The row's result. A failure is thrown as an error with the answer's fields, such as `error` and `status` |
+ * | `call(key, args, { headers: true })` | `{ result, headers }`, for an API that pages by `link` |
+ * | `console.log` | Adds to `logs`, which keeps about 4,000 characters. They are shown if the script fails or returns nothing |
  *
- * **Errors.** An uncaught failure keeps its `error`, and any other exception is `invalid`. Both give `line`, `column`,
- * the `calls` already made, and any failing `step` and `step_receipt`. Past 20 calls, like ones share an entry with a
- * `count`. Limits and pauses cannot be caught. Hanging up cancels a script or flow, unless it has an `Idempotency-Key`.
- * On Cloudflare, other calls wait while a script computes, and scripts fail with `unavailable` past 32 MB in all. A
- * token and its children get a quarter of `scripts_at_once`.
+ * Calls that are made together, as under `Promise.all`, run eight at a time (`flow_parallel`), and their answers arrive
+ * in the order of the calls. In a tag, the whole body is the code, with nothing to escape, and it may end in `|` and a
+ * JSON object for `input`. A flow's step or a task's test must pass values in `input`, and is refused if it would put
+ * them in the code.
  *
- * **Approval.** A paused script answers `approval_required`, with the held call's `receipt` and its own
- * `script_receipt`. After `RECEIPT_WAIT`, send the same code and input the same way, under a new `Idempotency-Key` if
- * any. It gets the same clock and random numbers, and its receipt `repairs` the paused one. It is kept a day longer
- * than `approval_seconds`, and then starts afresh. It cannot resume if an earlier answer was pruned or held a secret.
- * Beneath a flow or a task's test it fails instead, and an approved call runs alone.
+ * **The language.** Scripts run in [QuickJS](https://github.com/quickjs-ng/quickjs), with `atob` and `btoa` but no
+ * `Intl`, `URL` or `crypto`. The clock stays at the script's start, in UTC. `toLocaleString` follows no locale, and
+ * `localeCompare` orders by letters, then accents, then case. Neither takes options. Functions nest about 1,500 deep.
  *
- * **As a row**, which only the owner writes, it has `type: fn`, `target: script`, and code after the documentation
- * block. Its arguments are `input`. With `effect: read`, it can call only rows that read.
+ * | If the code | Then |
+ * |---|---|
+ * | Is in a Markdown fence, is one whole function, or ends in `main();` | It runs, and gives the function's result |
+ * | Gets an integer past 2^53, from a call or `JSON.parse` | That is a `BigInt`, which is sent on with all its digits. A `Number` that large is refused as an argument |
+ * | Returns a `Map` | It becomes an object |
+ * | Returns a `Set`, an iterator or a typed array | It becomes a list |
+ * | Returns `NaN` | It becomes `"NaN"` |
+ * | Forgets `await`, and uses the promise as a value | The script fails, and says so |
+ * | Never awaits a call | The script still waits for it, and fails if the call does |
+ *
+ * **Authority.** Each call is checked, counted and approved as the caller's own, and gets a receipt under the script's.
+ * So every token has `SCRIPT_RUN` until its uses are spent, except invitations and tokens in URLs. The script itself
+ * spends no use, but counts against `rate`. `except:row:SCRIPT_RUN` takes it away. Through `DISPATCH_READ`, a script
+ * can call only rows that read, so a client that always allows that tool need not ask.
+ *
+ * If the code names a row that takes a credential, such as `VAULT_SET`, and its caller may call that row, the code and
+ * input are not recorded. If it computes the row's key instead, the secret stays in the script's receipt until that
+ * call is made.
+ *
+ * **Errors.** If a call fails and the script does not catch it, the script fails with the same `error`. Any other
+ * exception is `invalid`. Calls that have started are finished first, unless time has run out. The answer has `line`
+ * and `column`, the failed call's `step` and `step_receipt`, and `calls`, which lists the `key`, `state` and `receipt`
+ * of each call so far. Past 20 calls, those with the same key and state share an entry, with a `count` and the last
+ * receipt. Nothing is rolled back.
+ *
+ * **Approval.** A script pauses at a call that needs approval, and cannot catch that. It answers `approval_required`,
+ * with the held call's `receipt` and its own `script_receipt`. Calls that were made together wait together. Wait with
+ * `RECEIPT_WAIT`, and then send the same code and input with the same token. Use `DISPATCH_READ` only if you did the
+ * first time, and a new `Idempotency-Key` if you use one. The script runs from the top with the same clock and random
+ * numbers, and the calls that it has made are answered from their receipts. A denied or expired call throws `denied`.
+ * The new receipt names the paused one in `repairs`.
+ *
+ * A paused script is kept for a day longer than `approval_seconds`, even if a try at resuming it is cancelled or times
+ * out. After that, or once it has ended, the same code starts afresh. It cannot resume if an earlier answer was pruned
+ * or held a secret. A script beneath a flow or a task's test fails where it would pause, and the held call runs alone
+ * if it is approved.
+ *
+ * **Limits.** Passing a [limit](limits.md) fails the script with `too_large` or `timeout`, which it cannot catch. In a
+ * loop that calls no function, `line` may be an earlier one, or absent. Each call's arguments are also held to
+ * `request_bytes`. Over HTTP, hanging up cancels a script, unless the request has an `Idempotency-Key`. A token and
+ * those minted from it get a quarter of `scripts_at_once`. Each level of nested scripts has half as many as the level
+ * above, and at least two. On Cloudflare, other calls wait while a script computes. There, a token's scripts share
+ * `script_memory_bytes`, and all scripts share 32 MB, past which one fails with `unavailable`.
+ *
+ * **As a row.** The owner can [save a run](rows.md#script_save), or write the row by hand. Its arguments arrive by name
+ * in `input`, and `timeout_ms` may give it less time than `script_seconds`. Its caller needs the row and every row that
+ * it calls, and those calls wait for approval one by one. With `effect: read`, it can call only rows that read.
+ *
+ * ```yaml
+ * key: SHOUT
+ * type: fn
+ * target: script
+ * effect: read
+ * content: |
+ *   # WHAT: Say a text in capitals.
+ *   # WHEN_TO_USE: a text must stand out.
+ *   # ARGS: $1 = text - any text.
+ *   # EX: [SHOUT]hello[/SHOUT]
+ *   # TESTS: the text in capitals.
+ *   #   expect @ == 'HELLO'
+ *   return (await call("ECHO", { text: input.text })).toUpperCase();
+ * ```
  */
 
 export interface ScriptRequest {

@@ -35,6 +35,10 @@ import { undoChange } from "./writer-bar.js";
  * | `/a/SLUG/invite?share=TOKEN` | An invitation |
  * | `/suggestions`, `/suggestions/ID` | Your suggestions, and what became of one |
  *
+ * A visitor's changes are sent as suggestions. Those of the owner, a signed-in member, or a `pfx:BLOCK_` token pasted
+ * in the page's footer apply at once. A pasted token or an invitation is kept only in that tab. By keyboard, Tab
+ * reaches the mark beside each block, Enter opens its panel, and Escape closes it.
+ *
  * Markdown is shown as on GitHub, with footnotes, heading anchors and `> [!NOTE]` or `::: tip` boxes. Scripts, styles,
  * frames and forms are dropped. A remote image tells its host that someone is reading, but no referrer is sent.
  *

@@ -25,21 +25,35 @@ export type ModelStatus = {
 
 /**
  * @reference format Search by meaning
- * With an embedding model, a row's score is 0.4 of its word score plus 0.6 of its cosine with the query, each scaled so
- * that the best row has 1 and an unrelated one 0. A row that matches no word must be nearer to the query than it is to
+ * With an embedding model, `DIR_SEARCH` and the console's directory page also find rows that share no word with the
+ * query. Scope and filters still apply, and an exact key still comes first. Any other row's score is 0.4 of its word
+ * score plus 0.6 of its cosine with the query, each scaled so that the best row has 1 and an unrelated one 0. A row
+ * that has no vector yet is ranked by its words. A row that matches no word must be nearer to the query than it is to
  * nonsense texts, which stops most false matches but not all. Every vector in scope is compared, so the time grows with
  * the directory. If the model fails or takes over a second, search goes by words, and tries the model again within a
- * minute.
+ * minute. `grammar embeddings status`, `grammar status` and `DIR_EMBEDDINGS` show how many rows have a vector, the last
+ * error, and the `state`: `off`, `catching_up`, `ready` or `failing`.
  *
- * The model is the [installed one](commands.md#embeddings-install), unless `grammar serve --embeddings` names another:
+ * The model is the [installed one](commands.md#embeddings-install), unless `grammar serve --embeddings` names another,
+ * or is `off`:
  *
  * | Value | Model |
  * |---|---|
- * | A URL, such as `http://127.0.0.1:11434/v1` | Any OpenAI-compatible `POST /embeddings`, and the only kind on Cloudflare. It is sent every query and each row's key, provider, WHAT and WHEN_TO_USE, cut to 1,000 characters, with no receipt. The secret that `--embeddings-key` names must be bound to its host |
- * | A folder | A mean-pooled ONNX sentence model: `tokenizer.json`, `tokenizer_config.json`, and `onnx/model_quantized.onnx` or `onnx/model.onnx`. It needs the installed runtime, reads a text's first 256 tokens, and is named after its folder |
+ * | A URL, such as `http://127.0.0.1:11434/v1` | Any OpenAI-compatible `POST /embeddings`, and the only kind on Cloudflare. Name the model with `--embeddings-model`. The address is sent every query and each row's key, provider, WHAT and WHEN_TO_USE, cut to 1,000 characters, with no receipt. Anyone who may search causes such requests. The secret that `--embeddings-key` names is sent as a bearer token, and must be bound to that host |
+ * | A folder | A mean-pooled ONNX sentence model: `tokenizer.json`, `tokenizer_config.json`, and `onnx/model_quantized.onnx` or `onnx/model.onnx`. Run `grammar embeddings install` first, for the runtime. It reads a text's first 256 tokens, and is named after its folder unless you give `--embeddings-model`. Serve a large model at a URL instead, since a search waits only a second |
  *
- * Vectors are made in the background and stored in the database under the model's name, so give a different model a
- * different name. They are deleted once a model has been unused for 30 days.
+ * <!-- not run: needs an OpenAI account -->
+ * ```sh
+ * grammar vault set OPENAI_API_KEY --host api.openai.com
+ * grammar serve --embeddings https://api.openai.com/v1 \
+ *   --embeddings-model text-embedding-3-small --embeddings-key OPENAI_API_KEY
+ * ```
+ *
+ * A running server makes the vectors in the background, and makes a row's again only if its key, provider, WHAT or
+ * WHEN_TO_USE changes. They are stored in the database under the model's name, so give a different model a different
+ * name. Nodes share them, and a node without the model searches by words. They are deleted once a model has been unused
+ * for 30 days. With no server running, `grammar search` takes a few seconds to start the installed model, and never
+ * uses one from `--embeddings`.
  */
 
 /** Ranks rows by their words and their embeddings together, and by words alone whenever the model is slow or failing. */

@@ -9,10 +9,12 @@ import { nextTurn, secondsFromNow } from "../../../util/time.js";
 export const directoryMisses = (db: Database) =>
   /**
    * @reference row DIR_MISSES
-   * To mend a miss, put the searcher's words in the right row's WHEN_TO_USE. The list is read from the latest 1,000
-   * receipts of `DIR_SEARCH`, so it lacks `grammar search`, `GET /api/directory/search`, searches with no credential,
-   * and pruned payloads. A result counts as used if the same token calls it within 10 minutes and 500 receipts, even
-   * unsuccessfully. A plain REST read does not count.
+   * It gives the most frequent first, with who asked and what was offered, ignoring letter case and spacing. `grammar
+   * search --missed` and **Missed searches** on the console's directory page show the same list. To mend a miss, put
+   * the searcher's words in the right row's WHEN_TO_USE. The list is read from the latest 1,000 receipts of
+   * `DIR_SEARCH`, so it lacks `grammar search`, `GET /api/directory/search`, searches with no credential, and pruned
+   * payloads. A result counts as used if the same token calls it within 10 minutes and 500 receipts, even
+   * unsuccessfully. A plain REST read does not count, and agents that share a token are one caller.
    */
   capability({
     key: "DIR_MISSES",

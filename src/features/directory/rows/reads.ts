@@ -35,11 +35,14 @@ export function directoryReads(directory: Directory, search: DirectorySearch) {
      * @reference row DIR_SEARCH
      * `rows` holds the [best matches](formats.md#search-ranking), each with `key`, `what`, `when_to_use`, `args`, `ex`,
      * `effect` and `test_state`, and `needs` if it lacks a secret. `more` names up to four further rows for each of
-     * `limit`, and 20 at most. Both obey the filters and the caller's scope.
+     * `limit`, and 20 at most, each with only `key` and the start of `what`. Both obey the filters and the caller's
+     * scope.
      *
-     * The answer keeps to about 1,200 estimated tokens, and 200 more for each row past five. To fit, rows are shortened
-     * from the last one up. They lose their arguments' descriptions, then `when_to_use`, then `ex`, and then the
-     * arguments. The first row keeps its required arguments and example unless those alone are too long.
+     * The answer keeps to about 1,200 estimated tokens, and 200 more for each row past five. The estimate errs high for
+     * real text, but rows of random letters can pass it by a third. To fit, rows are shortened from the last one up.
+     * They lose their arguments' descriptions, then `when_to_use`, then `ex`, and then the arguments. The first row
+     * keeps its required arguments and example unless those alone are too long. Shortened `args` end with "DIR_GET has
+     * more."
      */
     capability({
       key: "DIR_SEARCH",

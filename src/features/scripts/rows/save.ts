@@ -48,10 +48,24 @@ export function scriptSave(directory: Directory) {
   const { db } = directory.store;
   /**
    * @reference row SCRIPT_SAVE
-   * The row's effect is `read` if the run only read, and otherwise the strongest that it called or names. Testing one
-   * that writes takes `--force`, and really writes. A receipt that failed, paused, held a secret or was pruned is
-   * refused, and so is one that returned nothing or `{"ok": false}`. Each member of `input` becomes an argument,
-   * optional if it was `null`.
+   * Only the owner saves a script: with this row, `grammar script save`, or the form on the receipt's page in the
+   * console. The command and the form first show the code, who ran it, the rows that it called, and any that write
+   * which it names but did not call. Read them, since the row runs with the access of whoever calls it.
+   *
+   * | Part of the row | Comes from |
+   * |---|---|
+   * | Code | The receipt, exactly |
+   * | ARGS | Each member of `input`, with its type. One that was `null` is optional, and takes any JSON |
+   * | EX | That run's input, which anyone who sees the row can read |
+   * | TESTS | The result's type, and the types of up to eight of its fields that the code names. Texts and objects may be absent, and so may numbers and booleans if the code has `null` or `?.` |
+   * | `effect` | `read` if the run only read, and the row can then call only rows that read. Otherwise it is the strongest effect of the rows that the script called or names, and the row can call all that its caller can |
+   *
+   * Saving runs nothing, so the row starts `untested`. Testing one that writes takes `--force`, and really writes. Edit
+   * it like any other row, to describe its arguments or tighten its test.
+   *
+   * A receipt is refused if it failed, paused, is a preview, held a secret or was pruned, or if no test would pass its
+   * result, such as nothing or `{"ok": false}`. `input` must be an object of up to 100 members, whose names have only
+   * letters, digits, dashes and underscores.
    */
   return capability({
     key: "SCRIPT_SAVE",

@@ -17,6 +17,21 @@ export function addWorkerCommands(work: Command): void {
       .argument("<id>", "the leased task's id")
       .option("--lease-token <token>", "from the lease (default: GRAMMAR_LEASE_TOKEN, or else GRAMMAR_TOKEN)")
       .addHelpText("after", examples(...lines));
+  /**
+   * @reference command work lease
+   * It prints the task and a lease token, which reaches the task's capabilities. With no task ready it still succeeds,
+   * and `--json` has `task: null`. For a task `notes` that lends `OBJECT_READ` and asks for the evidence `summary`:
+   *
+   * <!-- not run: needs that task, and its lease token -->
+   * ```sh
+   * export GRAMMAR_TOKEN=$(grammar token mint pfx:WORK_)
+   * grammar work lease --agent ada
+   * export GRAMMAR_LEASE_TOKEN=gt_…    # as printed
+   * GRAMMAR_TOKEN=$GRAMMAR_LEASE_TOKEN grammar call OBJECT_READ NOTES.md
+   * grammar work submit notes --evidence summary=Done
+   * unset GRAMMAR_TOKEN                # be the owner again
+   * ```
+   */
   work
     .command("lease")
     .description("take the next task, which the server chooses")
@@ -32,16 +47,16 @@ ${examples("grammar work lease --agent ada --ttl 30m")}`,
   onLease("heartbeat", "extend a lease", "grammar work heartbeat fix-login")
     .option("--ttl <time>", "how long from now (default: the lease's own)", secondsOf)
     .action(action(heartbeat));
-  /**
-   * @reference command work submit
-   * A refusal exits with 1, and under `--json` also has `accepted`, `state`, `results` and `failure_task`. An
-   * `--evidence` pair wins over a file, which may also be YAML.
-   */
   onLease(
     "release",
     "give a task back, without counting an attempt",
     "grammar work release fix-login",
   ).action(action(release));
+  /**
+   * @reference command work submit
+   * A refusal exits with 1, and under `--json` also has `accepted`, `state`, `results` and `failure_task`. An
+   * `--evidence` pair wins over a file, which may also be YAML.
+   */
   onLease(
     "submit",
     "hand in a task, and fail unless the server's tests accept it",

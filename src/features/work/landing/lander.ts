@@ -31,17 +31,20 @@ const MAX_ROUNDS = 10;
  * one submission at a time, the server:
  *
  * 1. Squashes it onto a clone of the tip, so no refused attempt enters the history. It refuses `conflicts`, new links
- *    that leave the repository, and LFS files or submodule commits that you lack.
- * 2. Refuses changes to files that this task protects, or that another unfinished task does, unless it depends on this.
+ *    that leave the repository, and LFS files or submodule commits that you lack. A submodule that you have checked out
+ *    is first fetched from its `origin`, and you must add a new one yourself.
+ * 2. Refuses changes to files that this task protects, or that another unfinished task protects, unless that task
+ *    depends on this one.
  * 3. Runs `setup` and the tests. Commands and `exec` rows run in the clone, where `setup` must fetch any submodules.
  * 4. Runs the command tests of tasks that landed before, except those that a task `replaces`. If their protected files
- *    changed, they must also pass with the tip's copies, unless this task has them in `unprotected`. One that already
- *    fails on the tip has `blocking: false`.
- * 5. Advances the branch by compare-and-swap, starting again if it has moved, and records
- *    `landing: {branch, commit, base, submitted, files, insertions, deletions, at}`.
+ *    changed, they must also pass with the tip's copies, unless this task has them in `unprotected`. A test that
+ *    already fails on the tip is reported with `blocking: false`, and refuses nothing.
+ * 5. Advances the branch by compare-and-swap, starting again if it has moved, and records `landing: {branch, commit,
+ *    base, submitted, files, insertions, deletions, at}`.
  *
- * A repair is held to all of its root task's tests, and completes that task too. After a crash or a lost link to a
- * machine, the task completes if its commit is on the branch, and otherwise can be submitted again.
+ * A repair (the child task that a refusal opens) is held to all of its root task's tests, and completes that task too.
+ * After a crash or a lost link to a machine, the task completes if its commit is on the branch, and otherwise can be
+ * submitted again.
  */
 
 export interface Submission {

@@ -21,7 +21,7 @@ const BINDING = /=>[ \t]{0,200}(\$?[\w-]{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
  * - `A: x > B: $PREV`, or a new line, runs steps in turn.
  * - `A: x => name` keeps the result as `$name`.
  * - `{ A: x | B: y }` runs branches at once, and gives an array.
- * - `?: TEST: x > A: y | B: z` runs A if TEST succeeds, and otherwise the optional B.
+ * - `?: TEST: x > A: y | B: z` runs A if TEST succeeds, and otherwise B. With no B, it gives the previous result.
  * - `JSON: items[].id` applies JMESPath to the previous result.
  * - `EACH: A: $PREV` runs A for each of its items.
  * - `MERGE: a=$1, b=$PREV.id` makes an object.
@@ -29,23 +29,25 @@ const BINDING = /=>[ \t]{0,200}(\$?[\w-]{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
  *
  * Keys are in upper case, and names in lower case. Braces may hold whole sequences, and forms nest. A step's body ends
  * with its line. `>` and `|` join steps only outside quotes and before a step, so SQL's `a > 1` is text. A flow may
- * have 1,000 steps, nested 32 deep, and `timeout_ms` covers them all. A failed branch stops the others. Writing a flow
- * refuses unknown keys, unbound names and cycles, and a row that a flow names cannot be deleted. `shape: true` shows
- * the plan.
+ * have 1,000 steps, nested 32 deep, and `timeout_ms` covers them all. A failed branch stops the others. Over HTTP,
+ * hanging up cancels the flow, unless the request has an `Idempotency-Key`. Writing a flow refuses unknown keys,
+ * unbound names and cycles, and a row that a flow names cannot be deleted. `shape: true` shows the plan.
  *
  * **Values.** `$1` is an argument, and `$$` a dollar sign. `$PREV` and `$name` take paths, as in
  * `${PREV.items[-1].id}`. Names bound within `?:` or `EACH` stay there, and those of a parallel branch are known after
- * the braces. Values go in after parsing, and a lone reference keeps its type. A double-quoted argument is a JSON
- * string, and an object or array is a [template](formats.md#templates). Within a longer argument of `D1_QUERY`,
- * `LOCAL_EXEC` or `HTTP_FETCH`, values are escaped, and special characters are refused where they would be code again,
- * as in `sh -c`. A lone reference there is the query, command or address itself.
+ * the braces. Values go in after parsing, so none can change the flow's structure, and an argument that is one
+ * reference keeps its value's type. A double-quoted argument is a JSON string, and an object or array is a
+ * [template](formats.md#templates). Within a longer argument of `D1_QUERY`, `LOCAL_EXEC` or `HTTP_FETCH`, values are
+ * escaped, and one with special characters is refused where it would be read as code again, as in `sh -c` or `eval`. A
+ * reference that is the whole argument is not escaped: it is the query, command or address itself.
  *
- * **Authority.** A flow lends its steps to its caller, and spends one use. A caller who could not have called them all
- * sees only each step's outcome. Rows picked at run time, by `DISPATCH`, `DIR_TEST`, a replay, a script or an agent,
- * use the caller's own scope, spend a use each, and fail the flow if they need approval. A flow takes its steps'
- * strongest effect and sensitivity, unless the owner sets them, and follows when a step grows stronger. A held call is
- * denied if any row in it has since been edited. A token can write a flow only of non-sensitive steps that it may call
- * without approval. That flow acts as the token, and dies with it, unless the owner edits or restores it.
+ * **Authority.** A token that may call a flow needs no right to the rows that it names, and spends one use. A caller
+ * who could not have called them all sees only each step's outcome. Rows picked at run time, by `DISPATCH`, `DIR_TEST`,
+ * a replay, a script or an agent, use the caller's own scope, spend a use each, and fail the flow if they need
+ * approval. A flow takes its steps' strongest effect and sensitivity, unless the owner sets them, and is raised when a
+ * step's are. Approval is asked once, before the flow starts, and the call is denied if any row in the flow has been
+ * edited since. A token can write a flow only of non-sensitive steps that it may call without approval. That flow runs
+ * as the token whoever calls it, and stops working when the token ends, unless the owner edits or restores it.
  */
 
 /** As in SQL and JMESPath. An apostrophe within a word opens nothing. */
