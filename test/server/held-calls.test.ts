@@ -175,25 +175,36 @@ test("with a key that it found and no terminal, the command line approves by no 
   expect([await pending(), upstream.requests]).toEqual([[id], []]);
 });
 
+async function atTerminal(server, words, typed) {
+  const [stdin, stderr] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY: true }));
+  let shown = "";
+  stderr.on("data", (text) => {
+    shown += text;
+    if (String(text).includes("[y/N]")) stdin.write(typed);
+  });
+  const code = await run(words, {
+    env: envOf(server.storage),
+    cwd: server.storage.data,
+    stdin,
+    stdout: new PassThrough(),
+    stderr,
+  });
+  return { code, shown };
+}
+
+test("at a terminal, inviting an approver asks", async () => {
+  const { server } = await setUp();
+  const { code, shown } = await atTerminal(server, ["token", "invite", "Sam", "approver"], "y\n");
+  expect([code, shown]).toEqual([0, expect.stringMatching(/\[y\/N\][\s\S]*signs one browser in as Sam/)]);
+});
+
 test.for([[["receipt", "approve"]], [["call", "RECEIPT_APPROVE"]]])(
   "at a terminal, %j shows the request and asks",
   async ([words]) => {
     const { server, upstream, hold } = await setUp();
     const id = await hold();
     async function answer(typed) {
-      const [stdin, stderr] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY: true }));
-      let shown = "";
-      stderr.on("data", (text) => {
-        shown += text;
-        if (String(text).includes("[y/N]")) stdin.write(typed);
-      });
-      const code = await run([...words, id], {
-        env: envOf(server.storage),
-        cwd: server.storage.data,
-        stdin,
-        stdout: new PassThrough(),
-        stderr,
-      });
+      const { code, shown } = await atTerminal(server, [...words, id], typed);
       expect(shown).toMatch(/SEND for claude-code[\s\S]*\/ann[\s\S]*\[y\/N\]/);
       return [code, upstream.requests.length];
     }

@@ -67,7 +67,8 @@ async function invite(
   const { ttl, approve } = context.options;
   const client = await runningServer(context);
   const terms = { name, scope: words.join(" "), ttl, approve: approve?.join(" ") };
-  const { id, warnings } = await client.call("TOKEN_MINT", terms);
+  // Only the command's own client can ask at the terminal, as an approver's token needs.
+  const { id, warnings } = await context.client.call("TOKEN_MINT", terms);
   printLink(context, await client.call("SESSION_LINK", { token: id }), name, warnings);
 }
 
