@@ -1,8 +1,6 @@
-import { PassThrough } from "node:stream";
 import { expect, test, vi } from "vitest";
-import { run } from "../../src/cli/program.js";
 import { verifiedChain } from "../support/chain.js";
-import { envOf, serverAndCli } from "../support/cli.js";
+import { atTerminal, serverAndCli } from "../support/cli.js";
 import { connectMcp } from "../support/mcp.js";
 import { block, secondNode } from "../support/server.js";
 import { mint } from "../support/tokens.js";
@@ -174,23 +172,6 @@ test("with a key that it found and no terminal, the command line approves by no 
   expect(tag.runs[0].error).toBe("forbidden");
   expect([await pending(), upstream.requests]).toEqual([[id], []]);
 });
-
-async function atTerminal(server, words, typed) {
-  const [stdin, stderr] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY: true }));
-  let shown = "";
-  stderr.on("data", (text) => {
-    shown += text;
-    if (String(text).includes("[y/N]")) stdin.write(typed);
-  });
-  const code = await run(words, {
-    env: envOf(server.storage),
-    cwd: server.storage.data,
-    stdin,
-    stdout: new PassThrough(),
-    stderr,
-  });
-  return { code, shown };
-}
 
 test("at a terminal, inviting an approver asks", async () => {
   const { server } = await setUp();

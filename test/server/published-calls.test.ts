@@ -95,7 +95,10 @@ test("the work routes", async () => {
 
 test("the directory table has a row's fields as columns", async () => {
   const server = await startServer();
-  const [record] = await server.result("D1_QUERY", "SELECT * FROM directory WHERE key = 'ECHO'");
+  const [{ output_schema: _givenAsASignature, ...record }] = await server.result(
+    "D1_QUERY",
+    "SELECT * FROM directory WHERE key = 'ECHO'",
+  );
   const { ok: _ok, needs: _workedOutOnReading, ...row } = await server.get("/api/directory/ECHO");
   expect(Object.keys(record).sort()).toEqual(Object.keys(row).sort());
 });

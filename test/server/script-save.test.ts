@@ -1,11 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PassThrough } from "node:stream";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { run } from "../../src/cli/program.js";
 import { parseDocBlock } from "../../src/kernel/syntax/doc-block.js";
-import { envOf, runCli } from "../support/cli.js";
+import { atTerminal, envOf, runCli } from "../support/cli.js";
 import { block, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
@@ -279,19 +277,7 @@ describe("the command line", () => {
       : envOf(server.storage);
     if (!onWorkerd) expect((await runCli(words, { env })).stderr).toContain("Only the owner, in person");
     async function answer(typed) {
-      const [stdin, stderr] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY: true }));
-      let shown = "";
-      stderr.on("data", (text) => {
-        shown += text;
-        if (String(text).includes("[y/N]")) stdin.write(typed);
-      });
-      const code = await run(words, {
-        env,
-        cwd: server.storage.data,
-        stdin,
-        stdout: new PassThrough(),
-        stderr,
-      });
+      const { code, shown } = await atTerminal(server, words, typed, env);
       expect(shown.slice(0, shown.indexOf("[y/N]"))).toMatch(review);
       return [code, await exists()];
     }

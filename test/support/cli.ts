@@ -109,3 +109,21 @@ export async function serverAndCli(settings) {
     runCli(args, { ...options, env: { ...envOf(server.storage), ...env } });
   return { server, grammar };
 }
+
+/** Runs a command as if at a terminal, and types an answer to its question. `shown` is its standard error. */
+export async function atTerminal(server, words, typed, env = envOf(server.storage)) {
+  const [stdin, stderr] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY: true }));
+  let shown = "";
+  stderr.on("data", (text) => {
+    shown += text;
+    if (String(text).includes("[y/N]")) stdin.write(typed);
+  });
+  const code = await run(words, {
+    env,
+    cwd: server.storage.data,
+    stdin,
+    stdout: new PassThrough(),
+    stderr,
+  });
+  return { code, shown };
+}
