@@ -32,6 +32,12 @@ export const ALL_SECRET: Secrecy = { args: "all", result: "all", hidesFailure: t
 
 const isAmong = (fields: Fields, name = ""): boolean => fields === "all" || fields.includes(name);
 
+const secretArgumentsOf = ({ secret = [], args }: Capability): string[] =>
+  secret.filter((name) => name in args);
+
+const isGivenCredential = (declared: Capability): boolean =>
+  declared.sensitive === true && secretArgumentsOf(declared).length > 0;
+
 /** A function declares its secrets, and a flow takes its own from its steps'. */
 export function secrecyOf(
   row: Row,
@@ -41,8 +47,8 @@ export function secrecyOf(
   if (row.plan.kind === "flow") return secrecyOfFlow(row, row.plan.flow, directory, known ?? new Map());
   const declared = directory.functionOf(row);
   if (!declared) return NO_SECRETS;
-  const { secret = [], definesRows, forwards, sensitive } = declared;
-  const args = secret.filter((name) => name in declared.args);
+  const { secret = [], definesRows, forwards } = declared;
+  const args = secretArgumentsOf(declared);
   // A row that wraps the function may pass its secrets under any name.
   const isWrapper = row.author !== SERVER;
   const [first] = (forwards && row.plan.kind === "fn" && row.plan.args) || [];
@@ -51,7 +57,7 @@ export function secrecyOf(
   return {
     args: isWrapper && args.length > 0 ? "all" : args,
     result: secret,
-    takesCredential: sensitive && args.length > 0,
+    takesCredential: isGivenCredential(declared),
     definesRows,
     forwards,
   };
@@ -65,8 +71,7 @@ export async function secrecyOfScript(
   directory: Directory,
 ): Promise<Secrecy> {
   const texts = plan.kind === "script" ? [plan.code] : stringsIn(args ?? body);
-  for (const { key, sensitive, secret, args: taken } of directory.functions.values()) {
-    if (!sensitive || !secret?.some((name) => name in taken)) continue;
+  for (const { key } of [...directory.functions.values()].filter(isGivenCredential)) {
     const row = texts.some((text) => text.includes(key)) && (await directory.catalog.find(key));
     // Any other caller could keep its code off the record by naming the row.
     if (row && caller.mayCall(row.definition))
