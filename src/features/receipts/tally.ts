@@ -1,5 +1,5 @@
 import { parseStored } from "../../kernel/json.js";
-import type { Usage } from "../../kernel/ledger/receipts.js";
+import type { Usage } from "../../kernel/ledger/receipt-view.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 
 type Figures = { calls: number; failures: number; p50_ms: number | null; p95_ms: number | null };

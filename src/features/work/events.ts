@@ -1,5 +1,5 @@
 // A task's story, picked from its entries on the chain. It reads no payload, so pruning leaves it whole.
-import { summaryOf, withVerdicts } from "../../kernel/ledger/receipts.js";
+import { summaryOf, withVerdicts } from "../../kernel/ledger/receipt-view.js";
 import type { Database } from "../../kernel/store/store.js";
 
 const BY_ROW = {

@@ -2,7 +2,7 @@ import type { LanguageModelV3GenerateResult } from "@ai-sdk/provider";
 import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
-import type { Usage } from "../../kernel/ledger/receipts.js";
+import type { Usage } from "../../kernel/ledger/receipt-view.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
 import type { ModelRequest } from "./model.js";

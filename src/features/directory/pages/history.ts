@@ -5,7 +5,7 @@ import { badge, card, duration, empty, pager, receiptLink, table, time } from ".
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { namesOf } from "../../../doors/web/row-views.js";
 import { isJsonObject, member, parseStored } from "../../../kernel/json.js";
-import { labelOfState } from "../../../kernel/ledger/receipts.js";
+import { labelOfState } from "../../../kernel/ledger/receipt-view.js";
 import type { RowDefinition } from "../../../kernel/row.js";
 import { type FieldTexts, textsOf } from "./draft.js";
 import { fieldDifferences } from "./editor.js";

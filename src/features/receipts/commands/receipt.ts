@@ -8,7 +8,7 @@ import { numberedCode, table, timeOf } from "../../../doors/cli/text.js";
 import { errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, objectOr, stringifyJson, textOf } from "../../../kernel/json.js";
-import { codeOf, labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { codeOf, labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipt-view.js";
 import { checkSignature, publicKeyOf } from "./signatures.js";
 
 const MOST_SHOWN_CHARS = 4000;

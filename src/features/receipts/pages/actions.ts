@@ -15,7 +15,7 @@ import {
   stringifyJson,
   tryParseJson,
 } from "../../../kernel/json.js";
-import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
 import { isOpen } from "./receipt.js";
 

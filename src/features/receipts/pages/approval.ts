@@ -8,7 +8,7 @@ import { meets } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json } from "../../../kernel/json.js";
-import type { ReceiptView } from "../../../kernel/ledger/receipts.js";
+import type { ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { counted } from "../../../util/wording.js";
 import { ALL_CALLS } from "../rights.js";
 

@@ -16,7 +16,7 @@ import {
 import { ifOutOfReach, meets } from "../../../doors/web/reach.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { labelOfToken } from "../../../kernel/authority/names.js";
-import { labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import { labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipt-view.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import { counted } from "../../../util/wording.js";
 import { ALL_CALLS } from "../rights.js";

@@ -19,7 +19,7 @@ import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { isJsonObject, type Json, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
-import { codeOf, labelOfState, type ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { codeOf, labelOfState, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { counted } from "../../../util/wording.js";
 import { replayCards, verifyCard } from "./actions.js";
 import { decisionCard, nextWaiting } from "./approval.js";

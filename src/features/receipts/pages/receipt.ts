@@ -1,4 +1,4 @@
-import type { ReceiptSummary } from "../../../kernel/ledger/receipts.js";
+import type { ReceiptSummary } from "../../../kernel/ledger/receipt-view.js";
 
 /** A call may be refused before its row is known. */
 export const keyOf = ({ key }: ReceiptSummary): string => key ?? "Unknown row";

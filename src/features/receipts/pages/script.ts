@@ -9,7 +9,7 @@ import { reword } from "../../../doors/web/problems.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { objectOr } from "../../../kernel/json.js";
-import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipts.js";
+import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { counted } from "../../../util/wording.js";
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js";
 import { capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { type ReceiptSummary, summaryOf, withVerdicts } from "../../../kernel/ledger/receipts.js";
+import { type ReceiptSummary, summaryOf, withVerdicts } from "../../../kernel/ledger/receipt-view.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import type { Store } from "../../../kernel/store/store.js";

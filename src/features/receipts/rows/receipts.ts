@@ -6,19 +6,21 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { textOf } from "../../../kernel/json.js";
 import { digestOf, GENESIS, hashOfEntry } from "../../../kernel/ledger/chain.js";
 import {
+  type ReceiptView,
+  receiptView,
+  summaryOf,
+  withVerdicts,
+} from "../../../kernel/ledger/receipt-view.js";
+import {
   EXAMPLE_RECEIPT,
   findReceipt,
   isReaderOf,
   noSuchReceipt,
   ownReceipt,
   pruned,
-  type ReceiptView,
-  receiptView,
   type StoredCall,
   seesOutcomeOf,
-  summaryOf,
   withPayloads,
-  withVerdicts,
 } from "../../../kernel/ledger/receipts.js";
 import type { Signer } from "../../../kernel/ledger/signer.js";
 import type { Limits } from "../../../kernel/limits.js";

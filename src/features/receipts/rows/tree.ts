@@ -1,13 +1,7 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
-import {
-  EXAMPLE_RECEIPT,
-  isReaderOf,
-  ownReceipt,
-  type ReceiptSummary,
-  summaryOf,
-  withVerdicts,
-} from "../../../kernel/ledger/receipts.js";
+import { type ReceiptSummary, summaryOf, withVerdicts } from "../../../kernel/ledger/receipt-view.js";
+import { EXAMPLE_RECEIPT, isReaderOf, ownReceipt } from "../../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
 import type { Database } from "../../../kernel/store/store.js";
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { capability } from "../../../kernel/capability.js";
 import { type JsonObject, parseStored } from "../../../kernel/json.js";
-import { findReceipt, summaryOf as receiptSummary } from "../../../kernel/ledger/receipts.js";
+import { summaryOf as receiptSummary } from "../../../kernel/ledger/receipt-view.js";
+import { findReceipt } from "../../../kernel/ledger/receipts.js";
 import type { Services } from "../../../services.js";
 import { secondsFromNow } from "../../../util/time.js";
 import { eventsOf } from "../events.js";
