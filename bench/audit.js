@@ -1,6 +1,6 @@
-// Exports and verifies a long chain with the real command, each time under a small heap.
+// Exports, verifies and backs up a long chain with the real command, each time under a small heap.
 //
-// The heap is 96 MB, and payloads are left out.
+// The heap is 96 MB, and the export leaves payloads out.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
@@ -51,8 +51,9 @@ async function growChain() {
 }
 
 function measure(label, ...args) {
-  const { stdout, seconds, usage } = grammar("audit", ...args);
-  if (JSON.parse(stdout).entries !== ENTRIES) throw new Error(`${label} missed entries: ${stdout}`);
+  const { stdout, seconds, usage } = grammar(...args);
+  const result = JSON.parse(stdout);
+  if ((result.chain ?? result).entries !== ENTRIES) throw new Error(`${label} missed entries: ${stdout}`);
   const cpuSeconds = (usage.userCPUTime + usage.systemCPUTime) / 1e6;
   console.log(
     `${label.padEnd(24)} ${seconds.toFixed(1)} s (${cpuSeconds.toFixed(1)} s of CPU), peak memory ${Math.round(usage.maxRSS / 1024)} MB, load ${loadavg()[0].toFixed(1)}`,
@@ -65,10 +66,14 @@ try {
   grammar("audit", "checkpoint");
   await growChain();
   writeFileSync(checkpoint, grammar("audit", "checkpoint").stdout);
-  measure("export", "export", "--output", exported);
-  measure("verify FILE", "verify", exported, "--checkpoint", checkpoint);
-  measure("verify the data folder", "verify", "--checkpoint", checkpoint);
-  console.log(`The export is ${Math.round(statSync(exported).size / 2 ** 20)} MB.`);
+  measure("export", "audit", "export", "--output", exported);
+  measure("verify FILE", "audit", "verify", exported, "--checkpoint", checkpoint);
+  measure("verify the data folder", "audit", "verify", "--checkpoint", checkpoint);
+  measure("backup", "backup", join(folder, "backup"));
+  const megabytes = (file) => Math.round(statSync(file).size / 2 ** 20);
+  console.log(
+    `The export is ${megabytes(exported)} MB, and the database ${megabytes(join(data, "grammar.db"))} MB.`,
+  );
 } finally {
   rmSync(folder, { recursive: true, force: true });
 }

@@ -41,7 +41,7 @@ async function cached(name, fill) {
   return folder;
 }
 
-async function withStore(data, work) {
+export async function withStore(data, work) {
   const store = await openSqlite(join(data, "grammar.db"));
   return work(store).finally(() => store.close());
 }
@@ -95,7 +95,7 @@ async function addRows(store, real, rows) {
   }
 }
 
-async function addReceipts(store, receipts) {
+export async function addReceipts(store, receipts) {
   const ledger = new Ledger(store, "bench");
   const links = { row_hash: null, parent: null, task: null, replay_of: null, repairs: null, lent_by: null };
   for (let done = 0; done < receipts; done += A_COMMIT) {

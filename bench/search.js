@@ -12,7 +12,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { DatabaseSync } from "@photostructure/sqlite";
 import { countTokens } from "gpt-tokenizer";
 import { isStopWord } from "../dist/kernel/search/terms.js";
-import { machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
+import { asOwner, machine, OWNER_KEY, percentile, startGrammar } from "./harness.js";
 import { get, importedRows, importLastApi, percent, SETS, scoresOf, searcherOf } from "./search-sets.js";
 
 if (!process.env.GRAMMAR_TEST_DATA) {
@@ -43,12 +43,24 @@ function baselineOf(documents) {
 
 const TARGETS = { inAnswer: 85, tokens: 1200 };
 
+async function connect({ url }, headers) {
+  const client = new Client({ name: "bench", version: "1" });
+  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers } }));
+  return client;
+}
+
+async function toolListTokens(server, headers) {
+  const client = await connect(server, headers);
+  const { tools } = await client.listTools();
+  await client.close();
+  return countTokens(JSON.stringify(tools));
+}
+
 /** What one search costs at each door, and what an MCP client is sent as tools. */
 async function tokensOf(server, queries) {
-  const client = new Client({ name: "bench", version: "1" });
-  const requestInit = { headers: { "x-terminal-key": OWNER_KEY } };
-  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", server.url), { requestInit }));
-  const list = countTokens(JSON.stringify((await client.listTools()).tools));
+  const owner = { "x-terminal-key": OWNER_KEY };
+  const { token } = await asOwner(server, "TOKEN_MINT", { scope: "act" });
+  const client = await connect(server, owner);
   const spent = { MCP: [], HTTP: [] };
   for (const { q } of queries) {
     const { content, isError } = await client.callTool({ name: "DIR_SEARCH", arguments: { q } });
@@ -67,7 +79,8 @@ async function tokensOf(server, queries) {
   const sum = (texts) =>
     texts.reduce((total, text) => total + countTokens(text, { disallowedSpecial: new Set() }), 0);
   return {
-    "the tool list": { tokens: list },
+    "the owner's tool list": { tokens: await toolListTokens(server, owner) },
+    "an `act` token's": { tokens: await toolListTokens(server, { authorization: `Bearer ${token}` }) },
     ...Object.fromEntries(
       Object.entries(spent).map(([door, counts]) => [
         `an answer over ${door}`,

@@ -1,190 +1,31 @@
-// How long one request holds a Worker's thread, with inputs at its limits. Each case has a new workerd, which enforces
-// 128 MB. A stall is the most CPU time that workerd's thread spends between two answers to /healthz, read from /proc.
+// How long one request holds the serving thread, on Node and in a Worker. Each case has a new server, and workerd
+// enforces 128 MB. A stall is the most CPU time that the thread spends between two answers to /healthz, read from /proc.
 //
-// `-- --only NAME` runs the cases whose names start so. The worst case is an article of link definitions, which takes
-// the right to write articles. Large upstream answers are read in turn, so on a busy machine the last of twenty can
-// time out.
-import { once } from "node:events";
+// `-- --only NAME` runs the cases whose names start so, such as `node` or `worker, article`. A Worker's worst case is an
+// article of link definitions, which takes the right to write articles. It reads large upstream answers in turn, so on
+// a busy machine the last of twenty can time out.
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { gzipSync } from "node:zlib";
 import { bundle } from "../deploy/cloudflare/bundle.js";
 import { startWorkerd } from "../deploy/cloudflare/workerd.js";
-import { WORKER_LIMITS } from "../dist/hosts/cloudflare/limits.js";
-import { asOwner, machine, OWNER_KEY } from "./harness.js";
+import { asOwner, machine, OWNER_KEY, startGrammar } from "./harness.js";
+import { NODE_CASES, send, WORKER_CASES } from "./stalls-cases.js";
 
-const { article_bytes, request_bytes, upstream_bytes, json_containers } = WORKER_LIMITS;
-const OWNER = { "x-terminal-key": OWNER_KEY };
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
-const filled = (part, length) => part.repeat(Math.floor((length - 200) / part.length));
+const folder = mkdtempSync(join(tmpdir(), "grammar-bench-"));
+let bundled;
 
-/** Gives the status, and the limit or rule that refused the request. */
-async function send({ url }, path, headers, body) {
-  const response = await fetch(url + path, {
-    method: body ? "POST" : "GET",
-    headers,
-    body: JSON.stringify(body),
-  });
-  const text = await response.text();
-  return [response.status, /"(?:limit|rule)":"(\w+)"/.exec(response.ok ? "" : text)?.[1] ?? []]
-    .flat()
-    .join(" ");
+async function startWorker() {
+  bundled ??= await bundle(join(folder, "worker.js"));
+  const variables = { TERMINAL_KEY: OWNER_KEY, GRAMMAR_VAULT_KEY: OWNER_KEY, GRAMMAR_LOG_LEVEL: "error" };
+  const data = mkdtempSync(join(folder, "data-"));
+  const { url, child, close } = await startWorkerd({ bundle: bundled, data, variables });
+  return { url, pid: child.pid, stop: close };
 }
 
-const dispatch = (server, call) => send(server, "/api/dispatch", OWNER, call);
-const put = (server, markdown) =>
-  dispatch(server, { key: "ARTICLE_PUT", args: { slug: "long", title: "Long", markdown, public: true } });
-
-// Each of these prepares a server, and gives the requests to measure.
-
-const article = (markdown) => (server) => async () => [
-  await put(server, markdown),
-  await send(server, "/a/long"),
-];
-
-const suggestions = (content) => async (server) => {
-  const [{ block_id, content_hash }] = (await (await fetch(`${server.url}/api/blocks/article/post`)).json())
-    .blocks;
-  const target = { article_slug: "post", block_id, expected_hash: content_hash, kind: "edit" };
-  const suggest = (n) =>
-    send(server, "/api/blocks/suggest", {}, { ...target, payload: { content: content + n } });
-  return () => Promise.all(times(5, suggest));
-};
-
-const fetching =
-  (answer, { select, calls = 1, encoding = "identity" } = {}) =>
-  async (server) => {
-    const upstream = createServer((_request, response) =>
-      response
-        .writeHead(200, { "content-type": "application/json", "content-encoding": encoding })
-        .end(answer),
-    );
-    await once(upstream.listen(0, "127.0.0.1").unref(), "listening");
-    await asOwner(server, "VAULT_SET", { name: "KEY", value: "a-made-up-secret", hosts: ["127.0.0.1"] });
-    const target = `GET http://127.0.0.1:${upstream.address().port}/`;
-    await asOwner(server, "DIR_PUT", {
-      key: "FETCH",
-      type: "http",
-      target,
-      auth: "bearer:KEY",
-      content: "# WHAT: Fetch.",
-    });
-    return () => Promise.all(times(calls, () => dispatch(server, { key: "FETCH", select })));
-  };
-
-const validating = (schema, value, $defs) => async (server) => {
-  const input_schema = { type: "object", properties: { value: schema }, $defs };
-  await asOwner(server, "DIR_PUT", {
-    key: "CHECKED",
-    type: "fn",
-    target: "echo",
-    content: '# WHAT: Check.\n["x"]',
-    input_schema,
-  });
-  return async () => [await dispatch(server, { key: "CHECKED", args: { value } })];
-};
-
-const sending =
-  (call, calls = 1) =>
-  (server) =>
-  () =>
-    Promise.all(times(calls, () => dispatch(server, call)));
-
-const importing = (text) =>
-  sending({
-    key: "DIR_IMPORT_OPENAPI",
-    args: {
-      provider: "shop",
-      base_url: "http://127.0.0.1:9",
-      text: `openapi: 3.1.0\npaths: {/a: {get: {}}}\n${text}`,
-    },
-  });
-
-/** Runs the SELECT on as many numbers, `n(i)`, as the server accepts. */
-const querying = (select) => (server) => async () => {
-  for (let count = 10_000_000; ; count = Math.floor(count / 1.2)) {
-    const body = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT ${count}) ${select}`;
-    const status = await dispatch(server, { key: "D1_QUERY", body });
-    if (!status.includes("too_complex") || count === 0) return [status];
-  }
-};
-
-const prose = (n) =>
-  `## Heading ${n}\n\nSome *prose* with \`code\` and a [link](https://example.com/), which then goes on for a while, as the sentences of a manual do, until it has said what it came to say, which takes it just about as far as the end of this line, here.\n\n`;
-const records = JSON.stringify(
-  times(upstream_bytes / 128, (id) => ({ id, name: `Item ${id}`, note: "Plain words. ".repeat(6) })),
-);
-const objects = JSON.stringify(times(json_containers - 1, (n) => ({ [`k${n}`]: n / 7 })));
-const level = (n) => ({ $ref: `#/$defs/d${n}` });
-let seed = 1;
-const coin = () => {
-  seed = (seed * 48_271) % 2_147_483_647;
-  return "ab"[(seed >> 8) & 1];
-};
-
-const CASES = {
-  "suggestions, nested": suggestions("- ".repeat(4900)),
-  "suggestions, emphasis": suggestions("*a ".repeat(1600) + "a_ ".repeat(1600)),
-  "suggestions, table": suggestions(`a|b\n-|-\n${"a|b\n".repeat(2400)}`),
-  "article, prose": article(times(article_bytes / 256, prose).join("")),
-  "article, paragraphs": article(times(article_bytes / 10, (n) => `${n}\n\n`).join("")),
-  "article, blocks": article(times(8000, (n) => `${n}\n\n`).join("")),
-  "article, definitions": article(filled("[a]: b\n", article_bytes)),
-  "article, brackets": article(filled("]", article_bytes)),
-  "article, table": article(`a|b\n-|-\n${filled("a|b\n", article_bytes / 8)}`),
-  "article, HTML": article(filled("<p>x", article_bytes / 8)),
-  "select, steps": fetching(JSON.stringify(times(5000, Number)), {
-    select: `[*].length(\`[${times(200, () => 0)}]\`[*].[${times(100, () => "@")}])`,
-  }),
-  "select, doubling": fetching("[1]", { select: times(30, () => "[@,@][]").join("|") }),
-  "schema, branches": validating(level(0), 1, {
-    ...Object.fromEntries(times(40, (n) => [`d${n}`, { allOf: [level(n + 1), level(n + 1)] }])),
-    d40: true,
-  }),
-  "schema, pattern": validating({ pattern: "a[ab]{30}[cd]" }, `c${times(550_000, coin).join("")}`),
-  "schema, patterns": validating(
-    { allOf: times(200, (n) => ({ not: { pattern: `a[ab]{12}c${n}?` } })) },
-    `c${times(5000, coin).join("")}`,
-  ),
-  "schema, short pattern": validating({ pattern: "[a-z]+\\b[0-9]" }, filled("ab", request_bytes)),
-  "schema, wide": validating(
-    { allOf: times(20_000, (n) => ({ type: "string", minLength: 0, maxLength: n + 9 })) },
-    "text",
-  ),
-  "schema, format": validating({ format: "uri" }, `a:${filled("a", request_bytes)} `),
-  "request, text": sending({ key: "ECHO", body: filled("a", request_bytes) }),
-  "request, text × 20": sending({ key: "ECHO", body: `€${filled("a", request_bytes)}` }, 20),
-  "request, values × 5": sending({ key: "ECHO", args: [times(request_bytes / 8, (n) => n.toString(36))] }, 5),
-  "request, tags": sending({ emit: filled("`a` [A]", 2_400_000) }),
-  "upstream, records": fetching(records),
-  "upstream, records × 20": fetching(records, { calls: 20 }),
-  "upstream, gzip × 20": fetching(gzipSync(records), { calls: 20, encoding: "gzip" }),
-  "upstream, words": fetching(`"${filled("abcdefghijklmnop ", upstream_bytes)}"`),
-  "upstream, file": fetching(
-    JSON.stringify(Buffer.from(records).toString("base64", 0, upstream_bytes * 0.7)),
-  ),
-  "upstream, escapes": fetching(`"${filled("%2541", upstream_bytes)}"`),
-  "upstream, short texts": fetching(
-    JSON.stringify(times(Math.floor(upstream_bytes / 7.1), (n) => n.toString(36))),
-  ),
-  "upstream, objects × 5": fetching(objects, { calls: 5 }),
-  "import, YAML": importing("a: 1.10\n".repeat(65_000)),
-  "import, mistakes": importing(`a: [${",".repeat(195_000)}]`),
-  "query, sort": querying("SELECT count(DISTINCT random()) FROM n"),
-  "query, dates": querying("SELECT max(datetime(i, 'unixepoch', '+1 month', 'weekday 2')) FROM n"),
-  "query, search": querying(
-    `SELECT count(*) FROM n WHERE i || '${"a".repeat(5000)}' LIKE '%${"a".repeat(40)}b%'`,
-  ),
-  "query, JSON": querying(`SELECT count(json('[' || i || '${",1".repeat(2000)}]')) FROM n`),
-};
-
-async function measure(prepare, file, data) {
-  const variables = { TERMINAL_KEY: OWNER_KEY, GRAMMAR_VAULT_KEY: OWNER_KEY, GRAMMAR_LOG_LEVEL: "error" };
-  const server = await startWorkerd({ bundle: file, data, variables });
-  const cpuMs = () => Number.parseInt(readFileSync(`/proc/${server.child.pid}/schedstat`, "utf8"), 10) / 1e6;
+async function measure(prepare, server) {
+  const cpuMs = () => Number.parseInt(readFileSync(`/proc/${server.pid}/schedstat`, "utf8"), 10) / 1e6;
   try {
     await asOwner(server, "ARTICLE_PUT", { slug: "post", title: "Post", markdown: "One.\n", public: true });
     const run = await prepare(server);
@@ -201,18 +42,22 @@ async function measure(prepare, file, data) {
     }
     return `${longest.toFixed(0)} ms | ${[...new Set(statuses)].join(", ")}`;
   } finally {
-    await server.close();
+    await server.stop();
   }
 }
 
+const HOSTS = [
+  ["node", () => startGrammar({ GRAMMAR_LOG_LEVEL: "error" }), NODE_CASES],
+  ["worker", startWorker, WORKER_CASES],
+];
+
 const { only = "" } = parseArgs({ options: { only: { type: "string" } } }).values;
-const folder = mkdtempSync(join(tmpdir(), "grammar-bench-"));
 try {
-  const file = await bundle(join(folder, "worker.js"));
   console.log("| Case | Longest stall | Answers |\n|---|---|---|");
-  for (const [index, [name, prepare]] of Object.entries(CASES).entries())
-    if (name.startsWith(only))
-      console.log(`| ${name} | ${await measure(prepare, file, join(folder, `${index}`))} |`);
+  for (const [host, start, cases] of HOSTS)
+    for (const [name, prepare] of Object.entries(cases))
+      if (`${host}, ${name}`.startsWith(only))
+        console.log(`| ${host}, ${name} | ${await measure(prepare, await start())} |`);
   console.log(`\n${machine()}, ${process.uptime().toFixed(0)} s in all`);
 } finally {
   rmSync(folder, { recursive: true, force: true });
