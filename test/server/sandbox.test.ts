@@ -204,6 +204,16 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     expect(await readable("FREE", false)).toEqual([true, true, true]);
   });
 
+  test("an MCP server that is kept to its folders can still read the certificates that it is told of", async () => {
+    const { server, home } = await confinedServer();
+    const [path, beside] = [write(join(home, "trust/ca.pem")), write(join(home, "trust/ca.key"))];
+    vi.stubEnv("REQUESTS_CA_BUNDLE", path);
+    const upstream = { ...realServer("filesystem", ["/"]), sandbox: { folders: [] } };
+    await putToolRows(server, "NARROW", upstream, ["read_text_file"]);
+    expect(await server.result("NARROW_READ_TEXT_FILE", { path })).toBe("private");
+    expect((await server.dispatch({ key: "NARROW_READ_TEXT_FILE", args: { path: beside } })).ok).toBe(false);
+  });
+
   test("a row can take the network away", async () => {
     const { server } = await confinedServer();
     const address = { host: "127.0.0.1", port: Number(new URL(server.url).port) };

@@ -197,7 +197,11 @@ export class Sandbox {
       cachesFolder(),
     ]);
     const writable = named.filter((path) => !guarded.some((top) => isWithin(top, realPath(path) ?? path)));
-    const paths = [...this.confinedTo([ownFolder, ...writable], readable), ...rules("scratch", closed)];
+    const paths = [
+      ...this.confinedTo([ownFolder, ...writable]),
+      ...rules("read", readable),
+      ...rules("scratch", closed),
+    ];
     const caches = { npm_config_cache: join(ownFolder, ".npm"), XDG_CACHE_HOME: join(ownFolder, ".cache") };
     return {
       paths: this.withoutSecrets(withInstallations(paths, command), [ownFolder]),
@@ -219,7 +223,7 @@ export class Sandbox {
     return [...rules("none", [...this.secrets, cachesFolder()]), ...rules("read", installedProgram())];
   }
 
-  private confinedTo(writable: string[], hidden: string[]): PathRule[] {
+  private confinedTo(writable: string[], hidden: string[] = []): PathRule[] {
     const closed = [...credentials(), ...daemonSockets(), ...this.settings.tokenFiles(), ...hidden];
     return [
       ...rules("read", ["/", ...NEEDED_IN_RUN]),
