@@ -114,9 +114,10 @@ test("a value is not recorded however it is set, even when the call fails", asyn
 test("a secret goes only to its hosts", async () => {
   const { server, upstream, rowWith } = await setUp();
   await rowWith("ROW", "bearer:KEY");
+  const fix = expect.stringContaining(`grammar vault set KEY --host 127.0.0.1:${upstream.port}`);
   for (const hosts of [[], ["localhost"], [`127.0.0.1:${upstream.port + 1}`], ["*.example.com"]]) {
     await server.setSecret("KEY", SECRET, hosts);
-    expect(await server.dispatch({ key: "ROW" })).toMatchObject({ error: "scope_mismatch", ran: false });
+    expect(await server.dispatch({ key: "ROW" })).toMatchObject({ error: "scope_mismatch", ran: false, fix });
   }
   await runSql(server.storage, `update vault set hosts = '["127.0.0.1"]'`);
   expect(await server.dispatch({ key: "ROW" })).toMatchObject({ error: "unavailable", ran: false });
@@ -124,7 +125,7 @@ test("a secret goes only to its hosts", async () => {
   await server.setSecret("KEY", SECRET, [`${upstream.url}/pasted/path`]);
   expect((await server.dispatch({ key: "ROW" })).ok).toBe(true);
   await server.request("DELETE", "/api/vault/KEY");
-  expect((await server.dispatch({ key: "ROW" })).vault_names).toEqual(["KEY"]);
+  expect(await server.dispatch({ key: "ROW" })).toMatchObject({ vault_names: ["KEY"], fix });
 });
 
 test("secrets outlive a restart, and another vault key is refused at start", async () => {

@@ -20,7 +20,7 @@ export interface PreparedCall {
   continues?(options: CallOptions): Promise<string | undefined>;
   /** The vault names that it needs, where the row alone does not say. */
   secretNames?: string[];
-  /** Where the row's secrets are bound for. */
+  /** The host that the row's secrets are bound for, with any port. */
   secretsHost?: string;
   /** Set when progress restarts the row's timeout: the longest that the call may take in all. */
   longestMs?: number;

@@ -23,3 +23,6 @@ export function hostMatches(host: string, url: URL): boolean {
     : url.hostname;
   return host.startsWith("*.") ? actual.endsWith(host.slice(1)) : actual === host;
 }
+
+/** The flag that lets a secret go to a URL's `host`, with its port. A shell would take an IPv6 address for a pattern. */
+export const hostFlag = (host: string): string => `--host ${host.startsWith("[") ? `'${host}'` : host}`;

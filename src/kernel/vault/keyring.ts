@@ -36,8 +36,8 @@ export class Keyring {
   }
 
   /** A host can give back, in any answer, a key that it was sent in another call. */
-  private async keysFor(hostname: string): Promise<Secret[]> {
-    const url = new URL(`http://${hostname}`);
+  private async keysFor(destination: string): Promise<Secret[]> {
+    const url = new URL(`http://${destination}`);
     return (await this.vault.all()).filter(
       ({ name, value, hosts }) =>
         value.length >= SHORTEST_KEY &&

@@ -2,7 +2,7 @@ import { GrammarError } from "../errors.js";
 import type { Json } from "../json.js";
 import { ifQuick, OVER_BUDGET } from "../metering/meter.js";
 import type { Offload } from "../metering/offload.js";
-import { hostMatches } from "./hosts.js";
+import { hostFlag, hostMatches } from "./hosts.js";
 import { partsOf, Redactor } from "./redactor.js";
 
 /**
@@ -101,7 +101,7 @@ export class Secrets {
       throw new GrammarError(
         "scope_mismatch",
         `The secret ${barred} may not be sent to ${destination.host}.`,
-        `If it should be, ask the owner to run: grammar ${command} ${barred} --host ${destination.hostname}`,
+        `If it should be, ask the owner to run this, with a --host for each other host that it should keep: grammar ${command} ${barred} ${hostFlag(destination.host)}`,
       );
     }
   }

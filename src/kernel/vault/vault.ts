@@ -7,6 +7,7 @@ import { prepared, readSetting, setOnce } from "../store/queries.js";
 import type { Schema } from "../store/schema.js";
 import type { Database, Store, Transaction } from "../store/store.js";
 import { Cipher } from "./cipher.js";
+import { hostFlag } from "./hosts.js";
 import type { Secret } from "./secrets.js";
 
 /** The key that signs checkpoints is sealed like a secret. Opening it also shows that a vault key is the right one. */
@@ -94,7 +95,7 @@ export class Vault {
     const secrets = await this.find(names);
     const missing = names.filter((name) => !secrets.some((secret) => secret.name === name));
     if (missing.length === 0) return secrets;
-    const commands = missing.map((name) => `grammar vault set ${name}${host ? ` --host ${host}` : ""}`);
+    const commands = missing.map((name) => `grammar vault set ${name}${host ? ` ${hostFlag(host)}` : ""}`);
     throw new GrammarError(
       "unavailable",
       `The vault has no value for ${missing.join(" or ")}.`,

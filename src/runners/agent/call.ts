@@ -79,7 +79,7 @@ export function agentCall(row: Row, agent: AgentPlan, args: JsonObject, parts: A
     // Nobody can say beforehand what it will call, so each of its calls waits for approval in its place.
     approvalEffect: "read",
     secretNames: known?.secretNames,
-    secretsHost: known && new URL(known.url).hostname,
+    secretsHost: known && new URL(known.url).host,
     shape: () => ({
       model: known ? nameOf(known) : null,
       url: known?.url,

@@ -24,7 +24,7 @@ export function httpCall(
   const destination = new URL(template.origin);
   return {
     reachesOutside: !onlyReads,
-    secretsHost: destination.hostname,
+    secretsHost: destination.host,
     shape() {
       const request = buildRequest(row, template, args);
       const { method, headers, body } = request;

@@ -41,7 +41,7 @@ export function toolCall(
     offer === "resources" ? resourcesWork(args) : offer === "prompts" ? promptsWork(args) : undefined;
   return {
     reachesOutside: effect !== "read",
-    secretsHost: origin?.hostname,
+    secretsHost: origin?.host,
     longestMs: limits.upstream_call_seconds * 1000,
     shape() {
       const { argv, env, cwd } = origin ? ({} as JsonObject) : upstream.command("");

@@ -67,7 +67,7 @@ export class Upstreams {
     const { secretNames, origin } = upstream;
     const secrets =
       secretNames.length > 0
-        ? await this.parts.keyring.open(secretNames, origin?.hostname, caller)
+        ? await this.parts.keyring.open(secretNames, origin?.host, caller)
         : Secrets.NONE;
     try {
       if (origin) secrets.requireAllowedAt(origin);

@@ -51,7 +51,7 @@ const SHOWN_CHARS = 300;
 export function remoteEmbed({ url: base, model, key }: RemoteModel, vault: Vault, send: SendRequest): Embed {
   const url = new URL(`${base.replace(/(?:\/embeddings)?\/*$/, "")}/embeddings`);
   return async (input, signal) => {
-    const secrets = key ? new Secrets(await vault.read([key], url.hostname)) : Secrets.NONE;
+    const secrets = key ? new Secrets(await vault.read([key], url.host)) : Secrets.NONE;
     secrets.requireAllowedAt(url);
     const headers = {
       "content-type": "application/json",
