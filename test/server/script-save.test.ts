@@ -206,9 +206,17 @@ test("calls made before a pause for approval count too", async () => {
   const { row, called } = await saved(code, {}, agent);
   expect([row.effect, called.map(({ key }) => key)]).toEqual(["write", ["SHOP_PAY", "SHOP_LIST"]]);
 
+  const failures = async () => [
+    (await server.result("AUDIT_STATS", ["hour"])).failures,
+    (await server.result("RECEIPT_LIST", { counted: "failures" })).total,
+  ];
+  const before = await failures();
   const { receipt, script_receipt } = await agent.dispatch({ key: row.key });
+  expect(await failures()).toEqual(before);
   const { receipts } = await server.result("RECEIPT_LIST", { key: row.key });
-  expect(receipts).toMatchObject([{ id: script_receipt, state: "failed", paused: true }]);
+  expect(receipts).toMatchObject([
+    { id: script_receipt, state: "failed", error: "approval_required", paused: true },
+  ]);
   await server.result("RECEIPT_APPROVE", { id: receipt });
   const wentOn = await server.get(`/api/receipts/${(await agent.dispatch({ key: row.key })).receipt}`);
   expect([wentOn.paused, wentOn.linked_states]).toEqual([undefined, { [script_receipt]: "paused" }]);

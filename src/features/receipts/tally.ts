@@ -1,5 +1,6 @@
 import { parseStored } from "../../kernel/json.js";
 import type { Usage } from "../../kernel/ledger/receipt-view.js";
+import { isPaused } from "../../kernel/ledger/receipts.js";
 import type { ReceiptRecord } from "../../kernel/store/schema.js";
 
 type Figures = { calls: number; failures: number; p50_ms: number | null; p95_ms: number | null };
@@ -48,7 +49,7 @@ export class Tally {
     ms,
     usage,
   }: Pick<ReceiptRecord, "key" | "actor" | "state" | "error" | "ms" | "usage">): void {
-    const failures = FAILURE_STATES.includes(state) ? 1 : 0;
+    const failures = FAILURE_STATES.includes(state) && !isPaused({ error }) ? 1 : 0;
     if (failures > 0) this.addFailures({ key: key ?? "", failures, last_error: error });
     const { input_tokens = 0, output_tokens = 0 } = usage === null ? {} : parseStored<Partial<Usage>>(usage);
     this.addToActor({ actor, calls: 0, failures, model_tokens: input_tokens + output_tokens });

@@ -8,6 +8,7 @@ import type { CallReport, Observer } from "../host/observer.js";
 import { type Json, type JsonObject, stringifyJson } from "../json.js";
 import type { CallFacts, CallInput, Ledger, StateChange } from "../ledger/ledger.js";
 import { claimPending, NotPending } from "../ledger/pending.js";
+import { PAUSED } from "../ledger/receipts.js";
 import { placementOf } from "../machines/placement.js";
 import { LONGEST_KEY } from "../row.js";
 import type { Row } from "../rows/row.js";
@@ -53,6 +54,8 @@ export class Recording {
   private machine?: string;
   private state: CallReport["state"] = "ok";
   private error?: ErrorCode;
+  /** It is a script that stopped at a held call, and can go on. */
+  private isPaused = false;
 
   constructor(
     private readonly parts: { ledger: Ledger; allowances: Allowances; observer: Observer },
@@ -101,7 +104,7 @@ export class Recording {
       actor: facts.actor,
       address: options.address,
       trace_id: options.trace?.id,
-      state: this.state,
+      state: this.isPaused ? "pending" : this.state,
       preview: this.call.shape || undefined,
       error: this.error,
       ms: this.ms,
@@ -176,6 +179,7 @@ export class Recording {
     const isCutOff = failure.ran && failure.state === "interrupted";
     this.state = denied ? "denied" : isCutOff ? "interrupted" : "failed";
     this.error = failure.error;
+    this.isPaused = failure.script_receipt === this.facts.id;
     try {
       // A call with no receipt may still have a secret that its parent's must lose.
       if (this.wanted || this.opened) await this.payloads.noteRefusal(failure);
@@ -187,6 +191,7 @@ export class Recording {
       if (ledgerError instanceof NotPending) return failureOf(ledgerError);
       this.state = "failed";
       this.error = "unavailable";
+      this.isPaused = false;
       this.reportFault(ledgerError);
       // A first entry may have been committed though the connection was lost before the database said so.
       this.parts.ledger.unfinished.add(this.facts.id);
@@ -234,7 +239,12 @@ export class Recording {
   /** Of a call that did not run, only so much is kept, since anyone with a dead token can make one. */
   private failure(failure: Failure): Entry {
     const { payloads, state, ms } = this;
-    const entry = { state, output: payloads.failure(failure), error: failure.error, ms };
+    const entry = {
+      state,
+      output: payloads.failure(failure),
+      error: this.isPaused ? PAUSED : failure.error,
+      ms,
+    };
     if (failure.ran) return entry;
     const input = this.opened ? undefined : truncatedInput(payloads.input());
     return { ...entry, input, output: truncatedFailure(entry.output) };

@@ -2,7 +2,7 @@ import { type Json, type JsonObject, objectOr, parseStored } from "../json.js";
 import type { Effect } from "../row.js";
 import type { ReceiptRecord } from "../store/schema.js";
 import type { Database } from "../store/store.js";
-import { findReceipt, type StoredCall, stateOf } from "./receipts.js";
+import { findReceipt, isPaused, type StoredCall, stateOf } from "./receipts.js";
 
 /** A receipt as lists show it. */
 export type ReceiptSummary = Pick<
@@ -74,7 +74,8 @@ export function summaryOf(record: ReceiptRecord): ReceiptSummary {
     actor,
     state: stateOf(record),
     preview: record.preview ? true : undefined,
-    error,
+    paused: isPaused(record) || undefined,
+    error: isPaused(record) ? "approval_required" : error,
     at,
     ms,
     parent,
@@ -84,41 +85,11 @@ export function summaryOf(record: ReceiptRecord): ReceiptSummary {
   };
 }
 
-/** Adds what a state does not say: that a submission was refused, or that a script only paused. */
-export async function withVerdicts<Summary extends ReceiptSummary>(
-  db: Database,
-  summaries: Summary[],
-): Promise<Summary[]> {
-  return withPauses(db, await withRefusals(db, summaries));
-}
-
-/** A flow that a held step stopped has the same state and error, so only the answer tells them apart. */
-async function withPauses<Summary extends ReceiptSummary>(
-  db: Database,
-  summaries: Summary[],
-): Promise<Summary[]> {
-  const stopped = summaries.filter(({ state, error }) => state === "failed" && error === "approval_required");
-  if (stopped.length === 0) return summaries;
-  const answers = await db
-    .selectFrom("receipts")
-    .innerJoin("payloads", "payloads.seq", "receipts.seq")
-    .select(["receipts.id", "payloads.output"])
-    .where(
-      "receipts.id",
-      "in",
-      stopped.map(({ id }) => id),
-    )
-    .execute();
-  const paused = answers.filter(({ output }) => objectOr(parseStored(output ?? "null")).script_receipt);
-  const ids = new Set(paused.map(({ id }) => id));
-  return summaries.map((summary) => (ids.has(summary.id) ? { ...summary, paused: true } : summary));
-}
-
 /**
- * Only an accepted submission sees its task complete while it runs, which the chain still shows once payloads are
- * pruned.
+ * Marks the submissions that were refused. Only an accepted one sees its task complete while it runs, which the chain
+ * still shows once payloads are pruned.
  */
-async function withRefusals<Summary extends ReceiptSummary>(
+export async function withVerdicts<Summary extends ReceiptSummary>(
   db: Database,
   summaries: Summary[],
 ): Promise<Summary[]> {
@@ -172,7 +143,7 @@ export async function receiptView(
     [record.replay_of, record.repairs].map((id) => id && findReceipt(db, id)),
   );
   const others = [...earlier, ...replays, ...repairs].filter((other) => !!other);
-  const linked = await withPauses(db, others.map(summaryOf));
+  const linked = others.map(summaryOf);
   const idsOf = (records: ReceiptRecord[]): string[] => records.map(({ id }) => id);
   const isPending = record.state === "pending";
   return {

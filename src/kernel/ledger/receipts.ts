@@ -27,7 +27,7 @@ import type { CallInput } from "./ledger.js";
  * | `headers` | An `http` row's response headers |
  * | `preview` | It was made with `shape`. It is no evidence for a task, and replays as a preview |
  * | `refused` | A `WORK_SUBMIT` whose work did not pass. Its state is `ok` |
- * | `paused` | A script that stopped for approval. Its state is `failed` |
+ * | `paused` | A script that stopped for approval. Its state is `failed`, but statistics do not count it as a failure |
  * | `changed` | The row that has changed while it was pending |
  * | `truncated` | It did not run, so only 8 KB of its arguments and of its failure are kept. Long fields read `[N bytes not recorded]` |
  * | `withheld` | Secrets in it read `[not recorded]` |
@@ -105,6 +105,11 @@ export async function withPayloads(db: Database, record: ReceiptRecord): Promise
 /** A pending call is over from the moment that it lapses, though its entry follows a little later. */
 export const stateOf = ({ state, expires_at }: ReceiptRecord): ReceiptRecord["state"] =>
   state === "pending" && expires_at !== null && expires_at <= now() ? "expired" : state;
+
+/** What a paused script's record has as its `error`. Callers see `approval_required`, as for a flow that has failed for good. */
+export const PAUSED = "paused";
+
+export const isPaused = ({ error }: Pick<ReceiptRecord, "error">): boolean => error === PAUSED;
 
 export const pruned = (id: string): GrammarError =>
   new GrammarError(

@@ -71,6 +71,7 @@ export interface ReceiptRecord {
   row_hash: string | null;
   actor: string;
   state: ReceiptState;
+  /** The failure's code, or `paused` for a script that can go on. */
   error: string | null;
   at: string;
   ms: number | null;

@@ -4,6 +4,7 @@ import { actorsCalled, namesOfActors } from "../../../kernel/authority/names.js"
 import { capability } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { type ReceiptSummary, summaryOf, withVerdicts } from "../../../kernel/ledger/receipt-view.js";
+import { PAUSED } from "../../../kernel/ledger/receipts.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import type { Store } from "../../../kernel/store/store.js";
@@ -114,7 +115,8 @@ export function receiptList(store: Store, directory: Directory) {
       }
       if (keyless) matching = matching.where("key", "is", null);
       if (counted) matching = matching.where("preview", "=", 0);
-      if (counted === "failures") matching = matching.where("state", "in", FAILURE_STATES);
+      if (counted === "failures")
+        matching = matching.where("state", "in", FAILURE_STATES).where("error", "is distinct from", PAUSED);
       // A call stops waiting the moment that it lapses, though its entry follows a little later.
       if ((outcome ?? state) === "pending") matching = matching.where("expires_at", ">", now());
       // SQLite uses a partial index only when the query spells out its condition.

@@ -6,6 +6,7 @@ import { isJsonObject } from "../../../kernel/json.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
+  isPaused,
   isReaderOf,
   noSuchReceipt,
   seesOutcomeOf,
@@ -28,7 +29,7 @@ const isOpen = (record: ReceiptRecord): boolean => ["pending", "running"].includ
 /** A flow that a held step stopped has already failed, and what its caller means to wait for is that step. */
 async function heldCallOf(db: Database, id: string): Promise<ReceiptRecord | undefined> {
   const record = await findReceipt(db, id);
-  if (record?.error !== "approval_required") return record;
+  if (!record || (record.error !== "approval_required" && !isPaused(record))) return record;
   const { output } = await withPayloads(db, record);
   return isJsonObject(output) && typeof output.step_receipt === "string"
     ? heldCallOf(db, output.step_receipt)
@@ -39,8 +40,7 @@ async function heldCallOf(db: Database, id: string): Promise<ReceiptRecord | und
 async function nextStepAfter(db: Database, record: ReceiptRecord): Promise<string | undefined> {
   if (isOpen(record)) return "It has not ended. Wait again, or go on with other work.";
   const parent = record.parent === null ? undefined : await findReceipt(db, record.parent);
-  const output = parent?.error === "approval_required" ? (await withPayloads(db, parent)).output : undefined;
-  return isJsonObject(output) && output.script_receipt
+  return parent && isPaused(parent)
     ? "This is one call of a script that paused. Unless you already have, send the script again, unchanged, for it to go on."
     : undefined;
 }

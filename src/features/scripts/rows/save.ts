@@ -9,6 +9,7 @@ import { isJsonObject, objectOr } from "../../../kernel/json.js";
 import {
   EXAMPLE_RECEIPT,
   findReceipt,
+  isPaused,
   ownReceipt,
   type StoredCall,
   stateOf,
@@ -155,7 +156,7 @@ function runOf({ record, input: recorded, output: result = null }: StoredCall): 
     );
   if (record.preview)
     throw refusal("is a preview, so the script has not run", "Run it, and save that receipt.");
-  if (record.error === "approval_required")
+  if (isPaused(record))
     throw refusal("paused for approval", "Save the receipt of the run that went on to the end.");
   if (record.state !== "ok")
     throw refusal(
@@ -182,7 +183,7 @@ async function callsOf(db: Database, last: ReceiptRecord): Promise<ReceiptRecord
   // A map's iterator also visits what is added on the way.
   for (const { id, repairs } of runs.values()) {
     const earlier = repairs ? await findReceipt(db, repairs) : undefined;
-    if (earlier?.key === "SCRIPT_RUN" && earlier.error === "approval_required") runs.set(earlier.id, earlier);
+    if (earlier?.key === "SCRIPT_RUN" && isPaused(earlier)) runs.set(earlier.id, earlier);
     for (const call of await db.selectFrom("receipts").selectAll().where("parent", "=", id).execute()) {
       if (call.key === "SCRIPT_RUN") runs.set(call.id, call);
       else calls.push(call);
