@@ -26,6 +26,7 @@ export type History = { id: string; now: number; seed: number; calls: (MadeCall 
 /** Where one caller's script, with one input, is kept while a call of its waits for approval. */
 export class PausedScript {
   private readonly keptSeconds: number;
+  private first?: Promise<Schema["paused_scripts"] | undefined>;
 
   constructor(
     private readonly store: Store,
@@ -35,7 +36,13 @@ export class PausedScript {
     this.keptSeconds = approvalSeconds + GRACE_SECONDS;
   }
 
-  find(): Promise<Schema["paused_scripts"] | undefined> {
+  /** As it was when this call first looked. `take` checks that it still is. */
+  found(): Promise<Schema["paused_scripts"] | undefined> {
+    this.first ??= this.read();
+    return this.first;
+  }
+
+  private read(): Promise<Schema["paused_scripts"] | undefined> {
     return this.store.db
       .selectFrom("paused_scripts")
       .selectAll()
@@ -46,7 +53,7 @@ export class PausedScript {
 
   /** Gives it to one call, of all that come for it on any node. Undefined if the script is to start afresh. */
   async take(receipt: string): Promise<History | undefined> {
-    const found = await this.find();
+    const found = await this.found();
     if (!found) return undefined;
     if (found.resumed_by !== null) throw await this.takenBy(found.resumed_by);
     const taken = await this.store.transaction(({ db }) =>
@@ -59,7 +66,7 @@ export class PausedScript {
         .returning("hash")
         .executeTakeFirst(),
     );
-    if (!taken) throw goingOn((await this.find())?.resumed_by ?? found.receipt);
+    if (!taken) throw goingOn((await this.read())?.resumed_by ?? found.receipt);
     return parseStored<History>(found.history);
   }
 

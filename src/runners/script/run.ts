@@ -108,7 +108,7 @@ const KEPT_FAILURES = 32;
 
 export interface ScriptRequest {
   code: string;
-  input: Json;
+  input?: Json;
   /** The row that holds the code, if it is a saved script. */
   key?: string;
   readOnly?: boolean;
@@ -120,6 +120,8 @@ export interface ScriptRequest {
  */
 export class Scripts {
   private readonly salt: string;
+  /** A call asks `pausedAt` before it is recorded and then runs, with one request, and the two share a read. */
+  private readonly lookedUp = new WeakMap<ScriptRequest, PausedScript | undefined>();
 
   constructor(
     private readonly parts: {
@@ -135,14 +137,17 @@ export class Scripts {
 
   /** The receipt at which this script paused, if it has. */
   async pausedAt(request: ScriptRequest, options: CallOptions): Promise<string | undefined> {
-    return (await this.pausedScriptOf(request, options)?.find())?.receipt;
+    const saved = this.pausedScriptOf(request, options);
+    this.lookedUp.set(request, saved);
+    return (await saved?.found())?.receipt;
   }
 
   async run(request: ScriptRequest, context: CallContext): Promise<Json> {
     const { directory, allowances, host, limits } = this.parts;
     const { receipt } = context;
-    const saved = this.pausedScriptOf(request, context);
-    if (context.replayer && (await saved?.find())) throw leftToItsCaller();
+    const { code, input = {} } = request;
+    const saved = this.lookedUp.get(request) ?? this.pausedScriptOf(request, context);
+    if (context.replayer && (await saved?.found())) throw leftToItsCaller();
     const earlier = await saved?.take(receipt);
     const history = earlier ?? { id: receipt, now: Date.now(), seed: randomInt(2 ** 31), calls: [] };
     const late = new AbortController();
@@ -155,7 +160,7 @@ export class Scripts {
     let canGoOn = earlier !== undefined;
     try {
       const script = await host.scripts.open(
-        { code: request.code, input: stringifyJson(request.input), now: history.now, seed: history.seed },
+        { code, input: stringifyJson(input), now: history.now, seed: history.seed },
         // A token gets no more slots by minting others.
         { ...turnOf({ ...context, signal }), party: shareOf(context.caller) },
         context.script?.depth ?? 0,
@@ -188,7 +193,7 @@ export class Scripts {
 
   /** Sending a flow again would repeat its earlier steps, and a task's test must judge afresh, so neither has one. */
   private pausedScriptOf(
-    { code, input, key }: ScriptRequest,
+    { code, input = {}, key }: ScriptRequest,
     options: CallOptions,
   ): PausedScript | undefined {
     if (options.isInFlow || options.isTest) return undefined;

@@ -48,6 +48,6 @@ export const scriptRun = (scripts: Scripts) =>
     reachesOutside: true,
     // The owner cannot edit this row, so its time is left to the limit script_seconds.
     timeoutMs: MAX_TIMEOUT_MS,
-    continues: ({ code, input = {} }, options) => scripts.pausedAt({ code, input }, options),
-    run: ({ code, input = {} }, context) => scripts.run({ code, input }, context),
+    continues: (request, options) => scripts.pausedAt(request, options),
+    run: (request, context) => scripts.run(request, context),
   });
