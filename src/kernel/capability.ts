@@ -86,6 +86,8 @@ interface Declaration<Key extends string, Shape extends z.ZodRawShape, Returned>
   secret?: string[];
   /** It passes `args` to the row `key`. Only that row knows which are secret, so they are left to its receipt. */
   forwards?: boolean;
+  /** It only calls other rows, which are held to reading in their turn, so a caller that may only read may use it. */
+  passesOnReadOnly?: "always" | "in_scripts";
   /** Its arguments define rows, so a key may have been pasted there. They are recorded only once accepted. */
   definesRows?: boolean | ((given: Json) => boolean);
   /** It acts outside the database, or calls other rows, so it is recorded before it starts. */

@@ -98,16 +98,17 @@ export class Invocation {
       : secrecyOf(row, directory);
     recording.noteRow(row, await secrecy);
     const admission = await admit(row, options);
-    checkCallable(row, options);
+    const target = directory.functionOf(row);
+    checkCallable(row, options, target);
     requireWithinReach(row, options);
-    if (directory.functionOf(row)?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
+    if (target?.access === "owner") requireOwner(caller, `call ${row.definition.key}`);
     recording.requireRoom(row);
     this.row = row;
     if (call.repairs)
       recording.facts.repairs = (await ownReceipt(directory.store.db, caller, call.repairs)).id;
     const select = selecting(call.select, this.offload());
 
-    const declared = row.author === SERVER ? directory.functionOf(row) : undefined;
+    const declared = row.author === SERVER ? target : undefined;
     const named = call.body === undefined ? undefined : declared?.readBody?.(call.body, caller);
     const args = bindArguments(row.definition.input_schema, named ? { args: named } : call, {
       limits: jsonLimitsFor(caller, limits),

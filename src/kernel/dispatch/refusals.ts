@@ -1,15 +1,16 @@
 import { OWNER_ACTOR, outOfScope } from "../caller.js";
+import type { Capability } from "../capability.js";
 import type { CallContext, CallOptions } from "../context.js";
 import { GrammarError } from "../errors.js";
 import type { RowHashes } from "../ledger/ledger.js";
 import type { Directory } from "../rows/directory.js";
 import type { Row } from "../rows/row.js";
-import { isScriptRun } from "../syntax/plan.js";
 
 /** What can stop a call that is within its caller's scope. */
 export function checkCallable(
-  { definition: { key, enabled, effect }, hash, plan }: Row,
+  { definition: { key, enabled, effect }, hash }: Row,
   { readOnly, approval, approvedSteps, script }: Partial<CallOptions>,
+  declared?: Capability,
 ): void {
   if (!enabled) {
     throw new GrammarError(
@@ -18,8 +19,8 @@ export function checkCallable(
       "Find another row with DIR_SEARCH, or ask the owner to enable it.",
     );
   }
-  // A script does only what its calls do, as does DISPATCH within one, and those are held to reading in their turn.
-  const onlyHandsOn = isScriptRun(plan) || (script !== undefined && key === "DISPATCH");
+  const passesOn = declared?.passesOnReadOnly;
+  const onlyHandsOn = passesOn === "always" || (passesOn === "in_scripts" && script !== undefined);
   if (readOnly && effect !== "read" && !onlyHandsOn) {
     throw new GrammarError(
       "scope_mismatch",

@@ -45,6 +45,7 @@ export const dispatchWrappers = [
     whenToUse:
       "DIR_SEARCH has found the row that you need. For a row whose effect is read, prefer DISPATCH_READ.",
     effect: "destructive",
+    passesOnReadOnly: "in_scripts",
     run: ({ key, args }) => forward(key, args, {}),
   }),
   capability({

@@ -44,6 +44,7 @@ export const scriptRun = (scripts: Scripts) =>
     ontology: "scripts",
     tier: "core",
     access: "unspent_tokens",
+    passesOnReadOnly: "always",
     readBody,
     reachesOutside: true,
     // The owner cannot edit this row, so its time is left to the limit script_seconds.

@@ -20,6 +20,7 @@ import { authorRow } from "../../../kernel/rows/authoring.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { DRAFT_FIELDS, draftWithHash } from "../../../kernel/rows/draft.js";
 import { strongest } from "../../../kernel/rows/flows.js";
+import { SERVER } from "../../../kernel/rows/row.js";
 import { failuresOf } from "../../../kernel/rows/verdict.js";
 import { DirectoryWriter } from "../../../kernel/rows/writer.js";
 import type { ReceiptRecord } from "../../../kernel/store/schema.js";
@@ -211,13 +212,15 @@ async function rowsCalledBy({ store, catalog }: Directory, run: ReceiptRecord): 
 }
 
 /** The rows that do more than read, and that the code names on a path that this run did not take. */
-async function writersUncalled({ catalog }: Directory, code: string, called: Called[]): Promise<Uncalled[]> {
+async function writersUncalled(directory: Directory, code: string, called: Called[]): Promise<Uncalled[]> {
   const keys = new Set(Array.from(code.matchAll(WRITTEN_KEY), ([, key = ""]) => key.toUpperCase()));
-  // These two have the effect of what they are given.
-  for (const key of ["DISPATCH", "SCRIPT_RUN", ...called.map(({ key }) => key)]) keys.delete(key);
+  for (const { key } of called) keys.delete(key);
   const uncalled: Uncalled[] = [];
   for (const key of [...keys].slice(0, MOST_LOOKED_UP)) {
-    const { effect = "read" } = (await catalog.find(key))?.definition ?? {};
+    const row = await directory.catalog.find(key);
+    // One that only calls other rows has the effect of what it is given.
+    if (!row || (row.author === SERVER && directory.functionOf(row)?.passesOnReadOnly)) continue;
+    const { effect } = row.definition;
     if (effect !== "read") uncalled.push({ key, effect });
   }
   return uncalled;
