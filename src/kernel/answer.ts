@@ -12,6 +12,8 @@ export type Call = {
   shape?: boolean;
   /** The receipt of a failure that this call mends. */
   repairs?: string;
+  /** A route or a page means the server's own row, and must not call a user's that had the key first. */
+  isServersOwn?: boolean;
 };
 
 export type Success = JsonObject & {

@@ -3,7 +3,6 @@ import type { Capability } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, textOf } from "../../kernel/json.js";
-import type { Directory } from "../../kernel/rows/directory.js";
 import { rootOf } from "../web/layout.js";
 import { isOpenedInBrowser } from "./answer-pages.js";
 import type { RouteTraits, Visit } from "./entrance.js";
@@ -32,7 +31,7 @@ export function restRoutes(capabilities: Capability[]): RestRoute[] {
 
 /** Calls a row with named arguments from path, query and body, and answers with its result's fields. */
 export async function serveAlias(
-  { dispatcher, directory }: { dispatcher: Dispatcher; directory: Directory },
+  { dispatcher }: { dispatcher: Dispatcher },
   { method, declared, traits }: RestRoute,
   visit: Visit,
 ): Promise<Response> {
@@ -47,7 +46,6 @@ export async function serveAlias(
       headers: { ...PRIVATE_HEADERS, location: rootOf(callOptions.baseUrl) + path },
     });
   }
-  directory.refuseTakenKey(declared.key);
   const body = requireObject(await readBody());
   const args = combine([declared.fromRestBody?.(body) ?? body, context.req.query(), context.req.param()]);
   return serveRow(dispatcher, declared.key, args, { ...callOptions, plainRead: method === "GET" });
@@ -59,7 +57,7 @@ export async function serveRow(
   args: JsonObject,
   callOptions: Visit["callOptions"],
 ): Promise<Response> {
-  const answer = await dispatcher.dispatch({ key, args }, callOptions);
+  const answer = await dispatcher.dispatch({ key, args, isServersOwn: true }, callOptions);
   if (!answer.ok) return respond(answer);
   const { result, receipt } = answer;
   if (args.format === "markdown" && typeof result === "string") {

@@ -54,9 +54,11 @@ export function pageContextOf(
     args: object = {},
     changes?: Partial<CallOptions>,
   ): Promise<Result> {
-    directory.refuseTakenKey(key);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-    const answer = await submission.dispatch({ key, args: given }, { caller, ...changes });
+    const answer = await submission.dispatch(
+      { key, args: given, isServersOwn: true },
+      { caller, ...changes },
+    );
     if (!answer.ok) throw errorOf(answer);
     return answer.result as Result;
   }

@@ -146,13 +146,15 @@ function checkCode(grant: GrantRecord, form: Form): void {
 }
 
 async function callAs(grant: GrantRecord, call: Call, services: Services, visit: Visit): Promise<Json> {
-  services.directory.refuseTakenKey(call.key);
   const caller = await services.authority.callerNamed(grant.token);
-  const answer = await services.dispatcher.dispatch(call, {
-    ...visit.callOptions,
-    caller,
-    isVouchedFor: true,
-  });
+  const answer = await services.dispatcher.dispatch(
+    { ...call, isServersOwn: true },
+    {
+      ...visit.callOptions,
+      caller,
+      isVouchedFor: true,
+    },
+  );
   if (!answer.ok) throw errorOf(answer);
   return answer.result;
 }

@@ -27,7 +27,15 @@ import { Secrets } from "../vault/secrets.js";
 import { approvalRequired, selecting } from "./answers.js";
 import { bindArguments, validateArguments } from "./bind.js";
 import { Recording } from "./recording.js";
-import { cannotBeHeld, checkCallable, checkSteps, lenderLacks, stepDenied, tooBusy } from "./refusals.js";
+import {
+  cannotBeHeld,
+  checkCallable,
+  checkSteps,
+  keyTaken,
+  lenderLacks,
+  stepDenied,
+  tooBusy,
+} from "./refusals.js";
 import type { PreparedCall, Runner } from "./runner.js";
 import { Deadline, RunningCall } from "./running-call.js";
 import { secrecyOf, secrecyOfScript } from "./secrecy.js";
@@ -92,6 +100,7 @@ export class Invocation {
     const { directory, limits, runner } = this.pipeline;
     if ((options.depth ?? 0) > limits.call_depth)
       throw overLimit("The depth of calls", "call_depth", limits.call_depth);
+    if (call.isServersOwn && directory.takenKeys.has(call.key)) throw keyTaken(call.key);
     const row = await directory.require(call.key, caller);
     const secrecy = row.runsScript
       ? secrecyOfScript(row, call, caller, directory)

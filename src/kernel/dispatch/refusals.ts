@@ -55,6 +55,13 @@ const changedSinceAsked = (key: string, current_hash: string): GrammarError =>
     { current_hash },
   );
 
+export const keyTaken = (key: string): GrammarError =>
+  new GrammarError(
+    "exists",
+    `This needs the server's own row ${key}, and an older row of yours has that key.`,
+    `Copy your row to another key, delete ${key}, and restart the server.`,
+  );
+
 export const argumentsErased = (id: string): GrammarError =>
   new GrammarError(
     "invalid",

@@ -62,16 +62,6 @@ export class Directory {
     return row;
   }
 
-  /** A route or a page means the server's own row, and must not call another that has its key. */
-  refuseTakenKey(key: string): void {
-    if (!this.takenKeys.has(key)) return;
-    throw new GrammarError(
-      "exists",
-      `This needs the server's own row ${key}, and an older row of yours has that key.`,
-      `Copy your row to another key, delete ${key}, and restart the server.`,
-    );
-  }
-
   /** The declaration of the function that a row runs, if it runs one. */
   functionOf({ plan }: Row): Capability | undefined {
     return plan.kind === "fn" ? this.functions.get(plan.name) : undefined;
