@@ -1,6 +1,6 @@
 import { GrammarError, quoted } from "../../kernel/errors.js";
+import { isLoopback } from "../../util/loopback.js";
 
-const LOOPBACK = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])$/;
 const ADDRESS = /^(?:\d{1,3}(?:\.\d{1,3}){3}|\[[\da-f:.]+\])$/;
 const HOST_HEADER = /^([a-z0-9._-]+|\[[\da-f:.]+\])(?::\d{1,5})?$/;
 
@@ -28,7 +28,7 @@ export function createGuard({
   const published = publicUrl === undefined ? undefined : new URL(publicUrl);
   const names = new Set([...hostNames.map((name) => name.toLowerCase()), published?.hostname]);
   const answersTo = (name: string): boolean =>
-    via === "platform" || LOOPBACK.test(name) || names.has(name) || (via === "network" && ADDRESS.test(name));
+    via === "platform" || isLoopback(name) || names.has(name) || (via === "network" && ADDRESS.test(name));
   return (hostHeader, origin) => {
     const host = hostHeader.toLowerCase();
     const [, name = ""] = HOST_HEADER.exec(host) ?? [];

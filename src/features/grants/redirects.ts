@@ -1,8 +1,9 @@
 // Where a client may have its answer sent.
+
 import { quoted } from "../../kernel/errors.js";
+import { isLoopback } from "../../util/loopback.js";
 import { oauthError } from "./protocol.js";
 
-const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
 const LONGEST = 1000;
 
 /** A browser acts on these itself, or hands them to something other than the app that asked. */
@@ -18,7 +19,7 @@ export function destinationOf(address: string): Destination {
   if (isPlain && URL.canParse(address)) {
     const { protocol, hostname, username, password } = new URL(address);
     if (!username && !password) {
-      if (/^https?:$/.test(protocol) && LOOPBACK.has(hostname)) return "device";
+      if (/^https?:$/.test(protocol) && isLoopback(hostname)) return "device";
       if (protocol === "https:") return "site";
       if (protocol !== "http:" && !NOT_APPS.test(protocol)) return "app";
     }
@@ -33,7 +34,7 @@ export function destinationOf(address: string): Destination {
 /** A program takes whichever port is free, so on loopback the port does not count (RFC 8252). */
 function comparable(address: string): string {
   const url = URL.canParse(address) ? new URL(address) : undefined;
-  if (url?.protocol !== "http:" || !LOOPBACK.has(url.hostname)) return address;
+  if (url?.protocol !== "http:" || !isLoopback(url.hostname)) return address;
   url.port = "";
   return url.href;
 }

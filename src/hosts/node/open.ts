@@ -6,6 +6,7 @@ import { startChores } from "../../kernel/chores.js";
 import { errorCode, GrammarError, messageOf } from "../../kernel/errors.js";
 import type { Host } from "../../kernel/host/host.js";
 import type { Store } from "../../kernel/store/store.js";
+import { isLoopback } from "../../util/loopback.js";
 import { Log } from "../shared/log.js";
 import { createObserver } from "../shared/observer.js";
 import { StoredRenderings } from "../shared/stored-renderings.js";
@@ -33,8 +34,6 @@ export interface OpenServer extends Pick<App, "capabilities" | "fetch"> {
   close(): Promise<void>;
   ownerKey: string;
 }
-
-const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/i.test(host);
 
 /** The whole server on Node, without a listener: requests go to `fetch`. */
 export async function openServer(settings: Settings, capabilities: Capability[] = []): Promise<OpenServer> {

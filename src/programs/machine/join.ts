@@ -4,6 +4,7 @@ import { action, type Context, examples } from "../../doors/cli/command.js";
 import { describeSandbox } from "../../doors/cli/sandbox.js";
 import { shown } from "../../doors/cli/text.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
+import { isLoopback } from "../../util/loopback.js";
 import { addSettings } from "../settings.js";
 import { stopSignal } from "../until-stopped.js";
 import type { Joining } from "./token-file.js";
@@ -62,10 +63,9 @@ export async function joinServer(
       `${quoted(address)} is not a server's address.`,
       "Write it like https://grammar.example.com.",
     );
-  const [{ keepMachine, machineToken }, { isLoopback }, { DataFolder }, { createExecutor }, { stayJoined }] =
+  const [{ keepMachine, machineToken }, { DataFolder }, { createExecutor }, { stayJoined }] =
     await Promise.all([
       import("./token-file.js"),
-      import("../../kernel/vault/oauth/grants.js"),
       import("../../hosts/node/data-folder.js"),
       import("../../hosts/node/executor.js"),
       import("./stay-joined.js"),

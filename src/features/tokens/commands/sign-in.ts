@@ -6,6 +6,7 @@ import { secondsOf, table } from "../../../doors/cli/text.js";
 import { PRESETS } from "../../../kernel/authority/presets.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { isLoopback } from "../../../util/loopback.js";
 
 export function addOpen(program: Command): void {
   program
@@ -86,6 +87,6 @@ function printLink(
   if (output.json) return;
   for (const warning of warnings) output.note(warning);
   output.note(`The link signs one browser in as ${name}, once, until ${link.expires_at}. Send it privately.`);
-  if (["127.0.0.1", "localhost", "[::1]"].includes(new URL(link.url).hostname))
+  if (isLoopback(new URL(link.url).hostname))
     output.note("It opens only on this computer. For others, give the server a --public-url.");
 }

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import { isLoopback } from "../../../kernel/vault/oauth/grants.js";
+import { isLoopback } from "../../../util/loopback.js";
 
 interface Redirect {
   uri: string;

@@ -5,7 +5,6 @@ import { normalHost } from "../../../kernel/vault/hosts.js";
 import {
   type Fetch,
   fetchThrough,
-  isLoopback,
   isOwnersChoice,
   oauthLibrary,
   secureUrl,
@@ -16,6 +15,7 @@ import type {
   OAuthClient,
   ProviderSettings,
 } from "../../../kernel/vault/oauth/login.js";
+import { isLoopback } from "../../../util/loopback.js";
 import { discover, type Metadata, type Resource } from "./discovery.js";
 
 export type Prepared = { terms: ProviderSettings; hosts: string[]; metadata: Metadata };

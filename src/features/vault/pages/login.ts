@@ -6,7 +6,7 @@ import type { Action, Effect, PageContext, Screen } from "../../../doors/web/pag
 import { badge, card, facts, time } from "../../../doors/web/parts.js";
 import { refusal, reword } from "../../../doors/web/problems.js";
 import type { RowResult } from "../../../kernel/capability.js";
-import { isLoopback } from "../../../kernel/vault/oauth/grants.js";
+import { isLoopback } from "../../../util/loopback.js";
 import type { VaultEntry } from "../secrets.js";
 
 /** A provider sends no browser to plain HTTP elsewhere, so there the answer is pasted from a page that fails to load. */

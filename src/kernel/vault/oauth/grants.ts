@@ -1,4 +1,5 @@
 import type { OAuthClientProvider } from "@modelcontextprotocol/client";
+import { isLoopback } from "../../../util/loopback.js";
 import { GrammarError, messageOf, quoted } from "../../errors.js";
 import { randomHex } from "../../hash.js";
 import type { SendRequest } from "../../host/host.js";
@@ -12,9 +13,6 @@ const BODILESS = [204, 205, 304];
 export type Fetch = (address: string | URL, init?: RequestInit) => Promise<Response>;
 
 export const oauthLibrary = () => import("@modelcontextprotocol/client");
-
-export const isLoopback = (hostname: string): boolean =>
-  /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
 
 /** An address that may carry codes and tokens, or say where they go. */
 export function secureUrl(address: string | URL): URL {
