@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { slug } from "github-slugger";
 import { loadProgram } from "../../dist/cli/program.js";
-import { WORKER_LIMITS } from "../../dist/hosts/cloudflare/limits.js";
+import { WORKER_LIMITS, WORKER_ONLY_LIMITS } from "../../dist/hosts/cloudflare/limits.js";
 import { openServer } from "../../dist/hosts/node/open.js";
 import { resolveSettings } from "../../dist/hosts/node/settings.js";
 import { statusOf } from "../../dist/kernel/errors.js";
@@ -121,22 +121,26 @@ function routesPage(aliases) {
 }
 
 function limitsPage() {
-  const meanings = commentsOn("DEFAULT_LIMITS", "kernel/limits.ts");
+  const meanings = new Map([
+    ...commentsOn("DEFAULT_LIMITS", "kernel/limits.ts"),
+    ...commentsOn("WORKER_ONLY_LIMITS", "hosts/cloudflare/limits.ts"),
+  ]);
   const shown = (name, value) => {
     const [unit, size] = value % 2 ** 20 === 0 ? ["MB", 2 ** 20] : ["KB", 2 ** 10];
     const isSize = name.includes("bytes") && value % size === 0;
     return isSize ? `${(value / size).toLocaleString("en")} ${unit}` : value.toLocaleString("en");
   };
-  const cellsOf = ([name, value]) => [
+  const cellsOf = (name) => [
     code(name),
-    shown(name, value),
-    name in WORKER_LIMITS ? shown(name, WORKER_LIMITS[name]) : "",
+    ...[DEFAULT_LIMITS, { ...WORKER_LIMITS, ...WORKER_ONLY_LIMITS }].map((limits) =>
+      name in limits ? shown(name, limits[name]) : "",
+    ),
     meanings.get(name),
   ];
   return page(
     "Limits",
     "Change a limit with `grammar serve --limit NAME=N`. `GET /api/grammar` lists the values in force. Input past a limit gets `too_large` unless the table says otherwise, and the answer names the limit. A Worker has the same default unless the table gives another.",
-    table(["Limit", "Default", "On Cloudflare", "Bounds"], Object.entries(DEFAULT_LIMITS).map(cellsOf)),
+    table(["Limit", "Default", "On Cloudflare", "Bounds"], [...meanings.keys()].map(cellsOf)),
   );
 }
 

@@ -29,8 +29,6 @@ export const DEFAULT_LIMITS = {
   article_bytes: 2 * MB,
   /** One image of an article. */
   image_bytes: 5 * MB,
-  /** The database on Cloudflare. Other hosts ignore it. */
-  durable_object_bytes: 900 * MB,
   /** A comment, note or reply, and what a proposal may add to a block. */
   comment_chars: 10_000,
   /** The nesting of JSON. */
@@ -45,9 +43,9 @@ export const DEFAULT_LIMITS = {
   tags: 50,
   /** How deeply rows may call rows. */
   call_depth: 8,
-  /** A script's computing. A second is about 150 million steps, and reading a megabyte 5 million. */
+  /** A script's computing. [Performance](../performance.md#other-operations) says how far that goes. */
   script_steps: 1_000_000_000,
-  /** A script's memory. Reading a result takes about four times its size as JSON. */
+  /** A script's memory, which also holds the results that it has read. */
   script_memory_bytes: 64 * MB,
   /** The calls that one script makes. */
   script_calls: 1000,

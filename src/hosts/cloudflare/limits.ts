@@ -25,6 +25,12 @@ export const WORKER_LIMITS: Partial<Limits> = {
   all_visitors_bytes_per_day: 1 * MB,
 };
 
+/** The limits that only a Worker has. */
+export const WORKER_ONLY_LIMITS = {
+  /** The database. No other host has this limit. */
+  durable_object_bytes: 900 * MB,
+};
+
 /** The most that an owner may set. Articles are bounded by counted steps, and images by `request_bytes`. */
 const CEILINGS: Partial<Limits> = {
   request_bytes: 8 * MB,

@@ -1,9 +1,14 @@
 import { GrammarError } from "../../kernel/errors.js";
 import { NO, type ServerSettings, serverSettings, settingReader, variableOf } from "../shared/settings.js";
-import { requireWithinMemory, WORKER_LIMITS } from "./limits.js";
+import { requireWithinMemory, WORKER_LIMITS, WORKER_ONLY_LIMITS } from "./limits.js";
 import type { Environment, Fetcher } from "./platform.js";
 
-export type Settings = ServerSettings & { ownerKey: string; vaultKey: string; publicNetwork?: Fetcher };
+export type Settings = ServerSettings & {
+  limits: typeof WORKER_ONLY_LIMITS;
+  ownerKey: string;
+  vaultKey: string;
+  publicNetwork?: Fetcher;
+};
 
 const ON_A_MACHINE =
   "it has no processes or files. Give the flag to `grammar machine join` on a computer of yours";
@@ -43,7 +48,9 @@ export function readSettings(environment: Environment): Settings {
       "Remove it, and deploy again.",
     );
   }
-  const settings = serverSettings(read, variables, { lowerLimits: WORKER_LIMITS });
+  const settings = serverSettings(read, variables, {
+    hostLimits: { ...WORKER_LIMITS, ...WORKER_ONLY_LIMITS },
+  });
   requireWithinMemory(settings.limits);
   const { ownerKey, vaultKey, embeddings } = settings;
   if (typeof embeddings === "object" && "folder" in embeddings) throw noLocalModel();

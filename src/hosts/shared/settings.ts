@@ -2,7 +2,7 @@ import { basename, resolve } from "node:path";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { EmbeddingSettings } from "../../kernel/host/host.js";
 import { LOG_LEVELS, type LogLevel } from "../../kernel/host/observer.js";
-import { DEFAULT_LIMITS, type LimitName, type Limits } from "../../kernel/limits.js";
+import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.js";
 import { VAULT_NAME_PATTERN } from "../../kernel/row.js";
 import {
   isBaseUrl,
@@ -56,11 +56,13 @@ export function settingReader(given: (flag: string) => unknown) {
   return { text, list, checked, switched };
 }
 
-export function serverSettings(
+/** `hostLimits` are the host's own defaults, and may name limits that only it has. */
+export function serverSettings<HostLimits extends object>(
   { text, list, checked, switched }: ReturnType<typeof settingReader>,
   env: Record<string, string | undefined>,
-  { cwd = "/", lowerLimits }: { cwd?: string; lowerLimits?: Partial<Limits> },
-): ServerSettings {
+  { cwd = "/", hostLimits }: { cwd?: string; hostLimits?: HostLimits },
+): ServerSettings & { limits: HostLimits } {
+  const defaults = { ...DEFAULT_LIMITS, ...(hostLimits as HostLimits) };
   const privateHosts = text("allow-private") ?? "no";
   return {
     publicUrl: checked(
@@ -81,7 +83,10 @@ export function serverSettings(
         ),
       ) || undefined,
     notify: text("notify"),
-    limits: { ...DEFAULT_LIMITS, ...lowerLimits, ...Object.fromEntries(list("limit").map(parseLimit)) },
+    limits: {
+      ...defaults,
+      ...Object.fromEntries(list("limit").map((setting) => parseLimit(setting, defaults))),
+    },
     models: {
       defaultModel: parseDefaultModel(text("model")),
       urls: Object.fromEntries(list("model-url").map(parseModelUrl)),
@@ -99,12 +104,12 @@ function parseLogLevel(setting: string): LogLevel {
   throw badSetting("log-level", `one of ${LOG_LEVELS.join(", ")}`);
 }
 
-function parseLimit(setting: string): [LimitName, number] {
+function parseLimit(setting: string, known: object): [string, number] {
   const [, name = "", value] = /^(\w+)=([1-9]\d{0,14})$/.exec(setting) ?? [];
-  if (Object.hasOwn(DEFAULT_LIMITS, name)) return [name as LimitName, Number(value)];
+  if (Object.hasOwn(known, name)) return [name, Number(value)];
   throw badSetting(
     "limit",
-    `NAME=N in place of ${quoted(setting)}, where NAME is one of ${Object.keys(DEFAULT_LIMITS).join(", ")}`,
+    `NAME=N in place of ${quoted(setting)}, where NAME is one of ${Object.keys(known).join(", ")}`,
   );
 }
 

@@ -5,7 +5,7 @@
 import { sha256 } from "../../../kernel/hash.js";
 import { partsOf } from "../../shared/text-parts.js";
 import type { Storage } from "../platform.js";
-import { hasTable } from "./tables.js";
+import { hasTable, SERVER_TABLE_NAMES } from "./tables.js";
 
 /** Fifteen such values fit in a row, which is more than any table has of those that can be long. */
 export const INLINE_BYTES = 128 * 1024;
@@ -83,9 +83,7 @@ export class LongTexts {
   }
 }
 
-/** Names that start with an underscore are this host's or the platform's. */
-const UNCOUNTED_TABLES = `select name from sqlite_schema
-  where type = 'table' and name not glob '_*' and name not glob 'sqlite_*'
+const UNCOUNTED_TABLES = `${SERVER_TABLE_NAMES}
   and '_' || name || '_insert' not in (select name from sqlite_schema where type = 'trigger')`;
 
 /** A bit above any count of uses, which keeps a text that only a backup under way still needs. */
