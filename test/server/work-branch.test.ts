@@ -34,7 +34,7 @@ test("a target that lost a landing stops the run, and each of the two commands t
   const stopped = await run("touch second");
   expect(stopped).toMatchObject({
     outcome: "stopped",
-    message: expect.stringContaining("accepted work of a."),
+    message: expect.stringContaining("was moved, and has lost the accepted work of a."),
   });
   const [mend, goOn] = stopped.fix.match(/(?<=run `).*?(?=`)/g);
   sh(mend);
@@ -42,7 +42,8 @@ test("a target that lost a landing stops the run, and each of the two commands t
 
   sh(`git branch -D ${TARGET}`);
   await add("c", "true");
-  expect((await run("true")).message).toContain("accepted work of a, b.");
+  expect((await run("true")).message).toContain("was deleted, and has lost the accepted work of a, b.");
+  expect(sh(`git branch --list ${TARGET}`)).toBe("");
   sh(goOn);
   expect(await run("test ! -f first")).toMatchObject({ accepted: ["c"] });
 }, 180_000);

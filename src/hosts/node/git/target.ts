@@ -47,7 +47,7 @@ export class TargetBranch {
     // A landing moves the branch first, so this must be read first.
     const landed = await this.owner.resolve(this.landedRef);
     const tip = await this.findOrMake();
-    if (landed && !(await this.owner.contains(tip, landed))) await this.requireWorkOf(landed, tip);
+    await this.requireWorkOf(landed, tip, "moved");
     return tip;
   }
 
@@ -69,6 +69,8 @@ export class TargetBranch {
         "The repository has no commit to start from.",
         "Make a first commit.",
       );
+    // Checked first, since a branch that was made anew would look as if it had been moved.
+    await this.requireWorkOf(await owner.resolve(this.landedRef), head, "deleted");
     await this.swap("", head);
     return (await owner.tip(name)) ?? head;
   }
@@ -118,8 +120,13 @@ export class TargetBranch {
   }
 
   /** A landing that was squashed or rebased is not lost: merging it again would change nothing. */
-  private async requireWorkOf(landed: string, tip: string): Promise<void> {
+  private async requireWorkOf(
+    landed: string | undefined,
+    tip: string,
+    how: "moved" | "deleted",
+  ): Promise<void> {
     const { owner, name, landedRef } = this;
+    if (!landed || (await owner.contains(tip, landed))) return;
     const clone = await TemporaryClone.open(owner, this.sandbox, tip);
     const merged = await clone.merge(landed).finally(() => clone.discard());
     if ("tree" in merged && !merged.isChanged) {
@@ -128,10 +135,11 @@ export class TargetBranch {
     }
     const format = "--format=%(trailers:key=Grammar-Task,valueonly)";
     const log = await owner.git(["log", "--no-show-signature", "--reverse", format, landed, `^${tip}`, "--"]);
+    const whereNow = how === "moved" ? `; it is now at ${tip.slice(0, 12)}` : "";
     throw new GrammarError(
       "invalid",
-      `The branch ${name} was moved, and has lost the accepted work of ${listed(log.split("\n").filter(Boolean)) || "a task"}.`,
-      `To put it back, run \`git branch -f ${name} ${landed.slice(0, 12)}\`; it is now at ${tip.slice(0, 12)}. To go on without that work, run \`git update-ref -d ${landedRef}\`.`,
+      `The branch ${name} was ${how}, and has lost the accepted work of ${listed(log.split("\n").filter(Boolean)) || "a task"}.`,
+      `To put it back, run \`git branch -f ${name} ${landed.slice(0, 12)}\`${whereNow}. To go on without that work, run \`git update-ref -d ${landedRef}\`.`,
       { argument: "branch" },
     );
   }
