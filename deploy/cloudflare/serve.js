@@ -1,9 +1,9 @@
 // `npm run cloudflare`: the Worker under workerd, on loopback.
 import { once } from "node:events";
 import { join } from "node:path";
+import { announce, announcedServers, isListening, withdraw } from "../../dist/hosts/node/announcements.js";
 import { Deployment } from "../../dist/hosts/node/deployments.js";
 import { GrammarError } from "../../dist/kernel/errors.js";
-import { isListening } from "../../dist/programs/server/connection.js";
 import { bundle } from "./bundle.js";
 import { nextSteps, workerCommand } from "./command.js";
 import { startWorkerd } from "./workerd.js";
@@ -13,7 +13,7 @@ command.option("--port <port>", "the port to listen on", Number, 8787);
 
 await run(async ({ data, port }, settings) => {
   const deployment = new Deployment(data, "local");
-  const running = deployment.runningServer();
+  const running = announcedServers(deployment.path)[0]?.url;
   if (running && (await isListening(running))) {
     throw new GrammarError(
       "exists",
@@ -36,13 +36,13 @@ await run(async ({ data, port }, settings) => {
       throw new GrammarError("unavailable", error.message, "Choose another with --port or --data.");
     },
   );
-  deployment.announce(server.url);
+  await announce(deployment.path, server.url);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, server.close);
   // An npm that is killed passes no signal on.
   if (NPM_PID) setInterval(() => process.ppid !== Number(NPM_PID) && server.close(), 200).unref();
   console.log(`Serving under workerd at ${server.url}\nIts data is in ${deployment.path}`);
   console.log(nextSteps(server.url, data, TERMINAL_KEY && "the one that is set here"));
   await once(server.child, "exit");
-  deployment.withdraw(server.url);
+  withdraw(deployment.path, server.url);
   if (!server.child.killed) process.exitCode = 1;
 });

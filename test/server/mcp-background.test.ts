@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { announcedServer } from "../../src/programs/server/background/find.js";
+import { announcedServers } from "../../src/hosts/node/announcements.js";
 import { endsStartedServer, killServer } from "../support/background.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { freePort } from "../support/free-port.js";
@@ -21,7 +21,7 @@ async function connected(port, ...flags) {
     storage,
     env,
     launch: () => launchEntry(json.entry, home),
-    server: () => announcedServer(storage.data),
+    server: () => announcedServers(storage.data)[0],
   };
 }
 
@@ -46,6 +46,23 @@ test("clients that open together share one server, which outlives them until it 
   expect((await runCli(["stop", "--json"], { env })).json).toMatchObject({ stopped: true, pid });
   expect(isRunning(pid)).toBe(false);
   expect((await runCli(["stop", "--json"], { env })).json).toEqual({ ok: true, stopped: false });
+}, 90_000);
+
+test("commands find the first of two servers on a data folder, however the second ends", async () => {
+  const first = await spawnServer(["--retain-days", "7"]);
+  const { storage, env } = first;
+  const opened = async (more) => (await runCli(["open"], { env: { ...env, ...more } })).stdout;
+
+  const second = await spawnServer([], { storage });
+  expect(await opened()).toContain(`${second.url}/`);
+  expect(await opened({ GRAMMAR_URL: first.url })).toContain(`${first.url}/`);
+  expect((await runCli(["stop", "--json"], { env })).json).toMatchObject({ pid: second.child.pid });
+  expect(await opened()).toContain(`${first.url}/`);
+
+  await killServer((await spawnServer([], { storage })).child.pid);
+  expect(await opened()).toContain(`${first.url}/`);
+  // A service that takes over from it keeps these.
+  expect(announcedServers(storage.data)).toMatchObject([{ variables: { GRAMMAR_RETAIN_DAYS: "7" } }]);
 }, 90_000);
 
 test("another program with the server's old port and process id gets no token, and is no obstacle", async () => {

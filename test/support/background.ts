@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { announcedServer } from "../../src/programs/server/background/find.js";
+import { announcedServers } from "../../src/hosts/node/announcements.js";
 import { isRunning } from "./processes.js";
 
 export async function killServer(pid) {
@@ -10,7 +10,7 @@ export async function killServer(pid) {
 /** Call it after making the data folder and before connecting a client, since clean-ups run last to first. */
 export function endsStartedServer(data) {
   onTestFinished(async () => {
-    const pid = announcedServer(data)?.pid;
-    if (pid && pid !== process.pid && isRunning(pid)) await killServer(pid);
+    for (const { pid } of announcedServers(data))
+      if (pid !== process.pid && isRunning(pid)) await killServer(pid);
   });
 }

@@ -15,9 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
-import { sha256 } from "../../kernel/hash.js";
-import { isJsonObject, parseStored, tryParseJson, withoutBom } from "../../kernel/json.js";
-import { isProcessRunning } from "./this-node.js";
+import { parseStored, withoutBom } from "../../kernel/json.js";
 
 const OWNER_ONLY = 0o600;
 const SANDBOX_OFF = "sandbox.off";
@@ -33,14 +31,12 @@ export const AS_SYSTEM_OWNER =
 
 type KeyName = "owner" | "vault";
 
-/** The folder that holds the keys, the SQLite database and the address of a running server. */
+/** The folder that holds the keys, the SQLite database and what the programs on it record. */
 export class DataFolder {
   readonly databaseFile: string;
-  private readonly addressFile: string;
 
   constructor(readonly path: string) {
     this.databaseFile = join(path, "grammar.db");
-    this.addressFile = join(path, "server.json");
   }
 
   /** Makes the folder if need be, and refuses one that cannot be written. */
@@ -168,48 +164,19 @@ export class DataFolder {
     );
   }
 
-  /** The database's address may hold a password, so only its digest is written. */
-  announce(url: string, databaseUrl: string | undefined): void {
-    const record = { url, pid: process.pid, database: databaseUrl ? sha256(databaseUrl) : null };
-    this.orExplain(() => writeFileSync(this.addressFile, JSON.stringify(record), { mode: OWNER_ONLY }));
-  }
-
-  withdraw(url: string): void {
-    if (this.runningServer() === url) rmSync(this.addressFile, { force: true });
-  }
-
-  /**
-   * The address of the server that last started on this folder, if its process is still there and, when a
-   * database is named, it uses that one.
-   */
-  runningServer(databaseUrl?: string): string | undefined {
-    const record = this.readAddress();
-    if (!isJsonObject(record) || typeof record.url !== "string") return undefined;
-    if (databaseUrl && record.database !== sha256(databaseUrl)) return undefined;
-    return isProcessRunning(Number(record.pid)) ? record.url : undefined;
-  }
-
-  /** Whether a server is running here whose data is not in this folder's own database. */
-  servesPostgres(): boolean {
-    const record = this.readAddress();
-    return isJsonObject(record) && typeof record.database === "string" && this.runningServer() !== undefined;
-  }
-
-  private readAddress(): unknown {
-    return existsSync(this.addressFile)
-      ? tryParseJson(this.orExplain(() => readFileSync(this.addressFile, "utf8")))
-      : undefined;
+  unusable(cause: unknown): GrammarError {
+    return new GrammarError(
+      "unavailable",
+      `The data folder ${this.path} cannot be used: ${messageOf(cause)}`,
+      "Make it a folder that you can write to, or choose another with --data.",
+    );
   }
 
   private orExplain<T>(action: () => T): T {
     try {
       return action();
     } catch (error) {
-      throw new GrammarError(
-        "unavailable",
-        `The data folder ${this.path} cannot be used: ${messageOf(error)}`,
-        "Make it a folder that you can write to, or choose another with --data.",
-      );
+      throw this.unusable(error);
     }
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { announcedServers } from "./announcements.js";
 import { DataFolder } from "./data-folder.js";
 import { defaultDataFolder } from "./settings.js";
 
@@ -24,7 +25,10 @@ export class Deployment extends DataFolder {
   /** The one at this address. Its owner key goes to no other. */
   static at(url: string, data: string): Deployment | undefined {
     return Deployment.all(data).find((each) =>
-      [...Object.values(each.addresses()), each.runningServer()].includes(url),
+      [
+        ...Object.values(each.addresses()),
+        ...announcedServers(each.path).map((server) => server.url),
+      ].includes(url),
     );
   }
 

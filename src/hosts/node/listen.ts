@@ -7,6 +7,7 @@ import type { Capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { serverStopping } from "../../kernel/host/in-flight.js";
 import { servingTurns } from "../../util/fair-turns.js";
+import { announce, withdraw } from "./announcements.js";
 import { DataFolder } from "./data-folder.js";
 import { type OpenServer, openServer } from "./open.js";
 import { OpenResponses } from "./open-responses.js";
@@ -69,10 +70,9 @@ export async function listen(settings: Settings, capabilities: Capability[] = []
     throw error;
   }
   const server = opened;
-  const folder = new DataFolder(settings.data);
-  folder.announce(url, settings.databaseUrl);
+  await announce(settings.data, url, settings.databaseUrl);
   const close = async (): Promise<void> => {
-    folder.withdraw(url);
+    withdraw(settings.data, url);
     // HTTP's own close would also cut kept connections, under a request that may be on its way.
     NetServer.prototype.close.call(listener);
     await server.close();

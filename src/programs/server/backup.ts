@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
+import { announcedServers } from "../../hosts/node/announcements.js";
 import type { BackupOptions, BackupReport } from "../../hosts/node/backup/backup.js";
 import type { Contents } from "../../hosts/node/backup/file.js";
 import type { RestoreOptions } from "../../hosts/node/backup/restore.js";
 import type { Ask } from "../../hosts/node/backup/worker-link.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { withoutLocalhost } from "./connection.js";
 
 /**
  * @reference command backup
@@ -190,9 +192,9 @@ const LEFT_OUT = `Not in a backup: ${NOT_IN_A_BACKUP.join(", ")}.`;
 async function workerNamed({ settings, options, env, connection }: Context): Promise<Ask | undefined> {
   const { data, databaseUrl } = settings;
   const folder = new DataFolder(data);
-  const named = env.GRAMMAR_URL?.trim().replace(/\/+$/, "").replace("//localhost:", "//127.0.0.1:");
+  const named = withoutLocalhost(env.GRAMMAR_URL?.trim().replace(/\/+$/, "") ?? "");
   if (!databaseUrl && (!named || named === folder.move()?.url)) folder.refuseIfMoved();
-  if (!named || named === folder.runningServer(databaseUrl)) return undefined;
+  if (!named || announcedServers(data, databaseUrl).some(({ url }) => url === named)) return undefined;
   if (databaseUrl || "data" in options) {
     throw new GrammarError(
       "bad_request",

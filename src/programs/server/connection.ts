@@ -1,5 +1,5 @@
-import { connect as openSocket } from "node:net";
 import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
+import { announcedServers, isListening } from "../../hosts/node/announcements.js";
 import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
 import { Deployment } from "../../hosts/node/deployments.js";
 import type { Settings } from "../../hosts/node/settings.js";
@@ -14,8 +14,10 @@ export async function connect(settings: Settings, env: NodeJS.ProcessEnv): Promi
   return (await connectToRunning(settings, env)) ?? openInProcess(settings, env);
 }
 
-const isSameServer = (named: string, url: string | undefined): boolean =>
-  named.replace("//localhost:", "//127.0.0.1:") === url;
+/** A server announces its loopback address by number. */
+export const withoutLocalhost = (url: string): string => url.replace("//localhost:", "//127.0.0.1:");
+
+const isSameServer = (named: string, url: string | undefined): boolean => withoutLocalhost(named) === url;
 
 /** The owner key that this computer keeps for the server that commands reach. */
 export function localOwnerKey(settings: Settings, env: NodeJS.ProcessEnv): string {
@@ -31,13 +33,13 @@ export function localOwnerKey(settings: Settings, env: NodeJS.ProcessEnv): strin
   );
 }
 
-/** The address of the server that commands reach, unless that is the one which this account runs on its data folder. */
+/** The address of the server that commands reach, unless that is one which this account runs on its data folder. */
 export function remoteServer({ data }: Settings, env: NodeJS.ProcessEnv): string | undefined {
   const folder = new DataFolder(data);
   const moved = recordedByRoot().url ?? folder.move()?.url;
   const named = env.GRAMMAR_URL?.trim() && checkedUrl(env.GRAMMAR_URL.trim());
   if (!named || isSameServer(named, moved)) return moved;
-  return isSameServer(named, folder.runningServer()) ? undefined : named;
+  return announcedServers(data).some(({ url }) => isSameServer(named, url)) ? undefined : named;
 }
 
 export async function connectToRunning(
@@ -62,16 +64,17 @@ export async function connectToRunning(
   }
   if (named && given) return overHttp(named, given);
 
-  const local = folder.runningServer(named ? undefined : settings.databaseUrl);
-  // The data folder's key goes only to the address that the folder's own server announced.
-  if (named && !isSameServer(named, local)) {
+  const local = (url: string): Connection => overHttp(url, given ?? foundCredential(folder.key("owner")));
+  if (named) {
+    // The data folder's key goes only to an address that one of the folder's own servers announced.
+    const own = announcedServers(settings.data).find(({ url }) => isSameServer(named, url));
+    if (own) return local(own.url);
     const ifRefused = `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.`;
     const saved = Deployment.at(named, settings.data)?.savedKey("owner");
     return overHttp(named, { headers: saved ? foundCredential(saved).headers : {}, ifRefused });
   }
-  if (local && (named || (await isListening(local)))) {
-    return overHttp(local, given ?? foundCredential(folder.key("owner")));
-  }
+  for (const { url } of announcedServers(settings.data, settings.databaseUrl))
+    if (await isListening(url)) return local(url);
   return undefined;
 }
 
@@ -175,15 +178,4 @@ function checkedUrl(text: string): string {
     "GRAMMAR_URL is not a server's address.",
     "Write it like http://127.0.0.1:8787, or unset it to use the local server.",
   );
-}
-
-/** A killed server leaves its address behind, and its process id may since have gone to another program. */
-export function isListening(url: string): Promise<boolean> {
-  const { hostname, port } = new URL(url);
-  return new Promise((resolve) => {
-    const socket = openSocket(Number(port || 80), hostname.replace(/^\[|\]$/g, ""), () => {
-      socket.destroy();
-      resolve(true);
-    }).on("error", () => resolve(false));
-  });
 }

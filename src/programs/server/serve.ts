@@ -3,16 +3,17 @@ import { delimiter, join, relative } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
+import { announceSettings } from "../../hosts/node/announcements.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
+import { variablesOf } from "../setup/clients/launch.js";
 import { stopSignal, untilStopped } from "../until-stopped.js";
-import { noteSettings } from "./background/find.js";
 
 /**
  * @reference command serve
  * Each flag is also a variable, as `--public-url` is `GRAMMAR_PUBLIC_URL`, and the flag wins. `GRAMMAR_SANDBOX_ALLOW`
  * separates its paths as `PATH` does. `GRAMMAR_DATABASE_URL_FILE` and `GRAMMAR_QUERY_DATABASE_URL_FILE` name files
  * that hold those addresses. Without `--workspace`, commands run in `workspace` in the data folder, and no files are
- * shared.
+ * shared. If several servers run on one data folder, commands reach the newest.
  *
  * `--public-url` goes into each row's `invocation_curl`. If it has a path, have the proxy take that off. The directory
  * can be read without a key only on loopback with no `--public-url` or `--allow-host`, or with `--public-directory`.
@@ -42,7 +43,8 @@ async function serve(context: Context<{ data?: string }>): Promise<void> {
   const { listen } = await import("../../hosts/node/listen.js");
   const { url, close } = await listen(settings);
   const stopping = stopSignal();
-  noteSettings(settings, url);
+  const { databaseUrl: _database, queryDatabaseUrl: _queries, ...plain } = settings;
+  announceSettings(settings.data, url, variablesOf({ ...plain, port: Number(new URL(url).port || 80) }));
   output.result({ ok: true, url, data: settings.data, pid: process.pid }, () => welcome(context, url));
   await untilStopped(stopping);
   await close();

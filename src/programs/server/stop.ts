@@ -8,7 +8,8 @@ import { stopServer } from "./background/stop.js";
 /**
  * @reference command stop
  * Running calls get ten seconds to finish, except on Windows. Run this after an upgrade, or before `grammar serve` if
- * a client has started a server. A connected client starts the server again when it next needs it.
+ * a client has started a server. A connected client starts the server again when it next needs it. Of several
+ * servers on one data folder, it stops the newest.
  */
 export function addStop(program: Command): void {
   program

@@ -7,7 +7,7 @@ import { DataFolder } from "../../hosts/node/data-folder.js";
 import { resolveSettings, type Settings } from "../../hosts/node/settings.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject } from "../../kernel/json.js";
-import { findServer, settingsOf } from "../server/background/find.js";
+import { findServer } from "../server/background/find.js";
 import { variablesOf } from "../setup/clients/launch.js";
 import { foundSources, readSources } from "../setup/find.js";
 import { Rulebooks } from "../setup/rules/rulebooks.js";
@@ -43,14 +43,14 @@ export async function serverSettings(context: Context<InstallOptions>): Promise<
   const [given, installed] = [givenSettings(context), new Service("server", data).definition()];
   if (installed) return updated(installed.variables, given);
   const running = await findServer({ data });
-  if (running?.usesPostgres && !given?.GRAMMAR_DATABASE_URL) {
+  if (running?.database && !given?.GRAMMAR_DATABASE_URL) {
     throw new GrammarError(
       "bad_request",
       `The server at ${running.url} keeps its data in PostgreSQL, which this command does not name.`,
       "Give it that server's flags, with the same --database-url.",
     );
   }
-  return given ?? (running && settingsOf(running, data)) ?? clientsSettings(data);
+  return given ?? running?.variables ?? clientsSettings(data);
 }
 
 function clientsSettings(data: string): Variables | undefined {

@@ -1,7 +1,6 @@
-import { text } from "node:stream/consumers";
-import { sendOverHttp } from "../../client/transport.js";
 import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { healthOf } from "../server/background/find.js";
 import { logCommandOf } from "./control.js";
 import { manager } from "./manager.js";
 import { ROLES, Service } from "./service.js";
@@ -10,8 +9,6 @@ import { waysToRoot } from "./system/hazards.js";
 import { asServerUser, readInstallation } from "./system/layout.js";
 import { isInstalled, SYSTEM_LOG, systemServer } from "./system/server.js";
 import { tryTool } from "./tool.js";
-
-const HEALTH_WAIT_MS = 20_000;
 
 type Status = {
   role: string;
@@ -85,11 +82,4 @@ async function systemStatus(): Promise<Status> {
   return { ...known, role: "system's server", started_by: "systemd", state, url, log: SYSTEM_LOG };
 }
 
-const isHealthy = (url: string): Promise<boolean> =>
-  sendOverHttp(`${url}/healthz`, {
-    method: "GET",
-    headers: { connection: "close" },
-    signal: AbortSignal.timeout(HEALTH_WAIT_MS),
-  })
-    .then(async ({ status, body }) => (await text(body)) !== "" && status === 200)
-    .catch(() => false);
+const isHealthy = async (url: string): Promise<boolean> => (await healthOf(url)).ok === true;

@@ -1,5 +1,5 @@
 import { resolveSettings, type Settings } from "../../hosts/node/settings.js";
-import { findServer, settingsOf } from "../server/background/find.js";
+import { findServer } from "../server/background/find.js";
 import { startAnyway } from "../server/background/start.js";
 import { Service } from "./service.js";
 import { isKey, pick } from "./settings.js";
@@ -12,9 +12,8 @@ export async function noteServer(given: Settings, env: NodeJS.ProcessEnv): Promi
   const { data, databaseUrl, queryDatabaseUrl } = given;
   const running = await findServer({ data });
   if (!running && !new Service("server", data).pid()) return async () => {};
-  const database = running?.usesPostgres && { databaseUrl, queryDatabaseUrl };
-  const variables = (running && settingsOf(running, data)) ?? {};
-  const settings = { ...resolveSettings({ data }, variables), ...database };
+  const database = running?.database ? { databaseUrl, queryDatabaseUrl } : {};
+  const settings = { ...resolveSettings({ data }, running?.variables ?? {}), ...database };
   const withoutSettings = pick(env, (name) => isKey(name) || !name.startsWith("GRAMMAR_"));
   // The first failure is the one to report.
   return () => startAnyway(settings, withoutSettings).catch(() => {});

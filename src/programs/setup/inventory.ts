@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Context } from "../../doors/cli/command.js";
+import { announcedServers } from "../../hosts/node/announcements.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { parseMcpServer, slotsOfServer } from "../../kernel/syntax/mcp-server.js";
@@ -28,12 +29,11 @@ export async function takeInventory({ client }: Context): Promise<Inventory> {
 /** For a command that only looks, and so must not make a database where there is none. */
 export async function peekAtInventory(context: Context): Promise<Inventory> {
   const { data, databaseUrl } = context.settings;
-  const folder = new DataFolder(data);
   const exists =
     process.env.GRAMMAR_URL?.trim() ||
     databaseUrl ||
-    folder.runningServer() ||
-    existsSync(folder.databaseFile);
+    announcedServers(data).length > 0 ||
+    existsSync(new DataFolder(data).databaseFile);
   return exists ? takeInventory(context) : { upstreams: [], secrets: [], hasRowsOf: async () => false };
 }
 

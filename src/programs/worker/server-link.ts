@@ -2,12 +2,12 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { Client, type Reply } from "../../client/client.js";
 import type { Connection, Send } from "../../client/transport.js";
+import { announcedServers } from "../../hosts/node/announcements.js";
 import type { RunningServer } from "../../hosts/node/listen.js";
 import type { Settings } from "../../hosts/node/settings.js";
 import type { RowKey, RowParameters } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { announcedServer } from "../server/background/find.js";
-import { connectToRunning } from "../server/connection.js";
+import { connectToRunning, withoutLocalhost } from "../server/connection.js";
 import { isRunProcess } from "./ownership.js";
 import { pause } from "./waiting.js";
 
@@ -109,7 +109,7 @@ export class ServerLink {
     }
     if (!found) return;
     this.connection = found;
-    const announced = announcedServer(settings.data);
+    const announced = announcedServers(settings.data).find(({ url }) => url === withoutLocalhost(this.url));
     if (announced) this.isBorrowed = isRunProcess(settings.data, announced.pid);
   }
 }

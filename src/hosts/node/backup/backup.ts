@@ -2,6 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { FORMAT, migrateTo, readFormat } from "../../../kernel/store/migrate.js";
 import { now } from "../../../util/time.js";
+import { announcedServers } from "../announcements.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 import { writeDatabase } from "./draft.js";
@@ -77,7 +78,7 @@ async function snapshotOf(link: Link): Promise<Source> {
 async function openDatabase({ data, databaseUrl }: Settings): Promise<Link> {
   if (databaseUrl) return (await import("./postgres-link.js")).linkPostgres(databaseUrl);
   const folder = new DataFolder(data);
-  if (folder.servesPostgres()) {
+  if (announcedServers(data)[0]?.database) {
     throw new GrammarError(
       "bad_request",
       `The server on ${data} keeps its data in PostgreSQL.`,

@@ -2,6 +2,7 @@ import { existsSync, rmSync } from "node:fs";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { listNodesAsGone } from "../../../kernel/ledger/nodes.js";
 import { excludeMigrations, FORMAT, migrateTo } from "../../../kernel/store/migrate.js";
+import { announcedServers } from "../announcements.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
 import { writeDatabase } from "./draft.js";
@@ -82,11 +83,11 @@ export async function fillFrom(
 }
 
 function refuseUsedFolder(folder: DataFolder, databaseUrl: string | undefined): void {
-  const running = folder.runningServer(databaseUrl);
+  const [running] = announcedServers(folder.path, databaseUrl);
   if (running) {
     throw new GrammarError(
       "exists",
-      `A server is running on this data, at ${running}.`,
+      `A server is running on this data, at ${running.url}.`,
       "Restore into an empty folder with --data, or an empty database with --database-url.",
     );
   }

@@ -1,7 +1,7 @@
 import { type Send, sendOverHttp } from "../../../client/transport.js";
+import type { AnnouncedServer } from "../../../hosts/node/announcements.js";
 import { isProcessRunning } from "../../../hosts/node/this-node.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import type { AnnouncedServer } from "./find.js";
 
 interface Finder {
   find(): Promise<AnnouncedServer | undefined>;

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { type AnnouncedServer, announcedServers } from "../../../hosts/node/announcements.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { isProcessRunning } from "../../../hosts/node/this-node.js";
@@ -8,13 +8,13 @@ import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
 import { startService } from "../../service/control.js";
+import { waitFor } from "../../service/processes.js";
 import { Service } from "../../service/service.js";
 import { lastingPath, SCRIPT, variablesOf } from "../../setup/clients/launch.js";
 import { START_WAIT_MS, startDetached, startingAlone, trimLog } from "./detached.js";
-import { type AnnouncedServer, announcedServer, findServer } from "./find.js";
+import { findServer } from "./find.js";
 
 const ABANDONED_WAIT_MS = 20_000;
-const POLL_MS = 40;
 const PORT_REFUSED = /^Port \d+ .* in use|^The server cannot listen/;
 
 const logOf = ({ data }: Settings): string => join(data, "server.log");
@@ -47,9 +47,12 @@ async function waitForAbandonedStart(settings: Settings): Promise<void> {
   const begun = statSync(startingFileOf(settings), { throwIfNoEntry: false })?.mtimeMs;
   if (begun === undefined) return;
   const pid = Number(readFileSync(startingFileOf(settings), "utf8"));
-  const isStarting = (): boolean => isProcessRunning(pid) && announcedServer(settings.data)?.pid !== pid;
-  while (Math.abs(Date.now() - begun) < ABANDONED_WAIT_MS && isStarting()) await sleep(POLL_MS);
+  const isSettled = (): boolean => !isProcessRunning(pid) || announcedBy(pid, settings) !== undefined;
+  await waitFor(isSettled, ABANDONED_WAIT_MS - Math.abs(Date.now() - begun));
 }
+
+const announcedBy = (pid: number | undefined, { data }: Settings): AnnouncedServer | undefined =>
+  announcedServers(data).find((server) => server.pid === pid);
 
 async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<AnnouncedServer> {
   const { GRAMMAR_TOKEN: _token, GRAMMAR_URL: _url, ...inherited } = env;
@@ -62,15 +65,11 @@ async function startServer(settings: Settings, env: NodeJS.ProcessEnv): Promise<
   writeFileSync(startingFileOf(settings), String(child.pid));
   let hasEnded = false;
   for (const event of ["exit", "error"]) child.once(event, () => (hasEnded = true));
-  for (
-    const deadline = performance.now() + START_WAIT_MS;
-    performance.now() < deadline;
-    await sleep(POLL_MS)
-  ) {
+  const server = await waitFor(() => {
     if (hasEnded) throw failureInLog(settings, logged);
-    const server = announcedServer(settings.data);
-    if (server && server.pid === child.pid) return server;
-  }
+    return announcedBy(child.pid, settings);
+  }, START_WAIT_MS);
+  if (server) return server;
   child.kill();
   throw notStarted(settings, "did not start in time");
 }

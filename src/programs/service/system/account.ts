@@ -1,4 +1,5 @@
 // The account's half of `service install --system`.
+
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, realpathSync, rmSync, statSync } from "node:fs";
@@ -7,6 +8,7 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Context } from "../../../doors/cli/command.js";
 import { type PipedProcess, start } from "../../../executor/start.js";
+import { ANNOUNCEMENT_FILE } from "../../../hosts/node/announcements.js";
 import { DataFolder, type Move } from "../../../hosts/node/data-folder.js";
 import type { Settings } from "../../../hosts/node/settings.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -38,7 +40,7 @@ import { type Files, send } from "./transfer.js";
 /** The database and the vault key, with any earlier copies. The workspace, MCP servers' folders and runs stay. */
 const MOVING = /^(?:grammar\.db(?!-reserve$)|vault\.key)/;
 /** What is of no use without them. */
-const OUTDATED = /^(?:grammar\.db-reserve|grammar_(?:query_)?database_url|server\.(?:json|settings))$/;
+const OUTDATED = /^(?:grammar\.db-reserve|grammar_(?:query_)?database_url)$/;
 
 const filesNamed = (data: string, pattern: RegExp): string[] =>
   readdirSync(data)
@@ -101,7 +103,8 @@ export async function moveToSystem(context: Context<InstallOptions>): Promise<Ad
     // It may be a link to another disk.
     if (existsSync(folder.databaseFile)) rmSync(realpathSync(folder.databaseFile));
     rmSync(folder.databaseFile, { force: true });
-    for (const file of [...filesNamed(data, MOVING), ...filesNamed(data, OUTDATED)]) rmSync(file);
+    for (const pattern of [MOVING, OUTDATED, ANNOUNCEMENT_FILE])
+      for (const file of filesNamed(data, pattern)) rmSync(file);
   }
   for (const file of filesNamed(data, /^owner\.key/)) rmSync(file);
   await install(

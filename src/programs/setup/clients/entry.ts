@@ -1,10 +1,10 @@
 import { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
+import { announcedServers } from "../../../hosts/node/announcements.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject, stringsOf } from "../../../kernel/json.js";
-import { announcedServer } from "../../server/background/find.js";
 import { remoteServer } from "../../server/connection.js";
 import { Service } from "../../service/service.js";
 import type { ClientName } from "./clients.js";
@@ -37,7 +37,6 @@ export async function mintEntry(
     );
   }
   const { url } = await server.connection();
-  const local = announcedServer(server.settings.data);
   const isRemote = remoteServer(server.settings, process.env) !== undefined;
   const { token, id, warnings } = await server.client.call("TOKEN_MINT", {
     scope: scope.join(" "),
@@ -75,11 +74,7 @@ export async function mintEntry(
   return {
     value: stdioEntry(client, launch),
     tokenId: id,
-    warnings: [
-      ...warnings,
-      ...scriptWarnings(),
-      ...(isRemote ? [] : startWarnings(server, local?.usesPostgres)),
-    ],
+    warnings: [...warnings, ...scriptWarnings(), ...(isRemote ? [] : startWarnings(server))],
   };
 }
 
@@ -110,14 +105,14 @@ function httpEntry(client: ClientName, url: string, token: string): JsonObject {
   return client === "cursor" ? { url, headers } : { type: "http", url, headers };
 }
 
-function startWarnings({ settings }: Server, usesPostgres = false): string[] {
-  const { ownerKey, vaultKey, databaseUrl } = settings;
+function startWarnings({ settings }: Server): string[] {
+  const { data, ownerKey, vaultKey, databaseUrl } = settings;
   return [
     ownerKey &&
       "TERMINAL_KEY is not put in the entry. A server that the client starts has the data folder's owner key.",
     vaultKey &&
       "GRAMMAR_VAULT_KEY is not put in the entry, and the server needs it. Keep `grammar serve` running yourself.",
-    usesPostgres &&
+    announcedServers(data)[0]?.database &&
       !databaseUrl &&
       "The running server uses PostgreSQL, which the entry does not name, so it cannot start that server. Connect again with --database-url.",
   ].filter((warning): warning is string => Boolean(warning));
