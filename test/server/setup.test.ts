@@ -135,6 +135,25 @@ test("what is not proved stays, a later server moves in, and undo keeps the clie
   expect(await upstreams()).toEqual([]);
 });
 
+test("undo takes out a later connect's rule at once, and warns of each token that still works", async () => {
+  const { grammar, home, read, write } = await clientHome();
+  const SETTINGS = ".claude/settings.json";
+  write(CURSOR, { mcpServers: { notes: (await httpUpstream({ tools: [tool("look")] })).server } });
+  write(SETTINGS, { theme: "dark" });
+  const before = read(SETTINGS);
+  const connect = async (client) => (await grammar(["connect", client, "--write", "--json"])).json.token_id;
+  const earlier = await connect("gemini");
+  await grammar(["setup", "--yes"]);
+  const [replacing, added] = [await connect("cursor"), await connect("claude-code")];
+  expect(read(SETTINGS)).toContain("deny");
+
+  const { stdout } = await grammar(["setup", "--undo"]);
+  expect(read(SETTINGS)).toBe(before);
+  expect(Object.keys(JSON.parse(read(CURSOR)).mcpServers).sort()).toEqual(["grammar", "notes"]);
+  expect(stdout.match(/(?<=token revoke )tok_\w+/g).sort()).toEqual([earlier, replacing, added].sort());
+  expect(stdout).toContain(`${join(home, ".gemini/policies/grammar-data.toml")} before the setup stay`);
+});
+
 test("undo leaves what was imported before, and removes nothing while a file cannot be restored", async () => {
   const { grammar, home, read, write, upstreams, vaultNames } = await clientHome();
   write(CURSOR, { mcpServers: { memory: memoryIn(home), other: memoryIn(home, "other") } });

@@ -26,8 +26,9 @@ const APPROVE_HELP = "hold these calls for your approval: write, destructive or 
  * `--undo` takes back every setup so far, even one that was killed half way. An entry whose name has been used again
  * returns as `NAME-before-setup`. What was imported before setup stays, as does a vault value that was set again or
  * that another upstream uses, and a machine that has other work. If a file cannot be restored, nothing is removed from
- * the server until it can be. With no setup left to undo, it removes the rules that `connect` added. The earlier files
- * are encrypted in the data folder's `setup.journal`, under `setup.key`. After a remote setup the key comes from the
+ * the server until it can be. Rules that a later `connect` added go too. Its entry stays, and undo warns that the token
+ * still works. With no setup left to undo, it removes the rules that an earlier `connect` added. The earlier files are
+ * encrypted in the data folder's `setup.journal`, under `setup.key`. After a remote setup the key comes from the
  * server, so undo needs that server, or a restored backup at its address.
  */
 export function addSetup(program: Command): void {

@@ -78,6 +78,8 @@ async function writeEntry(
   const access = { ...(await termsFor(context, client, termsOf(token))), allowed: allowedIn(earlier) };
   const entry = await mintEntry(context, client, { ...access, http: context.options.http });
   const { setup, connected } = journal.records;
+  // What is added after a setup is undone with it.
+  const edits = setup.edits.length > 0 ? setup.edits : connected;
   const project = level === "project" ? process.cwd() : undefined;
   let backup: string | undefined;
   try {
@@ -93,7 +95,7 @@ async function writeEntry(
         isWhole: false,
       },
     );
-    applyChanges(journal, setup.edits.length > 0 ? setup.edits : connected, changes);
+    applyChanges(journal, edits, changes);
     // It is read again, since a running client writes to its file often.
     const { config, place } = readEarlier(file, name);
     new DataFolder(context.settings.data).noteTokenFile(file.path);
@@ -117,7 +119,7 @@ async function writeEntry(
       },
     ));
   if (context.options.file === undefined)
-    entry.warnings.push(...denyReadingData(context, journal, connected, client));
+    entry.warnings.push(...denyReadingData(context, journal, edits, client));
   if (!project)
     entry.warnings.push(
       ...(await extendToProjects(context, journal, { file, name, earlier: termsOf(token) })),

@@ -39,7 +39,7 @@ interface Records {
   imported: Record<string, Imported | undefined>;
   /** By vault name, what tells that a value is there already. */
   stored: Record<string, { identity: string; updated_at: string } | undefined>;
-  /** The rules that `connect` has added to clients' files. */
+  /** The rules that `connect` added to clients' files before any setup. */
   connected: Edit[];
   /** What `setup` has done, oldest first. Each part is written down before it is done. */
   setup: {

@@ -5,20 +5,21 @@ import { counted } from "../../doors/cli/text.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import { remoteServer } from "../server/connection.js";
+import { remoteServer, withoutLocalhost } from "../server/connection.js";
 import { editConfig, parseConfig } from "./clients/config.js";
-import { tokenIn } from "./clients/entry.js";
+import { describeToken, tokenIn } from "./clients/entry.js";
 import { readIfThere, replaceWithoutCopy } from "./clients/files.js";
 import { reversalOf } from "./clients/settings-change.js";
-import { obstacleFrom } from "./find.js";
+import { foundSources, obstacleFrom, readSources } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
 import { takeInventory, vaultNamesOf } from "./inventory.js";
 import { type Edit, Journal, noSetup } from "./journal.js";
 import { leaveMachine } from "./machine.js";
-import { describeObstacle } from "./messages.js";
+import { describeObstacle, oneLine } from "./messages.js";
 import { firstFree } from "./naming.js";
 import type { SetupOptions } from "./plan.js";
 import { entryAt } from "./rewrite.js";
+import { Rulebooks } from "./rules/rulebooks.js";
 
 const isEmpty = ({ records: { setup } }: Journal): boolean =>
   !setup.machine &&
@@ -29,7 +30,7 @@ const isEmpty = ({ records: { setup } }: Journal): boolean =>
 /** Ties the journal to one server. On another, the names in it would belong to other upstreams and secrets. */
 export function claimJournal({ settings }: Context, journal: Journal): void {
   const { setup } = journal.records;
-  const remote = remoteServer(settings, process.env)?.replace("//localhost:", "//127.0.0.1:");
+  const remote = withoutLocalhost(remoteServer(settings, process.env) ?? "");
   const server = !remote || remote === new DataFolder(settings.data).move()?.url ? "local" : remote;
   if (isEmpty(journal)) setup.server = server;
   if (setup.server === server) return;
@@ -91,15 +92,42 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
     }
     const removed = await removeAdditions(context, journal);
     const counts = `Revoked ${counted(removed.tokens.length, "token")}, and removed ${counted(removed.upstreams.length, "upstream")} and ${counted(removed.vault_names.length, "vault value")}.`;
-    output.report({ changed: true, files: listed, ...removed }, () =>
+    const warnings = await leftByConnect(context, journal);
+    output.report({ changed: true, files: listed, ...removed, warnings }, () =>
       [
         ...lines,
         counts,
         ...(removed.machine ? [`This computer no longer runs as the machine ${removed.machine}.`] : []),
+        ...warnings.map((warning) => `Warning: ${warning}`),
         "Restart the clients.",
       ].join("\n"),
     );
   });
+}
+
+/** A warning for each entry whose token still works, and for the rules that `connect` added before the setup. */
+async function leftByConnect(context: Context, journal: Journal): Promise<string[]> {
+  const { settings, commandLine } = context;
+  const cwd = process.cwd();
+  const paths = new Set([
+    ...foundSources(cwd).map(({ path }) => path),
+    ...new DataFolder(settings.data).tokenFiles(),
+  ]);
+  const sources = [...paths].map((path) => ({ path, isElsewhere: true }));
+  const warnings: string[] = [];
+  for (const { source, entry } of readSources(sources, cwd, new Rulebooks()).ours) {
+    const token = await describeToken(context, tokenIn(entry.value));
+    if (token)
+      warnings.push(
+        `The entry ${oneLine(entry.name)} in ${source.path} is not setup's, so it stays and its token still works. To end that, delete the entry and run \`${commandLine("token", "revoke", token.id)}\`.`,
+      );
+  }
+  return [
+    ...warnings,
+    ...pathsOf(journal.records.connected).map(
+      (file) => `The rules that connect added to ${file} before the setup stay. Undo again to take them out.`,
+    ),
+  ];
 }
 
 /** With no setup left to undo, takes out the rules that `connect` added. Its entries stay. */
