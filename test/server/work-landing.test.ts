@@ -1,12 +1,12 @@
 /** @module-tag stress */
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { verifiedChain } from "../support/chain.js";
 import { commandPlace, commandSettings } from "../support/machine.js";
 import { hasSandbox } from "../support/sandbox.js";
-import { startServer } from "../support/server.js";
+import { restart, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
 import { leaseAs } from "../support/work.js";
@@ -239,6 +239,36 @@ test("a change that undoes an earlier task is refused unless the owner allows it
   ]);
   expect((await unguarded.submit(breaking)).accepted).toBe(true);
   expect((await server.result("TASK_RECHECK", {})).regressions).toMatchObject([{ task_id: "one" }]);
+});
+
+test("after the workspace changes, the earlier one's tasks are neither reopened nor kept green", async () => {
+  const [shop, blog] = [await startLanding({ shop: "" }), await startLanding({ blog: "" })];
+  await shop.create("landed", "test -f cart");
+  await (await shop.lease()).submit(shop.commit({ cart: "" }));
+  await shop.create("in-place", "test -f shop", { protected: ["shop"] });
+  await (await shop.lease({ branch: undefined })).submit();
+  const recheck = (server) => server.result("TASK_RECHECK", {});
+  expect(await recheck(shop.server)).toMatchObject({ checked: 2, regressions: [] });
+
+  let server = await restart(shop.server, commandSettings(blog.top));
+  await server.result("TASK_CREATE", { objective: "Post.", acceptance: [{ command: "test -f post" }] });
+  const { id, lease_token } = await leaseAs(server, { branch: BRANCH });
+  const commit = blog.commit({ post: "" });
+  const { results } = await server.result("WORK_SUBMIT", { task_id: id, lease_token, commit });
+  expect(results).toMatchObject([{ passed: true }]);
+  const untouched = { regressions: [], protected_changed: [] };
+  expect(await recheck(server)).toMatchObject({
+    ...untouched,
+    checked: 1,
+    unchecked: ["landed", "in-place"],
+  });
+
+  const moved = join(temporaryFolder(), "moved");
+  renameSync(shop.top, moved);
+  server = await restart(server, commandSettings(moved));
+  expect(await recheck(server)).toMatchObject({ ...untouched, checked: 2, unchecked: [id] });
+  rmSync(join(moved, "shop"));
+  expect((await recheck(server)).regressions).toMatchObject([{ task_id: "in-place" }]);
 });
 
 test("earlier tests run once each, stay replaced, and block nothing if they fail on the tip", async () => {

@@ -32,21 +32,19 @@ async function acceptedOn(db: Database, { machine, branch }: Destination): Promi
   return tasks.filter((task) => landingOf(task)?.branch === branch);
 }
 
-/** A machine may have had other repositories. One at another path is this one if work there began on a commit of this. */
+/** A computer may have had other repositories. One at another path is this one if work there began on a commit of this. */
 async function landedHere(
   { executors }: Services,
   tasks: TaskRecord[],
   machine: string | null,
 ): Promise<TaskRecord[]> {
-  if (!machine) return tasks;
   const repository = requireRepository(await executors.on(machine));
   const isHere = new Map([[(await repository.place()).repository, true]]);
   const here: TaskRecord[] = [];
   for (const task of tasks) {
-    // What landed before its task moved from the server names no repository.
-    const { repository: path, base = "" } = landingOf(task) ?? {};
-    if (path && !isHere.has(path)) isHere.set(path, await repository.obtain(base, task.task_id));
-    if (!path || isHere.get(path)) here.push(task);
+    const { base = "", repository: origin = base } = landingOf(task) ?? {};
+    if (!isHere.has(origin)) isHere.set(origin, await repository.obtain(base, task.task_id));
+    if (isHere.get(origin)) here.push(task);
   }
   return here;
 }

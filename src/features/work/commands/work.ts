@@ -127,7 +127,9 @@ async function recheck({ client, output, commandLine }: Context, task_id: string
         ...regressions.map(
           (found) => `${found.task_id} has regressed. Its repair: ${found.failure_tasks.join(", ")}`,
         ),
-        ...unchecked.map((id) => `${id} was not checked, because its tests could not run.`),
+        ...unchecked.map(
+          (id) => `${id} was not checked, because its tests could not run or belong to another workspace.`,
+        ),
         ...replaced.map((id) => `${id} was not checked, because a later task replaces it.`),
         ...protected_changed.map(
           (found) => `${found.task_id} protects files that have changed: ${found.paths.join(", ")}`,

@@ -40,7 +40,7 @@ const MAX_ROUNDS = 10;
  *    changed, they must also pass with the tip's copies, unless this task has them in `unprotected`. A test that
  *    already fails on the tip is reported with `blocking: false`, and refuses nothing.
  * 5. Advances the branch by compare-and-swap, starting again if it has moved, and records `landing: {branch, commit,
- *    base, submitted, files, insertions, deletions, at}`.
+ *    base, submitted, files, insertions, deletions, at, repository}`.
  *
  * A repair (the child task that a refusal opens) is held to all of its root task's tests, and completes that task too.
  * After a crash or a lost link to a machine, the task completes if its commit is on the branch, and otherwise can be
@@ -164,7 +164,7 @@ export class Lander {
   ): Promise<boolean> {
     const machine = root.machine ?? undefined;
     const { receipt } = context;
-    const landing = { branch, commit, base, submitted, ...size, at: now(), repository: machine && path };
+    const landing = { branch, commit, base, submitted, ...size, at: now(), repository: path };
     const outcome = { machine, repository: path, landing, evidence, results };
     context.signal.throwIfAborted();
     activeLandings(this.services.ledger).add(receipt);

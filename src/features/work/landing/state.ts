@@ -17,7 +17,7 @@ export type Target = { branch: string; keep_green: boolean };
 /** How a task's work reached its branch. `commit` is `base` when there was no change. */
 export type Landing = ChangeSize &
   Record<"branch" | "commit" | "base" | "submitted" | "at", string> & {
-    /** Its path, on a joined machine. */
+    /** Its path. A landing of 0.1.0 has none, and is known only by its commits. */
     repository?: string;
   };
 

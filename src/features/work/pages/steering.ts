@@ -212,7 +212,10 @@ export const recheckTasks: Action = async (context, fields) => {
       task_id,
       "fails now, and has a repair in the queue",
     ]),
-    ...unchecked.map((id): [string, string] => [id, "was not checked, because its tests could not run"]),
+    ...unchecked.map((id): [string, string] => [
+      id,
+      "was not checked, because its tests could not run or belong to another workspace",
+    ]),
     ...replaced.map((id): [string, string] => [
       id,
       "was not checked, because a later task replaces its tests",

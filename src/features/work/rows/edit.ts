@@ -85,8 +85,8 @@ export function editRows(services: Services) {
   return [
     /**
      * @reference row TASK_REVISE
-     * Changing tests, capabilities, dependencies or `machine` drops the task's repairs, and the last also ends its
-     * lease. Naming `protected` again takes the files as they are now.
+     * Naming any field but `objective`, `detail`, `priority` or `max_attempts` drops the task's repairs, and another
+     * `machine` also ends its lease. Naming `protected` again takes the files as they are now.
      */
     capability({
       ...EDITS,

@@ -15,21 +15,28 @@ import { changedPaths, fingerprintsOf } from "../protected.js";
 import { type Spec, specOf, type TestResult, taskId } from "../spec.js";
 import { requireTask, TaskWriter } from "../store.js";
 import type { TaskRecord } from "../tables.js";
+import { wasAcceptedElsewhere } from "../workspaces.js";
 import { AUTHORS_ONLY, refuseWorker } from "./common.js";
 
-export function recheckRow({ ledger, authority, directory, executors }: Services) {
-  const { store } = ledger;
+export function recheckRow(services: Services) {
+  const { ledger, store, authority, directory, executors } = services;
 
   /** Work that landed is on its branch, and may never have been in the workspace. */
   async function runOnBranch(landing: Landing, spec: Spec, run: TestRun): Promise<TestResult[] | undefined> {
     const { repository } = await executors.on(run.machine);
     const tip = await repository?.tip(landing.branch).catch(() => undefined);
     if (!repository || !tip) return undefined;
-    const isElsewhere = landing.repository && landing.repository !== (await repository.place()).repository;
+    const isElsewhere = landing.repository !== (await repository.place()).repository;
     // A repository that has only moved still has the commit.
     if (isElsewhere && !(await repository.obtain(landing.commit, run.task ?? ""))) return undefined;
     const checkout = await repository.checkOut(tip);
     return runSpec(spec, { ...run, cwd: checkout.folder }).finally(() => checkout.remove());
+  }
+
+  /** Its protected files that have changed since, or undefined if its files are not here. */
+  async function changedSince(task: TaskRecord): Promise<string[] | undefined> {
+    if (task.landing) return [];
+    return (await wasAcceptedElsewhere(services, task)) ? undefined : changedPaths(executors, task);
   }
 
   /** Gives the children that a regression opened, or undefined when the tests could not run. */
@@ -60,8 +67,10 @@ export function recheckRow({ ledger, authority, directory, executors }: Services
 
   /**
    * @reference row TASK_RECHECK
-   * Landed work is tested on its branch's tip. A task that has regressed becomes `repair_required`. Those whose tests
-   * could not run are listed as `unchecked`, and changed files as `protected_changed`.
+   * Landed work is tested on its branch's tip. A task that has regressed becomes `repair_required`. Changed files are
+   * listed as `protected_changed`. A task is `unchecked` if its tests could not run, or if it was accepted in another
+   * workspace or repository than its computer has now. Version 0.1.0 recorded no workspace, so the tasks that it
+   * accepted without landing are tested in the present one.
    */
   return capability({
     ...AUTHORS_ONLY,
@@ -123,7 +132,7 @@ export function recheckRow({ ledger, authority, directory, executors }: Services
           context.signal.throwIfAborted();
           if (!(task.machine ? error instanceof GrammarError : isMachineAway(error))) throw error;
         };
-        const paths = task.landing ? [] : await changedPaths(executors, task).catch(skip);
+        const paths = await changedSince(task).catch(skip);
         if (paths?.length) protected_changed.push({ task_id: task.task_id, paths });
         const children = paths && (await recheck(task, context).catch(skip));
         if (!children) unchecked.push(task.task_id);

@@ -22,9 +22,11 @@ import {
   targetOf,
 } from "../landing/state.js";
 import { extendLease, heldTask, leaseOf } from "../leases.js";
+import { unlessAway } from "../machines.js";
 import { blocks, redactResults, type ShownResult, specOf, type TestResult } from "../spec.js";
 import { blockersOf, findTask, requireTask, rootOf, TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
+import { recordWorkspace, workspaceOf } from "../workspaces.js";
 import { EXAMPLE_TASK, HELD_TASK, WORK } from "./common.js";
 
 /** Evidence must fit in a command's environment. */
@@ -149,6 +151,8 @@ export function submitRow(services: Services) {
       const judged = target ? await rootOf(store.db, tested) : tested;
       const spec = specOf(judged);
       const confirm = (writer: TaskWriter): Promise<TaskRecord> => stillAsTested(writer.db, tested, lease);
+      // Tests that are all rows can pass while their task's machine is away.
+      const workspace = target ? undefined : await workspaceOf(executors, tested).catch(unlessAway);
       const results = await keepingAlive(tested, lease, async () => {
         const refused = await evidenceRefusal(store.db, spec, tested.lease_id ?? "", evidence);
         if (refused) return [refused];
@@ -164,10 +168,11 @@ export function submitRow(services: Services) {
       return TaskWriter.change(ledger, async (writer) => {
         const task = await confirm(writer);
         await writer.update(task, { evidence: stringifyJson(evidence), results: stringifyJson(results) });
-        if (findings.length === 0) await writer.setState(task, "completed", { landing: null });
-        const children =
-          findings.length === 0 ? [] : await recordFailure(writer, task, findings, context.receipt);
-        return verdictOf(task, results, children);
+        if (findings.length > 0)
+          return verdictOf(task, results, await recordFailure(writer, task, findings, context.receipt));
+        await writer.setState(task, "completed", { landing: null });
+        if (workspace !== undefined) await recordWorkspace(writer.db, task, workspace);
+        return verdictOf(task, results, []);
       });
     },
   });
