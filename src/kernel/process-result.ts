@@ -3,8 +3,14 @@ import type { Executor, ProcessOutcome, RunProcess } from "./host/executor.js";
 import type { Json, JsonLimits } from "./json.js";
 import { resultOfBytes } from "./media.js";
 
-export function requireProcesses({ machine, runProcess, insteadOfFlags }: Executor): RunProcess {
+export function requireProcesses({ machine, runProcess, insteadOfFlags, isCommand }: Executor): RunProcess {
   if (runProcess) return runProcess;
+  if (isCommand)
+    throw new GrammarError(
+      "disabled",
+      "No server is running on this data folder, and commands need one.",
+      "Start it with `grammar serve --workspace . --allow-exec`. If one is running, give this terminal the same GRAMMAR_DATA or --data.",
+    );
   throw new GrammarError(
     "disabled",
     `${machine ? `The machine ${machine}` : "This server"} does not run commands.`,

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { envOf, runCli } from "../support/cli.js";
 import { SANDBOX_ENV } from "../support/sandbox.js";
-import { temporaryFolder } from "../support/storage.js";
+import { newStorage, temporaryFolder } from "../support/storage.js";
 import { PASSES, startWork, wantsWord } from "../support/work.js";
 
 async function start(settings) {
@@ -17,6 +17,13 @@ async function start(settings) {
   const write = (name, text) => writeFileSync(join(workspace, name), text);
   return { ...started, work, write };
 }
+
+test("with no server running, a task with a command says so", async () => {
+  const words = ["work", "add", "Pass.", "--command", "false", "--red-first"];
+  const { code, stderr } = await runCli(words, { env: envOf(await newStorage()) });
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/No server is running.*grammar serve --workspace \. --allow-exec/s);
+});
 
 test("options make a task, and each test takes the options after it", async () => {
   const { work, write, create, task, place } = await start({ runsCommands: true });

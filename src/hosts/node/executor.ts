@@ -31,6 +31,7 @@ export function createExecutor(settings: Settings): Executor & { close(): Promis
     ? createRunProcess({ workspace, sandbox, maxBytes: limits.upstream_bytes })
     : undefined;
   return {
+    isCommand: settings.isCommand,
     startUpstream: settings.startsNoPrograms
       ? refuseToStart
       : createStartUpstream(join(folder.path, "upstreams"), sandbox),

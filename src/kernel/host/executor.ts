@@ -7,6 +7,8 @@ export interface Executor {
   machine?: string;
   /** On a host where no flag would bring processes or files: why not, and what to do. */
   insteadOfFlags?: string;
+  /** It serves one command of the command line, which found no server running. */
+  isCommand?: boolean;
   startUpstream: StartUpstream;
   /** Absent unless it was started with --allow-exec. */
   runProcess?: RunProcess;

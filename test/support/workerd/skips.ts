@@ -50,6 +50,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   },
   "cli-work": {
     "work add [": NO_SERVER,
+    "with no server running": DATA_FOLDER,
     "the example's story": "The example starts `grammar serve` itself.",
   },
   "d1-query": {
@@ -137,7 +138,10 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "work-branch": OWN_REPOSITORY,
   "work-cheating": OWN_REPOSITORY,
   "work-kills": OWN_REPOSITORY,
-  "work-landing": { "a workspace outside any repository": WORKSPACE },
+  "work-landing": {
+    "a workspace outside any repository": WORKSPACE,
+    "after the workspace changes": WORKSPACE,
+  },
   "work-machines": {
     "a token gets no command": PROCESSES,
     "a token's earlier task": WORKSPACE,
