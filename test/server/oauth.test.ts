@@ -152,6 +152,14 @@ test("client credentials serve rows imported from OpenAPI, and are asked for aga
   expect(await storedText(server.storage)).not.toContain(MACHINE.client_secret);
 });
 
+test("with an issuer, the resource still gives its indicator and scopes, if it names that issuer", async () => {
+  const { provider, call, server } = await setUp();
+  const logIn = ({ issuer }) => beginLogin(server, "API", { ...MACHINE, client_credentials: true, issuer });
+  expect(await logIn(provider)).toMatchObject({ logged_in: true, scope: "notes" });
+  expect((await call()).result).toMatchObject({ who: "machine", scope: "notes" });
+  expect(await logIn(await startProvider())).toMatchObject({ logged_in: true, scope: null });
+});
+
 test("twenty calls that find the token about to expire share one refresh, round after round", async () => {
   const { provider, api, server, call } = await setUp();
   await loginByHttp(server, "API");
@@ -244,6 +252,7 @@ test("an upstream that refuses every token is asked twice, and no more", async (
   const server = await startServer();
   await server.putRow(rowAt(api.url));
   await beginLogin(server, "API", { ...MACHINE, client_credentials: true, issuer: provider.issuer });
+  api.requests.length = 0;
   expect(await server.dispatch({ key: "ME" })).toMatchObject({
     status: 401,
     fix: expect.stringContaining("grammar login API"),

@@ -68,8 +68,9 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
      * otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource decides where
      * the secret goes.
      *
-     * With `issuer` or `token_url`, the resource's metadata is not read, so give `resource` and `scope` if the
-     * provider needs them.
+     * With `issuer`, the resource's indicator and scopes are used if its metadata lists that issuer, and the login's
+     * rows are on one host. Otherwise, or with `token_url` alone, give `resource` and `scope` if the provider needs
+     * them.
      *
      * A token is refreshed in its last minute, or the last quarter of a shorter life. After a 401 it is refreshed and
      * the request is sent once more, unless that is an agent row's request or a write that was redirected. All nodes

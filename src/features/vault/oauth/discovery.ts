@@ -20,8 +20,10 @@ export type Metadata = Partial<AuthorizationServerMetadata> & {
   revocation_endpoint?: string;
 };
 
-/** `resource` and `scope` are what the resource itself asks for. */
-type Discovered = { metadata: Metadata; resource?: string; scope?: string };
+/** What the resource itself asks for. */
+type Asked = { resource?: string; scope?: string };
+
+type Discovered = Asked & { metadata: Metadata };
 
 /** Finds the authorization server: as the owner names it, or else as the resource does. */
 export async function discover(
@@ -49,6 +51,24 @@ export async function discover(
 }
 
 async function askResource(target: Resource, fetchFn: Fetch): Promise<Discovered> {
+  const {
+    issuers: [issuer],
+    ...asked
+  } = await describeResource(target, fetchFn);
+  return {
+    ...asked,
+    metadata: issuer ? await requireMetadata(issuer, fetchFn) : await atOrigin(target, fetchFn),
+  };
+}
+
+/** What the resource asks for, if it names this issuer too. The owner's word is enough, so it need not answer at all. */
+export async function askedOfIssuer(issuer: string, target: Resource, fetchFn: Fetch): Promise<Asked> {
+  const { issuers, ...asked } = await describeResource(target, fetchFn).catch(() => ({ issuers: [] }));
+  const plain = (address: string): string => address.replace(/\/$/, "");
+  return issuers.map(plain).includes(plain(issuer)) ? asked : {};
+}
+
+async function describeResource(target: Resource, fetchFn: Fetch): Promise<Asked & { issuers: string[] }> {
   const library = await oauthLibrary();
   const { url } = target;
   const refusal = await probe(target, fetchFn);
@@ -67,9 +87,8 @@ async function askResource(target: Resource, fetchFn: Fetch): Promise<Discovered
       "If you trust that address, use it in the rows or with --resource.",
     );
   }
-  const [issuer] = described?.authorization_servers ?? [];
-  const metadata = issuer ? await requireMetadata(issuer, fetchFn) : await atOrigin(target, fetchFn);
-  return { metadata, resource, scope: challenge.scope ?? described?.scopes_supported?.join(" ") };
+  const issuers = described?.authorization_servers ?? [];
+  return { issuers, resource, scope: challenge.scope ?? described?.scopes_supported?.join(" ") };
 }
 
 /** Asks with no credential, to be told where to get one. */

@@ -16,7 +16,7 @@ import type {
   ProviderSettings,
 } from "../../../kernel/vault/oauth/login.js";
 import { isLoopback } from "../../../util/loopback.js";
-import { discover, type Metadata, type Resource } from "./discovery.js";
+import { askedOfIssuer, discover, type Metadata, type Resource } from "./discovery.js";
 
 export type Prepared = { terms: ProviderSettings; hosts: string[]; metadata: Metadata };
 
@@ -57,7 +57,12 @@ export async function prepareLogin(given: LoginRequest, context: LoginContext): 
   const [target] = resources;
   const ownersHosts = [...endpoints, ...(target && !isNamed ? [target.url] : [])].map((url) => url.hostname);
   const fetchFn = fetchThrough(send, ownersHosts, signal);
-  const { metadata, ...asked } = await discover(request, target, fetchFn);
+  const { metadata, ...discovered } = await discover(request, target, fetchFn);
+  // A token for several hosts must not be narrowed to the first.
+  const asked =
+    request.issuer && target && hostsOfRows.length === 1
+      ? await askedOfIssuer(request.issuer, target, fetchThrough(send, [target.url.hostname], signal))
+      : discovered;
   const tokenUrl = secureUrl(metadata.token_endpoint).href;
   if (isRepeat && request.client_id && tokenUrl !== earlier.tokenUrl) {
     throw misuse(
