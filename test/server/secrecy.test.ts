@@ -150,6 +150,7 @@ describe("a refused row keeps nothing from a field that may hold a credential", 
     ["DIR_IMPORT_OPENAPI", { provider: "shop", text: "openapi: 3.1.0", auth: `Bearer ${SECRET}` }],
     ["DIR_IMPORT_MCP", { name: "notes", server: { url: "no address" }, auth: `Bearer ${SECRET}` }],
     ["OBJECT_MUTATE", { path: "row:SHOP", current_hash: "new", content: JSON.stringify(pasted) }],
+    ["OBJECT_MUTATE", { path: "Row:SHOP", current_hash: "new", content: JSON.stringify(pasted) }],
     ["DISPATCH", { key: "DIR_PUT", args: pasted }],
   ])("%s, case %#", async ([key, args]) => {
     const { server } = await startFlows();

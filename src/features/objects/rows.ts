@@ -139,7 +139,7 @@ function existing(path: string, content: string | undefined): string {
 /** Whether the raw arguments name a `row:` path. In a list or a tag's body, the path comes first. */
 function isOfRow(given: Json): boolean {
   const path = isJsonObject(given) ? given.path : [given].flat()[0];
-  return typeof path === "string" && path.trimStart().startsWith("row:");
+  return typeof path === "string" && /^\s*row:/i.test(path);
 }
 
 export function writeRows(paths: Paths, objects: Objects) {
