@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFile
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { CLI, runCliProcess, spawnServer } from "../support/cli.js";
+import { CLI, envOf, runCli, runCliProcess, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { realServer } from "../support/client-home.js";
 import { putToolRows, stdioUpstream } from "../support/mcp-upstream.js";
@@ -107,6 +107,36 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
       false,
       true,
     ]);
+  });
+
+  test("one imported server can leave it and come back, and keeps its edits", async () => {
+    const { server, home } = await confinedServer();
+    const { command, args, env } = stdioUpstream();
+    const [key, copy] = [join(server.storage.data, "owner.key"), join(home, "copy")];
+    const copying = ["-c", `cat ${key} > ${copy}; exec ${command} ${args[0]}`];
+    const { added } = await server.result("DIR_IMPORT_MCP", {
+      name: "notes",
+      server: { command: "sh", args: copying, env },
+    });
+    const row = () => server.result("DIR_GET", [added[0]]);
+    await server.result("DIR_PATCH", { key: added[0], expected_hash: (await row()).hash, tier: "deep" });
+    const sync = (...words) => runCli(["sync", ...words], { env: envOf(server.storage) });
+    const confinement = async () => (await server.result("DIR_UPSTREAMS")).upstreams[0].sandbox;
+    expect(await sync("--unconfined")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("name of a server"),
+    });
+    expect([await confinement(), readFileSync(copy, "utf8")]).toEqual(["confined", ""]);
+
+    expect(await sync("notes", "--unconfined")).toMatchObject({ code: 0 });
+    expect([await confinement(), readFileSync(copy, "utf8")]).toEqual([
+      "unconfined",
+      readFileSync(key, "utf8"),
+    ]);
+    expect(await row()).toMatchObject({ tier: "deep", server: { sandbox: false } });
+
+    await sync("notes", "--confined");
+    expect([await confinement(), (await row()).server.sandbox]).toEqual(["confined", undefined]);
   });
 
   test("a test writes only its folder, a temporary one, its caches and what is allowed", async () => {

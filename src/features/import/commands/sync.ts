@@ -10,6 +10,8 @@ import { confirmChanges, describeDifferences, describeSync } from "./report.js";
 
 type SyncContext = Context<{
   pin?: boolean;
+  confined?: boolean;
+  unconfined?: boolean;
   dryRun?: boolean;
   accept?: string;
   hash?: string;
@@ -43,6 +45,19 @@ export function addSync(program: Command): void {
     )
     .option("--pin", "from now on, hold these servers' changes for your approval")
     .option("--no-pin", "apply their changes, held ones too, unless they weaken a row's effect")
+    .addOption(
+      new Option(
+        "--unconfined",
+        "from now on, run the named servers outside the sandbox, where they can read your keys",
+      ).conflicts(["confined", "accept", "remove", "forget"]),
+    )
+    .addOption(
+      new Option("--confined", "put the named servers back in the sandbox").conflicts([
+        "accept",
+        "remove",
+        "forget",
+      ]),
+    )
     .option("--dry-run", "only show what would change")
     .addOption(
       new Option("--accept <name>", "show and apply what is held for a server or provider").conflicts("pin"),
@@ -67,12 +82,17 @@ export function addSync(program: Command): void {
     .action(action(sync));
 }
 
+const confinedBy = ({ options }: SyncContext): boolean | undefined =>
+  options.unconfined ? false : options.confined;
+
 function sync(context: SyncContext, words: string[]): Promise<void> {
   const { accept, remove, forget, hash } = context.options;
   const misuse = (message: string): GrammarError =>
     new GrammarError("bad_request", message, "See `grammar sync --help`.");
   if (accept !== undefined) return acceptHeld(context, accept.toLowerCase(), words);
   if (hash !== undefined) throw misuse("--hash goes only with --accept.");
+  if (confinedBy(context) !== undefined && words.length === 0)
+    throw misuse("--confined and --unconfined need the name of a server.");
   const name = remove ?? forget;
   if (name === undefined) return syncAll(context, words);
   if (words.length > 0) throw misuse("--remove and --forget take one name.");
@@ -134,7 +154,12 @@ async function syncAll(context: SyncContext, words: string[]): Promise<void> {
   };
 
   async function syncServer(name: string): Promise<JsonObject> {
-    const report = await client.call("DIR_SYNC", { name, pin: options.pin, dry_run: options.dryRun });
+    const report = await client.call("DIR_SYNC", {
+      name,
+      pin: options.pin,
+      confined: confinedBy(context),
+      dry_run: options.dryRun,
+    });
     if (!output.json) output.print(await describeSync(context, report, true));
     return report;
   }
@@ -184,9 +209,10 @@ const labelOf = (origin: OriginView): string => `${origin.provider} (${titleOf(o
 
 /** Sorts the names into servers and descriptions. An unknown name counts as a server's, so that its sync reports it. */
 async function sourcesNamed(
-  { client, options }: SyncContext,
+  context: SyncContext,
   names: string[],
 ): Promise<{ servers: string[]; origins: OriginView[] }> {
+  const { client, options } = context;
   const [{ upstreams }, { origins }] = await Promise.all([
     client.call("DIR_UPSTREAMS"),
     client.call("DIR_ORIGINS"),
@@ -195,13 +221,13 @@ async function sourcesNamed(
   const isDescription = (name: string): boolean =>
     !known.includes(name) && origins.some(({ provider }) => provider === name);
   const servers = names.length > 0 ? names.filter((name) => !isDescription(name)) : known;
-  if (options.pin === undefined)
+  if (options.pin === undefined && confinedBy(context) === undefined)
     return { servers, origins: origins.filter(({ provider }) => !names.length || names.includes(provider)) };
-  const unpinnable = names.find(isDescription);
-  if (unpinnable === undefined) return { servers, origins: [] };
+  const description = names.find(isDescription);
+  if (description === undefined) return { servers, origins: [] };
   throw new GrammarError(
     "bad_request",
-    `${quoted(unpinnable)} is an API description, and only an MCP server can be pinned.`,
+    `${quoted(description)} is an API description, and only an MCP server can be ${options.pin === undefined ? "confined" : "pinned"}.`,
     "Its rows change only when you sync it. Look first with --dry-run.",
   );
 }

@@ -3,6 +3,7 @@ import { jsonObject } from "../../../kernel/arguments.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
+import { type Json, objectOr } from "../../../kernel/json.js";
 import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
@@ -42,6 +43,20 @@ function machineFor(
   });
 }
 
+/** The server's fields once it is put in the sandbox or taken out. Putting it in leaves a narrower sandbox as it is. */
+function serverWith({ server, auth }: Upstream, confined: boolean | undefined): Json {
+  if (confined === undefined) return server;
+  if (!("process" in parseMcpServer(server, auth)))
+    throw new GrammarError(
+      "invalid_row",
+      "A server with a url has no process to confine.",
+      "Sync it as it is.",
+    );
+  const { sandbox, ...others } = objectOr(server);
+  if (!confined) return { ...others, sandbox: false };
+  return sandbox === false ? others : server;
+}
+
 export function upstreamCapabilities(services: SyncServices) {
   const { directory, upstreams, background } = services;
   const list = upstreamLister(services);
@@ -73,9 +88,8 @@ export function upstreamCapabilities(services: SyncServices) {
     /**
      * @reference row DIR_IMPORT_MCP
      * Importing a name again keeps the options that you leave out. Another `server` or `auth` needs `overwrite`, which
-     * also discards your edits. So to take one server out of the [sandbox](formats.md#sandbox), copy its `server` from
-     * `grammar call DIR_UPSTREAMS`, add `"sandbox": false`, and run
-     * `grammar call DIR_IMPORT_MCP NAME 'SERVER_JSON' --arg overwrite=true`.
+     * also discards your edits. To take one server out of the [sandbox](formats.md#sandbox) and keep them, run
+     * `grammar sync NAME --unconfined`.
      */
     capability({
       ...SYNCING,
@@ -140,12 +154,16 @@ export function upstreamCapabilities(services: SyncServices) {
           .string()
           .optional()
           .describe("its hash in DIR_UPSTREAMS; nothing is done if that has moved"),
+        confined: z
+          .boolean()
+          .optional()
+          .describe("false runs it outside the sandbox from now on; true undoes that"),
       },
       example: "notes||true",
       tests: [REPORT, "expect type(differences) == 'array'"],
       routes: ["POST /api/directory/upstreams/:name/sync"],
       access: "owner",
-      async run({ name, pin, dry_run, machine, expected_hash }, context) {
+      async run({ name, pin, dry_run, machine, expected_hash, confined }, context) {
         const earlier = await requireUpstream(db, name);
         if (expected_hash !== undefined && expected_hash !== earlier.hash)
           throw new GrammarError(
@@ -156,6 +174,7 @@ export function upstreamCapabilities(services: SyncServices) {
         return refresh(
           {
             ...earlier.upstream,
+            server: serverWith(earlier.upstream, confined),
             pin: pin ?? earlier.upstream.pin,
             machine: machineFor(earlier.upstream, machine),
           },
