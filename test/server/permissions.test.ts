@@ -162,6 +162,17 @@ test("an MCP client is told when an edit changes its tools", async () => {
   expect(await names()).not.toContain("FILES_WRITE");
 });
 
+test("a worker's rules for the rows that come with every token hold under its lease, and for what that mints", async () => {
+  const server = await startServer();
+  await server.result("TASK_CREATE", { objective: "Do the thing.", acceptance: [PASSES] });
+  const worker = await mint(server, "pfx:WORK_ except:row:SCRIPT_RUN", { approve: "row:TOKEN_LIST" });
+  const { client } = await leaseAs(worker);
+  for (const holder of [client, await mint(client, "act")]) {
+    expect((await holder.dispatch({ key: "SCRIPT_RUN", body: "return 1" })).error).toBe("scope_mismatch");
+    expect((await holder.dispatch({ key: "TOKEN_LIST" })).error).toBe("approval_required");
+  }
+});
+
 test("a denied row does not run, and an asked one waits, through an agent row and a worker's lease", async () => {
   const { server, script, requests } = await serverWithModel();
   const upstream = await startUpstream(() => ({ done: true }));

@@ -70,8 +70,10 @@ export class Token {
     return this.scopes.every((scope) => scope.decides(row));
   }
 
-  exceptsByKey({ key }: RowFacts): boolean {
-    return this.scopes.some(({ excepted }) => excepted.hasKey(key));
+  exceptsByKey(row: RowFacts): boolean {
+    return (
+      this.scopes.some(({ excepted }) => excepted.hasKey(row.key)) || this.holder?.exceptsByKey(row) === true
+    );
   }
 
   get isNarrowedToArticles(): boolean {
@@ -91,7 +93,9 @@ export class Token {
   }
 
   needsApprovalByKey(row: RowFacts): boolean {
-    return this.approvals.some((rule) => rule.holdsByKey(row));
+    return (
+      this.approvals.some((rule) => rule.holdsByKey(row)) || this.holder?.needsApprovalByKey(row) === true
+    );
   }
 
   /** Whether any call of its can be held. */
