@@ -131,7 +131,7 @@ test("a script reaches only what its caller does, however it is called, and neve
   );
   expect(stored.ok).toBe(true);
   expect((await server.get(`/api/receipts/${stored.receipt}`)).http.text).not.toContain("a-new-secret");
-  const failsFirst = 'console.log(input.value); null.name; await call("VAULT_SET", input)';
+  const failsFirst = 'console.log(input.value); null.name; await call("vault_set", input)';
   const receiptOf = async (caller) =>
     server.get(`/api/receipts/${(await runScript(caller, failsFirst, { value: "never-stored" })).receipt}`);
   expect((await receiptOf(server)).http.text).not.toContain("never-stored");

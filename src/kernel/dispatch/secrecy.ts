@@ -70,7 +70,8 @@ export async function secrecyOfScript(
   caller: Caller,
   directory: Directory,
 ): Promise<Secrecy> {
-  const texts = plan.kind === "script" ? [plan.code] : stringsIn(args ?? body);
+  const written = plan.kind === "script" ? [plan.code] : stringsIn(args ?? body);
+  const texts = written.map((text) => text.toUpperCase());
   for (const { key } of [...directory.functions.values()].filter(isGivenCredential)) {
     const row = texts.some((text) => text.includes(key)) && (await directory.catalog.find(key));
     // Any other caller could keep its code off the record by naming the row.
