@@ -269,15 +269,17 @@ describe("the presets", () => {
         "disabled",
       ]);
     expect(await errorOf(member, "TASK_CREATE", { ...task, replaces: ["owners"] })).toBe("invalid");
-    for (const key of ["TASK_REVISE", "TASK_RETRY", "TASK_SUPERSEDE"])
+    for (const key of ["TASK_REVISE", "TASK_RETRY", "TASK_RELEASE", "TASK_SUPERSEDE"])
       expect(await errorOf(member, key, { task_id: "owners" })).toBe("scope_mismatch");
     await member.result("TASK_CREATE", { ...task, capabilities: ["act"], priority: 1 });
-    const { lease_token } = await server.result("WORK_LEASE", { agent: "worker" });
+    const { lease_token, task: leased } = await server.result("WORK_LEASE", { agent: "worker" });
     const worker = clientOf(server.url, { authorization: `Bearer ${lease_token}` });
     expect([await errorOf(worker, "ECHO", ["hi"]), await errorOf(worker, "PAY", ["1"])]).toEqual([
       undefined,
       "scope_mismatch",
     ]);
+    await member.result("TASK_RELEASE", { task_id: leased.task_id });
+    expect(await errorOf(worker, "ECHO", ["hi"])).toBe("revoked");
   });
 
   test("an approver decides others' calls, and never its own family's, an excepted row's or a sensitive one's", async () => {

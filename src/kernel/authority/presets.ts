@@ -23,7 +23,7 @@ export const PRESETS = {
     terms: [
       ...VIEWING,
       // A task's tests run on its creator's authority, so a member needs one that runs no command.
-      rows("TASK_CREATE", "TASK_RETRY", "TASK_REVISE", "TASK_SUPERSEDE", "ECHO"),
+      rows("TASK_CREATE", "TASK_RELEASE", "TASK_RETRY", "TASK_REVISE", "TASK_SUPERSEDE", "ECHO"),
       // The rows that take a whole article can also publish it.
       rows("BLOCK_COPY", "BLOCK_DELETE", "BLOCK_EDIT", "BLOCK_INSERT", "BLOCK_ISOLATE", "ARTICLE_IMAGE_PUT"),
       rows("BLOCK_CONSTITUTION", "BLOCK_MERGE", "BLOCK_MOVE", "BLOCK_REUSE", "BLOCK_SPLIT"),
