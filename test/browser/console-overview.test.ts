@@ -23,6 +23,8 @@ test("a sign-in link leads to the first steps, which tick themselves off", async
   const server = await startServer();
   const { url } = await server.request("POST", "/api/session/link");
   const page = await open(server, url.slice(server.url.length));
+  await page.getByRole("heading", { name: "Sign in as the owner" }).waitFor();
+  await press(page, "Sign in");
   await page.getByText("0 of 3 done").waitFor();
   await expectAccessible(page);
   await server.putRow(echoRow("MINE"));

@@ -131,8 +131,10 @@ test("tabs share a session, and a browser whose storage was cleared signs in aga
 test("without script, a browser that has the cookie still reads public articles", async () => {
   const server = await startServer();
   const page = await open(server, "/a", { javaScriptEnabled: false });
-  await page.goto((await server.request("POST", "/api/session/link")).url);
+  const { url } = await server.request("POST", "/api/session/link");
+  await page.goto(url);
   expect(await page.locator("body").innerText()).toContain("Signing in needs script");
+  expect((await page.request.post(url)).ok()).toBe(true);
   await page.goto(`${server.url}/a/the-grammar`, { waitUntil: "commit" });
   await page.locator(".prose").first().waitFor();
 });
@@ -145,6 +147,7 @@ test("a notice's link leads to its page after a sign-in link, and from another s
   const arrived = () => page.getByRole("heading", { name: /^ECHO/, level: 1 }).waitFor();
   await page.getByRole("button", { name: "Sign in" }).waitFor();
   await page.goto((await server.request("POST", "/api/session/link")).url);
+  await page.getByRole("button", { name: "Sign in" }).click();
   await arrived();
   await page.goto(`data:text/html,<a href="${server.url}${path}">Notice</a>`);
   await page.getByRole("link").click();

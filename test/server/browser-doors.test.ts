@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { clientOf } from "../support/client.js";
 import { block, startServer } from "../support/server.js";
-import { browserOf, cookieOf, proofOf } from "../support/sessions.js";
+import { browserOf, cookieOf } from "../support/sessions.js";
 import { onWorkerd } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
@@ -10,19 +10,21 @@ import { startUpstream } from "../support/upstream.js";
 const ECHO = { key: "ECHO", body: "hi" };
 
 describe("an owner's session", () => {
-  test("starts from a link that works once, which a HEAD does not use up", async () => {
+  test("starts from a link that works once, which fetching it does not use up", async () => {
     const server = await startServer();
     const link = (await server.request("POST", "/api/session/link")).url.slice(server.url.length);
-    expect((await server.keyless.request("HEAD", link)).http.headers.get("set-cookie")).toBeNull();
-    await server.keyless.get(link, { "sec-purpose": "prefetch" });
-    const visits = await Promise.all([1, 2, 3].map(() => server.keyless.get(link)));
+    for (const method of ["HEAD", "GET"]) {
+      const { http } = await server.keyless.request(method, link);
+      expect([http.status, http.headers.get("set-cookie")]).toEqual([200, null]);
+    }
+    const visits = await Promise.all([1, 2, 3].map(() => server.keyless.request("POST", link)));
     expect(visits.map(({ http }) => http.status).sort()).toEqual([200, 401, 401]);
     const opened = visits.find(({ http }) => http.status === 200);
     expect(opened.http.headers.get("set-cookie")).toMatch(/HttpOnly.*SameSite=Strict/);
     expect(await browserOf(server, opened).get("/api/vault")).toMatchObject({ ok: true });
     const stored = await storedText(server.storage);
     for (const secret of [link, cookieOf(opened)]) expect(stored).not.toContain(secret.split("=")[1]);
-    expect(stored).not.toContain(proofOf(opened));
+    expect(stored).not.toContain(opened.proof);
   });
 
   test("needs both its cookie and its own proof, and counts only on the server's own pages", async () => {

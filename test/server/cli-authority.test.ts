@@ -142,7 +142,7 @@ describe("receipts", () => {
 test("open prints a link that works once, and needs a running server", async () => {
   const { grammar } = await serverAndCli();
   const link = (await grammar(["open", "--print"])).stdout.trim();
-  const cookie = async () => (await fetch(link, { redirect: "manual" })).headers.has("set-cookie");
+  const cookie = async () => (await fetch(link, { method: "POST" })).headers.has("set-cookie");
   expect([await cookie(), await cookie()]).toEqual([true, false]);
   const data = temporaryFolder();
   expectFailure(await runCli(["open", "--data", data]), /No server is running[\s\S]*grammar serve/);

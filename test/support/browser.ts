@@ -37,21 +37,14 @@ export function useBrowser() {
       expect(errors).toEqual([]);
     });
     if (owner) await signIn(page, server);
-    if (token) await signInWith(page, server, token);
+    if (token) await signIn(page, server, token);
     await page.goto(server.url + path);
     return page;
   };
 }
 
-/** Follows the link that `grammar open` would print. */
-export async function signIn(page, server) {
-  const { url } = await server.request("POST", "/api/session/link");
-  await page.goto(url, { waitUntil: "commit" });
-  await page.waitForURL("**/console");
-}
-
-/** Follows the link that `grammar token link` would print. */
-async function signInWith(page, server, token) {
+/** Follows the link that `grammar open` would print, or with a token's id `grammar token link`. */
+export async function signIn(page, server, token = undefined) {
   await page.goto((await server.result("SESSION_LINK", { token })).url);
   await page.getByRole("button", { name: "Sign in" }).click();
   await page.waitForURL("**/console");

@@ -2,11 +2,10 @@ import { clientOf } from "./client.js";
 import { mint } from "./tokens.js";
 
 export const cookieOf = ({ http }) => http.headers.get("set-cookie").split(";")[0];
-export const proofOf = ({ proof, http }) => proof ?? /data-proof="(.+?)"/.exec(http.text)[1];
 
 /** A client with both halves of the session that this answer started. */
 export const browserOf = (server, answer) =>
-  clientOf(server.url, { cookie: cookieOf(answer), "x-session-proof": proofOf(answer) });
+  clientOf(server.url, { cookie: cookieOf(answer), "x-session-proof": answer.proof });
 
 /** The path of a new sign-in link for a token. */
 export const linkFor = async (maker, token) =>

@@ -10,15 +10,6 @@ import { lacksOnlyProof } from "./credentials.js";
 /** In a query, it asks for a page as a visitor sees it, whatever the cookie. */
 const AS_VISITOR = "visitor";
 
-/** The answer to a sign-in link, which hands the session's proof to this origin's storage. */
-export const signedInPage = (baseUrl: string, proof: string): Promise<Response> =>
-  serveDocument({
-    root: rootOf(baseUrl),
-    look: "reader",
-    title: "Signing in · grammar",
-    body: html`<main data-proof="${proof}"><noscript><p>Signing in needs script. Allow it, and run <code>grammar open</code> again.</p></noscript></main>`,
-  });
-
 const plainPage = (baseUrl: string, title: string, main: Content, status?: number): Promise<Response> =>
   serveDocument({
     root: rootOf(baseUrl),
@@ -29,12 +20,12 @@ const plainPage = (baseUrl: string, title: string, main: Content, status?: numbe
     status,
   });
 
-/** What a token's link leads to. Its script fills the notice if the browser is signed in already. */
-export const linkPage = (baseUrl: string, token: TokenView): Promise<Response> =>
+/** What a link leads to: a token's, or with none the owner's. Its script fills the notice if the browser is signed in already. */
+export const linkPage = (baseUrl: string, token?: TokenView): Promise<Response> =>
   plainPage(
     baseUrl,
     "Sign in",
-    html`<h1>Sign in as <bdi>${labelOfToken(token)}</bdi></h1>
+    html`<h1>Sign in as <bdi>${token ? labelOfToken(token) : "the owner"}</bdi></h1>
 <p>This link signs one browser in to ${new URL(baseUrl).host}, once. If it was meant for someone else, close this page, and it will still work for them.</p>
 <p class="notice" data-signed-in hidden></p><noscript><p class="notice">Signing in needs script.</p></noscript>
 ${form({ id: "use-link", attributes: html` data-use-link`, buttons: button("Sign in", { look: "primary" }) })}`,

@@ -1,16 +1,16 @@
 // The routes by which a browser signs in and out. They call the SESSION_ rows like any alias, but put the session in
 // a cookie, and give script only its proof.
-import type { Context, Hono } from "hono";
+import type { Hono } from "hono";
 import { generateCookie, getCookie } from "hono/cookie";
 import { SESSION_COOKIE } from "../../doors/http/credentials.js";
 import type { Entrance, Visit } from "../../doors/http/entrance.js";
-import { declineLookAhead, respond } from "../../doors/http/io.js";
-import { linkPage, signedInPage, spentLinkPage } from "../../doors/http/session-pages.js";
+import { respond } from "../../doors/http/io.js";
+import { linkPage, spentLinkPage } from "../../doors/http/session-pages.js";
 import { TokenCaller, tokenOf } from "../../kernel/authority/token-caller.js";
 import type { RowResult } from "../../kernel/capability.js";
 import type { Dispatcher } from "../../kernel/dispatch/dispatcher.js";
 
-type Started = RowResult<"SESSION_START"> & { receipt?: string };
+type Started = RowResult<"SESSION_START">;
 
 function withCookie(response: Response, { callOptions }: Visit, started?: Started): Response {
   const maxAge = started ? Math.round((Date.parse(started.expires_at) - Date.now()) / 1000) : 0;
@@ -20,17 +20,8 @@ function withCookie(response: Response, { callOptions }: Visit, started?: Starte
   return response;
 }
 
-const asJson = ({ proof, expires_at, receipt }: Started): Response =>
-  respond({ ok: true, proof, expires_at, receipt });
-
-const codeOf = ({ req }: Context): string | undefined => req.query("code");
-
 export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispatcher): void {
-  async function start(
-    visit: Visit,
-    code: string | undefined,
-    present: (started: Started) => Response | Promise<Response>,
-  ): Promise<Response> {
+  async function start(visit: Visit, code?: string): Promise<Response> {
     const { caller } = visit.callOptions;
     const answer = await dispatcher.dispatch(
       { key: "SESSION_START", args: code === undefined ? {} : { code } },
@@ -41,30 +32,25 @@ export function addSessionRoutes(door: Hono, enter: Entrance, dispatcher: Dispat
       },
     );
     if (!answer.ok) return respond(answer);
-    const started = { ...(answer.result as Started), receipt: answer.receipt };
-    return withCookie(await present(started), visit, started);
+    const started = answer.result as Started;
+    const { proof, expires_at } = started;
+    return withCookie(respond({ ok: true, proof, expires_at, receipt: answer.receipt }), visit, started);
   }
 
   door.post(
     "/api/session",
-    enter({ key: "SESSION_START" }, (visit) => start(visit, undefined, asJson)),
+    enter({ key: "SESSION_START" }, (visit) => start(visit)),
   );
+  // Chats, mail filters and browsers fetch a link that nobody has opened. Only its page's button uses it up.
   door.get(
     "/web/open",
-    enter({ door: "sign-in-link", refusalPage: spentLinkPage }, async (visit) => {
-      const { caller, baseUrl } = visit.callOptions;
-      const token = tokenOf(caller);
-      // A colleague's link goes through a chat, whose robots fetch it. Only its page's button uses it up.
-      if (token) return linkPage(baseUrl, token.view());
-      return (
-        declineLookAhead(visit.context) ??
-        start(visit, codeOf(visit.context), ({ proof }) => signedInPage(baseUrl, proof))
-      );
-    }),
+    enter({ door: "sign-in-link", refusalPage: spentLinkPage }, ({ callOptions: { caller, baseUrl } }) =>
+      linkPage(baseUrl, tokenOf(caller)?.view()),
+    ),
   );
   door.post(
     "/web/open",
-    enter({ door: "sign-in-link" }, (visit) => start(visit, codeOf(visit.context), asJson)),
+    enter({ door: "sign-in-link" }, (visit) => start(visit, visit.context.req.query("code"))),
   );
   door.delete(
     "/api/session",

@@ -10,7 +10,7 @@ import { type OwnerKey, sameSecret } from "./owner.js";
  * @reference format Browser sessions
  * | | A token's | The owner's |
  * |---|---|---|
- * | A link works | Once, within three days, when its page's button is pressed | Once, within five minutes, when opened |
+ * | A link works once, when its page's button is pressed | Within three days | Within five minutes |
  * | A session lasts | 90 days | A week |
  *
  * Without a link, paste the credential on the sign-in page, which sends it to `POST /api/session`.

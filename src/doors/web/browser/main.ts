@@ -7,7 +7,7 @@ import { stayLive } from "./live.js";
 import { clearMark, unfold } from "./problems.js";
 import { applyFilters } from "./refresh.js";
 import { pastedToken, signOut } from "./server.js";
-import { enterConsole, signIn, useLink, warnIfSignedIn } from "./sign-in.js";
+import { signIn, useLink, warnIfSignedIn } from "./sign-in.js";
 import { rememberWantedPage, takeWantedPage } from "./wanted-page.js";
 
 document.addEventListener("submit", (event) => {
@@ -70,11 +70,8 @@ handleForms("[data-action]", sendAction);
 announceCarriedNotice();
 watchDrafts();
 
-// The page that answers a sign-in link hands over the session's proof.
-const proof = document.querySelector<HTMLElement>("body > [data-proof]")?.dataset.proof;
 const signedInNotice = document.querySelector<HTMLElement>("body > .alone > [data-signed-in]");
-if (proof) enterConsole(proof);
-else if (signedInNotice) {
+if (signedInNotice) {
   pastedToken.forget();
   handleForms("[data-use-link]", useLink);
   warnIfSignedIn(signedInNotice).catch(announceFailure);

@@ -25,11 +25,7 @@ export async function signIn(form: HTMLFormElement): Promise<void> {
 export async function useLink(): Promise<void> {
   const answer = await (await request(location.href, { method: "POST" })).json();
   if (!answer.ok) throw new Error(`${answer.message} ${answer.fix}`);
-  enterConsole(answer.proof);
-}
-
-export function enterConsole(proof: string): void {
-  sessionProof.set(proof);
+  sessionProof.set(answer.proof);
   location.replace(takeWantedPage());
 }
 
