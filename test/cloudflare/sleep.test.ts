@@ -68,18 +68,6 @@ const createTask = (server, task_id, more = {}) =>
   server.result("TASK_CREATE", { task_id, objective: "Do it.", acceptance: [PASSES], ...more });
 const stateOf = async (server, receipt) => (await server.result("RECEIPT_GET", { id: receipt })).state;
 
-test("a start deletes the pages that earlier versions kept beside the database", async () => {
-  const first = await start();
-  for (const key of ["page /a/one/images", "page /a/two/images", "other"])
-    await fetch(`${first.keyless.url}/keys`, { headers: { "x-keep": key } });
-  expect((await first.keyless.get("/keys")).keys).toHaveLength(3);
-  await first.kill();
-  const server = await start({}, first.data);
-  await server.result("ARTICLE_LIST", {});
-  const { keys } = await server.keyless.get("/keys");
-  expect(keys.filter((key) => /^page|^other/.test(key))).toEqual(["other"]);
-});
-
 describe.concurrent("an object that sleeps", { timeout: 120_000 }, () => {
   test("keeps its machine, and a wake that changes nothing writes nothing", async () => {
     const server = await start({ GRAMMAR_LIMIT: "machine_silence_seconds=9", GRAMMAR_NOTIFY: "ECHO" });

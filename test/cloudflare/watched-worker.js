@@ -28,9 +28,6 @@ export class Server extends RealServer {
   fetch(request) {
     // What an eviction does to a server that is busy, which local workerd never evicts.
     if (request.headers.has("x-forget")) this.lifecycle = undefined;
-    const { kv } = this.state.storage;
-    if (request.headers.has("x-keep")) kv.put(request.headers.get("x-keep"), "kept");
-    if (request.url.endsWith("/keys")) return Response.json({ keys: Array.from(kv.list(), ([key]) => key) });
     return super.fetch(request);
   }
 

@@ -18,8 +18,6 @@ export interface Storage {
   kv: {
     get<Value = string>(key: string): Value | undefined;
     put(key: string, value: unknown): void;
-    list(options: { prefix: string }): Iterable<[key: string, value: unknown]>;
-    delete(key: string): void;
   };
   /** No event reaches the object until the work ends, so the work must not wait for a timer or the network. */
   transaction<T>(work: () => Promise<T>): Promise<T>;

@@ -4,7 +4,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { servingTurns } from "../../util/fair-turns.js";
 import { Log } from "../shared/log.js";
 import { openServer } from "./open.js";
-import type { ObjectState, Storage } from "./platform.js";
+import type { ObjectState } from "./platform.js";
 import { explainQuota } from "./quotas.js";
 import { Schedule } from "./schedule.js";
 import type { Settings } from "./settings.js";
@@ -24,17 +24,11 @@ export interface AwakeServer {
 const logAt = (level: Settings["logLevel"]): Log =>
   new Log(level, { write: (entry) => console.error(JSON.stringify(entry)) });
 
-/** Earlier versions kept each article's HTML here, where a private text would outlast its article. */
-function deleteOldPages({ kv }: Storage): void {
-  for (const key of Array.from(kv.list({ prefix: "page " }), ([key]) => key)) kv.delete(key);
-}
-
 /** Starts the server, after a deploy or a sleep. If nothing has changed or fallen due, it writes nothing. */
 export async function wake(state: ObjectState, settings: Settings, store: ObjectStore): Promise<AwakeServer> {
   const { storage } = state;
   const log = logAt(settings.logLevel);
   servingTurns.reset();
-  deleteOldPages(storage);
   // A wake is no new start, and must not undo what the owner has chosen since.
   const isNotifyNew = (settings.notify ?? "") !== (storage.kv.get(NOTIFY_APPLIED) ?? "");
   const app = await openServer(
