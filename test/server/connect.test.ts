@@ -89,8 +89,16 @@ test("without --write it prints the entry, which for GRAMMAR_URL relays there", 
   const { server, home } = await start();
   const env = { HOME: home, GRAMMAR_URL: server.url, TERMINAL_KEY: server.ownerKey };
   const proxies = { NO_PROXY: "127.0.0.1", HTTPS_PROXY: "http://me:hunter2@127.0.0.1:1" };
-  const { json, stdout } = await runCli(["connect", "cursor"], { env: { ...env, ...proxies } });
-  expect(Object.keys(json.mcpServers.grammar.env)).toEqual(["GRAMMAR_TOKEN", "GRAMMAR_URL", "NO_PROXY"]);
+  const { json, stdout } = await runCli(["connect", "cursor"], {
+    env: { ...env, ...proxies, SSL_CERT_FILE: "company.pem" },
+    cwd: home,
+  });
+  expect(json.mcpServers.grammar.env).toEqual({
+    GRAMMAR_TOKEN: expect.any(String),
+    GRAMMAR_URL: server.url,
+    NO_PROXY: "127.0.0.1",
+    SSL_CERT_FILE: join(home, "company.pem"),
+  });
   expect(stdout).not.toContain(server.ownerKey);
   expect(readdirSync(home)).toEqual([]);
   expect(await echo(await launchEntry(json.mcpServers.grammar, home))).toBe("hi");

@@ -133,6 +133,9 @@ function fromFile(flag: string, env: NodeJS.ProcessEnv): string | undefined {
   );
 }
 
+/** Each names a file of further certificate authorities. */
+export const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"];
+
 export const defaultDataFolder = (): string => envPaths("build-grammar", { suffix: "" }).data;
 
 /** Flags win over variables, and variables over defaults. */

@@ -4,7 +4,7 @@ import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { machineToken } from "../machine/token-file.js";
 import { startingAlone } from "../server/background/detached.js";
-import { SCRIPT, scriptWarnings } from "../setup/clients/launch.js";
+import { isProxy, SCRIPT, scriptWarnings } from "../setup/clients/launch.js";
 import { install, logCommandOf, uninstall } from "./control.js";
 import { manager, managerProblem } from "./manager.js";
 import { ROLES, type Role, Service, type Variables } from "./service.js";
@@ -13,7 +13,6 @@ import {
   givenSettings,
   type InstallOptions,
   isForMachine,
-  isProxy,
   pick,
   secretsOf,
   serverSettings,

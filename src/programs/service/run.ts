@@ -1,4 +1,5 @@
 // The process that a service manager starts.
+
 import { createServer } from "node:http";
 import type { Context } from "../../doors/cli/command.js";
 import { resolveSettings } from "../../hosts/node/settings.js";
@@ -6,6 +7,7 @@ import { type Failure, failureOf } from "../../kernel/answer.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sleep } from "../../util/time.js";
 import { stopServer } from "../server/background/stop.js";
+import { isProxy } from "../setup/clients/launch.js";
 import { stopSignal, untilStopped } from "../until-stopped.js";
 import { manager } from "./manager.js";
 import { type Role, Service, type Variables } from "./service.js";
@@ -83,7 +85,7 @@ function installedVariables(service: Service): Variables {
   // The manager's own environment may name another server, or carry a key that has since been replaced.
   for (const name of Object.keys(process.env))
     if (/^GRAMMAR_|^TERMINAL_KEY$/.test(name)) delete process.env[name];
-  for (const [name, value] of Object.entries(variables)) if (/_proxy$/i.test(name)) process.env[name] = value;
+  for (const [name, value] of Object.entries(variables)) if (isProxy(name)) process.env[name] = value;
   return variables;
 }
 

@@ -1,4 +1,5 @@
 // Which settings a service gets.
+
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
@@ -8,7 +9,7 @@ import { resolveSettings, type Settings } from "../../hosts/node/settings.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { isJsonObject } from "../../kernel/json.js";
 import { findServer } from "../server/background/find.js";
-import { variablesOf } from "../setup/clients/launch.js";
+import { isProxy, variablesOf } from "../setup/clients/launch.js";
 import { foundSources, readSources } from "../setup/find.js";
 import { Rulebooks } from "../setup/rules/rulebooks.js";
 import { Service, type Variables } from "./service.js";
@@ -76,7 +77,6 @@ export function secretsOf({ data }: Settings): Variables {
 }
 
 export const isKey = (name: string): boolean => /^TERMINAL_KEY$|^GRAMMAR_(?:OLD_)?VAULT_KEY$/.test(name);
-export const isProxy = (name: string): boolean => /^(?:https?|no)_proxy$/i.test(name);
 
 /** As flags, without the secrets. */
 export const flagsOf = (variables: Variables): string[] =>

@@ -1,4 +1,5 @@
 // With a server that is not this account's own, the servers that are programs go on running here, on a machine.
+
 import { BlockList, isIP } from "node:net";
 import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
@@ -9,10 +10,10 @@ import { install, startService, uninstall } from "../service/control.js";
 import { chooseMachine } from "../service/machine.js";
 import { manager, managerProblem } from "../service/manager.js";
 import { Service } from "../service/service.js";
-import { isProxy, pick } from "../service/settings.js";
+import { pick } from "../service/settings.js";
 import { readInstallation } from "../service/system/layout.js";
 import { recordedByRoot } from "../service/system/owner.js";
-import { variablesOf } from "./clients/launch.js";
+import { isProxy, variablesOf } from "./clients/launch.js";
 import type { Found, Obstacle } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
 import type { Journal } from "./journal.js";

@@ -6,6 +6,7 @@ import type { LimitName } from "../../../kernel/limits.js";
 import { createAddressPolicy } from "../../shared/outbound/addresses.js";
 import { decompress, sizeCap } from "../../shared/outbound/body.js";
 import { DEFAULT_HEADERS, endpointOf } from "../../shared/outbound/request.js";
+import { CERTIFICATE_VARIABLES } from "../settings.js";
 import { proxyFor } from "./addresses.js";
 import { type Connection, ConnectionPool } from "./connections.js";
 import { exchange, openStream, type Progress } from "./exchange.js";
@@ -81,8 +82,6 @@ export function createSendRequest(options: OutboundOptions): {
 
   return { send, stream, close: () => pool.close() };
 }
-
-const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"];
 
 /** Node's own certificate authorities and the environment's. Parsing them is slow, so it waits for a use. */
 export function trustedAuthorities(env: NodeJS.ProcessEnv): () => SecureContext {

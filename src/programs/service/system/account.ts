@@ -14,7 +14,7 @@ import type { Settings } from "../../../hosts/node/settings.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { parseStored } from "../../../kernel/json.js";
 import { stopServer } from "../../server/background/stop.js";
-import { SCRIPT } from "../../setup/clients/launch.js";
+import { isProxy, SCRIPT } from "../../setup/clients/launch.js";
 import { Journal } from "../../setup/journal.js";
 import { install, uninstall } from "../control.js";
 import { managerProblem } from "../manager.js";
@@ -26,7 +26,6 @@ import {
   isForMachine,
   isKey,
   isMachineSetting,
-  isProxy,
   pick,
   serverSettings,
 } from "../settings.js";

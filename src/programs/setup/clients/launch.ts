@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Settings } from "../../../hosts/node/settings.js";
+import { CERTIFICATE_VARIABLES, type Settings } from "../../../hosts/node/settings.js";
 import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
 import { modelText } from "../../../kernel/syntax/model.js";
 import { CURRENT, PROGRAMS } from "../../service/system/layout.js";
@@ -35,14 +35,16 @@ export const nodePath = (env: NodeJS.ProcessEnv): string =>
 export const lastingPath = (env: NodeJS.ProcessEnv): string =>
   [...new Set([...lastingFolders(env), dirname(nodePath(env))])].join(delimiter);
 
+export const isProxy = (name: string): boolean => /^(?:https?|no)_proxy$/i.test(name);
+
 /** Proxies and certificates, which a desktop program does not get from the shell. A proxy with a password is left out. */
 export function networkVariablesOf(env: NodeJS.ProcessEnv): Record<string, string> {
   const proxies = Object.entries(env).filter(
-    ([name, value]) => /^(?:https?|no)_proxy$/i.test(name) && value && !value.includes("@"),
+    ([name, value]) => isProxy(name) && value && !value.includes("@"),
   );
-  const certificates = env.NODE_EXTRA_CA_CERTS
-    ? [["NODE_EXTRA_CA_CERTS", resolve(env.NODE_EXTRA_CA_CERTS)]]
-    : [];
+  const certificates = CERTIFICATE_VARIABLES.flatMap((name) =>
+    env[name] ? [[name, resolve(env[name])]] : [],
+  );
   return Object.fromEntries([...proxies, ...certificates]);
 }
 
