@@ -80,11 +80,15 @@ export class DataFolder {
     this.sync();
   }
 
-  /** Keeps a setting that holds a password where only the owner can read it, and gives the file. */
+  /** Replaces a file that only the owner can read, in one step, and gives its path. */
   keepSetting(name: string, value: string): string {
     const file = join(this.path, name);
     this.prepare();
-    this.orExplain(() => writeFileSync(file, `${value}\n`, { mode: OWNER_ONLY, flush: true }));
+    const draft = `${file}.${process.pid}`;
+    this.orExplain(() => {
+      writeFileSync(draft, `${value}\n`, { mode: OWNER_ONLY, flush: true });
+      renameSync(draft, file);
+    });
     return file;
   }
 
@@ -105,9 +109,8 @@ export class DataFolder {
 
   /** Replaces a private JSON file in one step, or with no value removes it. */
   keepRecord(name: string, value: object | undefined): void {
-    const file = join(this.path, name);
-    if (value) renameSync(this.keepSetting(`${name}.${process.pid}`, JSON.stringify(value)), file);
-    else rmSync(file, { force: true });
+    if (value) this.keepSetting(name, JSON.stringify(value));
+    else rmSync(join(this.path, name), { force: true });
   }
 
   move(): Move | undefined {

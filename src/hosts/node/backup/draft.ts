@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { DataFolder } from "../data-folder.js";
+import { syncFolder } from "../data-folder.js";
 import { SqliteLink } from "./link.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
@@ -38,7 +38,7 @@ export async function writeDatabase<T>(
     closeSync(descriptor);
     if (replace) renameSync(draft, file);
     else claimName(draft, file);
-    new DataFolder(dirname(file)).sync();
+    syncFolder(dirname(file));
     return value;
   } finally {
     for (const signal of SIGNALS) process.off(signal, abandon);
