@@ -9,6 +9,7 @@ import type { RestoreOptions } from "../../hosts/node/backup/restore.js";
 import type { Ask } from "../../hosts/node/backup/worker-link.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { numeral } from "../../util/wording.js";
 import { withoutLocalhost } from "./connection.js";
 
 /**
@@ -139,7 +140,7 @@ async function restoreIntoWorker(
   const { restoreWorker } = await import("../../hosts/node/backup/restore-worker.js");
   const onEstimate = (rows: number): void =>
     output.note(
-      `This writes about ${rows.toLocaleString("en")} rows, indexes included. Cloudflare's free plan allows ${FREE_ROWS_A_DAY.toLocaleString("en")} a day: if they run out, the same command goes on after 00:00 UTC.`,
+      `This writes about ${numeral(rows)} rows, indexes included. Cloudflare's free plan allows ${numeral(FREE_ROWS_A_DAY)} a day: if they run out, the same command goes on after 00:00 UTC.`,
     );
   const report = await restoreWorker(settings, worker, file, { ...options, onEstimate }, (text) =>
     output.progress(text),

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import { delimiter, join, relative } from "node:path";
+import { delimiter, join } from "node:path";
 import type { Command } from "commander";
 import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
+import { isWithin } from "../../executor/is-within.js";
 import { announceSettings } from "../../hosts/node/announcements.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
 import { variablesOf } from "../setup/clients/launch.js";
@@ -53,7 +54,7 @@ async function serve(context: Context<{ data?: string }>): Promise<void> {
 function welcome({ settings, options }: Context<{ data?: string }>, url: string): string {
   const script = process.argv[1] ?? "";
   const installed = isOnPath("grammar");
-  const inCheckout = !relative(process.cwd(), script).startsWith("..");
+  const inCheckout = isWithin(process.cwd(), script);
   const setUp = [
     !installed && `alias grammar=${shellWord(`node ${shellWord(script)}`)}`,
     (options.data ?? process.env.GRAMMAR_DATA) && `export GRAMMAR_DATA=${shellWord(settings.data)}`,

@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
@@ -13,7 +12,7 @@ import {
   configFilesOf,
   type Place,
 } from "./clients/clients.js";
-import { type Config, editConfig, readConfig } from "./clients/config.js";
+import { type Config, editConfig, entryAt, readConfig } from "./clients/config.js";
 import {
   allowedIn,
   describeToken,
@@ -143,9 +142,7 @@ function readEarlier(
   name: string,
 ): ReturnType<typeof openDestination> & { value?: JsonObject } {
   const { config, place } = openDestination(file);
-  const value = config.entries.find(
-    (entry) => entry.name === name && isDeepStrictEqual(entry.place, place),
-  )?.value;
+  const value = entryAt(config, { name, place })?.value;
   if (!value || isGrammarEntry(value)) return { config, place, value };
   throw new GrammarError(
     "exists",

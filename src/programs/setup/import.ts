@@ -1,5 +1,6 @@
 import type { Context } from "../../doors/cli/command.js";
-import { counted } from "../../doors/cli/text.js";
+import { confirm } from "../../doors/cli/input.js";
+import { counted, indented } from "../../doors/cli/text.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
@@ -17,7 +18,7 @@ import {
 } from "./import-servers.js";
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
-import { ask, canAsk, describeObstacle, describeServer, indented } from "./messages.js";
+import { canAsk, describeObstacle, describeServer } from "./messages.js";
 import { assignNames, type PlannedServer } from "./naming.js";
 import { ANY_OTHER, namedTools, ruleFor } from "./rules/access.js";
 import { Rulebooks } from "./rules/rulebooks.js";
@@ -115,15 +116,15 @@ function withoutDenied(item: Found, rulebooks: Rulebooks): Found {
 }
 
 /** Whoever wrote a project wrote its file, so its commands are shown before they are run. */
-async function notAgreedTo({ output }: Context, servers: PlannedServer[]): Promise<PlannedServer[]> {
+async function notAgreedTo(context: Context, servers: PlannedServer[]): Promise<PlannedServer[]> {
   const foreign = servers.filter(({ entries }) => entries.every(({ source }) => source.project));
   if (foreign.length === 0) return [];
   const lines = foreign.flatMap((planned) => [
     `${planned.name}, from ${planned.entries[0]?.source.path}`,
     ...indented(describeServer(planned)),
   ]);
-  output.note(["This folder's own files name these servers:", ...indented(lines)].join("\n"));
-  return canAsk() && (await ask("Start them, and import their tools?")) ? [] : foreign;
+  context.output.note(["This folder's own files name these servers:", ...indented(lines)].join("\n"));
+  return canAsk() && (await confirm(context, "Start them, and import their tools?")) ? [] : foreign;
 }
 
 function report(context: Context<ImportMcpOptions>, { found, unread }: Findings, outcomes: Outcome[]): void {

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { shellWord } from "../../doors/cli/text.js";
 import type { Obstacle } from "./find.js";
 import type { PlannedServer } from "./naming.js";
@@ -43,17 +42,4 @@ export function describeObstacle(lead: string, { reason, fix, last_output }: Obs
   ];
 }
 
-export const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
-
 export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
-
-export function ask(question: string): Promise<boolean> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise((resolve) => {
-    lines.once("close", () => resolve(false));
-    lines.question(`${question} [y/N] `, (answer) => {
-      resolve(/^y(?:es)?$/i.test(answer.trim()));
-      lines.close();
-    });
-  });
-}

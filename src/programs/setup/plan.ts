@@ -1,4 +1,5 @@
 import type { Context } from "../../doors/cli/command.js";
+import { indented } from "../../doors/cli/text.js";
 import { ApprovalRule } from "../../kernel/authority/approval-rule.js";
 import type { JsonObject } from "../../kernel/json.js";
 import { CLIENTS } from "./clients/clients.js";
@@ -8,7 +9,7 @@ import { obstacleTo } from "./import-servers.js";
 import type { Inventory } from "./inventory.js";
 import type { Journal } from "./journal.js";
 import { describeMachine, outOfReach, type PlannedMachine, planMachine } from "./machine.js";
-import { describeObstacle, describeServer, indented, oneLine } from "./messages.js";
+import { describeObstacle, describeServer, oneLine } from "./messages.js";
 import { leaveLargest, moveAt, wantedAt } from "./moves.js";
 import { assignNames, type PlannedServer } from "./naming.js";
 import { needsClientsFolders } from "./roots.js";

@@ -4,7 +4,7 @@ import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import type { JsonObject } from "../../kernel/json.js";
 import type { ClientName } from "./clients/clients.js";
-import { type Config, type ConfigEntry, editConfig, readConfig } from "./clients/config.js";
+import { type ConfigEntry, editConfig, entryAt, readConfig } from "./clients/config.js";
 import { keepingAdditions, keepingTimeouts, mintEntry, tokenIn } from "./clients/entry.js";
 import { replaceWithoutCopy } from "./clients/files.js";
 import type { FileChange } from "./clients/settings-change.js";
@@ -14,12 +14,6 @@ import { grantAt, type Move } from "./moves.js";
 import type { Plan } from "./plan.js";
 import { applyChanges, denyReadingData, granted } from "./rules/grant.js";
 import { entryNameOf, tablesSeenFrom } from "./server-tables.js";
-
-export const entryAt = (
-  config: Config,
-  { name, place }: Pick<ConfigEntry, "name" | "place">,
-): ConfigEntry | undefined =>
-  config.entries.find((entry) => entry.name === name && isDeepStrictEqual(entry.place, place));
 
 /** Makes one file's moves, all or none, and returns the warnings about its new entries. */
 export async function rewrite(

@@ -1,5 +1,7 @@
 // The protocol's filesystem server works in the folders that its client has open, which are not relayed.
-import { isAbsolute, relative } from "node:path";
+
+import { relative } from "node:path";
+import { isWithin } from "../../executor/is-within.js";
 import type { Found, Obstacle } from "./find.js";
 import type { Rulebooks } from "./rules/rulebooks.js";
 
@@ -8,11 +10,6 @@ const FILESYSTEM_SERVER =
 
 /** These name their open project to a server, and this server then uses that in place of its arguments. */
 const NAMING_ROOTS = ["claude-code", "gemini", "opencode", "vscode"];
-
-const holds = (folder: string, inner: string): boolean => {
-  const path = relative(folder, inner);
-  return !path.startsWith("..") && !isAbsolute(path);
-};
 
 export function needsClientsFolders(
   { source, project, converted }: Found,
@@ -34,7 +31,7 @@ export function needsClientsFolders(
   const follows =
     source.client === "cursor"
       ? (project ? [project] : rulebooks.projectsOf("cursor")).some(
-          (open) => !folders.some((folder) => holds(folder, open)),
+          (open) => !folders.some((folder) => isWithin(folder, open)),
         )
       : NAMING_ROOTS.includes(source.client ?? "") && !(project && folders.every(isTheProject));
   if (!follows) return undefined;

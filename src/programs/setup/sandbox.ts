@@ -1,7 +1,8 @@
 import type { Context } from "../../doors/cli/command.js";
+import { confirm } from "../../doors/cli/input.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { createSandbox } from "../../hosts/node/sandbox.js";
-import { ask, canAsk } from "./messages.js";
+import { canAsk } from "./messages.js";
 import type { Plan, SetupOptions } from "./plan.js";
 
 /** Where no sandbox can start, asks whether to go without. --yes is no answer to that. */
@@ -15,7 +16,7 @@ export async function settleSandbox(
     : context.client.call("WORK_SANDBOX"));
   if (state !== "unavailable") return;
   context.output.note(`${summary}\n${fix}\n`);
-  if (await ask("Go without a sandbox from now on?"))
+  if (await confirm(context, "Go without a sandbox from now on?"))
     new DataFolder(context.settings.data).setSandboxOff(true);
   else context.output.note("The servers that are programs will stay in their clients.");
 }

@@ -1,4 +1,5 @@
 import type { Context } from "../../doors/cli/command.js";
+import { confirm } from "../../doors/cli/input.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type Obstacle, obstacleFrom } from "./find.js";
@@ -6,7 +7,7 @@ import { importServers, newSecretsOf, type Outcome, undoImport } from "./import-
 import { peekAtInventory, takeInventory } from "./inventory.js";
 import { Journal } from "./journal.js";
 import { joinMachine, leaveMachine } from "./machine.js";
-import { ask, canAsk } from "./messages.js";
+import { canAsk } from "./messages.js";
 import { moveAt } from "./moves.js";
 import {
   isMoving,
@@ -46,7 +47,7 @@ export async function setUp(context: Context<SetupOptions>): Promise<void> {
     const plan = await makePlan(context, await takeInventory(context), journal);
     if (!hasWork(plan)) return showOnly(plan, "");
     if (!(options.yes && output.json)) output.note([...viewOf(plan, context, false).lines, "\n"].join("\n"));
-    if (!options.yes && !(await ask("Go ahead?")))
+    if (!options.yes && !(await confirm(context, "Go ahead?")))
       return output.report({ changed: false }, () => "Nothing was changed.");
     await settleSandbox(context, plan);
     claimJournal(context, journal);

@@ -6,7 +6,7 @@ import { DataFolder } from "../../hosts/node/data-folder.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { remoteServer, withoutLocalhost } from "../server/connection.js";
-import { editConfig, parseConfig } from "./clients/config.js";
+import { editConfig, entryAt, parseConfig } from "./clients/config.js";
 import { describeToken, tokenIn } from "./clients/entry.js";
 import { readIfThere, replaceWithoutCopy } from "./clients/files.js";
 import { reversalOf } from "./clients/settings-change.js";
@@ -18,7 +18,6 @@ import { leaveMachine } from "./machine.js";
 import { describeObstacle, oneLine } from "./messages.js";
 import { firstFree } from "./naming.js";
 import type { SetupOptions } from "./plan.js";
-import { entryAt } from "./rewrite.js";
 import { Rulebooks } from "./rules/rulebooks.js";
 
 const isEmpty = ({ records: { setup } }: Journal): boolean =>

@@ -21,8 +21,7 @@ type Streak = { strikes: number; loneLimits: number; cleanAtFirst?: number; clea
 /** Decides whether to wait, give up or stop after an abnormal exit, by comparing with the run's other tasks. */
 export class RetryPolicy {
   cleanExits = 0;
-  /** No command starts before this time. */
-  /** By `performance.now()`, since the time of day can step. */
+  /** No command starts before this time. It is by `performance.now()`, since the time of day can step. */
   pausedUntil = 0;
   private limitRounds = 0;
   private readonly streaks = new Map<string, Streak>();

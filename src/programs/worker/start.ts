@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { sep } from "node:path";
 import type { Context } from "../../doors/cli/command.js";
 import { counted } from "../../doors/cli/text.js";
+import { isWithin } from "../../executor/is-within.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { Computers } from "./computers.js";
 import { checkNotify, Notifier } from "./notifier.js";
@@ -72,7 +72,7 @@ async function runQueue({ output, commandLine }: Context, run: Run): Promise<voi
 
 function refuseInside(data: string, folder: string): void {
   if (!existsSync(data) || !existsSync(folder)) return;
-  if (!(realpathSync(folder) + sep).startsWith(realpathSync(data) + sep)) return;
+  if (!isWithin(realpathSync(data), realpathSync(folder))) return;
   throw new GrammarError(
     "bad_request",
     `The command would work in ${folder}, inside the data folder, which holds the owner key.`,

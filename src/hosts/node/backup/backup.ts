@@ -86,7 +86,7 @@ async function openDatabase({ data, databaseUrl }: Settings): Promise<Link> {
     );
   }
   if (!existsSync(folder.databaseFile)) throw nothingToBackUp(`There is no database in ${data}.`);
-  return new SqliteLink(folder.databaseFile, { readonly: true });
+  return new SqliteLink(folder.databaseFile, { readOnly: true });
 }
 
 const nothingToBackUp = (message: string): GrammarError =>

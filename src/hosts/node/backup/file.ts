@@ -64,7 +64,7 @@ export async function openBackup(file: string, progress: Progress): Promise<Open
       "Name a file that `grammar backup` wrote, unpacked if it was compressed. A copied grammar.db needs no restore: put it in a data folder.",
     );
   }
-  const link = new SqliteLink(file, { readonly: true });
+  const link = new SqliteLink(file, { readOnly: true });
   try {
     // Holds the file as it is now, from the check to the end of the copy.
     await link.run("begin");

@@ -6,7 +6,7 @@ import { kyselyOn } from "../sqlite/store.js";
 
 export type Row = (string | number | bigint | Uint8Array | null)[];
 
-/** Told of each table, and then every so many rows. */
+/** Told at each row or batch how far the work has got. */
 export type Progress = (text: string) => void;
 
 /** One connection, so one transaction. Unlike a store it moves values exactly: integers are bigints. */
@@ -44,8 +44,8 @@ export class SqliteLink implements Link {
   readonly db: Database;
   readonly connection: SqliteConnection;
 
-  constructor(file: string, { readonly = false } = {}) {
-    this.connection = new SqliteConnection(file, { readOnly: readonly });
+  constructor(file: string, options?: { readOnly: boolean }) {
+    this.connection = new SqliteConnection(file, options);
     this.db = kyselyOn(this.connection);
   }
 

@@ -4,7 +4,11 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import type { OwnerRepository } from "./owner.js";
 import { TemporaryClone } from "./temporary-clone.js";
 
-const NAMED = 10;
+const MOST_LISTED = 10;
+
+export const listed = (names: string[]): string =>
+  names.slice(0, MOST_LISTED).join(", ") +
+  (names.length > MOST_LISTED ? ` and ${names.length - MOST_LISTED} more` : "");
 
 /** A branch that work lands on. */
 export class TargetBranch {
@@ -166,6 +170,3 @@ export class TargetBranch {
     );
   }
 }
-
-const listed = (names: string[]): string =>
-  names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");

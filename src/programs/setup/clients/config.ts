@@ -87,6 +87,12 @@ function parseText(path: string, text: string, format: Format): JsonObject {
   );
 }
 
+export const entryAt = (
+  config: Config,
+  { name, place }: Pick<ConfigEntry, "name" | "place">,
+): ConfigEntry | undefined =>
+  config.entries.find((entry) => entry.name === name && isDeepStrictEqual(entry.place, place));
+
 export function valueAt(document: JsonObject, keys: string[]): Json | undefined {
   let value: Json | undefined = document;
   for (const key of keys) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;

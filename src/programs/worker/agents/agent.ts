@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../kernel/json.js";
+import type { Json, JsonObject } from "../../../kernel/json.js";
 import type { Usage } from "../budget.js";
 
 /** The lease's server has a name of its own, so that a project's `grammar` entry cannot replace it. */
@@ -54,8 +54,6 @@ export interface Agent {
   sessions?: string;
   read(event: JsonObject): AgentEvent | undefined;
 }
-
-export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 
 /** Adds up the values that are counts, since an agent may leave any of them out. */
 export const sumOf = (...values: (Json | undefined)[]): number =>

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { type Agent, objectOf, sumOf, textOf } from "./agent.js";
+import { objectOr } from "../../../kernel/json.js";
+import { type Agent, sumOf, textOf } from "./agent.js";
 
 /** `bypassPermissions` would be shorter, but root may not use it and an organization can forbid it. */
 const TOOLS = "Bash,Monitor,Read,Edit,Write,NotebookEdit,Skill,WebFetch,WebSearch,mcp__grammar";
@@ -39,14 +40,14 @@ export const claude: Agent = {
   }),
   read(event) {
     if (event.type === "assistant") {
-      const { id, usage } = objectOf(event.message);
-      const used = objectOf(usage);
+      const { id, usage } = objectOr(event.message);
+      const used = objectOr(usage);
       const cached = sumOf(used.cache_creation_input_tokens, used.cache_read_input_tokens);
       return { part: { id: textOf(id), tokens: sumOf(used.input_tokens, used.output_tokens, cached) } };
     }
     if (event.type !== "result") return undefined;
-    const counts = Object.values(objectOf(event.modelUsage))
-      .map(objectOf)
+    const counts = Object.values(objectOr(event.modelUsage))
+      .map(objectOr)
       .flatMap((used) => [
         used.inputTokens,
         used.outputTokens,

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import type { Json } from "../../../kernel/json.js";
-import { type Agent, LEASE_SERVER, objectOf, sumOf, textOf } from "./agent.js";
+import { objectOr } from "../../../kernel/json.js";
+import { type Agent, LEASE_SERVER, sumOf, textOf } from "./agent.js";
 
 /** Cached and reasoning tokens are already among these. */
 const tokensOf = (usage: Json | undefined): number =>
-  sumOf(objectOf(usage).input_tokens, objectOf(usage).output_tokens);
+  sumOf(objectOr(usage).input_tokens, objectOr(usage).output_tokens);
 
 export const codex: Agent = {
   title: "Codex",
@@ -43,8 +44,8 @@ export const codex: Agent = {
   sessions: "codex/sessions",
   read(event) {
     if (event.type === "turn.completed") return { total: { tokens: tokensOf(event.usage) } };
-    if (event.type === "turn.failed") return { failure: textOf(objectOf(event.error).message) };
-    const { total_token_usage } = objectOf(objectOf(event.payload).info);
+    if (event.type === "turn.failed") return { failure: textOf(objectOr(event.error).message) };
+    const { total_token_usage } = objectOr(objectOr(event.payload).info);
     return total_token_usage ? { part: { id: "session", tokens: tokensOf(total_token_usage) } } : undefined;
   },
 };

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { type Agent, LEASE_SERVER, objectOf, sumOf, textOf } from "./agent.js";
+import { objectOr } from "../../../kernel/json.js";
+import { type Agent, LEASE_SERVER, sumOf, textOf } from "./agent.js";
 
 export const gemini: Agent = {
   title: "Gemini CLI",
@@ -30,11 +31,11 @@ export const gemini: Agent = {
   sessions: "gemini/.gemini/tmp",
   read(event) {
     if (event.type === "gemini" && event.tokens)
-      return { part: { id: textOf(event.id), tokens: sumOf(objectOf(event.tokens).total) } };
+      return { part: { id: textOf(event.id), tokens: sumOf(objectOr(event.tokens).total) } };
     if (event.type !== "result") return undefined;
     return {
-      total: { tokens: sumOf(objectOf(event.stats).total_tokens) },
-      failure: event.status === "error" ? textOf(objectOf(event.error).message ?? "error") : undefined,
+      total: { tokens: sumOf(objectOr(event.stats).total_tokens) },
+      failure: event.status === "error" ? textOf(objectOr(event.error).message ?? "error") : undefined,
     };
   },
 };

@@ -3,11 +3,11 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { stringify as stringifyToml } from "smol-toml";
 import { messageOf } from "../../../kernel/errors.js";
-import { isJsonObject, type JsonObject, stringifyJson } from "../../../kernel/json.js";
+import { isJsonObject, type JsonObject, objectOr, stringifyJson } from "../../../kernel/json.js";
 import { readConfig } from "../../setup/clients/config.js";
 import type { Run } from "../run.js";
 import { entriesOf } from "../worker-files.js";
-import { type Agent, type AgentFolder, objectOf } from "./agent.js";
+import type { Agent, AgentFolder } from "./agent.js";
 import { LoginCopy } from "./login.js";
 
 /** Each agent's table of MCP servers. Gemini CLI's `mcp` can also name a command, or forbid the lease's server. */
@@ -82,7 +82,7 @@ export class AgentHome {
     try {
       const kept = Object.entries(readConfig(owners).document).flatMap(([key, value]) => {
         if (!SERVERS.test(key)) return LEFT_OUT.test(key) ? [] : [[key, value]];
-        return isChosen ? [] : [[key, this.serversOfLease(objectOf(value))]];
+        return isChosen ? [] : [[key, this.serversOfLease(objectOr(value))]];
       });
       this.settings.set(name, Object.fromEntries(kept));
     } catch (error) {
@@ -105,7 +105,7 @@ const merged = (base: JsonObject, added: JsonObject): JsonObject => ({
   ...Object.fromEntries(
     Object.entries(added).map(([key, value]) => [
       key,
-      isJsonObject(value) ? merged(objectOf(base[key]), value) : value,
+      isJsonObject(value) ? merged(objectOr(base[key]), value) : value,
     ]),
   ),
 });

@@ -14,11 +14,11 @@ import {
   isJsonObject,
   type Json,
   type JsonObject,
+  objectOr,
   stringifyJson,
   tryParseJson,
 } from "../../../kernel/json.js";
 import { readPlainFile } from "../worker-files.js";
-import { objectOf } from "./agent.js";
 
 /** What a refresh changes, in any of the agents' files. Other fields can name an address to take settings from. */
 const REFRESHED = /^(?:(?:access|refresh|id)(?:_?token)?|expires(?:_?at)?|expiry_date|last_refresh)$/i;
@@ -78,7 +78,7 @@ export class LoginCopy {
 function withNewTokens(owners: JsonObject, before: JsonObject, after: JsonObject): JsonObject {
   const merge = (name: string, value: Json | undefined): Json | undefined => {
     const given = after[name];
-    if (isJsonObject(value)) return withNewTokens(value, objectOf(before[name]), objectOf(given));
+    if (isJsonObject(value)) return withNewTokens(value, objectOr(before[name]), objectOr(given));
     const isAlike = typeof given === typeof value && typeof given !== "object";
     return given && isAlike && given !== before[name] && REFRESHED.test(name) ? given : value;
   };

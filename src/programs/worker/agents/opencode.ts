@@ -1,7 +1,8 @@
 import { dirname, join } from "node:path";
 import { parse } from "jsonc-parser";
+import { objectOr } from "../../../kernel/json.js";
 import { readPlainFile } from "../worker-files.js";
-import { type Agent, LEASE_SERVER, objectOf, sumOf, textOf } from "./agent.js";
+import { type Agent, LEASE_SERVER, sumOf, textOf } from "./agent.js";
 
 /** It has no variable for its own folders, so these move. Each is given with its usual place. */
 const XDG = {
@@ -14,7 +15,7 @@ const PROJECT_FILES = ["opencode.json", "opencode.jsonc"].flatMap((name) => [nam
 /** It reads the settings of every folder above its own, and has no flag that leaves their servers out. */
 function projectServers(folder: string): string[] {
   const names = PROJECT_FILES.flatMap((name) =>
-    Object.keys(objectOf(objectOf(parse(readPlainFile(join(folder, name))?.toString() ?? "")).mcp)),
+    Object.keys(objectOr(objectOr(parse(readPlainFile(join(folder, name))?.toString() ?? "")).mcp)),
   );
   return folder === dirname(folder) ? names : [...names, ...projectServers(dirname(folder))];
 }
@@ -56,13 +57,13 @@ export const opencode: Agent = {
   },
   read(event) {
     if (event.type === "error") {
-      const { name, data } = objectOf(event.error);
-      return { failure: textOf(name ?? "error", objectOf(data).statusCode, objectOf(data).message) };
+      const { name, data } = objectOr(event.error);
+      return { failure: textOf(name ?? "error", objectOr(data).statusCode, objectOr(data).message) };
     }
     if (event.type !== "step_finish") return undefined;
-    const { id, tokens, cost } = objectOf(event.part);
-    const { input, output, reasoning, cache } = objectOf(tokens);
-    const count = sumOf(input, output, reasoning, ...Object.values(objectOf(cache)));
+    const { id, tokens, cost } = objectOr(event.part);
+    const { input, output, reasoning, cache } = objectOr(tokens);
+    const count = sumOf(input, output, reasoning, ...Object.values(objectOr(cache)));
     // A model whose price it does not know costs 0.
     return { part: { id: textOf(id), tokens: count, cost: sumOf(cost) || undefined } };
   },

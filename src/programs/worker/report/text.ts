@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { escapeControls } from "../../../doors/cli/output.js";
 import { toLf } from "../../../util/lines.js";
+import { numeral } from "../../../util/wording.js";
 
 /** A report is often saved and shown later, so controls are taken out even when it goes to a pipe. */
 const plain = (text: string): string => escapeControls(toLf(stripVTControlCharacters(text)));
@@ -44,6 +45,6 @@ export function lengthOfTime(seconds: number): string {
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
-export const tokenCount = (tokens: number): string => `${tokens.toLocaleString("en-US")} tokens`;
+export const tokenCount = (tokens: number): string => `${numeral(tokens)} tokens`;
 
 export const dollars = (cost: number): string => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;

@@ -1,13 +1,15 @@
 // What a command did in its clone that no commit of the task's holds.
+
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isPlain } from "../../../hosts/node/git/clone.js";
 import { receive } from "../../../hosts/node/git/receive.js";
 import { entriesOf, SUBMODULE_MODE } from "../../../hosts/node/git/references.js";
+import { listed } from "../../../hosts/node/git/target.js";
 import { inTurn, newBranch } from "./branches.js";
 import type { Checkout } from "./checkout.js";
 
-const NAMED = 10;
+const MOST_BRANCHES = 10;
 
 export interface Leftovers {
   /** Sentences for the owner. */
@@ -21,25 +23,22 @@ export async function saveLeftovers(checkout: Checkout, branch: string, commit: 
   const { owner, folder } = checkout;
   const notes: string[] = [];
   const aside = await commitsAside(checkout);
-  for (const other of aside.slice(0, NAMED)) {
+  for (const other of aside.slice(0, MOST_BRANCHES)) {
     await receive(checkout, other, commit);
     const kept = await inTurn(() => newBranch(owner, `${branch}-aside`, other));
     notes.push(`A stash or a branch that the command made is kept on the branch ${kept}.`);
   }
-  if (aside.length > NAMED) notes.push(`More of its stashes and branches are only in ${folder}.`);
+  if (aside.length > MOST_BRANCHES) notes.push(`More of its stashes and branches are only in ${folder}.`);
 
   const submodules = await changedSubmodules(checkout, commit);
   if (submodules.length > 0)
     notes.push(`Work inside a submodule cannot land. That in ${listed(submodules)} is only in ${folder}.`);
-  const keepsFolder = aside.length > NAMED || submodules.length > 0;
+  const keepsFolder = aside.length > MOST_BRANCHES || submodules.length > 0;
   const others = await checkout.list(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
   if (others.length > 0)
     notes.push(`Ignored files, and links that leave the repository, were not committed: ${listed(others)}.`);
   return { notes, keepsFolder };
 }
-
-const listed = (paths: string[]): string =>
-  paths.slice(0, NAMED).join(", ") + (paths.length > NAMED ? ` and ${paths.length - NAMED} more` : "");
 
 /** The tips of the clone's branches and stashes that the owner's repository does not have. */
 async function commitsAside(checkout: Checkout): Promise<string[]> {
