@@ -2,10 +2,11 @@ import { join } from "node:path";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { attempt, type Ending } from "./attempt.js";
 import { changedFiles } from "./changed-files.js";
-import { type Lease, readTask, submit, verdictOf } from "./lease.js";
+import { type Lease, readTask } from "./lease.js";
 import type { Feedback } from "./prompt.js";
 import type { Run } from "./run.js";
 import { hasCode } from "./server-link.js";
+import { submit, verdictOf } from "./submit.js";
 import { branchLeft, TaskFolder } from "./task-folder.js";
 import { pause, unlessAborted } from "./waiting.js";
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import type { Readable } from "node:stream";
-import type { Secrets } from "./run.js";
+import type { Secrets } from "./secrets.js";
 
 const HEAD_CHARS = 10_000_000;
 const TAIL_CHARS = 100_000;

@@ -5,8 +5,9 @@ import { excludeMigrations, FORMAT, migrateTo } from "../../../kernel/store/migr
 import { announcedServers } from "../announcements.js";
 import { DataFolder } from "../data-folder.js";
 import type { Settings } from "../settings.js";
+import { checkCopy, copyIn } from "./copy.js";
 import { writeDatabase } from "./draft.js";
-import { type Contents, checkCopy, copyIn, type OpenBackup, openBackup, surveyContents } from "./file.js";
+import { type Contents, type OpenBackup, openBackup, surveyContents } from "./file.js";
 import { type Link, type Progress, removeSeedRows } from "./link.js";
 import { keyForRestore } from "./vault-key.js";
 
