@@ -24,7 +24,7 @@ export interface PlannedMachine {
   /** The server has it already. */
   isAdded: boolean;
   /** What keeps it joined: systemd, launchd, or clients. */
-  keeper: string;
+  startedBy: string;
 }
 
 export async function planMachine({ settings, client }: Context): Promise<PlannedMachine | undefined> {
@@ -43,20 +43,20 @@ export async function planMachine({ settings, client }: Context): Promise<Planne
     client,
     recordedByRoot().machine ?? keptMachine(settings.data, url)?.name,
   );
-  return { url, ...chosen, keeper: isManaged ? manager.name : "clients" };
+  return { url, ...chosen, startedBy: isManaged ? manager.name : "clients" };
 }
 
-export const describeMachine = ({ url, name, keeper }: PlannedMachine, done: boolean): string =>
+export const describeMachine = ({ url, name, startedBy }: PlannedMachine, done: boolean): string =>
   `${done ? "Joined" : "Join"} ${url} as the machine ${name}, so that it can start programs here. ${
-    keeper === "clients"
+    startedBy === "clients"
       ? "That runs in the background, and clients start it again."
-      : `${keeper} starts that at each login.`
+      : `${startedBy} starts that at each login.`
   }`;
 
 export async function joinMachine(
   { settings, client }: Context,
   journal: Journal,
-  { url, name, isAdded, keeper }: PlannedMachine,
+  { url, name, isAdded, startedBy }: PlannedMachine,
 ): Promise<void> {
   const service = new Service("machine", settings.data);
   const { setup } = journal.records;
@@ -76,7 +76,7 @@ export async function joinMachine(
     await install(
       service,
       { ...sandbox, ...pick(process.env, isProxy), GRAMMAR_URL: url },
-      keeper === "clients",
+      startedBy === "clients",
     );
   });
 }

@@ -5,7 +5,7 @@ import type { Found } from "./find.js";
 import type { Plan, SetupOptions } from "./plan.js";
 import type { Access, Carried } from "./rules/access.js";
 import { allowsAll } from "./rules/grant.js";
-import { isBroad, isEntryOf, type Limits, limitsOf } from "./rules/left-behind.js";
+import { isBroad, isEntryOf, type Restrictions, restrictionsOf } from "./rules/left-behind.js";
 import type { Rule } from "./rules/rule.js";
 import { carriedAt } from "./rules/settle.js";
 import { obstacleAt, type ServerTable, tablesSeenFrom } from "./server-tables.js";
@@ -33,7 +33,7 @@ const carriedTo = (table: ServerTable, plan: Plan): Carried[] =>
   tablesSeenFrom(table, plan.tables).flatMap((seen) => carriedAt(table, seen, plan));
 
 /** The rules of the entries that stay, for the same servers where they move in from another client. */
-function limitsAt(table: ServerTable, plan: Plan): Limits[] {
+function restrictionsAt(table: ServerTable, plan: Plan): Restrictions[] {
   const entries = tablesSeenFrom(table, plan.tables).flatMap((seen) => seen.entries);
   const book = () => plan.rulebooks.of(table.source.client, table.project);
   return plan.servers.flatMap((planned) => {
@@ -41,7 +41,7 @@ function limitsAt(table: ServerTable, plan: Plan): Limits[] {
     if (moving.length === 0 || moving.some((item) => entries.includes(item))) return [];
     return entries
       .filter((item) => item.why && isEntryOf(item, planned))
-      .map((item) => limitsOf(item, book, planned.name, planned.imported?.listed ?? []));
+      .map((item) => restrictionsOf(item, book, planned.name, planned.imported?.listed ?? []));
   });
 }
 
@@ -53,7 +53,7 @@ export function wantedAt(table: ServerTable, plan: Plan): Omit<Move, "table" | "
     ...carriedAt(table, seen, plan),
   ]);
   if (isBroad(parts.flatMap(({ scope }) => scope)))
-    parts.push(...limitsAt(table, plan).map((limits) => ({ ...limits, allowed: [] })));
+    parts.push(...restrictionsAt(table, plan).map((restrictions) => ({ ...restrictions, allowed: [] })));
   const all = (list: keyof Access): string[] => [...new Set(parts.flatMap((part) => part[list]))];
   const isCovered = (term: string): boolean =>
     all("scope").includes("act") && /^(?:provider|row):/.test(term);

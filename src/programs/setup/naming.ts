@@ -12,8 +12,8 @@ import {
   folderOf,
   type Group,
   groupsOf,
-  looseReachOf,
-  reachOf,
+  identifyingFields,
+  looseIdentifyingFields,
   type ToolFilter,
   valuesOf,
   widestFilter,
@@ -81,7 +81,7 @@ export async function assignNames(
     const { server, basic, login } = group.converted;
     const tools = widestFilter(group.entries.map((item) => item.converted?.tools ?? {}));
     const values = valuesOf(group.converted);
-    const identity = journal.identify({ server: reachOf(server), basic, login, tools, values });
+    const identity = journal.identify({ server: identifyingFields(server), basic, login, tools, values });
     return {
       ...group,
       tools,
@@ -168,7 +168,8 @@ function heldAs(
     if (!record && (machine || held.machine)) return [];
     if (machine && "command" in converted.server && held.machine !== machine) return [];
     const { server } = rowFieldsOf(converted, record?.vaultNames ?? []);
-    return canonicalJson(looseReachOf(server)) === canonicalJson(looseReachOf(held.server))
+    return canonicalJson(looseIdentifyingFields(server)) ===
+      canonicalJson(looseIdentifyingFields(held.server))
       ? { held, record }
       : [];
   });

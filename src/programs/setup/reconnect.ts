@@ -10,14 +10,17 @@ import type { ExistingUpstream } from "./inventory.js";
 import type { Journal } from "./journal.js";
 import type { Tool } from "./rules/access.js";
 import { applyChanges, granted } from "./rules/grant.js";
-import { isBroad, isEntryOf, type Limits, limitsOf } from "./rules/left-behind.js";
+import { isBroad, isEntryOf, type Restrictions, restrictionsOf } from "./rules/left-behind.js";
 import { Rulebooks } from "./rules/rulebooks.js";
 
 const wordsOf = (texts: string[]): string[] =>
   texts.join(" ").replace(/,\s+/g, ",").split(/\s+/).filter(Boolean);
 
 /** The terms asked for. What the earlier token denied or held stays so, until `token edit` says otherwise. */
-const renewed = ({ scope = ["act"], approve = [] }: ConnectOptions, earlier?: Limits): Limits => ({
+const renewed = (
+  { scope = ["act"], approve = [] }: ConnectOptions,
+  earlier?: Restrictions,
+): Restrictions => ({
   scope: [
     ...new Set([...wordsOf(scope), ...(earlier?.scope.filter((term) => term.startsWith("except:")) ?? [])]),
   ],
@@ -38,8 +41,8 @@ const entriesOf = (client: ClientName, rulebooks: Rulebooks): ReturnType<typeof 
 export async function termsFor(
   context: Context<ConnectOptions>,
   client: ClientName,
-  earlier?: Limits,
-): Promise<Limits> {
+  earlier?: Restrictions,
+): Promise<Restrictions> {
   const terms = renewed(context.options, earlier);
   if (!isBroad(terms.scope) || isBroad(earlier?.scope ?? [])) return terms;
   const rulebooks = new Rulebooks();
@@ -50,9 +53,9 @@ export async function termsFor(
     if (named.includes(`provider:${upstream.name}`)) continue;
     const tools = await toolsOf(context, upstream.name);
     for (const item of own.filter((each) => isEntryOf(each, upstream)))
-      all.push(limitsOf(item, () => rulebooks.of(client, undefined), upstream.name, tools));
+      all.push(restrictionsOf(item, () => rulebooks.of(client, undefined), upstream.name, tools));
   }
-  const joined = (list: keyof Limits): string[] => [...new Set(all.flatMap((each) => each[list]))];
+  const joined = (list: keyof Restrictions): string[] => [...new Set(all.flatMap((each) => each[list]))];
   return { scope: joined("scope"), approve: joined("approve") };
 }
 
@@ -91,7 +94,7 @@ async function toolsOf({ client }: Context, provider: string): Promise<Tool[]> {
 export async function extendToProjects(
   context: Context<ConnectOptions>,
   journal: Journal,
-  { file, name, earlier }: { file: ConfigFile; name: string; earlier: Limits },
+  { file, name, earlier }: { file: ConfigFile; name: string; earlier: Restrictions },
 ): Promise<string[]> {
   const { setup } = journal.records;
   const warnings: string[] = [];

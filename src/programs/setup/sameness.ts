@@ -10,27 +10,28 @@ export type ToolFilter = Converted["tools"];
 export type Group = { likeness: string; converted: Converted; entries: Found[] };
 
 /** The fields that identify a server, without those in which two clients may differ about the same one. */
-export function reachOf(server: object | Json): JsonObject {
+export function identifyingFields(server: object | Json): JsonObject {
   const {
     transport: _transport,
     sessions: _sessions,
     start_seconds: _start,
     sandbox: _sandbox,
-    ...reach
+    ...fields
   } = server as JsonObject;
-  return reach;
+  return fields;
 }
 
-/** As `reachOf`, less the folder and the flag that only keeps npx from asking. */
-export function looseReachOf(server: object | Json): JsonObject {
-  const { cwd: _cwd, ...reach } = reachOf(server);
-  const [first, ...rest] = Array.isArray(reach.args) ? reach.args : [];
+/** As `identifyingFields`, less the folder and the flag that only keeps npx from asking. */
+export function looseIdentifyingFields(server: object | Json): JsonObject {
+  const { cwd: _cwd, ...fields } = identifyingFields(server);
+  const [first, ...rest] = Array.isArray(fields.args) ? fields.args : [];
   const isQuiet =
-    /(?:^|[\\/])npx(?:\.cmd)?$/.test(String(reach.command)) && (first === "-y" || first === "--yes");
-  return isQuiet ? { ...reach, args: rest } : reach;
+    /(?:^|[\\/])npx(?:\.cmd)?$/.test(String(fields.command)) && (first === "-y" || first === "--yes");
+  return isQuiet ? { ...fields, args: rest } : fields;
 }
 
-export const folderOf = (server: object | Json): Json | undefined => reachOf(server).cwd ?? undefined;
+export const folderOf = (server: object | Json): Json | undefined =>
+  identifyingFields(server).cwd ?? undefined;
 
 export const valuesOf = ({ secrets }: Converted): Json => secrets.map(({ label, value }) => value ?? [label]);
 
@@ -45,7 +46,7 @@ export function groupsOf(found: Found[], journal: Journal): Group[] {
     if (!converted) continue;
     const { server, basic, login } = converted;
     const likeness = journal.identify({
-      server: looseReachOf(server),
+      server: looseIdentifyingFields(server),
       basic,
       login,
       values: valuesOf(converted),

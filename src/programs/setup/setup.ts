@@ -85,7 +85,7 @@ async function verify(context: Context, journal: Journal, plan: Plan): Promise<v
   for (const name of names) setup.secrets[name] = null;
   journal.save();
   for (const outcome of await importServers(context, journal, servers, {}))
-    leave(outcome.planned, outcome.why ?? shortfallOf(outcome));
+    leave(outcome.planned, outcome.why ?? obstacleAfterImport(outcome));
   settle(plan, context);
   for (const planned of fresh.filter((each) => !isMoving(each))) {
     if (planned.imported) await undoImport(context, planned, true);
@@ -101,7 +101,7 @@ async function verify(context: Context, journal: Journal, plan: Plan): Promise<v
 }
 
 /** A server is proved when it has answered and every one of its tools is a row. */
-function shortfallOf({ imported }: Outcome): Obstacle | undefined {
+function obstacleAfterImport({ imported }: Outcome): Obstacle | undefined {
   if (!imported?.listed.length) return { reason: "It offers no tools, resources or prompts." };
   const [first] = imported.skipped;
   if (first) return { reason: `Not every tool could become a row. ${first.key}: ${first.reason}` };

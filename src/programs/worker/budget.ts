@@ -5,7 +5,7 @@ import { dollars, tokenCount } from "./report/text.js";
 /** As the agent reports it. Tokens are all that were read, from a cache or not, and written. Cost is in US dollars. */
 export type Usage = { tokens: number; cost?: number };
 
-export type Limits = { maxTokens?: number; maxCost?: number };
+export type BudgetLimits = { maxTokens?: number; maxCost?: number };
 
 /** An agent often passes a limit with its last answer, and then needs only a moment to end by itself. */
 const GRACE_MS = 5000;
@@ -30,7 +30,7 @@ export class Budget {
   /** Aborts a little later, to end the agents that are still working. */
   readonly deadline = this.pastGrace.signal;
 
-  constructor(private readonly limits: Limits) {
+  constructor(private readonly limits: BudgetLimits) {
     setMaxListeners(0, this.signal, this.deadline);
   }
 

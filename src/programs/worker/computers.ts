@@ -19,7 +19,7 @@ const NOT_A_REPOSITORY = 128;
 type Workspace = { path?: string; place: "none" | "this folder" | "this computer" | "another computer" };
 
 /** What there is for the run to do. */
-export type Outlook = {
+export type WorkAvailable = {
   /** Whose tasks it takes, as WORK_LEASE names them. */
   machines: string[];
   ready: number;
@@ -30,12 +30,12 @@ export type Outlook = {
 
 /** The server and its machines, as a run knows them. A worker's changes count only where its task's tests will look. */
 export class Computers {
-  /** It hides the keys of each computer that has been met. */
+  /** It hides the keys of each computer that has been inspected. */
   sandbox!: Sandbox;
   onNotice: (message: string) => void = () => {};
   private readonly hidden = new Set<string>();
   private readonly workspaces = new Map<string | null, Workspace>();
-  /** Those that have stayed connected since they were met. Another may have been joined again with other flags. */
+  /** Those that have stayed connected since they were inspected. Another may have been joined again with other flags. */
   private readonly current = new Set<string | null>();
   private told = new Set<string>();
   private hasHadWork = false;
@@ -49,7 +49,7 @@ export class Computers {
   /** The run is refused here, before any task is leased, if no sandbox can start. */
   static async open(settings: Settings, server: ServerLink, plan: Plan): Promise<Computers> {
     const computers = new Computers(settings, server, plan);
-    await computers.meet(null);
+    await computers.inspect(null);
     await computers.sandbox.isOn();
     return computers;
   }
@@ -62,11 +62,11 @@ export class Computers {
   }
 
   /** Tells of the tasks that it leaves, and fails if those are all that there are. */
-  async look(signal: AbortSignal): Promise<Outlook> {
+  async poll(signal: AbortSignal): Promise<WorkAvailable> {
     const queues = await this.queues(signal);
     for (const { machine, state } of queues) {
       if (state !== "connected") this.current.delete(machine);
-      else if (!this.current.has(machine)) await this.meet(machine).catch(unlessPassing);
+      else if (!this.current.has(machine)) await this.inspect(machine).catch(unlessTemporary);
     }
     const placeOf = ({ machine, state }: QueueState) =>
       state === "removed" ? "removed" : this.workspaces.get(machine)?.place;
@@ -81,12 +81,14 @@ export class Computers {
     const served = queues.filter(serves);
     const left = queues.filter((queue) => !serves(queue) && queue.unfinished > 0);
     const hasHome = hasFolder || served.some((queue) => placeOf(queue) !== "none");
-    const unmet = hasHome ? [] : left.filter((queue) => !placeOf(queue));
-    const awaited = [...served, ...unmet].filter((queue) => queue.state === "away" && queue.unfinished > 0);
-    const notices = left.filter((queue) => !unmet.includes(queue)).map((queue) => this.whyLeft(queue));
+    const uninspected = hasHome ? [] : left.filter((queue) => !placeOf(queue));
+    const awaited = [...served, ...uninspected].filter(
+      (queue) => queue.state === "away" && queue.unfinished > 0,
+    );
+    const notices = left.filter((queue) => !uninspected.includes(queue)).map((queue) => this.whyLeft(queue));
 
     this.hasHadWork ||= served.some(({ unfinished }) => unfinished > 0);
-    if (!this.hasHadWork && !hasHome && unmet.length === 0 && notices.length > 0)
+    if (!this.hasHadWork && !hasHome && uninspected.length === 0 && notices.length > 0)
       throw new GrammarError(
         "invalid",
         `This run can take none of the tasks. ${notices.map(([what]) => what).join(" ")}`,
@@ -102,11 +104,13 @@ export class Computers {
       machines: available.map(({ machine }) => machine ?? ""),
       ready: total(available.map(({ ready }) => ready)),
       leased: total(served.map(({ leased }) => leased)),
-      isWaiting: [...served, ...unmet].some(({ machine, ready }) => ready > 0 && !this.current.has(machine)),
+      isWaiting: [...served, ...uninspected].some(
+        ({ machine, ready }) => ready > 0 && !this.current.has(machine),
+      ),
     };
   }
 
-  private async meet(machine: string | null): Promise<void> {
+  private async inspect(machine: string | null): Promise<void> {
     const { hidden, workspace } = await this.server.call("WORK_SANDBOX", { machine: machine ?? undefined });
     const isHere = !!workspace && (await isSameFolder(workspace));
     // Another computer's paths mean nothing here, and could name the run's own folder.
@@ -156,7 +160,7 @@ export class Computers {
 const awayNotice = (machine: string | null): string =>
   `The machine ${machine} is away. Waiting for it: \`grammar machine join\` must be running there.`;
 
-/** It is met on the next look. */
-function unlessPassing(error: unknown): void {
+/** It is inspected at the next poll. */
+function unlessTemporary(error: unknown): void {
   if (!(error instanceof NoAnswer || hasCode(error, "not_found", "unavailable"))) throw error;
 }

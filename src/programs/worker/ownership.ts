@@ -9,7 +9,7 @@ import { listRuns, runFolder } from "./journal.js";
 const MARK = /^owner-(\d+)-\w+$/;
 
 /** When a living process started, which tells it from a later one with the same id. */
-function birthOf(pid: number): string | undefined {
+function startTimeOf(pid: number): string | undefined {
   if (!isProcessRunning(pid)) return undefined;
   if (existsSync("/proc/self/stat")) {
     try {
@@ -25,8 +25,8 @@ function birthOf(pid: number): string | undefined {
 }
 
 function markOf(pid: number): string | undefined {
-  const birth = birthOf(pid);
-  return birth === undefined ? undefined : `owner-${pid}-${sha256(birth).slice(0, 12)}`;
+  const startTime = startTimeOf(pid);
+  return startTime === undefined ? undefined : `owner-${pid}-${sha256(startTime).slice(0, 12)}`;
 }
 
 const ownMark = (folder: string): string => join(folder, markOf(process.pid) ?? "");

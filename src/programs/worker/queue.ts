@@ -67,9 +67,9 @@ export class Queue {
   /** Asking for a lease writes a receipt, so after an empty answer the run polls the counts until a task is ready. */
   private async lease(): Promise<RowResult<"WORK_LEASE"> | undefined> {
     const { server, signal, deadline, plan } = this.run;
-    const outlook = await unlessAborted(this.run.computers.look(signal), signal);
-    if (!outlook) return undefined;
-    const { machines, ready, leased, isWaiting } = outlook;
+    const available = await unlessAborted(this.run.computers.poll(signal), signal);
+    if (!available) return undefined;
+    const { machines, ready, leased, isWaiting } = available;
     if (this.wasEmpty) {
       // A run that was killed beside this one need not hold its tasks until their leases expire.
       if (leased > this.busy.size + this.suspects.length)
@@ -101,7 +101,7 @@ export class Queue {
   /** A run whose last task reached the limit has still finished. */
   private async endSpent(reason: GrammarError): Promise<false> {
     const { computers, signal, plan } = this.run;
-    const { ready, isWaiting } = await computers.look(signal);
+    const { ready, isWaiting } = await computers.poll(signal);
     if (!plan.untilEmpty || ready > 0 || isWaiting || this.suspects.length > 0) throw reason;
     return false;
   }

@@ -6,7 +6,7 @@ import type { Settings } from "../../hosts/node/settings.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { parseStored, stringifyJson } from "../../kernel/json.js";
 import type { AgentName } from "./agents/agents.js";
-import { Budget, type Limits, type Usage } from "./budget.js";
+import { Budget, type BudgetLimits, type Usage } from "./budget.js";
 import type { Computers } from "./computers.js";
 import { appendEvent, type JournalEntry, type RunEvent, runFolder } from "./journal.js";
 import { own } from "./ownership.js";
@@ -19,7 +19,7 @@ import { SharedFolder } from "./shared-folder.js";
 const GRACE_MS = 8000;
 
 /** What the user asked for. Times are in seconds. */
-export interface Plan extends Limits {
+export interface Plan extends BudgetLimits {
   /** With --with, the agent's program and the user's further arguments. */
   command: string[];
   with?: AgentName;

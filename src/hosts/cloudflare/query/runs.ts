@@ -20,7 +20,7 @@ export function countRuns(steps: Step[], advances: Advances): Runs {
   /** Counts the steps that remain of a loop once it is cut open, and that are gone through `passes` times. */
   function countPasses(region: Step[], passes: number): void {
     const taken = new Map<Edge, number>();
-    for (const part of partsOf(region, cut)) {
+    for (const part of componentsOf(region, cut)) {
       const members = new Set(part);
       const inward = part.flatMap((step) =>
         [...new Set(step.previous)].flatMap(({ next }) =>
@@ -44,7 +44,7 @@ export function countRuns(steps: Step[], advances: Advances): Runs {
     // A LIMIT holds for the steps that cannot repeat without it. A row that fails the WHERE passes it by.
     for (const counter of counters) {
       const without = new Set([...cut, ...counter.edges]);
-      for (const [step] of partsOf(loop, without).filter((part) => !isLoop(part, without)) as [Step][])
+      for (const [step] of componentsOf(loop, without).filter((part) => !isLoop(part, without)) as [Step][])
         caps.set(step, Math.min(capOf(step), (counter.count + 1) * entries));
     }
     const placed = new Set(loop.filter(({ opcode }) => PLACES.has(opcode)).map(({ p1 }) => p1));
@@ -108,7 +108,7 @@ const isLoop = ([first, second]: Step[], cut: Set<Edge>): boolean =>
   second !== undefined || (first as Step).next.some((edge) => edge.to === first && !cut.has(edge));
 
 /** The strongly connected components, each before those that it leads to. This is Tarjan's algorithm. */
-function partsOf(region: Step[], cut: Set<Edge>): Step[][] {
+function componentsOf(region: Step[], cut: Set<Edge>): Step[][] {
   spend(5 * VISIT_STEPS * region.length);
   const unvisited = new Set(region);
   const depths = new Map<Step, number>();

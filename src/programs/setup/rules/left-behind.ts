@@ -5,7 +5,7 @@ import type { Json } from "../../../kernel/json.js";
 import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import type { Found } from "../find.js";
 import { providerWord } from "../naming.js";
-import { looseReachOf } from "../sameness.js";
+import { looseIdentifyingFields } from "../sameness.js";
 import {
   type Access,
   ANY_OTHER,
@@ -17,14 +17,14 @@ import {
 } from "./access.js";
 import type { Rulebook } from "./rule.js";
 
-export type Limits = Omit<Access, "allowed">;
+export type Restrictions = Omit<Access, "allowed">;
 
 /** Whether a scope reaches servers that it does not name. */
 export const isBroad = (scope: string[]): boolean =>
   scope.some((term) => !/^(?:provider|rows?|except|article):/i.test(term));
 
 function addressOf(server: object | Json): Json {
-  const { httpUrl, url = httpUrl, command, args } = looseReachOf(server);
+  const { httpUrl, url = httpUrl, command, args } = looseIdentifyingFields(server);
   return url ?? [command ?? [], args ?? []].flat();
 }
 
@@ -37,7 +37,12 @@ export const isEntryOf = (
   isDeepStrictEqual(addressOf(converted?.server ?? entry.value), addressOf(server));
 
 /** What the entry's client denies and asks about, as terms for the provider's rows. */
-export function limitsOf(item: Found, readBook: () => Rulebook, provider: string, listed: Tool[]): Limits {
+export function restrictionsOf(
+  item: Found,
+  readBook: () => Rulebook,
+  provider: string,
+  listed: Tool[],
+): Restrictions {
   const everything = { scope: [`except:provider:${provider}`], approve: [] };
   const tools = listed.filter(({ name }) => !offerOf(name));
   const every = [...tools, ANY_OTHER];

@@ -43,7 +43,7 @@ export class Checkout extends Clone {
    * Undoes what a killed, careless or hostile command does to git's own files. The command must have ended.
    * Gives true if the repository had to be made anew, at `commit`.
    */
-  async mend(branch: string, commit: string): Promise<boolean> {
+  async repair(branch: string, commit: string): Promise<boolean> {
     this.identity = await this.owner.identity();
     if (this.isIntact) {
       await this.configure();
@@ -145,8 +145,8 @@ export class Checkout extends Clone {
     if (tip) await this.git(["update-ref", `refs/heads/left-${tip}`, tip]);
   }
 
-  /** Stands on `branch` with no merge or rebase in progress, and leaves the files as they are. */
-  async standOn(branch: string): Promise<void> {
+  /** Puts HEAD on `branch` with no merge or rebase in progress, and leaves the files as they are. */
+  async returnToBranch(branch: string): Promise<void> {
     for (const name of IN_PROGRESS) this.remove(name);
     await this.git(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
     await this.git(["reset", "--quiet"]);

@@ -80,7 +80,7 @@ export class Worktree {
       return made;
     });
     try {
-      await worktree.checkout.mend(worktree.branch, settled);
+      await worktree.checkout.repair(worktree.branch, settled);
       worktree.checkout.makeFolder(worktree.path);
     } catch (error) {
       await worktree.close({ keepBranch: worktree.state.inherited !== undefined });
@@ -156,7 +156,7 @@ export class Worktree {
   private async record(message: string): Promise<{ commit: string; conflicts: string[] }> {
     const { owner, checkout, state, branch } = this;
     const { settled, inherited } = state;
-    const isRemade = await checkout.mend(branch, settled);
+    const isRemade = await checkout.repair(branch, settled);
     // The merge's tree went with the repository, but its markers may still be in the files.
     if (isRemade && state.merge) this.save({ merge: { ...state.merge, tree: state.merge.ours } });
     await checkout.keepIfLeft(branch);
@@ -169,7 +169,7 @@ export class Worktree {
     await this.publish(commit);
     await checkout.git(["update-ref", "--no-deref", `refs/heads/${branch}`, commit]);
     if (conflicts.length) return { commit, conflicts };
-    await checkout.standOn(branch);
+    await checkout.returnToBranch(branch);
     this.save({ settled: commit, merge: undefined });
     return { commit, conflicts };
   }
