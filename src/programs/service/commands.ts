@@ -25,7 +25,7 @@ export function addService(program: Command): void {
    * |---|---|
    * | `open` | Prints the link, and starts no browser |
    * | `import mcp` | Runs the servers that are programs on your machine |
-   * | `backup`, `restore`, `sandbox` | Run as the user `grammar`, so name a file in `/var/lib/grammar` |
+   * | `backup`, `restore`, `sandbox`, `embeddings` | Run as the user `grammar`, so name a file in `/var/lib/grammar` |
    * | `stop` | Also frees the port, until the next `sudo grammar` command or boot |
    *
    * As root, plain `grammar` is the old copy, so upgrade with `"$(npm prefix -g)/bin/grammar"`. `--no-machine` needs a

@@ -56,10 +56,10 @@ export const opencodeFolder = ({ env, home }: Computer): string =>
  * | `claude-code` | `.claude.json` in `$CLAUDE_CONFIG_DIR` or `~` | `.mcp.json` |
  * | `claude-desktop` | `APPS/Claude/claude_desktop_config.json` | |
  * | `cursor` | `~/.cursor/mcp.json` | `.cursor/mcp.json` |
- * | `vscode` | `APPS/Code/User/mcp.json`. Also read: `settings.json`, Insiders' files, and `mcp-config.json` in `$COPILOT_HOME` or `~/.copilot` | `.vscode/mcp.json` |
+ * | `vscode` | `APPS/Code/User/mcp.json`. Also read: `settings.json`, Insiders' files, and `mcp-config.json` in `$COPILOT_HOME` or `~/.copilot` | `.vscode/mcp.json`. Also read: `settings.json` |
  * | `codex` | `config.toml` in `$CODEX_HOME` or `~/.codex` | `.codex/config.toml` |
  * | `gemini` | `.gemini/settings.json` in `$GEMINI_CLI_HOME` or `~` | `.gemini/settings.json` |
- * | `opencode` | `opencode/opencode.json` or `.jsonc`, in `$XDG_CONFIG_HOME` or `~/.config` | `opencode.json` or `.jsonc`, also in `.opencode` |
+ * | `opencode` | `opencode/opencode.json` or `.jsonc`, in `$XDG_CONFIG_HOME` or `~/.config`. Also read: `config.json` | `opencode.json` or `.jsonc`, also in `.opencode` |
  *
  * `APPS` is `$XDG_CONFIG_HOME` or `~/.config` on Linux, `~/Library/Application Support` on macOS, and `%APPDATA%` on
  * Windows.
