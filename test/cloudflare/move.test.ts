@@ -136,7 +136,7 @@ test.skipIf(!findPostgres())(
       const file = newFile();
       await succeeds(worker.grammar(["backup", file])).finally(() => (writing = false));
       await writer;
-      const link = new SqliteLink(file, { readonly: true });
+      const link = new SqliteLink(file, { readOnly: true });
       onTestFinished(() => link.close());
       const [counts] = link.connection.all(`select
       (select count(*) from object_versions where path = 'db:busy') as versions,

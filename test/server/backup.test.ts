@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { backUp } from "../../src/hosts/node/backup/backup.js";
-import { checkCopy, copyIn, copyOut } from "../../src/hosts/node/backup/file.js";
+import { checkCopy, copyIn, copyOut } from "../../src/hosts/node/backup/copy.js";
 import { SqliteLink } from "../../src/hosts/node/backup/link.js";
 import { linkPostgres } from "../../src/hosts/node/backup/postgres-link.js";
 import { restore } from "../../src/hosts/node/backup/restore.js";
