@@ -132,6 +132,9 @@ export const smallBodyBytes = (limits: Limits): number =>
     limits.request_bytes,
   );
 
+/** A limit in seconds as a timer's delay. A timer that is set for longer than this fires at once. */
+export const timerMs = (seconds: number): number => Math.min(seconds * 1000, 2 ** 31 - 1);
+
 export function overLimit(subject: string, limit: LimitName, maximum: number): GrammarError {
   return new GrammarError(
     "too_large",

@@ -5,7 +5,7 @@ import type {
   UpstreamCommand,
   UpstreamProcess,
 } from "../host/executor.js";
-import { overLimit } from "../limits.js";
+import { overLimit, timerMs } from "../limits.js";
 import { unreadable } from "./failures.js";
 import { piecesOf } from "./operation.js";
 import { DESCRIBE, type MachineFacts, RUN_PROCESS, RUN_UPSTREAM } from "./processes.js";
@@ -46,7 +46,7 @@ async function runProcess(remote: Remote, { signal, ...request }: ProcessRequest
 async function startUpstream(remote: Remote, command: UpstreamCommand): Promise<UpstreamProcess> {
   const call = await remote.open(RUN_UPSTREAM, command);
   // Nothing can cancel a start, so a machine that never finishes one must not hold its place in the pool.
-  const impatience = setTimeout(call.close, remote.limits.upstream_start_seconds * 1000);
+  const impatience = setTimeout(call.close, timerMs(remote.limits.upstream_start_seconds));
   await call.next().finally(() => clearTimeout(impatience));
   let errorOutput = "";
   let settle = (_how: string): void => {};

@@ -3,8 +3,7 @@ import type { CallContext } from "../../kernel/context.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { stringifyJson } from "../../kernel/json.js";
 import type { Usage } from "../../kernel/ledger/receipt-view.js";
-import { type Limits, overLimit } from "../../kernel/limits.js";
-import { MAX_TIMEOUT_MS } from "../../kernel/row.js";
+import { type Limits, overLimit, timerMs } from "../../kernel/limits.js";
 import type { ModelRequest } from "./model.js";
 
 const CHARS_PER_TOKEN = 4;
@@ -23,8 +22,7 @@ export class Budget {
   ) {
     this.usage = { model, turns: 0, input_tokens: 0, output_tokens: 0 };
     context.recordUsage(this.usage);
-    context.tree.used.agentsEndAt ??=
-      performance.now() + Math.min(limits.agent_seconds * 1000, MAX_TIMEOUT_MS);
+    context.tree.used.agentsEndAt ??= performance.now() + timerMs(limits.agent_seconds);
     const clock = new AbortController();
     const stop = (): void => clock.abort(outOfTime(limits.agent_seconds));
     const leftMs = context.tree.used.agentsEndAt - performance.now();

@@ -1,4 +1,5 @@
 import type { GrammarError } from "../../kernel/errors.js";
+import { timerMs } from "../../kernel/limits.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { didNotStart, WrongDialect } from "./failures.js";
 import type { Health } from "./pool.js";
@@ -30,7 +31,7 @@ export async function connect(
 ): Promise<Session> {
   const { upstream, limits } = parts;
   const seconds = upstream.server.startSeconds ?? limits.upstream_start_seconds;
-  const timer = setTimeout(() => start.abort(didNotStart(upstream.name, seconds)), seconds * 1000);
+  const timer = setTimeout(() => start.abort(didNotStart(upstream.name, seconds)), timerMs(seconds));
   let firstRefusal: GrammarError | undefined;
   try {
     for (const dialect of dialectsOf(upstream, health.dialect)) {

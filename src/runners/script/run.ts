@@ -12,6 +12,7 @@ import { type Json, stringifyJson } from "../../kernel/json.js";
 import { parseInTurns } from "../../kernel/large-json.js";
 import type { Signer } from "../../kernel/ledger/signer.js";
 import type { Limits } from "../../kernel/limits.js";
+import { timerMs } from "../../kernel/limits.js";
 import { turnOf } from "../../kernel/metering/offload.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { isHeld, ScriptCalls } from "./calls.js";
@@ -151,7 +152,7 @@ export class Scripts {
     const earlier = await saved?.take(receipt);
     const history = earlier ?? { id: receipt, now: Date.now(), seed: randomInt(2 ** 31), calls: [] };
     const late = new AbortController();
-    const timer = setTimeout(() => late.abort(outOfTime(limits)), limits.script_seconds * 1000);
+    const timer = setTimeout(() => late.abort(outOfTime(limits)), timerMs(limits.script_seconds));
     const signal = AbortSignal.any([context.signal, late.signal]);
     const readOnly = context.readOnly || request.readOnly;
     const calls = new ScriptCalls(history, { context, signal, readOnly, directory, limits, salt: this.salt });
