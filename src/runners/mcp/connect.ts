@@ -1,9 +1,10 @@
 import type { GrammarError } from "../../kernel/errors.js";
 import { timerMs } from "../../kernel/limits.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
+import type { ConnectionParts, Dialect } from "./connection.js";
 import { didNotStart, WrongDialect } from "./failures.js";
 import type { Health } from "./pool.js";
-import { type Dialect, Session, type SessionParts } from "./session.js";
+import { Session } from "./session.js";
 import type { Upstream } from "./upstream.js";
 
 /** The older opening goes first: most servers speak it, and some exit on a first request that they do not know. */
@@ -24,7 +25,7 @@ function dialectsOf({ server, target }: Upstream, known: Dialect | undefined): D
 
 /** Opens a session in whichever dialect the upstream speaks. A failure carries its `last_output`. */
 export async function connect(
-  parts: SessionParts,
+  parts: ConnectionParts,
   secrets: Secrets,
   health: Health,
   start: AbortController,

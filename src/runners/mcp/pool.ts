@@ -1,8 +1,9 @@
 import type { GrammarError } from "../../kernel/errors.js";
 import { isLinkFailure } from "../../kernel/machines/failures.js";
 import { now, secondsFromNow, sleep } from "../../util/time.js";
+import type { Dialect } from "./connection.js";
 import { upstreamFailed } from "./failures.js";
-import type { Dialect, Session } from "./session.js";
+import type { Session } from "./session.js";
 import type { Upstream, UpstreamHealth } from "./upstream.js";
 
 const FULL_POLL_MS = 25;
