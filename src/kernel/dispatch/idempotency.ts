@@ -27,9 +27,6 @@ const LONGEST_WAIT_MS = 60_000;
 type Claim = Schema["idempotency_keys"];
 type Run = (changes: Partial<CallOptions>) => Promise<Answer>;
 
-/** By receipt: claims that this process may hold and has no call for, because the database failed. */
-const abandoned = new Map<string, Claim>();
-
 /**
  * Runs a call once for each key. The first request claims the key for a receipt; repeats, on any node, wait for
  * that receipt and answer from it. A call that did not run gives the key back.
@@ -41,7 +38,7 @@ export async function runOnce(
   run: Run,
   offload: Offload,
 ): Promise<Answer> {
-  const { store } = ledger;
+  const { store, abandonedClaims: abandoned } = ledger;
   const { body, args, repairs } = call;
   // Arguments may be secret, and the key salts their hash.
   const request_hash = hashJson({ salt: key, context, key: call.key.toUpperCase(), body, args, repairs });
@@ -77,11 +74,11 @@ export async function runOnce(
         answer.receipt !== undefined &&
         (context !== undefined || answer.ok || answer.ran || answer.error === "approval_required");
       const giveBack = answer.receipt === undefined ? releaseIfUnused : release;
-      if (!keepsKey) await giveBack(store, mine).catch(() => abandoned.set(mine.receipt, mine));
+      if (!keepsKey) await giveBack(ledger, mine).catch(() => abandoned.set(mine.receipt, mine));
       return answer;
     }
     if (abandoned.has(held.receipt)) {
-      await releaseIfUnused(store, held);
+      await releaseIfUnused(ledger, held);
       continue;
     }
     if (held.request_hash !== request_hash) {
@@ -118,7 +115,7 @@ export async function runOnce(
       );
     }
     if (isAlive) await sleep(pause);
-    else await releaseIfUnused(store, held);
+    else await releaseIfUnused(ledger, held);
   }
 }
 
@@ -154,21 +151,21 @@ function pointAt(store: Store, { hash }: Claim, receipt: string): Promise<unknow
   );
 }
 
-function release(store: Store, { hash, receipt }: Claim): Promise<unknown> {
+function release({ store }: Ledger, { hash, receipt }: Claim): Promise<unknown> {
   return store.transaction(({ db }) =>
     db.deleteFrom("idempotency_keys").where("hash", "=", hash).where("receipt", "=", receipt).execute(),
   );
 }
 
 /** A call that was answered without a receipt may have one, if only the word of its commit was lost. */
-async function releaseIfUnused(store: Store, held: Claim): Promise<void> {
-  if (!(await findReceipt(store.db, held.receipt))) await release(store, held);
-  abandoned.delete(held.receipt);
+async function releaseIfUnused(ledger: Ledger, held: Claim): Promise<void> {
+  if (!(await findReceipt(ledger.store.db, held.receipt))) await release(ledger, held);
+  ledger.abandonedClaims.delete(held.receipt);
 }
 
 /** Other nodes cannot tell such a claim from one whose call is about to start, and would wait on it. */
-export async function releaseAbandonedKeys({ store, node }: Ledger): Promise<void> {
-  for (const held of abandoned.values()) if (held.node === node) await releaseIfUnused(store, held);
+export async function releaseAbandonedKeys(ledger: Ledger): Promise<void> {
+  for (const held of ledger.abandonedClaims.values()) await releaseIfUnused(ledger, held);
 }
 
 export async function forgetOldKeys(store: Store): Promise<void> {

@@ -1,6 +1,6 @@
 import { now } from "../../util/time.js";
 import { type Json, stringifyJson } from "../json.js";
-import type { ReceiptRecord, ReceiptState } from "../store/schema.js";
+import type { ReceiptRecord, ReceiptState, Schema } from "../store/schema.js";
 import type { NewEntry, Store, Transaction } from "../store/store.js";
 import { type EntryDraft, newEntry } from "./chain.js";
 
@@ -57,6 +57,8 @@ export type Note = Pick<EntryDraft, "action" | "subject" | "task"> & { details: 
 export class Ledger {
   /** Receipts whose last entry could not be written. The next heartbeat that succeeds ends them. */
   readonly unfinished = new Set<string>();
+  /** By receipt: idempotency keys that this node may hold and has no call for, because the database failed. */
+  readonly abandonedClaims = new Map<string, Schema["idempotency_keys"]>();
 
   constructor(
     readonly store: Store,
