@@ -11,6 +11,9 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+export const isNumeric = (value: Json | undefined): value is number | bigint =>
+  typeof value === "number" || typeof value === "bigint";
+
 /** Reads a member by a user's name for it, so that `constructor` finds nothing. */
 export function member(object: JsonObject, name: string): Json | undefined {
   return Object.hasOwn(object, name) ? object[name] : undefined;
@@ -188,6 +191,9 @@ export class ShapeCheck {
 
 /** The value if it is an object, or else an empty one. */
 export const objectOr = (node: Json | undefined): JsonObject => (isJsonObject(node) ? node : {});
+
+/** The value if it is a list, or else an empty one. */
+export const listOr = (node: Json | undefined): Json[] => (Array.isArray(node) ? node : []);
 
 /** The strings of a value that may be one string, a list, or neither. */
 export const stringsOf = (node: Json | undefined): string[] =>

@@ -10,6 +10,9 @@ export function isBinary(value: Json | undefined): value is Binary {
   return isJsonObject(value) && typeof value.mime_type === "string" && typeof value.base64 === "string";
 }
 
+/** The statuses with which a `Response` may not be given a body. */
+export const BODILESS = [204, 205, 304];
+
 const JSON_TYPE = /[/+]json$/;
 const BINARY_TYPE = /^(?:image|audio|video|font)\/|^application\/(?:octet-stream|pdf|zip|gzip|x-tar)$/;
 

@@ -1,6 +1,6 @@
 import { compile, TreeInterpreter } from "@jmespath-community/jmespath";
 import { GrammarError, messageOf, quoted } from "./errors.js";
-import { isJsonObject, type Json, member, parseNumber, sizeOf, textOf } from "./json.js";
+import { isJsonObject, isNumeric, type Json, member, parseNumber, sizeOf, textOf } from "./json.js";
 import { ifQuick, OVER_BUDGET, risk, spend } from "./metering/meter.js";
 import type { Offload } from "./metering/offload.js";
 
@@ -126,9 +126,6 @@ const literal = (value: Json): Node => ({ type: "Literal", value }) as Node;
 
 const lengthOf = (value: Json): number =>
   typeof value === "string" || Array.isArray(value) ? value.length : 0;
-
-const isNumeric = (value: Json): value is number | bigint =>
-  typeof value === "number" || typeof value === "bigint";
 
 /** Compiles a JMESPath expression. Both the compiling and the function returned throw `bad_request`. */
 export function compileSelect(expression: string): (value: Json) => Json {

@@ -8,7 +8,7 @@ import { deliverResult, type ResultOptions } from "../../doors/cli/result.js";
 import { counted, indented, numberedCode, shown, table } from "../../doors/cli/text.js";
 import type { RowResult } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, objectOr, stringsOf, textOf, tryParseJson } from "../../kernel/json.js";
+import { isJsonObject, listOr, objectOr, stringsOf, textOf, tryParseJson } from "../../kernel/json.js";
 import { parseDocBlock } from "../../kernel/syntax/doc-block.js";
 import { linesOfCode } from "../../util/code-lines.js";
 import { toLf } from "../../util/lines.js";
@@ -103,7 +103,7 @@ async function readScript(context: Context, file: string | undefined): Promise<s
 
 /** What a script that failed or paused had done, and where it stood. */
 function describeStop(code: string, { details: { line, calls, logs } }: GrammarError): string {
-  const made = (Array.isArray(calls) ? calls : [])
+  const made = listOr(calls)
     .map(objectOr)
     .map(({ key, state, receipt, count }) =>
       [key, state, receipt, count && `and ${Number(count) - 1} before it`].map((cell) => textOf(cell ?? "")),

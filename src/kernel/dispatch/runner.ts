@@ -34,12 +34,16 @@ export type Runner = (row: Row, args: JsonObject) => PreparedCall;
 /** What filling a template needs to know of its row. */
 export type RowInputs = { definition: Pick<RowDefinition, "input_schema">; secrets: string[] };
 
-/** Gives a template its values. Without secrets, vault variables stand for themselves. */
+/** For a template that takes no arguments. Without secrets, vault variables stand for themselves. */
+export const secretLookup =
+  (secrets?: Secrets): Lookup =>
+  (slot) =>
+    "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : undefined;
+
+/** Gives a template its values. */
 export function lookupFor(row: RowInputs, args: JsonObject, secrets?: Secrets): Lookup {
-  return (slot) => {
-    if ("secret" in slot) return secrets ? secrets.valueOf(slot.secret) : `$${slot.secret}`;
-    return member(args, argumentName(row, slot));
-  };
+  const ofSecret = secretLookup(secrets);
+  return (slot) => ("secret" in slot ? ofSecret(slot) : member(args, argumentName(row, slot)));
 }
 
 export const argumentName = (row: RowInputs, slot: Slot): string =>

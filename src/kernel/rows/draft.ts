@@ -1,19 +1,11 @@
 import { z } from "zod";
-import { jsonObject } from "../arguments.js";
+import { jsonObject, oneLine, text } from "../arguments.js";
 import { type Json, stringifyJson } from "../json.js";
 import { EFFECTS, KEY_PATTERN, MAX_TIMEOUT_MS, ROW_TYPES, TIERS } from "../row.js";
 
 const MAX_CONTENT_CHARS = 200_000;
 
-/** A database would alter a lone surrogate, and the row would no longer match its hash. */
-const text = z.string().refine((value) => value.isWellFormed(), "it holds a broken Unicode character");
-
-export const axis = text
-  .trim()
-  .toLowerCase()
-  .min(1)
-  .max(64)
-  .refine((value) => !/\p{Cc}/u.test(value), "write it on one line");
+export const axis = oneLine.toLowerCase().min(1).max(64);
 
 export const rowKey = z.string().trim().toUpperCase().describe("the row's key");
 

@@ -1,6 +1,6 @@
 import { GrammarError } from "../errors.js";
 import { canonicalJson } from "../hash.js";
-import { isJsonObject, type Json, type JsonObject, objectOr } from "../json.js";
+import { isJsonObject, type Json, type JsonObject, listOr, objectOr } from "../json.js";
 import { resolveRef, typesOf } from "../json-schema.js";
 import type { InputSchema } from "../row.js";
 import { schemaOfArgs } from "../syntax/args-line.js";
@@ -49,8 +49,6 @@ export async function givenSchema(schema: JsonObject, content: string): Promise<
   ]);
   return { ...schema, type: "object", properties, "x-arg-order": [...order] };
 }
-
-const listOr = (node: Json | undefined): Json[] => (Array.isArray(node) ? node : []);
 
 /** What a schema and its branches say of one member: what it must fit, and its prose and `x-` keywords. */
 type Declaration = { schema: Json; notes: JsonObject };

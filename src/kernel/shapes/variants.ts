@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../json.js";
+import { isJsonObject, type Json, type JsonObject, listOr, objectOr, stringsOf } from "../json.js";
 import { EVERY_TYPE, resolveRef, typeOfValue } from "../json-schema.js";
 import { spend } from "../metering/meter.js";
 
@@ -101,8 +101,6 @@ export class VariantReader {
 /** For a schema whose references all point within it. */
 export const readerOf = (root: JsonObject): VariantReader =>
   new VariantReader(({ $ref }) => resolveRef(root, $ref));
-
-const listOr = (node: Json | undefined): Json[] => (Array.isArray(node) ? node : []);
 
 const sizeOf = ({ members, values = [], required = [] }: Variant): number =>
   5 + 3 * (members?.size ?? 0) + values.length + required.length;

@@ -1,3 +1,4 @@
+import { SLUG, termsIn } from "../authority/scope.js";
 import { GrammarError, quoted } from "../errors.js";
 import { parseAuth } from "./auth.js";
 import { type DocBlock, oneLine } from "./doc-block.js";
@@ -107,12 +108,7 @@ function parseCredentials(auth: string | null): Pick<AgentPlan, "key" | "headers
 
 /** Terms may be parted by commas as well as spaces, and the line may end like a sentence. */
 function parseTools(line: string): string[] {
-  const terms = line
-    .replace(/\.$/, "")
-    .replace(/,\s*(?=read\b|act\b|[a-z]+:)/g, " ")
-    .replace(/,\s+/g, ",")
-    .split(/\s+/)
-    .filter(Boolean);
+  const terms = termsIn(line.replace(/\.$/, "").replace(/,\s*(?=read\b|act\b|[a-z]+:)/g, " "));
   if (terms.some((term) => /^article:/i.test(term))) {
     throw new GrammarError(
       "invalid_row",
@@ -127,7 +123,7 @@ function parseTools(line: string): string[] {
 function parsePrompt(text: string): Prompt {
   return text.split(/\{\{ ?article:([^{}]*)\}\}/).map((part, index) => {
     if (index % 2 === 0) return part;
-    if (/^[a-z0-9][a-z0-9-]*$/.test(part.trim())) return { article: part.trim() };
+    if (SLUG.test(part.trim())) return { article: part.trim() };
     throw new GrammarError(
       "invalid_row",
       `${quoted(part)} is not an article's slug.`,

@@ -122,7 +122,7 @@ export function fillText(
 
 /** True when the template has slots and none has a value, so that its pair, header or element is dropped. */
 export function isAbsent(template: TextTemplate, lookup: Lookup): boolean {
-  const slots = template.filter((part) => typeof part !== "string");
+  const slots = slotsOfText(template);
   return slots.length > 0 && slots.every((slot) => lookup(slot) === undefined);
 }
 

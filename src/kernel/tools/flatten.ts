@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, member } from "../json.js";
+import { isJsonObject, type Json, type JsonObject, listOr, member, objectOr } from "../json.js";
 import { resolveRef, typeOfValue } from "../json-schema.js";
 
 /** A schema without references or combinators: for each type that it accepts, the keywords that apply. */
@@ -8,8 +8,6 @@ const TYPES = ["string", "number", "integer", "boolean", "object", "array", "nul
 const ANYTHING: Forms = new Map(TYPES.map((type) => [type, {}]));
 
 export const acceptsAnyType = (forms: Forms): boolean => forms.size === TYPES.length;
-export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
-export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 
 /** Flattens the parts of one schema, a level at a time. Each is read once, however often it is referred to. */
 export function createFlattener(root: JsonObject): (schema: Json | undefined) => Forms {
@@ -20,11 +18,11 @@ export function createFlattener(root: JsonObject): (schema: Json | undefined) =>
     if (earlier) return earlier;
     known.set(schema, ANYTHING);
     const { $ref, allOf, anyOf, oneOf, ...own } = schema;
-    const choices = [listOf(anyOf), listOf(oneOf)].filter((branches) => branches.length > 0);
+    const choices = [listOr(anyOf), listOr(oneOf)].filter((branches) => branches.length > 0);
     const forms = [
       ownForms(own),
       ...(typeof $ref === "string" ? [flatten(resolveRef(root, $ref))] : []),
-      ...listOf(allOf).map(flatten),
+      ...listOr(allOf).map(flatten),
       ...choices.map((branches) => branches.map(flatten).reduce(either)),
     ].reduce(both);
     known.set(schema, forms);
@@ -39,7 +37,7 @@ function ownForms({ type, const: constant, prefixItems, ...keywords }: JsonObjec
   const forms: Forms = new Map();
   for (const name of TYPES) {
     if (!declared.includes(name) && !(name === "integer" && declared.includes("number"))) continue;
-    const fitting = listOf(values).filter(
+    const fitting = listOr(values).filter(
       (value) => typeOfValue(value) === name || (name === "number" && typeOfValue(value) === "integer"),
     );
     if (values === undefined) forms.set(name, keywords);
@@ -58,7 +56,7 @@ function both(first: Forms, second: Forms): Forms {
       ...one,
       properties: joinProperties("allOf", one, other),
       items: join("allOf", one.items, other.items),
-      required: [...new Set([...listOf(one.required), ...listOf(other.required)])],
+      required: [...new Set([...listOr(one.required), ...listOr(other.required)])],
     });
   }
   return forms;
@@ -73,10 +71,10 @@ function either(first: Forms, second: Forms): Forms {
     forms.set(type, {
       ...Object.fromEntries(Object.entries(one).filter(([keyword, value]) => other[keyword] === value)),
       description: one.description ?? other.description,
-      enum: one.enum && other.enum && [...new Set([...listOf(one.enum), ...listOf(other.enum)])],
+      enum: one.enum && other.enum && [...new Set([...listOr(one.enum), ...listOr(other.enum)])],
       properties: joinProperties("anyOf", one, other),
       items: one.items && other.items && join("anyOf", one.items, other.items),
-      required: listOf(one.required).filter((name) => listOf(other.required).includes(name)),
+      required: listOr(one.required).filter((name) => listOr(other.required).includes(name)),
     });
   }
   return forms;
@@ -84,7 +82,7 @@ function either(first: Forms, second: Forms): Forms {
 
 function joinProperties(keyword: string, one: JsonObject, other: JsonObject): Json | undefined {
   if (!one.properties || !other.properties) return one.properties ?? other.properties;
-  const [first, second] = [objectOf(one.properties), objectOf(other.properties)];
+  const [first, second] = [objectOr(one.properties), objectOr(other.properties)];
   return Object.fromEntries(
     Object.keys({ ...first, ...second }).map((name) => [
       name,

@@ -1,7 +1,7 @@
 import { sha256 } from "../hash.js";
-import { type Json, type JsonObject, member, stringifyJson } from "../json.js";
+import { type Json, type JsonObject, listOr, member, objectOr, stringifyJson } from "../json.js";
 import type { InputSchema } from "../row.js";
-import { acceptsAnyType, createFlattener, type Forms, listOf, objectOf } from "./flatten.js";
+import { acceptsAnyType, createFlattener, type Forms } from "./flatten.js";
 
 const SCHEMA_CHARS = 6000;
 const MAX_ENUM_VALUES = 50;
@@ -68,9 +68,9 @@ class Writer {
     const aliases = publishedNames(schema["x-arg-order"]);
     const properties = [...aliases].map(([name, alias]) => [
       alias,
-      this.value(member(objectOf(form.properties), name), []),
+      this.value(member(objectOr(form.properties), name), []),
     ]);
-    const required = listOf(form.required).flatMap((name) => aliases.get(String(name)) ?? []);
+    const required = listOr(form.required).flatMap((name) => aliases.get(String(name)) ?? []);
     return defined({
       type: "object",
       description: choiceNote(schema, aliases),
@@ -87,7 +87,7 @@ class Writer {
     const shown = shownForms(forms);
     const branches = shown.map(([type, form]) => this.branch(type, form, inner));
     const notes = shown.flatMap(([, form], index) => [
-      ...(form.enum && !branches[index]?.enum ? [listNote("One of:", listOf(form.enum))] : []),
+      ...(form.enum && !branches[index]?.enum ? [listNote("One of:", listOr(form.enum))] : []),
       ...notesOn(form),
     ]);
     if (forms.has("null") && !acceptsAnyType(forms)) notes.push("May be null.");
@@ -105,15 +105,15 @@ class Writer {
     for (const bound of BOUNDS_BY_TYPE[type] ?? []) {
       if (typeof form[bound] === "number") branch[bound] = form[bound];
     }
-    const values = listOf(form.enum);
+    const values = listOr(form.enum);
     // Gemini takes enums of strings only, and none of them empty.
     const isListable = type === "string" && values.length <= MAX_ENUM_VALUES && !values.includes("");
     if (isListable && this.detail.descriptionChars > 0) branch.enum = form.enum;
     if (type === "array")
       branch.items = trail && form.items ? this.value(form.items, trail) : this.bareItem(form.items);
     if (type === "object" && trail) {
-      const fields = Object.entries(objectOf(form.properties)).filter(([name]) => isLegalName(name));
-      const required = listOf(form.required).filter((name) => fields.some(([field]) => field === name));
+      const fields = Object.entries(objectOr(form.properties)).filter(([name]) => isLegalName(name));
+      const required = listOr(form.required).filter((name) => fields.some(([field]) => field === name));
       if (fields.length > 0)
         branch.properties = Object.fromEntries(
           fields.map(([name, field]) => [name, this.value(field, trail)]),
@@ -165,7 +165,7 @@ const listNote = (words: string, values: Json[]): string =>
 
 /** What a published schema leaves out, as sentences for its description. */
 function notesOn(form: JsonObject): string[] {
-  const unnamed = Object.keys(objectOf(form.properties)).filter((name) => !isLegalName(name));
+  const unnamed = Object.keys(objectOr(form.properties)).filter((name) => !isLegalName(name));
   return [
     ...Object.entries(WORDS_BY_KEYWORD).flatMap(([keyword, words]) => {
       const value = form[keyword];
@@ -182,8 +182,8 @@ function withNotes(text: string, notes: string[]): string {
 
 /** The choice between sets of arguments that a combinator at the root asks for. */
 function choiceNote(root: JsonObject, aliases: Map<string, string>): string | undefined {
-  const choices = listOf(root.oneOf ?? root.anyOf).map((branch) =>
-    listOf(objectOf(branch).required)
+  const choices = listOr(root.oneOf ?? root.anyOf).map((branch) =>
+    listOr(objectOr(branch).required)
       .map((name) => aliases.get(String(name)) ?? name)
       .join(" and "),
   );

@@ -1,12 +1,11 @@
-import { isJsonObject, type Json, member } from "../json.js";
+import { isJsonObject, isNumeric, type Json, member } from "../json.js";
 import { spend } from "../metering/meter.js";
 import { namesOf } from "./containers.js";
 import { type Covered, firstOf, type Keywords, type Misfit, misfit, must, type Rule } from "./rule.js";
-import { isNumber } from "./scalars.js";
 
 const IS_TYPE = new Map<Json, (value: Json) => boolean>([
   ["string", (value) => typeof value === "string"],
-  ["number", isNumber],
+  ["number", isNumeric],
   ["integer", (value) => Number.isInteger(value) || typeof value === "bigint"],
   ["boolean", (value) => typeof value === "boolean"],
   ["array", Array.isArray],
@@ -17,7 +16,7 @@ const IS_TYPE = new Map<Json, (value: Json) => boolean>([
 function equal(one: Json | undefined, other: Json | undefined): boolean {
   spend(typeof one === "string" ? 0.25 + one.length / 256 : 0.25);
   // A long integer may be a bigint on one side only.
-  if (isNumber(one)) return isNumber(other) && one <= other && one >= other;
+  if (isNumeric(one)) return isNumeric(other) && one <= other && one >= other;
   if (Array.isArray(one))
     return (
       Array.isArray(other) && one.length === other.length && one.every((item, at) => equal(item, other[at]))

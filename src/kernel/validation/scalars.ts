@@ -1,12 +1,8 @@
-import type { Json } from "../json.js";
 import { spend } from "../metering/meter.js";
 import { fitsFormat } from "./formats.js";
 import { type Keywords, must } from "./rule.js";
 
 type Numeric = number | bigint;
-
-export const isNumber = (value: Json | undefined): value is Numeric =>
-  typeof value === "number" || typeof value === "bigint";
 
 /** Decimal fractions are inexact, so 0.3 is not quite three times 0.1. */
 const TOLERANCE = 1e-6;

@@ -1,6 +1,6 @@
 // JSON Schema 2020-12, compiled to closures. The fast libraries generate code, which a Worker forbids. The ones
 // that interpret run patterns on the backtracking engine, know no bigint, and have no place to count steps.
-import { isJsonObject, type Json, type JsonObject } from "../json.js";
+import { isJsonObject, isNumeric, type Json, type JsonObject } from "../json.js";
 import { resolveRef } from "../json-schema.js";
 import { ifQuick, OVER_BUDGET, spend } from "../metering/meter.js";
 import type { Offload } from "../metering/offload.js";
@@ -8,7 +8,7 @@ import { type Matches, patternCompiler, patternTest } from "../pattern.js";
 import { FOR_ANY_VALUE } from "./any-value.js";
 import { FOR_ARRAYS, FOR_OBJECTS } from "./containers.js";
 import { type Compiler, type Covered, type Keywords, type Misfit, misfit, type Rule } from "./rule.js";
-import { FOR_NUMBERS, FOR_STRINGS, isNumber } from "./scalars.js";
+import { FOR_NUMBERS, FOR_STRINGS } from "./scalars.js";
 
 /** The first way in which a value misses a schema, or undefined when it fits. */
 export type Validator = (value: Json) => Misfit | undefined;
@@ -46,7 +46,7 @@ function compile(schema: JsonObject, compiler: Compiler): Rule {
     const found = apply(forAny, value, covered);
     if (found) return found;
     if (typeof value === "string") return apply(forStrings, value);
-    if (isNumber(value)) return apply(forNumbers, value);
+    if (isNumeric(value)) return apply(forNumbers, value);
     if (Array.isArray(value)) return apply(forArrays, value, covered);
     return isJsonObject(value) ? apply(forObjects, value, covered) : undefined;
   };

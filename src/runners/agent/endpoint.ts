@@ -1,7 +1,7 @@
 import { GrammarError } from "../../kernel/errors.js";
 import type { AgentPlan, Header } from "../../kernel/syntax/agent.js";
 import type { ModelChoice, ModelSettings, Provider } from "../../kernel/syntax/model.js";
-import { slotsOfText } from "../../kernel/syntax/template.js";
+import { secretsOfSlots, slotsOfText } from "../../kernel/syntax/template.js";
 
 interface Conventions {
   url?: string;
@@ -51,10 +51,8 @@ export function endpointOf(agent: AgentPlan, settings: ModelSettings): Endpoint 
   }
   const secret = agent.key ?? choice.key ?? (agent.headers.length === 0 ? usual.key : undefined);
   const headers = secret ? [keyHeader(usual, secret), ...agent.headers] : agent.headers;
-  const names = headers
-    .flatMap(({ value }) => slotsOfText(value))
-    .flatMap((slot) => ("secret" in slot ? slot.secret : []));
-  return { provider, model, calls, url, headers, secretNames: [...new Set(names)] };
+  const secretNames = secretsOfSlots(headers.flatMap(({ value }) => slotsOfText(value)));
+  return { provider, model, calls, url, headers, secretNames };
 }
 
 const keyHeader = ({ keyHeader: header }: Conventions, secret: string): Header =>

@@ -4,7 +4,7 @@ import type {
   LanguageModelV3GenerateResult,
 } from "@ai-sdk/provider";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, listOr } from "../../kernel/json.js";
 import type { Endpoint } from "./endpoint.js";
 import { fetchFor, NO_KEY, type Transport } from "./transport.js";
 
@@ -79,8 +79,7 @@ const KINDS = new Map<string, Ending["kind"]>([
   ["model_context_window_exceeded", "context_full"],
 ]);
 
-const objectsIn = (list: Json | undefined): JsonObject[] =>
-  Array.isArray(list) ? list.filter(isJsonObject) : [];
+const objectsIn = (list: Json | undefined): JsonObject[] => listOr(list).filter(isJsonObject);
 
 /** An ending that is not known to be good, or none at all, is `broken`. */
 export function endingOf({ finishReason, response }: LanguageModelV3GenerateResult): Ending {

@@ -1,3 +1,4 @@
+import { secretLookup } from "../../kernel/dispatch/runner.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { SendRequest } from "../../kernel/host/host.js";
@@ -32,12 +33,7 @@ export interface Transport extends RetryOptions {
 /** Without `secrets`, vault variables stand for themselves. */
 export function keyHeaders({ headers }: Endpoint, secrets?: Secrets): Record<string, string> {
   return Object.fromEntries(
-    headers.map(({ header, value }) => [
-      header,
-      fillText(value, (slot) =>
-        "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : "",
-      ),
-    ]),
+    headers.map(({ header, value }) => [header, fillText(value, secretLookup(secrets))]),
   );
 }
 

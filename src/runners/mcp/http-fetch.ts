@@ -4,13 +4,12 @@ import { GrammarError } from "../../kernel/errors.js";
 import { randomHex } from "../../kernel/hash.js";
 import type { OpenStream, OutboundRequest, StreamedResponse } from "../../kernel/host/host.js";
 import { ANY_SHAPE, isJsonObject, type Json, objectOr, tryParseJson } from "../../kernel/json.js";
+import { BODILESS } from "../../kernel/media.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { type LineLimit, linesOf } from "../../util/lines.js";
 import { refusedWith, requestErrorIn, SessionLost } from "./failures.js";
 import { marked, unmarkedText, withValidEnvelope } from "./messages.js";
 import type { Upstream } from "./upstream.js";
-
-const BODILESS = [204, 205, 304];
 
 export interface HttpParts {
   upstream: Upstream;

@@ -1,3 +1,4 @@
+import { secretLookup } from "../../kernel/dispatch/runner.js";
 import { hashJson } from "../../kernel/hash.js";
 import type { UpstreamCommand } from "../../kernel/host/executor.js";
 import { type Json, parseStored } from "../../kernel/json.js";
@@ -80,10 +81,7 @@ export class Upstream {
 
   command(actor: string, secrets?: Secrets): UpstreamCommand {
     const { program, args, cwd, env, sandbox } = (this.server as { process: ProcessTemplate }).process;
-    const fill = (template: TextTemplate): string =>
-      fillText(template, (slot) =>
-        "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : "",
-      );
+    const fill = (template: TextTemplate): string => fillText(template, secretLookup(secrets));
     // Named after the provider, so that what a server keeps there outlasts a change to its arguments.
     const isFolderName = /^[a-z0-9][a-z0-9_-]*$/.test(this.name) && this.name !== "local";
     const folder = isFolderName

@@ -4,11 +4,11 @@ import { GrammarError, messageOf, quoted } from "../../errors.js";
 import { randomHex } from "../../hash.js";
 import type { SendRequest } from "../../host/host.js";
 import { isJsonObject, stringifyJson, tryParseJson } from "../../json.js";
+import { BODILESS } from "../../media.js";
 import { Secrets } from "../secrets.js";
 import type { OAuthClient, ProviderSettings, Tokens } from "./login.js";
 
 export const REQUEST_MS = 20_000;
-const BODILESS = [204, 205, 304];
 
 export type Fetch = (address: string | URL, init?: RequestInit) => Promise<Response>;
 
