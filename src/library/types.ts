@@ -22,6 +22,8 @@ export interface ServerSettings {
   logLevel?: "off" | "error" | "warn" | "info";
   publicDirectory?: boolean;
   retainDays?: number;
+  /** A row's key with any NAME=VALUE arguments, or `off`. */
+  notify?: string;
   model?: string;
   modelUrl?: Record<string, string>;
   embeddings?: string;

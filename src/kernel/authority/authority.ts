@@ -209,7 +209,7 @@ export class Authority {
     if (!record.expires_at || Date.parse(record.expires_at) - Date.parse(record.created_at) > URL_TOKEN_MS) {
       return unfitForUrl("it lasts more than an hour");
     }
-    if (!scope.isSharp) return unfitForUrl("its scope is broad");
+    if (scope.isBroad) return unfitForUrl("its scope is broad");
     const sensitive = (await this.parts.allRows()).find((row) => row.sensitive && scope.named.has(row.key));
     return sensitive && unfitForUrl(`it reaches ${sensitive.key}, which is sensitive`);
   }

@@ -146,9 +146,9 @@ export class Scope extends Terms {
     return this.decided.reaches(row) && !this.excepted.has(row);
   }
 
-  /** It reaches rows only by key or prefix. */
-  get isSharp(): boolean {
-    return this.included.broad.size === 0;
+  /** It reaches rows by more than their keys and prefixes. */
+  get isBroad(): boolean {
+    return this.included.broad.size > 0;
   }
 }
 

@@ -5,7 +5,7 @@ import type { Markdown } from "./markdown.js";
 import type { ScriptEngine } from "./scripts.js";
 import type { Turn } from "./turn.js";
 
-// What the server needs from the computer that it runs on. `src/hosts/node/` implements each.
+// What the server needs from the computer that it runs on. Each host in `src/hosts/` implements them.
 
 export interface OutboundRequest {
   method: string;

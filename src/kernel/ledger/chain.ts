@@ -13,7 +13,7 @@ import type { Database, NewEntry } from "../store/store.js";
  * | `v` | The format, 1 |
  * | `seq` | The position, from 1, without gaps |
  * | `at` | The server's time, such as `2026-01-31T12:00:00.000Z` |
- * | `actor` | `owner`, a token's id, or `server` |
+ * | `actor` | `owner`, a token's id, `anonymous` or `server` |
  * | `action` | See below |
  * | `subject` | The row's key or the task's id |
  * | `receipt`, `state` | The receipt's id and its new state |
@@ -36,8 +36,9 @@ import type { Database, NewEntry } from "../store/store.js";
  *
  * **A payload** is `{seq, salt, input, output}`, where the last two are JSON text or null. Check that `salt` is 32 hex
  * digits, or text could be moved into it. A receipt's first input is `{row_hash, args}`, with `parent`, `replay_of`,
- * `replayer`, `machine`, `repairs`, `steps` and `withheld` where they apply. A later input replaces it or adds
- * `headers`. The output is the result, the failure, or a pending call's redacted request. Pruning spares the payloads
+ * `replayer`, `machine`, `repairs`, `withheld` and `truncated` where they apply, and for a pending call `steps`,
+ * `narrowed` and `read_only`. A later input replaces it or adds `headers`.
+ * The output is the result, the failure, or a pending call's redacted request. Pruning spares the payloads
  * of pending and running calls and of `prune` entries.
  *
  * **An export** is JSON Lines in UTF-8, from `seq` 1 to at least the head when it began. With `--payloads`, which only

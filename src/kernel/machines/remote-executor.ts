@@ -46,8 +46,8 @@ async function runProcess(remote: Remote, { signal, ...request }: ProcessRequest
 async function startUpstream(remote: Remote, command: UpstreamCommand): Promise<UpstreamProcess> {
   const call = await remote.open(RUN_UPSTREAM, command);
   // Nothing can cancel a start, so a machine that never finishes one must not hold its place in the pool.
-  const impatience = setTimeout(call.close, timerMs(remote.limits.upstream_start_seconds));
-  await call.next().finally(() => clearTimeout(impatience));
+  const timer = setTimeout(call.close, timerMs(remote.limits.upstream_start_seconds));
+  await call.next().finally(() => clearTimeout(timer));
   let errorOutput = "";
   let settle = (_how: string): void => {};
   let fail = (_reason: unknown): void => {};
@@ -85,9 +85,9 @@ async function startUpstream(remote: Remote, command: UpstreamCommand): Promise<
     exited,
     async end() {
       call.send("end");
-      const impatience = setTimeout(settle, END_WAIT_MS, "was stopped");
+      const timer = setTimeout(settle, END_WAIT_MS, "was stopped");
       await over;
-      clearTimeout(impatience);
+      clearTimeout(timer);
       call.close();
     },
   };

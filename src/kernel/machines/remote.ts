@@ -59,9 +59,9 @@ export class Remote {
     const messages = messagesOf(channel, limits);
 
     // A sleeping machine's link still looks open. Waiting for its word tells a call that never began from one cut off.
-    const impatience = setTimeout(close, patienceMs(limits.machine_silence_seconds));
+    const timer = setTimeout(close, patienceMs(limits.machine_silence_seconds));
     await messages.next().catch(close);
-    clearTimeout(impatience);
+    clearTimeout(timer);
     signal?.throwIfAborted();
     if (channel.ended.aborted) throw machineAway(name);
     void sendMessage(channel, { operation: operation.name, request });

@@ -58,8 +58,8 @@ type Prompt = (string | { article: string })[];
  *
  * **Authority.** Each call must be within both TOOLS and the caller's scope. Search, `DISPATCH` and `RECEIPT_READ` are
  * always allowed. An agent that the owner calls can therefore read any receipt whose id it learns, so call an agent
- * that you distrust with a token. Other `TOKEN_` and `RECEIPT_` rows are out of reach, though it may wait for an
- * approval with `RECEIPT_WAIT`. An agent can call itself only if TOOLS names it. `--approve write` holds the writes
+ * that you distrust with a token. `TOKEN_`, `SESSION_` and other `RECEIPT_` rows are out of reach, though it may wait
+ * for an approval with `RECEIPT_WAIT`. An agent can call itself only if TOOLS names it. `--approve write` holds the writes
  * that an agent makes, and not the call of the agent itself, which is held only if a scope term in `approve` matches
  * it.
  *

@@ -6,7 +6,7 @@ import { type IgnoredTag, scanTags, type Tag } from "./tags.js";
 const OPENER = "[REPLY]";
 const CLOSER = "[/REPLY]";
 
-export interface Turn {
+export interface ModelTurn {
   tags: Tag[];
   /** Tags that do not run, in a text with no [REPLY]. They may be calls that were written wrongly. */
   strays: IgnoredTag[];
@@ -14,12 +14,12 @@ export interface Turn {
 }
 
 /** What a model's text asks for: calls, or else nothing more than to give `reply`. */
-export function readTurn(written: string, maxTags: number): Turn {
+export function readTurn(written: string, maxTags: number): ModelTurn {
   return readText(withoutThought(written, maxTags), maxTags);
 }
 
 /** The same for a server, whose thread a long answer may not hold. */
-export async function meteredTurn(written: string, maxTags: number, offload: Offload): Promise<Turn> {
+export async function meteredTurn(written: string, maxTags: number, offload: Offload): Promise<ModelTurn> {
   const quick = ifQuick(() => {
     risk(written.length * 2);
     return readTurn(written, maxTags);
@@ -40,7 +40,7 @@ function withoutThought(text: string, maxTags: number): string {
   return tags.some(({ key }) => key === probe) ? rest : text;
 }
 
-function readText(text: string, maxTags: number): Turn {
+function readText(text: string, maxTags: number): ModelTurn {
   const [start, closer] = [text.indexOf(OPENER), text.lastIndexOf(CLOSER)];
   const end = closer > start ? closer : text.length;
   // A reply may quote a result that holds a closer, so only the last one ends it.

@@ -168,7 +168,8 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
      * @reference row AUDIT_STATS
      * Gives `calls`, `failures`, `p50_ms` and `p95_ms` for the period and each of its `buckets`, and five rows as
      * `failing`. An hour has 60 buckets, a day 48 and a week 56. Every receipt but a preview counts where it began.
-     * Failures are those that are `failed` or `interrupted`. Times have two significant figures.
+     * Failures are those that are `failed` or `interrupted`, except scripts that paused for approval. Times have two
+     * significant figures.
      */
     capability({
       ...SURVEY,
