@@ -66,6 +66,12 @@ test("a process gets the server's proxy and certificate variables, but no proxy'
   expect(JSON.stringify(env)).not.toContain("hunter22");
 });
 
+test("a limit that is longer than a timer can be set for lets a server start", async () => {
+  const owner = await startServer({ limits: { upstream_start_seconds: 10 ** 9 } });
+  await putToolRows(owner, "ONE", stdioUpstream(), ["whoami"]);
+  expect(await owner.dispatch({ key: "ONE_WHOAMI" })).toMatchObject({ ok: true });
+});
+
 test("start_seconds bounds one server's start", async () => {
   const owner = await startServer();
   await putToolRows(owner, "ONE", stdioUpstream({ silent: true }, { start_seconds: 0.2 }), ["echo"]);

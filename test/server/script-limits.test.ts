@@ -10,6 +10,8 @@ const limits = {
   script_calls: 50,
   script_argument_bytes: 10_000,
   script_result_bytes: 10_000,
+  // Longer than a timer can be set for.
+  script_seconds: 10 ** 9,
 };
 
 let server: Awaited<ReturnType<typeof startServer>>;

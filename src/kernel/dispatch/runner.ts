@@ -37,8 +37,10 @@ export type RowInputs = { definition: Pick<RowDefinition, "input_schema">; secre
 /** For a template that takes no arguments. Without secrets, vault variables stand for themselves. */
 export const secretLookup =
   (secrets?: Secrets): Lookup =>
-  (slot) =>
-    "secret" in slot ? (secrets?.valueOf(slot.secret) ?? `$${slot.secret}`) : undefined;
+  (slot) => {
+    if (!("secret" in slot)) return undefined;
+    return secrets ? secrets.valueOf(slot.secret) : `$${slot.secret}`;
+  };
 
 /** Gives a template its values. */
 export function lookupFor(row: RowInputs, args: JsonObject, secrets?: Secrets): Lookup {

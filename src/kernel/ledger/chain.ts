@@ -37,9 +37,8 @@ import type { Database, NewEntry } from "../store/store.js";
  * **A payload** is `{seq, salt, input, output}`, where the last two are JSON text or null. Check that `salt` is 32 hex
  * digits, or text could be moved into it. A receipt's first input is `{row_hash, args}`, with `parent`, `replay_of`,
  * `replayer`, `machine`, `repairs`, `withheld` and `truncated` where they apply, and for a pending call `steps`,
- * `narrowed` and `read_only`. A later input replaces it or adds `headers`.
- * The output is the result, the failure, or a pending call's redacted request. Pruning spares the payloads
- * of pending and running calls and of `prune` entries.
+ * `narrowed` and `read_only`. A later input replaces it or adds `headers`. The output is the result, the failure, or a
+ * pending call's redacted request. Pruning spares the payloads of pending and running calls and of `prune` entries.
  *
  * **An export** is JSON Lines in UTF-8, from `seq` 1 to at least the head when it began. With `--payloads`, which only
  * the owner may read, each follows its entry and is told apart by its `salt`.
