@@ -1,13 +1,14 @@
 // What an editor shows when someone else saved first. The server keeps nothing between requests, so each press works
 // the merge out afresh from the form, and it is saved only if it comes out as it was shown.
 import { html } from "hono/html";
+import { GrammarError } from "../../kernel/errors.js";
 import { hashJson } from "../../kernel/hash.js";
 import { mergeParts, type Overlap } from "../../util/merge-lines.js";
 import { counted } from "../../util/wording.js";
 import { button } from "./forms.js";
 import type { Content, Html } from "./layout.js";
 import { lineChanges } from "./line-changes.js";
-import type { Fields } from "./page.js";
+import type { Action, Fields } from "./page.js";
 import { code } from "./parts.js";
 import { differences, excerpt } from "./wording.js";
 
@@ -18,8 +19,12 @@ export interface EditedText extends Overlap {
   isValue?: boolean;
 }
 
-/** Either the texts to save, in the order given, or what to show in the form's outcome. */
-export type Resolution = { texts: string[]; show?: undefined } | { texts?: undefined; show: Html };
+/** Ends an editor's action with the merge, until the person has seen it and chosen to save it. */
+class Unresolved extends Error {
+  constructor(readonly markup: Html) {
+    super("The merge waits for its editor.");
+  }
+}
 
 /** An overlap, with the name of its controls and the text that they choose. */
 type Question = Overlap & Pick<EditedText, "label" | "isValue"> & { name: string; answer?: string };
@@ -27,11 +32,31 @@ type Question = Overlap & Pick<EditedText, "label" | "isValue"> & { name: string
 /** Marking changed words is costly, so later overlaps are shown plain. */
 const MOST_MARKED = 10;
 
+const MOST_ATTEMPTS = 5;
+
 /**
- * Call it from an editor's action whenever what is stored is not what the form began with, and save the `texts` against
- * the hash of `theirs`. The editor's own fields are never changed, so leave the page once they are saved.
+ * Makes an editor's action of a function that reads what is stored, calls `resolveConflict` if that has changed, and
+ * writes. A change between its read and its write is one more conflict, so it then runs again.
  */
-export function resolveConflict(fields: Fields, edited: EditedText[]): Resolution {
+export const editorAction =
+  (save: Action): Action =>
+  async (context, fields) => {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await save(context, fields);
+      } catch (error) {
+        if (error instanceof Unresolved) return { show: error.markup };
+        const isStale = error instanceof GrammarError && error.code === "STALE";
+        if (!isStale || attempt === MOST_ATTEMPTS) throw error;
+      }
+    }
+  };
+
+/**
+ * For use within `editorAction`. Gives the texts, in the order given, to save against the hash of `theirs`. The
+ * editor's own fields are never changed, so leave the page once they are saved.
+ */
+export function resolveConflict(fields: Fields, edited: EditedText[]): string[] {
   const questions: Question[] = [];
   const texts = edited.map(({ label, isValue, base, mine, theirs }) => {
     const answered = (overlap: Overlap): string => {
@@ -47,7 +72,7 @@ export function resolveConflict(fields: Fields, edited: EditedText[]): Resolutio
   });
   const isSettled = questions.every(({ answer }) => answer !== undefined);
   const choice = `merge-${hashJson([edited.map(({ theirs }) => theirs), texts]).slice(0, 16)}`;
-  if (isSettled && fields.text("choice") === choice) return { texts };
+  if (isSettled && fields.text("choice") === choice) return texts;
 
   const verdict =
     questions.length > 0
@@ -57,10 +82,8 @@ export function resolveConflict(fields: Fields, edited: EditedText[]): Resolutio
     ? html`<h3>The result, with both your changes and theirs marked</h3>${edited.map((text, at) => resultOf(text, texts[at] ?? ""))}
 <div class="row">${button("Save this result", { look: "primary", choice })}${questions.length > 0 && button("Update the result")}</div>`
     : html`<div class="row">${button("Show the result", { look: "primary" })}</div>`;
-  return {
-    show: html`<p class="notice"><strong>Not saved: someone else changed this while you were editing.</strong> What you typed is still above. ${verdict}</p>
-${questions.map((question, at) => questionOf(fields, question, at))}${next}`,
-  };
+  throw new Unresolved(html`<p class="notice"><strong>Not saved: someone else changed this while you were editing.</strong> What you typed is still above. ${verdict}</p>
+${questions.map((question, at) => questionOf(fields, question, at))}${next}`);
 }
 
 /** Lines that others follow must keep their end. */

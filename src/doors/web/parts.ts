@@ -130,6 +130,9 @@ export const receiptLink = (
   label: Content = `inv_…${id.slice(-6)}`,
 ): Html => html`<a class="key" href="${context.link(["receipts", id])}">${label}</a>`;
 
+export const notices = (warnings: string[]): Content =>
+  warnings.map((warning) => html`<p class="notice">${warning}</p>`);
+
 export const heldNotice = (context: PageContext, receipt: string): Html =>
   html`<p class="notice"><strong>It is waiting for approval,</strong> and nothing has changed yet. It runs once it is approved: <a href="${context.link(["receipts", receipt])}">follow it here</a>.</p>`;
 

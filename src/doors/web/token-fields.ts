@@ -7,7 +7,7 @@ import { counted } from "../../util/wording.js";
 import { fieldRow, input, select } from "./forms.js";
 import type { Content } from "./layout.js";
 import type { Fields } from "./page.js";
-import { badge } from "./parts.js";
+import { badge, notices } from "./parts.js";
 
 const SAMPLE = 12;
 
@@ -36,9 +36,6 @@ export function approvalFields(approve: Approve | null): Content {
 
 export const approvalIn = (fields: Fields): string[] =>
   termsIn(`${fields.optional("approve_effect") ?? ""} ${fields.optional("approve") ?? ""}`);
-
-export const notices = (warnings: string[]): Content =>
-  warnings.map((warning) => html`<p class="notice">${warning}</p>`);
 
 export const reachOf = ({
   scope,

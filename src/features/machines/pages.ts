@@ -3,10 +3,19 @@ import { requireAgreement } from "../../doors/web/agreement.js";
 import { actionForm, button, input, select } from "../../doors/web/forms.js";
 import type { Content } from "../../doors/web/layout.js";
 import { type Action, needing, type PageContext, type Pages, type Screen } from "../../doors/web/page.js";
-import { badge, card, copyable, empty, facts, rowLink, taskLink, time } from "../../doors/web/parts.js";
+import {
+  badge,
+  card,
+  copyable,
+  empty,
+  facts,
+  notices,
+  rowLink,
+  taskLink,
+  time,
+} from "../../doors/web/parts.js";
 import { refusal, reword } from "../../doors/web/problems.js";
 import { ifOutOfReach } from "../../doors/web/reach.js";
-import { notices } from "../../doors/web/token-fields.js";
 import { openingOf } from "../../doors/web/wording.js";
 import type { RowResult } from "../../kernel/capability.js";
 import type { SandboxStatus } from "../../kernel/host/executor.js";

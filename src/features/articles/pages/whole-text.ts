@@ -1,10 +1,10 @@
 // One editor for all of an article's Markdown.
 
 import { html } from "hono/html";
-import { resolveConflict } from "../../../doors/web/conflict.js";
+import { editorAction, resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, textArea } from "../../../doors/web/forms.js";
 import { restoreLineEnds } from "../../../doors/web/line-ends.js";
-import type { Action, PageContext, PublicPage } from "../../../doors/web/page.js";
+import type { PageContext, PublicPage } from "../../../doors/web/page.js";
 import { reword } from "../../../doors/web/problems.js";
 import { structured } from "../../../doors/web/row-views.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -44,16 +44,15 @@ export async function wholeTextPage(context: PageContext): Promise<PublicPage> {
   };
 }
 
-export const saveText: Action = async (context, fields) => {
+export const saveText = editorAction(async (context, fields) => {
   const [slug, mine] = [fields.text("slug"), fields.text("content")];
   const stored = structured(await context.read("ARTICLE_GET", { slug }));
-  const { texts, show } =
+  const texts =
     stored.body_hash === fields.text("expected_hash")
-      ? { texts: [mine], show: undefined }
+      ? [mine]
       : resolveConflict(fields, [
           { label: "Markdown", base: fields.text("base"), mine, theirs: toLf(stored.markdown) },
         ]);
-  if (!texts) return { show };
   const markdown = restoreLineEnds(stored.markdown, texts.join(""));
   const reaching = {
     slug,
@@ -63,14 +62,8 @@ export const saveText: Action = async (context, fields) => {
       "This article gets copies of its own, and these keep the old text. To change all, edit the block on the article’s page.",
     agree: "Save as copies",
   };
-  try {
-    const { changed } = await withConsent(fields, reaching, ({ expected_articles }) =>
-      context.call("ARTICLE_PUT", { slug, markdown, expected_hash: stored.body_hash, expected_articles }),
-    );
-    return { goto: articlePath(context, slug), notice: changed ? "Saved." : "Nothing needed changing." };
-  } catch (error) {
-    // It changed again just now, which is one more conflict.
-    if (error instanceof GrammarError && error.code === "STALE") return saveText(context, fields);
-    return reword({ otherwise: { field: "content" }, markdown: { field: "content" } })(error);
-  }
-};
+  const { changed } = await withConsent(fields, reaching, ({ expected_articles }) =>
+    context.call("ARTICLE_PUT", { slug, markdown, expected_hash: stored.body_hash, expected_articles }),
+  ).catch(reword({ otherwise: { field: "content" }, markdown: { field: "content" } }));
+  return { goto: articlePath(context, slug), notice: changed ? "Saved." : "Nothing needed changing." };
+});

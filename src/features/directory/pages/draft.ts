@@ -1,5 +1,4 @@
 import { resolveConflict } from "../../../doors/web/conflict.js";
-import type { Html } from "../../../doors/web/layout.js";
 import type { Fields } from "../../../doors/web/page.js";
 import { capitalised } from "../../../doors/web/wording.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
@@ -82,13 +81,9 @@ function valueIn(name: Name, text: string): Json {
 }
 
 /** The fields to save over someone else's change, once the editor has been shown them and agreed. */
-export function resolveFields(
-  fields: Fields,
-  base: FieldTexts,
-  theirs: FieldTexts,
-): { merged?: FieldTexts; show?: Html } {
+export function resolveFields(fields: Fields, base: FieldTexts, theirs: FieldTexts): FieldTexts {
   const mine = typedTexts(fields, base);
-  const { texts, show } = resolveConflict(
+  const texts = resolveConflict(
     fields,
     NAMES.map((name) => ({
       label: labelOf(name),
@@ -98,5 +93,5 @@ export function resolveFields(
       theirs: theirs[name],
     })),
   );
-  return { merged: texts && textsFrom((name) => texts[NAMES.indexOf(name)] ?? ""), show };
+  return textsFrom((name) => texts[NAMES.indexOf(name)] ?? "");
 }

@@ -1,9 +1,10 @@
 import { html } from "hono/html";
+import { editorAction } from "../../../doors/web/conflict.js";
 import { agreeToDependents } from "../../../doors/web/dependents.js";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { card } from "../../../doors/web/parts.js";
+import { card, notices } from "../../../doors/web/parts.js";
 import { refusal } from "../../../doors/web/problems.js";
 import { differences } from "../../../doors/web/wording.js";
 import type { RowArguments } from "../../../kernel/capability.js";
@@ -145,14 +146,13 @@ export const createRow: Action = async (context, fields) => {
   return { notice: [`${key} was created.`, ...warnings].join(" "), goto: context.link(["directory", key]) };
 };
 
-export const saveRow: Action = async (context, fields) => {
+export const saveRow = editorAction(async (context, fields) => {
   const [key, base] = [fields.text("key"), snapshotIn(fields)];
   const stored = await readRow(context, key);
   const isConflict = stored.hash !== base.hash;
-  const { merged, show } = isConflict
+  const merged = isConflict
     ? resolveFields(fields, base.texts, textsOf(stored))
-    : { merged: typedTexts(fields, base.texts), show: undefined };
-  if (!merged) return { show };
+    : typedTexts(fields, base.texts);
   const changes = changesBetween(textsOf(stored), merged);
   const expected_dependents =
     changes.enabled === "false"
@@ -168,31 +168,22 @@ export const saveRow: Action = async (context, fields) => {
           },
         )
       : undefined;
-  try {
-    const row = await context.call("DIR_PATCH", {
-      key,
-      expected_hash: stored.hash,
-      expected_dependents,
-      ...changes,
-    });
-    if (isConflict)
-      return {
-        notice: ["Saved.", ...row.warnings].join(" "),
-        goto: context.link(["directory", key, "edit"]),
-      };
-    const saved = snapshotOf(row, row.hash);
+  const row = await context
+    .call("DIR_PATCH", { key, expected_hash: stored.hash, expected_dependents, ...changes })
+    .catch(atItsField);
+  if (isConflict)
     return {
-      notice: row.written === "unchanged" ? "Nothing had changed." : "Saved.",
-      set: { ...saved.texts, base: stringifyJson(saved) },
-      show: row.warnings.map((warning) => html`<p class="notice">${warning}</p>`),
-      refresh: true,
+      notice: ["Saved.", ...row.warnings].join(" "),
+      goto: context.link(["directory", key, "edit"]),
     };
-  } catch (error) {
-    // It changed again just now, which is one more conflict.
-    if (error instanceof GrammarError && error.code === "STALE") return saveRow(context, fields);
-    return atItsField(error);
-  }
-};
+  const saved = snapshotOf(row, row.hash);
+  return {
+    notice: row.written === "unchanged" ? "Nothing had changed." : "Saved.",
+    set: { ...saved.texts, base: stringifyJson(saved) },
+    show: notices(row.warnings),
+    refresh: true,
+  };
+});
 
 export const deleteRow: Action = async (context, fields) => {
   const key = fields.text("key");

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { requireAgreement } from "../../../doors/web/agreement.js";
-import { resolveConflict } from "../../../doors/web/conflict.js";
+import { editorAction, resolveConflict } from "../../../doors/web/conflict.js";
 import { actionForm, button, input, textArea } from "../../../doors/web/forms.js";
 import { restoreLineEnds } from "../../../doors/web/line-ends.js";
 import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
@@ -90,7 +90,7 @@ async function textBegunWith(context: PageContext, path: string, hash: string): 
   return editable(found);
 }
 
-export const saveObject: Action = async (context, fields) => {
+export const saveObject = editorAction(async (context, fields) => {
   const [path, seen, mine] = [fields.text("path"), fields.text("current_hash"), fields.text("content")];
   const stored = await findObject(context, path);
   if (!stored && seen !== NEW && fields.text("choice") !== "recreate")
@@ -100,7 +100,7 @@ export const saveObject: Action = async (context, fields) => {
     };
   // A new object must not be merged into one that happens to have its path.
   const replaced = fields.has("is_new") ? undefined : stored;
-  const { texts, show } =
+  const texts =
     replaced && replaced.current_hash !== seen
       ? resolveConflict(fields, [
           {
@@ -110,26 +110,21 @@ export const saveObject: Action = async (context, fields) => {
             theirs: editable(replaced),
           },
         ])
-      : { texts: [mine], show: undefined };
-  if (!texts) return { show };
-  try {
-    const saved = await context.call("OBJECT_MUTATE", {
+      : [mine];
+  const saved = await context
+    .call("OBJECT_MUTATE", {
       path,
       current_hash: replaced?.current_hash ?? NEW,
       content: restoreLineEnds(replaced?.content ?? "", texts.join("")),
-    });
-    return {
-      goto: objectAddress(context, "content", saved.path),
-      notice: `Saved as version ${saved.version}.`,
-    };
-  } catch (error) {
-    // It changed again just now, which is one more conflict.
-    if (error instanceof GrammarError && error.code === "STALE") return saveObject(context, fields);
-    return reword({ exists: { field: "path", message: "An object has this path already. Choose another." } })(
-      error,
+    })
+    .catch(
+      reword({ exists: { field: "path", message: "An object has this path already. Choose another." } }),
     );
-  }
-};
+  return {
+    goto: objectAddress(context, "content", saved.path),
+    notice: `Saved as version ${saved.version}.`,
+  };
+});
 
 /** A row belongs to whoever last wrote it, so restoring a token's row gives it the owner's authority. */
 async function askAboutAdopting(

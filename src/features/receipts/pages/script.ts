@@ -4,7 +4,7 @@ import { requireAgreement } from "../../../doors/web/agreement.js";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, PageContext } from "../../../doors/web/page.js";
-import { badge, card, numberedCode } from "../../../doors/web/parts.js";
+import { badge, card, notices, numberedCode } from "../../../doors/web/parts.js";
 import { reword } from "../../../doors/web/problems.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -84,7 +84,7 @@ export const saveScript: Action = async (context, fields) => {
     question: `Save ${row.key}?`,
     detail: html`<div class="stack">${numberedCode(parseDocBlock(row.content).text)}
 <p>Its effect is ${badge(row.effect)}, so it can ${row.effect === "read" ? "only read" : "call any row that its caller can"}.</p>
-${warnings.map((warning) => html`<p class="notice">${warning}</p>`)}
+${notices(warnings)}
 <p>When <bdi>${actor_name ?? actor}</bdi> ran it, it called:</p></div>`,
     items: (calls.length > 0 ? calls : ["No row"]).map((label) => ({ id: row.hash, label })),
     agree: "Save it",

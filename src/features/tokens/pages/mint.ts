@@ -2,9 +2,9 @@ import { html } from "hono/html";
 import { actionForm, button, fieldRow, input, select, textArea } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, Fields, PageContext, Screen } from "../../../doors/web/page.js";
-import { copyable } from "../../../doors/web/parts.js";
+import { copyable, notices } from "../../../doors/web/parts.js";
 import { refusal, reword } from "../../../doors/web/problems.js";
-import { approvalFields, approvalIn, notices, reachOf } from "../../../doors/web/token-fields.js";
+import { approvalFields, approvalIn, reachOf } from "../../../doors/web/token-fields.js";
 import { BYTES_IN } from "../../../util/wording.js";
 
 const DAY = 24 * 60 * 60;
