@@ -5,7 +5,19 @@ import type { Database } from "../store/store.js";
 import { type Base, withMachine } from "./merge.js";
 import { Row } from "./row.js";
 
-const reachOf = ({ provider, server, auth }: RowDefinition): string => hashJson([provider, server, auth]);
+/** A row's definition, or its view, in which an unset field may be null or left out. */
+type Placed = Pick<RowDefinition, "type" | "provider"> & {
+  [Field in "server" | "auth" | "machine"]?: RowDefinition[Field] | null;
+};
+
+const reachOf = ({ provider, server = null, auth = null }: Placed): string =>
+  hashJson([provider, server, auth]);
+
+/** Whether both are rows of one MCP server, in one place. */
+export const movesWith = (row: Placed, other: Placed): boolean =>
+  other.type === "mcp" &&
+  (other.machine ?? null) === (row.machine ?? null) &&
+  reachOf(other) === reachOf(row);
 
 /**
  * One MCP server is one process, so its rows move together. When a write moves one, this gives the others as they
@@ -24,9 +36,7 @@ export async function moveUpstream(
     .where("type", "=", "mcp")
     .where("provider", "=", provider)
     .execute();
-  const others = records
-    .map(Row.fromRecord)
-    .filter(({ definition: other }) => other.machine === before.machine && reachOf(other) === reachOf(after));
+  const others = records.map(Row.fromRecord).filter(({ definition }) => movesWith(before, definition));
 
   const stored = await db
     .selectFrom("upstreams")

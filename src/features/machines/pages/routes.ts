@@ -1,27 +1,16 @@
 import { html } from "hono/html";
-import { requireAgreement } from "../../doors/web/agreement.js";
-import { actionForm, button, input, select } from "../../doors/web/forms.js";
-import type { Content } from "../../doors/web/layout.js";
-import { type Action, needing, type PageContext, type Pages, type Screen } from "../../doors/web/page.js";
-import {
-  badge,
-  card,
-  copyable,
-  empty,
-  facts,
-  notices,
-  rowLink,
-  taskLink,
-  time,
-} from "../../doors/web/parts.js";
-import { refusal, reword } from "../../doors/web/problems.js";
-import { ifOutOfReach } from "../../doors/web/reach.js";
-import { openingOf } from "../../doors/web/wording.js";
-import type { RowResult } from "../../kernel/capability.js";
-import type { SandboxStatus } from "../../kernel/host/executor.js";
-import { stringifyJson } from "../../kernel/json.js";
-import { counted, numeral } from "../../util/wording.js";
-import type { MachineView } from "./rows.js";
+import { requireAgreement } from "../../../doors/web/agreement.js";
+import { actionForm, button, input } from "../../../doors/web/forms.js";
+import type { Content } from "../../../doors/web/layout.js";
+import { type Action, needing, type PageContext, type Pages, type Screen } from "../../../doors/web/page.js";
+import { badge, card, copyable, empty, facts, rowLink, taskLink, time } from "../../../doors/web/parts.js";
+import { reword } from "../../../doors/web/problems.js";
+import { ifOutOfReach } from "../../../doors/web/reach.js";
+import { openingOf } from "../../../doors/web/wording.js";
+import type { SandboxStatus } from "../../../kernel/host/executor.js";
+import { counted, numeral } from "../../../util/wording.js";
+import type { MachineView } from "../rows.js";
+import { move, moveForm } from "./move.js";
 
 const SHOWN_ROWS = 12;
 const NAMED_TASKS = 100;
@@ -152,64 +141,6 @@ const remove: Action = async (context, fields) => {
     .call("MACHINE_REMOVE", { name, expected_id: id })
     .catch(reword({ not_found: { message: `${name} is removed already.` } }));
   return { notice: `${name} is removed.`, refresh: true };
-};
-
-type Row = RowResult<"DIR_GET">;
-
-const moveForm = (machines: MachineView[]): Content =>
-  actionForm({
-    id: "move",
-    action: "machine-move",
-    fields: [
-      input("key", "Row", {
-        required: true,
-        placeholder: "LOCAL_EXEC",
-        hint: "One that runs a command, or a tool of an MCP server.",
-      }),
-      select("machine", "Run it on", [...machines.map(({ name }) => name), ["", "This server"]]),
-    ],
-    buttons: button("Move"),
-  });
-
-async function siblingsOf(context: PageContext, row: Row): Promise<string[]> {
-  const processOf = ({ type, server, auth, machine }: Row): string =>
-    stringifyJson([type, server ?? null, auth ?? null, machine ?? null]);
-  const keys: string[] = [];
-  let cursor: string | undefined;
-  do {
-    const { rows, next } = await context.read("DIR_LIST", { provider: row.provider, cursor });
-    for (const other of rows)
-      if ("hash" in other && other.key !== row.key && processOf(other) === processOf(row))
-        keys.push(other.key);
-    cursor = next ?? undefined;
-  } while (cursor);
-  return keys;
-}
-
-const move: Action = async (context, fields) => {
-  const row = await context
-    .read("DIR_GET", { key: fields.text("key").trim() })
-    .catch(reword({ unknown_key: { field: "key" } }));
-  const { key, hash } = row;
-  const machine = fields.optional("machine") ?? null;
-  const [from, to] = [row.machine, machine].map((name) => name ?? "this server");
-  if ((row.machine ?? null) === machine) throw refusal(`${key} runs on ${to} already.`, "key");
-  const others = row.type === "mcp" ? await siblingsOf(context, row) : [];
-  requireAgreement(fields, {
-    question: `Move ${key} from ${from} to ${to}?`,
-    detail: others.length > 0 && "An MCP server is one process, so its rows move together.",
-    items: [
-      { id: hash, label: rowLink(context, key) },
-      ...others.map((id) => ({ id, label: rowLink(context, id) })),
-    ],
-    agree: others.length > 0 ? "Move them" : "Move it",
-  });
-  const { warnings } = await context
-    .call("DIR_PATCH", { key, expected_hash: hash, machine })
-    .catch(
-      reword({ machine: { field: "key", message: `${key} starts no process, so it has nothing to move.` } }),
-    );
-  return { notice: `${key} runs on ${to}.`, show: notices(warnings), reset: true, refresh: true };
 };
 
 export const pages: Pages = {
