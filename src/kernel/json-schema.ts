@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject, member } from "./json.js";
+import { percentDecoded } from "./unicode.js";
 
 export const EVERY_TYPE = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
@@ -11,14 +12,6 @@ export function resolveRef(root: JsonObject, ref: string): Json | undefined {
     node = Array.isArray(node) ? node[Number(name)] : isJsonObject(node) ? member(node, name) : undefined;
   }
   return node;
-}
-
-function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }
 
 export function typeOfValue(value: Json): string {

@@ -28,3 +28,12 @@ export function decodeTextFile(bytes: Uint8Array): string | undefined {
     decodeUnicode(bytes) ?? (encodingOf(bytes) === "utf-8" ? decodeAs("windows-1252", bytes) : undefined)
   );
 }
+
+/** Text that is not validly percent-encoded is taken as it is. */
+export function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

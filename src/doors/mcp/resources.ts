@@ -13,6 +13,7 @@ import { type JsonObject, objectOr } from "../../kernel/json.js";
 import type { CallRow, ResourceKind } from "../../kernel/resource-kind.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import type { Directory } from "../../kernel/rows/directory.js";
+import { percentDecoded } from "../../kernel/unicode.js";
 import type { McpDoorParts } from "./door.js";
 import { forSdk, Names, offerRows, type RowCalls } from "./offers.js";
 
@@ -98,7 +99,7 @@ async function listOwn(calls: RowCalls, kind: ResourceKind): Promise<Resource[]>
 export async function locate(calls: RowCalls, uri: string): Promise<Place> {
   const { parts, options } = calls;
   const kind = parts.resourceKinds.find((each) => uri.startsWith(baseOf(each)));
-  if (kind) return { kind, name: decoded(uri.slice(baseOf(kind).length)) };
+  if (kind) return { kind, name: percentDecoded(uri.slice(baseOf(kind).length)) };
   const found = await (await urisFor(parts.directory, options.caller)).resolve(
     uri,
     async (row) =>
@@ -113,15 +114,6 @@ export async function locate(calls: RowCalls, uri: string): Promise<Place> {
       "Take one from resources/list, or ask the owner for a token that reaches its server.",
     ),
   );
-}
-
-/** A name that was put into a template as it is may hold a percent sign of its own. */
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }
 
 function fits(template: string, uri: string): boolean {

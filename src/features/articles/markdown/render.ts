@@ -5,6 +5,7 @@ import { toHtml } from "hast-util-to-html";
 import type { Nodes as MarkdownNodes, Root } from "mdast";
 import { randomHex } from "../../../kernel/hash.js";
 import type { Label, Rendering, Slot, Source, Template } from "../../../kernel/host/markdown.js";
+import { percentDecoded } from "../../../kernel/unicode.js";
 import { ID_PREFIX } from "./assemble.js";
 import { definitionsIn } from "./definitions.js";
 import { divide } from "./divide.js";
@@ -149,7 +150,7 @@ const DOCUMENT = /\.(?:md|markdown|mdown|mkd)$|^(?!\/)(?:.*\.html|(?:.*\/)?[^./]
 function markLink({ properties }: Element, mark: Mark): void {
   const href = String(properties.href ?? "");
   const path = relativePath(href);
-  const fragment = decoded(/#(.*)/s.exec(href)?.[1] ?? "");
+  const fragment = percentDecoded(/#(.*)/s.exec(href)?.[1] ?? "");
   if (/^(?:https?:)?\/\//i.test(href)) properties.rel = ["nofollow", "noreferrer"];
   else if (href.startsWith("#")) properties.href = mark({ kind: "fragment", value: fragment });
   else if (path && DOCUMENT.test(path)) properties.href = mark({ kind: "link", value: path, fragment });
@@ -184,18 +185,10 @@ function showCode(outer: Element, { typeset, highlight }: Libraries): void {
   } else if (isBlock && language) code.children = highlight?.(source.value, language) ?? code.children;
 }
 
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 /** The path that an address names, if that is relative to the document. */
 function relativePath(address: string): string | undefined {
   const [path] = address.split(/[?#]/);
-  return !path || /^(?:[a-z][a-z\d+.-]*:|\/\/)/i.test(path) ? undefined : decoded(path);
+  return !path || /^(?:[a-z][a-z\d+.-]*:|\/\/)/i.test(path) ? undefined : percentDecoded(path);
 }
 
 /** Read from what the page would show, so that the two agree. */
