@@ -94,6 +94,19 @@ describe("receipts", () => {
     expect(upstream.requests.map(({ url }) => url)).toEqual(["/alice", "/broken", "/carol", "/carol"]);
   });
 
+  test("whoever approves is shown the characters that a terminal would not draw", async () => {
+    const { server, grammar } = await serverAndCli();
+    const agent = await mint(server, "row:OBJECT_MUTATE", { approve: "write" });
+    const { receipt } = await agent.dispatch({
+      key: "OBJECT_MUTATE",
+      args: ["db:note", "new", "hi\u{e0041}\u200b\ufe01"],
+    });
+    const visible = String.raw`hi\u{e0041}\u{200b}\u{fe01}`;
+    expect((await grammar(["receipt", receipt])).stdout.split("request: ")[1]).toContain(visible);
+    const asOwner = { env: { TERMINAL_KEY: server.ownerKey } };
+    expect((await grammar(["receipt", "approve", receipt], asOwner)).stderr).toContain(visible);
+  });
+
   test("are filtered, and replayed with a link back", async () => {
     const { server, grammar } = await serverAndCli();
     const holder = await mint(server, "row:ECHO");

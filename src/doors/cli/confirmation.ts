@@ -2,9 +2,9 @@ import type { Client } from "../../client/client.js";
 import type { Connection } from "../../client/transport.js";
 import { CONFIRMED_HEADER } from "../../kernel/caller.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { stringifyJson } from "../../kernel/json.js";
+import { jsonToApprove } from "../approval-text.js";
 import type { Terminal } from "./host.js";
-import { escapeControls, type Output } from "./output.js";
+import type { Output } from "./output.js";
 
 type Context = Pick<Terminal, "stdin"> & {
   client: Client;
@@ -17,7 +17,7 @@ export async function describeHeldCall({ client }: Context, id: string): Promise
   const { key, actor, actor_name, request, args, about, parent } = await client.call("RECEIPT_GET", { id });
   const who = actor_name ? `${actor_name} (${actor})` : actor;
   const origin = about?.by_script ? `, whose script ${parent} made this call` : "";
-  return `Approving ${key} for ${who}${origin}:\n${escapeControls(stringifyJson(request ?? args, 2))}`;
+  return `Approving ${key} for ${who}${origin}:\n${jsonToApprove(request ?? args ?? null)}`;
 }
 
 /**

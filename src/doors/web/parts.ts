@@ -71,14 +71,6 @@ export function code(value: Json): Html {
   }`;
 }
 
-const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
-
-/** A model reads characters that a browser would not draw, so whoever approves must see them too. */
-export const textToApprove = (text: string): string =>
-  text.replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
-
-export const jsonToApprove = (value: Json): string => textToApprove(stringifyJson(value, 2));
-
 /** A page can hold this many lines as elements. The rest are shown too, under one number. */
 const MOST_NUMBERED_LINES = 2000;
 

@@ -1,10 +1,11 @@
 import { html } from "hono/html";
+import { jsonToApprove } from "../../../doors/approval-text.js";
 import { requireAgreement } from "../../../doors/web/agreement.js";
 import { rowItems } from "../../../doors/web/dependents.js";
 import { actionForm, button, checkbox, select } from "../../../doors/web/forms.js";
 import type { Content, Html } from "../../../doors/web/layout.js";
 import type { Action, PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, card, code, facts, jsonToApprove, time } from "../../../doors/web/parts.js";
+import { badge, card, code, facts, time } from "../../../doors/web/parts.js";
 import { refusal } from "../../../doors/web/problems.js";
 import { differences } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";

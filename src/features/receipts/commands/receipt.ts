@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { jsonToApprove } from "../../../doors/approval-text.js";
 import { action, type Context, examples } from "../../../doors/cli/command.js";
 import { confirmAsOwner, describeHeldCall } from "../../../doors/cli/confirmation.js";
 import { escapeControls } from "../../../doors/cli/output.js";
@@ -104,7 +105,7 @@ async function show({ client, output, env, commandLine }: Context, id: string): 
     if (request === undefined)
       return [shownArgs, `result: ${shortened(result, commandLine("receipt", "read", id))}`];
     // What someone is asked to approve is never cut short.
-    const shownRequest = `request: ${escapeControls(stringifyJson(request, 2))}`;
+    const shownRequest = `request: ${jsonToApprove(request)}`;
     if (receipt.state !== "pending") return [shownArgs, shownRequest];
     // Whoever holds a token, or reads through a pipe, may be the agent that made the call.
     if (env.GRAMMAR_TOKEN || !output.stdout.isTTY)

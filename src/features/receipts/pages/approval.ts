@@ -1,9 +1,10 @@
 // A call that waits: what it asks, the decision, and the way to the next one.
 import { html } from "hono/html";
+import { jsonToApprove, textToApprove } from "../../../doors/approval-text.js";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
 import type { Action, Effect, PageContext } from "../../../doors/web/page.js";
-import { badge, card, jsonToApprove, textToApprove, time } from "../../../doors/web/parts.js";
+import { badge, card, time } from "../../../doors/web/parts.js";
 import { meets } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { GrammarError } from "../../../kernel/errors.js";
