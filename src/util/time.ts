@@ -58,3 +58,7 @@ export function pacer(giveWay = nextTurn): () => Promise<void> | undefined {
   };
   return () => (workTime() < due ? undefined : rest());
 }
+
+/** Whether it starts with a day of the calendar. `Date` alone would read February 31 as a day in March. */
+export const startsWithDate = (text: string): boolean =>
+  new Date(text.slice(0, 10)).toJSON()?.slice(0, 10) === text.slice(0, 10);

@@ -107,6 +107,21 @@ describe("receipts", () => {
     expect((await grammar(["receipt", "approve", receipt], asOwner)).stderr).toContain(visible);
   });
 
+  test("a result that is missing is not read as null, and nothing is pruned by a day that does not exist", async () => {
+    const { server, grammar } = await serverAndCli();
+    const agent = await mint(server, "row:OBJECT_MUTATE", { approve: "write" });
+    const held = await agent.dispatch({ key: "OBJECT_MUTATE", args: ["db:note", "new", "hi"] });
+    expectFailure(await grammar(["receipt", "read", held.receipt]), /no result to print: it is pending/);
+    const { receipt } = await server.dispatch({ key: "ECHO", body: "kept" });
+    const env = { GRAMMAR_TOKEN: (await server.result("TOKEN_MINT", { scope: "viewer" })).token };
+    expectFailure(await grammar(["receipt", "read", receipt], { env }), /only its caller/);
+    for (const day of ["2999-02-31", "2999-04-31T10:00"])
+      expectFailure(await grammar(["audit", "prune", "--before", day]), /write a date or time/);
+    expect((await grammar(["receipt", "read", receipt])).stdout).toBe("kept\n");
+    await grammar(["audit", "prune", "--before", "2999-01-01"]);
+    expectFailure(await grammar(["receipt", "read", receipt]), /has been pruned/);
+  });
+
   test("are filtered, and replayed with a link back", async () => {
     const { server, grammar } = await serverAndCli();
     const holder = await mint(server, "row:ECHO");

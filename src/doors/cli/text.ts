@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { shellQuoted } from "../../kernel/syntax/curl.js";
 import { linesOfCode } from "../../util/code-lines.js";
+import { startsWithDate } from "../../util/time.js";
 
 export { counted } from "../../util/wording.js";
 
@@ -58,6 +59,7 @@ export function timeOf(given: string): string {
   if (/^\d{1,5}(?:\.\d+)? ?[smhdw]$/.test(text))
     return new Date(Date.now() - secondsOf(text) * 1000).toISOString();
   // A time with no zone is meant in this machine's, which need not be the server's.
-  const lacksZone = /^\d{4}-\d\d-\d\d[T ][\d:.]+$/.test(text) && !Number.isNaN(Date.parse(text));
+  const lacksZone =
+    /^\d{4}-\d\d-\d\d[T ][\d:.]+$/.test(text) && startsWithDate(text) && !Number.isNaN(Date.parse(text));
   return lacksZone ? new Date(text).toISOString() : text;
 }

@@ -9,7 +9,12 @@ import { numberedCode, table, timeOf } from "../../../doors/cli/text.js";
 import { errorOf } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, objectOr, stringifyJson, textOf } from "../../../kernel/json.js";
-import { codeOf, labelOfState, type ReceiptSummary } from "../../../kernel/ledger/receipt-view.js";
+import {
+  codeOf,
+  labelOfState,
+  type ReceiptSummary,
+  type ReceiptView,
+} from "../../../kernel/ledger/receipt-view.js";
 import { checkSignature, publicKeyOf } from "./signatures.js";
 
 const MOST_SHOWN_CHARS = 4000;
@@ -134,8 +139,22 @@ const lineOf = (receipt: ReceiptSummary): string[] => {
 async function read(context: Context<ResultOptions>, id: string): Promise<void> {
   const { select } = context.options;
   const pick = select ? (await import("../../../kernel/select.js")).compileSelect(select) : undefined;
-  const { result = null } = await context.client.call("RECEIPT_GET", { id });
+  const receipt = await context.client.call("RECEIPT_GET", { id });
+  const result = resultOf(receipt);
   await deliverResult(context, { ok: true, receipt: id, result: pick ? pick(result) : result });
+}
+
+/** A receipt gives null for a result that it lacks, which must not pass for the call's own. */
+function resultOf({ id, state, pruned, result }: ReceiptView): Json {
+  const lacking = (why: string, fix: string): GrammarError =>
+    new GrammarError("not_found", `${id} has no result to print: ${why}.`, fix, { state });
+  if (result === undefined) throw lacking("only its caller and the owner can read it", "Ask one of them.");
+  if (result !== null) return result;
+  if (state === "pending" || state === "running")
+    throw lacking(`it is ${state}`, `Wait for it with \`grammar receipt wait ${id}\`.`);
+  if (pruned) throw lacking("it has been pruned", "Look in a backup, or in an export with payloads.");
+  if (state !== "ok") throw lacking(`it is ${state}`, `See \`grammar receipt show ${id}\`.`);
+  return null;
 }
 
 function addReceiptActions(receipt: Command): void {

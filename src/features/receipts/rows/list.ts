@@ -8,7 +8,7 @@ import { PAUSED } from "../../../kernel/ledger/receipts.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
 import { RECEIPT_STATES } from "../../../kernel/store/schema.js";
 import type { Store } from "../../../kernel/store/store.js";
-import { now } from "../../../util/time.js";
+import { now, startsWithDate } from "../../../util/time.js";
 import { latestFirst, type Matching, newerThan, newestFirst, notBefore, totalOf } from "../paging.js";
 import { ALL_CALLS, decidableBy, seesAllCalls } from "../rights.js";
 import { savedTotal } from "../saved-total.js";
@@ -18,7 +18,7 @@ import { FAILURE_STATES } from "../tally.js";
 export const time = z
   .string()
   .refine(
-    (text) => /^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(Date.parse(text)),
+    (text) => startsWithDate(text) && !Number.isNaN(Date.parse(text)),
     "write a date or time, such as 2026-01-31T12:00Z",
   )
   // A time with no zone is UTC, as a bare date is.
