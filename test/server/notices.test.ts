@@ -97,7 +97,7 @@ test("a flood is told in a few texts, and what is over the rate waits and is tol
   await putArticle(server, "news", "One.", { public: true });
   const [{ block_id }] = await blocksOf(server, "news");
   await server.request("POST", "/api/blocks/comment", { block_id, body: "My own note." });
-  await server.keyless.request("POST", "/api/blocks/comment", { block_id, body: "Wrong." });
+  await server.keyless.request("POST", "/api/blocks/comment", { block_id, body: "Wrong.", actor: "owner" });
   await soon(() =>
     expect(texts().slice(10)).toEqual([
       `A comment on an article is waiting in your inbox. ${server.url}/console/inbox`,

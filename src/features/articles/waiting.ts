@@ -16,7 +16,8 @@ export const openFeedback = (db: Database): WaitingSource => ({
       .where("state", "=", "open")
       .where("hidden", "=", 0)
       .where("type", "!=", "reply")
-      .where("actor", "!=", OWNER_ACTOR)
+      // Anyone can sign as the owner, unverified.
+      .where((item) => item.or([item("actor", "!=", OWNER_ACTOR), item("verified", "=", 0)]))
       .orderBy("seq", "desc")
       .limit(MOST_WAITING)
       .execute();
