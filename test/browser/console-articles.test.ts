@@ -34,7 +34,7 @@ test("a private article is created, a critic is invited once, and a model's answ
   await page.reload();
   expect(await page.content()).not.toContain("share=");
   await page.goto(`${server.url}/console/articles`);
-  expect(await page.getByRole("row", { name: "runbook" }).textContent()).toContain("private");
+  expect(await page.getByRole("row", { name: "runbook" }).textContent()).toContain("Private");
   await expectInert(page);
   await expectAccessible(page);
 });

@@ -8,7 +8,7 @@ const MOST_SHOWN_CHARS = 20_000;
 
 type Tone = "good" | "bad" | "wait" | "busy" | "plain";
 const STATES_BY_TONE: Record<Exclude<Tone, "plain">, string[]> = {
-  good: ["ok", "green", "completed", "active", "passed", "accepted", "public"],
+  good: ["ok", "green", "completed", "active", "passed", "accepted"],
   bad: ["failed", "red", "denied", "refused", "failing", "interrupted", "destructive"],
   wait: ["pending", "paused", "needs_owner", "repair_required", "held", "could_not_run", "sensitive"],
   busy: ["running", "leased", "starting"],

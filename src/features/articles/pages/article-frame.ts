@@ -1,14 +1,11 @@
 import { html } from "hono/html";
 import type { Content } from "../../../doors/web/layout.js";
 import type { PageContext, Screen } from "../../../doors/web/page.js";
-import { badge, tabs } from "../../../doors/web/parts.js";
+import { tabs } from "../../../doors/web/parts.js";
 import type { Reached } from "../views.js";
-import { articlePath } from "./parts.js";
+import { accessBadge, articlePath } from "./parts.js";
 
 const TABS = { "": "Settings", history: "History", critics: "Critics" };
-
-export const stateBadge = (article: { public: boolean }): Content =>
-  badge(article.public ? "public" : "private");
 
 /** The heading and tabs that an article's pages in the console share. */
 export function articleFrame(
@@ -25,7 +22,7 @@ export function articleFrame(
   }));
   return {
     title: tab ? `${title}: ${tab}` : title,
-    heading: html`<bdi>${title}</bdi> ${stateBadge(article)}`,
+    heading: html`<bdi>${title}</bdi> ${accessBadge(article)}`,
     trail: [["Articles", context.link("articles")]],
     tools: html`<a class="button" href="${context.link("inbox", { slug })}">Its inbox</a><a class="button primary" href="${articlePath(context, slug)}">Read and edit</a>`,
     main: [tabs("This article", links), main],

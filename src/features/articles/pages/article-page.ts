@@ -5,7 +5,7 @@ import { day, nextPageLink } from "../../../doors/web/wording.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph } from "../views.js";
 import { editingOf, endForms } from "./block-forms.js";
-import { articlePath, blockPath } from "./parts.js";
+import { accessBadge, articlePath, blockPath } from "./parts.js";
 import { proseOf, type Render, type ShownBlock } from "./rendering.js";
 import { writerBar } from "./writer-bar.js";
 
@@ -33,7 +33,7 @@ export async function indexPage(context: PageContext): Promise<PublicPage> {
 const updated = ({ updated_at }: Pick<Graph, "updated_at">): Html => html`Updated ${day(updated_at)}`;
 
 const dateline = (article: Pick<Graph, "updated_at" | "public">): Html =>
-  html`${!article.public && html`<span class="badge caution">Private</span> `}${updated(article)}`;
+  html`${!article.public && html`${accessBadge(article)} `}${updated(article)}`;
 
 export async function articlePage(
   context: PageContext,

@@ -6,8 +6,7 @@ import { refusal, reword } from "../../../doors/web/problems.js";
 import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { counted } from "../../../util/wording.js";
 import { slugOf } from "../file-names.js";
-import { stateBadge } from "./article-frame.js";
-import { articlePath } from "./parts.js";
+import { accessBadge, articlePath } from "./parts.js";
 
 const PAGE = 50;
 
@@ -24,7 +23,7 @@ export async function listScreen(context: PageContext): Promise<Screen> {
       cell: ({ slug, title }) =>
         html`<a dir="auto" href="${articlePath(context, slug)}">${title}</a><p class="key quiet">${slug}</p>`,
     },
-    { label: "Access", cell: (article) => stateBadge(article) },
+    { label: "Access", cell: (article) => accessBadge(article) },
     { label: "Blocks", look: ["number", "minor"], cell: ({ block_count }) => String(block_count) },
     { label: "Changed", look: ["minor"], cell: ({ updated_at }) => time(updated_at) },
     {

@@ -9,8 +9,8 @@ import { card, copyable, listing } from "../../../doors/web/parts.js";
 import { reword } from "../../../doors/web/problems.js";
 import { counted } from "../../../util/wording.js";
 import type { Graph, GraphBlock, Sharer } from "../views.js";
-import { articleFrame, stateBadge } from "./article-frame.js";
-import { articlePath } from "./parts.js";
+import { articleFrame } from "./article-frame.js";
+import { accessBadge, articlePath } from "./parts.js";
 
 export async function settingsScreen(context: PageContext): Promise<Screen> {
   const graph = await context.read("BLOCK_GRAPH", { slug: context.param("slug") });
@@ -54,7 +54,7 @@ export async function settingsScreen(context: PageContext): Promise<Screen> {
   const text = html`<p>${counted(graph.blocks.length, "block")}. Write in them on the article’s page, or in one editor.</p>
 <div class="row">${(await context.mayCall("ARTICLE_PUT")) && html`<a class="button" href="${articlePath(context, slug)}/text">Edit the whole text</a>`}<a class="button" href="${context.root}/api/articles/${slug}?format=markdown">See its Markdown</a></div>`;
   const sharers = shared_with.map((sharer) => ({
-    title: html`<a dir="auto" href="${articlePath(context, sharer.slug)}">${sharer.title}</a> ${stateBadge(sharer)}`,
+    title: html`<a dir="auto" href="${articlePath(context, sharer.slug)}">${sharer.title}</a> ${accessBadge(sharer)}`,
     aside: counted(sharer.blocks, "block"),
   }));
   return articleFrame(
