@@ -113,10 +113,15 @@ it("leads to footnotes and back, to headings, to other articles, and to the bloc
   await page.locator("li:target .way-back").click();
   await expectInView(page.locator(".citation:target"));
 
-  const heading = page.getByRole("heading", { name: "Pixel RNN", exact: true });
+  const heading = page.getByRole("heading", { name: "Pixel RNN" });
   await page.getByRole("link", { name: "the model" }).click();
   await expectInView(heading);
-  expect(await heading.locator("a").evaluate(({ href }) => href)).toBe(page.url());
+  const address = page.url();
+  await page.keyboard.press("Tab");
+  const permalink = heading.getByRole("link", { name: "Permalink" });
+  expect(
+    await permalink.evaluate((link) => [link.href, link.matches(":focus"), getComputedStyle(link).opacity]),
+  ).toEqual([address, true, "1"]);
 
   await page.getByRole("link", { name: "the setup" }).click();
   await page.waitForURL("**/a/setup-other#*");

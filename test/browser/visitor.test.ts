@@ -65,7 +65,7 @@ describe("a visitor", () => {
     const press = async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
     };
-    await press("Tab", "Tab", "Tab", "Enter");
+    await press("Tab", "Tab", "Tab", "Tab", "Enter");
     await page.locator(".panel:focus").waitFor();
     await press("Tab", "Tab", "Tab", "Tab", "Tab", "Enter", "Space", "Control+Enter");
     await page.getByText("Votes: Good as it is (1)").waitFor();

@@ -58,10 +58,9 @@ export function assemble(
         return escaped(id);
       }
       case "heading-link":
-        // Hidden from screen readers, or it would join the heading's name.
         return scope
           ? ""
-          : `<a class="heading-link" href="#${encoded(headings.at(-1)?.id ?? "")}" aria-hidden="true" tabindex="-1"></a>`;
+          : `<a class="heading-link" href="#${encoded(headings.at(-1)?.id ?? "")}" aria-label="Permalink"></a>`;
       case "fragment":
         return () => {
           const id = ids.find(value);

@@ -31,13 +31,13 @@ import { undoChange } from "./writer-bar.js";
  * | `/a/SLUG/blocks/BLOCK_ID` | A block's feedback and history |
  * | `/a/SLUG/text` | An editor for the whole text |
  * | `/a/SLUG/link?to=PATH` | A redirect to the article that a relative link means |
- * | `/a/SLUG/images/PATH` | A stored PNG, JPEG, GIF, WebP, AVIF or SVG, with its path encoded as one segment |
+ * | `/a/SLUG/images/PATH` | A stored PNG, JPEG, GIF, WebP, AVIF, BMP, ICO or SVG, with its path encoded as one segment |
  * | `/a/SLUG/invite?share=TOKEN` | An invitation |
  * | `/suggestions`, `/suggestions/ID` | Your suggestions, and what became of one |
  *
  * A visitor's changes are sent as suggestions. Those of the owner, a signed-in member, or a `pfx:BLOCK_` token pasted
  * in the page's footer apply at once. A pasted token or an invitation is kept only in that tab. By keyboard, Tab
- * reaches the mark beside each block, Enter opens its panel, and Escape closes it.
+ * reaches each heading's link and the mark beside each block, Enter opens that block's panel, and Escape closes it.
  *
  * Markdown is shown as on GitHub, with footnotes, heading anchors and `> [!NOTE]` or `::: tip` boxes. Scripts, styles,
  * frames and forms are dropped. A remote image tells its host that someone is reading, but no referrer is sent.
