@@ -4,10 +4,8 @@ import type { Content } from "../../../doors/web/layout.js";
 import type { Action, Fields, PageContext } from "../../../doors/web/page.js";
 import { badge, card, code, copyable, receiptLink } from "../../../doors/web/parts.js";
 import { refusal } from "../../../doors/web/problems.js";
-import { ifOutOfReach } from "../../../doors/web/reach.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
 import { type Answer, errorOf } from "../../../kernel/answer.js";
-import { GrammarError } from "../../../kernel/errors.js";
 import {
   isJsonObject,
   type JsonObject,
@@ -17,30 +15,22 @@ import {
 } from "../../../kernel/json.js";
 import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { hasValidSignature } from "../../../kernel/ledger/signer.js";
-import { isOpen } from "./receipt.js";
+import { type CurrentRow, isOpen } from "./receipt.js";
 
 const MOST_EDITED_CHARS = 100_000;
-
-async function effectOf(context: PageContext, key: string): Promise<string | undefined> {
-  try {
-    return (await context.read("DIR_GET", { key })).effect;
-  } catch (error) {
-    if (error instanceof GrammarError && error.code === "unknown_key") return undefined;
-    return ifOutOfReach(error);
-  }
-}
 
 /** The two ways to make a call again: as it was, or with other arguments. */
 export async function replayCards(
   context: PageContext,
   receipt: ReceiptView,
+  row: CurrentRow | undefined,
   nameOf: NameOf,
 ): Promise<{ replay?: Content; repair?: Content }> {
   const { id, key, actor, args, state, pruned, withheld, replayed_by = [], repaired_by = [] } = receipt;
   if (isOpen(receipt) || receipt.paused || !key) return {};
   const isOwner = context.kind === "owner";
   if (!isOwner && !(await context.mayCall(key))) return {};
-  const effect = await effectOf(context, key);
+  const effect = row?.effect;
   const obstacle =
     (pruned && "its arguments have been pruned") ||
     (receipt.truncated && "its arguments were too long to keep") ||

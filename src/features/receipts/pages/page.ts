@@ -18,12 +18,13 @@ import { ifOutOfReach } from "../../../doors/web/reach.js";
 import { type NameOf, namesOf } from "../../../doors/web/row-views.js";
 import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
+import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type Json, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
 import { codeOf, labelOfState, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { counted } from "../../../util/wording.js";
 import { replayCards, verifyCard } from "./actions.js";
 import { decisionCard, nextWaiting } from "./approval.js";
-import { isOpen, keyOf } from "./receipt.js";
+import { type CurrentRow, isOpen, keyOf } from "./receipt.js";
 import { saveCard, scriptCard, sourceOf } from "./script.js";
 
 const MOST_LINKS = 20;
@@ -40,7 +41,8 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
   const receipt = await context.read("RECEIPT_GET", { id: context.param("id"), links: MOST_LINKS });
   const nameOf = await namesOf(context, [receipt.actor, receipt.lent_by]);
   const isReader = context.kind === "owner" || (receipt.actor === context.actor && !receipt.lent);
-  const again = isReader ? await replayCards(context, receipt, nameOf) : {};
+  const row = isReader ? await currentRow(context, receipt) : undefined;
+  const again = isReader ? await replayCards(context, receipt, row, nameOf) : {};
   const isWaiting = receipt.state === "pending";
   const next = await nextWaiting(context, receipt.id).catch(ifOutOfReach);
   const mainCards =
@@ -48,7 +50,7 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
       ? card("Arguments and result", html`<p class="quiet">Only its caller and the owner can read these.</p>`)
       : isWaiting
         ? await decisionCard(context, receipt, nameOf)
-        : await storyOf(context, receipt, isReader);
+        : await recordCards(context, receipt, row, isReader);
   return {
     title: `${keyOf(receipt)} receipt`,
     heading: html`${keyOf(receipt)} ${badge(labelOfState(receipt))}`,
@@ -60,8 +62,22 @@ export async function receiptScreen(context: PageContext): Promise<Screen> {
   };
 }
 
-async function storyOf(context: PageContext, receipt: ReceiptView, isReader: boolean): Promise<Content> {
-  const source = await sourceOf(context, receipt);
+/** A receipt outlives its row, and is still shown where that cannot be read. */
+const currentRow = async ({ read }: PageContext, { key }: ReceiptView): Promise<CurrentRow | undefined> =>
+  key
+    ? read("DIR_GET", { key }).catch((error: unknown) => {
+        if (error instanceof GrammarError) return undefined;
+        throw error;
+      })
+    : undefined;
+
+async function recordCards(
+  context: PageContext,
+  receipt: ReceiptView,
+  row: CurrentRow | undefined,
+  isReader: boolean,
+): Promise<Content> {
+  const source = sourceOf(receipt, row);
   const hasSteps = Boolean(receipt.children?.length) && isReader;
   return [
     outcomeCard(context, receipt),

@@ -3,23 +3,20 @@ import { html } from "hono/html";
 import { requireAgreement } from "../../../doors/web/agreement.js";
 import { actionForm, button, input } from "../../../doors/web/forms.js";
 import type { Content } from "../../../doors/web/layout.js";
-import type { Action, PageContext } from "../../../doors/web/page.js";
+import type { Action } from "../../../doors/web/page.js";
 import { badge, card, notices, numberedCode } from "../../../doors/web/parts.js";
 import { reword } from "../../../doors/web/problems.js";
 import type { NameOf } from "../../../doors/web/row-views.js";
-import { GrammarError } from "../../../kernel/errors.js";
 import { objectOr } from "../../../kernel/json.js";
 import { codeOf, type ReceiptView } from "../../../kernel/ledger/receipt-view.js";
 import { parseDocBlock } from "../../../kernel/syntax/doc-block.js";
 import { counted } from "../../../util/wording.js";
+import type { CurrentRow } from "./receipt.js";
 
 /** The code that ran, if it was a script's. A saved one's is in its row, until that is changed. */
-export async function sourceOf(context: PageContext, receipt: ReceiptView): Promise<string | undefined> {
+export function sourceOf(receipt: ReceiptView, row: CurrentRow | undefined): string | undefined {
   const { key, row_hash } = receipt;
-  if (key === "SCRIPT_RUN" || !key || !row_hash) return codeOf(receipt);
-  const row = await context.read("DIR_GET", { key }).catch((error: unknown) => {
-    if (!(error instanceof GrammarError)) throw error;
-  });
+  if (key === "SCRIPT_RUN") return codeOf(receipt);
   return row?.type === "fn" && row.target === "script" && row.hash === row_hash
     ? parseDocBlock(row.content).verbatim
     : undefined;
