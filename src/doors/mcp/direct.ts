@@ -4,7 +4,7 @@ import { NEW_REVISION } from "../../kernel/mcp-revision.js";
 import { parseTrace, type Trace } from "../../kernel/trace.js";
 import type { McpDoorParts } from "./door.js";
 import { INTERNAL_ERROR, type RequestId } from "./json-rpc.js";
-import { type Attendance, bindingOf, CAPABILITIES_IN_META, modesOf } from "./questions.js";
+import { bindingOf, CAPABILITIES_IN_META, type CallControls, modesOf } from "./questions.js";
 import { Reply } from "./reply.js";
 import type { Exchange } from "./server.js";
 import { callTool, progressSender } from "./tool-call.js";
@@ -90,8 +90,8 @@ export function answerDirectly(
   const text = (message: object): string => stringifyJson({ jsonrpc: "2.0", ...message });
   const onProgress = progressSender(progressToken, (notice) => reply.progress(text(notice)));
   const { caller } = callOptions;
-  const run = (attendance: Attendance) =>
-    callTool(parts, name, args, Object.assign({}, callOptions, { trace }, attendance), filter?.allowed);
+  const run = (controls: CallControls) =>
+    callTool(parts, name, args, Object.assign({}, callOptions, { trace }, controls), filter?.allowed);
   const send = (message: object): void => reply.notify(text(message));
   const binding = (): string => bindingOf(caller, "tools/call", name, args);
   async function answer(signal: AbortSignal): Promise<void> {

@@ -36,7 +36,7 @@ const abandoned = (why: string): GrammarError =>
   new GrammarError("cancelled", `The call asked a question, and ${why}.`, "Call again, and answer it.");
 
 /** What a door adds to a call that its client can follow, cancel and answer. */
-export type Attendance = Pick<CallOptions, "cancelSignal" | "onProgress" | "elicit">;
+export type CallControls = Pick<CallOptions, "cancelSignal" | "onProgress" | "elicit">;
 
 /** One request of 2026-07-28: a call's first, or a repeat that brings answers. */
 export interface Round {
@@ -64,7 +64,7 @@ class Conversation {
 
   constructor(
     public round: Round,
-    work: (attendance: Attendance) => Promise<unknown>,
+    work: (controls: CallControls) => Promise<unknown>,
   ) {
     this.result = work({
       cancelSignal: this.controller.signal,
@@ -132,7 +132,7 @@ export class Questions {
   /** Since then, the question is the request's result. The call waits here, so that it runs once and has one receipt. */
   async inRounds<Result>(
     round: Round,
-    work: (attendance: Attendance) => Promise<Result>,
+    work: (controls: CallControls) => Promise<Result>,
   ): Promise<Result | InputRequiredResult> {
     const { modes, signal, onProgress, requestState } = round;
     if (requestState === undefined && modes.length === 0) return work({ cancelSignal: signal, onProgress });

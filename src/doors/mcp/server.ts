@@ -14,7 +14,7 @@ import { INTERNAL_ERROR, INVALID_PARAMS, messageWithFix } from "./json-rpc.js";
 import { type ListFilter, listedTools } from "./listing.js";
 import { RowCalls } from "./offers.js";
 import { complete, getPrompt, listPrompts } from "./prompts.js";
-import { type Attendance, bindingOf, CAPABILITIES_IN_META, modesOf, type Questions } from "./questions.js";
+import { bindingOf, CAPABILITIES_IN_META, type CallControls, modesOf, type Questions } from "./questions.js";
 import { listResources, listTemplates, readResource } from "./resources.js";
 import type { Subscriptions } from "./subscriptions.js";
 import { callTool, progressSender } from "./tool-call.js";
@@ -68,7 +68,7 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
   const rows = new RowCalls(parts, callOptions);
 
   /** Runs a request that its client can follow, cancel, and be asked questions in. */
-  function attend<Result>(
+  function runInteractive<Result>(
     { mcpReq }: ServerContext,
     subject: [name: string, args: object | undefined],
     work: (options: CallOptions) => Promise<Result>,
@@ -80,7 +80,7 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
       _meta?.progressToken,
       (notice) => void mcpReq.notify(notice).catch(() => {}),
     );
-    const run = (attendance: Attendance): Promise<Result> => work({ ...callOptions, trace, ...attendance });
+    const run = (controls: CallControls): Promise<Result> => work({ ...callOptions, trace, ...controls });
     // The SDK's signal follows the connection, whose loss is a cancellation only since 2026-07-28.
     if (era === "modern") {
       const round = {
@@ -114,14 +114,14 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
     }
   });
   server.setRequestHandler("tools/call", ({ params: { name, arguments: args = {} } }, context) =>
-    attend(context, [name, args], (options) =>
+    runInteractive(context, [name, args], (options) =>
       callTool(parts, name, args as JsonObject, options, filter?.allowed),
     ),
   );
 
   server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(rows) }));
   server.setRequestHandler("prompts/get", ({ params: { name, arguments: args } }, context) =>
-    attend(context, [name, args], (options) => getPrompt(new RowCalls(parts, options), name, args)),
+    runInteractive(context, [name, args], (options) => getPrompt(new RowCalls(parts, options), name, args)),
   );
   server.setRequestHandler("completion/complete", ({ params }) => complete(rows, params));
 
@@ -131,7 +131,7 @@ export function createServer(parts: McpDoorParts, exchange: Exchange, era: "lega
       resourceTemplates: await listTemplates(rows),
     }));
     server.setRequestHandler("resources/read", ({ params: { uri } }, context) =>
-      attend(context, [uri, undefined], (options) => readResource(new RowCalls(parts, options), uri)),
+      runInteractive(context, [uri, undefined], (options) => readResource(new RowCalls(parts, options), uri)),
     );
     server.setRequestHandler("resources/subscribe", async ({ params: { uri } }) => {
       await subscriptions.add(client, uri, rows);

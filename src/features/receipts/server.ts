@@ -5,7 +5,7 @@ import { expirePending, nextExpiry } from "../../kernel/ledger/pending.js";
 import type { Services } from "../../services.js";
 import { pruning } from "./retention.js";
 import { approvalCapabilities } from "./rows/approval.js";
-import { auditCapabilities, surveyCapabilities } from "./rows/audit.js";
+import { auditCapabilities, auditReportCapabilities } from "./rows/audit.js";
 import { receiptList } from "./rows/list.js";
 import { receiptCapabilities, receiptCheck } from "./rows/receipts.js";
 import { receiptReplay } from "./rows/replay.js";
@@ -29,7 +29,7 @@ export function start(services: Services) {
       receiptReplay(db, authority),
       ...approvalCapabilities(dispatcher, authority, directory, ledger),
       ...auditCapabilities(ledger, signer),
-      ...surveyCapabilities(db, statistics),
+      ...auditReportCapabilities(db, statistics),
     ],
     waiting: heldCalls(db),
     chores: [

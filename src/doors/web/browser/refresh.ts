@@ -3,9 +3,9 @@ import { morph } from "./morph.js";
 import { request } from "./server.js";
 
 const PARTS = [".side", ".masthead", "main", ".colophon"];
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** The statuses of a page that says what has become of its subject. */
-const TELLING = [200, 403, 404, 410];
+const SHOWN_STATUSES = [200, 403, 404, 410];
 
 export class SignedOut extends Error {}
 
@@ -45,13 +45,13 @@ export async function refresh({ sent, mayApply = () => true }: Options = {}): Pr
 }
 
 async function fetchAgain(): Promise<Document> {
-  const response = await request(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+  const response = await request(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {
     throw new Error("The server does not answer.");
   });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (response.status === 401 || page.querySelector("[data-sign-in]"))
     throw new SignedOut("You are signed out.");
-  if (TELLING.includes(response.status) && page.querySelector("main")) return page;
+  if (SHOWN_STATUSES.includes(response.status) && page.querySelector("main")) return page;
   throw new Error(
     page.querySelector("main p:not([id])")?.textContent ?? `The server answered ${response.status}.`,
   );

@@ -12,7 +12,7 @@ import { counted } from "../../../util/wording.js";
 import type { ArticleChange, DeletedBlocks } from "../views.js";
 import { articleFrame } from "./article-frame.js";
 import { withConsent } from "./consent.js";
-import { CHANGES_READ, deedOf } from "./writer-bar.js";
+import { CHANGES_READ, describeChange } from "./writer-bar.js";
 
 const PAGE = 20;
 
@@ -55,7 +55,7 @@ function changeEntry(slug: string, change: ArticleChange, nameOf: NameOf, mayUnd
     buttons: button(change.action === "undo" ? "Redo" : "Undo"),
   });
   return {
-    title: deedOf(change),
+    title: describeChange(change),
     detail: html`<bdi>${nameOf(change.actor)}</bdi> · ${time(change.at)}${others.length > 0 && html` · also in <bdi>${others.join(", ")}</bdi>`}`,
     aside: change.undone ? badge("undone") : mayUndo && change.can_undo && undo,
   };

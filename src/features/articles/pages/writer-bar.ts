@@ -13,7 +13,7 @@ import { accessBadge } from "./parts.js";
 /** As many as the row gives. */
 export const CHANGES_READ = 20;
 
-const DEEDS: Record<string, string> = {
+const CHANGE_VERBS: Record<string, string> = {
   edit: "Edited",
   restore: "Restored",
   split: "Split",
@@ -64,15 +64,15 @@ function undoForms({ actor }: PageContext, slug: string, { changes, last_own }: 
   const toUndo = last_own?.can_undo ? last_own : undefined;
   return (
     (toUndo ?? toRedo) && [
-      html`<span class="deed">${toUndo && deedOf(toUndo)}</span>`,
+      html`<span class="last-change">${toUndo && describeChange(toUndo)}</span>`,
       form("Undo", toUndo),
       form("Redo", toRedo),
     ]
   );
 }
 
-export const deedOf = ({ action, excerpt }: ArticleChange): Content =>
-  html`${DEEDS[action]} ${excerpt ? html`“<bdi>${openingOf(excerpt, 40)}</bdi>”` : "the whole text"}`;
+export const describeChange = ({ action, excerpt }: ArticleChange): Content =>
+  html`${CHANGE_VERBS[action]} ${excerpt ? html`“<bdi>${openingOf(excerpt, 40)}</bdi>”` : "the whole text"}`;
 
 export const undoChange: Action = async (context, fields) => {
   const [slug, change] = [fields.text("slug"), Number(fields.text("change"))];

@@ -114,7 +114,7 @@ export function articleRows(services: ArticleServices) {
         const result = await putArticle(draft, put, context.baseUrl);
         await requireExpectedReach(
           draft,
-          { unshared: await partedFrom(db, result, rights) },
+          { unshared: await unsharedBy(db, result, rights) },
           expected_articles,
         );
         return changeOf(draft, context, result);
@@ -185,7 +185,7 @@ export function articleRows(services: ArticleServices) {
 }
 
 /** The articles that keep the blocks of which a put makes copies. */
-async function partedFrom(
+async function unsharedBy(
   db: Database,
   { copied }: ArticlePut,
   rights: Rights,

@@ -11,7 +11,7 @@ const MOST_REMEMBERED = 10 * MOST_WAITING;
 
 type Notice = Omit<Waiting, "id">;
 /** `refilledAt` is when a whole burst is allowed again. */
-type Told = { ids: string[]; refilledAt: number };
+type Notified = { ids: string[]; refilledAt: number };
 
 /**
  * Takes the notices that are due for one kind of thing. What has been told is stored, and changed by compare and
@@ -24,7 +24,7 @@ export async function takeDue(
 ): Promise<{ notices: Notice[]; moreAt?: number }> {
   const name = `notified of ${source.kind}`;
   const stored = await readSetting(store.db, name);
-  const told: Told = stored === undefined ? { ids: [], refilledAt: 0 } : parseStored<Told>(stored);
+  const told: Notified = stored === undefined ? { ids: [], refilledAt: 0 } : parseStored<Notified>(stored);
   const waiting = await source.list();
   const known = new Set(told.ids);
   const fresh = waiting.filter(({ id }) => !known.has(id));
@@ -46,7 +46,10 @@ export async function takeDue(
   );
   const moreAt = allowed === 0 && fresh.length > 0 ? told.refilledAt - (BURST - 1) * interval : undefined;
   if (notices.length === 0 && ids.length === told.ids.length) return { notices, moreAt };
-  const value = JSON.stringify({ ids, refilledAt: now + debt + notices.length * interval } satisfies Told);
+  const value = JSON.stringify({
+    ids,
+    refilledAt: now + debt + notices.length * interval,
+  } satisfies Notified);
   const isTaken = await store.transaction(async ({ db }) =>
     stored === undefined
       ? setOnce(db, name, value)

@@ -160,9 +160,9 @@ export function auditCapabilities(ledger: Ledger, signer: Signer) {
 }
 
 /** These rows read every caller's calls, which can take a while. */
-const SURVEY = { ontology: "audit", sensitive: true, effect: "read", timeoutMs: 120_000 } as const;
+const LONG_READ = { ontology: "audit", sensitive: true, effect: "read", timeoutMs: 120_000 } as const;
 
-export function surveyCapabilities(db: Database, statistics: RunningStatistics) {
+export function auditReportCapabilities(db: Database, statistics: RunningStatistics) {
   return [
     /**
      * @reference row AUDIT_STATS
@@ -172,7 +172,7 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
      * significant figures.
      */
     capability({
-      ...SURVEY,
+      ...LONG_READ,
       key: "AUDIT_STATS",
       what: "Give statistics of all calls over time: volume, failures, latency percentiles, and each caller's share.",
       whenToUse: "you want to know how busy or slow this server has been, or which rows fail most.",
@@ -198,7 +198,7 @@ export function surveyCapabilities(db: Database, statistics: RunningStatistics) 
      * It takes no checkpoint, so it cannot show a chain that was cut short or rewritten.
      */
     capability({
-      ...SURVEY,
+      ...LONG_READ,
       key: "AUDIT_VERIFY",
       what: "Recompute the hashes of the audit chain's latest entries and their payloads.",
       whenToUse: "you want the server to check its own log. Only a checkpoint shows a cut or rewritten one.",
