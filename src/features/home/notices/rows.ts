@@ -22,10 +22,10 @@ export const notifyRows = ({ directory, url }: Services, notifier: Notifier) => 
   }),
   /**
    * @reference row NOTIFY_SET
-   * The row is called as the owner when a call, an upstream's change, a task, or a critic's suggestion or comment
-   * starts to wait. The notice goes in the argument named `text`, `message`, `content` or `body`, or else the last
-   * required one, or else the first. After ten of one kind, notices are grouped: calls and tasks once a minute,
-   * upstreams every ten minutes, and critics' every half hour.
+   * The row is called as the owner when a call, an upstream's change, a task, or a critic's suggestion, comment or
+   * vote starts to wait. The notice goes in the argument named `text`, `message`, `content` or `body`, or else the last
+   * required one, or else the first. More than three of one kind at once are told in one notice. After ten notices
+   * of a kind, they are spaced: calls and tasks a minute apart, upstreams ten minutes, and critics' half an hour.
    */
   capability({
     ...OWNERS,
