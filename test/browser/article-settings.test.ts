@@ -45,10 +45,19 @@ test("an article is renamed, published, withdrawn and deleted, and those that it
   await page.getByRole("heading", { name: "Theirs" }).waitFor();
   expect(await page.getByLabel("Title").inputValue()).toBe(HOSTILE);
   await button(page, "Rename").click();
-  await announced(page, "renamed");
+  await page.getByRole("heading", { name: HOSTILE }).waitFor();
   await expectInert(page);
+  // The page is not read again between these two renames.
+  await page.route("**/console/articles/c", () => {});
+  await page.getByLabel("Title").fill("In between");
+  await button(page, "Rename").click();
+  await expect.poll(async () => (await server.get("/api/articles/c")).title).toBe("In between");
+  await page.locator("#rename:not([aria-busy])").waitFor();
   await page.getByLabel("Title").fill("Old name");
   await button(page, "Rename").click();
+  await expect.poll(async () => (await server.get("/api/articles/c")).title).toBe("Old name");
+  await page.unrouteAll();
+  await page.reload();
   await page.getByText("Its opening heading changes too").waitFor();
   await page.getByLabel("Title").fill("A *starred* <name>");
   await button(page, "Rename").click();

@@ -102,7 +102,8 @@ export const renameArticle: Action = async (context, fields) => {
       content: block.content.replace(OPENING_HEADING, (_line, marker) => marker + asMarkdown(title)),
       expected_articles: [slug],
     });
-  return { notice: "It is renamed.", refresh: true };
+  // A second rename may be sent before the page has been read again.
+  return { notice: "It is renamed.", set: { expected_title: title }, refresh: true };
 };
 
 const asItem = ({ slug, title, blocks }: Sharer, outcome: string): { id: string; label: Content } => ({
