@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { FORMAT } from "../../src/kernel/store/migrate.js";
+import { piecesInBody } from "../../src/kernel/syntax/body.js";
 import { markdownOf } from "../support/articles.js";
 import { envOf, runCli } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
@@ -209,6 +210,26 @@ test("a backup of format 13 is migrated as it is restored, and opens whole", asy
   const restored = await runCli(["restore", unpackFile("grammar.backup")], { env: envOf(target) });
   expect(restored.stdout, restored.stderr).toContain(`migrated from format 13 to ${FORMAT}`);
   await expectWhole(target);
+});
+
+test.skipIf(onPostgres)("the server's rows read a body as they did in format 13", async () => {
+  const NEVER_HAS_A_PIPE = /^(key|id|task_id|name|provider|cursor|needed_by|.*_hash)$/;
+  const stored = await runSql(unpack(), "select key, input_schema from directory where author = 'server'");
+  expect(stored.length).toBeGreaterThan(100);
+  const server = await startServer();
+  for (const { key, input_schema } of stored) {
+    const { "x-arg-order": order, properties } = JSON.parse(input_schema);
+    const schema = (await server.result("DIR_GET", [key])).input_schema;
+    expect.soft(schema["x-arg-order"].slice(0, order.length), key).toEqual(order);
+    const last = order.at(-1);
+    if (properties[last]?.type === "string" && !NEVER_HAS_A_PIPE.test(last))
+      expect.soft(piecesInBody(schema), `${key}'s ${last} takes the rest`).toBe(order.length);
+  }
+
+  const task = { objective: "Keep a pipe", acceptance: [{ call: "ECHO", args: ["x"] }], task_id: "pipe" };
+  await server.result("TASK_CREATE", task);
+  const closed = await server.dispatch({ key: "TASK_SUPERSEDE", body: "pipe||either | or" });
+  expect(closed.result.task).toMatchObject({ state: "superseded", reason: "either | or" });
 });
 
 test.skipIf(onPostgres)("an audit export of format 13 verifies against its checkpoint", async () => {

@@ -147,4 +147,13 @@ test("the block calls, and those that /api/blocks offers to copy", { tags: "prog
     shape: true,
   });
   expect(runs.filter(({ ok }) => ok)).toHaveLength(10);
+
+  const read = async () => (await server.get("/api/blocks/article/the-grammar")).blocks[1];
+  const second = await read();
+  await server.dispatch({
+    emit: guide.actions[0].tag
+      .replace("BLOCK_ID", second.block_id)
+      .replace("CONTENT_HASH", second.content_hash),
+  });
+  expect((await read()).content).toBe("The new words.");
 });

@@ -1,5 +1,7 @@
 import type { JsonObject } from "../../kernel/json.js";
 import type { Limits } from "../../kernel/limits.js";
+import { inputSchemaOf } from "../../kernel/rows/shipped.js";
+import { piecesInBody } from "../../kernel/syntax/body.js";
 import { formatTag } from "../../kernel/syntax/tags.js";
 import { ACTIONS, PROPOSAL_KINDS, payloadSchema } from "./rows/actions.js";
 import { SHIPPED_SLUG } from "./shipped.js";
@@ -135,7 +137,9 @@ export function guideOf(baseUrl: string, limits: Limits) {
     actions: Object.entries(ACTIONS).map(([name, { what, args }]) => {
       const key = `BLOCK_${name.toUpperCase()}`;
       const sample = sampleOf(args);
-      const body = Object.values(sample).join("|");
+      const body = Object.values(sample)
+        .slice(0, piecesInBody(inputSchemaOf({ args })))
+        .join("|");
       return {
         key,
         what,

@@ -117,7 +117,7 @@ export const LAST_FIELDS = {
     .trim()
     .max(20_000)
     .optional()
-    .describe("a command that runs before the tests, such as npm ci"),
+    .meta({ description: "a command that runs before the tests, such as npm ci", "x-rest": true }),
   replaces: z.array(taskId).max(1000).optional().describe("earlier tasks whose tests need no longer pass"),
   unprotected: z
     .array(

@@ -112,7 +112,9 @@ export const ACTIONS = {
     whenToUse: "one claim inside a block is to be criticised, edited or reused by itself.",
     args: {
       ...placed,
-      selected_text: text.min(1).describe("exact text that is in the block once"),
+      selected_text: text
+        .min(1)
+        .meta({ description: "exact text that is in the block once", "x-rest": true }),
       expected_articles,
     },
     example: `${PLACED}|Drain the node first.`,

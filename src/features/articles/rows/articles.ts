@@ -230,10 +230,10 @@ export const importRow = (services: ArticleServices) =>
     args: {
       ...ARTICLE_FIELDS,
       overwrite: z.boolean().default(false).describe("take the file as it is, dropping those edits"),
-      file: oneLine
-        .max(1000)
-        .optional()
-        .describe("its path within the imported folder, where an export puts it"),
+      file: oneLine.max(1000).optional().meta({
+        description: "its path within the imported folder, where an export puts it",
+        "x-rest": true,
+      }),
       source: z
         .string()
         .max(4096)

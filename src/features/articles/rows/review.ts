@@ -109,7 +109,7 @@ const DECISION = {
 };
 
 const id = anyId.describe("its id, from REVIEW_INBOX");
-const note = body.optional().describe("a reply to its author");
+const note = body.optional().meta({ description: "a reply to its author", "x-rest": true });
 const undo = z.boolean().default(false).describe("true to take this back");
 
 type Decided = Partial<Pick<FeedbackRecord, "state" | "hidden">>;

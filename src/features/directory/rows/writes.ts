@@ -36,10 +36,14 @@ import { pacer } from "../../../util/time.js";
 import { fullView } from "../views.js";
 
 const EXAMPLE_HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08";
-const { key: _key, target, ...otherFields } = DRAFT_FIELDS;
 const { machine, ...FIELDS_BEFORE_HASH } = DRAFT_FIELDS;
+const { key: _key, target, ...otherFields } = FIELDS_BEFORE_HASH;
 const CHANGEABLE_FIELDS = z
-  .object({ ...otherFields, target: target.unwrap().describe(target.description ?? "") })
+  .object({
+    ...otherFields,
+    target: target.unwrap().meta({ description: target.description, "x-rest": true }),
+    machine,
+  })
   .partial().shape;
 
 const WRITES_ROWS = {

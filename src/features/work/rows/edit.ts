@@ -220,7 +220,7 @@ export function editRows(services: Services) {
       args: {
         task_id: taskId,
         by: taskId.optional().describe("the task that its dependents should wait for instead"),
-        reason: z.string().max(2000).optional().describe("why"),
+        reason: z.string().max(2000).optional().meta({ description: "why", "x-rest": true }),
         unblock: z
           .boolean()
           .default(false)
