@@ -1,20 +1,25 @@
 import { createHash, randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { chmodSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { startCluster } from "../support/postgres-cluster.js";
 import { copyBuild } from "./build.js";
 import { check } from "./checks.js";
+import { Client, RECOVERY_MS, within } from "./client.js";
 import { openDisk } from "./disk.js";
+import { inflict } from "./faults.js";
+import { startFront } from "./front.js";
+import { Commands, MACHINE } from "./kinds/commands.js";
+import { Grant } from "./kinds/grant.js";
+import { Landings, makeRepository } from "./kinds/landings.js";
+import { Logins } from "./kinds/logins.js";
+import { Scripts } from "./kinds/scripts.js";
+import { Writes } from "./kinds/writes.js";
 import { nodeLauncher, Server, workerdLauncher } from "./server.js";
-import { Traffic } from "./traffic.js";
+import { startTraffic } from "./traffic.js";
 import { startUnreliableUpstream } from "./upstream.js";
 
-const RECOVERY_MS = 60_000;
-const LONGEST_FULL_DISK_MS = 4000;
-/** Each of the other faults comes once in this many kills, and once at least. */
-const KILLS_A_CYCLE = 10;
 /** A short write-ahead log, to fit the small disk. fsync stays on. */
 const SMALL_CLUSTER = { initFlags: ["--wal-segsize=1"], flags: ["-c", "max_wal_size=32MB"] };
 
@@ -24,102 +29,89 @@ function seeded(seed) {
   return { below, pick: (values) => values[below(values.length)] };
 }
 
-async function within(ms, holds) {
-  for (const end = Date.now() + ms; !holds() && Date.now() < end; ) await sleep(2);
-  return holds();
-}
-
 /** Runs traffic through the faults, then checks what is stored. `signal` ends the faults early, and the checks still run. */
-export async function runFaults({
-  database,
-  kills,
-  seed,
-  broken,
-  mount = true,
-  signal,
-  progress = () => {},
-}) {
-  const folder = mkdtempSync(join(tmpdir(), "grammar-faults-"));
-  const undo = [() => rmSync(folder, { recursive: true, force: true })];
+export async function runFaults({ kills, signal, progress = () => {}, ...options }) {
+  const { database, seed } = options;
+  const undo = [];
   try {
-    // PostgreSQL may run as another user.
-    chmodSync(folder, 0o755);
-    const cli = copyBuild(folder, { broken });
-    const data = join(folder, "disk", "data");
-    const disk = openDisk(join(folder, "disk"), { database, mount });
-    undo.push(disk.close);
-    mkdirSync(data);
-    const ownerKey = randomUUID();
-    const env = { HOME: folder, TERMINAL_KEY: ownerKey, GRAMMAR_VAULT_KEY: randomUUID(), GRAMMAR_DATA: data };
-    const cluster = database === "postgres" ? await startCluster(data, SMALL_CLUSTER) : undefined;
-    if (cluster) {
-      undo.push(cluster.stop);
-      Object.assign(env, {
-        GRAMMAR_DATA: join(folder, "node"),
-        GRAMMAR_DATABASE_URL: `${cluster.url}/postgres`,
-      });
+    const rig = await setUp(options, undo);
+    const { client, disk, problems } = rig;
+    const kinds = {
+      writes: new Writes(rig),
+      commands: new Commands(rig),
+      scripts: new Scripts(rig),
+      vaultLogins: new Logins(rig),
+      clientLogin: new Grant(rig),
+      landings: new Landings(rig),
+    };
+    for (const kind of Object.values(kinds)) {
+      undo.push(() => kind.program?.kill());
+      await kind.prepare();
     }
-    const upstream = await startUnreliableUpstream();
-    undo.push(upstream.close);
-    const problems = [];
-    const launch = database === "workerd" ? await workerdLauncher(folder, env) : nodeLauncher(cli, env);
-    const servers = Array.from({ length: cluster ? 2 : 1 }, () => new Server(launch, problems));
-    undo.push(() => Promise.all(servers.map((server) => server.kill())));
-    await Promise.all(servers.map((server) => server.start()));
-
-    const traffic = new Traffic({ servers, ownerKey, upstream, random: seeded(`traffic ${seed}`), problems });
-    await traffic.prepare();
-    const stopTraffic = traffic.start();
+    const stopTraffic = startTraffic(Object.values(kinds), rig);
     undo.push(stopTraffic);
-    const rig = { servers, cluster, disk, traffic, random: seeded(seed), problems };
-    const faults = await inflict(rig, kills, signal, progress);
-    if (!(await within(RECOVERY_MS, () => traffic.hasDoneEveryKind)))
-      problems.push("One kind of traffic never succeeded.");
+    const startedAt = Date.now();
+    const faults = await inflict(rig, kinds, { kills, random: seeded(seed), signal, progress });
+    const seconds = Math.round((Date.now() - startedAt) / 1000);
+    const idle = () => Object.keys(kinds).filter((name) => !kinds[name].hasSucceeded);
+    if (problems.length === 0 && !(await within(RECOVERY_MS, () => idle().length === 0, 50)))
+      problems.push(`Traffic that never succeeded: ${idle()}.`);
     await stopTraffic();
-    const stored = await check({ database, traffic, servers, cli, env, problems });
-    return { database, seed, disk: disk.method, ...faults, ...traffic.counts, ...stored, problems };
+    const stored = await check(kinds, rig);
+    return { database, seed, disk: disk.method, seconds, ...faults, ...client.counts, ...stored, problems };
   } finally {
     for (const step of undo.reverse()) await step();
   }
 }
 
-async function inflict({ servers, cluster, disk, traffic, random, problems }, kills, signal, progress) {
-  const done = { kills: 0, restarts: 0, fills: 0, fillsFelt: 0 };
-  /** Waits for a seeded number of further successes, so that each fault meets a server at work. */
-  const atWork = async (server) => {
-    const wanted = server.successes + 10 + random.below(30);
-    if (!(await within(RECOVERY_MS, () => server.successes >= wanted)))
-      problems.push(`A server did not recover, after ${JSON.stringify(done)}.`);
-    await sleep(random.below(10));
-  };
-  const allAtWork = () => Promise.all(servers.map(atWork));
-  while (done.kills < kills && !signal?.aborted && problems.length === 0) {
-    if (done.kills % KILLS_A_CYCLE === 0) {
-      for (const mode of cluster ? ["fast", "immediate"] : []) {
-        await allAtWork();
-        await cluster.stop(mode);
-        await cluster.start();
-        done.restarts++;
-      }
-      if (disk.fill) {
-        await allAtWork();
-        disk.fill(servers);
-        const before = traffic.counts.unavailable;
-        if (await within(LONGEST_FULL_DISK_MS, () => traffic.counts.unavailable >= before + 10))
-          done.fillsFelt++;
-        disk.free(servers);
-        // PostgreSQL may stop when it cannot write its log.
-        await cluster?.stop();
-        await cluster?.start();
-        done.fills++;
-      }
-    }
-    const victim = random.pick(servers);
-    await atWork(victim);
-    await victim.kill();
-    await victim.start();
-    done.kills++;
-    progress(done);
+/** Starts the database, the servers and what surrounds them, and adds to `undo` what ends each. */
+async function setUp({ database, seed, broken, mount = true }, undo) {
+  const folder = mkdtempSync(join(tmpdir(), "grammar-faults-"));
+  undo.push(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  // PostgreSQL may run as another user.
+  chmodSync(folder, 0o755);
+  const cli = copyBuild(folder, { broken });
+  const disk = openDisk(join(folder, "disk"), { database, mount });
+  undo.push(disk.close);
+  const [data, HOME, TMPDIR, spare] = ["disk/data", "home", "tmp", "spare"].map((name) => join(folder, name));
+  for (const each of [data, HOME, TMPDIR, spare]) mkdirSync(each);
+  const { PATH, GRAMMAR_NO_SANDBOX } = process.env;
+  const programEnv = { HOME, TMPDIR, PATH, GRAMMAR_NO_SANDBOX };
+  const ownerKey = randomUUID();
+  const env = { ...programEnv, TERMINAL_KEY: ownerKey, GRAMMAR_VAULT_KEY: randomUUID(), GRAMMAR_DATA: data };
+  const cluster = database === "postgres" ? await startCluster(data, SMALL_CLUSTER) : undefined;
+  if (cluster) {
+    undo.push(cluster.stop);
+    Object.assign(env, {
+      GRAMMAR_DATA: join(folder, "node"),
+      GRAMMAR_DATABASE_URL: `${cluster.url}/postgres`,
+    });
   }
-  return done;
+  const upstream = await startUnreliableUpstream();
+  undo.push(upstream.close);
+
+  // A Worker has no files, so there the machine has the repository. The run takes every task of the computer that has
+  // it, so the plain tasks go to the other.
+  const repository = makeRepository(join(folder, "repository"));
+  const isWorker = database === "workerd";
+  const places = isWorker
+    ? { machineWorkspace: repository, landingsOn: MACHINE }
+    : { machineWorkspace: spare, plainTasksOn: MACHINE };
+  const launch = isWorker
+    ? await workerdLauncher(folder, env)
+    : nodeLauncher(cli, ["--workspace", repository, "--allow-exec"], env);
+  const problems = [];
+  const servers = Array.from({ length: cluster ? 2 : 1 }, () => new Server(launch, problems));
+  undo.push(() => Promise.all(servers.map((server) => server.kill())));
+  await Promise.all(servers.map((server) => server.start()));
+
+  const random = seeded(`traffic ${seed}`);
+  const client = new Client({ servers, ownerKey, random, problems });
+  const front = await startFront(client);
+  undo.push(front.close);
+  return {
+    ...{ database, folder, cli, env, programEnv, ownerKey, repository, ...places },
+    ...{ disk, cluster, upstream, servers, front, client },
+    ...{ moments: new EventEmitter(), random, problems, undo },
+  };
 }

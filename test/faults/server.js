@@ -6,8 +6,8 @@ import { createInterface } from "node:readline";
 const KEPT_LOG_CHARS = 4000;
 
 /** Gives a function that starts `grammar serve`. */
-export const nodeLauncher = (cli, env) => () => {
-  const child = spawn(process.execPath, [cli, "serve", "--json", "--port", "0"], { env });
+export const nodeLauncher = (cli, flags, env) => () => {
+  const child = spawn(process.execPath, [cli, "serve", "--json", "--port", "0", ...flags], { env });
   const firstLine = createInterface(child.stdout)[Symbol.asyncIterator]().next();
   return { child, url: firstLine.then(({ value = "{}" }) => JSON.parse(value).url) };
 };

@@ -16,3 +16,12 @@ export async function startUnreliableUpstream() {
   const url = `http://127.0.0.1:${server.address().port}`;
   return { url, timesSeen, close: () => server.close().closeAllConnections() };
 }
+
+export const upstreamRow = (key, upstream, timeout_ms = 500) => ({
+  key,
+  type: "http",
+  target: `POST ${upstream.url}/$1/$2`,
+  timeout_ms,
+  content:
+    "# WHAT: Call the harness's upstream.\n# ARGS: $1 = manner - how it behaves\n#   $2 = id - names the request\n",
+});

@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RECOVERY_MS, within } from "./client.js";
+
+const LONGEST_FULL_DISK_MS = 4000;
+/**
+ * A cycle of kills. Some wait for a moment that the traffic announces, and then up to so many milliseconds, since
+ * chance alone would seldom meet it. The rest fall anywhere.
+ */
+const CYCLE = [
+  { moment: "refresh", ms: 20 },
+  { moment: "landing", ms: 4 },
+  { moment: "command", ms: 60 },
+  {},
+  { moment: "script", ms: 150 },
+  {},
+  { moment: "renewal", ms: 30 },
+  {},
+  { killsRunner: true },
+  {},
+];
+/** A machine whose links keep being cut waits longer each time before it dials again. A new process starts afresh. */
+const KILLS_A_MACHINE = 4;
+
+/** Kills servers, and once in each cycle stops PostgreSQL and fills the disk. It ends early at the first problem. */
+export async function inflict(rig, { commands, landings }, { kills, random, signal, progress }) {
+  const { servers, cluster, disk, client, moments, problems } = rig;
+  const done = { kills: 0, restarts: 0, fills: 0, fillsFelt: 0 };
+  /** Waits for a seeded number of further successes, so that each fault meets a server at work. */
+  const atWork = async (server) => {
+    const wanted = server.successes + 10 + random.below(30);
+    if (!(await within(RECOVERY_MS, () => server.successes >= wanted)))
+      problems.push(`A server did not recover, after ${JSON.stringify(done)}.`);
+    await sleep(random.below(10));
+    return server;
+  };
+  const allAtWork = () => Promise.all(servers.map(atWork));
+  /** Gives the server that is at that moment. */
+  const reach = async ({ moment, ms }) => {
+    const [server] = await once(moments, moment, { signal: AbortSignal.timeout(RECOVERY_MS) }).catch(() => {
+      const logs = [commands, landings].map(({ program }) => program.log).join("\n");
+      problems.push(`No ${moment} came, after ${JSON.stringify(done)}: ${logs}`);
+      return servers;
+    });
+    await sleep(random.below(ms));
+    return server;
+  };
+
+  async function disturbDatabase() {
+    for (const mode of cluster ? ["fast", "immediate"] : []) {
+      await allAtWork();
+      await cluster.stop(mode);
+      await cluster.start();
+      done.restarts++;
+    }
+    if (!disk.fill) return;
+    await allAtWork();
+    disk.fill(servers);
+    const before = client.counts.unavailable;
+    if (await within(LONGEST_FULL_DISK_MS, () => client.counts.unavailable >= before + 10)) done.fillsFelt++;
+    disk.free(servers);
+    // PostgreSQL may stop when it cannot write its log.
+    await cluster?.stop();
+    await cluster?.start();
+    done.fills++;
+  }
+
+  async function killMachine() {
+    await reach({ moment: "command", ms: 60 });
+    await commands.program.restart();
+  }
+
+  while (done.kills < kills && !signal?.aborted && problems.length === 0) {
+    const step = CYCLE[done.kills % CYCLE.length];
+    if (step === CYCLE[0]) await disturbDatabase();
+    const [anyServer] = await Promise.all([
+      atWork(random.pick(servers)),
+      done.kills % KILLS_A_MACHINE === 1 && killMachine(),
+      step.killsRunner && landings.program.restart(),
+    ]);
+    const victim = step.moment ? await reach(step) : anyServer;
+    await victim.kill();
+    await victim.start();
+    done.kills++;
+    progress(done);
+  }
+  return done;
+}
