@@ -473,6 +473,14 @@ describe("a grant", () => {
     expect((await echo(server, latest)).error).toBe("revoked");
   });
 
+  test("can repeat a refresh whose answer was lost, however many answers were lost before", async () => {
+    const server = await startServer();
+    const grant = await logIn(server);
+    for (let lost = 0; lost < 102; lost++) await refresh(server, grant);
+    expect((await echo(server, await refresh(server, grant))).result).toBe("hi");
+    expect(await runSql(server.storage, "select hash from refresh_secrets")).toHaveLength(101);
+  });
+
   test("gets a 401 that says how to log in for as long as a dead secret is tried, and never a 429", async () => {
     const server = await startServer({ limits: { auth_failures_per_minute: 1 } });
     const expired = await logIn(server);

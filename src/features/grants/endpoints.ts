@@ -55,7 +55,7 @@ type Form = Record<string, string | undefined>;
  * | An access token | `access_token_seconds`, on any route of the address that it was given for. It starts no browser session, and open streams outlast it | |
  * | A refresh token | 90 days | Works for `refresh_grace_seconds`, and later revokes the grant |
  *
- * Only the hashes of a grant's newest 100 access and 100 refresh tokens are stored.
+ * Only the hashes of a grant's newest 100 access tokens, 100 unused refresh tokens and 99 used ones are stored.
  */
 export function addEndpoints(door: Hono, enter: Entrance, services: Services): void {
   const post = (path: string, serve: (visit: Visit) => Promise<JsonObject>, status?: number): void =>

@@ -102,15 +102,26 @@ async function issue(
 ): Promise<Issued> {
   const [access_token, refresh_token] = [newSecret(), family + newSecret().slice(FAMILY_CHARS)];
   const expires_in = limits.access_token_seconds;
-  for (const table of ["access_secrets", "refresh_secrets"] as const) {
+  const makeRoom = (table: "access_secrets" | "refresh_secrets", expiry: "<=" | ">", time: string) => {
     const kept = db
       .selectFrom(table)
       .select("hash")
       .where("token", "=", token)
+      .where("expires_at", expiry, time)
       .orderBy("expires_at", "desc")
       .limit(KEPT_SECRETS - 1);
-    await db.deleteFrom(table).where("token", "=", token).where("hash", "not in", kept).execute();
-  }
+    return db
+      .deleteFrom(table)
+      .where("token", "=", token)
+      .where("expires_at", expiry, time)
+      .where("hash", "not in", kept)
+      .execute();
+  };
+  await makeRoom("access_secrets", ">", "");
+  // Spent ones expire first, so they are counted apart, or those that nobody ever used would push them out.
+  const graceEnds = secondsFromNow(limits.refresh_grace_seconds);
+  await makeRoom("refresh_secrets", "<=", graceEnds);
+  await makeRoom("refresh_secrets", ">", graceEnds);
   await db
     .insertInto("access_secrets")
     .values({ hash: sha256(access_token), token, audience, expires_at: secondsFromNow(expires_in) })
