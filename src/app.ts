@@ -130,6 +130,7 @@ export async function createApp(options: AppOptions): Promise<App> {
       { everyMs: HOUR_MS, run: () => forgetOldKeys(store) },
       { everyMs: 1000, run: () => totals.sync(), isDone: true, keepsAwake: () => totals.hasUnsaved },
       { everyMs: HOUR_MS, run: () => totals.forgetOldDays() },
+      { everyMs: 1000, run: () => logins.save(), keepsAwake: () => logins.hasUnsaved },
       { everyMs: 1000, run: () => upstreams.tidy(), keepsAwake: () => upstreams.sessionCount > 0 },
       mcp.chore,
       ...(options.isCommand ? [] : [indexSaving(directory.catalog)]),
@@ -154,6 +155,7 @@ export async function createApp(options: AppOptions): Promise<App> {
         dispatcher.idle().then(() => directory.catalog.close()),
       ]);
       await logins.idle();
+      await logins.save().catch(reportFault);
       await totals.save().catch(reportFault);
       await retire(store, ledger).catch(reportFault);
     },

@@ -78,7 +78,7 @@ export async function createServices(options: ServiceOptions): Promise<Services>
   const families = new Map<string, PathFamily>();
   const ledger = new Ledger(store, options.node.id);
   const { vault, signer } = await Vault.unlock(store, options.vaultKey);
-  const logins = new Logins(store, vault, host.sendRequest);
+  const logins = new Logins(store, vault, host.sendRequest, options.node.id);
   const keyring = new Keyring(vault, logins);
   const directory = new Directory(
     store,

@@ -15,7 +15,7 @@ import {
   startProvider,
 } from "../support/oauth.js";
 import { block, startServer } from "../support/server.js";
-import { newStorage, temporaryFolder } from "../support/storage.js";
+import { newStorage, runSql, temporaryFolder } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
@@ -221,6 +221,25 @@ test("a rotated token is kept when its caller gives up and the server stops, but
   later.release();
   await calling;
   expect((await next.get("/api/vault")).secrets).toEqual([]);
+});
+
+test("a rotated token that the database cannot take is stored once it can, with no call", async () => {
+  vi.spyOn(console, "error").mockImplementation(() => {});
+  const { provider, server, call } = await setUp();
+  await loginByHttp(server, "API");
+  await provider.revokeAccess();
+  const gate = holdTokens(provider);
+  const calling = call();
+  await expect.poll(() => gate.waiting, { timeout: 20_000 }).toBe(1);
+  const stored = () => runSql(server.storage, "select * from vault");
+  const before = await stored();
+  await runSql(server.storage, "alter table vault rename to away");
+  gate.release();
+  expect((await calling).ok).toBe(false);
+  await runSql(server.storage, "alter table away rename to vault");
+  await expect.poll(stored, { timeout: 20_000 }).not.toEqual(before);
+  expect(await server.result("ME")).toMatchObject({ who: "first" });
+  expect(refreshesOf(provider)).toBe(1);
 });
 
 test("a provider's outage loses nothing, and a dead grant says to log in", async () => {

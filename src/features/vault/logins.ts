@@ -75,8 +75,10 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
      * A token is refreshed in its last minute, or the last quarter of a shorter life. After a 401 it is refreshed and
      * the request is sent once more, unless that is an agent row's request or a write that was redirected. All nodes
      * share one refresh, so a rotating refresh token is used once. If the provider is down or takes over 20 seconds,
-     * the old token serves while it lasts. If it refuses, calls fail with `unavailable` until you log in again. If a
-     * node dies while refreshing, another takes over within 30 seconds, and you may have to log in again.
+     * the old token serves while it lasts. If it refuses, calls fail with `unavailable` until you log in again. New
+     * tokens that the database cannot take are kept in memory until it can. If a node dies before it has stored them,
+     * the old refresh token is sent again, after a restart or within 30 seconds, and if the provider refuses that you
+     * must log in again.
      *
      * Not supported: asking for more scope after a 403, the device grant, DPoP, signed client assertions, client ID
      * metadata documents, and token answers that are not JSON.

@@ -95,6 +95,8 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "logs in with no server running": DATA_FOLDER,
     "two server processes": NODES,
     "gives up and the server stops": STOPPING,
+    "the database cannot take":
+      "It renames a table under a running server. The fault harness fills workerd's disk.",
   },
   objects: { "file:notes": WORKSPACE },
   "objects-any-file": WORKSPACE,

@@ -44,7 +44,7 @@ export type Login = ProviderSettings & {
   /** Absent once the provider has refused the grant. */
   tokens?: Tokens;
   /** The one process that may use the refresh token, and until when. */
-  claim?: { id: string; until: number };
+  claim?: { id: string; until: number; node?: string };
 };
 
 export const hasPassed = (time = Number.POSITIVE_INFINITY): boolean => time <= Date.now();

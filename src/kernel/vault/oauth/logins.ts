@@ -24,11 +24,14 @@ type Stored = Login & { hosts: string[] };
 export class Logins {
   private readonly refreshing = new Map<string, Promise<Tokens>>();
   private readonly recent = new Map<string, string[]>();
+  /** Each stores tokens that are only in memory, since the database failed after the provider had given them. */
+  private readonly unsaved = new Set<() => Promise<unknown>>();
 
   constructor(
     private readonly store: Store,
     private readonly vault: Vault,
     private readonly send: SendRequest,
+    private readonly node: string,
   ) {}
 
   async find(name: string, db: Database = this.store.db): Promise<Stored | undefined> {
@@ -76,6 +79,17 @@ export class Logins {
     await Promise.allSettled(this.refreshing.values());
   }
 
+  get hasUnsaved(): boolean {
+    return this.unsaved.size > 0;
+  }
+
+  async save(): Promise<void> {
+    for (const store of this.unsaved) {
+      await store();
+      this.unsaved.delete(store);
+    }
+  }
+
   private handOut(name: string, { access }: Tokens): string {
     const recent = this.recent.get(name) ?? [];
     if (!recent.includes(access)) this.recent.set(name, [...recent, access].slice(-RECENT_TOKENS));
@@ -95,16 +109,18 @@ export class Logins {
       version !== stale.version && !hasPassed(expiresAt);
     let watched: { id?: string; since: number } | undefined;
     for (;;) {
+      await this.save();
       const login = await this.find(name);
       if (login?.id !== id) throw noLogin(name, `The login ${name} was removed or replaced during the call.`);
       const { tokens } = login;
       if (!tokens) throw ended(name);
       if (isNewer(tokens)) return tokens;
-      const claim = { id: randomHex(8), until: Date.now() + CLAIM_MS };
+      const claim = { id: randomHex(8), until: Date.now() + CLAIM_MS, node: this.node };
       if (!watched || watched.id !== login.claim?.id)
         watched = { id: login.claim?.id, since: performance.now() };
       // After the clock has stepped back, a dead server's claim would seem to last that much longer.
-      const outlived = performance.now() - watched.since > CLAIM_MS ? watched.id : undefined;
+      const isOver = performance.now() - watched.since > CLAIM_MS || (await this.isGone(login.claim?.node));
+      const outlived = isOver ? watched.id : undefined;
       const isFree = (now: Login): boolean =>
         now.tokens?.version === tokens.version &&
         (hasPassed(now.claim?.until ?? 0) || now.claim?.id === outlived);
@@ -112,6 +128,11 @@ export class Logins {
         return this.spend(name, { ...login, claim }, tokens);
       await sleep(POLL_MS);
     }
+  }
+
+  private async isGone(node: string | undefined): Promise<boolean> {
+    if (node === undefined || node === this.node) return false;
+    return !(await this.store.db.selectFrom("nodes").select("id").where("id", "=", node).executeTakeFirst());
   }
 
   /** Uses the grant, under a claim. The outcome is stored before any call sees it. */
@@ -130,9 +151,10 @@ export class Logins {
       throw error;
     });
     const isUnchanged = (now: Login): boolean => now.tokens?.version === old.version;
+    this.unsaved.add(() => this.amend(name, isUnchanged, { claim: undefined, tokens }));
     for (let attempt = 1; ; attempt++) {
       try {
-        await this.amend(name, isUnchanged, { claim: undefined, tokens });
+        await this.save();
         return tokens;
       } catch (error) {
         // The old refresh token is spent, so the new one is worth waiting for the database.
