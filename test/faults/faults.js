@@ -9,21 +9,21 @@ const LONGEST_FULL_DISK_MS = 4000;
  */
 const CYCLE = [
   { moment: "refresh", ms: 20 },
-  { moment: "landing", ms: 4 },
-  { moment: "command", ms: 60 },
+  { moment: "landing", ms: 4, isSlow: true },
+  { moment: "command", ms: 60, killsRunner: true },
   {},
   { moment: "script", ms: 150 },
   {},
   { moment: "renewal", ms: 30 },
   {},
-  { killsRunner: true },
+  {},
   {},
 ];
 /** A machine whose links keep being cut waits longer each time before it dials again. A new process starts afresh. */
 const KILLS_A_MACHINE = 4;
 
 /** Kills servers, and once in each cycle stops PostgreSQL and fills the disk. It ends early at the first problem. */
-export async function inflict(rig, { commands, landings }, { kills, random, signal, progress }) {
+export async function inflict(rig, { commands, landings }, { traffic, kills, random, signal, progress }) {
   const { servers, cluster, disk, client, moments, problems } = rig;
   const done = { kills: 0, restarts: 0, fills: 0, fillsFelt: 0 };
   /** Waits for a seeded number of further successes, so that each fault meets a server at work. */
@@ -67,7 +67,7 @@ export async function inflict(rig, { commands, landings }, { kills, random, sign
 
   async function killMachine() {
     await reach({ moment: "command", ms: 60 });
-    await commands.program.restart();
+    await traffic.easeFor(commands.program.restart());
   }
 
   while (done.kills < kills && !signal?.aborted && problems.length === 0) {
@@ -76,9 +76,10 @@ export async function inflict(rig, { commands, landings }, { kills, random, sign
     const [anyServer] = await Promise.all([
       atWork(random.pick(servers)),
       done.kills % KILLS_A_MACHINE === 1 && killMachine(),
-      step.killsRunner && landings.program.restart(),
+      step.killsRunner && traffic.easeFor(landings.program.restart()),
     ]);
-    const victim = step.moment ? await reach(step) : anyServer;
+    const reached = step.moment ? reach(step) : anyServer;
+    const victim = await (step.isSlow ? traffic.easeFor(reached) : reached);
     await victim.kill();
     await victim.start();
     done.kills++;

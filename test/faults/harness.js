@@ -48,15 +48,16 @@ export async function runFaults({ kills, signal, progress = () => {}, ...options
       undo.push(() => kind.program?.kill());
       await kind.prepare();
     }
-    const stopTraffic = startTraffic(Object.values(kinds), rig);
-    undo.push(stopTraffic);
+    await Promise.all(Object.values(kinds).map(({ program }) => program?.start()));
+    const traffic = startTraffic(Object.values(kinds), rig);
+    undo.push(traffic.stop);
     const startedAt = Date.now();
-    const faults = await inflict(rig, kinds, { kills, random: seeded(seed), signal, progress });
+    const faults = await inflict(rig, kinds, { traffic, kills, random: seeded(seed), signal, progress });
     const seconds = Math.round((Date.now() - startedAt) / 1000);
     const idle = () => Object.keys(kinds).filter((name) => !kinds[name].hasSucceeded);
     if (problems.length === 0 && !(await within(RECOVERY_MS, () => idle().length === 0, 50)))
       problems.push(`Traffic that never succeeded: ${idle()}.`);
-    await stopTraffic();
+    await traffic.stop();
     const stored = await check(kinds, rig);
     return { database, seed, disk: disk.method, seconds, ...faults, ...client.counts, ...stored, problems };
   } finally {
@@ -65,7 +66,7 @@ export async function runFaults({ kills, signal, progress = () => {}, ...options
 }
 
 /** Starts the database, the servers and what surrounds them, and adds to `undo` what ends each. */
-async function setUp({ database, seed, broken, mount = true }, undo) {
+async function setUp({ database, seed, broken, mount = true, sandboxEnv }, undo) {
   const folder = mkdtempSync(join(tmpdir(), "grammar-faults-"));
   undo.push(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
   // PostgreSQL may run as another user.
@@ -75,8 +76,7 @@ async function setUp({ database, seed, broken, mount = true }, undo) {
   undo.push(disk.close);
   const [data, HOME, TMPDIR, spare] = ["disk/data", "home", "tmp", "spare"].map((name) => join(folder, name));
   for (const each of [data, HOME, TMPDIR, spare]) mkdirSync(each);
-  const { PATH, GRAMMAR_NO_SANDBOX } = process.env;
-  const programEnv = { HOME, TMPDIR, PATH, GRAMMAR_NO_SANDBOX };
+  const programEnv = { HOME, TMPDIR, PATH: process.env.PATH, ...sandboxEnv };
   const ownerKey = randomUUID();
   const env = { ...programEnv, TERMINAL_KEY: ownerKey, GRAMMAR_VAULT_KEY: randomUUID(), GRAMMAR_DATA: data };
   const cluster = database === "postgres" ? await startCluster(data, SMALL_CLUSTER) : undefined;

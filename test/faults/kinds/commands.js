@@ -39,7 +39,6 @@ export class Commands {
       env: { ...programEnv, GRAMMAR_DATA: join(folder, "machine"), GRAMMAR_TOKEN: token },
       greeting: "Joined ",
     });
-    await this.program.start();
   }
 
   get hasSucceeded() {

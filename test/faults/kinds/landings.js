@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, watch, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { RECOVERY_MS, within } from "../client.js";
 import { absent, inState, repeated } from "../compare.js";
 import { Program } from "../program.js";
@@ -57,7 +57,6 @@ export class Landings {
       },
       greeting: "Started 1 worker",
     });
-    await this.program.start();
   }
 
   get hasSucceeded() {
@@ -111,7 +110,10 @@ export class Landings {
     none("Tasks completed twice", repeated(completions.map(({ task }) => task)));
     none(
       "Landed work that the branch has lost",
-      absent(ids, git("ls-tree", "--name-only", `${BRANCH}:parts`)),
+      absent(
+        ids,
+        git("ls-tree", "-r", "--name-only", BRANCH).map((path) => basename(path)),
+      ),
     );
     none("Landings left under way", await all("select task_id from landings_under_way"));
     none("Changes to the owner's checkout", git("status", "--porcelain"));
