@@ -63,6 +63,16 @@ test("calls made together wait together, equal ones too, and a denial is thrown 
   expect(sent()).toEqual(["note/n", "wipe/a", "wipe/a", "wipe/c"]);
 });
 
+test("a paused script that fails with no further call is not started afresh under the same idempotency key", async () => {
+  const { sent, agent, decide } = await setUp();
+  const code = 'await call("NOTE", "before"); await call("WIPE", "a");';
+  await decide((await runScript(agent, code)).receipt, "deny");
+  const resume = () => runScript(agent, code, {}, { "idempotency-key": "resume" });
+  const { receipt } = await resume();
+  expect(await resume()).toMatchObject({ error: "denied", ran: false, receipt, repeated: true });
+  expect(sent()).toEqual(["note/before"]);
+});
+
 test("more held calls than a token may have wait in turns", async () => {
   const { sent, agent, decide, pending } = await setUp({ limits: { pending_calls_per_token: 2 } });
   const code = 'return (await Promise.all([..."abcde"].map((what) => call("WIPE", what)))).length';

@@ -14,8 +14,8 @@ import { answerOf, selecting } from "./answers.js";
  * @reference format Idempotency keys
  * Send an `Idempotency-Key` header with a dispatch or a REST write. For a day, repeats by the same caller wait up to a
  * minute for the first call and get its answer and receipt, with `repeated: true` on a dispatch. The same key with
- * another request gets 422 `invalid`. A call that failed without running frees its key. A secret in a result, such as a
- * minted token, is not repeated.
+ * another request gets 422 `invalid`. A call that failed without running frees its key, unless it ended a paused script
+ * (`script_ended`), which a repeat would start afresh. A secret in a result, such as a minted token, is not repeated.
  */
 
 const KEPT_SECONDS = 24 * 60 * 60;
@@ -70,9 +70,7 @@ export async function runOnce(
       if (answer.repeated && answer.receipt)
         await pointAt(store, mine, answer.receipt).catch(() => abandoned.set(mine.receipt, mine));
       // Later tags of a text may have run, so its key stays taken.
-      const keepsKey =
-        answer.receipt !== undefined &&
-        (context !== undefined || answer.ok || answer.ran || answer.error === "approval_required");
+      const keepsKey = answer.receipt !== undefined && (context !== undefined || hasChanged(answer));
       const giveBack = answer.receipt === undefined ? releaseIfUnused : release;
       if (!keepsKey) await giveBack(ledger, mine).catch(() => abandoned.set(mine.receipt, mine));
       return answer;
@@ -118,6 +116,9 @@ export async function runOnce(
     else await releaseIfUnused(ledger, held);
   }
 }
+
+const hasChanged = (answer: Answer): boolean =>
+  answer.ok || answer.ran || answer.error === "approval_required" || answer.script_ended === true;
 
 export const findClaim = ({ db }: Store, actor: string, key: string): Promise<Claim | undefined> =>
   db

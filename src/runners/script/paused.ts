@@ -103,6 +103,7 @@ export class PausedScript {
       "unavailable",
       `The server stopped while this script went on as ${receipt}, so it cannot be finished. Nothing ran now.`,
       `Do not send it again, which would start it afresh. See what it did with RECEIPT_TREE ${receipt}, and write a script for the rest.`,
+      { script_ended: true },
     );
   }
 }

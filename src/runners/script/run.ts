@@ -182,7 +182,11 @@ export class Scripts {
       // Even after a fault of the server's own, the caller must learn what has run.
       if (!(error instanceof GrammarError)) host.reportFault(error);
       const known = error instanceof GrammarError ? error : unexpected();
-      throw withCalls(known, history, { ran: calls.ran, logs: logs.length > 0 ? logs : undefined });
+      throw withCalls(known, history, {
+        ran: calls.ran,
+        logs: logs.length > 0 ? logs : undefined,
+        ...(earlier && !canGoOn && { script_ended: true }),
+      });
     } finally {
       clearTimeout(timer);
       if (canGoOn && saved) {
