@@ -4,6 +4,9 @@ const PATIENCE_MS = 30_000;
 /** How long anything has to work again after a fault. */
 export const RECOVERY_MS = 60_000;
 
+/** A call that loses the database is `internal` if that is back in time to take its receipt. */
+export const isFault = ({ error }) => error === "unavailable" || error === "internal";
+
 /** Whether it came to hold in time. */
 export async function within(ms, holds, everyMs = 2) {
   for (const end = Date.now() + ms; Date.now() < end; await sleep(everyMs)) if (await holds()) return true;
@@ -70,7 +73,7 @@ export class Client {
     let answer;
     const hasEnded = async () => {
       answer = await this.call(key, args, { ...options, headers: { "idempotency-key": name } });
-      return answer.error === "unavailable" ? answer.receipt || answer.away : "ok" in answer;
+      return isFault(answer) ? answer.receipt || answer.away : "ok" in answer;
     };
     if (!(await within(RECOVERY_MS, hasEnded, 50)))
       this.problems.push(`${key} never said how ${name} ended: ${JSON.stringify(answer)}`);

@@ -1,4 +1,4 @@
-import { RECOVERY_MS, within } from "../client.js";
+import { isFault, RECOVERY_MS, within } from "../client.js";
 import { absent, inState } from "../compare.js";
 import { upstreamRow } from "../upstream.js";
 
@@ -72,7 +72,7 @@ export class Scripts {
 
   note(id, runs, answer) {
     if (answer.result === id) this.finished.push({ id, runs: [...runs, answer.receipt] });
-    else if (answer.error !== "unavailable")
+    else if (!isFault(answer))
       this.rig.problems.push(`The script ${id} failed for no fault: ${JSON.stringify(answer)}`);
   }
 
