@@ -4,17 +4,17 @@ import { RECOVERY_MS, within } from "./client.js";
 
 const LONGEST_FULL_DISK_MS = 4000;
 /**
- * A cycle of kills. Some wait for a moment that the traffic announces, and then up to so many milliseconds, since
+ * A cycle of kills. Some wait for a moment that one kind of traffic announces, and then up to so many milliseconds, since
  * chance alone would seldom meet it. The rest fall anywhere.
  */
 const CYCLE = [
-  { moment: "refresh", ms: 20 },
-  { moment: "landing", ms: 4, isSlow: true },
-  { moment: "command", ms: 60, killsRunner: true },
+  { aim: "vaultLogins", ms: 20 },
+  { aim: "landings", ms: 4, isSlow: true },
+  { aim: "commands", ms: 60, killsRunner: true },
   {},
-  { moment: "script", ms: 150 },
+  { aim: "scripts", ms: 150 },
   {},
-  { moment: "renewal", ms: 30 },
+  { aim: "clientLogin", ms: 30 },
   {},
   {},
   {},
@@ -23,8 +23,9 @@ const CYCLE = [
 const KILLS_A_MACHINE = 4;
 
 /** Kills servers, and once in each cycle stops PostgreSQL and fills the disk. It ends early at the first problem. */
-export async function inflict(rig, { commands, landings }, { traffic, kills, random, signal, progress }) {
+export async function inflict(rig, kinds, { traffic, kills, random, signal, progress }) {
   const { servers, cluster, disk, client, moments, problems } = rig;
+  const { commands, landings } = kinds;
   const done = { kills: 0, restarts: 0, fills: 0, fillsFelt: 0 };
   /** Waits for a seeded number of further successes, so that each fault meets a server at work. */
   const atWork = async (server) => {
@@ -36,10 +37,10 @@ export async function inflict(rig, { commands, landings }, { traffic, kills, ran
   };
   const allAtWork = () => Promise.all(servers.map(atWork));
   /** Gives the server that is at that moment. */
-  const reach = async ({ moment, ms }) => {
-    const [server] = await once(moments, moment, { signal: AbortSignal.timeout(RECOVERY_MS) }).catch(() => {
+  const reach = async ({ aim, ms }) => {
+    const [server] = await once(moments, aim, { signal: AbortSignal.timeout(RECOVERY_MS) }).catch(() => {
       const logs = [commands, landings].map(({ program }) => program.log).join("\n");
-      problems.push(`No ${moment} came, after ${JSON.stringify(done)}: ${logs}`);
+      problems.push(`The ${aim} came to a stop, after ${JSON.stringify(done)}: ${logs}`);
       return servers;
     });
     await sleep(random.below(ms));
@@ -66,7 +67,7 @@ export async function inflict(rig, { commands, landings }, { traffic, kills, ran
   }
 
   async function killMachine() {
-    await reach({ moment: "command", ms: 60 });
+    await reach({ aim: "commands", ms: 60 });
     await traffic.easeFor(commands.program.restart());
   }
 
@@ -75,11 +76,11 @@ export async function inflict(rig, { commands, landings }, { traffic, kills, ran
     if (step === CYCLE[0]) await disturbDatabase();
     const [anyServer] = await Promise.all([
       atWork(random.pick(servers)),
-      done.kills % KILLS_A_MACHINE === 1 && killMachine(),
-      step.killsRunner && traffic.easeFor(landings.program.restart()),
+      commands && done.kills % KILLS_A_MACHINE === 1 && killMachine(),
+      landings && step.killsRunner && traffic.easeFor(landings.program.restart()),
     ]);
-    const reached = step.moment ? reach(step) : anyServer;
-    const victim = await (step.isSlow ? traffic.easeFor(reached) : reached);
+    const reached = kinds[step.aim] ? reach(step) : anyServer;
+    const victim = await (step.isSlow && landings ? traffic.easeFor(reached) : reached);
     await victim.kill();
     await victim.start();
     done.kills++;

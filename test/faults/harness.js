@@ -20,6 +20,14 @@ import { nodeLauncher, Server, workerdLauncher } from "./server.js";
 import { startTraffic } from "./traffic.js";
 import { startUnreliableUpstream } from "./upstream.js";
 
+const KINDS = {
+  writes: Writes,
+  commands: Commands,
+  scripts: Scripts,
+  vaultLogins: Logins,
+  clientLogin: Grant,
+  landings: Landings,
+};
 /** A short write-ahead log, to fit the small disk. fsync stays on. */
 const SMALL_CLUSTER = { initFlags: ["--wal-segsize=1"], flags: ["-c", "max_wal_size=32MB"] };
 
@@ -36,14 +44,8 @@ export async function runFaults({ kills, signal, progress = () => {}, ...options
   try {
     const rig = await setUp(options, undo);
     const { client, disk, problems } = rig;
-    const kinds = {
-      writes: new Writes(rig),
-      commands: new Commands(rig),
-      scripts: new Scripts(rig),
-      vaultLogins: new Logins(rig),
-      clientLogin: new Grant(rig),
-      landings: new Landings(rig),
-    };
+    const chosen = options.broken ? { writes: Writes } : KINDS;
+    const kinds = Object.fromEntries(Object.entries(chosen).map(([name, Kind]) => [name, new Kind(rig)]));
     for (const kind of Object.values(kinds)) {
       undo.push(() => kind.program?.kill());
       await kind.prepare();
@@ -96,7 +98,7 @@ async function setUp({ database, seed, broken, mount = true, sandboxEnv }, undo)
   const isWorker = database === "workerd";
   const places = isWorker
     ? { machineWorkspace: repository, landingsOn: MACHINE }
-    : { machineWorkspace: spare, plainTasksOn: MACHINE };
+    : { machineWorkspace: spare, plainTasksOn: broken ? undefined : MACHINE };
   const launch = isWorker
     ? await workerdLauncher(folder, env)
     : nodeLauncher(cli, ["--workspace", repository, "--allow-exec"], env);

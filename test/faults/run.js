@@ -56,7 +56,7 @@ const { database, sandbox, ...options } = program
   .option("--seed <text>", "chooses the faults' moments and the traffic", "1")
   .addOption(new Option("--database <kind>", "only this one").choices(DATABASES))
   .option("--no-sandbox", "run commands unconfined, where bubblewrap cannot start")
-  .option("--broken", "use a copy of the build that answers before it commits, which must fail")
+  .option("--broken", "send only writes, to a build that answers before it commits, which must fail")
   .option("--no-mount", "stand in for a full disk with a file-size limit, though mounting is allowed")
   .parse()
   .opts();

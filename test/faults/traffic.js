@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { within } from "./client.js";
 
-const EASED_PAUSE_MS = 1000;
+const EASED_PAUSE_MS = 10_000;
 
 /**
  * Keeps each kind's callers going. A kind of traffic has:

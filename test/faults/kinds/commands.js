@@ -50,7 +50,7 @@ export class Commands {
     let isRelayed;
     const onSend = (server) => {
       isRelayed = server !== front.server;
-      if (this.isConnected) moments.emit("command", server);
+      if (this.isConnected) moments.emit("commands", server);
     };
     const command = `echo ${id} >> '${this.effects}'; sleep 0.05; echo ${id}`;
     const answer = await client.callOnce(id, "LOCAL_EXEC", { command }, { onSend });

@@ -60,7 +60,7 @@ export class Grant {
     const { access_token, refresh_token } = this.tokens;
     const echo = JSON.stringify({ key: "ECHO", args: ["granted"] });
     const used = await this.post("/api/dispatch", echo, { authorization: `Bearer ${access_token}` });
-    moments.emit("renewal", front.server);
+    moments.emit("clientLogin", front.server);
     const renewed = await this.trade({ grant_type: "refresh_token", refresh_token });
     this.refusals.push(...[used, renewed].filter(({ status }) => status >= 400 && status < 500));
     if (!renewed.status) this.counts.unanswered++;

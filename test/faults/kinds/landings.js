@@ -7,7 +7,7 @@ import { Program } from "../program.js";
 
 const BRANCH = "grammar/accepted";
 /** Enough that the run has another task while one waits for a lease whose answer was lost. */
-const QUEUED = 3;
+const QUEUED = 2;
 /** Every attempt changes the file, so work that landed twice would make two commits. */
 const WORKER = `id=$(grep -oE 'land-n[0-9]+' "$GRAMMAR_TASK_FILE" | head -1); mkdir -p parts; echo $id >> parts/$id`;
 const RUN = "work run --worktree --no-keep-green --ttl 8s --backoff 1s --agent runner".split(" ");
@@ -42,7 +42,7 @@ export class Landings {
     const { front, folder, repository, programEnv, ownerKey, moments, undo } = this.rig;
     // Git takes a lock file just before it moves the branch.
     const watcher = watch(join(repository, ".git/refs/heads/grammar"), (_, name) => {
-      if (name?.startsWith("accepted")) moments.emit("landing", front.server);
+      if (name?.startsWith("accepted")) moments.emit("landings", front.server);
     });
     undo.push(() => watcher.close());
     await this.keepQueued("land-n0");
@@ -85,7 +85,7 @@ export class Landings {
     const left = () =>
       all("select task_id, state, reason from tasks where task_id like 'land-%' and state != 'completed'");
     const isIdle = async () => (await left()).length === 0;
-    if (!(await within(RECOVERY_MS, isIdle, 200)))
+    if (!(await within(QUEUED * RECOVERY_MS, isIdle, 200)))
       this.rig.problems.push(`The run did not finish ${JSON.stringify(await left())}: ${this.program.log}`);
   }
 

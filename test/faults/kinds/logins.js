@@ -28,7 +28,7 @@ export class Logins {
       random,
       onRefresh: ({ login }) => {
         this.counts.refreshes++;
-        moments.emit("refresh", login.server);
+        moments.emit("vaultLogins", login.server);
         // A refresh can outlast its call, so it is from any server that was asked since the last success.
         return { login: login.name, senders: [...login.askedSince] };
       },

@@ -37,7 +37,7 @@ export class Scripts {
 
   send(input, round, token) {
     const { client, moments } = this.rig;
-    const onSend = (server) => moments.emit("script", server);
+    const onSend = (server) => moments.emit("scripts", server);
     return client.callOnce(`${input.id} ${round}`, "SCRIPT_RUN", { code: CODE, input }, { token, onSend });
   }
 
