@@ -1,13 +1,13 @@
 import { createHmac } from "node:crypto";
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Context } from "../../doors/cli/command.js";
 import { DataFolder } from "../../hosts/node/data-folder.js";
-import { isProcessRunning } from "../../hosts/node/this-node.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { canonicalJson, sha256 } from "../../kernel/hash.js";
 import type { Json } from "../../kernel/json.js";
 import { Cipher } from "../../kernel/vault/cipher.js";
+import { withLock } from "../lock.js";
 import type { Place } from "./clients/clients.js";
 import type { Changed } from "./clients/settings-change.js";
 import type { ToolFilter } from "./sameness.js";
@@ -57,6 +57,7 @@ interface Records {
 export const noSetup = (): Records["setup"] => ({ edits: [], tokens: [], upstreams: [], secrets: {} });
 
 const CONTEXT = "setup journal";
+const LOCK_WAIT_MS = 2000;
 
 /** Starts a journal whose key only the server gives. */
 const LOCKED = "locked:";
@@ -142,24 +143,15 @@ export class Journal {
   }
 
   /** Two commands at once would each save over the other's records. */
-  static async alone<T>(context: Context, work: (journal: Journal) => Promise<T>): Promise<T> {
+  static alone<T>(context: Context, work: (journal: Journal) => Promise<T>): Promise<T> {
     const { data } = context.settings;
-    new DataFolder(data).prepare();
-    const lock = join(data, "setup.lock");
-    const holder = existsSync(lock) ? Number(readFileSync(lock, "utf8")) : 0;
-    if (holder && holder !== process.pid && isProcessRunning(holder)) {
-      throw new GrammarError(
-        "unavailable",
-        `Another setup or import is running, as process ${holder}.`,
-        `Wait for it to end. If there is none, delete ${lock}.`,
-      );
-    }
-    rmSync(lock, { force: true });
-    writeFileSync(lock, String(process.pid), { mode: 0o600, flag: "wx" });
-    try {
-      return await work(await Journal.open(context));
-    } finally {
-      rmSync(lock, { force: true });
-    }
+    const refusal = new GrammarError(
+      "unavailable",
+      "Another setup or import is running.",
+      "Wait for it to end, and run this command again.",
+    );
+    return withLock({ data, name: "journal", waitMs: LOCK_WAIT_MS, refusal }, async () =>
+      work(await Journal.open(context)),
+    );
   }
 }

@@ -1,37 +1,20 @@
 import { closeSync, openSync, renameSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { type ChildProcess, start } from "../../../executor/start.js";
-import { DataFolder } from "../../../hosts/node/data-folder.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { waitFor } from "../../service/processes.js";
+import { withLock } from "../../lock.js";
 
 export const START_WAIT_MS = 120_000;
 const MAX_LOG_BYTES = 5 * 2 ** 20;
 
-/** Lets one command at a time start things on a data folder. SQLite's lock is used because it is released when its holder is killed. */
-export async function startingAlone<T>(data: string, work: () => Promise<T>): Promise<T> {
-  const { SqliteConnection, sqliteCode } = await import("../../../hosts/node/sqlite/connection.js");
-  new DataFolder(data).prepare();
-  const lock = new SqliteConnection(join(data, "start.lock"), { timeout: 0 });
-  const take = (): boolean => {
-    try {
-      lock.exec("begin immediate");
-      return true;
-    } catch (error) {
-      if (sqliteCode(error) === "SQLITE_BUSY") return false;
-      throw error;
-    }
-  };
-  try {
-    if (await waitFor(take, START_WAIT_MS)) return await work();
-    throw new GrammarError(
-      "unavailable",
-      `Another command is still starting something on ${data}.`,
-      "Wait for it to end, and try again.",
-    );
-  } finally {
-    lock.close();
-  }
+/** Lets one command at a time start things on a data folder. */
+export function startingAlone<T>(data: string, work: () => Promise<T>): Promise<T> {
+  const refusal = new GrammarError(
+    "unavailable",
+    `Another command is still starting something on ${data}.`,
+    "Wait for it to end, and try again.",
+  );
+  return withLock({ data, name: "start", waitMs: START_WAIT_MS, refusal }, work);
 }
 
 /** Starts a process that outlives this one, in the folder of its log. */
