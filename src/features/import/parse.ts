@@ -10,10 +10,10 @@ import {
 import { isCounting, risk } from "../../kernel/metering/meter.js";
 import { decodeTextFile } from "../../kernel/unicode.js";
 import { toLf } from "../../util/lines.js";
-import { NO_LIMIT, type WorkLimit } from "./work-limit.js";
+import type { WorkLimit } from "./work-limit.js";
 
 /** Reads JSON or YAML. Throws a plain error whose message says where the text is malformed. */
-export async function parseDocument(bytes: Uint8Array, limit = NO_LIMIT): Promise<Json> {
+export async function parseDocument(bytes: Uint8Array, limit: WorkLimit): Promise<Json> {
   const document = await readDocument(bytes, limit);
   await limit.hold(await limit.run(() => (isCounting() ? weigh(document) : 0)));
   return document;

@@ -5,10 +5,10 @@ import { addSessionRoutes } from "./sign-in.js";
 import { tokenCapabilities } from "./tokens.js";
 
 export function start(services: Services) {
-  const { directory, dispatcher } = services;
+  const { dispatcher } = services;
   const addRoutes: StartedFeature["addRoutes"] = (door, enter) => addSessionRoutes(door, enter, dispatcher);
   return {
-    rows: [...tokenCapabilities(services, () => directory.catalog.all()), ...sessionCapabilities(services)],
+    rows: [...tokenCapabilities(services), ...sessionCapabilities(services)],
     addRoutes,
   };
 }

@@ -7,8 +7,8 @@ import { Change, capability } from "../../kernel/capability.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
+import { tokenBeneath } from "./beneath.js";
 import { personalAmong } from "./personal.js";
-import { tokenBeneath } from "./update.js";
 
 const SESSIONS = { ontology: "sessions", tier: "deep", sensitive: true, effect: "write" } as const;
 

@@ -10,16 +10,16 @@ import { tokenOf } from "../../kernel/authority/token-caller.js";
 import { mintToken, revokeToken, withAncestors } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
 import { Change, capability } from "../../kernel/capability.js";
-import type { RowFacts } from "../../kernel/row.js";
 import { contains, hasNonAscii, startsWith } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
 import { foldCase, includesFolded } from "../../util/fold-case.js";
 import { now } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
+import { tokenBeneath } from "./beneath.js";
+import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./checks.js";
 import { personalAmong } from "./personal.js";
-import { termsHashOf, tokenBeneath, tokenUpdate } from "./update.js";
-import { checkApproval, checkScope, checkVaultMap, confirmApprover } from "./warnings.js";
+import { termsHashOf, tokenUpdate } from "./update.js";
 
 /** The owner has no token, and so only an id. */
 type CredentialView = Partial<TokenView & StorageUse> & {
@@ -33,10 +33,9 @@ const SHOWN_KEYS = 40;
 
 const TOKENS = { ontology: "tokens", access: "tokens" } as const;
 
-export function tokenCapabilities(
-  { ledger, allowances, limits }: Pick<Services, "ledger" | "allowances" | "limits">,
-  allRows: () => Promise<RowFacts[]>,
-) {
+export function tokenCapabilities(services: Services) {
+  const { ledger, directory, allowances, limits } = services;
+  const allRows = () => directory.catalog.all();
   const { db } = ledger.store;
   return [
     /**
@@ -135,7 +134,7 @@ export function tokenCapabilities(
       },
     }),
     tokenList(db, allowances),
-    tokenUpdate(db, limits, allRows),
+    tokenUpdate(services),
     capability({
       key: "TOKEN_PREVIEW",
       what: "Show which rows a scope would reach, without minting a token.",
@@ -202,8 +201,7 @@ const endingWith = (id: string) => sql<string>`(
 
 const tokenList = (db: Database, allowances: Allowances) =>
   capability({
-    ontology: "tokens",
-    access: "tokens",
+    ...TOKENS,
     key: "TOKEN_LIST",
     what: "List the tokens beneath your credential, newest first.",
     whenToUse: "you want to see who holds what, or need a token's id to revoke it.",

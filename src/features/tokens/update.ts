@@ -4,20 +4,18 @@ import { checkLiveChildren } from "../../kernel/authority/caps.js";
 import { tokensWithHeldCalls } from "../../kernel/authority/held-calls.js";
 import { Scope, termsIn } from "../../kernel/authority/scope.js";
 import type { Token } from "../../kernel/authority/token.js";
-import { findToken, looksLikeToken, withAncestors } from "../../kernel/authority/tokens.js";
+import { findToken } from "../../kernel/authority/tokens.js";
 import { type Caller, requireConfirmation } from "../../kernel/caller.js";
 import { Change, capability, Overtaken } from "../../kernel/capability.js";
-import { GrammarError, quoted } from "../../kernel/errors.js";
+import { GrammarError } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
-import type { Limits } from "../../kernel/limits.js";
-import type { RowFacts } from "../../kernel/row.js";
 import type { TokenRecord } from "../../kernel/store/schema.js";
 import type { Database } from "../../kernel/store/store.js";
+import type { Services } from "../../services.js";
 import { secondsFromNow } from "../../util/time.js";
 import { tokenArguments as given } from "./arguments.js";
-import { checkApproval, checkScope, confirmApprover } from "./warnings.js";
-
-const MOST_NAMESAKES = 500;
+import { tokenBeneath } from "./beneath.js";
+import { checkApproval, checkScope, confirmApprover } from "./checks.js";
 
 /** Of what an edit or a revocation changes. Spending a use leaves it as it is. */
 export const termsHashOf = ({
@@ -31,35 +29,6 @@ export const termsHashOf = ({
   revoked_at,
 }: TokenRecord): string =>
   sha256(JSON.stringify([name, scope, approve, expires_at, uses, rate, allowance, revoked_at]));
-
-/** The caller's own token, or one that was minted from it, by its id, its secret or, while it is alive, its name. */
-export async function tokenBeneath(db: Database, caller: Caller, named: string): Promise<Token> {
-  const isCallers = ({ chain }: Token): boolean =>
-    caller.kind === "owner" || chain.some(({ id }) => id === caller.actor);
-  const token = await findToken(db, looksLikeToken(named) ? { secret: named } : { id: named });
-  if (token && isCallers(token)) return token;
-  const records = await db
-    .selectFrom("tokens")
-    .selectAll()
-    .where("name", "=", named)
-    .where("revoked_at", "is", null)
-    .limit(MOST_NAMESAKES)
-    .execute();
-  const [only, other] = (await withAncestors(db, records)).filter((one) => isCallers(one) && !one.refusal);
-  if (only && !other) return only;
-  if (only && other)
-    throw new GrammarError(
-      "bad_arguments",
-      `More than one token is named ${quoted(named)}.`,
-      `Give the id of the one that you mean, such as ${only.record.id} or ${other.record.id}.`,
-      { argument: "id" },
-    );
-  throw new GrammarError(
-    "not_found",
-    `You have no token with the id or name ${quoted(named, 12)}.`,
-    "Find its id, which starts tok_, with TOKEN_LIST.",
-  );
-}
 
 /** Every ancestor limits a token, so an edit from above cannot pass the editor's own limits. One from itself could. */
 function checkEditable({ record, refusal }: Token, caller: Caller): void {
@@ -99,7 +68,7 @@ async function confirmLoosening(
     requireConfirmation(caller, record.id, "change what a token asks for while a call of its waits");
 }
 
-export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise<RowFacts[]>) =>
+export const tokenUpdate = ({ store: { db }, directory, limits }: Services) =>
   /**
    * @reference row TOKEN_UPDATE
    * The change holds for its children too, from their next call. With `expected_hash`, it is `STALE` if someone else
@@ -146,7 +115,7 @@ export const tokenUpdate = (db: Database, limits: Limits, allRows: () => Promise
       const approve = ApprovalRule.from(asked ?? null);
       if (scope) confirmApprover(scope, caller, token.scope);
       if (asked !== undefined) await confirmLoosening(db, token, approve, caller);
-      const rows = await allRows();
+      const rows = await directory.catalog.all();
       const warnings = [
         ...(scope ? checkScope(scope, caller, rows) : []),
         ...checkApproval(approve, caller, rows),

@@ -17,6 +17,7 @@ import { changedPaths, protectedRefusal } from "./protected.js";
 import {
   type AcceptanceTest,
   checksOf,
+  defaultInvariant,
   hiddenInvariant,
   keyOf,
   runsCommands,
@@ -77,12 +78,12 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
     run.context.signal.throwIfAborted();
     if (!answer.ok) await requireVerdict(answer, run);
     const { check, ...verdict } = await judge(test, answer, run.context.offload);
-    const described =
-      check ?? (checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`);
     results.push({
       ...verdict,
       passed: verdict.status === "passed",
-      invariant: test.hidden ? hiddenInvariant(test, index) : (test.invariant ?? described),
+      invariant: test.hidden
+        ? hiddenInvariant(test, index)
+        : (test.invariant ?? check ?? defaultInvariant(test)),
       layer: test.hidden ? "hidden test" : (test.layer ?? keyOf(test)),
       receipt: answer.receipt,
       hidden: test.hidden || undefined,

@@ -1,4 +1,4 @@
-// A task's story, picked from its entries on the chain. It reads no payload, so pruning leaves it whole.
+// A task's history, picked from its entries on the chain. It reads no payload, so pruning leaves it whole.
 import { summaryOf, withVerdicts } from "../../kernel/ledger/receipt-view.js";
 import type { Database } from "../../kernel/store/store.js";
 

@@ -7,10 +7,11 @@ import {
   recoverMachineLandings,
 } from "./landing/state.js";
 import { nextLapse, reclaimExpired, reclaimRevoked } from "./leases.js";
+import { bootstrapRow } from "./rows/bootstrap.js";
 import { createRows } from "./rows/create.js";
 import { editRows } from "./rows/edit.js";
 import { leaseRows } from "./rows/leases.js";
-import { bootstrapRow, readRows } from "./rows/reads.js";
+import { readRows } from "./rows/reads.js";
 import { recheckRow } from "./rows/recheck.js";
 import { sandboxRow } from "./rows/sandbox.js";
 import { submitRow } from "./rows/submit.js";

@@ -6,7 +6,7 @@ import type { TaskRecord } from "./tables.js";
 export const MOST_TESTS = 100;
 export const DEFAULTS = { priority: 5, max_attempts: 5 };
 
-const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
+export const words = (most: number): z.ZodString => z.string().trim().min(1).max(most);
 
 /**
  * @reference format Tasks
@@ -211,6 +211,10 @@ export const refusal = (
   invariant: string,
   message: string,
 ): TestResult => ({ passed: false, status: "failed", failure_class, layer, invariant, message });
+
+/** What a test shows, when its author has not said. */
+export const defaultInvariant = (test: AcceptanceTest): string =>
+  checksOf(test).join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`;
 
 /** The usual default names the test's row and checks, which would reveal a hidden test. */
 export const hiddenInvariant = (test: AcceptanceTest, index: number): string =>

@@ -8,9 +8,9 @@ import { FINISHED, findTask, isFinished, requireTask, type TaskWriter } from "./
 import type { TaskRecord } from "./tables.js";
 import { isAuthor } from "./views.js";
 
-const parkedFor = (id: string): string => `It depends on ${id}, which was superseded.`;
+const dependedOn = (id: string): string => `It depends on ${id}, which was superseded.`;
 const reasonFor = (id: string): string =>
-  `${parkedFor(id)} Give that task a replacement, or revise this one and retry it.`;
+  `${dependedOn(id)} Give that task a replacement, or revise this one and retry it.`;
 
 export async function dependentsHashOf(db: Database, id: string): Promise<string> {
   const waiting = await db
@@ -67,12 +67,14 @@ export async function supersede(
       continue;
     }
     const spec = specOf(dependent);
-    const wasParked = spec.depends_on.some((other) => dependent.reason?.startsWith(parkedFor(other)));
+    const waitedForSuperseded = spec.depends_on.some((other) =>
+      dependent.reason?.startsWith(dependedOn(other)),
+    );
     const depends_on = spec.depends_on
       .flatMap((other) => (other === task_id ? (by ?? []) : other))
       .filter((other) => other !== id);
     await reviseTask(writer, dependent, withDefaults({ ...spec, depends_on }), receipt);
-    if (wasParked && dependent.state === "needs_owner") await resume(writer, dependent);
+    if (waitedForSuperseded && dependent.state === "needs_owner") await resume(writer, dependent);
   }
 }
 

@@ -60,7 +60,7 @@ async function edit(context: EditContext, given: string): Promise<void> {
 async function startingText({ client }: Context, key: string): Promise<string> {
   const { portableRow, skeletonOf, yamlOf } = await import("./write-rows.js");
   try {
-    const row = await client.call("DIR_GET", { key: key });
+    const row = await client.call("DIR_GET", { key });
     // Left out, the effect follows the method, so a GET that becomes a POST does not stay `read`.
     const follows = row.type === "http" && row.effect === effectOfMethod(row.target?.split(" ")[0] ?? "");
     return yamlOf({ ...portableRow(row), effect: follows ? undefined : row.effect });

@@ -29,7 +29,7 @@ async function status(context: Context): Promise<void> {
   const { url, send } = await context.connection();
   const running = send === sendOverHttp;
   const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
-  // An older server has no such row, and a token that may read the rest may lack this one.
+  // The owner may have disabled it.
   const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);
   const sandbox = await client.call("WORK_SANDBOX");
   const { machines } = await client.call("MACHINE_LIST").catch(() => ({ machines: [] }));

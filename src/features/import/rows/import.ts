@@ -10,12 +10,11 @@ import { ownDestination } from "../merge.js";
 import type { Conversion } from "../openapi/convert.js";
 import { mergeDescriptions, requireAnyRow } from "../openapi/merge.js";
 import { whyNoCopy, whyNotFetchable } from "../openapi/origin.js";
-import { MANAGING } from "./managing.js";
+import { dry_run, MANAGING } from "./managing.js";
 import { requireOrigin } from "./origins.js";
 
 const IMPORTING = { ...MANAGING, effect: "destructive", reachesOutside: true, definesRows: true } as const;
 const { key, tier, ontology } = DRAFT_FIELDS;
-const dry_run = z.boolean().default(false).describe("only report");
 
 export function importCapabilities(directory: Directory, host: Host, limits: Limits) {
   return [

@@ -20,7 +20,7 @@ import {
   targetOf,
   type Upstream,
 } from "../mcp/upstream.js";
-import { MANAGING } from "./managing.js";
+import { dry_run, MANAGING } from "./managing.js";
 import { REMOVAL_ARGS, removeSource } from "./removal.js";
 
 const SYNCING = { ...MANAGING, effect: "destructive", reachesOutside: true, timeoutMs: 300_000 } as const;
@@ -29,7 +29,6 @@ const upstreamName = DRAFT_FIELDS.provider
   .unwrap()
   .describe("the server's name, which is its rows' provider");
 const pin = z.boolean().optional().describe("hold the server's later changes for approval");
-const dry_run = z.boolean().default(false).describe("only report");
 
 /** Where a server runs once a call has named this machine. One that names none leaves it where it was. */
 function machineFor(

@@ -148,8 +148,8 @@ async function askAboutAdopting(
 
 /** Writes an old version back, in place of the one that its page showed as the latest. */
 export const restoreObject: Action = async (context, fields) => {
-  const [path, version] = [fields.text("path"), fields.text("version")];
-  const { content } = await context.read("OBJECT_READ", { path, version });
+  const version = fields.text("version");
+  const { path, content } = await context.read("OBJECT_READ", { path: fields.text("path"), version });
   if (path.startsWith("row:")) await askAboutAdopting(context, fields, path, version);
   await context
     .call("OBJECT_MUTATE", { path, current_hash: fields.text("current_hash"), content })

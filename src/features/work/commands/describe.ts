@@ -1,6 +1,6 @@
 import { table } from "../../../doors/cli/text.js";
 import { stringifyJson, textOf } from "../../../kernel/json.js";
-import type { AcceptanceTest, ShownResult } from "../spec.js";
+import { type AcceptanceTest, checksOf, type ShownResult } from "../spec.js";
 import type { Task, TaskDetail, TaskSummary } from "../views.js";
 
 /** A lease gives less of its task than WORK_GET does. */
@@ -41,18 +41,11 @@ export function describeResults(results: ShownResult[]): string {
   return lines.join("\n");
 }
 
-export function describeTest({
-  command,
-  url,
-  call,
-  args,
-  expect = [],
-  invariant,
-  hidden,
-}: AcceptanceTest): string {
+export function describeTest(test: AcceptanceTest): string {
+  const { command, url, call, args, invariant, hidden } = test;
   const called = call && `call ${call} ${args === undefined ? "" : textOf(args)}`.trim();
   const action = command ? `run ${command}` : url ? `fetch ${url}` : called;
-  const checks = [expect].flat().map((check) => `expect ${check.replace(/^\s*expect\s+/i, "")}`);
+  const checks = checksOf(test).map((check) => `expect ${check}`);
   return [action, ...checks, invariant, hidden && "hidden"].filter(Boolean).join("; ");
 }
 

@@ -8,7 +8,7 @@ import { counted } from "../../../util/wording.js";
 import { isFinished } from "../store.js";
 import { TASK_STATES, type TaskState } from "../tables.js";
 import type { TaskSummary } from "../views.js";
-import { recheckForm } from "./steering.js";
+import { recheckForm } from "./actions.js";
 
 const CARDS = 5;
 const PAGE = 50;

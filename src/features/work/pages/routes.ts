@@ -1,8 +1,8 @@
 import { needing, type Pages } from "../../../doors/web/page.js";
+import { recheckTasks, releaseTask, retryTask, supersedeTask } from "./actions.js";
 import { importScreen, importTasks } from "./import.js";
 import { workScreen } from "./list.js";
 import { reportScreen } from "./report.js";
-import { recheckTasks, releaseTask, retryTask, supersedeTask } from "./steering.js";
 import { taskScreen } from "./task.js";
 import { copyScreen, createTask, editScreen, newTaskScreen, replaceTask, reviseTask } from "./write.js";
 

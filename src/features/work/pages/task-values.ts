@@ -89,20 +89,20 @@ function testIn(fields: Fields, tag: string, shown?: AcceptanceTest): Json | und
 }
 
 /** What was typed into each test whose fields are about to go, since `current` no longer has it, under a new tag. */
-export function strandedEdits(
+export function editsOfLostTests(
   fields: Fields,
   shown: Spec,
   current: Spec,
 ): Map<string, Record<string, string>> {
   const [before, after] = [testsByTag(shown), testsByTag(current)];
-  const stranded = new Map<string, Record<string, string>>();
+  const edits = new Map<string, Record<string, string>>();
   for (const tag of tagsIn(fields)) {
     if (/^\d+$/.test(tag) || after.has(tag) || fields.has(`remove-${tag}`)) continue;
     if (isUntouched(fields, tag, before.get(tag))) continue;
     const typed = Object.keys(testValues({})).map((name) => [name, fields.text(`${name}-${tag}`)]);
-    stranded.set(tag.replace(/^t/, "kept"), Object.fromEntries(typed));
+    edits.set(tag.replace(/^t/, "kept"), Object.fromEntries(typed));
   }
-  return stranded;
+  return edits;
 }
 
 /** The fields that differ from those shown, and a `catch` that puts a row's refusal of them in the form's words. */

@@ -18,12 +18,19 @@ import { openingOf } from "../../../doors/web/wording.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { textOf } from "../../../kernel/json.js";
 import { counted, numeral } from "../../../util/wording.js";
-import { type AcceptanceTest, checksOf, hiddenInvariant, keyOf, type ShownResult } from "../spec.js";
+import {
+  type AcceptanceTest,
+  checksOf,
+  defaultInvariant,
+  hiddenInvariant,
+  keyOf,
+  type ShownResult,
+} from "../spec.js";
 import { isFinished } from "../store.js";
 import type { TaskDetail, TaskSummary } from "../views.js";
+import { readTask, recheckForm, releaseForm, retryForm, supersedeForm } from "./actions.js";
 import { objectiveLink } from "./list.js";
-import { readTask, recheckForm, releaseForm, retryForm, supersedeForm } from "./steering.js";
-import { eventList, outcomeBadge, standing, unjudged } from "./story.js";
+import { eventList, outcomeBadge, standing, unjudged } from "./progress.js";
 import { revisionChanges } from "./write.js";
 
 const RELATED = 10;
@@ -72,9 +79,9 @@ function nextStep(context: PageContext, task: TaskDetail, waiting: number): Cont
   if (task.state === "needs_owner") return retryForm(task);
   if (task.state === "leased") return releaseForm(task);
   if (task.state === "completed") return !task.parent_task && recheckForm(task.task_id);
-  const strands = task.state === "superseded" && !task.superseded_by && waiting > 0;
+  const blocksOthers = task.state === "superseded" && !task.superseded_by && waiting > 0;
   return (
-    strands && [
+    blocksOthers && [
       html`<p>${counted(waiting, "task")} cannot go on until it is replaced.</p>`,
       supersedeForm(context, task, waiting),
     ]
@@ -189,8 +196,7 @@ const landing = ({ landing }: TaskDetail): Content =>
  */
 function isResultOf(test: AcceptanceTest, index: number, { invariant, layer }: ShownResult): boolean {
   if (test.hidden) return invariant === hiddenInvariant(test, index);
-  const checks = checksOf(test);
-  const described = [...checks, checks.join(" and ") || `${test.command ?? test.url ?? test.call} succeeds`];
+  const described = [...checksOf(test), defaultInvariant(test)];
   return (
     layer === (test.layer ?? keyOf(test)) &&
     (test.invariant ? [test.invariant] : described).includes(invariant)

@@ -9,9 +9,9 @@ import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { dropsRepairs, SPEC_NAMES, type Spec } from "../spec.js";
 import { isFinished } from "../store.js";
-import { askAboutSuperseding, askAboutWork, guardOf, readTask } from "./steering.js";
+import { askAboutSuperseding, askAboutWork, guardOf, readTask } from "./actions.js";
 import { taskFields, testFields } from "./task-form.js";
-import { changesIn, strandedEdits, valuesOf } from "./task-values.js";
+import { changesIn, editsOfLostTests, valuesOf } from "./task-values.js";
 
 export const waysToAdd = (context: PageContext, current: "new" | "import"): Content =>
   tabs("Ways to add tasks", [
@@ -152,18 +152,18 @@ export function revisionChanges(before: Spec, after: Spec): Content {
 }
 
 /** Saves nothing. The page moves on to the other's revision, with what was typed laid over it. */
-function meetRevision(fields: Fields, { task, revisions }: RowResult<"WORK_GET">): Effect {
+function showConflict(fields: Fields, { task, revisions }: RowResult<"WORK_GET">): Effect {
   const shown = revisions.find(({ revision }) => String(revision) === fields.text("revision"));
   const base = shown && "acceptance" in shown ? shown : task;
-  const stranded = [...strandedEdits(fields, base, task)].map(([tag, values]) =>
+  const edits = [...editsOfLostTests(fields, base, task)].map(([tag, values]) =>
     testFields("Your version of a test", tag, [], values),
   );
   const message =
     "Someone revised this task first, as shown below. Save again to add your changes to theirs.";
   const show = [
     revisionChanges(base, task),
-    stranded.length > 0 &&
-      html`<p class="notice">They changed or removed a test that you edited. Saving adds your version beside theirs, so remove any that you do not want.</p>${stranded}`,
+    edits.length > 0 &&
+      html`<p class="notice">They changed or removed a test that you edited. Saving adds your version beside theirs, so remove any that you do not want.</p>${edits}`,
   ];
   return { problem: { message }, show, refresh: true };
 }
@@ -172,7 +172,7 @@ export const reviseTask: Action = async (context, fields) => {
   const task_id = fields.text("task_id");
   const read = await readTask(context, task_id);
   const { task } = read;
-  if (task.hash !== fields.text("hash")) return meetRevision(fields, read);
+  if (task.hash !== fields.text("hash")) return showConflict(fields, read);
   const { changes, inFormsWords } = changesIn(fields, task);
   const isRetried = fields.text("choice") === "retry" && task.state === "needs_owner";
   const isChanged = Object.keys(changes).length > 0;
@@ -189,7 +189,7 @@ export const reviseTask: Action = async (context, fields) => {
     // A plain refusal would bring the page up to date, and lose an edit of a test that has just gone.
     if (error instanceof GrammarError && error.code === "STALE") {
       const latest = await readTask(context, task_id);
-      if (latest.task.hash !== task.hash) return meetRevision(fields, latest);
+      if (latest.task.hash !== task.hash) return showConflict(fields, latest);
     }
     throw error;
   }

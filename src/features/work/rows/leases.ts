@@ -10,6 +10,7 @@ import { recordFailure } from "../graph.js";
 import { type LeaseGit, openTarget, recoverLandings } from "../landing/state.js";
 import { extendLease, heldTask, leaseNext, leaseOf, reclaimExpired } from "../leases.js";
 import { countQueues, machinesInUse, openNextQueue } from "../queues.js";
+import { words } from "../spec.js";
 import { TaskWriter } from "../store.js";
 import type { TaskRecord, TaskState } from "../tables.js";
 import { type Task, taskView } from "../views.js";
@@ -25,7 +26,6 @@ const ttl = z
   .int()
   .min(1)
   .max(24 * 60 * 60);
-const named = (most: number): z.ZodString => z.string().trim().min(1).max(most);
 
 const ON_A_LEASE = {
   ...WORK,
@@ -61,9 +61,9 @@ export function leaseRows(services: Services) {
       what: "Lease the next task, which the server chooses.",
       whenToUse: "you are ready for work. A task of null means that none is ready now.",
       args: {
-        agent: named(200).optional().describe("your name, for the record"),
+        agent: words(200).optional().describe("your name, for the record"),
         ttl: ttl.default(900).describe("seconds until the lease expires without a heartbeat"),
-        branch: named(200).optional().describe("the git branch that the work is to land on, as a commit"),
+        branch: words(200).optional().describe("the git branch that the work is to land on, as a commit"),
         keep_green: z
           .boolean()
           .optional()
@@ -144,7 +144,7 @@ export function leaseRows(services: Services) {
       whenToUse: "you must stop, and have found nothing wrong. If you have, use WORK_FAIL.",
       args: {
         ...HELD_TASK,
-        needs_owner: named(2000).optional().describe("why the owner must look before anyone tries again"),
+        needs_owner: words(2000).optional().describe("why the owner must look before anyone tries again"),
       },
       example: EXAMPLE,
       tests: ["the task's state.", "expect state != 'leased'"],
@@ -161,9 +161,9 @@ export function leaseRows(services: Services) {
       whenToUse: "something must be mended first, and you cannot mend it.",
       args: {
         ...HELD_TASK,
-        failure_class: named(200).describe("the kind of failure"),
-        layer: named(200).describe("the part that let it happen"),
-        invariant: named(1000).describe("what should have been true"),
+        failure_class: words(200).describe("the kind of failure"),
+        layer: words(200).describe("the part that let it happen"),
+        invariant: words(1000).describe("what should have been true"),
         note: z.string().max(20_000).optional().describe("what the next worker should know"),
       },
       example: `${EXAMPLE}|missing_dependency|build|the lockfile installs cleanly`,
