@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { isListening } from "../../src/programs/server/connection.js";
+import { isListening } from "../../src/hosts/node/announcements.js";
 import { clientOf } from "../support/client.js";
 import { temporaryFolder } from "../support/storage.js";
 
