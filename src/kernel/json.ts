@@ -99,7 +99,8 @@ export function stringifyJson(value: unknown, indent?: number): string {
 }
 
 /** A value as a person or a model reads it: text as it is, anything else as JSON. */
-export const textOf = (value: Json): string => (typeof value === "string" ? value : stringifyJson(value));
+export const textOf = (value: Json | undefined): string =>
+  typeof value === "string" ? value : stringifyJson(value);
 
 export function stringsIn(value: Json | undefined): string[] {
   const found: string[] = [];

@@ -4,7 +4,7 @@ import type { Authority, Credential } from "../../kernel/authority/authority.js"
 import { unauthorized } from "../../kernel/authority/refusals.js";
 import { looksLikeToken } from "../../kernel/authority/tokens.js";
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json } from "../../kernel/json.js";
+import { isJsonObject, type Json, textOf } from "../../kernel/json.js";
 
 export const SESSION_COOKIE = "grammar_session";
 const PROOF_HEADER = "x-session-proof";
@@ -43,7 +43,7 @@ export function credentialOf(context: Context, door: Door): Credential | undefin
 /** A `capability_token` stands in place of any other credential, and a lease's token only where there is none. */
 export function credentialInBody(body: Json | undefined, hasAnother: boolean): Credential | undefined {
   if (!isJsonObject(body)) return undefined;
-  if (body.capability_token !== undefined) return given("body", String(body.capability_token));
+  if (body.capability_token !== undefined) return given("body", textOf(body.capability_token));
   return !hasAnother && typeof body.lease_token === "string" ? given("body", body.lease_token) : undefined;
 }
 

@@ -3,7 +3,7 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import type { Scope } from "../../kernel/authority/scope.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
-import type { JsonObject } from "../../kernel/json.js";
+import { type JsonObject, textOf } from "../../kernel/json.js";
 import type { Summary } from "../../kernel/rows/catalog.js";
 import type { Directory } from "../../kernel/rows/directory.js";
 import { isScriptRun } from "../../kernel/syntax/plan.js";
@@ -39,7 +39,7 @@ export async function allowedArguments(
   allowed: Scope,
   given: JsonObject,
 ): Promise<JsonObject | GrammarError> {
-  const key = String(given.key ?? "");
+  const key = textOf(given.key ?? "");
   const row = await directory.catalog.find(key.trim().toUpperCase());
   // These call whatever they are told to, so a broad term that matches one must not allow every row.
   const picksRows = row && (isScriptRun(row.plan) || directory.functionOf(row)?.forwards);

@@ -10,6 +10,7 @@ import {
   member,
   objectOr,
   stringifyJson,
+  textOf,
 } from "../../kernel/json.js";
 import { untilAborted } from "../../util/time.js";
 import { INVALID_PARAMS } from "./json-rpc.js";
@@ -28,8 +29,8 @@ export function modesOf(capabilities: unknown): string[] {
 }
 
 function requireMode(modes: string[], { mode = "form" }: JsonObject): void {
-  if (!modes.includes(String(mode)))
-    throw new Error(`The caller's client does not support elicitation in the mode ${mode}.`);
+  if (!modes.includes(textOf(mode)))
+    throw new Error(`The caller's client does not support elicitation in the mode ${textOf(mode)}.`);
 }
 
 const abandoned = (why: string): GrammarError =>

@@ -4,7 +4,6 @@ import {
   type ReadResourceResult,
   type Resource,
   type ResourceTemplateType,
-  UriTemplate,
 } from "@modelcontextprotocol/server";
 import { errorOf } from "../../kernel/answer.js";
 import type { Caller } from "../../kernel/caller.js";
@@ -16,6 +15,7 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import { percentDecoded } from "../../kernel/unicode.js";
 import type { McpDoorParts } from "./door.js";
 import { forSdk, Names, offerRows, type RowCalls } from "./offers.js";
+import { fitsTemplate } from "./uri-template.js";
 
 const baseOf = ({ path }: ResourceKind): string => `grammar://${path}/`;
 
@@ -104,7 +104,7 @@ export async function locate(calls: RowCalls, uri: string): Promise<Place> {
     uri,
     async (row) =>
       (await resourcesOf(calls, row)).some((item) => item.uri === uri) ||
-      (await templatesOf(calls, row)).some(({ uriTemplate }) => fits(uriTemplate, uri)),
+      (await templatesOf(calls, row)).some(({ uriTemplate }) => fitsTemplate(uriTemplate, uri)),
   );
   if (found) return found;
   throw await calls.refusal(
@@ -114,15 +114,6 @@ export async function locate(calls: RowCalls, uri: string): Promise<Place> {
       "Take one from resources/list, or ask the owner for a token that reaches its server.",
     ),
   );
-}
-
-function fits(template: string, uri: string): boolean {
-  try {
-    return template === uri || new UriTemplate(template).match(uri) !== null;
-  } catch {
-    // One server's malformed template must not hide another's resource.
-    return false;
-  }
 }
 
 export async function readResource(calls: RowCalls, uri: string): Promise<ReadResourceResult> {

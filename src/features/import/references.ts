@@ -1,4 +1,4 @@
-import { messageOf, quoted } from "../../kernel/errors.js";
+import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
 import { spend } from "../../kernel/metering/meter.js";
 
@@ -16,6 +16,8 @@ const NAME_MAPS = new Set([
   "examples",
   "additionalOperations",
 ]);
+
+const MOST_DEPTH = 500;
 
 interface Scope {
   base: URL;
@@ -111,21 +113,34 @@ export class References {
     return typeof resolved === "string" ? resolved : "";
   }
 
-  private walk(node: Json | undefined, scope: Scope, pending: Promise<void>[], isNameMap = false): void {
+  private walk(
+    node: Json | undefined,
+    scope: Scope,
+    pending: Promise<void>[],
+    depth = 0,
+    isNameMap = false,
+  ): void {
     const visited = this.visited.get(scope.unused);
     if (typeof node !== "object" || node === null || visited?.has(node)) return;
+    if (depth > MOST_DEPTH)
+      throw new GrammarError(
+        "invalid",
+        `The description is nested more than ${MOST_DEPTH} deep.`,
+        "Move the inner parts to components, and refer to them with $ref.",
+      );
     visited?.add(node);
     if (isReference(node)) pending.push(this.link(node, scope, pending));
     for (const name of Object.keys(node)) {
       const child = (node as JsonObject)[name];
       if (typeof child !== "object") continue;
-      if (isNameMap) this.walk(child, scope, pending);
+      if (isNameMap) this.walk(child, scope, pending, depth + 1);
       // Only the names of a response's headers are used.
       else if (name === "headers" && !isReference(child)) continue;
-      else if (name === "responses") this.walk(child, { ...scope, unused: UNUSED_IN_RESPONSES }, pending);
+      else if (name === "responses")
+        this.walk(child, { ...scope, unused: UNUSED_IN_RESPONSES }, pending, depth + 1);
       else if (name === "schema" && scope.unused === UNUSED_IN_RESPONSES)
         this.responseSchemas.push({ schema: child, base: scope.base });
-      else if (!scope.unused.test(name)) this.walk(child, scope, pending, NAME_MAPS.has(name));
+      else if (!scope.unused.test(name)) this.walk(child, scope, pending, depth + 1, NAME_MAPS.has(name));
     }
   }
 

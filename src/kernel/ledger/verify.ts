@@ -102,7 +102,9 @@ export class ChainVerifier {
   private checkPayload(payload: Schema["payloads"]): void {
     const { last } = this;
     const { seq } = payload;
-    if (seq > this.head.seq) {
+    if (typeof seq !== "number") {
+      this.report("edited", Math.max(this.head.seq, 1), "has a payload that was edited: it names no entry");
+    } else if (seq > this.head.seq) {
       this.seeking = true;
       this.report(
         "removed",

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { failureOf } from "../../kernel/answer.js";
 import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
-import { type Json, objectOr } from "../../kernel/json.js";
+import { type Json, objectOr, textOf } from "../../kernel/json.js";
 import { type Limits, overLimit } from "../../kernel/limits.js";
 import type { Channel } from "../../kernel/machines/channel.js";
 import { messagesOf, type Operation, sendMessage } from "../../kernel/machines/operation.js";
@@ -79,7 +79,7 @@ export async function serveCall(
     await sendMessage(channel, { ready: true });
     const first = objectOr((await messages.next()).value);
     if (channel.ended.aborted) return;
-    const name = String(first.operation);
+    const name = textOf(first.operation);
     const found = handlerFor(name);
     if (!found) throw misfit(`the operation ${quoted(name)}, which this machine does not know`);
     const { operation, run } = found;

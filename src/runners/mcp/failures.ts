@@ -1,5 +1,5 @@
 import { GrammarError } from "../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../kernel/json.js";
+import { isJsonObject, type Json, type JsonObject, textOf } from "../../kernel/json.js";
 import { machineAway } from "../../kernel/machines/failures.js";
 
 const SEE_STATUS = "Ask the owner to run `grammar status`, which shows why.";
@@ -39,12 +39,12 @@ export const refusedRequest = (name: string, reason: string, details: JsonObject
 /** The JSON-RPC error in a 400 or 404 that is about one request, and says nothing of the session or the server. */
 export function requestErrorIn({ status, body }: JsonObject): JsonObject | undefined {
   const error = (status === 400 || status === 404) && isJsonObject(body) ? body.error : undefined;
-  return isJsonObject(error) && REQUEST_ERRORS.includes(Number(error.code)) ? error : undefined;
+  return isJsonObject(error) && REQUEST_ERRORS.includes(Number(textOf(error.code))) ? error : undefined;
 }
 
 export function refusedWith(name: string, status: number, body: Json): GrammarError {
   const error = requestErrorIn({ status, body });
-  if (error) return refusedRequest(name, String(error.message), { status, body });
+  if (error) return refusedRequest(name, textOf(error.message), { status, body });
   const fix =
     status === 401 || status === 403
       ? "Ask the owner to check its credential in the vault, or to run `grammar login`."

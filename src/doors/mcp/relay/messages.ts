@@ -1,6 +1,6 @@
 import { type Failure, failureOf } from "../../../kernel/answer.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, parseStored } from "../../../kernel/json.js";
+import { isJsonObject, type Json, parseStored, textOf } from "../../../kernel/json.js";
 import { linesOf } from "../../../util/lines.js";
 
 /** The messages of a response as they arrive. The door writes each event's data on one line. */
@@ -32,7 +32,7 @@ export function modernHeaders(message: Json | undefined): Record<string, string>
   const name = at(message, "params", "name") ?? at(message, "params", "uri");
   return {
     "mcp-protocol-version": headerValue(version),
-    "mcp-method": headerValue(String(at(message, "method"))),
+    "mcp-method": headerValue(textOf(at(message, "method"))),
     ...(typeof name === "string" && { "mcp-name": headerValue(name) }),
   };
 }

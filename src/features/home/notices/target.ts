@@ -10,7 +10,7 @@ const TEXT_NAMES = ["text", "message", "content", "body"];
  * argument that is named as a message is, or else to the last required one, or else to the first.
  */
 export async function noticeCall(directory: Directory, setting: string): Promise<(text: string) => Call> {
-  const [written = "", ...pairs] = setting.trim().split(/\s+(?=[\w.-]+=)/);
+  const [written = "", ...pairs] = setting.trim().split(/(?<!\s)\s+(?=[\w.-]+=)/);
   const row = await directory.catalog.find(written.toUpperCase());
   if (!row)
     throw new GrammarError(

@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { resolveRef } from "../../../kernel/json-schema.js";
+import { spend } from "../../../kernel/metering/meter.js";
 import { valueKeywords, withoutUndefined } from "../schema/read.js";
 import { asSentence, unusedName } from "../text.js";
 
@@ -23,6 +24,7 @@ export function loosen(root: JsonObject): JsonObject {
   function leadsBack(reference: JsonObject): boolean {
     const reached = new Set([targetOf(reference)]);
     for (const node of reached) {
+      spend(10);
       if (!isJsonObject(node)) continue;
       for (const part of [targetOf(node), ...CHOICES.flatMap((name) => listOr(node[name]))])
         reached.add(part);

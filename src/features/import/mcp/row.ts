@@ -1,4 +1,5 @@
 import { isJsonObject, type JsonObject, member, objectOr, stringsOf } from "../../../kernel/json.js";
+import { OVER_BUDGET, within } from "../../../kernel/metering/meter.js";
 import type { Effect, InputSchema, RowDraft } from "../../../kernel/row.js";
 import { givenSchema } from "../../../kernel/rows/input-schema.js";
 import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
@@ -17,6 +18,7 @@ import type { Tool, Upstream } from "./upstream.js";
 const DEFAULT_TIMEOUT_MS = 300_000;
 const MOST_WHEN_CHARS = 240;
 const EXAMPLE_CHARS = 400;
+const MOST_STEPS = 5_000_000;
 const LOCATION = new URL("https://tool.invalid/");
 
 /**
@@ -53,16 +55,18 @@ export async function rowOf(
   const rank = (name: string): number =>
     schema.required?.includes(name) ? 0 : member(example, name) === undefined ? 2 : 1;
   const order = schema["x-arg-order"].toSorted((first, second) => rank(first) - rank(second));
-  const list = order.map((name) => {
-    const property = propertyOf(read, name) ?? {};
-    return {
-      name: name.replace(/[\s\p{Cc}]+/gu, " "),
-      schema: property,
-      required: rank(name) === 0,
-      prose: plainText(viewOf(property).notes?.description ?? ""),
-      example: member(example, name),
-    };
-  });
+  const list = bounded(() =>
+    order.map((name) => {
+      const property = propertyOf(read, name) ?? {};
+      return {
+        name: name.replace(/[\s\p{Cc}]+/gu, " "),
+        schema: property,
+        required: rank(name) === 0,
+        prose: plainText(viewOf(property).notes?.description ?? ""),
+        example: member(example, name),
+      };
+    }),
+  );
   const [description = ""] = stringsOf(tool.description);
   const { what, when } = purposeOf(provider, tool, description);
   return {
@@ -98,7 +102,7 @@ export async function rowOf(
 }
 
 async function argumentsOf(original: JsonObject): Promise<InputSchema> {
-  const schema = await givenSchema({ ...loosen(original), type: "object" }, "");
+  const schema = await givenSchema({ ...bounded(() => loosen(original)), type: "object" }, "");
   const properties = Object.entries(schema.properties).map(([name, property]) => [
     name,
     property.default === undefined ? property : { ...property, "x-in": "tool" },
@@ -138,10 +142,17 @@ function ontologyOf(provider: string, { name }: Tool, what: string): string {
 }
 
 /** Nothing is ever fetched: a reference that leads out of the schema throws. */
+/** An upstream chooses the schema, and parts that refer to each other multiply the work of reading it. */
+function bounded<Result>(work: () => Result): Result {
+  const result = within({ steps: MOST_STEPS, countsRisks: false }, work);
+  if (result === OVER_BUDGET) throw new Error("Its inputSchema is too intricate to read.");
+  return result;
+}
+
 async function readSchema(root: JsonObject): Promise<Schema> {
   const refs = new References(LOCATION, root, () => Promise.reject(new Error("it is not in the schema")));
   await refs.load(root);
-  return new SchemaReader(refs).read(root);
+  return bounded(() => new SchemaReader(refs).read(root));
 }
 
 /** The fewest arguments that make a call. The tool's own schema knows more, such as formats, where it can be read. */
@@ -155,6 +166,9 @@ async function exampleArguments(original: JsonObject, loosened: Schema): Promise
     }
     return example;
   };
-  const exact = await readSchema(original).then(make, () => undefined);
-  return exact && fits(loosened, exact) ? exact : make(loosened);
+  const own = await readSchema(original).catch(() => undefined);
+  return bounded(() => {
+    const exact = own && make(own);
+    return exact && fits(loosened, exact) ? exact : make(loosened);
+  });
 }

@@ -1,6 +1,9 @@
 /** A secret that is to go in the vault. It has no `value` if the configuration only refers to it by name. */
 export type HiddenValue = { label: string; value?: string };
 
+/** What lies deeper in a=b=c is not searched, and so is hidden. */
+const MOST_NESTED_PAIRS = 16;
+
 /** No argument, variable or header can hold a NUL, so it is free to mark where a hidden value stood. */
 const NUL = "\0";
 const MARK = new RegExp(`${NUL}(\\d+)${NUL}`, "g");
@@ -96,7 +99,8 @@ export class SecretExtractor {
     return { renumber, used };
   }
 
-  private inArgument(arg: string): string {
+  private inArgument(arg: string, depth = 0): string {
+    if (depth > MOST_NESTED_PAIRS) return this.whole("key", arg);
     const [, lead, name = "", value = ""] =
       /^(-{0,2}([\w.-]+)(?:=(?!=*$)|: *(?!\/\/)))(.+)$/s.exec(arg) ?? [];
     if (lead === undefined) return this.inValue("", arg);
@@ -104,7 +108,10 @@ export class SecretExtractor {
     if (namesSecret(name, value)) return lead + this.inValue(name, value);
     if (lead.endsWith(":") && looksRandom(arg)) return this.mark("key", arg);
     return (
-      lead + (looksRandom(value) && !value.includes("=") ? this.mark(name, value) : this.inArgument(value))
+      lead +
+      (looksRandom(value) && !value.includes("=")
+        ? this.mark(name, value)
+        : this.inArgument(value, depth + 1))
     );
   }
 
@@ -123,7 +130,8 @@ export class SecretExtractor {
   }
 
   /** Addresses, connection strings, JSON and shell commands hold their secrets among other things. */
-  private inText(text: string): string {
+  private inText(text: string, depth = 0): string {
+    if (depth > MOST_NESTED_PAIRS) return this.whole("key", text);
     return CONNECTION_PASSWORDS.reduce(
       (rest, form) => rest.replace(form, (_, lead, password) => lead + this.whole("password", password)),
       text,
@@ -137,7 +145,7 @@ export class SecretExtractor {
       .replace(INNER_PAIR, (pair: string, lead: string, escaped, double, single, bare) => {
         const value: string = escaped ?? double ?? single ?? bare;
         if (isMarked(value) || value.includes("://") || namesIdentifier(lead, value)) return pair;
-        const hidden = namesSecret(lead, value) ? this.whole(lead, value) : this.inText(value);
+        const hidden = namesSecret(lead, value) ? this.whole(lead, value) : this.inText(value, depth + 1);
         return lead + pair.slice(lead.length).replace(value, () => hidden);
       })
       .replace(/[^\s"',;]+/g, (word) => (looksRandom(word) ? this.mark("key", word) : word));

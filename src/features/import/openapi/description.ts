@@ -1,5 +1,12 @@
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
-import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  objectOr,
+  stringsOf,
+  textOf,
+} from "../../../kernel/json.js";
 import { spend } from "../../../kernel/metering/meter.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
@@ -62,8 +69,8 @@ export async function loadDescription(location: URL, read: Read, limit: WorkLimi
   if (!isJsonObject(root) || version === undefined) {
     return refuse('is not an API description: it has no "openapi" or "swagger" field');
   }
-  if (!/^[23](?:\.|$)/.test(String(version)))
-    refuse(`is of version ${quoted(String(version))}, which cannot be read`);
+  if (!/^[23](?:\.|$)/.test(textOf(version)))
+    refuse(`is of version ${quoted(textOf(version))}, which cannot be read`);
   const refs = new References(location, root, async (file, isOptional) =>
     parseDocument(await read(file, isOptional), limit),
   );
@@ -77,7 +84,7 @@ export async function loadDescription(location: URL, read: Read, limit: WorkLimi
   );
   await refs.loadResponseSchemas();
   const title = plainText(refs.text(objectOr(refs.optional(root.info)).title));
-  return { location, root, refs, title, isSwagger: String(version).startsWith("2") };
+  return { location, root, refs, title, isSwagger: textOf(version).startsWith("2") };
 }
 
 export const nameOf = ({ method, path }: Pick<Operation, "method" | "path">): string => `${method} ${path}`;

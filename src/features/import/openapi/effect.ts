@@ -1,5 +1,4 @@
-import type { JsonObject } from "../../../kernel/json.js";
-import { objectOr, stringsOf } from "../../../kernel/json.js";
+import { type JsonObject, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
 import type { Effect } from "../../../kernel/row.js";
 import { effectOfEvidence, type Parameter } from "../effect/weigh.js";
 import type { References } from "../references.js";
@@ -45,7 +44,7 @@ export function effectOf(operation: Operation, refs: References): Effect {
 function parameterOf(parameter: JsonObject, refs: References): Parameter {
   const schema = objectOr(refs.optional(parameter.schema ?? parameter));
   return {
-    name: String(parameter.name),
+    name: textOf(parameter.name),
     required: parameter.required === true,
     values: stringsOf(schema.enum ?? schema.const ?? objectOr(refs.optional(schema.items)).enum),
   };

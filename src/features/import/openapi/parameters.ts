@@ -1,5 +1,5 @@
 import { quoted } from "../../../kernel/errors.js";
-import type { JsonObject } from "../../../kernel/json.js";
+import { type JsonObject, textOf } from "../../../kernel/json.js";
 import {
   bodyKindOf,
   FRAMING_HEADER,
@@ -23,7 +23,7 @@ const NEGOTIATED_HEADER = /^(?:accept|content-type)$/i;
 /** An operation's parameters, which override those of its path. */
 export function declaredParameters({ pathItem, definition }: Operation, refs: References): JsonObject[] {
   const identity = ({ in: place, name }: JsonObject): string =>
-    `${place} ${place === "header" ? String(name).toLowerCase() : name}`;
+    `${textOf(place)} ${place === "header" ? textOf(name).toLowerCase() : textOf(name)}`;
   const all = [...refs.list(pathItem.parameters), ...refs.list(definition.parameters)];
   return [...new Map(all.map((parameter) => [identity(parameter), parameter])).values()];
 }
@@ -41,7 +41,7 @@ export function parameterArguments(
   );
   const inPath = [...placeholders].map(([name, written]) => ({
     ...(declared.find(
-      (parameter) => parameter.in === "path" && plainPlaceholder(String(parameter.name)) === name,
+      (parameter) => parameter.in === "path" && plainPlaceholder(textOf(parameter.name)) === name,
     ) ?? {
       in: "path",
       type: "string",
@@ -51,12 +51,12 @@ export function parameterArguments(
     ...(written !== name && { "x-path": true }),
   }));
   const others = declared.filter(({ in: place, name }) => {
-    if (place === "header" && (NEGOTIATED_HEADER.test(String(name)) || FRAMING_HEADER.test(String(name)))) {
-      warn(`The header ${String(name).toLowerCase()} is not an argument, since the row sets it itself.`);
+    if (place === "header" && (NEGOTIATED_HEADER.test(textOf(name)) || FRAMING_HEADER.test(textOf(name)))) {
+      warn(`The header ${textOf(name).toLowerCase()} is not an argument, since the row sets it itself.`);
       return false;
     }
-    if (place === "path" && !placeholders.has(plainPlaceholder(String(name))))
-      warn(`The path parameter ${quoted(String(name))} was left out, since the path has no place for it.`);
+    if (place === "path" && !placeholders.has(plainPlaceholder(textOf(name))))
+      warn(`The path parameter ${quoted(textOf(name))} was left out, since the path has no place for it.`);
     return place !== "path" && place !== "body" && place !== "formData";
   });
   return [...inPath, ...others].map((parameter) => argumentOf(parameter, refs, schemas, warn));
@@ -66,7 +66,7 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
   const parameter = written.schema || written.content ? written : upgradeParameter(written);
   const place = PLACES.find((name) => name === parameter.in);
   if (parameter.name === undefined) throw new Error("One of its parameters has no name.");
-  const wireName = String(parameter.name);
+  const wireName = textOf(parameter.name);
   if (!place)
     throw new Error(`Its parameter ${quoted(wireName)} is not in the path, query, header or cookie.`);
   const [mediaType, media] = Object.entries(refs.object(parameter.content))[0] ?? [];
@@ -76,7 +76,7 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
   const styles = STYLES_BY_PLACE[place];
   if (parameter.style !== undefined && !styles.some((style) => style === parameter.style))
     warn(
-      `The ${place} parameter ${quoted(wireName)} cannot have the style ${quoted(String(parameter.style))}, and is sent as ${styles[0]}.`,
+      `The ${place} parameter ${quoted(wireName)} cannot have the style ${quoted(textOf(parameter.style))}, and is sent as ${styles[0]}.`,
     );
   const allowsReserved = parameter.allowReserved === true && (place === "path" || place === "query");
   const keepsSlashes = (): boolean =>
@@ -84,7 +84,7 @@ function argumentOf(written: JsonObject, refs: References, schemas: SchemaReader
     parameter["x-path"] === true ||
     variantsOf(schema).every(({ pattern }) => requiresSlash(pattern ?? ""));
   const hints = examplesOf({ ...parameter, ...holder }, refs).filter(
-    (hint) => place !== "header" || !/[^ -~]/.test(String(hint)),
+    (hint) => place !== "header" || !/[^ -~]/.test(textOf(hint)),
   );
   return {
     place,

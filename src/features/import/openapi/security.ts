@@ -1,5 +1,5 @@
 import { quoted } from "../../../kernel/errors.js";
-import { type Json, type JsonObject, member, objectOr, stringifyJson } from "../../../kernel/json.js";
+import { type Json, type JsonObject, member, objectOr, stringifyJson, textOf } from "../../../kernel/json.js";
 import { parseAuth } from "../../../kernel/syntax/auth.js";
 import { plainText, shorten, wordsOf } from "../text.js";
 import type { Description, Operation } from "./description.js";
@@ -58,7 +58,7 @@ export function securityOf(
     if (bearer && carrier.in === "query") continue;
     const variable =
       bearer?.variable ??
-      `${prefix}_${wordsOf(String(carrier.name).replace(/^x-/i, "")).join("_").toUpperCase()}`;
+      `${prefix}_${wordsOf(textOf(carrier.name).replace(/^x-/i, "")).join("_").toUpperCase()}`;
     schemes.push({ scheme: { ...carrier, type: "apiKey" }, variable });
   }
   return {
@@ -70,7 +70,7 @@ export function securityOf(
 }
 
 const isSamePlace = (first: JsonObject, second: JsonObject): boolean =>
-  first.in === second.in && String(first.name).toLowerCase() === String(second.name).toLowerCase();
+  first.in === second.in && textOf(first.name).toLowerCase() === textOf(second.name).toLowerCase();
 
 /**
  * A parameter named `token` is often a page cursor or an invitation, so it counts only if its description
@@ -78,9 +78,9 @@ const isSamePlace = (first: JsonObject, second: JsonObject): boolean =>
  */
 function looksLikeKey({ name, in: place, description }: JsonObject): boolean {
   if (place === "path" || place === "body") return false;
-  const saysSo = /\bauth(?:entication|orization)? (?:token|key)|\bto authenticate/i.test(String(description));
-  if (KEY_NAME.test(String(name))) return place !== "formData" || saysSo;
-  return /^token$/i.test(String(name)) && (place === "header" || saysSo);
+  const saysSo = /\bauth(?:entication|orization)? (?:token|key)|\bto authenticate/i.test(textOf(description));
+  if (KEY_NAME.test(textOf(name))) return place !== "formData" || saysSo;
+  return /^token$/i.test(textOf(name)) && (place === "header" || saysSo);
 }
 
 interface Chosen {
@@ -95,7 +95,7 @@ function schemesOf({ root, refs }: Description): Record<string, JsonObject> {
 }
 
 function kindOf({ type, scheme, name: keyName }: JsonObject): Kind | undefined {
-  const name = String(type === "http" ? scheme : type).toLowerCase();
+  const name = textOf(type === "http" ? scheme : type).toLowerCase();
   if (name === "basic") return "LOGIN";
   if (name === "apikey") return keyName === undefined ? undefined : "API_KEY";
   return ["bearer", "oauth2", "openidconnect"].includes(name) ? "TOKEN" : undefined;
@@ -156,7 +156,7 @@ const placeOf = (scheme: JsonObject): JsonObject =>
   kindOf(scheme) === "API_KEY" ? scheme : { in: "header", name: "authorization" };
 
 function whyUnsent(name: string, { type, scheme }: JsonObject): string {
-  const kind = quoted(String(type === "http" ? scheme : type));
+  const kind = quoted(textOf(type === "http" ? scheme : type));
   const cause =
     type === undefined ? "is not defined" : `is of the kind ${kind}, in a form that a row cannot send`;
   return `The security scheme ${quoted(name)} ${cause}`;
@@ -169,7 +169,7 @@ function authOf({ scheme, variable }: Chosen): string {
   const kind = kindOf(scheme);
   if (kind === "TOKEN") return `bearer:${variable}`;
   if (kind === "LOGIN") return `basic:${loginNames(variable).join(":")}`;
-  const name = String(scheme.name);
+  const name = textOf(scheme.name);
   if (scheme.in === "query") return `query:${name}=${variable}`;
   return `headers:${stringifyJson(scheme.in === "cookie" ? { Cookie: `${name.replaceAll("$", "$$$$")}=$${variable}` } : { [name]: `$${variable}` })}`;
 }
@@ -189,10 +189,10 @@ function contentsOf({ scheme, variable }: Chosen): Record<string, string> {
     };
   }
   const prose = typeof scheme.description === "string" ? shorten(plainText(scheme.description), 120) : "";
-  const prefix = /^authorization$/i.test(String(scheme.name))
+  const prefix = /^authorization$/i.test(textOf(scheme.name))
     ? ", with any word that goes before the key"
     : "";
   return {
-    [variable]: `the whole value of the ${scheme.in === "query" ? "query parameter" : scheme.in} ${scheme.name}${prefix}${prose && ` (${prose})`}`,
+    [variable]: `the whole value of the ${scheme.in === "query" ? "query parameter" : scheme.in} ${textOf(scheme.name)}${prefix}${prose && ` (${prose})`}`,
   };
 }

@@ -1,6 +1,5 @@
 import { quoted } from "../../../kernel/errors.js";
-import type { Json, JsonObject } from "../../../kernel/json.js";
-import { stringsOf } from "../../../kernel/json.js";
+import { type Json, type JsonObject, stringsOf, textOf } from "../../../kernel/json.js";
 import { bodyKindOf } from "../../../kernel/syntax/placement.js";
 import type { Warn } from "./description.js";
 
@@ -12,7 +11,7 @@ const STYLE_BY_FORMAT: Record<string, string> = {
 
 function styleOf({ type, collectionFormat }: JsonObject): JsonObject {
   return type === "array"
-    ? { style: STYLE_BY_FORMAT[String(collectionFormat)], explode: collectionFormat === "multi" }
+    ? { style: STYLE_BY_FORMAT[textOf(collectionFormat)], explode: collectionFormat === "multi" }
     : {};
 }
 
@@ -30,15 +29,15 @@ export function upgradeBody(
   warn: Warn,
 ): JsonObject | undefined {
   const header = parameters.find(
-    ({ in: place, name }) => place === "header" && /^content-type$/i.test(String(name)),
+    ({ in: place, name }) => place === "header" && /^content-type$/i.test(textOf(name)),
   );
   const mediaTypes = stringsOf(header?.enum ?? consumes);
   const body = parameters.find((parameter) => parameter.in === "body");
   if (body) {
     for (const { name } of parameters.filter(
-      (other) => other !== body && /^(?:body|formData)$/.test(String(other.in)),
+      (other) => other !== body && /^(?:body|formData)$/.test(textOf(other.in)),
     ))
-      warn(`The parameter ${quoted(String(name))} was left out, since another one is the whole body.`);
+      warn(`The parameter ${quoted(textOf(name))} was left out, since another one is the whole body.`);
     const isBinary = (body.schema as JsonObject | undefined)?.format === "binary";
     const usable = mediaTypes.filter((type) => !isBinary || bodyKindOf(type) === "raw");
     const types = usable.length > 0 ? usable : [isBinary ? "application/octet-stream" : "application/json"];
@@ -53,7 +52,7 @@ export function upgradeBody(
   const schema = {
     type: "object",
     properties: Object.fromEntries(fields.map((field) => [field.name, field.schema ?? field])),
-    required: fields.filter((field) => field.required === true).map((field) => String(field.name)),
+    required: fields.filter((field) => field.required === true).map((field) => textOf(field.name)),
   };
   const encoding = Object.fromEntries(fields.map((field) => [field.name, styleOf(field)]));
   return {

@@ -1,5 +1,5 @@
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { member, objectOr, stringsOf } from "../../../kernel/json.js";
+import { member, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
 import type { Description, Operation, Warn } from "./description.js";
@@ -82,7 +82,7 @@ function openApiServers({ root, refs }: Description, { definition, pathItem }: O
     refs
       .text(url)
       .replace(PATH_PLACEHOLDER, (placeholder, name) =>
-        String(refs.object(member(refs.object(variables), name)).default ?? placeholder),
+        textOf(refs.object(member(refs.object(variables), name)).default ?? placeholder),
       ),
   );
 }

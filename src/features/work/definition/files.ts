@@ -34,12 +34,28 @@ export const isUnder = (folder: string, path: string): boolean =>
   folder === "" || path === folder || path.startsWith(`${folder}/`);
 
 /** The folder and those above it, nearest first. */
-export const upwards = (folder: string): string[] => (folder ? [folder, ...upwards(folderOf(folder))] : [""]);
+export function upwards(folder: string): string[] {
+  const folders = [folder];
+  for (let above = folder; above; folders.push(above)) above = folderOf(above);
+  return folders;
+}
 
-const expandBraces = (pattern: string): string[] => {
-  const [, before, choices, after] = /^(.*?)\{([^{}]*)\}(.*)$/.exec(pattern) ?? [];
-  return choices?.split(",").flatMap((choice) => expandBraces(`${before}${choice}${after}`)) ?? [pattern];
-};
+const LONGEST_PATTERN = 4096;
+const MOST_EXPANSIONS = 1000;
+
+/** Each pair of braces multiplies the patterns, and workers write some, so only the first so many are made. */
+function expandBraces(pattern: string): string[] {
+  const patterns = new Set(pattern.length > LONGEST_PATTERN ? [] : [pattern]);
+  const plain: string[] = [];
+  for (const each of patterns) {
+    const [braces, choices = ""] = /\{([^{}]*)\}/.exec(each) ?? [];
+    if (!braces) plain.push(each);
+    else
+      for (const choice of choices.split(",", MOST_EXPANSIONS - patterns.size))
+        patterns.add(each.replace(braces, () => choice));
+  }
+  return plain;
+}
 
 /** Whether a name fits a pattern in which `*` is any text. It never backtracks, since workers write some patterns. */
 export function fits(pattern: string, name: string): boolean {

@@ -56,10 +56,18 @@ function javascript(text: string): Json {
     .map((token) => token.replace(/^'(.*)'$/, '"$1"'));
 }
 
+const LONGEST_YAML = 50_000;
+
+/** The parser takes time by the square of the keys, so a longer file counts as its text. */
+function yaml(text: string): Json {
+  if (text.length > LONGEST_YAML) return text;
+  return JSON.parse(JSON.stringify(parseYaml(text, { logLevel: "error", merge: true, prettyErrors: false })));
+}
+
 const FORMATS: [name: RegExp, parse: (text: string) => unknown][] = [
   [/\.jsonc?$/, json],
   [/\.toml$|\.cargo\/config$/, (text) => JSON.parse(JSON.stringify(parseToml(text)))],
-  [/\.ya?ml$/, (text) => JSON.parse(JSON.stringify(parseYaml(text, { logLevel: "error", merge: true })))],
+  [/\.ya?ml$/, yaml],
   [/\.(?:ini|cfg)$/, ini],
   [/\.(?:npm|yarn)rc$/, settings],
   [/\.[cm]?[jt]s$/, javascript],

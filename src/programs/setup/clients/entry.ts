@@ -4,7 +4,7 @@ import { announcedServers } from "../../../hosts/node/announcements.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
-import { isJsonObject, type JsonObject, stringsOf } from "../../../kernel/json.js";
+import { isJsonObject, type JsonObject, stringsOf, textOf } from "../../../kernel/json.js";
 import { remoteServer } from "../../server/connection.js";
 import { Service } from "../../service/service.js";
 import type { ClientName } from "./clients.js";
@@ -126,7 +126,7 @@ export function isGrammarEntry(value: JsonObject): boolean {
   );
   if (words.includes("mcp") && (runsGrammar || tokenIn(value) !== undefined)) return true;
   return (
-    /\/mcp\/?(?:\?|$)/.test(String(value.url ?? value.httpUrl)) && tokenIn(value)?.startsWith("gt_") === true
+    /\/mcp\/?(?:\?|$)/.test(textOf(value.url ?? value.httpUrl)) && tokenIn(value)?.startsWith("gt_") === true
   );
 }
 

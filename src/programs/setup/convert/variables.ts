@@ -60,7 +60,7 @@ export class Variables {
 
   /** A variable of the user's. One that is not set waits for a vault value, and is never an empty text. */
   fromEnvironment(name: string, fallback?: string): string {
-    const value = this.at.env[name] || fallback;
+    const value = (Object.hasOwn(this.at.env, name) && this.at.env[name]) || fallback;
     if (value === undefined) return this.hidden.mark(name);
     return namesSecret(name, value) && !value.includes("://") ? this.hidden.mark(name, value) : value;
   }

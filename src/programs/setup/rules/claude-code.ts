@@ -1,6 +1,6 @@
 import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type JsonObject, stringsOf } from "../../../kernel/json.js";
+import { type JsonObject, stringsOf, textOf } from "../../../kernel/json.js";
 import type { Computer } from "../clients/clients.js";
 import { listChange } from "../clients/settings-change.js";
 import {
@@ -149,7 +149,7 @@ const hooksOnServers = (layers: Layer[]): SpecialRule[] =>
       .flatMap(([event, hooks]) =>
         tablesIn(hooks).flatMap(({ matcher, hooks: steps }) => [
           ...tablesIn(steps).flatMap(({ type, server }) => (type === "mcp_tool" ? stringsOf(server) : [])),
-          ...(event.startsWith("Elicitation") ? (String(matcher ?? "").match(/[\w-]+/g) ?? []) : []),
+          ...(event.startsWith("Elicitation") ? (textOf(matcher ?? "").match(/[\w-]+/g) ?? []) : []),
         ]),
       )
       .map((server) => ({ pattern: "*", server, file, what: "a hook" })),

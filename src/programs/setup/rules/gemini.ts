@@ -1,5 +1,5 @@
 import { dirname, join, resolve } from "node:path";
-import { type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
+import { type JsonObject, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
 import type { Computer } from "../clients/clients.js";
 import { valueAt } from "../clients/config.js";
 import { ownTomlFile } from "../clients/settings-change.js";
@@ -139,7 +139,7 @@ function policyRules(rule: JsonObject, file: string, tier: number): (Ranked | Sp
     // One that is for every server holds for our entry just as it did.
     if (isSometimes && ["*", "mcp_*"].includes(String(target.pattern))) return [];
     if (isSometimes) return [{ ...target, file, what: "a rule for some modes or agents" }];
-    const priority = tier + Number(rule.priority ?? 0);
+    const priority = tier + Number(textOf(rule.priority ?? 0));
     return [{ ...target, file, decision, priority, hints: wanted.length > 0 ? hints : undefined }];
   });
 }

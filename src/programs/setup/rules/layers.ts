@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isJsonObject, type Json, type JsonObject, objectOr, stringsOf } from "../../../kernel/json.js";
 import { decodeTextFile } from "../../../kernel/unicode.js";
+import { toLf } from "../../../util/lines.js";
 import { readConfig, valueAt } from "../clients/config.js";
 import { readIfThere } from "../clients/files.js";
 import type { Named, SpecialRule } from "./rule.js";
@@ -76,7 +77,7 @@ export const replacedIn = (tables: Layer[], server: Named): string | undefined =
 const frontMatterIn = (files: string[]): { file: string; text: string }[] =>
   files.flatMap((file) => {
     const bytes = existsSync(file) && statSync(file).isFile() ? readIfThere(file) : undefined;
-    const text = /^---\s*\n(.*?)\n---/s.exec((bytes && decodeTextFile(bytes)) ?? "")?.[1];
+    const text = /^---\s*\n(.*?)\n---/s.exec(toLf((bytes && decodeTextFile(bytes)) ?? ""))?.[1];
     return text ? { file, text } : [];
   });
 

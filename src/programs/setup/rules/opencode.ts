@@ -102,7 +102,7 @@ function permissionsIn(layers: Layer[]): Rule[] {
             `^${key
               .replace(/[^\w*?-]/g, "\\$&")
               .replaceAll("?", ".")
-              .replaceAll("*", ".*")}$`,
+              .replace(/\*+/g, ".*")}$`,
           )
         : key;
       rules.set(key, { decision, pattern, file });

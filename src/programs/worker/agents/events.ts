@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
+import { isJsonObject, type Json, parseJson } from "../../../kernel/json.js";
 import { totalOf, type Usage } from "../budget.js";
 import { pathsIn, readPlainFile } from "../worker-files.js";
 import type { Agent } from "./agent.js";
@@ -48,12 +48,21 @@ export class AgentEvents {
   }
 
   private read(source: string, line: string): void {
-    const event = tryParseJson(line);
+    const event = eventIn(line);
     const told = isJsonObject(event) ? this.agent.read(event) : undefined;
     if (!told) return;
     if (told.part) this.parts.set(`${source} ${told.part.id}`, told.part);
     this.total = told.total ?? this.total;
     // An agent that goes on working has got over its failure.
     if (source === "output") this.failure = told.failure;
+  }
+}
+
+/** An event holds whatever a tool gave the agent, so no line may stop the worker. One over a limit is skipped. */
+function eventIn(line: string): Json | undefined {
+  try {
+    return parseJson(line);
+  } catch {
+    return undefined;
   }
 }

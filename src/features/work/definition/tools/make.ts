@@ -1,7 +1,7 @@
 import { fits, joinPath, nameOf } from "../files.js";
 import { argumentsOf } from "../shell.js";
-import type { Ecosystem, Tool } from "../tool.js";
-import { Makefile, type Statement } from "./makefile.js";
+import type { Ecosystem, Invocation, Tool, View } from "../tool.js";
+import { Makefile, type Statement, TooIntricate } from "./makefile.js";
 
 /** In the order in which make looks for them. */
 const NAMES = ["GNUmakefile", "makefile", "Makefile"];
@@ -19,12 +19,15 @@ const SPECIAL_TARGETS = [
 
 type Rule = Statement & { kind: "rule" };
 
-const rulesOf = ({ statements }: Makefile): Rule[] => statements.filter((each) => each.kind === "rule");
+function rulesOf(makefile: Makefile): Rule[] {
+  makefile.spend(makefile.statements.length / 10);
+  return makefile.statements.filter((each) => each.kind === "rule");
+}
 
 const rulesFor = (makefile: Makefile, target: string): Rule[] =>
-  rulesOf(makefile).filter(({ targets }) =>
+  rulesOf(makefile).filter((rule) =>
     makefile
-      .words(targets)
+      .targetsOf(rule)
       .some((each) => fits(each.replace("%", "*"), target.replace(/^\.\//, "")) || each === `./${target}`),
   );
 
@@ -102,13 +105,15 @@ function definitionOf(makefile: Makefile, goal: string): string[] {
     const names = [
       ...textOf(statement).matchAll(/(?:\$[({](?:call |value )?|ifn?def |export )([\w.-]+)|\$(\w)/g),
     ];
+    makefile.spend((variables.length * (1 + names.length)) / 10);
     for (const variable of variables)
       if (names.some(([, long, short]) => variable.name === (long ?? short))) chosen.add(variable);
   }
   return makefile.statements.filter((statement) => chosen.has(statement)).map(textOf);
 }
 
-const make: Tool = async ({ args, files, folder: start, protect, run }) => {
+const make: Tool = async (call) => {
+  const { args, files, folder: start } = call;
   const split = args.flatMap((word) => /^(-[Cf])(.+)/.exec(word)?.slice(1) ?? word);
   const { operands, given } = argumentsOf(split, ["-C", "--directory", "-f", "--file", "-I"]);
   const folder = given("-C", "--directory").reduce(joinPath, start);
@@ -116,16 +121,29 @@ const make: Tool = async ({ args, files, folder: start, protect, run }) => {
   const present = await files.find(folder, `{${candidates}}`);
   const path = candidates.find((name) => present.includes(joinPath(folder, name)));
   if (!path) return;
-  const makefile = await Makefile.read(files, folder, joinPath(folder, path));
   const named = operands.filter((word) => !/=|^\d+$/.test(word));
+  const rivals = candidates.slice(0, candidates.indexOf(path));
+  await followGoals({ ...call, folder }, path, named, rivals).catch((error: unknown) => {
+    if (!(error instanceof TooIntricate)) throw error;
+    for (const pattern of [path, "**/*.mk", ...rivals])
+      call.protect({ folder, path: pattern, view: ["text"] });
+  });
+};
+
+async function followGoals(
+  { files, folder, protect, run }: Invocation,
+  path: string,
+  named: string[],
+  rivals: string[],
+): Promise<void> {
+  const makefile = await Makefile.read(files, folder, joinPath(folder, path));
   for (const asked of named.length > 0 ? named : [""]) {
     const goal = asked || defaultGoal(makefile);
     if (!goal || rulesFor(makefile, goal).length === 0) continue;
     protect({ folder, path, exact: true, view: ["make", folder, asked] });
     for (const step of stepsOf(makefile, goal))
       protect({ folder, path, exact: true, view: ["make step", folder, step] });
-    for (const rival of candidates.slice(0, candidates.indexOf(path)))
-      protect({ folder, path: rival, view: ["exists"] });
+    for (const rival of rivals) protect({ folder, path: rival, view: ["exists"] });
     for (const { recipe } of stepsOf(makefile, goal).flatMap((step) => rulesFor(makefile, step))) {
       for (const line of recipe)
         await run(
@@ -137,26 +155,35 @@ const make: Tool = async ({ args, files, folder: start, protect, run }) => {
         );
     }
   }
-};
+}
+
+/** A makefile that is too intricate to follow counts as its whole text. */
+const orText =
+  (read: View["read"]): View["read"] =>
+  (files, path, args) =>
+    read(files, path, args).catch((error: unknown) => {
+      if (error instanceof TooIntricate) return files.read(path);
+      throw error;
+    });
 
 export const makeTools: Ecosystem = {
   tools: { "make gmake": make },
   views: {
     make: {
-      async read(files, path, [folder = "", asked = ""]) {
+      read: orText(async (files, path, [folder = "", asked = ""]) => {
         const makefile = await Makefile.read(files, folder, path);
         const goal = asked || (defaultGoal(makefile) ?? "");
         return { goal, statements: definitionOf(makefile, goal) };
-      },
+      }),
       label: ([, asked]) => `what \`${`make ${asked}`.trim()}\` runs`,
     },
     "make step": {
       // Make does nothing for a step that is not phony once a file has its name.
-      async read(files, path, [folder = "", step = ""]) {
+      read: orText(async (files, path, [folder = "", step = ""]) => {
         const makefile = await Makefile.read(files, folder, path);
         if (isPhony(makefile, step) || makesItself(makefile, step)) return undefined;
         return (await files.find(folder, step)).length > 0 || undefined;
-      },
+      }),
       label: ([, step]) => `make skips \`${step}\` if a file has that name`,
     },
   },

@@ -22,11 +22,18 @@ function separatorOf(line: string): number {
   return -1;
 }
 
+/** A step is about one comparison of names, or ten characters. */
+const MOST_STEPS = 3_000_000;
+
+export class TooIntricate extends Error {}
+
 /** A makefile with those that it includes, read without running anything. */
 export class Makefile {
   readonly statements: Statement[] = [];
   private readonly values = new Map<string, string>([["MAKE", "make"]]);
   readonly paths = new Set<string>();
+  private readonly targets = new Map<string, string[]>();
+  private stepsLeft = MOST_STEPS;
 
   static async read(files: Files, folder: string, path: string): Promise<Makefile> {
     const makefile = new Makefile();
@@ -34,14 +41,22 @@ export class Makefile {
     return makefile;
   }
 
+  /** Following rules takes time by the square of their number, and a worker may have written them. */
+  spend(steps: number): void {
+    this.stepsLeft -= steps;
+    if (this.stepsLeft < 0) throw new TooIntricate();
+  }
+
   /** Fills in plain references to variables. Functions stay as they are. */
   expand(text: string): string {
     let left = MAX_EXPANSIONS;
-    const fill = (inner: string): string =>
-      inner.replace(REFERENCE, (all, long?: string, short?: string) => {
+    const fill = (inner: string): string => {
+      this.spend(1 + inner.length / 10);
+      return inner.replace(REFERENCE, (all, long?: string, short?: string) => {
         const value = this.values.get(long ?? short ?? "");
         return value !== undefined && value.length < 10_000 && left-- > 0 ? fill(value) : all;
       });
+    };
     return fill(text);
   }
 
@@ -49,6 +64,13 @@ export class Makefile {
     return this.expand(text)
       .split(/[\s|]+/)
       .filter(Boolean);
+  }
+
+  targetsOf({ targets }: Statement & { kind: "rule" }): string[] {
+    const names = this.targets.get(targets) ?? this.words(targets);
+    this.targets.set(targets, names);
+    this.spend(names.length);
+    return names;
   }
 
   private async include(files: Files, folder: string, path: string, outer: string[]): Promise<void> {
@@ -61,6 +83,7 @@ export class Makefile {
     let conditions = outer;
     let recipe: string[] | undefined;
     for (const line of lines) {
+      this.spend(conditions.join("").length / 10);
       if (recipe && line.startsWith("\t")) {
         if (line.trim()) recipe.push([...conditions.map((each) => `# ${each}\n`), line.trim()].join(""));
         continue;
