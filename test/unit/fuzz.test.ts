@@ -1,23 +1,33 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
-import { describe, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { GrammarError } from "../../src/kernel/errors.js";
-import { PARSERS } from "../support/parsers.js";
+import { FOUND } from "../support/fuzz/found.js";
+import { inputOf, mutationsOf } from "../support/fuzz/mutations.js";
+import { PARSERS, SLOW } from "../support/parsers.js";
+import { startServer } from "../support/server.js";
 
 const seed = Number(process.env.FUZZ_SEED ?? 20_261_225);
-const numRuns = Number(process.env.FUZZ_RUNS ?? 500);
-/** A parser with a limit on length refuses the longer ones unread. */
-const longChars = fc.constantFrom(1500, 9000, 90_000, 400_000, 400_000);
+const runs = Number(process.env.FUZZ_RUNS ?? 500);
 /** Stops a parser that would hold the test run for minutes, which a test's own timeout cannot. */
 const WATCHDOG = { timeout: 20_000 };
+const INHERITED = Object.getOwnPropertyNames(Object.prototype);
 
-const SYMBOLS = [
-  ..." \t\r\n\\\"'`$|()[]{}<>#:=,.-/&?!a1\0\ud800\ufeff😀",
-  "__proto__",
-  "constructor",
-  "$0",
-  "$99999999999",
-];
+const fixture = { folder: "", server: undefined };
+const cleanUps = [];
+
+beforeAll(async () => {
+  fixture.folder = mkdtempSync(join(tmpdir(), "grammar-fuzz-"));
+  cleanUps.push(() => rmSync(fixture.folder, { recursive: true }));
+  fixture.server = await startServer({ cleanUp: (step) => cleanUps.push(step) });
+});
+
+afterAll(async () => {
+  for (const step of cleanUps.reverse()) await step();
+});
 
 async function parsesOrRefuses(parse) {
   try {
@@ -25,39 +35,36 @@ async function parsesOrRefuses(parse) {
   } catch (error) {
     if (!(error instanceof GrammarError)) throw error;
   }
+  if (Object.getOwnPropertyNames(Object.prototype).length !== INHERITED.length)
+    throw new Error("It changed what every object inherits.");
 }
 
-describe.each(Object.entries(PARSERS))("the %s parser", (_name, [parse, ...samples]) => {
-  const sample = fc.constantFrom(...samples);
-  const place = fc.noBias(fc.nat(1000));
-  const excerpt = fc
-    .tuple(sample, place, fc.integer({ min: 1, max: 8 }))
-    .map(([text, at, length]) => text.slice(at % text.length).slice(0, length));
-  const piece = fc.oneof(fc.constantFrom(...SYMBOLS), excerpt);
-  const edit = fc.tuple(place, fc.nat(6), fc.oneof(piece, fc.constant("")));
-  function edited(text, [at, removed, inserted]) {
-    const start = at % (text.length + 1);
-    return text.slice(0, start) + inserted + text.slice(start + removed);
-  }
+describe.each(Object.entries(PARSERS))("the parser of: %s", (name, [parse, ...samples]) => {
+  const { mutated, long } = mutationsOf(samples);
+  const numRuns = Math.ceil(SLOW.has(name) ? runs / 10 : runs);
+  const watched = (input) =>
+    parsesOrRefuses(() => runInNewContext("parse(input, fixture)", { parse, input, fixture }, WATCHDOG));
 
   test("accepts its samples, and reads or refuses any mutation of them", { timeout: 0 }, async () => {
-    for (const text of samples) await parse(text);
-    const mutated = fc
-      .tuple(sample, fc.array(edit, { minLength: 1, maxLength: 5 }))
-      .map(([text, edits]) => edits.reduce(edited, text));
+    for (const sample of samples) await parse(inputOf(sample), fixture);
     await fc.assert(
-      fc.asyncProperty(mutated, (text) => parsesOrRefuses(() => parse(text))),
+      fc.asyncProperty(mutated, (input) => parsesOrRefuses(() => parse(input, fixture))),
       { seed, numRuns },
     );
   });
 
   test("neither hangs nor overflows its stack on a long run of one thing", { timeout: 0 }, async () => {
-    await fc.assert(
-      fc.asyncProperty(sample, edit, longChars, (text, [at, removed, unit], chars) => {
-        const long = edited(text, [at, removed, unit.repeat(chars / (unit.length || 1))]);
-        return parsesOrRefuses(() => runInNewContext("parse(long)", { parse, long }, WATCHDOG));
-      }),
-      { seed, numRuns: Math.ceil(numRuns / 25), endOnFailure: true },
-    );
+    await fc.assert(fc.asyncProperty(long, watched), {
+      seed,
+      numRuns: Math.ceil(numRuns / 25),
+      endOnFailure: true,
+    });
   });
+
+  for (const [what, input] of Object.entries(FOUND[name] ?? {}))
+    test(`reads or refuses ${what}`, () => watched(inputOf(input)));
+});
+
+test("every name in the lists is a parser's", () => {
+  expect(Object.keys(PARSERS)).toEqual(expect.arrayContaining([...SLOW, ...Object.keys(FOUND)]));
 });

@@ -1,0 +1,51 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is a client's variable
+
+/** Neither `String` nor `Number` can convert it. */
+const NOT_TEXT = { toString: 1 };
+const nested = (depth) => `${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`;
+const steps = Array.from({ length: 20_000 }, (_, index) => `s${index}`);
+
+/** Inputs that once crashed or held a parser, by its name. */
+export const FOUND = {
+  "call without a key": { "an object as the token": { key: "ECHO", capability_token: NOT_TEXT } },
+  "MCP call": {
+    "an object as the key": {
+      ...{ jsonrpc: "2.0", id: 1, method: "tools/call" },
+      params: { name: "DISPATCH_ALLOWED", arguments: { key: NOT_TEXT } },
+    },
+  },
+  "URI template": { "many ways to divide a URI": `a://{b}-{c}-{d}-{e}-{f}/g\na://${"-".repeat(2000)}` },
+  "request to a machine": { "an object as the operation": { operation: NOT_TEXT } },
+  "audit export": {
+    "a payload with no number": [{ salt: "a".repeat(32), input: "b", output: null, c: 1 }],
+    "an object as the number": [{ seq: NOT_TEXT, salt: "a" }],
+  },
+  OpenAPI: {
+    "an object as the version": { openapi: NOT_TEXT },
+    "deep nesting": `{"openapi":"3.2.0","paths":${nested(20_000)}}`,
+  },
+  "MCP tool": {
+    "many parts that refer to the whole": {
+      inputSchema: {
+        properties: { a: { $ref: "#/$defs/b" } },
+        required: ["a"],
+        $defs: {
+          b: { allOf: Array(2000).fill({ properties: { c: { $ref: "#/$defs/b" } }, required: ["c"] }) },
+        },
+      },
+    },
+  },
+  "typed MCP server": { "many pairs in pairs": `a ${"b=".repeat(50_000)}c\nD=${"e=".repeat(50_000)}f` },
+  "notification target": { "many spaces": `mail to=${" ".repeat(400_000)}a` },
+  "VS Code's entry": {
+    "an object as the address": { url: NOT_TEXT },
+    "a variable that every object has": { command: "a", args: ["${constructor}"] },
+  },
+  "Claude Code's rules": { "an object as a matcher": { hooks: { Elicitation: [{ matcher: NOT_TEXT }] } } },
+  "Gemini's policy": { "a table as the priority": "[[rule]]\npriority = { toString = 1 }" },
+  "opencode's rules": { "many stars": { permission: { [`?${"*".repeat(40)}b`]: "ask" } } },
+  "Claude Code's output": { "a deeply nested event": nested(200) },
+  "package.json": { "many braces": { workspaces: ["{a,b}".repeat(50)], scripts: { test: "jest" } } },
+  "pnpm-workspace.yaml": { "many errors": `packages:\n${"  - '!b".repeat(57_000)}` },
+  Makefile: { "many steps": `test: ${steps.join(" ")}\n${steps.join(":\n")}:\n` },
+};
