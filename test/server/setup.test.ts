@@ -172,6 +172,24 @@ test("undo leaves what was imported before, and removes nothing while a file can
   ]);
 });
 
+test("undo ends whole though a flow has come to use a server, which stays with its secret", async () => {
+  const { server, grammar, home, read, write, upstreams, vaultNames } = await clientHome();
+  write(CURSOR, { mcpServers: { memory: memoryIn(home), other: memoryIn(home, "other") } });
+  const before = read(CURSOR);
+  await grammar(["setup", "--yes"]);
+  const content = "# WHAT: Recall everything.\nMEMORY_READ_GRAPH:";
+  await server.result("DIR_PUT", { key: "RECALL", type: "flow", content });
+  const { code, stdout } = await grammar(["setup", "--undo"]);
+  expect(stdout).toContain("The upstream memory stays, since RECALL cannot run without it.");
+  expect([code, read(CURSOR), await upstreams(), await vaultNames()]).toEqual([
+    0,
+    before,
+    ["memory"],
+    ["MEMORY_TOKEN"],
+  ]);
+  expect(await server.result("RECALL", [])).toMatchObject({ entities: [] });
+});
+
 test("a journal of the first release is undone", async () => {
   const { server, grammar, read, write } = await clientHome();
   const before = '{"mcpServers": {"memory": {"command": "old"}}}';

@@ -89,9 +89,15 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
       );
       return output.report({ files: listed }, () => lines.join("\n"), failure);
     }
-    const removed = await removeAdditions(context, journal);
+    const { kept, ...removed } = await removeAdditions(context, journal);
     const counts = `Revoked ${counted(removed.tokens.length, "token")}, and removed ${counted(removed.upstreams.length, "upstream")} and ${counted(removed.vault_names.length, "vault value")}.`;
-    const warnings = await leftByConnect(context, journal);
+    const warnings = [
+      ...kept.map(
+        ({ name, flows }) =>
+          `The upstream ${name} stays, since ${flows.join(", ")} cannot run without it. To remove it, run \`${context.commandLine("sync", "--remove", name)}\`.`,
+      ),
+      ...(await leftByConnect(context, journal)),
+    ];
     output.report({ changed: true, files: listed, ...removed, warnings }, () =>
       [
         ...lines,
@@ -188,17 +194,26 @@ function undoEdit(edit: Edit, bytes: Buffer | undefined): Buffer | undefined {
   return editConfig(now, { remove, add, set: changed.flatMap((change) => reversalOf(change, now)) });
 }
 
+interface Removed extends Record<"tokens" | "upstreams" | "vault_names", string[]> {
+  machine?: string;
+  /** Setup's upstreams whose rows have become steps of flows. */
+  kept: { name: string; flows: string[] }[];
+}
+
 /** What has been replaced or put to other use since is no longer setup's to remove. */
-async function removeAdditions(
-  context: Context,
-  journal: Journal,
-): Promise<Record<"tokens" | "upstreams" | "vault_names", string[]> & { machine?: string }> {
+async function removeAdditions(context: Context, journal: Journal): Promise<Removed> {
   const { setup, imported } = journal.records;
   const held = await takeInventory(context);
   const isOurs = (name: string): boolean =>
     setup.upstreams.some((added) => added.name === name && added.identity === imported[name]?.identity);
-  const upstreams = held.upstreams.map(({ name }) => name).filter(isOurs);
-  const needed = held.upstreams.filter(({ name }) => !isOurs(name)).flatMap(vaultNamesOf);
+  const upstreams: string[] = [];
+  const kept: Removed["kept"] = [];
+  for (const name of held.upstreams.map(({ name }) => name).filter(isOurs)) {
+    const { flows } = await context.client.call("DIR_UPSTREAM_DELETE", { name, dry_run: true });
+    if (flows.length > 0) kept.push({ name, flows });
+    else upstreams.push(name);
+  }
+  const needed = held.upstreams.filter(({ name }) => !upstreams.includes(name)).flatMap(vaultNamesOf);
   const vault_names = held.secrets
     .filter(
       ({ name, updated_at }) =>
@@ -213,5 +228,5 @@ async function removeAdditions(
   const machine = await leaveMachine(context, journal);
   journal.records.setup = noSetup();
   journal.save();
-  return { tokens: setup.tokens, upstreams, vault_names, machine };
+  return { tokens: setup.tokens, upstreams, vault_names, machine, kept };
 }
