@@ -94,7 +94,7 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
     const warnings = [
       ...kept.map(
         ({ name, flows }) =>
-          `The upstream ${name} stays, since ${flows.join(", ")} cannot run without it. To remove it, run \`${context.commandLine("sync", "--remove", name)}\`.`,
+          `The upstream ${name} stays, since ${flows.join(", ")} cannot run without it. Once no flow needs it, run \`${context.commandLine("sync", "--remove", name)}\`.`,
       ),
       ...(await leftByConnect(context, journal)),
     ];
