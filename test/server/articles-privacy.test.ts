@@ -39,6 +39,41 @@ test("a new article is private until it is published, and its drafts stay privat
   expect(await keyless.get(at)).toMatchObject({ error: "not_found" });
 });
 
+test("feedback that is sent as its article is withdrawn or deleted does not outlast that", async () => {
+  const server = await startServer();
+  const [shared] = await sharedPair(server);
+  const sent = [];
+  const saySeveral = () =>
+    Array.from({ length: 4 }, () => {
+      const said = { ...pin(shared), article_slug: "a" };
+      const note = `Zebra ${sent.length}`;
+      const answers = Promise.all([
+        post(server, "comment", { ...said, body: note }),
+        post(server, "verdict", { ...said, verdict: "delete", note }),
+        post(server, "suggest", { ...said, kind: "edit", payload: { content: note } }),
+      ]);
+      sent.push(answers);
+      return answers;
+    });
+  const said = async (client) =>
+    succeeded(await client.get(`/api/blocks/block/${shared.block_id}/comments`)).http.text;
+
+  for (let round = 0; round < 3; round++) {
+    await update(server, "a", { public: true });
+    const [, ...answers] = await Promise.all([update(server, "a", { public: false }), ...saySeveral()]);
+    for (const answer of answers.flat()) succeeded(answer);
+    expect(await said(server.keyless)).not.toContain("Zebra");
+  }
+  const { body_hash } = await update(server, "a", { public: true });
+  await Promise.all([server.result("ARTICLE_DELETE", ["a", body_hash]), ...saySeveral()]);
+  await putArticle(server, "a", "Another.\n");
+  expect(await said(server)).toContain("Zebra");
+  expect(await said(server.keyless)).not.toContain("Zebra");
+  expect(await (await mint(server, "row:REVIEW_INBOX article:a")).get("/api/blocks/inbox")).toMatchObject({
+    total: 0,
+  });
+});
+
 test("a comment or vote has the audience of the article in which it was made", async () => {
   const server = await startServer();
   const [shared] = await sharedPair(server, { public: false });

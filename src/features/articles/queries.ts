@@ -42,6 +42,11 @@ export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map
   return groups;
 }
 
+export async function currentRevision(db: Database): Promise<number> {
+  const counter = db.selectFrom("counters").select("value").where("name", "=", "blocks");
+  return (await counter.executeTakeFirstOrThrow()).value;
+}
+
 export function findRecord(db: Database, slug: string): Promise<ArticleRecord | undefined> {
   return db.selectFrom("articles").selectAll().where("slug", "=", slug).executeTakeFirst();
 }

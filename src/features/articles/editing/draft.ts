@@ -3,7 +3,15 @@ import { newId, sha256 } from "../../../kernel/hash.js";
 import { overLimit } from "../../../kernel/limits.js";
 import { turnOf } from "../../../kernel/metering/offload.js";
 import { now } from "../../../util/time.js";
-import { type Article, type Block, type Entry, findArticle, requireBlock, textOf } from "../queries.js";
+import {
+  type Article,
+  type Block,
+  currentRevision,
+  type Entry,
+  findArticle,
+  requireBlock,
+  textOf,
+} from "../queries.js";
 import type { Rights } from "../rights.js";
 import type { ArticleServices } from "../server.js";
 import type { ArticleRecord, DepartureRecord } from "../tables.js";
@@ -44,8 +52,7 @@ export class Draft {
   /** With a call, its Markdown is parsed in that caller's turn. */
   static async begin(shared: ArticleServices, call?: CallContext): Promise<Draft> {
     const services = call ? { ...shared, markdown: shared.markdown.inTurn(turnOf(call)) } : shared;
-    const counter = services.db.selectFrom("counters").select("value").where("name", "=", "blocks");
-    return new Draft(services, (await counter.executeTakeFirstOrThrow()).value);
+    return new Draft(services, await currentRevision(services.db));
   }
 
   async article(slug: string): Promise<Article | undefined> {

@@ -5,17 +5,19 @@ import { GrammarError } from "../../../kernel/errors.js";
 import { hashJson } from "../../../kernel/hash.js";
 import { type JsonObject, stringifyJson } from "../../../kernel/json.js";
 import { type Limits, overLimit } from "../../../kernel/limits.js";
+import type { Transaction } from "../../../kernel/store/store.js";
 import { heldByNone, notHeld } from "../editing/departures.js";
 import { Draft } from "../editing/draft.js";
 import { Editor } from "../editing/editor.js";
 import { indexOfPlace, neighbourAt, requireCurrent } from "../editing/targets.js";
 import { actor, block_id, expected_hash, hash, slug } from "../fields.js";
-import { type Block, type Holding, requireArticle, requireBlock } from "../queries.js";
+import { type Block, currentRevision, type Holding, requireArticle, requireBlock } from "../queries.js";
 import { outsideArticles, type Rights, visibilityIn } from "../rights.js";
 import { applyProposal, PROPOSAL_KINDS, payloadSchema } from "../rows/actions.js";
 import type { ArticleServices } from "../server.js";
 import type { Visibility } from "../tables.js";
-import { findRepeat, type NewFeedback } from "./records.js";
+import type { Feedback } from "../views.js";
+import { addFeedback, findRepeat, type NewFeedback } from "./records.js";
 import type { Voter } from "./voters.js";
 
 const pin = hash.optional().describe("the content_hash of the version that you read");
@@ -98,13 +100,27 @@ export function checkLength(
   }
 }
 
-/** Checks comments, verdicts and proposals, and gives what is to be recorded. */
+/** Checks comments, verdicts and proposals, and records them. */
 export class CritiqueValidator {
-  constructor(
+  private constructor(
     private readonly services: ArticleServices,
     private readonly call: CallContext,
     private readonly critic: Critic,
+    private readonly since: number,
   ) {}
+
+  static async begin(
+    services: ArticleServices,
+    call: CallContext,
+    critic: Critic,
+  ): Promise<CritiqueValidator> {
+    return new CritiqueValidator(services, call, critic, await currentRevision(services.db));
+  }
+
+  /** Stores what `prepare` gave, or throws `Overtaken` if its articles have changed since. */
+  record(transaction: Transaction, feedback: NewFeedback): Promise<Feedback> {
+    return addFeedback(transaction, feedback, { since: this.since, reader: this.critic.rights });
+  }
 
   /** `args` must already fit the row's schema. */
   async prepare(key: CritiqueKey, args: JsonObject): Promise<NewFeedback> {

@@ -1,3 +1,4 @@
+import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { newId } from "../../../kernel/hash.js";
 import { parseStored } from "../../../kernel/json.js";
@@ -48,10 +49,25 @@ async function replaceVotes(db: Database, vote: NewFeedback): Promise<FeedbackRe
   return same;
 }
 
+/** An article that has changed may have been withdrawn, or deleted and its slug taken by another. */
+async function requireSameAudience(db: Database, audience: string, since: number): Promise<void> {
+  const slugs = audience.split(" ").filter(Boolean);
+  const unchanged = await inChunks(slugs, (some) =>
+    db
+      .selectFrom("articles")
+      .select("slug")
+      .where("slug", "in", some)
+      .where("revision", "<=", since)
+      .execute(),
+  );
+  if (unchanged.length < slugs.length) throw new Overtaken();
+}
+
+/** `since` is the revision from before the draft's audience was read, unless this transaction read it. */
 export async function addFeedback(
   transaction: Transaction,
   draft: NewFeedback,
-  reader?: Rights,
+  { since, reader }: { since?: number; reader?: Rights } = {},
 ): Promise<Feedback> {
   const { db } = transaction;
   const seq = await nextRevision(db);
@@ -60,6 +76,7 @@ export async function addFeedback(
     : findRepeat(db, draft.fingerprint));
   if (earlier)
     return { ...(await viewOf(db, earlier, reader)), repeated: true, first_receipt: earlier.receipt };
+  if (since !== undefined) await requireSameAudience(db, draft.audience, since);
   const id = newId(ID_PREFIXES[draft.type]);
   const record: FeedbackRecord = {
     ...draft,

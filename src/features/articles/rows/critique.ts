@@ -4,7 +4,6 @@ import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import type { JsonObject } from "../../../kernel/json.js";
 import { CRITIQUE_ARGS, type Critic, type CritiqueKey, CritiqueValidator } from "../feedback/critic.js";
-import { addFeedback } from "../feedback/records.js";
 import { readTagBody } from "../feedback/tag-body.js";
 import { voterOf } from "../feedback/voters.js";
 import { EXAMPLE_BLOCK, EXAMPLE_HASH } from "../fields.js";
@@ -37,8 +36,9 @@ function criticOf(context: CallContext, voterKey: string): Critic {
 export function critiqueRows(services: FeedbackServices) {
   async function record(key: CritiqueKey, args: JsonObject, context: CallContext) {
     const critic = criticOf(context, services.voterKey);
-    const feedback = await new CritiqueValidator(services, context, critic).prepare(key, args);
-    return new Change((transaction) => addFeedback(transaction, feedback, critic.rights));
+    const validator = await CritiqueValidator.begin(services, context, critic);
+    const feedback = await validator.prepare(key, args);
+    return new Change((transaction) => validator.record(transaction, feedback));
   }
 
   const readBody = (key: CritiqueKey) => (body: string, caller: Caller) => {

@@ -10,7 +10,7 @@ import type { Offload } from "../../../kernel/metering/offload.js";
 import { inputSchemaOf } from "../../../kernel/rows/shipped.js";
 import { meteredScan, type Tag } from "../../../kernel/syntax/tags.js";
 import { CRITIQUE_ARGS, type CritiqueKey, CritiqueValidator, isCritique } from "../feedback/critic.js";
-import { addFeedback, type NewFeedback } from "../feedback/records.js";
+import type { NewFeedback } from "../feedback/records.js";
 import { readTagBody } from "../feedback/tag-body.js";
 import { pastedVoter } from "../feedback/voters.js";
 import { actor, EXAMPLE_BLOCK, slug } from "../fields.js";
@@ -113,7 +113,7 @@ export function pasteRow(services: ArticleServices) {
       });
       const name = actor || "a pasted answer";
       const votes = critiques.filter(({ key }) => key === "BLOCK_VERDICT").map(({ args }) => args);
-      const validator = new CritiqueValidator(services, context, {
+      const validator = await CritiqueValidator.begin(services, context, {
         rights,
         receipt,
         name,
@@ -136,7 +136,7 @@ export function pasteRow(services: ArticleServices) {
       });
       return new Change(async (transaction): Promise<Pasted> => {
         const recorded: Pasted["recorded"] = [];
-        for (const feedback of prepared) recorded.push(await addFeedback(transaction, feedback, rights));
+        for (const feedback of prepared) recorded.push(await validator.record(transaction, feedback));
         return { recorded, refused, ignored };
       });
     },
