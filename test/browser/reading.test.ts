@@ -113,7 +113,7 @@ it("leads to footnotes and back, to headings, to other articles, and to the bloc
   await page.locator("li:target .way-back").click();
   await expectInView(page.locator(".citation:target"));
 
-  const heading = page.getByRole("heading", { name: "Pixel RNN" });
+  const heading = page.getByRole("heading", { name: "Pixel RNN", exact: true });
   await page.getByRole("link", { name: "the model" }).click();
   await expectInView(heading);
   const address = page.url();

@@ -14,7 +14,10 @@ export interface Identified {
 /** A place in a block's HTML that only the whole article can fill. */
 export type Slot =
   | { kind: "heading"; value: string; depth: number; text: string }
-  | { kind: "id" | "name" | "heading-link" | "fragment" | "image" | "footnote"; value: string }
+  | {
+      kind: "id" | "name" | "heading-words" | "heading-link" | "fragment" | "image" | "footnote";
+      value: string;
+    }
   | { kind: "link"; value: string; fragment: string };
 
 /** Sanitised and balanced HTML. */

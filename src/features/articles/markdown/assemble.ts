@@ -57,6 +57,8 @@ export function assemble(
         headings.push({ depth: slot.depth, text: slot.text, id });
         return escaped(id);
       }
+      case "heading-words":
+        return escaped(`words-of-${headings.at(-1)?.id}`);
       case "heading-link":
         return scope
           ? ""

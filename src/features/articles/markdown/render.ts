@@ -141,7 +141,11 @@ function markIds({ tagName, properties, children }: Element, mark: Mark): void {
   const words = children.map(textOf).join("");
   const value = String(id || ID_PREFIX + (chosen ?? (slug(words) || "section")));
   properties.id = mark({ kind: "heading", value, depth: Number(tagName.slice(1)), text: words.trim() });
-  children.push(text(mark({ kind: "heading-link", value: "" })));
+  // Named by its words alone, or its link would join its name.
+  const wordsId = (): string => mark({ kind: "heading-words", value: "" });
+  properties.ariaLabelledBy = [wordsId()];
+  const link = text(mark({ kind: "heading-link", value: "" }));
+  children.push(element("span", { id: wordsId() }, children.splice(0)), link);
 }
 
 /** Markdown, or a page that a site would make of it. */
