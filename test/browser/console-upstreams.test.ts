@@ -54,7 +54,7 @@ test("a server is synced, pinned, has only the changes that were shown accepted,
   expect(await exists(server, "USES_A")).toBe(false);
 });
 
-test("a page starts no server, shows one die and recover, and moves it to a machine", async () => {
+test("a page starts no server, shows one die and recover, changes its sandbox, and moves it", async () => {
   const server = await startServer();
   await server.result("DIR_IMPORT_MCP", { name: "up", server: stdioUpstream() });
   await joinMachine(server);
@@ -70,6 +70,19 @@ test("a page starts no server, shows one die and recover, and moves it to a mach
   await state(page, "running");
   await shows(page, "From an error");
   expect(await page.locator("main .notice:visible").count()).toBe(0);
+
+  const sandbox = async () => (await server.get("/api/directory/UP_CRASH")).server.sandbox;
+  await page.getByText("Change its sandbox").click();
+  await press(page, "Run it unconfined");
+  await shows(page, "able to read your keys");
+  expect(await sandbox()).toBeUndefined();
+  await press(page, "Take it out");
+  await shows(page, "up is out of the sandbox");
+  expect(await sandbox()).toBe(false);
+  await press(page, "Confine it");
+  await shows(page, "up is back in the sandbox");
+  await page.getByRole("button", { name: "Run it unconfined" }).waitFor();
+  expect(await sandbox()).toBeUndefined();
 
   await page.getByText("Run it on another machine").click();
   await page.getByLabel("Machine").selectOption("laptop");

@@ -56,6 +56,7 @@ const UPSTREAM_FLAGS = {
   "client-secret-stdin": "client_secret",
   "dry-run": "dry",
   "no-pin": "Unpin",
+  unconfined: "Run it unconfined",
   port: "redirect_uri",
   // They are about the computer where the command runs: its memory, its browser and its clients' files.
   limit: false,

@@ -2,7 +2,15 @@ import { needing, type Pages } from "../../../doors/web/page.js";
 import { descriptionScreen, removeDescription, syncDescription } from "./description.js";
 import { importCurl, importMcp, importOpenApi, importScreen } from "./forms.js";
 import { listScreen, syncAll } from "./list.js";
-import { acceptHeld, moveServer, pinServer, removeServer, serverScreen, syncServer } from "./server.js";
+import {
+  acceptHeld,
+  confineServer,
+  moveServer,
+  pinServer,
+  removeServer,
+  serverScreen,
+  syncServer,
+} from "./server.js";
 
 export const pages: Pages = {
   section: "upstreams",
@@ -20,6 +28,7 @@ export const pages: Pages = {
     "upstreams-sync": needing(["DIR_SYNC", "DIR_ORIGIN_SYNC"], syncAll),
     "upstream-sync": needing(["DIR_SYNC"], syncServer),
     "upstream-pin": needing(["DIR_SYNC"], pinServer),
+    "upstream-confine": needing(["DIR_SYNC"], confineServer),
     "upstream-move": needing(["DIR_SYNC"], moveServer),
     "upstream-accept": needing(["DIR_SYNC_ACCEPT"], acceptHeld),
     "upstream-remove": needing(["DIR_UPSTREAM_DELETE"], removeServer),

@@ -12,6 +12,7 @@ import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { objectOr, stringsOf } from "../../../kernel/json.js";
 import { loginNamed } from "../../../kernel/syntax/auth.js";
+import { confinementOf } from "../../../kernel/syntax/mcp-server.js";
 import { CONFINEMENT_WORDS } from "../../../kernel/syntax/row-sandbox.js";
 import { counted } from "../../../util/wording.js";
 import type { Difference } from "../mcp/upstream.js";
@@ -44,6 +45,7 @@ export async function serverScreen(context: PageContext): Promise<Screen> {
     buttons: button("Remove this server", { look: "danger" }),
   });
   const move = await moveForm(context, server);
+  const sandbox = sandboxForm(server);
   return {
     title: name,
     heading: html`${name} ${badge(state)} ${pin && badge("pinned")}`,
@@ -54,6 +56,7 @@ export async function serverScreen(context: PageContext): Promise<Screen> {
     main: html`${trouble(server)}${held.length > 0 && card("Held changes", acceptForm(server))}
 <div class="columns"><div>${card("Details", await details(context, server))}</div><div>${card("Sync", sync)}${card("Later changes", pinForm(server))}
 ${move && html`<details><summary>Run it on another machine</summary><div class="card">${move}</div></details>`}
+${sandbox && html`<details><summary>Change its sandbox</summary><div class="card">${sandbox}</div></details>`}
 <details><summary>Remove it</summary><div class="card">${removal}</div></details></div></div>`,
   };
 }
@@ -180,6 +183,39 @@ export const pinServer: Action = async (context, fields) => {
     });
   await context.call("DIR_SYNC", { name, pin, expected_hash }).catch(withLastOutput);
   return { notice: `${name} is ${pin ? "pinned" : "unpinned"}.`, refresh: true };
+};
+
+/** It goes by what the server's rows ask for, which holds again once a sandbox that is off is turned on. */
+function sandboxForm({ name, hash, server }: Server): Content {
+  const confinement = confinementOf(server);
+  if (confinement === null || confinement === "container") return undefined;
+  const isOutside = confinement === "unconfined";
+  return actionForm({
+    id: "sandbox",
+    action: "upstream-confine",
+    fixed: { name, expected_hash: hash, confined: String(isOutside) },
+    fields: html`<p class="quiet">${
+      isOutside
+        ? "It runs outside the sandbox. It goes back only if it answers there."
+        : "Take it out of the sandbox only if it needs sudo or Docker's socket."
+    }</p>`,
+    buttons: isOutside ? button("Confine it") : button("Run it unconfined", { look: "danger" }),
+  });
+}
+
+export const confineServer: Action = async (context, fields) => {
+  const [name, expected_hash] = [fields.text("name"), fields.text("expected_hash")];
+  const confined = fields.text("confined") !== "false";
+  if (!confined)
+    requireAgreement(fields, {
+      question: `Take ${name} out of the sandbox?`,
+      detail: "This server will be able to read your keys, and with them every secret in the vault.",
+      items: [{ id: expected_hash, label: name }],
+      agree: "Take it out",
+      danger: true,
+    });
+  await context.call("DIR_SYNC", { name, confined, expected_hash }).catch(withLastOutput);
+  return { notice: `${name} is ${confined ? "back in" : "out of"} the sandbox.`, refresh: true };
 };
 
 /** For a server that is a process, once there is anywhere else for it to run. */
