@@ -102,7 +102,7 @@ export function readEntryFields(raw: unknown): EntryFields {
   if (fields.headersHelper || fields.http_headers_helper)
     throw unfit("Its headers come from a command that the client runs.", stay);
   if (fields.sandboxEnabled)
-    throw unfit("Its client runs it in a sandbox, and here it would have none.", stay);
+    throw unfit("Its client runs it in a sandbox whose rules would not carry over.", stay);
   if (fields.authProviderType && fields.authProviderType !== "dynamic_discovery")
     throw unfit("Its client signs in for it with Google credentials.", stay);
   return { ...fields, type: type?.toLowerCase() };
