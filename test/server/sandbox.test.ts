@@ -139,6 +139,33 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     expect([await confinement(), (await row()).server.sandbox]).toEqual(["confined", undefined]);
   });
 
+  test("a server that comes back is as narrow as it was, in rows that were edited meanwhile too", async () => {
+    const { server } = await confinedServer();
+    const sandbox = { network: false };
+    const { added } = await server.result("DIR_IMPORT_MCP", {
+      name: "notes",
+      server: { ...stdioUpstream(), sandbox },
+    });
+    const rows = () => Promise.all(added.slice(0, 2).map((key) => server.result("DIR_GET", [key])));
+    const sync = (confined) => server.result("DIR_SYNC", { name: "notes", confined });
+    await sync(false);
+    await sync(false);
+    const [{ key, hash, server: outside }] = await rows();
+    expect(outside.sandbox).toBe(false);
+    const env = { ...outside.env, EDITED: "yes" };
+    await server.result("DIR_PATCH", { key, expected_hash: hash, server: { ...outside, env } });
+
+    const broad = await mint(server, "act row:DIR_SYNC");
+    expect(await broad.dispatch({ key: "DIR_SYNC", args: { name: "notes", confined: false } })).toMatchObject(
+      {
+        ok: false,
+        ran: false,
+      },
+    );
+    await sync(true);
+    expect(await rows()).toMatchObject([{ server: { env, sandbox } }, { server: { sandbox } }]);
+  });
+
   test("a test writes only its folder, a temporary one, its caches and what is allowed", async () => {
     const { asTest, home, workspace, server } = await confinedServer((home) => ({
       sandboxAllow: [dirname(write(join(home, ".aws/config")))],

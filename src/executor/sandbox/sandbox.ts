@@ -27,7 +27,7 @@ import { type Confinement, type PathRule, realPath, rules } from "./policy.js";
  * |---|---|
  * | `{"folders": ["/home/me/notes"]}` | It reaches only these, its working folder, the system's folders and its own installation. Naming the data folder, the installed program, a daemon's socket, `/proc`, `/sys` or `/dev` opens nothing |
  * | `{"network": false}` | It has no network, not even loopback, so install the program first. This combines with `folders` |
- * | `false` | It is unconfined, and can read the keys. Use it for `sudo`, a lasting background job, or a script that calls `docker`. For an imported server, `grammar sync NAME --unconfined` sets it on every row, and `--confined` undoes that |
+ * | `false` | It is unconfined, and can read the keys. Use it for `sudo`, a lasting background job, or a script that calls `docker`. For an imported server, `grammar sync NAME --unconfined` sets it on each row whose `server` you have not edited. `--confined` takes it off every row, and restores any narrowing |
  *
  * An MCP server whose command is `docker`, `podman`, `nerdctl` or `finch`, directly or through a shell, is not
  * confined.

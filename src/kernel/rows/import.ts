@@ -13,7 +13,7 @@ import type { Database, Transaction } from "../store/store.js";
 import { stepsFirst } from "../syntax/flow/tree.js";
 import { authorRow, checkDeletable } from "./authoring.js";
 import type { Directory } from "./directory.js";
-import { draftWithHash, type OutputSchema } from "./draft.js";
+import { type Draft, draftWithHash, type OutputSchema } from "./draft.js";
 import { refuseIfNeeded } from "./flows.js";
 import {
   type Base,
@@ -78,7 +78,8 @@ export class Import {
     this.family = family && own(family);
   }
 
-  async planRow(written: JsonObject): Promise<void> {
+  /** `amendEdited` has the last word on a row that keeps local edits. */
+  async planRow(written: JsonObject, amendEdited = (draft: Draft): Draft => draft): Promise<void> {
     const { expected_hash, output_schema, ...draft } = parseArguments(draftWithHash, written, "invalid_row");
     const { key } = draft;
     if (this.nextBases.has(key))
@@ -105,7 +106,8 @@ export class Import {
       }
       const merged = mergeRow(base, definitionOf(current), incoming.definition);
       if (merged.kept.length > 0) {
-        row = (await authorRow(this.directory, this.caller, merged.draft, current, this.siblings)).row;
+        const edited = amendEdited(merged.draft);
+        row = (await authorRow(this.directory, this.caller, edited, current, this.siblings)).row;
         this.report.kept.push({ key, reason: `Edited here: ${merged.kept.join(", ")}.` });
       }
     }

@@ -3,10 +3,12 @@ import { Overtaken } from "../../../kernel/capability.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 import { type JsonObject, objectOr } from "../../../kernel/json.js";
 import type { Directory } from "../../../kernel/rows/directory.js";
+import type { Draft } from "../../../kernel/rows/draft.js";
 import { Import, type Noted } from "../../../kernel/rows/import.js";
 import type { Transaction } from "../../../kernel/store/store.js";
 import { offerOf } from "../../../kernel/syntax/mcp-offers.js";
 import {
+  confinedAgain,
   type Difference,
   differenceOf,
   type Entry,
@@ -48,6 +50,8 @@ interface PlanOptions {
   /** Absent on a first import. */
   earlier?: StoredUpstream;
   overwrite?: boolean;
+  /** When true, a row whose `server` was edited here goes back in the sandbox too. */
+  confined?: boolean;
 }
 
 /** Brings an upstream's rows in line with the tools that it has just listed. */
@@ -105,7 +109,7 @@ const withEntries = (upstream: Upstream, entries: Entry[]): Upstream => ({
 });
 
 async function planRows(
-  { directory, caller, earlier, overwrite = false }: PlanOptions,
+  { directory, caller, earlier, overwrite = false, confined }: PlanOptions,
   upstream: Upstream,
   differences: Difference[],
   unread: Noted[],
@@ -114,6 +118,10 @@ async function planRows(
   const batch = new Import(directory, caller, sourceOf(upstream.name), overwrite);
   const { skipped } = batch.report;
   skipped.push(...unread);
+  const confine = (draft: Draft): Draft => ({
+    ...draft,
+    server: confinedAgain(draft.server ?? null, objectOr(upstream.server).sandbox) as Draft["server"],
+  });
   const keys: string[] = [];
   for (const entry of upstream.entries) {
     const { key, tool } = entry;
@@ -122,7 +130,7 @@ async function planRows(
     const row = await rowOf(upstream, key, tool, effectOfEntry(entry)).catch((error) => {
       skipped.push({ key, reason: messageOf(error) });
     });
-    if (row) await batch.orSkip(key, () => batch.planRow(row as JsonObject));
+    if (row) await batch.orSkip(key, () => batch.planRow(row as JsonObject, confined ? confine : undefined));
   }
   await batch.planRemovals(keys);
   const tools = upstream.entries.filter((entry) => latestOf(entry) && !offerOf(entry.name)).length;

@@ -30,6 +30,8 @@ export type Upstream = {
   server: Json;
   auth: string | null;
   machine?: string;
+  /** How its sandbox was narrowed before it was taken out, to put back. */
+  narrowed?: JsonObject;
   pin: boolean;
   tier?: Tier;
   ontology?: string;
@@ -51,6 +53,12 @@ export const targetOf = ({ name, server, auth, machine }: Upstream): UpstreamTar
   auth,
   machine,
 });
+
+/** A `server` with any `"sandbox": false` taken back. One that is confined already stays as it is. */
+export function confinedAgain(server: Json, narrowed: Json | undefined): Json {
+  const { sandbox, ...others } = objectOr(server);
+  return sandbox === false ? { ...others, ...(narrowed !== undefined && { sandbox: narrowed }) } : server;
+}
 
 export const sourceOf = (name: string): string => `mcp:${name}`;
 

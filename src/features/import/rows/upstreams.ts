@@ -3,7 +3,7 @@ import { jsonObject } from "../../../kernel/arguments.js";
 import { Change, capability } from "../../../kernel/capability.js";
 import type { CallContext } from "../../../kernel/context.js";
 import { GrammarError, quoted } from "../../../kernel/errors.js";
-import { type Json, objectOr } from "../../../kernel/json.js";
+import { isJsonObject, objectOr } from "../../../kernel/json.js";
 import { DRAFT_FIELDS, rowKey } from "../../../kernel/rows/draft.js";
 import { parseMcpServer } from "../../../kernel/syntax/mcp-server.js";
 import { upstreamId } from "../../../runners/mcp/upstream.js";
@@ -12,6 +12,7 @@ import { LISTING_ARGS, upstreamLister } from "../mcp/listing.js";
 import { listingOf } from "../mcp/offers.js";
 import { planAccept, planSync, type SyncReport } from "../mcp/plan.js";
 import {
+  confinedAgain,
   findUpstream,
   heldIn,
   requireUpstream,
@@ -42,18 +43,24 @@ function machineFor(
   });
 }
 
-/** The server's fields once it is put in the sandbox or taken out. Putting it in leaves a narrower sandbox as it is. */
-function serverWith({ server, auth }: Upstream, confined: boolean | undefined): Json {
-  if (confined === undefined) return server;
+/** The server once it is taken out of the sandbox, or put back in the one that it had. */
+function withConfinement(upstream: Upstream, confined: boolean | undefined): Upstream {
+  if (confined === undefined) return upstream;
+  const { server, auth, narrowed } = upstream;
   if (!("process" in parseMcpServer(server, auth)))
     throw new GrammarError(
       "invalid_row",
       "A server with a url has no process to confine.",
       "Sync it as it is.",
     );
+  if (confined) return { ...upstream, server: confinedAgain(server, narrowed), narrowed: undefined };
   const { sandbox, ...others } = objectOr(server);
-  if (!confined) return { ...others, sandbox: false };
-  return sandbox === false ? others : server;
+  if (sandbox === false) return upstream;
+  return {
+    ...upstream,
+    server: { ...others, sandbox: false },
+    narrowed: isJsonObject(sandbox) ? sandbox : undefined,
+  };
 }
 
 export function upstreamCapabilities(services: SyncServices) {
@@ -64,7 +71,7 @@ export function upstreamCapabilities(services: SyncServices) {
   /** Asks the server for its tools, and plans the changes to its rows. */
   async function refresh(
     upstream: Upstream,
-    options: { earlier?: StoredUpstream; overwrite?: boolean; dry_run: boolean },
+    options: { earlier?: StoredUpstream; overwrite?: boolean; confined?: boolean; dry_run: boolean },
     { caller, signal }: CallContext,
   ): Promise<SyncReport | Change<SyncReport>> {
     try {
@@ -135,6 +142,7 @@ export function upstreamCapabilities(services: SyncServices) {
             { argument: "name" },
           );
         }
+        if (overwrite) upstream.narrowed = undefined;
         return refresh(upstream, { earlier, overwrite, dry_run }, context);
       },
     }),
@@ -172,12 +180,11 @@ export function upstreamCapabilities(services: SyncServices) {
           );
         return refresh(
           {
-            ...earlier.upstream,
-            server: serverWith(earlier.upstream, confined),
+            ...withConfinement(earlier.upstream, confined),
             pin: pin ?? earlier.upstream.pin,
             machine: machineFor(earlier.upstream, machine),
           },
-          { earlier, dry_run },
+          { earlier, confined, dry_run },
           context,
         );
       },
