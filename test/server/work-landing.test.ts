@@ -9,7 +9,7 @@ import { hasSandbox } from "../support/sandbox.js";
 import { restart, startServer } from "../support/server.js";
 import { temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
-import { leaseAs } from "../support/work.js";
+import { leaseAs, PASSES } from "../support/work.js";
 
 const BRANCH = "grammar/accepted";
 
@@ -269,6 +269,14 @@ test("after the workspace changes, the earlier one's tasks are neither reopened 
   expect(await recheck(server)).toMatchObject({ ...untouched, checked: 2, unchecked: [id] });
   rmSync(join(moved, "shop"));
   expect((await recheck(server)).regressions).toMatchObject([{ task_id: "in-place" }]);
+});
+
+test("a task that was accepted with no workspace is still rechecked once the server has one", async () => {
+  const first = await startServer();
+  await first.result("TASK_CREATE", { objective: "Say it.", acceptance: [PASSES] });
+  await (await leaseAs(first)).submit();
+  const server = await restart(first, commandSettings(temporaryFolder()));
+  expect(await server.result("TASK_RECHECK", {})).toMatchObject({ checked: 1, unchecked: [] });
 });
 
 test("earlier tests run once each, stay replaced, and block nothing if they fail on the tip", async () => {

@@ -31,7 +31,7 @@ export const words = (most: number): z.ZodString => z.string().trim().min(1).max
  * **States.** A task is `open` in the queue, and ready once its dependencies have completed. The ready task with the
  * lowest `priority`, and then the oldest, is `leased` next. It ends as `completed`, or as `superseded` if it is closed
  * without passing. An unfinished task is worked on in whichever workspace its computer has, so finish or supersede it
- * before you change `--workspace`. A completed one is rechecked only where it was accepted.
+ * before you change `--workspace`. A completed one that may use its files is rechecked only where it was accepted.
  *
  * **Failures.** A refusal or `WORK_FAIL` opens a child task (a repair) for each distinct failure, with the same
  * capabilities and the failed tests. The classes are `expectation`, `error`, `timeout`, `setup`, `conflict`,

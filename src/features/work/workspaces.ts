@@ -4,6 +4,7 @@ import { parseStored } from "../../kernel/json.js";
 import { readSetting, writeSetting } from "../../kernel/store/queries.js";
 import type { Database } from "../../kernel/store/store.js";
 import type { Services } from "../../services.js";
+import { type Spec, specOf } from "./spec.js";
 import type { TaskRecord } from "./tables.js";
 
 const settingOf = ({ task_id }: TaskRecord): string => `workspace_of_task ${task_id}`;
@@ -20,16 +21,21 @@ export const recordWorkspace = (
   workspace: WorkspaceLocation | null,
 ): Promise<void> => writeSetting(db, settingOf(task), JSON.stringify(workspace));
 
-/** Whether it was accepted in another workspace. A folder that was moved, or made again at its path, is the same one. */
+/** A row may read the workspace, but one that passed on a computer with none does not. */
+const mayUseFiles = (spec: Spec, hadWorkspace: boolean): boolean =>
+  spec.setup !== undefined ||
+  spec.protected.length > 0 ||
+  spec.acceptance.some(({ command, call }) => command || (call && hadWorkspace));
+
+/** Whether it depends on another workspace. A folder that was moved, or made again at its path, is the same one. */
 export async function wasAcceptedElsewhere(
   { store, executors }: Services,
   task: TaskRecord,
 ): Promise<boolean> {
   const recorded = await readSetting(store.db, settingOf(task));
   if (recorded === undefined) return false;
-  const [before, current] = [
-    parseStored<WorkspaceLocation | null>(recorded),
-    await workspaceOf(executors, task),
-  ];
+  const before = parseStored<WorkspaceLocation | null>(recorded);
+  if (!mayUseFiles(specOf(task), before !== null)) return false;
+  const current = await workspaceOf(executors, task);
   return before?.path !== current?.path && before?.id !== current?.id;
 }

@@ -69,8 +69,8 @@ export function recheckRow(services: Services) {
    * @reference row TASK_RECHECK
    * Landed work is tested on its branch's tip. A task that has regressed becomes `repair_required`. Changed files are
    * listed as `protected_changed`. A task is `unchecked` if its tests could not run, or if it was accepted in another
-   * workspace or repository than its computer has now. Version 0.1.0 recorded no workspace, so the tasks that it
-   * accepted without landing are tested in the present one.
+   * workspace or repository than its computer has now. A task is tested in any workspace if it only fetches URLs, if it
+   * only calls rows and was accepted with no workspace, or if version 0.1.0 accepted it without landing.
    */
   return capability({
     ...AUTHORS_ONLY,
