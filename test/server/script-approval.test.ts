@@ -63,6 +63,31 @@ test("calls made together wait together, equal ones too, and a denial is thrown 
   expect(sent()).toEqual(["note/n", "wipe/a", "wipe/a", "wipe/c"]);
 });
 
+test("a paused script is no failure in statistics, lists or metrics, however it was sent", async () => {
+  const { server, agent } = await setUp();
+  await server.putRow(scriptRow("SAVED", 'await call("WIPE", "saved");'));
+  const calls = [
+    { key: "SCRIPT_RUN", args: { code: 'await call("WIPE", "plain");' } },
+    { key: "DISPATCH", args: { key: "SCRIPT_RUN", args: { code: 'await call("WIPE", "wrapped");' } } },
+    { key: "SAVED", args: {} },
+    { key: "SCRIPT_RUN", args: { code: 'await call("SAVED"); return "nested";' } },
+  ];
+  for (const call of calls) {
+    const { script_receipt } = await agent.dispatch(call);
+    expect(await server.get(`/api/receipts/${script_receipt}`)).toMatchObject({
+      error: "approval_required",
+      paused: true,
+    });
+  }
+  const { receipt } = await runScript(agent, 'throw new Error("broken");');
+  expect((await server.get("/api/receipts?counted=failures")).receipts).toMatchObject([{ id: receipt }]);
+  expect(await server.result("AUDIT_STATS", {})).toMatchObject({ failures: 1 });
+  expect((await server.get("/metrics")).http.text.match(/state="failed"} \d+/g)).toEqual([
+    'state="failed"} 1',
+  ]);
+  await verifiedChain(server);
+});
+
 test("a paused script that fails with no further call is not started afresh under the same idempotency key", async () => {
   const { sent, agent, decide } = await setUp();
   const code = 'await call("NOTE", "before"); await call("WIPE", "a");';
