@@ -5,8 +5,8 @@ import { action, type Context, examples } from "../../doors/cli/command.js";
 import { shellWord } from "../../doors/cli/text.js";
 import { isWithin } from "../../executor/is-within.js";
 import { announceSettings } from "../../hosts/node/announcements.js";
+import { variablesOf } from "../launch.js";
 import { addSettings, SHARED_SETTINGS } from "../settings.js";
-import { variablesOf } from "../setup/clients/launch.js";
 import { stopSignal, untilStopped } from "../until-stopped.js";
 
 /**

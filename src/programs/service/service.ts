@@ -3,7 +3,7 @@ import { DataFolder } from "../../hosts/node/data-folder.js";
 import { defaultDataFolder } from "../../hosts/node/settings.js";
 import type { Failure } from "../../kernel/answer.js";
 import { sha256 } from "../../kernel/hash.js";
-import { SCRIPT } from "../setup/clients/launch.js";
+import { SCRIPT } from "../launch.js";
 import { endCommand, isRunningCommand } from "./processes.js";
 
 export const ROLES = ["server", "machine"] as const;

@@ -3,6 +3,7 @@
 import { BlockList, isIP } from "node:net";
 import type { Context } from "../../doors/cli/command.js";
 import { GrammarError } from "../../kernel/errors.js";
+import { isProxy, variablesOf } from "../launch.js";
 import { keepMachine, keptMachine } from "../machine/token-file.js";
 import { startingAlone } from "../server/background/detached.js";
 import { remoteServer } from "../server/connection.js";
@@ -13,7 +14,6 @@ import { Service } from "../service/service.js";
 import { pick } from "../service/settings.js";
 import { readInstallation } from "../service/system/layout.js";
 import { recordedByRoot } from "../service/system/owner.js";
-import { isProxy, variablesOf } from "./clients/launch.js";
 import type { Found, Obstacle } from "./find.js";
 import { ignoreNotFound } from "./import-servers.js";
 import type { Journal } from "./journal.js";

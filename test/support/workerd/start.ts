@@ -8,7 +8,7 @@ import { logStream } from "../../../src/hosts/node/log-stream.js";
 import { resolveSettings } from "../../../src/hosts/node/settings.js";
 import { variableOf } from "../../../src/hosts/shared/settings.js";
 import { tryParseJson } from "../../../src/kernel/json.js";
-import { variablesOf } from "../../../src/programs/setup/clients/launch.js";
+import { variablesOf } from "../../../src/programs/launch.js";
 import { callWrapper, clock, needsNode, running } from "./running.js";
 
 const WRAPPER = fileURLToPath(new URL("./wrapper.js", import.meta.url));

@@ -7,10 +7,10 @@ import { isProcessRunning } from "../../../hosts/node/this-node.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, tryParseJson } from "../../../kernel/json.js";
+import { lastingPath, SCRIPT, variablesOf } from "../../launch.js";
 import { startService } from "../../service/control.js";
 import { waitFor } from "../../service/processes.js";
 import { Service } from "../../service/service.js";
-import { lastingPath, SCRIPT, variablesOf } from "../../setup/clients/launch.js";
 import { START_WAIT_MS, startDetached, startingAlone, trimLog } from "./detached.js";
 import { findServer } from "./find.js";
 

@@ -3,7 +3,7 @@ import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, statSyn
 import { dirname, join, resolve } from "node:path";
 import { GrammarError } from "../../../kernel/errors.js";
 import { parseStored } from "../../../kernel/json.js";
-import { SCRIPT } from "../../setup/clients/launch.js";
+import { SCRIPT } from "../../launch.js";
 import type { Files } from "./transfer.js";
 
 type Manifest = Partial<

@@ -5,10 +5,17 @@ import { DataFolder } from "../../../hosts/node/data-folder.js";
 import type { RowResult } from "../../../kernel/capability.js";
 import { GrammarError } from "../../../kernel/errors.js";
 import { isJsonObject, type JsonObject, stringsOf, textOf } from "../../../kernel/json.js";
+import {
+  lastingPath,
+  networkVariablesOf,
+  nodePath,
+  SCRIPT,
+  scriptWarnings,
+  variablesOf,
+} from "../../launch.js";
 import { remoteServer } from "../../server/connection.js";
 import { Service } from "../../service/service.js";
 import type { ClientName } from "./clients.js";
-import { lastingPath, networkVariablesOf, nodePath, SCRIPT, scriptWarnings, variablesOf } from "./launch.js";
 
 export const ENTRY_NAME = "grammar";
 

@@ -40,34 +40,34 @@ const toolName = (server: string, tool: string): string => `mcp__${safeName(serv
 const patternOf = (written: string): string =>
   /^mcp__(?:(?!__).)+$/.test(written) && !written.endsWith("*") ? `${written}__*` : written;
 
-const grantFile = (machine: Computer, project?: string): string =>
-  project ? join(project, ".claude", "settings.local.json") : join(folderOf(machine), "settings.json");
+const grantFile = (computer: Computer, project?: string): string =>
+  project ? join(project, ".claude", "settings.local.json") : join(folderOf(computer), "settings.json");
 
 export const claudeCode: ClientRules = {
   toolName,
   grantFile,
-  projects: (machine) => keysIn(partsOf(stateOf(machine), "projects")),
-  read(machine, project) {
-    const system = MANAGED[machine.platform] ?? "/etc/claude-code";
+  projects: (computer) => keysIn(partsOf(stateOf(computer), "projects")),
+  read(computer, project) {
+    const system = MANAGED[computer.platform] ?? "/etc/claude-code";
     const managed = layersOf(
       join(system, "managed-settings.json"),
       ...filesIn(join(system, "managed-settings.d"), ".json"),
-      join(folderOf(machine), "remote-settings.json"),
+      join(folderOf(computer), "remote-settings.json"),
     );
-    const folders = [folderOf(machine), ...(project ? [join(project, ".claude")] : [])];
+    const folders = [folderOf(computer), ...(project ? [join(project, ".claude")] : [])];
     const own = layersOf(
       ...folders.map((folder) => join(folder, "settings.json")),
-      project && grantFile(machine, project),
+      project && grantFile(computer, project),
     );
     const all = [...own, ...managed];
     const locking = (key: string): string | undefined => managed.find(({ settings }) => settings[key])?.file;
     const lockedBy = locking("allowManagedPermissionRulesOnly");
     const { rules, special } = permissionsIn(lockedBy ? managed : all);
-    const local = project ? partsOf(stateOf(machine), "projects", project) : [];
+    const local = project ? partsOf(stateOf(computer), "projects", project) : [];
     // A project's shared settings allow nothing until the user has trusted it.
     const isTrusted = local.some(({ settings }) => settings.hasTrustDialogAccepted === true);
     const untrusted =
-      project && project !== machine.home && !isTrusted
+      project && project !== computer.home && !isTrusted
         ? join(project, ".claude", "settings.json")
         : undefined;
     const shared = partsOf(layersOf(project && join(project, ".mcp.json")), "mcpServers");
@@ -92,13 +92,13 @@ export const claudeCode: ClientRules = {
           isDeepStrictEqual(settings[server.name], server.value ?? null),
         );
         const tables = [
-          ...partsOf(stateOf(machine), "mcpServers"),
+          ...partsOf(stateOf(computer), "mcpServers"),
           ...(refusal ? [] : shared),
           ...partsOf(local, "mcpServers"),
         ];
         return (
           layersOf(join(system, "managed-mcp.json"))[0]?.file ??
-          listing([...stateOf(machine), ...local], "disabledMcpServers", server.name) ??
+          listing([...stateOf(computer), ...local], "disabledMcpServers", server.name) ??
           (isShared ? refusal : undefined) ??
           blockedIn(all, locking("allowManagedMcpServersOnly") ? managed : all, server) ??
           replacedIn(tables, server)
@@ -106,21 +106,21 @@ export const claudeCode: ClientRules = {
       },
     };
   },
-  allow(machine, { entry: name, project, tools, keys, isWhole }, entry) {
+  allow(computer, { entry: name, project, tools, keys, isWhole }, entry) {
     const named = (names: string[]): string[] => names.map((tool) => toolName(name, tool));
     const [list, whole] = [["permissions", "allow"], [`mcp__${safeName(name)}`]];
     const changes = [
-      listChange(grantFile(machine), list, named(tools)),
-      listChange(grantFile(machine, project), list, isWhole ? whole : named(keys), isWhole ? [] : whole),
+      listChange(grantFile(computer), list, named(tools)),
+      listChange(grantFile(computer, project), list, isWhole ? whole : named(keys), isWhole ? [] : whole),
     ];
     return { entry, changes };
   },
-  denyReading(machine, folder) {
+  denyReading(computer, folder) {
     const path = folder
       .replace(/^([a-z]):/i, (_, drive: string) => `/${drive.toLowerCase()}`)
       .replaceAll(sep, "/")
       .replace(/[*?[\]]/g, "\\$&");
-    return [listChange(grantFile(machine), ["permissions", "deny"], [`Read(/${path}/**)`])];
+    return [listChange(grantFile(computer), ["permissions", "deny"], [`Read(/${path}/**)`])];
   },
 };
 

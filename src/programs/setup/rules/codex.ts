@@ -15,7 +15,7 @@ import {
 import type { ClientRules, Rule } from "./rule.js";
 
 const folderOf = ({ env, home }: Computer): string => env.CODEX_HOME || join(home, ".codex");
-const userFile = (machine: Computer): string => join(folderOf(machine), "config.toml");
+const userFile = (computer: Computer): string => join(folderOf(computer), "config.toml");
 const toolName = (server: string, tool: string): string => `mcp__${server}__${tool}`;
 
 /** With no rule, Codex asks only about tools that may destroy something or reach the outside. */
@@ -25,20 +25,20 @@ const isHarmless = ({ readOnlyHint, destructiveHint, openWorldHint }: JsonObject
 
 export const codex: ClientRules = {
   toolName,
-  projects: (machine) => keysIn(partsOf(layersOf(userFile(machine)), "projects")),
-  read(machine, project) {
-    const { env, platform } = machine;
+  projects: (computer) => keysIn(partsOf(layersOf(userFile(computer)), "projects")),
+  read(computer, project) {
+    const { env, platform } = computer;
     const system =
       platform === "win32" ? join(env.ProgramData || "C:\\ProgramData", "OpenAI", "Codex") : "/etc/codex";
     const folders = [
       system,
-      folderOf(machine),
+      folderOf(computer),
       ...foldersDownTo(project).map((each) => join(each, ".codex")),
     ];
     const named = (name: string): Layer[] => layersOf(...folders.map((folder) => join(folder, name)));
     const active = [...named("config.toml"), ...named("managed_config.toml")];
     const profiles = [
-      ...layersOf(...filesIn(folderOf(machine), ".config.toml")),
+      ...layersOf(...filesIn(folderOf(computer), ".config.toml")),
       ...keysIn(partsOf(active, "profiles")).flatMap((name) => partsOf(active, "profiles", name)),
     ];
     const required = partsOf(layersOf(join(system, "requirements.toml")), "mcp_servers");
@@ -57,7 +57,7 @@ export const codex: ClientRules = {
         redefinedIn(partsOf([...active, ...profiles], "mcp_servers"), server),
     };
   },
-  allow(_machine, { tools, keys, isWhole }, { default_tools_approval_mode: earlier, ...entry }) {
+  allow(_computer, { tools, keys, isWhole }, { default_tools_approval_mode: earlier, ...entry }) {
     const each = [...tools, ...keys].map((tool) => [tool, { approval_mode: "approve" }]);
     const mode = isWhole ? "approve" : earlier === "approve" ? undefined : earlier;
     return {
@@ -70,9 +70,12 @@ export const codex: ClientRules = {
     };
   },
   /** Only a permission profile can deny reading, and making one would replace the user's sandbox mode. */
-  denyReading: (machine, folder) =>
-    keysIn(partsOf(layersOf(userFile(machine)), "permissions")).map((profile) =>
-      valueChange(userFile(machine), () => [["permissions", profile, "filesystem", folder], { ".": "deny" }]),
+  denyReading: (computer, folder) =>
+    keysIn(partsOf(layersOf(userFile(computer)), "permissions")).map((profile) =>
+      valueChange(userFile(computer), () => [
+        ["permissions", profile, "filesystem", folder],
+        { ".": "deny" },
+      ]),
     ),
 };
 

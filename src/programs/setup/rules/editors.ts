@@ -29,10 +29,10 @@ function switchedOff({ home }: Computer, project?: string): { server: string; fi
 export const cursor: ClientRules = {
   projects: ({ appData }) => editorProjects(join(appData, "Cursor", "User")),
   toolName: (server, tool) => `${server}:${tool}`,
-  read(machine, project) {
-    const folders = [machine.home, ...(project ? [project] : [])].map((folder) => join(folder, ".cursor"));
+  read(computer, project) {
+    const folders = [computer.home, ...(project ? [project] : [])].map((folder) => join(folder, ".cursor"));
     const named = (name: string): string[] => folders.map((folder) => join(folder, name));
-    const commandLine = layersOf(commandLineFile(machine), ...named("cli.json"));
+    const commandLine = layersOf(commandLineFile(computer), ...named("cli.json"));
     const listed = (decision: "allow" | "deny"): Rule[] =>
       commandLine.flatMap((layer) =>
         textsAt(layer, "permissions", decision)
@@ -44,7 +44,7 @@ export const cursor: ClientRules = {
         (pattern): Rule => ({ decision: "allow", pattern, file: layer.file }),
       ),
     );
-    const off = switchedOff(machine, project);
+    const off = switchedOff(computer, project);
     return {
       rules: [...listed("deny"), ...listed("allow"), ...inEditor],
       special: [
@@ -58,8 +58,8 @@ export const cursor: ClientRules = {
         replacedIn(partsOf(layersOf(...named("mcp.json")), "mcpServers"), server),
     };
   },
-  denyReading(machine, folder) {
-    const file = commandLineFile(machine);
+  denyReading(computer, folder) {
+    const file = commandLineFile(computer);
     return existsSync(file) ? [listChange(file, ["permissions", "deny"], [`Read(${folder}/**)`])] : [];
   },
 };
@@ -77,10 +77,10 @@ function toolsInFrontMatter(text: string): string[] {
 }
 
 export const vscode: ClientRules = {
-  projects: (machine) => userFoldersOf(machine).flatMap(editorProjects),
+  projects: (computer) => userFoldersOf(computer).flatMap(editorProjects),
   toolName: (server, tool) => `${server}/${tool}`,
-  read(machine, project) {
-    const users = userFoldersOf(machine);
+  read(computer, project) {
+    const users = userFoldersOf(computer);
     const folders = [...users, ...(project ? [join(project, ".vscode")] : [])];
     const layers = layersOf(...folders.map((folder) => join(folder, "settings.json")));
     const definitions = [

@@ -41,15 +41,15 @@ const allOf = (server: string): Pick<Rule, "pattern" | "server"> =>
 
 export const gemini: ClientRules = {
   toolName,
-  projects: (machine) => [
-    ...keysIn(layersOf(join(folderOf(machine), "trustedFolders.json"))),
-    ...keysIn(partsOf(layersOf(join(folderOf(machine), "projects.json")), "projects")),
+  projects: (computer) => [
+    ...keysIn(layersOf(join(folderOf(computer), "trustedFolders.json"))),
+    ...keysIn(partsOf(layersOf(join(folderOf(computer), "projects.json")), "projects")),
   ],
-  read(machine, project) {
-    const { env, home, platform } = machine;
+  read(computer, project) {
+    const { env, home, platform } = computer;
     const system = SYSTEM[platform] ?? "/etc/gemini-cli";
     const systemFile = env.GEMINI_CLI_SYSTEM_SETTINGS_PATH || join(system, "settings.json");
-    const folders = [folderOf(machine), ...(project ? [join(project, ".gemini")] : [])];
+    const folders = [folderOf(computer), ...(project ? [join(project, ".gemini")] : [])];
     const layers = layersOf(
       env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH || join(dirname(systemFile), "system-defaults.json"),
       ...folders.map((folder) => join(folder, "settings.json")),
@@ -69,12 +69,12 @@ export const gemini: ClientRules = {
         ({ file, settings }) => tablesIn(settings.rule).flatMap((rule) => policyRules(rule, file, tier)),
       );
     const lockedBy = layers.find((layer) => textsAt(layer, "policyPaths").length > 0)?.file;
-    const extensions = filesIn(join(folderOf(machine), "extensions"), "").map((path) =>
+    const extensions = filesIn(join(folderOf(computer), "extensions"), "").map((path) =>
       join(path, "policies"),
     );
     const all = [
       ...policies(ADMIN_TIER, [join(system, "policies"), ...pathsAt("adminPolicyPaths")]),
-      ...policies(USER_TIER, lockedBy ? pathsAt("policyPaths") : [join(folderOf(machine), "policies")]),
+      ...policies(USER_TIER, lockedBy ? pathsAt("policyPaths") : [join(folderOf(computer), "policies")]),
       ...policies(0, extensions).filter((rule) => !("decision" in rule && rule.decision === "allow")),
       ...settingsRules(layers),
     ];
@@ -91,7 +91,7 @@ export const gemini: ClientRules = {
         const name = server.name.toLowerCase().trim();
         const lists = (list: string[]): boolean =>
           list.some((each) => [name, "*"].includes(each.toLowerCase().trim()));
-        const switches = layersOf(join(folderOf(machine), "mcp-server-enablement.json"));
+        const switches = layersOf(join(folderOf(computer), "mcp-server-enablement.json"));
         const [refusal] = [
           ...partsOf(switches, name).filter(({ settings }) => settings.enabled === false),
           ...partsOf(layers, "admin", "mcp").filter(({ settings }) => settings.enabled === false),
@@ -105,16 +105,16 @@ export const gemini: ClientRules = {
       },
     };
   },
-  allow(machine, { entry: mcpName, tools, keys, isWhole }, { trust: _earlier, ...entry }) {
-    const change = ownTomlFile(join(folderOf(machine), "policies", `${mcpName}-allow.toml`), (earlier) => {
+  allow(computer, { entry: mcpName, tools, keys, isWhole }, { trust: _earlier, ...entry }) {
+    const change = ownTomlFile(join(folderOf(computer), "policies", `${mcpName}-allow.toml`), (earlier) => {
       const names = tablesIn(earlier.rule).flatMap((rule) => stringsOf(rule.toolName ?? []));
       const toolName = [...new Set([...names, ...tools, ...keys])];
       return { rule: [{ mcpName, toolName, decision: "allow", priority: 0, modes: WORKING_MODES }] };
     });
     return { entry: isWhole ? { ...entry, trust: true } : entry, changes: [change] };
   },
-  denyReading: (machine, folder) => [
-    ownTomlFile(join(folderOf(machine), "policies", "grammar-data.toml"), (earlier) => {
+  denyReading: (computer, folder) => [
+    ownTomlFile(join(folderOf(computer), "policies", "grammar-data.toml"), (earlier) => {
       // The pattern is tried on the arguments as JSON.
       const argsPattern = `${escaped(JSON.stringify(folder).slice(1, -1))}(?:[^\\w.-]|$)`;
       const others = tablesIn(earlier.rule).filter((rule) => rule.argsPattern !== argsPattern);

@@ -17,8 +17,8 @@ import {
 import { opencodeProjects } from "./projects.js";
 import { type ClientRules, type Rule, safeName } from "./rule.js";
 
-const userFiles = (machine: Computer): string[] =>
-  ["config.json", ...OPENCODE_FILES].map((name) => join(opencodeFolder(machine), name));
+const userFiles = (computer: Computer): string[] =>
+  ["config.json", ...OPENCODE_FILES].map((name) => join(opencodeFolder(computer), name));
 
 function managedFolder({ env, platform }: Computer): string {
   if (platform === "win32") return join(env.ProgramData || "C:\\ProgramData", "opencode");
@@ -28,8 +28,8 @@ function managedFolder({ env, platform }: Computer): string {
 export const opencode: ClientRules = {
   toolName: (server, tool) => `${safeName(server)}_${safeName(tool)}`,
   projects: opencodeProjects,
-  read(machine, project) {
-    const { env, home } = machine;
+  read(computer, project) {
+    const { env, home } = computer;
     const inFolders = (folders: string[]): string[] =>
       folders.flatMap((folder) => OPENCODE_FILES.map((name) => join(folder, name)));
     const inVariable = (file: string, wrap = (text: string): string => text): Layer[] =>
@@ -40,18 +40,18 @@ export const opencode: ClientRules = {
     ];
     const layers = [
       ...layersOf(
-        ...userFiles(machine),
+        ...userFiles(computer),
         env.OPENCODE_CONFIG,
         ...inFolders([...foldersDownTo(project), ...extra]),
       ),
       ...inVariable("OPENCODE_CONFIG_CONTENT"),
-      ...layersOf(...inFolders([managedFolder(machine)])),
+      ...layersOf(...inFolders([managedFolder(computer)])),
       ...inVariable("OPENCODE_PERMISSION", (text) => `{"permission": ${text}}`),
     ];
     const agents = ["agent", "mode"].flatMap((kind) =>
       keysIn(partsOf(layers, kind)).flatMap((name) => partsOf(layers, kind, name)),
     );
-    const definitions = [opencodeFolder(machine), ...extra].flatMap((folder) =>
+    const definitions = [opencodeFolder(computer), ...extra].flatMap((folder) =>
       ["agent", "agents", "mode", "modes"].flatMap((kind) => filesIn(join(folder, kind), ".md", true)),
     );
     const keysOfRules = (text: string): string[] =>
@@ -72,9 +72,9 @@ export const opencode: ClientRules = {
       offIn: (server) => redefinedIn(partsOf(layers, "mcp"), server),
     };
   },
-  denyReading(machine, folder) {
+  denyReading(computer, folder) {
     const rule = { [join(folder, "*")]: "deny" };
-    const file = userFiles(machine).findLast(existsSync) ?? join(opencodeFolder(machine), "opencode.json");
+    const file = userFiles(computer).findLast(existsSync) ?? join(opencodeFolder(computer), "opencode.json");
     // A word in place of a table stands for all that the table could hold.
     const change = valueChange(file, ({ permission }) => {
       if (typeof permission === "string")

@@ -49,13 +49,13 @@ export interface Grant {
 export interface ClientRules {
   toolName(server: string, tool: string): string;
   /** The projects that it has been used in. */
-  projects?(machine: Computer): string[];
-  read(machine: Computer, project?: string): Rulebook;
+  projects?(computer: Computer): string[];
+  read(computer: Computer, project?: string): Rulebook;
   /** Gives the entry with any fields that the grant needs, and the changes to other files. */
-  allow?(machine: Computer, grant: Grant, entry: JsonObject): { entry: JsonObject; changes: FileChange[] };
+  allow?(computer: Computer, grant: Grant, entry: JsonObject): { entry: JsonObject; changes: FileChange[] };
   /** Where `allow` puts a grant of the whole entry, if not in the entry. */
-  grantFile?(machine: Computer, project?: string): string;
-  denyReading?(machine: Computer, folder: string): FileChange[];
+  grantFile?(computer: Computer, project?: string): string;
+  denyReading?(computer: Computer, folder: string): FileChange[];
 }
 
 export const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

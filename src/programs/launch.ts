@@ -1,13 +1,14 @@
+// How another process runs grammar as this one does: a client's entry, a service, or a server in the background.
 import { existsSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { CERTIFICATE_VARIABLES, type Settings } from "../../../hosts/node/settings.js";
-import { DEFAULT_LIMITS, type LimitName } from "../../../kernel/limits.js";
-import { modelText } from "../../../kernel/syntax/model.js";
-import { CURRENT, PROGRAMS } from "../../service/system/layout.js";
+import { CERTIFICATE_VARIABLES, type Settings } from "../hosts/node/settings.js";
+import { DEFAULT_LIMITS, type LimitName } from "../kernel/limits.js";
+import { modelText } from "../kernel/syntax/model.js";
+import { CURRENT, PROGRAMS } from "./service/system/layout.js";
 
 /** Root's copy goes by its link, which outlasts an upgrade. */
-export const SCRIPT = fileURLToPath(new URL("../../../cli/main.js", import.meta.url)).replace(
+export const SCRIPT = fileURLToPath(new URL("../cli/main.js", import.meta.url)).replace(
   new RegExp(`^${PROGRAMS}/\\d+`),
   CURRENT,
 );
