@@ -8,7 +8,7 @@ import { listRuns, readRun } from "../../src/programs/worker/journal.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { isRunning } from "../support/processes.js";
-import { newStorage, temporaryFolder } from "../support/storage.js";
+import { newStorage, runSql, temporaryFolder } from "../support/storage.js";
 import { startWork, wantsWord } from "../support/work.js";
 
 const WORKER = fileURLToPath(new URL("../support/run-worker.js", import.meta.url));
@@ -162,6 +162,17 @@ describe("grammar work run", { timeout: 90_000 }, () => {
     expect(code, stderr).toBe(0);
     expect(git("show", "grammar/accepted:result.txt")).toBe("done\n");
     expect(existsSync(join(cwd, "result.txt"))).toBe(false);
+  });
+
+  test("a database that fails for longer than a few tries is waited for", async () => {
+    const { spawn, create, task, events, server } = await night({});
+    spawn();
+    await until(() => expect(events("run_started")).toHaveLength(1));
+    await runSql(server.storage, "alter table tasks rename to away");
+    await until(() => expect(events("note").at(-1).message).toContain("Trying again."));
+    await runSql(server.storage, "alter table away rename to tasks");
+    await create({ task_id: "a", objective: "succeed", acceptance: [wantsWord("yes")] });
+    await until(async () => expect((await task("a")).state).toBe("completed"));
   });
 
   test("a killed server is found again on its new port", async () => {

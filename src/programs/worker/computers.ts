@@ -162,5 +162,5 @@ const awayNotice = (machine: string | null): string =>
 
 /** It is inspected at the next poll. */
 function unlessTemporary(error: unknown): void {
-  if (!(error instanceof NoAnswer || hasCode(error, "not_found", "unavailable"))) throw error;
+  if (!(error instanceof NoAnswer || hasCode(error, "not_found", "unavailable", "internal"))) throw error;
 }

@@ -13,6 +13,10 @@ import { pause } from "./waiting.js";
 
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 5000;
+/** About six seconds' worth. */
+const MOST_REFUSALS = 5;
+/** About ten minutes' worth. A refusal with no receipt most likely means that the server has lost its database. */
+const MOST_UNRECORDED_REFUSALS = 120;
 const GATEWAY_STATUSES = [502, 503, 504];
 
 /** No answer came, so the request may or may not have run. */
@@ -77,12 +81,17 @@ export class ServerLink {
     key: Key,
     ...args: RowParameters<Key>
   ): Promise<Reply<Key>> {
+    let [refusals, unrecorded] = [0, 0];
     for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, LONGEST_RETRY_MS)) {
       try {
         return await this.call(key, ...args);
       } catch (error) {
-        const mayPass = hasCode(error, "internal", "unavailable", "timeout") && delay < LONGEST_RETRY_MS;
-        if (!(error instanceof NoAnswer) && !mayPass) throw error;
+        if (!(error instanceof NoAnswer)) {
+          if (!hasCode(error, "internal", "unavailable", "timeout")) throw error;
+          if (error.details.receipt) refusals++;
+          else if (++unrecorded === MOST_REFUSALS + 1) this.onNotice(`${error.message} Trying again.`);
+          if (refusals > MOST_REFUSALS || unrecorded > MOST_UNRECORDED_REFUSALS) throw error;
+        }
         await pause(delay, signal);
         if (signal.aborted) throw error;
       }

@@ -11,6 +11,7 @@ const NODES = "It needs several nodes on one database, and a Durable Object is o
 const OWN_REPOSITORY =
   "It runs workers on the repository in the server's own workspace. `work-machines` runs them on a machine's.";
 const OLD_FORMAT = "It opens a database that an older release wrote, and none ran on Cloudflare.";
+const RENAMES = "It renames a table under a running server. The fault harness fills workerd's disk.";
 const PROCESSES = "The server itself starts a process. A Worker's run on joined machines.";
 const RESENT =
   "The runtime itself sends a GET, PUT or DELETE again when a reused connection turns out to be dead.";
@@ -95,8 +96,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
     "logs in with no server running": DATA_FOLDER,
     "two server processes": NODES,
     "gives up and the server stops": STOPPING,
-    "the database cannot take":
-      "It renames a table under a running server. The fault harness fills workerd's disk.",
+    "the database cannot take": RENAMES,
   },
   objects: { "file:notes": WORKSPACE },
   "objects-any-file": WORKSPACE,
@@ -153,6 +153,10 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "work-night": OWN_REPOSITORY,
   "work-report": { "the live table": NO_SERVER },
   "work-repositories": OWN_REPOSITORY,
-  "work-run": { "resumes from the kept branch": OWN_REPOSITORY, "with no server it serves": DATA_FOLDER },
+  "work-run": {
+    "resumes from the kept branch": OWN_REPOSITORY,
+    "with no server it serves": DATA_FOLDER,
+    "a database that fails": RENAMES,
+  },
   "work-run-target": OWN_REPOSITORY,
 };
