@@ -1,8 +1,10 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { appendFileSync, mkdirSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 
-const TMPFS_MB = 256;
+const TMPFS_MB = 4096;
+const SPARE_MB = 32;
+const MEGABYTE = 2 ** 20;
 
 const succeeds = (program, ...args) => spawnSync(program, args).status === 0;
 
@@ -10,24 +12,32 @@ const succeeds = (program, ...args) => spawnSync(program, args).status === 0;
 export function openDisk(folder, { database, mount }) {
   mkdirSync(folder);
   if (mount && succeeds("mount", "-t", "tmpfs", "-o", `size=${TMPFS_MB}m,mode=755`, "tmpfs", folder))
-    return smallFileSystem(folder);
+    return ownFileSystem(folder);
   if (database === "sqlite" && succeeds("prlimit", "--version")) return fileSizeLimit();
   return { method: "none", close() {} };
 }
 
-function smallFileSystem(folder) {
+/** It is shrunk to little more than it holds before it is filled, so that filling is quick. */
+function ownFileSystem(folder) {
   const ballast = join(folder, "ballast");
+  const resize = (megabytes) => execFileSync("mount", ["-o", `remount,size=${megabytes}m`, folder]);
   return {
     method: "tmpfs",
     fill() {
-      const megabyte = Buffer.alloc(2 ** 20);
+      const { blocks, bfree, bsize } = statfsSync(folder);
+      const size = Math.ceil(((blocks - bfree) * bsize) / MEGABYTE) + SPARE_MB;
+      resize(size);
+      const megabyte = Buffer.alloc(MEGABYTE);
       try {
-        for (let written = 0; written <= TMPFS_MB; written++) appendFileSync(ballast, megabyte);
+        for (let written = 0; written <= size; written++) appendFileSync(ballast, megabyte);
       } catch (error) {
         if (error.code !== "ENOSPC") throw error;
       }
     },
-    free: () => rmSync(ballast),
+    free() {
+      rmSync(ballast);
+      resize(TMPFS_MB);
+    },
     close: () => execFileSync("umount", ["--lazy", folder]),
   };
 }

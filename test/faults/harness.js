@@ -28,7 +28,7 @@ const KINDS = {
   clientLogin: Grant,
   landings: Landings,
 };
-/** A short write-ahead log, to fit the small disk. fsync stays on. */
+/** A short write-ahead log, since the disk is in memory. fsync stays on. */
 const SMALL_CLUSTER = { initFlags: ["--wal-segsize=1"], flags: ["-c", "max_wal_size=32MB"] };
 
 function seeded(seed) {

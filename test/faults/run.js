@@ -23,7 +23,7 @@
 //
 // Once in ten kills, PostgreSQL is stopped in fast and in immediate mode, and the disk is filled. `fillsFelt` counts
 // the fills during which at least ten calls answered `unavailable`, and `disk` says how it was filled:
-// - `tmpfs`: the database is on a 256 MB tmpfs of its own, and a file takes the rest. This needs the right to mount.
+// - `tmpfs`: the database is on a tmpfs of its own, which is shrunk, and a file takes the rest. This needs the right to mount.
 //   PostgreSQL is restarted afterwards, since a full disk can stop it.
 // - `file-size limit`: `prlimit` forbids the server to write to files. SQLite only.
 // - `none`: neither was possible.

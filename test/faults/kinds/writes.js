@@ -2,8 +2,10 @@ import { upstreamRow } from "../upstream.js";
 import { checkWrites, LOGS } from "./writes-checks.js";
 
 const LONG_CHARS = 140_000;
-/** As many as leave room on the small disk. */
+/** The disk is in memory. */
 const MOST_LONG_CALLS = 250;
+/** Past so many, imports thin out, since each new server reads the whole directory. */
+const STEADY_IMPORTS = 100;
 const TOKEN_USES = 3;
 
 /** Plain calls, and writes of objects, rows, tokens and tasks. It notes all that the servers acknowledge. */
@@ -60,6 +62,7 @@ export class Writes {
   }
 
   async writeRows(id) {
+    if (this.random.below(this.told.pairs.length + 1) > STEADY_IMPORTS) return;
     const pair = `PAIR_${id.toUpperCase()}`;
     const rows = ["A", "B"].map((half) => upstreamRow(`${pair}_${half}`, this.upstream));
     if ((await this.client.call("DIR_IMPORT", { rows })).ok) this.told.pairs.push(pair);
