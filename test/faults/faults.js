@@ -82,7 +82,7 @@ export async function inflict(rig, kinds, { traffic, kills, random, signal, prog
     const reached = kinds[step.aim] ? reach(step) : anyServer;
     const victim = await (step.isSlow && landings ? traffic.easeFor(reached) : reached);
     await victim.kill();
-    await victim.start();
+    await traffic.easeFor(victim.start());
     done.kills++;
     progress(done);
   }
