@@ -160,6 +160,22 @@ test("with an issuer, the resource still gives its indicator and scopes, if it n
   expect(await logIn(await startProvider())).toMatchObject({ logged_in: true, scope: null });
 });
 
+test("with an issuer, a login for several hosts or resources is not narrowed to the first", async () => {
+  const [provider, server] = [await startProvider(), await startServer()];
+  const api = await startUpstream((request, response) =>
+    request.url === "/about"
+      ? { resource: `${api.url}/a`, authorization_servers: [provider.issuer], scopes_supported: ["notes"] }
+      : response.writeHead(401, { "www-authenticate": `Bearer resource_metadata="${api.url}/about"` }).end(),
+  );
+  const request = { ...MACHINE, client_credentials: true, issuer: provider.issuer };
+  const logIn = (more) => beginLogin(server, "API", { ...request, ...more });
+  await server.putRow(rowAt(`${api.url}/a`));
+  expect(await logIn()).toMatchObject({ scope: "notes" });
+  expect(await logIn({ hosts: [api.url, provider.issuer] })).toMatchObject({ scope: null });
+  await server.putRow(rowAt(`${api.url}/b`, { key: "OTHER" }));
+  expect(await logIn()).toMatchObject({ scope: null });
+});
+
 test("twenty calls that find the token about to expire share one refresh, round after round", async () => {
   const { provider, api, server, call } = await setUp();
   await loginByHttp(server, "API");

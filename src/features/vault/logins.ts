@@ -68,8 +68,8 @@ export function loginCapabilities(store: Store, vault: Vault, logins: Logins, se
      * otherwise give `issuer` or `--allow-private`. With a client secret give `issuer`, or the resource decides where
      * the secret goes.
      *
-     * With `issuer`, the resource's indicator and scopes are used if its metadata lists that issuer, and the login's
-     * rows are on one host. Otherwise, or with `token_url` alone, give `resource` and `scope` if the provider needs
+     * With `issuer`, the resource's indicator and scopes are used if its metadata lists that issuer, and the login is
+     * for that resource alone. Otherwise, or with `token_url` alone, give `resource` and `scope` if the provider needs
      * them.
      *
      * A token is refreshed in its last minute, or the last quarter of a shorter life. After a 401 it is refreshed and

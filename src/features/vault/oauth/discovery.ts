@@ -61,11 +61,24 @@ async function askResource(target: Resource, fetchFn: Fetch): Promise<Discovered
   };
 }
 
-/** What the resource asks for, if it names this issuer too. The owner's word is enough, so it need not answer at all. */
-export async function askedOfIssuer(issuer: string, target: Resource, fetchFn: Fetch): Promise<Asked> {
-  const { issuers, ...asked } = await describeResource(target, fetchFn).catch(() => ({ issuers: [] }));
+/**
+ * What the target asks for, if it names this issuer too and its token would serve `all`. The owner's word is enough,
+ * so it need not answer at all.
+ */
+export async function askedOfIssuer(
+  issuer: string,
+  target: Resource,
+  all: Resource[],
+  fetchFn: Fetch,
+): Promise<Asked> {
+  const described = await describeResource(target, fetchFn).catch(() => undefined);
+  if (!described) return {};
+  const { issuers, ...asked } = described;
+  const { checkResourceAllowed } = await oauthLibrary();
+  const isServed = ({ url }: Resource): boolean =>
+    !asked.resource || checkResourceAllowed({ requestedResource: url, configuredResource: asked.resource });
   const plain = (address: string): string => address.replace(/\/$/, "");
-  return issuers.map(plain).includes(plain(issuer)) ? asked : {};
+  return issuers.map(plain).includes(plain(issuer)) && all.every(isServed) ? asked : {};
 }
 
 async function describeResource(target: Resource, fetchFn: Fetch): Promise<Asked & { issuers: string[] }> {

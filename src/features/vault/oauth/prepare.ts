@@ -59,9 +59,15 @@ export async function prepareLogin(given: LoginRequest, context: LoginContext): 
   const fetchFn = fetchThrough(send, ownersHosts, signal);
   const { metadata, ...discovered } = await discover(request, target, fetchFn);
   // A token for several hosts must not be narrowed to the first.
+  const isForOneHost = hostsOfRows.length === 1 && (hosts.length === 1 || request.resource !== undefined);
   const asked =
-    request.issuer && target && hostsOfRows.length === 1
-      ? await askedOfIssuer(request.issuer, target, fetchThrough(send, [target.url.hostname], signal))
+    request.issuer && target && isForOneHost
+      ? await askedOfIssuer(
+          request.issuer,
+          target,
+          resources,
+          fetchThrough(send, [target.url.hostname], signal),
+        )
       : discovered;
   const tokenUrl = secureUrl(metadata.token_endpoint).href;
   if (isRepeat && request.client_id && tokenUrl !== earlier.tokenUrl) {
