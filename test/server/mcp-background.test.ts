@@ -65,6 +65,21 @@ test("commands find the first of two servers on a data folder, however the secon
   expect(announcedServers(storage.data)).toMatchObject([{ variables: { GRAMMAR_RETAIN_DAYS: "7" } }]);
 }, 90_000);
 
+test("a command sends the owner key to no program that has a killed server's port and process id", async () => {
+  const { storage, env, child } = await spawnServer();
+  const file = join(storage.data, "server.json");
+  const announced = JSON.parse(readFileSync(file, "utf8"));
+  await killServer(child.pid);
+  const requests = [];
+  const stranger = await startUpstream((request, response) => {
+    requests.push(request.url);
+    response.end('{"ok":true}');
+  });
+  writeFileSync(file, JSON.stringify({ ...announced, url: stranger.url, pid: process.pid }));
+  expect((await runCli(["call", "ECHO", "hi"], { env })).stdout).toBe("hi\n");
+  expect(requests).toEqual([]);
+}, 90_000);
+
 test("another program with the server's old port and process id gets no token, and is no obstacle", async () => {
   const credentials = [];
   const stranger = await startUpstream((request, response) => {

@@ -5,13 +5,15 @@ import { join } from "node:path";
 import { errorCode } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { DataFolder } from "./data-folder.js";
-import { isProcessRunning } from "./this-node.js";
+import { isProcessRunning, startTimeOf } from "./process-ids.js";
 
 export const ANNOUNCEMENT_FILE = /^server(?:-\d+)?\.json$/;
 
 export interface AnnouncedServer {
   url: string;
   pid: number;
+  /** When its process started, where the system tells. */
+  started?: string;
   /** The digest of its PostgreSQL address, which may hold a password. */
   database: string | null;
   /** The settings of `grammar serve`, for a service that takes over from it. */
@@ -43,24 +45,30 @@ function orNone<T>(read: () => T[]): T[] {
   }
 }
 
-/** The servers whose process ids are in use, newest first. If a database is named, only those that use it. */
+/** A killed server leaves its file behind. Whatever program then has its process id and port must get no key. */
+const isRunning = ({ pid, started }: AnnouncedServer): boolean =>
+  started ? startTimeOf(pid) === started : isProcessRunning(pid);
+
+/** The servers whose processes are running, newest first. If a database is named, only those that use it. */
 export const announcedServers = (data: string, databaseUrl?: string): AnnouncedServer[] =>
   announcementsIn(data)
     .map(({ server }) => server)
-    .filter(
-      ({ pid, database }) => isProcessRunning(pid) && (!databaseUrl || database === sha256(databaseUrl)),
-    );
+    .filter((server) => isRunning(server) && (!databaseUrl || server.database === sha256(databaseUrl)));
 
 /** Also removes the files that killed servers have left. */
 export async function announce(data: string, url: string, databaseUrl?: string): Promise<void> {
   const stale: string[] = [];
   for (const { server } of announcementsIn(data))
-    if (server.url === url || !isProcessRunning(server.pid) || !(await isListening(server.url)))
-      stale.push(server.url);
+    if (server.url === url || !isRunning(server) || !(await isListening(server.url))) stale.push(server.url);
   for (const { name, server } of announcementsIn(data))
     if (stale.includes(server.url)) rmSync(join(data, name), { force: true });
 
-  const own: AnnouncedServer = { url, pid: process.pid, database: databaseUrl ? sha256(databaseUrl) : null };
+  const own: AnnouncedServer = {
+    url,
+    pid: process.pid,
+    started: startTimeOf(process.pid),
+    database: databaseUrl ? sha256(databaseUrl) : null,
+  };
   for (let count = 1; ; count++) {
     const file = join(data, count === 1 ? "server.json" : `server-${count}.json`);
     try {
@@ -83,7 +91,6 @@ export function withdraw(data: string, url: string): void {
   for (const { name } of ownAnnouncements(data, url)) rmSync(join(data, name), { force: true });
 }
 
-/** A killed server leaves its address behind, and its process id may since have gone to another program. */
 export function isListening(url: string): Promise<boolean> {
   const { hostname, port } = new URL(url);
   return new Promise((resolve) => {

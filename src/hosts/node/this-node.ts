@@ -1,16 +1,9 @@
 import { hostname } from "node:os";
 import { newId } from "../../kernel/hash.js";
 import type { ThisNode } from "../../kernel/ledger/nodes.js";
+import { isProcessRunning } from "./process-ids.js";
 
 const nodesOfThisProcess = new Set<string>();
-
-export function isProcessRunning(pid: number): boolean {
-  try {
-    return pid > 0 && process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-}
 
 export function thisNode(): ThisNode & { leave(): void } {
   const node = newId("node");

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { embeddingsFolder, stateOfFiles } from "../../hosts/node/embeddings/pins.js";
-import { isProcessRunning } from "../../hosts/node/this-node.js";
+import { isProcessRunning } from "../../hosts/node/process-ids.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 
 const LEFTOVER = /^embeddings\.(\d+)\.(?:new|old)$/;

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { askPs } from "../../executor/start.js";
-import { isProcessRunning } from "../../hosts/node/this-node.js";
+import { isProcessRunning } from "../../hosts/node/process-ids.js";
 import { GrammarError } from "../../kernel/errors.js";
 
 /** The server gives running calls ten seconds. */

@@ -1,28 +1,11 @@
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { askPs } from "../../executor/start.js";
-import { isProcessRunning } from "../../hosts/node/this-node.js";
+import { startTimeOf } from "../../hosts/node/process-ids.js";
 import { sha256 } from "../../kernel/hash.js";
 import { listRuns, runFolder } from "./journal.js";
 
 // An unfinished run's folder holds one empty file, whose name says which process answers for it.
 const MARK = /^owner-(\d+)-\w+$/;
-
-/** When a living process started, which tells it from a later one with the same id. */
-function startTimeOf(pid: number): string | undefined {
-  if (!isProcessRunning(pid)) return undefined;
-  if (existsSync("/proc/self/stat")) {
-    try {
-      const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
-        .replace(/^.*\) /s, "")
-        .split(" ");
-      return fields[0] === "Z" ? undefined : fields[19];
-    } catch {
-      return undefined;
-    }
-  }
-  return askPs(pid, "lstart") ?? "";
-}
 
 function markOf(pid: number): string | undefined {
   const startTime = startTimeOf(pid);

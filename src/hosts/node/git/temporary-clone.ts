@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { cachesBeside } from "../../../executor/sandbox/caches.js";
 import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import { sha256 } from "../../../kernel/hash.js";
-import { isProcessRunning } from "../this-node.js";
+import { isProcessRunning } from "../process-ids.js";
 import { Clone } from "./clone.js";
 import type { OwnerRepository } from "./owner.js";
 import { receive } from "./receive.js";

@@ -1,6 +1,6 @@
 import { type Send, sendOverHttp } from "../../../client/transport.js";
 import type { AnnouncedServer } from "../../../hosts/node/announcements.js";
-import { isProcessRunning } from "../../../hosts/node/this-node.js";
+import { isProcessRunning } from "../../../hosts/node/process-ids.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 
 interface Finder {

@@ -1,0 +1,26 @@
+import { existsSync, readFileSync } from "node:fs";
+import { askPs } from "../../executor/start.js";
+
+export function isProcessRunning(pid: number): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}
+
+/** When a living process started, which tells it from a later one with the same id. */
+export function startTimeOf(pid: number): string | undefined {
+  if (!isProcessRunning(pid)) return undefined;
+  if (existsSync("/proc/self/stat")) {
+    try {
+      const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
+        .replace(/^.*\) /s, "")
+        .split(" ");
+      return fields[0] === "Z" ? undefined : fields[19];
+    } catch {
+      return undefined;
+    }
+  }
+  return askPs(pid, "lstart") ?? "";
+}
