@@ -1,19 +1,20 @@
+import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { WebSocket } from "ws";
 import { parseJson } from "../../src/kernel/json.js";
 import { ALWAYS_ENABLED } from "../../src/kernel/rows/row.js";
+import { WITH_EVERY_TOKEN } from "../support/authority/callers.js";
 import { clientOf } from "../support/client.js";
-import { connectMcp } from "../support/mcp.js";
+import { consent, logIn, postForm, register } from "../support/grants.js";
+import { addMachine } from "../support/machine.js";
+import { connectMcp, rpc } from "../support/mcp.js";
 import { block, startServer } from "../support/server.js";
+import { cookieOf, linkFor } from "../support/sessions.js";
 import { mint } from "../support/tokens.js";
 import { startUpstream } from "../support/upstream.js";
+import { leaseAs, PASSES } from "../support/work.js";
 
-/** Written out, so that a new row cannot be handed to every token unnoticed. */
-const WITH_EVERY_TOKEN =
-  `DIR_GET DIR_LIST DIR_SEARCH DISPATCH DISPATCH_READ GRAMMAR RECEIPT_GET RECEIPT_LIST RECEIPT_READ
-  RECEIPT_REPLAY RECEIPT_VERIFY SCRIPT_RUN TOKEN_LIST TOKEN_MINT TOKEN_REVOKE TOKEN_UPDATE RECEIPT_WAIT TOKEN_SELF WORK_BOOTSTRAP`.split(
-    /\s+/,
-  );
 const MUST_BE_SENSITIVE =
   /^(?:D1_QUERY|LOCAL_EXEC|IMSG_SEND|(?:VAULT|AUDIT|SESSION|OWNER|TASK|REVIEW)_.*|DIR_(?:PUT|PATCH|DELETE|IMPORT|MERGE)|RECEIPT_(?:APPROVE|DENY))$/;
 /** The rows that sign in cannot be disabled, so they run, and refuse a token that is past the check of its scope. */
@@ -270,4 +271,118 @@ test("no scope hands out the owner's own authority", async () => {
       error: "scope_mismatch",
       message: expect.stringContaining("Only the owner"),
     });
+});
+
+test("each kind of credential is taken only where it belongs", async () => {
+  const many = 1e6;
+  const server = await startServer({
+    limits: { auth_failures_per_minute: many, keyless_writes_per_minute: many },
+  });
+  await server.result("ARTICLE_PUT", { slug: "plan", markdown: "A plan.", public: false });
+  await server.result("TASK_CREATE", { objective: "Do the thing.", acceptance: [PASSES] });
+  const [broad, sharp] = [await mint(server, "act"), await mint(server, "row:ECHO", { ttl: 3600 })];
+  const lease = await leaseAs(broad, { ttl: 3600 });
+  const login = await logIn(server, { scope: ["act"] });
+  const { form } = await consent(server, (await register(server)).client_id);
+  const session = await server.request("POST", "/api/session");
+  const cookie = cookieOf(session).split("=")[1];
+  const secrets = {
+    "owner key": server.ownerKey,
+    token: broad.token,
+    "token's id": broad.id,
+    "token's hash": createHash("sha256").update(broad.token).digest("hex"),
+    "short token": sharp.token,
+    lease: lease.lease_token,
+    invitation: (await server.result("ARTICLE_INVITE", { slug: "plan" })).token,
+    "access token": login.access_token,
+    "refresh token": login.refresh_token,
+    code: form.code,
+    "client's id": login.client_id,
+    "machine's token": await addMachine(server),
+    "owner's link": (await linkFor(server)).split("=")[1],
+    "token's link": (await linkFor(server, broad.id)).split("=")[1],
+    cookie,
+    proof: session.proof,
+  };
+
+  const { keyless } = server;
+  const bearer = (secret) => ({ authorization: `Bearer ${secret}` });
+  const isOk = async (asking) => (await asking).http.status === 200;
+  // A read that every credential has, and that is refused here without one.
+  const call = { key: "BLOCK_CONSTITUTION", shape: true };
+  const isKnown = async (asking) => (await asking).error !== "unauthorized";
+  const mcp = (path) => (secret) =>
+    isOk(
+      keyless.request("POST", path, rpc(1, "tools/list"), {
+        ...bearer(secret),
+        "content-type": "application/json",
+        accept: "application/json, text/event-stream",
+      }),
+    );
+  const inSession = (value, proof) =>
+    isOk(keyless.get("/metrics", { cookie: `grammar_session=${value}`, "x-session-proof": proof }));
+  const dial = (secret) =>
+    new Promise((resolve) => {
+      const headers = { ...bearer(secret), "x-grammar-link": "1" };
+      const socket = new WebSocket(`${server.url}/api/machine-link`, { headers });
+      socket.on("error", () => resolve(false));
+      socket.on("open", () => resolve(true)).on("open", () => socket.terminate());
+    });
+  const TOKENS = ["token", "short token", "lease", "invitation", "access token"];
+  // Those that use a secret up, or end what it stands for, come last.
+  const places = {
+    "x-terminal-key": [
+      ["owner key"],
+      (secret) => isKnown(keyless.dispatch(call, { "x-terminal-key": secret })),
+    ],
+    Bearer: [TOKENS, (secret) => isKnown(keyless.dispatch(call, bearer(secret)))],
+    capability_token: [TOKENS, (secret) => isKnown(keyless.dispatch({ ...call, capability_token: secret }))],
+    lease_token: [
+      ["lease"],
+      (lease_token) =>
+        isOk(keyless.request("POST", `/api/work/task/${lease.id}/heartbeat`, { lease_token, ttl: 3000 })),
+    ],
+    ...Object.fromEntries(
+      ["/api/mcp", "/mcp", "/"].map((path) => [path, [["owner key", ...TOKENS], mcp(path)]]),
+    ),
+    "share=": [
+      ["short token", "lease", "invitation"],
+      async (secret) =>
+        (await isOk(keyless.get(`/web/run/GRAMMAR?share=${secret}`))) ||
+        isOk(keyless.get(`/api/dispatch?invoke=ARTICLE_LIST&share=${secret}`)),
+    ],
+    "an invitation's page": [["invitation"], (secret) => isOk(keyless.get(`/a/plan/invite?share=${secret}`))],
+    "the cookie": [["cookie"], (secret) => inSession(secret, session.proof)],
+    "the proof": [["proof"], (secret) => inSession(cookie, secret)],
+    "both halves": [[], (secret) => inSession(secret, secret)],
+    "signing in": [
+      ["token", "short token"],
+      (secret) => isOk(keyless.request("POST", "/api/session", undefined, bearer(secret))),
+    ],
+    "a machine's socket": [["machine's token"], dial],
+    "a link": [
+      ["owner's link", "token's link"],
+      (secret) => isOk(keyless.request("POST", `/web/open?code=${secret}`)),
+    ],
+    refresh_token: [
+      ["refresh token"],
+      (refresh_token) =>
+        isOk(postForm(server, "/oauth/token", { grant_type: "refresh_token", refresh_token })),
+    ],
+    code: [["code"], (code) => isOk(postForm(server, "/oauth/token", { ...form, code }))],
+  };
+  for (const [place, [belonging, isTaken]] of Object.entries(places)) {
+    const taken = await Promise.all(Object.values(secrets).map(isTaken));
+    expect
+      .soft(
+        Object.keys(secrets).filter((_, index) => taken[index]),
+        place,
+      )
+      .toEqual(belonging);
+  }
+
+  // A client may end its own login there, and nothing else.
+  for (const token of Object.values(secrets)) await postForm(server, "/oauth/revoke", { token });
+  const { tokens } = await server.get("/api/tokens");
+  expect(tokens.filter(({ state }) => state !== "active").map(({ id }) => id)).toEqual([login.id]);
 });
