@@ -66,6 +66,10 @@ test("with every other row disabled, the owner signs in and enables one from its
   const row = await server.result("DIR_GET", { key: "DIR_BROWSE" });
   const base = JSON.stringify(snapshotOf(row, row.hash));
   const fields = { key: "DIR_BROWSE", base, enabled: "true" };
+  const partial = { ...fields, base: JSON.stringify({ hash: row.hash, texts: {} }) };
+  expect((await browser.request("POST", "/console/actions/row-save", partial)).problem.message).toContain(
+    "edited from",
+  );
   expect(await browser.request("POST", "/console/actions/row-save", fields)).toMatchObject({
     notice: "Saved.",
   });

@@ -52,7 +52,8 @@ export const snapshotOf = (row: RowFields, hash: string): Snapshot => ({
 
 export function snapshotIn(fields: Fields): Snapshot {
   const seen = tryParseJson(fields.text("base"));
-  if (isJsonObject(seen) && isJsonObject(seen.texts)) return seen as Snapshot;
+  const texts = isJsonObject(seen) && seen.texts;
+  if (isJsonObject(texts) && NAMES.every((name) => typeof texts[name] === "string")) return seen as Snapshot;
   throw new GrammarError("bad_request", "The form does not say what it was edited from.", "Reload the page.");
 }
 
