@@ -21,6 +21,8 @@ const SQLITE_ONLY = [
   "{connect,setup,setup-rules}",
   // The operating system, and the processes that the server starts.
   "{embeddings-install,exec,mcp-processes,sandbox,service}",
+  // Who may call what. `no-way-up` tries each scope and credential on every database.
+  "authority-matrix",
   // The script engine.
   "script-limits",
   // What goes over the wire.

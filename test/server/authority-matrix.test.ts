@@ -53,6 +53,7 @@ const OWNER_LACKS = {
 };
 const OWNERS_FORM_LACKS = {
   "upstream-accept": "Tick the changes to accept.",
+  "upstream-confine": "A server with a url has no process to confine. Sync it as it is.",
   "vault-login-finish": "The ticket has expired, or is not for EXAMPLE.",
 };
 
@@ -65,6 +66,7 @@ const OTHER_ROUTES = `ALL /, ALL /api/mcp, ALL /mcp, DELETE /api/session, GET /,
   POST /web/open`.split(/,\s+/);
 
 async function fieldsFor(world, action, scene) {
+  expect(Object.keys(ACTIONS), "Add the new action to ACTIONS").toContain(action);
   const [key, more] = ACTIONS[action];
   const row = world.rows.find((one) => one.key === key);
   const fields = Object.entries({ ...(await argumentsFor(row, scene)), ...(await more?.(scene)) });

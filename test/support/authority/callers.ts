@@ -36,8 +36,10 @@ const MEMBER =
   TASK_REVISE TASK_SUPERSEDE`);
 /** The rows that are doors to others. */
 const VIA = words("VIA_AGENT VIA_FLOW VIA_SCRIPT DIR_TEST");
-/** An agent's or a script's own calls wait in its place. An image and a row's test cannot wait, and are refused. */
-const NEVER_HELD = words("ROUTER VIA_AGENT VIA_SCRIPT ARTICLE_IMAGE_PUT DIR_TEST");
+/** An agent's or a script's own calls wait in its place. A call with a secret argument or a row's test is refused. */
+const NEVER_HELD =
+  words(`ROUTER VIA_AGENT VIA_SCRIPT ARTICLE_IMAGE_PUT DIR_TEST WORK_FAIL WORK_HEARTBEAT WORK_RELEASE
+  WORK_SUBMIT`);
 
 // Rows whose arguments name something of the owner's or the bystander's, which reaching the row gives no right to.
 const OTHERS = words(`DIR_DELETE DIR_PATCH GRANT_RENEW RECEIPT_READ RECEIPT_REPLAY RECEIPT_WAIT SESSION_LINK

@@ -21,7 +21,7 @@ export async function mapSome(items, work) {
   return results;
 }
 
-export const outcomeOf = (answer) => answer.error ?? (answer.http?.status >= 400 ? answer.http.status : "ok");
+const outcomeOf = (answer) => answer.error ?? (answer.http?.status >= 400 ? answer.http.status : "ok");
 const singly = (send) => (caller, calls) =>
   mapSome(calls, async (call) => outcomeOf(await send(caller, call)));
 const dispatch = (caller, call) => caller.request("POST", "/api/dispatch", call);
@@ -231,7 +231,9 @@ export function doorsOf({ server, script, rows, aliases: routes }) {
     "the owner's flow": {
       takes: signed,
       needs: ["VIA_FLOW"],
-      expects: (verdict, _row, { waits }) => (waits ? "held" : verdict),
+      // The whole flow waits, unless its arguments hold a token and so cannot be kept.
+      expects: (verdict, { args }, { waits }) =>
+        !waits ? verdict : /"gt_/.test(JSON.stringify(args)) ? "refused" : "held",
       send: singly((caller, { key, args }) =>
         dispatch(caller, { key: "VIA_FLOW", args: [key, JSON.stringify(args)] }),
       ),

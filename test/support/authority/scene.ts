@@ -78,8 +78,9 @@ export function sceneOn({ server, api, mcp, nextName }) {
       return (await server.result("VAULT_LIST", { name: upper })).secrets[0];
     },
     async origin() {
-      const origin = { provider: `${name}api`, source: name };
-      await server.result("DIR_IMPORT_OPENAPI", { ...origin, text: description });
+      const provider = `${name}api`;
+      const origin = { provider, source: `openapi:${provider}:Shop` };
+      await server.result("DIR_IMPORT_OPENAPI", { provider, text: description });
       await server.result("DIR_ORIGIN_PUT", { ...origin, locations: [`${api.url}/openapi.json`] });
       return origin;
     },
@@ -243,6 +244,7 @@ const ARGUMENTS = {
   ...each("DIR_SYNC DIR_SYNC_ACCEPT", from("upstream")),
   DIR_UPSTREAM_DELETE: from("upstream", ({ name }) => ({ name })),
   HTTP_FETCH: ({ api }) => ({ url: `${api.url}/plain` }),
+  SCRIPT_RUN: () => ({ code: "return 1" }),
   NOTIFY_SET: () => ({ row: "off" }),
   SCRIPT_SAVE: from("script", (receipt, { upper }) => ({ receipt, key: `${upper}_SAVED`, what: "Say hi." })),
 
@@ -327,6 +329,7 @@ export const ACTIONS = {
   "upstreams-sync": ["DIR_SYNC"],
   "upstream-sync": ["DIR_SYNC"],
   "upstream-pin": ["DIR_SYNC", given({ pin: "true" })],
+  "upstream-confine": ["DIR_SYNC", given({ confined: "false" })],
   "upstream-move": ["DIR_SYNC"],
   "upstream-accept": ["DIR_SYNC_ACCEPT"],
   "upstream-remove": ["DIR_UPSTREAM_DELETE"],

@@ -28,6 +28,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   "agent-providers": { "settings that name no model": NO_SERVER },
   "agent-search": "It runs on SQLite alone for its slow import, which `find-and-call` makes on workerd too.",
   "agent-turns": { "a thought whose opener": NO_SERVER },
+  "authority-matrix": "It reads the routes from the server's own router. `no-way-up` runs on workerd.",
   "articles-privacy": { "of an older format": OLD_FORMAT },
   "audit-chain": {
     "two processes that append": NODES,
