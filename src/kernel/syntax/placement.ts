@@ -1,5 +1,5 @@
 import { quoted } from "../errors.js";
-import { isJsonObject, type JsonObject } from "../json.js";
+import { isJsonObject, type JsonObject, textOf } from "../json.js";
 import type { InputSchema } from "../row.js";
 
 const DELIMITED_STYLES = ["spaceDelimited", "pipeDelimited", "tabDelimited"] as const;
@@ -170,8 +170,8 @@ function keywordProblems(argument: string, property: JsonObject): string[] {
   if (typeof mediaType === "string" && !HEADER_VALUE.test(mediaType)) {
     problems.push(`${subject} has an x-media-type that is not a media type.`);
   }
-  if (place === "header" && !isSettableHeader(String(name))) {
-    problems.push(`${subject} cannot be sent as the header ${quoted(String(name))}.`);
+  if (place === "header" && !isSettableHeader(textOf(name))) {
+    problems.push(`${subject} cannot be sent as the header ${quoted(textOf(name))}.`);
   }
   const { "x-encoding": encoding = {} } = property;
   for (const keywords of isJsonObject(encoding) ? Object.values(encoding) : [null]) {

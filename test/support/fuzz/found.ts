@@ -14,6 +14,14 @@ export const FOUND = {
       params: { name: "DISPATCH_ALLOWED", arguments: { key: NOT_TEXT } },
     },
   },
+  "row's definition": {
+    "an object as a header's name": {
+      type: "http",
+      target: "GET https://h.test/",
+      content: "# WHAT: It.",
+      input_schema: { properties: { a: { "x-in": "header", "x-name": NOT_TEXT } } },
+    },
+  },
   "URI template": { "many ways to divide a URI": `a://{b}-{c}-{d}-{e}-{f}/g\na://${"-".repeat(2000)}` },
   "request to a machine": { "an object as the operation": { operation: NOT_TEXT } },
   "audit export": {
@@ -43,9 +51,16 @@ export const FOUND = {
   },
   "Claude Code's rules": { "an object as a matcher": { hooks: { Elicitation: [{ matcher: NOT_TEXT }] } } },
   "Gemini's policy": { "a table as the priority": "[[rule]]\npriority = { toString = 1 }" },
-  "opencode's rules": { "many stars": { permission: { [`?${"*".repeat(40)}b`]: "ask" } } },
+  "opencode's rules": {
+    "a very long name": { permission: { ["?}".repeat(200_000)]: "ask" } },
+    "many stars": { permission: { [`?${"*".repeat(40)}b`]: "ask" } },
+  },
   "Claude Code's output": { "a deeply nested event": nested(200) },
   "package.json": { "many braces": { workspaces: ["{a,b}".repeat(50)], scripts: { test: "jest" } } },
   "pnpm-workspace.yaml": { "many errors": `packages:\n${"  - '!b".repeat(57_000)}` },
-  Makefile: { "many steps": `test: ${steps.join(" ")}\n${steps.join(":\n")}:\n` },
+  "tox.ini": { "a value of many lines": `[pytest]\na${" = b\n ".repeat(66_000)}` },
+  Makefile: {
+    "a variable that names itself": `A = ${"$(A) ".repeat(1300)}\ntest:\n\t$(A)\n`,
+    "many steps": `test: ${steps.join(" ")}\n${steps.join(":\n")}:\n`,
+  },
 };

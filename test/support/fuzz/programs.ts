@@ -67,7 +67,8 @@ const outputOf =
   (text, { folder }) => {
     const [events, output] = [new AgentEvents(AGENTS[agent], folder), new PassThrough()];
     events.follow(output);
-    output.emit("data", `${text}\n`);
+    // Nothing catches what a listener throws, so even a refusal would end the worker.
+    assert.doesNotThrow(() => output.emit("data", `${text}\n`));
     const { tokens = 0, cost = 0 } = events.usage ?? {};
     assert(tokens >= 0 && cost >= 0);
   };

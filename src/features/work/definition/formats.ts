@@ -20,9 +20,10 @@ function ini(text: string): Json {
   for (const line of text.split(/[\r\n]/).filter((line) => !/^\s*(?:[#;]|$)/.test(line))) {
     const indent = line.search(/\S/);
     const header = /^\s*\[([^\]]*)\]/.exec(line)?.[1]?.trim();
-    if (last && indent > last.indent)
-      section.set(last.key, `${section.get(last.key)}\n${line.trim()}`.trim());
-    else if (header !== undefined) {
+    if (last && indent > last.indent) {
+      const before = section.get(last.key);
+      section.set(last.key, before ? `${before}\n${line.trim()}` : line.trim());
+    } else if (header !== undefined) {
       section = sections.get(header) ?? new Map();
       sections.set(header, section);
       last = undefined;

@@ -17,6 +17,8 @@ import {
 import { opencodeProjects } from "./projects.js";
 import { type ClientRules, type Rule, safeName } from "./rule.js";
 
+const LONGEST_PATTERN = 1000;
+
 const userFiles = (computer: Computer): string[] =>
   ["config.json", ...OPENCODE_FILES].map((name) => join(opencodeFolder(computer), name));
 
@@ -97,14 +99,15 @@ function permissionsIn(layers: Layer[]): Rule[] {
       const word = isJsonObject(written) ? written["*"] : written;
       if (word === undefined) continue;
       const decision = word === true || word === "allow" ? "allow" : word === "ask" ? "ask" : "deny";
-      const pattern = key.includes("?")
-        ? new RegExp(
-            `^${key
-              .replace(/[^\w*?-]/g, "\\$&")
-              .replaceAll("?", ".")
-              .replace(/\*+/g, ".*")}$`,
-          )
-        : key;
+      const pattern =
+        key.includes("?") && key.length <= LONGEST_PATTERN
+          ? new RegExp(
+              `^${key
+                .replace(/[^\w*?-]/g, "\\$&")
+                .replaceAll("?", ".")
+                .replace(/\*+/g, ".*")}$`,
+            )
+          : key;
       rules.set(key, { decision, pattern, file });
     }
   };

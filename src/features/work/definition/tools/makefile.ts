@@ -10,6 +10,7 @@ export type Statement = { text: string; conditions: string[] } & (
 const MODIFIERS = /^(?:(?:export|override|private) )*/;
 const REFERENCE = /\$(?:\$|[({]([\w.-]+)[)}]|(\w))/g;
 const MAX_EXPANSIONS = 1000;
+const LONGEST_EXPANSION = 200_000;
 
 /** Where a line's first `:` or `=` is, outside any `$(…)`. */
 function separatorOf(line: string): number {
@@ -49,8 +50,10 @@ export class Makefile {
 
   /** Fills in plain references to variables. Functions stay as they are. */
   expand(text: string): string {
-    let left = MAX_EXPANSIONS;
+    let [left, length] = [MAX_EXPANSIONS, 0];
     const fill = (inner: string): string => {
+      length += inner.length;
+      if (length > LONGEST_EXPANSION) throw new TooIntricate();
       this.spend(1 + inner.length / 10);
       return inner.replace(REFERENCE, (all, long?: string, short?: string) => {
         const value = this.values.get(long ?? short ?? "");
