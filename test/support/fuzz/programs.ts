@@ -267,7 +267,7 @@ export const PROGRAMS = {
   ],
   backup: [readBackup, await smallBackup()],
   "task file": [
-    (text) => tasksIn(text, "tasks.yaml"),
+    (text) => tasksIn(text.slice(0, 30_000), "tasks.yaml"),
     "tasks:\n  - id: 010\n    objective: a\n    depends_on: b\n    red_first: yes\n    acceptance:\n      - command: c\n",
     [{ id: "a", priority: "2", acceptance: [{ call: "B", args: { c: 1 } }] }],
   ],

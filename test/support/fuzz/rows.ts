@@ -182,7 +182,8 @@ export const ROWS = {
     "https://h.test/a%20b/mcp?api_key=abc123&b=${KEY}\nAuthorization: Bearer abc123",
   ],
   "file of rows": [
-    (text) => itemsIn(text, "rows.yaml", { wrapper: "rows" }),
+    // The YAML library takes time by the square of the keys, which the server meters.
+    (text) => itemsIn(text.slice(0, 30_000), "rows.yaml", { wrapper: "rows" }),
     "rows:\n  - &a\n    key: A\n    content: |\n      # WHAT: It.\n  - {<<: *a, key: B, n: 0x10}\n---\nkey: C\n",
     '// note\n[{"key": "A", /* b */ "n": [12345678901234567890]},]',
   ],
