@@ -49,7 +49,7 @@ export function addSync(program: Command): void {
       new Option(
         "--unconfined",
         "from now on, run the named servers outside the sandbox, where they can read your keys",
-      ).conflicts(["confined", "accept", "remove", "forget"]),
+      ).conflicts(["confined", "dryRun", "accept", "remove", "forget"]),
     )
     .addOption(
       new Option("--confined", "put the named servers back in the sandbox").conflicts([
