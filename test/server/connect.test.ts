@@ -7,6 +7,7 @@ import { endsStartedServer } from "../support/background.js";
 import { runCli, serverAndCli } from "../support/cli.js";
 import { connectMcp, launchEntry } from "../support/mcp.js";
 import { temporaryFolder } from "../support/storage.js";
+import { startUpstream } from "../support/upstream.js";
 
 async function start() {
   const { server, grammar } = await serverAndCli();
@@ -83,6 +84,23 @@ test("connecting again replaces the entry and its token, and keeps what the user
     { name: "other" },
     { value: { tool_timeout_sec: 300, env: { TZ: "UTC" } } },
   ]);
+});
+
+test("connecting to another server does not show it the earlier entry's token", async () => {
+  const [{ home, connect }, other] = [await start(), await serverAndCli()];
+  await connect("cursor", "--write");
+  const entryToken = () => ours(join(home, ".cursor/mcp.json")).value.env.GRAMMAR_TOKEN;
+  const earlier = entryToken();
+  const proxy = await startUpstream(async ({ method, url, headers, body }, response) => {
+    const answer = await fetch(other.server.url + url, { method, headers, body: body || undefined });
+    response.writeHead(answer.status, { "content-type": "application/json" }).end(await answer.text());
+  });
+  const env = { HOME: home, GRAMMAR_URL: proxy.url, TERMINAL_KEY: other.server.ownerKey };
+  expect((await runCli(["connect", "cursor", "--write"], { env })).code).toBe(0);
+  expect(entryToken()).not.toBe(earlier);
+  const seen = JSON.stringify(proxy.requests);
+  expect(seen).toContain(other.server.ownerKey);
+  expect(seen).not.toContain(earlier);
 });
 
 test("without --write it prints the entry, which for GRAMMAR_URL relays there", async () => {

@@ -216,12 +216,17 @@ const tokenList = (db: Database, allowances: Allowances) =>
         .optional()
         .describe("only the live tokens and leases that would end with this token"),
       invited_to: z.string().max(200).optional().describe("only the live invitations to this article"),
+      hash: z
+        .string()
+        .length(64)
+        .optional()
+        .describe("only the token whose secret has this SHA-256, whoever made it"),
     },
     example: "",
     tests: ["a page of tokens, without their secrets.", "expect type(tokens) == 'array'"],
     effect: "read",
     routes: ["GET /api/tokens"],
-    async run({ limit, cursor, kind, q, ids, ends_with, invited_to }, { caller }) {
+    async run({ limit, cursor, kind, q, ids, ends_with, invited_to, hash }, { caller }) {
       const lineage = tokenOf(caller)?.record.lineage;
       // Every ended lease leaves a revoked token, and these would far outnumber the rest.
       let beneath = db
@@ -246,7 +251,9 @@ const tokenList = (db: Database, allowances: Allowances) =>
           "in",
           endingWith((await tokenBeneath(db, caller, ends_with)).record.id),
         );
-      if (lineage) beneath = beneath.where(startsWith("lineage", `${lineage} `));
+      // Whoever can hash the secret could as well ask TOKEN_SELF.
+      if (hash) beneath = beneath.where("hash", "=", hash);
+      else if (lineage) beneath = beneath.where(startsWith("lineage", `${lineage} `));
       if (q) {
         const wanted = foldCase(q);
         const isNonAscii = hasNonAscii(db, "name");

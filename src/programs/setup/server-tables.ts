@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../doors/cli/command.js";
-import type { RowResult } from "../../kernel/capability.js";
+import type { TokenView } from "../../kernel/authority/token.js";
 import type { Place } from "./clients/clients.js";
 import { describeToken, ENTRY_NAME, tokenIn } from "./clients/entry.js";
 import type { Findings, Found, Obstacle, Source } from "./find.js";
@@ -15,7 +15,7 @@ export interface ServerTable {
   entries: Found[];
   /** The `grammar` entry that it has now, and that entry's token if this server accepts it. */
   ours?: Found;
-  token?: RowResult<"TOKEN_SELF">;
+  token?: TokenView;
   /** Its project has other rules for the user's servers, so it needs an entry even with no server of its own. */
   hasOwnRules?: boolean;
 }

@@ -1,9 +1,9 @@
-import { Client } from "../../../client/client.js";
 import type { Context } from "../../../doors/cli/command.js";
 import { announcedServers } from "../../../hosts/node/announcements.js";
 import { DataFolder } from "../../../hosts/node/data-folder.js";
-import type { RowResult } from "../../../kernel/capability.js";
+import type { TokenView } from "../../../kernel/authority/token.js";
 import { GrammarError } from "../../../kernel/errors.js";
+import { sha256 } from "../../../kernel/hash.js";
 import { isJsonObject, type JsonObject, stringsOf, textOf } from "../../../kernel/json.js";
 import {
   lastingPath,
@@ -152,25 +152,19 @@ export async function revokeToken({ client }: Server, id: string): Promise<void>
   await client.call("TOKEN_REVOKE", { id });
 }
 
-/** What the server says of a token, or undefined if it does not accept it. */
+/** What the server says of a token, if it accepts it. The token may be another server's, so only its hash is sent. */
 export async function describeToken(
-  { connection }: Server,
+  { client }: Server,
   token: string | undefined,
-): Promise<RowResult<"TOKEN_SELF"> | undefined> {
-  if (!token || !/^gt_[\w-]+$/.test(token)) return undefined;
-  const holder = new Client(async () => ({
-    ...(await connection()),
-    headers: { authorization: `Bearer ${token}` },
-  }));
-  return holder.call("TOKEN_SELF").catch((error: unknown) => {
-    if (error instanceof GrammarError && error.code !== "unavailable") return undefined;
-    throw error;
-  });
+): Promise<TokenView | undefined> {
+  if (!token?.startsWith("gt_")) return undefined;
+  const { tokens } = await client.call("TOKEN_LIST", { hash: sha256(token) });
+  return tokens.find(({ state }) => state === "active" || state === "exhausted");
 }
 
 /** A token's scope and approval rule, as lists of terms. */
 export const termsOf = (
-  token: Pick<RowResult<"TOKEN_SELF">, "scope" | "approve"> | undefined,
+  token: Pick<TokenView, "scope" | "approve"> | undefined,
 ): { scope: string[]; approve: string[] } => ({
   scope: token?.scope ?? [],
   approve: [token?.approve ?? []].flat(),
