@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-const PATIENCE_MS = 30_000;
+/** Longer than a call may wait for another node's refresh. */
+const PATIENCE_MS = 45_000;
 /** How long anything has to work again after a fault. */
 export const RECOVERY_MS = 60_000;
 

@@ -24,7 +24,7 @@ type Stored = Login & { hosts: string[] };
 export class Logins {
   private readonly refreshing = new Map<string, Promise<Tokens>>();
   private readonly recent = new Map<string, string[]>();
-  /** Each stores tokens that are only in memory, since the database failed after the provider had given them. */
+  /** The outcomes of refreshes that the database has not yet taken. One may hold the only copy of a token. */
   private readonly unsaved = new Set<() => Promise<unknown>>();
 
   constructor(
@@ -124,10 +124,22 @@ export class Logins {
       const isFree = (now: Login): boolean =>
         now.tokens?.version === tokens.version &&
         (hasPassed(now.claim?.until ?? 0) || now.claim?.id === outlived);
-      if (isFree(login) && (await this.amend(name, isFree, { claim })))
+      if (isFree(login) && (await this.claim(name, isFree, claim)))
         return this.spend(name, { ...login, claim }, tokens);
       await sleep(POLL_MS);
     }
+  }
+
+  private claim(
+    name: string,
+    isFree: (login: Login) => boolean,
+    claim: NonNullable<Login["claim"]>,
+  ): Promise<boolean> {
+    return this.amend(name, isFree, { claim }).catch((error: unknown) => {
+      // The commit may have gone through all the same, and calls would then wait for nobody.
+      this.unsaved.add(() => this.amend(name, (now) => now.claim?.id === claim.id, { claim: undefined }));
+      throw error;
+    });
   }
 
   private async isGone(node: string | undefined): Promise<boolean> {
@@ -147,7 +159,10 @@ export class Logins {
         error.details.oauth_error === "invalid_grant" &&
         grant.grant_type === "refresh_token";
       const isMine = (now: Login): boolean => now.claim?.id === login.claim?.id;
-      await this.amend(name, isMine, { claim: undefined, tokens: isDead ? undefined : old });
+      this.unsaved.add(() =>
+        this.amend(name, isMine, { claim: undefined, tokens: isDead ? undefined : old }),
+      );
+      await this.save();
       throw error;
     });
     const isUnchanged = (now: Login): boolean => now.tokens?.version === old.version;
