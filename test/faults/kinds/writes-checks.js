@@ -73,10 +73,11 @@ async function checkTokens({ told, receipts, all, none }) {
   );
 }
 
+/** Landings have their own checks, and a repair can complete with its parent. */
 async function checkTasks({ told, all, none }) {
   const tasks = await all(`select t.task_id, t.state, r.state as submission, k.id as lease
     from tasks t left join receipts r on r.id = t.submission left join tokens k on k.id = t.lease_id
-    where t.landing is null`);
+    where t.landing is null and t.parent_task is null`);
   const completed = tasks.filter(({ state }) => state === "completed");
   const ids = (some) => some.map(({ task_id }) => task_id);
   none("Acknowledged tasks that are missing", absent(told.tasks, ids(tasks)));
