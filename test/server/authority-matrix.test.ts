@@ -141,6 +141,8 @@ test("no caller gains anything, by any row, page or form, at any door", SWEEP, a
   for (const action of actionsIn(routes))
     forms.push({ action, fields: await fieldsFor(world, action, scene) });
   const rowOf = (key) => rows.find((row) => row.key === key);
+  // The owner's links last five minutes, and whoever next signs in clears away those that have expired.
+  await runSql(server.storage, "update sessions set expires_at = '2999-01-01T00:00:00.000Z'");
   const atFirst = new Set(await recordsOf(world, scene));
   const faults = [];
 
