@@ -141,7 +141,6 @@ function ontologyOf(provider: string, { name }: Tool, what: string): string {
   return job ?? (wordsOf(provider).join("-").slice(0, 64) || "general");
 }
 
-/** Nothing is ever fetched: a reference that leads out of the schema throws. */
 /** An upstream chooses the schema, and parts that refer to each other multiply the work of reading it. */
 function bounded<Result>(work: () => Result): Result {
   const result = within({ steps: MOST_STEPS, countsRisks: false }, work);
@@ -149,6 +148,7 @@ function bounded<Result>(work: () => Result): Result {
   return result;
 }
 
+/** Nothing is ever fetched: a reference that leads out of the schema throws. */
 async function readSchema(root: JsonObject): Promise<Schema> {
   const refs = new References(LOCATION, root, () => Promise.reject(new Error("it is not in the schema")));
   await refs.load(root);
