@@ -58,6 +58,10 @@ test.each([
   expect(() => parsed(text)).not.toThrow(/hunter2/);
 });
 
+test("a JSON file that was pasted with its fence is refused as JSON", () => {
+  expect(() => parseConfig("mcp.json", Buffer.from("```json\n{}\n```"))).toThrow(/line 1.* not valid JSON/);
+});
+
 test("a new entry takes the file's layout, and leaves comments where they were", () => {
   const text = '{\r\n\t"servers": {\r\n\t\t"a": {"url":"u"} // mine\r\n\t}\r\n}';
   expect(edited(text, { add: [{ place: ["servers"], name: "g", value: VALUE }] })).toBe(

@@ -39,14 +39,14 @@ export type Setting = { keys: string[]; value: Json | undefined };
 
 const PLACES: Place[] = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"], ["mcp_servers"]];
 
-/** Reads any client's file. Its content tells the format, and its name only when it is empty. */
+/** Reads any client's file. Unless it is named as JSON, its content tells the format. */
 export const readConfig = (path: string): Config => parseConfig(path, readIfThere(path));
 
 export function parseConfig(path: string, bytes: Buffer | undefined): Config {
   const { text } = decodeReversibly(bytes ?? Buffer.alloc(0));
-  const isJson =
+  const looksLikeJson =
     text.trim() === "" ? !/\.toml$/i.test(path) : /^\s*(?:[{/]|"[^"\n]*"\s*:|\[\s*[{\]])/.test(text);
-  const format = isJson ? jsonc : toml;
+  const format = looksLikeJson || /\.jsonc?$/i.test(path) ? jsonc : toml;
   const document = parseText(path, text, format);
   const folders = Object.keys(tableAt(document, ["projects"]) ?? {});
   const entries = [...PLACES, ...folders.map((folder) => ["projects", folder, "mcpServers"])].flatMap(
