@@ -6,7 +6,7 @@ import { spawnServer } from "../support/cli.js";
 import { clientOf } from "../support/client.js";
 import { commandPlace, commandSettings, eventually, machineNamed } from "../support/machine.js";
 import { startServer } from "../support/server.js";
-import { onWorkerd, temporaryFolder } from "../support/storage.js";
+import { onPostgres, onWorkerd, runSql, temporaryFolder } from "../support/storage.js";
 import { storedText } from "../support/stored-text.js";
 import { startUpstream } from "../support/upstream.js";
 import { leaseAs, PASSES, startWork, wantsWord } from "../support/work.js";
@@ -286,4 +286,19 @@ test("a hidden test shows neither in an earlier revision nor through a test that
   const { warnings } = await tryCreate({ capabilities: ["D1_QUERY"], protected: ["tset"] });
   expect(warnings).toEqual([expect.stringContaining("hidden tests"), expect.stringContaining("tset")]);
   expect(await tryCreate({ protected: ["db:spec"] })).toMatchObject({ error: "invalid" });
+});
+
+test.skipIf(onPostgres || onWorkerd)("a test that the database cannot record counts no attempt", async () => {
+  const { server, create, task } = await startWork();
+  await create({ task_id: "a", objective: "a", acceptance: [{ call: "ECHO", args: ["fine"] }] });
+  const { lease_token } = await server.result("WORK_LEASE", {});
+  const submit = () => server.request("POST", "/api/work/task/a/submit", { lease_token });
+  await runSql(
+    server.storage,
+    "create trigger no_room before insert on receipts when new.key = 'ECHO' begin select raise(abort, 'full'); end",
+  );
+  expect((await submit()).error).toBe("unavailable");
+  await runSql(server.storage, "drop trigger no_room");
+  expect((await submit()).accepted).toBe(true);
+  expect((await task("a")).attempts).toBe(0);
 });
