@@ -28,8 +28,14 @@ const KINDS = {
   clientLogin: Grant,
   landings: Landings,
 };
-/** A short write-ahead log, since the disk is in memory. fsync stays on. */
-const SMALL_CLUSTER = { initFlags: ["--wal-segsize=1"], flags: ["-c", "max_wal_size=32MB"] };
+/**
+ * A short write-ahead log, since the disk is in memory. fsync stays on. There is no socket file, since a sandbox hides
+ * one by mounting each of its neighbours, and does not start if one of those goes meanwhile.
+ */
+const SMALL_CLUSTER = {
+  initFlags: ["--wal-segsize=1"],
+  flags: ["-c", "max_wal_size=32MB", "-c", "unix_socket_directories="],
+};
 
 function seeded(seed) {
   let draws = 0;
