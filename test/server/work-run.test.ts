@@ -165,9 +165,10 @@ describe("grammar work run", { timeout: 90_000 }, () => {
   });
 
   test("a database that fails for longer than a few tries is waited for", async () => {
-    const { spawn, create, task, events, server } = await night({});
+    const { spawn, create, task, events, receipts, server } = await night({});
     spawn();
-    await until(() => expect(events("run_started")).toHaveLength(1));
+    // From then on it only polls, which leaves no receipt, as no call does when the database is lost.
+    await until(async () => expect(await receipts("WORK_LEASE")).toMatchObject([{ state: "ok" }]));
     await runSql(server.storage, "alter table tasks rename to away");
     await until(() => expect(events("note").at(-1).message).toContain("Trying again."));
     await runSql(server.storage, "alter table away rename to tasks");
