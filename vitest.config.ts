@@ -18,15 +18,15 @@ const SQLITE_ONLY = [
   // Git. `work-landing`, `work-kills` and `work-machines` land work on both databases.
   "work-{agents,branch,cheating,definition,night,repositories,run,run-target}",
   // Clients' files.
-  "{connect,setup,setup-rules}",
+  "{connect,setup,setup-remote,setup-rules}",
   // The operating system, and the processes that the server starts.
-  "{embeddings-install,exec,mcp-processes,sandbox,service}",
+  "{embeddings-install,exec,mcp-background,mcp-processes,sandbox,service}",
   // Who may call what. `no-way-up` tries each scope and credential on every database.
   "authority-matrix",
   // The script engine.
   "script-limits",
   // What goes over the wire.
-  "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,outbound,outbound-redirects}",
+  "{agent-providers,import-curl,intake,mcp-conformance,mcp-real-apis,mcp-relay,nginx,openapi-real,outbound,outbound-redirects}",
   // No server at all.
   "{markdown,signatures}-real",
 ].map((names) => `test/*/${names}.test.ts`);
