@@ -7,6 +7,8 @@ import { serverAndCli } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { onPostgres, temporaryFolder } from "../support/storage.js";
 import { mint } from "../support/tokens.js";
+import { startUpstream } from "../support/upstream.js";
+import { leaseAs, PASSES, startWork } from "../support/work.js";
 
 const DISK_MB = 96;
 const MEGABYTE = "x".repeat(2 ** 20);
@@ -65,6 +67,31 @@ test(
     expect(await again.keyless.get("/healthz")).toEqual({ ok: true });
     expect(await again.result("ECHO", { text: "a" })).toBe("a");
     await verifiedChain(again);
+  },
+);
+
+test(
+  "a disk that fills during a task's tests costs no attempt, and opens no repair",
+  TAGS,
+  async ({ skip }) => {
+    const { data, fill, free } = smallDisk(skip);
+    const { server, worker, create, task } = await startWork({ data });
+    const upstream = await startUpstream(() => {
+      if (upstream.requests.length === 1) fill();
+      return {};
+    });
+    await server.result("DIR_PUT", {
+      key: "FILL",
+      type: "http",
+      target: `GET ${upstream.url}/`,
+      content: "# WHAT: Fill.",
+    });
+    await create({ task_id: "a", objective: "a", acceptance: [{ call: "FILL" }, PASSES] });
+    const lease = await leaseAs(worker);
+    expect(await lease.submit()).toMatchObject({ ok: false, disk_full: true });
+    free();
+    expect((await lease.submit()).accepted).toBe(true);
+    expect((await task("a")).attempts).toBe(0);
   },
 );
 

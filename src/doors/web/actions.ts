@@ -1,6 +1,5 @@
 // Runs the action that a form names, and answers with what the browser is to do.
 import { html } from "hono/html";
-import { databaseDown } from "../../kernel/dispatch/refusals.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { Visit } from "../http/entrance.js";
 import { respond } from "../http/io.js";
@@ -64,9 +63,9 @@ export async function serveAction(
 function outcomeOf(context: PageContext, error: unknown): Outcome {
   if (error instanceof Unagreed) return { question: error.markup, agreed: error.agreed };
   if (!(error instanceof GrammarError)) throw error;
-  const { code, message, details } = error;
+  const { code, details } = error;
   // A call that waits for approval has not failed. The form keeps what was typed, in case it is denied.
   if (code === "approval_required") return { show: heldNotice(context, String(details.receipt)) };
-  if ("first_receipt" in details || message === databaseDown().message) return { unsettled: true };
+  if ("first_receipt" in details || details.database_down) return { unsettled: true };
   return { problem: problemOf(error), refresh: code === "STALE", repeatable: true };
 }

@@ -2,7 +2,6 @@ import { type Answer, type Call, errorOf, type Failure as FailedCall } from "../
 import type { Caller } from "../../kernel/caller.js";
 import { runCheck } from "../../kernel/checks.js";
 import type { CallContext, CallOptions } from "../../kernel/context.js";
-import { databaseDown } from "../../kernel/dispatch/refusals.js";
 import type { Executors } from "../../kernel/host/executor.js";
 import { type Json, type JsonObject, textOf } from "../../kernel/json.js";
 import type { Offload } from "../../kernel/metering/offload.js";
@@ -94,13 +93,13 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
 }
 
 /**
- * A stopping server, a lost database, a failed sandbox, or a lost or busy machine says nothing about the work, and
+ * A stopping server, a lost or full database, a failed sandbox, or a lost or busy machine says nothing about the work, and
  * counts no attempt.
  */
 async function requireVerdict(answer: FailedCall, { executors, machine }: TestRun): Promise<void> {
   const error = errorOf(answer);
   if (answer.stopping || answer.sandbox === "unavailable" || isMachineAway(error)) throw error;
-  if (answer.limit === "machine_calls" || answer.message === databaseDown().message) throw error;
+  if (answer.limit === "machine_calls" || answer.database_down || answer.disk_full) throw error;
   // A silent link looks like a slow test, and a shutdown like a crashed one. So the machine must still answer.
   if (machine) await (await executors.on(machine)).sandboxStatus();
 }

@@ -88,6 +88,7 @@ export const databaseDown = (): GrammarError =>
     "unavailable",
     "The server cannot write to its database.",
     "Try again shortly; if ran is true, check first whether the call took effect. The owner can read the cause in the server's log.",
+    { database_down: true },
   );
 
 export const tooBusy = (): GrammarError =>

@@ -75,17 +75,21 @@ async function checkTokens({ told, receipts, all, none }) {
 
 /** Landings have their own checks, and a repair can complete with its parent. */
 async function checkTasks({ told, all, none }) {
-  const tasks = await all(`select t.task_id, t.state, r.state as submission, k.id as lease
+  const tasks = await all(`select t.task_id, t.state, t.parent_task, r.state as submission, k.id as lease
     from tasks t left join receipts r on r.id = t.submission left join tokens k on k.id = t.lease_id
-    where t.landing is null and t.parent_task is null`);
+    where t.landing is null`);
   const completed = tasks.filter(({ state }) => state === "completed");
   const ids = (some) => some.map(({ task_id }) => task_id);
   none("Acknowledged tasks that are missing", absent(told.tasks, ids(tasks)));
   none("Accepted tasks that are not completed", absent(told.completed, ids(completed)));
+  none(
+    "Repairs of work that was sound",
+    tasks.filter(({ parent_task }) => told.tasks.includes(parent_task)),
+  );
   none("Tasks accepted twice", repeated(told.completed));
   none(
     "Tasks completed without a receipt",
-    completed.filter(({ submission }) => submission !== "ok"),
+    completed.filter(({ submission, parent_task }) => !parent_task && submission !== "ok"),
   );
   none(
     "Tasks leased without a token",
