@@ -31,6 +31,7 @@ import { feedbackAuthors } from "./migrations/0027-feedback-authors.js";
 import { articleRenderings } from "./migrations/0028-article-renderings.js";
 import { outputSchemas } from "./migrations/0029-output-schemas.js";
 import { pausedScripts } from "./migrations/0030-paused-scripts.js";
+import { tasksByMachine } from "./migrations/0031-tasks-by-machine.js";
 import type { Dialect, Migration } from "./migrations/migration.js";
 import type { Database, Store } from "./store.js";
 
@@ -65,6 +66,7 @@ export const MIGRATIONS: Migration[] = [
   articleRenderings,
   outputSchemas,
   pausedScripts,
+  tasksByMachine,
 ];
 
 export const DIALECTS: Record<Store["kind"], Dialect> = {
