@@ -17,7 +17,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
-import { bundle } from "../deploy/cloudflare/bundle.js";
+import { bundle, wasmBeside } from "../deploy/cloudflare/bundle.js";
 import { definitionOf } from "../dist/kernel/rows/row.js";
 import { startMetered } from "./cloudflare-server.js";
 import { asOwner, CLI, machine, OWNER_KEY, percentile } from "./harness.js";
@@ -238,9 +238,8 @@ try {
   await measureImportByAddress(LARGE);
   await measureCalls();
 } finally {
-  console.log(
-    `${machine()}. The script is ${rounded(gzipSync(readFileSync(script)).length / 2 ** 20)} MB gzipped.`,
-  );
+  const { length } = gzipSync(Buffer.concat([script, wasmBeside(script)].map((file) => readFileSync(file))));
+  console.log(`${machine()}. The Worker and its script engine are ${rounded(length / 2 ** 20)} MB gzipped.`);
   console.table(sizes);
   console.table(bills);
   await server.close();
