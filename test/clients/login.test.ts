@@ -4,6 +4,7 @@ import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
 import { privateAuthority } from "../support/certificates.js";
@@ -23,7 +24,7 @@ const LOGINS = [
   ["codex", "codex mcp add grammar --url $URL"],
   ["codex", "codex mcp add grammar --url $URL/api/mcp?all=1 --oauth-client-registration dcr"],
   ["opencode", "opencode mcp add grammar --url $URL/mcp/ && opencode mcp auth grammar"],
-  ["gemini", "gemini mcp add -s user -t http grammar $URL/mcp && gemini --skip-trust -i '/mcp auth grammar'"],
+  ["gemini", "gemini mcp add -s user -t http grammar $URL/mcp && gemini --skip-trust"],
 ];
 
 /** There is no network, so the server's proxy answers with a stand-in for each client's metadata document. */
@@ -40,6 +41,21 @@ async function publishersStandIn() {
     socket.pipe(onward.on("error", () => socket.destroy())).pipe(socket);
   });
   return { HTTPS_PROXY: (await listen(tunnel)).url, NODE_EXTRA_CA_CERTS: file };
+}
+
+/**
+ * What to type next, given all that Gemini CLI has shown. It loses a key that comes too soon, so each is repeated
+ * until the screen moves on. It sends a command that it has not loaded yet to the model, so Enter waits until it
+ * has suggested this one.
+ */
+function keysForGemini(screen, isBrowserOpen) {
+  const [clearLine, enter, quit] = ["\x15", "\r", "\x04"];
+  const shown = stripVTControlCharacters(screen);
+  if (shown.includes("Successfully authenticated")) return quit;
+  if (isBrowserOpen || !shown.includes("Type your message")) return "";
+  if (shown.includes("/mcp auth grammar")) return enter;
+  if (shown.includes("Authenticate with an OAuth")) return `${clearLine}/mcp auth grammar`;
+  return `${clearLine}/mcp au`;
 }
 
 /** Runs a command line at a terminal, on a desktop whose browser only notes the address that it is given. */
@@ -63,17 +79,14 @@ function startLogin({ home, project, env }, line, url) {
   child.stdin.on("error", () => {});
   let screen = "";
   child.stdout.on("data", (piece) => (screen += piece));
-  // Gemini CLI asks before it opens the browser, and stays open afterwards. A key that comes too soon is lost.
-  const typist = setInterval(() => {
-    if (screen.includes("Successfully authenticated")) child.stdin.write("\x04");
-    else if (screen.includes("Enter to select") && !existsSync(opened)) child.stdin.write("\r");
-  }, 250);
+  const address = () => existsSync(opened) && readFileSync(opened, "utf8");
+  const typist = setInterval(() => child.stdin.write(keysForGemini(screen, address())), 250);
   onTestFinished(({ task }) => {
     clearInterval(typist);
     child.kill();
     if (task.result.state === "fail") console.error(screen);
   });
-  return { exited: once(child, "exit"), address: () => existsSync(opened) && readFileSync(opened, "utf8") };
+  return { exited: once(child, "exit"), address };
 }
 
 /** Codex starts work without a server that is slow to answer, unless that is required. Gives the way to undo this. */
