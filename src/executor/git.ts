@@ -4,11 +4,12 @@ import { parse, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { errorCode, GrammarError } from "../kernel/errors.js";
-import { launch, requireStarted } from "./sandbox/launch.js";
+import { launch, requireStarted, retryingSetup } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import { type PipedProcess, scrubbedEnvironment } from "./start.js";
 
 export interface GitOptions {
+  /** A stream is only for unconfined git, since a sandbox may have to be started again. */
   input?: string | Readable;
   /** Takes the output as bytes, and is left open. */
   output?: Writable;
@@ -109,14 +110,17 @@ export async function confinedGit(
     if (sink) child.stdout.pipe(sink, { end: false });
     return Promise.all([child, sink ? "" : text(child.stdout), text(child.stderr), once(child, "close")]);
   };
-  const [child, output, errors, [code]] = await run().catch((error: unknown) => {
-    throw new GrammarError(
-      "unavailable",
-      `git could not be started (${errorCode(error)}).`,
-      "Install it on the PATH.",
-    );
+  const { code, output, errors } = await retryingSetup(async () => {
+    const [child, output, errors, [code]] = await run().catch((error: unknown) => {
+      throw new GrammarError(
+        "unavailable",
+        `git could not be started (${errorCode(error)}).`,
+        "Install it on the PATH.",
+      );
+    });
+    await requireStarted(child, errors);
+    return { code, output, errors };
   });
-  await requireStarted(child, errors);
   if (code === 0 || options.allow?.includes(code)) return { code, output: output.replace(/\n$/, "") };
   throw new GrammarError(
     "unavailable",

@@ -6,7 +6,7 @@ import { InFlight } from "../kernel/host/in-flight.js";
 import { overLimit } from "../kernel/limits.js";
 import { untilAborted } from "../util/time.js";
 import { cachesBeside, sharedCaches } from "./sandbox/caches.js";
-import { requireStarted } from "./sandbox/launch.js";
+import { requireStarted, retryingSetup } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import type { ChildProcess } from "./start.js";
@@ -25,7 +25,10 @@ interface ProcessOptions {
 export function createRunProcess(options: ProcessOptions): { run: RunProcess; close(): Promise<void> } {
   const inFlight = new InFlight();
   return {
-    run: (request) => inFlight.run(request.signal, (signal) => runProcess({ ...request, signal }, options)),
+    run: (request) =>
+      inFlight.run(request.signal, (signal) =>
+        retryingSetup(() => runProcess({ ...request, signal }, options)),
+      ),
     close: () => inFlight.close(),
   };
 }

@@ -47,7 +47,7 @@ export function bubblewrapArguments(policy: SandboxPolicy): string[] {
     ],
     ...devices.map((name) => ["--dev-bind-try", `/dev/${name}`, `/dev/${name}`]),
     ...others,
-    ...links.map((link) => ["--symlink", readlinkSync(link), link]),
+    ...links.map(copyOfLink),
     ...emptied.map(({ path }) => ["--remount-ro", path]),
   ].flat();
 }
@@ -56,6 +56,15 @@ function mountOf({ path, access }: PathRule, isEmptied: boolean): string[] {
   if (access === "write") return ["--bind-try", path, path];
   if (access === "read") return ["--ro-bind-try", path, path];
   return access === "scratch" || isEmptied ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
+}
+
+function copyOfLink(link: string): string[] {
+  try {
+    return ["--symlink", readlinkSync(link), link];
+  } catch {
+    // It has gone since its folder was listed.
+    return [];
+  }
 }
 
 const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;

@@ -68,6 +68,8 @@ export function launch({ command, env, cwd, input }: LaunchRequest, confinement:
 /** What each bubblewrap reported. It gives an exit code only for a command that it started. */
 const statuses = new WeakMap<ChildProcess, Promise<string>>();
 
+class SetupFailed extends GrammarError {}
+
 /** Call it once a process has exited. Bubblewrap's own failure has status 1, and must not pass for the command's. */
 export async function requireStarted(child: ChildProcess, errorOutput: string): Promise<void> {
   const status = child.exitCode === 1 ? await statuses.get(child) : undefined;
@@ -79,12 +81,28 @@ export async function requireStarted(child: ChildProcess, errorOutput: string): 
       `The program cannot be started in the sandbox (${said}).`,
       "Ask the owner to install it and its interpreter outside the folders that the sandbox closes.",
     );
-  throw new GrammarError(
+  throw new SetupFailed(
     "unavailable",
     `The sandbox could not be set up, so nothing ran (${said}).`,
     "Try again, and tell the owner if it persists.",
     { sandbox: "unavailable" },
   );
+}
+
+const SETUP_TRIES = 4;
+
+/**
+ * Repeats a run whose sandbox could not be set up, as `requireStarted` reports. A mount fails if another program
+ * deletes its file at that moment, and nothing has run by then.
+ */
+export async function retryingSetup<Result>(run: () => Promise<Result>): Promise<Result> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await run();
+    } catch (error) {
+      if (!(error instanceof SetupFailed) || tries === SETUP_TRIES) throw error;
+    }
+  }
 }
 
 /** Fails with the code that starting the program would. */

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { LOCATING } from "../../executor/git.js";
+import { requireStarted, retryingSetup } from "../../executor/sandbox/launch.js";
 import { startProcess } from "../../executor/supervise.js";
 import { GrammarError, messageOf } from "../../kernel/errors.js";
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../kernel/json.js";
@@ -47,7 +48,9 @@ export async function attempt(run: Run, given: Attempt): Promise<Ending> {
   const files = writeFiles(run, given);
   const startedAt = changedAt(files.GRAMMAR_TASK_FILE);
   const worker = new Worker(run, given, files.GRAMMAR_MCP_CONFIG);
-  const { status, output } = await runCommand(run, given, worker, files).finally(() => worker.close());
+  const { status, output } = await retryingSetup(() => runCommand(run, given, worker, files)).finally(() =>
+    worker.close(),
+  );
   const { usage, failure } = worker.events ?? {};
 
   const ended = (exit: Exit, reason?: string): Ending => ({ exit, reason, usage, evidence: {} });
@@ -121,6 +124,7 @@ async function runCommand(
   );
   const output = transcript.close();
   for (const stream of [child.stdin, ...streams]) stream?.destroy();
+  if (status) await requireStarted(child, output);
   return { status, output };
 }
 
