@@ -7,6 +7,7 @@ import { CLI, envOf, runCli, runCliProcess, spawnServer } from "../support/cli.j
 import { clientOf } from "../support/client.js";
 import { realServer } from "../support/client-home.js";
 import { putToolRows, stdioUpstream } from "../support/mcp-upstream.js";
+import { commitFiles } from "../support/night.js";
 import { isRunning } from "../support/processes.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { block, startServer } from "../support/server.js";
@@ -148,6 +149,9 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     });
     const rows = () => Promise.all(added.slice(0, 2).map((key) => server.result("DIR_GET", [key])));
     const sync = (confined) => server.result("DIR_SYNC", { name: "notes", confined });
+    expect(
+      await server.dispatch({ key: "DIR_SYNC", args: { name: "notes", confined: false, dry_run: true } }),
+    ).toMatchObject({ error: "bad_arguments", message: expect.stringContaining("dry run") });
     await sync(false);
     await sync(false);
     const [{ key, hash, server: outside }] = await rows();
@@ -224,6 +228,34 @@ describe.skipIf(!hasSandbox)("in the sandbox", () => {
     });
     expect((await owner.result("WORK_GET", { task_id: "one" })).task).toMatchObject({ attempts: 0 });
   });
+
+  test("a sandbox that fails to be set up once is set up again, for git, a worker and a test", async () => {
+    const [home, bin] = [temporaryFolder(), temporaryFolder()];
+    // Every other start fails, but for the trial, whose command is `:`.
+    const wrapper = `#!/bin/sh\nPATH='${process.env.PATH}'
+      case "$*" in *' :') exec bwrap "$@";; esac
+      mark=${bin}/failed-$(echo "$*" | cksum | tr ' ' -)
+      if mkdir $mark 2>/dev/null; then exec bwrap --bind /no/such/folder /mnt "$@"; fi
+      rmdir $mark; exec bwrap "$@"`;
+    write(join(bin, "bwrap"), wrapper, 0o755);
+    const project = join(home, "project");
+    const git = commitFiles(project, { README: "A project.\n" });
+    const env = { HOME: home, PATH: `${bin}:${process.env.PATH}` };
+    const started = await spawnServer(["--allow-exec", "--workspace", project], { env });
+    const owner = clientOf(started.url, { "x-terminal-key": started.ownerKey });
+    const task = { task_id: "one", objective: "Write.", acceptance: [{ command: "test -e made" }] };
+    await owner.result("TASK_CREATE", task);
+    const worker = ["sh", "-c", "echo once >> made"];
+    const run = await runCliProcess(["work", "run", "--until-empty", "--worktree", "--", ...worker], {
+      cwd: project,
+      env: { ...started.env, ...env },
+    });
+    expect(run.code, run.stdout + run.stderr).toBe(0);
+    expect(run.stdout + run.stderr).not.toContain("bwrap");
+    const { landing, state } = (await owner.result("WORK_GET", { task_id: "one" })).task;
+    expect(state).toBe("completed");
+    expect(git("show", `${landing.commit}:made`).trim()).toBe("once");
+  }, 120_000);
 
   test("a run hides the folder of the server that it works for", async () => {
     const home = temporaryFolder();

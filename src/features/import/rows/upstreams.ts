@@ -171,6 +171,12 @@ export function upstreamCapabilities(services: SyncServices) {
       routes: ["POST /api/directory/upstreams/:name/sync"],
       access: "owner",
       async run({ name, pin, dry_run, machine, expected_hash, confined }, context) {
+        if (confined === false && dry_run)
+          throw new GrammarError(
+            "bad_arguments",
+            "A dry run starts the server, so it cannot be taken out of the sandbox for one.",
+            "Leave out dry_run, or confined.",
+          );
         const earlier = await requireUpstream(db, name);
         if (expected_hash !== undefined && expected_hash !== earlier.hash)
           throw new GrammarError(
