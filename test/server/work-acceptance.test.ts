@@ -302,3 +302,19 @@ test.skipIf(onPostgres || onWorkerd)("a test that the database cannot record cou
   expect((await submit()).accepted).toBe(true);
   expect((await task("a")).attempts).toBe(0);
 });
+
+test.skipIf(onPostgres || onWorkerd)(
+  "a test that meets a fault of the server's counts no attempt",
+  async () => {
+    vi.spyOn(console, "error").mockImplementation(() => {});
+    const { server, create, task } = await startWork();
+    await create({ task_id: "a", objective: "a", acceptance: [{ call: "ARTICLE_LIST" }] });
+    const { lease_token } = await server.result("WORK_LEASE", {});
+    const submit = () => server.request("POST", "/api/work/task/a/submit", { lease_token });
+    await runSql(server.storage, "alter table articles rename to away");
+    expect((await submit()).error).toBe("internal");
+    await runSql(server.storage, "alter table away rename to articles");
+    expect((await submit()).accepted).toBe(true);
+    expect((await task("a")).attempts).toBe(0);
+  },
+);

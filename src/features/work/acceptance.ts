@@ -92,17 +92,20 @@ async function runTests(tests: AcceptanceTest[], run: TestRun): Promise<TestResu
   return results;
 }
 
-/**
- * A stopping server, a lost or full database, a failed sandbox, or a lost or busy machine says nothing about the work, and
- * counts no attempt.
- */
+/** A failure of the server's own, or of its machine, says nothing about the work, and counts no attempt. */
 async function requireVerdict(answer: FailedCall, { executors, machine }: TestRun): Promise<void> {
   const error = errorOf(answer);
-  if (answer.stopping || answer.sandbox === "unavailable" || isMachineAway(error)) throw error;
-  if (answer.limit === "machine_calls" || answer.database_down || answer.disk_full) throw error;
+  if (isServersFault(answer) || isMachineAway(error)) throw error;
   // A silent link looks like a slow test, and a shutdown like a crashed one. So the machine must still answer.
   if (machine) await (await executors.on(machine)).sandboxStatus();
 }
+
+/** `unavailable` alone does not tell: it is also the answer when the program under test will not start. */
+const isServersFault = ({ error, stopping, database_down, disk_full, sandbox, limit }: FailedCall): boolean =>
+  error === "internal" ||
+  Boolean(stopping || database_down || disk_full) ||
+  sandbox === "unavailable" ||
+  limit === "machine_calls";
 
 async function callOf(
   test: AcceptanceTest,
