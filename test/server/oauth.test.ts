@@ -258,6 +258,24 @@ test("a rotated token that the database cannot take is stored once it can, with 
   expect(refreshesOf(provider)).toBe(1);
 });
 
+test("a rotated token that is stored late replaces another node's verdict that the login has ended", async () => {
+  const { provider, server, call } = await setUp();
+  const other = await startServer(server.storage);
+  await loginByHttp(server, "API");
+  await provider.revokeAccess();
+  const gate = holdTokens(provider);
+  const calling = call();
+  await expect.poll(() => gate.waiting, { timeout: 20_000 }).toBe(1);
+  moveClock(60);
+  provider.beforeToken = (context) =>
+    Object.assign(context, { status: 400, body: { error: "invalid_grant" } });
+  expect((await call(other)).fix).toBe("Ask the owner to run: grammar login API");
+  provider.beforeToken = undefined;
+  gate.release();
+  await calling;
+  expect((await call(other)).result).toMatchObject({ who: "first" });
+});
+
 test("a provider's outage loses nothing, and a dead grant says to log in", async () => {
   const { provider, server, call } = await setUp();
   await loginByHttp(server, "API");

@@ -96,6 +96,7 @@ export const SKIPS: Record<string, string | Record<string, string>> = {
   oauth: {
     "logs in with no server running": DATA_FOLDER,
     "two server processes": NODES,
+    "another node's verdict": NODES,
     "gives up and the server stops": STOPPING,
     "the database cannot take": RENAMES,
   },

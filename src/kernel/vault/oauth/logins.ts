@@ -165,8 +165,10 @@ export class Logins {
       await this.save();
       throw error;
     });
-    const isUnchanged = (now: Login): boolean => now.tokens?.version === old.version;
-    this.unsaved.add(() => this.amend(name, isUnchanged, { claim: undefined, tokens }));
+    // If the claim ran out meanwhile, another node has tried the spent token and taken the login for ended.
+    const hasNoNewer = (now: Login): boolean =>
+      now.id === login.id && (!now.tokens || now.tokens.version === old.version);
+    this.unsaved.add(() => this.amend(name, hasNoNewer, { claim: undefined, tokens }));
     for (let attempt = 1; ; attempt++) {
       try {
         await this.save();
