@@ -23,6 +23,10 @@ test.each([
   expect(fitsTemplate(template, uri)).toBe(fits);
 });
 
+test("a URI that carries a long query fits its template", () => {
+  expect(fitsTemplate("db://q/{sql}", `db://q/${"a".repeat(10_000)}`)).toBe(true);
+});
+
 test("a value that is nested too deeply to search is hidden", () => {
   const typed = { name: "a", address: `b ${"c=".repeat(40)}password=hunter2`, settings: "" };
   const { server, secrets } = readTypedServer(typed, []);

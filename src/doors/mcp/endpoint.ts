@@ -54,10 +54,11 @@ const SESSION_HEADER = "mcp-session-id";
  * **Resources and prompts.** A caller gets an upstream's resources, prompts and instructions if it reaches the rows
  * `NAME_MCP_RESOURCES`, `NAME_MCP_PROMPTS` and `NAME_MCP_INSTRUCTIONS`. With several upstreams, each name gains its
  * provider, as in `memory+memory://knowledge-graph` and `github_review`, and links in results change to match. A bare
- * name still works if only one upstream has it. `ARTICLE_LIST` with `ARTICLE_GET` gives `grammar://articles/SLUG`, and
- * `OBJECT_LIST` with `OBJECT_READ` gives `grammar://objects/db:PATH` and the unlisted `grammar://objects/file:PATH`.
- * Reading, completing and subscribing are calls, with receipts, and listing is not. A list leaves out an upstream that
- * fails, needs approval or takes over 15 seconds.
+ * name still works if only one upstream has it, and a bare URI is matched to templates up to 16,384 characters.
+ * `ARTICLE_LIST` with `ARTICLE_GET` gives `grammar://articles/SLUG`, and `OBJECT_LIST` with `OBJECT_READ` gives
+ * `grammar://objects/db:PATH` and the unlisted `grammar://objects/file:PATH`. Reading, completing and subscribing are
+ * calls, with receipts, and listing is not. A list leaves out an upstream that fails, needs approval or takes over 15
+ * seconds.
  *
  * **Elicitation.** An upstream's question goes to the client that made the call, which has ten minutes beyond the
  * call's timeout. The answer must reach the call's node, and is not recorded. In a call from curl, or one that was held

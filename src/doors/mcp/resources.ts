@@ -15,7 +15,7 @@ import type { Directory } from "../../kernel/rows/directory.js";
 import { percentDecoded } from "../../kernel/unicode.js";
 import type { McpDoorParts } from "./door.js";
 import { forSdk, Names, offerRows, type RowCalls } from "./offers.js";
-import { fitsTemplate } from "./uri-template.js";
+import { fitsTemplate, LONGEST_URI } from "./uri-template.js";
 
 const baseOf = ({ path }: ResourceKind): string => `grammar://${path}/`;
 
@@ -107,6 +107,14 @@ export async function locate(calls: RowCalls, uri: string): Promise<Place> {
       (await templatesOf(calls, row)).some(({ uriTemplate }) => fitsTemplate(uriTemplate, uri)),
   );
   if (found) return found;
+  if (uri.length > LONGEST_URI)
+    throw await calls.refusal(
+      new GrammarError(
+        "too_large",
+        `A URI of more than ${LONGEST_URI} characters is not matched against templates.`,
+        "Begin it with its server's name, as resources/templates/list does.",
+      ),
+    );
   throw await calls.refusal(
     new GrammarError(
       "not_found",

@@ -1,4 +1,4 @@
-const LONGEST_URI = 2048;
+export const LONGEST_URI = 16_384;
 
 /**
  * Whether a URI could come from an RFC 6570 template. It keeps every place that the parts so far can end at. The
