@@ -59,6 +59,7 @@ export async function undoSetup(context: Context<SetupOptions>): Promise<void> {
         "Dry run, so nothing was changed.",
         ...lists.files.map((file) => `Restore ${file}`),
         `Remove: ${[...lists.upstreams, ...lists.vault_names].join(", ") || "nothing"}`,
+        ...(upstreams.length > 0 ? ["What you have replaced since, or what a flow needs, will stay."] : []),
         ...(machine ? [`Stop the machine ${machine.name}, unless other rows or tasks run on it.`] : []),
       ].join("\n"),
     );
