@@ -25,6 +25,8 @@ export interface Connection {
   ifRefused: string;
   /** What to do when no server is there, if GRAMMAR_URL did not give the address. */
   ifAbsent?: string;
+  /** No server was running, so the command opened the data folder itself. */
+  isInProcess?: boolean;
   send: Send;
   close(): Promise<void>;
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { announcedServers } from "../../src/hosts/node/announcements.js";
 import { endsStartedServer, killServer } from "../support/background.js";
 import { envOf, runCli, spawnCli, spawnServer } from "../support/cli.js";
@@ -78,6 +79,39 @@ test("a command sends the owner key to no program that has a killed server's por
   writeFileSync(file, JSON.stringify({ ...announced, url: stranger.url, pid: process.pid }));
   expect((await runCli(["call", "ECHO", "hi"], { env })).stdout).toBe("hi\n");
   expect(requests).toEqual([]);
+}, 90_000);
+
+test("a run that outlives its server sends nothing to the program that takes the port", async () => {
+  const { env, storage, child, url } = await spawnServer();
+  const run = spawnCli(["work", "run", "--", "true"], { env, cwd: temporaryFolder() });
+  let output = "";
+  for (const stream of [run.stdout, run.stderr]) stream.on("data", (piece) => (output += piece));
+  await eventually(() => output).toContain("Started 1 worker");
+  await killServer(child.pid);
+  const requests = [];
+  const stranger = createServer((request, response) => {
+    requests.push(request.url);
+    response.destroy();
+  }).listen(new URL(url).port, "127.0.0.1");
+  onTestFinished(() => void stranger.close());
+  await eventually(() => output).toContain("has gone away");
+  await spawnServer([], { storage });
+  await eventually(() => output).toContain("is back");
+  expect(requests).toEqual([]);
+}, 90_000);
+
+test("a command finds the server where it cannot tell when a process started", async () => {
+  const { env, url } = await spawnServer();
+  // As on macOS inside another program's sandbox: there is no /proc, and `ps` cannot run.
+  const withoutProc = join(temporaryFolder(), "without-proc.cjs");
+  writeFileSync(
+    withoutProc,
+    `const fs = require("node:fs"), { existsSync } = fs;
+    fs.existsSync = (path) => !String(path).startsWith("/proc") && existsSync(path);
+    require("node:module").syncBuiltinESMExports();`,
+  );
+  const blind = { ...env, PATH: "/nowhere", NODE_OPTIONS: `--require ${withoutProc}` };
+  expect((await runCli(["status"], { env: blind })).stdout).toContain(url);
 }, 90_000);
 
 test("another program with the server's old port and process id gets no token, and is no obstacle", async () => {

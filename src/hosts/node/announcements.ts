@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { errorCode } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
 import { DataFolder } from "./data-folder.js";
-import { isProcessRunning, startTimeOf } from "./process-ids.js";
+import { startTimeOf, UNKNOWN_TIME } from "./process-ids.js";
 
 export const ANNOUNCEMENT_FILE = /^server(?:-\d+)?\.json$/;
 
@@ -46,8 +46,10 @@ function orNone<T>(read: () => T[]): T[] {
 }
 
 /** A killed server leaves its file behind. Whatever program then has its process id and port must get no key. */
-const isRunning = ({ pid, started }: AnnouncedServer): boolean =>
-  started ? startTimeOf(pid) === started : isProcessRunning(pid);
+export function isRunning({ pid, started }: AnnouncedServer): boolean {
+  const actual = startTimeOf(pid);
+  return actual !== undefined && (actual === started || actual === UNKNOWN_TIME || !started);
+}
 
 /** The servers whose processes are running, newest first. If a database is named, only those that use it. */
 export const announcedServers = (data: string, databaseUrl?: string): AnnouncedServer[] =>

@@ -9,6 +9,9 @@ export function isProcessRunning(pid: number): boolean {
   }
 }
 
+/** The start time of a living process where `ps` cannot run, as inside another program's sandbox on macOS. */
+export const UNKNOWN_TIME = "";
+
 /** When a living process started, which tells it from a later one with the same id. */
 export function startTimeOf(pid: number): string | undefined {
   if (!isProcessRunning(pid)) return undefined;
@@ -22,5 +25,5 @@ export function startTimeOf(pid: number): string | undefined {
       return undefined;
     }
   }
-  return askPs(pid, "lstart") ?? "";
+  return askPs(pid, "lstart") ?? UNKNOWN_TIME;
 }

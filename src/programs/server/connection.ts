@@ -1,4 +1,10 @@
-import { type Connection, sendInProcess, sendOverHttp, serverUrl } from "../../client/transport.js";
+import {
+  type Connection,
+  type Send,
+  sendInProcess,
+  sendOverHttp,
+  serverUrl,
+} from "../../client/transport.js";
 import { announcedServers, isListening } from "../../hosts/node/announcements.js";
 import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
 import { Deployment } from "../../hosts/node/deployments.js";
@@ -64,7 +70,10 @@ export async function connectToRunning(
   }
   if (named && given) return overHttp(named, given);
 
-  const local = (url: string): Connection => overHttp(url, given ?? foundCredential(folder.key("owner")));
+  const local = (url: string): Connection => ({
+    ...overHttp(url, given ?? foundCredential(folder.key("owner"))),
+    send: sendWhileAnnounced(settings.data, url),
+  });
   if (named) {
     // The data folder's key goes only to an address that one of the folder's own servers announced.
     const own = announcedServers(settings.data).find(({ url }) => isSameServer(named, url));
@@ -77,6 +86,14 @@ export async function connectToRunning(
     if (await isListening(url)) return local(url);
   return undefined;
 }
+
+/** A command can outlive its server, and whatever program takes the port then must get no credential. */
+const sendWhileAnnounced =
+  (data: string, origin: string): Send =>
+  async (url, request) => {
+    if (announcedServers(data).some((server) => server.url === origin)) return sendOverHttp(url, request);
+    throw Object.assign(new Error("it has stopped."), { code: "ECONNREFUSED" });
+  };
 
 /** Reaches the local server for as long as this process lives, and starts it whenever none is running. */
 export async function connectOrStart(settings: Settings, env: NodeJS.ProcessEnv): Promise<Connection> {
@@ -109,6 +126,7 @@ async function openInProcess(settings: Settings, env: NodeJS.ProcessEnv): Promis
   return {
     url: `http://127.0.0.1:${settings.port}`,
     ...(givenCredential(settings, env) ?? foundCredential(ownerKey)),
+    isInProcess: true,
     send: sendInProcess(fetch),
     close: closeOnSignal(close),
   };

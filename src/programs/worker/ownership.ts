@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startTimeOf } from "../../hosts/node/process-ids.js";
+import { startTimeOf, UNKNOWN_TIME } from "../../hosts/node/process-ids.js";
 import { sha256 } from "../../kernel/hash.js";
 import { listRuns, runFolder } from "./journal.js";
 
@@ -21,7 +21,9 @@ export const disown = (folder: string): void => rmSync(ownMark(folder), { force:
 /** Takes over a run whose process has died. Of two that try at once, only one can rename the mark. */
 export function adoptIfDead(folder: string): boolean {
   const mark = readdirSync(folder).find((name) => MARK.test(name));
-  if (!mark || markOf(Number(MARK.exec(mark)?.[1])) === mark) return false;
+  if (!mark) return false;
+  const pid = Number(MARK.exec(mark)?.[1]);
+  if (markOf(pid) === mark || startTimeOf(pid) === UNKNOWN_TIME) return false;
   try {
     renameSync(join(folder, mark), ownMark(folder));
     return true;

@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { sendOverHttp } from "../../../client/transport.js";
 import { action, type Context } from "../../../doors/cli/command.js";
 import { describeMachine } from "../../../doors/cli/machines.js";
 import { describeSandbox } from "../../../doors/cli/sandbox.js";
@@ -26,8 +25,8 @@ export function addStatus(program: Command): void {
 
 async function status(context: Context): Promise<void> {
   const { client, output, commandLine } = context;
-  const { url, send } = await context.connection();
-  const running = send === sendOverHttp;
+  const { url, isInProcess } = await context.connection();
+  const running = !isInProcess;
   const { upstreams, hand_written } = await client.call("DIR_UPSTREAMS");
   // The owner may have disabled it.
   const embeddings = await client.call("DIR_EMBEDDINGS").catch(() => undefined);

@@ -1,6 +1,5 @@
 import { type Send, sendOverHttp } from "../../../client/transport.js";
-import type { AnnouncedServer } from "../../../hosts/node/announcements.js";
-import { isProcessRunning } from "../../../hosts/node/process-ids.js";
+import { type AnnouncedServer, isRunning } from "../../../hosts/node/announcements.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
 
 interface Finder {
@@ -26,7 +25,7 @@ export function followServer(first: AnnouncedServer, { find, ensure }: Finder): 
     });
 
   return async (url, request) => {
-    if (isProcessRunning(current.pid)) {
+    if (isRunning(current)) {
       try {
         return await sendTo(current, url, request);
       } catch (error) {
