@@ -81,12 +81,18 @@ test("a command sends the owner key to no program that has a killed server's por
   expect(requests).toEqual([]);
 }, 90_000);
 
-test("a run that outlives its server sends nothing to the program that takes the port", async () => {
-  const { env, storage, child, url } = await spawnServer();
+/** Starts a run with no tasks, and gives a function that tells what it has printed. */
+function outputOfRun(env) {
   const run = spawnCli(["work", "run", "--", "true"], { env, cwd: temporaryFolder() });
   let output = "";
   for (const stream of [run.stdout, run.stderr]) stream.on("data", (piece) => (output += piece));
-  await eventually(() => output).toContain("Started 1 worker");
+  return () => output;
+}
+
+test("a run that outlives its server sends nothing to the program that takes the port", async () => {
+  const { env, storage, child, url } = await spawnServer();
+  const output = outputOfRun(env);
+  await eventually(output).toContain("Started 1 worker");
   await killServer(child.pid);
   const requests = [];
   const stranger = createServer((request, response) => {
@@ -94,10 +100,29 @@ test("a run that outlives its server sends nothing to the program that takes the
     response.destroy();
   }).listen(new URL(url).port, "127.0.0.1");
   onTestFinished(() => void stranger.close());
-  await eventually(() => output).toContain("has gone away");
+  await eventually(output).toContain("has gone away");
   await spawnServer([], { storage });
-  await eventually(() => output).toContain("is back");
+  await eventually(output).toContain("is back");
   expect(requests).toEqual([]);
+}, 90_000);
+
+test("a run goes on when the server that GRAMMAR_URL names comes back", async () => {
+  const { env, storage, child, url } = await spawnServer();
+  const output = outputOfRun({ ...env, GRAMMAR_URL: url });
+  await eventually(output).toContain("Started 1 worker");
+  await killServer(child.pid);
+  await eventually(output).toContain("has gone away");
+  await spawnServer(["--port", new URL(url).port], { storage });
+  await eventually(output).toContain("is back");
+}, 90_000);
+
+test("a new server keeps the announcement of one that listens, though it cannot see its process", async () => {
+  const { storage } = await spawnServer();
+  const file = join(storage.data, "server.json");
+  const unseen = JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), pid: 2 ** 30 });
+  writeFileSync(file, unseen);
+  await spawnServer([], { storage });
+  expect(readFileSync(file, "utf8")).toBe(unseen);
 }, 90_000);
 
 test("a command finds the server where it cannot tell when a process started", async () => {

@@ -57,11 +57,11 @@ export const announcedServers = (data: string, databaseUrl?: string): AnnouncedS
     .map(({ server }) => server)
     .filter((server) => isRunning(server) && (!databaseUrl || server.database === sha256(databaseUrl)));
 
-/** Also removes the files that killed servers have left. */
+/** Also removes the files that killed servers have left. It goes by the port, since a container sees no process outside. */
 export async function announce(data: string, url: string, databaseUrl?: string): Promise<void> {
   const stale: string[] = [];
   for (const { server } of announcementsIn(data))
-    if (server.url === url || !isRunning(server) || !(await isListening(server.url))) stale.push(server.url);
+    if (server.url === url || !(await isListening(server.url))) stale.push(server.url);
   for (const { name, server } of announcementsIn(data))
     if (stale.includes(server.url)) rmSync(join(data, name), { force: true });
 

@@ -12,6 +12,10 @@ export function isProcessRunning(pid: number): boolean {
 /** The start time of a living process where `ps` cannot run, as inside another program's sandbox on macOS. */
 export const UNKNOWN_TIME = "";
 
+/** A relay asks before each message, and `ps` takes about 10 ms. No id is used again this soon. */
+const ANSWER_KEPT_MS = 1000;
+let asked: { pid: number; at: number; started: string } | undefined;
+
 /** When a living process started, which tells it from a later one with the same id. */
 export function startTimeOf(pid: number): string | undefined {
   if (!isProcessRunning(pid)) return undefined;
@@ -25,5 +29,7 @@ export function startTimeOf(pid: number): string | undefined {
       return undefined;
     }
   }
-  return askPs(pid, "lstart") ?? UNKNOWN_TIME;
+  if (asked?.pid !== pid || Math.abs(Date.now() - asked.at) > ANSWER_KEPT_MS)
+    asked = { pid, at: Date.now(), started: askPs(pid, "lstart") ?? UNKNOWN_TIME };
+  return asked.started;
 }

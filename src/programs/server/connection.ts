@@ -5,7 +5,12 @@ import {
   sendOverHttp,
   serverUrl,
 } from "../../client/transport.js";
-import { announcedServers, isListening } from "../../hosts/node/announcements.js";
+import {
+  type AnnouncedServer,
+  announcedServers,
+  isListening,
+  isRunning,
+} from "../../hosts/node/announcements.js";
 import { AS_SYSTEM_OWNER, DataFolder } from "../../hosts/node/data-folder.js";
 import { Deployment } from "../../hosts/node/deployments.js";
 import type { Settings } from "../../hosts/node/settings.js";
@@ -70,28 +75,29 @@ export async function connectToRunning(
   }
   if (named && given) return overHttp(named, given);
 
-  const local = (url: string): Connection => ({
-    ...overHttp(url, given ?? foundCredential(folder.key("owner"))),
-    send: sendWhileAnnounced(settings.data, url),
+  const local = (server: AnnouncedServer): Connection => ({
+    ...overHttp(server.url, given ?? foundCredential(folder.key("owner"))),
+    send: sendWhileRunning(settings.data, server),
   });
   if (named) {
     // The data folder's key goes only to an address that one of the folder's own servers announced.
     const own = announcedServers(settings.data).find(({ url }) => isSameServer(named, url));
-    if (own) return local(own.url);
+    if (own) return local(own);
     const ifRefused = `Set GRAMMAR_TOKEN or TERMINAL_KEY for ${named}.`;
     const saved = Deployment.at(named, settings.data)?.savedKey("owner");
     return overHttp(named, { headers: saved ? foundCredential(saved).headers : {}, ifRefused });
   }
-  for (const { url } of announcedServers(settings.data, settings.databaseUrl))
-    if (await isListening(url)) return local(url);
+  for (const server of announcedServers(settings.data, settings.databaseUrl))
+    if (await isListening(server.url)) return local(server);
   return undefined;
 }
 
 /** A command can outlive its server, and whatever program takes the port then must get no credential. */
-const sendWhileAnnounced =
-  (data: string, origin: string): Send =>
+const sendWhileRunning =
+  (data: string, server: AnnouncedServer): Send =>
   async (url, request) => {
-    if (announcedServers(data).some((server) => server.url === origin)) return sendOverHttp(url, request);
+    const hasRestarted = (): boolean => announcedServers(data).some((later) => later.url === server.url);
+    if (isRunning(server) || hasRestarted()) return sendOverHttp(url, request);
     throw Object.assign(new Error("it has stopped."), { code: "ECONNREFUSED" });
   };
 

@@ -70,7 +70,8 @@ export class ServerLink {
       if (isAnswered || !(error instanceof GrammarError)) throw error;
       if (!this.isAway) this.onNotice(`The server at ${this.url} has gone away. Waiting for it.`);
       this.isAway = true;
-      await this.find(this.isBorrowed).catch(() => {});
+      // A named server does not move, and while it is down nothing would show that the local key is for it.
+      if (!process.env.GRAMMAR_URL?.trim()) await this.find(this.isBorrowed).catch(() => {});
       throw new NoAnswer(error.code, error.message, error.fix);
     }
   }
