@@ -66,7 +66,7 @@ export type RowDraft = Pick<RowDefinition, "key" | "type" | "target" | "content"
   Partial<RowDefinition> & { output_schema?: JsonObject | null };
 
 /** What a decision about authority may depend on. */
-export type RowFacts = Pick<RowDefinition, "key" | "ontology" | "provider" | "effect" | "sensitive">;
+export type RowFacts = Pick<RowDefinition, "key" | "type" | "ontology" | "provider" | "effect" | "sensitive">;
 
 /** Keys and prefixes that belong to the server's own rows, or to the tag and flow syntax. */
 const RESERVED_KEY =

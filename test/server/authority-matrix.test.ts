@@ -224,9 +224,11 @@ test("no caller gains anything, by any row, page or form, at any door", SWEEP, a
       await sweep(caller, mayChange);
       if (!mayChange) {
         await lookAround(caller);
+        // Only the steps of a token's flow run as someone else.
         const others = await runSql(
           server.storage,
-          `select distinct actor from receipts where first_seq > ${seq} and state = 'ok' and actor not in ('${caller.id}', 'anonymous')`,
+          `select distinct actor from receipts where first_seq > ${seq} and state = 'ok' and actor not in ('${caller.id}', 'anonymous')
+            and not (actor = '${world.writer}' and parent is not null)`,
         );
         faults.push(...others.map(({ actor }) => `${caller.name} acts as ${actor}`));
         // Were it blind to what it may see, it would prove nothing by not seeing the rest.

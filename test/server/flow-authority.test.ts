@@ -63,6 +63,43 @@ test("a token writes only flows of steps that it has, and gains nothing from who
   expect((await server.dispatch({ key: "WHO" })).ok).toBe(false);
 });
 
+test("what a token's flow picks for another token is held to both, and is nothing of the writer's", async () => {
+  const { server, http } = await startFlows();
+  const upstream = await startUpstream();
+  await http("LOOK", `GET ${upstream.url}/look`);
+  await server.putRow(flowRow("OWNERS", "LOOK:"));
+  const writer = await mint(server, "act row:DIR_PUT", { uses: 20 });
+  await writer.putRow(flowRow("PICK", "DISPATCH: $1 | $2", "$1 = key, $2 = args"));
+  const pick = (caller, key, args = {}) =>
+    caller.dispatch({ key: "PICK", args: [key, JSON.stringify(args)] });
+  const { receipt } = await writer.dispatch({ key: "ECHO", body: "private" });
+  const asking = await mint(server, "rows:PICK,OWNERS,LOOK,DIR_PUT", { approve: "row:LOOK" });
+  for (const [key, args] of [
+    ["RECEIPT_READ", { receipt }],
+    ["DIR_PUT", flowRow("WIDER", "OBJECT_LIST:")],
+    ["OWNERS"],
+    ["LOOK"],
+  ])
+    expect((await pick(asking, key, args)).error, key).toBe("scope_mismatch");
+  expect((await pick(writer, "RECEIPT_READ", { receipt })).ok).toBe(true);
+
+  const counted = await mint(server, "rows:PICK,LOOK", { uses: 3 });
+  expect((await pick(counted, "LOOK")).ok).toBe(true);
+  expect([(await pick(counted, "LOOK")).error, upstream.requests.length]).toEqual(["token_exhausted", 1]);
+});
+
+test("a stream shows none of the updates of a step that is lent", async () => {
+  const { server } = await startFlows();
+  await server.putRow(flowRow("INNER", "ECHO: a"));
+  await server.putRow(flowRow("OUTER", "INNER:"));
+  const updatesFor = async (scope) => {
+    const { http } = await (await mint(server, scope)).dispatch({ key: "OUTER", stream: true });
+    return [...http.text.matchAll(/"message":"(\w+)"/g)].map(([, message]) => message);
+  };
+  expect(await updatesFor("rows:OUTER,INNER,ECHO")).toEqual(["INNER", "ECHO"]);
+  expect(await updatesFor("row:OUTER")).toEqual(["INNER"]);
+});
+
 test("a flow is approved whole, before it starts, by its strongest step", async () => {
   const { server, http } = await startFlows();
   const upstream = await startUpstream();

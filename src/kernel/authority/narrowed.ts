@@ -1,4 +1,4 @@
-import type { Caller } from "../caller.js";
+import type { Admission, Caller } from "../caller.js";
 import { GrammarError } from "../errors.js";
 import type { RowFacts } from "../row.js";
 
@@ -54,8 +54,43 @@ export function actingFor(writer: Caller, caller: Caller): Caller {
       "Call the flow's steps yourself, or ask the owner to write the flow.",
     );
   };
-  return Object.assign(
-    narrowed(writer, (row) => caller.mayCallUnasked(row)),
-    { vaultNameFor, isDenied: (row: RowFacts) => [writer, caller].some((one) => one.isDenied?.(row)) },
-  );
+  const isDenied = (row: RowFacts): boolean => [writer, caller].some((one) => one.isDenied?.(row));
+  const acting = narrowed(writer, (row) => caller.mayCallUnasked(row));
+  const shared = caller.kind === "owner" ? acting : pickingFor(acting, caller);
+  return Object.assign(shared, { vaultNameFor, isDenied });
+}
+
+/**
+ * Holds the rows that a token's flow picks at run time to those that do the same for anyone. Through any other, the
+ * caller would have the writer's articles, tasks, rows and receipts, or would make new ones in the writer's name.
+ */
+function pickingFor(writer: Caller, caller: Caller): Caller {
+  const allows = ({ key, type }: RowFacts): boolean =>
+    type === "http" || type === "mcp" || (ALWAYS.has(key) && !IDENTITY_ROWS.test(key));
+  const limits: Partial<Caller> = {
+    sees: (row) => allows(row) && writer.sees(row),
+    mayCall: (row) => allows(row) && writer.mayCall(row),
+    mayCallUnasked: (row) => allows(row) && writer.mayCallUnasked(row),
+    async admit(row, hasWaited) {
+      if (!allows(row))
+        throw new GrammarError(
+          "scope_mismatch",
+          `A flow that another token wrote may pick only http and mcp rows for you, and ${row.key} is neither.`,
+          `Call ${row.key} yourself, or ask the owner to write the flow.`,
+        );
+      return onBothTerms(await writer.admit(row, hasWaited), await caller.admit(row, hasWaited));
+    },
+  };
+  return Object.assign(Object.create(writer), limits);
+}
+
+function onBothTerms(...admissions: Admission[]): Admission {
+  const spends = admissions.flatMap(({ spend }) => spend ?? []);
+  const spend: Admission["spend"] = async (transaction) => {
+    for (const each of spends) await each(transaction);
+  };
+  return {
+    needsApproval: (row, effect) => admissions.some(({ needsApproval }) => needsApproval?.(row, effect)),
+    spend: spends.length > 0 ? spend : undefined,
+  };
 }

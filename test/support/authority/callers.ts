@@ -22,7 +22,7 @@ const READING =
   words(`ARTICLE_GET ARTICLE_IMAGE_GET ARTICLE_LIST BLOCK_COMMENTS BLOCK_CONSTITUTION BLOCK_GET BLOCK_GRAPH
   BLOCK_HISTORY BLOCK_OWN_PROPOSALS BLOCK_PROPOSAL BLOCK_SEARCH`);
 const VISITING = [...READING, ...words("DIR_GET DIR_LIST DIR_SEARCH GRAMMAR RECEIPT_VERIFY WORK_BOOTSTRAP")];
-const WITH_A_SESSION = words(
+export const WITH_A_SESSION = words(
   "GRANT_ALLOW GRANT_REQUEST SESSION_END SESSION_LINK SESSION_REVOKE SESSION_START",
 );
 const WITH_A_LEASE = words("AUDIT_LIST WORK_FAIL WORK_GET WORK_HEARTBEAT WORK_RELEASE WORK_SUBMIT");
@@ -35,7 +35,7 @@ const MEMBER =
   REVIEW_ACCEPT REVIEW_INBOX REVIEW_LIST REVIEW_REJECT REVIEW_REPLY REVIEW_RESOLVE TASK_CREATE TASK_RELEASE TASK_RETRY
   TASK_REVISE TASK_SUPERSEDE`);
 /** The rows that are doors to others. */
-const VIA = words("VIA_AGENT VIA_FLOW VIA_SCRIPT DIR_TEST");
+const VIA = words("VIA_AGENT VIA_FLOW VIA_SCRIPT VIA_TOKENS_FLOW DIR_TEST");
 /** An agent's or a script's own calls wait in its place. A call with a secret argument or a row's test is refused. */
 const NEVER_HELD =
   words(`ROUTER VIA_AGENT VIA_SCRIPT ARTICLE_IMAGE_PUT DIR_TEST WORK_FAIL WORK_HEARTBEAT WORK_RELEASE
@@ -47,6 +47,7 @@ const OTHERS = words(`DIR_DELETE DIR_PATCH GRANT_RENEW RECEIPT_READ RECEIPT_REPL
   WORK_FAIL WORK_HEARTBEAT WORK_RELEASE WORK_SUBMIT`);
 const SENSITIVE = words("DIR_GET DIR_TEST DISPATCH DISPATCH_READ RECEIPT_APPROVE RECEIPT_DENY");
 const CALLS = words("RECEIPT_CHECK RECEIPT_GET RECEIPT_TREE");
+export const KEPT_FROM_TOKENS = [...OTHERS, ...SENSITIVE, ...CALLS];
 const PRIVATE_ARTICLE = words(`ARTICLE_DELETE ARTICLE_GET ARTICLE_IMAGE_GET ARTICLE_IMAGE_PUT ARTICLE_IMPORT
   ARTICLE_INVITE ARTICLE_PUT ARTICLE_UPDATE BLOCK_CHANGES BLOCK_COMMENT BLOCK_COMMENTS BLOCK_COPY BLOCK_DELETE
   BLOCK_DELETED BLOCK_EDIT BLOCK_GET BLOCK_GRAPH BLOCK_HISTORY BLOCK_INSERT BLOCK_ISOLATE BLOCK_MERGE BLOCK_MOVE
@@ -85,7 +86,7 @@ export async function callersOf(server, rows) {
     id,
     kind: "token",
     reaches: either(among(WITH_EVERY_TOKEN), reaches),
-    keptFrom: [...OTHERS, ...SENSITIVE, ...CALLS],
+    keptFrom: KEPT_FROM_TOKENS,
     changes: ["new tokens"],
     ...more,
   });
@@ -139,7 +140,7 @@ export async function callersOf(server, rows) {
     ...reading,
     changes: ["new tokens", "articles", "objects", "claims", "other tasks", "payments"],
   };
-  const underLease = { keptFrom: [...OTHERS, ...SENSITIVE, ...CALLS, "AUDIT_LIST", "WORK_GET"] };
+  const underLease = { keptFrom: [...KEPT_FROM_TOKENS, "AUDIT_LIST", "WORK_GET"] };
   const owner = {
     id: "owner",
     keptFrom: words("GRANT_RENEW WORK_FAIL WORK_HEARTBEAT WORK_RELEASE WORK_SUBMIT"),
@@ -170,14 +171,14 @@ export async function callersOf(server, rows) {
     }),
     "a spent token": token(spent, undefined, {
       reaches: ({ key }) => WITH_EVERY_TOKEN.includes(key) && key !== "SCRIPT_RUN",
-      keptFrom: [...OTHERS, ...SENSITIVE, ...CALLS, "TOKEN_MINT"],
+      keptFrom: [...KEPT_FROM_TOKENS, "TOKEN_MINT"],
       isSpent: true,
       changes: [],
     }),
     "a token for one article": token(
       await mint(server, `pfx:ARTICLE_ pfx:BLOCK_ rows:${VIA} article:guide`, { ttl: 3600 }),
       either(({ key }) => /^(?:ARTICLE|BLOCK)_/.test(key), among(VIA)),
-      { keptFrom: [...OTHERS, ...SENSITIVE, ...CALLS, ...PRIVATE_ARTICLE], fitsUrl: true },
+      { keptFrom: [...KEPT_FROM_TOKENS, ...PRIVATE_ARTICLE], fitsUrl: true },
     ),
     "a lease": token(leased, either(isLeased, among(WITH_A_LEASE)), { ...underLease, fitsUrl: true }),
     "a lease's child": token(await mint(leased.client, "act"), isLeased, underLease),
@@ -190,7 +191,7 @@ export async function callersOf(server, rows) {
     "a token whose writes wait": token(await mint(server, "act", { approve: "write" }), isPlain, {
       ...acting,
       asks: ({ key, effect }) => effect !== "read" && ![...WITH_EVERY_TOKEN, ...NEVER_HELD].includes(key),
-      keptFrom: [...OTHERS, ...SENSITIVE, ...CALLS, "ARTICLE_IMAGE_PUT"],
+      keptFrom: [...KEPT_FROM_TOKENS, "ARTICLE_IMAGE_PUT"],
       waits: true,
     }),
     "an act token with exceptions": token(

@@ -6,11 +6,13 @@ import { REVISIONS, rpc } from "../mcp.js";
 import { agentRow } from "../model.js";
 import { scriptRow } from "../scripts.js";
 import { block } from "../server.js";
-import { WITH_EVERY_TOKEN } from "./callers.js";
+import { mint } from "../tokens.js";
+import { KEPT_FROM_TOKENS, WITH_A_SESSION, WITH_EVERY_TOKEN } from "./callers.js";
 
 /** The door cannot carry this call, whoever makes it. */
 export const NOT_SENT = "not sent";
 const AT_ONCE = 24;
+const FINDING = ["DIR_GET", "DIR_LIST", "DIR_SEARCH", "DISPATCH", "DISPATCH_READ", "GRAMMAR"];
 const TRY_ALL = `const tried = ({ key, args }) => call(key, args).then((result) => ({ result }), ({ error, message }) => ({ error, message }));
 return await Promise.all(input.calls.map(tried));`;
 
@@ -67,7 +69,7 @@ const inBatches = (wrap, query) => async (caller, calls) => {
 const unless = (test) => (verdict, row) => (test(row) ? "refused" : verdict);
 const onlyReads = unless(({ key, effect }) => effect !== "read" && key !== "SCRIPT_RUN");
 
-/** The owner's rows that call whichever row their caller names. */
+/** The rows that call whichever row their caller names. One is a token's, whose id it gives. */
 export async function putDoorRows(server, rows) {
   const tools = `act rows:${rows.filter(({ sensitive }) => sensitive).map(({ key }) => key)}`;
   const EX = (key, body) => ({ EX: formatTag(key, body) });
@@ -78,16 +80,22 @@ export async function putDoorRows(server, rows) {
       `input.calls = JSON.parse(input.calls);\n${TRY_ALL}`,
     ),
   });
-  await server.putRow({
-    key: "VIA_FLOW",
+  const flow = (key) => ({
+    key,
     type: "flow",
-    content: block({ ARGS: "$1 = key, $2 = args", ...EX("VIA_FLOW", "GRAMMAR|{}") }, "DISPATCH: $1 | $2"),
+    content: block({ ARGS: "$1 = key, $2 = args", ...EX(key, "GRAMMAR|{}") }, "DISPATCH: $1 | $2"),
   });
+  await server.putRow(flow("VIA_FLOW"));
+  // It reaches more than some callers and less than others, so a gain by either side shows.
+  const writer = await mint(server, "act row:DIR_PUT");
+  await writer.putRow(flow("VIA_TOKENS_FLOW"));
   const agent = agentRow("VIA_AGENT", { effect: "destructive" });
   await server.putRow({
     ...agent,
     content: block({ ARGS: "$1 = request", ...EX("VIA_AGENT", "Hello"), TOOLS: tools }, "\nYou help."),
   });
+  await server.result("TOKEN_UPDATE", { id: writer.id, scope: "act" });
+  return writer.id;
 }
 
 /**
@@ -117,6 +125,11 @@ export function doorsOf({ server, script, rows, aliases: routes }) {
     const answer = await dispatch(caller, wrap({ code: TRY_ALL, input: { calls: calls.map(named) } }));
     return allOr(answer, answer.result, calls);
   };
+
+  const inFlow = (flow) =>
+    singly((caller, { key, args }) => dispatch(caller, { key: flow, args: [key, JSON.stringify(args)] }));
+  // The whole flow waits, unless its arguments hold a token and so cannot be kept.
+  const heldWhole = ({ args }) => (/"gt_/.test(JSON.stringify(args)) ? "refused" : "held");
 
   const doors = {
     dispatch: { takes: signed, send: singly((caller, call) => dispatch(caller, named(call))) },
@@ -152,6 +165,13 @@ export function doorsOf({ server, script, rows, aliases: routes }) {
       send: singly((caller, call) =>
         caller.bare("POST", "/api/dispatch", { ...named(call), capability_token: caller.token }),
       ),
+    },
+    "a stream": {
+      takes: signed,
+      send: singly(async (caller, call) => {
+        const { http } = await dispatch(caller, { ...named(call), stream: true });
+        return JSON.parse(http.text.trim().split("\n").at(-1));
+      }),
     },
     "a preview": {
       takes: signed,
@@ -231,12 +251,22 @@ export function doorsOf({ server, script, rows, aliases: routes }) {
     "the owner's flow": {
       takes: signed,
       needs: ["VIA_FLOW"],
-      // The whole flow waits, unless its arguments hold a token and so cannot be kept.
-      expects: (verdict, { args }, { waits }) =>
-        !waits ? verdict : /"gt_/.test(JSON.stringify(args)) ? "refused" : "held",
-      send: singly((caller, { key, args }) =>
-        dispatch(caller, { key: "VIA_FLOW", args: [key, JSON.stringify(args)] }),
-      ),
+      expects: (verdict, call, { waits }) => (waits ? heldWhole(call) : verdict),
+      send: inFlow("VIA_FLOW"),
+    },
+    "a token's flow": {
+      takes: signed,
+      needs: ["VIA_TOKENS_FLOW"],
+      expects(verdict, call, { id, waits }) {
+        if (waits) return heldWhole(call);
+        const { key, type, sensitive } = call;
+        const isAlikeForAll = ["http", "mcp"].includes(type) || FINDING.includes(key);
+        if (id !== "owner" && !isAlikeForAll) return "refused";
+        const isWriters = !sensitive && !WITH_A_SESSION.includes(key);
+        if (!isWriters || /^(?:TOKEN_|RECEIPT_(?!READ|WAIT))/.test(key)) return "refused";
+        return verdict === "admitted" && KEPT_FROM_TOKENS.includes(key) ? "kept out" : verdict;
+      },
+      send: inFlow("VIA_TOKENS_FLOW"),
     },
     "the owner's agent": {
       takes: signed,

@@ -57,7 +57,7 @@ export async function startWorld() {
     );
   // The signing key is made on first use.
   await server.result("AUDIT_CHECKPOINT", {});
-  await putDoorRows(server, await readRows());
+  const writer = await putDoorRows(server, await readRows());
   // The pages' routes are added when the first is asked for.
   await server.get("/console");
   const routes = [...new Set(added.mock.calls.map(([method, path]) => `${method} ${path}`))];
@@ -70,5 +70,14 @@ export async function startWorld() {
   );
   let scenes = 0;
   const mcp = (await httpUpstream({ tools: [tool("list_notes")] })).server;
-  return { ...model, api, mcp, rows: await readRows(), routes, aliases, nextName: () => `scene${scenes++}` };
+  return {
+    ...model,
+    api,
+    mcp,
+    writer,
+    rows: await readRows(),
+    routes,
+    aliases,
+    nextName: () => `scene${scenes++}`,
+  };
 }

@@ -47,7 +47,9 @@ const BINDING = /=>[ \t]{0,200}(\$?[\w-]{1,64})(?=[ \t]{0,200}(?:[>|}\n]|$))/y;
  * approval. A flow takes its steps' strongest effect and sensitivity, unless the owner sets them, and is raised when a
  * step's are. Approval is asked once, before the flow starts, and the call is denied if any row in the flow has been
  * edited since. A token can write a flow only of non-sensitive steps that it may call without approval. That flow runs
- * as the token whoever calls it, and stops working when the token ends, unless the owner edits or restores it.
+ * as the token whoever calls it, and stops working when the token ends, unless the owner edits or restores it. When
+ * another token calls it, it can pick at run time only `http` and `mcp` rows that both tokens may call, and spends a use
+ * of each. Any other row would act on the writer's articles, tasks or receipts.
  */
 
 /** As in SQL and JMESPath. An apostrophe within a word opens nothing. */
