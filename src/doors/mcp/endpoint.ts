@@ -68,7 +68,7 @@ const SESSION_HEADER = "mcp-session-id";
  * changes to its own tool list, to upstreams' lists of resources and prompts, and to resources that it has subscribed
  * to. Reconnect with `Last-Event-ID` to hear of a missed change to the tool list. Subscriptions do not survive a
  * restart. A stream ends within seconds when its token expires or is revoked. One that was opened with the owner key
- * outlasts a rotation of that key.
+ * outlasts a rotation of that key. A token that loses a resource's row hears of no later change to it.
  */
 
 /** Serves every revision at one address, and keeps nothing between requests but the calls and streams now open. */

@@ -38,7 +38,11 @@ export function toolCall(
   const { origin } = upstream;
   const offer = offerOf(name);
   const work =
-    offer === "resources" ? resourcesWork(args) : offer === "prompts" ? promptsWork(args) : undefined;
+    offer === "resources"
+      ? resourcesWork(row.definition, args)
+      : offer === "prompts"
+        ? promptsWork(args)
+        : undefined;
   return {
     reachesOutside: effect !== "read",
     secretsHost: origin?.host,

@@ -1,7 +1,9 @@
+import { outOfScope } from "../../kernel/caller.js";
 import type { CallContext } from "../../kernel/context.js";
 import { badArgument } from "../../kernel/dispatch/bind.js";
 import { GrammarError } from "../../kernel/errors.js";
 import { type JsonObject, objectOr } from "../../kernel/json.js";
+import type { RowFacts } from "../../kernel/row.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
 import { sleep } from "../../util/time.js";
 import { withBytesRedacted } from "./files.js";
@@ -14,12 +16,15 @@ const NO_SUCH_METHOD = -32_601;
 type Work = (session: Session, asking: Asking, context: CallContext, secrets: Secrets) => Promise<JsonObject>;
 
 /** What a call of a server's row of resources asks of it. */
-export function resourcesWork({ uri, action = uri ? "read" : "list", ...more }: JsonObject): Work {
+export function resourcesWork(
+  row: RowFacts,
+  { uri, action = uri ? "read" : "list", ...more }: JsonObject,
+): Work {
   if (action === "list" || action === "templates")
     return listing(action === "list" ? "resources" : "resourceTemplates");
   if (typeof uri !== "string") throw badArgument("uri", "is missing");
   if (action === "complete") return completing({ type: "ref/resource", uri }, more);
-  if (action === "watch") return watching(uri);
+  if (action === "watch") return watching(row, uri);
   return async (session, asking, _context, secrets) => {
     const { contents } = await session.fetch("resources/read", { uri }, asking);
     return { contents: (contents as JsonObject[]).map((item) => withBytesRedacted(item, secrets)) };
@@ -72,16 +77,31 @@ function completing(ref: JsonObject, { argument, value = "", arguments: given }:
 
 /** Reports progress 0 once it has subscribed, and then counts the changes. `updates` is null if the server tells of none. */
 const watching =
-  (uri: string): Work =>
-  async (session, { signal }, { progress }) => {
+  (row: RowFacts, uri: string): Work =>
+  async (session, { signal }, context) => {
     let updates = 0;
-    const watch = await session.watch(uri, () => progress({ progress: ++updates }), signal);
+    const refused = new AbortController();
+    const report = (): void =>
+      void confirmReach(context, row).then(
+        () => context.progress({ progress: ++updates }),
+        (error: unknown) => refused.abort(error),
+      );
+    const watch = await session.watch(uri, report, signal);
     if (!watch) return { updates: null };
     try {
-      if (updates === 0) progress({ progress: 0 });
-      await sleep(WATCH_MS, AbortSignal.any([signal, session.ended]));
+      if (updates === 0) context.progress({ progress: 0 });
+      await sleep(WATCH_MS, AbortSignal.any([signal, session.ended, refused.signal]));
       return { updates };
     } finally {
       watch.stop();
     }
   };
+
+/** A watch lasts minutes, in which its token may be revoked or narrowed. */
+async function confirmReach(context: CallContext, row: RowFacts): Promise<void> {
+  const { caller, lender = caller, approval, isVouchedFor } = context;
+  await caller.confirm();
+  if (lender !== caller) await lender.confirm();
+  const mayCall = isVouchedFor || (approval ? lender.mayCall(row) : lender.mayCallUnasked(row));
+  if (!mayCall || caller.isDenied?.(row)) throw outOfScope(row.key);
+}
