@@ -22,7 +22,7 @@ const SQLITE_ONLY = [
   // The operating system, and the processes that the server starts.
   "{embeddings-install,exec,mcp-background,mcp-processes,sandbox,service}",
   // Who may call what. `no-way-up` tries each scope and credential on every database.
-  "authority-matrix",
+  "authority-{matrix,side-doors}",
   // The script engine.
   "script-limits",
   // What goes over the wire.

@@ -105,6 +105,7 @@ test("the server believes no more of a machine than it may say, and keeps no mor
     flood: (channel) => endlessly(() => sendMessage(channel, piece(100_000))),
     trickle: (channel) => endlessly(() => sendMessage(channel, piece(1))),
     endless: (channel) => endlessly(() => channel.write(Buffer.alloc(100_000, "a"))),
+    ask: (channel) => sendMessage(channel, { operation: "dispatch", request: { key: "VAULT_LIST" } }),
     leave: (channel) => channel.close(),
   };
   await standIn(server, "laptop", (trick, channel) => tricks[trick](channel));
@@ -114,7 +115,7 @@ test("the server believes no more of a machine than it may say, and keeps no mor
   const forged = await shell(server, "forge");
   expect([forged.ok, forged.error, forged.state]).toEqual([false, "upstream_error", undefined]);
   expect(await server.result("RECEIPT_GET", forged.receipt)).toMatchObject({ state: "failed" });
-  for (const trick of ["misfit", "nonsense", "trickle"])
+  for (const trick of ["misfit", "nonsense", "trickle", "ask"])
     expect(await shell(server, trick), trick).toMatchObject({ error: "upstream_error", ran: true });
   for (const trick of ["flood", "endless"])
     expect(await shell(server, trick), trick).toMatchObject({ error: "too_large", ran: true });
