@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { devNull } from "node:os";
 import { parse, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import { errorCode, GrammarError } from "../kernel/errors.js";
+import { exactBytes, exactText } from "./exact-text.js";
 import { launch, requireStarted, retryingSetup } from "./sandbox/launch.js";
 import type { Confinement } from "./sandbox/policy.js";
 import { type PipedProcess, scrubbedEnvironment } from "./start.js";
@@ -42,7 +43,7 @@ export type PlainArguments = [PlainCommand, ...string[]];
 
 export interface GitOutcome {
   code: number;
-  /** Without its last line feed. */
+  /** Without its last line feed. A name that is not UTF-8 can be given back in `input`, but not as an argument. */
   output: string;
 }
 
@@ -106,9 +107,10 @@ export async function confinedGit(
     if (isConfined) endWithGit(child);
     child.stdin.on("error", () => {});
     if (typeof input === "object") input.pipe(child.stdin);
-    else child.stdin.end(input);
+    else child.stdin.end(exactBytes(input ?? ""));
     if (sink) child.stdout.pipe(sink, { end: false });
-    return Promise.all([child, sink ? "" : text(child.stdout), text(child.stderr), once(child, "close")]);
+    const output = sink ? "" : buffer(child.stdout).then(exactText);
+    return Promise.all([child, output, text(child.stderr), once(child, "close")]);
   };
   const { code, output, errors } = await retryingSetup(async () => {
     const [child, output, errors, [code]] = await run().catch((error: unknown) => {

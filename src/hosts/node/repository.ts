@@ -130,7 +130,7 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
   };
 }
 
-function sizeOf(numstat: string): ChangeSize {
+export function sizeOf(numstat: string): ChangeSize {
   const counts = numstat
     .split("\n")
     .filter(Boolean)

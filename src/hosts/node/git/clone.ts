@@ -1,5 +1,6 @@
 import { cpSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { exactBytes } from "../../../executor/exact-text.js";
 import { confinedGit, type GitOptions, type GitOutcome } from "../../../executor/git.js";
 import type { Sandbox } from "../../../executor/sandbox/sandbox.js";
 import { GrammarError } from "../../../kernel/errors.js";
@@ -129,7 +130,7 @@ export class Clone {
     const path = join(this.gitDir, name);
     this.makeFolder(dirname(path));
     this.remove(name);
-    writeFileSync(path, content, { flag: "wx" });
+    writeFileSync(path, exactBytes(content), { flag: "wx" });
   }
 }
 

@@ -55,7 +55,7 @@ export class OwnerRepository {
   /** The variables that make commits by the owner, or by `grammar` if git does not know who that is. */
   async identity(): Promise<Record<string, string>> {
     const known = await this.git(["var", "GIT_AUTHOR_IDENT"], { allow: [128] });
-    const [, name = "grammar", email = "grammar@localhost"] = /^(.*) <(.*)>/.exec(known) ?? [];
+    const [, name = "grammar", email = "grammar@localhost"] = /^(.*) <(.*)>/s.exec(known) ?? [];
     return {
       GIT_AUTHOR_NAME: name,
       GIT_AUTHOR_EMAIL: email,

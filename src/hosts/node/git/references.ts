@@ -102,7 +102,7 @@ export async function lfsPointers(clone: Clone): Promise<Map<string, string>> {
   ];
   const found = await clone.git(search, { allow: [1] });
   return new Map(
-    [...found.matchAll(/([^\0]+)\0oid sha256:(\w{64}).*\n?/g)].map(([, path = "", hash = ""]) => [
+    [...found.matchAll(/([^\0]+)\0oid sha256:(\w{64})[^\n]*\n?/g)].map(([, path = "", hash = ""]) => [
       path,
       hash,
     ]),
