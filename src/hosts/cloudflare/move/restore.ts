@@ -1,16 +1,16 @@
 // A restore takes many transactions. From its first to its last the table `_restore` exists, and says how far it has
 // got. The server does not start while it does, so no caller sees a part of the data.
-import { GrammarError } from "../../../kernel/errors.js";
+import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { FORMAT, migrateTo } from "../../../kernel/store/migrate.js";
 import type { Database } from "../../../kernel/store/store.js";
 import { findVaultKey, isSealedUnder, Vault } from "../../../kernel/vault/vault.js";
 import { fixedKey } from "../../shared/fixed-key.js";
-import { insertInto, type StepAnswer, type StepRequest } from "../../shared/move.js";
+import { insertInto, type StepAnswer, type StepRequest, type Table } from "../../shared/move.js";
 import type { Storage } from "../platform.js";
 import type { Settings } from "../settings.js";
 import { addPart, DELETE_TEXTS } from "../store/long-texts.js";
 import type { ObjectStore } from "../store/store.js";
-import { hasTable, type Sql, serverTables } from "../store/tables.js";
+import { columnsOf, hasTable, type Sql, serverTables } from "../store/tables.js";
 
 /** The restore that last finished, whose answer may have been lost. */
 const RESTORED = "restored";
@@ -114,6 +114,7 @@ export class Restore {
     return this.store.whenFree((connection) =>
       this.storage.transactionSync(() => {
         if (this.require(restore)[table.name] !== at) throw overtaken();
+        this.requireColumns(table);
         for (const row of rows)
           connection.run(
             insert,
@@ -154,6 +155,17 @@ export class Restore {
     const progress = this.progressOf(restore);
     if (progress) return progress;
     throw overtaken();
+  }
+
+  private requireColumns({ name, columns }: Table): void {
+    const known = columnsOf(this.sql, name);
+    const unknown = columns.find((column) => !known.includes(column));
+    if (unknown === undefined) return;
+    throw new GrammarError(
+      "not_found",
+      `The Worker's table ${name} has no column ${quoted(unknown)}.`,
+      "Run the version of grammar that is deployed, or deploy this one.",
+    );
   }
 
   private progressOf(restore: string): Record<string, number> | undefined {

@@ -2,9 +2,10 @@ import { respond } from "../../../doors/http/io.js";
 import { failureOf } from "../../../kernel/answer.js";
 import { sameSecret, UNGUESSABLE_CHARS } from "../../../kernel/authority/owner.js";
 import { unauthorized } from "../../../kernel/authority/refusals.js";
-import { GrammarError, messageOf } from "../../../kernel/errors.js";
+import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { MOVE_PATH, type MoveSteps, type StepAnswer, type StepRequest } from "../../shared/move.js";
+import { messageIn, REQUESTS } from "../../shared/move-shapes.js";
 import type { Storage } from "../platform.js";
 import { explainQuota } from "../quotas.js";
 import type { Settings } from "../settings.js";
@@ -67,10 +68,7 @@ export class MoveRoutes {
           "The Worker has no such step.",
           "Deploy this version of grammar.",
         );
-      return respond({
-        ok: true,
-        ...(await this.steps[step as keyof Steps]((await request.json()) as never)),
-      });
+      return respond({ ok: true, ...(await this.take(step as keyof Steps, await request.text())) });
     } catch (thrown) {
       const error = explainQuota(thrown);
       return respond(
@@ -81,6 +79,17 @@ export class MoveRoutes {
         ),
       );
     }
+  }
+
+  private take<Step extends keyof Steps>(step: Step, body: string): Promise<StepAnswer<Step>> {
+    const read = REQUESTS[step].safeParse(messageIn(body));
+    if (read.success) return this.steps[step](read.data);
+    const place = read.error.issues[0]?.path.join(".");
+    throw new GrammarError(
+      "bad_request",
+      `The Worker cannot read the request for the step ${step}${place ? `, at ${quoted(place)}` : ""}.`,
+      "Run the version of grammar that is deployed, or deploy this one.",
+    );
   }
 
   /** The server's own count of wrong credentials is out of reach here, so a key that could be guessed has this one. */

@@ -2,6 +2,7 @@
 // other value is. Equal texts are therefore equal in SQL too. Triggers count each text's uses, and delete its parts
 // together with the last one.
 
+import { GrammarError } from "../../../kernel/errors.js";
 import { sha256 } from "../../../kernel/hash.js";
 import { partsOf } from "../../shared/text-parts.js";
 import type { Storage } from "../platform.js";
@@ -106,7 +107,7 @@ export function readPart(sql: Storage["sql"], id: Uint8Array, part: number): { t
       part,
     )
     .toArray();
-  if (!found) throw new Error("A part of a long text is missing.");
+  if (!found) throw new GrammarError("not_found", "A part of a long text is missing.", "Run this again.");
   return { text: found.body, more: part < found.last };
 }
 

@@ -3,7 +3,7 @@ import type { Storage } from "../platform.js";
 
 export type Sql = Storage["sql"];
 
-const columnsOf = (sql: Sql, table: string): string[] =>
+export const columnsOf = (sql: Sql, table: string): string[] =>
   Array.from(sql.exec<{ name: string }>("select name from pragma_table_info(?)", table), ({ name }) => name);
 
 export const hasTable = (sql: Sql, table: string): boolean => columnsOf(sql, table).length > 0;

@@ -1,4 +1,5 @@
 import { text as readText } from "node:stream/consumers";
+import { z } from "zod";
 import type { Connection } from "../../../client/transport.js";
 import { errorOf, type Failure } from "../../../kernel/answer.js";
 import { GrammarError, messageOf } from "../../../kernel/errors.js";
@@ -10,6 +11,7 @@ import {
   type StepAnswer,
   type StepRequest,
 } from "../../shared/move.js";
+import { ANSWERS, messageIn } from "../../shared/move-shapes.js";
 import { PART_CHARACTERS, partsOf } from "../../shared/text-parts.js";
 import type { Link, Row, Source } from "./link.js";
 
@@ -17,6 +19,11 @@ export type Ask = <Step extends keyof MoveSteps>(
   step: Step,
   request: StepRequest<Step>,
 ) => Promise<StepAnswer<Step>>;
+
+const verdict = z.union([
+  z.looseObject({ ok: z.literal(true) }),
+  z.looseObject({ ok: z.literal(false), error: z.string(), message: z.string(), fix: z.string() }),
+]);
 
 /** Takes the steps of a backup or a restore on a Worker. */
 export const askWorker =
@@ -32,8 +39,12 @@ export const askWorker =
         throw noAnswer(`The server at ${url} cannot be reached: ${messageOf(error)}.`);
       });
     if (!content.startsWith('{"ok":')) throw noAnswer(`${url} answered with status ${status}.`);
-    const answer = JSON.parse(content) as (StepAnswer<typeof step> & { ok: true }) | Failure;
-    if (answer.ok) return answer;
+    const answer = verdict.safeParse(messageIn(content)).data as { ok: true } | Failure | undefined;
+    if (!answer || answer.ok) {
+      const read = z.safeParse<z.ZodType<StepAnswer<typeof step>>>(ANSWERS[step], answer);
+      if (read.success) return read.data;
+      throw unreadable(step);
+    }
     if (answer.message.startsWith("There is no route")) {
       throw new GrammarError(
         "bad_request",
@@ -47,6 +58,13 @@ export const askWorker =
 
 const noAnswer = (message: string): GrammarError =>
   new GrammarError("unavailable", message, "Check GRAMMAR_URL, and run this again.");
+
+const unreadable = (step: keyof MoveSteps): GrammarError =>
+  new GrammarError(
+    "unavailable",
+    `The Worker's answer to the step ${step} cannot be read.`,
+    "Run this again. If that fails too, run the version of grammar that is deployed.",
+  );
 
 /** One moment of a Worker's database. */
 export async function readWorker(ask: Ask, restore?: string): Promise<Source> {
@@ -68,6 +86,7 @@ export async function readWorker(ask: Ask, restore?: string): Promise<Source> {
       do {
         const page = await ask("rows", { snapshot, table: { name, columns }, after });
         for (const cells of page.rows) {
+          if (cells.length !== columns.length) throw unreadable("rows");
           const row: Row = [];
           for (const cell of cells) row.push(await whole(cell));
           visit(row);
