@@ -73,11 +73,11 @@ export function upstreamFetch(parts: HttpParts): FetchLike {
   };
 }
 
-/** A comma starts another cookie only before `name=`, which the one in a date never is. */
-const NEXT_COOKIE = /,(?=\s*[^\s;,=]+=)/;
+/** Headers are joined by a comma and a space. In a value a comma has no space, and in a date no `name=` after it. */
+const NEXT_COOKIE = /, (?=\s*[^\s;,=]+=)/;
 
 /** A balancer may pin a session to one machine by a cookie. Each session has a jar of its own. */
-function keepingCookies(openStream: OpenStream): OpenStream {
+export function keepingCookies(openStream: OpenStream): OpenStream {
   const jar = new CookieJar();
   return async (request) => {
     const { url, headers } = request;
