@@ -138,11 +138,12 @@ ${examples(
   });
 }
 
-function bytesIn(text: string): number {
+export function bytesIn(text: string): number {
   const [, count, prefix = ""] = /^(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?$/.exec(text.trim().toUpperCase()) ?? [];
   const bytes = Math.round(Number(count) * BYTES_IN[`${prefix}B` as keyof typeof BYTES_IN]);
-  if (bytes >= 1) return bytes;
-  throw new GrammarError("bad_request", `${quoted(text)} is not a size.`, "Write one such as 50MB or 5GB.");
+  if (bytes >= 1 && Number.isSafeInteger(bytes)) return bytes;
+  const fault = bytes >= 1 ? "is too large" : "is not a size";
+  throw new GrammarError("bad_request", `${quoted(text)} ${fault}.`, "Write a size such as 50MB or 5GB.");
 }
 
 const storedText = ({ stored_today, allowance_left }: Credential): string | undefined =>

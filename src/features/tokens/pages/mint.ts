@@ -49,7 +49,8 @@ export const allowanceField = (bytes: number | null): Content =>
 export function allowanceIn(fields: Fields): number | undefined {
   const megabytes = fields.optional("allowance");
   if (megabytes === undefined) return undefined;
-  if (Number(megabytes) > 0) return Math.ceil(Number(megabytes) * BYTES_IN.MB);
+  const bytes = Math.ceil(Number(megabytes) * BYTES_IN.MB);
+  if (bytes >= 1 && Number.isSafeInteger(bytes)) return bytes;
   throw refusal("Write a number of megabytes, such as 500.", "allowance");
 }
 
