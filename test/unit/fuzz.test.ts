@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { GrammarError } from "../../src/kernel/errors.js";
 import { FOUND } from "../support/fuzz/found.js";
 import { inputOf, mutationsOf } from "../support/fuzz/mutations.js";
-import { PARSERS, SLOW } from "../support/parsers.js";
+import { PARSERS, SLOW, SLOWEST } from "../support/parsers.js";
 import { startServer } from "../support/server.js";
 
 const seed = Number(process.env.FUZZ_SEED ?? 20_261_225);
@@ -41,7 +41,7 @@ async function parsesOrRefuses(parse) {
 
 describe.each(Object.entries(PARSERS))("the parser of: %s", (name, [parse, ...samples]) => {
   const { mutated, long } = mutationsOf(samples);
-  const numRuns = Math.ceil(SLOW.has(name) ? runs / 10 : runs);
+  const numRuns = Math.ceil(SLOWEST.has(name) ? runs / 100 : SLOW.has(name) ? runs / 10 : runs);
   const watched = (input) =>
     parsesOrRefuses(() => runInNewContext("parse(input, fixture)", { parse, input, fixture }, WATCHDOG));
 
@@ -66,5 +66,5 @@ describe.each(Object.entries(PARSERS))("the parser of: %s", (name, [parse, ...sa
 });
 
 test("every name in the lists is a parser's", () => {
-  expect(Object.keys(PARSERS)).toEqual(expect.arrayContaining([...SLOW, ...Object.keys(FOUND)]));
+  expect(Object.keys(PARSERS)).toEqual(expect.arrayContaining([...SLOW, ...SLOWEST, ...Object.keys(FOUND)]));
 });

@@ -7,6 +7,8 @@ import { fitsTemplate } from "../../../src/doors/mcp/uri-template.js";
 import { divide } from "../../../src/features/articles/markdown/divide.js";
 import { imagePaths } from "../../../src/features/articles/markdown/render.js";
 import { noticeCall } from "../../../src/features/home/notices/target.js";
+import { bytesIn } from "../../../src/features/tokens/commands/token.js";
+import { allowanceIn } from "../../../src/features/tokens/pages/mint.js";
 import { readQuery } from "../../../src/hosts/cloudflare/query/text.js";
 import { createAddressPolicy } from "../../../src/hosts/shared/outbound/addresses.js";
 import { decompress, sizeCap } from "../../../src/hosts/shared/outbound/body.js";
@@ -101,8 +103,12 @@ async function readTarget(setting) {
 const WORDS = '"listHTTPServers" for Café_v2, 東京 and\nİstanbul 😀';
 const ANSWER = Buffer.from('{"a":[1,"é"]}', "utf16le");
 
+const assertBytes = (bytes) => assert(Number.isSafeInteger(bytes) && bytes >= 1, `${bytes} bytes`);
+
 /** Settings, terms and texts. */
 export const CONTENT = {
+  "size in a flag": [(text) => assertBytes(bytesIn(text)), "50MB", "1.5 gib", "4096", "8000T"],
+  "size in a form": [(text) => assertBytes(allowanceIn({ optional: () => text })), "500", "0.25", "1e9"],
   scope: [
     readScope,
     "read rows:A_B, C pfx:D_ provider:e ontology:f",

@@ -59,6 +59,25 @@ export const FOUND = {
   "package.json": { "many braces": { workspaces: ["{a,b}".repeat(50)], scripts: { test: "jest" } } },
   "pnpm-workspace.yaml": { "many errors": `packages:\n${"  - '!b".repeat(57_000)}` },
   "tox.ini": { "a value of many lines": `[pytest]\na${" = b\n ".repeat(66_000)}` },
+  "size in a flag": { "more digits than a number holds": "9".repeat(400), "too many terabytes": "8192T" },
+  "size in a form": { "an endless number": "1e500" },
+  "Set-Cookie": { "a comma in a value": "a=b=1,c=2" },
+  "git's lists of files": {
+    "names that differ in a byte that is not UTF-8": Buffer.from("a\xe8\0a\xe9", "latin1"),
+    "a name that starts with a byte order mark": "\ufeffa",
+  },
+  "git's author": { "a line separator in the name": "A\u2028B\na@h.test" },
+  "git's paths of LFS pointers": { "lines that end in CRLF": "\r\0a\0b" },
+  "request for a page of a backup": { "what is not JSON": "{", "no table": { snapshot: "s" } },
+  "page of a restore": {
+    "a short row": { restore: "r", table: { name: "notes", columns: ["id"] }, at: 1, rows: [[]] },
+    "an unknown column": { restore: "r", table: { name: "notes", columns: ["a"] }, at: 1, rows: [[1]] },
+  },
+  "Worker's page of rows": {
+    "an answer that is cut off": '{"ok":true,"rows":[[',
+    "a short row": { ok: true, rows: [[1]] },
+  },
+  "Worker's part of a text": { "no text": { ok: true, more: false } },
   Makefile: {
     "a variable that names itself": `A = ${"$(A) ".repeat(1300)}\ntest:\n\t$(A)\n`,
     "many steps": `test: ${steps.join(" ")}\n${steps.join(":\n")}:\n`,

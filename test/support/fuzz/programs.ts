@@ -12,10 +12,12 @@ import { describeTable } from "../../../src/hosts/node/backup/copy.js";
 import { openBackup, writeManifest } from "../../../src/hosts/node/backup/file.js";
 import { SqliteLink } from "../../../src/hosts/node/backup/link.js";
 import { lfsPointers, newOutwardLinks } from "../../../src/hosts/node/git/references.js";
+import { Cipher } from "../../../src/kernel/vault/cipher.js";
 import { computerOf } from "../../../src/programs/setup/clients/clients.js";
 import { editConfig, parseConfig } from "../../../src/programs/setup/clients/config.js";
 import { allowedIn, isGrammarEntry, keepingTimeouts } from "../../../src/programs/setup/clients/entry.js";
 import { convertEntry } from "../../../src/programs/setup/convert/convert.js";
+import { Journal, noSetup } from "../../../src/programs/setup/journal.js";
 import { matches } from "../../../src/programs/setup/rules/rule.js";
 import { rulesOf } from "../../../src/programs/setup/rules/rulebooks.js";
 import { AGENTS } from "../../../src/programs/worker/agents/agents.js";
@@ -128,6 +130,17 @@ async function readBackup(bytes, { folder }) {
   const rows = [...link.rows(NOTES)];
   await link.close();
   assert.equal(String(rows.sort()), "1,one,2,two");
+}
+
+const RECORDS = { imported: {}, stored: {}, connected: [], setup: { ...noSetup(), tokens: ["tok_a"] } };
+const sealedUnder = (key) => new Cipher(key).seal(JSON.stringify(RECORDS), "setup journal");
+
+/** What it holds is sealed, so a changed file must be refused, or else hold the same. */
+async function readJournal(content, { folder }) {
+  writeFileSync(join(folder, "setup.key"), "own key");
+  writeFileSync(join(folder, "setup.journal"), content);
+  const client = { call: async () => ({ key: "server's key" }) };
+  assert.deepEqual((await Journal.open({ settings: { data: folder }, client })).records, RECORDS);
 }
 
 const JSONC = '// a\r\n{"mcpServers": {"a": {"command": "b"}, /* c */ "d": {"url": "e"},}, "f": [1]}';
@@ -266,6 +279,12 @@ export const PROGRAMS = {
     { type: "step_finish", part: { id: "a", cost: 0.1, tokens: { input: 1, cache: { read: 2 } } } },
   ],
   backup: [readBackup, await smallBackup()],
+  "setup's journal": [
+    readJournal,
+    sealedUnder("own key"),
+    Buffer.from(sealedUnder("own key")),
+    `locked:${sealedUnder("server's key")}`,
+  ],
   "task file": [
     (text) => tasksIn(text.slice(0, 30_000), "tasks.yaml"),
     "tasks:\n  - id: 010\n    objective: a\n    depends_on: b\n    red_first: yes\n    acceptance:\n      - command: c\n",

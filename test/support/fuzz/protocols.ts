@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { CookieJar } from "tough-cookie";
 import { checkClientSecret, findClient, register } from "../../../src/features/grants/clients.js";
 import { consentCapabilities } from "../../../src/features/grants/consent.js";
 import { asProviderFault, prepareLogin } from "../../../src/features/vault/oauth/prepare.js";
@@ -12,6 +13,7 @@ import { Remote } from "../../../src/kernel/machines/remote.js";
 import { MERGE, TRACE } from "../../../src/kernel/machines/repository.js";
 import { onwardTrace, parseTrace } from "../../../src/kernel/trace.js";
 import { handler, serveCall } from "../../../src/programs/machine/serve-call.js";
+import { keepingCookies } from "../../../src/runners/mcp/http-fetch.js";
 import { withReadableResult, withValidEnvelope } from "../../../src/runners/mcp/messages.js";
 
 const FRAME_BYTES = 64 * 1024;
@@ -60,6 +62,27 @@ const replyTo = (operation) => async (text) => {
   channel.drop();
   return call.next();
 };
+
+/** Each line is a Set-Cookie header. The hosts join them, and the jar must end as if it had been given each. */
+async function keepCookies(text) {
+  const url = new URL("https://a.h.test/b/mcp");
+  const lines = text
+    .slice(0, 16_000)
+    .split("\n")
+    .map((line) => line.replace(/[^\t -~\x80-\xff]/g, "").trim());
+  let sent = "";
+  const open = keepingCookies(async ({ headers }) => {
+    sent = headers.cookie ?? "";
+    return { headers: { "set-cookie": lines.join(", ") } };
+  });
+  for (const _ of ["sets", "sends"]) await open({ url, headers: {} });
+  assert.match(sent, /^[\t -~\x80-\xff]*$/);
+  // Once they are joined, nothing tells where these begin and end.
+  if (lines.some((line) => !/^[^\s;,=]+=/.test(line) || /, \s*[^\s;,=]+=/.test(line))) return;
+  const jar = new CookieJar();
+  for (const line of lines) await jar.setCookie(line, url.href, { ignoreError: true });
+  assert.equal(sent, await jar.getCookieString(url.href));
+}
 
 const CLIENT = { client_name: "A b", redirect_uris: ["https://h.test/a?b", "http://[::1]:8/", "app:/c"] };
 const DOCUMENT = "https://claude.ai/client.json";
@@ -132,6 +155,11 @@ const COMMIT = "a".repeat(40);
 
 /** What machines, OAuth clients and providers, and MCP servers send. */
 export const PROTOCOLS = {
+  "Set-Cookie": [
+    keepCookies,
+    'a=b; Expires=Fri, 01 Jan 2100 00:00:00 GMT; Path=/b\nc="d=="; Domain=h.test; Secure\ne=f; Max-Age=0',
+    "__Host-a=b=1&c=2; Path=/; Secure; SameSite=None\nd=",
+  ],
   "link frame": [readFrames, FRAMES],
   "request to a machine": [
     serveRequest,
