@@ -2,6 +2,7 @@
 
 /** Neither `String` nor `Number` can convert it. */
 const NOT_TEXT = { toString: 1 };
+const HASH = "a".repeat(40);
 const nested = (depth) => `${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`;
 const steps = Array.from({ length: 20_000 }, (_, index) => `s${index}`);
 
@@ -62,6 +63,9 @@ export const FOUND = {
   "size in a flag": { "more digits than a number holds": "9".repeat(400), "too many terabytes": "8192T" },
   "size in a form": { "an endless number": "1e500" },
   "Set-Cookie": { "a comma in a value": "a=b=1,c=2" },
+  "git's list of links": {
+    "a very long target": `120000 blob ${HASH}\ta\0\n\n\n${HASH}\n${"b/".repeat(200_000)}`,
+  },
   "git's lists of files": {
     "names that differ in a byte that is not UTF-8": Buffer.from("a\xe8\0a\xe9", "latin1"),
     "a name that starts with a byte order mark": "\ufeffa",

@@ -10,6 +10,8 @@ export const SUBMODULE_MODE = "160000";
 const LINK_MODE = "120000";
 /** Linux gives up after as many. */
 const MAX_HOPS = 40;
+/** Linux has no longer path, but git stores a target of any length. One past this is not followed, nor let in. */
+const MAX_PATH = 4096;
 
 type Reader = Pick<OwnerRepository, "git">;
 
@@ -59,7 +61,9 @@ function leaves(path: string, links: Map<string, string>): boolean {
   for (let hops = 0, name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     if (name === ".git" || (name === ".." && at.pop() === undefined)) return true;
     if (name === "" || name === "." || name === "..") continue;
-    const target = links.get([...at, name].join("/"));
+    const here = [...at, name].join("/");
+    const target = links.get(here);
+    if (Math.max(here.length, target?.length ?? 0) > MAX_PATH) return true;
     if (target === undefined) at.push(name);
     else if (/^(?:[/\\]|[a-z]:)|\0/i.test(target) || ++hops > MAX_HOPS) return true;
     else ahead.unshift(...target.split(/[/\\]/));
