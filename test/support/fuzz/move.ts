@@ -34,11 +34,11 @@ function storageOn(database) {
 
 /** Sends one step to a Worker that is in the middle of a restore, and is reading it back. */
 const bodyOf =
-  (...steps) =>
+  (steps, restore = "r") =>
   async (text) => {
     const database = new DatabaseSync(":memory:");
     database.exec(`create table notes (id, text); insert into notes values (1, 'one');
-      create table _restore (restore, name, done); insert into _restore values ('r', 'notes', 1)`);
+      create table _restore (restore, name, done); insert into _restore values ('${restore}', 'notes', 1)`);
     const storage = storageOn(database);
     const routes = new MoveRoutes(storage, new ObjectStore(storage), SETTINGS, { open: async () => {} });
     const headers = { "x-terminal-key": SETTINGS.ownerKey };
@@ -46,8 +46,8 @@ const bodyOf =
       (
         await routes.fetch(new Request(`https://h.test/api/move/${step}`, { method: "POST", headers, body }))
       ).json();
-    await post("add-part", JSON.stringify({ restore: "r", hash: HASH, bytes: 1, part: 0, text: "a" }));
-    const { snapshot } = await post("snapshot", '{"restore":"r"}');
+    await post("add-part", JSON.stringify({ restore, hash: HASH, bytes: 1, part: 0, text: "a" }));
+    const { snapshot } = await post("snapshot", JSON.stringify({ restore }));
     const answers = [];
     for (const step of steps) answers.push(await post(step, text.replace('"s"', `"${snapshot}"`)));
     // This ends the snapshot's timer.
@@ -59,7 +59,10 @@ const bodyOf =
 
 /** Each of these is refused for its vault key or its restore, if not before, so no migration has to run. */
 const refusedBodyOf = (step) => (text) =>
-  assert.rejects(bodyOf(step)(text), (error) => error instanceof GrammarError || assert.fail(error));
+  assert.rejects(
+    bodyOf([step], "one that no mutation names")(text),
+    (error) => error instanceof GrammarError || assert.fail(error),
+  );
 
 const ANSWERS = {
   snapshot: { ok: true, snapshot: "s", format: 1, tables: ["notes"] },
@@ -107,12 +110,12 @@ const readRefusal = (text) =>
 /** Both ends of a backup or a restore of a Worker. */
 export const MOVE = {
   "request for a page of a backup": [
-    bodyOf("rows", "part", "release"),
+    bodyOf(["rows", "part", "release"]),
     { snapshot: "s", table: NOTES, after: 0, hash: HASH, part: 0 },
     '{"snapshot":"s"}',
   ],
   "page of a restore": [
-    bodyOf("add-part", "add-rows"),
+    bodyOf(["add-part", "add-rows"]),
     {
       restore: "r",
       table: NOTES,
