@@ -28,3 +28,6 @@ export const exactBytes = (text: string): Buffer =>
       .split(ESCAPED_BYTE)
       .map((part, index) => (index % 2 === 0 ? Buffer.from(part) : Buffer.of(part.charCodeAt(0) - ESCAPE))),
   );
+
+/** As Node reads such a name from a folder, with replacement characters. Only this form may be stored or sent. */
+export const plainText = (text: string): string => exactBytes(text).toString();

@@ -167,6 +167,38 @@ test("protected files cannot be changed, added to, removed, rewritten by setup, 
   );
 });
 
+// macOS has no such names.
+test.skipIf(process.platform !== "linux")(
+  "files whose names are not UTF-8 land, and one such link hides no other",
+  async () => {
+    const { top, git, first, create, lease } = await startLanding();
+    const adding = (from, entries) => {
+      const env = { ...process.env, GIT_INDEX_FILE: join(temporaryFolder(), "index") };
+      const run = (args, input?) => execFileSync("git", args, { cwd: top, env, input }).toString().trim();
+      run(["read-tree", from]);
+      const lines = entries.map(
+        ([mode, name, content]) => `${mode} ${run(["hash-object", "-w", "--stdin"], content)}\t${name}\n`,
+      );
+      run(["update-index", "--index-info"], Buffer.from(lines.join(""), "latin1"));
+      return git("commit-tree", run(["write-tree"]), "-p", from, "-m", "Names");
+    };
+    const base = adding(first, [["100644", "café", "old"]]);
+    git("branch", BRANCH, base);
+    await create("one", "true");
+    const held = await lease();
+    const links = [
+      ["120000", "là", "/etc"],
+      ["120000", "lé", "a.txt"],
+    ];
+    expect((await held.submit(adding(base, links))).results).toMatchObject([
+      { message: "l\ufffd is a link that leaves the repository." },
+    ]);
+    const work = adding(base, [["100644", "café", "new"]]);
+    expect((await held.submit(work)).accepted).toBe(true);
+    expect(git("diff", BRANCH, work)).toBe("");
+  },
+);
+
 test("no link that leaves the repository lands, however it gets there", async () => {
   const { top, git, first, create, lease, landed } = await startLanding();
   const linking = (links, from = first) => {

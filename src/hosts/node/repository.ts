@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { plainText } from "../../executor/exact-text.js";
 import { git } from "../../executor/git.js";
 import type { Sandbox } from "../../executor/sandbox/sandbox.js";
 import { tracerOf } from "../../features/work/definition/tracer.js";
@@ -87,7 +88,7 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
     const pointers = await lfsPointers(clone);
     // Squashed, since the commits of refused attempts must not become the branch's history.
     const merged = await clone.merge(submitted);
-    if ("conflicts" in merged) return merged;
+    if ("conflicts" in merged) return { conflicts: merged.conflicts.map(plainText) };
     if (!merged.isChanged) return { commit: base, size: sizeOf(""), altered: [] };
     const [name, email = ""] = (
       await owner.git(["log", "-1", "--no-show-signature", "--format=%an%n%ae", submitted])
@@ -95,7 +96,7 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
     const author = { GIT_AUTHOR_NAME: name || "grammar", GIT_AUTHOR_EMAIL: email };
     // The owner has it before any test runs, since tests are the worker's code and could change this clone.
     const commit = await clone.commit(merged.tree, message, { author });
-    const each = (paths: string[], fault: string) => paths.map((path) => `${path} ${fault}`);
+    const each = (paths: string[], fault: string) => paths.map((path) => `${plainText(path)} ${fault}`);
     const unsafe = [
       ...each(await newOutwardLinks(owner, base, commit), "is a link that leaves the repository"),
       ...each(
@@ -108,7 +109,10 @@ function checkoutOf(clone: TemporaryClone, folder: string): Checkout {
     if (!isPlain(workspace, "folder"))
       return { unsafe: [`${folder} is the workspace, and must stay a folder`] };
     const diff = (...how: string[]) => owner.git(["diff-tree", "-r", ...how, base, commit]);
-    const altered = (await diff("-z", "--name-only", "--diff-filter=DMT")).split("\0").filter(Boolean);
+    const altered = (await diff("-z", "--name-only", "--diff-filter=DMT"))
+      .split("\0")
+      .filter(Boolean)
+      .map(plainText);
     return {
       commit,
       size: sizeOf(await diff("-M", "--numstat")),
