@@ -13,7 +13,12 @@ export const sqliteCode = (error: unknown): string =>
 /** The only code that knows the SQLite driver. */
 export class SqliteConnection {
   readonly #database: DatabaseSyncInstance;
-  readonly #statements = new LRUCache<string, Statement>({ max: 200 });
+  /** A statement takes about 40 times its SQL's length, and each count of rows in an insert makes another. */
+  readonly #statements = new LRUCache<string, Statement>({
+    max: 200,
+    maxSize: 100_000,
+    sizeCalculation: (_, sql) => sql.length + 1,
+  });
 
   constructor(file: string, { readOnly = false, timeout = BUSY_TIMEOUT_MS } = {}) {
     this.#database = new DatabaseSync(file, { readOnly, timeout });
