@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
+import { isUrl } from "../util/url.js";
 
 interface Outgoing {
   method: string;
@@ -33,9 +34,7 @@ export interface Connection {
 
 /** A server's address with no slash at the end, or undefined if the text is not one. */
 export const serverUrl = (text: string): string | undefined =>
-  /^https?:\/\/[^?#@]+$/i.test(text) && URL.canParse(text)
-    ? new URL(text).href.replace(/\/+$/, "")
-    : undefined;
+  /^https?:\/\/[^?#@]+$/i.test(text) && isUrl(text) ? new URL(text).href.replace(/\/+$/, "") : undefined;
 
 const PROBE_AFTER_MS = 30_000;
 

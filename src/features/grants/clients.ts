@@ -1,5 +1,6 @@
 // Who a client says it is. A registered client's id holds its whole registration, so strangers store nothing here
 // and have no table to fill. The id is not signed: anyone may register anything, so a forged one gains nothing.
+
 import { z } from "zod";
 import { newSecret } from "../../kernel/authority/tokens.js";
 import type { Caller } from "../../kernel/caller.js";
@@ -8,6 +9,7 @@ import { sha256 } from "../../kernel/hash.js";
 import type { OpenStream } from "../../kernel/host/host.js";
 import { type Json, type JsonObject, tryParseJson } from "../../kernel/json.js";
 import type { Services } from "../../services.js";
+import { isUrl } from "../../util/url.js";
 import { oauthError } from "./protocol.js";
 import { destinationOf } from "./redirects.js";
 
@@ -114,7 +116,7 @@ export async function findClient(id: string, caller: Caller, services: Services)
 }
 
 function isDocumentAddress(id: string): boolean {
-  if (!URL.canParse(id)) return false;
+  if (!isUrl(id)) return false;
   const { protocol, origin, pathname, search } = new URL(id);
   return protocol === "https:" && pathname !== "/" && id === origin + pathname + search;
 }

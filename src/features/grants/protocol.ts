@@ -1,4 +1,5 @@
 // What OAuth's own routes share: their paths, their form of error, and being open to other sites' pages.
+
 import type { Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Entrance, Visit } from "../../doors/http/entrance.js";
@@ -6,6 +7,7 @@ import { PRIVATE_HEADERS } from "../../doors/http/io.js";
 import { isMcpPath } from "../../doors/http/mcp-address.js";
 import { GrammarError, quoted } from "../../kernel/errors.js";
 import type { JsonObject } from "../../kernel/json.js";
+import { parseUrl } from "../../util/url.js";
 
 export const PATHS = {
   authorize: "/oauth/authorize",
@@ -24,7 +26,7 @@ export const oauthError = (code: string, message: string, fix = LOG_IN_AGAIN): G
 export function checkResource(resource: string | undefined, baseUrl: string): void {
   if (resource === undefined) return;
   const own = new URL(baseUrl).href.replace(/\/$/, "");
-  const [address = ""] = URL.canParse(resource) ? new URL(resource).href.split("?") : [];
+  const [address = ""] = parseUrl(resource)?.href.split("?") ?? [];
   if (address.startsWith(own) && isMcpPath(address.slice(own.length))) return;
   throw oauthError(
     "invalid_target",

@@ -2,6 +2,7 @@
 
 import { quoted } from "../../kernel/errors.js";
 import { isLoopback } from "../../util/loopback.js";
+import { isUrl, parseUrl } from "../../util/url.js";
 import { oauthError } from "./protocol.js";
 
 const LONGEST = 1000;
@@ -16,7 +17,7 @@ export type Destination = "site" | "device" | "app";
 export function destinationOf(address: string): Destination {
   // Printable ASCII, less the fragment's # and the backslash, which parsers read differently.
   const isPlain = address.length <= LONGEST && /^[a-z][a-z0-9+.-]*:\/[!"$-[\]-~]*$/i.test(address);
-  if (isPlain && URL.canParse(address)) {
+  if (isPlain && isUrl(address)) {
     const { protocol, hostname, username, password } = new URL(address);
     if (!username && !password) {
       if (/^https?:$/.test(protocol) && isLoopback(hostname)) return "device";
@@ -33,7 +34,7 @@ export function destinationOf(address: string): Destination {
 
 /** A program takes whichever port is free, so on loopback the port does not count (RFC 8252). */
 function comparable(address: string): string {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = parseUrl(address);
   if (url?.protocol !== "http:" || !isLoopback(url.hostname)) return address;
   url.port = "";
   return url.href;

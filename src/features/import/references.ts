@@ -1,6 +1,7 @@
 import { GrammarError, messageOf, quoted } from "../../kernel/errors.js";
 import { isJsonObject, type Json, type JsonObject, member } from "../../kernel/json.js";
 import { spend } from "../../kernel/metering/meter.js";
+import { isUrl } from "../../util/url.js";
 
 /** An optional file only describes a result. Those are asked for last, and an import goes on without them. */
 export type Read = (url: URL, isOptional?: boolean) => Promise<Uint8Array>;
@@ -43,7 +44,7 @@ export class References {
     private readonly readDocument: (url: URL, isOptional?: boolean) => Promise<Json>,
   ) {
     this.documents.set(withoutFragment(location).href, Promise.resolve(root));
-    if (typeof root.$self === "string" && URL.canParse(root.$self, location.href))
+    if (typeof root.$self === "string" && isUrl(root.$self, location.href))
       this.self = withoutFragment(new URL(root.$self, location));
   }
 
@@ -172,11 +173,11 @@ export class References {
     const { self, location } = this;
     if (!self || reference.startsWith("#")) return new URL(reference, base);
     const isInRoot = withoutFragment(base).href === withoutFragment(location).href;
-    const url = new URL(reference, isInRoot && URL.canParse(reference, self.href) ? self : base);
+    const url = new URL(reference, isInRoot && isUrl(reference, self.href) ? self : base);
     if (withoutFragment(url).href === self.href) return new URL(url.hash, location);
     if (base.protocol !== "file:") return url;
     const folder = self.href.replace(/[^/]*$/, "");
-    return folder && url.href.startsWith(folder) && URL.canParse(reference)
+    return folder && url.href.startsWith(folder) && isUrl(reference)
       ? new URL(`./${url.href.slice(folder.length)}`, location)
       : new URL(reference, base);
   }

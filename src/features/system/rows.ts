@@ -7,6 +7,7 @@ import { turnOf } from "../../kernel/metering/offload.js";
 import { requireProcesses, resultOfProcess } from "../../kernel/process-result.js";
 import { Secrets } from "../../kernel/vault/secrets.js";
 import { exchange, headersForCaller } from "../../runners/http/exchange.js";
+import { isUrl } from "../../util/url.js";
 
 export function systemCapabilities(host: Host, executors: Executors, limits: Limits) {
   return [
@@ -71,7 +72,7 @@ export function systemCapabilities(host: Host, executors: Executors, limits: Lim
           .string()
           .trim()
           .refine(
-            (url) => /^https?:\/\//i.test(url) && URL.canParse(url),
+            (url) => /^https?:\/\//i.test(url) && isUrl(url),
             "write a whole address, starting http:// or https://",
           )
           .describe("the address"),

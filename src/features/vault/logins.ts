@@ -16,6 +16,7 @@ import {
 import { canRefresh, type Login, type ProviderSettings } from "../../kernel/vault/oauth/login.js";
 import type { Logins } from "../../kernel/vault/oauth/logins.js";
 import type { Vault } from "../../kernel/vault/vault.js";
+import { isUrl } from "../../util/url.js";
 import { askConsent, readConsent } from "./oauth/consent.js";
 import { resourcesOfRows } from "./oauth/discovery.js";
 import { asProviderFault, prepareLogin } from "./oauth/prepare.js";
@@ -24,7 +25,7 @@ import { requireNotSecret, vaultName } from "./secrets.js";
 type LoggedIn = { name: string; hosts: string[]; logged_in: true; scope: string | null; refreshes: boolean };
 
 const text = z.string().trim().min(1).max(8192);
-const address = text.refine((value) => URL.canParse(value), "write a whole address, with https://");
+const address = text.refine((value) => isUrl(value), "write a whole address, with https://");
 
 const LOGIN_ROW = {
   effect: "write",

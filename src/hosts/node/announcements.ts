@@ -1,9 +1,11 @@
 // How commands find a data folder's servers. Each has a file of its own, so one that stops hides no other.
+
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { errorCode } from "../../kernel/errors.js";
 import { sha256 } from "../../kernel/hash.js";
+import { isUrl } from "../../util/url.js";
 import { DataFolder } from "./data-folder.js";
 import { startTimeOf, UNKNOWN_TIME } from "./process-ids.js";
 
@@ -30,7 +32,7 @@ function announcementsIn(data: string): Announcement[] {
       orNone(() => {
         const file = join(data, name);
         const server: AnnouncedServer = JSON.parse(readFileSync(file, "utf8"));
-        return URL.canParse(server.url) ? [{ name, server, writtenAt: statSync(file).mtimeMs }] : [];
+        return isUrl(server.url) ? [{ name, server, writtenAt: statSync(file).mtimeMs }] : [];
       }),
     )
     .sort((one, other) => other.writtenAt - one.writtenAt);

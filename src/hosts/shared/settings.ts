@@ -12,6 +12,7 @@ import {
   PROVIDERS,
   parseModel,
 } from "../../kernel/syntax/model.js";
+import { isUrl } from "../../util/url.js";
 
 /** The settings that mean the same on every host. */
 export interface ServerSettings {
@@ -67,7 +68,7 @@ export function serverSettings<HostLimits extends object>(
   return {
     publicUrl: checked(
       "public-url",
-      (value) => /^https?:\/\/[^?#]+$/i.test(value) && URL.canParse(value),
+      (value) => /^https?:\/\/[^?#]+$/i.test(value) && isUrl(value),
       "an address such as https://grammar.example.com",
     )?.replace(/\/+$/, ""),
     allowHost: list("allow-host"),

@@ -1,3 +1,4 @@
+import { isUrl } from "../../util/url.js";
 import { GrammarError, quoted } from "../errors.js";
 import { type Credential, parseAuth, slotsOfCredential } from "./auth.js";
 import {
@@ -37,7 +38,7 @@ export function methodNamed(written: string): string | undefined {
 export function parseHttpTemplate(target: string, template: string, auth: string | null): HttpTemplate {
   const [, written = "", origin, path = "", query = ""] = TARGET.exec(target.trim()) ?? [];
   const method = methodNamed(written);
-  if (!method || !origin || !URL.canParse(origin)) {
+  if (!method || !origin || !isUrl(origin)) {
     throw invalidTarget(
       `The target ${quoted(target.replace(/\?.*/s, "?…"))} is not a method and an address.`,
       "Write it as GET https://api.example.com/items/$1.",

@@ -1,3 +1,4 @@
+import { isUrl } from "../../util/url.js";
 import { GrammarError, quoted } from "../errors.js";
 import { VAULT_NAME_PATTERN } from "../row.js";
 
@@ -23,7 +24,7 @@ export interface ModelSettings {
 export const isProvider = (name: string): name is Provider => PROVIDERS.some((known) => known === name);
 
 /** Paths are added to its end, and a password in it would be stored outside the vault. */
-export const isBaseUrl = (text: string): boolean => /^https?:\/\/[^?#@]+$/i.test(text) && URL.canParse(text);
+export const isBaseUrl = (text: string): boolean => /^https?:\/\/[^?#@]+$/i.test(text) && isUrl(text);
 
 export function parseModel(text: string): ModelChoice {
   const [id = "", ...options] = text.trim().split(/\s+/);

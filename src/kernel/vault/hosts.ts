@@ -1,3 +1,4 @@
+import { isUrl } from "../../util/url.js";
 import { GrammarError, quoted } from "../errors.js";
 
 const DEFAULT_PORTS: Record<string, string> = { "http:": "80", "https:": "443" };
@@ -5,7 +6,7 @@ const DEFAULT_PORTS: Record<string, string> = { "http:": "80", "https:": "443" }
 /** A secret's host as it is stored: `api.example.com`, `*.example.com` or `127.0.0.1:4010`. A pasted URL will do. */
 export function normalHost(written: string): string {
   const [, wildcard = "", authority = ""] = /^(?:https?:\/\/)?(\*\.)?([^/?#]*)/i.exec(written.trim()) ?? [];
-  if (!URL.canParse(`http://${authority}`) || /[*@,]/.test(authority)) {
+  if (!isUrl(`http://${authority}`) || /[*@,]/.test(authority)) {
     throw new GrammarError(
       "bad_arguments",
       `${quoted(written)} is not a host.`,

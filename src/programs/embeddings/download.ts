@@ -1,10 +1,12 @@
 // Fetches a pinned package from an npm registry, and gives its files only if every byte is as pinned.
+
 import { createHash } from "node:crypto";
 import querystring from "node:querystring";
 import { unpackTar } from "modern-tar";
 import type { PinnedPackage } from "../../hosts/node/embeddings/pins.js";
 import { GrammarError } from "../../kernel/errors.js";
 import type { OpenStream, StreamedResponse } from "../../kernel/host/host.js";
+import { isUrl } from "../../util/url.js";
 import { numeral } from "../../util/wording.js";
 import { tryTool } from "../service/tool.js";
 
@@ -16,7 +18,7 @@ const TRY_AGAIN = "Run the command again, or name another mirror with --registry
 /** The registry that is named, or else the one that npm would use. */
 export async function registryOf(named: string | undefined, env: NodeJS.ProcessEnv): Promise<URL> {
   const address = named ?? (env.npm_config_registry || env.NPM_CONFIG_REGISTRY || (await askNpm(env)));
-  if (/^https?:\/\/[^?#]+$/i.test(address) && URL.canParse(address)) return new URL(address);
+  if (/^https?:\/\/[^?#]+$/i.test(address) && isUrl(address)) return new URL(address);
   throw new GrammarError(
     "bad_arguments",
     `${named === undefined ? "npm's registry setting" : "--registry"} is not an HTTP address.`,
@@ -118,7 +120,7 @@ async function request(
     const response = await stream({ method: "GET", url, headers, signal, repeatable: true });
     const { location = "" } = response.headers;
     const isRedirect = response.status >= 300 && response.status < 400 && location !== "";
-    if (!isRedirect || hops === MAX_REDIRECTS || !URL.canParse(location, url.href)) return response;
+    if (!isRedirect || hops === MAX_REDIRECTS || !isUrl(location, url.href)) return response;
     for await (const _ of response.body) break;
     url = new URL(location, url);
   }

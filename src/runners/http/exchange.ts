@@ -3,6 +3,7 @@ import type { OutboundRequest, OutboundResponse, SendRequest } from "../../kerne
 import type { Json, JsonLimits } from "../../kernel/json.js";
 import { resultOfBytes } from "../../kernel/media.js";
 import type { Secrets } from "../../kernel/vault/secrets.js";
+import { isUrl, parseUrl } from "../../util/url.js";
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -78,7 +79,7 @@ export async function exchange(
 /** After a redirect, a relative address is relative to one that the caller never saw. */
 function withAbsoluteAddresses(headers: Record<string, string>, base: URL): Record<string, string> {
   const absolute = (address: string): string =>
-    URL.canParse(address) || !URL.canParse(address, base.href) ? address : new URL(address, base).href;
+    isUrl(address) || !isUrl(address, base.href) ? address : new URL(address, base).href;
   const { link, location } = headers;
   return {
     ...headers,
@@ -97,7 +98,7 @@ function redirected(
   location: string,
   secrets: Secrets,
 ): OutboundRequest {
-  const url = URL.canParse(location, request.url.href) ? new URL(location, request.url) : undefined;
+  const url = parseUrl(location, request.url);
   if (!url || !/^https?:$/.test(url.protocol))
     throw refusedRedirect(response, "It redirected to something that is not an HTTP address.");
   const becomesGet =

@@ -44,7 +44,10 @@ export const FOUND = {
       },
     },
   },
-  "typed MCP server": { "many pairs in pairs": `a ${"b=".repeat(50_000)}c\nD=${"e=".repeat(50_000)}f` },
+  "typed MCP server": {
+    "many pairs in pairs": `a ${"b=".repeat(50_000)}c\nD=${"e=".repeat(50_000)}f`,
+    "a very long host": `https://${"a".repeat(20_000)}A.test/`,
+  },
   "notification target": { "many spaces": `mail to=${" ".repeat(400_000)}a` },
   "VS Code's entry": {
     "an object as the address": { url: NOT_TEXT },

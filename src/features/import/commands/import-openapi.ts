@@ -4,6 +4,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import type { CommandHost } from "../../../doors/cli/host.js";
 import { errorCode, GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { DEFAULT_LIMITS, overLimit } from "../../../kernel/limits.js";
+import { isUrl } from "../../../util/url.js";
 import type { Conversion, ConvertOptions } from "../openapi/convert.js";
 import { convertOpenApi } from "../openapi/convert.js";
 import { DescriptionReader, parseHeaders } from "../openapi/reader.js";
@@ -49,7 +50,7 @@ export async function importOpenApi(
 
 function urlOf(location: string, cwd: string): URL {
   if (!/^(?:https?|file):\/\//i.test(location)) return pathToFileURL(resolve(cwd, location));
-  if (URL.canParse(location)) return new URL(location);
+  if (isUrl(location)) return new URL(location);
   throw new GrammarError("bad_request", `${quoted(location)} is not a valid URL.`, "Check the address.");
 }
 

@@ -1,3 +1,4 @@
+import { isUrl } from "../../../util/url.js";
 import { asTemplate, badCommand, hasMark, percentDecoded, percentEncoded } from "./credentials.js";
 import type { Draft } from "./draft.js";
 import type { CurlCommand } from "./options.js";
@@ -35,7 +36,7 @@ export function addressOf({ urls, flags, uploadName }: CurlCommand, { notes }: D
   const globs = !flags.has("globoff");
   const unescaped = (text: string): string => (globs ? text.replace(ESCAPED_GLOB, "$1") : text);
   const origin = `${scheme ?? "http"}://${unescaped(authority.slice(at + 1))}`;
-  if (!/^https?:\/\/[^{}<>$\\]+$/i.test(origin) || hasMark(origin) || !URL.canParse(origin)) {
+  if (!/^https?:\/\/[^{}<>$\\]+$/i.test(origin) || hasMark(origin) || !isUrl(origin)) {
     throw badCommand(
       "The address does not start with a fixed http or https host.",
       "Write the host in full, with no variable or placeholder, as in https://api.example.com/.",

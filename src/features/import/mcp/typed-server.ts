@@ -1,5 +1,6 @@
 import { GrammarError } from "../../../kernel/errors.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
+import { isUrl } from "../../../util/url.js";
 import { unusedName } from "../text.js";
 import { isMarked, SecretExtractor, withNames } from "./secret-extractor.js";
 
@@ -46,7 +47,7 @@ export function readTypedServer(
 
   const [, origin, path = "", query = ""] =
     /^(https?:\/\/[^/?#]*)([^?#]*)(\?[^#]*)?/i.exec(address.trim()) ?? [];
-  if (origin && (origin.includes("@") || !URL.canParse(origin)))
+  if (origin && (origin.includes("@") || !isUrl(origin)))
     throw badField("address", "The URL needs a host, and no password.", "Give a credential as a header.");
   const [command = "", ...args] = wordsOf(address.replace(/\\\r?\n/g, " "));
   if (!origin && !/^[^={]+$/.test(command))

@@ -4,6 +4,7 @@ import { parseStored } from "../../../kernel/json.js";
 import type { RowDraft } from "../../../kernel/row.js";
 import { HEADER_NAME, HEADER_VALUE } from "../../../kernel/syntax/placement.js";
 import { pacer } from "../../../util/time.js";
+import { isUrl } from "../../../util/url.js";
 import type { Conversion, ConvertOptions } from "./convert.js";
 
 const MOST_READS_AT_ONCE = 8;
@@ -95,7 +96,7 @@ export class DescriptionReader {
           : error;
       });
     const next =
-      status >= 300 && status < 400 && headers.location && URL.canParse(headers.location, url.href)
+      status >= 300 && status < 400 && headers.location && isUrl(headers.location, url.href)
         ? new URL(headers.location, url)
         : undefined;
     if (next && /^https?:$/.test(next.protocol) && redirects < MOST_REDIRECTS)

@@ -2,13 +2,14 @@ import { GrammarError, quoted } from "../../../kernel/errors.js";
 import { member, objectOr, stringsOf, textOf } from "../../../kernel/json.js";
 import { methodNamed } from "../../../kernel/syntax/http-template.js";
 import { PATH_PLACEHOLDER } from "../../../kernel/syntax/placement.js";
+import { isUrl } from "../../../util/url.js";
 import type { Description, Operation, Warn } from "./description.js";
 import { plainPlaceholder } from "./parameters.js";
 
 export const NEEDS_BASE_URL = "It needs a base URL, base path included.";
 
 const isWebAddress = (text: string): boolean =>
-  /^https?:\/\/[^/{}$]+(?:\/[^{}]*)?$/i.test(text) && URL.canParse(text);
+  /^https?:\/\/[^/{}$]+(?:\/[^{}]*)?$/i.test(text) && isUrl(text);
 
 export function checkBaseUrl(baseUrl: string): void {
   if (isWebAddress(baseUrl) && !/^[^/]*\/\/[^/]*@/.test(baseUrl)) return;
@@ -57,7 +58,7 @@ function serverOf(description: Description, operation: Operation): string {
   const written = isSwagger ? swaggerServers(description, operation) : openApiServers(description, operation);
   const addresses = written.map((url) => {
     if (location.protocol === "file:") return url.replace(/^\/\//, "https://");
-    return !url.includes("{") && URL.canParse(url, location.href) ? new URL(url, location).href : url;
+    return !url.includes("{") && isUrl(url, location.href) ? new URL(url, location).href : url;
   });
   const address = addresses.find(isWebAddress);
   if (address) return address;

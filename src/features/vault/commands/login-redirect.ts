@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 import type { Context } from "../../../doors/cli/command.js";
 import { GrammarError, messageOf, quoted } from "../../../kernel/errors.js";
 import { isLoopback } from "../../../util/loopback.js";
+import { parseUrl } from "../../../util/url.js";
 
 interface Redirect {
   uri: string;
@@ -15,7 +16,7 @@ interface Redirect {
 
 /** Listens for the browser on this machine, wherever the server is. Port 0 stands for any free one. */
 export async function listenForRedirect({ stdin, output }: Context, wanted: string): Promise<Redirect> {
-  const url = URL.canParse(wanted) ? new URL(wanted) : undefined;
+  const url = parseUrl(wanted);
   if (url?.protocol !== "http:" || !isLoopback(url.hostname)) {
     throw new GrammarError(
       "bad_request",
@@ -50,7 +51,7 @@ export async function listenForRedirect({ stdin, output }: Context, wanted: stri
     arrival: (state, until) =>
       new Promise((resolve, reject) => {
         offer = (address) => {
-          const isAwaited = URL.canParse(address) && new URL(address).searchParams.get("state") === state;
+          const isAwaited = parseUrl(address)?.searchParams.get("state") === state;
           if (isAwaited) resolve(address);
           return isAwaited;
         };

@@ -16,6 +16,7 @@ import type {
   ProviderSettings,
 } from "../../../kernel/vault/oauth/login.js";
 import { isLoopback } from "../../../util/loopback.js";
+import { parseUrl } from "../../../util/url.js";
 import { askedOfIssuer, discover, type Metadata, type Resource } from "./discovery.js";
 
 export type Prepared = { terms: ProviderSettings; hosts: string[]; metadata: Metadata };
@@ -97,8 +98,7 @@ export async function prepareLogin(given: LoginRequest, context: LoginContext): 
 const revocationUrlOf = (
   { revocation_endpoint: url = "" }: Metadata,
   tokenUrl: string,
-): string | undefined =>
-  URL.canParse(url) && new URL(url).origin === new URL(tokenUrl).origin ? url : undefined;
+): string | undefined => (parseUrl(url)?.origin === new URL(tokenUrl).origin ? url : undefined);
 
 function checkRequest({ client_credentials, client_id, client_secret, redirect_uri }: LoginRequest): void {
   if (client_credentials && !(client_id && client_secret))

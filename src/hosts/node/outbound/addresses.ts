@@ -1,6 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { unescape as percentDecode } from "node:querystring";
 import { GrammarError } from "../../../kernel/errors.js";
+import { isUrl } from "../../../util/url.js";
 import {
   canonicalName,
   coversAddress,
@@ -43,7 +44,7 @@ function exempts(entry: string, { hostname, port }: Endpoint): boolean {
 
 function parseProxy(address: string, variable: string): ProxyEndpoint {
   const text = address.includes("://") ? address : `http://${address}`;
-  if (!/^https?:/i.test(text) || !URL.canParse(text)) {
+  if (!/^https?:/i.test(text) || !isUrl(text)) {
     // The value is left out, since it may hold a password.
     throw new GrammarError(
       "unavailable",

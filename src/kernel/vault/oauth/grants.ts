@@ -1,5 +1,6 @@
 import type { OAuthClientProvider } from "@modelcontextprotocol/client";
 import { isLoopback } from "../../../util/loopback.js";
+import { parseUrl } from "../../../util/url.js";
 import { GrammarError, messageOf, quoted } from "../../errors.js";
 import { randomHex } from "../../hash.js";
 import type { SendRequest } from "../../host/host.js";
@@ -16,7 +17,7 @@ export const oauthLibrary = () => import("@modelcontextprotocol/client");
 
 /** An address that may carry codes and tokens, or say where they go. */
 export function secureUrl(address: string | URL): URL {
-  const url = URL.canParse(String(address)) ? new URL(address) : undefined;
+  const url = parseUrl(String(address));
   const isSecure = url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname));
   if (url && isSecure && !url.username && !url.password) return url;
   throw new GrammarError(

@@ -11,6 +11,7 @@ import { decoded, wordsOf } from "../../../features/import/mcp/typed-server.js";
 import { MAX_TIMEOUT_MS } from "../../../kernel/row.js";
 import type { ServerFields } from "../../../kernel/syntax/mcp-server.js";
 import { decodeTextFile } from "../../../kernel/unicode.js";
+import { isUrl } from "../../../util/url.js";
 import { type EntryFields, readEntryFields, unfit } from "./entry-fields.js";
 import { type LoginTerms, loginTermsOf } from "./login.js";
 import { type VariableContext, Variables } from "./variables.js";
@@ -160,7 +161,7 @@ function envFileOf({ fields, variables }: Reader): Pairs {
 function remoteOf(written: string, { fields, at, hidden, variables }: Reader): Marked {
   const [, scheme, user, host = "", path = "", query = ""] =
     /^(https?:\/\/)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?/i.exec(variables.expand(written.trim())) ?? [];
-  if (!scheme || isMarked(host) || !URL.canParse(scheme + host)) {
+  if (!scheme || isMarked(host) || !isUrl(scheme + host)) {
     throw unfit(
       "Its url is not an http or https address with a known host.",
       "Correct it, or set the variables that it names.",
