@@ -49,7 +49,7 @@ async function stall({ url }, line, headers = {}, { body = "", times = 1 } = {})
 
 async function serverWithImage(limits) {
   const server = await startServer({
-    limits: { request_bytes: 8 * MB, image_bytes: 5 * MB, ...limits },
+    limits: { request_bytes: 8 * MB, image_bytes: 6 * MB, ...limits },
     trustProxy: ["127.0.0.1"],
   });
   await server.result("ARTICLE_PUT", {
@@ -58,7 +58,8 @@ async function serverWithImage(limits) {
     markdown: "![A](large.png)\n",
     public: true,
   });
-  const base64 = Buffer.alloc(4_900_000, "picture").toString("base64");
+  // The buffers between a Worker and a stalled reader can take 4.9 MB. Three must still fit in half of 32 MB.
+  const base64 = Buffer.alloc(5_500_000, "picture").toString("base64");
   await server.result("ARTICLE_IMAGE_PUT", { slug: "post", path: "large.png", base64 });
   async function statusOf(path, headers) {
     const response = await fetch(server.url + path, { headers });
